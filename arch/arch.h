@@ -1,0 +1,77 @@
+/* One constant table per architecture. Everything here is pure code over byte buffers, so every
+ * host builds and tests every architecture.
+ *
+ * To port:
+ *  1. Make arch/NAME/, fill in a struct arch, and list it in arch/arch.c.
+ *  2. List the registers in the order of the kernel's NT_PRSTATUS register set.
+ *  3. Write `decode`, `format` and `next_pc`, and check them against objdump.
+ *  4. Describe the frame chain and the hardware slots.
+ */
+#pragma once
+
+#include "arch/insn.h"
+#include "arch/registers.h"
+#include "base/bytes.h"
+
+struct decoder;
+
+/* A frame-pointer record. Offsets are from the frame pointer. */
+struct frame_chain {
+    int8_t caller_fp, return_address;
+    int8_t cfa; /* the caller's stack pointer, where the layout fixes it */
+};
+
+struct slot_rules {
+    uint8_t max_size;   /* bytes that one data slot covers: any aligned power of two up to this */
+    bool traps_after;   /* a data slot reports once the instruction has run */
+    bool has_read_only; /* a slot can be set to ignore writes */
+};
+
+struct arch {
+    const char *name;
+    uint16_t elf_machine;
+    uint8_t word_size;
+    bool big_endian;
+
+    const struct register_info *registers;
+    uint8_t register_count;
+    /* Indexes into `registers`, or REGISTER_NONE. */
+    int8_t pc, sp, fp, link, thread_pointer;
+    int8_t result;           /* of a function and of a system call */
+    const int8_t *arguments; /* integer arguments of a call, up to REGISTER_NONE */
+
+    uint8_t breakpoint[4], breakpoint_size;
+    uint8_t breakpoint_advance; /* how far past a software breakpoint the pc is when it traps */
+    bool has_hardware_step;
+    struct slot_rules slots;
+    struct frame_chain frame_chain;
+
+    /* False if the bytes are no instruction, or too few. */
+    bool (*decode)(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t address,
+                   struct insn *insn);
+    /* Assembly text in objdump's dialect, for the bytes that `insn` came from. */
+    void (*format)(struct decoder *decoder, const uint8_t *code, const struct insn *insn,
+                   char text[INSN_TEXT_MAX]);
+    /* Where a jump, call or return goes, given the state before it. False if unknown. */
+    bool (*next_pc)(const struct insn *insn, const struct registers *registers,
+                    const struct memory *memory, uint64_t *next);
+
+    /* The name of a system call, or NULL. */
+    const char *(*syscall_name)(long number);
+};
+
+/* NULL where there is no such port. */
+const struct arch *arch_find(uint16_t elf_machine, size_t word_size, bool big_endian);
+const struct arch *arch_host(void);
+/* From the first bytes of an ELF file. */
+const struct arch *arch_of_elf_header(const uint8_t *header, size_t size);
+
+/* Register indexes, or REGISTER_NONE. Names ignore letter case, and include pc, sp and fp. */
+int arch_register_by_name(const struct arch *arch, const char *name);
+int arch_register_by_dwarf(const struct arch *arch, unsigned column);
+
+/* To and from the bytes of an NT_PRSTATUS register set, as ptrace and core files hold it. */
+void arch_unpack_registers(const struct arch *arch, const uint8_t *set, size_t size,
+                           struct registers *registers);
+size_t arch_pack_registers(const struct arch *arch, const struct registers *registers,
+                           uint8_t set[ARCH_MAX_REGISTERS * 8]);

@@ -1,0 +1,33 @@
+/* General registers as data. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { ARCH_MAX_REGISTERS = 48, REGISTER_NONE = -1 };
+
+#define REGISTER_BIT(index) (UINT64_C(1) << (index))
+
+struct register_info {
+    const char *name;
+    int16_t dwarf;  /* column, or -1 */
+    bool preserved; /* a call leaves it as it was */
+    bool internal;  /* the kernel's bookkeeping and segment selectors: not shown with hits */
+};
+
+/* Indexed as the architecture's table of registers is. */
+struct registers {
+    uint64_t known; /* a bit per register */
+    uint64_t value[ARCH_MAX_REGISTERS];
+};
+
+static inline bool register_known(const struct registers *registers, int index)
+{
+    return index >= 0 && (registers->known & REGISTER_BIT(index));
+}
+
+static inline void register_set(struct registers *registers, int index, uint64_t value)
+{
+    registers->value[index] = value;
+    registers->known |= REGISTER_BIT(index);
+}

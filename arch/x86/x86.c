@@ -1,0 +1,58 @@
+/* The x86-64 table. DWARF columns are from the psABI's "DWARF Register Number Mapping". */
+#include "arch/x86/x86.h"
+
+#include <elf.h>
+
+static const struct register_info registers[X86_REGISTER_COUNT] = {
+    [X86_R15] = {"r15", 15, .preserved = true},
+    [X86_R14] = {"r14", 14, .preserved = true},
+    [X86_R13] = {"r13", 13, .preserved = true},
+    [X86_R12] = {"r12", 12, .preserved = true},
+    [X86_RBP] = {"rbp", 6, .preserved = true},
+    [X86_RBX] = {"rbx", 3, .preserved = true},
+    [X86_R11] = {"r11", .dwarf = 11},
+    [X86_R10] = {"r10", .dwarf = 10},
+    [X86_R9] = {"r9", .dwarf = 9},
+    [X86_R8] = {"r8", .dwarf = 8},
+    [X86_RAX] = {"rax", .dwarf = 0},
+    [X86_RCX] = {"rcx", .dwarf = 2},
+    [X86_RDX] = {"rdx", .dwarf = 1},
+    [X86_RSI] = {"rsi", .dwarf = 4},
+    [X86_RDI] = {"rdi", .dwarf = 5},
+    [X86_ORIG_RAX] = {"orig_rax", -1, .internal = true},
+    [X86_RIP] = {"rip", .dwarf = 16},
+    [X86_CS] = {"cs", 51, .internal = true},
+    [X86_EFLAGS] = {"eflags", .dwarf = 49},
+    [X86_RSP] = {"rsp", 7, .preserved = true},
+    [X86_SS] = {"ss", 52, .internal = true},
+    [X86_FS_BASE] = {"fs_base", 58, .preserved = true},
+    [X86_GS_BASE] = {"gs_base", 59, .preserved = true, .internal = true},
+    [X86_DS] = {"ds", 53, .internal = true},
+    [X86_ES] = {"es", 50, .internal = true},
+    [X86_FS] = {"fs", 54, .internal = true},
+    [X86_GS] = {"gs", 55, .internal = true},
+};
+
+static const int8_t arguments[] = {X86_RDI, X86_RSI, X86_RDX,      X86_RCX,
+                                   X86_R8,  X86_R9,  REGISTER_NONE};
+
+const struct arch arch_x86_64 = {
+    .name = "x86_64",
+    .elf_machine = EM_X86_64,
+    .word_size = 8,
+    .registers = registers,
+    .register_count = X86_REGISTER_COUNT,
+    .pc = X86_RIP,
+    .sp = X86_RSP,
+    .fp = X86_RBP,
+    .link = REGISTER_NONE,
+    .thread_pointer = X86_FS_BASE,
+    .result = X86_RAX,
+    .arguments = arguments,
+    .breakpoint = {0xcc},
+    .breakpoint_size = 1,
+    .breakpoint_advance = 1,
+    .has_hardware_step = true,
+    .slots = {.max_size = 8, .traps_after = true},
+    .frame_chain = {.caller_fp = 0, .return_address = 8, .cfa = 16},
+};

@@ -1,0 +1,19 @@
+/* Typed access to utarray, for elements that need no constructor or destructor. */
+#pragma once
+
+#include <utarray.h>
+
+#include "base/memory.h"
+
+NEVER_NULL UT_array *array_new(size_t element_size);
+void array_free(UT_array *array);
+/* Copies the element to the end, and returns the copy. */
+NEVER_NULL void *array_push(UT_array *array, const void *element);
+void array_erase(UT_array *array, size_t index);
+DEFINE_CLEANUP(UT_array *, array_free)
+
+#define ARRAY_NEW(type) array_new(sizeof(type))
+#define ARRAY_DATA(type, array) ((__typeof__(type) *)(void *)(array)->d)
+#define ARRAY_FOREACH(type, element, array)                                                        \
+    for (__typeof__(type) *(element) = ARRAY_DATA(type, array);                                    \
+         (element) && (element) < ARRAY_DATA(type, array) + utarray_len(array); (element)++)

@@ -1,0 +1,171 @@
+/* Readers of /proc/PID. */
+#include "base/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+
+struct error *proc_open(pid_t pid, int *dir)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d", pid);
+
+    *dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (*dir >= 0)
+        return NULL;
+    if (errno == ENOENT)
+        return error_new(ERROR_GONE, "there is no process %d; `ps ax` lists the running ones", pid);
+    return error_errno("cannot open %s", path);
+}
+
+char *proc_read(int dir, const char *name, size_t *size)
+{
+    AUTO_CLOSE int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
+    AUTO_FREE char *text = NULL;
+    size_t used = 0, capacity = 0;
+    ssize_t got;
+
+    if (fd < 0)
+        return NULL;
+    do {
+        if (used == capacity) {
+            capacity = MAX(2 * capacity, 4096);
+            text = xreallocarray(text, capacity + 1, 1);
+        }
+        got = read(fd, text + used, capacity - used);
+        if (got < 0)
+            return NULL;
+        used += got;
+    } while (got > 0);
+    text[used] = '\0';
+    if (size)
+        *size = used;
+    return TAKE(text);
+}
+
+char *proc_field(int dir, const char *name, const char *key)
+{
+    AUTO_FREE char *text = proc_read(dir, name, NULL);
+    const size_t length = strlen(key);
+
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+        if (!strncmp(line, key, length) && line[length] == ':')
+            return xstrdup(line + length + 1 + strspn(line + length + 1, " \t"));
+    return NULL;
+}
+
+long proc_number(int dir, const char *name, const char *key, long missing)
+{
+    AUTO_FREE char *field = proc_field(dir, name, key);
+
+    return field ? strtol(field, NULL, 10) : missing;
+}
+
+static int compare_pids(const void *a, const void *b)
+{
+    return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+UT_array *proc_threads(int dir)
+{
+    UT_array *threads = ARRAY_NEW(pid_t);
+    const int fd = openat(dir, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+
+    if (!listing)
+        return threads;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        const pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+        if (tid > 0)
+            array_push(threads, &tid);
+    }
+    closedir(listing);
+    if (threads->d)
+        utarray_sort(threads, compare_pids);
+    return threads;
+}
+
+uint64_t proc_auxv(int dir, size_t word_size, uint64_t type)
+{
+    const bool big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
+    size_t size = 0;
+    AUTO_FREE uint8_t *vector = (uint8_t *)proc_read(dir, "auxv", &size);
+
+    for (size_t at = 0; vector && at + 2 * word_size <= size; at += 2 * word_size)
+        if (bytes_load(vector + at, word_size, big_endian) == type)
+            return bytes_load(vector + at + word_size, word_size, big_endian);
+    return 0;
+}
+
+/* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
+static bool parse_mapping(char *line, struct mapping *mapping)
+{
+    char *field[5];
+
+    for (size_t i = 0; i < COUNT_OF(field); i++)
+        if (!(field[i] = strsep(&line, " ")))
+            return false;
+    const char *flags = field[1];
+    char *dash;
+    mapping->start = strtoull(field[0], &dash, 16);
+    if (*dash != '-' || strlen(flags) < 4)
+        return false;
+    mapping->end = strtoull(dash + 1, NULL, 16);
+    mapping->protection = (flags[0] == 'r' ? PROT_READ : 0) | (flags[1] == 'w' ? PROT_WRITE : 0) |
+                          (flags[2] == 'x' ? PROT_EXEC : 0);
+    mapping->shared = flags[3] == 's';
+    mapping->offset = strtoull(field[2], NULL, 16);
+    mapping->inode = strtoull(field[4], NULL, 10);
+    mapping->path = line ? line + strspn(line, " ") : "";
+    return true;
+}
+
+/* Once the main thread has exited, only the other threads' directories show the mappings. */
+static char *read_maps(int dir)
+{
+    char *text = proc_read(dir, "maps", NULL);
+
+    if (!text || *text)
+        return text;
+    AUTO(array_free) UT_array *threads = proc_threads(dir);
+    ARRAY_FOREACH (const pid_t, tid, threads) {
+        AUTO_FREE char *name = xasprintf("task/%d/maps", *tid);
+
+        free(text);
+        text = proc_read(dir, name, NULL);
+        if (text && *text)
+            break;
+    }
+    return text;
+}
+
+bool proc_mappings(int dir, void (*visit)(const struct mapping *mapping, void *context),
+                   void *context)
+{
+    AUTO_FREE char *text = read_maps(dir);
+    bool any = false;
+
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        struct mapping mapping;
+
+        if (parse_mapping(line, &mapping)) {
+            visit(&mapping, context);
+            any = true;
+        }
+    }
+    return any;
+}
+
+static size_t read_mem(const struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    const ssize_t got = pread(*(const int *)memory->context, buffer, size, (off_t)address);
+
+    return got < 0 ? 0 : (size_t)got;
+}
+
+struct memory proc_memory(const int *mem_fd)
+{
+    return (struct memory){.read = read_mem, .context = mem_fd};
+}

@@ -1,0 +1,40 @@
+/* Readers of /proc/PID. `dir` is a descriptor of that directory, which no reused pid can take. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/array.h"
+#include "base/bytes.h"
+
+struct mapping {
+    uint64_t start, end, offset;
+    uint64_t inode;      /* 0 for anonymous memory */
+    uint32_t protection; /* PROT_READ, PROT_WRITE, PROT_EXEC */
+    bool shared;
+    const char *path; /* as the target sees it: may be "", "[vdso]", or end in " (deleted)" */
+};
+
+struct error *proc_open(pid_t pid, int *dir) MUST_USE;
+
+/* The whole file, NUL-terminated, or NULL with errno set. `size` may be NULL. */
+char *proc_read(int dir, const char *name, size_t *size);
+
+/* The text after "KEY:" in a status-like file, or NULL. */
+char *proc_field(int dir, const char *name, const char *key);
+
+/* The first number of such a field, or `missing`. */
+long proc_number(int dir, const char *name, const char *key, long missing);
+
+/* The process's thread ids, ascending; empty once it has gone. */
+UT_array *proc_threads(int dir);
+
+/* An entry of the auxiliary vector, or 0. */
+uint64_t proc_auxv(int dir, size_t word_size, uint64_t type);
+
+/* Calls `visit` for each mapping, ascending. Returns false if there was none. */
+bool proc_mappings(int dir, void (*visit)(const struct mapping *mapping, void *context),
+                   void *context);
+
+/* Memory behind `*mem_fd`, an open /proc/PID/mem. */
+struct memory proc_memory(const int *mem_fd);

@@ -1,0 +1,32 @@
+/* A target's address space: which file is mapped where, and what its addresses are called.
+ * Files are opened when they are mapped, and parsed when first needed, so everything here still
+ * works after the target has gone. Addresses are the target's, with the load bias applied. */
+#pragma once
+
+#include "arch/arch.h"
+#include "base/proc.h"
+
+/* Parsed files, shared by the spaces of related processes. It outlives them. */
+struct module_cache;
+struct module;
+struct space;
+
+struct module_cache *module_cache_new(void);
+void module_cache_free(struct module_cache *cache);
+
+/* `proc_dir` is the target's /proc/PID, which is duplicated; -1 for a core file or a plain file. */
+struct space *space_new(struct module_cache *cache, const struct arch *arch, int proc_dir);
+void space_free(struct space *space);
+const struct arch *space_arch(const struct space *space);
+
+/* Replaces whatever it overlaps. For later libraries, only the executable mappings may be given. */
+void space_map(struct space *space, const struct mapping *mapping);
+/* Makes the space equal to /proc/PID/maps as it is now. Changes nothing if the target has gone. */
+void space_reload(struct space *space);
+/* Changes whenever an address may have got another meaning, and not when code is only added. */
+uint64_t space_generation(const struct space *space);
+
+/* Code as the mapped files have it. */
+struct memory space_code(struct space *space);
+/* The nearest address at or below `pc` that is known to start an instruction of the same code. */
+bool space_instruction_boundary(struct space *space, uint64_t pc, uint64_t *start);

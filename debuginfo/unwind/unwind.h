@@ -1,0 +1,34 @@
+/* Stacks from registers and memory, by CFI, SFrame or frame pointers, chosen per frame. */
+#pragma once
+
+#include "debuginfo/space.h"
+
+enum unwind_method { UNWIND_AUTO, UNWIND_CFI, UNWIND_SFRAME, UNWIND_FP };
+
+struct stack_frame {
+    uint64_t pc;
+    /* False for the innermost frame and for one that a signal interrupted. */
+    bool is_return_address;
+};
+
+struct unwind_input {
+    enum unwind_method method;
+    const struct registers *registers;
+    /* A copy of the stack, read directly. It may be empty. */
+    const uint8_t *stack;
+    uint64_t stack_address;
+    size_t stack_size;
+    const struct memory *memory; /* all else; may be NULL */
+};
+
+/* Fills up to `capacity` frames. `*complete` says that the last one is truly the outermost.
+ * This is on the path of every hit: rows are cached by pc, and it allocates only for a new one. */
+size_t unwind_stack(struct space *space, const struct unwind_input *input,
+                    struct stack_frame *frames, size_t capacity, bool *complete);
+
+enum unwind_result { UNWIND_CALLER, UNWIND_OUTERMOST, UNWIND_UNKNOWN };
+
+/* One step, from the frame in `input->registers` to its caller. Updates `*is_return_address`.
+ * `*cfa` is the canonical frame address of the frame that it started from. */
+enum unwind_result unwind_step(struct space *space, const struct unwind_input *input,
+                               bool *is_return_address, struct registers *caller, uint64_t *cfa);

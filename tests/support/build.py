@@ -1,0 +1,26 @@
+"""Where the built programs are, and compiling the programs that tests watch."""
+
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("BUILD", "build")
+TOOLS = BUILD / "checked/tests/tools"
+PROGRAMS = ROOT / "tests/programs"
+
+
+class Compiler:
+    def __init__(self, directory):
+        self.directory = directory
+        self.built = {}
+
+    def __call__(self, source, *flags, compiler="gcc"):
+        key = (source, flags, compiler)
+        if key not in self.built:
+            output = self.directory / str(len(self.built)) / Path(source).stem
+            output.parent.mkdir(exist_ok=True)
+            command = [compiler, "-g", "-O2", "-pthread", "-D_GNU_SOURCE", PROGRAMS / source]
+            subprocess.run([*command, *flags, "-o", output], check=True)
+            self.built[key] = output
+        return self.built[key]
