@@ -13,7 +13,7 @@ void array_erase(UT_array *array, size_t index);
 DEFINE_CLEANUP(UT_array *, array_free)
 
 #define ARRAY_NEW(type) array_new(sizeof(type))
-#define ARRAY_DATA(type, array) ((__typeof__(type) *)(void *)(array)->d)
+#define ARRAY_DATA(type, array) ((__typeof__(type) *)(array)->d)
 #define ARRAY_FOREACH(type, element, array)                                                        \
     for (__typeof__(type) *(element) = ARRAY_DATA(type, array);                                    \
          (element) && (element) < ARRAY_DATA(type, array) + utarray_len(array); (element)++)
