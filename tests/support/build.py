@@ -11,8 +11,9 @@ PROGRAMS = ROOT / "tests/programs"
 
 
 class Compiler:
-    def __init__(self, directory):
+    def __init__(self, directory, machine):
         self.directory = directory
+        self.machine = machine
         self.built = {}
 
     def __call__(self, source, *flags, compiler="gcc"):
@@ -20,7 +21,7 @@ class Compiler:
         if key not in self.built:
             output = self.directory / str(len(self.built)) / Path(source).stem
             output.parent.mkdir(exist_ok=True)
-            command = [compiler, "-g", "-O2", "-pthread", "-D_GNU_SOURCE", PROGRAMS / source]
-            subprocess.run([*command, *flags, "-o", output], check=True)
+            command = [*self.machine.tool(compiler), "-g", "-O2", "-pthread", "-D_GNU_SOURCE"]
+            subprocess.run([*command, PROGRAMS / source, *flags, "-o", output], check=True)
             self.built[key] = output
         return self.built[key]

@@ -1,0 +1,36 @@
+"""The machine that end-to-end tests run their programs on. pytest itself stays on the host."""
+
+import os
+import platform
+from pathlib import Path
+
+from support import build
+
+
+class Host:
+    is_host = True
+    arch = platform.machine()
+
+    def program(self, name):
+        """The path of one of our programs, as built for this machine."""
+        return build.BUILD / name
+
+    def tool(self, name):
+        """The host argv of gcc, g++, clang, objdump, strip... for this machine's programs."""
+        return [name]
+
+    def command(self, argv):
+        """The host argv that runs argv on this machine, for subprocess.Popen or run."""
+        return [str(word) for word in argv]
+
+    def pid(self, process):
+        """The pid, on this machine, of a Popen of `command`."""
+        return process.pid
+
+    def kill(self, pid, signal):
+        """Raises ProcessLookupError if there is no such process."""
+        os.kill(pid, signal)
+
+    def read(self, path):
+        """The text of a file, such as one in /proc. Raises OSError if there is none."""
+        return Path(path).read_text(errors="replace")
