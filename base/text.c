@@ -1,0 +1,67 @@
+/* Bytes as text. */
+#include "base/text.h"
+
+#include <locale.h>
+#include <wchar.h>
+#include <wctype.h>
+
+static const char hex_digits[] = "0123456789abcdef";
+
+static bool is_plain_ascii(const char *text)
+{
+    while (*text >= ' ' && *text <= '~')
+        text++;
+    return !*text;
+}
+
+char *text_printable(const char *text)
+{
+    if (is_plain_ascii(text))
+        return xstrdup(text);
+
+    const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), own = uselocale(utf8);
+    char *copy = xcalloc(strlen(text) + 1, sizeof "\\xNN"), *out = copy;
+    for (size_t left = strlen(text), length; left; text += length, left -= length) {
+        wchar_t character;
+
+        length = mbrtowc(&character, text, left, &(mbstate_t){0});
+        if (length <= left && iswprint(character)) {
+            out = mempcpy(out, text, length);
+        } else {
+            length = 1;
+            out += sprintf(out, "\\x%02x", (uint8_t)*text);
+        }
+    }
+    uselocale(own);
+    if (utf8)
+        freelocale(utf8);
+    return copy;
+}
+
+void text_encode_hex(const uint8_t *bytes, size_t size, char *text)
+{
+    for (size_t i = 0; i < size; i++) {
+        *text++ = hex_digits[bytes[i] >> 4];
+        *text++ = hex_digits[bytes[i] & 15];
+    }
+}
+
+static int digit_value(char digit)
+{
+    if (digit >= '0' && digit <= '9')
+        return digit - '0';
+    digit |= 'a' - 'A';
+    return digit >= 'a' && digit <= 'f' ? digit - 'a' + 10 : -1;
+}
+
+bool text_decode_hex(const char *text, size_t size, uint8_t *bytes)
+{
+    for (size_t i = 0; i < size; i++) {
+        const int high = digit_value(text[2 * i]), low = digit_value(text[2 * i + 1]);
+
+        if (high < 0 || low < 0)
+            return false;
+        bytes[i] = high << 4 | low;
+    }
+    return true;
+}

@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The condition evaluator. The BPF program and the worker compile this same source, so it has no
+ * loops, no floating point and no signed division, and every index is visibly bounded. */
+#pragma once
+
+#include "arch/condition.h"
+#include "proto/event.h"
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+/* Keeps the compiler from moving or dropping the bound, which the BPF verifier has to see. */
+ALWAYS_INLINE uint64_t bounded(uint64_t value, uint64_t most)
+{
+    __asm__ volatile("" : "+r"(value));
+    if (value > most)
+        value = most;
+    __asm__ volatile("" : "+r"(value));
+    return value;
+}
+
+enum condition_result { CONDITION_FALSE, CONDITION_TRUE, CONDITION_FAILED };
+
+struct evaluation {
+    uint64_t stack[CONDITION_STACK_DEPTH];
+    uint64_t depth, next, failed;
+};
+
+/* Reads the target's memory. */
+typedef bool condition_loader(const void *context, uint64_t address, void *buffer, uint32_t size);
+
+#define DOUBLE_SIGN (UINT64_C(1) << 63)
+#define DOUBLE_INFINITY UINT64_C(0x7ff0000000000000)
+
+/* IEEE 754 orders doubles as sign-and-magnitude integers. */
+ALWAYS_INLINE uint64_t compare_doubles(uint32_t opcode, uint64_t a, uint64_t b)
+{
+    const int64_t size_a = a & ~DOUBLE_SIGN, size_b = b & ~DOUBLE_SIGN;
+    const int64_t key_a = a & DOUBLE_SIGN ? -size_a : size_a;
+    const int64_t key_b = b & DOUBLE_SIGN ? -size_b : size_b;
+
+    if ((uint64_t)size_a > DOUBLE_INFINITY || (uint64_t)size_b > DOUBLE_INFINITY)
+        return 0;
+    if (opcode == OP_EQUAL_DOUBLE)
+        return key_a == key_b;
+    return opcode == OP_LESS_DOUBLE ? key_a < key_b : key_a <= key_b;
+}
+
+ALWAYS_INLINE uint64_t widen_float(uint64_t bits)
+{
+    const uint64_t sign = (bits >> 31 & 1) << 63;
+    uint64_t exponent = bits >> 23 & 0xff, fraction = bits & 0x7fffff;
+
+    if (exponent == 0xff)
+        return sign | DOUBLE_INFINITY | fraction << 29;
+    if (exponent == 0) {
+        if (!fraction)
+            return sign;
+        /* A subnormal float is a normal double. Find its top bit, by counting those under it. */
+        uint64_t under = fraction | fraction >> 1;
+        under |= under >> 2;
+        under |= under >> 4;
+        under |= under >> 8;
+        under |= under >> 16;
+        const uint64_t shift = 24 - __builtin_popcountll(under);
+        fraction = fraction << shift & 0x7fffff;
+        exponent = 1 - shift;
+    }
+    return sign | (exponent + 1023 - 127) << 52 | fraction << 29;
+}
+
+ALWAYS_INLINE uint64_t negate_if(uint64_t value, uint64_t sign_bit_source)
+{
+    const uint64_t ones = (uint64_t)((int64_t)sign_bit_source >> 63);
+
+    return (value ^ ones) - ones;
+}
+
+ALWAYS_INLINE uint64_t evaluate_binary(uint32_t opcode, uint64_t a, uint64_t b)
+{
+    switch (opcode) {
+    case OP_ADD:
+        return a + b;
+    case OP_SUBTRACT:
+        return a - b;
+    case OP_MULTIPLY:
+        return a * b;
+    case OP_DIVIDE:
+        return a / b;
+    case OP_DIVIDE_SIGNED:
+        return negate_if(negate_if(a, a) / negate_if(b, b), a ^ b);
+    case OP_REMAINDER:
+        return a % b;
+    case OP_REMAINDER_SIGNED:
+        return negate_if(negate_if(a, a) % negate_if(b, b), a);
+    case OP_SHIFT_LEFT:
+        return a << (b & 63);
+    case OP_SHIFT_RIGHT:
+        return a >> (b & 63);
+    case OP_SHIFT_RIGHT_SIGNED:
+        return (int64_t)a >> (b & 63);
+    case OP_AND:
+        return a & b;
+    case OP_OR:
+        return a | b;
+    case OP_XOR:
+        return a ^ b;
+    case OP_EQUAL:
+        return a == b;
+    case OP_LESS:
+        return a < b;
+    case OP_LESS_SIGNED:
+        return (int64_t)a < (int64_t)b;
+    default:
+        return compare_doubles(opcode, a, b);
+    }
+}
+
+/* The number that the first `size` bytes of `word` spell, in memory order. */
+ALWAYS_INLINE uint64_t leading_bytes(uint64_t word, uint32_t size)
+{
+    const uint32_t unused = (64 - 8 * size) & 63;
+
+    return __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? word >> unused : word << unused >> unused;
+}
+
+ALWAYS_INLINE uint64_t load_value(const union value *value, const struct condition_insn *insn)
+{
+    uint64_t word;
+
+    __builtin_memcpy(&word, &value->bytes[bounded(insn->operand, VALUE_MAX)], sizeof word);
+    return leading_bytes(word, insn->size);
+}
+
+ALWAYS_INLINE uint64_t *stack_slot(struct evaluation *run, uint64_t below_top)
+{
+    return &run->stack[(run->depth - 1 - below_top) % CONDITION_STACK_DEPTH];
+}
+
+ALWAYS_INLINE uint64_t evaluate_push(struct evaluation *run, const struct condition_insn *insn,
+                                     const struct hit_event *hit)
+{
+    const uint64_t index = bounded(insn->operand, ARCH_MAX_REGISTERS - 1);
+
+    switch (insn->opcode) {
+    case OP_REGISTER:
+        run->failed |= !(hit->registers.known >> index & 1);
+        return hit->registers.value[index];
+    case OP_OLD:
+        run->failed |= hit->flags & HIT_NO_OLD;
+        return load_value(&hit->old, insn);
+    case OP_NEW:
+        run->failed |= hit->flags & HIT_NO_NEW;
+        return load_value(&hit->new, insn);
+    case OP_TID:
+        return hit->tid;
+    case OP_PICK:
+        return *stack_slot(run, insn->operand);
+    default:
+        return insn->operand;
+    }
+}
+
+ALWAYS_INLINE uint64_t evaluate_unary(const struct condition_insn *insn, uint64_t a)
+{
+    const uint32_t unused = (64 - insn->operand) & 63;
+
+    switch (insn->opcode) {
+    case OP_SIGN_EXTEND:
+        return (int64_t)(a << unused) >> unused;
+    case OP_ZERO_EXTEND:
+        return a << unused >> unused;
+    case OP_NOT:
+        return !a;
+    default:
+        return widen_float(a);
+    }
+}
+
+ALWAYS_INLINE void evaluation_start(struct evaluation *run)
+{
+    run->depth = run->next = run->failed = 0;
+}
+
+/* Runs one instruction. False once the run is over. */
+ALWAYS_INLINE bool evaluation_step(struct evaluation *run, const struct condition *condition,
+                                   const struct hit_event *hit, condition_loader *load,
+                                   const void *context)
+{
+    const struct condition_insn *insn = &condition->code[run->next++ % CONDITION_MAX_LENGTH];
+    const uint32_t opcode = insn->opcode;
+    uint64_t *top = stack_slot(run, 0), *under = stack_slot(run, 1);
+    uint64_t word = 0;
+
+    if (opcode <= OP_PICK) {
+        word = evaluate_push(run, insn, hit);
+        run->depth++;
+        *stack_slot(run, 0) = word;
+    } else if (opcode == OP_LOAD) {
+        run->failed |= !load(context, *top, &word, bounded(insn->size, sizeof word));
+        *top = leading_bytes(word, insn->size);
+    } else if (opcode < OP_ADD) {
+        *top = evaluate_unary(insn, *top);
+    } else if (opcode >= OP_DIVIDE && opcode <= OP_REMAINDER_SIGNED && !*top) {
+        run->failed = true;
+    } else if (opcode < OP_SWAP) {
+        *under = evaluate_binary(opcode, *under, *top);
+        run->depth--;
+    } else if (opcode == OP_SWAP) {
+        word = *top;
+        *top = *under;
+        *under = word;
+    } else {
+        if (opcode == OP_JUMP || (opcode == OP_JUMP_IF_ZERO && !*top))
+            run->next = insn->operand;
+        run->depth -= opcode != OP_JUMP;
+    }
+    return !run->failed && run->next < condition->length;
+}
+
+ALWAYS_INLINE enum condition_result evaluation_result(struct evaluation *run)
+{
+    if (run->failed)
+        return CONDITION_FAILED;
+    return *stack_slot(run, 0) ? CONDITION_TRUE : CONDITION_FALSE;
+}

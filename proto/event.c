@@ -1,0 +1,42 @@
+/* Checking event records. */
+#include "proto/event.h"
+
+#include <stddef.h>
+
+static bool ends_in_text(const struct event *event, size_t fixed_size)
+{
+    return event->size > fixed_size && !((const char *)event)[event->size - 1];
+}
+
+static bool hit_is_valid(const struct hit_event *hit)
+{
+    if (hit->event.size < sizeof *hit || hit->size > VALUE_MAX)
+        return false;
+    const uint64_t room = hit->event.size - sizeof *hit;
+    return hit->stacks[0].size <= room && hit->stacks[1].size <= room - hit->stacks[0].size;
+}
+
+bool event_is_valid(const struct event *event)
+{
+    if (event->size % 8)
+        return false;
+    switch (event->type) {
+    case EVENT_HIT:
+    case EVENT_THREAD:
+        return hit_is_valid((const struct hit_event *)event);
+    case EVENT_MAPPING:
+        return ends_in_text(event, sizeof(struct mapping_event));
+    case EVENT_LOST:
+    case EVENT_NOTICE:
+    case EVENT_ENDED:
+        return ends_in_text(event, sizeof(struct watch_event));
+    case EVENT_STOP:
+        return event->size == sizeof(struct stop_event) &&
+               ((const struct stop_event *)event)->reason < STOP_REASON_COUNT;
+    case EVENT_STEP:
+        return event->size == sizeof(struct step_event) &&
+               ((const struct step_event *)event)->method < STEP_METHOD_COUNT;
+    default:
+        return false;
+    }
+}

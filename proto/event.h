@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The binary records that the daemon streams to our own clients, in the host's byte order. BPF
+ * writes the same hit record that the client reads. */
+#pragma once
+
+#include "arch/registers.h"
+
+enum {
+    EVENT_FORMAT = 1, /* OpenEvents refuses a client that was built for another one */
+    VALUE_WORDS = 8,
+    VALUE_MAX = VALUE_WORDS * 8,
+    CODE_BEFORE = 32,
+    CODE_AFTER = 16,
+    HIT_STACK_MAX = 128 << 10,
+    THREAD_STACK_MAX = 8 << 20,
+    EVENT_MAX = THREAD_STACK_MAX + 4096,
+};
+
+enum access { ACCESS_WRITE, ACCESS_READ, ACCESS_ANY, ACCESS_EXECUTE, ACCESS_COUNT };
+enum engine_kind { ENGINE_AUTO, ENGINE_BPF, ENGINE_PTRACE, ENGINE_STEP, ENGINE_COUNT };
+
+enum event_type {
+    EVENT_HIT,     /* struct hit_event */
+    EVENT_THREAD,  /* struct hit_event, with no watch: one thread of CaptureStacks */
+    EVENT_MAPPING, /* struct mapping_event, ahead of the hits that need it */
+    EVENT_LOST,    /* struct watch_event */
+    EVENT_NOTICE,  /* struct watch_event, with text */
+    EVENT_ENDED,   /* struct watch_event, with the reason as text: a watch's last record */
+    EVENT_STOP,    /* struct stop_event */
+    EVENT_STEP,    /* struct step_event */
+    EVENT_TYPE_COUNT,
+};
+
+struct event {
+    uint32_t size; /* of the whole record: a multiple of 8 */
+    uint32_t type;
+    int32_t pid;
+    uint32_t watch;
+    uint64_t time; /* CLOCK_MONOTONIC, ns */
+};
+
+enum hit_flag {
+    HIT_UNCERTAIN = 1 << 0,
+    HIT_NO_OLD = 1 << 1, /* the bytes could not be read */
+    HIT_NO_NEW = 1 << 2,
+    HIT_KERNEL = 1 << 3, /* the kernel made the access; registers and stack are the user's */
+    HIT_CODE_BEFORE = 1 << 4,
+    HIT_CODE_AFTER = 1 << 5,
+    HIT_STOPS = 1 << 6,            /* a stop record follows */
+    HIT_CONDITION_FAILED = 1 << 7, /* it read bad memory or divided by zero, so the hit is shown */
+    HIT_EXACT = 1 << 8,            /* `pc` names the instruction, and these two its direction: */
+    HIT_READ = 1 << 9,
+    HIT_WRITE = 1 << 10,
+    /* Between BPF and the worker only. */
+    HIT_THREADED = 1 << 16,  /* a later record may yet show that this one raced */
+    HIT_CONTINUES = 1 << 17, /* the same copy by the kernel as the record before */
+    HIT_REJECTED = 1 << 18,
+};
+
+union value {
+    uint64_t words[VALUE_WORDS + 1]; /* the spare word lets BPF load 8 bytes at any offset */
+    uint8_t bytes[VALUE_MAX + 8];
+};
+
+struct stack_piece {
+    uint64_t address, size;
+};
+
+struct hit_event {
+    struct event event;
+    uint32_t flags;
+    int32_t tid, cpu;
+    int32_t syscall; /* with HIT_KERNEL; -1 outside a system call */
+    uint64_t address, size;
+    uint64_t pc;
+    uint64_t filtered, merged; /* the watch's counts up to this hit */
+    uint64_t lost_before;      /* between BPF and the worker only, as the next two */
+    uint32_t probe, races;
+    char thread[16];
+    uint8_t code[CODE_BEFORE + CODE_AFTER]; /* around `pc`, for code that no file holds */
+    union value old, new;
+    struct registers registers;
+    /* The second piece is the stack that a signal on an alternate stack interrupted. */
+    struct stack_piece stacks[2];
+    uint8_t stack_bytes[];
+};
+
+struct mapping_event {
+    struct event event;
+    uint64_t start, end, offset, inode;
+    uint32_t protection, shared;
+    char path[];
+};
+
+struct watch_event {
+    struct event event;
+    uint64_t lost;             /* EVENT_LOST: at this place */
+    uint64_t filtered, merged; /* EVENT_ENDED: in all */
+    char text[];
+};
+
+enum stop_reason {
+    STOPPED_BY_REQUEST,
+    STOPPED_AT_HIT,
+    STOPPED_AFTER_STEP,
+    STOPPED_BY_SIGNAL, /* `detail` is the signal */
+    STOPPED_AT_FORK,   /* `detail` is the child, which is held too */
+    STOPPED_AT_EXEC,
+    STOPPED_FOR_GOOD, /* the process has ended; `detail` is its wait status, or -1 */
+    STOP_REASON_COUNT,
+};
+
+struct stop_event {
+    struct event event;
+    int32_t tid;
+    uint32_t reason;
+    int64_t detail;
+    struct registers registers;
+};
+
+enum step_method { STEP_AUTO, STEP_HARDWARE, STEP_SOFTWARE, STEP_METHOD_COUNT };
+
+struct step_event {
+    struct event event;
+    int32_t tid;
+    uint16_t method;
+    uint16_t signal; /* if not 0, no instruction ran: this signal's handler was entered */
+    uint64_t pc;
+    uint8_t code[CODE_AFTER];
+    struct registers registers; /* afterwards */
+};
+
+static inline uint32_t event_padded(uint64_t size)
+{
+    return (size + 7) & ~UINT64_C(7);
+}
+
+/* Whether `event`, all `event->size` bytes of which are there, can be read as its type says. */
+bool event_is_valid(const struct event *event);
