@@ -1,0 +1,25 @@
+/* Names as people write them: demangling, and guesses at what a misspelt one meant. */
+#pragma once
+
+#include <stddef.h>
+
+/* A C++ or Rust name as in source, without parameters or hash. NULL if `name` is not mangled.
+ * The caller frees it. */
+char *name_demangle(const char *name);
+
+enum { NEAR_MATCHES_MAX = 4 };
+
+/* Start it as `{.wanted = name}`. */
+struct near_matches {
+    const char *wanted;
+    size_t count;
+    struct {
+        const char *name;
+        unsigned distance;
+    } best[NEAR_MATCHES_MAX];
+};
+
+/* Keeps the pointer if `name` is among the nearest so far. */
+void near_matches_offer(struct near_matches *matches, const char *name);
+/* "; did you mean a, b or c?", or "" if nothing came near. The caller frees it. */
+char *near_matches_text(const struct near_matches *matches);
