@@ -8,7 +8,7 @@
 #include "arch/x86/x86.h"
 #include "base/memory.h"
 
-static const struct arch *const architectures[] = {&arch_x86_64};
+static const struct arch *const architectures[] = {&arch_x86_64, &arch_i386};
 
 const struct arch *arch_find(uint16_t elf_machine, size_t word_size, bool big_endian)
 {

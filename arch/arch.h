@@ -4,7 +4,7 @@
  * To port:
  *  1. Make arch/NAME/, fill in a struct arch, and list it in arch/arch.c.
  *  2. List the registers in the order of the kernel's NT_PRSTATUS register set.
- *  3. Write `decode`, `format` and `next_pc`, and check them against objdump.
+ *  3. Write `length`, `decode`, `format` and `next_pc`, and check them against objdump.
  *  4. Describe the frame chain and the hardware slots.
  */
 #pragma once
@@ -27,6 +27,11 @@ struct slot_rules {
     bool has_read_only; /* a slot can be set to ignore writes */
 };
 
+struct register_flag {
+    int8_t index;
+    uint32_t mask;
+};
+
 struct arch {
     const char *name;
     uint16_t elf_machine;
@@ -46,6 +51,11 @@ struct arch {
     struct slot_rules slots;
     struct frame_chain frame_chain;
 
+    /* The flag that makes a `stepped` operand move down. */
+    struct register_flag descending;
+
+    /* The length of the instruction at `code`, found quickly; 0 if that cannot be told. */
+    size_t (*length)(const uint8_t *code, size_t size);
     /* False if the bytes are no instruction, or too few. */
     bool (*decode)(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t address,
                    struct insn *insn);
@@ -56,7 +66,7 @@ struct arch {
     bool (*next_pc)(const struct insn *insn, const struct registers *registers,
                     const struct memory *memory, uint64_t *next);
 
-    /* The name of a system call, or NULL. */
+    /* The name of a system call, or NULL. Only a host that can run such programs knows them. */
     const char *(*syscall_name)(long number);
 };
 

@@ -20,7 +20,9 @@ bool decoder_previous(struct decoder *decoder, const struct memory *code, uint64
 enum { STEP_MAX_EXITS = 8 };
 
 /* Where to put breakpoints to regain control after one step: the next pc, or every exit of the
- * atomic sequence that `insn` opens. Returns how many, and 0 if that cannot be known. */
+ * atomic sequence that `insn` opens. Returns how many, and 0 if that cannot be known.
+ * A system call is taken to return, and a repeating instruction to finish. A sequence that branches
+ * straight back to its own start spins there without reaching an exit. */
 size_t decoder_step_exits(struct decoder *decoder, const struct insn *insn,
                           const struct registers *registers, const struct memory *memory,
                           uint64_t exits[STEP_MAX_EXITS]);
@@ -33,3 +35,9 @@ enum register_moment { REGISTERS_BEFORE, REGISTERS_AFTER };
 bool insn_operand_address(const struct arch *arch, const struct insn *insn,
                           const struct memory_operand *operand, const struct registers *registers,
                           enum register_moment moment, uint64_t *address);
+
+/* All the bytes that a `stepped` operand went over between two states; `size` is 0 if the count
+ * was. False if a register that it needs is unknown. */
+bool insn_stepped_range(const struct arch *arch, const struct insn *insn,
+                        const struct memory_operand *operand, const struct registers *before,
+                        const struct registers *after, uint64_t *address, uint64_t *size);

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { INSN_MAX_LENGTH = 15, INSN_MAX_OPERANDS = 2, INSN_TEXT_MAX = 128 };
+enum { INSN_MAX_LENGTH = 15, INSN_MAX_OPERANDS = 2, INSN_MAX_SUMS = 2, INSN_TEXT_MAX = 128 };
 
 enum insn_flow {
     FLOW_NEXT,
@@ -16,8 +16,12 @@ enum insn_flow {
     FLOW_TRAP,
 };
 
+/* How much of an index register counts. */
+enum index_form { INDEX_WHOLE, INDEX_U8, INDEX_U32, INDEX_S32 };
+
 /* One access to memory, explicit or not (a push, a string move), at
- * segment + base + index * scale + displacement. A pc-relative address is already absolute. */
+ * segment + base + index * scale + displacement, with the registers as they were before the
+ * instruction. A pc-relative address is already absolute. */
 struct memory_operand {
     int8_t segment, base, index; /* register indexes, or REGISTER_NONE */
     uint8_t scale;
@@ -26,6 +30,24 @@ struct memory_operand {
     bool reads, writes;
     bool inexact;   /* masked or of a length set at run time: it may touch less than `size` */
     bool scattered; /* the general registers do not give the address */
+    enum index_form index_form;
+    bool narrow;  /* the sum wraps at 32 bits, before the segment is added */
+    bool aligned; /* the address is rounded down to a multiple of `size` */
+    bool stepped; /* a string instruction: the base moves on by `size` */
+    /* The general registers that get the bytes, or that they come from, unchanged but for their
+     * width; otherwise REGISTER_NONE. A pair shares `size` equally, the first at the lower address.
+     */
+    int8_t loaded[2], stored[2];
+};
+
+/* A register that becomes base + index * scale + displacement, from the values before the
+ * instruction: a move, a constant, an addition, a shift, a write-back. */
+struct register_sum {
+    int8_t destination, base, index; /* the last two may be REGISTER_NONE */
+    uint8_t scale;
+    int64_t displacement;
+    enum index_form index_form;
+    bool narrow; /* only the low 32 bits of a 64-bit register are that sum */
 };
 
 struct insn {
@@ -34,10 +56,18 @@ struct insn {
     enum insn_flow flow;
     bool direct; /* `target` holds where it jumps or calls */
     uint64_t target;
+    /* If not direct: it goes to this register plus `target`; with REGISTER_NONE, to the word that
+     * the first operand reads. */
+    int8_t target_register;
+    uint32_t condition; /* of a branch, in a form that only its architecture knows */
     bool repeats;       /* x86 rep: it can trap half done, with the pc still on it */
     bool load_reserved; /* opens an atomic sequence, which a trap would make start again */
     bool store_conditional;
-    uint64_t reads, writes; /* general registers, a bit each */
+    uint64_t reads, writes; /* general registers, a bit each; not the pc or the flags */
     uint8_t operand_count;
     struct memory_operand operands[INSN_MAX_OPERANDS];
+    /* A register in `writes` that is neither loaded nor summed gets a value that is not described.
+     */
+    uint8_t sum_count;
+    struct register_sum sums[INSN_MAX_SUMS];
 };

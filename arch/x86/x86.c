@@ -3,6 +3,9 @@
 
 #include <elf.h>
 
+#include "arch/syscalls.h"
+#include "arch/x86/decode.h"
+
 static const struct register_info registers[X86_REGISTER_COUNT] = {
     [X86_R15] = {"r15", 15, .preserved = true},
     [X86_R14] = {"r14", 14, .preserved = true},
@@ -36,6 +39,11 @@ static const struct register_info registers[X86_REGISTER_COUNT] = {
 static const int8_t arguments[] = {X86_RDI, X86_RSI, X86_RDX,      X86_RCX,
                                    X86_R8,  X86_R9,  REGISTER_NONE};
 
+static const char *syscall_name(long number)
+{
+    return native_syscall_name(&arch_x86_64, number);
+}
+
 const struct arch arch_x86_64 = {
     .name = "x86_64",
     .elf_machine = EM_X86_64,
@@ -55,4 +63,10 @@ const struct arch arch_x86_64 = {
     .has_hardware_step = true,
     .slots = {.max_size = 8, .traps_after = true},
     .frame_chain = {.caller_fp = 0, .return_address = 8, .cfa = 16},
+    .descending = {X86_EFLAGS, X86_DIRECTION_FLAG},
+    .length = x86_64_length,
+    .decode = x86_decode,
+    .format = x86_format,
+    .next_pc = x86_64_next_pc,
+    .syscall_name = syscall_name,
 };

@@ -1,4 +1,4 @@
-/* x86-64. */
+/* x86-64, and the i386 programs that it runs. */
 #pragma once
 
 #include "arch/arch.h"
@@ -36,3 +36,28 @@ enum x86_register {
 };
 
 extern const struct arch arch_x86_64;
+
+/* The order of the 32-bit struct user_regs_struct. */
+enum i386_register {
+    I386_EBX,
+    I386_ECX,
+    I386_EDX,
+    I386_ESI,
+    I386_EDI,
+    I386_EBP,
+    I386_EAX,
+    I386_DS,
+    I386_ES,
+    I386_FS,
+    I386_GS,
+    I386_ORIG_EAX,
+    I386_EIP,
+    I386_CS,
+    I386_EFLAGS,
+    I386_ESP,
+    I386_SS,
+    I386_GS_BASE, /* not in NT_PRSTATUS: the base of the NT_386_TLS entry that gs selects */
+    I386_REGISTER_COUNT,
+};
+
+extern const struct arch arch_i386;

@@ -1,0 +1,18 @@
+# What arch/ adds to the build. Zydis decodes x86, and has no pkg-config file. Where a library does
+# not exist, put -DWITHOUT_ZYDIS (x86 code is not decoded) or -DWITHOUT_CAPSTONE (plainer text) in
+# CPPFLAGS.
+
+ZYDIS = $(if $(findstring -DWITHOUT_ZYDIS,$(CPPFLAGS)),,-lZydis)
+DAEMON_LIBRARIES += $(ZYDIS)
+CLIENT_LIBRARIES += $(ZYDIS)
+
+# One initialiser for each system call in the kernel's <asm/NAME.h>; none if there is no such header.
+$(BUILD)/generated/syscalls/%.h:
+	@mkdir -p $(@D)
+	@printf '#if __has_include(<asm/$*.h>)\n#include <asm/$*.h>\n#endif\n' >$@.in
+	@$(CC) $(CPPFLAGS) $(CFLAGS) -E -dM -x c $@.in | sort | \
+		sed -nE '/_(syscalls|arch_specific_syscall) /d; s/^#define __NR_(\w+) .*/{__NR_\1, "\1"},/p' | \
+		$(CC) $(CPPFLAGS) $(CFLAGS) -E -P -imacros $@.in -x c - >$@
+
+$(BUILD)/obj/arch/syscalls.o $(BUILD)/checked/arch/syscalls.o $(BUILD)/tidy/arch/syscalls.c.ok: \
+	$(BUILD)/generated/syscalls/unistd.h $(BUILD)/generated/syscalls/unistd_32.h

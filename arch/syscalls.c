@@ -1,0 +1,34 @@
+/* The names of system calls. arch.mk makes the tables. */
+#include "arch/syscalls.h"
+
+struct syscall {
+    long number;
+    const char *name;
+};
+
+static const struct syscall native[] = {
+#include <syscalls/unistd.h>
+    {0, NULL},
+};
+
+static const struct syscall compat[] = {
+#include <syscalls/unistd_32.h>
+    {0, NULL},
+};
+
+static const char *find_name(const struct syscall *entry, long number)
+{
+    while (entry->name && entry->number != number)
+        entry++;
+    return entry->name;
+}
+
+const char *native_syscall_name(const struct arch *arch, long number)
+{
+    return arch == arch_host() ? find_name(native, number) : NULL;
+}
+
+const char *compat_syscall_name(const struct arch *host, long number)
+{
+    return host == arch_host() ? find_name(compat, number) : NULL;
+}

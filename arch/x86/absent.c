@@ -1,0 +1,29 @@
+/* A build without Zydis knows x86's registers and stacks, and decodes none of its code. */
+#include "arch/x86/decode.h"
+#include "base/memory.h"
+
+#ifdef WITHOUT_ZYDIS
+
+size_t x86_64_length(UNUSED const uint8_t *code, UNUSED size_t size)
+{
+    return 0;
+}
+
+size_t i386_length(UNUSED const uint8_t *code, UNUSED size_t size)
+{
+    return 0;
+}
+
+bool x86_decode(UNUSED struct decoder *decoder, UNUSED const uint8_t *code, UNUSED size_t size,
+                UNUSED uint64_t address, UNUSED struct insn *insn)
+{
+    return false;
+}
+
+void x86_format(UNUSED struct decoder *decoder, UNUSED const uint8_t *code,
+                UNUSED const struct insn *insn, char text[INSN_TEXT_MAX])
+{
+    *text = '\0';
+}
+
+#endif

@@ -1,0 +1,23 @@
+/* The functions behind the x86-64 and i386 tables. */
+#pragma once
+
+#include "arch/arch.h"
+
+enum { X86_DIRECTION_FLAG = 1 << 10 };
+
+/* A branch's `condition` is the last byte of its opcode, with these. */
+enum {
+    X86_CONDITION_OPCODE = 0xff,
+    X86_CONDITION_COUNT_BYTES_SHIFT = 8, /* how much of rcx a loop or jrcxz uses */
+};
+
+size_t x86_64_length(const uint8_t *code, size_t size);
+size_t i386_length(const uint8_t *code, size_t size);
+bool x86_decode(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t address,
+                struct insn *insn);
+void x86_format(struct decoder *decoder, const uint8_t *code, const struct insn *insn,
+                char text[INSN_TEXT_MAX]);
+bool x86_64_next_pc(const struct insn *insn, const struct registers *registers,
+                    const struct memory *memory, uint64_t *next);
+bool i386_next_pc(const struct insn *insn, const struct registers *registers,
+                  const struct memory *memory, uint64_t *next);

@@ -1,0 +1,62 @@
+/* The i386 table. DWARF columns are from the psABI's "DWARF Register Number Mapping". */
+#include <elf.h>
+
+#include "arch/syscalls.h"
+#include "arch/x86/decode.h"
+#include "arch/x86/x86.h"
+
+static const struct register_info registers[I386_REGISTER_COUNT] = {
+    [I386_EBX] = {"ebx", 3, .preserved = true},
+    [I386_ECX] = {"ecx", .dwarf = 1},
+    [I386_EDX] = {"edx", .dwarf = 2},
+    [I386_ESI] = {"esi", 6, .preserved = true},
+    [I386_EDI] = {"edi", 7, .preserved = true},
+    [I386_EBP] = {"ebp", 5, .preserved = true},
+    [I386_EAX] = {"eax", .dwarf = 0},
+    [I386_DS] = {"ds", 43, .internal = true},
+    [I386_ES] = {"es", 40, .internal = true},
+    [I386_FS] = {"fs", 44, .internal = true},
+    [I386_GS] = {"gs", 45, .internal = true},
+    [I386_ORIG_EAX] = {"orig_eax", -1, .internal = true},
+    [I386_EIP] = {"eip", .dwarf = 8},
+    [I386_CS] = {"cs", 41, .internal = true},
+    [I386_EFLAGS] = {"eflags", .dwarf = 9},
+    [I386_ESP] = {"esp", 4, .preserved = true},
+    [I386_SS] = {"ss", 42, .internal = true},
+    [I386_GS_BASE] = {"gs_base", -1, .preserved = true},
+};
+
+/* They are all on the stack. */
+static const int8_t arguments[] = {REGISTER_NONE};
+
+static const char *syscall_name(long number)
+{
+    return compat_syscall_name(&arch_x86_64, number);
+}
+
+const struct arch arch_i386 = {
+    .name = "i386",
+    .elf_machine = EM_386,
+    .word_size = 4,
+    .registers = registers,
+    .register_count = I386_REGISTER_COUNT,
+    .pc = I386_EIP,
+    .sp = I386_ESP,
+    .fp = I386_EBP,
+    .link = REGISTER_NONE,
+    .thread_pointer = I386_GS_BASE,
+    .result = I386_EAX,
+    .arguments = arguments,
+    .breakpoint = {0xcc},
+    .breakpoint_size = 1,
+    .breakpoint_advance = 1,
+    .has_hardware_step = true,
+    .slots = {.max_size = 8, .traps_after = true},
+    .frame_chain = {.caller_fp = 0, .return_address = 4, .cfa = 8},
+    .descending = {I386_EFLAGS, X86_DIRECTION_FLAG},
+    .length = i386_length,
+    .decode = x86_decode,
+    .format = x86_format,
+    .next_pc = i386_next_pc,
+    .syscall_name = syscall_name,
+};

@@ -1,0 +1,14 @@
+/* An x86 instruction as Zydis sees it. */
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include "arch/arch.h"
+
+struct x86_insn {
+    const struct arch *arch;
+    ZydisDecodedInstruction info;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT]; /* the destination comes first */
+};
+
+bool x86_insn_read(const struct arch *arch, const uint8_t *code, size_t size, struct x86_insn *x86);
