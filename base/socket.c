@@ -1,6 +1,7 @@
 /* Unix sockets that carry descriptors. */
 #include "base/socket.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 

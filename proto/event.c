@@ -26,7 +26,7 @@ bool event_is_valid(const struct event *event)
         return hit_is_valid((const struct hit_event *)event);
     case EVENT_MAPPING:
         return ends_in_text(event, sizeof(struct mapping_event));
-    case EVENT_LOST:
+    case EVENT_TALLY:
     case EVENT_NOTICE:
     case EVENT_ENDED:
         return ends_in_text(event, sizeof(struct watch_event));

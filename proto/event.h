@@ -23,7 +23,7 @@ enum event_type {
     EVENT_HIT,     /* struct hit_event */
     EVENT_THREAD,  /* struct hit_event, with no watch: one thread of CaptureStacks */
     EVENT_MAPPING, /* struct mapping_event, ahead of the hits that need it */
-    EVENT_LOST,    /* struct watch_event */
+    EVENT_TALLY,   /* struct watch_event */
     EVENT_NOTICE,  /* struct watch_event, with text */
     EVENT_ENDED,   /* struct watch_event, with the reason as text: a watch's last record */
     EVENT_STOP,    /* struct stop_event */
@@ -62,6 +62,18 @@ union value {
     uint8_t bytes[VALUE_MAX + 8];
 };
 
+/* Traps that made no record. Each record counts those since the watch's previous one. */
+struct tally {
+    uint64_t filtered, merged, lost;
+};
+
+static inline void tally_add(struct tally *sum, const struct tally *more)
+{
+    sum->filtered += more->filtered;
+    sum->merged += more->merged;
+    sum->lost += more->lost;
+}
+
 struct stack_piece {
     uint64_t address, size;
 };
@@ -73,9 +85,8 @@ struct hit_event {
     int32_t syscall; /* with HIT_KERNEL; -1 outside a system call */
     uint64_t address, size;
     uint64_t pc;
-    uint64_t filtered, merged; /* the watch's counts up to this hit */
-    uint64_t lost_before;      /* between BPF and the worker only, as the next two */
-    uint32_t probe, races;
+    struct tally tally;
+    uint32_t probe, races; /* between BPF and the worker only */
     char thread[16];
     uint8_t code[CODE_BEFORE + CODE_AFTER]; /* around `pc`, for code that no file holds */
     union value old, new;
@@ -94,8 +105,7 @@ struct mapping_event {
 
 struct watch_event {
     struct event event;
-    uint64_t lost;             /* EVENT_LOST: at this place */
-    uint64_t filtered, merged; /* EVENT_ENDED: in all */
+    struct tally tally;
     char text[];
 };
 
