@@ -42,5 +42,6 @@ clean:
 
 include arch/arch.mk
 include tests/tests.mk
+include tests/guests/guests.mk
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -2,21 +2,33 @@
 
 import pytest
 
+from guests.guest import Guest
 from support import build
 from support.machine import Host
 
 
 def pytest_addoption(parser):
     parser.addoption("--machine", metavar="ARCH", help="run programs in this emulated machine")
+    parser.addoption("--append", default="", metavar="WORDS", help="add to its kernel's arguments")
+    parser.addoption("--systemd", action="store_true", help="boot it with systemd as process 1")
+    parser.addoption("--no-module", action="store_true", help="do not load our kernel module")
 
 
 @pytest.fixture(scope="session")
-def machine():
+def machine(request, tmp_path_factory):
     """Where programs run: the host, or with --machine one emulated machine for the whole run."""
-    return Host()
+    option = request.config.option
+    if not option.machine:
+        yield Host()
+        return
+    shares = [tmp_path_factory.getbasetemp()]
+    guest = Guest(option.machine, shares, option.append, option.systemd, not option.no_module)
+    yield guest
+    print(guest.console())
+    guest.close()
 
 
 @pytest.fixture(scope="session")
 def compile_program(tmp_path_factory, machine):
-    """compile_program("threads.c", "-O0", compiler="clang") builds tests/programs/threads.c once."""
+    """compile_program("threads.c", "-O0", compiler="clang") builds from tests/programs, once."""
     return build.Compiler(tmp_path_factory.mktemp("programs"), machine)

@@ -10,6 +10,8 @@ from support import build
 class Host:
     is_host = True
     arch = platform.machine()
+    has_systemd = False  # as process 1, and ours to command
+    module = None  # the path of our kernel module, where it is loaded
 
     def program(self, name):
         """The path of one of our programs, as built for this machine."""

@@ -1,0 +1,182 @@
+"""What a machine is made of, fetched once and cached: tools, a root file system and a kernel.
+
+The tools (QEMU, the cross compiler) come from the guest's own Debian release, so that they are the
+same on every host. They run with their folder mounted over /usr.
+"""
+
+import fcntl
+import hashlib
+import lzma
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Callable
+
+from guests.debian import Archive, SetupError, host_architecture, output
+from guests.machines import SUITE, Machine
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "debugd"
+
+SHELL = "base-files bash dash coreutils findutils grep sed".split()
+TOOLS = [*SHELL, *"make cpio e2fsprogs libelf1t64".split()]
+GUEST = [
+    *SHELL,
+    *"base-passwd busybox-static libc-bin util-linux mount procps kmod gdb strace".split(),
+    *"libc6-dev libstdc++-14-dev libbpf-dev libevent-dev libjansson-dev libcapstone-dev".split(),
+    *"libsystemd-dev libdw-dev libiberty-dev libdeflate-dev libseccomp-dev uthash-dev".split(),
+]
+DRIVERS = "virtio_pci virtio_blk virtio_console crc32c_generic ext4 9pnet_virtio 9p".split()
+CROSS_TOOLS = "gcc g++ ld as ar nm objcopy objdump readelf strip addr2line".split()
+
+
+class Parts:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.build = CHECKOUT / "build" / machine.name
+        self.tool_packages = [*TOOLS, machine.qemu_package]
+        self.tool_packages.append("g++-" + machine.triplet.replace("_", "-"))
+        self.guest_packages = [*GUEST, *machine.packages]
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with open(CACHE / f"{machine.debian}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+                self.scratch = Path(scratch)
+                self.tools = self.cached("tools", self.tool_packages, self.make_tools)
+                self.system = self.cached("system", self.guest_packages, self.make_system)
+                recipe = [machine.kernel_suite, self.tools.name, *DRIVERS]
+                self.kernel = self.cached("kernel", recipe, self.make_kernel)
+            self.write_wrappers()
+
+    def cached(self, kind: str, recipe: list[str], make: Callable[[Path], None]) -> Path:
+        digest = hashlib.sha256(" ".join([SUITE, *recipe]).encode()).hexdigest()[:8]
+        folder = CACHE / f"{self.machine.debian}-{kind}-{digest}"
+        if not folder.exists():
+            print(f"fetching the {self.machine.name} {kind} into {folder}", file=sys.stderr)
+            draft = self.scratch / kind
+            draft.mkdir()
+            make(draft)
+            draft.rename(folder)
+        return folder
+
+    def with_tools(self, *argv: object, as_root: bool = False) -> list[str]:
+        """The host argv that runs one of the tools."""
+        mounts = ["--dev-bind", "/", "/", "--bind", self.tools / "usr", "/usr"]
+        user = ["--unshare-user", "--uid", 0, "--gid", 0] if as_root and os.getuid() else []
+        path = ["--setenv", "PATH", "/usr/bin:/usr/sbin"]
+        return [str(word) for word in ("bwrap", "--die-with-parent", *user, *mounts, *path, *argv)]
+
+    def make_tools(self, folder: Path) -> None:
+        Archive(self.scratch, SUITE, host_architecture()).unpack(self.tool_packages, folder)
+
+    def make_system(self, folder: Path) -> None:
+        """The root file system: as a folder to compile against, and as a disk."""
+        root = folder / "root"
+        Archive(self.scratch, SUITE, self.machine.debian).unpack(self.guest_packages, root)
+        for name in ("passwd", "group"):
+            shutil.copy(root / f"usr/share/base-passwd/{name}.master", root / "etc" / name)
+        (root / "usr/bin/awk").symlink_to("busybox")
+        mke2fs = ["mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", root]
+        output(*self.with_tools(*mke2fs, folder / "disk", "2G", as_root=True))
+
+    def make_kernel(self, folder: Path) -> None:
+        archive = Archive(self.scratch, self.machine.kernel_suite, self.machine.debian)
+        unpacked = self.scratch / "unpacked"
+        failure = SetupError(f"the mirror has no {self.machine.flavour} kernel")
+        # A mirror may list a kernel that it does not hold yet.
+        for release in archive.kernel_releases(self.machine.flavour):
+            try:
+                if self.machine.module:
+                    self.unpack_headers(archive, release)
+                archive.unpack([f"linux-image-{release}"], unpacked, dependencies=False)
+                break
+            except SetupError as error:
+                failure = error
+        else:
+            raise failure
+        (folder / "release").write_text(release)
+        shutil.copy(next(unpacked.glob("boot/vmlinu*")), folder / "image")
+        early = self.scratch / "initramfs"
+        (early / "drivers").mkdir(parents=True)
+        shutil.copy(self.system / "root/usr/bin/busybox", early)
+        copy_drivers(unpacked, early / "drivers")
+        (folder / "initramfs").write_bytes(self.cpio(early))
+
+    def unpack_headers(self, archive: Archive, release: str) -> None:
+        version = release.removesuffix(f"-{self.machine.flavour}")
+        headers = [f"linux-headers-{release}", f"linux-headers-{version}-common"]
+        archive.unpack(headers, self.tools, dependencies=False)
+        native = Archive(self.scratch, self.machine.kernel_suite, host_architecture())
+        native.unpack([f"linux-kbuild-{version}"], self.tools, dependencies=False)
+
+    def cpio(self, folder: Path) -> bytes:
+        argv = self.with_tools("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0")
+        return subprocess.run(argv, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
+
+    def tool(self, name: str) -> Path:
+        """A host program that does for this machine what NAME does for the host."""
+        return self.build / "tools" / name
+
+    def write_wrappers(self) -> None:
+        root, triplet = self.system / "root", self.machine.triplet
+        commands = {name: self.with_tools(f"{triplet}-{name}") for name in CROSS_TOOLS}
+        for name in ("gcc", "g++"):
+            commands[name].append(f"--sysroot={root}")
+        for name in ("clang", "clang++"):
+            linker = ["-Qunused-arguments", f"--ld-path={self.tool('ld')}"]
+            commands[name] = [name, f"--target={triplet}", f"--sysroot={root}", *linker]
+        commands["make"] = self.with_tools("make")
+        commands["pkg-config"] = [
+            "env",
+            f"PKG_CONFIG_SYSROOT_DIR={root}",
+            f"PKG_CONFIG_LIBDIR={root}/usr/lib/{triplet}/pkgconfig",
+            "pkg-config",
+        ]
+        self.tool("").mkdir(parents=True, exist_ok=True)
+        for name, command in commands.items():
+            draft = self.tool("draft")
+            draft.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+            draft.chmod(0o755)
+            draft.rename(self.tool(name))
+
+    def cross_build(self) -> None:
+        """Brings our programs, the agent and the module up to date in build/NAME."""
+        build = self.build.relative_to(CHECKOUT)
+        names = {"CC": "gcc", "AR": "ar", "PKG_CONFIG": "pkg-config"}
+        make = ["make", "-s", f"-j{os.cpu_count()}", f"BUILD={build}", "programs", "guest-agent"]
+        make += [f"{variable}={build}/tools/{name}" for variable, name in names.items()]
+        if self.machine.module:
+            headers = "/usr/src/linux-headers-" + (self.kernel / "release").read_text()
+            target = f"ARCH={self.machine.module} CROSS_COMPILE={self.machine.triplet}-"
+            make += ["kmod", f"KBUILD={build}/tools/make -C {headers} {target}"]
+        # An outer make's variables are for the host's build.
+        environment = {k: v for k, v in os.environ.items() if k not in ("MAKEFLAGS", "MFLAGS")}
+        with open(self.build / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if subprocess.run(make, cwd=CHECKOUT, env=environment, stdout=2).returncode != 0:
+                raise SetupError(f"the build for {self.machine.name} failed")
+
+
+def copy_drivers(unpacked: Path, folder: Path) -> None:
+    """Copies those of DRIVERS that are modules, named so that each sorts after what it needs."""
+    files = {path.name.split(".")[0].replace("-", "_"): path for path in unpacked.rglob("*.ko*")}
+    copied: list[str] = []
+
+    def copy(name: str) -> None:
+        if name in copied or name not in files:
+            return
+        code = files[name].read_bytes()
+        if files[name].suffix == ".xz":
+            code = lzma.decompress(code)
+        for needed in b",".join(re.findall(rb"\0depends=([^\0]*)", code)).decode().split(","):
+            copy(needed.replace("-", "_"))
+        (folder / f"{len(copied):02}-{name}.ko").write_bytes(code)
+        copied.append(name)
+
+    for name in DRIVERS:
+        copy(name)
