@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The few kernel fields that the BPF program reads. libbpf finds their offsets at load time. */
+#pragma once
+
+#include <stdint.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct ns_common {
+    unsigned int inum;
+};
+
+struct pid_namespace {
+    struct ns_common ns;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct mm_struct {
+    unsigned long start_stack;
+};
+
+struct signal_struct {
+    int nr_threads;
+};
+
+struct thread_struct {
+    unsigned long fsbase;
+};
+
+struct task_struct {
+    int pid;
+    struct pid *thread_pid;
+    struct mm_struct *mm;
+    struct signal_struct *signal;
+    unsigned long sas_ss_sp, sas_ss_size;
+    struct thread_struct thread;
+};
+
+typedef struct {
+    long word;
+} local64_t;
+
+struct perf_event_attr___own {
+    uint64_t sig_data;
+};
+
+struct perf_event {
+    local64_t count;
+    struct perf_event_attr___own attr;
+};
+
+struct bpf_perf_event_data_kern {
+    struct perf_event *event;
+};
+
+#pragma clang attribute pop

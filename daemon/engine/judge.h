@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What every engine does with a trap: keep the old value, notice races, and count. The BPF program
+ * compiles this too, and shares the state with the worker through a mapping. */
+#pragma once
+
+#include "proto/evaluate.h"
+
+/* How long after a hit another thread's trap may still show that the two raced. */
+#define RACE_WINDOW_NS UINT64_C(50000000)
+
+enum probe_flag {
+    PROBE_LIVE = 1 << 0, /* until then, traps only keep `old` up to date */
+    PROBE_STOPS = 1 << 1,
+    PROBE_CHANGES = 1 << 2,
+    PROBE_SHARED = 1 << 3, /* other mappings of the bytes can change them unseen */
+    PROBE_READS = 1 << 4,
+    PROBE_SPLIT = 1 << 5, /* it takes several slots, so one access can trap several times */
+};
+
+/* Who touched the bytes. Threads that share a `lane` cannot be inside a trap at the same time. */
+struct toucher {
+    uint64_t time;
+    int32_t tid, lane;
+};
+
+struct probe_state {
+    uint64_t address, size; /* `size` is 0 for code */
+    uint64_t stack_limit;
+    uint32_t watch, flags;
+    union value mask; /* the bits that PROBE_CHANGES looks at */
+
+    union value old;
+    uint64_t doubts; /* hit flags for the next hit: `old` is unknown, or may be stale */
+    struct tally tally;
+    struct toucher last_change;
+    uint64_t races;
+
+    struct condition condition;
+};
+
+ALWAYS_INLINE uint64_t take_count(uint64_t *count)
+{
+    return *count ? __atomic_exchange_n(count, 0, __ATOMIC_SEQ_CST) : 0;
+}
+
+ALWAYS_INLINE void add_count(uint64_t *count, uint64_t more)
+{
+    if (more)
+        __atomic_fetch_add(count, more, __ATOMIC_SEQ_CST);
+}
+
+ALWAYS_INLINE void tally_take(struct probe_state *probe, struct tally *tally)
+{
+    tally->filtered = take_count(&probe->tally.filtered);
+    tally->merged = take_count(&probe->tally.merged);
+    tally->lost = take_count(&probe->tally.lost);
+}
+
+ALWAYS_INLINE void tally_put_back(struct probe_state *probe, const struct tally *tally)
+{
+    add_count(&probe->tally.filtered, tally->filtered);
+    add_count(&probe->tally.merged, tally->merged);
+    add_count(&probe->tally.lost, tally->lost);
+}
+
+ALWAYS_INLINE void value_copy(union value *to, const union value *from)
+{
+    for (int i = 0; i < VALUE_WORDS; i++)
+        to->words[i] = from->words[i];
+}
+
+ALWAYS_INLINE bool hit_changed(const struct probe_state *probe, const struct hit_event *hit)
+{
+    uint64_t difference = hit->flags & (HIT_NO_OLD | HIT_NO_NEW);
+
+    for (int i = 0; i < VALUE_WORDS; i++)
+        difference |= (hit->old.words[i] ^ hit->new.words[i]) & probe->mask.words[i];
+    return difference;
+}
+
+ALWAYS_INLINE bool is_rival(const struct toucher *other, const struct toucher *self, uint64_t window)
+{
+    return other->tid && other->tid != self->tid && other->lane != self->lane &&
+           (int64_t)(self->time - other->time) < (int64_t)window;
+}
+
+/* Sets `hit->old`, given `hit->new`, and remembers the new value for the next hit.
+ *
+ * The value is read a moment after the access, so it may already hold another thread's. That
+ * thread's own trap then shows no change, or overlaps this one (`contended`). Either counts as a
+ * race, and the worker marks the hits of the last RACE_WINDOW_NS when it sees the count rise. */
+ALWAYS_INLINE void judge_value(struct probe_state *probe, struct hit_event *hit, int32_t lane,
+                               bool contended)
+{
+    const struct toucher self = {.time = hit->event.time, .tid = hit->tid, .lane = lane};
+
+    value_copy(&hit->old, &probe->old);
+    value_copy(&probe->old, &hit->new);
+    hit->flags |= take_count(&probe->doubts);
+    if (hit->flags & HIT_NO_NEW)
+        probe->doubts = HIT_NO_OLD;
+
+    const bool changed = hit_changed(probe, hit);
+    const bool raced = changed ? contended : is_rival(&probe->last_change, &self, RACE_WINDOW_NS);
+    if (changed)
+        probe->last_change = self;
+    add_count(&probe->races, raced);
+    if (raced || (probe->flags & PROBE_SHARED))
+        hit->flags |= HIT_UNCERTAIN;
+    hit->races = probe->races;
+}
+
+/* Whether --changes lets the hit through. In doubt it does. */
+ALWAYS_INLINE bool judge_change(const struct probe_state *probe, const struct hit_event *hit)
+{
+    return !(probe->flags & PROBE_CHANGES) || (hit->flags & HIT_UNCERTAIN) ||
+           hit_changed(probe, hit);
+}
+
+ALWAYS_INLINE bool judge_condition(struct hit_event *hit, enum condition_result result)
+{
+    if (result == CONDITION_FAILED)
+        hit->flags |= HIT_CONDITION_FAILED;
+    return result != CONDITION_FALSE;
+}
+
+/* Where the used part of a stack ends: the main thread's at the first stack pointer, and a thread's
+ * at its control block, which libc puts on top. For any other, the copy runs to `limit`. */
+ALWAYS_INLINE uint64_t stack_end(uint64_t sp, uint64_t limit, uint64_t first_sp,
+                                 uint64_t thread_pointer)
+{
+    if (first_sp + 16 - sp < limit)
+        limit = first_sp + 16 - sp;
+    if (thread_pointer - sp < limit)
+        limit = thread_pointer - sp;
+    return sp + limit;
+}
+
+/* Leaf functions and epilogues keep data just below the stack pointer. */
+enum { RED_ZONE = 128, SIGNAL_FRAME_MAX = 16 << 10 };
+
+/* Whether the three words at `at` are a signal frame's record of the alternate stack holding `sp`. */
+ALWAYS_INLINE bool is_alternate_stack_record(const uint64_t words[3], uint64_t at, uint64_t sp)
+{
+    const uint64_t base = words[0], size = words[2];
+
+    return sp - base < size && base + size - at < SIGNAL_FRAME_MAX;
+}
