@@ -122,29 +122,41 @@ static bool parse_mapping(char *line, struct mapping *mapping)
     return true;
 }
 
-/* Once the main thread has exited, only the other threads' directories show the mappings. */
-static char *read_maps(int dir)
+uint64_t proc_stat(int dir, pid_t tid, unsigned number)
 {
-    char *text = proc_read(dir, "maps", NULL);
+    AUTO_FREE char *name = tid ? xasprintf("task/%d/stat", tid) : xstrdup("stat");
+    AUTO_FREE char *text = proc_read(dir, name, NULL);
+    /* The name in field 2 may hold spaces and brackets. */
+    const char *space = text ? strrchr(text, ')') : NULL;
 
-    if (!text || *text)
-        return text;
+    for (unsigned field = 2; space && field < number; field++)
+        space = strchr(space + 1, ' ');
+    if (!space)
+        return 0;
+    return number == STAT_STATE ? (uint64_t)space[1] : strtoull(space + 1, NULL, 10);
+}
+
+int proc_open_live(int dir)
+{
+    if (proc_stat(dir, 0, STAT_STATE) != 'Z')
+        return openat(dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
     AUTO(array_free) UT_array *threads = proc_threads(dir);
     ARRAY_FOREACH (const pid_t, tid, threads) {
-        AUTO_FREE char *name = xasprintf("task/%d/maps", *tid);
+        AUTO_FREE char *name = xasprintf("task/%d", *tid);
 
-        free(text);
-        text = proc_read(dir, name, NULL);
-        if (text && *text)
-            break;
+        if (proc_stat(dir, *tid, STAT_STATE) != 'Z')
+            return openat(dir, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     }
-    return text;
+    errno = ESRCH;
+    return -1;
 }
 
 bool proc_mappings(int dir, void (*visit)(const struct mapping *mapping, void *context),
                    void *context)
 {
-    AUTO_FREE char *text = read_maps(dir);
+    AUTO_CLOSE int live = proc_open_live(dir);
+    AUTO_FREE char *text = proc_read(live, "maps", NULL);
     bool any = false;
 
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {

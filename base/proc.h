@@ -38,3 +38,12 @@ bool proc_mappings(int dir, void (*visit)(const struct mapping *mapping, void *c
 
 /* Memory behind `*mem_fd`, an open /proc/PID/mem. */
 struct memory proc_memory(const int *mem_fd);
+
+/* Once the main thread has exited, its directory shows no memory, files or mappings. This opens
+ * `dir` again or, in that case, the directory of a thread that lives. -1 if there is none. */
+int proc_open_live(int dir);
+
+/* Field `number` of a `stat` file, counted as proc(5) does; for the state (3), its letter. 0 if
+ * there is none. `tid` is 0 for the process as a whole. */
+uint64_t proc_stat(int dir, pid_t tid, unsigned number);
+enum { STAT_STATE = 3, STAT_MINOR_FAULTS = 10, STAT_MAJOR_FAULTS = 12, STAT_FIRST_SP = 28, STAT_CPU = 39 };

@@ -14,6 +14,7 @@ struct fd_list {
 };
 
 void fd_list_close(struct fd_list *list);
+#define cleanup_fd_list_close fd_list_close
 
 /* As send(2), with no SIGPIPE. `fds` may be NULL. */
 ssize_t socket_send(int socket, const void *bytes, size_t size, const struct fd_list *fds);

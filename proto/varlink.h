@@ -10,6 +10,9 @@
 
 enum { VARLINK_MESSAGE_MAX = 4 << 20, MEMORY_TRANSFER_MAX = 1 << 20 };
 
+/* Where a private daemon finds its client. */
+enum { PRIVATE_DAEMON_FD = 3 };
+
 struct varlink_reader {
     UT_string bytes;
     size_t taken, searched;

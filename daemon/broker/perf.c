@@ -1,0 +1,79 @@
+/* Opening perf events on one thread. */
+#include "daemon/broker/perf.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/hw_breakpoint.h>
+#include <sys/syscall.h>
+
+#include "base/proc.h"
+
+int perf_open(const struct perf_event_attr *attributes, pid_t tid, int cpu)
+{
+    struct perf_event_attr sized = *attributes;
+
+    sized.size = sizeof sized;
+    return (int)syscall(SYS_perf_event_open, &sized, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+struct perf_event_attr perf_slot(const struct slot_range *range, enum access access)
+{
+    const uint32_t types[ACCESS_COUNT] = {
+        [ACCESS_WRITE] = HW_BREAKPOINT_W,
+        [ACCESS_READ] = HW_BREAKPOINT_RW, /* writes too, to keep the old value */
+        [ACCESS_ANY] = HW_BREAKPOINT_RW,
+        [ACCESS_EXECUTE] = HW_BREAKPOINT_X,
+    };
+
+    return (struct perf_event_attr){
+        .type = PERF_TYPE_BREAKPOINT,
+        .bp_type = types[access],
+        .bp_addr = range->address,
+        .bp_len = range->size ?: sizeof(long),
+        .sample_period = 1,
+        .disabled = true,
+        .exclude_kernel = true,
+        .exclude_hv = true,
+        .remove_on_exec = true,
+    };
+}
+
+struct error *perf_slot_error(void)
+{
+    const int cause = errno;
+    AUTO_FREE char *paranoid = proc_read(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", NULL);
+
+    errno = cause;
+    switch (cause) {
+    case ENOSPC:
+        return error_new(ERROR_NO_SLOT, "too few hardware slots are free");
+    case ENOENT:
+    case ENODEV:
+        return error_new(ERROR_UNSUPPORTED, "this kernel has no perf breakpoints");
+    case EACCES:
+    case EPERM:
+        return error_new(ERROR_DENIED, "perf events are not allowed (kernel.perf_event_paranoid "
+                         "is %ld): run this with sudo", paranoid ? strtol(paranoid, NULL, 10) : 0);
+    case EMFILE:
+        return error_new(ERROR_FAILED, "the daemon needs a descriptor for each thread and slot, "
+                                       "and has run out: raise `ulimit -Hn`");
+    default:
+        return error_errno("perf refuses the slot");
+    }
+}
+
+uint64_t perf_count(int event)
+{
+    uint64_t count;
+
+    return read(event, &count, sizeof count) == sizeof count ? count : 0;
+}
+
+void perf_close_all(UT_array *events)
+{
+    if (!events)
+        return;
+    ARRAY_FOREACH (const int, event, events)
+        close(*event);
+    array_free(events);
+}

@@ -1,0 +1,24 @@
+/* Opening perf events on one thread. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "arch/slots.h"
+#include "base/array.h"
+#include "proto/event.h"
+
+/* -1 with errno set on failure. */
+int perf_open(const struct perf_event_attr *attributes, pid_t tid, int cpu);
+
+/* A disabled slot that traps on each access by user code. */
+struct perf_event_attr perf_slot(const struct slot_range *range, enum access access);
+
+/* The cause and remedy for errno, after perf_open failed on a slot. */
+MUST_USE struct error *perf_slot_error(void);
+
+/* The event's count, with that of the threads which inherited it. */
+uint64_t perf_count(int event);
+
+/* Closes an array of descriptors, and frees it. */
+void perf_close_all(UT_array *events);
+DEFINE_CLEANUP(UT_array *, perf_close_all)

@@ -1,0 +1,90 @@
+/* Perf events that record the code which a process maps. */
+#include "daemon/broker/trackers.h"
+
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#include "base/proc.h"
+#include "daemon/broker/perf.h"
+
+/* Threads times CPUs: beyond this the descriptors are better spent on slots. */
+enum { TRACKERS_MAX = 512 };
+
+static const struct perf_event_attr tracker = {
+    .type = PERF_TYPE_SOFTWARE,
+    .config = PERF_COUNT_SW_DUMMY,
+    .sample_type = PERF_SAMPLE_TIME,
+    .sample_id_all = true,
+    .use_clockid = true,
+    .clockid = CLOCK_MONOTONIC,
+    .mmap = true,
+    .mmap2 = true,
+    .comm = true,
+    .comm_exec = true,
+    .inherit = true,
+    .inherit_thread = true,
+    .exclude_kernel = true,
+    .exclude_hv = true,
+    .watermark = true,
+    .wakeup_watermark = 1,
+};
+
+static size_t ring_bytes(void)
+{
+    return (1 + TRACKER_RING_PAGES) * (size_t)getpagesize();
+}
+
+static bool track_on_cpu(struct trackers *trackers, const UT_array *threads, int cpu)
+{
+    struct tracker_ring ring = {.event = -1};
+    const pid_t *tids = ARRAY_DATA(const pid_t, threads);
+    const size_t most = MAX(TRACKERS_MAX / sysconf(_SC_NPROCESSORS_CONF), 1);
+    bool complete = utarray_len(threads) <= most;
+
+    for (size_t i = 0; i < MIN(utarray_len(threads), most); i++) {
+        const int event = perf_open(&tracker, tids[i], cpu);
+
+        if (event < 0) {
+            complete = false;
+            continue;
+        }
+        array_push(trackers->events, &event);
+        if (ring.event >= 0) {
+            complete &= !ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, ring.event);
+            continue;
+        }
+        ring.event = event;
+        ring.mapping = mmap(NULL, ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+        if (ring.mapping == MAP_FAILED)
+            return false;
+        array_push(trackers->rings, &ring);
+    }
+    return complete;
+}
+
+struct trackers *trackers_new(int dir)
+{
+    struct trackers *trackers = NEW(struct trackers);
+    AUTO(array_free) UT_array *before = proc_threads(dir);
+
+    *trackers = (struct trackers){
+        .rings = ARRAY_NEW(struct tracker_ring), .events = ARRAY_NEW(int), .complete = true};
+    for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++)
+        trackers->complete &= track_on_cpu(trackers, before, cpu);
+
+    AUTO(array_free) UT_array *after = proc_threads(dir);
+    trackers->complete &= array_equal(before, after);
+    return trackers;
+}
+
+void trackers_free(struct trackers *trackers)
+{
+    if (!trackers)
+        return;
+    ARRAY_FOREACH (const struct tracker_ring, ring, trackers->rings)
+        munmap(ring->mapping, ring_bytes());
+    array_free(trackers->rings);
+    perf_close_all(trackers->events);
+    free(trackers);
+}

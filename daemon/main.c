@@ -1,0 +1,111 @@
+/* debugd: finds its socket, and runs the broker on it. */
+#include <argp.h>
+#include <errno.h>
+#include <libgen.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
+
+#include "daemon/broker/broker.h"
+#include "daemon/worker/worker.h"
+#include "proto/varlink.h"
+
+const char *argp_program_version = "debugd " DEBUGD_VERSION;
+
+enum { OPTION_SOCKET = 's', OPTION_PRIVATE = 256 };
+
+struct options {
+    const char *socket;
+    bool is_private;
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state) // NOLINT: argp's type
+{
+    struct options *options = state->input;
+
+    if (key == OPTION_SOCKET)
+        options->socket = argument;
+    else if (key == OPTION_PRIVATE)
+        options->is_private = true;
+    else
+        return ARGP_ERR_UNKNOWN;
+    return 0;
+}
+
+/* A socket that a killed daemon left behind is removed; a live one, or any other file, is kept. */
+static struct error *clear_stale_socket(const char *path)
+{
+    AUTO_CLOSE int probe = -1;
+    struct stat existing;
+
+    if (lstat(path, &existing))
+        return NULL;
+    if (!S_ISSOCK(existing.st_mode))
+        return error_new(ERROR_INVALID, "%s exists and is no socket: choose another path", path);
+    error_free(socket_connect(path, &probe));
+    if (probe >= 0)
+        return error_new(ERROR_INVALID, "a daemon is listening on %s already", path);
+    unlink(path);
+    return NULL;
+}
+
+static struct error *listen_on(const char *path, int *result)
+{
+    AUTO_FREE char *directory = xstrdup(path);
+    struct sockaddr_un address;
+
+    TRY(socket_address(path, &address));
+    TRY(clear_stale_socket(path));
+    /* Anyone who can reach the socket may connect: each request is checked by itself. */
+    umask(0);
+    mkdir(dirname(directory), 0755);
+    AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (listener < 0 || bind(listener, &address, sizeof address) || listen(listener, SOMAXCONN))
+        return error_errno("cannot listen on %s (--socket names another path)", path);
+    *result = TAKE_FD(listener);
+    return NULL;
+}
+
+static struct error *serve(const struct options *options)
+{
+    int listener = -1;
+
+    if (options->is_private)
+        return broker_run(PRIVATE_DAEMON_FD, worker_run);
+    if (sd_listen_fds(true) == 1)
+        return broker_run(SD_LISTEN_FDS_START, worker_run);
+    TRY(listen_on(options->socket, &listener));
+    AUTO_FREE char *shown = text_printable(options->socket);
+    fprintf(stderr, "debugd: listening on %s\n", shown);
+    struct error *error = broker_run(listener, worker_run);
+    unlink(options->socket);
+    return error;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct argp_option known[] = {
+        {"socket", OPTION_SOCKET, "PATH", 0, "Listen on PATH (default " SYSTEM_SOCKET ")", 0},
+        {"private", OPTION_PRIVATE, NULL, 0, "Serve the one client on descriptor 3, then exit", 0},
+        {0},
+    };
+    static const struct argp parser = {
+        known, parse_option,
+        .doc = "Own the hardware watchpoint slots, and report who touches watched memory."};
+    struct options options = {.socket = SYSTEM_SOCKET};
+    struct rlimit files;
+
+    argp_err_exit_status = 2;
+    argp_parse(&parser, argc, argv, 0, NULL, &options);
+    signal(SIGPIPE, SIG_IGN);
+    /* Each slot of each thread is a descriptor. */
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+
+    AUTO(error_free) struct error *error = serve(&options);
+    if (error)
+        fprintf(stderr, "debugd: %s\n", error->message);
+    return error ? EXIT_FAILURE : EXIT_SUCCESS;
+}
