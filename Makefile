@@ -4,12 +4,16 @@
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
 CLANG ?= clang
+BPFTOOL ?= bpftool
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 export PATH := $(PATH):/usr/sbin
 MAKEFLAGS += --no-print-directory
 
-LANGUAGE := -std=gnu17 -D_GNU_SOURCE -I. -isystem $(BUILD)/generated
+VERSION := 0.1.0
+LANGUAGE := -std=gnu17 -D_GNU_SOURCE -DDEBUGD_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/generated
+BPF_LANGUAGE = -target bpf -mcpu=v3 -std=gnu17 -ffreestanding -I. \
+	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch)
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wwrite-strings -Wformat=2 -Wvla
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -20,13 +24,15 @@ libraries = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(1))
 
 DAEMON_LIBRARIES = $(call libraries,libbpf libevent_core jansson capstone libsystemd)
 CLIENT_LIBRARIES = $(call libraries,libdw libelf jansson capstone libsystemd) -liberty -lm
+# Each program's name goes here.
 PROGRAMS :=
 
-.PHONY: all programs clean
+.PHONY: all programs demo clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all:
+	@$(if $(filter cc,$(CC)),scripts/packages.sh check build)
 	@$(MAKE) $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$$(nproc)) programs
 
 programs: $(PROGRAMS)
@@ -36,6 +42,42 @@ $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	@echo "  CC    $<"
 	@$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/obj/%.bpf.o: %.bpf.c
+	@mkdir -p $(@D)
+	@echo "  BPF   $<"
+	@$(CLANG) $(BPF_LANGUAGE) $(WARNINGS) -Wno-missing-prototypes -O2 -g -MMD -MP -c $< -o $@
+
+# Linking leaves out the DWARF, which only served to make the BTF.
+$(BUILD)/generated/trap.skel.h: $(BUILD)/obj/daemon/engine/bpf/trap.bpf.o
+	@mkdir -p $(@D)
+	@$(BPFTOOL) gen object $(<D)/trap.linked.o $<
+	@$(BPFTOOL) gen skeleton $(<D)/trap.linked.o name trap_bpf >$@
+
+$(BUILD)/generated/varlink.h: proto/io.debugd.varlink
+	@mkdir -p $(@D)
+	@sed 's/["\\]/\\&/g; s/.*/"&\\n"/' $< >$@
+
+built_from = $(BUILD)/obj/$(1).o $(BUILD)/checked/$(1).o $(BUILD)/tidy/$(1).c.ok
+$(call built_from,daemon/broker/loader): $(BUILD)/generated/trap.skel.h
+$(call built_from,daemon/worker/service): $(BUILD)/generated/varlink.h
+
+LINK = echo "  LINK  $@" && $(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
+CLIENT_OBJECTS = $(call objects,client/lib debuginfo proto arch base)
+
+$(BUILD)/debugd: $(call objects,daemon proto arch base)
+	@$(LINK) $(DAEMON_LIBRARIES)
+
+$(BUILD)/debugdctl: $(call objects,client/ctl) $(CLIENT_OBJECTS)
+	@$(LINK) $(CLIENT_LIBRARIES)
+
+demo:
+	@scripts/packages.sh install build
+	@$(MAKE) all $(BUILD)/overflow
+	$(BUILD)/debugdctl watch account.is_admin -- $(BUILD)/overflow
+
+$(BUILD)/overflow: examples/overflow.c
+	@$(CC) -O2 -g $< -o $@
 
 clean:
 	rm -rf $(BUILD)

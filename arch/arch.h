@@ -68,6 +68,11 @@ struct arch {
 
     /* The name of a system call, or NULL. Only a host that can run such programs knows them. */
     const char *(*syscall_name)(long number);
+    /* For a thread that is on its way out of a failed system call: its number, with `*error` set
+     * to the kernel's errno. Otherwise -1. May be NULL. */
+    long (*failed_call)(const struct registers *registers, int *error);
+    /* Makes the kernel repeat that call, unless a signal handler runs first. */
+    void (*restart_call)(struct registers *registers);
 };
 
 /* NULL where there is no such port. */

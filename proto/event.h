@@ -19,6 +19,9 @@ enum {
 enum access { ACCESS_WRITE, ACCESS_READ, ACCESS_ANY, ACCESS_EXECUTE, ACCESS_COUNT };
 enum engine_kind { ENGINE_AUTO, ENGINE_BPF, ENGINE_PTRACE, ENGINE_STEP, ENGINE_COUNT };
 
+enum hold { HOLD_PROCESS, HOLD_THREAD, HOLD_NONE };
+enum placement { PLACEMENT_ANY, PLACEMENT_HARDWARE, PLACEMENT_SOFTWARE };
+
 enum event_type {
     EVENT_HIT,     /* struct hit_event */
     EVENT_THREAD,  /* struct hit_event, with no watch: one thread of CaptureStacks */
@@ -83,7 +86,7 @@ struct hit_event {
     uint32_t flags;
     int32_t tid, cpu;
     int32_t syscall; /* with HIT_KERNEL; -1 outside a system call */
-    uint64_t address, size;
+    uint64_t address, size; /* of `old` and `new`: the whole watch, if it fits in them */
     uint64_t pc;
     struct tally tally;
     uint32_t probe, races; /* between BPF and the worker only */
@@ -111,10 +114,12 @@ struct watch_event {
 
 enum stop_reason {
     STOPPED_BY_REQUEST,
-    STOPPED_AT_HIT,
+    STOPPED_AT_HIT, /* `event.watch` is the watch, and `detail` the address of its hit */
     STOPPED_AFTER_STEP,
     STOPPED_BY_SIGNAL, /* `detail` is the signal */
     STOPPED_AT_FORK,   /* `detail` is the child, which is held too */
+    STOPPED_AT_VFORK,
+    STOPPED_AFTER_VFORK,
     STOPPED_AT_EXEC,
     STOPPED_FOR_GOOD, /* the process has ended; `detail` is its wait status, or -1 */
     STOP_REASON_COUNT,

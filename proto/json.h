@@ -30,8 +30,12 @@ MUST_USE struct error *json_parse_registers(const struct arch *arch, json_t *jso
                                             struct registers *registers);
 
 /* The names of an enum's values, up to NULL. */
-extern const char *const access_names[], *const engine_names[], *const step_method_names[],
-                                                                    *const stop_reason_names[];
+extern const char *const access_names[];
+extern const char *const engine_names[];
+extern const char *const hold_names[];
+extern const char *const placement_names[];
+extern const char *const step_method_names[];
+extern const char *const stop_reason_names[];
 
 /* Ignores letter case. `what` names the setting in the error. A NULL `text` leaves `*value`. */
 MUST_USE struct error *parse_choice(const char *const *names, const char *what, const char *text,

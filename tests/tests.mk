@@ -3,12 +3,32 @@
 
 CHECKED := $(BUILD)/checked
 TEST_PROGRAMS := $(patsubst %.c,$(CHECKED)/%,$(call sources,tests/unit tests/tools))
-FORMATTED = $(shell find base arch proto daemon debuginfo client tests -name '*.[ch]')
+FOLDERS = $(wildcard base arch proto daemon debuginfo client tests bench examples)
+FORMATTED = $(shell find $(FOLDERS) -name '*.[ch]' -not -path '*/node_modules/*')
+PYTHON_FILES = $(shell find $(FOLDERS) scripts -name '*.py' -not -path '*/node_modules/*')
+SHELL_FILES = $(shell grep -rlE '^#!/(usr/)?bin/(env )?(ba)?sh' --exclude=*.py \
+	--exclude-dir=node_modules $(FOLDERS) scripts .ci)
 # Set FILES to lint only some.
 FILES ?= $(FORMATTED)
-TIDIED = $(filter $(call sources,base arch proto daemon debuginfo client tests),$(FILES))
+TIDIED = $(filter $(call sources,$(FOLDERS)) %.bpf.c,$(FILES))
 
-.PHONY: test-programs format tidy
+.PHONY: test test-programs lint format tidy
+
+test:
+	@scripts/packages.sh install build test
+	@$(MAKE) all
+	@$(MAKE) -j$$(nproc) test-programs
+	@BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+
+lint:
+	@scripts/packages.sh install build test lint
+	@scripts/check-includes.sh
+	@clang-format-19 --dry-run --Werror $(FILES)
+	@shellcheck $(SHELL_FILES)
+	@black --quiet --check --diff --line-length 100 $(PYTHON_FILES)
+	@flake8 $(PYTHON_FILES)
+	@mypy --cache-dir $(BUILD)/mypy $(PYTHON_FILES)
+	@$(MAKE) -j$$(nproc) tidy
 
 $(CHECKED)/%.o: %.c
 	@mkdir -p $(@D)
@@ -31,5 +51,6 @@ tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(TIDIED))
 $(BUILD)/tidy/%.ok: % .clang-tidy
 	@echo "  TIDY  $<"
 	@mkdir -p $(@D)
-	@clang-tidy-19 --quiet $< -- $(LANGUAGE) 2>$@.log || { cat $@.log; exit 1; }
+	@clang-tidy-19 --quiet $< -- $(if $(filter %.bpf.c,$<),$(BPF_LANGUAGE),$(LANGUAGE)) \
+		2>$@.log || { cat $@.log; exit 1; }
 	@touch $@

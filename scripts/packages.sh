@@ -1,0 +1,48 @@
+#!/bin/bash
+# The Debian packages that each job needs.
+#   packages.sh check GROUP...     names those that are missing
+#   packages.sh install GROUP...   installs them, through sudo where needed
+set -euo pipefail
+
+declare -A groups=(
+    [build]="
+        gcc libc6-dev pkgconf clang bpftool libbpf-dev libdw-dev libelf-dev libevent-dev
+        libjansson-dev libcapstone-dev libzydis-dev libsystemd-dev libiberty-dev uthash-dev"
+    [test]="
+        python3-pytest python3-pytest-timeout libcmocka-dev g++ gdb elfutils dwz procps
+        redis-server redis-tools linux-perf python3-dbg libc6-dbg"
+    [lint]="clang-format-19 clang-tidy-19 shellcheck black flake8 mypy"
+    [bench]="python3 python3-dbg gdb gdbserver linux-perf bpftrace elfutils redis-server redis-tools"
+)
+
+action=$1
+shift
+# Elsewhere the compiler's own errors say what is missing.
+command -v dpkg-query >/dev/null || exit 0
+
+declare -A present=()
+while read -r state package; do
+    [[ $state != installed ]] || present[$package]=1
+done < <(dpkg-query --show --showformat '${db:Status-Status} ${Package}\n')
+
+missing=()
+for group; do
+    for package in ${groups[$group]}; do
+        [[ -v present[$package] ]] || missing+=("$package")
+    done
+done
+((${#missing[@]})) || exit 0
+
+if [[ $action == check ]]; then
+    echo "Packages are missing. \`make demo\` installs them, or run:" >&2
+    echo "    sudo apt-get install ${missing[*]}" >&2
+    exit 1
+fi
+
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+echo "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}" >&2
+apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq
+    -o Acquire::Retries=3 -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0)
+"${apt[@]}" update
+"${apt[@]}" install --no-install-recommends --yes "${missing[@]}" >/dev/null
