@@ -88,7 +88,7 @@ bool insn_operand_address(const struct arch *arch, const struct insn *insn,
                           enum register_moment moment, uint64_t *address)
 {
     const struct state state = {arch, insn, registers, moment};
-    uint64_t segment, base, index;
+    uint64_t segment, base, index, length;
 
     if (operand->scattered || !earlier_value(&state, operand->segment, &segment) ||
         !earlier_base(&state, operand, &base) || !earlier_value(&state, operand->index, &index))
@@ -96,12 +96,24 @@ bool insn_operand_address(const struct arch *arch, const struct insn *insn,
 
     uint64_t sum =
         base + scaled(index, operand->index_form, operand->scale) + operand->displacement;
+    if (operand->displacement_per_length) {
+        if (!current_value(registers, operand->length, &length))
+            return false;
+        sum += length * operand->displacement_per_length;
+    }
     if (operand->narrow)
         sum = (uint32_t)sum;
     if (operand->aligned)
         sum -= sum % operand->size;
     *address = wrap(arch, segment + sum);
     return true;
+}
+
+uint32_t insn_operand_size(const struct memory_operand *operand, const struct registers *registers)
+{
+    if (!register_known(registers, operand->length))
+        return operand->size;
+    return MIN(operand->size, registers->value[operand->length] * operand->size_per_length);
 }
 
 bool insn_stepped_range(const struct arch *arch, const struct insn *insn,
@@ -147,6 +159,22 @@ bool insn_destination(const struct arch *arch, const struct insn *insn,
         return read_destination(arch, insn, registers, memory, destination);
     if (!current_value(registers, insn->target_register, &base))
         return false;
-    *destination = wrap(arch, base + insn->target);
+    *destination = wrap(arch, base + insn->target) & ~(uint64_t)arch->ignored_target_bits;
     return true;
+}
+
+bool insn_next_pc(const struct arch *arch, const struct insn *insn,
+                  const struct registers *registers, const struct memory *memory,
+                  bool (*is_taken)(uint32_t condition, const struct registers *registers),
+                  uint64_t *next)
+{
+    if (insn->flow == FLOW_BRANCH) {
+        if (insn->reads & ~registers->known)
+            return false;
+        if (!is_taken(insn->condition, registers)) {
+            *next = insn->address + insn->length;
+            return true;
+        }
+    }
+    return insn_destination(arch, insn, registers, memory, next);
 }

@@ -5,10 +5,11 @@
 #include <string.h>
 #include <strings.h>
 
+#include "arch/riscv/riscv.h"
 #include "arch/x86/x86.h"
 #include "base/memory.h"
 
-static const struct arch *const architectures[] = {&arch_x86_64, &arch_i386};
+static const struct arch *const architectures[] = {&arch_x86_64, &arch_i386, &arch_riscv64};
 
 const struct arch *arch_find(uint16_t elf_machine, size_t word_size, bool big_endian)
 {

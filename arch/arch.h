@@ -51,6 +51,7 @@ struct arch {
     struct slot_rules slots;
     struct frame_chain frame_chain;
 
+    uint8_t ignored_target_bits; /* a mask of the low bits that an indirect jump clears */
     /* The flag that makes a `stepped` operand move down. */
     struct register_flag descending;
 

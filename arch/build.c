@@ -37,6 +37,7 @@ struct memory_operand *insn_add_operand(struct insn *insn, int base, int index,
         .scale = 1,
         .displacement = displacement,
         .size = size,
+        .length = REGISTER_NONE,
         .loaded = {REGISTER_NONE, REGISTER_NONE},
         .stored = {REGISTER_NONE, REGISTER_NONE},
     };

@@ -23,3 +23,9 @@ void insn_add_offset(struct insn *insn, int destination, int base, int64_t displ
 bool insn_destination(const struct arch *arch, const struct insn *insn,
                       const struct registers *registers, const struct memory *memory,
                       uint64_t *destination);
+
+/* For `next_pc`. `is_taken` judges a branch's `condition`, once all that it reads is known. */
+bool insn_next_pc(const struct arch *arch, const struct insn *insn,
+                  const struct registers *registers, const struct memory *memory,
+                  bool (*is_taken)(uint32_t condition, const struct registers *registers),
+                  uint64_t *next);

@@ -36,6 +36,9 @@ bool insn_operand_address(const struct arch *arch, const struct insn *insn,
                           const struct memory_operand *operand, const struct registers *registers,
                           enum register_moment moment, uint64_t *address);
 
+/* The operand's `size`, or less where the registers give a scalable vector's length. */
+uint32_t insn_operand_size(const struct memory_operand *operand, const struct registers *registers);
+
 /* All the bytes that a `stepped` operand went over between two states; `size` is 0 if the count
  * was. False if a register that it needs is unknown. */
 bool insn_stepped_range(const struct arch *arch, const struct insn *insn,

@@ -34,6 +34,10 @@ struct memory_operand {
     bool narrow;  /* the sum wraps at 32 bits, before the segment is added */
     bool aligned; /* the address is rounded down to a multiple of `size` */
     bool stepped; /* a string instruction: the base moves on by `size` */
+    /* Of a scalable vector: the register that holds its length, or REGISTER_NONE, and the bytes
+     * that each unit of it adds to the size and to the address. `size` is then only a bound. */
+    int8_t length;
+    int16_t size_per_length, displacement_per_length;
     /* The general registers that get the bytes, or that they come from, unchanged but for their
      * width; otherwise REGISTER_NONE. A pair shares `size` equally, the first at the lower address.
      */
@@ -63,7 +67,8 @@ struct insn {
     bool repeats;       /* x86 rep: it can trap half done, with the pc still on it */
     bool load_reserved; /* opens an atomic sequence, which a trap would make start again */
     bool store_conditional;
-    uint64_t reads, writes; /* general registers, a bit each; not the pc or the flags */
+    uint64_t reads, writes; /* general registers, a bit each; not the pc, and flags only where a
+                             * branch reads them */
     uint8_t operand_count;
     struct memory_operand operands[INSN_MAX_OPERANDS];
     /* A register in `writes` that is neither loaded nor summed gets a value that is not described.

@@ -27,35 +27,34 @@ static bool count_holds(uint32_t condition, uint64_t flags, uint64_t count)
     return count != 1 && (opcode == LOOP || (opcode == LOOPE) == !!(flags & ZERO));
 }
 
-static bool next_pc(const struct arch *arch, int flags, int count, const struct insn *insn,
-                    const struct registers *registers, const struct memory *memory, uint64_t *next)
+static bool is_taken(uint32_t condition, uint64_t flags, uint64_t count)
 {
-    const unsigned opcode = insn->condition & X86_CONDITION_OPCODE;
+    const unsigned opcode = condition & X86_CONDITION_OPCODE;
 
     /* The trap that ends a step aborts a transaction, so xbegin always takes its fallback. */
-    if (insn->flow == FLOW_BRANCH && opcode != XBEGIN) {
-        const bool counts = opcode >= LOOPNE;
+    if (opcode == XBEGIN)
+        return true;
+    return opcode >= LOOPNE ? count_holds(condition, flags, count) : flags_hold(opcode, flags);
+}
 
-        if (!register_known(registers, flags) || (counts && !register_known(registers, count)))
-            return false;
-        if (!(counts
-                  ? count_holds(insn->condition, registers->value[flags], registers->value[count])
-                  : flags_hold(opcode, registers->value[flags]))) {
-            *next = insn->address + insn->length;
-            return true;
-        }
-    }
-    return insn_destination(arch, insn, registers, memory, next);
+static bool x86_64_is_taken(uint32_t condition, const struct registers *registers)
+{
+    return is_taken(condition, registers->value[X86_EFLAGS], registers->value[X86_RCX]);
+}
+
+static bool i386_is_taken(uint32_t condition, const struct registers *registers)
+{
+    return is_taken(condition, registers->value[I386_EFLAGS], registers->value[I386_ECX]);
 }
 
 bool x86_64_next_pc(const struct insn *insn, const struct registers *registers,
                     const struct memory *memory, uint64_t *next)
 {
-    return next_pc(&arch_x86_64, X86_EFLAGS, X86_RCX, insn, registers, memory, next);
+    return insn_next_pc(&arch_x86_64, insn, registers, memory, x86_64_is_taken, next);
 }
 
 bool i386_next_pc(const struct insn *insn, const struct registers *registers,
                   const struct memory *memory, uint64_t *next)
 {
-    return next_pc(&arch_i386, I386_EFLAGS, I386_ECX, insn, registers, memory, next);
+    return insn_next_pc(&arch_i386, insn, registers, memory, i386_is_taken, next);
 }

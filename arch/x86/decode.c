@@ -265,6 +265,7 @@ static void describe_flow(const struct x86_insn *x86, struct insn *insn)
             describe_transfer(x86, FLOW_RETURN, insn);
         } else if (info->meta.category == ZYDIS_CATEGORY_COND_BR && info->operand_count_visible) {
             describe_transfer(x86, FLOW_BRANCH, insn);
+            insn->reads |= REGISTER_BIT(x86->arch->descending.index);
             insn->condition = info->opcode | info->address_width / 8
                                                  << X86_CONDITION_COUNT_BYTES_SHIFT;
         }
