@@ -236,8 +236,9 @@ bool table_decode(const struct table *table, const struct arch *arch, uint64_t w
     return true;
 }
 
-static int print_field(const struct table *table, const struct arch *arch, const struct field *field,
-                       int64_t value, const struct insn *insn, char *text, size_t size)
+static int print_field(const struct table *table, const struct arch *arch,
+                       const struct field *field, int64_t value, const struct insn *insn,
+                       char *text, size_t size)
 {
     if (is_zero(table, field, value))
         return snprintf(text, size, "%s", field->zero);

@@ -4,8 +4,9 @@
 #include "base/memory.h"
 
 const char *const riscv_float_names[32] = {
-    "ft0", "ft1", "ft2", "ft3", "ft4", "ft5", "ft6", "ft7", "fs0", "fs1", "fa0", "fa1", "fa2", "fa3", "fa4", "fa5",
-    "fa6", "fa7", "fs2", "fs3", "fs4", "fs5", "fs6", "fs7", "fs8", "fs9", "fs10", "fs11", "ft8", "ft9", "ft10", "ft11",
+    "ft0", "ft1", "ft2", "ft3", "ft4",  "ft5",  "ft6", "ft7", "fs0",  "fs1",  "fa0",
+    "fa1", "fa2", "fa3", "fa4", "fa5",  "fa6",  "fa7", "fs2", "fs3",  "fs4",  "fs5",
+    "fs6", "fs7", "fs8", "fs9", "fs10", "fs11", "ft8", "ft9", "ft10", "ft11",
 };
 
 static const char *const widths[4] = {"b", "h", "w", "d"};
@@ -18,10 +19,11 @@ static const char *const branches[8] = {"beq", "bne", NULL, NULL, "blt", "bge", 
 static const char *const fused[4] = {"fmadd", "fmsub", "fnmsub", "fnmadd"};
 static const char *const arithmetic[4] = {"fadd", "fsub", "fmul", "fdiv"};
 static const char *const csr_operations[4] = {NULL, "w", "s", "c"};
-static const char *const fence_sets[16] = {"0", "w", "r", "rw", "o", "ow", "or", "orw",
+static const char *const fence_sets[16] = {"0", "w",  "r",  "rw",  "o",  "ow",  "or",  "orw",
                                            "i", "iw", "ir", "irw", "io", "iow", "ior", "iorw"};
 static const char *const atomics[32] = {
-    [0] = "add", [4] = "xor", [8] = "or", [12] = "and", [16] = "min", [20] = "max", [24] = "minu", [28] = "maxu",
+    [0] = "add",  [4] = "xor",  [8] = "or",    [12] = "and",
+    [16] = "min", [20] = "max", [24] = "minu", [28] = "maxu",
 };
 
 /* By funct7 and funct3. */
@@ -81,7 +83,9 @@ static const struct field fields[FIELD_LETTERS] = {
     ['o'] = {ROLE_OFFSET, {{7, 5}, {25, 7, 5}}, .is_signed = true},
     ['P'] = {.bits = {{25, 7, 5}}, .is_signed = true},
     ['p'] = {ROLE_RELATIVE, {{8, 4, 1}, {25, 6, 5}, {7, 1, 11}, {31, 1, 12}}, .is_signed = true},
-    ['j'] = {ROLE_RELATIVE, {{21, 10, 1}, {20, 1, 11}, {12, 8, 12}, {31, 1, 20}}, .is_signed = true},
+    ['j'] = {ROLE_RELATIVE,
+             {{21, 10, 1}, {20, 1, 11}, {12, 8, 12}, {31, 1, 20}},
+             .is_signed = true},
     ['u'] = {ROLE_OFFSET, UPPER_BITS},
     ['r'] = {ROLE_RELATIVE, UPPER_BITS},
     ['U'] = {.bits = {{12, 20}}, .hex = true},

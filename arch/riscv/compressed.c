@@ -7,7 +7,8 @@
 #define SMALL_BITS {{2, 5}, {12, 1, 5}}
 
 static const char *const operations[8] = {"sub", "xor", "or", "and", "subw", "addw", "mul"};
-static const char *const unary_operations[8] = {"zext.b", "sext.b", "zext.h", "sext.h", "zext.w", "not"};
+static const char *const unary_operations[8] = {"zext.b", "sext.b", "zext.h",
+                                                "sext.h", "zext.w", "not"};
 
 /* lui shows the 20 bits that it would have if it were not compressed. */
 static int64_t upper_text(uint64_t word)
@@ -38,7 +39,9 @@ static const struct field fields[FIELD_LETTERS] = {
     ['l'] = {ROLE_OFFSET, {{2, 5, 12}, {12, 1, 17}}, .is_signed = true},
     ['L'] = {.compute = upper_text, .hex = true},
     ['a'] = {ROLE_OFFSET, {{6, 1, 2}, {5, 1, 3}, {11, 2, 4}, {7, 4, 6}}},
-    ['A'] = {ROLE_OFFSET, {{6, 1, 4}, {2, 1, 5}, {5, 1, 6}, {3, 2, 7}, {12, 1, 9}}, .is_signed = true},
+    ['A'] = {ROLE_OFFSET,
+             {{6, 1, 4}, {2, 1, 5}, {5, 1, 6}, {3, 2, 7}, {12, 1, 9}},
+             .is_signed = true},
     /* Offsets by size: from a short register, then loads and stores at sp. */
     ['1'] = {ROLE_OFFSET, {{6, 1}, {5, 1, 1}}},
     ['2'] = {ROLE_OFFSET, {{5, 1, 1}}},
@@ -48,9 +51,18 @@ static const struct field fields[FIELD_LETTERS] = {
     ['K'] = {ROLE_OFFSET, {{5, 2, 3}, {12, 1, 5}, {2, 3, 6}}},
     ['o'] = {ROLE_OFFSET, {{9, 4, 2}, {7, 2, 6}}},
     ['O'] = {ROLE_OFFSET, {{10, 3, 3}, {7, 3, 6}}},
-    ['p'] = {ROLE_RELATIVE, {{3, 2, 1}, {10, 2, 3}, {2, 1, 5}, {5, 2, 6}, {12, 1, 8}}, .is_signed = true},
+    ['p'] = {ROLE_RELATIVE,
+             {{3, 2, 1}, {10, 2, 3}, {2, 1, 5}, {5, 2, 6}, {12, 1, 8}},
+             .is_signed = true},
     ['j'] = {ROLE_RELATIVE,
-             {{3, 3, 1}, {11, 1, 4}, {2, 1, 5}, {7, 1, 6}, {6, 1, 7}, {9, 2, 8}, {8, 1, 10}, {12, 1, 11}},
+             {{3, 3, 1},
+              {11, 1, 4},
+              {2, 1, 5},
+              {7, 1, 6},
+              {6, 1, 7},
+              {9, 2, 8},
+              {8, 1, 10},
+              {12, 1, 11}},
              .is_signed = true},
 
     ['N'] = {.bits = {{5, 2}, {12, 1, 2}}, .names = operations},

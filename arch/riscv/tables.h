@@ -1,4 +1,5 @@
-/* The encodings of "The RISC-V Instruction Set Manual, Volume I", and the fields that they share. */
+/* The encodings of "The RISC-V Instruction Set Manual, Volume I", and the fields that they share.
+ */
 #pragma once
 
 #include "arch/riscv/riscv.h"

@@ -41,9 +41,11 @@ static const char *const conversions[32] = {
     [0x14] = "vfncvt.f.f.w", "vfncvt.rod.f.f.w", "vfncvt.rtz.xu.f.w", "vfncvt.rtz.x.f.w",
 };
 /* clang-format on */
-static const char *const float_unary[32] = {[0] = "vfsqrt", [4] = "vfrsqrt7", "vfrec7", [16] = "vfclass"};
+static const char *const float_unary[32] = {
+    [0] = "vfsqrt", [4] = "vfrsqrt7", "vfrec7", [16] = "vfclass"};
 static const char *const mask_unary[32] = {[1] = "vmsbf", "vmsof", "vmsif", [16] = "viota"};
-static const char *const extensions[8] = {[2] = "vzext.vf8", "vsext.vf8", "vzext.vf4", "vsext.vf4", "vzext.vf2", "vsext.vf2"};
+static const char *const extensions[8] = {[2] = "vzext.vf8", "vsext.vf8", "vzext.vf4",
+                                          "vsext.vf4",       "vzext.vf2", "vsext.vf2"};
 static const char *const reductions[8] = {"sum", "and", "or", "xor", "minu", "min", "maxu", "max"};
 static const char *const float_reductions[4] = {"usum", "osum", "min", "max"};
 static const char *const mask_logic[8] = {"andn", "and", "or", "xor", "orn", "nand", "nor", "xnor"};
@@ -51,7 +53,8 @@ static const char *const carries[8] = {"vadc", "vmadc", "vsbc", "vmsbc", [7] = "
 
 static const char *const masks[2] = {",v0.t", ""};
 static const char *const element_bits[4] = {"8", "16", "32", "64"};
-static const char *const segments[9] = {[1] = "", "seg2", "seg3", "seg4", "seg5", "seg6", "seg7", "seg8"};
+static const char *const segments[9] = {[1] = "", "seg2", "seg3", "seg4",
+                                        "seg5",   "seg6", "seg7", "seg8"};
 static const char *const orders[2] = {"u", "o"};
 static const char *const groupings[8] = {"m1", "m2", "m4", "m8", NULL, "mf8", "mf4", "mf2"};
 static const char *const policies[4] = {"tu,mu", "ta,mu", "tu,ma", "ta,ma"};
