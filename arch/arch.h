@@ -27,6 +27,15 @@ struct slot_rules {
     bool has_read_only; /* a slot can be set to ignore writes */
 };
 
+/* Where thread-local storage lies around the thread pointer ("ELF Handling For Thread-Local
+ * Storage", section 3). */
+struct tls_layout {
+    bool is_below;         /* variant II */
+    uint8_t control_block; /* bytes that come before the executable's block */
+    uint16_t bias;         /* how far the thread pointer is past the start of those */
+    int16_t vector;        /* where glibc keeps the address of the vector of blocks */
+};
+
 struct register_flag {
     int8_t index;
     uint32_t mask;
@@ -37,6 +46,8 @@ struct arch {
     uint16_t elf_machine;
     uint8_t word_size;
     bool big_endian;
+    bool char_is_unsigned;
+    struct tls_layout tls;
 
     const struct register_info *registers;
     uint8_t register_count;

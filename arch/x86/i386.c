@@ -38,6 +38,7 @@ const struct arch arch_i386 = {
     .name = "i386",
     .elf_machine = EM_386,
     .word_size = 4,
+    .tls = {.is_below = true, .vector = 4},
     .registers = registers,
     .register_count = I386_REGISTER_COUNT,
     .pc = I386_EIP,

@@ -48,6 +48,7 @@ const struct arch arch_x86_64 = {
     .name = "x86_64",
     .elf_machine = EM_X86_64,
     .word_size = 8,
+    .tls = {.is_below = true, .vector = 8},
     .registers = registers,
     .register_count = X86_REGISTER_COUNT,
     .pc = X86_RIP,
