@@ -11,6 +11,7 @@ declare -A groups=(
     [test]="
         python3-pytest python3-pytest-timeout libcmocka-dev g++ gdb elfutils dwz procps
         redis-server redis-tools linux-perf python3-dbg libc6-dbg"
+    [guests]="make python3 bubblewrap debian-archive-keyring"
     [lint]="clang-format-19 clang-tidy-19 shellcheck black flake8 mypy"
     [bench]="python3 python3-dbg gdb gdbserver linux-perf bpftrace elfutils redis-server redis-tools"
 )

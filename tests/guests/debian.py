@@ -4,6 +4,7 @@ apt runs with this machine's mirror and settings, but with a state of its own. N
 are run.
 """
 
+import platform
 import re
 import subprocess
 import tempfile
@@ -28,10 +29,14 @@ def host_architecture() -> str:
 
 
 def mirror() -> str:
-    found = output("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
-    if not found:
-        raise SetupError("apt knows no Debian mirror: run `apt-get update`")
-    return found[0]
+    """Where this machine gets its own release of Debian from."""
+    listing = ["indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)"]
+    own = (platform.freedesktop_os_release().get("VERSION_CODENAME"), "stable", "oldstable")
+    for line in output("apt-get", *listing, "Component: main").splitlines():
+        release, uri = line.split(maxsplit=1)
+        if release in own:
+            return uri
+    raise SetupError("apt's sources name no mirror of this release of Debian")
 
 
 class Archive:

@@ -1,11 +1,19 @@
 # The end-to-end tests in emulated machines. `make test-guests GUESTS=riscv64` picks some.
 
 GUESTS ?= riscv64 x86_64
+GUEST_TESTS = $(PYTHON) -m pytest $(PYTEST_FLAGS) --machine
 
-.PHONY: test-guests guest-agent
+.PHONY: test-guests test-guests-ci guest-tools guest-agent
 
-test-guests:
-	@set -e; for guest in $(GUESTS); do $(PYTHON) -m pytest --machine $$guest; done
+test-guests: guest-tools
+	@set -e; for guest in $(GUESTS); do $(GUEST_TESTS) $$guest; done
+
+# The part that fits in a quarter of an hour on two cores.
+test-guests-ci: guest-tools
+	@$(GUEST_TESTS) riscv64 tests/test_machine.py
+
+guest-tools:
+	@scripts/packages.sh install build test guests
 
 guest-agent: $(BUILD)/agent
 

@@ -24,12 +24,13 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "debugd"
 
 SHELL = "base-files bash dash coreutils findutils grep sed".split()
-TOOLS = [*SHELL, *"make cpio e2fsprogs libelf1t64".split()]
+TOOLS = [*SHELL, *"binutils make cpio e2fsprogs libelf1t64".split()]
 GUEST = [
     *SHELL,
-    *"base-passwd busybox-static libc-bin util-linux mount procps kmod gdb strace".split(),
+    *"base-passwd busybox-static libc-bin util-linux mount procps kmod gdb gdbserver".split(),
     *"libc6-dev libstdc++-14-dev libbpf-dev libevent-dev libjansson-dev libcapstone-dev".split(),
     *"libsystemd-dev libdw-dev libiberty-dev libdeflate-dev libseccomp-dev uthash-dev".split(),
+    *"libzydis-dev libzycore-dev libzstd-dev liblzma-dev zlib1g-dev".split(),
 ]
 DRIVERS = "virtio_pci virtio_blk virtio_console crc32c_generic ext4 9pnet_virtio 9p".split()
 CROSS_TOOLS = "gcc g++ ld as ar nm objcopy objdump readelf strip addr2line".split()
