@@ -13,10 +13,12 @@ struct space;
 
 struct module_cache *module_cache_new(void);
 void module_cache_free(struct module_cache *cache);
+DEFINE_CLEANUP(struct module_cache *, module_cache_free)
 
 /* `proc_dir` is the target's /proc/PID, which is duplicated; -1 for a core file or a plain file. */
 struct space *space_new(struct module_cache *cache, const struct arch *arch, int proc_dir);
 void space_free(struct space *space);
+DEFINE_CLEANUP(struct space *, space_free)
 const struct arch *space_arch(const struct space *space);
 
 /* Replaces whatever it overlaps. For later libraries, only the executable mappings may be given. */
@@ -28,5 +30,7 @@ uint64_t space_generation(const struct space *space);
 
 /* Code as the mapped files have it. */
 struct memory space_code(struct space *space);
+/* The target's memory as it is now, or the core file's. Each read of a process opens it anew. */
+struct memory space_memory(const struct space *space);
 /* The nearest address at or below `pc` that is known to start an instruction of the same code. */
 bool space_instruction_boundary(struct space *space, uint64_t pc, uint64_t *start);

@@ -1,0 +1,193 @@
+/* Finding a module's debug info: in the file, in a separate one, or on a debuginfod server. Each
+ * path is tried under the target's root and then under ours, and what is found must match. */
+#include <dlfcn.h>
+#include <elfutils/libdwelf.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "base/text.h"
+#include "debuginfo/elf/files.h"
+#include "debuginfo/elf/package.h"
+#include "debuginfo/elf/state.h"
+
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
+enum { MAX_BUILD_ID = 64 };
+
+struct search {
+    int root;
+    struct span build_id;
+    GElf_Word checksum; /* of the whole file; counts only where there is no build id */
+    struct image *found;
+};
+
+static void try_file(struct search *search, int fd)
+{
+    AUTO(image_free) struct image *image = image_open(fd);
+
+    if (image && (search->build_id.size
+                      ? span_equal(search->build_id, image_build_id(image))
+                      : crc32_z(0, image->file.bytes, image->file.size) == search->checksum))
+        search->found = TAKE(image);
+}
+
+PRINTF_LIKE(2, 3) static void try_path(struct search *search, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *path = xvasprintf(format, arguments);
+    va_end(arguments);
+    if (!search->found && search->root >= 0)
+        try_file(search, file_open(search->root, path));
+    if (!search->found)
+        try_file(search, file_open(-1, path));
+}
+
+static void try_build_id(struct search *search)
+{
+    char hex[2 * MAX_BUILD_ID + 1] = "";
+
+    if (search->build_id.size < 2 || search->build_id.size > MAX_BUILD_ID)
+        return;
+    text_encode_hex(search->build_id.bytes, search->build_id.size, hex);
+    try_path(search, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", hex, hex + 2);
+}
+
+/* The library is loaded only here, since linking it, and curl with it, would slow every start. */
+static void try_debuginfod(struct search *search)
+{
+    const char *servers = getenv("DEBUGINFOD_URLS");
+
+    if (search->found || !search->build_id.size || !servers || !*servers)
+        return;
+    void *library = dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_NODELETE);
+    if (!library)
+        return;
+    void *(*begin)(void) = dlsym(library, "debuginfod_begin");
+    int (*find)(void *, const uint8_t *, int, char **) = dlsym(library, "debuginfod_find_debuginfo");
+    void (*end)(void *) = dlsym(library, "debuginfod_end");
+    void *client = begin && find && end ? begin() : NULL;
+    if (client) {
+        try_file(search, find(client, search->build_id.bytes, (int)search->build_id.size, NULL));
+        end(client);
+    }
+    dlclose(library);
+}
+
+static char *directory_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? xstrndup(path, slash - path) : xstrdup(".");
+}
+
+static struct image *find_debug_file(const struct module *module)
+{
+    struct search search = {.root = module->root, .build_id = image_build_id(module->image)};
+    const char *link = dwelf_elf_gnu_debuglink(module->image->elf, &search.checksum);
+
+    try_build_id(&search);
+    if (link) {
+        AUTO_FREE char *directory = directory_of(module->path);
+
+        /* A link with the file's own name means one of the other directories. */
+        if (strcmp(link, basename(module->path)) != 0)
+            try_path(&search, "%s/%s", directory, link);
+        try_path(&search, "%s/.debug/%s", directory, link);
+        try_path(&search, DEBUG_DIRECTORY "%s/%s", directory, link);
+    }
+    try_debuginfod(&search);
+    return search.found;
+}
+
+struct image *module_debug_image(struct module *module)
+{
+    if (!module->sought_debug_file && module->image && !image_has_dwarf(module->image))
+        module->debug_file = find_debug_file(module);
+    module->sought_debug_file = true;
+    return module->debug_file ?: module->image;
+}
+
+static struct image *find_alt_file(const struct module *module, const char *name,
+                                   struct span build_id)
+{
+    struct search search = {.root = module->root, .build_id = build_id};
+
+    try_build_id(&search);
+    if (name[0] == '/') {
+        try_path(&search, "%s", name);
+    } else {
+        AUTO_FREE char *link =
+            xasprintf("/proc/self/fd/%d", (module->debug_file ?: module->image)->fd);
+        AUTO_FREE char *referrer = realpath(link, NULL);
+        AUTO_FREE char *directory = directory_of(referrer ?: module->path);
+
+        try_path(&search, "%s/%s", directory, name);
+    }
+    try_debuginfod(&search);
+    return search.found;
+}
+
+/* dwz moves what several files share into one more. If that is missing, libdw must not be left to
+ * look for it: it checks neither the kind of file nor the build id. */
+static bool attach_alt_file(struct module *module, Dwarf *dwarf)
+{
+    const char *name;
+    const void *id;
+    const ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &id);
+
+    if (size <= 0)
+        return true;
+    module->alt_file = find_alt_file(module, name, (struct span){id, size});
+    Dwarf *alt = module->alt_file ? image_dwarf(module->alt_file) : NULL;
+    if (alt)
+        dwarf_setalt(dwarf, alt);
+    else
+        module->dwarf_problem = xasprintf("needs %s, which is missing or of another build", name);
+    return alt;
+}
+
+Dwarf *module_dwarf(struct module *module)
+{
+    if (module->sought_dwarf)
+        return module->dwarf;
+    module->sought_dwarf = true;
+    struct image *image = module_debug_image(module);
+    if (!image || !image_has_dwarf(image))
+        return NULL;
+    Dwarf *dwarf = image_dwarf(image);
+    if (!dwarf)
+        module->dwarf_problem = xasprintf("is damaged (%s); build it again", dwarf_errmsg(-1));
+    else if (attach_alt_file(module, dwarf))
+        module->dwarf = dwarf;
+    return module->dwarf;
+}
+
+void module_load_locations(struct module *module)
+{
+    if (module->loaded_locations || !module_dwarf(module))
+        return;
+    module->loaded_locations = true;
+    image_contents(module_debug_image(module), ".debug_loclists", NULL);
+    image_contents(module_debug_image(module), ".debug_loc", NULL);
+}
+
+struct error *module_missing_debug_info(struct module *module)
+{
+    AUTO_FREE char *path = text_printable(module->path);
+
+    if (!module->image)
+        return error_new(ERROR_NOT_FOUND, "%s cannot be read as an ELF file", path);
+    if (module->dwarf_problem) {
+        AUTO_FREE char *problem = text_printable(module->dwarf_problem);
+
+        return error_new(ERROR_NOT_FOUND, "the debug info of %s %s", path, problem);
+    }
+    AUTO_FREE char *package = package_with_debug_info(module->root, module->path);
+    if (package)
+        return error_new(ERROR_NOT_FOUND, "%s has no debug info; install %s, or set DEBUGINFOD_URLS",
+                         path, package);
+    return error_new(ERROR_NOT_FOUND, "%s has no debug info; build it with -g, and do not strip it",
+                     path);
+}

@@ -1,0 +1,144 @@
+/* Where a function is entered, and where its body starts. */
+#include "debuginfo/elf/entry.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+#include "arch/decoder.h"
+#include "debuginfo/elf/state.h"
+#include "debuginfo/elf/symbol_table.h"
+#include "debuginfo/elf/units.h"
+
+bool function_entry(Dwarf_Die *function, uint64_t *entry)
+{
+    Dwarf_Addr base, end;
+
+    /* Of several ranges, compilers list the one with the entry first. */
+    return (!dwarf_entrypc(function, entry) || dwarf_ranges(function, 0, &base, entry, &end) > 0) &&
+           *entry;
+}
+
+static bool same_position(Dwarf_Die *call)
+{
+    int line, column;
+
+    return !dwarf_decl_line(call, &line) && !dwarf_decl_column(call, &column) &&
+           unit_number(call, DW_AT_call_line) == (unsigned)line &&
+           unit_number(call, DW_AT_call_column) == (unsigned)column;
+}
+
+bool entry_continues_call(struct module *module, Dwarf_Die *function, uint64_t entry)
+{
+    /* Where gcc inlines the rest back into the head, it is called from its own declaration. */
+    if (dwarf_tag(function) == DW_TAG_inlined_subroutine)
+        return same_position(function);
+    const struct elf_symbol *symbol = module_symbol_at(module, entry);
+    return symbol && strstr(symbol->name, ".part.");
+}
+
+static unsigned only_operation(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Block block;
+
+    return !dwarf_formblock(dwarf_attr(die, name, &attribute), &block) && block.length
+               ? block.data[0]
+               : 0;
+}
+
+/* A location list is right at every instruction. A single place in the frame is right only once
+ * the prologue has set up the frame and stored the parameter. */
+static bool needs_prologue(Dwarf_Die *function)
+{
+    const bool base_is_ready = only_operation(function, DW_AT_frame_base) == DW_OP_call_frame_cfa;
+    Dwarf_Die child;
+
+    for (int end = dwarf_child(function, &child); !end; end = dwarf_siblingof(&child, &child))
+        if (only_operation(&child, DW_AT_location) == DW_OP_fbreg &&
+            (!base_is_ready || dwarf_tag(&child) == DW_TAG_formal_parameter))
+            return true;
+    return false;
+}
+
+/* clang marks the place. With gcc it is the function's second statement. */
+static uint64_t body_start(Dwarf_Die *unit, Dwarf_Die *function, uint64_t entry)
+{
+    uint64_t second = 0;
+    Dwarf_Lines *rows;
+    size_t count = 0;
+
+    dwarf_getsrclines(unit, &rows, &count);
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Line *row = dwarf_onesrcline(rows, i);
+        Dwarf_Addr address;
+        bool is_marked;
+
+        if (dwarf_lineaddr(row, &address) || address < entry)
+            continue;
+        if (dwarf_haspc(function, address) <= 0)
+            break;
+        if (!dwarf_lineprologueend(row, &is_marked) && is_marked)
+            return address;
+        if (!second && address > entry)
+            second = address;
+    }
+    return second ?: entry;
+}
+
+/* The last address up to `end` that no call can branch around. Unoptimised code branches only
+ * over the saving of a variadic function's vector registers, and comes back before `end`. */
+static uint64_t last_common_address(const struct image *image, uint64_t address, uint64_t end)
+{
+    const struct arch *arch = arch_of_elf_header(image->file.bytes, image->file.size);
+    AUTO(decoder_free) struct decoder *decoder = arch ? decoder_new(arch) : NULL;
+    struct insn insn;
+
+    for (; decoder && address < end; address += insn.length) {
+        const struct span code = image_bytes_at(image, address);
+
+        if (!code.size || !arch->decode(decoder, code.bytes, code.size, address, &insn))
+            break;
+        if (insn.flow != FLOW_NEXT && insn.flow != FLOW_CALL && (!insn.direct || insn.target > end))
+            return address;
+    }
+    return end;
+}
+
+/* On ppc64le, callers in the same module enter a function a little way in. */
+static uint64_t local_entry(struct module *module, uint64_t entry)
+{
+    const struct elf_symbol *symbol = module_symbol_at(module, entry);
+
+    return entry + (symbol && symbol->address == entry ? symbol->local_entry : 0);
+}
+
+uint64_t entry_past_prologue(struct module *module, uint64_t entry)
+{
+    Dwarf_Die unit, scopes[MODULE_MAX_SCOPES];
+    const size_t count = module_scopes(module, entry, scopes);
+    uint64_t start;
+
+    if (count < 2 || !function_entry(&scopes[count - 2], &start) || start != entry ||
+        !needs_prologue(&scopes[count - 2]) || !module_line_unit_at(module, entry, &unit))
+        return local_entry(module, entry);
+    return MAX(local_entry(module, entry),
+               last_common_address(module->image, entry, body_start(&unit, &scopes[count - 2], entry)));
+}
+
+bool function_of_statement(struct module *module, uint64_t address, int line, Dwarf_Die *function)
+{
+    Dwarf_Die scopes[MODULE_MAX_SCOPES];
+    const size_t count = module_scopes(module, address, scopes);
+
+    for (size_t i = 0; i + 1 < count; i++) {
+        const int tag = dwarf_tag(&scopes[i]);
+
+        /* A statement that starts with an inlined call is the caller's. */
+        if (tag == DW_TAG_subprogram || (tag == DW_TAG_inlined_subroutine &&
+                                         unit_number(&scopes[i], DW_AT_call_line) != (unsigned)line)) {
+            *function = scopes[i];
+            return true;
+        }
+    }
+    return false;
+}

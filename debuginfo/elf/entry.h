@@ -1,0 +1,17 @@
+/* Where a function is entered, and where its body starts. Addresses are the file's own. */
+#pragma once
+
+#include "debuginfo/module.h"
+
+/* Of a function or an inlined call. False if the DIE has no code. */
+bool function_entry(Dwarf_Die *function, uint64_t *entry);
+
+/* Whether this is the rest of a function that the compiler has split, and so no new call. */
+bool entry_continues_call(struct module *module, Dwarf_Die *function, uint64_t entry);
+
+/* Where every call passes once its parameters can be read. Returns any other address than a
+ * function's entry as it is. */
+uint64_t entry_past_prologue(struct module *module, uint64_t entry);
+
+/* The function or inlined call that a statement of `line`, at `address`, belongs to. */
+bool function_of_statement(struct module *module, uint64_t address, int line, Dwarf_Die *function);

@@ -1,0 +1,288 @@
+/* An open ELF file. Left to itself, libdw inflates every debug section at once, with zlib, and that
+ * is most of the time to a first stack. So sections are inflated here, and libelf's descriptors are
+ * pointed at the result. */
+#include "debuginfo/elf/image.h"
+
+#include <elfutils/libdwelf.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* A cross build may lack these two. libdw then inflates what it can. */
+#if __has_include(<libdeflate.h>) && __has_include(<zstd.h>)
+#include <libdeflate.h>
+#include <zstd.h>
+#define HAVE_INFLATERS 1
+#else
+#define HAVE_INFLATERS 0
+#endif
+
+enum {
+    COMPRESSION_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
+    MAX_COMPRESSION_RATIO = 4096,
+    MAX_SEGMENTS = 1 << 20,
+};
+
+struct compressed_section {
+    Elf_Scn *section;
+    uint32_t method;
+    struct span packed; /* empty once inflated */
+    uint8_t *room;
+    size_t size;
+};
+
+bool span_equal(struct span a, struct span b)
+{
+    return a.size == b.size && (!a.size || !memcmp(a.bytes, b.bytes, a.size));
+}
+
+const char *span_string(struct span span, uint64_t offset)
+{
+    if (offset >= span.size || !memchr(span.bytes + offset, '\0', span.size - offset))
+        return NULL;
+    return (const char *)span.bytes + offset;
+}
+
+struct image *image_open(int fd)
+{
+    if (fd < 0)
+        return NULL;
+    AUTO(image_free) struct image *image = NEW(struct image);
+    size_t count = 0;
+
+    image->fd = fd;
+    image->segments = ARRAY_NEW(GElf_Phdr);
+    image->compressed = ARRAY_NEW(struct compressed_section);
+    elf_version(EV_CURRENT);
+    image->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+    if (!gelf_getehdr(image->elf, &image->header))
+        return NULL;
+    image->word_size = image->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+    image->big_endian = image->header.e_ident[EI_DATA] == ELFDATA2MSB;
+    image->file.bytes = (const uint8_t *)elf_rawfile(image->elf, &image->file.size);
+    elf_getphdrnum(image->elf, &count);
+    GElf_Phdr segment;
+    for (int i = 0; i < (int)MIN(count, MAX_SEGMENTS) && gelf_getphdr(image->elf, i, &segment); i++)
+        array_push(image->segments, &segment);
+    return image->file.bytes ? TAKE(image) : NULL;
+}
+
+void image_free(struct image *image)
+{
+    if (!image)
+        return;
+    dwarf_end(image->dwarf);
+    elf_end(image->elf);
+    ARRAY_FOREACH (const struct compressed_section, section, image->compressed)
+        munmap(section->room, section->size);
+    array_free(image->compressed);
+    array_free(image->segments);
+    close(image->fd);
+    free(image);
+}
+
+const GElf_Phdr *image_segment(const struct image *image, uint32_t type)
+{
+    ARRAY_FOREACH (const GElf_Phdr, segment, image->segments)
+        if (segment->p_type == type)
+            return segment;
+    return NULL;
+}
+
+const GElf_Phdr *image_segment_at(const struct image *image, uint64_t address)
+{
+    ARRAY_FOREACH (const GElf_Phdr, segment, image->segments)
+        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_memsz)
+            return segment;
+    return NULL;
+}
+
+struct span image_bytes_at(const struct image *image, uint64_t address)
+{
+    const GElf_Phdr *segment = image_segment_at(image, address);
+
+    if (!segment || segment->p_offset >= image->file.size)
+        return (struct span){0};
+    const uint64_t size = MIN(segment->p_filesz, image->file.size - segment->p_offset);
+    const uint64_t skipped = address - segment->p_vaddr;
+    if (skipped >= size)
+        return (struct span){0};
+    return (struct span){image->file.bytes + segment->p_offset + skipped, size - skipped};
+}
+
+Elf_Data *image_dynamic_entries(const struct image *image)
+{
+    const GElf_Phdr *segment = image_segment(image, PT_DYNAMIC);
+
+    if (!segment)
+        return NULL;
+    return elf_getdata_rawchunk(image->elf, (int64_t)segment->p_offset, segment->p_filesz,
+                                ELF_T_DYN);
+}
+
+bool image_dynamic(const struct image *image, int64_t tag, uint64_t *value)
+{
+    Elf_Data *entries = image_dynamic_entries(image);
+    GElf_Dyn entry;
+
+    for (int i = 0; gelf_getdyn(entries, i, &entry) && entry.d_tag != DT_NULL; i++) {
+        if (entry.d_tag != tag)
+            continue;
+        if (value)
+            *value = entry.d_un.d_val;
+        return true;
+    }
+    return false;
+}
+
+struct span image_build_id(const struct image *image)
+{
+    const void *id = NULL;
+    const ssize_t size = dwelf_elf_gnu_build_id(image->elf, &id);
+
+    return size > 0 ? (struct span){id, size} : (struct span){0};
+}
+
+static const char *section_name(const struct image *image, Elf_Scn *section, GElf_Shdr *header)
+{
+    size_t names;
+
+    if (!gelf_getshdr(section, header) || elf_getshdrstrndx(image->elf, &names))
+        return "";
+    return elf_strptr(image->elf, names, header->sh_name) ?: "";
+}
+
+Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
+        if (!strcmp(section_name(image, section, header), name) && header->sh_type != SHT_NOBITS)
+            return section;
+    return NULL;
+}
+
+/* Makes a compressed section look like a plain one that is full of zeros. */
+static void make_room(struct image *image, Elf_Scn *section, GElf_Shdr *header)
+{
+    const size_t skipped = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    GElf_Chdr compression;
+
+    if (!HAVE_INFLATERS || !(header->sh_flags & SHF_COMPRESSED) ||
+        !gelf_getchdr(section, &compression))
+        return;
+    /* libdw reads through one or the other, by its version. */
+    Elf_Data *raw = elf_rawdata(section, NULL), *converted = elf_getdata(section, NULL);
+    if (!raw || !converted || raw->d_size <= skipped ||
+        compression.ch_size / MAX_COMPRESSION_RATIO > raw->d_size)
+        return;
+    uint8_t *room = mmap(NULL, compression.ch_size, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        return;
+    array_push(image->compressed,
+               &(struct compressed_section){
+                   .section = section,
+                   .method = compression.ch_type,
+                   .packed = {(const uint8_t *)raw->d_buf + skipped, raw->d_size - skipped},
+                   .room = room,
+                   .size = compression.ch_size,
+               });
+    raw->d_buf = converted->d_buf = room;
+    raw->d_size = converted->d_size = header->sh_size = compression.ch_size;
+    raw->d_type = converted->d_type = ELF_T_BYTE;
+    header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    gelf_update_shdr(section, header);
+}
+
+static bool decompress(UNUSED const struct compressed_section *section)
+{
+#if HAVE_INFLATERS
+    const struct span packed = section->packed;
+
+    if (section->method == COMPRESSION_ZSTD)
+        return ZSTD_decompress(section->room, section->size, packed.bytes, packed.size) ==
+               section->size;
+    struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+    const bool done = decompressor && !libdeflate_zlib_decompress(decompressor, packed.bytes,
+                                                                  packed.size, section->room,
+                                                                  section->size, NULL);
+    libdeflate_free_decompressor(decompressor);
+    return done;
+#else
+    return false;
+#endif
+}
+
+/* Gives back the whole pages of a part of the mapped file. They are read again if touched. */
+static void release_pages(struct span span)
+{
+    const uintptr_t page = getpagesize(), start = roundup((uintptr_t)span.bytes, page);
+    const uintptr_t end = ((uintptr_t)span.bytes + span.size) / page * page;
+
+    if (start < end)
+        madvise((void *)start, end - start, MADV_DONTNEED);
+}
+
+static void inflate_section(struct image *image, const Elf_Scn *wanted)
+{
+    ARRAY_FOREACH (struct compressed_section, section, image->compressed) {
+        if (section->section != wanted || !section->packed.size)
+            continue;
+        madvise(section->room, section->size, MADV_HUGEPAGE);
+        if (!decompress(section))
+            madvise(section->room, section->size, MADV_DONTNEED); /* zeros again */
+        release_pages(section->packed);
+        section->packed.size = 0;
+    }
+}
+
+struct span image_contents(struct image *image, const char *name, uint64_t *address)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = image_section(image, name, &header);
+
+    if (!section)
+        return (struct span){0};
+    make_room(image, section, &header);
+    inflate_section(image, section);
+    if ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0)
+        return (struct span){0};
+    const Elf_Data *data = elf_rawdata(section, NULL);
+    if (address)
+        *address = header.sh_addr;
+    return data && data->d_buf ? (struct span){data->d_buf, data->d_size} : (struct span){0};
+}
+
+bool image_has_dwarf(const struct image *image)
+{
+    GElf_Shdr header;
+
+    return image_section(image, ".debug_info", &header) ||
+           image_section(image, ".zdebug_info", &header);
+}
+
+static bool is_seldom_needed(const char *name)
+{
+    static const char *const prefixes[] = {".debug_loc", ".debug_mac",   ".debug_frame",
+                                           ".debug_pub", ".debug_names", ".debug_gnu_pub"};
+
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
+            return true;
+    return false;
+}
+
+Dwarf *image_dwarf(struct image *image)
+{
+    if (image->dwarf)
+        return image->dwarf;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+        GElf_Shdr header;
+        const char *name = section_name(image, section, &header);
+
+        if (strncmp(name, ".debug_", strlen(".debug_")) != 0)
+            continue;
+        make_room(image, section, &header);
+        if (!is_seldom_needed(name))
+            inflate_section(image, section);
+    }
+    return image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+}

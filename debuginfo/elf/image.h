@@ -1,0 +1,55 @@
+/* An open ELF file: its segments, its sections and its DWARF. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "base/array.h"
+#include "base/bytes.h"
+
+struct span {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+struct image {
+    int fd;
+    Elf *elf;
+    GElf_Ehdr header;
+    uint8_t word_size;
+    bool big_endian;
+    struct span file;
+    UT_array *segments;   /* GElf_Phdr */
+    UT_array *compressed; /* the sections that have been given room to inflate in */
+    Dwarf *dwarf;
+};
+
+/* Takes `fd`, which may be -1. NULL if it is no ELF file. */
+struct image *image_open(int fd);
+void image_free(struct image *image);
+DEFINE_CLEANUP(struct image *, image_free)
+
+/* The first of its type, or NULL. */
+const GElf_Phdr *image_segment(const struct image *image, uint32_t type);
+/* The PT_LOAD that holds `address` once loaded, or NULL. */
+const GElf_Phdr *image_segment_at(const struct image *image, uint64_t address);
+/* The file's bytes from `address` to the end of their segment; empty if there are none. */
+struct span image_bytes_at(const struct image *image, uint64_t address);
+/* The entries of PT_DYNAMIC, for gelf_getdyn, or NULL. */
+Elf_Data *image_dynamic_entries(const struct image *image);
+/* The first such entry's value. `value` may be NULL. */
+bool image_dynamic(const struct image *image, int64_t tag, uint64_t *value);
+/* Empty if there is none. */
+struct span image_build_id(const struct image *image);
+
+/* NULL if there is no such section, or it has no contents. */
+Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header);
+/* A section's contents, inflated. `address` may be NULL. */
+struct span image_contents(struct image *image, const char *name, uint64_t *address);
+
+bool image_has_dwarf(const struct image *image);
+/* Compressed sections that few look-ups need read as zeros until image_contents asks for them. */
+Dwarf *image_dwarf(struct image *image);
+
+bool span_equal(struct span a, struct span b);
+/* The string at `offset`, or NULL if it does not end inside the span. */
+const char *span_string(struct span span, uint64_t offset);

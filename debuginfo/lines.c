@@ -1,0 +1,120 @@
+/* From a code address to its source frames. */
+#include "debuginfo/lines.h"
+
+#include <dwarf.h>
+#include <uthash.h>
+
+#include "debuginfo/elf/units.h"
+#include "debuginfo/space/state.h"
+#include "debuginfo/symbols.h"
+
+struct place {
+    uint64_t pc;
+    UT_hash_handle hh;
+    size_t count;
+    struct source_frame frames[];
+};
+
+static void places_free(void *data)
+{
+    struct place *table = data, *place = table;
+
+    HASH_CLEAR(hh, table);
+    while (place) {
+        AUTO_FREE struct place *done = place;
+
+        place = done->hh.next;
+    }
+}
+
+static const char *kept_path(struct module *module, Dwarf_Die *unit, const char *file)
+{
+    return file ? module_keep(module, unit_file_path(unit, file)) : NULL;
+}
+
+static void locate_instruction(struct module *module, Dwarf_Die *unit, uint64_t address,
+                               struct source_frame *frame)
+{
+    Dwarf_Line *row = dwarf_getsrc_die(unit, address);
+    int line;
+
+    if (dwarf_lineno(row, &line))
+        return;
+    frame->file = kept_path(module, unit, dwarf_linesrc(row, NULL, NULL));
+    frame->line = line;
+}
+
+static void locate_call(struct module *module, Dwarf_Die *unit, Dwarf_Die *call,
+                        struct source_frame *frame)
+{
+    Dwarf_Files *files;
+
+    frame->line = unit_number(call, DW_AT_call_line);
+    if (dwarf_hasattr(call, DW_AT_call_file) && !dwarf_getsrcfiles(unit, &files, NULL))
+        frame->file = kept_path(
+            module, unit, dwarf_filesrc(files, unit_number(call, DW_AT_call_file), NULL, NULL));
+}
+
+/* Leaves the last frame unnamed where DWARF has no function. */
+static size_t frames_from_dwarf(struct module *module, uint64_t address,
+                                struct source_frame frames[MODULE_MAX_SCOPES])
+{
+    Dwarf_Die unit, scopes[MODULE_MAX_SCOPES];
+    struct source_frame *frame = frames;
+
+    *frame = (struct source_frame){.module = module->path};
+    if (!module_line_unit_at(module, address, &unit))
+        return 1;
+    locate_instruction(module, &unit, address, frame);
+    const size_t count = module_scopes(module, address, scopes);
+    for (size_t i = 0; i + 1 < count; i++) {
+        const int tag = dwarf_tag(&scopes[i]);
+
+        if (tag != DW_TAG_subprogram && tag != DW_TAG_inlined_subroutine)
+            continue;
+        char *name = unit_function_name(&scopes[i]);
+        frame->function = name ? module_keep(module, name) : NULL;
+        if (tag == DW_TAG_subprogram)
+            break;
+        frame->inlined = true;
+        *++frame = (struct source_frame){.module = module->path};
+        locate_call(module, &unit, &scopes[i], frame);
+    }
+    return frame - frames + 1;
+}
+
+static struct place *place_new(struct space *space, uint64_t pc)
+{
+    struct source_frame frames[MODULE_MAX_SCOPES] = {0};
+    struct loaded_module loaded;
+    struct symbol symbol;
+    size_t count = 1;
+
+    if (space_module_at(space, pc, &loaded))
+        count = frames_from_dwarf(loaded.module, pc - loaded.bias, frames);
+    if (!frames[count - 1].function && symbols_at(space, pc, &symbol))
+        frames[count - 1].function = symbol.name;
+
+    struct place *place = xcalloc(1, sizeof(*place) + count * sizeof(frames[0]));
+    place->pc = pc;
+    place->count = count;
+    memcpy(place->frames, frames, count * sizeof(frames[0]));
+    return place;
+}
+
+size_t lines_at(struct space *space, uint64_t pc, const struct source_frame **frames)
+{
+    struct place *table = space->parts[PART_FRAMES].data, *place;
+    struct symbol symbol;
+
+    HASH_FIND(hh, table, &pc, sizeof(pc), place);
+    if (!place) {
+        place = place_new(space, pc);
+        HASH_ADD(hh, table, pc, sizeof(pc), place);
+        space->parts[PART_FRAMES] = (struct module_slot){table, places_free};
+    } else if (!place->frames[0].module && symbols_at(space, pc, &symbol)) {
+        place->frames[0].function = symbol.name; /* a JIT compiler names its code at any time */
+    }
+    *frames = place->frames;
+    return place->count;
+}

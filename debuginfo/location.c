@@ -1,0 +1,259 @@
+/* From a function's name, or a file and line, to code addresses. */
+#include <ctype.h>
+#include <dwarf.h>
+#include <errno.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "debuginfo/elf/entry.h"
+#include "debuginfo/elf/units.h"
+#include "debuginfo/lines.h"
+#include "debuginfo/space/indirect.h"
+#include "debuginfo/space/lookup.h"
+
+struct search {
+    struct space *space;
+    const struct symbol_query *query;
+    const struct loaded_module *loaded;
+    UT_array *found;
+};
+
+static void add_address(const struct search *search, uint64_t address)
+{
+    array_push(search->found, &(uint64_t){address + search->loaded->bias});
+}
+
+static bool is_declared_in(Dwarf_Die *function, const char *file)
+{
+    const char *declared = dwarf_decl_file(function);
+
+    return declared && path_ends_with(declared, file);
+}
+
+static bool is_wanted(const struct search *search, Dwarf_Die *function)
+{
+    const struct symbol_query *query = search->query;
+    const char *plain = dwarf_diename(function);
+    const size_t length = strcspn(query->last_part, "<");
+
+    if (!plain || strncmp(plain, query->last_part, length) != 0 || !strchr("<", plain[length]))
+        return false;
+    if (query->qualifier && !module_is_called(search->loaded->module, query->qualifier) &&
+        !is_declared_in(function, query->qualifier))
+        return false;
+    AUTO_FREE char *name = unit_function_name(function);
+    return symbol_query_names(query, name) || !strcmp(plain, query->name);
+}
+
+static void add_if_wanted(Dwarf_Die *function, void *context)
+{
+    const struct search *search = context;
+    uint64_t entry;
+
+    if (is_wanted(search, function) && function_entry(function, &entry) &&
+        !entry_continues_call(search->loaded->module, function, entry))
+        add_address(search, dwarf_tag(function) == DW_TAG_subprogram
+                                ? entry_past_prologue(search->loaded->module, entry)
+                                : entry);
+}
+
+static void add_from_dwarf(struct search *search)
+{
+    Dwarf_Die unit;
+
+    for (Dwarf_CU *cursor = NULL; module_next_unit(search->loaded->module, &cursor, &unit);)
+        if (dwarf_tag(&unit) != DW_TAG_partial_unit && dwarf_tag(&unit) != DW_TAG_type_unit)
+            unit_visit_functions(&unit, true, add_if_wanted, search);
+}
+
+static struct error *add_from_symbols(const struct search *search, enum symbol_source source)
+{
+    AUTO(array_free) UT_array *matches = ARRAY_NEW(struct symbol_match);
+
+    symbol_query_collect(search->query, search->loaded, source, matches);
+    ARRAY_FOREACH (const struct symbol_match, match, matches) {
+        uint64_t address = match->symbol->address;
+
+        /* A .part is entered from the function's head, which has been counted by then. */
+        if (!elf_symbol_is_function(match->symbol) ||
+            (match->is_renamed && strstr(match->symbol->name, ".part.")))
+            continue;
+        if (match->symbol->type == STT_GNU_IFUNC)
+            TRY(indirect_function_resolve(search->space, search->loaded, match->symbol, &address));
+        add_address(search, entry_past_prologue(search->loaded->module, address));
+    }
+    return NULL;
+}
+
+/* Inlined copies are sought in the first module that has the function, and in the program. */
+static struct error *find_function(struct search *search)
+{
+    const struct loaded_module *modules;
+    const size_t count = space_modules(search->space, &modules);
+
+    for (size_t i = 0; i < count && !utarray_len(search->found); i++) {
+        search->loaded = &modules[i];
+        TRY(add_from_symbols(search, SYMBOLS_EXPORTED));
+        TRY(add_from_symbols(search, SYMBOLS_OWN));
+        if (i == 0 || utarray_len(search->found))
+            add_from_dwarf(search);
+    }
+    for (size_t i = 0; i < count && !utarray_len(search->found); i++) {
+        search->loaded = &modules[i];
+        TRY(add_from_symbols(search, SYMBOLS_SEPARATE));
+        if (i > 0)
+            add_from_dwarf(search);
+    }
+    return utarray_len(search->found) ? NULL
+                                      : symbol_query_failure(search->query, search->space, true);
+}
+
+struct line_search {
+    const char *file;
+    int wanted;
+    int best; /* the first line with code from the wanted one on, or 0 */
+    bool saw_file;
+    UT_array *starts; /* of that line's statements */
+};
+
+static void search_unit(struct line_search *lines, Dwarf_Die *unit)
+{
+    const char *last_file = NULL;
+    bool file_matches = false;
+    Dwarf_Lines *rows;
+    size_t count = 0;
+
+    dwarf_getsrclines(unit, &rows, &count);
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Line *row = dwarf_onesrcline(rows, i);
+        const char *file = dwarf_linesrc(row, NULL, NULL);
+        bool is_statement, is_end;
+        Dwarf_Addr address;
+        int line;
+
+        if (file && file != last_file) {
+            AUTO_FREE char *path = unit_file_path(unit, last_file = file);
+
+            lines->saw_file |= file_matches = path_ends_with(path, lines->file);
+        }
+        if (!file_matches || dwarf_lineno(row, &line) || line < lines->wanted ||
+            (lines->best && line > lines->best) || dwarf_lineaddr(row, &address) ||
+            dwarf_linebeginstatement(row, &is_statement) || dwarf_lineendsequence(row, &is_end) ||
+            !is_statement || is_end || dwarf_haspc(unit, address) <= 0)
+            continue;
+        if (line != lines->best)
+            utarray_clear(lines->starts);
+        lines->best = line;
+        array_push(lines->starts, &(uint64_t){address});
+    }
+}
+
+/* Reading every line table is slow, so the units that are named after the file are tried first. */
+static void search_module(struct line_search *lines, struct module *module)
+{
+    Dwarf *dwarf = module_dwarf(module);
+    Dwarf_Die unit;
+
+    for (int pass = 0; dwarf && pass < 2 && !lines->saw_file; pass++)
+        for (Dwarf_CU *at = NULL; !dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL);)
+            if (unit.addr &&
+                (pass || !strcmp(basename(dwarf_diename(&unit) ?: ""), basename(lines->file))))
+                search_unit(lines, &unit);
+}
+
+/* A line has several statements. Each function, or inlined copy of one, counts at its first. */
+static void add_first_starts(const struct search *search, const struct line_search *lines)
+{
+    struct module *module = search->loaded->module;
+    AUTO(array_free) UT_array *functions = ARRAY_NEW(void *);
+
+    ARRAY_FOREACH (const uint64_t, start, lines->starts) {
+        Dwarf_Die function;
+        bool is_known = false;
+        int declared;
+
+        if (!function_of_statement(module, *start, lines->best, &function)) {
+            function.addr = NULL;
+        } else if (lines->best > lines->wanted && !dwarf_decl_line(&function, &declared) &&
+                   declared > lines->wanted) {
+            continue; /* the wanted line lies between two functions */
+        }
+        ARRAY_FOREACH (void *, other, functions)
+            is_known |= *other == function.addr;
+        if (is_known)
+            continue;
+        array_push(functions, &function.addr);
+        add_address(search, entry_past_prologue(module, *start));
+    }
+}
+
+static struct error *find_line(struct search *search, int line)
+{
+    const struct loaded_module *modules;
+    const size_t count = space_modules(search->space, &modules);
+    AUTO(array_free) UT_array *starts = ARRAY_NEW(uint64_t);
+    struct line_search lines = {.file = search->query->qualifier, .wanted = line, .starts = starts};
+    AUTO_FREE char *file = text_printable(lines.file);
+
+    for (size_t i = 0; i < count && !lines.saw_file; i++) {
+        search->loaded = &modules[i];
+        search_module(&lines, modules[i].module);
+    }
+    if (lines.saw_file)
+        add_first_starts(search, &lines);
+    if (utarray_len(search->found))
+        return NULL;
+    if (lines.saw_file && lines.best)
+        return error_new(ERROR_INVALID, "%s:%d is in no function; the next line with code is %d",
+                         file, line, lines.best);
+    if (lines.saw_file)
+        return error_new(ERROR_INVALID, "%s has no code at line %d or after it", file, line);
+    if (count && !module_dwarf(modules[0].module))
+        return error_wrap(module_missing_debug_info(modules[0].module), "no source file %s", file);
+    return error_new(ERROR_NOT_FOUND, "no code comes from a source file %s", file);
+}
+
+static struct error *find_number(struct search *search)
+{
+    const struct symbol_query *query = search->query;
+    const bool is_hex = tolower((unsigned char)query->name[1]) == 'x';
+    char *end;
+
+    errno = 0;
+    const uint64_t number = strtoull(query->name, &end, is_hex ? 16 : 10);
+    if (*end || errno || (query->qualifier && (!number || number > INT_MAX))) {
+        AUTO_FREE char *text = text_printable(query->name);
+
+        return error_new(ERROR_INVALID, "%s is not %s", text,
+                         query->qualifier ? "a line number" : "an address");
+    }
+    if (query->qualifier)
+        return find_line(search, (int)number);
+    array_push(search->found, &number);
+    return NULL;
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+    return (a > b) - (a < b);
+}
+
+struct error *lines_find_location(struct space *space, const char *location, UT_array *addresses)
+{
+    AUTO(symbol_query_done) struct symbol_query query;
+    AUTO(array_free) UT_array *found = ARRAY_NEW(uint64_t);
+    struct search search = {.space = space, .query = &query, .found = found};
+
+    /* gdb's way to write an address starts with a star. */
+    symbol_query_parse(location + strspn(location, " *"), &query);
+    if (!query.name[0])
+        return error_new(ERROR_INVALID, "a location is a function, FILE:LINE or an address");
+    TRY(isdigit((unsigned char)query.name[0]) ? find_number(&search) : find_function(&search));
+    utarray_sort(found, compare_addresses);
+    ARRAY_FOREACH (const uint64_t, address, found)
+        if (address == utarray_front(found) || address[0] != address[-1])
+            array_push(addresses, address);
+    return NULL;
+}

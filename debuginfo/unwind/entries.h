@@ -1,0 +1,14 @@
+/* Finding the CFI entry for an address, in .eh_frame or .debug_frame. */
+#pragma once
+
+#include "debuginfo/elf/state.h"
+
+struct cfi_entry {
+    uint64_t start, end;
+    struct span common, own; /* the instructions of the CIE and of the FDE */
+    uint64_t code_factor, return_column;
+    int64_t data_factor;
+    bool is_signal_frame;
+};
+
+bool cfi_find_entry(struct module *module, uint64_t address, struct cfi_entry *entry);

@@ -1,0 +1,66 @@
+/* Reading numbers from untrusted bytes. Past the end they read as 0, and `failed` is set. */
+#pragma once
+
+#include "debuginfo/elf/image.h"
+
+struct reader {
+    const uint8_t *at, *end;
+    bool big_endian, failed;
+};
+
+static inline struct reader reader_of(struct span span, bool big_endian)
+{
+    return (struct reader){span.bytes, span.size ? span.bytes + span.size : span.bytes, big_endian,
+                           false};
+}
+
+static inline bool reader_has_more(const struct reader *reader)
+{
+    return !reader->failed && reader->at < reader->end;
+}
+
+static inline struct span reader_take(struct reader *reader, uint64_t size)
+{
+    const uint8_t *start = reader->at;
+
+    reader->failed |= size > (uint64_t)(reader->end - start);
+    if (reader->failed || !size)
+        return (struct span){0};
+    reader->at += size;
+    return (struct span){start, size};
+}
+
+static inline uint64_t reader_unsigned(struct reader *reader, size_t size)
+{
+    const struct span span = reader_take(reader, size);
+
+    return bytes_load(span.bytes, span.size, reader->big_endian);
+}
+
+static inline int64_t reader_signed(struct reader *reader, size_t size)
+{
+    return sign_extend(reader_unsigned(reader, size), 8 * size);
+}
+
+static inline uint64_t reader_leb128(struct reader *reader, bool is_signed)
+{
+    uint64_t value = 0, byte;
+    unsigned bits = 0;
+
+    do {
+        byte = reader_unsigned(reader, 1);
+        value |= (byte & 0x7f) << bits;
+        bits += 7;
+    } while ((byte & 0x80) && bits < 64);
+    return is_signed ? (uint64_t)sign_extend(value, MIN(bits, 64)) : value;
+}
+
+static inline uint64_t reader_uleb(struct reader *reader)
+{
+    return reader_leb128(reader, false);
+}
+
+static inline int64_t reader_sleb(struct reader *reader)
+{
+    return (int64_t)reader_leb128(reader, true);
+}

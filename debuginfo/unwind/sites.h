@@ -1,0 +1,30 @@
+/* Rows, chosen among the unwinders and cached by pc in the form that is quickest to apply. */
+#pragma once
+
+#include <uthash.h>
+
+#include "debuginfo/unwind/row.h"
+#include "debuginfo/unwind/unwind.h"
+
+struct site_key {
+    uint64_t pc;
+    uint32_t method, is_return_address;
+};
+
+struct site {
+    struct site_key key;
+    struct site *last_caller; /* most likely the next one too, which spares a look-up */
+    bool has_row, is_signal_frame, is_inferred;
+    int8_t is_after_call; /* -1 until asked */
+    uint8_t rule_count;
+    uint64_t kept; /* registers that the caller has as they are */
+    struct rule cfa, return_address;
+    UT_hash_handle hh;
+    struct rule rules[];
+};
+
+/* Lives until the space next changes. */
+NEVER_NULL struct site *site_find(struct space *space, const struct site_key *key);
+
+/* Whether a call could have left this return address. */
+bool site_is_after_call(struct space *space, struct site *site);

@@ -1,0 +1,187 @@
+/* Applying cached rows to registers and a stack. */
+#include "debuginfo/unwind/unwind.h"
+
+#include <endian.h>
+
+#include "debuginfo/space/state.h"
+#include "debuginfo/unwind/expression.h"
+#include "debuginfo/unwind/sites.h"
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+struct walk {
+    struct space *space;
+    const struct arch *arch;
+    const struct unwind_input *input;
+    struct site *site;
+    struct registers *registers;
+    uint64_t cfa;
+};
+
+static size_t read_input(const struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    const struct unwind_input *input = memory->context;
+    const uint64_t offset = address - input->stack_address;
+
+    if (offset < input->stack_size && size <= input->stack_size - offset) {
+        memcpy(buffer, input->stack + offset, size);
+        return size;
+    }
+    return input->memory ? input->memory->read(input->memory, address, buffer, size) : 0;
+}
+
+static bool load_slowly(const struct walk *walk, uint64_t address, uint64_t *value)
+{
+    const struct memory memory = {read_input, walk->input};
+    uint8_t bytes[8];
+
+    if (!memory_read(&memory, address, bytes, walk->arch->word_size))
+        return false;
+    *value = bytes_load(bytes, walk->arch->word_size, walk->arch->big_endian);
+    return true;
+}
+
+ALWAYS_INLINE bool load(const struct walk *walk, uint64_t address, uint64_t *value)
+{
+    const struct unwind_input *input = walk->input;
+    const uint64_t offset = address - input->stack_address;
+    uint64_t word;
+
+    if (offset >= input->stack_size || input->stack_size - offset < sizeof(word))
+        return load_slowly(walk, address, value);
+    memcpy(&word, input->stack + offset, sizeof(word));
+    word = walk->arch->big_endian ? be64toh(word) : le64toh(word);
+    *value = walk->arch->word_size == sizeof(word) ? word
+             : walk->arch->big_endian              ? word >> 32
+                                                   : (uint32_t)word;
+    return true;
+}
+
+static bool evaluate(const struct walk *walk, const struct rule *rule, uint64_t *value)
+{
+    return cfi_evaluate(walk->arch, (struct span){rule->expression, rule->offset}, walk->registers,
+                        &(struct memory){read_input, walk->input},
+                        rule == &walk->site->cfa ? NULL : &walk->cfa, value);
+}
+
+ALWAYS_INLINE bool apply(const struct walk *walk, const struct rule *rule, uint64_t *value)
+{
+    uint64_t result;
+
+    if (rule->base == BASE_CFA)
+        result = walk->cfa + rule->offset;
+    else if (rule->base != BASE_EXPRESSION && register_known(walk->registers, rule->base))
+        result = walk->registers->value[rule->base] + rule->offset;
+    else if (rule->base != BASE_EXPRESSION || !evaluate(walk, rule, &result))
+        return false;
+    if (rule->kind == RULE_SAVED)
+        return load(walk, result, value);
+    *value = result;
+    return true;
+}
+
+/* Rules may read one another's registers, so all are worked out before any is changed. */
+ALWAYS_INLINE void restore_registers(const struct walk *walk)
+{
+    const struct site *site = walk->site;
+    struct registers *registers = walk->registers;
+    uint64_t values[ARCH_MAX_REGISTERS], restored = 0;
+
+    for (size_t i = 0; i < site->rule_count; i++)
+        if (apply(walk, &site->rules[i], &values[site->rules[i].target]))
+            restored |= REGISTER_BIT(site->rules[i].target);
+    registers->known = (registers->known & site->kept) | restored;
+    register_set(registers, walk->arch->sp, walk->cfa);
+    for (; restored; restored &= restored - 1)
+        registers->value[__builtin_ctzll(restored)] = values[__builtin_ctzll(restored)];
+}
+
+ALWAYS_INLINE struct site *caller_site(const struct walk *walk, uint64_t pc)
+{
+    struct site *site = walk->site;
+
+    if (!site->last_caller || site->last_caller->key.pc != pc)
+        site->last_caller =
+            site_find(walk->space, &(struct site_key){pc, site->key.method, !site->is_signal_frame});
+    return site->last_caller;
+}
+
+ALWAYS_INLINE enum unwind_result step(struct walk *walk)
+{
+    const struct arch *arch = walk->arch;
+    const struct site *site = walk->site;
+    const uint64_t sp = walk->registers->value[arch->sp];
+    uint64_t pc;
+
+    if (!site->has_row)
+        return UNWIND_UNKNOWN;
+    const bool has_cfa = apply(walk, &site->cfa, &walk->cfa);
+    if (site->return_address.kind == RULE_UNDEFINED)
+        return UNWIND_OUTERMOST;
+    if (!has_cfa || !apply(walk, &site->return_address, &pc))
+        return UNWIND_UNKNOWN;
+    if (!site->is_signal_frame) {
+        if (!pc)
+            return UNWIND_OUTERMOST;
+        /* Only a function that has made no call can do without a frame. */
+        if (walk->cfa == sp && site->key.is_return_address && pc == site->key.pc)
+            return UNWIND_UNKNOWN;
+    }
+    restore_registers(walk);
+    register_set(walk->registers, arch->pc, pc);
+    walk->site = caller_site(walk, pc);
+    return UNWIND_CALLER;
+}
+
+static bool walk_start(struct walk *walk, struct space *space, const struct unwind_input *input,
+                       bool is_return_address, struct registers *registers)
+{
+    const struct arch *arch = space->arch;
+
+    if (!register_known(input->registers, arch->pc))
+        return false;
+    *registers = *input->registers;
+    *walk = (struct walk){
+        .space = space,
+        .arch = arch,
+        .input = input,
+        .site = site_find(space, &(struct site_key){registers->value[arch->pc], input->method,
+                                                    is_return_address}),
+        .registers = registers,
+    };
+    return true;
+}
+
+size_t unwind_stack(struct space *space, const struct unwind_input *input,
+                    struct stack_frame *frames, size_t capacity, bool *complete)
+{
+    enum unwind_result result = UNWIND_CALLER;
+    struct registers registers;
+    struct walk walk;
+    size_t count = 0;
+
+    *complete = false;
+    if (!walk_start(&walk, space, input, false, &registers))
+        return 0;
+    while (count < capacity && result == UNWIND_CALLER) {
+        /* A handler returns to the start of a trampoline, where no call has been. */
+        frames[count++] = (struct stack_frame){
+            walk.site->key.pc, walk.site->key.is_return_address && !walk.site->is_signal_frame};
+        result = step(&walk);
+    }
+    *complete = result == UNWIND_OUTERMOST;
+    return count;
+}
+
+enum unwind_result unwind_step(struct space *space, const struct unwind_input *input,
+                               bool *is_return_address, struct registers *caller, uint64_t *cfa)
+{
+    struct walk walk;
+
+    if (!walk_start(&walk, space, input, *is_return_address, caller))
+        return UNWIND_UNKNOWN;
+    const enum unwind_result result = step(&walk);
+    *is_return_address = walk.site->key.is_return_address;
+    *cfa = walk.cfa;
+    return result;
+}
