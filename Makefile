@@ -23,7 +23,8 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
 libraries = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(1))
 
 DAEMON_LIBRARIES = $(call libraries,libbpf libevent_core jansson capstone libsystemd)
-CLIENT_LIBRARIES = $(call libraries,libdw libelf jansson capstone libsystemd) -liberty -lm
+CLIENT_LIBRARIES = $(call libraries,libdw libelf zlib jansson capstone libsystemd) -liberty -lm \
+	$(if $(findstring -DWITHOUT_INFLATERS,$(CPPFLAGS)),,$(call libraries,libdeflate libzstd))
 # Each program's name goes here.
 PROGRAMS :=
 

@@ -85,7 +85,10 @@ static struct error *ambiguous(const struct symbol_query *query, const UT_array 
 
     utstring_printf(&text, "%s is ambiguous; choose", query->name);
     for (size_t i = 0; i < MIN(count, MAX_CHOICES_SHOWN); i++)
-        utstring_printf(&text, "%s %s:%s (0x%" PRIx64 ")", !i ? "" : i + 1 < count ? "," : " or",
+        utstring_printf(&text, "%s %s:%s (0x%" PRIx64 ")",
+                        !i              ? ""
+                        : i + 1 < count ? ","
+                                        : " or",
                         basename(all[i].symbol->file ?: all[i].loaded.module->path),
                         all[i].symbol->name, all[i].symbol->address + all[i].loaded.bias);
     if (count > MAX_CHOICES_SHOWN)

@@ -7,7 +7,8 @@ set -euo pipefail
 declare -A groups=(
     [build]="
         gcc libc6-dev pkgconf clang bpftool libbpf-dev libdw-dev libelf-dev libevent-dev
-        libjansson-dev libcapstone-dev libzydis-dev libsystemd-dev libiberty-dev uthash-dev"
+        libjansson-dev libcapstone-dev libzydis-dev libsystemd-dev libiberty-dev uthash-dev
+        zlib1g-dev libdeflate-dev libzstd-dev"
     [test]="
         python3-pytest python3-pytest-timeout libcmocka-dev g++ gdb elfutils dwz procps
         redis-server redis-tools linux-perf python3-dbg libc6-dbg"

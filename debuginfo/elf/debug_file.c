@@ -65,7 +65,8 @@ static void try_debuginfod(struct search *search)
     if (!library)
         return;
     void *(*begin)(void) = dlsym(library, "debuginfod_begin");
-    int (*find)(void *, const uint8_t *, int, char **) = dlsym(library, "debuginfod_find_debuginfo");
+    int (*find)(void *, const uint8_t *, int, char **) =
+        dlsym(library, "debuginfod_find_debuginfo");
     void (*end)(void *) = dlsym(library, "debuginfod_end");
     void *client = begin && find && end ? begin() : NULL;
     if (client) {
@@ -186,8 +187,8 @@ struct error *module_missing_debug_info(struct module *module)
     }
     AUTO_FREE char *package = package_with_debug_info(module->root, module->path);
     if (package)
-        return error_new(ERROR_NOT_FOUND, "%s has no debug info; install %s, or set DEBUGINFOD_URLS",
-                         path, package);
+        return error_new(ERROR_NOT_FOUND,
+                         "%s has no debug info; install %s, or set DEBUGINFOD_URLS", path, package);
     return error_new(ERROR_NOT_FOUND, "%s has no debug info; build it with -g, and do not strip it",
                      path);
 }

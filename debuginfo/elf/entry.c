@@ -121,8 +121,9 @@ uint64_t entry_past_prologue(struct module *module, uint64_t entry)
     if (count < 2 || !function_entry(&scopes[count - 2], &start) || start != entry ||
         !needs_prologue(&scopes[count - 2]) || !module_line_unit_at(module, entry, &unit))
         return local_entry(module, entry);
-    return MAX(local_entry(module, entry),
-               last_common_address(module->image, entry, body_start(&unit, &scopes[count - 2], entry)));
+    return MAX(
+        local_entry(module, entry),
+        last_common_address(module->image, entry, body_start(&unit, &scopes[count - 2], entry)));
 }
 
 bool function_of_statement(struct module *module, uint64_t address, int line, Dwarf_Die *function)
@@ -134,8 +135,9 @@ bool function_of_statement(struct module *module, uint64_t address, int line, Dw
         const int tag = dwarf_tag(&scopes[i]);
 
         /* A statement that starts with an inlined call is the caller's. */
-        if (tag == DW_TAG_subprogram || (tag == DW_TAG_inlined_subroutine &&
-                                         unit_number(&scopes[i], DW_AT_call_line) != (unsigned)line)) {
+        if (tag == DW_TAG_subprogram ||
+            (tag == DW_TAG_inlined_subroutine &&
+             unit_number(&scopes[i], DW_AT_call_line) != (unsigned)line)) {
             *function = scopes[i];
             return true;
         }

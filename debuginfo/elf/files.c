@@ -51,7 +51,8 @@ bool file_is_elf(int fd)
 char *file_mapped_path(const struct mapping *mapping)
 {
     const size_t length = strlen(mapping->path), suffix = strlen(deleted_suffix);
-    const bool deleted = length > suffix && !strcmp(mapping->path + length - suffix, deleted_suffix);
+    const bool deleted =
+        length > suffix && !strcmp(mapping->path + length - suffix, deleted_suffix);
 
     return xstrndup(mapping->path, deleted ? length - suffix : length);
 }
@@ -94,7 +95,8 @@ int file_open_mapped(int proc_dir, int root, const struct mapping *mapping)
     if (fd >= 0)
         return fd;
     /* These links need CAP_CHECKPOINT_RESTORE. */
-    AUTO_FREE char *link = xasprintf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+    AUTO_FREE char *link =
+        xasprintf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
     return open_through_link(proc_dir, link, mapping);
 }
 
@@ -106,7 +108,8 @@ static uint64_t copy_to_file(const struct memory *memory, uint64_t address, uint
     uint64_t done = 0;
 
     while (done < size && offset < MAX_REBUILT_SIZE && offset + done < MAX_REBUILT_SIZE) {
-        const size_t got = memory->read(memory, address + done, chunk, MIN(size - done, COPY_CHUNK));
+        const size_t got =
+            memory->read(memory, address + done, chunk, MIN(size - done, COPY_CHUNK));
 
         if (!got || pwrite(fd, chunk, got, (off_t)(offset + done)) != (ssize_t)got)
             break;
@@ -160,12 +163,16 @@ static bool forget_sections(int fd)
     return pwrite(fd, header, sizeof(header), 0) == sizeof(header);
 }
 
-int file_rebuild_elf(const struct memory *memory, uint64_t address)
+int file_copy_headers(const struct memory *memory, uint64_t address)
 {
     AUTO_CLOSE int fd = file_copy_memory(memory, address, HEADERS_SIZE);
 
-    if (fd < 0 || !forget_sections(fd))
-        return -1;
+    return file_is_elf(fd) && forget_sections(fd) ? TAKE_FD(fd) : -1;
+}
+
+int file_rebuild_elf(const struct memory *memory, uint64_t address)
+{
+    AUTO_CLOSE int fd = file_copy_headers(memory, address);
     AUTO(image_free) struct image *headers = image_open(fcntl(fd, F_DUPFD_CLOEXEC, 0));
     const GElf_Phdr *first = headers ? image_segment(headers, PT_LOAD) : NULL;
     if (!first)

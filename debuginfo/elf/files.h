@@ -20,6 +20,9 @@ NEVER_NULL char *file_mapped_path(const struct mapping *mapping);
 /* An anonymous file with a copy of these bytes of a target. */
 int file_copy_memory(const struct memory *memory, uint64_t address, uint64_t size);
 
+/* The first page of a loaded ELF file: its program headers, and as a rule its notes. */
+int file_copy_headers(const struct memory *memory, uint64_t address);
+
 /* As much of an ELF file as can be put together from its loaded image, whose header is at
  * `address`: the segments, and no sections. */
 int file_rebuild_elf(const struct memory *memory, uint64_t address);

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* A cross build may lack these two. libdw then inflates what it can. */
-#if __has_include(<libdeflate.h>) && __has_include(<zstd.h>)
+/* Where a library does not exist, build with -DWITHOUT_INFLATERS: libdw then does what it can. */
+#ifndef WITHOUT_INFLATERS
 #include <libdeflate.h>
 #include <zstd.h>
 #define HAVE_INFLATERS 1
@@ -96,10 +96,9 @@ const GElf_Phdr *image_segment_at(const struct image *image, uint64_t address)
     return NULL;
 }
 
-struct span image_bytes_at(const struct image *image, uint64_t address)
+struct span image_segment_bytes(const struct image *image, const GElf_Phdr *segment,
+                                uint64_t address)
 {
-    const GElf_Phdr *segment = image_segment_at(image, address);
-
     if (!segment || segment->p_offset >= image->file.size)
         return (struct span){0};
     const uint64_t size = MIN(segment->p_filesz, image->file.size - segment->p_offset);
@@ -107,6 +106,11 @@ struct span image_bytes_at(const struct image *image, uint64_t address)
     if (skipped >= size)
         return (struct span){0};
     return (struct span){image->file.bytes + segment->p_offset + skipped, size - skipped};
+}
+
+struct span image_bytes_at(const struct image *image, uint64_t address)
+{
+    return image_segment_bytes(image, image_segment_at(image, address), address);
 }
 
 Elf_Data *image_dynamic_entries(const struct image *image)
@@ -173,8 +177,8 @@ static void make_room(struct image *image, Elf_Scn *section, GElf_Shdr *header)
     if (!raw || !converted || raw->d_size <= skipped ||
         compression.ch_size / MAX_COMPRESSION_RATIO > raw->d_size)
         return;
-    uint8_t *room = mmap(NULL, compression.ch_size, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint8_t *room =
+        mmap(NULL, compression.ch_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (room == MAP_FAILED)
         return;
     array_push(image->compressed,
@@ -201,9 +205,9 @@ static bool decompress(UNUSED const struct compressed_section *section)
         return ZSTD_decompress(section->room, section->size, packed.bytes, packed.size) ==
                section->size;
     struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
-    const bool done = decompressor && !libdeflate_zlib_decompress(decompressor, packed.bytes,
-                                                                  packed.size, section->room,
-                                                                  section->size, NULL);
+    const bool done =
+        decompressor && !libdeflate_zlib_decompress(decompressor, packed.bytes, packed.size,
+                                                    section->room, section->size, NULL);
     libdeflate_free_decompressor(decompressor);
     return done;
 #else

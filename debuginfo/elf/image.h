@@ -34,6 +34,8 @@ const GElf_Phdr *image_segment(const struct image *image, uint32_t type);
 const GElf_Phdr *image_segment_at(const struct image *image, uint64_t address);
 /* The file's bytes from `address` to the end of their segment; empty if there are none. */
 struct span image_bytes_at(const struct image *image, uint64_t address);
+struct span image_segment_bytes(const struct image *image, const GElf_Phdr *segment,
+                                uint64_t address);
 /* The entries of PT_DYNAMIC, for gelf_getdyn, or NULL. */
 Elf_Data *image_dynamic_entries(const struct image *image);
 /* The first such entry's value. `value` may be NULL. */

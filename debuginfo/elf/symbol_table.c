@@ -123,19 +123,19 @@ static void read_table(const struct image *image, const struct raw_table *table,
         if (type == STT_FILE)
             file = name[0] ? name : NULL;
         else if (has_address(&raw, name))
-            array_push(symbols, &(struct elf_symbol){
-                                    .name = name,
-                                    .file = binding == STB_LOCAL ? file : NULL,
-                                    .address = raw.st_value,
-                                    .size = raw.st_size,
-                                    .type = type == STT_NOTYPE && is_code(image, &raw) ? STT_FUNC
-                                                                                       : type,
-                                    .local_entry = local_entry(image, &raw),
-                                    .is_global = binding != STB_LOCAL,
-                                    .is_weak = binding == STB_WEAK,
-                                    .is_old_version = is_old_version(table, i, name),
-                                    .is_protected = GELF_ST_VISIBILITY(raw.st_other) != STV_DEFAULT,
-                                });
+            array_push(symbols,
+                       &(struct elf_symbol){
+                           .name = name,
+                           .file = binding == STB_LOCAL ? file : NULL,
+                           .address = raw.st_value,
+                           .size = raw.st_size,
+                           .type = type == STT_NOTYPE && is_code(image, &raw) ? STT_FUNC : type,
+                           .local_entry = local_entry(image, &raw),
+                           .is_global = binding != STB_LOCAL,
+                           .is_weak = binding == STB_WEAK,
+                           .is_old_version = is_old_version(table, i, name),
+                           .is_protected = GELF_ST_VISIBILITY(raw.st_other) != STV_DEFAULT,
+                       });
     }
 }
 

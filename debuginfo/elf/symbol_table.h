@@ -8,7 +8,7 @@ struct elf_symbol {
     const char *shown; /* see elf_symbol_name */
     const char *file;  /* the source file of a local, or NULL */
     uint64_t address, size;
-    uint8_t type; /* STT_FUNC and so on; a label in code counts as a function */
+    uint8_t type;        /* STT_FUNC and so on; a label in code counts as a function */
     uint8_t local_entry; /* how far into a function its own module's calls go */
     bool is_global, is_weak;
     bool is_old_version; /* kept for programs that were linked long ago */

@@ -84,7 +84,8 @@ static UT_array *scan_unit_ranges(Dwarf *dwarf)
     UT_array *ranges = ARRAY_NEW(struct range);
     Dwarf_Die unit;
 
-    for (Dwarf_CU *cursor = NULL; !dwarf_get_units(dwarf, cursor, &cursor, NULL, NULL, &unit, NULL);)
+    for (Dwarf_CU *cursor = NULL;
+         !dwarf_get_units(dwarf, cursor, &cursor, NULL, NULL, &unit, NULL);)
         if (unit.addr)
             add_die_ranges(&unit, ranges);
     ranges_sort(ranges);
@@ -146,7 +147,8 @@ static bool is_special_file(const char *path)
  * FIFO. */
 static bool may_open_dwo(const struct module *module, Dwarf_Die *skeleton)
 {
-    const char *name = string_of(skeleton, DW_AT_dwo_name) ?: string_of(skeleton, DW_AT_GNU_dwo_name);
+    const char *name =
+        string_of(skeleton, DW_AT_dwo_name) ?: string_of(skeleton, DW_AT_GNU_dwo_name);
 
     if (!name)
         return false;

@@ -178,7 +178,8 @@ static struct module *module_behind(struct space *space, const struct mapping *m
         return NULL;
     /* Code lies as far from the ELF header in memory as in the file, except as lld lays it out. */
     for (uint64_t page = 0; fd < 0 && page < 2; page++)
-        fd = file_rebuild_elf(&space->memory, mapping->start - mapping->offset - page * getpagesize());
+        fd = file_rebuild_elf(&space->memory,
+                              mapping->start - mapping->offset - page * getpagesize());
     return module_cache_add(space->cache, TAKE_FD(fd), path, space->root);
 }
 

@@ -83,8 +83,8 @@ static bool run_register_rule(struct machine *machine, unsigned operation)
         break;
     case DW_CFA_val_offset:
     case DW_CFA_val_offset_sf:
-        rule =
-            rule_of(RULE_VALUE, BASE_CFA, read_factored(machine, operation == DW_CFA_val_offset_sf));
+        rule = rule_of(RULE_VALUE, BASE_CFA,
+                       read_factored(machine, operation == DW_CFA_val_offset_sf));
         break;
     case DW_CFA_restore_extended:
         rule = rule_in(machine, &machine->initial, column);
@@ -176,7 +176,8 @@ static bool run(struct machine *machine, struct span instructions)
         if (operation == DW_CFA_advance_loc)
             advance(machine, operand);
         else if (operation == DW_CFA_offset)
-            set_rule(machine, operand, rule_of(RULE_SAVED, BASE_CFA, read_factored(machine, false)));
+            set_rule(machine, operand,
+                     rule_of(RULE_SAVED, BASE_CFA, read_factored(machine, false)));
         else if (operation == DW_CFA_restore)
             set_rule(machine, operand, rule_in(machine, &machine->initial, operand));
         else if (!run_extended(machine, operand))

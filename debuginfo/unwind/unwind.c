@@ -101,8 +101,8 @@ ALWAYS_INLINE struct site *caller_site(const struct walk *walk, uint64_t pc)
     struct site *site = walk->site;
 
     if (!site->last_caller || site->last_caller->key.pc != pc)
-        site->last_caller =
-            site_find(walk->space, &(struct site_key){pc, site->key.method, !site->is_signal_frame});
+        site->last_caller = site_find(
+            walk->space, &(struct site_key){pc, site->key.method, !site->is_signal_frame});
     return site->last_caller;
 }
 
