@@ -10,11 +10,6 @@ struct state {
     enum register_moment moment;
 };
 
-static uint64_t wrap(const struct arch *arch, uint64_t address)
-{
-    return arch->word_size == 4 ? (uint32_t)address : address;
-}
-
 static bool current_value(const struct registers *registers, int index, uint64_t *value)
 {
     const bool known = register_known(registers, index);
@@ -105,7 +100,7 @@ bool insn_operand_address(const struct arch *arch, const struct insn *insn,
         sum = (uint32_t)sum;
     if (operand->aligned)
         sum -= sum % operand->size;
-    *address = wrap(arch, segment + sum);
+    *address = arch_plain_address(arch, segment + sum);
     return true;
 }
 
@@ -159,7 +154,8 @@ bool insn_destination(const struct arch *arch, const struct insn *insn,
         return read_destination(arch, insn, registers, memory, destination);
     if (!current_value(registers, insn->target_register, &base))
         return false;
-    *destination = wrap(arch, base + insn->target) & ~(uint64_t)arch->ignored_target_bits;
+    *destination =
+        arch_plain_address(arch, base + insn->target) & ~(uint64_t)arch->ignored_target_bits;
     return true;
 }
 

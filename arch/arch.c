@@ -5,11 +5,15 @@
 #include <string.h>
 #include <strings.h>
 
+#include "arch/alpha/alpha.h"
+#include "arch/arm64/arm64.h"
+#include "arch/ppc64/ppc64.h"
 #include "arch/riscv/riscv.h"
 #include "arch/x86/x86.h"
 #include "base/memory.h"
 
-static const struct arch *const architectures[] = {&arch_x86_64, &arch_i386, &arch_riscv64};
+static const struct arch *const architectures[] = {
+    &arch_x86_64, &arch_i386, &arch_riscv64, &arch_arm64, &arch_ppc64le, &arch_ppc64, &arch_alpha};
 
 const struct arch *arch_find(uint16_t elf_machine, size_t word_size, bool big_endian)
 {

@@ -15,8 +15,18 @@
 
 struct decoder;
 
+enum chain_kind {
+    CHAIN_FIXED,    /* the record is at a fixed place in its frame */
+    CHAIN_FLOATING, /* it is anywhere in the frame, so `cfa` is only a lower bound */
+    /* `fp` is the stack pointer. `caller_fp` holds the caller's, which is the CFA, and
+     * `return_address` counts from there. */
+    CHAIN_BACK,
+    CHAIN_NONE,
+};
+
 /* A frame-pointer record. Offsets are from the frame pointer. */
 struct frame_chain {
+    enum chain_kind kind;
     int8_t caller_fp, return_address;
     int8_t cfa; /* the caller's stack pointer, where the layout fixes it */
 };
@@ -63,6 +73,7 @@ struct arch {
     struct frame_chain frame_chain;
 
     uint8_t ignored_target_bits; /* a mask of the low bits that an indirect jump clears */
+    uint8_t tag_bits;            /* how many of a pointer's top bits may be a tag or a signature */
     /* The flag that makes a `stepped` operand move down. */
     struct register_flag descending;
 
@@ -92,6 +103,16 @@ const struct arch *arch_find(uint16_t elf_machine, size_t word_size, bool big_en
 const struct arch *arch_host(void);
 /* From the first bytes of an ELF file. */
 const struct arch *arch_of_elf_header(const uint8_t *header, size_t size);
+
+/* The address that a pointer or a return address stands for. Bit 55 tells the kernel's half. */
+static inline uint64_t arch_plain_address(const struct arch *arch, uint64_t pointer)
+{
+    const uint64_t tag = ~(UINT64_MAX >> arch->tag_bits);
+
+    if (arch->word_size == 4)
+        return (uint32_t)pointer;
+    return pointer >> 55 & 1 ? pointer | tag : pointer & ~tag;
+}
 
 /* Register indexes, or REGISTER_NONE. Names ignore letter case, and include pc, sp and fp. */
 int arch_register_by_name(const struct arch *arch, const char *name);

@@ -19,10 +19,11 @@ bool decoder_previous(struct decoder *decoder, const struct memory *code, uint64
 
 enum { STEP_MAX_EXITS = 8 };
 
-/* Where to put breakpoints to regain control after one step: the next pc, or every exit of the
- * atomic sequence that `insn` opens. Returns how many, and 0 if that cannot be known.
- * A system call is taken to return, and a repeating instruction to finish. A sequence that branches
- * straight back to its own start spins there without reaching an exit. */
+/* Where to put breakpoints to regain control after one step: the next pc, both ways of a branch
+ * that the registers do not decide, or every exit of the atomic sequence that `insn` opens. Returns
+ * how many, and 0 if that cannot be known. A system call is taken to return, and a repeating
+ * instruction to finish. A sequence that branches straight back to its own start spins there
+ * without reaching an exit. */
 size_t decoder_step_exits(struct decoder *decoder, const struct insn *insn,
                           const struct registers *registers, const struct memory *memory,
                           uint64_t exits[STEP_MAX_EXITS]);

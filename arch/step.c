@@ -152,5 +152,11 @@ size_t decoder_step_exits(struct decoder *decoder, const struct insn *insn,
         exits[0] = insn->address + insn->length;
         return 1;
     }
-    return arch->next_pc(insn, registers, memory, &exits[0]) ? 1 : 0;
+    if (arch->next_pc(insn, registers, memory, &exits[0]))
+        return 1;
+    /* The general registers do not decide it, as with a branch on a floating-point value. */
+    if (insn->flow != FLOW_BRANCH || !insn_destination(arch, insn, registers, memory, &exits[0]))
+        return 0;
+    exits[1] = insn->address + insn->length;
+    return exits[0] == exits[1] ? 1 : 2;
 }

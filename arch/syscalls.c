@@ -32,3 +32,11 @@ const char *compat_syscall_name(const struct arch *host, long number)
 {
     return host == arch_host() ? find_name(compat, number) : NULL;
 }
+
+long syscall_failure(int64_t number, int64_t result, int *error)
+{
+    if (number < 0 || result >= 0 || result < -MAX_ERRNO)
+        return -1;
+    *error = (int)-result;
+    return number;
+}

@@ -119,6 +119,8 @@ const struct arch arch_riscv64 = {
     .name = "riscv64",
     .elf_machine = EM_RISCV,
     .word_size = 8,
+    .char_is_unsigned = true,
+    .tls = {.vector = -16},
     .registers = register_table,
     .register_count = RISCV_REGISTER_COUNT,
     .pc = RISCV_PC,

@@ -34,6 +34,17 @@ static const char *syscall_name(long number)
     return compat_syscall_name(&arch_x86_64, number);
 }
 
+static long failed_call(const struct registers *state, int *error)
+{
+    return syscall_failure((int32_t)state->value[I386_ORIG_EAX], (int32_t)state->value[I386_EAX],
+                           error);
+}
+
+static void restart_call(struct registers *state)
+{
+    state->value[I386_EAX] = (uint32_t)-RESTART_UNLESS_HANDLED;
+}
+
 const struct arch arch_i386 = {
     .name = "i386",
     .elf_machine = EM_386,
@@ -60,4 +71,6 @@ const struct arch arch_i386 = {
     .format = x86_format,
     .next_pc = i386_next_pc,
     .syscall_name = syscall_name,
+    .failed_call = failed_call,
+    .restart_call = restart_call,
 };

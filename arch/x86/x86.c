@@ -44,6 +44,17 @@ static const char *syscall_name(long number)
     return native_syscall_name(&arch_x86_64, number);
 }
 
+static long failed_call(const struct registers *state, int *error)
+{
+    return syscall_failure((int64_t)state->value[X86_ORIG_RAX], (int64_t)state->value[X86_RAX],
+                           error);
+}
+
+static void restart_call(struct registers *state)
+{
+    state->value[X86_RAX] = (uint64_t)-RESTART_UNLESS_HANDLED;
+}
+
 const struct arch arch_x86_64 = {
     .name = "x86_64",
     .elf_machine = EM_X86_64,
@@ -70,4 +81,6 @@ const struct arch arch_x86_64 = {
     .format = x86_format,
     .next_pc = x86_64_next_pc,
     .syscall_name = syscall_name,
+    .failed_call = failed_call,
+    .restart_call = restart_call,
 };

@@ -1,0 +1,111 @@
+/* The Alpha table. */
+#include "arch/alpha/alpha.h"
+
+#include <elf.h>
+
+#include "arch/build.h"
+#include "arch/decoder.h"
+#include "arch/syscalls.h"
+#include "arch/table.h"
+
+static const struct register_info register_table[ALPHA_REGISTER_COUNT] = {
+    {"r0", .dwarf = 0},
+    {"r1", .dwarf = 1},
+    {"r2", .dwarf = 2},
+    {"r3", .dwarf = 3},
+    {"r4", .dwarf = 4},
+    {"r5", .dwarf = 5},
+    {"r6", .dwarf = 6},
+    {"r7", .dwarf = 7},
+    {"r8", .dwarf = 8},
+    {"r9", 9, .preserved = true},
+    {"r10", 10, .preserved = true},
+    {"r11", 11, .preserved = true},
+    {"r12", 12, .preserved = true},
+    {"r13", 13, .preserved = true},
+    {"r14", 14, .preserved = true},
+    {"r15", 15, .preserved = true},
+    {"r16", .dwarf = 16},
+    {"r17", .dwarf = 17},
+    {"r18", .dwarf = 18},
+    {"r19", .dwarf = 19},
+    {"r20", .dwarf = 20},
+    {"r21", .dwarf = 21},
+    {"r22", .dwarf = 22},
+    {"r23", .dwarf = 23},
+    {"r24", .dwarf = 24},
+    {"r25", .dwarf = 25},
+    {"r26", .dwarf = 26},
+    {"r27", .dwarf = 27},
+    {"r28", .dwarf = 28},
+    {"gp", .dwarf = 29},
+    {"sp", 30, .preserved = true},
+    {"pc", .dwarf = 64},
+    {"unique", 66, .preserved = true},
+};
+
+static const int8_t arguments[] = {16, 17, 18, 19, 20, 21, REGISTER_NONE};
+
+static bool decode(UNUSED struct decoder *decoder, const uint8_t *code, size_t size,
+                   uint64_t address, struct insn *insn)
+{
+    insn_begin(insn, address, table_word_length(code, size));
+    return insn->length &&
+           table_decode(&alpha_table, &arch_alpha, bytes_load(code, 4, false), insn);
+}
+
+static void format(struct decoder *decoder, const uint8_t *code, const struct insn *insn,
+                   char text[INSN_TEXT_MAX])
+{
+    table_format(&alpha_table, decoder, bytes_load(code, 4, false), code, insn, text);
+}
+
+static bool is_taken(uint32_t word, const struct registers *registers)
+{
+    const unsigned tested = bits_of(word, 21, 5);
+    const int64_t value = tested == ALPHA_PC ? 0 : registers->value[tested];
+    const bool tests[] = {value % 2 == 0, value == 0, value < 0, value <= 0};
+
+    return tests[bits_of(word, 26, 2)] != bits_of(word, 28, 1);
+}
+
+static bool next_pc(const struct insn *insn, const struct registers *registers,
+                    const struct memory *memory, uint64_t *next)
+{
+    const bool tests_float = insn->flow == FLOW_BRANCH && !bits_of(insn->condition, 29, 1);
+
+    return !tests_float && insn_next_pc(&arch_alpha, insn, registers, memory, is_taken, next);
+}
+
+static const char *syscall_name(long number)
+{
+    return native_syscall_name(&arch_alpha, number);
+}
+
+/* A failed call is not repeated: its errno has replaced its number. */
+const struct arch arch_alpha = {
+    .name = "alpha",
+    .elf_machine = EM_ALPHA,
+    .word_size = 8,
+    .tls = {.control_block = 16},
+    .registers = register_table,
+    .register_count = ALPHA_REGISTER_COUNT,
+    .pc = ALPHA_PC,
+    .sp = ALPHA_SP,
+    .fp = ALPHA_FP,
+    .link = ALPHA_RA,
+    .thread_pointer = ALPHA_UNIQUE,
+    .result = ALPHA_R0,
+    .arguments = arguments,
+    .breakpoint = {0x80, 0x00, 0x00, 0x00}, /* bpt */
+    .breakpoint_size = 4,
+    .breakpoint_advance = 4,
+    .has_hardware_step = true, /* the kernel plants the breakpoints */
+    .frame_chain = {.kind = CHAIN_NONE},
+    .ignored_target_bits = 3,
+    .length = table_word_length,
+    .decode = decode,
+    .format = format,
+    .next_pc = next_pc,
+    .syscall_name = syscall_name,
+};

@@ -1,0 +1,140 @@
+/* The arm64 table. DWARF columns are from "DWARF for the Arm 64-bit Architecture". */
+#include "arch/arm64/arm64.h"
+
+#include <elf.h>
+
+#include "arch/arm64/tables.h"
+#include "arch/build.h"
+#include "arch/syscalls.h"
+#include "base/memory.h"
+
+static const struct register_info register_table[ARM64_REGISTER_COUNT] = {
+    {"x0", .dwarf = 0},
+    {"x1", .dwarf = 1},
+    {"x2", .dwarf = 2},
+    {"x3", .dwarf = 3},
+    {"x4", .dwarf = 4},
+    {"x5", .dwarf = 5},
+    {"x6", .dwarf = 6},
+    {"x7", .dwarf = 7},
+    {"x8", .dwarf = 8},
+    {"x9", .dwarf = 9},
+    {"x10", .dwarf = 10},
+    {"x11", .dwarf = 11},
+    {"x12", .dwarf = 12},
+    {"x13", .dwarf = 13},
+    {"x14", .dwarf = 14},
+    {"x15", .dwarf = 15},
+    {"x16", .dwarf = 16},
+    {"x17", .dwarf = 17},
+    {"x18", .dwarf = 18},
+    {"x19", 19, .preserved = true},
+    {"x20", 20, .preserved = true},
+    {"x21", 21, .preserved = true},
+    {"x22", 22, .preserved = true},
+    {"x23", 23, .preserved = true},
+    {"x24", 24, .preserved = true},
+    {"x25", 25, .preserved = true},
+    {"x26", 26, .preserved = true},
+    {"x27", 27, .preserved = true},
+    {"x28", 28, .preserved = true},
+    {"x29", 29, .preserved = true},
+    {"x30", .dwarf = 30},
+    {"sp", 31, .preserved = true},
+    {"pc", .dwarf = 32},
+    {"cpsr", .dwarf = -1},
+    {"tpidr", 36, .preserved = true},
+    {"vg", 46, .internal = true},
+    {"sp_el0", -1, .internal = true},
+    {"tpidr_el1", -1, .internal = true},
+};
+
+static const int8_t arguments[] = {0, 1, 2, 3, 4, 5, 6, 7, REGISTER_NONE};
+
+static const struct table *table_for(uint32_t word)
+{
+    if ((word & 0x0a000000) == 0x08000000)
+        return &arm64_memory_table;
+    return (word & 0x1e000000) == 0x04000000 ? &arm64_sve_table : &arm64_base_table;
+}
+
+static bool decode(UNUSED struct decoder *decoder, const uint8_t *code, size_t size,
+                   uint64_t address, struct insn *insn)
+{
+    insn_begin(insn, address, table_word_length(code, size));
+    const uint32_t word = bytes_load(code, insn->length, false);
+
+    return insn->length && table_decode(table_for(word), &arch_arm64, word, insn);
+}
+
+static void format(struct decoder *decoder, const uint8_t *code, const struct insn *insn,
+                   char text[INSN_TEXT_MAX])
+{
+    const uint32_t word = bytes_load(code, insn->length, false);
+
+    table_format(table_for(word), decoder, word, code, insn, text);
+}
+
+static bool flags_hold(unsigned condition, uint64_t pstate)
+{
+    const bool n = bits_of(pstate, 31, 1), z = bits_of(pstate, 30, 1);
+    const bool c = bits_of(pstate, 29, 1), v = bits_of(pstate, 28, 1);
+    const bool tests[] = {z, c, n, v, c && !z, n == v, n == v && !z};
+
+    return condition / 2 == COUNT_OF(tests) || tests[condition / 2] != condition % 2;
+}
+
+static bool is_taken(uint32_t word, const struct registers *registers)
+{
+    if (bits_of(word, 30, 1))
+        return flags_hold(bits_of(word, 0, 4), registers->value[ARM64_PSTATE]);
+
+    const unsigned tested = bits_of(word, 0, 5), is_wide = bits_of(word, 31, 1);
+    uint64_t value = tested == ARM64_SP ? 0 : registers->value[tested];
+
+    if (bits_of(word, 25, 1))
+        value = bits_of(value, 32 * is_wide + bits_of(word, 19, 5), 1);
+    else if (!is_wide)
+        value = (uint32_t)value;
+    return (value != 0) == bits_of(word, 24, 1);
+}
+
+static bool next_pc(const struct insn *insn, const struct registers *registers,
+                    const struct memory *memory, uint64_t *next)
+{
+    return insn_next_pc(&arch_arm64, insn, registers, memory, is_taken, next);
+}
+
+static const char *syscall_name(long number)
+{
+    return native_syscall_name(&arch_arm64, number);
+}
+
+/* A failed call cannot be repeated: its result has replaced its first argument. */
+const struct arch arch_arm64 = {
+    .name = "arm64",
+    .elf_machine = EM_AARCH64,
+    .word_size = 8,
+    .char_is_unsigned = true,
+    .tls = {.control_block = 16},
+    .registers = register_table,
+    .register_count = ARM64_REGISTER_COUNT,
+    .pc = ARM64_PC,
+    .sp = ARM64_SP,
+    .fp = ARM64_FP,
+    .link = ARM64_LR,
+    .thread_pointer = ARM64_TPIDR,
+    .result = ARM64_X0,
+    .arguments = arguments,
+    .breakpoint = {0x00, 0x00, 0x20, 0xd4}, /* brk #0 */
+    .breakpoint_size = 4,
+    .has_hardware_step = true,
+    .slots = {.max_size = 8, .has_read_only = true},
+    .frame_chain = {CHAIN_FLOATING, .caller_fp = 0, .return_address = 8, .cfa = 16},
+    .tag_bits = 16, /* all above a 48-bit address */
+    .length = table_word_length,
+    .decode = decode,
+    .format = format,
+    .next_pc = next_pc,
+    .syscall_name = syscall_name,
+};
