@@ -31,6 +31,15 @@ struct frame_chain {
     int8_t cfa; /* the caller's stack pointer, where the layout fixes it */
 };
 
+/* The code that a signal handler returns to, and the registers that the kernel has saved by then.
+ * It is needed where that code comes with no CFI, or with none for the registers. */
+struct signal_frame {
+    uint8_t code[12], code_size; /* two instructions */
+    uint16_t registers;          /* their offset from the stack pointer */
+    uint8_t register_count;
+    const int8_t *order; /* NULL if it is the table's */
+};
+
 struct slot_rules {
     uint8_t max_size;   /* bytes that one data slot covers: any aligned power of two up to this */
     bool traps_after;   /* a data slot reports once the instruction has run */
@@ -71,6 +80,9 @@ struct arch {
     bool has_hardware_step;
     struct slot_rules slots;
     struct frame_chain frame_chain;
+    const struct signal_frame *signal_frame; /* may be NULL */
+    uint8_t sframe_abi;                      /* 0 if SFrame has no number for it */
+    bool signs_return_addresses;
 
     uint8_t ignored_target_bits; /* a mask of the low bits that an indirect jump clears */
     uint8_t tag_bits;            /* how many of a pointer's top bits may be a tag or a signature */

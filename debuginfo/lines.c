@@ -5,6 +5,7 @@
 #include <uthash.h>
 
 #include "debuginfo/elf/units.h"
+#include "debuginfo/space/lookup.h"
 #include "debuginfo/space/state.h"
 #include "debuginfo/symbols.h"
 
@@ -117,4 +118,27 @@ size_t lines_at(struct space *space, uint64_t pc, const struct source_frame **fr
     }
     *frames = place->frames;
     return place->count;
+}
+
+bool lines_frame_is(struct space *space, uint64_t pc, const char *function)
+{
+    AUTO(symbol_query_done) struct symbol_query query;
+    AUTO(array_free) UT_array *aliases = ARRAY_NEW(struct symbol_match);
+    const struct source_frame *frames;
+    const size_t count = lines_at(space, pc, &frames);
+    struct loaded_module loaded;
+
+    symbol_query_parse(function, &query);
+    const bool in_module = space_module_at(space, pc, &loaded);
+    for (size_t i = 0; i < count; i++)
+        if (frames[i].function && symbol_query_names(&query, frames[i].function) &&
+            (!query.qualifier || path_ends_with(frames[i].file ?: "", query.qualifier) ||
+             (in_module && module_is_called(loaded.module, query.qualifier))))
+            return true;
+    for (enum symbol_source source = 0; in_module && source < SYMBOLS_SOURCE_COUNT; source++)
+        symbol_query_collect(&query, &loaded, source, aliases);
+    ARRAY_FOREACH (const struct symbol_match, alias, aliases)
+        if (pc - loaded.bias - alias->symbol->address < alias->symbol->size)
+            return true;
+    return false;
 }

@@ -20,3 +20,7 @@ size_t lines_at(struct space *space, uint64_t pc, const struct source_frame **fr
  * included. For a function it is where the parameters can first be read. Errors as symbols_find. */
 MUST_USE struct error *lines_find_location(struct space *space, const char *location,
                                            UT_array *addresses);
+
+/* Whether `pc` is in `function`, or in a copy of it, under any of its names: frames call malloc
+ * `__GI___libc_malloc`. It is slow, so cache the answer. */
+bool lines_frame_is(struct space *space, uint64_t pc, const char *function);

@@ -21,7 +21,8 @@ static void describe(const struct loaded_module *loaded, struct elf_symbol *foun
                               .address = found->address + (is_thread_local ? 0 : loaded->bias),
                               .size = found->size,
                               .is_function = elf_symbol_is_function(found),
-                              .is_thread_local = is_thread_local};
+                              .is_thread_local = is_thread_local,
+ .is_fragment = strstr(found->name, ".cold")};
 }
 
 bool symbols_at(struct space *space, uint64_t address, struct symbol *symbol)

@@ -9,6 +9,7 @@ struct symbol {
     uint64_t address; /* for a thread-local: its offset in the module's block */
     uint64_t size;
     bool is_function, is_thread_local;
+    bool is_fragment; /* the cold part of a function, which is jumped to and never called */
 };
 
 /* `name` may be demangled or not, and qualified as `pool.c:limit` or `libc.so.6:optind`. A global

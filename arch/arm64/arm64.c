@@ -51,6 +51,13 @@ static const struct register_info register_table[ARM64_REGISTER_COUNT] = {
 
 static const int8_t arguments[] = {0, 1, 2, 3, 4, 5, 6, 7, REGISTER_NONE};
 
+static const struct signal_frame signal_frame = {
+    .code = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4}, /* mov x8,#139; svc #0 */
+    .code_size = 8,
+    .registers = 128 + 176 + 8, /* siginfo, then uc_mcontext, past the fault address */
+    .register_count = ARM64_PSTATE + 1,
+};
+
 static const struct table *table_for(uint32_t word)
 {
     if ((word & 0x0a000000) == 0x08000000)
@@ -131,6 +138,9 @@ const struct arch arch_arm64 = {
     .has_hardware_step = true,
     .slots = {.max_size = 8, .has_read_only = true},
     .frame_chain = {CHAIN_FLOATING, .caller_fp = 0, .return_address = 8, .cfa = 16},
+    .signal_frame = &signal_frame,
+    .sframe_abi = 2,
+    .signs_return_addresses = true,
     .tag_bits = 16, /* all above a 48-bit address */
     .length = table_word_length,
     .decode = decode,

@@ -49,6 +49,13 @@ static const struct register_info register_table[RISCV_REGISTER_COUNT] = {
 
 static const int8_t arguments[] = {10, 11, 12, 13, 14, 15, 16, 17, REGISTER_NONE};
 
+static const struct signal_frame signal_frame = {
+    .code = {0x93, 0x08, 0xb0, 0x08, 0x73, 0x00, 0x00, 0x00}, /* li a7,139; ecall */
+    .code_size = 8,
+    .registers = 128 + 176, /* siginfo, then uc_mcontext */
+    .register_count = 32,
+};
+
 static bool is_compressed(uint32_t word)
 {
     return (word & 3) != 3;
@@ -134,6 +141,7 @@ const struct arch arch_riscv64 = {
     .breakpoint_size = 2,
     .slots = {.max_size = 8, .has_read_only = true},
     .frame_chain = {.caller_fp = -16, .return_address = -8, .cfa = 0},
+    .signal_frame = &signal_frame,
     .ignored_target_bits = 1,
     .length = length,
     .decode = decode,

@@ -39,6 +39,19 @@ static const struct register_info registers[X86_REGISTER_COUNT] = {
 static const int8_t arguments[] = {X86_RDI, X86_RSI, X86_RDX,      X86_RCX,
                                    X86_R8,  X86_R9,  REGISTER_NONE};
 
+static const int8_t sigcontext[] = {
+    X86_R8,  X86_R9,  X86_R10, X86_R11, X86_R12, X86_R13, X86_R14, X86_R15, X86_RDI,
+    X86_RSI, X86_RBP, X86_RBX, X86_RDX, X86_RAX, X86_RCX, X86_RSP, X86_RIP, X86_EFLAGS,
+};
+
+static const struct signal_frame signal_frame = {
+    .code = {0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05}, /* mov $15,%rax; syscall */
+    .code_size = 9,
+    .registers = 40, /* uc_mcontext */
+    .register_count = sizeof(sigcontext),
+    .order = sigcontext,
+};
+
 static const char *syscall_name(long number)
 {
     return native_syscall_name(&arch_x86_64, number);
@@ -75,6 +88,8 @@ const struct arch arch_x86_64 = {
     .has_hardware_step = true,
     .slots = {.max_size = 8, .traps_after = true},
     .frame_chain = {.caller_fp = 0, .return_address = 8, .cfa = 16},
+    .signal_frame = &signal_frame,
+    .sframe_abi = 3,
     .descending = {X86_EFLAGS, X86_DIRECTION_FLAG},
     .length = x86_64_length,
     .decode = x86_decode,

@@ -276,7 +276,7 @@ static size_t read_code(const struct memory *memory, uint64_t address, void *buf
 {
     const struct region *region = space_region_at(memory->context, address);
 
-    if (!region || !region->loaded.module || !region->loaded.module->image)
+    if (!region || !region_has_file(region))
         return 0;
     const struct span bytes =
         image_bytes_at(region->loaded.module->image, address - region->loaded.bias);

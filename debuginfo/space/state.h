@@ -11,6 +11,11 @@ struct region {
     struct loaded_module loaded; /* no module for code that no ELF file holds */
 };
 
+static inline bool region_has_file(const struct region *region)
+{
+    return region->loaded.module && region->loaded.module->image;
+}
+
 struct space {
     struct module_cache *cache;
     const struct arch *arch;

@@ -203,8 +203,14 @@ bool cfi_row(const struct arch *arch, struct module *module, uint64_t address, s
     *row = machine.row;
     *row_start = machine.location;
     row->is_signal_frame = entry.is_signal_frame;
+    const int holder = arch_register_by_dwarf(arch, entry.return_column);
     if (row->return_address.kind == RULE_DEFAULT)
-        row->return_address =
-            rule_of(RULE_VALUE, arch_register_by_dwarf(arch, entry.return_column), 0);
+        row->return_address = rule_of(RULE_VALUE, holder, 0);
+    /* The call overwrote the register that holds its return address. Where that is not the link
+     * register, as for Alpha's division routines, the caller still has its link. */
+    if (holder >= 0)
+        row->registers[holder].kind = RULE_UNDEFINED;
+    if (arch->link >= 0 && holder != arch->link && row->registers[arch->link].kind == RULE_DEFAULT)
+        row->registers[arch->link] = rule_of(RULE_VALUE, arch->link, 0);
     return row->cfa.kind == RULE_VALUE;
 }

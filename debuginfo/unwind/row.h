@@ -37,3 +37,12 @@ static inline struct rule rule_of(enum rule_kind kind, int base, int64_t offset)
                          .base = (int8_t)(offset == (int32_t)offset ? base : REGISTER_NONE),
                          .offset = (int32_t)offset};
 }
+
+/* Starts a row for an unwinder that does not know where other registers are saved. */
+static inline void row_begin_partial(const struct arch *arch, struct row *row)
+{
+    *row = (struct row){0};
+    for (int i = 0; i < arch->register_count; i++)
+        if (i != arch->sp && i != arch->fp && i != arch->thread_pointer)
+            row->registers[i].kind = RULE_UNDEFINED;
+}

@@ -4,6 +4,11 @@
 #include "debuginfo/space/state.h"
 #include "debuginfo/symbols.h"
 #include "debuginfo/unwind/cfi.h"
+#include "debuginfo/unwind/frame_pointer.h"
+#include "debuginfo/unwind/landmarks.h"
+#include "debuginfo/unwind/sframe.h"
+
+enum { SEGMENT_SFRAME = 0x6474e554 }; /* PT_GNU_SFRAME, which older headers lack */
 
 static void sites_free(void *data)
 {
@@ -17,14 +22,59 @@ static void sites_free(void *data)
     }
 }
 
+static bool row_from_sframe(const struct arch *arch, struct image *image, uint64_t address,
+                            struct row *row)
+{
+    const GElf_Phdr *segment = image_segment(image, SEGMENT_SFRAME);
+    uint64_t start = segment ? segment->p_vaddr : 0;
+    const struct span section =
+        segment ? image_bytes_at(image, start) : image_contents(image, ".sframe", &start);
+
+    return sframe_row(arch, section, start, address, row);
+}
+
+/* Only CFI can describe a signal frame or the start of a thread, so every method takes those. */
+static bool row_from_tables(const struct arch *arch, enum unwind_method method,
+                            struct module *module, uint64_t address, struct row *row)
+{
+    uint64_t start;
+
+    if (cfi_row(arch, module, address, row, &start) &&
+        (method == UNWIND_AUTO || method == UNWIND_CFI || row->is_signal_frame ||
+         row->return_address.kind == RULE_UNDEFINED))
+        return true;
+    return (method == UNWIND_AUTO || method == UNWIND_SFRAME) &&
+           row_from_sframe(arch, module->image, address, row);
+}
+
 static bool find_row(struct space *space, const struct site_key *key, struct row *row)
 {
     const uint64_t pc = key->pc - key->is_return_address;
-    struct loaded_module loaded;
-    uint64_t start;
+    const struct region *region = space_region_at(space, pc);
 
-    return space_module_at(space, pc, &loaded) &&
-           cfi_row(space->arch, loaded.module, pc - loaded.bias, row, &start);
+    if (landmark_signal_row(space, key->pc, row))
+        return true;
+    if (region && region_has_file(region) &&
+        row_from_tables(space->arch, key->method, region->loaded.module, pc - region->loaded.bias,
+                        row))
+        return true;
+    if (landmark_is_start(space, pc)) {
+        *row = (struct row){.return_address.kind = RULE_UNDEFINED};
+        return true;
+    }
+    row->is_inferred = (key->method == UNWIND_AUTO || key->method == UNWIND_FP) &&
+                       frame_pointer_row(space, key->pc, key->is_return_address, row);
+    return row->is_inferred;
+}
+
+/* A signature takes whichever high bits the kernel's address size leaves, and no code has them. */
+static uint64_t address_mask(const struct space *space)
+{
+    const struct region *highest = utarray_back(space->regions);
+
+    if (!space->arch->signs_return_addresses || !highest)
+        return UINT64_MAX;
+    return UINT64_MAX >> __builtin_clzll((highest->end - 1) | 1);
 }
 
 static struct site *site_new(const struct arch *arch, const struct row *row)
@@ -36,9 +86,10 @@ static struct site *site_new(const struct arch *arch, const struct row *row)
     for (int i = 0; i < arch->register_count; i++) {
         const struct rule *rule = &row->registers[i];
 
-        if (rule->kind == RULE_DEFAULT && arch->registers[i].preserved)
+        if ((rule->kind == RULE_DEFAULT && arch->registers[i].preserved) ||
+            (rule->kind == RULE_VALUE && rule->base == i && !rule->offset)) {
             kept |= REGISTER_BIT(i);
-        if (rule->kind >= RULE_VALUE && i != arch->pc) {
+        } else if (rule->kind >= RULE_VALUE && i != arch->pc) {
             rules[count] = *rule;
             rules[count++].target = (int8_t)i;
         }
@@ -65,12 +116,30 @@ struct site *site_find(struct space *space, const struct site_key *key)
         return site;
     struct row row = {0};
     const bool has_row = find_row(space, key, &row);
-    site = site_new(space->arch, &row);
+    site = site_new(space->arch, has_row ? &row : &(struct row){0});
+    site->address_mask = row.is_signal_frame ? UINT64_MAX : address_mask(space);
     site->key = *key;
     site->has_row = has_row;
     HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(*key), hash, site);
     space->parts[PART_ROWS] = (struct module_slot){table, sites_free};
     return site;
+}
+
+bool site_is_after_call(struct space *space, struct site *site)
+{
+    if (site->is_after_call < 0)
+        site->is_after_call =
+            (int8_t)(site->is_signal_frame || landmark_is_after_call(space, site->key.pc));
+    return site->is_after_call;
+}
+
+bool unwind_cfa_rule(struct space *space, uint64_t pc, int *base_register, int64_t *offset)
+{
+    const struct rule *cfa = &site_find(space, &(struct site_key){.pc = pc})->cfa;
+
+    *base_register = (int)cfa->base;
+    *offset = cfa->offset;
+    return cfa->kind == RULE_VALUE && cfa->base >= 0 && cfa->base < BASE_CFA;
 }
 
 bool space_instruction_boundary(struct space *space, uint64_t pc, uint64_t *start)

@@ -9,6 +9,8 @@
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
+enum { MAX_INFERRED_FRAME = 8 << 20 };
+
 struct walk {
     struct space *space;
     const struct arch *arch;
@@ -16,6 +18,7 @@ struct walk {
     struct site *site;
     struct registers *registers;
     uint64_t cfa;
+    bool is_doubtful; /* it has gone through a row that no table vouches for */
 };
 
 static size_t read_input(const struct memory *memory, uint64_t address, void *buffer, size_t size)
@@ -106,6 +109,17 @@ ALWAYS_INLINE struct site *caller_site(const struct walk *walk, uint64_t pc)
     return site->last_caller;
 }
 
+/* Frames rise through one stack. Only a function that is in no call can do without one. */
+static bool is_plausible(const struct walk *walk, struct site *caller)
+{
+    const uint64_t size = walk->cfa - walk->registers->value[walk->arch->sp];
+
+    if (walk->site->is_inferred &&
+        (size > MAX_INFERRED_FRAME || (!size && walk->site->key.is_return_address)))
+        return false;
+    return site_is_after_call(walk->space, caller);
+}
+
 ALWAYS_INLINE enum unwind_result step(struct walk *walk)
 {
     const struct arch *arch = walk->arch;
@@ -120,16 +134,17 @@ ALWAYS_INLINE enum unwind_result step(struct walk *walk)
         return UNWIND_OUTERMOST;
     if (!has_cfa || !apply(walk, &site->return_address, &pc))
         return UNWIND_UNKNOWN;
-    if (!site->is_signal_frame) {
-        if (!pc)
-            return UNWIND_OUTERMOST;
-        /* Only a function that has made no call can do without a frame. */
-        if (walk->cfa == sp && site->key.is_return_address && pc == site->key.pc)
-            return UNWIND_UNKNOWN;
-    }
+    pc &= site->address_mask;
+    walk->is_doubtful |= site->is_inferred;
+    if (!site->is_signal_frame && !pc && !site->is_inferred)
+        return UNWIND_OUTERMOST;
+    struct site *caller = caller_site(walk, pc);
+    if (!site->is_signal_frame &&
+        ((walk->cfa == sp && caller == site) || (walk->is_doubtful && !is_plausible(walk, caller))))
+        return UNWIND_UNKNOWN;
     restore_registers(walk);
     register_set(walk->registers, arch->pc, pc);
-    walk->site = caller_site(walk, pc);
+    walk->site = caller;
     return UNWIND_CALLER;
 }
 

@@ -32,3 +32,6 @@ enum unwind_result { UNWIND_CALLER, UNWIND_OUTERMOST, UNWIND_UNKNOWN };
  * `*cfa` is the canonical frame address of the frame that it started from. */
 enum unwind_result unwind_step(struct space *space, const struct unwind_input *input,
                                bool *is_return_address, struct registers *caller, uint64_t *cfa);
+
+/* The canonical frame address at `pc`, where it is a register (by index) plus an offset. */
+bool unwind_cfa_rule(struct space *space, uint64_t pc, int *base_register, int64_t *offset);

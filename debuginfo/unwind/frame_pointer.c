@@ -1,0 +1,294 @@
+/* A frame pointer misleads in a leaf, a prologue, an epilogue, and any function that keeps none: it
+ * is then an outer function's, and following it would silently skip a caller. So the code is read
+ * first, on a path from the function's entry to the pc, or else from the pc to a return. */
+#include "debuginfo/unwind/frame_pointer.h"
+
+#include <string.h>
+
+#include "arch/decoder.h"
+#include "debuginfo/space/state.h"
+#include "debuginfo/symbols.h"
+#include "debuginfo/unwind/landmarks.h"
+#include "debuginfo/unwind/trace.h"
+
+enum { MAX_INSTRUCTIONS = 1 << 15, MAX_PATHS = 1 << 10, SEEN_BITS = 1 << 18 };
+
+struct path {
+    uint64_t address;
+    struct trace trace;
+};
+
+struct search {
+    const struct arch *arch;
+    struct decoder *decoder;
+    struct memory code;
+    uint64_t pc;
+    bool is_return_address;
+    struct symbol function; /* of size 0 if unknown */
+    bool from_entry;
+
+    UT_array *branches, *after_calls; /* paths yet to follow */
+    uint8_t *seen;
+    size_t budget;
+    struct row body; /* at a call in a function that keeps a frame pointer */
+};
+
+/* Whether the frame pointer points at this frame's own record. */
+static bool has_record(const struct arch *arch, const struct trace *trace, struct term cfa)
+{
+    const struct frame_chain *chain = &arch->frame_chain;
+    const struct term fp = trace->registers[arch->fp];
+
+    return chain->kind != CHAIN_NONE &&
+           (term_equal(trace_load(trace, term_plus(fp, chain->caller_fp)), term_of(arch->fp)) ||
+            (chain->kind == CHAIN_FIXED && term_equal(term_plus(fp, chain->cfa), cfa)));
+}
+
+/* Where the value that `index` had at the entry is now. A slot that has been popped comes last. */
+static struct rule find_first_value(const struct arch *arch, const struct trace *trace,
+                                    struct term cfa, int index)
+{
+    struct rule rule = {.kind = RULE_UNDEFINED};
+    int64_t offset, height;
+
+    for (size_t i = trace->slot_count; i-- > 0;) {
+        if (!term_equal(trace->slots[i].content, term_of(index)) ||
+            !term_distance(trace->slots[i].address, cfa, &offset))
+            continue;
+        rule = rule_of(RULE_SAVED, BASE_CFA, offset);
+        if (!term_distance(trace->slots[i].address, trace->registers[arch->sp], &height) ||
+            height >= 0)
+            return rule;
+    }
+    if (term_equal(trace->registers[index], term_of(index)))
+        return rule_of(RULE_VALUE, index, 0);
+    for (int i = 0; i < arch->register_count && rule.kind == RULE_UNDEFINED; i++)
+        if (term_equal(trace->registers[i], term_of(index)))
+            rule = rule_of(RULE_VALUE, i, 0);
+    return rule;
+}
+
+static struct term cfa_at_entry(const struct arch *arch)
+{
+    return term_plus(term_of(arch->sp), arch->link < 0 ? arch->word_size : 0);
+}
+
+static bool row_from_entry(const struct arch *arch, const struct trace *trace, struct row *row)
+{
+    const struct term cfa = cfa_at_entry(arch);
+    int base = has_record(arch, trace, cfa) ? arch->fp : arch->sp;
+    int64_t offset;
+
+    *row = (struct row){0};
+    if (trace->registers[base].origin == ORIGIN_UNKNOWN)
+        base = arch->fp;
+    if (arch->frame_chain.kind == CHAIN_BACK && !term_equal(trace->registers[arch->sp], cfa))
+        row->cfa = rule_of(RULE_SAVED, arch->sp, arch->frame_chain.caller_fp);
+    else if (term_distance(cfa, trace->registers[base], &offset))
+        row->cfa = rule_of(RULE_VALUE, base, offset);
+    else
+        return false;
+    for (int i = 0; i < arch->register_count; i++)
+        if (arch->registers[i].preserved && i != arch->sp)
+            row->registers[i] = find_first_value(arch, trace, cfa, i);
+    row->return_address = arch->link < 0 ? rule_of(RULE_SAVED, BASE_CFA, -arch->word_size)
+                                         : find_first_value(arch, trace, cfa, arch->link);
+    return row->return_address.kind != RULE_UNDEFINED;
+}
+
+static struct rule rule_for(struct term term, struct term cfa)
+{
+    int64_t offset;
+
+    if (term.origin == ORIGIN_UNKNOWN || term.origin == ORIGIN_CONSTANT ||
+        (term.loads && term.offsets[term.loads]))
+        return (struct rule){.kind = RULE_UNDEFINED};
+    if (term.loads < TERM_MAX_LOADS)
+        return rule_of(term.loads ? RULE_SAVED : RULE_VALUE, term.origin, term.offsets[0]);
+    term.loads--;
+    return term_distance(term, cfa, &offset) ? rule_of(RULE_SAVED, BASE_CFA, offset)
+                                             : (struct rule){.kind = RULE_UNDEFINED};
+}
+
+/* `trace` has come to a return, or to a jump that leaves the function for good. */
+static bool row_from_exit(const struct arch *arch, const struct trace *trace, struct row *row)
+{
+    const struct term sp = trace->registers[arch->sp];
+    const struct term cfa = term_plus(sp, arch->link < 0 ? arch->word_size : 0);
+
+    /* With nothing to pop after a call, this is other code that follows one which never returns. */
+    if (term_equal(sp, trace->sp_at_call))
+        return false;
+    *row = (struct row){
+        .cfa = rule_for(cfa, cfa),
+        .return_address =
+            rule_for(arch->link < 0 ? trace_load(trace, sp) : trace->registers[arch->link], cfa),
+    };
+    for (int i = 0; i < arch->register_count; i++)
+        if (arch->registers[i].preserved && i != arch->sp)
+            row->registers[i] = rule_for(trace->registers[i], cfa);
+    return row->cfa.kind != RULE_UNDEFINED && row->return_address.kind != RULE_UNDEFINED;
+}
+
+static bool is_exit(const struct insn *insn)
+{
+    const struct memory_operand *slot = &insn->operands[0];
+
+    /* A jump through a fixed address is a PLT stub's, or a tail call. */
+    return insn->flow == FLOW_RETURN ||
+           (insn->flow == FLOW_JUMP && !insn->direct && insn->operand_count && slot->base < 0 &&
+            slot->index < 0);
+}
+
+static bool is_first_visit(struct search *search, uint64_t address)
+{
+    const bool is_first = isclr(search->seen, address % SEEN_BITS);
+
+    setbit(search->seen, address % SEEN_BITS);
+    return is_first;
+}
+
+static void postpone(UT_array *paths, const struct path *path, uint64_t address)
+{
+    if (utarray_len(paths) < MAX_PATHS)
+        ((struct path *)array_push(paths, path))->address = address;
+}
+
+static void note_body(struct search *search, const struct trace *trace)
+{
+    const struct arch *arch = search->arch;
+
+    if (search->from_entry && !search->body.cfa.kind &&
+        has_record(arch, trace, cfa_at_entry(arch)) && !row_from_entry(arch, trace, &search->body))
+        search->body = (struct row){0};
+}
+
+/* Moves on by one instruction. False where the path ends, or is put aside. */
+static bool advance(struct search *search, struct path *path, const struct insn *insn)
+{
+    const uint64_t next = insn->address + insn->length;
+    const bool runs_off = next == search->function.address + search->function.size;
+
+    if (insn->flow == FLOW_BRANCH && insn->direct)
+        postpone(search->branches, path, insn->target);
+    if (insn->flow == FLOW_CALL || (insn->flow == FLOW_JUMP && !insn->direct))
+        note_body(search, &path->trace);
+    if (insn->flow == FLOW_CALL && !runs_off)
+        postpone(search->after_calls, path, next);
+    path->address = insn->flow == FLOW_JUMP ? insn->target : next;
+    if (insn->flow == FLOW_JUMP)
+        return insn->direct;
+    return !runs_off && insn->flow != FLOW_CALL && insn->flow != FLOW_RETURN &&
+           insn->flow != FLOW_TRAP;
+}
+
+static bool follow(struct search *search, struct path *path, struct row *row)
+{
+    const struct arch *arch = search->arch;
+    struct insn insn;
+
+    for (; search->budget && is_first_visit(search, path->address); search->budget--) {
+        if (search->from_entry && !search->is_return_address && path->address == search->pc)
+            return row_from_entry(arch, &path->trace, row);
+        if ((search->from_entry &&
+             path->address - search->function.address >= search->function.size) ||
+            !decoder_read(search->decoder, &search->code, path->address, &insn, NULL))
+            break;
+        if (!search->from_entry && is_exit(&insn))
+            return row_from_exit(arch, &path->trace, row);
+        trace_run(&path->trace, arch, &insn);
+        if (search->from_entry && search->is_return_address && insn.flow == FLOW_CALL &&
+            insn.address + insn.length == search->pc)
+            return row_from_entry(arch, &path->trace, row);
+        if (!advance(search, path, &insn))
+            break;
+    }
+    return false;
+}
+
+/* A call may never return, and what follows it is then no part of the path. So the paths through
+ * the fewest calls go first. */
+static bool explore(struct search *search, bool from_entry, struct row *row)
+{
+    AUTO(array_free) UT_array *branches = ARRAY_NEW(struct path);
+    AUTO(array_free) UT_array *after_calls = ARRAY_NEW(struct path);
+    AUTO_FREE uint8_t *seen = xcalloc(SEEN_BITS / NBBY, 1);
+    struct path path = {.address = from_entry ? search->function.address : search->pc};
+
+    search->branches = branches;
+    search->after_calls = after_calls;
+    search->seen = seen;
+    search->budget = MAX_INSTRUCTIONS;
+    search->from_entry = from_entry;
+    trace_begin(&path.trace);
+    if (!from_entry && search->is_return_address)
+        trace_call(&path.trace, search->arch);
+    while (!follow(search, &path, row)) {
+        if (!utarray_len(branches)) {
+            utarray_concat(branches, after_calls);
+            utarray_clear(after_calls);
+        }
+        const struct path *next = utarray_back(branches);
+        if (!next)
+            return false;
+        path = *next;
+        utarray_pop_back(branches);
+    }
+    return true;
+}
+
+static bool row_from_chain(const struct arch *arch, struct row *row)
+{
+    const struct frame_chain *chain = &arch->frame_chain;
+
+    row_begin_partial(arch, row);
+    if (chain->kind == CHAIN_BACK) {
+        row->cfa = rule_of(RULE_SAVED, arch->fp, chain->caller_fp);
+        row->return_address = rule_of(RULE_SAVED, BASE_CFA, chain->return_address);
+    } else {
+        row->cfa = rule_of(RULE_VALUE, arch->fp, chain->cfa);
+        row->return_address = rule_of(RULE_SAVED, arch->fp, chain->return_address);
+        row->registers[arch->fp] = rule_of(RULE_SAVED, arch->fp, chain->caller_fp);
+    }
+    return chain->kind != CHAIN_NONE;
+}
+
+/* Neither a cold part, nor a label in assembly, nor a JIT compiler's block need start at an entry.
+ */
+static bool starts_at_entry(const struct symbol *function)
+{
+    return function->module && function->is_function && function->size && !function->is_fragment;
+}
+
+bool frame_pointer_row(struct space *space, uint64_t pc, bool is_return_address, struct row *row)
+{
+    const struct arch *arch = space->arch;
+    const struct region *region = space_region_at(space, pc - is_return_address);
+    AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
+    struct search search = {.arch = arch,
+                            .decoder = decoder,
+                            .code = landmark_code(space),
+                            .pc = pc,
+                            .is_return_address = is_return_address};
+
+    if (!region) { /* a call through a bad pointer has just come here */
+        struct trace entry;
+
+        trace_begin(&entry);
+        return !is_return_address && !memory_read(&space->memory, pc, &(uint8_t){0}, 1) &&
+               row_from_entry(arch, &entry, row);
+    }
+    if (!symbols_at(space, pc - is_return_address, &search.function))
+        search.function = (struct symbol){0};
+    if (starts_at_entry(&search.function) && explore(&search, true, row))
+        return true;
+    if (is_return_address && search.body.cfa.kind) { /* behind a jump table */
+        *row = search.body;
+        return true;
+    }
+    if (pc != search.function.address + search.function.size && explore(&search, false, row))
+        return true;
+    /* The ABI may demand a chain, and JIT compilers keep one for their profilers. */
+    return is_return_address && (!region_has_file(region) || arch->frame_chain.kind == CHAIN_BACK) &&
+           row_from_chain(arch, row);
+}
