@@ -66,6 +66,7 @@ struct arch {
     uint8_t word_size;
     bool big_endian;
     bool char_is_unsigned;
+    bool floats_are_widened; /* a register holds a float in the format of a double */
     struct tls_layout tls;
 
     const struct register_info *registers;

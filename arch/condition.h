@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { CONDITION_MAX_LENGTH = 128, CONDITION_STACK_DEPTH = 16 };
+enum { CONDITION_MAX_LENGTH = 128, CONDITION_STACK_DEPTH = 16, CONDITION_VALUE_MAX = 64 };
 
 enum condition_opcode {
     /* Push one word. Loads take `size` bytes (1 to 8) in the target's order, zero-extended. */

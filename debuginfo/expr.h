@@ -9,12 +9,24 @@ enum { EXPR_MAX_LENGTH = 4096, EXPR_MAX_DEPTH = 64, OBJECT_MAX_POINTERS = 8 };
 /* Lives as long as the module cache. */
 struct type;
 
+enum { WIDE_REGISTER_MAX = 16 };
+
+/* Floating-point and vector registers by DWARF column. `read` returns the size, or 0 if unknown. */
+struct wide_registers {
+    size_t (*read)(const struct wide_registers *registers, unsigned column,
+                   uint8_t bytes[WIDE_REGISTER_MAX]);
+    void *context;
+};
+
 /* Where names are looked up, and values read. */
 struct scope {
     struct space *space;
     const struct memory *memory;
     const struct registers *registers; /* a stopped thread's, for its locals; may be NULL */
     bool is_return_address;            /* the registers are those of an outer frame */
+    unsigned inline_depth;             /* how many of the innermost inlined calls to leave out */
+    const struct wide_registers *wide_registers; /* may be NULL */
+    unsigned callers_asked; /* 0; bounds the search for an argument that was passed on and on */
 };
 
 /* Bytes in the target, and what they mean. */
@@ -31,6 +43,7 @@ struct object {
         uint64_t address, size;
     } pointers[OBJECT_MAX_POINTERS];
     size_t pointer_count;
+    bool has_more_pointers; /* than `pointers` has room for */
 };
 
 /* Syntax alone, so that a typing mistake is caught before a program is started. */

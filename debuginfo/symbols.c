@@ -20,6 +20,7 @@ static void describe(const struct loaded_module *loaded, struct elf_symbol *foun
                               .module = loaded->module,
                               .address = found->address + (is_thread_local ? 0 : loaded->bias),
                               .size = found->size,
+                              .is_global = found->is_global,
                               .is_function = elf_symbol_is_function(found),
                               .is_thread_local = is_thread_local,
  .is_fragment = strstr(found->name, ".cold")};

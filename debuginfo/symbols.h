@@ -8,7 +8,7 @@ struct symbol {
     struct module *module;
     uint64_t address; /* for a thread-local: its offset in the module's block */
     uint64_t size;
-    bool is_function, is_thread_local;
+    bool is_global, is_function, is_thread_local;
     bool is_fragment; /* the cold part of a function, which is jumped to and never called */
 };
 

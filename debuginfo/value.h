@@ -5,6 +5,8 @@
 
 #include "debuginfo/expr.h"
 
+#define VALUE_OPTIMISED_OUT "<optimised out>"
+
 void type_name(const struct type *type, UT_string *out);
 uint64_t type_size(const struct type *type);
 

@@ -4,6 +4,8 @@
 #include "base/memory.h"
 #include "proto/json.h"
 
+_Static_assert((int)CONDITION_VALUE_MAX == VALUE_MAX, "conditions can read all that a hit holds");
+
 struct stack_effect {
     uint64_t pops, pushes;
 };

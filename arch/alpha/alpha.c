@@ -87,6 +87,7 @@ const struct arch arch_alpha = {
     .name = "alpha",
     .elf_machine = EM_ALPHA,
     .word_size = 8,
+    .floats_are_widened = true,
     .tls = {.control_block = 16},
     .registers = register_table,
     .register_count = ALPHA_REGISTER_COUNT,

@@ -186,7 +186,7 @@ static void restart_call(struct registers *registers)
 
 /* perf's data slots fire after the access, and ptrace's before it. */
 #define EITHER_ORDER                                                                               \
-    .elf_machine = EM_PPC64, .word_size = 8, .char_is_unsigned = true,                             \
+    .elf_machine = EM_PPC64, .word_size = 8, .char_is_unsigned = true, .floats_are_widened = true, \
     .tls = {.bias = 0x7000, .vector = -0x7008}, .registers = register_table,                       \
     .register_count = PPC64_REGISTER_COUNT, .pc = PPC64_NIP, .sp = PPC64_SP, .fp = PPC64_SP,       \
     .link = PPC64_LR, .thread_pointer = PPC64_R13, .result = PPC64_R3, .arguments = arguments,     \

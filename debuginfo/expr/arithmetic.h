@@ -1,0 +1,17 @@
+/* C's operators and conversions. Each takes fetched operands, and leaves its result in the first.
+ */
+#pragma once
+
+#include "debuginfo/expr/operand.h"
+
+struct operand arithmetic_constant(const struct context *context, const struct token *token);
+MUST_USE struct error *arithmetic_convert(const struct context *context, struct operand *operand,
+                                          const struct type *type);
+/* 1 if it is not zero, or else 0. */
+const struct term *arithmetic_truth(const struct context *context, const struct operand *operand);
+MUST_USE struct error *arithmetic_unary(const struct context *context, char symbol,
+                                        struct operand *operand);
+MUST_USE struct error *arithmetic_binary(struct context *context, struct slice symbol,
+                                         struct operand *left, struct operand right);
+MUST_USE struct error *arithmetic_choose(const struct context *context, struct operand *test,
+                                         struct operand yes, struct operand no);

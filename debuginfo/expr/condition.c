@@ -1,0 +1,31 @@
+/* Conditions: from text to bytecode. */
+#include "debuginfo/expr/arithmetic.h"
+#include "debuginfo/expr/walk.h"
+
+struct error *expr_check_condition(const char *text)
+{
+    AUTO(array_free) UT_array *pool = pool_new();
+    const struct node *root;
+
+    return parse(pool, text, NULL, &root, NULL);
+}
+
+struct error *expr_compile_condition(const struct scope *scope, const char *text,
+                                     const struct object *watched, uint64_t pc,
+                                     struct condition *condition)
+{
+    AUTO(array_free) UT_array *pool = pool_new();
+    struct context context = context_new(scope, pool);
+    const struct node *root;
+    struct operand operand;
+
+    context.purpose = watched ? FOR_WATCH : FOR_BREAKPOINT;
+    context.watched = watched;
+    if (!watched)
+        context.pc = pc;
+    TRY(walk_parse(&context, text, &root, NULL));
+    TRY(walk_value(&context, root, &operand));
+    return term_emit(operand.type->kind == TYPE_FLOAT ? arithmetic_truth(&context, &operand)
+                                                      : operand.value,
+                     condition);
+}

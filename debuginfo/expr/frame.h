@@ -1,0 +1,15 @@
+/* The parameters and locals of the function at a context's pc. */
+#pragma once
+
+#include "debuginfo/expr/operand.h"
+
+/* The index of the function or inlined call that the scope at `index` is in, or else of the unit.
+ */
+size_t frame_function(struct frame *frame, size_t index);
+
+/* Appends (as Dwarf_Die) the named variables and parameters of one scope, in the source's order. */
+void frame_variables(Dwarf_Die *scope, UT_array *variables);
+
+/* As location_of, for one of the frame or of its source file. A variable-length array gets its
+ * length. */
+struct operand frame_variable(struct context *context, Dwarf_Die *variable);

@@ -1,0 +1,15 @@
+/* What the files behind debuginfo/inspect.h share. */
+#pragma once
+
+#include "debuginfo/expr/operand.h"
+#include "debuginfo/inspect.h"
+
+struct inspection {
+    struct scope scope;
+    struct registers registers;
+    struct context context;
+};
+
+/* Takes over `expression`, which may be NULL. */
+NEVER_NULL const struct variable *variable_new(struct inspection *inspection, const char *name,
+                                               char *expression, struct operand operand);

@@ -1,0 +1,58 @@
+/* The tokens of an expression. A name with all its qualifiers is one token. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct slice {
+    const char *start;
+    int length;
+};
+
+#define SLICE(slice) (slice).length, (slice).start /* for "%.*s" */
+
+enum token_kind {
+    TOKEN_END,
+    TOKEN_INTEGER,
+    TOKEN_CHARACTER,
+    TOKEN_FLOAT,
+    TOKEN_STRING, /* its name is what stands between the quotes */
+    TOKEN_NAME,
+    TOKEN_REGISTER,
+    TOKEN_SYMBOL, /* an operator or a bracket */
+};
+
+struct token {
+    enum token_kind kind;
+    struct slice text;
+    struct slice qualifier, name; /* "pool.c" and "ns::limit" */
+    uint64_t integer;
+    double real;
+    bool is_unsigned, is_long, is_decimal, is_single;
+};
+
+/* What a token means depends on where it stands. */
+enum lexer_mode {
+    LEX_OPERAND,
+    LEX_UNQUALIFIED, /* an operand between ? and :, where a colon ends it */
+    LEX_OPERATOR,
+    LEX_MEMBER,
+};
+
+/* Reads the first token at or after `at`, which points into `text`. */
+MUST_USE struct error *lexer_read(const char *text, const char *at, enum lexer_mode mode,
+                                  struct token *token);
+
+/* Decodes the escapes in a string token's name. Returns the number of bytes. */
+size_t lexer_string(struct slice name, uint8_t *bytes);
+
+struct slice slice_of(const char *text);
+bool slice_is(struct slice slice, const char *text);
+
+/* The message, then `text` on a line of its own, with a caret under `at`. */
+MUST_USE PRINTF_LIKE(3, 4)
+    __attribute__((returns_nonnull)) struct error *syntax_error(const char *text, const char *at,
+                                                                const char *format, ...);

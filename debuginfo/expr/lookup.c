@@ -1,0 +1,425 @@
+/* From a name to an operand: what a hit supplies, then locals, then the file's own, then the rest.
+ */
+#include "debuginfo/expr/lookup.h"
+
+#include <dwarf.h>
+
+#include "base/text.h"
+#include "debuginfo/expr/frame.h"
+#include "debuginfo/expr/location.h"
+#include "debuginfo/expr/tls.h"
+#include "debuginfo/types/die.h"
+
+static bool find_hit_value(const struct context *context, struct slice name,
+                           struct operand *operand)
+{
+    const struct object *watched = context->watched;
+
+    if (context->purpose != FOR_NOW && slice_is(name, "tid")) {
+        *operand =
+            operand_computed(type_integer(4, true), term_leaf(context->pool, OP_TID, 0, name));
+        return true;
+    }
+    if (!watched || !(slice_is(name, "old") || slice_is(name, "new")))
+        return false;
+    const struct piece *piece =
+        POOL_NEW(context->pool, struct piece, slice_is(name, "old") ? PIECE_OLD : PIECE_NEW,
+                 .size = watched->size);
+    *operand = (struct operand){watched->type ?: type_untyped(context->pool, watched->size),
+                                watched->size,
+                                watched->bit_offset,
+                                watched->bit_size,
+                                .module = watched->module,
+                                .pieces = piece};
+    return true;
+}
+
+static bool find_literal(const struct context *context, struct slice name, struct operand *operand)
+{
+    const bool is_null = slice_is(name, "NULL") || slice_is(name, "nullptr");
+
+    if (!is_null && !slice_is(name, "true") && !slice_is(name, "false"))
+        return false;
+    *operand = operand_computed(is_null ? type_pointer_to(context->pool, context->arch, &type_void)
+                                        : &type_bool,
+                                term_constant(context->pool, slice_is(name, "true")));
+    return true;
+}
+
+static bool find_enumerator(const struct context *context, const struct type *type,
+                            struct slice name, struct operand *operand)
+{
+    for (size_t i = 0; type && type->kind == TYPE_ENUM && i < type->count; i++)
+        if (slice_is(name, type->enumerators[i].name)) {
+            *operand =
+                operand_computed(type, term_constant(context->pool, type->enumerators[i].value));
+            return true;
+        }
+    return false;
+}
+
+struct operand lookup_symbol(struct context *context, const struct symbol *symbol)
+{
+    static const struct type code = {TYPE_FUNCTION, .name = "function"};
+    struct loaded_module loaded = {.module = symbol->module};
+    const struct type *type =
+        symbol->is_function ? &code : type_untyped(context->pool, symbol->size);
+    struct operand operand = {0};
+    Dwarf_Die variable = {0};
+    uint64_t address;
+    bool is_thread_local;
+
+    if (!symbol->is_function &&
+        space_module_bias(context->scope->space, loaded.module, &loaded.bias) &&
+        search_symbol(symbol, loaded.bias, &variable)) {
+        /* clang may store a variable that has two values as a flag, and compute it from that. */
+        if (!die_static_address(&variable, &address, &is_thread_local) &&
+            die_first_address(&variable, &address))
+            operand = location_of(context, &loaded, &variable);
+        else if (type_of(catalog_of(loaded.module), &variable) != &type_unknown)
+            type = type_of(catalog_of(loaded.module), &variable);
+    }
+    if (type->kind == TYPE_ARRAY && !type->count && type->target->size)
+        type = type->is_signless
+                   ? type
+                   : type_array_of(context->pool, type->target, symbol->size / type->target->size);
+    if (symbol->is_thread_local)
+        operand = tls_operand(context, &loaded, symbol->address, type, slice_of(symbol->name));
+    else if (!operand.type)
+        operand = operand_at(type, term_constant(context->pool, symbol->address));
+    operand.label = slice_of(variable.addr ? dwarf_diename(&variable) : symbol->name);
+    operand.size = operand.size ?: symbol->size;
+    operand.module = symbol->module;
+    return operand;
+}
+
+/* A watch's hits happen anywhere, so the frame is the one that it was armed in. */
+static struct error *bind_to_frame(struct context *context, Dwarf_Die *variable,
+                                   struct operand *operand)
+{
+    const bool is_parameter = dwarf_tag(variable) == DW_TAG_formal_parameter;
+    Dwarf_Attribute attribute;
+    Dwarf_Block block;
+    uint64_t word;
+
+    if (!dwarf_attr(variable, DW_AT_location, &attribute) || die_first_address(variable, &word) ||
+        operand->is_thread_local)
+        return NULL;
+    if (is_parameter && operand->size && operand->size <= 8) {
+        TRY(term_evaluate(context->scope, operand_word(context, operand, 0, operand->size), NULL,
+                          &word));
+        *operand = operand_in(operand->type,
+                              POOL_NEW(context->pool, struct piece, PIECE_WORD, operand->size,
+                                       .term = term_constant(context->pool, word)));
+        return NULL;
+    }
+    if (!operand->address || dwarf_formblock(&attribute, &block))
+        return error_new(ERROR_INVALID,
+                         "%.*s has no fixed place in this optimised code, so a condition cannot "
+                         "read it; make it volatile, or compile with -O0",
+                         SLICE(operand->label));
+    TRY(term_evaluate(context->scope, operand->address, NULL, &word));
+    operand->address = term_constant(context->pool, word);
+    return NULL;
+}
+
+static bool has_value(Dwarf_Die *variable)
+{
+    return dwarf_hasattr(variable, DW_AT_location) ||
+           dwarf_hasattr_integrate(variable, DW_AT_const_value);
+}
+
+/* Searches the scopes from `first` to `last`. Leaves `operand->type` NULL if it is not there. */
+static struct error *find_local(struct context *context, size_t first, size_t last,
+                                struct slice name, struct operand *operand)
+{
+    struct frame *frame = context_frame(context);
+    AUTO(array_free) UT_array *variables = ARRAY_NEW(Dwarf_Die);
+
+    for (size_t i = first; i <= last && i + 1 < frame->count; i++)
+        frame_variables(&frame->scopes[i], variables);
+    ARRAY_FOREACH (Dwarf_Die, variable, variables) {
+        if (!slice_is(name, dwarf_diename(variable)))
+            continue;
+        *operand = frame_variable(context, variable);
+        return context->purpose == FOR_WATCH ? bind_to_frame(context, variable, operand) : NULL;
+    }
+    return NULL;
+}
+
+static void find_own_member(struct context *context, size_t function, struct slice name,
+                            struct operand *operand)
+{
+    struct operand self = {0};
+    AUTO(error_free)
+    struct error *error = find_local(context, function, function, slice_of("this"), &self);
+
+    if (!error && self.type && !die_is_c(&context_frame(context)->scopes[function]) &&
+        !(error = lookup_member(context, name, &self)))
+        *operand = self;
+}
+
+/* gcc defines the variables of namespaces and classes at the top of the unit too. */
+static bool is_scoped(Dwarf_Die *variable)
+{
+    AUTO_FREE char *name =
+        dwarf_hasattr(variable, DW_AT_specification) ? die_qualified_name(variable) : NULL;
+
+    return name && strstr(name, "::");
+}
+
+/* The variable of that name at the top of the source file that `function` is from. */
+static bool find_in_unit(Dwarf_Die *function, struct slice name, Dwarf_Die *variable)
+{
+    Dwarf_Die origin = die_origin(function), unit;
+    bool is_found = false;
+
+    if (!dwarf_diecu(&origin, &unit, NULL, NULL))
+        return false;
+    DIE_FOREACH_CHILD(child, &unit)
+    if (dwarf_tag(&child) == DW_TAG_variable && slice_is(name, dwarf_diename(&child) ?: "") &&
+        !is_scoped(&child) && (!is_found || has_value(&child))) {
+        *variable = child;
+        is_found = true;
+    }
+    return is_found;
+}
+
+static struct error *find_symbol(struct context *context, struct slice qualifier, struct slice name,
+                                 struct operand *operand)
+{
+    const int root = name.length > 2 && !strncmp(name.start, "::", 2) ? 2 : 0;
+    AUTO_FREE char *text = xasprintf("%.*s%s%.*s", SLICE(qualifier), qualifier.length ? ":" : "",
+                                     name.length - root, name.start + root);
+    struct symbol symbol;
+
+    TRY(symbols_find(context->scope->space, text, &symbol));
+    *operand = lookup_symbol(context, &symbol);
+    return NULL;
+}
+
+/* A global may have been moved by a copy relocation, and only its symbol says where to. */
+static bool find_exported(struct context *context, Dwarf_Die *variable, const char *name,
+                          struct operand *operand)
+{
+    struct frame *frame = context_frame(context);
+    struct module *module = frame->loaded.module;
+    const struct loaded_module *program;
+
+    if (!dwarf_hasattr_integrate(variable, DW_AT_external) ||
+        (has_value(variable) && space_modules(context->scope->space, &program) &&
+         program->module == module))
+        return false;
+    AUTO(error_free)
+    struct error *own =
+        find_symbol(context, slice_of(module_path(module)), slice_of(name), operand);
+    AUTO(error_free)
+    struct error *other = own && die_is_declaration(variable)
+                              ? find_symbol(context, slice_of(""), slice_of(name), operand)
+                              : NULL;
+    if (own && (other || !die_is_declaration(variable)))
+        return false;
+    const struct type *declared = type_of(catalog_of(module), variable);
+    if (operand->type->is_signless && declared->size == operand->size)
+        operand->type = declared;
+    return true;
+}
+
+struct operand lookup_defined(struct context *context, Dwarf_Die *variable, const char *name)
+{
+    struct operand operand;
+
+    if (!find_exported(context, variable, name, &operand)) {
+        operand = frame_variable(context, variable);
+        operand.module = context_frame(context)->loaded.module;
+    }
+    return operand;
+}
+
+static void use_match(struct context *context, struct match *match, struct operand *operand)
+{
+    Dwarf_Die enumeration;
+
+    if (dwarf_tag(&match->die) != DW_TAG_enumerator) {
+        *operand = location_of(context, &match->loaded, &match->die);
+        operand->module = match->loaded.module;
+    } else if (die_parent(&match->die, &enumeration)) {
+        find_enumerator(context, type_load(catalog_of(match->loaded.module), &enumeration),
+                        slice_of(dwarf_diename(&match->die)), operand);
+    }
+}
+
+static struct error *find_described(struct context *context, const struct token *name,
+                                    enum sought sought, bool is_thorough, struct match *match,
+                                    struct operand *operand)
+{
+    TRY(search_name(
+        context, &(struct query){sought, name->qualifier, name->name, .is_thorough = is_thorough},
+        match));
+    if (match->standing == IS_USABLE)
+        use_match(context, match, operand);
+    return NULL;
+}
+
+/* Inside a namespace or class, its own variables hide the global ones. */
+static struct error *find_in_namespace(struct context *context, Dwarf_Die *function,
+                                       const struct token *name, struct operand *operand)
+{
+    AUTO_FREE char *inside = die_is_c(function) ? NULL : die_qualified_name(function);
+    struct match match;
+
+    if (!inside || !strstr(inside, "::"))
+        return NULL;
+    AUTO(error_free)
+    struct error *error =
+        search_name(context, &(struct query){SEEK_VARIABLE, .name = name->name}, &match);
+    if (error || match.standing != IS_USABLE)
+        return NULL;
+    AUTO_FREE char *full = die_qualified_name(&match.die);
+    const size_t scopes = strlen(full) - MIN(strlen(full), (size_t)name->name.length);
+    if (scopes && !strncmp(full, inside, scopes))
+        use_match(context, &match, operand);
+    return NULL;
+}
+
+static struct error *find_nearby(struct context *context, const struct token *name,
+                                 struct operand *operand)
+{
+    struct frame *frame = context_frame(context);
+    Dwarf_Die variable;
+
+    if (!frame->count)
+        return NULL;
+    const size_t function = frame_function(frame, frame->first);
+    TRY(find_local(context, frame->first, function, name->name, operand));
+    if (!operand->type)
+        find_own_member(context, function, name->name, operand);
+    if (!operand->type)
+        TRY(find_in_namespace(context, &frame->scopes[function], name, operand));
+    if (operand->type)
+        return NULL;
+    if (find_in_unit(&frame->scopes[function], name->name, &variable)) {
+        *operand = lookup_defined(context, &variable, dwarf_diename(&variable));
+        return NULL;
+    }
+    /* The first instruction of a function may be one of a call that is inlined into it. */
+    return find_local(context, function + 1, frame->count, name->name, operand);
+}
+
+static struct error *explain_absence(struct context *context, const struct token *name,
+                                     struct match *match, struct error *absence)
+{
+    AUTO(error_free) struct error *error = absence;
+    AUTO_FREE char *full = match->standing == IS_MISSING ? NULL : die_qualified_name(&match->die);
+    AUTO_FREE char *shown = text_printable(full ?: "");
+    AUTO_FREE char *wanted = xasprintf("%.*s", SLICE(name->name));
+    struct near_matches near = {.wanted = wanted};
+
+    if (match->standing == IS_OPTIMISED_OUT)
+        return error_new(ERROR_INVALID,
+                         "%s is optimised out: the program keeps it nowhere; make it volatile, or "
+                         "compile with -O0",
+                         wanted);
+    if (match->standing == IS_LOCAL && strstr(shown, "::")) {
+        const int length = (int)(strrchr(shown, ':') - 1 - shown);
+
+        return error_new(ERROR_NOT_FOUND,
+                         "%s is local to %.*s and not in scope here; stop there with --at %.*s, or "
+                         "with --at FILE:LINE",
+                         wanted, length, shown, length, shown);
+    }
+    if (context->purpose == FOR_BREAKPOINT && (!strcmp(wanted, "old") || !strcmp(wanted, "new")))
+        return error_new(ERROR_INVALID,
+                         "%s is the value of a watched object, and a breakpoint has none", wanted);
+    if (context->purpose == FOR_NOW || strstr(error->message, "did you mean"))
+        return TAKE(error);
+    search_near_names(context, SEEK_ENUMERATOR, &near);
+    AUTO_FREE char *hint = near_matches_text(&near);
+    return *hint ? error_new(ERROR_NOT_FOUND, "no variable or enumerator is called %s%s", wanted,
+                             hint)
+                 : TAKE(error);
+}
+
+/* The program's enumerators come before the hidden symbols of its libraries. */
+static struct error *find_global(struct context *context, const struct token *name,
+                                 struct operand *operand)
+{
+    AUTO_FREE char *text = xasprintf("%.*s", SLICE(name->name));
+    struct match match, enumerator;
+    struct symbol symbol;
+
+    if ((context->pc || context->purpose != FOR_NOW) && !name->qualifier.length &&
+        !symbols_find_exact(context->scope->space, text, &symbol))
+        TRY(find_described(context, name, SEEK_ENUMERATOR, false, &enumerator, operand));
+    if (operand->type)
+        return NULL;
+    AUTO(error_free)
+    struct error *error = find_symbol(context, name->qualifier, name->name, operand);
+    if (!error)
+        return NULL;
+    /* DWARF tells apart what the symbol table cannot: statics of functions, or after LTO, of files.
+     */
+    TRY(find_described(context, name, SEEK_VARIABLE, true, &match, operand));
+    if (error->code != ERROR_NOT_FOUND && !name->qualifier.length)
+        return TAKE(error);
+    if (!operand->type && (context->pc || context->purpose != FOR_NOW))
+        TRY(find_described(context, name, SEEK_ENUMERATOR, true, &enumerator, operand));
+    else if (!operand->type)
+        TRY(find_described(context, name, SEEK_ENUMERATOR, false, &enumerator, operand));
+    return operand->type ? NULL : explain_absence(context, name, &match, TAKE(error));
+}
+
+struct error *lookup_name(struct context *context, const struct token *name,
+                          struct operand *operand)
+{
+    *operand = (struct operand){0};
+    if (name->qualifier.length)
+        return find_global(context, name, operand);
+    if (find_literal(context, name->name, operand) ||
+        (context->watched &&
+         (find_hit_value(context, name->name, operand) ||
+          find_enumerator(context, context->watched->type, name->name, operand))))
+        return NULL;
+    TRY(find_nearby(context, name, operand));
+    return operand->type || find_hit_value(context, name->name, operand)
+               ? NULL
+               : find_global(context, name, operand);
+}
+
+/* x86's eax and r8d, and arm64's w0, are the low halves of rax, r8 and x0. */
+static int find_low_half(const struct arch *arch, char *name)
+{
+    const size_t last = strlen(name) - 1;
+
+    if (strchr("eEwW", name[0]))
+        name[0] = strchr("eE", name[0]) ? 'r' : 'x';
+    else if (strchr("rR", name[0]) && strchr("dD", name[last]))
+        name[last] = '\0';
+    return arch_register_by_name(arch, name);
+}
+
+struct error *lookup_register(const struct context *context, struct slice name,
+                              struct operand *operand)
+{
+    const struct arch *arch = context->arch;
+    AUTO_FREE char *text = xasprintf("%.*s", SLICE(name));
+    const int whole = arch_register_by_name(arch, text);
+    const int index = whole < 0 && name.length ? find_low_half(arch, text) : whole;
+    const unsigned size = whole < 0 ? 4 : arch->word_size;
+    AUTO_TEXT(names);
+
+    if (index >= 0) {
+        const struct term *value =
+            term_leaf(context->pool, OP_REGISTER, index,
+                      slice_of(pool_keep(context->pool, xasprintf("$%.*s", SLICE(name)))));
+
+        *operand = operand_computed(type_untyped(context->pool, size),
+                                    term_extend(context->pool, value, 8 * size, false));
+        return NULL;
+    }
+    for (int i = 0; i < arch->register_count; i++)
+        if (!arch->registers[i].internal)
+            utstring_printf(&names, " $%s", arch->registers[i].name);
+    return error_new(ERROR_INVALID, "%s has no register $%.*s; it has $pc $sp%s", arch->name,
+                     SLICE(name), utstring_body(&names));
+}

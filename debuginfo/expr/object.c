@@ -1,0 +1,198 @@
+/* What to watch: from text to bytes in the target, and from bytes back to a name. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "debuginfo/expr/lookup.h"
+#include "debuginfo/expr/walk.h"
+
+struct error *expr_check_object(const char *text)
+{
+    AUTO(array_free) UT_array *pool = pool_new();
+    const struct node *root;
+    uint64_t size;
+
+    return parse(pool, text, NULL, &root, &size);
+}
+
+static uint64_t widest_at(uint64_t address, uint64_t most)
+{
+    uint64_t size = 8;
+
+    while (size > 1 && (address % size || size > most))
+        size /= 2;
+    return size;
+}
+
+static bool is_offset(const struct node *node)
+{
+    return node->kind == NODE_BINARY &&
+           (slice_is(node->token.text, "+") || slice_is(node->token.text, "-"));
+}
+
+/* Makes `object` the given bytes of itself, with a type if they are exactly one member or element.
+ * Appends the path to the innermost that holds them, and the offset into that. */
+static void cut(const struct arch *arch, struct object *object, uint64_t offset, uint64_t size,
+                UT_string *path)
+{
+    const uint64_t address = object->address + offset;
+    struct object part = *object;
+
+    if (offset || size != object->size)
+        value_narrow(arch, object, offset, size, NULL, NULL, &part, path);
+    *object = part;
+    if (part.address == address && part.size == size)
+        return;
+    if (part.address != address)
+        utstring_printf(path, "+%" PRIu64, address - part.address);
+    object->address = address;
+    object->size = size;
+    object->bit_offset = object->bit_size = 0;
+    object->type = NULL;
+}
+
+/* Without a size: the member that starts there, or else what an address would get. */
+static uint64_t natural_size(const struct arch *arch, const struct object *whole, uint64_t offset)
+{
+    struct object part;
+    AUTO_TEXT(path);
+
+    value_narrow(arch, whole, offset, 1, NULL, NULL, &part, &path);
+    if (part.type && part.type->kind < TYPE_ARRAY && part.address == whole->address + offset &&
+        part.size)
+        return part.size;
+    return widest_at(whole->address + offset, offset < whole->size ? whole->size - offset : 8);
+}
+
+static bool reads_memory(const struct term *term)
+{
+    return term && (term->insn.opcode == OP_LOAD || reads_memory(term->a) ||
+                    reads_memory(term->b) || reads_memory(term->c));
+}
+
+/* A computed pointer or number stands for what is at that address. */
+static struct error *follow_value(struct context *context, struct operand *operand, bool has_size)
+{
+    const struct type *type = operand->type;
+
+    if (type->kind == TYPE_POINTER)
+        return operand_follow(context, operand);
+    if (type->kind != TYPE_INTEGER || (reads_memory(operand->value) && !has_size))
+        return error_new(
+            ERROR_INVALID,
+            "%.*s is a value, not a place in memory; watch a variable, and test values with --if",
+            SLICE(operand->label));
+    *operand = operand_at(&type_void, operand->value);
+    return NULL;
+}
+
+/* In `server+200`, the offset counts bytes. Sets `*offset` only if `node` has that form. */
+static struct error *find_base(struct context *context, const struct node *node,
+                               struct operand *base, uint64_t *offset, bool *is_piece)
+{
+    struct operand distance;
+    uint64_t count;
+
+    if (!is_offset(node)) {
+        TRY(walk(context, node, base));
+        *is_piece = !base->value && (base->type->kind != TYPE_POINTER || node->kind == NODE_NAME);
+        return NULL;
+    }
+    TRY(find_base(context, node->left, base, offset, is_piece));
+    TRY(walk_value(context, node->right, &distance));
+    *is_piece &= term_is_constant(distance.value) && type_is_integer(distance.type);
+    count = distance.value->insn.operand;
+    *offset += slice_is(node->token.text, "+") ? count : -count;
+    return NULL;
+}
+
+static struct error *find_operand(struct context *context, const struct node *root, bool has_size,
+                                  struct operand *operand, uint64_t *offset, bool *is_piece)
+{
+    if (is_offset(root))
+        TRY(find_base(context, root, operand, offset, is_piece));
+    if (*is_piece && operand->type->kind < TYPE_ARRAY && !operand->type->is_signless &&
+        operand->type->kind != TYPE_VOID && *offset >= operand->size)
+        return error_new(
+            ERROR_INVALID,
+            "%.*s is outside the %" PRIu64 " bytes of %.*s, since the offset counts bytes; %s",
+            SLICE(root->text), operand->size, SLICE(operand->label),
+            operand->type->kind == TYPE_POINTER ? "for what it points to, use an index"
+                                                : "for what lies there, use its name or address");
+    if (*is_piece)
+        return NULL;
+    *offset = 0;
+    TRY(walk(context, root, operand));
+    return operand->value ? follow_value(context, operand, has_size) : NULL;
+}
+
+/* All of a variable that the compiler has shrunk to a flag is in its symbol. */
+static void prefer_symbol(struct context *context, const struct node *root, struct operand *operand)
+{
+    AUTO_FREE char *name = xasprintf("%.*s", SLICE(root->text));
+    struct symbol symbol;
+
+    if (operand->pieces && operand->module && !operand->pieces->next &&
+        operand->pieces->kind == PIECE_WORD &&
+        symbols_find_exact(context->scope->space, name, &symbol) &&
+        symbol.module == operand->module) {
+        *operand = operand_at(type_untyped(context->pool, symbol.size),
+                              term_constant(context->pool, symbol.address));
+        operand->module = symbol.module;
+    }
+}
+
+struct error *expr_find_object(const struct scope *scope, const char *text, struct object *object)
+{
+    AUTO(array_free) UT_array *pool = pool_new();
+    struct context context = context_new(scope, pool);
+    const struct node *root;
+    struct operand operand;
+    uint64_t size, offset = 0;
+    bool is_piece = false;
+    AUTO_TEXT(path);
+
+    *object = (struct object){0};
+    TRY(walk_parse(&context, text, &root, &size));
+    TRY(find_operand(&context, root, size, &operand, &offset, &is_piece));
+    prefer_symbol(&context, root, &operand);
+    TRY(operand_locate(&context, &operand, object));
+    if (!size && !object->size && object->type)
+        return operand_misuse(&operand,
+                              "whose size is unknown or 0; name a part of it, or add /SIZE");
+    if (!size && (is_piece || !object->size))
+        size = natural_size(context.arch, object, offset);
+    if (size)
+        cut(context.arch, object, offset, size, &path);
+    if (!object->is_thread_local && object->address + (object->size - 1) < object->address)
+        return error_new(ERROR_INVALID, "%.*s runs past the end of the address space",
+                         SLICE(root->text));
+    return NULL;
+}
+
+char *expr_name_object(struct space *space, struct object *object)
+{
+    AUTO(array_free) UT_array *pool = pool_new();
+    const struct scope scope = {.space = space};
+    struct context context = context_new(&scope, pool);
+    struct symbol symbol;
+    AUTO_TEXT(name);
+
+    if (object->is_thread_local || !symbols_at(space, object->address, &symbol) ||
+        symbol.is_thread_local || !symbol.module)
+        return NULL;
+    const struct operand operand = lookup_symbol(&context, &symbol);
+    struct object part;
+    AUTO(error_free) struct error *error = operand_locate(&context, &operand, &part);
+    if (error)
+        part = (struct object){symbol.address, .size = symbol.size};
+    /* Without what the compiler has added: count.0, limit.lto_priv.1. */
+    const char *own = part.type && operand.label.start && strchr(symbol.name, '.')
+                          ? operand.label.start
+                          : symbol.name;
+    AUTO_FREE char *printable = text_printable(own);
+    utstring_printf(&name, "%s", printable);
+    cut(context.arch, &part, object->address - symbol.address, object->size, &name);
+    if (!object->type && !part.bit_size)
+        object->type = part.type;
+    return xstrdup(utstring_body(&name));
+}

@@ -1,0 +1,299 @@
+/* Finding variables, enumerators and types by name, and variables by address. */
+#include "debuginfo/expr/search.h"
+
+#include <dwarf.h>
+
+#include "base/text.h"
+#include "debuginfo/expr/frame.h"
+#include "debuginfo/expr/scoped_name.h"
+#include "debuginfo/types/die.h"
+
+enum { MAX_CHOICES = 8 };
+
+struct candidate {
+    struct match match;
+    unsigned distance;    /* from the place that the name is used in */
+    uint64_t identity[2]; /* one thing is described again in every unit that uses it */
+};
+
+struct search {
+    struct context *context;
+    const struct query *query;
+    const char *name, *last; /* see scoped_name_plain, scoped_name_last */
+    const char *function;    /* that the name is used in, or "" */
+    const Dwarf_CU *home;    /* the unit of that, or of the watched object's type */
+    struct candidate best[MAX_CHOICES];
+    size_t count;
+};
+
+/* The debug files of these are large, and their private names are seldom what a user means. */
+static bool is_system_library(const struct module *module)
+{
+    const char *path = module_path(module);
+
+    return !strncmp(path, "/usr/lib", strlen("/usr/lib")) || !strncmp(path, "/lib", strlen("/lib"));
+}
+
+/* The module of the code or object in question, then the others. The caller frees it. */
+static UT_array *modules_to_search(struct context *context, bool all)
+{
+    const struct module *home = context_frame(context)->loaded.module
+                                    ?: context->watched ? context->watched->module
+                                                        : NULL;
+    const struct loaded_module *modules;
+    const size_t count = space_modules(context->scope->space, &modules);
+    UT_array *chosen = ARRAY_NEW(struct loaded_module);
+
+    for (size_t i = 0; i < count; i++)
+        if (modules[i].module == home)
+            array_push(chosen, &modules[i]);
+    for (size_t i = 0; i < count; i++)
+        if (modules[i].module != home && (all || !i || !is_system_library(modules[i].module)))
+            array_push(chosen, &modules[i]);
+    return chosen;
+}
+
+static bool is_sought(const struct query *query, int tag)
+{
+    if (query->sought == SEEK_VARIABLE)
+        return tag == DW_TAG_variable || tag == DW_TAG_formal_parameter || tag == DW_TAG_member;
+    if (query->sought == SEEK_ENUMERATOR)
+        return tag == DW_TAG_enumerator;
+    if (!query->keyword.length)
+        return tag_is_type(tag);
+    if (slice_is(query->keyword, "enum"))
+        return tag == DW_TAG_enumeration_type;
+    if (slice_is(query->keyword, "union"))
+        return tag == DW_TAG_union_type;
+    return tag == DW_TAG_structure_type || tag == DW_TAG_class_type;
+}
+
+static bool ends_in_path(const char *path, struct slice end)
+{
+    const size_t length = path ? strlen(path) : 0;
+
+    if (end.length > 2 && !strncmp(end.start, "./", 2))
+        end = (struct slice){end.start + 2, end.length - 2};
+    if (length < (size_t)end.length)
+        return false;
+    const char *tail = path + length - end.length;
+    return slice_is(end, tail) && (tail == path || tail[-1] == '/');
+}
+
+static bool is_in_file(Dwarf_Die *die, struct slice file)
+{
+    return ends_in_path(die_unit_name(die), file) || ends_in_path(dwarf_decl_file(die), file);
+}
+
+static void identify_variable(const struct entry *entry, struct candidate *candidate)
+{
+    Dwarf_Die *die = &candidate->match.die;
+    uint64_t *identity = candidate->identity;
+    bool is_thread_local;
+
+    if (die_static_address(die, identity, &is_thread_local) || die_first_address(die, identity)) {
+        candidate->match.standing = IS_USABLE;
+    } else if (entry->is_inner) {
+        candidate->match.standing = IS_LOCAL;
+    } else if (dwarf_hasattr_integrate(die, DW_AT_const_value)) {
+        candidate->match.standing = IS_USABLE;
+        die_number(die, DW_AT_const_value, &identity[1]);
+    } else {
+        candidate->match.standing = die_is_declaration(die) ? IS_MISSING : IS_OPTIMISED_OUT;
+    }
+}
+
+static void identify(const struct entry *entry, enum sought sought, struct candidate *candidate)
+{
+    Dwarf_Die die = candidate->match.die;
+
+    if (sought == SEEK_VARIABLE) {
+        identify_variable(entry, candidate);
+    } else if (sought == SEEK_ENUMERATOR) {
+        die_number(&die, DW_AT_const_value, candidate->identity);
+    } else if (dwarf_peel_type(&die, &die) || !die_is_declaration(&die)) {
+        die_number(&die, DW_AT_byte_size, &candidate->identity[0]);
+        die_number(&die, DW_AT_decl_line, &candidate->identity[1]);
+    } else {
+        candidate->match.standing = IS_OPTIMISED_OUT; /* it will do if no unit says more */
+    }
+}
+
+static int compare(const struct candidate *a, const struct candidate *b)
+{
+    return (int)a->match.standing - (int)b->match.standing ?: (int)a->distance - (int)b->distance;
+}
+
+static void consider(struct search *search, const struct loaded_module *loaded,
+                     const struct entry *entry)
+{
+    struct candidate candidate = {.match = {IS_USABLE, *loaded, entry_die(entry)}};
+    Dwarf_Die *die = &candidate.match.die;
+    const bool has_scopes =
+        entry->is_inner || !die_is_c(die) || dwarf_hasattr(die, DW_AT_abstract_origin);
+    AUTO_FREE char *full = has_scopes ? die_qualified_name(die) : xstrdup(entry->name);
+
+    if (!scoped_name_matches(search->name, full, search->function, &candidate.distance))
+        return;
+    candidate.distance = 2 * candidate.distance + (die_origin(die).cu != search->home);
+    /* In C, a name without a keyword means the typedef. */
+    candidate.distance = 2 * candidate.distance + (entry->tag != DW_TAG_typedef);
+    identify(entry, search->query->sought, &candidate);
+    const int order = search->count ? compare(&candidate, search->best) : -1;
+    if (order > 0 || candidate.match.standing == IS_MISSING)
+        return;
+    if (order < 0)
+        search->count = 0;
+    for (size_t i = 0; i < search->count; i++)
+        if (!memcmp(search->best[i].identity, candidate.identity, sizeof candidate.identity))
+            return;
+    if (search->count < MAX_CHOICES)
+        search->best[search->count++] = candidate;
+}
+
+static void search_module(struct search *search, const struct loaded_module *loaded,
+                          enum reach reach)
+{
+    const struct slice file = search->query->qualifier;
+    AUTO_FREE char *qualifier = xasprintf("%.*s", SLICE(file));
+    const bool is_chosen = !file.length || module_is_called(loaded->module, qualifier);
+    struct catalog *catalog = catalog_of(loaded->module);
+    struct entry entry;
+
+    if (!is_chosen && strstr(qualifier, ".so"))
+        return;
+    for (size_t cursor = 0; catalog_next(catalog, reach, &cursor, &entry);) {
+        Dwarf_Die die = entry_die(&entry);
+
+        if (entry.is_inner == (reach == REACH_INNER) && is_sought(search->query, entry.tag) &&
+            scoped_name_equal(entry.name, search->last) && (is_chosen || is_in_file(&die, file)))
+            consider(search, loaded, &entry);
+    }
+}
+
+static struct error *ambiguous(struct search *search)
+{
+    AUTO_TEXT(text);
+
+    utstring_printf(&text, "%.*s is ambiguous; choose", SLICE(search->query->name));
+    for (size_t i = 0; i < search->count; i++) {
+        struct match *match = &search->best[i].match;
+        AUTO_FREE char *name = die_qualified_name(&match->die);
+        const char *unit = die_unit_name(&match->die);
+
+        utstring_printf(&text, "%s %s:%s", !i ? "" : i + 1 < search->count ? "," : " or",
+                        basename(*unit ? unit : dwarf_decl_file(&match->die) ?: module_path(match->loaded.module)), name);
+    }
+    AUTO_FREE char *message = text_printable(utstring_body(&text));
+    return error_new(ERROR_INVALID, "%s", message);
+}
+
+static bool is_settled(const struct search *search)
+{
+    return search->count &&
+           (search->best->match.standing == IS_USABLE || search->query->sought == SEEK_TYPE);
+}
+
+struct error *search_name(struct context *context, const struct query *query, struct match *match)
+{
+    AUTO(array_free)
+    UT_array *modules = modules_to_search(
+        context, query->qualifier.length || (query->is_thorough && query->sought != SEEK_VARIABLE));
+    AUTO_FREE char *name = scoped_name_plain(query->name);
+    struct search search = {context, query, name, scoped_name_last(name), .function = ""};
+    struct frame *frame = context_frame(context);
+
+    if (frame->count >= 2) {
+        Dwarf_Die *function = &frame->scopes[frame_function(frame, frame->first)];
+
+        search.function = pool_keep(context->pool, die_qualified_name(function));
+        search.home = die_origin(function).cu;
+    } else if (context->watched && context->watched->type) {
+        search.home = context->watched->type->die.cu;
+    }
+    ARRAY_FOREACH (const struct loaded_module, loaded, modules) {
+        if (!is_settled(&search))
+            search_module(&search, loaded, REACH_OUTER);
+        if (!is_settled(&search) && query->is_thorough &&
+            (loaded == utarray_front(modules) || query->qualifier.length ||
+             !is_system_library(loaded->module)))
+            search_module(&search, loaded, REACH_INNER);
+    }
+    *match = search.count ? search.best->match : (struct match){.standing = IS_MISSING};
+    return search.count > 1 ? ambiguous(&search) : NULL;
+}
+
+void search_near_names(struct context *context, enum sought sought, struct near_matches *near)
+{
+    AUTO(array_free) UT_array *modules = modules_to_search(context, false);
+    const struct query query = {.sought = sought};
+    struct entry entry;
+
+    ARRAY_FOREACH (const struct loaded_module, loaded, modules)
+        for (size_t cursor = 0;
+             catalog_next(catalog_of(loaded->module), REACH_OUTER, &cursor, &entry);)
+            if (is_sought(&query, entry.tag))
+                near_matches_offer(near, entry.name);
+}
+
+static bool has_size(struct catalog *catalog, Dwarf_Die *variable, uint64_t size)
+{
+    return type_of(catalog, variable)->size == size;
+}
+
+/* No table leads from a variable's address to its unit. But any unit that uses a global declares
+ * it, so the search can often end long before the unit that defines it. */
+static bool describes(struct catalog *catalog, const struct entry *entry,
+                      const struct symbol *symbol, uint64_t address)
+{
+    Dwarf_Die die = entry_die(entry);
+    const bool is_named = strstr(symbol->name, entry->name);
+    bool is_thread_local = false;
+    uint64_t found;
+
+    if (die_static_address(&die, &found, &is_thread_local))
+        return found == address && is_thread_local == symbol->is_thread_local &&
+               (is_named || has_size(catalog, &die, symbol->size));
+    if (!is_named)
+        return false;
+    if (die_first_address(&die, &found))
+        return found == address;
+    /* For some architectures, clang gives thread-locals no location. */
+    const bool is_same =
+        symbol->is_global ? dwarf_hasattr_integrate(&die, DW_AT_external) : symbol->is_thread_local;
+    return is_same && !strcmp(symbol->name, entry->name) &&
+           (die_is_c(&die) || !dwarf_hasattr_integrate(&die, DW_AT_linkage_name)) &&
+           has_size(catalog, &die, symbol->size);
+}
+
+bool search_symbol(const struct symbol *symbol, uint64_t bias, Dwarf_Die *variable)
+{
+    struct catalog *catalog = catalog_of(symbol->module);
+    const uint64_t address = symbol->address - (symbol->is_thread_local ? 0 : bias);
+    const void **memo =
+        catalog_memo(catalog, MEMO_SYMBOL, address ^ (uint64_t)symbol->is_thread_local << 63);
+    const enum reach reach = strpbrk(symbol->name, ".:") ? REACH_INNER : REACH_OUTER;
+    struct entry entry;
+
+    if (!*memo) {
+        Dwarf_Die *found = POOL_NEW(catalog->pool, Dwarf_Die, .addr = NULL);
+
+        for (size_t cursor = 0; !found->addr && catalog_next(catalog, reach, &cursor, &entry);)
+            if (entry.tag == DW_TAG_variable && describes(catalog, &entry, symbol, address))
+                *found = entry_die(&entry);
+        *memo = found;
+    }
+    *variable = *(const Dwarf_Die *)*memo;
+    return variable->addr;
+}
+
+const struct type *search_definition(struct context *context, const struct type *type)
+{
+    if (type->kind != TYPE_STRUCT || !type->is_incomplete)
+        return type;
+    AUTO(array_free) UT_array *modules = modules_to_search(context, true);
+    type = type_complete(type->catalog, type);
+    ARRAY_FOREACH (const struct loaded_module, loaded, modules)
+        type = type_complete(catalog_of(loaded->module), type);
+    return type;
+}

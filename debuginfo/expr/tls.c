@@ -1,0 +1,145 @@
+/* Thread-local storage. The ABI places the executable's block. The dynamic linker places those of
+ * libraries, and glibc describes its own records in symbols that are meant for debuggers. */
+#include "debuginfo/expr/tls.h"
+
+#include "debuginfo/symbols.h"
+
+enum { MAX_LIBRARIES = 1 << 16 };
+
+/* Counted in words, from <link.h>. */
+enum { DEBUG_FIRST_MAP = 1, MAP_BIAS = 0, MAP_NEXT = 3, VECTOR_ENTRY = 2 };
+
+uint64_t tls_executable_offset(const struct arch *arch, const struct tls_segment *segment)
+{
+    /* The block is as far from a multiple of its alignment as it is in the file. */
+    const uint64_t mask = segment->alignment - 1, start = arch->tls.control_block;
+
+    if (arch->tls.is_below)
+        return -(segment->size + (-(segment->address + segment->size) & mask));
+    return start + ((segment->address - start) & mask) - arch->tls.bias;
+}
+
+static bool is_executable(const struct context *context, const struct module *module)
+{
+    const struct loaded_module *modules;
+
+    return space_modules(context->scope->space, &modules) && modules->module == module;
+}
+
+static bool read_number(const struct context *context, uint64_t address, size_t size,
+                        uint64_t *number)
+{
+    uint8_t bytes[sizeof *number];
+
+    if (!context->scope->memory || !memory_read(context->scope->memory, address, bytes, size))
+        return false;
+    *number = bytes_load(bytes, size, context->arch->big_endian);
+    return true;
+}
+
+static bool read_word(const struct context *context, uint64_t base, unsigned index, uint64_t *word)
+{
+    return read_number(context, base + (uint64_t)index * context->arch->word_size,
+                       context->arch->word_size, word);
+}
+
+static bool find_link_map(const struct context *context, uint64_t bias, uint64_t *map)
+{
+    struct symbol debug;
+    uint64_t found;
+
+    /* A program that names it has a copy, which the dynamic linker does not keep up to date. The
+     * head of the list is set before that copy is made. */
+    if (!symbols_find_exact(context->scope->space, "_r_debug", &debug) ||
+        !read_word(context, debug.address, DEBUG_FIRST_MAP, map))
+        return false;
+    for (int i = 0; i < MAX_LIBRARIES && *map && read_word(context, *map, MAP_BIAS, &found); i++)
+        if (found == bias || !read_word(context, *map, MAP_NEXT, map))
+            return found == bias;
+    return false;
+}
+
+/* A description is three 32-bit numbers: a size in bits, a count and an offset. */
+static bool read_field(const struct context *context, uint64_t map,
+                       const struct symbol *description, uint64_t *value)
+{
+    uint64_t offset;
+
+    return read_number(context, description->address + 8, 4, &offset) &&
+           read_word(context, map + offset, 0, value);
+}
+
+/* Until a thread first uses the block, its entry is -1, or missing, or that of a closed library. */
+static const struct term *allocated_block(const struct context *context, uint64_t id,
+                                          struct slice label)
+{
+    UT_array *pool = context->pool;
+    const unsigned word = context->arch->word_size;
+    const struct term *slot =
+        term_apply(pool, OP_ADD, operand_thread_pointer(context, label), context->arch->tls.vector);
+    const struct term *vector = term_load(pool, slot, word, label);
+    const struct term *length = term_load(
+        pool, term_apply(pool, OP_SUBTRACT, vector, (uint64_t)VECTOR_ENTRY * word), word, label);
+    const struct term *block =
+        term_load(pool, term_apply(pool, OP_ADD, vector, id * VECTOR_ENTRY * word), word, label);
+    const struct term *none = term_constant(pool, 0);
+    const struct term *is_unused = term_unary(
+        pool, OP_NOT, term_extend(pool, term_apply(pool, OP_ADD, block, 1), 8 * word, false));
+    const struct term *found = term_choice(pool, term_apply(pool, OP_LESS, length, id), none,
+                                           term_choice(pool, is_unused, none, block));
+    const char *name =
+        pool_keep(pool, xasprintf("this thread has not used %.*s yet: its address", SLICE(label)));
+
+    return term_followed(pool, found, slice_of(name));
+}
+
+static const struct term *library_block(const struct context *context,
+                                        const struct loaded_module *loaded, struct slice label,
+                                        bool *is_fixed)
+{
+    struct space *space = context->scope->space;
+    struct symbol offset_field, id_field;
+    uint64_t map, offset, id;
+
+    if (!symbols_find_exact(space, "_thread_db_link_map_l_tls_offset", &offset_field) ||
+        !symbols_find_exact(space, "_thread_db_link_map_l_tls_modid", &id_field))
+        return term_failure(context->pool,
+                            "%.*s is a thread-local variable of a library, and only glibc 2.34 or "
+                            "later says where those are",
+                            SLICE(label));
+    const bool is_listed = find_link_map(context, loaded->bias, &map) &&
+                           read_field(context, map, &offset_field, &offset) &&
+                           read_field(context, map, &id_field, &id) && id;
+    /* "None yet" and "never" are -1 and -2, or 0 and -1 where no block can be at 0. */
+    const int64_t least = context->arch->tls.is_below || context->arch->tls.control_block;
+    if (is_listed && sign_extend(offset, 8 * context->arch->word_size) >= least)
+        return term_constant(context->pool, context->arch->tls.is_below
+                                                ? -offset
+                                                : offset - context->arch->tls.bias);
+    if (is_listed && context->scope->registers &&
+        register_known(context->scope->registers, context->arch->thread_pointer) &&
+        context->scope->registers->value[context->arch->thread_pointer]) {
+        *is_fixed = false;
+        return allocated_block(context, id, label);
+    }
+    return term_failure(context->pool,
+                        "%.*s has no fixed place in each thread: its library is still being "
+                        "loaded, or came by dlopen; load it at the start with LD_PRELOAD, or "
+                        "choose one thread's copy with --at LOCATION",
+                        SLICE(label));
+}
+
+struct operand tls_operand(const struct context *context, const struct loaded_module *loaded,
+                           uint64_t offset, const struct type *type, struct slice label)
+{
+    struct tls_segment segment;
+    bool is_fixed = true;
+    const struct term *block =
+        is_executable(context, loaded->module) && module_tls(loaded->module, &segment)
+            ? term_constant(context->pool, tls_executable_offset(context->arch, &segment))
+            : library_block(context, loaded, label, &is_fixed);
+    struct operand operand = operand_at(type, term_apply(context->pool, OP_ADD, block, offset));
+
+    operand.is_thread_local = is_fixed;
+    return operand;
+}

@@ -1,0 +1,12 @@
+/* Where thread-local variables are. */
+#pragma once
+
+#include "debuginfo/expr/operand.h"
+
+/* The variable at `offset` in a module's block. It has `is_thread_local` set unless the block is
+ * known to be allocated for each thread separately, as after dlopen. */
+struct operand tls_operand(const struct context *context, const struct loaded_module *loaded,
+                           uint64_t offset, const struct type *type, struct slice label);
+
+/* The offset from the thread pointer of the executable's block, which the ABI fixes. */
+uint64_t tls_executable_offset(const struct arch *arch, const struct tls_segment *segment);

@@ -1,0 +1,272 @@
+/* Gives each node of a syntax tree its meaning. */
+#include "debuginfo/expr/walk.h"
+
+#include <inttypes.h>
+
+#include "debuginfo/expr/arithmetic.h"
+#include "debuginfo/expr/lookup.h"
+
+struct error *walk_parse(struct context *context, const char *text, const struct node **root,
+                         uint64_t *size)
+{
+    return parse(context->pool, pool_keep(context->pool, xstrdup(text)),
+                 &(struct type_names){lookup_is_type, context}, root, size);
+}
+
+struct error *walk_value(struct context *context, const struct node *node, struct operand *operand)
+{
+    TRY(walk(context, node, operand));
+    return operand_fetch(context, operand);
+}
+
+/* Compilers call a function's static `count.0` or `main.count`, and that is what nm shows. */
+static bool find_dotted_symbol(struct context *context, const struct node *node,
+                               struct operand *operand)
+{
+    AUTO_FREE char *text = xasprintf("%.*s", SLICE(node->text));
+    struct symbol symbol;
+
+    if (strpbrk(text, " ()[]>:") || !symbols_find_exact(context->scope->space, text, &symbol))
+        return false;
+    *operand = lookup_symbol(context, &symbol);
+    return true;
+}
+
+static struct error *walk_member(struct context *context, const struct node *node,
+                                 struct operand *operand)
+{
+    AUTO(error_free)
+    struct error *error =
+        walk(context, node->left, operand) ?: lookup_member(context, node->token.name, operand);
+
+    return error && find_dotted_symbol(context, node, operand) ? NULL : TAKE(error);
+}
+
+static struct error *check_index(const struct operand *array, int64_t index)
+{
+    const struct type *type = array->type;
+
+    /* An array of one element at the end of a struct stands for any number. */
+    if (type->count <= 1 || (uint64_t)index < type->count)
+        return NULL;
+    return error_new(ERROR_INVALID,
+                     "%.*s has %zu elements, so index %" PRId64
+                     " is outside it; to go there anyway, write (&%.*s[0])[%" PRId64 "]",
+                     SLICE(array->label), type->count, index, SLICE(array->label), index);
+}
+
+static struct error *walk_index(struct context *context, const struct node *node, bool is_bounded,
+                                struct operand *operand)
+{
+    struct operand index;
+
+    TRY(walk(context, node->left, operand));
+    TRY(walk_value(context, node->right, &index));
+    const struct type *type = operand->type;
+    if (type->is_signless && operand->module)
+        return operand_misuse(operand, "so it has no elements");
+    if (type->kind != TYPE_ARRAY || !type_is_integer(index.type) || !type->target->size) {
+        TRY(operand_fetch(context, operand));
+        if (operand->type->kind != TYPE_POINTER && index.type->kind != TYPE_POINTER)
+            return operand_misuse(operand, "which is no array or pointer");
+        if (operand->type->kind == TYPE_POINTER)
+            operand->value = term_followed(context->pool, operand->value, operand->label);
+        TRY(arithmetic_binary(context, slice_of("+"), operand, index));
+        return operand_follow(context, operand);
+    }
+
+    struct member element = {.type = type->target, .size = type->target->size};
+    uint64_t number = index.value->insn.operand;
+    if (operand->address && !term_is_constant(index.value)) {
+        *operand = operand_part(context, operand, &element);
+        operand->address = term_binary(
+            context->pool, OP_ADD,
+            term_apply(context->pool, OP_MULTIPLY, index.value, element.size), operand->address);
+        return NULL;
+    }
+    if (!term_is_constant(index.value) && context->purpose != FOR_NOW)
+        return error_new(ERROR_INVALID, "%.*s is not in memory, so its index has to be a constant",
+                         SLICE(operand->label));
+    TRY(term_evaluate(context->scope, index.value, NULL, &number));
+    if (is_bounded || !operand->address)
+        TRY(check_index(operand, (int64_t)number));
+    element.offset = number * element.size;
+    *operand = operand_part(context, operand, &element);
+    return NULL;
+}
+
+static struct error *walk_address(struct context *context, const struct node *node,
+                                  struct operand *operand)
+{
+    const struct term *address;
+
+    TRY(node->kind == NODE_INDEX ? walk_index(context, node, false, operand)
+                                 : walk(context, node, operand));
+    operand->label = node->text;
+    if (operand->bit_size)
+        return error_new(ERROR_INVALID, "%.*s is a bit-field, and has no address",
+                         SLICE(node->text));
+    TRY(operand_address(context, operand, &address));
+    struct module *module = operand->module;
+    *operand =
+        operand_computed(type_pointer_to(context->pool, context->arch, operand->type), address);
+    operand->module = module;
+    return NULL;
+}
+
+static struct error *walk_unary(struct context *context, const struct node *node,
+                                struct operand *operand)
+{
+    const char symbol = node->token.text.start[0];
+
+    if (symbol == '&')
+        return walk_address(context, node->left, operand);
+    TRY(walk(context, node->left, operand));
+    if (symbol == '*')
+        return operand_follow(context, operand);
+    TRY(operand_fetch(context, operand));
+    return arithmetic_unary(context, symbol, operand);
+}
+
+/* Whether `text` holds the characters of the literal, and then ends. */
+static struct error *compare_string(struct context *context, const struct node *node,
+                                    struct slice literal, struct operand *text)
+{
+    AUTO_FREE uint8_t *bytes = xcalloc(literal.length + 1, 1);
+    size_t size = lexer_string(literal, bytes) + 1;
+    UT_array *pool = context->pool;
+
+    TRY(walk(context, node, text));
+    const struct type *type = text->type;
+    if (type->kind == TYPE_POINTER ? type_target(type)->size != 1
+                                   : type->kind != TYPE_ARRAY || type->target->size != 1)
+        return operand_misuse(text, "which is no string");
+    const struct term *equal = term_constant(pool, !type->count || size <= type->count + 1);
+    const struct term *is_there = NULL, *no = term_constant(pool, 0);
+    if (type->kind == TYPE_POINTER) {
+        TRY(operand_fetch(context, text));
+        is_there = text->value;
+        TRY(operand_follow(context, text));
+    }
+    size = type->count ? MIN(size, type->count) : size;
+    for (size_t end = size, start; end; end = start) {
+        start = (end - 1) / 8 * 8;
+        const uint64_t word = bytes_load(bytes + start, end - start, context->arch->big_endian);
+        equal = term_choice(
+            pool, term_apply(pool, OP_EQUAL, operand_word(context, text, start, end - start), word),
+            equal, no);
+    }
+    *text = operand_computed(type_integer(4, true),
+                             is_there ? term_choice(pool, is_there, equal, no) : equal);
+    return NULL;
+}
+
+static bool is_string(const struct node *node)
+{
+    return node->kind == NODE_CONSTANT && node->token.kind == TOKEN_STRING;
+}
+
+static struct error *walk_binary(struct context *context, const struct node *node,
+                                 struct operand *operand)
+{
+    const struct slice symbol = node->token.text;
+    const struct node *literal = is_string(node->right)  ? node->right
+                                 : is_string(node->left) ? node->left
+                                                         : NULL;
+    struct operand right;
+
+    if (literal && (slice_is(symbol, "==") || slice_is(symbol, "!="))) {
+        TRY(compare_string(context, literal == node->left ? node->right : node->left,
+                           literal->token.name, operand));
+        return arithmetic_unary(context, slice_is(symbol, "!=") ? '!' : '+', operand);
+    }
+    TRY(walk_value(context, node->left, operand));
+    TRY(walk_value(context, node->right, &right));
+    return arithmetic_binary(context, symbol, operand, right);
+}
+
+static struct error *walk_choice(struct context *context, const struct node *node,
+                                 struct operand *operand)
+{
+    struct operand yes, no;
+
+    TRY(walk_value(context, node->left, operand));
+    TRY(walk_value(context, node->right, &yes));
+    TRY(walk_value(context, node->third, &no));
+    return arithmetic_choose(context, operand, yes, no);
+}
+
+/* As in gdb, a cast gives untyped bytes their type, and can see memory as a struct or an array. */
+static struct error *walk_cast(struct context *context, const struct node *node,
+                               struct operand *operand)
+{
+    const struct type *type;
+
+    TRY(lookup_type(context, node->left, &type));
+    TRY(walk(context, node->right, operand));
+    const bool is_aggregate = type->kind == TYPE_STRUCT || type->kind == TYPE_ARRAY;
+    const bool gives_type = operand->type->is_signless && operand->size == type->size;
+    if (!operand->value && !operand->bit_size &&
+        (gives_type || (is_aggregate && (operand->address || type->size <= operand->size)))) {
+        operand->type = type;
+        operand->size = type->size;
+        return NULL;
+    }
+    if (operand->type->kind == TYPE_ARRAY && type->kind == TYPE_POINTER)
+        TRY(walk_address(context, node->right, operand));
+    TRY(operand_fetch(context, operand));
+    return arithmetic_convert(context, operand, type);
+}
+
+static struct error *walk_sizeof(struct context *context, const struct node *node,
+                                 struct operand *operand)
+{
+    if (node->kind >= NODE_BASIC_TYPE) {
+        TRY(lookup_type(context, node, &operand->type));
+        operand->size = operand->type->size;
+    } else {
+        TRY(walk(context, node, operand));
+    }
+    if (!operand->size && operand->type->is_incomplete)
+        return error_new(ERROR_INVALID, "the size of %.*s is unknown", SLICE(node->text));
+    *operand = operand_computed(type_integer(context->arch->word_size, false),
+                                term_constant(context->pool, operand->size));
+    return NULL;
+}
+
+static struct error *walk_node(struct context *context, const struct node *node,
+                               struct operand *operand)
+{
+    switch (node->kind) {
+    case NODE_NAME:
+        return lookup_name(context, &node->token, operand);
+    case NODE_REGISTER:
+        return lookup_register(context, node->token.name, operand);
+    case NODE_UNARY:
+        return walk_unary(context, node, operand);
+    case NODE_BINARY:
+        return walk_binary(context, node, operand);
+    case NODE_CHOICE:
+        return walk_choice(context, node, operand);
+    case NODE_MEMBER:
+        return walk_member(context, node, operand);
+    case NODE_INDEX:
+        return walk_index(context, node, true, operand);
+    case NODE_CAST:
+        return walk_cast(context, node, operand);
+    case NODE_SIZEOF:
+        return walk_sizeof(context, node->left, operand);
+    default:
+        if (is_string(node))
+            return error_new(ERROR_INVALID, "a string can only be compared, with == or !=");
+        *operand = arithmetic_constant(context, &node->token);
+        return NULL;
+    }
+}
+
+struct error *walk(struct context *context, const struct node *node, struct operand *operand)
+{
+    TRY(walk_node(context, node, operand));
+    operand->label = node->text;
+    return operand_resolve(context, operand);
+}

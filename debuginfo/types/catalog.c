@@ -1,0 +1,191 @@
+/* Lists a module's names, a unit at a time. The list is not hashed: a session asks for a handful of
+ * names, and comparing against all of them costs less than hashing all of them. */
+#include "debuginfo/types/catalog.h"
+
+#include <dwarf.h>
+#include <uthash.h>
+
+#include "debuginfo/types/die.h"
+
+enum { MAX_NESTING = 32 };
+
+struct memo {
+    uint64_t key[2];
+    const void *value;
+    UT_hash_handle hh;
+};
+
+struct walk {
+    struct catalog *catalog;
+    bool is_c, is_inner;
+};
+
+static void catalog_free(void *data)
+{
+    struct catalog *catalog = data;
+
+    HASH_CLEAR(hh, catalog->memos);
+    array_free(catalog->pool);
+    array_free(catalog->entries);
+    array_free(catalog->unopened);
+    free(catalog);
+}
+
+struct catalog *catalog_of(struct module *module)
+{
+    struct module_slot *slot = module_types_slot(module);
+
+    if (!slot->data) {
+        const struct catalog empty = {module, pool_new(), .entries = ARRAY_NEW(struct entry),
+                                      .unopened = ARRAY_NEW(Dwarf_Die)};
+
+        *slot = (struct module_slot){xmemdup(&empty, sizeof empty), catalog_free};
+    }
+    return slot->data;
+}
+
+const void **catalog_memo(struct catalog *catalog, enum memo_topic topic, uint64_t key)
+{
+    const struct memo wanted = {.key = {topic, key}};
+    struct memo *memo;
+
+    HASH_FIND(hh, catalog->memos, wanted.key, sizeof wanted.key, memo);
+    if (!memo) {
+        memo = pool_keep(catalog->pool, xmemdup(&wanted, sizeof wanted));
+        HASH_ADD(hh, catalog->memos, key, sizeof memo->key, memo);
+    }
+    return &memo->value;
+}
+
+static bool tag_is_struct(int tag)
+{
+    return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
+bool tag_is_type(int tag)
+{
+    return tag_is_struct(tag) || tag == DW_TAG_enumeration_type || tag == DW_TAG_typedef ||
+           tag == DW_TAG_base_type;
+}
+
+static void add_entry(const struct walk *walk, Dwarf_Die *die, int tag)
+{
+    const struct entry entry = {dwarf_diename(die), die->addr, die->cu, tag, walk->is_inner};
+
+    if (entry.name)
+        array_push(walk->catalog->entries, &entry);
+}
+
+static void add_children(const struct walk *walk, Dwarf_Die *parent, int depth);
+
+/* dwz moves what units share into partial units, which may be in another file. */
+static void add_unit(struct catalog *catalog, Dwarf_Die *unit, int depth)
+{
+    const void **seen = catalog_memo(catalog, MEMO_UNIT, (uintptr_t)unit->addr);
+
+    if (!*seen) {
+        const bool is_c = dwarf_tag(unit) != DW_TAG_partial_unit && die_is_c(unit);
+
+        *seen = unit->addr;
+        add_children(&(struct walk){catalog, .is_c = is_c}, unit, depth);
+    }
+}
+
+static void add_die(const struct walk *walk, Dwarf_Die *die, int depth)
+{
+    const int tag = dwarf_tag(die);
+    Dwarf_Die unit;
+
+    if (tag == DW_TAG_variable || tag == DW_TAG_enumerator || tag == DW_TAG_formal_parameter ||
+        (tag == DW_TAG_member && !walk->is_c && die_is_declaration(die)) ||
+        (tag_is_type(tag) && !die_is_declaration(die)))
+        add_entry(walk, die, tag);
+
+    if (tag == DW_TAG_imported_unit && die_reference(die, DW_AT_import, &unit))
+        add_unit(walk->catalog, &unit, depth + 1);
+    if (dwarf_haschildren(die) <= 0 || (tag == DW_TAG_subprogram && die_is_declaration(die)))
+        return;
+    if (!walk->is_inner && (tag == DW_TAG_subprogram || (tag_is_struct(tag) && walk->is_c)))
+        array_push(walk->catalog->unopened, die);
+    else if (tag_is_struct(tag) || tag == DW_TAG_namespace || tag == DW_TAG_enumeration_type ||
+             tag == DW_TAG_lexical_block || tag == DW_TAG_subprogram)
+        add_children(walk, die, depth + 1);
+}
+
+static void add_children(const struct walk *walk, Dwarf_Die *parent, int depth)
+{
+    if (depth < MAX_NESTING)
+        DIE_FOREACH_CHILD(child, parent)
+    add_die(walk, &child, depth);
+}
+
+/* The type units of split DWARF are in the .dwo file, beside the unit that uses them. */
+static void add_split_types(struct catalog *catalog, Dwarf_Die *split_unit)
+{
+    Dwarf *file = dwarf_cu_getdwarf(split_unit->cu);
+    Dwarf_Die unit;
+
+    if (file == module_dwarf(catalog->module))
+        return;
+    for (Dwarf_CU *at = NULL; !dwarf_get_units(file, at, &at, NULL, NULL, &unit, NULL);)
+        if (unit.addr && dwarf_tag(&unit) == DW_TAG_type_unit)
+            add_unit(catalog, &unit, 0);
+}
+
+static bool grow(struct catalog *catalog, enum reach reach)
+{
+    Dwarf_Die die;
+
+    if (!catalog->has_all_units && module_next_unit(catalog->module, &catalog->last_unit, &die)) {
+        add_unit(catalog, &die, 0);
+        add_split_types(catalog, &die);
+        return true;
+    }
+    catalog->has_all_units = true;
+    if (reach == REACH_OUTER || catalog->opened == utarray_len(catalog->unopened))
+        return false;
+    die = ARRAY_DATA(Dwarf_Die, catalog->unopened)[catalog->opened++];
+    add_children(&(struct walk){catalog, .is_inner = true}, &die, 0);
+    return true;
+}
+
+bool catalog_next(struct catalog *catalog, enum reach reach, size_t *cursor, struct entry *entry)
+{
+    while (*cursor >= utarray_len(catalog->entries))
+        if (!grow(catalog, reach))
+            return false;
+    *entry = ARRAY_DATA(struct entry, catalog->entries)[*cursor];
+    if (entry->is_inner && reach == REACH_OUTER)
+        return false;
+    ++*cursor;
+    return true;
+}
+
+static void add_instances(struct catalog *catalog, Dwarf_Die *parent, int depth)
+{
+    DIE_FOREACH_CHILD(child, parent)
+    {
+        uint64_t address;
+        bool is_thread_local;
+
+        if (dwarf_tag(&child) == DW_TAG_namespace && depth < MAX_NESTING)
+            add_instances(catalog, &child, depth + 1);
+        if (dwarf_tag(&child) == DW_TAG_variable && dwarf_hasattr(&child, DW_AT_abstract_origin) &&
+            die_static_address(&child, &address, &is_thread_local))
+            *catalog_memo(catalog, MEMO_INSTANCE, (uintptr_t)die_origin(&child).addr) =
+                pool_keep(catalog->pool, xmemdup(&child, sizeof child));
+    }
+}
+
+Dwarf_Die catalog_instance(struct catalog *catalog, Dwarf_Die *variable)
+{
+    Dwarf_Die unit;
+
+    if (!TAKE_AS(catalog->has_instances, true))
+        for (Dwarf_CU *cursor = NULL; module_next_unit(catalog->module, &cursor, &unit);)
+            if (!strcmp(dwarf_diename(&unit) ?: "", "<artificial>"))
+                add_instances(catalog, &unit, 0);
+    const Dwarf_Die *instance =
+        *catalog_memo(catalog, MEMO_INSTANCE, (uintptr_t)die_origin(variable).addr);
+    return instance ? *instance : *variable;
+}

@@ -1,0 +1,190 @@
+/* Questions about one DWARF entry. */
+#include "debuginfo/types/die.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+enum { MAX_ORIGINS = 8, MAX_NESTING = 64 };
+
+Dwarf_Die die_first_child(Dwarf_Die *parent)
+{
+    Dwarf_Die child;
+
+    return dwarf_child(parent, &child) ? (Dwarf_Die){0} : child;
+}
+
+void die_advance(Dwarf_Die *child)
+{
+    if (dwarf_siblingof(child, child))
+        child->addr = NULL;
+}
+
+bool die_reference(Dwarf_Die *die, unsigned name, Dwarf_Die *target)
+{
+    Dwarf_Attribute attribute;
+
+    return dwarf_formref_die(dwarf_attr_integrate(die, name, &attribute), target);
+}
+
+bool die_number(Dwarf_Die *die, unsigned name, uint64_t *value)
+{
+    Dwarf_Attribute attribute;
+
+    return !dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), value);
+}
+
+bool die_is_declaration(Dwarf_Die *die)
+{
+    return dwarf_hasattr(die, DW_AT_declaration);
+}
+
+bool die_is_c(Dwarf_Die *die)
+{
+    enum { LANGUAGE_C17 = 0x2c };
+    Dwarf_Die unit;
+    const int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+
+    /* The partial units that dwz makes have no language. */
+    return language < 0 || language == DW_LANG_C89 || language == DW_LANG_C ||
+           language == DW_LANG_C99 || language == DW_LANG_C11 || language == LANGUAGE_C17;
+}
+
+bool die_operation_address(Dwarf_Attribute *attribute, const Dwarf_Op *op, uint64_t *address)
+{
+    Dwarf_Attribute indexed;
+
+    switch (op->atom) {
+    case DW_OP_addr:
+    case DW_OP_const4u:
+    case DW_OP_const8u:
+        *address = op->number;
+        return true;
+    case DW_OP_addrx:
+    case DW_OP_GNU_addr_index:
+        return !dwarf_getlocation_attr(attribute, op, &indexed) &&
+               !dwarf_formaddr(&indexed, address);
+    case DW_OP_constx:
+    case DW_OP_GNU_const_index:
+        return !dwarf_getlocation_attr(attribute, op, &indexed) &&
+               !dwarf_formudata(&indexed, address);
+    default:
+        return false;
+    }
+}
+
+bool die_static_address(Dwarf_Die *variable, uint64_t *address, bool *is_thread_local)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Op *ops;
+    size_t count;
+
+    if (!dwarf_attr(variable, DW_AT_location, &attribute) ||
+        dwarf_getlocation(&attribute, &ops, &count) || !count ||
+        !die_operation_address(&attribute, ops, address))
+        return false;
+    *is_thread_local = count == 2 && (ops[1].atom == DW_OP_form_tls_address ||
+                                      ops[1].atom == DW_OP_GNU_push_tls_address);
+    /* The linker leaves 0 in what it has discarded. */
+    if (*is_thread_local || !*address)
+        return *is_thread_local;
+    if (count == 2 && ops[1].atom == DW_OP_plus_uconst) { /* one of several merged globals */
+        *address += ops[1].number;
+        return true;
+    }
+    return count == 1;
+}
+
+bool die_first_address(Dwarf_Die *variable, uint64_t *address)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Op *ops;
+    size_t count;
+
+    if (!dwarf_attr(variable, DW_AT_location, &attribute) ||
+        dwarf_getlocation(&attribute, &ops, &count))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (ops[i].atom == DW_OP_addr || ops[i].atom == DW_OP_addrx ||
+            ops[i].atom == DW_OP_GNU_addr_index)
+            /* A local whose value is some variable's address is not that variable. */
+            return (i + 1 == count || ops[i + 1].atom != DW_OP_stack_value) &&
+                   die_operation_address(&attribute, &ops[i], address) && *address;
+    return false;
+}
+
+Dwarf_Die die_origin(Dwarf_Die *die)
+{
+    Dwarf_Die origin = *die, next;
+    Dwarf_Attribute link;
+
+    for (int i = 0; i < MAX_ORIGINS; i++) {
+        if (!(dwarf_attr(&origin, DW_AT_abstract_origin, &link) ||
+              dwarf_attr(&origin, DW_AT_specification, &link) ||
+              dwarf_attr(&origin, DW_AT_signature, &link)) ||
+            !dwarf_formref_die(&link, &next))
+            break;
+        origin = next;
+    }
+    return origin;
+}
+
+/* Entries have no link to their parent, but lie in order: go down through the last child that
+ * starts no later. */
+bool die_parent(Dwarf_Die *die, Dwarf_Die *parent)
+{
+    if (!dwarf_diecu(die, parent, NULL, NULL))
+        return false;
+    for (int depth = 0; depth < MAX_NESTING; depth++) {
+        Dwarf_Die holder = {0};
+
+        DIE_FOREACH_CHILD(child, parent)
+        {
+            if (child.addr == die->addr)
+                return true;
+            if (child.addr > die->addr)
+                break;
+            holder = child;
+        }
+        if (!holder.addr)
+            break;
+        *parent = holder;
+    }
+    return false;
+}
+
+static bool is_named_scope(Dwarf_Die *die)
+{
+    const int tag = dwarf_tag(die);
+
+    return dwarf_diename(die) &&
+           (tag == DW_TAG_namespace || tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
+            tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type || tag == DW_TAG_subprogram);
+}
+
+char *die_qualified_name(Dwarf_Die *die)
+{
+    Dwarf_Die inner = die_origin(die), scope;
+    char *name = xstrdup(dwarf_diename(&inner) ?: "");
+
+    for (int depth = 0; depth < MAX_NESTING && die_parent(&inner, &scope); depth++) {
+        inner = die_origin(&scope);
+        if (is_named_scope(&inner)) {
+            AUTO_FREE char *rest = name;
+
+            name = xasprintf("%s::%s", dwarf_diename(&inner), rest);
+        }
+    }
+    return name;
+}
+
+const char *die_unit_name(Dwarf_Die *die)
+{
+    /* After link-time optimisation only the origin is in the source file's unit; after dwz, only
+     * the entry itself may be. */
+    Dwarf_Die origin = die_origin(die), unit;
+    const char *name = dwarf_diecu(&origin, &unit, NULL, NULL) ? dwarf_diename(&unit) : NULL;
+
+    return name ?: (dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_diename(&unit) : NULL) ?: "";
+}

@@ -1,0 +1,388 @@
+/* Types from DWARF. All that a type holds is read with it; what it points to, when asked for. */
+#include <dwarf.h>
+
+#include "debuginfo/types/die.h"
+#include "debuginfo/types/type.h"
+
+static const struct type *load(struct catalog *catalog, Dwarf_Die *die, unsigned depth);
+
+/* No DW_AT_type means void. */
+static const struct type *load_type_of(struct catalog *catalog, Dwarf_Die *die, unsigned depth)
+{
+    Dwarf_Die type;
+
+    if (die_reference(die, DW_AT_type, &type))
+        return load(catalog, &type, depth + 1);
+    return dwarf_hasattr_integrate(die, DW_AT_type) ? &type_unknown : &type_void;
+}
+
+static bool is_struct_entry(const struct entry *entry)
+{
+    return entry->tag == DW_TAG_structure_type || entry->tag == DW_TAG_class_type ||
+           entry->tag == DW_TAG_union_type;
+}
+
+static const struct type *find_definition(struct catalog *catalog, Dwarf_Die declaration,
+                                          unsigned depth)
+{
+    const char *name = dwarf_diename(&declaration);
+    AUTO_FREE char *wanted = die_qualified_name(&declaration);
+    struct entry entry;
+
+    for (size_t cursor = 0; name && catalog_next(catalog, REACH_OUTER, &cursor, &entry);) {
+        if (!is_struct_entry(&entry) || strcmp(entry.name, name) != 0)
+            continue;
+        Dwarf_Die die = entry_die(&entry);
+        AUTO_FREE char *qualified = die_qualified_name(&die);
+        if (!strcmp(qualified, wanted))
+            return load(catalog, &die, depth + 1);
+    }
+    return &type_unknown;
+}
+
+static const struct type *complete(struct catalog *catalog, const struct type *type, unsigned depth)
+{
+    if (type->kind != TYPE_STRUCT || !type->is_incomplete)
+        return type;
+    const void **memo = catalog_memo(catalog, MEMO_DEFINITION, (uintptr_t)type->die.addr);
+    const struct type *definition = *memo ?: find_definition(catalog, type->die, depth);
+    *memo = definition;
+    return definition->is_incomplete ? type : definition;
+}
+
+/* clang describes a class only in the unit that has its constructor or virtual table. */
+static const struct type *load_held(struct catalog *catalog, Dwarf_Die *die, unsigned depth)
+{
+    return complete(catalog, load_type_of(catalog, die, depth), depth);
+}
+
+static void *keep_elements(struct type *type, const UT_array *array)
+{
+    type->count = utarray_len(array);
+    return type->count
+               ? pool_keep(type->catalog->pool, xmemdup(array->d, type->count * array->icd.sz))
+               : NULL;
+}
+
+static enum type_kind kind_of_encoding(uint64_t encoding, const struct type *type)
+{
+    if (encoding == DW_ATE_complex_float)
+        return TYPE_COMPLEX;
+    if (!type->size || type->size > 16)
+        return TYPE_OPAQUE;
+    switch (encoding) {
+    case DW_ATE_float:
+        return TYPE_FLOAT;
+    case DW_ATE_boolean:
+        return TYPE_BOOLEAN;
+    case DW_ATE_signed_char:
+    case DW_ATE_unsigned_char:
+        return type->size == 1 && type->name && !strcmp(type->name, "char") ? TYPE_CHARACTER
+                                                                            : TYPE_INTEGER;
+    case DW_ATE_signed:
+    case DW_ATE_unsigned:
+    case DW_ATE_UTF:
+        return TYPE_INTEGER;
+    default:
+        return TYPE_OPAQUE;
+    }
+}
+
+static void fill_base(struct type *type)
+{
+    uint64_t encoding = 0;
+
+    die_number(&type->die, DW_AT_encoding, &encoding);
+    type->kind = kind_of_encoding(encoding, type);
+    type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+}
+
+/* Flags have a bit each, but for masks made of others. A run such as 0, 1, 2, 3, 4 is no flags. */
+static bool are_flags(const struct type *type)
+{
+    uint64_t bits = 0, all = 0, highest = 0;
+
+    for (size_t i = 0; i < type->count; i++) {
+        const uint64_t value = type->enumerators[i].value;
+
+        bits |= __builtin_popcountll(value) == 1 ? value : 0;
+        all |= value;
+        highest = MAX(highest, value);
+    }
+    return bits == all && highest > type->count;
+}
+
+static void fill_enum(struct type *type, unsigned depth)
+{
+    const struct type *underlying = load_type_of(type->catalog, &type->die, depth);
+    AUTO(array_free) UT_array *enumerators = ARRAY_NEW(struct enumerator);
+
+    type->size = type->size ?: underlying->size;
+    if (!type->size || type->size > 8)
+        return;
+    type->kind = TYPE_ENUM;
+    type->is_signed = underlying->is_signed;
+    DIE_FOREACH_CHILD(child, &type->die)
+    {
+        struct enumerator enumerator = {.name = dwarf_diename(&child)};
+
+        if (dwarf_tag(&child) != DW_TAG_enumerator || !enumerator.name ||
+            !die_number(&child, DW_AT_const_value, &enumerator.value))
+            continue;
+        if (underlying == &type_void && (int64_t)enumerator.value < 0)
+            type->is_signed = true;
+        if (type->is_signed)
+            enumerator.value = sign_extend(enumerator.value, 8 * type->size);
+        array_push(enumerators, &enumerator);
+    }
+    type->enumerators = keep_elements(type, enumerators);
+    type->is_flags = are_flags(type);
+}
+
+/* 0 if it is unknown, or only known while the program runs. */
+static uint64_t dimension(Dwarf_Die *subrange)
+{
+    uint64_t count, lower = 0;
+
+    if (die_number(subrange, DW_AT_count, &count))
+        return count == UINT64_MAX ? 0 : count;
+    die_number(subrange, DW_AT_lower_bound, &lower);
+    return die_number(subrange, DW_AT_upper_bound, &count) ? count + 1 - lower : 0;
+}
+
+static const struct type *load_array(struct catalog *catalog, Dwarf_Die *die, unsigned depth)
+{
+    const struct type *type = load_held(catalog, die, depth);
+    AUTO(array_free) UT_array *pool = pool_new();
+    uint64_t counts[TYPE_MAX_DEPTH];
+    size_t rank = 0;
+
+    DIE_FOREACH_CHILD(child, die)
+    if (dwarf_tag(&child) == DW_TAG_subrange_type && rank < COUNT_OF(counts))
+        counts[rank++] = dimension(&child);
+    if (!rank)
+        counts[rank++] = 0;
+    while (rank--)
+        type = type_array_of(pool, type, counts[rank]);
+    return type_keep(catalog->pool, type);
+}
+
+static bool is_big_endian(struct catalog *catalog)
+{
+    const char *ident = elf_getident(dwarf_getelf(module_dwarf(catalog->module)), NULL);
+
+    return ident && ident[EI_DATA] == ELFDATA2MSB;
+}
+
+/* DWARF 4 counts bits from the struct's first. Before, and in clang still, they count from the most
+ * significant one of a storage unit. */
+static void place_bit_field(struct catalog *catalog, struct member *member, uint64_t bits)
+{
+    const bool big_endian = is_big_endian(catalog);
+    uint64_t first = 0, unit = member->type->size;
+
+    if (!die_number(&member->die, DW_AT_data_bit_offset, &first) &&
+        die_number(&member->die, DW_AT_bit_offset, &first) && !big_endian) {
+        die_number(&member->die, DW_AT_byte_size, &unit);
+        first = 8 * unit - first - bits;
+    }
+    first += 8 * member->offset;
+    member->offset = first / 8;
+    member->size = (first % 8 + bits + 7) / 8;
+    member->bit_offset = big_endian ? 8 * member->size - first % 8 - bits : first % 8;
+    member->bit_size = bits;
+}
+
+/* False if the offset is not a constant. */
+static bool read_offset(Dwarf_Die *die, uint64_t *offset)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Op *ops;
+    size_t count;
+
+    if (!dwarf_attr(die, DW_AT_data_member_location, &attribute) ||
+        !dwarf_formudata(&attribute, offset))
+        return true;
+    if (dwarf_getlocation(&attribute, &ops, &count) || count != 1 || ops->atom != DW_OP_plus_uconst)
+        return false;
+    *offset = ops->number;
+    return true;
+}
+
+struct layout {
+    struct type *type;
+    UT_array *members;
+    unsigned depth;
+};
+
+static void add_member(const struct layout *layout, Dwarf_Die *die, enum member_kind kind,
+                       uint64_t tag)
+{
+    struct type *whole = layout->type;
+    struct member member = {kind, dwarf_diename(die), .tag = tag, .die = *die};
+    uint64_t bits;
+
+    if (kind != MEMBER_STATIC) {
+        member.type = load_held(whole->catalog, die, layout->depth);
+        member.size = member.type->size;
+        if (!read_offset(die, &member.offset))
+            member.kind = MEMBER_VIRTUAL_BASE;
+        if (die_number(die, DW_AT_bit_size, &bits)) {
+            if (!type_is_integer(member.type) || !bits || bits > 8 * member.size)
+                return;
+            place_bit_field(whole->catalog, &member, bits);
+        }
+        if (member.offset > whole->size || (member.bit_size && member.size > 16))
+            return;
+        /* A base class's padding and virtual bases need not be where its own size says. */
+        if (member.size > whole->size - member.offset) {
+            if (member.type->kind != TYPE_STRUCT)
+                return;
+            member.size = whole->size - member.offset;
+        }
+        whole->is_empty &= member.type->is_empty;
+        whole->depth = MAX(whole->depth, member.type->depth + 1);
+    }
+    array_push(layout->members, &member);
+}
+
+static void add_variants(const struct layout *layout, Dwarf_Die *part)
+{
+    layout->type->has_variants = true;
+    DIE_FOREACH_CHILD(child, part)
+    {
+        Dwarf_Die member = die_first_child(&child);
+        uint64_t tag = 0;
+        const bool has_tag = die_number(&child, DW_AT_discr_value, &tag);
+
+        if (dwarf_tag(&child) == DW_TAG_member)
+            add_member(layout, &child, MEMBER_DISCRIMINANT, 0);
+        else if (dwarf_tag(&child) == DW_TAG_variant && member.addr)
+            add_member(layout, &member, has_tag ? MEMBER_VARIANT : MEMBER_LAST_VARIANT, tag);
+    }
+}
+
+static void fill_struct(struct type *type, unsigned depth)
+{
+    AUTO(array_free) UT_array *members = ARRAY_NEW(struct member);
+    const struct layout layout = {type, members, depth};
+
+    type->kind = TYPE_STRUCT;
+    type->is_incomplete = die_is_declaration(&type->die);
+    if (type->is_incomplete)
+        return;
+    type->is_empty = true;
+    DIE_FOREACH_CHILD(child, &type->die)
+    {
+        const int tag = dwarf_tag(&child);
+
+        if (tag == DW_TAG_variable || (tag == DW_TAG_member && die_is_declaration(&child)))
+            add_member(&layout, &child, MEMBER_STATIC, 0);
+        else if (tag == DW_TAG_member || tag == DW_TAG_inheritance)
+            add_member(&layout, &child, tag == DW_TAG_member ? MEMBER_FIELD : MEMBER_BASE, 0);
+        else if (tag == DW_TAG_variant_part)
+            add_variants(&layout, &child);
+    }
+    type->members = keep_elements(type, members);
+}
+
+static void fill_pointer(struct type *type, enum type_kind kind)
+{
+    Dwarf_Die unit;
+    uint8_t size = 0;
+
+    dwarf_diecu(&type->die, &unit, &size, NULL);
+    type->size = size;
+    type->kind = size == 4 || size == 8 ? kind : TYPE_OPAQUE;
+}
+
+static const struct type *read_type(struct catalog *catalog, Dwarf_Die *die, unsigned depth)
+{
+    struct type type = {TYPE_OPAQUE, .name = dwarf_diename(die), .catalog = catalog,
+                        .name_die = *die, .die = *die};
+    Dwarf_Attribute signature;
+    Dwarf_Die definition;
+
+    if (dwarf_formref_die(dwarf_attr(die, DW_AT_signature, &signature), &definition))
+        return load(catalog, &definition, depth + 1);
+    die_number(die, DW_AT_byte_size, &type.size);
+    switch (dwarf_tag(die)) {
+    case DW_TAG_const_type:
+    case DW_TAG_volatile_type:
+    case DW_TAG_restrict_type:
+    case DW_TAG_atomic_type:
+        return load_type_of(catalog, die, depth);
+    case DW_TAG_array_type:
+        return load_array(catalog, die, depth);
+    case DW_TAG_typedef:
+        type = *load_type_of(catalog, die, depth);
+        type.name = dwarf_diename(die);
+        type.name_die = *die;
+        break;
+    case DW_TAG_base_type:
+        fill_base(&type);
+        break;
+    case DW_TAG_enumeration_type:
+        fill_enum(&type, depth);
+        break;
+    case DW_TAG_structure_type:
+    case DW_TAG_class_type:
+    case DW_TAG_union_type:
+        fill_struct(&type, depth);
+        break;
+    case DW_TAG_pointer_type:
+    case DW_TAG_unspecified_type: /* nullptr_t */
+        fill_pointer(&type, TYPE_POINTER);
+        break;
+    case DW_TAG_reference_type:
+    case DW_TAG_rvalue_reference_type:
+        fill_pointer(&type, TYPE_REFERENCE);
+        break;
+    case DW_TAG_ptr_to_member_type:
+        fill_pointer(&type, TYPE_OPAQUE);
+        type.size *= load_type_of(catalog, die, depth)->kind == TYPE_FUNCTION ? 2 : 1;
+        type.name = "pointer to member";
+        type.name_die.addr = NULL;
+        break;
+    case DW_TAG_subroutine_type:
+        type.kind = TYPE_FUNCTION;
+        break;
+    default:
+        break;
+    }
+    return type.depth > TYPE_MAX_DEPTH ? &type_unknown
+                                       : pool_keep(catalog->pool, xmemdup(&type, sizeof type));
+}
+
+static const struct type *load(struct catalog *catalog, Dwarf_Die *die, unsigned depth)
+{
+    const void **memo = catalog_memo(catalog, MEMO_TYPE, (uintptr_t)die->addr);
+
+    if (!*memo && depth < 4 * TYPE_MAX_DEPTH) {
+        *memo = &type_unknown; /* what a type that holds itself finds there */
+        *memo = read_type(catalog, die, depth);
+    }
+    return *memo ?: &type_unknown;
+}
+
+const struct type *type_load(struct catalog *catalog, Dwarf_Die *die)
+{
+    return load(catalog, die, 0);
+}
+
+const struct type *type_of(struct catalog *catalog, Dwarf_Die *die)
+{
+    return dwarf_hasattr_integrate(die, DW_AT_type) ? load_held(catalog, die, 0) : &type_unknown;
+}
+
+const struct type *type_target(const struct type *type)
+{
+    Dwarf_Die die = type->die;
+
+    return type->target ?: load_type_of(type->catalog, &die, 0);
+}
+
+const struct type *type_complete(struct catalog *catalog, const struct type *type)
+{
+    return complete(catalog, type, 0);
+}

@@ -1,0 +1,173 @@
+/* The types that need no DWARF, and the names of all. */
+#include "debuginfo/types/type.h"
+
+#include <dwarf.h>
+
+#include "base/text.h"
+#include "debuginfo/types/die.h"
+
+const struct type type_void = {TYPE_VOID, .name = "void"};
+const struct type type_bool = {TYPE_BOOLEAN, 1, .name = "bool"};
+const struct type type_float = {TYPE_FLOAT, 4, .name = "float"};
+const struct type type_double = {TYPE_FLOAT, 8, .name = "double"};
+const struct type type_unknown = {TYPE_OPAQUE, .is_incomplete = true, .name = "<unknown type>"};
+
+const struct type *type_integer(uint64_t size, bool is_signed)
+{
+    static const struct type integers[][2] = {
+        {{TYPE_INTEGER, 1, .name = "unsigned char"},
+         {TYPE_INTEGER, 1, true, .name = "signed char"}},
+        {{TYPE_INTEGER, 2, .name = "unsigned short"}, {TYPE_INTEGER, 2, true, .name = "short"}},
+        {{TYPE_INTEGER, 4, .name = "unsigned int"}, {TYPE_INTEGER, 4, true, .name = "int"}},
+        {{TYPE_INTEGER, 8, .name = "unsigned long"}, {TYPE_INTEGER, 8, true, .name = "long"}},
+        {{TYPE_INTEGER, 16, .name = "unsigned __int128"},
+         {TYPE_INTEGER, 16, true, .name = "__int128"}},
+    };
+
+    return &integers[__builtin_ctzll(size)][is_signed];
+}
+
+const struct type *type_char(const struct arch *arch)
+{
+    static const struct type characters[] = {{TYPE_CHARACTER, 1, true, .name = "char"},
+                                             {TYPE_CHARACTER, 1, .name = "char"}};
+
+    return &characters[arch->char_is_unsigned];
+}
+
+const struct type *type_pointer_to(UT_array *pool, const struct arch *arch,
+                                   const struct type *target)
+{
+    return POOL_NEW(pool, struct type, TYPE_POINTER, arch->word_size, .is_temporary = true,
+                    .target = target);
+}
+
+const struct type *type_array_of(UT_array *pool, const struct type *element, uint64_t count)
+{
+    uint64_t size;
+
+    if (__builtin_mul_overflow(element->size, count, &size) || element->depth >= TYPE_MAX_DEPTH)
+        return &type_unknown;
+    return POOL_NEW(pool, struct type, TYPE_ARRAY, size,
+                    .is_incomplete = !count || element->is_incomplete, .is_temporary = true,
+                    .depth = element->depth + 1, .target = element, .count = count);
+}
+
+const struct type *type_untyped(UT_array *pool, uint64_t size)
+{
+    const bool is_number = size && size <= 8;
+    struct type *type = POOL_NEW(pool, struct type, is_number ? TYPE_INTEGER : TYPE_ARRAY, size,
+                                 .is_signless = true, .is_incomplete = !size, .is_temporary = true,
+                                 .name = "untyped bytes");
+
+    if (!is_number) {
+        type->target = type_untyped(pool, 1);
+        type->count = size;
+    }
+    return type;
+}
+
+const struct type *type_keep(UT_array *pool, const struct type *type)
+{
+    if (!type || !type->is_temporary)
+        return type;
+    struct type *copy = pool_keep(pool, xmemdup(type, sizeof *type));
+    copy->is_temporary = false;
+    copy->target = type_keep(pool, type->target);
+    return copy;
+}
+
+const struct member *type_variant(const struct type *type, uint64_t tag)
+{
+    const struct member *otherwise = NULL;
+    uint64_t mask = UINT64_MAX;
+
+    for (size_t i = 0; i < type->count; i++) {
+        const struct member *member = &type->members[i];
+
+        if (member->kind == MEMBER_DISCRIMINANT && member->size)
+            mask = UINT64_MAX >> (64 - 8 * MIN(member->size, 8));
+        if (member->kind == MEMBER_VARIANT && !((member->tag ^ tag) & mask))
+            return member;
+        if (member->kind == MEMBER_LAST_VARIANT)
+            otherwise = member;
+    }
+    return otherwise;
+}
+
+uint64_t type_size(const struct type *type)
+{
+    return type->size;
+}
+
+static void append_own_name(const struct type *type, UT_string *out)
+{
+    Dwarf_Die die = type->name_die;
+    const int tag = die.addr ? dwarf_tag(&die) : 0;
+
+    if (tag != DW_TAG_typedef && (type->kind == TYPE_STRUCT || type->kind == TYPE_ENUM) &&
+        (!type->name || die_is_c(&die)))
+        utstring_printf(out, "%s ",
+                        type->kind == TYPE_ENUM    ? "enum"
+                        : tag == DW_TAG_union_type ? "union"
+                                                   : "struct");
+    AUTO_FREE char *name = tag && type->name && !die_is_c(&die) ? die_qualified_name(&die) : NULL;
+    AUTO_FREE char *printable = text_printable(name ?: type->name ?: "{...}");
+    utstring_printf(out, "%s", printable);
+}
+
+static void declare(const struct type *type, const char *declarator, int *budget, UT_string *out);
+
+static void append_parameters(const struct type *function, int *budget, UT_string *out)
+{
+    Dwarf_Die die = function->die;
+    const char *separator = "";
+
+    utstring_printf(out, "(");
+    DIE_FOREACH_CHILD(child, &die)
+    {
+        const int tag = dwarf_tag(&child);
+
+        if (tag != DW_TAG_formal_parameter && tag != DW_TAG_unspecified_parameters)
+            continue;
+        utstring_printf(out, "%s", separator);
+        separator = ", ";
+        if (tag == DW_TAG_unspecified_parameters || *budget <= 0) {
+            utstring_printf(out, "...");
+            break;
+        }
+        declare(type_of(function->catalog, &child), "", budget, out);
+    }
+    utstring_printf(out, "%s)", *separator ? "" : "void");
+}
+
+/* C declares from the inside out: `declarator` is the part that has been spelt already. */
+static void declare(const struct type *type, const char *declarator, int *budget, UT_string *out)
+{
+    const bool points = type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE;
+    AUTO_TEXT(outer);
+
+    if (--*budget < 0 || type->name ||
+        !(points || type->kind == TYPE_ARRAY || type->kind == TYPE_FUNCTION)) {
+        append_own_name(type, out);
+        utstring_printf(out, "%s%s", *declarator && *declarator != '[' ? " " : "", declarator);
+        return;
+    }
+    if (points)
+        utstring_printf(&outer, "%c%s", type->kind == TYPE_POINTER ? '*' : '&', declarator);
+    else
+        utstring_printf(&outer, *declarator == '*' || *declarator == '&' ? "(%s)" : "%s",
+                        declarator);
+    if (type->kind == TYPE_ARRAY)
+        utstring_printf(&outer, "[%.0zu]", type->count);
+    if (type->kind == TYPE_FUNCTION && type->catalog)
+        append_parameters(type, budget, &outer);
+    declare(type_target(type), utstring_body(&outer), budget, out);
+}
+
+void type_name(const struct type *type, UT_string *out)
+{
+    int budget = TYPE_MAX_DEPTH;
+
+    declare(type, "", &budget, out);
+}
