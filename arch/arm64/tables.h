@@ -9,7 +9,7 @@
 #define REGISTER_OR_SP(role, from)                                                                 \
     {                                                                                              \
         role,                                                                                      \
-        {{from, 5}}                                              \
+        {{from, 5}}                                                                                \
     }
 #define REGISTER_OR_ZERO(role, from) {role, {{from, 5}}, .prefix = "", .zero = "zr"}
 #define TABLE(rows, fields) {rows, COUNT_OF(rows), fields, .zero = 31, .max_length = 32}

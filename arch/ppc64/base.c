@@ -68,7 +68,7 @@ static const struct row rows[] = {
     {OPCODE(19, 1 << 1, 0x43e), "cr%& %3,%4,%5", PLAIN},
     {OPCODE(19, 0, 0x7fe), "|", PLAIN},
     {OPCODE(19, 18 << 1, 0x3e), "|", FLOW(TRAP)},
-    {OPCODE(0, 0x200, 0x3ffffff), "attn", FLOW(TRAP)},
+    {OPCODE(0, 0x200, 0x7fe), "attn", FLOW(TRAP)},
 
     /* Rotations. */
     {OPCODE(30, 0x20, 0xfffe), "clrldi%. %d,%X,32|%U", SUM},
@@ -127,7 +127,7 @@ static const struct row rows[] = {
     {OPCODE(4, 51, 0x3f), "maddld %t,%a,%r,%c", PLAIN},
     {OPCODE(4, 0x60d, 0x63f), "|%t%a", PLAIN},
     {OPCODE(4, 0x602, 0x1e07ff), "|%t", PLAIN},
-    {OPCODE(4, 0x80602, 0x1807ff), "|%t", PLAIN},
+    {OPCODE(4, 0x80642, 0x1807ff), "|%t", PLAIN},
     {OPCODE(4, 0x180642, 0x1807ff), "|%t", PLAIN},
     {OPCODE(4, 0x4cc, 0x7ff), "|%t", PLAIN},
     {OPCODE(4, 0, 0), "|", PLAIN},

@@ -215,6 +215,10 @@ static const struct row rows[] = {
     {X(4), "tw %3,%a,%r", PLAIN},
     {X(68), "td %3,%a,%r", PLAIN},
 
+    /* The hash of a return address, below the stack pointer. CPUs before Power10 ignore these. */
+    {X(722), "hashst %r,(%a)", PLAIN},
+    {X(754), "hashchk %r,(%a)", PLAIN},
+
     /* The rest write one of these two at most. */
     {OPCODE(31, 0, 0), "|%t%d%s%a%r", PLAIN},
 };

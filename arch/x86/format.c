@@ -57,10 +57,13 @@ static void drop_suffix(const struct x86_insn *x86, char *text)
 {
     const char *mnemonic = ZydisMnemonicGetString(x86->info.mnemonic);
     char *found = strstr(text, mnemonic);
+    /* The two libraries spell conditions differently. */
+    const bool is_conditional =
+        x86->info.meta.category == ZYDIS_CATEGORY_CMOV && strcspn(text, " ") > strlen("cmovl");
 
-    if (!found || needs_suffix(x86))
+    if (!is_conditional && (!found || needs_suffix(x86)))
         return;
-    char *suffix = found + strlen(mnemonic);
+    char *suffix = is_conditional ? text + strcspn(text, " ") - 1 : found + strlen(mnemonic);
     if (!strncmp(suffix, "abs", 3))
         suffix += 3;
     if (*suffix && strchr("bwlqxyz", *suffix) && (!suffix[1] || suffix[1] == ' '))

@@ -1,5 +1,6 @@
-/* decode ELF: reads lines of "ADDRESS BYTES" in hex, and prints each instruction's common form as
- * a line of JSON, or null. The file only chooses the architecture. */
+/* decode ELF: reads lines of "ADDRESS BYTES" in hex, and prints lines of JSON: the names
+ * of the registers, then each instruction's common form, or null.
+ * The file only chooses the architecture. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -60,6 +61,10 @@ int main(int argc, char **argv)
     if (!arch)
         return 2;
     AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
+    putchar('"');
+    for (int i = 0; i < arch->register_count; i++)
+        printf("%s ", name(arch, i));
+    puts("\"");
     while (fgets(line, sizeof(line), stdin)) {
         char *rest;
         const uint64_t address = strtoull(line, &rest, 16);
