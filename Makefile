@@ -84,6 +84,7 @@ clean:
 	rm -rf $(BUILD)
 
 include arch/arch.mk
+include arch/riscv/kmod/kmod.mk
 include tests/tests.mk
 include tests/guests/guests.mk
 

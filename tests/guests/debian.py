@@ -4,6 +4,7 @@ apt runs with this machine's mirror and settings, but with a state of its own. N
 are run.
 """
 
+import os
 import platform
 import re
 import subprocess
@@ -22,6 +23,14 @@ def output(*argv: object) -> str:
     if result.returncode != 0:
         raise SetupError(f"{argv[0]} failed:\n{result.stderr.strip()}")
     return result.stdout
+
+
+def inside(folder: Path, *argv: object, as_root: bool = False) -> list[str]:
+    """The argv that runs an unpacked program of the host's architecture, with its own /usr."""
+    mounts = ["--dev-bind", "/", "/", "--bind", folder / "usr", "/usr"]
+    user = ["--unshare-user", "--uid", 0, "--gid", 0] if as_root and os.getuid() else []
+    path = ["--setenv", "PATH", "/usr/bin:/usr/sbin"]
+    return [str(word) for word in ("bwrap", "--die-with-parent", *user, *mounts, *path, *argv)]
 
 
 def host_architecture() -> str:
@@ -81,7 +90,7 @@ class Archive:
         return sorted(releases, key=lambda r: list(map(int, re.findall(r"\d+", r))), reverse=True)
 
     def unpack(self, packages: list[str], root: Path, dependencies: bool = True) -> None:
-        root.mkdir(parents=True, exist_ok=True)
+        merge_usr(root)
         with tempfile.TemporaryDirectory(dir=self.state) as name:
             folder = Path(name)
             if dependencies:
@@ -92,6 +101,14 @@ class Archive:
                 self.apt("apt-get", "download", *packages, folder=folder)
             for package in sorted(folder.glob("*.deb")):
                 extract(package, root)
+
+
+def merge_usr(root: Path) -> None:
+    """Packages of Debian 12 still have files in /bin and /lib."""
+    for name in ("bin", "sbin", "lib", "lib64"):
+        (root / "usr" / name).mkdir(parents=True, exist_ok=True)
+        if not (root / name).is_symlink():
+            (root / name).symlink_to(f"usr/{name}")
 
 
 def extract(package: Path, root: Path) -> None:

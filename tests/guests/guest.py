@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any, Iterable
 
-from guests.debian import SetupError
+from guests.debian import SetupError, inside
 from guests.link import Link
 from guests.machines import MACHINES
 from guests.parts import CHECKOUT, Parts
@@ -77,7 +77,7 @@ class Guest:
         for index, share in enumerate(self.shares):
             options = f"mount_tag=share{index},security_model=none,multidevs=remap"
             argv += ["-virtfs", f"local,path={escaped(share)},{options}"]
-        return self.parts.with_tools(*argv)
+        return inside(self.parts.emulator, *argv)
 
     def boot(self, kernel_arguments: str) -> None:
         ours, theirs = socket.socketpair()

@@ -14,6 +14,7 @@ class Machine:
     qemu: str
     console: str
     flavour: str  # of Debian's kernel
+    suite: str = SUITE  # of its libraries and its compiler
     kernel_suite: str = SUITE
     packages: tuple[str, ...] = ()  # beyond those that every machine has
     module: str = ""  # the kernel's name for the architecture, where we have a module for it
@@ -46,6 +47,7 @@ MACHINES = {
             "qemu-system-riscv64 -M virt -cpu rv64,v=true",
             "ttyS0",
             "riscv64",
+            module="riscv",
         ),
         X86_64,
         replace(X86_64, name="x86_64-6.1", kernel_suite="bookworm"),
@@ -66,6 +68,7 @@ MACHINES = {
             "qemu-system-ppc64 -M pseries,x-vof=on -cpu power10",
             "hvc0",
             "powerpc64le",
+            suite="bookworm",
         ),
     )
 }

@@ -1,7 +1,7 @@
 """What a machine is made of, fetched once and cached: tools, a root file system and a kernel.
 
-The tools (QEMU, the cross compiler) come from the guest's own Debian release, so that they are the
-same on every host. They run with their folder mounted over /usr.
+The emulator and the cross compiler are unpacked from a fixed Debian release, so that they are the
+same on every host.
 """
 
 import fcntl
@@ -17,21 +17,23 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
-from guests.debian import Archive, SetupError, host_architecture, output
+from guests.debian import Archive, SetupError, host_architecture, inside, output
 from guests.machines import SUITE, Machine
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "debugd"
 
 SHELL = "base-files bash dash coreutils findutils grep sed".split()
-TOOLS = [*SHELL, *"binutils make cpio e2fsprogs libelf1t64".split()]
+TOOLS = [*SHELL, *"binutils make mawk libelf1".split()]
+EMULATOR = [*SHELL, "cpio", "e2fsprogs"]
 GUEST = [
     *SHELL,
     *"base-passwd busybox-static libc-bin util-linux mount procps kmod gdb gdbserver".split(),
-    *"libc6-dev libstdc++-14-dev libbpf-dev libevent-dev libjansson-dev libcapstone-dev".split(),
+    *"libc6-dev libbpf-dev libevent-dev libjansson-dev libcapstone-dev".split(),
     *"libsystemd-dev libdw-dev libiberty-dev libdeflate-dev libseccomp-dev uthash-dev".split(),
     *"libzydis-dev libzycore-dev libzstd-dev liblzma-dev zlib1g-dev".split(),
 ]
+GCC = {"bookworm": 12, "trixie": 14}
 DRIVERS = "virtio_pci virtio_blk virtio_console crc32c_generic ext4 9pnet_virtio 9p".split()
 CROSS_TOOLS = "gcc g++ ld as ar nm objcopy objdump readelf strip addr2line".split()
 
@@ -40,14 +42,16 @@ class Parts:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.build = CHECKOUT / "build" / machine.name
-        self.tool_packages = [*TOOLS, machine.qemu_package]
-        self.tool_packages.append("g++-" + machine.triplet.replace("_", "-"))
-        self.guest_packages = [*GUEST, *machine.packages]
+        self.emulator_packages = [*EMULATOR, machine.qemu_package]
+        compiler = "g++" if machine.debian == host_architecture() else f"g++-{machine.triplet}"
+        self.tool_packages = [*TOOLS, compiler.replace("_", "-")]
+        self.guest_packages = [*GUEST, f"libstdc++-{GCC[machine.suite]}-dev", *machine.packages]
         CACHE.mkdir(parents=True, exist_ok=True)
         with open(CACHE / f"{machine.debian}.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
                 self.scratch = Path(scratch)
+                self.emulator = self.cached("emulator", self.emulator_packages, self.make_emulator)
                 self.tools = self.cached("tools", self.tool_packages, self.make_tools)
                 self.system = self.cached("system", self.guest_packages, self.make_system)
                 recipe = [machine.kernel_suite, self.tools.name, *DRIVERS]
@@ -55,7 +59,7 @@ class Parts:
             self.write_wrappers()
 
     def cached(self, kind: str, recipe: list[str], make: Callable[[Path], None]) -> Path:
-        digest = hashlib.sha256(" ".join([SUITE, *recipe]).encode()).hexdigest()[:8]
+        digest = hashlib.sha256(" ".join([self.machine.suite, *recipe]).encode()).hexdigest()[:8]
         folder = CACHE / f"{self.machine.debian}-{kind}-{digest}"
         if not folder.exists():
             print(f"fetching the {self.machine.name} {kind} into {folder}", file=sys.stderr)
@@ -65,25 +69,24 @@ class Parts:
             draft.rename(folder)
         return folder
 
-    def with_tools(self, *argv: object, as_root: bool = False) -> list[str]:
-        """The host argv that runs one of the tools."""
-        mounts = ["--dev-bind", "/", "/", "--bind", self.tools / "usr", "/usr"]
-        user = ["--unshare-user", "--uid", 0, "--gid", 0] if as_root and os.getuid() else []
-        path = ["--setenv", "PATH", "/usr/bin:/usr/sbin"]
-        return [str(word) for word in ("bwrap", "--die-with-parent", *user, *mounts, *path, *argv)]
+    def make_emulator(self, folder: Path) -> None:
+        Archive(self.scratch, SUITE, host_architecture()).unpack(self.emulator_packages, folder)
 
     def make_tools(self, folder: Path) -> None:
-        Archive(self.scratch, SUITE, host_architecture()).unpack(self.tool_packages, folder)
+        archive = Archive(self.scratch, self.machine.suite, host_architecture())
+        archive.unpack(self.tool_packages, folder)
+        (folder / "usr/bin/awk").symlink_to("mawk")
 
     def make_system(self, folder: Path) -> None:
         """The root file system: as a folder to compile against, and as a disk."""
         root = folder / "root"
-        Archive(self.scratch, SUITE, self.machine.debian).unpack(self.guest_packages, root)
+        archive = Archive(self.scratch, self.machine.suite, self.machine.debian)
+        archive.unpack(self.guest_packages, root)
         for name in ("passwd", "group"):
             shutil.copy(root / f"usr/share/base-passwd/{name}.master", root / "etc" / name)
         (root / "usr/bin/awk").symlink_to("busybox")
         mke2fs = ["mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", root]
-        output(*self.with_tools(*mke2fs, folder / "disk", "2G", as_root=True))
+        output(*inside(self.emulator, *mke2fs, folder / "disk", "2G", as_root=True))
 
     def make_kernel(self, folder: Path) -> None:
         archive = Archive(self.scratch, self.machine.kernel_suite, self.machine.debian)
@@ -116,7 +119,7 @@ class Parts:
         native.unpack([f"linux-kbuild-{version}"], self.tools, dependencies=False)
 
     def cpio(self, folder: Path) -> bytes:
-        argv = self.with_tools("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0")
+        argv = inside(self.emulator, "sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0")
         return subprocess.run(argv, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
 
     def tool(self, name: str) -> Path:
@@ -125,13 +128,13 @@ class Parts:
 
     def write_wrappers(self) -> None:
         root, triplet = self.system / "root", self.machine.triplet
-        commands = {name: self.with_tools(f"{triplet}-{name}") for name in CROSS_TOOLS}
+        commands = {name: inside(self.tools, f"{triplet}-{name}") for name in CROSS_TOOLS}
         for name in ("gcc", "g++"):
             commands[name].append(f"--sysroot={root}")
         for name in ("clang", "clang++"):
             linker = ["-Qunused-arguments", f"--ld-path={self.tool('ld')}"]
             commands[name] = [name, f"--target={triplet}", f"--sysroot={root}", *linker]
-        commands["make"] = self.with_tools("make")
+        commands["make"] = inside(self.tools, "make")
         commands["pkg-config"] = [
             "env",
             f"PKG_CONFIG_SYSROOT_DIR={root}",
@@ -153,7 +156,9 @@ class Parts:
         make += [f"{variable}={build}/tools/{name}" for variable, name in names.items()]
         if self.machine.module:
             headers = "/usr/src/linux-headers-" + (self.kernel / "release").read_text()
-            target = f"ARCH={self.machine.module} CROSS_COMPILE={self.machine.triplet}-"
+            cross = self.machine.triplet + "-"
+            target = f"ARCH={self.machine.module} CROSS_COMPILE={cross} CC={cross}gcc AR={cross}ar"
+            target += " CONFIG_DEBUG_INFO_BTF_MODULES="
             make += ["kmod", f"KBUILD={build}/tools/make -C {headers} {target}"]
         # An outer make's variables are for the host's build.
         environment = {k: v for k, v in os.environ.items() if k not in ("MAKEFLAGS", "MFLAGS")}

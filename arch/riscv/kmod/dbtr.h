@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * One hart's triggers, through the firmware's Debug Triggers extension (SBI 3.0, "DBTR").
+ * This, flow.c and stepper.c use nothing of the kernel, so that tests can run them on a model.
+ */
+#ifndef DBTR_H
+#define DBTR_H
+
+#include "arch/riscv/kmod/debugd_sdtrig.h"
+#include "arch/riscv/sdtrig.h"
+
+#define DBTR_EXTENSION 0x44425452
+#define DBTR_MAX_TRIGGERS DEBUGD_SDTRIG_MAX_SLOTS
+
+enum dbtr_function {
+	DBTR_COUNT,
+	DBTR_SET_MEMORY,
+	DBTR_READ,
+	DBTR_INSTALL,
+	DBTR_UPDATE,
+	DBTR_UNINSTALL,
+	DBTR_ENABLE,
+	DBTR_DISABLE,
+};
+
+enum dbtr_icount {
+	DBTR_ICOUNT_UNUSABLE,
+	DBTR_ICOUNT_UNTRIED,
+	DBTR_ICOUNT_PROVEN,
+};
+
+struct dbtr_set {
+	unsigned int count;
+	struct sdtrig_trigger triggers[DBTR_MAX_TRIGGERS];
+};
+
+struct dbtr {
+	/* Returns the call's value, or a negative SBI error. */
+	long (*call)(struct dbtr *hart, enum dbtr_function function, __u64 first, __u64 second);
+	__u64 *memory; /* shared with the firmware */
+
+	unsigned int triggers, methods;
+	enum sdtrig_type type;
+	enum dbtr_icount icount;
+	bool reads_back;
+
+	unsigned int entry_words;
+	struct dbtr_set loaded;
+	unsigned int index[DBTR_MAX_TRIGGERS]; /* the firmware's, for each of `loaded` */
+};
+
+/* Finds what the hart can do, given `call` and `memory`. False if nothing. */
+bool dbtr_start(struct dbtr *hart, __u64 physical_memory);
+void dbtr_stop(struct dbtr *hart);
+
+/* Makes `wanted` the hart's triggers. If the firmware refuses any, the hart is left with none. */
+bool dbtr_load(struct dbtr *hart, const struct dbtr_set *wanted);
+bool dbtr_read(struct dbtr *hart, unsigned int position, struct sdtrig_trigger *trigger);
+
+/* Appends to `set`. False if the slot is malformed, or the hart has no room or no means for it. */
+bool dbtr_add_slot(const struct dbtr *hart, struct dbtr_set *set,
+		   const struct debugd_sdtrig_slot *slot);
+
+#endif

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the threads of one open descriptor share: whose turn it is, and the queue of samples. */
+#ifndef SESSION_H
+#define SESSION_H
+
+#include <linux/irq_work.h>
+#include <linux/kref.h>
+#include <linux/mutex.h>
+#include <linux/wait.h>
+
+#include "arch/riscv/kmod/debugd_sdtrig.h"
+
+struct session {
+	struct kref ref;
+	struct mutex control; /* for read and ioctl */
+	bool restricted, closed;
+	atomic64_t lost;
+	wait_queue_head_t changed;
+	struct irq_work wake; /* the scheduler's hooks cannot wake a thread themselves */
+
+	struct task_struct *turn; /* the one thread that may step over a hit */
+	atomic_t out_of_turn;	  /* how many are stepping nonetheless */
+
+	raw_spinlock_t queue_lock;
+	struct debugd_sdtrig_sample *queue;
+	unsigned int head, tail, overrun;
+};
+
+struct session *session_new(void);
+void session_put(struct session *session);
+
+/* May sleep. False if a signal came first. After a long wait it gives up, and returns true. */
+bool session_await_turn(struct session *session);
+void session_end_turn(struct session *session, struct task_struct *task);
+
+int session_make_queue(struct session *session);
+/* Adds the current thread's stack to `hit`. */
+void session_enqueue(struct session *session, const struct debugd_sdtrig_hit *hit);
+bool session_has_sample(struct session *session);
+/* Copies out as many whole samples as there are, and as fit. */
+ssize_t session_dequeue(struct session *session, char __user *buffer, size_t size);
+
+#endif

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Gets one thread past its triggers. A trigger fires before its instruction and cannot be resumed
+ * past, so each hit is: lift the slot, run the instruction to a second trap, put the slot back.
+ */
+#ifndef STEPPER_H
+#define STEPPER_H
+
+#include "arch/riscv/kmod/dbtr.h"
+#include "arch/riscv/kmod/flow.h"
+
+#define STEPPER_NESTING 4
+
+enum stepper_state {
+	STEPPER_ARMED,
+	STEPPER_STEPPING,
+	STEPPER_SUSPENDED, /* after a DEBUGD_SDTRIG_UNSTEPPED hit */
+};
+
+enum stepper_verdict {
+	STEPPER_RESUME,
+	STEPPER_HIT,	 /* `hit` is complete, but for the thread's identity and the time */
+	STEPPER_FOREIGN, /* an ebreak: the kernel's business */
+};
+
+struct stepper_report {
+	__u64 pc, sp;
+};
+
+struct stepper {
+	unsigned int count;
+	struct debugd_sdtrig_slot slots[DEBUGD_SDTRIG_MAX_SLOTS];
+	enum stepper_state state;
+	struct debugd_sdtrig_hit hit;
+
+	/* The step in progress. */
+	__u64 pc;
+	unsigned int lifted; /* a bit per slot */
+	struct flow flow;
+	bool by_icount, by_exits;
+
+	unsigned int hunting; /* while not 0, slots for stores also catch loads */
+	__u64 unexplained_pc;
+	bool stale_trap;
+	/* Breakpoints that were reported and have yet to run: a signal handler may come between. */
+	struct stepper_report reported[STEPPER_NESTING];
+	unsigned int next_reported;
+};
+
+/* Gives up any step. The slots must fit the hart. */
+void stepper_set(struct stepper *stepper, const struct debugd_sdtrig_slot *slots,
+		 unsigned int count);
+
+/* What the hart must hold while the thread runs; other calls change it. False if it cannot. */
+bool stepper_triggers(const struct stepper *stepper, const struct dbtr *hart, struct dbtr_set *set);
+
+/* A bit for each execute slot that is in force at `pc`. */
+unsigned int stepper_breaks_at(const struct stepper *stepper, __u64 pc);
+
+/* The thread has taken a breakpoint exception, with `tval`. */
+enum stepper_verdict stepper_trap(struct stepper *stepper, struct dbtr *hart,
+				  const struct user_state *user, __u64 tval);
+
+/* The thread may not go on from its pc: it is switched out, takes a signal, or ends. */
+enum stepper_verdict stepper_interrupt(struct stepper *stepper, const struct user_state *user);
+
+#endif

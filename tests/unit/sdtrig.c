@@ -1,0 +1,348 @@
+/* The module's own trigger, stepping and decoding code, run on a model of the hardware. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "arch/decoder.h"
+#include "arch/riscv/kmod/stepper.h"
+#include "tests/model/hart.h"
+
+#include <elf.h>
+
+enum { CODE = 0x100, HANDLER = 0x800, DATA = 0x2000, ROUNDS = 40, HITS_MAX = 8 * ROUNDS };
+enum { ZERO, SP = 2, BASE = 5, LEFT, VALUE, FAILED, OTHER };
+
+#define I_TYPE(op, f3, rd, rs1, imm) \
+    ((op) | (rd) << 7 | (f3) << 12 | (rs1) << 15 | ((uint32_t)(imm) & 0xfff) << 20)
+#define ADDI(rd, rs1, imm) I_TYPE(0x13, 0, rd, rs1, imm)
+#define LD(rd, offset) I_TYPE(0x03, 3, rd, BASE, offset)
+#define STORE(log_size, rs2, offset) I_TYPE(0x23, log_size, offset, BASE, rs2)
+#define ATOMIC(op, rd, rs2) I_TYPE(0x2f, 3, rd, BASE, (op) << 7 | (rs2))
+#define BNE(rs1, rs2, by) \
+    I_TYPE(0x63, 1, ((by) & 30) | ((by) < 0), rs1, ((uint32_t)(by) & 0xfe0) | (rs2))
+#define BEQ(rs1, rs2, by) (BNE(rs1, rs2, by) & ~0x1000)
+#define EBREAK 0x00100073
+/* Ends a program of `length` instructions that runs ROUNDS times. */
+#define REPEAT(length) ADDI(LEFT, LEFT, -1), BNE(LEFT, ZERO, -4 * ((length) + 1)), EBREAK
+
+static struct model model;
+static struct stepper stepper;
+static struct debugd_sdtrig_hit hits[HITS_MAX];
+static unsigned hit_count;
+
+static bool read_memory(__u64 address, void *buffer, unsigned size)
+{
+    if (address > MODEL_MEMORY - size)
+        return false;
+    memcpy(buffer, model.memory + address, size);
+    return true;
+}
+
+static const struct user_state user = {model.registers, read_memory};
+
+static const struct model_design designs[] = {
+    {2, .has_mcontrol6 = true, .has_mcontrol = true, .has_napot = true},
+    {2, .has_mcontrol = true, .has_napot = true, .reads = READS_STALE, .five_word_entries = true},
+    {4, .has_mcontrol6 = true, .has_chain = true, .five_word_entries = true},
+    {4, .has_mcontrol6 = true, .has_chain = true, .icount = ICOUNT_COUNTS},
+    {2, .has_mcontrol6 = true, .has_napot = true, .icount = ICOUNT_COUNTS},
+    {3, .has_mcontrol6 = true, .has_napot = true, .icount = ICOUNT_WIRED_TO_ONE},
+    {3, .has_mcontrol6 = true, .has_napot = true, .icount = ICOUNT_NEVER_FIRES},
+    {3, .has_mcontrol6 = true, .has_napot = true, .icount = ICOUNT_COUNTS, .reads = READS_STALE},
+    {3, .has_mcontrol6 = true, .has_napot = true, .icount = ICOUNT_COUNTS, .reads = READS_FAIL},
+};
+
+#define EACH_DESIGN(design) \
+    for (const struct model_design *design = designs; design < *(&designs + 1); design++)
+
+static void start(const struct model_design *design, const uint32_t *code, size_t size)
+{
+    model_reset(&model, design);
+    assert_true(dbtr_start(&model.dbtr, 0));
+    memcpy(model.memory + CODE, code, size);
+    model.registers[0] = CODE;
+    model.registers[SP] = MODEL_MEMORY;
+    model.registers[BASE] = DATA;
+    model.registers[LEFT] = ROUNDS;
+    stepper = (struct stepper){0};
+    hit_count = 0;
+}
+
+static void watch(uint64_t address, unsigned size, unsigned access)
+{
+    const enum sdtrig_method method = model.design.has_napot ? SDTRIG_NAPOT : SDTRIG_CHAIN;
+
+    stepper.slots[stepper.count] = (struct debugd_sdtrig_slot){address, size, access, method};
+    stepper_set(&stepper, stepper.slots, stepper.count + 1);
+}
+
+/* What the module does on its way back to the thread. */
+static void resume(enum stepper_verdict verdict)
+{
+    struct dbtr_set set;
+
+    if (verdict == STEPPER_HIT) {
+        assert_in_range(hit_count, 0, HITS_MAX - 1);
+        hits[hit_count++] = stepper.hit;
+    }
+    assert_true(stepper_triggers(&stepper, &model.dbtr, &set));
+    assert_true(dbtr_load(&model.dbtr, &set));
+}
+
+static void run_to_ebreak(unsigned disturbance);
+
+static void deliver_signal(void)
+{
+    __u64 saved[32];
+
+    resume(stepper_interrupt(&stepper, &user));
+    memcpy(saved, model.registers, sizeof saved);
+    model.registers[0] = HANDLER;
+    model.registers[SP] -= 64;
+    run_to_ebreak(0);
+    memcpy(model.registers, saved, sizeof saved);
+}
+
+/* One instruction in `disturbance` is preceded by an interrupt, a switch or a signal. */
+static void run_to_ebreak(unsigned disturbance)
+{
+    resume(STEPPER_RESUME);
+    for (int budget = 1000 * ROUNDS; budget > 0; budget--) {
+        const long dice = disturbance ? lrand48() % (3 * disturbance) : -1;
+
+        if (dice >= 0 && dice < 3)
+            model_trap(&model);
+        if (dice == 1) {
+            assert_true(dbtr_load(&model.dbtr, &(struct dbtr_set){0}));
+            resume(stepper_interrupt(&stepper, &user));
+        } else if (dice == 2 && model.memory[HANDLER]) {
+            deliver_signal();
+        } else if (!model_run(&model)) {
+            const enum stepper_verdict verdict =
+                stepper_trap(&stepper, &model.dbtr, &user, model.tval);
+
+            if (verdict == STEPPER_FOREIGN)
+                return;
+            resume(verdict);
+        }
+    }
+    fail_msg("the program makes no progress");
+}
+
+static uint64_t word(unsigned offset)
+{
+    uint64_t value;
+
+    memcpy(&value, model.memory + DATA + offset, sizeof value);
+    return value;
+}
+
+/* The hits are exactly the steps by which the first word counted up. */
+static void assert_counted(uint64_t least)
+{
+    assert_in_range(word(0), least, HITS_MAX);
+    assert_int_equal(hit_count, word(0));
+    for (unsigned i = 0; i < hit_count; i++) {
+        assert_int_equal(hits[i].flags, 0);
+        assert_int_equal(hits[i].before[0], i);
+        assert_int_equal(hits[i].after[0], i + 1);
+    }
+}
+
+static void test_the_best_type_and_the_kept_methods_are_found(void **state __attribute__((unused)))
+{
+    EACH_DESIGN (design) {
+        start(design, &(uint32_t){EBREAK}, 4);
+        assert_int_equal(model.dbtr.type, design->has_mcontrol6 ? 6 : 2);
+        assert_int_equal(model.dbtr.reads_back, design->reads == READS_TRUE);
+        assert_int_equal(model.dbtr.loaded.count, 0);
+        if (design->reads != READS_TRUE)
+            continue;
+        assert_int_equal(model.dbtr.methods >> SDTRIG_NAPOT & 1, design->has_napot);
+        assert_int_equal(model.dbtr.methods >> SDTRIG_CHAIN & 1, design->has_chain);
+    }
+    model_reset(&model, &(struct model_design){2, .icount = ICOUNT_COUNTS});
+    assert_false(dbtr_start(&model.dbtr, 0));
+}
+
+static const uint32_t counting[] = {ADDI(VALUE, ZERO, 1), ATOMIC(0, ZERO, VALUE),
+                                    STORE(3, VALUE, 8), LD(OTHER, 0), REPEAT(4)};
+
+static void test_icount_is_used_only_once_proven(void **state __attribute__((unused)))
+{
+    EACH_DESIGN (design) {
+        const bool works = design->reads == READS_TRUE && (design->icount == ICOUNT_COUNTS ||
+                                                           design->icount == ICOUNT_WIRED_TO_ONE);
+
+        start(design, counting, sizeof counting);
+        watch(DATA, 8, SDTRIG_STORE);
+        run_to_ebreak(0);
+        assert_counted(ROUNDS);
+        assert_int_equal(model.dbtr.icount, works ? DBTR_ICOUNT_PROVEN : DBTR_ICOUNT_UNUSABLE);
+        assert_int_equal(model.icount_traps, works ? ROUNDS : 0);
+    }
+}
+
+static void test_a_read_that_fails_during_the_trial_ends_icount(void **state __attribute__((unused)))
+{
+    start(&designs[4], counting, sizeof counting);
+    model.design.reads = READS_FAIL;
+    watch(DATA, 8, SDTRIG_STORE);
+    run_to_ebreak(0);
+    assert_counted(ROUNDS);
+    assert_int_equal(model.icount_traps, 1);
+}
+
+static void test_interrupts_switches_and_signals_lose_nothing(void **state __attribute__((unused)))
+{
+    const uint32_t handler[] = {ADDI(VALUE, ZERO, 1), ATOMIC(0, ZERO, VALUE), EBREAK};
+
+    for (int seed = 0; seed < 50; seed++) {
+        EACH_DESIGN (design) {
+            srand48(seed);
+            start(design, counting, sizeof counting);
+            memcpy(model.memory + HANDLER, handler, sizeof handler);
+            watch(DATA, 8, SDTRIG_STORE);
+            run_to_ebreak(4);
+            assert_counted(ROUNDS + 1);
+        }
+    }
+}
+
+static void test_a_second_trigger_during_the_step_joins_the_hit(void **state __attribute__((unused)))
+{
+    const uint32_t code[] = {STORE(3, LEFT, 4), STORE(0, LEFT, 3), STORE(0, LEFT, 12), REPEAT(3)};
+
+    EACH_DESIGN (design) {
+        start(design, code, sizeof code);
+        watch(DATA + 4, 4, SDTRIG_STORE);
+        watch(DATA + 8, 4, SDTRIG_STORE);
+        run_to_ebreak(6);
+        assert_int_equal(hit_count, ROUNDS);
+        for (unsigned i = 0; i < hit_count; i++) {
+            assert_int_equal(hits[i].slots, 3);
+            assert_int_equal(hits[i].after[0], ROUNDS - i);
+        }
+    }
+}
+
+static void test_a_sequence_makes_progress_and_is_reported_once(void **state __attribute__((unused)))
+{
+    const uint32_t code[] = {ATOMIC(2, VALUE, ZERO), BEQ(VALUE, BASE, 16),  ADDI(VALUE, VALUE, 1),
+                             ATOMIC(3, FAILED, VALUE), BNE(FAILED, ZERO, -16), REPEAT(5)};
+
+    for (unsigned disturbance = 0; disturbance < 30; disturbance += 5) {
+        EACH_DESIGN (design) {
+            start(design, code, sizeof code);
+            watch(DATA, 8, SDTRIG_STORE);
+            watch(DATA + 16, 8, SDTRIG_STORE);
+            run_to_ebreak(disturbance);
+            assert_counted(ROUNDS);
+            assert_int_equal(hits[0].registers[0], CODE + 12);
+        }
+    }
+}
+
+static void test_a_sequence_with_too_many_exits_goes_to_the_tracer(void **state __attribute__((unused)))
+{
+    const uint32_t code[] = {ATOMIC(2, VALUE, ZERO),   BEQ(VALUE, BASE, 16), BEQ(VALUE, SP, 16),
+                             ATOMIC(3, FAILED, VALUE), ADDI(ZERO, ZERO, 0),  ADDI(ZERO, ZERO, 0),
+                             EBREAK};
+
+    start(&designs[0], code, sizeof code);
+    watch(DATA, 8, SDTRIG_LOAD | SDTRIG_STORE);
+    run_to_ebreak(0);
+    assert_int_equal(hit_count, 1);
+    assert_int_equal(hits[0].flags, DEBUGD_SDTRIG_UNSTEPPED);
+    assert_int_equal(hits[0].registers[0], CODE);
+}
+
+static void test_a_breakpoint_on_a_watched_store_reports_both_once(void **state __attribute__((unused)))
+{
+    const uint32_t handler[] = {ADDI(VALUE, ZERO, 1), EBREAK};
+
+    EACH_DESIGN (design) {
+        start(design, counting, sizeof counting);
+        memcpy(model.memory + HANDLER, handler, sizeof handler);
+        watch(DATA, 8, SDTRIG_STORE);
+        watch(CODE + 4, 1, SDTRIG_EXECUTE);
+        run_to_ebreak(5);
+        assert_int_equal(hit_count, 2 * ROUNDS);
+        for (unsigned i = 0; i < hit_count; i++)
+            assert_int_equal(hits[i].slots, i % 2 ? 1 : 2);
+    }
+}
+
+static void test_ranges_survive_encoding(void **state __attribute__((unused)))
+{
+    srand48(1);
+    for (int i = 0; i < 10000; i++) {
+        const uint64_t size = UINT64_C(2) << lrand48() % 20;
+        const struct sdtrig_range range = {lrand48() * size, size, 1 + lrand48() % 7};
+        struct sdtrig_trigger triggers[SDTRIG_MAX_CHAIN];
+        struct sdtrig_range found;
+        const unsigned count = sdtrig_encode_range(i & 1 ? SDTRIG_MCONTROL : SDTRIG_MCONTROL6,
+                                                   i & 2 ? SDTRIG_NAPOT : SDTRIG_CHAIN, &range,
+                                                   triggers);
+
+        assert_true(sdtrig_decode_range(triggers, count, &found));
+        assert_true(found.address == range.address && found.size == size &&
+                    found.access == range.access);
+    }
+}
+
+static void test_the_small_decoder_agrees_with_the_full_one(void **state __attribute__((unused)))
+{
+    const struct arch *arch = arch_find(EM_RISCV, 8, false);
+    AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
+    struct registers registers = {0};
+    unsigned compared = 0;
+
+    srand48(2);
+    for (int i = 0; i < 300000; i++) {
+        const uint32_t code = mrand48();
+        struct insn insn;
+        struct flow flow;
+        __u32 fetched;
+        uint64_t exits[STEP_MAX_EXITS];
+        unsigned access = 0;
+
+        memcpy(model.memory + CODE, &code, sizeof code);
+        if (!arch->decode(decoder, model.memory + CODE, sizeof code, CODE, &insn) ||
+            insn.load_reserved || insn.flow == FLOW_TRAP)
+            continue;
+        for (int r = 0; r < 32; r++)
+            register_set(&registers, r, model.registers[r] = r ? mrand48() % 3 * 0x40 : CODE);
+        for (unsigned k = 0; k < insn.operand_count; k++)
+            access |= insn.operands[k].reads * SDTRIG_LOAD | insn.operands[k].writes * SDTRIG_STORE;
+        assert_true(flow_fetch(&user, CODE, &fetched) && flow_follow(&user, fetched, &flow));
+        assert_int_equal(decoder_step_exits(decoder, &insn, &registers, NULL, exits), 1);
+        if (flow.exits[0].pc != exits[0] || flow_access(fetched) != access)
+            fail_msg("they differ on %#x", fetched);
+        compared++;
+    }
+    assert_in_range(compared, 100000, 300000);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_the_best_type_and_the_kept_methods_are_found),
+        cmocka_unit_test(test_icount_is_used_only_once_proven),
+        cmocka_unit_test(test_a_read_that_fails_during_the_trial_ends_icount),
+        cmocka_unit_test(test_interrupts_switches_and_signals_lose_nothing),
+        cmocka_unit_test(test_a_second_trigger_during_the_step_joins_the_hit),
+        cmocka_unit_test(test_a_sequence_makes_progress_and_is_reported_once),
+        cmocka_unit_test(test_a_sequence_with_too_many_exits_goes_to_the_tracer),
+        cmocka_unit_test(test_a_breakpoint_on_a_watched_store_reports_both_once),
+        cmocka_unit_test(test_ranges_survive_encoding),
+        cmocka_unit_test(test_the_small_decoder_agrees_with_the_full_one),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
