@@ -39,7 +39,7 @@ $(CHECKED)/libdebugd.a: $(patsubst %.c,$(CHECKED)/%.o,$(call sources,base arch p
 	@rm -f $@ && $(AR) rcs $@ $^
 
 $(TEST_PROGRAMS): %: %.o $(CHECKED)/libdebugd.a
-	@$(CC) $(SANITIZERS) $^ -o $@ $(CLIENT_LIBRARIES) $(call libraries,cmocka)
+	@$(CC) $(SANITIZERS) $(filter %.o,$^) $(filter %.a,$^) -o $@ $(CLIENT_LIBRARIES) $(call libraries,cmocka)
 
 test-programs: $(TEST_PROGRAMS)
 

@@ -189,9 +189,10 @@ static bool access_memory(struct model *model, uint32_t insn)
                             : opcode == 0x23 || is_sc ? STORE
                                                       : LOAD | STORE;
     const int offset = (int32_t)insn >> 20;
-    const uint64_t address = get(model, field(insn, 19, 15)) + (opcode == 0x03   ? offset
-                                                                : opcode == 0x23 ? (offset & ~31) + (int)rd
-                                                                                 : 0);
+    const uint64_t address =
+        get(model, field(insn, 19, 15)) + (opcode == 0x03   ? offset
+                                           : opcode == 0x23 ? (offset & ~31) + (int)rd
+                                                            : 0);
     uint64_t held = 0;
 
     if (fires(model, access, address, size))

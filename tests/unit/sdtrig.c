@@ -1,4 +1,5 @@
 /* The module's own trigger, stepping and decoding code, run on a model of the hardware. */
+#include <elf.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -12,18 +13,16 @@
 #include "arch/riscv/kmod/stepper.h"
 #include "tests/model/hart.h"
 
-#include <elf.h>
-
 enum { CODE = 0x100, HANDLER = 0x800, DATA = 0x2000, ROUNDS = 40, HITS_MAX = 8 * ROUNDS };
 enum { ZERO, SP = 2, BASE = 5, LEFT, VALUE, FAILED, OTHER };
 
-#define I_TYPE(op, f3, rd, rs1, imm) \
+#define I_TYPE(op, f3, rd, rs1, imm)                                                               \
     ((op) | (rd) << 7 | (f3) << 12 | (rs1) << 15 | ((uint32_t)(imm) & 0xfff) << 20)
 #define ADDI(rd, rs1, imm) I_TYPE(0x13, 0, rd, rs1, imm)
 #define LD(rd, offset) I_TYPE(0x03, 3, rd, BASE, offset)
 #define STORE(log_size, rs2, offset) I_TYPE(0x23, log_size, offset, BASE, rs2)
 #define ATOMIC(op, rd, rs2) I_TYPE(0x2f, 3, rd, BASE, (op) << 7 | (rs2))
-#define BNE(rs1, rs2, by) \
+#define BNE(rs1, rs2, by)                                                                          \
     I_TYPE(0x63, 1, ((by) & 30) | ((by) < 0), rs1, ((uint32_t)(by) & 0xfe0) | (rs2))
 #define BEQ(rs1, rs2, by) (BNE(rs1, rs2, by) & ~0x1000)
 #define EBREAK 0x00100073
@@ -57,7 +56,7 @@ static const struct model_design designs[] = {
     {3, .has_mcontrol6 = true, .has_napot = true, .icount = ICOUNT_COUNTS, .reads = READS_FAIL},
 };
 
-#define EACH_DESIGN(design) \
+#define EACH_DESIGN(design)                                                                        \
     for (const struct model_design *design = designs; design < *(&designs + 1); design++)
 
 static void start(const struct model_design *design, const uint32_t *code, size_t size)
@@ -154,9 +153,11 @@ static void assert_counted(uint64_t least)
     }
 }
 
-static void test_the_best_type_and_the_kept_methods_are_found(void **state __attribute__((unused)))
+static void test_the_best_type_and_the_kept_methods_are_found(void **state)
 {
-    EACH_DESIGN (design) {
+    (void)state;
+    EACH_DESIGN(design)
+    {
         start(design, &(uint32_t){EBREAK}, 4);
         assert_int_equal(model.dbtr.type, design->has_mcontrol6 ? 6 : 2);
         assert_int_equal(model.dbtr.reads_back, design->reads == READS_TRUE);
@@ -173,9 +174,11 @@ static void test_the_best_type_and_the_kept_methods_are_found(void **state __att
 static const uint32_t counting[] = {ADDI(VALUE, ZERO, 1), ATOMIC(0, ZERO, VALUE),
                                     STORE(3, VALUE, 8), LD(OTHER, 0), REPEAT(4)};
 
-static void test_icount_is_used_only_once_proven(void **state __attribute__((unused)))
+static void test_icount_is_used_only_once_proven(void **state)
 {
-    EACH_DESIGN (design) {
+    (void)state;
+    EACH_DESIGN(design)
+    {
         const bool works = design->reads == READS_TRUE && (design->icount == ICOUNT_COUNTS ||
                                                            design->icount == ICOUNT_WIRED_TO_ONE);
 
@@ -188,8 +191,9 @@ static void test_icount_is_used_only_once_proven(void **state __attribute__((unu
     }
 }
 
-static void test_a_read_that_fails_during_the_trial_ends_icount(void **state __attribute__((unused)))
+static void test_a_read_that_fails_during_the_trial_ends_icount(void **state)
 {
+    (void)state;
     start(&designs[4], counting, sizeof counting);
     model.design.reads = READS_FAIL;
     watch(DATA, 8, SDTRIG_STORE);
@@ -198,12 +202,14 @@ static void test_a_read_that_fails_during_the_trial_ends_icount(void **state __a
     assert_int_equal(model.icount_traps, 1);
 }
 
-static void test_interrupts_switches_and_signals_lose_nothing(void **state __attribute__((unused)))
+static void test_interrupts_switches_and_signals_lose_nothing(void **state)
 {
+    (void)state;
     const uint32_t handler[] = {ADDI(VALUE, ZERO, 1), ATOMIC(0, ZERO, VALUE), EBREAK};
 
     for (int seed = 0; seed < 50; seed++) {
-        EACH_DESIGN (design) {
+        EACH_DESIGN(design)
+        {
             srand48(seed);
             start(design, counting, sizeof counting);
             memcpy(model.memory + HANDLER, handler, sizeof handler);
@@ -214,11 +220,13 @@ static void test_interrupts_switches_and_signals_lose_nothing(void **state __att
     }
 }
 
-static void test_a_second_trigger_during_the_step_joins_the_hit(void **state __attribute__((unused)))
+static void test_a_second_trigger_during_the_step_joins_the_hit(void **state)
 {
+    (void)state;
     const uint32_t code[] = {STORE(3, LEFT, 4), STORE(0, LEFT, 3), STORE(0, LEFT, 12), REPEAT(3)};
 
-    EACH_DESIGN (design) {
+    EACH_DESIGN(design)
+    {
         start(design, code, sizeof code);
         watch(DATA + 4, 4, SDTRIG_STORE);
         watch(DATA + 8, 4, SDTRIG_STORE);
@@ -231,13 +239,16 @@ static void test_a_second_trigger_during_the_step_joins_the_hit(void **state __a
     }
 }
 
-static void test_a_sequence_makes_progress_and_is_reported_once(void **state __attribute__((unused)))
+static void test_a_sequence_makes_progress_and_is_reported_once(void **state)
 {
-    const uint32_t code[] = {ATOMIC(2, VALUE, ZERO), BEQ(VALUE, BASE, 16),  ADDI(VALUE, VALUE, 1),
-                             ATOMIC(3, FAILED, VALUE), BNE(FAILED, ZERO, -16), REPEAT(5)};
+    (void)state;
+    const uint32_t code[] = {ATOMIC(2, VALUE, ZERO), BEQ(VALUE, BASE, 16),
+                             ADDI(VALUE, VALUE, 1),  ATOMIC(3, FAILED, VALUE),
+                             BNE(FAILED, ZERO, -16), REPEAT(5)};
 
     for (unsigned disturbance = 0; disturbance < 30; disturbance += 5) {
-        EACH_DESIGN (design) {
+        EACH_DESIGN(design)
+        {
             start(design, code, sizeof code);
             watch(DATA, 8, SDTRIG_STORE);
             watch(DATA + 16, 8, SDTRIG_STORE);
@@ -248,10 +259,15 @@ static void test_a_sequence_makes_progress_and_is_reported_once(void **state __a
     }
 }
 
-static void test_a_sequence_with_too_many_exits_goes_to_the_tracer(void **state __attribute__((unused)))
+static void test_a_sequence_with_too_many_exits_goes_to_the_tracer(void **state)
 {
-    const uint32_t code[] = {ATOMIC(2, VALUE, ZERO),   BEQ(VALUE, BASE, 16), BEQ(VALUE, SP, 16),
-                             ATOMIC(3, FAILED, VALUE), ADDI(ZERO, ZERO, 0),  ADDI(ZERO, ZERO, 0),
+    (void)state;
+    const uint32_t code[] = {ATOMIC(2, VALUE, ZERO),
+                             BEQ(VALUE, BASE, 16),
+                             BEQ(VALUE, SP, 16),
+                             ATOMIC(3, FAILED, VALUE),
+                             ADDI(ZERO, ZERO, 0),
+                             ADDI(ZERO, ZERO, 0),
                              EBREAK};
 
     start(&designs[0], code, sizeof code);
@@ -262,11 +278,13 @@ static void test_a_sequence_with_too_many_exits_goes_to_the_tracer(void **state 
     assert_int_equal(hits[0].registers[0], CODE);
 }
 
-static void test_a_breakpoint_on_a_watched_store_reports_both_once(void **state __attribute__((unused)))
+static void test_a_breakpoint_on_a_watched_store_reports_both_once(void **state)
 {
+    (void)state;
     const uint32_t handler[] = {ADDI(VALUE, ZERO, 1), EBREAK};
 
-    EACH_DESIGN (design) {
+    EACH_DESIGN(design)
+    {
         start(design, counting, sizeof counting);
         memcpy(model.memory + HANDLER, handler, sizeof handler);
         watch(DATA, 8, SDTRIG_STORE);
@@ -278,17 +296,18 @@ static void test_a_breakpoint_on_a_watched_store_reports_both_once(void **state 
     }
 }
 
-static void test_ranges_survive_encoding(void **state __attribute__((unused)))
+static void test_ranges_survive_encoding(void **state)
 {
+    (void)state;
     srand48(1);
     for (int i = 0; i < 10000; i++) {
         const uint64_t size = UINT64_C(2) << lrand48() % 20;
         const struct sdtrig_range range = {lrand48() * size, size, 1 + lrand48() % 7};
         struct sdtrig_trigger triggers[SDTRIG_MAX_CHAIN];
         struct sdtrig_range found;
-        const unsigned count = sdtrig_encode_range(i & 1 ? SDTRIG_MCONTROL : SDTRIG_MCONTROL6,
-                                                   i & 2 ? SDTRIG_NAPOT : SDTRIG_CHAIN, &range,
-                                                   triggers);
+        const unsigned count =
+            sdtrig_encode_range(i & 1 ? SDTRIG_MCONTROL : SDTRIG_MCONTROL6,
+                                i & 2 ? SDTRIG_NAPOT : SDTRIG_CHAIN, &range, triggers);
 
         assert_true(sdtrig_decode_range(triggers, count, &found));
         assert_true(found.address == range.address && found.size == size &&
@@ -296,8 +315,9 @@ static void test_ranges_survive_encoding(void **state __attribute__((unused)))
     }
 }
 
-static void test_the_small_decoder_agrees_with_the_full_one(void **state __attribute__((unused)))
+static void test_the_small_decoder_agrees_with_the_full_one(void **state)
 {
+    (void)state;
     const struct arch *arch = arch_find(EM_RISCV, 8, false);
     AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
     struct registers registers = {0};

@@ -29,7 +29,8 @@ struct debugd_sdtrig_info {
 	__u32 type;	/* enum sdtrig_type */
 	__u32 methods;	/* a bit per enum sdtrig_method that read-back did not rule out */
 	__u32 flags;
-	__u64 failures; /* how often the firmware refused triggers, so that a thread ran unwatched */
+	__u64 failures; /* how often the firmware refused triggers, so that a thread ran unwatched
+			 */
 	__u64 lost;	/* hits of this descriptor that were never taken or read */
 };
 

@@ -216,5 +216,6 @@ static void __exit device_stop(void)
 }
 module_exit(device_stop);
 
-MODULE_DESCRIPTION("User-mode watchpoints and breakpoints through the SBI Debug Triggers extension");
+MODULE_DESCRIPTION(
+	"User-mode watchpoints and breakpoints through the SBI Debug Triggers extension");
 MODULE_LICENSE("Dual MIT/GPL");

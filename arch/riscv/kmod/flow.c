@@ -196,7 +196,8 @@ static bool next_pc(const struct user_state *user, __u32 insn, __u64 *next)
 	const __u64 pc = user->registers[0];
 
 	if (insn == ECALL && value_of(user, REG_A7) == NR_RT_SIGRETURN)
-		return user->read(value_of(user, SDTRIG_REG_SP) + SIGNAL_FRAME_PC, next, sizeof(*next));
+		return user->read(value_of(user, SDTRIG_REG_SP) + SIGNAL_FRAME_PC, next,
+				  sizeof(*next));
 	if (control.kind == KIND_INDIRECT)
 		*next = (value_of(user, control.rs1) + control.offset) & ~1ULL;
 	else if (control.kind == KIND_JUMP ||

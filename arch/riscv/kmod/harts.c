@@ -2,11 +2,11 @@
 /* Keeps a struct dbtr for each hart that is online. */
 #include "arch/riscv/kmod/harts.h"
 
+#include <asm/sbi.h>
 #include <linux/cpu.h>
 #include <linux/cpuhotplug.h>
 #include <linux/gfp.h>
 #include <linux/percpu.h>
-#include <asm/sbi.h>
 
 static DEFINE_PER_CPU(struct dbtr, harts);
 static atomic64_t failures;

@@ -68,7 +68,8 @@ static void on_switch(void *data, bool preempt, struct task_struct *prev, struct
 	threads_on_switch(next);
 }
 
-static void on_signal(void *data, int signal, struct kernel_siginfo *info, struct k_sigaction *action)
+static void on_signal(void *data, int signal, struct kernel_siginfo *info,
+		      struct k_sigaction *action)
 {
 	threads_on_signal();
 }
@@ -78,7 +79,8 @@ static void on_exit(void *data, struct task_struct *task)
 	threads_on_exit_or_exec();
 }
 
-static void on_exec(void *data, struct task_struct *task, pid_t old_pid, struct linux_binprm *binary)
+static void on_exec(void *data, struct task_struct *task, pid_t old_pid,
+		    struct linux_binprm *binary)
 {
 	threads_on_exit_or_exec();
 }

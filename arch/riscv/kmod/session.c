@@ -143,7 +143,8 @@ ssize_t session_dequeue(struct session *session, char __user *buffer, size_t siz
 	size_t done;
 
 	for (done = 0; size - done >= each && session_has_sample(session); done += each) {
-		if (copy_to_user(buffer + done, &session->queue[session->tail % QUEUE_LENGTH], each))
+		if (copy_to_user(buffer + done, &session->queue[session->tail % QUEUE_LENGTH],
+				 each))
 			return done ?: -EFAULT;
 		/* Pairs with the acquire in session_enqueue(). */
 		smp_store_release(&session->tail, session->tail + 1);

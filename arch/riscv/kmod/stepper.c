@@ -64,7 +64,8 @@ static unsigned int starting_in(const struct stepper *stepper, unsigned int cand
 	return found & candidates;
 }
 
-static unsigned int containing(const struct stepper *stepper, unsigned int candidates, __u64 address)
+static unsigned int containing(const struct stepper *stepper, unsigned int candidates,
+			       __u64 address)
 {
 	unsigned int i, found = 0;
 
@@ -233,17 +234,18 @@ static enum stepper_verdict step(struct stepper *stepper, const struct dbtr *har
 }
 
 static enum stepper_verdict on_execute(struct stepper *stepper, const struct dbtr *hart,
-				       const struct user_state *user, __u32 insn, unsigned int slots)
+				       const struct user_state *user, __u32 insn,
+				       unsigned int slots)
 {
 	const __u64 pc = user->registers[0], sp = user->registers[SDTRIG_REG_SP];
-	unsigned int place;
+	int place = reported_at(stepper, 0, 0);
 
 	if (reported_at(stepper, pc, sp) >= 0) {
 		open_hit(stepper, user, flow_access(insn));
 		return step(stepper, hart, user, insn, slots, 0);
 	}
-	place = reported_at(stepper, 0, 0) >= 0 ? reported_at(stepper, 0, 0) :
-						  stepper->next_reported++ % STEPPER_NESTING;
+	if (place < 0)
+		place = stepper->next_reported++ % STEPPER_NESTING;
 	stepper->reported[place] = (struct stepper_report){ pc, sp };
 	open_hit(stepper, user, SDTRIG_EXECUTE);
 	stepper->hit.slots = slots;
@@ -354,5 +356,6 @@ enum stepper_verdict stepper_interrupt(struct stepper *stepper, const struct use
 		return STEPPER_RESUME;
 	/* The step's own trap may have been taken, and not have reached us yet. */
 	stepper->stale_trap = true;
-	return user->registers[0] == stepper->pc ? cancel_step(stepper) : finish_step(stepper, user);
+	return user->registers[0] == stepper->pc ? cancel_step(stepper) :
+						   finish_step(stepper, user);
 }

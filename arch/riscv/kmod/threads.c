@@ -348,7 +348,8 @@ static bool handle_trap(struct thread *thread, const struct pt_regs *regs)
 		if (thread->has_hit && thread->delivery == DELIVER_STOP)
 			thread->stop_requested = false;
 		else
-			verdict = stepper_trap(&thread->stepper, harts_this(), &user, regs->badaddr);
+			verdict =
+				stepper_trap(&thread->stepper, harts_this(), &user, regs->badaddr);
 		settle(thread, verdict);
 		harts_load(&thread->stepper);
 	}

@@ -1,0 +1,49 @@
+"""The RISC-V kernel module, used with no daemon. It is loaded only in the emulated machine."""
+
+import subprocess
+
+import pytest
+
+from support import build
+
+
+@pytest.fixture
+def scenario(machine, compile_program):
+    if not machine.module:
+        pytest.skip("needs the Sdtrig module: make test-guests GUESTS=riscv64")
+    program = compile_program("sdtrig_user.c", f"-I{build.ROOT}")
+    return lambda name: machine.command([program, name])
+
+
+def shell(machine, script):
+    return subprocess.run(machine.command(["sh", "-ec", script]), capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    "name", ["atomics", "sequences", "breakpoints", "dead-tracer", "machine", "refusals", "ebreak"]
+)
+def test_scenario(scenario, name):
+    subprocess.run(scenario(name), check=True)
+
+
+def test_no_hit_is_lost_while_a_hart_comes_and_goes(machine, scenario):
+    counting = subprocess.Popen(scenario("atomics"))
+    switch = "/sys/devices/system/cpu/cpu1/online"
+    while True:
+        assert shell(machine, f"echo 0 >{switch}; sleep 0.2; echo 1 >{switch}").returncode == 0
+        if counting.poll() is not None:
+            break
+    assert counting.returncode == 0
+
+
+def test_it_unloads_only_when_unused_and_works_again(machine, scenario):
+    assert "in use" in shell(machine, "rmmod debugd_sdtrig </dev/debugd-sdtrig").stderr
+    assert shell(machine, f"rmmod debugd_sdtrig; insmod {machine.module}").returncode == 0
+    subprocess.run(scenario("sequences"), check=True)
+    assert "Call Trace" not in shell(machine, "dmesg").stdout
+
+
+def test_only_root_opens_it(machine, scenario):
+    user = "setpriv --reuid 1000 --regid 1000 --clear-groups --inh-caps +dac_override"
+    result = shell(machine, f"{user} --ambient-caps +dac_override cat /dev/debugd-sdtrig")
+    assert "Operation not permitted" in result.stderr
