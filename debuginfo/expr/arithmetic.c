@@ -178,9 +178,17 @@ static void round_constant(const struct context *context, const struct operand *
         set(real, type_integer(8, true), term_constant(context->pool, (int64_t)value));
 }
 
-static double only_whole(double value)
+/* No integer equals a fraction, so any integer that the other cannot be will do in its place. */
+static void replace_fraction(const struct context *context, struct operand *integer,
+                             struct operand *real)
 {
-    return value == floor(value) ? value : NAN;
+    if (is_float(integer) || !is_float(real) || !term_is_constant(real->value))
+        return;
+    const double value = bits_double(real->value->insn.operand);
+    if (value != floor(value)) {
+        set(integer, TYPE_INT, arithmetic_truth(context, integer));
+        set(real, TYPE_INT, term_constant(context->pool, 2));
+    }
 }
 
 static struct error *compare(const struct context *context, struct slice symbol,
@@ -195,8 +203,12 @@ static struct error *compare(const struct context *context, struct slice symbol,
 
     guess_sign(context, &a, &b, !is_equality);
     guess_sign(context, &b, &a, false);
-    round_constant(context, &a, &b, is_equality ? only_whole : ceil);
-    round_constant(context, &b, &a, is_equality ? only_whole : floor);
+    if (is_equality) {
+        replace_fraction(context, &a, &b);
+        replace_fraction(context, &b, &a);
+    }
+    round_constant(context, &a, &b, ceil);
+    round_constant(context, &b, &a, floor);
     TRY(balance(context, &a, &b));
     if (is_float(&a) && or_equal) {
         set(result, TYPE_INT, term_binary(pool, OP_LESS_EQUAL_DOUBLE, b.value, a.value));

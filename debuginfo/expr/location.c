@@ -435,7 +435,8 @@ struct operand location_of(struct context *context, const struct loaded_module *
     uint64_t offset;
     bool is_thread_local;
 
-    if (die_static_address(variable, &offset, &is_thread_local) && is_thread_local)
+    if (catalog_static_address(catalog_of(loaded->module), variable, &offset, &is_thread_local) &&
+        is_thread_local)
         operand = tls_operand(context, loaded, offset, type, machine.label);
     else if (dwarf_attr(variable, DW_AT_location, &attribute))
         operand = operand_in(type, run_attribute(&machine, type->size));

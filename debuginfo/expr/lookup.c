@@ -5,6 +5,7 @@
 #include <dwarf.h>
 
 #include "base/text.h"
+#include "debuginfo/elf/symbol_table.h"
 #include "debuginfo/expr/frame.h"
 #include "debuginfo/expr/location.h"
 #include "debuginfo/expr/tls.h"
@@ -315,6 +316,9 @@ static struct error *explain_absence(struct context *context, const struct token
     AUTO_FREE char *wanted = xasprintf("%.*s", SLICE(name->name));
     struct near_matches near = {.wanted = wanted};
 
+    if (context->purpose == FOR_BREAKPOINT && (!strcmp(wanted, "old") || !strcmp(wanted, "new")))
+        return error_new(ERROR_INVALID,
+                         "%s is the value of a watched object, and a breakpoint has none", wanted);
     if (match->standing == IS_OPTIMISED_OUT)
         return error_new(ERROR_INVALID,
                          "%s is optimised out: the program keeps it nowhere; make it volatile, or "
@@ -328,9 +332,6 @@ static struct error *explain_absence(struct context *context, const struct token
                          "with --at FILE:LINE",
                          wanted, length, shown, length, shown);
     }
-    if (context->purpose == FOR_BREAKPOINT && (!strcmp(wanted, "old") || !strcmp(wanted, "new")))
-        return error_new(ERROR_INVALID,
-                         "%s is the value of a watched object, and a breakpoint has none", wanted);
     if (context->purpose == FOR_NOW || strstr(error->message, "did you mean"))
         return TAKE(error);
     search_near_names(context, SEEK_ENUMERATOR, &near);
@@ -340,21 +341,52 @@ static struct error *explain_absence(struct context *context, const struct token
                  : TAKE(error);
 }
 
-/* The program's enumerators come before the hidden symbols of its libraries. */
+/* Whether the program has a variable whose symbol only holds the name: `limit.2` from clang's LTO,
+ * `main.limit`, `_ZN3net5limitE`. This is far quicker to tell than it is to read the DWARF. */
+static bool has_namesake(struct space *space, const char *name)
+{
+    const size_t length = strlen(name);
+    const struct loaded_module *program;
+
+    if (!space_modules(space, &program))
+        return false;
+    UT_array *symbols = module_symbols(program->module, SYMBOLS_OWN);
+    ARRAY_FOREACH (const struct elf_symbol, symbol, symbols) {
+        const char *at = elf_symbol_is_function(symbol) ? NULL : strstr(symbol->name, name);
+
+        if (at && (at == symbol->name ? at[length] == '.' : strchr(".0123456789", at[-1]) != NULL))
+            return true;
+    }
+    return false;
+}
+
+/* The program's own enumerators and variables come before what its libraries keep hidden. */
+static struct error *find_before_symbols(struct context *context, const struct token *name,
+                                         struct operand *operand)
+{
+    AUTO_FREE char *text = xasprintf("%.*s", SLICE(name->name));
+    struct symbol symbol;
+    struct match match;
+    const bool is_symbol = symbols_find_exact(context->scope->space, text, &symbol);
+
+    if (!is_symbol && (context->pc || context->purpose != FOR_NOW))
+        TRY(find_described(context, name, SEEK_ENUMERATOR, false, &match, operand));
+    if (!operand->type && !(is_symbol && symbol.is_global) &&
+        has_namesake(context->scope->space, text))
+        TRY(find_described(context, name, SEEK_VARIABLE, true, &match, operand));
+    return NULL;
+}
+
 static struct error *find_global(struct context *context, const struct token *name,
                                  struct operand *operand)
 {
-    AUTO_FREE char *text = xasprintf("%.*s", SLICE(name->name));
     struct match match, enumerator;
-    struct symbol symbol;
 
-    if ((context->pc || context->purpose != FOR_NOW) && !name->qualifier.length &&
-        !symbols_find_exact(context->scope->space, text, &symbol))
-        TRY(find_described(context, name, SEEK_ENUMERATOR, false, &enumerator, operand));
-    if (operand->type)
-        return NULL;
+    if (!name->qualifier.length)
+        TRY(find_before_symbols(context, name, operand));
     AUTO(error_free)
-    struct error *error = find_symbol(context, name->qualifier, name->name, operand);
+    struct error *error =
+        operand->type ? NULL : find_symbol(context, name->qualifier, name->name, operand);
     if (!error)
         return NULL;
     /* DWARF tells apart what the symbol table cannot: statics of functions, or after LTO, of files.
@@ -362,10 +394,9 @@ static struct error *find_global(struct context *context, const struct token *na
     TRY(find_described(context, name, SEEK_VARIABLE, true, &match, operand));
     if (error->code != ERROR_NOT_FOUND && !name->qualifier.length)
         return TAKE(error);
-    if (!operand->type && (context->pc || context->purpose != FOR_NOW))
-        TRY(find_described(context, name, SEEK_ENUMERATOR, true, &enumerator, operand));
-    else if (!operand->type)
-        TRY(find_described(context, name, SEEK_ENUMERATOR, false, &enumerator, operand));
+    if (!operand->type)
+        TRY(find_described(context, name, SEEK_ENUMERATOR, context->purpose != FOR_NOW, &enumerator,
+                           operand));
     return operand->type ? NULL : explain_absence(context, name, &match, TAKE(error));
 }
 

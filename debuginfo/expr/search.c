@@ -82,7 +82,7 @@ static bool ends_in_path(const char *path, struct slice end)
 
 static bool is_in_file(Dwarf_Die *die, struct slice file)
 {
-    return ends_in_path(die_unit_name(die), file) || ends_in_path(dwarf_decl_file(die), file);
+    return ends_in_path(die_unit_name(die), file) || ends_in_path(die_file(die), file);
 }
 
 static void identify_variable(const struct entry *entry, struct candidate *candidate)
@@ -182,7 +182,7 @@ static struct error *ambiguous(struct search *search)
         const char *unit = die_unit_name(&match->die);
 
         utstring_printf(&text, "%s %s:%s", !i ? "" : i + 1 < search->count ? "," : " or",
-                        basename(*unit ? unit : dwarf_decl_file(&match->die) ?: module_path(match->loaded.module)), name);
+                        basename(*unit ? unit : die_file(&match->die) ?: module_path(match->loaded.module)), name);
     }
     AUTO_FREE char *message = text_printable(utstring_body(&text));
     return error_new(ERROR_INVALID, "%s", message);
@@ -251,7 +251,7 @@ static bool describes(struct catalog *catalog, const struct entry *entry,
     bool is_thread_local = false;
     uint64_t found;
 
-    if (die_static_address(&die, &found, &is_thread_local))
+    if (catalog_static_address(catalog, &die, &found, &is_thread_local))
         return found == address && is_thread_local == symbol->is_thread_local &&
                (is_named || has_size(catalog, &die, symbol->size));
     if (!is_named)

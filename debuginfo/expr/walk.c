@@ -213,7 +213,7 @@ static struct error *walk_cast(struct context *context, const struct node *node,
         return NULL;
     }
     if (operand->type->kind == TYPE_ARRAY && type->kind == TYPE_POINTER)
-        TRY(walk_address(context, node->right, operand));
+        operand->type = type_array_of(context->pool, &type_void, 0); /* even untyped, it decays */
     TRY(operand_fetch(context, operand));
     return arithmetic_convert(context, operand, type);
 }

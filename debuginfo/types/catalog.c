@@ -189,3 +189,21 @@ Dwarf_Die catalog_instance(struct catalog *catalog, Dwarf_Die *variable)
         *catalog_memo(catalog, MEMO_INSTANCE, (uintptr_t)die_origin(variable).addr);
     return instance ? *instance : *variable;
 }
+
+bool catalog_static_address(struct catalog *catalog, Dwarf_Die *variable, uint64_t *address,
+                            bool *is_thread_local)
+{
+    struct tls_segment segment;
+    Dwarf_Attribute attribute;
+    Dwarf_Die unit;
+
+    if (!die_static_address(variable, address, is_thread_local))
+        return false;
+    /* In split DWARF, gcc gives a thread-local's address in the file for its offset. */
+    if (*is_thread_local && dwarf_cu_getdwarf(variable->cu) != module_dwarf(catalog->module) &&
+        module_tls(catalog->module, &segment) && *address - segment.address < segment.size &&
+        dwarf_diecu(variable, &unit, NULL, NULL) &&
+        strstr(dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute)) ?: "", "GNU"))
+        *address -= segment.address;
+    return true;
+}

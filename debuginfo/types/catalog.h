@@ -44,6 +44,10 @@ static inline Dwarf_Die entry_die(const struct entry *entry)
  * its address in one that the linker made. Returns that entry, or else `variable`. */
 Dwarf_Die catalog_instance(struct catalog *catalog, Dwarf_Die *variable);
 
+/* As die_static_address, with a thread-local's offset put right. */
+bool catalog_static_address(struct catalog *catalog, Dwarf_Die *variable, uint64_t *address,
+                            bool *is_thread_local);
+
 bool tag_is_type(int tag);
 
 enum memo_topic {

@@ -188,3 +188,18 @@ const char *die_unit_name(Dwarf_Die *die)
 
     return name ?: (dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_diename(&unit) : NULL) ?: "";
 }
+
+/* dwarf_decl_file aborts on split DWARF. */
+const char *die_file(Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Files *files;
+    Dwarf_Word index;
+    Dwarf_Die unit;
+
+    if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) ||
+        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_getsrcfiles(&unit, &files, NULL))
+        return NULL;
+    return dwarf_filesrc(files, index, NULL, NULL);
+}

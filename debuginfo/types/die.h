@@ -33,3 +33,5 @@ bool die_parent(Dwarf_Die *die, Dwarf_Die *parent);
 char *die_qualified_name(Dwarf_Die *die);
 /* The source file of the unit that it was compiled in, or "". */
 const char *die_unit_name(Dwarf_Die *die);
+/* The file that declares it, or NULL. */
+const char *die_file(Dwarf_Die *die);

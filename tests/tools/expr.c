@@ -92,7 +92,7 @@ static struct error *narrow(struct probe *probe, const char *text)
     const uint64_t offset = strtoull(text, &rest, 0);
     struct object part;
 
-    if (!before || !after)
+    if (!before || !after || offset >= probe->watched.size)
         return error_new(ERROR_FAILED, "unreadable");
     after[offset] ^= strtoul(rest, NULL, 0);
     value_narrow(space_arch(probe->scope.space), &probe->watched, offset, 1, before, after, &part,

@@ -1,0 +1,19 @@
+// Rust names and layouts. It waits until its input ends.
+#![allow(dead_code)]
+use std::hint::black_box;
+
+mod net {
+    pub struct Config {
+        pub limit: i64,
+        pub pair: (u8, u32),
+        pub retry: Option<u32>,
+    }
+    pub static mut CONFIG: Config = Config { limit: -4, pair: (1, 2), retry: Some(3) };
+    pub static mut COUNTER: u32 = 7;
+}
+
+fn main() {
+    black_box((std::ptr::addr_of_mut!(net::CONFIG), std::ptr::addr_of_mut!(net::COUNTER)));
+    println!();
+    std::io::stdin().read_line(&mut String::new()).unwrap();
+}
