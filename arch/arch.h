@@ -109,6 +109,12 @@ struct arch {
     long (*failed_call)(const struct registers *registers, int *error);
     /* Makes the kernel repeat that call, unless a signal handler runs first. */
     void (*restart_call)(struct registers *registers);
+    /* After a data trap: whether the instruction at the pc is half way through these bytes, and
+     * will trap again. May be NULL. */
+    bool (*access_goes_on)(const uint8_t code[4], const struct registers *registers, bool reads_too,
+                           uint64_t address, uint64_t size);
+    /* In a signal frame's ucontext, from uc_stack to the saved stack pointer. */
+    uint16_t signal_sp_offset;
 };
 
 /* NULL where there is no such port. */

@@ -122,10 +122,23 @@ static bool parse_mapping(char *line, struct mapping *mapping)
     return true;
 }
 
-uint64_t proc_stat(int dir, pid_t tid, unsigned number)
+char *proc_read_stat(int dir, pid_t tid)
 {
     AUTO_FREE char *name = tid ? xasprintf("task/%d/stat", tid) : xstrdup("stat");
-    AUTO_FREE char *text = proc_read(dir, name, NULL);
+
+    return proc_read(dir, name, NULL);
+}
+
+void stat_name(const char *text, char name[THREAD_NAME_SIZE])
+{
+    const char *open = text ? strchr(text, '(') : NULL, *close = open ? strrchr(open, ')') : NULL;
+
+    snprintf(name, THREAD_NAME_SIZE, "%.*s", close ? (int)(close - open - 1) : 0,
+             close ? open + 1 : "");
+}
+
+uint64_t stat_field(const char *text, unsigned number)
+{
     /* The name in field 2 may hold spaces and brackets. */
     const char *space = text ? strrchr(text, ')') : NULL;
 
@@ -134,6 +147,13 @@ uint64_t proc_stat(int dir, pid_t tid, unsigned number)
     if (!space)
         return 0;
     return number == STAT_STATE ? (uint64_t)space[1] : strtoull(space + 1, NULL, 10);
+}
+
+uint64_t proc_stat(int dir, pid_t tid, unsigned number)
+{
+    AUTO_FREE char *text = proc_read_stat(dir, tid);
+
+    return stat_field(text, number);
 }
 
 int proc_open_live(int dir)

@@ -47,3 +47,9 @@ int proc_open_live(int dir);
  * there is none. `tid` is 0 for the process as a whole. */
 uint64_t proc_stat(int dir, pid_t tid, unsigned number);
 enum { STAT_STATE = 3, STAT_MINOR_FAULTS = 10, STAT_MAJOR_FAULTS = 12, STAT_FIRST_SP = 28, STAT_CPU = 39 };
+enum { THREAD_NAME_SIZE = 16 };
+
+/* For several fields at once. `text` may be NULL. */
+char *proc_read_stat(int dir, pid_t tid);
+uint64_t stat_field(const char *text, unsigned number);
+void stat_name(const char *text, char name[THREAD_NAME_SIZE]);

@@ -3,6 +3,7 @@
 
 #include "arch/syscalls.h"
 #include "arch/x86/decode.h"
+#include "arch/x86/stopped.h"
 #include "arch/x86/x86.h"
 
 static const struct register_info registers[I386_REGISTER_COUNT] = {
@@ -73,4 +74,6 @@ const struct arch arch_i386 = {
     .syscall_name = syscall_name,
     .failed_call = failed_call,
     .restart_call = restart_call,
+    .access_goes_on = i386_access_goes_on,
+    .signal_sp_offset = 12 + 7 * 4,
 };

@@ -5,6 +5,7 @@
 
 #include "arch/syscalls.h"
 #include "arch/x86/decode.h"
+#include "arch/x86/stopped.h"
 
 static const struct register_info registers[X86_REGISTER_COUNT] = {
     [X86_R15] = {"r15", 15, .preserved = true},
@@ -98,4 +99,6 @@ const struct arch arch_x86_64 = {
     .syscall_name = syscall_name,
     .failed_call = failed_call,
     .restart_call = restart_call,
+    .access_goes_on = x86_64_access_goes_on,
+    .signal_sp_offset = X86_SIGNAL_SP_OFFSET,
 };

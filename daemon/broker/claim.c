@@ -135,7 +135,6 @@ struct error *claim_uprobe(const struct grant *grant, const struct broker_reques
     if (link < 0)
         return error_errno("cannot place a uprobe");
     array_push(claim->events, &link);
-    claim->is_uprobe = true;
     TRY(grant_confirm(grant, 0));
     *result = TAKE(claim);
     return NULL;

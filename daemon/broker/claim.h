@@ -13,7 +13,6 @@ struct claim {
     UT_array *events;
     UT_array *kernel_events; /* spare slots, which see the kernel write what a read watch covers */
     uint64_t shed_count;
-    bool is_uprobe;
     UT_hash_handle hh;
 };
 

@@ -3,6 +3,7 @@
 
 #include <uthash.h>
 
+#include "base/memory.h"
 #include "base/proof.h"
 
 struct grant {

@@ -1,6 +1,8 @@
 /* A worker's end of its line to the broker. */
 #include "daemon/broker/request.h"
 
+#include <poll.h>
+
 #include "base/memory.h"
 
 struct error *broker_call(int broker, const struct broker_request *request,
@@ -10,6 +12,7 @@ struct error *broker_call(int broker, const struct broker_request *request,
     struct broker_reply reply;
 
     if (socket_send(broker, request, sizeof *request, sent) != sizeof *request ||
+        TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = broker, .events = POLLIN}, 1, -1)) < 0 ||
         socket_receive(broker, &reply, sizeof reply, received ?: &unwanted) != sizeof reply)
         return error_new(ERROR_FAILED, "the daemon has stopped");
     if (value)

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <unistd.h>
 
 #include "base/socket.h"
 
@@ -38,6 +39,11 @@ struct broker_reply {
     uint32_t failed, code;
     char message[496];
 };
+
+static inline size_t tracker_ring_bytes(void)
+{
+    return (1 + 16) * (size_t)getpagesize();
+}
 
 /* The worker's end. `sent`, `value` and `received` may be NULL. */
 MUST_USE struct error *broker_call(int broker, const struct broker_request *request,

@@ -7,6 +7,7 @@
 
 #include "base/proc.h"
 #include "daemon/broker/perf.h"
+#include "daemon/broker/request.h"
 
 /* Threads times CPUs: beyond this the descriptors are better spent on slots. */
 enum { TRACKERS_MAX = 512 };
@@ -30,11 +31,6 @@ static const struct perf_event_attr tracker = {
     .wakeup_watermark = 1,
 };
 
-static size_t ring_bytes(void)
-{
-    return (1 + TRACKER_RING_PAGES) * (size_t)getpagesize();
-}
-
 static bool track_on_cpu(struct trackers *trackers, const UT_array *threads, int cpu)
 {
     struct tracker_ring ring = {.event = -1};
@@ -55,7 +51,7 @@ static bool track_on_cpu(struct trackers *trackers, const UT_array *threads, int
             continue;
         }
         ring.event = event;
-        ring.mapping = mmap(NULL, ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+        ring.mapping = mmap(NULL, tracker_ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
         if (ring.mapping == MAP_FAILED)
             return false;
         array_push(trackers->rings, &ring);
@@ -83,7 +79,7 @@ void trackers_free(struct trackers *trackers)
     if (!trackers)
         return;
     ARRAY_FOREACH (const struct tracker_ring, ring, trackers->rings)
-        munmap(ring->mapping, ring_bytes());
+        munmap(ring->mapping, tracker_ring_bytes());
     array_free(trackers->rings);
     perf_close_all(trackers->events);
     free(trackers);

@@ -4,8 +4,6 @@
 
 #include "base/array.h"
 
-enum { TRACKER_RING_PAGES = 8 };
-
 struct tracker_ring {
     int event;
     void *mapping;

@@ -1,0 +1,206 @@
+/* The fast engine: the broker's perf events run our BPF program, and the target does not stop. */
+#include "arch/slots.h"
+#include "daemon/engine/bpf/reader.h"
+#include "daemon/engine/engine.h"
+
+enum { MARKED_TRIES = 20, VALUE_TRIES = 100 };
+
+struct armed_probe {
+    uint32_t index;
+    /* A slot for reads cannot also see the kernel, so the kernel's writes take slots of their own. */
+    bool has_spare_slots;
+};
+
+static struct error *ask(const struct probe *probe, enum broker_operation operation, uint32_t flags,
+                         uint64_t *value)
+{
+    const struct armed_probe *armed = probe->data;
+
+    return target_ask_broker(probe->target,
+                             (struct broker_request){operation, .tid = probe->tid,
+                                                     .index = armed->index, .access = probe->access,
+                                                     .flags = flags,
+                                                     .address = probe->state->address,
+                                                     .size = probe->state->size},
+                             value, NULL);
+}
+
+static bool failed_with(struct error **error, enum error_code code)
+{
+    if (!*error || (*error)->code != code)
+        return false;
+    error_free(TAKE(*error));
+    return true;
+}
+
+/* Traps of a try that was given up must not count towards the next one's. */
+static struct error *try_slots(struct probe *probe, uint32_t flags)
+{
+    struct bpf_probe *shared = (struct bpf_probe *)probe->state;
+
+    shared->runs = shared->skips = shared->state.tally.lost = 0;
+    return ask(probe, BROKER_ARM, flags, NULL);
+}
+
+/* Each way is tried only if the one before lost its race with new threads. */
+static struct error *cover_threads(struct probe *probe, uint32_t flags)
+{
+    struct error *error = try_slots(probe, flags);
+
+    if (!failed_with(&error, ERROR_AGAIN))
+        return error;
+    for (int i = 0; i < MARKED_TRIES; i++) {
+        error = try_slots(probe, flags | ARM_MARKED);
+        if (failed_with(&error, ERROR_NO_SLOT))
+            break;
+        if (!failed_with(&error, ERROR_AGAIN))
+            return error;
+    }
+    TRY(target_trace(probe->target, FREEZE_ALL));
+    /* Threads that were exiting may still leave the list. */
+    for (int i = 0; i < MARKED_TRIES; i++)
+        if (error = try_slots(probe, flags), !failed_with(&error, ERROR_AGAIN))
+            return error;
+    return try_slots(probe, flags);
+}
+
+static void notice_blindness(const struct probe *probe)
+{
+    probe_notice(probe, "no slot is spare for the kernel's writes, so they are not reported, and an "
+                        "old value may be from before one");
+}
+
+static bool shed_spare_slots(const struct target *target)
+{
+    PROBES_FOREACH(probe, target, BY_BPF) {
+        if (!TAKE_AS(((struct armed_probe *)probe->data)->has_spare_slots, false))
+            continue;
+        error_free(ask(probe, BROKER_SHED, 0, NULL));
+        notice_blindness(probe);
+        return true;
+    }
+    return false;
+}
+
+static struct error *arm_slots(struct probe *probe)
+{
+    struct slot_range ranges[SLOTS_MAX];
+    const bool reads = probe->state->flags & PROBE_READS;
+    const uint64_t count =
+        slots_cover(probe->target->arch, probe->state->address, probe->state->size, ranges);
+
+    if (count > SLOTS_MAX || probe->state->size > VALUE_MAX)
+        return error_new(ERROR_NO_SLOT, "too few hardware slots are free");
+    probe->state->flags |= count > 1 ? PROBE_SPLIT : 0;
+    probe->slots = count;
+
+    struct error *error = cover_threads(probe, ARM_KERNEL_WRITES);
+    ((struct armed_probe *)probe->data)->has_spare_slots = reads && !error;
+    if (!failed_with(&error, ERROR_NO_SLOT))
+        return error;
+    do
+        error = cover_threads(probe, reads ? 0 : ARM_KERNEL_WRITES);
+    while (error && error->code == ERROR_NO_SLOT && shed_spare_slots(probe->target) &&
+           failed_with(&error, ERROR_NO_SLOT));
+    if (!error && reads)
+        notice_blindness(probe);
+    return error;
+}
+
+/* Traps keep the old value up to date from the moment that a thread is armed, but a thread that was
+ * not armed yet may have changed the bytes since. */
+static void go_live(struct probe *probe)
+{
+    const struct bpf_probe *shared = (const struct bpf_probe *)probe->state;
+    int tries = VALUE_TRIES;
+
+    while (probe_has_changed(probe) && --tries) {
+        const uint64_t runs = __atomic_load_n(&shared->runs, __ATOMIC_SEQ_CST);
+
+        usleep(50);
+        if (runs == __atomic_load_n(&shared->runs, __ATOMIC_SEQ_CST))
+            probe_remember(probe);
+    }
+    if (!tries)
+        probe->state->doubts |= HIT_UNCERTAIN;
+    __atomic_fetch_or(&probe->state->flags, PROBE_LIVE, __ATOMIC_SEQ_CST);
+}
+
+static struct error *arm_probe(struct probe *probe)
+{
+    /* A uprobe's stop would come after the instruction. */
+    const bool takes_uprobe = probe->access == ACCESS_EXECUTE && !probe->tid &&
+                              probe->placement == PLACEMENT_ANY &&
+                              !(probe->state->flags & PROBE_STOPS);
+
+    if (probe->needs_tracing)
+        TRY(target_trace(probe->target, probe->stops_after_calls ? FREEZE_CODE : FREEZE_BUSY));
+    if (probe->state->size <= VALUE_MAX)
+        probe_remember(probe);
+
+    struct error *error = arm_slots(probe);
+    if (takes_uprobe && failed_with(&error, ERROR_NO_SLOT)) {
+        probe->slots = 0;
+        probe->how = "uprobe";
+        error = ask(probe, BROKER_UPROBE, 0, NULL);
+    }
+    if (!error)
+        go_live(probe);
+    return error;
+}
+
+static struct error *arm(struct probe *probe)
+{
+    struct engine_host *host = probe->target->host;
+    struct armed_probe armed = {0};
+
+    if (probe->target->arch != arch_host())
+        return error_new(ERROR_UNSUPPORTED, "there is no BPF program for %s", probe->target->arch->name);
+    TRY(bpf_reader_open(host));
+    TRY(bpf_reader_add(host->bpf, probe, &armed.index));
+    probe->data = xmemdup(&armed, sizeof armed);
+
+    struct error *error = arm_probe(probe);
+    if (error) {
+        bpf_reader_remove(host->bpf, armed.index, 0);
+        free(TAKE(probe->data));
+    }
+    return error;
+}
+
+static void disarm(struct probe *probe)
+{
+    AUTO_FREE const struct armed_probe *armed = probe->data;
+    uint64_t traps = 0;
+
+    /* If the broker has gone, so have its slots. */
+    error_free(ask(probe, BROKER_DISARM, 0, &traps));
+    bpf_reader_remove(probe->target->host->bpf, armed->index, traps);
+}
+
+static void flush(struct target *target)
+{
+    bpf_reader_drain(target->host->bpf, 0);
+}
+
+static void on_stop(struct target *target, struct thread *thread)
+{
+    bpf_reader_drain(target->host->bpf, thread->tid);
+}
+
+/* A signal would cut the kernel's copy short, so its hits stop the thread when the call returns. */
+static unsigned prepare(struct target *target, struct thread *thread)
+{
+    PROBES_FOREACH(probe, target, BY_BPF)
+        if (probe->stops_after_calls && probe_covers(probe, thread))
+            return NEED_CALLS;
+    return 0;
+}
+
+const struct engine bpf_engine = {.kind = ENGINE_BPF,
+                                  .arm = arm,
+                                  .disarm = disarm,
+                                  .flush = flush,
+                                  .on_stop = on_stop,
+                                  .on_step = on_stop,
+                                  .prepare = prepare};

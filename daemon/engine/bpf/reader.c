@@ -1,0 +1,199 @@
+/* The worker's side of the BPF program. */
+#include "daemon/engine/bpf/reader.h"
+
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+
+#define POLL_INTERVAL MILLISECOND
+/* Longer than the BPF program goes on taking traps for the same copy. */
+#define COPY_OVER (20 * MILLISECOND)
+
+enum { QUIET_POLLS = 25 };
+
+struct entry {
+    struct probe *probe;
+    /* The latest trap of a copy by the kernel: a later one replaces it. */
+    struct hit_event *copy;
+};
+
+struct bpf_reader {
+    struct bpf_table *table;
+    struct ring_buffer *ring;
+    struct source *wake, *poll;
+    struct entry entries[BPF_PROBES_MAX];
+    uint32_t used, copies;
+    uint64_t batch_start, taken;
+    unsigned quiet_polls;
+};
+
+static void finish_copy(struct bpf_reader *reader, struct entry *entry)
+{
+    AUTO_FREE struct hit_event *hit = TAKE(entry->copy);
+
+    if (!hit)
+        return;
+    reader->copies--;
+    if (hit->flags & HIT_REJECTED) {
+        tally_add(&entry->probe->carry, &hit->tally);
+        entry->probe->carry.filtered++;
+    } else {
+        hit->flags &= ~HIT_CONTINUES;
+        probe_deliver(entry->probe, hit);
+    }
+}
+
+/* Those of one thread, and those older than `time`. */
+static void finish_copies(struct bpf_reader *reader, pid_t tid, uint64_t time)
+{
+    for (struct entry *entry = reader->entries;
+         reader->copies && entry < reader->entries + reader->used; entry++)
+        if (entry->copy && (entry->copy->tid == tid || entry->copy->event.time < time))
+            finish_copy(reader, entry);
+}
+
+static void hold_copy(struct bpf_reader *reader, struct entry *entry, struct hit_event *hit)
+{
+    if (entry->copy && (hit->flags & HIT_CONTINUES)) {
+        tally_add(&hit->tally, &entry->copy->tally);
+        hit->tally.merged++;
+        hit->flags |= entry->copy->flags & (HIT_UNCERTAIN | HIT_NO_OLD);
+        free(TAKE(entry->copy));
+        reader->copies--;
+    }
+    finish_copy(reader, entry);
+    entry->copy = xmemdup(hit, hit->event.size);
+    reader->copies++;
+}
+
+static int on_record(void *context, void *record, size_t size)
+{
+    struct bpf_reader *reader = context;
+    struct entry *entry = &reader->entries[((struct hit_event *)record)->probe % BPF_PROBES_MAX];
+
+    if (!entry->probe)
+        return 0;
+    /* The ring is mapped read-only. */
+    struct hit_event *hit = memcpy(entry->probe->target->host->scratch, record, size);
+    reader->taken++;
+    if (hit->flags & HIT_KERNEL) {
+        hold_copy(reader, entry, hit);
+    } else {
+        finish_copy(reader, entry);
+        finish_copies(reader, hit->tid, 0);
+        probe_deliver(entry->probe, hit);
+    }
+    /* A busy target must not keep us here for ever. Threads may be a little out of order. */
+    return hit->event.time > reader->batch_start + MILLISECOND ? -1 : 0;
+}
+
+static bool consume(struct bpf_reader *reader)
+{
+    reader->batch_start = clock_now();
+    reader->taken = 0;
+    ring_buffer__consume(reader->ring);
+    finish_copies(reader, 0, reader->batch_start - COPY_OVER);
+    return reader->taken || reader->copies;
+}
+
+void bpf_reader_drain(struct bpf_reader *reader, pid_t returned)
+{
+    consume(reader);
+    finish_copies(reader, returned, 0);
+}
+
+/* Waking us costs the target as much as its trap, so we poll for as long as hits keep coming. */
+static void on_poll(void *context)
+{
+    struct bpf_reader *reader = context;
+
+    if (reader->quiet_polls == QUIET_POLLS)
+        __atomic_store_n(&reader->table->reader_sleeps, true, __ATOMIC_SEQ_CST);
+    reader->quiet_polls = consume(reader) ? 0 : reader->quiet_polls + 1;
+    if (reader->quiet_polls <= QUIET_POLLS) {
+        source_start(reader->poll, POLL_INTERVAL);
+        return;
+    }
+    for (const struct entry *entry = reader->entries; entry < reader->entries + reader->used; entry++)
+        if (entry->probe)
+            probe_report_losses(entry->probe);
+}
+
+static void on_wake(void *context)
+{
+    struct bpf_reader *reader = context;
+
+    reader->quiet_polls = 0;
+    on_poll(reader);
+}
+
+DEFINE_CLEANUP(struct bpf_reader *, bpf_reader_free)
+
+static struct error *load(struct engine_host *host)
+{
+    AUTO(fd_list_close) struct fd_list maps = {0};
+    AUTO(bpf_reader_free) struct bpf_reader *reader = NEW(struct bpf_reader);
+
+    TRY(broker_call(host->broker, &(struct broker_request){.operation = BROKER_LOAD}, NULL, NULL,
+                    &maps));
+    void *table = mmap(NULL, sizeof *reader->table, PROT_READ | PROT_WRITE, MAP_SHARED, maps.fds[0], 0);
+    if (table == MAP_FAILED)
+        return error_errno("cannot map the BPF table");
+    reader->table = table;
+    reader->table->reader_sleeps = true;
+    reader->ring = ring_buffer__new(maps.fds[1], on_record, reader, NULL);
+    if (!reader->ring)
+        return error_errno("cannot map the BPF ring");
+    reader->wake = source_woken(host->loop, TAKE_FD(maps.fds[1]), on_wake, reader);
+    reader->poll = source_timer(host->loop, on_poll, reader);
+    host->bpf = TAKE(reader);
+    return NULL;
+}
+
+struct error *bpf_reader_open(struct engine_host *host)
+{
+    if (!host->bpf && !host->bpf_refusal)
+        host->bpf_refusal = load(host);
+    return host->bpf ? NULL : error_new(host->bpf_refusal->code, "%s", host->bpf_refusal->message);
+}
+
+void bpf_reader_free(struct bpf_reader *reader)
+{
+    if (!reader)
+        return;
+    ring_buffer__free(reader->ring);
+    source_free(reader->wake);
+    source_free(reader->poll);
+    if (reader->table)
+        munmap(reader->table, sizeof *reader->table);
+    free(reader);
+}
+
+struct error *bpf_reader_add(struct bpf_reader *reader, struct probe *probe, uint32_t *index)
+{
+    for (*index = 0; *index < BPF_PROBES_MAX && reader->entries[*index].probe;)
+        ++*index;
+    if (*index == BPF_PROBES_MAX)
+        return error_new(ERROR_UNSUPPORTED, "BPF serves at most %d watches", BPF_PROBES_MAX);
+    reader->used = MAX(reader->used, *index + 1);
+    reader->entries[*index].probe = probe;
+    reader->table->probes[*index] = (struct bpf_probe){.state = probe->own_state};
+    probe->state = &reader->table->probes[*index].state;
+    return NULL;
+}
+
+void bpf_reader_remove(struct bpf_reader *reader, uint32_t index, uint64_t traps)
+{
+    struct entry *entry = &reader->entries[index];
+    const struct bpf_probe *shared = &reader->table->probes[index];
+    struct probe *probe = entry->probe;
+
+    consume(reader);
+    finish_copy(reader, entry);
+    probe->own_state = shared->state;
+    probe->own_state.flags &= ~PROBE_LIVE;
+    probe->state = &probe->own_state;
+    probe->state->tally.lost += traps - MIN(traps, shared->runs + shared->skips);
+    entry->probe = NULL;
+}

@@ -1,0 +1,250 @@
+/* Tells the client of the code that a process maps. The broker's perf events report each mapping as
+ * it is made. Where they cannot be had for every thread, /proc is read again. */
+#include "daemon/engine/mappings.h"
+
+#include <linux/perf_event.h>
+#include <stddef.h>
+#include <sys/mman.h>
+#include <utlist.h>
+
+#include "base/clock.h"
+#include "base/proc.h"
+#include "daemon/engine/engine.h"
+
+#define EXEC_CHECK_INTERVAL (250 * MILLISECOND)
+
+struct ring {
+    struct source *source;
+    struct perf_event_mmap_page *page;
+};
+
+struct made_mapping {
+    struct mapping mapping;
+    uint64_t time;
+    struct made_mapping *prev, *next;
+};
+
+struct mappings {
+    struct target *target;
+    UT_array *rings;
+    bool complete;
+    struct source *timer;
+    struct made_mapping *made; /* not sent yet, oldest first */
+    uint64_t looked_at, faults;
+    UT_array *listed, *relisted; /* struct mapping, without paths: /proc's last two answers */
+    size_t compared;
+};
+
+/* perf_event_open(2), PERF_RECORD_MMAP2. The time is the record's last word. */
+struct mmap_record {
+    struct perf_event_header header;
+    uint32_t pid, tid;
+    uint64_t address, size, offset;
+    uint32_t major, minor;
+    uint64_t inode, generation;
+    uint32_t protection, flags;
+    char path[];
+};
+
+static void send_mapping(const struct target *target, const struct mapping *mapping)
+{
+    const struct mapping_event head = {.event.type = EVENT_MAPPING,
+                                       .start = mapping->start,
+                                       .end = mapping->end,
+                                       .offset = mapping->offset,
+                                       .inode = mapping->inode,
+                                       .protection = mapping->protection,
+                                       .shared = mapping->shared};
+
+    target_emit_text(target, &head.event, offsetof(struct mapping_event, path), mapping->path);
+}
+
+static void send_if_new(const struct mapping *mapping, void *context)
+{
+    struct mappings *mappings = context;
+    const struct mapping *known = ARRAY_DATA(const struct mapping, mappings->listed);
+    const size_t count = utarray_len(mappings->listed);
+    size_t *at = &mappings->compared;
+
+    if (!(mapping->protection & PROT_EXEC))
+        return;
+    while (*at < count && known[*at].start < mapping->start)
+        ++*at;
+    if (*at == count || memcmp(&known[*at], mapping, offsetof(struct mapping, protection)))
+        send_mapping(mappings->target, mapping);
+    ((struct mapping *)array_push(mappings->relisted, mapping))->path = NULL;
+}
+
+/* New code cannot run without a page fault. */
+static void read_proc(struct mappings *mappings)
+{
+    AUTO_FREE char *stat = proc_read_stat(mappings->target->dir, 0);
+    const uint64_t faults = stat_field(stat, STAT_MINOR_FAULTS) + stat_field(stat, STAT_MAJOR_FAULTS);
+
+    if (TAKE_AS(mappings->faults, faults) == faults)
+        return;
+    mappings->compared = 0;
+    mappings->relisted = ARRAY_NEW(struct mapping);
+    proc_mappings(mappings->target->dir, send_if_new, mappings);
+    array_free(mappings->listed);
+    mappings->listed = TAKE(mappings->relisted);
+}
+
+static int compare_times(const struct made_mapping *a, const struct made_mapping *b)
+{
+    return a->time > b->time ? 1 : -1;
+}
+
+static void take_record(struct mappings *mappings, const struct mmap_record *record)
+{
+    if (record->header.type == PERF_RECORD_LOST)
+        mappings->complete = false;
+    if (record->header.type != PERF_RECORD_MMAP2)
+        return;
+
+    struct made_mapping *made = NEW(struct made_mapping);
+    made->mapping = (struct mapping){
+        .start = record->address,
+        .end = record->address + record->size,
+        .offset = record->inode ? record->offset : 0,
+        .inode = record->inode,
+        .protection = record->protection,
+        .shared = record->flags & MAP_SHARED,
+        .path = xstrdup(strcmp(record->path, "//anon") ? record->path : "")};
+    made->time = ((const uint64_t *)record)[record->header.size / sizeof(uint64_t) - 1];
+    DL_INSERT_INORDER(mappings->made, made, compare_times);
+}
+
+static void read_ring(struct mappings *mappings, struct perf_event_mmap_page *page)
+{
+    const uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
+    const uint64_t size = head - page->data_tail, start = page->data_tail % page->data_size;
+    const uint64_t first = MIN(size, page->data_size - start);
+    const uint8_t *data = (const uint8_t *)page + page->data_offset;
+
+    if (!size)
+        return;
+    /* The kernel tells of a loss only with the next record, which may never come. */
+    if (size > page->data_size - PATH_MAX - sizeof(struct mmap_record))
+        mappings->complete = false;
+    AUTO_FREE uint8_t *records = xcalloc(1, size);
+    memcpy(mempcpy(records, data + start, first), data, size - first);
+    __atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
+    for (uint64_t at = 0; at < size; at += ((struct perf_event_header *)(records + at))->size)
+        take_record(mappings, (const struct mmap_record *)(records + at));
+}
+
+static void forget_oldest(struct mappings *mappings)
+{
+    struct made_mapping *oldest = mappings->made;
+
+    DL_DELETE(mappings->made, oldest);
+    free((char *)oldest->mapping.path);
+    free(oldest);
+}
+
+void mappings_send(struct mappings *mappings, uint64_t time)
+{
+    if (!mappings)
+        return;
+    if (time > mappings->looked_at) {
+        mappings->looked_at = clock_now();
+        ARRAY_FOREACH (const struct ring, ring, mappings->rings)
+            read_ring(mappings, ring->page);
+        if (!mappings->complete)
+            read_proc(mappings);
+    }
+    for (; mappings->made && mappings->made->time <= time; forget_oldest(mappings))
+        send_mapping(mappings->target, &mappings->made->mapping);
+}
+
+/* A descriptor of replaced memory reads as empty, where an unmapped address is an error. */
+static bool has_called_exec(const struct target *target)
+{
+    char byte;
+
+    return !target->tracee && pread(target->mem, &byte, 1, 0) == 0 && arch_of_process(target->dir);
+}
+
+static void on_change(void *context)
+{
+    struct mappings *mappings = context;
+    struct target *target = mappings->target;
+    const uint64_t now = clock_now();
+
+    engines_flush(target);
+    if (has_called_exec(target)) {
+        target->host->listener->lost_sight(target, "the process called exec");
+        return;
+    }
+    mappings_send(mappings, now);
+    if (!mappings->complete && !target->tracee)
+        mappings_check(mappings);
+}
+
+void mappings_check(struct mappings *mappings)
+{
+    if (mappings)
+        source_start(mappings->timer, EXEC_CHECK_INTERVAL);
+}
+
+static struct error *open_ring(struct mappings *mappings, uint32_t index)
+{
+    AUTO(fd_list_close) struct fd_list event = {0};
+    const struct target *target = mappings->target;
+    uint64_t complete;
+
+    TRY(target_ask_broker(target, (struct broker_request){BROKER_TRACKER, .index = index}, &complete,
+                          &event));
+    struct ring ring = {.page = mmap(NULL, tracker_ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED,
+                                     event.fds[0], 0)};
+    if (ring.page == MAP_FAILED)
+        return error_errno("cannot map a perf ring");
+    ring.source = source_woken(target->host->loop, TAKE_FD(event.fds[0]), on_change, mappings);
+    array_push(mappings->rings, &ring);
+    mappings->complete = complete;
+    return NULL;
+}
+
+static struct error *open_rings(struct mappings *mappings)
+{
+    uint64_t count;
+
+    TRY(target_ask_broker(mappings->target, (struct broker_request){.operation = BROKER_TRACK},
+                          &count, NULL));
+    for (uint32_t i = 0; i < count; i++)
+        TRY(open_ring(mappings, i));
+    return NULL;
+}
+
+struct mappings *mappings_new(struct target *target)
+{
+    struct mappings *mappings = NEW(struct mappings);
+
+    *mappings = (struct mappings){.target = target,
+                                  .rings = ARRAY_NEW(struct ring),
+                                  .timer = source_timer(target->host->loop, on_change, mappings),
+                                  .faults = UINT64_MAX,
+                                  .listed = ARRAY_NEW(struct mapping)};
+    AUTO(error_free) struct error *error = open_rings(mappings);
+    mappings->complete &= !error;
+    read_proc(mappings);
+    mappings_check(mappings);
+    return mappings;
+}
+
+void mappings_free(struct mappings *mappings)
+{
+    if (!mappings)
+        return;
+    ARRAY_FOREACH (const struct ring, ring, mappings->rings) {
+        source_free(ring->source);
+        munmap(ring->page, tracker_ring_bytes());
+    }
+    while (mappings->made)
+        forget_oldest(mappings);
+    array_free(mappings->rings);
+    array_free(mappings->listed);
+    source_free(mappings->timer);
+    free(mappings);
+}

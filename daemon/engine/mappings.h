@@ -1,0 +1,14 @@
+/* Tells the client of the code that a process maps, ahead of the hits that need it. */
+#pragma once
+
+#include "daemon/engine/target.h"
+
+/* Sends the mappings that exist, and follows later ones. */
+struct mappings *mappings_new(struct target *target);
+void mappings_free(struct mappings *mappings);
+
+/* Call when tracing ends, since an exec must then be noticed here. `mappings` may be NULL. */
+void mappings_check(struct mappings *mappings);
+
+/* Sends those that were made up to `time`. `mappings` may be NULL. */
+void mappings_send(struct mappings *mappings, uint64_t time);

@@ -1,0 +1,132 @@
+/* The way from a trap to a record. */
+#include "daemon/engine/probe.h"
+
+#include "base/clock.h"
+#include "daemon/engine/capture.h"
+#include "daemon/engine/mappings.h"
+#include "proto/condition.h"
+
+bool probe_read(const struct probe *probe, union value *value)
+{
+    const struct memory memory = target_memory(probe->target);
+
+    *value = (union value){0};
+    return !probe->state->size ||
+           memory_read(&memory, probe->state->address, value, probe->state->size);
+}
+
+void probe_remember(struct probe *probe)
+{
+    probe->state->doubts &= ~HIT_NO_OLD;
+    if (!probe_read(probe, &probe->state->old))
+        probe->state->doubts |= HIT_NO_OLD;
+}
+
+void probes_accept_write(const struct target *target, uint64_t address, uint64_t size)
+{
+    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
+        PROBES_FOREACH(probe, target, mechanism)
+            if (ranges_overlap(address, size, probe->state->address, probe->state->size))
+                probe_remember(probe);
+}
+
+bool probe_has_changed(const struct probe *probe)
+{
+    union value now;
+
+    return probe_read(probe, &now) && memcmp(now.bytes, probe->state->old.bytes, probe->state->size);
+}
+
+void probe_judge(struct probe *probe, const struct trap *trap)
+{
+    const struct target *target = probe->target;
+    const struct memory memory = target_memory(target);
+    struct probe_state *state = probe->state;
+    struct hit_event *hit = target->host->scratch;
+
+    *hit = (struct hit_event){.event.time = clock_now(),
+                              .flags = trap->flags,
+                              .tid = trap->thread->tid,
+                              .syscall = trap->syscall,
+                              .pc = trap->pc,
+                              .registers = *thread_registers(trap->thread)};
+    if (state->size) {
+        const bool has_rivals = trap->may_race && target->tracee->threads->next;
+
+        if (!probe_read(probe, &hit->new))
+            hit->flags |= HIT_NO_NEW;
+        if (has_rivals)
+            hit->flags |= HIT_THREADED;
+        judge_value(state, hit, trap->may_race ? hit->tid : 0, false);
+    }
+    if (!judge_change(state, hit) ||
+        !judge_condition(hit, condition_run(&state->condition, hit, &memory))) {
+        state->tally.filtered++;
+        return;
+    }
+    if (state->flags & PROBE_STOPS)
+        hit->flags |= HIT_STOPS;
+    tally_take(state, &hit->tally);
+    capture_thread(target, hit, state->stack_limit);
+    probe_deliver(probe, hit);
+}
+
+void probe_deliver(struct probe *probe, struct hit_event *hit)
+{
+    const struct target *target = probe->target;
+    const struct engine_host *host = target->host;
+
+    hit->event.type = EVENT_HIT;
+    hit->event.pid = target->pid;
+    hit->event.watch = probe->state->watch;
+    hit->address = probe->state->address;
+    hit->size = probe->state->size;
+    if (!hit->size)
+        hit->flags = (hit->flags | HIT_EXACT) & ~(HIT_THREADED | HIT_UNCERTAIN);
+    tally_add(&hit->tally, &probe->carry);
+    if (hit->tally.lost && hit->size)
+        hit->flags |= HIT_UNCERTAIN;
+    if ((hit->flags & HIT_KERNEL) && !probe->stops_after_calls)
+        hit->flags &= ~HIT_STOPS;
+
+    mappings_send(target->mappings, hit->event.time);
+    probe->carry = (struct tally){0};
+    if (!host->listener->emit(host->context, &hit->event)) {
+        probe->carry = hit->tally;
+        probe->carry.lost++;
+    } else if (hit->flags & HIT_STOPS) {
+        host->listener->stop_at_hit(probe, hit->tid, hit->address);
+    }
+}
+
+void probe_take_tally(struct probe *probe, struct tally *tally)
+{
+    struct tally counted;
+
+    tally_take(probe->state, &counted);
+    tally_add(tally, &counted);
+    tally_add(tally, &probe->carry);
+    probe->carry = (struct tally){0};
+}
+
+void probe_report_losses(struct probe *probe)
+{
+    struct watch_event head = {.event = {.type = EVENT_TALLY, .watch = probe->state->watch}};
+
+    if (!probe->carry.lost && !probe->state->tally.lost)
+        return;
+    probe_take_tally(probe, &head.tally);
+    __atomic_fetch_or(&probe->state->doubts, HIT_UNCERTAIN, __ATOMIC_SEQ_CST);
+    target_emit_text(probe->target, &head.event, sizeof head, "");
+}
+
+void probe_notice(const struct probe *probe, const char *format, ...)
+{
+    const struct watch_event head = {.event = {.type = EVENT_NOTICE, .watch = probe->state->watch}};
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    target_emit_text(probe->target, &head.event, sizeof head, text);
+}

@@ -1,0 +1,61 @@
+/* Bytes, or one instruction, that an engine watches; and the way from a trap to a record. */
+#pragma once
+
+#include "daemon/engine/judge.h"
+#include "daemon/engine/target.h"
+
+struct probe {
+    struct target *target;
+    enum access access;
+    enum placement placement;
+    pid_t tid; /* 0: every thread */
+    bool stops_after_calls;
+    /* What is wanted. An engine may point `state` at a copy while the probe is armed. */
+    struct probe_state own_state, *state;
+
+    enum mechanism mechanism;
+    void *data;         /* the engine's */
+    const char *how;    /* for the user, such as "uprobe" */
+    unsigned slots;     /* that it takes in each thread */
+    bool needs_tracing; /* while it is armed */
+    struct tally carry; /* for its next record */
+    struct probe *prev, *next;
+};
+
+#define PROBES_FOREACH(probe, target, mechanism)                                                   \
+    for (struct probe * (probe) = (target)->uses[mechanism].probes; (probe); (probe) = (probe)->next)
+
+static inline bool probe_covers(const struct probe *probe, const struct thread *thread)
+{
+    return !probe->tid || probe->tid == thread->tid;
+}
+
+/* False if they are unreadable. */
+bool probe_read(const struct probe *probe, union value *value);
+/* Takes the bytes as they are now for the next hit's old value. */
+void probe_remember(struct probe *probe);
+/* The same for every probe on bytes that the client has written. */
+void probes_accept_write(const struct target *target, uint64_t address, uint64_t size);
+/* Whether they differ from that value. */
+bool probe_has_changed(const struct probe *probe);
+
+/* A trap of a stopped thread. */
+struct trap {
+    struct thread *thread;
+    uint32_t flags; /* of the hit */
+    uint64_t pc;
+    int32_t syscall;
+    /* The access was not made under our eyes, so another thread's may have come before we look. */
+    bool may_race;
+};
+
+/* Reads the new value, applies the filters, and reports or counts the trap. */
+void probe_judge(struct probe *probe, const struct trap *trap);
+/* Sends a judged hit on its way, or counts it as lost. */
+void probe_deliver(struct probe *probe, struct hit_event *hit);
+
+/* Adds what has been counted since the last record to `tally`. */
+void probe_take_tally(struct probe *probe, struct tally *tally);
+/* Sends it, if a trap was lost. */
+void probe_report_losses(struct probe *probe);
+PRINTF_LIKE(2, 3) void probe_notice(const struct probe *probe, const char *format, ...);

@@ -1,0 +1,31 @@
+/* The slots that one probe holds in each thread. */
+#pragma once
+
+#include "daemon/engine/probe.h"
+#include "daemon/engine/ptrace/backend.h"
+
+struct armed_thread {
+    pid_t tid;
+    unsigned steps_left; /* while not 0, its slots are off */
+    size_t count;
+    UT_hash_handle hh;
+    struct slot slots[];
+};
+
+struct armed {
+    const struct slot_backend *backend;
+    struct armed_thread *threads;
+};
+
+/* Arms each stopped thread, through the first back end that works, and sets `probe->data`. */
+MUST_USE struct error *armed_new(struct probe *probe);
+void armed_free(struct probe *probe);
+
+struct armed_thread *armed_find(const struct probe *probe, const struct thread *thread);
+/* After a failure the thread is listed with no slots. */
+MUST_USE struct error *armed_add(struct probe *probe, struct thread *thread);
+void armed_remove(struct probe *probe, struct thread *thread);
+
+/* Returns how many accesses have trapped. Further slots that they tripped count as merged. */
+uint64_t armed_fired(struct probe *probe, struct thread *thread);
+void armed_enable(const struct probe *probe, struct thread *thread, bool enabled);

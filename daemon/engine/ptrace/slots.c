@@ -1,0 +1,211 @@
+/* Hardware slots with a stop for each trap. It needs no privilege.
+ *
+ * These slots do not see the kernel write. Where they trap after the access, that would leave a
+ * wrong old value, so the bytes are compared after each system call. That is slow, and is given up
+ * after CALLS_FOLLOWED calls without a hit; the next hit is then uncertain. */
+#include "daemon/engine/accesses.h"
+#include "daemon/engine/engine.h"
+#include "daemon/engine/ptrace/armed.h"
+
+enum { CALLS_FOLLOWED = 4000, STEPS_TO_RETRY_ATOMIC = 64 };
+
+struct calls {
+    unsigned left;
+};
+
+static struct calls *calls_of(const struct target *target)
+{
+    return target->uses[BY_SLOTS].data;
+}
+
+static bool traps_before(const struct probe *probe)
+{
+    return ((const struct armed *)probe->data)->backend->enable;
+}
+
+static bool follows_calls(const struct probe *probe)
+{
+    return probe->state->size && !traps_before(probe);
+}
+
+static struct error *arm(struct probe *probe)
+{
+    struct target *target = probe->target;
+
+    if (!target->arch->slots.max_size)
+        return error_new(ERROR_UNSUPPORTED, "this CPU has no hardware slots");
+    TRY(target_trace(target, FREEZE_ALL));
+    TRY(armed_new(probe));
+    probe_remember(probe);
+    if (!calls_of(target))
+        target->uses[BY_SLOTS].data = NEW(struct calls);
+    calls_of(target)->left = CALLS_FOLLOWED;
+    return NULL;
+}
+
+static void notice_unseen_change(struct probe *probe)
+{
+    if (!probe_has_changed(probe))
+        return;
+    probe_remember(probe);
+    if (!(probe->state->flags & PROBE_SHARED) && !(probe->state->doubts & HIT_UNCERTAIN))
+        probe_notice(probe, "the kernel or another process changed the bytes, which the ptrace "
+                            "engine cannot see; the next hit is uncertain");
+    probe->state->doubts |= HIT_UNCERTAIN;
+}
+
+static bool access_goes_on(const struct probe *probe, struct thread *thread)
+{
+    const struct arch *arch = probe->target->arch;
+    const struct memory memory = target_memory(probe->target);
+    uint8_t code[4];
+
+    return arch->access_goes_on && memory_read(&memory, thread_pc(thread), code, sizeof code) &&
+           arch->access_goes_on(code, thread_registers(thread), probe->access != ACCESS_WRITE,
+                                probe->state->address, probe->state->size);
+}
+
+static void judge_access(struct probe *probe, struct thread *thread)
+{
+    struct calls *calls = calls_of(probe->target);
+
+    if (access_goes_on(probe, thread)) {
+        probe->state->tally.merged++;
+        return;
+    }
+    /* Threads that run unfollowed have to stop once, to be followed again. */
+    if (!TAKE_AS(calls->left, CALLS_FOLLOWED))
+        tracee_freeze(thread->tracee, FREEZE_CODE);
+    probe_judge(probe, &(struct trap){.thread = thread, .pc = thread_pc(thread), .may_race = true});
+}
+
+static void take_traps(struct probe *probe, struct thread *thread)
+{
+    const uint64_t accesses = armed_fired(probe, thread);
+
+    if (!accesses)
+        return;
+    /* Only the latest can still be described, and only while the thread lives. */
+    const bool is_alive = thread->state == THREAD_STOPPED && thread_registers(thread)->known;
+    probe->state->tally.lost += accesses - is_alive;
+    if (!is_alive)
+        return;
+    if (traps_before(probe)) {
+        armed_find(probe, thread)->steps_left = 1;
+        armed_enable(probe, thread, false);
+    }
+    if (!probe->state->size)
+        probe_judge(probe, &(struct trap){.thread = thread, .pc = thread_pc(thread)});
+    else if (!traps_before(probe))
+        judge_access(probe, thread);
+}
+
+static void take_all_traps(struct probe *probe, enum freeze how)
+{
+    struct tracee *tracee = probe->target->tracee;
+
+    tracee_freeze(tracee, how);
+    for (struct thread *thread = tracee->threads; thread; thread = thread->next)
+        take_traps(probe, thread);
+}
+
+static void disarm(struct probe *probe)
+{
+    struct target *target = probe->target;
+
+    take_all_traps(probe, FREEZE_ALL);
+    armed_free(probe);
+    if (probe->prev == probe)
+        free(TAKE(target->uses[BY_SLOTS].data));
+}
+
+static void check_after_call(struct probe *probe)
+{
+    if (!follows_calls(probe) || !probe_has_changed(probe))
+        return;
+    /* It may be the write of a thread whose trap is on its way. */
+    take_all_traps(probe, FREEZE_CODE);
+    notice_unseen_change(probe);
+}
+
+static void on_stop(struct target *target, struct thread *thread)
+{
+    struct calls *calls = calls_of(target);
+
+    PROBES_FOREACH(probe, target, BY_SLOTS) {
+        if (thread->stop.kind == STOP_CALL_EXIT)
+            check_after_call(probe);
+        else if (thread->stop.kind != STOP_CALL_ENTRY)
+            take_traps(probe, thread);
+        if (thread->stop.kind == STOP_GONE)
+            armed_remove(probe, thread);
+    }
+    calls->left -= calls->left && thread->stop.kind == STOP_CALL_EXIT;
+}
+
+/* A trap on a conditional store makes it fail, each time. So the thread is stepped on until it has
+ * run the whole sequence again, which is one step. */
+static void finish_trapped_access(struct probe *probe, struct thread *thread,
+                                  struct armed_thread *entry)
+{
+    const struct step *step = &thread->step;
+    const bool ran = !step->signal && !thread->stop.ends_step;
+    const bool reported = ran && probe->state->size && probe_judge_step(probe, thread);
+
+    if (ran && step->decoded && step->insn.store_conditional && probe->state->size && !reported)
+        entry->steps_left = STEPS_TO_RETRY_ATOMIC;
+    else if (!ran || (step->decoded && step->insn.load_reserved) || !--entry->steps_left)
+        entry->steps_left = 0;
+    if (!entry->steps_left)
+        armed_enable(probe, thread, true);
+}
+
+static void on_step(struct target *target, struct thread *thread)
+{
+    PROBES_FOREACH(probe, target, BY_SLOTS) {
+        struct armed_thread *entry = armed_find(probe, thread);
+
+        if (entry && entry->steps_left)
+            finish_trapped_access(probe, thread, entry);
+        else
+            take_traps(probe, thread);
+    }
+}
+
+static unsigned prepare_probe(struct probe *probe, struct thread *thread)
+{
+    const struct armed_thread *entry = armed_find(probe, thread);
+
+    if (!entry) {
+        AUTO(error_free) struct error *error = armed_add(probe, thread);
+
+        if (error)
+            probe_notice(probe, "thread %d is not watched: %s", thread->tid, error->message);
+    } else if (entry->steps_left) {
+        notice_unseen_change(probe);
+        return NEED_STEP;
+    }
+    if (!follows_calls(probe))
+        return 0;
+    if (calls_of(probe->target)->left)
+        return NEED_CALLS;
+    probe->state->doubts |= HIT_UNCERTAIN;
+    return 0;
+}
+
+static unsigned prepare(struct target *target, struct thread *thread)
+{
+    unsigned needs = 0;
+
+    PROBES_FOREACH(probe, target, BY_SLOTS)
+        if (probe_covers(probe, thread))
+            needs |= prepare_probe(probe, thread);
+    return needs;
+}
+
+const struct engine slot_engine = {.kind = ENGINE_PTRACE,
+                                   .arm = arm,
+                                   .disarm = disarm,
+                                   .on_stop = on_stop,
+                                   .on_step = on_step,
+                                   .prepare = prepare};

@@ -1,0 +1,64 @@
+/* A process as the engines see it, and what they share within one worker. */
+#pragma once
+
+#include "base/proof.h"
+#include "daemon/broker/request.h"
+#include "daemon/loop.h"
+#include "daemon/tracee/tracee.h"
+
+struct probe;
+struct target;
+
+/* What the engines tell the worker. */
+struct engine_listener {
+    /* False if there is no room for a hit. */
+    bool (*emit)(void *context, const struct event *event);
+    /* The thread has stopped at a hit, or is about to. */
+    void (*stop_at_hit)(const struct probe *probe, pid_t tid, uint64_t address);
+    /* Nothing more can be seen in this process. Never called from inside an engine's method. */
+    void (*lost_sight)(struct target *target, const char *reason);
+};
+
+struct engine_host {
+    struct event_base *loop;
+    int broker;
+    struct tracer *tracer;
+    const struct engine_listener *listener;
+    void *context;
+    struct hit_event *scratch; /* has room for any record */
+    struct bpf_reader *bpf;
+    struct error *bpf_refusal;
+};
+
+/* The ways of catching an access, in the order in which they are tried. */
+enum mechanism { BY_BPF, BY_SLOTS, BY_BREAKPOINTS, BY_STEPPING, MECHANISM_COUNT };
+
+struct target {
+    struct engine_host *host;
+    pid_t pid;
+    int dir, mem;
+    const struct arch *arch;
+    uint64_t first_sp;
+    struct tracee *tracee; /* NULL while it is not traced */
+    struct mappings *mappings;
+    struct {
+        struct probe *probes;
+        void *data;
+    } uses[MECHANISM_COUNT];
+};
+
+/* Reads again what an exec changes. */
+void target_reload(struct target *target);
+/* Traces the process, if it is not traced yet, and freezes it. */
+MUST_USE struct error *target_trace(struct target *target, enum freeze how);
+/* Without our breakpoints. */
+struct memory target_memory(const struct target *target);
+
+/* A request about this process. */
+MUST_USE struct error *target_ask_broker(const struct target *target, struct broker_request request,
+                                         uint64_t *value, struct fd_list *received);
+
+void target_emit(const struct target *target, struct event *event);
+/* A record that ends in text: `head` is its first `size` bytes. */
+void target_emit_text(const struct target *target, const struct event *head, size_t size,
+                      const char *text);

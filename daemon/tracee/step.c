@@ -1,0 +1,197 @@
+/* Running one instruction of a stopped thread. */
+#include "daemon/tracee/step.h"
+
+#include "daemon/tracee/tracee.h"
+
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal) - 1))
+/* Blocking one of these would make the kernel drop the program's handler for it. */
+#define FAULT_SIGNALS                                                                              \
+    (SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) |         \
+     SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGSYS))
+
+bool thread_must_step_over(struct thread *thread)
+{
+    return thread->steps_over && thread->steps_over == thread_pc(thread) &&
+           breakpoints_has(thread->tracee->breakpoints, thread->steps_over);
+}
+
+static void go_and_wait(struct thread *thread, int request)
+{
+    thread_go(thread, request);
+    while (thread->state == THREAD_RUNNING)
+        tracer_wait(thread->tracee->tracer);
+}
+
+static void describe(struct thread *thread, uint64_t pc, enum step_method method)
+{
+    const struct tracee *tracee = thread->tracee;
+    const struct memory memory = breakpoints_memory(tracee->breakpoints);
+    struct step *step = &thread->step;
+
+    *step = (struct step){.pc = pc, .before = *thread_registers(thread), .method = method};
+    const size_t size = memory.read(&memory, pc, step->code, sizeof step->code);
+    step->decoded = tracee->arch->decode(tracee->decoder, step->code, size, pc, &step->insn);
+}
+
+/* The interrupt is taken once the kernel has built the handler's frame. */
+static enum step_result enter_handler(struct thread *thread)
+{
+    const uint64_t pc = thread_pc(thread);
+    const int signal = thread->signal;
+
+    thread_interrupt(thread);
+    go_and_wait(thread, PTRACE_CONT);
+    if (thread->state != THREAD_STOPPED || thread_pc(thread) == pc)
+        return STEP_NOTHING;
+    thread->step = (struct step){.pc = pc, .method = thread->step.method, .signal = signal};
+    thread->steps_over = 0;
+    return STEP_DONE;
+}
+
+/* The pc is past the instruction that made the call. */
+static enum step_result continue_call(struct thread *thread, enum step_method method)
+{
+    struct step *step = &thread->step;
+
+    for (unsigned length = 2; !step->unfinished && length <= 4; length += 2) {
+        describe(thread, thread_pc(thread) - length, method);
+        step->unfinished = length == 4 || (step->decoded && step->insn.flow == FLOW_SYSCALL &&
+                                           step->insn.length == length);
+    }
+    return STEP_IN_CALL;
+}
+
+static enum step_result enter_call(struct thread *thread)
+{
+    go_and_wait(thread, PTRACE_SYSCALL);
+    if (thread->state != THREAD_STOPPED || thread->stop.kind != STOP_CALL_ENTRY)
+        return STEP_NOTHING;
+    thread->step.unfinished = true;
+    struct __ptrace_syscall_info call = {0};
+    thread_ptrace(thread, PTRACE_GET_SYSCALL_INFO, sizeof call, (uintptr_t)&call);
+    thread->call = call.op == PTRACE_SYSCALL_INFO_ENTRY ? (int)call.entry.nr : -1;
+    return STEP_IN_CALL;
+}
+
+/* Whether the thread has got anywhere, when a stop other than the step's own has come. */
+static enum step_result judge_progress(struct thread *thread, bool arrived)
+{
+    struct step *step = &thread->step;
+
+    if (thread->state != THREAD_STOPPED || thread->stop.kind == STOP_EXEC)
+        return STEP_NOTHING;
+    if (arrived)
+        return STEP_DONE;
+
+    const struct registers *now = thread_registers(thread);
+    step->partial = thread_pc(thread) != step->pc;
+    for (int i = 0; step->decoded && step->insn.repeats && i < ARCH_MAX_REGISTERS; i++)
+        step->partial |= (step->insn.writes & REGISTER_BIT(i)) &&
+                         now->value[i] != step->before.value[i];
+    return step->partial ? STEP_DONE : STEP_NOTHING;
+}
+
+static enum step_result step_by_hardware(struct thread *thread)
+{
+    thread->step.method = STEP_HARDWARE;
+    go_and_wait(thread, PTRACE_SINGLESTEP);
+    if (thread->state == THREAD_STOPPED && thread->stop.kind == STOP_STEPPED) {
+        tracer_dismiss(thread);
+        return STEP_DONE;
+    }
+    return judge_progress(thread, thread_pc(thread) != thread->step.pc);
+}
+
+/* Another thread that runs into one of these breakpoints is just put back: they are gone by the
+ * time that its stop is looked at. */
+static enum step_result step_by_breakpoints(struct thread *thread, bool passes_breakpoint)
+{
+    struct breakpoints *breakpoints = thread->tracee->breakpoints;
+    const struct memory memory = breakpoints_memory(breakpoints);
+    const struct step *step = &thread->step;
+    uint64_t exits[STEP_MAX_EXITS];
+    const size_t count = step->decoded ? decoder_step_exits(thread->tracee->decoder, &step->insn,
+                                                            &step->before, &memory, exits)
+                                       : 0;
+    const bool was_due = !passes_breakpoint && breakpoints_has(breakpoints, step->pc);
+    size_t placed = 0;
+    bool arrived = false;
+
+    /* A jump to itself changes nothing, and with its breakpoint lifted would never come back. */
+    if (passes_breakpoint && count == 1 && exits[0] == step->pc)
+        return STEP_DONE;
+    while (placed < count && breakpoints_insert(breakpoints, exits[placed]))
+        placed++;
+    const bool ready = count && placed == count;
+    if (ready)
+        go_and_wait(thread, PTRACE_CONT);
+    /* After an exec, the breakpoints have gone with the old memory. */
+    for (size_t i = 0; i < placed && breakpoints == thread->tracee->breakpoints; i++) {
+        breakpoints_remove(breakpoints, exits[i]);
+        arrived |= thread_pc(thread) == exits[i];
+    }
+    if (!ready)
+        return STEP_UNKNOWN;
+    if (thread_pc(thread) == step->pc)
+        arrived &= !was_due && thread->stop.kind == STOP_BREAKPOINT;
+    if (arrived && thread->stop.kind == STOP_BREAKPOINT)
+        tracer_dismiss(thread);
+    return judge_progress(thread, arrived);
+}
+
+static enum step_result run_instruction(struct thread *thread, bool passes_breakpoint)
+{
+    const struct step *step = &thread->step;
+    const bool has_hardware = thread->tracee->arch->has_hardware_step;
+    /* The CPU would stop after each repetition, and would break an atomic sequence. */
+    const bool is_compound = step->decoded && (step->insn.repeats || step->insn.load_reserved);
+
+    if (step->decoded && step->insn.flow == FLOW_SYSCALL)
+        return enter_call(thread);
+    if (step->method == STEP_SOFTWARE || is_compound) {
+        const enum step_result result = step_by_breakpoints(thread, passes_breakpoint);
+
+        if (result != STEP_UNKNOWN || !has_hardware)
+            return result;
+    }
+    return step_by_hardware(thread);
+}
+
+/* Signals are held back meanwhile: a handler would return to the breakpoint, and count twice. */
+static enum step_result pass_breakpoint(struct thread *thread)
+{
+    struct tracee *tracee = thread->tracee;
+    const uint64_t pc = thread->step.pc;
+    uint64_t own_mask = 0;
+
+    tracee_freeze(tracee, FREEZE_CODE);
+    if (thread->state != THREAD_STOPPED || thread->waiting)
+        return STEP_NOTHING;
+    thread_ptrace(thread, PTRACE_GETSIGMASK, sizeof own_mask, (uintptr_t)&own_mask);
+    const uint64_t mask = own_mask | ~FAULT_SIGNALS;
+    thread_ptrace(thread, PTRACE_SETSIGMASK, sizeof mask, (uintptr_t)&mask);
+    breakpoints_lift(tracee->breakpoints, pc, true);
+
+    const enum step_result result = run_instruction(thread, true);
+    breakpoints_lift(tracee->breakpoints, pc, false);
+    thread_ptrace(thread, PTRACE_SETSIGMASK, sizeof own_mask, (uintptr_t)&own_mask);
+    return result;
+}
+
+enum step_result thread_step(struct thread *thread, enum step_method method)
+{
+    if (method == STEP_AUTO)
+        method = thread->tracee->arch->has_hardware_step ? STEP_HARDWARE : STEP_SOFTWARE;
+    thread->step.method = method;
+    if (thread->signal)
+        return enter_handler(thread);
+    if (thread_is_in_call(thread))
+        return continue_call(thread, method);
+
+    describe(thread, thread_pc(thread), method);
+    const enum step_result result =
+        thread_must_step_over(thread) ? pass_breakpoint(thread) : run_instruction(thread, false);
+    if (result == STEP_IN_CALL || (result == STEP_DONE && !thread->step.partial))
+        thread->steps_over = 0;
+    return result;
+}

@@ -1,0 +1,18 @@
+/* Running one instruction of a stopped thread, by the CPU's step or by breaking at the next pc. */
+#pragma once
+
+#include "daemon/tracee/thread.h"
+
+enum step_result {
+    STEP_DONE,    /* `thread->step` says what ran. Another stop may be waiting too. */
+    STEP_NOTHING, /* a stop came first, and is waiting */
+    STEP_IN_CALL, /* resume the thread: a stop with `ends_step` follows when the call returns */
+    STEP_UNKNOWN, /* the next pc cannot be told, and the CPU cannot step */
+};
+
+/* Waits for the step. A breakpoint in `thread->steps_over` is passed, with other threads frozen.
+ * A repeating instruction, or an atomic sequence, is one step. */
+enum step_result thread_step(struct thread *thread, enum step_method method);
+
+/* Whether the thread stands at a breakpoint that only a step can take it past. */
+bool thread_must_step_over(struct thread *thread);

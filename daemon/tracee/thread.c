@@ -1,0 +1,196 @@
+/* One traced thread. A request fails only when it has been killed, which a later wait reports. */
+#include "daemon/tracee/thread.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <sys/uio.h>
+#include <utlist.h>
+
+#include "daemon/tracee/tracee.h"
+
+/* The kernel's ERESTARTSYS to ERESTART_RESTARTBLOCK. */
+enum { FIRST_RESTART_ERROR = 512, LAST_RESTART_ERROR = 516 };
+
+void thread_set_state(struct thread *thread, enum thread_state state)
+{
+    if (thread->state == THREAD_STOPPED)
+        DL_DELETE2(thread->tracee->stopped, thread, prev_stopped, next_stopped);
+    if (state == THREAD_STOPPED)
+        DL_APPEND2(thread->tracee->stopped, thread, prev_stopped, next_stopped);
+    thread->state = state;
+    thread->registers.known = 0;
+}
+
+struct error *thread_read_set(const struct thread *thread, unsigned type, void *bytes, size_t *size)
+{
+    struct iovec set = {.iov_base = bytes, .iov_len = *size};
+
+    if (type == NT_SIGINFO)
+        set.iov_len = sizeof(siginfo_t);
+    if (type == NT_SIGINFO ? thread_ptrace(thread, PTRACE_GETSIGINFO, 0, (uintptr_t)bytes)
+                           : thread_ptrace(thread, PTRACE_GETREGSET, type, (uintptr_t)&set))
+        return error_errno("cannot read register set %#x of thread %d", type, thread->tid);
+    *size = set.iov_len;
+    return NULL;
+}
+
+struct error *thread_write_set(struct thread *thread, unsigned type, const void *bytes, size_t size)
+{
+    const struct iovec set = {.iov_base = (void *)bytes, .iov_len = size};
+
+    thread->registers.known = 0;
+    if (type == NT_SIGINFO && size != sizeof(siginfo_t))
+        return error_new(ERROR_INVALID, "a signal's details have %zu bytes", sizeof(siginfo_t));
+    if (type == NT_SIGINFO ? thread_ptrace(thread, PTRACE_SETSIGINFO, 0, (uintptr_t)bytes)
+                           : thread_ptrace(thread, PTRACE_SETREGSET, type, (uintptr_t)&set))
+        return error_errno("cannot write register set %#x of thread %d", type, thread->tid);
+    return NULL;
+}
+
+const struct registers *thread_registers(struct thread *thread)
+{
+    uint8_t set[ARCH_MAX_REGISTERS * 8];
+    size_t size = sizeof set;
+
+    if (thread->registers.known)
+        return &thread->registers;
+
+    AUTO(error_free) struct error *error = thread_read_set(thread, NT_PRSTATUS, set, &size);
+    arch_unpack_registers(thread->tracee->arch, set, error ? 0 : size, &thread->registers);
+    return &thread->registers;
+}
+
+uint64_t thread_pc(struct thread *thread)
+{
+    return thread_registers(thread)->value[thread->tracee->arch->pc];
+}
+
+struct error *thread_set_registers(struct thread *thread, const struct registers *registers)
+{
+    uint8_t set[ARCH_MAX_REGISTERS * 8];
+    const size_t size = arch_pack_registers(thread->tracee->arch, registers, set);
+
+    return thread_write_set(thread, NT_PRSTATUS, set, size);
+}
+
+void thread_set_pc(struct thread *thread, uint64_t pc)
+{
+    struct registers registers = *thread_registers(thread);
+
+    register_set(&registers, thread->tracee->arch->pc, pc);
+    error_free(thread_set_registers(thread, &registers));
+    thread->registers = registers;
+}
+
+void thread_set_signal(struct thread *thread, int signal)
+{
+    if (thread->takes_signal)
+        thread->signal = signal;
+    else if (signal && !tgkill(thread->tracee->pid, thread->tid, signal))
+        thread->injected = signal;
+}
+
+/* No process can send a signal with a code of the kernel's. */
+bool signal_is_our_stop(const siginfo_t *info)
+{
+    return info->si_signo == SIGSTOP && (info->si_code > 0 || info->si_code == SI_SIGIO);
+}
+
+bool thread_has_our_signal(const struct thread *thread)
+{
+    siginfo_t queued[16];
+    struct __ptrace_peeksiginfo_args range = {.nr = COUNT_OF(queued)};
+
+    for (long got; (got = thread_ptrace(thread, PTRACE_PEEKSIGINFO, (uintptr_t)&range,
+                                        (uintptr_t)queued)) > 0;
+         range.off += got)
+        for (const siginfo_t *info = queued; info < queued + got; info++)
+            if (signal_is_our_stop(info) ||
+                (info->si_signo == SIGTRAP &&
+                 (info->si_code == SI_KERNEL ||
+                  (info->si_code >= TRAP_BRKPT && info->si_code <= TRAP_HWBKPT))))
+                return true;
+    return false;
+}
+
+static long failed_call(struct thread *thread, int *error)
+{
+    const struct arch *arch = thread->tracee->arch;
+
+    return arch->failed_call ? arch->failed_call(thread_registers(thread), error) : -1;
+}
+
+bool thread_is_in_call(struct thread *thread)
+{
+    int error;
+
+    return thread->in_call || (failed_call(thread, &error) >= 0 && error >= FIRST_RESTART_ERROR &&
+                               error <= LAST_RESTART_ERROR);
+}
+
+/* These have done nothing when they fail with EINTR: signal(7), "Interruption of system calls and
+ * library functions by stop signals". */
+static bool is_safe_to_repeat(const char *call)
+{
+    static const char *const prefixes[] = {
+        "epoll_", "rt_sigtimedwait", "semop", "semtimedop", "io_getevents", "io_uring_enter",
+        "read",   "write",           "recv",  "send",       "accept",       "connect",
+    };
+
+    for (size_t i = 0; call && i < COUNT_OF(prefixes); i++)
+        if (!strncmp(call, prefixes[i], strlen(prefixes[i])))
+            return true;
+    return false;
+}
+
+void thread_undo_interruption(struct thread *thread)
+{
+    const struct arch *arch = thread->tracee->arch;
+    int error;
+    const long call = failed_call(thread, &error);
+
+    if (call < 0 || error != EINTR || !is_safe_to_repeat(arch->syscall_name(call)))
+        return;
+
+    struct registers registers = thread->registers;
+    arch->restart_call(&registers);
+    error_free(thread_set_registers(thread, &registers));
+    /* The kernel acts on the new result only if it looks for signals on the way out. */
+    if (thread->stop.kind == STOP_CALL_EXIT)
+        thread_interrupt(thread);
+}
+
+void thread_interrupt(struct thread *thread)
+{
+    thread->interrupted = true;
+    thread_ptrace(thread, PTRACE_INTERRUPT, 0, 0);
+}
+
+void thread_go(struct thread *thread, int request)
+{
+    enum thread_state state = THREAD_RUNNING;
+
+    if (request == PTRACE_DETACH)
+        state = THREAD_GONE;
+    else if (thread->stop.kind == STOP_VFORK)
+        state = THREAD_BLOCKED;
+    else if (thread->in_call && request == PTRACE_SYSCALL)
+        state = THREAD_IN_CALL;
+    thread->hardware_steps = request == PTRACE_SINGLESTEP;
+    thread_ptrace(thread, request, 0, TAKE_AS(thread->signal, 0));
+    thread_set_state(thread, state);
+}
+
+void thread_resume(struct thread *thread, bool to_calls)
+{
+    if (thread->in_job_stop && !thread->tracee->overrides_job_control) {
+        thread_ptrace(thread, PTRACE_LISTEN, 0, 0);
+        thread_set_state(thread, THREAD_LISTENING);
+        return;
+    }
+    /* A thread that is known to be in a call need not be interrupted again, which would start the
+     * call's timeout anew each time. */
+    const bool follows_call = thread->was_interrupted || thread->step.unfinished;
+    thread->steps_over = 0;
+    thread_go(thread, to_calls || follows_call ? PTRACE_SYSCALL : PTRACE_CONT);
+}

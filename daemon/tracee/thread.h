@@ -1,0 +1,120 @@
+/* One traced thread: why it stopped, its registers, and letting it go on. */
+#pragma once
+
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <uthash.h>
+
+#include "base/memory.h"
+#include "proto/event.h"
+#include "arch/arch.h"
+
+enum thread_state {
+    THREAD_RUNNING,
+    THREAD_IN_CALL,   /* it will stop before it runs any code of the program */
+    THREAD_LISTENING, /* job control has stopped it */
+    THREAD_BLOCKED,   /* it cannot be stopped: it is exiting, or waits for its vfork child */
+    THREAD_STOPPED,
+    THREAD_GONE,
+};
+
+enum stop_kind {
+    STOP_PAUSED, /* by us or by job control: nothing happened to the program */
+    STOP_BORN,
+    STOP_SIGNAL,
+    STOP_BREAKPOINT, /* the pc is back on it */
+    STOP_SLOT,       /* a SIGTRAP from a hardware slot */
+    STOP_STEPPED,
+    STOP_CALL_ENTRY,
+    STOP_CALL_EXIT,
+    STOP_FORK, /* `detail` is the child, which is a stopped tracee */
+    STOP_VFORK,
+    STOP_VFORK_DONE,
+    STOP_EXEC,
+    STOP_GONE, /* `detail` is the wait status */
+};
+
+struct stop {
+    enum stop_kind kind;
+    int detail;
+    bool ends_step; /* the system call that was being stepped has returned */
+};
+
+/* What a step ran: one instruction, or one atomic sequence. */
+struct step {
+    uint64_t pc;
+    uint8_t code[CODE_AFTER];
+    bool decoded;
+    struct insn insn;
+    struct registers before;
+    enum step_method method;
+    int signal;      /* if not 0, nothing ran: this signal's handler was entered */
+    bool partial;    /* a signal or a slot cut a repetition or a sequence short */
+    bool unfinished; /* it is a system call that has not returned */
+};
+
+struct thread {
+    pid_t tid;
+    struct tracee *tracee;
+    enum thread_state state;
+
+    struct stop stop;
+    int status;   /* of the wait that found it stopped */
+    bool waiting; /* tracer_next has not returned this stop yet */
+    int signal;   /* that it gets when it goes on */
+    siginfo_t info;
+    struct step step;
+    int call; /* the number of the system call that it was last seen to enter, or -1 */
+
+    bool is_new, in_call, in_exec, in_job_stop, hardware_steps;
+    bool takes_signal;    /* in this kind of stop, resuming can deliver one */
+    bool interrupted;     /* we have asked it to stop */
+    bool was_interrupted; /* so its system call may be about to start again */
+    int injected;         /* a signal of ours that is on its way, and needs no report */
+    uint64_t steps_over;  /* the breakpoint that it has been seen at, or 0 */
+    struct registers registers;
+
+    UT_hash_handle hh;
+    struct thread *prev, *next;                 /* the tracee's threads */
+    struct thread *prev_stopped, *next_stopped; /* those of them that are stopped */
+    struct thread *prev_waiting, *next_waiting; /* the tracer's queue */
+};
+
+static inline long thread_ptrace(const struct thread *thread, int request, uintptr_t address,
+                                 uintptr_t data)
+{
+    return ptrace(request, thread->tid, address, data);
+}
+
+void thread_set_state(struct thread *thread, enum thread_state state);
+
+/* Of a stopped thread. None is known if it has been killed. */
+const struct registers *thread_registers(struct thread *thread);
+uint64_t thread_pc(struct thread *thread);
+MUST_USE struct error *thread_set_registers(struct thread *thread,
+                                            const struct registers *registers);
+void thread_set_pc(struct thread *thread, uint64_t pc);
+
+/* Any register set, by its ELF note type. `*size` is the room, and then the set's size. */
+MUST_USE struct error *thread_read_set(const struct thread *thread, unsigned type, void *bytes,
+                                       size_t *size);
+MUST_USE struct error *thread_write_set(struct thread *thread, unsigned type, const void *bytes,
+                                        size_t size);
+
+/* Replaces the signal that it gets when it goes on. */
+void thread_set_signal(struct thread *thread, int signal);
+/* Whether the signal is one that our slots and BPF program send to stop a thread. */
+bool signal_is_our_stop(const siginfo_t *info);
+/* Whether a trap or a stop of ours has been sent to it, and is yet to be reported. */
+bool thread_has_our_signal(const struct thread *thread);
+
+/* Whether going on continues or repeats a system call. */
+bool thread_is_in_call(struct thread *thread);
+/* Being stopped makes some blocking calls fail with EINTR. This has them start again. */
+void thread_undo_interruption(struct thread *thread);
+
+void thread_interrupt(struct thread *thread);
+/* `request` is PTRACE_CONT, PTRACE_SYSCALL, PTRACE_SINGLESTEP or PTRACE_DETACH. */
+void thread_go(struct thread *thread, int request);
+/* Lets it run, or wait for SIGCONT. With `to_calls` it stops on entering and leaving each. */
+void thread_resume(struct thread *thread, bool to_calls);

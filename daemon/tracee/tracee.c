@@ -1,0 +1,264 @@
+/* One traced process. */
+#include "daemon/tracee/tracee.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <utlist.h>
+
+#include "base/proc.h"
+#include "base/proof.h"
+#include "base/text.h"
+
+enum {
+    OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
+              PTRACE_O_TRACEVFORK | PTRACE_O_TRACEVFORKDONE | PTRACE_O_TRACEEXEC |
+              PTRACE_O_TRACEEXIT,
+};
+
+const struct arch *arch_of_process(int dir)
+{
+    AUTO_CLOSE int live = proc_open_live(dir), program = openat(live, "exe", O_RDONLY | O_CLOEXEC);
+    uint8_t header[sizeof(Elf64_Ehdr)];
+    const ssize_t got = read(program, header, sizeof header);
+
+    return got > 0 ? arch_of_elf_header(header, got) : NULL;
+}
+
+void tracee_reload(struct tracee *tracee)
+{
+    tracee->arch = arch_of_process(tracee->dir) ?: arch_host();
+    decoder_free(tracee->decoder);
+    tracee->decoder = decoder_new(tracee->arch);
+    breakpoints_free(tracee->breakpoints);
+    tracee->breakpoints = breakpoints_new(tracee->arch, tracee->dir);
+}
+
+static struct tracee *tracee_new(struct tracer *tracer, pid_t pid, int dir)
+{
+    struct tracee *tracee = NEW(struct tracee);
+
+    *tracee = (struct tracee){.tracer = tracer, .pid = pid, .dir = dir};
+    tracee_reload(tracee);
+    DL_APPEND(tracer->tracees, tracee);
+    return tracee;
+}
+
+struct tracee *tracee_of_child(const struct tracee *parent, pid_t pid, bool shares_memory)
+{
+    int dir;
+
+    error_free(proc_open(pid, &dir));
+    struct tracee *child = tracee_new(parent->tracer, pid, dir);
+    if (shares_memory) {
+        breakpoints_free(child->breakpoints);
+        child->breakpoints = breakpoints_share(parent->breakpoints);
+    } else {
+        breakpoints_clean_copy(parent->breakpoints, child->breakpoints);
+    }
+    return child;
+}
+
+void tracee_free(struct tracee *tracee)
+{
+    if (!tracee)
+        return;
+    while (tracee->threads)
+        tracer_free_thread(tracee->threads);
+    DL_DELETE(tracee->tracer->tracees, tracee);
+    breakpoints_free(tracee->breakpoints);
+    decoder_free(tracee->decoder);
+    cleanup_close(&tracee->dir);
+    free(tracee);
+}
+
+struct tracee *tracee_find(const struct tracer *tracer, pid_t pid)
+{
+    struct tracee *tracee;
+
+    DL_SEARCH_SCALAR(tracer->tracees, tracee, pid, pid);
+    return tracee;
+}
+
+bool tracee_has_thread(const struct tracee *tracee, pid_t tid)
+{
+    AUTO_FREE char *name = xasprintf("task/%d", tid);
+
+    return !faccessat(tracee->dir, name, F_OK, 0);
+}
+
+static struct error *refusal(const struct tracee *tracee, long tracer)
+{
+    if (!tracer)
+        return proof_explain_refusal(tracee->pid, tracee->dir);
+
+    AUTO_FREE char *status = xasprintf("/proc/%ld/status", tracer);
+    AUTO_FREE char *name = proc_field(AT_FDCWD, status, "Name");
+    AUTO_FREE char *shown = text_printable(name ?: "?");
+    return error_new(ERROR_DENIED,
+                     "process %d is traced by %s (pid %ld) already, and can have only one tracer: "
+                     "detach that first",
+                     tracee->pid, shown, tracer);
+}
+
+static struct error *seize_thread(struct tracee *tracee, pid_t tid, bool *found)
+{
+    if (ptrace(PTRACE_SEIZE, tid, 0, OPTIONS)) {
+        AUTO_FREE char *status = xasprintf("task/%d/status", tid);
+        const long tracer = proc_number(tracee->dir, status, "TracerPid", 0);
+        const uint64_t state = proc_stat(tracee->dir, tid, STAT_STATE);
+
+        if (!state || state == 'Z' || state == 'X')
+            return NULL;
+        /* Otherwise a thread of ours made it, and the kernel has attached it. */
+        if (tracer != getpid())
+            return refusal(tracee, tracer);
+    } else if (!tracee_has_thread(tracee, tid)) {
+        /* The number has passed to a stranger. */
+        ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+        waitpid(tid, NULL, __WALL);
+        ptrace(PTRACE_DETACH, tid, 0, 0);
+        return NULL;
+    }
+    tracer_add_thread(tracee, tid);
+    *found = true;
+    return NULL;
+}
+
+/* A clone that began before its thread was seized is not traced, and not yet listed. It is over
+ * once that thread has stopped, so the list is read again then. */
+static struct error *seize_threads(struct tracee *tracee, enum freeze how)
+{
+    for (bool found = true; found;) {
+        AUTO(array_free) UT_array *tids = proc_threads(tracee->dir);
+
+        found = false;
+        ARRAY_FOREACH (const pid_t, tid, tids)
+            if (!tracer_find(tracee->tracer, *tid))
+                TRY(seize_thread(tracee, *tid, &found));
+        tracee_freeze(tracee, how);
+    }
+    return tracee->threads ? NULL : error_new(ERROR_GONE, "process %d has ended", tracee->pid);
+}
+
+struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freeze how,
+                           struct tracee **result)
+{
+    struct tracee *tracee =
+        tracee_find(tracer, pid) ?: tracee_new(tracer, pid, fcntl(dir, F_DUPFD_CLOEXEC, 0));
+
+    tracee->leaving = false;
+    struct error *error = seize_threads(tracee, how);
+    if (!error) {
+        *result = tracee;
+        return NULL;
+    }
+    tracee_detach(tracee, false);
+    if (!tracee->threads)
+        tracee_free(tracee);
+    return error;
+}
+
+static bool is_loose(const struct thread *thread, enum freeze how)
+{
+    if (how == FREEZE_BUSY)
+        return thread->state == THREAD_RUNNING && thread->interrupted;
+    return thread->state == THREAD_RUNNING ||
+           (how == FREEZE_ALL &&
+            (thread->state == THREAD_IN_CALL || thread->state == THREAD_LISTENING));
+}
+
+static void wait_until_frozen(struct thread *thread, enum freeze how)
+{
+    while (is_loose(thread, how))
+        tracer_wait(thread->tracee->tracer);
+}
+
+/* The kernel takes an interrupt before a signal, so a trap may be queued behind this stop. */
+static void surface_our_signals(struct thread *thread)
+{
+    while (thread->state == THREAD_STOPPED && thread->waiting && thread->stop.kind == STOP_PAUSED &&
+           !thread->signal && !thread->in_call && !thread->in_job_stop &&
+           thread_has_our_signal(thread)) {
+        thread_go(thread, PTRACE_CONT);
+        wait_until_frozen(thread, FREEZE_ALL);
+    }
+}
+
+static void freeze_threads(struct tracee *tracee, enum freeze how)
+{
+    struct thread *thread;
+
+    DL_FOREACH (tracee->threads, thread)
+        if (how == FREEZE_BUSY ? thread->state == THREAD_RUNNING &&
+                                     proc_stat(tracee->dir, thread->tid, STAT_STATE) != 'S'
+                               : is_loose(thread, how))
+            thread_interrupt(thread);
+    DL_FOREACH (tracee->threads, thread) {
+        wait_until_frozen(thread, how);
+        if (how == FREEZE_ALL)
+            surface_our_signals(thread);
+    }
+}
+
+void tracee_freeze(struct tracee *tracee, enum freeze how)
+{
+    for (struct tracee *each = tracee->tracer->tracees; each; each = each->next)
+        if (each == tracee || (how == FREEZE_CODE && each->breakpoints == tracee->breakpoints))
+            freeze_threads(each, how);
+    /* An exec in one thread revives the main thread, which may have been passed already. */
+    if (tracee->threads)
+        wait_until_frozen(tracee->threads, how);
+}
+
+static bool needs_draining(const struct thread *thread)
+{
+    return thread->state == THREAD_STOPPED && !thread->in_call && thread_has_our_signal(thread);
+}
+
+/* A child that we were given, and that nobody has asked for. */
+static void let_child_go(const struct thread *parent)
+{
+    const bool forked = parent->stop.kind == STOP_FORK || parent->stop.kind == STOP_VFORK;
+    struct tracee *child = forked ? tracee_find(parent->tracee->tracer, parent->stop.detail) : NULL;
+
+    if (child) {
+        tracee_detach(child, false);
+        tracee_free(child);
+    }
+}
+
+void tracee_let_go(struct thread *thread)
+{
+    let_child_go(thread);
+    if (thread->state == THREAD_STOPPED)
+        thread_go(thread, PTRACE_DETACH);
+    tracer_free_thread(thread);
+}
+
+void tracee_detach(struct tracee *tracee, bool leave_stopped)
+{
+    struct thread *thread, *next;
+
+    tracee->leaving = true;
+    tracee_freeze(tracee, FREEZE_ALL);
+    /* Untraced, a signal of ours would stop or kill the program. */
+    DL_FOREACH (tracee->threads, thread)
+        while (needs_draining(thread)) {
+            thread_go(thread, PTRACE_CONT);
+            wait_until_frozen(thread, FREEZE_ALL);
+        }
+    breakpoints_free(tracee->breakpoints);
+    tracee->breakpoints = breakpoints_new(tracee->arch, tracee->dir);
+    /* Each thread gets its own, so that none runs an instruction first. */
+    DL_FOREACH (leave_stopped ? tracee->threads : NULL, thread)
+        tgkill(tracee->pid, thread->tid, SIGSTOP);
+    DL_FOREACH_SAFE (tracee->threads, thread, next) {
+        if (thread->state != THREAD_STOPPED && thread->state != THREAD_GONE)
+            continue;
+        if (!thread->waiting && thread->stop.kind != STOP_GONE)
+            thread->stop.kind = STOP_PAUSED;
+        tracee_let_go(thread);
+    }
+}

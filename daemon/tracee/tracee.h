@@ -1,0 +1,48 @@
+/* One traced process: taking hold of its threads, stopping them all, and letting them go. */
+#pragma once
+
+#include "arch/decoder.h"
+#include "daemon/tracee/breakpoints.h"
+#include "daemon/tracee/tracer.h"
+
+struct tracee {
+    struct tracer *tracer;
+    pid_t pid;
+    int dir;
+    const struct arch *arch;
+    struct decoder *decoder;
+    struct breakpoints *breakpoints;
+    struct thread *threads, *stopped;
+    bool overrides_job_control;
+    bool leaving; /* threads that could not be stopped are let go when they do stop */
+    struct tracee *prev, *next;
+};
+
+enum freeze {
+    FREEZE_BUSY, /* only threads that are not asleep */
+    FREEZE_CODE, /* no thread of this memory runs the program's code */
+    FREEZE_ALL,  /* and every one that can be is stopped, with no trap of ours on its way */
+};
+
+/* Traces every thread, and leaves them frozen as `how` says. */
+MUST_USE struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freeze how,
+                                    struct tracee **tracee);
+/* A tracee with no threads yet, for a child that the kernel has attached to us. */
+struct tracee *tracee_of_child(const struct tracee *parent, pid_t pid, bool shares_memory);
+struct tracee *tracee_find(const struct tracer *tracer, pid_t pid);
+/* After exec. */
+void tracee_reload(struct tracee *tracee);
+bool tracee_has_thread(const struct tracee *tracee, pid_t tid);
+
+/* The stops wait in the tracer's queue, and the threads until they are resumed. */
+void tracee_freeze(struct tracee *tracee, enum freeze how);
+
+/* Restores the code, and lets go of each thread that can be stopped. The others keep the tracee
+ * `leaving`: pass their stops to tracee_let_go. */
+void tracee_detach(struct tracee *tracee, bool leave_stopped);
+/* Frees the thread. */
+void tracee_let_go(struct thread *thread);
+void tracee_free(struct tracee *tracee);
+
+/* NULL if it is none that we know. */
+const struct arch *arch_of_process(int dir);

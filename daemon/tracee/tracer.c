@@ -1,0 +1,336 @@
+/* Every wait goes through here. */
+#include "daemon/tracee/tracer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <utlist.h>
+
+#include "base/proc.h"
+#include "daemon/tracee/tracee.h"
+
+enum { CALL_SIGNAL = SIGTRAP | 0x80, EVENT_SHIFT = 8, MESSAGE_CALL_ENTRY = 1 };
+
+struct tracer *tracer_new(void)
+{
+    struct tracer *tracer = NEW(struct tracer);
+
+    tracer->early_children = ARRAY_NEW(pid_t);
+    return tracer;
+}
+
+void tracer_free(struct tracer *tracer)
+{
+    if (!tracer)
+        return;
+    while (tracer->tracees) {
+        tracee_detach(tracer->tracees, false);
+        tracee_free(tracer->tracees);
+    }
+    array_free(tracer->early_children);
+    free(tracer);
+}
+
+struct thread *tracer_find(const struct tracer *tracer, pid_t tid)
+{
+    struct thread *thread;
+
+    HASH_FIND_INT(tracer->threads, &tid, thread);
+    return thread;
+}
+
+struct thread *tracer_add_thread(struct tracee *tracee, pid_t tid)
+{
+    struct thread *thread = NEW(struct thread);
+
+    *thread = (struct thread){.tid = tid, .tracee = tracee, .state = THREAD_RUNNING, .call = -1};
+    HASH_ADD_INT(tracee->tracer->threads, tid, thread);
+    DL_APPEND(tracee->threads, thread);
+    return thread;
+}
+
+void tracer_free_thread(struct thread *thread)
+{
+    tracer_dismiss(thread);
+    thread_set_state(thread, THREAD_GONE);
+    HASH_DEL(thread->tracee->tracer->threads, thread);
+    DL_DELETE(thread->tracee->threads, thread);
+    free(thread);
+}
+
+static void enqueue(struct thread *thread, enum stop_kind kind, int detail)
+{
+    thread->stop = (struct stop){.kind = kind, .detail = detail};
+    if (!thread->waiting)
+        DL_APPEND2(thread->tracee->tracer->waiting, thread, prev_waiting, next_waiting);
+    thread->waiting = true;
+}
+
+void tracer_dismiss(struct thread *thread)
+{
+    if (thread->waiting)
+        DL_DELETE2(thread->tracee->tracer->waiting, thread, prev_waiting, next_waiting);
+    thread->waiting = false;
+}
+
+static void bury(struct thread *thread, int status)
+{
+    thread_set_state(thread, THREAD_GONE);
+    enqueue(thread, STOP_GONE, status);
+}
+
+static void consume(pid_t tid, int kind)
+{
+    siginfo_t info;
+
+    waitid(P_PID, tid, &info, kind | WNOHANG | __WALL);
+}
+
+static int event_message(const struct thread *thread)
+{
+    unsigned long message = 0;
+
+    thread_ptrace(thread, PTRACE_GETEVENTMSG, 0, (uintptr_t)&message);
+    return (int)message;
+}
+
+static struct thread *adopt(struct tracee *tracee, pid_t tid)
+{
+    struct thread *thread = tracer_add_thread(tracee, tid);
+
+    thread->is_new = true;
+    return thread;
+}
+
+/* A new thread can stop before its maker does. */
+static struct thread *adopt_if_ours(struct tracer *tracer, pid_t tid)
+{
+    for (struct tracee *tracee = tracer->tracees; tracee; tracee = tracee->next)
+        if (tracee_has_thread(tracee, tid))
+            return adopt(tracee, tid);
+    return NULL;
+}
+
+/* The child is stopped when this returns, or has been killed. */
+static void adopt_child(const struct thread *parent, pid_t pid, bool is_vfork)
+{
+    struct tracer *tracer = parent->tracee->tracer;
+    const long comparison = syscall(SYS_kcmp, parent->tid, pid, KCMP_VM, 0, 0);
+    struct thread *child =
+        adopt(tracee_of_child(parent->tracee, pid, comparison < 0 ? is_vfork : !comparison), pid);
+    bool stopped = false;
+    int status;
+
+    for (size_t i = utarray_len(tracer->early_children); i-- > 0;)
+        if (ARRAY_DATA(pid_t, tracer->early_children)[i] == pid) {
+            array_erase(tracer->early_children, i);
+            stopped = true;
+        }
+    if (stopped || (waitpid(pid, &status, __WALL) == pid && WIFSTOPPED(status)))
+        thread_set_state(child, THREAD_STOPPED);
+    else
+        bury(child, SIGKILL);
+    child->is_new = false;
+}
+
+static void classify_birth(struct thread *thread, int event)
+{
+    struct tracee *tracee = thread->tracee;
+    const pid_t child = event_message(thread);
+    AUTO_FREE char *status = xasprintf("/proc/%d/status", child);
+
+    enqueue(thread, STOP_PAUSED, 0);
+    if (tracer_find(tracee->tracer, child) || adopt_if_ours(tracee->tracer, child) ||
+        proc_number(AT_FDCWD, status, "Tgid", -1) != child)
+        return;
+    adopt_child(thread, child, event == PTRACE_EVENT_VFORK);
+    enqueue(thread, event == PTRACE_EVENT_VFORK ? STOP_VFORK : STOP_FORK, child);
+}
+
+/* The thread that called exec has taken the process's id, and its own has gone without a word. */
+static void begin_exec(struct thread *leader)
+{
+    struct thread *caller = tracer_find(leader->tracee->tracer, event_message(leader));
+
+    if (caller && caller != leader)
+        bury(caller, 0);
+    tracee_reload(leader->tracee);
+    tracer_dismiss(leader);
+    /* Until the call returns, the registers are not the program's. */
+    leader->in_exec = true;
+    leader->stop.kind = STOP_PAUSED;
+    thread_go(leader, PTRACE_SYSCALL);
+    thread_set_state(leader, THREAD_RUNNING);
+}
+
+static void classify_event(struct thread *thread, int event, int signal)
+{
+    thread->in_call = event != PTRACE_EVENT_STOP;
+    switch (event) {
+    case PTRACE_EVENT_STOP:
+        thread->in_job_stop = signal != SIGTRAP;
+        enqueue(thread, TAKE_AS(thread->is_new, false) ? STOP_BORN : STOP_PAUSED, 0);
+        thread_undo_interruption(thread);
+        break;
+    case PTRACE_EVENT_EXEC:
+        begin_exec(thread);
+        break;
+    case PTRACE_EVENT_EXIT:
+        /* At once: an exec in another thread waits for this one. */
+        tracer_dismiss(thread);
+        thread_go(thread, thread->tracee->leaving ? PTRACE_DETACH : PTRACE_CONT);
+        if (thread->state == THREAD_GONE)
+            bury(thread, 0);
+        else
+            thread_set_state(thread, THREAD_BLOCKED);
+        break;
+    case PTRACE_EVENT_VFORK_DONE:
+        enqueue(thread, STOP_VFORK_DONE, 0);
+        break;
+    default:
+        classify_birth(thread, event);
+    }
+}
+
+static void classify_call(struct thread *thread, bool interrupted)
+{
+    thread->in_call = event_message(thread) == MESSAGE_CALL_ENTRY;
+    if (thread->in_call) {
+        enqueue(thread, STOP_CALL_ENTRY, 0);
+        return;
+    }
+    enqueue(thread, TAKE_AS(thread->in_exec, false) ? STOP_EXEC : STOP_CALL_EXIT, 0);
+    thread->was_interrupted = interrupted;
+    thread_undo_interruption(thread);
+    if (thread->step.unfinished && !thread_is_in_call(thread)) {
+        thread->step.unfinished = false;
+        thread->stop.ends_step = true;
+    }
+}
+
+static enum stop_kind classify_trap(struct thread *thread)
+{
+    const int code = thread->info.si_code;
+
+    if (code == TRAP_HWBKPT)
+        return STOP_SLOT;
+    if (code == TRAP_BRKPT || code == SI_KERNEL) {
+        const uint64_t address = thread_pc(thread) - thread->tracee->arch->breakpoint_advance;
+
+        if (breakpoints_caused_trap(thread->tracee->breakpoints, address)) {
+            if (address != thread_pc(thread))
+                thread_set_pc(thread, address);
+            return STOP_BREAKPOINT;
+        }
+    }
+    return code == TRAP_TRACE && thread->hardware_steps ? STOP_STEPPED : STOP_SIGNAL;
+}
+
+static void classify_signal(struct thread *thread, int signal)
+{
+    enum stop_kind kind = STOP_SIGNAL;
+
+    thread->in_call = false;
+    thread->takes_signal = true;
+    thread_ptrace(thread, PTRACE_GETSIGINFO, 0, (uintptr_t)&thread->info);
+    if (signal == SIGTRAP)
+        kind = classify_trap(thread);
+    else if (signal_is_our_stop(&thread->info))
+        kind = STOP_PAUSED;
+    enqueue(thread, kind, signal);
+    if (kind != STOP_SIGNAL)
+        return;
+    thread->signal = signal;
+    if (signal == thread->injected) {
+        thread->injected = 0;
+        thread->stop.kind = STOP_PAUSED;
+    }
+    /* Untraced, a signal that the program ignores would not have ended its call. */
+    thread->was_interrupted = true;
+    thread_undo_interruption(thread);
+}
+
+/* False for a signal of the program's. That wait is left as it is, so that the kernel still delivers
+ * the signal if we are killed. */
+static bool classify_stop(struct thread *thread, int status, bool peeked)
+{
+    const int event = status >> EVENT_SHIFT, signal = status & 0xff;
+    const bool interrupted = TAKE_AS(thread->interrupted, false);
+    const bool is_signal = !event && signal != CALL_SIGNAL;
+
+    thread_set_state(thread, THREAD_STOPPED);
+    thread->status = status;
+    thread->was_interrupted |= interrupted;
+    thread->takes_signal = thread->in_job_stop = false;
+    if (is_signal)
+        classify_signal(thread, signal);
+    if (peeked && !thread->signal)
+        consume(thread->tid, WSTOPPED);
+    if (event)
+        classify_event(thread, event, signal);
+    else if (!is_signal)
+        classify_call(thread, interrupted);
+    return !thread->signal;
+}
+
+static int wait_status(const siginfo_t *info)
+{
+    if (info->si_code == CLD_EXITED)
+        return W_EXITCODE(info->si_status, 0);
+    return info->si_status | (info->si_code == CLD_DUMPED ? WCOREFLAG : 0);
+}
+
+/* False if waiting again at once would find the same. */
+static bool take(struct tracer *tracer, const siginfo_t *info, bool peeked)
+{
+    const pid_t tid = info->si_pid;
+    const bool stopped = info->si_code == CLD_TRAPPED || info->si_code == CLD_STOPPED;
+    struct thread *thread = tracer_find(tracer, tid);
+
+    if (stopped && !thread && !(thread = adopt_if_ours(tracer, tid)))
+        array_push(tracer->early_children, &tid);
+    if (stopped && thread && (thread->state != THREAD_STOPPED || thread->status != info->si_status))
+        return classify_stop(thread, info->si_status, peeked);
+    if (peeked)
+        consume(tid, stopped ? WSTOPPED : WEXITED);
+    if (!stopped && thread)
+        bury(thread, wait_status(info));
+    return true;
+}
+
+static bool peek(siginfo_t *info)
+{
+    info->si_pid = 0;
+    return !waitid(P_ALL, 0, info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) && info->si_pid;
+}
+
+bool tracer_collect(struct tracer *tracer)
+{
+    siginfo_t info;
+
+    while (peek(&info) && take(tracer, &info, true))
+        continue;
+    return tracer->waiting;
+}
+
+void tracer_wait(struct tracer *tracer)
+{
+    siginfo_t info;
+
+    if (!waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | __WALL))
+        take(tracer, &info, false);
+    else if (errno == ECHILD)
+        for (struct thread *thread = tracer->threads; thread; thread = thread->hh.next)
+            bury(thread, -1);
+}
+
+struct thread *tracer_next(struct tracer *tracer)
+{
+    struct thread *thread = tracer->waiting;
+
+    if (thread)
+        tracer_dismiss(thread);
+    return thread;
+}

@@ -1,0 +1,176 @@
+/* Decides how each stopped thread goes on. */
+#include "daemon/worker/control.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "daemon/engine/engine.h"
+#include "daemon/tracee/step.h"
+#include "daemon/worker/orders.h"
+#include "daemon/worker/queue.h"
+#include "daemon/worker/stops.h"
+#include "daemon/worker/watch.h"
+
+/* How long the client's calls may have to wait. */
+#define TURN (2 * MILLISECOND)
+
+/* Steps that are recorded wait for a slow reader. */
+enum { RECORDED_STEPS_BACKLOG = 8 << 20 };
+
+enum progress { PROGRESS_NONE, PROGRESS_LATER, PROGRESS_MADE };
+
+void control_stop_at_hit(const struct probe *probe, pid_t tid, uint64_t address)
+{
+    struct process *process = process_of(probe->target);
+    const struct watch *watch = watch_find(process->worker, probe->state->watch);
+    const struct due_stop due = {.tid = tid,
+                                 .reason = STOPPED_AT_HIT,
+                                 .hold = watch->hold,
+                                 .watch = watch->id,
+                                 .access = probe->access,
+                                 .detail = (int64_t)address};
+
+    array_push(process->due, &due);
+}
+
+void control_handle_stops(struct worker *worker)
+{
+    for (struct thread *thread; (thread = tracer_next(worker->host.tracer));)
+        stop_handle(worker, thread);
+}
+
+static void give_up_stepping(struct process *process, struct thread *thread)
+{
+    AUTO_FREE char *reason = xasprintf("the instruction at %#" PRIx64 " cannot be stepped: it is "
+                                       "unknown, or its code cannot be written", thread_pc(thread));
+    const struct order *order = order_find(process, thread->tid);
+    const struct watch_event notice = {.event.type = EVENT_NOTICE};
+
+    thread->steps_over = 0;
+    if (!order || !order->steps) {
+        watches_end(process, reason);
+        return;
+    }
+    target_emit_text(&process->target, &notice.event, sizeof notice, reason);
+    orders_hold_process(process, &(struct due_stop){.tid = thread->tid, .reason = STOPPED_BY_REQUEST});
+}
+
+static enum progress step(struct process *process, struct thread *thread)
+{
+    const struct order *order = order_find(process, thread->tid);
+    const bool is_ordered = order && order->steps;
+
+    if (is_ordered && order->record && queue_size(process->worker->queue) > RECORDED_STEPS_BACKLOG)
+        return PROGRESS_LATER;
+    switch (thread_step(thread, is_ordered ? order->method : STEP_AUTO)) {
+    case STEP_DONE:
+        step_handle(process, thread);
+        break;
+    case STEP_IN_CALL:
+        if (!thread->waiting)
+            thread_resume(thread, true);
+        break;
+    case STEP_UNKNOWN:
+        give_up_stepping(process, thread);
+        break;
+    case STEP_NOTHING:
+        break;
+    }
+    return PROGRESS_MADE;
+}
+
+static bool may_go_on(const struct process *process, const struct thread *thread)
+{
+    return !thread->waiting && order_allows(process, thread);
+}
+
+static bool is_in_job_stop(const struct thread *thread)
+{
+    return thread->in_job_stop && !thread->tracee->overrides_job_control;
+}
+
+static bool needs_tracing(const struct process *process)
+{
+    if (process->is_stray)
+        return breakpoints_any(process->target.tracee->breakpoints);
+    if (process->seized || process->thread_local_watches || engines_need_tracing(&process->target))
+        return true;
+    for (const struct order *order = process->orders; order; order = order->hh.next)
+        if (order->held || order->steps)
+            return true;
+    return false;
+}
+
+/* Does one thing that may bring new stops, or resumes every thread that needs no more. */
+static enum progress advance(struct process *process)
+{
+    struct tracee *tracee = process->target.tracee;
+    struct thread *stepper = NULL, *next;
+
+    if (!tracee || process->held)
+        return PROGRESS_NONE;
+    if (orders_announce_due(process))
+        return PROGRESS_MADE;
+    if (!needs_tracing(process)) {
+        if (process->is_stray)
+            process_detach(process, "", false);
+        else
+            process_untrace(process, false);
+        return PROGRESS_MADE;
+    }
+    /* These go first, since each freezes the others. */
+    for (struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped)
+        if (may_go_on(process, thread) && !is_in_job_stop(thread) && thread_must_step_over(thread)) {
+            engines_prepare(&process->target, thread);
+            return step(process, thread);
+        }
+    for (struct thread *thread = tracee->stopped; thread; thread = next) {
+        const struct order *order = order_find(process, thread->tid);
+
+        next = thread->next_stopped;
+        if (!may_go_on(process, thread))
+            continue;
+        const unsigned needs = engines_prepare(&process->target, thread);
+        if (is_in_job_stop(thread) || (!(needs & NEED_STEP) && !(order && order->steps)))
+            thread_resume(thread, needs & NEED_CALLS);
+        else if (!stepper)
+            stepper = thread;
+    }
+    /* A step puts its thread last in the list, so they take turns. */
+    return stepper ? step(process, stepper) : PROGRESS_NONE;
+}
+
+static enum progress advance_all(struct worker *worker)
+{
+    enum progress progress = PROGRESS_NONE;
+
+    for (struct process *process = worker->processes, *next; process; process = next) {
+        next = process->hh.next;
+        /* A stop that is waiting may hold this process, or end it. */
+        const enum progress made = worker->host.tracer->waiting ? PROGRESS_MADE : advance(process);
+        progress = MAX(progress, made);
+    }
+    return progress;
+}
+
+void control_run(struct worker *worker)
+{
+    const uint64_t deadline = clock_now() + TURN;
+    enum progress progress = PROGRESS_NONE;
+
+    if (!worker->host.tracer->tracees)
+        return;
+    /* A signal of the program's ends a collection early, so that takes another round too. */
+    for (bool again = true; again;) {
+        again = progress != PROGRESS_MADE && tracer_collect(worker->host.tracer);
+        control_handle_stops(worker);
+        const enum progress before = TAKE_AS(progress, advance_all(worker));
+        again |= progress == PROGRESS_MADE || before == PROGRESS_MADE;
+        if (again && clock_now() > deadline) {
+            source_start(worker->more_to_run, 0);
+            return;
+        }
+    }
+    if (progress == PROGRESS_LATER)
+        source_start(worker->more_to_run, MILLISECOND);
+}

@@ -1,0 +1,168 @@
+/* The methods that read and write a process's threads, registers and memory. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/proc.h"
+#include "daemon/engine/capture.h"
+#include "daemon/worker/control.h"
+#include "daemon/worker/methods.h"
+#include "daemon/worker/queue.h"
+#include "proto/varlink.h"
+
+/* arm64's matrix registers are the largest. */
+enum { REGISTER_SET_MAX = 128 << 10 };
+
+/* Of a traced process, those that can still run. */
+static UT_array *thread_ids(const struct target *target)
+{
+    if (!target->tracee)
+        return proc_threads(target->dir);
+
+    UT_array *tids = ARRAY_NEW(pid_t);
+    for (const struct thread *thread = target->tracee->threads; thread; thread = thread->next)
+        if (thread->state != THREAD_GONE &&
+            (thread->state != THREAD_BLOCKED || thread->stop.kind == STOP_VFORK))
+            array_push(tids, &thread->tid);
+    return tids;
+}
+
+struct error *method_list_threads(struct call *call)
+{
+    struct process *process;
+
+    TRY(call_process(call, &process));
+    AUTO(array_free) UT_array *tids = thread_ids(&process->target);
+    json_t *threads = json_array();
+    ARRAY_FOREACH (const pid_t, tid, tids) {
+        AUTO_FREE char *stat = proc_read_stat(process->target.dir, *tid);
+        char name[THREAD_NAME_SIZE];
+
+        stat_name(stat, name);
+        json_array_append_new(threads, json_pack("{siso}", "tid", *tid, "name", json_text(name)));
+    }
+    call->reply = json_pack("{so}", "threads", threads);
+    return NULL;
+}
+
+struct error *method_get_registers(struct call *call)
+{
+    struct thread *thread;
+    int set = 0;
+
+    TRY(call_thread(call, &thread));
+    TRY(json_take(call->parameters, "{s?i}", "set", &set));
+    if (!set) {
+        call->reply = json_pack("{so}", "registers",
+                                json_registers(thread->tracee->arch, thread_registers(thread)));
+        return NULL;
+    }
+
+    void *bytes = call->worker->host.scratch;
+    size_t size = REGISTER_SET_MAX;
+    TRY(thread_read_set(thread, set, bytes, &size));
+    call->reply = json_pack("{so}", "bytes", json_bytes(bytes, size));
+    return NULL;
+}
+
+struct error *method_set_registers(struct call *call)
+{
+    AUTO_FREE uint8_t *bytes = NULL;
+    struct thread *thread;
+    json_t *named = NULL;
+    const char *hex = NULL;
+    size_t size;
+    int set = 0;
+
+    TRY(call_thread(call, &thread));
+    TRY(json_take(call->parameters, "{s?os?is?s}", "registers", &named, "set", &set, "bytes", &hex));
+    if (named) {
+        struct registers registers = *thread_registers(thread);
+
+        TRY(json_parse_registers(thread->tracee->arch, named, &registers));
+        return thread_set_registers(thread, &registers);
+    }
+    if (!set || !hex)
+        return error_new(ERROR_INVALID, "pass registers, or a set and its bytes");
+    TRY(json_parse_bytes(hex, &bytes, &size));
+    return thread_write_set(thread, set, bytes, size);
+}
+
+static struct error *parse_address(const struct call *call, struct process **process,
+                                   uint64_t *address)
+{
+    const char *text;
+
+    TRY(call_process(call, process));
+    TRY(json_take(call->parameters, "{ss}", "address", &text));
+    return json_parse_word(text, address);
+}
+
+struct error *method_read_memory(struct call *call)
+{
+    struct process *process;
+    uint64_t address;
+    json_int_t size;
+
+    TRY(parse_address(call, &process, &address));
+    TRY(json_take(call->parameters, "{sI}", "size", &size));
+    if (size < 0 || size > MEMORY_TRANSFER_MAX)
+        return error_new(ERROR_INVALID, "one call reads at most %d bytes", MEMORY_TRANSFER_MAX);
+
+    const struct memory memory = target_memory(&process->target);
+    void *bytes = call->worker->host.scratch;
+    call->reply =
+        json_pack("{so}", "bytes", json_bytes(bytes, memory.read(&memory, address, bytes, size)));
+    return NULL;
+}
+
+struct error *method_write_memory(struct call *call)
+{
+    AUTO_FREE uint8_t *bytes = NULL;
+    struct process *process;
+    uint64_t address;
+    const char *hex;
+    size_t size;
+
+    TRY(parse_address(call, &process, &address));
+    TRY(json_take(call->parameters, "{ss}", "bytes", &hex));
+    TRY(json_parse_bytes(hex, &bytes, &size));
+
+    struct target *target = &process->target;
+    const bool written = target->tracee
+                             ? breakpoints_write(target->tracee->breakpoints, address, bytes, size)
+                             : pwrite(target->mem, bytes, size, (off_t)address) == (ssize_t)size;
+    probes_accept_write(target, address, size);
+    return written ? NULL
+                   : error_new(ERROR_UNAVAILABLE, "cannot write %zu bytes at %#" PRIx64, size, address);
+}
+
+struct error *method_capture_stacks(struct call *call)
+{
+    struct process *process;
+    struct hit_event *record = call->worker->host.scratch;
+    int count = 0;
+
+    TRY(call_process(call, &process));
+    if (queue_size(call->worker->queue) > QUEUE_MAX)
+        return error_new(ERROR_AGAIN, "read the events that are waiting first");
+
+    struct target *target = &process->target;
+    const uint64_t start = clock_now();
+    TRY(target_trace(target, FREEZE_ALL));
+    for (struct thread *thread = target->tracee->threads; thread; thread = thread->next) {
+        if (thread->state != THREAD_STOPPED)
+            continue;
+        *record = (struct hit_event){.event.type = EVENT_THREAD,
+                                     .flags = HIT_EXACT,
+                                     .tid = thread->tid,
+                                     .pc = thread_pc(thread),
+                                     .registers = *thread_registers(thread)};
+        capture_thread(target, record, THREAD_STACK_MAX - RED_ZONE * 2);
+        target_emit(target, &record->event);
+        count++;
+    }
+    control_run(call->worker);
+    call->reply = json_pack("{sisI}", "threads", count, "pauseNanoseconds",
+                            (json_int_t)(clock_now() - start));
+    return NULL;
+}

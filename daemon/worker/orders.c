@@ -1,0 +1,150 @@
+/* What the client has told each thread to do, and the stops that it has yet to be told of. */
+#include "daemon/worker/orders.h"
+
+#include <utlist.h>
+
+#include "daemon/engine/engine.h"
+#include "daemon/worker/queue.h"
+#include "daemon/worker/watch.h"
+
+struct order *order_find(const struct process *process, pid_t tid)
+{
+    struct order *order;
+
+    HASH_FIND_INT(process->orders, &tid, order);
+    return order;
+}
+
+struct order *order_of(struct process *process, pid_t tid)
+{
+    struct order *order = order_find(process, tid);
+
+    if (!order) {
+        order = NEW(struct order);
+        order->tid = tid;
+        HASH_ADD_INT(process->orders, tid, order);
+    }
+    return order;
+}
+
+static void forget_due(struct process *process, pid_t tid, enum stop_reason only)
+{
+    for (size_t i = utarray_len(process->due); i-- > 0;) {
+        const struct due_stop *due = &ARRAY_DATA(const struct due_stop, process->due)[i];
+
+        if (tid ? due->tid == tid : due->reason == only)
+            array_erase(process->due, i);
+    }
+}
+
+void order_remove(struct process *process, pid_t tid)
+{
+    struct order *order = order_find(process, tid);
+
+    forget_due(process, tid, 0);
+    if (order)
+        HASH_DEL(process->orders, order);
+    free(order);
+}
+
+void orders_clear(struct process *process)
+{
+    struct order *next = process->orders;
+
+    HASH_CLEAR(hh, process->orders);
+    for (struct order *order; (order = next); free(order))
+        next = order->hh.next;
+}
+
+void orders_expire(struct process *process)
+{
+    for (struct order *order = process->orders; order; order = order->hh.next)
+        order->runs = order->steps = 0;
+    forget_due(process, 0, STOPPED_AFTER_STEP);
+    process->only_ordered = false;
+}
+
+bool order_allows(const struct process *process, const struct thread *thread)
+{
+    const struct order *order = order_find(process, thread->tid);
+
+    return order ? !order->held && (order->runs || !process->only_ordered) : !process->only_ordered;
+}
+
+bool orders_signal_is_due(const struct process *process, pid_t tid)
+{
+    ARRAY_FOREACH (const struct due_stop, due, process->due)
+        if (due->tid == tid && due->reason == STOPPED_BY_SIGNAL)
+            return true;
+    return false;
+}
+
+static void announce(struct process *process, struct thread *thread, const struct due_stop *due)
+{
+    struct stop_event stop = {.event = {.size = sizeof stop, .type = EVENT_STOP, .watch = due->watch},
+                              .tid = thread ? thread->tid : 0,
+                              .reason = due->reason,
+                              .detail = due->detail};
+
+    if (thread)
+        stop.registers = *thread_registers(thread);
+    engines_flush(&process->target);
+    queue_release_all(process->worker->queue);
+    target_emit(&process->target, &stop.event);
+}
+
+void orders_hold_process(struct process *process, const struct due_stop *stop)
+{
+    struct tracee *tracee = process->target.tracee;
+
+    tracee_freeze(tracee, FREEZE_ALL);
+    process->held = true;
+
+    struct thread *thread = tracer_find(tracee->tracer, stop->tid ?: tracee->pid);
+    announce(process, stop->tid || (thread && thread->state == THREAD_STOPPED) ? thread : tracee->stopped,
+             stop);
+}
+
+/* A debugger takes its breakpoints out at each stop, and puts them back before it goes on. A hit
+ * that was waiting meanwhile belongs to the new one. */
+static bool still_applies(const struct process *process, struct thread *thread, struct due_stop *due)
+{
+    const struct watch *watch;
+
+    if (due->reason != STOPPED_AT_HIT || watch_find(process->worker, due->watch))
+        return true;
+    if (due->access == ACCESS_EXECUTE && thread_pc(thread) != (uint64_t)due->detail)
+        return false;
+    DL_FOREACH (process->watches, watch) {
+        const struct probe_state *state = &watch->pattern.own_state;
+
+        if (watch->hold == due->hold && watch->pattern.access == due->access &&
+            ranges_overlap(state->address, MAX(state->size, 1), due->detail, 1)) {
+            due->watch = watch->id;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool orders_announce_due(struct process *process)
+{
+    for (size_t i = 0; i < utarray_len(process->due); i++) {
+        struct due_stop due = ARRAY_DATA(struct due_stop, process->due)[i];
+        struct thread *thread = tracer_find(process->worker->host.tracer, due.tid);
+
+        if (thread && (thread->state != THREAD_STOPPED || !order_allows(process, thread)))
+            continue;
+        array_erase(process->due, i);
+        if (!thread || !still_applies(process, thread, &due))
+            return true;
+        if (due.hold == HOLD_PROCESS) {
+            orders_hold_process(process, &due);
+        } else {
+            order_of(process, due.tid)->held = true;
+            announce(process, thread, &due);
+        }
+        return true;
+    }
+    return false;
+}

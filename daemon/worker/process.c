@@ -1,0 +1,157 @@
+/* A process that the client has attached to. */
+#include "daemon/worker/process.h"
+
+#include <fcntl.h>
+
+#include "base/proc.h"
+#include "daemon/engine/mappings.h"
+#include "daemon/worker/control.h"
+#include "daemon/worker/orders.h"
+#include "daemon/worker/watch.h"
+
+struct process *process_find(const struct worker *worker, pid_t pid)
+{
+    struct process *process;
+
+    HASH_FIND(hh, worker->processes, &pid, sizeof pid, process);
+    return process;
+}
+
+/* A traced process ends with its last stop, which has the status. */
+static void on_end(void *context)
+{
+    struct process *process = context;
+
+    if (process->target.tracee)
+        control_run(process->worker);
+    else
+        process_ended(process, -1);
+}
+
+static struct process *process_new(struct worker *worker, pid_t pid)
+{
+    struct process *process = NEW(struct process);
+
+    *process = (struct process){.target = {.host = &worker->host, .pid = pid, .dir = -1, .mem = -1},
+                                .worker = worker,
+                                .due = ARRAY_NEW(struct due_stop)};
+    HASH_ADD(hh, worker->processes, target.pid, sizeof pid, process);
+    return process;
+}
+
+static void process_free(struct process *process)
+{
+    if (!process->is_stray)
+        error_free(target_ask_broker(&process->target,
+                                     (struct broker_request){.operation = BROKER_FORGET}, NULL, NULL));
+    HASH_DEL(process->worker->processes, process);
+    orders_clear(process);
+    array_free(process->due);
+    source_free(process->end);
+    mappings_free(process->target.mappings);
+    cleanup_close(&process->target.dir);
+    cleanup_close(&process->target.mem);
+    free(process);
+}
+
+struct error *process_attach(struct worker *worker, pid_t pid, const struct fd_list *proof,
+                             struct process **result)
+{
+    AUTO(fd_list_close) struct fd_list own = {0};
+    uint64_t admitted;
+
+    if (!proof) {
+        TRY(proof_open(pid, &own));
+        proof = &own;
+    }
+    /* Stopping the daemon from inside would hang it. */
+    pid = proof->count == PROOF_FD_COUNT ? pidfd_pid(proof->fds[PROOF_PIDFD]) : 0;
+    if (pid > 0 && (pid == getpid() || pid == getppid()))
+        return error_new(ERROR_INVALID, "process %d is this daemon itself", pid);
+    if (process_find(worker, pid))
+        return error_new(ERROR_INVALID, "process %d is attached already", pid);
+    TRY(broker_call(worker->host.broker, &(struct broker_request){.operation = BROKER_ADMIT}, proof,
+                    &admitted, NULL));
+
+    struct process *process = process_new(worker, (pid_t)admitted);
+    struct error *error = proc_open(process->target.pid, &process->target.dir);
+    if (!error && pidfd_pid(proof->fds[PROOF_PIDFD]) != pid)
+        error = error_new(ERROR_GONE, "process %d has ended", pid);
+    if (error) {
+        process_free(process);
+        return error;
+    }
+    process->target.mem = fcntl(proof->fds[PROOF_MEM], F_DUPFD_CLOEXEC, 0);
+    process->end = source_readable(worker->host.loop,
+                                   fcntl(proof->fds[PROOF_PIDFD], F_DUPFD_CLOEXEC, 0), on_end, process);
+    target_reload(&process->target);
+    *result = process;
+    return NULL;
+}
+
+struct error *process_adopt(struct worker *worker, struct tracee *tracee,
+                            const struct stop_rules *rules)
+{
+    struct process *process;
+
+    if (!rules) {
+        process = process_new(worker, tracee->pid);
+        process->is_stray = true;
+        process->target.tracee = tracee;
+        return NULL;
+    }
+    TRY(process_attach(worker, tracee->pid, NULL, &process));
+    process->target.tracee = tracee;
+    process->seized = process->held = true;
+    process->rules = *rules;
+    tracee->overrides_job_control = rules->overrides_job_control;
+    error_free(target_ask_broker(&process->target,
+                                 (struct broker_request){.operation = BROKER_MAY_STOP}, NULL, NULL));
+    return NULL;
+}
+
+void process_untrace(struct process *process, bool leave_stopped)
+{
+    struct tracee *tracee = TAKE(process->target.tracee);
+
+    if (!tracee)
+        return;
+    tracee_detach(tracee, leave_stopped);
+    if (!tracee->threads)
+        tracee_free(tracee);
+    orders_clear(process);
+    utarray_clear(process->due);
+    mappings_check(process->target.mappings);
+}
+
+void process_detach(struct process *process, const char *reason, bool leave_stopped)
+{
+    /* A child that the client has not been told of would stay held for ever. */
+    ARRAY_FOREACH (const struct due_stop, due, process->due) {
+        const bool forked = due->reason == STOPPED_AT_FORK || due->reason == STOPPED_AT_VFORK;
+        struct process *child = forked ? process_find(process->worker, (pid_t)due->detail) : NULL;
+
+        if (child)
+            process_detach(child, reason, false);
+    }
+    watches_end(process, reason);
+    process_untrace(process, leave_stopped);
+    process_free(process);
+}
+
+void process_ended(struct process *process, int status)
+{
+    struct stop_event stop = {.event = {.size = sizeof stop, .type = EVENT_STOP},
+                              .reason = STOPPED_FOR_GOOD,
+                              .detail = status};
+
+    watches_end(process, "the process ended");
+    if (!process->is_stray)
+        target_emit(&process->target, &stop.event);
+    process_detach(process, "the process ended", false);
+}
+
+size_t process_count_threads(const struct process *process)
+{
+    return proc_number(process->target.dir, "status", "Threads", 0);
+}

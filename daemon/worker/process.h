@@ -1,0 +1,51 @@
+/* A process that the client has attached to. */
+#pragma once
+
+#include "daemon/worker/worker.h"
+
+/* What stops the process, apart from watches. */
+struct stop_rules {
+    bool signals[NSIG];
+    bool forks, execs;
+    enum hold fork_hold;
+    bool overrides_job_control;
+};
+
+struct process {
+    struct target target;
+    struct worker *worker;
+    struct source *end;
+    struct watch *watches;
+    size_t thread_local_watches;
+    /* A vfork child that nobody asked for. It is traced only to be got past our breakpoints. */
+    bool is_stray;
+
+    bool seized, held;
+    bool only_ordered; /* threads without an order stay where they are */
+    struct stop_rules rules;
+    struct order *orders; /* by tid */
+    UT_array *due;        /* stops that the client has yet to be told of */
+    UT_hash_handle hh;
+};
+
+static inline struct process *process_of(struct target *target)
+{
+    return (struct process *)target;
+}
+
+/* Has the broker check the proof, which may be NULL if the worker is to open it for `pid`. */
+MUST_USE struct error *process_attach(struct worker *worker, pid_t pid, const struct fd_list *proof,
+                                      struct process **process);
+/* For a child that the kernel has attached to us. With no `rules` it is a stray. */
+MUST_USE struct error *process_adopt(struct worker *worker, struct tracee *tracee,
+                                     const struct stop_rules *rules);
+/* NULL if there is none. */
+struct process *process_find(const struct worker *worker, pid_t pid);
+
+/* Stops tracing it; its watches must not need that. */
+void process_untrace(struct process *process, bool leave_stopped);
+/* These end its watches, and free it. */
+void process_detach(struct process *process, const char *reason, bool leave_stopped);
+void process_ended(struct process *process, int status);
+
+size_t process_count_threads(const struct process *process);

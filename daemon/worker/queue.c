@@ -1,0 +1,164 @@
+/* The records that the client has not read yet. */
+#include "daemon/worker/queue.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "daemon/engine/judge.h"
+
+enum { SOCKET_BUFFER = 4 << 20, PARTING_WAIT_MS = 1000 };
+
+struct queue {
+    struct event_base *loop;
+    struct evbuffer *kept, *ready;
+    struct source *release, *outlet;
+    bool (*has_raced)(void *context, const struct hit_event *hit);
+    void *context;
+};
+
+static struct event *first_record(struct evbuffer *records)
+{
+    struct event head;
+
+    if (evbuffer_copyout(records, &head, sizeof head) != sizeof head)
+        return NULL;
+    return (struct event *)evbuffer_pullup(records, head.size);
+}
+
+static bool may_race(const struct event *event)
+{
+    return event->type == EVENT_HIT && (((const struct hit_event *)event)->flags & HIT_THREADED);
+}
+
+static void wake_reader(const struct queue *queue)
+{
+    if (queue->outlet)
+        source_start(queue->outlet, 0);
+}
+
+static void release(struct queue *queue, uint64_t time)
+{
+    for (struct event *event; (event = first_record(queue->kept));) {
+        struct hit_event *hit = (struct hit_event *)event;
+
+        if (may_race(event)) {
+            if (event->time > time) {
+                source_start(queue->release, MAX(event->time - time, MILLISECOND));
+                break;
+            }
+            hit->flags &= ~HIT_THREADED;
+            hit->flags |= queue->has_raced(queue->context, hit) ? HIT_UNCERTAIN : 0;
+        }
+        evbuffer_remove_buffer(queue->kept, queue->ready, event->size);
+    }
+    wake_reader(queue);
+}
+
+static void on_release(void *queue)
+{
+    release(queue, clock_now() - RACE_WINDOW_NS);
+}
+
+void queue_release_all(struct queue *queue)
+{
+    release(queue, UINT64_MAX);
+}
+
+struct queue *queue_new(struct event_base *loop,
+                        bool (*has_raced)(void *context, const struct hit_event *hit), void *context)
+{
+    struct queue *queue = NEW(struct queue);
+
+    *queue = (struct queue){.loop = loop,
+                            .kept = evbuffer_new(),
+                            .ready = evbuffer_new(),
+                            .release = source_timer(loop, on_release, queue),
+                            .has_raced = has_raced,
+                            .context = context};
+    return queue;
+}
+
+/* True if the socket is full, and more is waiting. */
+static bool write_ready(const struct queue *queue)
+{
+    while (evbuffer_get_length(queue->ready))
+        if (evbuffer_write(queue->ready, source_fd(queue->outlet)) < 0)
+            return errno == EAGAIN;
+    return false;
+}
+
+void queue_free(struct queue *queue)
+{
+    struct pollfd outlet = {.fd = queue->outlet ? source_fd(queue->outlet) : -1, .events = POLLOUT};
+
+    while (outlet.fd >= 0 && write_ready(queue) && poll(&outlet, 1, PARTING_WAIT_MS) > 0)
+        continue;
+    source_free(queue->release);
+    source_free(queue->outlet);
+    evbuffer_free(queue->kept);
+    evbuffer_free(queue->ready);
+    free(queue);
+}
+
+size_t queue_size(const struct queue *queue)
+{
+    return evbuffer_get_length(queue->kept) + evbuffer_get_length(queue->ready);
+}
+
+bool queue_add(struct queue *queue, const struct event *event)
+{
+    const bool is_first_kept = !evbuffer_get_length(queue->kept);
+    const bool may_be_lost =
+        event->type == EVENT_HIT && !(((const struct hit_event *)event)->flags & HIT_STOPS);
+
+    if (may_be_lost && queue_size(queue) > QUEUE_MAX)
+        return false;
+    if (is_first_kept && !may_race(event)) {
+        wake_reader(queue);
+        return !evbuffer_add(queue->ready, event, event->size);
+    }
+    if (is_first_kept)
+        source_start(queue->release, RACE_WINDOW_NS);
+    return !evbuffer_add(queue->kept, event, event->size);
+}
+
+bool queue_has_reader(const struct queue *queue)
+{
+    return queue->outlet;
+}
+
+static void on_writable(void *context)
+{
+    const struct queue *queue = context;
+
+    if (write_ready(queue))
+        wake_reader(queue);
+    else
+        evbuffer_drain(queue->ready, SIZE_MAX); /* left only if nobody reads any more */
+}
+
+void queue_write_to(struct queue *queue, int socket)
+{
+    setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BUFFER}, sizeof(int));
+    queue->outlet = source_writable(queue->loop, socket, on_writable, queue);
+    wake_reader(queue);
+}
+
+void queue_notify(struct queue *queue, source_callback *on_ready, void *context)
+{
+    queue->outlet = source_timer(queue->loop, on_ready, context);
+    wake_reader(queue);
+}
+
+const struct event *queue_peek(struct queue *queue)
+{
+    return first_record(queue->ready);
+}
+
+void queue_drop(struct queue *queue)
+{
+    evbuffer_drain(queue->ready, queue_peek(queue)->size);
+}

@@ -1,0 +1,117 @@
+/* Finds and runs a call's method, and answers those that every Varlink service has. */
+#include "daemon/worker/service.h"
+
+#include "daemon/worker/methods.h"
+#include "proto/varlink.h"
+
+#define SERVICE "org.varlink.service"
+
+static const char description[] =
+#include "varlink.h"
+    ;
+
+static const char service_description[] =
+    "interface " SERVICE "\n"
+    "method GetInfo() -> (vendor: string, product: string, version: string, url: string,\n"
+    "  interfaces: []string)\n"
+    "method GetInterfaceDescription(interface: string) -> (description: string)\n"
+    "error InterfaceNotFound (interface: string)\n"
+    "error MethodNotFound (method: string)\n";
+
+static struct error *get_info(struct call *call)
+{
+    call->reply = json_pack("{sssssssss[ss]}", "vendor", "debugd", "product", "debugd", "version",
+                            DEBUGD_VERSION, "url", "man:debugd(8)", "interfaces", SERVICE,
+                            VARLINK_INTERFACE);
+    return NULL;
+}
+
+static struct error *get_interface_description(struct call *call)
+{
+    const char *name;
+
+    TRY(json_take(call->parameters, "{ss}", "interface", &name));
+    if (strcmp(name, VARLINK_INTERFACE) != 0 && strcmp(name, SERVICE) != 0)
+        return error_new(ERROR_NOT_FOUND, "the interface here is " VARLINK_INTERFACE);
+    call->reply =
+        json_pack("{ss}", "description", strcmp(name, SERVICE) ? description : service_description);
+    return NULL;
+}
+
+static const struct entry {
+    const char *name;
+    method *run;
+    bool takes_fds;
+} entries[] = {
+    {SERVICE ".GetInfo", .run = get_info},
+    {SERVICE ".GetInterfaceDescription", .run = get_interface_description},
+    {VARLINK_INTERFACE ".OpenEvents", method_open_events, .takes_fds = true},
+    {VARLINK_INTERFACE ".Monitor", method_monitor, .takes_fds = true},
+    {VARLINK_INTERFACE ".Attach", method_attach, .takes_fds = true},
+    {VARLINK_INTERFACE ".Detach", .run = method_detach},
+    {VARLINK_INTERFACE ".AddWatch", .run = method_add_watch},
+    {VARLINK_INTERFACE ".RemoveWatch", .run = method_remove_watch},
+    {VARLINK_INTERFACE ".Seize", .run = method_seize},
+    {VARLINK_INTERFACE ".Unseize", .run = method_unseize},
+    {VARLINK_INTERFACE ".Interrupt", .run = method_interrupt},
+    {VARLINK_INTERFACE ".Resume", .run = method_resume},
+    {VARLINK_INTERFACE ".Release", .run = method_release},
+    {VARLINK_INTERFACE ".ListThreads", .run = method_list_threads},
+    {VARLINK_INTERFACE ".GetRegisters", .run = method_get_registers},
+    {VARLINK_INTERFACE ".SetRegisters", .run = method_set_registers},
+    {VARLINK_INTERFACE ".ReadMemory", .run = method_read_memory},
+    {VARLINK_INTERFACE ".WriteMemory", .run = method_write_memory},
+    {VARLINK_INTERFACE ".CaptureStacks", .run = method_capture_stacks},
+};
+
+/* Varlink may spell an absent value as null. */
+static void drop_nulls(json_t *json)
+{
+    const char *key;
+    json_t *value;
+    size_t index;
+    void *next;
+
+    json_array_foreach (json, index, value)
+        drop_nulls(value);
+    json_object_foreach_safe (json, next, key, value)
+        if (json_is_null(value))
+            json_object_del(json, key);
+        else
+            drop_nulls(value);
+}
+
+static json_t *run(const struct entry *entry, struct call *call)
+{
+    AUTO(error_free) struct error *error = entry->run(call);
+
+    if (entry->takes_fds)
+        fd_list_close(call->fds);
+    if (error)
+        return varlink_error_reply(error);
+    return call->streams ? NULL : json_pack("{so}", "parameters", call->reply ?: json_object());
+}
+
+json_t *service_answer(struct worker *worker, json_t *message, struct fd_list *fds)
+{
+    AUTO(json_decref) json_t *no_parameters = json_object(), *reply = NULL;
+    struct call call = {.worker = worker, .parameters = no_parameters, .fds = fds};
+    const char *name;
+    int more = false, oneway = false;
+
+    drop_nulls(message);
+    AUTO(error_free) struct error *error =
+        json_take(message, "{sss?os?bs?b}", "method", &name, "parameters", &call.parameters, "more",
+                  &more, "oneway", &oneway);
+    if (error)
+        return varlink_error_reply(error);
+    call.wants_more = more;
+
+    const struct entry *entry = entries;
+    while (entry < entries + COUNT_OF(entries) && strcmp(name, entry->name) != 0)
+        entry++;
+    reply = entry < entries + COUNT_OF(entries)
+                ? run(entry, &call)
+                : json_pack("{sss{ss}}", "error", SERVICE ".MethodNotFound", "parameters", "method", name);
+    return oneway ? NULL : TAKE(reply);
+}

@@ -1,0 +1,172 @@
+/* Acting on a thread's stop, or on its step. */
+#include "daemon/worker/stops.h"
+
+#include "daemon/engine/engine.h"
+#include "daemon/engine/mappings.h"
+#include "daemon/worker/orders.h"
+#include "daemon/worker/watch.h"
+
+static void make_due(struct process *process, const struct thread *thread, enum stop_reason reason,
+                     enum hold hold)
+{
+    const struct due_stop due = {.tid = thread->tid,
+                                 .reason = reason,
+                                 .hold = hold,
+                                 .detail = reason == STOPPED_AFTER_STEP ? 0 : thread->stop.detail};
+
+    array_push(process->due, &due);
+}
+
+static void record_step(const struct process *process, struct thread *thread)
+{
+    const struct step *step = &thread->step;
+    struct step_event record = {.event = {.size = sizeof record, .type = EVENT_STEP},
+                                .tid = thread->tid,
+                                .method = step->method,
+                                .signal = step->signal,
+                                .pc = step->pc,
+                                .registers = *thread_registers(thread)};
+
+    memcpy(record.code, step->code, sizeof record.code);
+    /* Only a system call maps code. */
+    if (thread->stop.ends_step)
+        mappings_send(process->target.mappings, UINT64_MAX);
+    target_emit(&process->target, &record.event);
+}
+
+void step_handle(struct process *process, struct thread *thread)
+{
+    struct order *order = order_find(process, thread->tid);
+
+    engines_on_step(&process->target, thread);
+    if (!order || !order->steps || thread->step.partial)
+        return;
+    if (order->record)
+        record_step(process, thread);
+    if (order->end)
+        order->steps = thread_pc(thread) - order->start < order->end - order->start;
+    else if (order->steps != STEPS_WITHOUT_END)
+        order->steps--;
+    if (!order->steps)
+        make_due(process, thread, STOPPED_AFTER_STEP, HOLD_PROCESS);
+}
+
+static void handle_fork(struct process *process, const struct thread *thread)
+{
+    struct tracee *child = tracee_find(thread->tracee->tracer, thread->stop.detail);
+    const struct stop_rules *rules = process->rules.forks ? &process->rules : NULL;
+
+    if (!child)
+        return;
+    if (rules || breakpoints_any(child->breakpoints)) {
+        AUTO(error_free) struct error *error = process_adopt(process->worker, child, rules);
+        const struct watch_event notice = {.event.type = EVENT_NOTICE};
+
+        if (!error && rules)
+            make_due(process, thread,
+                     thread->stop.kind == STOP_VFORK ? STOPPED_AT_VFORK : STOPPED_AT_FORK,
+                     rules->fork_hold);
+        if (!error)
+            return;
+        error = error_wrap(error, "child %d is not followed", child->pid);
+        target_emit_text(&process->target, &notice.event, sizeof notice, error->message);
+    }
+    tracee_detach(child, false);
+    tracee_free(child);
+}
+
+static void handle_exec(struct process *process, const struct thread *thread)
+{
+    const bool follows_mappings = process->target.mappings;
+
+    watches_end(process, "the process called exec");
+    mappings_free(TAKE(process->target.mappings));
+    target_reload(&process->target);
+    if (follows_mappings)
+        process->target.mappings = mappings_new(&process->target);
+    if (process->rules.execs)
+        make_due(process, thread, STOPPED_AT_EXEC, HOLD_PROCESS);
+}
+
+static bool any_may_run(const struct process *process)
+{
+    for (struct thread *thread = process->target.tracee->threads; thread; thread = thread->next)
+        if (order_allows(process, thread) && thread->state != THREAD_BLOCKED)
+            return true;
+    return false;
+}
+
+static void handle_end(struct process *process, struct thread *thread)
+{
+    struct tracee *tracee = thread->tracee;
+    const int status = thread->stop.detail;
+
+    watches_remove_thread(process, thread->tid);
+    order_remove(process, thread->tid);
+    tracer_free_thread(thread);
+    if (!tracee->threads) {
+        process_ended(process, status);
+        return;
+    }
+    /* Nothing could end the client's wait. When the whole process is exiting, no thread answers. */
+    if (process->only_ordered && !process->held && !any_may_run(process) && tracee->stopped) {
+        thread_set_state(tracee->stopped, THREAD_STOPPED);
+        if (thread_registers(tracee->stopped)->known)
+            orders_hold_process(process, &(struct due_stop){.reason = STOPPED_BY_REQUEST});
+    }
+}
+
+static void let_go(struct thread *thread)
+{
+    struct tracee *tracee = thread->tracee;
+
+    tracee_let_go(thread);
+    if (!tracee->threads)
+        tracee_free(tracee);
+}
+
+void stop_handle(struct worker *worker, struct thread *thread)
+{
+    struct process *process = process_find(worker, thread->tracee->pid);
+    const struct stop stop = thread->stop;
+
+    if (thread->tracee->leaving) {
+        let_go(thread);
+        return;
+    }
+    /* A child that was killed before its parent's fork was handled. */
+    if (!process)
+        return;
+    engines_on_stop(&process->target, thread);
+    if (stop.ends_step)
+        step_handle(process, thread);
+
+    switch (stop.kind) {
+    case STOP_BORN:
+        watches_add_thread(process, thread);
+        break;
+    case STOP_BREAKPOINT:
+        thread->steps_over = thread_pc(thread);
+        break;
+    case STOP_SIGNAL:
+        if (process->rules.signals[stop.detail])
+            make_due(process, thread, STOPPED_BY_SIGNAL, HOLD_PROCESS);
+        break;
+    case STOP_FORK:
+    case STOP_VFORK:
+        handle_fork(process, thread);
+        break;
+    case STOP_VFORK_DONE:
+        if (process->rules.forks && process->rules.fork_hold == HOLD_PROCESS)
+            make_due(process, thread, STOPPED_AFTER_VFORK, HOLD_PROCESS);
+        break;
+    case STOP_EXEC:
+        handle_exec(process, thread);
+        break;
+    case STOP_GONE:
+        handle_end(process, thread);
+        break;
+    default:
+        break;
+    }
+}

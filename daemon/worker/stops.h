@@ -1,0 +1,8 @@
+/* Acting on a thread's stop, or on its step. */
+#pragma once
+
+#include "daemon/worker/process.h"
+
+/* It may free the thread, and its process. */
+void stop_handle(struct worker *worker, struct thread *thread);
+void step_handle(struct process *process, struct thread *thread);

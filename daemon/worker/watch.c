@@ -1,0 +1,259 @@
+/* The client's watches. */
+#include "daemon/worker/watch.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <utlist.h>
+
+#include "base/proc.h"
+#include "daemon/engine/engine.h"
+#include "daemon/engine/mappings.h"
+#include "daemon/worker/queue.h"
+
+enum { WATCHES_MAX = 1 << 16 };
+
+struct watch *watch_find(const struct worker *worker, uint32_t id)
+{
+    struct watch *watch;
+
+    HASH_FIND(hh, worker->watches, &id, sizeof id, watch);
+    return watch;
+}
+
+const struct probe *watch_first_probe(const struct watch *watch)
+{
+    return utarray_len(watch->probes) ? ARRAY_DATA(struct probe *, watch->probes)[0] : NULL;
+}
+
+bool watch_has_raced(const struct worker *worker, const struct hit_event *hit)
+{
+    const struct watch *watch = watch_find(worker, hit->event.watch);
+
+    if (!watch)
+        return true;
+    ARRAY_FOREACH (struct probe *, probe, watch->probes)
+        if ((*probe)->state->address == hit->address && (uint32_t)(*probe)->state->races != hit->races)
+            return true;
+    return false;
+}
+
+struct survey {
+    uint64_t address, size;
+    uint64_t mapped; /* how many of the bytes are */
+    uint32_t protection;
+    bool shared;
+};
+
+static void survey_mapping(const struct mapping *mapping, void *context)
+{
+    struct survey *survey = context;
+
+    if (!ranges_overlap(mapping->start, mapping->end - mapping->start, survey->address, survey->size))
+        return;
+    survey->mapped +=
+        MIN(mapping->end, survey->address + survey->size) - MAX(mapping->start, survey->address);
+    survey->protection |= mapping->protection;
+    survey->shared |= mapping->shared;
+}
+
+static struct error *check_memory(struct probe *probe)
+{
+    struct probe_state *state = probe->state;
+    struct survey survey = {.address = state->address, .size = MAX(state->size, 1)};
+    const struct memory memory = target_memory(probe->target);
+    uint8_t byte;
+
+    /* Reading the maps costs more than a software breakpoint does, and a debugger sets many. */
+    if (probe->placement == PLACEMENT_SOFTWARE && memory_read(&memory, state->address, &byte, 1))
+        return NULL;
+    if (!proc_mappings(probe->target->dir, survey_mapping, &survey))
+        return error_new(ERROR_GONE, "process %d has ended", probe->target->pid);
+    /* A debugger watches memory that is yet to be mapped, as it would with ptrace. */
+    if (survey.mapped < survey.size && probe->placement != PLACEMENT_HARDWARE)
+        return error_new(ERROR_UNAVAILABLE,
+                         "nothing is mapped at %#" PRIx64 " in process %d: /proc/%d/maps lists what "
+                         "is, and a position-independent program has other addresses in each run",
+                         survey.address + survey.mapped, probe->target->pid, probe->target->pid);
+    if (!state->size && survey.mapped && !(survey.protection & PROT_EXEC))
+        return error_new(ERROR_INVALID, "there is data at %#" PRIx64 ", not code: use a watch",
+                         state->address);
+    state->flags |= state->size && survey.shared ? PROBE_SHARED : 0;
+    return NULL;
+}
+
+/* Moves one breakpoint from its slot into software. Frozen, no thread passes it in between. */
+static bool make_room(struct process *process)
+{
+    struct watch *watch;
+
+    DL_FOREACH (process->target.tracee ? process->watches : NULL, watch) {
+        struct probe *probe = (struct probe *)watch_first_probe(watch);
+
+        if (!probe || probe->access != ACCESS_EXECUTE || probe->placement != PLACEMENT_ANY ||
+            !probe->slots)
+            continue;
+        tracee_freeze(process->target.tracee, FREEZE_CODE);
+        engines_disarm(probe);
+        probe->placement = PLACEMENT_SOFTWARE;
+        AUTO(error_free) struct error *error = engines_arm(probe, ENGINE_AUTO);
+        if (error) {
+            probe_take_tally(probe, &watch->tally);
+            free(probe);
+            utarray_clear(watch->probes);
+            watch_end(watch, error->message);
+        }
+        /* A thread that its slot has just reported must not be reported again. */
+        for (struct thread *thread = process->target.tracee->stopped; thread && !error;
+             thread = thread->next_stopped)
+            if (thread_pc(thread) == probe->state->address)
+                thread->steps_over = probe->state->address;
+        return true;
+    }
+    return false;
+}
+
+static struct error *add_probe(struct watch *watch, pid_t tid, uint64_t base)
+{
+    AUTO_FREE struct probe *probe = xmemdup(&watch->pattern, sizeof *probe);
+    struct error *error;
+
+    probe->tid = tid;
+    probe->state = &probe->own_state;
+    probe->state->address += base;
+    TRY(check_memory(probe));
+    while ((error = engines_arm(probe, watch->engine)) && error->code == ERROR_NO_SLOT &&
+           make_room(watch->process))
+        error_free(error);
+    if (error)
+        return error;
+    if (probe->state->flags & PROBE_SHARED)
+        probe_notice(probe, "the bytes are in a shared mapping: writes through other mappings, "
+                            "processes or the file are not seen, so old values are uncertain");
+    array_push(watch->probes, &probe);
+    probe = NULL;
+    return NULL;
+}
+
+static void remove_probe(struct watch *watch, size_t index)
+{
+    AUTO_FREE struct probe *probe = ARRAY_DATA(struct probe *, watch->probes)[index];
+
+    engines_disarm(probe);
+    probe_take_tally(probe, &watch->tally);
+    /* Its hits that are kept back need its count of races. */
+    queue_release_all(watch->process->worker->queue);
+    array_erase(watch->probes, index);
+}
+
+static struct error *add_thread_probe(struct watch *watch, struct thread *thread)
+{
+    const int index = thread->tracee->arch->thread_pointer;
+    const struct registers *registers = thread_registers(thread);
+
+    ARRAY_FOREACH (struct probe *, probe, watch->probes)
+        if ((*probe)->tid == thread->tid)
+            return NULL;
+    if (thread->state != THREAD_STOPPED || !registers->known || !probe_covers(&watch->pattern, thread))
+        return NULL;
+    if (!register_known(registers, index) || !registers->value[index])
+        return error_new(ERROR_UNAVAILABLE, "thread %d has no thread-local storage yet", thread->tid);
+    return add_probe(watch, thread->tid, registers->value[index]);
+}
+
+static struct error *arm(struct watch *watch)
+{
+    struct target *target = &watch->process->target;
+
+    if (!target->mappings && watch->pattern.placement != PLACEMENT_SOFTWARE)
+        target->mappings = mappings_new(target);
+    if (!watch->is_thread_local)
+        return add_probe(watch, watch->pattern.tid, 0);
+    TRY(target_trace(target, FREEZE_ALL));
+    for (struct thread *thread = target->tracee->threads; thread; thread = thread->next)
+        TRY(add_thread_probe(watch, thread));
+    return NULL;
+}
+
+static void disarm(struct watch *watch)
+{
+    while (utarray_len(watch->probes))
+        remove_probe(watch, utarray_len(watch->probes) - 1);
+}
+
+static void watch_free(struct watch *watch)
+{
+    watch->process->thread_local_watches -= watch->is_thread_local;
+    HASH_DEL(watch->process->worker->watches, watch);
+    DL_DELETE(watch->process->watches, watch);
+    array_free(watch->probes);
+    free(watch);
+}
+
+struct error *watch_add(struct process *process, const struct watch *wanted, struct watch **result)
+{
+    struct worker *worker = process->worker;
+
+    if (HASH_COUNT(worker->watches) == WATCHES_MAX)
+        return error_new(ERROR_INVALID, "a client has at most %d watches", WATCHES_MAX);
+
+    struct watch *watch = xmemdup(wanted, sizeof *wanted);
+    watch->pattern.own_state.watch = watch->id = ++worker->last_watch;
+    watch->pattern.target = &process->target;
+    watch->process = process;
+    watch->probes = ARRAY_NEW(struct probe *);
+    process->thread_local_watches += watch->is_thread_local;
+    HASH_ADD(hh, worker->watches, id, sizeof watch->id, watch);
+    DL_APPEND(process->watches, watch);
+
+    struct error *error = arm(watch);
+    if (!error && !watch_first_probe(watch))
+        error = error_new(ERROR_GONE, "process %d has no such thread left", process->target.pid);
+    if (error) {
+        disarm(watch);
+        watch_free(watch);
+    } else {
+        *result = watch;
+    }
+    return error;
+}
+
+void watch_end(struct watch *watch, const char *reason)
+{
+    struct watch_event head = {.event = {.type = EVENT_ENDED, .watch = watch->id}};
+
+    disarm(watch);
+    head.tally = watch->tally;
+    target_emit_text(&watch->process->target, &head.event, sizeof head, reason);
+    watch_free(watch);
+}
+
+void watches_end(struct process *process, const char *reason)
+{
+    while (process->watches)
+        watch_end(process->watches, reason);
+}
+
+void watches_add_thread(struct process *process, struct thread *thread)
+{
+    struct watch *watch;
+
+    DL_FOREACH (process->thread_local_watches ? process->watches : NULL, watch) {
+        AUTO(error_free) struct error *error =
+            watch->is_thread_local ? add_thread_probe(watch, thread) : NULL;
+
+        if (error) {
+            watch->pattern.state = &watch->pattern.own_state;
+            probe_notice(&watch->pattern, "thread %d is not watched: %s", thread->tid, error->message);
+        }
+    }
+}
+
+void watches_remove_thread(struct process *process, pid_t tid)
+{
+    struct watch *watch;
+
+    DL_FOREACH (process->thread_local_watches ? process->watches : NULL, watch)
+        for (size_t i = utarray_len(watch->probes); watch->is_thread_local && i-- > 0;)
+            if (ARRAY_DATA(struct probe *, watch->probes)[i]->tid == tid)
+                remove_probe(watch, i);
+}

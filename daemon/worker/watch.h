@@ -1,0 +1,35 @@
+/* The client's watches. Each has one probe, or one for each thread if it is thread-local. */
+#pragma once
+
+#include "daemon/engine/probe.h"
+#include "daemon/worker/process.h"
+
+struct watch {
+    uint32_t id;
+    struct process *process;
+    enum engine_kind engine;
+    enum hold hold;
+    bool is_thread_local;
+    struct probe pattern; /* never armed itself */
+    UT_array *probes;
+    struct tally tally; /* what the probes of ended threads had left */
+    UT_hash_handle hh;
+    struct watch *prev, *next; /* of the process */
+};
+
+/* Arms a copy of `wanted`, of which `process`, `probes` and the links are not used. */
+MUST_USE struct error *watch_add(struct process *process, const struct watch *wanted,
+                                 struct watch **watch);
+struct watch *watch_find(const struct worker *worker, uint32_t id);
+const struct probe *watch_first_probe(const struct watch *watch);
+
+/* Sends its last hits and its `ended` event, and frees it. */
+void watch_end(struct watch *watch, const char *reason);
+void watches_end(struct process *process, const char *reason);
+
+/* For thread-local watches. */
+void watches_add_thread(struct process *process, struct thread *thread);
+void watches_remove_thread(struct process *process, pid_t tid);
+
+/* Whether a race has come to light since the hit. */
+bool watch_has_raced(const struct worker *worker, const struct hit_event *hit);

@@ -1,0 +1,73 @@
+/* The process that serves one client. However that ends, it leaves each target as it found it. */
+#include "daemon/worker/worker.h"
+
+#include "daemon/engine/bpf/reader.h"
+#include "daemon/worker/connection.h"
+#include "daemon/worker/control.h"
+#include "daemon/worker/queue.h"
+#include "daemon/worker/watch.h"
+
+static bool emit(void *context, const struct event *event)
+{
+    const struct worker *worker = context;
+
+    return queue_add(worker->queue, event);
+}
+
+static void lost_sight(struct target *target, const char *reason)
+{
+    watches_end(process_of(target), reason);
+}
+
+static const struct engine_listener listener = {
+    .emit = emit, .stop_at_hit = control_stop_at_hit, .lost_sight = lost_sight};
+
+static bool has_raced(void *worker, const struct hit_event *hit)
+{
+    return watch_has_raced(worker, hit);
+}
+
+static void on_stops(void *worker)
+{
+    control_run(worker);
+}
+
+static void on_end(void *context)
+{
+    const struct worker *worker = context;
+
+    loop_quit(worker->host.loop);
+}
+
+int worker_run(int client, int broker, bool trusted)
+{
+    AUTO(loop_free) struct event_base *loop = loop_new();
+    AUTO_FREE struct hit_event *scratch = xcalloc(1, EVENT_MAX);
+    struct worker worker = {.trusted = trusted,
+                            .host = {.loop = loop,
+                                     .broker = broker,
+                                     .tracer = tracer_new(),
+                                     .listener = &listener,
+                                     .context = &worker,
+                                     .scratch = scratch}};
+    /* Each reply is read by the call that asked for it, so this can only be the broker's end. */
+    AUTO(source_free) struct source *broker_end = source_readable(loop, broker, on_end, &worker);
+    AUTO(source_free) struct source *termination = source_termination(loop, on_end, &worker);
+    AUTO(source_free) struct source *stops = source_children(loop, on_stops, &worker);
+
+    worker.more_to_run = source_timer(loop, on_stops, &worker);
+    worker.queue = queue_new(loop, has_raced, &worker);
+    worker.connection = connection_new(&worker, client);
+    loop_run(loop);
+
+    while (worker.processes)
+        process_detach(worker.processes, "the daemon has stopped", false);
+    tracer_free(worker.host.tracer);
+    queue_release_all(worker.queue);
+    connection_free(worker.connection);
+    queue_free(worker.queue);
+    source_free(worker.more_to_run);
+    bpf_reader_free(worker.host.bpf);
+    error_free(worker.host.bpf_refusal);
+    return EXIT_SUCCESS;
+}

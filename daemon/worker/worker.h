@@ -1,0 +1,25 @@
+/* The process that serves one client, with that client's rights. */
+#pragma once
+
+#include "daemon/engine/target.h"
+
+/* The state of the Monitor method. */
+struct monitor {
+    bool is_open;
+    uint32_t ends_with; /* a watch, or 0 */
+    const struct arch *arch;
+};
+
+struct worker {
+    struct engine_host host;
+    bool trusted; /* the client has the daemon's own user */
+    struct connection *connection;
+    struct queue *queue;
+    struct monitor monitor;
+    struct source *more_to_run;
+    struct process *processes; /* by pid */
+    struct watch *watches;     /* by id */
+    uint32_t last_watch;
+};
+
+int worker_run(int client, int broker, bool trusted);
