@@ -46,7 +46,13 @@ int proc_open_live(int dir);
 /* Field `number` of a `stat` file, counted as proc(5) does; for the state (3), its letter. 0 if
  * there is none. `tid` is 0 for the process as a whole. */
 uint64_t proc_stat(int dir, pid_t tid, unsigned number);
-enum { STAT_STATE = 3, STAT_MINOR_FAULTS = 10, STAT_MAJOR_FAULTS = 12, STAT_FIRST_SP = 28, STAT_CPU = 39 };
+enum {
+    STAT_STATE = 3,
+    STAT_MINOR_FAULTS = 10,
+    STAT_MAJOR_FAULTS = 12,
+    STAT_FIRST_SP = 28,
+    STAT_CPU = 39
+};
 enum { THREAD_NAME_SIZE = 16 };
 
 /* For several fields at once. `text` may be NULL. */

@@ -16,11 +16,14 @@ struct error *proof_explain_refusal(pid_t pid, int dir)
     struct stat mem;
 
     if (yama && *yama == '3')
-        return error_new(ERROR_DENIED, "kernel.yama.ptrace_scope is 3, which forbids all debugging; "
-                                       "only a reboot with a lower setting allows it");
+        return error_new(ERROR_DENIED,
+                         "kernel.yama.ptrace_scope is 3, which forbids all debugging; "
+                         "only a reboot with a lower setting allows it");
     if (geteuid() == 0)
-        return error_new(ERROR_DENIED, "process %d may not be traced from here: run with "
-                         "CAP_SYS_PTRACE, and outside any sandbox", pid);
+        return error_new(ERROR_DENIED,
+                         "process %d may not be traced from here: run with "
+                         "CAP_SYS_PTRACE, and outside any sandbox",
+                         pid);
     if (owner != geteuid()) {
         const struct passwd *user = getpwuid(owner);
 
@@ -28,14 +31,20 @@ struct error *proof_explain_refusal(pid_t pid, int dir)
                          user ? user->pw_name : "another user");
     }
     if (!fstatat(dir, "mem", &mem, 0) && mem.st_uid != owner)
-        return error_new(ERROR_DENIED, "process %d is not dumpable (it is set-uid, or asked not to "
-                         "be): run this with sudo", pid);
+        return error_new(ERROR_DENIED,
+                         "process %d is not dumpable (it is set-uid, or asked not to "
+                         "be): run this with sudo",
+                         pid);
     if (yama && *yama != '0')
-        return error_new(ERROR_DENIED, "kernel.yama.ptrace_scope is %c, which keeps you from "
+        return error_new(ERROR_DENIED,
+                         "kernel.yama.ptrace_scope is %c, which keeps you from "
                          "attaching to process %d: run this with sudo, or start the program with "
-                         "`-- COMMAND`", *yama, pid);
-    return error_new(ERROR_DENIED, "process %d holds privileges that you lack, or you are in a "
-                     "sandbox: run this with sudo", pid);
+                         "`-- COMMAND`",
+                         *yama, pid);
+    return error_new(ERROR_DENIED,
+                     "process %d holds privileges that you lack, or you are in a "
+                     "sandbox: run this with sudo",
+                     pid);
 }
 
 struct error *proof_open(pid_t pid, struct fd_list *proof)
@@ -47,7 +56,8 @@ struct error *proof_open(pid_t pid, struct fd_list *proof)
     if (process != pid)
         return error_new(ERROR_INVALID, "%d is a thread: name its process, %ld", pid, process);
     if (proc_number(main_thread, "status", "Kthread", 0))
-        return error_new(ERROR_INVALID, "%d is a kernel thread, which has no program to watch", pid);
+        return error_new(ERROR_INVALID, "%d is a kernel thread, which has no program to watch",
+                         pid);
 
     AUTO_CLOSE int dir = proc_open_live(main_thread);
     if (dir < 0 || pidfd < 0 || pidfd_pid(pidfd) != pid)

@@ -98,7 +98,8 @@ static struct source *source_signals(struct event_base *loop, const int *numbers
     }
     sigprocmask(SIG_BLOCK, &set, NULL);
 
-    struct source *source = source_readable(loop, signalfd(-1, &set, SFD_CLOEXEC), callback, context);
+    struct source *source =
+        source_readable(loop, signalfd(-1, &set, SFD_CLOEXEC), callback, context);
     source->is_signal = true;
     return source;
 }

@@ -20,7 +20,8 @@ struct options {
     bool is_private;
 };
 
-static error_t parse_option(int key, char *argument, struct argp_state *state) // NOLINT: argp's type
+static error_t parse_option(int key, char *argument,
+                            struct argp_state *state) // NOLINT: argp's type
 {
     struct options *options = state->input;
 

@@ -85,7 +85,7 @@ struct hit_event {
     struct event event;
     uint32_t flags;
     int32_t tid, cpu;
-    int32_t syscall; /* with HIT_KERNEL; -1 outside a system call */
+    int32_t syscall;        /* with HIT_KERNEL; -1 outside a system call */
     uint64_t address, size; /* of `old` and `new`: the whole watch, if it fits in them */
     uint64_t pc;
     struct tally tally;

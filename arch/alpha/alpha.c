@@ -108,5 +108,6 @@ const struct arch arch_alpha = {
     .decode = decode,
     .format = format,
     .next_pc = next_pc,
+    .signal_sp_offset = 296,
     .syscall_name = syscall_name,
 };

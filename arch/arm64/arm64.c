@@ -146,5 +146,6 @@ const struct arch arch_arm64 = {
     .decode = decode,
     .format = format,
     .next_pc = next_pc,
+    .signal_sp_offset = 416,
     .syscall_name = syscall_name,
 };

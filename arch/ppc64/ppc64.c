@@ -193,7 +193,8 @@ static void restart_call(struct registers *registers)
     .breakpoint_size = 4, .has_hardware_step = true,                                               \
     .slots = {.max_size = 8, .traps_after = true, .has_read_only = true},                          \
     .frame_chain = {CHAIN_BACK, .caller_fp = 0, .return_address = 16}, .ignored_target_bits = 3,   \
-    .decode = decode, .format = format, .next_pc = next_pc, .syscall_name = syscall_name,          \
+    .decode = decode, .format = format, .next_pc = next_pc, .signal_sp_offset = 224, \
+ .syscall_name = syscall_name,          \
     .failed_call = failed_call, .restart_call = restart_call
 
 const struct arch arch_ppc64le = {

@@ -147,5 +147,6 @@ const struct arch arch_riscv64 = {
     .decode = decode,
     .format = format,
     .next_pc = next_pc,
+    .signal_sp_offset = 176,
     .syscall_name = syscall_name,
 };

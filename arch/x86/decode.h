@@ -3,7 +3,6 @@
 
 #include "arch/arch.h"
 
-enum { X86_DIRECTION_FLAG = 1 << 10 };
 
 /* A branch's `condition` is the last byte of its opcode, with these. */
 enum {

@@ -5,7 +5,6 @@
 #include "arch/x86/x86.h"
 
 enum {
-    X86_DIRECTION_FLAG = 1 << 10,
     /* In a signal frame's ucontext, from uc_stack to the saved stack pointer. */
     X86_SIGNAL_SP_OFFSET = 24 + 15 * 8,
 };

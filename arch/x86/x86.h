@@ -3,6 +3,8 @@
 
 #include "arch/arch.h"
 
+enum { X86_DIRECTION_FLAG = 1 << 10 };
+
 /* The order of struct user_regs_struct. The kernel's pt_regs is the part before X86_FS_BASE. */
 enum x86_register {
     X86_R15,

@@ -47,7 +47,8 @@ static void on_request(void *context)
     const int socket = source_fd(line->source);
 
     if (socket_receive(socket, &request, sizeof request, &received) == sizeof request) {
-        AUTO(error_free) struct error *error =
+        AUTO(error_free)
+        struct error *error =
             ledger_serve(line->ledger, &request, &received, &reply.value, &passed);
 
         if (error) {
@@ -123,7 +124,8 @@ static void on_connection(void *context)
 {
     const struct listener *listener = context;
     AUTO_CLOSE int client = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC);
-    AUTO(error_free) struct error *error = client < 0 ? NULL : serve_client(listener->broker, client);
+    AUTO(error_free)
+    struct error *error = client < 0 ? NULL : serve_client(listener->broker, client);
 
     if (error)
         fprintf(stderr, "debugd: %s\n", error->message);

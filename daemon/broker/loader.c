@@ -19,8 +19,10 @@ static struct error *load_error(void)
 {
     if (errno == EPERM)
         return error_new(ERROR_DENIED, "BPF needs root: run this with sudo");
-    return error_new(ERROR_UNSUPPORTED, "this kernel does not take our BPF program (%s); it needs "
-                     "Linux 5.17 or later, with BTF", strerror(errno));
+    return error_new(ERROR_UNSUPPORTED,
+                     "this kernel does not take our BPF program (%s); it needs "
+                     "Linux 5.17 or later, with BTF",
+                     strerror(errno));
 }
 
 struct error *loader_load(enum bpf_entry entry, const struct loaded_bpf *sibling,
@@ -52,10 +54,10 @@ struct error *loader_load(enum bpf_entry entry, const struct loaded_bpf *sibling
 
     /* Only descriptors are kept: a later worker would inherit the object's mappings. */
     *loaded = NEW(struct loaded_bpf);
-    **loaded = (struct loaded_bpf){
-        .program = fcntl(bpf_program__fd(programs[entry]), F_DUPFD_CLOEXEC, 0),
-        .table = fcntl(bpf_map__fd(object->maps.table), F_DUPFD_CLOEXEC, 0),
-        .ring = fcntl(bpf_map__fd(object->maps.ring), F_DUPFD_CLOEXEC, 0)};
+    **loaded =
+        (struct loaded_bpf){.program = fcntl(bpf_program__fd(programs[entry]), F_DUPFD_CLOEXEC, 0),
+                            .table = fcntl(bpf_map__fd(object->maps.table), F_DUPFD_CLOEXEC, 0),
+                            .ring = fcntl(bpf_map__fd(object->maps.ring), F_DUPFD_CLOEXEC, 0)};
     return NULL;
 }
 

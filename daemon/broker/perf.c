@@ -52,8 +52,10 @@ struct error *perf_slot_error(void)
         return error_new(ERROR_UNSUPPORTED, "this kernel has no perf breakpoints");
     case EACCES:
     case EPERM:
-        return error_new(ERROR_DENIED, "perf events are not allowed (kernel.perf_event_paranoid "
-                         "is %ld): run this with sudo", paranoid ? strtol(paranoid, NULL, 10) : 0);
+        return error_new(ERROR_DENIED,
+                         "perf events are not allowed (kernel.perf_event_paranoid "
+                         "is %ld): run this with sudo",
+                         paranoid ? strtol(paranoid, NULL, 10) : 0);
     case EMFILE:
         return error_new(ERROR_FAILED, "the daemon needs a descriptor for each thread and slot, "
                                        "and has run out: raise `ulimit -Hn`");

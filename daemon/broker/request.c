@@ -1,6 +1,7 @@
 /* A worker's end of its line to the broker. */
 #include "daemon/broker/request.h"
 
+#include <errno.h>
 #include <poll.h>
 
 #include "base/memory.h"

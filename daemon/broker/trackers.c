@@ -51,7 +51,8 @@ static bool track_on_cpu(struct trackers *trackers, const UT_array *threads, int
             continue;
         }
         ring.event = event;
-        ring.mapping = mmap(NULL, tracker_ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+        ring.mapping =
+            mmap(NULL, tracker_ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
         if (ring.mapping == MAP_FAILED)
             return false;
         array_push(trackers->rings, &ring);

@@ -18,8 +18,8 @@ static bool operand_range(struct thread *thread, const struct memory_operand *op
     if (operand->stepped)
         return insn_stepped_range(arch, &step->insn, operand, &step->before,
                                   thread_registers(thread), address, size);
-    return !operand->scattered &&
-           insn_operand_address(arch, &step->insn, operand, &step->before, REGISTERS_BEFORE, address);
+    return !operand->scattered && insn_operand_address(arch, &step->insn, operand, &step->before,
+                                                       REGISTERS_BEFORE, address);
 }
 
 static struct finding examine(const struct probe *probe, struct thread *thread)
@@ -56,7 +56,8 @@ static bool find_store(struct thread *thread, struct insn *store)
     bool found = false;
 
     for (int i = 0; i < SEQUENCE_MAX; i++) {
-        if (!decoder_read(thread->tracee->decoder, &memory, insn.address + insn.length, &insn, NULL))
+        if (!decoder_read(thread->tracee->decoder, &memory, insn.address + insn.length, &insn,
+                          NULL))
             break;
         if (insn.store_conditional && (!found || insn.address + insn.length == thread_pc(thread))) {
             *store = insn;

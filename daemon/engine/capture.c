@@ -4,8 +4,8 @@
 #include "base/proc.h"
 #include "daemon/engine/judge.h"
 
-static void copy_piece(const struct target *target, struct hit_event *hit, size_t index, uint64_t sp,
-                       uint64_t limit)
+static void copy_piece(const struct target *target, struct hit_event *hit, size_t index,
+                       uint64_t sp, uint64_t limit)
 {
     const struct arch *arch = target->arch;
     const struct memory memory = proc_memory(&target->mem);
@@ -73,7 +73,8 @@ void capture_thread(const struct target *target, struct hit_event *hit, uint64_t
     hit->cpu = stat_field(stat, STAT_CPU);
     if (code >= CODE_BEFORE)
         hit->flags |= HIT_CODE_BEFORE;
-    if (code == sizeof hit->code || memory_read(&memory, hit->pc, hit->code + CODE_BEFORE, CODE_AFTER))
+    if (code == sizeof hit->code ||
+        memory_read(&memory, hit->pc, hit->code + CODE_BEFORE, CODE_AFTER))
         hit->flags |= HIT_CODE_AFTER;
     if (stack_limit)
         copy_stack(target, hit, stack_limit);

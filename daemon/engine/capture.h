@@ -1,4 +1,5 @@
-/* Copying what names a stopped thread's frames later. The BPF program does the same in the kernel. */
+/* Copying what names a stopped thread's frames later. The BPF program does the same in the kernel.
+ */
 #pragma once
 
 #include "daemon/engine/target.h"

@@ -49,13 +49,14 @@ static struct error *explain_full_slots(const struct probe *probe)
     unsigned own = 0;
 
     for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-        PROBES_FOREACH(other, probe->target, mechanism)
+        PROBES_FOREACH (other, probe->target, mechanism)
             own += !other->tid || other->tid == probe->tid ? other->slots : 0;
-    return error_new(ERROR_NO_SLOT,
-                     "it takes %" PRIu64 " hardware slot%s, and the CPU has too few left (your other "
-                     "watches hold %u; a debugger or perf may hold more): watch fewer bytes, or use "
-                     "--engine step, which is far slower",
-                     needed, needed == 1 ? "" : "s", own);
+    return error_new(
+        ERROR_NO_SLOT,
+        "it takes %" PRIu64 " hardware slot%s, and the CPU has too few left (your other "
+        "watches hold %u; a debugger or perf may hold more): watch fewer bytes, or use "
+        "--engine step, which is far slower",
+        needed, needed == 1 ? "" : "s", own);
 }
 
 struct error *engines_arm(struct probe *probe, enum engine_kind kind)
@@ -100,19 +101,19 @@ void engines_disarm(struct probe *probe)
 
 void engines_flush(struct target *target)
 {
-    ENGINES_IN_USE(engine, target, flush)
+    ENGINES_IN_USE (engine, target, flush)
         (*engine)->flush(target);
 }
 
 void engines_on_stop(struct target *target, struct thread *thread)
 {
-    ENGINES_IN_USE(engine, target, on_stop)
+    ENGINES_IN_USE (engine, target, on_stop)
         (*engine)->on_stop(target, thread);
 }
 
 void engines_on_step(struct target *target, struct thread *thread)
 {
-    ENGINES_IN_USE(engine, target, on_step)
+    ENGINES_IN_USE (engine, target, on_step)
         (*engine)->on_step(target, thread);
 }
 
@@ -120,7 +121,7 @@ unsigned engines_prepare(struct target *target, struct thread *thread)
 {
     unsigned needs = 0;
 
-    ENGINES_IN_USE(engine, target, prepare)
+    ENGINES_IN_USE (engine, target, prepare)
         needs |= (*engine)->prepare(target, thread);
     return needs;
 }
@@ -128,7 +129,7 @@ unsigned engines_prepare(struct target *target, struct thread *thread)
 bool engines_need_tracing(const struct target *target)
 {
     for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-        PROBES_FOREACH(probe, target, mechanism)
+        PROBES_FOREACH (probe, target, mechanism)
             if (probe->needs_tracing)
                 return true;
     return false;

@@ -78,7 +78,8 @@ ALWAYS_INLINE bool hit_changed(const struct probe_state *probe, const struct hit
     return difference;
 }
 
-ALWAYS_INLINE bool is_rival(const struct toucher *other, const struct toucher *self, uint64_t window)
+ALWAYS_INLINE bool is_rival(const struct toucher *other, const struct toucher *self,
+                            uint64_t window)
 {
     return other->tid && other->tid != self->tid && other->lane != self->lane &&
            (int64_t)(self->time - other->time) < (int64_t)window;
@@ -139,7 +140,8 @@ ALWAYS_INLINE uint64_t stack_end(uint64_t sp, uint64_t limit, uint64_t first_sp,
 /* Leaf functions and epilogues keep data just below the stack pointer. */
 enum { RED_ZONE = 128, SIGNAL_FRAME_MAX = 16 << 10 };
 
-/* Whether the three words at `at` are a signal frame's record of the alternate stack holding `sp`. */
+/* Whether the three words at `at` are a signal frame's record of the alternate stack holding `sp`.
+ */
 ALWAYS_INLINE bool is_alternate_stack_record(const uint64_t words[3], uint64_t at, uint64_t sp)
 {
     const uint64_t base = words[0], size = words[2];

@@ -79,7 +79,8 @@ static void send_if_new(const struct mapping *mapping, void *context)
 static void read_proc(struct mappings *mappings)
 {
     AUTO_FREE char *stat = proc_read_stat(mappings->target->dir, 0);
-    const uint64_t faults = stat_field(stat, STAT_MINOR_FAULTS) + stat_field(stat, STAT_MAJOR_FAULTS);
+    const uint64_t faults =
+        stat_field(stat, STAT_MINOR_FAULTS) + stat_field(stat, STAT_MAJOR_FAULTS);
 
     if (TAKE_AS(mappings->faults, faults) == faults)
         return;
@@ -103,14 +104,14 @@ static void take_record(struct mappings *mappings, const struct mmap_record *rec
         return;
 
     struct made_mapping *made = NEW(struct made_mapping);
-    made->mapping = (struct mapping){
-        .start = record->address,
-        .end = record->address + record->size,
-        .offset = record->inode ? record->offset : 0,
-        .inode = record->inode,
-        .protection = record->protection,
-        .shared = record->flags & MAP_SHARED,
-        .path = xstrdup(strcmp(record->path, "//anon") ? record->path : "")};
+    made->mapping =
+        (struct mapping){.start = record->address,
+                         .end = record->address + record->size,
+                         .offset = record->inode ? record->offset : 0,
+                         .inode = record->inode,
+                         .protection = record->protection,
+                         .shared = record->flags & MAP_SHARED,
+                         .path = xstrdup(strcmp(record->path, "//anon") ? record->path : "")};
     made->time = ((const uint64_t *)record)[record->header.size / sizeof(uint64_t) - 1];
     DL_INSERT_INORDER(mappings->made, made, compare_times);
 }
@@ -194,8 +195,8 @@ static struct error *open_ring(struct mappings *mappings, uint32_t index)
     const struct target *target = mappings->target;
     uint64_t complete;
 
-    TRY(target_ask_broker(target, (struct broker_request){BROKER_TRACKER, .index = index}, &complete,
-                          &event));
+    TRY(target_ask_broker(target, (struct broker_request){BROKER_TRACKER, .index = index},
+                          &complete, &event));
     struct ring ring = {.page = mmap(NULL, tracker_ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED,
                                      event.fds[0], 0)};
     if (ring.page == MAP_FAILED)

@@ -25,7 +25,7 @@ void probe_remember(struct probe *probe)
 void probes_accept_write(const struct target *target, uint64_t address, uint64_t size)
 {
     for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-        PROBES_FOREACH(probe, target, mechanism)
+        PROBES_FOREACH (probe, target, mechanism)
             if (ranges_overlap(address, size, probe->state->address, probe->state->size))
                 probe_remember(probe);
 }
@@ -34,7 +34,8 @@ bool probe_has_changed(const struct probe *probe)
 {
     union value now;
 
-    return probe_read(probe, &now) && memcmp(now.bytes, probe->state->old.bytes, probe->state->size);
+    return probe_read(probe, &now) &&
+           memcmp(now.bytes, probe->state->old.bytes, probe->state->size);
 }
 
 void probe_judge(struct probe *probe, const struct trap *trap)

@@ -22,8 +22,8 @@ struct probe {
     struct probe *prev, *next;
 };
 
-#define PROBES_FOREACH(probe, target, mechanism)                                                   \
-    for (struct probe * (probe) = (target)->uses[mechanism].probes; (probe); (probe) = (probe)->next)
+#define PROBES_FOREACH(each, target, mechanism)                                                    \
+    for (struct probe * (each) = (target)->uses[mechanism].probes; (each); (each) = (each)->next)
 
 static inline bool probe_covers(const struct probe *probe, const struct thread *thread)
 {

@@ -25,7 +25,8 @@ struct error *target_trace(struct target *target, enum freeze how)
         tracee_freeze(target->tracee, how);
         return NULL;
     }
-    TRY(target_ask_broker(target, (struct broker_request){.operation = BROKER_MAY_STOP}, NULL, NULL));
+    TRY(target_ask_broker(target, (struct broker_request){.operation = BROKER_MAY_STOP}, NULL,
+                          NULL));
     TRY(tracee_seize(target->host->tracer, target->pid, target->dir, how, &target->tracee));
     target_reload(target);
     return NULL;

@@ -86,8 +86,8 @@ static enum step_result judge_progress(struct thread *thread, bool arrived)
     const struct registers *now = thread_registers(thread);
     step->partial = thread_pc(thread) != step->pc;
     for (int i = 0; step->decoded && step->insn.repeats && i < ARCH_MAX_REGISTERS; i++)
-        step->partial |= (step->insn.writes & REGISTER_BIT(i)) &&
-                         now->value[i] != step->before.value[i];
+        step->partial |=
+            (step->insn.writes & REGISTER_BIT(i)) && now->value[i] != step->before.value[i];
     return step->partial ? STEP_DONE : STEP_NOTHING;
 }
 

@@ -5,9 +5,9 @@
 #include <sys/ptrace.h>
 #include <uthash.h>
 
+#include "arch/arch.h"
 #include "base/memory.h"
 #include "proto/event.h"
-#include "arch/arch.h"
 
 enum thread_state {
     THREAD_RUNNING,

@@ -252,8 +252,8 @@ static void classify_signal(struct thread *thread, int signal)
     thread_undo_interruption(thread);
 }
 
-/* False for a signal of the program's. That wait is left as it is, so that the kernel still delivers
- * the signal if we are killed. */
+/* False for a signal of the program's. That wait is left as it is, so that the kernel still
+ * delivers the signal if we are killed. */
 static bool classify_stop(struct thread *thread, int status, bool peeked)
 {
     const int event = status >> EVENT_SHIFT, signal = status & 0xff;

@@ -42,7 +42,8 @@ void control_handle_stops(struct worker *worker)
 static void give_up_stepping(struct process *process, struct thread *thread)
 {
     AUTO_FREE char *reason = xasprintf("the instruction at %#" PRIx64 " cannot be stepped: it is "
-                                       "unknown, or its code cannot be written", thread_pc(thread));
+                                       "unknown, or its code cannot be written",
+                                       thread_pc(thread));
     const struct order *order = order_find(process, thread->tid);
     const struct watch_event notice = {.event.type = EVENT_NOTICE};
 
@@ -52,7 +53,8 @@ static void give_up_stepping(struct process *process, struct thread *thread)
         return;
     }
     target_emit_text(&process->target, &notice.event, sizeof notice, reason);
-    orders_hold_process(process, &(struct due_stop){.tid = thread->tid, .reason = STOPPED_BY_REQUEST});
+    orders_hold_process(process,
+                        &(struct due_stop){.tid = thread->tid, .reason = STOPPED_BY_REQUEST});
 }
 
 static enum progress step(struct process *process, struct thread *thread)
@@ -120,7 +122,8 @@ static enum progress advance(struct process *process)
     }
     /* These go first, since each freezes the others. */
     for (struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped)
-        if (may_go_on(process, thread) && !is_in_job_stop(thread) && thread_must_step_over(thread)) {
+        if (may_go_on(process, thread) && !is_in_job_stop(thread) &&
+            thread_must_step_over(thread)) {
             engines_prepare(&process->target, thread);
             return step(process, thread);
         }

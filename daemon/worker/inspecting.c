@@ -74,7 +74,8 @@ struct error *method_set_registers(struct call *call)
     int set = 0;
 
     TRY(call_thread(call, &thread));
-    TRY(json_take(call->parameters, "{s?os?is?s}", "registers", &named, "set", &set, "bytes", &hex));
+    TRY(json_take(call->parameters, "{s?os?is?s}", "registers", &named, "set", &set, "bytes",
+                  &hex));
     if (named) {
         struct registers registers = *thread_registers(thread);
 
@@ -132,8 +133,9 @@ struct error *method_write_memory(struct call *call)
                              ? breakpoints_write(target->tracee->breakpoints, address, bytes, size)
                              : pwrite(target->mem, bytes, size, (off_t)address) == (ssize_t)size;
     probes_accept_write(target, address, size);
-    return written ? NULL
-                   : error_new(ERROR_UNAVAILABLE, "cannot write %zu bytes at %#" PRIx64, size, address);
+    return written
+               ? NULL
+               : error_new(ERROR_UNAVAILABLE, "cannot write %zu bytes at %#" PRIx64, size, address);
 }
 
 struct error *method_capture_stacks(struct call *call)

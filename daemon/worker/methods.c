@@ -14,17 +14,20 @@ struct error *call_process(const struct call *call, struct process **process)
     return NULL;
 }
 
-struct error *find_held_thread(const struct process *process, json_int_t tid, struct thread **thread)
+struct error *find_held_thread(const struct process *process, json_int_t tid,
+                               struct thread **thread)
 {
     *thread = tid == (pid_t)tid ? tracer_find(process->worker->host.tracer, (pid_t)tid) : NULL;
     if (!*thread || (*thread)->tracee != process->target.tracee)
-        return error_new(ERROR_GONE, "process %d has no traced thread %lld", process->target.pid, tid);
+        return error_new(ERROR_GONE, "process %d has no traced thread %lld", process->target.pid,
+                         tid);
 
     const struct order *order = order_find(process, (*thread)->tid);
     if (!process->held && !(order && order->held))
         return error_new(ERROR_INVALID, "thread %lld is running: call Interrupt first", tid);
     if ((*thread)->state != THREAD_STOPPED)
-        return error_new(ERROR_UNAVAILABLE, "thread %lld is exiting, or waits for its vfork child", tid);
+        return error_new(ERROR_UNAVAILABLE, "thread %lld is exiting, or waits for its vfork child",
+                         tid);
     return NULL;
 }
 

@@ -5,31 +5,32 @@
 
 static void add_tally(json_t *json, const struct tally *tally)
 {
-    json_object_update_new(json, json_pack("{sIsIsI}", "filtered", (json_int_t)tally->filtered,
-                                           "merged", (json_int_t)tally->merged, "lost",
-                                           (json_int_t)tally->lost));
+    json_object_update_new(json,
+                           json_pack("{sIsIsI}", "filtered", (json_int_t)tally->filtered, "merged",
+                                     (json_int_t)tally->merged, "lost", (json_int_t)tally->lost));
 }
 
 static json_t *hit_json(const struct arch *arch, const struct hit_event *hit)
 {
     const bool is_hit = hit->event.type == EVENT_HIT, has_stack = hit->stacks[0].size;
     AUTO_FREE char *name = xstrndup(hit->thread, sizeof hit->thread);
-    json_t *json = json_pack(
-        "{sssisosisosbsoso*so*}", "event", is_hit ? "hit" : "thread", "tid", hit->tid, "thread",
-        json_text(name), "cpu", hit->cpu, "pc", json_word(hit->pc), "exact", hit->flags & HIT_EXACT,
-        "registers", json_registers(arch, &hit->registers), "stackAddress",
-        has_stack ? json_word(hit->stacks[0].address) : NULL, "stack",
-        has_stack ? json_bytes(hit->stack_bytes, hit->stacks[0].size) : NULL);
+    json_t *json =
+        json_pack("{sssisosisosbsoso*so*}", "event", is_hit ? "hit" : "thread", "tid", hit->tid,
+                  "thread", json_text(name), "cpu", hit->cpu, "pc", json_word(hit->pc), "exact",
+                  hit->flags & HIT_EXACT, "registers", json_registers(arch, &hit->registers),
+                  "stackAddress", has_stack ? json_word(hit->stacks[0].address) : NULL, "stack",
+                  has_stack ? json_bytes(hit->stack_bytes, hit->stacks[0].size) : NULL);
 
     if (!is_hit)
         return json;
     add_tally(json, &hit->tally);
     json_object_update_new(
-        json, json_pack("{sosiso?so?sbso*}", "address", json_word(hit->address), "size", (int)hit->size,
-                        "old", hit->flags & HIT_NO_OLD ? NULL : json_bytes(hit->old.bytes, hit->size),
-                        "new", hit->flags & HIT_NO_NEW ? NULL : json_bytes(hit->new.bytes, hit->size),
-                        "uncertain", hit->flags & HIT_UNCERTAIN, "syscall",
-                        hit->flags & HIT_KERNEL ? json_integer(hit->syscall) : NULL));
+        json,
+        json_pack("{sosiso?so?sbso*}", "address", json_word(hit->address), "size", (int)hit->size,
+                  "old", hit->flags & HIT_NO_OLD ? NULL : json_bytes(hit->old.bytes, hit->size),
+                  "new", hit->flags & HIT_NO_NEW ? NULL : json_bytes(hit->new.bytes, hit->size),
+                  "uncertain", hit->flags & HIT_UNCERTAIN, "syscall",
+                  hit->flags & HIT_KERNEL ? json_integer(hit->syscall) : NULL));
     return json;
 }
 

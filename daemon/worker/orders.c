@@ -58,8 +58,10 @@ void orders_clear(struct process *process)
 
 void orders_expire(struct process *process)
 {
-    for (struct order *order = process->orders; order; order = order->hh.next)
-        order->runs = order->steps = 0;
+    for (struct order *order = process->orders; order; order = order->hh.next) {
+        order->runs = false;
+        order->steps = 0;
+    }
     forget_due(process, 0, STOPPED_AFTER_STEP);
     process->only_ordered = false;
 }
@@ -81,10 +83,11 @@ bool orders_signal_is_due(const struct process *process, pid_t tid)
 
 static void announce(struct process *process, struct thread *thread, const struct due_stop *due)
 {
-    struct stop_event stop = {.event = {.size = sizeof stop, .type = EVENT_STOP, .watch = due->watch},
-                              .tid = thread ? thread->tid : 0,
-                              .reason = due->reason,
-                              .detail = due->detail};
+    struct stop_event stop = {
+        .event = {.size = sizeof stop, .type = EVENT_STOP, .watch = due->watch},
+        .tid = thread ? thread->tid : 0,
+        .reason = due->reason,
+        .detail = due->detail};
 
     if (thread)
         stop.registers = *thread_registers(thread);
@@ -101,13 +104,15 @@ void orders_hold_process(struct process *process, const struct due_stop *stop)
     process->held = true;
 
     struct thread *thread = tracer_find(tracee->tracer, stop->tid ?: tracee->pid);
-    announce(process, stop->tid || (thread && thread->state == THREAD_STOPPED) ? thread : tracee->stopped,
+    announce(process,
+             stop->tid || (thread && thread->state == THREAD_STOPPED) ? thread : tracee->stopped,
              stop);
 }
 
 /* A debugger takes its breakpoints out at each stop, and puts them back before it goes on. A hit
  * that was waiting meanwhile belongs to the new one. */
-static bool still_applies(const struct process *process, struct thread *thread, struct due_stop *due)
+static bool still_applies(const struct process *process, struct thread *thread,
+                          struct due_stop *due)
 {
     const struct watch *watch;
 

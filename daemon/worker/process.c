@@ -42,8 +42,8 @@ static struct process *process_new(struct worker *worker, pid_t pid)
 static void process_free(struct process *process)
 {
     if (!process->is_stray)
-        error_free(target_ask_broker(&process->target,
-                                     (struct broker_request){.operation = BROKER_FORGET}, NULL, NULL));
+        error_free(target_ask_broker(
+            &process->target, (struct broker_request){.operation = BROKER_FORGET}, NULL, NULL));
     HASH_DEL(process->worker->processes, process);
     orders_clear(process);
     array_free(process->due);
@@ -82,8 +82,8 @@ struct error *process_attach(struct worker *worker, pid_t pid, const struct fd_l
         return error;
     }
     process->target.mem = fcntl(proof->fds[PROOF_MEM], F_DUPFD_CLOEXEC, 0);
-    process->end = source_readable(worker->host.loop,
-                                   fcntl(proof->fds[PROOF_PIDFD], F_DUPFD_CLOEXEC, 0), on_end, process);
+    process->end = source_readable(
+        worker->host.loop, fcntl(proof->fds[PROOF_PIDFD], F_DUPFD_CLOEXEC, 0), on_end, process);
     target_reload(&process->target);
     *result = process;
     return NULL;
@@ -105,8 +105,8 @@ struct error *process_adopt(struct worker *worker, struct tracee *tracee,
     process->seized = process->held = true;
     process->rules = *rules;
     tracee->overrides_job_control = rules->overrides_job_control;
-    error_free(target_ask_broker(&process->target,
-                                 (struct broker_request){.operation = BROKER_MAY_STOP}, NULL, NULL));
+    error_free(target_ask_broker(
+        &process->target, (struct broker_request){.operation = BROKER_MAY_STOP}, NULL, NULL));
     return NULL;
 }
 

@@ -68,7 +68,8 @@ void queue_release_all(struct queue *queue)
 }
 
 struct queue *queue_new(struct event_base *loop,
-                        bool (*has_raced)(void *context, const struct hit_event *hit), void *context)
+                        bool (*has_raced)(void *context, const struct hit_event *hit),
+                        void *context)
 {
     struct queue *queue = NEW(struct queue);
 

@@ -1,4 +1,5 @@
-/* The records that the client has not read yet. A slow reader costs memory, never the target's time. */
+/* The records that the client has not read yet. A slow reader costs memory, never the target's
+ * time. */
 #pragma once
 
 #include "daemon/loop.h"
@@ -10,7 +11,8 @@ struct queue;
 
 /* A hit that may have raced is kept back for RACE_WINDOW_NS, and then `has_raced` is asked. */
 struct queue *queue_new(struct event_base *loop,
-                        bool (*has_raced)(void *context, const struct hit_event *hit), void *context);
+                        bool (*has_raced)(void *context, const struct hit_event *hit),
+                        void *context);
 /* First gives a client that still reads a moment to take the rest. */
 void queue_free(struct queue *queue);
 

@@ -18,8 +18,8 @@ static struct error *parse_rules(json_t *parameters, struct stop_rules *rules)
     int forks = false, execs = false, signal;
     size_t index;
 
-    TRY(json_take(parameters, "{s?os?bs?bs?s}", "signals", &signals, "forks", &forks, "execs", &execs,
-                  "hold", &hold));
+    TRY(json_take(parameters, "{s?os?bs?bs?s}", "signals", &signals, "forks", &forks, "execs",
+                  &execs, "hold", &hold));
     if (signals && !json_is_array(signals))
         return error_new(ERROR_INVALID, "signals is a list of numbers");
     *rules = (struct stop_rules){.forks = forks, .execs = execs, .overrides_job_control = signals};

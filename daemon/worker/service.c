@@ -20,9 +20,9 @@ static const char service_description[] =
 
 static struct error *get_info(struct call *call)
 {
-    call->reply = json_pack("{sssssssss[ss]}", "vendor", "debugd", "product", "debugd", "version",
-                            DEBUGD_VERSION, "url", "man:debugd(8)", "interfaces", SERVICE,
-                            VARLINK_INTERFACE);
+    call->reply =
+        json_pack("{sssssssss[ss]}", "vendor", "debugd", "product", "debugd", "version",
+                  DEBUGD_VERSION, "url", "man:debugd(8)", "interfaces", SERVICE, VARLINK_INTERFACE);
     return NULL;
 }
 
@@ -100,9 +100,9 @@ json_t *service_answer(struct worker *worker, json_t *message, struct fd_list *f
     int more = false, oneway = false;
 
     drop_nulls(message);
-    AUTO(error_free) struct error *error =
-        json_take(message, "{sss?os?bs?b}", "method", &name, "parameters", &call.parameters, "more",
-                  &more, "oneway", &oneway);
+    AUTO(error_free)
+    struct error *error = json_take(message, "{sss?os?bs?b}", "method", &name, "parameters",
+                                    &call.parameters, "more", &more, "oneway", &oneway);
     if (error)
         return varlink_error_reply(error);
     call.wants_more = more;
@@ -112,6 +112,7 @@ json_t *service_answer(struct worker *worker, json_t *message, struct fd_list *f
         entry++;
     reply = entry < entries + COUNT_OF(entries)
                 ? run(entry, &call)
-                : json_pack("{sss{ss}}", "error", SERVICE ".MethodNotFound", "parameters", "method", name);
+                : json_pack("{sss{ss}}", "error", SERVICE ".MethodNotFound", "parameters", "method",
+                            name);
     return oneway ? NULL : TAKE(reply);
 }

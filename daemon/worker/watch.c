@@ -32,7 +32,8 @@ bool watch_has_raced(const struct worker *worker, const struct hit_event *hit)
     if (!watch)
         return true;
     ARRAY_FOREACH (struct probe *, probe, watch->probes)
-        if ((*probe)->state->address == hit->address && (uint32_t)(*probe)->state->races != hit->races)
+        if ((*probe)->state->address == hit->address &&
+            (uint32_t)(*probe)->state->races != hit->races)
             return true;
     return false;
 }
@@ -48,7 +49,8 @@ static void survey_mapping(const struct mapping *mapping, void *context)
 {
     struct survey *survey = context;
 
-    if (!ranges_overlap(mapping->start, mapping->end - mapping->start, survey->address, survey->size))
+    if (!ranges_overlap(mapping->start, mapping->end - mapping->start, survey->address,
+                        survey->size))
         return;
     survey->mapped +=
         MIN(mapping->end, survey->address + survey->size) - MAX(mapping->start, survey->address);
@@ -71,7 +73,8 @@ static struct error *check_memory(struct probe *probe)
     /* A debugger watches memory that is yet to be mapped, as it would with ptrace. */
     if (survey.mapped < survey.size && probe->placement != PLACEMENT_HARDWARE)
         return error_new(ERROR_UNAVAILABLE,
-                         "nothing is mapped at %#" PRIx64 " in process %d: /proc/%d/maps lists what "
+                         "nothing is mapped at %#" PRIx64
+                         " in process %d: /proc/%d/maps lists what "
                          "is, and a position-independent program has other addresses in each run",
                          survey.address + survey.mapped, probe->target->pid, probe->target->pid);
     if (!state->size && survey.mapped && !(survey.protection & PROT_EXEC))
@@ -153,10 +156,12 @@ static struct error *add_thread_probe(struct watch *watch, struct thread *thread
     ARRAY_FOREACH (struct probe *, probe, watch->probes)
         if ((*probe)->tid == thread->tid)
             return NULL;
-    if (thread->state != THREAD_STOPPED || !registers->known || !probe_covers(&watch->pattern, thread))
+    if (thread->state != THREAD_STOPPED || !registers->known ||
+        !probe_covers(&watch->pattern, thread))
         return NULL;
     if (!register_known(registers, index) || !registers->value[index])
-        return error_new(ERROR_UNAVAILABLE, "thread %d has no thread-local storage yet", thread->tid);
+        return error_new(ERROR_UNAVAILABLE, "thread %d has no thread-local storage yet",
+                         thread->tid);
     return add_probe(watch, thread->tid, registers->value[index]);
 }
 
@@ -238,12 +243,13 @@ void watches_add_thread(struct process *process, struct thread *thread)
     struct watch *watch;
 
     DL_FOREACH (process->thread_local_watches ? process->watches : NULL, watch) {
-        AUTO(error_free) struct error *error =
-            watch->is_thread_local ? add_thread_probe(watch, thread) : NULL;
+        AUTO(error_free)
+        struct error *error = watch->is_thread_local ? add_thread_probe(watch, thread) : NULL;
 
         if (error) {
             watch->pattern.state = &watch->pattern.own_state;
-            probe_notice(&watch->pattern, "thread %d is not watched: %s", thread->tid, error->message);
+            probe_notice(&watch->pattern, "thread %d is not watched: %s", thread->tid,
+                         error->message);
         }
     }
 }

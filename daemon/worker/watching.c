@@ -13,8 +13,9 @@ struct error *method_open_events(struct call *call)
 
     TRY(json_take(call->parameters, "{si}", "format", &format));
     if (format != EVENT_FORMAT)
-        return error_new(ERROR_UNSUPPORTED, "the daemon is another version of debugd (" DEBUGD_VERSION
-                                            "): restart it, or use the client that came with it");
+        return error_new(ERROR_UNSUPPORTED,
+                         "the daemon is another version of debugd (" DEBUGD_VERSION
+                         "): restart it, or use the client that came with it");
     if (call->fds->count == 1)
         getsockopt(call->fds->fds[0], SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
     if (type != SOCK_STREAM || queue_has_reader(call->worker->queue))
@@ -60,9 +61,9 @@ static struct error *parse_place(json_t *parameters, struct watch *watch)
     json_int_t size = 0, tid = 0;
     int is_thread_local = false;
 
-    TRY(json_take(parameters, "{sss?Is?ss?ss?ss?Is?b}", "address", &address, "size", &size, "access",
-                  &access, "engine", &engine, "placement", &placement, "tid", &tid, "threadLocal",
-                  &is_thread_local));
+    TRY(json_take(parameters, "{sss?Is?ss?ss?ss?Is?b}", "address", &address, "size", &size,
+                  "access", &access, "engine", &engine, "placement", &placement, "tid", &tid,
+                  "threadLocal", &is_thread_local));
     TRY(json_parse_word(address, &probe->own_state.address));
     TRY(parse_choice(access_names, "access", access, &probe->access));
     TRY(parse_choice(engine_names, "engine", engine, &watch->engine));
@@ -99,7 +100,8 @@ static struct error *parse_filters(json_t *parameters, struct probe_state *state
     if (mask) {
         TRY(json_parse_bytes(mask, &bits, &mask_size));
         if (mask_size != state->size || mask_size > VALUE_MAX)
-            return error_new(ERROR_INVALID, "a mask has the watch's size, of at most %d", VALUE_MAX);
+            return error_new(ERROR_INVALID, "a mask has the watch's size, of at most %d",
+                             VALUE_MAX);
         memcpy(state->mask.bytes, bits, mask_size);
     }
     TRY(condition_from_json(condition, &state->condition));
@@ -128,9 +130,9 @@ static json_t *describe(const struct watch *watch)
     AUTO_FREE char *slots =
         xasprintf("%u hardware slot%s", probe->slots, probe->slots == 1 ? "" : "s");
 
-    return json_pack("{sisssssi}", "watch", watch->id, "engine",
-                     engine_names[engine_of(probe)], "how", probe->slots ? slots : probe->how,
-                     "threads", watch->pattern.tid ? 1 : (int)process_count_threads(watch->process));
+    return json_pack("{sisssssi}", "watch", watch->id, "engine", engine_names[engine_of(probe)],
+                     "how", probe->slots ? slots : probe->how, "threads",
+                     watch->pattern.tid ? 1 : (int)process_count_threads(watch->process));
 }
 
 struct error *method_add_watch(struct call *call)

@@ -7,7 +7,8 @@ enum { MARKED_TRIES = 20, VALUE_TRIES = 100 };
 
 struct armed_probe {
     uint32_t index;
-    /* A slot for reads cannot also see the kernel, so the kernel's writes take slots of their own. */
+    /* A slot for reads cannot also see the kernel, so the kernel's writes take slots of their own.
+     */
     bool has_spare_slots;
 };
 
@@ -16,13 +17,12 @@ static struct error *ask(const struct probe *probe, enum broker_operation operat
 {
     const struct armed_probe *armed = probe->data;
 
-    return target_ask_broker(probe->target,
-                             (struct broker_request){operation, .tid = probe->tid,
-                                                     .index = armed->index, .access = probe->access,
-                                                     .flags = flags,
-                                                     .address = probe->state->address,
-                                                     .size = probe->state->size},
-                             value, NULL);
+    return target_ask_broker(
+        probe->target,
+        (struct broker_request){operation, .tid = probe->tid, .index = armed->index,
+                                .access = probe->access, .flags = flags,
+                                .address = probe->state->address, .size = probe->state->size},
+        value, NULL);
 }
 
 static bool failed_with(struct error **error, enum error_code code)
@@ -66,13 +66,14 @@ static struct error *cover_threads(struct probe *probe, uint32_t flags)
 
 static void notice_blindness(const struct probe *probe)
 {
-    probe_notice(probe, "no slot is spare for the kernel's writes, so they are not reported, and an "
-                        "old value may be from before one");
+    probe_notice(probe,
+                 "no slot is spare for the kernel's writes, so they are not reported, and an "
+                 "old value may be from before one");
 }
 
 static bool shed_spare_slots(const struct target *target)
 {
-    PROBES_FOREACH(probe, target, BY_BPF) {
+    PROBES_FOREACH (probe, target, BY_BPF) {
         if (!TAKE_AS(((struct armed_probe *)probe->data)->has_spare_slots, false))
             continue;
         error_free(ask(probe, BROKER_SHED, 0, NULL));
@@ -155,7 +156,8 @@ static struct error *arm(struct probe *probe)
     struct armed_probe armed = {0};
 
     if (probe->target->arch != arch_host())
-        return error_new(ERROR_UNSUPPORTED, "there is no BPF program for %s", probe->target->arch->name);
+        return error_new(ERROR_UNSUPPORTED, "there is no BPF program for %s",
+                         probe->target->arch->name);
     TRY(bpf_reader_open(host));
     TRY(bpf_reader_add(host->bpf, probe, &armed.index));
     probe->data = xmemdup(&armed, sizeof armed);
@@ -191,7 +193,7 @@ static void on_stop(struct target *target, struct thread *thread)
 /* A signal would cut the kernel's copy short, so its hits stop the thread when the call returns. */
 static unsigned prepare(struct target *target, struct thread *thread)
 {
-    PROBES_FOREACH(probe, target, BY_BPF)
+    PROBES_FOREACH (probe, target, BY_BPF)
         if (probe->stops_after_calls && probe_covers(probe, thread))
             return NEED_CALLS;
     return 0;

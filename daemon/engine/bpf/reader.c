@@ -115,7 +115,8 @@ static void on_poll(void *context)
         source_start(reader->poll, POLL_INTERVAL);
         return;
     }
-    for (const struct entry *entry = reader->entries; entry < reader->entries + reader->used; entry++)
+    for (const struct entry *entry = reader->entries; entry < reader->entries + reader->used;
+         entry++)
         if (entry->probe)
             probe_report_losses(entry->probe);
 }
@@ -137,7 +138,8 @@ static struct error *load(struct engine_host *host)
 
     TRY(broker_call(host->broker, &(struct broker_request){.operation = BROKER_LOAD}, NULL, NULL,
                     &maps));
-    void *table = mmap(NULL, sizeof *reader->table, PROT_READ | PROT_WRITE, MAP_SHARED, maps.fds[0], 0);
+    void *table =
+        mmap(NULL, sizeof *reader->table, PROT_READ | PROT_WRITE, MAP_SHARED, maps.fds[0], 0);
     if (table == MAP_FAILED)
         return error_errno("cannot map the BPF table");
     reader->table = table;

@@ -167,7 +167,8 @@ ALWAYS_INLINE void notice_skips(const struct trap *trap, const struct perf_event
     trap->probe->state.doubts |= HIT_UNCERTAIN;
 }
 
-/* One exception runs this program for each slot that the access tripped, with the same registers. */
+/* One exception runs this program for each slot that the access tripped, with the same registers.
+ */
 ALWAYS_INLINE bool is_further_slot(const struct hit_event *hit, uint32_t piece)
 {
     const uint32_t key = hit->probe % 16;
@@ -272,8 +273,9 @@ static long copy_stack_page(uint32_t round, struct trap *trap)
     struct stack_piece *piece = &scratch->hit.stacks[scratch->piece & 1];
     const uint64_t left = scratch->end - scratch->cursor, rest = PAGE - scratch->cursor % PAGE;
     const uint64_t size = bounded(left < rest ? left : rest, PAGE);
-    const bool copied = read_user(
-        NULL, scratch->cursor, &scratch->hit.stack_bytes[bounded(scratch->used, HIT_STACK_MAX)], size);
+    const bool copied =
+        read_user(NULL, scratch->cursor,
+                  &scratch->hit.stack_bytes[bounded(scratch->used, HIT_STACK_MAX)], size);
 
     scratch->cursor += size;
     if (copied) {
@@ -319,7 +321,8 @@ ALWAYS_INLINE void copy_stack(struct trap *trap, uint64_t limit)
     const bool on_alternate = alternate_top - sp < trap->task->sas_ss_size;
 
     scratch->piece = 0;
-    copy_stack_piece(trap, sp, on_alternate && alternate_top - sp < limit ? alternate_top - sp : limit);
+    copy_stack_piece(trap, sp,
+                     on_alternate && alternate_top - sp < limit ? alternate_top - sp : limit);
     if (!on_alternate || scratch->used + RED_ZONE >= limit)
         return;
     scratch->cursor = alternate_top & ~UINT64_C(7);

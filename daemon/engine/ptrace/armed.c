@@ -12,7 +12,8 @@ struct armed_thread *armed_find(const struct probe *probe, const struct thread *
     return found;
 }
 
-static void close_slots(const struct armed *armed, struct thread *thread, struct armed_thread *entry)
+static void close_slots(const struct armed *armed, struct thread *thread,
+                        struct armed_thread *entry)
 {
     while (entry->count)
         armed->backend->close(thread, &entry->slots[--entry->count]);

@@ -12,7 +12,8 @@ struct slot {
 };
 
 struct slot_backend {
-    /* The thread is stopped. ERROR_NO_SLOT is final; after any other, the next back end is tried. */
+    /* The thread is stopped. ERROR_NO_SLOT is final; after any other, the next back end is tried.
+     */
     struct error *(*open)(const struct target *target, struct thread *thread, struct slot *slot);
     /* The thread is stopped, or beyond stopping. */
     void (*close)(struct thread *thread, struct slot *slot);

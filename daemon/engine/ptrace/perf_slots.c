@@ -6,19 +6,19 @@
 
 #include "daemon/engine/ptrace/backend.h"
 
-static struct error *open_slot(const struct target *target, struct thread *thread, struct slot *slot)
+static struct error *open_slot(const struct target *target, struct thread *thread,
+                               struct slot *slot)
 {
     AUTO(fd_list_close) struct fd_list event = {0};
     const struct f_owner_ex owner = {.type = F_OWNER_TID, .pid = thread->tid};
 
     if (!target->arch->slots.traps_after)
         return error_new(ERROR_UNSUPPORTED, "perf cannot stop a thread at its hit on this CPU");
-    TRY(target_ask_broker(target,
-                          (struct broker_request){BROKER_OPEN_SLOT, .tid = thread->tid,
-                                                  .access = slot->access,
-                                                  .address = slot->range.address,
-                                                  .size = slot->range.size},
-                          NULL, &event));
+    TRY(target_ask_broker(
+        target,
+        (struct broker_request){BROKER_OPEN_SLOT, .tid = thread->tid, .access = slot->access,
+                                .address = slot->range.address, .size = slot->range.size},
+        NULL, &event));
     const int fd = event.fds[0];
     if (!event.count || fcntl(fd, F_SETOWN_EX, &owner) || fcntl(fd, F_SETSIG, SIGSTOP) ||
         fcntl(fd, F_SETFL, O_ASYNC) || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))

@@ -132,7 +132,7 @@ static void on_stop(struct target *target, struct thread *thread)
 {
     struct calls *calls = calls_of(target);
 
-    PROBES_FOREACH(probe, target, BY_SLOTS) {
+    PROBES_FOREACH (probe, target, BY_SLOTS) {
         if (thread->stop.kind == STOP_CALL_EXIT)
             check_after_call(probe);
         else if (thread->stop.kind != STOP_CALL_ENTRY)
@@ -162,7 +162,7 @@ static void finish_trapped_access(struct probe *probe, struct thread *thread,
 
 static void on_step(struct target *target, struct thread *thread)
 {
-    PROBES_FOREACH(probe, target, BY_SLOTS) {
+    PROBES_FOREACH (probe, target, BY_SLOTS) {
         struct armed_thread *entry = armed_find(probe, thread);
 
         if (entry && entry->steps_left)
@@ -197,7 +197,7 @@ static unsigned prepare(struct target *target, struct thread *thread)
 {
     unsigned needs = 0;
 
-    PROBES_FOREACH(probe, target, BY_SLOTS)
+    PROBES_FOREACH (probe, target, BY_SLOTS)
         if (probe_covers(probe, thread))
             needs |= prepare_probe(probe, thread);
     return needs;

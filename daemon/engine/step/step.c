@@ -27,11 +27,11 @@ static bool others_are_in_calls(const struct thread *thread)
 /* No code of the program has run unseen, so a change is the kernel's work. */
 static void judge_kernel(struct probe *probe, struct thread *thread)
 {
-    const struct trap trap = {
-        .thread = thread,
-        .flags = HIT_KERNEL | HIT_WRITE | (others_are_in_calls(thread) ? HIT_UNCERTAIN : 0),
-        .pc = thread_pc(thread),
-        .syscall = thread->step.signal ? -1 : thread->call};
+    const struct trap trap = {.thread = thread,
+                              .flags = HIT_KERNEL | HIT_WRITE |
+                                       (others_are_in_calls(thread) ? HIT_UNCERTAIN : 0),
+                              .pc = thread_pc(thread),
+                              .syscall = thread->step.signal ? -1 : thread->call};
 
     if (probe->access == ACCESS_READ || (probe->state->flags & PROBE_SHARED))
         probe_remember(probe);
@@ -43,7 +43,7 @@ static void on_step(struct target *target, struct thread *thread)
 {
     const struct step *step = &thread->step;
 
-    PROBES_FOREACH(probe, target, BY_STEPPING) {
+    PROBES_FOREACH (probe, target, BY_STEPPING) {
         if (!probe_covers(probe, thread))
             continue;
         if (probe->access == ACCESS_EXECUTE) {
