@@ -86,6 +86,7 @@ clean:
 include arch/arch.mk
 include arch/riscv/kmod/kmod.mk
 include tests/tests.mk
+include bench/bench.mk
 include tests/guests/guests.mk
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
