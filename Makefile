@@ -26,7 +26,7 @@ DAEMON_LIBRARIES = $(call libraries,libbpf libevent_core jansson capstone libsys
 CLIENT_LIBRARIES = $(call libraries,libdw libelf zlib jansson capstone libsystemd) -liberty -lm \
 	$(if $(findstring -DWITHOUT_INFLATERS,$(CPPFLAGS)),,$(call libraries,libdeflate libzstd))
 # Each program's name goes here.
-PROGRAMS := $(BUILD)/debugd
+PROGRAMS := $(BUILD)/debugd $(BUILD)/debugdctl
 
 .PHONY: all programs demo clean
 .DELETE_ON_ERROR:

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Live memory, a stack copy or a core file. `read` returns how many leading bytes it could get. */
 struct memory {
@@ -15,6 +16,36 @@ static inline bool memory_read(const struct memory *memory, uint64_t address, vo
                                size_t size)
 {
     return memory->read(memory, address, buffer, size) == size;
+}
+
+/* A copy of some of a target's bytes. */
+struct byte_range {
+    uint64_t address, size;
+    const uint8_t *bytes;
+};
+
+static inline size_t byte_range_read(const struct byte_range *range, uint64_t address, void *buffer,
+                                     size_t size)
+{
+    const uint64_t offset = address - range->address;
+
+    if (offset >= range->size)
+        return 0;
+    if (size > range->size - offset)
+        size = range->size - offset;
+    memcpy(buffer, range->bytes + offset, size);
+    return size;
+}
+
+static inline size_t memory_read_range(const struct memory *memory, uint64_t address, void *buffer,
+                                size_t size)
+{
+    return byte_range_read(memory->context, address, buffer, size);
+}
+
+static inline struct memory memory_of_range(const struct byte_range *range)
+{
+    return (struct memory){.read = memory_read_range, .context = range};
 }
 
 /* `size` is at most 8. */

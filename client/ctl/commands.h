@@ -1,0 +1,8 @@
+/* The commands of debugdctl. To add one, declare it here and list it in main.c. Each takes its own
+ * arguments, with "debugdctl NAME" first, and returns the exit status. */
+#pragma once
+
+int command_watch(int argc, char **argv);
+int command_break(int argc, char **argv);
+int command_step(int argc, char **argv);
+int command_stack(int argc, char **argv);

@@ -1,0 +1,183 @@
+/* Buffered output. */
+#include "client/ctl/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+
+enum { PIPE_SIZE = 1 << 20, PATIENCE_MS = 1000 };
+
+/* A pipe is opened anew, so that it can be non-blocking for us alone. */
+static int open_standard_output(void)
+{
+    struct stat status;
+    const int own = !fstat(STDOUT_FILENO, &status) && S_ISFIFO(status.st_mode)
+                        ? open("/proc/self/fd/1", O_WRONLY | O_NONBLOCK | O_CLOEXEC)
+                        : -1;
+
+    if (own < 0)
+        return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    fcntl(own, F_SETPIPE_SZ, PIPE_SIZE);
+    return own;
+}
+
+struct error *output_open(struct output *output, const char *path)
+{
+    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    const int fd =
+        path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : open_standard_output();
+
+    if (fd < 0)
+        return error_errno("cannot write to %s", path ? path : "standard output");
+    *output = (struct output){.fd = fd, .interrupts = -1};
+    output->is_terminal = isatty(fd) && !(terminal && !strcmp(terminal, "dumb"));
+    output->has_colour = output->is_terminal && !(no_colour && *no_colour);
+    utstring_init(&output->buffer);
+    return NULL;
+}
+
+void output_close(struct output *output)
+{
+    if (!output->buffer.d)
+        return;
+    output_flush(output);
+    close(output->fd);
+    utstring_done(&output->buffer);
+    output->buffer.d = NULL;
+}
+
+static bool wait_for_reader(const struct output *output)
+{
+    struct pollfd waits[] = {{output->fd, POLLOUT, 0}, {output->interrupts, POLLIN, 0}};
+
+    poll(waits, COUNT_OF(waits), -1);
+    return waits[0].revents || poll(waits, 1, PATIENCE_MS);
+}
+
+void output_flush(struct output *output)
+{
+    const UT_string *buffer = &output->buffer;
+
+    for (size_t at = 0; at < buffer->i && !output->failure;) {
+        const ssize_t written = write(output->fd, buffer->d + at, buffer->i - at);
+
+        if (written >= 0)
+            at += written;
+        else if (errno != EAGAIN && errno != EINTR)
+            output->failure = errno;
+        else if (!wait_for_reader(output))
+            output->failure = EPIPE;
+    }
+    output->buffer.i = 0;
+}
+
+struct error *output_error(const struct output *output)
+{
+    errno = output->failure;
+    return errno && errno != EPIPE ? error_errno("cannot write the output") : NULL;
+}
+
+void put_format(struct output *output, const char *format, ...)
+{
+    va_list arguments;
+
+    output_room(output, 1024);
+    va_start(arguments, format);
+    utstring_printf_va(&output->buffer, format, arguments);
+    va_end(arguments);
+}
+
+/* A hit has some thirty numbers, and printf would take most of its time. */
+static void put_digits(struct output *output, uint64_t number, unsigned least)
+{
+    char digits[20], *start = digits + sizeof digits;
+
+    for (unsigned count = 0; number || count < least; count++, number /= 10)
+        *--start = '0' + number % 10;
+    put_bytes(output, start, digits + sizeof digits - start);
+}
+
+void put_decimal(struct output *output, uint64_t number)
+{
+    put_digits(output, number, 1);
+}
+
+void put_hex(struct output *output, uint64_t number)
+{
+    const size_t size = 2 + (67 - __builtin_clzll(number | 1)) / 4;
+    char *text = output_room(output, size);
+
+    text[0] = '0';
+    text[1] = 'x';
+    for (size_t i = size; i > 2; number >>= 4)
+        text[--i] = "0123456789abcdef"[number & 15];
+    output->buffer.i += size;
+}
+
+void put_seconds(struct output *output, uint64_t nanoseconds, unsigned decimals)
+{
+    put_decimal(output, nanoseconds / SECOND);
+    put(output, ".");
+    put_digits(output, nanoseconds % SECOND, 9);
+    output->buffer.i -= 9 - decimals;
+}
+
+void put_count(struct output *output, uint64_t count, const char *one, const char *many)
+{
+    put_decimal(output, count);
+    put(output, " ");
+    put(output, count == 1 ? one : many);
+}
+
+void put_printable(struct output *output, const char *text)
+{
+    AUTO_FREE char *safe = text_printable(text);
+
+    put(output, safe);
+}
+
+void put_style(struct output *output, enum style style)
+{
+    static const char *const codes[] = {
+        [STYLE_PLAIN] = "\033[m",      [STYLE_STRONG] = "\033[1m", [STYLE_FAINT] = "\033[2m",
+        [STYLE_FUNCTION] = "\033[33m", [STYLE_PLACE] = "\033[32m", [STYLE_ALERT] = "\033[1;31m",
+    };
+
+    if (output->has_colour)
+        put(output, codes[style]);
+}
+
+void put_styled(struct output *output, enum style style, const char *text)
+{
+    put_style(output, style);
+    put_printable(output, text);
+    put_style(output, STYLE_PLAIN);
+}
+
+void say(const char *format, ...)
+{
+    AUTO_TEXT(whole);
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *message = xvasprintf(format, arguments);
+    va_end(arguments);
+    for (char *rest = message, *line; (line = strsep(&rest, "\n"));) {
+        AUTO_FREE char *safe = text_printable(line);
+
+        utstring_printf(&whole, "%s\n", safe);
+    }
+    fprintf(stderr, "debugdctl: %s", utstring_body(&whole));
+}
+
+int say_error(struct error *error)
+{
+    if (!error)
+        return EXIT_SUCCESS;
+    say("%s", error->message);
+    error_free(error);
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,70 @@
+/* Where results go: a buffer in front of standard output or a file. And messages. */
+#pragma once
+
+#include <string.h>
+
+#include "base/text.h"
+
+struct output {
+    int fd;
+    int interrupts; /* readable when the user wants out, and will not wait for a reader; or -1 */
+    bool is_terminal, has_colour;
+    int failure; /* the errno that ended the output; what comes later is dropped */
+    UT_string buffer;
+};
+
+/* A NULL `path` is standard output. */
+MUST_USE struct error *output_open(struct output *output, const char *path);
+/* Flushes. Accepts a zeroed output. */
+void output_close(struct output *output);
+void output_flush(struct output *output);
+/* Why not all was written; NULL if it was, or if the reader only left. */
+MUST_USE struct error *output_error(const struct output *output);
+
+/* Call it after each record, so that only whole ones are written. */
+static inline void output_end_record(struct output *output)
+{
+    if (utstring_len(&output->buffer) >= 128 << 10)
+        output_flush(output);
+}
+
+/* Room for `size` bytes and a NUL, at the end. */
+static inline char *output_room(struct output *output, size_t size)
+{
+    UT_string *buffer = &output->buffer;
+
+    if (buffer->n - buffer->i <= size)
+        utstring_reserve(buffer, buffer->n + size);
+    return buffer->d + buffer->i;
+}
+
+static inline void put_bytes(struct output *output, const char *bytes, size_t size)
+{
+    memcpy(output_room(output, size), bytes, size);
+    output->buffer.i += size;
+}
+
+static inline void put(struct output *output, const char *text)
+{
+    put_bytes(output, text, strlen(text));
+}
+
+PRINTF_LIKE(2, 3) void put_format(struct output *output, const char *format, ...);
+void put_decimal(struct output *output, uint64_t number);
+/* With "0x". */
+void put_hex(struct output *output, uint64_t number);
+void put_seconds(struct output *output, uint64_t nanoseconds, unsigned decimals);
+/* "1 thread", "2 threads". */
+void put_count(struct output *output, uint64_t count, const char *one, const char *many);
+/* Any bytes, made safe for a terminal. */
+void put_printable(struct output *output, const char *text);
+
+enum style { STYLE_PLAIN, STYLE_STRONG, STYLE_FAINT, STYLE_FUNCTION, STYLE_PLACE, STYLE_ALERT };
+void put_style(struct output *output, enum style style);
+/* put_printable in a style. */
+void put_styled(struct output *output, enum style style, const char *text);
+
+/* A message on standard error, made safe for a terminal but for its line ends. */
+PRINTF_LIKE(1, 2) void say(const char *format, ...);
+/* Says it and frees it. Returns the exit status: success for NULL. */
+int say_error(struct error *error);

@@ -1,0 +1,169 @@
+/* The frame of a command that has a target. */
+#include "client/ctl/run.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+
+enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNALLED = 128 };
+
+static struct error *catch_signals(struct run *run)
+{
+    struct sigaction hangup;
+    sigset_t caught;
+
+    sigemptyset(&caught);
+    sigaddset(&caught, SIGINT);
+    sigaddset(&caught, SIGTERM);
+    /* Under nohup a hangup stays ignored. */
+    if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+        sigaddset(&caught, SIGHUP);
+    run->signals = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+    /* Blocked and not ignored, since the command would inherit that. */
+    sigaddset(&caught, SIGPIPE);
+    sigaddset(&caught, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &caught, &run->first_mask);
+    signal(SIGCHLD, SIG_DFL);
+    return run->signals < 0 ? error_errno("cannot catch signals") : NULL;
+}
+
+struct error *run_open(struct run *run, const struct common_options *options,
+                       struct session_settings settings, const struct session_handlers *handlers,
+                       void *context)
+{
+    *run = (struct run){.options = options, .signals = -1};
+    TRY(output_open(&run->output, options->output));
+    TRY(catch_signals(run));
+    run->output.interrupts = run->signals;
+    settings.socket = options->socket;
+    return session_open(&settings, handlers, context, &run->session);
+}
+
+static struct error *launch_command(struct run *run, struct process **process)
+{
+    static const int pure_output[] = {STDIN_FILENO, STDERR_FILENO, STDERR_FILENO};
+    const struct common_options *options = run->options;
+    const struct launch launch = {.arguments = options->command,
+                                  .stdio = options->json && !options->output ? pure_output : NULL,
+                                  .signal_mask = &run->first_mask};
+    struct error *error = process_launch(run->session, &launch, process);
+
+    if (!error)
+        run->child = (*process)->pid;
+    else if (error->code == ERROR_NOT_FOUND)
+        run->status = STATUS_NOT_FOUND;
+    else if (error->code == ERROR_INVALID)
+        run->status = STATUS_CANNOT_RUN;
+    return error;
+}
+
+static struct error *attach(struct run *run, struct process **process)
+{
+    pid_t pid;
+
+    TRY(process_find(run->options->process, &pid));
+    return process_attach(run->session, pid, process);
+}
+
+struct error *run_take_target(struct run *run, struct process **process)
+{
+    struct rlimit files;
+
+    TRY(run->options->command ? launch_command(run, process) : attach(run, process));
+    /* Each library of the target is an open file. Not earlier: the command keeps its own limit. */
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    return NULL;
+}
+
+/* The terminal signals the command by itself; what was sent to us alone is meant for it too. */
+static void take_signals(struct run *run)
+{
+    struct signalfd_siginfo signal;
+
+    while (read(run->signals, &signal, sizeof signal) == sizeof signal) {
+        if (signal.ssi_signo == SIGCHLD)
+            continue;
+        run->was_interrupted = true;
+        if (run->child && signal.ssi_code != SI_KERNEL)
+            kill(run->child, (int)signal.ssi_signo);
+        /* A command that --stop left stopped would not see it. */
+        if (run->child && !run->session)
+            kill(run->child, SIGCONT);
+    }
+}
+
+struct error *run_wait(struct run *run, uint64_t deadline)
+{
+    struct output *output = &run->output;
+
+    output_flush(output);
+
+    const uint64_t now = clock_now();
+    const bool must_tell = output->failure && !run->was_interrupted;
+    const uint64_t left = deadline > now && !must_tell ? deadline - now : 0;
+    const struct timespec timeout = {(time_t)(left / SECOND), (long)(left % SECOND)};
+    struct pollfd waits[] = {{session_fd(run->session), POLLIN, 0},
+                             {run->signals, POLLIN, 0},
+                             {output->failure ? -1 : output->fd, 0, 0}};
+
+    ppoll(waits, COUNT_OF(waits), deadline || must_tell ? &timeout : NULL, NULL);
+    if (waits[2].revents)
+        output->failure = EPIPE;
+    run->was_interrupted |= output->failure != 0;
+    if (waits[1].revents)
+        take_signals(run);
+    return waits[0].revents ? session_dispatch(run->session) : NULL;
+}
+
+int run_peek_status(const struct run *run)
+{
+    siginfo_t end = {0};
+
+    if (waitid(P_PID, run->child, &end, WEXITED | WNOHANG | WNOWAIT) || !end.si_pid)
+        return -1;
+    return end.si_code == CLD_EXITED ? W_EXITCODE(end.si_status, 0) : end.si_status;
+}
+
+void run_close(struct run *run, struct error *error)
+{
+    /* A command that has not begun is better not run at all than run unwatched. */
+    if (run->child && !run->is_started)
+        kill(run->child, SIGKILL);
+    output_close(&run->output);
+    session_free(TAKE(run->session));
+    if ((say_error(error) | say_error(output_error(&run->output))) && !run->status)
+        run->status = EXIT_FAILURE;
+}
+
+static int wait_for_command(struct run *run)
+{
+    sigset_t caught;
+    int status = 0;
+
+    sigprocmask(SIG_BLOCK, NULL, &caught);
+    sigdelset(&caught, SIGPIPE);
+    sigdelset(&caught, SIGXFSZ);
+    sigaddset(&caught, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &caught, NULL);
+    signalfd(run->signals, &caught, 0);
+    while (!waitpid(run->child, &status, WNOHANG)) {
+        poll(&(struct pollfd){run->signals, POLLIN, 0}, 1, -1);
+        take_signals(run);
+    }
+    return WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+int run_finish(struct run *run, struct error *error)
+{
+    run_close(run, error);
+
+    const int status = run->child ? wait_for_command(run) : EXIT_SUCCESS;
+    cleanup_close(&run->signals);
+    return run->status ? run->status : status;
+}

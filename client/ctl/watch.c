@@ -1,0 +1,285 @@
+/* The commands `watch` and `break`. */
+#include "base/clock.h"
+#include "client/ctl/commands.h"
+#include "client/ctl/handover.h"
+#include "client/ctl/run.h"
+#include "client/ctl/watch_options.h"
+
+/* What we remember of each WHAT. */
+struct subject {
+    struct watch *watch;
+    bool awaits_start; /* the program's own code has not run yet */
+    bool awaits_name, was_armed, was_explained;
+};
+
+struct job {
+    struct watch_options *options;
+    struct run run;
+    struct report *report;
+    struct subject *subjects;
+    pid_t target;
+    bool is_ending;
+    pid_t last_pid, last_tid; /* of the latest hit that counted */
+    bool is_left_stopped, is_name_missing;
+};
+
+static void end_watches(struct job *job)
+{
+    if (job->is_ending)
+        return;
+    job->is_ending = true;
+    for (struct watch *watch = job->run.session->watches; watch; watch = watch->next)
+        watch_end(watch);
+}
+
+static void on_hit(void *context, const struct hit *hit)
+{
+    struct job *job = context;
+
+    if (report_is_full(job->report))
+        return;
+    job->last_pid = hit->pid;
+    job->last_tid = hit->tid;
+    report_hit(job->report, hit);
+}
+
+static void on_tally(void *context, const struct watch *watch, const struct tally *tally)
+{
+    report_tally(((struct job *)context)->report, watch, tally);
+}
+
+static void on_notice(void *context, const struct watch *watch, const char *message)
+{
+    report_notice(((struct job *)context)->report, watch, message);
+}
+
+/* Says which of its two meanings an expression with a pointer has got. */
+static void explain_pointers(struct job *job, const struct watch_change *change)
+{
+    const bool has_pointers = change->object && change->object->pointer_count;
+
+    if (has_pointers && !job->options->watch.follow)
+        report_notice(job->report, change->watch,
+                      "the watch stays at this address; --follow moves it with the pointer");
+    else if (has_pointers && change->object->has_more_pointers)
+        report_notice(job->report, change->watch,
+                      "it has too many pointers on its way: the last ones are not followed");
+    else if (!has_pointers && job->options->watch.follow)
+        report_notice(job->report, change->watch,
+                      "no pointer in memory leads to it, so it stays at this address");
+}
+
+static void explain_wait(struct job *job, const struct watch_change *change)
+{
+    const struct watch *watch = change->watch;
+
+    if (change->state == WATCH_WAITING && !job->options->common.json)
+        report_say(job->report, "%s will be armed when a thread gets to %s", watch->what,
+                   watch->settings.at);
+    else if (change->state == WATCH_PENDING && !watch->was_armed)
+        report_say(job->report, "%s is pending: %s", watch->what, change->reason);
+}
+
+static void take_failure(struct job *job, const struct watch_change *change, bool is_at_start)
+{
+    report_say(job->report, "%s", change->reason);
+    if (job->options->session.follow_forks && change->watch->was_armed)
+        return;
+    job->run.status = EXIT_FAILURE;
+    if (is_at_start && change->process->pid == job->run.child)
+        process_signal(change->process, SIGKILL);
+    end_watches(job);
+}
+
+static void on_change(void *context, const struct watch_change *change)
+{
+    struct job *job = context;
+    struct subject *subject = change->watch->data;
+    const bool was_at_start = subject->awaits_start && !job->options->session.follow_forks;
+
+    if (report_is_full(job->report))
+        return;
+    subject->awaits_start = change->state == WATCH_PENDING && !change->reason;
+    if (change->state != WATCH_ENDED)
+        subject->awaits_name = change->state == WATCH_PENDING && change->is_name_missing;
+    report_change(job->report, change);
+    if (change->state == WATCH_FAILED) {
+        take_failure(job, change, was_at_start);
+    } else if (change->state == WATCH_ARMED) {
+        if (!TAKE_AS(subject->was_armed, true))
+            explain_pointers(job, change);
+    } else if (!subject->awaits_start && !TAKE_AS(subject->was_explained, true)) {
+        explain_wait(job, change);
+    } else if (change->state == WATCH_PENDING && change->reason && change->watch->was_armed &&
+               !job->options->common.json && !job->options->session.follow_forks &&
+               !job->options->watch.follow) {
+        report_say(job->report, "%s is pending: %s", change->watch->what, change->reason);
+    }
+}
+
+/* With --stop every hit holds the process; only the last one is meant to. */
+static void on_stop(void *context, const struct stop *stop)
+{
+    struct job *job = context;
+    struct process *process = stop->process;
+
+    if (!report_is_full(job->report) || process->pid != job->last_pid) {
+        error_free(process_resume(process, NULL, 0, false));
+        return;
+    }
+
+    AUTO(error_free) struct error *error = process_detach(process, true);
+    job->is_left_stopped = !error;
+    if (error)
+        report_say(job->report, "cannot leave the process stopped: %s", error->message);
+}
+
+static void on_exit_of(void *context, struct process *process, int status)
+{
+    struct job *job = context;
+
+    if (process->pid != job->target || job->run.status)
+        return;
+    if (status < 0 && job->run.child)
+        status = run_peek_status(&job->run);
+    /* A command's success is no news. */
+    if (!job->run.child || status > 0)
+        report_exit(job->report, process, status);
+}
+
+static bool has_process(const struct session *session, pid_t pid)
+{
+    for (const struct process *process = session->processes; process; process = process->hh.next)
+        if (process->pid == pid)
+            return true;
+    return false;
+}
+
+static bool is_over(const struct job *job)
+{
+    const struct session *session = job->run.session;
+
+    if (report_is_full(job->report))
+        return !job->options->handover || !has_process(session, job->last_pid);
+    for (const struct watch *watch = session->watches; watch; watch = watch->next)
+        if (!watch_is_over(watch))
+            return false;
+    /* More may come of a process that has exec'd, or is about to tell of its end. */
+    return job->is_ending || !session->processes ||
+           (!session->settings.follow_forks && !process_is_exiting(session->processes));
+}
+
+static struct error *arm(struct job *job)
+{
+    const struct watch_options *options = job->options;
+    struct process *process;
+
+    TRY(run_take_target(&job->run, &process));
+    job->target = process->pid;
+    for (size_t i = 0; i < options->what_count; i++)
+        TRY(watch_add(process, options->whats[i], &options->watch, &job->subjects[i],
+                      &job->subjects[i].watch));
+    if (!job->run.child)
+        return NULL;
+    output_flush(&job->run.output);
+    TRY(process_start(process));
+    job->run.is_started = true;
+    return NULL;
+}
+
+static struct error *follow(struct job *job)
+{
+    const uint64_t end = job->options->duration ? clock_now() + job->options->duration : 0;
+
+    while (!is_over(job)) {
+        uint64_t deadline = report_refresh(job->report);
+
+        if (end && !job->is_ending)
+            deadline = deadline ? MIN(deadline, end) : end;
+        TRY(run_wait(&job->run, deadline));
+        if (job->run.was_interrupted || (end && clock_now() >= end))
+            end_watches(job);
+        if (job->run.was_interrupted && report_is_full(job->report))
+            break;
+    }
+    return NULL;
+}
+
+/* Silence from a watch that was never armed would read as "nobody touched it". */
+static void tell_unarmed(struct job *job)
+{
+    for (size_t i = 0; i < job->options->what_count && !job->run.status; i++) {
+        const struct subject *subject = &job->subjects[i];
+        const struct watch *watch = subject->watch;
+
+        if (watch->was_armed || report_is_full(job->report))
+            continue;
+        if (subject->awaits_name)
+            report_say(job->report, "%s was never armed: nothing that was loaded defines %s",
+                       watch->what, watch->settings.at ? "the names it needs" : "it");
+        else if (watch->settings.at && !watch->settings.follow)
+            report_say(job->report, "%s was never armed: no thread got to %s", watch->what,
+                       watch->settings.at);
+        else
+            report_say(job->report, "%s was never armed", watch->what);
+        job->is_name_missing |= subject->awaits_name;
+    }
+}
+
+static struct error *watch_until_over(struct job *job)
+{
+    static const struct session_handlers handlers = {.hit = on_hit,
+                                                     .tally = on_tally,
+                                                     .change = on_change,
+                                                     .notice = on_notice,
+                                                     .stop = on_stop,
+                                                     .exit = on_exit_of};
+    struct watch_options *options = job->options;
+
+    TRY(run_open(&job->run, &options->common, options->session, &handlers, job));
+    options->report.format.start = clock_now();
+    job->report = report_new(&job->run.output, &options->report);
+    TRY(arm(job));
+
+    struct error *error = follow(job);
+    /* The target should not pay for traps while the results are written. */
+    end_watches(job);
+    if (!error)
+        tell_unarmed(job);
+    report_finish(job->report);
+    return error;
+}
+
+static int watch_or_break(bool is_break, int argc, char **argv)
+{
+    AUTO(watch_options_done) struct watch_options options;
+
+    watch_options_parse(&options, is_break, argc, argv);
+    if (options.handover == HANDOVER_GDB && say_error(handover_check_gdb()))
+        return EXIT_FAILURE;
+
+    AUTO_FREE struct subject *subjects = xcalloc(options.what_count, sizeof *subjects);
+    struct job job = {.options = &options, .subjects = subjects};
+    struct error *error = watch_until_over(&job);
+
+    report_free(job.report);
+    if (job.is_left_stopped && options.handover == HANDOVER_GDB) {
+        run_close(&job.run, error);
+        return say_error(handover_to_gdb(job.last_pid, job.last_tid, &job.run.first_mask));
+    }
+    if (job.is_left_stopped)
+        handover_explain(job.last_pid, job.last_tid, job.run.child);
+
+    const int status = run_finish(&job.run, error);
+    return !status && job.is_name_missing ? EXIT_FAILURE : status;
+}
+
+int command_watch(int argc, char **argv)
+{
+    return watch_or_break(false, argc, argv);
+}
+
+int command_break(int argc, char **argv)
+{
+    return watch_or_break(true, argc, argv);
+}

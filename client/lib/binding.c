@@ -1,0 +1,331 @@
+/* Keeps a process's watches, and the hooks that they need, in step with what happens to it. */
+#include "client/lib/binding.h"
+
+#include <utlist.h>
+
+#include "client/lib/linker.h"
+#include "client/lib/session.h"
+
+/* A pointer that other threads keep changing cannot be caught up with; its hook then does it. */
+enum { SETTLE_ROUNDS_MAX = 2 * OBJECT_MAX_POINTERS };
+
+static struct binding *binding_new(struct watch *watch, struct process *process)
+{
+    struct binding *binding = NEW(struct binding);
+
+    binding->watch = watch;
+    binding->process = process;
+    binding->state = WATCH_PENDING;
+    binding->is_stale = true;
+    binding->arrivals = ARRAY_NEW(uint64_t);
+    watch->live_bindings++;
+    DL_APPEND(process->bindings, binding);
+    return binding;
+}
+
+static void binding_free(struct binding *binding)
+{
+    binding->watch->live_bindings -= binding->state != WATCH_ENDED;
+    DL_DELETE(binding->process->bindings, binding);
+    array_free(binding->arrivals);
+    free(binding->condition);
+    free(binding->reason);
+    free(binding);
+}
+
+static void end_quietly(struct binding *binding)
+{
+    binding_disarm(binding);
+    binding->watch->live_bindings -= binding->state != WATCH_ENDED;
+    binding->state = WATCH_ENDED;
+}
+
+static void binding_end(struct binding *binding, enum watch_state how, const char *reason)
+{
+    struct process *process = binding->process;
+
+    if (binding->state == WATCH_ENDED)
+        return;
+    end_quietly(binding);
+
+    const bool is_with_process = process_is_exiting(process);
+    SESSION_TELL(process->session, change,
+                 &(struct watch_change){.watch = binding->watch,
+                                        .process = process,
+                                        .state = is_with_process ? WATCH_ENDED : how,
+                                        .reason = reason,
+                                        .is_with_process = is_with_process});
+}
+
+static void list_hooks(const struct binding *binding, UT_array *hooks)
+{
+    const struct object *object = &binding->object;
+    uint64_t address;
+
+    utarray_clear(hooks);
+    if (binding->state == WATCH_ENDED)
+        return;
+    if (binding->needs_linker && linker_find_hook(binding->process, &address))
+        array_push(hooks, &(struct hook){.address = address});
+    ARRAY_FOREACH (const uint64_t, arrival, binding->arrivals)
+        array_push(hooks, &(struct hook){.address = *arrival});
+    if (binding->frame_exit.address)
+        array_push(hooks, &binding->frame_exit);
+    for (size_t i = 0; binding->watch->settings.follow && i < object->pointer_count; i++)
+        array_push(hooks,
+                   &(struct hook){object->pointers[i].address, object->pointers[i].size, .tid = 0});
+}
+
+static bool needs_hook(const struct binding *binding, const struct hook *wanted)
+{
+    AUTO(array_free) UT_array *hooks = ARRAY_NEW(struct hook);
+
+    list_hooks(binding, hooks);
+    ARRAY_FOREACH (const struct hook, hook, hooks)
+        if (!memcmp(hook, wanted, sizeof *hook))
+            return true;
+    return false;
+}
+
+static void remove_idle_hooks(struct process *process)
+{
+    for (struct probe *probe = process->probes; probe; probe = probe->next) {
+        const struct binding *binding = process->bindings;
+
+        if (!probe->is_hook || probe->is_removed)
+            continue;
+        while (binding && !needs_hook(binding, &probe->hook))
+            binding = binding->next;
+        if (!binding)
+            probe_remove(probe);
+    }
+}
+
+static bool has_hook(const struct process *process, const struct hook *hook)
+{
+    for (const struct probe *probe = process->probes; probe; probe = probe->next)
+        if (probe->is_hook && !probe->is_removed && !memcmp(&probe->hook, hook, sizeof *hook))
+            return true;
+    return false;
+}
+
+static struct error *add_hook(const struct binding *binding, const struct hook *hook)
+{
+    struct process *process = binding->process;
+    const struct condition has_returned = {.length = 4,
+                                           .code = {{OP_REGISTER, .operand = process->arch->sp},
+                                                    {OP_CONSTANT, .operand = hook->lowest_sp},
+                                                    {OP_LESS, .operand = 0},
+                                                    {OP_NOT, .operand = 0}}};
+    const enum engine_kind engine = binding->watch->settings.engine;
+    const struct watch_request request = {
+        .address = hook->address,
+        .size = hook->size,
+        .access = hook->size ? ACCESS_WRITE : ACCESS_EXECUTE,
+        .engine = hook->size || engine == ENGINE_PTRACE ? engine : ENGINE_AUTO,
+        .tid = hook->tid,
+        .changes = hook->size,
+        .condition = hook->lowest_sp ? &has_returned : NULL,
+        .stop = HOLD_THREAD,
+    };
+    struct watch_reply reply;
+    struct probe *probe;
+
+    TRY(error_wrap(probe_add(process, &request, &reply, &probe),
+                   hook->size ? "cannot follow the pointers of %s" : "cannot wait for %s",
+                   binding->watch->what));
+    probe->is_hook = true;
+    probe->hook = *hook;
+    return NULL;
+}
+
+/* What a new hook waits for may have happened just before it was in place, so look once more. */
+static struct error *settle(struct binding *binding)
+{
+    AUTO(array_free) UT_array *hooks = ARRAY_NEW(struct hook);
+
+    for (int round = 0; round < SETTLE_ROUNDS_MAX; round++) {
+        bool look_again = false;
+
+        if (binding->is_stale && binding->state != WATCH_ENDED) {
+            TRY(binding_resolve(binding));
+            remove_idle_hooks(binding->process);
+        }
+        binding->is_stale = false;
+        list_hooks(binding, hooks);
+        ARRAY_FOREACH (const struct hook, hook, hooks)
+            if (!has_hook(binding->process, hook)) {
+                TRY(add_hook(binding, hook));
+                look_again |= !hook->tid && !binding->process->is_held;
+            }
+        if (!look_again)
+            break;
+        binding->is_stale = true;
+        space_reload(binding->process->space);
+    }
+    /* Told only now, since whoever hears it may rely on the hooks. */
+    if (!binding->is_told && binding->state != WATCH_ENDED)
+        binding_tell(binding);
+    return NULL;
+}
+
+static void fail_on(struct binding *binding, struct error *error)
+{
+    if (error)
+        binding_end(binding, WATCH_FAILED, error->message);
+    error_free(error);
+}
+
+static void settle_all(struct process *process)
+{
+    for (struct binding *binding = process->bindings; binding; binding = binding->next)
+        if (binding->is_stale)
+            fail_on(binding, settle(binding));
+    remove_idle_hooks(process);
+}
+
+struct error *binding_add(struct watch *watch, struct process *process,
+                          const struct thread_frame *frame)
+{
+    struct binding *binding = binding_new(watch, process);
+
+    binding->has_frame = frame;
+    if (frame)
+        binding->frame = *frame;
+    return settle(binding);
+}
+
+void bindings_remove(struct process *process, const struct watch *watch)
+{
+    for (struct binding *binding = process->bindings; binding; binding = binding->next)
+        if (binding->watch == watch) {
+            end_quietly(binding);
+            binding->outlives_exec = false;
+        }
+    remove_idle_hooks(process);
+}
+
+void bindings_forget(struct process *process, const struct watch *watch)
+{
+    struct binding *binding, *next;
+
+    DL_FOREACH_SAFE (process->bindings, binding, next)
+        if (!watch || binding->watch == watch)
+            binding_free(binding);
+}
+
+static void take_arrival(struct binding *binding, const struct stop_event *stop)
+{
+    binding->has_arrived = binding->has_frame = binding->is_stale = true;
+    binding->frame = (struct thread_frame){.tid = stop->tid, .registers = stop->registers};
+    binding->needs_linker = false;
+    utarray_clear(binding->arrivals);
+}
+
+static bool awaits_arrival(const struct binding *binding, uint64_t address)
+{
+    ARRAY_FOREACH (const uint64_t, arrival, binding->arrivals)
+        if (*arrival == address)
+            return true;
+    return false;
+}
+
+static bool has_left_frame(const struct binding *binding, uint64_t address,
+                           const struct stop_event *stop)
+{
+    const struct hook *exit = &binding->frame_exit;
+
+    return exit->address == address && exit->tid == stop->tid &&
+           stop->registers.value[binding->process->arch->sp] >= exit->lowest_sp;
+}
+
+void bindings_take_hook(struct process *process, const struct hook *hook,
+                        const struct stop_event *stop)
+{
+    const bool is_code = !hook->size;
+    const bool libraries_changed = is_code && linker_take_arrival(process, hook->address);
+
+    if (is_code)
+        space_reload(process->space);
+    for (struct binding *binding = process->bindings; binding; binding = binding->next) {
+        if (binding->state == WATCH_ENDED)
+            continue;
+        if (is_code && has_left_frame(binding, hook->address, stop))
+            binding_end(binding, WATCH_ENDED, "the function whose frame held it has returned");
+        else if (is_code && awaits_arrival(binding, hook->address))
+            take_arrival(binding, stop);
+        else if (is_code ? libraries_changed && binding->needs_linker : needs_hook(binding, hook))
+            binding->is_stale = true;
+    }
+    settle_all(process);
+}
+
+void bindings_take_loss(struct process *process, struct binding *lost, const struct hook *hook,
+                        const char *reason)
+{
+    for (struct binding *binding = process->bindings; binding; binding = binding->next)
+        if (lost ? binding == lost : needs_hook(binding, hook)) {
+            binding->outlives_exec = true;
+            binding_end(binding, WATCH_ENDED, reason);
+        }
+    remove_idle_hooks(process);
+}
+
+/* A child has its parent's memory, so an object is where it was, wherever its pointers lead now. */
+static struct error *inherit(struct binding *binding, const struct binding *parent, pid_t tid)
+{
+    binding->is_inherited = true;
+    binding->has_arrived = parent->has_arrived;
+    binding->has_frame = parent->has_frame;
+    binding->frame = parent->frame;
+    binding->frame_exit = parent->frame_exit;
+    binding->frame.tid = binding->frame_exit.tid = binding->process->handle;
+    if (parent->condition)
+        binding->condition = xmemdup(parent->condition, sizeof *parent->condition);
+    if (parent->state == WATCH_ENDED || (parent->frame_exit.address && parent->frame.tid != tid)) {
+        binding->outlives_exec = parent->outlives_exec;
+        end_quietly(binding);
+        return NULL;
+    }
+    if (parent->state == WATCH_ARMED && parent->has_object) {
+        binding->object = parent->object;
+        binding->needs_linker = parent->needs_linker;
+        binding->is_stale = false;
+        TRY(binding_arm_object(binding));
+    }
+    return settle(binding);
+}
+
+void bindings_inherit(struct process *child, const struct process *parent, pid_t tid)
+{
+    child->is_starting = parent->is_starting;
+    for (const struct binding *source = parent->bindings; source; source = source->next) {
+        struct binding *binding = binding_new(source->watch, child);
+
+        fail_on(binding, inherit(binding, source, tid));
+    }
+}
+
+void bindings_restart(struct process *process)
+{
+    struct binding *const last = process->bindings ? process->bindings->prev : NULL;
+
+    for (bool done = !last; !done;) {
+        struct binding *old = process->bindings;
+
+        done = old == last;
+        /* What lay in a frame has no meaning in another program. */
+        if ((old->state != WATCH_ENDED || old->outlives_exec) && !old->frame_exit.address) {
+            struct binding *binding = binding_new(old->watch, process);
+
+            binding->is_inherited = true;
+            binding->has_arrived = old->has_arrived;
+        }
+        binding_disarm(old);
+        binding_free(old);
+    }
+    for (struct probe *probe = process->probes; probe; probe = probe->next)
+        probe_remove(probe);
+    process->is_held = true;
+    settle_all(process);
+}

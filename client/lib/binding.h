@@ -1,0 +1,58 @@
+/* One watch in one process. For the library's own use.
+ *
+ * A binding only says which hooks it needs. After anything has happened, every binding looks at
+ * the process again, and the hooks in place are made equal to those that are needed. */
+#pragma once
+
+#include "client/lib/probe.h"
+
+struct binding {
+    struct watch *watch;
+    struct process *process;
+    enum watch_state state; /* waiting, pending, armed or ended */
+    bool is_told;           /* the front end knows of this state */
+    bool has_moved, is_name_missing;
+    char *reason; /* why it is pending; NULL while the program starts */
+    struct watch_reply reply;
+    bool is_stale;      /* what it names must be looked up again */
+    bool is_inherited;  /* from a parent, or from the program before an exec */
+    bool has_arrived;   /* at the watch's `at` */
+    bool outlives_exec; /* it was not ended by us, and may start again in the next program */
+    bool has_frame;
+    struct thread_frame frame;
+    struct object object;
+    bool has_object;
+    struct condition *condition; /* of a data watch; compiled once, when it is first armed */
+
+    /* The hooks that it needs; when it follows, also one for each of `object.pointers`. */
+    bool needs_linker;
+    UT_array *arrivals; /* the addresses of `at` */
+    struct hook frame_exit;
+
+    struct binding *prev, *next;
+};
+
+MUST_USE struct error *binding_add(struct watch *watch, struct process *process,
+                                   const struct thread_frame *frame);
+/* Ends the watch here, and tells nobody. */
+void bindings_remove(struct process *process, const struct watch *watch);
+/* Frees those of `watch`, or with NULL all. */
+void bindings_forget(struct process *process, const struct watch *watch);
+
+/* A thread is held at a hook. */
+void bindings_take_hook(struct process *process, const struct hook *hook,
+                        const struct stop_event *stop);
+/* The daemon ended the probe of `binding`, or with NULL that of `hook`. */
+void bindings_take_loss(struct process *process, struct binding *binding, const struct hook *hook,
+                        const char *reason);
+/* After a fork by the parent's thread `tid`. */
+void bindings_inherit(struct process *child, const struct process *parent, pid_t tid);
+/* After an exec. */
+void bindings_restart(struct process *process);
+
+/* In client/lib/arm.c: looks up what a binding names, and arms it there or says why it waits. */
+MUST_USE struct error *binding_resolve(struct binding *binding);
+MUST_USE struct error *binding_arm_object(struct binding *binding);
+void binding_disarm(struct binding *binding);
+/* Tells the front end of a state other than the end. */
+void binding_tell(struct binding *binding);

@@ -1,0 +1,9 @@
+/* Which call's frame holds some bytes, and where that call returns. For the library's own use. */
+#pragma once
+
+#include "client/lib/probe.h"
+
+/* Looks from `frame` outwards. `is_variable` says that the bytes were named as a variable and not
+ * through a pointer. False if they are not on the stack. */
+bool frames_find_exit(struct process *process, const struct thread_frame *frame, uint64_t address,
+                      bool is_variable, struct hook *exit);

@@ -1,0 +1,301 @@
+/* From a hit's record to its meaning. This runs for every hit, and allocates for none. */
+#include "client/lib/hit.h"
+
+#include "client/lib/blame.h"
+#include "client/lib/probe.h"
+#include "client/lib/session.h"
+#include "debuginfo/value.h"
+
+enum { ARGUMENTS_MAX = 32, NO_TEXT = -1 };
+
+struct hit_reader {
+    struct hit hit;
+    UT_string field, path, old, new;
+    struct argument arguments[ARGUMENTS_MAX];
+    UT_string values; /* of the arguments, each with its NUL; they start at these offsets: */
+    ssize_t value_offsets[ARGUMENTS_MAX];
+};
+
+struct hit_reader *hit_reader_new(void)
+{
+    struct hit_reader *reader = NEW(struct hit_reader);
+
+    utstring_init(&reader->field);
+    utstring_init(&reader->path);
+    utstring_init(&reader->old);
+    utstring_init(&reader->new);
+    utstring_init(&reader->values);
+    return reader;
+}
+
+void hit_reader_free(struct hit_reader *reader)
+{
+    if (!reader)
+        return;
+    utstring_done(&reader->field);
+    utstring_done(&reader->path);
+    utstring_done(&reader->old);
+    utstring_done(&reader->new);
+    utstring_done(&reader->values);
+    free(reader);
+}
+
+static size_t read_stack_copy(const struct memory *memory, uint64_t address, void *buffer,
+                              size_t size)
+{
+    const struct hit_event *record = memory->context;
+    const uint8_t *bytes = record->stack_bytes;
+
+    for (size_t i = 0; i < COUNT_OF(record->stacks); bytes += record->stacks[i++].size) {
+        const struct byte_range piece = {record->stacks[i].address, record->stacks[i].size, bytes};
+        const size_t got = byte_range_read(&piece, address, buffer, size);
+
+        if (got)
+            return got;
+    }
+    return 0;
+}
+
+void record_stack_init(struct record_stack *stack, const struct hit_event *record,
+                       enum unwind_method method)
+{
+    stack->memory = (struct memory){.read = read_stack_copy, .context = record};
+    stack->input = (struct unwind_input){.method = method,
+                                         .registers = &record->registers,
+                                         .stack = record->stack_bytes,
+                                         .stack_address = record->stacks[0].address,
+                                         .stack_size = record->stacks[0].size,
+                                         .memory = &stack->memory};
+}
+
+static bool has_both_values(const struct hit_event *record)
+{
+    return !(record->flags & (HIT_NO_OLD | HIT_NO_NEW));
+}
+
+/* ACCESS_COUNT if the watch does not want it. An instruction that reads and writes is both. */
+static enum access judge_access(enum access wanted, const struct blame *blame,
+                                const struct hit_event *record)
+{
+    if (wanted == ACCESS_WRITE || wanted == ACCESS_EXECUTE)
+        return wanted;
+    if (wanted == ACCESS_READ && blame->reads)
+        return ACCESS_READ;
+
+    const bool changed = has_both_values(record) && !(record->flags & HIT_UNCERTAIN) &&
+                         memcmp(record->old.bytes, record->new.bytes, record->size) != 0;
+    if (blame->writes || (!blame->reads && changed))
+        return wanted == ACCESS_READ ? ACCESS_COUNT : ACCESS_WRITE;
+    return blame->reads ? ACCESS_READ : ACCESS_ANY;
+}
+
+/* The bytes of the record that changed; failing that, those that the instruction touched. */
+static void find_touched(const struct hit_event *record, const struct blame *blame, size_t *start,
+                         size_t *end)
+{
+    size_t first = 0, last = record->size;
+
+    if (has_both_values(record) && !((record->flags & HIT_UNCERTAIN) && blame->size)) {
+        while (first < last && record->old.bytes[first] == record->new.bytes[first])
+            first++;
+        while (first < last && record->old.bytes[last - 1] == record->new.bytes[last - 1])
+            last--;
+    } else {
+        first = last;
+    }
+    if (first == last) {
+        first = 0;
+        last = record->size;
+        if (blame->size) {
+            first = MAX(blame->address, record->address) - record->address;
+            last = MIN(blame->address + blame->size - record->address, record->size);
+        }
+    }
+    *start = first;
+    *end = last;
+}
+
+static void name_field(struct hit_reader *reader, const char *name)
+{
+    const char *path = utstring_body(&reader->path);
+
+    reader->hit.field = name;
+    if (!name || !*path)
+        return;
+    utstring_clear(&reader->field);
+    /* The member of *p is p->member. */
+    if (*name == '*' && *path == '.' && !strpbrk(name + 1, "*(+"))
+        utstring_printf(&reader->field, "%s->%s", name + 1, path + 1);
+    else
+        utstring_printf(&reader->field, *name == '*' ? "(%s)%s" : "%s%s", name, path);
+    reader->hit.field = utstring_body(&reader->field);
+}
+
+static const char *format_value(const struct arch *arch, const struct object *object,
+                                const uint8_t *bytes, UT_string *text)
+{
+    utstring_clear(text);
+    value_format(arch, object, bytes, text);
+    return utstring_body(text);
+}
+
+static void read_values(struct hit_reader *reader, const struct probe *probe,
+                        const struct hit_event *record, const struct blame *blame)
+{
+    struct hit *hit = &reader->hit;
+    const struct arch *arch = hit->arch;
+    const bool is_whole = record->size == probe->object.size;
+    const bool compares = is_whole && has_both_values(record);
+    struct object whole = probe->object, part;
+    size_t start, end;
+
+    if (whole.is_thread_local)
+        whole.address = is_whole ? record->address
+                                 : whole.address + record->registers.value[arch->thread_pointer];
+    find_touched(record, blame, &start, &end);
+    utstring_clear(&reader->path);
+    part = whole;
+    if (whole.type && !whole.bit_size)
+        value_narrow(arch, &whole, record->address + start - whole.address, end - start,
+                     compares ? record->old.bytes : NULL, compares ? record->new.bytes : NULL,
+                     &part, &reader->path);
+    /* Of a large watch, the record holds only the bytes around the access. */
+    if (part.address < record->address || part.address + part.size > record->address + record->size)
+        part = (struct object){.address = record->address, .size = record->size};
+    name_field(reader, probe->name);
+
+    const size_t offset = part.address - record->address;
+    hit->address = part.address;
+    hit->size = part.size;
+    if (!(record->flags & HIT_NO_OLD))
+        hit->old = format_value(arch, &part, record->old.bytes + offset, &reader->old);
+    if (!(record->flags & HIT_NO_NEW))
+        hit->new = format_value(arch, &part, record->new.bytes + offset, &reader->new);
+}
+
+static void add_argument(const char *name, const char *value, void *context)
+{
+    struct hit_reader *reader = context;
+    const size_t index = reader->hit.argument_count;
+
+    if (index == ARGUMENTS_MAX)
+        return;
+    reader->hit.argument_count++;
+    reader->arguments[index].name = name;
+    reader->value_offsets[index] = value ? (ssize_t)utstring_len(&reader->values) : NO_TEXT;
+    if (value)
+        utstring_bincpy(&reader->values, value, strlen(value) + 1);
+}
+
+/* Only from the record: the process has run on, and its memory is no longer the call's. */
+static void read_arguments(struct hit_reader *reader, const struct process *process,
+                           const struct hit_event *record, const struct memory *stack)
+{
+    const struct scope scope = {
+        .space = process->space, .memory = stack, .registers = &record->registers};
+
+    utstring_clear(&reader->values);
+    value_parameters(&scope, add_argument, reader);
+    for (size_t i = 0; i < reader->hit.argument_count; i++)
+        reader->arguments[i].value =
+            reader->value_offsets[i] == NO_TEXT
+                ? NULL
+                : utstring_body(&reader->values) + reader->value_offsets[i];
+    reader->hit.arguments = reader->arguments;
+}
+
+const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
+                           const struct hit_event *record)
+{
+    const struct process *process = probe->process;
+    const struct arch *arch = process->arch;
+    const bool is_by_kernel = record->flags & HIT_KERNEL;
+    struct record_stack copy;
+    struct blame blame;
+
+    record_stack_init(&copy, record, process->session->settings.stacks.method);
+    blames_find(process->blames, record, &copy.memory, &blame);
+
+    const enum access access = judge_access(probe->watch->settings.access, &blame, record);
+    if (access == ACCESS_COUNT)
+        return NULL;
+
+    const struct stack_top top = {blame.pc, blame.is_caller};
+    struct stack *stack = stacks_find(process->stacks, &copy.input, blame.has_pc ? &top : NULL);
+    if (stack->is_ignored)
+        return NULL;
+
+    const struct instruction *instruction = blame.instruction;
+    struct hit *hit = &reader->hit;
+    *hit = (struct hit){
+        .watch = probe->watch,
+        .arch = arch,
+        .engine = probe->engine,
+        .time = record->event.time,
+        .pid = process->pid,
+        .tid = record->tid,
+        .cpu = record->cpu,
+        .access = access,
+        .address = probe->object.address,
+        .is_uncertain = record->flags & HIT_UNCERTAIN,
+        .condition_failed = record->flags & HIT_CONDITION_FAILED,
+        .has_pc = blame.has_pc,
+        .pc = blame.pc,
+        .insn = instruction ? instruction->text : NULL,
+        .used_registers = instruction ? instruction->insn.reads | instruction->insn.writes : 0,
+        .is_by_kernel = is_by_kernel,
+        .syscall =
+            is_by_kernel && record->syscall >= 0 ? arch->syscall_name(record->syscall) : NULL,
+        .registers = record->registers,
+        .stack = stack,
+    };
+    memcpy(hit->thread, record->thread, sizeof record->thread);
+    if (access == ACCESS_EXECUTE)
+        read_arguments(reader, process, record, &copy.memory);
+    else
+        read_values(reader, probe, record, &blame);
+    return hit;
+}
+
+static void own_text(const char **text)
+{
+    if (*text)
+        *text = xstrdup(*text);
+}
+
+struct hit *hit_copy(const struct hit *hit)
+{
+    struct hit *copy = xmemdup(hit, sizeof *hit);
+    struct argument *arguments =
+        hit->argument_count ? xmemdup(hit->arguments, hit->argument_count * sizeof *arguments)
+                            : NULL;
+
+    own_text(&copy->field);
+    own_text(&copy->old);
+    own_text(&copy->new);
+    own_text(&copy->insn);
+    for (size_t i = 0; i < hit->argument_count; i++) {
+        own_text(&arguments[i].name);
+        own_text(&arguments[i].value);
+    }
+    copy->arguments = arguments;
+    stack_keep(copy->stack);
+    return copy;
+}
+
+void hit_free(struct hit *hit)
+{
+    if (!hit)
+        return;
+    for (size_t i = 0; i < hit->argument_count; i++) {
+        free((char *)hit->arguments[i].name);
+        free((char *)hit->arguments[i].value);
+    }
+    free((struct argument *)hit->arguments);
+    free((char *)hit->field);
+    free((char *)hit->old);
+    free((char *)hit->new);
+    free((char *)hit->insn);
+    stack_drop(hit->stack);
+    free(hit);
+}

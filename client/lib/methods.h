@@ -1,0 +1,92 @@
+/* The methods of proto/io.debugd.varlink, with C types; that file says what each one does. `pid`
+ * is the daemon's number for a process: `handle` in struct process. */
+#pragma once
+
+#include "arch/condition.h"
+#include "base/array.h"
+#include "client/lib/connection.h"
+
+struct watch_request {
+    uint64_t address, size;
+    enum access access;
+    enum engine_kind engine;
+    enum placement placement;
+    pid_t tid; /* 0: every thread */
+    bool thread_local, changes;
+    const uint8_t *mask; /* `size` bytes, or NULL */
+    const struct condition *condition;
+    size_t stack_bytes;
+    enum hold stop; /* note that zero is HOLD_PROCESS, not HOLD_NONE */
+    bool no_stop_after_calls;
+};
+
+struct watch_reply {
+    uint32_t id;
+    enum engine_kind engine;
+    int threads;
+    char how[160];
+};
+
+struct seize_request {
+    const int *signals; /* NULL differs from an empty list */
+    size_t signal_count;
+    bool forks, execs;
+    enum hold hold;
+};
+
+struct thread_action {
+    pid_t tid;
+    bool replaces_signal;
+    int signal;
+    int64_t steps;       /* 0: run; -1: step without end */
+    uint64_t start, end; /* a range to step through, if `end` is not 0 */
+    enum step_method method;
+    bool record;
+};
+
+struct thread_name {
+    pid_t tid;
+    char name[64];
+};
+
+MUST_USE struct error *call_attach(struct connection *connection, const struct fd_list *proof,
+                                   pid_t *pid);
+MUST_USE struct error *call_detach(struct connection *connection, pid_t pid, bool leave_stopped);
+
+MUST_USE struct error *call_add_watch(struct connection *connection, pid_t pid,
+                                      const struct watch_request *request,
+                                      struct watch_reply *reply);
+MUST_USE struct error *call_remove_watch(struct connection *connection, uint32_t id);
+
+MUST_USE struct error *call_seize(struct connection *connection, pid_t pid,
+                                  const struct seize_request *request);
+MUST_USE struct error *call_unseize(struct connection *connection, pid_t pid);
+MUST_USE struct error *call_interrupt(struct connection *connection, pid_t pid);
+MUST_USE struct error *call_resume(struct connection *connection, pid_t pid,
+                                   const struct thread_action *actions, size_t count, bool only);
+MUST_USE struct error *call_release(struct connection *connection, pid_t pid, pid_t tid);
+
+/* Appends a struct thread_name for each thread. */
+MUST_USE struct error *call_list_threads(struct connection *connection, pid_t pid,
+                                         UT_array *threads);
+
+MUST_USE struct error *call_get_registers(struct connection *connection, pid_t pid, pid_t tid,
+                                          const struct arch *arch, struct registers *registers);
+/* Sets those that are known. */
+MUST_USE struct error *call_set_registers(struct connection *connection, pid_t pid, pid_t tid,
+                                          const struct arch *arch,
+                                          const struct registers *registers);
+/* `set` is an ELF note type. The caller frees `*bytes`. */
+MUST_USE struct error *call_get_register_set(struct connection *connection, pid_t pid, pid_t tid,
+                                             int set, uint8_t **bytes, size_t *size);
+MUST_USE struct error *call_set_register_set(struct connection *connection, pid_t pid, pid_t tid,
+                                             int set, const uint8_t *bytes, size_t size);
+
+/* Of any size. `*got` is how many leading bytes could be read. */
+MUST_USE struct error *call_read_memory(struct connection *connection, pid_t pid, uint64_t address,
+                                        void *buffer, size_t size, size_t *got);
+MUST_USE struct error *call_write_memory(struct connection *connection, pid_t pid, uint64_t address,
+                                         const void *bytes, size_t size);
+
+MUST_USE struct error *call_capture_stacks(struct connection *connection, pid_t pid,
+                                           size_t *threads, uint64_t *pause_ns);

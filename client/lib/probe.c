@@ -1,0 +1,109 @@
+/* The daemon's watches, and their records. */
+#include "client/lib/probe.h"
+
+#include <utlist.h>
+
+#include "client/lib/binding.h"
+#include "client/lib/session.h"
+
+struct error *probe_add(struct process *process, const struct watch_request *request,
+                        struct watch_reply *reply, struct probe **result)
+{
+    struct session *session = process->session;
+
+    process->may_get_stopped |= request->stop != HOLD_NONE;
+    TRY(call_add_watch(session->connection, process->handle, request, reply));
+
+    struct probe *probe = *result = NEW(struct probe);
+    probe->id = reply->id;
+    probe->engine = reply->engine;
+    probe->process = process;
+    probe->shown_hits = ARRAY_NEW(pid_t);
+    HASH_ADD(hh, session->probes, id, sizeof probe->id, probe);
+    DL_APPEND(process->probes, probe);
+    return NULL;
+}
+
+void probe_remove(struct probe *probe)
+{
+    /* It fails only if the watch has ended by itself, and then its last record comes anyway. */
+    if (!probe->is_removed)
+        error_free(call_remove_watch(probe->process->session->connection, probe->id));
+    probe->is_removed = true;
+    probe->binding = NULL;
+}
+
+void probe_free(struct probe *probe)
+{
+    HASH_DEL(probe->process->session->probes, probe);
+    DL_DELETE(probe->process->probes, probe);
+    if (probe->watch)
+        probe->watch->probes--;
+    array_free(probe->shown_hits);
+    free(probe->name);
+    free(probe);
+}
+
+struct probe *probe_find(const struct session *session, uint32_t id)
+{
+    struct probe *probe;
+
+    HASH_FIND(hh, session->probes, &id, sizeof id, probe);
+    return probe;
+}
+
+static void tell_tally(const struct probe *probe, const struct tally *tally)
+{
+    if (probe->watch && (tally->filtered || tally->merged || tally->lost))
+        SESSION_TELL(probe->process->session, tally, probe->watch, tally);
+}
+
+static void take_hit(struct probe *probe, const struct hit_event *record)
+{
+    struct session *session = probe->process->session;
+    struct tally tally = record->tally;
+    const struct hit *hit = hit_read(session->hit_reader, probe, record);
+
+    tally.filtered += !hit;
+    tell_tally(probe, &tally);
+    if (!hit)
+        return;
+    if (record->flags & HIT_STOPS)
+        array_push(probe->shown_hits, &record->tid);
+    SESSION_TELL(session, hit, hit);
+}
+
+void probe_take_event(struct probe *probe, const struct event *event)
+{
+    const struct watch_event *news = (const struct watch_event *)event;
+    struct process *process = probe->process;
+
+    if (event->type == EVENT_HIT) {
+        if (probe->watch)
+            take_hit(probe, (const struct hit_event *)event);
+    } else if (event->type == EVENT_TALLY) {
+        tell_tally(probe, &news->tally);
+    } else if (event->type == EVENT_NOTICE) {
+        if (probe->watch)
+            SESSION_TELL(process->session, notice, probe->watch, news->text);
+    } else if (event->type == EVENT_ENDED) {
+        const bool was_asked = probe->is_removed;
+        struct binding *binding = probe->binding;
+        const struct hook hook = probe->hook;
+
+        tell_tally(probe, &news->tally);
+        probe_free(probe);
+        if (!was_asked)
+            bindings_take_loss(process, binding, &hook, news->text);
+    }
+}
+
+bool probe_take_shown_hit(struct probe *probe, pid_t tid)
+{
+    ARRAY_FOREACH (const pid_t, shown, probe->shown_hits)
+        if (*shown == tid) {
+            array_erase(probe->shown_hits, shown - ARRAY_DATA(pid_t, probe->shown_hits));
+            return true;
+        }
+    return false;
+}

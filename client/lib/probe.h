@@ -1,0 +1,41 @@
+/* One watch of the daemon's, from AddWatch to its last record. For the library's own use. */
+#pragma once
+
+#include "client/lib/watch.h"
+
+/* A place where the library holds a thread for a moment, to bring its watches up to date. */
+struct hook {
+    uint64_t address;
+    uint64_t size;      /* of a pointer that is written; 0 for code */
+    uint64_t lowest_sp; /* with `tid`: deeper calls of the same function do not count */
+    int64_t tid;        /* or 0. As wide as the rest, so that hooks compare as bytes. */
+};
+
+struct probe {
+    uint32_t id;
+    enum engine_kind engine;
+    struct process *process;
+    bool is_removed; /* its remaining records are on their way */
+    bool is_hook;
+    struct hook hook;
+
+    struct watch *watch;     /* NULL for a hook, and once nobody wants its hits */
+    struct binding *binding; /* NULL once it is removed */
+    struct object object;    /* for a breakpoint, only the address */
+    char *name;              /* of the object, or NULL */
+    UT_array *shown_hits;    /* the threads whose hit was passed on, and whose stop is to come */
+
+    struct probe *prev, *next; /* in its process */
+    UT_hash_handle hh;
+};
+
+MUST_USE struct error *probe_add(struct process *process, const struct watch_request *request,
+                                 struct watch_reply *reply, struct probe **probe);
+/* Asks the daemon to end it. It is freed with its last record. */
+void probe_remove(struct probe *probe);
+void probe_free(struct probe *probe);
+struct probe *probe_find(const struct session *session, uint32_t id);
+
+void probe_take_event(struct probe *probe, const struct event *event);
+/* Whether the hit that stopped this thread was passed on. */
+bool probe_take_shown_hit(struct probe *probe, pid_t tid);

@@ -1,0 +1,177 @@
+/* Takes each event to the process or probe that it is about. */
+#include "client/lib/session.h"
+
+#include <poll.h>
+
+#include "client/lib/binding.h"
+#include "client/lib/probe.h"
+
+struct error *session_open(const struct session_settings *settings,
+                           const struct session_handlers *handlers, void *context,
+                           struct session **result)
+{
+    AUTO(session_free) struct session *session = NEW(struct session);
+
+    session->settings = *settings;
+    session->handlers = *handlers;
+    session->context = context;
+    session->modules = module_cache_new();
+    session->hit_reader = hit_reader_new();
+    TRY(connection_open(settings->socket, &session->connection));
+    *result = TAKE(session);
+    return NULL;
+}
+
+void session_free(struct session *session)
+{
+    if (!session)
+        return;
+    /* Detaching, unlike hanging up, is over when it returns. */
+    while (session->processes)
+        error_free(process_detach(session->processes, false));
+    while (session->watches)
+        watch_free(session->watches);
+    connection_free(session->connection);
+    hit_reader_free(session->hit_reader);
+    module_cache_free(session->modules);
+    free(session);
+}
+
+int session_fd(const struct session *session)
+{
+    return connection_events_fd(session->connection);
+}
+
+static void take_mapping(struct process *process, const struct mapping_event *event)
+{
+    space_map(process->space, &(struct mapping){.start = event->start,
+                                                .end = event->end,
+                                                .offset = event->offset,
+                                                .inode = event->inode,
+                                                .protection = event->protection,
+                                                .shared = event->shared,
+                                                .path = event->path});
+}
+
+static void follow_fork(struct process *parent, const struct stop_event *event)
+{
+    struct session *session = parent->session;
+    const pid_t handle = event->detail;
+    struct process *child;
+    AUTO(error_free) struct error *error = process_adopt(session, handle, &child);
+
+    if (error) {
+        error_free(call_detach(session->connection, handle, false));
+        error = error_wrap(TAKE(error), "child process %d is not watched", handle);
+        SESSION_TELL(session, notice, NULL, error->message);
+    } else {
+        bindings_inherit(child, parent, event->tid);
+        error_free(process_resume(child, NULL, 0, false));
+    }
+}
+
+/* False if the stop is the front end's business. What fails here fails because the process or the
+ * daemon has gone, and the stream tells of both. */
+static bool follow_family(struct process *process, const struct stop_event *event)
+{
+    switch (event->reason) {
+    case STOPPED_AT_FORK:
+    case STOPPED_AT_VFORK:
+        follow_fork(process, event);
+        /* fall through */
+    case STOPPED_AFTER_VFORK:
+        error_free(call_release(process->session->connection, process->handle, event->tid));
+        return true;
+    case STOPPED_AT_EXEC:
+        bindings_restart(process);
+        error_free(process_resume(process, NULL, 0, false));
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void take_exec(struct process *process)
+{
+    struct session *session = process->session;
+    AUTO(error_free) struct error *error = process_take_new_image(process);
+
+    if (error)
+        SESSION_TELL(session, notice, NULL, error->message);
+}
+
+static void take_stop(struct process *process, struct probe *probe, const struct stop_event *event)
+{
+    struct session *session = process->session;
+    struct stop stop = {.process = process, .event = event};
+
+    if (event->reason == STOPPED_FOR_GOOD) {
+        process->has_ended = true;
+        SESSION_TELL(session, exit, process, event->detail);
+        process_free(process);
+        return;
+    }
+    if (probe && probe->is_hook && event->reason == STOPPED_AT_HIT) {
+        bindings_take_hook(process, &probe->hook, event);
+        error_free(call_release(session->connection, event->event.pid, event->tid));
+        return;
+    }
+    if (event->reason == STOPPED_AT_EXEC)
+        take_exec(process);
+    else if (!process->interpreter)
+        process->is_starting = false;
+    if (process->is_launching) {
+        process->is_launching = false;
+        process->is_held = true;
+        process->last_stop = *event;
+        return;
+    }
+    if (session->settings.follow_forks && follow_family(process, event))
+        return;
+    if (probe && event->reason == STOPPED_AT_HIT) {
+        stop.watch = probe->watch;
+        stop.is_filtered = !probe_take_shown_hit(probe, event->tid);
+    }
+    process->is_held = true;
+    process->last_stop = *event;
+    SESSION_TELL(session, stop, &stop);
+}
+
+static void take_event(struct session *session, const struct event *event)
+{
+    struct process *process = session_find_process(session, event->pid);
+    struct probe *probe = probe_find(session, event->watch);
+
+    if (event->type == EVENT_STOP) {
+        if (process)
+            take_stop(process, probe, (const struct stop_event *)event);
+    } else if (event->type == EVENT_MAPPING) {
+        if (process)
+            take_mapping(process, (const struct mapping_event *)event);
+    } else if (probe) {
+        probe_take_event(probe, event);
+    } else if (event->type == EVENT_NOTICE) {
+        SESSION_TELL(session, notice, NULL, ((const struct watch_event *)event)->text);
+    } else if (process) {
+        SESSION_TELL(session, record, process, event);
+    }
+}
+
+struct error *session_dispatch(struct session *session)
+{
+    TRY(connection_receive(session->connection));
+    for (;;) {
+        const struct event *event;
+
+        TRY(connection_next_event(session->connection, &event));
+        if (!event)
+            return NULL;
+        take_event(session, event);
+    }
+}
+
+struct error *session_wait(struct session *session)
+{
+    poll(&(struct pollfd){.fd = session_fd(session), .events = POLLIN}, 1, -1);
+    return session_dispatch(session);
+}

@@ -1,0 +1,72 @@
+/* A watch as a whole. What happens to it in each process is a binding's business. */
+#include "client/lib/watch.h"
+
+#include <utlist.h>
+
+#include "client/lib/binding.h"
+#include "client/lib/probe.h"
+#include "client/lib/session.h"
+
+static char *copy_or_null(const char *text)
+{
+    return text ? xstrdup(text) : NULL;
+}
+
+struct error *watch_check(const char *what, const struct watch_settings *settings)
+{
+    if (settings->access != ACCESS_EXECUTE)
+        TRY(expr_check_object(what));
+    return settings->condition ? expr_check_condition(settings->condition) : NULL;
+}
+
+struct error *watch_add(struct process *process, const char *what,
+                        const struct watch_settings *settings, void *data, struct watch **result)
+{
+    TRY(watch_check(what, settings));
+
+    struct watch *watch = NEW(struct watch);
+    *watch = (struct watch){
+        .session = process->session, .what = xstrdup(what), .settings = *settings, .data = data};
+    watch->settings.condition = copy_or_null(settings->condition);
+    watch->settings.at = copy_or_null(settings->at);
+    watch->settings.frame = NULL;
+    DL_APPEND(process->session->watches, watch);
+
+    struct error *error = binding_add(watch, process, settings->frame);
+    if (error)
+        watch_free(watch);
+    else
+        *result = watch;
+    return error;
+}
+
+void watch_end(struct watch *watch)
+{
+    for (struct process *process = watch->session->processes; process; process = process->hh.next)
+        bindings_remove(process, watch);
+}
+
+bool watch_is_over(const struct watch *watch)
+{
+    return !watch->live_bindings && !watch->probes;
+}
+
+void watch_free(struct watch *watch)
+{
+    if (!watch)
+        return;
+    watch_end(watch);
+    for (struct process *process = watch->session->processes; process; process = process->hh.next)
+        bindings_forget(process, watch);
+    for (struct probe *probe = watch->session->probes; probe && watch->probes;
+         probe = probe->hh.next)
+        if (probe->watch == watch) {
+            probe->watch = NULL;
+            watch->probes--;
+        }
+    DL_DELETE(watch->session->watches, watch);
+    free((char *)watch->settings.condition);
+    free((char *)watch->settings.at);
+    free(watch->what);
+    free(watch);
+}

@@ -1,0 +1,19 @@
+/* How long a module stays, and whether more may come: from the dynamic sections. */
+#pragma once
+
+#include "debuginfo/space.h"
+
+enum tenure {
+    TENURE_PROGRAM,    /* the executable, or no module at all */
+    TENURE_PERMANENT,  /* the executable needs it, directly or not */
+    TENURE_UNLOADABLE, /* dlclose may take it away */
+};
+
+/* `module` may be NULL. */
+enum tenure linking_tenure(struct space *space, const struct module *module);
+enum tenure linking_tenure_at(struct space *space, uint64_t address);
+/* True for NULL. */
+bool linking_is_loaded(struct space *space, const struct module *module);
+
+/* Whether any module imports dlopen. What the C library loads for itself does not count. */
+bool linking_may_load_more(struct space *space);
