@@ -80,7 +80,7 @@ struct action {
 static struct error *parse_action(json_t *json, struct action *action)
 {
     struct order *order = &action->order;
-    const char *start = "0", *end = "0", *how = NULL;
+    const char *start = "0x0", *end = "0x0", *how = NULL;
     json_t *signal = NULL;
     json_int_t steps = 0;
     int record = false;
