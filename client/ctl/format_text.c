@@ -5,6 +5,8 @@
 #include "client/ctl/text.h"
 #include "debuginfo/value.h"
 
+enum { LONG_NUMBER = 9 };
+
 struct text_format {
     struct format format;
     struct output *output;
@@ -25,9 +27,8 @@ static void put_object(struct output *output, const struct watch_change *change)
         type_name(object->type, &type);
         put_format(output, "%s, ", utstring_body(&type));
     }
-    if (object->bit_size) {
+    if (object->bit_size)
         put_count(output, object->bit_size, "bit of ", "bits of ");
-    }
     put_count(output, object->size, "byte", "bytes");
     if (object->is_thread_local) {
         put(output, " in each thread's own storage)");
@@ -134,6 +135,19 @@ static void put_call(struct output *output, const struct hit *hit)
     put(output, ")");
 }
 
+/* Text, a pointer or a fill pattern that has run over a number shows best in hex. */
+static void put_also_in_hex(struct output *output, const struct hit *hit)
+{
+    const char *digits = hit->new ? hit->new + (*hit->new == '-') : "";
+    const size_t length = strspn(digits, "0123456789");
+
+    if (length < LONG_NUMBER || digits[length] || (hit->size != 4 && hit->size != 8))
+        return;
+    put(output, " (");
+    put_hex(output, strtoull(hit->new, NULL, 10) & UINT64_MAX >> (64 - 8 * hit->size));
+    put(output, ")");
+}
+
 static void put_access(struct output *output, const struct hit *hit)
 {
     put_printable(output, hit->field ? hit->field : hit->watch->what);
@@ -145,6 +159,7 @@ static void put_access(struct output *output, const struct hit *hit)
         put(output, hit->access == ACCESS_READ ? "read " : "read or rewritten as ");
     }
     put_value(output, hit->new);
+    put_also_in_hex(output, hit);
     if (hit->is_uncertain)
         put_styled(output, STYLE_ALERT, " (uncertain)");
 }

@@ -1,7 +1,7 @@
 /* Lines of JSON from cached pieces. */
 #include "client/ctl/json_lines.h"
 
-enum { STRINGS_MAX = 1 << 14, RECENT_COUNT = 64 };
+enum { STRINGS_MAX = 1 << 14, RECENT_COUNT = 251 };
 
 struct encoded_string {
     char *text, *json;
@@ -9,38 +9,48 @@ struct encoded_string {
     UT_hash_handle hh;
 };
 
-struct json_lines {
-    struct output *output;
+/* `"rax":"0x1",` as it was last written: few registers change from one line to the next. */
+struct encoded_register {
+    const struct register_info *info;
+    uint64_t value;
+    size_t size;
+    char json[40];
+};
+
+struct json_cache {
     struct encoded_string *strings;
     /* By the address of the text: a key's value is mostly the same string as on the line before. */
     const struct encoded_string *recent[RECENT_COUNT];
+    struct encoded_register registers[ARCH_MAX_REGISTERS];
 };
 
 struct json_lines *json_lines_new(struct output *output)
 {
     struct json_lines *lines = NEW(struct json_lines);
 
-    lines->output = output;
+    *lines = (struct json_lines){.output = output, .cache = NEW(struct json_cache)};
     return lines;
 }
 
-static void forget_strings(struct json_lines *lines)
+static void forget_strings(struct json_cache *cache)
 {
-    struct encoded_string *string = lines->strings;
+    struct encoded_string *string = cache->strings;
 
-    HASH_CLEAR(hh, lines->strings);
+    HASH_CLEAR(hh, cache->strings);
     while (string) {
         free(string->text);
         free(string->json);
         free(TAKE_AS(string, string->hh.next));
     }
-    memset(lines->recent, 0, sizeof lines->recent);
+    memset(cache->recent, 0, sizeof cache->recent);
 }
 
 void json_lines_free(struct json_lines *lines)
 {
-    if (lines)
-        forget_strings(lines);
+    if (!lines)
+        return;
+    forget_strings(lines->cache);
+    free(lines->cache);
     free(lines);
 }
 
@@ -56,19 +66,19 @@ static char *encode(json_t *value, size_t *size)
     return text;
 }
 
-static const struct encoded_string *find_string(struct json_lines *lines, const char *text)
+static const struct encoded_string *find_string(struct json_cache *cache, const char *text)
 {
     struct encoded_string *string;
 
-    HASH_FIND_STR(lines->strings, text, string);
+    HASH_FIND_STR(cache->strings, text, string);
     if (string)
         return string;
-    if (HASH_COUNT(lines->strings) == STRINGS_MAX)
-        forget_strings(lines);
+    if (HASH_COUNT(cache->strings) == STRINGS_MAX)
+        forget_strings(cache);
     string = NEW(struct encoded_string);
     string->text = xstrdup(text);
     string->json = encode(json_text(text), &string->json_size);
-    HASH_ADD_STR(lines->strings, text, string);
+    HASH_ADD_STR(cache->strings, text, string);
     return string;
 }
 
@@ -77,12 +87,12 @@ static size_t numeral_length(const char *text)
 {
     const char *end = text;
 
-    while ((*end >= '-' && *end <= '9') || (*end >= 'a' && *end <= 'x'))
+    while ((*end >= '-' && *end <= '9') || (end > text && *end >= 'a' && *end <= 'x'))
         end++;
     return *end ? 0 : end - text;
 }
 
-static void put_string(struct json_lines *lines, const char *text)
+void line_put_string(struct json_lines *lines, const char *text)
 {
     const size_t numeral = text ? numeral_length(text) : 0;
 
@@ -93,40 +103,20 @@ static void put_string(struct json_lines *lines, const char *text)
         put_bytes(lines->output, text, numeral);
         put(lines->output, "\"");
     } else {
-        const size_t slot = (uintptr_t)text / 16 % RECENT_COUNT;
-        const struct encoded_string *string = lines->recent[slot];
+        const size_t slot = (uintptr_t)text % RECENT_COUNT;
+        const struct encoded_string *string = lines->cache->recent[slot];
 
         if (!string || strcmp(string->text, text) != 0)
-            string = find_string(lines, text);
-        lines->recent[slot] = string;
+            string = find_string(lines->cache, text);
+        lines->cache->recent[slot] = string;
         put_bytes(lines->output, string->json, string->json_size);
     }
 }
 
-static void put_separator(struct output *output)
-{
-    if (output->buffer.d[output->buffer.i - 1] != '{')
-        put(output, ",");
-}
-
-static inline void put_key(struct output *output, const char *key)
-{
-    put_separator(output);
-
-    /* Keys are too short for strlen and memcpy to pay. */
-    char *const start = output_room(output, 64), *at = start;
-    *at++ = '"';
-    while (*key)
-        *at++ = *key++;
-    *at++ = '"';
-    *at++ = ':';
-    output->buffer.i += at - start;
-}
-
 void line_open(struct json_lines *lines, const char *event)
 {
-    put(lines->output, "{");
-    line_text(lines, "event", event);
+    put(lines->output, "{\"event\":");
+    line_put_string(lines, event);
 }
 
 void line_close(struct json_lines *lines)
@@ -135,76 +125,69 @@ void line_close(struct json_lines *lines)
     output_end_record(lines->output);
 }
 
-void line_text(struct json_lines *lines, const char *key, const char *text)
-{
-    put_key(lines->output, key);
-    put_string(lines, text);
-}
-
-void line_number(struct json_lines *lines, const char *key, uint64_t number)
-{
-    put_key(lines->output, key);
-    put_decimal(lines->output, number);
-}
-
-void line_word(struct json_lines *lines, const char *key, uint64_t word)
-{
-    put_key(lines->output, key);
-    put(lines->output, "\"");
-    put_hex(lines->output, word);
-    put(lines->output, "\"");
-}
-
-void line_flag(struct json_lines *lines, const char *key, bool flag)
-{
-    put_key(lines->output, key);
-    if (flag)
-        put(lines->output, "true");
-    else
-        put(lines->output, "false");
-}
-
-void line_seconds(struct json_lines *lines, const char *key, uint64_t nanoseconds)
-{
-    put_key(lines->output, key);
-    put_seconds(lines->output, nanoseconds, 9);
-}
-
 void line_json(struct json_lines *lines, const char *key, json_t *value)
 {
     size_t size;
     AUTO_FREE char *text = encode(value, &size);
 
-    put_key(lines->output, key);
+    line_key(lines, key);
     put_bytes(lines->output, text, size);
 }
 
 void line_open_object(struct json_lines *lines, const char *key)
 {
-    put_key(lines->output, key);
+    line_key(lines, key);
     put(lines->output, "{");
 }
 
 void line_member(struct json_lines *lines, const char *name, const char *text)
 {
-    put_separator(lines->output);
-    put_string(lines, name ? name : "");
+    line_put_string(lines, name ? name : "");
     put(lines->output, ":");
-    put_string(lines, text);
+    line_put_string(lines, text);
+    put(lines->output, ",");
 }
 
 void line_close_object(struct json_lines *lines)
 {
+    UT_string *buffer = &lines->output->buffer;
+
+    buffer->i -= buffer->d[buffer->i - 1] == ',';
     put(lines->output, "}");
+}
+
+static void put_register(struct output *output, struct encoded_register *last,
+                         const struct register_info *info, uint64_t value)
+{
+    char *start = output_room(output, 2 * sizeof last->json);
+
+    if (last->info == info && last->value == value) {
+        memcpy(start, last->json, sizeof last->json);
+        output->buffer.i += last->size;
+        return;
+    }
+    put(output, "\"");
+    put(output, info->name);
+    put(output, "\":\"");
+    put_hex(output, value);
+    put(output, "\",");
+    last->value = value;
+    last->size = output->buffer.d + output->buffer.i - start;
+    last->info = last->size <= sizeof last->json ? info : NULL;
+    memcpy(last->json, start, sizeof last->json);
 }
 
 void line_registers(struct json_lines *lines, const struct arch *arch,
                     const struct registers *registers, uint64_t wanted)
 {
-    line_open_object(lines, "registers");
-    for (int i = 0; i < arch->register_count; i++)
-        if ((wanted & registers->known & REGISTER_BIT(i)) && !arch->registers[i].internal)
-            line_word(lines, arch->registers[i].name, registers->value[i]);
+    put(lines->output, ",\"registers\":{");
+    for (uint64_t left = wanted & registers->known; left; left &= left - 1) {
+        const int i = __builtin_ctzll(left);
+
+        if (i < arch->register_count && !arch->registers[i].internal)
+            put_register(lines->output, &lines->cache->registers[i], &arch->registers[i],
+                         registers->value[i]);
+    }
     line_close_object(lines);
 }
 

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "client/ctl/output.h"
@@ -44,6 +45,21 @@ char *options_trim(char *text)
     while (isspace((unsigned char)*text))
         text++;
     return text;
+}
+
+bool options_is_program(const char *word)
+{
+    struct stat status;
+
+    return strchr(word, '/') && !stat(word, &status) && S_ISREG(status.st_mode) &&
+           !access(word, X_OK);
+}
+
+bool options_is_script(const char *word)
+{
+    AUTO(fclose) FILE *file = options_is_program(word) ? fopen(word, "re") : NULL;
+
+    return file && getc(file) == '#';
 }
 
 uint64_t options_number(const struct argp_state *state, const char *option, const char *text,
@@ -145,7 +161,7 @@ void options_parse(const struct argp *own, void *input, bool takes_target, int a
     };
     const struct argp shared = {.options = known + !takes_target, .parser = parse_common};
     const struct argp_child children[] = {
-        {own, 0, NULL, 1}, {&shared, 0, "For every command:", 2}, {0}};
+        {own, 0, NULL, 0}, {&shared, 0, "For every command:", 9}, {0}};
     const struct argp whole = {.parser = share_inputs, .children = children};
 
     for (int i = 1; takes_target && i < argc; i++)

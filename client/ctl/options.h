@@ -34,3 +34,7 @@ unsigned options_choice(const struct argp_state *state, const char *option,
                         const char *const *names, const char *text);
 /* Without the spaces and line ends around it. Changes `text`. */
 char *options_trim(char *text);
+
+/* Whether a word of the command line is the path of a program; and of one that starts with #!. */
+bool options_is_program(const char *word);
+bool options_is_script(const char *word);

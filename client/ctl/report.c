@@ -34,6 +34,7 @@ struct report {
     bool may_tabulate, is_tabulating, is_drawn, is_outdated;
     uint64_t second_start, hits_this_second, drawn_at;
 
+    bool has_begun; /* something was written that a summary should close */
     bool has_exit;
     struct process exited; /* only its pid and name */
     int exit_status;
@@ -173,6 +174,7 @@ void report_change(struct report *report, const struct watch_change *change)
         return;
     erase_table(report);
     report->format->change(report->format, change);
+    report->has_begun |= report->settings.json || change->state == WATCH_ARMED;
     /* The thread is still held, so this comes before anything that it prints. */
     if (change->state == WATCH_ARMED)
         output_flush(report->output);
@@ -257,6 +259,8 @@ static void say_totals(const struct totals *totals)
 
 void report_finish(struct report *report)
 {
+    if (!report->has_begun)
+        return;
     erase_table(report);
     if (report->is_tabulating)
         show_sites(report);

@@ -123,8 +123,9 @@ static void put_place(struct job *job, struct process *process, uint64_t pc)
     const struct frame *frame = stacks_frame_at(process->stacks, pc);
     const struct source_frame *place = &frame->source;
 
-    if (job->steps && place->function == job->place.function && place->line == job->place.line &&
-        place->module == job->place.module)
+    if (job->steps && place->line == job->place.line && place->module == job->place.module &&
+        !strcmp(place->function ? place->function : "",
+                job->place.function ? job->place.function : ""))
         return;
     job->place = *place;
     put_frame(&job->run.output, frame);

@@ -56,20 +56,23 @@ static const char *source_line(struct frame *frame)
 
 static char *function_of(const struct frame *frame)
 {
-    return frame->source.function ? text_printable(frame->source.function)
-                                  : xasprintf("0x%" PRIx64, frame->pc);
+    if (frame->source.function)
+        return text_printable(frame->source.function);
+    return frame->source.module ? xstrdup("?") : xasprintf("0x%" PRIx64, frame->pc);
 }
 
 static char *place_of(const struct frame *frame)
 {
     const struct source_frame *source = &frame->source;
-    const char *inlined = source->inlined ? " (inlined)" : "";
-    AUTO_FREE char *place =
-        source->file && source->line
-            ? xasprintf("%s:%u%s", basename(source->file), source->line, inlined)
-            : xasprintf("%s%s", source->module ? basename(source->module) : "", inlined);
+    AUTO_TEXT(place);
 
-    return text_printable(place);
+    if (source->file && source->line)
+        utstring_printf(&place, "%s:%u", basename(source->file), source->line);
+    else if (source->module)
+        utstring_printf(&place, "%s+0x%" PRIx64, basename(source->module), frame->file_address);
+    if (source->inlined)
+        utstring_printf(&place, " (inlined)");
+    return text_printable(utstring_body(&place));
 }
 
 static size_t width_of(const char *text)
@@ -124,7 +127,9 @@ void put_stack(struct output *output, const struct stack *stack)
         put(output, "\n");
     }
     if (stack->count && !stack->is_complete) {
-        put_styled(output, STYLE_FAINT, INDENT "... (the stack is cut short here)");
+        put_styled(output, STYLE_FAINT,
+                   stack->is_too_deep ? INDENT "... (--stack N shows more)"
+                                      : INDENT "... (the callers cannot be found)");
         put(output, "\n");
     }
 }
@@ -135,6 +140,8 @@ void put_frame(struct output *output, const struct frame *frame)
 
     if (source->function)
         put_styled(output, STYLE_FUNCTION, source->function);
+    else if (source->module)
+        put(output, "?");
     else
         put_hex(output, frame->pc);
     if (source->file && source->line) {
@@ -146,7 +153,11 @@ void put_frame(struct output *output, const struct frame *frame)
         put_style(output, STYLE_PLAIN);
     } else if (source->module) {
         put(output, " ");
-        put_styled(output, STYLE_PLACE, basename(source->module));
+        put_style(output, STYLE_PLACE);
+        put_printable(output, basename(source->module));
+        put(output, "+");
+        put_hex(output, frame->file_address);
+        put_style(output, STYLE_PLAIN);
     }
 }
 

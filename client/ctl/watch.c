@@ -9,7 +9,7 @@
 struct subject {
     struct watch *watch;
     bool awaits_start; /* the program's own code has not run yet */
-    bool awaits_name, was_armed, was_explained;
+    bool awaits_name, was_armed, told_pending;
 };
 
 struct job {
@@ -18,7 +18,7 @@ struct job {
     struct report *report;
     struct subject *subjects;
     pid_t target;
-    bool is_ending;
+    bool is_ending, told_at;
     pid_t last_pid, last_tid; /* of the latest hit that counted */
     bool is_left_stopped, is_name_missing;
 };
@@ -69,20 +69,39 @@ static void explain_pointers(struct job *job, const struct watch_change *change)
                       "no pointer in memory leads to it, so it stays at this address");
 }
 
+/* With --forks, a name that other programs lack is no news; with --follow, nor is a null pointer.
+ */
 static void explain_wait(struct job *job, const struct watch_change *change)
 {
-    const struct watch *watch = change->watch;
+    const struct watch_options *options = job->options;
+    struct subject *subject = change->watch->data;
 
-    if (change->state == WATCH_WAITING && !job->options->common.json)
-        report_say(job->report, "%s will be armed when a thread gets to %s", watch->what,
-                   watch->settings.at);
-    else if (change->state == WATCH_PENDING && !watch->was_armed)
-        report_say(job->report, "%s is pending: %s", watch->what, change->reason);
+    if (change->state == WATCH_WAITING && !options->common.json && !TAKE_AS(job->told_at, true))
+        report_say(job->report, "waiting for a thread to get to %s", options->watch.at);
+    if (change->state != WATCH_PENDING || !change->reason)
+        return;
+    if (subject->was_armed
+            ? !options->common.json && !options->session.follow_forks && !options->watch.follow
+            : !TAKE_AS(subject->told_pending, true))
+        report_say(job->report, "%s is pending: %s", change->watch->what, change->reason);
+}
+
+/* A script, or a wrapper such as env, timeout or sh -c, is seldom what was meant. */
+static const char *wrapper_hint(const struct job *job)
+{
+    char *const *command = job->options->common.command;
+    bool is_likely = command && options_is_script(command[0]);
+
+    for (size_t i = 1; command && command[i]; i++)
+        is_likely |= options_is_program(command[i]);
+    return is_likely && !job->options->session.follow_forks
+               ? "\nIf it is in a program that the command starts, add --forks."
+               : "";
 }
 
 static void take_failure(struct job *job, const struct watch_change *change, bool is_at_start)
 {
-    report_say(job->report, "%s", change->reason);
+    report_say(job->report, "%s%s", change->reason, is_at_start ? wrapper_hint(job) : "");
     if (job->options->session.follow_forks && change->watch->was_armed)
         return;
     job->run.status = EXIT_FAILURE;
@@ -108,12 +127,8 @@ static void on_change(void *context, const struct watch_change *change)
     } else if (change->state == WATCH_ARMED) {
         if (!TAKE_AS(subject->was_armed, true))
             explain_pointers(job, change);
-    } else if (!subject->awaits_start && !TAKE_AS(subject->was_explained, true)) {
+    } else {
         explain_wait(job, change);
-    } else if (change->state == WATCH_PENDING && change->reason && change->watch->was_armed &&
-               !job->options->common.json && !job->options->session.follow_forks &&
-               !job->options->watch.follow) {
-        report_say(job->report, "%s is pending: %s", change->watch->what, change->reason);
     }
 }
 
@@ -215,8 +230,9 @@ static void tell_unarmed(struct job *job)
         if (watch->was_armed || report_is_full(job->report))
             continue;
         if (subject->awaits_name)
-            report_say(job->report, "%s was never armed: nothing that was loaded defines %s",
-                       watch->what, watch->settings.at ? "the names it needs" : "it");
+            report_say(job->report, "%s was never armed: nothing that was loaded defines %s%s",
+                       watch->what, watch->settings.at ? "the names it needs" : "it",
+                       wrapper_hint(job));
         else if (watch->settings.at && !watch->settings.follow)
             report_say(job->report, "%s was never armed: no thread got to %s", watch->what,
                        watch->settings.at);

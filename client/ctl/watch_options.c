@@ -1,8 +1,6 @@
 /* Reading and checking the options of `watch` and `break`. */
 #include "client/ctl/watch_options.h"
 
-#include <sys/stat.h>
-
 enum {
     OPTION_CHANGES = OPTION_OWN,
     OPTION_FOLLOW,
@@ -39,7 +37,7 @@ static const struct argp_option known[] = {
     {"count", 'n', "N", 0, "After exactly N hits; the target runs on", 0},
     {"duration", OPTION_DURATION, "SECONDS", 0, "After this long; the target runs on", 0},
     {"stop", OPTION_STOP, NULL, 0, "At the first hit (or the Nth), leaving the process stopped", 0},
-    {"gdb", OPTION_GDB, NULL, 0, "The same, and start gdb on it there", 0},
+    {"gdb", OPTION_GDB, NULL, 0, "At the first hit (or the Nth), starting gdb there", 0},
     {NULL, 0, NULL, 0, "What to show:", 4},
     {"stack", OPTION_STACK, "N", 0, "Frames per hit: 64 by default, 0 for none", 0},
     {"regs", OPTION_REGS, NULL, 0, "All registers, not just those that the instruction uses", 0},
@@ -63,14 +61,6 @@ static void add_condition(struct watch_options *options, const char *text)
     options->watch.condition = options->condition;
 }
 
-static bool is_program(const char *word)
-{
-    struct stat status;
-
-    return strchr(word, '/') && !stat(word, &status) && S_ISREG(status.st_mode) &&
-           !access(word, X_OK);
-}
-
 static void check_whole(const struct argp_state *state, struct watch_options *options)
 {
     const bool has_target = options->common.process || options->common.command;
@@ -82,7 +72,7 @@ static void check_whole(const struct argp_state *state, struct watch_options *op
     for (size_t i = 0; i < options->what_count; i++) {
         const char *what = options->whats[i] = options_trim(options->whats[i]);
 
-        if (!has_target && is_program(what))
+        if (!has_target && options_is_program(what))
             options_refuse(state, "to run %s, put -- before it", what);
         options_check(state, watch_check(what, &options->watch));
     }

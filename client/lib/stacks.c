@@ -1,6 +1,7 @@
 /* A cache of stacks by their pcs, over a cache of frames by pc. */
 #include "client/lib/stacks.h"
 
+#include "debuginfo/module.h"
 #include "proto/event.h"
 
 enum {
@@ -155,13 +156,16 @@ static struct place *find_place(struct stacks *stacks, uint64_t key)
     if (place)
         return place;
 
+    struct loaded_module loaded;
+    const uint64_t bias = space_module_at(stacks->space, pc, &loaded) ? loaded.bias : 0;
     const size_t count = lines_at(stacks->space, pc - (key != pc), &sources);
     place = xcalloc(1, sizeof *place + count * sizeof *place->frames);
     place->key = key;
     place->references = 1;
     place->count = count;
     for (size_t i = 0; i < count; i++)
-        place->frames[i] = (struct frame){.pc = pc, .source = sources[i]};
+        place->frames[i] =
+            (struct frame){.pc = pc, .file_address = pc - bias, .source = sources[i]};
     place->is_ignored = is_ignored(stacks, place, pc - (key != pc));
     HASH_ADD_BYHASHVALUE(hh, stacks->places, key, sizeof key, (unsigned)mix(0, key), place);
     return place;
@@ -174,6 +178,7 @@ static void add_frames(struct stack *stack, size_t depth)
     for (size_t i = 0; i < stack->place_count; i++)
         total += stack->places[i]->count;
     stack->is_complete &= total <= depth;
+    stack->is_too_deep = !stack->is_complete && total >= depth;
     stack->frames = xcalloc(MIN(total, depth), sizeof(struct frame *));
     stack->origin = stack->places[0]->frames;
     stack->identity = mix(0, stack->origin->pc);

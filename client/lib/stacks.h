@@ -17,6 +17,7 @@ struct stack_rules {
 
 struct frame {
     uint64_t pc;
+    uint64_t file_address; /* of `pc` in its module, as objdump and addr2line count */
     struct source_frame source;
     /* The front end's own rendering of the frame, made once. It is freed with the frame. */
     char *rendered;
@@ -26,6 +27,7 @@ struct frame {
 struct stack {
     uint64_t identity; /* the same for equal frames, in any process and at any time */
     bool is_complete, is_ignored;
+    bool is_too_deep; /* it is incomplete because of the rules' depth */
     size_t count;
     struct frame **frames; /* innermost first */
     struct frame *origin;  /* the innermost, even where the depth is 0 */
