@@ -2,6 +2,7 @@
  *
  * Every frame is a struct header and its payload. Each stream of each job has at most one DATA
  * frame that awaits its ACK, so a reader that stalls holds up its own stream and nothing else. */
+#include <endian.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -29,7 +30,7 @@ enum frame_type {
 enum start_flag { NEW_SESSION = 1, ERRORS_TO_OUTPUT = 2 };
 enum { STREAMS = 3, MAX_JOBS = 300, CHUNK = 1 << 16 };
 
-/* In the byte order of both sides: every machine in the table is little-endian. */
+/* Little-endian on the port. */
 struct header {
     uint32_t job;
     uint16_t type, flags;
@@ -51,6 +52,13 @@ struct agent {
     struct job jobs[MAX_JOBS];
 };
 
+/* Converts in either direction. */
+static struct header port_order(struct header header)
+{
+    return (struct header){htole32(header.job), htole16(header.type), htole16(header.flags),
+                           htole32(header.value), htole32(header.size)};
+}
+
 static void write_all(int fd, const void *bytes, size_t size)
 {
     for (ssize_t done; size > 0; size -= done, bytes = (const char *)bytes + done)
@@ -67,7 +75,7 @@ static void read_all(int fd, void *bytes, size_t size)
 
 static void tell(const struct agent *agent, uint32_t job, enum frame_type type, uint32_t value)
 {
-    const struct header header = {.job = job, .type = type, .value = value};
+    const struct header header = port_order((struct header){job, type, .value = value});
     write_all(agent->port, &header, sizeof(header));
 }
 
@@ -154,7 +162,7 @@ static void pass_output(const struct agent *agent, struct job *job, unsigned str
 
     if (size < 0)
         return;
-    frame.header = (struct header){.job = job->id, .type = DATA, .value = stream, .size = size};
+    frame.header = port_order((struct header){job->id, DATA, .value = stream, .size = size});
     write_all(agent->port, &frame, sizeof(frame.header) + size);
     job->unacked[stream]++;
     if (size == 0)
@@ -167,6 +175,7 @@ static void serve_host(struct agent *agent)
     struct job *job = agent->jobs, *end = job + agent->job_count;
 
     read_all(agent->port, &header, sizeof(header));
+    header = port_order(header);
     char *payload = malloc(header.size + 1);
     if (!payload)
         err(1, "malloc");

@@ -21,7 +21,7 @@ class SetupError(Exception):
 def output(*argv: object) -> str:
     result = subprocess.run([str(word) for word in argv], capture_output=True, text=True)
     if result.returncode != 0:
-        raise SetupError(f"{argv[0]} failed:\n{result.stderr.strip()}")
+        raise SetupError(f"{argv[0]} failed:\n{result.stderr.strip()[-4000:]}")
     return result.stdout
 
 
@@ -49,15 +49,15 @@ def mirror() -> str:
 
 
 class Archive:
-    def __init__(self, scratch: Path, suite: str, architecture: str) -> None:
-        self.state = scratch / f"apt-{suite}-{architecture}"
+    def __init__(self, scratch: Path, suite: str, architecture: str, sources: bool = False) -> None:
+        self.state = scratch / f"apt-{suite}-{architecture}-{sources}"
         if self.state.exists():
             return
         (self.state / "lists/partial").mkdir(parents=True)
         (self.state / "status").touch()
         keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
-        source = f"deb [signed-by={keyring}] {mirror()} {suite} main\n"
-        (self.state / "sources.list").write_text(source)
+        line = f"[signed-by={keyring}] {mirror()} {suite} main\n"
+        (self.state / "sources.list").write_text(f"deb {line}" + sources * f"deb-src {line}")
         # The hooks that are cleared act on the system's own package cache.
         (self.state / "apt.conf").write_text(
             f"""

@@ -19,3 +19,9 @@ guest-agent: $(BUILD)/agent
 
 $(BUILD)/agent: $(BUILD)/obj/tests/guests/agent.o
 	@$(CC) $(LDFLAGS) $^ -o $@
+
+# For a machine whose libraries were built here: see port.sh.
+ifdef PORT
+CPPFLAGS += -DWITHOUT_ZYDIS -DWITHOUT_CAPSTONE -DWITHOUT_INFLATERS
+$(PROGRAMS): $(BUILD)/obj/tests/guests/no_systemd.o
+endif

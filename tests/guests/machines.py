@@ -13,7 +13,7 @@ class Machine:
     qemu_package: str
     qemu: str
     console: str
-    flavour: str  # of Debian's kernel
+    flavour: str  # of Debian's kernel; with none, the kernel and the libraries are built here
     suite: str = SUITE  # of its libraries and its compiler
     kernel_suite: str = SUITE
     packages: tuple[str, ...] = ()  # beyond those that every machine has
@@ -68,6 +68,26 @@ MACHINES = {
             "qemu-system-ppc64 -M pseries,x-vof=on -cpu power10",
             "hvc0",
             "powerpc64le",
+            suite="bookworm",
+        ),
+        Machine(
+            "ppc64",
+            "ppc64",
+            "powerpc64-linux-gnu",
+            "qemu-system-ppc",
+            "qemu-system-ppc64 -M pseries,x-vof=on -cpu power10",
+            "hvc0",
+            "",
+            suite="bookworm",
+        ),
+        Machine(
+            "alpha",
+            "alpha",
+            "alpha-linux-gnu",
+            "qemu-system-misc",
+            "qemu-system-alpha -M clipper",
+            "ttyS0",
+            "",
             suite="bookworm",
         ),
     )

@@ -17,6 +17,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
+from guests import ports
 from guests.debian import Archive, SetupError, host_architecture, inside, output
 from guests.machines import SUITE, Machine
 
@@ -46,6 +47,9 @@ class Parts:
         compiler = "g++" if machine.debian == host_architecture() else f"g++-{machine.triplet}"
         self.tool_packages = [*TOOLS, compiler.replace("_", "-")]
         self.guest_packages = [*GUEST, f"libstdc++-{GCC[machine.suite]}-dev", *machine.packages]
+        self.is_port = not machine.flavour
+        if self.is_port:
+            self.tool_packages += ports.TOOLS
         CACHE.mkdir(parents=True, exist_ok=True)
         with open(CACHE / f"{machine.debian}.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -53,9 +57,14 @@ class Parts:
                 self.scratch = Path(scratch)
                 self.emulator = self.cached("emulator", self.emulator_packages, self.make_emulator)
                 self.tools = self.cached("tools", self.tool_packages, self.make_tools)
-                self.system = self.cached("system", self.guest_packages, self.make_system)
+                self.port = ports.Port(machine, self.tools, self.scratch)
+                recipe = ports.SOURCES if self.is_port else self.guest_packages
+                self.system = self.cached("system", recipe, self.make_system)
                 recipe = [machine.kernel_suite, self.tools.name, *DRIVERS]
-                self.kernel = self.cached("kernel", recipe, self.make_kernel)
+                if self.is_port:
+                    self.kernel = self.cached("kernel", [ports.KERNEL_CONFIG], self.build_kernel)
+                else:
+                    self.kernel = self.cached("kernel", recipe, self.make_kernel)
             self.write_wrappers()
 
     def cached(self, kind: str, recipe: list[str], make: Callable[[Path], None]) -> Path:
@@ -80,11 +89,14 @@ class Parts:
     def make_system(self, folder: Path) -> None:
         """The root file system: as a folder to compile against, and as a disk."""
         root = folder / "root"
-        archive = Archive(self.scratch, self.machine.suite, self.machine.debian)
-        archive.unpack(self.guest_packages, root)
+        if self.is_port:
+            self.port.make_root(root)
+        else:
+            archive = Archive(self.scratch, self.machine.suite, self.machine.debian)
+            archive.unpack(self.guest_packages, root)
+            (root / "usr/bin/awk").symlink_to("busybox")
         for name in ("passwd", "group"):
             shutil.copy(root / f"usr/share/base-passwd/{name}.master", root / "etc" / name)
-        (root / "usr/bin/awk").symlink_to("busybox")
         mke2fs = ["mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", root]
         output(*inside(self.emulator, *mke2fs, folder / "disk", "2G", as_root=True))
 
@@ -105,10 +117,17 @@ class Parts:
             raise failure
         (folder / "release").write_text(release)
         shutil.copy(next(unpacked.glob("boot/vmlinu*")), folder / "image")
+        self.write_initramfs(folder, unpacked)
+
+    def build_kernel(self, folder: Path) -> None:
+        self.port.make_kernel(folder / "image")
+        self.write_initramfs(folder, folder)
+
+    def write_initramfs(self, folder: Path, modules: Path) -> None:
         early = self.scratch / "initramfs"
         (early / "drivers").mkdir(parents=True)
         shutil.copy(self.system / "root/usr/bin/busybox", early)
-        copy_drivers(unpacked, early / "drivers")
+        copy_drivers(modules, early / "drivers")
         (folder / "initramfs").write_bytes(self.cpio(early))
 
     def unpack_headers(self, archive: Archive, release: str) -> None:
@@ -138,7 +157,7 @@ class Parts:
         commands["pkg-config"] = [
             "env",
             f"PKG_CONFIG_SYSROOT_DIR={root}",
-            f"PKG_CONFIG_LIBDIR={root}/usr/lib/{triplet}/pkgconfig",
+            f"PKG_CONFIG_LIBDIR={root}/usr/lib/{triplet}/pkgconfig:{root}/usr/lib/pkgconfig",
             "pkg-config",
         ]
         self.tool("").mkdir(parents=True, exist_ok=True)
@@ -154,6 +173,8 @@ class Parts:
         names = {"CC": "gcc", "AR": "ar", "PKG_CONFIG": "pkg-config"}
         make = ["make", "-s", f"-j{os.cpu_count()}", f"BUILD={build}", "programs", "guest-agent"]
         make += [f"{variable}={build}/tools/{name}" for variable, name in names.items()]
+        if self.is_port:
+            make.append("PORT=yes")
         if self.machine.module:
             headers = "/usr/src/linux-headers-" + (self.kernel / "release").read_text()
             cross = self.machine.triplet + "-"
