@@ -14,6 +14,7 @@
 #include "base/bytes.h"
 
 struct decoder;
+struct slot_range;
 
 enum chain_kind {
     CHAIN_FIXED,    /* the record is at a fixed place in its frame */
@@ -44,6 +45,20 @@ struct slot_rules {
     uint8_t max_size;   /* bytes that one data slot covers: any aligned power of two up to this */
     bool traps_after;   /* a data slot reports once the instruction has run */
     bool has_read_only; /* a slot can be set to ignore writes */
+    bool has_module;    /* ours, for kernels that offer no slots */
+
+    /* Where ptrace keeps slots in register sets: their types, and an entry's control word. */
+    uint16_t code_set, data_set;
+    uint32_t (*encode)(const struct slot_range *range, bool reads, bool writes, uint64_t *address);
+};
+
+/* A register that ptrace keeps outside NT_PRSTATUS. A list of them ends with a `size` of 0. */
+struct register_source {
+    int8_t index;
+    uint16_t set; /* 0 for the user area */
+    uint16_t offset;
+    uint8_t size, shift;
+    bool is_vector_length; /* needed only to step a vector instruction */
 };
 
 /* Where thread-local storage lies around the thread pointer ("ELF Handling For Thread-Local
@@ -71,6 +86,8 @@ struct arch {
 
     const struct register_info *registers;
     uint8_t register_count;
+    const struct register_source *sources; /* may be NULL */
+    bool lacks_register_sets;              /* then `sources` lists every register, in order */
     /* Indexes into `registers`, or REGISTER_NONE. */
     int8_t pc, sp, fp, link, thread_pointer;
     int8_t result;           /* of a function and of a system call */

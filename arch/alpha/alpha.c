@@ -44,6 +44,25 @@ static const struct register_info register_table[ALPHA_REGISTER_COUNT] = {
     {"unique", 66, .preserved = true},
 };
 
+/* The user area is addressed by number. */
+#define ONE(index) {(index), .offset = (index), .size = 8}
+#define FOUR(index) ONE(index), ONE((index) + 1), ONE((index) + 2), ONE((index) + 3)
+static const struct register_source sources[] = {
+    FOUR(0),
+    FOUR(4),
+    FOUR(8),
+    FOUR(12),
+    FOUR(16),
+    FOUR(20),
+    FOUR(24),
+    ONE(28),
+    ONE(29),
+    ONE(30),
+    {ALPHA_PC, .offset = 64, .size = 8},
+    {ALPHA_UNIQUE, .offset = 65, .size = 8},
+    {0},
+};
+
 static const int8_t arguments[] = {16, 17, 18, 19, 20, 21, REGISTER_NONE};
 
 static bool decode(UNUSED struct decoder *decoder, const uint8_t *code, size_t size,
@@ -91,6 +110,8 @@ const struct arch arch_alpha = {
     .tls = {.control_block = 16},
     .registers = register_table,
     .register_count = ALPHA_REGISTER_COUNT,
+    .sources = sources,
+    .lacks_register_sets = true,
     .pc = ALPHA_PC,
     .sp = ALPHA_SP,
     .fp = ALPHA_FP,

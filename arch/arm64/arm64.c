@@ -5,6 +5,7 @@
 
 #include "arch/arm64/tables.h"
 #include "arch/build.h"
+#include "arch/slots.h"
 #include "arch/syscalls.h"
 #include "base/memory.h"
 
@@ -117,6 +118,24 @@ static const char *syscall_name(long number)
     return native_syscall_name(&arch_arm64, number);
 }
 
+/* DBGWCR and DBGBCR: a mask of the bytes in the doubleword, the accesses, user mode, and on. */
+static uint32_t encode_slot(const struct slot_range *range, bool reads, bool writes,
+                            uint64_t *address)
+{
+    enum { ON = 1, USER = 2 << 1, LOADS = 1 << 3, STORES = 2 << 3, BYTES_SHIFT = 5 };
+    const unsigned offset = range->size ? range->address % 8 : 0;
+    const uint32_t bytes = ((1U << (range->size ?: 4)) - 1) << offset;
+
+    *address = range->address - offset;
+    return bytes << BYTES_SHIFT | (range->size ? reads * LOADS | writes * STORES : 0) | USER | ON;
+}
+
+static const struct register_source sources[] = {
+    {ARM64_TPIDR, NT_ARM_TLS, .size = 8},
+    {ARM64_VG, NT_ARM_SVE, .offset = 8, .size = 2, .shift = 3, .is_vector_length = true},
+    {0},
+};
+
 /* A failed call cannot be repeated: its result has replaced its first argument. */
 const struct arch arch_arm64 = {
     .name = "arm64",
@@ -126,6 +145,7 @@ const struct arch arch_arm64 = {
     .tls = {.control_block = 16},
     .registers = register_table,
     .register_count = ARM64_REGISTER_COUNT,
+    .sources = sources,
     .pc = ARM64_PC,
     .sp = ARM64_SP,
     .fp = ARM64_FP,
@@ -136,7 +156,11 @@ const struct arch arch_arm64 = {
     .breakpoint = {0x00, 0x00, 0x20, 0xd4}, /* brk #0 */
     .breakpoint_size = 4,
     .has_hardware_step = true,
-    .slots = {.max_size = 8, .has_read_only = true},
+    .slots = {.max_size = 8,
+              .has_read_only = true,
+              .code_set = NT_ARM_HW_BREAK,
+              .data_set = NT_ARM_HW_WATCH,
+              .encode = encode_slot},
     .frame_chain = {CHAIN_FLOATING, .caller_fp = 0, .return_address = 8, .cfa = 16},
     .signal_frame = &signal_frame,
     .sframe_abi = 2,

@@ -2,9 +2,11 @@
 #include "arch/riscv/riscv.h"
 
 #include <elf.h>
+#include <linux/hw_breakpoint.h>
 
 #include "arch/build.h"
 #include "arch/riscv/tables.h"
+#include "arch/slots.h"
 #include "arch/syscalls.h"
 #include "base/memory.h"
 
@@ -122,6 +124,27 @@ static const char *syscall_name(long number)
     return native_syscall_name(&arch_riscv64, number);
 }
 
+/* The sets for slots are proposed, and in no released kernel. */
+enum { VECTOR_SET = 0x901, CODE_SLOT_SET = 0x904, DATA_SLOT_SET = 0x905 };
+
+/* The other fields stay 0: an equal match of the address, before the access, with no chain. */
+static uint32_t encode_slot(const struct slot_range *range, bool reads, bool writes,
+                            uint64_t *address)
+{
+    enum { SIZE_SHIFT = 4, TYPE_SHIFT = 14 };
+
+    *address = range->address;
+    return (range->size ? reads * HW_BREAKPOINT_R | writes * HW_BREAKPOINT_W : HW_BREAKPOINT_X)
+               << TYPE_SHIFT |
+           (range->size ?: 4) << SIZE_SHIFT;
+}
+
+static const struct register_source sources[] = {
+    {RISCV_VL, VECTOR_SET, .offset = 8, .size = 8, .is_vector_length = true},
+    {RISCV_VLENB, VECTOR_SET, .offset = 32, .size = 8, .is_vector_length = true},
+    {0},
+};
+
 const struct arch arch_riscv64 = {
     .name = "riscv64",
     .elf_machine = EM_RISCV,
@@ -130,6 +153,7 @@ const struct arch arch_riscv64 = {
     .tls = {.vector = -16},
     .registers = register_table,
     .register_count = RISCV_REGISTER_COUNT,
+    .sources = sources,
     .pc = RISCV_PC,
     .sp = RISCV_SP,
     .fp = RISCV_S0,
@@ -139,7 +163,12 @@ const struct arch arch_riscv64 = {
     .arguments = arguments,
     .breakpoint = {0x02, 0x90}, /* c.ebreak, which fits over any instruction */
     .breakpoint_size = 2,
-    .slots = {.max_size = 8, .has_read_only = true},
+    .slots = {.max_size = 8,
+              .has_read_only = true,
+              .has_module = true,
+              .code_set = CODE_SLOT_SET,
+              .data_set = DATA_SLOT_SET,
+              .encode = encode_slot},
     .frame_chain = {.caller_fp = -16, .return_address = -8, .cfa = 0},
     .signal_frame = &signal_frame,
     .ignored_target_bits = 1,

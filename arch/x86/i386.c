@@ -46,6 +46,9 @@ static void restart_call(struct registers *state)
     state->value[I386_EAX] = (uint32_t)-RESTART_UNLESS_HANDLED;
 }
 
+/* The user area is the tracer's: x86-64's. */
+static const struct register_source sources[] = {{I386_GS_BASE, .offset = 22 * 8, .size = 8}, {0}};
+
 const struct arch arch_i386 = {
     .name = "i386",
     .elf_machine = EM_386,
@@ -53,6 +56,7 @@ const struct arch arch_i386 = {
     .tls = {.is_below = true, .vector = 4},
     .registers = registers,
     .register_count = I386_REGISTER_COUNT,
+    .sources = sources,
     .pc = I386_EIP,
     .sp = I386_ESP,
     .fp = I386_EBP,

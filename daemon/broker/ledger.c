@@ -1,9 +1,12 @@
 /* All that the broker holds for one worker. */
 #include "daemon/broker/ledger.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/pidfd.h>
 
+#include "arch/riscv/kmod/debugd_sdtrig.h"
 #include "daemon/broker/claim.h"
 #include "daemon/broker/loader.h"
 #include "daemon/broker/trackers.h"
@@ -169,6 +172,22 @@ static struct error *open_slot(const struct grant *grant, const struct broker_re
     return NULL;
 }
 
+static struct error *open_sdtrig(struct fd_list *passed)
+{
+    AUTO_CLOSE int device = open("/dev/" DEBUGD_SDTRIG_DEVICE, O_RDWR | O_CLOEXEC);
+
+    if (device < 0 && errno == ENOENT)
+        return error_new(ERROR_UNSUPPORTED, "the Sdtrig module is not loaded: install it, and run "
+                                            "`sudo modprobe debugd_sdtrig`");
+    if (device < 0 && (errno == EACCES || errno == EPERM))
+        return error_new(ERROR_DENIED, "only root may open the Sdtrig module: start the system "
+                                       "daemon, or run this with sudo");
+    if (device < 0 || ioctl(device, DEBUGD_SDTRIG_RESTRICT))
+        return error_errno("cannot open the Sdtrig module");
+    pass(passed, device);
+    return NULL;
+}
+
 struct error *ledger_serve(struct ledger *ledger, const struct broker_request *request,
                            const struct fd_list *received, uint64_t *value, struct fd_list *passed)
 {
@@ -201,6 +220,8 @@ struct error *ledger_serve(struct ledger *ledger, const struct broker_request *r
         return release(ledger, request, value);
     case BROKER_OPEN_SLOT:
         return open_slot(grant, request, passed);
+    case BROKER_OPEN_SDTRIG:
+        return open_sdtrig(passed);
     default:
         return error_new(ERROR_INVALID, "there is no such request");
     }

@@ -8,17 +8,18 @@
 #include "base/socket.h"
 
 enum broker_operation {
-    BROKER_ADMIT,     /* with a proof's descriptors; replies with the pid */
-    BROKER_FORGET,    /* the process was left as it should be */
-    BROKER_MAY_STOP,  /* if the worker dies, continue the process */
-    BROKER_LOAD,      /* replies with the BPF table and ring */
-    BROKER_TRACK,     /* follow the process's mappings; replies with the number of rings */
-    BROKER_TRACKER,   /* replies with ring number `index`, and whether it sees every thread */
-    BROKER_ARM,       /* slots for BPF probe `index` */
-    BROKER_UPROBE,    /* a uprobe for BPF probe `index` */
-    BROKER_SHED,      /* frees the probe's slots for ARM_KERNEL_WRITES */
-    BROKER_DISARM,    /* replies with the number of traps that the kernel counted */
-    BROKER_OPEN_SLOT, /* replies with one thread's perf event, which has no program */
+    BROKER_ADMIT,       /* with a proof's descriptors; replies with the pid */
+    BROKER_FORGET,      /* the process was left as it should be */
+    BROKER_MAY_STOP,    /* if the worker dies, continue the process */
+    BROKER_LOAD,        /* replies with the BPF table and ring */
+    BROKER_TRACK,       /* follow the process's mappings; replies with the number of rings */
+    BROKER_TRACKER,     /* replies with ring number `index`, and whether it sees every thread */
+    BROKER_ARM,         /* slots for BPF probe `index` */
+    BROKER_UPROBE,      /* a uprobe for BPF probe `index` */
+    BROKER_SHED,        /* frees the probe's slots for ARM_KERNEL_WRITES */
+    BROKER_DISARM,      /* replies with the number of traps that the kernel counted */
+    BROKER_OPEN_SLOT,   /* replies with one thread's perf event, which has no program */
+    BROKER_OPEN_SDTRIG, /* replies with the RISC-V module, restricted to the worker's tracees */
 };
 
 enum arm_flag {

@@ -14,7 +14,7 @@ static bool operand_range(struct thread *thread, const struct memory_operand *op
     const struct arch *arch = thread->tracee->arch;
     const struct step *step = &thread->step;
 
-    *size = operand->size;
+    *size = insn_operand_size(operand, &step->before);
     if (operand->stepped)
         return insn_stepped_range(arch, &step->insn, operand, &step->before,
                                   thread_registers(thread), address, size);

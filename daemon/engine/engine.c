@@ -9,9 +9,8 @@
 #include "proto/json.h"
 
 static const struct engine *const engines[MECHANISM_COUNT] = {
-    [BY_BPF] = &bpf_engine,
-    [BY_SLOTS] = &slot_engine,
-    [BY_BREAKPOINTS] = &breakpoint_engine,
+    [BY_BPF] = &bpf_engine,       [BY_SLOTS] = &slot_engine,
+    [BY_SDTRIG] = &sdtrig_engine, [BY_BREAKPOINTS] = &breakpoint_engine,
     [BY_STEPPING] = &step_engine,
 };
 
@@ -33,6 +32,8 @@ static bool suits(enum mechanism mechanism, const struct probe *probe, enum engi
     const bool is_code = probe->access == ACCESS_EXECUTE;
 
     if (kind != ENGINE_AUTO && kind != engines[mechanism]->kind)
+        return false;
+    if (mechanism == BY_SDTRIG && !probe->target->arch->slots.has_module)
         return false;
     if (mechanism == BY_BREAKPOINTS)
         return is_code && probe->placement != PLACEMENT_HARDWARE;

@@ -24,7 +24,7 @@ struct engine {
     unsigned (*prepare)(struct target *target, struct thread *thread);
 };
 
-extern const struct engine bpf_engine, slot_engine, breakpoint_engine, step_engine;
+extern const struct engine bpf_engine, slot_engine, sdtrig_engine, breakpoint_engine, step_engine;
 
 /* Tries the engines of that kind in order. The error holds each one's refusal. */
 MUST_USE struct error *engines_arm(struct probe *probe, enum engine_kind kind);

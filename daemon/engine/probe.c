@@ -54,7 +54,9 @@ void probe_judge(struct probe *probe, const struct trap *trap)
     if (state->size) {
         const bool has_rivals = trap->may_race && target->tracee->threads->next;
 
-        if (!probe_read(probe, &hit->new))
+        if (trap->new)
+            hit->new = *trap->new;
+        else if (!probe_read(probe, &hit->new))
             hit->flags |= HIT_NO_NEW;
         if (has_rivals)
             hit->flags |= HIT_THREADED;

@@ -47,6 +47,7 @@ struct trap {
     int32_t syscall;
     /* The access was not made under our eyes, so another thread's may have come before we look. */
     bool may_race;
+    const union value *new; /* NULL if the bytes are still to be read */
 };
 
 /* Reads the new value, applies the filters, and reports or counts the trap. */

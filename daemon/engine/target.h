@@ -28,10 +28,11 @@ struct engine_host {
     struct hit_event *scratch; /* has room for any record */
     struct bpf_reader *bpf;
     struct error *bpf_refusal;
+    struct sdtrig_device *sdtrig;
 };
 
 /* The ways of catching an access, in the order in which they are tried. */
-enum mechanism { BY_BPF, BY_SLOTS, BY_BREAKPOINTS, BY_STEPPING, MECHANISM_COUNT };
+enum mechanism { BY_BPF, BY_SLOTS, BY_SDTRIG, BY_BREAKPOINTS, BY_STEPPING, MECHANISM_COUNT };
 
 struct target {
     struct engine_host *host;

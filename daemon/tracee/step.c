@@ -31,6 +31,8 @@ static void describe(struct thread *thread, uint64_t pc, enum step_method method
     *step = (struct step){.pc = pc, .before = *thread_registers(thread), .method = method};
     const size_t size = memory.read(&memory, pc, step->code, sizeof step->code);
     step->decoded = tracee->arch->decode(tracee->decoder, step->code, size, pc, &step->insn);
+    if (step->decoded && step->insn.operand_count && step->insn.operands[0].length != REGISTER_NONE)
+        step->before = *thread_registers_for_vectors(thread);
 }
 
 /* The interrupt is taken once the kernel has built the handler's frame. */

@@ -47,6 +47,35 @@ struct error *thread_write_set(struct thread *thread, unsigned type, const void 
     return NULL;
 }
 
+static void read_source(struct thread *thread, const struct register_source *source)
+{
+    uint8_t set[48];
+    size_t size = sizeof set;
+    uint64_t value;
+
+    if (source->set) {
+        AUTO(error_free) struct error *error = thread_read_set(thread, source->set, set, &size);
+
+        if (error)
+            return;
+        value = bytes_load(set + source->offset, source->size, thread->tracee->arch->big_endian);
+    } else {
+        errno = 0;
+        value = thread_ptrace(thread, PTRACE_PEEKUSER, source->offset, 0);
+        if (errno)
+            return;
+    }
+    register_set(&thread->registers, source->index, value >> source->shift);
+}
+
+static void read_sources(struct thread *thread, bool vector_lengths)
+{
+    for (const struct register_source *source = thread->tracee->arch->sources;
+         source && source->size; source++)
+        if (source->is_vector_length == vector_lengths)
+            read_source(thread, source);
+}
+
 const struct registers *thread_registers(struct thread *thread)
 {
     uint8_t set[ARCH_MAX_REGISTERS * 8];
@@ -57,6 +86,14 @@ const struct registers *thread_registers(struct thread *thread)
 
     AUTO(error_free) struct error *error = thread_read_set(thread, NT_PRSTATUS, set, &size);
     arch_unpack_registers(thread->tracee->arch, set, error ? 0 : size, &thread->registers);
+    read_sources(thread, false);
+    return &thread->registers;
+}
+
+const struct registers *thread_registers_for_vectors(struct thread *thread)
+{
+    thread_registers(thread);
+    read_sources(thread, true);
     return &thread->registers;
 }
 
@@ -65,8 +102,24 @@ uint64_t thread_pc(struct thread *thread)
     return thread_registers(thread)->value[thread->tracee->arch->pc];
 }
 
+static struct error *write_user_area(struct thread *thread, struct registers registers)
+{
+    const struct registers held = *thread_registers(thread);
+
+    thread->registers.known = 0;
+    for (const struct register_source *source = thread->tracee->arch->sources; source->size;
+         source++)
+        if (registers.value[source->index] != held.value[source->index] &&
+            thread_ptrace(thread, PTRACE_POKEUSER, source->offset, registers.value[source->index]))
+            return error_errno("cannot write the registers of thread %d", thread->tid);
+    return NULL;
+}
+
 struct error *thread_set_registers(struct thread *thread, const struct registers *registers)
 {
+    if (thread->tracee->arch->lacks_register_sets)
+        return write_user_area(thread, *registers);
+
     uint8_t set[ARCH_MAX_REGISTERS * 8];
     const size_t size = arch_pack_registers(thread->tracee->arch, registers, set);
 

@@ -90,6 +90,8 @@ void thread_set_state(struct thread *thread, enum thread_state state);
 
 /* Of a stopped thread. None is known if it has been killed. */
 const struct registers *thread_registers(struct thread *thread);
+/* With the vector lengths too, which cost more to read. */
+const struct registers *thread_registers_for_vectors(struct thread *thread);
 uint64_t thread_pc(struct thread *thread);
 MUST_USE struct error *thread_set_registers(struct thread *thread,
                                             const struct registers *registers);

@@ -2,6 +2,7 @@
 #include "daemon/worker/worker.h"
 
 #include "daemon/engine/bpf/reader.h"
+#include "daemon/engine/sdtrig/device.h"
 #include "daemon/worker/connection.h"
 #include "daemon/worker/control.h"
 #include "daemon/worker/queue.h"
@@ -69,5 +70,6 @@ int worker_run(int client, int broker, bool trusted)
     source_free(worker.more_to_run);
     bpf_reader_free(worker.host.bpf);
     error_free(worker.host.bpf_refusal);
+    sdtrig_free(worker.host.sdtrig);
     return EXIT_SUCCESS;
 }

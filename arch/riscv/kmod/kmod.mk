@@ -27,5 +27,8 @@ install-dkms: $(KMOD_TREE)
 	echo debugd_sdtrig >"$(DESTDIR)/usr/lib/modules-load.d/debugd-sdtrig.conf"
 
 # The parts that use nothing of the kernel are tested on a model.
-$(BUILD)/checked/tests/unit/sdtrig: $(BUILD)/checked/tests/model/hart.o \
-	$(patsubst %,$(BUILD)/checked/arch/riscv/kmod/%.o,dbtr flow stepper)
+MODELLED := $(patsubst %,$(BUILD)/checked/%.o,tests/model/hart arch/riscv/kmod/dbtr)
+$(BUILD)/checked/tests/unit/regset_slots: $(MODELLED) \
+	$(patsubst %,$(BUILD)/checked/daemon/engine/ptrace/%.o,backend regset_slots)
+$(BUILD)/checked/tests/unit/sdtrig: $(MODELLED) \
+	$(patsubst %,$(BUILD)/checked/arch/riscv/kmod/%.o,flow stepper)

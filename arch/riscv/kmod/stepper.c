@@ -107,14 +107,12 @@ static void open_hit(struct stepper *stepper, const struct user_state *user, uns
 	note_registers(stepper, user);
 }
 
-static void read_values(struct stepper *stepper, const struct user_state *user, unsigned int slots,
-			__u64 *values)
+static void read_values(struct stepper *stepper, const struct user_state *user, __u64 *values)
 {
 	unsigned int i;
 
 	for (i = 0; i < stepper->count; i++)
-		if ((slots >> i & 1) &&
-		    !user->read(stepper->slots[i].address, &values[i], stepper->slots[i].size))
+		if (!user->read(stepper->slots[i].address, &values[i], stepper->slots[i].size))
 			stepper->hit.known &= ~(1U << i);
 }
 
@@ -177,8 +175,7 @@ static enum stepper_verdict finish_step(struct stepper *stepper, const struct us
 		}
 	}
 	hit->slots &= slots_for(stepper, hit->access);
-	read_values(stepper, user, hit->slots, hit->after);
-	hit->known &= hit->slots;
+	read_values(stepper, user, hit->after);
 	return hit->slots ? STEPPER_HIT : STEPPER_RESUME;
 }
 
@@ -220,10 +217,10 @@ static enum stepper_verdict step(struct stepper *stepper, const struct dbtr *har
 {
 	stepper->lifted |= slots;
 	stepper->hit.slots |= hits;
-	read_values(stepper, user, hits, stepper->hit.before);
 	if (stepper->state == STEPPER_STEPPING)
 		return STEPPER_RESUME;
 
+	read_values(stepper, user, stepper->hit.before);
 	stepper->state = STEPPER_STEPPING;
 	stepper->pc = user->registers[0];
 	if (!flow_follow(user, insn, &stepper->flow) || !choose_means(stepper, hart))

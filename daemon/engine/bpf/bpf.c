@@ -155,7 +155,7 @@ static struct error *arm(struct probe *probe)
     struct engine_host *host = probe->target->host;
     struct armed_probe armed = {0};
 
-    if (probe->target->arch != arch_host())
+    if (probe->target->arch != arch_host() || !arch_host()->slots.traps_after)
         return error_new(ERROR_UNSUPPORTED, "there is no BPF program for %s",
                          probe->target->arch->name);
     TRY(bpf_reader_open(host));

@@ -1,7 +1,8 @@
 /* The slots that one probe holds in each thread. */
 #include "daemon/engine/ptrace/armed.h"
 
-static const struct slot_backend *const backends[] = {&perf_slots, &x86_debug_registers};
+static const struct slot_backend *const backends[] = {&perf_slots, &x86_debug_registers,
+                                                      &regset_slots, &ppc64_watch_registers};
 
 struct armed_thread *armed_find(const struct probe *probe, const struct thread *thread)
 {
@@ -102,13 +103,14 @@ uint64_t armed_fired(struct probe *probe, struct thread *thread)
     struct armed_thread *entry = armed_find(probe, thread);
     uint64_t traps = 0, accesses = 0;
 
-    for (size_t i = 0; entry && i < entry->count; i++) {
+    for (size_t i = 0; entry && !entry->steps_left && i < entry->count; i++) {
         const uint64_t count = armed->backend->fired(thread, &entry->slots[i]);
 
         traps += count;
         accesses = MAX(accesses, count);
     }
-    probe->state->tally.merged += traps - accesses;
+    if (!armed->backend->enable)
+        probe->state->tally.merged += traps - accesses;
     return accesses;
 }
 

@@ -24,4 +24,9 @@ struct slot_backend {
     void (*enable)(struct thread *thread, struct slot *slot, bool enabled);
 };
 
-extern const struct slot_backend perf_slots, x86_debug_registers;
+/* A `fired` for such slots. The address of a wide access may lie outside the slot, so every data
+ * slot answers for a data trap, and the step tells which were touched. */
+uint64_t slot_may_have_signalled(struct thread *thread, struct slot *slot);
+
+extern const struct slot_backend perf_slots, x86_debug_registers, regset_slots,
+    ppc64_watch_registers;

@@ -13,7 +13,7 @@ static struct error *open_slot(const struct target *target, struct thread *threa
     const struct f_owner_ex owner = {.type = F_OWNER_TID, .pid = thread->tid};
 
     if (!target->arch->slots.traps_after)
-        return error_new(ERROR_UNSUPPORTED, "perf cannot stop a thread at its hit on this CPU");
+        return error_new(ERROR_UNSUPPORTED, "the kernel offers no hardware slots of this kind");
     TRY(target_ask_broker(
         target,
         (struct broker_request){BROKER_OPEN_SLOT, .tid = thread->tid, .access = slot->access,

@@ -48,6 +48,9 @@ static void notice_unseen_change(struct probe *probe)
     if (!probe_has_changed(probe))
         return;
     probe_remember(probe);
+    /* Such a slot ignores writes, and the bytes were just read ahead of the access. */
+    if (probe->access == ACCESS_READ && traps_before(probe))
+        return;
     if (!(probe->state->flags & PROBE_SHARED) && !(probe->state->doubts & HIT_UNCERTAIN))
         probe_notice(probe, "the kernel or another process changed the bytes, which the ptrace "
                             "engine cannot see; the next hit is uncertain");

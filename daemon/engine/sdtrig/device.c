@@ -1,0 +1,89 @@
+/* The worker's descriptor of the RISC-V kernel module. */
+#include "daemon/engine/sdtrig/device.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+
+#include "arch/riscv/sdtrig.h"
+
+DEFINE_CLEANUP(struct sdtrig_device *, sdtrig_free)
+
+struct error *sdtrig_set(const struct sdtrig_device *device, const struct debugd_sdtrig_set *set)
+{
+    if (!ioctl(device->fd, DEBUGD_SDTRIG_SET_THREAD, set))
+        return NULL;
+    if (errno == ENOSPC || errno == EBUSY)
+        return error_new(ERROR_NO_SLOT, "too few hardware slots are free");
+    return error_errno("the Sdtrig module refuses the slots");
+}
+
+bool sdtrig_take(const struct sdtrig_device *device, pid_t tid, struct debugd_sdtrig_hit *hit)
+{
+    hit->tid = tid;
+    return !ioctl(device->fd, DEBUGD_SDTRIG_TAKE, hit);
+}
+
+uint64_t sdtrig_take_losses(struct sdtrig_device *device)
+{
+    struct debugd_sdtrig_info info;
+
+    if (ioctl(device->fd, DEBUGD_SDTRIG_INFO, &info))
+        return 0;
+    return info.lost - TAKE_AS(device->lost, info.lost) +
+           (info.failures != TAKE_AS(device->failures, info.failures));
+}
+
+/* Firmware may claim what the hardware dropped, so each byte of a slot is tried by a real store. */
+static bool catches_every_byte(const struct sdtrig_device *device)
+{
+    _Alignas(DEBUGD_SDTRIG_MAX_SIZE) volatile uint8_t bytes[DEBUGD_SDTRIG_MAX_SIZE + 1];
+    const struct debugd_sdtrig_set set = {
+        .count = 1, .slots = {{(uintptr_t)bytes, device->max_size, SDTRIG_STORE, device->method}}};
+    AUTO(error_free) struct error *error = sdtrig_set(device, &set);
+    struct debugd_sdtrig_hit hit;
+    bool works = !error;
+
+    for (size_t i = 0; works && i <= device->max_size; i++) {
+        bytes[i] = 1;
+        works = sdtrig_take(device, 0, &hit) == (i < device->max_size);
+    }
+    error_free(sdtrig_set(device, &(struct debugd_sdtrig_set){0}));
+    return works;
+}
+
+static bool find_method(struct sdtrig_device *device)
+{
+    device->max_size = DEBUGD_SDTRIG_MAX_SIZE;
+    for (device->method = 0; device->method < SDTRIG_METHOD_COUNT; device->method++)
+        if (catches_every_byte(device))
+            return true;
+    device->max_size = 1;
+    device->method = SDTRIG_EQUAL;
+    return catches_every_byte(device);
+}
+
+struct error *sdtrig_open(const struct target *target)
+{
+    AUTO(fd_list_close) struct fd_list received = {0};
+
+    if (target->host->sdtrig)
+        return NULL;
+    TRY(target_ask_broker(target, (struct broker_request){.operation = BROKER_OPEN_SDTRIG}, NULL,
+                          &received));
+
+    AUTO(sdtrig_free) struct sdtrig_device *device = NEW(struct sdtrig_device);
+    device->fd = received.count ? TAKE_FD(received.fds[0]) : -1;
+    if (!find_method(device))
+        return error_new(ERROR_UNSUPPORTED, "a trial store fired no Sdtrig trigger: a watch of the "
+                                            "whole machine holds them, or the firmware is faulty");
+    sdtrig_take_losses(device);
+    target->host->sdtrig = TAKE(device);
+    return NULL;
+}
+
+void sdtrig_free(struct sdtrig_device *device)
+{
+    if (device)
+        cleanup_close(&device->fd);
+    free(device);
+}
