@@ -3,10 +3,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/stat.h>
 
 #include "arch/x86/x86.h"
 #include "base/memory.h"
+#include "daemon/broker/perf.h"
 #include "trap.skel.h"
 
 #define FIRST_PID_NAMESPACE 0xeffffffcU /* the kernel's PROC_PID_INIT_INO */
@@ -25,7 +27,7 @@ static struct error *load_error(void)
                      strerror(errno));
 }
 
-struct error *loader_load(enum bpf_entry entry, const struct loaded_bpf *sibling,
+static struct error *load(enum bpf_entry entry, const struct loaded_bpf *sibling,
                           struct loaded_bpf **loaded)
 {
     struct stat namespace;
@@ -59,6 +61,28 @@ struct error *loader_load(enum bpf_entry entry, const struct loaded_bpf *sibling
                             .table = fcntl(bpf_map__fd(object->maps.table), F_DUPFD_CLOEXEC, 0),
                             .ring = fcntl(bpf_map__fd(object->maps.ring), F_DUPFD_CLOEXEC, 0)};
     return NULL;
+}
+
+/* The machine's first perf event on a thread waits for an RCU grace period, some 15 ms. */
+static void *wake_perf(UNUSED void *nothing)
+{
+    const struct perf_event_attr dummy = {
+        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .exclude_kernel = true};
+    AUTO_CLOSE UNUSED const int event = perf_open(&dummy, 0, -1);
+
+    return NULL;
+}
+
+struct error *loader_load(enum bpf_entry entry, const struct loaded_bpf *sibling,
+                          struct loaded_bpf **loaded)
+{
+    pthread_t meanwhile;
+    const bool started = !pthread_create(&meanwhile, NULL, wake_perf, NULL);
+    struct error *error = load(entry, sibling, loaded);
+
+    if (started)
+        pthread_join(meanwhile, NULL);
+    return error;
 }
 
 void loader_free(struct loaded_bpf *loaded)

@@ -14,11 +14,8 @@ static void copy_piece(const struct target *target, struct hit_event *hit, size_
                                         : 0;
     uint8_t *bytes = hit->stack_bytes + (index ? hit->stacks[0].size : 0);
     struct stack_piece *piece = &hit->stacks[index];
-    uint64_t end = stack_end(sp, limit, target->first_sp, thread_pointer);
+    const uint64_t end = stack_end(sp, limit, target->first_sp, thread_pointer);
 
-    /* With no end in sight, it may be a small stack in the middle of a large heap. */
-    if (end == sp + limit)
-        end = sp + MIN(limit, HIT_STACK_MAX);
     piece->address = sp - RED_ZONE;
     piece->size = memory.read(&memory, piece->address, bytes, end - piece->address);
     if (!piece->size)

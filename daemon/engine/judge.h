@@ -125,20 +125,26 @@ ALWAYS_INLINE bool judge_condition(struct hit_event *hit, enum condition_result 
     return result != CONDITION_FALSE;
 }
 
+enum {
+    RED_ZONE = 64, /* an epilogue's saved registers lie just below the stack pointer */
+    SIGNAL_FRAME_MAX = 16 << 10,
+    USUAL_STACK_MAX = 8 << 20,
+    FOREIGN_STACK_COPY = 16 << 10,
+};
+
 /* Where the used part of a stack ends: the main thread's at the first stack pointer, and a thread's
- * at its control block, which libc puts on top. For any other, the copy runs to `limit`. */
+ * at its control block, which libc puts on top. Any other may be a coroutine's, in the heap. */
 ALWAYS_INLINE uint64_t stack_end(uint64_t sp, uint64_t limit, uint64_t first_sp,
                                  uint64_t thread_pointer)
 {
-    if (first_sp + 16 - sp < limit)
-        limit = first_sp + 16 - sp;
-    if (thread_pointer - sp < limit)
-        limit = thread_pointer - sp;
-    return sp + limit;
-}
+    uint64_t used = first_sp + 16 - sp;
 
-/* Leaf functions and epilogues keep data just below the stack pointer. */
-enum { RED_ZONE = 128, SIGNAL_FRAME_MAX = 16 << 10 };
+    if (thread_pointer - sp < used)
+        used = thread_pointer - sp;
+    if (used > USUAL_STACK_MAX + SIGNAL_FRAME_MAX)
+        used = FOREIGN_STACK_COPY;
+    return sp + (used < limit ? used : limit);
+}
 
 /* Whether the three words at `at` are a signal frame's record of the alternate stack holding `sp`.
  */

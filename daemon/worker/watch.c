@@ -169,8 +169,6 @@ static struct error *arm(struct watch *watch)
 {
     struct target *target = &watch->process->target;
 
-    if (!target->mappings && watch->pattern.placement != PLACEMENT_SOFTWARE)
-        target->mappings = mappings_new(target);
     if (!watch->is_thread_local)
         return add_probe(watch, watch->pattern.tid, 0);
     TRY(target_trace(target, FREEZE_ALL));
@@ -216,10 +214,12 @@ struct error *watch_add(struct process *process, const struct watch *wanted, str
     if (error) {
         disarm(watch);
         watch_free(watch);
-    } else {
-        *result = watch;
+        return error;
     }
-    return error;
+    if (!process->target.mappings && watch->pattern.placement != PLACEMENT_SOFTWARE)
+        process->target.mappings = mappings_new(&process->target);
+    *result = watch;
+    return NULL;
 }
 
 void watch_end(struct watch *watch, const char *reason)

@@ -25,7 +25,7 @@ struct pid {
 };
 
 struct mm_struct {
-    unsigned long start_stack;
+    unsigned long start_code, end_code, start_stack;
 };
 
 struct signal_struct {
@@ -38,6 +38,7 @@ struct thread_struct {
 
 struct task_struct {
     int pid;
+    char comm[16];
     struct pid *thread_pid;
     struct mm_struct *mm;
     struct signal_struct *signal;
@@ -46,7 +47,11 @@ struct task_struct {
 };
 
 typedef struct {
-    long word;
+    struct {
+        struct {
+            long long counter;
+        } a;
+    } a;
 } local64_t;
 
 struct perf_event_attr___own {
@@ -55,6 +60,7 @@ struct perf_event_attr___own {
 
 struct perf_event {
     local64_t count;
+    uint64_t id;
     struct perf_event_attr___own attr;
 };
 
@@ -63,3 +69,7 @@ struct bpf_perf_event_data_kern {
 };
 
 #pragma clang attribute pop
+
+enum special_kfunc_type { KF_bpf_cast_to_kern_ctx };
+
+extern void *bpf_cast_to_kern_ctx(void *context) __attribute__((weak, section(".ksyms")));

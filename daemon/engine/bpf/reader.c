@@ -67,7 +67,7 @@ static void hold_copy(struct bpf_reader *reader, struct entry *entry, struct hit
     reader->copies++;
 }
 
-static int on_record(void *context, void *record, size_t size)
+static int on_record(void *context, void *record, UNUSED size_t room)
 {
     struct bpf_reader *reader = context;
     struct entry *entry = &reader->entries[((struct hit_event *)record)->probe % BPF_PROBES_MAX];
@@ -75,7 +75,8 @@ static int on_record(void *context, void *record, size_t size)
     if (!entry->probe)
         return 0;
     /* The ring is mapped read-only. */
-    struct hit_event *hit = memcpy(entry->probe->target->host->scratch, record, size);
+    struct hit_event *hit =
+        memcpy(entry->probe->target->host->scratch, record, ((struct event *)record)->size);
     reader->taken++;
     if (hit->flags & HIT_KERNEL) {
         hold_copy(reader, entry, hit);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Runs in the target's thread at each trap: judges it, and copies what a hit needs to the ring. */
+/* Runs in the target's thread at each trap: judges it, and copies what a hit needs to the ring.
+ *
+ * With the CPU's mitigations on, each function return costs about 25 ns and a helper several times
+ * that, out of the 400 ns that a filtered trap may take. So this makes as few calls as it can. */
 #include <linux/bpf.h>
 
 #include <bpf/bpf_core_read.h>
@@ -19,8 +22,13 @@ enum {
     KERNEL_COPY_NS = 10000000,
     /* With the ring nearly full, a short stack is better than a lost hit. */
     CROWDED_STACK = 1024,
-    SCRATCH_TRIES = 8,
+    SCRATCH_TRIES = 4,
+    STEPS_PER_CALL = 2,
 };
+
+/* The verifier checks a global function by itself, and any other again on each path to it. Its time
+ * is most of our start-up. Such a function has to expect null pointers. */
+#define VERIFIED_ONCE __noinline
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -32,7 +40,7 @@ const volatile uint32_t scratch_count;
 struct scratch {
     uint64_t busy;
     struct evaluation evaluation;
-    uint64_t cursor, end, used, piece; /* of the stack copy */
+    uint64_t cursor, end, used, piece; /* of a stack copy by pages */
     union {
         struct hit_event hit;
         uint8_t bytes[sizeof(struct hit_event) + HIT_STACK_MAX + PAGE];
@@ -83,8 +91,11 @@ static bool read_user(const void *context __attribute__((unused)), uint64_t addr
     return !bpf_probe_read_user(buffer, size, (const void *)address);
 }
 
-static __noinline uint64_t hash_thread_state(const struct hit_event *hit)
+VERIFIED_ONCE uint64_t hash_thread_state(const struct hit_event *hit)
 {
+    if (!hit)
+        return 0;
+
     uint64_t hash = hit->tid;
 
     for (int i = 0; i < TRAP_REGISTERS; i++)
@@ -104,29 +115,29 @@ static long match_pid_level(uint32_t level, struct trap *trap)
 }
 
 /* A uprobe's program can be preempted, so a CPU's own scratch space may be taken. */
-static long claim_scratch(uint32_t attempt, uint32_t *index)
+ALWAYS_INLINE struct scratch *claim_scratch(uint32_t cpu, uint32_t tries)
 {
-    const uint32_t key = (bpf_get_smp_processor_id() + attempt) % scratch_count;
-    struct scratch *scratch = bpf_map_lookup_elem(&scratches, &key);
+    for (uint32_t i = 0; i < tries; i++) {
+        const uint32_t key = i ? (cpu + i) % scratch_count : cpu;
+        struct scratch *scratch = bpf_map_lookup_elem(&scratches, &key);
 
-    if (!scratch || __atomic_exchange_n(&scratch->busy, 1, __ATOMIC_SEQ_CST))
-        return 0;
-    *index = key;
-    return 1;
+        if (scratch && (tries == 1 || !__atomic_exchange_n(&scratch->busy, 1, __ATOMIC_SEQ_CST)))
+            return scratch;
+    }
+    return NULL;
 }
 
-ALWAYS_INLINE bool trap_begin(struct trap *trap, uint32_t probe, const uint64_t *registers)
+ALWAYS_INLINE bool trap_begin(struct trap *trap, uint32_t probe, const uint64_t *registers,
+                              uint32_t scratch_tries)
 {
-    uint32_t index = 0;
+    const uint32_t zero = 0, cpu = bpf_get_smp_processor_id();
 
-    trap->table = bpf_map_lookup_elem(&table, &index);
+    trap->table = bpf_map_lookup_elem(&table, &zero);
     if (!trap->table)
         return false;
     trap->probe = &trap->table->probes[bounded(probe, BPF_PROBES_MAX - 1)];
     add_count(&trap->probe->runs, 1);
-    index = UINT32_MAX;
-    bpf_loop(SCRATCH_TRIES, claim_scratch, &index, 0);
-    trap->scratch = bpf_map_lookup_elem(&scratches, &index);
+    trap->scratch = claim_scratch(cpu, scratch_tries);
     if (!trap->scratch) {
         add_count(&trap->probe->state.tally.lost, 1);
         return false;
@@ -139,26 +150,46 @@ ALWAYS_INLINE bool trap_begin(struct trap *trap, uint32_t probe, const uint64_t 
         hit->registers.value[i] = ((const volatile uint64_t *)registers)[i];
     hit->registers.value[X86_FS_BASE] = trap->task->thread.fsbase;
     hit->registers.known = REGISTER_BIT(X86_FS_BASE + 1) - 1;
-    hit->flags = 0;
+    hit->flags = trap->task->signal->nr_threads > 1 ? HIT_THREADED : 0;
     hit->probe = probe;
-    hit->cpu = bpf_get_smp_processor_id();
-    hit->event.time = bpf_ktime_get_ns();
+    hit->cpu = cpu;
     hit->tid = trap->task->pid;
     if (pid_namespace)
         bpf_loop(PID_LEVELS_MAX, match_pid_level, trap, 0);
+    /* A lone thread has no races to time. */
+    hit->event.time = 0;
+    if ((hit->flags & HIT_THREADED) || trap->probe->last_trap.tid != hit->tid)
+        hit->event.time = bpf_ktime_get_ns();
     return true;
+}
+
+struct slot_event {
+    uint64_t identity, count;
+    uint64_t cookie; /* unlike a link's cookie, the attributes pass to the events of new threads */
+};
+
+#define READ_SLOT_EVENT(READ, context)                                                             \
+    ((struct slot_event){READ(context, event, id), READ(context, event, count.a.a.counter),        \
+                         READ(context, event, attr.sig_data)})
+#define LOAD(context, event, field) ((context)->event->field)
+
+/* Since Linux 6.2 the fields can be loaded without a helper. */
+ALWAYS_INLINE struct slot_event read_slot_event(struct bpf_perf_event_data_kern *context)
+{
+    if (!bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_cast_to_kern_ctx))
+        return READ_SLOT_EVENT(BPF_CORE_READ, context);
+    context = bpf_cast_to_kern_ctx(context);
+    return READ_SLOT_EVENT(LOAD, context);
 }
 
 /* The kernel skips this program while another one is active on the CPU, but the event still
  * counts. The worker's last check finds the skips that this small cache misses. */
-ALWAYS_INLINE void notice_skips(const struct trap *trap, const struct perf_event *event)
+ALWAYS_INLINE void notice_skips(const struct trap *trap, const struct slot_event *event)
 {
-    const uint64_t low = (1 << 24) - 1, key = (uint64_t)event * UINT64_C(0x9e3779b97f4a7c15);
+    const uint64_t low = (1 << 24) - 1, key = event->identity * UINT64_C(0x9e3779b97f4a7c15);
     uint64_t *last = &trap->table->last_counts[bounded(key >> 55, BPF_COUNT_CACHE - 1)];
-    uint64_t count = 0;
+    const uint64_t now = (key & ~low) | (event->count & low), step = now - *last;
 
-    bpf_core_read(&count, sizeof count, &event->count);
-    const uint64_t now = (key & ~low) | (count & low), step = now - *last;
     *last = now;
     if (step < 2 || step > low / 2)
         return;
@@ -212,6 +243,7 @@ ALWAYS_INLINE void leave_kernel(const struct trap *trap)
     bpf_probe_read_kernel(hit->registers.value, TRAP_REGISTERS * sizeof(uint64_t),
                           (const void *)bpf_task_pt_regs(trap->task));
     hit->flags |= HIT_KERNEL;
+    hit->event.time = hit->event.time ?: bpf_ktime_get_ns();
     hit->syscall = hit->registers.value[X86_ORIG_RAX];
 
     const uint64_t caller = hash_thread_state(hit);
@@ -229,14 +261,16 @@ ALWAYS_INLINE void read_value(const struct trap *trap)
     struct bpf_probe *probe = trap->probe;
     struct hit_event *hit = &trap->scratch->hit;
     const struct toucher self = {.time = hit->event.time, .tid = hit->tid, .lane = hit->cpu};
-    const bool overlaps = __atomic_fetch_add(&probe->in_flight, 1, __ATOMIC_SEQ_CST) ||
-                          is_rival(&probe->last_trap, &self, OVERLAP_NS);
+    const bool threaded = hit->flags & HIT_THREADED;
+    const bool overlaps = threaded && (__atomic_fetch_add(&probe->in_flight, 1, __ATOMIC_SEQ_CST) ||
+                                       is_rival(&probe->last_trap, &self, OVERLAP_NS));
 
     probe->last_trap = self;
     if (!read_user(NULL, probe->state.address, &hit->new, bounded(probe->state.size, VALUE_MAX)))
         hit->flags |= HIT_NO_NEW;
     judge_value(&probe->state, hit, hit->cpu, overlaps);
-    __atomic_fetch_sub(&probe->in_flight, 1, __ATOMIC_SEQ_CST);
+    if (threaded)
+        __atomic_fetch_sub(&probe->in_flight, 1, __ATOMIC_SEQ_CST);
 
     if (!(hit->flags & HIT_KERNEL)) {
         probe->copy.reported = false;
@@ -249,54 +283,70 @@ ALWAYS_INLINE void read_value(const struct trap *trap)
     }
 }
 
-static long evaluate_next(uint32_t round __attribute__((unused)), struct trap *trap)
+/* False once the run is over. */
+VERIFIED_ONCE int evaluate_steps(struct scratch *scratch, const struct condition *condition)
 {
-    return !evaluation_step(&trap->scratch->evaluation, &trap->probe->state.condition,
-                            &trap->scratch->hit, read_user, NULL);
+    if (!scratch || !condition)
+        return false;
+#pragma unroll
+    for (int i = 0; i < STEPS_PER_CALL; i++)
+        if (!evaluation_step(&scratch->evaluation, condition, &scratch->hit, read_user, NULL))
+            return false;
+    return true;
+}
+
+static long evaluate_more(uint32_t round __attribute__((unused)), struct trap *trap)
+{
+    return !evaluate_steps(trap->scratch, &trap->probe->state.condition);
 }
 
 ALWAYS_INLINE bool is_wanted(struct trap *trap)
 {
-    if (!judge_change(&trap->probe->state, &trap->scratch->hit))
+    const struct probe_state *state = &trap->probe->state;
+    struct scratch *scratch = trap->scratch;
+
+    if (!judge_change(state, &scratch->hit))
         return false;
-    if (!trap->probe->state.condition.length)
+    if (!state->condition.length)
         return true;
-    evaluation_start(&trap->scratch->evaluation);
-    bpf_loop(CONDITION_MAX_LENGTH, evaluate_next, trap, 0);
-    return judge_condition(&trap->scratch->hit, evaluation_result(&trap->scratch->evaluation));
+    evaluation_start(&scratch->evaluation);
+    if (evaluate_steps(scratch, &state->condition))
+        bpf_loop(CONDITION_MAX_LENGTH / STEPS_PER_CALL - 1, evaluate_more, trap, 0);
+    return judge_condition(&scratch->hit, evaluation_result(&scratch->evaluation));
 }
 
-/* A page at a time, since a read that runs off the stack's end would fail whole. */
-static long copy_stack_page(uint32_t round, struct trap *trap)
+/* A page that cannot be read comes out as zeros, and counts only if a later one can: it is then
+ * part of a large local that was never touched, and not beyond the stack's end. */
+static long copy_stack_page(uint32_t round __attribute__((unused)), struct trap *trap)
 {
     struct scratch *scratch = trap->scratch;
     struct stack_piece *piece = &scratch->hit.stacks[scratch->piece & 1];
     const uint64_t left = scratch->end - scratch->cursor, rest = PAGE - scratch->cursor % PAGE;
     const uint64_t size = bounded(left < rest ? left : rest, PAGE);
-    const bool copied =
-        read_user(NULL, scratch->cursor,
-                  &scratch->hit.stack_bytes[bounded(scratch->used, HIT_STACK_MAX)], size);
+    const uint64_t at = scratch->used + scratch->cursor - piece->address;
 
+    if (read_user(NULL, scratch->cursor, &scratch->hit.stack_bytes[bounded(at, HIT_STACK_MAX)],
+                  size))
+        piece->size = scratch->cursor + size - piece->address;
     scratch->cursor += size;
-    if (copied) {
-        piece->size += size;
-        scratch->used += size;
-    } else if (round == 0 && size <= RED_ZONE) {
-        piece->address += size; /* the red zone lies in a page that was never touched */
-    } else {
-        return 1;
-    }
     return scratch->cursor == scratch->end;
+}
+
+ALWAYS_INLINE uint64_t used_stack_end(const struct trap *trap, uint64_t sp, uint64_t limit)
+{
+    return stack_end(sp, limit, trap->task->mm->start_stack,
+                     trap->scratch->hit.registers.value[X86_FS_BASE]);
 }
 
 static __noinline void copy_stack_piece(struct trap *trap, uint64_t sp, uint64_t limit)
 {
     struct scratch *scratch = trap->scratch;
+    struct stack_piece *piece = &scratch->hit.stacks[scratch->piece & 1];
 
-    scratch->cursor = scratch->hit.stacks[scratch->piece & 1].address = sp - RED_ZONE;
-    scratch->end = stack_end(sp, limit, trap->task->mm->start_stack,
-                             scratch->hit.registers.value[X86_FS_BASE]);
+    scratch->cursor = piece->address = sp - RED_ZONE;
+    scratch->end = used_stack_end(trap, sp, limit);
     bpf_loop(HIT_STACK_MAX / PAGE + 2, copy_stack_page, trap, 0);
+    scratch->used += piece->size;
 }
 
 /* Searches down from the top of an alternate stack. Leaves the interrupted sp in `end`. */
@@ -313,19 +363,27 @@ static long find_signal_frame(uint32_t round, struct trap *trap)
     return 1;
 }
 
+/* How much of an alternate signal stack is in use; 0 if the thread is not on one. */
+ALWAYS_INLINE uint64_t alternate_stack_use(const struct trap *trap)
+{
+    const struct task_struct *task = trap->task;
+    const uint64_t use =
+        task->sas_ss_sp + task->sas_ss_size - trap->scratch->hit.registers.value[X86_RSP];
+
+    return use < task->sas_ss_size ? use : 0;
+}
+
 ALWAYS_INLINE void copy_stack(struct trap *trap, uint64_t limit)
 {
     struct scratch *scratch = trap->scratch;
-    const uint64_t sp = scratch->hit.registers.value[X86_RSP];
-    const uint64_t alternate_top = trap->task->sas_ss_sp + trap->task->sas_ss_size;
-    const bool on_alternate = alternate_top - sp < trap->task->sas_ss_size;
+    const uint64_t sp = scratch->hit.registers.value[X86_RSP],
+                   alternate = alternate_stack_use(trap);
 
     scratch->piece = 0;
-    copy_stack_piece(trap, sp,
-                     on_alternate && alternate_top - sp < limit ? alternate_top - sp : limit);
-    if (!on_alternate || scratch->used + RED_ZONE >= limit)
+    copy_stack_piece(trap, sp, alternate && alternate < limit ? alternate : limit);
+    if (!alternate || scratch->used + RED_ZONE >= limit)
         return;
-    scratch->cursor = alternate_top & ~UINT64_C(7);
+    scratch->cursor = (sp + alternate) & ~UINT64_C(7);
     scratch->end = 0;
     bpf_loop(SIGNAL_FRAME_MAX / 8, find_signal_frame, trap, 0);
     scratch->piece = 1;
@@ -333,38 +391,117 @@ ALWAYS_INLINE void copy_stack(struct trap *trap, uint64_t limit)
         copy_stack_piece(trap, scratch->end, limit - scratch->used - RED_ZONE);
 }
 
-ALWAYS_INLINE void report(struct trap *trap)
+VERIFIED_ONCE int copy_record_head(struct hit_event *to, const struct hit_event *from)
 {
-    struct probe_state *state = &trap->probe->state;
-    struct scratch *scratch = trap->scratch;
-    struct hit_event *hit = &scratch->hit;
-    const uint64_t waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+    if (!to || !from)
+        return 0;
+#pragma unroll
+    for (uint64_t i = 0; i < sizeof *to / sizeof(uint64_t); i++)
+        ((volatile uint64_t *)to)[i] = ((const uint64_t *)from)[i];
+    return 0;
+}
 
-    hit->pc = hit->registers.value[X86_RIP];
+VERIFIED_ONCE int send_by_pages(struct scratch *scratch, uint64_t limit, uint64_t wake)
+{
+    struct trap trap = {.scratch = scratch, .task = bpf_get_current_task_btf()};
+
+    if (!scratch)
+        return false;
+    scratch->used = 0;
+    if (limit)
+        copy_stack(&trap, limit);
+
+    const uint64_t size =
+        sizeof scratch->hit + bounded(event_padded(scratch->used), HIT_STACK_MAX + PAGE);
+    scratch->hit.event.size = size;
+    return !bpf_ringbuf_output(&ring, &scratch->hit, size, wake);
+}
+
+ALWAYS_INLINE bool send_in_room(struct hit_event *hit, uint64_t size, uint64_t room, uint64_t wake)
+{
+    struct hit_event *record = bpf_ringbuf_reserve(&ring, sizeof *hit + room, 0);
+    bool sent = false;
+
+    if (!record)
+        return false;
+    if (!size ||
+        read_user(NULL, hit->stacks[0].address, record->stack_bytes, bounded(size, room))) {
+        hit->stacks[0].size = size;
+        copy_record_head(record, hit);
+        bpf_ringbuf_submit(record, wake);
+        sent = true;
+    } else {
+        bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+    }
+    /* Keeps the compiler from merging the copies, which would make `room` a variable. */
+    __asm__ volatile("" : : "i"(room));
+    return sent;
+}
+
+/* While a slot is armed the kernel copies a byte at a time, so the usual stack is copied only once,
+ * straight into the ring. That takes room of a fixed size. False if the stack is large or has
+ * holes. */
+VERIFIED_ONCE int send_directly(struct scratch *scratch, uint64_t limit, uint64_t wake)
+{
+    const struct trap trap = {.scratch = scratch, .task = bpf_get_current_task_btf()};
+
+    if (!scratch || alternate_stack_use(&trap))
+        return false;
+
+    struct hit_event *hit = &scratch->hit;
+    const uint64_t sp = hit->registers.value[X86_RSP], start = sp - RED_ZONE;
+    const uint64_t size = limit ? used_stack_end(&trap, sp, limit) - start : 0;
+    hit->stacks[0].address = start;
+    hit->event.size = sizeof *hit + event_padded(size);
+    if (size <= 1280)
+        return send_in_room(hit, size, 1280, wake);
+    if (size <= 3328)
+        return send_in_room(hit, size, 3328, wake);
+    if (size <= 6144)
+        return send_in_room(hit, size, 6144, wake);
+    return size <= 12288 && send_in_room(hit, size, 12288, wake);
+}
+
+/* The client has the program's own code in its file. */
+ALWAYS_INLINE void copy_code(const struct trap *trap)
+{
+    struct hit_event *hit = &trap->scratch->hit;
+    const struct mm_struct *memory = trap->task->mm;
+
+    if (hit->pc >= memory->start_code && hit->pc < memory->end_code)
+        return;
     if (read_user(NULL, hit->pc - CODE_BEFORE, hit->code, CODE_BEFORE + CODE_AFTER))
         hit->flags |= HIT_CODE_BEFORE | HIT_CODE_AFTER;
     else if (read_user(NULL, hit->pc - CODE_BEFORE, hit->code, CODE_BEFORE))
         hit->flags |= HIT_CODE_BEFORE;
-    if (trap->task->signal->nr_threads > 1)
-        hit->flags |= HIT_THREADED;
-    bpf_get_current_comm(hit->thread, sizeof hit->thread);
-    scratch->used = hit->stacks[0].size = hit->stacks[1].size = 0;
-    if (state->stack_limit)
-        copy_stack(trap, waiting > BPF_RING_SIZE / 8 * 7 ? CROWDED_STACK : state->stack_limit);
-    tally_take(state, &hit->tally);
+}
 
-    /* A signal would cut the kernel's copy short: the worker stops the thread after the call. */
+ALWAYS_INLINE void report(struct trap *trap)
+{
+    struct probe_state *state = &trap->probe->state;
+    struct hit_event *hit = &trap->scratch->hit;
+    const uint64_t waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+    const uint64_t limit = bounded(state->stack_limit,
+                                   waiting > BPF_RING_SIZE / 8 * 7 ? CROWDED_STACK : HIT_STACK_MAX);
+
+    hit->pc = hit->registers.value[X86_RIP];
+    hit->event.time = hit->event.time ?: bpf_ktime_get_ns();
+    hit->stacks[0].size = hit->stacks[1].size = 0;
+    __builtin_memcpy(hit->thread, __builtin_assume_aligned(trap->task->comm, 8),
+                     sizeof hit->thread);
+    copy_code(trap);
+    tally_take(state, &hit->tally);
     if (state->flags & PROBE_STOPS)
         hit->flags |= HIT_STOPS;
-    const bool stops = (hit->flags & (HIT_STOPS | HIT_KERNEL)) == HIT_STOPS;
-    const uint64_t size = sizeof *hit + bounded(event_padded(scratch->used), HIT_STACK_MAX + PAGE);
-    const bool fills = waiting < BPF_RING_SIZE / 8 && waiting + size >= BPF_RING_SIZE / 8;
-    const bool wakes = take_count(&trap->table->reader_sleeps) || fills || stops;
-    hit->event.size = size;
-    if (bpf_ringbuf_output(&ring, hit, size, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP)) {
+
+    const uint64_t wake =
+        take_count(&trap->table->reader_sleeps) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+    if (!send_directly(trap->scratch, limit, wake) && !send_by_pages(trap->scratch, limit, wake)) {
         hit->tally.lost++;
         tally_put_back(state, &hit->tally);
-    } else if (stops) {
+    } else if ((hit->flags & (HIT_STOPS | HIT_KERNEL)) == HIT_STOPS) {
+        /* A signal would cut the kernel's copy short: the worker stops the thread after the call.
+         */
         bpf_send_signal_thread(SIGNAL_STOP);
     }
 }
@@ -406,18 +543,14 @@ ALWAYS_INLINE bool take_data_trap(struct trap *trap, uint32_t piece)
 SEC("perf_event")
 int on_slot(void *context)
 {
-    const struct perf_event *event =
-        BPF_CORE_READ((const struct bpf_perf_event_data_kern *)context, event);
-    /* Unlike a link's cookie, the attributes pass to the events of new threads. */
-    const uint64_t cookie = BPF_CORE_READ(event, attr.sig_data);
+    const struct slot_event event = read_slot_event(context);
     struct trap trap;
 
-    if (!trap_begin(&trap, (uint32_t)cookie, context))
+    if (!trap_begin(&trap, (uint32_t)event.cookie, context, 1))
         return 0;
-    notice_skips(&trap, event);
-    if (!trap.probe->state.size || take_data_trap(&trap, cookie >> 32))
+    notice_skips(&trap, &event);
+    if (!trap.probe->state.size || take_data_trap(&trap, event.cookie >> 32))
         judge_and_report(&trap);
-    trap.scratch->busy = 0;
     return 0;
 }
 
@@ -426,7 +559,7 @@ int on_uprobe(void *context)
 {
     struct trap trap;
 
-    if (!trap_begin(&trap, bpf_get_attach_cookie(context), context))
+    if (!trap_begin(&trap, bpf_get_attach_cookie(context), context, SCRATCH_TRIES))
         return 0;
     judge_and_report(&trap);
     trap.scratch->busy = 0;
