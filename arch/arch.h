@@ -70,6 +70,20 @@ struct tls_layout {
     int16_t vector;        /* where glibc keeps the address of the vector of blocks */
 };
 
+/* How compiled code reaches what is static, for type tracking. */
+struct linkage {
+    /* A register that always holds this symbol's value or, with no name, .got plus 0x8000. */
+    int8_t global_pointer;
+    const char *global_pointer_symbol;
+    /* Relocations of the GOT: an offset from the thread pointer, a module's number, a descriptor.
+     */
+    uint16_t thread_offset, thread_module, thread_descriptor;
+    uint16_t block_bias; /* what __tls_get_addr adds to an offset */
+    int16_t canary;      /* from the thread pointer; 0 if it is a variable */
+    /* In the kernel: the registers that hold `current`, and the offset of this CPU's variables. */
+    int8_t kernel_task, kernel_cpu;
+};
+
 struct register_flag {
     int8_t index;
     uint32_t mask;
@@ -83,6 +97,7 @@ struct arch {
     bool char_is_unsigned;
     bool floats_are_widened; /* a register holds a float in the format of a double */
     struct tls_layout tls;
+    const struct linkage *linkage;
 
     const struct register_info *registers;
     uint8_t register_count;

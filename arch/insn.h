@@ -54,6 +54,22 @@ struct register_sum {
     bool narrow; /* only the low 32 bits of a 64-bit register are that sum */
 };
 
+enum operation_kind {
+    OPERATION_NONE,
+    OPERATION_ADD,      /* first + second */
+    OPERATION_SUBTRACT, /* first - second */
+    OPERATION_MULTIPLY, /* first * second + third */
+    OPERATION_CHOOSE,   /* first or second */
+};
+
+/* Arithmetic on addresses that is no sum. An input of REGISTER_NONE is zero, except the second:
+ * that is what the memory operand reads or, without one, `constant`. */
+struct register_operation {
+    enum operation_kind kind;
+    int8_t destination, inputs[3];
+    int64_t constant;
+};
+
 struct insn {
     uint64_t address;
     uint8_t length;
@@ -75,4 +91,6 @@ struct insn {
      */
     uint8_t sum_count;
     struct register_sum sums[INSN_MAX_SUMS];
+    struct register_operation operation;
+    bool is_relative; /* the displacement of its first operand or sum came from the pc */
 };

@@ -13,7 +13,7 @@ enum { MAX_VECTOR_BYTES = 65536, MAX_SHIFT = 7, PAGE_MASK = 0xfff };
 
 /* What the fields of one instruction add up to. */
 struct parts {
-    int8_t written[2], read[2];
+    int8_t written[2], read[3];
     uint8_t written_count, read_count;
     int8_t base, index, length;
     int64_t offset, scaled_offset, length_offset;
@@ -96,8 +96,7 @@ static uint64_t relative_to(enum field_role role, const struct insn *insn, int64
     return (role == ROLE_PAGE ? insn->address & ~(uint64_t)PAGE_MASK : insn->address) + offset;
 }
 
-static void add_number(struct parts *parts, enum field_role role, int64_t value,
-                       const struct insn *insn)
+static void add_number(struct parts *parts, enum field_role role, int64_t value, struct insn *insn)
 {
     switch (role) {
     case ROLE_OFFSET:
@@ -109,6 +108,7 @@ static void add_number(struct parts *parts, enum field_role role, int64_t value,
     case ROLE_RELATIVE:
     case ROLE_PAGE:
         parts->offset = relative_to(role, insn, value);
+        insn->is_relative = true;
         break;
     case ROLE_SHIFT:
         parts->shift = value;
@@ -143,7 +143,7 @@ static struct parts gather(const struct table *table, const char *pattern, uint6
 {
     struct parts parts = {
         .written = {REGISTER_NONE, REGISTER_NONE},
-        .read = {REGISTER_NONE, REGISTER_NONE},
+        .read = {REGISTER_NONE, REGISTER_NONE, REGISTER_NONE},
         .base = REGISTER_NONE,
         .index = REGISTER_NONE,
         .length = REGISTER_NONE,
@@ -164,8 +164,15 @@ static struct parts gather(const struct table *table, const char *pattern, uint6
 
 static void add_sum(const struct parts *parts, uint32_t effect, int destination, struct insn *insn)
 {
-    if (parts->shift > MAX_SHIFT)
+    if (parts->shift > MAX_SHIFT) {
+        if (parts->shift < 32 && destination != REGISTER_NONE)
+            insn->operation =
+                (struct register_operation){OPERATION_MULTIPLY,
+                                            destination,
+                                            {parts->index, REGISTER_NONE, parts->base},
+                                            INT64_C(1) << parts->shift};
         return;
+    }
     insn_add_sum(insn, (struct register_sum){
                            .destination = destination,
                            .base = parts->base,
@@ -227,6 +234,11 @@ bool table_decode(const struct table *table, const struct arch *arch, uint64_t w
         add_access(table, &parts, row->effect, insn);
     } else if (row->effect & SUM) {
         add_sum(&parts, row->effect, parts.written[0], insn);
+    } else if (row->effect >> EFFECT_OPERATION_SHIFT && parts.written[0] != REGISTER_NONE) {
+        insn->operation = (struct register_operation){row->effect >> EFFECT_OPERATION_SHIFT,
+                                                      parts.written[0],
+                                                      {parts.read[0], parts.read[1], parts.read[2]},
+                                                      parts.offset};
     } else if (insn->flow == FLOW_SYSCALL) {
         insn->writes |= REGISTER_BIT(arch->result);
     } else if (insn->flow != FLOW_NEXT && insn->flow != FLOW_TRAP) {

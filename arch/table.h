@@ -68,11 +68,14 @@ enum {
     NARROW = 1 << 21,
     NEGATED = 1 << 22, /* the offset is subtracted */
     INVALID = 1 << 23,
+    EFFECT_OPERATION_SHIFT = 24,
 };
 
 #define LOAD(size) (READS | (size))
 #define STORE(size) (WRITES | (size))
 #define MODIFY(size) (READS | WRITES | (size))
+/* Its inputs are the registers that it reads, in order; a ROLE_OFFSET is its constant. */
+#define OPERATION(kind) (OPERATION_##kind << EFFECT_OPERATION_SHIFT)
 #define FLOW(kind) (FLOW_##kind << EFFECT_FLOW_SHIFT)
 
 struct row {

@@ -126,21 +126,6 @@ static bool is_other_build(const struct core *core, uint64_t address, const stru
            (id.size && !span_equal(id, image_build_id(image)));
 }
 
-static void place_module(struct core *core, struct module *module, uint64_t bias)
-{
-    ARRAY_FOREACH (const GElf_Phdr, segment, module->image->segments) {
-        const uint64_t start = segment->p_vaddr + bias;
-
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
-            space_map_module(core->space,
-                             &(struct mapping){.start = start,
-                                               .end = start + segment->p_filesz,
-                                               .offset = segment->p_offset,
-                                               .protection = PROT_READ | PROT_EXEC},
-                             module);
-    }
-}
-
 static uint64_t header_address(const struct image *image)
 {
     const GElf_Phdr *first = image_segment(image, PT_LOAD);
@@ -164,7 +149,7 @@ static struct error *place_program(struct core *core, const char *path)
     if (is_other_build(core, bias + header_address(module->image), module->image) ||
         bias % MIN_PAGE_SIZE)
         return error_new(ERROR_INVALID, "%s is not the build that made the core file", shown);
-    place_module(core, module, bias);
+    space_place_module(core->space, module, bias);
     return NULL;
 }
 
@@ -213,7 +198,7 @@ static void place_libraries(struct core *core, const char *program)
         struct module *module =
             mapping.offset ? NULL : find_library(core, path, mapping.start, program);
         if (module)
-            place_module(core, module, mapping.start - header_address(module->image));
+            space_place_module(core->space, module, mapping.start - header_address(module->image));
         else if (segment && (segment->p_flags & PF_X))
             space_map_module(core->space, &mapping,
                              module_cache_add(core->space->cache, -1, path, -1));

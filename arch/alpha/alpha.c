@@ -65,6 +65,14 @@ static const struct register_source sources[] = {
 
 static const int8_t arguments[] = {16, 17, 18, 19, 20, 21, REGISTER_NONE};
 
+static const struct linkage linkage = {
+    .global_pointer = ALPHA_GP,
+    .thread_offset = R_ALPHA_TPREL64,
+    .thread_module = R_ALPHA_DTPMOD64,
+    .kernel_task = REGISTER_NONE,
+    .kernel_cpu = REGISTER_NONE,
+};
+
 static bool decode(UNUSED struct decoder *decoder, const uint8_t *code, size_t size,
                    uint64_t address, struct insn *insn)
 {
@@ -108,6 +116,7 @@ const struct arch arch_alpha = {
     .word_size = 8,
     .floats_are_widened = true,
     .tls = {.control_block = 16},
+    .linkage = &linkage,
     .registers = register_table,
     .register_count = ALPHA_REGISTER_COUNT,
     .sources = sources,

@@ -52,6 +52,15 @@ static const struct register_info register_table[ARM64_REGISTER_COUNT] = {
 
 static const int8_t arguments[] = {0, 1, 2, 3, 4, 5, 6, 7, REGISTER_NONE};
 
+static const struct linkage linkage = {
+    .global_pointer = REGISTER_NONE,
+    .thread_offset = R_AARCH64_TLS_TPREL,
+    .thread_module = R_AARCH64_TLS_DTPMOD,
+    .thread_descriptor = R_AARCH64_TLSDESC,
+    .kernel_task = ARM64_SP_EL0,
+    .kernel_cpu = ARM64_TPIDR_EL1,
+};
+
 static const struct signal_frame signal_frame = {
     .code = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4}, /* mov x8,#139; svc #0 */
     .code_size = 8,
@@ -143,6 +152,7 @@ const struct arch arch_arm64 = {
     .word_size = 8,
     .char_is_unsigned = true,
     .tls = {.control_block = 16},
+    .linkage = &linkage,
     .registers = register_table,
     .register_count = ARM64_REGISTER_COUNT,
     .sources = sources,

@@ -148,6 +148,9 @@ static const struct row rows[] = {
     {0xdac10000, 0xffffe000, "%P x%d, %N|%t", PLAIN},
     {0xdac143e0, 0xffffffe0, "xpaci x%d|%t", PLAIN},
     {0x5ac00000, 0x5fe00000, "|%d%n", PLAIN},
+    {0x9b000000, 0xff408000, "|%d%n%m%a", OPERATION(MULTIPLY)},
+    {0x9a800000, 0xffe00c00, "|%d%n%m", OPERATION(CHOOSE)},
+    {0xcb000000, 0xdfe0fc00, "|%d%n%m", OPERATION(SUBTRACT)},
     {0x1b000000, 0x1f000000, "|%d%n%m%a", PLAIN},
     {0x0a000000, 0x0e000000, "|%d%n%m", PLAIN},
 

@@ -28,7 +28,7 @@ static const struct row rows[] = {
     {OPCODE(12, 0, 0), "addic %t,%A,%i", SUM},
     {OPCODE(13, 0, 0), "addic. %t,%A,%i", SUM},
     {OPCODE(19, 4, 0x3e), "addpcis %t,%Q", SUM},
-    {OPCODE(7, 0, 0), "mulli %t,%a,%n", PLAIN},
+    {OPCODE(7, 0, 0), "mulli %t,%a,%i", OPERATION(MULTIPLY)},
     {OPCODE(8, 0, 0), "subfic %t,%a,%n", PLAIN},
     {OPCODE(10, 0, 0), "cmpl%wi %;%a,%u", PLAIN},
     {OPCODE(11, 0, 0), "cmp%wi %;%a,%n", PLAIN},
@@ -124,7 +124,7 @@ static const struct row rows[] = {
     /* Vectors. A few of opcode 4 write a general register. */
     {OPCODE(4, 48, 0x3f), "maddhd %t,%a,%r,%c", PLAIN},
     {OPCODE(4, 49, 0x3f), "maddhdu %t,%a,%r,%c", PLAIN},
-    {OPCODE(4, 51, 0x3f), "maddld %t,%a,%r,%c", PLAIN},
+    {OPCODE(4, 51, 0x3f), "maddld %t,%a,%r,%c", OPERATION(MULTIPLY)},
     {OPCODE(4, 0x60d, 0x63f), "|%t%a", PLAIN},
     {OPCODE(4, 0x602, 0x1e07ff), "|%t", PLAIN},
     {OPCODE(4, 0x80642, 0x1807ff), "|%t", PLAIN},

@@ -92,9 +92,11 @@ const struct field ppc64_fields[FIELD_LETTERS] = {
     ['R'] = {ROLE_BASE, .bias = PPC64_LR},
     ['C'] = {ROLE_WRITTEN, .bias = PPC64_CTR},
     ['K'] = {ROLE_BASE, .bias = PPC64_CTR},
+    ['B'] = {ROLE_BASE, .bias = PPC64_CR},
     ['F'] = {ROLE_READ, .bias = PPC64_CR},
 
     /* Other registers. */
+    ['T'] = {.bits = {{16, 5}}, .prefix = "r"}, /* RA, only shown */
     ['f'] = {.bits = {{21, 5}}, .prefix = "f"},
     ['g'] = {.bits = {{16, 5}}, .prefix = "f"},
     ['G'] = {.bits = {{11, 5}}, .prefix = "f"},

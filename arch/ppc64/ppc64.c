@@ -62,6 +62,16 @@ static const struct register_info register_table[PPC64_REGISTER_COUNT] = {
 
 static const int8_t arguments[] = {3, 4, 5, 6, 7, 8, 9, 10, REGISTER_NONE};
 
+static const struct linkage linkage = {
+    .global_pointer = PPC64_TOC,
+    .thread_offset = R_PPC64_TPREL64,
+    .thread_module = R_PPC64_DTPMOD64,
+    .block_bias = 0x8000,
+    .canary = -0x7010,
+    .kernel_task = REGISTER_NONE,
+    .kernel_cpu = REGISTER_NONE,
+};
+
 static size_t length(const uint8_t *code, size_t size, bool big_endian)
 {
     if (size < 4)
@@ -186,7 +196,7 @@ static void restart_call(struct registers *registers)
 
 #define EITHER_ORDER                                                                               \
     .elf_machine = EM_PPC64, .word_size = 8, .char_is_unsigned = true, .floats_are_widened = true, \
-    .tls = {.bias = 0x7000, .vector = -0x7008}, .registers = register_table,                       \
+    .tls = {.bias = 0x7000, .vector = -0x7008}, .linkage = &linkage, .registers = register_table,  \
     .register_count = PPC64_REGISTER_COUNT, .pc = PPC64_NIP, .sp = PPC64_SP, .fp = PPC64_SP,       \
     .link = PPC64_LR, .thread_pointer = PPC64_R13, .result = PPC64_R3, .arguments = arguments,     \
     .breakpoint_size = 4, .has_hardware_step = true,                                               \

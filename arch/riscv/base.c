@@ -198,6 +198,8 @@ static const struct row rows[] = {
     {0x00002033, 0xfff0707f, "sltz %d,%s", PLAIN},
     {0x00002033, 0xfe0ff07f, "sgtz %d,%t", PLAIN},
     {0x20000033, 0xfe00107f, "sh%nadd %d,%X,%B", SUM},
+    {0x40000033, 0xfe00707f, "sub %d,%s,%t", OPERATION(SUBTRACT)},
+    {0x02000033, 0xfe00707f, "mul %d,%s,%t", OPERATION(MULTIPLY)},
     {0x00000033, 0x8000007f, "%O %d,%s,%t", PLAIN},
     {0x0000003b, 0xfe00707f, "addw %d,%b,%x", SUM | NARROW},
     {0x4000003b, 0xfe0ff07f, "negw %d,%t", PLAIN},

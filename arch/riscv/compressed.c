@@ -95,6 +95,7 @@ static const struct row rows[] = {
     {0x8001, 0xec03, "srli %w,%s,%h", PLAIN},
     {0x8401, 0xec03, "srai %w,%s,%h", PLAIN},
     {0x8801, 0xec03, "andi %w,%s,%i", PLAIN},
+    {0x8c01, 0xfc63, "sub %w,%s,%u", OPERATION(SUBTRACT)},
     {0x8c01, 0xec03, "%N %w,%s,%u", PLAIN},
     {0x9c61, 0xfc63, "%U %w,%s", PLAIN},
     {0xa001, 0xe003, "j %j", FLOW(JUMP)},

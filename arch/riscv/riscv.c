@@ -51,6 +51,16 @@ static const struct register_info register_table[RISCV_REGISTER_COUNT] = {
 
 static const int8_t arguments[] = {10, 11, 12, 13, 14, 15, 16, 17, REGISTER_NONE};
 
+static const struct linkage linkage = {
+    .global_pointer = RISCV_GP,
+    .global_pointer_symbol = "__global_pointer$",
+    .thread_offset = R_RISCV_TLS_TPREL64,
+    .thread_module = R_RISCV_TLS_DTPMOD64,
+    .block_bias = 0x800,
+    .kernel_task = RISCV_TP,
+    .kernel_cpu = REGISTER_NONE,
+};
+
 static const struct signal_frame signal_frame = {
     .code = {0x93, 0x08, 0xb0, 0x08, 0x73, 0x00, 0x00, 0x00}, /* li a7,139; ecall */
     .code_size = 8,
@@ -151,6 +161,7 @@ const struct arch arch_riscv64 = {
     .word_size = 8,
     .char_is_unsigned = true,
     .tls = {.vector = -16},
+    .linkage = &linkage,
     .registers = register_table,
     .register_count = RISCV_REGISTER_COUNT,
     .sources = sources,

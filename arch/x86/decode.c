@@ -90,10 +90,11 @@ static int segment_base(const struct x86_insn *x86, ZydisRegister segment)
     return segment == ZYDIS_REGISTER_FS && is_64_bit(x86->arch) ? X86_FS_BASE : REGISTER_NONE;
 }
 
-static int64_t displacement(const struct insn *insn, const ZydisDecodedOperandMem *memory)
+static int64_t displacement(struct insn *insn, const ZydisDecodedOperandMem *memory)
 {
     const bool relative = memory->base == ZYDIS_REGISTER_RIP || memory->base == ZYDIS_REGISTER_EIP;
 
+    insn->is_relative |= relative;
     return memory->disp.value + (relative ? insn->address + insn->length : 0);
 }
 
@@ -403,6 +404,36 @@ static void describe_sum(const struct x86_insn *x86, struct insn *insn)
     insn_add_sum(insn, sum);
 }
 
+static void describe_operation(const struct x86_insn *x86, struct insn *insn)
+{
+    const int destination = operand_register(x86, 0), source = operand_register(x86, 1);
+    const ZydisDecodedOperand *last = &x86->operands[MAX(x86->info.operand_count_visible, 1) - 1];
+    const bool has_constant = last->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    struct register_operation operation = {
+        OPERATION_NONE, destination, {destination, source, REGISTER_NONE}, 0};
+
+    if (insn->sum_count || destination == REGISTER_NONE || x86->info.operand_count_visible < 2 ||
+        x86->operands[0].size != 8 * x86->arch->word_size)
+        return;
+    if (x86->info.mnemonic == ZYDIS_MNEMONIC_ADD) {
+        operation.kind = OPERATION_ADD;
+    } else if (x86->info.mnemonic == ZYDIS_MNEMONIC_SUB) {
+        operation.kind = OPERATION_SUBTRACT;
+    } else if (x86->info.meta.category == ZYDIS_CATEGORY_CMOV) {
+        operation.kind = OPERATION_CHOOSE;
+    } else if (x86->info.mnemonic == ZYDIS_MNEMONIC_IMUL && has_constant &&
+               source != REGISTER_NONE) {
+        operation = (struct register_operation){OPERATION_MULTIPLY,
+                                                destination,
+                                                {source, REGISTER_NONE, REGISTER_NONE},
+                                                last->imm.value.s};
+    } else if (x86->info.mnemonic == ZYDIS_MNEMONIC_SHL && has_constant && last->imm.value.u < 32) {
+        operation.kind = OPERATION_MULTIPLY;
+        operation.constant = INT64_C(1) << last->imm.value.u;
+    }
+    insn->operation = operation;
+}
+
 bool x86_decode(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t address,
                 struct insn *insn)
 {
@@ -422,6 +453,7 @@ bool x86_decode(struct decoder *decoder, const uint8_t *code, size_t size, uint6
     } else {
         describe_sum(&x86, insn);
     }
+    describe_operation(&x86, insn);
     return true;
 }
 

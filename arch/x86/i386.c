@@ -30,6 +30,16 @@ static const struct register_info registers[I386_REGISTER_COUNT] = {
 /* They are all on the stack. */
 static const int8_t arguments[] = {REGISTER_NONE};
 
+static const struct linkage linkage = {
+    .global_pointer = REGISTER_NONE,
+    .thread_offset = R_386_TLS_TPOFF,
+    .thread_module = R_386_TLS_DTPMOD32,
+    .thread_descriptor = R_386_TLS_DESC,
+    .canary = 0x14,
+    .kernel_task = REGISTER_NONE,
+    .kernel_cpu = REGISTER_NONE,
+};
+
 static const char *syscall_name(long number)
 {
     return compat_syscall_name(&arch_x86_64, number);
@@ -54,6 +64,7 @@ const struct arch arch_i386 = {
     .elf_machine = EM_386,
     .word_size = 4,
     .tls = {.is_below = true, .vector = 4},
+    .linkage = &linkage,
     .registers = registers,
     .register_count = I386_REGISTER_COUNT,
     .sources = sources,

@@ -40,6 +40,16 @@ static const struct register_info registers[X86_REGISTER_COUNT] = {
 static const int8_t arguments[] = {X86_RDI, X86_RSI, X86_RDX,      X86_RCX,
                                    X86_R8,  X86_R9,  REGISTER_NONE};
 
+static const struct linkage linkage = {
+    .global_pointer = REGISTER_NONE,
+    .thread_offset = R_X86_64_TPOFF64,
+    .thread_module = R_X86_64_DTPMOD64,
+    .thread_descriptor = R_X86_64_TLSDESC,
+    .canary = 0x28,
+    .kernel_task = REGISTER_NONE,
+    .kernel_cpu = X86_GS_BASE,
+};
+
 static const int8_t sigcontext[] = {
     X86_R8,  X86_R9,  X86_R10, X86_R11, X86_R12, X86_R13, X86_R14, X86_R15, X86_RDI,
     X86_RSI, X86_RBP, X86_RBX, X86_RDX, X86_RAX, X86_RCX, X86_RSP, X86_RIP, X86_EFLAGS,
@@ -74,6 +84,7 @@ const struct arch arch_x86_64 = {
     .elf_machine = EM_X86_64,
     .word_size = 8,
     .tls = {.is_below = true, .vector = 8},
+    .linkage = &linkage,
     .registers = registers,
     .register_count = X86_REGISTER_COUNT,
     .pc = X86_RIP,

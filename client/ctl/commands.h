@@ -6,3 +6,4 @@ int command_watch(int argc, char **argv);
 int command_break(int argc, char **argv);
 int command_step(int argc, char **argv);
 int command_stack(int argc, char **argv);
+int command_annotate(int argc, char **argv);

@@ -18,6 +18,7 @@ static const struct command {
     {"break", "report each arrival at a function or line, without stopping", command_break},
     {"step", "print each instruction that a thread runs", command_step},
     {"stack", "print every thread's stack, live or from a core file", command_stack},
+    {"annotate", "name the type and member behind each memory access in a file", command_annotate},
 };
 
 static void print_help(FILE *stream)

@@ -7,6 +7,7 @@
 #include "debuginfo/module.h"
 
 enum module_part {
+    PART_TRACKING,
     PART_TYPES,
     PART_LINES,
     PART_UNITS,

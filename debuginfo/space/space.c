@@ -140,6 +140,21 @@ void space_map_module(struct space *space, const struct mapping *mapping, struct
         replace_regions(space, &region, is_code || region.loaded.module);
 }
 
+void space_place_module(struct space *space, struct module *module, uint64_t bias)
+{
+    ARRAY_FOREACH (const GElf_Phdr, segment, module->image->segments) {
+        const uint64_t start = segment->p_vaddr + bias;
+
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
+            space_map_module(space,
+                             &(struct mapping){.start = start,
+                                               .end = start + segment->p_filesz,
+                                               .offset = segment->p_offset,
+                                               .protection = PROT_READ | PROT_EXEC},
+                             module);
+    }
+}
+
 static size_t read_own_vdso(UNUSED const struct memory *memory, uint64_t offset, void *buffer,
                             size_t size)
 {

@@ -34,5 +34,8 @@ struct space {
 /* As space_map, for a module that the caller has found. */
 void space_map_module(struct space *space, const struct mapping *mapping, struct module *module);
 
+/* Maps all its code. */
+void space_place_module(struct space *space, struct module *module, uint64_t bias);
+
 /* The region that holds `address`, or NULL. */
 const struct region *space_region_at(const struct space *space, uint64_t address);

@@ -56,6 +56,7 @@ enum memo_topic {
     MEMO_UNIT,
     MEMO_SYMBOL,
     MEMO_INSTANCE,
+    MEMO_POINTER,
     MEMO_PARAMETERS
 };
 

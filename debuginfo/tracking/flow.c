@@ -1,0 +1,162 @@
+/* Carries states along the control-flow graph until they rest, and then names each access.
+ *
+ * Jump tables are not read. Code that no direct edge reaches is taken to follow any of the
+ * function's indirect jumps; if there is none it is a landing pad, and starts from its CFI. */
+#include "debuginfo/tracking/flow.h"
+
+#include "debuginfo/tracking/transfer.h"
+
+/* Facts only get vaguer, but a stride can take long to. Then what still changes is given up. */
+enum { PATIENT_VISITS = 12, MAX_VISITS = 200 };
+
+struct block {
+    struct state *before;
+    unsigned visits;
+    bool is_due, is_orphan;
+};
+
+struct flow {
+    const struct function *function;
+    struct block *blocks;    /* by the step that starts them */
+    struct state *dispatch;  /* what holds at every indirect jump, or NULL */
+    bool dispatch_has_frame; /* a jump without one is a tail call, if any has one */
+    bool dispatch_changed, is_due;
+    struct state state;
+};
+
+static void reach(struct flow *flow, int step, const struct state *state)
+{
+    struct block *block = &flow->blocks[step];
+
+    if (!block->before)
+        block->before = state_copy(state);
+    else if (block->visits >= MAX_VISITS || !state_join(flow->function, step, block->before, state,
+                                                        block->visits >= PATIENT_VISITS))
+        return;
+    flow->is_due = block->is_due = true;
+}
+
+static void reach_dispatch(struct flow *flow, int step)
+{
+    const struct arch *arch = flow->function->arch;
+    const struct fact *sp = &flow->state.registers[arch->sp];
+    const bool has_frame = sp->frame || sp->offset < -(int64_t)arch->word_size;
+
+    if (!flow->dispatch || has_frame > flow->dispatch_has_frame) {
+        free(flow->dispatch);
+        flow->dispatch = state_copy(&flow->state);
+        flow->dispatch_has_frame = has_frame;
+        flow->dispatch_changed = true;
+    } else if (has_frame == flow->dispatch_has_frame) {
+        flow->dispatch_changed |=
+            state_join(flow->function, step, flow->dispatch, &flow->state, false);
+    }
+}
+
+static void run_block(struct flow *flow, int first, UT_array *sites)
+{
+    const struct function *function = flow->function;
+    struct typed_access accesses[INSN_MAX_OPERANDS];
+
+    state_assign(&flow->state, flow->blocks[first].before);
+    for (int at = first;; at++) {
+        const struct step *step = &function->steps[at];
+
+        transfer_enter(function, at, at == first, &flow->state);
+        transfer_run(function, at, &flow->state, accesses);
+        for (size_t i = 0; sites && i < step->insn.operand_count; i++)
+            array_push(sites, &(struct named_site){step->insn.address, i, accesses[i]});
+        if (!sites && step->target != NO_STEP)
+            reach(flow, step->target, &flow->state);
+        if (!sites && step->insn.flow == FLOW_JUMP && !step->insn.direct)
+            reach_dispatch(flow, at);
+        if (!step->falls_through)
+            return;
+        if (step[1].is_target || flow->blocks[at + 1].before) {
+            if (!sites)
+                reach(flow, at + 1, &flow->state);
+            return;
+        }
+    }
+}
+
+/* In the order of addresses, which mostly follows the flow. */
+static void come_to_rest(struct flow *flow)
+{
+    while (TAKE_AS(flow->is_due, false)) {
+        for (int at = 0; at < flow->function->step_count; at++) {
+            if (TAKE_AS(flow->blocks[at].is_due, false)) {
+                flow->blocks[at].visits++;
+                run_block(flow, at, NULL);
+            }
+        }
+    }
+}
+
+static bool is_padding(const struct insn *insn)
+{
+    const struct register_sum *sum = insn->sums;
+    const bool moves_to_itself = insn->sum_count == 1 && sum->destination == sum->base &&
+                                 sum->index == REGISTER_NONE && !sum->displacement;
+
+    return (insn->flow == FLOW_NEXT || insn->flow == FLOW_TRAP) && !insn->operand_count &&
+           (!insn->writes || moves_to_itself);
+}
+
+static void find_orphans(struct flow *flow)
+{
+    const struct step *steps = flow->function->steps;
+    bool is_reached = false;
+
+    for (int at = 0; at < flow->function->step_count; at++) {
+        is_reached |= steps[at].is_target;
+        if (!is_reached && !is_padding(&steps[at].insn))
+            is_reached = flow->blocks[at].is_orphan = true;
+        is_reached &= steps[at].falls_through;
+    }
+}
+
+static void begin_at(struct flow *flow, int step)
+{
+    state_begin(flow->function, step, &flow->state);
+    reach(flow, step, &flow->state);
+}
+
+static void follow_indirect_jumps(struct flow *flow)
+{
+    for (int round = 0; round < MAX_VISITS && TAKE_AS(flow->dispatch_changed, false); round++) {
+        for (int at = 0; at < flow->function->step_count; at++)
+            if (flow->blocks[at].is_orphan)
+                reach(flow, at, flow->dispatch);
+        come_to_rest(flow);
+    }
+}
+
+void flow_analyse(struct function *function, UT_array *sites)
+{
+    AUTO_FREE struct block *blocks = xcalloc(function->step_count + 1, sizeof(*blocks));
+    AUTO_FREE struct flow *flow = NEW(struct flow);
+
+    flow->function = function;
+    flow->blocks = blocks;
+    function->fixed = statics_fixed_registers(function->statics, flow->state.registers);
+    find_orphans(flow);
+    if (function->entry != NO_STEP)
+        begin_at(flow, function->entry);
+    come_to_rest(flow);
+    follow_indirect_jumps(flow);
+    /* Landing pads, and then loops that only an indirect jump enters. */
+    for (int pass = 0; pass < 2; pass++) {
+        for (int at = 0; at < function->step_count; at++)
+            if (!blocks[at].before && (pass ? function->steps[at].is_target : blocks[at].is_orphan))
+                begin_at(flow, at);
+        come_to_rest(flow);
+    }
+
+    for (int at = 0; at < function->step_count; at++) {
+        if (blocks[at].before)
+            run_block(flow, at, sites);
+        free(blocks[at].before);
+    }
+    free(flow->dispatch);
+}

@@ -1,0 +1,239 @@
+/* Naming one access. */
+#include "debuginfo/tracking/naming.h"
+
+struct query {
+    const struct function *function;
+    const struct step *step;
+    const struct state *state;
+    const struct memory_operand *operand;
+    uint32_t size;
+    const struct fact *stored;
+};
+
+static struct fact fact_of(const struct fact *registers, int index)
+{
+    return index == REGISTER_NONE ? fact_constant(0) : registers[index];
+}
+
+static struct fact sum_of(const struct function *function, const struct insn *insn,
+                          struct fact base, struct fact index, const struct register_sum *sum)
+{
+    struct fact result = fact_constant(sum->displacement);
+
+    if (sum->index_form != INDEX_WHOLE)
+        index = sum->index_form == INDEX_U8 ? fact_unknown(REASON_COMPUTED) : fact_narrow(index);
+    if (sum->index == REGISTER_NONE)
+        index = base;
+    else if (sum->index == sum->base)
+        index = fact_scale(index, sum->scale + 1);
+    else if (sum->base == REGISTER_NONE)
+        index = fact_scale(index, sum->scale);
+    else
+        index = fact_add(base, fact_scale(index, sum->scale));
+
+    if (insn->is_relative && sum->base == REGISTER_NONE)
+        result.kind = FACT_STATIC;
+    else if (index.kind == FACT_NUMBER && statics_is_address(function->statics, sum->displacement))
+        result.kind = FACT_STATIC;
+    result = fact_add(index, result);
+    return sum->narrow ? fact_narrow(result) : result;
+}
+
+struct fact naming_sum(const struct function *function, const struct insn *insn,
+                       const struct fact *registers, const struct register_sum *sum)
+{
+    return sum_of(function, insn, fact_of(registers, sum->base), fact_of(registers, sum->index),
+                  sum);
+}
+
+static struct fact address_of(const struct query *query, struct fact base, struct fact index,
+                              uint32_t skip)
+{
+    const struct memory_operand *operand = query->operand;
+    const struct register_sum sum = {REGISTER_NONE,
+                                     operand->base,
+                                     operand->index,
+                                     operand->scale,
+                                     operand->displacement + (uint64_t)skip,
+                                     operand->index_form,
+                                     false};
+    struct fact address = sum_of(query->function, &query->step->insn, base, index, &sum);
+
+    if (operand->segment != REGISTER_NONE)
+        address = fact_add(query->state->registers[operand->segment], address);
+    if (operand->scattered || operand->displacement_per_length)
+        address = fact_add(address, fact_unknown(REASON_COMPUTED));
+    return address;
+}
+
+static bool refuse(struct finding *finding, enum access_reason reason)
+{
+    finding->access = (struct typed_access){.reason = reason, .size = finding->access.size};
+    return false;
+}
+
+static bool name_inside(const struct query *query, const struct holder *holder, bool may_repeat,
+                        struct finding *finding)
+{
+    /* What is added to the address of a per-CPU variable is some CPU's offset. */
+    const uint32_t stride =
+        holder->is_per_cpu && finding->address.stride == 1 && holder->type->kind != TYPE_ARRAY
+            ? 0
+            : finding->address.stride;
+    /* A vector of a length that is set at run time may be as short as one element. */
+    const uint32_t size = query->operand->inexact && query->size > 64 ? 1 : query->size;
+    struct place place;
+
+    if (!layout_find(holder->type, (struct extent){holder->offset, stride, size}, may_repeat,
+                     &place, NULL))
+        return refuse(finding, stride && (uint64_t)holder->offset < holder->type->size
+                                   ? REASON_INDEX
+                                   : REASON_CAST);
+    finding->access = (struct typed_access){holder->type, holder->name, place.offset, size,
+                                            .is_indexed = place.array_end};
+    finding->is_resident = holder->is_resident;
+    if (place.scalar)
+        state_declare(query->function, query->state, query->step->insn.address, &finding->content,
+                      place.scalar);
+    return true;
+}
+
+static bool name_variable(const struct query *query, uint64_t pc, struct finding *finding)
+{
+    const struct fact *address = &finding->address;
+    const int64_t step = MAX(address->stride, query->size);
+    struct holder holder;
+
+    refuse(finding, address->kind == FACT_STACK    ? REASON_TEMPORARY
+                    : address->kind == FACT_THREAD ? REASON_THREAD_BLOCK
+                                                   : REASON_LITERAL);
+    if (function_find_variable(query->function, query->state->registers, pc, address, &holder) &&
+        name_inside(query, &holder, false, finding))
+        return true;
+    /* The address of a[i - 1] starts in whatever comes before a. */
+    const struct fact next = fact_moved(*address, step);
+    return address->stride &&
+           function_find_variable(query->function, query->state->registers, pc, &next, &holder) &&
+           holder.offset < step && name_inside(query, &holder, false, finding);
+}
+
+static bool is_save(const struct query *query, const struct fact *value)
+{
+    const struct arch *arch = query->function->arch;
+    const struct memory_operand *operand = query->operand;
+    const int8_t data = operand->writes ? operand->stored[0] : operand->loaded[0];
+
+    /* A back chain, and the global pointer around a call. */
+    if (data != REGISTER_NONE && (data == arch->linkage->global_pointer ||
+                                  (data == arch->sp && arch->frame_chain.kind == CHAIN_BACK)))
+        return true;
+    return value && value->kind == FACT_ENTRY;
+}
+
+static bool name_stack(const struct query *query, struct finding *finding)
+{
+    const struct insn *insn = &query->step->insn;
+    const struct slot *slot = state_slot(query->state, &finding->address);
+    const struct fact *value = query->operand->reads ? (slot ? &slot->fact : NULL) : query->stored;
+
+    if (slot && query->size <= slot->size)
+        finding->content =
+            query->size < query->function->arch->word_size && slot->fact.kind != FACT_ENTRY
+                ? fact_narrow(slot->fact)
+                : slot->fact;
+    if (value && value->kind == FACT_CANARY)
+        return refuse(finding, REASON_CANARY);
+    if (is_save(query, value))
+        return refuse(finding, REASON_SAVE);
+    /* A variable is in a slot only once it has been stored there. */
+    if (name_variable(query, insn->address + (query->operand->reads ? 0 : insn->length), finding))
+        return true;
+    if (!value || !value->type || value->type->size > query->size)
+        return false;
+    finding->access = (struct typed_access){value->type, .size = value->type->size};
+    return true;
+}
+
+static bool name_address(const struct query *query, struct finding *finding)
+{
+    struct statics *statics = query->function->statics;
+    const struct fact *address = &finding->address;
+    const char *symbol;
+
+    finding->content = fact_unknown(REASON_LOADED);
+    if (statics_is_canary(statics, address)) {
+        finding->content = (struct fact){.kind = FACT_CANARY};
+        return refuse(finding, REASON_CANARY);
+    }
+    if (address->kind == FACT_STATIC && !address->stride &&
+        statics_table_entry(statics, address->offset, &finding->content, &symbol)) {
+        if (finding->content.kind == FACT_CANARY)
+            return refuse(finding, REASON_CANARY);
+        finding->access = (struct typed_access){finding->content.type, .size = query->size,
+                                                .is_linkage = true, .variable = symbol};
+        return true;
+    }
+    /* Where thread-locals lie below the thread pointer, it points at a copy of itself. */
+    if (address->kind == FACT_THREAD && !address->offset && query->function->arch->tls.is_below)
+        finding->content = *address;
+    if (address->kind == FACT_STACK)
+        return name_stack(query, finding);
+    if (address->kind == FACT_POINTER)
+        return name_inside(query, &(struct holder){address->target, .offset = address->offset},
+                           true, finding);
+    if (fact_is_address(address))
+        return name_variable(query, query->step->insn.address, finding);
+    return refuse(finding, address->kind == FACT_NUMBER  ? address->reason
+                           : address->kind == FACT_UNSET ? REASON_CALL
+                                                         : REASON_UNDESCRIBED);
+}
+
+/* A register may hold several variables of different types, of which the state has kept one. */
+static void try_other_variables(const struct query *query, uint32_t skip, struct finding *finding)
+{
+    const struct memory_operand *operand = query->operand;
+    const struct step *step = query->step;
+
+    for (uint32_t live = step[1].bindings; live-- > step->bindings;) {
+        const struct binding *binding = function_binding(query->function, live);
+        const bool is_base = binding->base == operand->base;
+        struct fact fact = fact_unknown(REASON_UNDESCRIBED);
+        struct finding other = *finding;
+
+        if (!is_base && (binding->base != operand->index || operand->scale != 1))
+            continue;
+        state_bind(query->function, query->state, step->insn.address, binding, &fact);
+        if (binding->kind == BINDING_MEMORY && is_base && operand->index == REGISTER_NONE &&
+            operand->displacement + skip == binding->offset && binding->piece_size == query->size)
+            fact = fact_pointer(binding->type, binding->piece_offset - binding->offset);
+        if (fact.kind != FACT_POINTER)
+            continue;
+        other.address =
+            address_of(query, is_base ? fact : fact_of(query->state->registers, operand->base),
+                       is_base ? fact_of(query->state->registers, operand->index) : fact, skip);
+        if (name_address(query, &other)) {
+            other.address = finding->address;
+            *finding = other;
+            return;
+        }
+    }
+}
+
+struct finding naming_find(const struct function *function, int step, const struct state *state,
+                           const struct memory_operand *operand, uint32_t skip, uint32_t size,
+                           const struct fact *stored)
+{
+    const struct query query = {function, &function->steps[step], state, operand, size, stored};
+    const struct insn *insn = &query.step->insn;
+    struct finding finding = {
+        .access.size = size,
+        .address = address_of(&query, fact_of(state->registers, operand->base),
+                              fact_of(state->registers, operand->index), skip),
+    };
+
+    if (insn->flow == FLOW_RETURN || (insn->flow == FLOW_CALL && operand->writes))
+        refuse(&finding, REASON_SAVE);
+    else if (!name_address(&query, &finding) && finding.access.reason > REASON_CANARY)
+        try_other_variables(&query, skip, &finding);
+    return finding;
+}

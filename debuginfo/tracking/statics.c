@@ -1,0 +1,454 @@
+/* Indexes of a module's static variables and of its GOT. */
+#include "debuginfo/tracking/statics.h"
+
+#include <dwarf.h>
+#include <uthash.h>
+
+#include "debuginfo/elf/ranges.h"
+#include "debuginfo/elf/state.h"
+#include "debuginfo/elf/symbol_table.h"
+#include "debuginfo/expr/tls.h"
+#include "debuginfo/types/die.h"
+
+enum { MAX_NESTING = 64, TABLE_BIAS = 0x8000, LOWEST_ADDRESS = 0x10000 };
+
+/* Thread-locals share the index, above every address. */
+#define THREAD_KEY (UINT64_C(1) << 62)
+
+enum depth { INDEXED_NOTHING, INDEXED_OUTER, INDEXED_ALL };
+
+struct named {
+    const char *name;
+    Dwarf_Die die;
+    const struct type *type;
+    UT_hash_handle hh;
+};
+
+struct section {
+    uint64_t address, size;
+};
+
+struct relocation {
+    uint64_t address;
+    uint32_t type;
+    bool is_defined;
+    uint64_t value; /* the symbol's, plus the addend */
+    const char *symbol;
+    UT_hash_handle hh;
+};
+
+struct statics {
+    const struct arch *arch;
+    struct module *module;
+    struct catalog *catalog;
+    UT_array *pool;
+    struct section got, toc, per_cpu;
+
+    enum depth depth;
+    UT_array *dies, *ranges; /* the value of a range is an index of `dies` */
+    struct named *externals, *definitions;
+    bool has_relocations;
+    struct relocation *relocations;
+    uint64_t fixed;
+    struct fact fixed_facts[ARCH_MAX_REGISTERS];
+};
+
+static struct section section_named(const struct module *module, const char *name)
+{
+    GElf_Shdr header;
+
+    if (!image_section(module->image, name, &header))
+        return (struct section){0};
+    return (struct section){header.sh_addr, header.sh_size};
+}
+
+static bool section_has(struct section section, uint64_t address)
+{
+    return address - section.address < section.size;
+}
+
+static void fix_register(struct statics *statics, int index, struct fact fact)
+{
+    if (index == REGISTER_NONE)
+        return;
+    statics->fixed |= REGISTER_BIT(index);
+    statics->fixed_facts[index] = fact;
+}
+
+static const struct type *struct_named(struct catalog *catalog, const char *name)
+{
+    struct entry entry;
+
+    for (size_t cursor = 0; catalog_next(catalog, REACH_OUTER, &cursor, &entry);) {
+        Dwarf_Die die = entry_die(&entry);
+
+        if (entry.tag == DW_TAG_structure_type && !strcmp(entry.name, name))
+            return type_load(catalog, &die);
+    }
+    return NULL;
+}
+
+static void fix_registers(struct statics *statics)
+{
+    const struct linkage *linkage = statics->arch->linkage;
+    const char *name = linkage->global_pointer_symbol;
+    const struct elf_symbol *symbol = name ? module_symbol_named(statics->module, name) : NULL;
+
+    if (symbol || (!name && statics->got.size))
+        fix_register(statics, linkage->global_pointer,
+                     (struct fact){FACT_STATIC, .offset = symbol
+                                                              ? symbol->address
+                                                              : statics->got.address + TABLE_BIAS});
+    if (!statics->per_cpu.size) {
+        fix_register(statics, statics->arch->thread_pointer, (struct fact){.kind = FACT_THREAD});
+        return;
+    }
+    const struct type *task = struct_named(statics->catalog, "task_struct");
+    fix_register(statics, linkage->kernel_cpu, (struct fact){.kind = FACT_CPU});
+    if (task)
+        fix_register(statics, linkage->kernel_task, fact_pointer(task, 0));
+}
+
+struct statics *statics_new(const struct arch *arch, struct module *module)
+{
+    struct statics *statics = NEW(struct statics);
+
+    *statics = (struct statics){
+        arch,
+        module,
+        catalog_of(module),
+        pool_new(),
+        .got = section_named(module, ".got"),
+        .toc = section_named(module, ".toc"),
+        .per_cpu = section_named(module, ".data..percpu"),
+        .dies = ARRAY_NEW(Dwarf_Die),
+        .ranges = ARRAY_NEW(struct range),
+    };
+    fix_registers(statics);
+    return statics;
+}
+
+void statics_free(struct statics *statics)
+{
+    if (!statics)
+        return;
+    HASH_CLEAR(hh, statics->externals);
+    HASH_CLEAR(hh, statics->definitions);
+    HASH_CLEAR(hh, statics->relocations);
+    array_free(statics->pool);
+    array_free(statics->dies);
+    array_free(statics->ranges);
+    free(statics);
+}
+
+uint64_t statics_fixed_registers(struct statics *statics, struct fact facts[ARCH_MAX_REGISTERS])
+{
+    for (int i = 0; i < statics->arch->register_count; i++)
+        if (statics->fixed & REGISTER_BIT(i))
+            facts[i] = statics->fixed_facts[i];
+    return statics->fixed;
+}
+
+bool statics_is_address(const struct statics *statics, uint64_t constant)
+{
+    const struct image *image = statics->module->image;
+
+    /* RISC-V builds an address from the nearest multiple of 4096, which may be past the end. */
+    return image->header.e_type == ET_EXEC && constant >= LOWEST_ADDRESS &&
+           (image_segment_at(image, constant) || image_segment_at(image, constant - 0x800) ||
+            image_segment_at(image, constant + 0x800));
+}
+
+static struct named *name_entry(struct statics *statics, struct named **table, const char *name)
+{
+    struct named *named;
+
+    HASH_FIND_STR(*table, name, named);
+    if (!named) {
+        named = POOL_NEW(statics->pool, struct named, .name = name);
+        HASH_ADD_KEYPTR(hh, *table, name, strlen(name), named);
+    }
+    return named;
+}
+
+const struct type *statics_complete(struct statics *statics, const struct type *type)
+{
+    Dwarf_Die die = type->die;
+
+    if (type->kind != TYPE_STRUCT || !type->is_incomplete)
+        return type;
+    /* Every unit declares it again, and each search is through all names. */
+    if (!dwarf_diename(&die) || !die_is_c(&die))
+        return type_complete(statics->catalog, type);
+    struct named *named = name_entry(statics, &statics->definitions, dwarf_diename(&die));
+    if (!named->type)
+        named->type = type_complete(statics->catalog, type);
+    return named->type;
+}
+
+static void index_variable(struct statics *statics, Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    uint64_t address;
+    bool is_thread_local;
+
+    if (die_static_address(die, &address, &is_thread_local)) {
+        /* Its size is looked up with its type. Here it is enough to find what starts last. */
+        address += is_thread_local ? THREAD_KEY : 0;
+        ranges_add(statics->ranges, address, UINT64_MAX, utarray_len(statics->dies));
+        array_push(statics->dies, die);
+    } else if (die_is_declaration(die) && dwarf_diename(die)) {
+        const char *linkage = dwarf_formstring(dwarf_attr(die, DW_AT_linkage_name, &attribute));
+        struct named *named =
+            name_entry(statics, &statics->externals, linkage ?: dwarf_diename(die));
+
+        if (!named->die.addr)
+            named->die = *die;
+    }
+}
+
+static void index_children(struct statics *statics, Dwarf_Die *parent, bool is_inner, int nesting)
+{
+    DIE_FOREACH_CHILD(child, parent)
+    {
+        const int tag = dwarf_tag(&child);
+        const bool is_code = tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
+                             tag == DW_TAG_inlined_subroutine;
+
+        if (tag == DW_TAG_variable && is_inner == (statics->depth == INDEXED_ALL))
+            index_variable(statics, &child);
+        else if (nesting < MAX_NESTING &&
+                 (tag == DW_TAG_namespace || (is_code && statics->depth == INDEXED_ALL)))
+            index_children(statics, &child, is_inner || is_code, nesting + 1);
+    }
+}
+
+/* Most of DWARF is the insides of functions, so their statics are indexed last. */
+static bool index_more(struct statics *statics)
+{
+    Dwarf_Die unit;
+
+    if (statics->depth == INDEXED_ALL)
+        return false;
+    statics->depth++;
+    for (Dwarf_CU *cursor = NULL; module_next_unit(statics->module, &cursor, &unit);)
+        index_children(statics, &unit, false, 0);
+    ranges_sort(statics->ranges);
+    return true;
+}
+
+static const struct type *external_type(struct statics *statics, const char *symbol)
+{
+    struct named *named;
+
+    if (statics->depth == INDEXED_NOTHING)
+        index_more(statics);
+    HASH_FIND(hh, statics->externals, symbol, strcspn(symbol, "@"), named);
+    return named ? type_of(statics->catalog, &named->die) : NULL;
+}
+
+static bool find_indexed(struct statics *statics, uint64_t key, uint64_t size,
+                         struct holder *holder)
+{
+    const struct range *range = ranges_find(statics->ranges, key);
+
+    if (!range)
+        return false;
+    Dwarf_Die *die = &ARRAY_DATA(Dwarf_Die, statics->dies)[range->value];
+    *holder = (struct holder){type_of(statics->catalog, die), dwarf_diename(die),
+                              .offset = key - range->start};
+    return (uint64_t)holder->offset < MAX(holder->type->size, size);
+}
+
+static bool find_variable(struct statics *statics, uint64_t address, struct holder *holder)
+{
+    const struct elf_symbol *symbol = module_symbol_at(statics->module, address);
+
+    /* Literals have no symbol, which spares them the index. */
+    if (!symbol && !section_has(statics->per_cpu, address))
+        return false;
+    if (symbol && elf_symbol_is_function(symbol))
+        return false;
+    do {
+        /* A flexible array makes a variable larger than its type. */
+        if (find_indexed(statics, address, 0, holder) ||
+            (symbol && find_indexed(statics, address, symbol->size, holder) &&
+             address - holder->offset == symbol->address))
+            return true;
+        const struct type *type =
+            symbol && symbol->is_global ? external_type(statics, symbol->name) : NULL;
+        if (type && !find_indexed(statics, address, 0, holder))
+            *holder = (struct holder){type, symbol->name, .offset = address - symbol->address};
+        if (type)
+            return true;
+    } while (index_more(statics));
+    return false;
+}
+
+bool statics_find(struct statics *statics, const struct fact *address, struct holder *holder)
+{
+    uint64_t offset = address->offset;
+    struct tls_segment segment;
+
+    if (address->kind == FACT_STATIC) {
+        if (!find_variable(statics, offset, holder))
+            return false;
+        holder->is_per_cpu = section_has(statics->per_cpu, offset);
+        return true;
+    }
+    if (!module_tls(statics->module, &segment))
+        return false;
+    if (address->kind == FACT_THREAD) {
+        if (!statics->module->is_executable)
+            return false;
+        offset -= tls_executable_offset(statics->arch, &segment);
+    }
+    if (offset >= segment.size)
+        return false;
+    do {
+        if (find_indexed(statics, THREAD_KEY + offset, 0, holder))
+            return true;
+    } while (index_more(statics));
+    return false;
+}
+
+static bool is_guard(const char *symbol)
+{
+    return symbol && !strncmp(symbol, "__stack_chk_guard", strlen("__stack_chk_guard"));
+}
+
+bool statics_is_canary(struct statics *statics, const struct fact *address)
+{
+    const int16_t canary = statics->arch->linkage->canary;
+    const bool is_relative =
+        address->kind == FACT_THREAD || (address->kind == FACT_STATIC && statics->per_cpu.size);
+
+    if (address->kind == FACT_CANARY || (canary && is_relative && address->offset == canary))
+        return true;
+    const struct elf_symbol *symbol =
+        address->kind == FACT_STATIC ? module_symbol_at(statics->module, address->offset) : NULL;
+    return symbol && is_guard(symbol->name);
+}
+
+static bool is_in_table(const struct statics *statics, uint64_t address)
+{
+    return section_has(statics->got, address) || section_has(statics->toc, address);
+}
+
+static uint64_t word_at(const struct statics *statics, uint64_t address)
+{
+    const struct span bytes = image_bytes_at(statics->module->image, address);
+    const struct arch *arch = statics->arch;
+
+    return bytes.size < arch->word_size
+               ? 0
+               : bytes_load(bytes.bytes, arch->word_size, arch->big_endian);
+}
+
+static void read_relocations(struct statics *statics, Elf_Scn *section, const GElf_Shdr *header)
+{
+    Elf *elf = statics->module->image->elf;
+    Elf_Scn *symbol_section = elf_getscn(elf, header->sh_link);
+    Elf_Data *entries = elf_getdata(section, NULL), *symbols = elf_getdata(symbol_section, NULL);
+    GElf_Shdr symbol_header = {0};
+    GElf_Rela entry;
+
+    gelf_getshdr(symbol_section, &symbol_header);
+    for (int i = 0; gelf_getrela(entries, i, &entry); i++) {
+        GElf_Sym symbol = {0};
+
+        if (!is_in_table(statics, entry.r_offset))
+            continue;
+        const bool has_symbol = GELF_R_SYM(entry.r_info) &&
+                                gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol);
+        struct relocation *relocation = POOL_NEW(
+            statics->pool, struct relocation, entry.r_offset, GELF_R_TYPE(entry.r_info),
+            .is_defined = !has_symbol || symbol.st_shndx != SHN_UNDEF,
+            .value = symbol.st_value + entry.r_addend,
+            .symbol = has_symbol ? elf_strptr(elf, symbol_header.sh_link, symbol.st_name) : NULL);
+        HASH_ADD(hh, statics->relocations, address, sizeof(relocation->address), relocation);
+    }
+}
+
+/* An entry that needs no relocation, or one of a packed kind, holds its own value. */
+static struct relocation relocation_at(struct statics *statics, uint64_t address)
+{
+    const struct relocation *found;
+    GElf_Shdr header;
+
+    if (!TAKE_AS(statics->has_relocations, true))
+        for (Elf_Scn *section = NULL;
+             (section = elf_nextscn(statics->module->image->elf, section));)
+            if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
+                (header.sh_flags & SHF_ALLOC))
+                read_relocations(statics, section, &header);
+    HASH_FIND(hh, statics->relocations, &address, sizeof(address), found);
+    return found ? *found
+                 : (struct relocation){address, .is_defined = true,
+                                       .value = word_at(statics, address)};
+}
+
+/* `kind` is that of an offset in this module's own block or image. */
+static struct fact relocated(struct statics *statics, const struct relocation *relocation,
+                             enum fact_kind kind)
+{
+    if (is_guard(relocation->symbol))
+        return (struct fact){.kind = FACT_CANARY};
+    if (relocation->is_defined)
+        return (struct fact){kind, .offset = relocation->value};
+    const struct type *type =
+        relocation->symbol ? external_type(statics, relocation->symbol) : NULL;
+    if (!type)
+        return fact_unknown(REASON_UNDESCRIBED);
+    return (struct fact){kind == FACT_THREAD_OFFSET ? kind : FACT_POINTER,
+                         .offset = relocation->value, .target = type};
+}
+
+bool statics_table_entry(struct statics *statics, uint64_t address, struct fact *content,
+                         const char **symbol)
+{
+    const struct arch *arch = statics->arch;
+    struct holder holder = {&type_void, .offset = 0};
+
+    if (!is_in_table(statics, address))
+        return false;
+    const struct relocation relocation = relocation_at(statics, address);
+    const bool is_offset = relocation.type == arch->linkage->thread_offset;
+    *content = relocated(statics, &relocation, is_offset ? FACT_THREAD_OFFSET : FACT_STATIC);
+    /* In a static program, the linker has worked out the offsets of thread-locals. */
+    if (!relocation.type && !image_segment_at(statics->module->image, relocation.value))
+        *content = fact_constant(relocation.value);
+    if (content->kind == FACT_POINTER)
+        holder.type = content->target;
+    else if (content->kind == FACT_STATIC &&
+             !(statics_find(statics, content, &holder) && !holder.offset))
+        holder = (struct holder){&type_void, .offset = 0};
+    *symbol = relocation.symbol ?: holder.name;
+
+    const void **pointer = catalog_memo(statics->catalog, MEMO_POINTER, (uintptr_t)holder.type);
+    if (!*pointer)
+        *pointer = type_pointer_to(statics->catalog->pool, arch, holder.type);
+    content->type =
+        is_offset || fact_is_constant(content) ? type_integer(arch->word_size, true) : *pointer;
+    return true;
+}
+
+bool statics_thread_call(struct statics *statics, const struct fact *entry, bool by_descriptor,
+                         struct fact *result)
+{
+    const struct linkage *linkage = statics->arch->linkage;
+
+    if (entry->kind != FACT_STATIC || entry->stride)
+        return false;
+    struct relocation relocation = relocation_at(statics, entry->offset);
+    if (!relocation.type ||
+        relocation.type != (by_descriptor ? linkage->thread_descriptor : linkage->thread_module))
+        return false;
+    if (!by_descriptor) {
+        relocation = relocation_at(statics, entry->offset + statics->arch->word_size);
+        relocation.value += relocation.type ? 0 : linkage->block_bias;
+    }
+    *result =
+        relocated(statics, &relocation, by_descriptor ? FACT_THREAD_OFFSET : FACT_THREAD_BLOCK);
+    return true;
+}

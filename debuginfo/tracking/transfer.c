@@ -1,0 +1,204 @@
+/* Running one instruction on facts. */
+#include "debuginfo/tracking/transfer.h"
+
+#include "arch/build.h"
+#include "debuginfo/tracking/naming.h"
+
+/* Everything is worked out from the state before the instruction, and only then written:
+ * `ldp x0, x1, [x0]` loads both from the old x0. */
+struct results {
+    uint64_t known;
+    struct fact facts[ARCH_MAX_REGISTERS];
+    struct fact read; /* by the first operand */
+    struct {
+        struct fact address, value;
+        uint32_t size;
+        bool is_kept;
+    } stores[2 * INSN_MAX_OPERANDS];
+    size_t store_count;
+};
+
+static void set_result(struct results *results, int index, struct fact fact)
+{
+    if (index == REGISTER_NONE)
+        return;
+    results->known |= REGISTER_BIT(index);
+    results->facts[index] = fact;
+}
+
+void transfer_enter(const struct function *function, int step, bool starts_block,
+                    struct state *state)
+{
+    const struct step *at = &function->steps[step];
+    const uint64_t pc = at->insn.address;
+    uint64_t stale =
+        starts_block || at[-1].insn.flow == FLOW_CALL ? UINT64_MAX : at[-1].insn.writes;
+
+    for (uint32_t live = at->bindings; live < at[1].bindings; live++) {
+        const struct binding *binding = function_binding(function, live);
+
+        if (binding->start == pc || (stale & REGISTER_BIT(binding->base)))
+            state_bind(function, state, pc, binding, &state->registers[binding->base]);
+    }
+}
+
+static struct typed_access run_operand(const struct function *function, int step,
+                                       const struct state *state,
+                                       const struct memory_operand *operand,
+                                       struct results *results)
+{
+    const bool is_pair = operand->loaded[1] != REGISTER_NONE || operand->stored[1] != REGISTER_NONE;
+    const uint32_t size = is_pair ? operand->size / 2 : operand->size;
+    struct typed_access access = {0};
+
+    for (int half = 0; half <= is_pair; half++) {
+        const int8_t source = operand->stored[half];
+        /* An x86 push copies from memory to memory. */
+        const bool copies = operand != function->steps[step].insn.operands && !operand->stepped;
+        const struct fact *stored = source != REGISTER_NONE ? &state->registers[source]
+                                    : copies                ? &results->read
+                                                            : NULL;
+        const struct finding finding =
+            naming_find(function, step, state, operand, half * size, size, stored);
+
+        set_result(results, operand->loaded[half], finding.content);
+        if (!half && !copies)
+            results->read = finding.content;
+        if (operand->writes) {
+            /* Arithmetic in place leaves a count a count, and a cursor a cursor. */
+            const bool stays =
+                operand->reads && finding.content.type && type_is_integer(finding.content.type);
+
+            results->stores[results->store_count].address = finding.address;
+            results->stores[results->store_count].value =
+                stored ? *stored : fact_unknown(REASON_LOADED);
+            results->stores[results->store_count].size = size;
+            if (!stored && stays)
+                results->stores[results->store_count].value.type = finding.content.type;
+            results->stores[results->store_count++].is_kept =
+                !finding.is_resident && size <= function->arch->word_size;
+        }
+        if (!half || (!access.type && access.reason > REASON_CANARY &&
+                      finding.access.reason <= REASON_CANARY && finding.address.kind == FACT_STACK))
+            access = finding.access;
+        else if (access.type == finding.access.type &&
+                 access.offset + size == finding.access.offset)
+            access.size += size;
+    }
+    return access;
+}
+
+static struct fact multiply(struct fact a, struct fact b)
+{
+    if (fact_is_constant(&a))
+        return fact_scale(b, a.offset);
+    return fact_is_constant(&b) ? fact_scale(a, b.offset) : fact_unknown(REASON_COMPUTED);
+}
+
+static struct fact run_operation(const struct function *function, const struct insn *insn,
+                                 const struct state *state, const struct results *results)
+{
+    const struct register_operation *operation = &insn->operation;
+    struct fact inputs[] = {
+        fact_constant(0), insn->operand_count ? results->read : fact_constant(operation->constant),
+        fact_constant(0)};
+
+    for (size_t i = 0; i < COUNT_OF(inputs); i++)
+        if (operation->inputs[i] != REGISTER_NONE)
+            inputs[i] = state->registers[operation->inputs[i]];
+    switch (operation->kind) {
+    case OPERATION_ADD:
+        return fact_add(inputs[0], inputs[1]);
+    case OPERATION_SUBTRACT:
+        return fact_subtract(inputs[0], inputs[1]);
+    case OPERATION_MULTIPLY:
+        return fact_add(inputs[2], multiply(inputs[0], inputs[1]));
+    default:
+        return state_either(function, state, insn->address, inputs[0], inputs[1]);
+    }
+}
+
+static const struct type *call_result(const struct step *step, const struct state *state,
+                                      const struct results *results)
+{
+    const struct insn *insn = &step->insn;
+    const struct fact *callee = insn->target_register != REGISTER_NONE
+                                    ? &state->registers[insn->target_register]
+                                    : &results->read;
+
+    if (step->result)
+        return step->result;
+    if (insn->direct || callee->kind != FACT_POINTER || callee->target->kind != TYPE_FUNCTION)
+        return NULL;
+    return type_target(callee->target);
+}
+
+static void run_call(const struct function *function, const struct step *step, struct state *state,
+                     const struct results *results)
+{
+    const struct arch *arch = function->arch;
+    const struct type *type = call_result(step, state, results);
+    struct fact result = fact_unknown(REASON_CALL);
+
+    /* A descriptor's function keeps every other register. */
+    if (statics_thread_call(function->statics, &state->registers[arch->result], true, &result)) {
+        state->registers[arch->result] = result;
+        return;
+    }
+    const bool is_thread_local =
+        arch->arguments[0] != REGISTER_NONE &&
+        statics_thread_call(function->statics, &state->registers[arch->arguments[0]], false,
+                            &result);
+    if (!is_thread_local && type && type->size && type->size <= arch->word_size &&
+        type->kind != TYPE_STRUCT && type->kind != TYPE_FLOAT)
+        state_declare(function, state, step->insn.address, &result, type);
+
+    for (const int8_t *argument = arch->arguments; *argument != REGISTER_NONE; argument++)
+        state_store(state, &state->registers[*argument], arch->word_size, NULL);
+    for (int i = 0; i < arch->register_count; i++)
+        if (!arch->registers[i].preserved && !(function->fixed & REGISTER_BIT(i)))
+            state->registers[i] = (struct fact){.kind = FACT_UNSET};
+    state->registers[arch->result] = result;
+}
+
+void transfer_run(const struct function *function, int step, struct state *state,
+                  struct typed_access *accesses)
+{
+    const struct arch *arch = function->arch;
+    const struct insn *insn = &function->steps[step].insn;
+    struct results results;
+
+    results.known = results.store_count = 0;
+    results.read = fact_unknown(REASON_LOADED);
+    for (size_t i = 0; i < insn->operand_count; i++) {
+        const struct typed_access access =
+            run_operand(function, step, state, &insn->operands[i], &results);
+
+        if (accesses)
+            accesses[i] = access;
+    }
+    if (insn->flow == FLOW_CALL) {
+        run_call(function, &function->steps[step], state, &results);
+        return;
+    }
+    for (size_t i = 0; i < insn->sum_count; i++)
+        set_result(&results, insn->sums[i].destination,
+                   naming_sum(function, insn, state->registers, &insn->sums[i]));
+    if (insn->operation.kind != OPERATION_NONE)
+        set_result(&results, insn->operation.destination,
+                   run_operation(function, insn, state, &results));
+
+    for (size_t i = 0; i < results.store_count; i++)
+        state_store(state, &results.stores[i].address, results.stores[i].size,
+                    results.stores[i].is_kept ? &results.stores[i].value : NULL);
+    for (uint64_t written = insn->writes & ~function->fixed; written; written &= written - 1) {
+        const int index = __builtin_ctzll(written);
+
+        state->registers[index] = results.known & REGISTER_BIT(index)
+                                      ? results.facts[index]
+                                      : fact_unknown(REASON_COMPUTED);
+    }
+    struct fact *sp = &state->registers[arch->sp];
+    if (sp->kind != FACT_STACK || sp->stride)
+        *sp = (struct fact){FACT_STACK, .frame = step % UINT16_MAX + 1};
+}

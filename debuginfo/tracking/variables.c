@@ -1,0 +1,147 @@
+/* Reading the simple locations of a function's variables. */
+#include "debuginfo/tracking/variables.h"
+
+#include <dwarf.h>
+
+#include "debuginfo/types/die.h"
+
+enum { MAX_NESTING = 256 };
+
+struct reader {
+    const struct arch *arch;
+    struct catalog *catalog;
+    int frame_base; /* as a binding's, or REGISTER_NONE */
+    int64_t frame_offset;
+    UT_array *bindings, *call_sites;
+};
+
+/* An operation that names a register, or an offset from one. */
+static bool read_base(const struct reader *reader, const Dwarf_Op *op, struct binding *binding)
+{
+    const struct arch *arch = reader->arch;
+
+    binding->kind = BINDING_MEMORY;
+    binding->offset = 0;
+    if (op->atom == DW_OP_regx || (op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31)) {
+        binding->kind = BINDING_VALUE;
+        binding->base = arch_register_by_dwarf(
+            arch, op->atom == DW_OP_regx ? op->number : (unsigned)op->atom - DW_OP_reg0);
+    } else if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31) {
+        binding->base = arch_register_by_dwarf(arch, op->atom - DW_OP_breg0);
+        binding->offset = op->number;
+    } else if (op->atom == DW_OP_fbreg) {
+        binding->base = reader->frame_base;
+        binding->offset = reader->frame_offset + op->number;
+    } else {
+        binding->base = op->atom == DW_OP_call_frame_cfa ? BINDING_CFA : REGISTER_NONE;
+    }
+    return binding->base != REGISTER_NONE;
+}
+
+static bool read_piece(const struct reader *reader, const Dwarf_Op *ops, size_t count,
+                       struct binding *binding)
+{
+    if (!count || !read_base(reader, ops, binding))
+        return false;
+    if (count == 2 && ops[1].atom == DW_OP_stack_value && binding->base != BINDING_CFA) {
+        binding->kind = BINDING_VALUE;
+        return true;
+    }
+    return count == 1;
+}
+
+static void add_pieces(const struct reader *reader, const Dwarf_Op *ops, size_t count,
+                       struct binding binding)
+{
+    for (size_t first = 0, end; first < count; first = end + 1) {
+        for (end = first; end < count && ops[end].atom != DW_OP_piece; end++)
+            if (ops[end].atom == DW_OP_bit_piece)
+                return;
+        binding.piece_size = end < count ? ops[end].number : binding.type->size;
+        if (read_piece(reader, ops + first, end - first, &binding))
+            array_push(reader->bindings, &binding);
+        binding.piece_offset += binding.piece_size;
+    }
+}
+
+static void add_variable(const struct reader *reader, Dwarf_Die *variable, Dwarf_Die *scope)
+{
+    Dwarf_Attribute location;
+    Dwarf_Addr base, start, end;
+    Dwarf_Op *ops;
+    size_t count;
+
+    if (!dwarf_attr(variable, DW_AT_location, &location))
+        return;
+    struct binding binding = {.type = type_of(reader->catalog, variable),
+                              .name = dwarf_diename(variable)};
+    for (ptrdiff_t at = 0;
+         (at = dwarf_getlocations(&location, at, &base, &start, &end, &ops, &count)) > 0;) {
+        binding.is_resident = end == UINT64_MAX;
+        if (binding.is_resident) {
+            for (ptrdiff_t next = 0;
+                 (next = dwarf_ranges(scope, next, &base, &binding.start, &binding.end)) > 0;)
+                add_pieces(reader, ops, count, binding);
+            return;
+        }
+        /* gcc gives an empty range to a variable that it knows between two instructions. */
+        binding.start = start;
+        binding.end = MAX(end, start + 1);
+        add_pieces(reader, ops, count, binding);
+    }
+}
+
+static void add_call_site(const struct reader *reader, Dwarf_Die *die)
+{
+    struct call_site site;
+    Dwarf_Attribute attribute;
+
+    if ((die_reference(die, DW_AT_call_origin, &site.callee) ||
+         die_reference(die, DW_AT_abstract_origin, &site.callee)) &&
+        !dwarf_formaddr(dwarf_attr(die, DW_AT_call_return_pc, &attribute)
+                            ?: dwarf_attr(die, DW_AT_low_pc, &attribute),
+                        &site.return_address))
+        array_push(reader->call_sites, &site);
+}
+
+/* `scope` is the nearest entry that has addresses. */
+static void read_children(const struct reader *reader, Dwarf_Die *parent, Dwarf_Die *scope,
+                          int nesting)
+{
+    DIE_FOREACH_CHILD(child, parent)
+    {
+        const int tag = dwarf_tag(&child);
+
+        if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) {
+            add_variable(reader, &child, scope);
+        } else if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) {
+            add_call_site(reader, &child);
+        } else if (nesting < MAX_NESTING &&
+                   (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine ||
+                    tag == DW_TAG_GNU_formal_parameter_pack)) {
+            const bool has_code =
+                dwarf_hasattr(&child, DW_AT_low_pc) || dwarf_hasattr(&child, DW_AT_ranges);
+
+            read_children(reader, &child, has_code ? &child : scope, nesting + 1);
+        }
+    }
+}
+
+void variables_read(const struct arch *arch, struct module *module, Dwarf_Die *function,
+                    UT_array *bindings, UT_array *call_sites)
+{
+    struct reader reader = {arch, catalog_of(module), REGISTER_NONE, 0, bindings, call_sites};
+    Dwarf_Attribute attribute;
+    struct binding base;
+    Dwarf_Op *ops;
+    size_t count;
+
+    module_load_locations(module);
+    if (dwarf_attr(function, DW_AT_frame_base, &attribute) &&
+        !dwarf_getlocation(&attribute, &ops, &count) && count == 1 &&
+        read_base(&reader, ops, &base)) {
+        reader.frame_base = base.base;
+        reader.frame_offset = base.offset;
+    }
+    read_children(&reader, function, function, 0);
+}

@@ -1,0 +1,32 @@
+/* What DWARF says of one function: where its variables are, and what its calls return. */
+#pragma once
+
+#include "debuginfo/types/type.h"
+
+enum binding_kind {
+    BINDING_VALUE,  /* the value is the register plus `offset` */
+    BINDING_MEMORY, /* it is stored at that address */
+};
+
+enum { BINDING_CFA = ARCH_MAX_REGISTERS };
+
+/* Where a variable, or a piece of it, is over a range of code. */
+struct binding {
+    uint64_t start, end;
+    enum binding_kind kind;
+    int8_t base;      /* a register, or BINDING_CFA */
+    bool is_resident; /* it has no other place */
+    int64_t offset;
+    const struct type *type;
+    const char *name;
+    uint64_t piece_offset, piece_size;
+};
+
+struct call_site {
+    uint64_t return_address;
+    Dwarf_Die callee;
+};
+
+/* Appends to both arrays. Inner scopes come after outer ones. */
+void variables_read(const struct arch *arch, struct module *module, Dwarf_Die *function,
+                    UT_array *bindings, UT_array *call_sites);
