@@ -22,7 +22,6 @@ GDB = ["gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off"]
 @dataclass
 class Run:
     seconds: float
-    peak_megabytes: float  # of the largest process that it waited for, itself included
     output: str  # standard output and error
 
     def number(self, name: str) -> float:
@@ -56,6 +55,26 @@ def last_event(path: Path) -> Any:
         return json.loads(file.read().splitlines()[-1])
 
 
+def peak_megabytes(*argv: object) -> float:
+    """The most that the command and all its descendants held, counting shared pages once."""
+
+    def kilobytes(pid: str) -> int:
+        try:
+            own = re.search(r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)
+            lists = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")]
+        except OSError:
+            return 0
+        return (int(own[1]) if own else 0) + sum(map(kilobytes, "".join(lists).split()))
+
+    quiet = subprocess.DEVNULL
+    process = subprocess.Popen([*map(str, argv)], stdin=quiet, stdout=quiet, stderr=quiet)
+    peak = 0
+    while process.poll() is None:
+        peak = max(peak, kilobytes(str(process.pid)))
+        time.sleep(0.005)
+    return peak / 1024
+
+
 def median(measure: Callable[[], float], times: int = 3) -> float:
     return statistics.median(measure() for _ in range(times))
 
@@ -80,11 +99,10 @@ class Bench:
             process = subprocess.Popen(
                 [str(word) for word in argv], stdin=subprocess.DEVNULL, stdout=sink, stderr=output
             )
-            _, ending, usage = os.wait4(process.pid, 0)
+            process.wait()
             seconds = time.monotonic() - start
-            process.returncode = os.waitstatus_to_exitcode(ending)
             output.seek(0)
-            run = Run(seconds, usage.ru_maxrss / 1024, output.read())
+            run = Run(seconds, output.read())
         if status is not None and process.returncode != status:
             raise RuntimeError(f"{argv} ended with {process.returncode}:\n{run.output[-2000:]}")
         return run

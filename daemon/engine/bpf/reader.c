@@ -3,6 +3,7 @@
 
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 
@@ -10,7 +11,7 @@
 /* Longer than the BPF program goes on taking traps for the same copy. */
 #define COPY_OVER (20 * MILLISECOND)
 
-enum { QUIET_POLLS = 25 };
+enum { QUIET_POLLS = 25, READER_NICENESS = -15 };
 
 struct entry {
     struct probe *probe;
@@ -150,6 +151,8 @@ static struct error *load(struct engine_host *host)
         return error_errno("cannot map the BPF ring");
     reader->wake = source_woken(host->loop, TAKE_FD(maps.fds[1]), on_wake, reader);
     reader->poll = source_timer(host->loop, on_poll, reader);
+    /* On a busy machine the ring fills in a few time slices. Only root's own workers may do this. */
+    setpriority(PRIO_PROCESS, 0, READER_NICENESS);
     host->bpf = TAKE(reader);
     return NULL;
 }

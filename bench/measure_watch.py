@@ -1,0 +1,86 @@
+"""A hit with its values and stack, beside the bare trap, perf, bpftrace and gdb."""
+
+import json
+import re
+import subprocess
+import time
+
+from bench.harness import DEBUGDCTL, Bench, gdb, median, peak_megabytes
+from bench.loop import DEPTH, Loop
+
+WRITES = 1_000_000
+WATCH = ("watch", "watched")
+
+
+def measure_perf(bench: Bench, loop: Loop, ours: float) -> None:
+    """A tenth of the hits: perf writes 8 KiB for each, and its time grows in line."""
+    writes = WRITES // 10
+    data = bench.scratch / "perf.data"
+    record = ["perf", "record", "-o", data, "-m", "256M", "-c", "1", "--call-graph", "dwarf"]
+    recording = bench.run(*record, "-e", f"mem:{loop.address}/8:wu", loop.program, writes, DEPTH)
+    script = bench.run("perf", "script", "-i", data, stdout=bench.scratch / "perf.txt")
+    data.unlink()
+    theirs = (recording.seconds + script.seconds) * 1e6 / writes
+    bench.faster("watch: start to last line, a hit", ours, "perf record + script", theirs, "µs", 6)
+
+
+def measure_bpftrace(bench: Bench, loop: Loop, ours: float) -> None:
+    writes = WRITES // 5
+    action = f'printf("hit %ld%s", *(int64 *){loop.address}, ustack)'
+    program = f"watchpoint:{loop.address}:8:w {{ {action} }}"
+    report = bench.scratch / "bpftrace.txt"
+    command = f"{loop.program} {writes} {DEPTH}"
+    run = bench.run("bpftrace", "-e", program, "-c", command, stdout=report, status=None)
+    seen = len(re.findall(r"^hit ", report.read_text(), re.MULTILINE))
+    peer = f"bpftrace, which lost {1 - seen / writes:.0%}"
+    bench.faster("watch: a hit, in the target", ours, peer, run.number("microseconds"), "µs")
+
+
+def measure_gdb(bench: Bench, loop: Loop, ours: float) -> None:
+    script = bench.scratch / "watch.gdb"
+    script.write_text("break main\nrun\nwatch watched\ncommands\nbt\ncontinue\nend\ncontinue\n")
+    theirs = loop.cost(*gdb(f"source {script}"), "--args", writes=1000)
+    bench.faster("watch: a hit, in the target", ours, "gdb, with a backtrace", theirs, "µs")
+
+
+def measure_first_hit(bench: Bench, loop: Loop) -> None:
+    target = [loop.program, 1, DEPTH]
+    theirs = [*gdb("starti", "watch watched", "continue", "bt"), "--args", *target]
+    bench.faster(
+        "watch: command to first hit",
+        median(lambda: bench.run(DEBUGDCTL, *WATCH, "-n", 1, "--", *target).seconds * 1e3, 5),
+        "gdb",
+        median(lambda: bench.run(*theirs).seconds * 1e3, 5),
+        "ms",
+    )
+
+
+def seconds_to_arm(bench: Bench, loop: Loop, threads: int) -> float:
+    with bench.started([loop.program, 1, DEPTH, threads]) as target:
+        start = time.monotonic()
+        command = [str(DEBUGDCTL), *WATCH, "--json", "-p", str(target.pid)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as watcher:
+            assert watcher.stdout and json.loads(watcher.stdout.readline())["event"] == "armed"
+            seconds = time.monotonic() - start
+            watcher.terminate()
+        return seconds
+
+
+def measure(bench: Bench) -> None:
+    loop = Loop(bench)
+    trap = median(loop.bare_trap)
+    run = loop.ours(*WATCH, writes=WRITES)
+    cost = run.number("microseconds")
+    bench.within("watch: a hit, in the target", cost, "the bare trap", trap, "µs", 1.3)
+    bench.figure("watch: lost of 1,000,000", loop.lost, "hits", 0)
+    command = [DEBUGDCTL, *WATCH, "--json", "--", loop.program]
+    few, many = (peak_megabytes(*command, writes, DEPTH) for writes in (WRITES // 10, WRITES))
+    bench.within("watch: memory for 1,000,000 hits", many, "100,000 hits", few, "MB", 1.2)
+    deep = loop.our_cost(*WATCH, "--stack", 10 * DEPTH, writes=WRITES // 10, depth=10 * DEPTH)
+    bench.within("watch: a hit 140 calls deep", deep, "14 calls deep", cost, "µs", 10)
+    measure_perf(bench, loop, run.seconds * 1e6 / WRITES)
+    measure_bpftrace(bench, loop, cost)
+    measure_gdb(bench, loop, cost)
+    measure_first_hit(bench, loop)
+    bench.figure("watch: arming 1,000 threads", seconds_to_arm(bench, loop, 1000), "s", 0.3)
+    bench.figure("watch: arming 10,000 threads", seconds_to_arm(bench, loop, 10_000), "s", 3)
