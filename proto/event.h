@@ -106,6 +106,9 @@ struct mapping_event {
     char path[];
 };
 
+/* The reason of EVENT_ENDED where a STOPPED_FOR_GOOD record follows. */
+#define ENDED_WITH_PROCESS "the process ended"
+
 struct watch_event {
     struct event event;
     struct tally tally;

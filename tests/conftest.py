@@ -4,6 +4,7 @@ import pytest
 
 from guests.guest import Guest
 from support import build
+from support.ctl import Ctl
 from support.machine import Host
 
 
@@ -32,3 +33,11 @@ def machine(request, tmp_path_factory):
 def compile_program(tmp_path_factory, machine):
     """compile_program("threads.c", "-O0", compiler="clang") builds from tests/programs, once."""
     return build.Compiler(tmp_path_factory.mktemp("programs"), machine)
+
+
+@pytest.fixture
+def ctl(machine):
+    """Runs debugdctl, and ends whatever a test has left running."""
+    runner = Ctl(machine)
+    yield runner
+    runner.close()

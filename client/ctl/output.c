@@ -43,25 +43,36 @@ void output_close(struct output *output)
 {
     if (!output->buffer.d)
         return;
-    output_flush(output);
+    output_drain(output);
     close(output->fd);
     utstring_done(&output->buffer);
     output->buffer.d = NULL;
 }
 
-static bool wait_for_reader(const struct output *output)
+/* False if the caller is wanted elsewhere. */
+static bool wait_for_reader(struct output *output)
 {
     struct pollfd waits[] = {{output->fd, POLLOUT, 0}, {output->interrupts, POLLIN, 0}};
+    const uint64_t now = clock_now();
+    const uint64_t left = (MAX(output->deadline, now) - now + MILLISECOND - 1) / MILLISECOND;
 
-    poll(waits, COUNT_OF(waits), -1);
-    return waits[0].revents || poll(waits, 1, PATIENCE_MS);
+    if (!output->is_impatient) {
+        poll(waits, COUNT_OF(waits), output->deadline ? (int)MIN(left, INT32_MAX) : -1);
+        return waits[0].revents;
+    }
+    if (!poll(waits, 1, PATIENCE_MS)) {
+        output->failure = EPIPE;
+        say("the reader has stalled, so the rest of the output is dropped");
+    }
+    return true;
 }
 
 void output_flush(struct output *output)
 {
-    const UT_string *buffer = &output->buffer;
+    UT_string *buffer = &output->buffer;
+    size_t at = 0;
 
-    for (size_t at = 0; at < buffer->i && !output->failure;) {
+    while (at < buffer->i && !output->failure) {
         const ssize_t written = write(output->fd, buffer->d + at, buffer->i - at);
 
         if (written >= 0)
@@ -69,9 +80,18 @@ void output_flush(struct output *output)
         else if (errno != EAGAIN && errno != EINTR)
             output->failure = errno;
         else if (!wait_for_reader(output))
-            output->failure = EPIPE;
+            break;
     }
-    output->buffer.i = 0;
+    buffer->i = output->failure ? 0 : buffer->i - at;
+    memmove(buffer->d, buffer->d + at, buffer->i);
+}
+
+void output_drain(struct output *output)
+{
+    output->deadline = 0;
+    output_flush(output);
+    output->is_impatient |= utstring_len(&output->buffer) > 0;
+    output_flush(output);
 }
 
 struct error *output_error(const struct output *output)

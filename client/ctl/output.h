@@ -7,7 +7,11 @@
 
 struct output {
     int fd;
-    int interrupts; /* readable when the user wants out, and will not wait for a reader; or -1 */
+    /* output_flush leaves a slow reader's share in the buffer once this is readable, or at the
+     * deadline, so that the caller can act. They may be -1 and 0. */
+    int interrupts;
+    uint64_t deadline;
+    bool is_impatient; /* a reader that takes nothing for a second is given up */
     bool is_terminal, has_colour;
     int failure; /* the errno that ended the output; what comes later is dropped */
     UT_string buffer;
@@ -15,9 +19,11 @@ struct output {
 
 /* A NULL `path` is standard output. */
 MUST_USE struct error *output_open(struct output *output, const char *path);
-/* Flushes. Accepts a zeroed output. */
+/* Drains. Accepts a zeroed output. */
 void output_close(struct output *output);
 void output_flush(struct output *output);
+/* Writes everything; an interrupt only makes it impatient. */
+void output_drain(struct output *output);
 /* Why not all was written; NULL if it was, or if the reader only left. */
 MUST_USE struct error *output_error(const struct output *output);
 

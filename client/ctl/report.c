@@ -269,7 +269,7 @@ void report_finish(struct report *report)
     if (report->has_exit)
         report->format->exit(report->format, &report->exited, report->exit_status);
     report->format->summary(report->format, current_totals(report));
-    output_flush(report->output);
+    output_drain(report->output);
     if (report->output->failure || report->settings.also_says_totals)
         say_totals(&report->totals);
 }

@@ -89,6 +89,8 @@ static void take_signals(struct run *run)
     while (read(run->signals, &signal, sizeof signal) == sizeof signal) {
         if (signal.ssi_signo == SIGCHLD)
             continue;
+        /* One Ctrl-C ends the watch, but still lets a pager show the rest. */
+        run->output.is_impatient |= run->was_interrupted || signal.ssi_signo != SIGINT;
         run->was_interrupted = true;
         if (run->child && signal.ssi_code != SI_KERNEL)
             kill(run->child, (int)signal.ssi_signo);
@@ -102,6 +104,7 @@ struct error *run_wait(struct run *run, uint64_t deadline)
 {
     struct output *output = &run->output;
 
+    output->deadline = deadline;
     output_flush(output);
 
     const uint64_t now = clock_now();
@@ -116,8 +119,12 @@ struct error *run_wait(struct run *run, uint64_t deadline)
     if (waits[2].revents)
         output->failure = EPIPE;
     run->was_interrupted |= output->failure != 0;
-    if (waits[1].revents)
+    if (waits[1].revents) {
         take_signals(run);
+        return NULL;
+    }
+    if (deadline && clock_now() >= deadline && utstring_len(&output->buffer))
+        return NULL;
     return waits[0].revents ? session_dispatch(run->session) : NULL;
 }
 

@@ -18,7 +18,7 @@ struct job {
     struct report *report;
     struct subject *subjects;
     pid_t target;
-    bool is_ending, told_at;
+    bool is_ending, told_at, checked_ignored;
     pid_t last_pid, last_tid; /* of the latest hit that counted */
     bool is_left_stopped, is_name_missing;
 };
@@ -93,7 +93,7 @@ static const char *wrapper_hint(const struct job *job)
     bool is_likely = command && options_is_script(command[0]);
 
     for (size_t i = 1; command && command[i]; i++)
-        is_likely |= options_is_program(command[i]);
+        is_likely |= options_is_program(command[i]) || !strcmp(command[i], "-c");
     return is_likely && !job->options->session.follow_forks
                ? "\nIf it is in a program that the command starts, add --forks."
                : "";
@@ -149,12 +149,30 @@ static void on_stop(void *context, const struct stop *stop)
         report_say(job->report, "cannot leave the process stopped: %s", error->message);
 }
 
+/* Only once the libraries are loaded, since one of them may have the function. */
+static void check_ignored(struct job *job, struct process *process)
+{
+    const struct stack_rules *rules = &job->options->session.stacks;
+    AUTO(array_free) UT_array *addresses = ARRAY_NEW(uint64_t);
+
+    if (TAKE_AS(job->checked_ignored, true) || job->options->session.follow_forks)
+        return;
+    for (size_t i = 0; i < rules->ignored_count; i++) {
+        AUTO(error_free)
+        struct error *error = lines_find_location(process->space, rules->ignored[i], addresses);
+
+        if (error && error->code == ERROR_NOT_FOUND)
+            report_say(job->report, "--ignore %s: %s", rules->ignored[i], error->message);
+    }
+}
+
 static void on_exit_of(void *context, struct process *process, int status)
 {
     struct job *job = context;
 
     if (process->pid != job->target || job->run.status)
         return;
+    check_ignored(job, process);
     if (status < 0 && job->run.child)
         status = run_peek_status(&job->run);
     /* A command's success is no news. */
@@ -181,7 +199,7 @@ static bool is_over(const struct job *job)
             return false;
     /* More may come of a process that has exec'd, or is about to tell of its end. */
     return job->is_ending || !session->processes ||
-           (!session->settings.follow_forks && !process_is_exiting(session->processes));
+           (!session->settings.follow_forks && !session->processes->is_exiting);
 }
 
 static struct error *arm(struct job *job)
@@ -194,8 +212,10 @@ static struct error *arm(struct job *job)
     for (size_t i = 0; i < options->what_count; i++)
         TRY(watch_add(process, options->whats[i], &options->watch, &job->subjects[i],
                       &job->subjects[i].watch));
-    if (!job->run.child)
+    if (!job->run.child) {
+        check_ignored(job, process);
         return NULL;
+    }
     output_flush(&job->run.output);
     TRY(process_start(process));
     job->run.is_started = true;
@@ -230,8 +250,7 @@ static void tell_unarmed(struct job *job)
         if (watch->was_armed || report_is_full(job->report))
             continue;
         if (subject->awaits_name)
-            report_say(job->report, "%s was never armed: nothing that was loaded defines %s%s",
-                       watch->what, watch->settings.at ? "the names it needs" : "it",
+            report_say(job->report, "%s was never armed: %s%s", watch->what, watch->missing,
                        wrapper_hint(job));
         else if (watch->settings.at && !watch->settings.follow)
             report_say(job->report, "%s was never armed: no thread got to %s", watch->what,

@@ -114,6 +114,11 @@ static struct error *wait_for_library(struct binding *binding, const char *text,
     binding->object.pointer_count = 0;
     wait_with(binding, error->message);
     binding->is_name_missing = true;
+    /* Near matches may be in a library that is there only for a while. */
+    if (!binding->watch->missing || strstr(error->message, "did you mean")) {
+        free(binding->watch->missing);
+        binding->watch->missing = TAKE(error->message);
+    }
     return NULL;
 }
 

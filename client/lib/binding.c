@@ -3,6 +3,7 @@
 
 #include <utlist.h>
 
+#include "client/lib/frames.h"
 #include "client/lib/linker.h"
 #include "client/lib/session.h"
 
@@ -33,6 +34,14 @@ static void binding_free(struct binding *binding)
     free(binding);
 }
 
+/* It goes before anything else tells that the process is ending. */
+static bool has_lost_memory(const struct process *process)
+{
+    AUTO_CLOSE int live = proc_open_live(process->dir);
+
+    return live < 0 || !proc_number(live, "status", "VmSize", 0);
+}
+
 static void end_quietly(struct binding *binding)
 {
     binding_disarm(binding);
@@ -48,7 +57,9 @@ static void binding_end(struct binding *binding, enum watch_state how, const cha
         return;
     end_quietly(binding);
 
-    const bool is_with_process = process_is_exiting(process);
+    const bool is_with_process =
+        how == WATCH_FAILED ? has_lost_memory(process) : !strcmp(reason, ENDED_WITH_PROCESS);
+    process->is_exiting |= is_with_process;
     SESSION_TELL(process->session, change,
                  &(struct watch_change){.watch = binding->watch,
                                         .process = process,
@@ -258,6 +269,16 @@ void bindings_take_hook(struct process *process, const struct hook *hook,
             binding->is_stale = true;
     }
     settle_all(process);
+}
+
+bool binding_admits(struct binding *binding, const struct hit_event *record)
+{
+    if (!binding->frame_exit.address ||
+        !frames_was_left(binding->process, &binding->frame_exit, record))
+        return true;
+    binding_end(binding, WATCH_ENDED, "the function whose frame held it was left");
+    remove_idle_hooks(binding->process);
+    return false;
 }
 
 void bindings_take_loss(struct process *process, struct binding *lost, const struct hook *hook,

@@ -42,6 +42,8 @@ void bindings_forget(struct process *process, const struct watch *watch);
 /* A thread is held at a hook. */
 void bindings_take_hook(struct process *process, const struct hook *hook,
                         const struct stop_event *stop);
+/* False if the hit is on bytes of a frame that has been left; the binding has then ended. */
+bool binding_admits(struct binding *binding, const struct hit_event *record);
 /* The daemon ended the probe of `binding`, or with NULL that of `hook`. */
 void bindings_take_loss(struct process *process, struct binding *binding, const struct hook *hook,
                         const char *reason);

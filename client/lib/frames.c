@@ -1,6 +1,7 @@
 /* The life of bytes on a stack. */
 #include "client/lib/frames.h"
 
+#include "client/lib/hit.h"
 #include "debuginfo/symbols.h"
 #include "debuginfo/unwind/unwind.h"
 
@@ -16,27 +17,55 @@ static bool is_own_variable(struct process *process, uint64_t address, uint64_t 
            !symbols_at(process->space, address, &global);
 }
 
-bool frames_find_exit(struct process *process, const struct thread_frame *frame, uint64_t address,
-                      bool is_variable, struct hook *exit)
+static bool find_holder(struct process *process, struct unwind_input input, bool is_return_address,
+                        uint64_t address, bool is_variable, struct hook *exit)
 {
     const struct arch *arch = process->arch;
-    struct registers registers = frame->registers, caller;
-    const struct unwind_input input = {.registers = &registers, .memory = &process->memory};
-    bool is_return_address = frame->is_return_address;
+    struct registers registers = *input.registers, caller;
     uint64_t cfa;
 
+    input.registers = &registers;
     for (int depth = 0; depth < FRAMES_MAX; depth++, registers = caller) {
         const uint64_t bottom = registers.value[arch->sp] - (depth ? 0 : RED_ZONE_MAX);
 
         if (unwind_step(process->space, &input, &is_return_address, &caller, &cfa) != UNWIND_CALLER)
             return false;
+        /* A signal frame may span two stacks, and all that lies between them. */
+        if (!is_return_address)
+            continue;
         if ((is_variable && !depth && is_own_variable(process, address, cfa)) ||
             (address >= bottom && address < cfa && cfa - bottom < FRAME_SIZE_MAX)) {
-            *exit = (struct hook){.address = caller.value[arch->pc],
-                                  .lowest_sp = caller.value[arch->sp],
-                                  .tid = frame->tid};
+            exit->address = caller.value[arch->pc];
+            exit->lowest_sp = caller.value[arch->sp];
             return true;
         }
     }
     return false;
+}
+
+bool frames_find_exit(struct process *process, const struct thread_frame *frame, uint64_t address,
+                      bool is_variable, struct hook *exit)
+{
+    const struct unwind_input input = {.registers = &frame->registers, .memory = &process->memory};
+
+    exit->tid = frame->tid;
+    return find_holder(process, input, frame->is_return_address, address, is_variable, exit);
+}
+
+bool frames_was_left(struct process *process, const struct hook *exit,
+                     const struct hit_event *record)
+{
+    struct record_stack copy;
+    struct hook holder;
+    uint64_t start;
+
+    record_stack_init(&copy, record, UNWIND_AUTO);
+    if (record->tid != exit->tid ||
+        !find_holder(process, copy.input, false, exit->lowest_sp - 1, false, &holder))
+        return false;
+    /* A return address that leads to no code was overwritten, perhaps by this very hit. */
+    if (holder.address != exit->address &&
+        space_instruction_boundary(process->space, holder.address - 1, &start))
+        return true;
+    return holder.lowest_sp != exit->lowest_sp;
 }

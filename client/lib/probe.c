@@ -62,8 +62,11 @@ static void take_hit(struct probe *probe, const struct hit_event *record)
 {
     struct session *session = probe->process->session;
     struct tally tally = record->tally;
-    const struct hit *hit = hit_read(session->hit_reader, probe, record);
 
+    if (probe->binding && !binding_admits(probe->binding, record))
+        probe->is_void = true;
+
+    const struct hit *hit = probe->is_void ? NULL : hit_read(session->hit_reader, probe, record);
     tally.filtered += !hit;
     tell_tally(probe, &tally);
     if (!hit)

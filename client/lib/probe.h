@@ -16,6 +16,7 @@ struct probe {
     enum engine_kind engine;
     struct process *process;
     bool is_removed; /* its remaining records are on their way */
+    bool is_void;    /* its bytes have ceased to be the object, so its hits mean nothing */
     bool is_hook;
     struct hook hook;
 

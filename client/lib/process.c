@@ -179,13 +179,6 @@ struct error *process_resume(struct process *process, const struct thread_action
     return NULL;
 }
 
-bool process_is_exiting(const struct process *process)
-{
-    AUTO_CLOSE int live = proc_open_live(process->dir);
-
-    return process->has_ended || live < 0 || !proc_number(live, "status", "VmSize", 0);
-}
-
 void process_signal(const struct process *process, int signal)
 {
     pidfd_send_signal(process->pidfd, signal, NULL, 0);

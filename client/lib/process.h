@@ -33,6 +33,7 @@ struct process {
     bool saw_exec;
     bool is_seized;       /* by process_seize */
     bool may_get_stopped; /* so a daemon that dies may leave it that way */
+    bool is_exiting;      /* its watches have ended, and the `exit` handler is about to be called */
     bool has_ended;
     struct binding *bindings; /* a list: its share of each watch */
     struct probe *probes;     /* a list */
@@ -74,8 +75,6 @@ MUST_USE struct error *process_start(struct process *process);
 MUST_USE struct error *process_interrupt(struct process *process);
 MUST_USE struct error *process_resume(struct process *process, const struct thread_action *actions,
                                       size_t count, bool only);
-/* Whether it has ended or is about to, so that the `exit` handler is sure to be called. */
-bool process_is_exiting(const struct process *process);
 void process_signal(const struct process *process, int signal);
 
 /* Ends its watches and frees it, even on failure. Records that are still on their way are dropped:

@@ -68,5 +68,6 @@ void watch_free(struct watch *watch)
     free((char *)watch->settings.condition);
     free((char *)watch->settings.at);
     free(watch->what);
+    free(watch->missing);
     free(watch);
 }

@@ -33,6 +33,7 @@ struct watch {
     struct watch_settings settings;
     void *data; /* the front end's own */
     bool was_armed;
+    char *missing; /* the most helpful account so far of a name that was not found, or NULL */
     size_t live_bindings, probes;
     struct watch *prev, *next;
 };

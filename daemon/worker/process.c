@@ -145,10 +145,10 @@ void process_ended(struct process *process, int status)
                               .reason = STOPPED_FOR_GOOD,
                               .detail = status};
 
-    watches_end(process, "the process ended");
+    watches_end(process, ENDED_WITH_PROCESS);
     if (!process->is_stray)
         target_emit(&process->target, &stop.event);
-    process_detach(process, "the process ended", false);
+    process_detach(process, ENDED_WITH_PROCESS, false);
 }
 
 size_t process_count_threads(const struct process *process)
