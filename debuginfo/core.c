@@ -205,6 +205,17 @@ static void place_libraries(struct core *core, const char *program)
     }
 }
 
+static void place_generated_code(struct core *core)
+{
+    ARRAY_FOREACH (const GElf_Phdr, segment, core->image->segments)
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && !space_region_at(core->space, segment->p_vaddr))
+            space_map_module(core->space,
+                             &(struct mapping){.start = segment->p_vaddr,
+                                               .end = segment->p_vaddr + segment->p_memsz,
+                                               .protection = PROT_EXEC},
+                             NULL);
+}
+
 static void place_vdso(struct core *core)
 {
     const uint64_t start = auxv_value(core, AT_SYSINFO_EHDR);
@@ -258,6 +269,7 @@ struct error *core_open(struct module_cache *cache, const char *path, const char
     TRY(place_program(core, program));
     place_libraries(core, program);
     place_vdso(core);
+    place_generated_code(core);
     *opened = TAKE(core);
     return NULL;
 }

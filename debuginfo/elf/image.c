@@ -255,6 +255,17 @@ struct span image_contents(struct image *image, const char *name, uint64_t *addr
     return data && data->d_buf ? (struct span){data->d_buf, data->d_size} : (struct span){0};
 }
 
+bool image_is_stub(const struct image *image, uint64_t address)
+{
+    static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+    GElf_Shdr header;
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (image_section(image, names[i], &header) && address - header.sh_addr < header.sh_size)
+            return true;
+    return false;
+}
+
 bool image_has_dwarf(const struct image *image)
 {
     GElf_Shdr header;

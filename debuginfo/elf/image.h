@@ -48,6 +48,9 @@ Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *h
 /* A section's contents, inflated. `address` may be NULL. */
 struct span image_contents(struct image *image, const char *name, uint64_t *address);
 
+/* Whether `address` is in a PLT. */
+bool image_is_stub(const struct image *image, uint64_t address);
+
 bool image_has_dwarf(const struct image *image);
 /* Compressed sections that few look-ups need read as zeros until image_contents asks for them. */
 Dwarf *image_dwarf(struct image *image);

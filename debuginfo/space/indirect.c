@@ -50,7 +50,6 @@ static bool read_answer(const struct question *question, uint64_t slot, uint64_t
     const struct arch *arch = question->space->arch;
     const struct image *image = question->owner->module->image;
     uint8_t bytes[8];
-    GElf_Shdr stubs;
 
     if (!memory_read(&question->space->memory, slot, bytes, arch->word_size))
         return false;
@@ -61,7 +60,7 @@ static bool read_answer(const struct question *question, uint64_t slot, uint64_t
            (region->loaded.module == question->owner->module ||
             !strcmp(region->loaded.module->path, "[vdso]")) &&
            *address != question->symbol->address &&
-           !(image_section(image, ".plt", &stubs) && *address - stubs.sh_addr < stubs.sh_size);
+           !image_is_stub(image, *address);
 }
 
 static bool ask_module(const struct question *question, const struct loaded_module *user,

@@ -25,7 +25,7 @@ struct search {
     uint64_t pc;
     bool is_return_address;
     struct symbol function; /* of size 0 if unknown */
-    bool from_entry;
+    bool is_stub, from_entry;
 
     UT_array *branches, *after_calls; /* paths yet to follow */
     uint8_t *seen;
@@ -82,7 +82,7 @@ static bool row_from_entry(const struct arch *arch, const struct trace *trace, s
     *row = (struct row){0};
     if (trace->registers[base].origin == ORIGIN_UNKNOWN)
         base = arch->fp;
-    if (arch->frame_chain.kind == CHAIN_BACK && !term_equal(trace->registers[arch->sp], cfa))
+    if (arch->frame_chain.kind == CHAIN_BACK && has_record(arch, trace, cfa))
         row->cfa = rule_of(RULE_SAVED, arch->sp, arch->frame_chain.caller_fp);
     else if (term_distance(cfa, trace->registers[base], &offset))
         row->cfa = rule_of(RULE_VALUE, base, offset);
@@ -115,9 +115,12 @@ static bool row_from_exit(const struct arch *arch, const struct trace *trace, st
 {
     const struct term sp = trace->registers[arch->sp];
     const struct term cfa = term_plus(sp, arch->link < 0 ? arch->word_size : 0);
+    int64_t rise;
 
-    /* With nothing to pop after a call, this is other code that follows one which never returns. */
-    if (term_equal(sp, trace->sp_at_call))
+    /* With nothing to pop after a call, this is other code that follows one which never returns.
+     * And a lazy PLT stub leaves with more on the stack than it came with. */
+    if (term_equal(sp, trace->sp_at_call) ||
+        (term_distance(sp, term_of(arch->sp), &rise) && rise < 0))
         return false;
     *row = (struct row){
         .cfa = rule_for(cfa, cfa),
@@ -130,14 +133,14 @@ static bool row_from_exit(const struct arch *arch, const struct trace *trace, st
     return row->cfa.kind != RULE_UNDEFINED && row->return_address.kind != RULE_UNDEFINED;
 }
 
-static bool is_exit(const struct insn *insn)
+static bool is_exit(const struct search *search, const struct insn *insn)
 {
     const struct memory_operand *slot = &insn->operands[0];
 
-    /* A jump through a fixed address is a PLT stub's, or a tail call. */
+    /* A jump through a fixed address is a tail call. */
     return insn->flow == FLOW_RETURN ||
-           (insn->flow == FLOW_JUMP && !insn->direct && insn->operand_count && slot->base < 0 &&
-            slot->index < 0);
+           (insn->flow == FLOW_JUMP && !insn->direct && (search->is_stub || (insn->operand_count && slot->base < 0 &&
+            slot->index < 0)));
 }
 
 static bool is_first_visit(struct search *search, uint64_t address)
@@ -157,10 +160,12 @@ static void postpone(UT_array *paths, const struct path *path, uint64_t address)
 static void note_body(struct search *search, const struct trace *trace)
 {
     const struct arch *arch = search->arch;
+    struct row row;
 
     if (search->from_entry && !search->body.cfa.kind &&
-        has_record(arch, trace, cfa_at_entry(arch)) && !row_from_entry(arch, trace, &search->body))
-        search->body = (struct row){0};
+        has_record(arch, trace, cfa_at_entry(arch)) && row_from_entry(arch, trace, &row) &&
+        row.return_address.kind == RULE_SAVED)
+        search->body = row;
 }
 
 /* Moves on by one instruction. False where the path ends, or is put aside. */
@@ -194,7 +199,7 @@ static bool follow(struct search *search, struct path *path, struct row *row)
              path->address - search->function.address >= search->function.size) ||
             !decoder_read(search->decoder, &search->code, path->address, &insn, NULL))
             break;
-        if (!search->from_entry && is_exit(&insn))
+        if (!search->from_entry && is_exit(search, &insn))
             return row_from_exit(arch, &path->trace, row);
         trace_run(&path->trace, arch, &insn);
         if (search->from_entry && search->is_return_address && insn.flow == FLOW_CALL &&
@@ -280,13 +285,16 @@ bool frame_pointer_row(struct space *space, uint64_t pc, bool is_return_address,
     }
     if (!symbols_at(space, pc - is_return_address, &search.function))
         search.function = (struct symbol){0};
+    search.is_stub = region_has_file(region) && image_is_stub(region->loaded.module->image, pc - region->loaded.bias);
     if (starts_at_entry(&search.function) && explore(&search, true, row))
         return true;
     if (is_return_address && search.body.cfa.kind) { /* behind a jump table */
         *row = search.body;
         return true;
     }
-    if (pc != search.function.address + search.function.size && explore(&search, false, row))
+    const bool is_past_end =
+ is_return_address && pc == search.function.address + search.function.size;
+    if (!is_past_end && explore(&search, false, row))
         return true;
     /* The ABI may demand a chain, and JIT compilers keep one for their profilers. */
     return is_return_address && (!region_has_file(region) || arch->frame_chain.kind == CHAIN_BACK) &&

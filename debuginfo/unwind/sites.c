@@ -4,6 +4,7 @@
 #include "debuginfo/space/state.h"
 #include "debuginfo/symbols.h"
 #include "debuginfo/unwind/cfi.h"
+#include "debuginfo/unwind/entries.h"
 #include "debuginfo/unwind/frame_pointer.h"
 #include "debuginfo/unwind/landmarks.h"
 #include "debuginfo/unwind/sframe.h"
@@ -47,12 +48,25 @@ static bool row_from_tables(const struct arch *arch, enum unwind_method method,
            row_from_sframe(arch, module->image, address, row);
 }
 
+/* A handler returns to a trampoline's first byte, and its entry need not cover the byte before. */
+static bool starts_signal_entry(struct space *space, uint64_t pc, struct row *row)
+{
+    const struct region *region = space_region_at(space, pc);
+    struct cfi_entry entry;
+    uint64_t start;
+
+    return region && region_has_file(region) &&
+           cfi_find_entry(region->loaded.module, pc - region->loaded.bias, &entry) &&
+           entry.is_signal_frame &&
+           cfi_row(space->arch, region->loaded.module, pc - region->loaded.bias, row, &start);
+}
+
 static bool find_row(struct space *space, const struct site_key *key, struct row *row)
 {
     const uint64_t pc = key->pc - key->is_return_address;
     const struct region *region = space_region_at(space, pc);
 
-    if (landmark_signal_row(space, key->pc, row))
+    if (landmark_signal_row(space, key->pc, row) || starts_signal_entry(space, key->pc, row))
         return true;
     if (region && region_has_file(region) &&
         row_from_tables(space->arch, key->method, region->loaded.module, pc - region->loaded.bias,
@@ -119,6 +133,7 @@ struct site *site_find(struct space *space, const struct site_key *key)
     site = site_new(space->arch, has_row ? &row : &(struct row){0});
     site->address_mask = row.is_signal_frame ? UINT64_MAX : address_mask(space);
     site->key = *key;
+    site->is_in_code = space_region_at(space, key->pc - key->is_return_address) || row.is_signal_frame;
     site->has_row = has_row;
     HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(*key), hash, site);
     space->parts[PART_ROWS] = (struct module_slot){table, sites_free};

@@ -14,7 +14,7 @@ struct site_key {
 struct site {
     struct site_key key;
     struct site *last_caller; /* most likely the next one too, which spares a look-up */
-    bool has_row, is_signal_frame, is_inferred;
+    bool is_in_code, has_row, is_signal_frame, is_inferred;
     int8_t is_after_call; /* -1 until asked */
     uint8_t rule_count;
     uint64_t address_mask; /* of the return address */

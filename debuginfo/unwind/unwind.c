@@ -102,29 +102,34 @@ ALWAYS_INLINE void restore_registers(const struct walk *walk)
 ALWAYS_INLINE struct site *caller_site(const struct walk *walk, uint64_t pc)
 {
     struct site *site = walk->site;
+    const enum unwind_method method = walk->input->method;
 
-    if (!site->last_caller || site->last_caller->key.pc != pc)
-        site->last_caller = site_find(
-            walk->space, &(struct site_key){pc, site->key.method, !site->is_signal_frame});
+    if (!site->last_caller || site->last_caller->key.pc != pc ||
+        site->last_caller->key.method != method)
+        site->last_caller =
+            site_find(walk->space, &(struct site_key){pc, method, !site->is_signal_frame});
     return site->last_caller;
 }
 
 /* Frames rise through one stack. Only a function that is in no call can do without one. */
-static bool is_plausible(const struct walk *walk, struct site *caller)
+ALWAYS_INLINE bool is_plausible(const struct walk *walk, struct site *caller)
 {
+    const struct site *site = walk->site;
     const uint64_t size = walk->cfa - walk->registers->value[walk->arch->sp];
 
-    if (walk->site->is_inferred &&
-        (size > MAX_INFERRED_FRAME || (!size && walk->site->key.is_return_address)))
+    if (site->is_signal_frame)
+        return true;
+    if (!caller->is_in_code || (!size && caller == site))
         return false;
-    return site_is_after_call(walk->space, caller);
+    if (site->is_inferred && (size > MAX_INFERRED_FRAME || (!size && site->key.is_return_address)))
+        return false;
+    return !walk->is_doubtful || site_is_after_call(walk->space, caller);
 }
 
-ALWAYS_INLINE enum unwind_result step(struct walk *walk)
+/* `*is_refuted` says that the row could be applied, but led nowhere. */
+ALWAYS_INLINE enum unwind_result apply_row(struct walk *walk, bool *is_refuted)
 {
-    const struct arch *arch = walk->arch;
     const struct site *site = walk->site;
-    const uint64_t sp = walk->registers->value[arch->sp];
     uint64_t pc;
 
     if (!site->has_row)
@@ -136,16 +141,31 @@ ALWAYS_INLINE enum unwind_result step(struct walk *walk)
         return UNWIND_UNKNOWN;
     pc &= site->address_mask;
     walk->is_doubtful |= site->is_inferred;
-    if (!site->is_signal_frame && !pc && !site->is_inferred)
+    if (!pc && site->key.is_return_address && !site->is_signal_frame && !site->is_inferred)
         return UNWIND_OUTERMOST;
     struct site *caller = caller_site(walk, pc);
-    if (!site->is_signal_frame &&
-        ((walk->cfa == sp && caller == site) || (walk->is_doubtful && !is_plausible(walk, caller))))
+    *is_refuted = !is_plausible(walk, caller);
+    if (*is_refuted)
         return UNWIND_UNKNOWN;
     restore_registers(walk);
-    register_set(walk->registers, arch->pc, pc);
+    register_set(walk->registers, walk->arch->pc, pc);
     walk->site = caller;
     return UNWIND_CALLER;
+}
+
+/* Hand-written assembly may have wrong CFI, as i386 memcpy does. Its code is then read instead. */
+ALWAYS_INLINE enum unwind_result step(struct walk *walk)
+{
+    for (;;) {
+        bool is_refuted = false;
+        const enum unwind_result result = apply_row(walk, &is_refuted);
+        const struct site_key *key = &walk->site->key;
+
+        if (!is_refuted || key->method != UNWIND_AUTO || walk->site->is_inferred)
+            return result;
+        walk->site =
+            site_find(walk->space, &(struct site_key){key->pc, UNWIND_FP, key->is_return_address});
+    }
 }
 
 static bool walk_start(struct walk *walk, struct space *space, const struct unwind_input *input,
