@@ -2,6 +2,7 @@
 #include "debuginfo/core.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -122,7 +123,7 @@ static bool is_other_build(const struct core *core, uint64_t address, const stru
     AUTO(image_free) struct image *headers = image_open(file_copy_headers(&dumped, address));
     const struct span id = headers ? image_build_id(headers) : (struct span){0};
 
-    return image->header.e_machine != core->arch->elf_machine ||
+    return arch_of_elf_header(image->file.bytes, image->file.size) != core->arch ||
            (id.size && !span_equal(id, image_build_id(image)));
 }
 
@@ -153,25 +154,49 @@ static struct error *place_program(struct core *core, const char *path)
     return NULL;
 }
 
-/* Another machine's libraries are sought under DEBUGD_SYSROOT and beside the program. A file of
- * another build is never used. */
+/* Another machine's libraries are sought under DEBUGD_SYSROOT, beside the program, and where
+ * Debian's cross packages put them. A file of another build is never used. */
 static struct module *find_library(const struct core *core, const char *path, uint64_t header,
                                    const char *program)
 {
-    char *candidates[] = {
-        xasprintf("%s%s", getenv("DEBUGD_SYSROOT") ?: "", path),
-        xasprintf("%.*s%s", (int)(basename(program) - program), program, basename(path)),
-    };
+    AUTO_FREE char *rooted = xasprintf("%s%s", getenv("DEBUGD_SYSROOT") ?: "", path);
+    AUTO_FREE char *beside =
+        xasprintf("%.*s%s", (int)(basename(program) - program), program, basename(path));
+    AUTO_FREE char *cross = xasprintf("/usr/*-linux-gnu/lib/%s", basename(path));
+    const char *candidates[] = {rooted, beside};
     struct module *module = NULL;
+    glob_t crossed = {0};
 
-    for (size_t i = 0; i < COUNT_OF(candidates); i++) {
-        AUTO_FREE char *candidate = candidates[i];
-        AUTO(image_free) struct image *image = module ? NULL : image_open(file_open(-1, candidate));
+    glob(cross, 0, NULL, &crossed);
+    for (size_t i = 0; i < COUNT_OF(candidates) + crossed.gl_pathc && !module; i++) {
+        const char *candidate =
+            i < COUNT_OF(candidates) ? candidates[i] : crossed.gl_pathv[i - COUNT_OF(candidates)];
+        AUTO(image_free) struct image *image = image_open(file_open(-1, candidate));
 
         if (image && !is_other_build(core, header, image))
             module = module_cache_add(core->space->cache, file_open(-1, candidate), path, -1);
     }
+    globfree(&crossed);
     return module;
+}
+
+/* For a core with no NT_FILE, as from qemu-user. */
+static void place_linked(struct core *core, const char *program)
+{
+    const struct loaded_module *modules;
+    const struct memory memory = core_memory(core);
+
+    if (!space_modules(core->space, &modules))
+        return;
+    AUTO(array_free) UT_array *links = space_links(core->space, &modules[0]);
+    ARRAY_FOREACH (const struct link, link, links) {
+        char path[PATH_MAX] = "";
+
+        memory.read(&memory, link->name, path, sizeof(path) - 1);
+        struct module *module = path[0] == '/' ? find_library(core, path, link->bias, program) : NULL;
+        if (module)
+            place_module(core, module, link->bias);
+    }
 }
 
 /* NT_FILE: a count, a page size, {start, end, page offset} for each mapping, and then the paths. */
@@ -267,7 +292,10 @@ struct error *core_open(struct module_cache *cache, const char *path, const char
     core->space = space_new(cache, core->arch, -1);
     core->space->memory = core_memory(core);
     TRY(place_program(core, program));
-    place_libraries(core, program);
+    if (core->files.size)
+        place_libraries(core, program);
+    else
+        place_linked(core, program);
     place_vdso(core);
     place_generated_code(core);
     *opened = TAKE(core);

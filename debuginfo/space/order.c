@@ -1,9 +1,9 @@
 /* The order in which the dynamic linker searches modules. */
 #include "debuginfo/space/state.h"
 
-enum { MAX_LINKS = 1 << 16 };
+enum { MAX_LINKS = 1 << 13 };
 /* Positions of words, in struct r_debug and in struct link_map. */
-enum { DEBUG_FIRST_LINK = 1, LINK_BIAS = 0, LINK_NEXT = 3 };
+enum { DEBUG_FIRST_LINK = 1, LINK_BIAS = 0, LINK_NAME = 1, LINK_NEXT = 3 };
 
 static uint64_t word_at(const struct space *space, uint64_t address, uint64_t position)
 {
@@ -31,6 +31,17 @@ static uint64_t first_link(const struct space *space, const struct loaded_module
     return 0;
 }
 
+UT_array *space_links(const struct space *space, const struct loaded_module *program)
+{
+    UT_array *links = ARRAY_NEW(struct link);
+
+    for (uint64_t at = first_link(space, program); at && utarray_len(links) < MAX_LINKS;
+         at = word_at(space, at, LINK_NEXT))
+        array_push(links,
+                   &(struct link){word_at(space, at, LINK_BIAS), word_at(space, at, LINK_NAME)});
+    return links;
+}
+
 static void append_once(UT_array *modules, const struct loaded_module *loaded)
 {
     if (!loaded->module || !loaded->module->image)
@@ -52,15 +63,11 @@ static void list_modules(struct space *space)
             append_once(space->modules, &regions[i].loaded);
 
     const struct loaded_module *program = utarray_front(space->modules);
-    uint64_t link = program ? first_link(space, program) : 0;
-    for (size_t links = 0; link && links < MIN(2 * count, MAX_LINKS); links++) {
-        const uint64_t bias = word_at(space, link, LINK_BIAS);
-
+    AUTO(array_free) UT_array *links = program ? space_links(space, program) : ARRAY_NEW(struct link);
+    ARRAY_FOREACH (const struct link, link, links)
         for (size_t i = 0; i < count; i++)
-            if (regions[i].loaded.bias == bias)
+            if (regions[i].loaded.bias == link->bias)
                 append_once(space->modules, &regions[i].loaded);
-        link = word_at(space, link, LINK_NEXT);
-    }
     /* For those that the list lacks: the kernel hands out addresses from the top down. */
     for (size_t i = count; i-- > 0;)
         append_once(space->modules, &regions[i].loaded);

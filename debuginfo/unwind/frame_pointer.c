@@ -11,7 +11,7 @@
 #include "debuginfo/unwind/landmarks.h"
 #include "debuginfo/unwind/trace.h"
 
-enum { MAX_INSTRUCTIONS = 1 << 15, MAX_PATHS = 1 << 10, SEEN_BITS = 1 << 18 };
+enum { MAX_INSTRUCTIONS = 1 << 15, MAX_PATHS = 1 << 10, SEEN_BITS = 1 << 18, MAX_EPILOGUE = 6 };
 
 struct path {
     uint64_t address;
@@ -299,4 +299,27 @@ bool frame_pointer_row(struct space *space, uint64_t pc, bool is_return_address,
     /* The ABI may demand a chain, and JIT compilers keep one for their profilers. */
     return is_return_address && (!region_has_file(region) || arch->frame_chain.kind == CHAIN_BACK) &&
            row_from_chain(arch, row);
+}
+
+/* gcc for Alpha, and older clang, say that the frame pointer is restored only after it has been. */
+void frame_pointer_mend_epilogue(struct space *space, uint64_t pc, struct row *row)
+{
+    const struct arch *arch = space->arch;
+    AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
+    const struct memory code = space_code(space);
+    struct trace trace;
+    struct insn insn;
+    struct row mended;
+
+    if (row->cfa.base != arch->fp || arch->fp == arch->sp || row->is_signal_frame)
+        return;
+    trace_begin(&trace);
+    for (int i = 0; i < MAX_EPILOGUE && decoder_read(decoder, &code, pc, &insn, NULL); i++) {
+        if (insn.flow == FLOW_RETURN && row_from_exit(arch, &trace, &mended))
+            *row = mended;
+        if (insn.flow != FLOW_NEXT || (insn.writes & REGISTER_BIT(arch->fp)))
+            return;
+        trace_run(&trace, arch, &insn);
+        pc += insn.length;
+    }
 }

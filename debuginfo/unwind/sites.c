@@ -70,8 +70,11 @@ static bool find_row(struct space *space, const struct site_key *key, struct row
         return true;
     if (region && region_has_file(region) &&
         row_from_tables(space->arch, key->method, region->loaded.module, pc - region->loaded.bias,
-                        row))
+                        row)) {
+        if (!key->is_return_address)
+            frame_pointer_mend_epilogue(space, pc, row);
         return true;
+    }
     if (landmark_is_start(space, pc)) {
         *row = (struct row){.return_address.kind = RULE_UNDEFINED};
         return true;

@@ -24,6 +24,9 @@
 
 enum { MAX_DEPTH = 128, PACKET_SIZE = 4096, METHODS = 4, GONE = -1, BLOCK = 256, BLOCKS = 64 };
 
+/* qemu has run a handler's first instruction, which may sign the link, by the time that it stops. */
+#define ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
+
 struct call {
     uint64_t return_address, sp;
     bool is_signal;
@@ -114,6 +117,8 @@ static int resume(struct run *run, bool steps, int signal)
     ask(run, "g");
     for (size_t column = 0; column < 32; column++)
         set_from_stub(run, arch_register_by_dwarf(run->arch, column), run->reply + 16 * column);
+    /* A stub with no target description, as Alpha's, has no `p` either. */
+    set_from_stub(run, run->arch->pc, run->reply + 16 * (size_t)run->stub_pc);
     set_from_stub(run, run->arch->pc, ask(run, "p%x", run->stub_pc));
     if (run->stub_link)
         set_from_stub(run, run->arch->link, ask(run, "p%x", run->stub_link));
@@ -173,7 +178,7 @@ static void push_trampoline(struct run *run)
 
     memory_read(&run->memory, sp, top, arch->word_size);
     const uint64_t address = arch->link < 0 ? bytes_load(top, arch->word_size, arch->big_endian)
-                                            : run->registers.value[arch->link];
+                                            : run->registers.value[arch->link] & ADDRESS_BITS;
     run->chain[run->depth - 1].is_signal = true;
     push(run, address, sp);
     if (run->stub && !space_region_at(run->space, address))

@@ -1,0 +1,237 @@
+"""The three unwinders: at every instruction, beside gdb, and on core files."""
+
+import os
+import random
+import re
+import shutil
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support import build
+from support.symbols import functions, holds_run, probe, probed, waiting
+
+AUTO, CFI, SFRAME, FP = range(4)
+PROGRAM = build.PROGRAMS / "call_chain.c"
+OWN_FUNCTIONS = set(re.findall(r"^FUNCTION .*?(\w+)\([\w *,.]*\)$", PROGRAM.read_text(), re.M))
+I386 = "-m32 -idirafter /usr/include/x86_64-linux-gnu"
+NO_TABLES = "-g0 -fno-asynchronous-unwind-tables -fno-unwind-tables"
+# qemu-user's name, and its gdb stub's numbers for the pc and the link register.
+EMULATED = {
+    "aarch64": ("aarch64", "32"),
+    "riscv64": ("riscv64", "32"),
+    "alpha": ("alpha", "64"),
+    "powerpc64le": ("ppc64le", "64", "67"),
+    "powerpc64": ("ppc64", "64", "67"),
+}
+
+
+@pytest.fixture
+def host(machine):
+    if not machine.is_host or machine.arch != "x86_64":
+        pytest.skip("runs on an x86-64 host")
+
+
+def walk(*argv):
+    """For each method, the functions at which a stack stopped short. None may be wrong."""
+    lines = subprocess.check_output([build.TOOLS / "call_chain", "tour", *argv], text=True)
+    *reports, steps = [line.split() for line in lines.splitlines()]
+    assert int(steps[1]) > 500
+    assert [report for report in reports if report[0] == "wrong"] == []
+    short = [Counter() for _ in range(4)]
+    for verdict, method, place in reports:
+        if verdict == "short" or int(method) == AUTO:
+            short[int(method)][place.partition("+")[0]] += 1
+    return short
+
+
+@pytest.mark.parametrize(
+    "compiler, flags, whole",
+    [
+        ("gcc", "", [CFI]),
+        ("gcc", "-fno-omit-frame-pointer -Wa,--gsframe", [CFI, SFRAME, FP]),
+        ("gcc", "-O0 -fstack-protector-all -fcf-protection", [CFI, FP]),
+        ("gcc", f"-fno-omit-frame-pointer {NO_TABLES}", [FP]),
+        ("clang", "-fno-omit-frame-pointer -momit-leaf-frame-pointer", [CFI, FP]),
+        ("gcc", f"{I386} -fno-omit-frame-pointer", [CFI, FP]),
+    ],
+)
+def test_every_instruction(host, compile_program, compiler, flags, whole):
+    short = walk(compile_program(PROGRAM, "-Wl,-z,now", *flags.split(), compiler=compiler))
+    assert not short[AUTO]
+    for method in whole:
+        # gcc realigns a stack by way of a third register, which only CFI can follow throughout.
+        assert set(short[method]) & OWN_FUNCTIONS <= ({"realigned"} if method != CFI else set())
+
+
+def test_every_instruction_of_lazy_binding(host, compile_program):
+    assert not walk(compile_program(PROGRAM, "-Wl,-z,lazy"))[AUTO]
+
+
+def cross_compile(target, source, output, *flags):
+    compiler = f"{target}-linux-gnu-gcc"
+    if not shutil.which(compiler) or not shutil.which(f"qemu-{EMULATED[target][0]}"):
+        pytest.skip(f"needs {compiler} and qemu-user")
+    flags += ("-Wl,--no-relax",) * (target == "alpha")
+    subprocess.run([compiler, "-O2", "-g", source, *flags, "-o", output], check=True)
+    return output
+
+
+@pytest.mark.parametrize(
+    "target, flags",
+    [
+        *((target, "") for target in EMULATED),
+        ("aarch64", "-mbranch-protection=pac-ret -Wa,--gsframe"),
+        ("riscv64", NO_TABLES),
+    ],
+)
+def test_every_instruction_under_emulation(host, tmp_path, target, flags):
+    options = ["-static", "-fno-omit-frame-pointer", *flags.split()]
+    program = cross_compile(target, PROGRAM, tmp_path / "chain", *options)
+    (name, *numbers), socket = EMULATED[target], tmp_path / "stub"
+    with subprocess.Popen([f"qemu-{name}", "-g", socket, program]) as qemu:
+        try:
+            while not is_listening(socket):
+                assert qemu.poll() is None
+            short = walk(program, f"@{socket}", *numbers)
+        finally:
+            qemu.kill()
+    # On ppc64 the kernel's signal trampoline has CFI, and qemu's has none.
+    assert set(short[AUTO]) <= ({"?"} if "ppc" in name else set())
+    assert not set(short[FP]) & OWN_FUNCTIONS
+    assert "sframe" not in flags or not set(short[SFRAME]) & OWN_FUNCTIONS
+
+
+def is_listening(socket):
+    lines = Path("/proc/net/unix").read_text(errors="replace").splitlines()
+    return any(" 00010000 " in line and line.endswith(str(socket)) for line in lines)
+
+
+GDB_FRAMES = """
+frame = gdb.newest_frame()
+while frame:
+    place = frame.find_sal()
+    if frame.type() != gdb.TAILCALL_FRAME:
+        print("FRAME", frame.pc(), frame.name(), place.symtab and place.symtab.filename, place.line)
+    frame = frame.older()
+"""
+
+
+def assert_same_as_gdb(tmp_path, stack, *arguments):
+    (tmp_path / "frames.py").write_text(GDB_FRAMES)
+    argv = ["gdb", "-batch", "-nx", "-iex", "set backtrace past-main", *arguments]
+    text = subprocess.check_output([*argv, "-x", tmp_path / "frames.py"], text=True)
+    theirs = re.findall(r"^FRAME (\d+) (.*) (.*) (\d+)", text, re.M)
+    assert stack["complete"]
+    assert [(str(f["pc"]), f["function"]) for f in stack["frames"]] == [f[:2] for f in theirs]
+    # gdb prefers a statement that starts at an address to the line of the instruction there. So
+    # at the innermost pc, and just after inlined code from another file, it names another line.
+    lines = [
+        (ours["line"], int(line))
+        for ours, (_, _, file, line) in zip(stack["frames"], theirs)
+        if Path(ours["file"] or "None").name == Path(file).name
+    ]
+    assert len(lines) > 0.9 * len(theirs)
+    assert [ours for ours, _ in lines[1:]] == [line for _, line in lines[1:]]
+
+
+def test_python_equals_gdb(host, tmp_path):
+    script = """if True:
+        import ctypes, json, re, sys
+        ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_long(-1))  # PR_SET_PTRACER
+        def wait(_):
+            print("ready=1", flush=True)
+            sys.stdin.read()
+        json.loads("[{}]", object_hook=lambda _: sorted("a", key=lambda a: re.sub(a, wait, a)))"""
+    with waiting("/usr/bin/python3", "-c", script) as process, probe(process.pid) as ask:
+        stack = ask("stack")
+        assert sum(frame["inlined"] for frame in stack["frames"]) > 5, "needs python3-dbg"
+        assert_same_as_gdb(tmp_path, stack, "-p", str(process.pid))
+
+
+def test_malloc_equals_gdb(host, tmp_path, compile_program):
+    program, core = compile_program("names.c", build.PROGRAMS / "names_other.c"), tmp_path / "core"
+    commands = ["tbreak main", "run", "break sbrk", "continue", f"gcore {core}"]
+    options = [word for command in commands for word in ("-ex", command)]
+    subprocess.run(["gdb", "-batch", "-nx", *options, program], check=True)
+    with probe(f"core:{core}:{program}") as ask:
+        [stack] = ask("stack")
+    assert holds_run(functions(stack), ["sysmalloc", "_int_malloc"])
+    assert_same_as_gdb(tmp_path, stack, program, core)
+
+
+def test_frame_pointers_stop_where_they_end(host, compile_program):
+    flags = [build.PROGRAMS / "names_other.c", "-O0", *NO_TABLES.split()]
+    with probed(compile_program("names.c", *flags)) as ask:
+        assert holds_run(ask.functions("fp"), ["middle", "outer", "main"])
+        for method in ("cfi", "sframe"):
+            assert "outer" not in ask.functions(method) and not ask("stack", method)["complete"]
+
+
+def dump_core(machine, directory, *argv):
+    script = 'cd "$0" && ulimit -c unlimited && "$@"; true'
+    subprocess.run(machine.command(["sh", "-c", script, directory, *argv]), check=True)
+    cores = sorted(directory.glob("qemu_*.core")) or sorted(directory.glob("core*"))
+    if not cores:
+        pytest.skip("this system does not write core files to the working directory")
+    return cores[0]
+
+
+def assert_crash(core, program, signal_frames=True):
+    with probe(f"core:{core}:{program}") as ask:
+        assert ask.opened == {}
+        crashed, waiting_thread = ask("stack")
+    assert (crashed["signal"], waiting_thread["signal"]) == (11, 0)
+    # Where functions have descriptors, the fault comes before the jump.
+    assert "handler" in functions(crashed)[:2]
+    assert functions(waiting_thread)[0] == "bystander" and waiting_thread["complete"]
+    if signal_frames:
+        assert holds_run(functions(crashed), ["provoke", "main"]) and crashed["complete"]
+
+
+def test_kernel_core(machine, compile_program, tmp_path):
+    program = compile_program("crash.c", *([] if machine.is_host else ["-static"]))
+    assert_crash(dump_core(machine, tmp_path, program), program)
+
+
+def test_i386_core(host, machine, compile_program, tmp_path):
+    program = compile_program("crash.c", *I386.split())
+    assert_crash(dump_core(machine, tmp_path, program), program)
+
+
+@pytest.mark.parametrize("target", ["aarch64", "powerpc64"])
+def test_foreign_core_with_shared_libraries(host, machine, tmp_path, target):
+    program = cross_compile(target, build.PROGRAMS / "crash.c", tmp_path / "crash")
+    qemu = [f"qemu-{EMULATED[target][0]}", "-L", f"/usr/{target}-linux-gnu"]
+    # The emulator's own core would be large, and of no use.
+    argv = ["sh", "-c", 'mkdir core; exec "$@"', "sh", *qemu, program]
+    assert_crash(dump_core(machine, tmp_path, *argv), program, signal_frames=False)
+
+
+def test_bad_cores(host, machine, compile_program, tmp_path):
+    program = compile_program("crash.c")
+    core = dump_core(machine, tmp_path, program)
+    for target, message in [
+        (f"{core}:/bin/true", "not the build that made"),
+        (f"{core}:{PROGRAM}", "not an ELF program"),
+        (f"{program}:{core}", "not a core file"),
+        (f"{tmp_path}/none:{program}", "No such file"),
+    ]:
+        with probe(f"core:{target}") as ask:
+            assert message in ask.opened["error"]
+
+    chance = random.Random(1)
+    with open(core, "r+b") as file:
+        head = file.read(6000)
+        for trial in range(int(os.environ.get("MUTATIONS", 60))):
+            damaged = bytearray(head)
+            for _ in range(20):
+                damaged[chance.randrange(20, len(head))] = chance.choice([0, 1, 0x80, 0xFF])
+            os.pwrite(file.fileno(), damaged, 0)
+            if trial > 40:
+                file.truncate(core.stat().st_size * 3 // 4)
+            argv = [build.TOOLS / "symbols", f"core:{core}:{program}"]
+            env = {"DEBUGD_SYSROOT": str(tmp_path)}
+            subprocess.run(argv, input=b"stack fp\n", env=env, capture_output=True, check=True)
