@@ -41,6 +41,11 @@ struct signal_frame {
     const int8_t *order; /* NULL if it is the table's */
 };
 
+struct sframe_abi {
+    uint8_t number; /* 0 if SFrame has none for it */
+    int8_t fp;      /* what SFrame calls the frame pointer */
+};
+
 struct slot_rules {
     uint8_t max_size;   /* bytes that one data slot covers: any aligned power of two up to this */
     bool traps_after;   /* a data slot reports once the instruction has run */
@@ -114,8 +119,7 @@ struct arch {
     struct slot_rules slots;
     struct frame_chain frame_chain;
     const struct signal_frame *signal_frame; /* may be NULL */
-    uint8_t sframe_abi;                      /* 0 if SFrame has no number for it */
-    bool signs_return_addresses;
+    struct sframe_abi sframe;
 
     uint8_t ignored_target_bits; /* a mask of the low bits that an indirect jump clears */
     uint8_t tag_bits;            /* how many of a pointer's top bits may be a tag or a signature */

@@ -193,7 +193,8 @@ static void place_linked(struct core *core, const char *program)
         char path[PATH_MAX] = "";
 
         memory.read(&memory, link->name, path, sizeof(path) - 1);
-        struct module *module = path[0] == '/' ? find_library(core, path, link->bias, program) : NULL;
+        struct module *module =
+            path[0] == '/' ? find_library(core, path, link->bias, program) : NULL;
         if (module)
             place_module(core, module, link->bias);
     }
@@ -233,7 +234,8 @@ static void place_libraries(struct core *core, const char *program)
 static void place_generated_code(struct core *core)
 {
     ARRAY_FOREACH (const GElf_Phdr, segment, core->image->segments)
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && !space_region_at(core->space, segment->p_vaddr))
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+            !space_region_at(core->space, segment->p_vaddr))
             space_map_module(core->space,
                              &(struct mapping){.start = segment->p_vaddr,
                                                .end = segment->p_vaddr + segment->p_memsz,

@@ -23,7 +23,7 @@ static void describe(const struct loaded_module *loaded, struct elf_symbol *foun
                               .is_global = found->is_global,
                               .is_function = elf_symbol_is_function(found),
                               .is_thread_local = is_thread_local,
- .is_fragment = strstr(found->name, ".cold")};
+                              .is_fragment = strstr(found->name, ".cold")};
 }
 
 bool symbols_at(struct space *space, uint64_t address, struct symbol *symbol)

@@ -4,6 +4,9 @@
 #   packages.sh install GROUP...   installs them, through sudo where needed
 set -euo pipefail
 
+# gcc-multilib conflicts with every cross compiler; the package of one version does not.
+gcc_version=$(grep -qs '^12' /etc/debian_version && echo 12 || echo 14)
+
 declare -A groups=(
     [build]="
         gcc libc6-dev pkgconf clang bpftool libbpf-dev libdw-dev libelf-dev libevent-dev
@@ -11,7 +14,8 @@ declare -A groups=(
         zlib1g-dev libdeflate-dev libzstd-dev"
     [test]="
         python3-pytest python3-pytest-timeout libcmocka-dev g++ gdb elfutils dwz procps
-        redis-server redis-tools linux-perf python3-dbg libc6-dbg
+        redis-server redis-tools linux-perf python3-dbg libc6-dbg libdebuginfod1
+        gcc-$gcc_version-multilib
         clang-19 qemu-user binutils-i686-linux-gnu libc6-i386-cross
         $(echo gcc-{riscv64,aarch64,powerpc64le,powerpc64,alpha}-linux-gnu)
         $(echo libc6-dev-{riscv64,arm64,ppc64el,ppc64}-cross) libc6.1-dev-alpha-cross"

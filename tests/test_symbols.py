@@ -107,7 +107,7 @@ def test_unoptimised_function_is_entered_past_its_prologue(compile_program):
         [[place]] = ask("locate", "outer")
         assert place["line"] == line_of("CALLS MIDDLE")
         [[place]] = ask("locate", f"programs/names.c:{line_of('NO CODE')}")
-        assert place["line"] == line_of("CALLS INNER")
+        assert place["line"] == line_of("CALLS MIDDLE")
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])

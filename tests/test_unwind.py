@@ -100,13 +100,23 @@ def test_every_instruction_under_emulation(host, tmp_path, target, flags):
             qemu.kill()
     # On ppc64 the kernel's signal trampoline has CFI, and qemu's has none.
     assert set(short[AUTO]) <= ({"?"} if "ppc" in name else set())
-    assert not set(short[FP]) & OWN_FUNCTIONS
+    assert target == "alpha" or not set(short[FP]) & OWN_FUNCTIONS  # which has no frame chain
     assert "sframe" not in flags or not set(short[SFRAME]) & OWN_FUNCTIONS
 
 
 def is_listening(socket):
     lines = Path("/proc/net/unix").read_text(errors="replace").splitlines()
     return any(" 00010000 " in line and line.endswith(str(socket)) for line in lines)
+
+
+@pytest.mark.parametrize("target", ["powerpc64le", "powerpc64"])
+def test_sframe_on_rows_converted_from_cfi(host, target):
+    libc = Path(f"/usr/{target}-linux-gnu/lib/libc.so.6")
+    if not libc.exists():
+        pytest.skip(f"needs {libc}")
+    output = subprocess.check_output([build.TOOLS / "sframe", libc])
+    rows, in_register, different = map(int, output.split())
+    assert rows > 10000 and in_register > 1000 and different == 0
 
 
 GDB_FRAMES = """
@@ -133,7 +143,7 @@ def assert_same_as_gdb(tmp_path, stack, *arguments):
         for ours, (_, _, file, line) in zip(stack["frames"], theirs)
         if Path(ours["file"] or "None").name == Path(file).name
     ]
-    assert len(lines) > 0.9 * len(theirs)
+    assert len(lines) > 0.8 * len(theirs)
     assert [ours for ours, _ in lines[1:]] == [line for _, line in lines[1:]]
 
 

@@ -173,8 +173,7 @@ const struct arch arch_arm64 = {
               .encode = encode_slot},
     .frame_chain = {CHAIN_FLOATING, .caller_fp = 0, .return_address = 8, .cfa = 16},
     .signal_frame = &signal_frame,
-    .sframe_abi = 2,
-    .signs_return_addresses = true,
+    .sframe = {2, ARM64_FP},
     .tag_bits = 16, /* all above a 48-bit address */
     .length = table_word_length,
     .decode = decode,

@@ -200,7 +200,7 @@ static void restart_call(struct registers *registers)
     .register_count = PPC64_REGISTER_COUNT, .pc = PPC64_NIP, .sp = PPC64_SP, .fp = PPC64_SP,       \
     .link = PPC64_LR, .thread_pointer = PPC64_R13, .result = PPC64_R3, .arguments = arguments,     \
     .breakpoint_size = 4, .has_hardware_step = true,                                               \
-    .slots = {.max_size = 8, .has_read_only = true},                                               \
+    .slots = {.max_size = 8, .has_read_only = true}, .sframe = {.fp = 31},                         \
     .frame_chain = {CHAIN_BACK, .caller_fp = 0, .return_address = 16}, .ignored_target_bits = 3,   \
     .decode = decode, .format = format, .next_pc = next_pc, .signal_sp_offset = 224,               \
     .syscall_name = syscall_name, .failed_call = failed_call, .restart_call = restart_call

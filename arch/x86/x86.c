@@ -101,7 +101,7 @@ const struct arch arch_x86_64 = {
     .slots = {.max_size = 8, .traps_after = true},
     .frame_chain = {.caller_fp = 0, .return_address = 8, .cfa = 16},
     .signal_frame = &signal_frame,
-    .sframe_abi = 3,
+    .sframe = {3, X86_RBP},
     .descending = {X86_EFLAGS, X86_DIRECTION_FLAG},
     .length = x86_64_length,
     .decode = x86_decode,

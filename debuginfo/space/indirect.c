@@ -59,8 +59,7 @@ static bool read_answer(const struct question *question, uint64_t slot, uint64_t
     return region && region->loaded.module &&
            (region->loaded.module == question->owner->module ||
             !strcmp(region->loaded.module->path, "[vdso]")) &&
-           *address != question->symbol->address &&
-           !image_is_stub(image, *address);
+           *address != question->symbol->address && !image_is_stub(image, *address);
 }
 
 static bool ask_module(const struct question *question, const struct loaded_module *user,

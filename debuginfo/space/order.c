@@ -63,7 +63,8 @@ static void list_modules(struct space *space)
             append_once(space->modules, &regions[i].loaded);
 
     const struct loaded_module *program = utarray_front(space->modules);
-    AUTO(array_free) UT_array *links = program ? space_links(space, program) : ARRAY_NEW(struct link);
+    AUTO(array_free)
+    UT_array *links = program ? space_links(space, program) : ARRAY_NEW(struct link);
     ARRAY_FOREACH (const struct link, link, links)
         for (size_t i = 0; i < count; i++)
             if (regions[i].loaded.bias == link->bias)

@@ -11,7 +11,7 @@
 #include "debuginfo/unwind/landmarks.h"
 #include "debuginfo/unwind/trace.h"
 
-enum { MAX_INSTRUCTIONS = 1 << 15, MAX_PATHS = 1 << 10, SEEN_BITS = 1 << 18, MAX_EPILOGUE = 6 };
+enum { MAX_INSTRUCTIONS = 1 << 15, MAX_PATHS = 1 << 10, SEEN_BITS = 1 << 18 };
 
 struct path {
     uint64_t address;
@@ -110,9 +110,22 @@ static struct rule rule_for(struct term term, struct term cfa)
                                              : (struct rule){.kind = RULE_UNDEFINED};
 }
 
-/* `trace` has come to a return, or to a jump that leaves the function for good. */
-static bool row_from_exit(const struct arch *arch, const struct trace *trace, struct row *row)
+/* A register that the path saves is restored too, even if by way of another base register. */
+static struct term final_value(const struct trace *trace, int index)
 {
+    for (size_t i = 0; i < trace->slot_count && trace->registers[index].loads; i++)
+        if (term_equal(trace->slots[i].content, term_of(index)))
+            return term_of(index);
+    return trace->registers[index];
+}
+
+/* `trace` has come to a return, or to a jump that leaves the function for good. */
+static bool row_from_exit(const struct arch *arch, const struct trace *trace,
+                          const struct insn *exit, struct row *row)
+{
+    /* Alpha's division routines return through another register, and keep the link. */
+    const int link = exit->flow == FLOW_RETURN && exit->target_register >= 0 ? exit->target_register
+                                                                             : arch->link;
     const struct term sp = trace->registers[arch->sp];
     const struct term cfa = term_plus(sp, arch->link < 0 ? arch->word_size : 0);
     int64_t rise;
@@ -125,11 +138,12 @@ static bool row_from_exit(const struct arch *arch, const struct trace *trace, st
     *row = (struct row){
         .cfa = rule_for(cfa, cfa),
         .return_address =
-            rule_for(arch->link < 0 ? trace_load(trace, sp) : trace->registers[arch->link], cfa),
+            rule_for(link < 0 ? trace_load(trace, sp) : final_value(trace, link), cfa),
     };
     for (int i = 0; i < arch->register_count; i++)
-        if (arch->registers[i].preserved && i != arch->sp)
-            row->registers[i] = rule_for(trace->registers[i], cfa);
+        if ((arch->registers[i].preserved && i != arch->sp) || (i == arch->link && i != link))
+            row->registers[i] =
+                rule_for(i == arch->fp ? trace->registers[i] : final_value(trace, i), cfa);
     return row->cfa.kind != RULE_UNDEFINED && row->return_address.kind != RULE_UNDEFINED;
 }
 
@@ -139,8 +153,8 @@ static bool is_exit(const struct search *search, const struct insn *insn)
 
     /* A jump through a fixed address is a tail call. */
     return insn->flow == FLOW_RETURN ||
-           (insn->flow == FLOW_JUMP && !insn->direct && (search->is_stub || (insn->operand_count && slot->base < 0 &&
-            slot->index < 0)));
+           (insn->flow == FLOW_JUMP && !insn->direct &&
+            (search->is_stub || (insn->operand_count && slot->base < 0 && slot->index < 0)));
 }
 
 static bool is_first_visit(struct search *search, uint64_t address)
@@ -200,7 +214,7 @@ static bool follow(struct search *search, struct path *path, struct row *row)
             !decoder_read(search->decoder, &search->code, path->address, &insn, NULL))
             break;
         if (!search->from_entry && is_exit(search, &insn))
-            return row_from_exit(arch, &path->trace, row);
+            return row_from_exit(arch, &path->trace, &insn, row);
         trace_run(&path->trace, arch, &insn);
         if (search->from_entry && search->is_return_address && insn.flow == FLOW_CALL &&
             insn.address + insn.length == search->pc)
@@ -285,7 +299,11 @@ bool frame_pointer_row(struct space *space, uint64_t pc, bool is_return_address,
     }
     if (!symbols_at(space, pc - is_return_address, &search.function))
         search.function = (struct symbol){0};
-    search.is_stub = region_has_file(region) && image_is_stub(region->loaded.module->image, pc - region->loaded.bias);
+    search.is_stub = region_has_file(region) &&
+                     image_is_stub(region->loaded.module->image, pc - region->loaded.bias);
+    /* With no convention for frames, only a return shows which register holds the address. */
+    if (arch->frame_chain.kind == CHAIN_NONE && !is_return_address && explore(&search, false, row))
+        return true;
     if (starts_at_entry(&search.function) && explore(&search, true, row))
         return true;
     if (is_return_address && search.body.cfa.kind) { /* behind a jump table */
@@ -293,33 +311,11 @@ bool frame_pointer_row(struct space *space, uint64_t pc, bool is_return_address,
         return true;
     }
     const bool is_past_end =
- is_return_address && pc == search.function.address + search.function.size;
+        is_return_address && pc == search.function.address + search.function.size;
     if (!is_past_end && explore(&search, false, row))
         return true;
     /* The ABI may demand a chain, and JIT compilers keep one for their profilers. */
-    return is_return_address && (!region_has_file(region) || arch->frame_chain.kind == CHAIN_BACK) &&
+    return is_return_address &&
+           (!region_has_file(region) || arch->frame_chain.kind == CHAIN_BACK) &&
            row_from_chain(arch, row);
-}
-
-/* gcc for Alpha, and older clang, say that the frame pointer is restored only after it has been. */
-void frame_pointer_mend_epilogue(struct space *space, uint64_t pc, struct row *row)
-{
-    const struct arch *arch = space->arch;
-    AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
-    const struct memory code = space_code(space);
-    struct trace trace;
-    struct insn insn;
-    struct row mended;
-
-    if (row->cfa.base != arch->fp || arch->fp == arch->sp || row->is_signal_frame)
-        return;
-    trace_begin(&trace);
-    for (int i = 0; i < MAX_EPILOGUE && decoder_read(decoder, &code, pc, &insn, NULL); i++) {
-        if (insn.flow == FLOW_RETURN && row_from_exit(arch, &trace, &mended))
-            *row = mended;
-        if (insn.flow != FLOW_NEXT || (insn.writes & REGISTER_BIT(arch->fp)))
-            return;
-        trace_run(&trace, arch, &insn);
-        pc += insn.length;
-    }
 }

@@ -15,7 +15,7 @@ struct table {
     struct span section;
     uint64_t address;
     unsigned version, flags;
-    int fixed_fp, fixed_return_address; /* offsets from the CFA, or 0 where rows give them */
+    int fixed_fp, fixed_return_address;       /* offsets from the CFA, or 0 where rows give them */
     uint64_t function_count, functions, rows; /* the last two are offsets in the section */
 };
 
@@ -61,7 +61,7 @@ static bool read_header(struct table *table)
     table->functions += reader.at - table->section.bytes;
     table->rows += reader.at - table->section.bytes;
     return magic == MAGIC && table->version >= 1 && table->version <= LAST_VERSION && abi &&
-           abi == table->arch->sframe_abi;
+           abi == table->arch->sframe.number;
 }
 
 static bool read_function(const struct table *table, uint64_t index, struct function *function)
@@ -127,7 +127,8 @@ static bool find_words(struct function *function, uint64_t address, struct words
  * DWARF column instead, which is how s390x keeps a return address in a register. */
 static struct rule read_default(const struct arch *arch, struct words *words)
 {
-    const int64_t word = reader_has_more(&words->reader) ? reader_signed(&words->reader, words->size) : 0;
+    const int64_t word =
+        reader_has_more(&words->reader) ? reader_signed(&words->reader, words->size) : 0;
 
     if (word & 1)
         return rule_of(RULE_VALUE, arch_register_by_dwarf(arch, (uint64_t)word >> 1), 0);
@@ -152,14 +153,14 @@ static void read_rules(const struct table *table, unsigned kind, struct words *w
                        struct row *row)
 {
     const struct arch *arch = table->arch;
-    struct rule *fp = &row->registers[arch->fp];
+    struct rule *fp = &row->registers[arch->sframe.fp];
 
     if (kind == KIND_FLEXIBLE) {
         row->cfa = read_flexible(arch, words);
         row->return_address = read_flexible(arch, words);
         *fp = read_flexible(arch, words);
     } else {
-        row->cfa = rule_of(RULE_VALUE, words->info & ROW_BASE_IS_SP ? arch->sp : arch->fp,
+        row->cfa = rule_of(RULE_VALUE, words->info & ROW_BASE_IS_SP ? arch->sp : arch->sframe.fp,
                            reader_signed(&words->reader, words->size));
         if (!table->fixed_return_address)
             row->return_address = read_default(arch, words);

@@ -1,6 +1,7 @@
 /* Choosing an unwinder for each pc, and caching its row. */
 #include "debuginfo/unwind/sites.h"
 
+#include "arch/decoder.h"
 #include "debuginfo/space/state.h"
 #include "debuginfo/symbols.h"
 #include "debuginfo/unwind/cfi.h"
@@ -8,7 +9,9 @@
 #include "debuginfo/unwind/frame_pointer.h"
 #include "debuginfo/unwind/landmarks.h"
 #include "debuginfo/unwind/sframe.h"
+#include "debuginfo/unwind/trace.h"
 
+enum { MAX_EPILOGUE = 4 };
 enum { SEGMENT_SFRAME = 0x6474e554 }; /* PT_GNU_SFRAME, which older headers lack */
 
 static void sites_free(void *data)
@@ -61,6 +64,34 @@ static bool starts_signal_entry(struct space *space, uint64_t pc, struct row *ro
            cfi_row(space->arch, region->loaded.module, pc - region->loaded.bias, row, &start);
 }
 
+/* gcc for Alpha restores the frame pointer a little before its CFI stops resting on it. So where
+ * the CFA is about to move to the stack pointer, it moves now. */
+static void mend_epilogue(struct space *space, const struct loaded_module *loaded, uint64_t pc,
+                          struct row *row)
+{
+    const struct arch *arch = space->arch;
+    AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
+    const struct memory code = space_code(space);
+    struct trace trace;
+    struct insn insn;
+    struct row later;
+    uint64_t start;
+
+    trace_begin(&trace);
+    for (int i = 0; i < MAX_EPILOGUE && row->cfa.base == arch->fp && arch->fp != arch->sp; i++) {
+        if (!decoder_read(decoder, &code, pc, &insn, NULL) || insn.flow != FLOW_NEXT ||
+            (insn.writes & REGISTER_BIT(arch->fp)))
+            return;
+        trace_run(&trace, arch, &insn);
+        pc += insn.length;
+        const struct term sp = trace.registers[arch->sp];
+        if (sp.origin >= 0 && sp.origin < ORIGIN_CONSTANT && sp.origin != arch->fp && !sp.loads &&
+            cfi_row(arch, loaded->module, pc - loaded->bias, &later, &start) &&
+            later.cfa.base == arch->sp)
+            row->cfa = rule_of(RULE_VALUE, sp.origin, (int64_t)later.cfa.offset + sp.offsets[0]);
+    }
+}
+
 static bool find_row(struct space *space, const struct site_key *key, struct row *row)
 {
     const uint64_t pc = key->pc - key->is_return_address;
@@ -72,7 +103,7 @@ static bool find_row(struct space *space, const struct site_key *key, struct row
         row_from_tables(space->arch, key->method, region->loaded.module, pc - region->loaded.bias,
                         row)) {
         if (!key->is_return_address)
-            frame_pointer_mend_epilogue(space, pc, row);
+            mend_epilogue(space, &region->loaded, pc, row);
         return true;
     }
     if (landmark_is_start(space, pc)) {
@@ -89,7 +120,7 @@ static uint64_t address_mask(const struct space *space)
 {
     const struct region *highest = utarray_back(space->regions);
 
-    if (!space->arch->signs_return_addresses || !highest)
+    if (!space->arch->tag_bits || !highest)
         return UINT64_MAX;
     return UINT64_MAX >> __builtin_clzll((highest->end - 1) | 1);
 }
@@ -136,7 +167,8 @@ struct site *site_find(struct space *space, const struct site_key *key)
     site = site_new(space->arch, has_row ? &row : &(struct row){0});
     site->address_mask = row.is_signal_frame ? UINT64_MAX : address_mask(space);
     site->key = *key;
-    site->is_in_code = space_region_at(space, key->pc - key->is_return_address) || row.is_signal_frame;
+    site->is_in_code =
+        space_region_at(space, key->pc - key->is_return_address) || row.is_signal_frame;
     site->has_row = has_row;
     HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(*key), hash, site);
     space->parts[PART_ROWS] = (struct module_slot){table, sites_free};

@@ -18,7 +18,7 @@ struct site {
     int8_t is_after_call; /* -1 until asked */
     uint8_t rule_count;
     uint64_t address_mask; /* of the return address */
-    uint64_t kept; /* registers that the caller has as they are */
+    uint64_t kept;         /* registers that the caller has as they are */
     struct rule cfa, return_address;
     UT_hash_handle hh;
     struct rule rules[];

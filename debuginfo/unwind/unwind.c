@@ -126,6 +126,16 @@ ALWAYS_INLINE bool is_plausible(const struct walk *walk, struct site *caller)
     return !walk->is_doubtful || site_is_after_call(walk->space, caller);
 }
 
+/* A thread's first function has no frame above it, or an empty one with a null link. */
+ALWAYS_INLINE bool ends_back_chain(const struct walk *walk)
+{
+    uint64_t link;
+
+    return walk->site->is_inferred && walk->arch->frame_chain.kind == CHAIN_BACK &&
+           (!walk->cfa ||
+            (load(walk, walk->cfa, &link) && !link && walk->site->key.is_return_address));
+}
+
 /* `*is_refuted` says that the row could be applied, but led nowhere. */
 ALWAYS_INLINE enum unwind_result apply_row(struct walk *walk, bool *is_refuted)
 {
@@ -135,7 +145,7 @@ ALWAYS_INLINE enum unwind_result apply_row(struct walk *walk, bool *is_refuted)
     if (!site->has_row)
         return UNWIND_UNKNOWN;
     const bool has_cfa = apply(walk, &site->cfa, &walk->cfa);
-    if (site->return_address.kind == RULE_UNDEFINED)
+    if (site->return_address.kind == RULE_UNDEFINED || (has_cfa && ends_back_chain(walk)))
         return UNWIND_OUTERMOST;
     if (!has_cfa || !apply(walk, &site->return_address, &pc))
         return UNWIND_UNKNOWN;

@@ -22,7 +22,6 @@ static inline __attribute__((always_inline)) void inner(int n)
 
 __attribute__((noinline)) void middle(int n)
 {
-    /* NO CODE */
     inner(n); /* CALLS INNER */
     counter[1]++;
 }
@@ -31,6 +30,7 @@ __attribute__((noinline)) void middle(int n)
 
 __attribute__((noinline)) void outer(int n)
 {
+    /* NO CODE */
     middle(n); /* CALLS MIDDLE */
     inner(n + limit);
 }

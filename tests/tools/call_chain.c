@@ -24,7 +24,8 @@
 
 enum { MAX_DEPTH = 128, PACKET_SIZE = 4096, METHODS = 4, GONE = -1, BLOCK = 256, BLOCKS = 64 };
 
-/* qemu has run a handler's first instruction, which may sign the link, by the time that it stops. */
+/* qemu has run a handler's first instruction, which may sign the link, by the time that it stops.
+ */
 #define ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
 
 struct call {
@@ -182,8 +183,10 @@ static void push_trampoline(struct run *run)
     run->chain[run->depth - 1].is_signal = true;
     push(run, address, sp);
     if (run->stub && !space_region_at(run->space, address))
-        space_map(run->space, &(struct mapping){.start = address - address % BLOCK, .end = address + BLOCK,
-                                                .protection = PROT_EXEC, .path = ""});
+        space_map(run->space, &(struct mapping){.start = address - address % BLOCK,
+                                                .end = address + BLOCK,
+                                                .protection = PROT_EXEC,
+                                                .path = ""});
 }
 
 static int step(struct run *run, struct decoder *decoder, int signal)
@@ -286,10 +289,12 @@ int main(int argc, char **argv)
         return 2;
     run->arch = arch_of_elf_header(image->file.bytes, image->file.size);
     AUTO(decoder_free) struct decoder *decoder = decoder_new(run->arch);
-    AUTO(error_free) struct error *error = argc > 4 && argv[3][0] == '@'
-                                               ? start_emulated(run, cache, image, argv + 2)
-                                               : start_native(run, cache, argv + 2);
-    const bool started = !error && (strcmp(argv[1], "-") ? run_to(run, argv[1]) : !resume(run, true, 0));
+    AUTO(error_free)
+    struct error *error =
+        argc > 4 && argv[3][0] == '@' ? start_emulated(run, cache, image, argv + 2)
+                                      : start_native(run, cache, argv + 2);
+    const bool started =
+        !error && (strcmp(argv[1], "-") ? run_to(run, argv[1]) : !resume(run, true, 0));
     size_t steps = 0;
 
     for (int signal = 0; started && signal != GONE; signal = step(run, decoder, signal), steps++)
