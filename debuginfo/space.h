@@ -28,6 +28,10 @@ void space_reload(struct space *space);
 /* Changes whenever an address may have got another meaning, and not when code is only added. */
 uint64_t space_generation(const struct space *space);
 
+/* While set, a failed look-up does not name the package with the debug info. Finding that reads
+ * all of dpkg's lists, which is wasted on a failure that nobody will see. */
+void space_skip_advice(struct space *space, bool skip);
+
 /* Code as the mapped files have it. */
 struct memory space_code(struct space *space);
 /* The target's memory as it is now, or the core file's. Each read of a process opens it anew. */

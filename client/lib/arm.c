@@ -412,7 +412,7 @@ static struct error *resolve_object(struct binding *binding)
     return move_to_object(binding);
 }
 
-struct error *binding_resolve(struct binding *binding)
+static struct error *resolve(struct binding *binding)
 {
     const struct watch_settings *settings = &binding->watch->settings;
 
@@ -420,4 +420,16 @@ struct error *binding_resolve(struct binding *binding)
         return resolve_arrivals(binding);
     return settings->access == ACCESS_EXECUTE ? resolve_breakpoint(binding)
                                               : resolve_object(binding);
+}
+
+struct error *binding_resolve(struct binding *binding)
+{
+    struct process *process = binding->process;
+
+    space_skip_advice(process->space, binding->is_inherited || binding->watch->missing ||
+                                          linker_is_starting(process));
+
+    struct error *error = resolve(binding);
+    space_skip_advice(process->space, false);
+    return error;
 }

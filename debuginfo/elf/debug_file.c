@@ -185,6 +185,8 @@ struct error *module_missing_debug_info(struct module *module)
 
         return error_new(ERROR_NOT_FOUND, "the debug info of %s %s", path, problem);
     }
+    if (module->skips_advice)
+        return error_new(ERROR_NOT_FOUND, "%s has no debug info", path);
     AUTO_FREE char *package = package_with_debug_info(module->root, module->path);
     if (package)
         return error_new(ERROR_NOT_FOUND,

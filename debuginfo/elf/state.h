@@ -22,6 +22,7 @@ struct module {
     struct stat identity; /* of the file */
     struct image *image;  /* NULL if unreadable, or not ELF */
     bool is_executable;
+    bool skips_advice; /* see space_skip_advice */
 
     struct image *debug_file, *alt_file;
     bool sought_debug_file, sought_dwarf, loaded_locations;

@@ -301,6 +301,13 @@ static size_t read_code(const struct memory *memory, uint64_t address, void *buf
     return size;
 }
 
+void space_skip_advice(struct space *space, bool skip)
+{
+    ARRAY_FOREACH (const struct region, region, space->regions)
+        if (region->loaded.module)
+            region->loaded.module->skips_advice = skip;
+}
+
 struct memory space_code(struct space *space)
 {
     return (struct memory){read_code, space};
