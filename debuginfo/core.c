@@ -196,7 +196,7 @@ static void place_linked(struct core *core, const char *program)
         struct module *module =
             path[0] == '/' ? find_library(core, path, link->bias, program) : NULL;
         if (module)
-            place_module(core, module, link->bias);
+            space_place_module(core->space, module, link->bias);
     }
 }
 
