@@ -1,6 +1,7 @@
 /* From a code address to its source frames. */
 #include "debuginfo/lines.h"
 
+#include <ctype.h>
 #include <dwarf.h>
 #include <uthash.h>
 
@@ -141,4 +142,21 @@ bool lines_frame_is(struct space *space, uint64_t pc, const char *function)
         if (pc - loaded.bias - alias->symbol->address < alias->symbol->size)
             return true;
     return false;
+}
+
+unsigned lines_location_depth(struct space *space, uint64_t pc, const char *location)
+{
+    AUTO(symbol_query_done) struct symbol_query query;
+    const struct source_frame *frames;
+    const size_t count = lines_at(space, pc, &frames);
+
+    symbol_query_parse(location + strspn(location, " *"), &query);
+    const bool is_number = isdigit((unsigned char)query.name[0]);
+    for (size_t i = 0; i < count; i++)
+        if (is_number ? query.qualifier && frames[i].line == strtoul(query.name, NULL, 10) &&
+                            path_ends_with(frames[i].file ?: "", query.qualifier)
+                      : frames[i].function && symbol_query_names(&query, frames[i].function))
+            return i;
+    /* Only a function that is not inlined has other names. */
+    return is_number ? 0 : count - 1;
 }

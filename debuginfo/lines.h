@@ -24,3 +24,7 @@ MUST_USE struct error *lines_find_location(struct space *space, const char *loca
 /* Whether `pc` is in `function`, or in a copy of it, under any of its names: frames call malloc
  * `__GI___libc_malloc`. It is slow, so cache the answer. */
 bool lines_frame_is(struct space *space, uint64_t pc, const char *function);
+
+/* How many of the frames at `pc`, an address of `location`, are calls that were inlined into it: a
+ * function or a line may begin with another function's code. */
+unsigned lines_location_depth(struct space *space, uint64_t pc, const char *location);

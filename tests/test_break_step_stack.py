@@ -49,6 +49,11 @@ def test_break_at_a_line_an_inlined_function_and_an_address(ctl, build):
         assert functions(other)[:3] == ["guilty", "reload", "main"]
 
 
+def test_a_function_that_begins_with_inlined_code_is_still_itself(ctl, build):
+    (hit,) = ctl.json("break", "reload", "--if", "wanted < 0", "--", build("config")).hits
+    assert (functions(hit)[:2], hit["arguments"]) == (["reload", "main"], {"wanted": "-1"})
+
+
 def test_break_waits_for_each_load_of_a_library(ctl, case):
     target = ["--", case("plugin_host"), case("plugin", "-shared", "-fPIC")]
     hits = ctl.json("break", "plugin_set", *target).hits

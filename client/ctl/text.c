@@ -54,10 +54,31 @@ static const char *source_line(struct frame *frame)
     return frame->rendered;
 }
 
+/* A name that is too long for its column loses its template arguments. Not a leading `<T as U>`,
+ * and not an operator's brackets. */
+static char *shorten(const char *function)
+{
+    char *name = text_printable(function), *out = name;
+    unsigned depth = 0;
+
+    if (strlen(name) <= COLUMN_MAX || strstr(name, "operator<") || strstr(name, "operator>"))
+        return name;
+    for (const char *at = name; *at; at++) {
+        if (depth && *at == '>' && at[-1] != '-')
+            depth--;
+        if (!depth)
+            *out++ = *at;
+        if (*at == '<' && (depth || at > name))
+            depth++;
+    }
+    *out = '\0';
+    return name;
+}
+
 static char *function_of(const struct frame *frame)
 {
     if (frame->source.function)
-        return text_printable(frame->source.function);
+        return shorten(frame->source.function);
     return frame->source.module ? xstrdup("?") : xasprintf("0x%" PRIx64, frame->pc);
 }
 
@@ -110,7 +131,11 @@ void put_stack(struct output *output, const struct stack *stack)
     for (size_t i = 0; i < stack->count; i++) {
         AUTO_FREE char *function = function_of(stack->frames[i]);
         AUTO_FREE char *place = place_of(stack->frames[i]);
-        const char *source = wants_source ? source_line(stack->frames[i]) : "";
+        const char *file = stack->frames[i]->source.file;
+        /* A system header's wrapper, such as memcpy's, says little: its caller shows too. */
+        const bool is_system =
+            file && !strncmp(file, "/usr/", strlen("/usr/")) && strstr(file, "/include/");
+        const char *source = wants_source && !(is_system && i) ? source_line(stack->frames[i]) : "";
 
         put(output, INDENT);
         put_styled(output, STYLE_FUNCTION, function);
@@ -121,8 +146,7 @@ void put_stack(struct output *output, const struct stack *stack)
         if (*source) {
             pad(output, place, place_column);
             put_printable(output, source);
-            /* A system header's wrapper, such as memcpy's, says little: show its caller too. */
-            wants_source = !strncmp(stack->frames[i]->source.file, "/usr/", 5);
+            wants_source = is_system;
         }
         put(output, "\n");
     }
@@ -137,13 +161,9 @@ void put_stack(struct output *output, const struct stack *stack)
 void put_frame(struct output *output, const struct frame *frame)
 {
     const struct source_frame *source = &frame->source;
+    AUTO_FREE char *function = function_of(frame);
 
-    if (source->function)
-        put_styled(output, STYLE_FUNCTION, source->function);
-    else if (source->module)
-        put(output, "?");
-    else
-        put_hex(output, frame->pc);
+    put_styled(output, STYLE_FUNCTION, function);
     if (source->file && source->line) {
         put_style(output, STYLE_PLACE);
         put(output, " ");

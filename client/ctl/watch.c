@@ -83,7 +83,10 @@ static void explain_wait(struct job *job, const struct watch_change *change)
     if (subject->was_armed
             ? !options->common.json && !options->session.follow_forks && !options->watch.follow
             : !TAKE_AS(subject->told_pending, true))
-        report_say(job->report, "%s is pending: %s", change->watch->what, change->reason);
+        report_say(job->report, "%s is pending: %s%s", change->watch->what, change->reason,
+                   change->is_name_missing
+                       ? "\nIt will be armed if a library that defines it is loaded."
+                       : "");
 }
 
 /* A script, or a wrapper such as env, timeout or sh -c, is seldom what was meant. */

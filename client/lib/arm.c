@@ -194,16 +194,19 @@ static struct error *add_probe(struct binding *binding, const struct watch_reque
 static struct error *add_breakpoint(struct binding *binding, uint64_t address)
 {
     const char *text = binding->watch->settings.condition;
-    const struct scope scope = scope_of(binding);
+    struct scope scope = scope_of(binding);
     struct watch_request request = request_for(binding, address);
     struct condition condition;
     struct probe *probe;
 
+    scope.inline_depth = lines_location_depth(scope.space, address, binding->watch->what);
     if (text) {
         TRY(expr_compile_condition(&scope, text, NULL, address, &condition));
         request.condition = &condition;
     }
-    return add_probe(binding, &request, &probe);
+    TRY(add_probe(binding, &request, &probe));
+    probe->inline_depth = scope.inline_depth;
+    return NULL;
 }
 
 static bool take_address(UT_array *addresses, uint64_t wanted)

@@ -225,10 +225,12 @@ void bindings_forget(struct process *process, const struct watch *watch)
             binding_free(binding);
 }
 
-static void take_arrival(struct binding *binding, const struct stop_event *stop)
+static void take_arrival(struct binding *binding, uint64_t address, const struct stop_event *stop)
 {
     binding->has_arrived = binding->has_frame = binding->is_stale = true;
     binding->frame = (struct thread_frame){.tid = stop->tid, .registers = stop->registers};
+    binding->frame.inline_depth =
+        lines_location_depth(binding->process->space, address, binding->watch->settings.at);
     binding->needs_linker = false;
     utarray_clear(binding->arrivals);
 }
@@ -264,7 +266,7 @@ void bindings_take_hook(struct process *process, const struct hook *hook,
         if (is_code && has_left_frame(binding, hook->address, stop))
             binding_end(binding, WATCH_ENDED, "the function whose frame held it has returned");
         else if (is_code && awaits_arrival(binding, hook->address))
-            take_arrival(binding, stop);
+            take_arrival(binding, hook->address, stop);
         else if (is_code ? libraries_changed && binding->needs_linker : needs_hook(binding, hook))
             binding->is_stale = true;
     }

@@ -188,11 +188,13 @@ static void add_argument(const char *name, const char *value, void *context)
 }
 
 /* Only from the record: the process has run on, and its memory is no longer the call's. */
-static void read_arguments(struct hit_reader *reader, const struct process *process,
+static void read_arguments(struct hit_reader *reader, const struct probe *probe,
                            const struct hit_event *record, const struct memory *stack)
 {
-    const struct scope scope = {
-        .space = process->space, .memory = stack, .registers = &record->registers};
+    const struct scope scope = {.space = probe->process->space,
+                                .memory = stack,
+                                .registers = &record->registers,
+                                .inline_depth = probe->inline_depth};
 
     utstring_clear(&reader->values);
     value_parameters(&scope, add_argument, reader);
@@ -220,7 +222,7 @@ const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
     if (access == ACCESS_COUNT)
         return NULL;
 
-    const struct stack_top top = {blame.pc, blame.is_caller};
+    const struct stack_top top = {blame.pc, blame.is_caller, probe->inline_depth};
     struct stack *stack = stacks_find(process->stacks, &copy.input, blame.has_pc ? &top : NULL);
     if (stack->is_ignored)
         return NULL;
@@ -251,7 +253,7 @@ const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
     };
     memcpy(hit->thread, record->thread, sizeof record->thread);
     if (access == ACCESS_EXECUTE)
-        read_arguments(reader, process, record, &copy.memory);
+        read_arguments(reader, probe, record, &copy.memory);
     else
         read_values(reader, probe, record, &blame);
     return hit;

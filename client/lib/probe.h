@@ -23,6 +23,7 @@ struct probe {
     struct watch *watch;     /* NULL for a hook, and once nobody wants its hits */
     struct binding *binding; /* NULL once it is removed */
     struct object object;    /* for a breakpoint, only the address */
+    unsigned inline_depth;   /* of a breakpoint: see lines_location_depth */
     char *name;              /* of the object, or NULL */
     UT_array *shown_hits;    /* the threads whose hit was passed on, and whose stop is to come */
 

@@ -171,26 +171,29 @@ static struct place *find_place(struct stacks *stacks, uint64_t key)
     return place;
 }
 
-static void add_frames(struct stack *stack, size_t depth)
+static void add_frames(struct stack *stack, size_t depth, size_t left_out)
 {
     size_t total = 0;
 
     for (size_t i = 0; i < stack->place_count; i++)
         total += stack->places[i]->count;
+    left_out = MIN(left_out, stack->places[0]->count - 1);
+    total -= left_out;
     stack->is_complete &= total <= depth;
     stack->is_too_deep = !stack->is_complete && total >= depth;
     stack->frames = xcalloc(MIN(total, depth), sizeof(struct frame *));
-    stack->origin = stack->places[0]->frames;
+    stack->origin = stack->places[0]->frames + left_out;
     stack->identity = mix(0, stack->origin->pc);
     for (size_t i = 0; i < stack->place_count; i++)
-        for (size_t j = 0; j < stack->places[i]->count && stack->count < depth; j++) {
+        for (size_t j = i ? 0 : left_out; j < stack->places[i]->count && stack->count < depth;
+             j++) {
             struct frame *frame = stack->frames[stack->count++] = &stack->places[i]->frames[j];
 
             stack->identity = mix(mix(stack->identity, frame->pc), (uintptr_t)frame->source.module);
         }
 }
 
-/* The key is whether the stack is complete, and then `count` marked pcs. */
+/* The key is the inline depth with a bit for "complete", and then `count` marked pcs. */
 static struct stack *name_stack(struct stacks *stacks, size_t count)
 {
     struct stack *stack = NEW(struct stack);
@@ -198,7 +201,7 @@ static struct stack *name_stack(struct stacks *stacks, size_t count)
     stack->references = 1;
     stack->key_size = (count + 1) * sizeof *stack->key;
     stack->key = xmemdup(stacks->key, stack->key_size);
-    stack->is_complete = stack->key[0];
+    stack->is_complete = stack->key[0] & 1;
     stack->place_count = count;
     stack->places = xcalloc(count, sizeof(struct place *));
     for (size_t i = 0; i < count; i++) {
@@ -207,7 +210,7 @@ static struct stack *name_stack(struct stacks *stacks, size_t count)
         place->references++;
         stack->is_ignored |= place->is_ignored;
     }
-    add_frames(stack, stacks->rules->depth);
+    add_frames(stack, stacks->rules->depth, stack->key[0] >> 1);
     return stack;
 }
 
@@ -258,7 +261,7 @@ struct stack *stacks_find(struct stacks *stacks, const struct unwind_input *inpu
     const size_t count = MAX(found, skipped + 1) - skipped;
 
     keep_current(stacks);
-    stacks->key[0] = complete;
+    stacks->key[0] = (top ? top->inline_depth : 0) << 1 | complete;
     stacks->key[1] = top ? top->pc : input->registers->value[space_arch(stacks->space)->pc];
     for (size_t i = 1; i < count; i++) {
         const struct stack_frame *frame = &stacks->unwound[i + skipped];

@@ -52,7 +52,8 @@ size_t stack_bytes_needed(const struct stack_rules *rules, bool with_arguments);
 /* Where the access was, if not at the pc of the registers. */
 struct stack_top {
     uint64_t pc;
-    bool is_caller; /* it is the call that led to the registers' frame, which is left out */
+    bool is_caller;        /* it is the call that led to the registers' frame, which is left out */
+    unsigned inline_depth; /* this many of the innermost inlined calls are left out */
 };
 
 /* Unwinds and names. `top` may be NULL. The result lasts until the next call; see stack_keep. */

@@ -18,9 +18,9 @@ static inline __attribute__((always_inline)) void bystander(void)
     config.id = 2;
 }
 
-static DISTINCT void reload(long limit)
+static DISTINCT void reload(long wanted)
 {
-    guilty(limit);
+    guilty(wanted);
     bystander();
 }
 
