@@ -5,7 +5,7 @@ import pytest
 from guests.guest import Guest
 from support import build
 from support.ctl import Ctl
-from support.machine import Host
+from support.machine import Host, HostAsI386
 
 
 def pytest_addoption(parser):
@@ -19,8 +19,8 @@ def pytest_addoption(parser):
 def machine(request, tmp_path_factory):
     """Where programs run: the host, or with --machine one emulated machine for the whole run."""
     option = request.config.option
-    if not option.machine:
-        yield Host()
+    if option.machine in (None, "i386"):
+        yield HostAsI386() if option.machine else Host()
         return
     shares = [tmp_path_factory.getbasetemp()]
     guest = Guest(option.machine, shares, option.append, option.systemd, not option.no_module)

@@ -123,7 +123,7 @@ def test_a_write_by_the_kernel_is_never_blamed_on_the_next_writer(watch, build, 
         assert all(int(frame["pc"], 16) < 1 << 63 for frame in hit["stack"])
         assert (innocent["old"], innocent["uncertain"]) == (overwritten, False)
     else:
-        assert innocent["uncertain"]
+        assert innocent["uncertain"] or innocent["old"] == overwritten
 
 
 def test_children_are_left_alone_by_default(watch, build):

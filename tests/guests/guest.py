@@ -35,7 +35,7 @@ class Guest:
         self.machine = MACHINES[name]
         if systemd and "systemd" not in self.machine.packages:
             raise SetupError(f"the {name} machine has no systemd: use x86_64")
-        self.arch, self.has_systemd = self.machine.arch, systemd
+        self.name, self.arch, self.has_systemd = name, self.machine.arch, systemd
         self.parts = Parts(self.machine)
         self.parts.cross_build()
         ours = self.machine.module and module
@@ -65,7 +65,7 @@ class Guest:
         def escaped(path: Path) -> str:
             return str(path).replace(",", ",,")
 
-        argv = self.machine.qemu.split()
+        argv = [*self.machine.qemu.split(), "-cpu", self.machine.cpu]
         argv += "-accel tcg -smp 2 -m 2G -nodefaults -display none -nic none -no-reboot".split()
         argv += ["-serial", f"file:{self.folder}/console"]
         argv += ["-kernel", f"{self.parts.kernel}/image", "-initrd", f"{self.folder}/initramfs"]

@@ -12,6 +12,7 @@ class Machine:
     triplet: str
     qemu_package: str
     qemu: str
+    cpu: str
     console: str
     flavour: str  # of Debian's kernel; with none, the kernel and the libraries are built here
     suite: str = SUITE  # of its libraries and its compiler
@@ -25,70 +26,73 @@ class Machine:
         return self.triplet.split("-")[0].replace("powerpc", "ppc")
 
 
+RISCV64 = Machine(
+    "riscv64",
+    "riscv64",
+    "riscv64-linux-gnu",
+    "qemu-system-riscv",
+    "qemu-system-riscv64 -M virt",
+    "rv64,v=true",
+    "ttyS0",
+    "riscv64",
+    module="riscv",
+)
 X86_64 = Machine(
     "x86_64",
     "amd64",
     "x86_64-linux-gnu",
     "qemu-system-x86",
-    "qemu-system-x86_64 -M q35 -cpu max",
+    "qemu-system-x86_64 -M q35",
+    "max",
     "ttyS0",
     "amd64",
     packages=("systemd", "dbus-broker", "dbus-system-bus-common"),
 )
+ARM64 = Machine(
+    "arm64",
+    "arm64",
+    "aarch64-linux-gnu",
+    "qemu-system-arm",
+    "qemu-system-aarch64 -M virt",
+    "max,pauth-impdef=on",
+    "ttyAMA0",
+    "arm64",
+)
+PPC64LE = Machine(
+    "ppc64le",
+    "ppc64el",
+    "powerpc64le-linux-gnu",
+    "qemu-system-ppc",
+    "qemu-system-ppc64 -M pseries,x-vof=on",
+    "power10",
+    "hvc0",
+    "powerpc64le",
+    suite="bookworm",
+)
+ALPHA = Machine(
+    "alpha",
+    "alpha",
+    "alpha-linux-gnu",
+    "qemu-system-misc",
+    "qemu-system-alpha -M clipper",
+    "ev67",
+    "ttyS0",
+    "",
+    suite="bookworm",
+)
 
+# A name with a dash is a variant, which shares the build of the name before the dash.
 MACHINES = {
     machine.name: machine
     for machine in (
-        Machine(
-            "riscv64",
-            "riscv64",
-            "riscv64-linux-gnu",
-            "qemu-system-riscv",
-            "qemu-system-riscv64 -M virt -cpu rv64,v=true",
-            "ttyS0",
-            "riscv64",
-            module="riscv",
-        ),
+        RISCV64,
         X86_64,
         replace(X86_64, name="x86_64-6.1", kernel_suite="bookworm"),
-        Machine(
-            "arm64",
-            "arm64",
-            "aarch64-linux-gnu",
-            "qemu-system-arm",
-            "qemu-system-aarch64 -M virt -cpu neoverse-n1",
-            "ttyAMA0",
-            "arm64",
-        ),
-        Machine(
-            "ppc64le",
-            "ppc64el",
-            "powerpc64le-linux-gnu",
-            "qemu-system-ppc",
-            "qemu-system-ppc64 -M pseries,x-vof=on -cpu power10",
-            "hvc0",
-            "powerpc64le",
-            suite="bookworm",
-        ),
-        Machine(
-            "ppc64",
-            "ppc64",
-            "powerpc64-linux-gnu",
-            "qemu-system-ppc",
-            "qemu-system-ppc64 -M pseries,x-vof=on -cpu power10",
-            "hvc0",
-            "",
-            suite="bookworm",
-        ),
-        Machine(
-            "alpha",
-            "alpha",
-            "alpha-linux-gnu",
-            "qemu-system-misc",
-            "qemu-system-alpha -M clipper",
-            "ttyS0",
-            "",
-            suite="bookworm",
-        ),
+        ARM64,
+        replace(ARM64, name="arm64-a72", cpu="cortex-a72"),
+        PPC64LE,
+        replace(PPC64LE, name="ppc64le-power9", cpu="power9"),
+        replace(PPC64LE, name="ppc64", debian="ppc64", triplet="powerpc64-linux-gnu", flavour=""),
+        ALPHA,
     )
 }

@@ -42,7 +42,7 @@ CROSS_TOOLS = "gcc g++ ld as ar nm objcopy objdump readelf strip addr2line".spli
 class Parts:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
-        self.build = CHECKOUT / "build" / machine.name
+        self.build = CHECKOUT / "build" / machine.name.split("-")[0]
         self.emulator_packages = [*EMULATOR, machine.qemu_package]
         compiler = "g++" if machine.debian == host_architecture() else f"g++-{machine.triplet}"
         self.tool_packages = [*TOOLS, compiler.replace("_", "-")]

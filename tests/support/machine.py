@@ -9,7 +9,7 @@ from support import build
 
 class Host:
     is_host = True
-    arch = platform.machine()
+    name = arch = platform.machine()
     has_systemd = False  # as process 1, and ours to command
     module = None  # the path of our kernel module, where it is loaded
 
@@ -36,3 +36,14 @@ class Host:
     def read(self, path):
         """The text of a file, such as one in /proc. Raises OSError if there is none."""
         return Path(path).read_text(errors="replace")
+
+
+class HostAsI386(Host):
+    """The programs that are watched have 32 bits. Ours are the host's."""
+
+    name = arch = "i386"
+
+    def tool(self, name):
+        if name in ("gcc", "g++", "clang", "clang++"):
+            return [name, "-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"]
+        return [name]

@@ -1,0 +1,111 @@
+"""What differs between CPUs, end to end. These back the table in docs/architectures.md."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from support.ctl import changes, functions
+
+CHAIN = ["leaf", "sized_at_run_time", "large", "early_out", "main"]
+WITHOUT_SLOTS = ("alpha", "ppc64le-power9")
+
+
+@pytest.fixture
+def case(compile_program):
+    return lambda name, *flags: compile_program(f"cases/{name}.c", *flags)
+
+
+@pytest.fixture(params=["ptrace", "step"])
+def engine(request, machine):
+    if request.param == "ptrace" and machine.name in WITHOUT_SLOTS:
+        pytest.skip("this CPU has no hardware slots")
+    return request.param
+
+
+def instructions(machine, program):
+    """The addresses of each function's instructions."""
+    listing = subprocess.check_output([*machine.tool("objdump"), "-d", program], text=True)
+    blocks = re.findall(r"^\w+ <\.?(\w+)>:\n(.*?)\n\n", listing, re.M | re.S)
+    return {name: re.findall(r"^ *(\w+):\t.*\t", body, re.M) for name, body in blocks}
+
+
+def test_the_default_engine_is_the_best_that_the_machine_has(ctl, case, machine):
+    outcome = ctl.json("watch", "level", "--at", "ready", "--", case("same"))
+    assert changes(outcome.hits) == [("5", "5"), ("5", "6"), ("6", "6")]
+    uses_slots = outcome.all("armed")[0]["engine"] in ("bpf", "ptrace")
+    assert uses_slots == (machine.name not in WITHOUT_SLOTS)
+
+
+def test_wide_stores_are_one_hit_each(ctl, case, engine, machine):
+    if machine.arch in ("x86_64", "i386"):
+        pytest.skip("test_each_bulk_overwrite_is_one_hit has those of x86")
+    options = ["--engine", engine, "--at", "ready"]
+    outcome = ctl.json("watch", "area.victim", *options, "--", case("wide"))
+    values = re.findall(r"^\d+$", outcome.messages, re.M)
+    assert len(values) >= 3 and changes(outcome.hits) == list(zip(["0", *values], values))
+    assert {functions(hit)[0] for hit in outcome.hits} == {"overwrite"}
+
+
+def test_an_atomic_sequence_makes_progress_and_is_reported_once(ctl, case, engine, machine):
+    outcome = ctl.json(
+        "watch", "swapped", "--engine", engine, "--at", "ready", "--", case("locked")
+    )
+    steps = [hit for hit in outcome.hits if hit["uncertain"] or hit["old"] != hit["new"]]
+    if machine.arch in ("x86_64", "i386") and engine != "step":
+        assert len(steps) >= 40
+    else:
+        assert changes(steps) == [(str(n), str(n + 1)) for n in range(40)]
+
+
+def test_a_watched_mutex_does_not_hang(ctl, case, engine):
+    options = ["--engine", engine, "--at", "ready", "--stack", "0"]
+    outcome = ctl.json("watch", "lock+0/4", *options, "--", case("locked"))
+    assert len(outcome.hits) >= 80 and outcome.counts[2] == 0
+    assert outcome.hits[-1]["new"] == "0"
+
+
+def emulated_trace(machine, program, rounds, start, count):
+    """QEMU's own record of the pcs, from the first time at `start`."""
+    settings = {**os.environ, "QEMU_SINGLESTEP": "1", "QEMU_ONE_INSN_PER_TB": "1"}
+    command = [
+        f"qemu-{machine.arch}",
+        "-d",
+        "exec,nochain",
+        "-D",
+        "/dev/stdout",
+        program,
+        str(rounds),
+    ]
+    log = subprocess.check_output(command, env=settings, text=True)
+    pcs = [int(pc, 16) for pc in re.findall(r"^Trace .*\[\w+/(\w+)/", log, re.M)]
+    return pcs[pcs.index(start) :][:count]
+
+
+@pytest.mark.timeout(3000)
+@pytest.mark.parametrize("count", [2000, pytest.param(100_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("method", ["software", "hardware"])
+def test_stepping_takes_the_path_that_qemu_traces(ctl, case, machine, method, count):
+    if method == "hardware" and machine.arch == "riscv64":
+        pytest.skip("RISC-V kernels cannot step")
+    relax = ["-Wl,--no-relax"] if machine.arch == "alpha" else []
+    program, rounds = case("walk", "-static", *relax), count // 10
+    words = ["step", "-n", count, "--at", "walk", "--method", method, "--", program, rounds]
+    steps = ctl.json(*words).all("step")
+    pcs = [int(step["pc"], 16) for step in steps]
+    assert len(pcs) == count and {step["method"] for step in steps} == {method}
+    assert pcs == emulated_trace(machine, program, rounds, pcs[0], count)
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_the_stack_is_the_true_chain_at_every_instruction(ctl, case, machine, level):
+    program = case("chain", level, "-no-pie")
+    code = instructions(machine, program)
+    owners = {int(address, 16): name for name in CHAIN for address in code[name]}
+    outcome = ctl.json("break", *map(hex, owners), "--", program)
+    assert len({hit["pc"] for hit in outcome.hits}) > 0.7 * len(owners)
+    for hit in outcome.hits:
+        chain = CHAIN[CHAIN.index(owners[int(hit["pc"], 16)]) :]
+        assert functions(hit)[: len(chain)] == chain, hit["insn"]
+        assert not set(functions(hit)[len(chain) :]) & set(CHAIN), hit["insn"]
