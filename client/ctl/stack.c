@@ -1,5 +1,4 @@
 /* The command `stack`: every thread's stack, from a live process or a core file. */
-#include "base/clock.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/json_lines.h"
 #include "client/ctl/run.h"
@@ -136,21 +135,15 @@ static void write_thread(struct job *job, const struct thread_view *thread)
         write_text(job, thread);
 }
 
-/* `pause` is 0 for a core file. */
-static void write_summary(struct job *job, uint64_t pause)
+static void write_summary(struct job *job)
 {
     if (job->lines) {
         line_open_summary(job->lines, 0, &(struct tally){0});
         line_number(job->lines, "threads", job->threads);
-        if (pause)
-            line_seconds(job->lines, "pause", pause);
         line_close(job->lines);
         return;
     }
     put_count(job->output, job->threads, "thread", "threads");
-    if (pause)
-        put_format(job->output, "; the process was paused for %.2f ms",
-                   (double)pause / MILLISECOND);
     put(job->output, "\n");
 }
 
@@ -189,16 +182,15 @@ static struct error *show_process(struct job *job, struct run *run)
     static const struct session_handlers handlers = {.record = on_record, .exit = on_exit_of};
     struct process *process;
     size_t count;
-    uint64_t pause;
 
     TRY(run_open(run, &job->common, (struct session_settings){.stacks = job->rules}, &handlers,
                  job));
     TRY(run_take_target(run, &process));
     use_output(job, &run->output);
-    TRY(call_capture_stacks(run->session->connection, process->handle, &count, &pause));
+    TRY(call_capture_stacks(run->session->connection, process->handle, &count));
     while (job->threads < count && !job->has_ended && !run->was_interrupted)
         TRY(run_wait(run, 0));
-    write_summary(job, MAX(pause, 1));
+    write_summary(job);
     return NULL;
 }
 
@@ -224,7 +216,7 @@ static struct error *show_core(struct job *job, struct output *output, struct mo
                                                 .registers = &thread->registers,
                                                 .stack = stacks_find(stacks, &input, NULL)});
     }
-    write_summary(job, 0);
+    write_summary(job);
     output_flush(output);
     return output_error(output);
 }

@@ -235,15 +235,13 @@ struct error *call_write_memory(struct connection *connection, pid_t pid, uint64
     return NULL;
 }
 
-struct error *call_capture_stacks(struct connection *connection, pid_t pid, size_t *threads,
-                                  uint64_t *pause_ns)
+struct error *call_capture_stacks(struct connection *connection, pid_t pid, size_t *threads)
 {
     AUTO(json_decref) json_t *reply = NULL;
-    json_int_t count, pause;
+    json_int_t count;
 
     TRY(connection_call(connection, "CaptureStacks", of_process(pid), NULL, &reply));
-    TRY(json_take(reply, "{sIsI}", "threads", &count, "pauseNanoseconds", &pause));
+    TRY(json_take(reply, "{sI}", "threads", &count));
     *threads = count;
-    *pause_ns = pause;
     return NULL;
 }

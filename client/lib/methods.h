@@ -89,4 +89,4 @@ MUST_USE struct error *call_write_memory(struct connection *connection, pid_t pi
                                          const void *bytes, size_t size);
 
 MUST_USE struct error *call_capture_stacks(struct connection *connection, pid_t pid,
-                                           size_t *threads, uint64_t *pause_ns);
+                                           size_t *threads);

@@ -142,11 +142,16 @@ static struct error *seize_threads(struct tracee *tracee, enum freeze how)
     return tracee->threads ? NULL : error_new(ERROR_GONE, "process %d has ended", tracee->pid);
 }
 
+/* One that is still leaving is taken up again. */
+static struct tracee *tracee_for(struct tracer *tracer, pid_t pid, int dir)
+{
+    return tracee_find(tracer, pid) ?: tracee_new(tracer, pid, fcntl(dir, F_DUPFD_CLOEXEC, 0));
+}
+
 struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freeze how,
                            struct tracee **result)
 {
-    struct tracee *tracee =
-        tracee_find(tracer, pid) ?: tracee_new(tracer, pid, fcntl(dir, F_DUPFD_CLOEXEC, 0));
+    struct tracee *tracee = tracee_for(tracer, pid, dir);
 
     tracee->leaving = false;
     struct error *error = seize_threads(tracee, how);
@@ -237,9 +242,23 @@ void tracee_let_go(struct thread *thread)
     tracer_free_thread(thread);
 }
 
-void tracee_detach(struct tracee *tracee, bool leave_stopped)
+static void let_stopped_go(struct tracee *tracee)
 {
     struct thread *thread, *next;
+
+    DL_FOREACH_SAFE (tracee->threads, thread, next) {
+        if (thread->state != THREAD_STOPPED && thread->state != THREAD_GONE)
+            continue;
+        /* A fork that has been handled has no child left to let go. */
+        if (!thread->waiting)
+            thread->stop.kind = STOP_PAUSED;
+        tracee_let_go(thread);
+    }
+}
+
+void tracee_detach(struct tracee *tracee, bool leave_stopped)
+{
+    struct thread *thread;
 
     tracee->leaving = true;
     tracee_freeze(tracee, FREEZE_ALL);
@@ -254,11 +273,30 @@ void tracee_detach(struct tracee *tracee, bool leave_stopped)
     /* Each thread gets its own, so that none runs an instruction first. */
     DL_FOREACH (leave_stopped ? tracee->threads : NULL, thread)
         tgkill(tracee->pid, thread->tid, SIGSTOP);
-    DL_FOREACH_SAFE (tracee->threads, thread, next) {
-        if (thread->state != THREAD_STOPPED && thread->state != THREAD_GONE)
-            continue;
-        if (!thread->waiting && thread->stop.kind != STOP_GONE)
-            thread->stop.kind = STOP_PAUSED;
-        tracee_let_go(thread);
+    let_stopped_go(tracee);
+}
+
+struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir,
+                                   void (*visit)(struct thread *thread, void *context),
+                                   void *context)
+{
+    AUTO(array_free) UT_array *tids = proc_threads(dir);
+    struct tracee *tracee = tracee_for(tracer, pid, dir);
+    struct error *error = NULL;
+    bool found = false;
+
+    tracee->leaving = true;
+    ARRAY_FOREACH (const pid_t, tid, tids) {
+        if (!tracer_find(tracer, *tid) && (error = seize_thread(tracee, *tid, &found)))
+            break;
+        tracee_freeze(tracee, FREEZE_ALL);
+
+        struct thread *thread = tracer_find(tracer, *tid);
+        if (thread && thread->state == THREAD_STOPPED)
+            visit(thread, context);
+        let_stopped_go(tracee);
     }
+    if (!tracee->threads)
+        tracee_free(tracee);
+    return error || found ? error : error_new(ERROR_GONE, "process %d has ended", pid);
 }

@@ -27,6 +27,10 @@ enum freeze {
 /* Traces every thread, and leaves them frozen as `how` says. */
 MUST_USE struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freeze how,
                                     struct tracee **tracee);
+/* For a process that is not traced: stops one thread at a time, and only while `visit` has it. */
+MUST_USE struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir,
+                                            void (*visit)(struct thread *thread, void *context),
+                                            void *context);
 /* A tracee with no threads yet, for a child that the kernel has attached to us. */
 struct tracee *tracee_of_child(const struct tracee *parent, pid_t pid, bool shares_memory);
 struct tracee *tracee_find(const struct tracer *tracer, pid_t pid);

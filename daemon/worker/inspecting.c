@@ -1,10 +1,9 @@
 /* The methods that read and write a process's threads, registers and memory. */
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "base/proc.h"
 #include "daemon/engine/capture.h"
-#include "daemon/worker/control.h"
+#include "daemon/engine/probe.h"
 #include "daemon/worker/methods.h"
 #include "daemon/worker/queue.h"
 #include "proto/varlink.h"
@@ -138,33 +137,45 @@ struct error *method_write_memory(struct call *call)
                : error_new(ERROR_UNAVAILABLE, "cannot write %zu bytes at %#" PRIx64, size, address);
 }
 
+struct capture {
+    const struct target *target;
+    int count;
+};
+
+static void capture_stack(struct thread *thread, void *context)
+{
+    struct capture *capture = context;
+    struct hit_event *record = capture->target->host->scratch;
+
+    *record = (struct hit_event){.event.type = EVENT_THREAD,
+                                 .flags = HIT_EXACT,
+                                 .tid = thread->tid,
+                                 .pc = thread_pc(thread),
+                                 .registers = *thread_registers(thread)};
+    capture_thread(capture->target, record, THREAD_STACK_MAX - RED_ZONE * 2);
+    target_emit(capture->target, &record->event);
+    capture->count++;
+}
+
 struct error *method_capture_stacks(struct call *call)
 {
     struct process *process;
-    struct hit_event *record = call->worker->host.scratch;
-    int count = 0;
 
     TRY(call_process(call, &process));
     if (queue_size(call->worker->queue) > QUEUE_MAX)
         return error_new(ERROR_AGAIN, "read the events that are waiting first");
 
-    struct target *target = &process->target;
-    const uint64_t start = clock_now();
-    TRY(target_trace(target, FREEZE_ALL));
-    for (struct thread *thread = target->tracee->threads; thread; thread = thread->next) {
-        if (thread->state != THREAD_STOPPED)
-            continue;
-        *record = (struct hit_event){.event.type = EVENT_THREAD,
-                                     .flags = HIT_EXACT,
-                                     .tid = thread->tid,
-                                     .pc = thread_pc(thread),
-                                     .registers = *thread_registers(thread)};
-        capture_thread(target, record, THREAD_STACK_MAX - RED_ZONE * 2);
-        target_emit(target, &record->event);
-        count++;
+    const struct target *target = &process->target;
+    struct capture capture = {.target = target};
+    if (target->tracee) {
+        tracee_freeze(target->tracee, FREEZE_ALL);
+        for (struct thread *thread = target->tracee->threads; thread; thread = thread->next)
+            if (thread->state == THREAD_STOPPED)
+                capture_stack(thread, &capture);
+    } else {
+        TRY(tracee_visit_threads(target->host->tracer, target->pid, target->dir, capture_stack,
+                                 &capture));
     }
-    control_run(call->worker);
-    call->reply = json_pack("{sisI}", "threads", count, "pauseNanoseconds",
-                            (json_int_t)(clock_now() - start));
+    call->reply = json_pack("{si}", "threads", capture.count);
     return NULL;
 }

@@ -1,0 +1,209 @@
+"""The target behaves as it would unwatched, and outlives us. KILL_ROUNDS=1000 tries harder."""
+
+import contextlib
+import os
+import random
+import select
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+KILL_ROUNDS = int(os.environ.get("KILL_ROUNDS", 50))
+IS_ROOT = os.geteuid() == 0
+
+
+@pytest.fixture
+def program(compile_program):
+    return lambda name: compile_program(f"harm/{name}.c")
+
+
+@pytest.fixture
+def on_x86_host(machine):
+    if not machine.is_host or machine.arch != "x86_64":
+        pytest.skip("it counts on x86's four slots, and on signals with no delay")
+
+
+@pytest.fixture
+def with_bpf(on_x86_host):
+    if not IS_ROOT:
+        pytest.skip("BPF needs root")
+
+
+def descendants(pid):
+    with contextlib.suppress(OSError):
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            yield int(child)
+            yield from descendants(child)
+
+
+def kill_and_await(ours, victims):
+    """Kills some of our processes, and waits until all have ended."""
+    handles = {}
+    for pid in ours:
+        with contextlib.suppress(ProcessLookupError):
+            handles[pid] = os.pidfd_open(pid)
+    for pid in victims:
+        with contextlib.suppress(ProcessLookupError, KeyError):
+            signal.pidfd_send_signal(handles[pid], signal.SIGKILL)
+    for handle in handles.values():
+        select.select([handle], [], [])
+        os.close(handle)
+
+
+def answers(target):
+    target.go()
+    return target.read_until("ready")
+
+
+def has_all_slots(ctl, target):
+    return ctl.run("watch", "spare", "--duration", "0.001", "-p", target.pid).status == 0
+
+
+@pytest.mark.timeout(0 if KILL_ROUNDS > 50 else 300)
+def test_killing_any_of_us_at_any_moment_leaves_the_target_running(ctl, program, with_bpf):
+    chance = random.Random(1)
+    target = ctl.waiting(program("busy"))
+    for _ in range(KILL_ROUNDS):
+        watcher = ctl.start("watch", "watched", "--json", "-o", "/dev/null", "-p", target.pid)
+        time.sleep(chance.uniform(0, 0.15))  # the random moment
+        ours = [watcher.pid, *descendants(watcher.pid)]
+        kill_and_await(ours, chance.sample(ours, chance.randint(1, len(ours))))
+        watcher.finish()
+        ctl.started.pop().process.stdin.close()
+        assert answers(target)
+    assert has_all_slots(ctl, target)
+
+
+@pytest.mark.parametrize("victim", ["client", "broker", "worker", "broker and worker"])
+def test_a_watch_that_stops_at_each_hit_outlives(ctl, program, on_x86_host, victim):
+    target = ctl.waiting(program("busy"))
+    for _ in range(5):
+        watcher = ctl.start("watch", "watched", "--engine", "ptrace", "--json", "-p", target.pid)
+        watcher.await_event("hit")
+        ours = dict(zip(["client", "broker", "worker"], [watcher.pid, *descendants(watcher.pid)]))
+        victims = [ours[name] for name in victim.split(" and ")]
+        for pid in victims:
+            os.kill(pid, signal.SIGKILL)
+        watcher.finish()
+        kill_and_await(ours.values(), [])
+        assert answers(target)
+    assert has_all_slots(ctl, target)
+
+
+@pytest.mark.parametrize("victim", [0, 1], ids=["client", "broker"])
+@pytest.mark.parametrize("how", ["breakpoint", "registers", "step"])
+def test_the_worker_undoes_what_would_kill_the_target(ctl, program, on_x86_host, how, victim):
+    target = ctl.waiting(program("busy"))
+    command = {
+        "breakpoint": [ctl.program, "break", "--engine", "ptrace", *["main"] * 4, "tick"],
+        "registers": [program("without_perf"), ctl.program, "watch", "watched"],
+        "step": [ctl.program, "watch", "--engine", "step", "watched"],
+    }[how]
+    for _ in range(5):
+        watcher = ctl.spawn(*command, "--json", "-p", target.pid)
+        watcher.await_event("hit")
+        ours = [watcher.pid, *descendants(watcher.pid)]
+        os.kill(ours[victim], signal.SIGKILL)
+        watcher.finish()
+        kill_and_await(ours, [])
+        assert answers(target) and ctl.status(target.pid, "TracerPid") == "0"
+
+
+@pytest.mark.parametrize("engine", ["bpf", "ptrace"])
+@pytest.mark.parametrize("size", [8, 32], ids=["a slot to spare", "none to spare"])
+def test_threads_made_during_the_attach_are_armed_once(ctl, program, with_bpf, engine, size):
+    for _ in range(8):
+        target = ctl.waiting(program("churn"))
+        watcher = ctl.start(
+            "watch", f"watched+0/{size}", "--engine", engine, "--json", "-p", target.pid
+        )
+        watcher.await_event("armed")
+        target.go()
+        assert watcher.finish().succeeded().counts == (200, 0, 0)
+        target.finish().succeeded()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["watch", "watched"],
+        ["watch", "watched", "--forks"],
+        ["watch", "watched", "--engine", "ptrace"],
+        ["watch", "watched", "--engine", "step"],
+    ],
+    ids=" ".join,
+)
+def test_blocking_calls_do_not_fail(ctl, program, machine, words):
+    if machine.arch != "x86_64":
+        pytest.skip("this kernel does not let a tracer restart a call that failed with EINTR")
+    target = ctl.waiting(program("blocked"))
+    ctl.run("stack", "-p", target.pid).succeeded()
+    ctl.run(*words, "--duration", "0.01", "-p", target.pid).succeeded()
+    watcher = ctl.start(*words, "--json", "-p", target.pid)
+    watcher.await_event("armed")
+    target.go()
+    assert watcher.finish().story[:3] == ["armed", "1", "2"]
+    target.finish().succeeded()
+
+
+@pytest.mark.parametrize("engine", ["auto", "ptrace"])
+def test_breakpoints_beyond_the_slots_miss_nothing_and_spare_children(ctl, program, engine):
+    places = ["main", "ready", "succeeds", "run", "idle", "tick"]
+    outcome = ctl.json("break", *places, "--engine", engine, "--", program("lively"))
+    assert sum(hit["watch"] == "tick" for hit in outcome.hits) == 300
+
+
+@pytest.mark.parametrize("engine", ["ptrace", "step"])
+def test_signals_and_children_pass_unchanged(ctl, program, engine):
+    outcome = ctl.json(
+        "watch", "ticks", "--engine", engine, "--at", "ready", "--", program("lively")
+    )
+    assert outcome.counts == (300, 0, 0)
+
+
+def test_without_perf_the_debug_registers_give_the_same_hits(ctl, program, on_x86_host):
+    command = [ctl.program, "watch", "ticks", "--json", "--", program("lively")]
+    outcome = ctl.spawn(program("without_perf"), *command).finish().succeeded()
+    assert outcome.counts == (300, 0, 0) and outcome.hits[0]["engine"] == "ptrace"
+
+
+@pytest.mark.parametrize("engine", ["ptrace", "step"])
+def test_job_control_stops_and_continues_a_traced_target(ctl, program, engine):
+    target = ctl.waiting(program("busy"))
+    target.signal(signal.SIGSTOP)
+    ctl.await_status(target.pid, "State", "T")
+    words = ["watch", "watched", "--engine", engine, "-p", target.pid]
+    assert ctl.json(*words, "--duration", "0.1").counts == (0, 0, 0)
+    ctl.await_status(target.pid, "State", "T")
+
+    watcher = ctl.start(*words, "--json", "--summary")
+    watcher.await_event("armed")
+    target.signal(signal.SIGCONT)
+    assert answers(target)
+    target.signal(signal.SIGTERM)
+    assert watcher.finish().succeeded().counts[0] > 0
+    assert target.finish().status in (-signal.SIGTERM, 128 + signal.SIGTERM)
+
+
+@pytest.mark.parametrize("engine", ["auto", "ptrace", "step"])
+def test_a_process_whose_main_thread_has_exited(ctl, program, engine):
+    words = ["watch", "watched", "--engine", engine, "--json"]
+    launched = ctl.run(*words, "--at", "ready", "--", program("orphan"))
+    assert launched.status == 7 and launched.story[-3:] == ["armed", "1", "ended"]
+
+    target = ctl.waiting(program("orphan"))
+    watcher = ctl.start(*words, "-p", target.pid)
+    watcher.await_event("armed")
+    target.go()
+    assert watcher.finish().story == ["armed", "1", "ended"]
+    assert target.finish().status == 7
+
+
+def test_a_second_tracer_is_told_of_the_first(ctl, program):
+    target = ctl.waiting(program("busy"))
+    words = ["watch", "spare+0/8", "--engine", "step", "--json", "-p", target.pid]
+    ctl.start(*words).await_event("armed")
+    refused = ctl.run(*words)
+    assert refused.status == 1 and "traced by debugd (pid " in refused.messages

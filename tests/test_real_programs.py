@@ -1,0 +1,70 @@
+"""Debian's own bash and redis-server, with perf's count of the same accesses."""
+
+import os
+import re
+import signal
+import subprocess
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def with_perf(machine):
+    if not machine.is_host or machine.arch != "x86_64" or os.geteuid():
+        pytest.skip("perf's count needs root on an x86-64 host")
+
+
+def compare_with_perf(ctl, tmp_path, pid, what, access, work):
+    watcher = ctl.start("watch", what, "-a", access, "--json", "--summary", "-p", pid)
+    armed = watcher.await_event("armed")
+    for name in "order", "done":
+        os.mkfifo(tmp_path / name)
+    event = f"mem:{armed['address']}/{armed['size']}:{'w' if access == 'write' else 'rw'}u"
+    control = f"fifo:{tmp_path}/order,{tmp_path}/done"
+    perf = ctl.spawn("perf", "stat", "-x,", "-e", event, "-p", pid, "-D", -1, "--control", control)
+    with open(tmp_path / "order", "w") as order, open(tmp_path / "done") as done:
+        print("enable", file=order, flush=True)
+        done.readline()
+        work()
+        for tool in watcher, perf:
+            tool.signal(signal.SIGINT)
+        counted = int(re.search(r"^(\d+),", perf.finish().messages, re.MULTILINE)[1])
+    outcome = watcher.finish().succeeded()
+    assert outcome.counts == (counted, 0, 0)
+    return outcome
+
+
+def test_bash(ctl, tmp_path):
+    script = "echo ready; read; for i in {1..300}; do (exit 3); done; echo over; read"
+    bash = ctl.spawn("bash", "-c", script)
+    bash.read_until("ready")
+    ctl.await_status(bash.pid, "State", "S")
+
+    def work():
+        bash.go()
+        bash.read_until("over")
+        ctl.await_status(bash.pid, "State", "S")
+
+    outcome = compare_with_perf(ctl, tmp_path, bash.pid, "last_command_exit_value", "write", work)
+    assert outcome.counts[0] >= 300
+    assert "main" in [frame["function"] for frame in outcome.all("site")[0]["stack"]]
+
+
+def test_redis_under_load(ctl, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("redis")
+    redis = ctl.spawn("redis-server", "--port", 0, "--save", "", "--unixsocket", folder / "socket")
+    redis.read_until("eady to accept")
+    # It runs timers, so both tools start and end while it is stopped.
+    redis.signal(signal.SIGSTOP)
+    ctl.await_status(redis.pid, "State", "T")
+
+    def work():
+        redis.signal(signal.SIGCONT)
+        load = ["redis-benchmark", "-s", folder / "socket", "-n", "20000", "-q", "-t", "incr"]
+        subprocess.run(load, check=True, capture_output=True)
+        redis.signal(signal.SIGSTOP)
+        ctl.await_status(redis.pid, "State", "T")
+
+    outcome = compare_with_perf(ctl, folder, redis.pid, "getMonotonicUs", "any", work)
+    assert outcome.counts[0] >= 20000
+    assert "processCommand" in [frame["function"] for frame in outcome.all("site")[0]["stack"]]

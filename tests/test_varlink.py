@@ -1,0 +1,138 @@
+"""The daemon through its public interface, from a client that shares no code with it."""
+
+import ctypes
+import re
+import signal
+import subprocess
+
+import pytest
+
+from support.build import ROOT
+from support.varlink import Client, Refusal, open_proof, start_daemon
+
+NT_PRFPREG = 2
+
+
+@pytest.fixture
+def connect(machine, tmp_path_factory):
+    if not machine.is_host:
+        pytest.skip("the test itself speaks to the daemon's socket")
+    path = tmp_path_factory.mktemp("varlink") / "socket"
+    with start_daemon(path) as daemon:
+        yield lambda: Client(path)
+        daemon.terminate()
+
+
+@pytest.fixture
+def target(ctl, compile_program):
+    program = compile_program("harm/busy.c", "-no-pie")
+    running = ctl.waiting(program)
+    listing = subprocess.run(["nm", program], capture_output=True, text=True).stdout
+    running.symbols = {name: f"0x{at}" for at, name in re.findall(r"(\w+) \w (\w+)", listing)}
+    return running
+
+
+@pytest.fixture
+def client(connect, target):
+    client = connect()
+    assert client.call("Attach", fds=open_proof(target.pid)) == {"pid": target.pid}
+    yield client
+    client.close()
+
+
+def number(hex_bytes):
+    return ctypes.c_long.from_buffer_copy(bytes.fromhex(hex_bytes)).value
+
+
+def test_every_described_method_exists(connect):
+    client = connect()
+    assert "io.debugd" in client.call("org.varlink.service.GetInfo")["interfaces"]
+    text = client.call("org.varlink.service.GetInterfaceDescription", interface="io.debugd")
+    assert text["description"] == (ROOT / "proto/io.debugd.varlink").read_text()
+    for method in re.findall(r"^method (\w+)", text["description"], re.MULTILINE):
+        try:
+            client.call(method)
+        except Refusal as refusal:
+            assert refusal.name != "MethodNotFound", method
+
+
+def test_one_call_streams_hits(connect, target):
+    add = {"pid": target.pid, "address": target.symbols["watched"], "size": 8, "stackBytes": 4096}
+    hit = next(event for event in connect().monitor(add=add) if event["event"] == "hit")
+    assert hit["pid"] == target.pid and hit["stack"] and number(hit["new"]) > 0
+    assert 0 <= int(hit["pc"], 16) - int(target.symbols["tick"], 16) < 64
+
+
+def test_registers_and_memory_are_read_and_written(client, target):
+    process = {"pid": target.pid}
+    with pytest.raises(Refusal, match="traced thread"):
+        client.call("GetRegisters", tid=target.pid, **process)
+    client.call("Interrupt", **process)
+    threads = client.call("ListThreads", **process)["threads"]
+    assert [thread["name"] for thread in threads] == ["busy"] * 3
+
+    thread = {"tid": threads[1]["tid"], **process}
+    before = client.call("GetRegisters", **thread)["registers"]
+    name = list(before)[5]
+    client.call("SetRegisters", registers={name: "0x1234"}, **thread)
+    assert client.call("GetRegisters", **thread)["registers"] == {**before, name: "0x1234"}
+    client.call("SetRegisters", registers=before, **thread)
+
+    floats = client.call("GetRegisters", set=NT_PRFPREG, **thread)["bytes"]
+    changed = floats[:400] + "5a" * 8 + floats[416:]
+    client.call("SetRegisters", set=NT_PRFPREG, bytes=changed, **thread)
+    assert client.call("GetRegisters", set=NT_PRFPREG, **thread)["bytes"] == changed
+    client.call("SetRegisters", set=NT_PRFPREG, bytes=floats, **thread)
+
+    spare = {"address": target.symbols["spare"], **process}
+    client.call("WriteMemory", bytes="00ff10", **spare)
+    assert client.call("ReadMemory", size=4, **spare)["bytes"] == "00ff1000"
+    assert client.call("ReadMemory", size=4, address="0x10", **process)["bytes"] == ""
+    client.call("Resume", **process)
+    target.go()
+    target.read_until("ready")
+
+
+def test_a_breakpoint_is_hidden_from_reads_and_survives_writes(client, target):
+    code = {"pid": target.pid, "address": target.symbols["tick"]}
+    original = client.call("ReadMemory", size=16, **code)["bytes"]
+    client.call("AddWatch", access="execute", placement="software", stop="process", **code)
+    client.call("WriteMemory", bytes=original, **code)
+    assert client.call("ReadMemory", size=16, **code)["bytes"] == original
+    with open(f"/proc/{target.pid}/mem", "rb") as memory:
+        memory.seek(int(code["address"], 16))
+        assert memory.read(16).hex() != original
+
+    stop = next(event for event in client.monitor() if event["event"] == "stop")
+    assert (stop["reason"], stop["detail"]) == ("hit", int(code["address"], 16))
+    client.close()
+    target.go()
+    target.read_until("ready")
+
+
+def test_a_signal_that_was_asked_for_stops_and_is_not_lost_with_the_client(client, target):
+    client.call("Seize", pid=target.pid, signals=[signal.SIGUSR1])
+    target.signal(signal.SIGUSR1)
+    stop = next(event for event in client.monitor() if event["event"] == "stop")
+    assert (stop["reason"], stop["detail"]) == ("signal", signal.SIGUSR1)
+    client.close()
+    assert target.finish().status == -signal.SIGUSR1
+
+
+@pytest.mark.parametrize(
+    "parameters, complaint",
+    [
+        ({"size": 0}, "positive size"),
+        ({"size": 8, "access": "poke"}, "write, read"),
+        ({"size": 8, "address": "0x10"}, "nothing is mapped"),
+        ({"size": 8, "mask": "ff"}, "mask"),
+        ({"access": "execute"}, "not code"),
+        ({"size": 8, "condition": [{"opcode": 99, "size": 0, "operand": "0"}]}, "instruction"),
+    ],
+)
+def test_a_bad_watch_is_refused_and_leaves_nothing(ctl, client, target, parameters, complaint):
+    with pytest.raises(Refusal, match=complaint):
+        client.call(
+            "AddWatch", pid=target.pid, **{"address": target.symbols["spare"], **parameters}
+        )
+    assert ctl.status(target.pid, "TracerPid") == "0"
