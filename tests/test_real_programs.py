@@ -21,7 +21,7 @@ def compare_with_perf(ctl, tmp_path, pid, what, access, work):
         os.mkfifo(tmp_path / name)
     event = f"mem:{armed['address']}/{armed['size']}:{'w' if access == 'write' else 'rw'}u"
     control = f"fifo:{tmp_path}/order,{tmp_path}/done"
-    perf = ctl.spawn("perf", "stat", "-x,", "-e", event, "-p", pid, "-D", -1, "--control", control)
+    perf = ctl.spawn("perf", "stat", "-x,", "--no-inherit", "-e", event, "-p", pid, "-D", -1, "--control", control)
     with open(tmp_path / "order", "w") as order, open(tmp_path / "done") as done:
         print("enable", file=order, flush=True)
         done.readline()

@@ -127,7 +127,7 @@ def test_a_signal_that_was_asked_for_stops_and_is_not_lost_with_the_client(clien
         ({"size": 8, "address": "0x10"}, "nothing is mapped"),
         ({"size": 8, "mask": "ff"}, "mask"),
         ({"access": "execute"}, "not code"),
-        ({"size": 8, "condition": [{"opcode": 99, "size": 0, "operand": "0"}]}, "instruction"),
+        ({"size": 8, "condition": [{"opcode": 99, "size": 0, "operand": "0x0"}]}, "instruction"),
     ],
 )
 def test_a_bad_watch_is_refused_and_leaves_nothing(ctl, client, target, parameters, complaint):

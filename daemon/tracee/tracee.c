@@ -7,9 +7,12 @@
 #include <sys/wait.h>
 #include <utlist.h>
 
+#include "base/clock.h"
 #include "base/proc.h"
 #include "base/proof.h"
 #include "base/text.h"
+
+#define SEIZE_LIMIT (10 * SECOND)
 
 enum {
     OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
@@ -102,7 +105,7 @@ static struct error *refusal(const struct tracee *tracee, long tracer)
                      tracee->pid, shown, tracer);
 }
 
-static struct error *seize_thread(struct tracee *tracee, pid_t tid, bool *found)
+static struct error *seize_thread(struct tracee *tracee, pid_t tid)
 {
     if (ptrace(PTRACE_SEIZE, tid, 0, OPTIONS)) {
         AUTO_FREE char *status = xasprintf("task/%d/status", tid);
@@ -122,23 +125,36 @@ static struct error *seize_thread(struct tracee *tracee, pid_t tid, bool *found)
         return NULL;
     }
     tracer_add_thread(tracee, tid);
-    *found = true;
     return NULL;
 }
 
-/* A clone that began before its thread was seized is not traced, and not yet listed. It is over
- * once that thread has stopped, so the list is read again then. */
+/* A listing misses threads while others come and go, but the kernel's count does not. */
+static bool has_every_thread(const struct tracee *tracee)
+{
+    long count = !tracer_find(tracee->tracer, tracee->pid); /* the main thread has exited */
+
+    for (const struct thread *thread = tracee->threads; thread; thread = thread->next)
+        count += thread->state != THREAD_GONE;
+    return count >= proc_number(tracee->dir, "status", "Threads", 0);
+}
+
+/* A clone that began before its thread was seized is not traced, and not yet counted. It is over
+ * once that thread has stopped. */
 static struct error *seize_threads(struct tracee *tracee, enum freeze how)
 {
-    for (bool found = true; found;) {
+    const uint64_t deadline = clock_now() + SEIZE_LIMIT;
+
+    do {
         AUTO(array_free) UT_array *tids = proc_threads(tracee->dir);
 
-        found = false;
+        if (clock_now() > deadline)
+            return error_new(ERROR_AGAIN, "process %d makes threads too fast to catch: try again",
+                             tracee->pid);
         ARRAY_FOREACH (const pid_t, tid, tids)
             if (!tracer_find(tracee->tracer, *tid))
-                TRY(seize_thread(tracee, *tid, &found));
+                TRY(seize_thread(tracee, *tid));
         tracee_freeze(tracee, how);
-    }
+    } while (!has_every_thread(tracee));
     return tracee->threads ? NULL : error_new(ERROR_GONE, "process %d has ended", tracee->pid);
 }
 
@@ -283,11 +299,10 @@ struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir,
     AUTO(array_free) UT_array *tids = proc_threads(dir);
     struct tracee *tracee = tracee_for(tracer, pid, dir);
     struct error *error = NULL;
-    bool found = false;
 
     tracee->leaving = true;
     ARRAY_FOREACH (const pid_t, tid, tids) {
-        if (!tracer_find(tracer, *tid) && (error = seize_thread(tracee, *tid, &found)))
+        if (!tracer_find(tracer, *tid) && (error = seize_thread(tracee, *tid)))
             break;
         tracee_freeze(tracee, FREEZE_ALL);
 
@@ -298,5 +313,5 @@ struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir,
     }
     if (!tracee->threads)
         tracee_free(tracee);
-    return error || found ? error : error_new(ERROR_GONE, "process %d has ended", pid);
+    return error;
 }

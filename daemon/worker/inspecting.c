@@ -176,6 +176,8 @@ struct error *method_capture_stacks(struct call *call)
         TRY(tracee_visit_threads(target->host->tracer, target->pid, target->dir, capture_stack,
                                  &capture));
     }
+    if (!capture.count)
+        return error_new(ERROR_GONE, "process %d has ended", target->pid);
     call->reply = json_pack("{si}", "threads", capture.count);
     return NULL;
 }
