@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <spawn.h>
+#include <poll.h>
+#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -175,6 +177,15 @@ void connection_free(struct connection *connection)
     varlink_reader_done(&connection->replies);
     free(connection->records);
     free(connection);
+}
+
+void connection_await_worker(const struct connection *connection)
+{
+    enum { PATIENCE_MS = 2000 };
+    AUTO_CLOSE const int worker = pidfd_open(connection->worker, 0);
+
+    if (worker >= 0)
+        poll(&(struct pollfd){.fd = worker, .events = POLLIN}, 1, PATIENCE_MS);
 }
 
 pid_t connection_worker(const struct connection *connection)

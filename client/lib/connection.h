@@ -13,6 +13,8 @@ DEFINE_CLEANUP(struct connection *, connection_free)
 
 /* The process that does our tracing, as the daemon numbers it. */
 pid_t connection_worker(const struct connection *connection);
+/* Once the connection has broken. A dying worker closes it before it closes its slots. */
+void connection_await_worker(const struct connection *connection);
 /* True once the daemon has gone, or has sent what cannot be read. */
 bool connection_is_broken(const struct connection *connection);
 

@@ -13,6 +13,7 @@ struct error *probe_add(struct process *process, const struct watch_request *req
 
     process->may_get_stopped |= request->stop != HOLD_NONE;
     TRY(call_add_watch(session->connection, process->handle, request, reply));
+    process->may_get_stopped |= reply->engine != ENGINE_BPF;
 
     struct probe *probe = *result = NEW(struct probe);
     probe->id = reply->id;

@@ -193,8 +193,10 @@ struct error *process_detach(struct process *process, bool leave_stopped)
 
     struct error *error = call_detach(connection, process->handle, leave_stopped);
     /* A watch stops a thread by SIGSTOP, which outlasts a tracer that is killed. */
-    if (connection_is_broken(connection) && process->may_get_stopped && !leave_stopped)
+    if (connection_is_broken(connection) && process->may_get_stopped && !leave_stopped) {
+        connection_await_worker(connection);
         process_signal(process, SIGCONT);
+    }
     process_free(process);
     return error;
 }
