@@ -89,6 +89,13 @@ struct linkage {
     int8_t kernel_task, kernel_cpu;
 };
 
+/* A run of floating-point or vector registers, and where a ptrace register set has them. */
+struct wide_bank {
+    uint32_t set; /* an ELF note type */
+    uint16_t offset;
+    uint8_t first_column, count, size;
+};
+
 struct register_flag {
     int8_t index;
     uint32_t mask;
@@ -106,6 +113,7 @@ struct arch {
 
     const struct register_info *registers;
     uint8_t register_count;
+    struct wide_bank wide_banks[3]; /* up to one that is empty */
     const struct register_source *sources; /* may be NULL */
     bool lacks_register_sets;              /* then `sources` lists every register, in order */
     /* Indexes into `registers`, or REGISTER_NONE. */

@@ -31,3 +31,11 @@ static inline void register_set(struct registers *registers, int index, uint64_t
     registers->value[index] = value;
     registers->known |= REGISTER_BIT(index);
 }
+
+static inline bool registers_equal(const struct registers *a, const struct registers *b)
+{
+    for (int i = 0; i < ARCH_MAX_REGISTERS; i++)
+        if (register_known(a, i) && register_known(b, i) && a->value[i] != b->value[i])
+            return false;
+    return true;
+}

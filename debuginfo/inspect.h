@@ -19,7 +19,7 @@ struct variable {
 
 enum variable_group { GROUP_ARGUMENTS, GROUP_LOCALS, GROUP_GLOBALS, GROUP_REGISTERS, GROUP_COUNT };
 
-/* Copies the scope and its registers. */
+/* Copies the scope, but not what that points to. */
 NEVER_NULL struct inspection *inspection_new(const struct scope *scope);
 void inspection_free(struct inspection *inspection);
 DEFINE_CLEANUP(struct inspection *, inspection_free)

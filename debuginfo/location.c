@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 #include "debuginfo/elf/entry.h"
@@ -116,6 +117,15 @@ struct line_search {
     UT_array *starts; /* of that line's statements */
 };
 
+/* An editor gives a whole path, where the debug info may have one with .. or a link in it. */
+static bool is_same_file(const char *path, const char *typed)
+{
+    struct stat a, b;
+
+    return typed[0] == '/' && !strcmp(basename(path), basename(typed)) && !stat(path, &a) &&
+           !stat(typed, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 static void search_unit(struct line_search *lines, Dwarf_Die *unit)
 {
     const char *last_file = NULL;
@@ -134,7 +144,8 @@ static void search_unit(struct line_search *lines, Dwarf_Die *unit)
         if (file && file != last_file) {
             AUTO_FREE char *path = unit_file_path(unit, last_file = file);
 
-            lines->saw_file |= file_matches = path_ends_with(path, lines->file);
+            lines->saw_file |= file_matches =
+                path_ends_with(path, lines->file) || is_same_file(path, lines->file);
         }
         if (!file_matches || dwarf_lineno(row, &line) || line < lines->wanted ||
             (lines->best && line > lines->best) || dwarf_lineaddr(row, &address) ||

@@ -115,6 +115,7 @@ const struct arch arch_alpha = {
     .elf_machine = EM_ALPHA,
     .word_size = 8,
     .floats_are_widened = true,
+    .wide_banks = {{NT_PRFPREG, 0, 32, 31, 8}},
     .tls = {.control_block = 16},
     .linkage = &linkage,
     .registers = register_table,

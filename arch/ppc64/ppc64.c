@@ -196,14 +196,15 @@ static void restart_call(struct registers *registers)
 
 #define EITHER_ORDER                                                                               \
     .elf_machine = EM_PPC64, .word_size = 8, .char_is_unsigned = true, .floats_are_widened = true, \
-    .tls = {.bias = 0x7000, .vector = -0x7008}, .linkage = &linkage, .registers = register_table,  \
-    .register_count = PPC64_REGISTER_COUNT, .pc = PPC64_NIP, .sp = PPC64_SP, .fp = PPC64_SP,       \
-    .link = PPC64_LR, .thread_pointer = PPC64_R13, .result = PPC64_R3, .arguments = arguments,     \
-    .breakpoint_size = 4, .has_hardware_step = true,                                               \
-    .slots = {.max_size = 8, .has_read_only = true}, .sframe = {.fp = 31},                         \
-    .frame_chain = {CHAIN_BACK, .caller_fp = 0, .return_address = 16}, .ignored_target_bits = 3,   \
-    .decode = decode, .format = format, .next_pc = next_pc, .signal_sp_offset = 224,               \
-    .syscall_name = syscall_name, .failed_call = failed_call, .restart_call = restart_call
+    .wide_banks = {{NT_PRFPREG, 0, 32, 32, 8}}, .tls = {.bias = 0x7000, .vector = -0x7008},        \
+    .linkage = &linkage, .registers = register_table, .register_count = PPC64_REGISTER_COUNT,      \
+    .pc = PPC64_NIP, .sp = PPC64_SP, .fp = PPC64_SP, .link = PPC64_LR,                             \
+    .thread_pointer = PPC64_R13, .result = PPC64_R3, .arguments = arguments, .breakpoint_size = 4, \
+    .has_hardware_step = true, .slots = {.max_size = 8, .has_read_only = true},                    \
+    .sframe = {.fp = 31}, .frame_chain = {CHAIN_BACK, .caller_fp = 0, .return_address = 16},       \
+    .ignored_target_bits = 3, .decode = decode, .format = format, .next_pc = next_pc,              \
+    .signal_sp_offset = 224, .syscall_name = syscall_name, .failed_call = failed_call,             \
+    .restart_call = restart_call
 
 const struct arch arch_ppc64le = {
     EITHER_ORDER,

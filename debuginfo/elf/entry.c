@@ -126,6 +126,16 @@ uint64_t entry_past_prologue(struct module *module, uint64_t entry)
         last_common_address(module->image, entry, body_start(&unit, &scopes[count - 2], entry)));
 }
 
+bool entry_body(struct module *module, Dwarf_Die *function, uint64_t *body)
+{
+    Dwarf_Die unit;
+
+    if (!function_entry(function, body) || !module_line_unit_at(module, *body, &unit))
+        return false;
+    *body = body_start(&unit, function, *body);
+    return true;
+}
+
 bool function_of_statement(struct module *module, uint64_t address, int line, Dwarf_Die *function)
 {
     Dwarf_Die scopes[MODULE_MAX_SCOPES];

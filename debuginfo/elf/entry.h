@@ -13,5 +13,8 @@ bool entry_continues_call(struct module *module, Dwarf_Die *function, uint64_t e
  * function's entry as it is. */
 uint64_t entry_past_prologue(struct module *module, uint64_t entry);
 
+/* The end of a function's prologue, whether or not its parameters have to wait for that. */
+bool entry_body(struct module *module, Dwarf_Die *function, uint64_t *body);
+
 /* The function or inlined call that a statement of `line`, at `address`, belongs to. */
 bool function_of_statement(struct module *module, uint64_t address, int line, Dwarf_Die *function);

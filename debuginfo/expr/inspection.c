@@ -17,10 +17,6 @@ struct inspection *inspection_new(const struct scope *scope)
     struct inspection *inspection = NEW(struct inspection);
 
     inspection->scope = *scope;
-    if (scope->registers) {
-        inspection->registers = *scope->registers;
-        inspection->scope.registers = &inspection->registers;
-    }
     inspection->context = context_new(&inspection->scope, pool_new());
     return inspection;
 }
@@ -109,11 +105,11 @@ static void list_registers(struct inspection *inspection, UT_array *variables)
 {
     const struct arch *arch = inspection->context.arch;
 
-    for (int i = 0; i < arch->register_count; i++) {
+    for (int i = 0; inspection->scope.registers && i < arch->register_count; i++) {
         const char *name = arch->registers[i].name;
         struct operand operand;
 
-        if (arch->registers[i].internal || !register_known(&inspection->registers, i))
+        if (arch->registers[i].internal || !register_known(inspection->scope.registers, i))
             continue;
         AUTO(error_free)
         struct error *error = lookup_register(&inspection->context, slice_of(name), &operand);

@@ -6,7 +6,6 @@
 
 struct inspection {
     struct scope scope;
-    struct registers registers;
     struct context context;
 };
 

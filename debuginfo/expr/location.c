@@ -3,6 +3,7 @@
 
 #include <dwarf.h>
 
+#include "debuginfo/elf/entry.h"
 #include "debuginfo/expr/tls.h"
 #include "debuginfo/types/die.h"
 #include "debuginfo/unwind/unwind.h"
@@ -104,6 +105,38 @@ static const struct term *value_of(const struct machine *machine, const struct p
                                          : piece->term;
 }
 
+/* clang counts from the stack or frame pointer as the prologue leaves it, and says that this holds
+ * to the function's end. It does not once the epilogue has begun. gcc counts from the CFA. */
+static bool is_frame_gone(struct context *context)
+{
+    struct frame *frame = context_frame(context);
+    struct space *space = context->scope->space;
+    Dwarf_Attribute attribute;
+    Dwarf_Op *ops;
+    int64_t offset, body_offset;
+    int base, body_base;
+    uint64_t body;
+    size_t count;
+
+    if (frame->count < 2 || context->scope->is_return_address)
+        return false;
+    Dwarf_Die *function = &frame->scopes[frame->count - 2];
+    return !dwarf_getlocation(dwarf_attr(function, DW_AT_frame_base, &attribute), &ops, &count) &&
+           count == 1 && location_register(ops) >= 0 &&
+           entry_body(frame->loaded.module, function, &body) && frame->pc > body &&
+           unwind_cfa_rule(space, context->pc, &base, &offset) &&
+           unwind_cfa_rule(space, body + frame->loaded.bias, &body_base, &body_offset) &&
+           base == context->arch->sp && (body_base != base || offset < body_offset);
+}
+
+static bool push_based(struct machine *machine, uint64_t column, uint64_t offset)
+{
+    const struct arch *arch = machine->context->arch;
+
+    return !(arch_register_by_dwarf(arch, column) == arch->sp && is_frame_gone(machine->context)) &&
+           push_sum(machine, register_value(machine, column, NULL), offset);
+}
+
 static const struct term *frame_base(const struct machine *outer)
 {
     struct frame *frame = context_frame(outer->context);
@@ -111,7 +144,7 @@ static const struct term *frame_base(const struct machine *outer)
     struct machine machine = {outer->context, outer->loaded, &attribute, outer->label,
                               .is_frame_base = true};
 
-    if (outer->is_frame_base || frame->count < 2 ||
+    if (outer->is_frame_base || frame->count < 2 || is_frame_gone(outer->context) ||
         !dwarf_attr(&frame->scopes[frame->count - 2], DW_AT_frame_base, &attribute))
         return NULL;
     return value_of(&machine, run_attribute(&machine, bits_of(&machine, NULL) / 8));
@@ -257,7 +290,7 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
     if (atom >= DW_OP_const1u && atom <= DW_OP_consts)
         return push_constant(machine, op->number);
     if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)
-        return push_sum(machine, register_value(machine, atom - DW_OP_breg0, NULL), op->number);
+        return push_based(machine, atom - DW_OP_breg0, op->number);
     if (location_register(op) >= 0) {
         machine->piece = (struct piece){PIECE_REGISTER, .column = location_register(op)};
         return true;
@@ -270,7 +303,7 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
         return die_operation_address(machine->attribute, op, &address) && address &&
                push_constant(machine, address + machine->loaded->bias);
     case DW_OP_bregx:
-        return push_sum(machine, register_value(machine, op->number, NULL), op->number2);
+        return push_based(machine, op->number, op->number2);
     case DW_OP_fbreg:
         return push_sum(machine, frame_base(machine), op->number);
     case DW_OP_call_frame_cfa:

@@ -155,8 +155,10 @@ static void find_own_member(struct context *context, size_t function, struct sli
     AUTO(error_free)
     struct error *error = find_local(context, function, function, slice_of("this"), &self);
 
-    if (!error && self.type && !die_is_c(&context_frame(context)->scopes[function]) &&
-        !(error = lookup_member(context, name, &self)))
+    if (error || !self.type || die_is_c(&context_frame(context)->scopes[function]))
+        return;
+    error = lookup_member(context, name, &self);
+    if (!error)
         *operand = self;
 }
 

@@ -116,7 +116,7 @@ static const struct term *simplify(UT_array *pool, const struct term *term)
         return a->a;
     if ((opcode == OP_ADD || opcode == OP_OR) && term_is_constant(a))
         return term_binary(pool, opcode, b, a);
-    if (opcode == OP_ADD && term_is_constant(b) && a->insn.opcode == OP_ADD &&
+    if (opcode == OP_ADD && b && term_is_constant(b) && a->insn.opcode == OP_ADD &&
         term_is_constant(a->b))
         return term_apply(pool, OP_ADD, a->a, a->b->insn.operand + b->insn.operand);
     return NULL;

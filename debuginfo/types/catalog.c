@@ -49,6 +49,7 @@ const void **catalog_memo(struct catalog *catalog, enum memo_topic topic, uint64
     const struct memo wanted = {.key = {topic, key}};
     struct memo *memo;
 
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): uthash reads it as bytes
     HASH_FIND(hh, catalog->memos, wanted.key, sizeof wanted.key, memo);
     if (!memo) {
         memo = pool_keep(catalog->pool, xmemdup(&wanted, sizeof wanted));
