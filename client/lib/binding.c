@@ -123,11 +123,7 @@ static bool has_hook(const struct process *process, const struct hook *hook)
 static struct error *add_hook(const struct binding *binding, const struct hook *hook)
 {
     struct process *process = binding->process;
-    const struct condition has_returned = {.length = 4,
-                                           .code = {{OP_REGISTER, .operand = process->arch->sp},
-                                                    {OP_CONSTANT, .operand = hook->lowest_sp},
-                                                    {OP_LESS, .operand = 0},
-                                                    {OP_NOT, .operand = 0}}};
+    const struct condition has_returned = condition_stack_from(process->arch, hook->lowest_sp);
     const enum engine_kind engine = binding->watch->settings.engine;
     const struct watch_request request = {
         .address = hook->address,

@@ -245,3 +245,12 @@ struct error *call_capture_stacks(struct connection *connection, pid_t pid, size
     *threads = count;
     return NULL;
 }
+
+struct condition condition_stack_from(const struct arch *arch, uint64_t lowest_sp)
+{
+    return (struct condition){.length = 4,
+                              .code = {{OP_REGISTER, .operand = arch->sp},
+                                       {OP_CONSTANT, .operand = lowest_sp},
+                                       {OP_LESS, .operand = 0},
+                                       {OP_NOT, .operand = 0}}};
+}
