@@ -26,7 +26,7 @@ DAEMON_LIBRARIES = $(call libraries,libbpf libevent_core jansson capstone libsys
 CLIENT_LIBRARIES = $(call libraries,libdw libelf zlib jansson capstone libsystemd) -liberty -lm \
 	$(if $(findstring -DWITHOUT_INFLATERS,$(CPPFLAGS)),,$(call libraries,libdeflate libzstd))
 # Each program's name goes here.
-PROGRAMS := $(BUILD)/debugd $(BUILD)/debugdctl
+PROGRAMS := $(BUILD)/debugd $(BUILD)/debugdctl $(BUILD)/debugd-dap
 
 .PHONY: all programs demo clean
 .DELETE_ON_ERROR:
@@ -72,6 +72,9 @@ $(BUILD)/debugd: $(call objects,daemon proto arch base)
 $(BUILD)/debugdctl: $(call objects,client/ctl) $(CLIENT_OBJECTS)
 	@$(LINK) $(CLIENT_LIBRARIES)
 
+$(BUILD)/debugd-dap: $(call objects,client/dap) $(CLIENT_OBJECTS)
+	@$(LINK) $(CLIENT_LIBRARIES) -lresolv
+
 demo:
 	@scripts/packages.sh install build
 	@$(MAKE) all $(BUILD)/overflow
@@ -86,6 +89,8 @@ clean:
 include arch/arch.mk
 include arch/riscv/kmod/kmod.mk
 include tests/tests.mk
+include tests/dap/dap.mk
+include editors/editors.mk
 include bench/bench.mk
 include tests/guests/guests.mk
 

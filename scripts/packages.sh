@@ -13,15 +13,17 @@ declare -A groups=(
         libjansson-dev libcapstone-dev libzydis-dev libsystemd-dev libiberty-dev uthash-dev
         zlib1g-dev libdeflate-dev libzstd-dev"
     [test]="
-        python3-pytest python3-pytest-timeout libcmocka-dev g++ gdb elfutils dwz procps
+        python3-pytest python3-pytest-timeout python3-jsonschema
+        libcmocka-dev g++ gdb elfutils dwz procps
         redis-server redis-tools linux-perf python3-dbg libc6-dbg libdebuginfod1
         gcc-$gcc_version-multilib
         clang-19 qemu-user binutils-i686-linux-gnu libc6-i386-cross
         $(echo gcc-{riscv64,aarch64,powerpc64le,powerpc64,alpha}-linux-gnu)
         $(echo libc6-dev-{riscv64,arm64,ppc64el,ppc64}-cross) libc6.1-dev-alpha-cross"
+    [node]="nodejs npm"
     [guests]="make python3 bubblewrap debian-archive-keyring"
     [lint]="clang-format-19 clang-tidy-19 shellcheck black flake8 mypy"
-    [bench]="python3 python3-dbg gdb gdbserver linux-perf bpftrace elfutils redis-server redis-tools"
+    [bench]="lldb-19 python3 python3-dbg gdb gdbserver linux-perf bpftrace elfutils redis-server redis-tools"
 )
 
 action=$1

@@ -1,0 +1,87 @@
+/* program, args, env and cwd. */
+#include "client/dap/command.h"
+
+#include <string.h>
+
+static UT_array *strings_new(void)
+{
+    UT_array *strings = ARRAY_NEW(char *);
+
+    strings->icd.dtor = cleanup_free;
+    return strings;
+}
+
+static void add(UT_array *strings,
+                char *text) // NOLINT(readability-non-const-parameter): it is freed
+{
+    array_push(strings, &text);
+}
+
+void command_done(struct command *command)
+{
+    array_free(command->arguments);
+    array_free(command->environment);
+}
+
+/* People write numbers without quotes. NULL for anything else but a string. */
+static char *word_of(const json_t *value)
+{
+    if (json_is_number(value))
+        return json_dumps(value, JSON_ENCODE_ANY);
+    return json_is_string(value) ? xstrdup(json_string_value(value)) : NULL;
+}
+
+/* Lua has one empty table for both. */
+static bool is_empty(const json_t *value)
+{
+    return !value || ((json_is_array(value) || json_is_object(value)) && !json_array_size(value) &&
+                      !json_object_size(value));
+}
+
+static struct error *parse_environment(json_t *changes, UT_array *environment)
+{
+    const char *name;
+    json_t *value;
+
+    if (!is_empty(changes) && !json_is_object(changes))
+        return error_new(ERROR_INVALID, "env is an object, such as {\"NAME\": \"value\"}");
+    for (char **entry = environ; *entry; entry++)
+        if (!json_object_getn(changes, *entry, strcspn(*entry, "=")))
+            add(environment, xstrdup(*entry));
+    json_object_foreach (changes, name, value) {
+        AUTO_FREE char *word = word_of(value);
+
+        if (word)
+            add(environment, xasprintf("%s=%s", name, word));
+        else if (!json_is_null(value))
+            return error_new(ERROR_INVALID, "env: %s is a string, or null to remove it", name);
+    }
+    add(environment, NULL);
+    return NULL;
+}
+
+struct error *command_parse(json_t *configuration, struct command *command)
+{
+    json_t *arguments = NULL, *environment = NULL, *argument;
+    const char *program = "";
+    size_t index;
+
+    *command = (struct command){strings_new(), .environment = strings_new()};
+    TRY(json_take(configuration, "{s?ss?os?os?s}", "program", &program, "args", &arguments, "env",
+                  &environment, "cwd", &command->directory));
+    if (!*program)
+        return error_new(ERROR_INVALID, "launch needs program: the path of an executable");
+    if (command->directory && !*command->directory)
+        command->directory = NULL;
+    /* An editor names a file where a shell would name a command. */
+    AUTO_FREE char *local = xasprintf("%s/%s", command->directory ?: ".", program);
+    add(command->arguments,
+        xasprintf("%s%s", !strchr(program, '/') && !access(local, X_OK) ? "./" : "", program));
+    json_array_foreach (arguments, index, argument)
+        add(command->arguments, word_of(argument));
+    ARRAY_FOREACH (char *, word, command->arguments)
+        if (!*word || (!is_empty(arguments) && !json_is_array(arguments)))
+            return error_new(ERROR_INVALID, "args is a list of strings, such as [\"-n\", \"3\"]");
+    add(command->arguments, NULL);
+    return parse_environment(environment, command->environment);
+}

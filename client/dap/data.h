@@ -1,0 +1,13 @@
+/* Data breakpoints. A dataId is something to watch (docs/expressions.md). If that needs a frame, it
+ * is followed by @FILE:LINE, the place to arm it at in a later run. */
+#pragma once
+
+#include "client/dap/breakpoints.h"
+
+/* `frame` may be NULL. The caller frees `*id`. */
+MUST_USE struct error *data_identify(struct adapter *adapter, struct held_frame *frame,
+                                     const char *what, struct object *object, char **id);
+/* `settings` has what all breakpoints share. */
+MUST_USE struct error *data_add_watch(struct adapter *adapter, struct breakpoint *breakpoint,
+                                      struct watch_settings settings);
+void data_forget(struct adapter *adapter);

@@ -1,0 +1,184 @@
+/* What a hit leads to: a count, a line in the console, or a stop. */
+#include "base/text.h"
+#include "client/dap/breakpoints.h"
+#include "client/dap/frames.h"
+#include "client/dap/output.h"
+
+struct error *hit_condition_test(const char *condition, uint64_t hits, bool *holds)
+{
+    const char *symbol = condition ? condition + strspn(condition, " ") : "0";
+    const size_t length = strspn(symbol, "<>=%");
+    const char *digits = symbol + length + strspn(symbol + length, " ");
+    AUTO_FREE char *word = xasprintf(" %.*s ", (int)length, symbol);
+    char *end;
+    const uint64_t count = strtoull(digits, &end, 10);
+
+    if (*digits < '0' || *digits > '9' || end[strspn(end, " ")] ||
+        !strstr("  == = > >= < <= % ", word) || (*symbol == '%' && !count))
+        return error_new(ERROR_INVALID,
+                         "a hit count is a number, alone or after ==, >, >=, <, <= or %%");
+    if (*symbol == '%')
+        *holds = hits % count == 0;
+    else
+        *holds = hits == count  ? !length || strchr(word, '=')
+                 : hits > count ? !length || *symbol == '>'
+                                : *symbol == '<';
+    return NULL;
+}
+
+static char *describe_access(const struct hit *hit)
+{
+    const struct source_frame *source = &hit->stack->origin->source;
+    const char *verb = hit->access == ACCESS_WRITE  ? "written"
+                       : hit->access == ACCESS_READ ? "read"
+                                                    : "accessed";
+    AUTO_TEXT(text);
+
+    utstring_printf(&text, "%s: ", hit->field ?: hit->watch->what);
+    if (hit->access != ACCESS_READ)
+        utstring_printf(&text, "%s -> ", hit->old ?: "?");
+    utstring_printf(&text, "%s%s, %s", hit->new ?: "?", hit->is_uncertain ? " (uncertain)" : "",
+                    verb);
+    if (hit->is_by_kernel)
+        utstring_printf(&text, " by the kernel%s%s", hit->syscall ? " in " : "",
+                        hit->syscall ?: "");
+    utstring_printf(&text, hit->has_pc || hit->is_by_kernel ? " in %s" : " just before %s",
+                    source->function ?: "unnamed code");
+    if (source->file && source->line)
+        utstring_printf(&text, " at %s:%u", basename(source->file), source->line);
+    return text_printable(utstring_body(&text));
+}
+
+void breakpoints_take_hit(void *context, const struct hit *hit)
+{
+    struct breakpoint *breakpoint = hit->watch->data;
+
+    if (!breakpoint)
+        return;
+    if (hit->condition_failed)
+        adapter_say(context,
+                    "The condition %s read bad memory or divided by zero, so the hit counts.",
+                    hit->watch->settings.condition);
+    AUTO_FREE char *description = breakpoint->kind >= BREAK_DATA ? describe_access(hit) : NULL;
+    if (breakpoint->kind == BREAK_LOGGED)
+        adapter_say(context, "%s, thread %d", description, hit->tid);
+    else
+        array_push(breakpoint->arrivals, &(struct arrival){hit->tid, TAKE(description)});
+}
+
+static struct inspection *top_of(struct adapter *adapter, pid_t tid)
+{
+    struct backtrace *backtrace = frames_backtrace(adapter, tid);
+
+    return frames_inspection(adapter, backtrace ? backtrace_frame(backtrace, 0) : NULL);
+}
+
+static struct error *append_value(struct inspection *inspection, const char *text, UT_string *out)
+{
+    const struct variable *variable;
+
+    TRY(inspection_evaluate(inspection, text, &variable));
+    return variable_format(variable, false, out);
+}
+
+static void log_message(struct adapter *adapter, pid_t tid, const char *message)
+{
+    AUTO_TEXT(text);
+
+    for (const char *open, *close; (open = strchr(message, '{')) && (close = strchr(open, '}'));
+         message = close + 1) {
+        AUTO_FREE char *expression = xstrndup(open + 1, close - open - 1);
+
+        utstring_bincpy(&text, message, open - message);
+        AUTO(error_free)
+        struct error *error = append_value(top_of(adapter, tid), expression, &text);
+        if (error)
+            utstring_printf(&text, "<%s>", error->message);
+    }
+    output_drain(adapter);
+    adapter_say(adapter, "%s%s", utstring_body(&text), message);
+}
+
+/* One that cannot be worked out holds, as in the daemon. */
+static bool condition_holds(struct adapter *adapter, const struct breakpoint *breakpoint, pid_t tid)
+{
+    const char *condition = breakpoint_text(breakpoint, "condition");
+    bool holds = true;
+    struct error *error =
+        condition ? inspection_test(top_of(adapter, tid), condition, &holds) : NULL;
+
+    if (breakpoint->is_judged_here)
+        adapter_complain(adapter, error);
+    else
+        error_free(error);
+    return holds;
+}
+
+static bool stops(struct adapter *adapter, struct breakpoint *breakpoint, pid_t tid)
+{
+    const char *message = breakpoint_text(breakpoint, "logMessage");
+    bool counts = true;
+
+    if (breakpoint->kind == BREAK_SOURCE || breakpoint->kind == BREAK_FUNCTION)
+        frames_hide_calls(adapter, tid, breakpoint_text(breakpoint, "name"), breakpoint->line);
+    if (breakpoint->is_judged_here && !condition_holds(adapter, breakpoint, tid))
+        return false;
+    error_free(hit_condition_test(breakpoint_text(breakpoint, "hitCondition"), ++breakpoint->hits,
+                                  &counts));
+    if (counts && message)
+        log_message(adapter, tid, message);
+    if (breakpoint->excused != tid)
+        return counts && !message;
+    breakpoint->excused = 0;
+    return false;
+}
+
+bool breakpoints_judge(struct adapter *adapter, pid_t tid, const char **reason, json_t **details)
+{
+    static const char *const reasons[] = {"breakpoint", "function breakpoint",
+                                          "instruction breakpoint", "data breakpoint"};
+    AUTO(json_decref) json_t *ids = json_array();
+    AUTO_TEXT(description);
+
+    for (struct breakpoint *breakpoint = adapter->breakpoints; breakpoint;
+         breakpoint = breakpoint->next)
+        for (size_t i = 0; i < utarray_len(breakpoint->arrivals);) {
+            const struct arrival arrival = ARRAY_DATA(struct arrival, breakpoint->arrivals)[i];
+
+            if (arrival.tid != tid) {
+                i++;
+                continue;
+            }
+            AUTO_FREE char *text = arrival.description;
+            array_erase(breakpoint->arrivals, i);
+            if (!stops(adapter, breakpoint, tid))
+                continue;
+            if (text || !json_array_size(ids))
+                *reason = reasons[breakpoint->kind];
+            json_array_append_new(ids, json_integer(breakpoint->id));
+            if (text)
+                utstring_printf(&description, "%s%s", utstring_len(&description) ? "; " : "", text);
+        }
+    if (!json_array_size(ids))
+        return false;
+    /* Not every editor shows a stop's description. */
+    const char *text = utstring_len(&description) ? utstring_body(&description) : NULL;
+    if (text)
+        adapter_say(adapter, "%s", text);
+    *details = json_pack("{sOss*}", "hitBreakpointIds", ids, "description", text);
+    return true;
+}
+
+/* A step that ends on a breakpoint has not hit it yet, and would as soon as it went on. */
+void breakpoints_excuse(struct adapter *adapter, pid_t tid)
+{
+    const bool has_hit = tid != adapter->stopped.tid || adapter->stopped.is_past_trap;
+    struct backtrace *backtrace = has_hit ? NULL : frames_backtrace(adapter, tid);
+
+    for (struct breakpoint *breakpoint = adapter->breakpoints; backtrace && breakpoint;
+         breakpoint = breakpoint->next)
+        ARRAY_FOREACH (const uint64_t, address, breakpoint->addresses)
+            if (*address == backtrace_frame(backtrace, 0)->pc &&
+                condition_holds(adapter, breakpoint, tid))
+                breakpoint->excused = tid;
+}

@@ -1,0 +1,147 @@
+/* Path mapping, modules and source. */
+#include "client/dap/sources.h"
+
+#include "client/dap/requests.h"
+#include "debuginfo/module.h"
+
+struct error *sources_check_map(json_t *configuration)
+{
+    json_t *map = json_object_get(configuration, "sourceMap"), *to;
+    bool is_valid = !map || json_is_object(map) || (json_is_array(map) && !json_array_size(map));
+    const char *from;
+
+    json_object_foreach (map, from, to)
+        is_valid &= json_is_string(to);
+    return is_valid
+               ? NULL
+               : error_new(ERROR_INVALID,
+                           "sourceMap is an object, such as {\"/build/src\": \"/home/me/src\"}");
+}
+
+static size_t without_slash(const char *directory)
+{
+    size_t length = strlen(directory);
+
+    while (length && directory[length - 1] == '/')
+        length--;
+    return length;
+}
+
+/* The longest directory that matches wins. */
+static char *map_path(const struct adapter *adapter, const char *path, bool is_backwards)
+{
+    const char *key, *replacement = "";
+    size_t longest = 0;
+    json_t *value;
+
+    json_object_foreach (json_object_get(adapter->configuration, "sourceMap"), key, value) {
+        const char *other = json_string_value(value) ?: "", *from = is_backwards ? other : key;
+        const size_t length = without_slash(from);
+
+        if (length >= longest && !strncmp(path, from, length) && path[length] == '/') {
+            longest = length;
+            replacement = is_backwards ? key : other;
+        }
+    }
+    return xasprintf("%.*s%s", (int)without_slash(replacement), replacement, path + longest);
+}
+
+char *sources_to_editor(const struct adapter *adapter, const char *path)
+{
+    AUTO_FREE char *mapped = map_path(adapter, path, false);
+
+    /* An editor would open build/../a.c and a.c as two files. */
+    return (strstr(mapped, "/../") || strstr(mapped, "/./") ? realpath(mapped, NULL) : NULL)
+               ?: TAKE(mapped);
+}
+
+char *sources_to_program(const struct adapter *adapter, const char *path)
+{
+    return map_path(adapter, path, true);
+}
+
+bool sources_add_place(const struct adapter *adapter, json_t *object, const char *key,
+                       const char *file, unsigned line)
+{
+    if (!file || !line)
+        return false;
+    AUTO_FREE char *path = sources_to_editor(adapter, file);
+    json_object_set_new(object, key,
+                        json_pack("{sososs*}", "name", json_text(basename(path)), "path",
+                                  json_text(path), "presentationHint",
+                                  access(path, R_OK) ? "deemphasize" : NULL));
+    json_object_set_new(object, "line", json_integer(line - adapter->lines_start_at_0));
+    return true;
+}
+
+static json_t *describe_module(const struct module *module)
+{
+    const char *path = module_path(module);
+
+    return json_pack("{sososo}", "id", json_text(path), "name", json_text(basename(path)), "path",
+                     json_text(path));
+}
+
+static void tell_missing(struct adapter *adapter, json_t *these, const json_t *from,
+                         const char *reason)
+{
+    const char *id;
+    json_t *module;
+
+    json_object_foreach (these, id, module)
+        if (!json_object_get(from, id))
+            adapter_event(adapter, "module",
+                          json_pack("{sssO}", "reason", reason, "module", module));
+}
+
+void sources_tell_modules(struct adapter *adapter)
+{
+    const struct loaded_module *modules = NULL;
+    const size_t count = adapter->process ? space_modules(adapter->process->space, &modules) : 0;
+    AUTO(json_decref) json_t *before = TAKE_AS(adapter->modules, json_object());
+
+    for (size_t i = 0; i < count; i++) {
+        json_t *module = describe_module(modules[i].module);
+
+        json_object_set_new(adapter->modules, json_string_value(json_object_get(module, "id")),
+                            module);
+    }
+    tell_missing(adapter, before, adapter->modules, "removed");
+    tell_missing(adapter, adapter->modules, before, "new");
+}
+
+struct error *on_modules(struct request *request)
+{
+    struct process *process = request->adapter->process;
+    const struct loaded_module *modules;
+    int start = 0, wanted = 0;
+
+    TRY(json_take(request->arguments, "{s?is?i}", "startModule", &start, "moduleCount", &wanted));
+    TRY(adapter_need_process(request->adapter));
+    space_reload(process->space);
+    const size_t count = space_modules(process->space, &modules);
+    json_t *list = json_array();
+    for (size_t i = start; i < count && (!wanted || i - start < (size_t)wanted); i++) {
+        AUTO(error_free)
+        struct error *missing =
+            module_dwarf(modules[i].module) ? NULL : module_missing_debug_info(modules[i].module);
+        json_t *module = describe_module(modules[i].module);
+
+        json_object_set_new(module, "symbolStatus",
+                            json_text(missing ? missing->message : "debug info loaded"));
+        json_array_append_new(list, module);
+    }
+    request->body = json_pack("{sosI}", "modules", list, "totalModules", (json_int_t)count);
+    return NULL;
+}
+
+/* Editors ask for a file that they cannot open themselves. */
+struct error *on_source(struct request *request)
+{
+    const char *path =
+        json_string_value(json_object_get(json_object_get(request->arguments, "source"), "path"));
+
+    return error_new(ERROR_NOT_FOUND,
+                     "%s is not here; if it is somewhere else, say where with sourceMap",
+                     path ?: "the source file");
+}

@@ -1,0 +1,16 @@
+/* Source files and modules, as the editor names them. */
+#pragma once
+
+#include "client/dap/adapter.h"
+
+MUST_USE struct error *sources_check_map(json_t *configuration);
+/* Through the configuration's sourceMap. The caller frees these. */
+NEVER_NULL char *sources_to_editor(const struct adapter *adapter, const char *path);
+NEVER_NULL char *sources_to_program(const struct adapter *adapter, const char *path);
+
+/* Sets `key` to a Source, and "line". False, and sets nothing, if either is unknown. */
+bool sources_add_place(const struct adapter *adapter, json_t *object, const char *key,
+                       const char *file, unsigned line);
+
+/* Sends an event for each module that has come or gone. */
+void sources_tell_modules(struct adapter *adapter);

@@ -1,0 +1,43 @@
+"""The set-ups of docs/ide.md, as they stand there."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import zipfile
+from xml.etree import ElementTree
+
+import pytest
+
+from support.build import BUILD, ROOT
+from support.editor import SOURCES, line_of
+
+
+def test_the_vs_code_extension_is_packaged(tmp_path):
+    subprocess.run(["make", "-s", "-C", ROOT, "vsix", f"BUILD={tmp_path}"], check=True)
+    with zipfile.ZipFile(tmp_path / "debugd.vsix") as package:
+        manifest = json.loads(package.read("extension/package.json"))
+        described = ElementTree.fromstring(package.read("extension.vsixmanifest"))
+        assert "[Content_Types].xml" in package.namelist()
+    assert described.find(".//{*}Identity").get("Version") == manifest["version"]
+    [debugger] = manifest["contributes"]["debuggers"]
+    command = [debugger["program"], *debugger["args"], "--help"]
+    assert b"Debug Adapter" in subprocess.check_output(command, env={"PATH": str(BUILD)})
+
+
+def test_emacs_with_dape(compile_program, machine, tmp_path):
+    has_dape = ["emacs", "--batch", "--eval", "(progn (package-initialize) (require 'dape))"]
+    if not machine.is_host or not shutil.which("emacs") or subprocess.run(has_dape).returncode:
+        pytest.skip("needs Emacs with dape on the host: elpa-dape, from Debian 13 on")
+    set_up = tmp_path / "init.el"
+    set_up.write_text(re.search(r"```elisp\n(.*?)```", (ROOT / "docs/ide.md").read_text(), re.S)[1])
+    program, start = compile_program(SOURCES / "shop.c", "-O0"), line_of("shop.c", "/* opens */")
+    command = ["emacs", "--batch", "-l", set_up, "-l", ROOT / "tests/dap/session.el"]
+    shown = subprocess.check_output(
+        [*command, program, SOURCES / "shop.c", str(start)],
+        env={**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"},
+        text=True,
+    )
+    after_write = line_of("shop.c", "/* sells */") + 1
+    assert shown.split() == [f"shop:{start}", f"shop:{start + 1}", f"sell:{after_write}"]
