@@ -48,6 +48,7 @@ int proc_open_live(int dir);
 uint64_t proc_stat(int dir, pid_t tid, unsigned number);
 enum {
     STAT_STATE = 3,
+    STAT_FLAGS = 9,
     STAT_MINOR_FAULTS = 10,
     STAT_MAJOR_FAULTS = 12,
     STAT_FIRST_SP = 28,

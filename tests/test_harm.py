@@ -136,8 +136,8 @@ def test_threads_made_during_the_attach_are_armed_once(ctl, program, with_bpf, e
     ids=" ".join,
 )
 def test_blocking_calls_do_not_fail(ctl, program, machine, words):
-    if machine.arch != "x86_64":
-        pytest.skip("this kernel does not let a tracer restart a call that failed with EINTR")
+    if machine.arch == "alpha":
+        pytest.skip("Alpha does not let a tracer restart a call that failed with EINTR")
     target = ctl.waiting(program("blocked"))
     ctl.run("stack", "-p", target.pid).succeeded()
     ctl.run(*words, "--duration", "0.01", "-p", target.pid).succeeded()

@@ -159,12 +159,18 @@ void mappings_send(struct mappings *mappings, uint64_t time)
         send_mapping(mappings->target, &mappings->made->mapping);
 }
 
-/* A descriptor of replaced memory reads as empty, where an unmapped address is an error. */
+/* A descriptor of memory that has gone reads as empty, where an unmapped address is an error. */
 static bool has_called_exec(const struct target *target)
 {
+    enum { EXITING = 4 }; /* the kernel's PF_EXITING */
     char byte;
 
-    return !target->tracee && pread(target->mem, &byte, 1, 0) == 0 && arch_of_process(target->dir);
+    if (target->tracee || pread(target->mem, &byte, 1, 0) != 0)
+        return false;
+
+    AUTO_CLOSE int live = proc_open_live(target->dir);
+    const uint64_t flags = proc_stat(live, 0, STAT_FLAGS);
+    return flags && !(flags & EXITING);
 }
 
 static void on_change(void *context)

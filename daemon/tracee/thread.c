@@ -8,9 +8,6 @@
 
 #include "daemon/tracee/tracee.h"
 
-/* The kernel's ERESTARTSYS to ERESTART_RESTARTBLOCK. */
-enum { FIRST_RESTART_ERROR = 512, LAST_RESTART_ERROR = 516 };
-
 void thread_set_state(struct thread *thread, enum thread_state state)
 {
     if (thread->state == THREAD_STOPPED)
@@ -164,59 +161,6 @@ bool thread_has_our_signal(const struct thread *thread)
                   (info->si_code >= TRAP_BRKPT && info->si_code <= TRAP_HWBKPT))))
                 return true;
     return false;
-}
-
-static long failed_call(struct thread *thread, int *error)
-{
-    const struct arch *arch = thread->tracee->arch;
-
-    return arch->failed_call ? arch->failed_call(thread_registers(thread), error) : -1;
-}
-
-bool thread_is_in_call(struct thread *thread)
-{
-    int error;
-
-    return thread->in_call || (failed_call(thread, &error) >= 0 && error >= FIRST_RESTART_ERROR &&
-                               error <= LAST_RESTART_ERROR);
-}
-
-/* These have done nothing when they fail with EINTR: signal(7), "Interruption of system calls and
- * library functions by stop signals". */
-static bool is_safe_to_repeat(const char *call)
-{
-    static const char *const prefixes[] = {
-        "epoll_", "rt_sigtimedwait", "semop", "semtimedop", "io_getevents", "io_uring_enter",
-        "read",   "write",           "recv",  "send",       "accept",       "connect",
-    };
-
-    for (size_t i = 0; call && i < COUNT_OF(prefixes); i++)
-        if (!strncmp(call, prefixes[i], strlen(prefixes[i])))
-            return true;
-    return false;
-}
-
-void thread_undo_interruption(struct thread *thread)
-{
-    const struct arch *arch = thread->tracee->arch;
-    int error;
-    const long call = failed_call(thread, &error);
-
-    if (call < 0 || error != EINTR || !is_safe_to_repeat(arch->syscall_name(call)))
-        return;
-
-    struct registers registers = thread->registers;
-    arch->restart_call(&registers);
-    error_free(thread_set_registers(thread, &registers));
-    /* The kernel acts on the new result only if it looks for signals on the way out. */
-    if (thread->stop.kind == STOP_CALL_EXIT)
-        thread_interrupt(thread);
-}
-
-void thread_interrupt(struct thread *thread)
-{
-    thread->interrupted = true;
-    thread_ptrace(thread, PTRACE_INTERRUPT, 0, 0);
 }
 
 void thread_go(struct thread *thread, int request)

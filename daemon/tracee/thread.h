@@ -73,6 +73,9 @@ struct thread {
     int injected;         /* a signal of ours that is on its way, and needs no report */
     uint64_t steps_over;  /* the breakpoint that it has been seen at, or 0 */
     struct registers registers;
+    struct {
+        uint64_t pc, first_argument;
+    } blocked; /* the call that it slept in when we interrupted it; `pc` is 0 if none is known */
 
     UT_hash_handle hh;
     struct thread *prev, *next;                 /* the tracee's threads */
