@@ -3,7 +3,7 @@
 
 #include <gelf.h>
 
-#include "debuginfo/module.h"
+#include "debuginfo/elf/symbol_table.h"
 
 struct table {
     Elf *elf;
@@ -105,4 +105,17 @@ bool linking_may_load_more(struct space *space)
         if (imports_dlopen(modules[i].module))
             return true;
     return false;
+}
+
+bool linking_find_own(struct space *space, uint64_t module_address, const char *name,
+                      uint64_t *address)
+{
+    struct loaded_module loaded;
+    const struct elf_symbol *symbol = space_module_at(space, module_address, &loaded)
+                                          ? module_symbol_named(loaded.module, name)
+                                          : NULL;
+
+    if (symbol)
+        *address = symbol->address + loaded.bias;
+    return symbol;
 }

@@ -17,3 +17,7 @@ bool linking_is_loaded(struct space *space, const struct module *module);
 
 /* Whether any module imports dlopen. What the C library loads for itself does not count. */
 bool linking_may_load_more(struct space *space);
+
+/* A symbol of the one module at `module_address`, whatever others define under that name. */
+bool linking_find_own(struct space *space, uint64_t module_address, const char *name,
+                      uint64_t *address);

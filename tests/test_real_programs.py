@@ -1,11 +1,14 @@
-"""Debian's own bash and redis-server, with perf's count of the same accesses."""
+"""Debian's own programs, with perf's count of the same accesses and gdb's stacks."""
 
+import json
 import os
 import re
 import signal
 import subprocess
 
 import pytest
+
+from support.ctl import functions
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +24,20 @@ def compare_with_perf(ctl, tmp_path, pid, what, access, work):
         os.mkfifo(tmp_path / name)
     event = f"mem:{armed['address']}/{armed['size']}:{'w' if access == 'write' else 'rw'}u"
     control = f"fifo:{tmp_path}/order,{tmp_path}/done"
-    perf = ctl.spawn("perf", "stat", "-x,", "--no-inherit", "-e", event, "-p", pid, "-D", -1, "--control", control)
+    perf = ctl.spawn(
+        "perf",
+        "stat",
+        "-x,",
+        "--no-inherit",
+        "-e",
+        event,
+        "-p",
+        pid,
+        "-D",
+        -1,
+        "--control",
+        control,
+    )
     with open(tmp_path / "order", "w") as order, open(tmp_path / "done") as done:
         print("enable", file=order, flush=True)
         done.readline()
@@ -68,3 +84,44 @@ def test_redis_under_load(ctl, tmp_path_factory):
     outcome = compare_with_perf(ctl, folder, redis.pid, "getMonotonicUs", "any", work)
     assert outcome.counts[0] >= 20000
     assert "processCommand" in [frame["function"] for frame in outcome.all("site")[0]["stack"]]
+
+
+GDB_FRAMES = """
+import json
+frames, frame = [], gdb.newest_frame()
+while frame:
+    if frame.type() != gdb.TAILCALL_FRAME:
+        frames.append([hex(frame.pc()), frame.name(), frame.find_sal().line or None])
+    frame = frame.older()
+print("frames", json.dumps(frames))
+"""
+
+
+@pytest.mark.parametrize(
+    "what, writer",
+    [
+        ("_PyRuntime.interpreters.main->gc.generations[0].count", "_PyObject_GC_Link"),
+        ("main_arena.top", "_int_malloc"),
+    ],
+)
+def test_a_member_in_python_and_in_malloc_has_gdbs_stack(ctl, tmp_path, what, writer):
+    script = "print('ready', flush=True); input(); x = [[bytes(9999)] for _ in range(9999)]"
+    python = ctl.spawn("python3-dbg", "-S", "-c", script)
+    python.read_until("ready")
+    ctl.await_status(python.pid, "State", "S")
+    options = ["--json", "--if", "new > old", "--stop", "-n", 20]
+    watcher = ctl.start("watch", what, *options, "-p", python.pid)
+    watcher.await_event("armed")
+    python.go()
+    hit = watcher.finish().succeeded().hits[-1]
+    assert hit["field"] == what and hit["stack_complete"]
+    assert {writer, "sysmalloc"} & set(functions(hit)[:2])
+
+    (tmp_path / "frames.py").write_text(GDB_FRAMES)
+    argv = ["gdb", "-nx", "-batch", "-p", str(python.pid), "-x", tmp_path / "frames.py"]
+    shown = subprocess.run(argv, capture_output=True, text=True).stdout
+    theirs = json.loads(re.search("^frames (.*)", shown, re.MULTILINE)[1])
+    # gdb's innermost pc is past the instruction, and it stops at main.
+    theirs = [frame for frame in theirs if frame[0] != theirs[0][0]]
+    ours = [[f["pc"], f["function"], f["line"]] for f in hit["stack"] if f["pc"] != hit["pc"]]
+    assert len(theirs) > 8 and ours[: len(theirs)] == theirs

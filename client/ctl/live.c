@@ -10,26 +10,37 @@
 #define NO_WRAP "\033[?7l"
 #define WRAP "\033[?7h"
 
-enum { ROWS_MAX = 12, LINES_A_ROW = 2, OTHER_LINES = 4, CALLERS_MAX = 8, USUAL_HEIGHT = 24 };
+enum {
+    ROWS_MAX = 12,
+    LINES_A_ROW = 2,
+    OTHER_LINES = 4,
+    COUNT_COLUMN = 12,
+    USUAL_HEIGHT = 24,
+    USUAL_WIDTH = 80
+};
 
-static void put_row(struct output *output, const struct site *site)
+static void put_row(struct output *output, const struct site *site, size_t width)
 {
     const struct stack *stack = site->first->stack;
 
     put_style(output, STYLE_STRONG);
-    put_format(output, "%10" PRIu64 "  ", site->count);
+    put_format(output, "%*" PRIu64 "  ", COUNT_COLUMN - 2, site->count);
     put_style(output, STYLE_PLAIN);
     put_printable(output, site->first->watch->what);
     put(output, site->value_count ? ": " : "");
     put_site_values(output, site);
-    put_format(output, "\n%12s", "");
+    put_format(output, "\n%*s", COUNT_COLUMN, "");
+
+    const size_t start = utstring_len(&output->buffer);
     put_frame(output, stack->origin);
     put_style(output, STYLE_FAINT);
-    for (size_t i = 1; i < stack->count && i <= CALLERS_MAX; i++) {
-        const char *function = stack->frames[i]->source.function;
+    for (size_t i = 1; i < stack->count; i++) {
+        const char *function = stack->frames[i]->source.function ?: "?";
 
+        if (COUNT_COLUMN + utstring_len(&output->buffer) - start + strlen(function) + 3 > width)
+            break;
         put(output, " < ");
-        put_printable(output, function ? function : "?");
+        put_printable(output, function);
     }
     put_style(output, STYLE_PLAIN);
     put(output, "\n");
@@ -47,7 +58,8 @@ void live_draw(struct output *output, const struct sites *sites, const struct to
 
     put(output, ERASE_BELOW NO_WRAP "\n");
     for (int i = 0; i < rows; i++)
-        put_row(output, ARRAY_DATA(struct site *, ranked)[i]);
+        put_row(output, ARRAY_DATA(struct site *, ranked)[i],
+                size.ws_col ? size.ws_col : USUAL_WIDTH);
     put(output, "so far ");
     put_totals(output, totals);
     put_format(output, WRAP "\033[%dA", rows * LINES_A_ROW + 2);

@@ -47,10 +47,23 @@ static char *read_source_line(const struct source_frame *source)
     return xasprintf("%.*s...", (int)length, line);
 }
 
+static bool was_edited(const struct source_frame *source)
+{
+    struct stat text, program;
+
+    return source->module && !stat(source->file, &text) && !stat(source->module, &program) &&
+           text.st_mtime > program.st_mtime;
+}
+
 static const char *source_line(struct frame *frame)
 {
-    if (!frame->rendered)
-        frame->rendered = read_source_line(&frame->source);
+    if (frame->rendered)
+        return frame->rendered;
+
+    AUTO_FREE char *line = read_source_line(&frame->source);
+    frame->rendered = xasprintf(
+        "%s%s", line,
+        *line && was_edited(&frame->source) ? "   (the file is newer than the program)" : "");
     return frame->rendered;
 }
 

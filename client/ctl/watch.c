@@ -104,7 +104,8 @@ static const char *wrapper_hint(const struct job *job)
 
 static void take_failure(struct job *job, const struct watch_change *change, bool is_at_start)
 {
-    report_say(job->report, "%s%s", change->reason, is_at_start ? wrapper_hint(job) : "");
+    report_say(job->report, "%s%s", change->reason,
+               is_at_start && change->is_name_missing ? wrapper_hint(job) : "");
     if (job->options->session.follow_forks && change->watch->was_armed)
         return;
     job->run.status = EXIT_FAILURE;

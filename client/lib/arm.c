@@ -7,6 +7,7 @@
 #include "client/lib/session.h"
 #include "debuginfo/lines.h"
 #include "debuginfo/linking.h"
+#include "debuginfo/symbols.h"
 
 static struct scope scope_of(const struct binding *binding)
 {
@@ -107,6 +108,7 @@ static struct error *wait_for_library(struct binding *binding, const char *text,
     if (error->code != ERROR_NOT_FOUND)
         return TAKE(error);
 
+    binding->is_name_missing = true;
     binding->needs_linker = binding->watch->settings.always_pending || names_library(text) ||
                             linking_may_load_more(process->space);
     if (!binding->needs_linker && !process->session->settings.follow_forks)
@@ -370,6 +372,12 @@ static struct error *move_to_object(struct binding *binding)
     binding_disarm(binding);
 
     AUTO(error_free) struct error *error = binding_arm_object(binding);
+    struct symbol symbol;
+
+    if (error && symbols_at(binding->process->space, binding->object.address, &symbol) &&
+        symbol.is_function && !binding->object.pointer_count)
+        return error_new(ERROR_INVALID, "%s is code: `debugdctl break` reports who gets there",
+                         binding->watch->what);
     /* A pointer may hold anything for a while. */
     if (error && follows_pointers(binding) && binding->watch->was_armed &&
         error->code != ERROR_NO_SLOT) {
@@ -428,11 +436,13 @@ static struct error *resolve(struct binding *binding)
 struct error *binding_resolve(struct binding *binding)
 {
     struct process *process = binding->process;
+    const bool is_terse =
+        binding->is_inherited || binding->watch->missing || linker_is_starting(process);
 
-    space_skip_advice(process->space, binding->is_inherited || binding->watch->missing ||
-                                          linker_is_starting(process));
+    space_skip_advice(process->space, is_terse);
 
-    struct error *error = resolve(binding);
+    AUTO(error_free) struct error *error = resolve(binding);
     space_skip_advice(process->space, false);
-    return error;
+    /* This failure will be read after all. */
+    return error && error->code == ERROR_INVALID && is_terse ? resolve(binding) : TAKE(error);
 }

@@ -65,6 +65,7 @@ static void binding_end(struct binding *binding, enum watch_state how, const cha
                                         .process = process,
                                         .state = is_with_process ? WATCH_ENDED : how,
                                         .reason = reason,
+                                        .is_name_missing = binding->is_name_missing,
                                         .is_with_process = is_with_process});
 }
 
@@ -285,6 +286,9 @@ void bindings_take_loss(struct process *process, struct binding *lost, const str
     for (struct binding *binding = process->bindings; binding; binding = binding->next)
         if (lost ? binding == lost : needs_hook(binding, hook)) {
             binding->outlives_exec = true;
+            /* One that only waited goes on waiting after an exec, which is no news. */
+            if (process->session->settings.follow_forks && binding->state != WATCH_ARMED)
+                end_quietly(binding);
             binding_end(binding, WATCH_ENDED, reason);
         }
     remove_idle_hooks(process);

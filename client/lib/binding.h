@@ -44,8 +44,8 @@ void bindings_take_hook(struct process *process, const struct hook *hook,
                         const struct stop_event *stop);
 /* False if the hit is on bytes of a frame that has been left; the binding has then ended. */
 bool binding_admits(struct binding *binding, const struct hit_event *record);
-/* The daemon ended the probe of `binding`, or with NULL that of `hook`. */
-void bindings_take_loss(struct process *process, struct binding *binding, const struct hook *hook,
+/* The daemon ended the probe of `lost`, or with NULL that of `hook`. */
+void bindings_take_loss(struct process *process, struct binding *lost, const struct hook *hook,
                         const char *reason);
 /* After a fork by the parent's thread `tid`. */
 void bindings_inherit(struct process *child, const struct process *parent, pid_t tid);

@@ -1,8 +1,6 @@
 /* Which process a user means by a number or a name. */
 #include <ctype.h>
 #include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
 
 #include "client/lib/process.h"
 
@@ -50,8 +48,9 @@ static struct error *find_by_name(const char *name, pid_t *result)
 
         if (pid <= 0 || pid == getpid())
             continue;
-        AUTO_CLOSE int dir = openat(dirfd(listing), entry->d_name, O_DIRECTORY | O_CLOEXEC);
-        if (!is_called(dir, name) || has_ended(dir))
+        AUTO_CLOSE int dir = -1;
+        error_free(proc_open(pid, &dir));
+        if (dir < 0 || !is_called(dir, name) || has_ended(dir))
             continue;
         *result = pid;
         if (++count <= LISTED_MAX)

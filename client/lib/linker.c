@@ -4,6 +4,7 @@
 
 #include <link.h>
 
+#include "debuginfo/linking.h"
 #include "debuginfo/symbols.h"
 
 enum linker_state { LINKER_UNKNOWN, LINKER_BUSY, LINKER_CONSISTENT };
@@ -11,13 +12,14 @@ enum linker_state { LINKER_UNKNOWN, LINKER_BUSY, LINKER_CONSISTENT };
 static enum linker_state read_state(struct process *process)
 {
     const struct arch *arch = process->arch;
-    struct symbol debug;
+    uint64_t debug;
     int version, state;
 
-    /* struct r_debug is an int, two words and the state. */
-    if (!process->interpreter || !symbols_find_exact(process->space, "_r_debug", &debug) ||
-        !memory_read(&process->memory, debug.address, &version, sizeof version) ||
-        !memory_read(&process->memory, debug.address + 3 * arch->word_size, &state, sizeof state))
+    /* struct r_debug is an int, two words and the state. A program's copy of it is stale. */
+    if (!process->interpreter ||
+        !linking_find_own(process->space, process->interpreter, "_r_debug", &debug) ||
+        !memory_read(&process->memory, debug, &version, sizeof version) ||
+        !memory_read(&process->memory, debug + 3 * arch->word_size, &state, sizeof state))
         return LINKER_UNKNOWN;
     return version && state == RT_CONSISTENT ? LINKER_CONSISTENT : LINKER_BUSY;
 }

@@ -10,6 +10,7 @@
 #include "client/lib/blame.h"
 #include "client/lib/probe.h"
 #include "client/lib/session.h"
+#include "debuginfo/symbols.h"
 
 struct process *session_find_process(const struct session *session, pid_t handle)
 {
@@ -56,11 +57,16 @@ static void load_image(struct process *process)
 
 struct error *process_take_new_image(struct process *process)
 {
+    struct symbol linker;
+
     /* The old descriptor stays with the old memory. */
     cleanup_close(&process->mem);
     process->mem = openat(process->dir, "mem", O_RDONLY | O_CLOEXEC);
     load_image(process);
     space_reload(process->space);
+    /* The dynamic linker may itself be the command. */
+    if (!process->interpreter && symbols_find_exact(process->space, "_rtld_global_ro", &linker))
+        process->interpreter = linker.address;
     process->is_starting = process->saw_exec = true;
     return process->mem < 0 ? proof_explain_refusal(process->pid, process->dir) : NULL;
 }

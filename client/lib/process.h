@@ -24,7 +24,7 @@ struct process {
     struct memory memory; /* read directly: quick, but software breakpoints show */
     struct blames *blames;
     struct stacks *stacks;
-    uint64_t interpreter; /* where the dynamic linker is loaded; 0 in a static program */
+    uint64_t interpreter; /* an address in the dynamic linker; 0 in a static program */
 
     bool is_held;                /* since `last_stop`, and until process_resume */
     struct stop_event last_stop; /* the latest that held every thread */

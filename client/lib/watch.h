@@ -54,7 +54,8 @@ struct watch_change {
     enum watch_state state;
     /* Pending, ended or failed. NULL while a program's own libraries are still being loaded. */
     const char *reason;
-    bool is_name_missing; /* it is pending because no module that is loaded has a name */
+    bool is_name_missing; /* it is pending, or has failed, because no module that is loaded has a
+                             name */
     bool is_with_process; /* it ended only because its process did */
     /* Armed or moved. */
     const struct object *object; /* NULL for a breakpoint */
