@@ -28,7 +28,7 @@ CLIENT_LIBRARIES = $(call libraries,libdw libelf zlib jansson capstone libsystem
 # Each program's name goes here.
 PROGRAMS := $(BUILD)/debugd $(BUILD)/debugdctl $(BUILD)/debugd-dap
 
-.PHONY: all programs demo clean
+.PHONY: all programs demo examples clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -77,11 +77,14 @@ $(BUILD)/debugd-dap: $(call objects,client/dap) $(CLIENT_OBJECTS)
 
 demo:
 	@scripts/packages.sh install build
-	@$(MAKE) all $(BUILD)/overflow
-	$(BUILD)/debugdctl watch account.is_admin -- $(BUILD)/overflow
+	@$(MAKE) all examples
+	$(BUILD)/debugdctl watch account.is_admin -- $(BUILD)/examples/overflow
 
-$(BUILD)/overflow: examples/overflow.c
-	@$(CC) -O2 -g $< -o $@
+examples: $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
+
+$(BUILD)/examples/%: examples/%.c
+	@mkdir -p $(@D)
+	@$(CC) -O2 -g -pthread $< -o $@
 
 clean:
 	rm -rf $(BUILD)

@@ -17,7 +17,7 @@ TIDIED = $(filter $(call sources,$(FOLDERS)) %.bpf.c,$(FILES))
 test:
 	@scripts/packages.sh install build test
 	@$(MAKE) all
-	@$(MAKE) -j$$(nproc) test-programs
+	@$(MAKE) -j$$(nproc) test-programs examples
 	@BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
 lint:
