@@ -26,7 +26,8 @@ DAEMON_LIBRARIES = $(call libraries,libbpf libevent_core jansson capstone libsys
 CLIENT_LIBRARIES = $(call libraries,libdw libelf zlib jansson capstone libsystemd) -liberty -lm \
 	$(if $(findstring -DWITHOUT_INFLATERS,$(CPPFLAGS)),,$(call libraries,libdeflate libzstd))
 # Each program's name goes here.
-PROGRAMS := $(BUILD)/debugd $(BUILD)/debugdctl $(BUILD)/debugd-dap
+PROGRAMS := $(BUILD)/debugd $(BUILD)/debugdctl $(BUILD)/debugd-dap $(BUILD)/debugd-gdbserver \
+	$(BUILD)/debugd-gdb.py
 
 .PHONY: all programs demo examples clean
 .DELETE_ON_ERROR:
@@ -71,6 +72,12 @@ $(BUILD)/debugd: $(call objects,daemon proto arch base)
 
 $(BUILD)/debugdctl: $(call objects,client/ctl) $(CLIENT_OBJECTS)
 	@$(LINK) $(CLIENT_LIBRARIES)
+
+$(BUILD)/debugd-gdbserver: $(call objects,client/gdb) $(CLIENT_OBJECTS)
+	@$(LINK) $(CLIENT_LIBRARIES)
+
+$(BUILD)/debugd-gdb.py: client/gdb/plugin.py
+	@mkdir -p $(@D) && cp $< $@
 
 $(BUILD)/debugd-dap: $(call objects,client/dap) $(CLIENT_OBJECTS)
 	@$(LINK) $(CLIENT_LIBRARIES) -lresolv

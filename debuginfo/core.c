@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "debuginfo/elf/files.h"
 #include "debuginfo/elf/ranges.h"
+#include "debuginfo/links.h"
 #include "debuginfo/space/state.h"
 #include "debuginfo/unwind/reader.h"
 
@@ -183,13 +184,10 @@ static struct module *find_library(const struct core *core, const char *path, ui
 /* For a core with no NT_FILE, as from qemu-user. */
 static void place_linked(struct core *core, const char *program)
 {
-    const struct loaded_module *modules;
     const struct memory memory = core_memory(core);
+    AUTO(array_free) UT_array *links = links_read(core->space, &memory, NULL);
 
-    if (!space_modules(core->space, &modules))
-        return;
-    AUTO(array_free) UT_array *links = space_links(core->space, &modules[0]);
-    ARRAY_FOREACH (const struct link, link, links) {
+    ARRAY_FOREACH (const struct link_map, link, links) {
         char path[PATH_MAX] = "";
 
         memory.read(&memory, link->name, path, sizeof(path) - 1);

@@ -64,6 +64,10 @@ MUST_USE struct error *expr_compile_condition(const struct scope *scope, const c
                                               const struct object *watched, uint64_t pc,
                                               struct condition *condition);
 
+/* Where the scope's thread has the thread-local at `offset` in a module's block. */
+MUST_USE struct error *expr_thread_local_address(const struct scope *scope, struct module *module,
+                                                 uint64_t offset, uint64_t *address);
+
 /* The name of the variable, member or element at these bytes, such as "cfg.limit" or "buf+3", or
  * NULL. Sets `object->type` where the bytes are exactly one such. The caller frees the name. */
 char *expr_name_object(struct space *space, struct object *object);

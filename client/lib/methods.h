@@ -33,7 +33,7 @@ struct watch_reply {
 struct seize_request {
     const int *signals; /* NULL differs from an empty list */
     size_t signal_count;
-    bool forks, execs;
+    bool forks, execs, is_raw;
     enum hold hold;
 };
 

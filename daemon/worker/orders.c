@@ -132,6 +132,16 @@ static bool still_applies(const struct process *process, struct thread *thread,
     return false;
 }
 
+static void forget_other_hits(struct process *process, pid_t tid)
+{
+    for (size_t i = utarray_len(process->due); i-- > 0;) {
+        const struct due_stop *due = &ARRAY_DATA(const struct due_stop, process->due)[i];
+
+        if (due->tid == tid && due->reason == STOPPED_AT_HIT && due->hold == HOLD_PROCESS)
+            array_erase(process->due, i);
+    }
+}
+
 bool orders_announce_due(struct process *process)
 {
     for (size_t i = 0; i < utarray_len(process->due); i++) {
@@ -141,10 +151,16 @@ bool orders_announce_due(struct process *process)
         if (thread && (thread->state != THREAD_STOPPED || !order_allows(process, thread)))
             continue;
         array_erase(process->due, i);
+        const bool is_raw_hit = thread && process->rules.is_raw && due.reason == STOPPED_AT_HIT &&
+                                due.hold == HOLD_PROCESS;
+        if (is_raw_hit)
+            thread->steps_over = 0;
         if (!thread || !still_applies(process, thread, &due))
             return true;
         if (due.hold == HOLD_PROCESS) {
             orders_hold_process(process, &due);
+            if (is_raw_hit)
+                forget_other_hits(process, due.tid);
         } else {
             order_of(process, due.tid)->held = true;
             announce(process, thread, &due);

@@ -6,7 +6,7 @@
 /* What stops the process, apart from watches. */
 struct stop_rules {
     bool signals[NSIG];
-    bool forks, execs;
+    bool forks, execs, is_raw;
     enum hold fork_hold;
     bool overrides_job_control;
 };

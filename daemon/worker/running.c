@@ -15,14 +15,14 @@ static struct error *parse_rules(json_t *parameters, struct stop_rules *rules)
 {
     json_t *signals = NULL, *element;
     const char *hold = NULL;
-    int forks = false, execs = false, signal;
+    int forks = false, execs = false, raw = false, signal;
     size_t index;
 
-    TRY(json_take(parameters, "{s?os?bs?bs?s}", "signals", &signals, "forks", &forks, "execs",
-                  &execs, "hold", &hold));
+    TRY(json_take(parameters, "{s?os?bs?bs?ss?b}", "signals", &signals, "forks", &forks, "execs",
+                  &execs, "hold", &hold, "raw", &raw));
     if (signals && !json_is_array(signals))
         return error_new(ERROR_INVALID, "signals is a list of numbers");
-    *rules = (struct stop_rules){.forks = forks, .execs = execs, .overrides_job_control = signals};
+    *rules = (struct stop_rules){.forks = forks, .execs = execs, .is_raw = raw, .overrides_job_control = signals};
     json_array_foreach (signals, index, element) {
         TRY(parse_signal(element, &signal));
         rules->signals[signal] = true;

@@ -125,6 +125,14 @@ static void let_go(struct thread *thread)
         tracee_free(tracee);
 }
 
+static bool stops_for_signal(const struct process *process, const struct thread *thread)
+{
+    const struct order *order = order_find(process, thread->tid);
+
+    return process->rules.signals[thread->stop.detail] ||
+           (process->rules.is_raw && order && order->steps);
+}
+
 void stop_handle(struct worker *worker, struct thread *thread)
 {
     struct process *process = process_find(worker, thread->tracee->pid);
@@ -149,7 +157,7 @@ void stop_handle(struct worker *worker, struct thread *thread)
         thread->steps_over = thread_pc(thread);
         break;
     case STOP_SIGNAL:
-        if (process->rules.signals[stop.detail])
+        if (stops_for_signal(process, thread))
             make_due(process, thread, STOPPED_BY_SIGNAL, HOLD_PROCESS);
         break;
     case STOP_FORK:

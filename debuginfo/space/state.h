@@ -39,10 +39,3 @@ void space_place_module(struct space *space, struct module *module, uint64_t bia
 
 /* The region that holds `address`, or NULL. */
 const struct region *space_region_at(const struct space *space, uint64_t address);
-
-struct link {
-    uint64_t bias, name; /* the second is the address of a path */
-};
-
-/* The dynamic linker's list of modules, as struct link. The caller frees it. */
-NEVER_NULL UT_array *space_links(const struct space *space, const struct loaded_module *program);

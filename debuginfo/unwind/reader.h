@@ -39,7 +39,7 @@ static inline uint64_t reader_unsigned(struct reader *reader, size_t size)
 
 static inline int64_t reader_signed(struct reader *reader, size_t size)
 {
-    return sign_extend(reader_unsigned(reader, size), 8 * size);
+    return size ? sign_extend(reader_unsigned(reader, size), 8 * size) : 0;
 }
 
 static inline uint64_t reader_leb128(struct reader *reader, bool is_signed)

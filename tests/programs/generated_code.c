@@ -25,6 +25,8 @@ int main(void)
     memcpy(code, bytes, sizeof(bytes));
     sprintf(path, "/tmp/perf-%d.map", getpid());
     FILE *map = fopen(path, "w");
+    if (!map)
+        return 1;
     fprintf(map, "%lx 100 old code\nnonsense\n%lx 8 JS:*hot file.js:3\n%lx 8 half a li", (long)code,
             (long)code, (long)code);
     fclose(map);

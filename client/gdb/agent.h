@@ -1,0 +1,11 @@
+/* GDB's agent expressions, as conditions in our own bytecode. */
+#pragma once
+
+#include "arch/condition.h"
+#include "client/gdb/layout.h"
+#include "client/gdb/parse.h"
+
+/* Takes a breakpoint's list of "XLENGTH,BYTES", any of which may hold. If they do not fit, the
+ * condition is left empty: every hit then stops, and gdb judges it. */
+void agent_translate(struct parser *parser, const struct layout *layout,
+                     struct condition *condition);

@@ -1,0 +1,68 @@
+/* Finds each packet's handler. */
+#include "client/gdb/dispatch.h"
+
+#include <ctype.h>
+
+#include "client/gdb/stops.h"
+
+static const struct handler *const features[] = {
+    memory_handlers,   breakpoint_handlers, resume_handlers,  register_handlers,
+    thread_handlers,   transfer_handlers,   setting_handlers, process_handlers,
+    file_handlers,     monitor_handlers,    lldb_handlers,
+};
+
+static bool is_named(const char *packet, const char *name)
+{
+    const size_t length = strlen(name);
+
+    return !strncmp(packet, name, length) &&
+           (length == 1 || !isalpha((unsigned char)name[length - 1]) ||
+            !isalpha((unsigned char)packet[length]) || !strchr("qQv", name[0]));
+}
+
+static struct error *handle(struct request *request)
+{
+    for (size_t i = 0; i < COUNT_OF(features); i++) {
+        for (const struct handler *handler = features[i]; handler->name; handler++) {
+            if (handler->name[0] == *request->in.at && is_named(request->in.at, handler->name)) {
+                request->in.at += strlen(handler->name);
+                return handler->handle(request);
+            }
+        }
+    }
+    return NULL;
+}
+
+static void answer(struct server *server, enum packet_event event)
+{
+    const struct packet_reader *packet = &server->link->reader;
+    struct request request = {.server = server};
+    AUTO(error_free) struct error *error = NULL;
+
+    utstring_init(&request.reply);
+    if (event != PACKET_WHOLE) {
+        error = error_new(ERROR_INVALID, "the packet is corrupt, or longer than %d", PACKET_MAX);
+    } else if (server->debugger.is_waiting && strcmp(packet->data, "vCtrlC") != 0) {
+        error = error_new(ERROR_INVALID, "the program is running");
+    } else {
+        request.in = (struct parser){packet->data, packet->data + packet->size, false};
+        error = handle(&request);
+    }
+    if (error && server->link->is_logged)
+        fprintf(stderr, "   %s\n", error->message);
+    if (error)
+        link_send(server->link, "E01", strlen("E01"));
+    else if (!request.has_no_reply)
+        link_send(server->link, utstring_body(&request.reply), utstring_len(&request.reply));
+    utstring_done(&request.reply);
+}
+
+void dispatch_packets(struct server *server)
+{
+    for (enum packet_event event; !server->is_done && (event = link_next(server->link));) {
+        if (event != PACKET_INTERRUPT)
+            answer(server, event);
+        else if (server->debugger.is_waiting)
+            stops_interrupt(server);
+    }
+}

@@ -1,0 +1,56 @@
+/* Breakpoints and watchpoints. */
+#include "client/gdb/agent.h"
+#include "client/gdb/dispatch.h"
+
+static struct point_key parse_point(struct parser *parser)
+{
+    struct point_key key = {.type = parse_number(parser)};
+
+    parse_expect(parser, ",");
+    parse_range(parser, &key.address, &key.size);
+    if (key.type < POINT_WRITE) /* the size is that of an instruction, which the daemon knows */
+        key.size = 0;
+    return key;
+}
+
+/* Without read watchpoints, gdb uses access ones and tells reads by the unchanged value. */
+static bool is_supported(const struct request *request, const struct inferior *inferior,
+                         struct point_key key)
+{
+    return key.type <= POINT_ACCESS &&
+           (key.type != POINT_READ || inferior->process->arch->slots.has_read_only ||
+            !inferior->process->arch->slots.max_size || request->server->debugger.is_lldb);
+}
+
+static struct error *insert(struct request *request)
+{
+    const struct point_key key = parse_point(&request->in);
+    struct condition condition;
+    struct inferior *inferior;
+
+    TRY(server_current(request->server, &inferior, NULL));
+    agent_translate(&request->in, inferior_layout(inferior), &condition);
+    TRY(parse_end(&request->in));
+    if (!is_supported(request, inferior, key))
+        return NULL;
+    struct error *error = points_insert(&inferior->points, inferior->process, key, &condition);
+    /* The reply cannot say why, and gdb's own guess is that there are too many. */
+    if (error && key.type != POINT_SOFTWARE && error->code != ERROR_NO_SLOT)
+        fprintf(stderr, "debugd-gdbserver: %s\n", error->message);
+    return error ?: reply_ok(request);
+}
+
+static struct error *take_out(struct request *request)
+{
+    const struct point_key key = parse_point(&request->in);
+    struct inferior *inferior;
+
+    TRY(parse_end(&request->in));
+    TRY(server_current(request->server, &inferior, NULL));
+    if (!is_supported(request, inferior, key))
+        return NULL;
+    points_remove(&inferior->points, key);
+    return reply_ok(request);
+}
+
+const struct handler breakpoint_handlers[] = {{"Z", insert}, {"z", take_out}, {0}};

@@ -1,0 +1,68 @@
+/* Reading and writing memory. */
+#include "client/gdb/dispatch.h"
+
+/* A shorter reply is allowed, but an empty one only for an empty request. */
+static struct error *read_memory(struct request *request,
+                                 void (*put)(UT_string *data, const void *bytes, size_t size))
+{
+    struct inferior *inferior;
+    uint64_t address, size;
+
+    parse_range(&request->in, &address, &size);
+    TRY(parse_end(&request->in));
+    TRY(server_current(request->server, &inferior, NULL));
+    size = MIN(size, PACKET_MAX);
+    AUTO_FREE uint8_t *bytes = xreallocarray(NULL, size + 1, 1);
+    const struct memory memory = inferior_memory(inferior);
+    const size_t got = memory.read(&memory, address, bytes, size);
+    if (size && !got)
+        return error_new(ERROR_UNAVAILABLE, "that memory cannot be read");
+    put(&request->reply, bytes, got);
+    return NULL;
+}
+
+static struct error *read_hex(struct request *request)
+{
+    return read_memory(request, put_hex);
+}
+
+/* lldb has a packet of the same name, whose reply cannot be told from an error. It does without. */
+static struct error *read_binary(struct request *request)
+{
+    if (request->server->debugger.is_lldb)
+        return NULL;
+    put_text(&request->reply, "b");
+    return read_memory(request, put_binary);
+}
+
+static struct error *write_memory(struct request *request,
+                                  void (*parse)(struct parser *parser, UT_string *bytes))
+{
+    struct inferior *inferior;
+    uint64_t address, size;
+    AUTO_TEXT(bytes);
+
+    parse_range(&request->in, &address, &size);
+    parse_expect(&request->in, ":");
+    parse(&request->in, &bytes);
+    request->in.failed |= size != utstring_len(&bytes);
+    TRY(parse_end(&request->in));
+    TRY(server_current(request->server, &inferior, NULL));
+    if (size)
+        TRY(inferior_write(inferior, address, utstring_body(&bytes), size));
+    return reply_ok(request);
+}
+
+static struct error *write_hex(struct request *request)
+{
+    return write_memory(request, parse_hex);
+}
+
+static struct error *write_binary(struct request *request)
+{
+    return write_memory(request, parse_binary);
+}
+
+const struct handler memory_handlers[] = {
+    {"m", read_hex}, {"x", read_binary}, {"M", write_hex}, {"X", write_binary}, {0},
+};

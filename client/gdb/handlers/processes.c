@@ -1,0 +1,105 @@
+/* Starting, attaching to, letting go of and killing processes. */
+#include "client/gdb/dispatch.h"
+#include "client/gdb/stops.h"
+
+/* gdb shows only that it failed. */
+static struct error *explained(struct error *error)
+{
+    if (error)
+        fprintf(stderr, "debugd-gdbserver: %s\n", error->message);
+    return error;
+}
+
+static struct error *reply_start(struct request *request, struct inferior *inferior)
+{
+    stops_describe_start(request->server, inferior);
+    put_text(&request->reply, utstring_body(&request->server->last_stop));
+    return NULL;
+}
+
+/* An empty name stands for the previous program. */
+static struct error *run(struct request *request)
+{
+    UT_array *command = request->server->startup.command;
+    char **previous = utarray_front(command);
+    AUTO_FREE char *program = previous ? TAKE(*previous) : NULL;
+    struct inferior *inferior;
+
+    strings_clear(command);
+    do {
+        AUTO_FREE char *word = parse_string(&request->in);
+        const bool is_default = !utarray_len(command) && !word[0];
+
+        if (is_default && !program)
+            return explained(server_launch(request->server, &inferior));
+        strings_add(command, is_default ? program : word);
+    } while (parse_accept(&request->in, ";"));
+    strings_add(command, NULL);
+    TRY(parse_end(&request->in));
+    TRY(explained(server_launch(request->server, &inferior)));
+    return reply_start(request, inferior);
+}
+
+static struct error *attach(struct request *request)
+{
+    const pid_t pid = parse_int(&request->in);
+    struct inferior *inferior;
+
+    TRY(parse_end(&request->in));
+    TRY(explained(server_attach(request->server, pid, &inferior)));
+    return reply_start(request, inferior);
+}
+
+/* The one that follows `separator`, or else the current one. */
+static struct error *parse_process(struct request *request, const char *separator,
+                                   struct inferior **inferior)
+{
+    if (!parse_accept(&request->in, separator))
+        return server_current(request->server, inferior, NULL);
+    *inferior = server_find(request->server, parse_int(&request->in));
+    TRY(parse_end(&request->in));
+    return *inferior ? NULL : error_new(ERROR_GONE, "there is no such process");
+}
+
+static struct error *detach(struct request *request)
+{
+    struct inferior *inferior;
+
+    TRY(parse_process(request, ";", &inferior));
+    fprintf(stderr, "Detaching from process %d\n", inferior->pid);
+    TRY(server_detach(request->server, inferior));
+    return reply_ok(request);
+}
+
+static struct error *kill_one(struct request *request)
+{
+    struct inferior *inferior;
+
+    TRY(parse_process(request, ";", &inferior));
+    TRY(server_kill(request->server, inferior));
+    return reply_ok(request);
+}
+
+/* gdb expects no reply, and lldb one. */
+static struct error *kill_all(struct request *request)
+{
+    while (request->server->inferiors)
+        error_free(server_kill(request->server, request->server->inferiors));
+    put_text(&request->reply, "X09");
+    request->has_no_reply = !request->server->debugger.is_lldb;
+    return NULL;
+}
+
+static struct error *tell_if_attached(struct request *request)
+{
+    struct inferior *inferior;
+
+    TRY(parse_process(request, ":", &inferior));
+    put_text(&request->reply, inferior->was_attached ? "1" : "0");
+    return NULL;
+}
+
+const struct handler process_handlers[] = {
+    {"vRun;", run},  {"vAttach;", attach},           {"D", detach}, {"vKill", kill_one},
+    {"k", kill_all}, {"qAttached", tell_if_attached}, {0},
+};

@@ -1,0 +1,217 @@
+/* Continuing and stepping. The reply is the next stop. */
+#include "client/gdb/dispatch.h"
+#include "client/gdb/signals.h"
+#include "client/gdb/stops.h"
+
+struct wish {
+    struct thread_id whom;
+    struct thread_action action;
+};
+
+static bool covers_process(const struct wish *wish, const struct inferior *inferior)
+{
+    return wish->whom.pid <= 0 || wish->whom.pid == inferior->pid;
+}
+
+/* The first that applies counts. With a `tid` of ID_ALL, one that applies to every thread. */
+static const struct wish *wish_for(const UT_array *wishes, const struct inferior *inferior,
+                                   pid_t tid)
+{
+    ARRAY_FOREACH (const struct wish, wish, wishes)
+        if (covers_process(wish, inferior) && (wish->whom.tid <= 0 || wish->whom.tid == tid))
+            return wish;
+    return NULL;
+}
+
+static void add_action(UT_array *actions, const struct wish *wish, pid_t tid)
+{
+    if (!wish)
+        return;
+    ARRAY_FOREACH (const struct thread_action, action, actions)
+        if (action->tid == tid)
+            return;
+    struct thread_action *action = array_push(actions, &wish->action);
+    action->tid = tid;
+    action->replaces_signal = true;
+}
+
+/* Threads that just run on need no action, unless they hold a signal that is now to be dropped.
+ * Returns whether the others run. */
+static bool plan(const UT_array *wishes, struct inferior *inferior, UT_array *actions)
+{
+    const struct wish *rest = wish_for(wishes, inferior, ID_ALL);
+
+    ARRAY_FOREACH (const struct wish, wish, wishes)
+        if (wish->whom.tid > 0 && covers_process(wish, inferior) &&
+            inferior_has_thread(inferior, wish->whom.tid))
+            add_action(actions, wish_for(wishes, inferior, wish->whom.tid), wish->whom.tid);
+    ARRAY_FOREACH (const struct held_signal, held, inferior->signalled)
+        add_action(actions, wish_for(wishes, inferior, held->tid), held->tid);
+    if (rest && (rest->action.signal || rest->action.steps)) {
+        const UT_array *threads = inferior_threads(inferior);
+
+        ARRAY_FOREACH (const struct thread_name, thread, threads)
+            add_action(actions, rest, thread->tid);
+    }
+    return rest;
+}
+
+/* Where slots trap before the access, gdb takes its watchpoints out and steps once to let it
+ * happen. The daemon has done that already. */
+static bool is_step_past_watch(struct inferior *inferior)
+{
+    const uint32_t id = TAKE_AS(inferior->early_watch, 0);
+    const struct point *point = id ? points_find_watch(inferior->points, id) : NULL;
+
+    return point && !point->is_wanted;
+}
+
+static struct error *run(struct server *server, struct inferior *inferior, const UT_array *wishes)
+{
+    AUTO(array_free) UT_array *actions = ARRAY_NEW(struct thread_action);
+    const bool all_run = plan(wishes, inferior, actions);
+
+    TRY(server_seize(server, inferior));
+    TRY(process_resume(inferior->process, ARRAY_DATA(struct thread_action, actions),
+                       utarray_len(actions), !all_run));
+    for (size_t i = utarray_len(inferior->signalled); i-- > 0;)
+        if (wish_for(wishes, inferior, ARRAY_DATA(struct held_signal, inferior->signalled)[i].tid))
+            array_erase(inferior->signalled, i);
+    return NULL;
+}
+
+static bool is_resumed(const UT_array *wishes, struct inferior *inferior)
+{
+    ARRAY_FOREACH (const struct wish, wish, wishes)
+        if (!inferior->hidden_by && covers_process(wish, inferior) &&
+            (wish->whom.tid <= 0 || inferior_has_thread(inferior, wish->whom.tid)))
+            return true;
+    return false;
+}
+
+static struct error *resume(struct request *request, const UT_array *wishes)
+{
+    struct server *server = request->server;
+    bool any = false, has_news = false;
+
+    for (struct inferior *each = server->inferiors; each; each = each->next) {
+        each->is_awaited = is_resumed(wishes, each);
+        if (each->is_awaited && is_step_past_watch(each)) {
+            each->stop.reason = STOPPED_AFTER_STEP;
+            each->has_news = true;
+        }
+        any |= each->is_awaited || !each->process;
+        has_news |= each->has_news && (each->is_awaited || !each->process);
+    }
+    if (!any)
+        return error_new(ERROR_GONE, "there is no such thread");
+    if (!has_news)
+        server_settle_points(server);
+    for (struct inferior *each = server->inferiors; each && !has_news; each = each->next) {
+        struct error *error = each->is_awaited ? run(server, each, wishes) : NULL;
+
+        /* Somebody may have killed it, and then its end is on its way. */
+        if (error && error->code != ERROR_GONE)
+            return error;
+        error_free(error);
+        each->is_running = each->is_awaited;
+    }
+    request->has_no_reply = server->debugger.is_waiting = true;
+    if (server->debugger.has_interrupted)
+        stops_interrupt(server);
+    return NULL;
+}
+
+static int parse_signal(struct parser *parser)
+{
+    const int signal = signal_from_remote(parse_int(parser));
+
+    parser->failed |= signal < 0;
+    return MAX(signal, 0);
+}
+
+static struct thread_action parse_action(struct parser *parser)
+{
+    struct thread_action action = {0};
+
+    if (parse_accept(parser, "r")) {
+        parse_range(parser, &action.start, &action.end);
+        action.steps = 1;
+        if (action.end <= action.start)
+            action.start = action.end = 0;
+    } else if (parse_accept(parser, "C") || (action.steps = parse_accept(parser, "S"))) {
+        action.signal = parse_signal(parser);
+    } else if (!(action.steps = parse_accept(parser, "s"))) {
+        parse_expect(parser, "c");
+    }
+    return action;
+}
+
+static struct error *resume_each(struct request *request)
+{
+    AUTO(array_free) UT_array *wishes = ARRAY_NEW(struct wish);
+
+    do {
+        struct wish wish = {{ID_ALL, ID_ALL}, parse_action(&request->in)};
+
+        if (parse_accept(&request->in, ":"))
+            wish.whom = parse_thread(&request->in);
+        array_push(wishes, &wish);
+    } while (parse_accept(&request->in, ";"));
+    TRY(parse_end(&request->in));
+    return resume(request, wishes);
+}
+
+/* c, C, s and S: the thread that Hc chose runs alone; without one, all run. */
+static struct error *resume_one(struct request *request)
+{
+    AUTO(array_free) UT_array *wishes = ARRAY_NEW(struct wish);
+    const struct debugger *debugger = &request->server->debugger;
+    const bool is_alone = debugger->resumed.tid > 0;
+    struct inferior *inferior;
+
+    request->in.at--;
+    struct wish wish = {is_alone ? debugger->resumed : debugger->general,
+                        parse_action(&request->in)};
+    TRY(parse_end(&request->in));
+    TRY(server_choose(request->server, &wish.whom, &inferior));
+    array_push(wishes, &wish);
+    if (!is_alone)
+        array_push(wishes, &(struct wish){.whom = {ID_ALL, ID_ALL}});
+    return resume(request, wishes);
+}
+
+static struct error *list_actions(struct request *request)
+{
+    put_text(&request->reply, "vCont;c;C;s;S;r");
+    return NULL;
+}
+
+static struct error *interrupt(struct request *request)
+{
+    if (request->server->debugger.is_waiting)
+        stops_interrupt(request->server);
+    return reply_ok(request);
+}
+
+/* A debugger that has just connected must be answered in the dialect that it has asked for. */
+static struct error *repeat_stop(struct request *request)
+{
+    struct server *server = request->server;
+    struct inferior *inferior;
+
+    if (!utstring_len(&server->last_stop)) {
+        AUTO(error_free) struct error *none = server_current(server, &inferior, NULL);
+
+        if (!none)
+            stops_describe_start(server, inferior);
+    }
+    put_text(&request->reply, server->inferiors ? utstring_body(&server->last_stop) : "W00");
+    return NULL;
+}
+
+const struct handler resume_handlers[] = {
+    {"vCont;", resume_each}, {"vCont?", list_actions}, {"c", resume_one},     {"C", resume_one},
+    {"s", resume_one},       {"S", resume_one},        {"vCtrlC", interrupt}, {"?", repeat_stop},
+    {0},
+};

@@ -1,0 +1,133 @@
+/* Agreeing on features, and what the debugger sets for later. */
+#include "client/gdb/dispatch.h"
+#include "client/gdb/signals.h"
+
+static struct error *agree(struct request *request)
+{
+    struct debugger *debugger = &request->server->debugger;
+    const struct {
+        const char *name;
+        bool *flag;
+    } offers[] = {
+        {"multiprocess+", &debugger->knows_processes}, {"swbreak+", &debugger->knows_swbreak},
+        {"hwbreak+", &debugger->knows_hwbreak},        {"fork-events+", &debugger->knows_forks},
+        {"exec-events+", &debugger->knows_execs},      {"no-resumed+", &debugger->knows_no_resumed},
+    };
+
+    utstring_printf(&request->reply,
+                    "PacketSize=%x;QStartNoAckMode+;QPassSignals+;QProgramSignals+;"
+                    "QDisableRandomization+;QEnvironmentHexEncoded+;QEnvironmentReset+;"
+                    "QEnvironmentUnset+;QSetWorkingDir+;qXfer:features:read+;qXfer:auxv:read+;"
+                    "qXfer:threads:read+;qXfer:exec-file:read+;qXfer:libraries-svr4:read+;"
+                    "qXfer:siginfo:read+;qXfer:siginfo:write+;ConditionalBreakpoints+;"
+                    "vContSupported+;binary-upload+",
+                    PACKET_MAX);
+    parse_accept(&request->in, ":");
+    while (parse_has_more(&request->in)) {
+        struct parser offer = parse_field(&request->in, ';');
+
+        for (size_t i = 0; i < COUNT_OF(offers); i++)
+            if (parse_accept(&offer, offers[i].name))
+                *offers[i].flag = true;
+    }
+    /* lldb starts by turning acknowledgements off. It gets one process, and its children run on. */
+    debugger->is_lldb = !request->server->link->acknowledges && !debugger->knows_swbreak;
+    if (debugger->is_lldb)
+        debugger->knows_processes = debugger->knows_forks = false;
+    for (size_t i = 0; i < COUNT_OF(offers); i++)
+        if (*offers[i].flag)
+            utstring_printf(&request->reply, ";%s", offers[i].name);
+    if (debugger->knows_forks)
+        put_text(&request->reply, ";vfork-events+");
+    return NULL;
+}
+
+static struct error *stop_acknowledging(struct request *request)
+{
+    request->server->link->acknowledges = false;
+    return reply_ok(request);
+}
+
+static struct error *extend(struct request *request)
+{
+    request->server->debugger.is_extended = true;
+    return reply_ok(request);
+}
+
+/* Sets those that are listed to `listed`, and the others to its opposite. */
+static struct error *parse_signals(struct parser *parser, bool listed, bool set[NSIG])
+{
+    for (int signal = 0; signal < NSIG; signal++)
+        set[signal] = !listed;
+    while (parse_has_more(parser)) {
+        const int signal = signal_from_remote(parse_int(parser));
+
+        if (signal > 0)
+            set[signal] = listed;
+        parse_accept(parser, ";");
+    }
+    return parse_end(parser);
+}
+
+static struct error *pass_signals(struct request *request)
+{
+    TRY(parse_signals(&request->in, true, request->server->debugger.passed));
+    return reply_ok(request);
+}
+
+static struct error *allow_signals(struct request *request)
+{
+    TRY(parse_signals(&request->in, false, request->server->debugger.withheld));
+    return reply_ok(request);
+}
+
+static struct error *set_randomization(struct request *request)
+{
+    const bool is_disabled = parse_number(&request->in);
+
+    TRY(parse_end(&request->in));
+    request->server->startup.keeps_randomization = !is_disabled;
+    return reply_ok(request);
+}
+
+static struct error *change_environment(struct request *request)
+{
+    AUTO_FREE char *setting = parse_string(&request->in);
+
+    TRY(parse_end(&request->in));
+    strings_add(request->server->startup.settings, setting);
+    return reply_ok(request);
+}
+
+static struct error *reset_environment(struct request *request)
+{
+    strings_clear(request->server->startup.settings);
+    return reply_ok(request);
+}
+
+static struct error *set_directory(struct request *request)
+{
+    struct startup *startup = &request->server->startup;
+    AUTO_FREE char *path = parse_string(&request->in);
+    const bool is_home = path[0] == '~' && strchr("/", path[1]) && getenv("HOME");
+
+    TRY(parse_end(&request->in));
+    free(startup->directory);
+    startup->directory =
+        path[0] ? xasprintf("%s%s", is_home ? getenv("HOME") : "", path + is_home) : NULL;
+    return reply_ok(request);
+}
+
+const struct handler setting_handlers[] = {
+    {"qSupported", agree},
+    {"QStartNoAckMode", stop_acknowledging},
+    {"!", extend},
+    {"QPassSignals:", pass_signals},
+    {"QProgramSignals:", allow_signals},
+    {"QDisableRandomization:", set_randomization},
+    {"QEnvironmentHexEncoded:", change_environment},
+    {"QEnvironmentUnset:", change_environment},
+    {"QEnvironmentReset", reset_environment},
+    {"QSetWorkingDir:", set_directory},
+    {0},
+};

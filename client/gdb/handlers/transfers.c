@@ -1,0 +1,185 @@
+/* The documents that qXfer sends in pieces. */
+#include <elf.h>
+#include <inttypes.h>
+
+#include "client/gdb/dispatch.h"
+#include "client/gdb/stops.h"
+#include "debuginfo/links.h"
+
+typedef struct error *writer(struct server *server, struct parser *annex, UT_string *document);
+
+static struct error *write_features(struct server *server, struct parser *annex,
+                                    UT_string *document)
+{
+    struct inferior *inferior;
+
+    parse_expect(annex, "target.xml");
+    TRY(parse_end(annex));
+    TRY(server_current(server, &inferior, NULL));
+    layout_describe(inferior_layout(inferior), document);
+    return NULL;
+}
+
+static struct error *write_auxv(struct server *server, UNUSED struct parser *annex,
+                                UT_string *document)
+{
+    struct inferior *inferior;
+    size_t size;
+
+    TRY(server_current(server, &inferior, NULL));
+    AUTO_CLOSE int live = proc_open_live(inferior->process->dir);
+    AUTO_FREE char *bytes = proc_read(live, "auxv", &size);
+    if (!bytes)
+        return error_errno("cannot read the auxiliary vector");
+    utstring_bincpy(document, bytes, size);
+    return NULL;
+}
+
+static struct error *write_threads(struct server *server, UNUSED struct parser *annex,
+                                   UT_string *document)
+{
+    put_text(document, "<threads>\n");
+    for (struct inferior *each = server->inferiors; each; each = each->next) {
+        const UT_array *threads = inferior_threads(each);
+
+        ARRAY_FOREACH (const struct thread_name, thread, threads) {
+            if (each->hidden_by)
+                break;
+            put_text(document, "<thread id='");
+            put_thread_id(server, document, each->pid, thread->tid);
+            put_text(document, "' name='");
+            put_xml(document, thread->name);
+            put_text(document, "'/>\n");
+        }
+    }
+    put_text(document, "</threads>\n");
+    return NULL;
+}
+
+static struct error *write_program_path(struct server *server, struct parser *annex,
+                                        UT_string *document)
+{
+    struct thread_id id = {parse_has_more(annex) ? parse_int(annex) : ID_ANY, ID_ANY};
+    struct inferior *inferior;
+    char path[PATH_MAX] = "";
+
+    TRY(parse_end(annex));
+    TRY(server_choose(server, &id, &inferior));
+    AUTO_CLOSE int live = proc_open_live(inferior->process->dir);
+    if (readlinkat(live, "exe", path, sizeof path - 1) < 0)
+        return error_errno("cannot find the program's file");
+    put_text(document, path);
+    return NULL;
+}
+
+/* After an error, gdb reads the lists itself: before the dynamic linker has run, and where there
+ * are several namespaces. */
+static struct error *write_libraries(struct server *server, UNUSED struct parser *annex,
+                                     UT_string *document)
+{
+    struct inferior *inferior;
+    bool has_namespaces;
+
+    TRY(server_current(server, &inferior, NULL));
+    const struct process *process = inferior->process;
+    AUTO(array_free) UT_array *links = links_read(process->space, &process->memory, &has_namespaces);
+    const struct link_map *program = utarray_front(links);
+    if (!program || has_namespaces)
+        return error_new(ERROR_UNAVAILABLE, "there is no one list of libraries");
+    utstring_printf(document, "<library-list-svr4 version='1.0' main-lm='%#" PRIx64 "'>\n",
+                    program->address);
+    ARRAY_FOREACH (const struct link_map, link, links) {
+        char path[PATH_MAX] = "";
+
+        process->memory.read(&process->memory, link->name, path, sizeof path - 1);
+        if (link == program || !path[0])
+            continue;
+        put_text(document, "<library name='");
+        put_xml(document, path);
+        utstring_printf(document,
+                        "' lm='0x%" PRIx64 "' l_addr='0x%" PRIx64 "' l_ld='0x%" PRIx64
+                        "' lmid='0x%" PRIx64 "'/>\n",
+                        link->address, link->bias, link->dynamic, link->list);
+    }
+    put_text(document, "</library-list-svr4>\n");
+    return NULL;
+}
+
+/* The kernel gives it in the daemon's layout, which is not that of a 32-bit program. */
+static struct error *write_siginfo(struct server *server, UNUSED struct parser *annex,
+                                   UT_string *document)
+{
+    AUTO_FREE uint8_t *bytes = NULL;
+    struct inferior *inferior;
+    size_t size;
+    pid_t tid;
+
+    TRY(server_current(server, &inferior, &tid));
+    if (inferior->process->arch != arch_host())
+        return error_new(ERROR_UNSUPPORTED, "a 32-bit program's signal details are not offered");
+    TRY(call_get_register_set(server->session->connection, inferior->pid, tid, NT_SIGINFO, &bytes,
+                              &size));
+    utstring_bincpy(document, bytes, size);
+    return NULL;
+}
+
+static struct error *send_piece(struct request *request, writer *write)
+{
+    UT_string *document = &request->server->document;
+    struct parser annex = parse_field(&request->in, ':');
+    uint64_t offset, size;
+
+    parse_range(&request->in, &offset, &size);
+    TRY(parse_end(&request->in));
+    if (!offset || write == write_siginfo) {
+        utstring_clear(document);
+        TRY(write(request->server, &annex, document));
+    }
+    offset = MIN(offset, utstring_len(document));
+    size = MIN(MIN(size, PACKET_MAX / 2 - 1), utstring_len(document) - offset);
+    put_text(&request->reply, offset + size < utstring_len(document) ? "m" : "l");
+    put_binary(&request->reply, utstring_body(document) + offset, size);
+    return NULL;
+}
+
+static struct error *change_siginfo(struct request *request)
+{
+    struct server *server = request->server;
+    const uint64_t offset = parse_number(&request->in);
+    struct inferior *inferior;
+    pid_t tid;
+    AUTO_TEXT(whole);
+    AUTO_TEXT(piece);
+
+    parse_expect(&request->in, ":");
+    parse_binary(&request->in, &piece);
+    TRY(write_siginfo(server, NULL, &whole));
+    request->in.failed |=
+        offset > utstring_len(&whole) || utstring_len(&piece) > utstring_len(&whole) - offset;
+    TRY(parse_end(&request->in));
+    memcpy(utstring_body(&whole) + offset, utstring_body(&piece), utstring_len(&piece));
+    TRY(server_current(server, &inferior, &tid));
+    TRY(call_set_register_set(server->session->connection, inferior->pid, tid, NT_SIGINFO,
+                              (uint8_t *)utstring_body(&whole), utstring_len(&whole)));
+    utstring_printf(&request->reply, "%zx", utstring_len(&piece));
+    return NULL;
+}
+
+static struct error *transfer(struct request *request)
+{
+    static const struct {
+        const char *name;
+        writer *write;
+    } objects[] = {
+        {"threads:read:", write_threads},        {"features:read:", write_features},
+        {"auxv:read:", write_auxv},              {"libraries-svr4:read:", write_libraries},
+        {"exec-file:read:", write_program_path}, {"siginfo:read:", write_siginfo},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(objects); i++)
+        if (parse_accept(&request->in, objects[i].name))
+            return send_piece(request, objects[i].write);
+    return parse_accept(&request->in, "siginfo:write::") ? change_siginfo(request) : NULL;
+}
+
+const struct handler transfer_handlers[] = {{"qXfer:", transfer}, {0}};

@@ -1,0 +1,241 @@
+/* A held process's threads, registers and memory. */
+#include "client/gdb/inferior.h"
+
+#include <sys/stat.h>
+
+#include "client/lib/session.h"
+
+struct register_set {
+    int type;
+    size_t size; /* 0 if it cannot be read */
+    uint8_t bytes[DESCRIBED_SET_MAX];
+};
+
+struct inferior *inferior_new(struct process *process)
+{
+    struct inferior *inferior = NEW(struct inferior);
+
+    inferior->process = process;
+    inferior->pid = inferior->stop.tid = process->handle;
+    inferior->signalled = ARRAY_NEW(struct held_signal);
+    process->data = inferior;
+    return inferior;
+}
+
+static void forget_states(struct inferior *inferior)
+{
+    struct thread_state *next = inferior->states;
+
+    HASH_CLEAR(hh, inferior->states);
+    for (struct thread_state *state; (state = next); free(state)) {
+        next = state->hh.next;
+        array_free(state->sets);
+    }
+}
+
+void inferior_free(struct inferior *inferior)
+{
+    forget_states(inferior);
+    points_forget(&inferior->points);
+    layout_free(inferior->layout);
+    array_free(inferior->threads);
+    array_free(inferior->signalled);
+    free(inferior);
+}
+
+static struct connection *connection_of(const struct inferior *inferior)
+{
+    return inferior->process->session->connection;
+}
+
+static struct thread_state *state_of(struct inferior *inferior, pid_t tid)
+{
+    struct thread_state *state;
+
+    HASH_FIND_INT(inferior->states, &tid, state);
+    if (!state) {
+        state = NEW(struct thread_state);
+        state->tid = tid;
+        state->sets = ARRAY_NEW(struct register_set);
+        HASH_ADD_INT(inferior->states, tid, state);
+    }
+    return state;
+}
+
+/* The directory has a link for each thread, and two more. */
+static bool is_still_alone(const struct inferior *inferior)
+{
+    struct stat tasks;
+
+    return inferior->threads && utarray_len(inferior->threads) == 1 &&
+           !fstatat(inferior->process->dir, "task", &tasks, 0) && tasks.st_nlink == 3;
+}
+
+void inferior_take_stop(struct inferior *inferior, const struct stop_event *stop)
+{
+    inferior->is_running = false;
+    inferior->stop = *stop;
+    forget_states(inferior);
+    state_of(inferior, stop->tid)->registers = stop->registers;
+    /* gdb asks for the list after every step. */
+    if (stop->reason != STOPPED_AFTER_STEP || !is_still_alone(inferior))
+        array_free(TAKE(inferior->threads));
+    if (stop->reason != STOPPED_AT_EXEC)
+        return;
+    layout_free(TAKE(inferior->layout));
+    points_forget(&inferior->points);
+    utarray_clear(inferior->signalled);
+    inferior->vfork_parent = 0;
+}
+
+const UT_array *inferior_threads(struct inferior *inferior)
+{
+    if (!inferior->threads) {
+        inferior->threads = ARRAY_NEW(struct thread_name);
+        if (inferior->process)
+            error_free(call_list_threads(connection_of(inferior), inferior->pid, inferior->threads));
+    }
+    return inferior->threads;
+}
+
+bool inferior_has_thread(struct inferior *inferior, pid_t tid)
+{
+    if (tid == inferior->stop.tid && inferior->stop.registers.known)
+        return true;
+    const UT_array *threads = inferior_threads(inferior);
+    ARRAY_FOREACH (const struct thread_name, thread, threads)
+        if (thread->tid == tid)
+            return true;
+    return false;
+}
+
+static struct register_set *set_of(struct inferior *inferior, pid_t tid, int type)
+{
+    const struct description *description = arch_description(inferior->process->arch);
+    UT_array *sets = state_of(inferior, tid)->sets;
+    AUTO_FREE uint8_t *bytes = NULL;
+    size_t size;
+
+    ARRAY_FOREACH (struct register_set, set, sets)
+        if (set->type == type)
+            return set->size ? set : NULL;
+    struct register_set *set = array_push(sets, &(struct register_set){.type = type});
+    AUTO(error_free) struct error *error =
+        call_get_register_set(connection_of(inferior), inferior->pid, tid, type, &bytes, &size);
+    if (error || size > sizeof set->bytes)
+        return NULL;
+    memcpy(set->bytes, bytes, set->size = size);
+    if (description->unpack)
+        description->unpack(type, set->bytes, size);
+    return set;
+}
+
+static const uint8_t *read_stopped_set(void *context, int type)
+{
+    struct inferior *inferior = context;
+    const struct register_set *set = set_of(inferior, inferior->stop.tid, type);
+
+    return set ? set->bytes : NULL;
+}
+
+const struct layout *inferior_layout(struct inferior *inferior)
+{
+    if (!inferior->layout)
+        inferior->layout = layout_new(inferior->process->arch, read_stopped_set, inferior);
+    return inferior->layout;
+}
+
+/* Reading it ourselves is several times quicker than asking, but would show breakpoints. */
+static size_t read_memory(const struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    const struct inferior *inferior = memory->context;
+    const struct process *process = inferior->process;
+    size_t got = 0;
+
+    if (!process->probes && !inferior->vfork_parent &&
+        !points_alter(inferior->points, address, size))
+        return process->memory.read(&process->memory, address, buffer, size);
+    error_free(call_read_memory(connection_of(inferior), inferior->pid, address, buffer, size, &got));
+    return got;
+}
+
+struct memory inferior_memory(const struct inferior *inferior)
+{
+    return (struct memory){read_memory, inferior};
+}
+
+struct error *inferior_write(struct inferior *inferior, uint64_t address, const void *bytes,
+                             size_t size)
+{
+    return call_write_memory(connection_of(inferior), inferior->pid, address, bytes, size);
+}
+
+const struct registers *inferior_registers(struct inferior *inferior, pid_t tid)
+{
+    struct registers *registers = &state_of(inferior, tid)->registers;
+
+    if (!registers->known)
+        error_free(call_get_registers(connection_of(inferior), inferior->pid, tid,
+                                      inferior->process->arch, registers));
+    return registers;
+}
+
+bool inferior_read_register(struct inferior *inferior, pid_t tid,
+                            const struct remote_register *which, uint8_t *bytes)
+{
+    const struct register_bank *bank = which->bank;
+    const size_t size = bank->bits / 8;
+
+    memset(bytes, 0, size);
+    if (bank->set == SET_GENERAL) {
+        const struct registers *registers = inferior_registers(inferior, tid);
+
+        if (!register_known(registers, which->index))
+            return false;
+        bytes_store(bytes, size, inferior->process->arch->big_endian, registers->value[which->index]);
+    } else if (bank->set != SET_ZERO) {
+        const struct register_set *set = set_of(inferior, tid, bank->set);
+
+        if (!set)
+            return false;
+        memcpy(bytes, set->bytes + which->offset, bank->stored_size ?: size);
+    }
+    return true;
+}
+
+static struct error *write_in_set(struct inferior *inferior, pid_t tid,
+                                  const struct remote_register *which, const uint8_t *bytes)
+{
+    const struct description *description = arch_description(inferior->process->arch);
+    struct register_set *set = set_of(inferior, tid, which->bank->set);
+
+    if (!set)
+        return error_new(ERROR_UNAVAILABLE, "thread %d has no %s", tid, which->name);
+    memcpy(set->bytes + which->offset, bytes, which->bank->stored_size ?: which->bank->bits / 8);
+    if (description->pack)
+        description->pack(set->type, set->bytes, set->size);
+    struct error *error = call_set_register_set(connection_of(inferior), inferior->pid, tid,
+                                                set->type, set->bytes, set->size);
+    /* Sets overlap. */
+    utarray_clear(state_of(inferior, tid)->sets);
+    return error;
+}
+
+struct error *inferior_write_register(struct inferior *inferior, pid_t tid,
+                                      const struct remote_register *which, const uint8_t *bytes)
+{
+    const struct arch *arch = inferior->process->arch;
+    const size_t size = which->bank->bits / 8;
+    uint8_t old[REGISTER_BYTES_MAX];
+    struct registers changed = {0};
+
+    if (which->bank->set == SET_ZERO ||
+        (inferior_read_register(inferior, tid, which, old) && !memcmp(old, bytes, size)))
+        return NULL;
+    if (which->bank->set != SET_GENERAL)
+        return write_in_set(inferior, tid, which, bytes);
+    register_set(&changed, which->index, bytes_load(bytes, size, arch->big_endian));
+    /* The kernel may not take every bit. */
+    state_of(inferior, tid)->registers.known = 0;
+    return call_set_registers(connection_of(inferior), inferior->pid, tid, arch, &changed);
+}

@@ -1,0 +1,65 @@
+/* A process as the debugger sees it. What is fetched from the daemon is kept until it runs. */
+#pragma once
+
+#include "client/gdb/layout.h"
+#include "client/gdb/points.h"
+
+struct thread_state {
+    pid_t tid;
+    struct registers registers;
+    UT_array *sets;
+    UT_hash_handle hh;
+};
+
+struct inferior {
+    struct process *process; /* NULL once it has ended */
+    pid_t pid;               /* as the daemon and the debugger number it */
+    bool was_attached;       /* so it outlives the debugger */
+    pid_t hidden_by;         /* its parent, while the debugger has yet to hear of the fork */
+    pid_t vfork_parent;      /* whose memory it shares */
+
+    bool is_running;
+    bool is_awaited; /* the debugger has resumed it, and has heard of no stop since */
+    bool has_news; /* `stop` is yet to be reported */
+    struct stop_event stop;
+    UT_array *signalled; /* struct held_signal */
+    /* The watch whose stop gdb takes to have come before the access, or 0. */
+    uint32_t early_watch;
+
+    struct point *points;
+    bool is_seized;
+    bool passed[NSIG]; /* as the daemon was last told */
+
+    struct layout *layout;
+    UT_array *threads; /* struct thread_name; NULL until asked for */
+    struct thread_state *states;
+    struct inferior *prev, *next;
+};
+
+/* A signal that was reported, and that the thread gets unless it is resumed with another. */
+struct held_signal {
+    pid_t tid;
+    int signal;
+};
+
+NEVER_NULL struct inferior *inferior_new(struct process *process);
+void inferior_free(struct inferior *inferior);
+void inferior_take_stop(struct inferior *inferior, const struct stop_event *stop);
+
+NEVER_NULL const UT_array *inferior_threads(struct inferior *inferior);
+bool inferior_has_thread(struct inferior *inferior, pid_t tid);
+NEVER_NULL const struct layout *inferior_layout(struct inferior *inferior);
+
+/* With breakpoints hidden. */
+struct memory inferior_memory(const struct inferior *inferior);
+MUST_USE struct error *inferior_write(struct inferior *inferior, uint64_t address,
+                                      const void *bytes, size_t size);
+
+/* None is known of a thread that has gone. */
+NEVER_NULL const struct registers *inferior_registers(struct inferior *inferior, pid_t tid);
+/* `bytes` are in the target's order. False if the register cannot be had. */
+bool inferior_read_register(struct inferior *inferior, pid_t tid,
+                            const struct remote_register *which, uint8_t *bytes);
+MUST_USE struct error *inferior_write_register(struct inferior *inferior, pid_t tid,
+                                               const struct remote_register *which,
+                                               const uint8_t *bytes);

@@ -1,0 +1,36 @@
+/* The registers that one process has, numbered as the protocol numbers them. */
+#pragma once
+
+#include "arch/description.h"
+#include "base/array.h"
+#include "base/text.h"
+
+enum { REGISTER_BYTES_MAX = 32 };
+
+struct remote_register {
+    char name[16];
+    const struct register_feature *feature;
+    const struct register_bank *bank;
+    int index;     /* in the architecture's table, or REGISTER_NONE */
+    size_t offset; /* in the bank's set */
+};
+
+struct layout {
+    const struct arch *arch;
+    const struct description *description;
+    UT_array *registers;
+    /* The `g` packet holds only the first so many. The others cost a call each to fetch, and
+     * debuggers ask for them one by one when they need them. */
+    size_t common_count;
+};
+
+/* Returns a register set, unpacked, or NULL if the machine has none such. */
+typedef const uint8_t *set_reader(void *context, int set);
+
+NEVER_NULL struct layout *layout_new(const struct arch *arch, set_reader *read_set, void *context);
+void layout_free(struct layout *layout);
+
+/* NULL if there is none. */
+const struct remote_register *layout_register(const struct layout *layout, uint64_t number);
+/* Appends the target description. */
+void layout_describe(const struct layout *layout, UT_string *xml);

@@ -1,0 +1,191 @@
+/* debugd-gdbserver: gdbserver's command line, and the loop that serves one debugger at a time. */
+#include <argp.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+
+#include "client/gdb/dispatch.h"
+#include "client/gdb/stops.h"
+
+enum { KEY_ATTACH = 256, KEY_MULTI, KEY_ONCE, KEY_WRAPPER, KEY_SOCKET, KEY_LOG, KEY_RANDOM, KEY_NOT_RANDOM, KEY_IGNORED };
+
+const char *argp_program_version = "debugd-gdbserver " DEBUGD_VERSION;
+
+struct options {
+    const char *link, *socket, *process;
+    bool attaches, is_multi, is_once, is_logged;
+    struct startup *startup;
+};
+
+static const struct argp_option option_list[] = {
+    {"attach", KEY_ATTACH, .doc = "Debug a running process, by pid or name"},
+    {"multi", KEY_MULTI, .doc = "Start with no program, for `target extended-remote`"},
+    {"once", KEY_ONCE, .doc = "Exit after the first connection"},
+    {"wrapper", KEY_WRAPPER, .doc = "Start programs through the command that follows, up to --"},
+    {"no-disable-randomization", KEY_RANDOM, .doc = "Let programs have random addresses"},
+    {"disable-randomization", KEY_NOT_RANDOM, .flags = OPTION_HIDDEN},
+    {"no-startup-with-shell", KEY_IGNORED, .flags = OPTION_HIDDEN},
+    {"remote-debug", KEY_LOG, .doc = "Print each packet on standard error"},
+    {"socket", KEY_SOCKET, "PATH", .doc = "Use the daemon that listens there"},
+    {0},
+};
+
+static void take_wrapper(struct options *options, struct argp_state *state)
+{
+    options->startup->wrapper = &state->argv[state->next];
+    while (state->next < state->argc && strcmp(state->argv[state->next], "--") != 0)
+        state->next++;
+    if (state->next == state->argc || options->startup->wrapper == &state->argv[state->next])
+        argp_error(state, "--wrapper takes a command, and then --");
+    state->argv[state->next++] = NULL;
+}
+
+static void take_argument(struct options *options, char *argument, struct argp_state *state)
+{
+    if (!options->link) {
+        options->link = argument;
+    } else if (options->attaches && !options->process) {
+        options->process = argument;
+    } else if (options->attaches) {
+        argp_error(state, "--attach takes one process, and no program");
+    } else {
+        for (state->next--; state->next < state->argc; state->next++)
+            strings_add(options->startup->command, state->argv[state->next]);
+        strings_add(options->startup->command, NULL);
+    }
+}
+
+static error_t take_option(int key, char *argument, struct argp_state *state)
+{
+    struct options *options = state->input;
+
+    options->attaches |= key == KEY_ATTACH;
+    options->is_multi |= key == KEY_MULTI;
+    options->is_once |= key == KEY_ONCE;
+    options->is_logged |= key == KEY_LOG;
+    if (key == KEY_RANDOM || key == KEY_NOT_RANDOM)
+        options->startup->keeps_randomization = key == KEY_RANDOM;
+    else if (key == KEY_SOCKET)
+        options->socket = argument;
+    else if (key == KEY_WRAPPER)
+        take_wrapper(options, state);
+    else if (key == ARGP_KEY_ARG)
+        take_argument(options, argument, state);
+    else if (key == ARGP_KEY_END && !options->link)
+        argp_error(state, "name a connection: stdio, :PORT or ./SOCKET");
+    else if (key == ARGP_KEY_END && options->attaches && !options->process)
+        argp_error(state, "--attach needs a process");
+    else if (key == ARGP_KEY_END && !options->attaches && !options->is_multi &&
+             !utarray_len(options->startup->command))
+        argp_error(state, "name a program, or use --attach or --multi");
+    return 0;
+}
+
+static const struct argp parser = {
+    .options = option_list,
+    .parser = take_option,
+    .args_doc = "CONNECTION PROGRAM [ARG...]\n--attach CONNECTION PID\n--multi CONNECTION",
+    .doc = "A GDB remote protocol server on debugd's hardware slots.\v"
+           "CONNECTION is stdio or -, [HOST]:PORT, or the path of a Unix socket or a serial "
+           "device. With no HOST, only this machine can connect.",
+};
+
+static void hang_up(struct server *server, const struct options *options)
+{
+    const bool may_start_more = options->is_multi || server->debugger.is_extended;
+
+    link_hang_up(server->link);
+    server_forget_debugger(server);
+    server->is_done =
+        options->is_once || server->link->listener < 0 || (!server->inferiors && !may_start_more);
+    if (!server->is_done)
+        link_announce(server->link);
+}
+
+static struct error *serve(struct server *server, const struct options *options, int signals)
+{
+    struct link *link = server->link;
+
+    while (!server->is_done) {
+        struct pollfd sources[] = {{.fd = session_fd(server->session), .events = POLLIN},
+                                   {.fd = link->in < 0 ? link->listener : link->in, .events = POLLIN},
+                                   {.fd = signals, .events = POLLIN}};
+
+        poll(sources, COUNT_OF(sources), -1);
+        if (sources[2].revents)
+            break;
+        if (sources[0].revents)
+            TRY(session_dispatch(server->session));
+        if (sources[1].revents && link->in < 0)
+            link_accept(link);
+        else if (sources[1].revents && link_receive(link))
+            dispatch_packets(server);
+        else if (sources[1].revents)
+            hang_up(server, options);
+        TRY(stops_poll(server));
+    }
+    return NULL;
+}
+
+/* Through a pipe, a terminal's Ctrl-C is gdb's to pass on. */
+static int catch_signals(struct server *server)
+{
+    sigset_t ending, blocked;
+
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGHUP);
+    if (!server->link->is_stdio)
+        sigaddset(&ending, SIGINT);
+    blocked = ending;
+    sigaddset(&blocked, SIGINT);
+    sigaddset(&blocked, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &blocked, &server->startup.signal_mask);
+    return signalfd(-1, &ending, SFD_CLOEXEC);
+}
+
+static struct error *start(struct server *server, const struct options *options)
+{
+    struct inferior *inferior;
+    pid_t pid;
+
+    TRY(server_open(server, options->socket));
+    if (!options->process)
+        return utarray_len(server->startup.command) ? server_launch(server, &inferior) : NULL;
+    TRY(process_find(options->process, &pid));
+    return server_attach(server, pid, &inferior);
+}
+
+static struct error *run(struct server *server, const struct options *options)
+{
+    AUTO(link_free) struct link *link = NULL;
+
+    TRY(link_open(options->link, &link));
+    link->is_logged = options->is_logged;
+    server->link = link;
+    AUTO_CLOSE int signals = catch_signals(server);
+    struct error *error = start(server, options);
+    if (!error) {
+        link_announce(link);
+        error = serve(server, options, signals);
+    }
+    server_close(server);
+    return error;
+}
+
+int main(int argc, char **argv)
+{
+    AUTO(array_free) UT_array *command = ARRAY_NEW(char *);
+    AUTO(array_free) UT_array *settings = ARRAY_NEW(char *);
+    struct server server = {.startup = {.command = command, .settings = settings}};
+    struct options options = {.startup = &server.startup};
+
+    argp_err_exit_status = 2;
+    argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &options);
+    AUTO(error_free) struct error *error = run(&server, &options);
+    if (error)
+        fprintf(stderr, "debugd-gdbserver: %s\n", error->message);
+    strings_clear(command);
+    strings_clear(settings);
+    free(server.startup.directory);
+    return error != NULL;
+}

@@ -1,0 +1,159 @@
+"""gdb commands for debugd-gdbserver. Load them with `source`, and see `help debugd`."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+from typing import Callable
+
+import gdb
+
+SERVER = "debugd-gdbserver"
+HERE = Path(__file__).resolve().parent
+WATCH = re.compile(r"((?:--\S+\s+)*)(.*?)(\s+if\b.*)?", re.S)
+
+
+def find_server() -> str:
+    """Beside this file in a build, or in the bin of an installed tree."""
+    found = shutil.which(SERVER, path=f"{HERE}:{HERE / '../../bin'}") or shutil.which(SERVER)
+    if not found:
+        raise gdb.GdbError(f"{SERVER} is neither beside {HERE} nor in PATH.")
+    return found
+
+
+def is_connected() -> bool:
+    connection = gdb.selected_inferior().connection
+    if not isinstance(connection, gdb.RemoteTargetConnection):
+        return False
+    return "slots" in gdb.execute("monitor help", to_string=True)
+
+
+def connect() -> None:
+    if is_connected():
+        return
+    if gdb.selected_inferior().pid:
+        raise gdb.GdbError("gdb is debugging a process by itself: detach from it or kill it first.")
+    # The server runs on this machine, so gdb can read its files directly.
+    if gdb.parameter("sysroot") == "target:":
+        gdb.execute("set sysroot /")
+    gdb.execute(f"target extended-remote | exec {shlex.quote(find_server())} --multi stdio")
+
+
+def monitor(command: str) -> str:
+    """The server's answer. It cannot fail in any other way than by saying so."""
+    if not is_connected():
+        raise gdb.GdbError("Use `debugd run` or `debugd attach PID` first.")
+    answer: str = gdb.execute(f"monitor {command}", to_string=True)
+    if answer.startswith("error: "):
+        raise gdb.GdbError(answer.removeprefix("error: ").rstrip())
+    return answer
+
+
+def selected_level() -> int:
+    """As the server counts: without the tail calls that gdb puts back."""
+    level, frame = 0, gdb.selected_frame().newer()
+    while frame:
+        level += frame.type() != gdb.TAILCALL_FRAME
+        frame = frame.newer()
+    return level
+
+
+def as_bytes(expression: str) -> str | None:
+    try:
+        value = gdb.parse_and_eval(expression)
+        return f"{int(value.address):#x}/{value.type.sizeof}"
+    except (gdb.error, TypeError):
+        return None
+
+
+def add_watch(verb: str, argument: str) -> None:
+    if not gdb.selected_inferior().pid:
+        raise gdb.GdbError("Nothing runs: use `break main` and `debugd run`, or `debugd attach`.")
+    # Reading the frame leaves gdb's thread chosen on the server.
+    gdb.execute("maintenance flush register-cache", to_string=True)
+    monitor(f"frame {selected_level()}")
+    try:
+        gdb.write(monitor(f"{verb} {argument}"))
+    except gdb.GdbError as refusal:
+        # gdb may know more: its own variables, or debug info that the server's machine lacks.
+        parts = WATCH.fullmatch(argument)
+        place = parts and as_bytes(parts[2])
+        if not parts or not place:
+            raise
+        monitor(f"frame {selected_level()}")
+        try:
+            gdb.write(monitor(f"{verb} {parts[1]}{place}{parts[3] or ''}"))
+        except gdb.GdbError:
+            raise refusal from None
+
+
+def run(argument: str) -> None:
+    """Start the program under debugd, as `run` does.
+    Usage: debugd run [ARG...]"""
+    program = gdb.current_progspace().filename
+    if not program:
+        raise gdb.GdbError("There is no program: use `file PROGRAM` first.")
+    connect()
+    gdb.execute(f"set remote exec-file {program}")
+    gdb.execute(f"run {argument}")
+
+
+def attach(argument: str) -> None:
+    """Attach to a running process through debugd.
+    Usage: debugd attach PID"""
+    if not argument:
+        raise gdb.GdbError("Usage: debugd attach PID")
+    connect()
+    gdb.execute(f"attach {argument}")
+
+
+def watch(argument: str) -> None:
+    """Stop when EXPR is written and COND holds, which is judged at the target.
+    Usage: debugd watch [--read|--any|--changes|--follow] EXPR [if COND]
+    COND is C, and may also use `old`, `new`, `tid` and $REGISTER."""
+    add_watch("watch", argument)
+
+
+def log(argument: str) -> None:
+    """Report each write of EXPR with its stack, and never stop.
+    Usage: debugd log [--read|--any|--changes|--follow] EXPR [if COND]"""
+    add_watch("log", argument)
+
+
+def delete(argument: str) -> None:
+    """End a `debugd watch` or `debugd log`, or all of them.
+    Usage: debugd delete [NUMBER]"""
+    monitor(f"delete {argument}")
+
+
+def slots(_argument: str) -> None:
+    """List what holds hardware slots.
+    Usage: debugd slots"""
+    gdb.write(monitor("slots"))
+
+
+class Prefix(gdb.Command):
+    """Debug on debugd's hardware slots."""
+
+    def __init__(self) -> None:
+        super().__init__("debugd", gdb.COMMAND_BREAKPOINTS, gdb.COMPLETE_COMMAND, True)
+
+
+class Subcommand(gdb.Command):
+    def __init__(self, action: Callable[[str], None]) -> None:
+        self.action = action
+        self.__doc__ = re.sub(r"\n +", "\n", action.__doc__ or "")
+        name = f"debugd {action.__name__}"
+        super().__init__(name, gdb.COMMAND_BREAKPOINTS, gdb.COMPLETE_EXPRESSION)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        self.dont_repeat()
+        try:
+            self.action(argument.strip())
+        except gdb.error as error:
+            raise gdb.GdbError(str(error)) from None
+
+
+Prefix()
+for each in (run, attach, watch, log, delete, slots):
+    Subcommand(each)

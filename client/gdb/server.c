@@ -1,0 +1,385 @@
+/* Processes come and go: started, attached to, forked, let go, killed, or ended. */
+#include "client/gdb/server.h"
+
+#include <sys/personality.h>
+#include <sys/wait.h>
+#include <utlist.h>
+
+#include "client/gdb/console.h"
+
+enum { HIT_STACK_DEPTH = 8 };
+
+void strings_add(UT_array *strings, const char *text)
+{
+    array_push(strings, &(char *){text ? xstrdup(text) : NULL});
+}
+
+void strings_clear(UT_array *strings)
+{
+    ARRAY_FOREACH (char *, text, strings)
+        free(*text);
+    utarray_clear(strings);
+}
+
+static struct inferior *add_inferior(struct server *server, struct process *process)
+{
+    struct inferior *inferior = inferior_new(process);
+
+    DL_APPEND(server->inferiors, inferior);
+    return inferior;
+}
+
+void server_remove(struct server *server, struct inferior *inferior)
+{
+    DL_DELETE(server->inferiors, inferior);
+    inferior_free(inferior);
+}
+
+static void adopt_child(struct server *server, struct inferior *parent)
+{
+    const pid_t pid = (pid_t)parent->stop.detail;
+    struct process *process;
+    AUTO(error_free) struct error *error = process_adopt(server->session, pid, &process);
+
+    if (error) {
+        fprintf(stderr, "child process %d is not debugged: %s\n", pid, error->message);
+        error_free(call_detach(server->session->connection, pid, false));
+        return;
+    }
+    struct inferior *child = add_inferior(server, process);
+    child->was_attached = parent->was_attached;
+    child->hidden_by = parent->pid;
+    child->vfork_parent = parent->stop.reason == STOPPED_AT_VFORK ? parent->pid : 0;
+    points_inherit(&child->points, parent->points);
+}
+
+static void on_stop(void *context, const struct stop *stop)
+{
+    struct inferior *inferior = stop->process->data;
+    const enum stop_reason reason = stop->event->reason;
+
+    inferior_take_stop(inferior, stop->event);
+    inferior->has_news = true;
+    if (reason == STOPPED_AT_FORK || reason == STOPPED_AT_VFORK)
+        adopt_child(context, inferior);
+}
+
+static void on_exit_of(UNUSED void *context, struct process *process, int status)
+{
+    struct inferior *inferior = process->data;
+
+    if (!inferior)
+        return;
+    waitpid(process->pid, NULL, 0); /* fails at once unless we started it */
+    inferior_take_stop(inferior, &(struct stop_event){.reason = STOPPED_FOR_GOOD, .detail = status});
+    inferior->process = NULL;
+    inferior->has_news = true;
+}
+
+static void reset_debugger(struct server *server)
+{
+    server->debugger = (struct debugger){.withheld = {[SIGTRAP] = true, [SIGINT] = true}};
+}
+
+struct error *server_open(struct server *server, const char *socket)
+{
+    const struct session_settings settings = {.socket = socket, .stacks.depth = HIT_STACK_DEPTH};
+    const struct session_handlers handlers = {.hit = console_hit,
+                                              .tally = console_tally,
+                                              .change = console_change,
+                                              .notice = console_notice,
+                                              .stop = on_stop,
+                                              .exit = on_exit_of};
+
+    reset_debugger(server);
+    utstring_init(&server->last_stop);
+    utstring_init(&server->document);
+    utstring_init(&server->console);
+    server->files = ARRAY_NEW(int);
+    server->file_root = -1;
+    server->saved_registers = ARRAY_NEW(char *);
+    return session_open(&settings, &handlers, server, &server->session);
+}
+
+struct inferior *server_find(const struct server *server, pid_t pid)
+{
+    struct inferior *inferior;
+
+    DL_SEARCH_SCALAR(server->inferiors, inferior, pid, pid);
+    return inferior;
+}
+
+struct error *server_choose(struct server *server, struct thread_id *id, struct inferior **result)
+{
+    struct inferior *inferior;
+
+    DL_FOREACH (server->inferiors, inferior) {
+        const pid_t tid = id->tid > 0 ? id->tid : inferior->stop.tid;
+
+        if (!inferior->process || inferior->hidden_by || (id->pid > 0 && id->pid != inferior->pid))
+            continue;
+        if (inferior_has_thread(inferior, tid)) {
+            *id = (struct thread_id){inferior->pid, tid};
+        } else {
+            const struct thread_name *first = utarray_front(inferior_threads(inferior));
+
+            if (id->tid > 0 || !first)
+                continue;
+            *id = (struct thread_id){inferior->pid, first->tid};
+        }
+        *result = inferior;
+        return NULL;
+    }
+    return error_new(ERROR_GONE, server->inferiors ? "there is no such thread"
+                                                   : "no program is running: start one, or attach");
+}
+
+struct error *server_current(struct server *server, struct inferior **inferior, pid_t *tid)
+{
+    struct thread_id id = server->debugger.general;
+
+    if (!tid)
+        id.tid = ID_ANY;
+    if (!server_find(server, id.pid))
+        id = (struct thread_id){ID_ANY, ID_ANY};
+    TRY(server_choose(server, &id, inferior));
+    if (tid)
+        *tid = id.tid;
+    return NULL;
+}
+
+struct error *server_seize(struct server *server, struct inferior *inferior)
+{
+    const struct debugger *debugger = &server->debugger;
+    int signals[NSIG];
+    struct seize_request request = {
+        .signals = signals, .forks = debugger->knows_forks, .execs = true, .is_raw = true};
+
+    if (inferior->is_seized && !memcmp(inferior->passed, debugger->passed, sizeof inferior->passed))
+        return NULL;
+    for (int signal = 1; signal < NSIG; signal++)
+        if (!debugger->passed[signal])
+            signals[request.signal_count++] = signal;
+    TRY(process_seize(inferior->process, &request));
+    inferior->is_seized = true;
+    memcpy(inferior->passed, debugger->passed, sizeof inferior->passed);
+    return NULL;
+}
+
+void server_settle_points(struct server *server)
+{
+    for (struct inferior *each = server->inferiors; each; each = each->next)
+        if (each->process && !each->hidden_by)
+            points_settle(&each->points, each->process);
+}
+
+void server_end_watch(struct watch *watch)
+{
+    AUTO_FREE const struct watch_label *label = watch_label(watch);
+
+    watch_free(watch);
+}
+
+static struct error *await_stop(struct server *server, const struct inferior *inferior)
+{
+    while (inferior->is_running)
+        TRY(session_wait(server->session));
+    return NULL;
+}
+
+struct error *server_hold(struct server *server, struct inferior *inferior)
+{
+    if (!inferior->is_running)
+        return NULL;
+    struct error *error = process_interrupt(inferior->process);
+    if (error && error->code != ERROR_GONE)
+        return error;
+    error_free(error);
+    TRY(await_stop(server, inferior));
+    inferior->has_news = inferior->stop.reason != STOPPED_BY_REQUEST;
+    return NULL;
+}
+
+static void prepare_child(void *context)
+{
+    const struct startup *startup = context;
+
+    if (!startup->keeps_randomization)
+        personality(personality(UINT32_MAX) | ADDR_NO_RANDOMIZE);
+    ARRAY_FOREACH (char *, setting, startup->settings)
+        if (strchr(*setting, '='))
+            putenv(*setting);
+        else
+            unsetenv(*setting);
+}
+
+/* The wrapper's own stops are of no interest. */
+static struct error *run_wrapper(struct server *server, struct inferior *inferior)
+{
+    TRY(process_resume(inferior->process, NULL, 0, false));
+    inferior->is_running = true;
+    TRY(await_stop(server, inferior));
+    inferior->has_news = false;
+    if (inferior->process)
+        return NULL;
+    server_remove(server, inferior);
+    return error_new(ERROR_GONE, "the wrapper ended without running the program");
+}
+
+struct error *server_launch(struct server *server, struct inferior **result)
+{
+    struct startup *startup = &server->startup;
+    AUTO(array_free) UT_array *arguments = ARRAY_NEW(char *);
+    char **command = utarray_front(startup->command);
+    struct process *process;
+
+    if (!command)
+        return error_new(ERROR_INVALID, "no program is named: use `set remote exec-file PROGRAM`");
+    /* As in gdb, a file in the working directory comes before one in PATH. */
+    AUTO_FREE char *program =
+        (strchr(command[0], '/') ? !startup->directory : access(command[0], X_OK))
+            ? xstrdup(command[0])
+            : realpath(command[0], NULL) ?: xstrdup(command[0]);
+    for (char **word = startup->wrapper; word && *word; word++)
+        array_push(arguments, word);
+    array_push(arguments, &program);
+    do
+        array_push(arguments, ++command);
+    while (*command);
+    TRY(process_launch(server->session,
+                       &(struct launch){.arguments = ARRAY_DATA(char *, arguments),
+                                        .directory = startup->directory,
+                                        .signal_mask = &startup->signal_mask,
+                                        .prepare = prepare_child,
+                                        .context = startup},
+                       &process));
+    struct inferior *inferior = add_inferior(server, process);
+    inferior_take_stop(inferior, &process->last_stop);
+    if (startup->wrapper)
+        TRY(run_wrapper(server, inferior));
+    fprintf(stderr, "Process %s created; pid = %d\n", program, inferior->pid);
+    *result = inferior;
+    return NULL;
+}
+
+struct error *server_attach(struct server *server, pid_t pid, struct inferior **result)
+{
+    struct process *process;
+
+    TRY(process_attach(server->session, pid, &process));
+    struct inferior *inferior = add_inferior(server, process);
+    inferior->was_attached = inferior->is_running = true;
+    struct error *error = server_hold(server, inferior);
+    if (!error && inferior->process) {
+        fprintf(stderr, "Attached; pid = %d\n", inferior->pid);
+        *result = inferior;
+        return NULL;
+    }
+    if (inferior->process)
+        error_free(process_detach(process, false));
+    server_remove(server, inferior);
+    return error ?: error_new(ERROR_GONE, "process %d has ended", pid);
+}
+
+static struct inferior *hidden_child_of(const struct server *server, pid_t pid)
+{
+    struct inferior *child;
+
+    DL_SEARCH_SCALAR(server->inferiors, child, hidden_by, pid);
+    return child;
+}
+
+/* The daemon delivers a held signal when it lets go, and only a resumption can cancel one. */
+static void cancel_withheld_signals(const struct server *server, struct inferior *inferior)
+{
+    AUTO(array_free) UT_array *actions = ARRAY_NEW(struct thread_action);
+
+    ARRAY_FOREACH (const struct held_signal, held, inferior->signalled)
+        if (server->debugger.withheld[held->signal])
+            array_push(actions, &(struct thread_action){.tid = held->tid, .replaces_signal = true});
+    if (utarray_len(actions) && !inferior->is_running) {
+        error_free(call_seize(server->session->connection, inferior->pid, &(struct seize_request){0}));
+        error_free(process_resume(inferior->process, ARRAY_DATA(struct thread_action, actions),
+                                  utarray_len(actions), true));
+    }
+}
+
+struct error *server_detach(struct server *server, struct inferior *inferior)
+{
+    struct error *error = NULL;
+
+    /* A vfork child shares its parent's breakpoints, so those that are unwanted must go too. */
+    points_remove_all(&inferior->points);
+    server_settle_points(server);
+    for (struct inferior *child; (child = hidden_child_of(server, inferior->pid));)
+        error_free(server_detach(server, child));
+    if (inferior->process) {
+        cancel_withheld_signals(server, inferior);
+        error = process_detach(inferior->process, false);
+    }
+    server_remove(server, inferior);
+    return error;
+}
+
+struct error *server_kill(struct server *server, struct inferior *inferior)
+{
+    struct error *error = NULL;
+
+    if (inferior->process)
+        process_signal(inferior->process, SIGKILL);
+    while (inferior->process && !error)
+        error = session_wait(server->session);
+    for (struct inferior *child; (child = hidden_child_of(server, inferior->pid));)
+        error_free(server_kill(server, child));
+    if (inferior->process)
+        error_free(process_detach(inferior->process, false));
+    server_remove(server, inferior);
+    return error;
+}
+
+static struct inferior *first_to_let_go(const struct server *server)
+{
+    struct inferior *inferior = server->inferiors;
+
+    while (inferior && inferior->process && !inferior->was_attached)
+        inferior = inferior->next;
+    return inferior;
+}
+
+void server_forget_debugger(struct server *server)
+{
+    for (struct inferior *each = server->inferiors; each; each = each->next) {
+        points_remove_all(&each->points);
+        each->is_seized = false;
+        if (!each->was_attached)
+            error_free(server_hold(server, each));
+    }
+    while (server->session->watches)
+        server_end_watch(server->session->watches);
+    server_settle_points(server);
+    for (struct inferior *inferior; (inferior = first_to_let_go(server));)
+        error_free(server_detach(server, inferior));
+
+    ARRAY_FOREACH (const int, fd, server->files)
+        close(*fd);
+    utarray_clear(server->files);
+    cleanup_close(&(int){TAKE_FD(server->file_root)});
+    strings_clear(server->saved_registers);
+    utstring_clear(&server->console);
+    utstring_clear(&server->last_stop);
+    reset_debugger(server);
+}
+
+void server_close(struct server *server)
+{
+    if (server->session)
+        server_forget_debugger(server);
+    while (server->inferiors)
+        error_free(server_kill(server, server->inferiors));
+    session_free(server->session);
+    utstring_done(&server->last_stop);
+    utstring_done(&server->document);
+    utstring_done(&server->console);
+    array_free(server->files);
+    array_free(server->saved_registers);
+}

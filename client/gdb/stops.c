@@ -1,0 +1,193 @@
+/* The GDB manual's "Stop Reply Packets". */
+#include "client/gdb/stops.h"
+
+#include <inttypes.h>
+#include <sys/wait.h>
+
+#include "client/gdb/console.h"
+#include "client/gdb/signals.h"
+
+void put_thread_id(const struct server *server, UT_string *data, pid_t pid, pid_t tid)
+{
+    if (server->debugger.knows_processes)
+        utstring_printf(data, "p%x.", pid);
+    utstring_printf(data, "%x", tid);
+}
+
+void put_thread_stop(const struct server *server, UT_string *data, struct inferior *inferior,
+                     pid_t tid, int remote_signal)
+{
+    const struct layout *layout = inferior_layout(inferior);
+    const struct arch *arch = layout->arch;
+    uint8_t bytes[REGISTER_BYTES_MAX];
+
+    utstring_printf(data, "T%02x", remote_signal);
+    /* After an exec, gdb still has the old program's registers in mind. */
+    for (size_t i = 0; i < layout->common_count && inferior->stop.reason != STOPPED_AT_EXEC; i++) {
+        const struct remote_register *each = layout_register(layout, i);
+        const int index = each->index;
+
+        if (index < 0 ||
+            (index != arch->pc && index != arch->sp && index != arch->fp && index != arch->link) ||
+            !inferior_read_register(inferior, tid, each, bytes))
+            continue;
+        utstring_printf(data, "%02zx:", i);
+        put_hex(data, bytes, each->bank->bits / 8);
+        put_text(data, ";");
+    }
+    put_text(data, "thread:");
+    put_thread_id(server, data, inferior->pid, tid);
+    put_text(data, ";");
+}
+
+static void begin_stop(struct server *server, struct inferior *inferior, int remote_signal)
+{
+    utstring_clear(&server->last_stop);
+    put_thread_stop(server, &server->last_stop, inferior, inferior->stop.tid, remote_signal);
+    server->debugger.general = (struct thread_id){inferior->pid, inferior->stop.tid};
+}
+
+void stops_describe_start(struct server *server, struct inferior *inferior)
+{
+    begin_stop(server, inferior, REMOTE_SIGTRAP);
+}
+
+static void describe_hit(struct server *server, struct inferior *inferior)
+{
+    static const char *const reasons[] = {"swbreak", "hwbreak", "watch", "rwatch", "awatch"};
+    const struct debugger *debugger = &server->debugger;
+    const struct point *point = points_find_watch(inferior->points, inferior->stop.event.watch);
+
+    /* A monitor command's watch has said what happened. gdb needs no signal to stop for it. */
+    begin_stop(server, inferior, point || debugger->is_lldb ? REMOTE_SIGTRAP : 0);
+    if (point && point->key.type >= POINT_WRITE) {
+        utstring_printf(&server->last_stop, "%s:%" PRIx64 ";", reasons[point->key.type],
+                        point->key.address);
+        if (inferior_layout(inferior)->description->steps_after_watch && !debugger->is_lldb)
+            inferior->early_watch = point->watch.id;
+    } else if (point && (point->key.type == POINT_SOFTWARE ? debugger->knows_swbreak
+                                                           : debugger->knows_hwbreak)) {
+        utstring_printf(&server->last_stop, "%s:;", reasons[point->key.type]);
+    }
+}
+
+static void describe_fork(struct server *server, struct inferior *inferior)
+{
+    struct inferior *child = server_find(server, (pid_t)inferior->stop.detail);
+
+    begin_stop(server, inferior, REMOTE_SIGTRAP);
+    if (!child)
+        return;
+    child->hidden_by = 0;
+    put_text(&server->last_stop, inferior->stop.reason == STOPPED_AT_FORK ? "fork:" : "vfork:");
+    put_thread_id(server, &server->last_stop, child->pid, child->pid);
+    put_text(&server->last_stop, ";");
+}
+
+static void describe_exec(struct server *server, struct inferior *inferior)
+{
+    char path[PATH_MAX];
+    const ssize_t length = readlinkat(inferior->process->dir, "exe", path, sizeof path);
+
+    begin_stop(server, inferior, REMOTE_SIGTRAP);
+    if (server->debugger.is_lldb) {
+        put_text(&server->last_stop, "reason:exec;");
+    } else if (server->debugger.knows_execs) {
+        put_text(&server->last_stop, "exec:");
+        put_hex(&server->last_stop, path, MAX(length, 0));
+        put_text(&server->last_stop, ";");
+    }
+}
+
+static void describe_end(struct server *server, struct inferior *inferior)
+{
+    const int status = inferior->stop.detail < 0 ? SIGKILL : (int)inferior->stop.detail;
+
+    utstring_clear(&server->last_stop);
+    if (WIFEXITED(status))
+        utstring_printf(&server->last_stop, "W%02x", WEXITSTATUS(status));
+    else
+        utstring_printf(&server->last_stop, "X%02x", signal_to_remote(WTERMSIG(status)));
+    if (server->debugger.knows_processes)
+        utstring_printf(&server->last_stop, ";process:%x", inferior->pid);
+    if (!server->link->is_stdio)
+        fprintf(stderr, "\nChild %s %d\n",
+                WIFEXITED(status) ? "exited with status" : "terminated with signal",
+                WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+    server_remove(server, inferior);
+}
+
+static void describe(struct server *server, struct inferior *inferior)
+{
+    const struct stop_event *stop = &inferior->stop;
+
+    switch (stop->reason) {
+    case STOPPED_BY_REQUEST:
+        begin_stop(server, inferior, server->debugger.has_interrupted ? REMOTE_SIGINT : 0);
+        /* Unasked, it means that the only threads that were let run have ended. */
+        if (!server->debugger.has_interrupted && server->debugger.knows_no_resumed) {
+            utstring_clear(&server->last_stop);
+            put_text(&server->last_stop, "N");
+        }
+        break;
+    case STOPPED_AT_HIT:
+        return describe_hit(server, inferior);
+    case STOPPED_BY_SIGNAL:
+        array_push(inferior->signalled, &(struct held_signal){stop->tid, (int)stop->detail});
+        return begin_stop(server, inferior, signal_to_remote((int)stop->detail));
+    case STOPPED_AT_FORK:
+    case STOPPED_AT_VFORK:
+        return describe_fork(server, inferior);
+    case STOPPED_AFTER_VFORK:
+        begin_stop(server, inferior, REMOTE_SIGTRAP);
+        return put_text(&server->last_stop, "vforkdone:;");
+    case STOPPED_AT_EXEC:
+        return describe_exec(server, inferior);
+    case STOPPED_FOR_GOOD:
+        return describe_end(server, inferior);
+    default:
+        begin_stop(server, inferior, REMOTE_SIGTRAP);
+        if (server->debugger.is_lldb)
+            put_text(&server->last_stop, "reason:trace;");
+    }
+}
+
+struct error *stops_report(struct server *server, struct inferior *inferior)
+{
+    for (struct inferior *other = server->inferiors; other; other = other->next) {
+        other->is_awaited = false;
+        TRY(server_hold(server, other));
+    }
+    inferior->has_news = false;
+    /* gdb may go straight on from any other stop, so a Ctrl-C that one overtakes stays due. */
+    const bool ends_interrupt = inferior->stop.reason == STOPPED_BY_REQUEST || !inferior->process;
+    describe(server, inferior);
+    if (ends_interrupt)
+        server->debugger.has_interrupted = false;
+    console_flush(server);
+    link_send(server->link, utstring_body(&server->last_stop), utstring_len(&server->last_stop));
+    server->debugger.is_waiting = false;
+    return NULL;
+}
+
+struct error *stops_poll(struct server *server)
+{
+    if (!server->debugger.is_waiting)
+        return NULL;
+    for (struct inferior *each = server->inferiors; each; each = each->next)
+        if (each->has_news && !each->hidden_by && (each->is_awaited || !each->process))
+            return stops_report(server, each);
+    console_flush(server);
+    return NULL;
+}
+
+void stops_interrupt(struct server *server)
+{
+    server->debugger.has_interrupted = true;
+    for (struct inferior *each = server->inferiors; each; each = each->next) {
+        if (each->is_running) {
+            error_free(process_interrupt(each->process));
+            break;
+        }
+    }
+}
