@@ -138,6 +138,9 @@ static bool is_in_array(const struct fact *fact, int64_t other)
 static struct fact join_pointers(struct fact old, const struct fact *new)
 {
     if (layout_same(old.target, new->target)) {
+        /* Any element of an array of scalars is as good as another. */
+        if (old.target->kind != TYPE_STRUCT && old.target->kind != TYPE_ARRAY && old.target->size)
+            return old.offset % (int64_t)old.target->size || layout_holds(new->target, new->offset, old.target) ? old : fact_unknown(REASON_DISAGREE);
         const struct fact both = with_both_offsets(old, new);
 
         if (both.stride == old.stride || old.offset == new->offset ||

@@ -4,10 +4,10 @@
  * function's indirect jumps; if there is none it is a landing pad, and starts from its CFI. */
 #include "debuginfo/tracking/flow.h"
 
-#include "debuginfo/tracking/transfer.h"
+#include "debuginfo/tracking/naming.h"
 
 /* Facts only get vaguer, but a stride can take long to. Then what still changes is given up. */
-enum { PATIENT_VISITS = 12, MAX_VISITS = 200 };
+enum { PATIENT_VISITS = 50, MAX_VISITS = 200 };
 
 struct block {
     struct state *before;
@@ -30,7 +30,7 @@ static void reach(struct flow *flow, int step, const struct state *state)
 
     if (!block->before)
         block->before = state_copy(state);
-    else if (block->visits >= MAX_VISITS || !state_join(flow->function, step, block->before, state,
+    else if (block->visits >= MAX_VISITS || !state_join(flow->function, step, &block->before, state,
                                                         block->visits >= PATIENT_VISITS))
         return;
     flow->is_due = block->is_due = true;
@@ -49,23 +49,20 @@ static void reach_dispatch(struct flow *flow, int step)
         flow->dispatch_changed = true;
     } else if (has_frame == flow->dispatch_has_frame) {
         flow->dispatch_changed |=
-            state_join(flow->function, step, flow->dispatch, &flow->state, false);
+            state_join(flow->function, step, &flow->dispatch, &flow->state, false);
     }
 }
 
 static void run_block(struct flow *flow, int first, UT_array *sites)
 {
     const struct function *function = flow->function;
-    struct typed_access accesses[INSN_MAX_OPERANDS];
 
     state_assign(&flow->state, flow->blocks[first].before);
     for (int at = first;; at++) {
         const struct step *step = &function->steps[at];
 
         transfer_enter(function, at, at == first, &flow->state);
-        transfer_run(function, at, &flow->state, accesses);
-        for (size_t i = 0; sites && i < step->insn.operand_count; i++)
-            array_push(sites, &(struct named_site){step->insn.address, i, accesses[i]});
+        transfer_run(function, at, &flow->state, sites);
         if (!sites && step->target != NO_STEP)
             reach(flow, step->target, &flow->state);
         if (!sites && step->insn.flow == FLOW_JUMP && !step->insn.direct)
@@ -159,4 +156,7 @@ void flow_analyse(struct function *function, UT_array *sites)
         free(blocks[at].before);
     }
     free(flow->dispatch);
+    ARRAY_FOREACH (struct named_site, site, sites)
+        if (site->access.reason == REASON_TEMPORARY)
+            naming_spill(webs_type(function->webs, site->web), &site->access);
 }

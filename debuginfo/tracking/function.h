@@ -4,6 +4,7 @@
 #include "arch/decoder.h"
 #include "debuginfo/tracking/statics.h"
 #include "debuginfo/tracking/variables.h"
+#include "debuginfo/tracking/webs.h"
 
 enum { NO_STEP = -1 };
 
@@ -24,6 +25,9 @@ struct function {
 
     struct step *steps; /* by address, and one more for the end of `live` */
     int step_count, entry;
+    struct web *webs; /* two for each step, which may store a pair */
+    uint64_t first_call;
+    bool is_variadic;
     UT_array *bindings;
     uint32_t *live;       /* for each step, the indexes of the bindings of registers */
     UT_array *stack;      /* struct range, from a base and offset to the index of a binding */

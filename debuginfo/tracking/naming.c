@@ -6,7 +6,7 @@ struct query {
     const struct step *step;
     const struct state *state;
     const struct memory_operand *operand;
-    uint32_t size;
+    uint32_t skip, size;
     const struct fact *stored;
 };
 
@@ -46,15 +46,14 @@ struct fact naming_sum(const struct function *function, const struct insn *insn,
                   sum);
 }
 
-static struct fact address_of(const struct query *query, struct fact base, struct fact index,
-                              uint32_t skip)
+static struct fact address_of(const struct query *query, struct fact base, struct fact index)
 {
     const struct memory_operand *operand = query->operand;
     const struct register_sum sum = {REGISTER_NONE,
                                      operand->base,
                                      operand->index,
                                      operand->scale,
-                                     operand->displacement + (uint64_t)skip,
+                                     operand->displacement + (uint64_t)query->skip,
                                      operand->index_form,
                                      false};
     struct fact address = sum_of(query->function, &query->step->insn, base, index, &sum);
@@ -117,6 +116,18 @@ static bool name_variable(const struct query *query, uint64_t pc, struct finding
            holder.offset < step && name_inside(query, &holder, false, finding);
 }
 
+bool naming_spill(const struct type *type, struct typed_access *access)
+{
+    const uint32_t size = access->size;
+
+    if (type && type_is_integer(type) && type->size != size && size <= 8 && __builtin_popcount(size) == 1)
+        type = type_integer(size, type->is_signed);
+    if (!type || type->size != size)
+        return false;
+    *access = (struct typed_access){type, .size = size};
+    return true;
+}
+
 static bool is_save(const struct query *query, const struct fact *value)
 {
     const struct arch *arch = query->function->arch;
@@ -130,6 +141,25 @@ static bool is_save(const struct query *query, const struct fact *value)
     return value && value->kind == FACT_ENTRY;
 }
 
+/* A variadic function starts by saving the registers that may hold arguments. And to align the
+ * stack, x86 code pushes a register that holds nothing. */
+static bool saves_argument(const struct query *query, const struct fact *value)
+{
+    const struct function *function = query->function;
+
+    if (!value)
+        return function->is_variadic && !query->operand->reads && query->size >= 8 && query->step->insn.address < function->first_call;
+    return value->kind == FACT_UNSET || (value->kind == FACT_NUMBER && value->reason == REASON_SAVE && value->stride == 1 && !value->offset && !value->type);
+}
+
+static void note_web(const struct query *query, const struct slot *slot, struct finding *finding)
+{
+    const struct function *function = query->function;
+    const int own = 2 * (int)(query->step - function->steps) + !!query->skip;
+
+    finding->web = !query->operand->reads ? own : slot ? slot->web : NO_WEB;
+}
+
 static bool name_stack(const struct query *query, struct finding *finding)
 {
     const struct insn *insn = &query->step->insn;
@@ -137,21 +167,18 @@ static bool name_stack(const struct query *query, struct finding *finding)
     const struct fact *value = query->operand->reads ? (slot ? &slot->fact : NULL) : query->stored;
 
     if (slot && query->size <= slot->size)
-        finding->content =
-            query->size < query->function->arch->word_size && slot->fact.kind != FACT_ENTRY
-                ? fact_narrow(slot->fact)
-                : slot->fact;
+        finding->content = query->size < query->function->arch->word_size && slot->fact.kind != FACT_ENTRY ? fact_narrow(slot->fact) : slot->fact;
     if (value && value->kind == FACT_CANARY)
         return refuse(finding, REASON_CANARY);
     if (is_save(query, value))
         return refuse(finding, REASON_SAVE);
+    note_web(query, slot, finding);
     /* A variable is in a slot only once it has been stored there. */
     if (name_variable(query, insn->address + (query->operand->reads ? 0 : insn->length), finding))
         return true;
-    if (!value || !value->type || value->type->size > query->size)
-        return false;
-    finding->access = (struct typed_access){value->type, .size = value->type->size};
-    return true;
+    if (saves_argument(query, value))
+        return refuse(finding, REASON_SAVE);
+    return value && naming_spill(state_type_of(query->function, query->state, insn->address, value), &finding->access);
 }
 
 static bool name_address(const struct query *query, struct finding *finding)
@@ -183,13 +210,12 @@ static bool name_address(const struct query *query, struct finding *finding)
                            true, finding);
     if (fact_is_address(address))
         return name_variable(query, query->step->insn.address, finding);
-    return refuse(finding, address->kind == FACT_NUMBER  ? address->reason
-                           : address->kind == FACT_UNSET ? REASON_CALL
+    return refuse(finding, address->kind == FACT_NUMBER && address->reason != REASON_SAVE ? address->reason : address->kind == FACT_UNSET ? REASON_CALL
                                                          : REASON_UNDESCRIBED);
 }
 
 /* A register may hold several variables of different types, of which the state has kept one. */
-static void try_other_variables(const struct query *query, uint32_t skip, struct finding *finding)
+static void try_other_variables(const struct query *query, struct finding *finding)
 {
     const struct memory_operand *operand = query->operand;
     const struct step *step = query->step;
@@ -204,13 +230,13 @@ static void try_other_variables(const struct query *query, uint32_t skip, struct
             continue;
         state_bind(query->function, query->state, step->insn.address, binding, &fact);
         if (binding->kind == BINDING_MEMORY && is_base && operand->index == REGISTER_NONE &&
-            operand->displacement + skip == binding->offset && binding->piece_size == query->size)
+            operand->displacement + query->skip == binding->offset && binding->piece_size == query->size)
             fact = fact_pointer(binding->type, binding->piece_offset - binding->offset);
         if (fact.kind != FACT_POINTER)
             continue;
         other.address =
             address_of(query, is_base ? fact : fact_of(query->state->registers, operand->base),
-                       is_base ? fact_of(query->state->registers, operand->index) : fact, skip);
+                       is_base ? fact_of(query->state->registers, operand->index) : fact);
         if (name_address(query, &other)) {
             other.address = finding->address;
             *finding = other;
@@ -223,17 +249,18 @@ struct finding naming_find(const struct function *function, int step, const stru
                            const struct memory_operand *operand, uint32_t skip, uint32_t size,
                            const struct fact *stored)
 {
-    const struct query query = {function, &function->steps[step], state, operand, size, stored};
+    const struct query query = {function, &function->steps[step], state, operand, skip, size, stored};
     const struct insn *insn = &query.step->insn;
     struct finding finding = {
         .access.size = size,
         .address = address_of(&query, fact_of(state->registers, operand->base),
-                              fact_of(state->registers, operand->index), skip),
+                              fact_of(state->registers, operand->index)),
+        .web = NO_WEB,
     };
 
     if (insn->flow == FLOW_RETURN || (insn->flow == FLOW_CALL && operand->writes))
         refuse(&finding, REASON_SAVE);
     else if (!name_address(&query, &finding) && finding.access.reason > REASON_CANARY)
-        try_other_variables(&query, skip, &finding);
+        try_other_variables(&query, &finding);
     return finding;
 }

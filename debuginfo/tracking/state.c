@@ -44,7 +44,7 @@ static void note_save(struct state *state, const struct arch *arch, const struct
     const struct fact address = stack_fact(rule->offset);
 
     if (rule->kind == RULE_SAVED && rule->base == BASE_CFA)
-        state_store(state, &address, arch->word_size, &(struct fact){.kind = FACT_ENTRY});
+        state_store(state, &address, arch->word_size, &(struct fact){.kind = FACT_ENTRY}, NO_WEB);
 }
 
 void state_begin(const struct function *function, int step, struct state *state)
@@ -60,7 +60,7 @@ void state_begin(const struct function *function, int step, struct state *state)
                                   : fact_unknown(REASON_UNDESCRIBED);
     if (is_entry) {
         for (const int8_t *argument = arch->arguments; *argument != REGISTER_NONE; argument++)
-            state->registers[*argument] = fact_unknown(REASON_UNDESCRIBED);
+            state->registers[*argument] = fact_unknown(REASON_SAVE);
         /* Where there is no link register, the call has pushed its return address. */
         state->registers[arch->sp] = stack_fact(arch->link == REGISTER_NONE ? -arch->word_size : 0);
     } else if (read_frame(function, step, state, &row)) {
@@ -86,8 +86,7 @@ const struct slot *state_slot(const struct state *state, const struct fact *addr
                : NULL;
 }
 
-void state_store(struct state *state, const struct fact *address, uint32_t size,
-                 const struct fact *fact)
+void state_store(struct state *state, const struct fact *address, uint32_t size, const struct fact *fact, int web)
 {
     size_t kept = 0;
 
@@ -98,7 +97,7 @@ void state_store(struct state *state, const struct fact *address, uint32_t size,
             !ranges_overlap(slot->offset, slot->size, address->offset, size))
             state->slots[kept++] = *slot;
     if (fact && kept < STATE_MAX_SLOTS && address->offset == (int32_t)address->offset)
-        state->slots[kept++] = (struct slot){address->frame, size, address->offset, *fact};
+        state->slots[kept++] = (struct slot){address->frame, size, address->offset, web, *fact};
     state->slot_count = kept;
 }
 
@@ -161,6 +160,31 @@ static const struct type *piece_type(const struct function *function, const stru
                        &place, NULL)
                ? place.scalar
                : NULL;
+}
+
+const struct type *state_type_of(const struct function *function, const struct state *state, uint64_t pc, const struct fact *fact)
+{
+    struct holder holder = {fact->target, .offset = fact->offset};
+
+    if (fact->kind == FACT_THREAD_OFFSET || fact->kind == FACT_DISTANCE)
+        return fact->type ?: type_integer(function->arch->word_size, true);
+    if (fact->type || !fact_is_address(fact) || (fact->kind != FACT_POINTER && !function_find_variable(function, state->registers, pc, fact, &holder)))
+        return fact->type;
+    const struct type *target = layout_common(holder.type, holder.offset, holder.type, holder.offset);
+    return target ? statics_pointer_to(function->statics, target->kind == TYPE_ARRAY ? target->target : target) : NULL;
+}
+
+const struct type *state_variable_in(const struct function *function, int step, int index)
+{
+    const struct step *at = &function->steps[step];
+
+    for (uint32_t live = at[1].bindings; live-- > at->bindings;) {
+        const struct binding *binding = function_binding(function, live);
+
+        if (binding->base == index && binding->kind == BINDING_VALUE && !binding->offset)
+            return piece_type(function, binding);
+    }
+    return NULL;
 }
 
 void state_bind(const struct function *function, const struct state *state, uint64_t pc,
@@ -248,33 +272,39 @@ static bool join_stack_pointers(const struct function *function, int step, struc
     return !fact_equal(sp, &before);
 }
 
-bool state_join(const struct function *function, int step, struct state *state,
-                const struct state *other, bool gives_up)
+/* A slot that one path has not set is not read on that path. */
+static bool join_slots(const struct function *function, uint64_t pc, struct state **copy, const struct state *other, bool gives_up)
+{
+    bool changed = false;
+
+    for (size_t i = 0; i < other->slot_count; i++) {
+        const struct slot *new = &other->slots[i];
+        struct state *state = *copy;
+        const bool is_in_step = i < state->slot_count && state->slots[i].offset == new->offset && state->slots[i].frame == new->frame;
+        struct slot *old = is_in_step ? &state->slots[i] : (struct slot *)find_slot(state, new->frame, new->offset);
+
+        if (old) {
+            changed |= join_fact(function, state, pc, &old->fact, &new->fact, gives_up);
+            webs_unite(function->webs, old->web, new->web);
+        } else if (state->slot_count < STATE_MAX_SLOTS) {
+            *copy = state = xreallocarray(state, 1, state_size(state) + sizeof(*new));
+            state->slots[state->slot_count++] = *new;
+            changed = true;
+        }
+    }
+    return changed;
+}
+
+bool state_join(const struct function *function, int step, struct state **copy, const struct state *other, bool gives_up)
 {
     const struct arch *arch = function->arch;
     const uint64_t pc = function->steps[step].insn.address;
+    struct state *state = *copy;
     bool changed = false;
-    size_t kept = 0;
 
     for (int i = 0; i < arch->register_count; i++)
         if (i != arch->sp)
-            changed |= join_fact(function, state, pc, &state->registers[i], &other->registers[i],
-                                 gives_up);
+            changed |= join_fact(function, state, pc, &state->registers[i], &other->registers[i], gives_up);
     changed |= join_stack_pointers(function, step, state, &other->registers[arch->sp]);
-
-    for (size_t i = 0; i < state->slot_count; i++) {
-        struct slot slot = state->slots[i];
-        const struct slot *match = i < other->slot_count && other->slots[i].offset == slot.offset &&
-                                           other->slots[i].frame == slot.frame
-                                       ? &other->slots[i]
-                                       : find_slot(other, slot.frame, slot.offset);
-
-        if (match)
-            changed |= join_fact(function, state, pc, &slot.fact, &match->fact, gives_up);
-        if (match || slot.fact.kind == FACT_ENTRY)
-            state->slots[kept++] = slot;
-    }
-    changed |= kept != state->slot_count;
-    state->slot_count = kept;
-    return changed;
+    return join_slots(function, pc, copy, other, gives_up) || changed;
 }

@@ -171,6 +171,15 @@ static struct named *name_entry(struct statics *statics, struct named **table, c
     return named;
 }
 
+const struct type *statics_pointer_to(struct statics *statics, const struct type *target)
+{
+    const void **pointer = catalog_memo(statics->catalog, MEMO_POINTER, (uintptr_t)target);
+
+    if (!*pointer)
+        *pointer = type_pointer_to(statics->catalog->pool, statics->arch, target);
+    return *pointer;
+}
+
 const struct type *statics_complete(struct statics *statics, const struct type *type)
 {
     Dwarf_Die die = type->die;
@@ -186,23 +195,28 @@ const struct type *statics_complete(struct statics *statics, const struct type *
     return named->type;
 }
 
-static void index_variable(struct statics *statics, Dwarf_Die *die)
+/* Its size is looked up with its type. Here it is enough to find what starts last. */
+static void index_at(struct statics *statics, uint64_t key, const Dwarf_Die *die)
+{
+    ranges_add(statics->ranges, key, UINT64_MAX, utarray_len(statics->dies));
+    array_push(statics->dies, die);
+}
+
+static void index_variable(struct statics *statics, Dwarf_Die *die, bool is_inner)
 {
     Dwarf_Attribute attribute;
     uint64_t address;
     bool is_thread_local;
 
     if (die_static_address(die, &address, &is_thread_local)) {
-        /* Its size is looked up with its type. Here it is enough to find what starts last. */
-        address += is_thread_local ? THREAD_KEY : 0;
-        ranges_add(statics->ranges, address, UINT64_MAX, utarray_len(statics->dies));
-        array_push(statics->dies, die);
-    } else if (die_is_declaration(die) && dwarf_diename(die)) {
+        index_at(statics, address + (is_thread_local ? THREAD_KEY : 0), die);
+    } else if (dwarf_diename(die) && !is_inner) {
         const char *linkage = dwarf_formstring(dwarf_attr(die, DW_AT_linkage_name, &attribute));
         struct named *named =
             name_entry(statics, &statics->externals, linkage ?: dwarf_diename(die));
 
-        if (!named->die.addr)
+        /* A definition has the length of an array that a declaration leaves open. */
+        if (!named->die.addr || (die_is_declaration(&named->die) && !die_is_declaration(die)))
             named->die = *die;
     }
 }
@@ -216,10 +230,28 @@ static void index_children(struct statics *statics, Dwarf_Die *parent, bool is_i
                              tag == DW_TAG_inlined_subroutine;
 
         if (tag == DW_TAG_variable && is_inner == (statics->depth == INDEXED_ALL))
-            index_variable(statics, &child);
+            index_variable(statics, &child, is_inner && !die_is_declaration(&child));
         else if (nesting < MAX_NESTING &&
                  (tag == DW_TAG_namespace || (is_code && statics->depth == INDEXED_ALL)))
             index_children(statics, &child, is_inner || is_code, nesting + 1);
+    }
+}
+
+/* For arm64 and RISC-V, gcc gives thread-locals no location. Their symbols have it. */
+static void index_thread_symbols(struct statics *statics)
+{
+    struct named *named;
+
+    for (int source = 0; source < SYMBOLS_SOURCE_COUNT; source++) {
+        UT_array *symbols = module_symbols(statics->module, source);
+
+        ARRAY_FOREACH (const struct elf_symbol, symbol, symbols) {
+            if (symbol->type != STT_TLS)
+                continue;
+            HASH_FIND(hh, statics->externals, symbol->name, strcspn(symbol->name, "@"), named);
+            if (named && type_of(statics->catalog, &named->die)->size == symbol->size)
+                index_at(statics, THREAD_KEY + symbol->address, &named->die);
+        }
     }
 }
 
@@ -233,6 +265,8 @@ static bool index_more(struct statics *statics)
     statics->depth++;
     for (Dwarf_CU *cursor = NULL; module_next_unit(statics->module, &cursor, &unit);)
         index_children(statics, &unit, false, 0);
+    if (statics->depth == INDEXED_OUTER)
+        index_thread_symbols(statics);
     ranges_sort(statics->ranges);
     return true;
 }
@@ -425,11 +459,8 @@ bool statics_table_entry(struct statics *statics, uint64_t address, struct fact 
         holder = (struct holder){&type_void, .offset = 0};
     *symbol = relocation.symbol ?: holder.name;
 
-    const void **pointer = catalog_memo(statics->catalog, MEMO_POINTER, (uintptr_t)holder.type);
-    if (!*pointer)
-        *pointer = type_pointer_to(statics->catalog->pool, arch, holder.type);
-    content->type =
-        is_offset || fact_is_constant(content) ? type_integer(arch->word_size, true) : *pointer;
+        content->type =
+        is_offset || fact_is_constant(content) ? type_integer(arch->word_size, true) : statics_pointer_to(statics, holder.type);
     return true;
 }
 

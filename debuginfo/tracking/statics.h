@@ -26,5 +26,6 @@ bool statics_table_entry(struct statics *statics, uint64_t address, struct fact 
 bool statics_thread_call(struct statics *statics, const struct fact *entry, bool by_descriptor,
                          struct fact *result);
 
+const struct type *statics_pointer_to(struct statics *statics, const struct type *target);
 /* The definition of a struct that is only declared, or else `type`. */
 const struct type *statics_complete(struct statics *statics, const struct type *type);

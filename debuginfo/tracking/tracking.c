@@ -75,7 +75,7 @@ static int compare_sites(const void *first, const void *second)
 {
     const struct named_site *a = first, *b = second;
 
-    return a->pc != b->pc ? (a->pc > b->pc) - (a->pc < b->pc) : (int)(a->operand - b->operand);
+    return a->pc != b->pc ? (a->pc > b->pc) - (a->pc < b->pc) : a->operand - b->operand;
 }
 
 static const struct named_site *find_site(const struct analysis *analysis,
@@ -95,7 +95,7 @@ struct typed_access tracking_access(struct space *space, uint64_t pc, size_t ope
         !module_dwarf(loaded.module))
         return (struct typed_access){.reason = REASON_NO_DEBUG_INFO};
     struct tracker *tracker = tracker_of(space_arch(space), loaded.module);
-    const struct named_site wanted = {pc - loaded.bias, .operand = operand};
+    const struct named_site wanted = {pc - loaded.bias, .operand = (int)operand};
     const struct named_site *site = find_site(tracker->last, &wanted);
     if (site)
         return site->access;

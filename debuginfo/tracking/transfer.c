@@ -4,17 +4,20 @@
 #include "arch/build.h"
 #include "debuginfo/tracking/naming.h"
 
+struct store {
+    struct fact address, value;
+    uint32_t size;
+    int web;
+    bool is_kept;
+};
+
 /* Everything is worked out from the state before the instruction, and only then written:
  * `ldp x0, x1, [x0]` loads both from the old x0. */
 struct results {
     uint64_t known;
     struct fact facts[ARCH_MAX_REGISTERS];
     struct fact read; /* by the first operand */
-    struct {
-        struct fact address, value;
-        uint32_t size;
-        bool is_kept;
-    } stores[2 * INSN_MAX_OPERANDS];
+    struct store stores[2 * INSN_MAX_OPERANDS];
     size_t store_count;
 };
 
@@ -42,50 +45,76 @@ void transfer_enter(const struct function *function, int step, bool starts_block
     }
 }
 
-static struct typed_access run_operand(const struct function *function, int step,
-                                       const struct state *state,
-                                       const struct memory_operand *operand,
-                                       struct results *results)
+static void add_store(const struct function *function, const struct finding *finding, const struct fact *stored, uint32_t size, struct results *results)
 {
+    const struct type *type = finding->content.type;
+    struct fact altered = fact_unknown(REASON_LOADED);
+
+    /* Arithmetic in place leaves a count a count. */
+    altered.type = type && type_is_integer(type) ? type : NULL;
+    results->stores[results->store_count++] = (struct store){
+        finding->address, stored ? *stored : altered, size, finding->web, .is_kept = !finding->is_resident && size <= function->arch->word_size};
+}
+
+static void tell_web(const struct function *function, int step, int loaded, const struct finding *finding)
+{
+    const struct typed_access *access = &finding->access;
+
+    if (access->type && access->type->size == access->size)
+        webs_witness(function->webs, finding->web, access->type);
+    else if (loaded != REGISTER_NONE && function->steps[step].falls_through)
+        webs_witness(function->webs, finding->web, state_variable_in(function, step + 1, loaded));
+}
+
+static void run_operand(const struct function *function, int step, int index, const struct state *state, struct results *results, UT_array *sites)
+{
+    const struct insn *insn = &function->steps[step].insn;
+    const struct memory_operand *operand = &insn->operands[index];
     const bool is_pair = operand->loaded[1] != REGISTER_NONE || operand->stored[1] != REGISTER_NONE;
     const uint32_t size = is_pair ? operand->size / 2 : operand->size;
-    struct typed_access access = {0};
+    /* An x86 push copies from memory to memory. */
+    const bool copies = index && !operand->stepped;
+    struct named_site site = {insn->address, index, NO_WEB, {0}};
 
     for (int half = 0; half <= is_pair; half++) {
         const int8_t source = operand->stored[half];
-        /* An x86 push copies from memory to memory. */
-        const bool copies = operand != function->steps[step].insn.operands && !operand->stepped;
-        const struct fact *stored = source != REGISTER_NONE ? &state->registers[source]
-                                    : copies                ? &results->read
-                                                            : NULL;
-        const struct finding finding =
-            naming_find(function, step, state, operand, half * size, size, stored);
+        const struct fact *stored = source != REGISTER_NONE ? &state->registers[source] : copies ? &results->read : NULL;
+        const struct finding finding = naming_find(function, step, state, operand, half * size, size, stored);
 
         set_result(results, operand->loaded[half], finding.content);
-        if (!half && !copies)
+        if (!half && !index)
             results->read = finding.content;
-        if (operand->writes) {
-            /* Arithmetic in place leaves a count a count, and a cursor a cursor. */
-            const bool stays =
-                operand->reads && finding.content.type && type_is_integer(finding.content.type);
-
-            results->stores[results->store_count].address = finding.address;
-            results->stores[results->store_count].value =
-                stored ? *stored : fact_unknown(REASON_LOADED);
-            results->stores[results->store_count].size = size;
-            if (!stored && stays)
-                results->stores[results->store_count].value.type = finding.content.type;
-            results->stores[results->store_count++].is_kept =
-                !finding.is_resident && size <= function->arch->word_size;
+        if (operand->writes)
+            add_store(function, &finding, stored, size, results);
+        if (sites)
+            tell_web(function, step, operand->loaded[half], &finding);
+        if (!half) {
+            site.access = finding.access;
+            site.web = finding.web;
+        } else if (site.access.type == finding.access.type && site.access.offset + size == finding.access.offset) {
+            site.access.size += size;
         }
-        if (!half || (!access.type && access.reason > REASON_CANARY &&
-                      finding.access.reason <= REASON_CANARY && finding.address.kind == FACT_STACK))
-            access = finding.access;
-        else if (access.type == finding.access.type &&
-                 access.offset + size == finding.access.offset)
-            access.size += size;
     }
-    return access;
+    if (sites)
+        array_push(sites, &site);
+}
+
+/* What comes of integers alone is an integer. */
+static const struct type *integer_result(const struct insn *insn, const struct state *state, const struct results *results)
+{
+    const struct type *type = insn->operand_count ? results->read.type : NULL;
+
+    if (insn->operand_count && !(type && type_is_integer(type)))
+        return NULL;
+    for (uint64_t read = insn->reads; read && !insn->operand_count; read &= read - 1) {
+        const struct fact *fact = &state->registers[__builtin_ctzll(read)];
+
+        if (fact->type && type_is_integer(fact->type))
+            type = type && type->size >= fact->type->size ? type : fact->type;
+        else if (!fact_is_constant(fact))
+            return NULL;
+    }
+    return type;
 }
 
 static struct fact multiply(struct fact a, struct fact b)
@@ -154,7 +183,8 @@ static void run_call(const struct function *function, const struct step *step, s
         state_declare(function, state, step->insn.address, &result, type);
 
     for (const int8_t *argument = arch->arguments; *argument != REGISTER_NONE; argument++)
-        state_store(state, &state->registers[*argument], arch->word_size, NULL);
+        if (state_slot(state, &state->registers[*argument]) && state_slot(state, &state->registers[*argument])->fact.kind != FACT_ENTRY)
+ state_store(state, &state->registers[*argument], 1, NULL, NO_WEB);
     for (int i = 0; i < arch->register_count; i++)
         if (!arch->registers[i].preserved && !(function->fixed & REGISTER_BIT(i)))
             state->registers[i] = (struct fact){.kind = FACT_UNSET};
@@ -162,7 +192,7 @@ static void run_call(const struct function *function, const struct step *step, s
 }
 
 void transfer_run(const struct function *function, int step, struct state *state,
-                  struct typed_access *accesses)
+                  UT_array *sites)
 {
     const struct arch *arch = function->arch;
     const struct insn *insn = &function->steps[step].insn;
@@ -170,13 +200,8 @@ void transfer_run(const struct function *function, int step, struct state *state
 
     results.known = results.store_count = 0;
     results.read = fact_unknown(REASON_LOADED);
-    for (size_t i = 0; i < insn->operand_count; i++) {
-        const struct typed_access access =
-            run_operand(function, step, state, &insn->operands[i], &results);
-
-        if (accesses)
-            accesses[i] = access;
-    }
+    for (int i = 0; i < insn->operand_count; i++)
+        run_operand(function, step, i, state, &results, sites);
     if (insn->flow == FLOW_CALL) {
         run_call(function, &function->steps[step], state, &results);
         return;
@@ -188,15 +213,16 @@ void transfer_run(const struct function *function, int step, struct state *state
         set_result(&results, insn->operation.destination,
                    run_operation(function, insn, state, &results));
 
-    for (size_t i = 0; i < results.store_count; i++)
-        state_store(state, &results.stores[i].address, results.stores[i].size,
-                    results.stores[i].is_kept ? &results.stores[i].value : NULL);
+    const struct type *integer = integer_result(insn, state, &results);
+    for (const struct store *store = results.stores; store < results.stores + results.store_count; store++)
+        state_store(state, &store->address, store->size, store->is_kept ? &store->value : NULL, store->web);
     for (uint64_t written = insn->writes & ~function->fixed; written; written &= written - 1) {
         const int index = __builtin_ctzll(written);
 
         state->registers[index] = results.known & REGISTER_BIT(index)
-                                      ? results.facts[index]
-                                      : fact_unknown(REASON_COMPUTED);
+                                      ? results.facts[index] : fact_unknown(REASON_COMPUTED);
+        if (state->registers[index].kind == FACT_NUMBER && state->registers[index].stride && !state->registers[index].type)
+            state->registers[index].type = integer;
     }
     struct fact *sp = &state->registers[arch->sp];
     if (sp->kind != FACT_STACK || sp->stride)

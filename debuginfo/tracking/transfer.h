@@ -8,6 +8,13 @@
 void transfer_enter(const struct function *function, int step, bool starts_block,
                     struct state *state);
 
-/* Moves the state past the step. `accesses`, unless NULL, gets one for each memory operand. */
+struct named_site {
+    uint64_t pc;
+    int operand, web;
+    struct typed_access access;
+};
+
+/* Moves the state past the step. Once the states are at rest, give `sites`: a struct named_site is
+ * appended for each memory operand, and webs are told what it shows. */
 void transfer_run(const struct function *function, int step, struct state *state,
-                  struct typed_access *accesses);
+                  UT_array *sites);
