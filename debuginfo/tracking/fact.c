@@ -31,13 +31,27 @@ static struct fact as_number(struct fact fact)
     return fact_unknown(fact.kind == FACT_UNSET ? REASON_CALL : REASON_COMPUTED);
 }
 
+/* False if it is not an indexed pointer into an array. */
+static bool find_array(const struct fact *fact, struct place *place)
+{
+    return fact->kind == FACT_POINTER && fact->stride && layout_find(fact->target, (struct extent){fact->offset, fact->stride, 1}, true, place, NULL) && place->array_end;
+}
+
 struct fact fact_moved(struct fact fact, int64_t distance)
 {
     if (!distance)
         return fact;
     if (fact.kind == FACT_UNSET || fact.kind == FACT_ENTRY || fact.kind == FACT_CANARY)
         return as_number(fact);
-    fact.offset += (uint64_t)distance;
+    struct fact moved = fact;
+    struct place place;
+
+    /* A cursor at an unknown element is still in its array when it steps back. */
+    moved.offset += (uint64_t)distance;
+    if (distance < 0 && fact.stride && distance % fact.stride == 0 && find_array(&fact, &place) && !find_array(&moved, &(struct place){0}))
+        fact.offset = place.offset;
+    else
+        fact.offset = moved.offset;
     /* A count stays a count, and a pointer to scalars moves among them. */
     if (fact.type && !type_is_integer(fact.type) &&
         !(fact.kind == FACT_POINTER && fact.target->kind != TYPE_STRUCT))
@@ -129,10 +143,15 @@ static bool is_in_array(const struct fact *fact, int64_t other)
 {
     struct place place;
 
-    return layout_find(fact->target, (struct extent){fact->offset, fact->stride, 1}, true, &place,
-                       NULL) &&
-           place.array_end && (uint64_t)other + fact->stride >= place.array_start &&
+    return find_array(fact, &place) && (uint64_t)other + fact->stride >= place.array_start &&
            (other < 0 || (uint64_t)other - MIN((uint64_t)other, fact->stride) <= place.array_end);
+}
+
+static int64_t settled_offset(const struct fact *fact)
+{
+    struct place place;
+
+    return find_array(fact, &place) ? (int64_t)place.offset : fact->offset;
 }
 
 static struct fact join_pointers(struct fact old, const struct fact *new)
@@ -140,7 +159,7 @@ static struct fact join_pointers(struct fact old, const struct fact *new)
     if (layout_same(old.target, new->target)) {
         /* Any element of an array of scalars is as good as another. */
         if (old.target->kind != TYPE_STRUCT && old.target->kind != TYPE_ARRAY && old.target->size)
-            return old.offset % (int64_t)old.target->size || layout_holds(new->target, new->offset, old.target) ? old : fact_unknown(REASON_DISAGREE);
+            return old.offset % (int64_t)old.target->size || layout_holds(new->target, settled_offset(new), old.target) ? old : fact_unknown(REASON_DISAGREE);
         const struct fact both = with_both_offsets(old, new);
 
         if (both.stride == old.stride || old.offset == new->offset ||
@@ -148,7 +167,7 @@ static struct fact join_pointers(struct fact old, const struct fact *new)
             is_in_array(&both, new->offset))
             return both;
     }
-    const struct type *common = layout_common(old.target, old.offset, new->target, new->offset);
+    const struct type *common = layout_common(old.target, settled_offset(&old), new->target, settled_offset(new));
     if (!common)
         return fact_unknown(REASON_DISAGREE);
     /* Each may be at any element of its array, but the join is at the start of one. */
@@ -197,7 +216,7 @@ struct fact fact_join(struct fact old, struct fact new)
 void fact_point(struct fact *fact, const struct type *target, int64_t offset)
 {
     if (fact->kind == FACT_POINTER) {
-        const int64_t start = fact->offset - (uint64_t)offset;
+        const int64_t start = settled_offset(fact) - (uint64_t)offset;
         /* Code moves through a struct by way of a pointer to bytes. */
         const bool is_bytes =
             target->size == 1 && fact->target->kind == TYPE_STRUCT && !start && !fact->stride;

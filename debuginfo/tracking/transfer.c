@@ -34,8 +34,9 @@ void transfer_enter(const struct function *function, int step, bool starts_block
 {
     const struct step *at = &function->steps[step];
     const uint64_t pc = at->insn.address;
-    uint64_t stale =
-        starts_block || at[-1].insn.flow == FLOW_CALL ? UINT64_MAX : at[-1].insn.writes;
+    /* gcc takes the two halves of a pc-relative address for one instruction, and leaves the
+     * register's old variable in it until the second. */
+    const uint64_t stale = starts_block || at[-1].insn.flow == FLOW_CALL ? UINT64_MAX : at[-1].insn.is_relative && at[-1].insn.sum_count ? 0 : at[-1].insn.writes;
 
     for (uint32_t live = at->bindings; live < at[1].bindings; live++) {
         const struct binding *binding = function_binding(function, live);
