@@ -8,7 +8,8 @@ import subprocess
 import pytest
 
 from support.build import PROGRAMS, TOOLS
-from support.objdump import ALPHA_NAMES, PORTS
+from support.objdump import PORTS
+from support.replay import LOGGED, cross_compile, replay
 
 # Data; then what only firmware, debuggers and drivers run, and forms that no compiler emits.
 LEFT_OUT = re.compile(
@@ -94,37 +95,8 @@ def test_random_words_agree_with_objdump(tmp_path, arch, machine):
     assert len(compare(port, built)) > 5_000
 
 
-# For each register in QEMU's log: the word before it, or - if it follows the last; then our name.
-RISCV_NAMES = "ra sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11"
-RISCV_LOG = " ".join(f"{name} {name}" for name in f"pc {RISCV_NAMES} t3 t4 t5 t6".split())
-ARM64_LOG = " ".join(f"X{i:02} x{i}" for i in range(31))
-PPC64_LOG = " ".join(f"- r{i}" if i % 4 else f"GPR{i:02} r{i}" for i in range(32))
-ALPHA_LOG = " ".join(f"{name} r{i}" for i, name in enumerate(ALPHA_NAMES.split()))
-LOGGED = {
-    "riscv64": RISCV_LOG,
-    "arm64": f"PC pc {ARM64_LOG} SP sp PSTATE cpsr",
-    "ppc64le": f"NIP pc LR lr CTR ctr {PPC64_LOG} CR cr",
-    "ppc64": f"NIP pc LR lr CTR ctr {PPC64_LOG} CR cr",
-    "alpha": f"PC pc {ALPHA_LOG} gp gp sp sp",
-}
-
-
 @pytest.mark.parametrize("arch", LOGGED)
 def test_steps_agree_with_qemu(tmp_path, arch):
-    port, program = PORTS[arch], tmp_path / "busy"
-    flags = ["-O2", "-static", "-Wl,--no-relax" if arch == "alpha" else "-g"]
-    subprocess.run(
-        [f"{port.triplet}-gcc", *flags, PROGRAMS / "busy_libc.c", "-o", program], check=True
-    )
-    emulate = [port.qemu, "-d", "cpu,nochain", "-D", "/dev/stdout", program]
-    # Older and newer QEMU's names for one instruction a block.
-    settings = {"QEMU_SINGLESTEP": "1", "QEMU_ONE_INSN_PER_TB": "1", "PATH": "/usr/bin"}
-    if arch == "arm64":
-        settings["QEMU_CPU"] = "cortex-a72"
-    with subprocess.Popen(emulate, stdout=subprocess.PIPE, env=settings) as qemu:
-        command = [TOOLS / "replay", program, *LOGGED[arch].split()]
-        replay = subprocess.run(command, stdin=qemu.stdout, capture_output=True, text=True)
-    assert replay.returncode == 0, replay.stderr
-    checked = json.loads(replay.stdout)
+    _, checked = replay(arch, cross_compile(arch, "busy_libc.c", tmp_path / "busy"))
     assert checked["steps"] > 100_000
     assert checked["sums"] > 10_000 and checked["loads"] > 5_000 and checked["sequences"] >= 20

@@ -63,15 +63,14 @@ static void run_block(struct flow *flow, int first, UT_array *sites)
 
         transfer_enter(function, at, at == first, &flow->state);
         transfer_run(function, at, &flow->state, sites);
-        if (!sites && step->target != NO_STEP)
+        if (step->target != NO_STEP)
             reach(flow, step->target, &flow->state);
-        if (!sites && step->insn.flow == FLOW_JUMP && !step->insn.direct)
+        if (step->insn.flow == FLOW_JUMP && !step->insn.direct)
             reach_dispatch(flow, at);
         if (!step->falls_through)
             return;
         if (step[1].is_target || flow->blocks[at + 1].before) {
-            if (!sites)
-                reach(flow, at + 1, &flow->state);
+            reach(flow, at + 1, &flow->state);
             return;
         }
     }
@@ -129,14 +128,10 @@ static void follow_indirect_jumps(struct flow *flow)
     }
 }
 
-void flow_analyse(struct function *function, UT_array *sites)
+static void find_states(struct flow *flow)
 {
-    AUTO_FREE struct block *blocks = xcalloc(function->step_count + 1, sizeof(*blocks));
-    AUTO_FREE struct flow *flow = NEW(struct flow);
+    const struct function *function = flow->function;
 
-    flow->function = function;
-    flow->blocks = blocks;
-    function->fixed = statics_fixed_registers(function->statics, flow->state.registers);
     find_orphans(flow);
     if (function->entry != NO_STEP)
         begin_at(flow, function->entry);
@@ -145,18 +140,61 @@ void flow_analyse(struct function *function, UT_array *sites)
     /* Landing pads, and then loops that only an indirect jump enters. */
     for (int pass = 0; pass < 2; pass++) {
         for (int at = 0; at < function->step_count; at++)
-            if (!blocks[at].before && (pass ? function->steps[at].is_target : blocks[at].is_orphan))
+            if (!flow->blocks[at].before && (pass ? function->steps[at].is_target : flow->blocks[at].is_orphan))
                 begin_at(flow, at);
         come_to_rest(flow);
     }
+}
 
+static void analyse_once(struct function *function, UT_array *sites)
+{
+    AUTO_FREE struct block *blocks = xcalloc(function->step_count + 1, sizeof(*blocks));
+    AUTO_FREE struct flow *flow = NEW(struct flow);
+
+    flow->function = function;
+    flow->blocks = blocks;
+    function->fixed = statics_fixed_registers(function->statics, flow->state.registers);
+    webs_free(TAKE_AS(function->webs, webs_new(2 * function->step_count)));
+    find_states(flow);
+
+    webs_open(function->webs);
     for (int at = 0; at < function->step_count; at++) {
+        if (blocks[at].is_orphan && flow->dispatch)
+            reach(flow, at, flow->dispatch);
         if (blocks[at].before)
             run_block(flow, at, sites);
-        free(blocks[at].before);
     }
+    webs_close(function->webs);
+    for (int at = 0; at < function->step_count; at++)
+        free(blocks[at].before);
     free(flow->dispatch);
-    ARRAY_FOREACH (struct named_site, site, sites)
-        if (site->access.reason == REASON_TEMPORARY)
-            naming_spill(webs_type(function->webs, site->web), &site->access);
+}
+
+/* Returns whether another run would know more: a pointer was loaded, and something went unnamed for
+ * lack of one. */
+static bool name_spills(struct function *function, UT_array *sites)
+{
+    bool found_pointer = false, lacks_pointer = false;
+
+    ARRAY_FOREACH (struct named_site, site, sites) {
+        struct step *step = &function->steps[site->step];
+
+        lacks_pointer |= site->access.reason >= REASON_UNDESCRIBED && site->access.reason <= REASON_COMPUTED;
+        if (site->access.reason == REASON_TEMPORARY && naming_spill(webs_type(function->webs, site->web), &site->access) &&
+            site->access.type->kind == TYPE_POINTER && step->insn.operands[0].loaded[0] != REGISTER_NONE) {
+            step->result = site->access.type;
+            found_pointer = true;
+        }
+    }
+    return found_pointer && lacks_pointer;
+}
+
+void flow_analyse(struct function *function, UT_array *sites)
+{
+    analyse_once(function, sites);
+    if (!name_spills(function, sites))
+        return;
+    utarray_clear(sites);
+    analyse_once(function, sites);
+    name_spills(function, sites);
 }

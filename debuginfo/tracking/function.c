@@ -170,7 +170,6 @@ struct function *function_new(struct decoder *decoder, struct module *module,
         return NULL;
     variables_read(function->arch, module, die, function->bindings, call_sites);
     link_steps(function, call_sites);
-    function->webs = webs_new(2 * function->step_count);
     DIE_FOREACH_CHILD(child, die)
         function->is_variadic |= dwarf_tag(&child) == DW_TAG_unspecified_parameters;
     function->entry = function_entry(die, &entry) ? step_at(function, entry) : NO_STEP;
@@ -191,7 +190,7 @@ void function_free(struct function *function)
         return;
     free(function->steps);
     free(function->live);
-    free(function->webs);
+    webs_free(function->webs);
     array_free(function->bindings);
     array_free(function->stack);
     free(function);

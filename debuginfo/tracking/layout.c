@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-enum { MAX_POINTER_DEPTH = 4, VECTOR_SIZE = 16 };
+enum { MAX_POINTER_DEPTH = 4, VECTOR_SIZE = 16, MAX_ODD_FACTOR = 33 };
 
 /* A part of the outermost type. */
 struct cursor {
@@ -33,7 +33,7 @@ static bool same_within(const struct type *a, const struct type *b, int depth)
         return a->die.addr == b->die.addr ||
                (tag_of(a) && tag_of(b) && !strcmp(tag_of(a), tag_of(b)));
     if (a->kind != TYPE_POINTER && a->kind != TYPE_REFERENCE && a->kind != TYPE_ARRAY)
-        return a->kind != TYPE_FUNCTION || a->die.addr == b->die.addr;
+        return true;
     return depth < MAX_POINTER_DEPTH && same_within(type_target(a), type_target(b), depth + 1);
 }
 
@@ -247,6 +247,9 @@ static bool walk(const struct type *type, struct extent extent, struct place *pl
     }
     if (at.start == offset && at.type->size == extent.size && !is_bit_field(&at))
         place->scalar = at.type;
+    /* Small steps over wide elements belong to some other array. */
+    if (extent.size < at.type->size && extent.stride % at.type->size && extent.size > 1 && !is_bit_field(&at))
+        place->array_end = 0;
     return true;
 }
 
@@ -260,9 +263,9 @@ static bool find_among_scalars(const struct type *type, struct extent extent, st
         return !offset;
     if (extent.size > size)
         return size > 1 && !offset;
-    /* A part of a wider one, as in a test of a flag, is believed only in the first. */
+    /* A part of a wider one, as in a test of a flag, is believed only in the first, or by index. */
     return offset + extent.size <= size &&
-           (extent.size == size || (!extent.stride && offset == extent.offset));
+           (extent.size == size || (extent.stride ? extent.stride % size == 0 : offset == extent.offset));
 }
 
 bool layout_find(const struct type *type, struct extent extent, bool may_repeat,
@@ -283,11 +286,14 @@ bool layout_find(const struct type *type, struct extent extent, bool may_repeat,
         return walk(type, extent, place, path);
 
     const bool is_inside = walk(type, extent, place, NULL);
-    if (is_inside && place->array_end)
+    const int64_t step = MAX(extent.stride, extent.size);
+    const bool is_in_array = is_inside && place->array_end;
+    if (is_in_array && (place->offset + step < place->array_end || place->offset < place->array_start + step))
         return true;
     /* A compiler folds the constant of a[i - 1] or a[i + 1] into the offset. */
-    const int64_t step = MAX(extent.stride, extent.size);
-    for (int64_t shift = step; shift >= -step; shift -= 2 * step) {
+    static const int8_t folded[] = {1, -1, 2, 3};
+    for (size_t i = 0; i < COUNT_OF(folded); i++) {
+        const int64_t shift = folded[i] * step;
         struct place near;
 
         if (walk(type, (struct extent){extent.offset + shift, extent.stride, extent.size}, &near,
@@ -296,7 +302,9 @@ bool layout_find(const struct type *type, struct extent extent, bool may_repeat,
             *place = near;
             return true;
         }
+        if (is_in_array)
+            return true;
     }
     /* An index that is scaled in several steps is only known to be a multiple of the last. */
-    return is_inside && may_repeat && extent.stride > 1 && size % extent.stride == 0;
+    return is_inside && may_repeat && extent.stride > 1 && size % extent.stride == 0 && size / extent.stride % 2 && size / extent.stride <= MAX_ODD_FACTOR;
 }

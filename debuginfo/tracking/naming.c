@@ -168,6 +168,8 @@ static bool name_stack(const struct query *query, struct finding *finding)
 
     if (slot && query->size <= slot->size)
         finding->content = query->size < query->function->arch->word_size && slot->fact.kind != FACT_ENTRY ? fact_narrow(slot->fact) : slot->fact;
+    if (query->step->result && insn->flow == FLOW_NEXT && !query->skip && !fact_is_address(&finding->content))
+        state_declare(query->function, query->state, insn->address, &finding->content, query->step->result);
     if (value && value->kind == FACT_CANARY)
         return refuse(finding, REASON_CANARY);
     if (is_save(query, value))

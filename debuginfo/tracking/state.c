@@ -285,7 +285,7 @@ static bool join_slots(const struct function *function, uint64_t pc, struct stat
 
         if (old) {
             changed |= join_fact(function, state, pc, &old->fact, &new->fact, gives_up);
-            webs_unite(function->webs, old->web, new->web);
+            changed |= webs_meet(function->webs, copy, &old->web, new->web);
         } else if (state->slot_count < STATE_MAX_SLOTS) {
             *copy = state = xreallocarray(state, 1, state_size(state) + sizeof(*new));
             state->slots[state->slot_count++] = *new;

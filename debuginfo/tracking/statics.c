@@ -10,7 +10,7 @@
 #include "debuginfo/expr/tls.h"
 #include "debuginfo/types/die.h"
 
-enum { MAX_NESTING = 64, TABLE_BIAS = 0x8000, LOWEST_ADDRESS = 0x10000 };
+enum { MAX_NESTING = 64, TABLE_BIAS = 0x8000, THREAD_ALIGNMENT = 16, LOWEST_ADDRESS = 0x10000 };
 
 /* Thread-locals share the index, above every address. */
 #define THREAD_KEY (UINT64_C(1) << 62)
@@ -47,7 +47,8 @@ struct statics {
     enum depth depth;
     UT_array *dies, *ranges; /* the value of a range is an index of `dies` */
     struct named *externals, *definitions;
-    bool has_relocations;
+    bool has_relocations, sought_thread;
+    const struct type *thread, *thread_head;
     struct relocation *relocations;
     uint64_t fixed;
     struct fact fixed_facts[ARCH_MAX_REGISTERS];
@@ -75,14 +76,14 @@ static void fix_register(struct statics *statics, int index, struct fact fact)
     statics->fixed_facts[index] = fact;
 }
 
-static const struct type *struct_named(struct catalog *catalog, const char *name)
+static const struct type *type_named(struct catalog *catalog, int tag, const char *name)
 {
     struct entry entry;
 
     for (size_t cursor = 0; catalog_next(catalog, REACH_OUTER, &cursor, &entry);) {
         Dwarf_Die die = entry_die(&entry);
 
-        if (entry.tag == DW_TAG_structure_type && !strcmp(entry.name, name))
+        if (entry.tag == tag && !strcmp(entry.name, name))
             return type_load(catalog, &die);
     }
     return NULL;
@@ -103,7 +104,7 @@ static void fix_registers(struct statics *statics)
         fix_register(statics, statics->arch->thread_pointer, (struct fact){.kind = FACT_THREAD});
         return;
     }
-    const struct type *task = struct_named(statics->catalog, "task_struct");
+    const struct type *task = type_named(statics->catalog, DW_TAG_structure_type, "task_struct");
     fix_register(statics, linkage->kernel_cpu, (struct fact){.kind = FACT_CPU});
     if (task)
         fix_register(statics, linkage->kernel_task, fact_pointer(task, 0));
@@ -319,6 +320,29 @@ static bool find_variable(struct statics *statics, uint64_t address, struct hold
     return false;
 }
 
+/* glibc's own record of a thread starts at the thread pointer, or ends before the ABI's block. */
+static bool find_thread_record(struct statics *statics, int64_t offset, struct holder *holder)
+{
+    const struct tls_layout *tls = &statics->arch->tls;
+
+    if (tls->is_below ? offset < 0 : offset >= -tls->bias)
+        return false;
+    if (!TAKE_AS(statics->sought_thread, true)) {
+        statics->thread = type_named(statics->catalog, DW_TAG_structure_type, "pthread");
+        statics->thread_head = type_named(statics->catalog, DW_TAG_typedef, "tcbhead_t");
+    }
+    if (!statics->thread || !statics->thread_head)
+        return false;
+    const int64_t head = tls->is_below || tls->control_block ? 0 : statics->thread_head->size;
+    if (!tls->is_below)
+        offset += tls->bias + head;
+    if (head && offset >= 0)
+        *holder = (struct holder){statics->thread_head, .offset = offset};
+    else
+        *holder = (struct holder){statics->thread, .offset = offset + (tls->is_below ? 0 : statics->thread->size + (-head & (THREAD_ALIGNMENT - 1)))};
+    return (uint64_t)holder->offset < holder->type->size;
+}
+
 bool statics_find(struct statics *statics, const struct fact *address, struct holder *holder)
 {
     uint64_t offset = address->offset;
@@ -332,6 +356,8 @@ bool statics_find(struct statics *statics, const struct fact *address, struct ho
     }
     if (!module_tls(statics->module, &segment))
         return false;
+    if (address->kind == FACT_THREAD && find_thread_record(statics, address->offset, holder))
+        return true;
     if (address->kind == FACT_THREAD) {
         if (!statics->module->is_executable)
             return false;

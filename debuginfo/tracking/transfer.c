@@ -57,14 +57,16 @@ static void add_store(const struct function *function, const struct finding *fin
         finding->address, stored ? *stored : altered, size, finding->web, .is_kept = !finding->is_resident && size <= function->arch->word_size};
 }
 
-static void tell_web(const struct function *function, int step, int loaded, const struct finding *finding)
+static void tell_web(const struct function *function, int step, const struct memory_operand *operand, int half, const struct finding *finding)
 {
     const struct typed_access *access = &finding->access;
+    const struct type *type = NULL;
 
     if (access->type && access->type->size == access->size)
-        webs_witness(function->webs, finding->web, access->type);
-    else if (loaded != REGISTER_NONE && function->steps[step].falls_through)
-        webs_witness(function->webs, finding->web, state_variable_in(function, step + 1, loaded));
+        type = access->type;
+    else if (operand->loaded[half] != REGISTER_NONE && function->steps[step].falls_through)
+        type = state_variable_in(function, step + 1, operand->loaded[half]);
+    webs_witness(function->webs, finding->web, operand->reads, type);
 }
 
 static void run_operand(const struct function *function, int step, int index, const struct state *state, struct results *results, UT_array *sites)
@@ -75,7 +77,7 @@ static void run_operand(const struct function *function, int step, int index, co
     const uint32_t size = is_pair ? operand->size / 2 : operand->size;
     /* An x86 push copies from memory to memory. */
     const bool copies = index && !operand->stepped;
-    struct named_site site = {insn->address, index, NO_WEB, {0}};
+    struct named_site site = {insn->address, step, index, NO_WEB, {0}};
 
     for (int half = 0; half <= is_pair; half++) {
         const int8_t source = operand->stored[half];
@@ -88,7 +90,7 @@ static void run_operand(const struct function *function, int step, int index, co
         if (operand->writes)
             add_store(function, &finding, stored, size, results);
         if (sites)
-            tell_web(function, step, operand->loaded[half], &finding);
+            tell_web(function, step, operand, half, &finding);
         if (!half) {
             site.access = finding.access;
             site.web = finding.web;

@@ -10,7 +10,7 @@ void transfer_enter(const struct function *function, int step, bool starts_block
 
 struct named_site {
     uint64_t pc;
-    int operand, web;
+    int step, operand, web;
     struct typed_access access;
 };
 

@@ -1,20 +1,28 @@
 /* The stores to a stack slot and the loads that they reach form a web, which carries one value.
- * So what any of them shows of its type holds for all. A web is known by any store in it. */
+ * So what any of them shows of its type holds for all.
+ *
+ * A store is a node, and so is each meeting of different nodes where paths join. A slot is reused
+ * for other values, so a meeting joins its inputs only if a load reads from it. */
 #pragma once
 
 #include "debuginfo/tracking/layout.h"
 
 enum { NO_WEB = -1 };
 
-struct web {
-    int parent;
-    const struct type *type;
-    bool is_disputed;
-};
+struct webs;
 
-NEVER_NULL struct web *webs_new(int count);
-void webs_unite(struct web *webs, int a, int b);
-/* Once all are united. `type` may be NULL. */
-void webs_witness(struct web *webs, int web, const struct type *type);
+/* The first `store_count` nodes are stores. */
+NEVER_NULL struct webs *webs_new(int store_count);
+void webs_free(struct webs *webs);
+
+/* Merges `new` into `*node`, which becomes a meeting at `place`. Returns whether it changed. */
+bool webs_meet(struct webs *webs, const void *place, int *node, int new);
+
+/* Once no node changes, every meeting and access is gone through once more, between these two. */
+void webs_open(struct webs *webs);
+/* `type` may be NULL. */
+void webs_witness(struct webs *webs, int node, bool is_load, const struct type *type);
+void webs_close(struct webs *webs);
+
 /* NULL if nothing shows it, or if witnesses differ. */
-const struct type *webs_type(struct web *webs, int web);
+const struct type *webs_type(struct webs *webs, int node);

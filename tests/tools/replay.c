@@ -1,8 +1,7 @@
 /* replay PROGRAM [LABEL REGISTER]...: reads QEMU's log of the registers before each instruction of
  * a static program, and checks the decoder against it: the next pc, the registers that change, the
  * value of each sum, and that a load gets what the last store to its address put there. Each
- * register's value follows its label in the log, or with - the value before. Prints how much it
- * checked. */
+ * register's value follows its label in the log, or with - the value before. Prints "PC 0 ADDRESS" for each access, and on standard error how much it checked. */
 #include <ctype.h>
 #include <err.h>
 #include <fcntl.h>
@@ -143,6 +142,7 @@ static void check_access(struct replay *replay, const struct memory_operand *ope
             insn_operand_address(replay->arch, &replay->insn, operand, &replay->before,
                                  REGISTERS_BEFORE, &address),
             "address");
+    printf("%" PRIx64 " 0 %" PRIx64 "\n", replay->insn.address, address);
     for (size_t i = 0; i < operand->size; i++, address++) {
         const int loaded = operand->loaded[i / each], stored = operand->stored[i / each];
         const size_t shift = 8 * (replay->arch->big_endian ? each - 1 - i % each : i % each);
@@ -191,7 +191,7 @@ int main(int argc, char **argv)
     read_state(argv + 2, indexes, &replay->before);
     for (; read_state(argv + 2, indexes, &replay->after); replay->before = replay->after)
         check_step(replay);
-    printf("{\"steps\": %ld, \"sums\": %ld, \"loads\": %ld, \"sequences\": %ld}\n", replay->steps,
+    fprintf(stderr, "{\"steps\": %ld, \"sums\": %ld, \"loads\": %ld, \"sequences\": %ld}\n", replay->steps,
            replay->sums, replay->loads, replay->sequences);
     decoder_free(replay->decoder);
     elf_end(elf);
