@@ -104,7 +104,7 @@ static const struct row rows[] = {
     {OPCODE(31, 413 << 2, 0x7fc), "sradi%. %d,%s,%h", PLAIN},
     {OPCODE(31, 15 << 1, 0x3e), "isel %t,%z,%r,%6", OPERATION(CHOOSE)},
     {WITH(19, 0, 1 << 20), "mfcr %t|%B", SUM},
-    {X(19), "mfocrf %t,%8|%F", PLAIN},
+    {X(19), "mfocrf %t,%8|%F%F", OPERATION(CHOOSE)}, /* a field of cr: the rest is undefined */
     {WITH(144, 0, 1 << 20), "mtcrf %8,%s", PLAIN},
     {X(144), "mtocrf %8,%s", PLAIN},
     {X(339), "mfspr %t,%9", PLAIN},

@@ -34,7 +34,10 @@ static struct fact as_number(struct fact fact)
 /* False if it is not an indexed pointer into an array. */
 static bool find_array(const struct fact *fact, struct place *place)
 {
-    return fact->kind == FACT_POINTER && fact->stride && layout_find(fact->target, (struct extent){fact->offset, fact->stride, 1}, true, place, NULL) && place->array_end;
+    return fact->kind == FACT_POINTER && fact->stride &&
+           layout_find(fact->target, (struct extent){fact->offset, fact->stride, 1}, true, place,
+                       NULL) &&
+           place->array_end;
 }
 
 struct fact fact_moved(struct fact fact, int64_t distance)
@@ -48,7 +51,8 @@ struct fact fact_moved(struct fact fact, int64_t distance)
 
     /* A cursor at an unknown element is still in its array when it steps back. */
     moved.offset += (uint64_t)distance;
-    if (distance < 0 && fact.stride && distance % fact.stride == 0 && find_array(&fact, &place) && !find_array(&moved, &(struct place){0}))
+    if (distance < 0 && fact.stride && distance % fact.stride == 0 && find_array(&fact, &place) &&
+        !find_array(&moved, &(struct place){0}))
         fact.offset = place.offset;
     else
         fact.offset = moved.offset;
@@ -159,7 +163,10 @@ static struct fact join_pointers(struct fact old, const struct fact *new)
     if (layout_same(old.target, new->target)) {
         /* Any element of an array of scalars is as good as another. */
         if (old.target->kind != TYPE_STRUCT && old.target->kind != TYPE_ARRAY && old.target->size)
-            return old.offset % (int64_t)old.target->size || layout_holds(new->target, settled_offset(new), old.target) ? old : fact_unknown(REASON_DISAGREE);
+            return old.offset % (int64_t)old.target->size ||
+                           layout_holds(new->target, settled_offset(new), old.target)
+                       ? old
+                       : fact_unknown(REASON_DISAGREE);
         const struct fact both = with_both_offsets(old, new);
 
         if (both.stride == old.stride || old.offset == new->offset ||
@@ -167,7 +174,8 @@ static struct fact join_pointers(struct fact old, const struct fact *new)
             is_in_array(&both, new->offset))
             return both;
     }
-    const struct type *common = layout_common(old.target, settled_offset(&old), new->target, settled_offset(new));
+    const struct type *common =
+        layout_common(old.target, settled_offset(&old), new->target, settled_offset(new));
     if (!common)
         return fact_unknown(REASON_DISAGREE);
     /* Each may be at any element of its array, but the join is at the start of one. */

@@ -4,8 +4,6 @@
  * function's indirect jumps; if there is none it is a landing pad, and starts from its CFI. */
 #include "debuginfo/tracking/flow.h"
 
-#include "debuginfo/tracking/naming.h"
-
 /* Facts only get vaguer, but a stride can take long to. Then what still changes is given up. */
 enum { PATIENT_VISITS = 50, MAX_VISITS = 200 };
 
@@ -53,7 +51,7 @@ static void reach_dispatch(struct flow *flow, int step)
     }
 }
 
-static void run_block(struct flow *flow, int first, UT_array *sites)
+static void run_block(struct flow *flow, int first, struct record *record)
 {
     const struct function *function = flow->function;
 
@@ -62,7 +60,7 @@ static void run_block(struct flow *flow, int first, UT_array *sites)
         const struct step *step = &function->steps[at];
 
         transfer_enter(function, at, at == first, &flow->state);
-        transfer_run(function, at, &flow->state, sites);
+        transfer_run(function, at, &flow->state, record);
         if (step->target != NO_STEP)
             reach(flow, step->target, &flow->state);
         if (step->insn.flow == FLOW_JUMP && !step->insn.direct)
@@ -140,7 +138,8 @@ static void find_states(struct flow *flow)
     /* Landing pads, and then loops that only an indirect jump enters. */
     for (int pass = 0; pass < 2; pass++) {
         for (int at = 0; at < function->step_count; at++)
-            if (!flow->blocks[at].before && (pass ? function->steps[at].is_target : flow->blocks[at].is_orphan))
+            if (!flow->blocks[at].before &&
+                (pass ? function->steps[at].is_target : flow->blocks[at].is_orphan))
                 begin_at(flow, at);
         come_to_rest(flow);
     }
@@ -150,6 +149,7 @@ static void analyse_once(struct function *function, UT_array *sites)
 {
     AUTO_FREE struct block *blocks = xcalloc(function->step_count + 1, sizeof(*blocks));
     AUTO_FREE struct flow *flow = NEW(struct flow);
+    struct record record = {.sites = sites};
 
     flow->function = function;
     flow->blocks = blocks;
@@ -161,8 +161,10 @@ static void analyse_once(struct function *function, UT_array *sites)
     for (int at = 0; at < function->step_count; at++) {
         if (blocks[at].is_orphan && flow->dispatch)
             reach(flow, at, flow->dispatch);
-        if (blocks[at].before)
-            run_block(flow, at, sites);
+        if (blocks[at].before) {
+            evidence_begin_block(&record.evidence);
+            run_block(flow, at, &record);
+        }
     }
     webs_close(function->webs);
     for (int at = 0; at < function->step_count; at++)
@@ -179,9 +181,12 @@ static bool name_spills(struct function *function, UT_array *sites)
     ARRAY_FOREACH (struct named_site, site, sites) {
         struct step *step = &function->steps[site->step];
 
-        lacks_pointer |= site->access.reason >= REASON_UNDESCRIBED && site->access.reason <= REASON_COMPUTED;
-        if (site->access.reason == REASON_TEMPORARY && naming_spill(webs_type(function->webs, site->web), &site->access) &&
-            site->access.type->kind == TYPE_POINTER && step->insn.operands[0].loaded[0] != REGISTER_NONE) {
+        lacks_pointer |=
+            site->access.reason >= REASON_UNDESCRIBED && site->access.reason <= REASON_COMPUTED;
+        if (site->access.reason == REASON_TEMPORARY &&
+            naming_spill(webs_type(function->webs, site->web), &site->access) &&
+            site->access.type->kind == TYPE_POINTER &&
+            step->insn.operands[0].loaded[0] != REGISTER_NONE) {
             step->result = site->access.type;
             found_pointer = true;
         }

@@ -71,6 +71,7 @@ static bool decode_all(struct function *function, struct decoder *decoder, Dwarf
 
 static void note_callee(const struct function *function, struct step *call, Dwarf_Die *callee)
 {
+    call->callee = *callee;
     call->result = type_of(catalog_of(function->module), callee);
     call->falls_through &= !dwarf_hasattr_integrate(callee, DW_AT_noreturn);
 }
@@ -171,7 +172,7 @@ struct function *function_new(struct decoder *decoder, struct module *module,
     variables_read(function->arch, module, die, function->bindings, call_sites);
     link_steps(function, call_sites);
     DIE_FOREACH_CHILD(child, die)
-        function->is_variadic |= dwarf_tag(&child) == DW_TAG_unspecified_parameters;
+    function->is_variadic |= dwarf_tag(&child) == DW_TAG_unspecified_parameters;
     function->entry = function_entry(die, &entry) ? step_at(function, entry) : NO_STEP;
     if (function->entry != NO_STEP) {
         const struct step *step = &function->steps[function->entry];

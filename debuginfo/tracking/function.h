@@ -14,6 +14,7 @@ struct step {
     bool is_target;     /* of a jump, or of the function's callers */
     bool falls_through; /* to the next step */
     uint32_t bindings;  /* where its own start in `live`; they end where the next step's start */
+    Dwarf_Die callee;   /* its `addr` is NULL if unknown */
     const struct type *result; /* of a call, or of a load from a spill slot, if that is known */
 };
 
@@ -25,7 +26,7 @@ struct function {
 
     struct step *steps; /* by address, and one more for the end of `live` */
     int step_count, entry;
-    struct webs *webs; /* with two stores for each step, which may store a pair */
+    struct webs *webs;   /* with two stores for each step, which may store a pair */
     uint64_t first_call; /* or other end of the straight run from the entry */
     bool is_variadic;
     UT_array *bindings;

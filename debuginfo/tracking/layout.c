@@ -208,6 +208,7 @@ static void note_array(const struct cursor *array, struct extent extent, struct 
         place->array_start = array->start;
         place->array_end = is_endless ? UINT64_MAX : array->start + type->size;
     }
+    place->is_stride_exact |= moves && extent.stride == type->target->size;
     if (path && moves)
         utstring_printf(path, "[]");
     else if (path)
@@ -248,7 +249,8 @@ static bool walk(const struct type *type, struct extent extent, struct place *pl
     if (at.start == offset && at.type->size == extent.size && !is_bit_field(&at))
         place->scalar = at.type;
     /* Small steps over wide elements belong to some other array. */
-    if (extent.size < at.type->size && extent.stride % at.type->size && extent.size > 1 && !is_bit_field(&at))
+    if (extent.size < at.type->size && extent.stride % at.type->size && extent.size > 1 &&
+        !is_bit_field(&at))
         place->array_end = 0;
     return true;
 }
@@ -265,7 +267,33 @@ static bool find_among_scalars(const struct type *type, struct extent extent, st
         return size > 1 && !offset;
     /* A part of a wider one, as in a test of a flag, is believed only in the first, or by index. */
     return offset + extent.size <= size &&
-           (extent.size == size || (extent.stride ? extent.stride % size == 0 : offset == extent.offset));
+           (extent.size == size ||
+            (extent.stride ? extent.stride % size == 0 : offset == extent.offset));
+}
+
+/* A compiler folds the constant of a[i - 1] into the offset, which may then lie in whatever comes
+ * before a. `place` is what lies there. */
+static bool find_folded(const struct type *type, struct extent extent, bool is_in_array,
+                        struct place *place)
+{
+    static const int8_t constants[] = {1, -1, 2, 3, 4, 5, 6, 7, 8};
+    const int64_t step = MAX(extent.stride, extent.size);
+    const bool is_at_end =
+        place->offset + step >= place->array_end && place->offset >= place->array_start + step;
+    const bool is_exact = is_in_array && place->is_stride_exact;
+    struct place near;
+
+    for (size_t i = 0; i < (is_exact ? is_at_end : COUNT_OF(constants)); i++) {
+        const struct extent moved = {extent.offset + (uint64_t)(constants[i] * step), extent.stride,
+                                     extent.size};
+
+        if (walk(type, moved, &near, NULL) && near.array_end &&
+            (near.is_stride_exact || (!is_in_array && i < 2))) {
+            *place = near;
+            return true;
+        }
+    }
+    return is_in_array;
 }
 
 bool layout_find(const struct type *type, struct extent extent, bool may_repeat,
@@ -286,25 +314,9 @@ bool layout_find(const struct type *type, struct extent extent, bool may_repeat,
         return walk(type, extent, place, path);
 
     const bool is_inside = walk(type, extent, place, NULL);
-    const int64_t step = MAX(extent.stride, extent.size);
-    const bool is_in_array = is_inside && place->array_end;
-    if (is_in_array && (place->offset + step < place->array_end || place->offset < place->array_start + step))
+    if (find_folded(type, extent, is_inside && place->array_end, place))
         return true;
-    /* A compiler folds the constant of a[i - 1] or a[i + 1] into the offset. */
-    static const int8_t folded[] = {1, -1, 2, 3};
-    for (size_t i = 0; i < COUNT_OF(folded); i++) {
-        const int64_t shift = folded[i] * step;
-        struct place near;
-
-        if (walk(type, (struct extent){extent.offset + shift, extent.stride, extent.size}, &near,
-                 NULL) &&
-            near.array_end) {
-            *place = near;
-            return true;
-        }
-        if (is_in_array)
-            return true;
-    }
     /* An index that is scaled in several steps is only known to be a multiple of the last. */
-    return is_inside && may_repeat && extent.stride > 1 && size % extent.stride == 0 && size / extent.stride % 2 && size / extent.stride <= MAX_ODD_FACTOR;
+    const int64_t factor = size % extent.stride ? 0 : size / extent.stride;
+    return is_inside && may_repeat && extent.stride > 1 && factor % 2 && factor <= MAX_ODD_FACTOR;
 }

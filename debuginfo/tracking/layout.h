@@ -15,6 +15,7 @@ struct place {
     const char *member;        /* the innermost name on the way, or NULL */
     /* The outermost array that the stride can move in; `array_end` is 0 if there is none. */
     uint64_t array_start, array_end;
+    bool is_stride_exact; /* it is the size of the elements of some array on the way */
 };
 
 /* Whether they would be one type, were they described in one unit. Integers go by their size. */

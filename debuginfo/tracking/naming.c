@@ -120,7 +120,8 @@ bool naming_spill(const struct type *type, struct typed_access *access)
 {
     const uint32_t size = access->size;
 
-    if (type && type_is_integer(type) && type->size != size && size <= 8 && __builtin_popcount(size) == 1)
+    if (type && type_is_integer(type) && type->size != size && size <= 8 &&
+        __builtin_popcount(size) == 1)
         type = type_integer(size, type->is_signed);
     if (!type || type->size != size)
         return false;
@@ -133,12 +134,14 @@ static bool is_save(const struct query *query, const struct fact *value)
     const struct arch *arch = query->function->arch;
     const struct memory_operand *operand = query->operand;
     const int8_t data = operand->writes ? operand->stored[0] : operand->loaded[0];
+    const bool is_at_top = (query->step->insn.writes & REGISTER_BIT(arch->sp)) ||
+                           (operand->index == REGISTER_NONE && !operand->displacement);
 
-    /* A back chain, and the global pointer around a call. */
-    if (data != REGISTER_NONE && (data == arch->linkage->global_pointer ||
-                                  (data == arch->sp && arch->frame_chain.kind == CHAIN_BACK)))
+    if (arch->frame_chain.kind == CHAIN_BACK && operand->base == arch->sp && is_at_top)
         return true;
-    return value && value->kind == FACT_ENTRY;
+    /* The global pointer is saved around calls. */
+    return (data != REGISTER_NONE && data == arch->linkage->global_pointer) ||
+           (value && value->kind == FACT_ENTRY);
 }
 
 /* A variadic function starts by saving the registers that may hold arguments. And to align the
@@ -148,8 +151,11 @@ static bool saves_argument(const struct query *query, const struct fact *value)
     const struct function *function = query->function;
 
     if (!value)
-        return function->is_variadic && !query->operand->reads && query->size >= 8 && query->step->insn.address < function->first_call;
-    return value->kind == FACT_UNSET || (value->kind == FACT_NUMBER && value->reason == REASON_SAVE && value->stride == 1 && !value->offset && !value->type);
+        return function->is_variadic && !query->operand->reads && query->size >= 8 &&
+               query->step->insn.address < function->first_call;
+    return value->kind == FACT_UNSET ||
+           (value->kind == FACT_NUMBER && value->reason == REASON_SAVE && value->stride == 1 &&
+            !value->offset && !value->type);
 }
 
 static void note_web(const struct query *query, const struct slot *slot, struct finding *finding)
@@ -167,9 +173,14 @@ static bool name_stack(const struct query *query, struct finding *finding)
     const struct fact *value = query->operand->reads ? (slot ? &slot->fact : NULL) : query->stored;
 
     if (slot && query->size <= slot->size)
-        finding->content = query->size < query->function->arch->word_size && slot->fact.kind != FACT_ENTRY ? fact_narrow(slot->fact) : slot->fact;
-    if (query->step->result && insn->flow == FLOW_NEXT && !query->skip && !fact_is_address(&finding->content))
-        state_declare(query->function, query->state, insn->address, &finding->content, query->step->result);
+        finding->content =
+            query->size < query->function->arch->word_size && slot->fact.kind != FACT_ENTRY
+                ? fact_narrow(slot->fact)
+                : slot->fact;
+    if (query->step->result && insn->flow == FLOW_NEXT && !query->skip &&
+        !fact_is_address(&finding->content))
+        state_declare(query->function, query->state, insn->address, &finding->content,
+                      query->step->result);
     if (value && value->kind == FACT_CANARY)
         return refuse(finding, REASON_CANARY);
     if (is_save(query, value))
@@ -180,7 +191,8 @@ static bool name_stack(const struct query *query, struct finding *finding)
         return true;
     if (saves_argument(query, value))
         return refuse(finding, REASON_SAVE);
-    return value && naming_spill(state_type_of(query->function, query->state, insn->address, value), &finding->access);
+    return value && naming_spill(state_type_of(query->function, query->state, insn->address, value),
+                                 &finding->access);
 }
 
 static bool name_address(const struct query *query, struct finding *finding)
@@ -212,7 +224,9 @@ static bool name_address(const struct query *query, struct finding *finding)
                            true, finding);
     if (fact_is_address(address))
         return name_variable(query, query->step->insn.address, finding);
-    return refuse(finding, address->kind == FACT_NUMBER && address->reason != REASON_SAVE ? address->reason : address->kind == FACT_UNSET ? REASON_CALL
+    return refuse(finding, address->kind == FACT_NUMBER && address->reason != REASON_SAVE
+                               ? address->reason
+                           : address->kind == FACT_UNSET ? REASON_CALL
                                                          : REASON_UNDESCRIBED);
 }
 
@@ -232,7 +246,8 @@ static void try_other_variables(const struct query *query, struct finding *findi
             continue;
         state_bind(query->function, query->state, step->insn.address, binding, &fact);
         if (binding->kind == BINDING_MEMORY && is_base && operand->index == REGISTER_NONE &&
-            operand->displacement + query->skip == binding->offset && binding->piece_size == query->size)
+            operand->displacement + query->skip == binding->offset &&
+            binding->piece_size == query->size)
             fact = fact_pointer(binding->type, binding->piece_offset - binding->offset);
         if (fact.kind != FACT_POINTER)
             continue;
@@ -251,7 +266,8 @@ struct finding naming_find(const struct function *function, int step, const stru
                            const struct memory_operand *operand, uint32_t skip, uint32_t size,
                            const struct fact *stored)
 {
-    const struct query query = {function, &function->steps[step], state, operand, skip, size, stored};
+    const struct query query = {function, &function->steps[step], state, operand, skip, size,
+                                stored};
     const struct insn *insn = &query.step->insn;
     struct finding finding = {
         .access.size = size,

@@ -86,7 +86,8 @@ const struct slot *state_slot(const struct state *state, const struct fact *addr
                : NULL;
 }
 
-void state_store(struct state *state, const struct fact *address, uint32_t size, const struct fact *fact, int web)
+void state_store(struct state *state, const struct fact *address, uint32_t size,
+                 const struct fact *fact, int web)
 {
     size_t kept = 0;
 
@@ -162,16 +163,22 @@ static const struct type *piece_type(const struct function *function, const stru
                : NULL;
 }
 
-const struct type *state_type_of(const struct function *function, const struct state *state, uint64_t pc, const struct fact *fact)
+const struct type *state_type_of(const struct function *function, const struct state *state,
+                                 uint64_t pc, const struct fact *fact)
 {
     struct holder holder = {fact->target, .offset = fact->offset};
 
     if (fact->kind == FACT_THREAD_OFFSET || fact->kind == FACT_DISTANCE)
         return fact->type ?: type_integer(function->arch->word_size, true);
-    if (fact->type || !fact_is_address(fact) || (fact->kind != FACT_POINTER && !function_find_variable(function, state->registers, pc, fact, &holder)))
+    if (fact->type || !fact_is_address(fact) ||
+        (fact->kind != FACT_POINTER &&
+         !function_find_variable(function, state->registers, pc, fact, &holder)))
         return fact->type;
-    const struct type *target = layout_common(holder.type, holder.offset, holder.type, holder.offset);
-    return target ? statics_pointer_to(function->statics, target->kind == TYPE_ARRAY ? target->target : target) : NULL;
+    const struct type *target =
+        layout_common(holder.type, holder.offset, holder.type, holder.offset);
+    return target ? statics_pointer_to(function->statics,
+                                       target->kind == TYPE_ARRAY ? target->target : target)
+                  : NULL;
 }
 
 const struct type *state_variable_in(const struct function *function, int step, int index)
@@ -273,15 +280,18 @@ static bool join_stack_pointers(const struct function *function, int step, struc
 }
 
 /* A slot that one path has not set is not read on that path. */
-static bool join_slots(const struct function *function, uint64_t pc, struct state **copy, const struct state *other, bool gives_up)
+static bool join_slots(const struct function *function, uint64_t pc, struct state **copy,
+                       const struct state *other, bool gives_up)
 {
     bool changed = false;
 
     for (size_t i = 0; i < other->slot_count; i++) {
         const struct slot *new = &other->slots[i];
         struct state *state = *copy;
-        const bool is_in_step = i < state->slot_count && state->slots[i].offset == new->offset && state->slots[i].frame == new->frame;
-        struct slot *old = is_in_step ? &state->slots[i] : (struct slot *)find_slot(state, new->frame, new->offset);
+        const bool is_in_step = i < state->slot_count && state->slots[i].offset == new->offset &&
+                                state->slots[i].frame == new->frame;
+        struct slot *old = is_in_step ? &state->slots[i]
+                                      : (struct slot *)find_slot(state, new->frame, new->offset);
 
         if (old) {
             changed |= join_fact(function, state, pc, &old->fact, &new->fact, gives_up);
@@ -295,7 +305,8 @@ static bool join_slots(const struct function *function, uint64_t pc, struct stat
     return changed;
 }
 
-bool state_join(const struct function *function, int step, struct state **copy, const struct state *other, bool gives_up)
+bool state_join(const struct function *function, int step, struct state **copy,
+                const struct state *other, bool gives_up)
 {
     const struct arch *arch = function->arch;
     const uint64_t pc = function->steps[step].insn.address;
@@ -304,7 +315,8 @@ bool state_join(const struct function *function, int step, struct state **copy, 
 
     for (int i = 0; i < arch->register_count; i++)
         if (i != arch->sp)
-            changed |= join_fact(function, state, pc, &state->registers[i], &other->registers[i], gives_up);
+            changed |= join_fact(function, state, pc, &state->registers[i], &other->registers[i],
+                                 gives_up);
     changed |= join_stack_pointers(function, step, state, &other->registers[arch->sp]);
     return join_slots(function, pc, copy, other, gives_up) || changed;
 }

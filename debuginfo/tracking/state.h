@@ -28,7 +28,8 @@ void state_begin(const struct function *function, int step, struct state *state)
 
 const struct slot *state_slot(const struct state *state, const struct fact *address);
 /* Forgets what those bytes held, and remembers `fact` there unless it is NULL. */
-void state_store(struct state *state, const struct fact *address, uint32_t size, const struct fact *fact, int web);
+void state_store(struct state *state, const struct fact *address, uint32_t size,
+                 const struct fact *fact, int web);
 
 /* Takes in that a value was declared with this type. */
 void state_declare(const struct function *function, const struct state *state, uint64_t pc,
@@ -38,7 +39,8 @@ void state_bind(const struct function *function, const struct state *state, uint
                 const struct binding *binding, struct fact *fact);
 
 /* The type of a value: as declared, or else that of a pointer to what it points at. May be NULL. */
-const struct type *state_type_of(const struct function *function, const struct state *state, uint64_t pc, const struct fact *fact);
+const struct type *state_type_of(const struct function *function, const struct state *state,
+                                 uint64_t pc, const struct fact *fact);
 /* The type of the innermost variable that is in a register before a step, or NULL. */
 const struct type *state_variable_in(const struct function *function, int step, int index);
 
@@ -47,4 +49,5 @@ struct fact state_either(const struct function *function, const struct state *st
                          struct fact old, struct fact new);
 /* Keeps what also holds in `other`, before a step. With `gives_up`, what differs becomes unknown.
  * Returns whether it changed. */
-bool state_join(const struct function *function, int step, struct state **copy, const struct state *other, bool gives_up);
+bool state_join(const struct function *function, int step, struct state **copy,
+                const struct state *other, bool gives_up);

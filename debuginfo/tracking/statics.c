@@ -10,7 +10,7 @@
 #include "debuginfo/expr/tls.h"
 #include "debuginfo/types/die.h"
 
-enum { MAX_NESTING = 64, TABLE_BIAS = 0x8000, THREAD_ALIGNMENT = 16, LOWEST_ADDRESS = 0x10000 };
+enum { MAX_NESTING = 64, TABLE_BIAS = 0x8000, LOWEST_ADDRESS = 0x10000 };
 
 /* Thread-locals share the index, above every address. */
 #define THREAD_KEY (UINT64_C(1) << 62)
@@ -333,13 +333,19 @@ static bool find_thread_record(struct statics *statics, int64_t offset, struct h
     }
     if (!statics->thread || !statics->thread_head)
         return false;
+    Dwarf_Die die = statics->thread->die;
+    uint64_t alignment = 16;
+    die_number(&die, DW_AT_alignment, &alignment);
     const int64_t head = tls->is_below || tls->control_block ? 0 : statics->thread_head->size;
     if (!tls->is_below)
         offset += tls->bias + head;
     if (head && offset >= 0)
         *holder = (struct holder){statics->thread_head, .offset = offset};
     else
-        *holder = (struct holder){statics->thread, .offset = offset + (tls->is_below ? 0 : statics->thread->size + (-head & (THREAD_ALIGNMENT - 1)))};
+        *holder = (struct holder){
+            statics->thread,
+            .offset =
+                offset + (tls->is_below ? 0 : statics->thread->size + (-head & (alignment - 1)))};
     return (uint64_t)holder->offset < holder->type->size;
 }
 
@@ -485,8 +491,9 @@ bool statics_table_entry(struct statics *statics, uint64_t address, struct fact 
         holder = (struct holder){&type_void, .offset = 0};
     *symbol = relocation.symbol ?: holder.name;
 
-        content->type =
-        is_offset || fact_is_constant(content) ? type_integer(arch->word_size, true) : statics_pointer_to(statics, holder.type);
+    content->type = is_offset || fact_is_constant(content)
+                        ? type_integer(arch->word_size, true)
+                        : statics_pointer_to(statics, holder.type);
     return true;
 }
 

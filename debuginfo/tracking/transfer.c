@@ -2,7 +2,6 @@
 #include "debuginfo/tracking/transfer.h"
 
 #include "arch/build.h"
-#include "debuginfo/tracking/naming.h"
 
 struct store {
     struct fact address, value;
@@ -36,7 +35,9 @@ void transfer_enter(const struct function *function, int step, bool starts_block
     const uint64_t pc = at->insn.address;
     /* gcc takes the two halves of a pc-relative address for one instruction, and leaves the
      * register's old variable in it until the second. */
-    const uint64_t stale = starts_block || at[-1].insn.flow == FLOW_CALL ? UINT64_MAX : at[-1].insn.is_relative && at[-1].insn.sum_count ? 0 : at[-1].insn.writes;
+    const uint64_t stale = starts_block || at[-1].insn.flow == FLOW_CALL      ? UINT64_MAX
+                           : at[-1].insn.is_relative && at[-1].insn.sum_count ? 0
+                                                                              : at[-1].insn.writes;
 
     for (uint32_t live = at->bindings; live < at[1].bindings; live++) {
         const struct binding *binding = function_binding(function, live);
@@ -46,30 +47,21 @@ void transfer_enter(const struct function *function, int step, bool starts_block
     }
 }
 
-static void add_store(const struct function *function, const struct finding *finding, const struct fact *stored, uint32_t size, struct results *results)
+static void add_store(const struct function *function, const struct finding *finding,
+                      const struct fact *stored, uint32_t size, struct results *results)
 {
     const struct type *type = finding->content.type;
     struct fact altered = fact_unknown(REASON_LOADED);
 
     /* Arithmetic in place leaves a count a count. */
     altered.type = type && type_is_integer(type) ? type : NULL;
-    results->stores[results->store_count++] = (struct store){
-        finding->address, stored ? *stored : altered, size, finding->web, .is_kept = !finding->is_resident && size <= function->arch->word_size};
+    results->stores[results->store_count++] =
+        (struct store){finding->address, stored ? *stored : altered, size, finding->web,
+                       .is_kept = !finding->is_resident && size <= function->arch->word_size};
 }
 
-static void tell_web(const struct function *function, int step, const struct memory_operand *operand, int half, const struct finding *finding)
-{
-    const struct typed_access *access = &finding->access;
-    const struct type *type = NULL;
-
-    if (access->type && access->type->size == access->size)
-        type = access->type;
-    else if (operand->loaded[half] != REGISTER_NONE && function->steps[step].falls_through)
-        type = state_variable_in(function, step + 1, operand->loaded[half]);
-    webs_witness(function->webs, finding->web, operand->reads, type);
-}
-
-static void run_operand(const struct function *function, int step, int index, const struct state *state, struct results *results, UT_array *sites)
+static void run_operand(const struct function *function, int step, int index,
+                        const struct state *state, struct results *results, struct record *record)
 {
     const struct insn *insn = &function->steps[step].insn;
     const struct memory_operand *operand = &insn->operands[index];
@@ -81,29 +73,34 @@ static void run_operand(const struct function *function, int step, int index, co
 
     for (int half = 0; half <= is_pair; half++) {
         const int8_t source = operand->stored[half];
-        const struct fact *stored = source != REGISTER_NONE ? &state->registers[source] : copies ? &results->read : NULL;
-        const struct finding finding = naming_find(function, step, state, operand, half * size, size, stored);
+        const struct fact *stored = source != REGISTER_NONE ? &state->registers[source]
+                                    : copies                ? &results->read
+                                                            : NULL;
+        const struct finding finding =
+            naming_find(function, step, state, operand, half * size, size, stored);
 
         set_result(results, operand->loaded[half], finding.content);
         if (!half && !index)
             results->read = finding.content;
         if (operand->writes)
             add_store(function, &finding, stored, size, results);
-        if (sites)
-            tell_web(function, step, operand, half, &finding);
+        if (record)
+            evidence_access(&record->evidence, function, step, operand, half, &finding);
         if (!half) {
             site.access = finding.access;
             site.web = finding.web;
-        } else if (site.access.type == finding.access.type && site.access.offset + size == finding.access.offset) {
+        } else if (site.access.type == finding.access.type &&
+                   site.access.offset + size == finding.access.offset) {
             site.access.size += size;
         }
     }
-    if (sites)
-        array_push(sites, &site);
+    if (record)
+        array_push(record->sites, &site);
 }
 
 /* What comes of integers alone is an integer. */
-static const struct type *integer_result(const struct insn *insn, const struct state *state, const struct results *results)
+static const struct type *integer_result(const struct insn *insn, const struct state *state,
+                                         const struct results *results)
 {
     const struct type *type = insn->operand_count ? results->read.type : NULL;
 
@@ -186,8 +183,9 @@ static void run_call(const struct function *function, const struct step *step, s
         state_declare(function, state, step->insn.address, &result, type);
 
     for (const int8_t *argument = arch->arguments; *argument != REGISTER_NONE; argument++)
-        if (state_slot(state, &state->registers[*argument]) && state_slot(state, &state->registers[*argument])->fact.kind != FACT_ENTRY)
- state_store(state, &state->registers[*argument], 1, NULL, NO_WEB);
+        if (state_slot(state, &state->registers[*argument]) &&
+            state_slot(state, &state->registers[*argument])->fact.kind != FACT_ENTRY)
+            state_store(state, &state->registers[*argument], 1, NULL, NO_WEB);
     for (int i = 0; i < arch->register_count; i++)
         if (!arch->registers[i].preserved && !(function->fixed & REGISTER_BIT(i)))
             state->registers[i] = (struct fact){.kind = FACT_UNSET};
@@ -195,16 +193,18 @@ static void run_call(const struct function *function, const struct step *step, s
 }
 
 void transfer_run(const struct function *function, int step, struct state *state,
-                  UT_array *sites)
+                  struct record *record)
 {
     const struct arch *arch = function->arch;
     const struct insn *insn = &function->steps[step].insn;
     struct results results;
 
+    if (record)
+        evidence_step(&record->evidence, function, step, state);
     results.known = results.store_count = 0;
     results.read = fact_unknown(REASON_LOADED);
     for (int i = 0; i < insn->operand_count; i++)
-        run_operand(function, step, i, state, &results, sites);
+        run_operand(function, step, i, state, &results, record);
     if (insn->flow == FLOW_CALL) {
         run_call(function, &function->steps[step], state, &results);
         return;
@@ -217,14 +217,18 @@ void transfer_run(const struct function *function, int step, struct state *state
                    run_operation(function, insn, state, &results));
 
     const struct type *integer = integer_result(insn, state, &results);
-    for (const struct store *store = results.stores; store < results.stores + results.store_count; store++)
-        state_store(state, &store->address, store->size, store->is_kept ? &store->value : NULL, store->web);
+    for (const struct store *store = results.stores; store < results.stores + results.store_count;
+         store++)
+        state_store(state, &store->address, store->size, store->is_kept ? &store->value : NULL,
+                    store->web);
     for (uint64_t written = insn->writes & ~function->fixed; written; written &= written - 1) {
         const int index = __builtin_ctzll(written);
 
         state->registers[index] = results.known & REGISTER_BIT(index)
-                                      ? results.facts[index] : fact_unknown(REASON_COMPUTED);
-        if (state->registers[index].kind == FACT_NUMBER && state->registers[index].stride && !state->registers[index].type)
+                                      ? results.facts[index]
+                                      : fact_unknown(REASON_COMPUTED);
+        if (state->registers[index].kind == FACT_NUMBER && state->registers[index].stride &&
+            !state->registers[index].type)
             state->registers[index].type = integer;
     }
     struct fact *sp = &state->registers[arch->sp];

@@ -1,7 +1,7 @@
 /* What one instruction accesses, and what it does to a state. */
 #pragma once
 
-#include "debuginfo/tracking/state.h"
+#include "debuginfo/tracking/evidence.h"
 
 /* Takes in the variables that DWARF puts in registers at this step. Past the first of a block, that
  * is only those that are new there. */
@@ -14,7 +14,12 @@ struct named_site {
     struct typed_access access;
 };
 
-/* Moves the state past the step. Once the states are at rest, give `sites`: a struct named_site is
- * appended for each memory operand, and webs are told what it shows. */
+/* What is kept of a run, once the states are at rest. */
+struct record {
+    UT_array *sites; /* a struct named_site for each memory operand */
+    struct evidence evidence;
+};
+
+/* Moves the state past the step. `record` may be NULL. */
 void transfer_run(const struct function *function, int step, struct state *state,
-                  UT_array *sites);
+                  struct record *record);

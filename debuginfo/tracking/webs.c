@@ -82,16 +82,9 @@ static void add_type(struct node *node, const struct type *type)
         return;
     if (!node->type || (is_void_pointer(node->type) && type->kind == TYPE_POINTER))
         node->type = type;
-    else if (!layout_same(node->type, type) && !(type_is_integer(type) && type_is_integer(node->type)))
+    else if (!layout_same(node->type, type) &&
+             !(type_is_integer(type) && type_is_integer(node->type)))
         node->is_disputed |= !is_void_pointer(type) || node->type->kind != TYPE_POINTER;
-}
-
-void webs_witness(struct webs *webs, int node, bool is_load, const struct type *type)
-{
-    if (node == NO_WEB)
-        return;
-    node_at(webs, node)->is_read |= is_load;
-    add_type(node_at(webs, node), type);
 }
 
 static struct node *root_of(const struct webs *webs, int index)
@@ -101,7 +94,15 @@ static struct node *root_of(const struct webs *webs, int index)
     return node_at(webs, index);
 }
 
-static void unite(const struct webs *webs, int first, int second)
+void webs_witness(struct webs *webs, int node, bool is_load, const struct type *type)
+{
+    if (node == NO_WEB)
+        return;
+    node_at(webs, node)->is_read |= is_load;
+    add_type(root_of(webs, node), type);
+}
+
+void webs_unite(struct webs *webs, int first, int second)
 {
     struct node *kept = root_of(webs, first), *other = root_of(webs, second);
 
@@ -122,7 +123,7 @@ void webs_close(struct webs *webs)
         const int meeting = ARRAY_DATA(int, read)[done];
 
         for (int at = node_at(webs, meeting)->inputs; at != NO_WEB; at = inputs[at].next) {
-            unite(webs, meeting, inputs[at].node);
+            webs_unite(webs, meeting, inputs[at].node);
             if (!TAKE_AS(node_at(webs, inputs[at].node)->is_read, true))
                 array_push(read, &inputs[at].node);
         }

@@ -22,6 +22,7 @@ bool webs_meet(struct webs *webs, const void *place, int *node, int new);
 void webs_open(struct webs *webs);
 /* `type` may be NULL. */
 void webs_witness(struct webs *webs, int node, bool is_load, const struct type *type);
+void webs_unite(struct webs *webs, int first, int second);
 void webs_close(struct webs *webs);
 
 /* NULL if nothing shows it, or if witnesses differ. */

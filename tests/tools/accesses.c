@@ -28,10 +28,12 @@ static void print_accesses(struct space *space, struct decoder *decoder, pid_t p
     arch_unpack_registers(arch, set, vector.iov_len, &registers);
     const uint64_t pc = registers.value[arch->pc];
     space_modules(space, &executable);
-    if (!space_module_at(space, pc, &loaded) || loaded.module != executable->module || !decoder_read(decoder, &code, pc, &insn, NULL))
+    if (!space_module_at(space, pc, &loaded) || loaded.module != executable->module ||
+        !decoder_read(decoder, &code, pc, &insn, NULL))
         return;
     for (size_t i = 0; i < insn.operand_count && !insn.repeats; i++)
-        if (insn_operand_address(arch, &insn, &insn.operands[i], &registers, REGISTERS_BEFORE, &address))
+        if (insn_operand_address(arch, &insn, &insn.operands[i], &registers, REGISTERS_BEFORE,
+                                 &address))
             printf("%" PRIx64 " %zx %" PRIx64 "\n", pc - loaded.bias, i, address - loaded.bias);
 }
 

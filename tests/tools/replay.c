@@ -1,7 +1,8 @@
 /* replay PROGRAM [LABEL REGISTER]...: reads QEMU's log of the registers before each instruction of
  * a static program, and checks the decoder against it: the next pc, the registers that change, the
  * value of each sum, and that a load gets what the last store to its address put there. Each
- * register's value follows its label in the log, or with - the value before. Prints "PC 0 ADDRESS" for each access, and on standard error how much it checked. */
+ * register's value follows its label in the log, or with - the value before. Prints "PC 0 ADDRESS"
+ * for each access, and on standard error how much it checked. */
 #include <ctype.h>
 #include <err.h>
 #include <fcntl.h>
@@ -191,8 +192,8 @@ int main(int argc, char **argv)
     read_state(argv + 2, indexes, &replay->before);
     for (; read_state(argv + 2, indexes, &replay->after); replay->before = replay->after)
         check_step(replay);
-    fprintf(stderr, "{\"steps\": %ld, \"sums\": %ld, \"loads\": %ld, \"sequences\": %ld}\n", replay->steps,
-           replay->sums, replay->loads, replay->sequences);
+    fprintf(stderr, "{\"steps\": %ld, \"sums\": %ld, \"loads\": %ld, \"sequences\": %ld}\n",
+            replay->steps, replay->sums, replay->loads, replay->sequences);
     decoder_free(replay->decoder);
     elf_end(elf);
     return 0;

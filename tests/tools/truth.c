@@ -1,7 +1,7 @@
-/* truth PROGRAM: reads lines of "PC OPERAND ADDRESS" in hex, at the file's own addresses, and judges
- * the name that type tracking gives each access against the variable that the address is really in.
- * Prints a line for each instruction that reached a variable: right, wrong or unnamed. An
- * instruction is wrong if it ever was. */
+/* truth PROGRAM: reads lines of "PC OPERAND ADDRESS" in hex, at the file's own addresses, and
+ * judges the name that type tracking gives each access against the variable that the address is
+ * really in. Prints a line for each instruction that reached a variable: right, wrong or unnamed.
+ * An instruction is wrong if it ever was. */
 #include <err.h>
 #include <inttypes.h>
 #include <string.h>
@@ -32,14 +32,16 @@ static char *innermost_member(const char *path)
     return length ? xasprintf(".%.*s", length, name) : NULL;
 }
 
-/* An object of the claimed type starts where the claim says. Or, since C programs extend structs and
- * the element of an array is not known, the innermost member that it names is the real one. */
-static bool is_true(const struct typed_access *claim, const char *field, const struct type *variable, uint64_t offset, const char *real)
+/* An object of the claimed type starts where the claim says. Or, since C programs extend structs
+ * and the element of an array is not known, the innermost member that it names is the real one. */
+static bool is_true(const struct typed_access *claim, const char *field,
+                    const struct type *variable, uint64_t offset, const char *real)
 {
     AUTO_FREE char *member = innermost_member(field);
     const struct type *element = claim->type;
 
-    if (!claim->is_indexed && offset >= claim->offset && layout_holds(variable, offset - claim->offset, claim->type))
+    if (!claim->is_indexed && offset >= claim->offset &&
+        layout_holds(variable, offset - claim->offset, claim->type))
         return true;
     while (element->kind == TYPE_ARRAY)
         element = element->target;
@@ -51,12 +53,14 @@ static bool is_true(const struct typed_access *claim, const char *field, const s
     return false;
 }
 
-static void judge(const struct program *program, struct verdict *verdict, size_t operand, uint64_t address)
+static void judge(const struct program *program, struct verdict *verdict, size_t operand,
+                  uint64_t address)
 {
     struct symbol symbol;
     Dwarf_Die die;
 
-    if (!symbols_at(program->space, address, &symbol) || symbol.is_function || !search_symbol(&symbol, 0, &die))
+    if (!symbols_at(program->space, address, &symbol) || symbol.is_function ||
+        !search_symbol(&symbol, 0, &die))
         return;
     const struct type *variable = type_of(catalog_of(program->module), &die);
     const struct typed_access claim = tracking_access(program->space, verdict->pc, operand);
@@ -64,18 +68,23 @@ static void judge(const struct program *program, struct verdict *verdict, size_t
     AUTO_TEXT(type);
     AUTO_TEXT(field);
     /* Programs keep anything in arrays of char, and past the end of a type. */
-    const bool is_storage = layout_holds(variable, address - symbol.address, type_char(space_arch(program->space)));
-    if (claim.reason == REASON_NO_DEBUG_INFO || !real || strchr(real, '+') || (is_storage && claim.size > 1 && claim.type && claim.type->kind != TYPE_STRUCT))
+    const bool is_storage =
+        layout_holds(variable, address - symbol.address, type_char(space_arch(program->space)));
+    if (claim.reason == REASON_NO_DEBUG_INFO || !real || strchr(real, '+') ||
+        (is_storage && claim.size > 1 && claim.type && claim.type->kind != TYPE_STRUCT))
         return;
     if (claim.type) {
         type_name(claim.type, &type);
         access_field(&claim, false, &field);
     }
-    const bool is_wrong = claim.type && !is_true(&claim, utstring_body(&field), variable, address - symbol.address, real);
+    const bool is_wrong = claim.type && !is_true(&claim, utstring_body(&field), variable,
+                                                 address - symbol.address, real);
     verdict->checks = is_wrong ? MAX_CHECKS : verdict->checks + 1;
     verdict->word = is_wrong ? "wrong" : claim.type ? "right" : "unnamed";
     free(verdict->detail);
-    verdict->detail = xasprintf("%s %s at %s", claim.type ? utstring_body(&type) : access_reason_text(claim.reason), utstring_body(&field), real);
+    verdict->detail = xasprintf(
+        "%s %s at %s", claim.type ? utstring_body(&type) : access_reason_text(claim.reason),
+        utstring_body(&field), real);
 }
 
 int main(int argc, char **argv)
