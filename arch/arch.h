@@ -14,6 +14,8 @@
 #include "base/bytes.h"
 
 struct decoder;
+struct emulation;
+struct machine_state;
 struct slot_range;
 
 enum chain_kind {
@@ -101,6 +103,21 @@ struct register_flag {
     uint32_t mask;
 };
 
+enum { CALL_ARGUMENTS = 6 };
+
+/* How a program makes a system call: syscall(2), "Architecture calling conventions". */
+struct call_convention {
+    uint8_t code[4], code_size;
+    int8_t number, arguments[CALL_ARGUMENTS];
+    /* Where a tracer finds the number once the call has been entered: this register or, if it is
+     * REGISTER_NONE, this register set. */
+    int8_t entered_number;
+    uint16_t number_set;
+    struct register_flag failure; /* if it has no mask, a failure is a negative result */
+    uint16_t lost_set;            /* registers that the kernel discards at any call; or 0 */
+    bool reads_stack;             /* entering the kernel does */
+};
+
 struct arch {
     const char *name;
     uint16_t elf_machine;
@@ -146,6 +163,11 @@ struct arch {
     bool (*next_pc)(const struct insn *insn, const struct registers *registers,
                     const struct memory *memory, uint64_t *next);
 
+    /* Finishes what insn_emulate has begun. May be NULL. */
+    bool (*emulate)(const struct arch *arch, const uint8_t *code, const struct insn *insn,
+                    const struct machine_state *state, struct emulation *result);
+
+    const struct call_convention *calls;
     /* The name of a system call, or NULL. Only a host that can run such programs knows them. */
     const char *(*syscall_name)(long number);
     /* For a thread that is on its way out of a failed system call: its number, with `*error` set

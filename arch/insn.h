@@ -42,6 +42,7 @@ struct memory_operand {
      * width; otherwise REGISTER_NONE. A pair shares `size` equally, the first at the lower address.
      */
     int8_t loaded[2], stored[2];
+    uint8_t stored_count; /* where there is a zero register: it counts, as REGISTER_NONE */
 };
 
 /* A register that becomes base + index * scale + displacement, from the values before the

@@ -1,6 +1,8 @@
 /* The names of system calls. arch.mk makes the tables. */
 #include "arch/syscalls.h"
 
+#include <string.h>
+
 struct syscall {
     long number;
     const char *name;
@@ -31,6 +33,14 @@ const char *native_syscall_name(const struct arch *arch, long number)
 const char *compat_syscall_name(const struct arch *host, long number)
 {
     return host == arch_host() ? find_name(compat, number) : NULL;
+}
+
+long syscall_number(const struct arch *arch, const char *name)
+{
+    for (const struct syscall *entry = arch == arch_host() ? native : compat; entry->name; entry++)
+        if (*entry->name == *name && !strcmp(entry->name, name))
+            return entry->number;
+    return -1;
 }
 
 long syscall_failure(int64_t number, int64_t result, int *error)

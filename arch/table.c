@@ -211,8 +211,10 @@ static void add_access(const struct table *table, struct parts *parts, uint32_t 
     /* What an atomic operation loads is the old value, whatever it does to memory. */
     if (operand->reads && (operand->writes || !(effect & ALTERS)))
         memcpy(operand->loaded, parts->written, sizeof(operand->loaded));
-    if (operand->writes && !(effect & ALTERS))
+    if (operand->writes && !(effect & ALTERS)) {
         memcpy(operand->stored, parts->read, sizeof(operand->stored));
+        operand->stored_count = parts->read_count;
+    }
     insn->load_reserved = (effect & RESERVED) && operand->reads;
     insn->store_conditional = (effect & RESERVED) && operand->writes;
 

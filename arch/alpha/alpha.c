@@ -104,6 +104,15 @@ static bool next_pc(const struct insn *insn, const struct registers *registers,
     return !tests_float && insn_next_pc(&arch_alpha, insn, registers, memory, is_taken, next);
 }
 
+static const struct call_convention calls = {
+    .code = {0x83, 0x00, 0x00, 0x00}, /* callsys */
+    .code_size = 4,
+    .number = ALPHA_R0,
+    .arguments = {16, 17, 18, 19, 20, 21},
+    .entered_number = ALPHA_R0,
+    .failure = {ALPHA_R19, 1},
+};
+
 static const char *syscall_name(long number)
 {
     return native_syscall_name(&arch_alpha, number);
@@ -140,5 +149,6 @@ const struct arch arch_alpha = {
     .format = format,
     .next_pc = next_pc,
     .signal_sp_offset = 296,
+    .calls = &calls,
     .syscall_name = syscall_name,
 };

@@ -122,6 +122,16 @@ static bool next_pc(const struct insn *insn, const struct registers *registers,
     return insn_next_pc(&arch_arm64, insn, registers, memory, is_taken, next);
 }
 
+static const struct call_convention calls = {
+    .code = {0x01, 0x00, 0x00, 0xd4}, /* svc #0 */
+    .code_size = 4,
+    .number = ARM64_X8,
+    .arguments = {0, 1, 2, 3, 4, 5},
+    .entered_number = REGISTER_NONE,
+    .number_set = NT_ARM_SYSTEM_CALL,
+    .lost_set = NT_ARM_SVE,
+};
+
 static const char *syscall_name(long number)
 {
     return native_syscall_name(&arch_arm64, number);
@@ -181,5 +191,6 @@ const struct arch arch_arm64 = {
     .format = format,
     .next_pc = next_pc,
     .signal_sp_offset = 416,
+    .calls = &calls,
     .syscall_name = syscall_name,
 };

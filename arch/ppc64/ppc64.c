@@ -167,6 +167,19 @@ static bool next_pc(const struct insn *insn, const struct registers *registers,
     return insn_next_pc(&arch_ppc64, insn, registers, memory, is_taken, next);
 }
 
+/* sc. The kernel itself tells a tracer the result of scv, which fails in another way. */
+#define CALLS(...)                                                                                 \
+    {                                                                                              \
+        .code = {__VA_ARGS__}, .code_size = 4, .number = PPC64_R0,                                 \
+        .arguments = {3, 4, 5, 6, 7, 8}, .entered_number = PPC64_R0, .failure = {                  \
+            PPC64_CR,                                                                              \
+            CR0_SO                                                                                 \
+        }                                                                                          \
+    }
+
+static const struct call_convention little_calls = CALLS(0x02, 0x00, 0x00, 0x44);
+static const struct call_convention big_calls = CALLS(0x44, 0x00, 0x00, 0x02);
+
 static const char *syscall_name(long number)
 {
     return native_syscall_name(&arch_ppc64le, number) ?: native_syscall_name(&arch_ppc64, number);
@@ -211,10 +224,11 @@ const struct arch arch_ppc64le = {
     .name = "ppc64le",
     .breakpoint = {0x08, 0x00, 0xe0, 0x7f}, /* trap */
     .length = little_length,
+    .calls = &little_calls,
 };
 
 const struct arch arch_ppc64 = {
     EITHER_ORDER,         .name = "ppc64",
     .big_endian = true,   .breakpoint = {0x7f, 0xe0, 0x00, 0x08},
-    .length = big_length,
+    .length = big_length, .calls = &big_calls,
 };

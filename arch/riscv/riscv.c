@@ -155,6 +155,15 @@ static const struct register_source sources[] = {
     {0},
 };
 
+static const struct call_convention calls = {
+    .code = {0x73, 0x00, 0x00, 0x00}, /* ecall */
+    .code_size = 4,
+    .number = RISCV_A7,
+    .arguments = {10, 11, 12, 13, 14, 15},
+    .entered_number = RISCV_A7,
+    .lost_set = VECTOR_SET,
+};
+
 const struct arch arch_riscv64 = {
     .name = "riscv64",
     .elf_machine = EM_RISCV,
@@ -189,5 +198,6 @@ const struct arch arch_riscv64 = {
     .format = format,
     .next_pc = next_pc,
     .signal_sp_offset = 176,
+    .calls = &calls,
     .syscall_name = syscall_name,
 };

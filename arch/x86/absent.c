@@ -20,6 +20,13 @@ bool x86_decode(UNUSED struct decoder *decoder, UNUSED const uint8_t *code, UNUS
     return false;
 }
 
+bool x86_emulate(UNUSED const struct arch *arch, UNUSED const uint8_t *code,
+                 UNUSED const struct insn *insn, UNUSED const struct machine_state *state,
+                 UNUSED struct emulation *result)
+{
+    return false;
+}
+
 void x86_format(UNUSED struct decoder *decoder, UNUSED const uint8_t *code,
                 UNUSED const struct insn *insn, char text[INSN_TEXT_MAX])
 {

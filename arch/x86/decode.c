@@ -57,8 +57,7 @@ bool x86_insn_read(const struct arch *arch, const uint8_t *code, size_t size, st
     return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&zydis, code, size, &x86->info, x86->operands));
 }
 
-/* The index of the general register that holds `name`, or REGISTER_NONE. */
-static int general(const struct x86_insn *x86, ZydisRegister name)
+int x86_general(const struct x86_insn *x86, ZydisRegister name)
 {
     static const int8_t wide[] = {X86_RAX, X86_RCX, X86_RDX, X86_RBX, X86_RSP, X86_RBP,
                                   X86_RSI, X86_RDI, X86_R8,  X86_R9,  X86_R10, X86_R11,
@@ -79,7 +78,7 @@ static int operand_register(const struct x86_insn *x86, size_t position)
 
     if (position >= x86->info.operand_count || operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
         return REGISTER_NONE;
-    return general(x86, operand->reg.value);
+    return x86_general(x86, operand->reg.value);
 }
 
 /* The other segments start at 0. */
@@ -173,7 +172,7 @@ static void add_memory(const struct x86_insn *x86, const ZydisDecodedOperand *so
                        struct insn *insn)
 {
     const ZydisDecodedOperandMem *memory = &source->mem;
-    const int base = general(x86, memory->base), index = general(x86, memory->index);
+    const int base = x86_general(x86, memory->base), index = x86_general(x86, memory->index);
     const bool on_stack = source->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN &&
                           (base == x86->arch->sp || base == x86->arch->fp);
 
@@ -366,8 +365,8 @@ static void describe_sum(const struct x86_insn *x86, struct insn *insn)
     case ZYDIS_MNEMONIC_LEA:
         if (x86->info.address_width == 16)
             return;
-        sum.base = general(x86, source->mem.base);
-        sum.index = general(x86, source->mem.index);
+        sum.base = x86_general(x86, source->mem.base);
+        sum.index = x86_general(x86, source->mem.index);
         sum.scale = source->mem.scale;
         sum.displacement = displacement(insn, &source->mem);
         sum.narrow |= x86->info.address_width < 8 * x86->arch->word_size;

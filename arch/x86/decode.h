@@ -3,7 +3,6 @@
 
 #include "arch/arch.h"
 
-
 /* A branch's `condition` is the last byte of its opcode, with these. */
 enum {
     X86_CONDITION_OPCODE = 0xff,
@@ -16,6 +15,8 @@ bool x86_decode(struct decoder *decoder, const uint8_t *code, size_t size, uint6
                 struct insn *insn);
 void x86_format(struct decoder *decoder, const uint8_t *code, const struct insn *insn,
                 char text[INSN_TEXT_MAX]);
+bool x86_emulate(const struct arch *arch, const uint8_t *code, const struct insn *insn,
+                 const struct machine_state *state, struct emulation *result);
 bool x86_64_next_pc(const struct insn *insn, const struct registers *registers,
                     const struct memory *memory, uint64_t *next);
 bool i386_next_pc(const struct insn *insn, const struct registers *registers,

@@ -40,6 +40,15 @@ static const struct linkage linkage = {
     .kernel_cpu = REGISTER_NONE,
 };
 
+static const struct call_convention calls = {
+    .code = {0xcd, 0x80}, /* int $0x80 */
+    .code_size = 2,
+    .number = I386_EAX,
+    .arguments = {I386_EBX, I386_ECX, I386_EDX, I386_ESI, I386_EDI, I386_EBP},
+    .entered_number = I386_ORIG_EAX,
+    .reads_stack = true, /* the vDSO's sysenter passes ebp there */
+};
+
 static const char *syscall_name(long number)
 {
     return compat_syscall_name(&arch_x86_64, number);
@@ -87,6 +96,8 @@ const struct arch arch_i386 = {
     .decode = x86_decode,
     .format = x86_format,
     .next_pc = i386_next_pc,
+    .emulate = x86_emulate,
+    .calls = &calls,
     .syscall_name = syscall_name,
     .failed_call = failed_call,
     .restart_call = restart_call,

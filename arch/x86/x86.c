@@ -63,6 +63,14 @@ static const struct signal_frame signal_frame = {
     .order = sigcontext,
 };
 
+static const struct call_convention calls = {
+    .code = {0x0f, 0x05}, /* syscall */
+    .code_size = 2,
+    .number = X86_RAX,
+    .arguments = {X86_RDI, X86_RSI, X86_RDX, X86_R10, X86_R8, X86_R9},
+    .entered_number = X86_ORIG_RAX,
+};
+
 static const char *syscall_name(long number)
 {
     return native_syscall_name(&arch_x86_64, number);
@@ -108,6 +116,8 @@ const struct arch arch_x86_64 = {
     .decode = x86_decode,
     .format = x86_format,
     .next_pc = x86_64_next_pc,
+    .emulate = x86_emulate,
+    .calls = &calls,
     .syscall_name = syscall_name,
     .failed_call = failed_call,
     .restart_call = restart_call,

@@ -12,3 +12,5 @@ struct x86_insn {
 };
 
 bool x86_insn_read(const struct arch *arch, const uint8_t *code, size_t size, struct x86_insn *x86);
+/* The index of the general register that holds `name`, or REGISTER_NONE. */
+int x86_general(const struct x86_insn *x86, ZydisRegister name);
