@@ -62,6 +62,14 @@ long proc_number(int dir, const char *name, const char *key, long missing)
     return field ? strtol(field, NULL, 10) : missing;
 }
 
+uint64_t proc_signals(int dir, pid_t tid, const char *key)
+{
+    AUTO_FREE char *name = xasprintf("task/%d/status", tid);
+    AUTO_FREE char *field = proc_field(dir, name, key);
+
+    return field ? strtoull(field, NULL, 16) : 0;
+}
+
 static int compare_pids(const void *a, const void *b)
 {
     return *(const pid_t *)a - *(const pid_t *)b;

@@ -26,6 +26,9 @@ char *proc_field(int dir, const char *name, const char *key);
 /* The first number of such a field, or `missing`. */
 long proc_number(int dir, const char *name, const char *key, long missing);
 
+/* A set of signals in a thread's status, such as "SigBlk": bit 0 is signal 1. */
+uint64_t proc_signals(int dir, pid_t tid, const char *key);
+
 /* The process's thread ids, ascending; empty once it has gone. */
 UT_array *proc_threads(int dir);
 

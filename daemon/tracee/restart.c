@@ -4,11 +4,6 @@
 #include "base/proc.h"
 #include "daemon/tracee/tracee.h"
 
-/* The kernel's ERESTARTSYS to ERESTART_RESTARTBLOCK. */
-enum { FIRST_RESTART_ERROR = 512, LAST_RESTART_ERROR = 516 };
-/* Of the instruction that makes a call, wherever the table has no `failed_call`. */
-enum { CALL_LENGTH = 4 };
-
 static long failed_call(struct thread *thread, int *error)
 {
     const struct arch *arch = thread->tracee->arch;
@@ -16,12 +11,18 @@ static long failed_call(struct thread *thread, int *error)
     return arch->failed_call ? arch->failed_call(thread_registers(thread), error) : -1;
 }
 
-bool thread_is_in_call(struct thread *thread)
+bool registers_await_restart(const struct arch *arch, const struct registers *registers)
 {
     int error;
 
-    return thread->in_call || (failed_call(thread, &error) >= 0 && error >= FIRST_RESTART_ERROR &&
-                               error <= LAST_RESTART_ERROR);
+    return arch->failed_call && arch->failed_call(registers, &error) >= 0 &&
+           is_restart_error(error);
+}
+
+bool thread_is_in_call(struct thread *thread)
+{
+    return thread->in_call ||
+           registers_await_restart(thread->tracee->arch, thread_registers(thread));
 }
 
 /* These have done nothing when they fail with EINTR: signal(7), "Interruption of system calls and
@@ -73,7 +74,7 @@ static void rewind_call(struct thread *thread, uint64_t pc)
 
     if (registers.value[arch->pc] != pc || registers.value[arch->result] != (uint64_t)-EINTR)
         return;
-    registers.value[arch->pc] -= CALL_LENGTH;
+    registers.value[arch->pc] -= arch->calls->code_size;
     registers.value[arch->result] = thread->blocked.first_argument;
     error_free(thread_set_registers(thread, &registers));
 }

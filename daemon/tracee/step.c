@@ -3,12 +3,6 @@
 
 #include "daemon/tracee/tracee.h"
 
-#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal) - 1))
-/* Blocking one of these would make the kernel drop the program's handler for it. */
-#define FAULT_SIGNALS                                                                              \
-    (SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) |         \
-     SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGSYS))
-
 bool thread_must_step_over(struct thread *thread)
 {
     return thread->steps_over && thread->steps_over == thread_pc(thread) &&
@@ -159,32 +153,67 @@ static enum step_result run_instruction(struct thread *thread, bool passes_break
     return step_by_hardware(thread);
 }
 
+/* A trap while SIGTRAP is blocked would unblock it, and take the program's handler away. A real
+ * fault that does the same to its own signal is meant to be fatal, and stays so. */
+static enum step_result run_masked(struct thread *thread, bool passes_breakpoint,
+                                   bool holds_signals)
+{
+    const uint64_t own = thread_signal_mask(thread);
+    const uint64_t mask = (holds_signals ? own | ~FAULT_SIGNALS : own) & ~SIGNAL_BIT(SIGTRAP);
+
+    if (mask == own)
+        return run_instruction(thread, passes_breakpoint);
+    thread_set_signal_mask(thread, mask);
+
+    const enum step_result result = run_instruction(thread, passes_breakpoint);
+    const bool has_faulted = thread->signal && thread->info.si_code > 0;
+    thread_set_signal_mask(thread,
+                           has_faulted ? own & ~(SIGNAL_BIT(thread->signal) & FAULT_SIGNALS) : own);
+    return result;
+}
+
 /* Signals are held back meanwhile: a handler would return to the breakpoint, and count twice. */
 static enum step_result pass_breakpoint(struct thread *thread)
 {
     struct tracee *tracee = thread->tracee;
     const uint64_t pc = thread->step.pc;
-    uint64_t own_mask = 0;
 
     tracee_freeze(tracee, FREEZE_CODE);
     if (thread->state != THREAD_STOPPED || thread->waiting)
         return STEP_NOTHING;
-    thread_ptrace(thread, PTRACE_GETSIGMASK, sizeof own_mask, (uintptr_t)&own_mask);
-    const uint64_t mask = own_mask | ~FAULT_SIGNALS;
-    thread_ptrace(thread, PTRACE_SETSIGMASK, sizeof mask, (uintptr_t)&mask);
     breakpoints_lift(tracee->breakpoints, pc, true);
 
-    const enum step_result result = run_instruction(thread, true);
+    const enum step_result result = run_masked(thread, true, true);
     breakpoints_lift(tracee->breakpoints, pc, false);
-    thread_ptrace(thread, PTRACE_SETSIGMASK, sizeof own_mask, (uintptr_t)&own_mask);
+    return result;
+}
+
+static enum step_method choose_method(const struct thread *thread, enum step_method method)
+{
+    if (method != STEP_AUTO)
+        return method;
+    return thread->tracee->arch->has_hardware_step ? STEP_HARDWARE : STEP_SOFTWARE;
+}
+
+void thread_describe_step(struct thread *thread, enum step_method method)
+{
+    describe(thread, thread_pc(thread), choose_method(thread, method));
+}
+
+enum step_result thread_step_undisturbed(struct thread *thread, enum step_method method)
+{
+    thread_describe_step(thread, method);
+
+    const enum step_result result =
+        thread_must_step_over(thread) ? pass_breakpoint(thread) : run_masked(thread, false, true);
+    if (result == STEP_DONE && !thread->step.partial)
+        thread->steps_over = 0;
     return result;
 }
 
 enum step_result thread_step(struct thread *thread, enum step_method method)
 {
-    if (method == STEP_AUTO)
-        method = thread->tracee->arch->has_hardware_step ? STEP_HARDWARE : STEP_SOFTWARE;
-    thread->step.method = method;
+    thread->step.method = method = choose_method(thread, method);
     if (thread->signal)
         return enter_handler(thread);
     if (thread_is_in_call(thread))
@@ -192,7 +221,7 @@ enum step_result thread_step(struct thread *thread, enum step_method method)
 
     describe(thread, thread_pc(thread), method);
     const enum step_result result =
-        thread_must_step_over(thread) ? pass_breakpoint(thread) : run_instruction(thread, false);
+        thread_must_step_over(thread) ? pass_breakpoint(thread) : run_masked(thread, false, false);
     if (result == STEP_IN_CALL || (result == STEP_DONE && !thread->step.partial))
         thread->steps_over = 0;
     return result;

@@ -13,6 +13,10 @@ enum step_result {
 /* Waits for the step. A breakpoint in `thread->steps_over` is passed, with other threads frozen.
  * A repeating instruction, or an atomic sequence, is one step. */
 enum step_result thread_step(struct thread *thread, enum step_method method);
+/* The same for an instruction that is no system call, with signals held back meanwhile. */
+enum step_result thread_step_undisturbed(struct thread *thread, enum step_method method);
+/* Fills in `thread->step` for the instruction at the pc, and does not run it. */
+void thread_describe_step(struct thread *thread, enum step_method method);
 
 /* Whether the thread stands at a breakpoint that only a step can take it past. */
 bool thread_must_step_over(struct thread *thread);

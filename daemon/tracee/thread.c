@@ -123,13 +123,33 @@ struct error *thread_set_registers(struct thread *thread, const struct registers
     return thread_write_set(thread, NT_PRSTATUS, set, size);
 }
 
+void thread_put_registers(struct thread *thread, const struct registers *registers)
+{
+    AUTO(error_free) struct error *error = thread_set_registers(thread, registers);
+
+    if (!error)
+        thread->registers = *registers;
+}
+
 void thread_set_pc(struct thread *thread, uint64_t pc)
 {
     struct registers registers = *thread_registers(thread);
 
     register_set(&registers, thread->tracee->arch->pc, pc);
-    error_free(thread_set_registers(thread, &registers));
-    thread->registers = registers;
+    thread_put_registers(thread, &registers);
+}
+
+uint64_t thread_signal_mask(const struct thread *thread)
+{
+    uint64_t mask = 0;
+
+    thread_ptrace(thread, PTRACE_GETSIGMASK, sizeof mask, (uintptr_t)&mask);
+    return mask;
+}
+
+void thread_set_signal_mask(const struct thread *thread, uint64_t mask)
+{
+    thread_ptrace(thread, PTRACE_SETSIGMASK, sizeof mask, (uintptr_t)&mask);
 }
 
 void thread_set_signal(struct thread *thread, int signal)
@@ -156,6 +176,7 @@ bool thread_has_our_signal(const struct thread *thread)
          range.off += got)
         for (const siginfo_t *info = queued; info < queued + got; info++)
             if (signal_is_our_stop(info) ||
+                (info->si_signo == SIGSEGV && info->si_code == SEGV_ACCERR) ||
                 (info->si_signo == SIGTRAP &&
                  (info->si_code == SI_KERNEL ||
                   (info->si_code >= TRAP_BRKPT && info->si_code <= TRAP_HWBKPT))))

@@ -9,6 +9,17 @@
 #include "base/memory.h"
 #include "proto/event.h"
 
+/* In a wait status. */
+enum { CALL_SIGNAL = SIGTRAP | 0x80, STATUS_EVENT_SHIFT = 8 };
+/* The kernel's ERESTARTSYS to ERESTART_RESTARTBLOCK. */
+enum { FIRST_RESTART_ERROR = 512, LAST_RESTART_ERROR = 516 };
+
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal) - 1))
+/* Blocking one of these would make the kernel drop the program's handler for it. */
+#define FAULT_SIGNALS                                                                              \
+    (SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) |         \
+     SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGSYS))
+
 enum thread_state {
     THREAD_RUNNING,
     THREAD_IN_CALL,   /* it will stop before it runs any code of the program */
@@ -67,11 +78,13 @@ struct thread {
     int call; /* the number of the system call that it was last seen to enter, or -1 */
 
     bool is_new, in_call, in_exec, in_job_stop, hardware_steps;
-    bool takes_signal;    /* in this kind of stop, resuming can deliver one */
-    bool interrupted;     /* we have asked it to stop */
-    bool was_interrupted; /* so its system call may be about to start again */
-    int injected;         /* a signal of ours that is on its way, and needs no report */
-    uint64_t steps_over;  /* the breakpoint that it has been seen at, or 0 */
+    bool takes_signal;     /* in this kind of stop, resuming can deliver one */
+    bool interrupted;      /* we have asked it to stop */
+    bool was_interrupted;  /* so its system call may be about to start again */
+    bool is_interrupt_due; /* it stopped for another reason first, and may yet stop for that */
+    bool is_borrowed;      /* for an injection, whose stops are not classified */
+    int injected;          /* a signal of ours that is on its way, and needs no report */
+    uint64_t steps_over;   /* the breakpoint that it has been seen at, or 0 */
     struct registers registers;
     struct {
         uint64_t pc, first_argument;
@@ -98,6 +111,8 @@ const struct registers *thread_registers_for_vectors(struct thread *thread);
 uint64_t thread_pc(struct thread *thread);
 MUST_USE struct error *thread_set_registers(struct thread *thread,
                                             const struct registers *registers);
+/* The same where it cannot fail but for a kill. */
+void thread_put_registers(struct thread *thread, const struct registers *registers);
 void thread_set_pc(struct thread *thread, uint64_t pc);
 
 /* Any register set, by its ELF note type. `*size` is the room, and then the set's size. */
@@ -106,13 +121,25 @@ MUST_USE struct error *thread_read_set(const struct thread *thread, unsigned typ
 MUST_USE struct error *thread_write_set(struct thread *thread, unsigned type, const void *bytes,
                                         size_t size);
 
+/* The signals that its own code has blocked, a SIGNAL_BIT each. */
+uint64_t thread_signal_mask(const struct thread *thread);
+void thread_set_signal_mask(const struct thread *thread, uint64_t mask);
+
 /* Replaces the signal that it gets when it goes on. */
 void thread_set_signal(struct thread *thread, int signal);
 /* Whether the signal is one that our slots and BPF program send to stop a thread. */
 bool signal_is_our_stop(const siginfo_t *info);
-/* Whether a trap or a stop of ours has been sent to it, and is yet to be reported. */
+/* Whether a trap, a stop or a page fault that may be ours has been sent to it, and is yet to be
+ * reported. */
 bool thread_has_our_signal(const struct thread *thread);
 
+static inline bool is_restart_error(int64_t error)
+{
+    return error >= FIRST_RESTART_ERROR && error <= LAST_RESTART_ERROR;
+}
+
+/* Whether the registers tell the kernel to restart a call. Not every architecture's do. */
+bool registers_await_restart(const struct arch *arch, const struct registers *registers);
 /* Whether going on continues or repeats a system call. */
 bool thread_is_in_call(struct thread *thread);
 /* Being stopped makes some blocking calls fail with EINTR. This has them start again. */

@@ -14,12 +14,6 @@
 
 #define SEIZE_LIMIT (10 * SECOND)
 
-enum {
-    OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
-              PTRACE_O_TRACEVFORK | PTRACE_O_TRACEVFORKDONE | PTRACE_O_TRACEEXEC |
-              PTRACE_O_TRACEEXIT,
-};
-
 const struct arch *arch_of_process(int dir)
 {
     AUTO_CLOSE int live = proc_open_live(dir), program = openat(live, "exe", O_RDONLY | O_CLOEXEC);
@@ -107,7 +101,7 @@ static struct error *refusal(const struct tracee *tracee, long tracer)
 
 static struct error *seize_thread(struct tracee *tracee, pid_t tid)
 {
-    if (ptrace(PTRACE_SEIZE, tid, 0, OPTIONS)) {
+    if (ptrace(PTRACE_SEIZE, tid, 0, TRACE_OPTIONS)) {
         AUTO_FREE char *status = xasprintf("task/%d/status", tid);
         const long tracer = proc_number(tracee->dir, status, "TracerPid", 0);
         const uint64_t state = proc_stat(tracee->dir, tid, STAT_STATE);
@@ -196,8 +190,7 @@ static void wait_until_frozen(struct thread *thread, enum freeze how)
         tracer_wait(thread->tracee->tracer);
 }
 
-/* The kernel takes an interrupt before a signal, so a trap may be queued behind this stop. */
-static void surface_our_signals(struct thread *thread)
+void thread_surface_our_signals(struct thread *thread)
 {
     while (thread->state == THREAD_STOPPED && thread->waiting && thread->stop.kind == STOP_PAUSED &&
            !thread->signal && !thread->in_call && !thread->in_job_stop &&
@@ -219,7 +212,7 @@ static void freeze_threads(struct tracee *tracee, enum freeze how)
     DL_FOREACH (tracee->threads, thread) {
         wait_until_frozen(thread, how);
         if (how == FREEZE_ALL)
-            surface_our_signals(thread);
+            thread_surface_our_signals(thread);
     }
 }
 

@@ -5,6 +5,12 @@
 #include "daemon/tracee/breakpoints.h"
 #include "daemon/tracee/tracer.h"
 
+enum {
+    TRACE_OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
+                    PTRACE_O_TRACEVFORK | PTRACE_O_TRACEVFORKDONE | PTRACE_O_TRACEEXEC |
+                    PTRACE_O_TRACEEXIT,
+};
+
 struct tracee {
     struct tracer *tracer;
     pid_t pid;
@@ -40,6 +46,9 @@ bool tracee_has_thread(const struct tracee *tracee, pid_t tid);
 
 /* The stops wait in the tracer's queue, and the threads until they are resumed. */
 void tracee_freeze(struct tracee *tracee, enum freeze how);
+/* The kernel takes an interrupt before a signal, so a trap may be queued behind the thread's stop.
+ * This makes it the stop. */
+void thread_surface_our_signals(struct thread *thread);
 
 /* Restores the code, and lets go of each thread that can be stopped. The others keep the tracee
  * `leaving`: pass their stops to tracee_let_go. */

@@ -11,7 +11,7 @@
 #include "base/proc.h"
 #include "daemon/tracee/tracee.h"
 
-enum { CALL_SIGNAL = SIGTRAP | 0x80, EVENT_SHIFT = 8, MESSAGE_CALL_ENTRY = 1 };
+enum { MESSAGE_CALL_ENTRY = 1 };
 
 struct tracer *tracer_new(void)
 {
@@ -256,13 +256,18 @@ static void classify_signal(struct thread *thread, int signal)
  * delivers the signal if we are killed. */
 static bool classify_stop(struct thread *thread, int status, bool peeked)
 {
-    const int event = status >> EVENT_SHIFT, signal = status & 0xff;
+    const int event = status >> STATUS_EVENT_SHIFT, signal = status & 0xff;
     const bool interrupted = TAKE_AS(thread->interrupted, false);
     const bool is_signal = !event && signal != CALL_SIGNAL;
 
     thread_set_state(thread, THREAD_STOPPED);
     thread->status = status;
+    /* It ends an injection that another thread's exec, or a kill, takes the thread away. */
+    thread->is_borrowed &= event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC;
+    if (thread->is_borrowed)
+        return true;
     thread->was_interrupted |= interrupted;
+    thread->is_interrupt_due = interrupted && event != PTRACE_EVENT_STOP;
     thread->takes_signal = thread->in_job_stop = false;
     if (is_signal)
         classify_signal(thread, signal);

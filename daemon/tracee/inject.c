@@ -1,0 +1,336 @@
+/* Making system calls in a stopped thread.
+ *
+ * Registers and the signal mask are simply put back. But the kernel keeps more for a stop, which
+ * ptrace cannot write: the call that was entered, the signal that was taken, what to do about an
+ * interrupted call. Each of those is made anew, by leading the thread into the same kind of stop.
+ */
+#include "daemon/tracee/inject.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "arch/syscalls.h"
+#include "base/proc.h"
+#include "daemon/tracee/tracee.h"
+
+enum { SEARCH_CHUNK = 16 << 10, LOST_SET_MAX = 264 << 10, BELOW_RED_ZONE = 512 };
+
+bool thread_takes_injection(const struct thread *thread)
+{
+    return thread->state == THREAD_STOPPED && (!thread->in_call || thread_is_entering_call(thread));
+}
+
+static bool set_options(const struct thread *thread, unsigned more)
+{
+    return !thread_ptrace(thread, PTRACE_SETOPTIONS, 0, TRACE_OPTIONS | more);
+}
+
+bool thread_may_suspend_seccomp(const struct thread *thread)
+{
+    return set_options(thread, PTRACE_O_SUSPEND_SECCOMP) && set_options(thread, 0);
+}
+
+struct search {
+    const struct tracee *tracee;
+    bool only_vdso;
+    uint64_t site;
+};
+
+static void search_mapping(const struct mapping *mapping, void *context)
+{
+    struct search *search = context;
+    const struct arch *arch = search->tracee->arch;
+    const struct memory memory = breakpoints_memory(search->tracee->breakpoints);
+    uint8_t code[SEARCH_CHUNK];
+
+    /* Code that no file holds may be rewritten at any time. */
+    if (!(mapping->protection & PROT_EXEC) ||
+        (search->only_vdso ? strcmp(mapping->path, "[vdso]") != 0 : !mapping->inode))
+        return;
+    for (uint64_t at = mapping->start; !search->site && at < mapping->end; at += sizeof code) {
+        const size_t size = memory.read(&memory, at, code, MIN(sizeof code, mapping->end - at));
+
+        for (size_t i = 0; !search->site && i + arch->calls->code_size <= size;
+             i += arch->breakpoint_size)
+            if (!memcmp(code + i, arch->calls->code, arch->calls->code_size) &&
+                !breakpoints_has(search->tracee->breakpoints, at + i))
+                search->site = at + i;
+    }
+}
+
+static bool find_site(struct injector *injector, const struct tracee *tracee)
+{
+    const struct call_convention *calls = tracee->arch->calls;
+    const struct memory memory = breakpoints_memory(tracee->breakpoints);
+    struct search search = {tracee, .only_vdso = true};
+    uint8_t code[sizeof calls->code];
+
+    if (injector->site && !breakpoints_has(tracee->breakpoints, injector->site) &&
+        memory_read(&memory, injector->site, code, calls->code_size) &&
+        !memcmp(code, calls->code, calls->code_size))
+        return true;
+    proc_mappings(tracee->dir, search_mapping, &search);
+    search.only_vdso = false;
+    if (!search.site)
+        proc_mappings(tracee->dir, search_mapping, &search);
+    injector->site = search.site;
+    return search.site;
+}
+
+/* To its next stop of any kind. */
+static bool run(struct injection *injection, int request)
+{
+    struct thread *thread = injection->thread;
+
+    if (injection->has_failed)
+        return false;
+    thread->is_borrowed = true;
+    thread_ptrace(thread, request, 0, 0);
+    thread_set_state(thread, THREAD_RUNNING);
+    while (thread->state == THREAD_RUNNING && thread->is_borrowed)
+        tracer_wait(thread->tracee->tracer);
+    injection->has_failed = !TAKE_AS(thread->is_borrowed, false) || thread->state != THREAD_STOPPED;
+    return !injection->has_failed;
+}
+
+static bool is_event_stop(const struct thread *thread)
+{
+    return thread->status >> STATUS_EVENT_SHIFT;
+}
+
+/* The signal that it has stopped with goes to it later. False for our own SIGSTOP. */
+static bool withhold_signal(struct injection *injection)
+{
+    const struct thread *thread = injection->thread;
+    siginfo_t info = {0};
+
+    if (is_event_stop(thread))
+        return true;
+    thread_ptrace(thread, PTRACE_GETSIGINFO, 0, (uintptr_t)&info);
+    if (info.si_signo == SIGSTOP && info.si_code == SI_TKILL &&
+        (info.si_pid == getpid() || !info.si_pid))
+        return false;
+    if (signal_is_our_stop(&info))
+        return true;
+    /* Our own code has faulted, and would again. */
+    if (info.si_code > 0 && (SIGNAL_BIT(info.si_signo) & FAULT_SIGNALS))
+        injection->has_failed = true;
+    else if (info.si_signo)
+        injection->withheld |= SIGNAL_BIT(info.si_signo);
+    return true;
+}
+
+static bool run_to_call(struct injection *injection)
+{
+    while (run(injection, PTRACE_SYSCALL) && injection->thread->status != CALL_SIGNAL)
+        withhold_signal(injection);
+    return !injection->has_failed;
+}
+
+/* It then stands where the kernel looks for signals, and has run no instruction. */
+static void run_to_pause(struct injection *injection)
+{
+    thread_ptrace(injection->thread, PTRACE_INTERRUPT, 0, 0);
+    run(injection, PTRACE_CONT);
+    injection->thread->in_job_stop = (injection->thread->status & 0xff) != SIGTRAP;
+}
+
+/* SIGSTOP gets through any mask. A SIGCONT cancels it, and makes an event stop. */
+static void run_to_signal(struct injection *injection)
+{
+    const struct thread *thread = injection->thread;
+
+    do
+        if (thread->status == CALL_SIGNAL || is_event_stop(thread))
+            tgkill(thread->tracee->pid, thread->tid, SIGSTOP);
+    while (run(injection, PTRACE_CONT) && withhold_signal(injection));
+}
+
+static bool enter(struct injection *injection, const struct system_call *call)
+{
+    struct thread *thread = injection->thread;
+    struct tracee *tracee = thread->tracee;
+    const uint64_t start = call->end - tracee->arch->calls->code_size;
+    const bool passes_breakpoint = breakpoints_has(tracee->breakpoints, start);
+    struct registers registers = injection->registers;
+
+    if (passes_breakpoint)
+        tracee_freeze(tracee, FREEZE_CODE);
+    if (injection->has_failed || thread->state != THREAD_STOPPED)
+        return !(injection->has_failed = true);
+    call_load(tracee->arch, call, &registers);
+    thread_put_registers(thread, &registers);
+    breakpoints_lift(tracee->breakpoints, start, true);
+    run_to_call(injection);
+    breakpoints_lift(tracee->breakpoints, start, false);
+    return !injection->has_failed;
+}
+
+/* Turns the call that was entered into one that does nothing. */
+static void cancel_call(struct injection *injection)
+{
+    struct thread *thread = injection->thread;
+    const struct arch *arch = thread->tracee->arch;
+    const int number = injection->call.is_foreign ? -1 : (int)syscall_number(arch, "gettid");
+    struct registers registers = injection->registers;
+
+    if (arch->calls->entered_number == REGISTER_NONE) {
+        error_free(thread_write_set(thread, arch->calls->number_set, &number, sizeof number));
+    } else {
+        registers.value[arch->calls->entered_number] = number;
+        thread_put_registers(thread, &registers);
+    }
+    run_to_call(injection);
+}
+
+static void save_lost_set(struct injection *injection)
+{
+    const unsigned type = injection->thread->tracee->arch->calls->lost_set;
+
+    if (!type || injection->was_entering)
+        return;
+    injection->lost_size = LOST_SET_MAX;
+    injection->lost_set = xreallocarray(NULL, 1, LOST_SET_MAX);
+
+    AUTO(error_free)
+    struct error *error =
+        thread_read_set(injection->thread, type, injection->lost_set, &injection->lost_size);
+    if (error)
+        free(TAKE(injection->lost_set));
+}
+
+static void note_interruption(struct injection *injection, const struct interruption *interruption)
+{
+    struct thread *thread = injection->thread;
+
+    injection->call_mask = injection->mask;
+    if (injection->was_entering || !interruption_applies(interruption, thread))
+        return;
+    injection->interruption = *interruption;
+    /* From there on, the registers hold all that a restart needs. */
+    if (thread_is_leaving_call(thread))
+        run_to_pause(injection);
+    injection->call_mask = proc_signals(thread->tracee->dir, thread->tid, "SigBlk");
+}
+
+void injection_begin(struct injection *injection, struct injector *injector, struct thread *thread,
+                     const struct interruption *interruption)
+{
+    *injection = (struct injection){.injector = injector,
+                                    .thread = thread,
+                                    .was_entering = thread_is_entering_call(thread),
+                                    .signal = thread->signal,
+                                    .mask = thread_signal_mask(thread)};
+    if (!thread_takes_injection(thread) || !find_site(injector, thread->tracee)) {
+        injection->thread = NULL;
+        injection->has_failed = true;
+        return;
+    }
+    note_interruption(injection, interruption);
+    injection->registers = *thread_registers(thread);
+    if (injection->signal)
+        thread_ptrace(thread, PTRACE_GETSIGINFO, 0, (uintptr_t)&injection->info);
+    save_lost_set(injection);
+    thread_set_signal_mask(thread, UINT64_MAX);
+    if (injector->suspends_seccomp)
+        set_options(thread, PTRACE_O_SUSPEND_SECCOMP);
+    if (injection->was_entering) {
+        thread_read_call(thread, &injection->call);
+        cancel_call(injection);
+    }
+}
+
+int64_t injection_call(struct injection *injection, const char *name,
+                       const uint64_t arguments[CALL_ARGUMENTS])
+{
+    if (injection->has_failed)
+        return -ESRCH;
+
+    const struct arch *arch = injection->thread->tracee->arch;
+    struct system_call call = {.number = syscall_number(arch, name),
+                               .end = injection->injector->site + arch->calls->code_size};
+    if (call.number < 0)
+        return -ENOSYS;
+    memcpy(call.arguments, arguments, sizeof call.arguments);
+    if (!enter(injection, &call) || !run_to_call(injection))
+        return -ESRCH;
+    return thread_call_result(injection->thread);
+}
+
+/* An interrupted sigsuspend leaves the kernel as any interrupted call does: about to restart it or
+ * to fail it, and with two masks, one for now and one for afterwards. True if it has set those. */
+static bool interrupt_anew(struct injection *injection)
+{
+    struct thread *thread = injection->thread;
+    const struct arch *arch = thread->tracee->arch;
+    const bool has_two_masks = injection->call_mask != injection->mask;
+    const uint64_t mask = has_two_masks ? injection->call_mask : UINT64_MAX;
+    const uint64_t place =
+        injection->injector->scratch ?: injection->registers.value[arch->sp] - BELOW_RED_ZONE;
+    const struct system_call call = {syscall_number(arch, "rt_sigsuspend"),
+                                     {place, sizeof mask},
+                                     .end = injection->interruption.end};
+
+    /* Where there is a `failed_call`, the registers alone decide on a restart. */
+    if (!injection->interruption.error || (arch->failed_call && !has_two_masks) ||
+        !breakpoints_write(thread->tracee->breakpoints, place, (const void *)&mask, sizeof mask) ||
+        !enter(injection, &call))
+        return false;
+    if (has_two_masks)
+        thread_set_signal_mask(thread, injection->mask);
+    thread_ptrace(thread, PTRACE_INTERRUPT, 0, 0);
+    if (!run_to_call(injection))
+        return false;
+
+    struct registers registers = *thread_registers(thread);
+    registers.value[arch->result] = injection->interruption.result;
+    thread_put_registers(thread, &registers);
+    return has_two_masks;
+}
+
+/* True if it has put the mask back. */
+static bool return_to_stop(struct injection *injection)
+{
+    struct thread *thread = injection->thread;
+    const bool has_masks = interrupt_anew(injection);
+
+    if (injection->signal) {
+        run_to_signal(injection);
+        thread_ptrace(thread, PTRACE_SETSIGINFO, 0, (uintptr_t)&injection->info);
+    } else if (!injection->is_hurried || injection->interruption.error || thread->in_job_stop ||
+               registers_await_restart(thread->tracee->arch, &injection->registers)) {
+        run_to_pause(injection);
+    }
+    if (injection->lost_set)
+        error_free(thread_write_set(thread, thread->tracee->arch->calls->lost_set,
+                                    injection->lost_set, injection->lost_size));
+    return has_masks;
+}
+
+void injection_end(struct injection *injection)
+{
+    struct thread *thread = injection->thread;
+    bool has_masks = false;
+
+    if (!thread)
+        return;
+    if (injection->was_entering)
+        enter(injection, &injection->call);
+    else
+        has_masks = return_to_stop(injection);
+    free(injection->lost_set);
+    if (thread->state != THREAD_STOPPED)
+        return;
+    if (!injection->was_entering)
+        thread_put_registers(thread, &injection->registers);
+    if (!has_masks)
+        thread_set_signal_mask(thread, injection->mask);
+    if (injection->injector->suspends_seccomp)
+        set_options(thread, 0);
+    for (int signal = 1; injection->withheld; signal++, injection->withheld >>= 1)
+        if (injection->withheld & 1)
+            tgkill(thread->tracee->pid, thread->tid, signal);
+    thread->takes_signal = injection->signal;
+    thread->interrupted = thread->is_interrupt_due = false;
+}
