@@ -10,9 +10,15 @@ static bool ends_in_text(const struct event *event, size_t fixed_size)
 
 static bool hit_is_valid(const struct hit_event *hit)
 {
-    if (hit->event.size < sizeof *hit || hit->size > VALUE_MAX)
+    if (hit->event.size < sizeof *hit)
         return false;
-    const uint64_t room = hit->event.size - sizeof *hit;
+
+    const bool is_wide = hit->flags & HIT_WIDE;
+    const uint64_t values = is_wide ? event_padded(sizeof(struct wide_values) + 2 * hit->size) : 0;
+    if (hit->size > (is_wide ? WIDE_VALUE_MAX : VALUE_MAX) ||
+        hit->event.size - sizeof *hit < values)
+        return false;
+    const uint64_t room = hit->event.size - sizeof *hit - values;
     return hit->stacks[0].size <= room && hit->stacks[1].size <= room - hit->stacks[0].size;
 }
 

@@ -9,6 +9,7 @@ enum {
     EVENT_FORMAT = 1, /* OpenEvents refuses a client that was built for another one */
     VALUE_WORDS = 8,
     VALUE_MAX = VALUE_WORDS * 8,
+    WIDE_VALUE_MAX = 64 << 10,
     CODE_BEFORE = 32,
     CODE_AFTER = 16,
     HIT_STACK_MAX = 128 << 10,
@@ -17,7 +18,14 @@ enum {
 };
 
 enum access { ACCESS_WRITE, ACCESS_READ, ACCESS_ANY, ACCESS_EXECUTE, ACCESS_COUNT };
-enum engine_kind { ENGINE_AUTO, ENGINE_BPF, ENGINE_PTRACE, ENGINE_STEP, ENGINE_COUNT };
+enum engine_kind {
+    ENGINE_AUTO,
+    ENGINE_BPF,
+    ENGINE_PTRACE,
+    ENGINE_PAGES,
+    ENGINE_STEP,
+    ENGINE_COUNT
+};
 
 enum hold { HOLD_PROCESS, HOLD_THREAD, HOLD_NONE };
 enum placement { PLACEMENT_ANY, PLACEMENT_HARDWARE, PLACEMENT_SOFTWARE };
@@ -54,6 +62,7 @@ enum hit_flag {
     HIT_EXACT = 1 << 8,            /* `pc` names the instruction, and these two its direction: */
     HIT_READ = 1 << 9,
     HIT_WRITE = 1 << 10,
+    HIT_WIDE = 1 << 11, /* a struct wide_values follows the stacks */
     /* Between BPF and the worker only. */
     HIT_THREADED = 1 << 16,  /* a later record may yet show that this one raced */
     HIT_CONTINUES = 1 << 17, /* the same copy by the kernel as the record before */
@@ -68,6 +77,7 @@ union value {
 /* Traps that made no record. Each record counts those since the watch's previous one. */
 struct tally {
     uint64_t filtered, merged, lost;
+    uint64_t neighbours; /* faults on unwatched bytes of a protected page: no accesses */
 };
 
 static inline void tally_add(struct tally *sum, const struct tally *more)
@@ -75,6 +85,7 @@ static inline void tally_add(struct tally *sum, const struct tally *more)
     sum->filtered += more->filtered;
     sum->merged += more->merged;
     sum->lost += more->lost;
+    sum->neighbours += more->neighbours;
 }
 
 struct stack_piece {
@@ -98,6 +109,35 @@ struct hit_event {
     struct stack_piece stacks[2];
     uint8_t stack_bytes[];
 };
+
+/* Of a watch of more than a word, in the pages engine. The hit's `address` and `size` name a part,
+ * whose old and new bytes are here, and which may be only the start of what was touched. */
+struct wide_values {
+    uint64_t touched_address, touched_size; /* what changed or, if nothing did, was accessed */
+    uint8_t bytes[];
+};
+
+static inline uint32_t event_padded(uint64_t size)
+{
+    return (size + 7) & ~UINT64_C(7);
+}
+
+static inline struct wide_values *hit_wide_values(const struct hit_event *hit)
+{
+    return (struct wide_values *)(hit->stack_bytes +
+                                  event_padded(hit->stacks[0].size + hit->stacks[1].size));
+}
+
+/* `size` bytes each. */
+static inline const uint8_t *hit_old(const struct hit_event *hit)
+{
+    return hit->flags & HIT_WIDE ? hit_wide_values(hit)->bytes : hit->old.bytes;
+}
+
+static inline const uint8_t *hit_new(const struct hit_event *hit)
+{
+    return hit->flags & HIT_WIDE ? hit_wide_values(hit)->bytes + hit->size : hit->new.bytes;
+}
 
 struct mapping_event {
     struct event event;
@@ -147,11 +187,6 @@ struct step_event {
     uint8_t code[CODE_AFTER];
     struct registers registers; /* afterwards */
 };
-
-static inline uint32_t event_padded(uint64_t size)
-{
-    return (size + 7) & ~UINT64_C(7);
-}
 
 /* Whether `event`, all `event->size` bytes of which are there, can be read as its type says. */
 bool event_is_valid(const struct event *event);

@@ -8,8 +8,8 @@ struct finding {
     bool may_write; /* only a change of the bytes would show it */
 };
 
-static bool operand_range(struct thread *thread, const struct memory_operand *operand,
-                          uint64_t *address, uint64_t *size)
+bool step_operand_range(struct thread *thread, const struct memory_operand *operand,
+                        uint64_t *address, uint64_t *size)
 {
     const struct arch *arch = thread->tracee->arch;
     const struct step *step = &thread->step;
@@ -31,7 +31,7 @@ static struct finding examine(const struct probe *probe, struct thread *thread)
         const struct memory_operand *operand = &insn->operands[i];
         uint64_t address, size;
 
-        if (!operand_range(thread, operand, &address, &size)) {
+        if (!step_operand_range(thread, operand, &address, &size)) {
             finding.may_write |= operand->writes;
             continue;
         }
@@ -48,8 +48,7 @@ static struct finding examine(const struct probe *probe, struct thread *thread)
     return finding;
 }
 
-/* The store of the atomic sequence that was stepped; of several, the one that it ended with. */
-static bool find_store(struct thread *thread, struct insn *store)
+bool step_find_store(struct thread *thread, struct insn *store)
 {
     const struct memory memory = breakpoints_memory(thread->tracee->breakpoints);
     struct insn insn = thread->step.insn;
@@ -73,7 +72,7 @@ bool probe_judge_step(struct probe *probe, struct thread *thread)
     struct trap trap = {.thread = thread, .pc = thread->step.pc};
     struct insn store;
 
-    if (finding.flags && thread->step.insn.load_reserved && find_store(thread, &store) &&
+    if (finding.flags && thread->step.insn.load_reserved && step_find_store(thread, &store) &&
         (store.address + store.length == thread_pc(thread) || probe_has_changed(probe))) {
         finding.flags |= HIT_WRITE;
         trap.pc = probe->access == ACCESS_READ ? trap.pc : store.address;

@@ -5,3 +5,9 @@
 
 /* Reports the access of the thread's last step to the probe's bytes. False if there was none. */
 bool probe_judge_step(struct probe *probe, struct thread *thread);
+
+/* The bytes of one operand of that step. False if the registers do not tell. */
+bool step_operand_range(struct thread *thread, const struct memory_operand *operand,
+                        uint64_t *address, uint64_t *size);
+/* The store of the atomic sequence that was stepped; of several, the one that it ended with. */
+bool step_find_store(struct thread *thread, struct insn *store);

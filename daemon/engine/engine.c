@@ -11,8 +11,12 @@
 static const struct engine *const engines[MECHANISM_COUNT] = {
     [BY_BPF] = &bpf_engine,       [BY_SLOTS] = &slot_engine,
     [BY_SDTRIG] = &sdtrig_engine, [BY_BREAKPOINTS] = &breakpoint_engine,
-    [BY_STEPPING] = &step_engine,
+    [BY_PAGES] = &pages_engine,   [BY_STEPPING] = &step_engine,
 };
+
+#define PAGES_AND_THEIR_COST                                                                       \
+    "--engine pages, which slows every system call of the process and every access to the same "   \
+    "pages, and crashes it if the daemon's worker is killed with SIGKILL"
 
 #define ENGINES_IN_USE(engine, target, method)                                                     \
     for (const struct engine *const *(engine) = engines; (engine) < engines + MECHANISM_COUNT;     \
@@ -37,16 +41,37 @@ static bool suits(enum mechanism mechanism, const struct probe *probe, enum engi
         return false;
     if (mechanism == BY_BREAKPOINTS)
         return is_code && probe->placement != PLACEMENT_HARDWARE;
+    if (mechanism == BY_PAGES)
+        return !is_code && (kind == ENGINE_PAGES || probe->may_use_pages);
     if (mechanism == BY_STEPPING)
         return kind == ENGINE_STEP || (!is_code && !slots_are_full);
     return !slots_are_full && probe->placement != PLACEMENT_SOFTWARE;
 }
 
-static struct error *explain_full_slots(const struct probe *probe)
+static uint64_t slots_needed(const struct probe *probe)
 {
-    const struct probe_state *state = probe->state;
+    const struct arch *arch = probe->target->arch;
     struct slot_range ranges[SLOTS_MAX];
-    const uint64_t needed = slots_cover(probe->target->arch, state->address, state->size, ranges);
+
+    return arch->slots.max_size
+               ? slots_cover(arch, probe->state->address, probe->state->size, ranges)
+               : 1;
+}
+
+bool engines_try_only_pages(const struct probe *probe, enum engine_kind kind)
+{
+    const uint64_t refused = probe->target->refused_slots;
+
+    if (!probe->state->size || kind != ENGINE_AUTO)
+        return probe->state->size && kind == ENGINE_PAGES;
+    return probe->may_use_pages &&
+           (probe->state->size > VALUE_MAX || (refused && slots_needed(probe) >= refused));
+}
+
+/* `pages` is that engine's refusal, if it was tried. */
+static struct error *explain_full_slots(const struct probe *probe, const struct error *pages)
+{
+    const uint64_t needed = slots_needed(probe);
     unsigned own = 0;
 
     for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
@@ -55,18 +80,26 @@ static struct error *explain_full_slots(const struct probe *probe)
     return error_new(
         ERROR_NO_SLOT,
         "it takes %" PRIu64 " hardware slot%s, and the CPU has too few left (your other "
-        "watches hold %u; a debugger or perf may hold more): watch fewer bytes, or use "
-        "--engine step, which is far slower",
-        needed, needed == 1 ? "" : "s", own);
+        "watches hold %u; a debugger or perf may hold more)%s%s",
+        needed, needed == 1 ? "" : "s", own, pages ? "; page protection is no way out: " : "",
+        pages ? pages->message : ": watch fewer bytes, or use " PAGES_AND_THEIR_COST);
 }
 
 struct error *engines_arm(struct probe *probe, enum engine_kind kind)
 {
     AUTO_TEXT(refusals);
     AUTO(error_free) struct error *last = NULL;
+    struct target *target = probe->target;
     bool slots_are_full = false;
 
-    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++) {
+    probe->state = &probe->own_state;
+    if (kind == ENGINE_AUTO && probe->state->size > VALUE_MAX && !probe->may_use_pages)
+        return error_new(ERROR_NO_SLOT,
+                         "its %" PRIu64 " bytes are too many for hardware slots: "
+                         "watch fewer, or use " PAGES_AND_THEIR_COST,
+                         probe->state->size);
+    for (enum mechanism mechanism = engines_try_only_pages(probe, kind) ? BY_PAGES : 0;
+         mechanism < MECHANISM_COUNT; mechanism++) {
         if (!suits(mechanism, probe, kind, slots_are_full))
             continue;
         probe->state = &probe->own_state;
@@ -76,10 +109,12 @@ struct error *engines_arm(struct probe *probe, enum engine_kind kind)
 
         struct error *error = engines[mechanism]->arm(probe);
         if (!error) {
-            DL_APPEND(probe->target->uses[mechanism].probes, probe);
+            DL_APPEND(target->uses[mechanism].probes, probe);
+            if (mechanism == BY_PAGES && last)
+                target->refused_slots = slots_needed(probe);
             return NULL;
         }
-        if (error->code == ERROR_GONE)
+        if (error->code == ERROR_GONE || (mechanism == BY_PAGES && !last))
             return error;
         slots_are_full |= error->code == ERROR_NO_SLOT;
         if (!last || strcmp(last->message, error->message))
@@ -89,14 +124,16 @@ struct error *engines_arm(struct probe *probe, enum engine_kind kind)
     }
     if (!last)
         return error_new(ERROR_INVALID, "the %s engine has no such placement", engine_names[kind]);
-    if (last->code == ERROR_NO_SLOT)
-        return explain_full_slots(probe);
+    if (slots_are_full)
+        return explain_full_slots(probe, probe->mechanism == BY_PAGES ? last : NULL);
     return error_new(last->code, "%s", utstring_body(&refusals));
 }
 
 void engines_disarm(struct probe *probe)
 {
     engines[probe->mechanism]->disarm(probe);
+    if (probe->slots)
+        probe->target->refused_slots = 0;
     DL_DELETE(probe->target->uses[probe->mechanism].probes, probe);
 }
 
@@ -116,6 +153,15 @@ void engines_on_step(struct target *target, struct thread *thread)
 {
     ENGINES_IN_USE (engine, target, on_step)
         (*engine)->on_step(target, thread);
+}
+
+bool engines_escort(struct target *target, struct thread *thread, const struct escort *how,
+                    enum step_result *result)
+{
+    ENGINES_IN_USE (engine, target, escort)
+        if ((*engine)->escort(target, thread, how, result))
+            return true;
+    return false;
 }
 
 unsigned engines_prepare(struct target *target, struct thread *thread)

@@ -2,11 +2,18 @@
 #pragma once
 
 #include "daemon/engine/probe.h"
+#include "daemon/tracee/step.h"
 
 /* How a thread has to go on. */
 enum need {
     NEED_CALLS = 1 << 0, /* with a stop on entering and leaving each system call */
     NEED_STEP = 1 << 1,
+};
+
+/* How the client wants a thread to go on. */
+struct escort {
+    bool is_stepped;
+    enum step_method method;
 };
 
 /* All but the first two may be NULL, and are called only while the engine has probes. */
@@ -20,19 +27,28 @@ struct engine {
 
     void (*on_stop)(struct target *target, struct thread *thread);
     void (*on_step)(struct target *target, struct thread *thread);
+    /* Takes a thread that is to go on through what it cannot do by itself, which may be a step.
+     * False if there is no such thing. */
+    bool (*escort)(struct target *target, struct thread *thread, const struct escort *how,
+                   enum step_result *result);
     /* Called before each time that the thread goes on. */
     unsigned (*prepare)(struct target *target, struct thread *thread);
 };
 
-extern const struct engine bpf_engine, slot_engine, sdtrig_engine, breakpoint_engine, step_engine;
+extern const struct engine bpf_engine, slot_engine, sdtrig_engine, breakpoint_engine, pages_engine,
+    step_engine;
 
 /* Tries the engines of that kind in order. The error holds each one's refusal. */
 MUST_USE struct error *engines_arm(struct probe *probe, enum engine_kind kind);
+/* Whether no slot would be tried. */
+bool engines_try_only_pages(const struct probe *probe, enum engine_kind kind);
 void engines_disarm(struct probe *probe);
 enum engine_kind engine_of(const struct probe *probe);
 
 void engines_flush(struct target *target);
 void engines_on_stop(struct target *target, struct thread *thread);
 void engines_on_step(struct target *target, struct thread *thread);
+bool engines_escort(struct target *target, struct thread *thread, const struct escort *how,
+                    enum step_result *result);
 unsigned engines_prepare(struct target *target, struct thread *thread);
 bool engines_need_tracing(const struct target *target);

@@ -54,6 +54,7 @@ ALWAYS_INLINE void tally_take(struct probe_state *probe, struct tally *tally)
     tally->filtered = take_count(&probe->tally.filtered);
     tally->merged = take_count(&probe->tally.merged);
     tally->lost = take_count(&probe->tally.lost);
+    tally->neighbours = 0;
 }
 
 ALWAYS_INLINE void tally_put_back(struct probe_state *probe, const struct tally *tally)

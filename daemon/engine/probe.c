@@ -12,7 +12,7 @@ bool probe_read(const struct probe *probe, union value *value)
 
     *value = (union value){0};
     return !probe->state->size ||
-           memory_read(&memory, probe->state->address, value, probe->state->size);
+           memory_read(&memory, probe->state->address, value, MIN(probe->state->size, VALUE_MAX));
 }
 
 void probe_remember(struct probe *probe)
@@ -35,7 +35,19 @@ bool probe_has_changed(const struct probe *probe)
     union value now;
 
     return probe_read(probe, &now) &&
-           memcmp(now.bytes, probe->state->old.bytes, probe->state->size);
+           memcmp(now.bytes, probe->state->old.bytes, MIN(probe->state->size, VALUE_MAX));
+}
+
+static void append_wide_values(struct hit_event *hit, const struct wide_trap *wide)
+{
+    struct wide_values *values = hit_wide_values(hit);
+
+    *values = (struct wide_values){wide->touched_address, wide->touched_size};
+    memcpy(values->bytes, wide->values, 2 * wide->size);
+    hit->flags |= HIT_WIDE;
+    hit->address = wide->address;
+    hit->size = wide->size;
+    hit->event.size += event_padded(sizeof *values + 2 * wide->size);
 }
 
 void probe_judge(struct probe *probe, const struct trap *trap)
@@ -50,7 +62,7 @@ void probe_judge(struct probe *probe, const struct trap *trap)
                               .tid = trap->thread->tid,
                               .syscall = trap->syscall,
                               .pc = trap->pc,
-                              .registers = *thread_registers(trap->thread)};
+                              .registers = *(trap->registers ?: thread_registers(trap->thread))};
     if (state->size) {
         const bool has_rivals = trap->may_race && target->tracee->threads->next;
 
@@ -62,7 +74,7 @@ void probe_judge(struct probe *probe, const struct trap *trap)
             hit->flags |= HIT_THREADED;
         judge_value(state, hit, trap->may_race ? hit->tid : 0, false);
     }
-    if (!judge_change(state, hit) ||
+    if (!(judge_change(state, hit) || (trap->wide && trap->wide->has_changed)) ||
         !judge_condition(hit, condition_run(&state->condition, hit, &memory))) {
         state->tally.filtered++;
         return;
@@ -71,6 +83,8 @@ void probe_judge(struct probe *probe, const struct trap *trap)
         hit->flags |= HIT_STOPS;
     tally_take(state, &hit->tally);
     capture_thread(target, hit, state->stack_limit);
+    if (trap->wide)
+        append_wide_values(hit, trap->wide);
     probe_deliver(probe, hit);
 }
 
@@ -82,8 +96,10 @@ void probe_deliver(struct probe *probe, struct hit_event *hit)
     hit->event.type = EVENT_HIT;
     hit->event.pid = target->pid;
     hit->event.watch = probe->state->watch;
-    hit->address = probe->state->address;
-    hit->size = probe->state->size;
+    if (!(hit->flags & HIT_WIDE)) {
+        hit->address = probe->state->address;
+        hit->size = probe->state->size;
+    }
     if (!hit->size)
         hit->flags = (hit->flags | HIT_EXACT) & ~(HIT_THREADED | HIT_UNCERTAIN);
     tally_add(&hit->tally, &probe->carry);
@@ -98,7 +114,9 @@ void probe_deliver(struct probe *probe, struct hit_event *hit)
         probe->carry = hit->tally;
         probe->carry.lost++;
     } else if (hit->flags & HIT_STOPS) {
-        host->listener->stop_at_hit(probe, hit->tid, hit->address);
+        host->listener->stop_at_hit(probe, hit->tid,
+                                    hit->flags & HIT_WIDE ? hit_wide_values(hit)->touched_address
+                                                          : hit->address);
     }
 }
 
@@ -121,6 +139,12 @@ void probe_report_losses(struct probe *probe)
     probe_take_tally(probe, &head.tally);
     __atomic_fetch_or(&probe->state->doubts, HIT_UNCERTAIN, __ATOMIC_SEQ_CST);
     target_emit_text(probe->target, &head.event, sizeof head, "");
+}
+
+void probe_give_up(struct probe *probe, const char *reason)
+{
+    probe->end_reason = reason;
+    probe->target->has_given_up = true;
 }
 
 void probe_notice(const struct probe *probe, const char *format, ...)

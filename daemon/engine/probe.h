@@ -10,15 +10,17 @@ struct probe {
     enum placement placement;
     pid_t tid; /* 0: every thread */
     bool stops_after_calls;
+    bool may_use_pages; /* with ENGINE_AUTO */
     /* What is wanted. An engine may point `state` at a copy while the probe is armed. */
     struct probe_state own_state, *state;
 
     enum mechanism mechanism;
-    void *data;         /* the engine's */
-    const char *how;    /* for the user, such as "uprobe" */
-    unsigned slots;     /* that it takes in each thread */
-    bool needs_tracing; /* while it is armed */
-    struct tally carry; /* for its next record */
+    void *data;             /* the engine's */
+    const char *how;        /* for the user, such as "uprobe" */
+    unsigned slots;         /* that it takes in each thread */
+    bool needs_tracing;     /* while it is armed */
+    const char *end_reason; /* why its engine has given it up */
+    struct tally carry;     /* for its next record */
     struct probe *prev, *next;
 };
 
@@ -39,6 +41,14 @@ void probes_accept_write(const struct target *target, uint64_t address, uint64_t
 /* Whether they differ from that value. */
 bool probe_has_changed(const struct probe *probe);
 
+/* What a trap did to a probe of any size. */
+struct wide_trap {
+    uint64_t touched_address, touched_size;
+    uint64_t address, size;
+    const uint8_t *values; /* of that part: old, then new */
+    bool has_changed;      /* where the mask does not reach */
+};
+
 /* A trap of a stopped thread. */
 struct trap {
     struct thread *thread;
@@ -48,6 +58,8 @@ struct trap {
     /* The access was not made under our eyes, so another thread's may have come before we look. */
     bool may_race;
     const union value *new; /* NULL if the bytes are still to be read */
+    const struct wide_trap *wide;
+    const struct registers *registers; /* NULL for the thread's own */
 };
 
 /* Reads the new value, applies the filters, and reports or counts the trap. */
@@ -59,4 +71,6 @@ void probe_deliver(struct probe *probe, struct hit_event *hit);
 void probe_take_tally(struct probe *probe, struct tally *tally);
 /* Sends it, if a trap was lost. */
 void probe_report_losses(struct probe *probe);
+/* Has the worker end its watch before any thread goes on. `reason` is not copied. */
+void probe_give_up(struct probe *probe, const char *reason);
 PRINTF_LIKE(2, 3) void probe_notice(const struct probe *probe, const char *format, ...);

@@ -2,6 +2,7 @@
 #include "daemon/engine/target.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/proc.h"
@@ -36,6 +37,14 @@ struct memory target_memory(const struct target *target)
 {
     return target->tracee ? breakpoints_memory(target->tracee->breakpoints)
                           : proc_memory(&target->mem);
+}
+
+struct error *target_unmapped(const struct target *target, uint64_t address)
+{
+    return error_new(ERROR_UNAVAILABLE,
+                     "nothing is mapped at %#" PRIx64 " in process %d: /proc/%d/maps lists what "
+                     "is, and a position-independent program has other addresses in each run",
+                     address, target->pid, target->pid);
 }
 
 struct error *target_ask_broker(const struct target *target, struct broker_request request,

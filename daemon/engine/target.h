@@ -32,7 +32,15 @@ struct engine_host {
 };
 
 /* The ways of catching an access, in the order in which they are tried. */
-enum mechanism { BY_BPF, BY_SLOTS, BY_SDTRIG, BY_BREAKPOINTS, BY_STEPPING, MECHANISM_COUNT };
+enum mechanism {
+    BY_BPF,
+    BY_SLOTS,
+    BY_SDTRIG,
+    BY_BREAKPOINTS,
+    BY_PAGES,
+    BY_STEPPING,
+    MECHANISM_COUNT
+};
 
 struct target {
     struct engine_host *host;
@@ -42,6 +50,8 @@ struct target {
     uint64_t first_sp;
     struct tracee *tracee; /* NULL while it is not traced */
     struct mappings *mappings;
+    bool has_given_up;      /* some probe has an `end_reason` */
+    uint64_t refused_slots; /* the fewest that could not be had since one was freed; or 0 */
     struct {
         struct probe *probes;
         void *data;
@@ -54,6 +64,9 @@ void target_reload(struct target *target);
 MUST_USE struct error *target_trace(struct target *target, enum freeze how);
 /* Without our breakpoints. */
 struct memory target_memory(const struct target *target);
+
+/* The error for a watch on an address where nothing is mapped. */
+MUST_USE struct error *target_unmapped(const struct target *target, uint64_t address);
 
 /* A request about this process. */
 MUST_USE struct error *target_ask_broker(const struct target *target, struct broker_request request,

@@ -57,14 +57,10 @@ static void give_up_stepping(struct process *process, struct thread *thread)
                         &(struct due_stop){.tid = thread->tid, .reason = STOPPED_BY_REQUEST});
 }
 
-static enum progress step(struct process *process, struct thread *thread)
+static enum progress finish_step(struct process *process, struct thread *thread,
+                                 enum step_result result)
 {
-    const struct order *order = order_find(process, thread->tid);
-    const bool is_ordered = order && order->steps;
-
-    if (is_ordered && order->record && queue_size(process->worker->queue) > RECORDED_STEPS_BACKLOG)
-        return PROGRESS_LATER;
-    switch (thread_step(thread, is_ordered ? order->method : STEP_AUTO)) {
+    switch (result) {
     case STEP_DONE:
         step_handle(process, thread);
         break;
@@ -81,9 +77,37 @@ static enum progress step(struct process *process, struct thread *thread)
     return PROGRESS_MADE;
 }
 
+static enum progress step(struct process *process, struct thread *thread)
+{
+    const struct order *order = order_find(process, thread->tid);
+    const bool is_ordered = order && order->steps;
+
+    if (is_ordered && order->record && queue_size(process->worker->queue) > RECORDED_STEPS_BACKLOG)
+        return PROGRESS_LATER;
+    return finish_step(process, thread,
+                       thread_step(thread, is_ordered ? order->method : STEP_AUTO));
+}
+
+static bool escort(struct process *process, struct thread *thread)
+{
+    const struct order *order = order_find(process, thread->tid);
+    const bool is_ordered = order && order->steps;
+    const struct escort how = {is_ordered, is_ordered ? order->method : STEP_AUTO};
+    enum step_result result;
+
+    return engines_escort(&process->target, thread, &how, &result) &&
+           finish_step(process, thread, result);
+}
+
 static bool may_go_on(const struct process *process, const struct thread *thread)
 {
     return !thread->waiting && order_allows(process, thread);
+}
+
+/* An engine that has made calls in a thread may have heard of its end. */
+static bool is_still_ready(const struct thread *thread)
+{
+    return thread->state == THREAD_STOPPED && !thread->waiting;
 }
 
 static bool is_in_job_stop(const struct thread *thread)
@@ -109,6 +133,10 @@ static enum progress advance(struct process *process)
     struct tracee *tracee = process->target.tracee;
     struct thread *stepper = NULL, *next;
 
+    if (process->target.has_given_up) {
+        watches_end_given_up(process);
+        return PROGRESS_MADE;
+    }
     if (!tracee || process->held)
         return PROGRESS_NONE;
     if (orders_announce_due(process))
@@ -121,12 +149,16 @@ static enum progress advance(struct process *process)
         return PROGRESS_MADE;
     }
     /* These go first, since each freezes the others. */
-    for (struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped)
-        if (may_go_on(process, thread) && !is_in_job_stop(thread) &&
-            thread_must_step_over(thread)) {
+    for (struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped) {
+        if (!may_go_on(process, thread) || is_in_job_stop(thread))
+            continue;
+        if (escort(process, thread))
+            return PROGRESS_MADE;
+        if (thread_must_step_over(thread)) {
             engines_prepare(&process->target, thread);
-            return step(process, thread);
+            return is_still_ready(thread) ? step(process, thread) : PROGRESS_MADE;
         }
+    }
     for (struct thread *thread = tracee->stopped; thread; thread = next) {
         const struct order *order = order_find(process, thread->tid);
 
@@ -134,13 +166,17 @@ static enum progress advance(struct process *process)
         if (!may_go_on(process, thread))
             continue;
         const unsigned needs = engines_prepare(&process->target, thread);
+        if (!is_still_ready(thread) || process->target.has_given_up)
+            return PROGRESS_MADE;
         if (is_in_job_stop(thread) || (!(needs & NEED_STEP) && !(order && order->steps)))
             thread_resume(thread, needs & NEED_CALLS);
         else if (!stepper)
             stepper = thread;
     }
     /* A step puts its thread last in the list, so they take turns. */
-    return stepper ? step(process, stepper) : PROGRESS_NONE;
+    if (!stepper)
+        return PROGRESS_NONE;
+    return is_still_ready(stepper) ? step(process, stepper) : PROGRESS_MADE;
 }
 
 static enum progress advance_all(struct worker *worker)

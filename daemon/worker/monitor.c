@@ -6,7 +6,8 @@
 static void add_tally(json_t *json, const struct tally *tally)
 {
     json_object_update_new(json,
-                           json_pack("{sIsIsI}", "filtered", (json_int_t)tally->filtered, "merged",
+                           json_pack("{sIsIsIsI}", "neighbours", (json_int_t)tally->neighbours,
+                                     "filtered", (json_int_t)tally->filtered, "merged",
                                      (json_int_t)tally->merged, "lost", (json_int_t)tally->lost));
 }
 
@@ -24,11 +25,16 @@ static json_t *hit_json(const struct arch *arch, const struct hit_event *hit)
     if (!is_hit)
         return json;
     add_tally(json, &hit->tally);
+    if (hit->flags & HIT_WIDE)
+        json_object_update_new(json, json_pack("{sosI}", "touchedAddress",
+                                               json_word(hit_wide_values(hit)->touched_address),
+                                               "touchedSize",
+                                               (json_int_t)hit_wide_values(hit)->touched_size));
     json_object_update_new(
         json,
         json_pack("{sosiso?so?sbso*}", "address", json_word(hit->address), "size", (int)hit->size,
-                  "old", hit->flags & HIT_NO_OLD ? NULL : json_bytes(hit->old.bytes, hit->size),
-                  "new", hit->flags & HIT_NO_NEW ? NULL : json_bytes(hit->new.bytes, hit->size),
+                  "old", hit->flags & HIT_NO_OLD ? NULL : json_bytes(hit_old(hit), hit->size),
+                  "new", hit->flags & HIT_NO_NEW ? NULL : json_bytes(hit_new(hit), hit->size),
                   "uncertain", hit->flags & HIT_UNCERTAIN, "syscall",
                   hit->flags & HIT_KERNEL ? json_integer(hit->syscall) : NULL));
     return json;

@@ -72,11 +72,7 @@ static struct error *check_memory(struct probe *probe)
         return error_new(ERROR_GONE, "process %d has ended", probe->target->pid);
     /* A debugger watches memory that is yet to be mapped, as it would with ptrace. */
     if (survey.mapped < survey.size && probe->placement != PLACEMENT_HARDWARE)
-        return error_new(ERROR_UNAVAILABLE,
-                         "nothing is mapped at %#" PRIx64
-                         " in process %d: /proc/%d/maps lists what "
-                         "is, and a position-independent program has other addresses in each run",
-                         survey.address + survey.mapped, probe->target->pid, probe->target->pid);
+        return target_unmapped(probe->target, survey.address + survey.mapped);
     if (!state->size && survey.mapped && !(survey.protection & PROT_EXEC))
         return error_new(ERROR_INVALID, "there is data at %#" PRIx64 ", not code: use a watch",
                          state->address);
@@ -84,16 +80,30 @@ static struct error *check_memory(struct probe *probe)
     return NULL;
 }
 
+static bool can_give_up_slot(const struct probe *probe)
+{
+    return probe && probe->target->tracee && probe->access == ACCESS_EXECUTE &&
+           probe->placement == PLACEMENT_ANY && probe->slots;
+}
+
+static bool has_room_to_make(const struct target *target)
+{
+    for (enum mechanism mechanism = 0; mechanism < BY_BREAKPOINTS; mechanism++)
+        PROBES_FOREACH (probe, target, mechanism)
+            if (can_give_up_slot(probe))
+                return true;
+    return false;
+}
+
 /* Moves one breakpoint from its slot into software. Frozen, no thread passes it in between. */
 static bool make_room(struct process *process)
 {
     struct watch *watch;
 
-    DL_FOREACH (process->target.tracee ? process->watches : NULL, watch) {
+    DL_FOREACH (process->watches, watch) {
         struct probe *probe = (struct probe *)watch_first_probe(watch);
 
-        if (!probe || probe->access != ACCESS_EXECUTE || probe->placement != PLACEMENT_ANY ||
-            !probe->slots)
+        if (!can_give_up_slot(probe))
             continue;
         tracee_freeze(process->target.tracee, FREEZE_CODE);
         engines_disarm(probe);
@@ -118,15 +128,20 @@ static bool make_room(struct process *process)
 static struct error *add_probe(struct watch *watch, pid_t tid, uint64_t base)
 {
     AUTO_FREE struct probe *probe = xmemdup(&watch->pattern, sizeof *probe);
-    struct error *error;
+    struct error *error = NULL;
 
     probe->tid = tid;
     probe->state = &probe->own_state;
     probe->state->address += base;
-    TRY(check_memory(probe));
-    while ((error = engines_arm(probe, watch->engine)) && error->code == ERROR_NO_SLOT &&
-           make_room(watch->process))
+    /* That engine keeps the mappings, and checks for itself. */
+    if (!engines_try_only_pages(probe, watch->engine))
+        TRY(check_memory(probe));
+    do {
         error_free(error);
+        probe->may_use_pages = watch->pattern.may_use_pages &&
+                               (probe->state->size > VALUE_MAX || !has_room_to_make(probe->target));
+        error = engines_arm(probe, watch->engine);
+    } while (error && error->code == ERROR_NO_SLOT && make_room(watch->process));
     if (error)
         return error;
     if (probe->state->flags & PROBE_SHARED)
@@ -236,6 +251,21 @@ void watches_end(struct process *process, const char *reason)
 {
     while (process->watches)
         watch_end(process->watches, reason);
+}
+
+void watches_end_given_up(struct process *process)
+{
+    struct watch *watch, *next;
+
+    process->target.has_given_up = false;
+    DL_FOREACH_SAFE (process->watches, watch, next) {
+        const char *reason = NULL;
+
+        ARRAY_FOREACH (struct probe *, probe, watch->probes)
+            reason = reason ?: (*probe)->end_reason;
+        if (reason)
+            watch_end(watch, reason);
+    }
 }
 
 void watches_add_thread(struct process *process, struct thread *thread)

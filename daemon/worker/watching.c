@@ -59,11 +59,11 @@ static struct error *parse_place(json_t *parameters, struct watch *watch)
     struct probe *probe = &watch->pattern;
     const char *address, *access = NULL, *engine = NULL, *placement = NULL;
     json_int_t size = 0, tid = 0;
-    int is_thread_local = false;
+    int is_thread_local = false, may_use_pages = false;
 
-    TRY(json_take(parameters, "{sss?Is?ss?ss?ss?Is?b}", "address", &address, "size", &size,
+    TRY(json_take(parameters, "{sss?Is?ss?ss?ss?Is?bs?b}", "address", &address, "size", &size,
                   "access", &access, "engine", &engine, "placement", &placement, "tid", &tid,
-                  "threadLocal", &is_thread_local));
+                  "threadLocal", &is_thread_local, "mayUsePages", &may_use_pages));
     TRY(json_parse_word(address, &probe->own_state.address));
     TRY(parse_choice(access_names, "access", access, &probe->access));
     TRY(parse_choice(engine_names, "engine", engine, &watch->engine));
@@ -80,6 +80,7 @@ static struct error *parse_place(json_t *parameters, struct watch *watch)
     probe->own_state.size = size;
     probe->own_state.flags |= size && probe->access != ACCESS_WRITE ? PROBE_READS : 0;
     probe->tid = (pid_t)tid;
+    probe->may_use_pages = may_use_pages;
     watch->is_thread_local = is_thread_local;
     return NULL;
 }

@@ -1,0 +1,200 @@
+/* Giving a system call copies of its buffers. */
+#include "daemon/engine/pages/bounce.h"
+
+/* O_DIRECT needs its buffers aligned to sectors. */
+enum { BOUNCE_MAX = 64 << 20, SECTOR = 4096, SECTOR_MIN = 512, ALIGNMENT = 16 };
+
+#define STAYS UINT64_MAX
+
+bool piece_is_guarded(const struct page_table *table, const struct piece *piece)
+{
+    PAGES_FOREACH(page, table, piece->address, piece->size)
+    if (piece->writes || page->read_watches)
+        return true;
+    return false;
+}
+
+static const struct piece *pieces_of(const struct ward *ward)
+{
+    return ARRAY_DATA(const struct piece, ward->footprint.pieces);
+}
+
+static size_t count_of(const struct ward *ward)
+{
+    return utarray_len(ward->footprint.pieces);
+}
+
+/* A copy would hide a bad pointer from the kernel, and the access from a slot. */
+static bool may_move(struct guard *guard, const struct piece *piece)
+{
+    return piece->size <= BOUNCE_MAX &&
+           table_allows(&guard->table, piece->address, piece->size,
+                        piece->writes ? PROT_READ | PROT_WRITE : PROT_READ) &&
+           !guard_has_slot_on(guard, piece->address, piece->size);
+}
+
+/* Returns the size that all the copies need, or 0. A piece that points to a copy is one too. */
+static uint64_t lay_out(struct guard *guard, const struct ward *ward, uint64_t *offsets)
+{
+    const struct piece *pieces = pieces_of(ward);
+    uint64_t end = 0;
+
+    for (size_t i = 0; i < count_of(ward); i++)
+        offsets[i] = piece_is_guarded(&guard->table, &pieces[i]) ? 0 : STAYS;
+    for (size_t i = count_of(ward); i-- > 0;) {
+        if (offsets[i] == STAYS)
+            continue;
+        if (!may_move(guard, &pieces[i]))
+            return 0;
+        if (pieces[i].parent != PIECE_OF_ARGUMENT)
+            offsets[pieces[i].parent] = 0;
+        offsets[i] =
+            end + (pieces[i].address - end) % (pieces[i].size >= SECTOR_MIN ? SECTOR : ALIGNMENT);
+        end = offsets[i] + pieces[i].size;
+    }
+    return end <= BOUNCE_MAX ? end : 0;
+}
+
+static bool fill(const struct guard *guard, const struct ward *ward, uint64_t size,
+                 struct system_call *call)
+{
+    const struct arch *arch = guard->target->arch;
+    const struct memory memory = target_memory(guard->target);
+    const struct bounce *bounce = &ward->bounce;
+
+    for (size_t i = 0; i < count_of(ward); i++) {
+        const struct piece *piece = &pieces_of(ward)[i];
+        const uint64_t copy = bounce->address + bounce->offsets[i];
+
+        if (bounce->offsets[i] == STAYS)
+            continue;
+        if (!memory_read(&memory, piece->address, bounce->sent + bounce->offsets[i], piece->size))
+            return false;
+        if (piece->parent == PIECE_OF_ARGUMENT)
+            call->arguments[piece->place] = copy;
+        else
+            bytes_store(bounce->sent + bounce->offsets[piece->parent] + piece->place,
+                        arch->word_size, arch->big_endian, copy);
+    }
+    return breakpoints_write(guard->target->tracee->breakpoints, bounce->address, bounce->sent,
+                             size);
+}
+
+/* Where the first argument shares the result's register, the kernel has taken its own copy. */
+static bool hides_first_argument(const struct arch *arch)
+{
+    return arch->calls->arguments[0] == arch->result;
+}
+
+static void put_arguments(struct thread *thread, const struct system_call *call)
+{
+    const struct arch *arch = thread->tracee->arch;
+    struct registers registers = *thread_registers(thread);
+
+    for (size_t i = hides_first_argument(arch); i < CALL_ARGUMENTS; i++)
+        if (arch->calls->arguments[i] != arch->calls->failure.index || thread->in_call ||
+            !arch->calls->failure.mask)
+            registers.value[arch->calls->arguments[i]] = call->arguments[i];
+    thread_put_registers(thread, &registers);
+}
+
+void call_redirect(struct guard *guard, struct ward *ward, const struct system_call *call)
+{
+    struct system_call entered;
+
+    thread_read_call(ward->thread, &entered);
+    if (!hides_first_argument(guard->target->arch) || entered.arguments[0] == call->arguments[0]) {
+        put_arguments(ward->thread, call);
+        return;
+    }
+
+    AUTO(injection_end) struct injection injection;
+    guard_inject(guard, ward, &injection);
+    injection.call = *call;
+}
+
+bool bounce_begin(struct guard *guard, struct ward *ward)
+{
+    struct bounce *bounce = &ward->bounce;
+    struct system_call call = ward->call;
+
+    bounce->offsets = xcalloc(count_of(ward), sizeof *bounce->offsets);
+    const uint64_t size = lay_out(guard, ward, bounce->offsets);
+    bounce->address = size ? scratch_take(guard, ward, size) : 0;
+    bounce->sent = bounce->address ? xcalloc(1, size) : NULL;
+    if (!bounce->address || !fill(guard, ward, size, &call)) {
+        bounce_drop(guard, ward);
+        return false;
+    }
+    call_redirect(guard, ward, &call);
+    return true;
+}
+
+/* The kernel lets a tracer write to a closed page, unless that is shared. */
+static void write_home(struct guard *guard, struct ward *ward, uint64_t address,
+                       const uint8_t *bytes, size_t size)
+{
+    const struct breakpoints *memory = guard->target->tracee->breakpoints;
+    struct page_hold looking = TAKE_AS(ward->hold, ((struct page_hold){.opens = true}));
+
+    if (!breakpoints_write(memory, address, bytes, size)) {
+        table_hold_range(&guard->table, &ward->hold, address, size);
+        if (guard_open(guard, ward))
+            breakpoints_write(memory, address, bytes, size);
+        table_release(&guard->table, &ward->hold);
+    }
+    ward->hold = looking;
+}
+
+static void copy_piece_back(struct guard *guard, struct ward *ward, uint64_t offset,
+                            const struct touch *touch)
+{
+    const struct memory memory = target_memory(guard->target);
+    uint8_t *sent = ward->bounce.sent + offset;
+    AUTO_FREE uint8_t *now = xreallocarray(NULL, 1, touch->size);
+
+    if (!memory_read(&memory, ward->bounce.address + offset, now, touch->size))
+        return;
+    table_hold_range(&guard->table, &ward->hold, touch->address, touch->size);
+    /* The bytes that the kernel left alone may since have been written by another thread. */
+    for (size_t first = 0, end; first < touch->size; first = end + 1) {
+        for (end = first; end < touch->size && (!touch->may_write || now[end] != sent[end]);)
+            end++;
+        if (end > first)
+            write_home(guard, ward, touch->address + first, now + first, end - first);
+    }
+    memcpy(sent, now, touch->size);
+}
+
+void bounce_copy_back(struct guard *guard, struct ward *ward, const struct touch *touched)
+{
+    ward->hold.opens = false;
+    for (size_t i = 0; i < count_of(ward); i++)
+        if (ward->bounce.offsets[i] != STAYS && pieces_of(ward)[i].writes && touched[i].size)
+            copy_piece_back(guard, ward, ward->bounce.offsets[i], &touched[i]);
+}
+
+void bounce_restore_arguments(const struct ward *ward)
+{
+    put_arguments(ward->thread, &ward->call);
+}
+
+void bounce_drop(const struct guard *guard, struct ward *ward)
+{
+    if (ward->bounce.address)
+        scratch_return(guard, ward->bounce.address);
+    free(ward->bounce.offsets);
+    free(ward->bounce.sent);
+    ward->bounce = (struct bounce){0};
+}
+
+bool bounce_unwrap_restart(const struct ward *ward, struct system_call *call)
+{
+    for (size_t i = 0; ward->bounce.address && i < count_of(ward); i++)
+        if (ward->bounce.offsets[i] != STAYS && call->number == ward->call.number &&
+            call->arguments[0] == ward->bounce.address + ward->bounce.offsets[i]) {
+            call->arguments[0] = ward->call.arguments[0];
+            return true;
+        }
+    return false;
+}

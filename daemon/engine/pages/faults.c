@@ -1,0 +1,293 @@
+/* Faults on closed pages. A simple access is worked out and made by us. Any other is single-stepped
+ * with its pages open and the other threads frozen. */
+#include "daemon/engine/pages/faults.h"
+
+#include <inttypes.h>
+
+#include "arch/emulate.h"
+#include "daemon/engine/accesses.h"
+#include "daemon/engine/pages/hazards.h"
+
+enum { ATOMIC_STEPS_MAX = 1000, NEIGHBOURS_TO_TELL = 1000, NEIGHBOURS_PER_ACCESS = 10 };
+
+static struct page *faulting_page(const struct guard *guard, const struct thread *thread)
+{
+    if (thread->state != THREAD_STOPPED || thread->signal != SIGSEGV ||
+        thread->stop.kind != STOP_SIGNAL || thread->info.si_code != SEGV_ACCERR)
+        return NULL;
+    return table_find(&guard->table,
+                      arch_plain_address(guard->target->arch, (uintptr_t)thread->info.si_addr));
+}
+
+/* A fault whose signal is blocked or ignored unblocks it, and takes the program's handler away. */
+static void undo_forcing(struct guard *guard, struct ward *ward)
+{
+    const struct arch *arch = guard->target->arch;
+    const uint64_t handler = bytes_load(guard->fault_action, arch->word_size, arch->big_endian);
+    const uint64_t place = guard->injector.scratch;
+
+    if (ward->blocks_faults)
+        thread_set_signal_mask(ward->thread,
+                               thread_signal_mask(ward->thread) | SIGNAL_BIT(SIGSEGV));
+    if (handler == (uintptr_t)SIG_DFL || (handler != (uintptr_t)SIG_IGN && !ward->blocks_faults))
+        return;
+
+    AUTO(injection_end) struct injection injection;
+    guard_inject(guard, ward, &injection);
+    if (breakpoints_write(guard->target->tracee->breakpoints, place, guard->fault_action,
+                          sizeof guard->fault_action))
+        INJECT(&injection, "rt_sigaction", SIGSEGV, place, 0, sizeof(uint64_t));
+}
+
+void fault_claim(struct guard *guard, struct ward *ward)
+{
+    struct thread *thread = ward->thread;
+
+    if (ward->fault_is_real || !faulting_page(guard, thread))
+        return;
+    thread->signal = 0;
+    thread->stop.kind = STOP_PAUSED;
+    thread->was_interrupted = false;
+    ward->interruption.error = 0;
+    ward->has_faulted = true;
+    ward->fault_pc = thread_pc(thread);
+    ward->fault_address = arch_plain_address(guard->target->arch, (uintptr_t)thread->info.si_addr);
+    undo_forcing(guard, ward);
+}
+
+bool fault_is_due(struct ward *ward)
+{
+    ward->has_faulted = ward->has_faulted && ward->fault_pc == thread_pc(ward->thread);
+    return ward->has_faulted || ward->atomic_steps;
+}
+
+static bool read_set(const void *thread, unsigned type, void *bytes, size_t size)
+{
+    size_t got = size;
+    AUTO(error_free) struct error *error = thread_read_set(thread, type, bytes, &got);
+
+    return !error && got == size;
+}
+
+/* Only then does every rival access wait for us, so that ours is as good as atomic. */
+static bool is_wholly_closed(const struct guard *guard, const struct emulation *access)
+{
+    const unsigned needed = (access->reads ? PROT_READ : 0) | (access->writes ? PROT_WRITE : 0);
+    const struct page *ends[] = {table_find(&guard->table, access->address),
+                                 table_find(&guard->table, access->address + access->size - 1)};
+
+    for (size_t i = 0; i < COUNT_OF(ends); i++)
+        if (!ends[i] || ends[i]->is_shared || ends[i]->openers || (needed & ~ends[i]->own) ||
+            !page_denies(ends[i]))
+            return false;
+    return true;
+}
+
+/* The kernel copies by any means that it likes, so a running thread might read half a value. */
+static bool store(struct guard *guard, struct ward *ward, const struct emulation *access)
+{
+    struct tracee *tracee = ward->thread->tracee;
+    const struct memory memory = target_memory(guard->target);
+    uint8_t old[EMULATED_MAX];
+    size_t changed = 0;
+
+    if (guard_has_other_threads(guard) && memory_read(&memory, access->address, old, access->size))
+        for (size_t i = 0; i < access->size; i++)
+            changed += old[i] != access->bytes[i];
+    if (changed > 1)
+        tracee_freeze(tracee, FREEZE_CODE);
+    return ward->thread->state == THREAD_STOPPED &&
+           breakpoints_write(tracee->breakpoints, access->address, access->bytes, access->size);
+}
+
+static bool emulate(struct guard *guard, struct ward *ward)
+{
+    struct thread *thread = ward->thread;
+    const struct step *step = &thread->step;
+    const struct memory memory = target_memory(guard->target);
+    const struct machine_state state = {&step->before, &memory, read_set, thread};
+    struct emulation access;
+
+    if (!step->decoded ||
+        !insn_emulate(guard->target->arch, step->code, &step->insn, &state, &access) ||
+        !is_wholly_closed(guard, &access) || guard_has_slot_on(guard, access.address, access.size))
+        return false;
+    ward->hold.opens = false;
+    if (access.writes && is_watched(&guard->table, access.address, access.size))
+        table_hold_range(&guard->table, &ward->hold, access.address, access.size);
+    if (access.writes && !store(guard, ward, &access)) {
+        table_release(&guard->table, &ward->hold);
+        return false;
+    }
+    thread_put_registers(thread, &access.registers);
+    thread->steps_over = 0;
+    return true;
+}
+
+static void hold_operands(struct guard *guard, struct ward *ward)
+{
+    const struct step *step = &ward->thread->step;
+    uint64_t address;
+
+    for (size_t i = 0; step->decoded && i < step->insn.operand_count; i++) {
+        const struct memory_operand *operand = &step->insn.operands[i];
+
+        if (insn_operand_address(guard->target->arch, &step->insn, operand, &step->before,
+                                 REGISTERS_BEFORE, &address))
+            table_hold_range(&guard->table, &ward->hold, address,
+                             insn_operand_size(operand, &step->before));
+    }
+}
+
+/* An instruction may run on into further closed pages, and is still one step. */
+static enum step_result step_with_pages_open(struct guard *guard, struct ward *ward,
+                                             enum step_method method)
+{
+    struct thread *thread = ward->thread;
+    const struct step first = thread->step;
+    enum step_result result = STEP_NOTHING;
+
+    ward->hold.opens = true;
+    hold_operands(guard, ward);
+    for (uint64_t reach = 1; guard_open(guard, ward) && !thread->waiting; reach *= 2) {
+        const enum step_result last = thread_step_undisturbed(thread, method);
+        const struct page *page = faulting_page(guard, thread);
+
+        result = last == STEP_NOTHING && result == STEP_DONE ? result : last;
+        /* Open, it has the program's own protection. */
+        ward->fault_is_real = page && page->openers;
+        if (!page || ward->fault_is_real)
+            break;
+        fault_claim(guard, ward);
+        if (thread->state != THREAD_STOPPED)
+            return STEP_NOTHING;
+        tracer_dismiss(thread);
+        ward->has_faulted = false;
+        table_hold_range(&guard->table, &ward->hold, page->address,
+                         first.insn.repeats ? reach * guard->table.page_size : 1);
+    }
+    if (result == STEP_DONE && thread->state == THREAD_STOPPED) {
+        const bool is_partial =
+            first.insn.repeats ? thread_pc(thread) == first.pc : thread->step.partial;
+        const enum step_method used = thread->step.method;
+
+        thread->step = first;
+        thread->step.method = used;
+        thread->step.partial = is_partial;
+        return STEP_DONE;
+    }
+    return result == STEP_DONE ? STEP_NOTHING : result;
+}
+
+/* The fault has cost a conditional store its reservation, and would again. So the thread is stepped
+ * on until it has run the whole sequence, which is one step. */
+static void follow_atomic_sequence(struct ward *ward, enum step_result result)
+{
+    const struct step *step = &ward->thread->step;
+
+    if (result != STEP_DONE || (step->decoded && step->insn.load_reserved))
+        ward->atomic_steps = 0;
+    else if (ward->atomic_steps)
+        ward->atomic_steps--;
+    else if (step->decoded && step->insn.store_conditional)
+        ward->atomic_steps = ATOMIC_STEPS_MAX;
+}
+
+enum step_result fault_escort(struct guard *guard, struct ward *ward, enum step_method method)
+{
+    struct thread *thread = ward->thread;
+    const struct page *page =
+        TAKE_AS(ward->has_faulted, false) ? table_find(&guard->table, ward->fault_address) : NULL;
+    enum step_result result = STEP_DONE;
+
+    if (page && is_in_restartable_sequence(thread)) {
+        page_give_up(page,
+                     "its page is written in a restartable sequence, which no fault lets end");
+        return STEP_NOTHING;
+    }
+    thread_describe_step(thread, method);
+    if (thread->step.decoded && thread->step.insn.flow == FLOW_SYSCALL) {
+        ward->atomic_steps = 0;
+        return STEP_NOTHING;
+    }
+    if (!emulate(guard, ward)) {
+        ward->hold.opens = true;
+        if (page)
+            table_hold_range(&guard->table, &ward->hold, page->address, 1);
+        result = step_with_pages_open(guard, ward, method);
+    }
+    follow_atomic_sequence(ward, result);
+    ward->is_escorted = page && result == STEP_DONE && !ward->atomic_steps;
+    if (result != STEP_DONE)
+        table_release(&guard->table, &ward->hold);
+    return result;
+}
+
+static struct touch touch_of(struct thread *thread, const struct memory_operand *operand)
+{
+    struct touch touch = {0};
+
+    if (!step_operand_range(thread, operand, &touch.address, &touch.size))
+        return (struct touch){.size = operand->writes ? UINT64_MAX : 0, .may_write = true};
+    if (operand->reads)
+        touch.flags = HIT_READ | (operand->inexact ? HIT_UNCERTAIN : 0);
+    if (operand->writes && (operand->inexact || thread->step.insn.store_conditional))
+        touch.may_write = true;
+    else if (operand->writes)
+        touch.flags |= HIT_WRITE;
+    return touch;
+}
+
+static void count_neighbour(struct guard *guard, const struct ward *ward)
+{
+    const struct page *page = table_find(&guard->table, ward->fault_address);
+    const struct span *first = page ? utarray_front(page->spans) : NULL;
+
+    if (!first || guard_has_slot_on(guard, ward->fault_address, 1))
+        return;
+    first->probe->carry.neighbours++;
+    if (++guard->neighbours < NEIGHBOURS_TO_TELL ||
+        guard->neighbours < NEIGHBOURS_PER_ACCESS * guard->accesses ||
+        TAKE_AS(guard->has_told_of_neighbours, true))
+        return;
+    probe_notice(first->probe,
+                 "most of the slowdown is from unwatched neighbours on the same page, such as the "
+                 "bytes at %#" PRIx64 ": give the watched data a page of its own, or watch few "
+                 "enough bytes for hardware slots",
+                 ward->fault_address);
+}
+
+void fault_judge_step(struct guard *guard, struct ward *ward)
+{
+    struct thread *thread = ward->thread;
+    const struct step *step = &thread->step;
+    struct touch touches[INSN_MAX_OPERANDS + 1] = {{.size = UINT64_MAX, .may_write = true}};
+    struct trap trap = {.thread = thread, .flags = HIT_EXACT, .pc = step->pc};
+    size_t count = step->decoded ? step->insn.operand_count : 1;
+    uint32_t unplaced = step->decoded ? 0 : HIT_READ;
+    struct insn store;
+
+    for (size_t i = 0; step->decoded && i < count; i++) {
+        const struct memory_operand *operand = &step->insn.operands[i];
+
+        touches[i] = touch_of(thread, operand);
+        if (operand->scattered)
+            unplaced |= (operand->reads ? HIT_READ : 0) | (operand->writes ? HIT_WRITE : 0);
+    }
+    /* Of an access with no known address, the fault shows at least one byte. */
+    if (unplaced && ward->is_escorted)
+        touches[count++] = (struct touch){ward->fault_address, 1, .flags = unplaced};
+    if (step->decoded && step->insn.load_reserved && step_find_store(thread, &store)) {
+        touches[0].may_write = true;
+        if (store.address + store.length == thread_pc(thread)) {
+            touches[0].flags |= HIT_WRITE;
+            trap.pc = store.address;
+        }
+    }
+    if (report_touches(&guard->table, &trap, touches, count))
+        guard->accesses++;
+    else if (ward->is_escorted)
+        count_neighbour(guard, ward);
+    ward->is_escorted = false;
+    table_release(&guard->table, &ward->hold);
+}

@@ -1,0 +1,191 @@
+/* All that the pages engine knows of one process and its threads. */
+#include "daemon/engine/pages/guard.h"
+
+#include <elf.h>
+#include <errno.h>
+
+#include "daemon/engine/pages/bounce.h"
+
+enum { SCRATCH_MIN = 64 << 10, SLOT_REACH = 8, RED_ZONE_MAX = 512 };
+
+struct guard *guard_new(struct target *target)
+{
+    struct guard *guard = NEW(struct guard);
+    const uint64_t least = proc_auxv(target->dir, target->arch->word_size, AT_MINSIGSTKSZ);
+
+    guard->target = target;
+    guard->scratches = ARRAY_NEW(struct scratch);
+    guard->signal_frame_size = (least ?: SIGNAL_FRAME_MAX) + 2 * RED_ZONE_MAX;
+    table_init(&guard->table, target);
+    return guard;
+}
+
+static void unmap_scratches(struct guard *guard, struct ward *ward)
+{
+    AUTO(injection_end) struct injection injection;
+
+    guard_inject(guard, ward, &injection);
+    guard->injector.scratch = 0;
+    ARRAY_FOREACH (const struct scratch, scratch, guard->scratches)
+        INJECT(&injection, "munmap", scratch->address, scratch->size);
+}
+
+void guard_free(struct guard *guard, struct ward *ward)
+{
+    if (ward && utarray_len(guard->scratches))
+        unmap_scratches(guard, ward);
+    while (guard->wards)
+        ward_free(guard, guard->wards);
+    table_done(&guard->table);
+    array_free(guard->scratches);
+    free(guard);
+}
+
+struct ward *ward_of(struct guard *guard, struct thread *thread)
+{
+    struct ward *ward;
+
+    HASH_FIND_INT(guard->wards, &thread->tid, ward);
+    if (ward)
+        return ward;
+    ward = NEW(struct ward);
+    *ward = (struct ward){.tid = thread->tid,
+                          .thread = thread,
+                          .hold.opens = true,
+                          .call.number = -1,
+                          .footprint.pieces = ARRAY_NEW(struct piece),
+                          .blocks_faults = thread_signal_mask(thread) & SIGNAL_BIT(SIGSEGV),
+                          .knows_alternate_stack = thread->stop.kind == STOP_BORN};
+    HASH_ADD_INT(guard->wards, tid, ward);
+    return ward;
+}
+
+void ward_free(struct guard *guard, struct ward *ward)
+{
+    table_release(&guard->table, &ward->hold);
+    bounce_drop(guard, ward);
+    array_free(ward->footprint.pieces);
+    HASH_DEL(guard->wards, ward);
+    free(ward);
+}
+
+bool ward_awaits_restart(const struct ward *ward)
+{
+    return is_restart_error(ward->interruption.error) &&
+           interruption_applies(&ward->interruption, ward->thread);
+}
+
+bool guard_has_other_threads(const struct guard *guard)
+{
+    return guard->target->tracee->threads->next;
+}
+
+void guard_inject(struct guard *guard, struct ward *ward, struct injection *injection)
+{
+    injection_begin(injection, &guard->injector, ward->thread, &ward->interruption);
+}
+
+/* Far from the program's own mappings, which it may count on being able to replace or extend. */
+static uint64_t map_scratch(struct guard *guard, struct injection *injection, uint64_t size)
+{
+    const uint64_t hint = layout_quiet_place(&guard->table.layout) & -guard->table.page_size;
+    const int64_t address =
+        INJECT(injection, guard->target->arch->word_size == 4 ? "mmap2" : "mmap", hint, size,
+               PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX, 0);
+
+    if (address <= 0)
+        return 0;
+    INJECT(injection, "madvise", address, size, MADV_DONTFORK);
+    array_push(guard->scratches, &(struct scratch){address, size, .is_taken = true});
+    layout_forget(&guard->table.layout);
+    return address;
+}
+
+uint64_t scratch_take(struct guard *guard, struct ward *ward, uint64_t size)
+{
+    uint64_t rounded = SCRATCH_MIN;
+
+    ARRAY_FOREACH (struct scratch, scratch, guard->scratches)
+        if (scratch->size >= size && !TAKE_AS(scratch->is_taken, true))
+            return scratch->address;
+    while (rounded < size)
+        rounded *= 2;
+
+    AUTO(injection_end) struct injection injection;
+    guard_inject(guard, ward, &injection);
+    return map_scratch(guard, &injection, rounded);
+}
+
+void scratch_return(const struct guard *guard, uint64_t address)
+{
+    ARRAY_FOREACH (struct scratch, scratch, guard->scratches)
+        scratch->is_taken &= scratch->address != address;
+}
+
+void guard_read_fault_action(struct guard *guard, struct injection *injection)
+{
+    const struct memory memory = target_memory(guard->target);
+    const uint64_t place = guard->injector.scratch;
+
+    if (!INJECT(injection, "rt_sigaction", SIGSEGV, 0, place, sizeof(uint64_t)))
+        memory_read(&memory, place, guard->fault_action, sizeof guard->fault_action);
+}
+
+static bool set_up(struct guard *guard, struct injection *injection)
+{
+    guard->injector.scratch = map_scratch(guard, injection, guard->table.page_size);
+    if (!guard->injector.scratch)
+        return false;
+    guard_read_fault_action(guard, injection);
+    guard->program_break = INJECT(injection, "brk", 0);
+    guard->is_set_up = true;
+    return true;
+}
+
+bool guard_apply(struct guard *guard, struct ward *ward, bool is_hurried)
+{
+    struct thread *thread = ward->thread;
+    struct injection injection;
+
+    if (!table_needs_applying(&guard->table) && (guard->is_set_up || !guard->table.pages))
+        return true;
+    guard_inject(guard, ward, &injection);
+    injection.is_hurried = is_hurried;
+
+    const bool worked =
+        (guard->is_set_up || set_up(guard, &injection)) && table_apply(&guard->table, &injection);
+    injection_end(&injection);
+    if (!worked && !guard->target->has_given_up && thread->state == THREAD_STOPPED &&
+        thread_registers(thread)->known)
+        guard_give_up(guard, "the process cannot be made to call mmap and mprotect");
+    return worked;
+}
+
+bool guard_open(struct guard *guard, struct ward *ward)
+{
+    struct thread *thread = ward->thread;
+
+    /* Pages that are open already may be so only because nobody has needed them closed. */
+    if (ward->hold.pages)
+        tracee_freeze(thread->tracee, FREEZE_CODE);
+    return thread->state == THREAD_STOPPED &&
+           (hold_is_open(&ward->hold) || guard_apply(guard, ward, true)) &&
+           thread->state == THREAD_STOPPED;
+}
+
+void guard_give_up(const struct guard *guard, const char *reason)
+{
+    PROBES_FOREACH (probe, guard->target, BY_PAGES)
+        probe_give_up(probe, reason);
+}
+
+bool guard_has_slot_on(const struct guard *guard, uint64_t address, uint64_t size)
+{
+    for (enum mechanism mechanism = 0; mechanism < BY_BREAKPOINTS; mechanism++)
+        PROBES_FOREACH (probe, guard->target, mechanism)
+            if (probe->state->size &&
+                ranges_overlap(probe->state->address - SLOT_REACH,
+                               probe->state->size + 2 * SLOT_REACH, address, size))
+                return true;
+    return false;
+}

@@ -1,0 +1,165 @@
+/* What page protection would break. */
+#include "daemon/engine/pages/hazards.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/seccomp.h>
+
+enum { PAGES_MAX = 1 << 20 };
+
+static const char rseq_hazard[] = "a thread's rseq area is on the same page, and the kernel kills "
+                                  "a process if it cannot write there";
+static const char ring_hazard[] = "the process uses io_uring or AIO, whose writes to a protected "
+                                  "page would fail";
+static const char seccomp_hazard[] = "seccomp might kill the process for a call to mprotect, and "
+                                     "only a daemon that runs as root can get round that";
+
+/* A container's filter is on every process in it, ours included, and lets us use mprotect. */
+static bool has_only_common_filters(int dir)
+{
+    const long own = proc_number(AT_FDCWD, "/proc/self/status", "Seccomp_filters", 0);
+    const long first = proc_number(AT_FDCWD, "/proc/1/status", "Seccomp_filters", 0);
+
+    return proc_number(dir, "status", "Seccomp", 0) == SECCOMP_MODE_FILTER &&
+           proc_number(dir, "status", "Seccomp_filters", LONG_MAX) <= MIN(own, first);
+}
+
+struct error *hazards_of_process(struct guard *guard)
+{
+    const struct tracee *tracee = guard->target->tracee;
+
+    for (const struct thread *thread = tracee->stopped; thread && !guard->injector.suspends_seccomp;
+         thread = thread->next_stopped) {
+        AUTO_FREE char *name = xasprintf("task/%d", thread->tid);
+        AUTO_CLOSE int dir = openat(tracee->dir, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        const long mode = proc_number(dir, "status", "Seccomp", 0);
+
+        if (mode == SECCOMP_MODE_STRICT)
+            return error_new(ERROR_UNSUPPORTED, "the process is in strict seccomp, which kills it "
+                                                "for a call to mprotect");
+        if (!mode || has_only_common_filters(dir))
+            continue;
+        if (!thread_may_suspend_seccomp(thread))
+            return error_new(ERROR_UNSUPPORTED, "%s", seccomp_hazard);
+        guard->injector.suspends_seccomp = true;
+    }
+    if (!layout_load(&guard->table.layout))
+        return error_new(ERROR_GONE, "process %d has ended", tracee->pid);
+    return guard->table.layout.has_kernel_rings ? error_new(ERROR_UNSUPPORTED, "%s", ring_hazard)
+                                                : NULL;
+}
+
+static struct __ptrace_rseq_configuration rseq_of(const struct thread *thread)
+{
+    struct __ptrace_rseq_configuration rseq = {0};
+
+    thread_ptrace(thread, PTRACE_GET_RSEQ_CONFIGURATION, sizeof rseq, (uintptr_t)&rseq);
+    return rseq;
+}
+
+static struct error *check_mapping(struct guard *guard, const struct probe *probe,
+                                   const struct mapping *mapping)
+{
+    if (probe->access == ACCESS_WRITE)
+        return NULL;
+    if (mapping->protection & PROT_EXEC)
+        return error_new(ERROR_UNSUPPORTED,
+                         "its page holds code, so reads cannot be made to fault");
+    for (struct thread *thread = guard->target->tracee->stopped;
+         thread && guard->target->arch->calls->reads_stack; thread = thread->next_stopped)
+        if (thread_registers(thread)->value[guard->target->arch->sp] - mapping->start <
+            mapping->end - mapping->start)
+            return error_new(ERROR_UNSUPPORTED,
+                             "on %s, no system call works while the stack is "
+                             "unreadable: watch writes only",
+                             guard->target->arch->name);
+    return NULL;
+}
+
+static struct error *check_mappings(struct guard *guard, const struct probe *probe)
+{
+    const uint64_t end = probe->state->address + probe->state->size;
+    struct layout *layout = &guard->table.layout;
+
+    for (uint64_t at = probe->state->address; at < end;) {
+        const struct mapping *mapping = layout_find(layout, at);
+
+        /* A stack grows with no system call. */
+        if (!mapping) {
+            layout_forget(layout);
+            mapping = layout_find(layout, at);
+        }
+        if (!mapping)
+            return probe->placement == PLACEMENT_HARDWARE ? NULL
+                                                          : target_unmapped(guard->target, at);
+        TRY(check_mapping(guard, probe, mapping));
+        at = mapping->end;
+    }
+    return NULL;
+}
+
+struct error *hazards_of_probe(struct guard *guard, const struct probe *probe)
+{
+    const uint64_t page_size = guard->table.page_size, start = probe->state->address & -page_size;
+    const uint64_t size = roundup(probe->state->address + probe->state->size - start, page_size);
+
+    TRY(check_mappings(guard, probe));
+    if (size / page_size + HASH_COUNT(guard->table.pages) > PAGES_MAX)
+        return error_new(ERROR_UNSUPPORTED, "at most %" PRIu64 " GiB of a process can be watched",
+                         PAGES_MAX * page_size >> 30);
+    for (const struct thread *thread = guard->target->tracee->stopped; thread;
+         thread = thread->next_stopped) {
+        const struct __ptrace_rseq_configuration rseq = rseq_of(thread);
+
+        if (ranges_overlap(start, size, rseq.rseq_abi_pointer, rseq.rseq_abi_size))
+            return error_new(ERROR_UNSUPPORTED, "%s", rseq_hazard);
+    }
+    return NULL;
+}
+
+static void give_up_range(const struct guard *guard, const struct ward *ward, const char *reason)
+{
+    PAGES_FOREACH(page, &guard->table, ward->call.arguments[0], ward->call.arguments[1])
+    page_give_up(page, reason);
+}
+
+void hazards_of_call(struct guard *guard, const struct ward *ward)
+{
+    switch (ward->footprint.kind) {
+    case CALL_RSEQ:
+        give_up_range(guard, ward, rseq_hazard);
+        break;
+    case CALL_SEAL:
+        give_up_range(guard, ward, "the process seals the protection of its page");
+        break;
+    case CALL_ASYNC_IO:
+        guard_give_up(guard, ring_hazard);
+        break;
+    case CALL_SHARES_MEMORY:
+        guard_give_up(guard, "the process shares all its memory with a new one");
+        break;
+    case CALL_SECCOMP:
+        if (thread_may_suspend_seccomp(ward->thread))
+            guard->injector.suspends_seccomp = true;
+        else
+            guard_give_up(guard, seccomp_hazard);
+        break;
+    default:
+        break;
+    }
+}
+
+/* rseq(2): the area's second word points to a struct rseq_cs while a sequence may be running. */
+bool is_in_restartable_sequence(struct thread *thread)
+{
+    const struct memory memory = breakpoints_memory(thread->tracee->breakpoints);
+    const uint64_t area = rseq_of(thread).rseq_abi_pointer;
+    struct {
+        uint64_t version_and_flags, start, size, abort;
+    } sequence;
+    uint64_t address;
+
+    return area && memory_read(&memory, area + sizeof address, &address, sizeof address) &&
+           address && memory_read(&memory, address, &sequence, sizeof sequence) &&
+           thread_pc(thread) - sequence.start < sequence.size;
+}

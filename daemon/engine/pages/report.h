@@ -1,0 +1,20 @@
+/* From the bytes that one instruction or system call touched, to one hit for each watch. */
+#pragma once
+
+#include "daemon/engine/pages/table.h"
+
+struct touch {
+    uint64_t address, size;
+    uint32_t flags; /* HIT_READ, HIT_WRITE, HIT_UNCERTAIN */
+    bool may_write; /* only a change of the bytes would show it */
+};
+
+/* What a probe keeps in `data`. */
+struct finding *finding_new(void);
+
+/* Written pages have been held since before the access. False if no watch was touched. */
+bool report_touches(struct page_table *table, const struct trap *trap, const struct touch *touches,
+                    size_t count);
+
+/* Whether any watch has some of the bytes. */
+bool is_watched(const struct page_table *table, uint64_t address, uint64_t size);

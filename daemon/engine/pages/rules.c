@@ -1,0 +1,192 @@
+/* What each system call does with its pointers, from section 2 of the manual. A call that is
+ * missing here is taken to touch anything, which is slow but right. A fixed size is the largest
+ * that any architecture has. */
+#include "daemon/engine/pages/rules.h"
+
+#define BUFFER(shape, writes, pointer, count, size) {SHAPE_##shape, writes, pointer, count, size}
+#define IN(pointer, size) BUFFER(FIXED, false, pointer, 0, size)
+#define OUT(pointer, size) BUFFER(FIXED, true, pointer, 0, size)
+#define IN_BYTES(pointer, count) BUFFER(ARRAY, false, pointer, count, 1)
+#define OUT_ARRAY(pointer, count, size) BUFFER(ARRAY, true, pointer, count, size)
+#define IN_DATA(pointer, count) BUFFER(DATA, false, pointer, count, 1)
+#define OUT_DATA(pointer, count) BUFFER(DATA, true, pointer, count, 1)
+#define OUT_SIZED(pointer, count) BUFFER(SIZED, true, pointer, count, 0)
+#define OUT_BITS(pointer) BUFFER(BITS, true, pointer, 0, 0)
+#define TEXT(pointer) BUFFER(TEXT, false, pointer, 0, 0)
+#define SPECIAL(shape) BUFFER(shape, true, 0, 0, 0)
+#define READS_ANYWHERE BUFFER(ANYWHERE, false, 0, 0, 0)
+
+enum {
+    INT = 4,
+    WORD = 8,
+    TIME = 16,
+    SIGNALS = 8,
+    SIGINFO = 128,
+    SIGACTION = 32,
+    STACK = 24,
+    STAT = 144,
+    STATX = 256,
+    RUSAGE = 144,
+    EPOLL_EVENT = 16,
+    POLLFD = 8,
+    LIMIT = 16,
+    SMALL = 512,
+};
+
+static const struct call_rule rules[] = {
+    {.names =
+         "close close_range dup dup2 dup3 lseek fsync fdatasync sync syncfs sync_file_range flock "
+         "ftruncate ftruncate64 fallocate fadvise64 fadvise64_64 readahead fchmod fchown fchown32 "
+         "fchdir umask socket listen shutdown epoll_create epoll_create1 eventfd eventfd2 "
+         "timerfd_create inotify_init inotify_init1 inotify_rm_watch pidfd_open pidfd_getfd tee "
+         "getpid getppid gettid getuid geteuid getgid getegid getuid32 geteuid32 getgid32 "
+         "getegid32 getxpid getxuid getxgid getpgid getpgrp getsid setpgid setsid setuid setgid "
+         "setreuid setregid setresuid setresgid setfsuid setfsgid getpriority setpriority "
+         "kill tkill tgkill alarm pause sched_yield sched_getscheduler sched_get_priority_max "
+         "sched_get_priority_min timer_delete timer_getoverrun set_tid_address set_robust_list "
+         "membarrier personality msync munlock munlockall pkey_alloc pkey_free semget shmget "
+         "msgget riscv_flush_icache"},
+
+    {"read pread64 getdents getdents64", {OUT_DATA(1, 2)}, .traits = CALL_BLOCKS},
+    {"write pwrite64", {IN_DATA(1, 2)}, .traits = CALL_BLOCKS},
+    {"readv preadv preadv2", {BUFFER(VECTOR, true, 1, 2, 0)}, .traits = CALL_BLOCKS},
+    {"writev pwritev pwritev2", {BUFFER(VECTOR, false, 1, 2, 0)}, .traits = CALL_BLOCKS},
+    {"recvfrom", {OUT_DATA(1, 2), OUT_SIZED(4, 5)}, .traits = CALL_BLOCKS},
+    {"recv", {OUT_DATA(1, 2)}, .traits = CALL_BLOCKS},
+    {"sendto", {IN_DATA(1, 2), IN_BYTES(4, 5)}, .traits = CALL_BLOCKS},
+    {"send", {IN_DATA(1, 2)}, .traits = CALL_BLOCKS},
+    {"recvmsg", {BUFFER(MESSAGE, true, 1, 0, 0)}, .traits = CALL_BLOCKS},
+    {"sendmsg", {BUFFER(MESSAGE, false, 1, 0, 0)}, .traits = CALL_BLOCKS},
+    {"recvmmsg recvmmsg_time64",
+     {BUFFER(MESSAGES, true, 1, 2, 0), OUT(4, TIME)},
+     .traits = CALL_BLOCKS},
+    {"sendmmsg", {BUFFER(MESSAGES, false, 1, 2, 0)}, .traits = CALL_BLOCKS},
+    {"accept accept4", {OUT_SIZED(1, 2)}, .traits = CALL_BLOCKS},
+    {"connect bind", {IN_BYTES(1, 2)}, .traits = CALL_BLOCKS},
+    {"sendfile sendfile64", {OUT(2, WORD)}, .traits = CALL_BLOCKS},
+    {"splice copy_file_range", {OUT(1, WORD), OUT(3, WORD)}, .traits = CALL_BLOCKS},
+    {"mq_timedreceive", {OUT_DATA(1, 2), OUT(3, INT), IN(4, TIME)}, .traits = CALL_BLOCKS},
+    {"mq_timedsend", {IN_BYTES(1, 2), IN(4, TIME)}, .traits = CALL_BLOCKS},
+    {"semop", {BUFFER(ARRAY, false, 1, 2, 6)}, .traits = CALL_BLOCKS},
+    {"semtimedop", {BUFFER(ARRAY, false, 1, 2, 6), IN(3, TIME)}, .traits = CALL_BLOCKS},
+
+    {"poll", {OUT_ARRAY(0, 1, POLLFD)}, .traits = CALL_BLOCKS},
+    {"ppoll ppoll_time64",
+     {OUT_ARRAY(0, 1, POLLFD), OUT(2, TIME), IN(3, SIGNALS)},
+     .traits = CALL_BLOCKS},
+    {"select _newselect",
+     {OUT_BITS(1), OUT_BITS(2), OUT_BITS(3), OUT(4, TIME)},
+     .traits = CALL_BLOCKS},
+    {"pselect6 pselect6_time64",
+     {OUT_BITS(1), OUT_BITS(2), OUT_BITS(3), OUT(4, TIME), BUFFER(INDIRECT, false, 5, 0, SIGNALS)},
+     .traits = CALL_BLOCKS},
+    {"epoll_wait", {OUT_ARRAY(1, 2, EPOLL_EVENT)}, .traits = CALL_BLOCKS},
+    {"epoll_pwait", {OUT_ARRAY(1, 2, EPOLL_EVENT), IN(4, SIGNALS)}, .traits = CALL_BLOCKS},
+    {"epoll_pwait2",
+     {OUT_ARRAY(1, 2, EPOLL_EVENT), IN(3, TIME), IN(4, SIGNALS)},
+     .traits = CALL_BLOCKS},
+    {"nanosleep", {IN(0, TIME), OUT(1, TIME)}, .traits = CALL_BLOCKS},
+    {"clock_nanosleep clock_nanosleep_time64", {IN(2, TIME), OUT(3, TIME)}, .traits = CALL_BLOCKS},
+    {"wait4", {OUT(1, INT), OUT(3, RUSAGE)}, .traits = CALL_BLOCKS},
+    {"waitpid", {OUT(1, INT)}, .traits = CALL_BLOCKS},
+    {"waitid", {OUT(2, SIGINFO), OUT(4, RUSAGE)}, .traits = CALL_BLOCKS},
+    {"rt_sigtimedwait rt_sigtimedwait_time64",
+     {IN(0, SIGNALS), OUT(1, SIGINFO), IN(2, TIME)},
+     .traits = CALL_BLOCKS},
+    {"rt_sigsuspend", {IN(0, SIGNALS)}, .traits = CALL_BLOCKS},
+    {"futex futex_time64", .buffers = {SPECIAL(FUTEX)}},
+    {"restart_syscall", .buffers = {SPECIAL(UNKNOWN_RESTART)}},
+
+    {"open creat access chdir mkdir rmdir unlink chmod chown lchown truncate memfd_create",
+     {TEXT(0)},
+     .traits = CALL_BLOCKS},
+    {"openat faccessat faccessat2 mkdirat mknodat unlinkat fchmodat fchownat inotify_add_watch",
+     {TEXT(1)},
+     .traits = CALL_BLOCKS},
+    {"rename link symlink", .buffers = {TEXT(0), TEXT(1)}},
+    {"renameat renameat2 linkat", .buffers = {TEXT(1), TEXT(3)}},
+    {"symlinkat", .buffers = {TEXT(0), TEXT(2)}},
+    {"utimensat", .buffers = {TEXT(1), IN(2, 2 * TIME)}},
+    {"stat lstat stat64 lstat64 statfs", .buffers = {TEXT(0), OUT(1, STAT)}},
+    {"fstat fstat64 fstatfs", .buffers = {OUT(1, STAT)}},
+    {"newfstatat fstatat64", .buffers = {TEXT(1), OUT(2, STAT)}},
+    {"statx", .buffers = {TEXT(1), OUT(4, STATX)}},
+    {"readlink listxattr llistxattr", .buffers = {TEXT(0), OUT_DATA(1, 2)}},
+    {"readlinkat", .buffers = {TEXT(1), OUT_DATA(2, 3)}},
+    {"getxattr lgetxattr", .buffers = {TEXT(0), TEXT(1), OUT_DATA(2, 3)}},
+    {"fgetxattr", .buffers = {TEXT(1), OUT_DATA(2, 3)}},
+    {"getcwd getrandom", .buffers = {OUT_DATA(0, 1)}},
+    {"_llseek", .buffers = {OUT(3, WORD)}},
+    {"pipe pipe2 time", .buffers = {OUT(0, WORD)}},
+    {"socketpair", .buffers = {OUT(3, WORD)}},
+    {"getsockname getpeername", .buffers = {OUT_SIZED(1, 2)}},
+    {"getsockopt", .buffers = {OUT_SIZED(3, 4)}},
+    {"setsockopt", .buffers = {READS_ANYWHERE}},
+    {"epoll_ctl", .buffers = {IN(3, EPOLL_EVENT)}},
+    {"ioctl", .buffers = {SPECIAL(IOCTL)}},
+    {"fcntl fcntl64", .buffers = {SPECIAL(FCNTL)}},
+
+    {"clock_gettime clock_gettime64 clock_getres clock_getres_time64 getrlimit ugetrlimit",
+     .buffers = {OUT(1, TIME)}},
+    {"gettimeofday", .buffers = {OUT(0, TIME), OUT(1, WORD)}},
+    {"getitimer timer_gettime timerfd_gettime", .buffers = {OUT(1, 2 * TIME)}},
+    {"setitimer", .buffers = {IN(1, 2 * TIME), OUT(2, 2 * TIME)}},
+    {"timer_settime timerfd_settime", .buffers = {IN(2, 2 * TIME), OUT(3, 2 * TIME)}},
+    {"timer_create", .buffers = {IN(1, 64), OUT(2, INT)}},
+    {"uname sysinfo times set_thread_area", .buffers = {OUT(0, SMALL)}},
+    {"getrusage", .buffers = {OUT(1, RUSAGE)}},
+    {"setrlimit", .buffers = {IN(1, LIMIT)}},
+    {"prlimit64", .buffers = {IN(2, LIMIT), OUT(3, LIMIT)}},
+    {"getcpu", .buffers = {OUT(0, INT), OUT(1, INT)}},
+    {"getresuid getresgid", .buffers = {OUT(0, INT), OUT(1, INT), OUT(2, INT)}},
+    {"getgroups", .buffers = {OUT_ARRAY(1, 0, INT)}},
+    {"sched_getaffinity", .buffers = {OUT_DATA(2, 1)}},
+    {"sched_setaffinity", .buffers = {IN_BYTES(2, 1)}},
+    {"arch_prctl sched_getparam", .buffers = {OUT(1, WORD)}},
+    {"prctl", .buffers = {SPECIAL(PRCTL)}},
+
+    {"rt_sigaction sigaction", {IN(1, SIGACTION), OUT(2, SIGACTION)}, .kind = CALL_SIGACTION},
+    {"rt_sigprocmask sigprocmask", {IN(1, SIGNALS), OUT(2, SIGNALS)}, .traits = CALL_SETS_MASK},
+    {"osf_sigprocmask", .traits = CALL_SETS_MASK},
+    {"rt_sigreturn sigreturn", {SPECIAL(SIGNAL_FRAME)}, CALL_SETS_MASK, CALL_SIGRETURN},
+    {"rt_sigpending", .buffers = {OUT(0, SIGNALS)}},
+    {"signalfd signalfd4", .buffers = {IN(1, SIGNALS)}},
+    {"rt_sigqueueinfo pidfd_send_signal", .buffers = {IN(2, SIGINFO)}},
+    {"rt_tgsigqueueinfo", .buffers = {IN(3, SIGINFO)}},
+    {"sigaltstack", {IN(0, STACK), OUT(1, STACK)}, .kind = CALL_SIGALTSTACK},
+
+    {"mmap mmap2", {SPECIAL(MMAP)}, CALL_REMAPS, CALL_MMAP},
+    {"mremap", {SPECIAL(MREMAP)}, CALL_REMAPS, CALL_MREMAP},
+    {"brk", .traits = CALL_REMAPS, .kind = CALL_BRK},
+    {"munmap", {OUT_ARRAY(0, 1, 1)}, .traits = CALL_REMAPS},
+    {"mprotect pkey_mprotect", {SPECIAL(MPROTECT)}, .traits = CALL_REMAPS},
+    {"madvise mlock mlock2", .buffers = {OUT_ARRAY(0, 1, 1)}},
+    {"mseal", {OUT_ARRAY(0, 1, 1)}, .kind = CALL_SEAL},
+
+    {"clone", .buffers = {SPECIAL(CLONE)}},
+    {"clone3", .buffers = {SPECIAL(CLONE3)}},
+    {"execve execveat", .buffers = {READS_ANYWHERE}},
+    {"exit", .kind = CALL_EXIT},
+    {"exit_group", .kind = CALL_EXIT_GROUP},
+    {"rseq", {OUT_ARRAY(0, 1, 1)}, .kind = CALL_RSEQ},
+    {"io_uring_setup io_setup", .kind = CALL_ASYNC_IO},
+    {"seccomp", .buffers = {SPECIAL(SECCOMP)}},
+};
+
+static bool lists(const char *names, const char *name)
+{
+    const size_t length = strlen(name);
+
+    for (const char *at = names; (at = strstr(at, name)); at++)
+        if ((at == names || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
+            return true;
+    return false;
+}
+
+const struct call_rule *call_rule_named(const char *name)
+{
+    for (size_t i = 0; name && i < COUNT_OF(rules); i++)
+        if (lists(rules[i].names, name))
+            return &rules[i];
+    return NULL;
+}
