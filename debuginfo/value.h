@@ -16,7 +16,7 @@ void value_format(const struct arch *arch, const struct object *object, const ui
                   UT_string *out);
 
 /* Narrows `whole` to the innermost member or element that holds the bytes from `offset` to
- * `offset + size`, and appends its path, such as ".slot[300]". `before` and `after`, the whole's
+ * `offset + size`, and appends its path, such as ".slot[300]". `before` and `after`, those
  * bytes, may be NULL; with them, a change inside one bit-field narrows to that. */
 void value_narrow(const struct arch *arch, const struct object *whole, uint64_t offset,
                   uint64_t size, const uint8_t *before, const uint8_t *after, struct object *part,

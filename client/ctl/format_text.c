@@ -313,6 +313,10 @@ void put_totals(struct output *output, const struct totals *totals)
     put(output, " lost");
     if (totals->tally.lost)
         put_style(output, STYLE_PLAIN);
+    if (totals->tally.neighbours) {
+        put(output, "; ");
+        put_count(output, totals->tally.neighbours, "fault on a neighbour", "faults on neighbours");
+    }
     put(output, "\n");
 }
 

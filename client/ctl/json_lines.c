@@ -224,4 +224,5 @@ void line_open_summary(struct json_lines *lines, uint64_t hits, const struct tal
     line_number(lines, "filtered", tally->filtered);
     line_number(lines, "lost", tally->lost);
     line_number(lines, "merged", tally->merged);
+    line_number(lines, "neighbours", tally->neighbours);
 }

@@ -172,6 +172,7 @@ static struct watch_request request_for(const struct binding *binding, uint64_t 
         .address = address,
         .access = settings->access,
         .engine = settings->engine,
+        .may_use_pages = binding->process->allows_pages,
         .placement = settings->placement,
         .stack_bytes = stack_bytes_needed(&binding->process->session->settings.stacks,
                                           settings->access == ACCESS_EXECUTE),

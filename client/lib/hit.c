@@ -83,7 +83,7 @@ static enum access judge_access(enum access wanted, const struct blame *blame,
         return ACCESS_READ;
 
     const bool changed = has_both_values(record) && !(record->flags & HIT_UNCERTAIN) &&
-                         memcmp(record->old.bytes, record->new.bytes, record->size) != 0;
+                         memcmp(hit_old(record), hit_new(record), record->size) != 0;
     if (blame->writes || (!blame->reads && changed))
         return wanted == ACCESS_READ ? ACCESS_COUNT : ACCESS_WRITE;
     return blame->reads ? ACCESS_READ : ACCESS_ANY;
@@ -95,6 +95,11 @@ static void find_touched(const struct hit_event *record, const struct blame *bla
 {
     size_t first = 0, last = record->size;
 
+    if (record->flags & HIT_WIDE) {
+        *start = hit_wide_values(record)->touched_address - record->address;
+        *end = *start + hit_wide_values(record)->touched_size;
+        return;
+    }
     if (has_both_values(record) && !((record->flags & HIT_UNCERTAIN) && blame->size)) {
         while (first < last && record->old.bytes[first] == record->new.bytes[first])
             first++;
@@ -145,7 +150,6 @@ static void read_values(struct hit_reader *reader, const struct probe *probe,
     struct hit *hit = &reader->hit;
     const struct arch *arch = hit->arch;
     const bool is_whole = record->size == probe->object.size;
-    const bool compares = is_whole && has_both_values(record);
     struct object whole = probe->object, part;
     size_t start, end;
 
@@ -153,24 +157,30 @@ static void read_values(struct hit_reader *reader, const struct probe *probe,
         whole.address = is_whole ? record->address
                                  : whole.address + record->registers.value[arch->thread_pointer];
     find_touched(record, blame, &start, &end);
+    const bool compares = start < end && end <= record->size && has_both_values(record);
     utstring_clear(&reader->path);
     part = whole;
     if (whole.type && !whole.bit_size)
         value_narrow(arch, &whole, record->address + start - whole.address, end - start,
-                     compares ? record->old.bytes : NULL, compares ? record->new.bytes : NULL,
-                     &part, &reader->path);
+                     compares ? hit_old(record) + start : NULL,
+                     compares ? hit_new(record) + start : NULL, &part, &reader->path);
     /* Of a large watch, the record holds only the bytes around the access. */
-    if (part.address < record->address || part.address + part.size > record->address + record->size)
-        part = (struct object){.address = record->address, .size = record->size};
+    if (part.address < record->address ||
+        part.address + part.size > record->address + record->size ||
+        (!part.type && part.size > VALUE_MAX)) {
+        start = MIN(start, record->size);
+        part = (struct object){.address = record->address + start,
+                               .size = MIN(end, record->size) - start};
+    }
     name_field(reader, probe->name);
 
     const size_t offset = part.address - record->address;
     hit->address = part.address;
     hit->size = part.size;
     if (!(record->flags & HIT_NO_OLD))
-        hit->old = format_value(arch, &part, record->old.bytes + offset, &reader->old);
+        hit->old = format_value(arch, &part, hit_old(record) + offset, &reader->old);
     if (!(record->flags & HIT_NO_NEW))
-        hit->new = format_value(arch, &part, record->new.bytes + offset, &reader->new);
+        hit->new = format_value(arch, &part, hit_new(record) + offset, &reader->new);
 }
 
 static void add_argument(const char *name, const char *value, void *context)

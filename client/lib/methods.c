@@ -48,6 +48,8 @@ static json_t *watch_parameters(pid_t pid, const struct watch_request *request)
 
     if (request->access != ACCESS_EXECUTE)
         with(parameters, "size", json_integer(MIN(request->size, INT64_MAX)));
+    if (request->may_use_pages)
+        with(parameters, "mayUsePages", json_true());
     if (request->tid)
         with(parameters, "tid", json_integer(request->tid));
     if (request->mask)

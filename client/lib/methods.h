@@ -13,6 +13,7 @@ struct watch_request {
     enum placement placement;
     pid_t tid; /* 0: every thread */
     bool thread_local, changes;
+    bool may_use_pages;
     const uint8_t *mask; /* `size` bytes, or NULL */
     const struct condition *condition;
     size_t stack_bytes;

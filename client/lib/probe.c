@@ -55,7 +55,7 @@ struct probe *probe_find(const struct session *session, uint32_t id)
 
 static void tell_tally(const struct probe *probe, const struct tally *tally)
 {
-    if (probe->watch && (tally->filtered || tally->merged || tally->lost))
+    if (probe->watch && (tally->filtered || tally->merged || tally->lost || tally->neighbours))
         SESSION_TELL(probe->process->session, tally, probe->watch, tally);
 }
 

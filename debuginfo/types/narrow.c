@@ -38,8 +38,9 @@ static bool is_changed_field(const struct member *field, uint64_t start,
     if (!ranges_overlap(start, field->size, change->offset, change->size))
         return false;
     for (uint64_t at = change->offset; at < change->offset + change->size; at++) {
+        const uint64_t index = at - change->offset;
         const uint8_t bits =
-            change->before && change->after ? change->before[at] ^ change->after[at] : 0xff;
+            change->before && change->after ? change->before[index] ^ change->after[index] : 0xff;
 
         if (bits & ~bits_in_byte(change->arch, field, start, at))
             return false;

@@ -95,8 +95,8 @@ static struct error *narrow(struct probe *probe, const char *text)
     if (!before || !after || offset >= probe->watched.size)
         return error_new(ERROR_FAILED, "unreadable");
     after[offset] ^= strtoul(rest, NULL, 0);
-    value_narrow(space_arch(probe->scope.space), &probe->watched, offset, 1, before, after, &part,
-                 &probe->text);
+    value_narrow(space_arch(probe->scope.space), &probe->watched, offset, 1, before + offset,
+                 after + offset, &part, &probe->text);
     reply_text(probe, "path");
     reply_object(probe, &part, after + (part.address - probe->watched.address));
     return NULL;
