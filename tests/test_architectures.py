@@ -17,7 +17,7 @@ def case(compile_program):
     return lambda name, *flags: compile_program(f"cases/{name}.c", *flags)
 
 
-@pytest.fixture(params=["ptrace", "step"])
+@pytest.fixture(params=["ptrace", "pages", "step"])
 def engine(request, machine):
     if request.param == "ptrace" and machine.name in WITHOUT_SLOTS:
         pytest.skip("this CPU has no hardware slots")
@@ -53,7 +53,7 @@ def test_an_atomic_sequence_makes_progress_and_is_reported_once(ctl, case, engin
         "watch", "swapped", "--engine", engine, "--at", "ready", "--", case("locked")
     )
     steps = [hit for hit in outcome.hits if hit["uncertain"] or hit["old"] != hit["new"]]
-    if machine.arch in ("x86_64", "i386") and engine != "step":
+    if machine.arch in ("x86_64", "i386") and engine == "ptrace":
         assert len(steps) >= 40
     else:
         assert changes(steps) == [(str(n), str(n + 1)) for n in range(40)]

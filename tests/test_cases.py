@@ -13,7 +13,7 @@ def build(request, compile_program):
     return lambda name, *flags: compile_program(f"cases/{name}.c", *flags, compiler=request.param)
 
 
-@pytest.fixture(scope="session", params=["bpf", "ptrace", "step"])
+@pytest.fixture(scope="session", params=["bpf", "ptrace", "pages", "step"])
 def engine(request, machine, compile_program):
     if request.param != "step":
         words = ["watch", "level", "--engine", request.param, "--", compile_program("cases/same.c")]
@@ -78,23 +78,20 @@ def test_a_bit_field_hides_stores_that_leave_it_alone(watch, build):
     assert outcome.counts == (2, 2, 0)
 
 
-def test_a_large_struct_names_the_member_or_is_refused(ctl, build):
-    outcome = ctl.run("watch", "big", "--json", "--at", "ready", "--", build("large"))
-    if outcome.status:
-        assert "cannot watch big" in outcome.messages and not outcome.hits
-    else:
-        assert [(hit["field"], hit["old"], hit["new"]) for hit in outcome.hits] == [
-            ("big.head", "0", "1"),
-            ("big.slot[300]", "0", str(0xBAD)),
-            ("big.tail", "0", "9"),
-        ]
+def test_a_large_struct_names_the_member(ctl, build):
+    outcome = ctl.json("watch", "big", "--at", "ready", "--", build("large"))
+    assert [(hit["field"], hit["old"], hit["new"]) for hit in outcome.hits] == [
+        ("big.head", "0", "1"),
+        ("big.slot[300]", "0", str(0xBAD)),
+        ("big.tail", "0", "9"),
+    ]
 
 
 def test_many_watches_are_all_seen_or_refused(ctl, engine, build):
     cells = [f"cells[{index}].x" for index in range(20)]
     options = ["--json", "--engine", engine, "--at", "ready"]
     outcome = ctl.run("watch", *cells, *options, "--", build("large"))
-    if engine == "step":
+    if engine in ("pages", "step"):
         assert [(hit["watch"], int(hit["new"])) for hit in outcome.hits] == list(
             zip(cells, range(10, 30))
         )
@@ -116,7 +113,7 @@ def test_a_write_by_the_kernel_is_never_blamed_on_the_next_writer(watch, build, 
     *by_kernel, innocent = watch(build("kernel"), "frame.victim").hits
     overwritten = str(0x4242424242424242)
     assert (functions(innocent)[0], innocent["new"]) == ("innocent", "7")
-    if engine == "bpf" or by_kernel:
+    if engine in ("bpf", "pages") or by_kernel:
         (hit,) = by_kernel
         assert (hit["syscall"], hit["old"], hit["new"]) == ("read", "0", overwritten)
         assert "overlong_read" in functions(hit)
@@ -144,7 +141,9 @@ def test_a_pending_watch_catches_the_constructor_at_each_load(watch, build):
     assert [functions(hit)[0] for hit in outcome.hits] == ["plugin_start", "plugin_set"] * 2
 
 
-def test_each_thread_has_its_own_thread_local(watch, build):
+def test_each_thread_has_its_own_thread_local(watch, build, engine):
+    if engine == "pages":
+        pytest.skip("it refuses thread-local storage")
     hits = watch(build("thread_local"), "own").hits
     hits = [hit for hit in hits if functions(hit)[0] == "set_own"]
     assert sorted(changes(hits)) == [("0", "1"), ("0", "20"), ("0", "30")]

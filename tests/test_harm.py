@@ -93,12 +93,13 @@ def test_a_watch_that_stops_at_each_hit_outlives(ctl, program, on_x86_host, vict
 
 
 @pytest.mark.parametrize("victim", [0, 1], ids=["client", "broker"])
-@pytest.mark.parametrize("how", ["breakpoint", "registers", "step"])
+@pytest.mark.parametrize("how", ["breakpoint", "registers", "pages", "step"])
 def test_the_worker_undoes_what_would_kill_the_target(ctl, program, on_x86_host, how, victim):
     target = ctl.waiting(program("busy"))
     command = {
         "breakpoint": [ctl.program, "break", "--engine", "ptrace", *["main"] * 4, "tick"],
         "registers": [program("without_perf"), ctl.program, "watch", "watched"],
+        "pages": [ctl.program, "watch", "--engine", "pages", "watched"],
         "step": [ctl.program, "watch", "--engine", "step", "watched"],
     }[how]
     for _ in range(5):
@@ -131,6 +132,7 @@ def test_threads_made_during_the_attach_are_armed_once(ctl, program, with_bpf, e
         ["watch", "watched"],
         ["watch", "watched", "--forks"],
         ["watch", "watched", "--engine", "ptrace"],
+        ["watch", "watched", "--engine", "pages"],
         ["watch", "watched", "--engine", "step"],
     ],
     ids=" ".join,
@@ -155,7 +157,7 @@ def test_breakpoints_beyond_the_slots_miss_nothing_and_spare_children(ctl, progr
     assert sum(hit["watch"] == "tick" for hit in outcome.hits) == 300
 
 
-@pytest.mark.parametrize("engine", ["ptrace", "step"])
+@pytest.mark.parametrize("engine", ["ptrace", "pages", "step"])
 def test_signals_and_children_pass_unchanged(ctl, program, engine):
     outcome = ctl.json(
         "watch", "ticks", "--engine", engine, "--at", "ready", "--", program("lively")
@@ -169,7 +171,7 @@ def test_without_perf_the_debug_registers_give_the_same_hits(ctl, program, on_x8
     assert outcome.counts == (300, 0, 0) and outcome.hits[0]["engine"] == "ptrace"
 
 
-@pytest.mark.parametrize("engine", ["ptrace", "step"])
+@pytest.mark.parametrize("engine", ["ptrace", "pages", "step"])
 def test_job_control_stops_and_continues_a_traced_target(ctl, program, engine):
     target = ctl.waiting(program("busy"))
     target.signal(signal.SIGSTOP)
@@ -187,7 +189,7 @@ def test_job_control_stops_and_continues_a_traced_target(ctl, program, engine):
     assert target.finish().status in (-signal.SIGTERM, 128 + signal.SIGTERM)
 
 
-@pytest.mark.parametrize("engine", ["auto", "ptrace", "step"])
+@pytest.mark.parametrize("engine", ["auto", "ptrace", "pages", "step"])
 def test_a_process_whose_main_thread_has_exited(ctl, program, engine):
     words = ["watch", "watched", "--engine", engine, "--json"]
     launched = ctl.run(*words, "--at", "ready", "--", program("orphan"))

@@ -77,10 +77,15 @@ static struct error *parse_place(json_t *parameters, struct watch *watch)
     if (size ? probe->placement == PLACEMENT_SOFTWARE : is_thread_local)
         return error_new(ERROR_INVALID, "only code has software breakpoints, and only data is "
                                         "thread-local");
+    if (watch->engine == ENGINE_PAGES && (is_thread_local || !size))
+        return error_new(ERROR_UNSUPPORTED, "%s: leave out --engine pages",
+                         size ? "thread-local storage shares pages with rseq areas, and the kernel "
+                                "kills a process if it cannot write there"
+                              : "page protection catches only accesses to data");
     probe->own_state.size = size;
     probe->own_state.flags |= size && probe->access != ACCESS_WRITE ? PROBE_READS : 0;
     probe->tid = (pid_t)tid;
-    probe->may_use_pages = may_use_pages;
+    probe->may_use_pages = may_use_pages && !is_thread_local;
     watch->is_thread_local = is_thread_local;
     return NULL;
 }
