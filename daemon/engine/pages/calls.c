@@ -303,15 +303,28 @@ static void finish_seen_call(struct guard *guard, struct ward *ward, int64_t res
         bounce_drop(guard, ward);
 }
 
+/* By thread_undo_interruption, where it cannot leave that to the kernel. */
+static bool has_been_rewound(const struct ward *ward)
+{
+    const struct arch *arch = ward->thread->tracee->arch;
+
+    return !arch->failed_call && ward->footprint.kind != CALL_SIGRETURN &&
+           thread_pc(ward->thread) == ward->call.end - arch->calls->code_size;
+}
+
 void call_finish(struct guard *guard, struct ward *ward)
 {
     struct thread *thread = ward->thread;
     const bool was_seen = TAKE_AS(ward->is_in_call, false);
 
     if (thread->state == THREAD_STOPPED) {
-        const int64_t result = thread_call_result(thread);
+        const bool is_rewound = was_seen && has_been_rewound(ward);
+        const int64_t result = is_rewound ? -EINTR : thread_call_result(thread);
 
-        note_interruption(ward, result);
+        if (is_rewound)
+            thread_repeat_call(thread, &ward->call);
+        else
+            note_interruption(ward, result);
         if (!was_seen || (ward->footprint.traits & CALL_SETS_MASK))
             ward->blocks_faults = thread_signal_mask(thread) & SIGNAL_BIT(SIGSEGV);
         if (was_seen)
