@@ -329,7 +329,7 @@ enum stepper_verdict stepper_trap(struct stepper *stepper, struct dbtr *hart,
 		}
 	}
 
-	/* Execute-only code cannot be read. It is left to the tracer to step. */
+	/* Code that cannot be read is left to the tracer to step. */
 	flow_fetch(user, pc, &insn);
 	breakpoints = stepper_breaks_at(stepper, pc);
 	if (breakpoints)

@@ -16,6 +16,8 @@
 
 #include "arch/riscv/kmod/harts.h"
 
+#define STATUS_EXECUTABLE_IS_READABLE BIT(19) /* sstatus.MXR */
+
 enum delivery {
 	DELIVER_STOP,	/* the thread stops for its tracer */
 	DELIVER_KEEP,	/* it watches itself: the last hit is kept */
@@ -56,7 +58,16 @@ static struct thread *find_or_machine(const struct task_struct *task)
 
 static bool read_user(u64 address, void *buffer, unsigned int size)
 {
-	return !copy_from_user_nofault(buffer, u64_to_user_ptr(address), size);
+	bool done;
+
+	if (!copy_from_user_nofault(buffer, u64_to_user_ptr(address), size))
+		return true;
+	/* Code may be execute-only, as a uprobe's copy of its instruction is. */
+	guard(irqsave)();
+	csr_set(CSR_STATUS, STATUS_EXECUTABLE_IS_READABLE);
+	done = !copy_from_user_nofault(buffer, u64_to_user_ptr(address), size);
+	csr_clear(CSR_STATUS, STATUS_EXECUTABLE_IS_READABLE);
+	return done;
 }
 
 static struct user_state state_of(const struct pt_regs *regs)
