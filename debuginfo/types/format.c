@@ -163,7 +163,7 @@ static void put_real(UT_string *out, long double value, size_t size)
     const long double least = size == sizeof(float)    ? FLT_MIN
                               : size == sizeof(double) ? DBL_MIN
                                                        : LDBL_MIN;
-    char text[64];
+    char text[80];
 
     if (fabsl(value) < least)
         digits = 1;

@@ -171,7 +171,7 @@ class Parts:
         """Brings our programs, the agent and the module up to date in build/NAME."""
         build = self.build.relative_to(CHECKOUT)
         names = {"CC": "gcc", "AR": "ar", "PKG_CONFIG": "pkg-config"}
-        make = ["make", "-s", f"-j{os.cpu_count()}", f"BUILD={build}", "programs", "guest-agent"]
+        make = ["make", "-sk", f"-j{os.cpu_count()}", f"BUILD={build}", "programs", "guest-agent"]
         make += [f"{variable}={build}/tools/{name}" for variable, name in names.items()]
         if self.is_port:
             make.append("PORT=yes")
