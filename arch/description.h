@@ -15,7 +15,8 @@ enum { DESCRIBED_SET_MAX = 16 << 10 };
 
 /* One register, or a run of like ones. */
 struct register_bank {
-    const char *names; /* with spaces between; or with `count`, one in which # stands for a number */
+    const char
+        *names; /* with spaces between; or with `count`, one in which # stands for a number */
     uint16_t bits;
     const char *type, *group; /* may be NULL */
     uint8_t first, count;
@@ -42,7 +43,7 @@ struct description {
     const char *architecture;
     const char *triple;                      /* lldb's */
     const struct register_feature *features; /* up to one with no name */
-    bool steps_after_watch;                  /* gdb expects a watchpoint to stop before the access */
+    bool steps_after_watch; /* gdb expects a watchpoint to stop before the access */
     /* Where the banks do not describe a set as it is: these convert it in place, to their form and
      * back. There are DESCRIBED_SET_MAX bytes of room. May be NULL. */
     void (*unpack)(int set, uint8_t *bytes, size_t size);
@@ -52,7 +53,8 @@ struct description {
 #define BANKS(...) ((const struct register_bank[]){__VA_ARGS__, {0}})
 #define FEATURES(...) ((const struct register_feature[]){__VA_ARGS__, {0}})
 
-#define VECTOR_TYPE(id, element, count) "<vector id='" id "' type='" element "' count='" #count "'/>"
+#define VECTOR_TYPE(id, element, count)                                                            \
+    "<vector id='" id "' type='" element "' count='" #count "'/>"
 #define FIELD(name, type) "<field name='" name "' type='" type "'/>"
 #define FLAG(name, bit) "<field name='" name "' start='" #bit "' end='" #bit "'/>"
 

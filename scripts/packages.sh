@@ -15,13 +15,14 @@ declare -A groups=(
     [test]="
         python3-pytest python3-pytest-timeout python3-jsonschema
         libcmocka-dev g++ gdb elfutils dwz procps
-        redis-server redis-tools linux-perf python3-dbg libc6-dbg libdebuginfod1
+        redis-server redis-tools linux-perf python3-dbg libc6-dbg libdebuginfod1 lldb
+        gdb-source gdbserver dejagnu
         gcc-$gcc_version-multilib
         clang-19 qemu-user binutils-i686-linux-gnu libc6-i386-cross
         $(echo gcc-{riscv64,aarch64,powerpc64le,powerpc64,alpha}-linux-gnu)
         $(echo libc6-dev-{riscv64,arm64,ppc64el,ppc64}-cross) libc6.1-dev-alpha-cross"
     [node]="nodejs npm"
-    [guests]="make python3 bubblewrap debian-archive-keyring"
+    [guests]="make python3 bubblewrap debian-archive-keyring gdb-multiarch"
     [lint]="clang-format-19 clang-tidy-19 shellcheck black flake8 mypy"
     [bench]="lldb-19 python3 python3-dbg gdb gdbserver linux-perf bpftrace elfutils redis-server redis-tools"
 )

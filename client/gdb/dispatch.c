@@ -6,9 +6,9 @@
 #include "client/gdb/stops.h"
 
 static const struct handler *const features[] = {
-    memory_handlers,   breakpoint_handlers, resume_handlers,  register_handlers,
-    thread_handlers,   transfer_handlers,   setting_handlers, process_handlers,
-    file_handlers,     monitor_handlers,    lldb_handlers,
+    memory_handlers, breakpoint_handlers, resume_handlers,  register_handlers,
+    thread_handlers, transfer_handlers,   setting_handlers, process_handlers,
+    file_handlers,   monitor_handlers,    lldb_handlers,
 };
 
 static bool is_named(const char *packet, const char *name)

@@ -93,7 +93,8 @@ const UT_array *inferior_threads(struct inferior *inferior)
     if (!inferior->threads) {
         inferior->threads = ARRAY_NEW(struct thread_name);
         if (inferior->process)
-            error_free(call_list_threads(connection_of(inferior), inferior->pid, inferior->threads));
+            error_free(
+                call_list_threads(connection_of(inferior), inferior->pid, inferior->threads));
     }
     return inferior->threads;
 }
@@ -120,7 +121,8 @@ static struct register_set *set_of(struct inferior *inferior, pid_t tid, int typ
         if (set->type == type)
             return set->size ? set : NULL;
     struct register_set *set = array_push(sets, &(struct register_set){.type = type});
-    AUTO(error_free) struct error *error =
+    AUTO(error_free)
+    struct error *error =
         call_get_register_set(connection_of(inferior), inferior->pid, tid, type, &bytes, &size);
     if (error || size > sizeof set->bytes)
         return NULL;
@@ -155,7 +157,8 @@ static size_t read_memory(const struct memory *memory, uint64_t address, void *b
     if (!process->probes && !inferior->vfork_parent &&
         !points_alter(inferior->points, address, size))
         return process->memory.read(&process->memory, address, buffer, size);
-    error_free(call_read_memory(connection_of(inferior), inferior->pid, address, buffer, size, &got));
+    error_free(
+        call_read_memory(connection_of(inferior), inferior->pid, address, buffer, size, &got));
     return got;
 }
 
@@ -192,7 +195,8 @@ bool inferior_read_register(struct inferior *inferior, pid_t tid,
 
         if (!register_known(registers, which->index))
             return false;
-        bytes_store(bytes, size, inferior->process->arch->big_endian, registers->value[which->index]);
+        bytes_store(bytes, size, inferior->process->arch->big_endian,
+                    registers->value[which->index]);
     } else if (bank->set != SET_ZERO) {
         const struct register_set *set = set_of(inferior, tid, bank->set);
 

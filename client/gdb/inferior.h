@@ -20,7 +20,7 @@ struct inferior {
 
     bool is_running;
     bool is_awaited; /* the debugger has resumed it, and has heard of no stop since */
-    bool has_news; /* `stop` is yet to be reported */
+    bool has_news;   /* `stop` is yet to be reported */
     struct stop_event stop;
     UT_array *signalled; /* struct held_signal */
     /* The watch whose stop gdb takes to have come before the access, or 0. */

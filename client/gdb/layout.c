@@ -98,7 +98,8 @@ void layout_describe(const struct layout *layout, UT_string *xml)
 {
     const struct description *description = layout->description;
 
-    utstring_printf(xml, "<?xml version='1.0'?>\n<!DOCTYPE target SYSTEM 'gdb-target.dtd'>\n<target>\n");
+    utstring_printf(xml,
+                    "<?xml version='1.0'?>\n<!DOCTYPE target SYSTEM 'gdb-target.dtd'>\n<target>\n");
     if (description->architecture)
         utstring_printf(xml, "<architecture>%s</architecture>\n", description->architecture);
     utstring_printf(xml, "<osabi>GNU/Linux</osabi>\n");

@@ -6,7 +6,17 @@
 #include "client/gdb/dispatch.h"
 #include "client/gdb/stops.h"
 
-enum { KEY_ATTACH = 256, KEY_MULTI, KEY_ONCE, KEY_WRAPPER, KEY_SOCKET, KEY_LOG, KEY_RANDOM, KEY_NOT_RANDOM, KEY_IGNORED };
+enum {
+    KEY_ATTACH = 256,
+    KEY_MULTI,
+    KEY_ONCE,
+    KEY_WRAPPER,
+    KEY_SOCKET,
+    KEY_LOG,
+    KEY_RANDOM,
+    KEY_NOT_RANDOM,
+    KEY_IGNORED
+};
 
 const char *argp_program_version = "debugd-gdbserver " DEBUGD_VERSION;
 
@@ -106,9 +116,10 @@ static struct error *serve(struct server *server, const struct options *options,
     struct link *link = server->link;
 
     while (!server->is_done) {
-        struct pollfd sources[] = {{.fd = session_fd(server->session), .events = POLLIN},
-                                   {.fd = link->in < 0 ? link->listener : link->in, .events = POLLIN},
-                                   {.fd = signals, .events = POLLIN}};
+        struct pollfd sources[] = {
+            {.fd = session_fd(server->session), .events = POLLIN},
+            {.fd = link->in < 0 ? link->listener : link->in, .events = POLLIN},
+            {.fd = signals, .events = POLLIN}};
 
         poll(sources, COUNT_OF(sources), -1);
         if (sources[2].revents)

@@ -69,9 +69,8 @@ def as_bytes(expression: str) -> str | None:
 def add_watch(verb: str, argument: str) -> None:
     if not gdb.selected_inferior().pid:
         raise gdb.GdbError("Nothing runs: use `break main` and `debugd run`, or `debugd attach`.")
-    # Reading the frame leaves gdb's thread chosen on the server.
-    gdb.execute("maintenance flush register-cache", to_string=True)
-    monitor(f"frame {selected_level()}")
+    choose_frame = f"frame {selected_level()} {gdb.selected_thread().ptid[1]}"
+    monitor(choose_frame)
     try:
         gdb.write(monitor(f"{verb} {argument}"))
     except gdb.GdbError as refusal:
@@ -80,7 +79,7 @@ def add_watch(verb: str, argument: str) -> None:
         place = parts and as_bytes(parts[2])
         if not parts or not place:
             raise
-        monitor(f"frame {selected_level()}")
+        monitor(choose_frame)
         try:
             gdb.write(monitor(f"{verb} {parts[1]}{place}{parts[3] or ''}"))
         except gdb.GdbError:

@@ -33,5 +33,6 @@ void points_forget(struct point **points);
 
 /* NULL if there is none. */
 const struct point *points_find_watch(const struct point *points, uint32_t id);
-/* Whether the process's memory may hold a breakpoint instruction in place of some of these bytes. */
+/* Whether the process's memory may hold a breakpoint instruction in place of some of these bytes.
+ */
 bool points_alter(const struct point *points, uint64_t address, uint64_t size);

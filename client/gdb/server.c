@@ -71,7 +71,8 @@ static void on_exit_of(UNUSED void *context, struct process *process, int status
     if (!inferior)
         return;
     waitpid(process->pid, NULL, 0); /* fails at once unless we started it */
-    inferior_take_stop(inferior, &(struct stop_event){.reason = STOPPED_FOR_GOOD, .detail = status});
+    inferior_take_stop(inferior,
+                       &(struct stop_event){.reason = STOPPED_FOR_GOOD, .detail = status});
     inferior->process = NULL;
     inferior->has_news = true;
 }
@@ -298,7 +299,8 @@ static void cancel_withheld_signals(const struct server *server, struct inferior
         if (server->debugger.withheld[held->signal])
             array_push(actions, &(struct thread_action){.tid = held->tid, .replaces_signal = true});
     if (utarray_len(actions) && !inferior->is_running) {
-        error_free(call_seize(server->session->connection, inferior->pid, &(struct seize_request){0}));
+        error_free(
+            call_seize(server->session->connection, inferior->pid, &(struct seize_request){0}));
         error_free(process_resume(inferior->process, ARRAY_DATA(struct thread_action, actions),
                                   utarray_len(actions), true));
     }

@@ -21,12 +21,14 @@ struct debugger {
     bool is_lldb, is_extended;
     bool knows_processes, knows_swbreak, knows_hwbreak, knows_forks, knows_execs, knows_no_resumed;
     struct thread_id general, resumed; /* chosen by Hg and Hc */
-    bool passed[NSIG]; /* the program gets these with no stop */
-    bool withheld[NSIG]; /* it does not get these when it is let go */
+    bool passed[NSIG];                 /* the program gets these with no stop */
+    bool withheld[NSIG];               /* it does not get these when it is let go */
     bool is_waiting;                   /* for a stop */
     bool has_interrupted;
     size_t listed_threads;
-    size_t frame; /* whose variables the next monitor command may name */
+    /* The frame whose variables the next monitor command may name. */
+    size_t frame;
+    pid_t frame_thread; /* 0 for the current one */
 };
 
 struct server {
@@ -74,7 +76,8 @@ struct inferior *server_find(const struct server *server, pid_t pid);
 MUST_USE struct error *server_choose(struct server *server, struct thread_id *id,
                                      struct inferior **inferior);
 /* The thread that Hg chose, or else any of its process. `tid` may be NULL. */
-MUST_USE struct error *server_current(struct server *server, struct inferior **inferior, pid_t *tid);
+MUST_USE struct error *server_current(struct server *server, struct inferior **inferior,
+                                      pid_t *tid);
 
 /* Appends a copy of `text`, or NULL, to an array of strings; and empties such an array. */
 void strings_add(UT_array *strings, const char *text);

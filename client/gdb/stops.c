@@ -14,6 +14,19 @@ void put_thread_id(const struct server *server, UT_string *data, pid_t pid, pid_
     utstring_printf(data, "%x", tid);
 }
 
+static void put_name(UT_string *data, struct inferior *inferior, pid_t tid)
+{
+    const UT_array *threads = inferior_threads(inferior);
+
+    ARRAY_FOREACH (const struct thread_name, thread, threads) {
+        if (thread->tid != tid)
+            continue;
+        put_text(data, "hexname:");
+        put_hex(data, thread->name, strlen(thread->name));
+        put_text(data, ";");
+    }
+}
+
 void put_thread_stop(const struct server *server, UT_string *data, struct inferior *inferior,
                      pid_t tid, int remote_signal)
 {
@@ -35,6 +48,8 @@ void put_thread_stop(const struct server *server, UT_string *data, struct inferi
         put_hex(data, bytes, each->bank->bits / 8);
         put_text(data, ";");
     }
+    if (server->debugger.is_lldb)
+        put_name(data, inferior, tid);
     put_text(data, "thread:");
     put_thread_id(server, data, inferior->pid, tid);
     put_text(data, ";");

@@ -84,8 +84,9 @@ struct error *call_remove_watch(struct connection *connection, uint32_t id)
 struct error *call_seize(struct connection *connection, pid_t pid,
                          const struct seize_request *request)
 {
-    json_t *parameters = json_pack("{si sb sb sb ss}", "pid", pid, "forks", request->forks, "execs",
-                                   request->execs, "raw", request->is_raw, "hold", hold_names[request->hold]);
+    json_t *parameters =
+        json_pack("{si sb sb sb ss}", "pid", pid, "forks", request->forks, "execs", request->execs,
+                  "raw", request->is_raw, "hold", hold_names[request->hold]);
 
     if (request->signals) {
         json_t *signals = json_array();

@@ -22,7 +22,8 @@ static struct error *parse_rules(json_t *parameters, struct stop_rules *rules)
                   &execs, "hold", &hold, "raw", &raw));
     if (signals && !json_is_array(signals))
         return error_new(ERROR_INVALID, "signals is a list of numbers");
-    *rules = (struct stop_rules){.forks = forks, .execs = execs, .is_raw = raw, .overrides_job_control = signals};
+    *rules = (struct stop_rules){
+        .forks = forks, .execs = execs, .is_raw = raw, .overrides_job_control = signals};
     json_array_foreach (signals, index, element) {
         TRY(parse_signal(element, &signal));
         rules->signals[signal] = true;

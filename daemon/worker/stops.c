@@ -54,10 +54,13 @@ void step_handle(struct process *process, struct thread *thread)
 static void handle_fork(struct process *process, const struct thread *thread)
 {
     struct tracee *child = tracee_find(thread->tracee->tracer, thread->stop.detail);
-    const struct stop_rules *rules = process->rules.forks ? &process->rules : NULL;
 
     if (!child)
         return;
+    /* Such a debugger takes a forked child to have memory of its own. */
+    const bool is_hidden = process->rules.is_raw && thread->stop.kind == STOP_FORK &&
+                           child->breakpoints == thread->tracee->breakpoints;
+    const struct stop_rules *rules = process->rules.forks && !is_hidden ? &process->rules : NULL;
     if (rules || breakpoints_any(child->breakpoints)) {
         AUTO(error_free) struct error *error = process_adopt(process->worker, child, rules);
         const struct watch_event notice = {.event.type = EVENT_NOTICE};

@@ -73,7 +73,8 @@ static struct error *check_memory(struct probe *probe)
     /* A debugger watches memory that is yet to be mapped, as it would with ptrace. */
     if (survey.mapped < survey.size && probe->placement != PLACEMENT_HARDWARE)
         return target_unmapped(probe->target, survey.address + survey.mapped);
-    if (!state->size && survey.mapped && !(survey.protection & PROT_EXEC))
+    if (!state->size && survey.mapped && !(survey.protection & PROT_EXEC) &&
+        probe->placement != PLACEMENT_HARDWARE)
         return error_new(ERROR_INVALID, "there is data at %#" PRIx64 ", not code: use a watch",
                          state->address);
     state->flags |= state->size && survey.shared ? PROBE_SHARED : 0;

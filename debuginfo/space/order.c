@@ -34,7 +34,8 @@ static uint64_t find_list(const struct space *space, const struct memory *memory
     for (int i = 0; entries && gelf_getdyn(entries, i, &entry) && entry.d_tag != DT_NULL; i++)
         if (entry.d_tag == DT_DEBUG)
             return word_at(space->arch, memory,
-                           image_segment(program->module->image, PT_DYNAMIC)->p_vaddr + program->bias,
+                           image_segment(program->module->image, PT_DYNAMIC)->p_vaddr +
+                               program->bias,
                            2 * (uint64_t)i + 1);
     return 0;
 }

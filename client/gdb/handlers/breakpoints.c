@@ -22,6 +22,17 @@ static bool is_supported(const struct request *request, const struct inferior *i
             !inferior->process->arch->slots.max_size || request->server->debugger.is_lldb);
 }
 
+/* Where its condition is false, gdb skips such a trap. The daemon would run it. */
+static bool is_trap_of_program(const struct inferior *inferior, uint64_t address)
+{
+    const struct arch *arch = inferior->process->arch;
+    const struct memory memory = inferior_memory(inferior);
+    uint8_t code[sizeof arch->breakpoint];
+
+    return memory_read(&memory, address, code, arch->breakpoint_size) &&
+           !memcmp(code, arch->breakpoint, arch->breakpoint_size);
+}
+
 static struct error *insert(struct request *request)
 {
     const struct point_key key = parse_point(&request->in);
@@ -33,6 +44,8 @@ static struct error *insert(struct request *request)
     TRY(parse_end(&request->in));
     if (!is_supported(request, inferior, key))
         return NULL;
+    if (condition.length && is_trap_of_program(inferior, key.address))
+        condition.length = 0;
     struct error *error = points_insert(&inferior->points, inferior->process, key, &condition);
     /* The reply cannot say why, and gdb's own guess is that there are too many. */
     if (error && key.type != POINT_SOFTWARE && error->code != ERROR_NO_SLOT)

@@ -37,9 +37,8 @@ static struct error *reply_bytes(struct request *request, const void *bytes, ssi
 
 static int open_path(const struct server *server, const char *path, int flags, mode_t mode)
 {
-    const struct open_how how = {.flags = flags | O_CLOEXEC,
-                                 .mode = flags & O_CREAT ? mode : 0,
-                                 .resolve = RESOLVE_IN_ROOT};
+    const struct open_how how = {
+        .flags = flags | O_CLOEXEC, .mode = flags & O_CREAT ? mode : 0, .resolve = RESOLVE_IN_ROOT};
 
     /* gdb asks for /proc/PID by our number for the process. */
     if (server->file_root < 0 || !strncmp(path, "/proc/", strlen("/proc/")))
@@ -91,13 +90,12 @@ static struct error *open_file(struct request *request)
     parse_expect(&request->in, ",");
     parse_range(&request->in, &flags, &mode);
     TRY(parse_end(&request->in));
-    const int fd = open_path(request->server, path,
-                             (int)(flags & O_ACCMODE) | O_NONBLOCK | O_NOCTTY |
-                                 (flags & REMOTE_APPEND ? O_APPEND : 0) |
-                                 (flags & REMOTE_CREAT ? O_CREAT : 0) |
-                                 (flags & REMOTE_TRUNC ? O_TRUNC : 0) |
-                                 (flags & REMOTE_EXCL ? O_EXCL : 0),
-                             mode & ACCESSPERMS);
+    const int fd = open_path(
+        request->server, path,
+        (int)(flags & O_ACCMODE) | O_NONBLOCK | O_NOCTTY | (flags & REMOTE_APPEND ? O_APPEND : 0) |
+            (flags & REMOTE_CREAT ? O_CREAT : 0) | (flags & REMOTE_TRUNC ? O_TRUNC : 0) |
+            (flags & REMOTE_EXCL ? O_EXCL : 0),
+        mode & ACCESSPERMS);
     if (fd >= 0)
         array_push(request->server->files, &fd);
     return reply_result(request, fd);
@@ -150,8 +148,8 @@ static struct error *reply_status(struct request *request, int fd)
     if (fstat(fd, &status))
         return reply_result(request, -1);
     const uint64_t fields[][2] = {
-        {4, status.st_dev},   {4, status.st_ino},     {4, status.st_mode},   {4, status.st_nlink},
-        {4, status.st_uid},   {4, status.st_gid},     {4, status.st_rdev},   {8, status.st_size},
+        {4, status.st_dev},     {4, status.st_ino},    {4, status.st_mode},  {4, status.st_nlink},
+        {4, status.st_uid},     {4, status.st_gid},    {4, status.st_rdev},  {8, status.st_size},
         {8, status.st_blksize}, {8, status.st_blocks}, {4, status.st_atime}, {4, status.st_mtime},
         {4, status.st_ctime},
     };
@@ -195,9 +193,9 @@ static struct error *unlink_file(struct request *request)
 }
 
 const struct handler file_handlers[] = {
-    {"vFile:setfs:", choose_root}, {"vFile:open:", open_file},
-    {"vFile:close:", close_file},  {"vFile:pread:", read_file},
-    {"vFile:pwrite:", write_file}, {"vFile:fstat:", stat_descriptor},
-    {"vFile:stat:", stat_path},    {"vFile:readlink:", read_link},
+    {"vFile:setfs:", choose_root},  {"vFile:open:", open_file},
+    {"vFile:close:", close_file},   {"vFile:pread:", read_file},
+    {"vFile:pwrite:", write_file},  {"vFile:fstat:", stat_descriptor},
+    {"vFile:stat:", stat_path},     {"vFile:readlink:", read_link},
     {"vFile:unlink:", unlink_file}, {0},
 };

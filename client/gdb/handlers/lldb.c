@@ -44,14 +44,6 @@ static struct error *describe_thread(struct request *request)
         put_text(&request->reply, utstring_body(&server->last_stop));
     else
         put_thread_stop(server, &request->reply, inferior, id.tid, 0);
-    const UT_array *threads = inferior_threads(inferior);
-    ARRAY_FOREACH (const struct thread_name, thread, threads) {
-        if (thread->tid != id.tid)
-            continue;
-        put_text(&request->reply, "hexname:");
-        put_hex(&request->reply, thread->name, strlen(thread->name));
-        put_text(&request->reply, ";");
-    }
     return NULL;
 }
 
@@ -72,9 +64,9 @@ static void visit_mapping(const struct mapping *mapping, void *context)
                         mapping->start - search->address);
         return;
     }
-    utstring_printf(search->reply, "start:%" PRIx64 ";size:%" PRIx64 ";permissions:%s%s%s;name:",
-                    mapping->start, mapping->end - mapping->start,
-                    mapping->protection & PROT_READ ? "r" : "",
+    utstring_printf(search->reply,
+                    "start:%" PRIx64 ";size:%" PRIx64 ";permissions:%s%s%s;name:", mapping->start,
+                    mapping->end - mapping->start, mapping->protection & PROT_READ ? "r" : "",
                     mapping->protection & PROT_WRITE ? "w" : "",
                     mapping->protection & PROT_EXEC ? "x" : "");
     put_hex(search->reply, mapping->path, strlen(mapping->path));

@@ -36,22 +36,23 @@ static struct error *parse_option(const char *option, struct watch_settings *set
 static struct error *add_watch(struct server *server, char *text, enum hold stop)
 {
     const size_t level = TAKE_AS(server->debugger.frame, 0);
+    struct thread_id id = {ID_ANY, TAKE_AS(server->debugger.frame_thread, 0)};
     struct watch_settings settings = {.stop = stop};
     struct backtrace *backtrace;
     struct inferior *inferior;
     struct watch *watch;
-    pid_t tid;
 
     for (; text && !strncmp(text, "--", 2); text = text ? text + strspn(text, " \t") : NULL)
         TRY(parse_option(strsep(&text, " \t"), &settings));
     if (!text || !*text)
         return error_new(ERROR_INVALID, "name what to watch, as in: watch cfg.limit if new < 0");
     settings.condition = split_condition(text);
-    TRY(server_current(server, &inferior, &tid));
+    TRY(id.tid ? server_choose(server, &id, &inferior)
+               : server_current(server, &inferior, &id.tid));
     /* Slots that gdb has given up are free for this. */
     server_settle_points(server);
     space_reload(inferior->process->space);
-    TRY(backtrace_new(inferior->process, tid, 0, &backtrace));
+    TRY(backtrace_new(inferior->process, id.tid, 0, &backtrace));
     const struct held_frame *frame = backtrace_frame(backtrace, level);
     settings.frame = frame ? &frame->place : NULL;
     struct watch_label *label = NEW(struct watch_label);
@@ -79,6 +80,7 @@ static struct error *command_frame(struct server *server, char *text)
     char *end;
 
     server->debugger.frame = strtoul(text, &end, 10);
+    server->debugger.frame_thread = (pid_t)strtol(end, &end, 10);
     return *end || end == text ? error_new(ERROR_INVALID, "a frame is a number, from 0") : NULL;
 }
 
@@ -145,7 +147,7 @@ static const struct command {
 } commands[] = {
     {"watch", "WHAT [if COND]", "Stop when WHAT is written and COND holds", command_watch},
     {"log", "WHAT [if COND]", "Report each such write, and never stop", command_log},
-    {"frame", "N", "Let the next of those two name the variables of frame N", command_frame},
+    {"frame", "N [TID]", "Let the next of those two name the variables of frame N", command_frame},
     {"delete", "[N]", "End one of those watches, or all", command_delete},
     {"slots", "", "List what holds hardware slots", command_slots},
     {"set", "remote-debug 0|1", "Print each packet on standard error", command_set},

@@ -100,6 +100,11 @@ static struct error *tell_if_attached(struct request *request)
 }
 
 const struct handler process_handlers[] = {
-    {"vRun;", run},  {"vAttach;", attach},           {"D", detach}, {"vKill", kill_one},
-    {"k", kill_all}, {"qAttached", tell_if_attached}, {0},
+    {"vRun;", run},
+    {"vAttach;", attach},
+    {"D", detach},
+    {"vKill", kill_one},
+    {"k", kill_all},
+    {"qAttached", tell_if_attached},
+    {0},
 };

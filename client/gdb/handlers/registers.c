@@ -109,8 +109,11 @@ static struct error *restore(struct request *request)
 }
 
 const struct handler register_handlers[] = {
-    {"g", read_common},           {"G", write_all},
-    {"p", read_one},              {"P", write_one},
-    {"QSaveRegisterState", save}, {"QRestoreRegisterState:", restore},
+    {"g", read_common},
+    {"G", write_all},
+    {"p", read_one},
+    {"P", write_one},
+    {"QSaveRegisterState", save},
+    {"QRestoreRegisterState:", restore},
     {0},
 };

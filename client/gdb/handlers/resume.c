@@ -211,7 +211,7 @@ static struct error *repeat_stop(struct request *request)
 }
 
 const struct handler resume_handlers[] = {
-    {"vCont;", resume_each}, {"vCont?", list_actions}, {"c", resume_one},     {"C", resume_one},
-    {"s", resume_one},       {"S", resume_one},        {"vCtrlC", interrupt}, {"?", repeat_stop},
-    {0},
+    {"vCont;", resume_each}, {"vCont?", list_actions}, {"c", resume_one},
+    {"C", resume_one},       {"s", resume_one},        {"S", resume_one},
+    {"vCtrlC", interrupt},   {"?", repeat_stop},       {0},
 };

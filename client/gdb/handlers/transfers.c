@@ -82,7 +82,8 @@ static struct error *write_libraries(struct server *server, UNUSED struct parser
 
     TRY(server_current(server, &inferior, NULL));
     const struct process *process = inferior->process;
-    AUTO(array_free) UT_array *links = links_read(process->space, &process->memory, &has_namespaces);
+    AUTO(array_free)
+    UT_array *links = links_read(process->space, &process->memory, &has_namespaces);
     const struct link_map *program = utarray_front(links);
     if (!program || has_namespaces)
         return error_new(ERROR_UNAVAILABLE, "there is no one list of libraries");
@@ -171,9 +172,12 @@ static struct error *transfer(struct request *request)
         const char *name;
         writer *write;
     } objects[] = {
-        {"threads:read:", write_threads},        {"features:read:", write_features},
-        {"auxv:read:", write_auxv},              {"libraries-svr4:read:", write_libraries},
-        {"exec-file:read:", write_program_path}, {"siginfo:read:", write_siginfo},
+        {"threads:read:", write_threads},
+        {"features:read:", write_features},
+        {"auxv:read:", write_auxv},
+        {"libraries-svr4:read:", write_libraries},
+        {"exec-file:read:", write_program_path},
+        {"siginfo:read:", write_siginfo},
     };
 
     for (size_t i = 0; i < COUNT_OF(objects); i++)

@@ -1,0 +1,91 @@
+/* What gdb and lldb are run on. The argument chooses what it does. */
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+volatile long counter, spins;
+volatile int flag;
+__thread int own = 7;
+char pattern[300000];
+
+double twice(double x)
+{
+    return 2 * x;
+}
+
+void bump(long value)
+{
+    counter = value;
+}
+
+static void *worker(void *unused)
+{
+    own = 9;
+    bump(-1); /* IN THE THREAD */
+    return unused;
+}
+
+static void on_signal(int number)
+{
+    flag = number;
+}
+
+static int count(void)
+{
+    volatile int local = 0;
+    pthread_t thread;
+
+    for (long i = 1; i <= 1000; i++)
+        bump(i);
+    local = flag + 5;
+    pthread_create(&thread, NULL, worker, NULL);
+    pthread_join(thread, NULL);
+    return local - 2;
+}
+
+static int spawn(char *program, int shares_memory)
+{
+    int status;
+
+    if (!(shares_memory ? vfork()
+                        : fork())) { /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+        execl(program, program, "count", NULL);
+        _exit(1);
+    }
+    wait(&status);
+    bump(-2);
+    return WEXITSTATUS(status) + 10;
+}
+
+int main(int argc, char **argv)
+{
+    const char *mode = argc > 1 ? argv[1] : "count";
+
+    for (size_t i = 0; i < sizeof pattern; i++)
+        pattern[i] = (char)(i / 7 % 3 ? i : i / 100);
+    if (!strcmp(mode, "count"))
+        return count();
+    if (strstr(mode, "fork"))
+        return spawn(argv[0], mode[0] == 'v');
+    if (!strcmp(mode, "signal")) {
+        signal(SIGUSR1, on_signal);
+        raise(SIGUSR1);
+        return flag == SIGUSR1;
+    }
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    printf("ready %d %s\n", argc, getenv("GREETING") ?: "");
+    fflush(stdout);
+    for (int letter; (letter = getchar()) != EOF;) {
+        bump(letter);
+        putchar(letter);
+        fflush(stdout);
+    }
+    while (!strcmp(mode, "spin") && !flag)
+        spins++;
+    return 0;
+}

@@ -1,0 +1,304 @@
+"""debugd-gdbserver under gdb, lldb and a raw client. gdb always runs on the host."""
+
+import os
+import re
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from support import build
+
+PLUGIN = build.BUILD / "debugd-gdb.py"
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+
+
+@pytest.fixture
+def program(compile_program):
+    return compile_program("debuggee.c", "-O0")
+
+
+@pytest.fixture
+def host(machine):
+    if not machine.is_host:
+        pytest.skip("needs the host's sockets")
+
+
+@pytest.fixture
+def server(machine):
+    return lambda *words: machine.command([machine.program("debugd-gdbserver"), *words])
+
+
+@pytest.fixture
+def gdb_command(machine, program):
+    def command(*commands):
+        settings = ["set debuginfod enabled off", "set remotetimeout 60", "set confirm off"]
+        settings.append("set debug-file-directory")  # libc's is large
+        argv = ["gdb" if machine.is_host else "gdb-multiarch", "-nx", "-batch", program]
+        argv += [word for setting in settings for word in ("-iex", setting)]
+        return argv + [word for each in commands for word in ("-ex", each)]
+
+    return command
+
+
+@pytest.fixture
+def gdb(gdb_command):
+    def run(*commands):
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        text = subprocess.run(gdb_command(*commands), stdin=subprocess.DEVNULL, **output).stdout
+        print(text)
+        return text
+
+    return run
+
+
+@pytest.fixture
+def remote(server, program):
+    return lambda *words: "target remote | exec " + shlex.join(server("stdio", program, *words))
+
+
+def assert_in_order(text, *patterns):
+    at = 0
+    for pattern in patterns:
+        found = re.compile(pattern).search(text, at)
+        assert found, f"no {pattern} after:\n{text[:at][-300:]}"
+        at = found.end()
+
+
+def test_a_whole_run(gdb, remote):
+    text = gdb(
+        *(remote(), "break bump if value == 50", "continue", "backtrace", "print twice(1.25)"),
+        *("print own", "delete", "watch counter", "continue", "continue", "delete"),
+        *("awatch flag", "continue", "delete", "break worker", "continue", "next", "print own"),
+        *("info threads", "thread 1", "print own", "info sharedlibrary", "info all-registers"),
+        "continue",
+    )
+    assert_in_order(
+        text,
+        *(r"bump \(value=50\)", r"#2 .* main", r"= 2\.5", "= 7", "Hardware watchpoint"),
+        *("Old value = 49\nNew value = 50", "Old value = 50\nNew value = 51"),
+        *(r"access \(read/write\) watchpoint 3: flag\s+Value = 0", "IN THE THREAD", "= 9"),
+        *(r'2 +Thread \S+ "debuggee"', "= 7", "libc.so", "exited with code 03"),
+    )
+    assert "unavailable" not in text and "Could not fetch" not in text
+
+
+def test_x86_registers_keep_what_is_written(machine, gdb, remote):
+    if machine.arch not in ("x86_64", "i386"):
+        pytest.skip("names x86 registers")
+    wide = "$ymm7.v8_int32[6]" if " avx " in machine.read("/proc/cpuinfo") else "$xmm7.v4_int32[1]"
+    names = [wide, "$xmm6.v4_int32[3]", "$st1", "$ecx"]
+    text = gdb(
+        *(remote(), "break bump", "continue"),
+        *(f"set {name} = {70 + i}" for i, name in enumerate(names)),
+        "maintenance flush register-cache",
+        *(f"print {name}" for name in names),
+        "print/x $ftag",
+    )
+    assert_in_order(text, "= 70", "= 71", "= 72", "= 73", "= 0xffff")
+
+
+def test_memory_and_files(gdb, remote, program, tmp_path):
+    wanted = bytes((i if i // 7 % 3 else i // 100) % 256 for i in range(300000))
+    (tmp_path / "new").write_bytes(wanted[::-1])
+    gdb(
+        *(remote(), "set max-value-size unlimited", "break count", "continue"),
+        *(f"dump value {tmp_path}/before pattern", f"restore {tmp_path}/new binary pattern"),
+        f"dump value {tmp_path}/after pattern",
+        *(f"remote put {tmp_path}/new {tmp_path}/put", f"remote get {program} {tmp_path}/got"),
+        f"remote delete {tmp_path}/new",
+    )
+    assert (tmp_path / "before").read_bytes() == wanted
+    assert (tmp_path / "after").read_bytes() == (tmp_path / "put").read_bytes() == wanted[::-1]
+    assert (tmp_path / "got").read_bytes() == program.read_bytes()
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("resume, status", [("continue", "with code 01"), ("signal 0", "normally")])
+def test_signals(gdb, remote, resume, status):
+    assert_in_order(gdb(remote("signal"), "continue", resume), "SIGUSR1", f"exited {status}")
+
+
+@pytest.mark.parametrize("kind", ["fork", "vfork"])
+def test_children(gdb, remote, kind):
+    start = (remote(kind), "break bump")
+    assert_in_order(gdb(*start, "continue", "continue"), r"value=-2\)", "exited with code 015")
+    text = gdb(*start, "set follow-fork-mode child", "continue", "delete", "continue")
+    assert_in_order(text, "executing new program", r"value=1\)", "exited with code 03")
+
+
+def test_false_conditions_never_reach_gdb(gdb, remote):
+    conditions = ["value == 990 || (value > 994 && counter % 7 == ~-7)", "-value / 3 == -333"]
+    text = gdb(
+        *(remote(), "break count", "continue", *(f"break bump if {c}" for c in conditions)),
+        *("set debug remote 1", "continue", "continue"),
+    )
+    assert_in_order(text, r"bump \(value=990\)", r"bump \(value=999\)")
+    assert text.count("swbreak:") < 10
+
+
+def test_extended_mode_runs_twice(gdb, server, program):
+    text = gdb(
+        "target extended-remote | exec " + shlex.join(server("--multi", "-")),
+        *("set remote exec-file /no/such", "run", f"set remote exec-file {program}"),
+        *("set environment GREETING é $x", "run wait 'two words'", "run count"),
+    )
+    assert_in_order(text, "/no/such: No such file", r"ready 3 é \$x", "exited with code 03")
+
+
+def test_plugin(host, gdb):
+    text = gdb(
+        *(f"source {PLUGIN}", "debugd slots", "break bump", "debugd run count", "delete"),
+        *("debugd watch countr", "debugd watch counter if new == 500", "debugd slots", "continue"),
+        *("print counter", "debugd delete 1", "set $p = &counter", "debugd log *$p if new > 999"),
+        *("up", "debugd watch local", "continue", "continue"),
+    )
+    assert_in_order(
+        text,
+        *(
+            "Use `debugd run`",
+            "did you mean .*counter",
+            r"1 +watch +counter if new == 500 \(\d bytes",
+        ),
+        *("counter: 499 -> 500", r"stopped\.", "= 500", "log 2: counter: 999 -> 1000"),
+        *(r"bump at debuggee.c:\d+\s+count at", "local: 0 -> 5", "exited with code 03"),
+    )
+
+
+@contextmanager
+def echoing(machine, program):
+    with subprocess.Popen(machine.command([program, "wait"]), **PIPES) as process:
+        assert process.stdout.readline().startswith("ready")
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def assert_unharmed(machine, process):
+    status = f"/proc/{machine.pid(process)}/status"
+    while "TracerPid:\t0" not in machine.read(status):
+        pass
+    assert process.communicate("still here")[0] == "still here" and process.returncode == 0
+
+
+@pytest.mark.parametrize("end", ["detach", "shell kill -9 $PPID"])
+def test_an_attached_process_outlives_gdb(machine, gdb, server, program, end):
+    with echoing(machine, program) as process:
+        target = shlex.join(server("--attach", "stdio", machine.pid(process)))
+        text = gdb(
+            *(f"target remote | exec {target}", "set breakpoint always-inserted on"),
+            *("break bump", "watch counter", "backtrace", end),
+        )
+        assert_in_order(text, "Hardware watchpoint", "main")
+        assert_unharmed(machine, process)
+
+
+def test_plugin_attaches(host, machine, gdb, program):
+    with echoing(machine, program) as process:
+        text = gdb(f"source {PLUGIN}", f"debugd attach {process.pid}", "debugd watch counter")
+        assert "1 hardware slot" in text
+        assert_unharmed(machine, process)
+
+
+@contextmanager
+def listening(argv):
+    with subprocess.Popen(argv, stderr=subprocess.PIPE, **PIPES) as process:
+        process.said = ""
+        while not (found := re.search(r"Listening on (?:port )?(.*)", process.said)):
+            line = process.stderr.readline()
+            assert line, process.said
+            process.said += line
+        process.place = found[1]
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def test_ctrl_c_and_reconnecting(host, server, gdb, gdb_command, program):
+    with listening(server(":0", program, "spin")) as process:
+        assert "Only this machine" in process.said
+        assert f"0100007F:{int(process.place):04X}" in open("/proc/net/tcp").read()
+        process.stdin.close()
+        target = f"target remote 127.0.0.1:{process.place}"
+        commands = gdb_command(target, "continue", "print spins >= 0", "disconnect")
+        with subprocess.Popen(commands, **PIPES) as first:
+            assert process.stdout.readline().startswith("ready")
+            first.send_signal(signal.SIGINT)
+            assert_in_order(first.communicate()[0], "SIGINT", "= 1")
+        assert "exited normally" in gdb(target, "set var flag = 1", "continue")
+        assert process.wait() == 0
+
+
+def test_lldb(host, server, program):
+    lldb = shutil.which("lldb")
+    assert lldb, "install lldb"
+    with listening(server("--once", ":0", program)) as process:
+        commands = [
+            *(f"gdb-remote 127.0.0.1:{process.place}", "breakpoint set -n bump", "continue", "bt"),
+            *("breakpoint delete 1", "expression twice(1.25)", "watchpoint set variable counter"),
+            *("continue", "continue", "watchpoint delete 1", "thread step-inst"),
+            *("breakpoint set -n worker", "continue", "thread list", "next"),
+            *("process plugin packet monitor log counter if new < 0", "continue"),
+        ]
+        argv = [lldb, "-x", "-b", program, *(word for each in commands for word in ("-o", each))]
+        text = subprocess.run(argv, capture_output=True, text=True).stdout
+    print(text)
+    assert_in_order(
+        text,
+        *(r"bump\(value=1\)", "`main", r"= 2\.5", "new value: 1", "new value: 2"),
+        *("instruction step", "thread #2.*worker", "IN THE THREAD"),
+        *("counter: 1000 -> -1", "exited with status = 3"),
+    )
+
+
+def test_bad_packets_get_an_error(host, server, program, tmp_path):
+    with listening(server(tmp_path / "sock et", program)) as process:
+        assert os.stat(process.place).st_mode & 0o077 == 0
+        link = socket.socket(socket.AF_UNIX)
+        link.connect(process.place)
+
+        def ask(data, error=0):
+            link.sendall(b"$%s#%02x" % (data, (sum(data) + error) % 256))
+            reply = b""
+            while reply != b"-" and not re.search(b"#..$", reply):
+                reply += link.recv(1)
+            return reply.lstrip(b"+$")[:-3] or reply
+
+        assert ask(b"g", error=1) == b"-"
+        assert b"NonStop" not in ask(b"qSupported:swbreak+")
+        assert ask(b"QStartNoAckMode") == b"OK"
+        assert ask(b"g", error=1) == ask(b"M" + b"0" * 500000) == b"E01"
+        for packet in (
+            b"m m0,8 m1,-1 m11111111111111111,1 M0,2:00 X0,1:} p9999 P0=0 Gzz Z2,0 Z2,1000,0 "
+            b"Z0,0,1 Z0,0,1;X9,27 vCont;q vCont;c:p1.1 vCont;Cfff Hgp1.1 T qRcmd,0 vKill;1 vRun;z "
+            b"qXfer:features:read:../x:0,1 QPassSignals:x qGetTLSAddr:"
+        ).split():
+            assert ask(packet) == b"E01", packet
+        assert ask(b"vFile:pread:4,1,0") == ask(b"vFile:close:4") == b"F-1,9"
+        assert ask(b"vMustReplyEmpty") == ask(b"") == b"$#00"
+        assert ask(b"vCont;c") == b"W03"
+        link.close()
+
+
+@pytest.mark.parametrize(
+    "words, status, message",
+    [
+        ([], 2, "name a connection"),
+        ([":1"], 2, "name a program"),
+        (["2345", "true"], 1, "2345 is no connection"),
+        ([":99999", "true"], 1, "no port number"),
+        (["-", "/no/such"], 1, "No such file"),
+        (["--attach", "-", "4194303"], 1, "4194303"),
+        (["--version"], 0, "debugd-gdbserver"),
+        (["--wrapper", "env", "A=b", "--", "-", "true"], 0, "Process true created"),
+    ],
+)
+def test_command_line(host, server, words, status, message):
+    done = subprocess.run(server(*words), input="", capture_output=True, text=True)
+    assert done.returncode == status and message in done.stdout + done.stderr
