@@ -21,7 +21,7 @@ struct job {
     bool all_registers;
     const char *core, *program;
 
-    struct output *output;
+    struct run run;           /* for a core file, only its output */
     struct json_lines *lines; /* NULL for text */
     struct shown_stack *shown;
     size_t threads;
@@ -101,7 +101,7 @@ static pid_t find_twin(struct job *job, const struct thread_view *thread)
 
 static void write_text(struct job *job, const struct thread_view *thread)
 {
-    struct output *output = job->output;
+    struct output *output = &job->run.output;
     const pid_t twin = find_twin(job, thread);
 
     put_style(output, STYLE_STRONG);
@@ -143,14 +143,8 @@ static void write_summary(struct job *job)
         line_close(job->lines);
         return;
     }
-    put_count(job->output, job->threads, "thread", "threads");
-    put(job->output, "\n");
-}
-
-static void use_output(struct job *job, struct output *output)
-{
-    job->output = output;
-    job->lines = job->common.json ? json_lines_new(output) : NULL;
+    put_count(&job->run.output, job->threads, "thread", "threads");
+    put(&job->run.output, "\n");
 }
 
 static void on_record(void *context, struct process *process, const struct event *event)
@@ -177,16 +171,16 @@ static void on_exit_of(void *context, UNUSED struct process *process, UNUSED int
     ((struct job *)context)->has_ended = true;
 }
 
-static struct error *show_process(struct job *job, struct run *run)
+static struct error *show_process(struct job *job)
 {
     static const struct session_handlers handlers = {.record = on_record, .exit = on_exit_of};
+    struct run *run = &job->run;
     struct process *process;
     size_t count;
 
     TRY(run_open(run, &job->common, (struct session_settings){.stacks = job->rules}, &handlers,
                  job));
     TRY(run_take_target(run, &process));
-    use_output(job, &run->output);
     TRY(call_capture_stacks(run->session->connection, process->handle, &count));
     while (job->threads < count && !job->has_ended && !run->was_interrupted)
         TRY(run_wait(run, 0));
@@ -201,7 +195,6 @@ static struct error *show_core(struct job *job, struct output *output, struct mo
 
     TRY(core_open(modules, job->core, job->program, &core));
     TRY(output_open(output, job->common.output));
-    use_output(job, output);
 
     AUTO(stacks_free) struct stacks *stacks = stacks_new(core_space(core), &job->rules);
     const struct memory memory = core_memory(core);
@@ -223,16 +216,12 @@ static struct error *show_core(struct job *job, struct output *output, struct mo
 
 static int show(struct job *job)
 {
-    if (!job->core) {
-        struct run run;
-
-        return run_finish(&run, show_process(job, &run));
-    }
+    if (!job->core)
+        return run_finish(&job->run, show_process(job));
 
     struct module_cache *modules = module_cache_new();
-    struct output output = {0};
-    const int status = say_error(show_core(job, &output, modules));
-    output_close(&output);
+    const int status = say_error(show_core(job, &job->run.output, modules));
+    output_close(&job->run.output);
     module_cache_free(modules);
     return status;
 }
@@ -251,6 +240,7 @@ int command_stack(int argc, char **argv)
     struct job job = {.rules.depth = USUAL_DEPTH};
 
     options_parse(&parser, &job, true, argc, argv, &job.common);
+    job.lines = job.common.json ? json_lines_new(&job.run.output) : NULL;
 
     const int status = show(&job);
     struct shown_stack *shown = job.shown;
