@@ -22,6 +22,12 @@ static bool hit_is_valid(const struct hit_event *hit)
     return hit->stacks[0].size <= room && hit->stacks[1].size <= room - hit->stacks[0].size;
 }
 
+static bool samples_are_valid(const struct samples_event *samples)
+{
+    return samples->event.size >= samples_event_size(0) && samples->count <= SAMPLES_MAX &&
+           samples->event.size == samples_event_size(samples->count);
+}
+
 bool event_is_valid(const struct event *event)
 {
     if (event->size % 8)
@@ -42,6 +48,8 @@ bool event_is_valid(const struct event *event)
     case EVENT_STEP:
         return event->size == sizeof(struct step_event) &&
                ((const struct step_event *)event)->method < STEP_METHOD_COUNT;
+    case EVENT_SAMPLES:
+        return samples_are_valid((const struct samples_event *)event);
     default:
         return false;
     }

@@ -39,6 +39,7 @@ enum event_type {
     EVENT_ENDED,   /* struct watch_event, with the reason as text: a watch's last record */
     EVENT_STOP,    /* struct stop_event */
     EVENT_STEP,    /* struct step_event */
+    EVENT_SAMPLES, /* struct samples_event */
     EVENT_TYPE_COUNT,
 };
 
@@ -116,6 +117,22 @@ struct wide_values {
     uint64_t touched_address, touched_size; /* what changed or, if nothing did, was accessed */
     uint8_t bytes[];
 };
+
+enum { SAMPLES_MAX = 1024 };
+
+/* It ends after `count` of its pcs. */
+struct samples_event {
+    struct event event;
+    uint32_t count;
+    uint16_t is_last, is_with_process; /* sampling ends here; because the process has */
+    uint64_t lost;
+    uint64_t pcs[SAMPLES_MAX];
+};
+
+static inline uint32_t samples_event_size(uint32_t count)
+{
+    return __builtin_offsetof(struct samples_event, pcs) + count * sizeof(uint64_t);
+}
 
 static inline uint32_t event_padded(uint64_t size)
 {

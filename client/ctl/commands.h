@@ -7,3 +7,4 @@ int command_break(int argc, char **argv);
 int command_step(int argc, char **argv);
 int command_stack(int argc, char **argv);
 int command_annotate(int argc, char **argv);
+int command_profile(int argc, char **argv);

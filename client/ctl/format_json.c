@@ -125,6 +125,8 @@ static void write_hit(struct format *format, const struct hit *hit, uint64_t seq
     line_word(lines, "address", hit->address);
     add_size(lines, hit->size);
     line_text(lines, "field", hit->field);
+    if (hit->accessed_as)
+        line_text(lines, "accessed_as", hit->accessed_as);
     line_text(lines, "old", hit->old);
     line_text(lines, "new", hit->new);
     line_flag(lines, "uncertain", hit->is_uncertain);

@@ -164,6 +164,14 @@ static void put_access(struct output *output, const struct hit *hit)
         put_styled(output, STYLE_ALERT, " (uncertain)");
 }
 
+static void put_belief(struct output *output, const struct hit *hit)
+{
+    if (!hit->accessed_as)
+        return;
+    put(output, "   as ");
+    put_styled(output, STYLE_ALERT, hit->accessed_as);
+}
+
 static void put_kernel(struct output *output, const struct hit *hit)
 {
     if (hit->syscall)
@@ -204,6 +212,7 @@ static void write_hit(struct format *format, const struct hit *hit, uint64_t seq
         put_call(output, hit);
     else
         put_access(output, hit);
+    put_belief(output, hit);
     put_kernel(output, hit);
     if (hit->condition_failed)
         put_styled(output, STYLE_ALERT, "   (--if read bad memory or divided by zero)");
@@ -268,6 +277,7 @@ static void write_site(struct format *format, const struct site *site, uint64_t 
     }
     if (site->is_uncertain)
         put_styled(output, STYLE_ALERT, " (uncertain)");
+    put_belief(output, hit);
     put_kernel(output, hit);
     if (!hit->stack->count) {
         put(output, "   in ");

@@ -19,6 +19,7 @@ static const struct command {
     {"step", "print each instruction that a thread runs", command_step},
     {"stack", "print every thread's stack, live or from a core file", command_stack},
     {"annotate", "name the type and member behind each memory access in a file", command_annotate},
+    {"profile", "show the types and members that a process accesses most", command_profile},
 };
 
 static void print_help(FILE *stream)

@@ -1,7 +1,7 @@
 /* From a hit's record to its meaning. This runs for every hit, and allocates for none. */
 #include "client/lib/hit.h"
 
-#include "client/lib/blame.h"
+#include "client/lib/belief.h"
 #include "client/lib/probe.h"
 #include "client/lib/session.h"
 #include "debuginfo/value.h"
@@ -10,6 +10,7 @@ enum { ARGUMENTS_MAX = 32, NO_TEXT = -1 };
 
 struct hit_reader {
     struct hit hit;
+    struct beliefs *beliefs;
     UT_string field, path, old, new;
     struct argument arguments[ARGUMENTS_MAX];
     UT_string values; /* of the arguments, each with its NUL; they start at these offsets: */
@@ -20,6 +21,7 @@ struct hit_reader *hit_reader_new(void)
 {
     struct hit_reader *reader = NEW(struct hit_reader);
 
+    reader->beliefs = beliefs_new();
     utstring_init(&reader->field);
     utstring_init(&reader->path);
     utstring_init(&reader->old);
@@ -32,6 +34,7 @@ void hit_reader_free(struct hit_reader *reader)
 {
     if (!reader)
         return;
+    beliefs_free(reader->beliefs);
     utstring_done(&reader->field);
     utstring_done(&reader->path);
     utstring_done(&reader->old);
@@ -144,6 +147,36 @@ static const char *format_value(const struct arch *arch, const struct object *ob
     return utstring_body(text);
 }
 
+static bool is_in_record(const struct object *part, const struct hit_event *record)
+{
+    return part->address >= record->address &&
+           part->address + part->size <= record->address + record->size;
+}
+
+/* For a raw address. The record's bytes from `start` to `end` were touched. */
+static void name_by_belief(struct hit_reader *reader, const struct belief *belief,
+                           const struct hit_event *record, size_t start, size_t end,
+                           struct object *part)
+{
+    const bool compares = start < end && end <= record->size && has_both_values(record);
+    struct object member = belief->scalar;
+
+    reader->hit.field = belief->name;
+    if (!member.type && belief->whole.type) {
+        value_narrow(reader->hit.arch, &belief->whole,
+                     record->address + start - belief->whole.address, end - start,
+                     compares ? hit_old(record) + start : NULL,
+                     compares ? hit_new(record) + start : NULL, &member, &reader->path);
+        if (utstring_len(&reader->path) || is_in_record(&member, record)) {
+            utstring_clear(&reader->field);
+            belief_name_member(belief, utstring_body(&reader->path), &reader->field);
+            reader->hit.field = utstring_body(&reader->field);
+        }
+    }
+    if (member.type && is_in_record(&member, record))
+        *part = member;
+}
+
 static void read_values(struct hit_reader *reader, const struct probe *probe,
                         const struct hit_event *record, const struct blame *blame)
 {
@@ -165,14 +198,18 @@ static void read_values(struct hit_reader *reader, const struct probe *probe,
                      compares ? hit_old(record) + start : NULL,
                      compares ? hit_new(record) + start : NULL, &part, &reader->path);
     /* Of a large watch, the record holds only the bytes around the access. */
-    if (part.address < record->address ||
-        part.address + part.size > record->address + record->size ||
-        (!part.type && part.size > VALUE_MAX)) {
+    if (!is_in_record(&part, record) || (!part.type && part.size > VALUE_MAX)) {
         start = MIN(start, record->size);
         part = (struct object){.address = record->address + start,
                                .size = MIN(end, record->size) - start};
     }
     name_field(reader, probe->name);
+
+    const struct belief *belief = beliefs_find(reader->beliefs, probe, record, blame);
+    if (belief && !whole.type && !probe->name)
+        name_by_belief(reader, belief, record, start, end, &part);
+    else if (belief && (belief->differs || !whole.type))
+        hit->accessed_as = belief->name;
 
     const size_t offset = part.address - record->address;
     hit->address = part.address;
@@ -283,6 +320,7 @@ struct hit *hit_copy(const struct hit *hit)
                             : NULL;
 
     own_text(&copy->field);
+    own_text(&copy->accessed_as);
     own_text(&copy->old);
     own_text(&copy->new);
     own_text(&copy->insn);
@@ -305,6 +343,7 @@ void hit_free(struct hit *hit)
     }
     free((struct argument *)hit->arguments);
     free((char *)hit->field);
+    free((char *)hit->accessed_as);
     free((char *)hit->old);
     free((char *)hit->new);
     free((char *)hit->insn);

@@ -24,6 +24,7 @@ struct hit {
     enum access access; /* ACCESS_ANY if it is not known whether it read or wrote */
     uint64_t address, size;
     const char *field, *old, *new;
+    const char *accessed_as; /* what the code took the bytes for, if that is not `field` */
     bool is_uncertain;
     bool condition_failed; /* it could not be worked out, so the hit is shown */
 

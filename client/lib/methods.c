@@ -249,6 +249,23 @@ struct error *call_capture_stacks(struct connection *connection, pid_t pid, size
     return NULL;
 }
 
+struct error *call_start_sampling(struct connection *connection, pid_t pid,
+                                  struct sampling_reply *result)
+{
+    AUTO(json_decref) json_t *reply = NULL;
+    int precise, all_threads;
+
+    TRY(connection_call(connection, "StartSampling", of_process(pid), NULL, &reply));
+    TRY(json_take(reply, "{sbsb}", "precise", &precise, "all_threads", &all_threads));
+    *result = (struct sampling_reply){precise, all_threads};
+    return NULL;
+}
+
+struct error *call_stop_sampling(struct connection *connection, pid_t pid)
+{
+    return call(connection, "StopSampling", of_process(pid));
+}
+
 struct condition condition_stack_from(const struct arch *arch, uint64_t lowest_sp)
 {
     return (struct condition){.length = 4,

@@ -94,3 +94,11 @@ MUST_USE struct error *call_write_memory(struct connection *connection, pid_t pi
 
 MUST_USE struct error *call_capture_stacks(struct connection *connection, pid_t pid,
                                            size_t *threads);
+
+struct sampling_reply {
+    bool is_precise, sees_all_threads;
+};
+
+MUST_USE struct error *call_start_sampling(struct connection *connection, pid_t pid,
+                                           struct sampling_reply *result);
+MUST_USE struct error *call_stop_sampling(struct connection *connection, pid_t pid);

@@ -87,6 +87,7 @@ void grant_free(struct grant *grant)
     if (!grant)
         return;
     trackers_free(grant->trackers);
+    trackers_free(grant->samplers);
     cleanup_close(&grant->pidfd);
     cleanup_close(&grant->dir);
     free(grant);

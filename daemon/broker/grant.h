@@ -11,7 +11,7 @@ struct grant {
     uid_t client;
     int pidfd, dir;
     bool may_be_stopped;
-    struct trackers *trackers;
+    struct trackers *trackers, *samplers;
     UT_hash_handle hh;
 };
 

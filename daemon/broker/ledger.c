@@ -9,6 +9,7 @@
 #include "arch/riscv/kmod/debugd_sdtrig.h"
 #include "daemon/broker/claim.h"
 #include "daemon/broker/loader.h"
+#include "daemon/broker/samplers.h"
 #include "daemon/broker/trackers.h"
 #include "daemon/engine/bpf/table.h"
 
@@ -100,13 +101,13 @@ static struct error *track(struct grant *grant, uint64_t *rings)
     return error;
 }
 
-static struct error *pass_tracker(const struct grant *grant, uint32_t index, uint64_t *complete,
-                                  struct fd_list *passed)
+static struct error *pass_tracker(const struct trackers *trackers, uint32_t index,
+                                  uint64_t *complete, struct fd_list *passed)
 {
-    if (!grant->trackers || index >= utarray_len(grant->trackers->rings))
+    if (!trackers || index >= utarray_len(trackers->rings))
         return error_new(ERROR_INVALID, "there is no such ring");
-    pass(passed, ARRAY_DATA(struct tracker_ring, grant->trackers->rings)[index].event);
-    *complete = grant->trackers->complete;
+    pass(passed, ARRAY_DATA(struct tracker_ring, trackers->rings)[index].event);
+    *complete = trackers->complete;
     return NULL;
 }
 
@@ -211,7 +212,14 @@ struct error *ledger_serve(struct ledger *ledger, const struct broker_request *r
     case BROKER_TRACK:
         return track(grant, value);
     case BROKER_TRACKER:
-        return pass_tracker(grant, request->index, value, passed);
+        return pass_tracker(grant->trackers, request->index, value, passed);
+    case BROKER_SAMPLE:
+        return samplers_open(grant, request->flags & SAMPLE_PRECISELY, value);
+    case BROKER_SAMPLER:
+        return pass_tracker(grant->samplers, request->index, value, passed);
+    case BROKER_UNSAMPLE:
+        trackers_free(TAKE(grant->samplers));
+        return NULL;
     case BROKER_ARM:
     case BROKER_UPROBE:
         return arm(ledger, grant, request);

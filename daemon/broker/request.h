@@ -20,7 +20,12 @@ enum broker_operation {
     BROKER_DISARM,      /* replies with the number of traps that the kernel counted */
     BROKER_OPEN_SLOT,   /* replies with one thread's perf event, which has no program */
     BROKER_OPEN_SDTRIG, /* replies with the RISC-V module, restricted to the worker's tracees */
+    BROKER_SAMPLE,      /* sample the process; replies with the number of rings */
+    BROKER_SAMPLER,     /* as BROKER_TRACKER, for those rings */
+    BROKER_UNSAMPLE,
 };
+
+enum { SAMPLE_PRECISELY = 1 }; /* the flag of BROKER_SAMPLE */
 
 enum arm_flag {
     ARM_KERNEL_WRITES = 1 << 0,

@@ -1,6 +1,7 @@
 /* Perf events that record the code which a process maps. */
 #include "daemon/broker/trackers.h"
 
+#include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -31,18 +32,23 @@ static const struct perf_event_attr tracker = {
     .wakeup_watermark = 1,
 };
 
-static bool track_on_cpu(struct trackers *trackers, const UT_array *threads, int cpu)
+static bool track_on_cpu(struct trackers *trackers, const struct tracked *tracked,
+                         const UT_array *threads, int cpu)
 {
     struct tracker_ring ring = {.event = -1};
     const pid_t *tids = ARRAY_DATA(const pid_t, threads);
-    const size_t most = MAX(TRACKERS_MAX / sysconf(_SC_NPROCESSORS_CONF), 1);
+    const size_t most = MAX(tracked->most / sysconf(_SC_NPROCESSORS_CONF), 1);
     bool complete = utarray_len(threads) <= most;
 
-    for (size_t i = 0; i < MIN(utarray_len(threads), most); i++) {
-        const int event = perf_open(&tracker, tids[i], cpu);
+    for (size_t i = 0; i < MIN(utarray_len(threads), most) * tracked->kind_count; i++) {
+        const int event =
+            perf_open(&tracked->kinds[i % tracked->kind_count], tids[i / tracked->kind_count], cpu);
 
         if (event < 0) {
             complete = false;
+            /* The thread has ended, or the CPU is offline. */
+            if (errno != ESRCH && errno != ENODEV)
+                trackers->refusal = errno;
             continue;
         }
         array_push(trackers->events, &event);
@@ -62,13 +68,18 @@ static bool track_on_cpu(struct trackers *trackers, const UT_array *threads, int
 
 struct trackers *trackers_new(int dir)
 {
+    return trackers_open(dir, &(struct tracked){&tracker, 1, TRACKERS_MAX});
+}
+
+struct trackers *trackers_open(int dir, const struct tracked *tracked)
+{
     struct trackers *trackers = NEW(struct trackers);
     AUTO(array_free) UT_array *before = proc_threads(dir);
 
     *trackers = (struct trackers){
         .rings = ARRAY_NEW(struct tracker_ring), .events = ARRAY_NEW(int), .complete = true};
     for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++)
-        trackers->complete &= track_on_cpu(trackers, before, cpu);
+        trackers->complete &= track_on_cpu(trackers, tracked, before, cpu);
 
     AUTO(array_free) UT_array *after = proc_threads(dir);
     trackers->complete &= array_equal(before, after);

@@ -2,7 +2,6 @@
  * it is made. Where they cannot be had for every thread, /proc is read again. */
 #include "daemon/engine/mappings.h"
 
-#include <linux/perf_event.h>
 #include <stddef.h>
 #include <sys/mman.h>
 #include <utlist.h>
@@ -10,13 +9,9 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "daemon/engine/engine.h"
+#include "daemon/engine/ring.h"
 
 #define EXEC_CHECK_INTERVAL (250 * MILLISECOND)
-
-struct ring {
-    struct source *source;
-    struct perf_event_mmap_page *page;
-};
 
 struct made_mapping {
     struct mapping mapping;
@@ -96,8 +91,11 @@ static int compare_times(const struct made_mapping *a, const struct made_mapping
     return a->time > b->time ? 1 : -1;
 }
 
-static void take_record(struct mappings *mappings, const struct mmap_record *record)
+static void take_record(const struct perf_event_header *header, void *context)
 {
+    const struct mmap_record *record = (const struct mmap_record *)header;
+    struct mappings *mappings = context;
+
     if (record->header.type == PERF_RECORD_LOST)
         mappings->complete = false;
     if (record->header.type != PERF_RECORD_MMAP2)
@@ -116,23 +114,11 @@ static void take_record(struct mappings *mappings, const struct mmap_record *rec
     DL_INSERT_INORDER(mappings->made, made, compare_times);
 }
 
-static void read_ring(struct mappings *mappings, struct perf_event_mmap_page *page)
+static void read_ring(struct mappings *mappings, const struct ring *ring)
 {
-    const uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
-    const uint64_t size = head - page->data_tail, start = page->data_tail % page->data_size;
-    const uint64_t first = MIN(size, page->data_size - start);
-    const uint8_t *data = (const uint8_t *)page + page->data_offset;
-
-    if (!size)
-        return;
     /* The kernel tells of a loss only with the next record, which may never come. */
-    if (size > page->data_size - PATH_MAX - sizeof(struct mmap_record))
+    if (ring_read(ring, take_record, mappings) < PATH_MAX + sizeof(struct mmap_record))
         mappings->complete = false;
-    AUTO_FREE uint8_t *records = xcalloc(1, size);
-    memcpy(mempcpy(records, data + start, first), data, size - first);
-    __atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
-    for (uint64_t at = 0; at < size; at += ((struct perf_event_header *)(records + at))->size)
-        take_record(mappings, (const struct mmap_record *)(records + at));
 }
 
 static void forget_oldest(struct mappings *mappings)
@@ -151,7 +137,7 @@ void mappings_send(struct mappings *mappings, uint64_t time)
     if (time > mappings->looked_at) {
         mappings->looked_at = clock_now();
         ARRAY_FOREACH (const struct ring, ring, mappings->rings)
-            read_ring(mappings, ring->page);
+            read_ring(mappings, ring);
         if (!mappings->complete)
             read_proc(mappings);
     }
@@ -195,24 +181,6 @@ void mappings_check(struct mappings *mappings)
         source_start(mappings->timer, EXEC_CHECK_INTERVAL);
 }
 
-static struct error *open_ring(struct mappings *mappings, uint32_t index)
-{
-    AUTO(fd_list_close) struct fd_list event = {0};
-    const struct target *target = mappings->target;
-    uint64_t complete;
-
-    TRY(target_ask_broker(target, (struct broker_request){BROKER_TRACKER, .index = index},
-                          &complete, &event));
-    struct ring ring = {.page = mmap(NULL, tracker_ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED,
-                                     event.fds[0], 0)};
-    if (ring.page == MAP_FAILED)
-        return error_errno("cannot map a perf ring");
-    ring.source = source_woken(target->host->loop, TAKE_FD(event.fds[0]), on_change, mappings);
-    array_push(mappings->rings, &ring);
-    mappings->complete = complete;
-    return NULL;
-}
-
 static struct error *open_rings(struct mappings *mappings)
 {
     uint64_t count;
@@ -220,7 +188,8 @@ static struct error *open_rings(struct mappings *mappings)
     TRY(target_ask_broker(mappings->target, (struct broker_request){.operation = BROKER_TRACK},
                           &count, NULL));
     for (uint32_t i = 0; i < count; i++)
-        TRY(open_ring(mappings, i));
+        TRY(ring_open(mappings->target, BROKER_TRACKER, i, on_change, mappings, mappings->rings,
+                      &mappings->complete));
     return NULL;
 }
 
@@ -244,13 +213,9 @@ void mappings_free(struct mappings *mappings)
 {
     if (!mappings)
         return;
-    ARRAY_FOREACH (const struct ring, ring, mappings->rings) {
-        source_free(ring->source);
-        munmap(ring->page, tracker_ring_bytes());
-    }
     while (mappings->made)
         forget_oldest(mappings);
-    array_free(mappings->rings);
+    rings_free(mappings->rings);
     array_free(mappings->listed);
     source_free(mappings->timer);
     free(mappings);

@@ -50,8 +50,9 @@ struct target {
     uint64_t first_sp;
     struct tracee *tracee; /* NULL while it is not traced */
     struct mappings *mappings;
-    bool has_given_up;      /* some probe has an `end_reason` */
-    uint64_t refused_slots; /* the fewest that could not be had since one was freed; or 0 */
+    struct sampler *sampler; /* NULL unless it is being sampled */
+    bool has_given_up;       /* some probe has an `end_reason` */
+    uint64_t refused_slots;  /* the fewest that could not be had since one was freed; or 0 */
     struct {
         struct probe *probes;
         void *data;

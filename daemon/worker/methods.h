@@ -22,6 +22,8 @@ method method_seize, method_unseize, method_interrupt, method_resume, method_rel
 /* inspecting.c */
 method method_list_threads, method_get_registers, method_set_registers, method_read_memory,
     method_write_memory, method_capture_stacks;
+/* sampling.c */
+method method_start_sampling, method_stop_sampling;
 /* monitor.c */
 method method_monitor;
 

@@ -48,6 +48,16 @@ static json_t *text_json(const char *kind, const struct watch_event *event)
     return json;
 }
 
+static json_t *samples_json(const struct samples_event *samples)
+{
+    json_t *pcs = json_array();
+
+    for (size_t i = 0; i < samples->count; i++)
+        json_array_append_new(pcs, json_word(samples->pcs[i]));
+    return json_pack("{sssosIsb}", "event", "samples", "pcs", pcs, "lost",
+                     (json_int_t)samples->lost, "last", samples->is_last);
+}
+
 static json_t *body_json(const struct arch *arch, const struct event *event)
 {
     const struct mapping_event *mapping = (const void *)event;
@@ -69,6 +79,8 @@ static json_t *body_json(const struct arch *arch, const struct event *event)
         return json_pack("{sssisssIso}", "event", "stop", "tid", stop->tid, "reason",
                          stop_reason_names[stop->reason], "detail", (json_int_t)stop->detail,
                          "registers", json_registers(arch, &stop->registers));
+    case EVENT_SAMPLES:
+        return samples_json((const void *)event);
     case EVENT_STEP:
         return json_pack("{sssisoso}", "event", "step", "tid", step->tid, "pc", json_word(step->pc),
                          "registers", json_registers(arch, &step->registers));

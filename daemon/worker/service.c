@@ -62,6 +62,8 @@ static const struct entry {
     {VARLINK_INTERFACE ".ReadMemory", .run = method_read_memory},
     {VARLINK_INTERFACE ".WriteMemory", .run = method_write_memory},
     {VARLINK_INTERFACE ".CaptureStacks", .run = method_capture_stacks},
+    {VARLINK_INTERFACE ".StartSampling", .run = method_start_sampling},
+    {VARLINK_INTERFACE ".StopSampling", .run = method_stop_sampling},
 };
 
 /* Varlink may spell an absent value as null. */

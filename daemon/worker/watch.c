@@ -8,6 +8,7 @@
 #include "base/proc.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/mappings.h"
+#include "daemon/engine/sampler.h"
 #include "daemon/worker/queue.h"
 
 enum { WATCHES_MAX = 1 << 16 };
@@ -250,6 +251,7 @@ void watch_end(struct watch *watch, const char *reason)
 
 void watches_end(struct process *process, const char *reason)
 {
+    sampler_stop(&process->target, !strcmp(reason, ENDED_WITH_PROCESS));
     while (process->watches)
         watch_end(process->watches, reason);
 }

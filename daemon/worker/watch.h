@@ -25,6 +25,7 @@ const struct probe *watch_first_probe(const struct watch *watch);
 
 /* Sends its last hits and its `ended` event, and frees it. */
 void watch_end(struct watch *watch, const char *reason);
+/* And its sampling. */
 void watches_end(struct process *process, const char *reason);
 /* Those that an engine has given up. */
 void watches_end_given_up(struct process *process);

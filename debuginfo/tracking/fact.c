@@ -78,10 +78,9 @@ struct fact fact_add(struct fact a, struct fact b)
     if (a.kind == FACT_THREAD && b.kind == FACT_THREAD_OFFSET) {
         a.kind = b.target ? FACT_POINTER : FACT_THREAD_BLOCK;
         a.target = b.target;
-    } else if (fact_is_address(&b)) {
-        return fact_unknown(REASON_COMPUTED);
-    } else if (b.kind == FACT_DISTANCE && fact_is_address(&a) &&
-               !(a.target && b.target && layout_common(a.target, a.offset, b.target, 0))) {
+    } else if (fact_is_address(&b) ||
+               (b.kind == FACT_DISTANCE && fact_is_address(&a) &&
+                !(a.target && b.target && layout_common(a.target, a.offset, b.target, 0)))) {
         /* A loop over two arrays may reach one as the other plus their distance. */
         return fact_unknown(REASON_COMPUTED);
     } else if (!fact_is_address(&a) && a.kind != FACT_THREAD_OFFSET) {
@@ -201,10 +200,9 @@ struct fact fact_join(struct fact old, struct fact new)
         return new;
     if (old.kind == FACT_POINTER && new.kind == FACT_POINTER)
         both = join_pointers(old, &new);
-    else if (old.kind == FACT_NUMBER && new.kind == FACT_NUMBER)
-        both = with_both_offsets(old, &new);
     else if (old.kind == new.kind &&
-             old.offset == new.offset &&old.frame == new.frame &&old.target == new.target)
+             (old.kind == FACT_NUMBER ||
+              (old.offset == new.offset &&old.frame == new.frame &&old.target == new.target)))
         both = with_both_offsets(old, &new);
     else if (old.kind == FACT_NUMBER && old.stride == 1)
         both = old;

@@ -36,6 +36,7 @@ struct holder {
     const struct type *type;
     const char *name;
     int64_t offset;
+    bool is_next; /* it holds the next element, and not the address itself */
     bool is_per_cpu;
     bool is_resident; /* on the stack for all its life, so its address may be known elsewhere */
 };

@@ -190,6 +190,8 @@ static bool name_spills(struct function *function, UT_array *sites)
             step->result = site->access.type;
             found_pointer = true;
         }
+        if (step->falls_through && step->insn.flow == FLOW_NEXT && !step[1].is_target)
+            site->next = step[1].insn.address;
     }
     return found_pointer && lacks_pointer;
 }

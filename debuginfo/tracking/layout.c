@@ -304,7 +304,7 @@ bool layout_find(const struct type *type, struct extent extent, bool may_repeat,
     if (type->kind == TYPE_FUNCTION || (!size && !is_open(type)) || size < 0)
         return false;
     extent.size = MAX(extent.size, 1);
-    if (may_repeat && is_scalar(type))
+    if (may_repeat && size && is_scalar(type))
         return find_among_scalars(type, extent, place);
     if (may_repeat && extent.stride && size && extent.stride % size == 0 && !is_open(type)) {
         extent = (struct extent){(extent.offset % size + size) % size, 0, extent.size};

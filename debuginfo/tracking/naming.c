@@ -31,9 +31,8 @@ static struct fact sum_of(const struct function *function, const struct insn *in
     else
         index = fact_add(base, fact_scale(index, sum->scale));
 
-    if (insn->is_relative && sum->base == REGISTER_NONE)
-        result.kind = FACT_STATIC;
-    else if (index.kind == FACT_NUMBER && statics_is_address(function->statics, sum->displacement))
+    if ((insn->is_relative && sum->base == REGISTER_NONE) ||
+        (index.kind == FACT_NUMBER && statics_is_address(function->statics, sum->displacement)))
         result.kind = FACT_STATIC;
     result = fact_add(index, result);
     return sum->narrow ? fact_narrow(result) : result;
@@ -71,6 +70,33 @@ static bool refuse(struct finding *finding, enum access_reason reason)
     return false;
 }
 
+/* A register that holds a fixed place in the same object, from which a hit can tell the element. */
+static void find_root(const struct query *query, const struct holder *holder,
+                      struct finding *finding)
+{
+    const struct fact *address = &finding->address;
+    struct typed_access *access = &finding->access;
+    const int8_t candidates[] = {query->operand->index, query->operand->base};
+    const int64_t start = address->offset - (uint64_t)holder->offset;
+
+    /* The holder was found one element on, or the stride may step between whole objects. */
+    const bool is_neighbour =
+        holder->is_next || (address->kind == FACT_POINTER && holder->type->size &&
+                            address->stride % holder->type->size == 0);
+
+    access->stride = address->stride;
+    for (size_t i = 0; i < COUNT_OF(candidates); i++) {
+        const struct fact fact = fact_of(query->state->registers, candidates[i]);
+
+        if (fact.kind == address->kind && fact.target == address->target && !fact.stride &&
+            !holder->is_per_cpu && !is_neighbour) {
+            access->has_root = true;
+            access->root = candidates[i];
+            access->root_offset = fact.offset - (uint64_t)start;
+        }
+    }
+}
+
 static bool name_inside(const struct query *query, const struct holder *holder, bool may_repeat,
                         struct finding *finding)
 {
@@ -91,6 +117,8 @@ static bool name_inside(const struct query *query, const struct holder *holder, 
     finding->access = (struct typed_access){holder->type, holder->name, place.offset, size,
                                             .is_indexed = place.array_end};
     finding->is_resident = holder->is_resident;
+    if (place.array_end)
+        find_root(query, holder, finding);
     if (place.scalar)
         state_declare(query->function, query->state, query->step->insn.address, &finding->content,
                       place.scalar);
@@ -113,7 +141,7 @@ static bool name_variable(const struct query *query, uint64_t pc, struct finding
     const struct fact next = fact_moved(*address, step);
     return address->stride &&
            function_find_variable(query->function, query->state->registers, pc, &next, &holder) &&
-           holder.offset < step && name_inside(query, &holder, false, finding);
+           (holder.is_next = holder.offset < step) && name_inside(query, &holder, false, finding);
 }
 
 bool naming_spill(const struct type *type, struct typed_access *access)

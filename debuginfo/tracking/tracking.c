@@ -11,7 +11,7 @@
 struct analysis {
     const void *function; /* the address of its DIE */
     UT_array *sites;
-    enum access_reason otherwise;
+    bool is_too_large;
     UT_hash_handle hh;
 };
 
@@ -64,50 +64,93 @@ static const struct analysis *analysis_of(struct tracker *tracker, struct module
     analysis = NEW(struct analysis);
     analysis->function = die->addr;
     analysis->sites = ARRAY_NEW(struct named_site);
-    analysis->otherwise = function ? REASON_UNDESCRIBED : REASON_TOO_LARGE;
+    analysis->is_too_large = !function;
     if (function)
         flow_analyse(function, analysis->sites);
     HASH_ADD_PTR(tracker->analyses, function, analysis);
     return analysis;
 }
 
-static int compare_sites(const void *first, const void *second)
+/* The first at or after an operand of `pc`, or NULL. */
+static const struct named_site *site_from(const struct analysis *analysis, uint64_t pc,
+                                          size_t operand)
 {
-    const struct named_site *a = first, *b = second;
+    const struct named_site *sites = ARRAY_DATA(const struct named_site, analysis->sites);
+    size_t low = 0, high = utarray_len(analysis->sites);
 
-    return a->pc != b->pc ? (a->pc > b->pc) - (a->pc < b->pc) : a->operand - b->operand;
+    while (low < high) {
+        const size_t middle = (low + high) / 2;
+
+        if (sites[middle].pc < pc ||
+            (sites[middle].pc == pc && (size_t)sites[middle].operand < operand))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return utarray_eltptr(analysis->sites, low);
 }
 
-static const struct named_site *find_site(const struct analysis *analysis,
-                                          const struct named_site *wanted)
-{
-    return analysis && utarray_len(analysis->sites)
-               ? utarray_find(analysis->sites, wanted, compare_sites)
-               : NULL;
-}
-
-struct typed_access tracking_access(struct space *space, uint64_t pc, size_t operand)
+/* Makes `*pc` the file's own. Returns why there is none, if there is none. */
+static enum access_reason find_analysis(struct space *space, uint64_t *pc,
+                                        const struct analysis **analysis)
 {
     Dwarf_Die scopes[MODULE_MAX_SCOPES];
     struct loaded_module loaded;
 
-    if (!space_module_at(space, pc, &loaded) || !loaded.module->image ||
+    if (!space_module_at(space, *pc, &loaded) || !loaded.module->image ||
         !module_dwarf(loaded.module))
-        return (struct typed_access){.reason = REASON_NO_DEBUG_INFO};
+        return REASON_NO_DEBUG_INFO;
     struct tracker *tracker = tracker_of(space_arch(space), loaded.module);
-    const struct named_site wanted = {pc - loaded.bias, .operand = (int)operand};
-    const struct named_site *site = find_site(tracker->last, &wanted);
-    if (site)
-        return site->access;
+    *pc -= loaded.bias;
 
-    const size_t count = module_scopes(loaded.module, wanted.pc, scopes);
-    if (count && dwarf_srclang(&scopes[count - 1]) == DW_LANG_Mips_Assembler)
-        return (struct typed_access){.reason = REASON_ASSEMBLY};
-    if (count < 2)
-        return (struct typed_access){.reason = REASON_NO_DEBUG_INFO};
-    tracker->last = analysis_of(tracker, loaded.module, &scopes[count - 2]);
-    site = find_site(tracker->last, &wanted);
-    return site ? site->access : (struct typed_access){.reason = tracker->last->otherwise};
+    const struct named_site *site = tracker->last ? site_from(tracker->last, *pc, 0) : NULL;
+    if (!site || site->pc != *pc) {
+        const size_t count = module_scopes(loaded.module, *pc, scopes);
+
+        if (count && dwarf_srclang(&scopes[count - 1]) == DW_LANG_Mips_Assembler)
+            return REASON_ASSEMBLY;
+        if (count < 2)
+            return REASON_NO_DEBUG_INFO;
+        tracker->last = analysis_of(tracker, loaded.module, &scopes[count - 2]);
+    }
+    *analysis = tracker->last;
+    return tracker->last->is_too_large ? REASON_TOO_LARGE : REASON_NONE;
+}
+
+struct typed_access tracking_access(struct space *space, uint64_t pc, size_t operand)
+{
+    const struct analysis *analysis;
+    const enum access_reason reason = find_analysis(space, &pc, &analysis);
+    const struct named_site *site = reason ? NULL : site_from(analysis, pc, operand);
+
+    if (site && site->pc == pc)
+        return site->access;
+    return (struct typed_access){.reason = reason ?: REASON_UNDESCRIBED};
+}
+
+bool tracking_previous(struct space *space, uint64_t pc, struct typed_access *access)
+{
+    const struct memory code = space_code(space);
+    const struct analysis *analysis;
+    uint64_t own = pc, start;
+    struct insn insn;
+
+    *access = (struct typed_access){.reason = find_analysis(space, &own, &analysis)};
+    if (access->reason) {
+        AUTO(decoder_free) struct decoder *decoder = decoder_new(space_arch(space));
+
+        return space_instruction_boundary(space, pc - 1, &start) &&
+               decoder_previous(decoder, &code, start, pc, &insn) && insn.operand_count &&
+               insn.flow == FLOW_NEXT;
+    }
+    for (const struct named_site *site = site_from(analysis, own - MIN(own, INSN_MAX_LENGTH), 0);
+         site && site->pc < own; site = utarray_next(analysis->sites, site)) {
+        if (site->next == own) {
+            *access = site->access;
+            return true;
+        }
+    }
+    return false;
 }
 
 const char *access_reason_text(enum access_reason reason)

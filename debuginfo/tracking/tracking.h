@@ -34,12 +34,21 @@ struct typed_access {
     uint64_t offset;         /* with `is_indexed`, of one element that it might be */
     uint32_t size;
     bool is_indexed; /* which element of an array inside the type is decided at run time */
+    uint32_t stride;
+    /* With `is_indexed`: the object starts `root_offset` before the register `root`. */
+    bool has_root;
+    int8_t root;
+    int64_t root_offset;
     bool is_linkage; /* an entry of the GOT, which stands for `variable` */
     enum access_reason reason;
 };
 
 /* For one of the memory operands of the instruction at `pc`. */
 struct typed_access tracking_access(struct space *space, uint64_t pc, size_t operand);
+
+/* For the instruction that must have run just before the one at `pc`. False if that makes no
+ * access, or if a jump leads to `pc` too. */
+bool tracking_previous(struct space *space, uint64_t pc, struct typed_access *access);
 
 const char *access_reason_text(enum access_reason reason);
 

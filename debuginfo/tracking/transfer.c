@@ -69,7 +69,7 @@ static void run_operand(const struct function *function, int step, int index,
     const uint32_t size = is_pair ? operand->size / 2 : operand->size;
     /* An x86 push copies from memory to memory. */
     const bool copies = index && !operand->stepped;
-    struct named_site site = {insn->address, step, index, NO_WEB, {0}};
+    struct named_site site = {insn->address, 0, step, index, NO_WEB, {0}};
 
     for (int half = 0; half <= is_pair; half++) {
         const int8_t source = operand->stored[half];

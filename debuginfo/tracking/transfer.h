@@ -10,6 +10,7 @@ void transfer_enter(const struct function *function, int step, bool starts_block
 
 struct named_site {
     uint64_t pc;
+    uint64_t next; /* the instruction that only it leads to, or 0 */
     int step, operand, web;
     struct typed_access access;
 };

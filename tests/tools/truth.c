@@ -56,6 +56,7 @@ static bool is_true(const struct typed_access *claim, const char *field,
 static void judge(const struct program *program, struct verdict *verdict, size_t operand,
                   uint64_t address)
 {
+    const struct typed_access claim = tracking_access(program->space, verdict->pc, operand);
     struct symbol symbol;
     Dwarf_Die die;
 
@@ -63,7 +64,6 @@ static void judge(const struct program *program, struct verdict *verdict, size_t
         !search_symbol(&symbol, 0, &die))
         return;
     const struct type *variable = type_of(catalog_of(program->module), &die);
-    const struct typed_access claim = tracking_access(program->space, verdict->pc, operand);
     AUTO_FREE char *real = expr_name_object(program->space, &(struct object){address, .size = 1});
     AUTO_TEXT(type);
     AUTO_TEXT(field);
@@ -94,8 +94,11 @@ int main(int argc, char **argv)
     struct program program;
     char line[128], *rest;
 
-    if (argc != 2 || program_open(cache, argv[1], &program))
-        errx(2, "give a program with debug info");
+    AUTO(error_free) struct error *error = program_open(cache, argc > 1 ? argv[1] : "", &program);
+    if (error) {
+        warnx("%s", error->message);
+        return 2;
+    }
     while (fgets(line, sizeof(line), stdin)) {
         const uint64_t pc = strtoull(line, &rest, 16), operand = strtoull(rest, &rest, 16);
 

@@ -1,0 +1,108 @@
+/* Reads the sample rings when they are half full, and a few times a second for progress. */
+#include "daemon/engine/sampler.h"
+
+#include "base/clock.h"
+#include "daemon/engine/mappings.h"
+#include "daemon/engine/ring.h"
+
+#define READ_INTERVAL (200 * MILLISECOND)
+
+struct sampler {
+    struct target *target;
+    UT_array *rings;
+    struct source *timer;
+    struct samples_event batch;
+};
+
+/* The records of PERF_SAMPLE_IP, and of a loss. */
+struct record {
+    struct perf_event_header header;
+    uint64_t pc_or_id, lost;
+};
+
+static void send_batch(struct sampler *sampler)
+{
+    struct samples_event *batch = &sampler->batch;
+
+    mappings_send(sampler->target->mappings, clock_now());
+    batch->event = (struct event){.size = samples_event_size(batch->count), .type = EVENT_SAMPLES};
+    target_emit(sampler->target, &batch->event);
+    batch->count = batch->lost = 0;
+}
+
+static void take_record(const struct perf_event_header *header, void *context)
+{
+    const struct record *record = (const struct record *)header;
+    struct sampler *sampler = context;
+    struct samples_event *batch = &sampler->batch;
+
+    if (header->type == PERF_RECORD_LOST)
+        batch->lost += record->lost;
+    /* An interrupt can come late, when the thread is already in the kernel. */
+    if (header->type != PERF_RECORD_SAMPLE ||
+        (header->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
+        return;
+    batch->pcs[batch->count++] = record->pc_or_id;
+    if (batch->count == SAMPLES_MAX)
+        send_batch(sampler);
+}
+
+static void read_rings(void *context)
+{
+    struct sampler *sampler = context;
+
+    ARRAY_FOREACH (const struct ring, ring, sampler->rings)
+        ring_read(ring, take_record, sampler);
+    if (sampler->batch.count || sampler->batch.lost)
+        send_batch(sampler);
+    source_start(sampler->timer, READ_INTERVAL);
+}
+
+static void sampler_free(struct sampler *sampler)
+{
+    error_free(target_ask_broker(
+        sampler->target, (struct broker_request){.operation = BROKER_UNSAMPLE}, NULL, NULL));
+    rings_free(sampler->rings);
+    source_free(sampler->timer);
+    free(sampler);
+}
+DEFINE_CLEANUP(struct sampler *, sampler_free)
+
+struct error *sampler_start(struct target *target, bool *is_precise, bool *sees_all_threads)
+{
+    uint64_t rings;
+
+    if (target->sampler)
+        return error_new(ERROR_INVALID, "process %d is being sampled already", target->pid);
+    AUTO(sampler_free) struct sampler *sampler = NEW(struct sampler);
+    sampler->target = target;
+    sampler->rings = ARRAY_NEW(struct ring);
+    sampler->timer = source_timer(target->host->loop, read_rings, sampler);
+    AUTO(error_free)
+    struct error *imprecise = target_ask_broker(
+        target, (struct broker_request){BROKER_SAMPLE, .flags = SAMPLE_PRECISELY}, &rings, NULL);
+    if (imprecise)
+        TRY(target_ask_broker(target, (struct broker_request){.operation = BROKER_SAMPLE}, &rings,
+                              NULL));
+    for (uint32_t i = 0; i < rings; i++)
+        TRY(ring_open(target, BROKER_SAMPLER, i, read_rings, sampler, sampler->rings,
+                      sees_all_threads));
+    if (!target->mappings)
+        target->mappings = mappings_new(target);
+    source_start(sampler->timer, READ_INTERVAL);
+    *is_precise = !imprecise;
+    target->sampler = TAKE(sampler);
+    return NULL;
+}
+
+void sampler_stop(struct target *target, bool is_with_process)
+{
+    AUTO(sampler_free) struct sampler *sampler = TAKE(target->sampler);
+
+    if (!sampler)
+        return;
+    read_rings(sampler);
+    sampler->batch.is_last = true;
+    sampler->batch.is_with_process = is_with_process;
+    send_batch(sampler);
+}
