@@ -97,6 +97,12 @@ def test_without_forks_a_watch_ends_at_exec_and_with_it_goes_through_a_wrapper(c
     assert ctl.run("watch", "level", *wrapped).status == 1
 
 
+def test_a_write_by_a_vfork_child_puts_its_parents_old_value_in_doubt(ctl, case):
+    child, parent = ctl.json("watch", "generation", "--forks", "--", case("family"), "vfork").hits
+    assert (child["old"], child["new"], child["uncertain"]) == ("0", "5", False)
+    assert (parent["new"], parent["uncertain"]) == ("6", True)
+
+
 def test_count_is_exact_and_the_target_runs_on(ctl, busy):
     outcome = ctl.json("watch", "counter", "-n", 500, "-p", busy.pid)
     assert outcome.counts == (500, 0, 0)

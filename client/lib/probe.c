@@ -59,6 +59,18 @@ static void tell_tally(const struct probe *probe, const struct tally *tally)
         SESSION_TELL(probe->process->session, tally, probe->watch, tally);
 }
 
+/* The daemon keeps an old value for each process, but a child of vfork writes its parent's bytes.
+ */
+static void warn_vfork_parent(const struct probe *probe)
+{
+    const struct process *child = probe->process;
+    const struct process *parent =
+        child->vfork_parent ? session_find_process(child->session, child->vfork_parent) : NULL;
+
+    for (struct probe *other = parent ? parent->probes : NULL; other; other = other->next)
+        other->doubts_old |= other->watch == probe->watch && other->object.size;
+}
+
 static void take_hit(struct probe *probe, const struct hit_event *record)
 {
     struct session *session = probe->process->session;
@@ -68,6 +80,8 @@ static void take_hit(struct probe *probe, const struct hit_event *record)
         probe->is_void = true;
 
     const struct hit *hit = probe->is_void ? NULL : hit_read(session->hit_reader, probe, record);
+    probe->doubts_old = false;
+    warn_vfork_parent(probe);
     tally.filtered += !hit;
     tell_tally(probe, &tally);
     if (!hit)

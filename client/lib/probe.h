@@ -17,6 +17,7 @@ struct probe {
     struct process *process;
     bool is_removed; /* its remaining records are on their way */
     bool is_void;    /* its bytes have ceased to be the object, so its hits mean nothing */
+    bool doubts_old; /* another process has touched the bytes since its last hit */
     bool is_hook;
     struct hook hook;
 

@@ -68,6 +68,7 @@ struct error *process_take_new_image(struct process *process)
     if (!process->interpreter && symbols_find_exact(process->space, "_rtld_global_ro", &linker))
         process->interpreter = linker.address;
     process->is_starting = process->saw_exec = true;
+    process->vfork_parent = 0;
     return process->mem < 0 ? proof_explain_refusal(process->pid, process->dir) : NULL;
 }
 

@@ -28,9 +28,10 @@ struct process {
 
     bool is_held;                /* since `last_stop`, and until process_resume */
     struct stop_event last_stop; /* the latest that held every thread */
-    bool is_launching;           /* it has yet to exec the command */
-    bool allows_pages; /* to `auto`: we launched it or its parent, or a debugger holds it */
-    bool is_starting;  /* its libraries may not be loaded yet */
+    pid_t vfork_parent; /* the handle of the process whose memory it shares until exec, or 0 */
+    bool is_launching;  /* it has yet to exec the command */
+    bool allows_pages;  /* to `auto`: we launched it or its parent, or a debugger holds it */
+    bool is_starting;   /* its libraries may not be loaded yet */
     bool saw_exec;
     bool is_seized;       /* by process_seize */
     bool may_get_stopped; /* so a daemon that dies may leave it that way */

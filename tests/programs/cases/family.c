@@ -14,6 +14,14 @@ int main(int argc, char **argv)
         generation = 3;
         return 0;
     }
+    if (argc > 1 && !strcmp(argv[1], "vfork")) {
+        if (!vfork()) {     // NOLINT: the shared memory is the point
+            generation = 5; // NOLINT
+            _exit(0);
+        }
+        generation = 6;
+        return 0;
+    }
     ready(argc, argv);
     generation = 1;
     if (!fork()) {
