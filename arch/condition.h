@@ -8,6 +8,12 @@
 
 enum { CONDITION_MAX_LENGTH = 128, CONDITION_STACK_DEPTH = 16, CONDITION_VALUE_MAX = 64 };
 
+/* In place of an offset, where more than CONDITION_VALUE_MAX bytes are watched: each element of
+ * that size that the hit touched, until the condition holds; or the up to 8 bytes that it accessed.
+ */
+#define CONDITION_ELEMENT UINT64_MAX
+#define CONDITION_ACCESSED (UINT64_MAX - 1)
+
 enum condition_opcode {
     /* Push one word. Loads take `size` bytes (1 to 8) in the target's order, zero-extended. */
     OP_CONSTANT, /* `operand` */

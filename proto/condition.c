@@ -33,6 +33,8 @@ static bool operands_fit(const struct condition *condition, size_t at, size_t va
         return insn->operand < ARCH_MAX_REGISTERS;
     case OP_OLD:
     case OP_NEW:
+        if (insn->operand >= CONDITION_ACCESSED)
+            return sized && value_size > VALUE_MAX;
         return sized && insn->operand < value_size && insn->operand + insn->size <= value_size;
     case OP_PICK:
         return insn->operand < CONDITION_STACK_DEPTH;

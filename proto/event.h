@@ -114,7 +114,8 @@ struct hit_event {
 /* Of a watch of more than a word, in the pages engine. The hit's `address` and `size` name a part,
  * whose old and new bytes are here, and which may be only the start of what was touched. */
 struct wide_values {
-    uint64_t touched_address, touched_size; /* what changed or, if nothing did, was accessed */
+    uint64_t touched_address, touched_size;   /* what changed or, if nothing did, was accessed */
+    uint64_t accessed_address, accessed_size; /* empty if only the change is known */
     uint8_t bytes[];
 };
 

@@ -69,6 +69,28 @@ def test_reads(ctl, watch, machine, program, place):
     assert (hit["field"], hit["access"], hit["new"]) == ("block->values[3]", "read", "1")
 
 
+@pytest.mark.parametrize(
+    "what, words, fields",
+    [
+        ("big", ["--if", "new == 0xbad"], ["big.slot[300]"]),
+        ("big", ["--if", "new.tail > old.tail"], ["big.tail"]),
+        ("big", ["--if", "big.slot[300] && tid"], ["big.slot[300]", "big.tail"]),
+        ("cells", ["--if", "new > 28 && old == 0"], ["cells[19].x"]),
+        ("cells", ["--changes", "-n", "1"], ["cells[0].x"]),
+    ],
+)
+def test_filters_on_a_large_watch(ctl, compile_program, what, words, fields):
+    outcome = ctl.json("watch", what, *words, "--", compile_program("cases/large.c"))
+    assert [hit["field"] for hit in outcome.hits] == fields
+    assert "condition" not in notices(outcome)
+
+
+def test_without_types_a_value_is_as_wide_as_its_store(ctl, compile_program, machine):
+    program = compile_program("cases/large.c", "-g0")
+    (hit,) = ctl.json("watch", "big", "--if", "new == 0xbad", "--", program).hits
+    assert (hit["size"], hit["new"]) == (4 if machine.arch == "i386" else 8, str(0xBAD))
+
+
 def test_racing_threads_lose_no_write_to_a_megabyte(watch):
     outcome = watch("memory", "race", "array")
     assert written(outcome, "array[1]") == [str(count) for count in range(1, 2001)]

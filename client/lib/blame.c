@@ -344,6 +344,8 @@ void blames_find(struct blames *blames, const struct hit_event *hit, const struc
                                 .writes = hit->flags & HIT_WRITE};
     } else if (hit->flags & HIT_KERNEL) {
         blame_system_call(entry, hit, blame);
+        blame->reads = hit->flags & HIT_READ;
+        blame->writes = hit->flags & HIT_WRITE;
     } else {
         blame_earlier(blames, entry, hit, stack, blame);
     }

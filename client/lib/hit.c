@@ -93,14 +93,18 @@ static enum access judge_access(enum access wanted, const struct blame *blame,
 }
 
 /* The bytes of the record that changed; failing that, those that the instruction touched. */
-static void find_touched(const struct hit_event *record, const struct blame *blame, size_t *start,
-                         size_t *end)
+static void find_touched(const struct hit_event *record, const struct blame *blame, bool is_typed,
+                         size_t *start, size_t *end)
 {
     size_t first = 0, last = record->size;
 
     if (record->flags & HIT_WIDE) {
-        *start = hit_wide_values(record)->touched_address - record->address;
-        *end = *start + hit_wide_values(record)->touched_size;
+        const struct wide_values *wide = hit_wide_values(record);
+        /* With no type to go by, the instruction tells best how wide the value is. */
+        const bool is_whole = !is_typed && wide->accessed_size && wide->accessed_size <= VALUE_MAX;
+
+        *start = (is_whole ? wide->accessed_address : wide->touched_address) - record->address;
+        *end = *start + (is_whole ? wide->accessed_size : wide->touched_size);
         return;
     }
     if (has_both_values(record) && !((record->flags & HIT_UNCERTAIN) && blame->size)) {
@@ -189,7 +193,7 @@ static void read_values(struct hit_reader *reader, const struct probe *probe,
     if (whole.is_thread_local)
         whole.address = is_whole ? record->address
                                  : whole.address + record->registers.value[arch->thread_pointer];
-    find_touched(record, blame, &start, &end);
+    find_touched(record, blame, whole.type, &start, &end);
     const bool compares = start < end && end <= record->size && has_both_values(record);
     utstring_clear(&reader->path);
     part = whole;

@@ -42,7 +42,8 @@ static void append_wide_values(struct hit_event *hit, const struct wide_trap *wi
 {
     struct wide_values *values = hit_wide_values(hit);
 
-    *values = (struct wide_values){wide->touched_address, wide->touched_size};
+    *values = (struct wide_values){wide->touched_address, wide->touched_size,
+                                   wide->accessed_address, wide->accessed_size};
     memcpy(values->bytes, wide->values, 2 * wide->size);
     hit->flags |= HIT_WIDE;
     hit->address = wide->address;
@@ -75,7 +76,9 @@ void probe_judge(struct probe *probe, const struct trap *trap)
         judge_value(state, hit, trap->may_race ? hit->tid : 0, false);
     }
     if (!(judge_change(state, hit) || (trap->wide && trap->wide->has_changed)) ||
-        !judge_condition(hit, condition_run(&state->condition, hit, &memory))) {
+        !judge_condition(hit, trap->skips_condition
+                                  ? CONDITION_FAILED
+                                  : condition_run(&state->condition, hit, &memory))) {
         state->tally.filtered++;
         return;
     }

@@ -43,7 +43,7 @@ bool probe_has_changed(const struct probe *probe);
 
 /* What a trap did to a probe of any size. */
 struct wide_trap {
-    uint64_t touched_address, touched_size;
+    uint64_t touched_address, touched_size, accessed_address, accessed_size;
     uint64_t address, size;
     const uint8_t *values; /* of that part: old, then new */
     bool has_changed;      /* where the mask does not reach */
@@ -59,6 +59,7 @@ struct trap {
     bool may_race;
     const union value *new; /* NULL if the bytes are still to be read */
     const struct wide_trap *wide;
+    bool skips_condition;              /* which cannot be worked out */
     const struct registers *registers; /* NULL for the thread's own */
 };
 

@@ -111,7 +111,7 @@ static struct error *parse_filters(json_t *parameters, struct probe_state *state
         memcpy(state->mask.bytes, bits, mask_size);
     }
     TRY(condition_from_json(condition, &state->condition));
-    return condition_check(&state->condition, size);
+    return condition_check(&state->condition, state->size);
 }
 
 static struct error *parse_reporting(json_t *parameters, struct watch *watch)

@@ -140,11 +140,6 @@ static const struct term *piece_word(const struct context *context, const struct
         return term_load(pool, term_apply(pool, OP_ADD, piece->term, at), size, label);
     if (piece->kind == PIECE_BYTES)
         return term_constant(pool, bytes_load(piece->bytes + at, size, context->arch->big_endian));
-    if (piece->kind >= PIECE_OLD && at + size > CONDITION_VALUE_MAX)
-        return term_failure(pool,
-                            "old and new hold only the first %d watched bytes, and %.*s is past "
-                            "them; watch it by itself",
-                            CONDITION_VALUE_MAX, SLICE(label));
     if (piece->kind >= PIECE_OLD)
         return term_new(pool, (struct term){{piece->kind == PIECE_OLD ? OP_OLD : OP_NEW, size, at},
                                             .label = label});
@@ -215,10 +210,62 @@ static struct error *load_scalar(const struct context *context, struct operand *
     return NULL;
 }
 
+/* The kind of number that all of a type is made of, or NULL. */
+static const struct type *only_scalar(const struct type *type)
+{
+    const struct type *common = NULL;
+
+    if (type->kind == TYPE_ARRAY)
+        return only_scalar(type->target);
+    if (type->kind != TYPE_STRUCT)
+        return type->kind >= TYPE_INTEGER && type->kind <= TYPE_FLOAT && type->size <= 8 ? type
+                                                                                         : NULL;
+    for (const struct member *member = type->members; member < type->members + type->count;
+         member++) {
+        if (!member_is_stored(member))
+            continue;
+        const struct type *scalar = member->bit_size ? NULL : only_scalar(member->type);
+        if (!scalar || !scalar->size || member->offset % scalar->size ||
+            (common && (scalar->kind != common->kind || scalar->size != common->size ||
+                        scalar->is_signed != common->is_signed)))
+            return NULL;
+        common = scalar;
+    }
+    return common;
+}
+
+/* As a number, `old` or `new` of a large watch is the part that the hit touched. */
+static struct error *fetch_touched(const struct context *context, struct operand *operand)
+{
+    const bool is_untyped = operand->type->is_signless;
+    const struct type *type =
+        is_untyped ? type_untyped(context->pool, sizeof(uint64_t)) : only_scalar(operand->type);
+
+    if (!type)
+        return operand_misuse(operand, "whose members differ in type: name one of them");
+
+    const struct term *word =
+        term_new(context->pool,
+                 (struct term){{operand->pieces->kind == PIECE_OLD ? OP_OLD : OP_NEW, type->size,
+                                is_untyped ? CONDITION_ACCESSED : CONDITION_ELEMENT},
+                               .label = operand->label});
+    const struct slice label = operand->label;
+    if (type->kind != TYPE_FLOAT)
+        word = term_extend(context->pool, word, 8 * type->size, type->is_signed);
+    else if (type->size == sizeof(float))
+        word = term_unary(context->pool, OP_WIDEN_FLOAT, word);
+    *operand = operand_computed(type, word);
+    operand->label = label;
+    return NULL;
+}
+
 struct error *operand_fetch(const struct context *context, struct operand *operand)
 {
     if (operand->value)
         return NULL;
+    if (operand->pieces && operand->pieces->kind >= PIECE_OLD &&
+        operand->size == operand->pieces->size && operand->size > CONDITION_VALUE_MAX)
+        return fetch_touched(context, operand);
     TRY(operand->type->kind == TYPE_ARRAY || operand->type->kind == TYPE_FUNCTION
             ? decay(context, operand)
             : load_scalar(context, operand));

@@ -10,6 +10,9 @@
 
 enum { ATOMIC_STEPS_MAX = 1000, NEIGHBOURS_TO_TELL = 1000, NEIGHBOURS_PER_ACCESS = 10 };
 
+/* Past its header, the size of an XSAVE area is only a distant bound. */
+enum { SURELY_READ_MAX = 576 };
+
 static struct page *faulting_page(const struct guard *guard, const struct thread *thread)
 {
     if (thread->state != THREAD_STOPPED || thread->signal != SIGSEGV ||
@@ -229,6 +232,8 @@ static struct touch touch_of(struct thread *thread, const struct memory_operand 
 
     if (!step_operand_range(thread, operand, &touch.address, &touch.size))
         return (struct touch){.size = operand->writes ? UINT64_MAX : 0, .may_write = true};
+    if (operand->inexact && !operand->writes && operand->length == REGISTER_NONE)
+        touch.size = MIN(touch.size, SURELY_READ_MAX);
     if (operand->reads)
         touch.flags = HIT_READ | (operand->inexact ? HIT_UNCERTAIN : 0);
     if (operand->writes && (operand->inexact || thread->step.insn.store_conditional))

@@ -129,12 +129,12 @@ static struct error *arm(struct probe *probe)
     struct guard *guard = guard_of(target);
     const bool changes_pages = table_would_change(&guard->table, probe, true);
     struct error *error = changes_pages ? admit(guard, probe, is_first) : NULL;
+    error = error ?: report_prepare(probe);
     if (error && is_first)
         guard_free(TAKE(target->uses[BY_PAGES].data), NULL);
     if (error)
         return error;
 
-    probe->data = finding_new();
     probe->how = "page protection";
     table_add(&guard->table, probe);
     if (!changes_pages)

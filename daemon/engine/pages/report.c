@@ -1,6 +1,9 @@
 /* From touched bytes to hits. */
 #include "daemon/engine/pages/report.h"
 
+#include "daemon/engine/pages/cells.h"
+#include "proto/condition.h"
+
 /* How much around the touched bytes a record carries, so that it holds the object that they are
  * part of: a word is seldom more than one member. */
 enum { WORD_MARGIN = VALUE_MAX, WIDE_MARGIN = 4096 };
@@ -15,15 +18,25 @@ struct finding {
     uint32_t flags;
 };
 
+struct probe_data {
+    struct finding finding; /* empty between two reports */
+    struct cells cells;
+};
+
 struct report {
     struct page_table *table;
     const struct touch *touches, *touches_end;
     UT_array *probes; /* that have a finding */
 };
 
-struct finding *finding_new(void)
+struct error *report_prepare(struct probe *probe)
 {
-    return NEW(struct finding);
+    AUTO_FREE struct probe_data *data = NEW(struct probe_data);
+
+    if (probe->state->size > VALUE_MAX)
+        TRY(cells_assign(&data->cells, &probe->state->condition));
+    probe->data = TAKE(data);
+    return NULL;
 }
 
 static struct stretch overlap(struct stretch a, struct stretch b)
@@ -81,7 +94,7 @@ static struct stretch find_change(const uint8_t *old, const uint8_t *new, struct
 static void note(const struct report *report, struct probe *probe, const struct touch *touch,
                  struct stretch part, struct stretch changed)
 {
-    struct finding *finding = probe->data;
+    struct finding *finding = &((struct probe_data *)probe->data)->finding;
     const uint32_t flags = touch->flags | (changed.end ? HIT_WRITE : 0);
 
     if (!(flags & (probe->access == ACCESS_WRITE ? HIT_WRITE : HIT_READ | HIT_WRITE)))
@@ -139,50 +152,98 @@ static bool read_values(const struct report *report, struct stretch wanted, uint
     return true;
 }
 
-static struct stretch choose_subject(const struct probe *probe, const struct finding *finding)
+static bool reports_read(const struct probe *probe, const struct finding *finding)
 {
-    if (probe->access == ACCESS_READ || !(finding->flags & HIT_WRITE))
-        return finding->read;
-    return finding->changed.end ? finding->changed : finding->written;
+    return probe->access == ACCESS_READ || !(finding->flags & HIT_WRITE);
 }
 
-static struct stretch choose_window(const struct probe_state *state, struct stretch subject)
+static struct stretch choose_window(const struct probe_state *state, struct stretch touched)
 {
-    const uint64_t margin = subject.end - subject.start <= 8 ? WORD_MARGIN : WIDE_MARGIN;
+    const uint64_t margin = touched.end - touched.start <= 8 ? WORD_MARGIN : WIDE_MARGIN;
     struct stretch window =
-        overlap((struct stretch){subject.start - MIN(margin, subject.start), subject.end + margin},
+        overlap((struct stretch){touched.start - MIN(margin, touched.start), touched.end + margin},
                 stretch_of(state->address, state->size));
 
     window.end = MIN(window.end, window.start + WIDE_VALUE_MAX);
     return window;
 }
 
-static void judge_large(const struct report *report, struct probe *probe, struct trap trap,
-                        const struct finding *finding)
+static bool fill_cells(const struct report *report, const struct probe *probe,
+                       const struct wide_trap *wide, uint64_t element, struct hit_event *trial)
 {
-    const struct stretch subject = choose_subject(probe, finding);
-    const struct stretch window = choose_window(probe->state, subject);
+    const struct cells *cells = &((const struct probe_data *)probe->data)->cells;
+    const struct stretch watch = stretch_of(probe->state->address, probe->state->size);
+
+    trial->old = trial->new = (union value){0};
+    for (size_t i = 0; i < cells->count; i++) {
+        struct stretch word = stretch_of(watch.start + cells->offsets[i], sizeof(uint64_t));
+        size_t at = i * sizeof(uint64_t);
+
+        if (cells->offsets[i] == CONDITION_ELEMENT)
+            word = stretch_of(element, cells->element_size);
+        if (cells->offsets[i] == CONDITION_ACCESSED) {
+            if (!wide->accessed_size || wide->accessed_size > sizeof(uint64_t))
+                return false;
+            word = stretch_of(wide->accessed_address, wide->accessed_size);
+            at += probe->target->arch->big_endian ? sizeof(uint64_t) - wide->accessed_size : 0;
+        }
+        if (!read_values(report, overlap(word, watch), trial->old.bytes + at,
+                         trial->new.bytes + at))
+            return false;
+    }
+    return true;
+}
+
+/* Leaves in `trial` the values of the first element that the condition does not reject, or else of
+ * the last. False if they are unknown. */
+static bool choose_values(const struct report *report, const struct probe *probe,
+                          const struct wide_trap *wide, struct hit_event *trial)
+{
+    const struct memory memory = target_memory(probe->target);
+    const uint64_t size = ((const struct probe_data *)probe->data)->cells.element_size;
+    const uint64_t end = wide->touched_address + wide->touched_size;
+    uint64_t element =
+        wide->touched_address - (wide->touched_address - probe->state->address) % (size ?: 1);
+
+    for (; fill_cells(report, probe, wide, element, trial); element += size)
+        if (!size || element + size >= end ||
+            condition_run(&probe->state->condition, trial, &memory) != CONDITION_FALSE)
+            return true;
+    return false;
+}
+
+static void judge_wide(const struct report *report, struct probe *probe, struct trap trap,
+                       const struct finding *finding)
+{
+    const bool is_read = reports_read(probe, finding), is_large = probe->state->size > VALUE_MAX;
+    const struct stretch accessed = is_read ? finding->read : finding->written;
+    const struct stretch touched = !is_read && finding->changed.end ? finding->changed : accessed;
+    const struct stretch window = choose_window(probe->state, touched);
     const size_t size = window.end - window.start;
     AUTO_FREE uint8_t *values = xcalloc(2, size);
-    const struct wide_trap wide = {.touched_address = subject.start,
-                                   .touched_size = subject.end - subject.start,
-                                   .address = window.start,
-                                   .size = size,
-                                   .values = values,
-                                   .has_changed =
-                                       finding->changed.end && probe->state->size > VALUE_MAX};
+    const struct wide_trap wide = {touched.start,  touched.end - touched.start,
+                                   accessed.start, accessed.end - accessed.start,
+                                   window.start,   size,
+                                   values,         .has_changed = is_large && finding->changed.end};
+    struct hit_event trial = {.tid = trap.thread->tid,
+                              .registers = *(trap.registers ?: thread_registers(trap.thread))};
 
     if (!read_values(report, window, values, values + size))
         trap.flags |= HIT_NO_OLD | HIT_NO_NEW;
+    if (is_large) {
+        trap.skips_condition = !choose_values(report, probe, &wide, &trial);
+        probe->state->old = trial.old;
+        trap.new = &trial.new;
+    }
     trap.wide = &wide;
     probe_judge(probe, &trap);
 }
 
 static void judge(const struct report *report, struct probe *probe, struct trap trap)
 {
-    const struct finding finding = TAKE_AS(*(struct finding *)probe->data, (struct finding){0});
+    const struct finding finding =
+        TAKE_AS(((struct probe_data *)probe->data)->finding, (struct finding){0});
     struct probe_state *state = probe->state;
-    const bool is_large = state->size > sizeof(uint64_t);
     union value new = {0};
 
     if (!probe_covers(probe, trap.thread))
@@ -193,13 +254,12 @@ static void judge(const struct report *report, struct probe *probe, struct trap 
     }
     trap.flags |= finding.flags;
     trap.new = &new;
-    if ((state->size <= VALUE_MAX || state->condition.length) &&
-        !read_values(report, stretch_of(state->address, MIN(state->size, VALUE_MAX)),
-                     state->old.bytes, new.bytes))
+    if (state->size <= VALUE_MAX &&
+        !read_values(report, stretch_of(state->address, state->size), state->old.bytes, new.bytes))
         trap.flags |= HIT_NO_OLD | HIT_NO_NEW;
     state->doubts = 0;
-    if (is_large)
-        judge_large(report, probe, trap, &finding);
+    if (state->size > sizeof(uint64_t))
+        judge_wide(report, probe, trap, &finding);
     else
         probe_judge(probe, &trap);
 }

@@ -9,8 +9,8 @@ struct touch {
     bool may_write; /* only a change of the bytes would show it */
 };
 
-/* What a probe keeps in `data`. */
-struct finding *finding_new(void);
+/* Sets the probe's `data`, which the caller frees. */
+MUST_USE struct error *report_prepare(struct probe *probe);
 
 /* Written pages have been held since before the access. False if no watch was touched. */
 bool report_touches(struct page_table *table, const struct trap *trap, const struct touch *touches,

@@ -151,10 +151,17 @@ static DISTINCT void grow_stack(int argc, char **argv)
 int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {
-        {"data", touch},     {"heap", touch},    {"stack", touch},
-        {"shared", touch},   {"remap", remap},   {"break", move_break},
-        {"race", race},      {"jostle", jostle}, {"confine_later", confine_later},
-        {"own_stack", on_own_stack}, {0},
+        {"data", touch},
+        {"heap", touch},
+        {"stack", touch},
+        {"shared", touch},
+        {"remap", remap},
+        {"break", move_break},
+        {"race", race},
+        {"jostle", jostle},
+        {"confine_later", confine_later},
+        {"own_stack", on_own_stack},
+        {0},
     };
     struct block local = {0};
     const char *name = argv[1];

@@ -1,5 +1,5 @@
-/* What the programs for page protection share. Each runs the scene that its first argument names, and
- * exits 0 if all went as it does unwatched. */
+/* What the programs for page protection share. Each runs the scene that its first argument names,
+ * and exits 0 if all went as it does unwatched. */
 #pragma once
 
 #include <errno.h>
@@ -14,9 +14,9 @@
 #define PAGE_ALIGNED __attribute__((aligned(PAGE_MAX)))
 
 #define CHECK(condition)                                                                           \
-    ((condition) ? (void)0                                                                         \
-                 : (fprintf(stderr, "line %d: %s (errno %d)\n", __LINE__, #condition, errno),      \
-                    _exit(1)))
+    ((condition)                                                                                   \
+         ? (void)0                                                                                 \
+         : (fprintf(stderr, "line %d: %s (errno %d)\n", __LINE__, #condition, errno), _exit(1)))
 
 struct scene {
     const char *name;
