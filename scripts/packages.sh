@@ -24,7 +24,7 @@ declare -A groups=(
     [node]="nodejs npm"
     [guests]="make python3 bubblewrap debian-archive-keyring gdb-multiarch"
     [lint]="clang-format-19 clang-tidy-19 shellcheck black flake8 mypy"
-    [bench]="lldb-19 python3 python3-dbg gdb gdbserver linux-perf bpftrace elfutils redis-server redis-tools"
+    [bench]="lldb-19 python3 python3-dbg gdb gdbserver linux-perf bpftrace elfutils redis-server redis-tools valgrind"
 )
 
 action=$1
