@@ -48,9 +48,13 @@ format:
 
 tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(TIDIED))
 
+# The analyzer's default budget takes seven times as long, most of it inside uthash's macros.
+TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=20000
+
 $(BUILD)/tidy/%.ok: % .clang-tidy
 	@echo "  TIDY  $<"
 	@mkdir -p $(@D)
-	@clang-tidy-19 --quiet $< -- $(if $(filter %.bpf.c,$<),$(BPF_LANGUAGE),$(LANGUAGE)) \
+	@clang-tidy-19 --quiet $< -- $(TIDY_BUDGET) \
+		$(if $(filter %.bpf.c,$<),$(BPF_LANGUAGE),$(LANGUAGE)) \
 		2>$@.log || { cat $@.log; exit 1; }
 	@touch $@
