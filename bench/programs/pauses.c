@@ -25,13 +25,14 @@ static __attribute__((noinline)) long descend(long depth, long ticks)
 
     if (depth)
         return descend(depth - 1, ticks) + local;
-    for (long before = microseconds(), after; ticks; before = after) {
+    if (!ticks)
+        return pause();
+    for (long before = microseconds(), after;; before = after) {
         usleep(TICK_US);
         after = microseconds();
         if (after - before > longest)
             longest = after - before;
     }
-    return pause();
 }
 
 static void *run(void *ticks)

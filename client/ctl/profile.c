@@ -73,6 +73,7 @@ static void on_record(void *context, struct process *process, const struct event
                                  job->images << 32 | space_generation(process->space)};
         struct spot *spot;
 
+        // NOLINTNEXTLINE(*UndefinedBinaryOperatorResult): the hash reads the words as bytes
         HASH_FIND(hh, job->spots, key, sizeof key, spot);
         if (!spot) {
             spot = NEW(struct spot);
@@ -143,7 +144,7 @@ static struct error *sample(struct job *job)
     if (shows_progress)
         fputs("\033[K", stderr);
     /* If it has just ended, its last records are on their way all the same. */
-    if (job->is_sampling)
+    if (job->is_sampling && job->process)
         error_free(call_stop_sampling(job->run.session->connection, job->process->handle));
     while (job->is_sampling)
         TRY(session_wait(job->run.session));

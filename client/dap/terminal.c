@@ -47,7 +47,8 @@ struct error *terminal_request(struct adapter *adapter, bool is_external, const 
     AUTO_FREE char *path = socket_path(terminal);
     TRY(socket_address(path, &address));
     terminal->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (bind(terminal->listener, (struct sockaddr *)&address, sizeof address) ||
+    if (terminal->listener < 0 ||
+        bind(terminal->listener, (struct sockaddr *)&address, sizeof address) ||
         listen(terminal->listener, 1))
         return error_errno("cannot listen on %s", path);
     adapter_ask(adapter, "runInTerminal",

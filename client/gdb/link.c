@@ -68,7 +68,7 @@ static struct error *listen_on_path(struct link *link, const char *path)
     TRY(socket_address(path, &address));
     /* A datagram socket cannot connect to a listener, but the error tells whether there is one. */
     AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (!lstat(path, &status) && S_ISSOCK(status.st_mode) &&
+    if (probe >= 0 && !lstat(path, &status) && S_ISSOCK(status.st_mode) &&
         connect(probe, (struct sockaddr *)&address, sizeof address) && errno == ECONNREFUSED)
         unlink(path);
     const mode_t mask = umask(S_IRWXG | S_IRWXO);
@@ -103,7 +103,7 @@ static struct error *take_stdio(struct link *link)
     link->is_stdio = true;
     link->in = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     link->out = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    if (link->in < 0 || link->out < 0 || dup2(nothing, STDIN_FILENO) < 0 ||
+    if (nothing < 0 || link->in < 0 || link->out < 0 || dup2(nothing, STDIN_FILENO) < 0 ||
         dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
         return error_errno("cannot use standard input and output");
     return NULL;

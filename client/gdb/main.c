@@ -49,7 +49,7 @@ static void take_wrapper(struct options *options, struct argp_state *state)
     state->argv[state->next++] = NULL;
 }
 
-static void take_argument(struct options *options, char *argument, struct argp_state *state)
+static void take_argument(struct options *options, const char *argument, struct argp_state *state)
 {
     if (!options->link) {
         options->link = argument;

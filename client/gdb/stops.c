@@ -102,7 +102,8 @@ static void describe_fork(struct server *server, struct inferior *inferior)
 static void describe_exec(struct server *server, struct inferior *inferior)
 {
     char path[PATH_MAX];
-    const ssize_t length = readlinkat(inferior->process->dir, "exe", path, sizeof path);
+    const ssize_t length =
+        inferior->process ? readlinkat(inferior->process->dir, "exe", path, sizeof path) : 0;
 
     begin_stop(server, inferior, REMOTE_SIGTRAP);
     if (server->debugger.is_lldb) {

@@ -117,7 +117,7 @@ struct error *engines_arm(struct probe *probe, enum engine_kind kind)
         if (error->code == ERROR_GONE || (mechanism == BY_PAGES && !last))
             return error;
         slots_are_full |= error->code == ERROR_NO_SLOT;
-        if (!last || strcmp(last->message, error->message))
+        if (!last || strcmp(last->message, error->message) != 0)
             utstring_printf(&refusals, "%s%s: %s", last ? "; " : "",
                             engine_names[engines[mechanism]->kind], error->message);
         error_free(TAKE_AS(last, error));

@@ -38,6 +38,7 @@ struct probe_state {
     struct condition condition;
 };
 
+// NOLINTBEGIN(readability-non-const-parameter): it does not know that the builtins write
 ALWAYS_INLINE uint64_t take_count(uint64_t *count)
 {
     return *count ? __atomic_exchange_n(count, 0, __ATOMIC_SEQ_CST) : 0;
@@ -48,6 +49,7 @@ ALWAYS_INLINE void add_count(uint64_t *count, uint64_t more)
     if (more)
         __atomic_fetch_add(count, more, __ATOMIC_SEQ_CST);
 }
+// NOLINTEND(readability-non-const-parameter)
 
 ALWAYS_INLINE void tally_take(struct probe_state *probe, struct tally *tally)
 {

@@ -112,7 +112,9 @@ void breakpoints_remove(struct breakpoints *set, uint64_t address)
 {
     struct breakpoint *breakpoint = find(set, address);
 
-    if (!breakpoint || !breakpoint->users || --breakpoint->users)
+    if (!breakpoint || !breakpoint->users)
+        return;
+    if (--breakpoint->users)
         return;
     set->inserted--;
     restore(set, breakpoint);

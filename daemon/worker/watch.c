@@ -204,7 +204,7 @@ static void watch_free(struct watch *watch)
 {
     watch->process->thread_local_watches -= watch->is_thread_local;
     HASH_DEL(watch->process->worker->watches, watch);
-    DL_DELETE(watch->process->watches, watch);
+    DL_DELETE(watch->process->watches, watch); // NOLINT(*NullDereference): it is in the list
     array_free(watch->probes);
     free(watch);
 }

@@ -57,7 +57,7 @@ static const struct model_design designs[] = {
 };
 
 #define EACH_DESIGN(design)                                                                        \
-    for (const struct model_design *design = designs; design < *(&designs + 1); design++)
+    for (const struct model_design *(design) = designs; (design) < *(&designs + 1); (design)++)
 
 static void start(const struct model_design *design, const uint32_t *code, size_t size)
 {

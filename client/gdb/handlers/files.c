@@ -10,16 +10,19 @@
 enum { REMOTE_ENAMETOOLONG = 91, REMOTE_ENOSYS = 88, REMOTE_EUNKNOWN = 9999, LAST_SAME_ERRNO = 30 };
 enum { REMOTE_APPEND = 8, REMOTE_CREAT = 0x200, REMOTE_TRUNC = 0x400, REMOTE_EXCL = 0x800 };
 
+static int remote_errno(void)
+{
+    return errno == ENAMETOOLONG      ? REMOTE_ENAMETOOLONG
+           : errno == ENOSYS          ? REMOTE_ENOSYS
+           : errno <= LAST_SAME_ERRNO ? errno
+                                      : REMOTE_EUNKNOWN;
+}
+
 /* `result` is a system call's. */
 static struct error *reply_result(struct request *request, ssize_t result)
 {
-    const int number = errno == ENAMETOOLONG      ? REMOTE_ENAMETOOLONG
-                       : errno == ENOSYS          ? REMOTE_ENOSYS
-                       : errno <= LAST_SAME_ERRNO ? errno
-                                                  : REMOTE_EUNKNOWN;
-
     if (result < 0)
-        utstring_printf(&request->reply, "F-1,%x", number);
+        utstring_printf(&request->reply, "F-1,%x", remote_errno());
     else
         utstring_printf(&request->reply, "F%zx", result);
     return NULL;

@@ -251,7 +251,8 @@ static void count_neighbour(struct guard *guard, const struct ward *ward)
     if (!first || guard_has_slot_on(guard, ward->fault_address, 1))
         return;
     first->probe->carry.neighbours++;
-    if (++guard->neighbours < NEIGHBOURS_TO_TELL ||
+    guard->neighbours++;
+    if (guard->neighbours < NEIGHBOURS_TO_TELL ||
         guard->neighbours < NEIGHBOURS_PER_ACCESS * guard->accesses ||
         TAKE_AS(guard->has_told_of_neighbours, true))
         return;

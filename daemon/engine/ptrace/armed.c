@@ -58,7 +58,7 @@ void armed_remove(struct probe *probe, struct thread *thread)
     if (!entry)
         return;
     close_slots(armed, thread, entry);
-    HASH_DEL(armed->threads, entry);
+    HASH_DEL(armed->threads, entry); // NOLINT(*NullDereference): it is in the table
     free(entry);
 }
 

@@ -52,9 +52,13 @@ static void park(struct thread *thread, const struct slot *slot, uint64_t place)
 {
     struct slot_set set;
     AUTO(error_free) struct error *error = read_set(thread, slot, &set);
-    const uint32_t control = set.entries[slot->handle].control;
 
-    if (!error && (error = write_entry(thread, slot, &set, place, 0)))
+    if (error)
+        return;
+
+    const uint32_t control = set.entries[slot->handle].control;
+    error = write_entry(thread, slot, &set, place, 0);
+    if (error)
         error_free(write_entry(thread, slot, &set, place, control));
 }
 

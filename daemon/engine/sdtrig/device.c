@@ -54,7 +54,7 @@ static bool catches_every_byte(const struct sdtrig_device *device)
 static bool find_method(struct sdtrig_device *device)
 {
     device->max_size = DEBUGD_SDTRIG_MAX_SIZE;
-    for (device->method = 0; device->method < SDTRIG_METHOD_COUNT; device->method++)
+    for (device->method = 0; device->method != SDTRIG_METHOD_COUNT; device->method++)
         if (catches_every_byte(device))
             return true;
     device->max_size = 1;

@@ -128,7 +128,8 @@ static void judge_access(struct probe *probe, struct thread *thread, const struc
     if (trap.new)
         state->doubts &= ~HIT_NO_OLD;
     if (trap.new && probe->access != ACCESS_READ && !(state->flags & PROBE_SHARED) && !probe->tid &&
-        !(trap.flags & HIT_UNCERTAIN) && memcmp(remembered.bytes, state->old.bytes, state->size) &&
+        !(trap.flags & HIT_UNCERTAIN) &&
+        memcmp(remembered.bytes, state->old.bytes, state->size) != 0 &&
         !TAKE_AS(probe->data, probe))
         probe_notice(probe, "the kernel or another process changed the bytes, which RISC-V "
                             "triggers cannot see");

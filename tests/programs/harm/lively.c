@@ -61,9 +61,9 @@ int main(int argc, char **argv)
         if (i % 25)
             continue;
 
-        const pid_t child = i % 50 ? fork() : vfork(); // NOLINT: vfork is what is being tested
+        const pid_t child = i % 50 ? fork() : vfork();
         if (!child) {
-            idle(); // NOLINT
+            idle();
             _exit(0);
         }
         lived &= succeeds(child) && !system("exit 0");
