@@ -9,8 +9,8 @@ PYTHON = ["/usr/bin/python3", "-S", "-c", "pass"]
 
 def measure_python(bench: Bench) -> None:
     what = "_PyRuntime.interpreters.next_id"
-    ours = [DEBUGDCTL, "watch", what, "--changes", "-n", 1, "--", *PYTHON]
-    theirs = [*gdb("starti", f"watch {what}", "continue", "bt"), "--args", *PYTHON]
+    ours: list[object] = [DEBUGDCTL, "watch", what, "--changes", "-n", 1, "--", *PYTHON]
+    theirs: list[object] = [*gdb("starti", f"watch {what}", "continue", "bt"), "--args", *PYTHON]
     job = "python3 with debug info: first hit"
     times = [median(lambda: bench.run(*command).seconds * 1e3) for command in (ours, theirs)]
     bench.faster(job, times[0], "gdb", times[1], "ms")

@@ -11,7 +11,7 @@ declare -A groups=(
     [build]="
         gcc libc6-dev pkgconf clang bpftool libbpf-dev libdw-dev libelf-dev libevent-dev
         libjansson-dev libcapstone-dev libzydis-dev libsystemd-dev libiberty-dev uthash-dev
-        zlib1g-dev libdeflate-dev libzstd-dev"
+        zlib1g-dev libdeflate-dev libzstd-dev lowdown"
     [test]="
         python3-pytest python3-pytest-timeout python3-jsonschema
         libcmocka-dev g++ gdb elfutils dwz procps
@@ -21,6 +21,7 @@ declare -A groups=(
         clang-19 qemu-user binutils-i686-linux-gnu libc6-i386-cross
         $(echo gcc-{riscv64,aarch64,powerpc64le,powerpc64,alpha}-linux-gnu)
         $(echo libc6-dev-{riscv64,arm64,ppc64el,ppc64}-cross) libc6.1-dev-alpha-cross"
+    [deb]="build-essential debhelper dh-dkms"
     [node]="nodejs npm"
     [guests]="make python3 bubblewrap debian-archive-keyring gdb-multiarch"
     [lint]="clang-format-19 clang-tidy-19 shellcheck black flake8 mypy"

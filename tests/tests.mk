@@ -7,7 +7,7 @@ FOLDERS = $(wildcard base arch proto daemon debuginfo client tests bench example
 FORMATTED = $(shell find $(FOLDERS) -name '*.[ch]' -not -path '*/node_modules/*')
 PYTHON_FILES = $(shell find $(FOLDERS) scripts -name '*.py' -not -path '*/node_modules/*')
 SHELL_FILES = $(shell grep -rlE '^#!/(usr/)?bin/(env )?(ba)?sh' --exclude=*.py \
-	--exclude-dir=node_modules $(FOLDERS) scripts .ci)
+	--exclude-dir=node_modules $(FOLDERS) scripts packaging .ci)
 # Set FILES to lint only some.
 FILES ?= $(FORMATTED)
 TIDIED = $(filter $(call sources,$(FOLDERS)) %.bpf.c,$(FILES))

@@ -236,7 +236,7 @@ struct error *inferior_write_register(struct inferior *inferior, pid_t tid,
     if (which->bank->set == SET_ZERO ||
         (inferior_read_register(inferior, tid, which, old) && !memcmp(old, bytes, size)))
         return NULL;
-    if (which->bank->set != SET_GENERAL)
+    if (which->bank->set != SET_GENERAL || which->index < 0)
         return write_in_set(inferior, tid, which, bytes);
     register_set(&changed, which->index, bytes_load(bytes, size, arch->big_endian));
     /* The kernel may not take every bit. */
