@@ -2,7 +2,8 @@
 
 import pytest
 
-from guests.guest import Guest
+from guests.debian import SetupError
+from guests.guest import Guest, prepare
 from support import build
 from support.ctl import Ctl
 from support.machine import Host, HostAsI386
@@ -13,6 +14,16 @@ def pytest_addoption(parser):
     parser.addoption("--append", default="", metavar="WORDS", help="add to its kernel's arguments")
     parser.addoption("--systemd", action="store_true", help="boot it with systemd as process 1")
     parser.addoption("--no-module", action="store_true", help="do not load our kernel module")
+    parser.addoption("--cpus", type=int, default=2, metavar="N", help="give it N CPUs, not 2")
+
+
+def pytest_sessionstart(session):
+    """Here no test's time limit applies."""
+    if session.config.option.machine not in (None, "i386"):
+        try:
+            prepare(session.config.option.machine)
+        except SetupError as error:
+            pytest.exit(str(error))
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +34,9 @@ def machine(request, tmp_path_factory):
         yield HostAsI386() if option.machine else Host()
         return
     shares = [tmp_path_factory.getbasetemp()]
-    guest = Guest(option.machine, shares, option.append, option.systemd, not option.no_module)
+    guest = Guest(
+        option.machine, shares, option.append, option.systemd, not option.no_module, option.cpus
+    )
     yield guest
     print(guest.console())
     guest.close()

@@ -161,6 +161,8 @@ static void begin_exec(struct thread *leader)
     /* Until the call returns, the registers are not the program's. */
     leader->in_exec = true;
     leader->stop.kind = STOP_PAUSED;
+    /* Alpha reports a call's return only if it reported its entry. Any stop uses up an interrupt. */
+    thread_ptrace(leader, PTRACE_INTERRUPT, 0, 0);
     thread_go(leader, PTRACE_SYSCALL);
     thread_set_state(leader, THREAD_RUNNING);
 }
@@ -172,6 +174,8 @@ static void classify_event(struct thread *thread, int event, int signal)
     case PTRACE_EVENT_STOP:
         thread->in_job_stop = signal != SIGTRAP;
         enqueue(thread, TAKE_AS(thread->is_new, false) ? STOP_BORN : STOP_PAUSED, 0);
+        if (TAKE_AS(thread->in_exec, false))
+            thread->stop.kind = STOP_EXEC;
         thread_undo_interruption(thread);
         break;
     case PTRACE_EVENT_EXEC:

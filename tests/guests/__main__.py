@@ -20,6 +20,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--append", default="", metavar="WORDS", help="add kernel arguments")
     parser.add_argument("--systemd", action="store_true", help="boot with systemd as process 1")
     parser.add_argument("--no-module", action="store_true", help="do not load our kernel module")
+    parser.add_argument("--cpus", type=int, default=2, metavar="N", help="give it N CPUs, not 2")
     parser.add_argument("arch", metavar="ARCH", choices=MACHINES, help=", ".join(MACHINES))
     parser.add_argument("command", metavar="COMMAND...", nargs=argparse.REMAINDER)
     options = parser.parse_args()
@@ -45,7 +46,12 @@ def main() -> int:
     options = parse()
     try:
         guest = Guest(
-            options.arch, [Path.cwd()], options.append, options.systemd, not options.no_module
+            options.arch,
+            [Path.cwd()],
+            options.append,
+            options.systemd,
+            not options.no_module,
+            options.cpus,
         )
     except SetupError as error:
         print(f"tests/guests/run: {error}", file=sys.stderr)

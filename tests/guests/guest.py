@@ -11,11 +11,22 @@ from typing import Any, Iterable
 
 from guests.debian import SetupError, inside
 from guests.link import Link
-from guests.machines import MACHINES
+from guests.machines import MACHINES, Machine
 from guests.parts import CHECKOUT, Parts
 
 HERE = Path(__file__).resolve().parent
 PATIENCE = 300  # seconds
+
+
+def find_machine(name: str) -> Machine:
+    if name not in MACHINES:
+        raise SetupError(f"there is no machine {name}: choose from {', '.join(MACHINES)}")
+    return MACHINES[name]
+
+
+def prepare(name: str) -> None:
+    """Fetches and builds what a boot needs. The first time, that takes minutes."""
+    Parts(find_machine(name)).cross_build()
 
 
 class Guest:
@@ -28,14 +39,14 @@ class Guest:
         kernel_arguments: str = "",
         systemd: bool = False,
         module: bool = True,
+        cpus: int = 2,
     ) -> None:
         """The checkout and each of `shares` has the same path there as here."""
-        if name not in MACHINES:
-            raise SetupError(f"there is no machine {name}: choose from {', '.join(MACHINES)}")
-        self.machine = MACHINES[name]
+        self.machine = find_machine(name)
         if systemd and "systemd" not in self.machine.packages:
             raise SetupError(f"the {name} machine has no systemd: use x86_64")
         self.name, self.arch, self.has_systemd = name, self.machine.arch, systemd
+        self.cpus = cpus
         self.parts = Parts(self.machine)
         self.parts.cross_build()
         ours = self.machine.module and module
@@ -66,7 +77,8 @@ class Guest:
             return str(path).replace(",", ",,")
 
         argv = [*self.machine.qemu.split(), "-cpu", self.machine.cpu]
-        argv += "-accel tcg -smp 2 -m 2G -nodefaults -display none -nic none -no-reboot".split()
+        argv += "-accel tcg -m 2G -nodefaults -display none -nic none -no-reboot".split()
+        argv += ["-smp", str(self.cpus)]
         argv += ["-serial", f"file:{self.folder}/console"]
         argv += ["-kernel", f"{self.parts.kernel}/image", "-initrd", f"{self.folder}/initramfs"]
         argv += ["-append", f"console={self.machine.console} quiet panic=-1 {kernel_arguments}"]

@@ -95,6 +95,7 @@ class Parts:
             archive = Archive(self.scratch, self.machine.suite, self.machine.debian)
             archive.unpack(self.guest_packages, root)
             (root / "usr/bin/awk").symlink_to("busybox")
+            make_links_relative(root)
         for name in ("passwd", "group"):
             shutil.copy(root / f"usr/share/base-passwd/{name}.master", root / "etc" / name)
         mke2fs = ["mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", root]
@@ -187,6 +188,15 @@ class Parts:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if subprocess.run(make, cwd=CHECKOUT, env=environment, stdout=2).returncode != 0:
                 raise SetupError(f"the build for {self.machine.name} failed")
+
+
+def make_links_relative(root: Path) -> None:
+    """The linker would follow an absolute one out of the folder."""
+    for link in (root / "usr").glob("lib*/**/*.so*"):
+        if link.is_symlink() and link.readlink().is_absolute():
+            target = root / link.readlink().relative_to("/")
+            link.unlink()
+            link.symlink_to(os.path.relpath(target, link.parent))
 
 
 def copy_drivers(unpacked: Path, folder: Path) -> None:

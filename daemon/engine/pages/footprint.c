@@ -1,6 +1,7 @@
 /* The memory that a system call may touch. */
 #include "daemon/engine/pages/footprint.h"
 
+#include <asm/termbits.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
