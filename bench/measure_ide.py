@@ -43,7 +43,8 @@ class Adapter:
 
     def event(self, name: str) -> Any:
         while not (found := [event for event in self.events if event["event"] == name]):
-            self.read()
+            if self.read().get("event") == "exited":
+                raise RuntimeError(f"the program ended before the {name} event")
         self.events.clear()
         return found[0].get("body")
 
@@ -109,7 +110,7 @@ def measure(bench: Bench) -> None:
     small = str(bench.compile("loop.c", "-O0"))
     programs = {
         "a small program": ([small, "100", "3"], "descend"),
-        "python3": (["/usr/bin/python3", "-c", "sorted([3, 1, 2])"], "list_sort_impl"),
+        "python3": (["/usr/bin/python3", "-c", "pass"], "PyImport_ImportModuleLevelObject"),
     }
     jobs = {"launch to first stop": first_stop, "step, stack and variables": one_step}
     for job, time_it in jobs.items():

@@ -80,7 +80,7 @@ bool linking_is_loaded(struct space *space, const struct module *module)
     return !module || space_module_bias(space, module, &bias);
 }
 
-static bool imports_dlopen(struct module *module)
+static bool imports(struct module *module, const char *const *names)
 {
     const struct table table = find_table(module, SHT_DYNSYM);
     GElf_Sym symbol;
@@ -90,21 +90,27 @@ static bool imports_dlopen(struct module *module)
                                ? elf_strptr(table.elf, table.strings, symbol.st_name)
                                : NULL;
 
-        if (name && (!strcmp(name, "dlopen") || !strcmp(name, "dlmopen")))
-            return true;
+        for (const char *const *wanted = names; name && *wanted; wanted++)
+            if (!strcmp(name, *wanted))
+                return true;
     }
     return false;
 }
 
-bool linking_may_load_more(struct space *space)
+bool linking_imports(struct space *space, const char *const *names)
 {
     const struct loaded_module *modules;
     const size_t count = space_modules(space, &modules);
 
     for (size_t i = 0; i < count; i++)
-        if (imports_dlopen(modules[i].module))
+        if (imports(modules[i].module, names))
             return true;
     return false;
+}
+
+bool linking_may_load_more(struct space *space)
+{
+    return linking_imports(space, (const char *const[]){"dlopen", "dlmopen", NULL});
 }
 
 bool linking_find_own(struct space *space, uint64_t module_address, const char *name,

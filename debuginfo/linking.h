@@ -15,6 +15,8 @@ enum tenure linking_tenure_at(struct space *space, uint64_t address);
 /* True for NULL. */
 bool linking_is_loaded(struct space *space, const struct module *module);
 
+/* Whether any module imports one of `names`, which end with NULL. */
+bool linking_imports(struct space *space, const char *const *names);
 /* Whether any module imports dlopen. What the C library loads for itself does not count. */
 bool linking_may_load_more(struct space *space);
 

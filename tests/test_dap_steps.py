@@ -160,3 +160,34 @@ def test_recursion_callbacks_and_long_loops(editor, build):
     assert editor.place() == ("main", line("spins"))
     editor.go("next")
     assert (editor.place()[1], editor.value("sink")) == (line("rests"), "5000000")
+
+
+def test_calls_that_do_not_return(editor, compile_program):
+    editor.launch(compile_program(SOURCES / "escapes.cc", "-O0", compiler="g++"), stopOnEntry=True)
+    editor.go("configurationDone")
+    assert editor.place() == ("main", line_of("escapes.cc", "recover();"))
+    marks = {line_of("escapes.cc", f"// {mark}"): mark for mark in ("landed", "caught", "ends")}
+    seen = []
+    while "ends" not in seen:
+        assert editor.go("next")["reason"] == "step"
+        name, number = editor.place()
+        assert name == "main"
+        seen += [marks[number]] if number in marks else []
+    assert seen == ["landed", "caught", "ends"]
+
+
+def test_steps_while_other_threads_hit_breakpoints(editor, compile_program):
+    editor.launch(compile_program(SOURCES / "crowd.c", "-O0"))
+    editor.break_at("crowd.c", "/* leads */", ("/* counts */", {"hitCondition": "==0"}))
+    leader = editor.go("configurationDone")["threadId"]
+    editor.break_at("crowd.c", ("/* counts */", {"hitCondition": "==0"}))
+    for round_ in range(10):
+        assert editor.value("round") == str(round_)
+        places = []
+        for command in "stepIn", "next", "stepOut", "next":
+            stop = editor.go(command)
+            assert (stop["reason"], stop["threadId"]) == ("step", leader)
+            places.append(editor.place()[0])
+        assert places == ["count", "count", "main", "main"]
+        while editor.place()[1] != line_of("crowd.c", "/* leads */"):
+            editor.go("next")

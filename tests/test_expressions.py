@@ -382,3 +382,42 @@ def test_debian_python_and_libc():
         assert probe.value("_Py_NoneStruct.ob_type->tp_name[0]") == "'N'"
         assert probe.get("watch", "main_arena.top")["type"] == "mchunkptr"
         assert probe.value("stdin->_fileno") == "0"
+
+
+def test_optimised_locals_of_python_agree_with_gdb():
+    frames = []
+
+    def ask_gdb(pid):
+        command = ["gdb", "-nx", "-batch", "-iex", "set auto-load off", "-p", str(pid)]
+        command += ["-iex", "set debuginfod enabled off", "-ex", "set print entry-values no"]
+        command += ["-ex", "bt full -frame-arguments scalars"]
+        text = subprocess.run(command, capture_output=True, text=True).stdout
+        for name, rest in re.findall(
+            r"^#\d+ +(?:0x\w+ in )?(\S+) (.*?)(?=^#|\Z)", text, re.M | re.S
+        ):
+            pairs = re.findall(
+                r"(?:^ {8}|[(] ?|, )(\w+) ?= ?(0x[0-9a-f]+|-?\d+)(?=[ ,)\n])",
+                re.sub(r"{.*}", "", rest),
+                re.M,
+            )
+            frames.append(
+                (name, {key: value for key, value in pairs if rest.count(f" {key} = ") < 2})
+            )
+
+    script = (
+        "import json; sorted([1], key=lambda x: json.dumps({x}, default=lambda y: input('\\n')))"
+    )
+    with probed("/usr/bin/python3", "-uc", script, before=ask_gdb) as probe:
+        if sum(len(values) for _, values in frames) < 50:
+            pytest.skip("gdb finds no debug info for python3: install python3-dbg")
+        same = total = 0
+        for name, theirs in frames[2:]:
+            probe.get("frame", name)
+            ours = {**probe.get("list", "0"), **probe.get("list", "1")}
+            for key, value in theirs.items():
+                total += 1
+                if ours.get(key) and re.match(r"-?\d", ours[key]):
+                    assert ours[key].split()[0] == value, (name, key)
+                    same += 1
+        print(same, "of", total)
+        assert same > 0.9 * total

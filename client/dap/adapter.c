@@ -20,9 +20,8 @@ void adapter_event(struct adapter *adapter, const char *name, json_t *body)
         send_message(adapter, event);
 }
 
-void adapter_respond(struct adapter *adapter, json_t *request, json_t *body, struct error *failure)
+void adapter_respond(struct adapter *adapter, json_t *request, json_t *body, struct error *error)
 {
-    AUTO(error_free) struct error *error = failure;
     /* The answer to a message with no number needs one that no request is waiting on. */
     const json_int_t sequence = json_integer_value(json_object_get(request, "seq"));
     json_t *response =
@@ -37,6 +36,7 @@ void adapter_respond(struct adapter *adapter, json_t *request, json_t *body, str
         body = json_pack("{s{sisss{sO}}}", "error", "id", error->code + 1, "format", "{_message}",
                          "variables", "_message", text);
         json_object_set_new(response, "message", text);
+        error_free(error);
     }
     if (body)
         json_object_set_new(response, "body", body);

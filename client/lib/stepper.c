@@ -5,6 +5,7 @@
 #include "arch/decoder.h"
 #include "client/lib/backtrace.h"
 #include "client/lib/session.h"
+#include "debuginfo/linking.h"
 #include "debuginfo/statements.h"
 #include "debuginfo/symbols.h"
 
@@ -13,6 +14,11 @@ enum {
     MAX_STUB_STEPS = 256,
     MAX_EXITS = 8,
 };
+
+/* The ways in which a call can end without returning. The other names of longjmp are aliases. */
+enum { ESCAPE_CATCH, ESCAPE_COUNT = 3 };
+static const char *const escape_names[] = {"__cxa_begin_catch", "__longjmp_chk", "longjmp",
+                                           "_longjmp",          "siglongjmp",    NULL};
 
 struct place {
     struct registers registers;
@@ -37,6 +43,12 @@ struct stepper {
     uint64_t goal_cfa; /* a goal counts only in a frame that is no deeper */
     size_t goal_count;
     uint32_t goals[MAX_EXITS]; /* the watches of the places that it is running to */
+
+    bool knows_escapes;
+    uint32_t escapes[ESCAPE_COUNT];  /* their watches, or 0 */
+    uint64_t escape_sp;              /* one that lands this far out has passed the goals */
+    const struct module *jumping_in; /* the C library, while a longjmp is stepped through */
+
     struct step_progress progress;
 };
 
@@ -110,8 +122,13 @@ static void drop_goals(struct stepper *stepper)
 
 void stepper_free(struct stepper *stepper)
 {
-    if (stepper)
-        drop_goals(stepper);
+    if (!stepper)
+        return;
+    drop_goals(stepper);
+    for (size_t i = 0; i < ESCAPE_COUNT; i++)
+        if (stepper->escapes[i])
+            error_free(
+                call_remove_watch(stepper->process->session->connection, stepper->escapes[i]));
     free(stepper);
 }
 
@@ -135,7 +152,8 @@ static struct error *run(struct stepper *stepper)
 }
 
 /* The condition spares a deep recursion a stop at each return. */
-static struct error *add_goal(struct stepper *stepper, uint64_t address, uint64_t lowest_sp)
+static struct error *add_trap(struct stepper *stepper, uint64_t address, uint64_t lowest_sp,
+                              uint32_t *watch)
 {
     const struct process *process = stepper->process;
     const struct condition condition = condition_stack_from(process->arch, lowest_sp);
@@ -147,15 +165,38 @@ static struct error *add_goal(struct stepper *stepper, uint64_t address, uint64_
     struct watch_reply reply;
 
     TRY(call_add_watch(process->session->connection, process->handle, &request, &reply));
-    stepper->goals[stepper->goal_count++] = reply.id;
+    *watch = reply.id;
     return NULL;
+}
+
+static struct error *add_goal(struct stepper *stepper, uint64_t address, uint64_t lowest_sp)
+{
+    TRY(add_trap(stepper, address, lowest_sp, &stepper->goals[stepper->goal_count]));
+    stepper->goal_count++;
+    return NULL;
+}
+
+/* `frame` is the one that the goals are in. */
+static struct error *run_to_goals(struct stepper *stepper, const struct place *frame)
+{
+    struct space *space = stepper->process->space;
+    const bool may_escape =
+        !TAKE_AS(stepper->knows_escapes, true) && linking_imports(space, escape_names);
+    struct symbol symbol;
+
+    for (size_t i = 0; may_escape && i < ESCAPE_COUNT; i++)
+        if (symbols_find_exact(space, escape_names[i], &symbol))
+            TRY(add_trap(stepper, statement_past_prologue(space, symbol.address), 0,
+                         &stepper->escapes[i]));
+    stepper->escape_sp = frame->registers.value[stepper->process->arch->sp];
+    return run(stepper);
 }
 
 static struct error *run_back_to(struct stepper *stepper, const struct place *outer)
 {
     stepper->goal_cfa = 0;
     TRY(add_goal(stepper, outer->pc, outer->registers.value[stepper->process->arch->sp]));
-    return run(stepper);
+    return run_to_goals(stepper, outer);
 }
 
 static struct error *leave_frame(struct stepper *stepper, struct place *place)
@@ -265,7 +306,7 @@ static struct error *cross(struct stepper *stepper, const struct place *place,
         TRY(add_goal(stepper, exits[i], 0));
     stepper->goal_cfa = place->cfa;
     return count
-               ? run(stepper)
+               ? run_to_goals(stepper, place)
                : resume(stepper, (struct thread_action){.start = range->start, .end = range->end});
 }
 
@@ -394,16 +435,52 @@ static bool is_at_goal(const struct stepper *stepper, const struct place *place)
     return false;
 }
 
+static int escape_taken(const struct stepper *stepper)
+{
+    const struct stop_event *stop = &stepper->process->last_stop;
+
+    for (int i = 0; i < ESCAPE_COUNT; i++)
+        if (stop->reason == STOPPED_AT_HIT && stop->event.watch == stepper->escapes[i])
+            return i;
+    return -1;
+}
+
+/* Resumes the thread, unless it has got to a goal or has escaped past them. */
+static struct error *await_goal(struct stepper *stepper, struct place *place)
+{
+    const int escape = escape_taken(stepper), sp = stepper->process->arch->sp;
+    struct loaded_module here = {0};
+    struct place catcher;
+
+    if (escape == ESCAPE_CATCH && find_caller(stepper, place, &catcher) &&
+        catcher.registers.value[sp] >= stepper->escape_sp) {
+        drop_goals(stepper);
+        return run_back_to(stepper, &catcher);
+    }
+    space_module_at(stepper->process->space, place->pc, &here);
+    if (escape > ESCAPE_CATCH)
+        stepper->jumping_in = here.module;
+    if (!stepper->jumping_in)
+        return is_at_goal(stepper, place) ? NULL : run(stepper);
+    if (stepper->jumping_in == here.module)
+        return resume(stepper, (struct thread_action){.steps = 1});
+    stepper->jumping_in = NULL;
+    return place->registers.value[sp] >= stepper->escape_sp ? NULL : run(stepper);
+}
+
 static struct error *advance(struct stepper *stepper)
 {
     const struct step_request *request = &stepper->request;
     struct place place;
 
-    if (stepper->goal_count && stepper->process->last_stop.tid != request->tid)
+    if (stepper->goal_count && !stepper->jumping_in &&
+        stepper->process->last_stop.tid != request->tid)
         return run(stepper);
     TRY(find_thread(stepper, &place));
-    if (stepper->goal_count && !is_at_goal(stepper, &place))
-        return run(stepper);
+    if (stepper->goal_count)
+        TRY(await_goal(stepper, &place));
+    if (!stepper->process->is_held)
+        return NULL;
     drop_goals(stepper);
     if (stepper->stops_at_goal) {
         nesting_at(stepper->process->space, place.pc, &stepper->nesting);

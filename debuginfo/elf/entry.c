@@ -46,6 +46,25 @@ static unsigned only_operation(Dwarf_Die *die, unsigned name)
                : 0;
 }
 
+/* gcc records its options, and clang describes calls only when it optimises. */
+static bool is_unoptimised(Dwarf_Die *function)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die unit;
+    const char *producer = dwarf_diecu(function, &unit, NULL, NULL)
+                               ? dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute))
+                               : NULL;
+    const char *level = " -O0";
+
+    if (!producer || strstr(producer, "clang"))
+        return producer && !dwarf_hasattr(function, DW_AT_call_all_calls) &&
+               !dwarf_hasattr(function, DW_AT_GNU_all_call_sites);
+    for (const char *at = producer; (at = strstr(at, " -O")); at++)
+        level = at;
+    return !strncmp(producer, "GNU C", strlen("GNU C")) && strstr(producer, " -g") &&
+           level[strlen(" -O")] == '0';
+}
+
 /* A location list is right at every instruction. A single place in the frame is right only once
  * the prologue has set up the frame and stored the parameter. */
 static bool needs_prologue(Dwarf_Die *function)
@@ -57,7 +76,8 @@ static bool needs_prologue(Dwarf_Die *function)
         if (only_operation(&child, DW_AT_location) == DW_OP_fbreg &&
             (!base_is_ready || dwarf_tag(&child) == DW_TAG_formal_parameter))
             return true;
-    return false;
+    /* There the prologue is a line of its own, and the first statement is the next. */
+    return is_unoptimised(function);
 }
 
 /* clang marks the place. With gcc it is the function's second statement. */

@@ -33,13 +33,14 @@ class Probe:
 
 
 @contextlib.contextmanager
-def probed(*command, env=None):
-    """The program writes a line when it is ready, and then reads."""
+def probed(*command, env=None, before=lambda pid: None):
+    """The program writes a line when it is ready, and then reads. `before` gets to it first."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=env, **pipes) as target:
         target.stdout.readline()
         while Path(f"/proc/{target.pid}/stat").read_text().rpartition(")")[2].split()[0] == "R":
             pass
+        before(target.pid)
         with subprocess.Popen([TOOLS / "expr", str(target.pid)], **pipes) as process:
             yield Probe(process)
         assert process.returncode == 0

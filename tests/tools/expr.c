@@ -189,19 +189,25 @@ static struct error *frame(struct probe *probe, const char *function)
     struct registers caller;
     uint64_t cfa;
 
-    scope->registers = &probe->registers;
-    while (unwind_step(scope->space, &input, &scope->is_return_address, &caller, &cfa) ==
-           UNWIND_CALLER) {
-        const struct source_frame *frames;
-        const size_t count =
-            lines_at(scope->space, caller.value[space_arch(scope->space)->pc] - 1, &frames);
+    const struct source_frame *frames;
+    const int pc = space_arch(scope->space)->pc;
 
-        probe->registers = caller;
-        for (scope->inline_depth = 0; scope->inline_depth < count; scope->inline_depth++)
-            if (strstr(frames[scope->inline_depth].function ?: "", function))
-                return NULL;
+    scope->registers = &probe->registers;
+    for (;;) {
+        const size_t count =
+            lines_at(scope->space, probe->registers.value[pc] - scope->is_return_address, &frames);
+
+        if (++scope->inline_depth >= count) {
+            if (unwind_step(scope->space, &input, &scope->is_return_address, &caller, &cfa) !=
+                UNWIND_CALLER)
+                return error_new(ERROR_FAILED, "no such frame");
+            probe->registers = caller;
+            scope->inline_depth = 0;
+            lines_at(scope->space, caller.value[pc] - scope->is_return_address, &frames);
+        }
+        if (strstr(frames[scope->inline_depth].function ?: "", function))
+            return NULL;
     }
-    return error_new(ERROR_FAILED, "no such frame");
 }
 
 static struct error *answer(struct probe *probe, char *line)
