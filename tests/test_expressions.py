@@ -390,7 +390,7 @@ def test_optimised_locals_of_python_agree_with_gdb():
     def ask_gdb(pid):
         command = ["gdb", "-nx", "-batch", "-iex", "set auto-load off", "-p", str(pid)]
         command += ["-iex", "set debuginfod enabled off", "-ex", "set print entry-values no"]
-        command += ["-ex", "bt full -frame-arguments scalars"]
+        command += ["-ex", "bt -full -frame-arguments scalars"]
         text = subprocess.run(command, capture_output=True, text=True).stdout
         for name, rest in re.findall(
             r"^#\d+ +(?:0x\w+ in )?(\S+) (.*?)(?=^#|\Z)", text, re.M | re.S

@@ -124,8 +124,8 @@ static bool is_frame_gone(struct context *context)
     return !dwarf_getlocation(dwarf_attr(function, DW_AT_frame_base, &attribute), &ops, &count) &&
            count == 1 && location_register(ops) >= 0 &&
            entry_body(frame->loaded.module, function, &body) && frame->pc > body &&
-           unwind_cfa_rule(space, context->pc, &base, &offset) &&
-           unwind_cfa_rule(space, body + frame->loaded.bias, &body_base, &body_offset) &&
+           unwind_cfa_rule(space, context->pc, false, &base, &offset) &&
+           unwind_cfa_rule(space, body + frame->loaded.bias, false, &body_base, &body_offset) &&
            base == context->arch->sp && (body_base != base || offset < body_offset);
 }
 
@@ -153,10 +153,11 @@ static const struct term *frame_base(const struct machine *outer)
 static const struct term *frame_address(const struct machine *machine)
 {
     const struct context *context = machine->context;
+    const bool is_outer = context->scope->is_return_address;
     int64_t offset;
     int base;
 
-    if (!unwind_cfa_rule(context->scope->space, context->pc, &base, &offset))
+    if (!unwind_cfa_rule(context->scope->space, context->pc + is_outer, is_outer, &base, &offset))
         return NULL;
     return term_apply(context->pool, OP_ADD,
                       term_leaf(context->pool, OP_REGISTER, base, machine->label), offset);

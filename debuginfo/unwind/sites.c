@@ -183,9 +183,11 @@ bool site_is_after_call(struct space *space, struct site *site)
     return site->is_after_call;
 }
 
-bool unwind_cfa_rule(struct space *space, uint64_t pc, int *base_register, int64_t *offset)
+bool unwind_cfa_rule(struct space *space, uint64_t pc, bool is_return_address, int *base_register,
+                     int64_t *offset)
 {
-    const struct rule *cfa = &site_find(space, &(struct site_key){.pc = pc})->cfa;
+    const struct rule *cfa =
+        &site_find(space, &(struct site_key){pc, .is_return_address = is_return_address})->cfa;
 
     *base_register = (int)cfa->base;
     *offset = cfa->offset;

@@ -34,4 +34,5 @@ enum unwind_result unwind_step(struct space *space, const struct unwind_input *i
                                bool *is_return_address, struct registers *caller, uint64_t *cfa);
 
 /* The canonical frame address at `pc`, where it is a register (by index) plus an offset. */
-bool unwind_cfa_rule(struct space *space, uint64_t pc, int *base_register, int64_t *offset);
+bool unwind_cfa_rule(struct space *space, uint64_t pc, bool is_return_address, int *base_register,
+                     int64_t *offset);
