@@ -60,7 +60,8 @@ $(BUILD)/generated/varlink.h: proto/io.debugd.varlink
 	@mkdir -p $(@D)
 	@sed 's/["\\]/\\&/g; s/.*/"&\\n"/' $< >$@
 
-built_from = $(BUILD)/obj/$(1).o $(BUILD)/checked/$(1).o $(BUILD)/tidy/$(1).c.ok
+built_from = $(BUILD)/obj/$(1).o $(BUILD)/checked/$(1).o $(BUILD)/fuzzed/$(1).o \
+	$(BUILD)/tidy/$(1).c.ok
 $(call built_from,daemon/broker/loader): $(BUILD)/generated/trap.skel.h
 $(call built_from,daemon/worker/service): $(BUILD)/generated/varlink.h
 
@@ -101,6 +102,7 @@ include arch/riscv/kmod/kmod.mk
 include tests/tests.mk
 include tests/dap/dap.mk
 include editors/editors.mk
+include tests/fuzz/fuzz.mk
 include bench/bench.mk
 include tests/guests/guests.mk
 

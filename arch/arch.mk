@@ -14,5 +14,5 @@ $(BUILD)/generated/syscalls/%.h:
 		sed -nE '/_(syscalls|arch_specific_syscall) /d; s/^#define __NR_(\w+) .*/{__NR_\1, "\1"},/p' | \
 		$(CC) $(CPPFLAGS) $(CFLAGS) -E -P -imacros $@.in -x c - >$@
 
-$(BUILD)/obj/arch/syscalls.o $(BUILD)/checked/arch/syscalls.o $(BUILD)/tidy/arch/syscalls.c.ok: \
+$(call built_from,arch/syscalls): \
 	$(BUILD)/generated/syscalls/unistd.h $(BUILD)/generated/syscalls/unistd_32.h

@@ -43,6 +43,29 @@ ssize_t varlink_receive(struct varlink_reader *reader, int socket)
     return got;
 }
 
+/* Before parsing, since jansson spends some hundred bytes on each value. */
+static struct error *check_shape(const char *text)
+{
+    long depth = 0, values = 0;
+
+    while (*(text += strcspn(text, "\"{}[],"))) {
+        const char mark = *text++;
+
+        if (mark == '"') {
+            while (*(text += strcspn(text, "\"\\")) == '\\' && text[1])
+                text += 2;
+            text += *text != '\0';
+            continue;
+        }
+        depth += (mark == '{' || mark == '[') - (mark == '}' || mark == ']');
+        values += mark != '}' && mark != ']';
+        if (depth > VARLINK_DEPTH_MAX || values > VARLINK_VALUES_MAX)
+            return error_new(ERROR_INVALID, "a message has at most %d values, nested %d deep",
+                             VARLINK_VALUES_MAX, VARLINK_DEPTH_MAX);
+    }
+    return NULL;
+}
+
 struct error *varlink_next(struct varlink_reader *reader, json_t **message)
 {
     const UT_string *bytes = &reader->bytes;
@@ -57,8 +80,14 @@ struct error *varlink_next(struct varlink_reader *reader, json_t **message)
     if (!end)
         return NULL;
     reader->taken = reader->searched;
+    TRY(check_shape(start));
     *message = json_loadb(start, end - start, 0, &complaint);
     return *message ? NULL : error_new(ERROR_INVALID, "a message is not JSON: %s", complaint.text);
+}
+
+bool varlink_is_midway(const struct varlink_reader *reader)
+{
+    return reader->searched > reader->taken;
 }
 
 char *varlink_encode(const json_t *message, size_t *size)

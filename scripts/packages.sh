@@ -24,6 +24,7 @@ declare -A groups=(
     [deb]="build-essential debhelper dh-dkms"
     [node]="nodejs npm"
     [guests]="make python3 bubblewrap debian-archive-keyring gdb-multiarch"
+    [fuzz]="libclang-rt-dev"
     [lint]="clang-format-19 clang-tidy-19 shellcheck black flake8 mypy"
     [bench]="lldb-19 python3 python3-dbg gdb gdbserver linux-perf bpftrace elfutils redis-server redis-tools valgrind"
 )

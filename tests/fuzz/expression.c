@@ -1,13 +1,10 @@
 /* Fuzzes expressions, against this program's own debug info. Whatever compiles has to pass the
  * daemon's check of bytecode. */
-#include <assert.h>
-
 #include "base/text.h"
 #include "debuginfo/inspect.h"
 #include "debuginfo/value.h"
 #include "proto/condition.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/fuzz.h"
 
 /* Short names are soon found by chance. */
 __attribute__((used)) static struct s {
