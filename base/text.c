@@ -1,6 +1,7 @@
 /* Bytes as text. */
 #include "base/text.h"
 
+#include <pwd.h>
 #include <locale.h>
 #include <wchar.h>
 #include <wctype.h>
@@ -64,4 +65,13 @@ bool text_decode_hex(const char *text, size_t size, uint8_t *bytes)
         bytes[i] = high << 4 | low;
     }
     return true;
+}
+
+char *user_name(uid_t user)
+{
+    struct passwd entry, *found = NULL;
+    char strings[1024];
+
+    getpwuid_r(user, &entry, strings, sizeof strings, &found);
+    return found ? text_printable(found->pw_name) : xasprintf("%u", user);
 }

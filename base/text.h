@@ -23,3 +23,6 @@ NEVER_NULL char *text_printable(const char *text);
 /* Two digits a byte, with no terminator. */
 void text_encode_hex(const uint8_t *bytes, size_t size, char *text);
 bool text_decode_hex(const char *text, size_t size, uint8_t *bytes);
+
+/* Printable; the number where there is no name. */
+NEVER_NULL char *user_name(uid_t user);

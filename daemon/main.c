@@ -1,24 +1,40 @@
 /* debugd: finds its socket, and runs the broker on it. */
 #include <argp.h>
 #include <errno.h>
+#include <grp.h>
 #include <libgen.h>
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
+#include "base/clock.h"
 #include "daemon/broker/broker.h"
 #include "daemon/worker/worker.h"
 #include "proto/varlink.h"
 
 const char *argp_program_version = "debugd " DEBUGD_VERSION;
 
-enum { OPTION_SOCKET = 's', OPTION_PRIVATE = 256 };
+#define SYSTEM_GROUP "debugd"
+
+enum { OPTION_SOCKET = 's', OPTION_PRIVATE = 256, OPTION_IDLE, OPTION_QUOTA };
 
 struct options {
     const char *socket;
     bool is_private;
+    struct broker_settings broker;
 };
+
+static uint64_t parse_number(const struct argp_state *state, const char *text)
+{
+    char *end;
+    const unsigned long number = strtoul(text, &end, 10);
+
+    if (end == text || *end || number > UINT32_MAX)
+        argp_error(state, "\"%s\" is no whole number up to %u", text_printable(text), UINT32_MAX);
+    return number;
+}
 
 static error_t parse_option(int key, char *argument,
                             struct argp_state *state) // NOLINT: argp's type
@@ -29,6 +45,10 @@ static error_t parse_option(int key, char *argument,
         options->socket = argument;
     else if (key == OPTION_PRIVATE)
         options->is_private = true;
+    else if (key == OPTION_IDLE)
+        options->broker.idle_limit = parse_number(state, argument) * SECOND;
+    else if (key >= OPTION_QUOTA && key < OPTION_QUOTA + RESOURCE_COUNT)
+        options->broker.quotas[key - OPTION_QUOTA] = parse_number(state, argument);
     else
         return ARGP_ERR_UNKNOWN;
     return 0;
@@ -58,11 +78,14 @@ static struct error *listen_on(const char *path, int *result)
 
     TRY(socket_address(path, &address));
     TRY(clear_stale_socket(path));
-    /* Anyone who can reach the socket may connect: each request is checked by itself. */
+    /* The system's socket is for one group. On any other, each request's own check is enough. */
+    const struct group *members = strcmp(path, SYSTEM_SOCKET) ? NULL : getgrnam(SYSTEM_GROUP);
     umask(0);
     mkdir(dirname(directory), 0755);
+    umask(strcmp(path, SYSTEM_SOCKET) ? 0 : 0117);
     AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (listener < 0 || bind(listener, &address, sizeof address) || listen(listener, SOMAXCONN))
+    if (listener < 0 || bind(listener, &address, sizeof address) || listen(listener, SOMAXCONN) ||
+        (members && chown(path, -1, members->gr_gid)))
         return error_errno("cannot listen on %s (--socket names another path)", path);
     *result = TAKE_FD(listener);
     return NULL;
@@ -73,13 +96,13 @@ static struct error *serve(const struct options *options)
     int listener = -1;
 
     if (options->is_private)
-        return broker_run(PRIVATE_DAEMON_FD, worker_run);
+        return broker_run(PRIVATE_DAEMON_FD, &options->broker);
     if (sd_listen_fds(true) == 1)
-        return broker_run(SD_LISTEN_FDS_START, worker_run);
+        return broker_run(SD_LISTEN_FDS_START, &options->broker);
     TRY(listen_on(options->socket, &listener));
     AUTO_FREE char *shown = text_printable(options->socket);
     fprintf(stderr, "debugd: listening on %s\n", shown);
-    struct error *error = broker_run(listener, worker_run);
+    struct error *error = broker_run(listener, &options->broker);
     unlink(options->socket);
     return error;
 }
@@ -89,17 +112,32 @@ int main(int argc, char **argv)
     static const struct argp_option known[] = {
         {"socket", OPTION_SOCKET, "PATH", 0, "Listen on PATH (default " SYSTEM_SOCKET ")", 0},
         {"private", OPTION_PRIVATE, NULL, 0, "Serve the one client on descriptor 3, then exit", 0},
+        {"exit-when-idle", OPTION_IDLE, "SECONDS", 0, "Exit after that long without a client", 0},
+        {NULL, 0, NULL, 0, "What each user may hold (the daemon's own is exempt):", 1},
+        {"max-connections", OPTION_QUOTA + RESOURCE_CONNECTIONS, "N", 0, "Default 256", 0},
+        {"max-slots", OPTION_QUOTA + RESOURCE_SLOTS, "N", 0, "Over all watches; default 4096", 0},
+        {"max-descriptors", OPTION_QUOTA + RESOURCE_DESCRIPTORS, "N", 0,
+         "Each slot takes one in each thread; default 65536", 0},
+        {"max-memory", OPTION_QUOTA + RESOURCE_MEMORY, "MIB", 0,
+         "For BPF rings and unread events; default 4096", 0},
         {0},
     };
     static const struct argp parser = {
         known, parse_option,
         .doc = "Own the hardware watchpoint slots, and report who touches watched memory."};
-    struct options options = {.socket = SYSTEM_SOCKET};
+    struct options options = {.socket = SYSTEM_SOCKET,
+                              .broker = {worker_run,
+                                         .quotas = {[RESOURCE_CONNECTIONS] = 256,
+                                                    [RESOURCE_SLOTS] = 4096,
+                                                    [RESOURCE_DESCRIPTORS] = 65536,
+                                                    [RESOURCE_MEMORY] = 4096}}};
     struct rlimit files;
 
     argp_err_exit_status = 2;
     argp_parse(&parser, argc, argv, 0, NULL, &options);
     signal(SIGPIPE, SIG_IGN);
+    /* The threads mostly sleep, and an arena for each would stay after them. */
+    mallopt(M_ARENA_MAX, 1);
     /* Each slot of each thread is a descriptor. */
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;

@@ -64,10 +64,14 @@ enum hit_flag {
     HIT_READ = 1 << 9,
     HIT_WRITE = 1 << 10,
     HIT_WIDE = 1 << 11, /* a struct wide_values follows the stacks */
+    /* The slot covers a neighbour too, and only the instruction can tell which was touched. */
+    HIT_NEARBY = 1 << 12,
+    HIT_REJECTED = 1 << 13, /* with HIT_NEARBY: the filters hide it, so it is only to be counted */
+    /* The bytes and the registers are the kernel's, and the stack is a list of 64-bit pcs. */
+    HIT_IN_KERNEL = 1 << 14,
     /* Between BPF and the worker only. */
     HIT_THREADED = 1 << 16,  /* a later record may yet show that this one raced */
     HIT_CONTINUES = 1 << 17, /* the same copy by the kernel as the record before */
-    HIT_REJECTED = 1 << 18,
 };
 
 union value {

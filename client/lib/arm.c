@@ -177,6 +177,8 @@ static struct watch_request request_for(const struct binding *binding, uint64_t 
         .stack_bytes = stack_bytes_needed(&binding->process->session->settings.stacks,
                                           settings->access == ACCESS_EXECUTE),
         .stop = settings->stop,
+        .nearby = true,
+        .label = binding->watch->what,
     };
 }
 

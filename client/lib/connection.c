@@ -37,6 +37,9 @@ static struct error *send_call(struct connection *connection, const json_t *call
         const ssize_t sent =
             socket_send(connection->control, bytes + at, size - at, at ? NULL : fds);
 
+        /* A daemon that refuses the connection leaves its reason to be read. */
+        if (sent < 0 && errno == EPIPE)
+            return NULL;
         if (sent < 0 && errno != EINTR)
             return lose_daemon(connection);
         at += MAX(sent, 0);

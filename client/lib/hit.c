@@ -257,10 +257,34 @@ static void read_arguments(struct hit_reader *reader, const struct probe *probe,
     reader->hit.arguments = reader->arguments;
 }
 
-const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
-                           const struct hit_event *record)
+enum aim hit_find_aim(const struct process *process, const struct hit_event *record)
 {
-    const struct process *process = probe->process;
+    const uint64_t widest = process->arch->slots.max_size;
+    struct hit_event whole_slot = *record;
+    struct record_stack copy;
+    struct blame blame;
+
+    record_stack_init(&copy, record, UNWIND_AUTO);
+    blames_find(process->blames, record, &copy.memory, &blame);
+    if (blame.size)
+        return AIM_OWN;
+
+    const bool may_be_own = blame.has_pc;
+    whole_slot.address &= -widest;
+    whole_slot.size = ((record->address + record->size + widest - 1) & -widest) - whole_slot.address;
+    whole_slot.size = MIN(whole_slot.size, VALUE_MAX);
+    whole_slot.flags |= HIT_UNCERTAIN;
+    blames_find(process->blames, &whole_slot, &copy.memory, &blame);
+    if (!may_be_own && blame.has_pc)
+        return AIM_NEIGHBOUR;
+    return has_both_values(record) && memcmp(record->old.bytes, record->new.bytes, record->size)
+               ? AIM_OWN
+               : AIM_UNKNOWN;
+}
+
+const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
+                           const struct process *process, enum aim aim, const struct hit_event *record)
+{
     const struct arch *arch = process->arch;
     const bool is_by_kernel = record->flags & HIT_KERNEL;
     struct record_stack copy;
@@ -290,7 +314,7 @@ const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
         .cpu = record->cpu,
         .access = access,
         .address = probe->object.address,
-        .is_uncertain = (record->flags & HIT_UNCERTAIN) || probe->doubts_old,
+        .is_uncertain = (record->flags & HIT_UNCERTAIN) || probe->doubts_old || aim == AIM_UNKNOWN,
         .condition_failed = record->flags & HIT_CONDITION_FAILED,
         .has_pc = blame.has_pc,
         .pc = blame.pc,

@@ -6,6 +6,7 @@
 #include "proto/event.h"
 
 struct probe;
+struct process;
 struct watch;
 
 struct argument {
@@ -54,9 +55,15 @@ struct record_stack {
 void record_stack_init(struct record_stack *stack, const struct hit_event *record,
                        enum unwind_method method);
 
+enum aim { AIM_OWN, AIM_NEIGHBOUR, AIM_UNKNOWN };
+
+/* Whose bytes a trap with HIT_NEARBY was for. */
+enum aim hit_find_aim(const struct process *process, const struct hit_event *record);
+
 /* For the library's own use. hit_read returns NULL for a hit that the watch's settings hide, and
  * otherwise one that lasts until the next call. */
 struct hit_reader *hit_reader_new(void);
 void hit_reader_free(struct hit_reader *reader);
 const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
+ const struct process *process, enum aim aim,
                            const struct hit_event *record);

@@ -52,6 +52,10 @@ static json_t *watch_parameters(pid_t pid, const struct watch_request *request)
         with(parameters, "mayUsePages", json_true());
     if (request->tid)
         with(parameters, "tid", json_integer(request->tid));
+    if (request->nearby)
+        with(parameters, "nearby", json_true());
+    if (request->label)
+        with(parameters, "label", json_text(request->label));
     if (request->mask)
         with(parameters, "mask", json_bytes(request->mask, request->size));
     if (request->condition && request->condition->length)

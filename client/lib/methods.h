@@ -19,6 +19,8 @@ struct watch_request {
     size_t stack_bytes;
     enum hold stop; /* note that zero is HOLD_PROCESS, not HOLD_NONE */
     bool no_stop_after_calls;
+    bool nearby;
+    const char *label; /* or NULL */
 };
 
 /* Holds where the stack pointer is at least that: not in deeper calls of the same function. */

@@ -79,10 +79,14 @@ static void take_hit(struct probe *probe, const struct hit_event *record)
     if (probe->binding && !binding_admits(probe->binding, record))
         probe->is_void = true;
 
-    const struct hit *hit = probe->is_void ? NULL : hit_read(session->hit_reader, probe, record);
+    const struct process *process = probe->process;
+    const enum aim aim = record->flags & HIT_NEARBY ? hit_find_aim(process, record) : AIM_OWN;
+    const struct hit *hit = probe->is_void || aim == AIM_NEIGHBOUR || (record->flags & HIT_REJECTED)
+                                ? NULL
+                                : hit_read(session->hit_reader, probe, process, aim, record);
     probe->doubts_old = false;
     warn_vfork_parent(probe);
-    tally.filtered += !hit;
+    tally.filtered += !hit && aim != AIM_NEIGHBOUR;
     tell_tally(probe, &tally);
     if (!hit)
         return;

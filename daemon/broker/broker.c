@@ -1,162 +1,202 @@
-/* The privileged loop. It parses no JSON, never traces, and never waits for a worker. */
+/* The broker's main thread. It parses no JSON, never traces, and never waits for a worker: each
+ * one's requests are served by a thread of their own. */
 #include "daemon/broker/broker.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
-#include <string.h>
-#include <sys/prctl.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
+#include <systemd/sd-daemon.h>
 #include <utlist.h>
 
-#include "daemon/broker/ledger.h"
+#include "base/clock.h"
+#include "daemon/broker/hotplug.h"
+#include "daemon/broker/line.h"
+#include "daemon/broker/lock.h"
 #include "daemon/loop.h"
+#include "proto/varlink.h"
 
-enum { CLIENT_FD = 3, BROKER_FD = 4, GROUPS_MAX = 1024 };
+/* A worker that takes longer has been stopped by its user, or waits for a thread that hangs. */
+#define PARTING_LIMIT (5 * SECOND)
+#define ACCEPT_PAUSE (100 * MILLISECOND)
 
 struct broker {
+    const struct broker_settings *settings;
     struct event_base *loop;
-    worker_function *worker;
-    struct line *lines;
-    bool listening;
-};
-
-/* The broker's end of the line to one worker. */
-struct line {
-    struct broker *broker;
-    struct source *source;
     struct ledger *ledger;
-    struct line *prev, *next;
+    struct line *lines;
+    int spawner; /* -1 in a private daemon */
+    struct source *connections, *pause, *line_ends, *idle, *watchdog, *parting;
+    uint64_t watchdog_interval;
+    bool is_stopping, lost_spawner;
 };
 
-static void line_free(struct line *line)
+/* Whatever the client's first call is, this is its reply. */
+static void refuse(int client, const struct error *error)
 {
-    DL_DELETE(line->broker->lines, line);
-    ledger_free(line->ledger);
-    source_free(line->source);
-    free(line);
-}
+    AUTO(json_decref) json_t *reply = varlink_error_reply(error);
+    size_t size;
+    AUTO_FREE char *bytes = varlink_encode(reply, &size);
 
-static void on_request(void *context)
-{
-    struct line *line = context;
-    AUTO(fd_list_close) struct fd_list received = {0}, passed = {0};
-    struct broker_request request;
-    struct broker_reply reply = {0};
-    const int socket = source_fd(line->source);
-
-    if (socket_receive(socket, &request, sizeof request, &received) == sizeof request) {
-        AUTO(error_free)
-        struct error *error =
-            ledger_serve(line->ledger, &request, &received, &reply.value, &passed);
-
-        if (error) {
-            reply.failed = true;
-            reply.code = error->code;
-            snprintf(reply.message, sizeof reply.message, "%s", error->message);
-        }
-        if (socket_send(socket, &reply, sizeof reply, &passed) == sizeof reply)
-            return;
-    }
-    if (!line->broker->listening)
-        loop_quit(line->broker->loop);
-    line_free(line);
-}
-
-static bool become_client(int client, const struct ucred *peer)
-{
-    gid_t groups[GROUPS_MAX];
-    socklen_t size = sizeof groups;
-
-    return !getsockopt(client, SOL_SOCKET, SO_PEERGROUPS, groups, &size) &&
-           !setgroups(size / sizeof *groups, groups) &&
-           !setresgid(peer->gid, peer->gid, peer->gid) &&
-           !setresuid(peer->uid, peer->uid, peer->uid) && !prctl(PR_SET_DUMPABLE, 0);
-}
-
-static int run_worker(const struct broker *broker, int client, int line, const struct ucred *peer)
-{
-    const bool trusted = peer->uid == geteuid();
-
-    /* Of the broker's descriptors it keeps only these two. */
-    client = fcntl(client, F_DUPFD, BROKER_FD + 1);
-    line = fcntl(line, F_DUPFD, BROKER_FD + 1);
-    if (dup2(client, CLIENT_FD) < 0 || dup2(line, BROKER_FD) < 0 ||
-        close_range(BROKER_FD + 1, ~0U, 0) || (!trusted && !become_client(CLIENT_FD, peer))) {
-        fprintf(stderr, "debugd: cannot serve user %u: %s\n", peer->uid, strerror(errno));
-        return EXIT_FAILURE;
-    }
-    /* It must outlive whatever ends the broker's group, to restore the target. */
-    setpgid(0, 0);
-    return broker->worker(CLIENT_FD, BROKER_FD, trusted);
+    send(client, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static struct error *serve_client(struct broker *broker, int client)
 {
-    struct ucred peer;
-    int ends[2];
+    AUTO(fd_list_close) struct fd_list sockets = {.fds = {client}, .count = 1};
+    AUTO(line_free) struct line *line = NULL;
+    struct peer peer;
+    struct error *error = peer_examine(client, broker->spawner < 0, &peer)
+                              ? line_new(broker->ledger, &peer, &sockets, &line)
+                              : error_errno("cannot tell who the client is");
 
-    if (getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
-        return error_errno("cannot take a client");
-
-    AUTO_CLOSE int own_end = ends[0], worker_end = ends[1];
-    const pid_t worker = fork();
-    if (worker < 0)
-        return error_errno("cannot start a worker");
-    if (worker == 0)
-        _exit(run_worker(broker, client, worker_end, &peer));
-
-    struct line *line = NEW(struct line);
-    *line = (struct line){.broker = broker, .ledger = ledger_new(peer.uid)};
-    line->source = source_readable(broker->loop, TAKE_FD(own_end), on_request, line);
+    if (!error)
+        error = broker->spawner < 0 ? spawn_worker(broker->settings->worker, &peer, &sockets)
+                                    : spawner_ask(broker->spawner, &peer, &sockets);
+    if (!error)
+        error = line_start(line, source_fd(broker->line_ends));
+    if (error) {
+        refuse(client, error);
+        return error;
+    }
     DL_APPEND(broker->lines, line);
+    line = NULL;
+    source_pause(broker->idle);
     return NULL;
 }
-
-struct listener {
-    struct broker *broker;
-    int socket;
-};
 
 static void on_connection(void *context)
 {
-    const struct listener *listener = context;
-    AUTO_CLOSE int client = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC);
-    AUTO(error_free)
-    struct error *error = client < 0 ? NULL : serve_client(listener->broker, client);
+    struct broker *broker = context;
+    const int client = accept4(source_fd(broker->connections), NULL, NULL, SOCK_CLOEXEC);
 
-    if (error)
-        fprintf(stderr, "debugd: %s\n", error->message);
+    if (client >= 0) {
+        error_free(serve_client(broker, client));
+    } else if (errno == EMFILE || errno == ENFILE) {
+        source_pause(broker->connections);
+        source_start(broker->pause, ACCEPT_PAUSE);
+    }
 }
 
-static void on_termination(void *loop)
+static void on_pause_over(void *context)
 {
-    loop_quit(loop);
+    const struct broker *broker = context;
+
+    if (!broker->is_stopping)
+        source_start(broker->connections, 0);
 }
 
-struct error *broker_run(int socket, worker_function *worker)
+static void check_idleness(const struct broker *broker)
+{
+    if (broker->lines)
+        return;
+    if (broker->is_stopping || !broker->connections)
+        loop_quit(broker->loop);
+    else if (broker->settings->idle_limit)
+        source_start(broker->idle, broker->settings->idle_limit);
+}
+
+static void on_line_ends(void *context)
+{
+    struct broker *broker = context;
+    struct line *line, *next;
+
+    eventfd_read(source_fd(broker->line_ends), &(eventfd_t){0});
+    DL_FOREACH_SAFE (broker->lines, line, next)
+        if (line->is_over) {
+            DL_DELETE(broker->lines, line);
+            line_free(line);
+        }
+    check_idleness(broker);
+}
+
+static void on_stop(void *context)
+{
+    struct broker *broker = context;
+
+    broker->is_stopping = true;
+    if (broker->connections) {
+        sd_notify(false, "STOPPING=1");
+        source_pause(broker->connections);
+    }
+    for (const struct line *line = broker->lines; line; line = line->next)
+        line_dismiss(line);
+    source_start(broker->parting, PARTING_LIMIT);
+    check_idleness(broker);
+}
+
+static void on_parting_over(void *context)
+{
+    const struct broker *broker = context;
+
+    for (const struct line *line = broker->lines; line; line = line->next)
+        line_cut(line);
+}
+
+static void on_spawner_end(void *context)
+{
+    struct broker *broker = context;
+
+    broker->lost_spawner = !broker->is_stopping;
+    on_stop(broker);
+}
+
+/* A ledger that stays locked is a hang too. */
+static void on_watchdog(void *context)
+{
+    const struct broker *broker = context;
+    HOLD(&broker->ledger->lock);
+
+    sd_notify(false, "WATCHDOG=1");
+    source_start(broker->watchdog, broker->watchdog_interval);
+}
+
+static struct error *serve_listener(struct broker *broker, int listener)
+{
+    AUTO(source_free)
+    struct source *connections = source_readable(broker->loop, listener, on_connection, broker);
+    AUTO_CLOSE int spawner = -1;
+    uint64_t microseconds;
+
+    TRY(spawner_start(broker->settings->worker, &spawner, &broker->ledger->spawner));
+    AUTO(source_free) struct source *end = source_children(broker->loop, on_spawner_end, broker);
+    broker->connections = connections;
+    broker->spawner = spawner;
+    broker->ledger->is_shared = true;
+    if (sd_watchdog_enabled(true, &microseconds) > 0) {
+        broker->watchdog_interval = microseconds * 1000 / 3;
+        on_watchdog(broker);
+    }
+    sd_notify(false, "READY=1");
+    check_idleness(broker);
+    loop_run(broker->loop);
+    return broker->lost_spawner ? error_new(ERROR_FAILED, "the process that starts workers was "
+                                                          "stopped or killed: start debugd again")
+                                : NULL;
+}
+
+struct error *broker_run(int socket, const struct broker_settings *settings)
 {
     AUTO(loop_free) struct event_base *loop = loop_new();
-    struct broker broker = {.loop = loop, .worker = worker};
-    struct listener listener = {.broker = &broker, .socket = socket};
-    AUTO(source_free) struct source *connections = NULL;
-    AUTO(source_free) struct source *termination = source_termination(loop, on_termination, loop);
+    AUTO(ledger_free) struct ledger *ledger = ledger_new(settings->quotas);
+    struct broker broker = {.settings = settings, .loop = loop, .ledger = ledger, .spawner = -1};
+    AUTO(source_free) struct source *termination = source_termination(loop, on_stop, &broker);
+    AUTO(hotplug_free) struct hotplug *hotplug = hotplug_new(loop, ledger);
+    struct source *const sources[] = {
+        broker.line_ends = source_readable(loop, eventfd(0, EFD_CLOEXEC), on_line_ends, &broker),
+        broker.pause = source_timer(loop, on_pause_over, &broker),
+        broker.idle = source_timer(loop, on_stop, &broker),
+        broker.watchdog = source_timer(loop, on_watchdog, &broker),
+        broker.parting = source_timer(loop, on_parting_over, &broker),
+    };
     int listening = 0;
 
-    /* A worker's end shows as the end of its line; the kernel reaps it. */
-    signal(SIGCHLD, SIG_IGN);
     getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &listening, &(socklen_t){sizeof listening});
-    broker.listening = listening;
-    if (listening) {
-        connections = source_readable(loop, socket, on_connection, &listener);
-    } else {
-        TRY(serve_client(&broker, socket));
-        close(socket);
-    }
-    loop_run(loop);
-    while (broker.lines)
-        line_free(broker.lines);
-    return NULL;
+    struct error *error =
+        listening ? serve_listener(&broker, socket) : serve_client(&broker, socket);
+    if (!listening && !error)
+        loop_run(loop);
+    for (size_t i = 0; i < COUNT_OF(sources); i++)
+        source_free(sources[i]);
+    return error;
 }

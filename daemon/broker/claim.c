@@ -1,99 +1,161 @@
-/* Opening and closing the perf events of one BPF probe. */
+/* Finding or opening the slots of one BPF probe. */
 #include "daemon/broker/claim.h"
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "base/proc.h"
 #include "daemon/broker/cover.h"
-#include "daemon/engine/bpf/table.h"
+#include "daemon/broker/lock.h"
 
 DEFINE_CLEANUP(struct claim *, claim_free)
 
-struct plan {
-    struct claim *claim;
-    int program;
-    struct perf_event_attr slots[2 * SLOTS_MAX];
-    size_t count;
-};
-
-static struct claim *claim_new(const struct broker_request *request)
+static struct claim *claim_new(const struct tenant *tenant, const struct grant *grant,
+                               const struct broker_request *request)
 {
     struct claim *claim = NEW(struct claim);
 
     *claim = (struct claim){.probe = request->index,
-                            .pid = request->pid,
-                            .events = ARRAY_NEW(int),
-                            .kernel_events = ARRAY_NEW(int)};
+                            .tenant = tenant,
+                            .grant = grant,
+                            .listeners = ARRAY_NEW(struct listener *),
+                            .charge = {tenant->payer, .resource = RESOURCE_SLOTS}};
     return claim;
 }
 
-static struct error *plan_slots(const struct broker_request *request, struct plan *plan)
+static uint32_t listening_flags(const struct claim *claim, const struct broker_request *request)
 {
-    struct slot_range ranges[SLOTS_MAX];
-    const uint64_t count = slots_cover(arch_host(), request->address, request->size, ranges);
-    const bool kernel_writes = request->flags & ARM_KERNEL_WRITES;
+    if (claim->grant->pid != WHOLE_MACHINE)
+        return claim->tenant->peer.is_guarded ? LISTEN_GUARDED : 0;
+    return LISTEN_MACHINE | (is_kernel_address(request->address) ? LISTEN_KERNEL : 0);
+}
 
-    if (count > SLOTS_MAX)
-        return error_new(ERROR_NO_SLOT, "too few hardware slots are free");
-    for (size_t i = 0; i < count; i++) {
-        struct perf_event_attr *slot = &plan->slots[plan->count++];
+/* Listens to `*slot` or, if that is NULL, to a new one. */
+static struct error *listen_to(struct claim *claim, const struct broker_request *request,
+                               const struct perf_event_attr *attributes, struct slot **slot)
+{
+    const struct tenant *tenant = claim->tenant;
+    const struct bpf_listener entry = {.seat = tenant->seat->place,
+                                       .probe = claim->probe,
+                                       .flags = listening_flags(claim, request),
+                                       .user = tenant->peer.user};
+    uint32_t place;
 
-        *slot = perf_slot(&ranges[i], request->access);
-        slot->inherit = slot->inherit_thread = !request->tid;
-        slot->sig_data = BPF_COOKIE(request->index, i);
-        if (!kernel_writes || request->access == ACCESS_EXECUTE)
-            continue;
-        /* A slot that saw the kernel's reads would count those of our own BPF program. */
-        if (request->access != ACCESS_WRITE) {
-            plan->slots[plan->count] = *slot;
-            slot = &plan->slots[plan->count++];
-            slot->bp_type = perf_slot(&ranges[i], ACCESS_WRITE).bp_type;
-            slot->exclude_user = true;
-        }
-        slot->exclude_kernel = false;
+    TRY(charge_set(&claim->charge, utarray_len(claim->listeners) + 1));
+    TRY(board_add_listener(tenant->ledger->board, &entry, &place));
+
+    struct error *error =
+        *slot ? NULL : slot_new(claim->grant, tenant->payer, request->tid, attributes, slot);
+    if (error) {
+        board_remove_listener(tenant->ledger->board, place);
+        return error;
     }
+
+    struct listener *listener = NEW(struct listener);
+    *listener = (struct listener){.tenant = tenant,
+                                  .watch = request->watch,
+                                  .range = slot_range_of(attributes),
+                                  .may_widen = request->flags & ARM_MAY_WIDEN,
+                                  .place = place};
+    slot_join(*slot, listener);
+    array_push(claim->listeners, &listener);
     return NULL;
+}
+
+static struct slot *find_slot(const struct grant *grant, const struct broker_request *request,
+                              const struct perf_event_attr *wanted)
+{
+    const struct slot_range range = slot_range_of(wanted);
+    const bool takes_wider = (request->flags & ARM_JOIN_WIDER) && request->access == ACCESS_WRITE;
+    struct slot *best = NULL;
+
+    for (struct slot *slot = grant->bank->slots; slot; slot = slot->next)
+        if (slot_is_alike(slot, request->tid, wanted, 1) && slot_covers(slot, &range) &&
+            (takes_wider || slot->attributes.bp_len == range.size) &&
+            (!best || slot->attributes.bp_len < best->attributes.bp_len) &&
+            slot_is_current(slot, grant))
+            best = slot;
+    return best;
+}
+
+/* Adds the slot to `fresh` if it has yet to be armed. */
+static struct error *take_slot(struct claim *claim, const struct broker_request *request,
+                               const struct perf_event_attr *wanted, UT_array *fresh)
+{
+    struct slot *slot = find_slot(claim->grant, request, wanted);
+    const bool exists = slot;
+
+    TRY(listen_to(claim, request, wanted, &slot));
+    if (!exists)
+        array_push(fresh, &slot);
+    else if (slot->attributes.bp_len != wanted->bp_len)
+        claim->sharing = SHARES_WITH_NEIGHBOUR;
+    else
+        claim->sharing = MAX(claim->sharing, SHARES_SAME_BYTES);
+    return NULL;
+}
+
+static struct error *take_piece(struct claim *claim, const struct broker_request *request,
+                                const struct slot_range *piece, UT_array *fresh)
+{
+    struct perf_event_attr wanted = perf_slot(piece, request->access);
+    const bool kernel_writes =
+        (request->flags & ARM_KERNEL_WRITES) && request->access != ACCESS_EXECUTE;
+
+    wanted.remove_on_exec = request->pid != WHOLE_MACHINE;
+    wanted.inherit = wanted.inherit_thread = wanted.remove_on_exec && !request->tid;
+    if (is_kernel_address(piece->address)) {
+        wanted.exclude_kernel = false;
+        return take_slot(claim, request, &wanted, fresh);
+    }
+    /* A slot that saw the kernel's reads would count those of our own BPF program. */
+    if (kernel_writes && request->access != ACCESS_WRITE) {
+        TRY(take_slot(claim, request, &wanted, fresh));
+        wanted.bp_type = perf_slot(piece, ACCESS_WRITE).bp_type;
+        wanted.exclude_user = true;
+    }
+    wanted.exclude_kernel = !kernel_writes;
+    return take_slot(claim, request, &wanted, fresh);
 }
 
 static struct error *arm_thread(pid_t tid, void *context)
 {
-    const struct plan *plan = context;
+    const UT_array *fresh = context;
 
-    for (size_t i = 0; i < plan->count; i++) {
-        const int event = perf_open(&plan->slots[i], tid, -1);
-
-        if (event < 0)
-            return perf_slot_error();
-        array_push(plan->slots[i].exclude_user ? plan->claim->kernel_events : plan->claim->events,
-                   &event);
-        if (ioctl(event, PERF_EVENT_IOC_SET_BPF, plan->program) ||
-            ioctl(event, PERF_EVENT_IOC_ENABLE, 0))
-            return error_errno("cannot give the slot its BPF program");
-    }
+    ARRAY_FOREACH (struct slot *, slot, fresh)
+        TRY(slot_arm(*slot, tid, -1));
     return NULL;
 }
 
-struct error *claim_slots(const struct grant *grant, const struct broker_request *request,
-                          int program, struct claim **result)
+static struct error *arm_cpus(const UT_array *fresh)
 {
-    AUTO(claim_free) struct claim *claim = claim_new(request);
-    struct plan plan = {.claim = claim, .program = program};
-    const struct cover cover = {.grant = grant, .arm = arm_thread, .context = &plan};
-
-    TRY(plan_slots(request, &plan));
-    if (request->tid)
-        TRY(arm_thread(request->tid, &plan));
-    else if (request->flags & ARM_MARKED)
-        TRY(cover_changing_threads(&cover, plan.count));
-    else
-        TRY(cover_steady_threads(&cover));
-    TRY(grant_confirm(grant, request->tid));
-    *result = TAKE(claim);
+    for (int cpu = 0; cpu < perf_cpu_count(); cpu++)
+        ARRAY_FOREACH (struct slot *, slot, fresh)
+            TRY(slot_arm(*slot, -1, cpu));
     return NULL;
+}
+
+static struct error *take_slots(struct claim *claim, const struct broker_request *request)
+{
+    AUTO(array_free) UT_array *fresh = ARRAY_NEW(struct slot *);
+    const struct cover cover = {.grant = claim->grant, .arm = arm_thread, .context = fresh};
+    struct slot_range pieces[SLOTS_MAX];
+    const uint64_t count = slots_cover(arch_host(), request->address, request->size, pieces);
+
+    if (count > SLOTS_MAX)
+        return error_new(ERROR_NO_SLOT, "too few hardware slots are free");
+    for (size_t i = 0; i < count; i++)
+        TRY(take_piece(claim, request, &pieces[i], fresh));
+    if (!utarray_len(fresh))
+        return NULL;
+    if (request->pid == WHOLE_MACHINE)
+        return arm_cpus(fresh);
+    if (request->tid)
+        return arm_thread(request->tid, fresh);
+    return request->flags & ARM_MARKED ? cover_changing_threads(&cover, utarray_len(fresh))
+                                       : cover_steady_threads(&cover);
 }
 
 struct code_file {
@@ -114,56 +176,99 @@ static void find_code_file(const struct mapping *mapping, void *context)
                            mapping->end);
 }
 
-struct error *claim_uprobe(const struct grant *grant, const struct broker_request *request,
-                           int program, struct claim **result)
+static struct error *take_uprobe(struct claim *claim, const struct broker_request *request)
 {
-    AUTO(claim_free) struct claim *claim = claim_new(request);
+    const struct grant *grant = claim->grant;
     AUTO_FREE char *type = proc_read(AT_FDCWD, "/sys/bus/event_source/devices/uprobe/type", NULL);
     struct code_file file = {.address = request->address, .pid = grant->pid};
+    struct slot *slot = NULL;
+    int program;
 
     proc_mappings(grant->dir, find_code_file, &file);
     AUTO_FREE char *path = file.path;
     if (!type || !path)
         return error_new(ERROR_UNSUPPORTED, "a uprobe needs kernel support, and code from a file");
+    TRY(board_program(claim->tenant->ledger->board, BPF_ON_UPROBE, &program));
 
     const struct perf_event_attr attributes = {.type = strtoul(type, NULL, 10),
                                                .uprobe_path = (uintptr_t)path,
                                                .probe_offset = file.offset};
+    TRY(listen_to(claim, request, &attributes, &slot));
     AUTO_CLOSE int event = perf_open(&attributes, grant->pid, -1);
-    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = request->index);
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = slot->place);
     const int link = event < 0 ? -1 : bpf_link_create(program, event, BPF_PERF_EVENT, &options);
-    if (link < 0)
-        return error_errno("cannot place a uprobe");
-    array_push(claim->events, &link);
-    TRY(grant_confirm(grant, 0));
+    return link < 0 ? error_errno("cannot place a uprobe") : slot_keep_event(slot, link);
+}
+
+/* The bank is locked. */
+static void leave(struct claim *claim, bool only_spare)
+{
+    for (size_t i = utarray_len(claim->listeners); i-- > 0;) {
+        struct listener *listener = ARRAY_DATA(struct listener *, claim->listeners)[i];
+
+        if (only_spare && !listener->slot->attributes.exclude_user)
+            continue;
+        claim->count += slot_leave(listener);
+        claim->was_refused |= board_remove_listener(claim->tenant->ledger->board, listener->place);
+        array_erase(claim->listeners, i);
+        free(listener);
+    }
+    error_free(charge_set(&claim->charge, utarray_len(claim->listeners)));
+}
+
+typedef struct error *taking(struct claim *claim, const struct broker_request *request);
+
+/* Nobody else may find a slot that is half armed. */
+static struct error *take_whole(struct claim *claim, const struct broker_request *request,
+                                taking *take)
+{
+    HOLD(&claim->grant->bank->lock);
+    struct error *error = take(claim, request) ?: grant_confirm(claim->grant, request->tid);
+
+    if (error)
+        leave(claim, false);
+    return error;
+}
+
+static struct error *claim_by(taking *take, const struct tenant *tenant, const struct grant *grant,
+                              const struct broker_request *request, struct claim **result)
+{
+    AUTO(claim_free) struct claim *claim = claim_new(tenant, grant, request);
+
+    /* Before too, so that no hit of a stranger's thread comes in the meantime. */
+    TRY(grant_confirm(grant, request->tid));
+    TRY(take_whole(claim, request, take));
     *result = TAKE(claim);
     return NULL;
 }
 
-static uint64_t close_and_count(UT_array *events)
+struct error *claim_slots(const struct tenant *tenant, const struct grant *grant,
+                          const struct broker_request *request, struct claim **claim)
 {
-    uint64_t count = 0;
+    return claim_by(take_slots, tenant, grant, request, claim);
+}
 
-    ARRAY_FOREACH (const int, event, events) {
-        ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
-        count += perf_count(*event);
-    }
-    perf_close_all(events);
-    return count;
+struct error *claim_uprobe(const struct tenant *tenant, const struct grant *grant,
+                           const struct broker_request *request, struct claim **claim)
+{
+    return claim_by(take_uprobe, tenant, grant, request, claim);
 }
 
 void claim_shed(struct claim *claim)
 {
-    claim->shed_count += close_and_count(claim->kernel_events);
-    claim->kernel_events = ARRAY_NEW(int);
+    HOLD(&claim->grant->bank->lock);
+
+    leave(claim, true);
 }
 
 uint64_t claim_free(struct claim *claim)
 {
-    if (!claim)
-        return 0;
-    const uint64_t count =
-        claim->shed_count + close_and_count(claim->events) + close_and_count(claim->kernel_events);
+    HOLD(&claim->grant->bank->lock);
+
+    leave(claim, false);
+    /* Even the number of accesses is no longer the client's business then. */
+    const uint64_t count = claim->was_refused ? 0 : claim->count;
+    array_free(claim->listeners);
     free(claim);
     return count;
 }

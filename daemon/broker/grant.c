@@ -9,9 +9,8 @@
 #include <sys/syscall.h>
 
 #include "base/proc.h"
+#include "daemon/broker/bank.h"
 #include "daemon/broker/trackers.h"
-
-DEFINE_CLEANUP(struct grant *, grant_free)
 
 /* The client may have mounted something over the files of its own view of /proc. */
 static int open_unmounted(int dir, const char *name)
@@ -63,11 +62,12 @@ static bool proves(const struct fd_list *proof, int own_dir)
            is_open_memory_of(proof->fds[PROOF_MEM], proof->fds[PROOF_DIR]);
 }
 
-struct error *grant_new(uid_t client, const struct fd_list *proof, struct grant **result)
+struct error *grant_new(struct payer client, const struct fd_list *proof, struct grant **result)
 {
     AUTO(grant_free) struct grant *grant = NEW(struct grant);
 
-    *grant = (struct grant){.client = client, .pidfd = -1, .dir = -1};
+    *grant = (struct grant){.client = client.user, .pidfd = -1, .dir = -1, .descriptors = {client, .resource = RESOURCE_DESCRIPTORS}};
+    TRY(charge_set(&grant->descriptors, 2));
     if (proof->count == PROOF_FD_COUNT) {
         grant->pidfd = fcntl(proof->fds[PROOF_PIDFD], F_DUPFD_CLOEXEC, 0);
         grant->pid = pidfd_pid(grant->pidfd);
@@ -82,12 +82,27 @@ struct error *grant_new(uid_t client, const struct fd_list *proof, struct grant 
     return NULL;
 }
 
+struct error *grant_machine(const struct peer *client, struct grant **grant)
+{
+    if (client->user != 0 || !client->is_admin)
+        return error_new(ERROR_DENIED, "only root, outside any sandbox, may watch the whole machine: "
+                                       "run this with sudo, or name a process with -p or `-- COMMAND`");
+    if (own_pid_namespace())
+        return error_new(ERROR_DENIED, "the whole machine cannot be watched from a container: "
+                                       "name a process with -p or `-- COMMAND`");
+    *grant = NEW(struct grant);
+    **grant = (struct grant){.pid = WHOLE_MACHINE, .pidfd = -1, .dir = -1};
+    return NULL;
+}
+
 void grant_free(struct grant *grant)
 {
     if (!grant)
         return;
     trackers_free(grant->trackers);
     trackers_free(grant->samplers);
+    bank_close(grant->bank);
+    charge_clear(&grant->descriptors);
     cleanup_close(&grant->pidfd);
     cleanup_close(&grant->dir);
     free(grant);
@@ -98,6 +113,8 @@ struct error *grant_confirm(const struct grant *grant, pid_t tid)
     AUTO_CLOSE int live = proc_open_live(grant->dir);
     struct stat mem;
 
+    if (grant->pid == WHOLE_MACHINE)
+        return NULL;
     if (fstatat(live, "mem", &mem, 0) || pidfd_pid(grant->pidfd) != grant->pid)
         return error_new(ERROR_GONE, "process %d has ended", grant->pid);
     if (tid && !proc_stat(grant->dir, tid, STAT_STATE))

@@ -1,236 +1,254 @@
-/* All that the broker holds for one worker. */
+/* Who watches what, and who may know. */
 #include "daemon/broker/ledger.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/ioctl.h>
-#include <sys/pidfd.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <utlist.h>
 
-#include "arch/riscv/kmod/debugd_sdtrig.h"
-#include "daemon/broker/claim.h"
-#include "daemon/broker/loader.h"
-#include "daemon/broker/samplers.h"
-#include "daemon/broker/trackers.h"
-#include "daemon/engine/bpf/table.h"
+#include "base/text.h"
+#include "daemon/broker/audit.h"
+#include "daemon/broker/lock.h"
+#include "daemon/broker/tenant.h"
 
-struct ledger {
-    uid_t client;
-    struct grant *grants;
-    struct claim *claims;
-    struct loaded_bpf *on_slot, *on_uprobe;
+enum { NOTES_MAX = 4096, HOLDERS_NAMED = 4 };
+
+/* A watch, as its worker described it. */
+struct note {
+    uint32_t watch, slots;
+    struct watch_listing listing;
+    UT_hash_handle hh;
 };
 
-struct ledger *ledger_new(uid_t client)
+struct ledger *ledger_new(const uint64_t quotas[RESOURCE_COUNT])
 {
     struct ledger *ledger = NEW(struct ledger);
 
-    ledger->client = client;
+    pthread_mutex_init(&ledger->lock, NULL);
+    ledger->quotas = quotas_new(quotas);
+    ledger->board = board_new();
     return ledger;
-}
-
-static uint64_t disarm(struct ledger *ledger, struct claim *claim)
-{
-    HASH_DEL(ledger->claims, claim);
-    return claim_free(claim);
-}
-
-static void forget(struct ledger *ledger, struct grant *grant, bool resume)
-{
-    struct claim *claim, *next;
-
-    HASH_ITER (hh, ledger->claims, claim, next)
-        if (claim->pid == grant->pid)
-            disarm(ledger, claim);
-    if (resume)
-        pidfd_send_signal(grant->pidfd, SIGCONT, NULL, 0);
-    HASH_DEL(ledger->grants, grant);
-    grant_free(grant);
 }
 
 void ledger_free(struct ledger *ledger)
 {
-    struct grant *grant, *next;
-
-    if (!ledger)
-        return;
-    HASH_ITER (hh, ledger->grants, grant, next)
-        forget(ledger, grant, grant->may_be_stopped);
-    loader_free(ledger->on_slot);
-    loader_free(ledger->on_uprobe);
+    board_free(ledger->board);
+    quotas_free(ledger->quotas);
     free(ledger);
 }
 
-static void pass(struct fd_list *passed, int fd)
+/* The engines that trace hold their slots themselves, and share none. */
+static void add_own_slots(struct ledger *ledger, struct note *note)
 {
-    passed->fds[passed->count++] = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    struct watch_listing *listing = &note->listing;
+    struct slot_range ranges[SLOTS_MAX];
+    const uint64_t count = slots_cover(arch_host(), listing->address, listing->size, ranges);
+
+    listing->slot_count = MIN(MIN(count, note->slots), LISTED_SLOTS);
+    for (size_t i = 0; i < listing->slot_count; i++)
+        listing->slots[i] = (struct slot_listing){++ledger->last_slot, ranges[i].address,
+                                                  ranges[i].size, listing->tid, false};
 }
 
-static struct error *admit(struct ledger *ledger, const struct fd_list *proof, uint64_t *pid)
+static const struct note *add_note(struct tenant *tenant, const struct broker_request *request)
 {
-    struct grant *grant, *earlier;
+    HOLD(&tenant->ledger->lock);
+    struct note *note;
 
-    TRY(grant_new(ledger->client, proof, &grant));
-    HASH_FIND_INT(ledger->grants, &grant->pid, earlier);
-    *pid = grant->pid;
-    if (earlier) {
-        grant_free(grant);
-        return error_new(ERROR_INVALID, "process %d is attached already", earlier->pid);
-    }
-    HASH_ADD_INT(ledger->grants, pid, grant);
-    return NULL;
-}
-
-static struct error *load(struct ledger *ledger, struct fd_list *passed)
-{
-    if (!ledger->on_slot)
-        TRY(loader_load(BPF_ON_SLOT, NULL, &ledger->on_slot));
-    pass(passed, ledger->on_slot->table);
-    pass(passed, ledger->on_slot->ring);
-    return NULL;
-}
-
-static struct error *track(struct grant *grant, uint64_t *rings)
-{
-    trackers_free(grant->trackers);
-    grant->trackers = trackers_new(grant->dir);
-    *rings = utarray_len(grant->trackers->rings);
-
-    struct error *error = grant_confirm(grant, 0);
-    if (error)
-        trackers_free(TAKE(grant->trackers));
-    return error;
-}
-
-static struct error *pass_tracker(const struct trackers *trackers, uint32_t index,
-                                  uint64_t *complete, struct fd_list *passed)
-{
-    if (!trackers || index >= utarray_len(trackers->rings))
-        return error_new(ERROR_INVALID, "there is no such ring");
-    pass(passed, ARRAY_DATA(struct tracker_ring, trackers->rings)[index].event);
-    *complete = trackers->complete;
-    return NULL;
-}
-
-static struct error *check_range(const struct broker_request *request)
-{
-    /* The upper half is the kernel's. */
-    if (request->access >= ACCESS_COUNT || request->size > VALUE_MAX ||
-        (int64_t)request->address < 0 || request->tid < 0 ||
-        (request->access == ACCESS_EXECUTE) != (request->size == 0))
-        return error_new(ERROR_INVALID, "that is no range of a program's memory");
-    return NULL;
-}
-
-static struct error *arm(struct ledger *ledger, const struct grant *grant,
-                         const struct broker_request *request)
-{
-    struct claim *claim;
-
-    HASH_FIND_INT(ledger->claims, &request->index, claim);
-    if (claim || !ledger->on_slot || request->index >= BPF_PROBES_MAX)
-        return error_new(ERROR_INVALID, "that probe cannot be armed");
-    TRY(check_range(request));
-    if (request->operation == BROKER_ARM) {
-        TRY(claim_slots(grant, request, ledger->on_slot->program, &claim));
-    } else {
-        if (!ledger->on_uprobe)
-            TRY(loader_load(BPF_ON_UPROBE, ledger->on_slot, &ledger->on_uprobe));
-        TRY(claim_uprobe(grant, request, ledger->on_uprobe->program, &claim));
-    }
-    HASH_ADD_INT(ledger->claims, probe, claim);
-    return NULL;
-}
-
-static struct error *release(struct ledger *ledger, const struct broker_request *request,
-                             uint64_t *count)
-{
-    struct claim *claim;
-
-    HASH_FIND_INT(ledger->claims, &request->index, claim);
-    if (!claim)
-        return error_new(ERROR_INVALID, "that probe is not armed");
-    if (request->operation == BROKER_SHED)
-        claim_shed(claim);
-    else
-        *count = disarm(ledger, claim);
-    return NULL;
-}
-
-static struct error *open_slot(const struct grant *grant, const struct broker_request *request,
-                               struct fd_list *passed)
-{
-    TRY(check_range(request));
-    if (!request->tid)
-        return error_new(ERROR_INVALID, "a slot needs a thread");
-
-    const struct perf_event_attr slot =
-        perf_slot(&(struct slot_range){request->address, request->size}, request->access);
-    AUTO_CLOSE int event = perf_open(&slot, request->tid, -1);
-    if (event < 0)
-        return perf_slot_error();
-    TRY(grant_confirm(grant, request->tid));
-    pass(passed, event);
-    return NULL;
-}
-
-static struct error *open_sdtrig(struct fd_list *passed)
-{
-    AUTO_CLOSE int device = open("/dev/" DEBUGD_SDTRIG_DEVICE, O_RDWR | O_CLOEXEC);
-
-    if (device < 0 && errno == ENOENT)
-        return error_new(ERROR_UNSUPPORTED, "the Sdtrig module is not loaded: install it, and run "
-                                            "`sudo modprobe debugd_sdtrig`");
-    if (device < 0 && (errno == EACCES || errno == EPERM))
-        return error_new(ERROR_DENIED, "only root may open the Sdtrig module: start the system "
-                                       "daemon, or run this with sudo");
-    if (device < 0 || ioctl(device, DEBUGD_SDTRIG_RESTRICT))
-        return error_errno("cannot open the Sdtrig module");
-    pass(passed, device);
-    return NULL;
-}
-
-struct error *ledger_serve(struct ledger *ledger, const struct broker_request *request,
-                           const struct fd_list *received, uint64_t *value, struct fd_list *passed)
-{
-    struct grant *grant;
-
-    if (request->operation == BROKER_ADMIT)
-        return admit(ledger, received, value);
-    if (request->operation == BROKER_LOAD)
-        return load(ledger, passed);
-    HASH_FIND_INT(ledger->grants, &request->pid, grant);
-    if (!grant)
-        return error_new(ERROR_DENIED, "process %d is not attached", request->pid);
-
-    switch (request->operation) {
-    case BROKER_FORGET:
-        forget(ledger, grant, false);
+    HASH_FIND_INT(tenant->notes, &request->watch, note);
+    if (note || HASH_COUNT(tenant->notes) == NOTES_MAX)
         return NULL;
-    case BROKER_MAY_STOP:
-        grant->may_be_stopped = true;
-        return NULL;
-    case BROKER_TRACK:
-        return track(grant, value);
-    case BROKER_TRACKER:
-        return pass_tracker(grant->trackers, request->index, value, passed);
-    case BROKER_SAMPLE:
-        return samplers_open(grant, request->flags & SAMPLE_PRECISELY, value);
-    case BROKER_SAMPLER:
-        return pass_tracker(grant->samplers, request->index, value, passed);
-    case BROKER_UNSAMPLE:
-        trackers_free(TAKE(grant->samplers));
-        return NULL;
-    case BROKER_ARM:
-    case BROKER_UPROBE:
-        return arm(ledger, grant, request);
-    case BROKER_SHED:
-    case BROKER_DISARM:
-        return release(ledger, request, value);
-    case BROKER_OPEN_SLOT:
-        return open_slot(grant, request, passed);
-    case BROKER_OPEN_SDTRIG:
-        return open_sdtrig(passed);
-    default:
-        return error_new(ERROR_INVALID, "there is no such request");
+    note = NEW(struct note);
+    *note = (struct note){.watch = request->watch,
+                          .slots = request->index,
+                          .listing = {.id = ++tenant->ledger->last_watch,
+                                      .address = request->address,
+                                      .size = request->size,
+                                      .pid = request->pid,
+                                      .tid = request->tid,
+                                      .client = tenant->peer.pid,
+                                      .user = tenant->peer.user,
+                                      .access = request->access,
+                                      .engine = request->engine}};
+    memcpy(note->listing.label, request->label, strnlen(request->label, LABEL_SIZE - 1));
+    if (request->engine != ENGINE_BPF)
+        add_own_slots(tenant->ledger, note);
+    HASH_ADD_INT(tenant->notes, watch, note);
+    return note;
+}
+
+void ledger_note_watch(struct tenant *tenant, const struct broker_request *request)
+{
+    if (request->access >= ACCESS_COUNT || request->engine >= ENGINE_COUNT)
+        return;
+
+    const struct note *note = add_note(tenant, request);
+    if (note)
+        audit_watch(tenant, &note->listing);
+}
+
+void ledger_note_end(struct tenant *tenant, uint32_t watch)
+{
+    HOLD(&tenant->ledger->lock);
+    struct note *note;
+
+    HASH_FIND_INT(tenant->notes, &watch, note);
+    if (note)
+        HASH_DEL(tenant->notes, note);
+    free(note);
+}
+
+void ledger_forget_watches(struct tenant *tenant, pid_t pid)
+{
+    struct note *note, *next;
+
+    HASH_ITER (hh, tenant->notes, note, next)
+        if (note->listing.pid == pid)
+            ledger_note_end(tenant, note->watch);
+}
+
+/* The ledger is locked. */
+static struct watch_listing describe(const struct tenant *viewer, const struct tenant *owner,
+                                     const struct note *note)
+{
+    struct watch_listing whole = note->listing;
+    const struct bank *bank;
+
+    HASH_FIND_INT(owner->ledger->banks, &whole.pid, bank);
+    if (bank && whole.engine == ENGINE_BPF)
+        bank_list_slots(bank, owner, note->watch, &whole);
+    if (peer_may_manage(&viewer->peer, &owner->peer))
+        return whole;
+
+    struct watch_listing veiled = {.pid = whole.pid, .slot_count = whole.slot_count};
+    for (size_t i = 0; i < whole.slot_count; i++)
+        veiled.slots[i].identity = whole.slots[i].identity;
+    return veiled;
+}
+
+static UT_array *list_all(const struct tenant *viewer)
+{
+    HOLD(&viewer->ledger->lock);
+    UT_array *listings = ARRAY_NEW(struct watch_listing);
+
+    for (const struct tenant *owner = viewer->ledger->tenants; owner; owner = owner->next)
+        for (const struct note *note = owner->notes; note; note = note->hh.next) {
+            const struct watch_listing listing = describe(viewer, owner, note);
+
+            array_push(listings, &listing);
+        }
+    return listings;
+}
+
+static int compare_listings(const void *a, const void *b)
+{
+    const struct watch_listing *first = a, *second = b;
+
+    return first->pid != second->pid ? first->pid - second->pid
+                                     : (first->id < second->id) - (first->id > second->id);
+}
+
+struct error *ledger_list(const struct tenant *viewer, int *result)
+{
+    AUTO(array_free) UT_array *listings = list_all(viewer);
+    AUTO_CLOSE int file = memfd_create("watches", MFD_CLOEXEC);
+    pid_t known = WHOLE_MACHINE;
+
+    if (file < 0)
+        return error_errno("cannot list the watches");
+    /* Others' slots show only where they compete with the viewer's. Those sort after its own. */
+    if (utarray_len(listings))
+        utarray_sort(listings, compare_listings);
+    ARRAY_FOREACH (const struct watch_listing, listing, listings) {
+        known = listing->id ? listing->pid : known;
+        if (listing->pid != known || (!listing->id && !listing->slot_count))
+            continue;
+        if (write(file, listing, sizeof *listing) != sizeof *listing)
+            return error_errno("cannot list the watches");
     }
+    *result = TAKE_FD(file);
+    return NULL;
+}
+
+static bool ask_owner_to_remove(const struct tenant *viewer, uint64_t id)
+{
+    HOLD(&viewer->ledger->lock);
+
+    for (const struct tenant *owner = viewer->ledger->tenants; owner; owner = owner->next)
+        for (const struct note *note = owner->notes; note; note = note->hh.next)
+            if (note->listing.id == id && peer_may_manage(&viewer->peer, &owner->peer)) {
+                tenant_tell(owner,
+                            &(struct broker_news){NEWS_REMOVED, note->watch, viewer->peer.user});
+                return true;
+            }
+    return false;
+}
+
+static bool is_listed(struct ledger *ledger, uint64_t id)
+{
+    HOLD(&ledger->lock);
+
+    for (const struct tenant *owner = ledger->tenants; owner; owner = owner->next)
+        for (const struct note *note = owner->notes; note; note = note->hh.next)
+            if (note->listing.id == id)
+                return true;
+    return false;
+}
+
+static bool owns(const struct tenant *tenant, uint64_t id)
+{
+    for (const struct note *note = tenant->notes; note; note = note->hh.next)
+        if (note->listing.id == id)
+            return true;
+    return false;
+}
+
+struct error *ledger_remove(const struct tenant *viewer, uint64_t id)
+{
+    enum { CHECKS = 1000, CHECK_MICROSECONDS = 5000 };
+
+    if (!ask_owner_to_remove(viewer, id))
+        return error_new(ERROR_NOT_FOUND,
+                         "there is no watch %" PRIu64 " that you may remove: `debugdctl list` "
+                         "shows those",
+                         id);
+    audit_removal(viewer, id);
+    /* Only its worker can end it without harm to the target; and the viewer's is waiting for us. */
+    for (int i = 0; i < CHECKS; i++, usleep(CHECK_MICROSECONDS))
+        if (owns(viewer, id) || !is_listed(viewer->ledger, id))
+            return NULL;
+    return error_new(ERROR_AGAIN, "the worker of watch %" PRIu64 " is stopped or stuck: the watch "
+                                  "ends when that runs again, or is killed", id);
+}
+
+static void name_holder(const struct watch_listing *listing, UT_string *text)
+{
+    AUTO_FREE char *label = text_printable(listing->label), *user = user_name(listing->user);
+
+    utstring_printf(text, "%swatch %" PRIu64 " (%s%s%s%s, client %d)",
+                    utstring_len(text) ? ", " : "", listing->id, label, *label ? ", " : "",
+                    listing->pid == WHOLE_MACHINE ? "whole machine, " : "", user, listing->client);
+}
+
+void ledger_name_holders(const struct tenant *viewer, pid_t pid, char *result, size_t size)
+{
+    AUTO(array_free) UT_array *listings = list_all(viewer);
+    AUTO_TEXT(text);
+    unsigned named = 0, more = 0, veiled = 0;
+
+    ARRAY_FOREACH (const struct watch_listing, listing, listings) {
+        if (!listing->slot_count || owns(viewer, listing->id) ||
+            (pid != listing->pid && pid != WHOLE_MACHINE && listing->pid != WHOLE_MACHINE))
+            continue;
+        if (!listing->id)
+            veiled++;
+        else if (named++ < HOLDERS_NAMED)
+            name_holder(listing, &text);
+        else
+            more++;
+    }
+    if (more)
+        utstring_printf(&text, " and %u more", more);
+    if (veiled)
+        utstring_printf(&text, "%sanother user's watches", named ? " and " : "");
+    snprintf(result, size, "%s", utstring_body(&text));
 }

@@ -1,17 +1,17 @@
-/* Loading the fixed BPF program. */
+/* Loading the fixed BPF program, and making its maps. */
 #include "daemon/broker/loader.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <sys/stat.h>
 
 #include "arch/x86/x86.h"
 #include "base/memory.h"
 #include "daemon/broker/perf.h"
+#include "daemon/broker/peer.h"
+#include "daemon/engine/bpf/table.h"
 #include "trap.skel.h"
-
-#define FIRST_PID_NAMESPACE 0xeffffffcU /* the kernel's PROC_PID_INIT_INO */
 
 enum { SPARE_SCRATCHES = 4 };
 
@@ -27,39 +27,83 @@ static struct error *load_error(void)
                      strerror(errno));
 }
 
-static struct error *load(enum bpf_entry entry, const struct loaded_bpf *sibling,
-                          struct loaded_bpf **loaded)
+static int make_shared_array(const char *name, uint32_t size)
 {
-    struct stat namespace;
+    LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
+
+    return bpf_map_create(BPF_MAP_TYPE_ARRAY, name, sizeof(uint32_t), size, 1, &options);
+}
+
+static int make_map_of_maps(const char *name, int pattern)
+{
+    LIBBPF_OPTS(bpf_map_create_opts, options, .inner_map_fd = pattern);
+
+    return bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, name, sizeof(uint32_t), sizeof(uint32_t),
+                          BPF_SEATS_MAX, &options);
+}
+
+struct error *loader_make_table(int *table)
+{
+    *table = make_shared_array("debugd_table", sizeof(struct bpf_table));
+    return *table < 0 ? load_error() : NULL;
+}
+
+struct error *loader_make_ring(uint32_t size, int *ring)
+{
+    *ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "debugd_ring", 0, 0, size, NULL);
+    return *ring < 0 ? load_error() : NULL;
+}
+
+struct error *loader_make_maps(struct bpf_maps *maps)
+{
+    AUTO_CLOSE int table = -1, ring = -1;
 
     if (arch_host() != &arch_x86_64)
         return error_new(ERROR_UNSUPPORTED, "there is no BPF program for %s", arch_host()->name);
-    if (stat("/proc/self/ns/pid", &namespace))
-        return error_errno("cannot read /proc/self/ns/pid");
     if (!getenv("DEBUGD_BPF_LOG"))
         libbpf_set_print(NULL);
+    TRY(loader_make_ring(getpagesize(), &ring));
+    TRY(loader_make_table(&table));
+    maps->board = make_shared_array("debugd_board", sizeof(struct bpf_board));
+    maps->tables = make_map_of_maps("debugd_tables", table);
+    maps->rings = make_map_of_maps("debugd_rings", ring);
+    maps->spare_table = TAKE_FD(table);
+    if (maps->board >= 0 && maps->tables >= 0 && maps->rings >= 0)
+        return NULL;
 
+    struct error *error = load_error();
+    loader_close_maps(maps);
+    return error;
+}
+
+void loader_close_maps(const struct bpf_maps *maps)
+{
+    cleanup_close(&maps->board);
+    cleanup_close(&maps->tables);
+    cleanup_close(&maps->rings);
+    cleanup_close(&maps->spare_table);
+}
+
+static struct error *load(enum bpf_entry entry, const struct bpf_maps *maps, int *program)
+{
     AUTO(trap_bpf__destroy) struct trap_bpf *object = trap_bpf__open();
+
     if (!object)
         return load_error();
-    struct bpf_program *const programs[] = {
-        [BPF_ON_SLOT] = object->progs.on_slot, [BPF_ON_UPROBE] = object->progs.on_uprobe};
-    bpf_program__set_autoload(programs[!entry], false);
-    object->rodata->pid_namespace = namespace.st_ino == FIRST_PID_NAMESPACE ? 0 : namespace.st_ino;
+    struct bpf_program *const programs[BPF_ENTRY_COUNT] = {[BPF_ON_SLOT] = object->progs.on_slot,
+                                                           [BPF_ON_UPROBE] = object->progs.on_uprobe,
+                                                           [BPF_ON_PEEK] = object->progs.on_peek};
+    for (enum bpf_entry each = 0; each < BPF_ENTRY_COUNT; each++)
+        bpf_program__set_autoload(programs[each], each == entry);
+    object->rodata->pid_namespace = own_pid_namespace();
     object->rodata->scratch_count =
-        libbpf_num_possible_cpus() + (entry == BPF_ON_UPROBE ? SPARE_SCRATCHES : 0);
+        entry == BPF_ON_PEEK ? 1 : perf_cpu_count() + (entry == BPF_ON_UPROBE ? SPARE_SCRATCHES : 0);
     if (bpf_map__set_max_entries(object->maps.scratches, object->rodata->scratch_count) ||
-        (sibling && (bpf_map__reuse_fd(object->maps.table, sibling->table) ||
-                     bpf_map__reuse_fd(object->maps.ring, sibling->ring))) ||
-        trap_bpf__load(object))
+        bpf_map__reuse_fd(object->maps.board, maps->board) ||
+        bpf_map__reuse_fd(object->maps.tables, maps->tables) ||
+        bpf_map__reuse_fd(object->maps.rings, maps->rings) || trap_bpf__load(object))
         return load_error();
-
-    /* Only descriptors are kept: a later worker would inherit the object's mappings. */
-    *loaded = NEW(struct loaded_bpf);
-    **loaded =
-        (struct loaded_bpf){.program = fcntl(bpf_program__fd(programs[entry]), F_DUPFD_CLOEXEC, 0),
-                            .table = fcntl(bpf_map__fd(object->maps.table), F_DUPFD_CLOEXEC, 0),
-                            .ring = fcntl(bpf_map__fd(object->maps.ring), F_DUPFD_CLOEXEC, 0)};
+    *program = fcntl(bpf_program__fd(programs[entry]), F_DUPFD_CLOEXEC, 0);
     return NULL;
 }
 
@@ -73,24 +117,13 @@ static void *wake_perf(UNUSED void *nothing)
     return NULL;
 }
 
-struct error *loader_load(enum bpf_entry entry, const struct loaded_bpf *sibling,
-                          struct loaded_bpf **loaded)
+struct error *loader_load(enum bpf_entry entry, const struct bpf_maps *maps, int *program)
 {
     pthread_t meanwhile;
     const bool started = !pthread_create(&meanwhile, NULL, wake_perf, NULL);
-    struct error *error = load(entry, sibling, loaded);
+    struct error *error = load(entry, maps, program);
 
     if (started)
         pthread_join(meanwhile, NULL);
     return error;
-}
-
-void loader_free(struct loaded_bpf *loaded)
-{
-    if (!loaded)
-        return;
-    cleanup_close(&loaded->program);
-    cleanup_close(&loaded->table);
-    cleanup_close(&loaded->ring);
-    free(loaded);
 }

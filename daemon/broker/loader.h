@@ -1,15 +1,20 @@
-/* Loading the fixed BPF program, once for each client. */
+/* Loading the fixed BPF program, and making its maps. */
 #pragma once
+
+#include <stdint.h>
 
 #include "base/error.h"
 
-struct loaded_bpf {
-    int program, table, ring;
+struct bpf_maps {
+    int board, tables, rings;
+    int spare_table; /* it was the pattern for `tables`, and is the first client's */
 };
 
-enum bpf_entry { BPF_ON_SLOT, BPF_ON_UPROBE };
+MUST_USE struct error *loader_make_maps(struct bpf_maps *maps);
+void loader_close_maps(const struct bpf_maps *maps);
+MUST_USE struct error *loader_make_table(int *table);
+MUST_USE struct error *loader_make_ring(uint32_t size, int *ring);
 
-/* With `sibling`, the program shares that one's table and ring. */
-MUST_USE struct error *loader_load(enum bpf_entry entry, const struct loaded_bpf *sibling,
-                                   struct loaded_bpf **loaded);
-void loader_free(struct loaded_bpf *loaded);
+enum bpf_entry { BPF_ON_SLOT, BPF_ON_UPROBE, BPF_ON_PEEK, BPF_ENTRY_COUNT };
+
+MUST_USE struct error *loader_load(enum bpf_entry entry, const struct bpf_maps *maps, int *program);

@@ -1,6 +1,7 @@
 /* Opening perf events on one thread. */
 #include "daemon/broker/perf.h"
 
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
@@ -56,6 +57,8 @@ struct error *perf_slot_error(void)
                          "perf events are not allowed (kernel.perf_event_paranoid "
                          "is %ld): run this with sudo",
                          paranoid ? strtol(paranoid, NULL, 10) : 0);
+    case EINVAL:
+        return error_new(ERROR_INVALID, "the kernel does not allow a slot at that address");
     case EMFILE:
         return error_new(ERROR_FAILED, "the daemon needs a descriptor for each thread and slot, "
                                        "and has run out: raise `ulimit -Hn`");
@@ -76,6 +79,19 @@ void perf_close_all(UT_array *events)
     if (!events)
         return;
     ARRAY_FOREACH (const int, event, events)
-        close(*event);
+        cleanup_close(event);
     array_free(events);
+}
+
+int perf_cpu_count(void)
+{
+    return libbpf_num_possible_cpus();
+}
+
+bool perf_cpu_is_online(int cpu)
+{
+    const struct perf_event_attr dummy = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+    AUTO_CLOSE const int event = perf_open(&dummy, -1, cpu);
+
+    return event >= 0 || errno != ENODEV;
 }

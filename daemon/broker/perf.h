@@ -22,3 +22,7 @@ uint64_t perf_count(int event);
 /* Closes an array of descriptors, and frees it. */
 void perf_close_all(UT_array *events);
 DEFINE_CLEANUP(UT_array *, perf_close_all)
+
+/* Those that the machine could ever have. */
+int perf_cpu_count(void);
+bool perf_cpu_is_online(int cpu);

@@ -32,8 +32,10 @@ struct error *samplers_open(struct grant *grant, bool precisely, uint64_t *rings
     const struct tracked tracked = {precisely ? accesses : &cpu_time,
                                     precisely ? COUNT_OF(accesses) : 1, EVENTS_MAX};
 
+    if (grant->dir < 0)
+        return error_new(ERROR_INVALID, "only a process can be sampled");
     trackers_free(grant->samplers);
-    grant->samplers = trackers_open(grant->dir, &tracked);
+    grant->samplers = trackers_open(grant->dir, grant->descriptors.payer, &tracked);
     *rings = utarray_len(grant->samplers->rings);
 
     struct error *error = grant_confirm(grant, 0);

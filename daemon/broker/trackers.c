@@ -32,17 +32,26 @@ static const struct perf_event_attr tracker = {
     .wakeup_watermark = 1,
 };
 
+static int open_event(struct trackers *trackers, const struct perf_event_attr *kind, pid_t tid, int cpu)
+{
+    AUTO(error_free)
+    struct error *refusal = charge_set(&trackers->descriptors, utarray_len(trackers->events) + 1);
+
+    errno = EDQUOT;
+    return refusal ? -1 : perf_open(kind, tid, cpu);
+}
+
 static bool track_on_cpu(struct trackers *trackers, const struct tracked *tracked,
                          const UT_array *threads, int cpu)
 {
     struct tracker_ring ring = {.event = -1};
     const pid_t *tids = ARRAY_DATA(const pid_t, threads);
-    const size_t most = MAX(tracked->most / sysconf(_SC_NPROCESSORS_CONF), 1);
+    const size_t most = MAX(tracked->most / perf_cpu_count(), 1);
     bool complete = utarray_len(threads) <= most;
 
     for (size_t i = 0; i < MIN(utarray_len(threads), most) * tracked->kind_count; i++) {
         const int event =
-            perf_open(&tracked->kinds[i % tracked->kind_count], tids[i / tracked->kind_count], cpu);
+            open_event(trackers, &tracked->kinds[i % tracked->kind_count], tids[i / tracked->kind_count], cpu);
 
         if (event < 0) {
             complete = false;
@@ -66,19 +75,25 @@ static bool track_on_cpu(struct trackers *trackers, const struct tracked *tracke
     return complete;
 }
 
-struct trackers *trackers_new(int dir)
+struct trackers *trackers_new(int dir, struct payer payer)
 {
-    return trackers_open(dir, &(struct tracked){&tracker, 1, TRACKERS_MAX});
+    struct perf_event_attr kind = tracker;
+
+    kind.inherit = kind.inherit_thread = dir >= 0;
+    kind.task = dir < 0;
+    return trackers_open(dir, payer, &(struct tracked){&kind, 1, TRACKERS_MAX});
 }
 
-struct trackers *trackers_open(int dir, const struct tracked *tracked)
+struct trackers *trackers_open(int dir, struct payer payer, const struct tracked *tracked)
 {
     struct trackers *trackers = NEW(struct trackers);
     AUTO(array_free) UT_array *before = proc_threads(dir);
 
     *trackers = (struct trackers){
-        .rings = ARRAY_NEW(struct tracker_ring), .events = ARRAY_NEW(int), .complete = true};
-    for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++)
+        .rings = ARRAY_NEW(struct tracker_ring), .events = ARRAY_NEW(int), .complete = true, .descriptors = {payer, .resource = RESOURCE_DESCRIPTORS}};
+    if (dir < 0)
+        array_push(before, &(pid_t){-1});
+    for (int cpu = 0; cpu < perf_cpu_count(); cpu++)
         trackers->complete &= track_on_cpu(trackers, tracked, before, cpu);
 
     AUTO(array_free) UT_array *after = proc_threads(dir);
@@ -94,5 +109,6 @@ void trackers_free(struct trackers *trackers)
         munmap(ring->mapping, tracker_ring_bytes());
     array_free(trackers->rings);
     perf_close_all(trackers->events);
+    charge_clear(&trackers->descriptors);
     free(trackers);
 }

@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 
 #include "base/array.h"
+#include "daemon/broker/quota.h"
 
 struct tracker_ring {
     int event;
@@ -16,10 +17,12 @@ struct trackers {
     UT_array *events; /* the descriptors, those of the rings too */
     bool complete;    /* every thread is followed */
     int refusal;      /* the errno of an event that a live thread could not have, or 0 */
+    struct charge descriptors;
 };
 
-/* What cannot be had leaves it incomplete; the worker then reads /proc instead. */
-struct trackers *trackers_new(int dir);
+/* What cannot be had leaves it incomplete; the worker then reads /proc instead. A `dir` of -1
+ * means every process, and their births and ends too. */
+struct trackers *trackers_new(int dir, struct payer payer);
 
 /* The same for other events: each of these on each thread and CPU, up to `most` threads times CPUs.
  */
@@ -28,5 +31,5 @@ struct tracked {
     size_t kind_count, most;
 };
 
-struct trackers *trackers_open(int dir, const struct tracked *tracked);
+struct trackers *trackers_open(int dir, struct payer payer, const struct tracked *tracked);
 void trackers_free(struct trackers *trackers);

@@ -37,6 +37,8 @@ static bool suits(enum mechanism mechanism, const struct probe *probe, enum engi
 
     if (kind != ENGINE_AUTO && kind != engines[mechanism]->kind)
         return false;
+    if (probe->target->pid == WHOLE_MACHINE)
+        return mechanism == BY_BPF;
     if (mechanism == BY_SDTRIG && !probe->target->arch->slots.has_module)
         return false;
     if (mechanism == BY_BREAKPOINTS)
@@ -46,6 +48,19 @@ static bool suits(enum mechanism mechanism, const struct probe *probe, enum engi
     if (mechanism == BY_STEPPING)
         return kind == ENGINE_STEP || (!is_code && !slots_are_full);
     return !slots_are_full && probe->placement != PLACEMENT_SOFTWARE;
+}
+
+static char *name_holders(const struct target *target, unsigned own)
+{
+    const struct broker_request request = {BROKER_HOLDERS, .pid = target->pid};
+    struct broker_reply others = {0};
+    AUTO_FREE char *yours = own ? xasprintf("your other watches hold %u; ", own) : xstrdup("");
+
+    error_free(broker_query(target->host->broker, &request, &others));
+    if (*others.text)
+        return xasprintf("%sslots are held by %s: see `debugdctl slots`", yours, others.text);
+    return xasprintf("%sanother tool, such as a debugger or perf, %s", yours,
+                     own ? "may hold more" : "holds the rest, if the CPU has that many");
 }
 
 static uint64_t slots_needed(const struct probe *probe)
@@ -62,6 +77,8 @@ bool engines_try_only_pages(const struct probe *probe, enum engine_kind kind)
 {
     const uint64_t refused = probe->target->refused_slots;
 
+    if (probe->target->pid == WHOLE_MACHINE)
+        return false;
     if (!probe->state->size || kind != ENGINE_AUTO)
         return probe->state->size && kind == ENGINE_PAGES;
     return probe->may_use_pages &&
@@ -77,12 +94,15 @@ static struct error *explain_full_slots(const struct probe *probe, const struct 
     for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
         PROBES_FOREACH (other, probe->target, mechanism)
             own += !other->tid || other->tid == probe->tid ? other->slots : 0;
-    return error_new(
-        ERROR_NO_SLOT,
-        "it takes %" PRIu64 " hardware slot%s, and the CPU has too few left (your other "
-        "watches hold %u; a debugger or perf may hold more)%s%s",
-        needed, needed == 1 ? "" : "s", own, pages ? "; page protection is no way out: " : "",
-        pages ? pages->message : ": watch fewer bytes, or use " PAGES_AND_THEIR_COST);
+    AUTO_FREE char *holders = name_holders(probe->target, own);
+    const char *remedy = probe->target->pid == WHOLE_MACHINE
+                             ? ": watch fewer bytes"
+                             : ": watch fewer bytes, or use " PAGES_AND_THEIR_COST;
+    return error_new(ERROR_NO_SLOT,
+                     "it takes %" PRIu64 " hardware slot%s, and the CPU has too few left (%s)%s%s",
+                     needed, needed == 1 ? "" : "s", holders,
+                     pages ? "; page protection is no way out: " : "",
+                     pages ? pages->message : remedy);
 }
 
 struct error *engines_arm(struct probe *probe, enum engine_kind kind)
@@ -105,6 +125,7 @@ struct error *engines_arm(struct probe *probe, enum engine_kind kind)
         probe->state = &probe->own_state;
         probe->mechanism = mechanism;
         probe->slots = 0;
+        probe->sharing = SHARES_NOTHING;
         probe->needs_tracing = mechanism != BY_BPF || (probe->state->flags & PROBE_STOPS);
 
         struct error *error = engines[mechanism]->arm(probe);

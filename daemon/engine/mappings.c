@@ -8,12 +8,16 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "daemon/engine/census.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/ring.h"
 
 #define EXEC_CHECK_INTERVAL (250 * MILLISECOND)
 
+/* For the whole machine, also a process's birth, exec or end. */
 struct made_mapping {
+    uint32_t type; /* of the record */
+    pid_t pid, parent;
     struct mapping mapping;
     uint64_t time;
     struct made_mapping *prev, *next;
@@ -21,6 +25,7 @@ struct made_mapping {
 
 struct mappings {
     struct target *target;
+    struct census *census; /* for the whole machine */
     UT_array *rings;
     bool complete;
     struct source *timer;
@@ -41,18 +46,11 @@ struct mmap_record {
     char path[];
 };
 
-static void send_mapping(const struct target *target, const struct mapping *mapping)
-{
-    const struct mapping_event head = {.event.type = EVENT_MAPPING,
-                                       .start = mapping->start,
-                                       .end = mapping->end,
-                                       .offset = mapping->offset,
-                                       .inode = mapping->inode,
-                                       .protection = mapping->protection,
-                                       .shared = mapping->shared};
-
-    target_emit_text(target, &head.event, offsetof(struct mapping_event, path), mapping->path);
-}
+/* PERF_RECORD_FORK and PERF_RECORD_EXIT. */
+struct task_record {
+    struct perf_event_header header;
+    uint32_t pid, parent, tid;
+};
 
 static void send_if_new(const struct mapping *mapping, void *context)
 {
@@ -66,7 +64,7 @@ static void send_if_new(const struct mapping *mapping, void *context)
     while (*at < count && known[*at].start < mapping->start)
         ++*at;
     if (*at == count || memcmp(&known[*at], mapping, offsetof(struct mapping, protection)))
-        send_mapping(mappings->target, mapping);
+        target_emit_mapping(mappings->target, 0, mapping);
     ((struct mapping *)array_push(mappings->relisted, mapping))->path = NULL;
 }
 
@@ -91,6 +89,16 @@ static int compare_times(const struct made_mapping *a, const struct made_mapping
     return a->time > b->time ? 1 : -1;
 }
 
+static bool is_about_process(const struct perf_event_header *header)
+{
+    const struct task_record *task = (const void *)header;
+
+    if (header->type == PERF_RECORD_COMM)
+        return header->misc & PERF_RECORD_MISC_COMM_EXEC;
+    return (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT) &&
+           task->pid == task->tid;
+}
+
 static void take_record(const struct perf_event_header *header, void *context)
 {
     const struct mmap_record *record = (const struct mmap_record *)header;
@@ -98,12 +106,17 @@ static void take_record(const struct perf_event_header *header, void *context)
 
     if (record->header.type == PERF_RECORD_LOST)
         mappings->complete = false;
-    if (record->header.type != PERF_RECORD_MMAP2)
+    const bool is_mapping = record->header.type == PERF_RECORD_MMAP2;
+    if (!is_mapping && !(mappings->census && is_about_process(&record->header)))
         return;
 
     struct made_mapping *made = NEW(struct made_mapping);
-    made->mapping =
-        (struct mapping){.start = record->address,
+    made->type = record->header.type;
+    made->pid = (pid_t)record->pid;
+    made->parent = (pid_t)((const struct task_record *)record)->parent;
+    if (is_mapping)
+        made->mapping =
+            (struct mapping){.start = record->address,
                          .end = record->address + record->size,
                          .offset = record->inode ? record->offset : 0,
                          .inode = record->inode,
@@ -130,6 +143,20 @@ static void forget_oldest(struct mappings *mappings)
     free(oldest);
 }
 
+static void pass_on(const struct mappings *mappings, const struct made_mapping *made)
+{
+    if (!mappings->census)
+        target_emit_mapping(mappings->target, 0, &made->mapping);
+    else if (made->type == PERF_RECORD_MMAP2)
+        census_map(mappings->census, made->pid, &made->mapping);
+    else if (made->type == PERF_RECORD_FORK)
+        census_fork(mappings->census, made->parent, made->pid);
+    else if (made->type == PERF_RECORD_COMM)
+        census_exec(mappings->census, made->pid);
+    else
+        census_exit(mappings->census, made->pid);
+}
+
 void mappings_send(struct mappings *mappings, uint64_t time)
 {
     if (!mappings)
@@ -138,11 +165,20 @@ void mappings_send(struct mappings *mappings, uint64_t time)
         mappings->looked_at = clock_now();
         ARRAY_FOREACH (const struct ring, ring, mappings->rings)
             read_ring(mappings, ring);
+        if (mappings->census && !TAKE_AS(mappings->complete, true))
+            census_forget(mappings->census);
         if (!mappings->complete)
             read_proc(mappings);
     }
     for (; mappings->made && mappings->made->time <= time; forget_oldest(mappings))
-        send_mapping(mappings->target, &mappings->made->mapping);
+        pass_on(mappings, mappings->made);
+}
+
+void mappings_send_for(struct mappings *mappings, const struct hit_event *hit)
+{
+    mappings_send(mappings, hit->event.time);
+    if (mappings && mappings->census && !(hit->flags & HIT_IN_KERNEL))
+        census_announce(mappings->census, hit->event.pid);
 }
 
 /* A descriptor of memory that has gone reads as empty, where an unmapped address is an error. */
@@ -198,6 +234,7 @@ struct mappings *mappings_new(struct target *target)
     struct mappings *mappings = NEW(struct mappings);
 
     *mappings = (struct mappings){.target = target,
+                                  .census = target->pid == WHOLE_MACHINE ? census_new(target) : NULL,
                                   .rings = ARRAY_NEW(struct ring),
                                   .timer = source_timer(target->host->loop, on_change, mappings),
                                   .faults = UINT64_MAX,
@@ -209,10 +246,20 @@ struct mappings *mappings_new(struct target *target)
     return mappings;
 }
 
+void mappings_retrack(struct mappings *mappings)
+{
+    engines_flush(mappings->target);
+    mappings_send(mappings, clock_now());
+    rings_free(TAKE_AS(mappings->rings, ARRAY_NEW(struct ring)));
+    error_free(open_rings(mappings));
+    mappings->complete = false;
+}
+
 void mappings_free(struct mappings *mappings)
 {
     if (!mappings)
         return;
+    census_free(mappings->census);
     while (mappings->made)
         forget_oldest(mappings);
     rings_free(mappings->rings);

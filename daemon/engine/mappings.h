@@ -12,3 +12,8 @@ void mappings_check(struct mappings *mappings);
 
 /* Sends those that were made up to `time`. `mappings` may be NULL. */
 void mappings_send(struct mappings *mappings, uint64_t time);
+
+/* The same as mappings_send; on the whole machine, for the process that made the hit. */
+void mappings_send_for(struct mappings *mappings, const struct hit_event *hit);
+/* After a CPU has come online. */
+void mappings_retrack(struct mappings *mappings);

@@ -75,6 +75,8 @@ void probe_judge(struct probe *probe, const struct trap *trap)
             hit->flags |= HIT_THREADED;
         judge_value(state, hit, trap->may_race ? hit->tid : 0, false);
     }
+    if (target_is_forbidden(probe->target))
+        return;
     if (!(judge_change(state, hit) || (trap->wide && trap->wide->has_changed)) ||
         !judge_condition(hit, trap->skips_condition
                                   ? CONDITION_FAILED
@@ -97,7 +99,7 @@ void probe_deliver(struct probe *probe, struct hit_event *hit)
     const struct engine_host *host = target->host;
 
     hit->event.type = EVENT_HIT;
-    hit->event.pid = target->pid;
+    hit->event.pid = target->pid ?: hit->event.pid;
     hit->event.watch = probe->state->watch;
     if (!(hit->flags & HIT_WIDE)) {
         hit->address = probe->state->address;
@@ -111,7 +113,7 @@ void probe_deliver(struct probe *probe, struct hit_event *hit)
     if ((hit->flags & HIT_KERNEL) && !probe->stops_after_calls)
         hit->flags &= ~HIT_STOPS;
 
-    mappings_send(target->mappings, hit->event.time);
+    mappings_send_for(target->mappings, hit);
     probe->carry = (struct tally){0};
     if (!host->listener->emit(host->context, &hit->event)) {
         probe->carry = hit->tally;

@@ -1,8 +1,10 @@
 /* A process as the engines see it. */
 #include "daemon/engine/target.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stddef.h>
 
 #include "base/clock.h"
 #include "base/proc.h"
@@ -22,6 +24,8 @@ void target_reload(struct target *target)
 
 struct error *target_trace(struct target *target, enum freeze how)
 {
+    if (target->pid == WHOLE_MACHINE)
+        return error_new(ERROR_INVALID, "the whole machine cannot be stopped: name a process");
     if (target->tracee) {
         tracee_freeze(target->tracee, how);
         return NULL;
@@ -33,8 +37,24 @@ struct error *target_trace(struct target *target, enum freeze how)
     return NULL;
 }
 
+static size_t read_kernel(const struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    const struct target *machine = memory->context;
+    const struct broker_request request = {BROKER_PEEK, .address = address, .size = size};
+    struct broker_reply reply;
+
+    if (!is_kernel_address(address))
+        return 0;
+    AUTO(error_free) struct error *error = broker_query(machine->host->broker, &request, &reply);
+    if (!error)
+        memcpy(buffer, reply.bytes, size);
+    return error ? 0 : size;
+}
+
 struct memory target_memory(const struct target *target)
 {
+    if (target->pid == WHOLE_MACHINE)
+        return (struct memory){.read = read_kernel, .context = target};
     return target->tracee ? breakpoints_memory(target->tracee->breakpoints)
                           : proc_memory(&target->mem);
 }
@@ -47,6 +67,35 @@ struct error *target_unmapped(const struct target *target, uint64_t address)
                      address, target->pid, target->pid);
 }
 
+void target_forbid(struct target *target)
+{
+    target->is_forbidden = true;
+    source_pause(target->host->access_check);
+    source_start(target->host->access_check, 0);
+}
+
+/* Reading this link takes the ptrace check, less Yama's, which only concerns attaching. It is also
+ * denied once the process has gone, but then its memory reads as empty. */
+static bool is_denied(const struct target *target)
+{
+    char byte;
+
+    if (readlinkat(target->dir, "exe", &byte, 1) > 0)
+        return false;
+
+    const bool is_main_denied = errno == EACCES;
+    AUTO_CLOSE int live = proc_open_live(target->dir);
+    return (live < 0 ? is_main_denied : readlinkat(live, "exe", &byte, 1) < 0 && errno == EACCES) &&
+           pread(target->mem, &byte, 1, 0) != 0;
+}
+
+bool target_is_forbidden(struct target *target)
+{
+    if (target->host->access_check && !target->is_forbidden && is_denied(target))
+        target_forbid(target);
+    return target->is_forbidden;
+}
+
 struct error *target_ask_broker(const struct target *target, struct broker_request request,
                                 uint64_t *value, struct fd_list *received)
 {
@@ -54,9 +103,17 @@ struct error *target_ask_broker(const struct target *target, struct broker_reque
     return broker_call(target->host->broker, &request, NULL, value, received);
 }
 
+static bool shows_state(const struct event *event)
+{
+    return event->type == EVENT_THREAD || event->type == EVENT_STEP || event->type == EVENT_MAPPING ||
+           (event->type == EVENT_STOP && ((const struct stop_event *)event)->registers.known);
+}
+
 void target_emit(const struct target *target, struct event *event)
 {
-    event->pid = target->pid;
+    if (shows_state(event) && target_is_forbidden((struct target *)target))
+        return;
+    event->pid = target->pid ?: event->pid;
     event->time = event->time ?: clock_now();
     target->host->listener->emit(target->host->context, event);
 }
@@ -70,4 +127,17 @@ void target_emit_text(const struct target *target, const struct event *head, siz
     memcpy(mempcpy(event, head, size), text, length);
     event->size = whole;
     target_emit(target, event);
+}
+
+void target_emit_mapping(const struct target *target, pid_t pid, const struct mapping *mapping)
+{
+    const struct mapping_event head = {.event = {.type = EVENT_MAPPING, .pid = pid},
+                                       .start = mapping->start,
+                                       .end = mapping->end,
+                                       .offset = mapping->offset,
+                                       .inode = mapping->inode,
+                                       .protection = mapping->protection,
+                                       .shared = mapping->shared};
+
+    target_emit_text(target, &head.event, offsetof(struct mapping_event, path), mapping->path);
 }

@@ -1,6 +1,7 @@
 /* A process as the engines see it, and what they share within one worker. */
 #pragma once
 
+#include "base/proc.h"
 #include "base/proof.h"
 #include "daemon/broker/request.h"
 #include "daemon/loop.h"
@@ -22,6 +23,9 @@ struct engine_listener {
 struct engine_host {
     struct event_base *loop;
     int broker;
+    pid_t client;
+    /* Only for a client that loses a process which it could no longer attach to. */
+    struct source *access_check;
     struct tracer *tracer;
     const struct engine_listener *listener;
     void *context;
@@ -44,8 +48,9 @@ enum mechanism {
 
 struct target {
     struct engine_host *host;
-    pid_t pid;
+    pid_t pid; /* or WHOLE_MACHINE, which has no descriptors and cannot be traced */
     int dir, mem;
+    bool is_forbidden; /* for good */
     const struct arch *arch;
     uint64_t first_sp;
     struct tracee *tracee; /* NULL while it is not traced */
@@ -69,6 +74,12 @@ struct memory target_memory(const struct target *target);
 /* The error for a watch on an address where nothing is mapped. */
 MUST_USE struct error *target_unmapped(const struct target *target, uint64_t address);
 
+/* Whether the process has changed its user or turned non-dumpable, and so nothing more of it may go
+ * to the client. Ask after reading from it. */
+bool target_is_forbidden(struct target *target);
+/* The worker lets go of it at its next turn. */
+void target_forbid(struct target *target);
+
 /* A request about this process. */
 MUST_USE struct error *target_ask_broker(const struct target *target, struct broker_request request,
                                          uint64_t *value, struct fd_list *received);
@@ -77,3 +88,4 @@ void target_emit(const struct target *target, struct event *event);
 /* A record that ends in text: `head` is its first `size` bytes. */
 void target_emit_text(const struct target *target, const struct event *head, size_t size,
                       const char *text);
+void target_emit_mapping(const struct target *target, pid_t pid, const struct mapping *mapping);

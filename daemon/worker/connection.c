@@ -5,15 +5,18 @@
 #include <event2/buffer.h>
 #include <fcntl.h>
 
+#include "base/clock.h"
 #include "daemon/worker/control.h"
 #include "daemon/worker/service.h"
 #include "proto/varlink.h"
+
+#define STALL_LIMIT (10 * SECOND)
 
 enum { UNREAD_REPLIES_MAX = 1 << 20 };
 
 struct connection {
     struct worker *worker;
-    struct source *input, *output;
+    struct source *input, *output, *stall;
     struct varlink_reader reader;
     struct evbuffer *replies;
     source_callback *on_room; /* while a method streams */
@@ -69,8 +72,11 @@ static bool answer_calls(struct connection *connection)
 
         if (error)
             add_message(connection, varlink_error_reply(error));
+        if (!message && varlink_is_midway(&connection->reader))
+            source_start(connection->stall, STALL_LIMIT);
         if (!message)
             return !error;
+        source_pause(connection->stall);
 
         json_t *reply = service_answer(connection->worker, message, &connection->reader.fds);
         if (reply)
@@ -114,6 +120,17 @@ static void on_input(void *context)
         on_output(connection);
 }
 
+static void on_stall(void *context)
+{
+    const struct connection *connection = context;
+    AUTO(error_free)
+    struct error *error = error_new(ERROR_INVALID, "a message must end, with a NUL byte, within %d "
+                                                   "seconds of its start", (int)(STALL_LIMIT / SECOND));
+
+    add_message(connection, varlink_error_reply(error));
+    loop_quit(connection->worker->host.loop);
+}
+
 struct connection *connection_new(struct worker *worker, int socket)
 {
     struct connection *connection = NEW(struct connection);
@@ -123,6 +140,7 @@ struct connection *connection_new(struct worker *worker, int socket)
         .worker = worker,
         .input = source_readable(loop, socket, on_input, connection),
         .output = source_writable(loop, fcntl(socket, F_DUPFD_CLOEXEC, 0), on_output, connection),
+        .stall = source_timer(loop, on_stall, connection),
         .replies = evbuffer_new()};
     varlink_reader_init(&connection->reader);
     return connection;
@@ -135,6 +153,7 @@ void connection_free(struct connection *connection)
     write_replies(connection);
     source_free(connection->input);
     source_free(connection->output);
+    source_free(connection->stall);
     varlink_reader_done(&connection->reader);
     evbuffer_free(connection->replies);
     free(connection);

@@ -1,9 +1,10 @@
 /* The parameters that many methods share. */
 #include "daemon/worker/methods.h"
 
+#include "daemon/worker/access.h"
 #include "daemon/worker/orders.h"
 
-struct error *call_process(const struct call *call, struct process **process)
+struct error *call_attached(const struct call *call, struct process **process)
 {
     json_int_t pid;
 
@@ -12,6 +13,12 @@ struct error *call_process(const struct call *call, struct process **process)
     if (!*process || (*process)->is_stray)
         return error_new(ERROR_GONE, "process %lld has ended, or is not attached", pid);
     return NULL;
+}
+
+struct error *call_process(const struct call *call, struct process **process)
+{
+    TRY(call_attached(call, process));
+    return access_confirm(*process);
 }
 
 struct error *find_held_thread(const struct process *process, json_int_t tid,

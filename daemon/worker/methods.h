@@ -24,12 +24,16 @@ method method_list_threads, method_get_registers, method_set_registers, method_r
     method_write_memory, method_capture_stacks;
 /* sampling.c */
 method method_start_sampling, method_stop_sampling;
+/* managing.c */
+method method_list_watches, method_end_watch;
 /* monitor.c */
 method method_monitor;
 
 /* The process that `pid` names, and its held thread that `tid` names. */
 MUST_USE struct error *call_process(const struct call *call, struct process **process);
 MUST_USE struct error *call_thread(const struct call *call, struct thread **thread);
+/* Even if the client may no longer see it. */
+MUST_USE struct error *call_attached(const struct call *call, struct process **process);
 /* A thread id from a client. */
 MUST_USE struct error *find_held_thread(const struct process *process, json_int_t tid,
                                         struct thread **thread);

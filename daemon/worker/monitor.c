@@ -37,6 +37,11 @@ static json_t *hit_json(const struct arch *arch, const struct hit_event *hit)
                   "new", hit->flags & HIT_NO_NEW ? NULL : json_bytes(hit_new(hit), hit->size),
                   "uncertain", hit->flags & HIT_UNCERTAIN, "syscall",
                   hit->flags & HIT_KERNEL ? json_integer(hit->syscall) : NULL));
+    if (hit->flags & HIT_NEARBY)
+        json_object_update_new(
+            json, json_pack("{sbsb}", "nearby", true, "rejected", hit->flags & HIT_REJECTED));
+    if (hit->flags & HIT_IN_KERNEL)
+        json_object_set_new(json, "inKernel", json_true());
     return json;
 }
 

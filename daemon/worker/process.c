@@ -64,12 +64,9 @@ struct error *process_attach(struct worker *worker, pid_t pid, const struct fd_l
         TRY(proof_open(pid, &own));
         proof = &own;
     }
-    /* Stopping the daemon from inside would hang it. */
     pid = proof->count == PROOF_FD_COUNT ? pidfd_pid(proof->fds[PROOF_PIDFD]) : 0;
-    if (pid > 0 && (pid == getpid() || pid == getppid()))
+    if (pid == getpid())
         return error_new(ERROR_INVALID, "process %d is this daemon itself", pid);
-    if (process_find(worker, pid))
-        return error_new(ERROR_INVALID, "process %d is attached already", pid);
     TRY(broker_call(worker->host.broker, &(struct broker_request){.operation = BROKER_ADMIT}, proof,
                     &admitted, NULL));
 
@@ -86,6 +83,15 @@ struct error *process_attach(struct worker *worker, pid_t pid, const struct fd_l
         worker->host.loop, fcntl(proof->fds[PROOF_PIDFD], F_DUPFD_CLOEXEC, 0), on_end, process);
     target_reload(&process->target);
     *result = process;
+    return NULL;
+}
+
+struct error *process_attach_machine(struct worker *worker, struct process **process)
+{
+    TRY(broker_call(worker->host.broker, &(struct broker_request){.operation = BROKER_ADMIT_MACHINE},
+                    NULL, NULL, NULL));
+    *process = process_new(worker, WHOLE_MACHINE);
+    (*process)->target.arch = arch_host();
     return NULL;
 }
 

@@ -36,6 +36,7 @@ static inline struct process *process_of(struct target *target)
 /* Has the broker check the proof, which may be NULL if the worker is to open it for `pid`. */
 MUST_USE struct error *process_attach(struct worker *worker, pid_t pid, const struct fd_list *proof,
                                       struct process **process);
+MUST_USE struct error *process_attach_machine(struct worker *worker, struct process **process);
 /* For a child that the kernel has attached to us. With no `rules` it is a stray. */
 MUST_USE struct error *process_adopt(struct worker *worker, struct tracee *tracee,
                                      const struct stop_rules *rules);

@@ -7,12 +7,24 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "daemon/broker/request.h"
 #include "daemon/engine/judge.h"
 
-enum { SOCKET_BUFFER = 4 << 20, PARTING_WAIT_MS = 1000 };
+#define REFUSAL_LASTS (100 * MILLISECOND)
+
+enum {
+    SOCKET_BUFFER = 4 << 20,
+    PARTING_WAIT_MS = 1000,
+    /* What every client may queue without asking, and more again of records that may not be lost. */
+    ALLOWANCE = 8 << 20,
+    RESERVATION_STEP = 32 << 20,
+};
 
 struct queue {
     struct event_base *loop;
+    int broker;
+    size_t reserved; /* of the user's quota */
+    uint64_t refused_at;
     struct evbuffer *kept, *ready;
     struct source *release, *outlet;
     bool (*has_raced)(void *context, const struct hit_event *hit);
@@ -67,13 +79,13 @@ void queue_release_all(struct queue *queue)
     release(queue, UINT64_MAX);
 }
 
-struct queue *queue_new(struct event_base *loop,
+struct queue *queue_new(struct event_base *loop, int broker,
                         bool (*has_raced)(void *context, const struct hit_event *hit),
                         void *context)
 {
     struct queue *queue = NEW(struct queue);
 
-    *queue = (struct queue){.loop = loop,
+    *queue = (struct queue){.loop = loop, .broker = broker,
                             .kept = evbuffer_new(),
                             .ready = evbuffer_new(),
                             .release = source_timer(loop, on_release, queue),
@@ -109,14 +121,47 @@ size_t queue_size(const struct queue *queue)
     return evbuffer_get_length(queue->kept) + evbuffer_get_length(queue->ready);
 }
 
+static bool reserve(struct queue *queue, size_t size)
+{
+    AUTO(error_free)
+    struct error *refusal = broker_call(
+        queue->broker, &(struct broker_request){BROKER_RESERVE, .size = size}, NULL, NULL, NULL);
+
+    if (refusal)
+        queue->refused_at = clock_now();
+    else
+        queue->reserved = size;
+    return !refusal;
+}
+
+static bool has_room(struct queue *queue, bool may_be_lost)
+{
+    const size_t size = queue_size(queue), factor = may_be_lost ? 1 : 2;
+
+    if (size > factor * QUEUE_MAX)
+        return false;
+    return size <= queue->reserved + factor * ALLOWANCE ||
+           (clock_now() - queue->refused_at > REFUSAL_LASTS &&
+            reserve(queue, queue->reserved + RESERVATION_STEP));
+}
+
+static void return_room(struct queue *queue)
+{
+    if (queue->reserved && queue_size(queue) < ALLOWANCE)
+        reserve(queue, 0);
+}
+
 bool queue_add(struct queue *queue, const struct event *event)
 {
     const bool is_first_kept = !evbuffer_get_length(queue->kept);
     const bool may_be_lost =
         event->type == EVENT_HIT && !(((const struct hit_event *)event)->flags & HIT_STOPS);
 
-    if (may_be_lost && queue_size(queue) > QUEUE_MAX)
+    if (!has_room(queue, may_be_lost)) {
+        if (!may_be_lost)
+            loop_quit(queue->loop);
         return false;
+    }
     if (is_first_kept && !may_race(event)) {
         wake_reader(queue);
         return !evbuffer_add(queue->ready, event, event->size);
@@ -133,12 +178,13 @@ bool queue_has_reader(const struct queue *queue)
 
 static void on_writable(void *context)
 {
-    const struct queue *queue = context;
+    struct queue *queue = context;
 
     if (write_ready(queue))
         wake_reader(queue);
     else
         evbuffer_drain(queue->ready, SIZE_MAX); /* left only if nobody reads any more */
+    return_room(queue);
 }
 
 void queue_write_to(struct queue *queue, int socket)
@@ -162,4 +208,5 @@ const struct event *queue_peek(struct queue *queue)
 void queue_drop(struct queue *queue)
 {
     evbuffer_drain(queue->ready, queue_peek(queue)->size);
+    return_room(queue);
 }

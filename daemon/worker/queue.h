@@ -10,13 +10,14 @@ enum { QUEUE_MAX = 512 << 20 };
 struct queue;
 
 /* A hit that may have raced is kept back for RACE_WINDOW_NS, and then `has_raced` is asked. */
-struct queue *queue_new(struct event_base *loop,
+struct queue *queue_new(struct event_base *loop, int broker,
                         bool (*has_raced)(void *context, const struct hit_event *hit),
                         void *context);
 /* First gives a client that still reads a moment to take the rest. */
 void queue_free(struct queue *queue);
 
-/* False for a hit when QUEUE_MAX bytes are waiting. */
+/* False for a hit when QUEUE_MAX bytes are waiting, or the user's quota is used up. A record that
+ * may not be lost ends the connection if there is no room for it. */
 bool queue_add(struct queue *queue, const struct event *event);
 void queue_release_all(struct queue *queue);
 size_t queue_size(const struct queue *queue);

@@ -51,6 +51,8 @@ static const struct entry {
     {VARLINK_INTERFACE ".Detach", .run = method_detach},
     {VARLINK_INTERFACE ".AddWatch", .run = method_add_watch},
     {VARLINK_INTERFACE ".RemoveWatch", .run = method_remove_watch},
+    {VARLINK_INTERFACE ".ListWatches", .run = method_list_watches},
+    {VARLINK_INTERFACE ".EndWatch", .run = method_end_watch},
     {VARLINK_INTERFACE ".Seize", .run = method_seize},
     {VARLINK_INTERFACE ".Unseize", .run = method_unseize},
     {VARLINK_INTERFACE ".Interrupt", .run = method_interrupt},

@@ -66,6 +66,8 @@ static struct error *check_memory(struct probe *probe)
     const struct memory memory = target_memory(probe->target);
     uint8_t byte;
 
+    if (probe->target->pid == WHOLE_MACHINE)
+        return NULL;
     /* Reading the maps costs more than a software breakpoint does, and a debugger sets many. */
     if (probe->placement == PLACEMENT_SOFTWARE && memory_read(&memory, state->address, &byte, 1))
         return NULL;
@@ -239,13 +241,38 @@ struct error *watch_add(struct process *process, const struct watch *wanted, str
     return NULL;
 }
 
+void watch_list(struct watch *watch, const char *label)
+{
+    const struct probe *probe = watch_first_probe(watch);
+    struct broker_request note = {BROKER_NOTE_WATCH,
+                                  .pid = probe->target->pid,
+                                  .tid = probe->tid,
+                                  .index = probe->slots,
+                                  .access = probe->access,
+                                  .address = probe->state->address,
+                                  .size = probe->state->size,
+                                  .watch = watch->id,
+                                  .engine = engine_of(probe)};
+
+    /* A debugger sets and clears many of these at each stop, and they take nothing from others. */
+    if (probe->placement == PLACEMENT_SOFTWARE)
+        return;
+    snprintf(note.label, sizeof note.label, "%s", label);
+    broker_tell(probe->target->host->broker, &note);
+    watch->is_listed = true;
+}
+
 void watch_end(struct watch *watch, const char *reason)
 {
     struct watch_event head = {.event = {.type = EVENT_ENDED, .watch = watch->id}};
+    const struct target *target = &watch->process->target;
 
     disarm(watch);
+    if (watch->is_listed)
+        broker_tell(target->host->broker,
+                    &(struct broker_request){BROKER_NOTE_END, .pid = target->pid, .watch = watch->id});
     head.tally = watch->tally;
-    target_emit_text(&watch->process->target, &head.event, sizeof head, reason);
+    target_emit_text(target, &head.event, sizeof head, reason);
     watch_free(watch);
 }
 

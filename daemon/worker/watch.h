@@ -9,7 +9,7 @@ struct watch {
     struct process *process;
     enum engine_kind engine;
     enum hold hold;
-    bool is_thread_local;
+    bool is_thread_local, is_listed;
     struct probe pattern; /* never armed itself */
     UT_array *probes;
     struct tally tally; /* what the probes of ended threads had left */
@@ -22,6 +22,9 @@ MUST_USE struct error *watch_add(struct process *process, const struct watch *wa
                                  struct watch **watch);
 struct watch *watch_find(const struct worker *worker, uint32_t id);
 const struct probe *watch_first_probe(const struct watch *watch);
+
+/* Tells the broker of it, for ListWatches and the journal. */
+void watch_list(struct watch *watch, const char *label);
 
 /* Sends its last hits and its `ended` event, and frees it. */
 void watch_end(struct watch *watch, const char *reason);

@@ -2,6 +2,7 @@
 #include <sys/socket.h>
 
 #include "daemon/engine/engine.h"
+#include "daemon/worker/access.h"
 #include "daemon/worker/methods.h"
 #include "daemon/worker/queue.h"
 #include "daemon/worker/watch.h"
@@ -25,18 +26,33 @@ struct error *method_open_events(struct call *call)
     return NULL;
 }
 
-struct error *method_attach(struct call *call)
+static struct error *attach(const struct call *call, struct process **process)
 {
-    struct process *process;
     json_int_t pid = 0;
 
     TRY(json_take(call->parameters, "{s?I}", "pid", &pid));
     /* We have the client's user, but not its sandbox. */
     if (!call->fds->count && !call->worker->trusted)
-        return error_new(ERROR_DENIED, "pass the descriptors that prove that you could trace it");
+        return error_new(ERROR_DENIED, "you may be in a sandbox, so a pid is not enough: pass the "
+                                       "descriptors that prove that you could trace the process");
     if (!call->fds->count && (pid <= 0 || pid != (pid_t)pid))
         return error_new(ERROR_INVALID, "%lld is no process id", pid);
-    TRY(process_attach(call->worker, (pid_t)pid, call->fds->count ? call->fds : NULL, &process));
+    TRY(process_attach(call->worker, (pid_t)pid, call->fds->count ? call->fds : NULL, process));
+    /* A proof may be from before the process changed. */
+    if (!target_is_forbidden(&(*process)->target))
+        return NULL;
+    pid = (*process)->target.pid;
+    process_detach(*process, "", false);
+    return error_new(ERROR_DENIED, "process %lld is not yours to trace: run this with sudo", pid);
+}
+
+struct error *method_attach(struct call *call)
+{
+    struct process *process;
+    int is_machine = false;
+
+    TRY(json_take(call->parameters, "{s?b}", "machine", &is_machine));
+    TRY(is_machine ? process_attach_machine(call->worker, &process) : attach(call, &process));
     call->reply = json_pack("{si}", "pid", process->target.pid);
     return NULL;
 }
@@ -46,10 +62,10 @@ struct error *method_detach(struct call *call)
     struct process *process;
     int leave_stopped = false;
 
-    TRY(call_process(call, &process));
+    TRY(call_attached(call, &process));
     TRY(json_take(call->parameters, "{s?b}", "leaveStopped", &leave_stopped));
     if (leave_stopped)
-        TRY(target_trace(&process->target, FREEZE_ALL));
+        TRY(access_confirm(process) ?: target_trace(&process->target, FREEZE_ALL));
     process_detach(process, "removed", leave_stopped);
     return NULL;
 }
@@ -119,10 +135,11 @@ static struct error *parse_reporting(json_t *parameters, struct watch *watch)
     struct probe *probe = &watch->pattern;
     const char *stop = NULL;
     json_int_t stack_bytes = 0;
-    int stops_after_calls = true;
+    int stops_after_calls = true, may_widen = false;
 
-    TRY(json_take(parameters, "{s?Is?ss?b}", "stackBytes", &stack_bytes, "stop", &stop,
-                  "stopAfterCalls", &stops_after_calls));
+    TRY(json_take(parameters, "{s?Is?ss?bs?b}", "stackBytes", &stack_bytes, "stop", &stop,
+                  "stopAfterCalls", &stops_after_calls, "nearby", &may_widen));
+    probe->may_widen = may_widen && !stop && probe->access == ACCESS_WRITE;
     TRY(parse_choice(hold_names, "stop", stop, &watch->hold));
     probe->own_state.stack_limit = MIN(MAX(stack_bytes, 0), HIT_STACK_MAX);
     probe->own_state.flags |= stop ? PROBE_STOPS : 0;
@@ -133,8 +150,11 @@ static struct error *parse_reporting(json_t *parameters, struct watch *watch)
 static json_t *describe(const struct watch *watch)
 {
     const struct probe *probe = watch_first_probe(watch);
-    AUTO_FREE char *slots =
-        xasprintf("%u hardware slot%s", probe->slots, probe->slots == 1 ? "" : "s");
+    static const char *const sharing[] = {[SHARES_NOTHING] = "",
+                                          [SHARES_SAME_BYTES] = ", shared",
+                                          [SHARES_WITH_NEIGHBOUR] = ", shared with a neighbour"};
+    AUTO_FREE char *slots = xasprintf("%u hardware slot%s%s", probe->slots,
+                                      probe->slots == 1 ? "" : "s", sharing[probe->sharing]);
 
     return json_pack("{sisssssi}", "watch", watch->id, "engine", engine_names[engine_of(probe)],
                      "how", probe->slots ? slots : probe->how, "threads",
@@ -145,12 +165,15 @@ struct error *method_add_watch(struct call *call)
 {
     struct process *process;
     struct watch wanted = {.hold = HOLD_NONE}, *watch;
+    const char *label = "";
 
     TRY(call_process(call, &process));
     TRY(parse_place(call->parameters, &wanted));
     TRY(parse_filters(call->parameters, &wanted.pattern.own_state));
     TRY(parse_reporting(call->parameters, &wanted));
+    TRY(json_take(call->parameters, "{s?s}", "label", &label));
     TRY(watch_add(process, &wanted, &watch));
+    watch_list(watch, label);
     call->reply = describe(watch);
     return NULL;
 }

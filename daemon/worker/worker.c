@@ -3,8 +3,10 @@
 
 #include "daemon/engine/bpf/reader.h"
 #include "daemon/engine/sdtrig/device.h"
+#include "daemon/worker/access.h"
 #include "daemon/worker/connection.h"
 #include "daemon/worker/control.h"
+#include "daemon/worker/news.h"
 #include "daemon/worker/queue.h"
 #include "daemon/worker/watch.h"
 
@@ -40,25 +42,28 @@ static void on_end(void *context)
     loop_quit(worker->host.loop);
 }
 
-int worker_run(int client, int broker, bool trusted)
+int worker_run(const struct worker_birth *birth)
 {
     AUTO(loop_free) struct event_base *loop = loop_new();
     AUTO_FREE struct hit_event *scratch = xcalloc(1, EVENT_MAX);
-    struct worker worker = {.trusted = trusted,
+    struct worker worker = {.trusted = birth->trusted,
                             .host = {.loop = loop,
-                                     .broker = broker,
+                                     .broker = birth->broker, .client = birth->client_pid,
                                      .tracer = tracer_new(),
                                      .listener = &listener,
                                      .context = &worker,
                                      .scratch = scratch}};
-    /* Each reply is read by the call that asked for it, so this can only be the broker's end. */
-    AUTO(source_free) struct source *broker_end = source_readable(loop, broker, on_end, &worker);
     AUTO(source_free) struct source *termination = source_termination(loop, on_end, &worker);
     AUTO(source_free) struct source *stops = source_children(loop, on_stops, &worker);
 
     worker.more_to_run = source_timer(loop, on_stops, &worker);
-    worker.queue = queue_new(loop, has_raced, &worker);
-    worker.connection = connection_new(&worker, client);
+    worker.news = source_readable(loop, birth->news, news_take, &worker);
+    if (birth->guarded) {
+        worker.host.access_check = source_timer(loop, access_check_all, &worker);
+        access_check_all(&worker);
+    }
+    worker.queue = queue_new(loop, birth->broker, has_raced, &worker);
+    worker.connection = connection_new(&worker, birth->client);
     loop_run(loop);
 
     while (worker.processes)
@@ -68,6 +73,8 @@ int worker_run(int client, int broker, bool trusted)
     connection_free(worker.connection);
     queue_free(worker.queue);
     source_free(worker.more_to_run);
+    source_free(worker.news);
+    source_free(worker.host.access_check);
     bpf_reader_free(worker.host.bpf);
     error_free(worker.host.bpf_refusal);
     sdtrig_free(worker.host.sdtrig);

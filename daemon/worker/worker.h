@@ -12,14 +12,14 @@ struct monitor {
 
 struct worker {
     struct engine_host host;
-    bool trusted; /* the client has the daemon's own user */
+    bool trusted; /* the client has all our rights, so it needs no proof */
     struct connection *connection;
     struct queue *queue;
     struct monitor monitor;
-    struct source *more_to_run;
+    struct source *more_to_run, *news;
     struct process *processes; /* by pid */
     struct watch *watches;     /* by id */
     uint32_t last_watch;
 };
 
-int worker_run(int client, int broker, bool trusted);
+int worker_run(const struct worker_birth *birth);

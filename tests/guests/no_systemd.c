@@ -16,3 +16,18 @@ int sd_notify(UNUSED int unset_environment, UNUSED const char *state)
 {
     return 0;
 }
+
+int sd_watchdog_enabled(UNUSED int unset_environment, UNUSED uint64_t *microseconds) // NOLINT
+{
+    return 0;
+}
+
+int sd_journal_send(UNUSED const char *format, ...)
+{
+    return 0;
+}
+
+int sd_journal_sendv(UNUSED const struct iovec *fields, UNUSED int count)
+{
+    return 0;
+}

@@ -20,7 +20,7 @@ static struct error *ask(const struct probe *probe, enum broker_operation operat
     return target_ask_broker(
         probe->target,
         (struct broker_request){operation, .tid = probe->tid, .index = armed->index,
-                                .access = probe->access, .flags = flags,
+                                .access = probe->access, .flags = flags | (probe->may_widen ? ARM_MAY_WIDEN : 0), .watch = probe->state->watch,
                                 .address = probe->state->address, .size = probe->state->size},
         value, NULL);
 }
@@ -37,9 +37,12 @@ static bool failed_with(struct error **error, enum error_code code)
 static struct error *try_slots(struct probe *probe, uint32_t flags)
 {
     struct bpf_probe *shared = (struct bpf_probe *)probe->state;
+    uint64_t sharing;
 
     shared->runs = shared->skips = shared->state.tally.lost = 0;
-    return ask(probe, BROKER_ARM, flags, NULL);
+    TRY(ask(probe, BROKER_ARM, flags, &sharing));
+    probe->sharing = sharing;
+    return NULL;
 }
 
 /* Each way is tried only if the one before lost its race with new threads. */
@@ -83,10 +86,23 @@ static bool shed_spare_slots(const struct target *target)
     return false;
 }
 
+/* A slot is switched off while it changes, so no thread may run then. */
+static bool merge_slots(struct probe *probe)
+{
+    uint64_t can = false, did = false;
+
+    error_free(ask(probe, BROKER_MERGE, 0, &can));
+    if (can)
+        error_free(target_trace(probe->target, FREEZE_ALL)
+                       ?: ask(probe, BROKER_MERGE, ARM_FROZEN, &did));
+    return did;
+}
+
 static struct error *arm_slots(struct probe *probe)
 {
     struct slot_range ranges[SLOTS_MAX];
-    const bool reads = probe->state->flags & PROBE_READS;
+    const bool reads =
+        (probe->state->flags & PROBE_READS) && !is_kernel_address(probe->state->address);
     const uint64_t count =
         slots_cover(probe->target->arch, probe->state->address, probe->state->size, ranges);
 
@@ -99,10 +115,15 @@ static struct error *arm_slots(struct probe *probe)
     ((struct armed_probe *)probe->data)->has_spare_slots = reads && !error;
     if (!failed_with(&error, ERROR_NO_SLOT))
         return error;
-    do
-        error = cover_threads(probe, reads ? 0 : ARM_KERNEL_WRITES);
-    while (error && error->code == ERROR_NO_SLOT && shed_spare_slots(probe->target) &&
-           failed_with(&error, ERROR_NO_SLOT));
+
+    const uint32_t flags = reads ? 0 : ARM_KERNEL_WRITES;
+    do {
+        error = cover_threads(probe, flags);
+        if (probe->may_widen && failed_with(&error, ERROR_NO_SLOT))
+            error = cover_threads(probe, flags | ARM_JOIN_WIDER);
+    } while (error && error->code == ERROR_NO_SLOT &&
+             (shed_spare_slots(probe->target) || merge_slots(probe)) &&
+             failed_with(&error, ERROR_NO_SLOT));
     if (!error && reads)
         notice_blindness(probe);
     return error;
@@ -130,7 +151,7 @@ static void go_live(struct probe *probe)
 static struct error *arm_probe(struct probe *probe)
 {
     /* A uprobe's stop would come after the instruction. */
-    const bool takes_uprobe = probe->access == ACCESS_EXECUTE && !probe->tid &&
+    const bool takes_uprobe = probe->access == ACCESS_EXECUTE && !probe->tid && probe->target->pid != WHOLE_MACHINE &&
                               probe->placement == PLACEMENT_ANY &&
                               !(probe->state->flags & PROBE_STOPS);
 

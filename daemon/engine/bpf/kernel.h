@@ -36,8 +36,34 @@ struct thread_struct {
     unsigned long fsbase;
 };
 
+struct cred {
+    struct {
+        uint32_t val;
+    } euid;
+};
+
+/* Whether a process is dumpable has been kept in three places over time. */
+struct mm_struct___word {
+    unsigned long flags;
+};
+
+struct mm_struct___bitmap {
+    struct {
+        unsigned long __mm_flags[1]; // NOLINT: the kernel's name
+    } flags;
+};
+
+enum task_dumpable { TASK_DUMPABLE_OWNER = 1 };
+
+struct task_exec_state {
+    enum task_dumpable dumpable;
+};
+
 struct task_struct {
-    int pid;
+    int pid, tgid;
+    void *stack;
+    const struct cred *cred;
+    struct task_exec_state *exec_state;
     char comm[16];
     struct pid *thread_pid;
     struct mm_struct *mm;

@@ -127,6 +127,9 @@ static void on_wake(void *context)
 {
     struct bpf_reader *reader = context;
 
+    for (uint32_t i = 0; i < reader->used; i++)
+        if (reader->entries[i].probe && reader->table->probes[i].was_refused)
+            target_forbid(reader->entries[i].probe->target);
     reader->quiet_polls = 0;
     on_poll(reader);
 }
@@ -137,8 +140,9 @@ static struct error *load(struct engine_host *host)
 {
     AUTO(fd_list_close) struct fd_list maps = {0};
     AUTO(bpf_reader_free) struct bpf_reader *reader = NEW(struct bpf_reader);
+    uint64_t ring_size;
 
-    TRY(broker_call(host->broker, &(struct broker_request){.operation = BROKER_LOAD}, NULL, NULL,
+    TRY(broker_call(host->broker, &(struct broker_request){.operation = BROKER_LOAD}, NULL, &ring_size,
                     &maps));
     void *table =
         mmap(NULL, sizeof *reader->table, PROT_READ | PROT_WRITE, MAP_SHARED, maps.fds[0], 0);
@@ -146,6 +150,9 @@ static struct error *load(struct engine_host *host)
         return error_errno("cannot map the BPF table");
     reader->table = table;
     reader->table->reader_sleeps = true;
+    reader->table->crowded_at = ring_size / 8 * 7;
+    reader->table->own_pids[0] = getpid();
+    reader->table->own_pids[1] = host->client;
     reader->ring = ring_buffer__new(maps.fds[1], on_record, reader, NULL);
     if (!reader->ring)
         return error_errno("cannot map the BPF ring");

@@ -1,14 +1,50 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The memory that one worker shares with its BPF program. The worker maps it: a map system call
- * would make the kernel skip every BPF program that traps on that CPU meanwhile. */
+/* The memory that the BPF program shares: a table with each worker, and a board with the broker.
+ * Both are mapped: a map system call would make the kernel skip every BPF program that traps on
+ * that CPU meanwhile. A worker could write anything in its table, so nothing there decides what it
+ * may see. */
 #pragma once
 
 #include "daemon/engine/judge.h"
 
-enum { BPF_PROBES_MAX = 2048, BPF_RING_SIZE = 16 << 20, BPF_COUNT_CACHE = 512 };
+enum {
+    BPF_PROBES_MAX = 2048,
+    BPF_RING_SIZE = 16 << 20,
+    BPF_SEATS_MAX = 4096,
+    BPF_LISTENERS_MAX = 1 << 15,
+    BPF_SHARERS_MAX = 256, /* of one slot; they are served with interrupts off */
+    BPF_COUNT_CACHE = 512,
+    BPF_LANES = 32,
+};
 
-/* A slot's perf event says which probe it serves, and which of the probe's slots it is. */
-#define BPF_COOKIE(probe, piece) ((uint64_t)(piece) << 32 | (probe))
+enum listen_flag {
+    LISTEN_GUARDED = 1 << 0, /* only while the process is dumpable, and runs as `user` */
+    LISTEN_REFUSED = 1 << 1, /* it once was not */
+    LISTEN_WIDER = 1 << 2,   /* the slot covers a neighbour's bytes too */
+    LISTEN_MACHINE = 1 << 3,
+    LISTEN_KERNEL = 1 << 4, /* the bytes are the kernel's */
+};
+
+/* Which probe of which client gets a slot's traps. */
+struct bpf_listener {
+    uint16_t slot, next;
+    uint16_t seat, probe;
+    uint32_t flags, user;
+};
+
+/* Place 0 is never used, and ends a list. A slot's perf events carry its place. */
+struct bpf_board {
+    uint64_t last_counts[BPF_COUNT_CACHE];
+    uint16_t first[BPF_LISTENERS_MAX];
+    struct bpf_listener listeners[BPF_LISTENERS_MAX];
+};
+
+/* The arguments and results of reading kernel memory. */
+struct bpf_peek {
+    uint64_t address, size;
+    uint64_t failed, stack; /* the caller's kernel stack */
+    union value value;
+};
 
 /* The latest trap of a copy by the kernel, which can trap once for each byte or word. */
 struct kernel_copy {
@@ -24,10 +60,14 @@ struct bpf_probe {
     uint64_t in_flight;
     struct toucher last_trap;
     struct kernel_copy copy;
+    uint32_t last_exceptions[BPF_LANES]; /* by CPU */
+    int32_t last_process;                /* on the whole machine: whose memory `old` is from */
+    uint32_t was_refused;
 };
 
 struct bpf_table {
     uint64_t reader_sleeps; /* otherwise it polls, since a wake-up costs as much as the trap */
-    uint64_t last_counts[BPF_COUNT_CACHE];
+    uint64_t crowded_at;    /* bytes in the ring */
+    int32_t own_pids[2];    /* the worker's and the client's, whose hits would feed themselves */
     struct bpf_probe probes[BPF_PROBES_MAX];
 };

@@ -1,0 +1,79 @@
+/* The journal's record of who watched what. */
+#include "daemon/broker/audit.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <syslog.h>
+
+#define SD_JOURNAL_SUPPRESS_LOCATION
+#include <systemd/sd-journal.h>
+
+#include "base/proc.h"
+#include "base/text.h"
+#include "daemon/broker/tenant.h"
+#include "proto/json.h"
+
+/* sd_journal_send's arguments for every entry. */
+#define ENTRY(tenant, priority, action)                                                            \
+    "PRIORITY=%d", priority, "SYSLOG_IDENTIFIER=debugd", "DEBUGD_ACTION=%s", action,               \
+        "DEBUGD_CLIENT_UID=%u", (tenant)->peer.user, "DEBUGD_CLIENT_PID=%d", (tenant)->peer.pid
+
+static char *name_target(pid_t pid)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/status", pid);
+    AUTO_FREE char *name = proc_field(AT_FDCWD, path, "Name"), *shown = text_printable(name ?: "");
+
+    return pid == WHOLE_MACHINE ? xstrdup("the whole machine")
+                                : xasprintf("process %d \"%s\"", pid, shown);
+}
+
+void audit_attach(const struct tenant *tenant, pid_t pid, const struct error *refusal)
+{
+    if (!tenant->ledger->is_shared)
+        return;
+
+    AUTO_FREE char *target = name_target(pid);
+    if (refusal)
+        sd_journal_send("MESSAGE=user %u (pid %d) was refused: %s", tenant->peer.user,
+                        tenant->peer.pid, refusal->message, ENTRY(tenant, LOG_NOTICE, "refuse"),
+                        NULL);
+    else
+        sd_journal_send("MESSAGE=user %u (pid %d) attached to %s", tenant->peer.user,
+                        tenant->peer.pid, target, "DEBUGD_PID=%d", pid,
+                        ENTRY(tenant, LOG_INFO, "attach"), NULL);
+}
+
+/* A debugger takes its watches out at each stop, and puts them back. */
+static bool was_recorded(struct tenant *tenant, const struct watch_listing *watch)
+{
+    const struct audited key = {watch->address, watch->size, watch->pid, watch->access};
+
+    for (size_t i = 0; i < MIN(tenant->audited_count, COUNT_OF(tenant->audited)); i++)
+        if (!memcmp(&tenant->audited[i], &key, sizeof key))
+            return true;
+    tenant->audited[tenant->audited_count++ % COUNT_OF(tenant->audited)] = key;
+    return false;
+}
+
+void audit_watch(struct tenant *tenant, const struct watch_listing *watch)
+{
+    if (!tenant->ledger->is_shared || was_recorded(tenant, watch))
+        return;
+
+    AUTO_FREE char *target = name_target(watch->pid), *label = text_printable(watch->label);
+    sd_journal_send("MESSAGE=user %u (pid %d) watches %s%sat %#" PRIx64 " (%s) in %s", watch->user,
+                    watch->client, label, *label ? " " : "", watch->address,
+                    access_names[watch->access], target, "DEBUGD_PID=%d", watch->pid,
+                    "DEBUGD_ID=%" PRIu64, watch->id, "DEBUGD_WATCH=%s", label,
+                    "DEBUGD_ADDRESS=%#" PRIx64, watch->address, "DEBUGD_SIZE=%" PRIu64, watch->size,
+                    "DEBUGD_ACCESS=%s", access_names[watch->access], "DEBUGD_ENGINE=%s",
+                    engine_names[watch->engine], ENTRY(tenant, LOG_INFO, "watch"), NULL);
+}
+
+void audit_removal(const struct tenant *tenant, uint64_t id)
+{
+    if (tenant->ledger->is_shared)
+        sd_journal_send("MESSAGE=user %u (pid %d) removed watch %" PRIu64, tenant->peer.user,
+                        tenant->peer.pid, id, "DEBUGD_ID=%" PRIu64, id,
+                        ENTRY(tenant, LOG_INFO, "remove"), NULL);
+}

@@ -1,0 +1,11 @@
+/* The journal's record of who watched what. A private daemon keeps none. */
+#pragma once
+
+#include "daemon/broker/request.h"
+
+struct tenant;
+
+/* `refusal` may be NULL. */
+void audit_attach(const struct tenant *tenant, pid_t pid, const struct error *refusal);
+void audit_watch(struct tenant *tenant, const struct watch_listing *watch);
+void audit_removal(const struct tenant *tenant, uint64_t id);

@@ -1,0 +1,11 @@
+/* Following CPUs that come online. The kernel drops a CPU's perf events when it goes offline. */
+#pragma once
+
+#include "daemon/broker/ledger.h"
+#include "daemon/loop.h"
+
+struct hotplug;
+
+struct hotplug *hotplug_new(struct event_base *loop, struct ledger *ledger);
+void hotplug_free(struct hotplug *hotplug);
+DEFINE_CLEANUP(struct hotplug *, hotplug_free)

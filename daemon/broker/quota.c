@@ -1,0 +1,85 @@
+/* What each user holds of the daemon. */
+#include "daemon/broker/quota.h"
+
+#include <inttypes.h>
+#include <uthash.h>
+
+#include "daemon/broker/lock.h"
+
+struct account {
+    uid_t user;
+    uint64_t used[RESOURCE_COUNT];
+    UT_hash_handle hh;
+};
+
+struct quotas {
+    pthread_mutex_t lock;
+    uint64_t limits[RESOURCE_COUNT];
+    struct account *accounts; /* of those who hold something */
+};
+
+static const struct {
+    const char *unit, *remedy, *option;
+} resources[RESOURCE_COUNT] = {
+    [RESOURCE_CONNECTIONS] = {"connections", "end some clients", "connections"},
+    [RESOURCE_SLOTS] = {"slots", "remove some watches", "slots"},
+    [RESOURCE_DESCRIPTORS] = {"descriptors (one for each slot in each thread)",
+                              "remove some watches", "descriptors"},
+    [RESOURCE_MEMORY] = {"MiB of buffers", "end some clients", "memory"},
+};
+
+struct quotas *quotas_new(const uint64_t limits[RESOURCE_COUNT])
+{
+    struct quotas *quotas = NEW(struct quotas);
+
+    pthread_mutex_init(&quotas->lock, NULL);
+    memcpy(quotas->limits, limits, sizeof quotas->limits);
+    return quotas;
+}
+
+void quotas_free(struct quotas *quotas)
+{
+    free(quotas);
+}
+
+static bool try_change(struct quotas *quotas, const struct charge *charge, uint64_t amount)
+{
+    HOLD(&quotas->lock);
+    struct account *account;
+
+    HASH_FIND(hh, quotas->accounts, &charge->payer.user, sizeof(uid_t), account);
+    const uint64_t others = account ? account->used[charge->resource] - charge->amount : 0;
+    if (amount > quotas->limits[charge->resource] - others)
+        return false;
+    if (!account) {
+        account = NEW(struct account);
+        account->user = charge->payer.user;
+        HASH_ADD(hh, quotas->accounts, user, sizeof(uid_t), account);
+    }
+    account->used[charge->resource] = others + amount;
+    if (!memcmp(account->used, (uint64_t[RESOURCE_COUNT]){0}, sizeof account->used)) {
+        HASH_DEL(quotas->accounts, account);
+        free(account);
+    }
+    return true;
+}
+
+struct error *charge_set(struct charge *charge, uint64_t amount)
+{
+    struct quotas *quotas = charge->payer.quotas;
+    const enum resource resource = charge->resource;
+
+    if (quotas && amount != charge->amount && !try_change(quotas, charge, amount))
+        return error_new(ERROR_DENIED,
+                         "a user's quota is %" PRIu64 " %s, and yours is used up: %s, or start "
+                         "the daemon with a higher --max-%s",
+                         quotas->limits[resource], resources[resource].unit,
+                         resources[resource].remedy, resources[resource].option);
+    charge->amount = amount;
+    return NULL;
+}
+
+void charge_clear(struct charge *charge)
+{
+    error_free(charge_set(charge, 0));
+}

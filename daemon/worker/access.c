@@ -1,0 +1,39 @@
+/* Keeping a client to what it may see. The BPF program and target_is_forbidden hold back the data
+ * at once; this ends the watches and the tracing afterwards. */
+#include "daemon/worker/access.h"
+
+#include "base/clock.h"
+#include "daemon/worker/watch.h"
+
+#define CHECK_INTERVAL (250 * MILLISECOND)
+#define REASON "the process changed its user, or is no longer dumpable: only root may watch it now"
+
+/* It stays attached, so that the client still hears of its end. */
+static void let_go(struct process *process)
+{
+    const struct watch_event notice = {.event.type = EVENT_NOTICE};
+
+    if (process->seized)
+        target_emit_text(&process->target, &notice.event, sizeof notice, REASON);
+    watches_end(process, REASON);
+    process->seized = process->held = false;
+    process_untrace(process, false);
+}
+
+struct error *access_confirm(struct process *process)
+{
+    if (!target_is_forbidden(&process->target))
+        return NULL;
+    let_go(process);
+    return error_new(ERROR_DENIED, REASON);
+}
+
+void access_check_all(void *context)
+{
+    struct worker *worker = context;
+
+    for (struct process *process = worker->processes; process; process = process->hh.next)
+        if (!process->is_stray)
+            error_free(access_confirm(process));
+    source_start(worker->host.access_check, CHECK_INTERVAL);
+}

@@ -1,0 +1,5 @@
+/* What the broker tells a worker unasked. */
+#pragma once
+
+/* For the worker's `news` source. Its end quits the loop. */
+void news_take(void *worker);
