@@ -50,6 +50,7 @@ struct sframe_abi {
 
 struct slot_rules {
     uint8_t max_size;   /* bytes that one data slot covers: any aligned power of two up to this */
+    uint8_t count;      /* 0 where it differs from one CPU to another */
     bool traps_after;   /* a data slot reports once the instruction has run */
     bool has_read_only; /* a slot can be set to ignore writes */
     bool has_module;    /* ours, for kernels that offer no slots */

@@ -1,8 +1,8 @@
 /* Bytes as text. */
 #include "base/text.h"
 
-#include <pwd.h>
 #include <locale.h>
+#include <pwd.h>
 #include <wchar.h>
 #include <wctype.h>
 

@@ -126,11 +126,10 @@ int main(int argc, char **argv)
         known, parse_option,
         .doc = "Own the hardware watchpoint slots, and report who touches watched memory."};
     struct options options = {.socket = SYSTEM_SOCKET,
-                              .broker = {worker_run,
-                                         .quotas = {[RESOURCE_CONNECTIONS] = 256,
-                                                    [RESOURCE_SLOTS] = 4096,
-                                                    [RESOURCE_DESCRIPTORS] = 65536,
-                                                    [RESOURCE_MEMORY] = 4096}}};
+                              .broker = {worker_run, .quotas = {[RESOURCE_CONNECTIONS] = 256,
+                                                                [RESOURCE_SLOTS] = 4096,
+                                                                [RESOURCE_DESCRIPTORS] = 65536,
+                                                                [RESOURCE_MEMORY] = 4096}}};
     struct rlimit files;
 
     argp_err_exit_status = 2;

@@ -89,7 +89,7 @@ const struct arch arch_i386 = {
     .breakpoint_size = 1,
     .breakpoint_advance = 1,
     .has_hardware_step = true,
-    .slots = {.max_size = 8, .traps_after = true},
+    .slots = {.max_size = 8, .count = 4, .traps_after = true},
     .frame_chain = {.caller_fp = 0, .return_address = 4, .cfa = 8},
     .descending = {I386_EFLAGS, X86_DIRECTION_FLAG},
     .length = i386_length,

@@ -107,7 +107,7 @@ const struct arch arch_x86_64 = {
     .breakpoint_size = 1,
     .breakpoint_advance = 1,
     .has_hardware_step = true,
-    .slots = {.max_size = 8, .traps_after = true},
+    .slots = {.max_size = 8, .count = 4, .traps_after = true},
     .frame_chain = {.caller_fp = 0, .return_address = 8, .cfa = 16},
     .signal_frame = &signal_frame,
     .sframe = {3, X86_RBP},

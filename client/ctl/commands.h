@@ -8,3 +8,7 @@ int command_step(int argc, char **argv);
 int command_stack(int argc, char **argv);
 int command_annotate(int argc, char **argv);
 int command_profile(int argc, char **argv);
+int command_list(int argc, char **argv);
+int command_slots(int argc, char **argv);
+int command_remove(int argc, char **argv);
+int command_doctor(int argc, char **argv);

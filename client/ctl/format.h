@@ -36,6 +36,11 @@ struct format {
 struct format *format_json(struct output *output, const struct format_settings *settings);
 struct format *format_text(struct output *output, const struct format_settings *settings);
 
+/* It writes nothing to `output`, but records a failure there. */
+struct format *format_journal(struct output *output, const struct format_settings *settings);
+/* Whether there is a journal. */
+MUST_USE struct error *journal_check(void);
+
 /* The last line of text output. */
 void put_totals(struct output *output, const struct totals *totals);
 /* "10 -> 11", or "1, 2, 3, ... 99". */

@@ -53,10 +53,14 @@ static void put_armed(struct output *output, const struct watch_change *change)
             put_count(output, change->address_count, "place", "places");
         put(output, ")");
     }
-    put(output, " in ");
-    put_task(output, change->process->pid, change->process->name);
-    put(output, ", ");
-    put_count(output, change->reply->threads, "thread", "threads");
+    if (change->process->pid) {
+        put(output, " in ");
+        put_task(output, change->process->pid, change->process->name);
+        put(output, ", ");
+        put_count(output, change->reply->threads, "thread", "threads");
+    } else {
+        put(output, " on every CPU");
+    }
     put(output, ", ");
     put_printable(output, change->reply->how);
 }
@@ -76,7 +80,7 @@ static void write_change(struct format *format, const struct watch_change *chang
     } else if (change->state == WATCH_ENDED && !change->is_with_process) {
         put(output, "no longer watching ");
         put_styled(output, STYLE_STRONG, change->watch->what);
-        if (text->settings.names_processes) {
+        if (text->settings.names_processes && change->process->pid) {
             put(output, " in ");
             put_task(output, change->process->pid, change->process->name);
         }

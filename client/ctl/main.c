@@ -20,6 +20,10 @@ static const struct command {
     {"stack", "print every thread's stack, live or from a core file", command_stack},
     {"annotate", "name the type and member behind each memory access in a file", command_annotate},
     {"profile", "show the types and members that a process accesses most", command_profile},
+    {"list", "list the watches of the daemon's clients", command_list},
+    {"slots", "show who holds the hardware slots", command_slots},
+    {"remove", "end a watch that `list` shows", command_remove},
+    {"doctor", "try each mechanism, and say what is missing", command_doctor},
 };
 
 static void print_help(FILE *stream)

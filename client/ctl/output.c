@@ -72,7 +72,7 @@ void output_flush(struct output *output)
     UT_string *buffer = &output->buffer;
     size_t at = 0;
 
-    while (at < buffer->i && !output->failure) {
+    while (at < buffer->i && output->fd >= 0 && !output->failure) {
         const ssize_t written = write(output->fd, buffer->d + at, buffer->i - at);
 
         if (written >= 0)

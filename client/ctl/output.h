@@ -6,7 +6,7 @@
 #include "base/text.h"
 
 struct output {
-    int fd;
+    int fd; /* -1: all stays in the buffer */
     /* output_flush leaves a slow reader's share in the buffer once this is readable, or at the
      * deadline, so that the caller can act. They may be -1 and 0. */
     int interrupts;

@@ -46,7 +46,9 @@ struct report *report_new(struct output *output, const struct report_settings *s
 
     report->output = output;
     report->settings = *settings;
-    report->format = (settings->json ? format_json : format_text)(output, &settings->format);
+    report->format = (settings->journal ? format_journal
+                      : settings->json  ? format_json
+                                        : format_text)(output, &settings->format);
     report->totals.access = settings->access;
     report->is_tabulating = settings->summary;
     report->may_tabulate = output->is_terminal && !settings->json && !settings->last &&

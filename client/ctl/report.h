@@ -7,7 +7,7 @@ enum { LAST_MAX = 1000000 };
 
 struct report_settings {
     enum access access;
-    bool json;
+    bool json, journal;
     bool summary;          /* one entry for each stack */
     size_t last;           /* only the last hits, at the end; 0 for all */
     uint64_t limit;        /* nothing counts after this many hits; 0 for no limit */

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "client/lib/machine.h"
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNALLED = 128 };
 
@@ -65,6 +66,8 @@ static struct error *attach(struct run *run, struct process **process)
 {
     pid_t pid;
 
+    if (!run->options->process)
+        return machine_attach(run->session, process);
     TRY(process_find(run->options->process, &pid));
     return process_attach(run->session, pid, process);
 }

@@ -24,7 +24,7 @@ MUST_USE struct error *run_open(struct run *run, const struct common_options *op
                                 struct session_settings settings,
                                 const struct session_handlers *handlers, void *context);
 
-/* Attaches, or launches; a launched process is held. */
+/* Attaches, or launches; a launched process is held. With no target, it is the whole machine. */
 MUST_USE struct error *run_take_target(struct run *run, struct process **process);
 
 /* Flushes the output, waits for events, a signal or `deadline` (0 for none), and dispatches. */

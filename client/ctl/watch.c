@@ -296,6 +296,8 @@ static int watch_or_break(bool is_break, int argc, char **argv)
     watch_options_parse(&options, is_break, argc, argv);
     if (options.handover == HANDOVER_GDB && say_error(handover_check_gdb()))
         return EXIT_FAILURE;
+    if (options.report.journal && say_error(journal_check()))
+        return EXIT_FAILURE;
 
     AUTO_FREE struct subject *subjects = xcalloc(options.what_count, sizeof *subjects);
     struct job job = {.options = &options, .subjects = subjects};

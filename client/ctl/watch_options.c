@@ -15,6 +15,7 @@ enum {
     OPTION_STOP,
     OPTION_GDB,
     OPTION_ENGINE,
+    OPTION_JOURNAL,
 };
 
 enum { USUAL_DEPTH = 64, DATA_ONLY_OPTIONS = 4 };
@@ -43,6 +44,7 @@ static const struct argp_option known[] = {
     {"regs", OPTION_REGS, NULL, 0, "All registers, not just those that the instruction uses", 0},
     {"summary", OPTION_SUMMARY, NULL, 0, "One entry per distinct stack, with its count", 0},
     {"last", OPTION_LAST, "N", 0, "Only the last N hits, when the target ends or on Ctrl-C", 0},
+    {"journal", OPTION_JOURNAL, NULL, 0, "Write to the journal, with a field for each key", 0},
     {0},
 };
 
@@ -76,8 +78,14 @@ static void check_whole(const struct argp_state *state, struct watch_options *op
             options_refuse(state, "to run %s, put -- before it", what);
         options_check(state, watch_check(what, &options->watch));
     }
-    if (!has_target)
-        options_refuse(state, "say which program: -p PID, or -- COMMAND");
+    if (!has_target && (options->handover || options->session.follow_forks || options->watch.at ||
+                        options->watch.follow))
+        options_refuse(state,
+                       "--stop, --gdb, --at, --follow and -f need a program: say which, with "
+                       "-p PID or -- COMMAND");
+    options->report.format.names_processes |= !has_target;
+    if (options->report.journal && (options->common.json || options->common.output))
+        options_refuse(state, "--journal takes the place of --json and -o: choose one");
     if (options->report.summary && options->report.last)
         options_refuse(state, "--summary and --last are two views: choose one");
     if (options->watch.changes && options->watch.access == ACCESS_READ)
@@ -136,6 +144,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case OPTION_SUMMARY:
         options->report.summary = true;
         break;
+    case OPTION_JOURNAL:
+        options->report.journal = true;
+        break;
     case OPTION_LAST:
         options->report.last = options_number(state, "--last", argument, 1, LAST_MAX);
         break;
@@ -155,18 +166,20 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 void watch_options_parse(struct watch_options *options, bool is_break, int argc, char **argv)
 {
     static const struct argp for_watch = {
-        known, parse_option, "WHAT... -p PID\nWHAT... -- COMMAND [ARG...]",
+        known, parse_option, "WHAT... -p PID\nWHAT... -- COMMAND [ARG...]\nWHAT...",
         .doc = "Report who touches memory, with the values, the instruction and the stack.\v"
                "WHAT is one of:\n"
                "  0x404040  0x404040/3          an address, or an address and a length\n"
                "  counter  server+200/8         an ELF symbol, or a piece of one\n"
                "  pool.c:limit  libc.so.6:optind  a name that needs qualifying\n"
-               "  cfg.limit  'p->refs'  'table[3]'  a C expression; needs debug info"};
+               "  cfg.limit  'p->refs'  'table[3]'  a C expression; needs debug info\n"
+               "With no program, root watches every CPU: WHAT is an address or a kernel symbol."};
     static const struct argp for_break = {
         known + DATA_ONLY_OPTIONS, parse_option,
-        "LOCATION... -p PID\nLOCATION... -- COMMAND [ARG...]",
+        "LOCATION... -p PID\nLOCATION... -- COMMAND [ARG...]\nLOCATION...",
         .doc = "Report each arrival, with the arguments and the stack, without stopping.\v"
-               "LOCATION is a function, FILE:LINE or an address."};
+               "LOCATION is a function, FILE:LINE or an address.\n"
+               "With no program, root watches every CPU: it is an address or a kernel function."};
 
     *options = (struct watch_options){
         .watch = {.access = is_break ? ACCESS_EXECUTE : ACCESS_WRITE, .stop = HOLD_NONE},
@@ -177,7 +190,7 @@ void watch_options_parse(struct watch_options *options, bool is_break, int argc,
     options->session.stacks.ignored = ARRAY_DATA(const char *, options->ignored);
     options->session.stacks.ignored_count = utarray_len(options->ignored);
     options->report.access = options->watch.access;
-    options->report.json = options->common.json;
+    options->report.json = options->common.json || options->report.journal;
     options->report.also_says_totals = options->common.output && isatty(STDERR_FILENO);
     if (options->handover) {
         options->watch.stop = HOLD_PROCESS;

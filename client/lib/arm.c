@@ -4,6 +4,7 @@
 #include "client/lib/binding.h"
 #include "client/lib/frames.h"
 #include "client/lib/linker.h"
+#include "client/lib/machine.h"
 #include "client/lib/session.h"
 #include "debuginfo/lines.h"
 #include "debuginfo/linking.h"
@@ -136,8 +137,15 @@ static bool may_be_shadowed(struct process *process, const char *text, enum tenu
 static struct error *find_code(struct binding *binding, const char *location, UT_array *addresses)
 {
     struct process *process = binding->process;
-    struct error *error = lines_find_location(process->space, location, addresses);
+    struct object code;
 
+    if (process->session->machine) {
+        TRY(machine_find(process, location, true, &code));
+        array_push(addresses, &code.address);
+        return NULL;
+    }
+
+    struct error *error = lines_find_location(process->space, location, addresses);
     if (error) {
         utarray_clear(addresses);
         return wait_for_library(binding, location, error);
@@ -408,6 +416,9 @@ static struct error *resolve_object(struct binding *binding)
         return NULL;
 
     *object = (struct object){0};
+    if (process->session->machine)
+        return machine_find(process, what, false, object) ?: move_to_object(binding);
+
     struct error *error = expr_find_object(&scope, what, object);
     if (error)
         return take_failure(binding, error);

@@ -196,6 +196,11 @@ pid_t connection_worker(const struct connection *connection)
     return connection->worker;
 }
 
+bool connection_is_private(const struct connection *connection)
+{
+    return connection->private_daemon;
+}
+
 bool connection_is_broken(const struct connection *connection)
 {
     return connection->broken;

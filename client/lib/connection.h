@@ -15,6 +15,7 @@ DEFINE_CLEANUP(struct connection *, connection_free)
 pid_t connection_worker(const struct connection *connection);
 /* Once the connection has broken. A dying worker closes it before it closes its slots. */
 void connection_await_worker(const struct connection *connection);
+bool connection_is_private(const struct connection *connection);
 /* True once the daemon has gone, or has sent what cannot be read. */
 bool connection_is_broken(const struct connection *connection);
 

@@ -271,7 +271,8 @@ enum aim hit_find_aim(const struct process *process, const struct hit_event *rec
 
     const bool may_be_own = blame.has_pc;
     whole_slot.address &= -widest;
-    whole_slot.size = ((record->address + record->size + widest - 1) & -widest) - whole_slot.address;
+    whole_slot.size =
+        ((record->address + record->size + widest - 1) & -widest) - whole_slot.address;
     whole_slot.size = MIN(whole_slot.size, VALUE_MAX);
     whole_slot.flags |= HIT_UNCERTAIN;
     blames_find(process->blames, &whole_slot, &copy.memory, &blame);
@@ -283,7 +284,8 @@ enum aim hit_find_aim(const struct process *process, const struct hit_event *rec
 }
 
 const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
-                           const struct process *process, enum aim aim, const struct hit_event *record)
+                           const struct process *process, enum aim aim,
+                           const struct hit_event *record)
 {
     const struct arch *arch = process->arch;
     const bool is_by_kernel = record->flags & HIT_KERNEL;

@@ -65,5 +65,5 @@ enum aim hit_find_aim(const struct process *process, const struct hit_event *rec
 struct hit_reader *hit_reader_new(void);
 void hit_reader_free(struct hit_reader *reader);
 const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
- const struct process *process, enum aim aim,
+                           const struct process *process, enum aim aim,
                            const struct hit_event *record);

@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "client/lib/binding.h"
+#include "client/lib/machine.h"
 #include "client/lib/session.h"
 
 struct error *probe_add(struct process *process, const struct watch_request *request,
@@ -79,7 +80,8 @@ static void take_hit(struct probe *probe, const struct hit_event *record)
     if (probe->binding && !binding_admits(probe->binding, record))
         probe->is_void = true;
 
-    const struct process *process = probe->process;
+    const struct process *process =
+        session->machine ? machine_find_culprit(session->machine, record) : probe->process;
     const enum aim aim = record->flags & HIT_NEARBY ? hit_find_aim(process, record) : AIM_OWN;
     const struct hit *hit = probe->is_void || aim == AIM_NEIGHBOUR || (record->flags & HIT_REJECTED)
                                 ? NULL

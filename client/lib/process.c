@@ -20,7 +20,7 @@ struct process *session_find_process(const struct session *session, pid_t handle
     return process;
 }
 
-static void drop_image(struct process *process)
+void process_drop_image(struct process *process)
 {
     stacks_free(TAKE(process->stacks));
     blames_free(TAKE(process->blames));
@@ -43,7 +43,7 @@ static void load_image(struct process *process)
     const struct session *session = process->session;
     AUTO_FREE char *name = proc_read(process->dir, "comm", NULL);
 
-    drop_image(process);
+    process_drop_image(process);
     snprintf(process->name, sizeof process->name, "%.*s", name ? (int)strlen(name) - 1 : 0,
              name ? name : "");
     process->arch = read_arch(process->dir);
@@ -89,13 +89,32 @@ static struct process *process_new(struct session *session, pid_t pid, pid_t han
     return process;
 }
 
+void process_take_mapping(struct process *process, const struct mapping_event *event)
+{
+    space_map(process->space, &(struct mapping){.start = event->start,
+                                                .end = event->end,
+                                                .offset = event->offset,
+                                                .inode = event->inode,
+                                                .protection = event->protection,
+                                                .shared = event->shared,
+                                                .path = event->path});
+}
+
+struct process *process_of_machine(struct session *session)
+{
+    struct process *process = process_new(session, 0, 0, &(struct fd_list){.fds = {-1, -1, -1}});
+
+    load_image(process);
+    return process;
+}
+
 void process_free(struct process *process)
 {
     bindings_forget(process, NULL);
     while (process->probes)
         probe_free(process->probes);
     HASH_DEL(process->session->processes, process);
-    drop_image(process);
+    process_drop_image(process);
     cleanup_close(&process->pidfd);
     cleanup_close(&process->dir);
     cleanup_close(&process->mem);

@@ -91,3 +91,6 @@ MUST_USE struct error *process_open(struct session *session, pid_t pid, bool is_
                                     struct process **process);
 MUST_USE struct error *process_take_new_image(struct process *process);
 void process_free(struct process *process);
+void process_take_mapping(struct process *process, const struct mapping_event *event);
+void process_drop_image(struct process *process);
+struct process *process_of_machine(struct session *session);

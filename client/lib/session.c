@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "client/lib/binding.h"
+#include "client/lib/machine.h"
 #include "client/lib/probe.h"
 
 struct error *session_open(const struct session_settings *settings,
@@ -31,6 +32,7 @@ void session_free(struct session *session)
         error_free(process_detach(session->processes, false));
     while (session->watches)
         watch_free(session->watches);
+    machine_free(session->machine);
     connection_free(session->connection);
     hit_reader_free(session->hit_reader);
     module_cache_free(session->modules);
@@ -40,17 +42,6 @@ void session_free(struct session *session)
 int session_fd(const struct session *session)
 {
     return connection_events_fd(session->connection);
-}
-
-static void take_mapping(struct process *process, const struct mapping_event *event)
-{
-    space_map(process->space, &(struct mapping){.start = event->start,
-                                                .end = event->end,
-                                                .offset = event->offset,
-                                                .inode = event->inode,
-                                                .protection = event->protection,
-                                                .shared = event->shared,
-                                                .path = event->path});
 }
 
 static void follow_fork(struct process *parent, const struct stop_event *event)
@@ -143,12 +134,14 @@ static void take_event(struct session *session, const struct event *event)
     struct process *process = session_find_process(session, event->pid);
     struct probe *probe = probe_find(session, event->watch);
 
+    if (session->machine && machine_take_event(session->machine, event))
+        return;
     if (event->type == EVENT_STOP) {
         if (process)
             take_stop(process, probe, (const struct stop_event *)event);
     } else if (event->type == EVENT_MAPPING) {
         if (process)
-            take_mapping(process, (const struct mapping_event *)event);
+            process_take_mapping(process, (const struct mapping_event *)event);
     } else if (probe) {
         probe_take_event(probe, event);
     } else if (event->type == EVENT_NOTICE) {

@@ -58,6 +58,7 @@ struct session {
     struct probe *probes;      /* a hash by `id` */
     struct watch *watches;     /* a list */
     struct hit_reader *hit_reader;
+    struct machine *machine; /* if it watches the whole machine */
 };
 
 /* The strings of `settings` must outlive the session. */

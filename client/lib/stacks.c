@@ -1,6 +1,7 @@
 /* A cache of stacks by their pcs, over a cache of frames by pc. */
 #include "client/lib/stacks.h"
 
+#include "client/lib/kallsyms.h"
 #include "debuginfo/module.h"
 #include "proto/event.h"
 
@@ -25,6 +26,7 @@ struct place {
 
 struct stacks {
     struct space *space;
+    struct kallsyms *kernel;
     const struct stack_rules *rules;
     uint64_t generation;
     struct stack *table, *latest;
@@ -34,7 +36,7 @@ struct stacks {
     uint64_t *key;
 };
 
-/* No architecture's user addresses have the top bit. */
+/* No architecture's user addresses have the top bit, and all of the kernel's do. */
 #define RETURN_MARK (UINT64_C(1) << 63)
 
 static uint64_t mix(uint64_t hash, uint64_t word)
@@ -65,6 +67,11 @@ struct stacks *stacks_new(struct space *space, const struct stack_rules *rules)
     stacks->unwound = xcalloc(stacks->capacity + 1, sizeof *stacks->unwound);
     stacks->key = xcalloc(stacks->capacity + 2, sizeof *stacks->key);
     return stacks;
+}
+
+void stacks_set_kernel(struct stacks *stacks, struct kallsyms *symbols)
+{
+    stacks->kernel = symbols;
 }
 
 static void place_drop(struct place *place)
@@ -141,6 +148,7 @@ static bool is_ignored(const struct stacks *stacks, const struct place *place, u
 
     for (size_t i = 0; i < stacks->rules->ignored_count; i++)
         if (lines_frame_is(stacks->space, pc, stacks->rules->ignored[i]) ||
+            (stacks->kernel && !strcmp(outer->function ?: "", stacks->rules->ignored[i])) ||
             (is_libc && is_variant(outer->function, stacks->rules->ignored[i])))
             return true;
     return false;
@@ -148,8 +156,10 @@ static bool is_ignored(const struct stacks *stacks, const struct place *place, u
 
 static struct place *find_place(struct stacks *stacks, uint64_t key)
 {
-    const uint64_t pc = key & ~RETURN_MARK;
-    const struct source_frame *sources;
+    const uint64_t pc = stacks->kernel ? key | RETURN_MARK : key & ~RETURN_MARK;
+    const uint64_t within = pc - !!(key & RETURN_MARK);
+    struct source_frame in_kernel;
+    const struct source_frame *sources = &in_kernel;
     struct place *place;
 
     HASH_FIND_BYHASHVALUE(hh, stacks->places, &key, sizeof key, (unsigned)mix(0, key), place);
@@ -158,7 +168,9 @@ static struct place *find_place(struct stacks *stacks, uint64_t key)
 
     struct loaded_module loaded;
     const uint64_t bias = space_module_at(stacks->space, pc, &loaded) ? loaded.bias : 0;
-    const size_t count = lines_at(stacks->space, pc - (key != pc), &sources);
+    const size_t count = stacks->kernel ? 1 : lines_at(stacks->space, within, &sources);
+    if (stacks->kernel)
+        in_kernel = kallsyms_frame_at(stacks->kernel, within);
     place = xcalloc(1, sizeof *place + count * sizeof *place->frames);
     place->key = key;
     place->references = 1;
@@ -166,7 +178,7 @@ static struct place *find_place(struct stacks *stacks, uint64_t key)
     for (size_t i = 0; i < count; i++)
         place->frames[i] =
             (struct frame){.pc = pc, .file_address = pc - bias, .source = sources[i]};
-    place->is_ignored = is_ignored(stacks, place, pc - (key != pc));
+    place->is_ignored = is_ignored(stacks, place, within);
     HASH_ADD_BYHASHVALUE(hh, stacks->places, key, sizeof key, (unsigned)mix(0, key), place);
     return place;
 }
@@ -251,18 +263,33 @@ const struct frame *stacks_frame_at(struct stacks *stacks, uint64_t pc)
     return find_place(stacks, pc & ~RETURN_MARK)->frames;
 }
 
+static size_t take_kernel_frames(const struct unwind_input *input, struct stack_frame *frames,
+                                 size_t most, bool *complete)
+{
+    const uint64_t *pcs = (const void *)input->stack;
+    const size_t count = input->stack_size / sizeof *pcs;
+
+    for (size_t i = 0; i < MIN(count, most); i++)
+        frames[i] = (struct stack_frame){.pc = pcs[i], .is_return_address = true};
+    *complete = count && count <= most && count < KERNEL_FRAMES_MAX;
+    return MIN(count, most);
+}
+
 struct stack *stacks_find(struct stacks *stacks, const struct unwind_input *input,
                           const struct stack_top *top)
 {
     const size_t skipped = top && top->is_caller;
     bool complete = false;
-    const size_t found =
-        unwind_stack(stacks->space, input, stacks->unwound, stacks->capacity + skipped, &complete);
+    const size_t found = stacks->kernel ? take_kernel_frames(input, stacks->unwound,
+                                                             stacks->capacity + skipped, &complete)
+                                        : unwind_stack(stacks->space, input, stacks->unwound,
+                                                       stacks->capacity + skipped, &complete);
     const size_t count = MAX(found, skipped + 1) - skipped;
 
     keep_current(stacks);
     stacks->key[0] = (top ? top->inline_depth : 0) << 1 | complete;
     stacks->key[1] = top ? top->pc : input->registers->value[space_arch(stacks->space)->pc];
+    stacks->key[1] &= ~RETURN_MARK;
     for (size_t i = 1; i < count; i++) {
         const struct stack_frame *frame = &stacks->unwound[i + skipped];
 

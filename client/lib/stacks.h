@@ -39,12 +39,16 @@ struct stack {
     UT_hash_handle hh;
 };
 
+struct kallsyms;
 struct stacks;
 
 /* `rules` must outlive it. */
 struct stacks *stacks_new(struct space *space, const struct stack_rules *rules);
 void stacks_free(struct stacks *stacks);
 DEFINE_CLEANUP(struct stacks *, stacks_free)
+
+/* Unless `symbols` is NULL, each input's stack is the list of pcs that the kernel unwound. */
+void stacks_set_kernel(struct stacks *stacks, struct kallsyms *symbols);
 
 /* How much stack a hit must carry for these rules, and for a function's arguments. */
 size_t stack_bytes_needed(const struct stack_rules *rules, bool with_arguments);

@@ -1,4 +1,5 @@
-/* The privileged process: accepts clients, has a worker started for each, and serves the workers. */
+/* The privileged process: accepts clients, has a worker started for each, and serves the workers.
+ */
 #pragma once
 
 #include "daemon/broker/quota.h"

@@ -66,7 +66,10 @@ struct error *grant_new(struct payer client, const struct fd_list *proof, struct
 {
     AUTO(grant_free) struct grant *grant = NEW(struct grant);
 
-    *grant = (struct grant){.client = client.user, .pidfd = -1, .dir = -1, .descriptors = {client, .resource = RESOURCE_DESCRIPTORS}};
+    *grant = (struct grant){.client = client.user,
+                            .pidfd = -1,
+                            .dir = -1,
+                            .descriptors = {client, .resource = RESOURCE_DESCRIPTORS}};
     TRY(charge_set(&grant->descriptors, 2));
     if (proof->count == PROOF_FD_COUNT) {
         grant->pidfd = fcntl(proof->fds[PROOF_PIDFD], F_DUPFD_CLOEXEC, 0);
@@ -85,8 +88,9 @@ struct error *grant_new(struct payer client, const struct fd_list *proof, struct
 struct error *grant_machine(const struct peer *client, struct grant **grant)
 {
     if (client->user != 0 || !client->is_admin)
-        return error_new(ERROR_DENIED, "only root, outside any sandbox, may watch the whole machine: "
-                                       "run this with sudo, or name a process with -p or `-- COMMAND`");
+        return error_new(ERROR_DENIED,
+                         "only root, outside any sandbox, may watch the whole machine: "
+                         "run this with sudo, or name a process with -p or `-- COMMAND`");
     if (own_pid_namespace())
         return error_new(ERROR_DENIED, "the whole machine cannot be watched from a container: "
                                        "name a process with -p or `-- COMMAND`");

@@ -216,8 +216,10 @@ struct error *ledger_remove(const struct tenant *viewer, uint64_t id)
     for (int i = 0; i < CHECKS; i++, usleep(CHECK_MICROSECONDS))
         if (owns(viewer, id) || !is_listed(viewer->ledger, id))
             return NULL;
-    return error_new(ERROR_AGAIN, "the worker of watch %" PRIu64 " is stopped or stuck: the watch "
-                                  "ends when that runs again, or is killed", id);
+    return error_new(ERROR_AGAIN,
+                     "the worker of watch %" PRIu64 " is stopped or stuck: the watch "
+                     "ends when that runs again, or is killed",
+                     id);
 }
 
 static void name_holder(const struct watch_listing *listing, UT_string *text)

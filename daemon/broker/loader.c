@@ -8,8 +8,8 @@
 
 #include "arch/x86/x86.h"
 #include "base/memory.h"
-#include "daemon/broker/perf.h"
 #include "daemon/broker/peer.h"
+#include "daemon/broker/perf.h"
 #include "daemon/engine/bpf/table.h"
 #include "trap.skel.h"
 
@@ -91,13 +91,15 @@ static struct error *load(enum bpf_entry entry, const struct bpf_maps *maps, int
     if (!object)
         return load_error();
     struct bpf_program *const programs[BPF_ENTRY_COUNT] = {[BPF_ON_SLOT] = object->progs.on_slot,
-                                                           [BPF_ON_UPROBE] = object->progs.on_uprobe,
+                                                           [BPF_ON_UPROBE] =
+                                                               object->progs.on_uprobe,
                                                            [BPF_ON_PEEK] = object->progs.on_peek};
     for (enum bpf_entry each = 0; each < BPF_ENTRY_COUNT; each++)
         bpf_program__set_autoload(programs[each], each == entry);
     object->rodata->pid_namespace = own_pid_namespace();
     object->rodata->scratch_count =
-        entry == BPF_ON_PEEK ? 1 : perf_cpu_count() + (entry == BPF_ON_UPROBE ? SPARE_SCRATCHES : 0);
+        entry == BPF_ON_PEEK ? 1
+                             : perf_cpu_count() + (entry == BPF_ON_UPROBE ? SPARE_SCRATCHES : 0);
     if (bpf_map__set_max_entries(object->maps.scratches, object->rodata->scratch_count) ||
         bpf_map__reuse_fd(object->maps.board, maps->board) ||
         bpf_map__reuse_fd(object->maps.tables, maps->tables) ||

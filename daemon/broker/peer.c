@@ -114,10 +114,10 @@ static void examine_process(int dir, struct peer *peer)
     peer->capabilities = has_our_users && effective ? strtoull(effective, NULL, 16) : 0;
     peer->pid_namespace = inode_of(dir, "ns/pid");
     peer->pid_depth = count_pid_levels(dir, "status");
-    peer->is_plain = has_our_users &&
-                     peer->pid_namespace == inode_of(AT_FDCWD, "/proc/self/ns/pid") &&
-                     has_only_ids(dir, "Uid", peer->user) && has_only_ids(dir, "Gid", peer->group) &&
-                     is_unfiltered(dir) && has_our_label(dir);
+    peer->is_plain =
+        has_our_users && peer->pid_namespace == inode_of(AT_FDCWD, "/proc/self/ns/pid") &&
+        has_only_ids(dir, "Uid", peer->user) && has_only_ids(dir, "Gid", peer->group) &&
+        is_unfiltered(dir) && has_our_label(dir);
 }
 
 /* The process that connected may have gone, and its number have passed to a freer one. */
@@ -147,7 +147,8 @@ bool peer_examine(int socket, bool is_private, struct peer *peer)
 
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &(socklen_t){sizeof credentials}))
         return false;
-    *peer = (struct peer){.pid = credentials.pid, .user = credentials.uid, .group = credentials.gid};
+    *peer =
+        (struct peer){.pid = credentials.pid, .user = credentials.uid, .group = credentials.gid};
     if (is_private) {
         peer->capabilities = own;
         peer->is_plain = true;

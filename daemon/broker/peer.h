@@ -12,9 +12,10 @@ struct peer {
     uint64_t capabilities;  /* those that count in our user namespace */
     uint64_t pid_namespace; /* its inode, or 0 */
     uint32_t pid_depth;     /* how far that lies below ours */
-    /* No namespace, filter or security label sets it apart, so its worker can do no more than it. */
+    /* No namespace, filter or security label sets it apart, so its worker can do no more than it.
+     */
     bool is_plain;
-    bool is_admin; /* it may watch the whole machine, and manage everybody's watches */
+    bool is_admin;   /* it may watch the whole machine, and manage everybody's watches */
     bool is_guarded; /* it loses a process that turns non-dumpable or changes user */
 };
 

@@ -90,7 +90,8 @@ int perf_cpu_count(void)
 
 bool perf_cpu_is_online(int cpu)
 {
-    const struct perf_event_attr dummy = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+    const struct perf_event_attr dummy = {.type = PERF_TYPE_SOFTWARE,
+                                          .config = PERF_COUNT_SW_DUMMY};
     AUTO_CLOSE const int event = perf_open(&dummy, -1, cpu);
 
     return event >= 0 || errno != ENODEV;

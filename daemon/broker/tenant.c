@@ -31,7 +31,8 @@ struct error *tenant_new(struct ledger *ledger, const struct peer *peer, int new
     struct tenant *tenant = *result = NEW(struct tenant);
     *tenant = (struct tenant){.ledger = ledger,
                               .peer = *peer,
-                              .news = news, .worker = -1,
+                              .news = news,
+                              .worker = -1,
                               .payer = payer,
                               .connection = connection,
                               .queue = {payer, .resource = RESOURCE_MEMORY}};
@@ -114,8 +115,8 @@ static struct error *check_newcomer(const struct tenant *tenant, pid_t pid)
 static struct error *admit(struct tenant *tenant, const struct fd_list *proof, uint64_t *pid)
 {
     AUTO(grant_free) struct grant *grant = NULL;
-    struct error *error = proof ? grant_new(tenant->payer, proof, &grant)
-                                : grant_machine(&tenant->peer, &grant);
+    struct error *error =
+        proof ? grant_new(tenant->payer, proof, &grant) : grant_machine(&tenant->peer, &grant);
 
     error = error ?: check_newcomer(tenant, grant->pid);
     audit_attach(tenant, grant ? grant->pid : 0, error);

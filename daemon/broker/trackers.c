@@ -89,8 +89,10 @@ struct trackers *trackers_open(int dir, struct payer payer, const struct tracked
     struct trackers *trackers = NEW(struct trackers);
     AUTO(array_free) UT_array *before = proc_threads(dir);
 
-    *trackers = (struct trackers){
-        .rings = ARRAY_NEW(struct tracker_ring), .events = ARRAY_NEW(int), .complete = true, .descriptors = {payer, .resource = RESOURCE_DESCRIPTORS}};
+    *trackers = (struct trackers){.rings = ARRAY_NEW(struct tracker_ring),
+                                  .events = ARRAY_NEW(int),
+                                  .complete = true,
+                                  .descriptors = {payer, .resource = RESOURCE_DESCRIPTORS}};
     if (dir < 0)
         array_push(before, &(pid_t){-1});
     for (int cpu = 0; cpu < perf_cpu_count(); cpu++)

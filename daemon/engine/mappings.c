@@ -117,12 +117,12 @@ static void take_record(const struct perf_event_header *header, void *context)
     if (is_mapping)
         made->mapping =
             (struct mapping){.start = record->address,
-                         .end = record->address + record->size,
-                         .offset = record->inode ? record->offset : 0,
-                         .inode = record->inode,
-                         .protection = record->protection,
-                         .shared = record->flags & MAP_SHARED,
-                         .path = xstrdup(strcmp(record->path, "//anon") ? record->path : "")};
+                             .end = record->address + record->size,
+                             .offset = record->inode ? record->offset : 0,
+                             .inode = record->inode,
+                             .protection = record->protection,
+                             .shared = record->flags & MAP_SHARED,
+                             .path = xstrdup(strcmp(record->path, "//anon") ? record->path : "")};
     made->time = ((const uint64_t *)record)[record->header.size / sizeof(uint64_t) - 1];
     DL_INSERT_INORDER(mappings->made, made, compare_times);
 }
@@ -233,12 +233,13 @@ struct mappings *mappings_new(struct target *target)
 {
     struct mappings *mappings = NEW(struct mappings);
 
-    *mappings = (struct mappings){.target = target,
-                                  .census = target->pid == WHOLE_MACHINE ? census_new(target) : NULL,
-                                  .rings = ARRAY_NEW(struct ring),
-                                  .timer = source_timer(target->host->loop, on_change, mappings),
-                                  .faults = UINT64_MAX,
-                                  .listed = ARRAY_NEW(struct mapping)};
+    *mappings =
+        (struct mappings){.target = target,
+                          .census = target->pid == WHOLE_MACHINE ? census_new(target) : NULL,
+                          .rings = ARRAY_NEW(struct ring),
+                          .timer = source_timer(target->host->loop, on_change, mappings),
+                          .faults = UINT64_MAX,
+                          .listed = ARRAY_NEW(struct mapping)};
     AUTO(error_free) struct error *error = open_rings(mappings);
     mappings->complete &= !error;
     read_proc(mappings);

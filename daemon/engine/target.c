@@ -105,7 +105,8 @@ struct error *target_ask_broker(const struct target *target, struct broker_reque
 
 static bool shows_state(const struct event *event)
 {
-    return event->type == EVENT_THREAD || event->type == EVENT_STEP || event->type == EVENT_MAPPING ||
+    return event->type == EVENT_THREAD || event->type == EVENT_STEP ||
+           event->type == EVENT_MAPPING ||
            (event->type == EVENT_STOP && ((const struct stop_event *)event)->registers.known);
 }
 

@@ -124,8 +124,10 @@ static void on_stall(void *context)
 {
     const struct connection *connection = context;
     AUTO(error_free)
-    struct error *error = error_new(ERROR_INVALID, "a message must end, with a NUL byte, within %d "
-                                                   "seconds of its start", (int)(STALL_LIMIT / SECOND));
+    struct error *error = error_new(ERROR_INVALID,
+                                    "a message must end, with a NUL byte, within %d "
+                                    "seconds of its start",
+                                    (int)(STALL_LIMIT / SECOND));
 
     add_message(connection, varlink_error_reply(error));
     loop_quit(connection->worker->host.loop);

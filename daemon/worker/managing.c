@@ -10,11 +10,11 @@ static json_t *slots_json(const struct watch_listing *watch)
         json_t *json = json_pack("{sI}", "slot", (json_int_t)slot->identity);
 
         if (watch->id)
-            json_object_update_new(json, json_pack("{sosIso*sb}", "address",
-                                                   json_word(slot->address), "size",
-                                                   (json_int_t)slot->size, "tid",
-                                                   slot->tid ? json_integer(slot->tid) : NULL,
-                                                   "kernelOnly", slot->is_kernel_only));
+            json_object_update_new(json,
+                                   json_pack("{sosIso*sb}", "address", json_word(slot->address),
+                                             "size", (json_int_t)slot->size, "tid",
+                                             slot->tid ? json_integer(slot->tid) : NULL,
+                                             "kernelOnly", slot->is_kernel_only));
         json_array_append_new(slots, json);
     }
     return slots;

@@ -88,8 +88,8 @@ struct error *process_attach(struct worker *worker, pid_t pid, const struct fd_l
 
 struct error *process_attach_machine(struct worker *worker, struct process **process)
 {
-    TRY(broker_call(worker->host.broker, &(struct broker_request){.operation = BROKER_ADMIT_MACHINE},
-                    NULL, NULL, NULL));
+    TRY(broker_call(worker->host.broker,
+                    &(struct broker_request){.operation = BROKER_ADMIT_MACHINE}, NULL, NULL, NULL));
     *process = process_new(worker, WHOLE_MACHINE);
     (*process)->target.arch = arch_host();
     return NULL;

@@ -15,7 +15,8 @@
 enum {
     SOCKET_BUFFER = 4 << 20,
     PARTING_WAIT_MS = 1000,
-    /* What every client may queue without asking, and more again of records that may not be lost. */
+    /* What every client may queue without asking, and more again of records that may not be lost.
+     */
     ALLOWANCE = 8 << 20,
     RESERVATION_STEP = 32 << 20,
 };
@@ -85,7 +86,8 @@ struct queue *queue_new(struct event_base *loop, int broker,
 {
     struct queue *queue = NEW(struct queue);
 
-    *queue = (struct queue){.loop = loop, .broker = broker,
+    *queue = (struct queue){.loop = loop,
+                            .broker = broker,
                             .kept = evbuffer_new(),
                             .ready = evbuffer_new(),
                             .release = source_timer(loop, on_release, queue),

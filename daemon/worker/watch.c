@@ -244,15 +244,10 @@ struct error *watch_add(struct process *process, const struct watch *wanted, str
 void watch_list(struct watch *watch, const char *label)
 {
     const struct probe *probe = watch_first_probe(watch);
-    struct broker_request note = {BROKER_NOTE_WATCH,
-                                  .pid = probe->target->pid,
-                                  .tid = probe->tid,
-                                  .index = probe->slots,
-                                  .access = probe->access,
-                                  .address = probe->state->address,
-                                  .size = probe->state->size,
-                                  .watch = watch->id,
-                                  .engine = engine_of(probe)};
+    struct broker_request note = {
+        BROKER_NOTE_WATCH,          .pid = probe->target->pid, .tid = probe->tid,
+        .index = probe->slots,      .access = probe->access,   .address = probe->state->address,
+        .size = probe->state->size, .watch = watch->id,        .engine = engine_of(probe)};
 
     /* A debugger sets and clears many of these at each stop, and they take nothing from others. */
     if (probe->placement == PLACEMENT_SOFTWARE)
@@ -269,8 +264,9 @@ void watch_end(struct watch *watch, const char *reason)
 
     disarm(watch);
     if (watch->is_listed)
-        broker_tell(target->host->broker,
-                    &(struct broker_request){BROKER_NOTE_END, .pid = target->pid, .watch = watch->id});
+        broker_tell(
+            target->host->broker,
+            &(struct broker_request){BROKER_NOTE_END, .pid = target->pid, .watch = watch->id});
     head.tally = watch->tally;
     target_emit_text(target, &head.event, sizeof head, reason);
     watch_free(watch);

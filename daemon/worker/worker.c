@@ -48,7 +48,8 @@ int worker_run(const struct worker_birth *birth)
     AUTO_FREE struct hit_event *scratch = xcalloc(1, EVENT_MAX);
     struct worker worker = {.trusted = birth->trusted,
                             .host = {.loop = loop,
-                                     .broker = birth->broker, .client = birth->client_pid,
+                                     .broker = birth->broker,
+                                     .client = birth->client_pid,
                                      .tracer = tracer_new(),
                                      .listener = &listener,
                                      .context = &worker,

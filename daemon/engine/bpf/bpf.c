@@ -19,9 +19,10 @@ static struct error *ask(const struct probe *probe, enum broker_operation operat
 
     return target_ask_broker(
         probe->target,
-        (struct broker_request){operation, .tid = probe->tid, .index = armed->index,
-                                .access = probe->access, .flags = flags | (probe->may_widen ? ARM_MAY_WIDEN : 0), .watch = probe->state->watch,
-                                .address = probe->state->address, .size = probe->state->size},
+        (struct broker_request){
+            operation, .tid = probe->tid, .index = armed->index, .access = probe->access,
+            .flags = flags | (probe->may_widen ? ARM_MAY_WIDEN : 0), .watch = probe->state->watch,
+            .address = probe->state->address, .size = probe->state->size},
         value, NULL);
 }
 
@@ -151,9 +152,9 @@ static void go_live(struct probe *probe)
 static struct error *arm_probe(struct probe *probe)
 {
     /* A uprobe's stop would come after the instruction. */
-    const bool takes_uprobe = probe->access == ACCESS_EXECUTE && !probe->tid && probe->target->pid != WHOLE_MACHINE &&
-                              probe->placement == PLACEMENT_ANY &&
-                              !(probe->state->flags & PROBE_STOPS);
+    const bool takes_uprobe =
+        probe->access == ACCESS_EXECUTE && !probe->tid && probe->target->pid != WHOLE_MACHINE &&
+        probe->placement == PLACEMENT_ANY && !(probe->state->flags & PROBE_STOPS);
 
     if (probe->needs_tracing)
         TRY(target_trace(probe->target, probe->stops_after_calls ? FREEZE_CODE : FREEZE_BUSY));

@@ -142,8 +142,8 @@ static struct error *load(struct engine_host *host)
     AUTO(bpf_reader_free) struct bpf_reader *reader = NEW(struct bpf_reader);
     uint64_t ring_size;
 
-    TRY(broker_call(host->broker, &(struct broker_request){.operation = BROKER_LOAD}, NULL, &ring_size,
-                    &maps));
+    TRY(broker_call(host->broker, &(struct broker_request){.operation = BROKER_LOAD}, NULL,
+                    &ring_size, &maps));
     void *table =
         mmap(NULL, sizeof *reader->table, PROT_READ | PROT_WRITE, MAP_SHARED, maps.fds[0], 0);
     if (table == MAP_FAILED)
@@ -158,7 +158,8 @@ static struct error *load(struct engine_host *host)
         return error_errno("cannot map the BPF ring");
     reader->wake = source_woken(host->loop, TAKE_FD(maps.fds[1]), on_wake, reader);
     reader->poll = source_timer(host->loop, on_poll, reader);
-    /* On a busy machine the ring fills in a few time slices. Only root's own workers may do this. */
+    /* On a busy machine the ring fills in a few time slices. Only root's own workers may do this.
+     */
     setpriority(PRIO_PROCESS, 0, READER_NICENESS);
     host->bpf = TAKE(reader);
     return NULL;

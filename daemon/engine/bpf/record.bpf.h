@@ -198,7 +198,8 @@ ALWAYS_INLINE bool send_hit(const struct trap *trap, uint64_t limit, uint64_t wa
         limit = bounded(limit, CROWDED_STACK);
     if (!scratch->is_shared && !(scratch->flags & HIT_IN_KERNEL) && !alternate_stack_use(trap)) {
         scratch->has_stack = false;
-        stacks[0] = (struct stack_piece){start, limit ? used_stack_end(trap, sp, limit) - start : 0};
+        stacks[0] =
+            (struct stack_piece){start, limit ? used_stack_end(trap, sp, limit) - start : 0};
         stacks[1] = (struct stack_piece){0};
         if (send(scratch, trap->seat, stacks[0].size, wake))
             return true;

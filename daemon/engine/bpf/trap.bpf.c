@@ -11,7 +11,6 @@ enum {
     /* Two threads that trap this close together may each have read the other's value. */
     OVERLAP_NS = 20000,
     KERNEL_COPY_NS = 10000000,
-    KERNEL_FRAMES_MAX = 127,
     SCRATCH_TRIES = 4,
     STEPS_PER_CALL = 2,
     DUMPABLE_MASK = 3,
