@@ -104,6 +104,7 @@ include tests/dap/dap.mk
 include editors/editors.mk
 include tests/fuzz/fuzz.mk
 include bench/bench.mk
+include install.mk
 include tests/guests/guests.mk
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

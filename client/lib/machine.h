@@ -5,6 +5,8 @@
 #include "client/lib/process.h"
 #include "debuginfo/expr.h"
 
+struct machine;
+
 /* Only for root, and in a session that has no other process. */
 MUST_USE struct error *machine_attach(struct session *session, struct process **process);
 

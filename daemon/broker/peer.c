@@ -85,12 +85,12 @@ static bool has_only_ids(int dir, const char *key, unsigned id)
     return ids && !strcmp(ids, expected);
 }
 
-static bool has_our_label(int dir)
+static bool has_no_narrower_label(int dir)
 {
     AUTO_FREE char *label = proc_read(dir, "attr/current", NULL);
     AUTO_FREE char *own = proc_read(AT_FDCWD, "/proc/self/attr/current", NULL);
 
-    return !strcmp(label ?: "", own ?: "");
+    return !strcmp(label ?: "", own ?: "") || (label && strstr(label, "unconfined") == label);
 }
 
 /* Landlock does not show in /proc, but without CAP_SYS_ADMIN it needs no_new_privs. The measure is
@@ -117,7 +117,7 @@ static void examine_process(int dir, struct peer *peer)
     peer->is_plain =
         has_our_users && peer->pid_namespace == inode_of(AT_FDCWD, "/proc/self/ns/pid") &&
         has_only_ids(dir, "Uid", peer->user) && has_only_ids(dir, "Gid", peer->group) &&
-        is_unfiltered(dir) && has_our_label(dir);
+        is_unfiltered(dir) && has_no_narrower_label(dir);
 }
 
 /* The process that connected may have gone, and its number have passed to a freer one. */

@@ -2,6 +2,7 @@
 #include "daemon/engine/bpf/reader.h"
 
 #include <bpf/libbpf.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -22,6 +23,7 @@ struct entry {
 struct bpf_reader {
     struct bpf_table *table;
     struct ring_buffer *ring;
+    uint8_t *positions; /* a page for the consumer's, then one for the producers' */
     struct source *wake, *poll;
     struct entry entries[BPF_PROBES_MAX];
     uint32_t used, copies;
@@ -99,9 +101,24 @@ static bool consume(struct bpf_reader *reader)
     return reader->taken || reader->copies;
 }
 
+static uint64_t ring_position(const struct bpf_reader *reader, int page)
+{
+    return __atomic_load_n((const uint64_t *)(reader->positions + page * getpagesize()),
+                           __ATOMIC_ACQUIRE);
+}
+
+/* A finished record can lie behind one that another CPU is still writing. */
+static void catch_up(struct bpf_reader *reader)
+{
+    const uint64_t end = ring_position(reader, 1);
+
+    for (consume(reader); ring_position(reader, 0) < end; consume(reader))
+        sched_yield();
+}
+
 void bpf_reader_drain(struct bpf_reader *reader, pid_t returned)
 {
-    consume(reader);
+    catch_up(reader);
     finish_copies(reader, returned, 0);
 }
 
@@ -154,8 +171,10 @@ static struct error *load(struct engine_host *host)
     reader->table->own_pids[0] = getpid();
     reader->table->own_pids[1] = host->client;
     reader->ring = ring_buffer__new(maps.fds[1], on_record, reader, NULL);
-    if (!reader->ring)
+    void *positions = mmap(NULL, 2 * getpagesize(), PROT_READ, MAP_SHARED, maps.fds[1], 0);
+    if (!reader->ring || positions == MAP_FAILED)
         return error_errno("cannot map the BPF ring");
+    reader->positions = positions;
     reader->wake = source_woken(host->loop, TAKE_FD(maps.fds[1]), on_wake, reader);
     reader->poll = source_timer(host->loop, on_poll, reader);
     /* On a busy machine the ring fills in a few time slices. Only root's own workers may do this.
@@ -179,6 +198,8 @@ void bpf_reader_free(struct bpf_reader *reader)
     ring_buffer__free(reader->ring);
     source_free(reader->wake);
     source_free(reader->poll);
+    if (reader->positions)
+        munmap(reader->positions, 2 * getpagesize());
     if (reader->table)
         munmap(reader->table, sizeof *reader->table);
     free(reader);
@@ -203,7 +224,7 @@ void bpf_reader_remove(struct bpf_reader *reader, uint32_t index, uint64_t traps
     const struct bpf_probe *shared = &reader->table->probes[index];
     struct probe *probe = entry->probe;
 
-    consume(reader);
+    catch_up(reader);
     finish_copy(reader, entry);
     probe->own_state = shared->state;
     probe->own_state.flags &= ~PROBE_LIVE;
