@@ -7,6 +7,7 @@ from guests.guest import Guest, prepare
 from support import build
 from support.ctl import Ctl
 from support.machine import Host, HostAsI386
+from support.service import Service
 
 
 def pytest_addoption(parser):
@@ -54,3 +55,18 @@ def ctl(machine):
     runner = Ctl(machine)
     yield runner
     runner.close()
+
+
+@pytest.fixture(scope="session")
+def shared_service(machine, compile_program, tmp_path_factory):
+    service = Service(machine, compile_program, tmp_path_factory.mktemp("staging"))
+    yield service
+    service.close()
+
+
+@pytest.fixture
+def service(shared_service):
+    """A daemon that serves several users. What a test has left running is ended."""
+    yield shared_service
+    shared_service.runner.close()
+    shared_service.runner.started.clear()
