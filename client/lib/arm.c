@@ -1,5 +1,6 @@
 /* Looks up what a watch names in one process, and arms it there or says what it waits for. */
 #include <ctype.h>
+#include <utlist.h>
 
 #include "client/lib/binding.h"
 #include "client/lib/frames.h"
@@ -61,11 +62,10 @@ void binding_tell(struct binding *binding)
                                   .object = binding->has_object ? &binding->object : NULL,
                                   .reply = &binding->reply};
 
-    for (const struct probe *probe = process->probes; probe; probe = probe->next)
-        if (probe->binding == binding) {
-            array_push(addresses, &probe->object.address);
-            change.name = probe->name;
-        }
+    for (const struct probe *probe = binding->probes; probe; probe = probe->next_sibling) {
+        array_push(addresses, &probe->object.address);
+        change.name = probe->name;
+    }
     change.addresses = ARRAY_DATA(uint64_t, addresses);
     change.address_count = utarray_len(addresses);
     if (binding->state == WATCH_ARMED && binding->has_moved)
@@ -76,9 +76,8 @@ void binding_tell(struct binding *binding)
 
 void binding_disarm(struct binding *binding)
 {
-    for (struct probe *probe = binding->process->probes; probe; probe = probe->next)
-        if (probe->binding == binding)
-            probe_remove(probe);
+    while (binding->probes)
+        probe_remove(binding->probes);
     binding->has_object = false;
 }
 
@@ -198,7 +197,7 @@ static struct error *add_probe(struct binding *binding, const struct watch_reque
 
     struct probe *probe = *result;
     probe->watch = binding->watch;
-    probe->binding = binding;
+    probe_bind(probe, binding);
     probe->object.address = request->address;
     binding->watch->probes++;
     return NULL;
@@ -250,11 +249,12 @@ static struct error *resolve_breakpoint(struct binding *binding)
     TRY(find_code(binding, binding->watch->what, addresses));
     if (!utarray_len(addresses))
         return NULL;
-    for (struct probe *probe = binding->process->probes; probe; probe = probe->next)
-        if (probe->binding == binding && !take_address(addresses, probe->object.address)) {
-            probe_remove(probe);
-            changed = true;
-        }
+    struct probe *probe, *next;
+    DL_FOREACH_SAFE2(binding->probes, probe, next, next_sibling)
+    if (!take_address(addresses, probe->object.address)) {
+        probe_remove(probe);
+        changed = true;
+    }
     ARRAY_FOREACH (const uint64_t, address, addresses) {
         struct error *error = add_breakpoint(binding, *address);
 
@@ -328,8 +328,8 @@ struct error *binding_arm_object(struct binding *binding)
     probe->object = *object;
     probe->name = TAKE(name);
     binding->has_object = true;
-    /* Code that was mapped before the probe was there is in no record. */
-    if (!binding->process->is_held && !binding->watch->was_armed)
+    /* Code that was mapped before the first probe was there is in no record. */
+    if (!TAKE_AS(binding->process->was_watched, true) && !binding->process->is_held)
         space_reload(binding->process->space);
     set_armed(binding);
     return NULL;

@@ -21,6 +21,7 @@ static struct binding *binding_new(struct watch *watch, struct process *process)
     binding->arrivals = ARRAY_NEW(uint64_t);
     watch->live_bindings++;
     DL_APPEND(process->bindings, binding);
+    DL_APPEND2(watch->bindings, binding, prev_sibling, next_sibling);
     return binding;
 }
 
@@ -28,6 +29,9 @@ static void binding_free(struct binding *binding)
 {
     binding->watch->live_bindings -= binding->state != WATCH_ENDED;
     DL_DELETE(binding->process->bindings, binding);
+    DL_DELETE2(binding->watch->bindings, binding, prev_sibling, next_sibling);
+    for (struct probe *probe = binding->probes; probe; probe = probe->next_sibling)
+        probe->binding = NULL;
     array_free(binding->arrivals);
     free(binding->condition);
     free(binding->reason);
@@ -101,10 +105,10 @@ static bool needs_hook(const struct binding *binding, const struct hook *wanted)
 
 static void remove_idle_hooks(struct process *process)
 {
-    for (struct probe *probe = process->probes; probe; probe = probe->next) {
+    for (struct probe *probe = process->probes; probe && probe->is_hook; probe = probe->next) {
         const struct binding *binding = process->bindings;
 
-        if (!probe->is_hook || probe->is_removed)
+        if (probe->is_removed)
             continue;
         while (binding && !needs_hook(binding, &probe->hook))
             binding = binding->next;
@@ -115,8 +119,8 @@ static void remove_idle_hooks(struct process *process)
 
 static bool has_hook(const struct process *process, const struct hook *hook)
 {
-    for (const struct probe *probe = process->probes; probe; probe = probe->next)
-        if (probe->is_hook && !probe->is_removed && !memcmp(&probe->hook, hook, sizeof *hook))
+    for (const struct probe *probe = process->probes; probe && probe->is_hook; probe = probe->next)
+        if (!probe->is_removed && !memcmp(&probe->hook, hook, sizeof *hook))
             return true;
     return false;
 }
@@ -142,8 +146,7 @@ static struct error *add_hook(const struct binding *binding, const struct hook *
     TRY(error_wrap(probe_add(process, &request, &reply, &probe),
                    hook->size ? "cannot follow the pointers of %s" : "cannot wait for %s",
                    binding->watch->what));
-    probe->is_hook = true;
-    probe->hook = *hook;
+    probe_make_hook(probe, hook);
     return NULL;
 }
 
@@ -205,8 +208,8 @@ struct error *binding_add(struct watch *watch, struct process *process,
 
 void bindings_remove(struct process *process, const struct watch *watch)
 {
-    for (struct binding *binding = process->bindings; binding; binding = binding->next)
-        if (binding->watch == watch) {
+    for (struct binding *binding = watch->bindings; binding; binding = binding->next_sibling)
+        if (binding->process == process) {
             end_quietly(binding);
             binding->outlives_exec = false;
         }
@@ -217,9 +220,11 @@ void bindings_forget(struct process *process, const struct watch *watch)
 {
     struct binding *binding, *next;
 
-    DL_FOREACH_SAFE (process->bindings, binding, next)
-        if (!watch || binding->watch == watch)
-            binding_free(binding);
+    while (!watch && process->bindings)
+        binding_free(process->bindings);
+    DL_FOREACH_SAFE2(watch ? watch->bindings : NULL, binding, next, next_sibling)
+    if (binding->process == process)
+        binding_free(binding);
 }
 
 static void take_arrival(struct binding *binding, uint64_t address, const struct stop_event *stop)
@@ -283,8 +288,9 @@ bool binding_admits(struct binding *binding, const struct hit_event *record)
 void bindings_take_loss(struct process *process, struct binding *lost, const struct hook *hook,
                         const char *reason)
 {
-    for (struct binding *binding = process->bindings; binding; binding = binding->next)
-        if (lost ? binding == lost : needs_hook(binding, hook)) {
+    for (struct binding *binding = lost ?: process->bindings; binding;
+         binding = lost ? NULL : binding->next)
+        if (lost || needs_hook(binding, hook)) {
             binding->outlives_exec = true;
             /* One that only waited goes on waiting after an exec, which is no news. */
             if (process->session->settings.follow_forks && binding->state != WATCH_ARMED)

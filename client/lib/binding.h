@@ -29,7 +29,9 @@ struct binding {
     UT_array *arrivals; /* the addresses of `at` */
     struct hook frame_exit;
 
-    struct binding *prev, *next;
+    struct probe *probes;                        /* a list */
+    struct binding *prev, *next;                 /* in its process */
+    struct binding *prev_sibling, *next_sibling; /* of its watch */
 };
 
 MUST_USE struct error *binding_add(struct watch *watch, struct process *process,

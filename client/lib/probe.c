@@ -26,17 +26,39 @@ struct error *probe_add(struct process *process, const struct watch_request *req
     return NULL;
 }
 
+void probe_bind(struct probe *probe, struct binding *binding)
+{
+    probe->binding = binding;
+    DL_APPEND2(binding->probes, probe, prev_sibling, next_sibling);
+}
+
+static void unbind(struct probe *probe)
+{
+    if (probe->binding)
+        DL_DELETE2(probe->binding->probes, probe, prev_sibling, next_sibling);
+    probe->binding = NULL;
+}
+
+void probe_make_hook(struct probe *probe, const struct hook *hook)
+{
+    probe->is_hook = true;
+    probe->hook = *hook;
+    DL_DELETE(probe->process->probes, probe);
+    DL_PREPEND(probe->process->probes, probe);
+}
+
 void probe_remove(struct probe *probe)
 {
     /* It fails only if the watch has ended by itself, and then its last record comes anyway. */
     if (!probe->is_removed)
         error_free(call_remove_watch(probe->process->session->connection, probe->id));
     probe->is_removed = true;
-    probe->binding = NULL;
+    unbind(probe);
 }
 
 void probe_free(struct probe *probe)
 {
+    unbind(probe);
     HASH_DEL(probe->process->session->probes, probe);
     DL_DELETE(probe->process->probes, probe);
     if (probe->watch)

@@ -28,12 +28,15 @@ struct probe {
     char *name;              /* of the object, or NULL */
     UT_array *shown_hits;    /* the threads whose hit was passed on, and whose stop is to come */
 
-    struct probe *prev, *next; /* in its process */
+    struct probe *prev, *next;                 /* in its process, where the hooks come first */
+    struct probe *prev_sibling, *next_sibling; /* in its binding */
     UT_hash_handle hh;
 };
 
 MUST_USE struct error *probe_add(struct process *process, const struct watch_request *request,
                                  struct watch_reply *reply, struct probe **probe);
+void probe_bind(struct probe *probe, struct binding *binding);
+void probe_make_hook(struct probe *probe, const struct hook *hook);
 /* Asks the daemon to end it. It is freed with its last record. */
 void probe_remove(struct probe *probe);
 void probe_free(struct probe *probe);

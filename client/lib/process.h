@@ -33,6 +33,7 @@ struct process {
     bool allows_pages;  /* to `auto`: we launched it or its parent, or a debugger holds it */
     bool is_starting;   /* its libraries may not be loaded yet */
     bool saw_exec;
+    bool was_watched;     /* so the daemon tells of new code */
     bool is_seized;       /* by process_seize */
     bool may_get_stopped; /* so a daemon that dies may leave it that way */
     bool is_exiting;      /* its watches have ended, and the `exit` handler is about to be called */

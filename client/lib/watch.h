@@ -34,6 +34,7 @@ struct watch {
     void *data; /* the front end's own */
     bool was_armed;
     char *missing; /* the most helpful account so far of a name that was not found, or NULL */
+    struct binding *bindings; /* a list */
     size_t live_bindings, probes;
     struct watch *prev, *next;
 };
