@@ -9,6 +9,7 @@
 #include "client/lib/session.h"
 #include "debuginfo/lines.h"
 #include "debuginfo/linking.h"
+#include "debuginfo/module.h"
 #include "debuginfo/symbols.h"
 
 static struct scope scope_of(const struct binding *binding)
@@ -340,6 +341,17 @@ static bool follows_pointers(const struct binding *binding)
     return binding->watch->settings.follow && binding->object.pointer_count;
 }
 
+/* Saves unwinding for each of many watches. A stack may itself be a static array. */
+static bool is_static(const struct binding *binding)
+{
+    const struct process *process = binding->process;
+    struct loaded_module loaded;
+
+    return space_module_at(process->space, binding->object.address, &loaded) &&
+           !space_module_at(process->space, binding->frame.registers.value[process->arch->sp],
+                            &loaded);
+}
+
 /* The frame that holds the object, or else one of the pointers that it follows, limits its life. */
 static void find_frame_exit(struct binding *binding)
 {
@@ -353,6 +365,8 @@ static void find_frame_exit(struct binding *binding)
     if (follows_pointers(binding) &&
         frames_find_exit(binding->process, &binding->frame, object->pointers[0].address, true,
                          &binding->frame_exit))
+        return;
+    if (is_static(binding))
         return;
     frames_find_exit(binding->process, &binding->frame, object->address, is_variable,
                      &binding->frame_exit);

@@ -2,6 +2,7 @@
 #include "daemon/worker/process.h"
 
 #include <fcntl.h>
+#include <utlist.h>
 
 #include "base/proc.h"
 #include "daemon/engine/mappings.h"
@@ -159,5 +160,11 @@ void process_ended(struct process *process, int status)
 
 size_t process_count_threads(const struct process *process)
 {
-    return proc_number(process->target.dir, "status", "Threads", 0);
+    const struct thread *thread;
+    size_t count;
+
+    if (!process->target.tracee)
+        return proc_number(process->target.dir, "status", "Threads", 0);
+    DL_COUNT(process->target.tracee->threads, thread, count);
+    return count;
 }
