@@ -9,6 +9,7 @@ import pytest
 from support.ctl import changes, functions
 
 CHAIN = ["leaf", "sized_at_run_time", "large", "early_out", "main"]
+STATIC = {"alpha": ["-Wl,--no-relax"]}
 WITHOUT_SLOTS = ("alpha", "ppc64le-power9")
 
 
@@ -87,15 +88,30 @@ def emulated_trace(machine, program, rounds, start, count):
 @pytest.mark.parametrize("count", [2000, pytest.param(100_000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("method", ["software", "hardware"])
 def test_stepping_takes_the_path_that_qemu_traces(ctl, case, machine, method, count):
-    if method == "hardware" and machine.arch == "riscv64":
-        pytest.skip("RISC-V kernels cannot step")
-    relax = ["-Wl,--no-relax"] if machine.arch == "alpha" else []
-    program, rounds = case("walk", "-static", *relax), count // 10
+    if method == "hardware" and machine.arch in ("riscv64", "alpha"):
+        pytest.skip("this CPU cannot step")
+    program, rounds = case("walk", "-static", *STATIC.get(machine.arch, [])), count // 10
     words = ["step", "-n", count, "--at", "walk", "--method", method, "--", program, rounds]
     steps = ctl.json(*words).all("step")
     pcs = [int(step["pc"], 16) for step in steps]
     assert len(pcs) == count and {step["method"] for step in steps} == {method}
     assert pcs == emulated_trace(machine, program, rounds, pcs[0], count)
+
+
+def test_the_kernels_core_file_is_unwound_through_a_signal_frame(
+    ctl, compile_program, machine, tmp_path
+):
+    if machine.is_host:
+        pytest.skip("the host may send core files elsewhere")
+    program = compile_program("crash.c", "-static", *STATIC.get(machine.arch, []))
+    crash = machine.command(
+        ["sh", "-c", 'ulimit -c unlimited; "$0" || cp core* "$1"', program, tmp_path]
+    )
+    subprocess.run(crash, cwd="/tmp", check=True)
+    (core,) = tmp_path.glob("core*")
+    crashed, waiting = ctl.json("stack", "--core", core, program).all("thread")
+    ours = [name for name in functions(crashed) if name in ("handler", "provoke", "main")]
+    assert ours == ["handler", "provoke", "main"] and functions(waiting)[0] == "bystander"
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])

@@ -141,7 +141,8 @@ const struct arch arch_alpha = {
     .breakpoint = {0x80, 0x00, 0x00, 0x00}, /* bpt */
     .breakpoint_size = 4,
     .breakpoint_advance = 4,
-    .has_hardware_step = true, /* the kernel plants the breakpoints */
+    /* PTRACE_SINGLESTEP only plants breakpoints, which other threads can run into. */
+    .has_hardware_step = false,
     .frame_chain = {.kind = CHAIN_NONE},
     .ignored_target_bits = 3,
     .length = table_word_length,

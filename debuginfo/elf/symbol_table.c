@@ -108,6 +108,9 @@ static bool is_old_version(const struct raw_table *table, int index, const char 
 
 static uint8_t local_entry(const struct image *image, const GElf_Sym *raw)
 {
+    /* On Alpha, a call from the same module skips the two instructions that load gp. */
+    if (image->header.e_machine == EM_ALPHA)
+        return (raw->st_other & STO_ALPHA_STD_GPLOAD) == STO_ALPHA_STD_GPLOAD ? 8 : 0;
     return image->header.e_machine == EM_PPC64 ? PPC64_LOCAL_ENTRY_OFFSET(raw->st_other) : 0;
 }
 
