@@ -13,7 +13,7 @@ MAKEFLAGS += --no-print-directory
 VERSION := 0.1.0
 LANGUAGE := -std=gnu17 -D_GNU_SOURCE -DDEBUGD_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/generated
 BPF_LANGUAGE = -target bpf -mcpu=v3 -std=gnu17 -ffreestanding -I. \
-	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch)
+	$(patsubst %/asm,-idirafter %,$(wildcard /usr/include/*-linux-*/asm))
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wwrite-strings -Wformat=2 -Wvla
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
