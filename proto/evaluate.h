@@ -63,7 +63,7 @@ ALWAYS_INLINE uint64_t evaluate_push(struct evaluation *run, const struct condit
         run->failed |= hit->flags & HIT_NO_NEW;
         return load_value(&hit->new, insn);
     case OP_TID:
-        return hit->tid;
+        return hit->client_tid ?: hit->tid;
     case OP_PICK:
         return *stack_slot(run, insn->operand);
     default:

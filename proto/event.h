@@ -107,6 +107,7 @@ struct hit_event {
     uint64_t pc;
     struct tally tally;
     uint32_t probe, races; /* between BPF and the worker only */
+    int64_t client_tid;    /* `tid` in the client's pid namespace; 0 if that is the daemon's */
     char thread[16];
     uint8_t code[CODE_BEFORE + CODE_AFTER]; /* around `pc`, for code that no file holds */
     union value old, new;

@@ -157,10 +157,6 @@ struct error *process_adopt(struct session *session, pid_t handle, struct proces
 {
     AUTO(fd_list_close) struct fd_list proof = {0};
 
-    /* Only the daemon's number for it is known, and that means nothing in another namespace. */
-    if (session->processes && session->processes->pid != session->processes->handle)
-        return error_new(ERROR_UNSUPPORTED, "the daemon is in another pid namespace: to follow "
-                                            "forks, run one in this namespace");
     TRY(proof_open(handle, &proof));
 
     struct process *process = *result = process_new(session, handle, handle, &proof);

@@ -40,7 +40,8 @@ static struct error *listen_to(struct claim *claim, const struct broker_request 
     const struct bpf_listener entry = {.seat = tenant->seat->place,
                                        .probe = claim->probe,
                                        .flags = listening_flags(claim, request),
-                                       .user = tenant->peer.user};
+                                       .user = tenant->peer.user,
+                                       .pid_depth = tenant->peer.pid_depth};
     uint32_t place;
 
     TRY(charge_set(&claim->charge, utarray_len(claim->listeners) + 1));

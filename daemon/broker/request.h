@@ -32,8 +32,8 @@ enum broker_operation {
     BROKER_SAMPLE,      /* sample it; replies with the number of rings */
     BROKER_SAMPLER,     /* as BROKER_TRACKER, for those rings */
     BROKER_UNSAMPLE,
-    BROKER_HOLDERS,   /* replies with text that says which other clients hold its slots */
-    BROKER_PEEK,      /* replies with bytes of the kernel, if they are safe to watch */
+    BROKER_HOLDERS, /* replies with text that says which other clients hold its slots */
+    BROKER_PEEK,    /* replies with bytes of the kernel, if they are safe to watch */
 
     /* These come last, and get no reply. */
     BROKER_INTRODUCE,  /* with the worker's pidfd; it names no process */

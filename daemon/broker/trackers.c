@@ -32,7 +32,8 @@ static const struct perf_event_attr tracker = {
     .wakeup_watermark = 1,
 };
 
-static int open_event(struct trackers *trackers, const struct perf_event_attr *kind, pid_t tid, int cpu)
+static int open_event(struct trackers *trackers, const struct perf_event_attr *kind, pid_t tid,
+                      int cpu)
 {
     AUTO(error_free)
     struct error *refusal = charge_set(&trackers->descriptors, utarray_len(trackers->events) + 1);
@@ -50,8 +51,8 @@ static bool track_on_cpu(struct trackers *trackers, const struct tracked *tracke
     bool complete = utarray_len(threads) <= most;
 
     for (size_t i = 0; i < MIN(utarray_len(threads), most) * tracked->kind_count; i++) {
-        const int event =
-            open_event(trackers, &tracked->kinds[i % tracked->kind_count], tids[i / tracked->kind_count], cpu);
+        const int event = open_event(trackers, &tracked->kinds[i % tracked->kind_count],
+                                     tids[i / tracked->kind_count], cpu);
 
         if (event < 0) {
             complete = false;

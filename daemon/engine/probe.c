@@ -58,12 +58,15 @@ void probe_judge(struct probe *probe, const struct trap *trap)
     struct probe_state *state = probe->state;
     struct hit_event *hit = target->host->scratch;
 
-    *hit = (struct hit_event){.event.time = clock_now(),
-                              .flags = trap->flags,
-                              .tid = trap->thread->tid,
-                              .syscall = trap->syscall,
-                              .pc = trap->pc,
-                              .registers = *(trap->registers ?: thread_registers(trap->thread))};
+    *hit = (struct hit_event){
+        .event.time = clock_now(),
+        .flags = trap->flags,
+        .tid = trap->thread->tid,
+        .client_tid =
+            target->host->pid_depth ? host_client_number(target->host, trap->thread->tid) : 0,
+        .syscall = trap->syscall,
+        .pc = trap->pc,
+        .registers = *(trap->registers ?: thread_registers(trap->thread))};
     if (state->size) {
         const bool has_rivals = trap->may_race && target->tracee->threads->next;
 

@@ -9,6 +9,19 @@
 #include "base/clock.h"
 #include "base/proc.h"
 
+pid_t host_client_number(const struct engine_host *host, pid_t id)
+{
+    if (!host->pid_depth)
+        return id;
+
+    AUTO_FREE char *status = xasprintf("/proc/%d/status", id);
+    AUTO_FREE char *numbers = proc_field(AT_FDCWD, status, "NSpid");
+    char *rest = numbers;
+    for (uint32_t i = 0; i < host->pid_depth; i++)
+        strsep(&rest, "\t");
+    return rest ? (pid_t)strtol(rest, NULL, 10) : 0;
+}
+
 void target_reload(struct target *target)
 {
     AUTO_CLOSE int live = proc_open_live(target->dir);

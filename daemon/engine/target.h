@@ -24,6 +24,7 @@ struct engine_host {
     struct event_base *loop;
     int broker;
     pid_t client;
+    uint32_t pid_depth; /* how far the client's pid namespace lies below ours */
     /* Only for a client that loses a process which it could no longer attach to. */
     struct source *access_check;
     struct tracer *tracer;
@@ -63,6 +64,9 @@ struct target {
         void *data;
     } uses[MECHANISM_COUNT];
 };
+
+/* What the client calls a live process or thread; 0 if it cannot see it. */
+pid_t host_client_number(const struct engine_host *host, pid_t id);
 
 /* Reads again what an exec changes. */
 void target_reload(struct target *target);

@@ -35,6 +35,7 @@ static struct process *process_new(struct worker *worker, pid_t pid)
 
     *process = (struct process){.target = {.host = &worker->host, .pid = pid, .dir = -1, .mem = -1},
                                 .worker = worker,
+                                .client_pid = host_client_number(&worker->host, pid),
                                 .due = ARRAY_NEW(struct due_stop)};
     HASH_ADD(hh, worker->processes, target.pid, sizeof pid, process);
     return process;

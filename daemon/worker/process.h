@@ -14,6 +14,7 @@ struct stop_rules {
 struct process {
     struct target target;
     struct worker *worker;
+    pid_t client_pid; /* in the client's pid namespace */
     struct source *end;
     struct watch *watches;
     size_t thread_local_watches;

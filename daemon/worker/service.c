@@ -2,6 +2,7 @@
 #include "daemon/worker/service.h"
 
 #include "daemon/worker/methods.h"
+#include "daemon/worker/numbering.h"
 #include "proto/varlink.h"
 
 #define SERVICE "org.varlink.service"
@@ -87,8 +88,10 @@ static void drop_nulls(json_t *json)
 
 static json_t *run(const struct entry *entry, struct call *call)
 {
-    AUTO(error_free) struct error *error = entry->run(call);
+    numbering_take_parameters(call->worker, call->parameters);
 
+    AUTO(error_free) struct error *error = entry->run(call);
+    numbering_give_reply(call->worker, call->reply);
     if (entry->takes_fds)
         fd_list_close(call->fds);
     if (error)

@@ -7,14 +7,13 @@
 #include "daemon/worker/connection.h"
 #include "daemon/worker/control.h"
 #include "daemon/worker/news.h"
+#include "daemon/worker/numbering.h"
 #include "daemon/worker/queue.h"
 #include "daemon/worker/watch.h"
 
 static bool emit(void *context, const struct event *event)
 {
-    const struct worker *worker = context;
-
-    return queue_add(worker->queue, event);
+    return numbering_queue_event(context, event);
 }
 
 static void lost_sight(struct target *target, const char *reason)
@@ -50,6 +49,7 @@ int worker_run(const struct worker_birth *birth)
                             .host = {.loop = loop,
                                      .broker = birth->broker,
                                      .client = birth->client_pid,
+                                     .pid_depth = birth->pid_depth,
                                      .tracer = tracer_new(),
                                      .listener = &listener,
                                      .context = &worker,

@@ -28,6 +28,7 @@ struct scratch {
     uint32_t slot, next;              /* places on the board */
     uint32_t flags;                   /* those of the hit that are the same for all listeners */
     uint32_t is_shared;               /* there is more than one */
+    uint64_t pid_level;               /* of the daemon's namespace */
     uint64_t skips;                   /* traps before this one that never ran the program */
     uint64_t thread_hash;             /* of the registers at the trap; 0 until it is needed */
     uint64_t trapped[TRAP_REGISTERS]; /* with HIT_KERNEL: the kernel's registers */

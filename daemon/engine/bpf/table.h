@@ -30,6 +30,7 @@ struct bpf_listener {
     uint16_t slot, next;
     uint16_t seat, probe;
     uint32_t flags, user;
+    uint32_t pid_depth; /* how far its client's pid namespace lies below the daemon's */
 };
 
 /* Place 0 is never used, and ends a list. A slot's perf events carry its place. */

@@ -34,15 +34,28 @@ VERIFIED_ONCE uint64_t hash_thread_state(const struct hit_event *hit)
     return hash;
 }
 
+ALWAYS_INLINE const struct upid *number_at(const struct pid *pid, uint32_t level)
+{
+    return (const void *)((const char *)pid->numbers +
+                          bounded(level, PID_LEVELS_MAX) * bpf_core_type_size(struct upid));
+}
+
 static long match_pid_level(uint32_t level, struct trap *trap)
 {
-    const struct pid *pid = trap->task->thread_pid;
-    const struct upid *number =
-        (const void *)((const char *)pid->numbers +
-                       bounded(level, PID_LEVELS_MAX) * bpf_core_type_size(struct upid));
+    const struct upid *number = number_at(trap->task->thread_pid, level);
 
+    trap->scratch->pid_level = level;
     trap->scratch->hit.tid = BPF_CORE_READ(number, nr);
     return BPF_CORE_READ(number, ns, ns.inum) == pid_namespace;
+}
+
+/* The thread may have ended by the time that the worker could look it up. */
+VERIFIED_ONCE int find_tid(uint32_t level)
+{
+    const struct pid *pid = ((struct task_struct *)bpf_get_current_task_btf())->thread_pid;
+    const struct upid *number = number_at(pid, level);
+
+    return level <= pid->level ? BPF_CORE_READ(number, nr) : 0;
 }
 
 /* A uprobe's program can be preempted, so a CPU's own scratch space may be taken. */
@@ -406,6 +419,7 @@ VERIFIED_ONCE int serve(struct scratch *scratch)
     if ((trap.listening & LISTEN_GUARDED) && refuses(listener, trap.probe))
         return 0;
     count_run(&trap);
+    hit->client_tid = listener->pid_depth ? find_tid(scratch->pid_level + listener->pid_depth) : 0;
     hit->flags = (scratch->flags & (HIT_THREADED | HIT_KERNEL | HIT_IN_KERNEL)) |
                  (trap.listening & LISTEN_WIDER ? HIT_NEARBY : 0);
     /* A lone thread has no races to time. */

@@ -1,0 +1,129 @@
+/* Fuzzes the broker's requests, as two workers that have been taken over might send them about one
+ * process. They get no more than that process, and once they forget it nothing is left. Without
+ * root, the requests that need BPF end at its refusal. */
+#include <dirent.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "daemon/broker/tenant.h"
+#include "tests/fuzz/fuzz.h"
+
+enum { TENANTS = 2, REQUESTS_MAX = 24 };
+
+/* Each choice but the last is one that is likely to be served. */
+struct choices {
+    uint8_t operation, tenant, process, thread, index, access, flags, place, size;
+    uint8_t raw[8];
+};
+
+struct world {
+    struct ledger *ledger;
+    struct tenant *tenants[TENANTS];
+    pid_t child;
+    struct fd_list proof;
+    size_t descriptors;
+    uint64_t words[8];
+};
+
+static size_t count_descriptors(void)
+{
+    DIR *listing = opendir("/proc/self/fd");
+    size_t count = 0;
+
+    while (listing && readdir(listing))
+        count++;
+    assert(listing && !closedir(listing));
+    return count;
+}
+
+static struct broker_reply ask(struct tenant *tenant, const struct broker_request *request,
+                               const struct fd_list *fds)
+{
+    AUTO(fd_list_close) struct fd_list passed = {0};
+    struct broker_reply reply;
+
+    tenant_serve(tenant, request, fds, &reply, &passed);
+    assert(!reply.failed || (!passed.count && reply.code < ERROR_CODE_COUNT && *reply.text));
+    return reply;
+}
+
+static void populate(struct world *world)
+{
+    const uint64_t quotas[RESOURCE_COUNT] = {TENANTS, 12, 24, 100};
+
+    world->child = fork();
+    while (!world->child) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        pause();
+    }
+    world->ledger = ledger_new(quotas);
+    assert(!proof_open(world->child, &world->proof));
+    for (size_t i = 0; i < TENANTS; i++) {
+        const struct peer peer = {.user = geteuid(), .is_guarded = i};
+
+        assert(!tenant_new(world->ledger, &peer, -1, &world->tenants[i]));
+        ask(world->tenants[i], &(struct broker_request){BROKER_LOAD}, &(struct fd_list){0});
+    }
+}
+
+static void make_request(struct world *world, const struct choices *choices)
+{
+    struct tenant *tenant = world->tenants[choices->tenant % TENANTS];
+    struct fd_list fds = world->proof;
+    uint64_t raw;
+
+    memcpy(&raw, choices->raw, sizeof raw);
+    struct broker_request request = {
+        .operation = choices->operation % (BROKER_NOTE_END + 2),
+        .pid = choices->process < 240 ? world->child : (pid_t)raw,
+        .tid = choices->thread < 160   ? 0
+               : choices->thread < 240 ? world->child
+                                       : (pid_t)raw,
+        .index = choices->index < 240 ? choices->index % 8 : (uint32_t)raw,
+        .access = choices->access % (ACCESS_COUNT + 1),
+        .flags = choices->flags,
+        .address = choices->place < 240 ? (uintptr_t)world->words + choices->place % 64 : raw,
+        .size = choices->size < 240 ? choices->size % 10 : raw,
+        .watch = choices->index % 8,
+        .engine = choices->tenant / TENANTS % (ENGINE_COUNT + 1)};
+    memset(request.label, choices->flags, sizeof request.label);
+    /* A tenant keeps the first descriptor that it is introduced with. */
+    if (request.operation == BROKER_INTRODUCE || choices->thread >= 240)
+        fds.count = request.operation == BROKER_INTRODUCE ? 0 : raw % (PROOF_FD_COUNT + 1);
+    if (choices->place >= 240)
+        fds.fds[raw % PROOF_FD_COUNT] = fds.fds[raw / PROOF_FD_COUNT % PROOF_FD_COUNT];
+
+    const bool is_served = !ask(tenant, &request, &fds).failed;
+    const bool names_process =
+        request.operation >= BROKER_FORGET && request.operation != BROKER_INTRODUCE;
+    assert(!is_served || !names_process || request.pid == world->child);
+    assert(!is_served ||
+           (request.operation != BROKER_ADMIT_MACHINE && request.operation != BROKER_PEEK));
+    if (is_served && (request.operation == BROKER_ARM || request.operation == BROKER_OPEN_SLOT))
+        assert(!is_kernel_address(request.address) &&
+               (!request.tid || request.tid == world->child));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static struct world world;
+    const size_t count = MIN(size / sizeof(struct choices), REQUESTS_MAX);
+
+    if (!world.ledger) {
+        populate(&world);
+        world.descriptors = count_descriptors();
+    }
+    for (size_t i = 0; i < TENANTS; i++)
+        assert(!ask(world.tenants[i], &(struct broker_request){BROKER_ADMIT}, &world.proof).failed);
+    for (size_t i = 0; i < count; i++)
+        make_request(&world, (const struct choices *)data + i);
+    for (size_t i = 0; i < TENANTS; i++) {
+        ask(world.tenants[i], &(struct broker_request){BROKER_FORGET, .pid = world.child},
+            &world.proof);
+        ask(world.tenants[i], &(struct broker_request){BROKER_RESERVE}, &world.proof);
+        assert(!world.tenants[i]->notes && !world.tenants[i]->claims);
+    }
+    /* The program for uprobes is loaded at the first one, and stays. */
+    assert(!world.ledger->banks && count_descriptors() <= world.descriptors + 1);
+    return 0;
+}
