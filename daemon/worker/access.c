@@ -6,7 +6,6 @@
 #include "daemon/worker/watch.h"
 
 #define CHECK_INTERVAL (250 * MILLISECOND)
-#define REASON "the process changed its user, or is no longer dumpable: only root may watch it now"
 
 /* It stays attached, so that the client still hears of its end. */
 static void let_go(struct process *process)
@@ -14,8 +13,8 @@ static void let_go(struct process *process)
     const struct watch_event notice = {.event.type = EVENT_NOTICE};
 
     if (process->seized)
-        target_emit_text(&process->target, &notice.event, sizeof notice, REASON);
-    watches_end(process, REASON);
+        target_emit_text(&process->target, &notice.event, sizeof notice, ACCESS_LOST);
+    watches_end(process, ACCESS_LOST);
     process->seized = process->held = false;
     process_untrace(process, false);
 }
@@ -25,7 +24,7 @@ struct error *access_confirm(struct process *process)
     if (!target_is_forbidden(&process->target))
         return NULL;
     let_go(process);
-    return error_new(ERROR_DENIED, REASON);
+    return error_new(ERROR_DENIED, ACCESS_LOST);
 }
 
 void access_check_all(void *context)

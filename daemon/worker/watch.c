@@ -9,6 +9,7 @@
 #include "daemon/engine/engine.h"
 #include "daemon/engine/mappings.h"
 #include "daemon/engine/sampler.h"
+#include "daemon/worker/access.h"
 #include "daemon/worker/queue.h"
 
 enum { WATCHES_MAX = 1 << 16 };
@@ -268,6 +269,9 @@ void watch_end(struct watch *watch, const char *reason)
             target->host->broker,
             &(struct broker_request){BROKER_NOTE_END, .pid = target->pid, .watch = watch->id});
     head.tally = watch->tally;
+    /* An engine may have stumbled over that before we noticed. */
+    if (target_is_forbidden(&watch->process->target))
+        reason = ACCESS_LOST;
     target_emit_text(target, &head.event, sizeof head, reason);
     watch_free(watch);
 }
