@@ -4,7 +4,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <string.h>
 
 /* Live memory, a stack copy or a core file. `read` returns how many leading bytes it could get. */
 struct memory {
@@ -33,7 +32,7 @@ static inline size_t byte_range_read(const struct byte_range *range, uint64_t ad
         return 0;
     if (size > range->size - offset)
         size = range->size - offset;
-    memcpy(buffer, range->bytes + offset, size);
+    __builtin_memcpy(buffer, range->bytes + offset, size);
     return size;
 }
 

@@ -16,6 +16,10 @@ enum {
     DUMPABLE_MASK = 3,
 };
 
+#ifdef __GLIBC__
+#error "a header that BPF includes must not include libc's: they need 32-bit stubs that few have"
+#endif
+
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 /* Set by the broker: the inode of its pid namespace, or 0 for the first one. */
