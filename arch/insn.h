@@ -60,6 +60,7 @@ enum operation_kind {
     OPERATION_ADD,      /* first + second */
     OPERATION_SUBTRACT, /* first - second */
     OPERATION_MULTIPLY, /* first * second + third */
+    OPERATION_INSERT,   /* first, with the 16 bits from bit `second >> 16` set to its low ones */
     OPERATION_CHOOSE,   /* first or second */
 };
 

@@ -66,7 +66,7 @@ static const struct register_source sources[] = {
 static const int8_t arguments[] = {16, 17, 18, 19, 20, 21, REGISTER_NONE};
 
 static const struct linkage linkage = {
-    .global_pointer = ALPHA_GP,
+    .global_pointer = REGISTER_NONE, /* a program may have several values of gp */
     .thread_offset = R_ALPHA_TPREL64,
     .thread_module = R_ALPHA_DTPMOD64,
     .kernel_task = REGISTER_NONE,

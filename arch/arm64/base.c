@@ -81,6 +81,7 @@ static const struct field fields[FIELD_LETTERS] = {
 
     ['i'] = {ROLE_OFFSET, .compute = added_immediate},
     ['I'] = {ROLE_OFFSET, .compute = wide_immediate},
+    ['J'] = {ROLE_OFFSET, {{5, 16}, {21, 2, 20}}},
     ['r'] = {ROLE_RELATIVE, ADDRESS_BITS(0)},
     ['p'] = {ROLE_PAGE, ADDRESS_BITS(12)},
     ['j'] = {ROLE_RELATIVE, {{0, 26, 2}}, .is_signed = true},
@@ -119,7 +120,7 @@ static const struct row rows[] = {
     SUMS(0x31000000, 0x7f800000, "|%d%B%i", PLAIN),
     SUMS(0x51000000, 0x7f800000, "|%D%B%i", NEGATED),
     SUMS(0x71000000, 0x7f800000, "|%d%B%i", NEGATED),
-    {0x72800000, 0x7f800000, "|%d%t", PLAIN},
+    {0x72800000, 0x7f800000, "|%d%t%J", OPERATION(INSERT)},
     SUMS(0x12800000, 0x3f800000, "|%d%I", PLAIN),
     {0x10000000, 0x9f000000, "adr x%d, %r", SUM},
     {0x90000000, 0x9f000000, "adrp x%d, %p", SUM},

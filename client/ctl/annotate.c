@@ -160,7 +160,7 @@ static void annotate_function(struct job *job, const struct program_function *fu
     const struct memory code = space_code(job->program.space);
     struct insn insn;
 
-    if (!job->lines) {
+    if (!job->lines && function->name) {
         put_styled(&job->output, STYLE_STRONG, function->name);
         put(&job->output, ":\n");
     }
@@ -179,24 +179,23 @@ static void annotate_function(struct job *job, const struct program_function *fu
 /* An address stands for one instruction. */
 static struct error *find_address(const struct job *job, const char *text, UT_array *functions)
 {
-    const struct memory code = space_code(job->program.space);
+    struct space *space = job->program.space;
+    const struct memory code = space_code(space);
     struct symbol symbol;
     struct insn insn;
+    uint64_t start;
     char *end;
 
     errno = 0;
     const uint64_t address = strtoull(text, &end, 16);
     if (*end || errno)
         return error_new(ERROR_INVALID, "%s is not an address in hex", text);
-    if (!symbols_at(job->program.space, address, &symbol) || !symbol.is_function)
-        return error_new(
-            ERROR_NOT_FOUND,
-            "%s is in no function; addresses are the file's own, as objdump shows them", text);
-    if (address != symbol.address &&
-        !decoder_previous(job->decoder, &code, symbol.address, address, &insn))
-        return error_new(ERROR_INVALID, "%s is in the middle of an instruction of %s", text,
-                         symbol.name);
-    array_push(functions, &(struct program_function){symbol.name, address, address + 1});
+    const bool is_named = symbols_at(space, address, &symbol) && symbol.is_function;
+    if (!space_instruction_boundary(space, address, &start))
+        return error_new(ERROR_NOT_FOUND, "%s is in no function; addresses are the file's own, as objdump shows them", text);
+    if (address != start && !decoder_previous(job->decoder, &code, start, address, &insn))
+        return error_new(ERROR_INVALID, "%s is in the middle of an instruction", text);
+    array_push(functions, &(struct program_function){is_named ? symbol.name : NULL, address, address + 1});
     return NULL;
 }
 

@@ -25,7 +25,7 @@ struct printer {
     struct output *output;
     json_t *members;
     uint64_t total, line;
-    size_t rows, skipped;
+    size_t rows;
 };
 
 struct layouts *layouts_new(void)
@@ -84,13 +84,6 @@ static void put_faint_line(struct output *output, unsigned indent, const char *t
     put(output, "\n");
 }
 
-static void put_skipped(struct printer *printer)
-{
-    AUTO_FREE char *text = xasprintf("... %zu with no samples", printer->skipped);
-
-    if (TAKE_AS(printer->skipped, 0))
-        put_faint_line(printer->output, 27, text);
-}
 
 static void put_row(const struct layout_row *row, void *context)
 {
@@ -98,11 +91,8 @@ static void put_row(const struct layout_row *row, void *context)
     struct output *output = printer->output;
     AUTO_TEXT(type);
 
-    if (!row->samples && printer->rows > SHOWN_WHOLE) {
-        printer->skipped++;
+    if (!row->samples && printer->rows > SHOWN_WHOLE)
         return;
-    }
-    put_skipped(printer);
     if (row->offset / CACHE_LINE != printer->line) {
         AUTO_FREE char *text =
             xasprintf("--- cache line %" PRIu64 " ---", row->offset / CACHE_LINE);
@@ -135,9 +125,8 @@ static void put_type(struct printer printer, const struct hot_type *hot)
     put_count(output, hot->samples, "sample)\n", "samples)\n");
     rows_visit(hot->type, hot->places, count_row, &printer);
     if (printer.rows)
-        put_faint_line(output, 2, "percent  offset    size  member");
+        put_faint_line(output, 2, printer.rows > SHOWN_WHOLE ? "percent  offset    size  member (only those with samples)" : "percent  offset    size  member");
     rows_visit(hot->type, hot->places, put_row, &printer);
-    put_skipped(&printer);
     put(output, printer.rows ? "\n" : "");
 }
 

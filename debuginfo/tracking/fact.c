@@ -67,7 +67,7 @@ struct fact fact_add(struct fact a, struct fact b)
 {
     if (a.kind < b.kind)
         return fact_add(b, a);
-    if (fact_is_constant(&b) && a.kind != FACT_CPU)
+    if (fact_is_constant(&b) && (a.kind != FACT_CPU || !b.offset))
         return fact_moved(a, b.offset);
     if (a.kind == FACT_CPU && b.kind == FACT_NUMBER) {
         b.kind = fact_is_constant(&b) || b.offset ? FACT_STATIC : FACT_NUMBER;

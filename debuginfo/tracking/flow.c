@@ -4,6 +4,8 @@
  * function's indirect jumps; if there is none it is a landing pad, and starts from its CFI. */
 #include "debuginfo/tracking/flow.h"
 
+#include "debuginfo/unwind/cfi.h"
+
 /* Facts only get vaguer, but a stride can take long to. Then what still changes is given up. */
 enum { PATIENT_VISITS = 50, MAX_VISITS = 200 };
 
@@ -196,12 +198,36 @@ static bool name_spills(struct function *function, UT_array *sites)
     return found_pointer && lacks_pointer;
 }
 
+/* Floating-point and vector registers are not tracked, but CFI says where they are saved. x86,
+ * which has no link register, preserves none of them. */
+static void find_wide_saves(const struct function *function, UT_array *sites)
+{
+    uint64_t saves = 0, start;
+    struct row row;
+
+    for (int pass = 0; pass < 2; pass++) {
+        ARRAY_FOREACH (struct named_site, site, sites) {
+            const struct memory_operand *operand = &function->steps[site->step].insn.operands[site->operand];
+            const uint64_t bit = row_save_bit(site->frame_offset);
+
+            if (site->access.reason != REASON_TEMPORARY || !bit || operand->loaded[0] != REGISTER_NONE || operand->stored[0] != REGISTER_NONE)
+                continue;
+            if (pass && (saves & bit))
+                site->access.reason = REASON_SAVE;
+            else if (!pass && !(saves & bit) && operand->reads && cfi_row(function->arch, function->module, site->pc, &row, &start))
+                saves |= row.other_saves;
+        }
+    }
+}
+
 void flow_analyse(struct function *function, UT_array *sites)
 {
     analyse_once(function, sites);
-    if (!name_spills(function, sites))
-        return;
-    utarray_clear(sites);
-    analyse_once(function, sites);
-    name_spills(function, sites);
+    if (name_spills(function, sites)) {
+        utarray_clear(sites);
+        analyse_once(function, sites);
+        name_spills(function, sites);
+    }
+    if (function->arch->link != REGISTER_NONE)
+        find_wide_saves(function, sites);
 }

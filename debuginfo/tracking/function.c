@@ -92,8 +92,11 @@ static void link_steps(struct function *function, const UT_array *call_sites)
             function->steps[step->target].is_target = true;
     }
     ARRAY_FOREACH (struct call_site, site, call_sites) {
-        const int after = step_from(function, site->return_address);
+        int after = step_from(function, site->return_address);
 
+        /* On ppc64 a call includes the instruction that restores the global pointer. */
+        if (after > 1 && function->steps[after - 1].insn.flow != FLOW_CALL)
+            after -= function->arch->frame_chain.kind == CHAIN_BACK;
         if (after && function->steps[after - 1].insn.flow == FLOW_CALL)
             note_callee(function, &function->steps[after - 1], &site->callee);
     }

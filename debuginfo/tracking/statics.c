@@ -42,7 +42,7 @@ struct statics {
     struct module *module;
     struct catalog *catalog;
     UT_array *pool;
-    struct section got, toc, per_cpu;
+    struct section got, got_plt, toc, per_cpu;
 
     enum depth depth;
     UT_array *dies, *ranges; /* the value of a range is an index of `dies` */
@@ -89,17 +89,30 @@ static const struct type *type_named(struct catalog *catalog, int tag, const cha
     return NULL;
 }
 
+/* The module's own list leaves out those that are in no section. Returns 0 if there is none. */
+static uint64_t absolute_symbol(struct module *module, const char *name)
+{
+    const struct image *image = module_debug_image(module);
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    Elf_Scn *section = module->is_executable ? image_section(image, ".symtab", &header) : NULL;
+    Elf_Data *symbols = section ? elf_getdata(section, NULL) : NULL;
+
+    for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++)
+        if (!strcmp(elf_strptr(image->elf, header.sh_link, symbol.st_name) ?: "", name))
+            return symbol.st_value;
+    return 0;
+}
+
 static void fix_registers(struct statics *statics)
 {
     const struct linkage *linkage = statics->arch->linkage;
     const char *name = linkage->global_pointer_symbol;
-    const struct elf_symbol *symbol = name ? module_symbol_named(statics->module, name) : NULL;
+    const uint64_t base = name ? absolute_symbol(statics->module, name) : statics->got.size ? statics->got.address + TABLE_BIAS : 0;
 
-    if (symbol || (!name && statics->got.size))
+    if (base)
         fix_register(statics, linkage->global_pointer,
-                     (struct fact){FACT_STATIC, .offset = symbol
-                                                              ? symbol->address
-                                                              : statics->got.address + TABLE_BIAS});
+                     (struct fact){FACT_STATIC, .offset = base});
     if (!statics->per_cpu.size) {
         fix_register(statics, statics->arch->thread_pointer, (struct fact){.kind = FACT_THREAD});
         return;
@@ -120,6 +133,7 @@ struct statics *statics_new(const struct arch *arch, struct module *module)
         catalog_of(module),
         pool_new(),
         .got = section_named(module, ".got"),
+        .got_plt = section_named(module, ".got.plt"),
         .toc = section_named(module, ".toc"),
         .per_cpu = section_named(module, ".data..percpu"),
         .dies = ARRAY_NEW(Dwarf_Die),
@@ -398,7 +412,7 @@ bool statics_is_canary(struct statics *statics, const struct fact *address)
 
 static bool is_in_table(const struct statics *statics, uint64_t address)
 {
-    return section_has(statics->got, address) || section_has(statics->toc, address);
+    return section_has(statics->got, address) || section_has(statics->got_plt, address) || section_has(statics->toc, address);
 }
 
 static uint64_t word_at(const struct statics *statics, uint64_t address)

@@ -69,7 +69,7 @@ static void run_operand(const struct function *function, int step, int index,
     const uint32_t size = is_pair ? operand->size / 2 : operand->size;
     /* An x86 push copies from memory to memory. */
     const bool copies = index && !operand->stepped;
-    struct named_site site = {insn->address, 0, step, index, NO_WEB, {0}};
+    struct named_site site = {insn->address, 0, step, index, NO_WEB, 0, {0}};
 
     for (int half = 0; half <= is_pair; half++) {
         const int8_t source = operand->stored[half];
@@ -89,6 +89,8 @@ static void run_operand(const struct function *function, int step, int index,
         if (!half) {
             site.access = finding.access;
             site.web = finding.web;
+            if (finding.address.kind == FACT_STACK && !finding.address.frame && !finding.address.stride)
+                site.frame_offset = finding.address.offset;
         } else if (site.access.type == finding.access.type &&
                    site.access.offset + size == finding.access.offset) {
             site.access.size += size;
@@ -124,6 +126,13 @@ static struct fact multiply(struct fact a, struct fact b)
     return fact_is_constant(&b) ? fact_scale(a, b.offset) : fact_unknown(REASON_COMPUTED);
 }
 
+static struct fact insert(struct fact fact, uint64_t bits, unsigned position)
+{
+    if (!fact_is_constant(&fact))
+        return fact_unknown(REASON_COMPUTED);
+    return fact_constant((fact.offset & ~((uint64_t)UINT16_MAX << position)) | bits << position);
+}
+
 static struct fact run_operation(const struct function *function, const struct insn *insn,
                                  const struct state *state, const struct results *results)
 {
@@ -140,6 +149,8 @@ static struct fact run_operation(const struct function *function, const struct i
         return fact_add(inputs[0], inputs[1]);
     case OPERATION_SUBTRACT:
         return fact_subtract(inputs[0], inputs[1]);
+    case OPERATION_INSERT:
+        return insert(inputs[0], operation->constant & UINT16_MAX, operation->constant >> 16);
     case OPERATION_MULTIPLY:
         return fact_add(inputs[2], multiply(inputs[0], inputs[1]));
     default:

@@ -12,6 +12,7 @@ struct named_site {
     uint64_t pc;
     uint64_t next; /* the instruction that only it leads to, or 0 */
     int step, operand, web;
+    int64_t frame_offset; /* from the CFA, or 0 */
     struct typed_access access;
 };
 

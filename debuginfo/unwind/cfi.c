@@ -37,6 +37,8 @@ static void set_rule(struct machine *machine, uint64_t column, struct rule rule)
         machine->row.return_address = rule;
     if (index >= 0)
         machine->row.registers[index] = rule;
+    else if (rule.kind == RULE_SAVED && rule.base == BASE_CFA)
+        machine->row.other_saves |= row_save_bit(rule.offset);
 }
 
 static void advance_to(struct machine *machine, uint64_t location)

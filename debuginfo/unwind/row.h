@@ -26,9 +26,15 @@ struct row {
     struct rule cfa;
     struct rule return_address; /* undefined in the outermost frame */
     struct rule registers[ARCH_MAX_REGISTERS];
+    uint64_t other_saves; /* bit N: a register that has no index is saved at CFA - 8 (N + 1) */
     bool is_signal_frame; /* the caller was interrupted, and may be on another stack */
     bool is_inferred;     /* no table vouches for it, so its result is checked */
 };
+
+static inline uint64_t row_save_bit(int64_t offset)
+{
+    return offset < 0 && offset >= -8 * 64 && offset % 8 == 0 ? UINT64_C(1) << (-offset / 8 - 1) : 0;
+}
 
 /* `offset` may be out of range, which gives a rule that always fails. */
 static inline struct rule rule_of(enum rule_kind kind, int base, int64_t offset)
