@@ -52,6 +52,7 @@ static struct error *arm(struct process *process, struct point *point)
         .size = point->key.size,
         .access = accesses[point->key.type],
         .placement = is_software ? PLACEMENT_ANY : PLACEMENT_HARDWARE,
+        .may_use_pages = true,
         .condition = point->condition,
         .stop = HOLD_PROCESS,
         .no_stop_after_calls = true,

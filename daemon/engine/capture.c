@@ -63,9 +63,10 @@ static void copy_stack(const struct target *target, struct hit_event *hit, uint6
 void capture_thread(const struct target *target, struct hit_event *hit, uint64_t stack_limit)
 {
     const struct memory memory = target_memory(target);
-    AUTO_FREE char *stat = proc_read_stat(target->dir, hit->tid);
+    char stat[STAT_SIZE_MAX];
     const size_t code = memory.read(&memory, hit->pc - CODE_BEFORE, hit->code, sizeof hit->code);
 
+    tracer_read_stat(target->host->tracer, target->dir, hit->tid, stat);
     stat_name(stat, hit->thread);
     hit->cpu = stat_field(stat, STAT_CPU);
     if (code >= CODE_BEFORE)

@@ -8,16 +8,18 @@
 #include <sys/wait.h>
 #include <utlist.h>
 
+#include "base/clock.h"
 #include "base/proc.h"
 #include "daemon/tracee/tracee.h"
 
-enum { MESSAGE_CALL_ENTRY = 1 };
+enum { MESSAGE_CALL_ENTRY = 1, SPIN_NS = 40000, SPIN_PAUSE_MAX = 255 };
 
 struct tracer *tracer_new(void)
 {
     struct tracer *tracer = NEW(struct tracer);
 
     tracer->early_children = ARRAY_NEW(pid_t);
+    tracer->stat_fd = -1;
     return tracer;
 }
 
@@ -30,7 +32,23 @@ void tracer_free(struct tracer *tracer)
         tracee_free(tracer->tracees);
     }
     array_free(tracer->early_children);
+    cleanup_close(&tracer->stat_fd);
     free(tracer);
+}
+
+void tracer_read_stat(struct tracer *tracer, int dir, pid_t tid, char text[STAT_SIZE_MAX])
+{
+    ssize_t got = tracer->stat_tid == tid ? pread(tracer->stat_fd, text, STAT_SIZE_MAX - 1, 0) : -1;
+
+    if (got < 0) {
+        AUTO_FREE char *name = xasprintf("task/%d/stat", tid);
+
+        cleanup_close(&tracer->stat_fd);
+        tracer->stat_fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
+        tracer->stat_tid = tid;
+        got = read(tracer->stat_fd, text, STAT_SIZE_MAX - 1);
+    }
+    text[MAX(got, 0)] = '\0';
 }
 
 struct thread *tracer_find(const struct tracer *tracer, pid_t tid)
@@ -161,7 +179,8 @@ static void begin_exec(struct thread *leader)
     /* Until the call returns, the registers are not the program's. */
     leader->in_exec = true;
     leader->stop.kind = STOP_PAUSED;
-    /* Alpha reports a call's return only if it reported its entry. Any stop uses up an interrupt. */
+    /* Alpha reports a call's return only if it reported its entry. Any stop uses up an interrupt.
+     */
     thread_ptrace(leader, PTRACE_INTERRUPT, 0, 0);
     thread_go(leader, PTRACE_SYSCALL);
     thread_set_state(leader, THREAD_RUNNING);
@@ -324,10 +343,46 @@ bool tracer_collect(struct tracer *tracer)
     return tracer->waiting;
 }
 
+/* Waking a process on an idle CPU costs as much as the rest of a stop. Spinning is in vain where
+ * the thread needs our CPU, so it is then tried ever more rarely. */
+static bool spin(struct tracer *tracer)
+{
+    if (tracer->spins_skipped++ < tracer->spin_pause)
+        return false;
+    tracer->spins_skipped = 0;
+
+    siginfo_t info;
+    for (const uint64_t end = clock_now() + SPIN_NS; clock_now() < end;)
+        if (peek(&info)) {
+            tracer->spin_pause = 0;
+            return true;
+        }
+    tracer->spin_pause = MIN(2 * tracer->spin_pause + 1, SPIN_PAUSE_MAX);
+    return false;
+}
+
+bool tracer_linger(struct tracer *tracer)
+{
+    sigset_t stops;
+
+    if (!TAKE_AS(tracer->expects_stop, false))
+        return false;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGCHLD);
+    /* The first signal may be for a stop that has been dealt with. */
+    for (int i = spin(tracer) ? 2 : 0; i < 2; i++)
+        if (sigtimedwait(&stops, NULL, &(struct timespec){.tv_nsec = MILLISECOND}) < 0 ||
+            tracer_collect(tracer))
+            return tracer->waiting;
+    return tracer_collect(tracer);
+}
+
 void tracer_wait(struct tracer *tracer)
 {
     siginfo_t info;
 
+    if (tracer->expects_stop)
+        spin(tracer);
     if (!waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | __WALL))
         take(tracer, &info, false);
     else if (errno == ECHILD)

@@ -8,6 +8,10 @@ struct tracer {
     struct tracee *tracees;
     struct thread *threads; /* of them all, by id */
     struct thread *waiting;
+    bool expects_stop; /* a thread has been let go that is likely to be back at once */
+    unsigned spin_pause, spins_skipped;
+    pid_t stat_tid;
+    int stat_fd;              /* of the thread that was asked about last */
     UT_array *early_children; /* that stopped before their parent's fork was heard of */
 };
 
@@ -17,6 +21,8 @@ void tracer_free(struct tracer *tracer);
 
 /* Queues the stops that have happened. False if there were none. */
 bool tracer_collect(struct tracer *tracer);
+/* The same, but waits a moment if a stop is expected. That is cheaper than the event loop. */
+bool tracer_linger(struct tracer *tracer);
 /* Blocks until one more thread has been heard of. */
 void tracer_wait(struct tracer *tracer);
 
@@ -24,6 +30,11 @@ void tracer_wait(struct tracer *tracer);
 struct thread *tracer_next(struct tracer *tracer);
 /* Takes a stop out of the queue, since it has been dealt with. */
 void tracer_dismiss(struct thread *thread);
+
+enum { STAT_SIZE_MAX = 1200 };
+
+/* A thread's `stat` file, or "". It is quick for the same thread as last time. */
+void tracer_read_stat(struct tracer *tracer, int dir, pid_t tid, char text[STAT_SIZE_MAX]);
 
 struct thread *tracer_find(const struct tracer *tracer, pid_t tid);
 struct thread *tracer_add_thread(struct tracee *tracee, pid_t tid);

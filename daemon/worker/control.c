@@ -205,6 +205,7 @@ void control_run(struct worker *worker)
         control_handle_stops(worker);
         const enum progress before = TAKE_AS(progress, advance_all(worker));
         again |= progress == PROGRESS_MADE || before == PROGRESS_MADE;
+        again = again || tracer_linger(worker->host.tracer);
         if (again && clock_now() > deadline) {
             source_start(worker->more_to_run, 0);
             return;

@@ -183,6 +183,7 @@ bool call_escort(struct guard *guard, struct ward *ward, bool is_stepped)
         return true;
     }
     ward->is_in_call = true;
+    thread->tracee->tracer->expects_stop = true;
     go_into_call(guard, ward, is_stepped);
     return true;
 }

@@ -196,24 +196,34 @@ static void follow_atomic_sequence(struct ward *ward, enum step_result result)
         ward->atomic_steps = ATOMIC_STEPS_MAX;
 }
 
+/* A step would start the sequence again, and emulating its end would let a rival thread in. */
+static bool is_stuck(const struct page *page, struct thread *thread)
+{
+    if (!page || !is_in_restartable_sequence(thread))
+        return false;
+    page_give_up(page, "its page is written in a restartable sequence, which no fault lets end");
+    return true;
+}
+
 enum step_result fault_escort(struct guard *guard, struct ward *ward, enum step_method method)
 {
     struct thread *thread = ward->thread;
     const struct page *page =
         TAKE_AS(ward->has_faulted, false) ? table_find(&guard->table, ward->fault_address) : NULL;
     enum step_result result = STEP_DONE;
+    const bool is_alone = !guard_has_other_threads(guard);
 
-    if (page && is_in_restartable_sequence(thread)) {
-        page_give_up(page,
-                     "its page is written in a restartable sequence, which no fault lets end");
+    thread->tracee->tracer->expects_stop = true;
+    if (!is_alone && is_stuck(page, thread))
         return STEP_NOTHING;
-    }
     thread_describe_step(thread, method);
     if (thread->step.decoded && thread->step.insn.flow == FLOW_SYSCALL) {
         ward->atomic_steps = 0;
         return STEP_NOTHING;
     }
     if (!emulate(guard, ward)) {
+        if (is_alone && is_stuck(page, thread))
+            return STEP_NOTHING;
         ward->hold.opens = true;
         if (page)
             table_hold_range(&guard->table, &ward->hold, page->address, 1);
