@@ -139,7 +139,6 @@ static bool stops_for_signal(const struct process *process, const struct thread 
 void stop_handle(struct worker *worker, struct thread *thread)
 {
     struct process *process = process_find(worker, thread->tracee->pid);
-    const struct stop stop = thread->stop;
 
     if (thread->tracee->leaving) {
         let_go(thread);
@@ -149,6 +148,9 @@ void stop_handle(struct worker *worker, struct thread *thread)
     if (!process)
         return;
     engines_on_stop(&process->target, thread);
+
+    /* An engine may have found that a signal was its own doing. */
+    const struct stop stop = thread->stop;
     if (stop.ends_step)
         step_handle(process, thread);
 
