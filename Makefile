@@ -107,4 +107,4 @@ include bench/bench.mk
 include install.mk
 include tests/guests/guests.mk
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(addprefix $(BUILD)/,obj checked fuzzed) -name '*.d' 2>/dev/null)

@@ -13,7 +13,8 @@
 
 /* The verifier checks a global function by itself, and any other again on each path to it. Its time
  * is most of our start-up. Such a function has to expect null pointers. */
-#define VERIFIED_ONCE __noinline
+/* Weak, or the compiler would rely on what it returns, which the verifier does not know. */
+#define VERIFIED_ONCE __noinline __weak
 
 enum { PAGE = 4096, TRAP_REGISTERS = X86_FS_BASE, SLOTS_PER_EXCEPTION = 4 };
 
