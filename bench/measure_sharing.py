@@ -17,7 +17,9 @@ WRITES = 150_000
 
 @contextmanager
 def daemon(socket: Path) -> Iterator[None]:
-    with subprocess.Popen([BUILD / "debugd", "--socket", socket], stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [BUILD / "debugd", "--socket", socket], stderr=subprocess.PIPE
+    ) as process:
         try:
             assert process.stderr and process.stderr.readline()
             yield

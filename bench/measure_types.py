@@ -36,13 +36,27 @@ def measure(bench: Bench) -> None:
     bench.run(PERF, "record", "-e", "cpu-clock:u", "-F", "4000", "-o", data, *LOAD)
     script = bench.run(PERF, "script", "-i", data, "-F", "ip,dso").output
     samples = collections.Counter(re.findall(rf"(\w+) \({re.escape(PYTHON)}\)", script))
-    ours = bench.run(DEBUGDCTL, "annotate", "--json", "-o", output, PYTHON, *(f"0x{pc}" for pc in samples))
+    ours = bench.run(
+        DEBUGDCTL, "annotate", "--json", "-o", output, PYTHON, *(f"0x{pc}" for pc in samples)
+    )
     counts: collections.Counter[str] = collections.Counter()
     for access in map(json.loads, output.read_text().splitlines()[:-1]):
         counts[access.get("reason", "named")] += samples[access["pc"][2:]]
 
-    theirs = bench.run(PERF, "annotate", "-i", data, "--data-type", "--stdio", "--dsos", os.path.basename(PYTHON), status=None)
-    named = sum(map(int, re.findall(r"^Annotate type: '[^(].*\((\d+) samples", theirs.output, re.M)))
+    theirs = bench.run(
+        PERF,
+        "annotate",
+        "-i",
+        data,
+        "--data-type",
+        "--stdio",
+        "--dsos",
+        os.path.basename(PYTHON),
+        status=None,
+    )
+    named = sum(
+        map(int, re.findall(r"^Annotate type: '[^(].*\((\d+) samples", theirs.output, re.M))
+    )
     share(bench, "sampled accesses named in python3", counts, named)
     if named:
         bench.faster("name those samples", ours.seconds, "perf annotate", theirs.seconds, "s")

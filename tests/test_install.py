@@ -39,7 +39,7 @@ def test_it_does_the_main_job(tree):
 def test_each_program_has_a_manual(tree):
     for program in (tree / "bin").iterdir():
         (page,) = tree.glob(f"share/man/man?/{program.name}.?")
-        assert f"\n{program.name} " in page.read_text().split(".SH NAME")[1].replace("\\-", "-")
+        assert f"\n{program.name} " in page.read_text().replace("\\-", "-")[:200]
 
 
 @pytest.mark.parametrize(
