@@ -1,7 +1,10 @@
 """Page protection: any number of bytes, and a program that cannot tell."""
 
 import collections
+import json
+import re
 import signal
+import subprocess
 
 import pytest
 
@@ -239,3 +242,49 @@ def test_ending_restores_every_page_under_blocked_calls(ctl, program, machine, e
         target.read_until("waiting")
     target.process.stdin.close()
     target.finish().succeeded()
+
+
+def data_and_bss(program):
+    """Their start and size, and whether the program is position-independent."""
+    listing = subprocess.check_output(["readelf", "-SW", program], text=True)
+    found = re.findall(r"\] \.(?:data|bss) +\w+ +(\w+) \w+ (\w+)", listing)
+    (start, _), (bss, size) = [(int(address, 16), int(size, 16)) for address, size in found]
+    is_relocated = "DYN" in subprocess.check_output(["readelf", "-h", program], text=True)
+    return start, bss + size - start, is_relocated
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["/usr/bin/sort", "--parallel=2", "-r", __file__],
+        ["/bin/bash", "-c", "trap 'echo caught' USR1; kill -USR1 $$; echo $(echo a | tr a b) {1..9}"],
+        ["/usr/bin/python3", "-SIuc", "import posix; print(sorted(map(str, range(20)))); posix._exit(0)"],
+    ],
+    ids=["sort", "bash", "python3"],
+)
+def test_real_programs_with_all_their_static_data_watched(ctl, machine, tmp_path, command):
+    if machine.name != "x86_64" or not machine.is_host:
+        pytest.skip("it runs the host's programs, and knows where x86-64 loads them")
+    start, size, is_relocated = data_and_bss(command[0])
+    what = f"{start + is_relocated * 0x555555554000:#x}/{size}"
+    words = ["watch", what, "--summary", "--stack", "1", "--json", "-o", tmp_path / "sites"]
+    if "python3" in command[0]:
+        words += ["--at", "Py_RunMain"]  # its start alone writes there for half a minute
+    outcome = ctl.spawn("setarch", "-R", ctl.program, *words, "--", *command).finish().succeeded()
+    assert outcome.output == subprocess.check_output(command, text=True)
+    summary = json.loads((tmp_path / "sites").read_text().splitlines()[-1])
+    assert summary["hits"] > 10 and not summary["lost"]
+
+
+def test_gdb_watches_and_steps_through_a_large_object(machine, compile_program):
+    if not machine.is_host:
+        pytest.skip("gdb runs on the host")
+    program = compile_program("cases/large.c")
+    commands = [f"target remote | {machine.program('debugd-gdbserver')} - {program}"]
+    commands += ["break ready", "continue", "watch big.slot", "continue", "bt 1", "delete"]
+    commands += ["watch cells[3]", "next", "stepi", "continue", "print big.tail", "continue"]
+    options = ["-nx", "-batch", "-iex", "set sysroot /", "-iex", "set debuginfod enabled off"]
+    argv = ["gdb", *options, *(f"-ex={command}" for command in commands), program]
+    output = subprocess.run(argv, capture_output=True, text=True).stdout
+    assert re.search(r"New value = .*2989.*#0 [^\n]*stray.*New value = \{x = 13.*= 9\n", output, re.S)
+    assert "exited normally" in output and "SIGSEGV" not in output
