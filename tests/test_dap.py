@@ -400,4 +400,4 @@ def test_a_data_breakpoint_on_a_whole_array(editor, shop):
     run_to(editor, shop, "opens")
     [watched] = watch(editor, {"dataId": data_id(editor, "stock"), "condition": "new > 0"})
     assert watched["verified"]
-    assert editor.go("continue")["description"].startswith("stock[4000]: 0 -> 15, written in")
+    assert editor.go("continue")["description"].startswith("stock[4000]: 0 -> 3, written in")

@@ -98,8 +98,7 @@ static void remove_probe(struct guard *guard, struct probe *probe, bool is_last)
     for (struct ward *ward = is_last ? guard->wards : NULL; ward; ward = ward->hh.next)
         call_abandon(guard, ward);
 
-    struct ward *injector =
-        is_last || table_needs_applying(&guard->table) ? choose_injector(guard) : NULL;
+    struct ward *injector = choose_injector(guard);
     if (injector)
         guard_apply(guard, injector, false);
     if (is_last)
@@ -141,8 +140,9 @@ static struct error *arm(struct probe *probe)
         return NULL;
     extend_holds(guard, probe);
 
-    /* With no thread to do it now, the first that goes on will. */
-    struct ward *injector = choose_injector(guard);
+    /* The first thread that goes on protects the pages, many at once. Doing so now as well lets the
+     * first watch be refused where the process cannot be made to. */
+    struct ward *injector = is_first ? choose_injector(guard) : NULL;
     if (injector)
         guard_apply(guard, injector, false);
     if (!probe->end_reason)
