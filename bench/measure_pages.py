@@ -1,6 +1,7 @@
 """Page protection: a large watch, the cost of a fault, and very many watches."""
 
 import subprocess
+import time
 
 from bench.harness import DEBUGDCTL, Bench, gdb, last_event, median
 from bench.loop import Loop
@@ -43,11 +44,12 @@ def measure(bench: Bench) -> None:
     def watch(array: str, count: int, mode: str, writes: int) -> float:
         words = [f"{array}[{index}].x" for index in range(count)]
         options = ["--engine", "pages", "--at", "ready", "--json", "-o", report]
+        start = time.monotonic()
         run = bench.run(DEBUGDCTL, "watch", *words, *options, "--", program, mode, writes)
         summary = last_event(report)
         counted = summary["hits" if mode == "cells" else "neighbours"]
         assert mode == "work" or counted >= writes and not summary["lost"], summary
-        return run.number("microseconds") if writes > 1 else run.seconds
+        return run.number("microseconds") if writes > 1 else run.number("armed") - start
 
     measure_large_watch(bench, program)
     slot = Loop(bench).our_cost("watch", "watched", writes=10 * WRITES)
@@ -62,4 +64,4 @@ def measure(bench: Bench) -> None:
     bench.within("pages: a hit among 10,000 watches", crowded, "among 10", hit, "µs", 1.1)
     for array, layout in ("cells", "in one array"), ("scattered", "each on its own page"):
         seconds = median(lambda: watch(array, 10_000, "cells" if array == "cells" else "work", 1))
-        bench.figure(f"pages: a whole run with 10,000 watches, {layout}", seconds, "s", 1)
+        bench.figure(f"pages: starting with 10,000 watches, {layout}", seconds, "s", 1)

@@ -257,8 +257,16 @@ def data_and_bss(program):
     "command",
     [
         ["/usr/bin/sort", "--parallel=2", "-r", __file__],
-        ["/bin/bash", "-c", "trap 'echo caught' USR1; kill -USR1 $$; echo $(echo a | tr a b) {1..9}"],
-        ["/usr/bin/python3", "-SIuc", "import posix; print(sorted(map(str, range(20)))); posix._exit(0)"],
+        [
+            "/bin/bash",
+            "-c",
+            "trap 'echo caught' USR1; kill -USR1 $$; echo $(echo a | tr a b) {1..9}",
+        ],
+        [
+            "/usr/bin/python3",
+            "-SIuc",
+            "import posix; print(sorted(map(str, range(20)))); posix._exit(0)",
+        ],
     ],
     ids=["sort", "bash", "python3"],
 )
@@ -286,5 +294,7 @@ def test_gdb_watches_and_steps_through_a_large_object(machine, compile_program):
     options = ["-nx", "-batch", "-iex", "set sysroot /", "-iex", "set debuginfod enabled off"]
     argv = ["gdb", *options, *(f"-ex={command}" for command in commands), program]
     output = subprocess.run(argv, capture_output=True, text=True).stdout
-    assert re.search(r"New value = .*2989.*#0 [^\n]*stray.*New value = \{x = 13.*= 9\n", output, re.S)
+    assert re.search(
+        r"New value = .*2989.*#0 [^\n]*stray.*New value = \{x = 13.*= 9\n", output, re.S
+    )
     assert "exited normally" in output and "SIGSEGV" not in output

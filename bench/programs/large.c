@@ -61,6 +61,6 @@ int main(int argc, char **argv)
             cells[0].neighbour = i;
         else
             *(mode == 'c' ? &cells[0].x : (volatile long *)&cells[0].neighbour) = i;
-    fprintf(stderr, "microseconds=%f\n", (now() - start) * 1e6 / (double)count);
+    fprintf(stderr, "armed=%f microseconds=%f\n", start, (now() - start) * 1e6 / (double)count);
     return 0;
 }

@@ -12,9 +12,10 @@ struct system_call {
 
 /* A call that a signal or a stop has cut short, when the kernel has yet to act on that. */
 struct interruption {
-    int error;       /* EINTR or a restart error; 0 if there is none */
-    uint64_t end;    /* of the call's instruction */
-    uint64_t result; /* the register, as the call left it */
+    int error;                      /* EINTR or a restart error; 0 if there is none */
+    uint64_t end;                   /* of the call's instruction */
+    uint64_t result;                /* the register, as the call left it */
+    const struct system_call *call; /* NULL if its entry was not seen */
 };
 
 bool thread_is_entering_call(const struct thread *thread);

@@ -200,6 +200,47 @@ static void save_lost_set(struct injection *injection)
         free(TAKE(injection->lost_set));
 }
 
+/* On Alpha the error replaces the call's number, and no later call can put the kernel's copy back.
+ */
+static bool hides_number(const struct arch *arch)
+{
+    return !arch->failed_call && arch->calls->number == arch->result;
+}
+
+/* So the kernel is let restart the call first. */
+static void restart_first(struct injection *injection)
+{
+    struct thread *thread = injection->thread;
+
+    if (!hides_number(thread->tracee->arch) || injection->signal || injection->was_entering ||
+        thread->in_job_stop || !is_restart_error(-thread_call_result(thread)) ||
+        !run_to_call(injection))
+        return;
+    injection->was_entering = thread->in_call = true;
+    thread->stop.kind = STOP_CALL_ENTRY;
+}
+
+/* Or, where a handler comes first, we decide as the kernel would. */
+static void decide_restart(struct injection *injection)
+{
+    const struct thread *thread = injection->thread;
+    const struct arch *arch = thread->tracee->arch;
+    const struct memory memory = breakpoints_memory(thread->tracee->breakpoints);
+    const uint64_t place = injection->injector->scratch;
+    struct interruption *interruption = &injection->interruption;
+    uint64_t action[2]; /* the handler and the flags */
+
+    if (!hides_number(arch) || !injection->signal || interruption->error != FIRST_RESTART_ERROR ||
+        !interruption->call || INJECT(injection, "rt_sigaction", injection->signal, 0, place, 8) ||
+        !memory_read(&memory, place, action, sizeof action))
+        return;
+    if (action[0] <= (uintptr_t)SIG_IGN || (action[1] & SA_RESTART))
+        call_load(arch, interruption->call, &injection->registers);
+    else
+        injection->registers.value[arch->result] = EINTR;
+    interruption->error = 0;
+}
+
 static void note_interruption(struct injection *injection, const struct interruption *interruption)
 {
     struct thread *thread = injection->thread;
@@ -227,6 +268,7 @@ void injection_begin(struct injection *injection, struct injector *injector, str
         injection->has_failed = true;
         return;
     }
+    restart_first(injection);
     note_interruption(injection, interruption);
     injection->registers = *thread_registers(thread);
     if (injection->signal)
@@ -239,6 +281,7 @@ void injection_begin(struct injection *injection, struct injector *injector, str
         thread_read_call(thread, &injection->call);
         cancel_call(injection);
     }
+    decide_restart(injection);
 }
 
 int64_t injection_call(struct injection *injection, const char *name,

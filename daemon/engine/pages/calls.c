@@ -281,6 +281,7 @@ static void note_interruption(struct ward *ward, int64_t result)
         return;
     ward->interruption = (struct interruption){
         .error = (int)-result,
+        .call = ward->call.number < 0 ? NULL : &ward->call,
         .end = thread_pc(thread),
         .result = thread_registers(thread)->value[thread->tracee->arch->result]};
 }
