@@ -38,6 +38,8 @@ def gdb_command(machine, program):
     def command(*commands):
         settings = ["set debuginfod enabled off", "set remotetimeout 60", "set confirm off"]
         settings.append("set debug-file-directory")  # libc's is large
+        if not machine.is_host:  # fetching libraries from there is slow
+            settings.append(f"set sysroot {machine.parts.system / 'root'}")
         argv = ["gdb" if machine.is_host else "gdb-multiarch", "-nx", "-batch", program]
         argv += [word for setting in settings for word in ("-iex", setting)]
         return argv + [word for each in commands for word in ("-ex", each)]
@@ -69,11 +71,20 @@ def assert_in_order(text, *patterns):
         at = found.end()
 
 
-def test_a_whole_run(gdb, remote):
+def test_a_whole_run(machine, gdb, remote):
     text = gdb(
         *(remote(), "break bump if value == 50", "continue", "backtrace", "print twice(1.25)"),
-        *("print own", "delete", "watch counter", "continue", "continue", "delete"),
-        *("awatch flag", "continue", "delete", "break worker", "continue", "next", "print own"),
+        *("print own", "delete", "watch counter", "continue", "continue", "monitor slots"),
+        *(
+            "delete",
+            "awatch flag",
+            "continue",
+            "delete",
+            "break worker",
+            "continue",
+            "next",
+            "print own",
+        ),
         *("info threads", "thread 1", "print own", "info sharedlibrary", "info all-registers"),
         "continue",
     )
@@ -84,6 +95,8 @@ def test_a_whole_run(gdb, remote):
         *(r"access \(read/write\) watchpoint 3: flag\s+Value = 0", "IN THE THREAD", "= 9"),
         *(r'2 +Thread \S+ "debuggee"', "= 7", "libc.so", "exited with code 03"),
     )
+    has_no_slots = machine.arch == "alpha" or (machine.arch == "riscv64" and not machine.module)
+    assert has_no_slots or "1 hardware slot" in text
     assert "unavailable" not in text and "Could not fetch" not in text
 
 

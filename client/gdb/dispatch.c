@@ -22,6 +22,11 @@ static bool is_named(const char *packet, const char *name)
 
 static struct error *handle(struct request *request)
 {
+    static const char *const optional[] = {"vCont", "qC", "qfThreadInfo"};
+
+    for (size_t i = 0; *request->server->disabled && i < COUNT_OF(optional); i++)
+        if (strstr(request->server->disabled, optional[i]) && is_named(request->in.at, optional[i]))
+            return NULL;
     for (size_t i = 0; i < COUNT_OF(features); i++) {
         for (const struct handler *handler = features[i]; handler->name; handler++) {
             if (handler->name[0] == *request->in.at && is_named(request->in.at, handler->name)) {
@@ -62,7 +67,7 @@ void dispatch_packets(struct server *server)
     for (enum packet_event event; !server->is_done && (event = link_next(server->link));) {
         if (event != PACKET_INTERRUPT)
             answer(server, event);
-        else if (server->debugger.is_waiting)
+        else
             stops_interrupt(server);
     }
 }

@@ -13,6 +13,7 @@ enum {
     KEY_WRAPPER,
     KEY_SOCKET,
     KEY_LOG,
+    KEY_DISABLE,
     KEY_RANDOM,
     KEY_NOT_RANDOM,
     KEY_IGNORED
@@ -21,7 +22,7 @@ enum {
 const char *argp_program_version = "debugd-gdbserver " DEBUGD_VERSION;
 
 struct options {
-    const char *link, *socket, *process;
+    const char *link, *socket, *process, *disabled;
     bool attaches, is_multi, is_once, is_logged;
     struct startup *startup;
 };
@@ -35,6 +36,8 @@ static const struct argp_option option_list[] = {
     {"disable-randomization", KEY_NOT_RANDOM, .flags = OPTION_HIDDEN},
     {"no-startup-with-shell", KEY_IGNORED, .flags = OPTION_HIDDEN},
     {"remote-debug", KEY_LOG, .doc = "Print each packet on standard error"},
+    {"disable-packet", KEY_DISABLE, "LIST",
+     .doc = "To test a debugger, do without some of vCont, qC, qfThreadInfo and Tthread"},
     {"socket", KEY_SOCKET, "PATH", .doc = "Use the daemon that listens there"},
     {0},
 };
@@ -76,6 +79,9 @@ static error_t take_option(int key, char *argument, struct argp_state *state)
         options->startup->keeps_randomization = key == KEY_RANDOM;
     else if (key == KEY_SOCKET)
         options->socket = argument;
+    else if (key == KEY_DISABLE)
+        options->disabled =
+            strcmp(argument, "threads") ? argument : "vCont,qC,qfThreadInfo,Tthread";
     else if (key == KEY_WRAPPER)
         take_wrapper(options, state);
     else if (key == ARGP_KEY_ARG)
@@ -150,6 +156,7 @@ static int catch_signals(struct server *server)
     blocked = ending;
     sigaddset(&blocked, SIGINT);
     sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGTTOU);
     sigprocmask(SIG_BLOCK, &blocked, &server->startup.signal_mask);
     return signalfd(-1, &ending, SFD_CLOEXEC);
 }
@@ -173,6 +180,7 @@ static struct error *run(struct server *server, const struct options *options)
     TRY(link_open(options->link, &link));
     link->is_logged = options->is_logged;
     server->link = link;
+    server->disabled = options->disabled ?: "";
     AUTO_CLOSE int signals = catch_signals(server);
     struct error *error = start(server, options);
     if (!error) {

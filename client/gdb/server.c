@@ -29,8 +29,17 @@ static struct inferior *add_inferior(struct server *server, struct process *proc
     return inferior;
 }
 
+/* A program that we start is a job of its own, as a shell would make it. */
+static void pass_terminal(pid_t from, pid_t to)
+{
+    if (tcgetpgrp(STDIN_FILENO) == from)
+        tcsetpgrp(STDIN_FILENO, to);
+}
+
 void server_remove(struct server *server, struct inferior *inferior)
 {
+    if (!inferior->was_attached)
+        pass_terminal(inferior->pid, getpgrp());
     DL_DELETE(server->inferiors, inferior);
     inferior_free(inferior);
 }
@@ -205,6 +214,7 @@ static void prepare_child(void *context)
 {
     const struct startup *startup = context;
 
+    setpgid(0, 0);
     if (!startup->keeps_randomization)
         personality(personality(UINT32_MAX) | ADDR_NO_RANDOMIZE);
     ARRAY_FOREACH (char *, setting, startup->settings)
@@ -258,6 +268,7 @@ struct error *server_launch(struct server *server, struct inferior **result)
     inferior_take_stop(inferior, &process->last_stop);
     if (startup->wrapper)
         TRY(run_wrapper(server, inferior));
+    pass_terminal(getpgrp(), inferior->process->pid);
     fprintf(stderr, "Process %s created; pid = %d\n", program, inferior->pid);
     *result = inferior;
     return NULL;

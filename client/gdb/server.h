@@ -36,6 +36,7 @@ struct server {
     struct session *session;
     struct startup startup;
     struct debugger debugger;
+    const char *disabled; /* the names of packets to do without */
     bool is_done;
 
     struct inferior *inferiors;

@@ -50,6 +50,8 @@ void put_thread_stop(const struct server *server, UT_string *data, struct inferi
     }
     if (server->debugger.is_lldb)
         put_name(data, inferior, tid);
+    if (strstr(server->disabled, "Tthread"))
+        return;
     put_text(data, "thread:");
     put_thread_id(server, data, inferior->pid, tid);
     put_text(data, ";");

@@ -14,5 +14,5 @@ void stops_describe_start(struct server *server, struct inferior *inferior);
 MUST_USE struct error *stops_report(struct server *server, struct inferior *inferior);
 /* Does so if the debugger is waiting, and a process that it resumed has stopped. */
 MUST_USE struct error *stops_poll(struct server *server);
-/* Ctrl-C. The program gets no signal. */
+/* Ctrl-C. The program gets no signal. If nothing runs, the next resumption stops at once. */
 void stops_interrupt(struct server *server);

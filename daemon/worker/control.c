@@ -127,6 +127,30 @@ static bool needs_tracing(const struct process *process)
     return false;
 }
 
+/* Once every thread that was let run has exited, nothing else would end the client's wait. */
+static enum progress hold_if_stranded(struct process *process)
+{
+    struct tracee *tracee = process->target.tracee;
+    struct thread *witness = tracee->stopped;
+
+    if (!process->only_ordered || !witness)
+        return PROGRESS_NONE;
+    for (const struct thread *thread = tracee->threads; thread; thread = thread->next)
+        if (order_allows(process, thread) &&
+            (thread->state != THREAD_BLOCKED || thread->stop.kind == STOP_VFORK))
+            return PROGRESS_NONE;
+    /* If the whole process is exiting, the others have been killed: they do not answer, or have
+     * stopped again to say so. */
+    thread_set_state(witness, THREAD_STOPPED);
+    const bool answers = thread_registers(witness)->known;
+    if (tracer_collect(tracee->tracer))
+        return PROGRESS_MADE;
+    if (!answers || witness->state != THREAD_STOPPED)
+        return PROGRESS_NONE;
+    orders_hold_process(process, &(struct due_stop){.reason = STOPPED_BY_REQUEST});
+    return PROGRESS_MADE;
+}
+
 /* Does one thing that may bring new stops, or resumes every thread that needs no more. */
 static enum progress advance(struct process *process)
 {
@@ -175,7 +199,7 @@ static enum progress advance(struct process *process)
     }
     /* A step puts its thread last in the list, so they take turns. */
     if (!stepper)
-        return PROGRESS_NONE;
+        return hold_if_stranded(process);
     return is_still_ready(stepper) ? step(process, stepper) : PROGRESS_MADE;
 }
 

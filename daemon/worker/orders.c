@@ -96,6 +96,18 @@ static void announce(struct process *process, struct thread *thread, const struc
     target_emit(&process->target, &stop.event);
 }
 
+/* For a stop that is no one thread's: one that was running, the main thread if it can be. */
+static struct thread *spokesman(const struct process *process)
+{
+    const struct tracee *tracee = process->target.tracee;
+    struct thread *found = NULL;
+
+    for (struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped)
+        if (order_allows(process, thread) && (!found || thread->tid == tracee->pid))
+            found = thread;
+    return found ?: tracee->stopped;
+}
+
 void orders_hold_process(struct process *process, const struct due_stop *stop)
 {
     struct tracee *tracee = process->target.tracee;
@@ -103,9 +115,7 @@ void orders_hold_process(struct process *process, const struct due_stop *stop)
     tracee_freeze(tracee, FREEZE_ALL);
     process->held = true;
 
-    struct thread *thread = tracer_find(tracee->tracer, stop->tid ?: tracee->pid);
-    announce(process,
-             stop->tid || (thread && thread->state == THREAD_STOPPED) ? thread : tracee->stopped,
+    announce(process, stop->tid ? tracer_find(tracee->tracer, stop->tid) : spokesman(process),
              stop);
 }
 

@@ -82,6 +82,8 @@ static void handle_exec(struct process *process, const struct thread *thread)
 {
     const bool follows_mappings = process->target.mappings;
 
+    /* The one thread that is left has taken the main thread's id, and with it its order. */
+    process->only_ordered = false;
     watches_end(process, "the process called exec");
     mappings_free(TAKE(process->target.mappings));
     target_reload(&process->target);
@@ -89,14 +91,6 @@ static void handle_exec(struct process *process, const struct thread *thread)
         process->target.mappings = mappings_new(&process->target);
     if (process->rules.execs)
         make_due(process, thread, STOPPED_AT_EXEC, HOLD_PROCESS);
-}
-
-static bool any_may_run(const struct process *process)
-{
-    for (struct thread *thread = process->target.tracee->threads; thread; thread = thread->next)
-        if (order_allows(process, thread) && thread->state != THREAD_BLOCKED)
-            return true;
-    return false;
 }
 
 static void handle_end(struct process *process, struct thread *thread)
@@ -107,16 +101,8 @@ static void handle_end(struct process *process, struct thread *thread)
     watches_remove_thread(process, thread->tid);
     order_remove(process, thread->tid);
     tracer_free_thread(thread);
-    if (!tracee->threads) {
+    if (!tracee->threads)
         process_ended(process, status);
-        return;
-    }
-    /* Nothing could end the client's wait. When the whole process is exiting, no thread answers. */
-    if (process->only_ordered && !process->held && !any_may_run(process) && tracee->stopped) {
-        thread_set_state(tracee->stopped, THREAD_STOPPED);
-        if (thread_registers(tracee->stopped)->known)
-            orders_hold_process(process, &(struct due_stop){.reason = STOPPED_BY_REQUEST});
-    }
 }
 
 static void let_go(struct thread *thread)

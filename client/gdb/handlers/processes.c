@@ -90,6 +90,18 @@ static struct error *kill_all(struct request *request)
     return NULL;
 }
 
+/* There is no reply; gdb asks for the stop next. */
+static struct error *restart(struct request *request)
+{
+    struct inferior *inferior;
+
+    TRY(kill_all(request));
+    request->has_no_reply = true;
+    utstring_clear(&request->server->last_stop);
+    error_free(explained(server_launch(request->server, &inferior)));
+    return NULL;
+}
+
 static struct error *tell_if_attached(struct request *request)
 {
     struct inferior *inferior;
@@ -105,6 +117,7 @@ const struct handler process_handlers[] = {
     {"D", detach},
     {"vKill", kill_one},
     {"k", kill_all},
+    {"R", restart},
     {"qAttached", tell_if_attached},
     {0},
 };

@@ -89,6 +89,17 @@ static bool is_resumed(const UT_array *wishes, struct inferior *inferior)
     return false;
 }
 
+/* A step would be over before an interrupt arrived, each time. A signal must be delivered first. */
+static void interrupt_at_once(struct inferior *inferior, const UT_array *wishes)
+{
+    const struct wish *wish = wish_for(wishes, inferior, inferior->stop.tid);
+
+    if (wish && wish->action.steps && !wish->action.signal) {
+        inferior->stop.reason = STOPPED_BY_REQUEST;
+        inferior->has_news = true;
+    }
+}
+
 static struct error *resume(struct request *request, const UT_array *wishes)
 {
     struct server *server = request->server;
@@ -100,6 +111,8 @@ static struct error *resume(struct request *request, const UT_array *wishes)
             each->stop.reason = STOPPED_AFTER_STEP;
             each->has_news = true;
         }
+        if (each->is_awaited && server->debugger.has_interrupted && !each->has_news)
+            interrupt_at_once(each, wishes);
         any |= each->is_awaited || !each->process;
         has_news |= each->has_news && (each->is_awaited || !each->process);
     }
@@ -189,8 +202,7 @@ static struct error *list_actions(struct request *request)
 
 static struct error *interrupt(struct request *request)
 {
-    if (request->server->debugger.is_waiting)
-        stops_interrupt(request->server);
+    stops_interrupt(request->server);
     return reply_ok(request);
 }
 
