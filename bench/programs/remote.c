@@ -6,7 +6,7 @@ uint8_t block[64 << 20];
 static void spin(void)
 {
     /* clang-format off */
-    for (volatile int i = 0; i < 10000; i++) continue;
+    for (volatile int i = 0; i < 1000; i++) continue;
     /* clang-format on */
 }
 
