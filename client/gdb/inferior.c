@@ -78,7 +78,8 @@ void inferior_take_stop(struct inferior *inferior, const struct stop_event *stop
     forget_states(inferior);
     state_of(inferior, stop->tid)->registers = stop->registers;
     /* gdb asks for the list after every step. */
-    if (stop->reason != STOPPED_AFTER_STEP || !is_still_alone(inferior))
+    inferior->has_stepped = stop->reason == STOPPED_AFTER_STEP;
+    if (!inferior->has_stepped)
         array_free(TAKE(inferior->threads));
     if (stop->reason != STOPPED_AT_EXEC)
         return;
@@ -90,6 +91,8 @@ void inferior_take_stop(struct inferior *inferior, const struct stop_event *stop
 
 const UT_array *inferior_threads(struct inferior *inferior)
 {
+    if (TAKE_AS(inferior->has_stepped, false) && !is_still_alone(inferior))
+        array_free(TAKE(inferior->threads));
     if (!inferior->threads) {
         inferior->threads = ARRAY_NEW(struct thread_name);
         if (inferior->process)

@@ -32,6 +32,7 @@ struct inferior {
 
     struct layout *layout;
     UT_array *threads; /* struct thread_name; NULL until asked for */
+    bool has_stepped;  /* since that list was made */
     struct thread_state *states;
     struct inferior *prev, *next;
 };

@@ -75,6 +75,15 @@ struct error *connection_call(struct connection *connection, const char *method,
     return NULL;
 }
 
+struct error *connection_tell(struct connection *connection, const char *method, json_t *parameters)
+{
+    AUTO(json_decref)
+    json_t *call = json_pack("{ss+sosb}", "method", VARLINK_INTERFACE ".", method, "parameters",
+                             parameters, "oneway", true);
+
+    return send_call(connection, call, NULL);
+}
+
 static struct error *find_daemon(char **path)
 {
     static const char *const places[] = {"debugd", "../sbin/debugd", "../libexec/debugd"};

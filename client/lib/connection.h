@@ -25,6 +25,10 @@ MUST_USE struct error *connection_call(struct connection *connection, const char
                                        json_t *parameters, const struct fd_list *fds,
                                        json_t **reply);
 
+/* The same with no reply, so only a lost daemon is an error. */
+MUST_USE struct error *connection_tell(struct connection *connection, const char *method,
+                                       json_t *parameters);
+
 /* Readable when connection_receive has something to take. */
 int connection_events_fd(const struct connection *connection);
 /* Takes in what has come, without waiting. Earlier events are no longer valid after it. */

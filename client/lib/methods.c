@@ -114,9 +114,12 @@ struct error *call_interrupt(struct connection *connection, pid_t pid)
 
 static json_t *action_to_json(const struct thread_action *action)
 {
-    json_t *json = json_pack("{si ss sb}", "tid", action->tid, "method",
-                             step_method_names[action->method], "record", action->record);
+    json_t *json = json_pack("{si}", "tid", action->tid);
 
+    if (action->method != STEP_AUTO)
+        with(json, "method", json_string(step_method_names[action->method]));
+    if (action->record)
+        with(json, "record", json_true());
     if (action->replaces_signal)
         with(json, "signal", json_integer(action->signal));
     if (action->steps)
@@ -133,8 +136,13 @@ struct error *call_resume(struct connection *connection, pid_t pid,
 
     for (size_t i = 0; i < count; i++)
         json_array_append_new(list, action_to_json(&actions[i]));
-    return call(connection, "Resume",
-                json_pack("{si so sb}", "pid", pid, "actions", list, "only", only));
+    json_t *parameters = json_pack("{si so sb}", "pid", pid, "actions", list, "only", only);
+    /* Waiting for the reply would add a fifth to the cost of a step. This one can fail only if the
+     * process has ended, and the stream tells of that. */
+    if (count == 1 && actions->steps == 1 && actions->method == STEP_AUTO &&
+        actions->replaces_signal && !actions->signal)
+        return connection_tell(connection, "Resume", parameters);
+    return call(connection, "Resume", parameters);
 }
 
 struct error *call_release(struct connection *connection, pid_t pid, pid_t tid)

@@ -28,6 +28,7 @@ struct queue {
     uint64_t refused_at;
     struct evbuffer *kept, *ready;
     struct source *release, *outlet;
+    bool is_socket;
     bool (*has_raced)(void *context, const struct hit_event *hit);
     void *context;
 };
@@ -48,7 +49,7 @@ static bool may_race(const struct event *event)
 
 static void wake_reader(const struct queue *queue)
 {
-    if (queue->outlet)
+    if (queue->outlet && evbuffer_get_length(queue->ready))
         source_start(queue->outlet, 0);
 }
 
@@ -165,8 +166,13 @@ bool queue_add(struct queue *queue, const struct event *event)
         return false;
     }
     if (is_first_kept && !may_race(event)) {
+        const bool added = !evbuffer_add(queue->ready, event, event->size);
+
+        /* A debugger is waiting for a stop, and nothing more comes until it has seen it. */
+        if (event->type == EVENT_STOP && queue->is_socket)
+            write_ready(queue);
         wake_reader(queue);
-        return !evbuffer_add(queue->ready, event, event->size);
+        return added;
     }
     if (is_first_kept)
         source_start(queue->release, RACE_WINDOW_NS);
@@ -192,6 +198,7 @@ static void on_writable(void *context)
 void queue_write_to(struct queue *queue, int socket)
 {
     setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BUFFER}, sizeof(int));
+    queue->is_socket = true;
     queue->outlet = source_writable(queue->loop, socket, on_writable, queue);
     wake_reader(queue);
 }
