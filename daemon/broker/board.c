@@ -19,7 +19,7 @@ struct board {
 
     pthread_mutex_t lock; /* guards what follows */
     bool seats[BPF_SEATS_MAX], slots[BPF_LISTENERS_MAX], listeners[BPF_LISTENERS_MAX];
-    uid_t seat_users[BPF_SEATS_MAX];
+    _Atomic uid_t seat_users[BPF_SEATS_MAX];
 };
 
 struct board *board_new(void)
@@ -150,9 +150,9 @@ static struct error *furnish(struct seat *seat)
     start_placing(&seat->placings[0], board->maps.tables, seat->place, seat->table);
     TRY(loader_make_ring(seat->ring_size, &seat->ring));
     start_placing(&seat->placings[1], board->maps.rings, seat->place, seat->ring);
-    TRY(board_program(board, BPF_ON_SLOT, &program));
     TRY(await_placing(&seat->placings[0]));
-    return await_placing(&seat->placings[1]);
+    TRY(await_placing(&seat->placings[1]));
+    return board_program(board, BPF_ON_SLOT, &program);
 }
 
 struct error *seat_new(struct board *board, struct payer payer, struct seat **result)
@@ -174,6 +174,8 @@ void seat_free(struct seat *seat, bool is_reused)
 {
     if (!seat)
         return;
+    /* Its ring takes a while to go, and should not shrink the next client's meanwhile. */
+    seat->board->seat_users[seat->place] = (uid_t)-1;
     for (size_t i = 0; i < COUNT_OF(seat->placings); i++) {
         const struct placing *placing = &seat->placings[i];
 
