@@ -6,7 +6,6 @@ from support.ctl import changes
 from support.service import ALICE, BOB
 
 
-
 def require(service, *argv, user=0):
     if service.run(*argv, "true", user=user).status != 0:
         pytest.skip(f"this machine does not allow {' '.join(argv)}")

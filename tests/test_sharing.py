@@ -147,7 +147,9 @@ def test_a_stalled_reader_loses_nothing_and_holds_nobody_up(service, on_host):
 def test_past_the_memory_quota_a_lost_record_stands_where_the_gap_is(service, on_host):
     socket_path, _ = service.start_daemon("--max-memory", 30)
     target = service.puppet(ALICE)
-    watcher = service.watch("watched", "--stack", 1, "-p", target.pid, user=ALICE, socket=socket_path)
+    watcher = service.watch(
+        "watched", "--stack", 1, "-p", target.pid, user=ALICE, socket=socket_path
+    )
     watcher.signal(signal.SIGSTOP)
     target.do("write 30000")
     watcher.signal(signal.SIGCONT)

@@ -135,7 +135,9 @@ def test_varlinkctl_introspects_and_streams_hits(systemd, service, user):
     target.do("write 2")
     target.end()
     outcome = stream.finish().succeeded()
-    events = [json.loads(line.strip("\x1e"))["event"] for line in outcome.output.split("\n") if line]
+    events = [
+        json.loads(line.strip("\x1e"))["event"] for line in outcome.output.split("\n") if line
+    ]
     assert [event["new"][:2] for event in events if event["event"] == "hit"] == ["01", "02"]
 
 
