@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <systemd/sd-daemon.h>
 #include <utlist.h>
 
@@ -137,6 +138,9 @@ static void on_spawner_end(void *context)
 {
     struct broker *broker = context;
 
+    /* The signal also tells of job control. */
+    if (waitpid(broker->ledger->spawner, NULL, WNOHANG) <= 0)
+        return;
     broker->lost_spawner = !broker->is_stopping;
     on_stop(broker);
 }
@@ -171,7 +175,7 @@ static struct error *serve_listener(struct broker *broker, int listener)
     check_idleness(broker);
     loop_run(broker->loop);
     return broker->lost_spawner ? error_new(ERROR_FAILED, "the process that starts workers was "
-                                                          "stopped or killed: start debugd again")
+                                                          "killed: start debugd again")
                                 : NULL;
 }
 
