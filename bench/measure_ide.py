@@ -11,7 +11,7 @@ from typing import Any
 from bench.harness import BUILD, Bench, median
 
 OURS, THEIRS = str(BUILD / "debugd-dap"), "lldb-dap-19"
-STEPS = 8
+STEPS = 9
 
 
 class Adapter:
@@ -83,11 +83,14 @@ def first_stop(path: str, command: list[str], function: str) -> float:
 def one_step(path: str, command: list[str], function: str) -> float:
     with stopped(path, command, function) as (adapter, thread):
         adapter.ask("setFunctionBreakpoints", breakpoints=[])
-        start = time.monotonic()
-        for _ in range(STEPS):
+
+        def step() -> float:
+            start = time.monotonic()
             adapter.ask("next", threadId=thread)
             adapter.look()
-        return (time.monotonic() - start) * 1e3 / STEPS
+            return (time.monotonic() - start) * 1e3
+
+        return median(step, STEPS)
 
 
 def false_condition(path: str, program: str, writes: int) -> float:
@@ -100,9 +103,12 @@ def false_condition(path: str, program: str, writes: int) -> float:
         )
         start = time.monotonic()
         adapter.ask("continue", threadId=thread)
-        assert adapter.event("stopped")["reason"] == "data breakpoint"
+        adapter.look()
         seconds = time.monotonic() - start
-        assert str(writes) in adapter.ask("evaluate", expression="watched")["result"]
+        value = adapter.ask(
+            "evaluate", expression="watched", frameId=adapter.frame, context="watch"
+        )
+        assert value["result"] == str(writes)
         return seconds * 1e6 / writes
 
 
@@ -110,7 +116,7 @@ def measure(bench: Bench) -> None:
     small = str(bench.compile("loop.c", "-O0"))
     programs = {
         "a small program": ([small, "100", "3"], "descend"),
-        "python3": (["/usr/bin/python3", "-c", "pass"], "PyImport_ImportModuleLevelObject"),
+        "python3": (["/usr/bin/python3", "-c", "pass"], "Py_FinalizeEx"),
     }
     jobs = {"launch to first stop": first_stop, "step, stack and variables": one_step}
     for job, time_it in jobs.items():
