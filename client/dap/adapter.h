@@ -69,6 +69,7 @@ struct adapter {
     struct process *process; /* NULL before the launch and after the end */
     unsigned run;            /* counts launches and execs */
     bool is_killing;
+    long mapped_size; /* at the last stop */
     struct output outputs[2];
     struct terminal terminal;
     json_t *modules; /* those that the editor knows of, by path */

@@ -28,7 +28,10 @@ static void report(struct adapter *adapter, pid_t tid, const char *reason, json_
     adapter->wanted_stop = NULL;
     adapter->stopped.tid = tid;
     json_object_update_new(body, details ?: json_object());
-    space_reload(adapter->process->space);
+    /* Reading the mappings would take a good part of a step's time, and few steps change them. */
+    const long size = proc_number(adapter->process->dir, "status", "VmSize", 0);
+    if (TAKE_AS(adapter->mapped_size, size) != size || strcmp(reason, "step") != 0)
+        space_reload(adapter->process->space);
     output_drain(adapter);
     sources_tell_modules(adapter);
     adapter_event(adapter, "stopped", body);
