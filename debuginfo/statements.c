@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "debuginfo/elf/entry.h"
+#include "debuginfo/elf/state.h"
 #include "debuginfo/elf/units.h"
 #include "debuginfo/symbols.h"
 
@@ -192,4 +193,12 @@ uint64_t statement_past_prologue(struct space *space, uint64_t pc)
     return space_module_at(space, pc, &loaded)
                ? entry_past_prologue(loaded.module, pc - loaded.bias) + loaded.bias
                : pc;
+}
+
+bool statement_is_in_plt(struct space *space, uint64_t pc)
+{
+    struct loaded_module loaded;
+
+    return space_module_at(space, pc, &loaded) && loaded.module->image &&
+           image_is_stub(loaded.module->image, pc - loaded.bias);
 }

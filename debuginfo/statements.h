@@ -31,3 +31,6 @@ size_t nesting_shared(const struct nesting *a, const struct nesting *b);
 
 /* For a function's first instruction, where its parameters can be read; otherwise `pc`. */
 uint64_t statement_past_prologue(struct space *space, uint64_t pc);
+
+/* Whether `pc` is in a procedure linkage table. */
+bool statement_is_in_plt(struct space *space, uint64_t pc);

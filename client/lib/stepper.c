@@ -391,9 +391,15 @@ static struct error *advance_by_line(struct stepper *stepper, struct place *plac
     if (depth)
         return run_back_to(stepper,
                            &frames[stepper->stub_steps && frames[1].is_return_address ? 1 : depth]);
-    /* Some linkers give their stubs no unwinding rules. */
-    if (!place->cfa && is_stub(stepper, place->pc) && stepper->stub_steps++ < MAX_STUB_STEPS)
-        return resume(stepper, (struct thread_action){.steps = 1});
+    /* On arm64 the PLT has no unwinding rules, and those of the resolver miss what it has pushed.
+     */
+    const bool is_passing = stepper->stub_steps || !place->cfa
+                                ? is_stub(stepper, place->pc)
+                                : statement_is_in_plt(stepper->process->space, place->pc);
+    if (is_passing && stepper->stub_steps++ < MAX_STUB_STEPS)
+        return frames[1].is_return_address && frames[0].cfa && is_stub(stepper, frames[1].pc)
+                   ? run_back_to(stepper, &frames[1])
+                   : resume(stepper, (struct thread_action){.steps = 1});
     return take_return(stepper, place, &nesting);
 }
 
