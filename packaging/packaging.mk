@@ -1,7 +1,7 @@
 # What `make install` adds for people (manual, completion), and Debian packages.
 
 MANUALS := debugdctl.1 debugd-gdbserver.1 debugd-dap.1 debugd.8
-MANUAL_FILES = $(foreach page,$(MANUALS),$(SHARE)/man/man$(lastword $(subst ., ,$(page)))/$(page))
+MANUAL_FILES := $(foreach page,$(MANUALS),man/man$(subst .,,$(suffix $(page)))/$(page))
 SHARE = $(DESTDIR)$(PREFIX)/share
 
 .PHONY: manuals install-manuals uninstall-manuals deb
@@ -19,7 +19,7 @@ $(BUILD)/man/%: packaging/make-manual.sh
 
 install: install-manuals
 install-manuals: manuals
-	@$(foreach file,$(MANUAL_FILES),install -Dm644 $(BUILD)/man/$(notdir $(file)) "$(file)";)
+	@$(foreach file,$(MANUAL_FILES),install -Dm644 $(BUILD)/man/$(notdir $(file)) "$(SHARE)/$(file)";)
 	@install -Dm644 -t "$(SHARE)/doc/debugd" README.md
 	@install -Dm644 -t "$(SHARE)/doc/debugd/docs" docs/*
 	@install -Dm755 -t "$(SHARE)/debugd" packaging/completion/debugd-complete
@@ -30,7 +30,7 @@ ZSH_FUNCTIONS = $(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)
 
 uninstall: uninstall-manuals
 uninstall-manuals:
-	@rm -rf $(foreach file,$(MANUAL_FILES),"$(file)") "$(SHARE)/doc/debugd" \
+	@rm -rf $(foreach file,$(MANUAL_FILES),"$(SHARE)/$(file)") "$(SHARE)/doc/debugd" \
 		"$(SHARE)/debugd/debugd-complete" "$(SHARE)/bash-completion/completions/debugdctl" \
 		"$(SHARE)/zsh/$(ZSH_FUNCTIONS)/_debugdctl"
 

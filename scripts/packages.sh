@@ -15,7 +15,7 @@ declare -A groups=(
     [test]="
         python3-pytest python3-pytest-timeout python3-jsonschema
         libcmocka-dev g++ gdb elfutils dwz procps
-        redis-server redis-tools linux-perf python3-dbg libc6-dbg libdebuginfod1 lldb
+        redis-server redis-tools linux-perf python3-dbg libc6-dbg libdebuginfod1 lldb-19
         gdb-source gdbserver dejagnu
         gcc-$gcc_version-multilib
         clang-19 qemu-user binutils-i686-linux-gnu libc6-i386-cross

@@ -249,8 +249,8 @@ def test_ctrl_c_and_reconnecting(host, server, gdb, gdb_command, program):
 
 
 def test_lldb(host, server, program):
-    lldb = shutil.which("lldb")
-    assert lldb, "install lldb"
+    lldb = shutil.which("lldb-19")
+    assert lldb, "install lldb-19"
     with listening(server("--once", ":0", program)) as process:
         commands = [
             *(f"gdb-remote 127.0.0.1:{process.place}", "breakpoint set -n bump", "continue", "bt"),
