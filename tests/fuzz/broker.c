@@ -21,7 +21,6 @@ struct world {
     struct tenant *tenants[TENANTS];
     pid_t child;
     struct fd_list proof;
-    size_t descriptors;
     uint64_t words[8];
 };
 
@@ -64,6 +63,8 @@ static void populate(struct world *world)
         assert(!tenant_new(world->ledger, &peer, -1, &world->tenants[i]));
         ask(world->tenants[i], &(struct broker_request){BROKER_LOAD}, &(struct fd_list){0});
     }
+    /* Otherwise it would be loaded for the first uprobe, and look like a leak. */
+    error_free(board_program(world->ledger->board, BPF_ON_UPROBE, &(int){0}));
 }
 
 static void make_request(struct world *world, const struct choices *choices)
@@ -109,10 +110,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static struct world world;
     const size_t count = MIN(size / sizeof(struct choices), REQUESTS_MAX);
 
-    if (!world.ledger) {
+    if (!world.ledger)
         populate(&world);
-        world.descriptors = count_descriptors();
-    }
+
+    const size_t descriptors = count_descriptors();
     for (size_t i = 0; i < TENANTS; i++)
         assert(!ask(world.tenants[i], &(struct broker_request){BROKER_ADMIT}, &world.proof).failed);
     for (size_t i = 0; i < count; i++)
@@ -123,7 +124,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         ask(world.tenants[i], &(struct broker_request){BROKER_RESERVE}, &world.proof);
         assert(!world.tenants[i]->notes && !world.tenants[i]->claims);
     }
-    /* The program for uprobes is loaded at the first one, and stays. */
-    assert(!world.ledger->banks && count_descriptors() <= world.descriptors + 1);
+    assert(!world.ledger->banks && count_descriptors() == descriptors);
     return 0;
 }
