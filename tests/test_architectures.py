@@ -25,11 +25,11 @@ def engine(request, machine):
     return request.param
 
 
-def instructions(machine, program):
-    """The addresses of each function's instructions."""
-    listing = subprocess.check_output([*machine.tool("objdump"), "-d", program], text=True)
-    blocks = re.findall(r"^\w+ <\.?(\w+)>:\n(.*?)\n\n", listing, re.M | re.S)
-    return {name: re.findall(r"^ *(\w+):\t.*\t", body, re.M) for name, body in blocks}
+def instructions(machine, program, function):
+    """The addresses of its instructions. Where functions have descriptors, code has a dot."""
+    which = "--disassemble=" + "." * (machine.arch == "ppc64") + function
+    listing = subprocess.check_output([*machine.tool("objdump"), which, program], text=True)
+    return [int(address, 16) for address in re.findall(r"^ *(\w+):\t.*\t\w", listing, re.M)]
 
 
 def test_the_default_engine_is_the_best_that_the_machine_has(ctl, case, machine):
@@ -117,8 +117,8 @@ def test_the_kernels_core_file_is_unwound_through_a_signal_frame(
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_the_stack_is_the_true_chain_at_every_instruction(ctl, case, machine, level):
     program = case("chain", level, "-no-pie")
-    code = instructions(machine, program)
-    owners = {int(address, 16): name for name in CHAIN for address in code[name]}
+    owners = {address: name for name in CHAIN for address in instructions(machine, program, name)}
+    assert set(owners.values()) == set(CHAIN)
     outcome = ctl.json("break", *map(hex, owners), "--", program)
     assert len({hit["pc"] for hit in outcome.hits}) > 0.7 * len(owners)
     for hit in outcome.hits:

@@ -58,6 +58,7 @@ static struct thread *find_or_machine(const struct task_struct *task)
 
 static bool read_user(u64 address, void *buffer, unsigned int size)
 {
+	const unsigned long cause = current->thread.bad_cause;
 	bool done;
 
 	if (!copy_from_user_nofault(buffer, u64_to_user_ptr(address), size))
@@ -67,7 +68,14 @@ static bool read_user(u64 address, void *buffer, unsigned int size)
 	csr_set(CSR_STATUS, STATUS_EXECUTABLE_IS_READABLE);
 	done = !copy_from_user_nofault(buffer, u64_to_user_ptr(address), size);
 	csr_clear(CSR_STATUS, STATUS_EXECUTABLE_IS_READABLE);
+	/* Uprobes would take our fault for the instruction's, and run it again. */
+	current->thread.bad_cause = cause;
 	return done;
+}
+
+static bool is_in_uprobe(const struct task_struct *task)
+{
+	return task->utask && task->utask->active_uprobe;
 }
 
 static struct user_state state_of(const struct pt_regs *regs)
@@ -85,7 +93,7 @@ static void complete_hit(struct thread *thread)
 	hit->time = ktime_get_mono_fast_ns();
 	memcpy(hit->comm, current->comm, sizeof(hit->comm));
 	/* A uprobe runs a copy of its instruction. */
-	if (current->utask && current->utask->active_uprobe)
+	if (is_in_uprobe(current))
 		hit->registers[0] = current->utask->vaddr;
 	if (thread->delivery == DELIVER_SAMPLE) {
 		hit->flags |= DEBUGD_SDTRIG_RACED;
@@ -141,7 +149,9 @@ static void request_stop(struct thread *thread)
 		return;
 	thread->stop_requested = true;
 	task->jobctl |= JOBCTL_TRAP_STOP;
-	set_tsk_thread_flag(task, TIF_SIGPENDING);
+	/* A signal could make a uprobe start again. It looks for one when it has finished. */
+	if (!is_in_uprobe(task))
+		set_tsk_thread_flag(task, TIF_SIGPENDING);
 }
 
 static void drop_if_untraced(struct thread *thread)
