@@ -9,7 +9,6 @@ import pytest
 from support.ctl import changes, functions
 
 CHAIN = ["leaf", "sized_at_run_time", "large", "early_out", "main"]
-STATIC = {"alpha": ["-Wl,--no-relax"]}
 WITHOUT_SLOTS = ("alpha", "ppc64le-power9")
 
 
@@ -90,7 +89,7 @@ def emulated_trace(machine, program, rounds, start, count):
 def test_stepping_takes_the_path_that_qemu_traces(ctl, case, machine, method, count):
     if method == "hardware" and machine.arch in ("riscv64", "alpha"):
         pytest.skip("this CPU cannot step")
-    program, rounds = case("walk", "-static", *STATIC.get(machine.arch, [])), count // 10
+    program, rounds = case("walk", "-static"), count // 10
     words = ["step", "-n", count, "--at", "walk", "--method", method, "--", program, rounds]
     steps = ctl.json(*words).all("step")
     pcs = [int(step["pc"], 16) for step in steps]
@@ -103,7 +102,7 @@ def test_the_kernels_core_file_is_unwound_through_a_signal_frame(
 ):
     if machine.is_host:
         pytest.skip("the host may send core files elsewhere")
-    program = compile_program("crash.c", "-static", *STATIC.get(machine.arch, []))
+    program = compile_program("crash.c", "-static")
     crash = machine.command(
         ["sh", "-c", 'ulimit -c unlimited; "$0" || cp core* "$1"', program, tmp_path]
     )

@@ -171,8 +171,8 @@ def test_racing_writers_are_counted_exactly_and_never_misreported(watch, build):
 
 
 def test_a_stack_crosses_a_signal_frame(watch, build, machine):
-    if machine.arch == "i386":
-        pytest.skip("i386's old signal frame does not record the alternate stack")
+    if machine.arch in ("i386", "alpha"):
+        pytest.skip("the old kind of signal frame does not record the alternate stack")
     (hit,) = watch(build("handler"), "caught").hits
     ours = [name for name in functions(hit) if name in ("on_alarm", "interrupted", "main")]
     assert ours == ["on_alarm", "interrupted", "main"] and hit["stack_complete"]

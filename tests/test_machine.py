@@ -19,7 +19,7 @@ def test_streams_status_environment_and_directory(machine, tmp_path):
     data = os.urandom(1 << 20)
     assert process.communicate(data) == (data, "é b\n".encode())
     assert process.returncode == 3
-    assert (tmp_path / "file").read_text() == machine.arch + "\n"
+    assert (tmp_path / "file").read_text() == machine.arch.replace("i386", "x86_64") + "\n"
 
 
 def test_signals_and_pids(machine):

@@ -1,19 +1,30 @@
 # The end-to-end tests in emulated machines. `make test-guests GUESTS=riscv64` picks some.
 
-GUESTS ?= riscv64 x86_64
-GUEST_TESTS = $(PYTHON) -m pytest $(PYTEST_FLAGS) --machine
+GUESTS ?= riscv64 x86_64 arm64 arm64-a72 ppc64le ppc64le-power9 alpha i386
+GUEST_PYTEST = $(PYTHON) -m pytest $(PYTEST_FLAGS) --machine
+CASES := tests/test_architectures.py tests/test_cases.py tests/test_break_step_stack.py
+GDB_RUN := tests/test_gdbserver.py::test_a_whole_run
+SDTRIG := tests/test_sdtrig_module.py tests/test_sdtrig.py
+# gcc's programs, on slots. Stepping through thread creation takes long under emulation.
+QUICK := not clang and not racing and not bpf and not ((test_cases or atomic or mutex) and (step or pages))
 
 .PHONY: test-guests test-guests-ci guest-tools guest-agent
 
 test-guests: guest-tools
-	@set -e; for guest in $(GUESTS); do $(GUEST_TESTS) $$guest; done
+	@status=0; for guest in $(GUESTS); do \
+		$(GUEST_PYTEST) $$guest tests/test_machine.py $(SDTRIG) $(CASES) $(GDB_RUN) || status=1; \
+	done; exit $$status
 
 # The part that fits in a quarter of an hour on two cores.
 test-guests-ci: guest-tools
-	@$(GUEST_TESTS) riscv64 tests/test_machine.py
+	@$(GUEST_PYTEST) riscv64 tests/test_machine.py $(SDTRIG) $(CASES) $(GDB_RUN) -k "$(QUICK)"
+	@$(GUEST_PYTEST) i386 $(CASES) $(GDB_RUN) -k "$(QUICK)"
+	@$(GUEST_PYTEST) arm64 --cpus 1 $(CASES) -k "$(QUICK)"
+	@$(GUEST_PYTEST) ppc64le --cpus 1 $(CASES) -k "$(QUICK)"
 
 guest-tools:
 	@scripts/packages.sh install build test guests
+	@$(MAKE) all
 
 guest-agent: $(BUILD)/agent
 

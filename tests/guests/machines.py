@@ -18,6 +18,7 @@ class Machine:
     suite: str = SUITE  # of its libraries and its compiler
     kernel_suite: str = SUITE
     packages: tuple[str, ...] = ()  # beyond those that every machine has
+    compiler_flags: tuple[str, ...] = ()
     module: str = ""  # the kernel's name for the architecture, where we have a module for it
 
     @property
@@ -79,6 +80,8 @@ ALPHA = Machine(
     "ttyS0",
     "",
     suite="bookworm",
+    # Without the first a byte is stored with its neighbours, and the second mends -static.
+    compiler_flags=("-mbwx", "-Wl,--no-relax"),
 )
 
 # A name with a dash is a variant, which shares the build of the name before the dash.

@@ -150,7 +150,7 @@ class Parts:
         root, triplet = self.system / "root", self.machine.triplet
         commands = {name: inside(self.tools, f"{triplet}-{name}") for name in CROSS_TOOLS}
         for name in ("gcc", "g++"):
-            commands[name].append(f"--sysroot={root}")
+            commands[name] += [f"--sysroot={root}", *self.machine.compiler_flags]
         for name in ("clang", "clang++"):
             linker = ["-Qunused-arguments", f"--ld-path={self.tool('ld')}"]
             commands[name] = [name, f"--target={triplet}", f"--sysroot={root}", *linker]

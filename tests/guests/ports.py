@@ -10,7 +10,9 @@ from guests.debian import Archive, host_architecture, inside, output
 from guests.machines import Machine
 
 HERE = Path(__file__).resolve().parent
-TOOLS = "gcc libc6-dev bc bison flex m4 cmake pkgconf perl tar xz-utils bzip2 gzip diffutils".split()
+TOOLS = (
+    "gcc libc6-dev bc bison flex m4 cmake pkgconf perl tar xz-utils bzip2 gzip diffutils".split()
+)
 SOURCES = "zlib elfutils libevent jansson libbpf libiberty busybox".split()
 # Of these only the headers and the account files are used, which suit any architecture.
 NEUTRAL = "uthash-dev libsystemd-dev base-passwd".split()

@@ -4,6 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BUILD", "build")
 TOOLS = BUILD / "checked/tests/tools"
@@ -17,6 +19,8 @@ class Compiler:
         self.built = {}
 
     def __call__(self, source, *flags, compiler="gcc"):
+        if compiler.startswith("clang") and self.machine.arch == "alpha":
+            pytest.skip("clang has no Alpha target")
         key = (source, flags, compiler)
         if key not in self.built:
             output = self.directory / str(len(self.built)) / Path(source).stem
