@@ -122,6 +122,8 @@ static bool emulate(struct guard *guard, struct ward *ward)
         table_release(&guard->table, &ward->hold);
         return false;
     }
+    if (ward->hold.pages)
+        table_note_store(&guard->table, access.address, access.bytes, access.size);
     thread_put_registers(thread, &access.registers);
     thread->steps_over = 0;
     return true;

@@ -112,12 +112,11 @@ static void note(const struct report *report, struct probe *probe, const struct 
 
 static void examine(const struct report *report, const struct page *page, const struct touch *touch)
 {
-    const struct memory memory = target_memory(report->table->target);
     const struct stretch touched = part_in(report->table, page, touch);
     const size_t size = touched.end - touched.start;
     AUTO_FREE uint8_t *now =
         page->before && can_change(touch) ? xreallocarray(NULL, 1, size) : NULL;
-    const bool compares = now && memory_read(&memory, touched.start, now, size);
+    const bool compares = now && table_read(report->table, touched.start, now, size);
 
     ARRAY_FOREACH (const struct span, span, page->spans) {
         if (span->start >= touched.end || span->end <= touched.start)
@@ -135,10 +134,9 @@ static void examine(const struct report *report, const struct page *page, const 
 static bool read_values(const struct report *report, struct stretch wanted, uint8_t *old,
                         uint8_t *new)
 {
-    const struct memory memory = target_memory(report->table->target);
     const size_t size = wanted.end - wanted.start;
 
-    if (!memory_read(&memory, wanted.start, new, size))
+    if (!table_read(report->table, wanted.start, new, size))
         return false;
     memcpy(old, new, size);
     PAGES_FOREACH(page, report->table, wanted.start, size)

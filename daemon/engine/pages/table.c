@@ -240,6 +240,35 @@ void table_hold_range(struct page_table *table, struct page_hold *hold, uint64_t
     table_hold(table, hold, page);
 }
 
+/* The page that has all of the bytes, or NULL. */
+static struct page *find_whole(const struct page_table *table, uint64_t address, size_t size)
+{
+    return address % table->page_size + size <= table->page_size ? table_find(table, address)
+                                                                 : NULL;
+}
+
+void table_note_store(const struct page_table *table, uint64_t address, const uint8_t *bytes,
+                      size_t size)
+{
+    struct page *page = find_whole(table, address, size);
+
+    if (!page || !page->before)
+        return;
+    page->after = xmemdup(page->before, table->page_size);
+    memcpy(page->after + (address - page->address), bytes, size);
+}
+
+bool table_read(const struct page_table *table, uint64_t address, void *bytes, size_t size)
+{
+    const struct memory memory = target_memory(table->target);
+    const struct page *page = find_whole(table, address, size);
+
+    if (!page || !page->after)
+        return memory_read(&memory, address, bytes, size);
+    memcpy(bytes, page->after + (address - page->address), size);
+    return true;
+}
+
 bool hold_is_open(const struct page_hold *hold)
 {
     if (hold->pages)
@@ -258,6 +287,7 @@ void table_release(struct page_table *table, struct page_hold *hold)
     ARRAY_FOREACH (struct page *, each, pages) {
         struct page *page = *each;
 
+        free(TAKE(page->after));
         if (!--page->holders)
             free(TAKE(page->before));
         if (hold->opens && !--page->openers)

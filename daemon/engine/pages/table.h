@@ -21,6 +21,7 @@ struct page {
     bool is_mapped, is_shared, is_dirty;
     unsigned holders, openers;
     uint8_t *before; /* while it is held: its bytes as they were last accounted for; or NULL */
+    uint8_t *after;  /* and as they are now, if we know that without reading them */
     UT_hash_handle hh;
 };
 
@@ -66,6 +67,10 @@ void table_survey(struct page_table *table, uint64_t address, uint64_t size);
 void table_hold(struct page_table *table, struct page_hold *hold, struct page *page);
 void table_hold_range(struct page_table *table, struct page_hold *hold, uint64_t address,
                       uint64_t size);
+/* We have written these bytes, and nothing else has changed the held pages. */
+void table_note_store(const struct page_table *table, uint64_t address, const uint8_t *bytes,
+                      size_t size);
+bool table_read(const struct page_table *table, uint64_t address, void *bytes, size_t size);
 /* Whether the pages are open as they stand. */
 bool hold_is_open(const struct page_hold *hold);
 void table_release(struct page_table *table, struct page_hold *hold);
