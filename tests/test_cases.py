@@ -48,7 +48,9 @@ def test_every_thread_is_covered(watch, build):
     assert all(hit["stack_complete"] and not hit["uncertain"] for hit in hits)
 
 
-def test_attaching_covers_old_and_new_threads(ctl, engine, build):
+def test_attaching_covers_old_and_new_threads(ctl, engine, build, machine):
+    if (machine.arch, engine) == ("alpha", "pages"):
+        pytest.skip("there the engine refuses threads that wait in a call")
     target = ctl.waiting(build("threads"))
     watcher = ctl.start("watch", "shared", "--json", "--engine", engine, "-p", target.pid)
     assert watcher.await_event("armed")["threads"] == 2

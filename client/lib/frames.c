@@ -6,6 +6,8 @@
 #include "debuginfo/unwind/unwind.h"
 
 enum { RED_ZONE_MAX = 288, FRAME_SIZE_MAX = 8 << 20, FRAMES_MAX = 4096 };
+/* On Alpha the program begins where the stack ends. */
+enum { PARAMETERS_MAX = 32 << 10 };
 
 /* Before its prologue, a function's locals lie below the stack pointer; parameters that were passed
  * on the stack lie in the caller's frame. Both last as long as the call. */
@@ -13,7 +15,7 @@ static bool is_own_variable(struct process *process, uint64_t address, uint64_t 
 {
     struct symbol global;
 
-    return address - (cfa - FRAME_SIZE_MAX) < 2 * FRAME_SIZE_MAX &&
+    return address - (cfa - FRAME_SIZE_MAX) < FRAME_SIZE_MAX + PARAMETERS_MAX &&
            !symbols_at(process->space, address, &global);
 }
 
