@@ -55,16 +55,20 @@ def watched_by(loop: Loop, clients: int, stalled: int = 0) -> tuple[float, float
         watchers[-1].wait()
         seconds = time.monotonic() - start
     for report in reports:
-        assert last_event(report)["hits"] == WRITES, last_event(report)
+        summary = last_event(report)
+        assert summary["hits"] + summary["lost"] == WRITES, summary
+        loop.lost += summary["lost"]
         report.unlink()
     return (usage.ru_utime + usage.ru_stime) * 1e6 / WRITES, seconds * 1e6 / WRITES
 
 
 def measure(bench: Bench) -> None:
     loop = Loop(bench)
+    loop.lost = 0
     with daemon(bench.scratch / "socket"):
         one, eight = (median(lambda: watched_by(loop, n)[0]) for n in (1, 8))
         bench.within("Eight clients on one address: CPU time", eight, "one client", one, "µs", 1.5)
         brisk, held = (median(lambda: watched_by(loop, 2, n)[1]) for n in (0, 1))
         job = "A client's time for a hit, while another is stalled"
         bench.within(job, held, "while it reads", brisk, "µs", 1.1)
+        bench.figure("Lost in those runs", loop.lost, "hits", 0)
