@@ -21,6 +21,7 @@ test-guests-ci: guest-tools
 	@$(GUEST_PYTEST) i386 $(CASES) $(GDB_RUN) -k "$(QUICK)"
 	@$(GUEST_PYTEST) arm64 --cpus 1 $(CASES) -k "$(QUICK)"
 	@$(GUEST_PYTEST) ppc64le --cpus 1 $(CASES) -k "$(QUICK)"
+	@$(GUEST_PYTEST) x86_64 --systemd tests/test_systemd.py tests/test_access.py
 
 guest-tools:
 	@scripts/packages.sh install build test guests
