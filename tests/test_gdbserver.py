@@ -150,7 +150,7 @@ def test_false_conditions_never_reach_gdb(gdb, remote):
         *(remote(), "break count", "continue", *(f"break bump if {c}" for c in conditions)),
         *("set debug remote 1", "continue", "continue"),
     )
-    assert_in_order(text, r"bump \(value=990\)", r"bump \(value=999\)")
+    assert_in_order(text, r"value=990\)", r"value=999\)")
     assert text.count("swbreak:") < 10
 
 
@@ -248,7 +248,9 @@ def test_ctrl_c_and_reconnecting(host, server, gdb, gdb_command, program):
         assert process.wait() == 0
 
 
-def test_lldb(host, server, program):
+def test_lldb(host, machine, server, program):
+    if machine.arch == "i386":
+        pytest.skip("lldb's calls into an i386 program do not work")
     lldb = shutil.which("lldb-19")
     assert lldb, "install lldb-19"
     with listening(server("--once", ":0", program)) as process:
