@@ -68,12 +68,16 @@ def test_a_store_across_two_slots_is_one_hit(watch, build, machine):
     assert set(writers[:-1]) == {"set_length"}
 
 
-def test_neighbours_are_no_hits(watch, build):
+def test_neighbours_are_no_hits(watch, build, machine):
+    if machine.arch == "alpha":
+        pytest.skip("there small objects are stored together with their neighbours")
     (hit,) = watch(build("unaligned"), "packet.tag").hits
     assert (hit["field"], hit["size"], hit["new"]) == ("packet.tag[2]", 1, "'Z'")
 
 
-def test_a_bit_field_hides_stores_that_leave_it_alone(watch, build):
+def test_a_bit_field_hides_stores_that_leave_it_alone(watch, build, machine):
+    if machine.arch == "alpha":
+        pytest.skip("there small objects are stored together with their neighbours")
     outcome = watch(build("bitfield"), "flags.state")
     assert [functions(hit)[0] for hit in outcome.hits] == ["set_each", "clobber"]
     assert changes(outcome.hits) == [("0", "5"), ("5", "2")]

@@ -13,14 +13,17 @@ QUICK := not clang and not racing and not bpf and not ((test_cases or atomic or 
 test-guests: guest-tools
 	@status=0; for guest in $(GUESTS); do \
 		$(GUEST_PYTEST) $$guest tests/test_machine.py $(SDTRIG) $(CASES) $(GDB_RUN) || status=1; \
-	done; exit $$status
+	done; \
+	$(if $(filter x86_64,$(GUESTS)),$(GUEST_PYTEST) x86_64 --systemd tests/test_systemd.py || status=1;) \
+	exit $$status
 
 # The part that fits in a quarter of an hour on two cores.
 test-guests-ci: guest-tools
-	@$(GUEST_PYTEST) riscv64 tests/test_machine.py $(SDTRIG) $(CASES) $(GDB_RUN) -k "$(QUICK)"
+	@$(GUEST_PYTEST) riscv64 tests/test_machine.py tests/test_thread_locals.py $(SDTRIG) $(CASES) \
+		$(GDB_RUN) -k "$(QUICK)"
 	@$(GUEST_PYTEST) i386 $(CASES) $(GDB_RUN) -k "$(QUICK)"
-	@$(GUEST_PYTEST) arm64 --cpus 1 $(CASES) -k "$(QUICK)"
-	@$(GUEST_PYTEST) ppc64le --cpus 1 $(CASES) -k "$(QUICK)"
+	@$(GUEST_PYTEST) arm64 --cpus 1 $(CASES) -k "$(QUICK) and not pages"
+	@$(GUEST_PYTEST) ppc64le --cpus 1 $(CASES) -k "$(QUICK) and not pages"
 	@$(GUEST_PYTEST) x86_64 --systemd tests/test_systemd.py tests/test_access.py
 
 guest-tools:
