@@ -14,11 +14,11 @@ PERF = os.environ.get("PERF", "perf")
 TYPELESS = ("register save", "stack canary")
 
 
-def share(bench: Bench, job: str, counts: "collections.Counter[str]", perf: int = 0) -> None:
+def share(bench: Bench, job: str, counts: "collections.Counter[str]", perf: float = 0) -> None:
     whole = sum(counts.values())
     typed = whole - sum(counts[reason] for reason in TYPELESS)
-    ours, theirs = 100 * counts["named"] / typed, 100 * perf / typed
-    bench.add(Row(job, ours, "%", "perf" if perf else "", theirs, goal="90 %", met=ours >= 90))
+    ours = 100 * counts["named"] / typed
+    bench.add(Row(job, ours, "%", "perf" if perf else "", perf, goal="90 %", met=ours >= 90))
     bench.figure(f"{job}, counting register saves", 100 * counts["named"] / whole, "%")
 
 
@@ -36,27 +36,16 @@ def measure(bench: Bench) -> None:
     bench.run(PERF, "record", "-e", "cpu-clock:u", "-F", "4000", "-o", data, *LOAD)
     script = bench.run(PERF, "script", "-i", data, "-F", "ip,dso").output
     samples = collections.Counter(re.findall(rf"(\w+) \({re.escape(PYTHON)}\)", script))
-    ours = bench.run(
-        DEBUGDCTL, "annotate", "--json", "-o", output, PYTHON, *(f"0x{pc}" for pc in samples)
-    )
+    ours = bench.run(DEBUGDCTL, "annotate", "--json", "-o", output, PYTHON, *(f"0x{pc}" for pc in samples))
     counts: collections.Counter[str] = collections.Counter()
     for access in map(json.loads, output.read_text().splitlines()[:-1]):
         counts[access.get("reason", "named")] += samples[access["pc"][2:]]
 
-    theirs = bench.run(
-        PERF,
-        "annotate",
-        "-i",
-        data,
-        "--data-type",
-        "--stdio",
-        "--dsos",
-        os.path.basename(PYTHON),
-        status=None,
-    )
-    named = sum(
-        map(int, re.findall(r"^Annotate type: '[^(].*\((\d+) samples", theirs.output, re.M))
-    )
-    share(bench, "sampled accesses named in python3", counts, named)
-    if named:
+    theirs = bench.run(PERF, "annotate", "-i", data, "--data-type", "--type-stat", "--stdio", "--dsos", os.path.basename(PYTHON), status=None)
+    share(bench, "sampled accesses named in python3", counts)
+    # perf's own figure counts each distinct instruction once.
+    stat = {key: int(count) for count, key in re.findall(r"^ +(\d+) : (\w+)$", theirs.output, re.M)}
+    if totals := re.search(r"^total (\d+), ok (\d+)", theirs.output, re.M):
+        perf = 100 * int(totals[2]) / (int(totals[1]) - stat.get("no_mem_ops", 0))
+        share(bench, "sampled instructions named", from_summary(last_event(output)), perf)
         bench.faster("name those samples", ours.seconds, "perf annotate", theirs.seconds, "s")
