@@ -72,6 +72,20 @@ struct register_operation {
     int64_t constant;
 };
 
+enum lane_move_kind {
+    LANES_NONE,
+    LANES_LOAD,    /* the first operand's bytes go to the vector `to` */
+    LANES_SHUFFLE, /* `lane` of the vector `from` goes to lane 0 of the vector `to` */
+    LANES_EXTRACT, /* it goes to the general register `to` */
+};
+
+/* How two neighbouring pointers get from memory to general registers, by way of a vector's lanes of
+ * 8 bytes. Only x86's decoder says. */
+struct lane_move {
+    uint32_t overwritten; /* vector registers, a bit each */
+    uint8_t kind, to, from, lane;
+};
+
 struct insn {
     uint64_t address;
     uint8_t length;
@@ -94,5 +108,6 @@ struct insn {
     uint8_t sum_count;
     struct register_sum sums[INSN_MAX_SUMS];
     struct register_operation operation;
+    struct lane_move lanes;
     bool is_relative; /* the displacement of its first operand or sum came from the pc */
 };

@@ -36,12 +36,25 @@ def measure(bench: Bench) -> None:
     bench.run(PERF, "record", "-e", "cpu-clock:u", "-F", "4000", "-o", data, *LOAD)
     script = bench.run(PERF, "script", "-i", data, "-F", "ip,dso").output
     samples = collections.Counter(re.findall(rf"(\w+) \({re.escape(PYTHON)}\)", script))
-    ours = bench.run(DEBUGDCTL, "annotate", "--json", "-o", output, PYTHON, *(f"0x{pc}" for pc in samples))
+    ours = bench.run(
+        DEBUGDCTL, "annotate", "--json", "-o", output, PYTHON, *(f"0x{pc}" for pc in samples)
+    )
     counts: collections.Counter[str] = collections.Counter()
     for access in map(json.loads, output.read_text().splitlines()[:-1]):
         counts[access.get("reason", "named")] += samples[access["pc"][2:]]
 
-    theirs = bench.run(PERF, "annotate", "-i", data, "--data-type", "--type-stat", "--stdio", "--dsos", os.path.basename(PYTHON), status=None)
+    theirs = bench.run(
+        PERF,
+        "annotate",
+        "-i",
+        data,
+        "--data-type",
+        "--type-stat",
+        "--stdio",
+        "--dsos",
+        os.path.basename(PYTHON),
+        status=None,
+    )
     share(bench, "sampled accesses named in python3", counts)
     # perf's own figure counts each distinct instruction once.
     stat = {key: int(count) for count, key in re.findall(r"^ +(\d+) : (\w+)$", theirs.output, re.M)}

@@ -151,6 +151,11 @@ def test_most_of_the_python_interpreter_is_named():
     assert sum(bool(access["type"]) for access in typed) > 0.85 * len(typed) > 2000
 
 
+def test_pointers_are_followed_through_a_vector(tmp_path):
+    accesses = annotate(build(tmp_path, "x86_64", "gcc", "typed_world.c"), "through_vector")
+    assert "struct buffer used" in members_by_function(accesses)["through_vector"]
+
+
 def test_text_and_one_address(tmp_path):
     program = build(tmp_path, "x86_64", "gcc", "typed_world.c")
     store = annotate(program, "nested")[0]

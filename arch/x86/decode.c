@@ -433,6 +433,51 @@ static void describe_operation(const struct x86_insn *x86, struct insn *insn)
     insn->operation = operation;
 }
 
+/* The number of the vector register that an operand is, or -1. */
+static int operand_vector(const struct x86_insn *x86, size_t position)
+{
+    const ZydisDecodedOperand *operand = &x86->operands[position];
+
+    if (position >= x86->info.operand_count || operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
+        operand->reg.value < ZYDIS_REGISTER_XMM0 || operand->reg.value > ZYDIS_REGISTER_ZMM31)
+        return -1;
+    return (operand->reg.value - ZYDIS_REGISTER_XMM0) % 32;
+}
+
+static void describe_lanes(const struct x86_insn *x86, struct insn *insn)
+{
+    const int to = operand_vector(x86, 0), from = operand_vector(x86, 1),
+              whole = operand_register(x86, 0);
+    const uint32_t overwritten = to < 0 ? 0 : 1U << to;
+
+    insn->lanes.overwritten = overwritten;
+    switch (x86->info.mnemonic) {
+    case ZYDIS_MNEMONIC_MOVDQA:
+    case ZYDIS_MNEMONIC_MOVDQU:
+    case ZYDIS_MNEMONIC_MOVAPS:
+    case ZYDIS_MNEMONIC_MOVUPS:
+    case ZYDIS_MNEMONIC_VMOVDQA:
+    case ZYDIS_MNEMONIC_VMOVDQU:
+        if (to >= 0 && insn->operand_count)
+            insn->lanes = (struct lane_move){overwritten, LANES_LOAD, .to = to};
+        break;
+    case ZYDIS_MNEMONIC_MOVHLPS:
+        insn->lanes = (struct lane_move){overwritten, LANES_SHUFFLE, to, from, 1};
+        break;
+    case ZYDIS_MNEMONIC_MOVQ:
+    case ZYDIS_MNEMONIC_VMOVQ:
+    case ZYDIS_MNEMONIC_PEXTRQ:
+    case ZYDIS_MNEMONIC_VPEXTRQ:
+        if (whole != REGISTER_NONE && from >= 0)
+            insn->lanes = (struct lane_move){0, LANES_EXTRACT, whole, from,
+                                             x86->info.operand_count_visible == 3 &&
+                                                 x86->operands[2].imm.value.u % 2};
+        break;
+    default:
+        break;
+    }
+}
+
 bool x86_decode(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t address,
                 struct insn *insn)
 {
@@ -453,6 +498,7 @@ bool x86_decode(struct decoder *decoder, const uint8_t *code, size_t size, uint6
         describe_sum(&x86, insn);
     }
     describe_operation(&x86, insn);
+    describe_lanes(&x86, insn);
     return true;
 }
 

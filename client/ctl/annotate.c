@@ -192,10 +192,13 @@ static struct error *find_address(const struct job *job, const char *text, UT_ar
         return error_new(ERROR_INVALID, "%s is not an address in hex", text);
     const bool is_named = symbols_at(space, address, &symbol) && symbol.is_function;
     if (!space_instruction_boundary(space, address, &start))
-        return error_new(ERROR_NOT_FOUND, "%s is in no function; addresses are the file's own, as objdump shows them", text);
+        return error_new(
+            ERROR_NOT_FOUND,
+            "%s is in no function; addresses are the file's own, as objdump shows them", text);
     if (address != start && !decoder_previous(job->decoder, &code, start, address, &insn))
         return error_new(ERROR_INVALID, "%s is in the middle of an instruction", text);
-    array_push(functions, &(struct program_function){is_named ? symbol.name : NULL, address, address + 1});
+    array_push(functions,
+               &(struct program_function){is_named ? symbol.name : NULL, address, address + 1});
     return NULL;
 }
 

@@ -84,7 +84,6 @@ static void put_faint_line(struct output *output, unsigned indent, const char *t
     put(output, "\n");
 }
 
-
 static void put_row(const struct layout_row *row, void *context)
 {
     struct printer *printer = context;
@@ -125,7 +124,10 @@ static void put_type(struct printer printer, const struct hot_type *hot)
     put_count(output, hot->samples, "sample)\n", "samples)\n");
     rows_visit(hot->type, hot->places, count_row, &printer);
     if (printer.rows)
-        put_faint_line(output, 2, printer.rows > SHOWN_WHOLE ? "percent  offset    size  member (only those with samples)" : "percent  offset    size  member");
+        put_faint_line(output, 2,
+                       printer.rows > SHOWN_WHOLE
+                           ? "percent  offset    size  member (only those with samples)"
+                           : "percent  offset    size  member");
     rows_visit(hot->type, hot->places, put_row, &printer);
     put(output, printer.rows ? "\n" : "");
 }

@@ -207,14 +207,17 @@ static void find_wide_saves(const struct function *function, UT_array *sites)
 
     for (int pass = 0; pass < 2; pass++) {
         ARRAY_FOREACH (struct named_site, site, sites) {
-            const struct memory_operand *operand = &function->steps[site->step].insn.operands[site->operand];
+            const struct memory_operand *operand =
+                &function->steps[site->step].insn.operands[site->operand];
             const uint64_t bit = row_save_bit(site->frame_offset);
 
-            if (site->access.reason != REASON_TEMPORARY || !bit || operand->loaded[0] != REGISTER_NONE || operand->stored[0] != REGISTER_NONE)
+            if (site->access.reason != REASON_TEMPORARY || !bit ||
+                operand->loaded[0] != REGISTER_NONE || operand->stored[0] != REGISTER_NONE)
                 continue;
             if (pass && (saves & bit))
                 site->access.reason = REASON_SAVE;
-            else if (!pass && !(saves & bit) && operand->reads && cfi_row(function->arch, function->module, site->pc, &row, &start))
+            else if (!pass && !(saves & bit) && operand->reads &&
+                     cfi_row(function->arch, function->module, site->pc, &row, &start))
                 saves |= row.other_saves;
         }
     }

@@ -73,7 +73,12 @@ static void note_callee(const struct function *function, struct step *call, Dwar
 {
     call->callee = *callee;
     call->result = type_of(catalog_of(function->module), callee);
-    call->falls_through &= !dwarf_hasattr_integrate(callee, DW_AT_noreturn);
+    if (!dwarf_hasattr_integrate(callee, DW_AT_noreturn))
+        return;
+    call->falls_through = false;
+    if (function->arch->frame_chain.kind == CHAIN_BACK && !call[1].is_target &&
+        (call[1].insn.writes & REGISTER_BIT(function->arch->linkage->global_pointer)))
+        call[1].falls_through = false;
 }
 
 static void link_steps(struct function *function, const UT_array *call_sites)

@@ -263,7 +263,8 @@ static bool name_address(const struct query *query, struct finding *finding)
 }
 
 /* Names the access as if its pointer were one of the variables that DWARF has at `step`. */
-static bool try_variables_at(const struct query *query, const struct step *step, uint64_t candidates, struct finding *finding)
+static bool try_variables_at(const struct query *query, const struct step *step,
+                             uint64_t candidates, struct finding *finding)
 {
     const struct memory_operand *operand = query->operand;
     const struct fact *registers = query->state->registers;
@@ -274,18 +275,23 @@ static bool try_variables_at(const struct query *query, const struct step *step,
         struct fact fact = fact_unknown(REASON_UNDESCRIBED);
         struct finding other = *finding;
 
-        if (!(candidates & REGISTER_BIT(binding->base)) || (step != query->step && binding->start != step->insn.address))
+        if (!(candidates & REGISTER_BIT(binding->base)) ||
+            (step != query->step && binding->start != step->insn.address))
             continue;
         state_bind(query->function, query->state, step->insn.address, binding, &fact);
-        if (binding->kind == BINDING_MEMORY && is_base && operand->index == REGISTER_NONE && operand->displacement + query->skip == binding->offset && binding->piece_size == query->size)
+        if (binding->kind == BINDING_MEMORY && is_base && operand->index == REGISTER_NONE &&
+            operand->displacement + query->skip == binding->offset &&
+            binding->piece_size == query->size)
             fact = fact_pointer(binding->type, binding->piece_offset - binding->offset);
         if (fact.kind != FACT_POINTER)
             continue;
         /* A later variable counts only if it adds to what is known: it may be the next user. */
         const struct fact *known = &registers[binding->base];
-        if (step != query->step && known->kind == FACT_POINTER && !layout_holds(fact.target, fact.offset - (uint64_t)known->offset, known->target))
+        if (step != query->step && known->kind == FACT_POINTER &&
+            !layout_holds(fact.target, fact.offset - (uint64_t)known->offset, known->target))
             continue;
-        other.address = address_of(query, is_base ? fact : fact_of(registers, operand->base), is_base ? fact_of(registers, operand->index) : fact);
+        other.address = address_of(query, is_base ? fact : fact_of(registers, operand->base),
+                                   is_base ? fact_of(registers, operand->index) : fact);
         if (name_address(query, &other)) {
             other.address = finding->address;
             *finding = other;
@@ -300,11 +306,16 @@ static bool try_variables_at(const struct query *query, const struct step *step,
 static void try_other_variables(const struct query *query, struct finding *finding)
 {
     const struct memory_operand *operand = query->operand;
-    const bool looks_ahead = finding->address.kind == FACT_POINTER || (!fact_is_address(&finding->address) && (finding->access.reason != REASON_VOID || !operand->reads));
-    uint64_t candidates = register_mask(operand->base) | (operand->scale == 1 ? register_mask(operand->index) : 0);
+    const bool looks_ahead = finding->address.kind == FACT_POINTER ||
+                             (!fact_is_address(&finding->address) &&
+                              (finding->access.reason != REASON_VOID || !operand->reads));
+    uint64_t candidates =
+        register_mask(operand->base) | (operand->scale == 1 ? register_mask(operand->index) : 0);
 
-    for (const struct step *step = query->step; candidates && step < query->step + LOOK_AHEAD; step++) {
-        if (try_variables_at(query, step, candidates, finding) || !looks_ahead || !step->falls_through || step->insn.flow == FLOW_CALL)
+    for (const struct step *step = query->step; candidates && step < query->step + LOOK_AHEAD;
+         step++) {
+        if (try_variables_at(query, step, candidates, finding) || !looks_ahead ||
+            !step->falls_through || step->insn.flow == FLOW_CALL)
             return;
         candidates &= ~step->insn.writes;
     }

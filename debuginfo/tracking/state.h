@@ -18,6 +18,9 @@ struct state {
     struct fact registers[ARCH_MAX_REGISTERS];
     size_t slot_count;
     struct slot slots[STATE_MAX_SLOTS];
+    /* Followed only within a block, and never copied. */
+    uint32_t known_vectors;
+    struct fact lanes[32][2];
 };
 
 NEVER_NULL struct state *state_copy(const struct state *state);

@@ -108,11 +108,12 @@ static void fix_registers(struct statics *statics)
 {
     const struct linkage *linkage = statics->arch->linkage;
     const char *name = linkage->global_pointer_symbol;
-    const uint64_t base = name ? absolute_symbol(statics->module, name) : statics->got.size ? statics->got.address + TABLE_BIAS : 0;
+    const uint64_t base = name                ? absolute_symbol(statics->module, name)
+                          : statics->got.size ? statics->got.address + TABLE_BIAS
+                                              : 0;
 
     if (base)
-        fix_register(statics, linkage->global_pointer,
-                     (struct fact){FACT_STATIC, .offset = base});
+        fix_register(statics, linkage->global_pointer, (struct fact){FACT_STATIC, .offset = base});
     if (!statics->per_cpu.size) {
         fix_register(statics, statics->arch->thread_pointer, (struct fact){.kind = FACT_THREAD});
         return;
@@ -412,7 +413,8 @@ bool statics_is_canary(struct statics *statics, const struct fact *address)
 
 static bool is_in_table(const struct statics *statics, uint64_t address)
 {
-    return section_has(statics->got, address) || section_has(statics->got_plt, address) || section_has(statics->toc, address);
+    return section_has(statics->got, address) || section_has(statics->got_plt, address) ||
+           section_has(statics->toc, address);
 }
 
 static uint64_t word_at(const struct statics *statics, uint64_t address)

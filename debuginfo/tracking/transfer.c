@@ -39,6 +39,8 @@ void transfer_enter(const struct function *function, int step, bool starts_block
                            : at[-1].insn.is_relative && at[-1].insn.sum_count ? 0
                                                                               : at[-1].insn.writes;
 
+    if (starts_block || at[-1].insn.flow == FLOW_CALL)
+        state->known_vectors = 0;
     for (uint32_t live = at->bindings; live < at[1].bindings; live++) {
         const struct binding *binding = function_binding(function, live);
 
@@ -89,7 +91,8 @@ static void run_operand(const struct function *function, int step, int index,
         if (!half) {
             site.access = finding.access;
             site.web = finding.web;
-            if (finding.address.kind == FACT_STACK && !finding.address.frame && !finding.address.stride)
+            if (finding.address.kind == FACT_STACK && !finding.address.frame &&
+                !finding.address.stride)
                 site.frame_offset = finding.address.offset;
         } else if (site.access.type == finding.access.type &&
                    site.access.offset + size == finding.access.offset) {
@@ -117,6 +120,28 @@ static const struct type *integer_result(const struct insn *insn, const struct s
             return NULL;
     }
     return type;
+}
+
+static void run_lanes(const struct function *function, int step, struct state *state,
+                      struct results *results)
+{
+    const struct insn *insn = &function->steps[step].insn;
+    const struct lane_move *move = &insn->lanes;
+    const bool has_source = state->known_vectors & 1U << move->from;
+
+    state->known_vectors &= ~move->overwritten;
+    if (move->kind == LANES_EXTRACT && has_source) {
+        set_result(results, move->to, state->lanes[move->from][move->lane]);
+    } else if (move->kind == LANES_SHUFFLE && has_source) {
+        state->lanes[move->to][0] = state->lanes[move->from][move->lane];
+        state->lanes[move->to][1] = fact_unknown(REASON_COMPUTED);
+        state->known_vectors |= move->overwritten;
+    } else if (move->kind == LANES_LOAD) {
+        for (int lane = 0; lane < 2; lane++)
+            state->lanes[move->to][lane] =
+                naming_find(function, step, state, insn->operands, 8 * lane, 8, NULL).content;
+        state->known_vectors |= move->overwritten;
+    }
 }
 
 static struct fact multiply(struct fact a, struct fact b)
@@ -220,6 +245,7 @@ void transfer_run(const struct function *function, int step, struct state *state
         run_call(function, &function->steps[step], state, &results);
         return;
     }
+    run_lanes(function, step, state, &results);
     for (size_t i = 0; i < insn->sum_count; i++)
         set_result(&results, insn->sums[i].destination,
                    naming_sum(function, insn, state->registers, &insn->sums[i]));

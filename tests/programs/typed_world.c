@@ -116,6 +116,20 @@ OPAQUE long beyond(struct link *link)
     return ((long *)link)[2];
 }
 
+#ifdef __x86_64__
+/* As gcc's vectoriser loads two pointers. */
+OPAQUE size_t through_vector(struct conn *conn)
+{
+    size_t used;
+
+    __asm__("movdqu 32(%1), %%xmm0; movhlps %%xmm0, %%xmm1; movq %%xmm1, %%rcx; mov (%%rcx), %0"
+            : "=r"(used)
+            : "r"(conn)
+            : "xmm0", "xmm1", "rcx", "memory");
+    return used;
+}
+#endif
+
 /* One stack slot, and two variables in turn. */
 OPAQUE long reused_slot(void)
 {
