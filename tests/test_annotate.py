@@ -139,7 +139,7 @@ def test_names_are_true_under_qemu(tmp_path, arch):
 
 def test_names_are_true_in_python():
     script = "import os; os.kill(os.getpid(), 19); exec('class C(dict): x = sorted({1: 2.5})')"
-    found = verdicts(PYTHON, step(60_000, PYTHON, "-ISc", script))
+    found = verdicts(PYTHON, step(100_000, PYTHON, "-ISc", script))
     # The allocator passes off its table of pointers as pool headers, on purpose.
     wrong = [line for line in found["wrong"] if " at usedpools[" not in line]
     assert len(found["right"]) > 400 and len(wrong) < len(found["right"]) / 200, wrong
