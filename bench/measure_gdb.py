@@ -2,6 +2,7 @@
 
 import shlex
 import statistics
+import subprocess
 from typing import Callable
 
 from bench.harness import BUILD, Bench, gdb
@@ -28,9 +29,14 @@ def measure(bench: Bench) -> None:
     program = bench.compile("remote.c", "-O0")
 
     def timed(server: str, function: str, command: str) -> float:
-        before = ("set sysroot /", target(server, "stdio", program), f"tbreak {function}")
-        commands = gdb(*before, "continue", START, command, STOP, "kill")
-        return bench.run(*commands, program).number("seconds")
+        """Over TCP: through a pipe, gdb makes a system call for each byte."""
+        argv = [server, "--once", "127.0.0.1:0", str(program)]
+        with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as process:
+            assert process.stderr
+            port = next(line for line in process.stderr if "Listening" in line).split()[-1]
+            before = ("set sysroot /", f"target remote 127.0.0.1:{port}", f"tbreak {function}")
+            commands = gdb(*before, "continue", START, command, STOP, "kill")
+            return bench.run(*commands, program).number("seconds")
 
     def false_condition(server: str) -> float:
         writes = 10_000 if server == "gdbserver" else 200_000
