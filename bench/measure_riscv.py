@@ -44,7 +44,7 @@ def compare(bench: Bench, guest: Guest, program: Path) -> None:
 
 def measure(bench: Bench) -> None:
     bench.run(ROOT / "scripts/packages.sh", "install", "guests")
-    guest = Guest("riscv64", [bench.scratch])
+    guest = Guest("riscv64", [bench.scratch], cpus=1)
     try:
         program = bench.scratch / "sparse"
         bench.run(*guest.tool("gcc"), "-g", "-O2", ROOT / "bench/programs/sparse.c", "-o", program)
