@@ -129,7 +129,7 @@ static void put_type(struct printer printer, const struct hot_type *hot)
                            ? "percent  offset    size  member (only those with samples)"
                            : "percent  offset    size  member");
     rows_visit(hot->type, hot->places, put_row, &printer);
-    put(output, printer.rows ? "\n" : "");
+    put(output, "\n");
 }
 
 static void add_member(const struct layout_row *row, void *context)
@@ -185,6 +185,6 @@ void layouts_write(struct layouts *layouts, uint64_t total, size_t most, struct 
     if (rest) {
         put_format(output, "%5.1f%%  ", percent(&printer, rest));
         put_count(output, count - most, "more type", "more types");
-        put(output, "; --top N shows them\n");
+        put(output, "; --top N shows them\n\n");
     }
 }

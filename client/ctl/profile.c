@@ -175,7 +175,6 @@ static void report(struct job *job)
         line_close(lines);
         return;
     }
-    put(output, shares.counts[REASON_NONE] ? "\n" : "");
     put_count(output, job->samples, "sample", "samples");
     put_format(output, " by %s, %" PRIu64 " lost\n", method_name(job), job->lost);
     if (job->samples)
