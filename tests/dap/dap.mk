@@ -6,7 +6,7 @@ $(BUILD)/dap/schema.json: tests/dap/package.json tests/dap/package-lock.json
 	@echo "  NPM   tests/dap"
 	@mkdir -p $(@D)
 	@cp $^ $(@D)
-	@cd $(@D) && npm ci --silent --ignore-scripts --no-audit --no-fund && \
+	@cd $(@D) && npm ci --loglevel error --ignore-scripts --no-audit --no-fund && \
 		node_modules/.bin/ts-json-schema-generator --no-type-check --jsDoc none --out $(@F) \
 			--path node_modules/@vscode/debugprotocol/lib/debugProtocol.d.ts
 
