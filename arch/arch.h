@@ -131,7 +131,7 @@ struct arch {
 
     const struct register_info *registers;
     uint8_t register_count;
-    struct wide_bank wide_banks[3]; /* up to one that is empty */
+    struct wide_bank wide_banks[3];        /* up to one that is empty */
     const struct register_source *sources; /* may be NULL */
     bool lacks_register_sets;              /* then `sources` lists every register, in order */
     /* Indexes into `registers`, or REGISTER_NONE. */

@@ -37,7 +37,7 @@ static inline size_t byte_range_read(const struct byte_range *range, uint64_t ad
 }
 
 static inline size_t memory_read_range(const struct memory *memory, uint64_t address, void *buffer,
-                                size_t size)
+                                       size_t size)
 {
     return byte_range_read(memory->context, address, buffer, size);
 }

@@ -96,7 +96,7 @@ typedef struct error *request_handler(struct request *request);
 
 /* These take over `body` and `error`. */
 void adapter_event(struct adapter *adapter, const char *name, json_t *body);
-void adapter_respond(struct adapter *adapter, json_t *request, json_t *body, struct error *failure);
+void adapter_respond(struct adapter *adapter, json_t *request, json_t *body, struct error *error);
 void adapter_ask(struct adapter *adapter, const char *command, json_t *arguments);
 /* A line in the debug console. */
 PRINTF_LIKE(2, 3) void adapter_say(struct adapter *adapter, const char *format, ...);

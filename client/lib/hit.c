@@ -278,7 +278,8 @@ enum aim hit_find_aim(const struct process *process, const struct hit_event *rec
     blames_find(process->blames, &whole_slot, &copy.memory, &blame);
     if (!may_be_own && blame.has_pc)
         return AIM_NEIGHBOUR;
-    return has_both_values(record) && memcmp(record->old.bytes, record->new.bytes, record->size)
+    return has_both_values(record) &&
+                   memcmp(record->old.bytes, record->new.bytes, record->size) != 0
                ? AIM_OWN
                : AIM_UNKNOWN;
 }

@@ -50,6 +50,6 @@ MUST_USE struct error *board_add_listener(struct board *board, const struct bpf_
 bool board_remove_listener(struct board *board, uint32_t place);
 
 /* The caller keeps others from changing the same slot meanwhile. */
-void board_link(struct board *board, uint32_t slot, uint32_t listener, bool is_wider);
-void board_unlink(struct board *board, uint32_t listener);
-void board_mark_wider(struct board *board, uint32_t listener);
+void board_link(struct board *board, uint32_t slot, uint32_t place, bool is_wider);
+void board_unlink(struct board *board, uint32_t place);
+void board_mark_wider(struct board *board, uint32_t place);

@@ -2,6 +2,8 @@
 #include "daemon/broker/ledger.h"
 
 #include <inttypes.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <utlist.h>
 
@@ -104,6 +106,40 @@ void ledger_forget_watches(struct tenant *tenant, pid_t pid)
     HASH_ITER (hh, tenant->notes, note, next)
         if (note->listing.pid == pid)
             ledger_note_end(tenant, note->watch);
+}
+
+/* Returns whether one of those workers has news that it has not read. */
+static bool tell_page_watchers(const struct tenant *tenant, pid_t pid, bool is_new)
+{
+    HOLD(&tenant->ledger->lock);
+    bool is_unread = false;
+
+    for (const struct tenant *other = tenant->ledger->tenants; other; other = other->next) {
+        pid_t told = WHOLE_MACHINE;
+        int bytes = 0;
+
+        for (const struct note *note = other->notes; note && other != tenant;
+             note = note->hh.next) {
+            const struct watch_listing *watch = &note->listing;
+
+            if (watch->engine != ENGINE_PAGES || watch->pid == told ||
+                (pid != WHOLE_MACHINE && pid != watch->pid))
+                continue;
+            told = watch->pid;
+            if (is_new)
+                tenant_tell(other, &(struct broker_news){NEWS_RIVAL_SLOT, .detail = told});
+            is_unread |= !ioctl(other->news, SIOCOUTQ, &bytes) && bytes;
+        }
+    }
+    return is_unread;
+}
+
+void ledger_announce_slot(const struct tenant *tenant, pid_t pid)
+{
+    enum { CHECKS = 200, CHECK_MICROSECONDS = 1000 };
+
+    for (int i = 0; i < CHECKS && tell_page_watchers(tenant, pid, i == 0); i++)
+        usleep(CHECK_MICROSECONDS);
 }
 
 /* The ledger is locked. */

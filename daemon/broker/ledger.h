@@ -32,8 +32,12 @@ void ledger_note_end(struct tenant *tenant, uint32_t watch);
 /* Of one process. */
 void ledger_forget_watches(struct tenant *tenant, pid_t pid);
 
+/* The pages engine makes some accesses itself, which no slot sees. This has other clients' workers
+ * stop that in the process, before `tenant` arms a slot there. */
+void ledger_announce_slot(const struct tenant *tenant, pid_t pid);
+
 /* Makes a file of struct watch_listing. */
 MUST_USE struct error *ledger_list(const struct tenant *viewer, int *file);
 MUST_USE struct error *ledger_remove(const struct tenant *viewer, uint64_t id);
 /* Which other clients hold slots that the process's threads would need. Empty if none do. */
-void ledger_name_holders(const struct tenant *viewer, pid_t pid, char *text, size_t size);
+void ledger_name_holders(const struct tenant *viewer, pid_t pid, char *result, size_t size);

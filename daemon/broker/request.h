@@ -92,6 +92,7 @@ struct watch_listing {
 
 enum news_kind {
     NEWS_REMOVED,    /* `watch` is to end; `detail` is the user who asked */
+    NEWS_RIVAL_SLOT, /* another client is about to take a slot in process `detail` */
     NEWS_CPU_ONLINE, /* `detail` is the CPU, and `watch` whether it is armed again */
 };
 

@@ -195,6 +195,8 @@ static struct error *arm(struct tenant *tenant, const struct grant *grant,
     if (claim || !tenant->seat || request->index >= BPF_PROBES_MAX)
         return error_new(ERROR_INVALID, "that probe cannot be armed");
     TRY(check_range(tenant, request));
+    if (request->size)
+        ledger_announce_slot(tenant, grant->pid);
     TRY((request->operation == BROKER_ARM ? claim_slots : claim_uprobe)(tenant, grant, request,
                                                                         &claim));
     HASH_ADD_INT(tenant->claims, probe, claim);

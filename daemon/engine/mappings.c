@@ -63,7 +63,7 @@ static void send_if_new(const struct mapping *mapping, void *context)
         return;
     while (*at < count && known[*at].start < mapping->start)
         ++*at;
-    if (*at == count || memcmp(&known[*at], mapping, offsetof(struct mapping, protection)))
+    if (*at == count || memcmp(&known[*at], mapping, offsetof(struct mapping, protection)) != 0)
         target_emit_mapping(mappings->target, 0, mapping);
     ((struct mapping *)array_push(mappings->relisted, mapping))->path = NULL;
 }

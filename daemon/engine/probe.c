@@ -35,7 +35,7 @@ bool probe_has_changed(const struct probe *probe)
     union value now;
 
     return probe_read(probe, &now) &&
-           memcmp(now.bytes, probe->state->old.bytes, MIN(probe->state->size, VALUE_MAX));
+           memcmp(now.bytes, probe->state->old.bytes, MIN(probe->state->size, VALUE_MAX)) != 0;
 }
 
 static void append_wide_values(struct hit_event *hit, const struct wide_trap *wide)

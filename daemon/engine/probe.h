@@ -11,7 +11,7 @@ struct probe {
     pid_t tid; /* 0: every thread */
     bool stops_after_calls;
     bool may_use_pages; /* with ENGINE_AUTO */
-    bool may_widen; /* its client sorts out hits that have HIT_NEARBY */
+    bool may_widen;     /* its client sorts out hits that have HIT_NEARBY */
     /* What is wanted. An engine may point `state` at a copy while the probe is armed. */
     struct probe_state own_state, *state;
 

@@ -57,6 +57,7 @@ struct target {
     struct tracee *tracee; /* NULL while it is not traced */
     struct mappings *mappings;
     struct sampler *sampler; /* NULL unless it is being sampled */
+    bool has_rival_slots;    /* another client has had some, which must see every access */
     bool has_given_up;       /* some probe has an `end_reason` */
     uint64_t refused_slots;  /* the fewest that could not be had since one was freed; or 0 */
     struct {

@@ -42,7 +42,8 @@ static bool is_safe_to_repeat(const struct arch *arch, long number)
 }
 
 /* Where the result replaces the first argument, and the kernel keeps no copy for a tracer, that has
- * to be read beforehand. The file is "NUMBER ARGUMENT... SP PC" while the thread sleeps in a call. */
+ * to be read beforehand. The file is "NUMBER ARGUMENT... SP PC" while the thread sleeps in a call.
+ */
 static void note_blocked_call(struct thread *thread)
 {
     AUTO_FREE char *name = xasprintf("task/%d/syscall", thread->tid);

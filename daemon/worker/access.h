@@ -7,7 +7,7 @@
     "the process changed its user, or is no longer dumpable: only root may watch it now"
 
 /* Lets go of each process that is no longer the client's to see. For the `access_check` timer. */
-void access_check_all(void *worker);
+void access_check_all(void *context);
 
 /* Lets go of the process if need be, and then says why. */
 MUST_USE struct error *access_confirm(struct process *process);

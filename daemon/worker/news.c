@@ -31,6 +31,14 @@ static void follow_cpu(const struct worker *worker, const struct broker_news *ne
                      news->detail);
 }
 
+static void expect_slot(const struct worker *worker, pid_t pid)
+{
+    struct process *process = process_find(worker, pid);
+
+    if (process)
+        process->target.has_rival_slots = true;
+}
+
 void news_take(void *context)
 {
     struct worker *worker = context;
@@ -40,6 +48,8 @@ void news_take(void *context)
         loop_quit(worker->host.loop);
     else if (news.kind == NEWS_REMOVED)
         remove_watch(worker, &news);
+    else if (news.kind == NEWS_RIVAL_SLOT)
+        expect_slot(worker, (pid_t)news.detail);
     else
         follow_cpu(worker, &news);
 }

@@ -2,4 +2,4 @@
 #pragma once
 
 /* For the worker's `news` source. Its end quits the loop. */
-void news_take(void *worker);
+void news_take(void *context);

@@ -33,7 +33,8 @@ struct row {
 
 static inline uint64_t row_save_bit(int64_t offset)
 {
-    return offset < 0 && offset >= -8 * 64 && offset % 8 == 0 ? UINT64_C(1) << (-offset / 8 - 1) : 0;
+    return offset < 0 && offset >= -8 * 64 && offset % 8 == 0 ? UINT64_C(1) << (-offset / 8 - 1)
+                                                              : 0;
 }
 
 /* `offset` may be out of range, which gives a rule that always fails. */

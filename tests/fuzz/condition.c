@@ -2,6 +2,8 @@
  * since a worker could write anything into its BPF table, what does not pass stays in bounds. */
 #include "proto/condition.h"
 
+#include <string.h>
+
 #include "proto/json.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -27,7 +27,7 @@ int sd_journal_send(UNUSED const char *format, ...)
     return 0;
 }
 
-int sd_journal_sendv(UNUSED const struct iovec *fields, UNUSED int count)
+int sd_journal_sendv(UNUSED const struct iovec *iov, UNUSED int n)
 {
     return 0;
 }

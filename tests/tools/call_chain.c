@@ -290,9 +290,9 @@ int main(int argc, char **argv)
     run->arch = arch_of_elf_header(image->file.bytes, image->file.size);
     AUTO(decoder_free) struct decoder *decoder = decoder_new(run->arch);
     AUTO(error_free)
-    struct error *error =
-        argc > 4 && argv[3][0] == '@' ? start_emulated(run, cache, image, argv + 2)
-                                      : start_native(run, cache, argv + 2);
+    struct error *error = argc > 4 && argv[3][0] == '@'
+                              ? start_emulated(run, cache, image, argv + 2)
+                              : start_native(run, cache, argv + 2);
     const bool started =
         !error && (strcmp(argv[1], "-") ? run_to(run, argv[1]) : !resume(run, true, 0));
     size_t steps = 0;

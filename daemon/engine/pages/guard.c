@@ -13,6 +13,11 @@ struct guard *guard_new(struct target *target)
     struct guard *guard = NEW(struct guard);
     const uint64_t least = proc_auxv(target->dir, target->arch->word_size, AT_MINSIGSTKSZ);
 
+    struct broker_reply holders = {0};
+    error_free(broker_query(target->host->broker,
+                            &(struct broker_request){BROKER_HOLDERS, .pid = target->pid},
+                            &holders));
+    target->has_rival_slots = *holders.text;
     guard->target = target;
     guard->scratches = ARRAY_NEW(struct scratch);
     guard->signal_frame_size = (least ?: SIGNAL_FRAME_MAX) + 2 * RED_ZONE_MAX;
@@ -187,5 +192,5 @@ bool guard_has_slot_on(const struct guard *guard, uint64_t address, uint64_t siz
                 ranges_overlap(probe->state->address - SLOT_REACH,
                                probe->state->size + 2 * SLOT_REACH, address, size))
                 return true;
-    return false;
+    return guard->target->has_rival_slots;
 }

@@ -1,6 +1,6 @@
-/* caller SOCKET: a Varlink client for machines that have no Python. Each line of its input is one of
- *     open FLAGS PATH    keeps a descriptor for the next call; FLAGS is r, rw or path
- *     pidfd PID          the same
+/* caller SOCKET: a Varlink client for machines that have no Python. Each line of its input is one
+ * of open FLAGS PATH    keeps a descriptor for the next call; FLAGS is r, rw or path pidfd PID the
+ * same
  *     {...}              a call
  * and each gets one line in answer. */
 #include <fcntl.h>
@@ -43,7 +43,7 @@ int main(int argc, char **argv)
 
     setvbuf(stdout, NULL, _IOLBF, 0);
     strncpy(address.sun_path, argv[argc - 1], sizeof address.sun_path - 1);
-    if (connect(stream, (struct sockaddr *)&address, sizeof address)) {
+    if (stream < 0 || connect(stream, (struct sockaddr *)&address, sizeof address)) {
         perror("connect");
         return 1;
     }
