@@ -1,6 +1,7 @@
 """Debian's own programs, with perf's count of the same accesses and gdb's stacks."""
 
 import json
+import json
 import os
 import re
 import signal
@@ -125,3 +126,20 @@ def test_a_member_in_python_and_in_malloc_has_gdbs_stack(ctl, tmp_path, what, wr
     theirs = [frame for frame in theirs if frame[0] != theirs[0][0]]
     ours = [[f["pc"], f["function"], f["line"]] for f in hit["stack"] if f["pc"] != hit["pc"]]
     assert len(theirs) > 8 and ours[: len(theirs)] == theirs
+
+
+@pytest.mark.parametrize("count", [30_000, pytest.param(1_000_000, marks=pytest.mark.slow)])
+def test_software_and_hardware_steps_agree_through_the_loader_libc_and_sort(ctl, tmp_path, count):
+    lines = tmp_path / "lines"
+    lines.write_text("".join(f"{number * 7919 % 10007}\n" for number in range(5000)))
+
+    def path(method):
+        words = ["step", "-n", count, "--method", method, "--json", "-o", tmp_path / method]
+        sort = ["sort", "--parallel=1", "-S", "10M", "-o", "/dev/null", lines]
+        ctl.spawn("setarch", "-R", ctl.program, *words, "--", *sort).finish().succeeded()
+        with (tmp_path / method).open() as events:
+            steps = (event for event in map(json.loads, events) if event["event"] == "step")
+            return [step["pc"] if step["method"] == method else None for step in steps]
+
+    by_software = path("software")
+    assert len(by_software) == count and all(by_software) and by_software == path("hardware")
