@@ -157,7 +157,7 @@ static void work_out(const struct probe *probe, const struct hit_event *record,
 
     if (!access.type)
         return;
-    const bool has_start = find_start(arch, record, insn, &access, address, &start);
+    bool has_start = find_start(arch, record, insn, &access, address, &start);
     /* An index that has run out of its array was still meant for that array. */
     if (has_start &&
         (!access.is_indexed ||
@@ -165,6 +165,8 @@ static void work_out(const struct probe *probe, const struct hit_event *record,
           address - start >= place.array_start && address - start < place.array_end))) {
         belief->whole = (struct object){start, access.type->size, .type = access.type};
         extent = (struct extent){address - start, 0, access.size};
+    } else {
+        has_start &= access.is_root_sure;
     }
     if (!layout_find(access.type, extent, false, &place, &path))
         return;

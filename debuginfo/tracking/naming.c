@@ -80,7 +80,6 @@ static void find_root(const struct query *query, const struct holder *holder,
 {
     const struct fact *address = &finding->address;
     struct typed_access *access = &finding->access;
-    const int8_t candidates[] = {query->operand->index, query->operand->base};
     const int64_t start = address->offset - (uint64_t)holder->offset;
 
     /* The holder was found one element on, or the stride may step between whole objects. */
@@ -89,13 +88,16 @@ static void find_root(const struct query *query, const struct holder *holder,
                             address->stride % holder->type->size == 0);
 
     access->stride = address->stride;
-    for (size_t i = 0; i < COUNT_OF(candidates); i++) {
-        const struct fact fact = fact_of(query->state->registers, candidates[i]);
+    for (int i = 0; i < query->function->arch->register_count && !access->is_root_sure; i++) {
+        const struct fact fact = query->state->registers[i];
+        const bool is_used = i == query->operand->base || i == query->operand->index;
 
         if (fact.kind == address->kind && fact.target == address->target && !fact.stride &&
-            !holder->is_per_cpu && !is_neighbour) {
+            fact.frame == address->frame && !holder->is_per_cpu && !is_neighbour &&
+            (is_used || !access->has_root)) {
             access->has_root = true;
-            access->root = candidates[i];
+            access->is_root_sure = is_used;
+            access->root = (int8_t)i;
             access->root_offset = fact.offset - (uint64_t)start;
         }
     }

@@ -37,6 +37,7 @@ struct typed_access {
     uint32_t stride;
     /* With `is_indexed`: the object starts `root_offset` before the register `root`. */
     bool has_root;
+    bool is_root_sure; /* otherwise the register may point to another object of the type */
     int8_t root;
     int64_t root_offset;
     bool is_linkage; /* an entry of the GOT, which stands for `variable` */
