@@ -1,7 +1,6 @@
 """Debian's own programs, with perf's count of the same accesses and gdb's stacks."""
 
 import json
-import json
 import os
 import re
 import signal
