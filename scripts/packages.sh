@@ -16,7 +16,7 @@ declare -A groups=(
         python3-pytest python3-pytest-timeout python3-jsonschema
         libcmocka-dev g++ gdb elfutils dwz procps
         redis-server redis-tools linux-perf python3-dbg libc6-dbg libdebuginfod1 lldb-19
-        gdb-source gdbserver dejagnu
+        gdb-source gdbserver dejagnu xz-utils
         gcc-$gcc_version-multilib
         clang-19 qemu-user binutils-i686-linux-gnu libc6-i386-cross
         $(echo gcc-{riscv64,aarch64,powerpc64le,powerpc64,alpha}-linux-gnu)
