@@ -6,7 +6,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { CONDITION_MAX_LENGTH = 128, CONDITION_STACK_DEPTH = 16, CONDITION_VALUE_MAX = 64 };
+enum {
+    CONDITION_MAX_LENGTH = 1024,
+    CONDITION_KERNEL_LENGTH = 128, /* a longer one is judged by the worker, at a stop */
+    CONDITION_STACK_DEPTH = 16,
+    CONDITION_VALUE_MAX = 64,
+};
 
 /* In place of an offset, where more than CONDITION_VALUE_MAX bytes are watched: each element of
  * that size that the hit touched, until the condition holds; or the up to 8 bytes that it accessed.

@@ -92,9 +92,10 @@ enum condition_result condition_run(const struct condition *condition, const str
 {
     struct evaluation run = {0};
 
-    if (!condition->length)
+    if (!condition || !condition->length)
         return CONDITION_TRUE;
-    while (evaluation_step(&run, condition, hit, load_memory, memory))
+    while (evaluation_step(&run, &condition->code[run.next], condition->length, hit, load_memory,
+                           memory))
         continue;
     return evaluation_result(&run);
 }

@@ -10,7 +10,7 @@
 /* Refuses bytecode that could jump back, leave its stack, or read outside the watched bytes. */
 MUST_USE struct error *condition_check(const struct condition *condition, size_t value_size);
 
-/* Runs a checked condition on a hit's registers, `old`, `new` and `tid`. */
+/* Runs a checked condition, or NULL for none, on a hit's registers, `old`, `new` and `tid`. */
 enum condition_result condition_run(const struct condition *condition, const struct hit_event *hit,
                                     const struct memory *memory);
 

@@ -76,16 +76,16 @@ ALWAYS_INLINE void evaluation_start(struct evaluation *run)
     run->depth = run->next = run->failed = 0;
 }
 
-/* Runs one instruction. False once the run is over. */
-ALWAYS_INLINE bool evaluation_step(struct evaluation *run, const struct condition *condition,
-                                   const struct hit_event *hit, condition_loader *load,
-                                   const void *context)
+/* Runs the instruction at `run->next`, of `length` in all. False once the run is over. */
+ALWAYS_INLINE bool evaluation_step(struct evaluation *run, const struct condition_insn *insn,
+                                   uint64_t length, const struct hit_event *hit,
+                                   condition_loader *load, const void *context)
 {
-    const struct condition_insn *insn = &condition->code[run->next++ % CONDITION_MAX_LENGTH];
     const uint32_t opcode = insn->opcode;
     uint64_t *top = stack_slot(run, 0), *under = stack_slot(run, 1);
     uint64_t word = 0;
 
+    run->next++;
     if (opcode <= OP_PICK) {
         word = evaluate_push(run, insn, hit);
         run->depth++;
@@ -109,7 +109,7 @@ ALWAYS_INLINE bool evaluation_step(struct evaluation *run, const struct conditio
             run->next = insn->operand;
         run->depth -= opcode != OP_JUMP;
     }
-    return !run->failed && run->next < condition->length;
+    return !run->failed && run->next < length;
 }
 
 ALWAYS_INLINE enum condition_result evaluation_result(struct evaluation *run)

@@ -144,8 +144,10 @@ def test_children(gdb, remote, kind):
     assert_in_order(text, "executing new program", r"value=1\)", "exited with code 03")
 
 
-def test_false_conditions_never_reach_gdb(gdb, remote):
+@pytest.mark.parametrize("padding", [0, 20], ids=["for the kernel", "too long for it"])
+def test_false_conditions_never_reach_gdb(gdb, remote, padding):
     conditions = ["value == 990 || (value > 994 && counter % 7 == ~-7)", "-value / 3 == -333"]
+    conditions[0] += " || value == -5" * padding
     text = gdb(
         *(remote(), "break count", "continue", *(f"break bump if {c}" for c in conditions)),
         *("set debug remote 1", "continue", "continue"),

@@ -157,6 +157,8 @@ static struct error *run_trial(struct doctor *doctor, const struct trial *trial)
         return error_new(ERROR_UNSUPPORTED, "no slot can be had, so stepping stands in");
     if (doctor->hits == ACCESSES)
         return NULL;
+    if (trial->deed == DEED_KERNEL_WRITE && reply.engine == ENGINE_PTRACE)
+        return error_new(ERROR_UNSUPPORTED, "of the engines with slots, only bpf sees them");
     return error_new(ERROR_FAILED, "the %s engine took the watch, but reported %u of %d accesses%s",
                      engine_names[reply.engine], doctor->hits, ACCESSES,
                      trial->placement == PLACEMENT_HARDWARE

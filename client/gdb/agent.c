@@ -11,7 +11,7 @@ enum {
     AGENT_END = 0x27,
     AGENT_CODES = 0x33,
     LONGEST_EXPRESSION = 9 * CONDITION_MAX_LENGTH,
-    NOWHERE = UINT8_MAX,
+    NOWHERE = UINT16_MAX,
 };
 
 static const struct operation {
@@ -88,13 +88,13 @@ static bool is_jump(const struct condition_insn *insn)
 static bool translate(const uint8_t *code, size_t size, const struct layout *layout,
                       struct condition *condition)
 {
-    uint8_t places[LONGEST_EXPRESSION]; /* of each byte's translation */
+    uint16_t places[LONGEST_EXPRESSION]; /* of each byte's translation */
     const size_t first = condition->length;
     size_t at = 0;
 
     if (!size || size > LONGEST_EXPRESSION || code[size - 1] != AGENT_END)
         return false;
-    memset(places, NOWHERE, size);
+    memset(places, UINT8_MAX, size * sizeof *places);
     for (; at + 1 < size; at += 1 + operations[code[at]].operand_size) {
         places[at] = condition->length;
         if (code[at] >= AGENT_CODES || !operations[code[at]].is_known ||

@@ -34,8 +34,6 @@ struct probe_state {
     struct tally tally;
     struct toucher last_change;
     uint64_t races;
-
-    struct condition condition;
 };
 
 // NOLINTBEGIN(readability-non-const-parameter): it does not know that the builtins write

@@ -83,7 +83,7 @@ void probe_judge(struct probe *probe, const struct trap *trap)
     if (!(judge_change(state, hit) || (trap->wide && trap->wide->has_changed)) ||
         !judge_condition(hit, trap->skips_condition
                                   ? CONDITION_FAILED
-                                  : condition_run(&state->condition, hit, &memory))) {
+                                  : condition_run(probe->condition, hit, &memory))) {
         state->tally.filtered++;
         return;
     }

@@ -10,8 +10,9 @@ struct probe {
     enum placement placement;
     pid_t tid; /* 0: every thread */
     bool stops_after_calls;
-    bool may_use_pages; /* with ENGINE_AUTO */
-    bool may_widen;     /* its client sorts out hits that have HIT_NEARBY */
+    struct condition *condition; /* its watch's, or NULL */
+    bool may_use_pages;          /* with ENGINE_AUTO */
+    bool may_widen;              /* its client sorts out hits that have HIT_NEARBY */
     /* What is wanted. An engine may point `state` at a copy while the probe is armed. */
     struct probe_state own_state, *state;
 

@@ -209,12 +209,14 @@ static void watch_free(struct watch *watch)
     HASH_DEL(watch->process->worker->watches, watch);
     DL_DELETE(watch->process->watches, watch); // NOLINT(*NullDereference): it is in the list
     array_free(watch->probes);
+    free(watch->pattern.condition);
     free(watch);
 }
 
 struct error *watch_add(struct process *process, const struct watch *wanted, struct watch **result)
 {
     struct worker *worker = process->worker;
+    const struct condition *condition = wanted->pattern.condition;
 
     if (HASH_COUNT(worker->watches) == WATCHES_MAX)
         return error_new(ERROR_INVALID, "a client has at most %d watches", WATCHES_MAX);
@@ -222,6 +224,7 @@ struct error *watch_add(struct process *process, const struct watch *wanted, str
     struct watch *watch = xmemdup(wanted, sizeof *wanted);
     watch->pattern.own_state.watch = watch->id = ++worker->last_watch;
     watch->pattern.target = &process->target;
+    watch->pattern.condition = condition->length ? xmemdup(condition, sizeof *condition) : NULL;
     watch->process = process;
     watch->probes = ARRAY_NEW(struct probe *);
     process->thread_local_watches += watch->is_thread_local;

@@ -106,8 +106,9 @@ static struct error *parse_place(json_t *parameters, struct watch *watch)
     return NULL;
 }
 
-static struct error *parse_filters(json_t *parameters, struct probe_state *state)
+static struct error *parse_filters(json_t *parameters, struct probe *probe)
 {
+    struct probe_state *state = &probe->own_state;
     AUTO_FREE uint8_t *bits = NULL;
     const size_t size = MIN(state->size, VALUE_MAX);
     const char *mask = NULL;
@@ -126,8 +127,8 @@ static struct error *parse_filters(json_t *parameters, struct probe_state *state
                              VALUE_MAX);
         memcpy(state->mask.bytes, bits, mask_size);
     }
-    TRY(condition_from_json(condition, &state->condition));
-    return condition_check(&state->condition, state->size);
+    TRY(condition_from_json(condition, probe->condition));
+    return condition_check(probe->condition, state->size);
 }
 
 static struct error *parse_reporting(json_t *parameters, struct watch *watch)
@@ -164,12 +165,13 @@ static json_t *describe(const struct watch *watch)
 struct error *method_add_watch(struct call *call)
 {
     struct process *process;
-    struct watch wanted = {.hold = HOLD_NONE}, *watch;
+    struct condition condition;
+    struct watch wanted = {.hold = HOLD_NONE, .pattern.condition = &condition}, *watch;
     const char *label = "";
 
     TRY(call_process(call, &process));
     TRY(parse_place(call->parameters, &wanted));
-    TRY(parse_filters(call->parameters, &wanted.pattern.own_state));
+    TRY(parse_filters(call->parameters, &wanted.pattern));
     TRY(parse_reporting(call->parameters, &wanted));
     TRY(json_take(call->parameters, "{s?s}", "label", &label));
     TRY(watch_add(process, &wanted, &watch));

@@ -8,12 +8,12 @@ static struct error *too_large(void)
     return error_new(
         ERROR_INVALID,
         "the condition is too large: it may take %d steps and hold %d values at a time",
-        CONDITION_MAX_LENGTH, CONDITION_STACK_DEPTH);
+        CONDITION_KERNEL_LENGTH, CONDITION_STACK_DEPTH);
 }
 
 static struct error *append(struct condition *condition, struct condition_insn insn)
 {
-    if (condition->length == CONDITION_MAX_LENGTH)
+    if (condition->length == CONDITION_KERNEL_LENGTH)
         return too_large();
     condition->code[condition->length++] = insn;
     return NULL;

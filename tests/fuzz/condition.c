@@ -45,7 +45,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memcpy(hit.new.bytes, data, MIN(size, VALUE_MAX));
 
     AUTO(error_free) struct error *refusal = condition_check(&condition, VALUE_MAX);
-    while (++steps < CONDITION_MAX_LENGTH && evaluation_step(&run, &condition, &hit, load, NULL))
+    while (++steps < CONDITION_MAX_LENGTH &&
+           evaluation_step(&run, &condition.code[run.next], condition.length, &hit, load, NULL))
         assert(refusal || (run.depth <= CONDITION_STACK_DEPTH && steps < condition.length));
     if (refusal)
         return 0;

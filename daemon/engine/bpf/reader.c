@@ -207,14 +207,23 @@ void bpf_reader_free(struct bpf_reader *reader)
 
 struct error *bpf_reader_add(struct bpf_reader *reader, struct probe *probe, uint32_t *index)
 {
+    const uint64_t length = probe->condition ? probe->condition->length : 0;
+
+    if (length > CONDITION_KERNEL_LENGTH)
+        return error_new(ERROR_UNSUPPORTED, "BPF takes conditions of at most %d instructions",
+                         CONDITION_KERNEL_LENGTH);
     for (*index = 0; *index < BPF_PROBES_MAX && reader->entries[*index].probe;)
         ++*index;
     if (*index == BPF_PROBES_MAX)
         return error_new(ERROR_UNSUPPORTED, "BPF serves at most %d watches", BPF_PROBES_MAX);
     reader->used = MAX(reader->used, *index + 1);
     reader->entries[*index].probe = probe;
-    reader->table->probes[*index] = (struct bpf_probe){.state = probe->own_state};
-    probe->state = &reader->table->probes[*index].state;
+
+    struct bpf_probe *shared = &reader->table->probes[*index];
+    *shared = (struct bpf_probe){.state = probe->own_state, .condition.length = length};
+    for (uint64_t i = 0; i < length; i++)
+        shared->condition.code[i] = probe->condition->code[i];
+    probe->state = &shared->state;
     return NULL;
 }
 

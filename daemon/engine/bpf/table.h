@@ -55,6 +55,11 @@ struct kernel_copy {
     union value old;
 };
 
+struct kernel_condition {
+    uint64_t length;
+    struct condition_insn code[CONDITION_KERNEL_LENGTH];
+};
+
 struct bpf_probe {
     struct probe_state state;
     uint64_t runs, skips; /* together, the perf events' count */
@@ -64,6 +69,7 @@ struct bpf_probe {
     uint32_t last_exceptions[BPF_LANES]; /* by CPU */
     int32_t last_process;                /* on the whole machine: whose memory `old` is from */
     uint32_t was_refused;
+    struct kernel_condition condition;
 };
 
 struct bpf_table {

@@ -255,20 +255,22 @@ ALWAYS_INLINE bool take_data_trap(struct trap *trap)
 }
 
 /* False once the run is over. */
-VERIFIED_ONCE int evaluate_steps(struct scratch *scratch, const struct condition *condition)
+VERIFIED_ONCE int evaluate_steps(struct scratch *scratch, const struct kernel_condition *condition)
 {
     if (!scratch || !condition)
         return false;
 #pragma unroll
     for (int i = 0; i < STEPS_PER_CALL; i++)
-        if (!evaluation_step(&scratch->evaluation, condition, &scratch->hit, read_user, NULL))
+        if (!evaluation_step(&scratch->evaluation,
+                             &condition->code[scratch->evaluation.next % CONDITION_KERNEL_LENGTH],
+                             condition->length, &scratch->hit, read_user, NULL))
             return false;
     return true;
 }
 
 static long evaluate_more(uint32_t round __attribute__((unused)), struct trap *trap)
 {
-    return !evaluate_steps(trap->scratch, &trap->probe->state.condition);
+    return !evaluate_steps(trap->scratch, &trap->probe->condition);
 }
 
 ALWAYS_INLINE bool is_wanted(struct trap *trap)
@@ -278,11 +280,11 @@ ALWAYS_INLINE bool is_wanted(struct trap *trap)
 
     if (!judge_change(state, &scratch->hit))
         return false;
-    if (!state->condition.length)
+    if (!trap->probe->condition.length)
         return true;
     scratch->evaluation = (struct evaluation){0};
-    if (evaluate_steps(scratch, &state->condition))
-        bpf_loop(CONDITION_MAX_LENGTH / STEPS_PER_CALL - 1, evaluate_more, trap, 0);
+    if (evaluate_steps(scratch, &trap->probe->condition))
+        bpf_loop(CONDITION_KERNEL_LENGTH / STEPS_PER_CALL - 1, evaluate_more, trap, 0);
     return judge_condition(&scratch->hit, evaluation_result(&scratch->evaluation));
 }
 

@@ -33,8 +33,8 @@ struct error *report_prepare(struct probe *probe)
 {
     AUTO_FREE struct probe_data *data = NEW(struct probe_data);
 
-    if (probe->state->size > VALUE_MAX)
-        TRY(cells_assign(&data->cells, &probe->state->condition));
+    if (probe->state->size > VALUE_MAX && probe->condition)
+        TRY(cells_assign(&data->cells, probe->condition));
     probe->data = TAKE(data);
     return NULL;
 }
@@ -205,7 +205,7 @@ static bool choose_values(const struct report *report, const struct probe *probe
 
     for (; fill_cells(report, probe, wide, element, trial); element += size)
         if (!size || element + size >= end ||
-            condition_run(&probe->state->condition, trial, &memory) != CONDITION_FALSE)
+            condition_run(probe->condition, trial, &memory) != CONDITION_FALSE)
             return true;
     return false;
 }
