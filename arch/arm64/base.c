@@ -73,6 +73,7 @@ static const struct field fields[FIELD_LETTERS] = {
     ['L'] = {ROLE_WRITTEN, .bias = ARM64_LR},
     ['R'] = {ROLE_BASE, .bias = ARM64_LR},
     ['F'] = {ROLE_READ, .bias = ARM64_PSTATE},
+    ['6'] = {ROLE_WRITTEN, .bias = ARM64_X0 + 16},
     ['8'] = {ROLE_READ, .bias = ARM64_X8},
     ['0'] = {ROLE_BASE, .bias = ARM64_TPIDR},
     ['1'] = {ROLE_BASE, .bias = ARM64_TPIDR_EL1},
@@ -178,6 +179,7 @@ static const struct row rows[] = {
 
     /* The system. A signature is no part of a register's value, so the hints write nothing.
      * dc zva clears 64 bytes on all but a few CPUs. */
+    {0xd503251f, 0xffffffff, "chkfeat x16|%6", PLAIN},
     {0xd503201f, 0xfffff01f, "%?", PLAIN},
     {0xd50b7420, 0xffffffe0, "dc zva, x%Z", STORE(64) | ALIGNED},
     {0xd50b7480, 0xffffffe0, "dc gzva, x%Z", STORE(64) | ALIGNED},

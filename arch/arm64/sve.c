@@ -85,6 +85,12 @@ static const struct field fields[FIELD_LETTERS] = {
 };
 
 static const struct row rows[] = {
+    /* SVE2.1's quadword stores, which would pass for older ones of another size. */
+    {0xe5004000, 0xffe0e000, "|%N", STORE(8) | SCATTERED | ALTERS},
+    {0xe5c04000, 0xffe0e000, "|%N", STORE(8) | SCATTERED | ALTERS},
+    {0xe500e000, 0xfff0e000, "|%N", STORE(8) | SCATTERED | ALTERS},
+    {0xe5c0e000, 0xfff0e000, "|%N", STORE(8) | SCATTERED | ALTERS},
+
     /* Prefetches. */
     {0x85c00000, 0xffc08010, "|", PLAIN},
     {0x8400c000, 0xfe60e010, "|", PLAIN},

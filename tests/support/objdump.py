@@ -73,6 +73,8 @@ def x86(name, operands, end):
                 operand["access"] = "rw"
             elif position > 0 or re.match("cmp|test|push|call|jmp|fi?ld", name):
                 operand["access"] = "r"
+            if name == "xlat":
+                operand["index"] = "rax"  # objdump leaves out al
             return Meaning(flow, memory=operand)
     return Meaning(flow, memory={} if re.match("push|pop[fa]?$|call|ret|leave", name) else None)
 
@@ -124,7 +126,7 @@ def arm64_memory(name, operands):
     data, address, after = re.match(r"(.*), \[(.*)\](.*)", operands).groups()
     base, *rest = address.split(", ")
     kind = "rw" if re.match(ARM64_ATOMIC, name) else "w" if name.startswith("st") else "r"
-    if re.search(r"\bz\d", address) or data.startswith("{za"):
+    if re.search(r"\bz\d", address) or data.startswith(("{za", "za")):
         return Meaning(memory={"access": kind, "scattered": 1})
     memory = access(kind, arm64_size(name, data), base)
     if rest and rest[0].startswith("#"):
@@ -139,7 +141,15 @@ def arm64_memory(name, operands):
     return Meaning(memory=memory, writes=writes)
 
 
+ARM64_AFTER_9_3 = re.compile(
+    r"rcw|ldiapp|stilp|(ldclr|ldset|swp)p|mrrs|msrr|sysp|tlbip|m?(add|sub)pt|gcsst|(ldap|stl)1 "
+    r"|(ldapur|stlur) [bhsdq]|(ldapr|stlr) .*(\]!|\], #)|.*\bpn\d|.*{z\d+\.q"
+)
+
+
 def arm64(name, operands, end):
+    if ARM64_AFTER_9_3.match(f"{name} {operands}"):
+        return None
     first = arm64_register(operands.split(",")[0])
     if name in ("b", "bl"):
         return Meaning("jump" if name == "b" else "call", last_address(operands))
@@ -157,7 +167,9 @@ def arm64(name, operands, end):
             return Meaning(flow)
     if name == "dc" and "zva" in first:
         return Meaning(memory=access("w", 64, operands.split(", ")[1]))
-    if re.match("prf|(ld|st2?|stz(?=gm))gm?$|cm[pn]$|ccm|tst|msr|sys$|rmif|setf|cterm", name):
+    if re.match(
+        "prf|(ld|st2?|stz(?=gm))gm?$|cm[pn]$|ccm|tst|msr|sys$|rmif|setf|cterm|gcsss1|gcspush", name
+    ):
         return Meaning()
     if re.match("cpy[fpme]|set[gpme]", name):
         return Meaning(memory={"scattered": 1})
