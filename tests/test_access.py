@@ -111,6 +111,8 @@ def test_memory_and_registers_go_with_the_right_to_trace(service, ctl):
 
 
 def test_a_target_that_changes_user_is_lost_even_if_it_turns_dumpable_again(service):
+    if service.machine.has_systemd:
+        pytest.skip("the unit has fewer capabilities than this root target, so it is refused")
     confined = ["setpriv", "--bounding-set=-sys_ptrace"]
     target = service.puppet(inside=confined)
     watcher = service.watch("watched", "-p", target.pid, inside=confined)

@@ -50,7 +50,7 @@ def gdb_command(machine, program):
 @pytest.fixture
 def gdb(gdb_command):
     def run(*commands):
-        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "errors": "replace"}
         text = subprocess.run(gdb_command(*commands), stdin=subprocess.DEVNULL, **output).stdout
         print(text)
         return text

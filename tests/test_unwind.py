@@ -98,8 +98,8 @@ def test_every_instruction_under_emulation(host, tmp_path, target, flags):
             short = walk(program, f"@{socket}", *numbers)
         finally:
             qemu.kill()
-    # On ppc64 the kernel's signal trampoline has CFI, and qemu's has none.
-    assert set(short[AUTO]) <= ({"?"} if "ppc" in name else set())
+    # Only code with neither a name nor CFI: qemu's signal trampoline, and a static program's PLT.
+    assert set(short[AUTO]) <= {"?"}
     assert target == "alpha" or not set(short[FP]) & OWN_FUNCTIONS  # which has no frame chain
     assert "sframe" not in flags or not set(short[SFRAME]) & OWN_FUNCTIONS
 

@@ -189,6 +189,13 @@ static void push_trampoline(struct run *run)
                                                 .path = ""});
 }
 
+/* RISC-V's PLT jumps with a link in t1, for the dynamic linker. */
+static bool is_call(const struct arch *arch, const struct insn *insn)
+{
+    return insn->flow == FLOW_CALL &&
+           (arch->elf_machine != EM_RISCV || (insn->writes & REGISTER_BIT(arch->link)));
+}
+
 static int step(struct run *run, struct decoder *decoder, int signal)
 {
     const uint64_t *pc = &run->registers.value[run->arch->pc];
@@ -201,7 +208,7 @@ static int step(struct run *run, struct decoder *decoder, int signal)
     if (signal) {
         push(run, old_pc, old_sp);
         push_trampoline(run);
-    } else if (insn.flow == FLOW_CALL && *pc != old_pc + insn.length && *pc != old_pc) {
+    } else if (is_call(run->arch, &insn) && *pc != old_pc + insn.length && *pc != old_pc) {
         push(run, old_pc + insn.length, old_sp);
     } else if (run->depth && run->chain[run->depth - 1].is_signal) {
         run->depth -= insn.flow == FLOW_SYSCALL;
