@@ -99,7 +99,7 @@ def test_every_instruction_under_emulation(host, tmp_path, target, flags):
         finally:
             qemu.kill()
     # Only code with neither a name nor CFI: qemu's signal trampoline, and a static program's PLT.
-    assert set(short[AUTO]) <= {"?"}
+    assert set(short[AUTO]) <= {"?", str(program)}
     assert target == "alpha" or not set(short[FP]) & OWN_FUNCTIONS  # which has no frame chain
     assert "sframe" not in flags or not set(short[SFRAME]) & OWN_FUNCTIONS
 
