@@ -144,6 +144,18 @@ def test_a_stalled_reader_loses_nothing_and_holds_nobody_up(service, on_host):
     assert stalled.finish().counts == (60000, 0, 0)
 
 
+def test_a_backlog_comes_out_whole_and_in_order(service, on_host):
+    target = service.puppet()
+    watcher = service.watch("watched", "--stack", 1, "-p", target.pid)
+    watcher.signal(signal.SIGSTOP)
+    target.do(*["write 2000"] * 30)
+    watcher.signal(signal.SIGCONT)
+    target.end()
+    hits = watcher.finish().hits
+    assert changes(hits) == [(str(old), str(old + 1)) for old in range(60000)]
+    assert len({hit["pc"] for hit in hits}) == 1
+
+
 def test_past_the_memory_quota_a_lost_record_stands_where_the_gap_is(service, on_host):
     socket_path, _ = service.start_daemon("--max-memory", 30)
     target = service.puppet(ALICE)

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "daemon/broker/request.h"
 #include "daemon/engine/judge.h"
+#include "daemon/worker/backlog.h"
 
 #define REFUSAL_LASTS (100 * MILLISECOND)
 
@@ -18,6 +19,8 @@ enum {
     /* What every client may queue without asking, and more again of records that may not be lost.
      */
     ALLOWANCE = 8 << 20,
+    READY_MAX = 16 << 20, /* more goes to the backlog */
+    REFILL_SIZE = 256 << 10,
     RESERVATION_STEP = 32 << 20,
 };
 
@@ -27,6 +30,7 @@ struct queue {
     size_t reserved; /* of the user's quota */
     uint64_t refused_at;
     struct evbuffer *kept, *ready;
+    struct backlog *backlog; /* comes after `ready` */
     struct source *release, *outlet;
     bool is_socket;
     bool (*has_raced)(void *context, const struct hit_event *hit);
@@ -49,8 +53,25 @@ static bool may_race(const struct event *event)
 
 static void wake_reader(const struct queue *queue)
 {
-    if (queue->outlet && evbuffer_get_length(queue->ready))
+    if (queue->outlet && (evbuffer_get_length(queue->ready) || backlog_size(queue->backlog)))
         source_start(queue->outlet, 0);
+}
+
+static void add_ready(const struct queue *queue, const struct event *event)
+{
+    if (backlog_size(queue->backlog) || evbuffer_get_length(queue->ready) > READY_MAX)
+        backlog_push(queue->backlog, event);
+    else
+        evbuffer_add(queue->ready, event, event->size);
+}
+
+/* A little at a time, so that the memory is still in the cache when it is written. */
+static size_t refill_ready(const struct queue *queue)
+{
+    for (const struct event *event;
+         evbuffer_get_length(queue->ready) < REFILL_SIZE && (event = backlog_pop(queue->backlog));)
+        evbuffer_add(queue->ready, event, event->size);
+    return evbuffer_get_length(queue->ready);
 }
 
 static void release(struct queue *queue, uint64_t time)
@@ -66,7 +87,8 @@ static void release(struct queue *queue, uint64_t time)
             hit->flags &= ~HIT_THREADED;
             hit->flags |= queue->has_raced(queue->context, hit) ? HIT_UNCERTAIN : 0;
         }
-        evbuffer_remove_buffer(queue->kept, queue->ready, event->size);
+        add_ready(queue, event);
+        evbuffer_drain(queue->kept, event->size);
     }
     wake_reader(queue);
 }
@@ -91,6 +113,7 @@ struct queue *queue_new(struct event_base *loop, int broker,
                             .broker = broker,
                             .kept = evbuffer_new(),
                             .ready = evbuffer_new(),
+                            .backlog = backlog_new(),
                             .release = source_timer(loop, on_release, queue),
                             .has_raced = has_raced,
                             .context = context};
@@ -100,7 +123,7 @@ struct queue *queue_new(struct event_base *loop, int broker,
 /* True if the socket is full, and more is waiting. */
 static bool write_ready(const struct queue *queue)
 {
-    while (evbuffer_get_length(queue->ready))
+    while (refill_ready(queue))
         if (evbuffer_write(queue->ready, source_fd(queue->outlet)) < 0)
             return errno == EAGAIN;
     return false;
@@ -116,12 +139,14 @@ void queue_free(struct queue *queue)
     source_free(queue->outlet);
     evbuffer_free(queue->kept);
     evbuffer_free(queue->ready);
+    backlog_free(queue->backlog);
     free(queue);
 }
 
 size_t queue_size(const struct queue *queue)
 {
-    return evbuffer_get_length(queue->kept) + evbuffer_get_length(queue->ready);
+    return evbuffer_get_length(queue->kept) + evbuffer_get_length(queue->ready) +
+           backlog_size(queue->backlog);
 }
 
 static bool reserve(struct queue *queue, size_t size)
@@ -166,13 +191,12 @@ bool queue_add(struct queue *queue, const struct event *event)
         return false;
     }
     if (is_first_kept && !may_race(event)) {
-        const bool added = !evbuffer_add(queue->ready, event, event->size);
-
+        add_ready(queue, event);
         /* A debugger is waiting for a stop, and nothing more comes until it has seen it. */
         if (event->type == EVENT_STOP && queue->is_socket)
             write_ready(queue);
         wake_reader(queue);
-        return added;
+        return true;
     }
     if (is_first_kept)
         source_start(queue->release, RACE_WINDOW_NS);
@@ -191,7 +215,8 @@ static void on_writable(void *context)
     if (write_ready(queue))
         wake_reader(queue);
     else
-        evbuffer_drain(queue->ready, SIZE_MAX); /* left only if nobody reads any more */
+        while (refill_ready(queue))
+            evbuffer_drain(queue->ready, SIZE_MAX); /* left only if nobody reads any more */
     return_room(queue);
 }
 
@@ -211,6 +236,7 @@ void queue_notify(struct queue *queue, source_callback *on_ready, void *context)
 
 const struct event *queue_peek(struct queue *queue)
 {
+    refill_ready(queue);
     return first_record(queue->ready);
 }
 
