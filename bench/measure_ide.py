@@ -127,4 +127,4 @@ def measure(bench: Bench) -> None:
             bench.faster(f"IDE: {job}, {name}", ours, "lldb-dap", theirs, "ms")
     ours = median(partial(false_condition, OURS, small, 100_000))
     theirs = false_condition(THEIRS, small, 1000)
-    bench.faster("IDE: conditional data breakpoint, per write", ours, "lldb-dap", theirs, "us", 20)
+    bench.faster("IDE: conditional data breakpoint, per write", ours, "lldb-dap", theirs, "µs", 20)

@@ -39,7 +39,7 @@ def compare(bench: Bench, guest: Guest, program: Path) -> None:
 
     ours = (stepping(1 + 5 * STEPS) - stepping(1)) / (5 * STEPS)
     theirs = timed("delete", f"stepi {STEPS}") / STEPS
-    bench.faster("RISC-V under QEMU: one step", ours * 1e6, "gdb `stepi`", theirs * 1e6, "us")
+    bench.faster("RISC-V under QEMU: one step", ours * 1e6, "gdb `stepi`", theirs * 1e6, "µs")
 
 
 def measure(bench: Bench) -> None:
