@@ -203,6 +203,17 @@ def test_a_process_whose_main_thread_has_exited(ctl, program, engine):
     assert target.finish().status == 7
 
 
+@pytest.mark.parametrize("engine", ["pages", "step"])
+def test_a_store_under_another_clients_uprobe(ctl, program, with_bpf, engine):
+    target = ctl.waiting(program("busy"))
+    places = ["_start", "main", "run", "frame_dummy", "tick"]
+    probing = ctl.start("break", *places, "--json", "--summary", "-p", target.pid)
+    assert [probing.await_event("armed")["how"] for _ in places][-1] == "uprobe"
+    outcome = ctl.json("watch", "watched", "--engine", engine, "-n", 50, "-p", target.pid)
+    assert {hit["stack"][0]["function"] for hit in outcome.hits} == {"tick"}
+    assert answers(target)
+
+
 def test_a_second_tracer_is_told_of_the_first(ctl, program):
     target = ctl.waiting(program("busy"))
     words = ["watch", "spare+0/8", "--engine", "step", "--json", "-p", target.pid]

@@ -135,7 +135,7 @@ static enum step_result step_by_breakpoints(struct thread *thread, bool passes_b
     return judge_progress(thread, arrived);
 }
 
-static enum step_result run_instruction(struct thread *thread, bool passes_breakpoint)
+static enum step_result run_known_way(struct thread *thread, bool passes_breakpoint)
 {
     const struct step *step = &thread->step;
     const bool has_hardware = thread->tracee->arch->has_hardware_step;
@@ -144,13 +144,23 @@ static enum step_result run_instruction(struct thread *thread, bool passes_break
 
     if (step->decoded && step->insn.flow == FLOW_SYSCALL)
         return enter_call(thread);
-    if (step->method == STEP_SOFTWARE || is_compound) {
+    if ((step->method == STEP_SOFTWARE && !(has_hardware && step_is_trap(step))) || is_compound) {
         const enum step_result result = step_by_breakpoints(thread, passes_breakpoint);
 
         if (result != STEP_UNKNOWN || !has_hardware)
             return result;
     }
     return step_by_hardware(thread);
+}
+
+/* A trap that raises no signal was a uprobe's, and the kernel has run the instruction under it. */
+static enum step_result run_instruction(struct thread *thread, bool passes_breakpoint)
+{
+    const enum step_result result = run_known_way(thread, passes_breakpoint);
+
+    if (result == STEP_DONE && step_is_trap(&thread->step) && !thread->waiting)
+        thread->step.decoded = false;
+    return result;
 }
 
 /* A trap while SIGTRAP is blocked would unblock it, and take the program's handler away. A real

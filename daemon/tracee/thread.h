@@ -64,6 +64,11 @@ struct step {
     bool unfinished; /* it is a system call that has not returned */
 };
 
+static inline bool step_is_trap(const struct step *step)
+{
+    return step->decoded && step->insn.flow == FLOW_TRAP;
+}
+
 struct thread {
     pid_t tid;
     struct tracee *tracee;

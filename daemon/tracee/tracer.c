@@ -237,6 +237,9 @@ static enum stop_kind classify_trap(struct thread *thread)
 {
     const int code = thread->info.si_code;
 
+    /* x86 ends a step over a uprobe with this, as if the program had sent it. */
+    if (code == SI_USER && thread->hardware_steps && step_is_trap(&thread->step))
+        return STOP_STEPPED;
     if (code == TRAP_HWBKPT)
         return STOP_SLOT;
     if (code == TRAP_BRKPT || code == SI_KERNEL) {

@@ -175,8 +175,10 @@ static enum step_result step_with_pages_open(struct guard *guard, struct ward *w
         const bool is_partial =
             first.insn.repeats ? thread_pc(thread) == first.pc : thread->step.partial;
         const enum step_method used = thread->step.method;
+        const bool is_known = thread->step.decoded;
 
         thread->step = first;
+        thread->step.decoded &= is_known;
         thread->step.method = used;
         thread->step.partial = is_partial;
         return STEP_DONE;
