@@ -15,7 +15,7 @@ fuzz:
 	@set -e; for name in $(FUZZERS); do \
 		fuzzer=$(FUZZED)/tests/fuzz/$$name; words=tests/fuzz/$$name.dict; \
 		mkdir -p $$fuzzer.corpus; \
-		$$fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=60 -len_control=10 \
+		$$fuzzer -seed=1 -max_total_time=$(FUZZ_SECONDS) -timeout=60 -len_control=10 \
 			-artifact_prefix=$$fuzzer- $$(test ! -f $$words || echo -dict=$$words) \
 			$$fuzzer.corpus 2>$$fuzzer.log || { tail -n 60 $$fuzzer.log; exit 1; }; \
 		echo "  FUZZ  $$name: $$(tail -n 1 $$fuzzer.log)"; \

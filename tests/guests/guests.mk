@@ -23,6 +23,7 @@ test-guests-ci: guest-tools
 		$(GDB_RUN) -k "$(QUICK)"
 	@$(GUEST_PYTEST) i386 $(CASES) $(GDB_RUN) -k "$(QUICK)"
 	@$(GUEST_PYTEST) arm64 --cpus 1 $(CASES) -k "$(QUICK) and not pages"
+	@$(GUEST_PYTEST) ppc64le --cpus 1 $(CASES) -k "$(QUICK) and not pages"
 	@$(GUEST_PYTEST) x86_64 --systemd tests/test_systemd.py tests/test_access.py \
 		-k "test_systemd or fast_path or proof or reused or non_dumpable"
 
