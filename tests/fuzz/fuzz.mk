@@ -4,8 +4,9 @@
 FUZZED := $(BUILD)/fuzzed
 FUZZERS ?= $(basename $(notdir $(call sources,tests/fuzz)))
 FUZZ_SECONDS ?= 5
-FUZZED_SOURCES = $(filter-out %/main.c client/ctl/%, \
-	$(call sources,base arch proto debuginfo daemon client))
+fuzzed = $(patsubst %.c,$(FUZZED)/%.o,$(filter-out %/main.c client/ctl/%,$(call sources,$(1))))
+# The daemon and the clients use some of the same names, so a target is linked with one side only.
+fuzzed_side = $(FUZZED)/$(if $(shell grep -l '"daemon/' tests/fuzz/$(1).c),daemon,client).a
 
 .PHONY: fuzz fuzzers
 
@@ -29,8 +30,11 @@ $(FUZZED)/%.o: %.c
 	@echo "  CC    $< (fuzzing)"
 	@$(CLANG) $(LANGUAGE) -O1 -gdwarf-4 $(SANITIZERS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
 
-$(FUZZED)/libdebugd.a: $(FUZZED_SOURCES:%.c=$(FUZZED)/%.o)
+$(FUZZED)/daemon.a: $(call fuzzed,base arch proto daemon)
+$(FUZZED)/client.a: $(call fuzzed,base arch proto debuginfo client)
+$(FUZZED)/daemon.a $(FUZZED)/client.a:
 	@rm -f $@ && $(AR) qcs $@ $^
 
-$(FUZZERS:%=$(FUZZED)/tests/fuzz/%): %: %.o $(FUZZED)/libdebugd.a
-	@$(CLANG) $(SANITIZERS) -fsanitize=fuzzer $^ -o $@ $(DAEMON_LIBRARIES) $(CLIENT_LIBRARIES)
+$(FUZZERS:%=$(FUZZED)/tests/fuzz/%): %: %.o $(FUZZED)/daemon.a $(FUZZED)/client.a
+	@$(CLANG) $(SANITIZERS) -fsanitize=fuzzer $< $(call fuzzed_side,$(@F)) -o $@ \
+		$(DAEMON_LIBRARIES) $(CLIENT_LIBRARIES)
