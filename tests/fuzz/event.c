@@ -23,6 +23,7 @@ static void read_event(const struct event *event)
 {
     const struct stop_event *stop = (const void *)event;
     const struct step_event *step = (const void *)event;
+    const struct samples_event *samples = (const void *)event;
 
     switch (event->type) {
     case EVENT_HIT:
@@ -39,6 +40,9 @@ static void read_event(const struct event *event)
     case EVENT_STEP:
         assert(step_method_names[step->method]);
         json_decref(json_registers(arch_host(), &step->registers));
+        break;
+    case EVENT_SAMPLES:
+        json_decref(json_bytes(samples->pcs, samples->count * sizeof *samples->pcs));
         break;
     default:
         json_decref(json_text(((const struct watch_event *)event)->text));
