@@ -27,6 +27,23 @@ struct error *json_take(json_t *json, const char *format, ...)
     return result ? error_new(ERROR_INVALID, "bad parameters: %s", complaint.text) : NULL;
 }
 
+void json_drop_nulls(json_t *json, const char *spared)
+{
+    const char *key;
+    json_t *value;
+    size_t index;
+    void *next;
+
+    json_array_foreach (json, index, value)
+        json_drop_nulls(value, spared);
+    json_object_foreach_safe (json, next, key, value) {
+        if (json_is_null(value))
+            json_object_del(json, key);
+        else if (!spared || strcmp(key, spared) != 0)
+            json_drop_nulls(value, spared);
+    }
+}
+
 json_t *json_word(uint64_t word)
 {
     return json_sprintf("0x%" PRIx64, word);

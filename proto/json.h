@@ -12,6 +12,10 @@ DEFINE_CLEANUP(json_t *, json_decref)
 /* json_unpack, with its complaint as an error. */
 MUST_USE struct error *json_take(json_t *json, const char *format, ...);
 
+/* Removes each null member, at any depth, except inside members named `spared`, which may be NULL.
+ */
+void json_drop_nulls(json_t *json, const char *spared);
+
 /* A "0x…" string: JSON numbers cannot hold every 64-bit word. */
 json_t *json_word(uint64_t word);
 MUST_USE struct error *json_parse_word(const char *text, uint64_t *word);

@@ -40,24 +40,6 @@ static const struct {
     {"disassemble", on_disassemble},
 };
 
-/* Editors send null for what they leave out. Only in an environment does it mean something. */
-static void drop_nulls(json_t *json)
-{
-    const char *key;
-    json_t *value;
-    size_t index;
-    void *next;
-
-    json_array_foreach (json, index, value)
-        drop_nulls(value);
-    json_object_foreach_safe (json, next, key, value) {
-        if (json_is_null(value))
-            json_object_del(json, key);
-        else if (strcmp(key, "env") != 0)
-            drop_nulls(value);
-    }
-}
-
 static struct error *handle(struct request *request)
 {
     const char *type, *command;
@@ -67,7 +49,8 @@ static struct error *handle(struct request *request)
                   &sequence));
     if (strcmp(type, "request") != 0)
         return error_new(ERROR_INVALID, "a message of type %s was not expected", type);
-    drop_nulls(request->message);
+    /* Editors send null for what they leave out. Only in an environment does it mean something. */
+    json_drop_nulls(request->message, "env");
     /* Lua has one empty table for both. */
     json_t *arguments = json_object_get(request->message, "arguments");
     if (!arguments || (json_is_array(arguments) && !json_array_size(arguments)))

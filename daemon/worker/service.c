@@ -69,23 +69,6 @@ static const struct entry {
     {VARLINK_INTERFACE ".StopSampling", .run = method_stop_sampling},
 };
 
-/* Varlink may spell an absent value as null. */
-static void drop_nulls(json_t *json)
-{
-    const char *key;
-    json_t *value;
-    size_t index;
-    void *next;
-
-    json_array_foreach (json, index, value)
-        drop_nulls(value);
-    json_object_foreach_safe (json, next, key, value)
-        if (json_is_null(value))
-            json_object_del(json, key);
-        else
-            drop_nulls(value);
-}
-
 static json_t *run(const struct entry *entry, struct call *call)
 {
     numbering_take_parameters(call->worker, call->parameters);
@@ -106,7 +89,8 @@ json_t *service_answer(struct worker *worker, json_t *message, struct fd_list *f
     const char *name;
     int more = false, oneway = false;
 
-    drop_nulls(message);
+    /* Varlink may spell an absent value as null. */
+    json_drop_nulls(message, NULL);
     AUTO(error_free)
     struct error *error = json_take(message, "{sss?os?bs?b}", "method", &name, "parameters",
                                     &call.parameters, "more", &more, "oneway", &oneway);
