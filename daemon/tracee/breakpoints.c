@@ -2,8 +2,8 @@
 #include "daemon/tracee/breakpoints.h"
 
 #include <fcntl.h>
-#include <uthash.h>
 
+#include "base/hash.h"
 #include "base/proc.h"
 
 /* One with no users is kept: a thread may have run into it, and not have been heard of yet. */
@@ -73,13 +73,10 @@ void breakpoints_free(struct breakpoints *set)
     if (!set || --set->sharers)
         return;
 
-    struct breakpoint *next = set->table;
-    HASH_CLEAR(hh, set->table);
-    for (struct breakpoint *breakpoint; (breakpoint = next); free(breakpoint)) {
-        next = breakpoint->hh.next;
-        if (breakpoint->users)
-            restore(set, breakpoint);
-    }
+    for (const struct breakpoint *each = set->table; each; each = each->hh.next)
+        if (each->users)
+            restore(set, each);
+    HASH_FREE(set->table, free);
     cleanup_close(&set->mem);
     free(set);
 }

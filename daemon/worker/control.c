@@ -122,7 +122,7 @@ static bool needs_tracing(const struct process *process)
     if (process->seized || process->thread_local_watches || engines_need_tracing(&process->target))
         return true;
     for (const struct order *order = process->orders; order; order = order->hh.next)
-        if (order->held || order->steps)
+        if (order->held || order->stays || order->steps)
             return true;
     return false;
 }
@@ -133,7 +133,7 @@ static enum progress hold_if_stranded(struct process *process)
     struct tracee *tracee = process->target.tracee;
     struct thread *witness = tracee->stopped;
 
-    if (!process->only_ordered || !witness)
+    if (!(process->only_ordered || process->some_stay) || !witness)
         return PROGRESS_NONE;
     for (const struct thread *thread = tracee->threads; thread; thread = thread->next)
         if (order_allows(process, thread) &&

@@ -3,6 +3,7 @@
 
 #include <utlist.h>
 
+#include "base/hash.h"
 #include "daemon/engine/engine.h"
 #include "daemon/worker/queue.h"
 #include "daemon/worker/watch.h"
@@ -49,11 +50,14 @@ void order_remove(struct process *process, pid_t tid)
 
 void orders_clear(struct process *process)
 {
-    struct order *next = process->orders;
+    HASH_FREE(process->orders, free);
+}
 
-    HASH_CLEAR(hh, process->orders);
-    for (struct order *order; (order = next); free(order))
-        next = order->hh.next;
+void orders_lift_restraints(struct process *process)
+{
+    for (struct order *order = process->orders; order; order = order->hh.next)
+        order->stays = false;
+    process->only_ordered = process->some_stay = false;
 }
 
 void orders_expire(struct process *process)
@@ -63,14 +67,16 @@ void orders_expire(struct process *process)
         order->steps = 0;
     }
     forget_due(process, 0, STOPPED_AFTER_STEP);
-    process->only_ordered = false;
+    orders_lift_restraints(process);
 }
 
 bool order_allows(const struct process *process, const struct thread *thread)
 {
     const struct order *order = order_find(process, thread->tid);
 
-    return order ? !order->held && (order->runs || !process->only_ordered) : !process->only_ordered;
+    if (order && (order->held || order->stays))
+        return false;
+    return (order && order->runs) || !process->only_ordered;
 }
 
 bool orders_signal_is_due(const struct process *process, pid_t tid)

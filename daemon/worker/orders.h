@@ -9,6 +9,7 @@ struct order {
     pid_t tid;
     bool held;     /* until Release */
     bool runs;     /* Resume named it */
+    bool stays;    /* until the next Resume */
     int64_t steps; /* that are left; 0 to run freely */
     uint64_t start, end;
     enum step_method method;
@@ -33,6 +34,9 @@ void order_remove(struct process *process, pid_t tid);
 void orders_clear(struct process *process);
 /* Forgets what the last Resume said. Thread holds stay. */
 void orders_expire(struct process *process);
+
+/* After an exec, the one thread that is left has the main thread's id, and goes on regardless. */
+void orders_lift_restraints(struct process *process);
 
 /* Whether the client lets the thread go on. */
 bool order_allows(const struct process *process, const struct thread *thread);

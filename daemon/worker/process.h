@@ -23,6 +23,7 @@ struct process {
 
     bool seized, held;
     bool only_ordered; /* threads without an order stay where they are */
+    bool some_stay;    /* an order has `stays` */
     struct stop_rules rules;
     struct order *orders; /* by tid */
     UT_array *due;        /* stops that the client has yet to be told of */

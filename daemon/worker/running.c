@@ -84,11 +84,12 @@ static struct error *parse_action(json_t *json, struct action *action)
     const char *start = "0x0", *end = "0x0", *how = NULL;
     json_t *signal = NULL;
     json_int_t steps = 0;
-    int record = false;
+    int record = false, stays = false;
 
-    *action = (struct action){.order.runs = true, .signal = -1};
-    TRY(json_take(json, "{sis?os?Is?ss?ss?ss?b}", "tid", &order->tid, "signal", &signal, "steps",
-                  &steps, "start", &start, "end", &end, "method", &how, "record", &record));
+    *action = (struct action){.signal = -1};
+    TRY(json_take(json, "{sis?os?Is?ss?ss?ss?bs?b}", "tid", &order->tid, "signal", &signal, "steps",
+                  &steps, "start", &start, "end", &end, "method", &how, "record", &record, "stays",
+                  &stays));
     if (signal)
         TRY(parse_signal(signal, &action->signal));
     TRY(json_parse_word(start, &order->start));
@@ -98,6 +99,8 @@ static struct error *parse_action(json_t *json, struct action *action)
         return error_new(ERROR_INVALID, "that is no number of steps, or no range");
     order->steps = order->end ? 1 : steps;
     order->record = record;
+    order->stays = stays;
+    order->runs = !stays;
     return NULL;
 }
 
@@ -113,6 +116,7 @@ static void apply_action(struct process *process, const struct action *action)
     const UT_hash_handle link = order->hh;
     *order = action->order;
     order->hh = link;
+    process->some_stay |= order->stays;
     if (action->signal >= 0 && thread->state == THREAD_STOPPED &&
         !orders_signal_is_due(process, thread->tid))
         thread_set_signal(thread, action->signal);

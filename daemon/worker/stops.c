@@ -82,8 +82,7 @@ static void handle_exec(struct process *process, const struct thread *thread)
 {
     const bool follows_mappings = process->target.mappings;
 
-    /* The one thread that is left has taken the main thread's id, and with it its order. */
-    process->only_ordered = false;
+    orders_lift_restraints(process);
     watches_end(process, "the process called exec");
     mappings_free(TAKE(process->target.mappings));
     target_reload(&process->target);

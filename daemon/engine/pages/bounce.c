@@ -8,9 +8,9 @@ enum { BOUNCE_MAX = 64 << 20, SECTOR = 4096, SECTOR_MIN = 512, ALIGNMENT = 16 };
 
 bool piece_is_guarded(const struct page_table *table, const struct piece *piece)
 {
-    PAGES_FOREACH(page, table, piece->address, piece->size)
-    if (piece->writes || page->read_watches)
-        return true;
+    PAGES_FOREACH (page, table, piece->address, piece->size)
+        if (piece->writes || page->read_watches)
+            return true;
     return false;
 }
 

@@ -74,9 +74,9 @@ static void hold_pieces(struct guard *guard, struct ward *ward)
 {
     ward->hold.opens = true;
     ARRAY_FOREACH (const struct piece, piece, ward->footprint.pieces)
-        PAGES_FOREACH(page, &guard->table, piece->address, piece->size)
-    if (piece->writes || page->read_watches)
-        table_hold(&guard->table, &ward->hold, page);
+        PAGES_FOREACH (page, &guard->table, piece->address, piece->size)
+            if (piece->writes || page->read_watches)
+                table_hold(&guard->table, &ward->hold, page);
 }
 
 static bool sets_fault_action(const struct ward *ward)

@@ -119,8 +119,8 @@ struct error *hazards_of_probe(struct guard *guard, const struct probe *probe)
 
 static void give_up_range(const struct guard *guard, const struct ward *ward, const char *reason)
 {
-    PAGES_FOREACH(page, &guard->table, ward->call.arguments[0], ward->call.arguments[1])
-    page_give_up(page, reason);
+    PAGES_FOREACH (page, &guard->table, ward->call.arguments[0], ward->call.arguments[1])
+        page_give_up(page, reason);
 }
 
 void hazards_of_call(struct guard *guard, const struct ward *ward)

@@ -71,10 +71,10 @@ static bool can_change(const struct touch *touch)
 
 bool is_watched(const struct page_table *table, uint64_t address, uint64_t size)
 {
-    PAGES_FOREACH(page, table, address, size)
-    ARRAY_FOREACH (const struct span, span, page->spans)
-        if (span->start < address + size && address < span->end)
-            return true;
+    PAGES_FOREACH (page, table, address, size)
+        ARRAY_FOREACH (const struct span, span, page->spans)
+            if (span->start < address + size && address < span->end)
+                return true;
     return false;
 }
 
@@ -139,14 +139,14 @@ static bool read_values(const struct report *report, struct stretch wanted, uint
     if (!table_read(report->table, wanted.start, new, size))
         return false;
     memcpy(old, new, size);
-    PAGES_FOREACH(page, report->table, wanted.start, size)
-    for (const struct touch *touch = report->touches; touch < report->touches_end; touch++) {
-        const struct stretch part = overlap(part_in(report->table, page, touch), wanted);
+    PAGES_FOREACH (page, report->table, wanted.start, size)
+        for (const struct touch *touch = report->touches; touch < report->touches_end; touch++) {
+            const struct stretch part = overlap(part_in(report->table, page, touch), wanted);
 
-        if (part.end && page->before && can_change(touch))
-            memcpy(old + (part.start - wanted.start), page->before + (part.start - page->address),
-                   part.end - part.start);
-    }
+            if (part.end && page->before && can_change(touch))
+                memcpy(old + (part.start - wanted.start),
+                       page->before + (part.start - page->address), part.end - part.start);
+        }
     return true;
 }
 
@@ -267,8 +267,7 @@ static void account_for(const struct page_table *table, const struct touch *touc
 {
     const struct memory memory = target_memory(table->target);
 
-    PAGES_FOREACH(page, table, touch->address, can_change(touch) ? touch->size : 0)
-    {
+    PAGES_FOREACH (page, table, touch->address, can_change(touch) ? touch->size : 0) {
         const struct stretch part = part_in(table, page, touch);
 
         if (page->before && (page->holders > 1 || page->openers))
@@ -284,8 +283,8 @@ bool report_touches(struct page_table *table, const struct trap *trap, const str
     const struct report report = {table, touches, touches + count, probes};
 
     for (size_t i = 0; i < count; i++)
-        PAGES_FOREACH(page, table, touches[i].address, touches[i].size)
-    examine(&report, page, &touches[i]);
+        PAGES_FOREACH (page, table, touches[i].address, touches[i].size)
+            examine(&report, page, &touches[i]);
     ARRAY_FOREACH (struct probe *, probe, probes)
         judge(&report, *probe, *trap);
     for (size_t i = 0; i < count; i++)

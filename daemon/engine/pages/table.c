@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "base/hash.h"
+
 enum { READ_WRITE = PROT_READ | PROT_WRITE };
 
 void table_init(struct page_table *table, struct target *target)
@@ -22,11 +24,7 @@ static void page_free(struct page *page)
 
 void table_done(struct page_table *table)
 {
-    struct page *next = table->pages;
-
-    HASH_CLEAR(hh, table->pages);
-    for (struct page *page; (page = next); page_free(page))
-        next = page->hh.next;
+    HASH_FREE(table->pages, page_free);
     array_free(table->dirty);
     layout_forget(&table->layout);
 }
@@ -179,8 +177,7 @@ void table_add(struct page_table *table, struct probe *probe)
 void table_remove(struct page_table *table, const struct probe *probe)
 {
     table->read_watches -= sees_reads(probe);
-    PAGES_FOREACH(page, table, probe->state->address, probe->state->size)
-    {
+    PAGES_FOREACH (page, table, probe->state->address, probe->state->size) {
         size_t index = 0;
 
         while (ARRAY_DATA(struct span, page->spans)[index].probe != probe)
@@ -199,8 +196,7 @@ void page_give_up(const struct page *page, const char *reason)
 
 void table_survey(struct page_table *table, uint64_t address, uint64_t size)
 {
-    PAGES_FOREACH(page, table, address, size)
-    {
+    PAGES_FOREACH (page, table, address, size) {
         const bool was_mapped = page->is_mapped;
 
         if (!layout_load(&table->layout)) {
@@ -236,8 +232,8 @@ void table_hold(struct page_table *table, struct page_hold *hold, struct page *p
 void table_hold_range(struct page_table *table, struct page_hold *hold, uint64_t address,
                       uint64_t size)
 {
-    PAGES_FOREACH(page, table, address, size)
-    table_hold(table, hold, page);
+    PAGES_FOREACH (page, table, address, size)
+        table_hold(table, hold, page);
 }
 
 /* The page that has all of the bytes, or NULL. */
