@@ -47,7 +47,7 @@ X86_64 = Machine(
     "max",
     "ttyS0",
     "amd64",
-    packages=("systemd", "dbus-broker", "dbus-system-bus-common"),
+    packages=("systemd", "systemd-journal-remote", "dbus-broker", "dbus-system-bus-common", "jq"),
 )
 ARM64 = Machine(
     "arm64",
