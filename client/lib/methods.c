@@ -118,6 +118,8 @@ static json_t *action_to_json(const struct thread_action *action)
 
     if (action->method != STEP_AUTO)
         with(json, "method", json_string(step_method_names[action->method]));
+    if (action->stays)
+        with(json, "stays", json_true());
     if (action->record)
         with(json, "record", json_true());
     if (action->replaces_signal)

@@ -42,6 +42,7 @@ struct seize_request {
 
 struct thread_action {
     pid_t tid;
+    bool stays; /* it stays stopped while the others run */
     bool replaces_signal;
     int signal;
     int64_t steps;       /* 0: run; -1: step without end */
