@@ -28,4 +28,4 @@ shift 2
         { row = 0; print }' "$@" | sed -E 's/\[([^]]+)\]\([^)]+\)/\1/g; s/&#124;/|/g'
     printf '\n# SEE ALSO\n\nThe whole manual is in share/doc/debugd, under the same prefix.\n'
 } | lowdown -s -t man --out-no-smarty -M "title=$name" -M "section=$section" \
-    -M "source=debugd $version" -M "date=$(date -u -r CHANGELOG.md +%F)"
+    -M "source=debugd $version" -M "date=$(date -u -d "@${SOURCE_DATE_EPOCH:-$EPOCHSECONDS}" +%F)"

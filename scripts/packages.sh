@@ -1,5 +1,6 @@
 #!/bin/bash
 # The Debian packages that each job needs.
+#   packages.sh list GROUP...      prints them as a Build-Depends field does
 #   packages.sh check GROUP...     names those that are missing
 #   packages.sh install GROUP...   installs them, through sudo where needed
 set -euo pipefail
@@ -11,10 +12,10 @@ declare -A groups=(
     [build]="
         gcc libc6-dev pkgconf clang bpftool libbpf-dev libdw-dev libelf-dev libevent-dev
         libjansson-dev libcapstone-dev libzydis-dev libsystemd-dev libiberty-dev uthash-dev
-        zlib1g-dev libdeflate-dev libzstd-dev lowdown"
+        zlib1g-dev libdeflate-dev libzstd-dev lowdown python3"
     [test]="
         python3-pytest python3-pytest-timeout python3-jsonschema
-        libcmocka-dev g++ gdb elfutils dwz procps
+        libcmocka-dev g++ gdb elfutils dwz procps jq zsh bash-completion
         redis-server redis-tools linux-perf python3-dbg libc6-dbg libdebuginfod1 lldb-19
         gdb-source gdbserver dejagnu xz-utils
         gcc-$gcc_version-multilib
@@ -23,14 +24,25 @@ declare -A groups=(
         $(echo libc6-dev-{riscv64,arm64,ppc64el,ppc64}-cross) libc6.1-dev-alpha-cross"
     [deb]="build-essential debhelper dh-dkms"
     [node]="nodejs npm"
-    [guests]="make python3 bubblewrap debian-archive-keyring gdb-multiarch"
+    [guests]="make bubblewrap debian-archive-keyring gdb-multiarch"
     [fuzz]="libclang-rt-dev"
     [lint]="clang-format-19 clang-tidy-19 shellcheck black flake8 mypy"
-    [bench]="lldb-19 python3 python3-dbg gdb gdbserver linux-perf bpftrace elfutils redis-server redis-tools valgrind"
+    [bench]="lldb-19 python3-dbg gdb gdbserver linux-perf bpftrace elfutils redis-server redis-tools valgrind"
 )
 
 action=$1
 shift
+wanted=()
+for group; do
+    read -ra packages <<<"${groups[$group]//$'\n'/ }"
+    wanted+=("${packages[@]}")
+done
+
+if [[ $action == list ]]; then
+    # Policy has every build assume the compiler and the C library.
+    printf '%s\n' "${wanted[@]}" | grep -vxE 'gcc|libc6-dev' | paste -sd,
+    exit
+fi
 # Elsewhere the compiler's own errors say what is missing.
 command -v dpkg-query >/dev/null || exit 0
 
@@ -40,10 +52,8 @@ while read -r state package; do
 done < <(dpkg-query --show --showformat '${db:Status-Status} ${Package}\n')
 
 missing=()
-for group; do
-    for package in ${groups[$group]}; do
-        [[ -v present[$package] ]] || missing+=("$package")
-    done
+for package in "${wanted[@]}"; do
+    [[ -v present[$package] ]] || missing+=("$package")
 done
 ((${#missing[@]})) || exit 0
 
@@ -54,7 +64,14 @@ if [[ $action == check ]]; then
 fi
 
 as_root=()
-((EUID == 0)) || as_root=(sudo)
+if ((EUID != 0)); then
+    as_root=(sudo)
+    if ! command -v sudo >/dev/null; then
+        echo "Packages are missing, and there is no sudo. As root, run:" >&2
+        echo "    apt-get install ${missing[*]}" >&2
+        exit 1
+    fi
+fi
 echo "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}" >&2
 apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq
     -o Acquire::Retries=3 -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0)
