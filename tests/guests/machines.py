@@ -47,7 +47,10 @@ X86_64 = Machine(
     "max",
     "ttyS0",
     "amd64",
-    packages=("systemd", "systemd-journal-remote", "dbus-broker", "dbus-system-bus-common", "jq"),
+    packages=(
+        *("systemd", "dbus-broker", "dbus-system-bus-common"),
+        *("systemd-journal-remote", "jq", "passwd"),  # for the manual's commands
+    ),
 )
 ARM64 = Machine(
     "arm64",
