@@ -26,7 +26,7 @@ libraries() {
     make install
 
     enter elfutils
-    configure --disable-debuginfod --disable-libdebuginfod --disable-nls --disable-demangler \
+    configure --disable-debuginfod --disable-libdebuginfod --disable-nls \
         --without-bzlib --without-lzma --without-zstd
     for part in lib libelf libcpu backends libebl libdwelf libdwfl libdw; do
         make -C $part
@@ -66,8 +66,8 @@ system() {
     top=$PWD
     # The cross libc's linker scripts name its folder.
     ln -s . "$result/usr/$triplet"
-    (libraries)
     ln -sf ../lib/ld64.so.1 "$result/usr/lib64"
+    (libraries)
 
     enter busybox
     make defconfig
