@@ -12,13 +12,19 @@ SHELL_FILES = $(shell grep -rlE '^#!/(usr/)?bin/(env )?(ba)?sh' --exclude=*.py \
 FILES ?= $(FORMATTED)
 TIDIED = $(filter $(call sources,$(FOLDERS)) %.bpf.c,$(FILES))
 
-.PHONY: test test-programs lint format tidy
+.PHONY: test test-programs test-hardened lint format tidy
 
 test:
 	@scripts/packages.sh install build test
 	@$(MAKE) all
 	@$(MAKE) -j$$(nproc) test-programs examples
 	@BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+
+# The oldest kernel, preempting everywhere and with perf forbidden to users, in an emulated machine.
+HARDENED := preempt=full sysctl.kernel.perf_event_paranoid=3
+test-hardened: guest-tools
+	@$(GUEST_PYTEST) x86_64-6.1 --systemd --append "$(HARDENED)" $(CASES) $(GDB_RUN) \
+		$(patsubst %,tests/test_%.py,hardened access sharing systemd harm conditions watch)
 
 lint:
 	@scripts/packages.sh install build test lint
