@@ -11,9 +11,10 @@ import pytest
 from support.build import BUILD, ROOT
 
 OVERFLOW = BUILD / "examples/overflow"
-# Each loads the completion as its users do, and has Ctrl-X Ctrl-X print the line that is being edited.
+# Each loads the completion as its users do, and has Ctrl-X Ctrl-X print the line.
 SHELLS = {
-    "bash --norc": """XDG_DATA_DIRS=$TREE/share; . /usr/share/bash-completion/bash_completion
+    "bash --norc": """XDG_DATA_DIRS=$TREE/share
+        . /usr/share/bash-completion/bash_completion
         bind -x '"\\C-x\\C-x": printf "<%s>\\n" "$READLINE_LINE"; READLINE_LINE='""",
     "zsh -f": """fpath=($TREE/share/zsh/site-functions $fpath); autoload compinit; compinit -D -u
         show() { printf '<%s>\\n' $BUFFER; BUFFER= }; zle -N show; bindkey -e '^X^X' show""",
