@@ -1,6 +1,8 @@
 /* Lines of JSON from cached pieces. */
 #include "client/ctl/json_lines.h"
 
+#include "base/hash.h"
+
 enum { STRINGS_MAX = 1 << 14, RECENT_COUNT = 251 };
 
 struct encoded_string {
@@ -32,16 +34,16 @@ struct json_lines *json_lines_new(struct output *output)
     return lines;
 }
 
+static void string_free(struct encoded_string *string)
+{
+    free(string->text);
+    free(string->json);
+    free(string);
+}
+
 static void forget_strings(struct json_cache *cache)
 {
-    struct encoded_string *string = cache->strings;
-
-    HASH_CLEAR(hh, cache->strings);
-    while (string) {
-        free(string->text);
-        free(string->json);
-        free(TAKE_AS(string, string->hh.next));
-    }
+    HASH_FREE(cache->strings, string_free);
     memset(cache->recent, 0, sizeof cache->recent);
 }
 

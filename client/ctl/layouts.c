@@ -2,9 +2,9 @@
 #include "client/ctl/layouts.h"
 
 #include <inttypes.h>
-#include <uthash.h>
 
 #include "debuginfo/tracking/rows.h"
+#include "base/hash.h"
 
 enum { CACHE_LINE = 64, SHOWN_WHOLE = 24 };
 
@@ -33,16 +33,17 @@ struct layouts *layouts_new(void)
     return NEW(struct layouts);
 }
 
+static void hot_type_free(struct hot_type *hot)
+{
+    free(hot->key);
+    free(hot->name);
+    array_free(hot->places);
+    free(hot);
+}
+
 void layouts_free(struct layouts *layouts)
 {
-    struct hot_type *hot = layouts->types;
-
-    HASH_CLEAR(hh, layouts->types);
-    for (; hot; free(TAKE_AS(hot, hot->hh.next))) {
-        free(hot->key);
-        free(hot->name);
-        array_free(hot->places);
-    }
+    HASH_FREE(layouts->types, hot_type_free);
     free(layouts);
 }
 

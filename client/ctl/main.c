@@ -1,7 +1,6 @@
 /* debugdctl: picks the command. */
 #include <fcntl.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "client/ctl/commands.h"
 #include "client/ctl/options.h"

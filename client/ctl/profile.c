@@ -6,6 +6,7 @@
 #include "client/ctl/layouts.h"
 #include "client/ctl/run.h"
 #include "client/ctl/shares.h"
+#include "base/hash.h"
 
 enum { OPTION_DURATION = OPTION_OWN, OPTION_TOP };
 enum { USUAL_TOP = 10 };
@@ -211,9 +212,6 @@ int command_profile(int argc, char **argv)
     options_parse(&parser, &job, true, argc, argv, &job.common);
 
     const int status = run_finish(&job.run, profile(&job));
-    struct spot *spot = job.spots;
-    HASH_CLEAR(hh, job.spots);
-    while (spot)
-        free(TAKE_AS(spot, spot->hh.next));
+    HASH_FREE(job.spots, free);
     return status;
 }

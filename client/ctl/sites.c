@@ -1,6 +1,8 @@
 /* The table behind --summary, the live view, and "the same stack as before". */
 #include "client/ctl/sites.h"
 
+#include "base/hash.h"
+
 enum { PLAIN_SITES_MAX = 100000 };
 
 /* A stack's identity is a hash already. */
@@ -82,16 +84,16 @@ UT_array *sites_ranked(const struct sites *sites)
     return ranked;
 }
 
+static void site_free(struct site *site)
+{
+    for (size_t i = 0; i < site->value_count; i++)
+        free(site->values[i]);
+    hit_free(site->first);
+    utstring_done(&site->last);
+    free(site);
+}
+
 void sites_clear(struct sites *sites)
 {
-    struct site *site = sites->table;
-
-    HASH_CLEAR(hh, sites->table);
-    while (site) {
-        for (size_t i = 0; i < site->value_count; i++)
-            free(site->values[i]);
-        hit_free(site->first);
-        utstring_done(&site->last);
-        free(TAKE_AS(site, site->hh.next));
-    }
+    HASH_FREE(sites->table, site_free);
 }

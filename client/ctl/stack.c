@@ -4,6 +4,7 @@
 #include "client/ctl/run.h"
 #include "client/ctl/text.h"
 #include "debuginfo/core.h"
+#include "base/hash.h"
 
 enum { OPTION_UNWIND = OPTION_OWN, OPTION_REGS, OPTION_CORE, OPTION_STACK };
 enum { USUAL_DEPTH = 4096 };
@@ -243,10 +244,7 @@ int command_stack(int argc, char **argv)
     job.lines = job.common.json ? json_lines_new(&job.run.output) : NULL;
 
     const int status = show(&job);
-    struct shown_stack *shown = job.shown;
-    HASH_CLEAR(hh, job.shown);
-    while (shown)
-        free(TAKE_AS(shown, shown->hh.next));
+    HASH_FREE(job.shown, free);
     json_lines_free(job.lines);
     return status;
 }

@@ -1,9 +1,8 @@
 /* The instructions around a pc are decoded once; each hit then only checks their operands. */
 #include "client/lib/blame.h"
 
-#include <uthash.h>
-
 #include "arch/decoder.h"
+#include "base/hash.h"
 
 enum {
     CACHED_PCS_MAX = 1 << 14,
@@ -43,20 +42,11 @@ struct blames *blames_new(struct space *space)
     return blames;
 }
 
-static void forget(struct blames *blames)
-{
-    struct neighbours *entry = blames->table;
-
-    HASH_CLEAR(hh, blames->table);
-    while (entry)
-        free(TAKE_AS(entry, entry->hh.next));
-}
-
 void blames_free(struct blames *blames)
 {
     if (!blames)
         return;
-    forget(blames);
+    HASH_FREE(blames->table, free);
     decoder_free(blames->decoder);
     free(blames);
 }
@@ -148,7 +138,7 @@ static void keep_current(struct blames *blames)
     const uint64_t generation = space_generation(blames->space);
 
     if (generation != blames->generation || HASH_COUNT(blames->table) > CACHED_PCS_MAX)
-        forget(blames);
+        HASH_FREE(blames->table, free);
     blames->generation = generation;
 }
 

@@ -7,6 +7,7 @@
 #include "client/lib/blame.h"
 #include "client/lib/kallsyms.h"
 #include "client/lib/session.h"
+#include "base/hash.h"
 
 struct machine {
     struct session *session;
@@ -72,8 +73,7 @@ void machine_free(struct machine *machine)
 {
     if (!machine)
         return;
-    while (machine->residents)
-        forget_resident(machine, machine->residents);
+    HASH_FREE(machine->residents, resident_free);
     resident_free(machine->kernel);
     kallsyms_free(machine->symbols);
     free(machine);

@@ -4,6 +4,7 @@
 #include "client/lib/kallsyms.h"
 #include "debuginfo/module.h"
 #include "proto/event.h"
+#include "base/hash.h"
 
 enum {
     /* Past this many frames in all the cache starts afresh: a recursive program has no end of
@@ -103,23 +104,15 @@ void stack_drop(struct stack *stack)
 
 static void forget_stacks(struct stacks *stacks)
 {
-    struct stack *stack = stacks->table;
-
-    HASH_CLEAR(hh, stacks->table);
-    while (stack)
-        stack_drop(TAKE_AS(stack, stack->hh.next));
+    HASH_FREE(stacks->table, stack_drop);
     stacks->cached_frames = 0;
     stacks->latest = NULL;
 }
 
 static void forget_all(struct stacks *stacks)
 {
-    struct place *place = stacks->places;
-
     forget_stacks(stacks);
-    HASH_CLEAR(hh, stacks->places);
-    while (place)
-        place_drop(TAKE_AS(place, place->hh.next));
+    HASH_FREE(stacks->places, place_drop);
 }
 
 void stacks_free(struct stacks *stacks)
