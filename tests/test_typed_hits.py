@@ -40,6 +40,25 @@ def test_reuse_shows_the_other_type(ctl, compile_program, what, field):
     )
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_an_index_that_has_left_its_array_is_shown(ctl, compile_program, compiler):
+    program = compile_program("overruns.c", compiler=compiler)
+    whats = "global.secret", "on_heap->secret", "on_heap->id"
+    outcome = ctl.json("watch", *whats, "--at", "ready", "--", program)
+    cast = f"((struct conn *){outcome.all('armed')[2]['address']})"
+    assert [(hit["accessed_as"], hit["out_of_bounds"]) for hit in outcome.hits] == [
+        ("global.ports[12]", True),
+        (f"{cast}->ranges[2].high", True),
+        (f"{cast}->ports[-1]", True),
+    ]
+
+
+def test_text_shows_only_the_members_of_a_long_value_that_differ(ctl, compile_program):
+    text = ctl.run("watch", "settings", "--", compile_program("overruns.c")).succeeded().output
+    assert 'settings: {.greeting = "", .greeting_count = 0, ...} -> {.greeting = "' in text
+    assert "first_limit" not in text
+
+
 @pytest.fixture
 def hot_member(machine, compile_program):
     if not machine.is_host:

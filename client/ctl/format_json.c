@@ -127,6 +127,8 @@ static void write_hit(struct format *format, const struct hit *hit, uint64_t seq
     line_text(lines, "field", hit->field);
     if (hit->accessed_as)
         line_text(lines, "accessed_as", hit->accessed_as);
+    if (hit->is_out_of_bounds)
+        line_flag(lines, "out_of_bounds", true);
     line_text(lines, "old", hit->old);
     line_text(lines, "new", hit->new);
     line_flag(lines, "uncertain", hit->is_uncertain);

@@ -5,7 +5,7 @@
 #include "client/ctl/text.h"
 #include "debuginfo/value.h"
 
-enum { LONG_NUMBER = 9 };
+enum { LONG_NUMBER = 9, VALUE_WIDTH_MAX = 240 };
 
 struct text_format {
     struct format format;
@@ -112,10 +112,18 @@ static void write_lost(struct format *format, const struct watch *watch, uint64_
     put(output, "\n");
 }
 
+static void put_clipped(struct output *output, const char *value)
+{
+    const size_t length = text_clip(value, VALUE_WIDTH_MAX);
+
+    put_bytes(output, value, length);
+    put(output, value[length] ? "..." : "");
+}
+
 static void put_value(struct output *output, const char *value)
 {
     put_style(output, STYLE_STRONG);
-    put(output, value ? value : "?");
+    put_clipped(output, value ?: "?");
     put_style(output, STYLE_PLAIN);
 }
 
@@ -157,12 +165,12 @@ static void put_access(struct output *output, const struct hit *hit)
     put_printable(output, hit->field ? hit->field : hit->watch->what);
     put(output, ": ");
     if (hit->access == ACCESS_WRITE) {
-        put_value(output, hit->old);
+        put_value(output, hit->brief_old ?: hit->old);
         put(output, " -> ");
     } else {
         put(output, hit->access == ACCESS_READ ? "read " : "read or rewritten as ");
     }
-    put_value(output, hit->new);
+    put_value(output, hit->brief_new ?: hit->new);
     put_also_in_hex(output, hit);
     if (hit->is_uncertain)
         put_styled(output, STYLE_ALERT, " (uncertain)");
@@ -170,10 +178,12 @@ static void put_access(struct output *output, const struct hit *hit)
 
 static void put_belief(struct output *output, const struct hit *hit)
 {
-    if (!hit->accessed_as)
-        return;
-    put(output, "   as ");
-    put_styled(output, STYLE_ALERT, hit->accessed_as);
+    if (hit->accessed_as) {
+        put(output, "   as ");
+        put_styled(output, STYLE_ALERT, hit->accessed_as);
+    }
+    if (hit->is_out_of_bounds)
+        put_styled(output, STYLE_ALERT, " (out of bounds)");
 }
 
 static void put_kernel(struct output *output, const struct hit *hit)
@@ -257,12 +267,22 @@ static void put_accesses(struct output *output, uint64_t count, enum access acce
 
 void put_site_values(struct output *output, const struct site *site)
 {
-    if (site->count == 1 && site->first->access == ACCESS_WRITE && site->first->old)
-        put_format(output, "%s -> ", site->first->old);
-    for (size_t i = 0; i < site->value_count; i++)
-        put_format(output, "%s%s", i ? ", " : "", site->values[i]);
-    if (site->has_more_values)
-        put_format(output, ", ... last %s", utstring_body(&site->last));
+    const struct hit *first = site->first;
+
+    if (site->count == 1 && first->access == ACCESS_WRITE && first->old && first->new) {
+        put_clipped(output, first->brief_old ?: first->old);
+        put(output, " -> ");
+        put_clipped(output, first->brief_new ?: first->new);
+        return;
+    }
+    for (size_t i = 0; i < site->value_count; i++) {
+        put(output, i ? ", " : "");
+        put_clipped(output, site->values[i]);
+    }
+    if (site->has_more_values) {
+        put(output, ", ... last ");
+        put_clipped(output, utstring_body(&site->last));
+    }
 }
 
 static void write_site(struct format *format, const struct site *site, uint64_t all_hits)

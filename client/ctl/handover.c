@@ -41,7 +41,7 @@ struct error *handover_to_gdb(pid_t pid, pid_t tid, const sigset_t *signal_mask)
                                tid);
 
     sigprocmask(SIG_SETMASK, signal_mask, NULL);
-    execlp("gdb", "gdb", "-q", "-p", process, "-ex", "handle SIGCONT nostop noprint nopass", "-ex",
-           release, "-ex", choose, NULL);
+    execlp("gdb", "gdb", "-q", "-iex", "set print thread-events off", "-p", process, "-ex",
+           "handle SIGCONT nostop noprint nopass", "-ex", release, "-ex", choose, NULL);
     return error_errno("cannot start gdb; process %d is still stopped", pid);
 }

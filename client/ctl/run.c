@@ -11,6 +11,7 @@
 #include "client/lib/machine.h"
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNALLED = 128 };
+enum { SILENCE_MS = 1000 };
 
 static struct error *catch_signals(struct run *run)
 {
@@ -95,6 +96,9 @@ static void take_signals(struct run *run)
         /* One Ctrl-C ends the watch, but still lets a pager show the rest. */
         run->output.is_impatient |= run->was_interrupted || signal.ssi_signo != SIGINT;
         run->was_interrupted = true;
+        /* What comes next takes the place of the terminal's ^C. */
+        if (signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL && isatty(STDERR_FILENO))
+            fputs("\b\b\033[K", stderr);
         if (run->child && signal.ssi_code != SI_KERNEL)
             kill(run->child, (int)signal.ssi_signo);
         /* A command that --stop left stopped would not see it. */
@@ -162,8 +166,11 @@ static int wait_for_command(struct run *run)
     sigaddset(&caught, SIGCHLD);
     sigprocmask(SIG_BLOCK, &caught, NULL);
     signalfd(run->signals, &caught, 0);
-    while (!waitpid(run->child, &status, WNOHANG)) {
-        poll(&(struct pollfd){run->signals, POLLIN, 0}, 1, -1);
+    /* On a terminal, silence here would look like a hang, or like a watch that goes on. */
+    for (bool must_tell = isatty(STDERR_FILENO); !waitpid(run->child, &status, WNOHANG);) {
+        if (!poll(&(struct pollfd){run->signals, POLLIN, 0}, 1, must_tell ? SILENCE_MS : -1) &&
+            TAKE_AS(must_tell, false))
+            say("done; waiting for %s (process %d) to end", run->options->command[0], run->child);
         take_signals(run);
     }
     return WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);

@@ -13,6 +13,15 @@ enum {
     REGISTERS_A_ROW = 3,
 };
 
+size_t text_clip(const char *text, size_t most)
+{
+    size_t length = strnlen(text, most);
+
+    while (length && (text[length] & 0xc0) == 0x80)
+        length--;
+    return length;
+}
+
 static FILE *open_source(const char *path)
 {
     struct stat status;
@@ -40,11 +49,9 @@ static char *read_source_line(const struct source_frame *source)
         else if (length && line[length - 1] != ' ')
             line[length++] = ' ';
     length -= length && line[length - 1] == ' ';
-    if (length <= SOURCE_LINE_MAX)
-        return xstrndup(line, length);
-    for (length = SOURCE_LINE_MAX; length && (line[length] & 0xc0) == 0x80;)
-        length--;
-    return xasprintf("%.*s...", (int)length, line);
+    line[length] = '\0';
+    length = text_clip(line, SOURCE_LINE_MAX);
+    return xasprintf("%.*s%s", (int)length, line, line[length] ? "..." : "");
 }
 
 static bool was_edited(const struct source_frame *source)

@@ -6,6 +6,7 @@
 #include "arch/decoder.h"
 #include "base/text.h"
 #include "client/lib/process.h"
+#include "debuginfo/symbols.h"
 #include "debuginfo/tracking/layout.h"
 #include "debuginfo/tracking/tracking.h"
 
@@ -69,20 +70,51 @@ static bool find_operand(const struct arch *arch, const struct hit_event *record
     return false;
 }
 
-static bool find_start(const struct arch *arch, const struct hit_event *record,
-                       const struct insn *insn, const struct typed_access *access, uint64_t address,
-                       uint64_t *start)
+/* Where the object that the code means begins, and what it is called. */
+struct origin {
+    bool is_known;
+    bool is_sure; /* otherwise it may be another object of the type */
+    uint64_t start;
+    char *variable; /* or NULL */
+};
+
+static struct origin origin_by_registers(const struct arch *arch, const struct hit_event *record,
+                                         const struct insn *insn, const struct typed_access *access,
+                                         uint64_t address)
 {
     const struct memory_operand root = {REGISTER_NONE, access->root, REGISTER_NONE,
                                         .displacement = -access->root_offset};
+    struct origin origin = {true, true, .start = address - access->offset};
 
-    *start = address - access->offset;
-    if (!access->is_indexed)
-        return true;
-    return access->has_root &&
-           insn_operand_address(arch, insn, &root, &record->registers,
-                                moment_of(arch, record, insn), start) &&
-           *start <= address;
+    if (access->is_indexed) {
+        origin.is_known = access->has_root &&
+                          insn_operand_address(arch, insn, &root, &record->registers,
+                                               moment_of(arch, record, insn), &origin.start) &&
+                          origin.start <= address;
+        origin.is_sure = origin.is_known && access->is_root_sure;
+    }
+    if (access->variable && !access->is_linkage)
+        origin.variable = text_printable(access->variable);
+    return origin;
+}
+
+/* A loop has moved its pointer on. The object is still found if it is a variable that the code
+ * names, or if the bytes lie in a variable of that very type. */
+static void find_variable(struct space *space, const struct typed_access *access, uint64_t address,
+                          struct origin *origin)
+{
+    struct symbol symbol;
+
+    if (!(origin->variable ? symbols_find_exact(space, access->variable, &symbol)
+                           : symbols_at(space, address, &symbol)))
+        return;
+
+    struct object variable = {symbol.address, .size = symbol.size};
+    AUTO_FREE char *name = symbol.is_thread_local ? NULL : expr_name_object(space, &variable);
+    if (name && variable.type && layout_same(variable.type, access->type)) {
+        free(origin->variable);
+        *origin = (struct origin){true, true, symbol.address, TAKE(name)};
+    }
 }
 
 void belief_name_member(const struct belief *belief, const char *path, UT_string *out)
@@ -95,18 +127,45 @@ void belief_name_member(const struct belief *belief, const char *path, UT_string
         utstring_printf(out, !is_cast ? "%s%s" : *path ? "(*%s)%s" : "*%s%s", belief->stem, path);
 }
 
-static char *stem_of(const struct arch *arch, const struct typed_access *access,
-                     const uint64_t *start)
+static char *cast_to(const struct arch *arch, const struct type *type, uint64_t address)
 {
     AUTO(array_free) UT_array *pool = pool_new();
     AUTO_TEXT(pointer);
 
-    if (access->variable && !access->is_linkage)
-        return text_printable(access->variable);
-    type_name(type_pointer_to(pool, arch, access->type), &pointer);
-    if (!start)
-        return xasprintf("(%s)?", utstring_body(&pointer));
-    return xasprintf("(%s)0x%" PRIx64, utstring_body(&pointer), *start);
+    type_name(type_pointer_to(pool, arch, type), &pointer);
+    return xasprintf("(%s)0x%" PRIx64, utstring_body(&pointer), address);
+}
+
+/* Takes over `origin->variable`. */
+static void name_belief(const struct arch *arch, const struct type *type, struct origin *origin,
+                        const char *path, struct belief *belief)
+{
+    AUTO_TEXT(name);
+
+    if (origin->variable || origin->is_known || !*path) {
+        belief->stem = TAKE(origin->variable)
+                           ?: cast_to(arch, type, *path ? origin->start : belief->scalar.address);
+        belief_name_member(belief, path, &name);
+    } else {
+        utstring_printf(&name, "%s of ", *path == '.' ? path + 1 : "an element");
+        type_name(type, &name);
+    }
+    belief->name = xstrdup(utstring_body(&name));
+}
+
+/* Puts into a path's one pair of empty brackets the index that leads to `offset`. */
+static void fill_index(const struct typed_access *access, const struct place *place, int64_t offset,
+                       UT_string *path)
+{
+    AUTO_FREE char *before = xstrdup(utstring_body(path));
+    const char *gap = strstr(before, "[]");
+    const int64_t distance = offset - (int64_t)place->array_start, step = access->stride;
+
+    if (!gap || strstr(gap + 1, "[]") || !place->is_stride_exact)
+        return;
+    utstring_clear(path);
+    utstring_printf(path, "%.*s[%" PRId64 "%s", (int)(gap - before), before,
+                    distance / step - (distance % step < 0), gap + 1);
 }
 
 /* The member that a name such as "p->refs" or "a.b[3]" ends in, or NULL. The caller frees it. */
@@ -151,30 +210,33 @@ static void work_out(const struct probe *probe, const struct hit_event *record,
         tracking_access(probe->process->space, insn->address, operand);
     struct extent extent = {access.offset, access.stride, access.size};
     struct place place;
-    uint64_t start;
     AUTO_TEXT(path);
-    AUTO_TEXT(name);
 
-    if (!access.type)
+    if (!access.type || !layout_find(access.type, extent, false, &place, NULL))
         return;
-    bool has_start = find_start(arch, record, insn, &access, address, &start);
-    /* An index that has run out of its array was still meant for that array. */
-    if (has_start &&
-        (!access.is_indexed ||
-         (layout_find(access.type, extent, false, &place, NULL) &&
-          address - start >= place.array_start && address - start < place.array_end))) {
-        belief->whole = (struct object){start, access.type->size, .type = access.type};
-        extent = (struct extent){address - start, 0, access.size};
+
+    struct origin origin = origin_by_registers(arch, record, insn, &access, address);
+    if (!origin.is_sure)
+        find_variable(probe->process->space, &access, address, &origin);
+
+    const uint64_t offset = address - origin.start;
+    if (origin.is_known &&
+        (!access.is_indexed || (offset >= place.array_start && offset < place.array_end))) {
+        belief->whole = (struct object){origin.start, access.type->size, .type = access.type};
+        extent = (struct extent){offset, 0, access.size};
     } else {
-        has_start &= access.is_root_sure;
+        /* An index that has run out of its array was still meant for that array. */
+        origin.is_known = origin.is_sure;
+        belief->is_out_of_bounds = origin.is_sure && place.array_end;
     }
-    if (!layout_find(access.type, extent, false, &place, &path))
-        return;
-    belief->scalar = (struct object){address, access.size, .type = place.scalar};
-    belief->stem = stem_of(arch, &access, has_start ? &start : NULL);
-    belief_name_member(belief, utstring_body(&path), &name);
-    belief->name = xstrdup(utstring_body(&name));
-    belief->differs = differs(probe, belief, &place);
+    if (layout_find(access.type, extent, false, &place, &path)) {
+        if (belief->is_out_of_bounds)
+            fill_index(&access, &place, (int64_t)offset, &path);
+        belief->scalar = (struct object){address, access.size, .type = place.scalar};
+        name_belief(arch, access.type, &origin, utstring_body(&path), belief);
+        belief->differs = differs(probe, belief, &place);
+    }
+    free(origin.variable);
 }
 
 const struct belief *beliefs_find(struct beliefs *beliefs, const struct probe *probe,
@@ -185,6 +247,9 @@ const struct belief *beliefs_find(struct beliefs *beliefs, const struct probe *p
     size_t operand = 0;
 
     if (!insn || !insn->operand_count || insn->flow != FLOW_NEXT || (record->flags & HIT_KERNEL))
+        return NULL;
+    /* Its register says where a copy began, and nothing of how far it was meant to go. */
+    if (insn->repeats)
         return NULL;
     /* Code that names the address itself means the variable that is there. */
     if (probe->object.type && insn->operands[0].base == REGISTER_NONE &&

@@ -6,11 +6,13 @@
 
 struct belief {
     /* As C would name it: "((struct conn *)0x55d0c0)->peer.port". `stem` is the start of that, for
-     * members to be appended to. */
+     * members to be appended to. Where the object's address is in no register any more, there is no
+     * stem, and the name is as in "name[] of struct conn". */
     char *name, *stem;
-    struct object whole;  /* its type is NULL where its address is not known */
-    struct object scalar; /* its type is NULL unless the access is to exactly one */
-    bool differs;         /* from the type of the watched object */
+    struct object whole;   /* its type is NULL where its address is not known */
+    struct object scalar;  /* its type is NULL unless the access is to exactly one */
+    bool is_out_of_bounds; /* its index has left the array */
+    bool differs;          /* from the type of the watched object */
 };
 
 struct beliefs;

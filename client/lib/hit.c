@@ -1,7 +1,7 @@
 /* From a hit's record to its meaning. This runs for every hit, and allocates for none. */
 #include "client/lib/hit.h"
 
-#include "client/lib/belief.h"
+#include "client/lib/field.h"
 #include "client/lib/probe.h"
 #include "client/lib/session.h"
 #include "debuginfo/value.h"
@@ -10,8 +10,7 @@ enum { ARGUMENTS_MAX = 32, NO_TEXT = -1 };
 
 struct hit_reader {
     struct hit hit;
-    struct beliefs *beliefs;
-    UT_string field, path, old, new;
+    struct field_reader *fields;
     struct argument arguments[ARGUMENTS_MAX];
     UT_string values; /* of the arguments, each with its NUL; they start at these offsets: */
     ssize_t value_offsets[ARGUMENTS_MAX];
@@ -21,11 +20,7 @@ struct hit_reader *hit_reader_new(void)
 {
     struct hit_reader *reader = NEW(struct hit_reader);
 
-    reader->beliefs = beliefs_new();
-    utstring_init(&reader->field);
-    utstring_init(&reader->path);
-    utstring_init(&reader->old);
-    utstring_init(&reader->new);
+    reader->fields = field_reader_new();
     utstring_init(&reader->values);
     return reader;
 }
@@ -34,11 +29,7 @@ void hit_reader_free(struct hit_reader *reader)
 {
     if (!reader)
         return;
-    beliefs_free(reader->beliefs);
-    utstring_done(&reader->field);
-    utstring_done(&reader->path);
-    utstring_done(&reader->old);
-    utstring_done(&reader->new);
+    field_reader_free(reader->fields);
     utstring_done(&reader->values);
     free(reader);
 }
@@ -71,11 +62,6 @@ void record_stack_init(struct record_stack *stack, const struct hit_event *recor
                                          .memory = &stack->memory};
 }
 
-static bool has_both_values(const struct hit_event *record)
-{
-    return !(record->flags & (HIT_NO_OLD | HIT_NO_NEW));
-}
-
 /* ACCESS_COUNT if the watch does not want it. An instruction that reads and writes is both. */
 static enum access judge_access(enum access wanted, const struct blame *blame,
                                 const struct hit_event *record)
@@ -85,143 +71,11 @@ static enum access judge_access(enum access wanted, const struct blame *blame,
     if (wanted == ACCESS_READ && blame->reads)
         return ACCESS_READ;
 
-    const bool changed = has_both_values(record) && !(record->flags & HIT_UNCERTAIN) &&
+    const bool changed = record_has_both_values(record) && !(record->flags & HIT_UNCERTAIN) &&
                          memcmp(hit_old(record), hit_new(record), record->size) != 0;
     if (blame->writes || (!blame->reads && changed))
         return wanted == ACCESS_READ ? ACCESS_COUNT : ACCESS_WRITE;
     return blame->reads ? ACCESS_READ : ACCESS_ANY;
-}
-
-/* The bytes of the record that changed; failing that, those that the instruction touched. */
-static void find_touched(const struct hit_event *record, const struct blame *blame, bool is_typed,
-                         size_t *start, size_t *end)
-{
-    size_t first = 0, last = record->size;
-
-    if (record->flags & HIT_WIDE) {
-        const struct wide_values *wide = hit_wide_values(record);
-        /* With no type to go by, the instruction tells best how wide the value is. */
-        const bool is_whole = !is_typed && wide->accessed_size && wide->accessed_size <= VALUE_MAX;
-
-        *start = (is_whole ? wide->accessed_address : wide->touched_address) - record->address;
-        *end = *start + (is_whole ? wide->accessed_size : wide->touched_size);
-        return;
-    }
-    if (has_both_values(record) && !((record->flags & HIT_UNCERTAIN) && blame->size)) {
-        while (first < last && record->old.bytes[first] == record->new.bytes[first])
-            first++;
-        while (first < last && record->old.bytes[last - 1] == record->new.bytes[last - 1])
-            last--;
-    } else {
-        first = last;
-    }
-    if (first == last) {
-        first = 0;
-        last = record->size;
-        if (blame->size) {
-            first = MAX(blame->address, record->address) - record->address;
-            last = MIN(blame->address + blame->size - record->address, record->size);
-        }
-    }
-    *start = first;
-    *end = last;
-}
-
-static void name_field(struct hit_reader *reader, const char *name)
-{
-    const char *path = utstring_body(&reader->path);
-
-    reader->hit.field = name;
-    if (!name || !*path)
-        return;
-    utstring_clear(&reader->field);
-    /* The member of *p is p->member. */
-    if (*name == '*' && *path == '.' && !strpbrk(name + 1, "*(+"))
-        utstring_printf(&reader->field, "%s->%s", name + 1, path + 1);
-    else
-        utstring_printf(&reader->field, *name == '*' ? "(%s)%s" : "%s%s", name, path);
-    reader->hit.field = utstring_body(&reader->field);
-}
-
-static const char *format_value(const struct arch *arch, const struct object *object,
-                                const uint8_t *bytes, UT_string *text)
-{
-    utstring_clear(text);
-    value_format(arch, object, bytes, text);
-    return utstring_body(text);
-}
-
-static bool is_in_record(const struct object *part, const struct hit_event *record)
-{
-    return part->address >= record->address &&
-           part->address + part->size <= record->address + record->size;
-}
-
-/* For a raw address. The record's bytes from `start` to `end` were touched. */
-static void name_by_belief(struct hit_reader *reader, const struct belief *belief,
-                           const struct hit_event *record, size_t start, size_t end,
-                           struct object *part)
-{
-    const bool compares = start < end && end <= record->size && has_both_values(record);
-    struct object member = belief->scalar;
-
-    reader->hit.field = belief->name;
-    if (!member.type && belief->whole.type) {
-        value_narrow(reader->hit.arch, &belief->whole,
-                     record->address + start - belief->whole.address, end - start,
-                     compares ? hit_old(record) + start : NULL,
-                     compares ? hit_new(record) + start : NULL, &member, &reader->path);
-        if (utstring_len(&reader->path) || is_in_record(&member, record)) {
-            utstring_clear(&reader->field);
-            belief_name_member(belief, utstring_body(&reader->path), &reader->field);
-            reader->hit.field = utstring_body(&reader->field);
-        }
-    }
-    if (member.type && is_in_record(&member, record))
-        *part = member;
-}
-
-static void read_values(struct hit_reader *reader, const struct probe *probe,
-                        const struct hit_event *record, const struct blame *blame)
-{
-    struct hit *hit = &reader->hit;
-    const struct arch *arch = hit->arch;
-    const bool is_whole = record->size == probe->object.size;
-    struct object whole = probe->object, part;
-    size_t start, end;
-
-    if (whole.is_thread_local)
-        whole.address = is_whole ? record->address
-                                 : whole.address + record->registers.value[arch->thread_pointer];
-    find_touched(record, blame, whole.type, &start, &end);
-    const bool compares = start < end && end <= record->size && has_both_values(record);
-    utstring_clear(&reader->path);
-    part = whole;
-    if (whole.type && !whole.bit_size)
-        value_narrow(arch, &whole, record->address + start - whole.address, end - start,
-                     compares ? hit_old(record) + start : NULL,
-                     compares ? hit_new(record) + start : NULL, &part, &reader->path);
-    /* Of a large watch, the record holds only the bytes around the access. */
-    if (!is_in_record(&part, record) || (!part.type && part.size > VALUE_MAX)) {
-        start = MIN(start, record->size);
-        part = (struct object){.address = record->address + start,
-                               .size = MIN(end, record->size) - start};
-    }
-    name_field(reader, probe->name);
-
-    const struct belief *belief = beliefs_find(reader->beliefs, probe, record, blame);
-    if (belief && !whole.type && !probe->name)
-        name_by_belief(reader, belief, record, start, end, &part);
-    else if (belief && (belief->differs || !whole.type))
-        hit->accessed_as = belief->name;
-
-    const size_t offset = part.address - record->address;
-    hit->address = part.address;
-    hit->size = part.size;
-    if (!(record->flags & HIT_NO_OLD))
-        hit->old = format_value(arch, &part, hit_old(record) + offset, &reader->old);
-    if (!(record->flags & HIT_NO_NEW))
-        hit->new = format_value(arch, &part, hit_new(record) + offset, &reader->new);
 }
 
 static void add_argument(const char *name, const char *value, void *context)
@@ -278,7 +132,7 @@ enum aim hit_find_aim(const struct process *process, const struct hit_event *rec
     blames_find(process->blames, &whole_slot, &copy.memory, &blame);
     if (!may_be_own && blame.has_pc)
         return AIM_NEIGHBOUR;
-    return has_both_values(record) &&
+    return record_has_both_values(record) &&
                    memcmp(record->old.bytes, record->new.bytes, record->size) != 0
                ? AIM_OWN
                : AIM_UNKNOWN;
@@ -333,7 +187,7 @@ const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
     if (access == ACCESS_EXECUTE)
         read_arguments(reader, probe, record, &copy.memory);
     else
-        read_values(reader, probe, record, &blame);
+        field_read(reader->fields, probe, record, &blame, hit);
     return hit;
 }
 
@@ -354,6 +208,8 @@ struct hit *hit_copy(const struct hit *hit)
     own_text(&copy->accessed_as);
     own_text(&copy->old);
     own_text(&copy->new);
+    own_text(&copy->brief_old);
+    own_text(&copy->brief_new);
     own_text(&copy->insn);
     for (size_t i = 0; i < hit->argument_count; i++) {
         own_text(&arguments[i].name);
@@ -377,6 +233,8 @@ void hit_free(struct hit *hit)
     free((char *)hit->accessed_as);
     free((char *)hit->old);
     free((char *)hit->new);
+    free((char *)hit->brief_old);
+    free((char *)hit->brief_new);
     free((char *)hit->insn);
     stack_drop(hit->stack);
     free(hit);

@@ -25,7 +25,10 @@ struct hit {
     enum access access; /* ACCESS_ANY if it is not known whether it read or wrote */
     uint64_t address, size;
     const char *field, *old, *new;
+    /* Where those are long: the same, with only the members that differ. */
+    const char *brief_old, *brief_new;
     const char *accessed_as; /* what the code took the bytes for, if that is not `field` */
+    bool is_out_of_bounds; /* the index in `accessed_as`, or else in `field`, has left its array */
     bool is_uncertain;
     bool condition_failed; /* it could not be worked out, so the hit is shown */
 
