@@ -38,9 +38,9 @@ struct error *proof_explain_refusal(pid_t pid, int dir)
     if (yama && *yama != '0')
         return error_new(ERROR_DENIED,
                          "kernel.yama.ptrace_scope is %c, which keeps you from "
-                         "attaching to process %d: run this with sudo, or start the program with "
-                         "`-- COMMAND`",
-                         *yama, pid);
+                         "attaching to process %d: run this with sudo%s",
+                         *yama, pid,
+                         *yama == '1' ? ", or start the program with `-- COMMAND`" : "");
     return error_new(ERROR_DENIED,
                      "process %d holds privileges that you lack, or you are in a "
                      "sandbox: run this with sudo",

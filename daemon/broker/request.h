@@ -28,7 +28,7 @@ enum broker_operation {
     BROKER_SHED,      /* frees the probe's slots for ARM_KERNEL_WRITES */
     BROKER_DISARM,    /* replies with the number of traps that the kernel counted */
     BROKER_OPEN_SLOT, /* replies with one thread's perf event, which has no program */
-    BROKER_OPEN_SDTRIG, /* replies with the RISC-V module, restricted to the worker's tracees */
+    BROKER_OPEN_SDTRIG, /* replies with the RISC-V module; for a process, for tracees only */
     BROKER_SAMPLE,      /* sample it; replies with the number of rings */
     BROKER_SAMPLER,     /* as BROKER_TRACKER, for those rings */
     BROKER_UNSAMPLE,

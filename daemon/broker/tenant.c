@@ -238,7 +238,7 @@ static struct error *open_slot(const struct tenant *tenant, const struct grant *
     return NULL;
 }
 
-static struct error *open_sdtrig(struct fd_list *passed)
+static struct error *open_sdtrig(const struct grant *grant, struct fd_list *passed)
 {
     AUTO_CLOSE int device = open("/dev/" DEBUGD_SDTRIG_DEVICE, O_RDWR | O_CLOEXEC);
 
@@ -248,7 +248,7 @@ static struct error *open_sdtrig(struct fd_list *passed)
     if (device < 0 && (errno == EACCES || errno == EPERM))
         return error_new(ERROR_DENIED, "only root may open the Sdtrig module: start the system "
                                        "daemon, or run this with sudo");
-    if (device < 0 || ioctl(device, DEBUGD_SDTRIG_RESTRICT))
+    if (device < 0 || (grant->pid != WHOLE_MACHINE && ioctl(device, DEBUGD_SDTRIG_RESTRICT)))
         return error_errno("cannot open the Sdtrig module");
     pass(passed, device);
     return NULL;
@@ -295,7 +295,7 @@ static struct error *serve_process(struct tenant *tenant, const struct broker_re
     case BROKER_OPEN_SLOT:
         return open_slot(tenant, grant, request, passed);
     case BROKER_OPEN_SDTRIG:
-        return open_sdtrig(passed);
+        return open_sdtrig(grant, passed);
     case BROKER_HOLDERS:
         ledger_name_holders(tenant, grant->pid, reply->text, sizeof reply->text);
         return NULL;

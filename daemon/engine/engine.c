@@ -37,10 +37,10 @@ static bool suits(enum mechanism mechanism, const struct probe *probe, enum engi
 
     if (kind != ENGINE_AUTO && kind != engines[mechanism]->kind)
         return false;
-    if (probe->target->pid == WHOLE_MACHINE)
-        return mechanism == BY_BPF;
     if (mechanism == BY_SDTRIG && !probe->target->arch->slots.has_module)
         return false;
+    if (probe->target->pid == WHOLE_MACHINE)
+        return mechanism == BY_BPF || mechanism == BY_SDTRIG;
     if (mechanism == BY_BREAKPOINTS)
         return is_code && probe->placement != PLACEMENT_HARDWARE;
     if (mechanism == BY_PAGES)
