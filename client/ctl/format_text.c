@@ -61,8 +61,11 @@ static void put_armed(struct output *output, const struct watch_change *change)
     } else {
         put(output, " on every CPU");
     }
-    put(output, ", ");
-    put_printable(output, change->reply->how);
+    /* Each place may be armed in another way. */
+    if (change->address_count <= 1) {
+        put(output, ", ");
+        put_printable(output, change->reply->how);
+    }
 }
 
 /* Why a watch is pending or has failed is a message, and not a result. */

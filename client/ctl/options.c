@@ -85,7 +85,7 @@ uint64_t options_duration(const struct argp_state *state, const char *text)
     static const struct {
         const char *name;
         double seconds;
-    } units[] = {{"", 1}, {"s", 1}, {"ms", 1e-3}, {"m", 60}, {"h", 3600}};
+    } units[] = {{"", 1}, {"s", 1}, {"sec", 1}, {"ms", 1e-3}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}};
     AUTO_FREE char *copy = xstrdup(text);
     char *end;
     const double number = strtod(copy, &end);
@@ -128,6 +128,10 @@ static error_t parse_common(int key, char *argument, struct argp_state *state)
             options_refuse(state, "give one target: either -p PID or -- COMMAND");
         common->process = options_trim(argument);
         return 0;
+    case ARGP_KEY_INIT:
+        if (common->command && !*common->command)
+            options_refuse(state, "no command follows --");
+        return 0;
     case 'h':
         argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
         return 0;
@@ -166,7 +170,7 @@ void options_parse(const struct argp *own, void *input, bool takes_target, int a
 
     for (int i = 1; takes_target && i < argc; i++)
         if (!strcmp(argv[i], "--")) {
-            common->command = i + 1 < argc ? argv + i + 1 : NULL;
+            common->command = argv + i + 1;
             argc = i;
         }
     argp_parse(&whole, argc, argv, 0, NULL, &(struct inputs){input, common});

@@ -28,7 +28,7 @@ void options_check(const struct argp_state *state, struct error *error);
 
 uint64_t options_number(const struct argp_state *state, const char *option, const char *text,
                         uint64_t least, uint64_t most);
-/* In nanoseconds. The text is in seconds, unless it ends in ms, m or h. */
+/* In nanoseconds. The text is in seconds, unless it ends in a unit such as ms, m or h. */
 uint64_t options_duration(const struct argp_state *state, const char *text);
 unsigned options_choice(const struct argp_state *state, const char *option,
                         const char *const *names, const char *text);

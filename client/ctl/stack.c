@@ -38,8 +38,11 @@ struct thread_view {
     const struct stack *stack;
 };
 
-static void check_whole(const struct argp_state *state, const struct job *job)
+static void check_whole(const struct argp_state *state, struct job *job)
 {
+    /* As pstack takes it. */
+    if (!job->core && !job->common.process)
+        job->common.process = TAKE(job->program);
     if (job->common.command)
         options_refuse(state, "stack looks at a program that is running: give -p PID");
     if (!job->common.process == !job->core)

@@ -51,7 +51,12 @@ static const struct argp_option known[] = {
 static enum access parse_access(const struct argp_state *state, const char *text)
 {
     static const char *const names[] = {"write", "read", "any", NULL};
+    /* As perf and bpftrace spell them. */
+    static const char *const letters[] = {"w", "r", "rw"};
 
+    for (enum access access = 0; access < COUNT_OF(letters); access++)
+        if (!strcasecmp(text, letters[access]))
+            return access;
     return options_choice(state, "--access", names, text);
 }
 
@@ -76,6 +81,11 @@ static void check_whole(const struct argp_state *state, struct watch_options *op
 
         if (!has_target && options_is_program(what))
             options_refuse(state, "to run %s, put -- before it", what);
+        /* A forgotten -p must not put a watch on every CPU. */
+        if (!has_target && *what && !what[strspn(what, "0123456789")])
+            options_refuse(state, "put -p before the process %s, or 0x before an address", what);
+        if (!*what)
+            options_refuse(state, "an argument is empty: is a shell variable not set?");
         options_check(state, watch_check(what, &options->watch));
     }
     if (!has_target && (options->handover || options->session.follow_forks || options->watch.at ||
@@ -107,6 +117,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         options->watch.follow = true;
         break;
     case OPTION_IF:
+        if (!*options_trim(argument))
+            options_refuse(state, "--if is empty: put the condition in single quotes");
         add_condition(options, options_trim(argument));
         break;
     case OPTION_IGNORE:

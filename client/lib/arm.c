@@ -146,6 +146,12 @@ static struct error *find_code(struct binding *binding, const char *location, UT
     }
 
     struct error *error = lines_find_location(process->space, location, addresses);
+    struct symbol symbol;
+    if (error && symbols_find_exact(process->space, location, &symbol) && !symbol.is_function) {
+        error_free(error);
+        return error_new(ERROR_INVALID, "%s is a variable, not code: a watch reports who touches it",
+                         location);
+    }
     if (error) {
         utarray_clear(addresses);
         return wait_for_library(binding, location, error);
@@ -303,7 +309,8 @@ static char *name_object(struct binding *binding)
                      ? expr_name_object(binding->process->space, &binding->object)
                      : NULL;
 
-    return name || is_address(what) ? name : xstrdup(what);
+    /* `&counter` is watched as `counter`. */
+    return name || is_address(what) ? name : xstrdup(what + (*what == '&'));
 }
 
 struct error *binding_arm_object(struct binding *binding)

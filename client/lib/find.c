@@ -3,6 +3,7 @@
 #include <dirent.h>
 
 #include "client/lib/process.h"
+#include "debuginfo/names.h"
 
 enum { LISTED_MAX = 8 };
 
@@ -13,19 +14,42 @@ static bool file_is_called(const char *path, const char *name)
     return path && (!strcmp(path, name) || !strcmp(basename(path), name));
 }
 
-/* The kernel keeps only 15 bytes of a name, so the command line counts too. */
-static bool is_called(int dir, const char *name)
+static void forget_names(UT_array *names)
 {
-    AUTO_FREE char *comm = proc_read(dir, "comm", NULL);
+    ARRAY_FOREACH (char *, name, names)
+        free(*name);
+    array_free(names);
+}
+DEFINE_CLEANUP(UT_array *, forget_names)
 
-    if (!comm || !*comm)
+/* The kernel keeps only 15 bytes of a name, so the command line counts too. Adds the process's name
+ * to `names`. */
+static bool is_called(int dir, const char *name, UT_array *names)
+{
+    char *comm = proc_read(dir, "comm", NULL);
+
+    if (!comm)
         return false;
-    comm[strlen(comm) - 1] = '\0';
+    array_push(names, &comm);
+    comm[MAX(strlen(comm), 1) - 1] = '\0';
     if (!strcmp(comm, name))
         return true;
 
     AUTO_FREE char *command = proc_read(dir, "cmdline", NULL);
     return file_is_called(command, name);
+}
+
+static struct error *explain_absence(const char *name, const UT_array *names)
+{
+    struct near_matches near = {.wanted = name};
+
+    ARRAY_FOREACH (char *, other, names)
+        if (strcmp(*other, name) != 0)
+            near_matches_offer(&near, *other);
+
+    AUTO_FREE char *guesses = near_matches_text(&near);
+    return error_new(ERROR_GONE, "no process is called \"%s\"%s", name,
+                     *guesses ? guesses : "; `ps ax` lists the running ones");
 }
 
 static bool has_ended(int dir)
@@ -38,6 +62,7 @@ static bool has_ended(int dir)
 static struct error *find_by_name(const char *name, pid_t *result)
 {
     AUTO(closedir) DIR *listing = opendir("/proc");
+    AUTO(forget_names) UT_array *names = ARRAY_NEW(char *);
     AUTO_TEXT(found);
     size_t count = 0;
 
@@ -50,15 +75,14 @@ static struct error *find_by_name(const char *name, pid_t *result)
             continue;
         AUTO_CLOSE int dir = -1;
         error_free(proc_open(pid, &dir));
-        if (dir < 0 || !is_called(dir, name) || has_ended(dir))
+        if (dir < 0 || !is_called(dir, name, names) || has_ended(dir))
             continue;
         *result = pid;
         if (++count <= LISTED_MAX)
             utstring_printf(&found, "%s%d", count > 1 ? ", " : "", pid);
     }
     if (!count)
-        return error_new(ERROR_GONE, "no process is called \"%s\"; `ps ax` lists the running ones",
-                         name);
+        return explain_absence(name, names);
     if (count > 1)
         return error_new(ERROR_INVALID, "%zu processes are called \"%s\" (%s%s): give one's number",
                          count, name, utstring_body(&found), count > LISTED_MAX ? ", ..." : "");

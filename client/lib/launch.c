@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "client/lib/session.h"
@@ -49,18 +50,36 @@ static void run_child(const struct launch *launch, pid_t worker, int line)
     send(line, &failure, sizeof failure, MSG_NOSIGNAL);
 }
 
+/* What exec's errno leaves unsaid. */
+static const char *hint_for(const char *program, int number)
+{
+    struct stat status;
+    const bool exists = !stat(program, &status), is_path = strchr(program, '/');
+
+    if (number == EACCES && exists && is_path && S_ISDIR(status.st_mode))
+        return "; it is a directory";
+    if (number == EACCES && exists && S_ISREG(status.st_mode) && access(program, X_OK))
+        return "; it is not executable (chmod +x)";
+    if (number != ENOENT)
+        return "";
+    if (exists)
+        return is_path ? "; what is missing is its dynamic linker, or the program on its #! line"
+                       : " in PATH; put ./ before it";
+    if (strchr(program, '='))
+        return "; set variables before the whole command line";
+    return strchr(program, ' ') ? "; give each argument as a word of its own" : "";
+}
+
 static struct error *explain(const struct launch *launch, const struct launch_failure *failure)
 {
     const char *program = launch->arguments[0], *cause = strerror(failure->number);
+    const bool is_missing = failure->number == ENOENT;
 
     if (failure->is_directory)
         return error_new(ERROR_INVALID, "cannot enter %s: %s", launch->directory, cause);
-    if (failure->number != ENOENT)
-        return error_new(ERROR_INVALID, "cannot run %s: %s", program, cause);
-    if (strchr(program, '/'))
-        return error_new(ERROR_NOT_FOUND, "cannot run %s: %s", program, cause);
-    return error_new(ERROR_NOT_FOUND, "cannot run %s: command not found%s", program,
-                     access(program, X_OK) ? "" : " in PATH; put ./ before it");
+    return error_new(is_missing ? ERROR_NOT_FOUND : ERROR_INVALID, "cannot run %s: %s%s", program,
+                     is_missing && !strchr(program, '/') ? "command not found" : cause,
+                     hint_for(program, failure->number));
 }
 
 static struct error *run_to_exec(struct process *process, const struct launch *launch, int line)
