@@ -103,6 +103,30 @@ def test_a_write_by_a_vfork_child_puts_its_parents_old_value_in_doubt(ctl, case)
     assert (parent["new"], parent["uncertain"]) == ("6", True)
 
 
+@pytest.mark.parametrize(
+    "what, insn, frames",
+    [
+        ("target", "jmp *", ["jump_through", "main"]),
+        ("own_stack[511]", "ret", ["callee", "call_on_own_stack"]),
+    ],
+)
+def test_a_jump_or_return_through_the_bytes_is_found(ctl, compile_program, what, insn, frames):
+    if ctl.machine.arch != "x86_64":
+        pytest.skip("the program is x86-64 assembly")
+    (hit,) = ctl.json("watch", what, "-a", "r", "--", compile_program("transfers.c")).hits
+    assert hit["insn"].startswith(insn) and hit["pc"] == hit["stack"][0]["pc"]
+    assert functions(hit)[:2] == frames
+
+
+@pytest.mark.parametrize("engine", ["auto", "ptrace"])
+def test_break_shows_floating_point_arguments(ctl, compile_program, engine):
+    outcome = ctl.json("break", "scale", "--engine", engine, "--", compile_program("fractions.c"))
+    assert sorted(tuple(hit["arguments"].values()) for hit in outcome.hits) == sorted(
+        (f"{turn}.5", str(turn), factor) for turn in range(20) for factor in "012"
+    )
+    assert outcome.counts == (60, 0, 0)
+
+
 def test_count_is_exact_and_the_target_runs_on(ctl, busy):
     outcome = ctl.json("watch", "counter", "-n", 500, "-p", busy.pid)
     assert outcome.counts == (500, 0, 0)

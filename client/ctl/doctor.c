@@ -199,9 +199,10 @@ static struct error *try_system_daemon(void)
         return error_new(ERROR_DENIED, "you are not in the group debugd, so a private daemon runs "
                                        "with your own rights: run `sudo usermod -aG debugd $USER`, "
                                        "and log in again");
-    return error_new(ERROR_NOT_FOUND, "none is running, so each client starts a private one: run "
-                                      "`sudo make install` and `sudo systemctl enable --now "
-                                      "debugd.socket` to share slots, and to need no sudo");
+    return error_new(
+        ERROR_NOT_FOUND,
+        "none is running, so each client starts a private one; to share slots, and to need no "
+        "sudo, run `sudo systemctl enable --now debugd.socket` (see debugd(8))");
 }
 
 static struct error *try_machine(const struct doctor *doctor)

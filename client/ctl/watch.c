@@ -53,12 +53,16 @@ static void on_notice(void *context, const struct watch *watch, const char *mess
     report_notice(((struct job *)context)->report, watch, message);
 }
 
-/* Says which of its two meanings an expression with a pointer has got. */
-static void explain_pointers(struct job *job, const struct watch_change *change)
+/* Says what hits will cost, or which of its two meanings an expression with a pointer has got. */
+static void explain_arming(struct job *job, const struct watch_change *change)
 {
     const bool has_pointers = change->object && change->object->pointer_count;
 
-    if (has_pointers && !job->options->watch.follow)
+    if (change->pauses && change->reply->engine == ENGINE_BPF)
+        report_notice(job->report, change->watch,
+                      "each hit pauses its thread, to read the floating-point arguments; "
+                      "--engine bpf does without them");
+    else if (has_pointers && !job->options->watch.follow)
         report_notice(job->report, change->watch,
                       "the watch stays at this address; --follow moves it with the pointer");
     else if (has_pointers && change->object->has_more_pointers)
@@ -130,7 +134,7 @@ static void on_change(void *context, const struct watch_change *change)
         take_failure(job, change, was_at_start);
     } else if (change->state == WATCH_ARMED) {
         if (!TAKE_AS(subject->was_armed, true))
-            explain_pointers(job, change);
+            explain_arming(job, change);
     } else {
         explain_wait(job, change);
     }

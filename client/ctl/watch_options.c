@@ -204,6 +204,7 @@ void watch_options_parse(struct watch_options *options, bool is_break, int argc,
     options->report.access = options->watch.access;
     options->report.json = options->common.json || options->report.journal;
     options->report.also_says_totals = options->common.output && isatty(STDERR_FILENO);
+    options->watch.may_pause = !options->report.summary && options->watch.engine != ENGINE_BPF;
     if (options->handover) {
         options->watch.stop = HOLD_PROCESS;
         options->report.limit = MAX(options->report.limit, 1);

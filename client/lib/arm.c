@@ -11,6 +11,7 @@
 #include "debuginfo/linking.h"
 #include "debuginfo/module.h"
 #include "debuginfo/symbols.h"
+#include "debuginfo/value.h"
 
 static struct scope scope_of(const struct binding *binding)
 {
@@ -66,6 +67,7 @@ void binding_tell(struct binding *binding)
     for (const struct probe *probe = binding->probes; probe; probe = probe->next_sibling) {
         array_push(addresses, &probe->object.address);
         change.name = probe->name;
+        change.pauses |= probe->only_pauses;
     }
     change.addresses = ARRAY_DATA(uint64_t, addresses);
     change.address_count = utarray_len(addresses);
@@ -149,8 +151,8 @@ static struct error *find_code(struct binding *binding, const char *location, UT
     struct symbol symbol;
     if (error && symbols_find_exact(process->space, location, &symbol) && !symbol.is_function) {
         error_free(error);
-        return error_new(ERROR_INVALID, "%s is a variable, not code: a watch reports who touches it",
-                         location);
+        return error_new(ERROR_INVALID,
+                         "%s is a variable, not code: a watch reports who touches it", location);
     }
     if (error) {
         utarray_clear(addresses);
@@ -210,6 +212,48 @@ static struct error *add_probe(struct binding *binding, const struct watch_reque
     return NULL;
 }
 
+static size_t
+note_wide_register(const struct wide_registers *registers, UNUSED unsigned column,
+                   UNUSED uint8_t bytes[WIDE_REGISTER_MAX]) // NOLINT: the callback's type
+{
+    *(bool *)registers->context = true;
+    return 0;
+}
+
+static void skip_argument(UNUSED const char *name, UNUSED const char *value, UNUSED void *context)
+{
+}
+
+/* A trap's record has only the general registers. */
+static bool has_wide_arguments(struct scope scope, uint64_t address)
+{
+    struct registers registers = {0};
+    bool is_asked = false;
+
+    register_set(&registers, space_arch(scope.space)->pc, address);
+    scope.registers = &registers;
+    scope.is_return_address = false;
+    scope.wide_registers = &(struct wide_registers){note_wide_register, &is_asked};
+    value_parameters(&scope, skip_argument, NULL);
+    return is_asked;
+}
+
+/* False if the process cannot be paused, as when another debugger has it. */
+static bool add_pausing_probe(struct binding *binding, struct watch_request request,
+                              struct probe **result)
+{
+    const bool only_pauses = request.stop == HOLD_NONE;
+
+    request.stop = only_pauses ? HOLD_THREAD : request.stop;
+
+    AUTO(error_free) struct error *error = add_probe(binding, &request, result);
+    if (error)
+        return false;
+    (*result)->only_pauses = only_pauses;
+    (*result)->paused_hits = ARRAY_NEW(struct hit_event *);
+    return true;
+}
+
 static struct error *add_breakpoint(struct binding *binding, uint64_t address)
 {
     const char *text = binding->watch->settings.condition;
@@ -223,7 +267,9 @@ static struct error *add_breakpoint(struct binding *binding, uint64_t address)
         TRY(expr_compile_condition(&scope, text, NULL, address, &condition));
         request.condition = &condition;
     }
-    TRY(add_probe(binding, &request, &probe));
+    if (!binding->watch->settings.may_pause || !has_wide_arguments(scope, address) ||
+        !add_pausing_probe(binding, request, &probe))
+        TRY(add_probe(binding, &request, &probe));
     probe->inline_depth = scope.inline_depth;
     return NULL;
 }

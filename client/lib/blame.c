@@ -3,6 +3,7 @@
 
 #include "arch/decoder.h"
 #include "base/hash.h"
+#include "client/lib/exits.h"
 
 enum {
     CACHED_PCS_MAX = 1 << 14,
@@ -30,6 +31,7 @@ struct blames {
     struct decoder *decoder;
     uint64_t generation;
     struct neighbours *table;
+    struct exits *exits; /* a hash */
 };
 
 struct blames *blames_new(struct space *space)
@@ -42,11 +44,17 @@ struct blames *blames_new(struct space *space)
     return blames;
 }
 
+static void forget(struct blames *blames)
+{
+    HASH_FREE(blames->table, free);
+    HASH_FREE(blames->exits, exits_free);
+}
+
 void blames_free(struct blames *blames)
 {
     if (!blames)
         return;
-    HASH_FREE(blames->table, free);
+    forget(blames);
     decoder_free(blames->decoder);
     free(blames);
 }
@@ -138,16 +146,15 @@ static void keep_current(struct blames *blames)
     const uint64_t generation = space_generation(blames->space);
 
     if (generation != blames->generation || HASH_COUNT(blames->table) > CACHED_PCS_MAX)
-        HASH_FREE(blames->table, free);
+        forget(blames);
     blames->generation = generation;
 }
 
-const struct instruction *blames_decode(struct blames *blames, uint64_t pc, const uint8_t *code,
-                                        size_t size)
+static const struct instruction *decode_bytes(struct blames *blames, uint64_t pc,
+                                              const uint8_t *code, size_t size)
 {
     bool is_new;
 
-    keep_current(blames);
     size = MIN(size, CODE_AFTER);
 
     /* The complement keeps these apart from the entries of hits. */
@@ -160,6 +167,13 @@ const struct instruction *blames_decode(struct blames *blames, uint64_t pc, cons
         entry->has_current = decode(blames, &memory, pc, &entry->current);
     }
     return entry->has_current ? &entry->current : NULL;
+}
+
+const struct instruction *blames_decode(struct blames *blames, uint64_t pc, const uint8_t *code,
+                                        size_t size)
+{
+    keep_current(blames);
+    return decode_bytes(blames, pc, code, size);
 }
 
 enum match {
@@ -256,9 +270,9 @@ static enum match match_previous(const struct arch *arch, const struct neighbour
     return is_tied ? MATCH_NONE : best;
 }
 
-/* A call that pushed onto the watched bytes, or went through them, traps in the callee. */
-static enum match match_call(struct blames *blames, const struct hit_event *hit,
-                             const struct memory *stack, struct blame *blame)
+/* What is around the return address on top of the stack; NULL if that is none. */
+static const struct neighbours *find_caller(struct blames *blames, const struct hit_event *hit,
+                                            const struct memory *stack)
 {
     const struct arch *arch = blames->arch;
     const uint64_t sp = hit->registers.value[arch->sp];
@@ -268,16 +282,91 @@ static enum match match_call(struct blames *blames, const struct hit_event *hit,
 
     if (!memory_read(stack, sp, word, arch->word_size) &&
         !memory_read(&watched, sp, word, arch->word_size))
-        return MATCH_NONE;
+        return NULL;
 
     const uint64_t return_address = bytes_load(word, arch->word_size, arch->big_endian);
     uint64_t start;
-    if (!space_instruction_boundary(blames->space, return_address - 1, &start))
-        return MATCH_NONE;
+    return space_instruction_boundary(blames->space, return_address - 1, &start)
+               ? find_neighbours(blames, return_address, NULL)
+               : NULL;
+}
+
+/* A call that pushed onto the watched bytes, or went through them, traps in the callee. */
+static enum match match_call(struct blames *blames, const struct hit_event *hit,
+                             const struct memory *stack, struct blame *blame)
+{
+    const struct neighbours *caller = find_caller(blames, hit, stack);
     const enum match match =
-        match_previous(arch, find_neighbours(blames, return_address, NULL), FLOW_CALL, hit, blame);
-    blame->is_caller = true;
+        caller ? match_previous(blames->arch, caller, FLOW_CALL, hit, blame) : MATCH_NONE;
+
+    blame->frame = FRAME_CALLER;
     return match;
+}
+
+/* Of the function that the call before `entry` names; NULL if there is no such call. */
+static const struct exits *callee_exits(struct blames *blames, const struct neighbours *entry)
+{
+    const struct insn *call = entry && entry->previous_count == 1 ? &entry->previous->insn : NULL;
+
+    return call && call->flow == FLOW_CALL && call->direct
+               ? exits_find(&blames->exits, blames->space, blames->decoder, call->target)
+               : NULL;
+}
+
+/* The one way out of the function that the thread has just come back from, if it has only one. */
+static const struct insn *find_return(struct blames *blames, const struct neighbours *entry)
+{
+    const struct exits *exits = callee_exits(blames, entry);
+    const struct insn *only = exits && exits->is_whole && utarray_len(exits->insns) == 1
+                                  ? ARRAY_DATA(struct insn, exits->insns)
+                                  : NULL;
+
+    return only && only->flow == FLOW_RETURN ? only : NULL;
+}
+
+/* A jump changes no register, so its operand still leads to the bytes. It is in the function that
+ * the thread is in, as for a switch; or in the one that was called, as for a PLT or a tail call. */
+static const struct insn *find_jump(struct blames *blames, const struct hit_event *hit,
+                                    const struct memory *stack)
+{
+    const struct exits *places[] = {
+        exits_find(&blames->exits, blames->space, blames->decoder, hit->pc),
+        callee_exits(blames, find_caller(blames, hit, stack))};
+    const struct insn *found = NULL;
+    uint64_t address;
+
+    for (size_t i = 0; i < COUNT_OF(places) && places[i]; i++)
+        ARRAY_FOREACH (const struct insn, insn, places[i]->insns) {
+            if (insn->flow != FLOW_JUMP || !insn->operand_count ||
+                match_operand(blames->arch, insn, insn->operands, hit, &address) != MATCH_CERTAIN)
+                continue;
+            if (found && found->address != insn->address)
+                return NULL;
+            found = insn;
+        }
+    return found;
+}
+
+/* A jump or a return went through the bytes. */
+static void blame_transfer(struct blames *blames, const struct neighbours *entry,
+                           const struct hit_event *hit, const struct memory *stack,
+                           struct blame *blame)
+{
+    const struct arch *arch = blames->arch;
+    const bool has_returned = ranges_overlap(hit->registers.value[arch->sp] - arch->word_size,
+                                             arch->word_size, hit->address, hit->size);
+    const struct insn *insn =
+        has_returned ? find_return(blames, entry) : find_jump(blames, hit, stack);
+    const struct memory code = space_code(blames->space);
+    uint8_t bytes[INSN_MAX_LENGTH];
+
+    *blame = (struct blame){.reads = true};
+    if (!insn || !memory_read(&code, insn->address, bytes, insn->length))
+        return;
+    blame->has_pc = true;
+    blame->pc = insn->address;
+    blame->instruction = decode_bytes(blames, insn->address, bytes, insn->length);
+    blame->frame = has_returned ? FRAME_CALLEE : FRAME_SAME;
 }
 
 static bool holds_pc(const struct arch *arch, const struct hit_event *hit)
@@ -303,8 +392,7 @@ static void blame_earlier(struct blames *blames, const struct neighbours *entry,
         match_call(blames, hit, stack, &other) == MATCH_CERTAIN) {
         *blame = other;
     } else if (holds_pc(arch, hit) && !memcmp(hit->old.bytes, hit->new.bytes, hit->size)) {
-        /* A jump or a return went through the bytes, and left no trace of where it was. */
-        *blame = (struct blame){.reads = true};
+        blame_transfer(blames, entry, hit, stack, blame);
     } else if (previous == MATCH_NONE) {
         *blame = (struct blame){0};
     }

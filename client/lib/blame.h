@@ -2,7 +2,7 @@
  * next. An instruction is blamed only if its operands agree with the watched bytes. */
 #pragma once
 
-#include "debuginfo/space.h"
+#include "client/lib/stacks.h"
 #include "proto/event.h"
 
 struct instruction {
@@ -14,9 +14,9 @@ struct blame {
     bool has_pc;
     uint64_t pc;
     const struct instruction *instruction; /* NULL if unknown */
-    bool is_caller;                        /* a call: the registers are already the callee's */
-    bool reads, writes;                    /* neither, if unknown */
-    uint64_t address, size;                /* the bytes that it touched; `size` is 0 if unknown */
+    enum top_frame frame;
+    bool reads, writes;     /* neither, if unknown */
+    uint64_t address, size; /* the bytes that it touched; `size` is 0 if unknown */
 };
 
 struct blames;

@@ -94,12 +94,14 @@ static void add_argument(const char *name, const char *value, void *context)
 
 /* Only from the record: the process has run on, and its memory is no longer the call's. */
 static void read_arguments(struct hit_reader *reader, const struct probe *probe,
-                           const struct hit_event *record, const struct memory *stack)
+                           const struct hit_event *record, const struct memory *stack,
+                           const struct wide_registers *wide)
 {
     const struct scope scope = {.space = probe->process->space,
                                 .memory = stack,
                                 .registers = &record->registers,
-                                .inline_depth = probe->inline_depth};
+                                .inline_depth = probe->inline_depth,
+                                .wide_registers = wide};
 
     utstring_clear(&reader->values);
     value_parameters(&scope, add_argument, reader);
@@ -140,7 +142,7 @@ enum aim hit_find_aim(const struct process *process, const struct hit_event *rec
 
 const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
                            const struct process *process, enum aim aim,
-                           const struct hit_event *record)
+                           const struct hit_event *record, const struct wide_registers *wide)
 {
     const struct arch *arch = process->arch;
     const bool is_by_kernel = record->flags & HIT_KERNEL;
@@ -154,7 +156,7 @@ const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
     if (access == ACCESS_COUNT)
         return NULL;
 
-    const struct stack_top top = {blame.pc, blame.is_caller, probe->inline_depth};
+    const struct stack_top top = {blame.pc, blame.frame, probe->inline_depth};
     struct stack *stack = stacks_find(process->stacks, &copy.input, blame.has_pc ? &top : NULL);
     if (stack->is_ignored)
         return NULL;
@@ -185,7 +187,7 @@ const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
     };
     memcpy(hit->thread, record->thread, sizeof record->thread);
     if (access == ACCESS_EXECUTE)
-        read_arguments(reader, probe, record, &copy.memory);
+        read_arguments(reader, probe, record, &copy.memory, wide);
     else
         field_read(reader->fields, probe, record, &blame, hit);
     return hit;

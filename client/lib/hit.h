@@ -8,6 +8,7 @@
 struct probe;
 struct process;
 struct watch;
+struct wide_registers;
 
 struct argument {
     const char *name, *value;
@@ -64,9 +65,9 @@ enum aim { AIM_OWN, AIM_NEIGHBOUR, AIM_UNKNOWN };
 enum aim hit_find_aim(const struct process *process, const struct hit_event *record);
 
 /* For the library's own use. hit_read returns NULL for a hit that the watch's settings hide, and
- * otherwise one that lasts until the next call. */
+ * otherwise one that lasts until the next call. `wide` is NULL unless the thread is held. */
 struct hit_reader *hit_reader_new(void);
 void hit_reader_free(struct hit_reader *reader);
 const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
                            const struct process *process, enum aim aim,
-                           const struct hit_event *record);
+                           const struct hit_event *record, const struct wide_registers *wide);

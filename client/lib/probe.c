@@ -6,6 +6,7 @@
 #include "client/lib/binding.h"
 #include "client/lib/machine.h"
 #include "client/lib/session.h"
+#include "client/lib/wide.h"
 
 struct error *probe_add(struct process *process, const struct watch_request *request,
                         struct watch_reply *reply, struct probe **result)
@@ -63,6 +64,9 @@ void probe_free(struct probe *probe)
     DL_DELETE(probe->process->probes, probe);
     if (probe->watch)
         probe->watch->probes--;
+    for (size_t i = 0; probe->paused_hits && i < utarray_len(probe->paused_hits); i++)
+        free(ARRAY_DATA(struct hit_event *, probe->paused_hits)[i]);
+    array_free(probe->paused_hits);
     array_free(probe->shown_hits);
     free(probe->name);
     free(probe);
@@ -94,7 +98,9 @@ static void warn_vfork_parent(const struct probe *probe)
         other->doubts_old |= other->watch == probe->watch && other->object.size;
 }
 
-static void take_hit(struct probe *probe, const struct hit_event *record)
+/* `wide` may be NULL. */
+static void take_hit(struct probe *probe, const struct hit_event *record,
+                     const struct wide_registers *wide)
 {
     struct session *session = probe->process->session;
     struct tally tally = record->tally;
@@ -107,7 +113,7 @@ static void take_hit(struct probe *probe, const struct hit_event *record)
     const enum aim aim = record->flags & HIT_NEARBY ? hit_find_aim(process, record) : AIM_OWN;
     const struct hit *hit = probe->is_void || aim == AIM_NEIGHBOUR || (record->flags & HIT_REJECTED)
                                 ? NULL
-                                : hit_read(session->hit_reader, probe, process, aim, record);
+                                : hit_read(session->hit_reader, probe, process, aim, record, wide);
     probe->doubts_old = false;
     warn_vfork_parent(probe);
     tally.filtered += !hit && aim != AIM_NEIGHBOUR;
@@ -119,14 +125,38 @@ static void take_hit(struct probe *probe, const struct hit_event *record)
     SESSION_TELL(session, hit, hit);
 }
 
+/* Those of one thread that has stopped, or with 0 all, whose stops will never come. */
+static void take_paused_hits(struct probe *probe, pid_t tid)
+{
+    AUTO(wide_thread_done) struct wide_thread thread = {probe->process, .tid = tid};
+    const struct wide_registers wide = wide_thread_registers(&thread);
+
+    for (size_t i = 0; probe->paused_hits && i < utarray_len(probe->paused_hits);) {
+        struct hit_event *record = ARRAY_DATA(struct hit_event *, probe->paused_hits)[i];
+
+        if (tid && record->tid != tid) {
+            i++;
+            continue;
+        }
+        array_erase(probe->paused_hits, i);
+        if (probe->watch)
+            take_hit(probe, record, tid ? &wide : NULL);
+        free(record);
+    }
+}
+
 void probe_take_event(struct probe *probe, const struct event *event)
 {
     const struct watch_event *news = (const struct watch_event *)event;
     struct process *process = probe->process;
 
     if (event->type == EVENT_HIT) {
-        if (probe->watch)
-            take_hit(probe, (const struct hit_event *)event);
+        const struct hit_event *record = (const struct hit_event *)event;
+
+        if (probe->paused_hits && (record->flags & HIT_STOPS))
+            array_push(probe->paused_hits, &(void *){xmemdup(event, event->size)});
+        else if (probe->watch)
+            take_hit(probe, record, NULL);
     } else if (event->type == EVENT_TALLY) {
         tell_tally(probe, &news->tally);
     } else if (event->type == EVENT_NOTICE) {
@@ -137,6 +167,7 @@ void probe_take_event(struct probe *probe, const struct event *event)
         struct binding *binding = probe->binding;
         const struct hook hook = probe->hook;
 
+        take_paused_hits(probe, 0);
         tell_tally(probe, &news->tally);
         probe_free(probe);
         if (!was_asked)
@@ -144,8 +175,9 @@ void probe_take_event(struct probe *probe, const struct event *event)
     }
 }
 
-bool probe_take_shown_hit(struct probe *probe, pid_t tid)
+bool probe_take_stop(struct probe *probe, pid_t tid)
 {
+    take_paused_hits(probe, tid);
     ARRAY_FOREACH (const pid_t, shown, probe->shown_hits)
         if (*shown == tid) {
             array_erase(probe->shown_hits, shown - ARRAY_DATA(pid_t, probe->shown_hits));

@@ -19,6 +19,8 @@ struct probe {
     bool is_void;    /* its bytes have ceased to be the object, so its hits mean nothing */
     bool doubts_old; /* another process has touched the bytes since its last hit */
     bool is_hook;
+    bool only_pauses; /* its stops are for the arguments alone, and none of the front end's business
+                       */
     struct hook hook;
 
     struct watch *watch;     /* NULL for a hook, and once nobody wants its hits */
@@ -26,7 +28,10 @@ struct probe {
     struct object object;    /* for a breakpoint, only the address */
     unsigned inline_depth;   /* of a breakpoint: see lines_location_depth */
     char *name;              /* of the object, or NULL */
-    UT_array *shown_hits;    /* the threads whose hit was passed on, and whose stop is to come */
+    /* Of a breakpoint with floating-point arguments, or NULL: the records (struct hit_event *) that
+     * wait for their thread to stop. */
+    UT_array *paused_hits;
+    UT_array *shown_hits; /* the threads whose hit was passed on, and whose stop is to come */
 
     struct probe *prev, *next;                 /* in its process, where the hooks come first */
     struct probe *prev_sibling, *next_sibling; /* in its binding */
@@ -43,5 +48,5 @@ void probe_free(struct probe *probe);
 struct probe *probe_find(const struct session *session, uint32_t id);
 
 void probe_take_event(struct probe *probe, const struct event *event);
-/* Whether the hit that stopped this thread was passed on. */
-bool probe_take_shown_hit(struct probe *probe, pid_t tid);
+/* A hit has stopped this thread. Returns whether that hit was passed on. */
+bool probe_take_stop(struct probe *probe, pid_t tid);

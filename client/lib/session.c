@@ -103,8 +103,11 @@ static void take_stop(struct process *process, struct probe *probe, const struct
         process_free(process);
         return;
     }
-    if (probe && probe->is_hook && event->reason == STOPPED_AT_HIT) {
-        bindings_take_hook(process, &probe->hook, event);
+    if (probe && (probe->is_hook || probe->only_pauses) && event->reason == STOPPED_AT_HIT) {
+        if (probe->is_hook)
+            bindings_take_hook(process, &probe->hook, event);
+        else
+            probe_take_stop(probe, event->tid);
         error_free(call_release(session->connection, event->event.pid, event->tid));
         return;
     }
@@ -122,7 +125,7 @@ static void take_stop(struct process *process, struct probe *probe, const struct
         return;
     if (probe && event->reason == STOPPED_AT_HIT) {
         stop.watch = probe->watch;
-        stop.is_filtered = !probe_take_shown_hit(probe, event->tid);
+        stop.is_filtered = !probe_take_stop(probe, event->tid);
     }
     process->is_held = true;
     process->last_stop = *event;

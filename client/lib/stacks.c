@@ -1,10 +1,10 @@
 /* A cache of stacks by their pcs, over a cache of frames by pc. */
 #include "client/lib/stacks.h"
 
+#include "base/hash.h"
 #include "client/lib/kallsyms.h"
 #include "debuginfo/module.h"
 #include "proto/event.h"
-#include "base/hash.h"
 
 enum {
     /* Past this many frames in all the cache starts afresh: a recursive program has no end of
@@ -271,22 +271,23 @@ static size_t take_kernel_frames(const struct unwind_input *input, struct stack_
 struct stack *stacks_find(struct stacks *stacks, const struct unwind_input *input,
                           const struct stack_top *top)
 {
-    const size_t skipped = top && top->is_caller;
+    const size_t skipped = top && top->frame == FRAME_CALLER,
+                 added = top && top->frame == FRAME_CALLEE;
     bool complete = false;
     const size_t found = stacks->kernel ? take_kernel_frames(input, stacks->unwound,
                                                              stacks->capacity + skipped, &complete)
                                         : unwind_stack(stacks->space, input, stacks->unwound,
                                                        stacks->capacity + skipped, &complete);
-    const size_t count = MAX(found, skipped + 1) - skipped;
+    const size_t count = MAX(found + added, skipped + 1) - skipped;
 
     keep_current(stacks);
     stacks->key[0] = (top ? top->inline_depth : 0) << 1 | complete;
     stacks->key[1] = top ? top->pc : input->registers->value[space_arch(stacks->space)->pc];
     stacks->key[1] &= ~RETURN_MARK;
     for (size_t i = 1; i < count; i++) {
-        const struct stack_frame *frame = &stacks->unwound[i + skipped];
+        const struct stack_frame *frame = &stacks->unwound[i + skipped - added];
 
-        stacks->key[i + 1] = frame->pc | (frame->is_return_address ? RETURN_MARK : 0);
+        stacks->key[i + 1] = frame->pc | (frame->is_return_address || i == added ? RETURN_MARK : 0);
     }
     return stacks->latest = find_stack(stacks, count);
 }

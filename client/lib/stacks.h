@@ -53,10 +53,17 @@ void stacks_set_kernel(struct stacks *stacks, struct kallsyms *symbols);
 /* How much stack a hit must carry for these rules, and for a function's arguments. */
 size_t stack_bytes_needed(const struct stack_rules *rules, bool with_arguments);
 
+/* Whose frame an access was made in, seen from the registers after it. */
+enum top_frame {
+    FRAME_SAME,
+    FRAME_CALLER, /* by the call that led to the registers' frame, which is left out */
+    FRAME_CALLEE, /* by the return that led there */
+};
+
 /* Where the access was, if not at the pc of the registers. */
 struct stack_top {
     uint64_t pc;
-    bool is_caller;        /* it is the call that led to the registers' frame, which is left out */
+    enum top_frame frame;
     unsigned inline_depth; /* this many of the innermost inlined calls are left out */
 };
 

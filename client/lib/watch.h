@@ -21,6 +21,8 @@ struct watch_settings {
     bool changes;        /* only hits that change the value */
     bool follow;         /* move when a pointer on the way changes */
     bool always_pending; /* wait for a missing name even if the program seems to load no library */
+    /* A breakpoint pauses the thread at each hit if its arguments cannot be read otherwise. */
+    bool may_pause;
     const char *condition;            /* a C expression, or NULL */
     const char *at;                   /* arm once a thread gets to this location; or NULL */
     const struct thread_frame *frame; /* or NULL. Bytes in a frame are watched until it returns. */
@@ -63,6 +65,7 @@ struct watch_change {
     const char *name;            /* of the object; NULL if it has none */
     const uint64_t *addresses;   /* one, but for a breakpoint with several places */
     size_t address_count;
+    bool pauses; /* see `may_pause` */
     const struct watch_reply *reply;
 };
 
