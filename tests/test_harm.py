@@ -137,9 +137,7 @@ def test_threads_made_during_the_attach_are_armed_once(ctl, program, with_bpf, e
     ],
     ids=" ".join,
 )
-def test_blocking_calls_do_not_fail(ctl, program, machine, words):
-    if machine.arch == "alpha":
-        pytest.skip("Alpha does not let a tracer restart a call that failed with EINTR")
+def test_blocking_calls_do_not_fail(ctl, program, words):
     target = ctl.waiting(program("blocked"))
     ctl.run("stack", "-p", target.pid).succeeded()
     ctl.run(*words, "--duration", "0.01", "-p", target.pid).succeeded()
@@ -147,6 +145,25 @@ def test_blocking_calls_do_not_fail(ctl, program, machine, words):
     watcher.await_event("armed")
     target.go()
     assert watcher.finish().story[:3] == ["armed", "1", "2"]
+    target.finish().succeeded()
+
+
+@pytest.mark.parametrize("engine", ["auto", "pages", "step"])
+@pytest.mark.parametrize("scene", ["timeouts", "handled", "writes"])
+def test_ignored_signals_change_no_call(ctl, program, scene, engine):
+    words = ["watch", "watched", "--forks", "--engine", engine, "--at", "ready"]
+    assert ctl.json(*words, "--", program("pestered"), scene).counts == (1, 0, 0)
+
+
+@pytest.mark.parametrize("engine", ["ptrace", "pages", "step"])
+def test_attaching_does_not_cut_a_write_short(ctl, program, machine, engine):
+    if machine.arch == "alpha":
+        pytest.skip("Alpha does not tell which call a thread has just left")
+    target = ctl.waiting(program("pestered"), "half_written")
+    watcher = ctl.start("watch", "watched", "--engine", engine, "--json", "-p", target.pid)
+    watcher.await_event("armed")
+    target.go()
+    assert watcher.finish().succeeded().counts == (1, 0, 0)
     target.finish().succeeded()
 
 

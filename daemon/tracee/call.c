@@ -1,8 +1,11 @@
 /* The system call that a stopped thread is entering or leaving. */
 #include "daemon/tracee/call.h"
 
+#include <errno.h>
 #include <linux/audit.h>
 
+#include "base/proc.h"
+#include "daemon/tracee/remainder.h"
 #include "daemon/tracee/tracee.h"
 
 bool thread_is_entering_call(const struct thread *thread)
@@ -22,6 +25,17 @@ static bool ask_kernel(const struct thread *thread, int kind, struct __ptrace_sy
            info->op == kind;
 }
 
+static void read_from_registers(struct thread *thread, struct system_call *call)
+{
+    const struct arch *arch = thread->tracee->arch;
+    const uint64_t *values = thread_registers(thread)->value;
+
+    *call =
+        (struct system_call){.number = (int)values[arch->calls->number], .end = values[arch->pc]};
+    for (size_t i = 0; i < CALL_ARGUMENTS; i++)
+        call->arguments[i] = values[arch->calls->arguments[i]];
+}
+
 void thread_read_call(struct thread *thread, struct system_call *call)
 {
     const struct arch *arch = thread->tracee->arch;
@@ -35,29 +49,123 @@ void thread_read_call(struct thread *thread, struct system_call *call)
                                                    (arch->word_size == 4)};
         for (size_t i = 0; i < CALL_ARGUMENTS; i++)
             call->arguments[i] = info.entry.args[i] & word;
-        return;
+    } else {
+        read_from_registers(thread, call);
     }
-
-    const uint64_t *values = thread_registers(thread)->value;
-    *call =
-        (struct system_call){.number = (int)values[arch->calls->number], .end = values[arch->pc]};
-    for (size_t i = 0; i < CALL_ARGUMENTS; i++)
-        call->arguments[i] = values[arch->calls->arguments[i]];
 }
 
 int64_t thread_call_result(struct thread *thread)
 {
     const struct arch *arch = thread->tracee->arch;
-    const struct register_flag *failure = &arch->calls->failure;
     struct __ptrace_syscall_info info;
 
     if (ask_kernel(thread, PTRACE_SYSCALL_INFO_EXIT, &info))
         return info.exit.is_error || arch->word_size == 8 ? info.exit.rval
                                                           : (uint32_t)info.exit.rval;
+    return thread_apparent_result(thread);
+}
 
-    const uint64_t *values = thread_registers(thread)->value;
-    return (int64_t)(values[failure->index] & failure->mask ? -values[arch->result]
-                                                            : values[arch->result]);
+bool thread_is_past_call(struct thread *thread)
+{
+    const struct call_convention *calls = thread->tracee->arch->calls;
+    const struct memory memory = breakpoints_memory(thread->tracee->breakpoints);
+    uint8_t code[sizeof calls->code];
+
+    return memory_read(&memory, thread_pc(thread) - calls->code_size, code, calls->code_size) &&
+           !memcmp(code, calls->code, calls->code_size);
+}
+
+int64_t thread_apparent_result(struct thread *thread)
+{
+    const struct arch *arch = thread->tracee->arch;
+    const struct register_flag *failure = &arch->calls->failure;
+    const struct registers *registers = thread_registers(thread);
+    const uint64_t value = registers->value[arch->result];
+    int error;
+
+    if (arch->failed_call)
+        return arch->failed_call(registers, &error) >= 0 ? -error : (int64_t)value;
+    return (int64_t)(registers->value[failure->index] & failure->mask ? -value : value);
+}
+
+long thread_apparent_number(struct thread *thread)
+{
+    const struct arch *arch = thread->tracee->arch;
+    const struct call_convention *calls = arch->calls;
+    const int index =
+        calls->entered_number == REGISTER_NONE ? calls->number : calls->entered_number;
+
+    return calls_hide_number(arch) ? -1 : (int)thread_registers(thread)->value[index];
+}
+
+/* The file is "NUMBER ARGUMENT... SP PC", or "-1 SP PC" outside a call. arm64 forgets the number
+ * before it stops for a signal, but not the argument, so the number is lent to it. */
+static bool recall_first_argument(struct thread *thread, struct system_call *call)
+{
+    const unsigned number_set = thread->tracee->arch->calls->number_set;
+    AUTO_FREE char *name = xasprintf("task/%d/syscall", thread->tid);
+    int own = -1, lent = (int)call->number;
+
+    if (number_set)
+        error_free(thread_read_set(thread, number_set, &own, &(size_t){sizeof own})
+                       ?: thread_write_set(thread, number_set, &lent, sizeof lent));
+
+    AUTO_FREE char *text = proc_read(thread->tracee->dir, name, NULL);
+    char *rest = text;
+    if (number_set)
+        error_free(thread_write_set(thread, number_set, &own, sizeof own));
+    if (!text || strtol(text, &rest, 10) != call->number || rest == text)
+        return false;
+    call->arguments[0] = strtoull(rest, NULL, 16);
+    return true;
+}
+
+bool thread_recall_call(struct thread *thread, struct system_call *call)
+{
+    const struct arch *arch = thread->tracee->arch;
+
+    if (!arch->failed_call && !thread_is_past_call(thread))
+        return false;
+    read_from_registers(thread, call);
+    call->number = thread_apparent_number(thread);
+    if (call->number < 0)
+        return calls_hide_number(arch);
+    return !calls_hide_first_argument(arch) || recall_first_argument(thread, call);
+}
+
+void thread_replace_failure(struct thread *thread, int64_t result)
+{
+    const struct arch *arch = thread->tracee->arch;
+    const struct register_flag *failure = &arch->calls->failure;
+    struct registers registers = *thread_registers(thread);
+    uint64_t *value = &registers.value[arch->result];
+
+    /* ppc64 has a call instruction of each kind: with a flag, and with a negative result. */
+    if (*value == EINTR && result < 0)
+        result = -result;
+    else if (*value == EINTR)
+        registers.value[failure->index] &= ~(uint64_t)failure->mask;
+    *value = arch->word_size == 4 ? (uint32_t)result : (uint64_t)result;
+    thread_put_registers(thread, &registers);
+}
+
+bool registers_await_restart(const struct arch *arch, const struct registers *registers)
+{
+    int error;
+
+    return arch->failed_call && arch->failed_call(registers, &error) >= 0 &&
+           is_restart_error(error);
+}
+
+bool thread_is_in_call(struct thread *thread)
+{
+    const struct arch *arch = thread->tracee->arch;
+
+    if (thread->in_call || remainder_is_due(thread))
+        return true;
+    if (calls_hide_number(arch))
+        return is_restart_error(-thread_apparent_result(thread)) && thread_is_past_call(thread);
+    return registers_await_restart(arch, thread_registers(thread));
 }
 
 void call_load(const struct arch *arch, const struct system_call *call, struct registers *registers)

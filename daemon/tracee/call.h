@@ -3,13 +3,6 @@
 
 #include "daemon/tracee/thread.h"
 
-struct system_call {
-    long number;
-    uint64_t arguments[CALL_ARGUMENTS];
-    uint64_t end;    /* of the instruction that makes it */
-    bool is_foreign; /* a 64-bit program has used the 32-bit numbers and registers */
-};
-
 /* A call that a signal or a stop has cut short, when the kernel has yet to act on that. */
 struct interruption {
     int error;                      /* EINTR or a restart error; 0 if there is none */
@@ -25,6 +18,36 @@ bool thread_is_leaving_call(const struct thread *thread);
 void thread_read_call(struct thread *thread, struct system_call *call);
 /* Of a thread that is leaving it. A failure is the negated errno. */
 int64_t thread_call_result(struct thread *thread);
+
+/* Whether the result takes the register of the call's number, or of its first argument, so that
+ * only the kernel's own copy is left. */
+static inline bool calls_hide_number(const struct arch *arch)
+{
+    return arch->calls->entered_number == arch->result;
+}
+
+static inline bool calls_hide_first_argument(const struct arch *arch)
+{
+    return arch->calls->arguments[0] == arch->result;
+}
+
+/* The rest are for any stop at which the thread may be on its way out of a call. */
+
+/* Whether the instruction before the pc makes a call. */
+bool thread_is_past_call(struct thread *thread);
+/* The result, if it is leaving a call. */
+int64_t thread_apparent_result(struct thread *thread);
+/* The call's number, if it is leaving one; -1 if that cannot be told. */
+long thread_apparent_number(struct thread *thread);
+/* The whole call, from the kernel's copies. False if it is leaving none. The number may be -1. */
+bool thread_recall_call(struct thread *thread, struct system_call *call);
+/* Replaces EINTR. */
+void thread_replace_failure(struct thread *thread, int64_t result);
+
+/* Whether the registers tell the kernel to restart a call. Not every architecture's do. */
+bool registers_await_restart(const struct arch *arch, const struct registers *registers);
+/* Whether going on continues or repeats a system call. */
+bool thread_is_in_call(struct thread *thread);
 
 /* Sets the registers so that going on makes the call. */
 void call_load(const struct arch *arch, const struct system_call *call,

@@ -12,6 +12,7 @@
 
 #include "arch/syscalls.h"
 #include "base/proc.h"
+#include "daemon/tracee/restart.h"
 #include "daemon/tracee/tracee.h"
 
 enum { SEARCH_CHUNK = 16 << 10, LOST_SET_MAX = 264 << 10, BELOW_RED_ZONE = 512 };
@@ -201,23 +202,18 @@ static void save_lost_set(struct injection *injection)
 }
 
 /* On Alpha the error replaces the call's number, and no later call can put the kernel's copy back.
- */
-static bool hides_number(const struct arch *arch)
-{
-    return !arch->failed_call && arch->calls->number == arch->result;
-}
-
-/* So the kernel is let restart the call first. */
+ * So the kernel is let restart the call first. */
 static void restart_first(struct injection *injection)
 {
     struct thread *thread = injection->thread;
 
-    if (!hides_number(thread->tracee->arch) || injection->signal || injection->was_entering ||
+    if (!calls_hide_number(thread->tracee->arch) || injection->signal || injection->was_entering ||
         thread->in_job_stop || !is_restart_error(-thread_call_result(thread)) ||
         !run_to_call(injection))
         return;
     injection->was_entering = thread->in_call = true;
     thread->stop.kind = STOP_CALL_ENTRY;
+    restart_after_entry(thread);
 }
 
 /* Or, where a handler comes first, we decide as the kernel would. */
@@ -230,8 +226,9 @@ static void decide_restart(struct injection *injection)
     struct interruption *interruption = &injection->interruption;
     uint64_t action[2]; /* the handler and the flags */
 
-    if (!hides_number(arch) || !injection->signal || interruption->error != FIRST_RESTART_ERROR ||
-        !interruption->call || INJECT(injection, "rt_sigaction", injection->signal, 0, place, 8) ||
+    if (!calls_hide_number(arch) || !injection->signal ||
+        interruption->error != FIRST_RESTART_ERROR || !interruption->call ||
+        INJECT(injection, "rt_sigaction", injection->signal, 0, place, 8) ||
         !memory_read(&memory, place, action, sizeof action))
         return;
     if (action[0] <= (uintptr_t)SIG_IGN || (action[1] & SA_RESTART))

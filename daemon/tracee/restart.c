@@ -1,100 +1,176 @@
-/* System calls that a stop has cut short. */
+/* System calls that tracing has cut short. */
+#include "daemon/tracee/restart.h"
+
 #include <errno.h>
 
+#include "arch/syscalls.h"
+#include "base/clock.h"
 #include "base/proc.h"
+#include "daemon/tracee/call.h"
+#include "daemon/tracee/deadline.h"
+#include "daemon/tracee/remainder.h"
 #include "daemon/tracee/tracee.h"
 
-static long failed_call(struct thread *thread, int *error)
-{
-    const struct arch *arch = thread->tracee->arch;
-
-    return arch->failed_call ? arch->failed_call(thread_registers(thread), error) : -1;
-}
-
-bool registers_await_restart(const struct arch *arch, const struct registers *registers)
-{
-    int error;
-
-    return arch->failed_call && arch->failed_call(registers, &error) >= 0 &&
-           is_restart_error(error);
-}
-
-bool thread_is_in_call(struct thread *thread)
-{
-    return thread->in_call ||
-           registers_await_restart(thread->tracee->arch, thread_registers(thread));
-}
+/* Every threaded program catches these, and next to none gets one. */
+#define LIBC_SIGNALS (SIGNAL_BIT(32) | SIGNAL_BIT(33))
 
 /* These have done nothing when they fail with EINTR: signal(7), "Interruption of system calls and
- * library functions by stop signals". */
+ * library functions by stop signals". Only close has, and only on a network's file system, so a
+ * call whose number is lost is repeated too. */
 static bool is_safe_to_repeat(const struct arch *arch, long number)
 {
     static const char *const prefixes[] = {
-        "epoll_", "rt_sigtimedwait", "semop", "semtimedop", "io_getevents", "io_uring_enter",
-        "read",   "write",           "recv",  "send",       "accept",       "connect",
+        "epoll_", "rt_sigtimedwait", "semop",  "semtimedop", "io_getevents", "io_uring_enter",
+        "read",   "write",           "preadv", "pwritev",    "recv",         "send",
+        "accept", "connect",         "splice", "socketcall", "ipc",
     };
     const char *name = number < 0 ? NULL : arch->syscall_name(number);
 
     for (size_t i = 0; name && i < COUNT_OF(prefixes); i++)
         if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
             return true;
-    return false;
+    return number < 0;
 }
 
-/* Where the result replaces the first argument, and the kernel keeps no copy for a tracer, that has
- * to be read beforehand. The file is "NUMBER ARGUMENT... SP PC" while the thread sleeps in a call.
- */
-static void note_blocked_call(struct thread *thread)
+/* arm64 and RISC-V decide on a restart before they stop for a signal, so a tracer is too late to
+ * ask for one, and has to put the thread back itself. */
+static bool needs_rewinding(const struct arch *arch)
 {
-    AUTO_FREE char *name = xasprintf("task/%d/syscall", thread->tid);
-    AUTO_FREE char *text = proc_read(thread->tracee->dir, name, NULL);
-    char *rest = text;
-    const long number = text ? strtol(text, &rest, 10) : -1;
-
-    if (rest == text || !is_safe_to_repeat(thread->tracee->arch, number))
-        return;
-    thread->blocked.first_argument = strtoull(rest, NULL, 16);
-    thread->blocked.pc = strtoull(strrchr(text, ' '), NULL, 16);
+    return !arch->failed_call && !calls_hide_number(arch);
 }
 
-void thread_interrupt(struct thread *thread)
+void restart_before_interrupt(struct thread *thread)
+{
+    const struct tracee *tracee = thread->tracee;
+
+    if (!tracee->arch->failed_call && thread->state == THREAD_RUNNING)
+        thread->restart.was_asleep = proc_stat(tracee->dir, thread->tid, STAT_STATE) == 'S';
+}
+
+/* Without a `failed_call`, a handler's return to a call that it has cut short looks just like the
+ * call's own return, but the kernel's copies are by then those of sigreturn. */
+static bool may_be_back_from_handler(const struct thread *thread)
+{
+    const struct restart *restart = &thread->restart;
+
+    if (thread->tracee->arch->failed_call || restart->was_asleep)
+        return false;
+    return restart->has_stopped ? restart->has_been_handled
+                                : thread_caught_signals(thread) & ~(FAULT_SIGNALS | LIBC_SIGNALS);
+}
+
+static bool has_seen_entry(const struct thread *thread)
+{
+    return thread_is_leaving_call(thread) && thread->call.number >= 0;
+}
+
+static bool find_call(struct thread *thread, struct system_call *call)
+{
+    const bool is_seen = has_seen_entry(thread);
+
+    if (is_seen ? thread->call.end != thread_pc(thread) : may_be_back_from_handler(thread)) {
+        thread->restart.has_been_handled = true;
+        return false;
+    }
+    *call = thread->call;
+    return is_seen ? !call->is_foreign : thread_recall_call(thread, call);
+}
+
+static bool is_for_handler(struct thread *thread)
+{
+    const int dir = thread->tracee->dir;
+    const pid_t tid = thread->tid;
+    const uint64_t pending = proc_signals(dir, tid, "SigPnd") | proc_signals(dir, tid, "ShdPnd");
+    const uint64_t due = (pending ? pending & ~proc_signals(dir, tid, "SigBlk") : 0) |
+                         (thread->signal ? SIGNAL_BIT(thread->signal) : 0);
+    const bool is_caught = due && (due & thread_caught_signals(thread));
+
+    thread->restart.has_been_handled |= is_caught;
+    return is_caught;
+}
+
+static void repeat(struct thread *thread, const struct system_call *call)
 {
     const struct arch *arch = thread->tracee->arch;
+    struct restart *restart = &thread->restart;
 
-    if (!arch->failed_call && arch->result == arch->arguments[0] && thread->state != THREAD_STOPPED)
-        note_blocked_call(thread);
-    thread->interrupted = true;
-    thread_ptrace(thread, PTRACE_INTERRUPT, 0, 0);
-}
-
-/* To the program, a signal that is handled meanwhile has come just before the call. */
-static void rewind_call(struct thread *thread, uint64_t pc)
-{
-    const struct arch *arch = thread->tracee->arch;
-    struct registers registers = *thread_registers(thread);
-
-    if (registers.value[arch->pc] != pc || registers.value[arch->result] != (uint64_t)-EINTR)
+    if (!is_safe_to_repeat(arch, call->number) || (needs_rewinding(arch) && is_for_handler(thread)))
         return;
-    registers.value[arch->pc] -= arch->calls->code_size;
-    registers.value[arch->result] = thread->blocked.first_argument;
-    error_free(thread_set_registers(thread, &registers));
-}
-
-void thread_undo_interruption(struct thread *thread)
-{
-    const struct arch *arch = thread->tracee->arch;
-    int error;
-    const long call = failed_call(thread, &error);
-
-    if (thread->blocked.pc)
-        rewind_call(thread, TAKE_AS(thread->blocked.pc, 0));
-    if (call < 0 || error != EINTR || !is_safe_to_repeat(arch, call))
+    restart->call = *call;
+    if (!has_seen_entry(thread)) {
+        restart->began = clock_now();
+        restart->deadline = 0;
+    }
+    if (deadline_ends_call(thread))
         return;
-
-    struct registers registers = thread->registers;
-    arch->restart_call(&registers);
-    error_free(thread_set_registers(thread, &registers));
+    restart->phase = RESTART_REPEATS;
+    if (needs_rewinding(arch)) {
+        thread_repeat_call(thread, call);
+        return;
+    }
+    thread_replace_failure(thread, -RESTART_UNLESS_HANDLED);
     /* The kernel acts on the new result only if it looks for signals on the way out. */
-    if (thread->stop.kind == STOP_CALL_EXIT)
+    if (thread_is_leaving_call(thread))
         thread_interrupt(thread);
+}
+
+void restart_if_cut_short(struct thread *thread)
+{
+    struct restart *restart = &thread->restart;
+    struct system_call call;
+
+    if (restart->phase == RESTART_REST_ENTERED) {
+        remainder_add_part(thread);
+        if (restart->phase && is_for_handler(thread))
+            restart->phase = RESTART_NONE;
+        return;
+    }
+    if (restart->phase == RESTART_REST_DUE)
+        return;
+
+    const int64_t result = thread_apparent_result(thread);
+    const long number =
+        has_seen_entry(thread) ? thread->call.number : thread_apparent_number(thread);
+    if (result == -EINTR && find_call(thread, &call))
+        repeat(thread, &call);
+    else if (result > 0 && remainder_may_have(thread, number) && find_call(thread, &call) &&
+             remainder_exists(thread, &call, result) && !is_for_handler(thread))
+        remainder_begin(thread, &call, result);
+}
+
+void restart_before_signal(struct thread *thread)
+{
+    const struct arch *arch = thread->tracee->arch;
+    struct restart *restart = &thread->restart;
+
+    if (!restart->phase || !thread->signal ||
+        !(thread_caught_signals(thread) & SIGNAL_BIT(thread->signal)))
+        return;
+    restart->has_been_handled = true;
+    if (TAKE_AS(restart->phase, RESTART_NONE) != RESTART_REPEATS || !needs_rewinding(arch) ||
+        thread_pc(thread) != restart->call.end - arch->calls->code_size)
+        return;
+
+    struct registers registers = *thread_registers(thread);
+    registers.value[arch->pc] = restart->call.end;
+    registers.value[arch->result] = -EINTR;
+    thread_put_registers(thread, &registers);
+}
+
+void restart_after_entry(struct thread *thread)
+{
+    struct restart *restart = &thread->restart;
+    const enum restart_phase phase = TAKE_AS(restart->phase, RESTART_NONE);
+
+    thread_read_call(thread, &thread->call);
+    restart->shows_parts = false;
+    if (phase == RESTART_REPEATS && thread->call.end == restart->call.end) {
+        restart->call = thread->call;
+        deadline_find(thread);
+        return;
+    }
+    restart->began = clock_now();
+    restart->deadline = 0;
+    if (phase == RESTART_REST_LOADED)
+        restart->phase = RESTART_REST_ENTERED;
 }

@@ -1,6 +1,7 @@
 /* Running one instruction of a stopped thread. */
 #include "daemon/tracee/step.h"
 
+#include "daemon/tracee/call.h"
 #include "daemon/tracee/tracee.h"
 
 bool thread_must_step_over(struct thread *thread)
@@ -63,9 +64,6 @@ static enum step_result enter_call(struct thread *thread)
     if (thread->state != THREAD_STOPPED || thread->stop.kind != STOP_CALL_ENTRY)
         return STEP_NOTHING;
     thread->step.unfinished = true;
-    struct __ptrace_syscall_info call = {0};
-    thread_ptrace(thread, PTRACE_GET_SYSCALL_INFO, sizeof call, (uintptr_t)&call);
-    thread->call = call.op == PTRACE_SYSCALL_INFO_ENTRY ? (int)call.entry.nr : -1;
     return STEP_IN_CALL;
 }
 

@@ -6,6 +6,10 @@
 #include <sys/uio.h>
 #include <utlist.h>
 
+#include "base/proc.h"
+#include "daemon/tracee/deadline.h"
+#include "daemon/tracee/remainder.h"
+#include "daemon/tracee/restart.h"
 #include "daemon/tracee/tracee.h"
 
 void thread_set_state(struct thread *thread, enum thread_state state)
@@ -152,6 +156,11 @@ void thread_set_signal_mask(const struct thread *thread, uint64_t mask)
     thread_ptrace(thread, PTRACE_SETSIGMASK, sizeof mask, (uintptr_t)&mask);
 }
 
+uint64_t thread_caught_signals(const struct thread *thread)
+{
+    return proc_signals(thread->tracee->dir, thread->tid, "SigCgt");
+}
+
 void thread_set_signal(struct thread *thread, int signal)
 {
     if (thread->takes_signal)
@@ -184,6 +193,13 @@ bool thread_has_our_signal(const struct thread *thread)
     return false;
 }
 
+void thread_interrupt(struct thread *thread)
+{
+    restart_before_interrupt(thread);
+    thread->interrupted = true;
+    thread_ptrace(thread, PTRACE_INTERRUPT, 0, 0);
+}
+
 void thread_go(struct thread *thread, int request)
 {
     enum thread_state state = THREAD_RUNNING;
@@ -194,6 +210,11 @@ void thread_go(struct thread *thread, int request)
         state = THREAD_BLOCKED;
     else if (thread->in_call && request == PTRACE_SYSCALL)
         state = THREAD_IN_CALL;
+    restart_before_signal(thread);
+    if (state == THREAD_IN_CALL)
+        deadline_announce(thread);
+    if (!thread->in_call)
+        thread->call.number = -1;
     thread->hardware_steps = request == PTRACE_SINGLESTEP;
     thread_ptrace(thread, request, 0, TAKE_AS(thread->signal, 0));
     thread_set_state(thread, state);
@@ -206,9 +227,12 @@ void thread_resume(struct thread *thread, bool to_calls)
         thread_set_state(thread, THREAD_LISTENING);
         return;
     }
-    /* A thread that is known to be in a call need not be interrupted again, which would start the
-     * call's timeout anew each time. */
-    const bool follows_call = thread->was_interrupted || thread->step.unfinished;
+    restart_before_signal(thread);
+    remainder_load(thread);
+
+    /* A thread that is known to be in a call need not be interrupted again. */
+    const bool follows_call =
+        thread->was_interrupted || thread->step.unfinished || thread->restart.phase;
     thread->steps_over = 0;
     thread_go(thread, to_calls || follows_call ? PTRACE_SYSCALL : PTRACE_CONT);
 }

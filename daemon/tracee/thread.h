@@ -69,6 +69,33 @@ static inline bool step_is_trap(const struct step *step)
     return step->decoded && step->insn.flow == FLOW_TRAP;
 }
 
+struct system_call {
+    long number;
+    uint64_t arguments[CALL_ARGUMENTS];
+    uint64_t end;    /* of the instruction that makes it */
+    bool is_foreign; /* a 64-bit program has used the 32-bit numbers and registers */
+};
+
+enum restart_phase {
+    RESTART_NONE,
+    RESTART_REPEATS,      /* going on makes the call again */
+    RESTART_REST_DUE,     /* the registers show a short write */
+    RESTART_REST_LOADED,  /* they make a call that writes more of it */
+    RESTART_REST_ENTERED, /* that call is under way */
+};
+
+/* Making good a call that tracing has cut short. */
+struct restart {
+    enum restart_phase phase;
+    struct system_call call;  /* as the program made it */
+    uint64_t began, deadline; /* `deadline` is 0 unless we keep the call's time */
+    uint64_t written;
+    bool shows_parts;      /* the call that it is leaving was one of those */
+    bool was_asleep;       /* when we asked it to stop */
+    bool has_stopped;      /* before this stop */
+    bool has_been_handled; /* a signal's handler has cut a call of this thread short */
+};
+
 struct thread {
     pid_t tid;
     struct tracee *tracee;
@@ -80,7 +107,8 @@ struct thread {
     int signal;   /* that it gets when it goes on */
     siginfo_t info;
     struct step step;
-    int call; /* the number of the system call that it was last seen to enter, or -1 */
+    struct system_call call; /* that it is in or leaving; number -1 if the entry was not seen */
+    struct restart restart;
 
     bool is_new, in_call, in_exec, in_job_stop, hardware_steps;
     bool takes_signal;     /* in this kind of stop, resuming can deliver one */
@@ -91,9 +119,6 @@ struct thread {
     int injected;          /* a signal of ours that is on its way, and needs no report */
     uint64_t steps_over;   /* the breakpoint that it has been seen at, or 0 */
     struct registers registers;
-    struct {
-        uint64_t pc, first_argument;
-    } blocked; /* the call that it slept in when we interrupted it; `pc` is 0 if none is known */
 
     UT_hash_handle hh;
     struct thread *prev, *next;                 /* the tracee's threads */
@@ -130,6 +155,9 @@ MUST_USE struct error *thread_write_set(struct thread *thread, unsigned type, co
 uint64_t thread_signal_mask(const struct thread *thread);
 void thread_set_signal_mask(const struct thread *thread, uint64_t mask);
 
+/* Those that have a handler. */
+uint64_t thread_caught_signals(const struct thread *thread);
+
 /* Replaces the signal that it gets when it goes on. */
 void thread_set_signal(struct thread *thread, int signal);
 /* Whether the signal is one that our slots and BPF program send to stop a thread. */
@@ -142,13 +170,6 @@ static inline bool is_restart_error(int64_t error)
 {
     return error >= FIRST_RESTART_ERROR && error <= LAST_RESTART_ERROR;
 }
-
-/* Whether the registers tell the kernel to restart a call. Not every architecture's do. */
-bool registers_await_restart(const struct arch *arch, const struct registers *registers);
-/* Whether going on continues or repeats a system call. */
-bool thread_is_in_call(struct thread *thread);
-/* Being stopped makes some blocking calls fail with EINTR. This has them start again. */
-void thread_undo_interruption(struct thread *thread);
 
 void thread_interrupt(struct thread *thread);
 /* `request` is PTRACE_CONT, PTRACE_SYSCALL, PTRACE_SINGLESTEP or PTRACE_DETACH. */

@@ -4,6 +4,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/pidfd.h>
 #include <sys/wait.h>
 #include <utlist.h>
 
@@ -83,6 +84,13 @@ bool tracee_has_thread(const struct tracee *tracee, pid_t tid)
     AUTO_FREE char *name = xasprintf("task/%d", tid);
 
     return !faccessat(tracee->dir, name, F_OK, 0);
+}
+
+int tracee_copy_descriptor(const struct tracee *tracee, int fd)
+{
+    AUTO_CLOSE int process = pidfd_open(tracee->pid, 0);
+
+    return pidfd_getfd(process, fd, 0);
 }
 
 static struct error *refusal(const struct tracee *tracee, long tracer)
@@ -226,9 +234,19 @@ void tracee_freeze(struct tracee *tracee, enum freeze how)
         wait_until_frozen(tracee->threads, how);
 }
 
-static bool needs_draining(const struct thread *thread)
+static void make_ready_to_leave(struct thread *thread)
 {
-    return thread->state == THREAD_STOPPED && !thread->in_call && thread_has_our_signal(thread);
+    /* The program would take the count of our call for that of its own. */
+    if (thread->state == THREAD_STOPPED && thread->restart.phase == RESTART_REST_ENTERED) {
+        thread_interrupt(thread);
+        thread_go(thread, PTRACE_SYSCALL);
+        wait_until_frozen(thread, FREEZE_ALL);
+    }
+    /* Untraced, a signal of ours would stop or kill the program. */
+    while (thread->state == THREAD_STOPPED && !thread->in_call && thread_has_our_signal(thread)) {
+        thread_go(thread, PTRACE_CONT);
+        wait_until_frozen(thread, FREEZE_ALL);
+    }
 }
 
 /* A child that we were given, and that nobody has asked for. */
@@ -271,12 +289,8 @@ void tracee_detach(struct tracee *tracee, bool leave_stopped)
 
     tracee->leaving = true;
     tracee_freeze(tracee, FREEZE_ALL);
-    /* Untraced, a signal of ours would stop or kill the program. */
     DL_FOREACH (tracee->threads, thread)
-        while (needs_draining(thread)) {
-            thread_go(thread, PTRACE_CONT);
-            wait_until_frozen(thread, FREEZE_ALL);
-        }
+        make_ready_to_leave(thread);
     breakpoints_free(tracee->breakpoints);
     tracee->breakpoints = breakpoints_new(tracee->arch, tracee->dir);
     /* Each thread gets its own, so that none runs an instruction first. */

@@ -43,6 +43,8 @@ struct tracee *tracee_find(const struct tracer *tracer, pid_t pid);
 /* After exec. */
 void tracee_reload(struct tracee *tracee);
 bool tracee_has_thread(const struct tracee *tracee, pid_t tid);
+/* -1 if it cannot be had. */
+int tracee_copy_descriptor(const struct tracee *tracee, int fd);
 
 /* The stops wait in the tracer's queue, and the threads until they are resumed. */
 void tracee_freeze(struct tracee *tracee, enum freeze how);

@@ -10,6 +10,9 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "daemon/tracee/call.h"
+#include "daemon/tracee/remainder.h"
+#include "daemon/tracee/restart.h"
 #include "daemon/tracee/tracee.h"
 
 enum { MESSAGE_CALL_ENTRY = 1, SPIN_NS = 40000, SPIN_PAUSE_MAX = 255 };
@@ -63,7 +66,8 @@ struct thread *tracer_add_thread(struct tracee *tracee, pid_t tid)
 {
     struct thread *thread = NEW(struct thread);
 
-    *thread = (struct thread){.tid = tid, .tracee = tracee, .state = THREAD_RUNNING, .call = -1};
+    *thread =
+        (struct thread){.tid = tid, .tracee = tracee, .state = THREAD_RUNNING, .call.number = -1};
     HASH_ADD_INT(tracee->tracer->threads, tid, thread);
     DL_APPEND(tracee->threads, thread);
     return thread;
@@ -175,6 +179,8 @@ static void begin_exec(struct thread *leader)
     if (caller && caller != leader)
         bury(caller, 0);
     tracee_reload(leader->tracee);
+    leader->restart = (struct restart){0};
+    leader->call.number = -1;
     tracer_dismiss(leader);
     /* Until the call returns, the registers are not the program's. */
     leader->in_exec = true;
@@ -195,7 +201,7 @@ static void classify_event(struct thread *thread, int event, int signal)
         enqueue(thread, TAKE_AS(thread->is_new, false) ? STOP_BORN : STOP_PAUSED, 0);
         if (TAKE_AS(thread->in_exec, false))
             thread->stop.kind = STOP_EXEC;
-        thread_undo_interruption(thread);
+        restart_if_cut_short(thread);
         break;
     case PTRACE_EVENT_EXEC:
         begin_exec(thread);
@@ -222,11 +228,12 @@ static void classify_call(struct thread *thread, bool interrupted)
     thread->in_call = event_message(thread) == MESSAGE_CALL_ENTRY;
     if (thread->in_call) {
         enqueue(thread, STOP_CALL_ENTRY, 0);
+        restart_after_entry(thread);
         return;
     }
     enqueue(thread, TAKE_AS(thread->in_exec, false) ? STOP_EXEC : STOP_CALL_EXIT, 0);
     thread->was_interrupted = interrupted;
-    thread_undo_interruption(thread);
+    restart_if_cut_short(thread);
     if (thread->step.unfinished && !thread_is_in_call(thread)) {
         thread->step.unfinished = false;
         thread->stop.ends_step = true;
@@ -273,9 +280,12 @@ static void classify_signal(struct thread *thread, int signal)
         thread->injected = 0;
         thread->stop.kind = STOP_PAUSED;
     }
-    /* Untraced, a signal that the program ignores would not have ended its call. */
+    /* Untraced, a signal that the program ignores would not have ended its call. A fault has ended
+     * none. */
+    if (thread->info.si_code > 0 && (SIGNAL_BIT(signal) & FAULT_SIGNALS))
+        return;
     thread->was_interrupted = true;
-    thread_undo_interruption(thread);
+    restart_if_cut_short(thread);
 }
 
 /* False for a signal of the program's. That wait is left as it is, so that the kernel still
@@ -295,6 +305,7 @@ static bool classify_stop(struct thread *thread, int status, bool peeked)
     thread->was_interrupted |= interrupted;
     thread->is_interrupt_due = interrupted && event != PTRACE_EVENT_STOP;
     thread->takes_signal = thread->in_job_stop = false;
+    remainder_unload(thread);
     if (is_signal)
         classify_signal(thread, signal);
     if (peeked && !thread->signal)
@@ -303,6 +314,8 @@ static bool classify_stop(struct thread *thread, int status, bool peeked)
         classify_event(thread, event, signal);
     else if (!is_signal)
         classify_call(thread, interrupted);
+    thread->restart.has_stopped = true;
+    thread->restart.was_asleep = false;
     return !thread->signal;
 }
 

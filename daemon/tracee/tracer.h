@@ -10,6 +10,7 @@ struct tracer {
     struct thread *waiting;
     bool expects_stop; /* a thread has been let go that is likely to be back at once */
     unsigned spin_pause, spins_skipped;
+    uint64_t next_deadline; /* no call's comes before this; 0 if none has one */
     pid_t stat_tid;
     int stat_fd;              /* of the thread that was asked about last */
     UT_array *early_children; /* that stopped before their parent's fork was heard of */

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "daemon/engine/engine.h"
+#include "daemon/tracee/deadline.h"
 #include "daemon/tracee/step.h"
 #include "daemon/worker/orders.h"
 #include "daemon/worker/queue.h"
@@ -216,13 +217,11 @@ static enum progress advance_all(struct worker *worker)
     return progress;
 }
 
-void control_run(struct worker *worker)
+static void take_turn(struct worker *worker)
 {
     const uint64_t deadline = clock_now() + TURN;
     enum progress progress = PROGRESS_NONE;
 
-    if (!worker->host.tracer->tracees)
-        return;
     /* A signal of the program's ends a collection early, so that takes another round too. */
     for (bool again = true; again;) {
         again = progress != PROGRESS_MADE && tracer_collect(worker->host.tracer);
@@ -237,4 +236,17 @@ void control_run(struct worker *worker)
     }
     if (progress == PROGRESS_LATER)
         source_start(worker->more_to_run, MILLISECOND);
+}
+
+void control_run(struct worker *worker)
+{
+    if (!worker->host.tracer->tracees)
+        return;
+    take_turn(worker);
+
+    const uint64_t wait = deadlines_enforce(worker->host.tracer);
+    if (wait) {
+        source_pause(worker->deadline);
+        source_start(worker->deadline, wait);
+    }
 }

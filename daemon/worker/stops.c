@@ -51,7 +51,7 @@ void step_handle(struct process *process, struct thread *thread)
         make_due(process, thread, STOPPED_AFTER_STEP, HOLD_PROCESS);
 }
 
-static void handle_fork(struct process *process, const struct thread *thread)
+static void handle_fork(struct process *process, struct thread *thread)
 {
     struct tracee *child = tracee_find(thread->tracee->tracer, thread->stop.detail);
 
@@ -65,10 +65,13 @@ static void handle_fork(struct process *process, const struct thread *thread)
         AUTO(error_free) struct error *error = process_adopt(process->worker, child, rules);
         const struct watch_event notice = {.event.type = EVENT_NOTICE};
 
-        if (!error && rules)
+        if (!error && rules) {
             make_due(process, thread,
                      thread->stop.kind == STOP_VFORK ? STOPPED_AT_VFORK : STOPPED_AT_FORK,
                      rules->fork_hold);
+            /* The child's own watches report its writes, so this call is not to be blamed. */
+            thread->call.number = -1;
+        }
         if (!error)
             return;
         error = error_wrap(error, "child %d is not followed", child->pid);

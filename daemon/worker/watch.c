@@ -5,12 +5,16 @@
 #include <sys/mman.h>
 #include <utlist.h>
 
+#include "base/clock.h"
 #include "base/proc.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/mappings.h"
 #include "daemon/engine/sampler.h"
+#include "daemon/engine/unseen.h"
 #include "daemon/worker/access.h"
 #include "daemon/worker/queue.h"
+
+#define SWEEP_INTERVAL (250 * MILLISECOND)
 
 enum { WATCHES_MAX = 1 << 16 };
 
@@ -22,7 +26,7 @@ struct watch *watch_find(const struct worker *worker, uint32_t id)
     return watch;
 }
 
-const struct probe *watch_first_probe(const struct watch *watch)
+struct probe *watch_first_probe(const struct watch *watch)
 {
     return utarray_len(watch->probes) ? ARRAY_DATA(struct probe *, watch->probes)[0] : NULL;
 }
@@ -106,7 +110,7 @@ static bool make_room(struct process *process)
     struct watch *watch;
 
     DL_FOREACH (process->watches, watch) {
-        struct probe *probe = (struct probe *)watch_first_probe(watch);
+        struct probe *probe = watch_first_probe(watch);
 
         if (!can_give_up_slot(probe))
             continue;
@@ -241,8 +245,23 @@ struct error *watch_add(struct process *process, const struct watch *wanted, str
     }
     if (!process->target.mappings && watch->pattern.placement != PLACEMENT_SOFTWARE)
         process->target.mappings = mappings_new(&process->target);
+    source_start(worker->sweep, SWEEP_INTERVAL);
     *result = watch;
     return NULL;
+}
+
+void watches_sweep(void *context)
+{
+    struct worker *worker = context;
+
+    for (struct watch *watch = worker->watches; watch; watch = watch->hh.next) {
+        struct probe *probe = watch_first_probe(watch);
+
+        if (probe && probe->slots && probe->state->size) {
+            probe_look_for_change(probe, &watch->suspicion);
+            source_start(worker->sweep, SWEEP_INTERVAL);
+        }
+    }
 }
 
 void watch_list(struct watch *watch, const char *label)

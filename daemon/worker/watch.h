@@ -13,6 +13,7 @@ struct watch {
     struct probe pattern; /* never armed itself */
     UT_array *probes;
     struct tally tally; /* what the probes of ended threads had left */
+    uint64_t suspicion; /* for probe_look_for_change */
     UT_hash_handle hh;
     struct watch *prev, *next; /* of the process */
 };
@@ -21,7 +22,7 @@ struct watch {
 MUST_USE struct error *watch_add(struct process *process, const struct watch *wanted,
                                  struct watch **watch);
 struct watch *watch_find(const struct worker *worker, uint32_t id);
-const struct probe *watch_first_probe(const struct watch *watch);
+struct probe *watch_first_probe(const struct watch *watch);
 
 /* Tells the broker of it, for ListWatches and the journal. */
 void watch_list(struct watch *watch, const char *label);
@@ -32,6 +33,9 @@ void watch_end(struct watch *watch, const char *reason);
 void watches_end(struct process *process, const char *reason);
 /* Those that an engine has given up. */
 void watches_end_given_up(struct process *process);
+
+/* Looks for writes that no slot has seen, and comes back while there are slots. */
+void watches_sweep(void *worker);
 
 /* For thread-local watches. */
 void watches_add_thread(struct process *process, struct thread *thread);

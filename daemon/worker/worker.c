@@ -58,6 +58,8 @@ int worker_run(const struct worker_birth *birth)
     AUTO(source_free) struct source *stops = source_children(loop, on_stops, &worker);
 
     worker.more_to_run = source_timer(loop, on_stops, &worker);
+    worker.deadline = source_timer(loop, on_stops, &worker);
+    worker.sweep = source_timer(loop, watches_sweep, &worker);
     worker.news = source_readable(loop, birth->news, news_take, &worker);
     if (birth->guarded) {
         worker.host.access_check = source_timer(loop, access_check_all, &worker);
@@ -74,6 +76,8 @@ int worker_run(const struct worker_birth *birth)
     connection_free(worker.connection);
     queue_free(worker.queue);
     source_free(worker.more_to_run);
+    source_free(worker.deadline);
+    source_free(worker.sweep);
     source_free(worker.news);
     source_free(worker.host.access_check);
     bpf_reader_free(worker.host.bpf);

@@ -16,7 +16,7 @@ struct worker {
     struct connection *connection;
     struct queue *queue;
     struct monitor monitor;
-    struct source *more_to_run, *news;
+    struct source *more_to_run, *deadline, *sweep, *news;
     struct process *processes; /* by pid */
     struct watch *watches;     /* by id */
     uint32_t last_watch;

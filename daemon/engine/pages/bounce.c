@@ -80,18 +80,12 @@ static bool fill(const struct guard *guard, const struct ward *ward, uint64_t si
                              size);
 }
 
-/* Where the first argument shares the result's register, the kernel has taken its own copy. */
-static bool hides_first_argument(const struct arch *arch)
-{
-    return arch->calls->arguments[0] == arch->result;
-}
-
 static void put_arguments(struct thread *thread, const struct system_call *call)
 {
     const struct arch *arch = thread->tracee->arch;
     struct registers registers = *thread_registers(thread);
 
-    for (size_t i = hides_first_argument(arch); i < CALL_ARGUMENTS; i++)
+    for (size_t i = calls_hide_first_argument(arch); i < CALL_ARGUMENTS; i++)
         if (arch->calls->arguments[i] != arch->calls->failure.index || thread->in_call ||
             !arch->calls->failure.mask)
             registers.value[arch->calls->arguments[i]] = call->arguments[i];
@@ -103,7 +97,8 @@ void call_redirect(struct guard *guard, struct ward *ward, const struct system_c
     struct system_call entered;
 
     thread_read_call(ward->thread, &entered);
-    if (!hides_first_argument(guard->target->arch) || entered.arguments[0] == call->arguments[0]) {
+    if (!calls_hide_first_argument(guard->target->arch) ||
+        entered.arguments[0] == call->arguments[0]) {
         put_arguments(ward->thread, call);
         return;
     }

@@ -9,6 +9,7 @@
 #include "daemon/engine/pages/bounce.h"
 #include "daemon/engine/pages/hazards.h"
 #include "daemon/engine/pages/signals.h"
+#include "daemon/tracee/remainder.h"
 #include "daemon/tracee/step.h"
 
 /* How long other threads are kept waiting for a call that is busy. */
@@ -18,15 +19,9 @@ static const struct call_rule *rule_of(struct guard *guard, const struct system_
 {
     if (call->is_foreign || call->number < 0 || call->number >= CALL_NUMBERS)
         return NULL;
-    if (TAKE_AS(guard->rules[call->number].is_known, true))
-        return guard->rules[call->number].rule;
-
-    /* i386 has these two twice, and the old ones take their arguments in memory. */
-    const struct arch *arch = guard->target->arch;
-    const char *name = arch->syscall_name(call->number);
-    if (name && arch->word_size == 4 && (!strcmp(name, "mmap") || !strcmp(name, "select")))
-        return NULL;
-    return guard->rules[call->number].rule = call_rule_named(name);
+    if (!TAKE_AS(guard->rules[call->number].is_known, true))
+        guard->rules[call->number].rule = call_rule_of(guard->target->arch, call);
+    return guard->rules[call->number].rule;
 }
 
 static void add_piece(const struct ward *ward, uint64_t address, uint64_t size)
@@ -220,15 +215,11 @@ static void find_touches(const struct ward *ward, int64_t result, struct touch *
     uint64_t left = MAX(result, 0);
 
     ARRAY_FOREACH (const struct piece, piece, ward->footprint.pieces) {
-        *touch = (struct touch){piece->address, piece->size, .may_write = piece->writes};
-        if (piece->is_text && result != -EFAULT)
-            touch->flags = HIT_READ;
-        /* A call that fails on a bad pointer may have got half way. */
-        if (piece->unit && result != -EFAULT) {
-            *touch = (struct touch){piece->address, MIN(piece->size, left * piece->unit),
-                                    .flags = piece->writes ? HIT_WRITE : HIT_READ};
-            left -= touch->size / piece->unit;
-        }
+        *touch = (struct touch){piece->address, .size = piece_extent(piece, result, &left)};
+        if ((piece->is_text || piece->unit) && result != -EFAULT)
+            touch->flags = piece->writes ? HIT_WRITE : HIT_READ;
+        else
+            touch->may_write = piece->writes;
         touch++;
     }
 }
@@ -243,6 +234,7 @@ static void report_call(struct guard *guard, struct ward *ward, int64_t result)
     find_touches(ward, result, touches);
     if (ward->bounce.address) {
         bounce_restore_arguments(ward);
+        remainder_show(thread);
         bounce_copy_back(guard, ward, touches);
     }
 
@@ -305,7 +297,7 @@ static void finish_seen_call(struct guard *guard, struct ward *ward, int64_t res
         bounce_drop(guard, ward);
 }
 
-/* By thread_undo_interruption, where it cannot leave that to the kernel. */
+/* By restart_if_cut_short, where it cannot leave that to the kernel. */
 static bool has_been_rewound(const struct ward *ward)
 {
     const struct arch *arch = ward->thread->tracee->arch;

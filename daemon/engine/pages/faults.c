@@ -50,7 +50,6 @@ void fault_claim(struct guard *guard, struct ward *ward)
         return;
     thread->signal = 0;
     thread->stop.kind = STOP_PAUSED;
-    thread->was_interrupted = false;
     ward->interruption.error = 0;
     ward->has_faulted = true;
     ward->fault_pc = thread_pc(thread);

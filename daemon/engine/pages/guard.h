@@ -5,7 +5,7 @@
  * is about to run freely. */
 #pragma once
 
-#include "daemon/engine/pages/footprint.h"
+#include "daemon/engine/footprint.h"
 #include "daemon/engine/pages/report.h"
 
 /* Memory that we have mapped in the process. */

@@ -115,20 +115,6 @@ static struct error *admit(struct guard *guard, const struct probe *probe, bool 
     return hazards_of_probe(guard, probe);
 }
 
-/* Alpha's kernel keeps to itself what it needs to start an interrupted call again, and loses that
- * if the thread first makes a call of ours. */
-static bool has_fragile_call(const struct tracee *tracee)
-{
-    const struct arch *arch = tracee->arch;
-
-    if (arch->failed_call || !arch->calls->failure.mask)
-        return false;
-    for (struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped)
-        if (is_restart_error((int64_t)thread_registers(thread)->value[arch->result]))
-            return true;
-    return false;
-}
-
 static struct error *arm(struct probe *probe)
 {
     struct target *target = probe->target;
@@ -136,10 +122,6 @@ static struct error *arm(struct probe *probe)
 
     if (is_first) {
         TRY(target_trace(target, FREEZE_ALL));
-        if (has_fragile_call(target->tracee))
-            return error_new(ERROR_UNSUPPORTED,
-                             "on this CPU pages cannot be protected while a thread "
-                             "waits in a system call: use --engine step");
         target->uses[BY_PAGES].data = guard_new(target);
     }
 

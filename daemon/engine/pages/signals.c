@@ -75,7 +75,7 @@ bool signal_escort(struct guard *guard, struct ward *ward, enum step_result *res
         signals_settle_fault_action(guard, ward);
     ward->fault_is_real = false;
     ward->hold.opens = true;
-    if (proc_signals(guard->target->dir, thread->tid, "SigCgt") & SIGNAL_BIT(signal))
+    if (thread_caught_signals(thread) & SIGNAL_BIT(signal))
         hold_frame(guard, ward);
     else if (may_write_at_death(guard, thread))
         table_hold_range(&guard->table, &ward->hold, 0, UINT64_MAX);

@@ -15,6 +15,7 @@ struct armed_thread {
 struct armed {
     const struct slot_backend *backend;
     struct armed_thread *threads;
+    uint64_t calls_followed;
 };
 
 /* Arms each stopped thread, through the first back end that works, and sets `probe->data`. */

@@ -1,31 +1,27 @@
 /* Hardware slots with a stop for each trap. It needs no privilege.
  *
- * These slots do not see the kernel write. Where they trap after the access, that would leave a
- * wrong old value, so the bytes are compared after each system call. That is slow, and is given up
- * after CALLS_FOLLOWED calls without a hit; the next hit is then uncertain. */
+ * These slots do not see the kernel write, so the bytes are compared after each system call. */
 #include "daemon/engine/accesses.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/ptrace/armed.h"
+#include "daemon/engine/unseen.h"
 
-enum { CALLS_FOLLOWED = 4000, STEPS_TO_RETRY_ATOMIC = 64 };
-
-struct calls {
-    unsigned left;
-};
-
-static struct calls *calls_of(const struct target *target)
-{
-    return target->uses[BY_SLOTS].data;
-}
+enum { STEPS_TO_RETRY_ATOMIC = 64, CALLS_TO_TELL = 100000 };
 
 static bool traps_before(const struct probe *probe)
 {
     return ((const struct armed *)probe->data)->backend->enable;
 }
 
+/* A slot for reads alone ignores writes, and the bytes are read just ahead of each access. */
+static bool ignores_writes(const struct probe *probe)
+{
+    return probe->access == ACCESS_READ && traps_before(probe);
+}
+
 static bool follows_calls(const struct probe *probe)
 {
-    return probe->state->size && !traps_before(probe);
+    return probe_wants_kernel_writes(probe) && !ignores_writes(probe);
 }
 
 static struct error *arm(struct probe *probe)
@@ -37,24 +33,7 @@ static struct error *arm(struct probe *probe)
     TRY(target_trace(target, FREEZE_ALL));
     TRY(armed_new(probe));
     probe_remember(probe);
-    if (!calls_of(target))
-        target->uses[BY_SLOTS].data = NEW(struct calls);
-    calls_of(target)->left = CALLS_FOLLOWED;
     return NULL;
-}
-
-static void notice_unseen_change(struct probe *probe)
-{
-    if (!probe_has_changed(probe))
-        return;
-    probe_remember(probe);
-    /* Such a slot ignores writes, and the bytes were just read ahead of the access. */
-    if (probe->access == ACCESS_READ && traps_before(probe))
-        return;
-    if (!(probe->state->flags & PROBE_SHARED) && !(probe->state->doubts & HIT_UNCERTAIN))
-        probe_notice(probe, "the kernel or another process changed the bytes, which the ptrace "
-                            "engine cannot see; the next hit is uncertain");
-    probe->state->doubts |= HIT_UNCERTAIN;
 }
 
 static bool access_goes_on(const struct probe *probe, struct thread *thread)
@@ -70,15 +49,12 @@ static bool access_goes_on(const struct probe *probe, struct thread *thread)
 
 static void judge_access(struct probe *probe, struct thread *thread)
 {
-    struct calls *calls = calls_of(probe->target);
-
     if (access_goes_on(probe, thread)) {
         probe->state->tally.merged++;
         return;
     }
-    /* Threads that run unfollowed have to stop once, to be followed again. */
-    if (!TAKE_AS(calls->left, CALLS_FOLLOWED))
-        tracee_freeze(thread->tracee, FREEZE_CODE);
+    if (!follows_calls(probe))
+        probe->state->doubts |= HIT_UNCERTAIN;
     probe_judge(probe, &(struct trap){.thread = thread, .pc = thread_pc(thread), .may_race = true});
 }
 
@@ -114,36 +90,40 @@ static void take_all_traps(struct probe *probe, enum freeze how)
 
 static void disarm(struct probe *probe)
 {
-    struct target *target = probe->target;
-
     take_all_traps(probe, FREEZE_ALL);
     armed_free(probe);
-    if (probe->prev == probe)
-        free(TAKE(target->uses[BY_SLOTS].data));
 }
 
-static void check_after_call(struct probe *probe)
+static void check_after_call(struct probe *probe, const struct thread *thread)
 {
-    if (!follows_calls(probe) || !probe_has_changed(probe))
+    struct armed *armed = probe->data;
+
+    if (++armed->calls_followed == CALLS_TO_TELL && probe == probe->target->uses[BY_SLOTS].probes)
+        probe_notice(probe, "the process makes many system calls, and the ptrace engine stops it "
+                            "at each to see the kernel's writes: sudo, or the system daemon, "
+                            "spares it that");
+    if (!probe_has_changed(probe))
         return;
     /* It may be the write of a thread whose trap is on its way. */
-    take_all_traps(probe, FREEZE_CODE);
-    notice_unseen_change(probe);
+    if (!traps_before(probe))
+        take_all_traps(probe, FREEZE_CODE);
+    if (probe_has_changed(probe))
+        probe_explain_change(probe, thread);
 }
 
 static void on_stop(struct target *target, struct thread *thread)
 {
-    struct calls *calls = calls_of(target);
+    const enum stop_kind kind = thread->stop.kind;
 
     PROBES_FOREACH (probe, target, BY_SLOTS) {
-        if (thread->stop.kind == STOP_CALL_EXIT)
-            check_after_call(probe);
-        else if (thread->stop.kind != STOP_CALL_ENTRY)
+        if (kind == STOP_CALL_EXIT && follows_calls(probe))
+            check_after_call(probe, thread);
+        else if (kind != STOP_CALL_EXIT && kind != STOP_CALL_ENTRY)
             take_traps(probe, thread);
-        if (thread->stop.kind == STOP_GONE)
+        if (kind == STOP_GONE)
             armed_remove(probe, thread);
     }
-    calls->left -= calls->left && thread->stop.kind == STOP_CALL_EXIT;
+    thread->tracee->tracer->expects_stop |= kind == STOP_CALL_ENTRY;
 }
 
 /* A trap on a conditional store makes it fail, each time. So the thread is stepped on until it has
@@ -185,15 +165,12 @@ static unsigned prepare_probe(struct probe *probe, struct thread *thread)
         if (error)
             probe_notice(probe, "thread %d is not watched: %s", thread->tid, error->message);
     } else if (entry->steps_left) {
-        notice_unseen_change(probe);
+        if (follows_calls(probe) && probe_has_changed(probe))
+            probe_explain_change(probe, thread);
+        probe_remember(probe);
         return NEED_STEP;
     }
-    if (!follows_calls(probe))
-        return 0;
-    if (calls_of(probe->target)->left)
-        return NEED_CALLS;
-    probe->state->doubts |= HIT_UNCERTAIN;
-    return 0;
+    return follows_calls(probe) ? NEED_CALLS : 0;
 }
 
 static unsigned prepare(struct target *target, struct thread *thread)

@@ -1,6 +1,7 @@
 /* The engine of last resort: runs one instruction of one thread at a time, and decodes it. */
 #include "daemon/engine/accesses.h"
 #include "daemon/engine/engine.h"
+#include "daemon/engine/unseen.h"
 
 static struct error *arm(struct probe *probe)
 {
@@ -16,27 +17,20 @@ static void disarm(UNUSED struct probe *probe)
 {
 }
 
-static bool others_are_in_calls(const struct thread *thread)
-{
-    for (const struct thread *other = thread->tracee->threads; other; other = other->next)
-        if (other != thread && other->step.unfinished)
-            return true;
-    return false;
-}
-
 /* No code of the program has run unseen, so a change is the kernel's work. */
 static void judge_kernel(struct probe *probe, struct thread *thread)
 {
-    const struct trap trap = {.thread = thread,
-                              .flags = HIT_KERNEL | HIT_WRITE |
-                                       (others_are_in_calls(thread) ? HIT_UNCERTAIN : 0),
-                              .pc = thread_pc(thread),
-                              .syscall = thread->step.signal ? -1 : thread->call};
-
-    if (probe->access == ACCESS_READ || (probe->state->flags & PROBE_SHARED))
+    if (!probe_has_changed(probe))
+        return;
+    if (!thread->step.signal)
+        probe_explain_change(probe, thread);
+    else if (probe->access == ACCESS_READ || (probe->state->flags & PROBE_SHARED))
         probe_remember(probe);
-    else if (probe_has_changed(probe))
-        probe_judge(probe, &trap);
+    else
+        probe_judge(probe, &(struct trap){.thread = thread,
+                                          .flags = HIT_KERNEL | HIT_WRITE,
+                                          .pc = thread_pc(thread),
+                                          .syscall = -1});
 }
 
 static void on_step(struct target *target, struct thread *thread)

@@ -61,10 +61,8 @@ int main(int argc, char **argv)
     ready(argc, argv);
 
     watched = 1;
-#if !defined __riscv && !defined __aarch64__ /* there a tracer cannot undo what it causes */
     for (int i = 0; i < CALLS; i++)
         pthread_kill(threads[i], SIGWINCH);
-#endif
     watched = 2;
     pthread_kill(threads[IN_SIGTIMEDWAIT], SIGUSR1);
     semop(semaphores, &(struct sembuf){.sem_op = 1}, 1);

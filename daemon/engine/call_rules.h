@@ -1,7 +1,7 @@
 /* How the table of system calls describes each. */
 #pragma once
 
-#include "daemon/engine/pages/footprint.h"
+#include "daemon/engine/footprint.h"
 
 enum shape {
     SHAPE_END,

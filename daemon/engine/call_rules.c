@@ -1,7 +1,7 @@
 /* What each system call does with its pointers, from section 2 of the manual. A call that is
  * missing here is taken to touch anything, which is slow but right. A fixed size is the largest
  * that any architecture has. */
-#include "daemon/engine/pages/rules.h"
+#include "daemon/engine/call_rules.h"
 
 #define BUFFER(shape, writes, pointer, count, size) {SHAPE_##shape, writes, pointer, count, size}
 #define IN(pointer, size) BUFFER(FIXED, false, pointer, 0, size)
@@ -189,4 +189,14 @@ const struct call_rule *call_rule_named(const char *name)
         if (lists(rules[i].names, name))
             return &rules[i];
     return NULL;
+}
+
+const struct call_rule *call_rule_of(const struct arch *arch, const struct system_call *call)
+{
+    const char *name = call->is_foreign ? NULL : arch->syscall_name(call->number);
+
+    /* i386 has these two twice, and the old ones take their arguments in memory. */
+    if (name && arch->word_size == 4 && (!strcmp(name, "mmap") || !strcmp(name, "select")))
+        return NULL;
+    return call_rule_named(name);
 }

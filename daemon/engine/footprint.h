@@ -44,6 +44,12 @@ struct piece {
     uint32_t place;
 };
 
+/* Whether it stands for all memory, since nothing is known of the call. */
+bool piece_is_anywhere(const struct piece *piece);
+/* How many of its bytes a call with this result may have touched. `*left` starts as the result, or
+ * as 0 for a failure, and carries over from piece to piece. */
+uint64_t piece_extent(const struct piece *piece, int64_t result, uint64_t *left);
+
 struct footprint {
     enum call_kind kind;
     unsigned traits;
@@ -62,6 +68,7 @@ struct call_rule;
 
 /* NULL for a call that may touch anything. `name` may be NULL. */
 const struct call_rule *call_rule_named(const char *name);
+const struct call_rule *call_rule_of(const struct arch *arch, const struct system_call *call);
 
 /* Replaces what `footprint` holds. Pieces that are only read may be left out without `wants_reads`.
  */

@@ -1,7 +1,8 @@
 /* The memory that a system call may touch. */
-#include "daemon/engine/pages/footprint.h"
+#include "daemon/engine/footprint.h"
 
 #include <asm/termbits.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
@@ -11,7 +12,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include "daemon/engine/pages/rules.h"
+#include "daemon/engine/call_rules.h"
 
 enum { SIGNAL_FRAME_REACH = 128 << 10, TIME = 16, TERMINAL_MAX = 64, LOCK_MAX = 32 };
 /* In words. */
@@ -27,6 +28,9 @@ enum {
 };
 /* The first members of struct clone_args. */
 enum { CLONE3_FLAGS, CLONE3_PIDFD, CLONE3_CHILD_TID, CLONE3_PARENT_TID };
+
+/* The address of a piece that covers all memory. 0 would make it empty. */
+enum { ANYWHERE = 1 };
 
 struct walk {
     struct footprint *footprint;
@@ -77,7 +81,7 @@ static void add_argument(const struct walk *walk, unsigned index, uint64_t size,
 
 static void add_anywhere(const struct walk *walk, bool writes)
 {
-    add(walk, (struct piece){1, UINT64_MAX, writes, .parent = PIECE_OF_ARGUMENT});
+    add(walk, (struct piece){ANYWHERE, UINT64_MAX, writes, .parent = PIECE_OF_ARGUMENT});
     walk->footprint->traits &= ~CALL_BLOCKS;
     walk->footprint->traits |= writes ? CALL_REMAPS | CALL_SETS_MASK : 0;
 }
@@ -365,4 +369,20 @@ void footprint_find(struct footprint *footprint, const struct call_rule *rule,
         if (context->wants_reads || rule->buffers[i].writes ||
             rule->buffers[i].shape == SHAPE_MESSAGES)
             add_buffer(&walk, &rule->buffers[i]);
+}
+
+bool piece_is_anywhere(const struct piece *piece)
+{
+    return piece->address == ANYWHERE;
+}
+
+uint64_t piece_extent(const struct piece *piece, int64_t result, uint64_t *left)
+{
+    /* A call that fails on a bad pointer may have got half way. */
+    if (!piece->unit || result == -EFAULT)
+        return piece->size;
+
+    const uint64_t size = MIN(piece->size, *left * piece->unit);
+    *left -= size / piece->unit;
+    return size;
 }

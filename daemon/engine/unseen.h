@@ -1,0 +1,19 @@
+/* Changes to watched bytes that no trap has told of. */
+#pragma once
+
+#include "daemon/engine/probe.h"
+
+/* False for a debugger's probe, which has given up the kernel's writes for cheaper calls. */
+static inline bool probe_wants_kernel_writes(const struct probe *probe)
+{
+    return probe->state->size && (probe->stops_after_calls || !(probe->state->flags & PROBE_STOPS));
+}
+
+/* The bytes have changed, and by no instruction of the program's. If a system call can have written
+ * them, that is a hit; otherwise the next hit is put in doubt. `current` is the thread whose stop
+ * is being handled. */
+void probe_explain_change(struct probe *probe, const struct thread *current);
+
+/* For a running process, from time to time. `*suspicion` carries over from one look to the next,
+ * and starts as 0. */
+void probe_look_for_change(struct probe *probe, uint64_t *suspicion);

@@ -1,0 +1,192 @@
+/* The rest of a blocking write that tracing has cut short. */
+#include "daemon/tracee/remainder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "arch/syscalls.h"
+#include "base/proc.h"
+#include "daemon/tracee/call.h"
+#include "daemon/tracee/deadline.h"
+#include "daemon/tracee/tracee.h"
+
+enum data_shape { DATA_FLAT, DATA_VECTOR, DATA_MESSAGE };
+enum { NO_FLAGS = -1, MESSAGE_VECTOR = 2, MESSAGE_VECTOR_SIZE = 3 };
+
+static const struct write_call {
+    const char *name;
+    enum data_shape shape;
+    int flags; /* the argument that holds them */
+} write_calls[] = {
+    {"write", DATA_FLAT, NO_FLAGS}, {"writev", DATA_VECTOR, NO_FLAGS}, {"send", DATA_FLAT, 3},
+    {"sendto", DATA_FLAT, 3},       {"sendmsg", DATA_MESSAGE, 2},
+};
+
+static const struct write_call *find_write_call(const struct thread *thread, long number)
+{
+    const char *name = number < 0 ? NULL : thread->tracee->arch->syscall_name(number);
+
+    for (size_t i = 0; name && i < COUNT_OF(write_calls); i++)
+        if (!strcmp(name, write_calls[i].name))
+            return &write_calls[i];
+    return NULL;
+}
+
+static uint64_t load_word(const struct tracee *tracee, uint64_t base, size_t index)
+{
+    const struct memory memory = breakpoints_memory(tracee->breakpoints);
+    const size_t word = tracee->arch->word_size;
+    uint8_t bytes[sizeof(uint64_t)];
+
+    return memory_read(&memory, base + index * word, bytes, word)
+               ? bytes_load(bytes, word, tracee->arch->big_endian)
+               : 0;
+}
+
+/* The call that writes the next unbroken stretch. False if nothing is left. A message's control
+ * data has gone with its first byte. */
+static bool find_part(const struct thread *thread, const struct system_call *call, uint64_t written,
+                      struct system_call *part)
+{
+    const struct tracee *tracee = thread->tracee;
+    const struct write_call *kind = find_write_call(thread, call->number);
+    uint64_t address = call->arguments[1], size = call->arguments[2];
+
+    if (!kind)
+        return false;
+    if (kind->shape != DATA_FLAT) {
+        const bool is_message = kind->shape == DATA_MESSAGE;
+        const uint64_t vector = is_message ? load_word(tracee, address, MESSAGE_VECTOR) : address;
+        const uint64_t count = is_message ? load_word(tracee, address, MESSAGE_VECTOR_SIZE) : size;
+
+        size = 0;
+        for (size_t i = 0; i < MIN(count, IOV_MAX) && written >= size; i++) {
+            written -= size;
+            address = load_word(tracee, vector, 2 * i);
+            size = load_word(tracee, vector, 2 * i + 1);
+        }
+    }
+    *part = (struct system_call){
+        syscall_number(tracee->arch, kind->flags == NO_FLAGS ? "write" : "sendto"),
+        {call->arguments[0], address + written, size - written,
+         kind->flags == NO_FLAGS ? 0 : call->arguments[kind->flags] | MSG_NOSIGNAL},
+        .end = call->end};
+    return written < size;
+}
+
+bool remainder_may_have(const struct thread *thread, long number)
+{
+    return find_write_call(thread, number);
+}
+
+bool remainder_exists(const struct thread *thread, const struct system_call *call, uint64_t written)
+{
+    return find_part(thread, call, written, &(struct system_call){0});
+}
+
+/* A socket also returns short for its timeout, and for an error that the next call is to hear of.
+ */
+static bool is_patient_socket(const struct tracee *tracee, int fd)
+{
+    AUTO_CLOSE int copy = tracee_copy_descriptor(tracee, fd);
+
+    return copy >= 0 && !socket_timeout(copy, SO_SNDTIMEO) &&
+           !poll(&(struct pollfd){.fd = copy}, 1, 0);
+}
+
+/* No signal cuts a write to a file short, and writing on past its size limit would raise one. */
+static bool waits_for_reader(const struct thread *thread, const struct system_call *call)
+{
+    const struct write_call *kind = find_write_call(thread, call->number);
+    const int dir = thread->tracee->dir, fd = (int)call->arguments[0];
+    AUTO_FREE char *link = xasprintf("task/%d/fd/%d", thread->tid, fd);
+    AUTO_FREE char *info = xasprintf("task/%d/fdinfo/%d", thread->tid, fd);
+    AUTO_FREE char *flags = proc_field(dir, info, "flags");
+    struct stat file;
+
+    if (!kind || (kind->flags != NO_FLAGS && (call->arguments[kind->flags] & MSG_DONTWAIT)))
+        return false;
+    return flags && !(strtol(flags, NULL, 8) & O_NONBLOCK) && !fstatat(dir, link, &file, 0) &&
+           (S_ISFIFO(file.st_mode) || S_ISCHR(file.st_mode) ||
+            (S_ISSOCK(file.st_mode) && is_patient_socket(thread->tracee, fd)));
+}
+
+void remainder_begin(struct thread *thread, const struct system_call *call, uint64_t written)
+{
+    if (thread->tracee->leaving || !waits_for_reader(thread, call))
+        return;
+    thread->restart.phase = RESTART_REST_DUE;
+    thread->restart.call = *call;
+    thread->restart.written = written;
+}
+
+/* A debugger may have taken the thread elsewhere. */
+bool remainder_is_due(struct thread *thread)
+{
+    const struct restart *restart = &thread->restart;
+
+    return restart->phase == RESTART_REST_DUE && thread_pc(thread) == restart->call.end &&
+           thread_apparent_result(thread) == (int64_t)restart->written;
+}
+
+void remainder_load(struct thread *thread)
+{
+    struct restart *restart = &thread->restart;
+    struct system_call part;
+
+    if (restart->phase != RESTART_REST_DUE)
+        return;
+    if (remainder_is_due(thread) && find_part(thread, &restart->call, restart->written, &part)) {
+        thread_repeat_call(thread, &part);
+        restart->phase = RESTART_REST_LOADED;
+    } else {
+        restart->phase = RESTART_NONE;
+    }
+}
+
+static void show_count(struct thread *thread)
+{
+    const struct arch *arch = thread->tracee->arch;
+    const struct register_flag *failure = &arch->calls->failure;
+    struct registers registers = *thread_registers(thread);
+
+    call_load(arch, &thread->restart.call, &registers);
+    registers.value[arch->pc] = thread->restart.call.end;
+    /* Alpha's flag is a whole register. */
+    if (failure->mask)
+        registers.value[failure->index] &= calls_hide_number(arch) ? 0 : ~(uint64_t)failure->mask;
+    registers.value[arch->result] = thread->restart.written;
+    thread_put_registers(thread, &registers);
+}
+
+void remainder_unload(struct thread *thread)
+{
+    if (thread->restart.phase != RESTART_REST_LOADED || thread->status == CALL_SIGNAL)
+        return;
+    show_count(thread);
+    thread->restart.phase = RESTART_REST_DUE;
+}
+
+void remainder_add_part(struct thread *thread)
+{
+    struct restart *restart = &thread->restart;
+    const int64_t result = thread_call_result(thread);
+    const bool may_go_on = result > 0 || result == -EINTR || is_restart_error(-result);
+
+    restart->written += MAX(result, 0);
+    show_count(thread);
+    restart->shows_parts = true;
+    restart->phase = RESTART_NONE;
+    if (may_go_on && remainder_exists(thread, &restart->call, restart->written))
+        remainder_begin(thread, &restart->call, restart->written);
+}
+
+void remainder_show(struct thread *thread)
+{
+    if (thread->restart.shows_parts)
+        show_count(thread);
+}

@@ -1,0 +1,23 @@
+/* The rest of a blocking write that tracing has cut short. The thread writes it by further calls.
+ *
+ * At every stop outside those, its registers show the program's own call, and the count so far. So
+ * a handler, a debugger or our leaving finds no more than a short write. */
+#pragma once
+
+#include "daemon/tracee/thread.h"
+
+/* Whether the call with this number is a write. */
+bool remainder_may_have(const struct thread *thread, long number);
+bool remainder_exists(const struct thread *thread, const struct system_call *call,
+                      uint64_t written);
+/* Does nothing if the write was not one that waits for a reader. */
+void remainder_begin(struct thread *thread, const struct system_call *call, uint64_t written);
+bool remainder_is_due(struct thread *thread);
+
+/* For a thread that goes on, and one that has stopped again. */
+void remainder_load(struct thread *thread);
+void remainder_unload(struct thread *thread);
+/* The thread is leaving one of the further calls. */
+void remainder_add_part(struct thread *thread);
+/* Puts the program's own call back in the registers, if that was one of them. */
+void remainder_show(struct thread *thread);

@@ -1,0 +1,12 @@
+/* System calls that a stop of ours, or a signal that the program ignores, has cut short. Untraced,
+ * they would have gone on, so they are made to. */
+#pragma once
+
+#include "daemon/tracee/thread.h"
+
+void restart_before_interrupt(struct thread *thread);
+/* At a stop that may have ended a call. */
+void restart_if_cut_short(struct thread *thread);
+/* A handler ends the call after all. The thread is about to go on. */
+void restart_before_signal(struct thread *thread);
+void restart_after_entry(struct thread *thread);

@@ -1,0 +1,53 @@
+"""Writes that no instruction of the process makes: a hit where a call made them, else a doubt."""
+
+import re
+import subprocess
+
+import pytest
+
+from support.ctl import changes, functions
+
+
+@pytest.fixture
+def program(compile_program):
+    return compile_program("harm/overrun.c", "-no-pie")
+
+
+@pytest.mark.parametrize("engine", ["ptrace", "step"])
+@pytest.mark.parametrize(
+    "scene, call, value",
+    [
+        ("late", "read", "5"),
+        ("thread", "read", "5"),
+        ("discard", "madvise", "0"),
+        ("vfork", "vfork|clone", "5"),
+    ],
+)
+def test_the_call_is_a_hit(ctl, program, machine, engine, scene, call, value):
+    if scene == "late" and (engine == "step" or not machine.is_host):
+        pytest.skip("it takes too long")
+    if engine == "ptrace" and machine.arch in ("alpha", "riscv64"):
+        pytest.skip("there the kernel offers no slots")
+    words = ["watch", "watched.value", "--engine", engine, "--at", "ready"]
+    by_call, innocent = hits = ctl.json(*words, "--", program, scene).hits
+    assert changes(hits) == [("1", value), (value, "7")]
+    assert re.fullmatch(call, by_call["syscall"]) and functions(innocent)[0] == "innocent"
+    assert ("overlong_read" in functions(by_call)) == (call == "read")
+    assert not innocent["uncertain"] and (scene == "vfork" or not by_call["uncertain"])
+
+
+@pytest.mark.parametrize("engine", ["auto", "ptrace"])
+def test_a_write_by_another_process_is_noticed_and_blamed_on_nobody(ctl, program, machine, engine):
+    if not machine.is_host:
+        pytest.skip("the test itself writes to the process")
+    target = ctl.waiting(program, "outside")
+    watcher = ctl.start("watch", "watched.value", "--engine", engine, "--json", "-p", target.pid)
+    watcher.await_event("armed")
+    address = re.search(r"(\w+) \w watched", subprocess.check_output(["nm", program], text=True))
+    with open(f"/proc/{target.pid}/mem", "r+b", buffering=0) as memory:
+        memory.seek(int(address[1], 16))
+        memory.write(b"\5")
+    assert "changed unseen" in watcher.await_event("notice")["message"]
+    target.go()
+    (hit,) = watcher.finish().succeeded().hits
+    assert (hit["new"], hit["uncertain"], hit["syscall"]) == ("7", True, None)
