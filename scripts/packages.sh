@@ -6,7 +6,12 @@
 set -euo pipefail
 
 # gcc-multilib conflicts with every cross compiler; the package of one version does not.
-gcc_version=$(grep -qs '^12' /etc/debian_version && echo 12 || echo 14)
+# Debian 12 has no dape.
+if grep -qs '^12' /etc/debian_version; then
+    by_release="gcc-12-multilib"
+else
+    by_release="gcc-14-multilib emacs-nox elpa-dape"
+fi
 
 declare -A groups=(
     [build]="
@@ -18,7 +23,7 @@ declare -A groups=(
         libcmocka-dev g++ gdb elfutils dwz procps jq zsh bash-completion
         redis-server redis-tools linux-perf python3-dbg libc6-dbg libdebuginfod1 lldb-19
         gdb-source gdbserver dejagnu xz-utils
-        gcc-$gcc_version-multilib
+        $by_release
         clang-19 qemu-user binutils-i686-linux-gnu libc6-i386-cross
         $(echo gcc-{riscv64,aarch64,powerpc64le,powerpc64,alpha}-linux-gnu)
         $(echo libc6-dev-{riscv64,arm64,ppc64el,ppc64}-cross) libc6.1-dev-alpha-cross"
