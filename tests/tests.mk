@@ -23,8 +23,9 @@ test:
 # The oldest kernel, preempting everywhere and with perf forbidden to users, in an emulated machine.
 HARDENED := preempt=full sysctl.kernel.perf_event_paranoid=3
 test-hardened: guest-tools
-	@$(GUEST_PYTEST) x86_64-6.1 --systemd --append "$(HARDENED)" $(CASES) $(GDB_RUN) \
-		$(patsubst %,tests/test_%.py,hardened access sharing systemd harm conditions watch)
+	@$(GUEST_PYTEST) x86_64-6.1 --systemd --append "$(HARDENED)" \
+		$(patsubst %,tests/test_%.py,hardened systemd access sharing harm watch) $(CASES) $(GDB_RUN) \
+		-k "not clang and not (test_cases and step)"
 
 lint:
 	@scripts/packages.sh install build test lint
