@@ -48,12 +48,19 @@ struct sframe_abi {
     int8_t fp;      /* what SFrame calls the frame pointer */
 };
 
+struct register_flag {
+    int8_t index;
+    uint32_t mask;
+};
+
 struct slot_rules {
     uint8_t max_size;   /* bytes that one data slot covers: any aligned power of two up to this */
     uint8_t count;      /* 0 where it differs from one CPU to another */
     bool traps_after;   /* a data slot reports once the instruction has run */
     bool has_read_only; /* a slot can be set to ignore writes */
     bool has_module;    /* ours, for kernels that offer no slots */
+    /* Set while the kernel steps a thread past one of perf's slots. It has no mask elsewhere. */
+    struct register_flag kernel_step;
 
     /* Where ptrace keeps slots in register sets: their types, and an entry's control word. */
     uint16_t code_set, data_set;
@@ -99,11 +106,6 @@ struct wide_bank {
     uint8_t first_column, count, size;
 };
 
-struct register_flag {
-    int8_t index;
-    uint32_t mask;
-};
-
 enum { CALL_ARGUMENTS = 6 };
 
 /* How a program makes a system call: syscall(2), "Architecture calling conventions". */
@@ -147,6 +149,7 @@ struct arch {
     const struct signal_frame *signal_frame; /* may be NULL */
     struct sframe_abi sframe;
 
+    bool splits_addresses; /* objdump names one where the second of two instructions completes it */
     uint8_t ignored_target_bits; /* a mask of the low bits that an indirect jump clears */
     uint8_t tag_bits;            /* how many of a pointer's top bits may be a tag or a signature */
     /* The flag that makes a `stepped` operand move down. */

@@ -179,6 +179,7 @@ const struct arch arch_arm64 = {
     .has_hardware_step = true,
     .slots = {.max_size = 8,
               .has_read_only = true,
+              .kernel_step = {ARM64_PSTATE, 1 << 21},
               .code_set = NT_ARM_HW_BREAK,
               .data_set = NT_ARM_HW_WATCH,
               .encode = encode_slot},

@@ -192,6 +192,7 @@ const struct arch arch_riscv64 = {
               .encode = encode_slot},
     .frame_chain = {.caller_fp = -16, .return_address = -8, .cfa = 0},
     .signal_frame = &signal_frame,
+    .splits_addresses = true,
     .ignored_target_bits = 1,
     .length = length,
     .decode = decode,
