@@ -50,6 +50,29 @@ def compile_program(tmp_path_factory, machine):
 
 
 @pytest.fixture
+def case(compile_program):
+    """case("same", "-O0") builds from tests/programs/cases, by gcc."""
+    return lambda name, *flags: compile_program(f"cases/{name}.c", *flags)
+
+
+@pytest.fixture(params=["gcc", "clang"], name="build")
+def case_by_each_compiler(request, compile_program):
+    return lambda name, *flags: compile_program(f"cases/{name}.c", *flags, compiler=request.param)
+
+
+@pytest.fixture
+def on_host(machine):
+    if not machine.is_host:
+        pytest.skip("it needs the host's sockets, terminal, users or tools")
+
+
+@pytest.fixture
+def on_x86_host(machine):
+    if not machine.is_host or machine.arch != "x86_64":
+        pytest.skip("it needs an x86-64 host, and programs of that kind")
+
+
+@pytest.fixture
 def ctl(machine):
     """Runs debugdctl, and ends whatever a test has left running."""
     runner = Ctl(machine)
