@@ -136,6 +136,10 @@ static enum progress hold_if_stranded(struct process *process)
 
     if (!(process->only_ordered || process->some_stay) || !witness)
         return PROGRESS_NONE;
+    /* A thread that waits for Release is yet to go on. */
+    for (const struct order *order = process->orders; order; order = order->hh.next)
+        if (order->held)
+            return PROGRESS_NONE;
     for (const struct thread *thread = tracee->threads; thread; thread = thread->next)
         if (order_allows(process, thread) &&
             (thread->state != THREAD_BLOCKED || thread->stop.kind == STOP_VFORK))

@@ -30,7 +30,7 @@ struct error *find_held_thread(const struct process *process, json_int_t tid,
                          tid);
 
     const struct order *order = order_find(process, (*thread)->tid);
-    if (!process->held && !(order && order->held))
+    if (!process->held && !(order && (order->held || order->stays)))
         return error_new(ERROR_INVALID, "thread %lld is running: call Interrupt first", tid);
     if ((*thread)->state != THREAD_STOPPED)
         return error_new(ERROR_UNAVAILABLE, "thread %lld is exiting, or waits for its vfork child",

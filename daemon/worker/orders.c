@@ -28,21 +28,27 @@ struct order *order_of(struct process *process, pid_t tid)
     return order;
 }
 
-static void forget_due(struct process *process, pid_t tid, enum stop_reason only)
+/* A `tid` of 0 is any thread. */
+static void forget_due(struct process *process, pid_t tid, bool only_steps)
 {
     for (size_t i = utarray_len(process->due); i-- > 0;) {
         const struct due_stop *due = &ARRAY_DATA(const struct due_stop, process->due)[i];
 
-        if (tid ? due->tid == tid : due->reason == only)
+        if ((!tid || due->tid == tid) && (!only_steps || due->reason == STOPPED_AFTER_STEP))
             array_erase(process->due, i);
     }
+}
+
+void order_forget_step(struct process *process, pid_t tid)
+{
+    forget_due(process, tid, true);
 }
 
 void order_remove(struct process *process, pid_t tid)
 {
     struct order *order = order_find(process, tid);
 
-    forget_due(process, tid, 0);
+    forget_due(process, tid, false);
     if (order)
         HASH_DEL(process->orders, order);
     free(order);
@@ -66,7 +72,7 @@ void orders_expire(struct process *process)
         order->runs = false;
         order->steps = 0;
     }
-    forget_due(process, 0, STOPPED_AFTER_STEP);
+    forget_due(process, 0, true);
     orders_lift_restraints(process);
 }
 

@@ -35,6 +35,9 @@ void orders_clear(struct process *process);
 /* Forgets what the last Resume said. Thread holds stay. */
 void orders_expire(struct process *process);
 
+/* Forgets a `step` stop of this thread that is yet to be told of. */
+void order_forget_step(struct process *process, pid_t tid);
+
 /* After an exec, the one thread that is left has the main thread's id, and goes on regardless. */
 void orders_lift_restraints(struct process *process);
 

@@ -116,6 +116,7 @@ static void apply_action(struct process *process, const struct action *action)
     const UT_hash_handle link = order->hh;
     *order = action->order;
     order->hh = link;
+    order_forget_step(process, thread->tid);
     process->some_stay |= order->stays;
     if (action->signal >= 0 && thread->state == THREAD_STOPPED &&
         !orders_signal_is_due(process, thread->tid))
@@ -130,10 +131,11 @@ struct error *method_resume(struct call *call)
     struct process *process;
     json_t *list = NULL, *element;
     size_t index;
-    int only = false;
+    int only = false, amends = false;
 
     TRY(call_process(call, &process));
-    TRY(json_take(call->parameters, "{s?os?b}", "actions", &list, "only", &only));
+    TRY(json_take(call->parameters, "{s?os?bs?b}", "actions", &list, "only", &only, "amends",
+                  &amends));
     if (list && !json_is_array(list))
         return error_new(ERROR_INVALID, "actions is a list");
     if (!process->target.tracee)
@@ -148,7 +150,10 @@ struct error *method_resume(struct call *call)
                              process->target.arch->name);
         array_push(actions, &action);
     }
-    orders_expire(process);
+    if (amends)
+        orders_lift_restraints(process);
+    else
+        orders_expire(process);
     ARRAY_FOREACH (const struct action, action, actions)
         apply_action(process, action);
     process->only_ordered = only;
