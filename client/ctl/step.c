@@ -68,7 +68,7 @@ static struct error *start_stepping(struct job *job, struct process *process)
     job->tid = stop->tid;
     job->registers = stop->registers;
     TRY(process_seize(process, &(struct seize_request){.execs = true}));
-    return process_resume(process, &action, 1, false);
+    return process_resume(process, &action, 1, RESUME_ALL);
 }
 
 static void on_stop(void *context, const struct stop *stop)

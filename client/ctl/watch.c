@@ -147,7 +147,7 @@ static void on_stop(void *context, const struct stop *stop)
     struct process *process = stop->process;
 
     if (!report_is_full(job->report) || process->pid != job->last_pid) {
-        error_free(process_resume(process, NULL, 0, false));
+        error_free(process_resume(process, NULL, 0, RESUME_ALL));
         return;
     }
 

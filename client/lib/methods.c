@@ -132,13 +132,17 @@ static json_t *action_to_json(const struct thread_action *action)
 }
 
 struct error *call_resume(struct connection *connection, pid_t pid,
-                          const struct thread_action *actions, size_t count, bool only)
+                          const struct thread_action *actions, size_t count,
+                          enum resume_scope scope)
 {
     json_t *list = json_array();
 
     for (size_t i = 0; i < count; i++)
         json_array_append_new(list, action_to_json(&actions[i]));
-    json_t *parameters = json_pack("{si so sb}", "pid", pid, "actions", list, "only", only);
+    json_t *parameters =
+        json_pack("{si so sb}", "pid", pid, "actions", list, "only", scope == RESUME_ONLY_NAMED);
+    if (scope == RESUME_AMENDED)
+        with(parameters, "amends", json_true());
     /* Waiting for the reply would add a fifth to the cost of a step. This one can fail only if the
      * process has ended, and the stream tells of that. */
     if (count == 1 && actions->steps == 1 && actions->method == STEP_AUTO &&

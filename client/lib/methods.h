@@ -51,6 +51,13 @@ struct thread_action {
     bool record;
 };
 
+/* What becomes of the threads that have no action. */
+enum resume_scope {
+    RESUME_ALL,        /* they run */
+    RESUME_ONLY_NAMED, /* they stay stopped */
+    RESUME_AMENDED,    /* they run, and go on with steps that are under way */
+};
+
 struct thread_name {
     pid_t tid;
     char name[64];
@@ -70,7 +77,8 @@ MUST_USE struct error *call_seize(struct connection *connection, pid_t pid,
 MUST_USE struct error *call_unseize(struct connection *connection, pid_t pid);
 MUST_USE struct error *call_interrupt(struct connection *connection, pid_t pid);
 MUST_USE struct error *call_resume(struct connection *connection, pid_t pid,
-                                   const struct thread_action *actions, size_t count, bool only);
+                                   const struct thread_action *actions, size_t count,
+                                   enum resume_scope scope);
 MUST_USE struct error *call_release(struct connection *connection, pid_t pid, pid_t tid);
 
 /* Appends a struct thread_name for each thread. */

@@ -185,7 +185,7 @@ struct error *process_start(struct process *process)
     if (process->session->settings.follow_forks && !process->is_seized)
         TRY(process_seize(process, &(struct seize_request){0}));
     if (process->is_seized)
-        return process_resume(process, NULL, 0, false);
+        return process_resume(process, NULL, 0, RESUME_ALL);
     process->is_held = false;
     return call_unseize(process->session->connection, process->handle);
 }
@@ -196,9 +196,9 @@ struct error *process_interrupt(struct process *process)
 }
 
 struct error *process_resume(struct process *process, const struct thread_action *actions,
-                             size_t count, bool only)
+                             size_t count, enum resume_scope scope)
 {
-    TRY(call_resume(process->session->connection, process->handle, actions, count, only));
+    TRY(call_resume(process->session->connection, process->handle, actions, count, scope));
     process->is_held = false;
     return NULL;
 }

@@ -77,7 +77,7 @@ MUST_USE struct error *process_start(struct process *process);
 /* A stop follows, unless it is held already. */
 MUST_USE struct error *process_interrupt(struct process *process);
 MUST_USE struct error *process_resume(struct process *process, const struct thread_action *actions,
-                                      size_t count, bool only);
+                                      size_t count, enum resume_scope scope);
 void process_signal(const struct process *process, int signal);
 
 /* Ends its watches and frees it, even on failure. Records that are still on their way are dropped:

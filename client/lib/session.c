@@ -58,7 +58,7 @@ static void follow_fork(struct process *parent, const struct stop_event *event)
     } else {
         child->vfork_parent = event->reason == STOPPED_AT_VFORK ? parent->handle : 0;
         bindings_inherit(child, parent, event->tid);
-        error_free(process_resume(child, NULL, 0, false));
+        error_free(process_resume(child, NULL, 0, RESUME_ALL));
     }
 }
 
@@ -76,7 +76,7 @@ static bool follow_family(struct process *process, const struct stop_event *even
         return true;
     case STOPPED_AT_EXEC:
         bindings_restart(process);
-        error_free(process_resume(process, NULL, 0, false));
+        error_free(process_resume(process, NULL, 0, RESUME_ALL));
         return true;
     default:
         return false;
