@@ -15,22 +15,11 @@ from support.ctl import changes, functions
 
 
 @pytest.fixture
-def case(compile_program):
-    return lambda name, *flags: compile_program(f"cases/{name}.c", *flags)
-
-
-@pytest.fixture
 def busy(ctl, case):
     """A process that writes `counter` for ever."""
     target = ctl.waiting(case("needle"), 0)
     target.go()
     return target
-
-
-@pytest.fixture
-def on_host(machine):
-    if not machine.is_host:
-        pytest.skip("it needs the host's terminal, users or tools")
 
 
 def assert_runs_on_untraced(ctl, target):

@@ -10,12 +10,13 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-enum { RECEIVE_SIZE = 256 << 10 };
+enum { RECEIVE_SIZE = 256 << 10, QUICK_REPLY_MS = 3 };
 
 struct connection {
     int control, events;
     pid_t worker, private_daemon;
     bool broken;
+    struct chore chore;
     struct varlink_reader replies;
     uint8_t *records;
     size_t capacity, filled, taken;
@@ -49,6 +50,11 @@ static struct error *send_call(struct connection *connection, const json_t *call
 
 static struct error *await_reply(struct connection *connection, json_t **reply)
 {
+    const struct chore chore = TAKE_AS(connection->chore, (struct chore){0});
+
+    if (chore.run &&
+        !poll(&(struct pollfd){.fd = connection->control, .events = POLLIN}, 1, QUICK_REPLY_MS))
+        chore.run(chore.context);
     for (;;) {
         TRY(varlink_next(&connection->replies, reply));
         if (*reply)
@@ -73,6 +79,11 @@ struct error *connection_call(struct connection *connection, const char *method,
     if (reply)
         *reply = json_incref(json_object_get(message, "parameters"));
     return NULL;
+}
+
+void connection_set_chore(struct connection *connection, struct chore chore)
+{
+    connection->chore = chore;
 }
 
 struct error *connection_tell(struct connection *connection, const char *method, json_t *parameters)

@@ -25,7 +25,15 @@ MUST_USE struct error *connection_call(struct connection *connection, const char
                                        json_t *parameters, const struct fd_list *fds,
                                        json_t **reply);
 
-/* The same with no reply, so only a lost daemon is an error. */
+struct chore {
+    void (*run)(void *context); /* it makes no call */
+    void *context;
+};
+
+/* Work to do during the next call, if its reply is slow to come. */
+void connection_set_chore(struct connection *connection, struct chore chore);
+
+/* As connection_call, with no reply, so only a lost daemon is an error. */
 MUST_USE struct error *connection_tell(struct connection *connection, const char *method,
                                        json_t *parameters);
 

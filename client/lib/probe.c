@@ -6,6 +6,7 @@
 #include "client/lib/binding.h"
 #include "client/lib/machine.h"
 #include "client/lib/session.h"
+#include "client/lib/warmup.h"
 #include "client/lib/wide.h"
 
 struct error *probe_add(struct process *process, const struct watch_request *request,
@@ -13,6 +14,8 @@ struct error *probe_add(struct process *process, const struct watch_request *req
 {
     struct session *session = process->session;
 
+    if (!session->probes && session->settings.stacks.depth && !session->machine)
+        connection_set_chore(session->connection, (struct chore){warm_up, process});
     process->may_get_stopped |= request->stop != HOLD_NONE;
     TRY(call_add_watch(session->connection, process->handle, request, reply));
     process->may_get_stopped |= reply->engine != ENGINE_BPF;
