@@ -2,8 +2,8 @@
  * stepping through, and then stops, steps on, or runs to somewhere. */
 #include "client/lib/stepper.h"
 
-#include "arch/decoder.h"
 #include "client/lib/backtrace.h"
+#include "client/lib/loops.h"
 #include "client/lib/session.h"
 #include "debuginfo/linking.h"
 #include "debuginfo/statements.h"
@@ -12,7 +12,6 @@
 enum {
     MAX_CALLEES = 4, /* one instruction can enter a signal's trampoline and its handler */
     MAX_STUB_STEPS = 256,
-    MAX_EXITS = 8,
 };
 
 /* The ways in which a call can end without returning. The other names of longjmp are aliases. */
@@ -42,7 +41,7 @@ struct stepper {
     bool stops_at_goal;
     uint64_t goal_cfa; /* a goal counts only in a frame that is no deeper */
     size_t goal_count;
-    uint32_t goals[MAX_EXITS]; /* the watches of the places that it is running to */
+    uint32_t goals[LOOP_EXITS_MAX]; /* the watches of the places that it is running to */
 
     bool knows_escapes;
     uint32_t escapes[ESCAPE_COUNT];  /* their watches, or 0 */
@@ -143,7 +142,7 @@ static struct error *resume(struct stepper *stepper, struct thread_action action
     action.tid = stepper->request.tid;
     action.replaces_signal = stepper->request.drops_signal && !stepper->has_run;
     stepper->has_run = true;
-    return process_resume(stepper->process, &action, 1, false);
+    return process_resume(stepper->process, &action, 1, RESUME_ALL);
 }
 
 static struct error *run(struct stepper *stepper)
@@ -266,41 +265,14 @@ static struct error *take_call(struct stepper *stepper, struct place *place)
     return leave_frame(stepper, place);
 }
 
-/* Where control can leave the statement's code. 0 if it has no loop, or if they cannot be used. */
-static size_t find_loop_exits(const struct stepper *stepper, uint64_t pc,
-                              const struct statement *range, uint64_t exits[MAX_EXITS])
-{
-    AUTO(decoder_free) struct decoder *decoder = decoder_new(stepper->process->arch);
-    const struct memory code = space_code(stepper->process->space);
-    bool has_loop = false;
-    size_t count = 0;
-    struct insn insn;
-
-    exits[count++] = range->end;
-    for (uint64_t at = range->start; at < range->end; at += insn.length) {
-        if (!decoder_read(decoder, &code, at, &insn, NULL))
-            return 0;
-        const bool is_direct = insn.direct && (insn.flow == FLOW_JUMP || insn.flow == FLOW_BRANCH);
-        if (is_direct && insn.target - range->start < range->end - range->start) {
-            has_loop |= insn.target <= at;
-            continue;
-        }
-        if (insn.flow == FLOW_NEXT || insn.flow == FLOW_SYSCALL ||
-            (insn.flow == FLOW_CALL && stepper->request.kind != STEP_INTO))
-            continue;
-        if (count == MAX_EXITS || (!is_direct && at == pc))
-            return 0;
-        exits[count++] = is_direct ? insn.target : at;
-    }
-    return has_loop ? count : 0;
-}
-
-/* A loop on one line may run for billions of instructions, so it is not stepped. */
 static struct error *cross(struct stepper *stepper, const struct place *place,
                            const struct statement *range)
 {
-    uint64_t exits[MAX_EXITS];
-    const size_t count = find_loop_exits(stepper, place->pc, range, exits);
+    const struct memory code = space_code(stepper->process->space);
+    const struct stretch_to_cross stretch = {range->start, range->end, place->pc,
+                                             .runs_calls = stepper->request.kind != STEP_INTO};
+    uint64_t exits[LOOP_EXITS_MAX];
+    const size_t count = loop_find_exits(stepper->process->arch, &code, &stretch, exits);
 
     for (size_t i = 0; i < count; i++)
         TRY(add_goal(stepper, exits[i], 0));
