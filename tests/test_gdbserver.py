@@ -118,13 +118,16 @@ def test_x86_registers_keep_what_is_written(machine, gdb, remote):
 def test_memory_and_files(gdb, remote, program, tmp_path):
     wanted = bytes((i if i // 7 % 3 else i // 100) % 256 for i in range(300000))
     (tmp_path / "new").write_bytes(wanted[::-1])
-    gdb(
+    text = gdb(
         *(remote(), "set max-value-size unlimited", "break count", "continue"),
         *(f"dump value {tmp_path}/before pattern", f"restore {tmp_path}/new binary pattern"),
         f"dump value {tmp_path}/after pattern",
         *(f"remote put {tmp_path}/new {tmp_path}/put", f"remote get {program} {tmp_path}/got"),
         f"remote delete {tmp_path}/new",
+        *("set pattern[299998] = 1", "set pattern[299999] = 77", "set pattern[299997] = 99"),
+        "find /b &pattern[0], +300000, 99, 1, 77",
     )
+    assert_in_order(text, r"<pattern\+299997>\s+1 pattern found")
     assert (tmp_path / "before").read_bytes() == wanted
     assert (tmp_path / "after").read_bytes() == (tmp_path / "put").read_bytes() == wanted[::-1]
     assert (tmp_path / "got").read_bytes() == program.read_bytes()
@@ -156,6 +159,34 @@ def test_false_conditions_never_reach_gdb(gdb, remote, padding):
     assert text.count("swbreak:") < 10
 
 
+def test_next_runs_through_a_loop(host, gdb, remote):
+    """Stepping its billion instructions would take hours."""
+    text = gdb(remote("loop"), "break loop", "continue", "next", "next", "print spins", "continue")
+    assert_in_order(text, "AFTER THE LOOP", "= 100000000", "exited normally")
+
+
+def test_a_watchpoint_ends_a_step_through_a_loop(gdb, remote):
+    text = gdb(
+        *(remote("loop"), "break loop", "continue", "next", "watch spins", "next", "print i"),
+        *("set var i = 199999990", "delete", "next", "continue"),
+    )
+    assert_in_order(text, "New value = 1", "= 1", "AFTER THE LOOP", "exited normally")
+
+
+def test_non_stop(gdb, remote):
+    overtaken = "python while int(gdb.parse_and_eval('spins == $before')): pass"
+    text = gdb(
+        *("set non-stop on", remote("beside"), "break bump", "continue", "info threads"),
+        *("set $before = spins", overtaken, "continue", "next", "set $before = spins", overtaken),
+        *("delete", "watch counter", "continue", "delete", "continue"),
+    )
+    assert_in_order(
+        text,
+        *(r"bump \(value=1\)", r"2 +Thread .*\(running\)", r"bump \(value=2\)"),
+        *("Old value = 2\nNew value = 3", "exited normally"),
+    )
+
+
 def test_extended_mode_runs_twice(gdb, server, program):
     text = gdb(
         "target extended-remote | exec " + shlex.join(server("--multi", "-")),
@@ -182,6 +213,36 @@ def test_plugin(host, gdb):
         *("counter: 499 -> 500", r"stopped\.", "= 500", "log 2: counter: 999 -> 1000"),
         *(r"bump at debuggee.c:\d+\s+count at", "local: 0 -> 5", "exited with code 03"),
     )
+
+
+def test_plugin_watches_outlast_a_run(host, gdb):
+    text = gdb(
+        *(f"source {PLUGIN}", "debugd watch ledger->total", "debugd log --at count local"),
+        *("debugd watch counter if new == 7", "debugd run loop", "print spins", "debugd run count"),
+        *(
+            "up",
+            "debugd watch i",
+            "debugd run count",
+            "debugd slots",
+            "debugd delete 3",
+            "continue",
+        ),
+    )
+    assert_in_order(
+        text,
+        *("no program runs yet", "ledger->total: 0 -> 100000000", "= 100000000", "counter: 6 -> 7"),
+        *("debugd 4: i", "counter: 6 -> 7", r"3 +watch +counter .*\n(?!4)", r"local: 0 -> 5"),
+    )
+
+
+def test_plugin_runs_as_gdb_does(host, gdb_command, tmp_path):
+    (tmp_path / "in put").write_text("from a file\n")
+    commands = [f"source {PLUGIN}", "debugd run wait", f"cd {tmp_path}", f"set cwd {tmp_path}"]
+    commands += ["debugd run wait '*' $((1 + 1)) <'in put' >out", "shell cat out; rm out", "run"]
+    commands += ["shell cat out", "run wait a b c"]
+    done = subprocess.run(gdb_command(*commands), input="typed\n", capture_output=True, text=True)
+    again = ("ready 4 \nfrom a file", "ready 4 \nfrom a file")
+    assert_in_order(done.stdout, "ready 2 \ntyped", *again, "ready 5")
 
 
 @contextmanager
@@ -288,17 +349,20 @@ def test_bad_packets_get_an_error(host, server, program, tmp_path):
             return reply.lstrip(b"+$")[:-3] or reply
 
         assert ask(b"g", error=1) == b"-"
-        assert b"NonStop" not in ask(b"qSupported:swbreak+")
+        assert b"QNonStop+" in ask(b"qSupported:swbreak+")
         assert ask(b"QStartNoAckMode") == b"OK"
         assert ask(b"g", error=1) == ask(b"M" + b"0" * 500000) == b"E01"
         for packet in (
             b"m m0,8 m1,-1 m11111111111111111,1 M0,2:00 X0,1:} p9999 P0=0 Gzz Z2,0 Z2,1000,0 "
             b"Z0,0,1 Z0,0,1;X9,27 vCont;q vCont;c:p1.1 vCont;Cfff Hgp1.1 T qRcmd,0 vKill;1 vRun;z "
-            b"qXfer:features:read:../x:0,1 QPassSignals:x qGetTLSAddr:"
+            b"qXfer:features:read:../x:0,1 QPassSignals:x qGetTLSAddr: vCont;t QNonStop:2 "
+            b"qSearch:memory:0;8; qSearch:memory:0;8;x"
         ).split():
             assert ask(packet) == b"E01", packet
         assert ask(b"vFile:pread:4,1,0") == ask(b"vFile:close:4") == b"F-1,9"
         assert ask(b"vMustReplyEmpty") == ask(b"") == b"$#00"
+        assert b"error-message+" in ask(b"qSupported:swbreak+;error-message+")
+        assert ask(b"m8,8") == b"E.the memory at 0x8 cannot be read"
         assert ask(b"vCont;c") == b"W03"
         link.close()
 
@@ -312,6 +376,9 @@ def test_bad_packets_get_an_error(host, server, program, tmp_path):
         ([":99999", "true"], 1, "no port number"),
         (["-", "/no/such"], 1, "No such file"),
         (["--attach", "-", "4194303"], 1, "4194303"),
+        (["--disable-packet=q", "-", "true"], 2, "q is none of"),
+        (["fd:0", "true"], 1, "no socket that listens"),
+        (["--startup-with-shell", "--disable-packet=T,threads", "-", "true"], 0, "created"),
         (["--version"], 0, "debugd-gdbserver"),
         (["--wrapper", "env", "A=b", "--", "-", "true"], 0, "Process true created"),
     ],

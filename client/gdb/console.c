@@ -35,6 +35,24 @@ void console_flush(struct server *server)
     utstring_clear(&server->console);
 }
 
+void console_divert(struct server *server)
+{
+    fputs(utstring_body(&server->console), stderr);
+    utstring_clear(&server->console);
+}
+
+void console_state(struct server *server, const struct named_watch *named)
+{
+    console_print(server, "debugd %u: %s (%s)", named->number, named->what, named->state);
+}
+
+static unsigned watch_number(const struct watch *watch)
+{
+    const struct named_watch *named = watch->data;
+
+    return named->number;
+}
+
 static void print_frame(struct server *server, const struct frame *frame)
 {
     const struct source_frame *source = &frame->source;
@@ -61,6 +79,8 @@ void console_hit(void *context, const struct hit *hit)
         utstring_printf(&line, "read %s", hit->new ?: "?");
     else
         utstring_printf(&line, "%s -> %s", hit->old ?: "?", hit->new ?: "?");
+    if (hit->accessed_as)
+        utstring_printf(&line, "   as %s", hit->accessed_as);
     console_print(server, "%s%s%s   thread %d \"%s\"%s%s", utstring_body(&line),
                   hit->is_uncertain ? " (uncertain)" : "",
                   hit->condition_failed ? " (the condition could not be worked out)" : "", hit->tid,
@@ -80,19 +100,24 @@ void console_tally(void *context, const struct watch *watch, const struct tally 
 
 void console_change(void *context, const struct watch_change *change)
 {
-    struct watch_label *label = watch_label(change->watch);
+    static const char *const idle_states[] = {[WATCH_WAITING] = "waiting",
+                                              [WATCH_PENDING] = "pending",
+                                              [WATCH_ENDED] = "ended",
+                                              [WATCH_FAILED] = "failed"};
+    struct named_watch *named = change->watch->data;
+    const char *const idle = idle_states[change->state];
 
-    if (change->object && (change->state == WATCH_ARMED || change->state == WATCH_MOVED))
-        snprintf(label->state, sizeof label->state, "%" PRIu64 " bytes at %#" PRIx64 ", %s, %s",
+    if (!idle)
+        snprintf(named->state, sizeof named->state, "%" PRIu64 " bytes at %#" PRIx64 ", %s, %s",
                  change->object->size, change->addresses[0], change->reply->how,
                  engine_names[change->reply->engine]);
+    else if (change->state == WATCH_WAITING)
+        snprintf(named->state, sizeof named->state, "%s for %s", idle, named->settings.at);
     else
-        snprintf(label->state, sizeof label->state, "%s: %s",
-                 change->state == WATCH_PENDING ? "pending" : "ended",
+        snprintf(named->state, sizeof named->state, "%s: %s", idle,
                  change->reason ?: "libraries are still being loaded");
     if (!change->is_with_process)
-        console_print(context, "debugd %u: %s (%s)", label->number, change->watch->what,
-                      label->state);
+        console_state(context, named);
 }
 
 void console_notice(void *context, const struct watch *watch, const char *message)

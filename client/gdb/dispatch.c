@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 
+#include "client/gdb/nonstop.h"
 #include "client/gdb/stops.h"
 
 static const struct handler *const features[] = {
@@ -10,6 +11,8 @@ static const struct handler *const features[] = {
     thread_handlers, transfer_handlers,   setting_handlers, process_handlers,
     file_handlers,   monitor_handlers,    lldb_handlers,
 };
+
+const char *const optional_packets[] = {"vCont", "qC", "qfThreadInfo", "T", "Tthread"};
 
 static bool is_named(const char *packet, const char *name)
 {
@@ -22,10 +25,8 @@ static bool is_named(const char *packet, const char *name)
 
 static struct error *handle(struct request *request)
 {
-    static const char *const optional[] = {"vCont", "qC", "qfThreadInfo"};
-
-    for (size_t i = 0; *request->server->disabled && i < COUNT_OF(optional); i++)
-        if (strstr(request->server->disabled, optional[i]) && is_named(request->in.at, optional[i]))
+    for (size_t i = 0; i < WITHOUT_THREAD_IN_STOP; i++)
+        if (request->server->disabled[i] && is_named(request->in.at, optional_packets[i]))
             return NULL;
     for (size_t i = 0; i < COUNT_OF(features); i++) {
         for (const struct handler *handler = features[i]; handler->name; handler++) {
@@ -36,6 +37,22 @@ static struct error *handle(struct request *request)
         }
     }
     return NULL;
+}
+
+/* Before gdb 16, the protocol has no room for the cause. */
+static void refuse(struct server *server, const struct error *error)
+{
+    AUTO_FREE char *cause = text_printable(error->message);
+    AUTO_TEXT(reply);
+
+    link_log(server->link, "  ", cause);
+    put_text(&reply, server->debugger.knows_error_text ? "E." : "E01");
+    /* Such a reply has no way of escaping what would end a packet. */
+    for (char *at = cause; (at = strpbrk(at, "$#*"));)
+        *at = '?';
+    if (server->debugger.knows_error_text)
+        put_text(&reply, cause);
+    link_send(server->link, utstring_body(&reply), utstring_len(&reply));
 }
 
 static void answer(struct server *server, enum packet_event event)
@@ -53,10 +70,8 @@ static void answer(struct server *server, enum packet_event event)
         request.in = (struct parser){packet->data, packet->data + packet->size, false};
         error = handle(&request);
     }
-    if (error && server->link->is_logged)
-        fprintf(stderr, "   %s\n", error->message);
     if (error)
-        link_send(server->link, "E01", strlen("E01"));
+        refuse(server, error);
     else if (!request.has_no_reply)
         link_send(server->link, utstring_body(&request.reply), utstring_len(&request.reply));
     utstring_done(&request.reply);
@@ -67,6 +82,8 @@ void dispatch_packets(struct server *server)
     for (enum packet_event event; !server->is_done && (event = link_next(server->link));) {
         if (event != PACKET_INTERRUPT)
             answer(server, event);
+        else if (server->debugger.is_non_stop)
+            error_free(nonstop_interrupt(server));
         else
             stops_interrupt(server);
     }

@@ -28,5 +28,8 @@ static inline struct error *reply_ok(struct request *request)
     return NULL;
 }
 
+/* Their names in --disable-packet. */
+extern const char *const optional_packets[OPTIONAL_PACKET_COUNT];
+
 /* Answers all that the link has received. */
 void dispatch_packets(struct server *server);

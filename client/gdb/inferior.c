@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "base/hash.h"
 #include "client/lib/session.h"
 
 struct register_set {
@@ -22,20 +23,41 @@ struct inferior *inferior_new(struct process *process)
     return inferior;
 }
 
-static void forget_states(struct inferior *inferior)
+static void state_free(struct thread_state *state)
 {
-    struct thread_state *next = inferior->states;
+    array_free(state->sets);
+    free(state);
+}
 
-    HASH_CLEAR(hh, inferior->states);
-    for (struct thread_state *state; (state = next); free(state)) {
-        next = state->hh.next;
-        array_free(state->sets);
-    }
+struct halt *inferior_halt_of(const struct inferior *inferior, pid_t tid)
+{
+    struct halt *halt;
+
+    HASH_FIND_INT(inferior->halts, &tid, halt);
+    return halt;
+}
+
+void inferior_forget_halts(struct inferior *inferior)
+{
+    HASH_FREE(inferior->halts, free);
+}
+
+void inferior_forget_signal(struct inferior *inferior, pid_t tid)
+{
+    for (size_t i = utarray_len(inferior->signalled); i-- > 0;)
+        if (ARRAY_DATA(struct held_signal, inferior->signalled)[i].tid == tid)
+            array_erase(inferior->signalled, i);
+}
+
+void inferior_forget_threads(struct inferior *inferior)
+{
+    array_free(TAKE(inferior->threads));
 }
 
 void inferior_free(struct inferior *inferior)
 {
-    forget_states(inferior);
+    HASH_FREE(inferior->states, state_free);
+    inferior_forget_halts(inferior);
     points_forget(&inferior->points);
     layout_free(inferior->layout);
     array_free(inferior->threads);
@@ -75,24 +97,25 @@ void inferior_take_stop(struct inferior *inferior, const struct stop_event *stop
 {
     inferior->is_running = false;
     inferior->stop = *stop;
-    forget_states(inferior);
+    HASH_FREE(inferior->states, state_free);
     state_of(inferior, stop->tid)->registers = stop->registers;
     /* gdb asks for the list after every step. */
     inferior->has_stepped = stop->reason == STOPPED_AFTER_STEP;
     if (!inferior->has_stepped)
-        array_free(TAKE(inferior->threads));
+        inferior_forget_threads(inferior);
     if (stop->reason != STOPPED_AT_EXEC)
         return;
     layout_free(TAKE(inferior->layout));
     points_forget(&inferior->points);
     utarray_clear(inferior->signalled);
+    inferior_forget_halts(inferior);
     inferior->vfork_parent = 0;
 }
 
 const UT_array *inferior_threads(struct inferior *inferior)
 {
     if (TAKE_AS(inferior->has_stepped, false) && !is_still_alone(inferior))
-        array_free(TAKE(inferior->threads));
+        inferior_forget_threads(inferior);
     if (!inferior->threads) {
         inferior->threads = ARRAY_NEW(struct thread_name);
         if (inferior->process)
@@ -104,7 +127,8 @@ const UT_array *inferior_threads(struct inferior *inferior)
 
 bool inferior_has_thread(struct inferior *inferior, pid_t tid)
 {
-    if (tid == inferior->stop.tid && inferior->stop.registers.known)
+    if (inferior_halt_of(inferior, tid) ||
+        (tid == inferior->stop.tid && inferior->stop.registers.known && !inferior->is_running))
         return true;
     const UT_array *threads = inferior_threads(inferior);
     ARRAY_FOREACH (const struct thread_name, thread, threads)

@@ -1,6 +1,7 @@
 /* A process as the debugger sees it. What is fetched from the daemon is kept until it runs. */
 #pragma once
 
+#include "client/gdb/crossing.h"
 #include "client/gdb/layout.h"
 #include "client/gdb/points.h"
 
@@ -8,6 +9,14 @@ struct thread_state {
     pid_t tid;
     struct registers registers;
     UT_array *sets;
+    UT_hash_handle hh;
+};
+
+/* In non-stop mode, a thread that is stopped until the debugger resumes it. */
+struct halt {
+    pid_t tid;
+    uint64_t known_from;  /* the first round of stops in which the debugger has heard of it */
+    uint32_t early_watch; /* as in struct inferior */
     UT_hash_handle hh;
 };
 
@@ -19,12 +28,15 @@ struct inferior {
     pid_t vfork_parent;      /* whose memory it shares */
 
     bool is_running;
-    bool is_awaited; /* the debugger has resumed it, and has heard of no stop since */
+    bool is_awaited; /* the debugger takes some thread of it to be running */
     bool has_news;   /* `stop` is yet to be reported */
     struct stop_event stop;
-    UT_array *signalled; /* struct held_signal */
+    bool is_at_named_watch; /* the stop is for a monitor command's watch */
+    UT_array *signalled;    /* struct held_signal */
     /* The watch whose stop gdb takes to have come before the access, or 0. */
     uint32_t early_watch;
+    struct halt *halts;
+    struct crossing crossing;
 
     struct point *points;
     bool is_seized;
@@ -48,8 +60,15 @@ void inferior_free(struct inferior *inferior);
 void inferior_take_stop(struct inferior *inferior, const struct stop_event *stop);
 
 NEVER_NULL const UT_array *inferior_threads(struct inferior *inferior);
+void inferior_forget_threads(struct inferior *inferior);
 bool inferior_has_thread(struct inferior *inferior, pid_t tid);
 NEVER_NULL const struct layout *inferior_layout(struct inferior *inferior);
+
+/* NULL if there is none. */
+struct halt *inferior_halt_of(const struct inferior *inferior, pid_t tid);
+void inferior_forget_halts(struct inferior *inferior);
+/* Once the thread has been resumed. */
+void inferior_forget_signal(struct inferior *inferior, pid_t tid);
 
 /* With breakpoints hidden. */
 struct memory inferior_memory(const struct inferior *inferior);

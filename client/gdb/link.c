@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <termios.h>
 
+#include "base/clock.h"
 #include "base/socket.h"
 
 /* How long a debugger's machine may be silent before we take the link to have dropped. */
@@ -109,12 +110,29 @@ static struct error *take_stdio(struct link *link)
     return NULL;
 }
 
+static struct error *take_listener(struct link *link, const char *number)
+{
+    char *end;
+    const long fd = strtol(number, &end, 10);
+    int listens = false;
+
+    if (*end || end == number || fd != (int)fd ||
+        getsockopt((int)fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}) ||
+        !listens)
+        return error_new(ERROR_INVALID, "descriptor %s is no socket that listens", number);
+    link->listener = (int)fd;
+    fcntl(link->listener, F_SETFD, FD_CLOEXEC);
+    return NULL;
+}
+
 static struct error *open_named(struct link *link, const char *name)
 {
     struct stat status;
 
     if (!strcmp(name, "stdio") || !strcmp(name, "-"))
         return take_stdio(link);
+    if (!strncmp(name, "fd:", strlen("fd:")))
+        return take_listener(link, name + strlen("fd:"));
     if (!strncmp(name, "unix:", strlen("unix:")))
         return listen_on_path(link, name + strlen("unix:"));
     if (!strchr(name, '/') && strchr(name, ':'))
@@ -182,13 +200,13 @@ void link_announce(const struct link *link)
 
 void link_accept(struct link *link)
 {
-    struct sockaddr_storage address;
+    struct sockaddr_storage address = {0};
     socklen_t size = sizeof address;
     char host[NI_MAXHOST], port[NI_MAXSERV];
     const int fd = accept4(link->listener, (struct sockaddr *)&address, &size, SOCK_CLOEXEC);
 
     link->in = link->out = fd;
-    if (fd < 0 || link->socket_path)
+    if (fd < 0 || address.ss_family == AF_UNIX)
         return;
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, true);
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, true);
@@ -215,12 +233,14 @@ bool link_receive(struct link *link)
     return got > 0;
 }
 
-static void log_packet(const struct link *link, const char *direction, const char *data)
+void link_log(const struct link *link, const char *direction, const char *text)
 {
-    AUTO_FREE char *shown = link->is_logged ? text_printable(data) : NULL;
-
-    if (shown)
-        fprintf(stderr, "%s %.200s\n", direction, shown);
+    if (!link->is_logged)
+        return;
+    AUTO_FREE char *shown = text_printable(text);
+    if (link->logs_time)
+        fprintf(stderr, "%.6f ", (double)clock_now() / (double)SECOND);
+    fprintf(stderr, "%s %.200s\n", direction, shown);
 }
 
 enum packet_event link_next(struct link *link)
@@ -231,7 +251,7 @@ enum packet_event link_next(struct link *link)
         link->taken += packet_read(&link->reader, link->received + link->taken,
                                    link->filled - link->taken, &event);
         if (event == PACKET_WHOLE)
-            log_packet(link, "<-", link->reader.data);
+            link_log(link, "<-", link->reader.data);
         if (link->acknowledges && event == PACKET_REJECTED)
             write_all(link, utstring_body(&link->sent), utstring_len(&link->sent));
         else if (link->acknowledges && event == PACKET_CORRUPT)
@@ -245,10 +265,19 @@ enum packet_event link_next(struct link *link)
     return PACKET_NONE;
 }
 
+void link_notify(struct link *link, const char *data)
+{
+    AUTO_TEXT(framed);
+
+    link_log(link, "=>", data);
+    packet_frame(&framed, '%', data, strlen(data));
+    write_all(link, utstring_body(&framed), utstring_len(&framed));
+}
+
 void link_send(struct link *link, const char *data, size_t size)
 {
-    log_packet(link, "->", data);
+    link_log(link, "->", data);
     utstring_clear(&link->sent);
-    packet_frame(&link->sent, data, size);
+    packet_frame(&link->sent, '$', data, size);
     write_all(link, utstring_body(&link->sent), utstring_len(&link->sent));
 }

@@ -7,17 +7,21 @@ struct link {
     int listener; /* -1 where there is only the one connection */
     int in, out;  /* -1 while nobody is connected */
     char *socket_path;
-    bool is_stdio, acknowledges, is_logged;
+    bool is_stdio, acknowledges, is_logged, logs_time;
     UT_string sent; /* the last packet, in case it is asked for again */
     size_t taken, filled;
     char received[1 << 16];
     struct packet_reader reader;
 };
 
-/* `name` is "stdio" or "-", [HOST]:PORT, or the path of a socket or of a device. */
+/* `name` is "stdio" or "-", [HOST]:PORT, the path of a socket or of a device, or fd:NUMBER
+ * for a socket that listens already. */
 MUST_USE struct error *link_open(const char *name, struct link **link);
 void link_free(struct link *link);
 DEFINE_CLEANUP(struct link *, link_free)
+
+/* A line of the log, if that is on. */
+void link_log(const struct link *link, const char *direction, const char *text);
 
 /* Says where it listens. */
 void link_announce(const struct link *link);
@@ -31,3 +35,5 @@ bool link_receive(struct link *link);
 enum packet_event link_next(struct link *link);
 /* A failure shows at the next link_receive. */
 void link_send(struct link *link, const char *data, size_t size);
+/* It is neither acknowledged nor sent again. */
+void link_notify(struct link *link, const char *data);

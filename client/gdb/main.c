@@ -4,7 +4,9 @@
 #include <sys/signalfd.h>
 
 #include "client/gdb/dispatch.h"
+#include "client/gdb/nonstop.h"
 #include "client/gdb/stops.h"
+#include "client/lib/words.h"
 
 enum {
     KEY_ATTACH = 256,
@@ -13,6 +15,7 @@ enum {
     KEY_WRAPPER,
     KEY_SOCKET,
     KEY_LOG,
+    KEY_QUIET,
     KEY_DISABLE,
     KEY_RANDOM,
     KEY_NOT_RANDOM,
@@ -22,9 +25,9 @@ enum {
 const char *argp_program_version = "debugd-gdbserver " DEBUGD_VERSION;
 
 struct options {
-    const char *link, *socket, *process, *disabled;
+    const char *link, *socket, *process;
     bool attaches, is_multi, is_once, is_logged;
-    struct startup *startup;
+    struct server *server;
 };
 
 static const struct argp_option option_list[] = {
@@ -34,20 +37,24 @@ static const struct argp_option option_list[] = {
     {"wrapper", KEY_WRAPPER, .doc = "Start programs through the command that follows, up to --"},
     {"no-disable-randomization", KEY_RANDOM, .doc = "Let programs have random addresses"},
     {"disable-randomization", KEY_NOT_RANDOM, .flags = OPTION_HIDDEN},
+    /* gdbserver quotes each argument, so its shell leaves them as they are. */
+    {"startup-with-shell", KEY_IGNORED, .flags = OPTION_HIDDEN},
     {"no-startup-with-shell", KEY_IGNORED, .flags = OPTION_HIDDEN},
+    {"quiet", KEY_QUIET, .doc = "Do not say where it listens, or which programs start and end"},
     {"remote-debug", KEY_LOG, .doc = "Print each packet on standard error"},
+    {"debug", KEY_LOG, "WHAT", .flags = OPTION_ARG_OPTIONAL | OPTION_HIDDEN},
     {"disable-packet", KEY_DISABLE, "LIST",
-     .doc = "To test a debugger, do without some of vCont, qC, qfThreadInfo and Tthread"},
+     .doc = "To test a debugger, do without some of vCont, qC, qfThreadInfo, T and Tthread"},
     {"socket", KEY_SOCKET, "PATH", .doc = "Use the daemon that listens there"},
     {0},
 };
 
 static void take_wrapper(struct options *options, struct argp_state *state)
 {
-    options->startup->wrapper = &state->argv[state->next];
+    options->server->startup.wrapper = &state->argv[state->next];
     while (state->next < state->argc && strcmp(state->argv[state->next], "--") != 0)
         state->next++;
-    if (state->next == state->argc || options->startup->wrapper == &state->argv[state->next])
+    if (state->next == state->argc || options->server->startup.wrapper == &state->argv[state->next])
         argp_error(state, "--wrapper takes a command, and then --");
     state->argv[state->next++] = NULL;
 }
@@ -62,8 +69,22 @@ static void take_argument(struct options *options, const char *argument, struct 
         argp_error(state, "--attach takes one process, and no program");
     } else {
         for (state->next--; state->next < state->argc; state->next++)
-            strings_add(options->startup->command, state->argv[state->next]);
-        strings_add(options->startup->command, NULL);
+            words_add(options->server->startup.command, state->argv[state->next]);
+        words_add(options->server->startup.command, NULL);
+    }
+}
+
+static void take_disabled(struct server *server, char *list, const struct argp_state *state)
+{
+    for (const char *name; (name = strsep(&list, ","));) {
+        bool is_known = false;
+
+        for (size_t i = 0; i < OPTIONAL_PACKET_COUNT; i++)
+            if (!strcmp(name, optional_packets[i]) || (!strcmp(name, "threads") && i != WITHOUT_T))
+                is_known = server->disabled[i] = true;
+        if (!is_known)
+            argp_error(state, "%s is none of vCont, qC, qfThreadInfo, T, Tthread and threads",
+                       name);
     }
 }
 
@@ -75,13 +96,13 @@ static error_t take_option(int key, char *argument, struct argp_state *state)
     options->is_multi |= key == KEY_MULTI;
     options->is_once |= key == KEY_ONCE;
     options->is_logged |= key == KEY_LOG;
+    options->server->is_quiet |= key == KEY_QUIET;
     if (key == KEY_RANDOM || key == KEY_NOT_RANDOM)
-        options->startup->keeps_randomization = key == KEY_RANDOM;
+        options->server->startup.keeps_randomization = key == KEY_RANDOM;
     else if (key == KEY_SOCKET)
         options->socket = argument;
     else if (key == KEY_DISABLE)
-        options->disabled =
-            strcmp(argument, "threads") ? argument : "vCont,qC,qfThreadInfo,Tthread";
+        take_disabled(options->server, argument, state);
     else if (key == KEY_WRAPPER)
         take_wrapper(options, state);
     else if (key == ARGP_KEY_ARG)
@@ -91,7 +112,7 @@ static error_t take_option(int key, char *argument, struct argp_state *state)
     else if (key == ARGP_KEY_END && options->attaches && !options->process)
         argp_error(state, "--attach needs a process");
     else if (key == ARGP_KEY_END && !options->attaches && !options->is_multi &&
-             !utarray_len(options->startup->command))
+             !utarray_len(options->server->startup.command))
         argp_error(state, "name a program, or use --attach or --multi");
     return 0;
 }
@@ -113,7 +134,7 @@ static void hang_up(struct server *server, const struct options *options)
     server_forget_debugger(server);
     server->is_done =
         options->is_once || server->link->listener < 0 || (!server->inferiors && !may_start_more);
-    if (!server->is_done)
+    if (!server->is_done && !server->is_quiet)
         link_announce(server->link);
 }
 
@@ -138,7 +159,7 @@ static struct error *serve(struct server *server, const struct options *options,
             dispatch_packets(server);
         else if (sources[1].revents)
             hang_up(server, options);
-        TRY(stops_poll(server));
+        TRY(server->debugger.is_non_stop ? nonstop_poll(server) : stops_poll(server));
     }
     return NULL;
 }
@@ -180,31 +201,26 @@ static struct error *run(struct server *server, const struct options *options)
     TRY(link_open(options->link, &link));
     link->is_logged = options->is_logged;
     server->link = link;
-    server->disabled = options->disabled ?: "";
     AUTO_CLOSE int signals = catch_signals(server);
     struct error *error = start(server, options);
-    if (!error) {
+    if (!error && !server->is_quiet)
         link_announce(link);
-        error = serve(server, options, signals);
-    }
+    error = error ?: serve(server, options, signals);
     server_close(server);
     return error;
 }
 
 int main(int argc, char **argv)
 {
-    AUTO(array_free) UT_array *command = ARRAY_NEW(char *);
-    AUTO(array_free) UT_array *settings = ARRAY_NEW(char *);
-    struct server server = {.startup = {.command = command, .settings = settings}};
-    struct options options = {.startup = &server.startup};
+    struct server server = {0};
+    struct options options = {.server = &server};
 
+    startup_init(&server.startup);
     argp_err_exit_status = 2;
     argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &options);
     AUTO(error_free) struct error *error = run(&server, &options);
     if (error)
         fprintf(stderr, "debugd-gdbserver: %s\n", error->message);
-    strings_clear(command);
-    strings_clear(settings);
-    free(server.startup.directory);
+    startup_done(&server.startup);
     return error != NULL;
 }

@@ -73,12 +73,12 @@ static void end_at(UT_string *text, char *end)
     text->i = end - text->d;
 }
 
-void packet_frame(UT_string *out, const char *data, size_t size)
+void packet_frame(UT_string *out, char mark, const char *data, size_t size)
 {
     char *const start = make_room(out, size + strlen("$#00")), *at = start;
     uint8_t sum = 0;
 
-    *at++ = '$';
+    *at++ = mark;
     for (size_t i = 0; i < size;) {
         const char byte = *at++ = data[i++];
         size_t run = 0;

@@ -27,8 +27,8 @@ struct packet_reader {
 size_t packet_read(struct packet_reader *reader, const char *bytes, size_t size,
                    enum packet_event *event);
 
-/* Appends a packet, with runs compressed. */
-void packet_frame(UT_string *out, const char *data, size_t size);
+/* Appends a packet, with runs compressed. `mark` is $, or % for a notification. */
+void packet_frame(UT_string *out, char mark, const char *data, size_t size);
 
 /* These append to a packet's data. */
 void put_text(UT_string *data, const char *text);

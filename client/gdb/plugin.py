@@ -10,7 +10,7 @@ import gdb
 
 SERVER = "debugd-gdbserver"
 HERE = Path(__file__).resolve().parent
-WATCH = re.compile(r"((?:--\S+\s+)*)(.*?)(\s+if\b.*)?", re.S)
+WATCH = re.compile(r"((?:--at\s+\S+\s+|--\S+\s+)*)(.*?)(\s+if\b.*)?", re.S)
 
 
 def find_server() -> str:
@@ -21,31 +21,66 @@ def find_server() -> str:
     return found
 
 
+def ask(command: str) -> str:
+    answer: str = gdb.execute(f"monitor {command}", to_string=True)
+    return answer
+
+
 def is_connected() -> bool:
     connection = gdb.selected_inferior().connection
-    if not isinstance(connection, gdb.RemoteTargetConnection):
-        return False
-    return "slots" in gdb.execute("monitor help", to_string=True)
+    return isinstance(connection, gdb.RemoteTargetConnection) and "slots" in ask("help")
+
+
+def start_server() -> None:
+    """On a socket: through a pipe, gdb makes a system call for each byte. In a session of its own,
+    the program can read the terminal, while Ctrl-C goes to gdb alone."""
+    # Every gdb loads this file, and these take a while.
+    import socket
+    import subprocess
+    import tempfile
+
+    # TMPDIR may be too long for a socket's address.
+    with tempfile.TemporaryDirectory(prefix="debugd-", dir="/tmp") as folder:
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(f"{folder}/socket")
+            listener.listen()
+            argv = [find_server(), "--multi", "--once", "--quiet", f"fd:{listener.fileno()}"]
+            server = subprocess.Popen(argv, pass_fds=[listener.fileno()], start_new_session=True)
+        try:
+            gdb.execute(f"target extended-remote {folder}/socket", to_string=True)
+        except BaseException:
+            server.terminate()
+            raise
 
 
 def connect() -> None:
-    if is_connected():
-        return
-    if gdb.selected_inferior().pid:
-        raise gdb.GdbError("gdb is debugging a process by itself: detach from it or kill it first.")
-    # The server runs on this machine, so gdb can read its files directly.
-    if gdb.parameter("sysroot") == "target:":
-        gdb.execute("set sysroot /")
-    gdb.execute(f"target extended-remote | exec {shlex.quote(find_server())} --multi stdio")
+    if not is_connected():
+        if gdb.selected_inferior().pid:
+            raise gdb.GdbError(
+                "gdb is debugging a process by itself: detach from it or kill it first."
+            )
+        # The server runs on this machine, so gdb can read its files directly.
+        if gdb.parameter("sysroot") == "target:":
+            gdb.execute("set sysroot /")
+        start_server()
+        name_program()
+
+
+def name_program() -> None:
+    program = gdb.current_progspace().filename
+    if program:
+        gdb.execute(f"set remote exec-file {program}")
 
 
 def monitor(command: str) -> str:
     """The server's answer. It cannot fail in any other way than by saying so."""
     if not is_connected():
         raise gdb.GdbError("Use `debugd run` or `debugd attach PID` first.")
-    answer: str = gdb.execute(f"monitor {command}", to_string=True)
-    if answer.startswith("error: "):
-        raise gdb.GdbError(answer.removeprefix("error: ").rstrip())
+    answer = ask(command)
+    before, mark, problem = ("\n" + answer).partition("\nerror: ")
+    if mark:
+        gdb.write(before[1:] and before[1:] + "\n")
+        raise gdb.GdbError(problem.rstrip())
     return answer
 
 
@@ -68,8 +103,12 @@ def as_bytes(expression: str) -> str | None:
 
 def add_watch(verb: str, argument: str) -> None:
     if not gdb.selected_inferior().pid:
-        raise gdb.GdbError("Nothing runs: use `break main` and `debugd run`, or `debugd attach`.")
-    choose_frame = f"frame {selected_level()} {gdb.selected_thread().ptid[1]}"
+        connect()
+    thread = gdb.selected_thread()
+    if not thread or thread.is_running():
+        gdb.write(monitor(f"{verb} {argument}"))
+        return
+    choose_frame = f"frame {selected_level()} {thread.ptid[1]}"
     monitor(choose_frame)
     try:
         gdb.write(monitor(f"{verb} {argument}"))
@@ -86,14 +125,23 @@ def add_watch(verb: str, argument: str) -> None:
             raise refusal from None
 
 
+def for_shell(arguments: str) -> str:
+    """What the server passes to a shell; nothing where gdb's own splitting gives the same."""
+    terminal = gdb.parameter("inferior-tty")
+    if terminal:
+        return f"0<>{shlex.quote(terminal)} 1>&0 2>&0 {arguments}"
+    return "" if re.fullmatch(r"[-\w\s./=:,+@%]*", arguments) else arguments
+
+
 def run(argument: str) -> None:
     """Start the program under debugd, as `run` does.
     Usage: debugd run [ARG...]"""
-    program = gdb.current_progspace().filename
-    if not program:
+    if not gdb.current_progspace().filename:
         raise gdb.GdbError("There is no program: use `file PROGRAM` first.")
     connect()
-    gdb.execute(f"set remote exec-file {program}")
+    name_program()
+    typed = re.sub(r"\s*(?<!\\)&$", "", argument) or gdb.parameter("args")
+    gdb.write(monitor(f"args {for_shell(typed)}"))
     gdb.execute(f"run {argument}")
 
 
@@ -108,14 +156,14 @@ def attach(argument: str) -> None:
 
 def watch(argument: str) -> None:
     """Stop when EXPR is written and COND holds, which is judged at the target.
-    Usage: debugd watch [--read|--any|--changes|--follow] EXPR [if COND]
+    Usage: debugd watch [--read|--any|--changes|--follow|--at LOCATION] EXPR [if COND]
     COND is C, and may also use `old`, `new`, `tid` and $REGISTER."""
     add_watch("watch", argument)
 
 
 def log(argument: str) -> None:
     """Report each write of EXPR with its stack, and never stop.
-    Usage: debugd log [--read|--any|--changes|--follow] EXPR [if COND]"""
+    Usage: debugd log [--read|--any|--changes|--follow|--at LOCATION] EXPR [if COND]"""
     add_watch("log", argument)
 
 

@@ -1,6 +1,7 @@
 /* Keeping the daemon's watches in step with a debugger's Z and z packets. */
 #include "client/gdb/points.h"
 
+#include "base/hash.h"
 #include "client/lib/session.h"
 
 enum { LONGEST_BREAKPOINT = 4 };
@@ -26,11 +27,16 @@ static struct point *add(struct point **points, struct point_key key,
     return point;
 }
 
+static void point_free(struct point *point)
+{
+    free(point->condition);
+    free(point);
+}
+
 static void forget(struct point **points, struct point *point)
 {
     HASH_DEL(*points, point);
-    free(point->condition);
-    free(point);
+    point_free(point);
 }
 
 /* It fails only if the watch has ended by itself. */
@@ -147,13 +153,7 @@ void points_inherit(struct point **points, const struct point *parents)
 
 void points_forget(struct point **points)
 {
-    struct point *next = *points;
-
-    HASH_CLEAR(hh, *points);
-    for (struct point *point; (point = next); free(point)) {
-        next = point->hh.next;
-        free(point->condition);
-    }
+    HASH_FREE(*points, point_free);
 }
 
 const struct point *points_find_watch(const struct point *points, uint32_t id)
@@ -161,6 +161,13 @@ const struct point *points_find_watch(const struct point *points, uint32_t id)
     while (points && points->watch.id != id)
         points = points->hh.next;
     return points;
+}
+
+bool points_is_lifted(const struct point *points, uint32_t id)
+{
+    const struct point *point = points_find_watch(points, id);
+
+    return id && !(point && point->is_wanted);
 }
 
 bool points_alter(const struct point *points, uint64_t address, uint64_t size)

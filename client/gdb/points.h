@@ -33,6 +33,9 @@ void points_forget(struct point **points);
 
 /* NULL if there is none. */
 const struct point *points_find_watch(const struct point *points, uint32_t id);
-/* Whether the process's memory may hold a breakpoint instruction in place of some of these bytes.
+/* Whether the debugger has taken out the point that had this watch; false for 0. Where slots trap
+ * before the access, gdb does so and steps once to let it happen. The daemon has done that already.
  */
+bool points_is_lifted(const struct point *points, uint32_t id);
+/* Whether memory may hold a breakpoint instruction in place of some of these bytes. */
 bool points_alter(const struct point *points, uint64_t address, uint64_t size);

@@ -1,24 +1,45 @@
 /* Processes come and go: started, attached to, forked, let go, killed, or ended. */
 #include "client/gdb/server.h"
 
-#include <sys/personality.h>
 #include <sys/wait.h>
 #include <utlist.h>
 
 #include "client/gdb/console.h"
+#include "client/gdb/watches.h"
+#include "client/lib/words.h"
 
-enum { HIT_STACK_DEPTH = 8 };
+enum { HIT_STACK_DEPTH = 16 };
 
-void strings_add(UT_array *strings, const char *text)
+void server_announce(const struct server *server, const char *format, ...)
 {
-    array_push(strings, &(char *){text ? xstrdup(text) : NULL});
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *line = xvasprintf(format, arguments);
+    va_end(arguments);
+    if (!server->is_quiet)
+        fprintf(stderr, "%s\n", line);
 }
 
-void strings_clear(UT_array *strings)
+static void drop_queued_stop(struct server *server, struct queued_stop *stop)
 {
-    ARRAY_FOREACH (char *, text, strings)
-        free(*text);
-    utarray_clear(strings);
+    DL_DELETE(server->queued_stops, stop);
+    free(stop->reply);
+    free(stop);
+}
+
+void server_pop_queued_stop(struct server *server)
+{
+    drop_queued_stop(server, server->queued_stops);
+}
+
+void server_drop_queued_stops(struct server *server, pid_t pid)
+{
+    struct queued_stop *stop, *next;
+
+    DL_FOREACH_SAFE (server->queued_stops, stop, next)
+        if (pid == ID_ALL || stop->pid == pid)
+            drop_queued_stop(server, stop);
 }
 
 static struct inferior *add_inferior(struct server *server, struct process *process)
@@ -40,6 +61,7 @@ void server_remove(struct server *server, struct inferior *inferior)
 {
     if (!inferior->was_attached)
         pass_terminal(inferior->pid, getpgrp());
+    server_drop_queued_stops(server, inferior->pid);
     DL_DELETE(server->inferiors, inferior);
     inferior_free(inferior);
 }
@@ -68,6 +90,8 @@ static void on_stop(void *context, const struct stop *stop)
     const enum stop_reason reason = stop->event->reason;
 
     inferior_take_stop(inferior, stop->event);
+    crossing_end(inferior);
+    inferior->is_at_named_watch = stop->watch;
     inferior->has_news = true;
     if (reason == STOPPED_AT_FORK || reason == STOPPED_AT_VFORK)
         adopt_child(context, inferior);
@@ -107,7 +131,7 @@ struct error *server_open(struct server *server, const char *socket)
     utstring_init(&server->console);
     server->files = ARRAY_NEW(int);
     server->file_root = -1;
-    server->saved_registers = ARRAY_NEW(char *);
+    server->saved_registers = words_new();
     return session_open(&settings, &handlers, server, &server->session);
 }
 
@@ -158,7 +182,7 @@ struct error *server_current(struct server *server, struct inferior **inferior, 
     return NULL;
 }
 
-struct error *server_seize(struct server *server, struct inferior *inferior)
+static struct error *seize(const struct server *server, struct inferior *inferior)
 {
     const struct debugger *debugger = &server->debugger;
     int signals[NSIG];
@@ -176,18 +200,27 @@ struct error *server_seize(struct server *server, struct inferior *inferior)
     return NULL;
 }
 
+struct error *server_run(struct server *server, struct inferior *inferior, const UT_array *actions,
+                         enum resume_scope scope)
+{
+    struct error *error =
+        seize(server, inferior)
+            ?: process_resume(inferior->process, ARRAY_DATA(struct thread_action, actions),
+                              utarray_len(actions), scope);
+
+    /* Somebody may have killed it, and then its end is on its way. */
+    if (error && error->code != ERROR_GONE)
+        return error;
+    error_free(error);
+    inferior->is_running = true;
+    return NULL;
+}
+
 void server_settle_points(struct server *server)
 {
     for (struct inferior *each = server->inferiors; each; each = each->next)
         if (each->process && !each->hidden_by)
             points_settle(&each->points, each->process);
-}
-
-void server_end_watch(struct watch *watch)
-{
-    AUTO_FREE const struct watch_label *label = watch_label(watch);
-
-    watch_free(watch);
 }
 
 static struct error *await_stop(struct server *server, const struct inferior *inferior)
@@ -210,66 +243,33 @@ struct error *server_hold(struct server *server, struct inferior *inferior)
     return NULL;
 }
 
-static void prepare_child(void *context)
-{
-    const struct startup *startup = context;
-
-    setpgid(0, 0);
-    if (!startup->keeps_randomization)
-        personality(personality(UINT32_MAX) | ADDR_NO_RANDOMIZE);
-    ARRAY_FOREACH (char *, setting, startup->settings)
-        if (strchr(*setting, '='))
-            putenv(*setting);
-        else
-            unsetenv(*setting);
-}
-
-/* The wrapper's own stops are of no interest. */
+/* The own stops of a shell or a wrapper are of no interest. */
 static struct error *run_wrapper(struct server *server, struct inferior *inferior)
 {
-    TRY(process_resume(inferior->process, NULL, 0, false));
+    TRY(process_resume(inferior->process, NULL, 0, RESUME_ALL));
     inferior->is_running = true;
     TRY(await_stop(server, inferior));
     inferior->has_news = false;
     if (inferior->process)
         return NULL;
     server_remove(server, inferior);
-    return error_new(ERROR_GONE, "the wrapper ended without running the program");
+    return error_new(ERROR_GONE, "the shell or wrapper ended without running the program");
 }
 
 struct error *server_launch(struct server *server, struct inferior **result)
 {
-    struct startup *startup = &server->startup;
-    AUTO(array_free) UT_array *arguments = ARRAY_NEW(char *);
-    char **command = utarray_front(startup->command);
     struct process *process;
+    unsigned execs_left;
 
-    if (!command)
-        return error_new(ERROR_INVALID, "no program is named: use `set remote exec-file PROGRAM`");
-    /* As in gdb, a file in the working directory comes before one in PATH. */
-    AUTO_FREE char *program =
-        (strchr(command[0], '/') ? !startup->directory : access(command[0], X_OK))
-            ? xstrdup(command[0])
-            : realpath(command[0], NULL) ?: xstrdup(command[0]);
-    for (char **word = startup->wrapper; word && *word; word++)
-        array_push(arguments, word);
-    array_push(arguments, &program);
-    do
-        array_push(arguments, ++command);
-    while (*command);
-    TRY(process_launch(server->session,
-                       &(struct launch){.arguments = ARRAY_DATA(char *, arguments),
-                                        .directory = startup->directory,
-                                        .signal_mask = &startup->signal_mask,
-                                        .prepare = prepare_child,
-                                        .context = startup},
-                       &process));
+    TRY(startup_launch(&server->startup, server->session, &process, &execs_left));
     struct inferior *inferior = add_inferior(server, process);
     inferior_take_stop(inferior, &process->last_stop);
-    if (startup->wrapper)
+    while (execs_left--)
         TRY(run_wrapper(server, inferior));
     pass_terminal(getpgrp(), inferior->process->pid);
-    fprintf(stderr, "Process %s created; pid = %d\n", program, inferior->pid);
+    server_announce(server, "Process %s created; pid = %d",
+                    *ARRAY_DATA(char *, server->startup.command), inferior->pid);
+    watches_carry_over(server, inferior);
     *result = inferior;
     return NULL;
 }
@@ -283,7 +283,8 @@ struct error *server_attach(struct server *server, pid_t pid, struct inferior **
     inferior->was_attached = inferior->is_running = true;
     struct error *error = server_hold(server, inferior);
     if (!error && inferior->process) {
-        fprintf(stderr, "Attached; pid = %d\n", inferior->pid);
+        server_announce(server, "Attached; pid = %d", inferior->pid);
+        watches_carry_over(server, inferior);
         *result = inferior;
         return NULL;
     }
@@ -313,7 +314,7 @@ static void cancel_withheld_signals(const struct server *server, struct inferior
         error_free(
             call_seize(server->session->connection, inferior->pid, &(struct seize_request){0}));
         error_free(process_resume(inferior->process, ARRAY_DATA(struct thread_action, actions),
-                                  utarray_len(actions), true));
+                                  utarray_len(actions), RESUME_ONLY_NAMED));
     }
 }
 
@@ -321,6 +322,8 @@ struct error *server_detach(struct server *server, struct inferior *inferior)
 {
     struct error *error = NULL;
 
+    if (inferior->halts && utarray_len(inferior->signalled))
+        error_free(server_hold(server, inferior));
     /* A vfork child shares its parent's breakpoints, so those that are unwanted must go too. */
     points_remove_all(&inferior->points);
     server_settle_points(server);
@@ -367,17 +370,20 @@ void server_forget_debugger(struct server *server)
         if (!each->was_attached)
             error_free(server_hold(server, each));
     }
-    while (server->session->watches)
-        server_end_watch(server->session->watches);
+    while (server->watches)
+        watches_remove(server, server->watches);
     server_settle_points(server);
     for (struct inferior *inferior; (inferior = first_to_let_go(server));)
         error_free(server_detach(server, inferior));
+    for (struct inferior *each = server->inferiors; each; each = each->next)
+        inferior_forget_halts(each);
+    server_drop_queued_stops(server, ID_ALL);
 
     ARRAY_FOREACH (const int, fd, server->files)
         close(*fd);
     utarray_clear(server->files);
     cleanup_close(&(int){TAKE_FD(server->file_root)});
-    strings_clear(server->saved_registers);
+    utarray_clear(server->saved_registers);
     utstring_clear(&server->console);
     utstring_clear(&server->last_stop);
     reset_debugger(server);

@@ -4,31 +4,41 @@
 #include "client/gdb/inferior.h"
 #include "client/gdb/link.h"
 #include "client/gdb/parse.h"
-#include "client/lib/session.h"
+#include "client/gdb/startup.h"
 
-/* How programs are started. */
-struct startup {
-    char **wrapper;     /* a command that execs the program, or NULL */
-    UT_array *command;  /* the latest, as strings of its own, and then NULL */
-    UT_array *settings; /* "NAME=VALUE" to set, or "NAME" to unset, in order */
-    char *directory;
-    bool keeps_randomization;
-    sigset_t signal_mask;
+/* What --disable-packet can do without. */
+enum optional_packet {
+    WITHOUT_VCONT,
+    WITHOUT_QC,
+    WITHOUT_LIST,
+    WITHOUT_T,
+    WITHOUT_THREAD_IN_STOP,
+    OPTIONAL_PACKET_COUNT
 };
 
 /* What lasts as long as one connection. */
 struct debugger {
-    bool is_lldb, is_extended;
+    bool is_lldb, is_extended, is_non_stop;
     bool knows_processes, knows_swbreak, knows_hwbreak, knows_forks, knows_execs, knows_no_resumed;
+    bool knows_error_text;
     struct thread_id general, resumed; /* chosen by Hg and Hc */
     bool passed[NSIG];                 /* the program gets these with no stop */
     bool withheld[NSIG];               /* it does not get these when it is let go */
     bool is_waiting;                   /* for a stop */
     bool has_interrupted;
+    bool is_fetching_stops; /* it has been notified of one, and is to ask for the rest */
+    uint64_t round;         /* counts the times that it has fetched them all */
     size_t listed_threads;
     /* The frame whose variables the next monitor command may name. */
     size_t frame;
     pid_t frame_thread; /* 0 for the current one */
+};
+
+/* A stop reply that waits its turn, in non-stop mode. */
+struct queued_stop {
+    pid_t pid;
+    char *reply;
+    struct queued_stop *prev, *next;
 };
 
 struct server {
@@ -36,16 +46,19 @@ struct server {
     struct session *session;
     struct startup startup;
     struct debugger debugger;
-    const char *disabled; /* the names of packets to do without */
+    bool disabled[OPTIONAL_PACKET_COUNT];
+    bool is_quiet; /* its standard error is the debugger's, which says all that is needed */
     bool is_done;
 
     struct inferior *inferiors;
+    struct queued_stop *queued_stops;
     UT_string last_stop; /* the reply to `?` */
     UT_string document;  /* that qXfer is sending in pieces */
     UT_string console;   /* text for the user, until the protocol lets us send it */
     UT_array *files;     /* the descriptors that vFile has opened */
     int file_root;       /* or -1 */
     UT_array *saved_registers;
+    struct named_watch *watches;
     unsigned watch_count;
 };
 
@@ -55,7 +68,7 @@ void server_close(struct server *server);
 /* Leaves only the programs that it started, held and with their code restored. */
 void server_forget_debugger(struct server *server);
 
-/* Each holds the process, and makes it the current one. */
+/* Each holds the process. */
 MUST_USE struct error *server_launch(struct server *server, struct inferior **inferior);
 MUST_USE struct error *server_attach(struct server *server, pid_t pid, struct inferior **inferior);
 /* These free the inferior. */
@@ -65,11 +78,14 @@ void server_remove(struct server *server, struct inferior *inferior);
 
 /* Waits until it is held. A stop that it has by itself meanwhile is kept as news. */
 MUST_USE struct error *server_hold(struct server *server, struct inferior *inferior);
-/* Tells the daemon what stops it, if that has changed. */
-MUST_USE struct error *server_seize(struct server *server, struct inferior *inferior);
+/* Tells the daemon what stops the process, if that has changed, and resumes it. */
+MUST_USE struct error *server_run(struct server *server, struct inferior *inferior,
+                                  const UT_array *actions, enum resume_scope scope);
 void server_settle_points(struct server *server);
-/* Of a monitor command. */
-void server_end_watch(struct watch *watch);
+
+void server_pop_queued_stop(struct server *server);
+/* `pid` may be ID_ALL. */
+void server_drop_queued_stops(struct server *server, pid_t pid);
 
 /* NULL if there is none. */
 struct inferior *server_find(const struct server *server, pid_t pid);
@@ -80,6 +96,5 @@ MUST_USE struct error *server_choose(struct server *server, struct thread_id *id
 MUST_USE struct error *server_current(struct server *server, struct inferior **inferior,
                                       pid_t *tid);
 
-/* Appends a copy of `text`, or NULL, to an array of strings; and empties such an array. */
-void strings_add(UT_array *strings, const char *text);
-void strings_clear(UT_array *strings);
+/* A line on standard error, where gdbserver prints one. */
+PRINTF_LIKE(2, 3) void server_announce(const struct server *server, const char *format, ...);

@@ -50,7 +50,7 @@ void put_thread_stop(const struct server *server, UT_string *data, struct inferi
     }
     if (server->debugger.is_lldb)
         put_name(data, inferior, tid);
-    if (strstr(server->disabled, "Tthread"))
+    if (server->disabled[WITHOUT_THREAD_IN_STOP])
         return;
     put_text(data, "thread:");
     put_thread_id(server, data, inferior->pid, tid);
@@ -61,12 +61,19 @@ static void begin_stop(struct server *server, struct inferior *inferior, int rem
 {
     utstring_clear(&server->last_stop);
     put_thread_stop(server, &server->last_stop, inferior, inferior->stop.tid, remote_signal);
-    server->debugger.general = (struct thread_id){inferior->pid, inferior->stop.tid};
+    if (!server->debugger.is_non_stop)
+        server->debugger.general = (struct thread_id){inferior->pid, inferior->stop.tid};
 }
 
 void stops_describe_start(struct server *server, struct inferior *inferior)
 {
     begin_stop(server, inferior, REMOTE_SIGTRAP);
+}
+
+bool stops_is_stale(const struct inferior *inferior)
+{
+    return inferior->stop.reason == STOPPED_AT_HIT && !inferior->is_at_named_watch &&
+           points_is_lifted(inferior->points, inferior->stop.event.watch);
 }
 
 static void describe_hit(struct server *server, struct inferior *inferior)
@@ -129,13 +136,13 @@ static void describe_end(struct server *server, struct inferior *inferior)
     if (server->debugger.knows_processes)
         utstring_printf(&server->last_stop, ";process:%x", inferior->pid);
     if (!server->link->is_stdio)
-        fprintf(stderr, "\nChild %s %d\n",
-                WIFEXITED(status) ? "exited with status" : "terminated with signal",
-                WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+        server_announce(server, "\nChild %s %d",
+                        WIFEXITED(status) ? "exited with status" : "terminated with signal",
+                        WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
     server_remove(server, inferior);
 }
 
-static void describe(struct server *server, struct inferior *inferior)
+void stops_describe(struct server *server, struct inferior *inferior)
 {
     const struct stop_event *stop = &inferior->stop;
 
@@ -170,7 +177,7 @@ static void describe(struct server *server, struct inferior *inferior)
     }
 }
 
-struct error *stops_report(struct server *server, struct inferior *inferior)
+static struct error *report(struct server *server, struct inferior *inferior)
 {
     for (struct inferior *other = server->inferiors; other; other = other->next) {
         other->is_awaited = false;
@@ -179,7 +186,7 @@ struct error *stops_report(struct server *server, struct inferior *inferior)
     inferior->has_news = false;
     /* gdb may go straight on from any other stop, so a Ctrl-C that one overtakes stays due. */
     const bool ends_interrupt = inferior->stop.reason == STOPPED_BY_REQUEST || !inferior->process;
-    describe(server, inferior);
+    stops_describe(server, inferior);
     if (ends_interrupt)
         server->debugger.has_interrupted = false;
     console_flush(server);
@@ -194,7 +201,7 @@ struct error *stops_poll(struct server *server)
         return NULL;
     for (struct inferior *each = server->inferiors; each; each = each->next)
         if (each->has_news && !each->hidden_by && (each->is_awaited || !each->process))
-            return stops_report(server, each);
+            return report(server, each);
     console_flush(server);
     return NULL;
 }

@@ -10,9 +10,11 @@ void put_thread_stop(const struct server *server, UT_string *data, struct inferi
 
 /* Sets `last_stop` for a process that has just been started or attached to. */
 void stops_describe_start(struct server *server, struct inferior *inferior);
-/* Holds every process, and answers the debugger's wait with this one's stop. */
-MUST_USE struct error *stops_report(struct server *server, struct inferior *inferior);
-/* Does so if the debugger is waiting, and a process that it resumed has stopped. */
+/* Sets it for a process's news. One that has ended is freed. */
+void stops_describe(struct server *server, struct inferior *inferior);
+/* Whether its news is a hit of a point that the debugger has taken out since. */
+bool stops_is_stale(const struct inferior *inferior);
+/* If the debugger is waiting and a process that it resumed has stopped, holds all and answers. */
 MUST_USE struct error *stops_poll(struct server *server);
 /* Ctrl-C. The program gets no signal. If nothing runs, the next resumption stops at once. */
 void stops_interrupt(struct server *server);

@@ -53,7 +53,7 @@ static void check_round_trip(struct packet_reader *reader, const uint8_t *data, 
     AUTO_TEXT(plain);
 
     put_binary(&escaped, data, size);
-    packet_frame(&framed, escaped.d, escaped.i);
+    packet_frame(&framed, '$', escaped.d, escaped.i);
     assert(packet_read(reader, framed.d, framed.i, &event) == framed.i && event == PACKET_WHOLE);
     for (const char *at = reader->data; at < reader->data + reader->size; at++) {
         const bool is_run = *at == '*';

@@ -12,6 +12,9 @@ volatile long counter, spins;
 volatile int flag;
 __thread int own = 7;
 char pattern[300000];
+struct ledger {
+    long total;
+} *ledger;
 
 double twice(double x)
 {
@@ -48,6 +51,34 @@ static int count(void)
     return local - 2;
 }
 
+static void *spin(void *unused)
+{
+    while (!flag)
+        spins++;
+    return unused;
+}
+
+static int run_beside(void)
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, spin, NULL);
+    for (long i = 1; i <= 3; i++)
+        bump(i);
+    flag = 1;
+    return pthread_join(thread, NULL);
+}
+
+static int loop(void)
+{
+    ledger = calloc(1, sizeof *ledger);
+    /* clang-format off */
+    for (long i = 0; i < 200000000; i++) spins += i & 1;
+    /* clang-format on */
+    ledger->total = spins; /* AFTER THE LOOP */
+    return 0;
+}
+
 static int spawn(char *program, int shares_memory)
 {
     int status;
@@ -70,6 +101,10 @@ int main(int argc, char **argv)
         pattern[i] = (char)(i / 7 % 3 ? i : i / 100);
     if (!strcmp(mode, "count"))
         return count();
+    if (!strcmp(mode, "beside"))
+        return run_beside();
+    if (!strcmp(mode, "loop"))
+        return loop();
     if (strstr(mode, "fork"))
         return spawn(argv[0], mode[0] == 'v');
     if (!strcmp(mode, "signal")) {

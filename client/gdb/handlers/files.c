@@ -7,15 +7,22 @@
 
 #include "client/gdb/dispatch.h"
 
-enum { REMOTE_ENAMETOOLONG = 91, REMOTE_ENOSYS = 88, REMOTE_EUNKNOWN = 9999, LAST_SAME_ERRNO = 30 };
+enum { REMOTE_ENAMETOOLONG = 91, REMOTE_ENOSYS = 88, REMOTE_EUNKNOWN = 9999 };
 enum { REMOTE_APPEND = 8, REMOTE_CREAT = 0x200, REMOTE_TRUNC = 0x400, REMOTE_EXCL = 0x800 };
 
+/* The manual's "Errno Values" has only these. Most have Linux's numbers. */
 static int remote_errno(void)
 {
-    return errno == ENAMETOOLONG      ? REMOTE_ENAMETOOLONG
-           : errno == ENOSYS          ? REMOTE_ENOSYS
-           : errno <= LAST_SAME_ERRNO ? errno
-                                      : REMOTE_EUNKNOWN;
+    static const int same[] = {EPERM,  ENOENT, EINTR,  EBADF,   EACCES, EFAULT,
+                               EBUSY,  EEXIST, ENODEV, ENOTDIR, EISDIR, EINVAL,
+                               ENFILE, EMFILE, EFBIG,  ENOSPC,  ESPIPE, EROFS};
+
+    for (size_t i = 0; i < COUNT_OF(same); i++)
+        if (errno == same[i])
+            return errno;
+    return errno == ENAMETOOLONG ? REMOTE_ENAMETOOLONG
+           : errno == ENOSYS     ? REMOTE_ENOSYS
+                                 : REMOTE_EUNKNOWN;
 }
 
 /* `result` is a system call's. */
@@ -166,12 +173,22 @@ static struct error *stat_descriptor(struct request *request)
     return reply_status(request, parse_descriptor(request));
 }
 
-static struct error *stat_path(struct request *request)
+static struct error *reply_path_status(struct request *request, int flags)
 {
     AUTO_FREE char *path = parse_string(&request->in);
-    AUTO_CLOSE int fd = open_path(request->server, path, O_PATH, 0);
+    AUTO_CLOSE int fd = open_path(request->server, path, O_PATH | flags, 0);
 
     return fd < 0 ? reply_result(request, -1) : reply_status(request, fd);
+}
+
+static struct error *stat_path(struct request *request)
+{
+    return reply_path_status(request, 0);
+}
+
+static struct error *stat_link(struct request *request)
+{
+    return reply_path_status(request, O_NOFOLLOW);
 }
 
 static struct error *read_link(struct request *request)
@@ -196,9 +213,15 @@ static struct error *unlink_file(struct request *request)
 }
 
 const struct handler file_handlers[] = {
-    {"vFile:setfs:", choose_root},  {"vFile:open:", open_file},
-    {"vFile:close:", close_file},   {"vFile:pread:", read_file},
-    {"vFile:pwrite:", write_file},  {"vFile:fstat:", stat_descriptor},
-    {"vFile:stat:", stat_path},     {"vFile:readlink:", read_link},
-    {"vFile:unlink:", unlink_file}, {0},
+    {"vFile:setfs:", choose_root},
+    {"vFile:open:", open_file},
+    {"vFile:close:", close_file},
+    {"vFile:pread:", read_file},
+    {"vFile:pwrite:", write_file},
+    {"vFile:fstat:", stat_descriptor},
+    {"vFile:stat:", stat_path},
+    {"vFile:readlink:", read_link},
+    {"vFile:unlink:", unlink_file},
+    {"vFile:lstat:", stat_link},
+    {0},
 };

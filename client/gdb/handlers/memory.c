@@ -1,5 +1,14 @@
-/* Reading and writing memory. */
+/* Reading, writing and searching memory. */
+#include <inttypes.h>
+
 #include "client/gdb/dispatch.h"
+
+enum { PIECE = 1 << 20 };
+
+static struct error *unreadable(uint64_t address)
+{
+    return error_new(ERROR_UNAVAILABLE, "the memory at %#" PRIx64 " cannot be read", address);
+}
 
 /* A shorter reply is allowed, but an empty one only for an empty request. */
 static struct error *read_memory(struct request *request,
@@ -16,7 +25,7 @@ static struct error *read_memory(struct request *request,
     const struct memory memory = inferior_memory(inferior);
     const size_t got = memory.read(&memory, address, bytes, size);
     if (size && !got)
-        return error_new(ERROR_UNAVAILABLE, "that memory cannot be read");
+        return unreadable(address);
     put(&request->reply, bytes, got);
     return NULL;
 }
@@ -63,6 +72,40 @@ static struct error *write_binary(struct request *request)
     return write_memory(request, parse_binary);
 }
 
+/* For `find`, which would otherwise fetch it all. */
+static struct error *search(struct request *request)
+{
+    const uint64_t start = parse_number(&request->in);
+    struct inferior *inferior;
+    AUTO_TEXT(pattern);
+
+    parse_expect(&request->in, ";");
+    const uint64_t size = parse_number(&request->in);
+    parse_expect(&request->in, ";");
+    parse_binary(&request->in, &pattern);
+    const size_t length = utstring_len(&pattern);
+    request->in.failed |= !length;
+    TRY(parse_end(&request->in));
+    TRY(server_current(request->server, &inferior, NULL));
+    const struct memory memory = inferior_memory(inferior);
+    AUTO_FREE uint8_t *bytes = xreallocarray(NULL, PIECE + length, 1);
+    for (uint64_t at = 0; at < size; at += PIECE) {
+        const size_t wanted = MIN(size - at, PIECE + length - 1);
+        const size_t got = memory.read(&memory, start + at, bytes, wanted);
+        const uint8_t *found = memmem(bytes, got, utstring_body(&pattern), length);
+
+        if (found) {
+            utstring_printf(&request->reply, "1,%" PRIx64, start + at + (uint64_t)(found - bytes));
+            return NULL;
+        }
+        if (got < wanted)
+            return unreadable(start + at + got);
+    }
+    put_text(&request->reply, "0");
+    return NULL;
+}
+
 const struct handler memory_handlers[] = {
-    {"m", read_hex}, {"x", read_binary}, {"M", write_hex}, {"X", write_binary}, {0},
+    {"m", read_hex},     {"x", read_binary},          {"M", write_hex},
+    {"X", write_binary}, {"qSearch:memory:", search}, {0},
 };

@@ -4,65 +4,12 @@
 
 #include "client/gdb/console.h"
 #include "client/gdb/dispatch.h"
-#include "client/lib/backtrace.h"
+#include "client/lib/phrase.h"
 
-/* Cuts "WHAT if CONDITION" in two, and returns the second part or NULL. */
-static const char *split_condition(char *text)
+static struct error *add_watch(struct server *server, const char *text, enum hold stop)
 {
-    for (char *at = text; (at = strstr(at, "if")); at++) {
-        if (at > text && isspace((unsigned char)at[-1]) && !isalnum((unsigned char)at[2]) &&
-            at[2] != '_') {
-            for (char *end = at; end > text && isspace((unsigned char)end[-1]);)
-                *--end = '\0';
-            return at + 2 + strspn(at + 2, " \t");
-        }
-    }
-    return NULL;
-}
-
-static struct error *parse_option(const char *option, struct watch_settings *settings)
-{
-    if (!strcmp(option, "--changes"))
-        settings->changes = true;
-    else if (!strcmp(option, "--follow"))
-        settings->follow = true;
-    else if (!strcmp(option, "--read") || !strcmp(option, "--any"))
-        settings->access = option[2] == 'r' ? ACCESS_READ : ACCESS_ANY;
-    else
-        return error_new(ERROR_INVALID, "%s is none of --read, --any, --changes, --follow", option);
-    return NULL;
-}
-
-static struct error *add_watch(struct server *server, char *text, enum hold stop)
-{
-    const size_t level = TAKE_AS(server->debugger.frame, 0);
-    struct thread_id id = {ID_ANY, TAKE_AS(server->debugger.frame_thread, 0)};
-    struct watch_settings settings = {.stop = stop};
-    struct backtrace *backtrace;
-    struct inferior *inferior;
-    struct watch *watch;
-
-    for (; text && !strncmp(text, "--", 2); text = text ? text + strspn(text, " \t") : NULL)
-        TRY(parse_option(strsep(&text, " \t"), &settings));
-    if (!text || !*text)
-        return error_new(ERROR_INVALID, "name what to watch, as in: watch cfg.limit if new < 0");
-    settings.condition = split_condition(text);
-    TRY(id.tid ? server_choose(server, &id, &inferior)
-               : server_current(server, &inferior, &id.tid));
-    /* Slots that gdb has given up are free for this. */
-    server_settle_points(server);
-    space_reload(inferior->process->space);
-    TRY(backtrace_new(inferior->process, id.tid, 0, &backtrace));
-    const struct held_frame *frame = backtrace_frame(backtrace, level);
-    settings.frame = frame ? &frame->place : NULL;
-    struct watch_label *label = NEW(struct watch_label);
-    label->number = server->watch_count + 1;
-    struct error *error = watch_add(inferior->process, text, &settings, label, &watch);
-    backtrace_free(backtrace);
-    server->watch_count += !error;
-    if (error)
-        free(label);
-    return error;
+    return watches_add(server, text, stop, TAKE_AS(server->debugger.frame_thread, 0),
+                       TAKE_AS(server->debugger.frame, 0));
 }
 
 static struct error *command_watch(struct server *server, char *text)
@@ -88,13 +35,13 @@ static struct error *command_delete(struct server *server, char *text)
 {
     bool found = !*text;
 
-    for (struct watch *watch = server->session->watches, *next; watch; watch = next) {
+    for (struct named_watch *named = server->watches, *next; named; named = next) {
         char number[16];
 
-        next = watch->next;
-        snprintf(number, sizeof number, "%u", watch_number(watch));
+        next = named->next;
+        snprintf(number, sizeof number, "%u", named->number);
         if (!*text || !strcmp(text, number)) {
-            server_end_watch(watch);
+            watches_remove(server, named);
             found = true;
         }
     }
@@ -106,11 +53,11 @@ static struct error *command_slots(struct server *server, UNUSED char *text)
     static const char *const kinds[] = {"break", "hbreak", "watch", "rwatch", "awatch"};
     const size_t length = utstring_len(&server->console);
 
-    for (const struct watch *watch = server->session->watches; watch; watch = watch->next)
-        console_print(server, "%-2u %-6s %s%s%s (%s)", watch_number(watch),
-                      watch->settings.stop == HOLD_NONE ? "log" : "watch", watch->what,
-                      watch->settings.condition ? " if " : "", watch->settings.condition ?: "",
-                      watch_label(watch)->state);
+    for (const struct named_watch *named = server->watches; named; named = named->next)
+        console_print(server, "%-2u %-6s %s%s%s (%s)", named->number,
+                      named->settings.stop == HOLD_NONE ? "log" : "watch", named->what,
+                      named->settings.condition ? " if " : "", named->settings.condition ?: "",
+                      named->state);
     for (const struct inferior *each = server->inferiors; each; each = each->next)
         for (const struct point *point = each->points; point; point = point->hh.next)
             if (point->key.type != POINT_SOFTWARE || point->condition)
@@ -122,14 +69,28 @@ static struct error *command_slots(struct server *server, UNUSED char *text)
     return NULL;
 }
 
+static struct error *command_arguments(struct server *server, char *text)
+{
+    startup_set_typed_arguments(&server->startup, text);
+    return NULL;
+}
+
+/* These have gdbserver's names and answers. The one log serves for both of its kinds. */
 static struct error *command_set(struct server *server, char *text)
 {
-    const bool is_on = !strcmp(text, "remote-debug 1");
+    const char *name = strsep(&text, " \t"), *value = text ? text + strspn(text, " \t") : "";
+    const bool is_on = !strcmp(value, "1") || !strcmp(value, "all") || !strcmp(value, "timestamp");
+    const bool is_valid = is_on || !strcmp(value, "0") || !strcmp(value, "none");
+    const char *subject = !strcmp(name, "debug")          ? "Debug output"
+                          : !strcmp(name, "remote-debug") ? "Protocol debug output"
+                          : !strcmp(name, "debug-format") ? "All extra debug format options"
+                                                          : NULL;
 
-    if (!is_on && strcmp(text, "remote-debug 0") != 0)
-        return error_new(ERROR_INVALID, "the only setting is remote-debug, 0 or 1");
-    server->link->is_logged = is_on;
-    console_print(server, "Protocol debug output %s.", is_on ? "enabled" : "disabled");
+    if (!subject || !is_valid)
+        return error_new(ERROR_INVALID,
+                         "the settings are remote-debug 0|1, and debug-format timestamp|none");
+    *(strcmp(name, "debug-format") ? &server->link->is_logged : &server->link->logs_time) = is_on;
+    console_print(server, "%s %s.", subject, is_on ? "enabled" : "disabled");
     return NULL;
 }
 
@@ -150,6 +111,7 @@ static const struct command {
     {"frame", "N [TID]", "Let the next of those two name the variables of frame N", command_frame},
     {"delete", "[N]", "End one of those watches, or all", command_delete},
     {"slots", "", "List what holds hardware slots", command_slots},
+    {"args", "[TEXT]", "Let a shell read the next run's arguments from TEXT", command_arguments},
     {"set", "remote-debug 0|1", "Print each packet on standard error", command_set},
     {"help", "", "Print this list", command_help},
     {"exit", "", "Quit the server", command_exit},
@@ -161,34 +123,42 @@ static struct error *command_help(struct server *server, UNUSED char *text)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         console_print(server, "  %-6s %-18s %s", commands[i].name, commands[i].arguments,
                       commands[i].purpose);
-    console_print(server, "WHAT may follow --read, --any, --changes or --follow.");
+    console_print(server, "WHAT may follow " PHRASE_OPTIONS ".");
     return NULL;
 }
 
-static struct error *run_command(struct server *server, char *line)
+/* NULL if there is none. `*line` is left at its arguments. */
+static const struct command *find_command(char **line)
 {
-    char *rest = line + strspn(line, " \t");
+    char *name = *line + strspn(*line, " \t");
 
-    for (char *end = rest + strlen(rest); end > rest && isspace((unsigned char)end[-1]);)
+    for (char *end = name + strlen(name); end > name && isspace((unsigned char)end[-1]);)
         *--end = '\0';
-    const size_t length = strcspn(rest, " \t");
+    const size_t length = strcspn(name, " \t");
+    *line = name + length + strspn(name + length, " \t");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (strlen(commands[i].name) == length && !strncasecmp(rest, commands[i].name, length))
-            return commands[i].run(server, rest + length + strspn(rest + length, " \t"));
-    return error_new(ERROR_INVALID, "unknown monitor command; see `monitor help`");
+        if (strlen(commands[i].name) == length && !strncasecmp(name, commands[i].name, length))
+            return &commands[i];
+    return NULL;
 }
 
-/* gdb turns an error reply into one of its own, with no room for the cause. */
+/* gdb turns an error reply into a "protocol error", and keeps the text before it from a script. So
+ * only a command that is unknown gets one. */
 static struct error *monitor(struct request *request)
 {
+    struct server *server = request->server;
     AUTO_FREE char *line = parse_string(&request->in);
+    char *arguments = line;
 
     TRY(parse_end(&request->in));
-    AUTO(error_free) struct error *error = run_command(request->server, line);
+    const struct command *command = find_command(&arguments);
+    AUTO(error_free) struct error *error = command ? command->run(server, arguments) : NULL;
     if (error)
-        console_print(request->server, "error: %s", error->message);
-    console_flush(request->server);
-    return reply_ok(request);
+        console_print(server, "error: %s", error->message);
+    if (!command)
+        console_print(server, "Unknown monitor command; see `monitor help`.");
+    console_flush(server);
+    return command ? reply_ok(request) : error_new(ERROR_INVALID, "there is no such command");
 }
 
 const struct handler monitor_handlers[] = {{"qRcmd,", monitor}, {0}};

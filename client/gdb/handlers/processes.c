@@ -1,6 +1,8 @@
 /* Starting, attaching to, letting go of and killing processes. */
 #include "client/gdb/dispatch.h"
+#include "client/gdb/nonstop.h"
 #include "client/gdb/stops.h"
+#include "client/lib/words.h"
 
 /* gdb shows only that it failed. */
 static struct error *explained(struct error *error)
@@ -13,6 +15,9 @@ static struct error *explained(struct error *error)
 static struct error *reply_start(struct request *request, struct inferior *inferior)
 {
     stops_describe_start(request->server, inferior);
+    request->server->debugger.general = (struct thread_id){inferior->pid, inferior->stop.tid};
+    if (request->server->debugger.is_non_stop)
+        nonstop_halt_all(inferior);
     put_text(&request->reply, utstring_body(&request->server->last_stop));
     return NULL;
 }
@@ -25,16 +30,17 @@ static struct error *run(struct request *request)
     AUTO_FREE char *program = previous ? TAKE(*previous) : NULL;
     struct inferior *inferior;
 
-    strings_clear(command);
+    startup_note_run(&request->server->startup, request->in.at);
+    utarray_clear(command);
     do {
         AUTO_FREE char *word = parse_string(&request->in);
         const bool is_default = !utarray_len(command) && !word[0];
 
         if (is_default && !program)
             return explained(server_launch(request->server, &inferior));
-        strings_add(command, is_default ? program : word);
+        words_add(command, is_default ? program : word);
     } while (parse_accept(&request->in, ";"));
-    strings_add(command, NULL);
+    words_add(command, NULL);
     TRY(parse_end(&request->in));
     TRY(explained(server_launch(request->server, &inferior)));
     return reply_start(request, inferior);
@@ -47,7 +53,12 @@ static struct error *attach(struct request *request)
 
     TRY(parse_end(&request->in));
     TRY(explained(server_attach(request->server, pid, &inferior)));
-    return reply_start(request, inferior);
+    if (!request->server->debugger.is_non_stop)
+        return reply_start(request, inferior);
+    /* It runs on, until the debugger asks for its threads to stop. */
+    inferior->is_awaited = true;
+    request->server->debugger.general = (struct thread_id){inferior->pid, ID_ANY};
+    return reply_ok(request);
 }
 
 /* The one that follows `separator`, or else the current one. */
@@ -66,7 +77,7 @@ static struct error *detach(struct request *request)
     struct inferior *inferior;
 
     TRY(parse_process(request, ";", &inferior));
-    fprintf(stderr, "Detaching from process %d\n", inferior->pid);
+    server_announce(request->server, "Detaching from process %d", inferior->pid);
     TRY(server_detach(request->server, inferior));
     return reply_ok(request);
 }

@@ -1,5 +1,6 @@
 /* Reading and writing registers. */
 #include "client/gdb/dispatch.h"
+#include "client/lib/words.h"
 
 static void put_registers(UT_string *data, struct inferior *inferior, pid_t tid, size_t first,
                           size_t count)
@@ -92,7 +93,7 @@ static struct error *save(struct request *request)
 
     TRY(server_current(request->server, &inferior, &tid));
     put_registers(&digits, inferior, tid, 0, utarray_len(inferior_layout(inferior)->registers));
-    strings_add(saved, utstring_body(&digits));
+    words_add(saved, utstring_body(&digits));
     utstring_printf(&request->reply, "%u", utarray_len(saved));
     return NULL;
 }

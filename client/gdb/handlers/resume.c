@@ -1,27 +1,9 @@
 /* Continuing and stepping. The reply is the next stop. */
 #include "client/gdb/dispatch.h"
+#include "client/gdb/nonstop.h"
 #include "client/gdb/signals.h"
 #include "client/gdb/stops.h"
-
-struct wish {
-    struct thread_id whom;
-    struct thread_action action;
-};
-
-static bool covers_process(const struct wish *wish, const struct inferior *inferior)
-{
-    return wish->whom.pid <= 0 || wish->whom.pid == inferior->pid;
-}
-
-/* The first that applies counts. With a `tid` of ID_ALL, one that applies to every thread. */
-static const struct wish *wish_for(const UT_array *wishes, const struct inferior *inferior,
-                                   pid_t tid)
-{
-    ARRAY_FOREACH (const struct wish, wish, wishes)
-        if (covers_process(wish, inferior) && (wish->whom.tid <= 0 || wish->whom.tid == tid))
-            return wish;
-    return NULL;
-}
+#include "client/gdb/wishes.h"
 
 static void add_action(UT_array *actions, const struct wish *wish, pid_t tid)
 {
@@ -30,9 +12,8 @@ static void add_action(UT_array *actions, const struct wish *wish, pid_t tid)
     ARRAY_FOREACH (const struct thread_action, action, actions)
         if (action->tid == tid)
             return;
-    struct thread_action *action = array_push(actions, &wish->action);
-    action->tid = tid;
-    action->replaces_signal = true;
+    const struct thread_action action = wish_action(wish, tid);
+    array_push(actions, &action);
 }
 
 /* Threads that just run on need no action, unless they hold a signal that is now to be dropped.
@@ -42,7 +23,7 @@ static bool plan(const UT_array *wishes, struct inferior *inferior, UT_array *ac
     const struct wish *rest = wish_for(wishes, inferior, ID_ALL);
 
     ARRAY_FOREACH (const struct wish, wish, wishes)
-        if (wish->whom.tid > 0 && covers_process(wish, inferior) &&
+        if (wish->whom.tid > 0 && wish_covers(wish, inferior) &&
             inferior_has_thread(inferior, wish->whom.tid))
             add_action(actions, wish_for(wishes, inferior, wish->whom.tid), wish->whom.tid);
     ARRAY_FOREACH (const struct held_signal, held, inferior->signalled)
@@ -56,24 +37,14 @@ static bool plan(const UT_array *wishes, struct inferior *inferior, UT_array *ac
     return rest;
 }
 
-/* Where slots trap before the access, gdb takes its watchpoints out and steps once to let it
- * happen. The daemon has done that already. */
-static bool is_step_past_watch(struct inferior *inferior)
-{
-    const uint32_t id = TAKE_AS(inferior->early_watch, 0);
-    const struct point *point = id ? points_find_watch(inferior->points, id) : NULL;
-
-    return point && !point->is_wanted;
-}
-
 static struct error *run(struct server *server, struct inferior *inferior, const UT_array *wishes)
 {
     AUTO(array_free) UT_array *actions = ARRAY_NEW(struct thread_action);
     const bool all_run = plan(wishes, inferior, actions);
 
-    TRY(server_seize(server, inferior));
-    TRY(process_resume(inferior->process, ARRAY_DATA(struct thread_action, actions),
-                       utarray_len(actions), !all_run));
+    ARRAY_FOREACH (struct thread_action, action, actions)
+        crossing_begin(inferior, action);
+    TRY(server_run(server, inferior, actions, all_run ? RESUME_ALL : RESUME_ONLY_NAMED));
     for (size_t i = utarray_len(inferior->signalled); i-- > 0;)
         if (wish_for(wishes, inferior, ARRAY_DATA(struct held_signal, inferior->signalled)[i].tid))
             array_erase(inferior->signalled, i);
@@ -83,7 +54,7 @@ static struct error *run(struct server *server, struct inferior *inferior, const
 static bool is_resumed(const UT_array *wishes, struct inferior *inferior)
 {
     ARRAY_FOREACH (const struct wish, wish, wishes)
-        if (!inferior->hidden_by && covers_process(wish, inferior) &&
+        if (!inferior->hidden_by && wish_covers(wish, inferior) &&
             (wish->whom.tid <= 0 || inferior_has_thread(inferior, wish->whom.tid)))
             return true;
     return false;
@@ -105,9 +76,11 @@ static struct error *resume(struct request *request, const UT_array *wishes)
     struct server *server = request->server;
     bool any = false, has_news = false;
 
+    if (server->debugger.is_non_stop)
+        return nonstop_resume(server, wishes) ?: reply_ok(request);
     for (struct inferior *each = server->inferiors; each; each = each->next) {
         each->is_awaited = is_resumed(wishes, each);
-        if (each->is_awaited && is_step_past_watch(each)) {
+        if (each->is_awaited && points_is_lifted(each->points, TAKE_AS(each->early_watch, 0))) {
             each->stop.reason = STOPPED_AFTER_STEP;
             each->has_news = true;
         }
@@ -120,15 +93,9 @@ static struct error *resume(struct request *request, const UT_array *wishes)
         return error_new(ERROR_GONE, "there is no such thread");
     if (!has_news)
         server_settle_points(server);
-    for (struct inferior *each = server->inferiors; each && !has_news; each = each->next) {
-        struct error *error = each->is_awaited ? run(server, each, wishes) : NULL;
-
-        /* Somebody may have killed it, and then its end is on its way. */
-        if (error && error->code != ERROR_GONE)
-            return error;
-        error_free(error);
-        each->is_running = each->is_awaited;
-    }
+    for (struct inferior *each = server->inferiors; each && !has_news; each = each->next)
+        if (each->is_awaited)
+            TRY(run(server, each, wishes));
     request->has_no_reply = server->debugger.is_waiting = true;
     if (server->debugger.has_interrupted)
         stops_interrupt(server);
@@ -154,7 +121,8 @@ static struct thread_action parse_action(struct parser *parser)
             action.start = action.end = 0;
     } else if (parse_accept(parser, "C") || (action.steps = parse_accept(parser, "S"))) {
         action.signal = parse_signal(parser);
-    } else if (!(action.steps = parse_accept(parser, "s"))) {
+    } else if (!(action.steps = parse_accept(parser, "s")) &&
+               !(action.stays = parse_accept(parser, "t"))) {
         parse_expect(parser, "c");
     }
     return action;
@@ -169,6 +137,7 @@ static struct error *resume_each(struct request *request)
 
         if (parse_accept(&request->in, ":"))
             wish.whom = parse_thread(&request->in);
+        request->in.failed |= wish.action.stays && !request->server->debugger.is_non_stop;
         array_push(wishes, &wish);
     } while (parse_accept(&request->in, ";"));
     TRY(parse_end(&request->in));
@@ -196,14 +165,23 @@ static struct error *resume_one(struct request *request)
 
 static struct error *list_actions(struct request *request)
 {
-    put_text(&request->reply, "vCont;c;C;s;S;r");
+    put_text(&request->reply, "vCont;c;C;t;s;S;r");
     return NULL;
 }
 
 static struct error *interrupt(struct request *request)
 {
-    stops_interrupt(request->server);
+    if (request->server->debugger.is_non_stop)
+        TRY(nonstop_interrupt(request->server));
+    else
+        stops_interrupt(request->server);
     return reply_ok(request);
+}
+
+static struct error *tell_next_stop(struct request *request)
+{
+    nonstop_next_stop(request->server, &request->reply);
+    return NULL;
 }
 
 /* A debugger that has just connected must be answered in the dialect that it has asked for. */
@@ -212,6 +190,8 @@ static struct error *repeat_stop(struct request *request)
     struct server *server = request->server;
     struct inferior *inferior;
 
+    if (server->debugger.is_non_stop)
+        return nonstop_list_stopped(server, &request->reply);
     if (!utstring_len(&server->last_stop)) {
         AUTO(error_free) struct error *none = server_current(server, &inferior, NULL);
 
@@ -223,7 +203,14 @@ static struct error *repeat_stop(struct request *request)
 }
 
 const struct handler resume_handlers[] = {
-    {"vCont;", resume_each}, {"vCont?", list_actions}, {"c", resume_one},
-    {"C", resume_one},       {"s", resume_one},        {"S", resume_one},
-    {"vCtrlC", interrupt},   {"?", repeat_stop},       {0},
+    {"vCont;", resume_each},
+    {"vCont?", list_actions},
+    {"c", resume_one},
+    {"C", resume_one},
+    {"s", resume_one},
+    {"S", resume_one},
+    {"vCtrlC", interrupt},
+    {"?", repeat_stop},
+    {"vStopped", tell_next_stop},
+    {0},
 };

@@ -1,6 +1,8 @@
 /* Agreeing on features, and what the debugger sets for later. */
 #include "client/gdb/dispatch.h"
+#include "client/gdb/nonstop.h"
 #include "client/gdb/signals.h"
+#include "client/lib/words.h"
 
 static struct error *agree(struct request *request)
 {
@@ -9,9 +11,13 @@ static struct error *agree(struct request *request)
         const char *name;
         bool *flag;
     } offers[] = {
-        {"multiprocess+", &debugger->knows_processes}, {"swbreak+", &debugger->knows_swbreak},
-        {"hwbreak+", &debugger->knows_hwbreak},        {"fork-events+", &debugger->knows_forks},
-        {"exec-events+", &debugger->knows_execs},      {"no-resumed+", &debugger->knows_no_resumed},
+        {"multiprocess+", &debugger->knows_processes},
+        {"swbreak+", &debugger->knows_swbreak},
+        {"hwbreak+", &debugger->knows_hwbreak},
+        {"fork-events+", &debugger->knows_forks},
+        {"exec-events+", &debugger->knows_execs},
+        {"no-resumed+", &debugger->knows_no_resumed},
+        {"error-message+", &debugger->knows_error_text},
     };
 
     utstring_printf(&request->reply,
@@ -37,6 +43,8 @@ static struct error *agree(struct request *request)
     for (size_t i = 0; i < COUNT_OF(offers); i++)
         if (*offers[i].flag)
             utstring_printf(&request->reply, ";%s", offers[i].name);
+    if (!debugger->is_lldb)
+        put_text(&request->reply, ";QNonStop+");
     if (debugger->knows_forks)
         put_text(&request->reply, ";vfork-events+");
     return NULL;
@@ -51,6 +59,16 @@ static struct error *stop_acknowledging(struct request *request)
 static struct error *extend(struct request *request)
 {
     request->server->debugger.is_extended = true;
+    return reply_ok(request);
+}
+
+static struct error *set_non_stop(struct request *request)
+{
+    const uint64_t is_on = parse_number(&request->in);
+
+    request->in.failed |= is_on > 1;
+    TRY(parse_end(&request->in));
+    TRY(nonstop_set(request->server, is_on));
     return reply_ok(request);
 }
 
@@ -95,13 +113,13 @@ static struct error *change_environment(struct request *request)
     AUTO_FREE char *setting = parse_string(&request->in);
 
     TRY(parse_end(&request->in));
-    strings_add(request->server->startup.settings, setting);
+    words_add(request->server->startup.settings, setting);
     return reply_ok(request);
 }
 
 static struct error *reset_environment(struct request *request)
 {
-    strings_clear(request->server->startup.settings);
+    utarray_clear(request->server->startup.settings);
     return reply_ok(request);
 }
 
@@ -122,6 +140,7 @@ const struct handler setting_handlers[] = {
     {"qSupported", agree},
     {"QStartNoAckMode", stop_acknowledging},
     {"!", extend},
+    {"QNonStop:", set_non_stop},
     {"QPassSignals:", pass_signals},
     {"QProgramSignals:", allow_signals},
     {"QDisableRandomization:", set_randomization},
