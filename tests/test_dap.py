@@ -63,6 +63,8 @@ def test_entry_restart_and_terminate(editor, shop):
     assert editor.thread != first
     editor.request("terminate")
     assert editor.stop()["exitCode"] == 143
+    crashing = {"program": shop, "args": ["crash"]}
+    assert editor.go("restart", arguments=crashing)["text"] == "SIGSEGV"
 
 
 def test_run_in_terminal(editor, shop, machine):
@@ -261,7 +263,7 @@ def test_a_deep_stack_in_pages(editor, shop):
     assert reply["totalFrames"] == 3000 + len(reply["stackFrames"])
 
 
-def test_memory_disassembly_and_instruction_breakpoints(editor, shop):
+def test_memory_disassembly_and_instruction_breakpoints(editor, shop, machine):
     run_to(editor, shop, "sells")
     label = editor.evaluate("pear.label")["memoryReference"]
     data = base64.b64encode(b"ear").decode()
@@ -270,6 +272,9 @@ def test_memory_disassembly_and_instruction_breakpoints(editor, shop):
     read = editor.request("readMemory", memoryReference=label, count=5)
     assert base64.b64decode(read["data"]) == b"Pear\0"
     assert editor.request("readMemory", memoryReference="0x10", count=4)["unreadableBytes"] == 4
+    first_page = int(machine.read(f"/proc/{editor.thread}/maps").split("-")[0], 16)
+    edge = editor.request("readMemory", memoryReference=hex(first_page - 5), count=100)
+    assert (edge["data"], edge["unreadableBytes"]) == ("", 5)
 
     pc = editor.stack()[0]["instructionPointerReference"]
     around = {"memoryReference": pc, "instructionOffset": -50, "instructionCount": 100}
@@ -342,11 +347,26 @@ def test_data_breakpoints_on_bytes_and_reads(editor, shop):
 
 def test_a_data_breakpoint_that_cannot_be_set_says_why(editor, shop):
     run_to(editor, shop, "opens")
-    info = editor.request("dataBreakpointInfo", name="apple.next->next->price")
-    assert info["dataId"] is None and "null pointer" in info["description"]
+    info = editor.request("dataBreakpointInfo", name="apple.prize")
+    assert info["dataId"] is None and "did you mean price" in info["description"]
     specs = {"dataId": "0x10/8"}, {"dataId": "sold", "condition": "new >"}, {"accessType": "write"}
     for refused in watch(editor, *specs):
         assert (refused["verified"], refused["reason"]) == (False, "failed") and refused["message"]
+
+
+def test_a_data_breakpoint_waits_for_its_pointer(editor, shop):
+    editor.launch(shop)
+    [waiting] = watch(editor, {"dataId": data_id(editor, "basket->price")})
+    assert waiting["reason"] == "pending"
+    assert editor.go("configurationDone")["description"].startswith("basket->price: ")
+
+
+def test_the_console_stops_at_a_watch(editor, shop):
+    run_to(editor, shop, "opens")
+    editor.evaluate(".stop --changes  sold  if(new > 5)", context="repl")
+    for start in "continue", "restart":
+        stop = editor.go(start)
+        assert (stop["reason"], stop["description"][:12]) == ("data breakpoint", "sold: 3 -> 6")
 
 
 def test_the_console_logs_a_watch_without_stopping(editor, shop):
@@ -356,8 +376,10 @@ def test_the_console_logs_a_watch_without_stopping(editor, shop):
     editor.evaluate(".unwatch 3", context="repl")
     assert ".rwatch" in editor.evaluate(".help", context="repl")["result"]
     assert editor.go("continue")["event"] == "exited"
-    changes = [text.split(",")[0] for text in editor.output("console").splitlines()]
+    logged = [body for body in editor.outputs if body["category"] == "console"]
+    changes = [body["output"].split(",")[0] for body in logged]
     assert changes == ["sold: 0 -> 1", "sold: 1 -> 3", "sold: 10 -> 15"]
+    assert logged[0]["line"] == line("sells") and "\n    from shop at" in logged[0]["output"]
 
 
 def test_malformed_messages_get_an_error(editor, shop):

@@ -26,14 +26,15 @@ def test_the_vs_code_extension_is_packaged(tmp_path):
     assert b"Debug Adapter" in subprocess.check_output(command, env={"PATH": str(BUILD)})
 
 
-def test_emacs_with_dape(compile_program, machine, tmp_path):
-    has_dape = ["emacs", "--batch", "--eval", "(progn (package-initialize) (require 'dape))"]
-    if not machine.is_host or not shutil.which("emacs") or subprocess.run(has_dape).returncode:
-        pytest.skip("needs Emacs with dape on the host: elpa-dape, from Debian 13 on")
-    set_up = tmp_path / "init.el"
-    set_up.write_text(re.search(r"```elisp\n(.*?)```", (ROOT / "docs/ide.md").read_text(), re.S)[1])
+def documented(language, path):
+    page = (ROOT / "docs/ide.md").read_text()
+    path.write_text(re.search(f"```{language}\n(.*?)```", page, re.S)[1])
+    return path
+
+
+def assert_debugs(command, compile_program):
+    """The editor is to stop at a line, step, and run to a write of `sold`."""
     program, start = compile_program(SOURCES / "shop.c", "-O0"), line_of("shop.c", "/* opens */")
-    command = ["emacs", "--batch", "-l", set_up, "-l", ROOT / "tests/dap/session.el"]
     shown = subprocess.check_output(
         [*command, program, SOURCES / "shop.c", str(start)],
         env={**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"},
@@ -41,3 +42,20 @@ def test_emacs_with_dape(compile_program, machine, tmp_path):
     )
     after_write = line_of("shop.c", "/* sells */") + 1
     assert shown.split() == [f"shop:{start}", f"shop:{start + 1}", f"sell:{after_write}"]
+
+
+def test_neovim_with_nvim_dap(compile_program, machine, tmp_path):
+    if not machine.is_host or "NVIM_DAP" not in os.environ:
+        pytest.skip("Debian has no nvim-dap: set NVIM_DAP to a copy, and have Neovim 0.10 on PATH")
+    command = ["nvim", "--clean", "--cmd", f"set runtimepath+={os.environ['NVIM_DAP']}", "-l"]
+    set_up = documented("lua", tmp_path / "init.lua")
+    assert_debugs([*command, ROOT / "tests/dap/session.lua", set_up], compile_program)
+
+
+def test_emacs_with_dape(compile_program, machine, tmp_path):
+    has_dape = ["emacs", "--batch", "--eval", "(progn (package-initialize) (require 'dape))"]
+    if not machine.is_host or not shutil.which("emacs") or subprocess.run(has_dape).returncode:
+        pytest.skip("needs Emacs with dape on the host: elpa-dape, from Debian 13 on")
+    set_up = documented("elisp", tmp_path / "init.el")
+    command = ["emacs", "--batch", "-l", set_up, "-l", ROOT / "tests/dap/session.el"]
+    assert_debugs(command, compile_program)

@@ -49,6 +49,16 @@ void adapter_ask(struct adapter *adapter, const char *command, json_t *arguments
                                     arguments));
 }
 
+void adapter_say_at(struct adapter *adapter, json_t *place, const char *text)
+{
+    AUTO(json_decref) json_t *valid = json_text(text);
+    json_t *body =
+        json_pack("{ssss+}", "category", "console", "output", json_string_value(valid), "\n");
+
+    json_object_update_new(body, place ?: json_object());
+    adapter_event(adapter, "output", body);
+}
+
 void adapter_say(struct adapter *adapter, const char *format, ...)
 {
     va_list arguments;
@@ -56,10 +66,7 @@ void adapter_say(struct adapter *adapter, const char *format, ...)
     va_start(arguments, format);
     AUTO_FREE char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    AUTO(json_decref) json_t *valid = json_text(text);
-    adapter_event(
-        adapter, "output",
-        json_pack("{ssss+}", "category", "console", "output", json_string_value(valid), "\n"));
+    adapter_say_at(adapter, NULL, text);
 }
 
 void adapter_complain(struct adapter *adapter, struct error *error)

@@ -34,8 +34,7 @@ struct stopped {
     UT_array *threads; /* struct held_thread */
     UT_array *handles; /* struct handle */
     int first_handle;
-    struct scope scope; /* for expressions with no frame */
-    struct inspection *globals;
+    struct inspection *globals; /* for expressions with no frame */
 };
 
 struct held_thread {
@@ -69,7 +68,8 @@ struct adapter {
     struct process *process; /* NULL before the launch and after the end */
     unsigned run;            /* counts launches and execs */
     bool is_killing;
-    long mapped_size; /* at the last stop */
+    bool is_terminating; /* it has been asked to end, and no signal stops it */
+    long mapped_size;    /* at the last stop */
     struct output outputs[2];
     struct terminal terminal;
     json_t *modules; /* those that the editor knows of, by path */
@@ -98,7 +98,8 @@ typedef struct error *request_handler(struct request *request);
 void adapter_event(struct adapter *adapter, const char *name, json_t *body);
 void adapter_respond(struct adapter *adapter, json_t *request, json_t *body, struct error *error);
 void adapter_ask(struct adapter *adapter, const char *command, json_t *arguments);
-/* A line in the debug console. */
+/* A line in the debug console. Takes over `place`, which has its source and line, or is NULL. */
+void adapter_say_at(struct adapter *adapter, json_t *place, const char *text);
 PRINTF_LIKE(2, 3) void adapter_say(struct adapter *adapter, const char *format, ...);
 /* Says and frees an error that no request is waiting for. Passes over NULL. */
 void adapter_complain(struct adapter *adapter, struct error *error);

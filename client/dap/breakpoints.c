@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "client/dap/data.h"
+#include "client/dap/hits.h"
 #include "client/dap/requests.h"
 #include "client/dap/sources.h"
 #include "debuginfo/statements.h"
@@ -89,7 +90,7 @@ static void set_state(struct adapter *adapter, struct breakpoint *breakpoint,
     if (breakpoint->kind >= BREAK_DATA && state >= WATCH_ENDED)
         adapter_say(adapter, "%s is no longer watched: %s",
                     breakpoint_text(breakpoint, "dataId") ?: "", message ?: "it has ended");
-    if (breakpoint->kind != BREAK_LOGGED)
+    if (breakpoint->kind < BREAK_TYPED)
         adapter_event(
             adapter, "breakpoint",
             json_pack("{ssso}", "reason", "changed", "breakpoint", describe(adapter, breakpoint)));
@@ -109,7 +110,7 @@ void breakpoints_take_change(void *context, const struct watch_change *change)
 
     /* At an exec, every breakpoint is armed again. */
     if (!breakpoint || change->is_with_process ||
-        (change->state == WATCH_ENDED && strstr(message ?: "", "exec")))
+        (change->state == WATCH_ENDED && !strcmp(message ?: "", "the process called exec")))
         return;
     utarray_clear(breakpoint->addresses);
     for (size_t i = 0; breakpoint->kind < BREAK_DATA && i < change->address_count; i++)

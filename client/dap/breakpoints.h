@@ -3,7 +3,15 @@
 
 #include "client/dap/adapter.h"
 
-enum breakpoint_kind { BREAK_SOURCE, BREAK_FUNCTION, BREAK_INSTRUCTION, BREAK_DATA, BREAK_LOGGED };
+enum breakpoint_kind {
+    BREAK_SOURCE,
+    BREAK_FUNCTION,
+    BREAK_INSTRUCTION,
+    BREAK_DATA,
+    /* Data breakpoints that are typed in the console, of which the editor knows nothing. */
+    BREAK_TYPED,
+    BREAK_LOGGED,
+};
 
 struct breakpoint {
     int id;
@@ -45,12 +53,3 @@ void breakpoints_disarm(struct adapter *adapter);
 void breakpoints_free(struct adapter *adapter);
 /* The session's handler. */
 void breakpoints_take_change(void *context, const struct watch_change *change);
-
-/* In client/dap/hits.c. The first is the session's handler. */
-void breakpoints_take_hit(void *context, const struct hit *hit);
-/* Counts and logs the hits of a held thread. If they stop it, gives what to add to the event. */
-bool breakpoints_judge(struct adapter *adapter, pid_t tid, const char **reason, json_t **details);
-/* Before a thread is resumed. */
-void breakpoints_excuse(struct adapter *adapter, pid_t tid);
-/* Whether the `hits`th hit counts. A NULL condition takes all. */
-MUST_USE struct error *hit_condition_test(const char *condition, uint64_t hits, bool *holds);

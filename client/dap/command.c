@@ -3,19 +3,7 @@
 
 #include <string.h>
 
-static UT_array *strings_new(void)
-{
-    UT_array *strings = ARRAY_NEW(char *);
-
-    strings->icd.dtor = cleanup_free;
-    return strings;
-}
-
-static void add(UT_array *strings,
-                char *text) // NOLINT(readability-non-const-parameter): it is freed
-{
-    array_push(strings, &text);
-}
+#include "client/lib/words.h"
 
 void command_done(struct command *command)
 {
@@ -47,16 +35,17 @@ static struct error *parse_environment(json_t *changes, UT_array *environment)
         return error_new(ERROR_INVALID, "env is an object, such as {\"NAME\": \"value\"}");
     for (char **entry = environ; *entry; entry++)
         if (!json_object_getn(changes, *entry, strcspn(*entry, "=")))
-            add(environment, xstrdup(*entry));
+            words_add(environment, *entry);
     json_object_foreach (changes, name, value) {
         AUTO_FREE char *word = word_of(value);
+        AUTO_FREE char *entry = word ? xasprintf("%s=%s", name, word) : NULL;
 
-        if (word)
-            add(environment, xasprintf("%s=%s", name, word));
+        if (entry)
+            words_add(environment, entry);
         else if (!json_is_null(value))
             return error_new(ERROR_INVALID, "env: %s is a string, or null to remove it", name);
     }
-    add(environment, NULL);
+    words_add(environment, NULL);
     return NULL;
 }
 
@@ -66,7 +55,7 @@ struct error *command_parse(json_t *configuration, struct command *command)
     const char *program = "";
     size_t index;
 
-    *command = (struct command){strings_new(), .environment = strings_new()};
+    *command = (struct command){words_new(), .environment = words_new()};
     TRY(json_take(configuration, "{s?ss?os?os?s}", "program", &program, "args", &arguments, "env",
                   &environment, "cwd", &command->directory));
     if (!*program)
@@ -75,13 +64,18 @@ struct error *command_parse(json_t *configuration, struct command *command)
         command->directory = NULL;
     /* An editor names a file where a shell would name a command. */
     AUTO_FREE char *local = xasprintf("%s/%s", command->directory ?: ".", program);
-    add(command->arguments,
-        xasprintf("%s%s", !strchr(program, '/') && !access(local, X_OK) ? "./" : "", program));
-    json_array_foreach (arguments, index, argument)
-        add(command->arguments, word_of(argument));
-    ARRAY_FOREACH (char *, word, command->arguments)
-        if (!*word || (!is_empty(arguments) && !json_is_array(arguments)))
-            return error_new(ERROR_INVALID, "args is a list of strings, such as [\"-n\", \"3\"]");
-    add(command->arguments, NULL);
+    AUTO_FREE char *path =
+        xasprintf("%s%s", !strchr(program, '/') && !access(local, X_OK) ? "./" : "", program);
+    bool is_valid = is_empty(arguments) || json_is_array(arguments);
+    words_add(command->arguments, path);
+    json_array_foreach (arguments, index, argument) {
+        AUTO_FREE char *word = word_of(argument);
+
+        is_valid &= word != NULL;
+        words_add(command->arguments, word);
+    }
+    if (!is_valid)
+        return error_new(ERROR_INVALID, "args is a list of strings, such as [\"-n\", \"3\"]");
+    words_add(command->arguments, NULL);
     return parse_environment(environment, command->environment);
 }

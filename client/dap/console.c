@@ -1,16 +1,19 @@
-/* .watch, .unwatch and .help. No expression starts with a dot and a letter. */
+/* .watch, .stop, .unwatch and .help. No expression starts with a dot and a letter. */
 #include "client/dap/console.h"
 
 #include <ctype.h>
 #include <utlist.h>
 
 #include "client/dap/data.h"
+#include "client/lib/phrase.h"
 
 #define SPACES " \t\r\n"
 #define HELP                                                                                       \
     ".watch WHAT [if CONDITION]    logs each write, without stopping\n"                            \
     ".rwatch, .awatch              the same for reads, and for both\n"                             \
+    ".stop WHAT [if CONDITION]     stops at each write\n"                                          \
     ".unwatch [NUMBER]             ends one of these, or all\n"                                    \
+    "WHAT may follow " PHRASE_OPTIONS ".\n"                                                        \
     "Anything else is a C expression."
 
 /* `watch x` is no expression either, and is what people try first. */
@@ -23,19 +26,26 @@ bool console_is_command(const char *text)
     return isalnum((unsigned char)rest[0]) || rest[0] == '_';
 }
 
-static struct error *watch(struct adapter *adapter, struct held_frame *frame, const char *access,
-                           const char *text, char **result)
+static struct error *watch(struct adapter *adapter, struct held_frame *frame,
+                           enum breakpoint_kind kind, enum access access, const char *text,
+                           char **result)
 {
-    const char *condition = strstr(text, " if ");
-    AUTO_FREE char *what = xstrndup(text, condition ? (size_t)(condition - text) : strlen(text));
+    struct watch_settings settings = {.access = access};
+    AUTO_FREE char *phrase = xstrdup(text);
     AUTO_FREE char *id = NULL;
     struct object object;
+    const char *what;
 
-    TRY(data_identify(adapter, frame, what, &object, &id));
+    TRY(phrase_parse(phrase, &what, &settings));
+    if (settings.at)
+        id = xasprintf("%s@%s", what, settings.at);
+    else
+        TRY(data_identify(adapter, frame, what, &object, &id));
     AUTO(json_decref)
-    json_t *spec = json_pack("{sossss*}", "dataId", json_text(id), "accessType", access,
-                             "condition", condition ? condition + strlen(" if ") : NULL);
-    struct breakpoint *breakpoint = breakpoint_new(adapter, BREAK_LOGGED, NULL, spec);
+    json_t *spec = json_pack("{sossss*sbsb}", "dataId", json_text(id), "accessType",
+                             data_access_names[settings.access], "condition", settings.condition,
+                             "changes", settings.changes, "follow", settings.follow);
+    struct breakpoint *breakpoint = breakpoint_new(adapter, kind, NULL, spec);
     breakpoint_arm(adapter, breakpoint);
     breakpoint->is_new = false;
     if (!breakpoint->watch) {
@@ -44,7 +54,10 @@ static struct error *watch(struct adapter *adapter, struct held_frame *frame, co
         breakpoint_free(adapter, breakpoint);
         return error;
     }
-    *result = xasprintf("logging %s; .unwatch %d ends it", what, breakpoint->id);
+    *result =
+        xasprintf("%s %s%s%s%s; .unwatch %d ends it", kind == BREAK_LOGGED ? "logging" : "watching",
+                  what, breakpoint->message ? " (" : "", breakpoint->message ?: "",
+                  breakpoint->message ? ")" : "", breakpoint->id);
     return NULL;
 }
 
@@ -54,13 +67,13 @@ static struct error *unwatch(struct adapter *adapter, const char *number, char *
     int ended = 0;
 
     DL_FOREACH_SAFE (adapter->breakpoints, breakpoint, next)
-        if (breakpoint->kind == BREAK_LOGGED &&
+        if (breakpoint->kind >= BREAK_TYPED &&
             (!*number || breakpoint->id == strtol(number, NULL, 10))) {
             breakpoint_free(adapter, breakpoint);
             ended++;
         }
     if (!ended)
-        return error_new(ERROR_NOT_FOUND, "nothing is being logged%s%s", *number ? " as " : "",
+        return error_new(ERROR_NOT_FOUND, "the console has set no watch%s%s", *number ? " " : "",
                          number);
     *result = xasprintf("ended %d", ended);
     return NULL;
@@ -71,14 +84,15 @@ struct error *console_run(struct request *request, struct held_frame *frame, con
     text += strspn(text, "." SPACES);
     AUTO_FREE char *verb = xstrndup(text, strcspn(text, SPACES));
     const char *rest = text + strlen(verb) + strspn(text + strlen(verb), SPACES);
-    const char *access = !strcmp(verb, "watch")    ? "write"
-                         : !strcmp(verb, "rwatch") ? "read"
-                         : !strcmp(verb, "awatch") ? "readWrite"
-                                                   : NULL;
+    const enum access access = !strcmp(verb, "rwatch")   ? ACCESS_READ
+                               : !strcmp(verb, "awatch") ? ACCESS_ANY
+                                                         : ACCESS_WRITE;
     AUTO_FREE char *result = NULL;
 
-    if (access)
-        TRY(watch(request->adapter, frame, access, rest, &result));
+    if (access != ACCESS_WRITE || !strcmp(verb, "watch"))
+        TRY(watch(request->adapter, frame, BREAK_LOGGED, access, rest, &result));
+    else if (!strcmp(verb, "stop"))
+        TRY(watch(request->adapter, frame, BREAK_TYPED, access, rest, &result));
     else if (!strcmp(verb, "unwatch"))
         TRY(unwatch(request->adapter, rest, &result));
     else if (strcmp(verb, "help") != 0)

@@ -9,6 +9,9 @@
 #include "client/dap/variables.h"
 #include "debuginfo/value.h"
 
+const char *const data_access_names[] = {
+    [ACCESS_WRITE] = "write", [ACCESS_READ] = "read", [ACCESS_ANY] = "readWrite", NULL};
+
 /* Where an id was given out in this run. */
 struct origin {
     char *id;
@@ -27,7 +30,8 @@ static struct origin *find_origin(const struct adapter *adapter, const char *id)
     return NULL;
 }
 
-static void note_origin(struct adapter *adapter, const char *id, const struct held_frame *frame)
+static struct origin *note_origin(struct adapter *adapter, const char *id,
+                                  const struct held_frame *frame)
 {
     if (!adapter->origins)
         adapter->origins = ARRAY_NEW(struct origin);
@@ -38,6 +42,7 @@ static void note_origin(struct adapter *adapter, const char *id, const struct he
     if (frame)
         *origin = (struct origin){origin->id, adapter->run, frame->place.tid, frame->cfa,
                                   frame->source.function};
+    return origin;
 }
 
 void data_forget(struct adapter *adapter)
@@ -72,14 +77,35 @@ static char *global_spelling(const struct scope *framed, const struct held_frame
     return NULL;
 }
 
+/* Whether `object`, which was not found, is behind global pointers. */
+static bool awaits_pointer(const struct adapter *adapter, const char *what,
+                           const struct object *object)
+{
+    const struct scope scope = frames_scope(adapter, NULL);
+    struct object global = {0};
+    AUTO(error_free) struct error *error = expr_find_object(&scope, what, &global);
+
+    return error && error->code == ERROR_UNAVAILABLE && global.pointer_count &&
+           global.pointers[0].address == object->pointers[0].address;
+}
+
 struct error *data_identify(struct adapter *adapter, struct held_frame *frame, const char *what,
                             struct object *object, char **id)
 {
-    const struct scope scope =
-        frame ? frame_scope(frame)
-              : (struct scope){adapter->process->space, .memory = &adapter->process->memory};
+    const struct scope scope = frames_scope(adapter, frame);
 
-    TRY(expr_find_object(&scope, what, object));
+    *object = (struct object){0};
+    struct error *error = expr_find_object(&scope, what, object);
+    if (error && !awaits_pointer(adapter, what, object))
+        return error;
+    if (error) {
+        error_free(error);
+        *object = (struct object){0};
+        *id = xstrdup(what);
+        /* As of an earlier run, so that it follows its pointers. */
+        note_origin(adapter, what, NULL)->run = 0;
+        return NULL;
+    }
     *id = frame ? global_spelling(&scope, frame, what, object) : xstrdup(what);
     if (!*id && frame && frame->source.file && frame->source.line)
         *id = xasprintf("%s@%s:%u", what, frame->source.file, frame->source.line);
@@ -117,9 +143,7 @@ static struct error *identify(struct request *request, struct object *object, ch
     TRY(handle_take(request, "variablesReference", &parent));
     TRY(handle_take(request, "frameId", &at));
     struct held_frame *frame = parent.kind == HANDLE_FRAME ? at.frame : parent.frame;
-    const struct scope scope =
-        frame ? frame_scope(frame)
-              : (struct scope){adapter->process->space, .memory = &adapter->process->memory};
+    const struct scope scope = frames_scope(adapter, frame);
     if (parent.kind != HANDLE_FRAME)
         TRY(name_child(&parent, &scope, name, &child));
     *shown = bytes ? xasprintf("%.*s/%lld", (int)strcspn(child ?: name, child ? "/" : ""),
@@ -143,8 +167,11 @@ struct error *on_data_breakpoint_info(struct request *request)
     utstring_printf(&text, "%s (", shown);
     if (object.type)
         type_name(object.type, &text);
-    utstring_printf(&text, "%s%" PRIu64 " byte%s)", object.type ? ", " : "", object.size,
-                    object.size == 1 ? "" : "s");
+    if (object.size)
+        utstring_printf(&text, "%s%" PRIu64 " byte%s)", object.type ? ", " : "", object.size,
+                        object.size == 1 ? "" : "s");
+    else
+        utstring_printf(&text, "once its pointer leads somewhere)");
     request->body = json_pack("{sosos[sss]sb}", "dataId", json_text(id), "description",
                               json_text(utstring_body(&text)), "accessTypes", "write", "read",
                               "readWrite", "canPersist", id && (id[0] < '0' || id[0] > '9'));
@@ -168,12 +195,10 @@ static const struct thread_frame *find_frame(struct adapter *adapter, const stru
 struct error *data_add_watch(struct adapter *adapter, struct breakpoint *breakpoint,
                              struct watch_settings settings)
 {
-    static const char *const accesses[] = {
-        [ACCESS_WRITE] = "write", [ACCESS_READ] = "read", [ACCESS_ANY] = "readWrite", NULL};
     const char *id, *access = "write";
 
     TRY(json_take(breakpoint->spec, "{sss?s}", "dataId", &id, "accessType", &access));
-    TRY(parse_choice(accesses, "accessType", access, &settings.access));
+    TRY(parse_choice(data_access_names, "accessType", access, &settings.access));
     const struct origin *origin = find_origin(adapter, id);
     if (origin && origin->run != adapter->run)
         origin = NULL;
@@ -182,7 +207,9 @@ struct error *data_add_watch(struct adapter *adapter, struct breakpoint *breakpo
     settings.frame = find_frame(adapter, origin);
     settings.at = place && !settings.frame ? place + 1 : NULL;
     /* In a later run, its pointers are not yet what they were when it was set. */
-    settings.follow = !origin && !place;
+    settings.follow =
+        (!origin && !place) || json_is_true(json_object_get(breakpoint->spec, "follow"));
+    settings.changes = json_is_true(json_object_get(breakpoint->spec, "changes"));
     settings.stop = breakpoint->kind == BREAK_LOGGED ? HOLD_NONE : HOLD_PROCESS;
     return watch_add(adapter->process, what, &settings, breakpoint, &breakpoint->watch);
 }

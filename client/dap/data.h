@@ -4,7 +4,11 @@
 
 #include "client/dap/breakpoints.h"
 
-/* `frame` may be NULL. The caller frees `*id`. */
+/* By enum access, and then NULL. */
+extern const char *const data_access_names[];
+
+/* `frame` may be NULL. The caller frees `*id`. Of something behind a global pointer that leads
+ * nowhere yet, the size is 0. */
 MUST_USE struct error *data_identify(struct adapter *adapter, struct held_frame *frame,
                                      const char *what, struct object *object, char **id);
 /* `settings` has what all breakpoints share. */

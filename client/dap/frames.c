@@ -72,15 +72,21 @@ void frames_hide_calls(struct adapter *adapter, pid_t tid, const char *function,
             adapter->stopped.hidden_calls = i;
 }
 
+struct scope frames_scope(const struct adapter *adapter, const struct held_frame *frame)
+{
+    return frame ? frame_scope(frame)
+                 : (struct scope){adapter->process->space, .memory = &adapter->process->memory};
+}
+
 struct inspection *frames_inspection(struct adapter *adapter, struct held_frame *frame)
 {
     struct stopped *stopped = &adapter->stopped;
 
     if (frame)
         return frame_inspection(frame);
+    const struct scope scope = frames_scope(adapter, NULL);
     if (!stopped->globals)
-        stopped->globals = inspection_new(
-            &(struct scope){adapter->process->space, .memory = &adapter->process->memory});
+        stopped->globals = inspection_new(&scope);
     return stopped->globals;
 }
 

@@ -14,6 +14,7 @@ struct backtrace *frames_backtrace(struct adapter *adapter, pid_t tid);
  * this name or on this line. */
 void frames_hide_calls(struct adapter *adapter, pid_t tid, const char *function, unsigned line);
 /* With no frame, only globals are in scope. */
+struct scope frames_scope(const struct adapter *adapter, const struct held_frame *frame);
 NEVER_NULL struct inspection *frames_inspection(struct adapter *adapter, struct held_frame *frame);
 
 int handle_new(struct adapter *adapter, struct handle handle);

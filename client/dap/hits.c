@@ -1,8 +1,10 @@
 /* What a hit leads to: a count, a line in the console, or a stop. */
+#include "client/dap/hits.h"
+
 #include "base/text.h"
-#include "client/dap/breakpoints.h"
 #include "client/dap/frames.h"
 #include "client/dap/output.h"
+#include "client/dap/sources.h"
 
 struct error *hit_condition_test(const char *condition, uint64_t hits, bool *holds)
 {
@@ -26,7 +28,29 @@ struct error *hit_condition_test(const char *condition, uint64_t hits, bool *hol
     return NULL;
 }
 
-static char *describe_access(const struct hit *hit)
+static void append_place(UT_string *text, const char *lead, const struct source_frame *source)
+{
+    utstring_printf(text, "%s%s", lead, source->function ?: "unnamed code");
+    if (source->file && source->line)
+        utstring_printf(text, " at %s:%u", basename(source->file), source->line);
+    else if (source->module)
+        utstring_printf(text, " in %s", basename(source->module));
+}
+
+/* A stray write is often made by memcpy, and it is the caller that the user wants. */
+static const struct source_frame *first_with_source(const struct adapter *adapter,
+                                                    const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++) {
+        const struct source_frame *source = &stack->frames[i]->source;
+
+        if (source->file && source->line && sources_are_here(adapter, source->file))
+            return source;
+    }
+    return &stack->origin->source;
+}
+
+static char *describe_access(const struct hit *hit, const struct source_frame *culprit)
 {
     const struct source_frame *source = &hit->stack->origin->source;
     const char *verb = hit->access == ACCESS_WRITE  ? "written"
@@ -39,17 +63,38 @@ static char *describe_access(const struct hit *hit)
         utstring_printf(&text, "%s -> ", hit->old ?: "?");
     utstring_printf(&text, "%s%s, %s", hit->new ?: "?", hit->is_uncertain ? " (uncertain)" : "",
                     verb);
+    if (hit->accessed_as)
+        utstring_printf(&text, " as %s", hit->accessed_as);
     if (hit->is_by_kernel)
         utstring_printf(&text, " by the kernel%s%s", hit->syscall ? " in " : "",
                         hit->syscall ?: "");
-    utstring_printf(&text, hit->has_pc || hit->is_by_kernel ? " in %s" : " just before %s",
-                    source->function ?: "unnamed code");
-    if (source->file && source->line)
-        utstring_printf(&text, " at %s:%u", basename(source->file), source->line);
+    append_place(&text, hit->has_pc || hit->is_by_kernel ? " in " : " just before ", source);
+    if (culprit->line != source->line || culprit->function != source->function)
+        append_place(&text, ", called from ", culprit);
     return text_printable(utstring_body(&text));
 }
 
-void breakpoints_take_hit(void *context, const struct hit *hit)
+static void log_access(struct adapter *adapter, const struct hit *hit, const char *description,
+                       const struct source_frame *culprit)
+{
+    json_t *place = json_object();
+    AUTO_TEXT(text);
+
+    utstring_printf(&text, "%s, thread %d", description, hit->tid);
+    for (size_t i = 1; i < hit->stack->count; i++) {
+        AUTO_TEXT(caller);
+
+        append_place(&caller, "    from ", &hit->stack->frames[i]->source);
+        AUTO_FREE char *printable = text_printable(utstring_body(&caller));
+        utstring_printf(&text, "\n%s", printable);
+    }
+    if (!hit->stack->is_complete)
+        utstring_printf(&text, "\n    ...");
+    sources_add_place(adapter, place, "source", culprit->file, culprit->line);
+    adapter_say_at(adapter, place, utstring_body(&text));
+}
+
+void hits_take(void *context, const struct hit *hit)
 {
     struct breakpoint *breakpoint = hit->watch->data;
 
@@ -59,9 +104,11 @@ void breakpoints_take_hit(void *context, const struct hit *hit)
         adapter_say(context,
                     "The condition %s read bad memory or divided by zero, so the hit counts.",
                     hit->watch->settings.condition);
-    AUTO_FREE char *description = breakpoint->kind >= BREAK_DATA ? describe_access(hit) : NULL;
-    if (breakpoint->kind == BREAK_LOGGED)
-        adapter_say(context, "%s, thread %d", description, hit->tid);
+    const struct source_frame *culprit =
+        breakpoint->kind >= BREAK_DATA ? first_with_source(context, hit->stack) : NULL;
+    AUTO_FREE char *description = culprit ? describe_access(hit, culprit) : NULL;
+    if (culprit && breakpoint->kind == BREAK_LOGGED)
+        log_access(context, hit, description, culprit);
     else
         array_push(breakpoint->arrivals, &(struct arrival){hit->tid, TAKE(description)});
 }
@@ -133,7 +180,7 @@ static bool stops(struct adapter *adapter, struct breakpoint *breakpoint, pid_t 
     return false;
 }
 
-bool breakpoints_judge(struct adapter *adapter, pid_t tid, const char **reason, json_t **details)
+bool hits_judge(struct adapter *adapter, pid_t tid, const char **reason, json_t **details)
 {
     static const char *const reasons[] = {"breakpoint", "function breakpoint",
                                           "instruction breakpoint", "data breakpoint"};
@@ -153,13 +200,14 @@ bool breakpoints_judge(struct adapter *adapter, pid_t tid, const char **reason, 
             array_erase(breakpoint->arrivals, i);
             if (!stops(adapter, breakpoint, tid))
                 continue;
-            if (text || !json_array_size(ids))
-                *reason = reasons[breakpoint->kind];
-            json_array_append_new(ids, json_integer(breakpoint->id));
+            if (text || (!json_array_size(ids) && !utstring_len(&description)))
+                *reason = reasons[MIN(breakpoint->kind, BREAK_DATA)];
+            if (breakpoint->kind < BREAK_TYPED)
+                json_array_append_new(ids, json_integer(breakpoint->id));
             if (text)
                 utstring_printf(&description, "%s%s", utstring_len(&description) ? "; " : "", text);
         }
-    if (!json_array_size(ids))
+    if (!json_array_size(ids) && !utstring_len(&description))
         return false;
     /* Not every editor shows a stop's description. */
     const char *text = utstring_len(&description) ? utstring_body(&description) : NULL;
@@ -170,7 +218,7 @@ bool breakpoints_judge(struct adapter *adapter, pid_t tid, const char **reason, 
 }
 
 /* A step that ends on a breakpoint has not hit it yet, and would as soon as it went on. */
-void breakpoints_excuse(struct adapter *adapter, pid_t tid)
+void hits_excuse(struct adapter *adapter, pid_t tid)
 {
     const bool has_hit = tid != adapter->stopped.tid || adapter->stopped.is_past_trap;
     struct backtrace *backtrace = has_hit ? NULL : frames_backtrace(adapter, tid);

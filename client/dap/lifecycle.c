@@ -7,6 +7,7 @@
 
 #include "client/dap/breakpoints.h"
 #include "client/dap/command.h"
+#include "client/dap/hits.h"
 #include "client/dap/output.h"
 #include "client/dap/requests.h"
 #include "client/dap/running.h"
@@ -14,7 +15,7 @@
 #include "client/dap/terminal.h"
 #include "client/lib/signals.h"
 
-enum { STATUS_FOR_SIGNAL = 128 };
+enum { STATUS_FOR_SIGNAL = 128, HIT_STACK_DEPTH = 8 };
 
 struct error *on_initialize(struct request *request)
 {
@@ -111,13 +112,13 @@ static void take_tally(void *context, const struct watch *watch, const struct ta
 
 static struct error *open_session(struct adapter *adapter)
 {
-    static const struct session_handlers handlers = {.hit = breakpoints_take_hit,
+    static const struct session_handlers handlers = {.hit = hits_take,
                                                      .tally = take_tally,
                                                      .change = breakpoints_take_change,
                                                      .notice = take_notice,
                                                      .stop = running_take_stop,
                                                      .exit = take_exit};
-    const struct session_settings settings = {adapter->socket, .stacks.depth = 1};
+    const struct session_settings settings = {adapter->socket, .stacks.depth = HIT_STACK_DEPTH};
 
     return adapter->session ? NULL : session_open(&settings, &handlers, adapter, &adapter->session);
 }

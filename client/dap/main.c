@@ -24,6 +24,8 @@ enum source {
     SOURCE_COUNT
 };
 
+const char *argp_program_version = "debugd-dap " DEBUGD_VERSION;
+
 struct options {
     const char *socket, *terminal;
 };

@@ -17,6 +17,17 @@ static struct error *take_address(const struct request *request, uint64_t *addre
     return adapter_need_process(request->adapter);
 }
 
+/* The editor skips that many, and asks again. */
+static uint64_t count_unreadable(const struct process *process, uint64_t start, uint64_t most)
+{
+    const uint64_t page = getpagesize();
+    uint64_t count = page - start % page;
+
+    while (count < most && !memory_read(&process->memory, start + count, &(uint8_t){0}, 1))
+        count += page;
+    return MIN(count, most);
+}
+
 struct error *on_read_memory(struct request *request)
 {
     const struct process *process = request->adapter->process;
@@ -34,8 +45,9 @@ struct error *on_read_memory(struct request *request)
     const size_t capacity = 2 * got + 8;
     AUTO_FREE char *text = xcalloc(capacity, 1);
     b64_ntop(bytes, got, text, capacity);
-    request->body = json_pack("{sosssI}", "address", json_word(address), "data", text,
-                              "unreadableBytes", count - (json_int_t)got);
+    request->body =
+        json_pack("{sosssI}", "address", json_word(address), "data", text, "unreadableBytes",
+                  (json_int_t)count_unreadable(process, address + got, count - got));
     return NULL;
 }
 

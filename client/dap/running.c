@@ -3,6 +3,7 @@
 
 #include "client/dap/breakpoints.h"
 #include "client/dap/frames.h"
+#include "client/dap/hits.h"
 #include "client/dap/output.h"
 #include "client/dap/requests.h"
 #include "client/dap/sources.h"
@@ -15,6 +16,7 @@ void running_reset(struct adapter *adapter)
     stepper_free(TAKE(adapter->stepper));
     watch_free(TAKE(adapter->entry));
     adapter->wanted_stop = NULL;
+    adapter->is_terminating = false;
     frames_forget(&adapter->stopped);
 }
 
@@ -46,7 +48,7 @@ static struct error *go_on(struct adapter *adapter)
 
     frames_forget(&adapter->stopped);
     if (!adapter->stepper)
-        return process_resume(process, NULL, 0, false);
+        return process_resume(process, NULL, 0, RESUME_ALL);
     TRY(stepper_advance(adapter->stepper, &progress));
     if (progress.is_done) {
         adapter->stopped.hidden_calls = progress.hidden_calls;
@@ -61,7 +63,8 @@ static bool report_signal(struct adapter *adapter, const struct stop_event *even
     const int signal = (int)event->detail;
     struct stopped *stopped = &adapter->stopped;
 
-    if (!(signal_is_fatal(adapter->process, signal) ? adapter->stops_at_fatal
+    if (adapter->is_terminating ||
+        !(signal_is_fatal(adapter->process, signal) ? adapter->stops_at_fatal
                                                     : adapter->stops_at_handled))
         return false;
     AUTO_FREE char *name = signal_name(signal);
@@ -96,7 +99,7 @@ void running_take_stop(void *context, const struct stop *stop)
         watch_free(TAKE(adapter->entry));
     if (event->reason == STOPPED_BY_SIGNAL && report_signal(adapter, event))
         return;
-    if (breakpoints_judge(adapter, event->tid, &reason, &details)) {
+    if (hits_judge(adapter, event->tid, &reason, &details)) {
         report(adapter, event->tid, is_entry ? "entry" : reason, details);
     } else if (is_entry) {
         frames_hide_calls(adapter, event->tid, "main", 0);
@@ -152,8 +155,8 @@ struct error *running_let_end(struct adapter *adapter)
 {
     running_reset(adapter);
     breakpoints_disarm(adapter);
-    adapter->stops_at_fatal = adapter->stops_at_handled = false;
-    return adapter->process->is_held ? process_resume(adapter->process, NULL, 0, false) : NULL;
+    adapter->is_terminating = true;
+    return adapter->process->is_held ? process_resume(adapter->process, NULL, 0, RESUME_ALL) : NULL;
 }
 
 /* A trap that the program has built in is a breakpoint, and going on from it should not kill. */
@@ -173,16 +176,14 @@ struct error *on_continue(struct request *request)
     request->body = json_pack("{sb}", "allThreadsContinued", true);
     if (!adapter->process->is_held)
         return NULL;
-    breakpoints_excuse(adapter, tid);
+    hits_excuse(adapter, tid);
     frames_forget(&adapter->stopped);
-    return process_resume(adapter->process, &without_signal, drops_signal, false);
+    return process_resume(adapter->process, &without_signal, drops_signal, RESUME_ALL);
 }
 
 static bool has_source(void *context, const char *file)
 {
-    AUTO_FREE char *path = sources_to_editor(context, file);
-
-    return !access(path, R_OK);
+    return sources_are_here(context, file);
 }
 
 static struct error *step(struct request *request, enum step_kind kind)
@@ -199,7 +200,7 @@ static struct error *step(struct request *request, enum step_kind kind)
     how.drops_signal = is_at_own_trap(adapter, how.tid);
     TRY(stepper_new(adapter->process, &how, &adapter->stepper));
     adapter->stepping_tid = how.tid;
-    breakpoints_excuse(adapter, how.tid);
+    hits_excuse(adapter, how.tid);
     struct error *error = go_on(adapter);
     if (error)
         stepper_free(TAKE(adapter->stepper));

@@ -60,6 +60,13 @@ char *sources_to_program(const struct adapter *adapter, const char *path)
     return map_path(adapter, path, true);
 }
 
+bool sources_are_here(const struct adapter *adapter, const char *file)
+{
+    AUTO_FREE char *path = sources_to_editor(adapter, file);
+
+    return !access(path, R_OK);
+}
+
 bool sources_add_place(const struct adapter *adapter, json_t *object, const char *key,
                        const char *file, unsigned line)
 {

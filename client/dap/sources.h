@@ -7,6 +7,8 @@ MUST_USE struct error *sources_check_map(json_t *configuration);
 /* Through the configuration's sourceMap. The caller frees these. */
 NEVER_NULL char *sources_to_editor(const struct adapter *adapter, const char *path);
 NEVER_NULL char *sources_to_program(const struct adapter *adapter, const char *path);
+/* Whether the editor can open the file of this name in the debug info. */
+bool sources_are_here(const struct adapter *adapter, const char *file);
 
 /* Sets `key` to a Source, and "line". False, and sets nothing, if either is unknown. */
 bool sources_add_place(const struct adapter *adapter, json_t *object, const char *key,
