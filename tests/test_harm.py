@@ -20,12 +20,6 @@ def program(compile_program):
 
 
 @pytest.fixture
-def on_x86_host(machine):
-    if not machine.is_host or machine.arch != "x86_64":
-        pytest.skip("it counts on x86's four slots, and on signals with no delay")
-
-
-@pytest.fixture
 def with_bpf(on_x86_host):
     if not IS_ROOT:
         pytest.skip("BPF needs root")
@@ -174,6 +168,23 @@ def test_breakpoints_beyond_the_slots_miss_nothing_and_spare_children(ctl, progr
     assert sum(hit["watch"] == "tick" for hit in outcome.hits) == 300
 
 
+@pytest.mark.parametrize("action", ["caught", "ignored"])
+@pytest.mark.parametrize("how", ["breakpoint", "registers", "step"])
+def test_our_traps_leave_the_programs_own_sigtrap_alone(ctl, program, on_x86_host, how, action):
+    target = ctl.waiting(program("own_traps"), action, how)
+    command = {
+        "breakpoint": [ctl.program, "break", "--engine", "ptrace", *["main"] * 4, "tick"],
+        "registers": [program("without_perf"), ctl.program, "watch", "watched"],
+        "step": [ctl.program, "watch", "--engine", "step", "watched"],
+    }[how]
+    watcher = ctl.spawn(*command, "--json", "-p", target.pid)
+    for _ in range(5 if how == "breakpoint" else 1):
+        watcher.await_event("armed")
+    target.go()
+    assert watcher.finish().succeeded().counts == (3, 0, 0)
+    target.finish().succeeded()
+
+
 @pytest.mark.parametrize("engine", ["ptrace", "pages", "step"])
 def test_signals_and_children_pass_unchanged(ctl, program, engine):
     outcome = ctl.json(
@@ -228,6 +239,7 @@ def test_a_store_under_another_clients_uprobe(ctl, program, with_bpf, engine):
     assert [probing.await_event("armed")["how"] for _ in places][-1] == "uprobe"
     outcome = ctl.json("watch", "watched", "--engine", engine, "-n", 50, "-p", target.pid)
     assert {hit["stack"][0]["function"] for hit in outcome.hits} == {"tick"}
+    assert {hit["insn"].split()[0] for hit in outcome.hits} == {"mov"}
     assert answers(target)
 
 

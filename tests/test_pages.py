@@ -10,6 +10,7 @@ import pytest
 
 from support.ctl import changes, functions
 
+CAP_SYS_ADMIN = 21
 BLOCKING = {
     "read": ("read", "arena.first"),
     "readv": ("readv", "arena"),
@@ -196,9 +197,13 @@ def test_strict_seccomp_is_refused(ctl, program):
     assert "strict seccomp" in outcome.messages and "Killed" not in outcome.messages
 
 
-def test_seccomp_that_comes_later_harms_nothing(watch):
+def test_seccomp_that_comes_later_harms_nothing(watch, machine):
     outcome = watch("memory", "confine_later", "*block")
-    assert written(outcome, "block->values[0]") == ["7", "1"] or "seccomp" in endings(outcome)
+    own = dict(re.findall(r"(\w+):\t(\w+)", machine.read("/proc/self/status")))
+    is_admin = int(own["CapEff"], 16) >> CAP_SYS_ADMIN & 1
+    goes_on = written(outcome, "block->values[0]") == ["7", "1"]
+    assert goes_on != ("seccomp" in endings(outcome))
+    assert not goes_on or (is_admin and own.get("Seccomp", "0") == "0")
 
 
 def test_a_watch_ends_before_an_rseq_area_lands_on_it(watch, machine):

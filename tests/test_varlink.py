@@ -63,6 +63,36 @@ def test_one_call_streams_hits(connect, target):
     assert 0 <= int(hit["pc"], 16) - int(target.symbols["tick"], 16) < 64
 
 
+@pytest.mark.parametrize(
+    "method, parameters, error",
+    [
+        ("Dance", {}, "MethodNotFound"),
+        ("org.example.Dance", {}, "InterfaceNotFound"),
+        ("org.varlink.service.GetInterfaceDescription", {"interface": "a.b"}, "InterfaceNotFound"),
+        ("Monitor", {}, "ExpectedMore"),
+    ],
+)
+def test_varlinks_own_errors(connect, method, parameters, error):
+    with pytest.raises(Refusal, match=f"org.varlink.service.{error}"):
+        connect().call(method, **parameters)
+
+
+def test_a_oneway_call_gets_no_reply_even_from_a_stream(connect):
+    client = connect()
+    client.socket.sendall(b'{"method":"io.debugd.Monitor","more":true,"oneway":true}\0')
+    assert client.call("ListWatches") == {"watches": []}
+
+
+def test_a_connection_monitors_one_process_after_another(ctl, connect, target):
+    client = connect()
+    for victim in target, ctl.waiting(target.process.args[0]):
+        add = {"pid": victim.pid, "address": target.symbols["watched"], "size": 8}
+        events = client.monitor(add=add)
+        assert next(event for event in events if event["event"] == "hit")["pid"] == victim.pid
+        victim.signal(signal.SIGKILL)
+        assert list(events)[-1]["event"] == "ended"
+
+
 def test_registers_and_memory_are_read_and_written(client, target):
     process = {"pid": target.pid}
     with pytest.raises(Refusal, match="traced thread"):

@@ -7,6 +7,8 @@
 #include "daemon/tracee/inject.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/seccomp.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -25,6 +27,23 @@ bool thread_takes_injection(const struct thread *thread)
 static bool set_options(const struct thread *thread, unsigned more)
 {
     return !thread_ptrace(thread, PTRACE_SETOPTIONS, 0, TRACE_OPTIONS | more);
+}
+
+/* A container's filter is on every process in it, ours included, and allows what we need. */
+enum seccomp_risk thread_seccomp(const struct thread *thread)
+{
+    AUTO_FREE char *status = xasprintf("task/%d/status", thread->tid);
+    const int dir = thread->tracee->dir;
+    const long mode = proc_number(dir, status, "Seccomp", 0);
+
+    if (mode != SECCOMP_MODE_FILTER)
+        return mode ? SECCOMP_STRICT : SECCOMP_HARMLESS;
+
+    const long own = proc_number(AT_FDCWD, "/proc/self/status", "Seccomp_filters", 0);
+    const long first = proc_number(AT_FDCWD, "/proc/1/status", "Seccomp_filters", 0);
+    return proc_number(dir, status, "Seccomp_filters", LONG_MAX) <= MIN(own, first)
+               ? SECCOMP_HARMLESS
+               : SECCOMP_OWN_FILTER;
 }
 
 bool thread_may_suspend_seccomp(const struct thread *thread)

@@ -3,6 +3,8 @@
 
 #include "daemon/tracee/call.h"
 
+enum { SIGACTION_MAX = 32 }; /* the kernel's struct sigaction */
+
 /* What injections into one process have in common. */
 struct injector {
     uint64_t site;    /* of an instruction that makes a call; 0 until one has been found */
@@ -31,6 +33,8 @@ struct injection {
 
 /* Not in the middle of a call, as at a fork. */
 bool thread_takes_injection(const struct thread *thread);
+enum seccomp_risk { SECCOMP_HARMLESS, SECCOMP_OWN_FILTER, SECCOMP_STRICT };
+enum seccomp_risk thread_seccomp(const struct thread *thread);
 /* Whether calls can be made in spite of a seccomp filter. The thread is stopped. */
 bool thread_may_suspend_seccomp(const struct thread *thread);
 

@@ -115,6 +115,8 @@ struct thread {
     bool interrupted;      /* we have asked it to stop */
     bool was_interrupted;  /* so its system call may be about to start again */
     bool is_interrupt_due; /* it stopped for another reason first, and may yet stop for that */
+    bool was_trapped;      /* by us, with SIGTRAP, since traps_mend */
+    bool blocks_traps;     /* SIGTRAP is known to have been in its mask */
     bool is_borrowed;      /* for an injection, whose stops are not classified */
     int injected;          /* a signal of ours that is on its way, and needs no report */
     uint64_t steps_over;   /* the breakpoint that it has been seen at, or 0 */

@@ -27,6 +27,7 @@ const struct arch *arch_of_process(int dir)
 void tracee_reload(struct tracee *tracee)
 {
     tracee->arch = arch_of_process(tracee->dir) ?: arch_host();
+    tracee->trap_action = (struct trap_action){0};
     decoder_free(tracee->decoder);
     tracee->decoder = decoder_new(tracee->arch);
     breakpoints_free(tracee->breakpoints);
@@ -247,6 +248,8 @@ static void make_ready_to_leave(struct thread *thread)
         thread_go(thread, PTRACE_CONT);
         wait_until_frozen(thread, FREEZE_ALL);
     }
+    if (thread->state == THREAD_STOPPED && thread->was_trapped)
+        traps_mend(thread);
 }
 
 /* A child that we were given, and that nobody has asked for. */

@@ -4,6 +4,7 @@
 #include "arch/decoder.h"
 #include "daemon/tracee/breakpoints.h"
 #include "daemon/tracee/tracer.h"
+#include "daemon/tracee/traps.h"
 
 enum {
     TRACE_OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
@@ -19,6 +20,8 @@ struct tracee {
     struct decoder *decoder;
     struct breakpoints *breakpoints;
     struct thread *threads, *stopped;
+    struct trap_action trap_action;
+    bool has_trapping_slots; /* that raise SIGTRAP; or has had them */
     bool overrides_job_control;
     bool leaving; /* threads that could not be stopped are let go when they do stop */
     struct tracee *prev, *next;

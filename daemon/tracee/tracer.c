@@ -273,6 +273,7 @@ static void classify_signal(struct thread *thread, int signal)
     else if (signal_is_our_stop(&thread->info))
         kind = STOP_PAUSED;
     enqueue(thread, kind, signal);
+    thread->was_trapped |= signal == SIGTRAP && kind != STOP_SIGNAL;
     if (kind != STOP_SIGNAL)
         return;
     thread->signal = signal;
@@ -314,6 +315,7 @@ static bool classify_stop(struct thread *thread, int status, bool peeked)
         classify_event(thread, event, signal);
     else if (!is_signal)
         classify_call(thread, interrupted);
+    traps_note_stop(thread);
     thread->restart.has_stopped = true;
     thread->restart.was_asleep = false;
     return !thread->signal;

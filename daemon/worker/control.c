@@ -100,6 +100,14 @@ static bool escort(struct process *process, struct thread *thread)
            finish_step(process, thread, result);
 }
 
+static bool may_trap(const struct process *process, const struct thread *thread)
+{
+    const struct order *order = order_find(process, thread->tid);
+
+    return thread->was_trapped || thread->tracee->has_trapping_slots || (order && order->steps) ||
+           process->target.uses[BY_STEPPING].probes || breakpoints_any(thread->tracee->breakpoints);
+}
+
 static bool may_go_on(const struct process *process, const struct thread *thread)
 {
     return !thread->waiting && order_allows(process, thread);
@@ -181,7 +189,7 @@ static enum progress advance(struct process *process)
     for (struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped) {
         if (!may_go_on(process, thread) || is_in_job_stop(thread))
             continue;
-        if (escort(process, thread))
+        if ((may_trap(process, thread) && !traps_mend(thread)) || escort(process, thread))
             return PROGRESS_MADE;
         if (thread_must_step_over(thread)) {
             engines_prepare(&process->target, thread);

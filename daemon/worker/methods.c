@@ -21,8 +21,8 @@ struct error *call_process(const struct call *call, struct process **process)
     return access_confirm(*process);
 }
 
-struct error *find_held_thread(const struct process *process, json_int_t tid,
-                               struct thread **thread)
+static struct error *find_held_thread(const struct process *process, json_int_t tid,
+                                      struct thread **thread)
 {
     *thread = tid == (pid_t)tid ? tracer_find(process->worker->host.tracer, (pid_t)tid) : NULL;
     if (!*thread || (*thread)->tracee != process->target.tracee)

@@ -8,9 +8,7 @@ struct call {
     struct worker *worker;
     json_t *parameters;
     struct fd_list *fds; /* that came with it; the caller closes what is left */
-    bool wants_more;
-    json_t *reply; /* its parameters, or NULL for none */
-    bool streams;  /* it has no reply of its own */
+    json_t *reply;       /* its parameters, or NULL for none */
 };
 
 typedef struct error *method(struct call *call);
@@ -34,6 +32,3 @@ MUST_USE struct error *call_process(const struct call *call, struct process **pr
 MUST_USE struct error *call_thread(const struct call *call, struct thread **thread);
 /* Even if the client may no longer see it. */
 MUST_USE struct error *call_attached(const struct call *call, struct process **process);
-/* A thread id from a client. */
-MUST_USE struct error *find_held_thread(const struct process *process, json_int_t tid,
-                                        struct thread **thread);

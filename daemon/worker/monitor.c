@@ -140,14 +140,12 @@ struct error *method_monitor(struct call *call)
     json_t *add = NULL;
 
     TRY(json_take(call->parameters, "{s?o}", "add", &add));
-    if (!call->wants_more)
-        return error_new(ERROR_INVALID, "Monitor streams: call it with `more`");
-    if (queue_has_reader(worker->queue))
+    if (queue_has_socket(worker->queue))
         return error_new(ERROR_INVALID, "this connection's events have a reader already");
     worker->monitor = (struct monitor){.arch = arch_host()};
     if (add)
         TRY(attach_and_watch(call, add));
-    worker->monitor.is_open = call->streams = true;
+    worker->monitor.is_open = true;
     connection_stream(worker->connection, on_room, worker);
     queue_notify(worker->queue, on_room, worker);
     return NULL;

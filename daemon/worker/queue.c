@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <event2/buffer.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -109,6 +110,9 @@ struct queue *queue_new(struct event_base *loop, int broker,
 {
     struct queue *queue = NEW(struct queue);
 
+    /* Otherwise the heap shrinks and grows with each burst, and half the time goes on faults. */
+    mallopt(M_TRIM_THRESHOLD, ALLOWANCE);
+    mallopt(M_TOP_PAD, REFILL_SIZE * 4);
     *queue = (struct queue){.loop = loop,
                             .broker = broker,
                             .kept = evbuffer_new(),
@@ -203,9 +207,9 @@ bool queue_add(struct queue *queue, const struct event *event)
     return !evbuffer_add(queue->kept, event, event->size);
 }
 
-bool queue_has_reader(const struct queue *queue)
+bool queue_has_socket(const struct queue *queue)
 {
-    return queue->outlet;
+    return queue->is_socket;
 }
 
 static void on_writable(void *context)
@@ -224,12 +228,14 @@ void queue_write_to(struct queue *queue, int socket)
 {
     setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BUFFER}, sizeof(int));
     queue->is_socket = true;
+    source_free(queue->outlet);
     queue->outlet = source_writable(queue->loop, socket, on_writable, queue);
     wake_reader(queue);
 }
 
 void queue_notify(struct queue *queue, source_callback *on_ready, void *context)
 {
+    source_free(queue->outlet);
     queue->outlet = source_timer(queue->loop, on_ready, context);
     wake_reader(queue);
 }

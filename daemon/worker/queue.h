@@ -22,9 +22,9 @@ bool queue_add(struct queue *queue, const struct event *event);
 void queue_release_all(struct queue *queue);
 size_t queue_size(const struct queue *queue);
 
-/* The two ways out; a queue has one. Either it writes to a socket, which it takes over, or it calls
+/* The two ways out. Either it writes to a socket, which it takes over for good, or it calls
  * `on_ready`, and is read by queue_peek and queue_drop. */
-bool queue_has_reader(const struct queue *queue);
+bool queue_has_socket(const struct queue *queue);
 void queue_write_to(struct queue *queue, int socket);
 void queue_notify(struct queue *queue, source_callback *on_ready, void *context);
 const struct event *queue_peek(struct queue *queue);

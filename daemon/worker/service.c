@@ -17,7 +17,16 @@ static const char service_description[] =
     "  interfaces: []string)\n"
     "method GetInterfaceDescription(interface: string) -> (description: string)\n"
     "error InterfaceNotFound (interface: string)\n"
-    "error MethodNotFound (method: string)\n";
+    "error MethodNotFound (method: string)\n"
+    "error MethodNotImplemented (method: string)\n"
+    "error InvalidParameter (parameter: string)\n"
+    "error PermissionDenied ()\n"
+    "error ExpectedMore ()\n";
+
+static bool is_our_interface(const char *name)
+{
+    return !strcmp(name, VARLINK_INTERFACE) || !strcmp(name, SERVICE);
+}
 
 static struct error *get_info(struct call *call)
 {
@@ -32,8 +41,6 @@ static struct error *get_interface_description(struct call *call)
     const char *name;
 
     TRY(json_take(call->parameters, "{ss}", "interface", &name));
-    if (strcmp(name, VARLINK_INTERFACE) != 0 && strcmp(name, SERVICE) != 0)
-        return error_new(ERROR_NOT_FOUND, "the interface here is " VARLINK_INTERFACE);
     call->reply =
         json_pack("{ss}", "description", strcmp(name, SERVICE) ? description : service_description);
     return NULL;
@@ -43,11 +50,12 @@ static const struct entry {
     const char *name;
     method *run;
     bool takes_fds;
+    bool streams; /* it sends its replies by itself */
 } entries[] = {
     {SERVICE ".GetInfo", .run = get_info},
     {SERVICE ".GetInterfaceDescription", .run = get_interface_description},
     {VARLINK_INTERFACE ".OpenEvents", method_open_events, .takes_fds = true},
-    {VARLINK_INTERFACE ".Monitor", method_monitor, .takes_fds = true},
+    {VARLINK_INTERFACE ".Monitor", method_monitor, .takes_fds = true, .streams = true},
     {VARLINK_INTERFACE ".Attach", method_attach, .takes_fds = true},
     {VARLINK_INTERFACE ".Detach", .run = method_detach},
     {VARLINK_INTERFACE ".AddWatch", .run = method_add_watch},
@@ -79,12 +87,47 @@ static json_t *run(const struct entry *entry, struct call *call)
         fd_list_close(call->fds);
     if (error)
         return varlink_error_reply(error);
-    return call->streams ? NULL : json_pack("{so}", "parameters", call->reply ?: json_object());
+    return entry->streams ? NULL : json_pack("{so}", "parameters", call->reply ?: json_object());
+}
+
+static const struct entry *find_entry(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(entries); i++)
+        if (!strcmp(name, entries[i].name))
+            return &entries[i];
+    return NULL;
+}
+
+/* The errors that Varlink itself defines, which general clients know how to explain. */
+static json_t *standard_error(const char *name, const char *key, const char *value)
+{
+    return json_pack("{ssso}", "error", name, "parameters",
+                     key ? json_pack("{ss}", key, value) : json_object());
+}
+
+static json_t *answer(const char *name, bool wants_more, struct call *call)
+{
+    const struct entry *entry = find_entry(name);
+    const char *asked = json_string_value(json_object_get(call->parameters, "interface"));
+
+    if (!entry) {
+        const char *dot = strrchr(name, '.');
+        AUTO_FREE char *interface = xstrndup(name, dot ? (size_t)(dot - name) : 0);
+
+        return dot && !is_our_interface(interface)
+                   ? standard_error(SERVICE ".InterfaceNotFound", "interface", interface)
+                   : standard_error(SERVICE ".MethodNotFound", "method", name);
+    }
+    if (entry->run == get_interface_description && asked && !is_our_interface(asked))
+        return standard_error(SERVICE ".InterfaceNotFound", "interface", asked);
+    if (entry->streams && !wants_more)
+        return standard_error(SERVICE ".ExpectedMore", NULL, NULL);
+    return run(entry, call);
 }
 
 json_t *service_answer(struct worker *worker, json_t *message, struct fd_list *fds)
 {
-    AUTO(json_decref) json_t *no_parameters = json_object(), *reply = NULL;
+    AUTO(json_decref) json_t *no_parameters = json_object();
     struct call call = {.worker = worker, .parameters = no_parameters, .fds = fds};
     const char *name;
     int more = false, oneway = false;
@@ -96,14 +139,7 @@ json_t *service_answer(struct worker *worker, json_t *message, struct fd_list *f
                                     &call.parameters, "more", &more, "oneway", &oneway);
     if (error)
         return varlink_error_reply(error);
-    call.wants_more = more;
 
-    const struct entry *entry = entries;
-    while (entry < entries + COUNT_OF(entries) && strcmp(name, entry->name) != 0)
-        entry++;
-    reply = entry < entries + COUNT_OF(entries)
-                ? run(entry, &call)
-                : json_pack("{sss{ss}}", "error", SERVICE ".MethodNotFound", "parameters", "method",
-                            name);
+    AUTO(json_decref) json_t *reply = answer(name, more && !oneway, &call);
     return oneway ? NULL : TAKE(reply);
 }

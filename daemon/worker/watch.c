@@ -254,14 +254,12 @@ void watches_sweep(void *context)
 {
     struct worker *worker = context;
 
-    for (struct watch *watch = worker->watches; watch; watch = watch->hh.next) {
-        struct probe *probe = watch_first_probe(watch);
-
-        if (probe && probe->slots && probe->state->size) {
-            probe_look_for_change(probe, &watch->suspicion);
-            source_start(worker->sweep, SWEEP_INTERVAL);
-        }
-    }
+    for (struct process *process = worker->processes; process; process = process->hh.next)
+        for (enum mechanism mechanism = BY_BPF; mechanism <= BY_SLOTS; mechanism++)
+            PROBES_FOREACH (probe, &process->target, mechanism) {
+                probe_look_for_change(probe, &watch_find(worker, probe->state->watch)->suspicion);
+                source_start(worker->sweep, SWEEP_INTERVAL);
+            }
 }
 
 void watch_list(struct watch *watch, const char *label)

@@ -19,7 +19,7 @@ struct error *method_open_events(struct call *call)
                          "): restart it, or use the client that came with it");
     if (call->fds->count == 1)
         getsockopt(call->fds->fds[0], SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
-    if (type != SOCK_STREAM || queue_has_reader(call->worker->queue))
+    if (type != SOCK_STREAM || queue_has_socket(call->worker->queue))
         return error_new(ERROR_INVALID, "pass one stream socket, once");
     queue_write_to(call->worker->queue, TAKE_FD(call->fds->fds[0]));
     call->reply = json_pack("{si}", "worker", getpid());

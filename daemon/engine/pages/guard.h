@@ -47,7 +47,7 @@ struct ward {
     UT_hash_handle hh;
 };
 
-enum { SIGACTION_MAX = 32, CALL_NUMBERS = 1024 };
+enum { CALL_NUMBERS = 1024 };
 
 struct guard {
     struct target *target;

@@ -1,9 +1,7 @@
 /* What page protection would break. */
 #include "daemon/engine/pages/hazards.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <linux/seccomp.h>
 
 enum { PAGES_MAX = 1 << 20 };
 
@@ -14,30 +12,18 @@ static const char ring_hazard[] = "the process uses io_uring or AIO, whose write
 static const char seccomp_hazard[] = "seccomp might kill the process for a call to mprotect, and "
                                      "only a daemon that runs as root can get round that";
 
-/* A container's filter is on every process in it, ours included, and lets us use mprotect. */
-static bool has_only_common_filters(int dir)
-{
-    const long own = proc_number(AT_FDCWD, "/proc/self/status", "Seccomp_filters", 0);
-    const long first = proc_number(AT_FDCWD, "/proc/1/status", "Seccomp_filters", 0);
-
-    return proc_number(dir, "status", "Seccomp", 0) == SECCOMP_MODE_FILTER &&
-           proc_number(dir, "status", "Seccomp_filters", LONG_MAX) <= MIN(own, first);
-}
-
 struct error *hazards_of_process(struct guard *guard)
 {
     const struct tracee *tracee = guard->target->tracee;
 
     for (const struct thread *thread = tracee->stopped; thread && !guard->injector.suspends_seccomp;
          thread = thread->next_stopped) {
-        AUTO_FREE char *name = xasprintf("task/%d", thread->tid);
-        AUTO_CLOSE int dir = openat(tracee->dir, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        const long mode = proc_number(dir, "status", "Seccomp", 0);
+        const enum seccomp_risk risk = thread_seccomp(thread);
 
-        if (mode == SECCOMP_MODE_STRICT)
+        if (risk == SECCOMP_STRICT)
             return error_new(ERROR_UNSUPPORTED, "the process is in strict seccomp, which kills it "
                                                 "for a call to mprotect");
-        if (!mode || has_only_common_filters(dir))
+        if (risk == SECCOMP_HARMLESS)
             continue;
         if (!thread_may_suspend_seccomp(thread))
             return error_new(ERROR_UNSUPPORTED, "%s", seccomp_hazard);

@@ -86,6 +86,7 @@ struct error *armed_new(struct probe *probe)
 
         armed->backend = backends[i];
         struct error *error = arm_stopped_threads(probe);
+        probe->target->tracee->has_trapping_slots |= !error && armed->backend != &perf_slots;
         if (!error)
             return NULL;
         armed_free(probe);

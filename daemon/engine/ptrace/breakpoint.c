@@ -26,6 +26,8 @@ static struct error *arm(struct probe *probe)
 
     if (!target->tracee)
         TRY(target_trace(target, FREEZE_BUSY));
+    if (!breakpoints_any(target->tracee->breakpoints))
+        traps_expect(target->tracee);
     if (!breakpoints_insert(target->tracee->breakpoints, address))
         return error_new(ERROR_UNAVAILABLE, "the code at %#" PRIx64 " cannot be written", address);
     if (!place) {

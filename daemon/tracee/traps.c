@@ -1,0 +1,119 @@
+/* The program's own arrangements for SIGTRAP. */
+#include "daemon/tracee/traps.h"
+
+#include <errno.h>
+
+#include "base/proc.h"
+#include "daemon/tracee/tracee.h"
+
+enum { STAT_IGNORED = 33, STAT_CAUGHT = 34 };
+
+static bool is_special_now(const struct thread *thread)
+{
+    char stat[STAT_SIZE_MAX];
+
+    tracer_read_stat(thread->tracee->tracer, thread->tracee->dir, thread->tid, stat);
+    return (stat_field(stat, STAT_IGNORED) | stat_field(stat, STAT_CAUGHT)) & SIGNAL_BIT(SIGTRAP);
+}
+
+void traps_expect(struct tracee *tracee)
+{
+    if (!tracee->trap_action.is_known && tracee->threads && is_special_now(tracee->threads))
+        tracee_freeze(tracee, FREEZE_CODE);
+}
+
+/* Nothing is known here of a call that the stop may have interrupted. */
+static bool can_make_calls(struct thread *thread)
+{
+    if (thread->signal || thread->restart.phase || !thread_takes_injection(thread) ||
+        thread_has_our_signal(thread))
+        return false;
+    return thread->was_trapped || thread_is_entering_call(thread) ||
+           (thread->tracee->arch->failed_call && thread_apparent_result(thread) != -EINTR &&
+            !thread_is_in_call(thread));
+}
+
+/* The kernel resets only the first word, and a program that resets the action changes more. */
+static void exchange_action(struct injection *injection, uint64_t place, bool is_special)
+{
+    struct tracee *tracee = injection->thread->tracee;
+    struct trap_action *action = &tracee->trap_action;
+    const struct memory memory = breakpoints_memory(tracee->breakpoints);
+    const size_t word = tracee->arch->word_size;
+    uint8_t now[SIGACTION_MAX] = {0};
+
+    action->is_special = false;
+    if (!breakpoints_write(tracee->breakpoints, place, now, sizeof now) ||
+        INJECT(injection, "rt_sigaction", SIGTRAP, 0, place, sizeof(uint64_t)) ||
+        !memory_read(&memory, place, now, sizeof now))
+        return;
+    if (is_special)
+        memcpy(action->bytes, now, sizeof now);
+    action->is_special =
+        is_special || (!memcmp(now + word, action->bytes + word, sizeof now - word) &&
+                       breakpoints_write(tracee->breakpoints, place, action->bytes, sizeof now) &&
+                       !INJECT(injection, "rt_sigaction", SIGTRAP, place, 0, sizeof(uint64_t)));
+}
+
+/* Reads a special action, or restores one that has gone. The bytes below the stack pointer are
+ * borrowed for that, since a coroutine's stack may have no more room. */
+static void keep_action(struct thread *thread, bool is_special)
+{
+    struct tracee *tracee = thread->tracee;
+    const struct memory memory = breakpoints_memory(tracee->breakpoints);
+    const uint64_t sp = thread_registers(thread)->value[tracee->arch->sp];
+    const uint64_t place = (sp - SIGACTION_MAX) & -sizeof(uint64_t);
+    uint8_t borrowed[SIGACTION_MAX];
+    struct injection injection;
+
+    if (thread_seccomp(thread) != SECCOMP_HARMLESS ||
+        !memory_read(&memory, place, borrowed, sizeof borrowed))
+        return;
+    injection_begin(&injection, &tracee->trap_action.injector, thread, &(struct interruption){0});
+    if (!injection.has_failed)
+        exchange_action(&injection, place, is_special);
+    if (!injection.has_failed)
+        breakpoints_write(tracee->breakpoints, place, borrowed, sizeof borrowed);
+    injection_end(&injection);
+}
+
+bool traps_mend(struct thread *thread)
+{
+    struct trap_action *action = &thread->tracee->trap_action;
+    /* A breakpoint is slow enough to look for a handler that has been set unseen. */
+    const bool is_due =
+        thread->was_trapped && (action->is_special || thread->stop.kind == STOP_BREAKPOINT);
+
+    if (thread->was_trapped && TAKE_AS(thread->blocks_traps, false))
+        thread_set_signal_mask(thread, thread_signal_mask(thread) | SIGNAL_BIT(SIGTRAP));
+    if (is_due || !action->is_known) {
+        const bool is_special = is_special_now(thread);
+
+        if (is_special == action->is_special) {
+            action->is_known = true;
+        } else if (can_make_calls(thread)) {
+            action->is_known = true;
+            keep_action(thread, is_special);
+        }
+    }
+    thread->was_trapped = false;
+    return thread->state == THREAD_STOPPED && !thread->waiting;
+}
+
+static bool sets_action(const struct thread *thread)
+{
+    const char *name = thread_is_leaving_call(thread) && thread->call.arguments[1] &&
+                               (int)thread->call.arguments[0] == SIGTRAP
+                           ? thread->tracee->arch->syscall_name(thread->call.number)
+                           : NULL;
+
+    return name && strstr(name, "sigaction");
+}
+
+void traps_note_stop(struct thread *thread)
+{
+    struct trap_action *action = &thread->tracee->trap_action;
+
+    if (thread->signal == SIGTRAP || sets_action(thread))
+        action->is_known = action->is_special = false;
+}
