@@ -1,12 +1,6 @@
 /* One constant table per architecture. Everything here is pure code over byte buffers, so every
  * host builds and tests every architecture.
- *
- * To port:
- *  1. Make arch/NAME/, fill in a struct arch, and list it in arch/arch.c.
- *  2. List the registers in the order of the kernel's NT_PRSTATUS register set.
- *  3. Write `length`, `decode`, `format` and `next_pc`, and check them against objdump.
- *  4. Describe the frame chain and the hardware slots.
- */
+ * docs/porting.md tells how to add one. */
 #pragma once
 
 #include "arch/insn.h"
@@ -90,13 +84,14 @@ struct linkage {
     /* A register that always holds this symbol's value or, with no name, .got plus 0x8000. */
     int8_t global_pointer;
     const char *global_pointer_symbol;
-    /* Relocations of the GOT: an offset from the thread pointer, a module's number, a descriptor.
-     */
+    /* In the GOT: relocations for an offset from the thread pointer, a module, a descriptor. */
     uint16_t thread_offset, thread_module, thread_descriptor;
     uint16_t block_bias; /* what __tls_get_addr adds to an offset */
     int16_t canary;      /* from the thread pointer; 0 if it is a variable */
     /* In the kernel: the registers that hold `current`, and the offset of this CPU's variables. */
     int8_t kernel_task, kernel_cpu;
+    /* From a symbol's st_other: the bytes that a call from its own module skips. May be NULL. */
+    uint8_t (*local_entry)(uint8_t other);
 };
 
 /* A run of floating-point or vector registers, and where a ptrace register set has them. */
@@ -136,6 +131,9 @@ struct arch {
     struct wide_bank wide_banks[3];        /* up to one that is empty */
     const struct register_source *sources; /* may be NULL */
     bool lacks_register_sets;              /* then `sources` lists every register, in order */
+    struct {
+        uint8_t first, count;
+    } user_area_floats; /* and these words of the user area stand for NT_PRFPREG */
     /* Indexes into `registers`, or REGISTER_NONE. */
     int8_t pc, sp, fp, link, thread_pointer;
     int8_t result;           /* of a function and of a system call */
@@ -177,14 +175,15 @@ struct arch {
     /* For a thread that is on its way out of a failed system call: its number, with `*error` set
      * to the kernel's errno. Otherwise -1. May be NULL. */
     long (*failed_call)(const struct registers *registers, int *error);
-    /* Makes the kernel repeat that call, unless a signal handler runs first. */
-    void (*restart_call)(struct registers *registers);
     /* After a data trap: whether the instruction at the pc is half way through these bytes, and
      * will trap again. May be NULL. */
     bool (*access_goes_on)(const uint8_t code[4], const struct registers *registers, bool reads_too,
                            uint64_t address, uint64_t size);
     /* In a signal frame's ucontext, from uc_stack to the saved stack pointer. */
     uint16_t signal_sp_offset;
+    /* For a handler without SA_SIGINFO, whose frame has no ucontext: the saved stack pointer, if
+     * these bytes start its sigcontext, and otherwise 0. May be NULL. */
+    uint64_t (*sigcontext_sp)(const uint8_t *bytes, size_t size);
 };
 
 /* NULL where there is no such port. */

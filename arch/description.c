@@ -1,8 +1,11 @@
 /* Which description belongs to which architecture. */
 #include "arch/description.h"
 
-#include <elf.h>
-
+#include "arch/alpha/alpha.h"
+#include "arch/arm64/arm64.h"
+#include "arch/ppc64/ppc64.h"
+#include "arch/riscv/riscv.h"
+#include "arch/x86/x86.h"
 #include "base/memory.h"
 
 /* clang-format off */
@@ -19,18 +22,19 @@ const char vec128_types[] =
 /* clang-format on */
 
 static const struct {
-    uint16_t elf_machine;
+    const struct arch *arch;
     const struct description *description;
 } descriptions[] = {
-    {EM_X86_64, &x86_64_description}, {EM_386, &i386_description},
-    {EM_RISCV, &riscv64_description}, {EM_AARCH64, &arm64_description},
-    {EM_PPC64, &ppc64_description},   {EM_ALPHA, &alpha_description},
+    {&arch_x86_64, &x86_64_description},   {&arch_i386, &i386_description},
+    {&arch_riscv64, &riscv64_description}, {&arch_arm64, &arm64_description},
+    {&arch_ppc64le, &ppc64le_description}, {&arch_ppc64, &ppc64_description},
+    {&arch_alpha, &alpha_description},
 };
 
 const struct description *arch_description(const struct arch *arch)
 {
     for (size_t i = 0; i < COUNT_OF(descriptions); i++)
-        if (descriptions[i].elf_machine == arch->elf_machine)
+        if (descriptions[i].arch == arch)
             return descriptions[i].description;
     return NULL;
 }

@@ -15,8 +15,8 @@ enum { DESCRIBED_SET_MAX = 16 << 10 };
 
 /* One register, or a run of like ones. */
 struct register_bank {
-    const char
-        *names; /* with spaces between; or with `count`, one in which # stands for a number */
+    /* With spaces between; or with `count`, one in which # stands for a number. */
+    const char *names;
     uint16_t bits;
     const char *type, *group; /* may be NULL */
     uint8_t first, count;
@@ -62,6 +62,6 @@ struct description {
 extern const char vec128_types[];
 
 extern const struct description x86_64_description, i386_description, riscv64_description,
-    arm64_description, ppc64_description, alpha_description;
+    arm64_description, ppc64le_description, ppc64_description, alpha_description;
 
 const struct description *arch_description(const struct arch *arch);

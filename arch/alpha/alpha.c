@@ -65,12 +65,19 @@ static const struct register_source sources[] = {
 
 static const int8_t arguments[] = {16, 17, 18, 19, 20, 21, REGISTER_NONE};
 
+/* Two instructions load gp. */
+static uint8_t local_entry(uint8_t other)
+{
+    return (other & STO_ALPHA_STD_GPLOAD) == STO_ALPHA_STD_GPLOAD ? 8 : 0;
+}
+
 static const struct linkage linkage = {
     .global_pointer = REGISTER_NONE, /* a program may have several values of gp */
     .thread_offset = R_ALPHA_TPREL64,
     .thread_module = R_ALPHA_DTPMOD64,
     .kernel_task = REGISTER_NONE,
     .kernel_cpu = REGISTER_NONE,
+    .local_entry = local_entry,
 };
 
 static bool decode(UNUSED struct decoder *decoder, const uint8_t *code, size_t size,
@@ -118,7 +125,17 @@ static const char *syscall_name(long number)
     return native_syscall_name(&arch_alpha, number);
 }
 
-/* A failed call is not repeated: its errno has replaced its number. */
+/* The kernel sets sc_onstack on an alternate stack, and sc_ps to user mode. */
+static uint64_t sigcontext_sp(const uint8_t *bytes, size_t size)
+{
+    enum { ON_STACK = 0, STATUS = 24, SP = 32 + 8 * 30, ZERO = SP + 8, USER_MODE = 8 };
+    const bool is_one = size >= ZERO + 8 && bytes_load(bytes + ON_STACK, 8, false) == 1 &&
+                        bytes_load(bytes + STATUS, 8, false) == USER_MODE &&
+                        !bytes_load(bytes + ZERO, 8, false);
+
+    return is_one ? bytes_load(bytes + SP, 8, false) : 0;
+}
+
 const struct arch arch_alpha = {
     .name = "alpha",
     .elf_machine = EM_ALPHA,
@@ -131,6 +148,7 @@ const struct arch arch_alpha = {
     .register_count = ALPHA_REGISTER_COUNT,
     .sources = sources,
     .lacks_register_sets = true,
+    .user_area_floats = {32, 32},
     .pc = ALPHA_PC,
     .sp = ALPHA_SP,
     .fp = ALPHA_FP,
@@ -150,6 +168,7 @@ const struct arch arch_alpha = {
     .format = format,
     .next_pc = next_pc,
     .signal_sp_offset = 296,
+    .sigcontext_sp = sigcontext_sp,
     .calls = &calls,
     .syscall_name = syscall_name,
 };

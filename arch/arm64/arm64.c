@@ -155,7 +155,6 @@ static const struct register_source sources[] = {
     {0},
 };
 
-/* A failed call cannot be repeated: its result has replaced its first argument. */
 const struct arch arch_arm64 = {
     .name = "arm64",
     .elf_machine = EM_AARCH64,

@@ -62,6 +62,11 @@ static const struct register_info register_table[PPC64_REGISTER_COUNT] = {
 
 static const int8_t arguments[] = {3, 4, 5, 6, 7, 8, 9, 10, REGISTER_NONE};
 
+static uint8_t local_entry(uint8_t other)
+{
+    return PPC64_LOCAL_ENTRY_OFFSET(other);
+}
+
 static const struct linkage linkage = {
     .global_pointer = PPC64_TOC,
     .thread_offset = R_PPC64_TPREL64,
@@ -70,6 +75,7 @@ static const struct linkage linkage = {
     .canary = -0x7010,
     .kernel_task = REGISTER_NONE,
     .kernel_cpu = REGISTER_NONE,
+    .local_entry = local_entry,
 };
 
 static size_t length(const uint8_t *code, size_t size, bool big_endian)
@@ -201,12 +207,6 @@ static long failed_call(const struct registers *registers, int *error)
     return -1;
 }
 
-static void restart_call(struct registers *registers)
-{
-    registers->value[PPC64_R3] =
-        trap_of(registers) == TRAP_SCV ? -RESTART_UNLESS_HANDLED : RESTART_UNLESS_HANDLED;
-}
-
 #define EITHER_ORDER                                                                               \
     .elf_machine = EM_PPC64, .word_size = 8, .char_is_unsigned = true, .floats_are_widened = true, \
     .wide_banks = {{NT_PRFPREG, 0, 32, 32, 8}}, .tls = {.bias = 0x7000, .vector = -0x7008},        \
@@ -216,8 +216,7 @@ static void restart_call(struct registers *registers)
     .has_hardware_step = true, .slots = {.max_size = 8, .has_read_only = true},                    \
     .sframe = {.fp = 31}, .frame_chain = {CHAIN_BACK, .caller_fp = 0, .return_address = 16},       \
     .ignored_target_bits = 3, .decode = decode, .format = format, .next_pc = next_pc,              \
-    .signal_sp_offset = 224, .syscall_name = syscall_name, .failed_call = failed_call,             \
-    .restart_call = restart_call
+    .signal_sp_offset = 224, .syscall_name = syscall_name, .failed_call = failed_call
 
 const struct arch arch_ppc64le = {
     EITHER_ORDER,

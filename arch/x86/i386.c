@@ -1,5 +1,6 @@
 /* The i386 table. DWARF columns are from the psABI's "DWARF Register Number Mapping". */
 #include <elf.h>
+#include <string.h>
 
 #include "arch/syscalls.h"
 #include "arch/x86/decode.h"
@@ -60,9 +61,15 @@ static long failed_call(const struct registers *state, int *error)
                            error);
 }
 
-static void restart_call(struct registers *state)
+/* It holds the stack pointer twice, and the selectors of a 32-bit program. */
+static uint64_t sigcontext_sp(const uint8_t *bytes, size_t size)
 {
-    state->value[I386_EAX] = (uint32_t)-RESTART_UNLESS_HANDLED;
+    enum { SP = 28, CS = 60, SP_AGAIN = 68, SS = 72, USER32_CS = 0x23, USER_DS = 0x2b };
+    const bool is_one = size >= SS + 2 && bytes_load(bytes + CS, 2, false) == USER32_CS &&
+                        bytes_load(bytes + SS, 2, false) == USER_DS &&
+                        !memcmp(bytes + SP, bytes + SP_AGAIN, 4);
+
+    return is_one ? bytes_load(bytes + SP, 4, false) : 0;
 }
 
 /* The user area is the tracer's: x86-64's. */
@@ -100,7 +107,7 @@ const struct arch arch_i386 = {
     .calls = &calls,
     .syscall_name = syscall_name,
     .failed_call = failed_call,
-    .restart_call = restart_call,
     .access_goes_on = i386_access_goes_on,
+    .sigcontext_sp = sigcontext_sp,
     .signal_sp_offset = 12 + 7 * 4,
 };

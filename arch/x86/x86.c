@@ -82,11 +82,6 @@ static long failed_call(const struct registers *state, int *error)
                            error);
 }
 
-static void restart_call(struct registers *state)
-{
-    state->value[X86_RAX] = (uint64_t)-RESTART_UNLESS_HANDLED;
-}
-
 const struct arch arch_x86_64 = {
     .name = "x86_64",
     .elf_machine = EM_X86_64,
@@ -120,7 +115,6 @@ const struct arch arch_x86_64 = {
     .calls = &calls,
     .syscall_name = syscall_name,
     .failed_call = failed_call,
-    .restart_call = restart_call,
     .access_goes_on = x86_64_access_goes_on,
     .signal_sp_offset = X86_SIGNAL_SP_OFFSET,
 };

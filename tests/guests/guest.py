@@ -51,6 +51,7 @@ class Guest:
         self.parts.cross_build()
         ours = self.machine.module and module
         self.module = self.parts.build / "kmod/debugd_sdtrig.ko" if ours else None
+        self.has_slots = self.machine.has_slots and (module or not self.machine.module)
         self.shares = sorted({CHECKOUT, self.parts.build, *shares})
         self.folder = Path(tempfile.mkdtemp(prefix="debugd-guest-"))
         self.write_initramfs()

@@ -8,7 +8,7 @@ SDTRIG := tests/test_sdtrig_module.py tests/test_sdtrig.py
 # gcc's programs, on slots. Stepping through thread creation takes long under emulation.
 QUICK := not clang and not racing and not bpf and not ((test_cases or atomic or mutex) and (step or pages))
 
-.PHONY: test-guests test-guests-ci guest-tools guest-agent
+.PHONY: test-guests test-guests-ci guest-tools guest-programs
 
 test-guests: guest-tools
 	@status=0; for guest in $(GUESTS); do \
@@ -31,7 +31,7 @@ guest-tools:
 	@scripts/packages.sh install build test guests
 	@$(MAKE) all
 
-guest-agent: $(BUILD)/agent
+guest-programs: $(addprefix $(BUILD)/,agent debugd debugdctl debugd-gdbserver)
 
 $(BUILD)/agent: $(BUILD)/obj/tests/guests/agent.o
 	@$(CC) $(LDFLAGS) $^ -o $@

@@ -20,6 +20,7 @@ class Machine:
     packages: tuple[str, ...] = ()  # beyond those that every machine has
     compiler_flags: tuple[str, ...] = ()
     module: str = ""  # the kernel's name for the architecture, where we have a module for it
+    has_slots: bool = True
 
     @property
     def arch(self) -> str:
@@ -85,6 +86,7 @@ ALPHA = Machine(
     suite="bookworm",
     # Without the first a byte is stored with its neighbours, and the second mends -static.
     compiler_flags=("-mbwx", "-Wl,--no-relax"),
+    has_slots=False,
 )
 
 # A name with a dash is a variant, which shares the build of the name before the dash.
@@ -97,7 +99,7 @@ MACHINES = {
         ARM64,
         replace(ARM64, name="arm64-a72", cpu="cortex-a72"),
         PPC64LE,
-        replace(PPC64LE, name="ppc64le-power9", cpu="power9"),
+        replace(PPC64LE, name="ppc64le-power9", cpu="power9", has_slots=False),
         replace(PPC64LE, name="ppc64", debian="ppc64", triplet="powerpc64-linux-gnu", flavour=""),
         ALPHA,
     )

@@ -172,7 +172,7 @@ class Parts:
         """Brings our programs, the agent and the module up to date in build/NAME."""
         build = self.build.relative_to(CHECKOUT)
         names = {"CC": "gcc", "AR": "ar", "PKG_CONFIG": "pkg-config"}
-        make = ["make", "-sk", f"-j{os.cpu_count()}", f"BUILD={build}", "programs", "guest-agent"]
+        make = ["make", "-sk", f"-j{os.cpu_count()}", f"BUILD={build}", "guest-programs"]
         make += [f"{variable}={build}/tools/{name}" for variable, name in names.items()]
         if self.is_port:
             make.append("PORT=yes")
@@ -184,6 +184,7 @@ class Parts:
             make += ["kmod", f"KBUILD={build}/tools/make -C {headers} {target}"]
         # An outer make's variables are for the host's build.
         environment = {k: v for k, v in os.environ.items() if k not in ("MAKEFLAGS", "MFLAGS")}
+        environment.setdefault("CFLAGS", "-O2")  # debug info only slows the build
         with open(self.build / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if subprocess.run(make, cwd=CHECKOUT, env=environment, stdout=2).returncode != 0:

@@ -2,15 +2,22 @@
 
 import os
 import platform
+import subprocess
 from pathlib import Path
 
 from support import build
+
+
+def shell(machine, script):
+    """The output of a script that must succeed."""
+    return subprocess.check_output(machine.command(["sh", "-ec", script]), text=True)
 
 
 class Host:
     is_host = True
     name = arch = platform.machine()
     has_systemd = False  # as process 1, and ours to command
+    has_slots = True
     module = None  # the path of our kernel module, where it is loaded
 
     def program(self, name):
