@@ -98,26 +98,33 @@ long thread_apparent_number(struct thread *thread)
     return calls_hide_number(arch) ? -1 : (int)thread_registers(thread)->value[index];
 }
 
-/* The file is "NUMBER ARGUMENT... SP PC", or "-1 SP PC" outside a call. arm64 forgets the number
- * before it stops for a signal, but not the argument, so the number is lent to it. */
-static bool recall_first_argument(struct thread *thread, struct system_call *call)
+/* The file is "NUMBER ARGUMENT... SP PC", "-1 SP PC" outside a call, or "running". */
+bool thread_peek_call(const struct thread *thread, struct system_call *call)
 {
-    const unsigned number_set = thread->tracee->arch->calls->number_set;
     AUTO_FREE char *name = xasprintf("task/%d/syscall", thread->tid);
-    int own = -1, lent = (int)call->number;
-
-    if (number_set)
-        error_free(thread_read_set(thread, number_set, &own, &(size_t){sizeof own})
-                       ?: thread_write_set(thread, number_set, &lent, sizeof lent));
-
     AUTO_FREE char *text = proc_read(thread->tracee->dir, name, NULL);
     char *rest = text;
-    if (number_set)
-        error_free(thread_write_set(thread, number_set, &own, sizeof own));
-    if (!text || strtol(text, &rest, 10) != call->number || rest == text)
+
+    *call = (struct system_call){.number = text ? strtol(text, &rest, 10) : -1};
+    if (rest == text || call->number < 0)
         return false;
-    call->arguments[0] = strtoull(rest, NULL, 16);
+    for (size_t i = 0; i < CALL_ARGUMENTS; i++)
+        call->arguments[i] = strtoull(rest, &rest, 16);
+    call->end = strtoull(strrchr(text, ' '), NULL, 16);
     return true;
+}
+
+static bool recall_first_argument(const struct thread *thread, struct system_call *call)
+{
+    struct system_call kept = thread->restart.slept_in;
+
+    if (calls_are_forgotten(thread->tracee->arch) ? !thread->restart.was_asleep
+                                                  : !thread_peek_call(thread, &kept))
+        return false;
+    call->arguments[0] = kept.arguments[0];
+    return kept.number == call->number && kept.end == call->end &&
+           (!calls_are_forgotten(thread->tracee->arch) ||
+            !memcmp(kept.arguments, call->arguments, sizeof kept.arguments));
 }
 
 bool thread_recall_call(struct thread *thread, struct system_call *call)

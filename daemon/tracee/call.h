@@ -31,6 +31,16 @@ static inline bool calls_hide_first_argument(const struct arch *arch)
     return arch->calls->arguments[0] == arch->result;
 }
 
+/* arm64 shows a call's first argument only until the thread looks for signals. So it has to be
+ * seen beforehand: at the entry, or while the thread sleeps. */
+static inline bool calls_are_forgotten(const struct arch *arch)
+{
+    return arch->calls->entered_number == REGISTER_NONE;
+}
+
+/* The call of a thread that is not running, from /proc. */
+bool thread_peek_call(const struct thread *thread, struct system_call *call);
+
 /* The rest are for any stop at which the thread may be on its way out of a call. */
 
 /* Whether the instruction before the pc makes a call. */

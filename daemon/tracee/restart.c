@@ -43,8 +43,11 @@ void restart_before_interrupt(struct thread *thread)
 {
     const struct tracee *tracee = thread->tracee;
 
-    if (!tracee->arch->failed_call && thread->state == THREAD_RUNNING)
-        thread->restart.was_asleep = proc_stat(tracee->dir, thread->tid, STAT_STATE) == 'S';
+    if (tracee->arch->failed_call || thread->state != THREAD_RUNNING)
+        return;
+    thread->restart.was_asleep = calls_are_forgotten(tracee->arch)
+                                     ? thread_peek_call(thread, &thread->restart.slept_in)
+                                     : proc_stat(tracee->dir, thread->tid, STAT_STATE) == 'S';
 }
 
 /* Without a `failed_call`, a handler's return to a call that it has cut short looks just like the

@@ -234,9 +234,11 @@ void thread_resume(struct thread *thread, bool to_calls)
     restart_before_signal(thread);
     remainder_load(thread);
 
-    /* A thread that is known to be in a call need not be interrupted again. */
+    /* A thread that is known to be in a call need not be interrupted again. A debugger's user would
+     * rather have fast calls than be spared an EINTR, which any debugger causes. */
     const bool follows_call =
-        thread->was_interrupted || thread->step.unfinished || thread->restart.phase;
+        thread->was_interrupted || thread->step.unfinished || thread->restart.phase ||
+        (calls_are_forgotten(thread->tracee->arch) && !thread->tracee->overrides_job_control);
     thread->steps_over = 0;
     thread_go(thread, to_calls || follows_call ? PTRACE_SYSCALL : PTRACE_CONT);
 }

@@ -90,10 +90,11 @@ struct restart {
     struct system_call call;  /* as the program made it */
     uint64_t began, deadline; /* `deadline` is 0 unless we keep the call's time */
     uint64_t written;
-    bool shows_parts;      /* the call that it is leaving was one of those */
-    bool was_asleep;       /* when we asked it to stop */
-    bool has_stopped;      /* before this stop */
-    bool has_been_handled; /* a signal's handler has cut a call of this thread short */
+    struct system_call slept_in; /* with `was_asleep`, where calls_are_forgotten */
+    bool shows_parts;            /* the call that it is leaving was one of those */
+    bool was_asleep;             /* when we asked it to stop */
+    bool has_stopped;            /* before this stop */
+    bool has_been_handled;       /* a signal's handler has cut a call of this thread short */
 };
 
 struct thread {

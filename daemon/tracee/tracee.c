@@ -172,6 +172,8 @@ struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freez
 {
     struct tracee *tracee = tracee_for(tracer, pid, dir);
 
+    if (how == FREEZE_BUSY && calls_are_forgotten(tracee->arch))
+        how = FREEZE_CODE;
     tracee->leaving = false;
     struct error *error = seize_threads(tracee, how);
     if (!error) {

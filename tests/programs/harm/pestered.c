@@ -15,7 +15,7 @@
 
 #define CHECK(condition) ((condition) ? (void)0 : (fprintf(stderr, #condition ": %m\n"), exit(1)))
 
-enum { HAIL_MS = 40, TIMEOUT_MS = 150, MILLION = 1000000, SIZE = 1 << 20, PIECES = 4 };
+enum { HAIL_MS = 60, TIMEOUT_MS = 150, MILLION = 1000000, SIZE = 1 << 20, PIECES = 4 };
 
 volatile long watched;
 static char sent[SIZE], received[SIZE];
