@@ -64,7 +64,8 @@ def read_memory(bench: Bench, size: int, calls: int) -> float:
 def stream_hits(loop: Loop, hits: int, stack_bytes: int) -> float:
     """Microseconds for each hit, from the first write until the last hit has been read."""
     bench = loop.bench
-    with bench.started([loop.program, hits, DEPTH, 1]) as target:
+    quietly = ["sh", "-c", 'exec "$@" 2>/dev/null', "sh"]
+    with bench.started([*quietly, loop.program, hits, DEPTH, 1]) as target:
         with Client(bench.scratch / "socket") as client:
             add = {
                 "pid": target.pid,

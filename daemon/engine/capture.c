@@ -34,7 +34,13 @@ static uint64_t find_interrupted_sp(const struct arch *arch, const struct hit_ev
         const uint8_t *bytes = hit->stack_bytes + at;
         const uint64_t record[3] = {bytes_load(bytes, word, arch->big_endian), 0,
                                     bytes_load(bytes + 2 * word, word, arch->big_endian)};
+        const uint64_t plain =
+            arch->sigcontext_sp ? arch->sigcontext_sp(bytes, piece->size - at) : 0;
 
+        if (plain && plain - sp > USUAL_STACK_MAX) {
+            *top = piece->address + at + SIGNAL_FRAME_MAX;
+            return plain;
+        }
         if (!is_alternate_stack_record(record, piece->address + at, sp))
             continue;
         const uint64_t found = bytes_load(bytes + arch->signal_sp_offset, word, arch->big_endian);

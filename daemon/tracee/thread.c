@@ -22,10 +22,38 @@ void thread_set_state(struct thread *thread, enum thread_state state)
     thread->registers.known = 0;
 }
 
+static bool is_in_user_area(const struct thread *thread, unsigned type)
+{
+    return type == NT_PRFPREG && thread->tracee->arch->user_area_floats.count;
+}
+
+/* Reads `into`, or else writes `from`, a word at a time. */
+static struct error *copy_floats(const struct thread *thread, uint8_t *into, const uint8_t *from,
+                                 size_t *size)
+{
+    const struct arch *arch = thread->tracee->arch;
+    const size_t word = arch->word_size, count = MIN(*size / word, arch->user_area_floats.count);
+
+    errno = 0;
+    for (size_t i = 0, place = arch->user_area_floats.first; i < count && !errno; i++, place++)
+        if (into)
+            bytes_store(into + i * word, word, arch->big_endian,
+                        thread_ptrace(thread, PTRACE_PEEKUSER, place, 0));
+        else
+            thread_ptrace(thread, PTRACE_POKEUSER, place,
+                          bytes_load(from + i * word, word, arch->big_endian));
+    *size = count * word;
+    return errno
+               ? error_errno("cannot reach the floating-point registers of thread %d", thread->tid)
+               : NULL;
+}
+
 struct error *thread_read_set(const struct thread *thread, unsigned type, void *bytes, size_t *size)
 {
     struct iovec set = {.iov_base = bytes, .iov_len = *size};
 
+    if (is_in_user_area(thread, type))
+        return copy_floats(thread, bytes, NULL, size);
     if (type == NT_SIGINFO)
         set.iov_len = sizeof(siginfo_t);
     if (type == NT_SIGINFO ? thread_ptrace(thread, PTRACE_GETSIGINFO, 0, (uintptr_t)bytes)
@@ -40,6 +68,8 @@ struct error *thread_write_set(struct thread *thread, unsigned type, const void 
     const struct iovec set = {.iov_base = (void *)bytes, .iov_len = size};
 
     thread->registers.known = 0;
+    if (is_in_user_area(thread, type))
+        return copy_floats(thread, NULL, bytes, &size);
     if (type == NT_SIGINFO && size != sizeof(siginfo_t))
         return error_new(ERROR_INVALID, "a signal's details have %zu bytes", sizeof(siginfo_t));
     if (type == NT_SIGINFO ? thread_ptrace(thread, PTRACE_SETSIGINFO, 0, (uintptr_t)bytes)

@@ -1,6 +1,7 @@
 /* The method that streams events as JSON, for clients that are not ours. */
 #include "daemon/worker/connection.h"
 #include "daemon/worker/methods.h"
+#include "daemon/worker/numbering.h"
 #include "daemon/worker/queue.h"
 
 static void add_tally(json_t *json, const struct tally *tally)
@@ -124,6 +125,7 @@ static struct error *attach_and_watch(const struct call *call, json_t *parameter
     TRY(method_attach(&inner));
     json_object_update_new(parameters, TAKE(inner.reply));
     TRY(call_process(&inner, &process));
+    numbering_take_thread(process, parameters);
 
     struct error *error = method_add_watch(&inner);
     json_decref(inner.reply);

@@ -1,7 +1,6 @@
 /* Process and thread ids for a client in a pid namespace below ours. */
 #include "daemon/worker/numbering.h"
 
-#include "daemon/worker/process.h"
 #include "daemon/worker/queue.h"
 
 /* No process has it, and it does not mean "all". */
@@ -32,6 +31,12 @@ static void take_tid(const struct process *process, json_t *object)
 
     if (json_integer_value(tid))
         json_integer_set(tid, process ? find_thread(process, json_integer_value(tid)) : NOBODY);
+}
+
+void numbering_take_thread(const struct process *process, json_t *parameters)
+{
+    if (process->worker->host.pid_depth)
+        take_tid(process, parameters);
 }
 
 void numbering_take_parameters(struct worker *worker, json_t *parameters)
