@@ -16,7 +16,7 @@ IS_ROOT = os.geteuid() == 0
 
 @pytest.fixture
 def program(compile_program):
-    return lambda name: compile_program(f"harm/{name}.c")
+    return lambda name, *flags: compile_program(f"harm/{name}.c", *flags)
 
 
 @pytest.fixture
@@ -131,7 +131,9 @@ def test_threads_made_during_the_attach_are_armed_once(ctl, program, with_bpf, e
     ],
     ids=" ".join,
 )
-def test_blocking_calls_do_not_fail(ctl, program, words):
+def test_blocking_calls_do_not_fail(ctl, program, machine, words):
+    if "ptrace" in words and not machine.has_slots:
+        pytest.skip("this machine has no slots")
     target = ctl.waiting(program("blocked"))
     ctl.run("stack", "-p", target.pid).succeeded()
     ctl.run(*words, "--duration", "0.01", "-p", target.pid).succeeded()
@@ -146,14 +148,14 @@ def test_blocking_calls_do_not_fail(ctl, program, words):
 @pytest.mark.parametrize("scene", ["timeouts", "handled", "writes"])
 def test_ignored_signals_change_no_call(ctl, program, scene, engine):
     words = ["watch", "watched", "--forks", "--engine", engine, "--at", "ready"]
-    assert ctl.json(*words, "--", program("pestered"), scene).counts == (1, 0, 0)
+    assert ctl.json(*words, "--", program("pestered", "-Wl,-z,now"), scene).counts == (1, 0, 0)
 
 
 @pytest.mark.parametrize("engine", ["ptrace", "pages", "step"])
 def test_attaching_does_not_cut_a_write_short(ctl, program, machine, engine):
     if machine.arch == "alpha":
         pytest.skip("Alpha does not tell which call a thread has just left")
-    target = ctl.waiting(program("pestered"), "half_written")
+    target = ctl.waiting(program("pestered", "-Wl,-z,now"), "half_written")
     watcher = ctl.start("watch", "watched", "--engine", engine, "--json", "-p", target.pid)
     watcher.await_event("armed")
     target.go()

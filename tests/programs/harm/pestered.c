@@ -6,6 +6,7 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/uio.h>
 #include <time.h>
@@ -35,7 +36,8 @@ static long milliseconds(void)
 {
     struct timespec now;
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    /* Single-stepped under emulation, the vDSO never gets through between two ticks. */
+    syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
     return now.tv_sec % MILLION * 1000 + now.tv_nsec / MILLION;
 }
 
