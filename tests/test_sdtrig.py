@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from support.ctl import changes, functions
+from support.machine import shell
 
 TRACING = "/sys/kernel/tracing"
 
@@ -15,10 +16,6 @@ def program(machine, compile_program):
     if not machine.module:
         pytest.skip("needs the Sdtrig module: make test-guests GUESTS=riscv64")
     return compile_program("cases/migrating.c", "-no-pie")
-
-
-def shell(machine, script):
-    return subprocess.check_output(machine.command(["sh", "-ec", script]), text=True)
 
 
 def counting(limit):
@@ -31,10 +28,46 @@ def test_a_thread_is_followed_across_harts_and_a_bystander_is_untouched(ctl, pro
     outcome = ctl.json("watch", "turns", "--at", "ready", "--", program, 100)
     assert changes(outcome.hits) == counting(100)
     assert [hit["cpu"] for hit in outcome.hits] == [0, 1] * 50
-    assert not any(hit["uncertain"] for hit in outcome.hits)
+    assert not any(hit["uncertain"] for hit in outcome.hits) and not outcome.all("notice")
     assert ctl.status(bystander.pid, "TracerPid") == "0"
     bystander.process.stdin.close()
     bystander.finish().succeeded()
+
+
+def address_of(machine, program, name):
+    symbols = subprocess.check_output([*machine.tool("nm"), program], text=True)
+    return "0x" + next(
+        line.split()[0] for line in symbols.splitlines() if line.endswith(f" {name}")
+    )
+
+
+def test_a_user_address_is_watched_in_every_process(ctl, machine, program):
+    early = ctl.waiting(program, 4)
+    turns = address_of(machine, program, "turns")
+    watcher = ctl.start("watch", f"{turns}/8", "--json", "--if", "new != 2")
+    watcher.await_event("armed")
+    early.go()
+    early.process.stdin.close()
+    early.finish().succeeded()
+    late = ctl.waiting(program, 1)
+    late.go()
+    watcher.read_until(f'"pid":{late.pid},')
+    watcher.signal(signal.SIGINT)
+    outcome = watcher.finish().succeeded()
+    assert changes(outcome.hits) == [("0", "1"), ("2", "3"), ("3", "4"), ("0", "1")]
+    assert [hit["pid"] for hit in outcome.hits] == [early.pid] * 3 + [late.pid]
+    assert [hit["cpu"] for hit in outcome.hits] == [0, 0, 1, 0] and outcome.counts == (4, 1, 0)
+    assert functions(outcome.hits[-1])[:2] == ["take_turn", "main"]
+    assert not any(hit["uncertain"] for hit in outcome.hits)
+
+
+def test_the_whole_machine_takes_a_breakpoint_and_no_kernel_address(ctl, machine, program):
+    watcher = ctl.start("break", address_of(machine, program, "take_turn"), "--json", "-n", 3)
+    watcher.await_event("armed")
+    subprocess.run(machine.command([program, 5]), check=True)
+    assert [hit["cpu"] for hit in watcher.finish().succeeded().hits] == [0, 1, 0]
+    refused = ctl.run("watch", "0xffffffff80002000/8")
+    assert refused.status == 1 and "only user addresses" in refused.messages
 
 
 @pytest.mark.parametrize("victim", ["client", "broker", "worker"])

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from support import build
+from support.machine import shell
 
 
 @pytest.fixture
@@ -15,10 +16,6 @@ def scenario(machine, compile_program):
     return lambda name: machine.command([program, name])
 
 
-def shell(machine, script):
-    return subprocess.run(machine.command(["sh", "-ec", script]), capture_output=True, text=True)
-
-
 @pytest.mark.parametrize(
     "name", ["atomics", "sequences", "breakpoints", "dead-tracer", "machine", "refusals", "ebreak"]
 )
@@ -27,23 +24,24 @@ def test_scenario(scenario, name):
 
 
 def test_no_hit_is_lost_while_a_hart_comes_and_goes(machine, scenario):
-    counting = subprocess.Popen(scenario("atomics"))
-    switch = "/sys/devices/system/cpu/cpu1/online"
-    while True:
-        assert shell(machine, f"echo 0 >{switch}; sleep 0.2; echo 1 >{switch}").returncode == 0
-        if counting.poll() is not None:
-            break
-    assert counting.returncode == 0
+    switch, switches = "/sys/devices/system/cpu/cpu1/online", 0
+    while switches < 2:
+        counting = subprocess.Popen(scenario("atomics"))
+        machine.pid(counting)
+        while counting.poll() is None:
+            shell(machine, f"echo 0 >{switch}; sleep 0.2; echo 1 >{switch}")
+            switches += counting.poll() is None
+        assert counting.returncode == 0
 
 
 def test_it_unloads_only_when_unused_and_works_again(machine, scenario):
-    assert "in use" in shell(machine, "rmmod debugd_sdtrig </dev/debugd-sdtrig").stderr
-    assert shell(machine, f"rmmod debugd_sdtrig; insmod {machine.module}").returncode == 0
+    assert "in use" in shell(machine, "! rmmod debugd_sdtrig </dev/debugd-sdtrig 2>&1")
+    shell(machine, f"rmmod debugd_sdtrig; insmod {machine.module}")
     subprocess.run(scenario("sequences"), check=True)
-    assert "Call Trace" not in shell(machine, "dmesg").stdout
+    assert "Call Trace" not in shell(machine, "dmesg")
 
 
 def test_only_root_opens_it(machine, scenario):
     user = "setpriv --reuid 1000 --regid 1000 --clear-groups --inh-caps +dac_override"
-    result = shell(machine, f"{user} --ambient-caps +dac_override cat /dev/debugd-sdtrig")
-    assert "Operation not permitted" in result.stderr
+    refusal = shell(machine, f"! {user} --ambient-caps +dac_override cat /dev/debugd-sdtrig 2>&1")
+    assert "Operation not permitted" in refusal

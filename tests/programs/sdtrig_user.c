@@ -153,7 +153,7 @@ static void watch_machine(void)
     kill(child, SIGCONT);
     while (hits < THREADS * ROUNDS && poll(&(struct pollfd){device, POLLIN, 0}, 1, -1) == 1) {
         assert(read(device, &sample, sizeof sample) == sizeof sample);
-        assert((pid_t)sample.hit.pid == child && sample.stack_size && !sample.lost);
+        assert((pid_t)sample.hit.pid == child && sample.stack_size && sample.set.count == 1);
         hits++;
     }
     assert(waitpid(child, &status, 0) == child && status == 0);

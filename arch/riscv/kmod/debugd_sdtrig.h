@@ -23,14 +23,14 @@
 #define DEBUGD_SDTRIG_MAX_SLOTS 8
 #define DEBUGD_SDTRIG_MAX_SIZE 8
 #define DEBUGD_SDTRIG_STACK_SIZE 8192
+#define DEBUGD_SDTRIG_QUEUE_LENGTH 1024 /* samples; more are lost */
 
 struct debugd_sdtrig_info {
 	__u32 triggers; /* on each hart; a chained slot takes two */
 	__u32 type;	/* enum sdtrig_type */
 	__u32 methods;	/* a bit per enum sdtrig_method that read-back did not rule out */
 	__u32 flags;
-	__u64 failures; /* how often the firmware refused triggers, so that a thread ran unwatched
-			 */
+	__u64 failures; /* how often the firmware refused triggers, and a thread ran unwatched */
 	__u64 lost;	/* hits of this descriptor that were never taken or read */
 };
 
@@ -68,8 +68,8 @@ struct debugd_sdtrig_hit {
 /* A hit of the whole machine. Its thread does not stop, so the stack comes along. */
 struct debugd_sdtrig_sample {
 	struct debugd_sdtrig_hit hit;
-	__u32 lost; /* hits that the queue had no room for, just before this one */
-	__u32 stack_size;
+	struct debugd_sdtrig_set set; /* as it was then: a sample may be read after a change */
+	__u64 stack_size;
 	__u8 stack[DEBUGD_SDTRIG_STACK_SIZE];
 };
 

@@ -10,7 +10,6 @@
 
 #include "arch/riscv/sdtrig.h"
 
-#define QUEUE_LENGTH 1024
 /* A tracer that waits for this thread before it takes the other's hit must not wait for ever. */
 #define TURN_PATIENCE HZ
 
@@ -91,7 +90,8 @@ void session_end_turn(struct session *session, struct task_struct *task)
 int session_make_queue(struct session *session)
 {
 	if (!session->queue)
-		session->queue = vzalloc(array_size(QUEUE_LENGTH, sizeof(*session->queue)));
+		session->queue =
+			vzalloc(array_size(DEBUGD_SDTRIG_QUEUE_LENGTH, sizeof(*session->queue)));
 	return session->queue ? 0 : -ENOMEM;
 }
 
@@ -110,22 +110,22 @@ static u32 copy_stack(u8 *bytes, unsigned long sp)
 	return done;
 }
 
-void session_enqueue(struct session *session, const struct debugd_sdtrig_hit *hit)
+void session_enqueue(struct session *session, const struct stepper *stepper)
 {
+	const struct debugd_sdtrig_hit *hit = &stepper->hit;
 	struct debugd_sdtrig_sample *sample;
 
 	guard(raw_spinlock_irqsave)(&session->queue_lock);
 	/* Pairs with the release in session_dequeue(): the reader has finished with the place. */
-	if (session->head - smp_load_acquire(&session->tail) == QUEUE_LENGTH) {
-		session->overrun++;
+	if (session->head - smp_load_acquire(&session->tail) == DEBUGD_SDTRIG_QUEUE_LENGTH) {
 		atomic64_inc(&session->lost);
 		return;
 	}
-	sample = &session->queue[session->head % QUEUE_LENGTH];
+	sample = &session->queue[session->head % DEBUGD_SDTRIG_QUEUE_LENGTH];
 	sample->hit = *hit;
-	sample->lost = session->overrun;
+	sample->set.count = stepper->count;
+	memcpy(sample->set.slots, stepper->slots, sizeof(stepper->slots));
 	sample->stack_size = copy_stack(sample->stack, hit->registers[SDTRIG_REG_SP]);
-	session->overrun = 0;
 	/* Pairs with the acquire in session_has_sample(). */
 	smp_store_release(&session->head, session->head + 1);
 	announce(session);
@@ -143,8 +143,8 @@ ssize_t session_dequeue(struct session *session, char __user *buffer, size_t siz
 	size_t done;
 
 	for (done = 0; size - done >= each && session_has_sample(session); done += each) {
-		if (copy_to_user(buffer + done, &session->queue[session->tail % QUEUE_LENGTH],
-				 each))
+		if (copy_to_user(buffer + done,
+				 &session->queue[session->tail % DEBUGD_SDTRIG_QUEUE_LENGTH], each))
 			return done ?: -EFAULT;
 		/* Pairs with the acquire in session_enqueue(). */
 		smp_store_release(&session->tail, session->tail + 1);

@@ -8,7 +8,7 @@
 #include <linux/mutex.h>
 #include <linux/wait.h>
 
-#include "arch/riscv/kmod/debugd_sdtrig.h"
+#include "arch/riscv/kmod/stepper.h"
 
 struct session {
 	struct kref ref;
@@ -23,7 +23,7 @@ struct session {
 
 	raw_spinlock_t queue_lock;
 	struct debugd_sdtrig_sample *queue;
-	unsigned int head, tail, overrun;
+	unsigned int head, tail;
 };
 
 struct session *session_new(void);
@@ -34,8 +34,8 @@ bool session_await_turn(struct session *session);
 void session_end_turn(struct session *session, struct task_struct *task);
 
 int session_make_queue(struct session *session);
-/* Adds the current thread's stack to `hit`. */
-void session_enqueue(struct session *session, const struct debugd_sdtrig_hit *hit);
+/* Queues the stepper's hit, with its slots and the current thread's stack. */
+void session_enqueue(struct session *session, const struct stepper *stepper);
 bool session_has_sample(struct session *session);
 /* Copies out as many whole samples as there are, and as fit. */
 ssize_t session_dequeue(struct session *session, char __user *buffer, size_t size);

@@ -96,8 +96,10 @@ static void complete_hit(struct thread *thread)
 	if (is_in_uprobe(current))
 		hit->registers[0] = current->utask->vaddr;
 	if (thread->delivery == DELIVER_SAMPLE) {
-		hit->flags |= DEBUGD_SDTRIG_RACED;
-		session_enqueue(thread->session, hit);
+		/* These take no turns, but each process has bytes of its own. */
+		hit->flags &= ~DEBUGD_SDTRIG_RACED;
+		hit->flags |= get_nr_threads(current) > 1 ? DEBUGD_SDTRIG_RACED : 0;
+		session_enqueue(thread->session, &thread->stepper);
 	} else {
 		thread->has_hit = true;
 		thread->stop_requested = thread->delivery == DELIVER_KEEP;
@@ -267,9 +269,14 @@ static int replace_all(struct session *session, struct thread *fresh)
 		hash_for_each(table, bucket, thread, node)
 			if (fresh && thread->session != session)
 				return -EBUSY;
-		hash_for_each_safe(table, bucket, next, thread, node)
-			if (thread->session == session)
-				remove(thread);
+		hash_for_each_safe(table, bucket, next, thread, node) {
+			if (thread->session != session)
+				continue;
+			/* Its instruction may have run, on bytes that stay watched. */
+			if (fresh && READ_ONCE(thread->stepper.state) == STEPPER_STEPPING)
+				atomic64_inc(&session->lost);
+			remove(thread);
+		}
 		rcu_assign_pointer(machine, fresh);
 	}
 	on_each_cpu(load_current, NULL, true);

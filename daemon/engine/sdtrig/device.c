@@ -1,4 +1,4 @@
-/* The worker's descriptor of the RISC-V kernel module. */
+/* A worker's descriptor of the RISC-V kernel module. */
 #include "daemon/engine/sdtrig/device.h"
 
 #include <errno.h>
@@ -8,10 +8,14 @@
 
 DEFINE_CLEANUP(struct sdtrig_device *, sdtrig_free)
 
-struct error *sdtrig_set(const struct sdtrig_device *device, const struct debugd_sdtrig_set *set)
+struct error *sdtrig_set(const struct sdtrig_device *device, unsigned long request,
+                         const struct debugd_sdtrig_set *set)
 {
-    if (!ioctl(device->fd, DEBUGD_SDTRIG_SET_THREAD, set))
+    if (!ioctl(device->fd, request, set))
         return NULL;
+    if (errno == EBUSY && request == DEBUGD_SDTRIG_SET_MACHINE)
+        return error_new(ERROR_UNAVAILABLE, "another watch holds Sdtrig triggers, and the whole "
+                                            "machine needs them all: see `debugdctl list`");
     if (errno == ENOSPC || errno == EBUSY)
         return error_new(ERROR_NO_SLOT, "too few hardware slots are free");
     return error_errno("the Sdtrig module refuses the slots");
@@ -33,22 +37,46 @@ uint64_t sdtrig_take_losses(struct sdtrig_device *device)
            (info.failures != TAKE_AS(device->failures, info.failures));
 }
 
+static bool set_own_slot(const struct sdtrig_device *device, const volatile void *address,
+                         uint32_t size)
+{
+    const struct debugd_sdtrig_set set = {
+        .count = size != 0, .slots = {{(uintptr_t)address, size, SDTRIG_STORE, device->method}}};
+    AUTO(error_free) struct error *error = sdtrig_set(device, DEBUGD_SDTRIG_SET_THREAD, &set);
+
+    return !error;
+}
+
+/* Sdtrig lets a trigger fire after its instruction. The module would then see no change. */
+static bool saw_own_change(const struct sdtrig_device *device)
+{
+    struct debugd_sdtrig_hit hit;
+
+    return sdtrig_take(device, 0, &hit) && hit.before[0] != hit.after[0];
+}
+
 /* Firmware may claim what the hardware dropped, so each byte of a slot is tried by a real store. */
 static bool catches_every_byte(const struct sdtrig_device *device)
 {
-    _Alignas(DEBUGD_SDTRIG_MAX_SIZE) volatile uint8_t bytes[DEBUGD_SDTRIG_MAX_SIZE + 1];
-    const struct debugd_sdtrig_set set = {
-        .count = 1, .slots = {{(uintptr_t)bytes, device->max_size, SDTRIG_STORE, device->method}}};
-    AUTO(error_free) struct error *error = sdtrig_set(device, &set);
-    struct debugd_sdtrig_hit hit;
-    bool works = !error;
+    _Alignas(DEBUGD_SDTRIG_MAX_SIZE) volatile uint8_t bytes[DEBUGD_SDTRIG_MAX_SIZE + 1] = {0};
+    bool works = set_own_slot(device, bytes, device->max_size);
 
     for (size_t i = 0; works && i <= device->max_size; i++) {
         bytes[i] = 1;
-        works = sdtrig_take(device, 0, &hit) == (i < device->max_size);
+        works = saw_own_change(device) == (i < device->max_size);
     }
-    error_free(sdtrig_set(device, &(struct debugd_sdtrig_set){0}));
-    return works;
+    return set_own_slot(device, NULL, 0) && works;
+}
+
+/* Sdtrig only recommends comparing more than the lowest address of an access. */
+static bool catches_overlaps(const struct sdtrig_device *device)
+{
+    volatile uint64_t word = 0;
+    const bool is_set = set_own_slot(device, (volatile uint8_t *)&word + 4, 1);
+
+    word = UINT64_MAX;
+    const bool works = is_set && saw_own_change(device);
+    return set_own_slot(device, NULL, 0) && works;
 }
 
 static bool find_method(struct sdtrig_device *device)
@@ -62,12 +90,10 @@ static bool find_method(struct sdtrig_device *device)
     return catches_every_byte(device);
 }
 
-struct error *sdtrig_open(const struct target *target)
+struct error *sdtrig_open(const struct target *target, struct sdtrig_device **result)
 {
     AUTO(fd_list_close) struct fd_list received = {0};
 
-    if (target->host->sdtrig)
-        return NULL;
     TRY(target_ask_broker(target, (struct broker_request){.operation = BROKER_OPEN_SDTRIG}, NULL,
                           &received));
 
@@ -76,8 +102,9 @@ struct error *sdtrig_open(const struct target *target)
     if (!find_method(device))
         return error_new(ERROR_UNSUPPORTED, "a trial store fired no Sdtrig trigger: a watch of the "
                                             "whole machine holds them, or the firmware is faulty");
+    device->catches_overlaps = catches_overlaps(device);
     sdtrig_take_losses(device);
-    target->host->sdtrig = TAKE(device);
+    *result = TAKE(device);
     return NULL;
 }
 

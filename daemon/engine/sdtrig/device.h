@@ -1,4 +1,4 @@
-/* The worker's descriptor of the RISC-V kernel module, and what its triggers were seen to do. */
+/* A worker's descriptor of the RISC-V kernel module, and what its triggers were seen to do. */
 #pragma once
 
 #include "arch/riscv/kmod/debugd_sdtrig.h"
@@ -6,16 +6,18 @@
 
 struct sdtrig_device {
     int fd;
-    uint16_t method;  /* enum sdtrig_method */
-    uint8_t max_size; /* of one slot */
+    uint16_t method;       /* enum sdtrig_method */
+    uint8_t max_size;      /* of one slot */
+    bool catches_overlaps; /* an access that starts below a slot, and reaches it */
     uint64_t lost, failures;
 };
 
-/* Sets `target->host->sdtrig`, unless it is set. It lasts as long as the worker. */
-MUST_USE struct error *sdtrig_open(const struct target *target);
+/* Only one that was opened for the whole machine can watch that. */
+MUST_USE struct error *sdtrig_open(const struct target *target, struct sdtrig_device **result);
 void sdtrig_free(struct sdtrig_device *device);
 
-MUST_USE struct error *sdtrig_set(const struct sdtrig_device *device,
+/* `request` is DEBUGD_SDTRIG_SET_THREAD or DEBUGD_SDTRIG_SET_MACHINE. */
+MUST_USE struct error *sdtrig_set(const struct sdtrig_device *device, unsigned long request,
                                   const struct debugd_sdtrig_set *set);
 /* False if thread `tid` has no hit. */
 bool sdtrig_take(const struct sdtrig_device *device, pid_t tid, struct debugd_sdtrig_hit *hit);

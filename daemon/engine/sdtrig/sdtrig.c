@@ -1,18 +1,17 @@
 /* RISC-V triggers through our kernel module. It steps over each hit by itself, reads the bytes
  * before and after, and then stops the thread. */
-#include "arch/riscv/sdtrig.h"
-
-#include "arch/slots.h"
+#include "base/hash.h"
 #include "daemon/engine/accesses.h"
 #include "daemon/engine/engine.h"
-#include "daemon/engine/sdtrig/device.h"
+#include "daemon/engine/sdtrig/machine.h"
+#include "daemon/engine/sdtrig/slots.h"
+#include "daemon/engine/unseen.h"
 
 /* What the module holds for one thread. */
 struct loaded {
     pid_t tid;
     struct debugd_sdtrig_set set;
-    struct probe *owners[DEBUGD_SDTRIG_MAX_SLOTS]; /* a probe's slots are neighbours */
-    bool is_stale;                                 /* the probes have changed since */
+    bool is_stale;   /* the probes have changed since */
     bool needs_step; /* the module could not step, and has switched the slots off */
     UT_hash_handle hh;
 };
@@ -47,116 +46,75 @@ static void forget(struct target *target, struct loaded *loaded)
     free(loaded);
 }
 
-static struct error *add_slots(struct loaded *loaded, struct probe *probe)
-{
-    static const uint16_t accesses[ACCESS_COUNT] = {
-        [ACCESS_WRITE] = SDTRIG_STORE,
-        [ACCESS_READ] = SDTRIG_LOAD,
-        [ACCESS_ANY] = SDTRIG_LOAD | SDTRIG_STORE,
-        [ACCESS_EXECUTE] = SDTRIG_EXECUTE,
-    };
-    const struct sdtrig_device *device = probe->target->host->sdtrig;
-    const struct arch measured = {.slots.max_size = device->max_size};
-    struct slot_range ranges[SLOTS_MAX];
-    const uint64_t count =
-        slots_cover(&measured, probe->state->address, probe->state->size, ranges);
-
-    if (count > DEBUGD_SDTRIG_MAX_SLOTS - loaded->set.count)
-        return error_new(ERROR_NO_SLOT, "too few hardware slots are free");
-    for (probe->slots = 0; probe->slots < count; probe->slots++) {
-        const struct slot_range *range = &ranges[probe->slots];
-
-        loaded->owners[loaded->set.count] = probe;
-        loaded->set.slots[loaded->set.count++] = (struct debugd_sdtrig_slot){
-            range->address, range->size ?: 1, accesses[probe->access], device->method};
-    }
-    return NULL;
-}
-
 /* Gives a stopped thread the slots of the armed probes, with one more or one less. A failure leaves
  * it as it was. */
 static struct error *load(struct target *target, const struct thread *thread, struct probe *more,
                           const struct probe *less)
 {
     struct loaded *loaded = find_or_add(target, thread->tid);
-    struct loaded wanted = {.tid = thread->tid, .set.tid = thread->tid};
+    const struct sdtrig_device *device = target->host->sdtrig;
+    struct debugd_sdtrig_set set = {.tid = thread->tid};
 
     PROBES_FOREACH (probe, target, BY_SDTRIG)
         if (probe != less && probe_covers(probe, thread))
-            TRY(add_slots(&wanted, probe));
+            TRY(sdtrig_add_slots(device, probe, &set));
     if (more && probe_covers(more, thread))
-        TRY(add_slots(&wanted, more));
+        TRY(sdtrig_add_slots(device, more, &set));
 
-    AUTO(error_free) struct error *error = sdtrig_set(target->host->sdtrig, &wanted.set);
+    AUTO(error_free) struct error *error = sdtrig_set(device, DEBUGD_SDTRIG_SET_THREAD, &set);
     /* A thread that has been killed needs no slot. */
     if (error && error->code != ERROR_GONE)
         return TAKE(error);
-    wanted.hh = loaded->hh;
-    *loaded = wanted;
+    loaded->set = set;
+    loaded->is_stale = loaded->needs_step = false;
     return NULL;
 }
 
-static void judge_access(struct probe *probe, struct thread *thread, const struct loaded *loaded,
-                         const struct debugd_sdtrig_hit *hit)
+/* The module read the bytes just before the access, so they show what no trigger caught. */
+static void take_old_value(struct probe *probe, const struct sighting *seen)
 {
     struct probe_state *state = probe->state;
-    const union value remembered = state->old;
-    union value new = remembered;
-    struct trap trap = {.thread = thread,
-                        .pc = hit->registers[0],
-                        .new = &new,
-                        .flags = HIT_EXACT | (hit->access & SDTRIG_LOAD ? HIT_READ : 0) |
-                                 (hit->access & SDTRIG_STORE ? HIT_WRITE : 0)};
+    const bool expects_none = probe->access != ACCESS_READ && !(state->flags & PROBE_SHARED) &&
+                              !probe->tid && !(seen->flags & HIT_UNCERTAIN);
 
-    if (hit->flags & (DEBUGD_SDTRIG_AMBIGUOUS | DEBUGD_SDTRIG_RACED))
-        trap.flags |= HIT_UNCERTAIN;
-    for (size_t i = 0; i < loaded->set.count; i++) {
-        const struct debugd_sdtrig_slot *slot = &loaded->set.slots[i];
-        const uint64_t offset = slot->address - state->address;
-
-        if (loaded->owners[i] != probe)
-            continue;
-        /* Its page was not in memory. */
-        if (!(hit->known >> i & 1)) {
-            trap.new = NULL;
-            trap.may_race = true;
-            continue;
-        }
-        memcpy(state->old.bytes + offset, &hit->before[i], slot->size);
-        memcpy(new.bytes + offset, &hit->after[i], slot->size);
-    }
-    if (trap.new)
-        state->doubts &= ~HIT_NO_OLD;
-    if (trap.new && probe->access != ACCESS_READ && !(state->flags & PROBE_SHARED) && !probe->tid &&
-        !(trap.flags & HIT_UNCERTAIN) &&
-        memcmp(remembered.bytes, state->old.bytes, state->size) != 0 &&
+    if (expects_none && memcmp(state->old.bytes, seen->old.bytes, state->size) != 0 &&
         !TAKE_AS(probe->data, probe))
-        probe_notice(probe, "the kernel or another process changed the bytes, which RISC-V "
-                            "triggers cannot see");
-    probe_judge(probe, &trap);
+        probe_notice(probe, "the bytes have changed by no instruction and no system call of this "
+                            "process");
+    state->old = seen->old;
+    state->doubts &= ~HIT_NO_OLD;
+}
+
+static void judge(struct probe *probe, struct thread *thread, uint64_t pc,
+                  const struct sighting *seen)
+{
+    const bool has_values = probe->state->size && !(seen->flags & HIT_NO_NEW);
+
+    if (has_values)
+        take_old_value(probe, seen);
+    probe_judge(probe, &(struct trap){.thread = thread,
+                                      .flags = seen->flags & ~(HIT_NO_OLD | HIT_NO_NEW),
+                                      .pc = pc,
+                                      .new = has_values ? &seen->new : NULL,
+                                      .may_race = !has_values});
 }
 
 static void take_hit(struct target *target, struct thread *thread)
 {
+    const struct sdtrig_device *device = target->host->sdtrig;
     struct loaded *loaded = find(target, thread->tid);
-    const struct probe *judged = NULL;
     struct debugd_sdtrig_hit hit;
+    struct sighting seen;
 
-    if (!loaded || thread->state != THREAD_STOPPED ||
-        !sdtrig_take(target->host->sdtrig, thread->tid, &hit))
+    if (!loaded || thread->state != THREAD_STOPPED || !sdtrig_take(device, thread->tid, &hit))
         return;
     loaded->needs_step = hit.flags & DEBUGD_SDTRIG_UNSTEPPED;
-    for (size_t i = 0; i < loaded->set.count && !loaded->needs_step; i++) {
-        struct probe *probe = loaded->owners[i];
-
-        if (!probe || probe == judged || !(hit.slots >> i & 1))
-            continue;
-        judged = probe;
-        if (probe->state->size)
-            judge_access(probe, thread, loaded, &hit);
-        else
-            probe_judge(probe, &(struct trap){.thread = thread, .pc = hit.registers[0]});
-    }
+    if (loaded->needs_step)
+        return;
+    PROBES_FOREACH (probe, target, BY_SDTRIG)
+        if (probe_covers(probe, thread) &&
+            sdtrig_read_hit(device, probe, &loaded->set, &hit, &seen))
+            judge(probe, thread, hit.registers[0], &seen);
 }
 
 /* A thread may have been killed between its access and its stop. */
@@ -179,18 +137,15 @@ static void unload(struct probe *probe)
 {
     struct target *target = probe->target;
     const struct probe *first = target->uses[BY_SDTRIG].probes;
+    struct loaded *table = target->uses[BY_SDTRIG].data;
 
+    for (struct loaded *loaded = table; loaded; loaded = loaded->hh.next)
+        loaded->is_stale = true;
     for (struct thread *thread = target->tracee->stopped; thread; thread = thread->next_stopped)
         error_free(load(target, thread, NULL, probe));
-    for (struct loaded *loaded = target->uses[BY_SDTRIG].data, *next; loaded; loaded = next) {
-        next = loaded->hh.next;
-        for (size_t i = 0; i < loaded->set.count; i++)
-            if (loaded->owners[i] == probe) {
-                loaded->owners[i] = NULL;
-                loaded->is_stale = true;
-            }
-        if (!first || (first == probe && !probe->next))
-            forget(target, loaded);
+    if (!first || (first == probe && !probe->next)) {
+        table = TAKE(target->uses[BY_SDTRIG].data);
+        HASH_FREE(table, free);
     }
 }
 
@@ -198,7 +153,11 @@ static struct error *arm(struct probe *probe)
 {
     struct target *target = probe->target;
 
-    TRY(sdtrig_open(target));
+    probe->how = "Sdtrig trigger";
+    if (target->pid == WHOLE_MACHINE)
+        return sdtrig_machine_arm(probe);
+    if (!target->host->sdtrig)
+        TRY(sdtrig_open(target, &target->host->sdtrig));
     TRY(target_trace(target, FREEZE_ALL));
     take_all_hits(target);
     for (struct thread *thread = target->tracee->threads; thread; thread = thread->next) {
@@ -211,17 +170,44 @@ static struct error *arm(struct probe *probe)
             return error;
         }
     }
+    sdtrig_notice_blindness(target->host->sdtrig, probe);
     probe_remember(probe);
     probe->data = NULL; /* set once the user has been told of an unseen change */
-    probe->how = "Sdtrig trigger";
     return NULL;
 }
 
 static void disarm(struct probe *probe)
 {
+    if (probe->target->pid == WHOLE_MACHINE) {
+        sdtrig_machine_disarm(probe);
+        return;
+    }
     tracee_freeze(probe->target->tracee, FREEZE_ALL);
     take_all_hits(probe->target);
     unload(probe);
+}
+
+static void flush(struct target *target)
+{
+    if (target->pid == WHOLE_MACHINE)
+        sdtrig_machine_flush(target);
+}
+
+/* Triggers act only in user mode, so the bytes are compared after each system call. */
+static bool follows_calls(const struct probe *probe)
+{
+    return probe_wants_kernel_writes(probe) && probe->access != ACCESS_READ;
+}
+
+static void check_after_call(struct probe *probe, const struct thread *thread)
+{
+    if (!follows_calls(probe) || !probe_has_changed(probe))
+        return;
+    /* It may be the write of a thread whose hit is on its way. */
+    tracee_freeze(probe->target->tracee, FREEZE_CODE);
+    take_all_hits(probe->target);
+    if (probe_has_changed(probe))
+        probe_explain_change(probe, thread);
 }
 
 static void on_stop(struct target *target, struct thread *thread)
@@ -233,6 +219,10 @@ static void on_stop(struct target *target, struct thread *thread)
         count_losses(target);
     }
     take_hit(target, thread);
+    thread->tracee->tracer->expects_stop |= thread->stop.kind == STOP_CALL_ENTRY;
+    if (thread->stop.kind == STOP_CALL_EXIT)
+        PROBES_FOREACH (probe, target, BY_SDTRIG)
+            check_after_call(probe, thread);
 }
 
 static void on_step(struct target *target, struct thread *thread)
@@ -269,12 +259,16 @@ static unsigned prepare(struct target *target, struct thread *thread)
             probe_notice(target->uses[BY_SDTRIG].probes, "thread %d is not watched: %s",
                          thread->tid, error->message);
     }
+    PROBES_FOREACH (probe, target, BY_SDTRIG)
+        if (follows_calls(probe) && probe_covers(probe, thread))
+            return NEED_CALLS;
     return 0;
 }
 
 const struct engine sdtrig_engine = {.kind = ENGINE_PTRACE,
                                      .arm = arm,
                                      .disarm = disarm,
+                                     .flush = flush,
                                      .on_stop = on_stop,
                                      .on_step = on_step,
                                      .prepare = prepare};
