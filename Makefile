@@ -51,10 +51,10 @@ $(BUILD)/obj/%.bpf.o: %.bpf.c
 	@$(CLANG) $(BPF_LANGUAGE) $(WARNINGS) -Wno-missing-prototypes -O2 -g -MMD -MP -c $< -o $@
 
 # Linking leaves out the DWARF, which only served to make the BTF.
-$(BUILD)/generated/trap.skel.h: $(BUILD)/obj/daemon/engine/bpf/trap.bpf.o
+$(BUILD)/generated/%.skel.h: $(BUILD)/obj/daemon/engine/bpf/%.bpf.o
 	@mkdir -p $(@D)
-	@$(BPFTOOL) gen object $(<D)/trap.linked.o $<
-	@$(BPFTOOL) gen skeleton $(<D)/trap.linked.o name trap_bpf >$@
+	@$(BPFTOOL) gen object $(<D)/$*.linked.o $<
+	@$(BPFTOOL) gen skeleton $(<D)/$*.linked.o name $*_bpf >$@
 
 $(BUILD)/generated/varlink.h: proto/io.debugd.varlink
 	@mkdir -p $(@D)
@@ -62,7 +62,8 @@ $(BUILD)/generated/varlink.h: proto/io.debugd.varlink
 
 built_from = $(BUILD)/obj/$(1).o $(BUILD)/checked/$(1).o $(BUILD)/fuzzed/$(1).o \
 	$(BUILD)/tidy/$(1).c.ok
-$(call built_from,daemon/broker/loader): $(BUILD)/generated/trap.skel.h
+$(call built_from,daemon/broker/loader): $(BUILD)/generated/x86.skel.h \
+	$(BUILD)/generated/arm64.skel.h
 $(call built_from,daemon/worker/service): $(BUILD)/generated/varlink.h
 
 LINK = echo "  LINK  $@" && $(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@

@@ -70,9 +70,11 @@ enum hit_flag {
     HIT_REJECTED = 1 << 13, /* with HIT_NEARBY: the filters hide it, so it is only to be counted */
     /* The bytes and the registers are the kernel's, and the stack is a list of 64-bit pcs. */
     HIT_IN_KERNEL = 1 << 14,
+    HIT_MOVED = 1 << 15, /* the watch has gone from the bpf engine over to ptrace */
     /* Between BPF and the worker only. */
     HIT_THREADED = 1 << 16,  /* a later record may yet show that this one raced */
     HIT_CONTINUES = 1 << 17, /* the same copy by the kernel as the record before */
+    HIT_BYSTANDER = 1 << 18, /* with HIT_NEARBY: the kernel has named another slot */
 };
 
 union value {

@@ -19,7 +19,8 @@ def engine(request, machine, compile_program):
         words = ["watch", "level", "--engine", request.param, "--", compile_program("cases/same.c")]
         argv = machine.command([machine.program("debugdctl"), *words])
         trial = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-        is_able = machine.arch == "x86_64" and "\nUid:\t0\t" in machine.read("/proc/self/status")
+        is_root = "\nUid:\t0\t" in machine.read("/proc/self/status")
+        is_able = machine.arch in ("x86_64", "i386", "aarch64") and is_root
         if trial.returncode and not is_able:
             pytest.skip(trial.stderr.strip())
     return request.param
@@ -32,7 +33,9 @@ def watch(ctl, engine):
     def run(program, *words, arguments=()):
         options = ["--engine", engine, "--at", "ready"]
         outcome = ctl.json("watch", *words, *options, "--", program, *arguments)
-        assert {event["engine"] for event in outcome.all("armed") + outcome.hits} == {engine}
+        has_moved = any("taken over" in notice["message"] for notice in outcome.all("notice"))
+        assert {event["engine"] for event in outcome.all("armed")} == {engine}
+        assert {hit["engine"] for hit in outcome.hits} == {"ptrace" if has_moved else engine}
         assert outcome.counts[2] == 0
         return outcome
 
@@ -117,7 +120,7 @@ def test_each_bulk_overwrite_is_one_hit(watch, build, machine):
 
 def test_a_write_by_the_kernel_is_never_blamed_on_the_next_writer(watch, build, engine):
     *by_kernel, innocent = watch(build("kernel"), "frame.victim").hits
-    overwritten = str(0x4242424242424242)
+    overwritten = str(int("42" * innocent["size"], 16))
     assert (functions(innocent)[0], innocent["new"]) == ("innocent", "7")
     if engine in ("bpf", "pages") or by_kernel:
         (hit,) = by_kernel

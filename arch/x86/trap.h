@@ -7,7 +7,27 @@
 enum {
     /* In a signal frame's ucontext, from uc_stack to the saved stack pointer. */
     X86_SIGNAL_SP_OFFSET = 24 + 15 * 8,
+    I386_SIGNAL_SP_OFFSET = 12 + 7 * 4,
 };
+
+/* Rewrites x86-64's registers as i386's. */
+static inline void i386_narrow_registers(struct registers *registers, uint64_t gs_base)
+{
+    uint64_t *value = registers->value;
+    const uint32_t narrow[I386_REGISTER_COUNT] = {
+        [I386_EBX] = value[X86_RBX],       [I386_ECX] = value[X86_RCX],
+        [I386_EDX] = value[X86_RDX],       [I386_ESI] = value[X86_RSI],
+        [I386_EDI] = value[X86_RDI],       [I386_EBP] = value[X86_RBP],
+        [I386_EAX] = value[X86_RAX],       [I386_ORIG_EAX] = value[X86_ORIG_RAX],
+        [I386_EIP] = value[X86_RIP],       [I386_CS] = value[X86_CS],
+        [I386_EFLAGS] = value[X86_EFLAGS], [I386_ESP] = value[X86_RSP],
+        [I386_SS] = value[X86_SS],         [I386_GS_BASE] = gs_base};
+    const uint64_t data_selectors = REGISTER_BIT(I386_GS + 1) - REGISTER_BIT(I386_DS);
+
+    for (int i = 0; i < I386_REGISTER_COUNT; i++)
+        value[i] = narrow[i];
+    registers->known = REGISTER_BIT(I386_REGISTER_COUNT) - 1 - data_selectors;
+}
 
 /* Whether the elements on both sides of `next` are watched. A page boundary between them could
  * end the instruction with a fault, and the expected trap would never come. */

@@ -166,7 +166,7 @@ const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
     *hit = (struct hit){
         .watch = probe->watch,
         .arch = arch,
-        .engine = probe->engine,
+        .engine = record->flags & HIT_MOVED ? ENGINE_PTRACE : probe->engine,
         .time = record->event.time,
         .pid = process->pid,
         .tid = record->tid,

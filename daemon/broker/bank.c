@@ -37,6 +37,17 @@ void bank_close(struct bank *bank)
     free(bank);
 }
 
+/* Only where the kernel names one slot of several does the BPF program look at the others. */
+static uint32_t find_sibling(const struct grant *grant, const struct perf_event_attr *attributes)
+{
+    if (attributes->type != PERF_TYPE_BREAKPOINT || arch_host()->slots.traps_after)
+        return 0;
+    for (const struct slot *slot = grant->bank->slots; slot; slot = slot->next)
+        if (slot->attributes.type == PERF_TYPE_BREAKPOINT && slot_is_current(slot, grant))
+            return slot->place;
+    return 0;
+}
+
 struct error *slot_new(const struct grant *grant, struct payer payer, pid_t tid,
                        const struct perf_event_attr *attributes, struct slot **result)
 {
@@ -45,7 +56,7 @@ struct error *slot_new(const struct grant *grant, struct payer payer, pid_t tid,
     struct bank *bank = grant->bank;
     uint32_t place;
 
-    TRY(board_add_slot(bank->ledger->board, &place));
+    TRY(board_add_slot(bank->ledger->board, find_sibling(grant, attributes), &place));
 
     struct slot *slot = *result = NEW(struct slot);
     *slot = (struct slot){.bank = bank,

@@ -14,12 +14,13 @@ enum { ROOMY_SEATS = 16, SMALL_RING_SIZE = 2 << 20 };
 struct board {
     pthread_mutex_t loading; /* guards the maps and programs */
     struct bpf_maps maps;
-    int programs[BPF_ENTRY_COUNT];
+    struct fd_list programs[BPF_ENTRY_COUNT];
     struct bpf_board *shared;
 
     pthread_mutex_t lock; /* guards what follows */
     bool seats[BPF_SEATS_MAX], slots[BPF_LISTENERS_MAX], listeners[BPF_LISTENERS_MAX];
     _Atomic uid_t seat_users[BPF_SEATS_MAX];
+    _Atomic uint32_t last_group;
 };
 
 struct board *board_new(void)
@@ -28,15 +29,13 @@ struct board *board_new(void)
 
     pthread_mutex_init(&board->loading, NULL);
     pthread_mutex_init(&board->lock, NULL);
-    for (size_t i = 0; i < BPF_ENTRY_COUNT; i++)
-        board->programs[i] = -1;
     return board;
 }
 
 void board_free(struct board *board)
 {
     for (size_t i = 0; i < BPF_ENTRY_COUNT; i++)
-        cleanup_close(&board->programs[i]);
+        fd_list_close(&board->programs[i]);
     if (board->shared) {
         munmap(board->shared, sizeof *board->shared);
         loader_close_maps(&board->maps);
@@ -66,9 +65,9 @@ struct error *board_program(struct board *board, enum bpf_entry entry, int *prog
     TRY(make_maps(board));
 
     HOLD(&board->loading);
-    if (board->programs[entry] < 0)
+    if (!board->programs[entry].count)
         TRY(loader_load(entry, &board->maps, &board->programs[entry]));
-    *program = board->programs[entry];
+    *program = board->programs[entry].fds[0];
     return NULL;
 }
 
@@ -191,13 +190,26 @@ void seat_free(struct seat *seat, bool is_reused)
     free(seat);
 }
 
-struct error *board_add_slot(struct board *board, uint32_t *place)
+struct error *board_add_slot(struct board *board, uint32_t sibling, uint32_t *place)
 {
-    return take_place(board, board->slots, BPF_LISTENERS_MAX, place);
+    struct bpf_slot *slots = board->shared->slots;
+
+    TRY(take_place(board, board->slots, BPF_LISTENERS_MAX, place));
+    slots[*place].sibling = sibling ? slots[sibling].sibling : *place;
+    slots[*place].group = sibling ? slots[sibling].group : ++board->last_group;
+    if (sibling)
+        __atomic_store_n(&slots[sibling].sibling, *place, __ATOMIC_SEQ_CST);
+    return NULL;
 }
 
 void board_remove_slot(struct board *board, uint32_t place)
 {
+    struct bpf_slot *slots = board->shared->slots, *before = &slots[place];
+
+    while (before->sibling != place)
+        before = &slots[before->sibling];
+    __atomic_store_n(&before->sibling, slots[place].sibling, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&slots[place].group, 0, __ATOMIC_SEQ_CST);
     vacate(board, &board->slots[place]);
 }
 
@@ -225,14 +237,14 @@ void board_link(struct board *board, uint32_t slot, uint32_t place, bool is_wide
     if (is_wider)
         board_mark_wider(board, place);
     listener->slot = slot;
-    listener->next = board->shared->first[slot];
-    __atomic_store_n(&board->shared->first[slot], place, __ATOMIC_SEQ_CST);
+    listener->next = board->shared->slots[slot].first;
+    __atomic_store_n(&board->shared->slots[slot].first, place, __ATOMIC_SEQ_CST);
 }
 
 void board_unlink(struct board *board, uint32_t place)
 {
     struct bpf_listener *listeners = board->shared->listeners;
-    uint16_t *link = &board->shared->first[listeners[place].slot];
+    uint16_t *link = &board->shared->slots[listeners[place].slot].first;
 
     while (*link != place)
         link = &listeners[*link].next;

@@ -41,7 +41,9 @@ MUST_USE struct error *seat_new(struct board *board, struct payer payer, struct 
 void seat_free(struct seat *seat, bool is_reused);
 
 /* These need a seat. Places are never 0. */
-MUST_USE struct error *board_add_slot(struct board *board, uint32_t *place);
+/* `sibling` is a slot of the same program in the same process, or 0. The caller keeps others from
+ * changing that process's slots meanwhile. */
+MUST_USE struct error *board_add_slot(struct board *board, uint32_t sibling, uint32_t *place);
 void board_remove_slot(struct board *board, uint32_t place);
 
 MUST_USE struct error *board_add_listener(struct board *board, const struct bpf_listener *listener,

@@ -112,7 +112,7 @@ static struct error *take_piece(struct claim *claim, const struct broker_request
         return take_slot(claim, request, &wanted, fresh);
     }
     /* A slot that saw the kernel's reads would count those of our own BPF program. */
-    if (kernel_writes && request->access != ACCESS_WRITE) {
+    if (kernel_writes && request->access != ACCESS_WRITE && arch_host()->slots.traps_after) {
         TRY(take_slot(claim, request, &wanted, fresh));
         wanted.bp_type = perf_slot(piece, ACCESS_WRITE).bp_type;
         wanted.exclude_user = true;

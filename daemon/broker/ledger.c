@@ -16,7 +16,7 @@ enum { NOTES_MAX = 4096, HOLDERS_NAMED = 4 };
 
 /* A watch, as its worker described it. */
 struct note {
-    uint32_t watch, slots;
+    uint32_t watch;
     struct watch_listing listing;
     UT_hash_handle hh;
 };
@@ -39,43 +39,45 @@ void ledger_free(struct ledger *ledger)
 }
 
 /* The engines that trace hold their slots themselves, and share none. */
-static void add_own_slots(struct ledger *ledger, struct note *note)
+static void add_own_slots(struct ledger *ledger, struct watch_listing *listing, uint32_t slots)
 {
-    struct watch_listing *listing = &note->listing;
     struct slot_range ranges[SLOTS_MAX];
     const uint64_t count = slots_cover(arch_host(), listing->address, listing->size, ranges);
 
-    listing->slot_count = MIN(MIN(count, note->slots), LISTED_SLOTS);
+    listing->slot_count = MIN(MIN(count, slots), LISTED_SLOTS);
     for (size_t i = 0; i < listing->slot_count; i++)
         listing->slots[i] = (struct slot_listing){++ledger->last_slot, ranges[i].address,
                                                   ranges[i].size, listing->tid, false};
 }
 
+/* NULL unless the watch is new. One that is known has changed its engine. */
 static const struct note *add_note(struct tenant *tenant, const struct broker_request *request)
 {
     HOLD(&tenant->ledger->lock);
     struct note *note;
 
     HASH_FIND_INT(tenant->notes, &request->watch, note);
-    if (note || HASH_COUNT(tenant->notes) == NOTES_MAX)
+    const bool is_new = !note;
+    if (is_new && HASH_COUNT(tenant->notes) == NOTES_MAX)
         return NULL;
-    note = NEW(struct note);
-    *note = (struct note){.watch = request->watch,
-                          .slots = request->index,
-                          .listing = {.id = ++tenant->ledger->last_watch,
-                                      .address = request->address,
-                                      .size = request->size,
-                                      .pid = request->pid,
-                                      .tid = request->tid,
-                                      .client = tenant->peer.pid,
-                                      .user = tenant->peer.user,
-                                      .access = request->access,
-                                      .engine = request->engine}};
-    memcpy(note->listing.label, request->label, strnlen(request->label, LABEL_SIZE - 1));
+    if (is_new) {
+        note = NEW(struct note);
+        *note = (struct note){.watch = request->watch,
+                              .listing = {.id = ++tenant->ledger->last_watch,
+                                          .address = request->address,
+                                          .size = request->size,
+                                          .pid = request->pid,
+                                          .tid = request->tid,
+                                          .client = tenant->peer.pid,
+                                          .user = tenant->peer.user,
+                                          .access = request->access}};
+        memcpy(note->listing.label, request->label, strnlen(request->label, LABEL_SIZE - 1));
+        HASH_ADD_INT(tenant->notes, watch, note);
+    }
+    note->listing.engine = request->engine;
     if (request->engine != ENGINE_BPF)
-        add_own_slots(tenant->ledger, note);
-    HASH_ADD_INT(tenant->notes, watch, note);
-    return note;
+        add_own_slots(tenant->ledger, &note->listing, request->index);
+    return is_new ? note : NULL;
 }
 
 void ledger_note_watch(struct tenant *tenant, const struct broker_request *request)

@@ -6,16 +6,46 @@
 #include <fcntl.h>
 #include <pthread.h>
 
+#include "arch/arm64/arm64.h"
 #include "arch/x86/x86.h"
 #include "base/memory.h"
 #include "daemon/broker/peer.h"
 #include "daemon/broker/perf.h"
 #include "daemon/engine/bpf/table.h"
-#include "trap.skel.h"
+
+#include "arm64.skel.h"
+#include "x86.skel.h"
 
 enum { SPARE_SCRATCHES = 4 };
 
-DEFINE_CLEANUP(struct trap_bpf *, trap_bpf__destroy)
+struct port {
+    const struct arch *arch;
+    const void *(*bytes)(size_t *size);
+    const char *oldest_kernel;
+    /* The kernel function that follows its step past a slot, under each name that it has had. */
+    const char *after_step[2];
+};
+
+static const struct port ports[] = {
+    {&arch_x86_64, x86_bpf__elf_bytes, "5.17", {NULL}},
+    {&arch_arm64,
+     arm64_bpf__elf_bytes,
+     "6.4",
+     {"try_step_suspended_breakpoints", "reinstall_suspended_bps"}},
+};
+
+static const char *const entry_names[BPF_ENTRY_COUNT] = {
+    [BPF_ON_SLOT] = "on_slot", [BPF_ON_UPROBE] = "on_uprobe", [BPF_ON_PEEK] = "on_peek"};
+
+DEFINE_CLEANUP(struct bpf_object *, bpf_object__close)
+
+static const struct port *host_port(void)
+{
+    for (const struct port *port = ports; port < ports + COUNT_OF(ports); port++)
+        if (port->arch == arch_host())
+            return port;
+    return NULL;
+}
 
 static struct error *load_error(void)
 {
@@ -23,8 +53,8 @@ static struct error *load_error(void)
         return error_new(ERROR_DENIED, "BPF needs root: run this with sudo");
     return error_new(ERROR_UNSUPPORTED,
                      "this kernel does not take our BPF program (%s); it needs "
-                     "Linux 5.17 or later, with BTF",
-                     strerror(errno));
+                     "Linux %s or later, with BTF",
+                     strerror(errno), host_port()->oldest_kernel);
 }
 
 static int make_shared_array(const char *name, uint32_t size)
@@ -58,7 +88,7 @@ struct error *loader_make_maps(struct bpf_maps *maps)
 {
     AUTO_CLOSE int table = -1, ring = -1;
 
-    if (arch_host() != &arch_x86_64)
+    if (!host_port())
         return error_new(ERROR_UNSUPPORTED, "there is no BPF program for %s", arch_host()->name);
     if (!getenv("DEBUGD_BPF_LOG"))
         libbpf_set_print(NULL);
@@ -84,28 +114,70 @@ void loader_close_maps(const struct bpf_maps *maps)
     cleanup_close(&maps->spare_table);
 }
 
-static struct error *load(enum bpf_entry entry, const struct bpf_maps *maps, int *program)
+static bool is_helper(const struct bpf_program *program)
 {
-    AUTO(trap_bpf__destroy) struct trap_bpf *object = trap_bpf__open();
+    return bpf_program__type(program) == BPF_PROG_TYPE_TRACING;
+}
+
+static void choose_programs(struct bpf_object *object, enum bpf_entry entry)
+{
+    struct bpf_program *program;
+
+    bpf_object__for_each_program(program, object) bpf_program__set_autoload(
+        program, is_helper(program) ? entry == BPF_ON_SLOT
+                                    : !strcmp(bpf_program__name(program), entry_names[entry]));
+    program = bpf_object__find_program_by_name(object, "after_step");
+    for (size_t i = 0; program && entry == BPF_ON_SLOT && i < COUNT_OF(ports->after_step); i++)
+        if (!bpf_program__set_attach_target(program, 0, host_port()->after_step[i]))
+            break;
+}
+
+static bool furnish_maps(const struct bpf_object *object, enum bpf_entry entry,
+                         const struct bpf_maps *maps)
+{
+    const uint32_t scratches[BPF_ENTRY_COUNT] = {[BPF_ON_SLOT] = perf_cpu_count() + 1,
+                                                 [BPF_ON_UPROBE] =
+                                                     perf_cpu_count() + SPARE_SCRATCHES,
+                                                 [BPF_ON_PEEK] = 1};
+    const struct bpf_settings settings = {own_pid_namespace(), scratches[entry]};
+
+    return !bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.settings"),
+                                       &settings, sizeof settings) &&
+           !bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "scratches"),
+                                     settings.scratch_count) &&
+           !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "board"), maps->board) &&
+           !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "tables"), maps->tables) &&
+           !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "rings"), maps->rings);
+}
+
+static bool keep(struct fd_list *loaded, int fd)
+{
+    if (fd >= 0)
+        loaded->fds[loaded->count++] = fd;
+    return fd >= 0;
+}
+
+static struct error *load(enum bpf_entry entry, const struct bpf_maps *maps, struct fd_list *loaded)
+{
+    size_t size;
+    const void *bytes = host_port()->bytes(&size);
+    AUTO(bpf_object__close) struct bpf_object *object = bpf_object__open_mem(bytes, size, NULL);
 
     if (!object)
         return load_error();
-    struct bpf_program *const programs[BPF_ENTRY_COUNT] = {[BPF_ON_SLOT] = object->progs.on_slot,
-                                                           [BPF_ON_UPROBE] =
-                                                               object->progs.on_uprobe,
-                                                           [BPF_ON_PEEK] = object->progs.on_peek};
-    for (enum bpf_entry each = 0; each < BPF_ENTRY_COUNT; each++)
-        bpf_program__set_autoload(programs[each], each == entry);
-    object->rodata->pid_namespace = own_pid_namespace();
-    object->rodata->scratch_count =
-        entry == BPF_ON_PEEK ? 1
-                             : perf_cpu_count() + (entry == BPF_ON_UPROBE ? SPARE_SCRATCHES : 0);
-    if (bpf_map__set_max_entries(object->maps.scratches, object->rodata->scratch_count) ||
-        bpf_map__reuse_fd(object->maps.board, maps->board) ||
-        bpf_map__reuse_fd(object->maps.tables, maps->tables) ||
-        bpf_map__reuse_fd(object->maps.rings, maps->rings) || trap_bpf__load(object))
+
+    struct bpf_program *program = bpf_object__find_program_by_name(object, entry_names[entry]);
+    if (!program)
+        return error_new(ERROR_UNSUPPORTED, "BPF cannot do that on %s", arch_host()->name);
+    choose_programs(object, entry);
+    if (!furnish_maps(object, entry, maps) || bpf_object__load(object) ||
+        !keep(loaded, fcntl(bpf_program__fd(program), F_DUPFD_CLOEXEC, 0)))
         return load_error();
-    *program = fcntl(bpf_program__fd(programs[entry]), F_DUPFD_CLOEXEC, 0);
+    bpf_object__for_each_program(
+        program,
+        object) if (is_helper(program) && bpf_program__autoload(program) &&
+                    !keep(loaded, bpf_raw_tracepoint_open(
+                                      NULL, bpf_program__fd(program)))) return load_error();
     return NULL;
 }
 
@@ -119,12 +191,14 @@ static void *wake_perf(UNUSED void *nothing)
     return NULL;
 }
 
-struct error *loader_load(enum bpf_entry entry, const struct bpf_maps *maps, int *program)
+struct error *loader_load(enum bpf_entry entry, const struct bpf_maps *maps, struct fd_list *loaded)
 {
     pthread_t meanwhile;
     const bool started = !pthread_create(&meanwhile, NULL, wake_perf, NULL);
-    struct error *error = load(entry, maps, program);
+    struct error *error = load(entry, maps, loaded);
 
+    if (error)
+        fd_list_close(loaded);
     if (started)
         pthread_join(meanwhile, NULL);
     return error;

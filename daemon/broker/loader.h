@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "base/error.h"
+#include "base/socket.h"
 
 struct bpf_maps {
     int board, tables, rings;
@@ -17,4 +17,6 @@ MUST_USE struct error *loader_make_ring(uint32_t size, int *ring);
 
 enum bpf_entry { BPF_ON_SLOT, BPF_ON_UPROBE, BPF_ON_PEEK, BPF_ENTRY_COUNT };
 
-MUST_USE struct error *loader_load(enum bpf_entry entry, const struct bpf_maps *maps, int *program);
+/* `loaded` gets the program, and then the links that keep its helpers on kernel functions. */
+MUST_USE struct error *loader_load(enum bpf_entry entry, const struct bpf_maps *maps,
+                                   struct fd_list *loaded);

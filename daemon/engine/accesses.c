@@ -3,35 +3,36 @@
 
 enum { SEQUENCE_MAX = 32 };
 
-struct finding {
-    uint32_t flags; /* HIT_READ, HIT_WRITE, HIT_UNCERTAIN */
-    bool may_write; /* only a change of the bytes would show it */
-};
-
-bool step_operand_range(struct thread *thread, const struct memory_operand *operand,
-                        uint64_t *address, uint64_t *size)
+static bool find_range(const struct arch *arch, const struct step *step,
+                       const struct registers *after, const struct memory_operand *operand,
+                       uint64_t *address, uint64_t *size)
 {
-    const struct arch *arch = thread->tracee->arch;
-    const struct step *step = &thread->step;
-
     *size = insn_operand_size(operand, &step->before);
     if (operand->stepped)
-        return insn_stepped_range(arch, &step->insn, operand, &step->before,
-                                  thread_registers(thread), address, size);
+        return insn_stepped_range(arch, &step->insn, operand, &step->before, after, address, size);
     return !operand->scattered && insn_operand_address(arch, &step->insn, operand, &step->before,
                                                        REGISTERS_BEFORE, address);
 }
 
-static struct finding examine(const struct probe *probe, struct thread *thread)
+bool step_operand_range(struct thread *thread, const struct memory_operand *operand,
+                        uint64_t *address, uint64_t *size)
 {
-    const struct insn *insn = &thread->step.insn;
-    struct finding finding = {.may_write = !thread->step.decoded};
+    return find_range(thread->tracee->arch, &thread->step, thread_registers(thread), operand,
+                      address, size);
+}
 
-    for (size_t i = 0; thread->step.decoded && i < insn->operand_count; i++) {
+struct finding step_examine(const struct probe *probe, const struct step *step,
+                            const struct registers *after)
+{
+    const struct insn *insn = &step->insn;
+    struct finding finding = {.may_read = !step->decoded, .may_write = !step->decoded};
+
+    for (size_t i = 0; step->decoded && i < insn->operand_count; i++) {
         const struct memory_operand *operand = &insn->operands[i];
         uint64_t address, size;
 
-        if (!step_operand_range(thread, operand, &address, &size)) {
+        if (!find_range(probe->target->arch, step, after, operand, &address, &size)) {
+            finding.may_read |= operand->reads;
             finding.may_write |= operand->writes;
             continue;
         }
@@ -68,7 +69,7 @@ bool step_find_store(struct thread *thread, struct insn *store)
 
 bool probe_judge_step(struct probe *probe, struct thread *thread)
 {
-    struct finding finding = examine(probe, thread);
+    struct finding finding = step_examine(probe, &thread->step, thread_registers(thread));
     struct trap trap = {.thread = thread, .pc = thread->step.pc};
     struct insn store;
 

@@ -3,6 +3,15 @@
 
 #include "daemon/engine/probe.h"
 
+struct finding {
+    uint32_t flags;           /* HIT_READ, HIT_WRITE, HIT_UNCERTAIN */
+    bool may_read, may_write; /* the registers do not tell; a change would show a write */
+};
+
+/* What a step did to the probe's bytes, given the registers after it. */
+struct finding step_examine(const struct probe *probe, const struct step *step,
+                            const struct registers *after);
+
 /* Reports the access of the thread's last step to the probe's bytes. False if there was none. */
 bool probe_judge_step(struct probe *probe, struct thread *thread);
 

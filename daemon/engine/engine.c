@@ -152,10 +152,30 @@ struct error *engines_arm(struct probe *probe, enum engine_kind kind)
 
 void engines_disarm(struct probe *probe)
 {
+    if (!probe->prev)
+        return;
     engines[probe->mechanism]->disarm(probe);
     if (probe->slots)
         probe->target->refused_slots = 0;
     DL_DELETE(probe->target->uses[probe->mechanism].probes, probe);
+    probe->prev = NULL;
+}
+
+struct error *engines_move(struct probe *probe)
+{
+    const char *reason = probe->move_reason;
+    struct error *error = target_trace(probe->target, FREEZE_ALL);
+
+    if (!error)
+        tracee_finish_kernel_steps(probe->target->tracee);
+    engines_disarm(probe);
+    probe->move_reason = NULL;
+    error = error ?: engines_arm(probe, ENGINE_PTRACE);
+    if (error)
+        return error_wrap(error, "%s, and the ptrace engine cannot take over", reason);
+    probe->has_moved = true;
+    probe_notice(probe, "%s, so the slower ptrace engine has taken over", reason);
+    return NULL;
 }
 
 void engines_flush(struct target *target)

@@ -42,7 +42,10 @@ extern const struct engine bpf_engine, slot_engine, sdtrig_engine, breakpoint_en
 MUST_USE struct error *engines_arm(struct probe *probe, enum engine_kind kind);
 /* Whether no slot would be tried. */
 bool engines_try_only_pages(const struct probe *probe, enum engine_kind kind);
+/* Does nothing if it is not armed. */
 void engines_disarm(struct probe *probe);
+/* Acts on its `move_reason`, with the process frozen meanwhile. On failure it ends up unarmed. */
+MUST_USE struct error *engines_move(struct probe *probe);
 enum engine_kind engine_of(const struct probe *probe);
 
 void engines_flush(struct target *target);

@@ -110,6 +110,7 @@ void probe_deliver(struct probe *probe, struct hit_event *hit)
     }
     if (!hit->size)
         hit->flags = (hit->flags | HIT_EXACT) & ~(HIT_THREADED | HIT_UNCERTAIN);
+    hit->flags |= probe->has_moved ? HIT_MOVED : 0;
     tally_add(&hit->tally, &probe->carry);
     if (hit->tally.lost && hit->size)
         hit->flags |= HIT_UNCERTAIN;
@@ -153,6 +154,15 @@ void probe_give_up(struct probe *probe, const char *reason)
 {
     probe->end_reason = reason;
     probe->target->has_given_up = true;
+}
+
+void probe_move(struct probe *probe, const char *reason)
+{
+    const struct engine_host *host = probe->target->host;
+
+    probe->move_reason = reason;
+    probe->target->has_given_up = true;
+    host->listener->attend(host->context);
 }
 
 void probe_notice(const struct probe *probe, const char *format, ...)

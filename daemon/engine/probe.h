@@ -17,12 +17,14 @@ struct probe {
     struct probe_state own_state, *state;
 
     enum mechanism mechanism;
-    void *data;             /* the engine's */
-    const char *how;        /* for the user, such as "uprobe" */
-    unsigned slots;         /* that it takes in each thread */
-    bool needs_tracing;     /* while it is armed */
-    const char *end_reason; /* why its engine has given it up */
-    struct tally carry;     /* for its next record */
+    void *data;              /* the engine's */
+    const char *how;         /* for the user, such as "uprobe" */
+    unsigned slots;          /* that it takes in each thread */
+    bool needs_tracing;      /* while it is armed */
+    const char *end_reason;  /* why its engine has given it up */
+    const char *move_reason; /* why it has to go over to ptrace's slots */
+    bool has_moved;
+    struct tally carry; /* for its next record */
     enum sharing sharing;
     struct probe *prev, *next;
 };
@@ -77,4 +79,6 @@ void probe_take_tally(struct probe *probe, struct tally *tally);
 void probe_report_losses(struct probe *probe);
 /* Has the worker end its watch before any thread goes on. `reason` is not copied. */
 void probe_give_up(struct probe *probe, const char *reason);
+/* The same, but it goes on in the ptrace engine. */
+void probe_move(struct probe *probe, const char *reason);
 PRINTF_LIKE(2, 3) void probe_notice(const struct probe *probe, const char *format, ...);

@@ -18,6 +18,8 @@ struct engine_listener {
     void (*stop_at_hit)(const struct probe *probe, pid_t tid, uint64_t address);
     /* Nothing more can be seen in this process. Never called from inside an engine's method. */
     void (*lost_sight)(struct target *target, const char *reason);
+    /* Some target `has_given_up`, and no stop may come to make the worker look. */
+    void (*attend)(void *context);
 };
 
 struct engine_host {
@@ -58,7 +60,7 @@ struct target {
     struct mappings *mappings;
     struct sampler *sampler; /* NULL unless it is being sampled */
     bool has_rival_slots;    /* another client has had some, which must see every access */
-    bool has_given_up;       /* some probe has an `end_reason` */
+    bool has_given_up;       /* some probe has an `end_reason` or a `move_reason` */
     uint64_t refused_slots;  /* the fewest that could not be had since one was freed; or 0 */
     struct {
         struct probe *probes;

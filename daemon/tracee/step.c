@@ -12,7 +12,8 @@ bool thread_must_step_over(struct thread *thread)
 
 static void go_and_wait(struct thread *thread, int request)
 {
-    thread_go(thread, request);
+    thread_go(thread,
+              request == PTRACE_CONT && thread_owes_step(thread) ? PTRACE_SINGLESTEP : request);
     while (thread->state == THREAD_RUNNING)
         tracer_wait(thread->tracee->tracer);
 }
@@ -103,10 +104,13 @@ static enum step_result step_by_breakpoints(struct thread *thread, bool passes_b
     struct breakpoints *breakpoints = thread->tracee->breakpoints;
     const struct memory memory = breakpoints_memory(breakpoints);
     const struct step *step = &thread->step;
-    uint64_t exits[STEP_MAX_EXITS];
-    const size_t count = step->decoded ? decoder_step_exits(thread->tracee->decoder, &step->insn,
-                                                            &step->before, &memory, exits)
-                                       : 0;
+    uint64_t exits[STEP_MAX_EXITS] = {step->pc + step->insn.length};
+    /* The slot that the kernel is stepping it past would keep an atomic sequence from ending. */
+    const size_t count = !step->decoded ? 0
+                         : step->insn.load_reserved && thread_owes_step(thread)
+                             ? 1
+                             : decoder_step_exits(thread->tracee->decoder, &step->insn,
+                                                  &step->before, &memory, exits);
     const bool was_due = !passes_breakpoint && breakpoints_has(breakpoints, step->pc);
     size_t placed = 0;
     bool arrived = false;
@@ -128,7 +132,7 @@ static enum step_result step_by_breakpoints(struct thread *thread, bool passes_b
         return STEP_UNKNOWN;
     if (thread_pc(thread) == step->pc)
         arrived &= !was_due && thread->stop.kind == STOP_BREAKPOINT;
-    if (arrived && thread->stop.kind == STOP_BREAKPOINT)
+    if (arrived && (thread->stop.kind == STOP_BREAKPOINT || thread->stop.kind == STOP_STEPPED))
         tracer_dismiss(thread);
     return judge_progress(thread, arrived);
 }
@@ -142,7 +146,8 @@ static enum step_result run_known_way(struct thread *thread, bool passes_breakpo
 
     if (step->decoded && step->insn.flow == FLOW_SYSCALL)
         return enter_call(thread);
-    if ((step->method == STEP_SOFTWARE && !(has_hardware && step_is_trap(step))) || is_compound) {
+    if ((step->method == STEP_SOFTWARE && !(has_hardware && step_is_trap(step))) || is_compound ||
+        thread_owes_step(thread)) {
         const enum step_result result = step_by_breakpoints(thread, passes_breakpoint);
 
         if (result != STEP_UNKNOWN || !has_hardware)
@@ -156,6 +161,8 @@ static enum step_result run_instruction(struct thread *thread, bool passes_break
 {
     const enum step_result result = run_known_way(thread, passes_breakpoint);
 
+    if (result == STEP_DONE)
+        thread->owes_step = false;
     if (result == STEP_DONE && step_is_trap(&thread->step) && !thread->waiting)
         thread->step.decoded = false;
     return result;

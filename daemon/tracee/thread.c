@@ -230,10 +230,24 @@ void thread_interrupt(struct thread *thread)
     thread_ptrace(thread, PTRACE_INTERRUPT, 0, 0);
 }
 
+bool thread_owes_step(struct thread *thread)
+{
+    const struct register_flag *flag = &thread->tracee->arch->slots.kernel_step;
+
+    if (!flag->mask || thread->state != THREAD_STOPPED || thread_is_in_call(thread))
+        return false;
+    /* A step of our own leaves the flag set too. */
+    if (!thread->hardware_steps && (thread_registers(thread)->value[flag->index] & flag->mask))
+        thread->owes_step = true;
+    return thread->owes_step;
+}
+
 void thread_go(struct thread *thread, int request)
 {
     enum thread_state state = THREAD_RUNNING;
 
+    /* Going on in any other way clears the flag. */
+    thread_owes_step(thread);
     if (request == PTRACE_DETACH)
         state = THREAD_GONE;
     else if (thread->stop.kind == STOP_VFORK)

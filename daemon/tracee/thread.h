@@ -119,6 +119,7 @@ struct thread {
     bool was_trapped;      /* by us, with SIGTRAP, since traps_mend */
     bool blocks_traps;     /* SIGTRAP is known to have been in its mask */
     bool is_borrowed;      /* for an injection, whose stops are not classified */
+    bool owes_step;        /* see thread_owes_step */
     int injected;          /* a signal of ours that is on its way, and needs no report */
     uint64_t steps_over;   /* the breakpoint that it has been seen at, or 0 */
     struct registers registers;
@@ -173,6 +174,10 @@ static inline bool is_restart_error(int64_t error)
 {
     return error >= FIRST_RESTART_ERROR && error <= LAST_RESTART_ERROR;
 }
+
+/* Whether it was stopped while the kernel was stepping it past one of perf's slots. Its slots are
+ * off until it has made a hardware step, which the kernel then does not report. */
+bool thread_owes_step(struct thread *thread);
 
 void thread_interrupt(struct thread *thread);
 /* `request` is PTRACE_CONT, PTRACE_SYSCALL, PTRACE_SINGLESTEP or PTRACE_DETACH. */

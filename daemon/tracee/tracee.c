@@ -12,6 +12,7 @@
 #include "base/proc.h"
 #include "base/proof.h"
 #include "base/text.h"
+#include "daemon/tracee/step.h"
 
 #define SEIZE_LIMIT (10 * SECOND)
 
@@ -288,12 +289,22 @@ static void let_stopped_go(struct tracee *tracee)
     }
 }
 
+void tracee_finish_kernel_steps(struct tracee *tracee)
+{
+    enum { TRIES = 4 };
+
+    for (struct thread *thread = tracee->threads; thread; thread = thread->next)
+        for (int i = 0; i < TRIES && thread_owes_step(thread); i++)
+            thread_step(thread, STEP_AUTO);
+}
+
 void tracee_detach(struct tracee *tracee, bool leave_stopped)
 {
     struct thread *thread;
 
     tracee->leaving = true;
     tracee_freeze(tracee, FREEZE_ALL);
+    tracee_finish_kernel_steps(tracee);
     DL_FOREACH (tracee->threads, thread)
         make_ready_to_leave(thread);
     breakpoints_free(tracee->breakpoints);
@@ -321,7 +332,12 @@ struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir,
         struct thread *thread = tracer_find(tracer, *tid);
         if (thread && thread->state == THREAD_STOPPED)
             visit(thread, context);
+        /* That takes a breakpoint, which would kill a thread that we do not trace. */
+        if (thread && thread_owes_step(thread) && !(error = seize_threads(tracee, FREEZE_ALL)))
+            tracee_detach(tracee, false);
         let_stopped_go(tracee);
+        if (error)
+            break;
     }
     if (!tracee->threads)
         tracee_free(tracee);

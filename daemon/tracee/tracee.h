@@ -55,6 +55,9 @@ void tracee_freeze(struct tracee *tracee, enum freeze how);
  * This makes it the stop. */
 void thread_surface_our_signals(struct thread *thread);
 
+/* Of a frozen process: see thread_owes_step. No engine hears of these steps. */
+void tracee_finish_kernel_steps(struct tracee *tracee);
+
 /* Restores the code, and lets go of each thread that can be stopped. The others keep the tracee
  * `leaving`: pass their stops to tracee_let_go. */
 void tracee_detach(struct tracee *tracee, bool leave_stopped);

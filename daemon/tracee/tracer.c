@@ -258,7 +258,9 @@ static enum stop_kind classify_trap(struct thread *thread)
             return STOP_BREAKPOINT;
         }
     }
-    return code == TRAP_TRACE && thread->hardware_steps ? STOP_STEPPED : STOP_SIGNAL;
+    /* A step into a signal's handler has that signal's number for its code. */
+    return (code == TRAP_TRACE || code == SIGTRAP) && thread->hardware_steps ? STOP_STEPPED
+                                                                             : STOP_SIGNAL;
 }
 
 static void classify_signal(struct thread *thread, int signal)

@@ -191,7 +191,7 @@ static enum progress advance(struct process *process)
             continue;
         if ((may_trap(process, thread) && !traps_mend(thread)) || escort(process, thread))
             return PROGRESS_MADE;
-        if (thread_must_step_over(thread)) {
+        if (thread_must_step_over(thread) || thread_owes_step(thread)) {
             engines_prepare(&process->target, thread);
             return is_still_ready(thread) ? step(process, thread) : PROGRESS_MADE;
         }
@@ -252,6 +252,9 @@ static void take_turn(struct worker *worker)
 
 void control_run(struct worker *worker)
 {
+    for (struct process *process = worker->processes; process; process = process->hh.next)
+        if (process->target.has_given_up && !process->target.tracee)
+            watches_end_given_up(process);
     if (!worker->host.tracer->tracees)
         return;
     take_turn(worker);

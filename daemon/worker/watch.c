@@ -303,13 +303,26 @@ void watches_end(struct process *process, const char *reason)
         watch_end(process->watches, reason);
 }
 
+static struct error *move_probes(struct watch *watch)
+{
+    ARRAY_FOREACH (struct probe *, probe, watch->probes) {
+        if (!(*probe)->move_reason)
+            continue;
+        TRY(engines_move(*probe));
+        if (watch->is_listed)
+            watch_list(watch, "");
+    }
+    return NULL;
+}
+
 void watches_end_given_up(struct process *process)
 {
     struct watch *watch, *next;
 
     process->target.has_given_up = false;
     DL_FOREACH_SAFE (process->watches, watch, next) {
-        const char *reason = NULL;
+        AUTO(error_free) struct error *error = move_probes(watch);
+        const char *reason = error ? error->message : NULL;
 
         ARRAY_FOREACH (struct probe *, probe, watch->probes)
             reason = reason ?: (*probe)->end_reason;

@@ -21,8 +21,15 @@ static void lost_sight(struct target *target, const char *reason)
     watches_end(process_of(target), reason);
 }
 
+static void attend(void *context)
+{
+    const struct worker *worker = context;
+
+    source_start(worker->more_to_run, 0);
+}
+
 static const struct engine_listener listener = {
-    .emit = emit, .stop_at_hit = control_stop_at_hit, .lost_sight = lost_sight};
+    .emit = emit, .stop_at_hit = control_stop_at_hit, .lost_sight = lost_sight, .attend = attend};
 
 static bool has_raced(void *worker, const struct hit_event *hit)
 {

@@ -3,7 +3,7 @@
 #include "daemon/engine/bpf/reader.h"
 #include "daemon/engine/engine.h"
 
-enum { MARKED_TRIES = 20, VALUE_TRIES = 100 };
+enum { MARKED_TRIES = 20, VALUE_TRIES = 100, WIDEST_ACCESS = 2048 };
 
 struct armed_probe {
     uint32_t index;
@@ -102,8 +102,9 @@ static bool merge_slots(struct probe *probe)
 static struct error *arm_slots(struct probe *probe)
 {
     struct slot_range ranges[SLOTS_MAX];
-    const bool reads =
-        (probe->state->flags & PROBE_READS) && !is_kernel_address(probe->state->address);
+    const bool reads = probe->target->arch->slots.traps_after &&
+                       (probe->state->flags & PROBE_READS) &&
+                       !is_kernel_address(probe->state->address);
     const uint64_t count =
         slots_cover(probe->target->arch, probe->state->address, probe->state->size, ranges);
 
@@ -149,27 +150,53 @@ static void go_live(struct probe *probe)
     __atomic_fetch_or(&probe->state->flags, PROBE_LIVE, __ATOMIC_SEQ_CST);
 }
 
+/* A uprobe's stop would come after the instruction. */
+static bool may_take_uprobe(const struct probe *probe)
+{
+    return probe->access == ACCESS_EXECUTE && !probe->tid && probe->target->pid != WHOLE_MACHINE &&
+           probe->placement == PLACEMENT_ANY && !(probe->state->flags & PROBE_STOPS);
+}
+
+/* What is ruled out where the kernel steps a thread past its slot. */
+static struct error *check_stepped_slots(const struct probe *probe)
+{
+    if (probe->target->arch->slots.traps_after)
+        return NULL;
+    if (probe->target->pid == WHOLE_MACHINE)
+        return error_new(ERROR_UNSUPPORTED,
+                         "on %s a watch on the whole machine could hang any atomic sequence",
+                         probe->target->arch->name);
+    /* The signal would come by an interrupt, some instructions late. */
+    if ((probe->state->flags & PROBE_STOPS) || !(probe->state->size || may_take_uprobe(probe)))
+        return error_new(ERROR_UNSUPPORTED,
+                         "on %s BPF cannot stop a thread, and breaks only by "
+                         "uprobes: use the ptrace engine",
+                         probe->target->arch->name);
+    return NULL;
+}
+
+static struct error *arm_code(struct probe *probe)
+{
+    if (probe->target->arch->slots.traps_after) {
+        struct error *error = arm_slots(probe);
+
+        if (!may_take_uprobe(probe) || !failed_with(&error, ERROR_NO_SLOT))
+            return error;
+    }
+    probe->slots = 0;
+    probe->how = "uprobe";
+    return ask(probe, BROKER_UPROBE, 0, NULL);
+}
+
 static struct error *arm_probe(struct probe *probe)
 {
-    /* A uprobe's stop would come after the instruction. */
-    const bool takes_uprobe =
-        probe->access == ACCESS_EXECUTE && !probe->tid && probe->target->pid != WHOLE_MACHINE &&
-        probe->placement == PLACEMENT_ANY && !(probe->state->flags & PROBE_STOPS);
-
     if (probe->needs_tracing)
         TRY(target_trace(probe->target, probe->stops_after_calls ? FREEZE_CODE : FREEZE_BUSY));
     if (probe->state->size <= VALUE_MAX)
         probe_remember(probe);
-
-    struct error *error = arm_slots(probe);
-    if (takes_uprobe && failed_with(&error, ERROR_NO_SLOT)) {
-        probe->slots = 0;
-        probe->how = "uprobe";
-        error = ask(probe, BROKER_UPROBE, 0, NULL);
-    }
-    if (!error)
-        go_live(probe);
-    return error;
+    TRY(probe->state->size ? arm_slots(probe) : arm_code(probe));
+    go_live(probe);
+    return NULL;
 }
 
 static struct error *arm(struct probe *probe)
@@ -177,10 +204,8 @@ static struct error *arm(struct probe *probe)
     struct engine_host *host = probe->target->host;
     struct armed_probe armed = {0};
 
-    if (probe->target->arch != arch_host() || !arch_host()->slots.traps_after)
-        return error_new(ERROR_UNSUPPORTED, "there is no BPF program for %s",
-                         probe->target->arch->name);
     TRY(bpf_reader_open(host));
+    TRY(check_stepped_slots(probe));
     TRY(bpf_reader_add(host->bpf, probe, &armed.index));
     probe->data = xmemdup(&armed, sizeof armed);
 
@@ -212,13 +237,34 @@ static void on_stop(struct target *target, struct thread *thread)
     bpf_reader_drain(target->host->bpf, thread->tid);
 }
 
-/* A signal would cut the kernel's copy short, so its hits stop the thread when the call returns. */
+/* Of the slots that one instruction touches, the kernel tells only one. If that is ours, it steps
+ * past a slot of ptrace's unseen. */
+static bool hides_traced_slot(const struct probe *probe)
+{
+    const struct probe_state *own = probe->state;
+
+    PROBES_FOREACH (other, probe->target, BY_SLOTS)
+        if (other->state->size &&
+            ranges_overlap(own->address - WIDEST_ACCESS, own->size + 2 * WIDEST_ACCESS,
+                           other->state->address, other->state->size))
+            return true;
+    return false;
+}
+
 static unsigned prepare(struct target *target, struct thread *thread)
 {
-    PROBES_FOREACH (probe, target, BY_BPF)
+    unsigned needs = 0;
+
+    PROBES_FOREACH (probe, target, BY_BPF) {
+        ((struct bpf_probe *)probe->state)->is_traced = true;
+        if (!target->arch->slots.traps_after && probe->state->size && hides_traced_slot(probe))
+            probe_move(probe, "one instruction could touch it and a watch that has to stop");
+        /* A signal would cut the kernel's copy short, so its hits stop the thread after the call.
+         */
         if (probe->stops_after_calls && probe_covers(probe, thread))
-            return NEED_CALLS;
-    return 0;
+            needs = NEED_CALLS;
+    }
+    return needs;
 }
 
 const struct engine bpf_engine = {.kind = ENGINE_BPF,

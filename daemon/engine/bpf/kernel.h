@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The few kernel fields that the BPF program reads. libbpf finds their offsets at load time. */
+/* The few kernel fields that the BPF program reads. libbpf finds their offsets at load time,
+ * which takes it a millisecond for each type that a pointer leads to. A field need exist only where
+ * it is used. */
 #pragma once
 
 #include <stdint.h>
@@ -26,14 +28,11 @@ struct pid {
 
 struct mm_struct {
     unsigned long start_code, end_code, start_stack;
+    unsigned long flags;
 };
 
 struct signal_struct {
     int nr_threads;
-};
-
-struct thread_struct {
-    unsigned long fsbase;
 };
 
 struct cred {
@@ -43,10 +42,6 @@ struct cred {
 };
 
 /* Whether a process is dumpable has been kept in three places over time. */
-struct mm_struct___word {
-    unsigned long flags;
-};
-
 struct mm_struct___bitmap {
     struct {
         unsigned long __mm_flags[1]; // NOLINT: the kernel's name
@@ -59,8 +54,22 @@ struct task_exec_state {
     enum task_dumpable dumpable;
 };
 
+struct list_head {
+    struct list_head *next;
+};
+
+struct perf_event_context {
+    struct list_head event_list;
+};
+
+struct pt_regs {
+    uint64_t pc, pstate;
+    int32_t syscallno;
+};
+
 struct task_struct {
     int pid, tgid;
+    unsigned int ptrace;
     void *stack;
     const struct cred *cred;
     struct task_exec_state *exec_state;
@@ -69,7 +78,13 @@ struct task_struct {
     struct mm_struct *mm;
     struct signal_struct *signal;
     unsigned long sas_ss_sp, sas_ss_size;
-    struct thread_struct thread;
+    struct perf_event_context *perf_event_ctxp;
+    struct {
+        unsigned long fsbase, gsbase;
+        struct {
+            unsigned long tp_value;
+        } uw;
+    } thread;
 };
 
 typedef struct {
@@ -88,6 +103,13 @@ struct perf_event {
     local64_t count;
     uint64_t id;
     struct perf_event_attr___own attr;
+    struct list_head event_entry;
+    struct {
+        struct {
+            uint64_t trigger;
+        } info;
+    } hw;
+    void *prog;
 };
 
 struct bpf_perf_event_data_kern {

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "daemon/engine/bpf/aim.h"
 
 #define POLL_INTERVAL MILLISECOND
 /* Longer than the BPF program goes on taking traps for the same copy. */
@@ -25,11 +26,19 @@ struct bpf_reader {
     struct ring_buffer *ring;
     uint8_t *positions; /* a page for the consumer's, then one for the producers' */
     struct source *wake, *poll;
+    struct decoder *decoder;
     struct entry entries[BPF_PROBES_MAX];
     uint32_t used, copies;
     uint64_t batch_start, taken;
     unsigned quiet_polls;
 };
+
+/* It makes no record, but what it has counted goes with the next one. */
+static void drop(struct probe *probe, const struct hit_event *hit, bool is_access)
+{
+    tally_add(&probe->carry, &hit->tally);
+    probe->carry.filtered += is_access;
+}
 
 static void finish_copy(struct bpf_reader *reader, struct entry *entry)
 {
@@ -39,8 +48,7 @@ static void finish_copy(struct bpf_reader *reader, struct entry *entry)
         return;
     reader->copies--;
     if (hit->flags & HIT_REJECTED) {
-        tally_add(&entry->probe->carry, &hit->tally);
-        entry->probe->carry.filtered++;
+        drop(entry->probe, hit, true);
     } else {
         hit->flags &= ~HIT_CONTINUES;
         probe_deliver(entry->probe, hit);
@@ -70,6 +78,18 @@ static void hold_copy(struct bpf_reader *reader, struct entry *entry, struct hit
     reader->copies++;
 }
 
+static void take_hit(struct bpf_reader *reader, struct probe *probe, struct hit_event *hit)
+{
+    const bool is_stepped = hit->flags & HIT_EXACT;
+
+    if (is_stepped && !aim_settle(reader->decoder, probe, hit))
+        drop(probe, hit, false);
+    else if (is_stepped && (hit->flags & HIT_REJECTED))
+        drop(probe, hit, true);
+    else
+        probe_deliver(probe, hit);
+}
+
 static int on_record(void *context, void *record, UNUSED size_t room)
 {
     struct bpf_reader *reader = context;
@@ -86,7 +106,7 @@ static int on_record(void *context, void *record, UNUSED size_t room)
     } else {
         finish_copy(reader, entry);
         finish_copies(reader, hit->tid, 0);
-        probe_deliver(entry->probe, hit);
+        take_hit(reader, entry->probe, hit);
     }
     /* A busy target must not keep us here for ever. Threads may be a little out of order. */
     return hit->event.time > reader->batch_start + MILLISECOND ? -1 : 0;
@@ -116,9 +136,37 @@ static void catch_up(struct bpf_reader *reader)
         sched_yield();
 }
 
+static void answer_alarms(struct probe *probe, struct bpf_probe *shared)
+{
+    const uint32_t alarms =
+        __atomic_fetch_and(&shared->alarms, ALARM_REFUSED | ALARM_EXCLUSIVE, __ATOMIC_SEQ_CST);
+
+    if (alarms & ALARM_REFUSED)
+        target_forbid(probe->target);
+    if (alarms & ALARM_EXCLUSIVE)
+        probe_move(probe, "atomic sequences cannot get past a slot of the bpf engine");
+    if (alarms & ALARM_UNSEEN_CHANGE)
+        probe_notice(probe, "the bytes were changed in a way that no slot sees, such as by another "
+                            "process or by DMA");
+    if (alarms & ALARM_STEP_CANCELLED) {
+        add_count(&probe->state->tally.lost, 1);
+        probe_notice(probe, "another tracer resumed a thread in the middle of an access, and Linux "
+                            "then leaves that thread's slots off: its later accesses are neither "
+                            "seen nor counted");
+    }
+}
+
+static void answer_all_alarms(struct bpf_reader *reader)
+{
+    for (uint32_t i = 0; i < reader->used; i++)
+        if (reader->entries[i].probe && reader->table->probes[i].alarms)
+            answer_alarms(reader->entries[i].probe, &reader->table->probes[i]);
+}
+
 void bpf_reader_drain(struct bpf_reader *reader, pid_t returned)
 {
     catch_up(reader);
+    answer_all_alarms(reader);
     finish_copies(reader, returned, 0);
 }
 
@@ -144,9 +192,7 @@ static void on_wake(void *context)
 {
     struct bpf_reader *reader = context;
 
-    for (uint32_t i = 0; i < reader->used; i++)
-        if (reader->entries[i].probe && reader->table->probes[i].was_refused)
-            target_forbid(reader->entries[i].probe->target);
+    answer_all_alarms(reader);
     reader->quiet_polls = 0;
     on_poll(reader);
 }
@@ -176,6 +222,7 @@ static struct error *load(struct engine_host *host)
         return error_errno("cannot map the BPF ring");
     reader->positions = positions;
     reader->wake = source_woken(host->loop, TAKE_FD(maps.fds[1]), on_wake, reader);
+    reader->decoder = decoder_new(arch_host());
     reader->poll = source_timer(host->loop, on_poll, reader);
     /* On a busy machine the ring fills in a few time slices. Only root's own workers may do this.
      */
@@ -198,6 +245,7 @@ void bpf_reader_free(struct bpf_reader *reader)
     ring_buffer__free(reader->ring);
     source_free(reader->wake);
     source_free(reader->poll);
+    decoder_free(reader->decoder);
     if (reader->positions)
         munmap(reader->positions, 2 * getpagesize());
     if (reader->table)
@@ -220,7 +268,8 @@ struct error *bpf_reader_add(struct bpf_reader *reader, struct probe *probe, uin
     reader->entries[*index].probe = probe;
 
     struct bpf_probe *shared = &reader->table->probes[*index];
-    *shared = (struct bpf_probe){.state = probe->own_state, .condition.length = length};
+    *shared = (struct bpf_probe){
+        .state = probe->own_state, .tid = probe->tid, .condition.length = length};
     for (uint64_t i = 0; i < length; i++)
         shared->condition.code[i] = probe->condition->code[i];
     probe->state = &shared->state;
@@ -230,11 +279,13 @@ struct error *bpf_reader_add(struct bpf_reader *reader, struct probe *probe, uin
 void bpf_reader_remove(struct bpf_reader *reader, uint32_t index, uint64_t traps)
 {
     struct entry *entry = &reader->entries[index];
-    const struct bpf_probe *shared = &reader->table->probes[index];
+    struct bpf_probe *shared = &reader->table->probes[index];
     struct probe *probe = entry->probe;
 
     catch_up(reader);
     finish_copy(reader, entry);
+    shared->alarms &= ~ALARM_EXCLUSIVE;
+    answer_alarms(probe, shared);
     probe->own_state = shared->state;
     probe->own_state.flags &= ~PROBE_LIVE;
     probe->state = &probe->own_state;

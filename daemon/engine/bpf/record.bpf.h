@@ -29,8 +29,7 @@ static long copy_stack_page(uint32_t round __attribute__((unused)), struct trap 
 
 ALWAYS_INLINE uint64_t used_stack_end(const struct trap *trap, uint64_t sp, uint64_t limit)
 {
-    return stack_end(sp, limit, trap->task->mm->start_stack,
-                     trap->scratch->hit.registers.value[X86_FS_BASE]);
+    return stack_end(sp, limit, trap->task->mm->start_stack, trap->scratch->place.thread_pointer);
 }
 
 static __noinline void copy_stack_piece(struct trap *trap, uint64_t sp, uint64_t limit)
@@ -48,13 +47,15 @@ static __noinline void copy_stack_piece(struct trap *trap, uint64_t sp, uint64_t
 static long find_signal_frame(uint32_t round, struct trap *trap)
 {
     struct scratch *scratch = trap->scratch;
-    const uint64_t at = scratch->cursor - 8 * (round + 3);
-    uint64_t words[3];
+    const uint64_t word = bounded(scratch->place.is_narrow ? 4 : 8, sizeof(uint64_t));
+    const uint64_t at = scratch->cursor - word * (round + 3);
+    uint64_t words[3] = {0};
 
-    if (!read_user(NULL, at, words, sizeof words) || words[0] != trap->task->sas_ss_sp ||
-        !is_alternate_stack_record(words, at, scratch->hit.registers.value[X86_RSP]))
+    if (!read_user(NULL, at, &words[0], word) || words[0] != trap->task->sas_ss_sp ||
+        !read_user(NULL, at + 2 * word, &words[2], word) ||
+        !is_alternate_stack_record(words, at, scratch->place.sp))
         return 0;
-    read_user(NULL, at + X86_SIGNAL_SP_OFFSET, &scratch->end, sizeof scratch->end);
+    read_user(NULL, at + scratch->place.signal_sp_offset, &scratch->end, word);
     return 1;
 }
 
@@ -62,8 +63,7 @@ static long find_signal_frame(uint32_t round, struct trap *trap)
 ALWAYS_INLINE uint64_t alternate_stack_use(const struct trap *trap)
 {
     const struct task_struct *task = trap->task;
-    const uint64_t use =
-        task->sas_ss_sp + task->sas_ss_size - trap->scratch->hit.registers.value[X86_RSP];
+    const uint64_t use = task->sas_ss_sp + task->sas_ss_size - trap->scratch->place.sp;
 
     return use < task->sas_ss_size ? use : 0;
 }
@@ -71,8 +71,7 @@ ALWAYS_INLINE uint64_t alternate_stack_use(const struct trap *trap)
 ALWAYS_INLINE void copy_stack(struct trap *trap, uint64_t limit)
 {
     struct scratch *scratch = trap->scratch;
-    const uint64_t sp = scratch->hit.registers.value[X86_RSP],
-                   alternate = alternate_stack_use(trap);
+    const uint64_t sp = scratch->place.sp, alternate = alternate_stack_use(trap);
 
     scratch->piece = 0;
     copy_stack_piece(trap, sp, alternate && alternate < limit ? alternate : limit);
@@ -80,7 +79,7 @@ ALWAYS_INLINE void copy_stack(struct trap *trap, uint64_t limit)
         return;
     scratch->cursor = (sp + alternate) & ~UINT64_C(7);
     scratch->end = 0;
-    bpf_loop(SIGNAL_FRAME_MAX / 8, find_signal_frame, trap, 0);
+    bpf_loop(SIGNAL_FRAME_MAX / 4, find_signal_frame, trap, 0);
     scratch->piece = 1;
     if (scratch->end)
         copy_stack_piece(trap, scratch->end, limit - scratch->used - RED_ZONE);
@@ -88,13 +87,14 @@ ALWAYS_INLINE void copy_stack(struct trap *trap, uint64_t limit)
 
 VERIFIED_ONCE int copy_record_head(struct hit_event *to, const struct hit_event *from)
 {
-    const uint64_t unused = offsetof(struct hit_event, registers.value[X86_FS_BASE + 1]);
+    const uint64_t unused =
+        offsetof(struct hit_event, registers.value) + port.known_registers * sizeof(uint64_t);
 
     if (!to || !from)
         return 0;
 #pragma unroll
     for (uint64_t at = 0; at < sizeof *to; at += sizeof(uint64_t))
-        if (at - unused >= (ARCH_MAX_REGISTERS - X86_FS_BASE - 1) * sizeof(uint64_t))
+        if (at - unused >= (ARCH_MAX_REGISTERS - port.known_registers) * sizeof(uint64_t))
             ((volatile uint64_t *)to)[at / sizeof(uint64_t)] =
                 ((const uint64_t *)from)[at / sizeof(uint64_t)];
     return 0;
@@ -192,7 +192,7 @@ ALWAYS_INLINE bool send_hit(const struct trap *trap, uint64_t limit, uint64_t wa
 {
     struct scratch *scratch = trap->scratch;
     struct stack_piece *stacks = scratch->hit.stacks;
-    const uint64_t sp = scratch->hit.registers.value[X86_RSP], start = sp - RED_ZONE;
+    const uint64_t sp = scratch->place.sp, start = sp - RED_ZONE;
 
     if (used_stack_end(trap, sp, limit) - start > SMALL_ROOM && is_crowded(trap))
         limit = bounded(limit, CROWDED_STACK);
@@ -221,7 +221,7 @@ ALWAYS_INLINE uint32_t copy_code(const struct trap *trap)
         return bpf_probe_read_kernel(hit->code, sizeof hit->code, (const void *)start)
                    ? 0
                    : HIT_CODE_BEFORE | HIT_CODE_AFTER;
-    if (hit->pc >= memory->start_code && hit->pc < memory->end_code)
+    if (!port.needs_code && hit->pc >= memory->start_code && hit->pc < memory->end_code)
         return 0;
     if (read_user(NULL, start, hit->code, sizeof hit->code))
         return HIT_CODE_BEFORE | HIT_CODE_AFTER;
@@ -237,7 +237,7 @@ VERIFIED_ONCE int note_origin(struct scratch *scratch)
         return 0;
 
     struct hit_event *hit = &scratch->hit;
-    hit->pc = hit->registers.value[X86_RIP];
+    hit->pc = scratch->place.pc;
     hit->event.time = hit->event.time ?: bpf_ktime_get_ns();
     __builtin_memcpy(hit->thread, __builtin_assume_aligned(trap.task->comm, 8), sizeof hit->thread);
     scratch->flags |= copy_code(&trap);

@@ -7,7 +7,6 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "arch/x86/trap.h"
 #include "daemon/engine/bpf/kernel.h"
 #include "daemon/engine/bpf/table.h"
 
@@ -16,7 +15,25 @@
 /* Weak, or the compiler would rely on what it returns, which the verifier does not know. */
 #define VERIFIED_ONCE __noinline __weak
 
-enum { PAGE = 4096, TRAP_REGISTERS = X86_FS_BASE, SLOTS_PER_EXCEPTION = 4 };
+enum { PAGE = 4096, SLOTS_PER_EXCEPTION = 4 };
+
+/* Set by the broker. */
+const volatile struct bpf_settings settings SEC(".rodata.settings");
+
+/* Where the thread is. */
+struct place {
+    uint64_t pc, sp, thread_pointer;
+    uint32_t signal_sp_offset; /* as in struct arch */
+    uint32_t is_narrow;        /* its words have 32 bits */
+};
+
+/* An access that has trapped before it was made, and that the kernel is stepping. */
+struct access_step {
+    uint64_t address; /* of some byte that it touches */
+    uint32_t slot, group;
+    uint32_t code;
+    uint32_t is_open;
+};
 
 struct block {
     uint64_t words[32];
@@ -26,13 +43,15 @@ struct block {
  * be written anew for each trap. */
 struct scratch {
     uint64_t busy;
-    uint32_t slot, next;              /* places on the board */
-    uint32_t flags;                   /* those of the hit that are the same for all listeners */
-    uint32_t is_shared;               /* there is more than one */
-    uint64_t pid_level;               /* of the daemon's namespace */
-    uint64_t skips;                   /* traps before this one that never ran the program */
-    uint64_t thread_hash;             /* of the registers at the trap; 0 until it is needed */
-    uint64_t trapped[TRAP_REGISTERS]; /* with HIT_KERNEL: the kernel's registers */
+    uint32_t slot, next;                  /* places on the board */
+    uint32_t flags;                       /* those of the hit that are the same for all listeners */
+    uint32_t is_shared;                   /* there is more than one */
+    uint64_t pid_level;                   /* of the daemon's namespace */
+    uint64_t skips;                       /* traps before this one that never ran the program */
+    uint64_t thread_hash;                 /* of the registers at the trap; 0 until it is needed */
+    uint64_t trapped[ARCH_MAX_REGISTERS]; /* where the hit has others, such as the user's */
+    struct place place;
+    struct access_step step;
 
     /* What is done for the first listener that needs it. */
     uint32_t has_exception, has_value, has_origin, has_stack;
@@ -72,6 +91,17 @@ struct trap {
     struct task_struct *task;
     uint32_t seat, listening; /* enum listen_flag */
 };
+
+/* Each architecture's program defines these three. */
+static const struct port {
+    int trapped_registers; /* how many of its table's come from the kernel's pt_regs */
+    int known_registers;
+    bool needs_code; /* the worker decodes it */
+} port;
+/* Adds the registers that pt_regs lacks, and sets `scratch->place`. */
+ALWAYS_INLINE void finish_registers(const struct trap *trap);
+/* Gives the hit its values. False if the trap makes no hit for this listener. */
+ALWAYS_INLINE bool take_access(struct trap *trap);
 
 ALWAYS_INLINE void *look_up(void *map, uint32_t key)
 {

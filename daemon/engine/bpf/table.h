@@ -33,11 +33,22 @@ struct bpf_listener {
     uint32_t pid_depth; /* how far its client's pid namespace lies below the daemon's */
 };
 
+struct bpf_slot {
+    uint16_t first;   /* listener */
+    uint16_t sibling; /* the slots of one program in one process form a ring, and a group */
+    uint32_t group;
+};
+
 /* Place 0 is never used, and ends a list. A slot's perf events carry its place. */
 struct bpf_board {
     uint64_t last_counts[BPF_COUNT_CACHE];
-    uint16_t first[BPF_LISTENERS_MAX];
+    struct bpf_slot slots[BPF_LISTENERS_MAX];
     struct bpf_listener listeners[BPF_LISTENERS_MAX];
+};
+
+struct bpf_settings {
+    uint32_t pid_namespace; /* the inode of the broker's, or 0 for the first one */
+    uint32_t scratch_count;
 };
 
 /* The arguments and results of reading kernel memory. */
@@ -60,6 +71,14 @@ struct kernel_condition {
     struct condition_insn code[CONDITION_KERNEL_LENGTH];
 };
 
+/* What the worker has to act on. All but the first are for slots that trap before the access. */
+enum alarm {
+    ALARM_REFUSED = 1 << 0,
+    ALARM_EXCLUSIVE = 1 << 1, /* a thread spins on an atomic sequence, which each trap breaks */
+    ALARM_STEP_CANCELLED = 1 << 2, /* by a tracer: the thread's slots stay off */
+    ALARM_UNSEEN_CHANGE = 1 << 3,
+};
+
 struct bpf_probe {
     struct probe_state state;
     uint64_t runs, skips; /* together, the perf events' count */
@@ -68,7 +87,9 @@ struct bpf_probe {
     struct kernel_copy copy;
     uint32_t last_exceptions[BPF_LANES]; /* by CPU */
     int32_t last_process;                /* on the whole machine: whose memory `old` is from */
-    uint32_t was_refused;
+    uint32_t alarms;
+    int32_t tid;        /* as in struct probe */
+    uint32_t is_traced; /* by this worker */
     struct kernel_condition condition;
 };
 

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Runs in the target's thread at each trap: judges it for each client that listens to the slot.
+/* The part of the BPF program that judges a trap for each client that listens to its slot. It runs
+ * in the target's thread.
  *
  * With the CPU's mitigations on, each function return costs about 25 ns and a helper several times
  * that, out of the 400 ns that a filtered trap may take. So this makes as few calls as it can. */
+#pragma once
+
 #include "daemon/engine/bpf/record.bpf.h"
 
 enum {
@@ -22,10 +25,6 @@ enum {
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* Set by the broker: the inode of its pid namespace, or 0 for the first one. */
-const volatile uint32_t pid_namespace;
-const volatile uint32_t scratch_count;
-
 VERIFIED_ONCE uint64_t hash_thread_state(const struct hit_event *hit)
 {
     if (!hit)
@@ -33,7 +32,7 @@ VERIFIED_ONCE uint64_t hash_thread_state(const struct hit_event *hit)
 
     uint64_t hash = hit->tid;
 
-    for (int i = 0; i < TRAP_REGISTERS; i++)
+    for (int i = 0; i < port.trapped_registers; i++)
         hash = (hash ^ hash >> 29 ^ hit->registers.value[i]) * UINT64_C(0x9e3779b97f4a7c15);
     return hash;
 }
@@ -50,7 +49,7 @@ static long match_pid_level(uint32_t level, struct trap *trap)
 
     trap->scratch->pid_level = level;
     trap->scratch->hit.tid = BPF_CORE_READ(number, nr);
-    return BPF_CORE_READ(number, ns, ns.inum) == pid_namespace;
+    return BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace;
 }
 
 /* The thread may have ended by the time that the worker could look it up. */
@@ -66,7 +65,7 @@ VERIFIED_ONCE int find_tid(uint32_t level)
 ALWAYS_INLINE struct scratch *claim_scratch(uint32_t cpu, uint32_t tries)
 {
     for (uint32_t i = 0; i < tries; i++) {
-        struct scratch *scratch = look_up(&scratches, i ? (cpu + i) % scratch_count : cpu);
+        struct scratch *scratch = look_up(&scratches, i ? (cpu + i) % settings.scratch_count : cpu);
 
         if (scratch && (tries == 1 || !__atomic_exchange_n(&scratch->busy, 1, __ATOMIC_SEQ_CST)))
             return scratch;
@@ -105,79 +104,26 @@ ALWAYS_INLINE uint64_t count_skips(struct bpf_board *all, const struct slot_even
     return step < 2 || step > low / 2 ? 0 : step - 1;
 }
 
-/* One exception runs this program for each slot that the access tripped, with the same registers.
- * Gives each exception on this CPU a number of its own. */
-VERIFIED_ONCE int number_exception(struct scratch *scratch)
-{
-    if (!scratch)
-        return 0;
-
-    const uint64_t hash = scratch->thread_hash ?: hash_thread_state(&scratch->hit);
-    uint32_t *slots = scratch->exception_slots;
-    bool is_new = hash != scratch->exception_hash;
-
-    for (int i = SLOTS_PER_EXCEPTION - 1; i >= 0; i--)
-        is_new |= slots[i] == scratch->slot;
-    for (int i = SLOTS_PER_EXCEPTION - 1; i > 0; i--)
-        slots[i] = is_new ? 0 : slots[i - 1];
-    slots[0] = scratch->slot;
-    scratch->exception += is_new;
-    scratch->exception_hash = hash;
-    scratch->has_exception = true;
-    return 0;
-}
-
+/* Whether another of the probe's slots has served it for this exception already. */
 ALWAYS_INLINE bool is_further_slot(const struct trap *trap)
 {
-    struct scratch *scratch = trap->scratch;
-    const uint32_t cpu = scratch->hit.cpu;
+    const uint32_t cpu = trap->scratch->hit.cpu;
     uint32_t *last = &trap->probe->last_exceptions[cpu % BPF_LANES];
+    const uint32_t exception = trap->scratch->exception ^ cpu << 20, before = *last;
 
-    if (!scratch->has_exception)
-        number_exception(scratch);
-
-    const uint32_t exception = scratch->exception ^ cpu << 20, before = *last;
     *last = exception;
     return before == exception;
 }
 
-VERIFIED_ONCE int string_goes_on(const struct scratch *scratch, const struct probe_state *state)
-{
-    if (!scratch || !state)
-        return false;
-
-    const bool in_kernel = scratch->flags & (HIT_KERNEL | HIT_IN_KERNEL);
-    const uint64_t *registers = in_kernel ? scratch->trapped : scratch->hit.registers.value;
-    const bool reads = !(scratch->flags & HIT_KERNEL) && (state->flags & PROBE_READS);
-    uint32_t code = 0;
-
-    if (in_kernel)
-        bpf_probe_read_kernel(&code, sizeof code, (const void *)registers[X86_RIP]);
-    else
-        read_user(NULL, registers[X86_RIP], &code, sizeof code);
-    return x86_string_goes_on(code, registers, reads, state->address, state->size);
-}
-
-/* Almost no trap has a string instruction's cursor near the bytes. */
-ALWAYS_INLINE bool may_be_in_string(const struct trap *trap)
-{
-    const struct scratch *scratch = trap->scratch;
-    const struct probe_state *state = &trap->probe->state;
-    const uint64_t *registers = scratch->hit.registers.value;
-
-    return (scratch->flags & HIT_KERNEL) ||
-           registers[X86_RDI] - state->address + 8 <= state->size + 16 ||
-           registers[X86_RSI] - state->address + 8 <= state->size + 16;
-}
-
-/* Tells whether the kernel's copy is the same one as at the last trap. */
-VERIFIED_ONCE int follow_copy(const struct scratch *scratch, struct bpf_probe *probe)
+/* Tells whether the kernel's copy, which has got to `cursor`, is the same as at the last trap. */
+VERIFIED_ONCE int follow_copy(const struct scratch *scratch, struct bpf_probe *probe,
+                              uint64_t cursor)
 {
     if (!scratch || !probe)
         return 0;
 
     struct kernel_copy *copy = &probe->copy;
-    const uint64_t cursor = scratch->trapped[X86_RDI], time = scratch->hit.event.time;
+    const uint64_t time = scratch->hit.event.time;
     const uint64_t caller = hash_thread_state(&scratch->hit);
 
     if (caller != copy->caller || cursor <= copy->cursor ||
@@ -235,23 +181,6 @@ ALWAYS_INLINE void read_value(const struct trap *trap)
         probe->copy.reported = true;
         value_copy(&probe->copy.old, &hit->old);
     }
-}
-
-/* False if the trap is one more of an access that another trap reports. */
-ALWAYS_INLINE bool take_data_trap(struct trap *trap)
-{
-    struct probe_state *state = &trap->probe->state;
-    struct scratch *scratch = trap->scratch;
-    const bool further = (state->flags & PROBE_SPLIT) && is_further_slot(trap);
-    const bool merges = further || (may_be_in_string(trap) && string_goes_on(scratch, state));
-
-    if ((scratch->flags & HIT_KERNEL) && !further)
-        follow_copy(scratch, trap->probe);
-    if (merges)
-        add_count(&state->tally.merged, state->flags & PROBE_LIVE);
-    else
-        read_value(trap);
-    return !merges;
 }
 
 /* False once the run is over. */
@@ -339,14 +268,24 @@ ALWAYS_INLINE void judge_and_report(struct trap *trap)
 
 ALWAYS_INLINE bool is_dumpable(const struct task_struct *task)
 {
-    const struct mm_struct___word *word = (const void *)task->mm;
     const struct mm_struct___bitmap *bitmap = (const void *)task->mm;
 
     if (bpf_core_field_exists(task->exec_state))
         return task->exec_state->dumpable == TASK_DUMPABLE_OWNER;
-    if (bpf_core_field_exists(word->flags))
-        return (word->flags & DUMPABLE_MASK) == TASK_DUMPABLE_OWNER;
+    if (bpf_core_field_exists(task->mm->flags))
+        return (task->mm->flags & DUMPABLE_MASK) == TASK_DUMPABLE_OWNER;
     return (bitmap->flags.__mm_flags[0] & DUMPABLE_MASK) == TASK_DUMPABLE_OWNER;
+}
+
+/* The worker then looks at each probe's `alarms`. */
+ALWAYS_INLINE void raise_alarm(struct bpf_probe *probe, uint32_t seat, enum alarm alarm)
+{
+    void *ring = look_up(&rings, seat);
+    void *nothing = ring ? bpf_ringbuf_reserve(ring, sizeof(uint64_t), 0) : NULL;
+
+    __atomic_fetch_or(&probe->alarms, alarm, __ATOMIC_SEQ_CST);
+    if (nothing)
+        bpf_ringbuf_discard(nothing, BPF_RB_FORCE_WAKEUP);
 }
 
 /* A refusal is for good, since `old` would give away what was written meanwhile. */
@@ -359,12 +298,7 @@ VERIFIED_ONCE int refuses(struct bpf_listener *listener, struct bpf_probe *probe
     if (is_dumpable(task) && task->cred->euid.val == listener->user)
         return false;
     __atomic_fetch_or(&listener->flags, LISTEN_REFUSED, __ATOMIC_SEQ_CST);
-    probe->was_refused = true;
-
-    void *ring = look_up(&rings, listener->seat);
-    void *nothing = ring ? bpf_ringbuf_reserve(ring, sizeof(uint64_t), 0) : NULL;
-    if (nothing)
-        bpf_ringbuf_discard(nothing, BPF_RB_FORCE_WAKEUP);
+    raise_alarm(probe, listener->seat, ALARM_REFUSED);
     return true;
 }
 
@@ -400,54 +334,66 @@ ALWAYS_INLINE struct bpf_listener *listener_at(struct bpf_board *all, uint32_t p
     return &all->listeners[bounded(place, BPF_LISTENERS_MAX - 1)];
 }
 
-/* Serves the listener at `scratch->next`, and moves that on. */
-VERIFIED_ONCE int serve(struct scratch *scratch)
+ALWAYS_INLINE const struct bpf_slot *slot_at(const struct bpf_board *all, uint64_t place)
+{
+    return &all->slots[bounded(place, BPF_LISTENERS_MAX - 1)];
+}
+
+/* Takes up the listener at `scratch->next`, and moves that on. NULL if it has left the slot. */
+ALWAYS_INLINE struct bpf_listener *next_listener(struct scratch *scratch, struct trap *trap)
 {
     struct bpf_board *all = look_up(&board, 0);
 
     if (!scratch || !all)
-        return 0;
+        return NULL;
 
     struct bpf_listener *listener = listener_at(all, scratch->next);
-    struct hit_event *hit = &scratch->hit;
-    struct trap trap = {.table = table_of(listener),
-                        .scratch = scratch,
-                        .task = bpf_get_current_task_btf(),
-                        .seat = listener->seat,
-                        .listening = listener->flags};
-
+    *trap = (struct trap){.table = table_of(listener),
+                          .scratch = scratch,
+                          .task = bpf_get_current_task_btf(),
+                          .seat = listener->seat,
+                          .listening = listener->flags};
     scratch->next = listener->next;
     scratch->is_shared |= scratch->next;
-    if (!trap.table || listener->slot != scratch->slot)
+    if (!trap->table || listener->slot != scratch->slot)
+        return NULL;
+    scratch->hit.probe = listener->probe;
+    trap->probe = &trap->table->probes[bounded(scratch->hit.probe, BPF_PROBES_MAX - 1)];
+    return listener;
+}
+
+ALWAYS_INLINE bool is_refused(const struct trap *trap, struct bpf_listener *listener)
+{
+    return (trap->listening & LISTEN_GUARDED) && refuses(listener, trap->probe);
+}
+
+/* Serves the next listener. */
+VERIFIED_ONCE int serve(struct scratch *scratch)
+{
+    struct trap trap;
+    struct bpf_listener *listener = next_listener(scratch, &trap);
+
+    if (!listener || is_refused(&trap, listener))
         return 0;
-    hit->probe = listener->probe;
-    trap.probe = &trap.table->probes[bounded(hit->probe, BPF_PROBES_MAX - 1)];
-    if ((trap.listening & LISTEN_GUARDED) && refuses(listener, trap.probe))
-        return 0;
-    count_run(&trap);
+
+    struct hit_event *hit = &scratch->hit;
     hit->client_tid = listener->pid_depth ? find_tid(scratch->pid_level + listener->pid_depth) : 0;
-    hit->flags = (scratch->flags & (HIT_THREADED | HIT_KERNEL | HIT_IN_KERNEL)) |
-                 (trap.listening & LISTEN_WIDER ? HIT_NEARBY : 0);
+    hit->flags = scratch->flags & (HIT_THREADED | HIT_KERNEL | HIT_IN_KERNEL);
     /* A lone thread has no races to time. */
     if (!hit->event.time && trap.probe->last_trap.tid != hit->tid)
         hit->event.time = bpf_ktime_get_ns();
     if (!trap.probe->state.size) {
+        count_run(&trap);
         hit->old = hit->new = (union value){0};
         hit->races = scratch->has_value = 0;
-    } else if (!take_data_trap(&trap)) {
+    } else if (!take_access(&trap)) {
         return 0;
     }
     judge_and_report(&trap);
     return 0;
 }
 
-static long serve_more(uint32_t round __attribute__((unused)), struct trap *trap)
-{
-    serve(trap->scratch);
-    return !trap->scratch->next;
-}
-
-/* `listening` is that of any of the slot's listeners. */
+/* `registers` are the kernel's pt_regs, and `listening` is that of any of the slot's listeners. */
 ALWAYS_INLINE void trap_begin(struct trap *trap, const uint64_t *registers, uint32_t cpu)
 {
     struct scratch *scratch = trap->scratch;
@@ -456,15 +402,13 @@ ALWAYS_INLINE void trap_begin(struct trap *trap, const uint64_t *registers, uint
         trap->task->signal->nr_threads > 1 || (trap->listening & LISTEN_MACHINE);
 
 #pragma unroll
-    for (int i = 0; i < TRAP_REGISTERS; i++)
+    for (int i = 0; i < port.trapped_registers; i++)
         hit->registers.value[i] = ((const volatile uint64_t *)registers)[i];
-    hit->registers.value[X86_FS_BASE] = trap->task->thread.fsbase;
-    hit->registers.known = REGISTER_BIT(X86_FS_BASE + 1) - 1;
     hit->cpu = cpu;
     hit->syscall = 0;
     hit->event.pid = trap->task->tgid;
     hit->tid = trap->task->pid;
-    if (pid_namespace)
+    if (settings.pid_namespace)
         bpf_loop(PID_LEVELS_MAX, match_pid_level, trap, 0);
     hit->event.time = has_rivals ? bpf_ktime_get_ns() : 0;
     scratch->flags = has_rivals ? HIT_THREADED : 0;
@@ -472,47 +416,16 @@ ALWAYS_INLINE void trap_begin(struct trap *trap, const uint64_t *registers, uint
     scratch->has_exception = scratch->has_value = scratch->has_origin = scratch->has_stack = false;
 }
 
-/* Unless the bytes are the kernel's, no listener sees a register of the kernel's that may point
- * into it: the user's take their place. */
-VERIFIED_ONCE int take_kernel_trap(struct scratch *scratch, uint32_t listening)
+/* For an access that the kernel has made for the thread. */
+ALWAYS_INLINE void take_user_registers(struct scratch *scratch)
 {
-    if (!scratch)
-        return 0;
-
-    struct hit_event *hit = &scratch->hit;
-    scratch->thread_hash = hash_thread_state(hit);
-    __builtin_memcpy(scratch->trapped, hit->registers.value, sizeof scratch->trapped);
-    hit->event.time = hit->event.time ?: bpf_ktime_get_ns();
-    if (listening & LISTEN_KERNEL) {
-        scratch->flags |= HIT_IN_KERNEL;
-        return 0;
-    }
-    if ((int64_t)scratch->trapped[X86_RDI] < 0)
-        scratch->trapped[X86_RDI] = 0;
-    bpf_probe_read_kernel(hit->registers.value, sizeof scratch->trapped,
+    bpf_probe_read_kernel(scratch->hit.registers.value, port.trapped_registers * sizeof(uint64_t),
                           (const void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
     scratch->flags |= HIT_KERNEL;
-    hit->syscall = hit->registers.value[X86_ORIG_RAX];
-    return 0;
 }
 
-ALWAYS_INLINE void unwind_kernel(void *context, struct scratch *scratch)
-{
-    const long size =
-        bpf_get_stack(context, scratch->hit.stack_bytes, KERNEL_FRAMES_MAX * sizeof(uint64_t), 0);
-
-    scratch->used = size > 0 ? size : 0;
-    scratch->hit.stacks[0] = (struct stack_piece){.size = scratch->used};
-    scratch->hit.stacks[1] = (struct stack_piece){0};
-}
-
-ALWAYS_INLINE uint32_t first_listener(const struct bpf_board *all, uint64_t slot)
-{
-    return all->first[bounded(slot, BPF_LISTENERS_MAX - 1)];
-}
-
-SEC("perf_event")
-int on_slot(void *context)
+/* Starts on the listeners of the slot whose perf event has run the program. False on failure. */
+ALWAYS_INLINE bool slot_trap_begin(struct trap *trap, void *context)
 {
     const struct slot_event event = read_slot_event(context);
     const uint32_t cpu = bpf_get_smp_processor_id();
@@ -520,23 +433,15 @@ int on_slot(void *context)
     struct scratch *scratch = claim_scratch(cpu, 1);
 
     if (!all || !scratch)
-        return 0;
+        return false;
     scratch->skips = count_skips(all, &event);
     scratch->slot = event.cookie;
-    scratch->next = first_listener(all, event.cookie);
-
-    struct trap trap = {.scratch = scratch,
-                        .task = bpf_get_current_task_btf(),
-                        .listening = listener_at(all, scratch->next)->flags};
-    trap_begin(&trap, context, cpu);
-    if (!(scratch->hit.registers.value[X86_CS] & 3))
-        take_kernel_trap(scratch, trap.listening);
-    if (scratch->flags & HIT_IN_KERNEL)
-        unwind_kernel(context, scratch);
-    serve(scratch);
-    if (scratch->next)
-        bpf_loop(BPF_SHARERS_MAX, serve_more, &trap, 0);
-    return 0;
+    scratch->next = slot_at(all, event.cookie)->first;
+    *trap = (struct trap){.scratch = scratch,
+                          .task = bpf_get_current_task_btf(),
+                          .listening = listener_at(all, scratch->next)->flags};
+    trap_begin(trap, context, cpu);
+    return true;
 }
 
 /* A uprobe has one listener. */
@@ -549,7 +454,7 @@ int on_uprobe(void *context)
     if (!all)
         return 0;
 
-    const uint32_t place = first_listener(all, slot);
+    const uint32_t place = slot_at(all, slot)->first;
     struct trap trap = {.scratch = claim_scratch(cpu, SCRATCH_TRIES),
                         .task = bpf_get_current_task_btf()};
     if (!trap.scratch) {
@@ -565,21 +470,8 @@ int on_uprobe(void *context)
     trap.scratch->slot = slot;
     trap.scratch->next = place;
     trap_begin(&trap, context, cpu);
+    finish_registers(&trap);
     serve(trap.scratch);
     trap.scratch->busy = 0;
-    return 0;
-}
-
-/* Run by the broker itself. */
-SEC("syscall")
-int on_peek(struct bpf_peek *peek)
-{
-    const struct task_struct *task = bpf_get_current_task_btf();
-    union value value = {0};
-
-    peek->stack = (uint64_t)BPF_CORE_READ(task, stack);
-    peek->failed =
-        bpf_probe_read_kernel(&value, bounded(peek->size, VALUE_MAX), (const void *)peek->address);
-    value_copy(&peek->value, &value);
     return 0;
 }

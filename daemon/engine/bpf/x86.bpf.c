@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The BPF program for x86-64, and for the i386 programs that it runs. A slot traps after the
+ * access, and runs it once. */
+#include "arch/x86/trap.h"
+#include "daemon/engine/bpf/serve.bpf.h"
+
+enum { USER_MODE = 3, I386_CODE_SEGMENT = 0x23 };
+
+static const struct port port = {.trapped_registers = X86_FS_BASE,
+                                 .known_registers = X86_FS_BASE + 1};
+
+ALWAYS_INLINE void keep_trapped_registers(struct scratch *scratch)
+{
+    __builtin_memcpy(scratch->trapped, scratch->hit.registers.value,
+                     X86_FS_BASE * sizeof(uint64_t));
+}
+
+/* A 32-bit program's registers go by their own table. */
+VERIFIED_ONCE int narrow_registers(struct scratch *scratch)
+{
+    if (!scratch)
+        return 0;
+
+    const struct task_struct *task = bpf_get_current_task_btf();
+    struct registers *registers = &scratch->hit.registers;
+    if (!(scratch->flags & HIT_KERNEL))
+        keep_trapped_registers(scratch);
+    i386_narrow_registers(registers, task->thread.gsbase);
+    scratch->place = (struct place){.pc = registers->value[I386_EIP],
+                                    .sp = registers->value[I386_ESP],
+                                    .thread_pointer = registers->value[I386_GS_BASE],
+                                    .signal_sp_offset = I386_SIGNAL_SP_OFFSET,
+                                    .is_narrow = true};
+    return 0;
+}
+
+ALWAYS_INLINE void finish_registers(const struct trap *trap)
+{
+    struct scratch *scratch = trap->scratch;
+    struct registers *registers = &scratch->hit.registers;
+
+    registers->value[X86_FS_BASE] = trap->task->thread.fsbase;
+    registers->known = REGISTER_BIT(X86_FS_BASE + 1) - 1;
+    scratch->place = (struct place){.pc = registers->value[X86_RIP],
+                                    .sp = registers->value[X86_RSP],
+                                    .thread_pointer = registers->value[X86_FS_BASE],
+                                    .signal_sp_offset = X86_SIGNAL_SP_OFFSET};
+    /* A 64-bit program can run 32-bit code too, and keeps its table. */
+    if ((uint16_t)registers->value[X86_CS] == I386_CODE_SEGMENT &&
+        !(trap->listening & LISTEN_MACHINE) && trap->task->mm->start_stack <= UINT32_MAX)
+        narrow_registers(scratch);
+}
+
+ALWAYS_INLINE const uint64_t *trapped_registers(const struct scratch *scratch)
+{
+    return (scratch->flags & HIT_KERNEL) || scratch->place.is_narrow ? scratch->trapped
+                                                                     : scratch->hit.registers.value;
+}
+
+/* One exception runs this program for each slot that the access tripped, with the same registers.
+ * Gives each exception on this CPU a number of its own. */
+VERIFIED_ONCE int number_exception(struct scratch *scratch)
+{
+    if (!scratch)
+        return 0;
+
+    const uint64_t hash = scratch->thread_hash ?: hash_thread_state(&scratch->hit);
+    uint32_t *slots = scratch->exception_slots;
+    bool is_new = hash != scratch->exception_hash;
+
+    for (int i = SLOTS_PER_EXCEPTION - 1; i >= 0; i--)
+        is_new |= slots[i] == scratch->slot;
+    for (int i = SLOTS_PER_EXCEPTION - 1; i > 0; i--)
+        slots[i] = is_new ? 0 : slots[i - 1];
+    slots[0] = scratch->slot;
+    scratch->exception += is_new;
+    scratch->exception_hash = hash;
+    scratch->has_exception = true;
+    return 0;
+}
+
+VERIFIED_ONCE int string_goes_on(const struct scratch *scratch, const struct probe_state *state)
+{
+    if (!scratch || !state)
+        return false;
+
+    const uint64_t *registers = trapped_registers(scratch);
+    const bool reads = !(scratch->flags & HIT_KERNEL) && (state->flags & PROBE_READS);
+    uint32_t code = 0;
+
+    if (scratch->flags & (HIT_KERNEL | HIT_IN_KERNEL))
+        bpf_probe_read_kernel(&code, sizeof code, (const void *)registers[X86_RIP]);
+    else
+        read_user(NULL, registers[X86_RIP], &code, sizeof code);
+    return x86_string_goes_on(code, registers, reads, state->address, state->size);
+}
+
+/* Almost no trap has a string instruction's cursor near the bytes. */
+ALWAYS_INLINE bool may_be_in_string(const struct trap *trap)
+{
+    const struct scratch *scratch = trap->scratch;
+    const struct probe_state *state = &trap->probe->state;
+    const uint64_t *registers = scratch->hit.registers.value;
+
+    return (scratch->flags & HIT_KERNEL) || scratch->place.is_narrow ||
+           registers[X86_RDI] - state->address + 8 <= state->size + 16 ||
+           registers[X86_RSI] - state->address + 8 <= state->size + 16;
+}
+
+ALWAYS_INLINE bool take_access(struct trap *trap)
+{
+    struct probe_state *state = &trap->probe->state;
+    struct scratch *scratch = trap->scratch;
+
+    count_run(trap);
+    scratch->hit.flags |= trap->listening & LISTEN_WIDER ? HIT_NEARBY : 0;
+    if ((state->flags & PROBE_SPLIT) && !scratch->has_exception)
+        number_exception(scratch);
+
+    const bool further = (state->flags & PROBE_SPLIT) && is_further_slot(trap);
+    const bool merges = further || (may_be_in_string(trap) && string_goes_on(scratch, state));
+    if ((scratch->flags & HIT_KERNEL) && !further)
+        follow_copy(scratch, trap->probe, scratch->trapped[X86_RDI]);
+    if (merges)
+        add_count(&state->tally.merged, state->flags & PROBE_LIVE);
+    else
+        read_value(trap);
+    return !merges;
+}
+
+/* Unless the bytes are the kernel's, no listener sees a register of the kernel's that may point
+ * into it: the user's take their place. */
+VERIFIED_ONCE int take_kernel_trap(struct scratch *scratch, uint32_t listening)
+{
+    if (!scratch)
+        return 0;
+
+    struct hit_event *hit = &scratch->hit;
+    scratch->thread_hash = hash_thread_state(hit);
+    hit->event.time = hit->event.time ?: bpf_ktime_get_ns();
+    if (listening & LISTEN_KERNEL) {
+        scratch->flags |= HIT_IN_KERNEL;
+        return 0;
+    }
+    keep_trapped_registers(scratch);
+    if ((int64_t)scratch->trapped[X86_RDI] < 0)
+        scratch->trapped[X86_RDI] = 0;
+    take_user_registers(scratch);
+    hit->syscall = hit->registers.value[X86_ORIG_RAX];
+    return 0;
+}
+
+ALWAYS_INLINE void unwind_kernel(void *context, struct scratch *scratch)
+{
+    const long size =
+        bpf_get_stack(context, scratch->hit.stack_bytes, KERNEL_FRAMES_MAX * sizeof(uint64_t), 0);
+
+    scratch->used = size > 0 ? size : 0;
+    scratch->hit.stacks[0] = (struct stack_piece){.size = scratch->used};
+    scratch->hit.stacks[1] = (struct stack_piece){0};
+}
+
+static long serve_more(uint32_t round __attribute__((unused)), struct trap *trap)
+{
+    serve(trap->scratch);
+    return !trap->scratch->next;
+}
+
+SEC("perf_event")
+int on_slot(void *context)
+{
+    struct trap trap;
+
+    if (!slot_trap_begin(&trap, context))
+        return 0;
+
+    struct scratch *scratch = trap.scratch;
+    if (!(scratch->hit.registers.value[X86_CS] & USER_MODE))
+        take_kernel_trap(scratch, trap.listening);
+    if (scratch->flags & HIT_IN_KERNEL)
+        unwind_kernel(context, scratch);
+    finish_registers(&trap);
+    serve(scratch);
+    if (scratch->next)
+        bpf_loop(BPF_SHARERS_MAX, serve_more, &trap, 0);
+    return 0;
+}
+
+/* Run by the broker itself. */
+SEC("syscall")
+int on_peek(struct bpf_peek *peek)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    union value value = {0};
+
+    peek->stack = (uint64_t)BPF_CORE_READ(task, stack);
+    peek->failed =
+        bpf_probe_read_kernel(&value, bounded(peek->size, VALUE_MAX), (const void *)peek->address);
+    value_copy(&peek->value, &value);
+    return 0;
+}
