@@ -9,9 +9,9 @@
 #include "base/text.h"
 #include "debuginfo/elf/files.h"
 #include "debuginfo/elf/ranges.h"
+#include "debuginfo/elf/reader.h"
 #include "debuginfo/links.h"
 #include "debuginfo/space/state.h"
-#include "debuginfo/unwind/reader.h"
 
 /* Places in the kernel's struct elf_prstatus. After the signal come two words of signal masks,
  * four ids, and four times of two words each. */

@@ -4,11 +4,13 @@
 
 #include "debuginfo/names.h"
 
-char *name_demangle(const char *name)
+char *name_demangle(const char *name, bool with_parameters)
 {
     if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
         return NULL;
     /* Rust's older scheme is also valid C++, so it is tried first. */
     char *rust = rust_demangle(name, DMGL_NO_OPTS);
-    return rust ? rust : cplus_demangle_v3(name, DMGL_ANSI);
+    return rust ? rust
+                : cplus_demangle_v3(name, DMGL_ANSI |
+                                              (with_parameters ? DMGL_PARAMS | DMGL_RET_DROP : 0));
 }

@@ -37,6 +37,9 @@ struct object {
     uint16_t bit_offset,
         bit_size; /* a bit-field: from the low bit of `size` bytes read as one word */
     bool is_thread_local;
+    /* A thread-local whose block the dynamic linker allocates at each thread's first use. `address`
+     * is that in the scope's thread. Also set where that fails with ERROR_UNAVAILABLE. */
+    bool is_allocated;
     struct module *module; /* that defines the variable which the expression starts from, or NULL */
     /* Where the pointers and indexes that led here are stored: if one changes, the object moves. */
     struct {

@@ -3,9 +3,13 @@
 
 #include <ctype.h>
 #include <dwarf.h>
-#include <uthash.h>
 
-#include "debuginfo/elf/units.h"
+#include "base/hash.h"
+#include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/line_table.h"
+#include "debuginfo/dwarf/parents.h"
+#include "debuginfo/elf/state.h"
+#include "debuginfo/names.h"
 #include "debuginfo/space/lookup.h"
 #include "debuginfo/space/state.h"
 #include "debuginfo/symbols.h"
@@ -19,68 +23,41 @@ struct place {
 
 static void places_free(void *data)
 {
-    struct place *table = data, *place = table;
+    struct place *table = data;
 
-    HASH_CLEAR(hh, table);
-    while (place) {
-        AUTO_FREE struct place *done = place;
-
-        place = done->hh.next;
-    }
-}
-
-static const char *kept_path(struct module *module, Dwarf_Die *unit, const char *file)
-{
-    return file ? module_keep(module, unit_file_path(unit, file)) : NULL;
-}
-
-static void locate_instruction(struct module *module, Dwarf_Die *unit, uint64_t address,
-                               struct source_frame *frame)
-{
-    Dwarf_Line *row = dwarf_getsrc_die(unit, address);
-    int line;
-
-    if (dwarf_lineno(row, &line))
-        return;
-    frame->file = kept_path(module, unit, dwarf_linesrc(row, NULL, NULL));
-    frame->line = line;
-}
-
-static void locate_call(struct module *module, Dwarf_Die *unit, Dwarf_Die *call,
-                        struct source_frame *frame)
-{
-    Dwarf_Files *files;
-
-    frame->line = unit_number(call, DW_AT_call_line);
-    if (dwarf_hasattr(call, DW_AT_call_file) && !dwarf_getsrcfiles(unit, &files, NULL))
-        frame->file = kept_path(
-            module, unit, dwarf_filesrc(files, unit_number(call, DW_AT_call_file), NULL, NULL));
+    HASH_FREE(table, free);
 }
 
 /* Leaves the last frame unnamed where DWARF has no function. */
 static size_t frames_from_dwarf(struct module *module, uint64_t address,
                                 struct source_frame frames[MODULE_MAX_SCOPES])
 {
-    Dwarf_Die unit, scopes[MODULE_MAX_SCOPES];
+    struct line_table *table = line_table_at(module, address);
+    const struct line_row *row = table ? line_table_find(table, address) : NULL;
+    Dwarf_Die scopes[MODULE_MAX_SCOPES];
+    const size_t count = module_scopes(module, address, scopes);
     struct source_frame *frame = frames;
+    uint64_t file;
 
     *frame = (struct source_frame){.module = module->path};
-    if (!module_line_unit_at(module, address, &unit))
-        return 1;
-    locate_instruction(module, &unit, address, frame);
-    const size_t count = module_scopes(module, address, scopes);
+    if (row) {
+        frame->file = line_table_file_path(table, row->file);
+        frame->line = row->line;
+    }
     for (size_t i = 0; i + 1 < count; i++) {
         const int tag = dwarf_tag(&scopes[i]);
 
         if (tag != DW_TAG_subprogram && tag != DW_TAG_inlined_subroutine)
             continue;
-        char *name = unit_function_name(&scopes[i]);
+        char *name = die_function_name(module, &scopes[i]);
         frame->function = name ? module_keep(module, name) : NULL;
         if (tag == DW_TAG_subprogram)
             break;
         frame->inlined = true;
-        *++frame = (struct source_frame){.module = module->path};
-        locate_call(module, &unit, &scopes[i], frame);
+        *++frame = (struct source_frame){.module = module->path,
+                                         .line = die_constant(&scopes[i], DW_AT_call_line)};
+        if (table && die_number(&scopes[i], DW_AT_call_file, &file))
+            frame->file = line_table_file_path(table, file);
     }
     return frame - frames + 1;
 }
@@ -132,7 +109,7 @@ bool lines_frame_is(struct space *space, uint64_t pc, const char *function)
     symbol_query_parse(function, &query);
     const bool in_module = space_module_at(space, pc, &loaded);
     for (size_t i = 0; i < count; i++)
-        if (frames[i].function && symbol_query_names(&query, frames[i].function) &&
+        if (frames[i].function && scoped_name_fit(&query.scoped, frames[i].function) &&
             (!query.qualifier || path_ends_with(frames[i].file ?: "", query.qualifier) ||
              (in_module && module_is_called(loaded.module, query.qualifier))))
             return true;
@@ -155,7 +132,7 @@ unsigned lines_location_depth(struct space *space, uint64_t pc, const char *loca
     for (size_t i = 0; i < count; i++)
         if (is_number ? query.qualifier && frames[i].line == strtoul(query.name, NULL, 10) &&
                             path_ends_with(frames[i].file ?: "", query.qualifier)
-                      : frames[i].function && symbol_query_names(&query, frames[i].function))
+                      : frames[i].function && scoped_name_fit(&query.scoped, frames[i].function))
             return i;
     /* Only a function that is not inlined has other names. */
     return is_number ? 0 : count - 1;

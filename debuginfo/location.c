@@ -6,15 +6,19 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "debuginfo/elf/entry.h"
-#include "debuginfo/elf/units.h"
+#include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/entry.h"
+#include "debuginfo/dwarf/line_table.h"
+#include "debuginfo/dwarf/parents.h"
+#include "debuginfo/dwarf/units.h"
 #include "debuginfo/lines.h"
+#include "debuginfo/names.h"
 #include "debuginfo/space/indirect.h"
 #include "debuginfo/space/lookup.h"
 
 struct search {
     struct space *space;
-    const struct symbol_query *query;
+    struct symbol_query *query;
     const struct loaded_module *loaded;
     UT_array *found;
 };
@@ -24,26 +28,21 @@ static void add_address(const struct search *search, uint64_t address)
     array_push(search->found, &(uint64_t){address + search->loaded->bias});
 }
 
-static bool is_declared_in(Dwarf_Die *function, const char *file)
-{
-    const char *declared = dwarf_decl_file(function);
-
-    return declared && path_ends_with(declared, file);
-}
-
 static bool is_wanted(const struct search *search, Dwarf_Die *function)
 {
     const struct symbol_query *query = search->query;
-    const char *plain = dwarf_diename(function);
-    const size_t length = strcspn(query->last_part, "<");
+    struct module *module = search->loaded->module;
 
-    if (!plain || strncmp(plain, query->last_part, length) != 0 || !strchr("<", plain[length]))
+    if (!scoped_name_may_end_in(&query->scoped, dwarf_diename(function) ?: "") ||
+        (query->qualifier && !module_is_called(module, query->qualifier) &&
+         !path_ends_with(die_file(function), query->qualifier)))
         return false;
-    if (query->qualifier && !module_is_called(search->loaded->module, query->qualifier) &&
-        !is_declared_in(function, query->qualifier))
-        return false;
-    AUTO_FREE char *name = unit_function_name(function);
-    return symbol_query_names(query, name) || !strcmp(plain, query->name);
+
+    /* A function of C may have another name for the linker. */
+    AUTO_FREE char *shown = die_function_name(module, function);
+    AUTO_FREE char *declared = die_qualified_name(module, function);
+    return symbol_query_means(query, shown ?: "", die_linkage_name(function)) ||
+           symbol_query_means(query, declared, NULL);
 }
 
 static void add_if_wanted(Dwarf_Die *function, void *context)
@@ -51,7 +50,7 @@ static void add_if_wanted(Dwarf_Die *function, void *context)
     const struct search *search = context;
     uint64_t entry;
 
-    if (is_wanted(search, function) && function_entry(function, &entry) &&
+    if (die_has_code(function) && is_wanted(search, function) && function_entry(function, &entry) &&
         !entry_continues_call(search->loaded->module, function, entry))
         add_address(search, dwarf_tag(function) == DW_TAG_subprogram
                                 ? entry_past_prologue(search->loaded->module, entry)
@@ -86,7 +85,8 @@ static struct error *add_from_symbols(const struct search *search, enum symbol_s
     return NULL;
 }
 
-/* Inlined copies are sought in the first module that has the function, and in the program. */
+/* Inlined copies are sought in the first module that has the function, and in the program. Scopes
+ * may be left out, but `write` means the C library's before a method of another library. */
 static struct error *find_function(struct search *search)
 {
     const struct loaded_module *modules;
@@ -94,14 +94,17 @@ static struct error *find_function(struct search *search)
 
     for (size_t i = 0; i < count && !utarray_len(search->found); i++) {
         search->loaded = &modules[i];
+        search->query->least_fit = i ? FIT_WHOLE : FIT_LOOSE;
         TRY(add_from_symbols(search, SYMBOLS_EXPORTED));
         TRY(add_from_symbols(search, SYMBOLS_OWN));
         if (i == 0 || utarray_len(search->found))
             add_from_dwarf(search);
     }
+    search->query->least_fit = FIT_LOOSE;
     for (size_t i = 0; i < count && !utarray_len(search->found); i++) {
         search->loaded = &modules[i];
-        TRY(add_from_symbols(search, SYMBOLS_SEPARATE));
+        for (enum symbol_source source = 0; source < SYMBOLS_SOURCE_COUNT; source++)
+            TRY(add_from_symbols(search, source));
         if (i > 0)
             add_from_dwarf(search);
     }
@@ -122,54 +125,58 @@ static bool is_same_file(const char *path, const char *typed)
 {
     struct stat a, b;
 
-    return typed[0] == '/' && !strcmp(basename(path), basename(typed)) && !stat(path, &a) &&
-           !stat(typed, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    return typed[0] == '/' && !stat(path, &a) && !stat(typed, &b) && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
 }
 
-static void search_unit(struct line_search *lines, Dwarf_Die *unit)
+static bool is_wanted_file(const struct line_search *lines, struct line_table *table, size_t file)
 {
-    const char *last_file = NULL;
-    bool file_matches = false;
-    Dwarf_Lines *rows;
-    size_t count = 0;
+    const char *path = strcmp(line_table_file_name(table, file), basename(lines->file))
+                           ? NULL
+                           : line_table_file_path(table, file);
 
-    dwarf_getsrclines(unit, &rows, &count);
+    return path && (path_ends_with(path, lines->file) || is_same_file(path, lines->file));
+}
+
+static void search_table(struct line_search *lines, struct line_table *table)
+{
+    const size_t file_count = line_table_file_count(table);
+    AUTO_FREE bool *is_wanted = xcalloc(file_count + 1, sizeof *is_wanted);
+    const struct line_row *rows;
+
+    for (size_t i = 0; i < file_count; i++)
+        is_wanted[i] = is_wanted_file(lines, table, i);
+
+    const size_t count = memchr(is_wanted, true, file_count) ? line_table_rows(table, &rows) : 0;
     for (size_t i = 0; i < count; i++) {
-        Dwarf_Line *row = dwarf_onesrcline(rows, i);
-        const char *file = dwarf_linesrc(row, NULL, NULL);
-        bool is_statement, is_end;
-        Dwarf_Addr address;
-        int line;
+        const struct line_row *row = &rows[i];
+        const int line = (int)row->line;
 
-        if (file && file != last_file) {
-            AUTO_FREE char *path = unit_file_path(unit, last_file = file);
-
-            lines->saw_file |= file_matches =
-                path_ends_with(path, lines->file) || is_same_file(path, lines->file);
-        }
-        if (!file_matches || dwarf_lineno(row, &line) || line < lines->wanted ||
-            (lines->best && line > lines->best) || dwarf_lineaddr(row, &address) ||
-            dwarf_linebeginstatement(row, &is_statement) || dwarf_lineendsequence(row, &is_end) ||
-            !is_statement || is_end || dwarf_haspc(unit, address) <= 0)
+        if (row->is_end || !is_wanted[MIN(row->file, file_count)])
+            continue;
+        lines->saw_file = true;
+        if (!row->is_statement || line < lines->wanted || (lines->best && line > lines->best) ||
+            (row[1].is_end && row[1].address == row->address))
             continue;
         if (line != lines->best)
             utarray_clear(lines->starts);
         lines->best = line;
-        array_push(lines->starts, &(uint64_t){address});
+        array_push(lines->starts, &row->address);
     }
 }
 
-/* Reading every line table is slow, so the units that are named after the file are tried first. */
 static void search_module(struct line_search *lines, struct module *module)
 {
     Dwarf *dwarf = module_dwarf(module);
     Dwarf_Die unit;
 
-    for (int pass = 0; dwarf && pass < 2 && !lines->saw_file; pass++)
-        for (Dwarf_CU *at = NULL; !dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL);)
-            if (unit.addr &&
-                (pass || !strcmp(basename(dwarf_diename(&unit) ?: ""), basename(lines->file))))
-                search_unit(lines, &unit);
+    for (Dwarf_CU *at = NULL; !dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL);) {
+        struct line_table *table =
+            unit.addr && die_has_code(&unit) ? line_table_of(module, &unit) : NULL;
+
+        if (table)
+            search_table(lines, table);
+    }
 }
 
 /* A line has several statements. Each function, or inlined copy of one, counts at its first. */

@@ -23,6 +23,8 @@ bool space_module_bias(struct space *space, const struct module *module, uint64_
 const char *module_path(const struct module *module);
 /* Whether a qualifier, as in `libc.so.6:optind`, means this module: its file name or soname. */
 bool module_is_called(struct module *module, const char *name);
+bool module_is_dynamic_linker(const struct module *module);
+
 /* The mapped file. NULL if it is unreadable. */
 Elf *module_elf(struct module *module);
 
@@ -38,13 +40,18 @@ Dwarf *module_dwarf(struct module *module);
 /* Location lists are large and seldom needed, so they read as empty until this has been called.
  * Call it before reading the location or frame base of anything local. Cheap when repeated. */
 void module_load_locations(struct module *module);
-/* ERROR_NOT_FOUND: says that the module has no debug info, and how to get it. */
+/* All of it, or a .dwo file that a look-up has needed. */
+bool module_lacks_debug_info(struct module *module);
+/* ERROR_NOT_FOUND: says so, and how to get it. */
 MUST_USE struct error *module_missing_debug_info(struct module *module);
 
 /* Units are those with the contents: a split DWARF skeleton gives way to its .dwo unit. */
 bool module_unit_at(struct module *module, uint64_t address, Dwarf_Die *unit);
 /* Every compile, partial and type unit of the main file in turn. `*cursor` starts as NULL. */
 bool module_next_unit(struct module *module, Dwarf_CU **cursor, Dwarf_Die *unit);
+
+/* The one that is not inlined. */
+bool module_function_at(struct module *module, uint64_t address, Dwarf_Die *function);
 
 enum { MODULE_MAX_SCOPES = 128 };
 

@@ -1,4 +1,4 @@
-/* Near matches for a misspelt name. */
+/* Names and paths as people type them, and near matches for a misspelt name. */
 #include "debuginfo/names.h"
 
 #include <ctype.h>
@@ -7,6 +7,21 @@
 #include "base/text.h"
 
 enum { LONGEST_COMPARED = 128, SHORTEST_PART = 4, FAR = UINT16_MAX };
+
+bool name_is_word_byte(char byte)
+{
+    return byte & 0x80 || isalnum((unsigned char)byte) || byte == '_' || byte == '$';
+}
+
+bool path_ends_with(const char *path, const char *typed)
+{
+    while (!strncmp(typed, "./", 2))
+        typed += 2;
+
+    const size_t length = path ? strlen(path) : 0, wanted = strlen(typed);
+    return path && wanted <= length && !strcmp(path + length - wanted, typed) &&
+           (wanted == length || path[length - wanted - 1] == '/');
+}
 
 static bool same_letter(char a, char b)
 {
@@ -39,6 +54,27 @@ static unsigned edit_distance(const char *a, size_t a_length, const char *b, siz
             return FAR;
     }
     return rows[a_length % 3][b_length] <= limit ? rows[a_length % 3][b_length] : FAR;
+}
+
+static bool same_digits(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strcspn(a, "0123456789");
+        b += strcspn(b, "0123456789");
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
+}
+
+bool name_is_slip(const char *typed, const char *name)
+{
+    enum { SHORTEST_SLIP = 5, SHORTEST_DOUBLE_SLIP = 10 };
+    const size_t length = strlen(typed);
+
+    return length >= SHORTEST_SLIP &&
+           edit_distance(typed, length, name, strlen(name), 1 + (length >= SHORTEST_DOUBLE_SLIP)) !=
+               FAR &&
+           strcmp(typed, name) != 0 && same_digits(typed, name);
 }
 
 /* Misspellings come first, then names of which the wanted one is a part. */

@@ -1,11 +1,20 @@
 /* Names as people write them: demangling, and guesses at what a misspelt one meant. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
-/* A C++ or Rust name as in source, without parameters or hash. NULL if `name` is not mangled.
- * The caller frees it. */
-char *name_demangle(const char *name);
+/* A C++ or Rust name as in source, without its hash. NULL if `name` is not mangled. The caller
+ * frees it. */
+char *name_demangle(const char *name, bool with_parameters);
+
+bool name_is_word_byte(char byte);
+
+/* Whether `typed` is `path`, or its last components. `path` may be NULL. */
+bool path_ends_with(const char *path, const char *typed);
+
+/* Whether `typed` is surely `name`, misspelt: it is long, and differs in case or by a letter. */
+bool name_is_slip(const char *typed, const char *name);
 
 enum { NEAR_MATCHES_MAX = 4 };
 

@@ -4,147 +4,112 @@
 #include <dwarf.h>
 #include <string.h>
 
-#include "debuginfo/elf/entry.h"
+#include "debuginfo/dwarf/entry.h"
+#include "debuginfo/dwarf/line_table.h"
 #include "debuginfo/elf/state.h"
-#include "debuginfo/elf/units.h"
 #include "debuginfo/symbols.h"
 
-struct table {
-    Dwarf_Lines *rows;
-    size_t count;
+/* The rows around an address of the file. */
+struct place {
+    struct line_table *table;
+    const struct line_row *first, *last; /* of the table; at or before the address */
     uint64_t bias;
 };
 
-struct table_row {
-    uint64_t address;
-    const char *file;
-    int line;
-    unsigned discriminator;
-    bool is_statement, is_end;
-};
-
-static struct table_row row_at(const struct table *table, size_t index)
-{
-    Dwarf_Line *line = dwarf_onesrcline(table->rows, index);
-    struct table_row row = {.file = dwarf_linesrc(line, NULL, NULL) ?: ""};
-
-    dwarf_lineaddr(line, &row.address);
-    dwarf_lineno(line, &row.line);
-    dwarf_linediscriminator(line, &row.discriminator);
-    dwarf_linebeginstatement(line, &row.is_statement);
-    dwarf_lineendsequence(line, &row.is_end);
-    row.address += table->bias;
-    return row;
-}
-
-/* Sets `*index` to the last row at or before `pc`. */
-static bool find_row(struct space *space, uint64_t pc, struct table *table, size_t *index)
+static bool find_place(struct space *space, uint64_t pc, struct place *place)
 {
     struct loaded_module loaded;
-    Dwarf_Die unit;
-    size_t low = 0;
 
     if (!space_module_at(space, pc, &loaded) ||
-        !module_line_unit_at(loaded.module, pc - loaded.bias, &unit) ||
-        dwarf_getsrclines(&unit, &table->rows, &table->count))
+        !(place->table = line_table_at(loaded.module, pc - loaded.bias)))
         return false;
-    table->bias = loaded.bias;
-    for (size_t high = table->count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-
-        if (row_at(table, middle).address <= pc)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    *index = low - 1;
-    return low && !row_at(table, *index).is_end;
+    line_table_rows(place->table, &place->first);
+    place->bias = loaded.bias;
+    place->last = line_table_find(place->table, pc - loaded.bias);
+    return place->last;
 }
 
-static bool same_line(const struct table_row *a, const struct table_row *b)
+/* NULL at the start of a sequence. */
+static const struct line_row *row_before(const struct place *place, const struct line_row *row)
 {
-    return a->line == b->line && !strcmp(a->file, b->file);
+    return row > place->first && !row[-1].is_end ? row - 1 : NULL;
+}
+
+static const char *file_of(const struct place *place, const struct line_row *row)
+{
+    return line_table_file_path(place->table, row->file) ?: "";
+}
+
+static bool same_file(const struct place *place, const struct line_row *a, const struct line_row *b)
+{
+    return !strcmp(file_of(place, a), file_of(place, b));
+}
+
+/* `a` may be NULL. */
+static bool same_line(const struct place *place, const struct line_row *a, const struct line_row *b)
+{
+    return a && a->line == b->line && same_file(place, a, b);
 }
 
 /* The row that speaks for an address: of those that start a statement there, the last. One that is
  * followed by another file's row belongs to inlined code that has just ended. */
-static size_t leading_row(const struct table *table, size_t last)
+static const struct line_row *leading_row(const struct place *place)
 {
-    const struct table_row final = row_at(table, last);
-
-    for (size_t i = last + 1; i-- > 0;) {
-        const struct table_row row = row_at(table, i);
-
-        if (row.address != final.address || row.is_end || strcmp(row.file, final.file) != 0)
-            break;
-        if (row.is_statement && row.line)
-            return i;
-    }
-    return last;
+    for (const struct line_row *row = place->last;
+         row && row->address == place->last->address && same_file(place, row, place->last);
+         row = row_before(place, row))
+        if (row->is_statement && row->line)
+            return row;
+    return place->last;
 }
 
 /* Discriminators split a line into blocks for profilers, and start no statement. */
-static bool continues_line(const struct table *table, size_t index)
+static bool continues_line(const struct place *place, const struct line_row *row)
 {
-    const struct table_row row = row_at(table, index);
+    const struct line_row *previous = row_before(place, row);
 
-    for (size_t i = index + 1; i-- > 0;) {
-        const struct table_row earlier = row_at(table, i);
-
-        if (earlier.is_end || !same_line(&earlier, &row))
-            break;
-        if (earlier.discriminator && index) {
-            const struct table_row previous = row_at(table, index - 1);
-
-            return previous.address < row.address && same_line(&previous, &row);
-        }
-    }
+    for (const struct line_row *earlier = row; same_line(place, earlier, row);
+         earlier = row_before(place, earlier))
+        if (earlier->has_discriminator)
+            return same_line(place, previous, row) && previous->address < row->address;
     return false;
 }
 
 bool statement_at(struct space *space, uint64_t pc, struct statement *statement)
 {
-    struct table table;
-    size_t last;
+    struct place place;
 
-    if (!find_row(space, pc, &table, &last))
+    if (!find_place(space, pc, &place))
         return false;
+
     /* Line 0 is code that clang cannot attribute. It counts with the line before it. */
-    size_t index = leading_row(&table, last);
-    while (index && !row_at(&table, index).line && !row_at(&table, index - 1).is_end)
-        index--;
-    const struct table_row row = row_at(&table, index);
-    size_t first = index, next = last + 1;
-    for (struct table_row other;
-         first && !(other = row_at(&table, first - 1)).is_end && same_line(&other, &row);)
+    const struct line_row *row = leading_row(&place), *next = place.last + 1;
+    while (!row->line && row_before(&place, row))
+        row--;
+
+    const struct line_row *first = row;
+    while (same_line(&place, row_before(&place, first), row))
         first--;
-    for (struct table_row other; next + 1 < table.count && !(other = row_at(&table, next)).is_end &&
-                                 (!other.line || same_line(&other, &row));)
+    while (!next->is_end && (!next->line || same_line(&place, next, row)))
         next++;
     *statement = (struct statement){
-        row_at(&table, first).address, next < table.count ? row_at(&table, next).address : pc + 1,
-        row.file, row.line,
-        row.address == pc && row.is_statement && !continues_line(&table, index)};
-    return row.line > 0;
+        first->address + place.bias, next->address + place.bias, file_of(&place, row), row->line,
+        row->address + place.bias == pc && row->is_statement && !continues_line(&place, row)};
+    return row->line;
 }
 
 unsigned statement_line_from(struct space *space, uint64_t pc, const char *file, unsigned wanted)
 {
-    struct table table;
+    struct place place;
     unsigned best = 0;
-    size_t last;
 
-    if (!find_row(space, pc, &table, &last))
+    if (!find_place(space, pc, &place))
         return 0;
-    for (size_t i = last + 1; i-- > 0;) {
-        const struct table_row row = row_at(&table, i);
-
-        if (row.address != pc || row.is_end)
-            break;
-        if (row.is_statement && (unsigned)row.line >= wanted &&
-            (!best || (unsigned)row.line < best) && !strcmp(basename(row.file), basename(file)))
-            best = row.line;
-    }
+    for (const struct line_row *row = place.last; row && row->address + place.bias == pc;
+         row = row_before(&place, row))
+        if (row->is_statement && row->line >= wanted && (!best || row->line < best) &&
+            !strcmp(line_table_file_name(place.table, row->file), basename(file)))
+            best = row->line;
     return best;
 }
 

@@ -5,7 +5,7 @@
 
 struct statement {
     uint64_t start, end; /* the code around the address that is all of this line */
-    const char *file;    /* as the line table has it; see lines_at for a whole path */
+    const char *file;    /* as lines_at gives it */
     unsigned line;
     bool starts_here; /* the address is one that the compiler recommends stopping at */
 };

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "debuginfo/names.h"
 #include "debuginfo/space/lookup.h"
 #include "debuginfo/space/perf_map.h"
 #include "debuginfo/space/state.h"
@@ -23,6 +24,7 @@ static void describe(const struct loaded_module *loaded, struct elf_symbol *foun
                               .is_global = found->is_global,
                               .is_function = elf_symbol_is_function(found),
                               .is_thread_local = is_thread_local,
+                              .is_indirect = found->type == STT_GNU_IFUNC,
                               .is_fragment = strstr(found->name, ".cold")};
 }
 
@@ -49,6 +51,28 @@ bool symbols_find_exact(struct space *space, const char *name, struct symbol *sy
         if (found) {
             describe(&modules[i], found, symbol);
             return true;
+        }
+    }
+    return false;
+}
+
+bool symbols_is_slip(struct space *space, const char *name, bool is_code)
+{
+    const struct loaded_module *modules;
+    const size_t count = space_modules(space, &modules);
+
+    for (size_t i = 0; i < count; i++) {
+        struct module *module = modules[i].module;
+
+        /* The separate debug files of libraries are slow to open, and their names are private. */
+        for (enum symbol_source source = 0; source <= (i ? SYMBOLS_OWN : SYMBOLS_SEPARATE);
+             source++) {
+            UT_array *symbols = module_symbols(module, source);
+
+            ARRAY_FOREACH (struct elf_symbol, symbol, symbols)
+                if (elf_symbol_is_function(symbol) == is_code &&
+                    name_is_slip(name, elf_symbol_name(module, symbol)))
+                    return true;
         }
     }
     return false;

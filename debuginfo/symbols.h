@@ -9,6 +9,7 @@ struct symbol {
     uint64_t address; /* for a thread-local: its offset in the module's block */
     uint64_t size;
     bool is_global, is_function, is_thread_local;
+    bool is_indirect; /* a function that only chooses the one to call */
     bool is_fragment; /* the cold part of a function, which is jumped to and never called */
 };
 
@@ -19,6 +20,9 @@ MUST_USE struct error *symbols_find(struct space *space, const char *name, struc
 
 /* Only the exact ELF name, with no search for debug files or near matches: quick to fail. */
 bool symbols_find_exact(struct space *space, const char *name, struct symbol *symbol);
+
+/* Whether `name` is surely a misspelling of a variable or, with `is_code`, of a function. */
+bool symbols_is_slip(struct space *space, const char *name, bool is_code);
 
 /* The symbol that holds `address`. */
 bool symbols_at(struct space *space, uint64_t address, struct symbol *symbol);

@@ -217,6 +217,7 @@ MISTAKES = [
     ("watch", "first.peer.prot", INVALID, "it has port, host; did you mean port?"),
     ("watch", "first.x", INVALID, "next, fd, low, high, ready"),
     ("watch", "postion", NOT_FOUND, "did you mean position"),
+    ("watch", "load", NOT_FOUND, "did you mean first.load"),
     ("watch", "total", NOT_FOUND, "--at inner"),
     ("watch", "*(struct con *)8", NOT_FOUND, "did you mean conn"),
     ("watch", "nothing->refs", UNAVAILABLE, "nothing is a null pointer"),
@@ -323,7 +324,7 @@ def test_thread_locals_of_libraries(compile_program):
         assert "LD_PRELOAD" in probe.ask("watch", "plugin_first")["error"]
         probe.get("frame", "inner")
         reply = probe.get("watch", "plugin_first")
-        assert (reply["value"], reply["thread_local"]) == ("6", 0)
+        assert (reply["value"], reply["thread_local"], reply["pointers"]) == ("6", 0, 0)
 
 
 @pytest.mark.parametrize(
@@ -351,8 +352,7 @@ def test_cpp(compile_program, build):
         "((net::Counted *)&net::pool.refs)->refs": "3",
     }
     with probed(compile_program(SOURCES / "classes.cc", *flags, compiler=compiler)) as probe:
-        replies = {text: probe.ask("watch", text) for text in expected}
-        assert {text: r.get("error") or r["value"] for text, r in replies.items()} == expected
+        assert probe.values(expected) == expected
         assert "net::level" in probe.ask("watch", "level")["error"]
         probe.get("watch", "net::pool.kind")
         assert probe.holds("new == net::Kind::Packet && new != Stream")
@@ -360,6 +360,76 @@ def test_cpp(compile_program, build):
             probe.get("frame", "wait")
             assert [probe.value(text) for text in ("used", "outside", "level")] == ["6", "13", "1"]
             assert probe.holds("capacity == 64 && this->left == 5", "break")
+
+
+@pytest.mark.parametrize("build", ["g++", "g++ dwz", "clang++"])
+def test_cpp_library_and_spellings(compile_program, tmp_path, build):
+    compiler, *dwz = build.split()
+    program = compile_program(SOURCES / "library.cc", "-O0", compiler=compiler)
+    if dwz:
+        program, twin = (shutil.copy(program, tmp_path / name) for name in "ab")
+        subprocess.run(["dwz", "-m", tmp_path / "common", program, twin], check=True)
+    expected = {
+        "both.Right::id": "2",
+        "index": "4",
+        "((app::Holder<unsigned long> *)&number)->value": "5",
+        "*((Holder<const char *> *)&text)->value": "'t'",
+        "list[1].extra": "3",
+        "fixed[2]": "8",
+        "owned->Left::id": "1",
+        "many[1]": "10",
+        "*shared": "11",
+    }
+    with probed(program) as probe:
+        assert probe.values(expected) == expected
+        assert (
+            "choose app::v2::Left::id or app::v2::Right" in probe.ask("watch", "both.id")["error"]
+        )
+        assert "error" in probe.ask("watch", "bits[1]")
+        assert compiler == "clang++" or probe.value("word[1]") == "'o'"  # clang only declares it
+        assert probe.get("watch", "word")["size"] == 32
+        assert probe.get("watch", "both")["type"] == "app::v2::Both"
+        paths = [probe.get("narrow", f"{offset} 1")["path"] for offset in (4, 8)]
+        assert paths == [".app::v2::Right::id", ".extra"]
+        probe.get("watch", "counter")
+        assert probe.holds("new == 12 && owned != 0")
+
+
+def test_fortran(compile_program, tmp_path):
+    expected = {
+        "step": "7",
+        "physics::grid(2, 1)": "2",
+        "grid(1,3)": "5",
+        "shifted(-1)": "10",
+        "shifted[2]": "40",
+        "matrix(1, 2)": "15",
+        "p.pos(2)": "2",
+        "p.tag": '"abc  "',
+        "p.near": "{4, 5}",
+        "buffer": "12",
+    }
+    program = compile_program(SOURCES / "arrays.f90", "-O0", f"-J{tmp_path}", compiler="gfortran")
+    with probed(program) as probe:
+        assert probe.values(expected) == expected
+        for text, words in [
+            ("grid[1][1]", "one index for each dimension"),
+            ("grid(0, 1)", "outside 1:2"),
+            ("later(2)", "later is a null pointer"),
+            ("row(2)", "gaps between its elements"),
+        ]:
+            assert words in probe.ask("watch", text)["error"]
+        assert probe.get("watch", "matrix")["type"] == "integer(kind=4) (2,0:2)"
+        assert probe.get("narrow", "12 1")["path"] == "(2,1)"
+        probe.get("frame", "physics::advance")
+        assert [probe.value(text) for text in ("assumed(0)", "sized")] == ["7", "{7, 8, 9}"]
+
+
+def test_missing_dwo_is_named(tmp_path):
+    sources = [SOURCES / "values.c", SOURCES / "other.c"]
+    subprocess.run(["gcc", "-g", "-gsplit-dwarf", *sources, "-o", "a"], cwd=tmp_path, check=True)
+    (tmp_path / "a-values.dwo").unlink()
+    with probed(tmp_path / "a") as probe:
+        assert "a-values.dwo, which is missing" in probe.ask("watch", "first.refs")["error"]
 
 
 def test_rust(tmp_path):
@@ -371,14 +441,13 @@ def test_rust(tmp_path):
         assert probe.value("net::CONFIG.limit") == "-4"
         assert probe.value("net::CONFIG.pair.1") == "2"
         assert probe.value("net::CONFIG.retry") == "Some{.__0 = 3}"
+        assert [probe.value(text) for text in ("WIDE", "NAME[1]")] == ["None", "98"]
+        assert ".value = 5" in probe.value("OWN")
 
 
 def test_debian_python_and_libc():
     with probed("/usr/bin/python3", "-uc", "input('\\n')") as probe:
-        reply = probe.ask("watch", "PyLong_Type.tp_name[1]")
-        if "debug info" in reply.get("error", ""):
-            pytest.skip(reply["error"])
-        assert reply["value"] == "'n'"
+        assert probe.value("PyLong_Type.tp_name[1]") == "'n'"
         assert probe.value("_Py_NoneStruct.ob_type->tp_name[0]") == "'N'"
         assert probe.get("watch", "main_arena.top")["type"] == "mchunkptr"
         assert probe.value("stdin->_fileno") == "0"
@@ -408,8 +477,7 @@ def test_optimised_locals_of_python_agree_with_gdb():
         "import json; sorted([1], key=lambda x: json.dumps({x}, default=lambda y: input('\\n')))"
     )
     with probed("/usr/bin/python3", "-uc", script, before=ask_gdb) as probe:
-        if sum(len(values) for _, values in frames) < 50:
-            pytest.skip("gdb finds no debug info for python3: install python3-dbg")
+        assert sum(len(values) for _, values in frames) > 50, "needs python3-dbg"
         same = total = 0
         for name, theirs in frames[2:]:
             probe.get("frame", name)

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from support import build
+from support.ctl import line_of
 from support.symbols import holds_run, probe, probed, waiting
 
 SOURCE = build.PROGRAMS / "names.c"
@@ -20,19 +21,13 @@ CHAIN = ["inner", "middle", "outer", "main"]
 
 
 @pytest.fixture(autouse=True)
-def only_on_the_host(machine, monkeypatch):
-    if not machine.is_host:
-        pytest.skip("the probe reads the host's processes")
+def offline(on_host, monkeypatch):
     monkeypatch.delenv("DEBUGINFOD_URLS", raising=False)
 
 
 @pytest.fixture
 def names(compile_program):
     return compile_program("names.c", OTHER)
-
-
-def line_of(mark):
-    return next(i for i, text in enumerate(SOURCE.read_text().splitlines(), 1) if mark in text)
 
 
 def run(*argv, **options):
@@ -44,7 +39,9 @@ def assert_full_stack(ask):
     ours = [frame for frame in stack["frames"] if frame["function"] in CHAIN]
     assert stack["complete"]
     assert [(f["function"], f["inlined"]) for f in ours] == [(n, n == "inner") for n in CHAIN]
-    assert [f["line"] for f in ours[:3]] == [line_of(m) for m in ("WAITS", "S INNER", "S MIDDLE")]
+    assert [f["line"] for f in ours[:3]] == [
+        line_of(SOURCE, m) for m in ("WAITS", "S INNER", "S MIDDLE")
+    ]
     assert {frame["file"] for frame in ours} == {str(SOURCE)}
 
 
@@ -58,6 +55,9 @@ def assert_full_stack(ask):
         ("gcc", "-gsplit-dwarf -gdwarf-4"),
         ("gcc", "-static -Wl,--gc-sections -ffunction-sections"),
         ("gcc", "-fno-asynchronous-unwind-tables"),
+        ("gcc", "-gdwarf-2 -gz=zlib-gnu -fuse-ld=gold"),
+        ("gcc", "-gdwarf-3 -static-pie"),
+        ("gcc", "-gdwarf64"),
         ("clang", "-O0 -gdwarf-5"),
         ("clang", "-gdwarf-4"),
         ("clang", "-gdwarf-5 -ffunction-sections"),
@@ -68,9 +68,22 @@ def test_frames_and_locations(compile_program, compiler, flags):
         assert_full_stack(ask)
         assert ask("find", "counter")["address"] == ask.addresses["counter"]
         assert [place[-1]["function"] for place in ask("locate", "middle")] == ["middle"]
-        for location in ("inner", f"names.c:{line_of('WAITS')}"):
+        assert ask("locate", "names.c:middle") == ask("locate", "middle")
+        for location in ("inner", f"names.c:{line_of(SOURCE, 'WAITS')}"):
             copies = [place[-1]["function"] for place in ask("locate", location)]
             assert sorted(copies) == ["middle", "outer"]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_discarded_code_has_no_lines(compile_program, compiler):
+    flags = ["-O0", "-ffunction-sections", "-Wl,--gc-sections"]
+    with probed(compile_program("discarded.c", *flags, compiler=compiler)) as ask:
+        main, first = ask("find", "main"), line_of("discarded.c", "FIRST")
+        places = [ask("frames", main["address"] + at) for at in range(main["size"])]
+        assert {frame["line"] for [frame] in places} == {first - 1, *range(first, first + 5)} - (
+            {first + 4} if compiler == "clang" else set()
+        )
+        assert "no function" in ask("locate", "only_in_unused")["error"]
 
 
 def test_names_resolve_as_the_program_sees_them(names):
@@ -95,7 +108,7 @@ def test_refusals_name_the_way_out(names):
         assert re.search("names.c:limit .* or names_other.c:limit", ask("find", "limit")["error"])
         assert "did you mean counter" in ask("find", "conuter")["error"]
         assert "did you mean middle" in ask("locate", "midle")["error"]
-        assert "in no function" in ask("locate", f"names.c:{line_of('BETWEEN')}")["error"]
+        assert "in no function" in ask("locate", f"names.c:{line_of(SOURCE, 'BETWEEN')}")["error"]
         assert "no code at line 999" in ask("locate", "names.c:999")["error"]
         assert "not a line number" in ask("locate", "names.c:0")["error"]
         assert "not an address" in ask("locate", "0xzz")["error"]
@@ -105,9 +118,9 @@ def test_refusals_name_the_way_out(names):
 def test_unoptimised_function_is_entered_past_its_prologue(compile_program):
     with probed(compile_program("names.c", OTHER, "-O0", "-gdwarf-4", "-no-pie")) as ask:
         [[place]] = ask("locate", "outer")
-        assert place["line"] == line_of("CALLS MIDDLE")
-        [[place]] = ask("locate", f"programs/names.c:{line_of('NO CODE')}")
-        assert place["line"] == line_of("CALLS MIDDLE")
+        assert place["line"] == line_of(SOURCE, "CALLS MIDDLE")
+        [[place]] = ask("locate", f"programs/names.c:{line_of(SOURCE, 'NO CODE')}")
+        assert place["line"] == line_of(SOURCE, "CALLS MIDDLE")
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
@@ -120,6 +133,20 @@ def test_cxx_names(compile_program, compiler):
         for location, count in [("net::Pool::take", 2), ("net::Pool::take<char>", 1)]:
             assert len(ask("locate", location)) == count
         assert ask("locate", "drain") == ask("locate", "net::drain") != []
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_cxx_functions_as_in_source(ctl, compile_program, compiler):
+    program = compile_program("expressions/library.cc", "-O0", compiler=compiler)
+    for location, count in [
+        ("Both::grow", 2),
+        ("app::Both::grow(int)", 1),
+        ("grow(const char *, unsigned long int)", 1),
+        ("app::Both::operator <", 1),
+    ]:
+        [armed] = ctl.json("break", location, "--", program).all("armed")
+        assert len(armed.get("addresses") or [armed["address"]]) == count, location
+    assert "no function ::grow" in ctl.run("break", "::grow", "--", program).messages
 
 
 def test_rust_names(compile_program):
@@ -162,6 +189,11 @@ def test_dwz(names, tmp_path):
     with probed(copies[0]) as ask:
         assert holds_run(ask.functions(), CHAIN[1:])
         assert "common, which is missing" in ask("locate", "names.c:20")["error"]
+
+    copies = [shutil.copy(names, tmp_path / name) for name in "ab"]
+    run("dwz", "--dwarf-5", "-m", tmp_path / "common", *copies)
+    with probed(copies[0]) as ask:
+        assert "dwz --dwarf-5" in ask("locate", "names.c:20")["error"]
 
 
 def test_debuginfod_is_asked_only_when_set_up(names, tmp_path):

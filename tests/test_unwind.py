@@ -11,12 +11,14 @@ from pathlib import Path
 import pytest
 
 from support import build
+from support.ctl import line_of
 from support.symbols import functions, holds_run, probe, probed, waiting
 
 AUTO, CFI, SFRAME, FP = range(4)
 PROGRAM = build.PROGRAMS / "call_chain.c"
 OWN_FUNCTIONS = set(re.findall(r"^FUNCTION .*?(\w+)\([\w *,.]*\)$", PROGRAM.read_text(), re.M))
 I386 = "-m32 -idirafter /usr/include/x86_64-linux-gnu"
+TAIL_CALLERS = ("first", "second", "clear")
 NO_TABLES = "-g0 -fno-asynchronous-unwind-tables -fno-unwind-tables"
 # qemu-user's name, and its gdb stub's numbers for the pc and the link register.
 EMULATED = {
@@ -26,12 +28,6 @@ EMULATED = {
     "powerpc64le": ("ppc64le", "64", "67"),
     "powerpc64": ("ppc64", "64", "67"),
 }
-
-
-@pytest.fixture
-def host(machine):
-    if not machine.is_host or machine.arch != "x86_64":
-        pytest.skip("runs on an x86-64 host")
 
 
 def walk(*argv):
@@ -58,7 +54,7 @@ def walk(*argv):
         ("gcc", f"{I386} -fno-omit-frame-pointer", [CFI, FP]),
     ],
 )
-def test_every_instruction(host, compile_program, compiler, flags, whole):
+def test_every_instruction(on_x86_host, compile_program, compiler, flags, whole):
     short = walk(compile_program(PROGRAM, "-Wl,-z,now", *flags.split(), compiler=compiler))
     assert not short[AUTO]
     for method in whole:
@@ -66,7 +62,7 @@ def test_every_instruction(host, compile_program, compiler, flags, whole):
         assert set(short[method]) & OWN_FUNCTIONS <= ({"realigned"} if method != CFI else set())
 
 
-def test_every_instruction_of_lazy_binding(host, compile_program):
+def test_every_instruction_of_lazy_binding(on_x86_host, compile_program):
     assert not walk(compile_program(PROGRAM, "-Wl,-z,lazy"))[AUTO]
 
 
@@ -87,7 +83,7 @@ def cross_compile(target, source, output, *flags):
         ("riscv64", NO_TABLES),
     ],
 )
-def test_every_instruction_under_emulation(host, tmp_path, target, flags):
+def test_every_instruction_under_emulation(on_x86_host, tmp_path, target, flags):
     options = ["-static", "-fno-omit-frame-pointer", *flags.split()]
     program = cross_compile(target, PROGRAM, tmp_path / "chain", *options)
     (name, *numbers), socket = EMULATED[target], tmp_path / "stub"
@@ -110,7 +106,7 @@ def is_listening(socket):
 
 
 @pytest.mark.parametrize("target", ["powerpc64le", "powerpc64"])
-def test_sframe_on_rows_converted_from_cfi(host, target):
+def test_sframe_on_rows_converted_from_cfi(on_x86_host, target):
     libc = Path(f"/usr/{target}-linux-gnu/lib/libc.so.6")
     if not libc.exists():
         pytest.skip(f"needs {libc}")
@@ -123,8 +119,7 @@ GDB_FRAMES = """
 frame = gdb.newest_frame()
 while frame:
     place = frame.find_sal()
-    if frame.type() != gdb.TAILCALL_FRAME:
-        print("FRAME", frame.pc(), frame.name(), place.symtab and place.symtab.filename, place.line)
+    print("FRAME", frame.pc(), frame.name(), place.symtab and place.symtab.filename, place.line)
     frame = frame.older()
 """
 
@@ -135,19 +130,22 @@ def assert_same_as_gdb(tmp_path, stack, *arguments):
     text = subprocess.check_output([*argv, "-x", tmp_path / "frames.py"], text=True)
     theirs = re.findall(r"^FRAME (\d+) (.*) (.*) (\d+)", text, re.M)
     assert stack["complete"]
-    assert [(str(f["pc"]), f["function"]) for f in stack["frames"]] == [f[:2] for f in theirs]
+    # gdb gives up on a tail call through a pointer.
+    frames = [f for f in stack["frames"] if str(f["pc"]) in {pc for pc, *_ in theirs}]
+    assert len(frames) > 0.9 * len(stack["frames"])
+    assert [(str(f["pc"]), f["function"]) for f in frames] == [f[:2] for f in theirs]
     # gdb prefers a statement that starts at an address to the line of the instruction there. So
     # at the innermost pc, and just after inlined code from another file, it names another line.
     lines = [
         (ours["line"], int(line))
-        for ours, (_, _, file, line) in zip(stack["frames"], theirs)
+        for ours, (_, _, file, line) in zip(frames, theirs)
         if Path(ours["file"] or "None").name == Path(file).name
     ]
     assert len(lines) > 0.8 * len(theirs)
     assert [ours for ours, _ in lines[1:]] == [line for _, line in lines[1:]]
 
 
-def test_python_equals_gdb(host, tmp_path):
+def test_python_equals_gdb(on_x86_host, tmp_path):
     script = """if True:
         import ctypes, json, re, sys
         ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_long(-1))  # PR_SET_PTRACER
@@ -161,7 +159,7 @@ def test_python_equals_gdb(host, tmp_path):
         assert_same_as_gdb(tmp_path, stack, "-p", str(process.pid))
 
 
-def test_malloc_equals_gdb(host, tmp_path, compile_program):
+def test_malloc_equals_gdb(on_x86_host, tmp_path, compile_program):
     program, core = compile_program("names.c", build.PROGRAMS / "names_other.c"), tmp_path / "core"
     commands = ["tbreak main", "run", "break sbrk", "continue", f"gcore {core}"]
     options = [word for command in commands for word in ("-ex", command)]
@@ -172,7 +170,22 @@ def test_malloc_equals_gdb(host, tmp_path, compile_program):
     assert_same_as_gdb(tmp_path, stack, program, core)
 
 
-def test_frame_pointers_stop_where_they_end(host, compile_program):
+@pytest.mark.parametrize("compiler, flags", [("gcc", ""), ("gcc", "-gdwarf-4"), ("clang", "")])
+def test_tail_calls_are_put_back_where_they_are_certain(
+    on_x86_host, ctl, compile_program, compiler, flags
+):
+    program = compile_program("tail_calls.c", *flags.split(), compiler=compiler)
+    chain, two_ways, library = (
+        [(frame["function"], frame["line"]) for frame in hit["stack"]]
+        for hit in ctl.json("watch", "kind[0]", "--", program).hits[:3]
+    )
+    jumps = {name: (name, line_of("tail_calls.c", name.upper())) for name in TAIL_CALLERS}
+    assert chain[1:3] == [jumps["second"], jumps["first"]] and chain[3][0] == "main"
+    assert [name for name, _ in two_ways[:2]] == ["store", "main"]
+    assert library[1] == jumps["clear"] and library[2][0] == "main"
+
+
+def test_frame_pointers_stop_where_they_end(on_x86_host, compile_program):
     flags = [build.PROGRAMS / "names_other.c", "-O0", *NO_TABLES.split()]
     with probed(compile_program("names.c", *flags)) as ask:
         assert holds_run(ask.functions("fp"), ["middle", "outer", "main"])
@@ -206,13 +219,13 @@ def test_kernel_core(machine, compile_program, tmp_path):
     assert_crash(dump_core(machine, tmp_path, program), program)
 
 
-def test_i386_core(host, machine, compile_program, tmp_path):
+def test_i386_core(on_x86_host, machine, compile_program, tmp_path):
     program = compile_program("crash.c", *I386.split())
     assert_crash(dump_core(machine, tmp_path, program), program)
 
 
 @pytest.mark.parametrize("target", ["aarch64", "powerpc64"])
-def test_foreign_core_with_shared_libraries(host, machine, tmp_path, target):
+def test_foreign_core_with_shared_libraries(on_x86_host, machine, tmp_path, target):
     program = cross_compile(target, build.PROGRAMS / "crash.c", tmp_path / "crash")
     qemu = [f"qemu-{EMULATED[target][0]}", "-L", f"/usr/{target}-linux-gnu"]
     # The emulator's own core would be large, and of no use.
@@ -220,7 +233,7 @@ def test_foreign_core_with_shared_libraries(host, machine, tmp_path, target):
     assert_crash(dump_core(machine, tmp_path, *argv), program, signal_frames=False)
 
 
-def test_bad_cores(host, machine, compile_program, tmp_path):
+def test_bad_cores(on_x86_host, machine, compile_program, tmp_path):
     program = compile_program("crash.c")
     core = dump_core(machine, tmp_path, program)
     for target, message in [

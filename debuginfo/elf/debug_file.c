@@ -141,6 +141,7 @@ static bool attach_alt_file(struct module *module, Dwarf *dwarf)
     if (size <= 0)
         return true;
     module->alt_file = find_alt_file(module, name, (struct span){id, size});
+
     Dwarf *alt = module->alt_file ? image_dwarf(module->alt_file) : NULL;
     if (alt)
         dwarf_setalt(dwarf, alt);
@@ -160,6 +161,9 @@ Dwarf *module_dwarf(struct module *module)
     Dwarf *dwarf = image_dwarf(image);
     if (!dwarf)
         module->dwarf_problem = xasprintf("is damaged (%s); build it again", dwarf_errmsg(-1));
+    else if (image_section(image, ".debug_sup",
+                           &(GElf_Shdr){0})) /* libdw looks in the wrong file */
+        module->dwarf_problem = xstrdup("is in the form of dwz --dwarf-5; leave that option out");
     else if (attach_alt_file(module, dwarf))
         module->dwarf = dwarf;
     return module->dwarf;
@@ -172,6 +176,11 @@ void module_load_locations(struct module *module)
     module->loaded_locations = true;
     image_contents(module_debug_image(module), ".debug_loclists", NULL);
     image_contents(module_debug_image(module), ".debug_loc", NULL);
+}
+
+bool module_lacks_debug_info(struct module *module)
+{
+    return !module_dwarf(module) || module->dwarf_problem;
 }
 
 struct error *module_missing_debug_info(struct module *module)

@@ -96,6 +96,13 @@ const GElf_Phdr *image_segment_at(const struct image *image, uint64_t address)
     return NULL;
 }
 
+bool image_is_code(const struct image *image, uint64_t address)
+{
+    const GElf_Phdr *segment = image_segment_at(image, address);
+
+    return address > 1 && segment && (segment->p_flags & PF_X);
+}
+
 struct span image_segment_bytes(const struct image *image, const GElf_Phdr *segment,
                                 uint64_t address)
 {
@@ -111,6 +118,15 @@ struct span image_segment_bytes(const struct image *image, const GElf_Phdr *segm
 struct span image_bytes_at(const struct image *image, uint64_t address)
 {
     return image_segment_bytes(image, image_segment_at(image, address), address);
+}
+
+uint64_t image_word(const struct image *image, uint64_t address)
+{
+    const struct span span = image_bytes_at(image, address);
+
+    return span.size < image->word_size
+               ? 0
+               : bytes_load(span.bytes, image->word_size, image->big_endian);
 }
 
 Elf_Data *image_dynamic_entries(const struct image *image)
@@ -241,8 +257,11 @@ static void inflate_section(struct image *image, const Elf_Scn *wanted)
 struct span image_contents(struct image *image, const char *name, uint64_t *address)
 {
     GElf_Shdr header;
+    AUTO_FREE char *packed_name = xasprintf(".z%s", name + 1); /* GNU's older way to compress */
     Elf_Scn *section = image_section(image, name, &header);
 
+    if (!section && (section = image_section(image, packed_name, &header)))
+        elf_compress_gnu(section, 0, 0); /* fails if libdw has done so */
     if (!section)
         return (struct span){0};
     make_room(image, section, &header);
@@ -253,6 +272,15 @@ struct span image_contents(struct image *image, const char *name, uint64_t *addr
     if (address)
         *address = header.sh_addr;
     return data && data->d_buf ? (struct span){data->d_buf, data->d_size} : (struct span){0};
+}
+
+uint64_t image_code_of(const struct image *image, uint64_t function)
+{
+    /* Only version 1 of ppc64's ABI has them, and in older files its number is 0. */
+    if (image->header.e_machine != EM_PPC64 || (image->header.e_flags & EF_PPC64_ABI) > 1 ||
+        image_is_code(image, function))
+        return function;
+    return image_word(image, function) ?: function;
 }
 
 bool image_is_stub(const struct image *image, uint64_t address)

@@ -32,10 +32,15 @@ DEFINE_CLEANUP(struct image *, image_free)
 const GElf_Phdr *image_segment(const struct image *image, uint32_t type);
 /* The PT_LOAD that holds `address` once loaded, or NULL. */
 const GElf_Phdr *image_segment_at(const struct image *image, uint64_t address);
+/* False for where linkers leave the code that they discard: at 0, 1 or -1. */
+bool image_is_code(const struct image *image, uint64_t address);
 /* The file's bytes from `address` to the end of their segment; empty if there are none. */
 struct span image_bytes_at(const struct image *image, uint64_t address);
 struct span image_segment_bytes(const struct image *image, const GElf_Phdr *segment,
                                 uint64_t address);
+/* 0 if the file has none there. */
+uint64_t image_word(const struct image *image, uint64_t address);
+
 /* The entries of PT_DYNAMIC, for gelf_getdyn, or NULL. */
 Elf_Data *image_dynamic_entries(const struct image *image);
 /* The first such entry's value. `value` may be NULL. */
@@ -48,6 +53,9 @@ Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *h
 /* A section's contents, inflated. `address` may be NULL. */
 struct span image_contents(struct image *image, const char *name, uint64_t *address);
 
+/* Where an ABI has function descriptors, a function's address is that of its descriptor. This is
+ * the address of its code. */
+uint64_t image_code_of(const struct image *image, uint64_t function);
 /* Whether `address` is in a PLT. */
 bool image_is_stub(const struct image *image, uint64_t address);
 

@@ -1,5 +1,6 @@
 /* The module cache, and what a module's program headers say. */
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <utlist.h>
@@ -165,6 +166,14 @@ bool module_is_called(struct module *module, const char *name)
 {
     return !strcmp(name, module->path) || is_short_for(name, basename(module->path)) ||
            is_short_for(name, soname(module));
+}
+
+bool module_is_dynamic_linker(const struct module *module)
+{
+    const char *name = soname(module);
+
+    return !fnmatch("ld-*.so*", name, 0) || !fnmatch("ld64.so*", name, 0) ||
+           is_short_for("ld.so", name);
 }
 
 Elf *module_elf(struct module *module)

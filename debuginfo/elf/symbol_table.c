@@ -106,16 +106,10 @@ static bool is_old_version(const struct raw_table *table, int index, const char 
     return at && at[1] != '@';
 }
 
-static uint8_t local_entry(const struct image *image, const GElf_Sym *raw)
-{
-    /* On Alpha, a call from the same module skips the two instructions that load gp. */
-    if (image->header.e_machine == EM_ALPHA)
-        return (raw->st_other & STO_ALPHA_STD_GPLOAD) == STO_ALPHA_STD_GPLOAD ? 8 : 0;
-    return image->header.e_machine == EM_PPC64 ? PPC64_LOCAL_ENTRY_OFFSET(raw->st_other) : 0;
-}
-
 static void read_table(const struct image *image, const struct raw_table *table, UT_array *symbols)
 {
+    const struct arch *arch = arch_of_elf_header(image->file.bytes, image->file.size);
+    uint8_t (*const local_entry)(uint8_t) = arch ? arch->linkage->local_entry : NULL;
     const char *file = NULL;
     GElf_Sym raw;
 
@@ -133,30 +127,12 @@ static void read_table(const struct image *image, const struct raw_table *table,
                            .address = raw.st_value,
                            .size = raw.st_size,
                            .type = type == STT_NOTYPE && is_code(image, &raw) ? STT_FUNC : type,
-                           .local_entry = local_entry(image, &raw),
+                           .local_entry = local_entry ? local_entry(raw.st_other) : 0,
                            .is_global = binding != STB_LOCAL,
                            .is_weak = binding == STB_WEAK,
                            .is_old_version = is_old_version(table, i, name),
                            .is_protected = GELF_ST_VISIBILITY(raw.st_other) != STV_DEFAULT,
                        });
-    }
-}
-
-/* Where an ABI has function descriptors, a symbol gives the descriptor, which starts with the
- * address of the code. */
-static void follow_descriptors(struct image *image, UT_array *symbols)
-{
-    uint64_t start = 0;
-    const struct span descriptors = image_contents(image, ".opd", &start);
-
-    if (descriptors.size < image->word_size)
-        return;
-    ARRAY_FOREACH (struct elf_symbol, symbol, symbols) {
-        const uint64_t offset = symbol->address - start;
-
-        if (elf_symbol_is_function(symbol) && offset <= descriptors.size - image->word_size)
-            symbol->address =
-                bytes_load(descriptors.bytes + offset, image->word_size, image->big_endian);
     }
 }
 
@@ -176,7 +152,9 @@ UT_array *module_symbols(struct module *module, enum symbol_source source)
     const struct raw_table table =
         source == SYMBOLS_EXPORTED ? exported_table(image) : full_table(image);
     read_table(image, &table, *symbols);
-    follow_descriptors(module->image, *symbols);
+    ARRAY_FOREACH (struct elf_symbol, symbol, *symbols)
+        if (elf_symbol_is_function(symbol))
+            symbol->address = image_code_of(module->image, symbol->address);
     return *symbols;
 }
 
@@ -285,7 +263,7 @@ const char *elf_symbol_name(struct module *module, struct elf_symbol *symbol)
     const char *plain = symbol->name;
     if (plain[length])
         plain = module_keep(module, xstrndup(plain, length));
-    char *demangled = name_demangle(plain);
+    char *demangled = name_demangle(plain, false);
     return symbol->shown = demangled ? module_keep(module, demangled) : plain;
 }
 

@@ -43,6 +43,7 @@ static struct error *emit(const struct term *term, unsigned depth, struct condit
     case TERM_CHOICE:
         return emit_choice(term, depth, condition);
     case TERM_FOLLOWED:
+    case TERM_UNTRACKED:
         return emit(term->a, depth, condition);
     case TERM_FAILURE:
         return error_new(ERROR_INVALID, "%.*s", SLICE(term->label));

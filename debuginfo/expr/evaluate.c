@@ -75,6 +75,8 @@ struct error *term_evaluate(const struct scope *scope, const struct term *term,
 {
     uint64_t a = 0, b = 0;
 
+    if (term->insn.opcode == TERM_UNTRACKED)
+        return term_evaluate(scope, term->a, NULL, value);
     if (term->a)
         TRY(term_evaluate(scope, term->a, trail, &a));
     switch (term->insn.opcode) {

@@ -3,8 +3,8 @@
 
 #include <dwarf.h>
 
+#include "debuginfo/dwarf/die.h"
 #include "debuginfo/expr/location.h"
-#include "debuginfo/types/die.h"
 
 struct context context_new(const struct scope *scope, UT_array *pool)
 {
@@ -52,18 +52,15 @@ static bool is_variable(Dwarf_Die *die)
 
 static void add_variables(Dwarf_Die *scope, bool may_nest, UT_array *variables)
 {
-    DIE_FOREACH_CHILD(child, scope)
-    {
+    DIE_FOREACH_CHILD (child, scope) {
         const int tag = dwarf_tag(&child);
 
         if (is_variable(&child))
             array_push(variables, &child);
-        else if (may_nest &&
-                 (tag == DW_TAG_GNU_formal_parameter_pack ||
-                  (tag == DW_TAG_lexical_block && !dwarf_hasattr(&child, DW_AT_low_pc) &&
-                   !dwarf_hasattr(&child, DW_AT_ranges) &&
-                   dwarf_hasattr(scope, DW_AT_abstract_origin) &&
-                   !dwarf_hasattr(&child, DW_AT_abstract_origin))))
+        else if (may_nest && (tag == DW_TAG_GNU_formal_parameter_pack ||
+                              (tag == DW_TAG_lexical_block && !die_has_code(&child) &&
+                               dwarf_hasattr(scope, DW_AT_abstract_origin) &&
+                               !dwarf_hasattr(&child, DW_AT_abstract_origin))))
             add_variables(&child, false, variables);
     }
 }
@@ -93,41 +90,6 @@ void frame_variables(Dwarf_Die *scope, UT_array *variables)
     }
 }
 
-/* 0 if it cannot be had. */
-static uint64_t dynamic_length(struct context *context, Dwarf_Die *subrange)
-{
-    const struct loaded_module *loaded = &context_frame(context)->loaded;
-    const bool is_count = dwarf_hasattr(subrange, DW_AT_count);
-    Dwarf_Attribute bound;
-    Dwarf_Die holder;
-    const struct term *term;
-    uint64_t length;
-
-    if (!dwarf_attr(subrange, is_count ? DW_AT_count : DW_AT_upper_bound, &bound))
-        return 0;
-    if (!dwarf_formudata(&bound, &length))
-        return length + !is_count;
-    if (dwarf_formref_die(&bound, &holder)) {
-        const struct operand operand = location_of(context, loaded, &holder);
-
-        term = operand_word(context, &operand, 0, MIN(operand.size, 8));
-    } else {
-        term = location_value(context, loaded, &bound, NULL);
-    }
-    AUTO(error_free) struct error *error = term_evaluate(context->scope, term, NULL, &length);
-    return error ? 0 : length + !is_count;
-}
-
-static const struct type *sized_array(struct context *context, const struct type *type,
-                                      Dwarf_Die subrange)
-{
-    if (!subrange.addr || type->kind != TYPE_ARRAY)
-        return type;
-    const uint64_t length = dynamic_length(context, &subrange);
-    die_advance(&subrange);
-    return type_array_of(context->pool, sized_array(context, type->target, subrange), length);
-}
-
 struct operand frame_variable(struct context *context, Dwarf_Die *variable)
 {
     struct frame *frame = context_frame(context);
@@ -135,14 +97,6 @@ struct operand frame_variable(struct context *context, Dwarf_Die *variable)
                                die_origin(variable).cu != frame->scopes[frame->count - 1].cu;
     Dwarf_Die instance =
         may_be_linked ? catalog_instance(catalog_of(frame->loaded.module), variable) : *variable;
-    struct operand operand = location_of(context, &frame->loaded, &instance);
-    Dwarf_Die array;
 
-    if (operand.type->kind == TYPE_ARRAY && operand.type->is_incomplete &&
-        context->purpose != FOR_BREAKPOINT && die_reference(variable, DW_AT_type, &array) &&
-        !dwarf_peel_type(&array, &array)) {
-        operand.type = sized_array(context, operand.type, die_first_child(&array));
-        operand.size = operand.type->size;
-    }
-    return operand;
+    return location_of(context, &frame->loaded, &instance);
 }

@@ -4,11 +4,12 @@
 #include <dwarf.h>
 
 #include "base/text.h"
+#include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/parents.h"
 #include "debuginfo/expr/arithmetic.h"
 #include "debuginfo/expr/frame.h"
 #include "debuginfo/expr/lookup.h"
 #include "debuginfo/expr/walk.h"
-#include "debuginfo/types/die.h"
 
 enum { MAX_NAMESPACES = 16 };
 
@@ -85,17 +86,16 @@ static void list_locals(struct inspection *inspection, int tag, UT_array *variab
 static void list_globals(struct inspection *inspection, Dwarf_Die *parent, int depth,
                          UT_array *variables)
 {
-    const bool is_c = die_is_c(parent);
+    struct module *module = context_frame(&inspection->context)->loaded.module;
 
-    DIE_FOREACH_CHILD(child, parent)
-    {
-        if (dwarf_tag(&child) == DW_TAG_namespace && depth < MAX_NAMESPACES &&
+    DIE_FOREACH_CHILD (child, parent) {
+        if (tag_is_namespace(dwarf_tag(&child)) && depth < MAX_NAMESPACES &&
             strcmp(dwarf_diename(&child) ?: "", "std") != 0)
             list_globals(inspection, &child, depth + 1, variables);
         if (dwarf_tag(&child) != DW_TAG_variable || !dwarf_diename(&child) ||
             die_is_declaration(&child))
             continue;
-        char *name = is_c ? xstrdup(dwarf_diename(&child)) : die_qualified_name(&child);
+        char *name = die_qualified_name(module, &child);
         add(variables, variable_new(inspection, name, name,
                                     lookup_defined(&inspection->context, &child, name)));
     }

@@ -6,6 +6,7 @@
 #include <locale.h>
 
 #include "base/text.h"
+#include "debuginfo/names.h"
 
 #define SPACES " \t\r\n\f\v"
 #define ANONYMOUS_NAMESPACE "(anonymous namespace)::"
@@ -64,14 +65,9 @@ static bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-static bool is_word(char c)
-{
-    return c & 0x80 || isalnum((unsigned char)c) || c == '_' || c == '$';
-}
-
 static const char *skip_word(const char *at)
 {
-    while (is_word(*at))
+    while (name_is_word_byte(*at))
         at++;
     return at;
 }
@@ -124,7 +120,7 @@ static const char *skip_name(const char *at)
     for (;;) {
         if (starts_with(at, ANONYMOUS_NAMESPACE))
             at += strlen(ANONYMOUS_NAMESPACE);
-        if (!is_word(*at) || is_digit(*at))
+        if (!name_is_word_byte(*at) || is_digit(*at))
             return end;
         end = skip_parameters(skip_template_arguments(skip_word(at)));
         if (!starts_with(skip_spaces(end), "::"))
@@ -138,13 +134,13 @@ static const char *skip_path(const char *start)
 {
     const char *at = start;
 
-    if (starts_with(at, "sizeof ") || !(is_word(*at) || *at == '.' || *at == '/'))
+    if (starts_with(at, "sizeof ") || !(name_is_word_byte(*at) || *at == '.' || *at == '/'))
         return start;
     for (;; at++) {
         if (starts_with(at, "++"))
             at++;
-        else if (!is_word(*at) && !(*at && strchr("./-", *at)) &&
-                 !(*at == ' ' && is_word(at[-1]) && is_word(at[1])))
+        else if (!name_is_word_byte(*at) && !(*at && strchr("./-", *at)) &&
+                 !(*at == ' ' && name_is_word_byte(at[-1]) && name_is_word_byte(at[1])))
             return at;
     }
 }
@@ -178,7 +174,7 @@ static struct error *read_float(const char *text, const char **at, struct token 
         token->real = strtof_l(*at, &end, plain);
     freelocale(plain);
     *at = end + token->is_single;
-    return is_word(**at) ? syntax_error(text, *at, "malformed number") : NULL;
+    return name_is_word_byte(**at) ? syntax_error(text, *at, "malformed number") : NULL;
 }
 
 static struct error *read_number(const char *text, const char **at, struct token *token)
@@ -202,7 +198,7 @@ static struct error *read_number(const char *text, const char **at, struct token
     for (; *end && strchr("uUlL", *end); end++)
         *(*end == 'u' || *end == 'U' ? &token->is_unsigned : &token->is_long) = true;
     *at = end;
-    if (is_word(*end))
+    if (name_is_word_byte(*end))
         return syntax_error(
             text, end, "malformed number%s",
             prefix != 'x' && isxdigit((unsigned char)*end) ? "; hexadecimal starts with 0x" : "");
@@ -281,7 +277,7 @@ static struct error *read_symbol(const char *text, const char **at, struct token
         }
     if (**at == '=')
         return syntax_error(text, *at, "nothing can be assigned here; == compares");
-    if (!strchr("+-*/%&|^~!<>?:.()[]", **at))
+    if (!strchr("+-*/%&|^~!<>?:.,()[]", **at))
         return syntax_error(text, *at, "unexpected character");
     ++*at;
     return NULL;

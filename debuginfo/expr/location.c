@@ -3,9 +3,9 @@
 
 #include <dwarf.h>
 
-#include "debuginfo/elf/entry.h"
+#include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/entry.h"
 #include "debuginfo/expr/tls.h"
-#include "debuginfo/types/die.h"
 #include "debuginfo/unwind/unwind.h"
 
 enum { STACK_DEPTH = 32, MAX_STEPS = 1024 };
@@ -21,6 +21,7 @@ struct machine {
     Dwarf_Attribute *attribute;
     struct slice label;
     bool is_frame_base;
+    const struct term *object; /* its address, or NULL */
     struct slot stack[STACK_DEPTH];
     size_t depth;
     struct piece
@@ -307,6 +308,8 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
         return push_based(machine, op->number, op->number2);
     case DW_OP_fbreg:
         return push_sum(machine, frame_base(machine), op->number);
+    case DW_OP_push_object_address:
+        return push(machine, machine->object, NULL);
     case DW_OP_call_frame_cfa:
         return push_sum(machine, frame_address(machine), 0);
     case DW_OP_regval_type:
@@ -433,7 +436,8 @@ static const struct piece *run_attribute(struct machine *machine, uint64_t size)
 const struct term *location_value(struct context *context, const struct loaded_module *loaded,
                                   Dwarf_Attribute *attribute, const struct term *object)
 {
-    struct machine machine = {context, loaded, attribute, .label = slice_of("a value")};
+    struct machine machine = {context, loaded, attribute, .label = slice_of("a value"),
+                              .object = object};
 
     push(&machine, object, NULL);
     return value_of(&machine, run_attribute(&machine, context->arch->word_size))

@@ -5,11 +5,14 @@
 #include <dwarf.h>
 
 #include "base/text.h"
+#include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/parents.h"
+#include "debuginfo/elf/state.h"
 #include "debuginfo/elf/symbol_table.h"
+#include "debuginfo/expr/advice.h"
 #include "debuginfo/expr/frame.h"
 #include "debuginfo/expr/location.h"
 #include "debuginfo/expr/tls.h"
-#include "debuginfo/types/die.h"
 
 static bool find_hit_value(const struct context *context, struct slice name,
                            struct operand *operand)
@@ -80,7 +83,7 @@ struct operand lookup_symbol(struct context *context, const struct symbol *symbo
         else if (type_of(catalog_of(loaded.module), &variable) != &type_unknown)
             type = type_of(catalog_of(loaded.module), &variable);
     }
-    if (type->kind == TYPE_ARRAY && !type->count && type->target->size)
+    if (type->kind == TYPE_ARRAY && !type->count && type->target->size && !type->is_dynamic)
         type = type->is_signless
                    ? type
                    : type_array_of(context->pool, type->target, symbol->size / type->target->size);
@@ -104,7 +107,7 @@ static struct error *bind_to_frame(struct context *context, Dwarf_Die *variable,
     uint64_t word;
 
     if (!dwarf_attr(variable, DW_AT_location, &attribute) || die_first_address(variable, &word) ||
-        operand->is_thread_local)
+        operand->is_thread_local || operand->is_allocated)
         return NULL;
     if (is_parameter && operand->size && operand->size <= 8) {
         TRY(term_evaluate(context->scope, operand_word(context, operand, 0, operand->size), NULL,
@@ -155,7 +158,8 @@ static void find_own_member(struct context *context, size_t function, struct sli
     AUTO(error_free)
     struct error *error = find_local(context, function, function, slice_of("this"), &self);
 
-    if (error || !self.type || die_is_c(&context_frame(context)->scopes[function]))
+    if (error || !self.type ||
+        die_language(&context_frame(context)->scopes[function]) == LANGUAGE_C)
         return;
     error = lookup_member(context, name, &self);
     if (!error)
@@ -163,37 +167,37 @@ static void find_own_member(struct context *context, size_t function, struct sli
 }
 
 /* gcc defines the variables of namespaces and classes at the top of the unit too. */
-static bool is_scoped(Dwarf_Die *variable)
+static bool is_scoped(struct module *module, Dwarf_Die *variable)
 {
     AUTO_FREE char *name =
-        dwarf_hasattr(variable, DW_AT_specification) ? die_qualified_name(variable) : NULL;
+        dwarf_hasattr(variable, DW_AT_specification) ? die_qualified_name(module, variable) : NULL;
 
     return name && strstr(name, "::");
 }
 
 /* The variable of that name at the top of the source file that `function` is from. */
-static bool find_in_unit(Dwarf_Die *function, struct slice name, Dwarf_Die *variable)
+static bool find_in_unit(struct module *module, Dwarf_Die *function, struct slice name,
+                         Dwarf_Die *variable)
 {
     Dwarf_Die origin = die_origin(function), unit;
     bool is_found = false;
 
     if (!dwarf_diecu(&origin, &unit, NULL, NULL))
         return false;
-    DIE_FOREACH_CHILD(child, &unit)
-    if (dwarf_tag(&child) == DW_TAG_variable && slice_is(name, dwarf_diename(&child) ?: "") &&
-        !is_scoped(&child) && (!is_found || has_value(&child))) {
-        *variable = child;
-        is_found = true;
-    }
+    DIE_FOREACH_CHILD (child, &unit)
+        if (dwarf_tag(&child) == DW_TAG_variable && slice_is(name, dwarf_diename(&child) ?: "") &&
+            !is_scoped(module, &child) && (!is_found || has_value(&child))) {
+            *variable = child;
+            is_found = true;
+        }
     return is_found;
 }
 
 static struct error *find_symbol(struct context *context, struct slice qualifier, struct slice name,
                                  struct operand *operand)
 {
-    const int root = name.length > 2 && !strncmp(name.start, "::", 2) ? 2 : 0;
-    AUTO_FREE char *text = xasprintf("%.*s%s%.*s", SLICE(qualifier), qualifier.length ? ":" : "",
-                                     name.length - root, name.start + root);
+    AUTO_FREE char *text =
+        xasprintf("%.*s%s%.*s", SLICE(qualifier), qualifier.length ? ": " : "", SLICE(name));
     struct symbol symbol;
 
     TRY(symbols_find(context->scope->space, text, &symbol));
@@ -228,6 +232,18 @@ static bool find_exported(struct context *context, Dwarf_Die *variable, const ch
     return true;
 }
 
+/* clang only declares a class that a library defines, such as std::string. */
+static void take_size_of_symbol(const struct context *context, struct operand *operand)
+{
+    struct symbol symbol;
+
+    if (!operand->size && operand->type->kind == TYPE_STRUCT && operand->type->is_incomplete &&
+        operand->address && term_is_constant(operand->address) && !operand->is_thread_local &&
+        symbols_at(context->scope->space, operand->address->insn.operand, &symbol) &&
+        symbol.address == operand->address->insn.operand)
+        operand->size = symbol.size;
+}
+
 struct operand lookup_defined(struct context *context, Dwarf_Die *variable, const char *name)
 {
     struct operand operand;
@@ -235,6 +251,7 @@ struct operand lookup_defined(struct context *context, Dwarf_Die *variable, cons
     if (!find_exported(context, variable, name, &operand)) {
         operand = frame_variable(context, variable);
         operand.module = context_frame(context)->loaded.module;
+        take_size_of_symbol(context, &operand);
     }
     return operand;
 }
@@ -246,7 +263,8 @@ static void use_match(struct context *context, struct match *match, struct opera
     if (dwarf_tag(&match->die) != DW_TAG_enumerator) {
         *operand = location_of(context, &match->loaded, &match->die);
         operand->module = match->loaded.module;
-    } else if (die_parent(&match->die, &enumeration)) {
+        take_size_of_symbol(context, operand);
+    } else if (die_parent(match->loaded.module, &match->die, &enumeration)) {
         find_enumerator(context, type_load(catalog_of(match->loaded.module), &enumeration),
                         slice_of(dwarf_diename(&match->die)), operand);
     }
@@ -268,19 +286,15 @@ static struct error *find_described(struct context *context, const struct token 
 static struct error *find_in_namespace(struct context *context, Dwarf_Die *function,
                                        const struct token *name, struct operand *operand)
 {
-    AUTO_FREE char *inside = die_is_c(function) ? NULL : die_qualified_name(function);
+    AUTO_FREE char *inside = die_qualified_name(context_frame(context)->loaded.module, function);
     struct match match;
 
-    if (!inside || !strstr(inside, "::"))
+    if (!strstr(inside, "::"))
         return NULL;
     AUTO(error_free)
     struct error *error =
         search_name(context, &(struct query){SEEK_VARIABLE, .name = name->name}, &match);
-    if (error || match.standing != IS_USABLE)
-        return NULL;
-    AUTO_FREE char *full = die_qualified_name(&match.die);
-    const size_t scopes = strlen(full) - MIN(strlen(full), (size_t)name->name.length);
-    if (scopes && !strncmp(full, inside, scopes))
+    if (!error && match.standing == IS_USABLE && match.depth > 0)
         use_match(context, &match, operand);
     return NULL;
 }
@@ -301,46 +315,12 @@ static struct error *find_nearby(struct context *context, const struct token *na
         TRY(find_in_namespace(context, &frame->scopes[function], name, operand));
     if (operand->type)
         return NULL;
-    if (find_in_unit(&frame->scopes[function], name->name, &variable)) {
+    if (find_in_unit(frame->loaded.module, &frame->scopes[function], name->name, &variable)) {
         *operand = lookup_defined(context, &variable, dwarf_diename(&variable));
         return NULL;
     }
     /* The first instruction of a function may be one of a call that is inlined into it. */
     return find_local(context, function + 1, frame->count, name->name, operand);
-}
-
-static struct error *explain_absence(struct context *context, const struct token *name,
-                                     struct match *match, struct error *absence)
-{
-    AUTO(error_free) struct error *error = absence;
-    AUTO_FREE char *full = match->standing == IS_MISSING ? NULL : die_qualified_name(&match->die);
-    AUTO_FREE char *shown = text_printable(full ?: "");
-    AUTO_FREE char *wanted = xasprintf("%.*s", SLICE(name->name));
-    struct near_matches near = {.wanted = wanted};
-
-    if (context->purpose == FOR_BREAKPOINT && (!strcmp(wanted, "old") || !strcmp(wanted, "new")))
-        return error_new(ERROR_INVALID,
-                         "%s is the value of a watched object, and a breakpoint has none", wanted);
-    if (match->standing == IS_OPTIMISED_OUT)
-        return error_new(ERROR_INVALID,
-                         "%s is optimised out: the program keeps it nowhere; make it volatile, or "
-                         "compile with -O0",
-                         wanted);
-    if (match->standing == IS_LOCAL && strstr(shown, "::")) {
-        const int length = (int)(strrchr(shown, ':') - 1 - shown);
-
-        return error_new(ERROR_NOT_FOUND,
-                         "%s is local to %.*s and not in scope here; stop there with --at %.*s, or "
-                         "with --at FILE:LINE",
-                         wanted, length, shown, length, shown);
-    }
-    if (context->purpose == FOR_NOW || strstr(error->message, "did you mean"))
-        return TAKE(error);
-    search_near_names(context, SEEK_ENUMERATOR, &near);
-    AUTO_FREE char *hint = near_matches_text(&near);
-    return *hint ? error_new(ERROR_NOT_FOUND, "no variable or enumerator is called %s%s", wanted,
-                             hint)
-                 : TAKE(error);
 }
 
 /* Whether the program has a variable whose symbol only holds the name: `limit.2` from clang's LTO,
@@ -362,7 +342,8 @@ static bool has_namesake(struct space *space, const char *name)
     return false;
 }
 
-/* The program's own enumerators and variables come before what its libraries keep hidden. */
+/* The program's own enumerators and variables come before its libraries' functions, and before what
+ * they keep hidden. */
 static struct error *find_before_symbols(struct context *context, const struct token *name,
                                          struct operand *operand)
 {
@@ -373,16 +354,41 @@ static struct error *find_before_symbols(struct context *context, const struct t
 
     if (!is_symbol && (context->pc || context->purpose != FOR_NOW))
         TRY(find_described(context, name, SEEK_ENUMERATOR, false, &match, operand));
-    if (!operand->type && !(is_symbol && symbol.is_global) &&
-        has_namesake(context->scope->space, text))
-        TRY(find_described(context, name, SEEK_VARIABLE, true, &match, operand));
-    return NULL;
+
+    const bool is_library_code = is_symbol && symbol.is_function && !symbol.module->is_executable;
+    if (operand->type || (is_symbol && symbol.is_global && !is_library_code))
+        return NULL;
+
+    const bool is_hinted = has_namesake(context->scope->space, text);
+    return is_hinted || is_library_code || (!is_symbol && !strchr(text, ':'))
+               ? find_described(context, name, SEEK_VARIABLE, is_hinted, &match, operand)
+               : NULL;
 }
 
-static struct error *find_global(struct context *context, const struct token *name,
-                                 struct operand *operand)
+/* Rust's thread_local! makes a scope of the name, and keeps the value somewhere inside that. */
+static void find_rust_thread_local(struct context *context, struct token name,
+                                   struct operand *operand)
+{
+    static const char *const holders[] = {"__RUST_STD_INTERNAL_VAL", "VAL"};
+    const struct slice outer = name.name;
+    struct match match;
+
+    for (size_t i = 0; i < COUNT_OF(holders) && !operand->type; i++) {
+        AUTO_FREE char *inner = xasprintf("%.*s::%s", SLICE(outer), holders[i]);
+
+        name.name = slice_of(inner);
+        error_free(find_described(context, &name, SEEK_VARIABLE, false, &match, operand));
+        if (!operand->is_thread_local && !operand->is_allocated)
+            operand->type = NULL;
+    }
+}
+
+struct error *lookup_global(struct context *context, const struct token *name,
+                            struct operand *operand)
 {
     struct match match, enumerator;
+
+    *operand = (struct operand){0};
 
     if (!name->qualifier.length)
         TRY(find_before_symbols(context, name, operand));
@@ -399,7 +405,8 @@ static struct error *find_global(struct context *context, const struct token *na
     if (!operand->type)
         TRY(find_described(context, name, SEEK_ENUMERATOR, context->purpose != FOR_NOW, &enumerator,
                            operand));
-    return operand->type ? NULL : explain_absence(context, name, &match, TAKE(error));
+    find_rust_thread_local(context, *name, operand);
+    return operand->type ? NULL : advice_on_name(context, name, &match, TAKE(error));
 }
 
 struct error *lookup_name(struct context *context, const struct token *name,
@@ -407,7 +414,7 @@ struct error *lookup_name(struct context *context, const struct token *name,
 {
     *operand = (struct operand){0};
     if (name->qualifier.length)
-        return find_global(context, name, operand);
+        return lookup_global(context, name, operand);
     if (find_literal(context, name->name, operand) ||
         (context->watched &&
          (find_hit_value(context, name->name, operand) ||
@@ -416,7 +423,7 @@ struct error *lookup_name(struct context *context, const struct token *name,
     TRY(find_nearby(context, name, operand));
     return operand->type || find_hit_value(context, name->name, operand)
                ? NULL
-               : find_global(context, name, operand);
+               : lookup_global(context, name, operand);
 }
 
 /* x86's eax and r8d, and arm64's w0, are the low halves of rax, r8 and x0. */

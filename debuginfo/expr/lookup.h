@@ -7,6 +7,9 @@
 /* A variable, function or enumerator. */
 MUST_USE struct error *lookup_name(struct context *context, const struct token *name,
                                    struct operand *operand);
+/* The same, but for what is local to the frame or comes with a hit. */
+MUST_USE struct error *lookup_global(struct context *context, const struct token *name,
+                                     struct operand *operand);
 /* Never fails: a symbol that has no debug info is untyped bytes. */
 struct operand lookup_symbol(struct context *context, const struct symbol *symbol);
 /* A variable at the top of the frame's source file, whose qualified name is `name`. */

@@ -2,62 +2,24 @@
 #include <dwarf.h>
 
 #include "base/text.h"
+#include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/parents.h"
+#include "debuginfo/expr/container.h"
 #include "debuginfo/expr/location.h"
 #include "debuginfo/expr/lookup.h"
-#include "debuginfo/types/die.h"
+#include "debuginfo/types/members.h"
 
-/* Classes can share bases, so a few of them can make very many paths. */
-enum { MAX_VISITS = 1 << 16, MAX_LISTED = 60 };
+enum { MAX_LISTED = 60 };
 
-static bool is_transparent(const struct member *member)
-{
-    return !member->name && member->type && member->type->kind == TYPE_STRUCT;
-}
-
-/* Rust's tuple fields are __0, __1 and so on. */
-static bool is_called(const struct member *member, struct slice name)
-{
-    return member->name && (slice_is(name, member->name) ||
-                            (name.start[0] <= '9' && !strncmp(member->name, "__", 2) &&
-                             slice_is(name, member->name + 2)));
-}
-
-/* Fills `path` from the outside in. Returns its length: 0 if there is no such member. */
-static size_t find_path(const struct type *type, struct slice name, const struct member **path,
-                        int *visits)
-{
-    for (size_t i = 0; i < type->count; i++)
-        if (is_called(*path = &type->members[i], name))
-            return 1;
-    for (size_t i = 0; i < type->count && ++*visits < MAX_VISITS; i++) {
-        const size_t length = is_transparent(*path = &type->members[i])
-                                  ? find_path((*path)->type, name, path + 1, visits)
-                                  : 0;
-
-        if (length)
-            return length + 1;
-    }
-    return 0;
-}
-
-static void list_names(const struct type *type, UT_array *names, int *visits)
-{
-    for (size_t i = 0; i < type->count && ++*visits < MAX_VISITS; i++)
-        if (is_transparent(&type->members[i]))
-            list_names(type->members[i].type, names, visits);
-        else if (type->members[i].name)
-            array_push(names, &type->members[i].name);
-}
-
-static struct error *no_such_member(const struct type *type, struct slice name)
+static struct error *no_such_member(const struct type *type, const char *wanted)
 {
     AUTO(array_free) UT_array *names = ARRAY_NEW(const char *);
-    AUTO_FREE char *wanted = xasprintf("%.*s", SLICE(name));
+
     struct near_matches near = {.wanted = wanted};
     size_t count = 0;
     AUTO_TEXT(text);
 
-    list_names(type, names, &(int){0});
+    members_list(type, names);
     type_name(type, &text);
     utstring_printf(&text, " has no member %s; it has%s", wanted,
                     utarray_len(names) ? "" : " none");
@@ -73,6 +35,22 @@ static struct error *no_such_member(const struct type *type, struct slice name)
     return error_new(ERROR_INVALID, "%s%s", message, hint);
 }
 
+static struct error *ambiguous(const struct member_path *path, const char *name)
+{
+    AUTO_TEXT(first);
+    AUTO_TEXT(second);
+
+    type_name(path->holder, &first);
+    type_name(path->rival, &second);
+    if (path->holder == path->rival)
+        return error_new(ERROR_INVALID,
+                         "%s is inherited twice; choose by the base that %s comes through, as in "
+                         "BASE::%s",
+                         utstring_body(&first), name, name);
+    return error_new(ERROR_INVALID, "%s is ambiguous; choose %s::%s or %s::%s", name,
+                     utstring_body(&first), name, utstring_body(&second), name);
+}
+
 struct error *lookup_listed_member(struct context *context, const struct member *member,
                                    struct operand *operand)
 {
@@ -83,9 +61,9 @@ struct error *lookup_listed_member(struct context *context, const struct member 
 
     if (member->kind == MEMBER_STATIC) {
         const struct token name = {
-            .name = slice_of(pool_keep(context->pool, die_qualified_name(&die)))};
+            .name = slice_of(pool_keep(context->pool, die_qualified_name(loaded.module, &die)))};
 
-        return lookup_name(context, &name, operand);
+        return lookup_global(context, &name, operand);
     }
     if (member->kind != MEMBER_VIRTUAL_BASE) {
         *operand = operand_part(context, operand, member);
@@ -101,7 +79,8 @@ struct error *lookup_listed_member(struct context *context, const struct member 
 
 struct error *lookup_member(struct context *context, struct slice name, struct operand *operand)
 {
-    const struct member *path[TYPE_MAX_DEPTH + 2];
+    AUTO_FREE char *wanted = xasprintf("%.*s", SLICE(name));
+    struct member_path path;
 
     if (operand->type->kind == TYPE_POINTER ||
         (operand->type->kind == TYPE_ARRAY && !operand->type->is_signless)) {
@@ -117,10 +96,20 @@ struct error *lookup_member(struct context *context, struct slice name, struct o
     if (operand->type->is_incomplete)
         return operand_misuse(operand, "which no debug info defines; compile the file that does "
                                        "with -g, or install its debug package");
-    const size_t length = find_path(operand->type, name, path, &(int){0});
-    if (!length)
-        return no_such_member(operand->type, name);
-    for (size_t i = 0; i < length; i++)
-        TRY(lookup_listed_member(context, path[i], operand));
+    members_find(operand->type, wanted, &path);
+
+    struct operand inside = *operand;
+    if (!path.length && container_open(context, &inside) && inside.type->kind == TYPE_POINTER &&
+        type_target(inside.type)->kind == TYPE_STRUCT) {
+        TRY(operand_follow(context, &inside));
+        *operand = inside;
+        members_find(operand->type, wanted, &path);
+    }
+    if (!path.length)
+        return no_such_member(operand->type, wanted);
+    if (path.rival)
+        return ambiguous(&path, wanted);
+    for (size_t i = 0; i < path.length; i++)
+        TRY(lookup_listed_member(context, path.steps[i], operand));
     return NULL;
 }

@@ -2,6 +2,7 @@
 #include "debuginfo/expr/operand.h"
 
 #include "base/text.h"
+#include "debuginfo/expr/dynamic.h"
 #include "debuginfo/expr/search.h"
 
 struct operand operand_computed(const struct type *type, const struct term *value)
@@ -52,7 +53,7 @@ struct error *operand_misuse(const struct operand *operand, const char *problem)
 {
     AUTO_TEXT(name);
 
-    if (operand->type->is_signless && operand->module && !module_dwarf(operand->module)) {
+    if (operand->type->is_signless && operand->module && module_lacks_debug_info(operand->module)) {
         struct error *error = module_missing_debug_info(operand->module);
 
         error->code = ERROR_INVALID; /* no later library will help */
@@ -222,7 +223,7 @@ static const struct type *only_scalar(const struct type *type)
                                                                                          : NULL;
     for (const struct member *member = type->members; member < type->members + type->count;
          member++) {
-        if (!member_is_stored(member))
+        if (!member_is_stored(member) || member->type->is_empty)
             continue;
         const struct type *scalar = member->bit_size ? NULL : only_scalar(member->type);
         if (!scalar || !scalar->size || member->offset % scalar->size ||
@@ -232,6 +233,18 @@ static const struct type *only_scalar(const struct type *type)
         common = scalar;
     }
     return common;
+}
+
+/* A struct that holds one number or pointer and nothing else, such as an atomic, stands for that.
+ */
+static void unwrap(struct operand *operand)
+{
+    const struct type *scalar = operand->type->kind == TYPE_STRUCT && operand->size <= 8
+                                    ? only_scalar(operand->type)
+                                    : NULL;
+
+    if (scalar && scalar->size == operand->size)
+        operand->type = scalar;
 }
 
 /* As a number, `old` or `new` of a large watch is the part that the hit touched. */
@@ -266,6 +279,7 @@ struct error *operand_fetch(const struct context *context, struct operand *opera
     if (operand->pieces && operand->pieces->kind >= PIECE_OLD &&
         operand->size == operand->pieces->size && operand->size > CONDITION_VALUE_MAX)
         return fetch_touched(context, operand);
+    unwrap(operand);
     TRY(operand->type->kind == TYPE_ARRAY || operand->type->kind == TYPE_FUNCTION
             ? decay(context, operand)
             : load_scalar(context, operand));
@@ -302,7 +316,9 @@ struct error *operand_follow(struct context *context, struct operand *operand)
 
 struct error *operand_resolve(struct context *context, struct operand *operand)
 {
-    return operand->type->kind == TYPE_REFERENCE ? operand_follow(context, operand) : NULL;
+    if (operand->type->kind == TYPE_REFERENCE)
+        TRY(operand_follow(context, operand));
+    return operand->type->is_dynamic ? dynamic_resolve(context, operand) : NULL;
 }
 
 static const struct type *lasting_type(const struct context *context, const struct type *type)
@@ -334,6 +350,7 @@ struct error *operand_locate(const struct context *context, const struct operand
                               .bit_offset = operand->bit_offset,
                               .bit_size = operand->bit_size,
                               .is_thread_local = operand->is_thread_local,
+                              .is_allocated = operand->is_allocated,
                               .module = operand->module};
     return term_evaluate(context->scope, address, object, &object->address);
 }

@@ -70,6 +70,7 @@ struct operand {
     const struct piece *pieces;
 
     bool is_thread_local; /* `address` counts from the thread pointer */
+    bool is_allocated;    /* as in struct object */
     uint64_t offset;      /* into `pieces` */
 };
 
@@ -86,11 +87,12 @@ MUST_USE struct error *operand_address(const struct context *context, const stru
 /* Up to 8 of its bytes, as an unsigned number. */
 const struct term *operand_word(const struct context *context, const struct operand *operand,
                                 uint64_t at, unsigned size);
+
 /* Makes it a computed number or pointer, as C does with an operator's operands. */
 MUST_USE struct error *operand_fetch(const struct context *context, struct operand *operand);
 /* What a pointer points to. */
 MUST_USE struct error *operand_follow(struct context *context, struct operand *operand);
-/* A reference gives way to what it refers to. */
+/* A reference gives way to what it refers to, and an array gets the shape that it has now. */
 MUST_USE struct error *operand_resolve(struct context *context, struct operand *operand);
 
 /* "LABEL has the type T, PROBLEM". */

@@ -233,12 +233,34 @@ static struct error *parse_primary(struct parser *parser, const struct node **no
     return NULL;
 }
 
+/* Fortran's a(i, j), from the bracket or a comma on. It is a[j][i]. */
+static struct error *parse_subscripts(struct parser *parser, const char *start, unsigned rank,
+                                      const struct node **node)
+{
+    struct node element = {NODE_INDEX, .rank = rank};
+
+    TRY(advance(parser, LEX_UNQUALIFIED));
+    if (is_at(parser, ")") || rank > EXPR_MAX_DEPTH)
+        return syntax_error(parser->text, parser->token.text.start, "functions cannot be called");
+    TRY(parse_nested(parser, parse_expression, &element.right));
+    TRY(is_at(parser, ",") ? parse_subscripts(parser, start, rank + 1, node)
+                           : take(parser, ")", LEX_OPERATOR));
+    element.left = *node;
+    *node = finish(parser, start, element);
+    return NULL;
+}
+
 static struct error *parse_postfix(struct parser *parser, const struct node **node)
 {
     const char *start = parser->token.text.start;
 
     TRY(parse_primary(parser, node));
-    while (is_among(&parser->token, " [ . -> ")) {
+    while (is_among(&parser->token, " [ ( . -> ")) {
+        if (is_at(parser, "(")) {
+            TRY(parse_subscripts(parser, start, 1, node));
+            continue;
+        }
+
         struct node outer = {is_at(parser, "[") ? NODE_INDEX : NODE_MEMBER, .left = *node};
 
         if (outer.kind == NODE_INDEX) {
@@ -252,8 +274,7 @@ static struct error *parse_postfix(struct parser *parser, const struct node **no
         }
         *node = finish(parser, start, outer);
     }
-    if (is_at(parser, "("))
-        return syntax_error(parser->text, parser->token.text.start, "functions cannot be called");
+
     return NULL;
 }
 

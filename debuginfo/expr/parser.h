@@ -12,8 +12,8 @@ enum node_kind {
     NODE_BINARY, /* the same */
     NODE_CHOICE, /* left ? right : third */
     NODE_MEMBER, /* the token is its name; . and -> mean the same */
-    NODE_INDEX,
-    NODE_CAST, /* (left) right */
+    NODE_INDEX,  /* in Fortran's form, `rank` counts it and those that come before it */
+    NODE_CAST,   /* (left) right */
     NODE_SIZEOF,
 
     NODE_BASIC_TYPE, /* the token's name is its keywords, such as "unsigned long" */
@@ -28,6 +28,7 @@ struct node {
     struct token token;
     struct slice keyword; /* before a named type: struct, union, class, enum or nothing */
     const struct node *left, *right, *third;
+    unsigned rank;
 };
 
 /* Only the program's types can tell what `(a) - b` means. */

@@ -70,6 +70,8 @@ struct error *operand_format(const struct scope *scope, const struct operand *op
     struct member place = {.type = type, .size = MIN(operand->size, READ_MAX)};
     struct contents contents;
 
+    if (type->is_dynamic)
+        return operand_misuse(operand, "whose shape is not known here");
     if (operand->value) {
         const bool is_single = type->kind == TYPE_FLOAT && type->size == 4;
 

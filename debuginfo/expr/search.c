@@ -4,9 +4,10 @@
 #include <dwarf.h>
 
 #include "base/text.h"
+#include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/parents.h"
 #include "debuginfo/expr/frame.h"
-#include "debuginfo/expr/scoped_name.h"
-#include "debuginfo/types/die.h"
+#include "debuginfo/scoped_name.h"
 
 enum { MAX_CHOICES = 8 };
 
@@ -19,9 +20,10 @@ struct candidate {
 struct search {
     struct context *context;
     const struct query *query;
-    const char *name, *last; /* see scoped_name_plain, scoped_name_last */
-    const char *function;    /* that the name is used in, or "" */
-    const Dwarf_CU *home;    /* the unit of that, or of the watched object's type */
+    struct scoped_name name;
+    const char *qualifier;
+    const char *function; /* that the name is used in, or "" */
+    const Dwarf_CU *home; /* the unit of that, or of the watched object's type */
     struct candidate best[MAX_CHOICES];
     size_t count;
 };
@@ -68,21 +70,9 @@ static bool is_sought(const struct query *query, int tag)
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type;
 }
 
-static bool ends_in_path(const char *path, struct slice end)
+static bool is_in_file(Dwarf_Die *die, const char *file)
 {
-    const size_t length = path ? strlen(path) : 0;
-
-    if (end.length > 2 && !strncmp(end.start, "./", 2))
-        end = (struct slice){end.start + 2, end.length - 2};
-    if (length < (size_t)end.length)
-        return false;
-    const char *tail = path + length - end.length;
-    return slice_is(end, tail) && (tail == path || tail[-1] == '/');
-}
-
-static bool is_in_file(Dwarf_Die *die, struct slice file)
-{
-    return ends_in_path(die_unit_name(die), file) || ends_in_path(die_file(die), file);
+    return path_ends_with(die_unit_name(die), file) || path_ends_with(die_file(die), file);
 }
 
 static void identify_variable(const struct entry *entry, struct candidate *candidate)
@@ -127,15 +117,19 @@ static int compare(const struct candidate *a, const struct candidate *b)
 static void consider(struct search *search, const struct loaded_module *loaded,
                      const struct entry *entry)
 {
-    struct candidate candidate = {.match = {IS_USABLE, *loaded, entry_die(entry)}};
+    struct candidate candidate = {.match = {IS_USABLE, *loaded, entry_die(entry), 0}};
     Dwarf_Die *die = &candidate.match.die;
-    const bool has_scopes =
-        entry->is_inner || !die_is_c(die) || dwarf_hasattr(die, DW_AT_abstract_origin);
-    AUTO_FREE char *full = has_scopes ? die_qualified_name(die) : xstrdup(entry->name);
+    const bool has_scopes = entry->is_inner || die_language(die) != LANGUAGE_C ||
+                            dwarf_hasattr(die, DW_AT_abstract_origin);
+    AUTO_FREE char *full =
+        has_scopes ? die_qualified_name(loaded->module, die) : xstrdup(entry->name);
 
-    if (!scoped_name_matches(search->name, full, search->function, &candidate.distance))
+    if (!scoped_name_fit(&search->name, full))
         return;
-    candidate.distance = 2 * candidate.distance + (die_origin(die).cu != search->home);
+    /* The compiler would try the function's own scopes, from the inside out. */
+    candidate.match.depth = scoped_name_depth_in(&search->name, full, search->function);
+    candidate.distance =
+        2 * (NAME_MAX_SCOPES - candidate.match.depth) + (die_origin(die).cu != search->home);
     /* In C, a name without a keyword means the typedef. */
     candidate.distance = 2 * candidate.distance + (entry->tag != DW_TAG_typedef);
     identify(entry, search->query->sought, &candidate);
@@ -154,9 +148,8 @@ static void consider(struct search *search, const struct loaded_module *loaded,
 static void search_module(struct search *search, const struct loaded_module *loaded,
                           enum reach reach)
 {
-    const struct slice file = search->query->qualifier;
-    AUTO_FREE char *qualifier = xasprintf("%.*s", SLICE(file));
-    const bool is_chosen = !file.length || module_is_called(loaded->module, qualifier);
+    const char *qualifier = search->qualifier;
+    const bool is_chosen = !*qualifier || module_is_called(loaded->module, qualifier);
     struct catalog *catalog = catalog_of(loaded->module);
     struct entry entry;
 
@@ -166,7 +159,8 @@ static void search_module(struct search *search, const struct loaded_module *loa
         Dwarf_Die die = entry_die(&entry);
 
         if (entry.is_inner == (reach == REACH_INNER) && is_sought(search->query, entry.tag) &&
-            scoped_name_equal(entry.name, search->last) && (is_chosen || is_in_file(&die, file)))
+            scoped_name_may_end_in(&search->name, entry.name) &&
+            (is_chosen || is_in_file(&die, qualifier)))
             consider(search, loaded, &entry);
     }
 }
@@ -178,7 +172,7 @@ static struct error *ambiguous(struct search *search)
     utstring_printf(&text, "%.*s is ambiguous; choose", SLICE(search->query->name));
     for (size_t i = 0; i < search->count; i++) {
         struct match *match = &search->best[i].match;
-        AUTO_FREE char *name = die_qualified_name(&match->die);
+        AUTO_FREE char *name = die_qualified_name(match->loaded.module, &match->die);
         const char *unit = die_unit_name(&match->die);
 
         utstring_printf(&text, "%s %s:%s", !i ? "" : i + 1 < search->count ? "," : " or",
@@ -199,14 +193,18 @@ struct error *search_name(struct context *context, const struct query *query, st
     AUTO(array_free)
     UT_array *modules = modules_to_search(
         context, query->qualifier.length || (query->is_thorough && query->sought != SEEK_VARIABLE));
-    AUTO_FREE char *name = scoped_name_plain(query->name);
-    struct search search = {context, query, name, scoped_name_last(name), .function = ""};
+    AUTO_FREE char *name = xasprintf("%.*s", SLICE(query->name));
+    AUTO_FREE char *qualifier = xasprintf("%.*s", SLICE(query->qualifier));
+    struct search search = {context, query, .qualifier = qualifier, .function = ""};
     struct frame *frame = context_frame(context);
+
+    scoped_name_parse(name, &search.name);
 
     if (frame->count >= 2) {
         Dwarf_Die *function = &frame->scopes[frame_function(frame, frame->first)];
 
-        search.function = pool_keep(context->pool, die_qualified_name(function));
+        search.function =
+            pool_keep(context->pool, die_qualified_name(frame->loaded.module, function));
         search.home = die_origin(function).cu;
     } else if (context->watched && context->watched->type) {
         search.home = context->watched->type->die.cu;
@@ -262,7 +260,7 @@ static bool describes(struct catalog *catalog, const struct entry *entry,
     const bool is_same =
         symbol->is_global ? dwarf_hasattr_integrate(&die, DW_AT_external) : symbol->is_thread_local;
     return is_same && !strcmp(symbol->name, entry->name) &&
-           (die_is_c(&die) || !dwarf_hasattr_integrate(&die, DW_AT_linkage_name)) &&
+           (die_language(&die) == LANGUAGE_C || !die_linkage_name(&die)) &&
            has_size(catalog, &die, symbol->size);
 }
 

@@ -22,6 +22,8 @@ struct match {
     enum standing standing;
     struct loaded_module loaded;
     Dwarf_Die die;
+    int depth; /* how many scopes it shares with the function; -1 if the compiler would not see it
+                */
 };
 
 /* Fails only if several are equally good, and lists them. */

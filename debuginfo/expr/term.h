@@ -11,6 +11,7 @@
 enum {
     TERM_CHOICE = OP_COUNT, /* a ? b : c */
     TERM_FOLLOWED,          /* a, which is a pointer that must not be null */
+    TERM_UNTRACKED,         /* a, whose loads are left out of a trail */
     TERM_FAILURE,           /* has no value; `label` says why */
     /* The bytecode has none of what follows. */
     TERM_WIDE_REGISTER, /* `size` bytes at offset `a` of DWARF column `operand` */

@@ -2,12 +2,11 @@
  * libraries, and glibc describes its own records in symbols that are meant for debuggers. */
 #include "debuginfo/expr/tls.h"
 
+#include "debuginfo/links.h"
 #include "debuginfo/symbols.h"
 
-enum { MAX_LIBRARIES = 1 << 16 };
-
-/* Counted in words, from <link.h>. */
-enum { DEBUG_FIRST_MAP = 1, MAP_BIAS = 0, MAP_NEXT = 3, VECTOR_ENTRY = 2 };
+/* The words for each module in a thread's vector of blocks. */
+enum { VECTOR_ENTRY = 2 };
 
 uint64_t tls_executable_offset(const struct arch *arch, const struct tls_segment *segment)
 {
@@ -37,25 +36,19 @@ static bool read_number(const struct context *context, uint64_t address, size_t 
     return true;
 }
 
-static bool read_word(const struct context *context, uint64_t base, unsigned index, uint64_t *word)
-{
-    return read_number(context, base + (uint64_t)index * context->arch->word_size,
-                       context->arch->word_size, word);
-}
-
 static bool find_link_map(const struct context *context, uint64_t bias, uint64_t *map)
 {
-    struct symbol debug;
-    uint64_t found;
+    const struct scope *scope = context->scope;
 
-    /* A program that names it has a copy, which the dynamic linker does not keep up to date. The
-     * head of the list is set before that copy is made. */
-    if (!symbols_find_exact(context->scope->space, "_r_debug", &debug) ||
-        !read_word(context, debug.address, DEBUG_FIRST_MAP, map))
+    if (!scope->memory)
         return false;
-    for (int i = 0; i < MAX_LIBRARIES && *map && read_word(context, *map, MAP_BIAS, &found); i++)
-        if (found == bias || !read_word(context, *map, MAP_NEXT, map))
-            return found == bias;
+
+    AUTO(array_free) UT_array *links = links_read(scope->space, scope->memory, NULL);
+    ARRAY_FOREACH (const struct link_map, link, links) {
+        *map = link->address;
+        if (link->bias == bias)
+            return true;
+    }
     return false;
 }
 
@@ -66,7 +59,7 @@ static bool read_field(const struct context *context, uint64_t map,
     uint64_t offset;
 
     return read_number(context, description->address + 8, 4, &offset) &&
-           read_word(context, map + offset, 0, value);
+           read_number(context, map + offset, context->arch->word_size, value);
 }
 
 /* Until a thread first uses the block, its entry is -1, or missing, or that of a closed library. */
@@ -90,12 +83,12 @@ static const struct term *allocated_block(const struct context *context, uint64_
     const char *name =
         pool_keep(pool, xasprintf("this thread has not used %.*s yet: its address", SLICE(label)));
 
-    return term_followed(pool, found, slice_of(name));
+    return term_followed(pool, term_unary(pool, TERM_UNTRACKED, found), slice_of(name));
 }
 
 static const struct term *library_block(const struct context *context,
                                         const struct loaded_module *loaded, struct slice label,
-                                        bool *is_fixed)
+                                        struct operand *operand)
 {
     struct space *space = context->scope->space;
     struct symbol offset_field, id_field;
@@ -116,10 +109,11 @@ static const struct term *library_block(const struct context *context,
         return term_constant(context->pool, context->arch->tls.is_below
                                                 ? -offset
                                                 : offset - context->arch->tls.bias);
+    operand->is_allocated = is_listed;
     if (is_listed && context->scope->registers &&
         register_known(context->scope->registers, context->arch->thread_pointer) &&
         context->scope->registers->value[context->arch->thread_pointer]) {
-        *is_fixed = false;
+        operand->is_thread_local = false;
         return allocated_block(context, id, label);
     }
     return term_failure(context->pool,
@@ -133,14 +127,13 @@ struct operand tls_operand(const struct context *context, const struct loaded_mo
                            uint64_t offset, const struct type *type, struct slice label)
 {
     struct tls_segment segment;
-    bool is_fixed = true;
+    struct operand operand = {type, type->size, .is_thread_local = true};
     const struct term *block =
         is_executable(context, loaded->module) && module_tls(loaded->module, &segment)
             ? term_constant(context->pool, tls_executable_offset(context->arch, &segment))
-            : library_block(context, loaded, label, &is_fixed);
-    struct operand operand = operand_at(type, term_apply(context->pool, OP_ADD, block, offset));
+            : library_block(context, loaded, label, &operand);
 
-    operand.is_thread_local = is_fixed;
+    operand.address = term_apply(context->pool, OP_ADD, block, offset);
     return operand;
 }
 

@@ -63,7 +63,7 @@ static struct error *no_such_type(struct context *context, const struct node *no
     struct near_matches near = {.wanted = wanted};
     const struct loaded_module *program;
 
-    if (space_modules(context->scope->space, &program) && !module_dwarf(program->module))
+    if (space_modules(context->scope->space, &program) && module_lacks_debug_info(program->module))
         return error_wrap(module_missing_debug_info(program->module), "no type is called %.*s",
                           SLICE(node->text));
     search_near_names(context, SEEK_TYPE, &near);

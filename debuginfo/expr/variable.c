@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "debuginfo/expr/inspection.h"
 #include "debuginfo/expr/lookup.h"
+#include "debuginfo/types/array.h"
 
 enum { STRING_MAX = 1024 };
 
@@ -180,9 +181,14 @@ const struct variable *variable_child(const struct variable *variable, uint64_t 
     if (type->kind == TYPE_ARRAY) {
         const struct member element = {
             .type = type->target, .offset = index * type->target->size, .size = type->target->size};
-        AUTO_FREE char *name = xasprintf("[%" PRIu64 "]", index);
+        AUTO_TEXT(name);
+        AUTO_TEXT(expression);
 
-        return variable_new(variable->inspection, name, path ? xasprintf("%s%s", path, name) : NULL,
+        array_append_index(type, index, &name);
+        utstring_printf(&expression, "%s", path ?: "");
+        array_append_index(type, index, &expression);
+        return variable_new(variable->inspection, utstring_body(&name),
+                            path ? xstrdup(utstring_body(&expression)) : NULL,
                             operand_part(&variable->inspection->context, &whole, &element));
     }
     const struct member *member =
@@ -199,7 +205,7 @@ struct error *variable_object(const struct variable *variable, struct object *ob
     struct operand operand = *variable->operand;
 
     TRY(operand_address(context, variable->operand, &operand.address));
-    operand.is_thread_local = false;
+    operand.is_thread_local = operand.is_allocated = false;
     return operand_locate(context, &operand, object);
 }
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "debuginfo/expr/arithmetic.h"
+#include "debuginfo/expr/container.h"
 #include "debuginfo/expr/lookup.h"
 
 struct error *walk_parse(struct context *context, const char *text, const struct node **root,
@@ -49,10 +50,27 @@ static struct error *check_index(const struct operand *array, int64_t index)
     /* An array of one element at the end of a struct stands for any number. */
     if (type->count <= 1 || (uint64_t)index < type->count)
         return NULL;
+    if (type->rank)
+        return error_new(ERROR_INVALID, "index %" PRId64 " of %.*s is outside %" PRId64 ":%" PRId64,
+                         (int64_t)(index + (uint64_t)type->first_index), SLICE(array->label),
+                         type->first_index, (int64_t)(type->count - 1 + type->first_index));
     return error_new(ERROR_INVALID,
                      "%.*s has %zu elements, so index %" PRId64
                      " is outside it; to go there anyway, write (&%.*s[0])[%" PRId64 "]",
                      SLICE(array->label), type->count, index, SLICE(array->label), index);
+}
+
+static struct error *check_rank(const struct node *node, const struct operand *array)
+{
+    const unsigned rank = array->type->rank;
+
+    if (node->rank && !rank)
+        return error_new(ERROR_INVALID,
+                         "%.*s is no array of Fortran, and functions cannot be called",
+                         SLICE(array->label));
+    if (rank && rank != MAX(node->rank, 1))
+        return operand_misuse(array, "so write one index for each dimension, as in a(i, j)");
+    return NULL;
 }
 
 static struct error *walk_index(struct context *context, const struct node *node, bool is_bounded,
@@ -61,8 +79,13 @@ static struct error *walk_index(struct context *context, const struct node *node
     struct operand index;
 
     TRY(walk(context, node->left, operand));
+    TRY(check_rank(node, operand));
     TRY(walk_value(context, node->right, &index));
+    container_open(context, operand);
+
     const struct type *type = operand->type;
+    if (type_is_integer(index.type))
+        index.value = term_apply(context->pool, OP_SUBTRACT, index.value, type->first_index);
     if (type->is_signless && operand->module)
         return operand_misuse(operand, "so it has no elements");
     if (type->kind != TYPE_ARRAY || !type_is_integer(index.type) || !type->target->size) {
@@ -122,8 +145,10 @@ static struct error *walk_unary(struct context *context, const struct node *node
     if (symbol == '&')
         return walk_address(context, node->left, operand);
     TRY(walk(context, node->left, operand));
-    if (symbol == '*')
+    if (symbol == '*') {
+        container_open(context, operand);
         return operand_follow(context, operand);
+    }
     TRY(operand_fetch(context, operand));
     return arithmetic_unary(context, symbol, operand);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "debuginfo/elf/state.h"
 #include "debuginfo/names.h"
 
 static char *trimmed(const char *text, size_t length)
@@ -26,11 +27,9 @@ void symbol_query_parse(const char *text, struct symbol_query *query)
         colon = NULL;
     query->qualifier = colon ? trimmed(text, colon - text) : NULL;
     text = colon ? colon + 1 : text;
-    text += strspn(text, " :");
-    query->last_part = query->name = trimmed(text, strlen(text));
-    for (const char *at = query->name; *at && *at != '<'; at++)
-        if (at[0] == ':' && at[1] == ':')
-            query->last_part = at + 2;
+    query->name = trimmed(text, strlen(text));
+    query->least_fit = FIT_WHOLE;
+    scoped_name_parse(query->name, &query->scoped);
 }
 
 void symbol_query_done(struct symbol_query *query)
@@ -39,59 +38,24 @@ void symbol_query_done(struct symbol_query *query)
     free(query->name);
 }
 
-bool path_ends_with(const char *path, const char *typed)
+bool symbol_query_means(const struct symbol_query *query, const char *shown, const char *mangled)
 {
-    while (!strncmp(typed, "./", 2))
-        typed += 2;
-    const size_t length = strlen(path), wanted = strlen(typed);
+    if (!scoped_name_last(&query->scoped)->parameters.start)
+        return scoped_name_fit(&query->scoped, shown) >= query->least_fit;
 
-    return wanted <= length && !strcmp(path + length - wanted, typed) &&
-           (wanted == length || path[length - wanted - 1] == '/');
-}
-
-/* Past the bracket that closes the one at `text`. */
-static const char *skip_brackets(const char *text)
-{
-    int depth = 0;
-
-    do
-        depth += (strchr("<([", *text) != NULL) - (strchr(">)]", *text) != NULL);
-    while (*++text && depth > 0);
-    return text;
-}
-
-bool symbol_query_names(const struct symbol_query *query, const char *name)
-{
-    static const char anonymous[] = "(anonymous namespace)::";
-    const char *typed = query->name;
-
-    while (*name) {
-        if (*name == *typed) {
-            name++;
-            typed++;
-        } else if (*name == ' ') {
-            name++;
-        } else if (*typed == ' ') {
-            typed++;
-        } else if (!strncmp(name, anonymous, strlen(anonymous))) {
-            name += strlen(anonymous);
-        } else if (strchr("<([", *name) && (!*typed || *typed == ':')) {
-            name = skip_brackets(name);
-        } else {
-            return false;
-        }
-    }
-    return !*typed;
+    AUTO_FREE char *overload = mangled ? name_demangle(mangled, true) : NULL;
+    return overload && scoped_name_fit(&query->scoped, overload) >= query->least_fit;
 }
 
 /* A mangled name holds each identifier as it is, which spares demangling nearly all of them. */
 static bool may_demangle_to(const struct symbol_query *query, const char *mangled)
 {
-    const char *part = query->last_part + (query->last_part[0] == '~');
+    const struct name_piece word = scoped_name_last(&query->scoped)->word;
+    const char *start = word.start + (word.start[0] == '~');
 
     return mangled[0] == '_' && (mangled[1] == 'Z' || mangled[1] == 'R') &&
-           (!strncmp(part, "operator", strlen("operator")) ||
-            memmem(mangled, strlen(mangled), part, strcspn(part, "<[(")));
+           (!strncmp(start, "operator", strlen("operator")) ||
+            memmem(mangled, strlen(mangled), start, word.end - start));
 }
 
 static bool is_in_file(const struct elf_symbol *symbol, const char *file)
@@ -103,16 +67,17 @@ void symbol_query_collect(const struct symbol_query *query, const struct loaded_
                           enum symbol_source source, UT_array *matches)
 {
     const bool by_file = query->qualifier && !module_is_called(loaded->module, query->qualifier);
-    const size_t length = strlen(query->name);
+    const char *plain = query->scoped.is_rooted ? query->name + 2 : query->name;
+    const size_t length = strlen(plain);
     UT_array *symbols = module_symbols(loaded->module, source);
 
     ARRAY_FOREACH (struct elf_symbol, symbol, symbols) {
         const char *name = symbol->name;
-        const bool same_start = name[0] == query->name[0] && !strncmp(name, query->name, length);
+        const bool same_start = name[0] == plain[0] && !strncmp(name, plain, length);
 
         if (!(same_start && strchr("@.", name[length])) &&
             !(may_demangle_to(query, name) &&
-              symbol_query_names(query, elf_symbol_name(loaded->module, symbol))))
+              symbol_query_means(query, elf_symbol_name(loaded->module, symbol), name)))
             continue;
         /* A .cold part is the middle of a function. */
         if (strstr(name + (same_start ? length : 0), ".cold") ||
@@ -125,7 +90,9 @@ void symbol_query_collect(const struct symbol_query *query, const struct loaded_
 
 static void offer_symbols(struct module *module, bool wants_function, struct near_matches *near)
 {
-    for (enum symbol_source source = SYMBOLS_EXPORTED; source <= SYMBOLS_OWN; source++) {
+    const enum symbol_source last = module->is_executable ? SYMBOLS_SEPARATE : SYMBOLS_OWN;
+
+    for (enum symbol_source source = SYMBOLS_EXPORTED; source <= last; source++) {
         UT_array *symbols = module_symbols(module, source);
 
         ARRAY_FOREACH (struct elf_symbol, symbol, symbols)
@@ -145,13 +112,16 @@ struct error *symbol_query_failure(const struct symbol_query *query, struct spac
     for (size_t i = 0; i < count; i++)
         offer_symbols(modules[i].module, wants_function, &near);
     AUTO_FREE char *hint = near_matches_text(&near);
+    const bool is_stripped = count &&
+                             !utarray_len(module_symbols(modules[0].module, SYMBOLS_OWN)) &&
+                             !module_dwarf(modules[0].module);
     utstring_printf(&text, "no %s %s%s%s%s", wants_function ? "function" : "symbol", query->name,
-                    query->qualifier ? " in " : "", query->qualifier ?: "", hint);
-    if (count && !near.count && !utarray_len(module_symbols(modules[0].module, SYMBOLS_OWN)) &&
-        !module_dwarf(modules[0].module)) {
+                    query->qualifier ? " in " : "", query->qualifier ?: "",
+                    is_stripped ? "" : hint);
+    if (is_stripped) {
         AUTO(error_free) struct error *missing = module_missing_debug_info(modules[0].module);
 
-        utstring_printf(&text, "; %s", missing->message);
+        utstring_printf(&text, "; %s, or give an address%s", missing->message, hint);
     }
     AUTO_FREE char *message = text_printable(utstring_body(&text));
     return error_new(ERROR_NOT_FOUND, "%s", message);

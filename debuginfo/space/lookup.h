@@ -2,11 +2,13 @@
 #pragma once
 
 #include "debuginfo/elf/symbol_table.h"
+#include "debuginfo/scoped_name.h"
 
 struct symbol_query {
     char *qualifier; /* a source file or a module, or NULL */
     char *name;
-    const char *last_part; /* what follows the last "::" */
+    struct scoped_name scoped;
+    enum name_fit least_fit; /* FIT_WHOLE, until a search lowers it */
 };
 
 struct symbol_match {
@@ -19,8 +21,8 @@ void symbol_query_parse(const char *text, struct symbol_query *query);
 void symbol_query_done(struct symbol_query *query);
 #define cleanup_symbol_query_done symbol_query_done
 
-/* Whether the query means this demangled name. Template arguments may be left out. */
-bool symbol_query_names(const struct symbol_query *query, const char *name);
+/* Whether the query means what is called `shown`. `mangled`, its symbol, may be NULL. */
+bool symbol_query_means(const struct symbol_query *query, const char *shown, const char *mangled);
 
 /* Appends what one table has, as struct symbol_match. */
 void symbol_query_collect(const struct symbol_query *query, const struct loaded_module *loaded,
@@ -29,6 +31,3 @@ void symbol_query_collect(const struct symbol_query *query, const struct loaded_
 /* ERROR_NOT_FOUND, with near matches. */
 MUST_USE struct error *symbol_query_failure(const struct symbol_query *query, struct space *space,
                                             bool wants_function);
-
-/* Whether `typed` is `path`, or its last components. */
-bool path_ends_with(const char *path, const char *typed);

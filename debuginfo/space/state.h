@@ -3,7 +3,7 @@
 
 #include "debuginfo/elf/state.h"
 
-enum space_part { PART_ROWS, PART_FRAMES, SPACE_PART_COUNT };
+enum space_part { PART_ROWS, PART_TAIL_CALLS, PART_FRAMES, SPACE_PART_COUNT };
 
 /* A mapping of code, or one that placed a module. */
 struct region {

@@ -3,7 +3,7 @@
 
 #include <dwarf.h>
 
-#include "debuginfo/types/die.h"
+#include "debuginfo/dwarf/die.h"
 
 void evidence_begin_block(struct evidence *evidence)
 {
@@ -31,8 +31,7 @@ static void witness_arguments(const struct evidence *evidence, const struct func
     if (dwarf_hasattr(&callee, DW_AT_abstract_origin) ||
         type_of(catalog, &callee)->kind == TYPE_STRUCT)
         return;
-    DIE_FOREACH_CHILD(child, &callee)
-    {
+    DIE_FOREACH_CHILD (child, &callee) {
         if (dwarf_tag(&child) != DW_TAG_formal_parameter)
             continue;
         const struct type *type = type_of(catalog, &child);

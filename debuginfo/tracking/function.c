@@ -3,10 +3,11 @@
 
 #include <dwarf.h>
 
-#include "debuginfo/elf/entry.h"
+#include "debuginfo/dwarf/calls.h"
+#include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/entry.h"
 #include "debuginfo/elf/ranges.h"
 #include "debuginfo/elf/state.h"
-#include "debuginfo/types/die.h"
 
 enum { MAX_STEPS = 1 << 18, MAX_LIVE = 1 << 26, FRAME_BITS = 40 };
 
@@ -83,7 +84,7 @@ static void note_callee(const struct function *function, struct step *call, Dwar
 
 static void link_steps(struct function *function, const UT_array *call_sites)
 {
-    Dwarf_Die scopes[MODULE_MAX_SCOPES];
+    Dwarf_Die callee;
 
     for (struct step *step = function->steps; step < function->steps + function->step_count;
          step++) {
@@ -102,17 +103,15 @@ static void link_steps(struct function *function, const UT_array *call_sites)
         /* On ppc64 a call includes the instruction that restores the global pointer. */
         if (after > 1 && function->steps[after - 1].insn.flow != FLOW_CALL)
             after -= function->arch->frame_chain.kind == CHAIN_BACK;
-        if (after && function->steps[after - 1].insn.flow == FLOW_CALL)
+        if (site->callee.addr && after && function->steps[after - 1].insn.flow == FLOW_CALL)
             note_callee(function, &function->steps[after - 1], &site->callee);
     }
     /* Without optimisation, compilers describe no calls. */
     for (struct step *step = function->steps; step < function->steps + function->step_count;
          step++) {
-        if (step->insn.flow != FLOW_CALL || !step->insn.direct || step->result)
-            continue;
-        const size_t count = module_scopes(function->module, step->insn.target, scopes);
-        if (count >= 2)
-            note_callee(function, step, &scopes[count - 2]);
+        if (step->insn.flow == FLOW_CALL && step->insn.direct && !step->result &&
+            module_function_at(function->module, step->insn.target, &callee))
+            note_callee(function, step, &callee);
     }
 }
 
@@ -169,7 +168,7 @@ struct function *function_new(struct decoder *decoder, struct module *module,
                               struct statics *statics, Dwarf_Die *die)
 {
     AUTO(function_free) struct function *function = NEW(struct function);
-    AUTO(array_free) UT_array *call_sites = ARRAY_NEW(struct call_site);
+    AUTO(array_free) UT_array *call_sites = calls_of(die);
     uint64_t entry;
 
     *function =
@@ -177,10 +176,10 @@ struct function *function_new(struct decoder *decoder, struct module *module,
                           .bindings = ARRAY_NEW(struct binding), .stack = ARRAY_NEW(struct range)};
     if (!decode_all(function, decoder, die))
         return NULL;
-    variables_read(function->arch, module, die, function->bindings, call_sites);
+    variables_read(function->arch, module, die, function->bindings);
     link_steps(function, call_sites);
-    DIE_FOREACH_CHILD(child, die)
-    function->is_variadic |= dwarf_tag(&child) == DW_TAG_unspecified_parameters;
+    DIE_FOREACH_CHILD (child, die)
+        function->is_variadic |= dwarf_tag(&child) == DW_TAG_unspecified_parameters;
     function->entry = function_entry(die, &entry) ? step_at(function, entry) : NO_STEP;
     if (function->entry != NO_STEP) {
         const struct step *step = &function->steps[function->entry];

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#include "base/text.h"
+#include "debuginfo/types/members.h"
 
 enum { MAX_POINTER_DEPTH = 4, VECTOR_SIZE = 16, MAX_ODD_FACTOR = 33 };
 
@@ -209,22 +209,11 @@ static void note_array(const struct cursor *array, struct extent extent, struct 
         place->array_end = is_endless ? UINT64_MAX : array->start + type->size;
     }
     place->is_stride_exact |= moves && extent.stride == type->target->size;
-    if (path && moves)
+    /* Fortran counts from other numbers, and in another order. */
+    if (path && (moves || type->rank))
         utstring_printf(path, "[]");
     else if (path)
         utstring_printf(path, "[%" PRIu64 "]", (extent.offset - array->start) / type->target->size);
-}
-
-static void note_member(const struct member *member, struct place *place, UT_string *path)
-{
-    if (!member || !member->name)
-        return;
-    place->member = member->name;
-    if (path) {
-        AUTO_FREE char *name = text_printable(member->name);
-
-        utstring_printf(path, ".%s", name);
-    }
 }
 
 static bool walk(const struct type *type, struct extent extent, struct place *place,
@@ -237,14 +226,21 @@ static bool walk(const struct type *type, struct extent extent, struct place *pl
     if (extent.offset < 0 || !covers(&at, type->size, offset) ||
         !covers(&at, type->size, offset + extent.size - 1))
         return false;
-    while (!is_scalar(at.type)) {
+    for (const struct type *named = type; !is_scalar(at.type);) {
+        const struct type *holder = at.type;
+
         if (has_elements(at.type))
             note_array(&at, extent, place, path);
         const enum step step = step_down(&at, offset, extent.size);
         /* Clearing and copying take in padding too. */
         if (step != STEP_DOWN)
             return true;
-        note_member(at.member, place, path);
+        if (at.member && at.member->name)
+            place->member = at.member->name;
+        if (path && at.member && at.member->name)
+            members_append_name(named, holder, at.member, path);
+        if (!at.member || at.member->name)
+            named = at.type;
     }
     if (at.start == offset && at.type->size == extent.size && !is_bit_field(&at))
         place->scalar = at.type;

@@ -12,7 +12,8 @@ struct extent {
 struct place {
     uint64_t offset;           /* brought inside the type */
     const struct type *scalar; /* that is exactly these bytes, or NULL */
-    const char *member;        /* the innermost name on the way, or NULL */
+
+    const char *member; /* the innermost name on the way, or NULL */
     /* The outermost array that the stride can move in; `array_end` is 0 if there is none. */
     uint64_t array_start, array_end;
     bool is_stride_exact; /* it is the size of the elements of some array on the way */

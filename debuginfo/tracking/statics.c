@@ -4,11 +4,12 @@
 #include <dwarf.h>
 #include <uthash.h>
 
+#include "debuginfo/dwarf/die.h"
 #include "debuginfo/elf/ranges.h"
+#include "debuginfo/elf/relocations.h"
 #include "debuginfo/elf/state.h"
 #include "debuginfo/elf/symbol_table.h"
 #include "debuginfo/expr/tls.h"
-#include "debuginfo/types/die.h"
 
 enum { MAX_NESTING = 64, TABLE_BIAS = 0x8000, LOWEST_ADDRESS = 0x10000 };
 
@@ -20,7 +21,6 @@ enum depth { INDEXED_NOTHING, INDEXED_OUTER, INDEXED_ALL };
 struct named {
     const char *name;
     Dwarf_Die die;
-    const struct type *type;
     UT_hash_handle hh;
 };
 
@@ -28,12 +28,8 @@ struct section {
     uint64_t address, size;
 };
 
-struct relocation {
-    uint64_t address;
-    uint32_t type;
-    bool is_defined;
-    uint64_t value; /* the symbol's, plus the addend */
-    const char *symbol;
+struct table_entry {
+    struct relocation relocation;
     UT_hash_handle hh;
 };
 
@@ -46,10 +42,10 @@ struct statics {
 
     enum depth depth;
     UT_array *dies, *ranges; /* the value of a range is an index of `dies` */
-    struct named *externals, *definitions;
+    struct named *externals;
     bool has_relocations, sought_thread;
     const struct type *thread, *thread_head;
-    struct relocation *relocations;
+    struct table_entry *relocations;
     uint64_t fixed;
     struct fact fixed_facts[ARCH_MAX_REGISTERS];
 };
@@ -149,7 +145,7 @@ void statics_free(struct statics *statics)
     if (!statics)
         return;
     HASH_CLEAR(hh, statics->externals);
-    HASH_CLEAR(hh, statics->definitions);
+
     HASH_CLEAR(hh, statics->relocations);
     array_free(statics->pool);
     array_free(statics->dies);
@@ -198,17 +194,7 @@ const struct type *statics_pointer_to(struct statics *statics, const struct type
 
 const struct type *statics_complete(struct statics *statics, const struct type *type)
 {
-    Dwarf_Die die = type->die;
-
-    if (type->kind != TYPE_STRUCT || !type->is_incomplete)
-        return type;
-    /* Every unit declares it again, and each search is through all names. */
-    if (!dwarf_diename(&die) || !die_is_c(&die))
-        return type_complete(statics->catalog, type);
-    struct named *named = name_entry(statics, &statics->definitions, dwarf_diename(&die));
-    if (!named->type)
-        named->type = type_complete(statics->catalog, type);
-    return named->type;
+    return type_complete(statics->catalog, type);
 }
 
 /* Its size is looked up with its type. Here it is enough to find what starts last. */
@@ -220,16 +206,14 @@ static void index_at(struct statics *statics, uint64_t key, const Dwarf_Die *die
 
 static void index_variable(struct statics *statics, Dwarf_Die *die, bool is_inner)
 {
-    Dwarf_Attribute attribute;
     uint64_t address;
     bool is_thread_local;
 
     if (die_static_address(die, &address, &is_thread_local)) {
         index_at(statics, address + (is_thread_local ? THREAD_KEY : 0), die);
     } else if (dwarf_diename(die) && !is_inner) {
-        const char *linkage = dwarf_formstring(dwarf_attr(die, DW_AT_linkage_name, &attribute));
-        struct named *named =
-            name_entry(statics, &statics->externals, linkage ?: dwarf_diename(die));
+
+        struct named *named = name_entry(statics, &statics->externals, die_symbol_name(die));
 
         /* A definition has the length of an array that a declaration leaves open. */
         if (!named->die.addr || (die_is_declaration(&named->die) && !die_is_declaration(die)))
@@ -239,8 +223,7 @@ static void index_variable(struct statics *statics, Dwarf_Die *die, bool is_inne
 
 static void index_children(struct statics *statics, Dwarf_Die *parent, bool is_inner, int nesting)
 {
-    DIE_FOREACH_CHILD(child, parent)
-    {
+    DIE_FOREACH_CHILD (child, parent) {
         const int tag = dwarf_tag(&child);
         const bool is_code = tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
                              tag == DW_TAG_inlined_subroutine;
@@ -248,7 +231,7 @@ static void index_children(struct statics *statics, Dwarf_Die *parent, bool is_i
         if (tag == DW_TAG_variable && is_inner == (statics->depth == INDEXED_ALL))
             index_variable(statics, &child, is_inner && !die_is_declaration(&child));
         else if (nesting < MAX_NESTING &&
-                 (tag == DW_TAG_namespace || (is_code && statics->depth == INDEXED_ALL)))
+                 (tag_is_namespace(tag) || (is_code && statics->depth == INDEXED_ALL)))
             index_children(statics, &child, is_inner || is_code, nesting + 1);
     }
 }
@@ -417,57 +400,36 @@ static bool is_in_table(const struct statics *statics, uint64_t address)
            section_has(statics->toc, address);
 }
 
-static uint64_t word_at(const struct statics *statics, uint64_t address)
+static bool index_relocation(const struct relocation *relocation, void *context)
 {
-    const struct span bytes = image_bytes_at(statics->module->image, address);
-    const struct arch *arch = statics->arch;
+    struct statics *statics = context;
 
-    return bytes.size < arch->word_size
-               ? 0
-               : bytes_load(bytes.bytes, arch->word_size, arch->big_endian);
-}
+    if (is_in_table(statics, relocation->address)) {
+        struct table_entry *entry =
+            POOL_NEW(statics->pool, struct table_entry, .relocation = *relocation);
 
-static void read_relocations(struct statics *statics, Elf_Scn *section, const GElf_Shdr *header)
-{
-    Elf *elf = statics->module->image->elf;
-    Elf_Scn *symbol_section = elf_getscn(elf, header->sh_link);
-    Elf_Data *entries = elf_getdata(section, NULL), *symbols = elf_getdata(symbol_section, NULL);
-    GElf_Shdr symbol_header = {0};
-    GElf_Rela entry;
-
-    gelf_getshdr(symbol_section, &symbol_header);
-    for (int i = 0; gelf_getrela(entries, i, &entry); i++) {
-        GElf_Sym symbol = {0};
-
-        if (!is_in_table(statics, entry.r_offset))
-            continue;
-        const bool has_symbol = GELF_R_SYM(entry.r_info) &&
-                                gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol);
-        struct relocation *relocation = POOL_NEW(
-            statics->pool, struct relocation, entry.r_offset, GELF_R_TYPE(entry.r_info),
-            .is_defined = !has_symbol || symbol.st_shndx != SHN_UNDEF,
-            .value = symbol.st_value + entry.r_addend,
-            .symbol = has_symbol ? elf_strptr(elf, symbol_header.sh_link, symbol.st_name) : NULL);
-        HASH_ADD(hh, statics->relocations, address, sizeof(relocation->address), relocation);
+        HASH_ADD(hh, statics->relocations, relocation.address, sizeof(uint64_t), entry);
     }
+    return false;
 }
 
 /* An entry that needs no relocation, or one of a packed kind, holds its own value. */
 static struct relocation relocation_at(struct statics *statics, uint64_t address)
 {
-    const struct relocation *found;
-    GElf_Shdr header;
+    const struct image *image = statics->module->image;
+    const struct table_entry *found;
 
     if (!TAKE_AS(statics->has_relocations, true))
-        for (Elf_Scn *section = NULL;
-             (section = elf_nextscn(statics->module->image->elf, section));)
-            if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
-                (header.sh_flags & SHF_ALLOC))
-                read_relocations(statics, section, &header);
+        relocations_visit(image, index_relocation, statics);
     HASH_FIND(hh, statics->relocations, &address, sizeof(address), found);
-    return found ? *found
+    return found ? found->relocation
                  : (struct relocation){address, .is_defined = true,
-                                       .value = word_at(statics, address)};
+                                       .value = image_word(image, address)};
+}
+
+const char *statics_table_symbol(struct statics *statics, uint64_t address)
+{
+    return is_in_table(statics, address) ? relocation_at(statics, address).symbol : NULL;
 }
 
 /* `kind` is that of an offset in this module's own block or image. */

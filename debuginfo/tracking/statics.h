@@ -22,6 +22,8 @@ bool statics_is_canary(struct statics *statics, const struct fact *address);
 /* False if `address` is not in the GOT. `content->type` is then the entry's type. */
 bool statics_table_entry(struct statics *statics, uint64_t address, struct fact *content,
                          const char **symbol);
+/* Only the symbol that such an entry is relocated with, or NULL. It needs no DWARF. */
+const char *statics_table_symbol(struct statics *statics, uint64_t address);
 /* What __tls_get_addr, or with `by_descriptor` a descriptor's function, makes of a GOT entry. */
 bool statics_thread_call(struct statics *statics, const struct fact *entry, bool by_descriptor,
                          struct fact *result);

@@ -2,8 +2,8 @@
 #include "debuginfo/tracking/tracking.h"
 
 #include <dwarf.h>
-#include <uthash.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "debuginfo/elf/state.h"
 #include "debuginfo/tracking/flow.h"
@@ -22,18 +22,17 @@ struct tracker {
     const struct analysis *last;
 };
 
+static void analysis_free(struct analysis *analysis)
+{
+    array_free(analysis->sites);
+    free(analysis);
+}
+
 static void tracker_free(void *data)
 {
     struct tracker *tracker = data;
-    struct analysis *analysis = tracker->analyses;
 
-    HASH_CLEAR(hh, tracker->analyses);
-    while (analysis) {
-        AUTO_FREE struct analysis *done = analysis;
-
-        analysis = done->hh.next;
-        array_free(done->sites);
-    }
+    HASH_FREE(tracker->analyses, analysis_free);
     statics_free(tracker->statics);
     decoder_free(tracker->decoder);
     free(tracker);
@@ -151,6 +150,38 @@ bool tracking_previous(struct space *space, uint64_t pc, struct typed_access *ac
         }
     }
     return false;
+}
+
+static struct statics *statics_at(struct space *space, uint64_t address, uint64_t *bias)
+{
+    struct loaded_module loaded;
+
+    if (!space_module_at(space, address, &loaded) || !loaded.module->image)
+        return NULL;
+    *bias = loaded.bias;
+    return tracker_of(space_arch(space), loaded.module)->statics;
+}
+
+const char *tracking_table_symbol(struct space *space, uint64_t address)
+{
+    uint64_t bias;
+    struct statics *statics = statics_at(space, address, &bias);
+
+    return statics ? statics_table_symbol(statics, address - bias) : NULL;
+}
+
+bool tracking_global_pointer(struct space *space, uint64_t pc, uint64_t *value)
+{
+    const int index = space_arch(space)->linkage->global_pointer;
+    struct fact facts[ARCH_MAX_REGISTERS];
+    uint64_t bias;
+    struct statics *statics = statics_at(space, pc, &bias);
+
+    if (!statics || index == REGISTER_NONE ||
+        !(statics_fixed_registers(statics, facts) & REGISTER_BIT(index)))
+        return false;
+    *value = facts[index].offset + bias;
+    return true;
 }
 
 const char *access_reason_text(enum access_reason reason)

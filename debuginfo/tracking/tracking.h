@@ -51,6 +51,11 @@ struct typed_access tracking_access(struct space *space, uint64_t pc, size_t ope
  * access, or if a jump leads to `pc` too. */
 bool tracking_previous(struct space *space, uint64_t pc, struct typed_access *access);
 
+/* The symbol whose address the GOT's entry at `address` holds, or NULL. */
+const char *tracking_table_symbol(struct space *space, uint64_t address);
+/* What the global pointer holds while the code at `pc` runs. False if nothing fixed. */
+bool tracking_global_pointer(struct space *space, uint64_t pc, uint64_t *value);
+
 const char *access_reason_text(enum access_reason reason);
 
 /* Appends the path to the member that it starts in, as "peer.port" or "slot[].id"; with `last`, to

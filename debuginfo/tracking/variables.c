@@ -3,7 +3,7 @@
 
 #include <dwarf.h>
 
-#include "debuginfo/types/die.h"
+#include "debuginfo/dwarf/die.h"
 
 enum { MAX_NESTING = 256 };
 
@@ -12,7 +12,7 @@ struct reader {
     struct catalog *catalog;
     int frame_base; /* as a binding's, or REGISTER_NONE */
     int64_t frame_offset;
-    UT_array *bindings, *call_sites;
+    UT_array *bindings;
 };
 
 /* An operation that names a register, or an offset from one. */
@@ -91,46 +91,27 @@ static void add_variable(const struct reader *reader, Dwarf_Die *variable, Dwarf
     }
 }
 
-static void add_call_site(const struct reader *reader, Dwarf_Die *die)
-{
-    struct call_site site;
-    Dwarf_Attribute attribute;
-
-    if ((die_reference(die, DW_AT_call_origin, &site.callee) ||
-         die_reference(die, DW_AT_abstract_origin, &site.callee)) &&
-        !dwarf_formaddr(dwarf_attr(die, DW_AT_call_return_pc, &attribute)
-                            ?: dwarf_attr(die, DW_AT_low_pc, &attribute),
-                        &site.return_address))
-        array_push(reader->call_sites, &site);
-}
-
 /* `scope` is the nearest entry that has addresses. */
 static void read_children(const struct reader *reader, Dwarf_Die *parent, Dwarf_Die *scope,
                           int nesting)
 {
-    DIE_FOREACH_CHILD(child, parent)
-    {
+    DIE_FOREACH_CHILD (child, parent) {
         const int tag = dwarf_tag(&child);
 
         if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) {
             add_variable(reader, &child, scope);
-        } else if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) {
-            add_call_site(reader, &child);
         } else if (nesting < MAX_NESTING &&
                    (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine ||
                     tag == DW_TAG_GNU_formal_parameter_pack)) {
-            const bool has_code =
-                dwarf_hasattr(&child, DW_AT_low_pc) || dwarf_hasattr(&child, DW_AT_ranges);
-
-            read_children(reader, &child, has_code ? &child : scope, nesting + 1);
+            read_children(reader, &child, die_has_code(&child) ? &child : scope, nesting + 1);
         }
     }
 }
 
 void variables_read(const struct arch *arch, struct module *module, Dwarf_Die *function,
-                    UT_array *bindings, UT_array *call_sites)
+                    UT_array *bindings)
 {
-    struct reader reader = {arch, catalog_of(module), REGISTER_NONE, 0, bindings, call_sites};
+    struct reader reader = {arch, catalog_of(module), REGISTER_NONE, 0, bindings};
     Dwarf_Attribute attribute;
     struct binding base;
     Dwarf_Op *ops;

@@ -22,11 +22,6 @@ struct binding {
     uint64_t piece_offset, piece_size;
 };
 
-struct call_site {
-    uint64_t return_address;
-    Dwarf_Die callee;
-};
-
-/* Appends to both arrays. Inner scopes come after outer ones. */
+/* Appends struct binding. Inner scopes come after outer ones. */
 void variables_read(const struct arch *arch, struct module *module, Dwarf_Die *function,
-                    UT_array *bindings, UT_array *call_sites);
+                    UT_array *bindings);

@@ -1,11 +1,11 @@
-/* Lists a module's names, a unit at a time. The list is not hashed: a session asks for a handful of
- * names, and comparing against all of them costs less than hashing all of them. */
+/* Lists a module's names, a unit at a time. A session asks for a handful of them, and comparing
+ * against all costs less than hashing all. Only structs are hashed: each unit declares many. */
 #include "debuginfo/types/catalog.h"
 
 #include <dwarf.h>
-#include <uthash.h>
 
-#include "debuginfo/types/die.h"
+#include "base/hash.h"
+#include "debuginfo/dwarf/die.h"
 
 enum { MAX_NESTING = 32 };
 
@@ -15,16 +15,29 @@ struct memo {
     UT_hash_handle hh;
 };
 
+struct namesakes {
+    UT_array *entries; /* indexes */
+    UT_hash_handle hh;
+};
+
 struct walk {
     struct catalog *catalog;
-    bool is_c, is_inner;
+    enum language language; /* unstated inside functions */
+    bool is_inner;
 };
+
+static void namesakes_free(struct namesakes *namesakes)
+{
+    array_free(namesakes->entries);
+    free(namesakes);
+}
 
 static void catalog_free(void *data)
 {
     struct catalog *catalog = data;
 
     HASH_CLEAR(hh, catalog->memos);
+    HASH_FREE(catalog->structs, namesakes_free);
     array_free(catalog->pool);
     array_free(catalog->entries);
     array_free(catalog->unopened);
@@ -58,11 +71,6 @@ const void **catalog_memo(struct catalog *catalog, enum memo_topic topic, uint64
     return &memo->value;
 }
 
-static bool tag_is_struct(int tag)
-{
-    return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
-}
-
 bool tag_is_type(int tag)
 {
     return tag_is_struct(tag) || tag == DW_TAG_enumeration_type || tag == DW_TAG_typedef ||
@@ -85,11 +93,17 @@ static void add_unit(struct catalog *catalog, Dwarf_Die *unit, int depth)
     const void **seen = catalog_memo(catalog, MEMO_UNIT, (uintptr_t)unit->addr);
 
     if (!*seen) {
-        const bool is_c = dwarf_tag(unit) != DW_TAG_partial_unit && die_is_c(unit);
-
         *seen = unit->addr;
-        add_children(&(struct walk){catalog, .is_c = is_c}, unit, depth);
+        add_children(&(struct walk){catalog, .language = die_language(unit)}, unit, depth);
     }
+}
+
+/* Fortran's globals are described inside each procedure that uses them. */
+static void add_common_blocks(const struct walk *walk, Dwarf_Die *procedure, int depth)
+{
+    DIE_FOREACH_CHILD (child, procedure)
+        if (dwarf_tag(&child) == DW_TAG_common_block)
+            add_children(walk, &child, depth + 1);
 }
 
 static void add_die(const struct walk *walk, Dwarf_Die *die, int depth)
@@ -98,7 +112,7 @@ static void add_die(const struct walk *walk, Dwarf_Die *die, int depth)
     Dwarf_Die unit;
 
     if (tag == DW_TAG_variable || tag == DW_TAG_enumerator || tag == DW_TAG_formal_parameter ||
-        (tag == DW_TAG_member && !walk->is_c && die_is_declaration(die)) ||
+        (tag == DW_TAG_member && walk->language != LANGUAGE_C && die_is_declaration(die)) ||
         (tag_is_type(tag) && !die_is_declaration(die)))
         add_entry(walk, die, tag);
 
@@ -106,18 +120,22 @@ static void add_die(const struct walk *walk, Dwarf_Die *die, int depth)
         add_unit(walk->catalog, &unit, depth + 1);
     if (dwarf_haschildren(die) <= 0 || (tag == DW_TAG_subprogram && die_is_declaration(die)))
         return;
-    if (!walk->is_inner && (tag == DW_TAG_subprogram || (tag_is_struct(tag) && walk->is_c)))
+    if (walk->language == LANGUAGE_FORTRAN && tag == DW_TAG_subprogram)
+        add_common_blocks(walk, die, depth);
+    if (!walk->is_inner &&
+        (tag == DW_TAG_subprogram || (tag_is_struct(tag) && walk->language == LANGUAGE_C)))
         array_push(walk->catalog->unopened, die);
-    else if (tag_is_struct(tag) || tag == DW_TAG_namespace || tag == DW_TAG_enumeration_type ||
-             tag == DW_TAG_lexical_block || tag == DW_TAG_subprogram)
+    else if (tag_is_struct(tag) || tag_is_namespace(tag) || tag == DW_TAG_common_block ||
+             tag == DW_TAG_enumeration_type || tag == DW_TAG_lexical_block ||
+             tag == DW_TAG_subprogram)
         add_children(walk, die, depth + 1);
 }
 
 static void add_children(const struct walk *walk, Dwarf_Die *parent, int depth)
 {
     if (depth < MAX_NESTING)
-        DIE_FOREACH_CHILD(child, parent)
-    add_die(walk, &child, depth);
+        DIE_FOREACH_CHILD (child, parent)
+            add_die(walk, &child, depth);
 }
 
 /* The type units of split DWARF are in the .dwo file, beside the unit that uses them. */
@@ -162,14 +180,52 @@ bool catalog_next(struct catalog *catalog, enum reach reach, size_t *cursor, str
     return true;
 }
 
+static bool hash_next_entry(struct catalog *catalog)
+{
+    const size_t index = catalog->hashed;
+    struct namesakes *namesakes;
+    struct entry entry;
+
+    if (!catalog_next(catalog, REACH_OUTER, &catalog->hashed, &entry))
+        return false;
+    if (!tag_is_struct(entry.tag))
+        return true;
+    HASH_FIND_STR(catalog->structs, entry.name, namesakes);
+    if (!namesakes) {
+        namesakes = NEW(struct namesakes);
+        namesakes->entries = ARRAY_NEW(size_t);
+        HASH_ADD_KEYPTR(hh, catalog->structs, entry.name, strlen(entry.name), namesakes);
+    }
+    array_push(namesakes->entries, &index);
+    return true;
+}
+
+bool catalog_next_struct(struct catalog *catalog, const char *name, size_t *cursor, Dwarf_Die *die)
+{
+    const unsigned length = strlen(name);
+    struct namesakes *namesakes;
+    unsigned hash;
+
+    HASH_VALUE(name, length, hash);
+    do {
+        HASH_FIND_BYHASHVALUE(hh, catalog->structs, name, length, hash, namesakes);
+        if (namesakes && *cursor < utarray_len(namesakes->entries)) {
+            const size_t index = ARRAY_DATA(size_t, namesakes->entries)[(*cursor)++];
+
+            *die = entry_die(&ARRAY_DATA(struct entry, catalog->entries)[index]);
+            return true;
+        }
+    } while (hash_next_entry(catalog));
+    return false;
+}
+
 static void add_instances(struct catalog *catalog, Dwarf_Die *parent, int depth)
 {
-    DIE_FOREACH_CHILD(child, parent)
-    {
+    DIE_FOREACH_CHILD (child, parent) {
         uint64_t address;
         bool is_thread_local;
 
-        if (dwarf_tag(&child) == DW_TAG_namespace && depth < MAX_NESTING)
+        if (tag_is_namespace(dwarf_tag(&child)) && depth < MAX_NESTING)
             add_instances(catalog, &child, depth + 1);
         if (dwarf_tag(&child) == DW_TAG_variable && dwarf_hasattr(&child, DW_AT_abstract_origin) &&
             die_static_address(&child, &address, &is_thread_local))
@@ -195,16 +251,13 @@ bool catalog_static_address(struct catalog *catalog, Dwarf_Die *variable, uint64
                             bool *is_thread_local)
 {
     struct tls_segment segment;
-    Dwarf_Attribute attribute;
-    Dwarf_Die unit;
 
     if (!die_static_address(variable, address, is_thread_local))
         return false;
     /* In split DWARF, gcc gives a thread-local's address in the file for its offset. */
     if (*is_thread_local && dwarf_cu_getdwarf(variable->cu) != module_dwarf(catalog->module) &&
         module_tls(catalog->module, &segment) && *address - segment.address < segment.size &&
-        dwarf_diecu(variable, &unit, NULL, NULL) &&
-        strstr(dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute)) ?: "", "GNU"))
+        strstr(die_producer(variable), "GNU"))
         *address -= segment.address;
     return true;
 }

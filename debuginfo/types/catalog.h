@@ -23,6 +23,8 @@ struct catalog {
     struct memo *memos;
 
     UT_array *entries;
+    struct namesakes *structs; /* of the first `hashed` entries */
+    size_t hashed;
     UT_array *unopened; /* functions and C structs (Dwarf_Die) whose insides are not yet listed */
     size_t opened;
     Dwarf_CU *last_unit;
@@ -34,6 +36,9 @@ NEVER_NULL struct catalog *catalog_of(struct module *module);
 
 /* The outer entries in turn, and then the inner ones if asked. `*cursor` starts as 0. */
 bool catalog_next(struct catalog *catalog, enum reach reach, size_t *cursor, struct entry *entry);
+
+/* The outer structs, classes and unions of that name in turn. `*cursor` starts as 0. */
+bool catalog_next_struct(struct catalog *catalog, const char *name, size_t *cursor, Dwarf_Die *die);
 
 static inline Dwarf_Die entry_die(const struct entry *entry)
 {
@@ -52,6 +57,7 @@ bool tag_is_type(int tag);
 
 enum memo_topic {
     MEMO_TYPE,
+    MEMO_NAME,
     MEMO_DEFINITION,
     MEMO_UNIT,
     MEMO_SYMBOL,

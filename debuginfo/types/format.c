@@ -268,8 +268,12 @@ static void put_struct(const struct printer *printer, const struct type *type, c
     for (size_t i = 0; i < type->count; i++) {
         const struct member *member = &type->members[i];
 
-        if (!member_is_stored(member) || !member->size || !lies_within(member, size) ||
-            member->type->is_empty)
+        const bool is_unknown = member_is_stored(member) && !member->size &&
+                                (member->type->is_dynamic || member->type->kind == TYPE_STRUCT) &&
+                                member->type->is_incomplete;
+
+        if (!member_is_stored(member) || !(member->size || is_unknown) ||
+            !lies_within(member, size) || member->type->is_empty)
             continue;
         if (!put_separator(printer, TAKE_AS(is_first, false)))
             break;
@@ -278,7 +282,10 @@ static void put_struct(const struct printer *printer, const struct type *type, c
             put_name(printer->out, member->name);
             put(printer->out, " = ");
         }
-        put_value(printer, member, bytes);
+        if (is_unknown)
+            put(printer->out, "{...}");
+        else
+            put_value(printer, member, bytes);
     }
     put(printer->out, "}");
 }

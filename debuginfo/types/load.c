@@ -1,7 +1,9 @@
 /* Types from DWARF. All that a type holds is read with it; what it points to, when asked for. */
 #include <dwarf.h>
 
-#include "debuginfo/types/die.h"
+#include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/parents.h"
+#include "debuginfo/types/array.h"
 #include "debuginfo/types/type.h"
 
 static const struct type *load(struct catalog *catalog, Dwarf_Die *die, unsigned depth);
@@ -16,24 +18,16 @@ static const struct type *load_type_of(struct catalog *catalog, Dwarf_Die *die, 
     return dwarf_hasattr_integrate(die, DW_AT_type) ? &type_unknown : &type_void;
 }
 
-static bool is_struct_entry(const struct entry *entry)
-{
-    return entry->tag == DW_TAG_structure_type || entry->tag == DW_TAG_class_type ||
-           entry->tag == DW_TAG_union_type;
-}
-
-static const struct type *find_definition(struct catalog *catalog, Dwarf_Die declaration,
+static const struct type *find_definition(struct catalog *catalog, const struct type *declared,
                                           unsigned depth)
 {
-    const char *name = dwarf_diename(&declaration);
-    AUTO_FREE char *wanted = die_qualified_name(&declaration);
-    struct entry entry;
+    Dwarf_Die die = declared->die;
+    const char *name = dwarf_diename(&die);
+    AUTO_FREE char *wanted = die_qualified_name(declared->catalog->module, &die);
 
-    for (size_t cursor = 0; name && catalog_next(catalog, REACH_OUTER, &cursor, &entry);) {
-        if (!is_struct_entry(&entry) || strcmp(entry.name, name) != 0)
-            continue;
-        Dwarf_Die die = entry_die(&entry);
-        AUTO_FREE char *qualified = die_qualified_name(&die);
+    for (size_t cursor = 0; name && catalog_next_struct(catalog, name, &cursor, &die);) {
+        AUTO_FREE char *qualified = die_qualified_name(catalog->module, &die);
+
         if (!strcmp(qualified, wanted))
             return load(catalog, &die, depth + 1);
     }
@@ -45,7 +39,7 @@ static const struct type *complete(struct catalog *catalog, const struct type *t
     if (type->kind != TYPE_STRUCT || !type->is_incomplete)
         return type;
     const void **memo = catalog_memo(catalog, MEMO_DEFINITION, (uintptr_t)type->die.addr);
-    const struct type *definition = *memo ?: find_definition(catalog, type->die, depth);
+    const struct type *definition = *memo ?: find_definition(catalog, type, depth);
     *memo = definition;
     return definition->is_incomplete ? type : definition;
 }
@@ -88,12 +82,21 @@ static enum type_kind kind_of_encoding(uint64_t encoding, const struct type *typ
     }
 }
 
+static bool is_big_endian(struct catalog *catalog)
+{
+    const char *ident = elf_getident(module_elf(catalog->module), NULL);
+
+    return ident && ident[EI_DATA] == ELFDATA2MSB;
+}
+
+/* A number in the other byte order, as scalar_storage_order makes, is just bytes. */
 static void fill_base(struct type *type)
 {
-    uint64_t encoding = 0;
+    const uint64_t encoding = die_constant(&type->die, DW_AT_encoding);
+    const uint64_t other_order = is_big_endian(type->catalog) ? DW_END_little : DW_END_big;
 
-    die_number(&type->die, DW_AT_encoding, &encoding);
-    type->kind = kind_of_encoding(encoding, type);
+    if (type->size == 1 || die_constant(&type->die, DW_AT_endianity) != other_order)
+        type->kind = kind_of_encoding(encoding, type);
     type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
 }
 
@@ -122,8 +125,7 @@ static void fill_enum(struct type *type, unsigned depth)
         return;
     type->kind = TYPE_ENUM;
     type->is_signed = underlying->is_signed;
-    DIE_FOREACH_CHILD(child, &type->die)
-    {
+    DIE_FOREACH_CHILD (child, &type->die) {
         struct enumerator enumerator = {.name = dwarf_diename(&child)};
 
         if (dwarf_tag(&child) != DW_TAG_enumerator || !enumerator.name ||
@@ -139,39 +141,31 @@ static void fill_enum(struct type *type, unsigned depth)
     type->is_flags = are_flags(type);
 }
 
-/* 0 if it is unknown, or only known while the program runs. */
-static uint64_t dimension(Dwarf_Die *subrange)
-{
-    uint64_t count, lower = 0;
-
-    if (die_number(subrange, DW_AT_count, &count))
-        return count == UINT64_MAX ? 0 : count;
-    die_number(subrange, DW_AT_lower_bound, &lower);
-    return die_number(subrange, DW_AT_upper_bound, &count) ? count + 1 - lower : 0;
-}
-
 static const struct type *load_array(struct catalog *catalog, Dwarf_Die *die, unsigned depth)
 {
-    const struct type *type = load_held(catalog, die, depth);
     AUTO(array_free) UT_array *pool = pool_new();
-    uint64_t counts[TYPE_MAX_DEPTH];
-    size_t rank = 0;
+    struct bound_reader constants = {0};
+    struct type type = *array_shape(pool, die, load_held(catalog, die, depth), &constants);
 
-    DIE_FOREACH_CHILD(child, die)
-    if (dwarf_tag(&child) == DW_TAG_subrange_type && rank < COUNT_OF(counts))
-        counts[rank++] = dimension(&child);
-    if (!rank)
-        counts[rank++] = 0;
-    while (rank--)
-        type = type_array_of(pool, type, counts[rank]);
-    return type_keep(catalog->pool, type);
+    if (type.kind == TYPE_ARRAY &&
+        (constants.has_failed || dwarf_hasattr(die, DW_AT_data_location))) {
+        type.is_dynamic = type.is_incomplete = true;
+        type.size = type.count = 0;
+        type.catalog = catalog;
+        type.die = *die;
+    }
+    return type.kind == TYPE_ARRAY ? type_keep(catalog->pool, &type) : &type_unknown;
 }
 
-static bool is_big_endian(struct catalog *catalog)
+/* Fortran's. Its characters count from 1. */
+static void fill_string(struct type *type)
 {
-    const char *ident = elf_getident(dwarf_getelf(module_dwarf(catalog->module)), NULL);
+    static const struct type character = {TYPE_CHARACTER, 1, .name = "character"};
 
-    return ident && ident[EI_DATA] == ELFDATA2MSB;
+    type->size = dwarf_hasattr(&type->die, DW_AT_string_length) ? 0 : type->size;
+    *type = (struct type){TYPE_ARRAY, type->size,           .is_incomplete = !type->size,
+                          .depth = 1, .target = &character, .count = type->size,
+                          .rank = 1,  .first_index = 1};
 }
 
 /* DWARF 4 counts bits from the struct's first. Before, and in clang still, they count from the most
@@ -246,14 +240,28 @@ static void add_member(const struct layout *layout, Dwarf_Die *die, enum member_
     array_push(layout->members, &member);
 }
 
+/* Of one that is wider than 64 bits, the low ones. False for the variant that has none. */
+static bool read_tag(struct catalog *catalog, Dwarf_Die *variant, uint64_t *tag)
+{
+    const bool big_endian = is_big_endian(catalog);
+    Dwarf_Attribute attribute;
+    Dwarf_Block block;
+
+    if (dwarf_formblock(dwarf_attr(variant, DW_AT_discr_value, &attribute), &block))
+        return die_number(variant, DW_AT_discr_value, tag);
+
+    const size_t size = MIN(block.length, sizeof *tag);
+    *tag = bytes_load(block.data + (big_endian ? block.length - size : 0), size, big_endian);
+    return true;
+}
+
 static void add_variants(const struct layout *layout, Dwarf_Die *part)
 {
     layout->type->has_variants = true;
-    DIE_FOREACH_CHILD(child, part)
-    {
+    DIE_FOREACH_CHILD (child, part) {
         Dwarf_Die member = die_first_child(&child);
         uint64_t tag = 0;
-        const bool has_tag = die_number(&child, DW_AT_discr_value, &tag);
+        const bool has_tag = read_tag(layout->type->catalog, &child, &tag);
 
         if (dwarf_tag(&child) == DW_TAG_member)
             add_member(layout, &child, MEMBER_DISCRIMINANT, 0);
@@ -272,8 +280,7 @@ static void fill_struct(struct type *type, unsigned depth)
     if (type->is_incomplete)
         return;
     type->is_empty = true;
-    DIE_FOREACH_CHILD(child, &type->die)
-    {
+    DIE_FOREACH_CHILD (child, &type->die) {
         const int tag = dwarf_tag(&child);
 
         if (tag == DW_TAG_variable || (tag == DW_TAG_member && die_is_declaration(&child)))
@@ -318,9 +325,13 @@ static const struct type *read_type(struct catalog *catalog, Dwarf_Die *die, uns
         type = *load_type_of(catalog, die, depth);
         type.name = dwarf_diename(die);
         type.name_die = *die;
+        type.catalog = catalog;
         break;
     case DW_TAG_base_type:
         fill_base(&type);
+        break;
+    case DW_TAG_string_type:
+        fill_string(&type);
         break;
     case DW_TAG_enumeration_type:
         fill_enum(&type, depth);

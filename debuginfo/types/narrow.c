@@ -1,7 +1,7 @@
 /* From bytes inside an object to the member or element that holds them. */
-#include <inttypes.h>
 
-#include "base/text.h"
+#include "debuginfo/types/array.h"
+#include "debuginfo/types/members.h"
 #include "debuginfo/types/type.h"
 
 struct change {
@@ -93,21 +93,19 @@ void value_narrow(const struct arch *arch, const struct object *whole, uint64_t 
 
             if (!holds(start + index * step, step, &change) || step > at.size - index * step)
                 return;
+            array_append_index(at.type, index, path);
             at = (struct member){
                 .name = "", .type = at.type->target, .offset = index * step, .size = step};
-            utstring_printf(path, "[%" PRIu64 "]", index);
+
         } else {
             const struct member *member =
                 at.type->kind == TYPE_STRUCT ? find_member(at.type, start, at.size, &change) : NULL;
 
             if (!member)
                 return;
+            if (member->name)
+                members_append_name(part->type, at.type, member, path);
             at = *member;
-            if (at.name) {
-                AUTO_FREE char *name = text_printable(at.name);
-
-                utstring_printf(path, ".%s", name);
-            }
         }
         at.offset += start;
         if (at.name) {

@@ -2,9 +2,11 @@
 #include "debuginfo/types/type.h"
 
 #include <dwarf.h>
+#include <inttypes.h>
 
 #include "base/text.h"
-#include "debuginfo/types/die.h"
+#include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/parents.h"
 
 const struct type type_void = {TYPE_VOID, .name = "void"};
 const struct type type_bool = {TYPE_BOOLEAN, 1, .name = "bool"};
@@ -100,20 +102,31 @@ uint64_t type_size(const struct type *type)
     return type->size;
 }
 
+/* Each access that is listed names its type, so that is worked out once. */
+static const char *described_name(const struct type *type)
+{
+    struct catalog *catalog = type->catalog;
+    Dwarf_Die die = type->name_die;
+    const void **memo = catalog_memo(catalog, MEMO_NAME, (uintptr_t)die.addr);
+
+    if (*memo)
+        return *memo;
+
+    const int tag = dwarf_tag(&die);
+    const bool is_plain = !type->name || die_is_c(catalog->module, &die);
+    const char *keyword = !is_plain                        ? ""
+                          : tag == DW_TAG_enumeration_type ? "enum "
+                          : tag == DW_TAG_union_type       ? "union "
+                          : tag_is_struct(tag)             ? "struct "
+                                                           : "";
+    AUTO_FREE char *name = is_plain ? xasprintf("%s%s", keyword, type->name ?: "{...}")
+                                    : die_qualified_name(catalog->module, &die);
+    return *memo = pool_keep(catalog->pool, text_printable(name));
+}
+
 static void append_own_name(const struct type *type, UT_string *out)
 {
-    Dwarf_Die die = type->name_die;
-    const int tag = die.addr ? dwarf_tag(&die) : 0;
-
-    if (tag != DW_TAG_typedef && (type->kind == TYPE_STRUCT || type->kind == TYPE_ENUM) &&
-        (!type->name || die_is_c(&die)))
-        utstring_printf(out, "%s ",
-                        type->kind == TYPE_ENUM    ? "enum"
-                        : tag == DW_TAG_union_type ? "union"
-                                                   : "struct");
-    AUTO_FREE char *name = tag && type->name && !die_is_c(&die) ? die_qualified_name(&die) : NULL;
-    AUTO_FREE char *printable = text_printable(name ?: type->name ?: "{...}");
-    utstring_printf(out, "%s", printable);
+    utstring_printf(out, "%s", type->name_die.addr ? described_name(type) : type->name ?: "{...}");
 }
 
 static void declare(const struct type *type, const char *declarator, int *budget, UT_string *out);
@@ -124,8 +137,7 @@ static void append_parameters(const struct type *function, int *budget, UT_strin
     const char *separator = "";
 
     utstring_printf(out, "(");
-    DIE_FOREACH_CHILD(child, &die)
-    {
+    DIE_FOREACH_CHILD (child, &die) {
         const int tag = dwarf_tag(&child);
 
         if (tag != DW_TAG_formal_parameter && tag != DW_TAG_unspecified_parameters)
@@ -141,6 +153,22 @@ static void append_parameters(const struct type *function, int *budget, UT_strin
     utstring_printf(out, "%s)", *separator ? "" : "void");
 }
 
+/* Fortran's, of which the first is the innermost. Returns the type of the elements. */
+static const struct type *append_bounds(const struct type *array, UT_string *out)
+{
+    const struct type *element =
+        array->rank > 1 ? append_bounds(array->target, out) : array->target;
+
+    utstring_printf(out, array->rank > 1 ? "," : "(");
+    if (array->count && array->first_index != 1)
+        utstring_printf(out, "%" PRId64 ":", array->first_index);
+    if (array->count)
+        utstring_printf(out, "%" PRId64, (int64_t)(array->count - 1 + array->first_index));
+    else
+        utstring_printf(out, ":");
+    return element;
+}
+
 /* C declares from the inside out: `declarator` is the part that has been spelt already. */
 static void declare(const struct type *type, const char *declarator, int *budget, UT_string *out)
 {
@@ -151,6 +179,11 @@ static void declare(const struct type *type, const char *declarator, int *budget
         !(points || type->kind == TYPE_ARRAY || type->kind == TYPE_FUNCTION)) {
         append_own_name(type, out);
         utstring_printf(out, "%s%s", *declarator && *declarator != '[' ? " " : "", declarator);
+        return;
+    }
+    if (type->rank) {
+        declare(append_bounds(type, &outer), "", budget, out);
+        utstring_printf(out, " %s)%s", utstring_body(&outer), declarator);
         return;
     }
     if (points)

@@ -58,6 +58,7 @@ struct type {
     bool is_flags;      /* an enum whose values are combined with | */
     bool is_empty;      /* a class with no data: it has a size of 1, but may share that byte */
     bool has_variants;
+    bool is_dynamic;   /* an array whose `die` says how to find its shape at run time */
     bool is_temporary; /* made by an expression, in its pool */
     unsigned depth;
 
@@ -67,6 +68,8 @@ struct type {
 
     const struct type *target; /* see type_target */
     size_t count;              /* of elements, members or enumerators */
+    unsigned rank;             /* of an array of Fortran: this dimension and those inside it */
+    int64_t first_index;
     const struct member *members;
     const struct enumerator *enumerators;
 };

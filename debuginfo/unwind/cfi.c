@@ -4,8 +4,8 @@
 
 #include <dwarf.h>
 
+#include "debuginfo/elf/reader.h"
 #include "debuginfo/unwind/entries.h"
-#include "debuginfo/unwind/reader.h"
 
 enum { MAX_REMEMBERED = 8, PRIMARY_OPERAND = 0x3f };
 

@@ -4,7 +4,7 @@
 #include <dwarf.h>
 
 #include "debuginfo/elf/ranges.h"
-#include "debuginfo/unwind/reader.h"
+#include "debuginfo/elf/reader.h"
 
 enum { ENCODING_FORMAT = 0x0f, ENCODING_BASE = 0x70, TABLE_ENTRY_SIZE = 8 };
 

@@ -4,7 +4,7 @@
 
 #include <dwarf.h>
 
-#include "debuginfo/unwind/reader.h"
+#include "debuginfo/elf/reader.h"
 
 enum { MAX_DEPTH = 16 };
 

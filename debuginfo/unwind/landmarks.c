@@ -57,14 +57,14 @@ bool landmark_is_start(struct space *space, uint64_t pc)
 
     /* A library may name an entry point too, but only the dynamic linker's is used. */
     if (!region || !region_has_file(region) ||
-        (!region->loaded.module->is_executable &&
-         strncmp(basename(region->loaded.module->path), "ld", 2) != 0))
+        (!region->loaded.module->is_executable && !module_is_dynamic_linker(region->loaded.module)))
         return false;
     AUTO(decoder_free) struct decoder *decoder = decoder_new(space->arch);
+    const struct image *image = region->loaded.module->image;
     const struct memory code = space_code(space);
     struct insn insn;
 
-    for (uint64_t at = region->loaded.module->image->header.e_entry + region->loaded.bias;
+    for (uint64_t at = image_code_of(image, image->header.e_entry) + region->loaded.bias;
          pc - at < MAX_START_CODE && decoder_read(decoder, &code, at, &insn, NULL);
          at += insn.length) {
         if (pc - at < insn.length)
@@ -75,20 +75,23 @@ bool landmark_is_start(struct space *space, uint64_t pc)
     return false;
 }
 
+bool landmark_call_before(struct space *space, uint64_t pc, struct insn *call)
+{
+    AUTO(decoder_free) struct decoder *decoder = decoder_new(space->arch);
+    const struct memory code = space_code(space);
+
+    for (size_t length = 1; length <= INSN_MAX_LENGTH; length++)
+        if (decoder_read(decoder, &code, pc - length, call, NULL) && call->length == length &&
+            call->flow == FLOW_CALL)
+            return true;
+    return false;
+}
+
 bool landmark_is_after_call(struct space *space, uint64_t pc)
 {
     const struct region *region = space_region_at(space, pc - 1);
-    const struct memory code = landmark_code(space);
+    struct insn call;
 
-    if (!region)
-        return false;
-    if (!region_has_file(region)) /* generated code may have changed, or gone with the target */
-        return true;
-    AUTO(decoder_free) struct decoder *decoder = decoder_new(space->arch);
-    struct insn insn;
-    for (size_t length = 1; length <= INSN_MAX_LENGTH; length++)
-        if (decoder_read(decoder, &code, pc - length, &insn, NULL) && insn.length == length &&
-            insn.flow == FLOW_CALL)
-            return true;
-    return false;
+    /* Generated code may have changed, or gone with the target. */
+    return region && (!region_has_file(region) || landmark_call_before(space, pc, &call));
 }

@@ -13,5 +13,8 @@ bool landmark_signal_row(struct space *space, uint64_t pc, struct row *row);
 /* Whether `pc` is in the code where the kernel starts a program, which has no caller. */
 bool landmark_is_start(struct space *space, uint64_t pc);
 
+/* The shortest call in a file's code that ends at `pc`. */
+bool landmark_call_before(struct space *space, uint64_t pc, struct insn *call);
+
 /* Whether a call could have left `pc` as its return address. */
 bool landmark_is_after_call(struct space *space, uint64_t pc);

@@ -2,7 +2,7 @@
  * each function's rows. A row gives the CFA, the return address and the frame pointer only. */
 #include "debuginfo/unwind/sframe.h"
 
-#include "debuginfo/unwind/reader.h"
+#include "debuginfo/elf/reader.h"
 
 enum { MAGIC = 0xdee2, LAST_VERSION = 3, VERSION_1_REPEAT = 16 };
 enum { IS_SORTED = 1, STARTS_ARE_RELATIVE = 4 };

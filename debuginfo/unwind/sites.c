@@ -2,6 +2,7 @@
 #include "debuginfo/unwind/sites.h"
 
 #include "arch/decoder.h"
+#include "base/hash.h"
 #include "debuginfo/space/state.h"
 #include "debuginfo/symbols.h"
 #include "debuginfo/unwind/cfi.h"
@@ -16,14 +17,9 @@ enum { SEGMENT_SFRAME = 0x6474e554 }; /* PT_GNU_SFRAME, which older headers lack
 
 static void sites_free(void *data)
 {
-    struct site *table = data, *site = table;
+    struct site *table = data;
 
-    HASH_CLEAR(hh, table);
-    while (site) {
-        AUTO_FREE struct site *done = site;
-
-        site = done->hh.next;
-    }
+    HASH_FREE(table, free);
 }
 
 static bool row_from_sframe(const struct arch *arch, struct image *image, uint64_t address,
@@ -154,10 +150,16 @@ static struct site *site_new(const struct arch *arch, const struct row *row)
     return site;
 }
 
+/* Fibonacci hashing. */
+static unsigned hash_of(uint64_t word)
+{
+    return word * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+}
+
 struct site *site_find(struct space *space, const struct site_key *key)
 {
     struct site *table = space->parts[PART_ROWS].data, *site;
-    const unsigned hash = key->pc * UINT64_C(0x9e3779b97f4a7c15) >> 32; /* Fibonacci hashing */
+    const unsigned hash = hash_of(key->pc);
 
     HASH_FIND_BYHASHVALUE(hh, table, key, sizeof(*key), hash, site);
     if (site)
@@ -181,6 +183,39 @@ bool site_is_after_call(struct space *space, struct site *site)
         site->is_after_call =
             (int8_t)(site->is_signal_frame || landmark_is_after_call(space, site->key.pc));
     return site->is_after_call;
+}
+
+struct link {
+    const struct site *sites[2];
+    struct tail_calls tail_calls;
+    UT_hash_handle hh;
+};
+
+static void links_free(void *data)
+{
+    struct link *table = data;
+
+    HASH_FREE(table, free);
+}
+
+void site_find_tail_calls(struct space *space, struct site *site, const struct site *caller)
+{
+    struct link *table = space->parts[PART_TAIL_CALLS].data, *link;
+    const struct site *key[] = {site, caller};
+    const unsigned hash = hash_of(site->key.pc ^ caller->key.pc << 16);
+
+    HASH_FIND_BYHASHVALUE(hh, table, key, sizeof key, hash, link);
+    if (!link) {
+        link = NEW(struct link);
+        memcpy(link->sites, key, sizeof key);
+        if (!site->is_signal_frame && !caller->is_signal_frame)
+            tail_calls_between(space, caller->key.pc, site->key.pc - site->key.is_return_address,
+                               &link->tail_calls);
+        HASH_ADD_BYHASHVALUE(hh, table, sites, sizeof key, hash, link);
+        space->parts[PART_TAIL_CALLS] = (struct module_slot){table, links_free};
+    }
+    site->tail_caller = caller;
+    site->tail_calls = &link->tail_calls;
 }
 
 bool unwind_cfa_rule(struct space *space, uint64_t pc, bool is_return_address, int *base_register,

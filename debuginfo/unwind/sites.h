@@ -4,6 +4,7 @@
 #include <uthash.h>
 
 #include "debuginfo/unwind/row.h"
+#include "debuginfo/unwind/tail_calls.h"
 #include "debuginfo/unwind/unwind.h"
 
 struct site_key {
@@ -13,7 +14,9 @@ struct site_key {
 
 struct site {
     struct site_key key;
-    struct site *last_caller; /* most likely the next one too, which spares a look-up */
+    struct site *last_caller;       /* most likely the next one too, which spares a look-up */
+    const struct site *tail_caller; /* that `tail_calls` are for */
+    const struct tail_calls *tail_calls;
     bool is_in_code, has_row, is_signal_frame, is_inferred;
     int8_t is_after_call; /* -1 until asked */
     uint8_t rule_count;
@@ -29,3 +32,6 @@ NEVER_NULL struct site *site_find(struct space *space, const struct site_key *ke
 
 /* Whether a call could have left this return address. */
 bool site_is_after_call(struct space *space, struct site *site);
+
+/* Sets the site's `tail_calls` to those between it and `caller`. */
+void site_find_tail_calls(struct space *space, struct site *site, const struct site *caller);

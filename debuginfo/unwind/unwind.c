@@ -212,7 +212,15 @@ size_t unwind_stack(struct space *space, const struct unwind_input *input,
         /* A handler returns to the start of a trampoline, where no call has been. */
         frames[count++] = (struct stack_frame){
             walk.site->key.pc, walk.site->key.is_return_address && !walk.site->is_signal_frame};
+
+        struct site *callee = walk.site;
         result = step(&walk);
+        if (result != UNWIND_CALLER || input->omits_tail_calls || count == capacity)
+            continue;
+        if (callee->tail_caller != walk.site)
+            site_find_tail_calls(space, callee, walk.site);
+        for (size_t i = callee->tail_calls->count; i-- > 0 && count < capacity;)
+            frames[count++] = callee->tail_calls->frames[i];
     }
     *complete = result == UNWIND_OUTERMOST;
     return count;

@@ -7,7 +7,7 @@ enum unwind_method { UNWIND_AUTO, UNWIND_CFI, UNWIND_SFRAME, UNWIND_FP };
 
 struct stack_frame {
     uint64_t pc;
-    /* False for the innermost frame and for one that a signal interrupted. */
+    /* False for the innermost frame, for one that a signal interrupted, and for some tail calls. */
     bool is_return_address;
 };
 
@@ -19,10 +19,12 @@ struct unwind_input {
     uint64_t stack_address;
     size_t stack_size;
     const struct memory *memory; /* all else; may be NULL */
+    bool omits_tail_calls;
 };
 
-/* Fills up to `capacity` frames. `*complete` says that the last one is truly the outermost.
- * This is on the path of every hit: rows are cached by pc, and it allocates only for a new one. */
+/* Fills up to `capacity` frames, with one for each tail call that is certain. `*complete` says that
+ * the last one is truly the outermost. This is on the path of every hit: rows are cached by pc, and
+ * it allocates only for a new one. */
 size_t unwind_stack(struct space *space, const struct unwind_input *input,
                     struct stack_frame *frames, size_t capacity, bool *complete);
 

@@ -2,19 +2,27 @@
 
 import json
 import subprocess
+import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from support import build
 
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+
 
 class Probe:
+    tool = "symbols"
+
     def __init__(self, process):
         self.process = process
         self.opened = json.loads(process.stdout.readline())
 
-    def __call__(self, verb, argument=""):
+    def ask(self, verb, argument=""):
         print(verb, argument, file=self.process.stdin, flush=True)
         return json.loads(self.process.stdout.readline())
+
+    __call__ = ask
 
     def functions(self, method="auto"):
         return functions(self("stack", method))
@@ -30,32 +38,30 @@ def holds_run(names, run):
 
 
 @contextmanager
-def probe(target, env=None):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([build.TOOLS / "symbols", str(target)], env=env, **pipes) as process:
-        yield Probe(process)
+def probe(target, env=None, kind=Probe):
+    with subprocess.Popen([build.TOOLS / kind.tool, str(target)], env=env, **PIPES) as process:
+        yield kind(process)
     assert process.returncode == 0
 
 
 @contextmanager
 def waiting(*argv):
     """Runs a program that prints one line of NAME=ADDRESS words and then reads its input."""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(argv, **pipes) as process:
+    with subprocess.Popen(argv, **PIPES) as process:
         words = (word.split("=") for word in process.stdout.readline().split())
         process.addresses = {name: int(value, 0) for name, value in words}
         assert process.addresses, "the program did not start"
-        while not is_reading(process.addresses.get("pid", process.pid)):
-            pass
+        await_sleep(process.addresses.get("pid", process.pid))
         try:
             yield process
         finally:
             process.kill()
 
 
-def is_reading(pid):
-    with open(f"/proc/{pid}/stat") as stat:
-        return stat.read().rpartition(")")[2].split()[0] == "S"
+def await_sleep(pid):
+    """Nothing tells of a change in /proc."""
+    while Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] in "RD":
+        time.sleep(0.002)
 
 
 @contextmanager

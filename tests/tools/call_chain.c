@@ -129,8 +129,10 @@ static int resume(struct run *run, bool steps, int signal)
 static size_t unwind(struct run *run, enum unwind_method method, struct stack_frame *frames,
                      bool *complete)
 {
-    const struct unwind_input input = {
-        .method = method, .registers = &run->registers, .memory = &run->memory};
+    const struct unwind_input input = {.method = method,
+                                       .registers = &run->registers,
+                                       .memory = &run->memory,
+                                       .omits_tail_calls = true};
 
     return unwind_stack(run->space, &input, frames, MAX_DEPTH, complete);
 }

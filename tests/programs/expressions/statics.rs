@@ -12,7 +12,13 @@ mod net {
     pub static mut COUNTER: u32 = 7;
 }
 
+static mut WIDE: Option<u128> = None;
+static mut NAME: &str = "ab";
+thread_local!(static OWN: std::cell::Cell<u32> = const { std::cell::Cell::new(4) });
+
 fn main() {
+    OWN.set(5);
+    black_box((std::ptr::addr_of_mut!(WIDE), std::ptr::addr_of_mut!(NAME)));
     black_box((std::ptr::addr_of_mut!(net::CONFIG), std::ptr::addr_of_mut!(net::COUNTER)));
     println!();
     std::io::stdin().read_line(&mut String::new()).unwrap();

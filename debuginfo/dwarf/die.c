@@ -1,12 +1,9 @@
 /* Questions about one DWARF entry. */
-#include "debuginfo/types/die.h"
+#include "debuginfo/dwarf/die.h"
 
 #include <dwarf.h>
-#include <string.h>
 
-#include "base/memory.h"
-
-enum { MAX_ORIGINS = 8, MAX_NESTING = 64 };
+enum { MAX_ORIGINS = 8 };
 
 Dwarf_Die die_first_child(Dwarf_Die *parent)
 {
@@ -35,20 +32,75 @@ bool die_number(Dwarf_Die *die, unsigned name, uint64_t *value)
     return !dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), value);
 }
 
+uint64_t die_constant(Dwarf_Die *die, unsigned name)
+{
+    uint64_t value;
+
+    return die_number(die, name, &value) ? value : 0;
+}
+
+const char *die_string(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+const char *die_linkage_name(Dwarf_Die *die)
+{
+    return die_string(die, DW_AT_linkage_name) ?: die_string(die, DW_AT_MIPS_linkage_name);
+}
+
+const char *die_symbol_name(Dwarf_Die *die)
+{
+    return die_linkage_name(die) ?: dwarf_diename(die) ?: "";
+}
+
 bool die_is_declaration(Dwarf_Die *die)
 {
     return dwarf_hasattr(die, DW_AT_declaration);
 }
 
-bool die_is_c(Dwarf_Die *die)
+bool die_has_code(Dwarf_Die *die)
 {
-    enum { LANGUAGE_C17 = 0x2c };
-    Dwarf_Die unit;
-    const int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+    return dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);
+}
 
-    /* The partial units that dwz makes have no language. */
-    return language < 0 || language == DW_LANG_C89 || language == DW_LANG_C ||
-           language == DW_LANG_C99 || language == DW_LANG_C11 || language == LANGUAGE_C17;
+enum language die_language(Dwarf_Die *die)
+{
+    enum { C17 = 0x2c, FORTRAN18 = 0x2d, C23 = 0x3e }; /* newer than dwarf.h */
+    Dwarf_Die unit;
+
+    switch (dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1) {
+    case -1:
+        return LANGUAGE_UNSTATED;
+    case DW_LANG_C89:
+    case DW_LANG_C:
+    case DW_LANG_C99:
+    case DW_LANG_C11:
+    case C17:
+    case C23:
+        return LANGUAGE_C;
+    case DW_LANG_Fortran77:
+    case DW_LANG_Fortran90:
+    case DW_LANG_Fortran95:
+    case DW_LANG_Fortran03:
+    case DW_LANG_Fortran08:
+    case FORTRAN18:
+        return LANGUAGE_FORTRAN;
+    default:
+        return LANGUAGE_OTHER;
+    }
+}
+
+bool tag_is_struct(int tag)
+{
+    return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
+bool tag_is_namespace(int tag)
+{
+    return tag == DW_TAG_namespace || tag == DW_TAG_module;
 }
 
 bool die_operation_address(Dwarf_Attribute *attribute, const Dwarf_Op *op, uint64_t *address)
@@ -130,55 +182,6 @@ Dwarf_Die die_origin(Dwarf_Die *die)
     return origin;
 }
 
-/* Entries have no link to their parent, but lie in order: go down through the last child that
- * starts no later. */
-bool die_parent(Dwarf_Die *die, Dwarf_Die *parent)
-{
-    if (!dwarf_diecu(die, parent, NULL, NULL))
-        return false;
-    for (int depth = 0; depth < MAX_NESTING; depth++) {
-        Dwarf_Die holder = {0};
-
-        DIE_FOREACH_CHILD(child, parent)
-        {
-            if (child.addr == die->addr)
-                return true;
-            if (child.addr > die->addr)
-                break;
-            holder = child;
-        }
-        if (!holder.addr)
-            break;
-        *parent = holder;
-    }
-    return false;
-}
-
-static bool is_named_scope(Dwarf_Die *die)
-{
-    const int tag = dwarf_tag(die);
-
-    return dwarf_diename(die) &&
-           (tag == DW_TAG_namespace || tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
-            tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type || tag == DW_TAG_subprogram);
-}
-
-char *die_qualified_name(Dwarf_Die *die)
-{
-    Dwarf_Die inner = die_origin(die), scope;
-    char *name = xstrdup(dwarf_diename(&inner) ?: "");
-
-    for (int depth = 0; depth < MAX_NESTING && die_parent(&inner, &scope); depth++) {
-        inner = die_origin(&scope);
-        if (is_named_scope(&inner)) {
-            AUTO_FREE char *rest = name;
-
-            name = xasprintf("%s::%s", dwarf_diename(&inner), rest);
-        }
-    }
-    return name;
-}
-
 const char *die_unit_name(Dwarf_Die *die)
 {
     /* After link-time optimisation only the origin is in the source file's unit; after dwz, only
@@ -202,4 +205,11 @@ const char *die_file(Dwarf_Die *die)
         dwarf_getsrcfiles(&unit, &files, NULL))
         return NULL;
     return dwarf_filesrc(files, index, NULL, NULL);
+}
+
+const char *die_producer(Dwarf_Die *die)
+{
+    Dwarf_Die unit;
+
+    return (dwarf_diecu(die, &unit, NULL, NULL) ? die_string(&unit, DW_AT_producer) : NULL) ?: "";
 }

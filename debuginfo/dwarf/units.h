@@ -10,11 +10,5 @@ bool module_line_unit_at(struct module *module, uint64_t address, Dwarf_Die *uni
 void unit_visit_functions(Dwarf_Die *unit, bool inlined,
                           void (*visit)(Dwarf_Die *function, void *context), void *context);
 
-/* A constant attribute of this very DIE, or 0. */
-uint64_t unit_number(Dwarf_Die *die, unsigned attribute);
-
 /* A file name of the unit's line table, made absolute where it can be. The caller frees it. */
 NEVER_NULL char *unit_file_path(Dwarf_Die *unit, const char *file);
-
-/* As gdb shows it, with namespaces and classes. NULL if it has none. The caller frees it. */
-char *unit_function_name(Dwarf_Die *function);

@@ -1,21 +1,24 @@
 /* Where a function is entered, and where its body starts. */
-#include "debuginfo/elf/entry.h"
+#include "debuginfo/dwarf/entry.h"
 
 #include <dwarf.h>
 #include <string.h>
 
 #include "arch/decoder.h"
+#include "debuginfo/dwarf/calls.h"
+#include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/line_table.h"
 #include "debuginfo/elf/state.h"
 #include "debuginfo/elf/symbol_table.h"
-#include "debuginfo/elf/units.h"
 
 bool function_entry(Dwarf_Die *function, uint64_t *entry)
 {
     Dwarf_Addr base, end;
 
-    /* Of several ranges, compilers list the one with the entry first. */
+    /* Of several ranges, compilers list the one with the entry first. Linkers leave 0 or 1 in what
+     * they discard. */
     return (!dwarf_entrypc(function, entry) || dwarf_ranges(function, 0, &base, entry, &end) > 0) &&
-           *entry;
+           *entry > 1;
 }
 
 static bool same_position(Dwarf_Die *call)
@@ -23,8 +26,8 @@ static bool same_position(Dwarf_Die *call)
     int line, column;
 
     return !dwarf_decl_line(call, &line) && !dwarf_decl_column(call, &column) &&
-           unit_number(call, DW_AT_call_line) == (unsigned)line &&
-           unit_number(call, DW_AT_call_column) == (unsigned)column;
+           die_constant(call, DW_AT_call_line) == (unsigned)line &&
+           die_constant(call, DW_AT_call_column) == (unsigned)column;
 }
 
 bool entry_continues_call(struct module *module, Dwarf_Die *function, uint64_t entry)
@@ -49,19 +52,14 @@ static unsigned only_operation(Dwarf_Die *die, unsigned name)
 /* gcc records its options, and clang describes calls only when it optimises. */
 static bool is_unoptimised(Dwarf_Die *function)
 {
-    Dwarf_Attribute attribute;
-    Dwarf_Die unit;
-    const char *producer = dwarf_diecu(function, &unit, NULL, NULL)
-                               ? dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute))
-                               : NULL;
+    const char *producer = die_producer(function);
     const char *level = " -O0";
 
-    if (!producer || strstr(producer, "clang"))
-        return producer && !dwarf_hasattr(function, DW_AT_call_all_calls) &&
-               !dwarf_hasattr(function, DW_AT_GNU_all_call_sites);
+    if (strstr(producer, "clang"))
+        return !calls_list_every_tail_call(function);
     for (const char *at = producer; (at = strstr(at, " -O")); at++)
         level = at;
-    return !strncmp(producer, "GNU C", strlen("GNU C")) && strstr(producer, " -g") &&
+    return !strncmp(producer, "GNU ", strlen("GNU ")) && strstr(producer, " -g") &&
            level[strlen(" -O")] == '0';
 }
 
@@ -70,9 +68,8 @@ static bool is_unoptimised(Dwarf_Die *function)
 static bool needs_prologue(Dwarf_Die *function)
 {
     const bool base_is_ready = only_operation(function, DW_AT_frame_base) == DW_OP_call_frame_cfa;
-    Dwarf_Die child;
 
-    for (int end = dwarf_child(function, &child); !end; end = dwarf_siblingof(&child, &child))
+    DIE_FOREACH_CHILD (child, function)
         if (only_operation(&child, DW_AT_location) == DW_OP_fbreg &&
             (!base_is_ready || dwarf_tag(&child) == DW_TAG_formal_parameter))
             return true;
@@ -81,26 +78,25 @@ static bool needs_prologue(Dwarf_Die *function)
 }
 
 /* clang marks the place. With gcc it is the function's second statement. */
-static uint64_t body_start(Dwarf_Die *unit, Dwarf_Die *function, uint64_t entry)
+static uint64_t body_start(struct module *module, Dwarf_Die *function, uint64_t entry)
 {
+    struct line_table *table = line_table_at(module, entry);
+    const struct line_row *row = table ? line_table_find(table, entry) : NULL, *first;
+    /* gfortran works out the bounds of array arguments in several rows of the first line. */
+    const uint64_t heading =
+        die_language(function) == LANGUAGE_FORTRAN ? die_constant(function, DW_AT_decl_line) : 0;
     uint64_t second = 0;
-    Dwarf_Lines *rows;
-    size_t count = 0;
 
-    dwarf_getsrclines(unit, &rows, &count);
-    for (size_t i = 0; i < count; i++) {
-        Dwarf_Line *row = dwarf_onesrcline(rows, i);
-        Dwarf_Addr address;
-        bool is_marked;
-
-        if (dwarf_lineaddr(row, &address) || address < entry)
-            continue;
-        if (dwarf_haspc(function, address) <= 0)
-            break;
-        if (!dwarf_lineprologueend(row, &is_marked) && is_marked)
-            return address;
-        if (!second && address > entry)
-            second = address;
+    if (!row)
+        return entry;
+    line_table_rows(table, &first);
+    while (row > first && row[-1].address == entry && !row[-1].is_end)
+        row--;
+    for (; !row->is_end && dwarf_haspc(function, MAX(row->address, entry)) > 0; row++) {
+        if (row->ends_prologue && row->address >= entry)
+            return row->address;
+        if (!second && row->address > entry && row->line > heading)
+            second = row->address;
     }
     return second ?: entry;
 }
@@ -134,25 +130,21 @@ static uint64_t local_entry(struct module *module, uint64_t entry)
 
 uint64_t entry_past_prologue(struct module *module, uint64_t entry)
 {
-    Dwarf_Die unit, scopes[MODULE_MAX_SCOPES];
-    const size_t count = module_scopes(module, entry, scopes);
+    Dwarf_Die function;
     uint64_t start;
 
-    if (count < 2 || !function_entry(&scopes[count - 2], &start) || start != entry ||
-        !needs_prologue(&scopes[count - 2]) || !module_line_unit_at(module, entry, &unit))
+    if (!module_function_at(module, entry, &function) || !function_entry(&function, &start) ||
+        start != entry || !needs_prologue(&function))
         return local_entry(module, entry);
-    return MAX(
-        local_entry(module, entry),
-        last_common_address(module->image, entry, body_start(&unit, &scopes[count - 2], entry)));
+    return MAX(local_entry(module, entry),
+               last_common_address(module->image, entry, body_start(module, &function, entry)));
 }
 
 bool entry_body(struct module *module, Dwarf_Die *function, uint64_t *body)
 {
-    Dwarf_Die unit;
-
-    if (!function_entry(function, body) || !module_line_unit_at(module, *body, &unit))
+    if (!function_entry(function, body))
         return false;
-    *body = body_start(&unit, function, *body);
+    *body = body_start(module, function, *body);
     return true;
 }
 
@@ -167,7 +159,7 @@ bool function_of_statement(struct module *module, uint64_t address, int line, Dw
         /* A statement that starts with an inlined call is the caller's. */
         if (tag == DW_TAG_subprogram ||
             (tag == DW_TAG_inlined_subroutine &&
-             unit_number(&scopes[i], DW_AT_call_line) != (unsigned)line)) {
+             die_constant(&scopes[i], DW_AT_call_line) != (unsigned)line)) {
             *function = scopes[i];
             return true;
         }

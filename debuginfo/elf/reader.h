@@ -30,6 +30,23 @@ static inline struct span reader_take(struct reader *reader, uint64_t size)
     return (struct span){start, size};
 }
 
+/* A reader of the next bytes alone. */
+static inline struct reader reader_part(struct reader *reader, uint64_t size)
+{
+    struct reader part = reader_of(reader_take(reader, size), reader->big_endian);
+
+    part.failed = reader->failed;
+    return part;
+}
+
+static inline const char *reader_string(struct reader *reader)
+{
+    const char *text = span_string((struct span){reader->at, reader->end - reader->at}, 0);
+
+    reader_take(reader, text ? __builtin_strlen(text) + 1 : UINT64_MAX);
+    return reader->failed ? "" : text;
+}
+
 static inline uint64_t reader_unsigned(struct reader *reader, size_t size)
 {
     const struct span span = reader_take(reader, size);

@@ -1,16 +1,16 @@
 /* From an address to its unit, and to the functions and blocks around it. */
-#include "debuginfo/elf/units.h"
+#include "debuginfo/dwarf/units.h"
 
 #include <dwarf.h>
 #include <string.h>
-#include <uthash.h>
 
-#include "base/text.h"
+#include "base/hash.h"
+#include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/entry.h"
 #include "debuginfo/elf/ranges.h"
 #include "debuginfo/elf/state.h"
-#include "debuginfo/names.h"
 
-enum { MAX_NESTING = 256, MAX_ORIGINS = 16 };
+enum { MAX_NESTING = 256 };
 
 /* The functions of one unit, as ranges whose values are DIE offsets. */
 struct unit_functions {
@@ -25,18 +25,17 @@ struct units {
     struct unit_functions *functions;
 };
 
+static void functions_free(struct unit_functions *functions)
+{
+    array_free(functions->ranges);
+    free(functions);
+}
+
 static void units_free(void *data)
 {
     struct units *units = data;
-    struct unit_functions *functions = units->functions;
 
-    HASH_CLEAR(hh, units->functions);
-    while (functions) {
-        AUTO_FREE struct unit_functions *done = functions;
-
-        functions = done->hh.next;
-        array_free(done->ranges);
-    }
+    HASH_FREE(units->functions, functions_free);
     array_free(units->listed);
     array_free(units->scanned);
     free(units);
@@ -110,24 +109,9 @@ bool module_line_unit_at(struct module *module, uint64_t address, Dwarf_Die *uni
     return range && dwarf_offdie(dwarf, range->value, unit);
 }
 
-static const char *string_of(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-uint64_t unit_number(Dwarf_Die *die, unsigned attribute)
-{
-    Dwarf_Attribute found;
-    Dwarf_Word number;
-
-    return dwarf_formudata(dwarf_attr(die, attribute, &found), &number) ? 0 : number;
-}
-
 char *unit_file_path(Dwarf_Die *unit, const char *file)
 {
-    const char *directory = string_of(unit, DW_AT_comp_dir);
+    const char *directory = die_string(unit, DW_AT_comp_dir);
 
     if (file[0] == '/' || !directory || directory[0] != '/')
         return xstrdup(file);
@@ -145,28 +129,30 @@ static bool is_special_file(const char *path)
 
 /* libdw opens a .dwo itself, beside the module or where it was compiled, and would block on a
  * FIFO. */
-static bool may_open_dwo(const struct module *module, Dwarf_Die *skeleton)
+static bool may_open_dwo(const struct module *module, Dwarf_Die *skeleton, const char *name)
 {
-    const char *name =
-        string_of(skeleton, DW_AT_dwo_name) ?: string_of(skeleton, DW_AT_GNU_dwo_name);
-
-    if (!name)
-        return false;
     AUTO_FREE char *compiled = unit_file_path(skeleton, name);
     AUTO_FREE char *beside =
         xasprintf("%.*s%s", (int)(basename(module->path) - module->path), module->path, name);
-    return !is_special_file(compiled) && !is_special_file(beside);
+    AUTO_FREE char *package = xasprintf("%s.dwp", module->path);
+
+    return !is_special_file(compiled) && !is_special_file(beside) && !is_special_file(package);
 }
 
-static void resolve_skeleton(const struct module *module, Dwarf_Die *unit)
+static void resolve_skeleton(struct module *module, Dwarf_Die *unit)
 {
+    const char *name = die_string(unit, DW_AT_dwo_name) ?: die_string(unit, DW_AT_GNU_dwo_name);
     Dwarf_Die split;
-    uint8_t type;
 
-    if (!dwarf_cu_info(unit->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) &&
-        type == DW_UT_skeleton && may_open_dwo(module, unit) &&
+    if (!name)
+        return;
+    if (may_open_dwo(module, unit, name) &&
         !dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) && split.addr)
         *unit = split;
+    else if (!module->dwarf_problem)
+        module->dwarf_problem = xasprintf("needs %s, which is missing or of another build; a .dwp "
+                                          "file can stand in for it from elfutils 0.191 on",
+                                          name);
 }
 
 bool module_unit_at(struct module *module, uint64_t address, Dwarf_Die *unit)
@@ -187,45 +173,42 @@ bool module_next_unit(struct module *module, Dwarf_CU **cursor, Dwarf_Die *unit)
     return true;
 }
 
-static bool names_a_scope(int tag)
-{
-    return tag == DW_TAG_namespace || tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
-           tag == DW_TAG_union_type;
-}
-
 static bool is_block(int tag)
 {
     return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
 }
 
 struct function_visitor {
-    bool inlined;
     void (*visit)(Dwarf_Die *function, void *context);
     void *context;
 };
 
-static void visit_children(Dwarf_Die *parent, const struct function_visitor *visitor, int depth)
+/* The calls that are inlined into a discarded function count from address 0, and may seem to be in
+ * other code. The methods of a class that is local to it may have been kept. */
+static void visit_children(Dwarf_Die *parent, bool in_code, bool inlined,
+                           const struct function_visitor *visitor, int depth)
 {
-    Dwarf_Die die;
+    uint64_t entry;
 
-    if (depth > MAX_NESTING || dwarf_child(parent, &die))
+    if (depth > MAX_NESTING)
         return;
-    do {
+    DIE_FOREACH_CHILD (die, parent) {
         const int tag = dwarf_tag(&die);
-        const bool is_function =
-            tag == DW_TAG_subprogram || (visitor->inlined && tag == DW_TAG_inlined_subroutine);
+        const bool is_function = tag == DW_TAG_subprogram;
+        const bool is_call = inlined && in_code && tag == DW_TAG_inlined_subroutine;
 
-        if (is_function)
+        if (is_function || is_call)
             visitor->visit(&die, visitor->context);
-        if (is_function || is_block(tag) || names_a_scope(tag) || tag == DW_TAG_module)
-            visit_children(&die, visitor, depth + 1);
-    } while (!dwarf_siblingof(&die, &die));
+        if (is_function || is_call || is_block(tag) || tag_is_namespace(tag) || tag_is_struct(tag))
+            visit_children(&die, inlined && is_function ? function_entry(&die, &entry) : in_code,
+                           inlined, visitor, depth + 1);
+    }
 }
 
 void unit_visit_functions(Dwarf_Die *unit, bool inlined,
                           void (*visit)(Dwarf_Die *function, void *context), void *context)
 {
-    visit_children(unit, &(struct function_visitor){inlined, visit, context}, 0);
+    visit_children(unit, false, inlined, &(struct function_visitor){visit, context}, 0);
 }
 
 static bool function_at(struct module *module, Dwarf_Die *unit, uint64_t address,
@@ -249,11 +232,9 @@ static bool function_at(struct module *module, Dwarf_Die *unit, uint64_t address
 
 static bool inner_scope(Dwarf_Die *outer, uint64_t address, Dwarf_Die *inner, int depth)
 {
-    Dwarf_Die die;
-
-    if (depth > MAX_NESTING || dwarf_child(outer, &die))
+    if (depth > MAX_NESTING)
         return false;
-    do {
+    DIE_FOREACH_CHILD (die, outer) {
         const int tag = dwarf_tag(&die);
 
         if (!is_block(tag) && tag != DW_TAG_inlined_subroutine)
@@ -263,11 +244,17 @@ static bool inner_scope(Dwarf_Die *outer, uint64_t address, Dwarf_Die *inner, in
             return true;
         }
         /* A block with no addresses of its own may still hold some that have. */
-        if (is_block(tag) && !dwarf_hasattr(&die, DW_AT_low_pc) &&
-            !dwarf_hasattr(&die, DW_AT_ranges) && inner_scope(&die, address, inner, depth + 1))
+        if (is_block(tag) && !die_has_code(&die) && inner_scope(&die, address, inner, depth + 1))
             return true;
-    } while (!dwarf_siblingof(&die, &die));
+    }
     return false;
+}
+
+bool module_function_at(struct module *module, uint64_t address, Dwarf_Die *function)
+{
+    Dwarf_Die unit;
+
+    return module_unit_at(module, address, &unit) && function_at(module, &unit, address, function);
 }
 
 size_t module_scopes(struct module *module, uint64_t address, Dwarf_Die scopes[MODULE_MAX_SCOPES])
@@ -284,55 +271,4 @@ size_t module_scopes(struct module *module, uint64_t address, Dwarf_Die scopes[M
     for (size_t i = 0; i < count; i++)
         scopes[i] = inward[count - 1 - i];
     return count;
-}
-
-static Dwarf_Die declaration_of(Dwarf_Die die)
-{
-    Dwarf_Attribute link;
-
-    for (int i = 0; i < MAX_ORIGINS; i++)
-        if ((!dwarf_attr(&die, DW_AT_abstract_origin, &link) &&
-             !dwarf_attr(&die, DW_AT_specification, &link)) ||
-            !dwarf_formref_die(&link, &die))
-            break;
-    return die;
-}
-
-/* DIEs have no link to their parents, so this descends from the unit, by position. */
-static void append_qualifiers(Dwarf_Die *declaration, UT_string *out)
-{
-    Dwarf_Die scope, next;
-
-    if (!dwarf_diecu(declaration, &scope, NULL, NULL))
-        return;
-    const int language = dwarf_srclang(&scope);
-    if (language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11)
-        return;
-    while (!dwarf_child(&scope, &scope)) {
-        while (!dwarf_siblingof(&scope, &next) && next.addr <= declaration->addr)
-            scope = next;
-        if (scope.addr == declaration->addr)
-            return;
-        const char *name = dwarf_diename(&scope);
-        if (dwarf_tag(&scope) == DW_TAG_namespace && !name)
-            name = "(anonymous namespace)";
-        if (names_a_scope(dwarf_tag(&scope)) && name)
-            utstring_printf(out, "%s::", name);
-    }
-}
-
-char *unit_function_name(Dwarf_Die *function)
-{
-    const char *linkage =
-        string_of(function, DW_AT_linkage_name) ?: string_of(function, DW_AT_MIPS_linkage_name);
-    const char *name = dwarf_diename(function);
-
-    if (linkage)
-        return name_demangle(linkage) ?: xstrdup(linkage);
-    if (!name)
-        return NULL;
-    AUTO_TEXT(qualifiers);
-    Dwarf_Die declaration = declaration_of(*function);
-    append_qualifiers(&declaration, &qualifiers);
-    return xasprintf("%s%s", utstring_body(&qualifiers), name);
 }

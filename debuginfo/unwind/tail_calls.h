@@ -1,0 +1,16 @@
+/* The functions that have left a stack by jumping to another. */
+#pragma once
+
+#include "debuginfo/unwind/unwind.h"
+
+enum { MAX_TAIL_CALLS = 6 };
+
+struct tail_calls {
+    size_t count;
+    struct stack_frame frames[MAX_TAIL_CALLS]; /* outermost first */
+};
+
+/* Those that must have been made between the call that returns to `return_address` and the function
+ * at `pc`. The list stops where more than one way may lead on. */
+void tail_calls_between(struct space *space, uint64_t return_address, uint64_t pc,
+                        struct tail_calls *calls);
