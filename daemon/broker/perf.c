@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/proc.h"
+#include "daemon/broker/request.h"
 
 int perf_open(const struct perf_event_attr *attributes, pid_t tid, int cpu)
 {
@@ -60,8 +61,7 @@ struct error *perf_slot_error(void)
     case EINVAL:
         return error_new(ERROR_INVALID, "the kernel does not allow a slot at that address");
     case EMFILE:
-        return error_new(ERROR_FAILED, "the daemon needs a descriptor for each thread and slot, "
-                                       "and has run out: raise `ulimit -Hn`");
+        return error_new(ERROR_FAILED, OUT_OF_DESCRIPTORS);
     default:
         return error_errno("perf refuses the slot");
     }

@@ -12,6 +12,9 @@ static struct error *exchange(int broker, const struct broker_request *request,
     if (socket_send(broker, request, sizeof *request, sent) != sizeof *request ||
         socket_receive(broker, reply, sizeof *reply, received ?: &unwanted) != sizeof *reply)
         return error_new(ERROR_FAILED, "the daemon has stopped");
+    /* The kernel drops those that we have no room for. */
+    if (received && received->count < reply->passed)
+        return error_new(ERROR_FAILED, OUT_OF_DESCRIPTORS);
     return reply->failed ? error_new(reply->code, "%s", reply->text) : NULL;
 }
 

@@ -43,6 +43,9 @@ enum broker_operation {
 
 enum { WHOLE_MACHINE = 0, LABEL_SIZE = 80, LISTED_SLOTS = 8 };
 
+#define OUT_OF_DESCRIPTORS                                                                         \
+    "the daemon needs a descriptor for each thread and slot, and has run out: raise `ulimit -Hn`"
+
 enum { SAMPLE_PRECISELY = 1 }; /* the flag of BROKER_SAMPLE */
 
 enum arm_flag {
@@ -67,7 +70,8 @@ struct broker_request {
 
 struct broker_reply {
     uint64_t value;
-    uint32_t failed, code;
+    uint16_t failed, passed; /* how many descriptors were sent */
+    uint32_t code;
     union {
         char text[496];
         uint8_t bytes[VALUE_MAX];

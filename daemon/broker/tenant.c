@@ -95,9 +95,14 @@ void tenant_tell(const struct tenant *tenant, const struct broker_news *news)
     send(tenant->news, news, sizeof *news, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-static void pass(struct fd_list *passed, int fd)
+static struct error *pass(struct fd_list *passed, int fd)
 {
-    passed->fds[passed->count++] = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    const int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+    if (copy < 0)
+        return error_new(ERROR_FAILED, OUT_OF_DESCRIPTORS);
+    passed->fds[passed->count++] = copy;
+    return NULL;
 }
 
 static struct error *check_newcomer(const struct tenant *tenant, pid_t pid)
@@ -134,9 +139,8 @@ static struct error *load(struct tenant *tenant, uint64_t *ring_size, struct fd_
     if (!tenant->seat)
         TRY(seat_new(tenant->ledger->board, tenant->payer, &tenant->seat));
     *ring_size = tenant->seat->ring_size;
-    pass(passed, tenant->seat->table);
-    pass(passed, tenant->seat->ring);
-    return NULL;
+    TRY(pass(passed, tenant->seat->table));
+    return pass(passed, tenant->seat->ring);
 }
 
 static struct error *list(const struct tenant *tenant, struct fd_list *passed)
@@ -144,8 +148,7 @@ static struct error *list(const struct tenant *tenant, struct fd_list *passed)
     AUTO_CLOSE int file = -1;
 
     TRY(ledger_list(tenant, &file));
-    pass(passed, file);
-    return NULL;
+    return pass(passed, file);
 }
 
 static struct error *track(const struct tenant *tenant, struct grant *grant, uint64_t *rings)
@@ -165,9 +168,8 @@ static struct error *pass_tracker(const struct trackers *trackers, uint32_t inde
 {
     if (!trackers || index >= utarray_len(trackers->rings))
         return error_new(ERROR_INVALID, "there is no such ring");
-    pass(passed, ARRAY_DATA(struct tracker_ring, trackers->rings)[index].event);
     *complete = trackers->complete;
-    return NULL;
+    return pass(passed, ARRAY_DATA(struct tracker_ring, trackers->rings)[index].event);
 }
 
 static struct error *check_range(const struct tenant *tenant, const struct broker_request *request)
@@ -234,8 +236,7 @@ static struct error *open_slot(const struct tenant *tenant, const struct grant *
     if (event < 0)
         return perf_slot_error();
     TRY(grant_confirm(grant, request->tid));
-    pass(passed, event);
-    return NULL;
+    return pass(passed, event);
 }
 
 static struct error *open_sdtrig(const struct grant *grant, struct fd_list *passed)
@@ -250,8 +251,7 @@ static struct error *open_sdtrig(const struct grant *grant, struct fd_list *pass
                                        "daemon, or run this with sudo");
     if (device < 0 || (grant->pid != WHOLE_MACHINE && ioctl(device, DEBUGD_SDTRIG_RESTRICT)))
         return error_errno("cannot open the Sdtrig module");
-    pass(passed, device);
-    return NULL;
+    return pass(passed, device);
 }
 
 static struct error *serve_process(struct tenant *tenant, const struct broker_request *request,
@@ -348,6 +348,7 @@ bool tenant_serve(struct tenant *tenant, const struct broker_request *request,
     memset(reply, 0, sizeof *reply);
 
     AUTO(error_free) struct error *error = serve(tenant, request, received, reply, passed);
+    reply->passed = passed->count;
     if (error) {
         reply->failed = true;
         reply->code = error->code;
