@@ -1,6 +1,7 @@
 """The situations that watchpoint tools get wrong: by gcc and by clang, on each engine."""
 
 import collections
+import os
 import subprocess
 
 import pytest
@@ -8,21 +9,14 @@ import pytest
 from support.ctl import changes, functions, line_of
 
 
-@pytest.fixture(params=["gcc", "clang"])
-def build(request, compile_program):
-    return lambda name, *flags: compile_program(f"cases/{name}.c", *flags, compiler=request.param)
-
-
-@pytest.fixture(scope="session", params=["bpf", "ptrace", "pages", "step"])
-def engine(request, machine, compile_program):
-    if request.param != "step":
-        words = ["watch", "level", "--engine", request.param, "--", compile_program("cases/same.c")]
-        argv = machine.command([machine.program("debugdctl"), *words])
-        trial = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-        is_root = "\nUid:\t0\t" in machine.read("/proc/self/status")
-        is_able = machine.arch in ("x86_64", "i386", "aarch64") and is_root
-        if trial.returncode and not is_able:
-            pytest.skip(trial.stderr.strip())
+@pytest.fixture(params=["bpf", "ptrace", "pages", "step"])
+def engine(request, machine):
+    if request.param == "ptrace" and not machine.has_slots:
+        pytest.skip("this CPU has no hardware slots")
+    if request.param == "bpf" and machine.arch not in ("x86_64", "i386", "aarch64"):
+        pytest.skip("there is no BPF program for this architecture")
+    if request.param == "bpf" and machine.is_host and os.geteuid():
+        pytest.skip("BPF needs root")
     return request.param
 
 
@@ -51,9 +45,7 @@ def test_every_thread_is_covered(watch, build):
     assert all(hit["stack_complete"] and not hit["uncertain"] for hit in hits)
 
 
-def test_attaching_covers_old_and_new_threads(ctl, engine, build, machine):
-    if (machine.arch, engine) == ("alpha", "pages"):
-        pytest.skip("there the engine refuses threads that wait in a call")
+def test_attaching_covers_old_and_new_threads(ctl, engine, build):
     target = ctl.waiting(build("threads"))
     watcher = ctl.start("watch", "shared", "--json", "--engine", engine, "-p", target.pid)
     assert watcher.await_event("armed")["threads"] == 2
@@ -118,11 +110,12 @@ def test_each_bulk_overwrite_is_one_hit(watch, build, machine):
     assert hits[3]["insn"].startswith("rep stos")
 
 
-def test_a_write_by_the_kernel_is_never_blamed_on_the_next_writer(watch, build, engine):
+def test_a_write_by_the_kernel_is_never_blamed_on_the_next_writer(watch, build, engine, machine):
     *by_kernel, innocent = watch(build("kernel"), "frame.victim").hits
     overwritten = str(int("42" * innocent["size"], 16))
     assert (functions(innocent)[0], innocent["new"]) == ("innocent", "7")
-    if engine in ("bpf", "pages") or by_kernel:
+    # RISC-V's triggers do not see the kernel.
+    if by_kernel or (machine.arch, engine) != ("riscv64", "ptrace"):
         (hit,) = by_kernel
         assert (hit["syscall"], hit["old"], hit["new"]) == ("read", "0", overwritten)
         assert "overlong_read" in functions(hit)
@@ -166,7 +159,9 @@ def test_a_watch_stays_where_the_pointer_led_and_says_so(watch, build):
     assert any("--follow" in notice["message"] for notice in outcome.all("notice"))
 
 
-def test_follow_moves_with_the_pointer(watch, build):
+def test_follow_moves_with_the_pointer(watch, build, machine, engine):
+    if (machine.arch, engine) == ("x86_64", "bpf") and not machine.is_host:
+        pytest.skip("QEMU reports the slot that trapped before along with the next one")
     outcome = watch(build("heap"), "current->references", "--follow")
     assert outcome.story == ["armed", "2", "moved", "51", "pending"]
     assert changes(outcome.hits) == [("1", "2"), ("50", "51")]
@@ -266,5 +261,4 @@ def test_awkward_instructions_are_blamed_rightly_or_not_at_all(
     assert len(hits) == len(blamed)
     for hit, (function, text) in zip(hits, blamed):
         assert hit["access"] == access
-        if not (text == "jmp *" and hit["pc"] is None and hit["insn"] is None):
-            assert (functions(hit)[0], hit["insn"][: len(text)]) == (function, text)
+        assert (functions(hit)[0], hit["insn"][: len(text)]) == (function, text)

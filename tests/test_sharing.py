@@ -223,11 +223,19 @@ def holdings(daemon):
     return [*(len(os.listdir(folder)) for folder in folders), len(workers)]
 
 
+def count_sockets(daemon):
+    links = []
+    for descriptor in Path(f"/proc/{daemon.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            links.append(os.readlink(descriptor))
+    return sum(link.startswith("socket:") for link in links)
+
+
 def settle(daemon):
-    """Nothing tells when the broker has freed the last client's things."""
-    while (held := holdings(daemon))[1] > 1 or held[3]:
+    """Nothing tells when the broker has freed the last client's things. Its line goes last, which
+    leaves the sockets for clients, device events, the spawner and the journal."""
+    while holdings(daemon)[3] or count_sockets(daemon) > 4:
         time.sleep(0.02)
-    time.sleep(0.1)
     return holdings(daemon)
 
 
