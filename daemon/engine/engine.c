@@ -28,6 +28,13 @@ enum engine_kind engine_of(const struct probe *probe)
     return engines[probe->mechanism]->kind;
 }
 
+/* A breakpoint that always stops a traced process is not worth the time that loading takes. */
+static bool gains_nothing_by_bpf(const struct probe *probe)
+{
+    return probe->access == ACCESS_EXECUTE && (probe->state->flags & PROBE_STOPS) &&
+           !probe->condition && probe->target->tracee && !probe->target->host->bpf;
+}
+
 /* `slots_are_full`: there are slots, but too few. Stepping is thousands of times slower than what
  * the user then expects, so it is not chosen silently. */
 static bool suits(enum mechanism mechanism, const struct probe *probe, enum engine_kind kind,
@@ -41,6 +48,8 @@ static bool suits(enum mechanism mechanism, const struct probe *probe, enum engi
         return false;
     if (probe->target->pid == WHOLE_MACHINE)
         return mechanism == BY_BPF || mechanism == BY_SDTRIG;
+    if (mechanism == BY_BPF && kind == ENGINE_AUTO && gains_nothing_by_bpf(probe))
+        return false;
     if (mechanism == BY_BREAKPOINTS)
         return is_code && probe->placement != PLACEMENT_HARDWARE;
     if (mechanism == BY_PAGES)

@@ -26,6 +26,7 @@ struct toucher {
 struct probe_state {
     uint64_t address, size; /* `size` is 0 for code */
     uint64_t stack_limit;
+    uint64_t stack_gap; /* how far below its thread pointer a thread's frames start, at least */
     uint32_t watch, flags;
     union value mask; /* the bits that PROBE_CHANGES looks at */
 

@@ -160,7 +160,7 @@ static bool may_take_uprobe(const struct probe *probe)
 /* What is ruled out where the kernel steps a thread past its slot. */
 static struct error *check_stepped_slots(const struct probe *probe)
 {
-    if (probe->target->arch->slots.traps_after)
+    if (!probe->target->arch->slots.kernel_step.mask)
         return NULL;
     if (probe->target->pid == WHOLE_MACHINE)
         return error_new(ERROR_UNSUPPORTED,
@@ -204,8 +204,8 @@ static struct error *arm(struct probe *probe)
     struct engine_host *host = probe->target->host;
     struct armed_probe armed = {0};
 
-    TRY(bpf_reader_open(host));
     TRY(check_stepped_slots(probe));
+    TRY(bpf_reader_open(host));
     TRY(bpf_reader_add(host->bpf, probe, &armed.index));
     probe->data = xmemdup(&armed, sizeof armed);
 

@@ -29,7 +29,8 @@ static long copy_stack_page(uint32_t round __attribute__((unused)), struct trap 
 
 ALWAYS_INLINE uint64_t used_stack_end(const struct trap *trap, uint64_t sp, uint64_t limit)
 {
-    return stack_end(sp, limit, trap->task->mm->start_stack, trap->scratch->place.thread_pointer);
+    return stack_end(sp, limit, trap->task->mm->start_stack,
+                     trap->scratch->place.thread_pointer - trap->scratch->stack_gap);
 }
 
 static __noinline void copy_stack_piece(struct trap *trap, uint64_t sp, uint64_t limit)
@@ -193,7 +194,10 @@ ALWAYS_INLINE bool send_hit(const struct trap *trap, uint64_t limit, uint64_t wa
     struct scratch *scratch = trap->scratch;
     struct stack_piece *stacks = scratch->hit.stacks;
     const uint64_t sp = scratch->place.sp, start = sp - RED_ZONE;
+    const uint64_t gap = trap->probe->state.stack_gap;
 
+    scratch->has_stack &= scratch->stack_gap == gap;
+    scratch->stack_gap = gap;
     if (used_stack_end(trap, sp, limit) - start > SMALL_ROOM && is_crowded(trap))
         limit = bounded(limit, CROWDED_STACK);
     if (!scratch->is_shared && !(scratch->flags & HIT_IN_KERNEL) && !alternate_stack_use(trap)) {

@@ -55,7 +55,7 @@ struct scratch {
 
     /* What is done for the first listener that needs it. */
     uint32_t has_exception, has_value, has_origin, has_stack;
-    uint64_t value_address, value_size, stack_limit;
+    uint64_t value_address, value_size, stack_limit, stack_gap;
 
     /* The latest exception on this CPU, and the slots that it has run the program for. */
     uint64_t exception_hash;
