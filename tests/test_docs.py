@@ -1,4 +1,5 @@
-"""The manual's commands run, and print what it shows. Its links lead somewhere."""
+"""The manual's commands run, and print what it shows. Its links lead somewhere.
+test_systemd.py runs the commands that need systemd or the whole machine."""
 
 import os
 import re
@@ -6,45 +7,38 @@ import subprocess
 
 import pytest
 
+from support import manual
 from support.build import BUILD, ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-SESSIONS = [
-    pytest.param(block, id=f"{page.stem}-{number}")
-    for page in (ROOT / "README.md", ROOT / "docs/recipes.md")
-    for number, block in enumerate(re.findall(r"```console\n(.*?)```", page.read_text(), re.DOTALL))
-]
+HOST = r"""
+sudo() { [[ $1 == *debugdctl ]] || { echo "not on the host: sudo $*" >&2; exit 1; }; "$@"; }
+make() { command make -C "$CHECKOUT" "$@"; }
+"""
+each_page = pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.name)
 
 
-def shape(line):
-    """A line without what differs between runs."""
-    line = re.sub(r"0x[0-9a-f]{6,}|\+[0-9.]+s|(thread|process|in|filtered\":) ?\d+", "N", line)
-    return re.sub(r"\d+(, \d+)+, \.\.\. last \d+|\(uncertain\)", "", line).split()
-
-
-@pytest.mark.parametrize("session", SESSIONS)
-def test_a_session_prints_what_the_manual_shows(machine, session):
+@pytest.mark.parametrize("block", manual.blocks(need_system=False))
+def test_commands_work_as_shown(machine, ctl, compile_program, tmp_path, block):
     if not machine.is_host or machine.arch != "x86_64":
         pytest.skip("the manual shows an x86-64 host")
-    lines = session.splitlines()
-    script = "\n".join(line[2:] for line in lines if line.startswith("$ "))
-    run = subprocess.run(
-        ["bash", "-c", script],
-        cwd=BUILD / "examples",
-        env={**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"},
-        capture_output=True,
-        text=True,
-    )
-    printed = iter(map(shape, run.stdout.splitlines()))
-    for line in lines:
-        assert line.startswith("$ ") or shape(line) in printed, run.stdout + run.stderr
+    server = compile_program("manual/server.c", "-O1")
+    for path in server, ROOT / "tests", *(BUILD / "examples").iterdir():
+        (tmp_path / path.name).symlink_to(path)
+    (tmp_path / "build").symlink_to(BUILD)
+    environment = {**os.environ, "PATH": f"{BUILD}:/usr/bin:/usr/sbin", "CHECKOUT": ROOT}
+    target = ctl.spawn(server, "forever")
+    manual.run(block, target, target.read_until("0x").strip(), HOST, cwd=tmp_path, env=environment)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@each_page
 def test_links_and_options_exist(machine, page):
     text = page.read_text()
-    for link in re.findall(r"\]\(([^)#:]+)[)#]", text):
-        assert (page.parent / link).exists(), link
+    for link, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", text):
+        target = page.parent / link if link else page
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
     for command, rest in re.findall(r"debugdctl ([a-z]+)((?: [^`|\n]*)?)", text):
         options = re.findall(r" (--[a-z]+)", rest.split(" -- ")[0])
         if options:

@@ -2,14 +2,27 @@
 
 import json
 import signal
-import subprocess
 import time
 
 import pytest
 
-from support.build import BUILD, ROOT
+from support import manual
 from support.ctl import changes, functions
 from support.service import ALICE, BOB, OUTSIDER, SYSTEM_SOCKET
+
+# For the manual's commands. The journal takes entries in its own time, and a stream ends at its
+# first hit.
+SCENE = r"""
+PATH=/usr/local/bin:$PATH USER=alice
+echo 127.0.0.1 collector >/etc/hosts
+sudo() { "$@"; }
+journalctl() { until command journalctl --quiet "$@" 2>&- | grep .; do sleep 1; done; }
+varlinkctl() {
+    if [[ $* == *--more* ]]; then grep -m1 hit < <(command varlinkctl "$@"); return; fi
+    command varlinkctl "$@"
+}
+"""
+BUSY_KERNEL = "while sleep 1; do sysctl vm.swappiness=60 && busybox hostname h; done &>/dev/null &"
 
 
 @pytest.fixture
@@ -33,20 +46,6 @@ def await_entries(service, *matches):
     while not (lines := service.sh('journalctl -q -a -o json "$@"', *matches).splitlines()):
         time.sleep(0.1)
     return [json.loads(line) for line in lines]
-
-
-def test_install_and_uninstall_keep_to_their_folders(machine, tmp_path):
-    if not machine.is_host:
-        pytest.skip("make runs on the host")
-    root = tmp_path / "staged tree"
-    make = ["make", "-s", f"BUILD={BUILD.relative_to(ROOT)}", f"DESTDIR={root}", "PREFIX=/opt/d"]
-    subprocess.run([*make, "-o", "all", "install"], cwd=ROOT, check=True)
-    tree = root / "opt/d"
-    assert "/opt/d/bin/debugd" in (tree / "lib/systemd/system/debugd.service").read_text()
-    assert "g debugd" in (tree / "lib/sysusers.d/debugd.conf").read_text()
-    subprocess.run([tree / "bin/debugdctl", "list"], check=True)
-    subprocess.run([*make, "uninstall"], cwd=ROOT, check=True)
-    assert [path for path in root.rglob("*") if not path.is_dir()] == []
 
 
 def test_the_socket_starts_the_service_for_members_only(systemd, service):
@@ -126,6 +125,8 @@ def test_the_journal_has_who_watched_what_and_the_hits(systemd, service):
 
 @pytest.mark.parametrize("user", [0, ALICE])
 def test_varlinkctl_introspects_and_streams_hits(systemd, service, user):
+    if user and service.machine.name.endswith("-6.1"):
+        pytest.skip("before Linux 6.5, only root may pass a bare pid")
     assert "method Monitor(" in service.sh(f"varlinkctl introspect {SYSTEM_SOCKET} io.debugd")
     target = service.puppet(ALICE)
     add = json.dumps({"add": {"pid": target.pid, "address": target.address, "size": 8}})
@@ -139,6 +140,21 @@ def test_varlinkctl_introspects_and_streams_hits(systemd, service, user):
         json.loads(line.strip("\x1e"))["event"] for line in outcome.output.split("\n") if line
     ]
     assert [event["new"][:2] for event in events if event["event"] == "hit"] == ["01", "02"]
+
+
+@pytest.mark.parametrize("block", manual.blocks(need_system=True))
+def test_the_manuals_commands_work_as_shown(systemd, service, compile_program, block):
+    server = compile_program("manual/server.c", "-O1", "-no-pie")
+    service.sh(f'cp "$1" {service.folder} && systemctl stop debugd.service', server)
+    target = service.spawn(f"{service.folder}/server", "forever", user=ALICE)
+    address = target.read_until("0x").strip()
+    for _ in range(2 if "debugdctl list" in block.script else 0):
+        service.watch("cfg.limit", "--summary", "-p", target.pid, user=ALICE)
+    if "journal-upload" in block.script:
+        service.sh(f"{service.ctl()[0]} watch cfg.limit --journal -n 1 -p {target.pid}")
+    scene = SCENE + (BUSY_KERNEL if "vm_swappiness" in block.script else "")
+    manual.run(block, target, address, scene, cwd="/")
+    service.sh("systemctl stop 'systemd-journal-[ur]*'")
 
 
 def test_a_kernel_variable_is_watched_by_name(emulated, service):

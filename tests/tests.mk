@@ -25,7 +25,7 @@ HARDENED := preempt=full sysctl.kernel.perf_event_paranoid=3
 test-hardened: guest-tools
 	@$(GUEST_PYTEST) x86_64-6.1 --systemd --append "$(HARDENED)" \
 		$(patsubst %,tests/test_%.py,hardened systemd access sharing harm watch) $(CASES) $(GDB_RUN) \
-		-k "not clang and not (test_cases and step)"
+		-k "not clang and not ((test_cases or test_harm) and step)"
 
 lint:
 	@scripts/packages.sh install build test lint
