@@ -141,6 +141,7 @@ static const struct row rows[] = {
     SUMS(0x0b200000, 0x7fe00000, "|%D%B%x%H%e%E", PLAIN),
     {0x0b200000, 0x3f200000, "|%D%N%m", PLAIN},
     {0x2b200000, 0x3f200000, "|%d%N%m", PLAIN},
+    {0x9a002000, 0xbfe0e000, "|%D%N%m", PLAIN}, /* addpt and subpt */
     {0x1a400800, 0x1fe00800, "|%n", PLAIN},
     {0x1a400000, 0x1fe00000, "|%n%m", PLAIN},
     {0x1a000400, 0x1fe00400, "|%n", PLAIN},

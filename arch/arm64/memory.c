@@ -11,6 +11,9 @@ static const char *const signed_sizes[4] = {"sb", "sh", "sw"};
 static const char *const signed_widths[2] = {"x", "w"};
 static const char *const tag_stores[4] = {"stg", "stzg", "st2g", "stz2g"};
 static const char *const stages[4] = {"p", "m", "e"};
+static const char *const scalar_widths[8] = {"b", "h", "s", "d", "q"};
+static const char *const checked_atomics[4] = {NULL, "clr", "swp", "set"};
+static const char *const checks[2] = {"", "s"};
 static const char *const keys[2] = {"a", "b"};
 
 static int64_t index_shift(uint64_t word)
@@ -37,6 +40,17 @@ static int64_t structure_size(uint64_t word)
 static int64_t structure_step(uint64_t word)
 {
     return bits_of(word, 16, 5) == 31 ? structure_size(word) : 0;
+}
+
+/* How far an ordered load or store of one register, or of a pair, moves its base. */
+static int64_t ordered_step(uint64_t word)
+{
+    return 4 << bits_of(word, 30, 1) << !bits_of(word, 23, 1);
+}
+
+static int64_t ordered_step_down(uint64_t word)
+{
+    return -ordered_step(word);
 }
 
 static const struct field fields[FIELD_LETTERS] = {
@@ -69,6 +83,9 @@ static const struct field fields[FIELD_LETTERS] = {
     ['f'] = {ROLE_INDEX_FORM, .compute = arm64_index_form},
     ['m'] = {ROLE_COUNT, .compute = structure_size},
     ['M'] = {ROLE_OFFSET, .compute = structure_step},
+    ['+'] = {ROLE_OFFSET, .compute = ordered_step},
+    ['-'] = {ROLE_OFFSET, .compute = ordered_step_down},
+    ['B'] = {ROLE_LOG_SIZE, {{30, 2}, {23, 1, 2}}, .names = scalar_widths},
     ['2'] = {ROLE_COUNT, .bias = 2},
     ['z'] = {ROLE_LOG_SIZE, {{30, 2}}, .names = sizes},
     ['Z'] = {ROLE_LOG_SIZE, {{30, 2}}, .names = signed_sizes},
@@ -83,6 +100,8 @@ static const struct field fields[FIELD_LETTERS] = {
     ['O'] = {.bits = {{22, 2}}, .names = orderings},
     ['Q'] = {.bits = {{15, 1}, {22, 1, 1}}, .names = orderings},
     ['A'] = {.bits = {{12, 3}}, .names = atomics},
+    ['R'] = {.bits = {{12, 2}}, .names = checked_atomics},
+    ['F'] = {.bits = {{30, 1}}, .names = checks},
     ['G'] = {.bits = {{22, 2}}, .names = tag_stores},
     ['K'] = {.bits = {{23, 1}}, .names = keys},
     ['<'] = {.bits = {{22, 2}}, .names = stages},
@@ -140,8 +159,22 @@ static const struct row rows[] = {
     {0x19000000, 0x3fe00c00, "stlur%z %w%t, [%b, #%i]", STORE(1)},
     {0x19400000, 0x3fe00c00, "ldapur%z %w%d, [%b, #%i]", LOAD(1)},
     {0x19800000, 0x3fa00c00, "ldapur%Z %W%d, [%b, #%i]", LOAD(1)},
+    {0x19001800, 0x3fe0fc00, "stilp %y%t, %y%s, [%b]|%2", STORE(4)},
+    {0x19401800, 0x3fe0fc00, "ldiapp %y%d, %y%S, [%b]|%2", LOAD(4)},
+    {0x19000800, 0x3fe0fc00, "stilp %y%t, %y%s, [%b, #%-]!|%2", STORE(4) | PRE_INDEX},
+    {0x19400800, 0x3fe0fc00, "ldiapp %y%d, %y%S, [%b], #%+|%2", LOAD(4) | POST_INDEX},
+    {0x19800800, 0x3ffffc00, "stlr %y%t, [%b, #%-]!", STORE(4) | PRE_INDEX},
+    {0x19c00800, 0x3ffffc00, "ldapr %y%d, [%b], #%+", LOAD(4) | POST_INDEX},
+    {0x1d000800, 0x3f600c00, "stlur %B%V, [%b, #%i]", STORE(1)},
+    {0x1d400800, 0x3f600c00, "ldapur %B%V, [%b, #%i]", LOAD(1)},
 
     /* Atomics. */
+    {0x19201000, 0xff20dc00, "ld%Ap%O x%d, x%S, [%b]|%t%s", MODIFY(16) | ALTERS},
+    {0x19208000, 0xff20fc00, "swpp%O x%d, x%S, [%b]|%t%s", MODIFY(16)},
+    {0x19200800, 0xbf20fc00, "rcw%Fcas%O x%S, x%t, [%b]|%s", MODIFY(8) | ALTERS},
+    {0x19200c00, 0xbf20fc00, "rcw%Fcasp%O x%S, x%1, x%t, x%3, [%b]|%s", MODIFY(16) | ALTERS},
+    {0x19208000, 0xbf20cc00, "rcw%F%Rp%O x%d, x%S, [%b]|%t%s", MODIFY(16) | ALTERS},
+    {0x38208000, 0xbf20cc00, "rcw%F%R%O x%s, x%d, [%b]", MODIFY(8) | ALTERS},
     {0x08207c00, 0xbfa07c00, "casp%Q %y%S, %y%1, %y%t, %y%3, [%b]|%s%2", MODIFY(4) | ALTERS},
     {0x08a07c00, 0x3fa07c00, "cas%Q%z %w%S, %w%t, [%b]|%s", MODIFY(1) | ALTERS},
     {0x38208000, 0x3f20fc00, "swp%O%z %w%s, %w%d, [%b]", MODIFY(1)},

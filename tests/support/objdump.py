@@ -101,7 +101,8 @@ def riscv(name, operands, end):
 
 
 ARM64_SIZES = dict(b=1, h=2, s=4, w=4, d=8, x=8, q=16)
-ARM64_ATOMIC = r"(cas|swp|(ld|st)(add|clr|eor|set|[su]max|[su]min))"
+ARM64_ATOMIC = r"(rcw|cas|swp|(ld|st)(add|clr|eor|set|[su]max|[su]min))"
+ARM64_PAIR = r"(rcws?)?(ld)?(cas|swp|clr|set)p|(ld|st)(n|[al]?x|g|iap|il)?p"
 
 
 def arm64_register(name):
@@ -119,7 +120,7 @@ def arm64_size(name, data):
     size = ARM64_SIZES[by_name[0] if by_name else data[0]]
     if name.startswith("stx") or name.startswith("stlx"):
         size = size if by_name else ARM64_SIZES[data.split(", ")[1][0]]
-    return 2 * size if re.match(r"casp|(ld|st)(n|[al]?x|g)?p", name) else size
+    return 2 * size if re.match(ARM64_PAIR, name) else size
 
 
 def arm64_memory(name, operands):
@@ -141,14 +142,12 @@ def arm64_memory(name, operands):
     return Meaning(memory=memory, writes=writes)
 
 
-ARM64_AFTER_9_3 = re.compile(
-    r"rcw|ldiapp|stilp|(ldclr|ldset|swp)p|mrrs|msrr|sysp|tlbip|m?(add|sub)pt|gcsst|(ldap|stl)1 "
-    r"|(ldapur|stlur) [bhsdq]|(ldapr|stlr) .*(\]!|\], #)|.*\bpn\d|.*{z\d+\.q"
-)
+# Only kernels run these; and what SME2 and SVE2.1 access does not follow from general registers.
+ARM64_LEFT_OUT = re.compile(r"mrrs|msrr|sysp|tlbip|gcsst|.*\bpn\d|.*{z\d+\.q")
 
 
 def arm64(name, operands, end):
-    if ARM64_AFTER_9_3.match(f"{name} {operands}"):
+    if ARM64_LEFT_OUT.match(f"{name} {operands}"):
         return None
     first = arm64_register(operands.split(",")[0])
     if name in ("b", "bl"):
@@ -173,7 +172,7 @@ def arm64(name, operands, end):
         return Meaning()
     if re.match("cpy[fpme]|set[gpme]", name):
         return Meaning(memory={"scattered": 1})
-    if re.match("ld|st|cas|swp", name) and ", [" in operands:
+    if re.match("ld|st|cas|swp|rcw", name) and ", [" in operands:
         return arm64_memory(name, operands)
     if name.startswith("ldr"):
         size, address = arm64_size(name, operands), (last_address(operands) ^ 2**63) - 2**63
@@ -267,10 +266,10 @@ class Port:
         folders = [Path("/usr", self.triplet, "lib"), Path("/usr/lib", self.triplet)]
         return next(path for folder in folders for path in folder.glob("libc.so.6*"))
 
-    def disassemble(self, path):
+    def disassemble(self, path, objdump=None):
         """Yields address, bytes in hex, mnemonic and operands: once for each distinct encoding."""
         syntax = {x86: ["-Mintel"], ppc64: ["-Mpower10"]}.get(self.meaning, [])
-        command = [f"{self.triplet}-objdump", "-d", "--insn-width=16", *syntax, path]
+        command = [objdump or f"{self.triplet}-objdump", "-d", "--insn-width=16", *syntax, path]
         listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         for address, code, text in {line[1]: line for line in LINE.findall(listing)}.values():
             order = "big" if self.big_endian else "little"
