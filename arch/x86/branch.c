@@ -1,9 +1,9 @@
 /* Where an x86 branch goes (Intel SDM volume 1, appendix B, and volume 2, LOOP). */
 #include "arch/build.h"
 #include "arch/x86/decode.h"
+#include "arch/x86/flags.h"
 #include "arch/x86/x86.h"
 
-enum { CARRY = 1 << 0, PARITY = 1 << 2, ZERO = 1 << 6, SIGN = 1 << 7, OVERFLOW = 1 << 11 };
 enum { LOOPNE = 0xe0, LOOPE, LOOP, JRCXZ, XBEGIN = 0xc7 };
 
 static bool flags_hold(unsigned opcode, uint64_t flags)

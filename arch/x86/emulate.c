@@ -8,20 +8,10 @@
 #include <string.h>
 
 #include "arch/emulate.h"
+#include "arch/x86/flags.h"
 #include "arch/x86/zydis.h"
 
-enum {
-    CARRY = 1 << 0,
-    PARITY = 1 << 2,
-    ADJUST = 1 << 4,
-    ZERO = 1 << 6,
-    SIGN = 1 << 7,
-    TRAP = 1 << 8,
-    OVERFLOW = 1 << 11,
-    RESUME = 1 << 16,
-    ALIGNMENT_CHECK = 1 << 18,
-    ARITHMETIC = CARRY | PARITY | ADJUST | ZERO | SIGN | OVERFLOW,
-};
+enum { ARITHMETIC = CARRY | PARITY | ADJUST | ZERO | SIGN | OVERFLOW };
 
 /* In the XSAVE area: the low and the high halves of ymm0 to ymm15. */
 enum { VECTORS = 16, HALF = 16, LOW_HALVES = 160, HIGH_HALVES = 576, SHADOW_STACK_SET = 0x204 };
