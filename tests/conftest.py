@@ -38,7 +38,12 @@ def machine(request, tmp_path_factory):
     guest = Guest(
         option.machine, shares, option.append, option.systemd, not option.no_module, option.cpus
     )
+    daemons = Ctl(guest)
+    # Each private daemon would load the BPF program anew, which there takes many seconds.
+    if guest.arch == "aarch64":
+        assert "listening" in daemons.spawn(guest.program("debugd")).process.stderr.readline()
     yield guest
+    daemons.close()
     print(guest.console())
     guest.close()
 

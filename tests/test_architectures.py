@@ -9,17 +9,11 @@ import pytest
 from support.ctl import changes, functions
 
 CHAIN = ["leaf", "sized_at_run_time", "large", "early_out", "main"]
-WITHOUT_SLOTS = ("alpha", "ppc64le-power9")
-
-
-@pytest.fixture
-def case(compile_program):
-    return lambda name, *flags: compile_program(f"cases/{name}.c", *flags)
 
 
 @pytest.fixture(params=["ptrace", "pages", "step"])
 def engine(request, machine):
-    if request.param == "ptrace" and machine.name in WITHOUT_SLOTS:
+    if request.param == "ptrace" and not machine.has_slots:
         pytest.skip("this CPU has no hardware slots")
     return request.param
 
@@ -35,12 +29,10 @@ def test_the_default_engine_is_the_best_that_the_machine_has(ctl, case, machine)
     outcome = ctl.json("watch", "level", "--at", "ready", "--", case("same"))
     assert changes(outcome.hits) == [("5", "5"), ("5", "6"), ("6", "6")]
     uses_slots = outcome.all("armed")[0]["engine"] in ("bpf", "ptrace")
-    assert uses_slots == (machine.name not in WITHOUT_SLOTS)
+    assert uses_slots == machine.has_slots
 
 
-def test_wide_stores_are_one_hit_each(ctl, case, engine, machine):
-    if machine.arch in ("x86_64", "i386"):
-        pytest.skip("test_each_bulk_overwrite_is_one_hit has those of x86")
+def test_wide_stores_are_one_hit_each(ctl, case, engine):
     options = ["--engine", engine, "--at", "ready"]
     outcome = ctl.json("watch", "area.victim", *options, "--", case("wide"))
     values = re.findall(r"^\d+$", outcome.messages, re.M)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Iterable
 
 from guests.debian import SetupError, inside
-from guests.link import Link
+from guests.link import Link, identity
 from guests.machines import MACHINES, Machine
 from guests.parts import CHECKOUT, Parts
 
@@ -130,9 +130,10 @@ class Guest:
         return [str(word) for word in (*relay, *argv)]
 
     def pid(self, process: "subprocess.Popen[Any]") -> int:
-        if not self.link.wait_for(lambda: process.pid in self.link.pids, PATIENCE):
+        relay = identity(process.pid)
+        if not self.link.wait_for(lambda: relay in self.link.pids, PATIENCE):
             raise ProcessLookupError(f"{process.args!r} did not start")
-        return self.link.pids[process.pid]
+        return self.link.pids[relay]
 
     def output(self, argv: list[object], failure: type[OSError]) -> str:
         command = self.command(argv)

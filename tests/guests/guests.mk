@@ -1,29 +1,36 @@
 # The end-to-end tests in emulated machines. `make test-guests GUESTS=riscv64` picks some.
 
-GUESTS ?= riscv64 x86_64 arm64 arm64-a72 ppc64le ppc64le-power9 alpha i386
+GUESTS ?= riscv64 x86_64 arm64 arm64-a72 ppc64le ppc64le-power9 ppc64 alpha i386
 GUEST_PYTEST = $(PYTHON) -m pytest $(PYTEST_FLAGS) --machine
 CASES := tests/test_architectures.py tests/test_cases.py tests/test_break_step_stack.py
 GDB_RUN := tests/test_gdbserver.py::test_a_whole_run
 SDTRIG := tests/test_sdtrig_module.py tests/test_sdtrig.py
+EVERYWHERE := tests/test_machine.py $(CASES) $(GDB_RUN) tests/test_kernel_writes.py \
+	tests/test_harm.py::test_blocking_calls_do_not_fail
+# The decoders' tests here need newer binutils than Debian 12 has, as these machines do.
+ONLY_IN_riscv64 := $(SDTRIG) tests/test_decoders.py::test_every_compressed_riscv64_word_agrees_with_objdump
+ONLY_IN_arm64-a72 := tests/test_stepped_slots.py
+ONLY_IN_arm64 := tests/test_stepped_slots.py \
+	tests/test_decoders.py::test_arm64_atomics_of_16_bytes_agree_with_objdump
 # gcc's programs, on slots. Stepping through thread creation takes long under emulation.
-QUICK := not clang and not racing and not bpf and not ((test_cases or atomic or mutex) and (step or pages))
+QUICK := not clang and not racing and not ((test_cases or atomic or mutex) and (step or pages))
 
 .PHONY: test-guests test-guests-ci guest-tools guest-programs
 
-test-guests: guest-tools
-	@status=0; for guest in $(GUESTS); do \
-		$(GUEST_PYTEST) $$guest tests/test_machine.py $(SDTRIG) $(CASES) $(GDB_RUN) || status=1; \
-	done; \
+test-guests: guest-tools $(BUILD)/checked/tests/tools/decode
+	@status=0; $(foreach guest,$(GUESTS),$(GUEST_PYTEST) $(guest) -m "slow or not slow" \
+		$(EVERYWHERE) $(ONLY_IN_$(guest)) || status=1;) \
 	$(if $(filter x86_64,$(GUESTS)),$(GUEST_PYTEST) x86_64 --systemd tests/test_systemd.py || status=1;) \
 	exit $$status
 
 # The part that fits in a quarter of an hour on two cores.
 test-guests-ci: guest-tools
 	@$(GUEST_PYTEST) riscv64 tests/test_machine.py tests/test_thread_locals.py $(SDTRIG) $(CASES) \
-		$(GDB_RUN) -k "$(QUICK)"
+		$(GDB_RUN) -k "$(QUICK) and not bpf"
 	@$(GUEST_PYTEST) i386 $(CASES) $(GDB_RUN) -k "$(QUICK)"
-	@$(GUEST_PYTEST) arm64 --cpus 1 $(CASES) -k "$(QUICK) and not pages"
-	@$(GUEST_PYTEST) ppc64le --cpus 1 $(CASES) -k "$(QUICK) and not pages"
+	@$(GUEST_PYTEST) arm64 --cpus 1 $(CASES) tests/test_stepped_slots.py \
+		-k "$(QUICK) and not pages and not (test_cases and bpf)"
+	@$(GUEST_PYTEST) ppc64le --cpus 1 $(CASES) -k "$(QUICK) and not pages and not bpf"
 	@$(GUEST_PYTEST) x86_64 --systemd tests/test_systemd.py tests/test_access.py \
 		-k "test_systemd or fast_path or proof or reused or non_dumpable"
 

@@ -22,11 +22,19 @@ def in_background(function: Callable[..., None], *arguments: object) -> None:
     threading.Thread(target=function, args=arguments, daemon=True).start()
 
 
+def identity(pid: int) -> tuple[int, str]:
+    """With its start time, since a long run sees the host's pids come round again."""
+    try:
+        return pid, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[19]
+    except OSError:
+        return pid, ""
+
+
 class Job:
     def __init__(self, link: "Link", number: int, relay: socket.socket) -> None:
         self.link, self.number, self.relay = link, number, relay
         credentials = relay.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-        self.relay_pid: int = struct.unpack("3i", credentials)[0]
+        self.relay_identity = identity(struct.unpack("3i", credentials)[0])
         self.outputs: dict[int, queue.Queue[bytes]] = {1: queue.Queue(), 2: queue.Queue()}
         self.input_taken = threading.Semaphore(0)
 
@@ -92,7 +100,7 @@ class Link:
         self.changed = threading.Condition()
         self.ready = self.stopped = False
         self.jobs: dict[int, Job] = {}
-        self.pids: dict[int, int] = {}  # by the relay's pid
+        self.pids: dict[tuple[int, str], int] = {}  # by the relay's identity
         self.listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self.listener.bind(str(address))
         self.listener.listen()
@@ -135,7 +143,7 @@ class Link:
             return
         job = self.jobs[number]
         if kind == STARTED:
-            self.pids[job.relay_pid] = value
+            self.pids[job.relay_identity] = value
         elif kind == DATA:
             job.outputs[value].put(payload)
         elif kind == ACK:

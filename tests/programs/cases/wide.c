@@ -14,8 +14,8 @@ struct {
 #define STORE(code, offset, value)                                                                 \
     do {                                                                                           \
         char *place = (char *)&area.victim + (offset);                                             \
-        __asm__ volatile(code : "+" BASE(place) : "r"((uint64_t)(value)) : "memory", CLOBBERED);   \
-        printf("%lu\n", (unsigned long)area.victim);                                               \
+        __asm__ volatile(code : "+" BASE(place) : "r"((long)(value)) : "memory", CLOBBERED);       \
+        printf("%llu\n", (unsigned long long)area.victim);                                         \
     } while (0)
 
 static DISTINCT void overwrite(void)
@@ -49,6 +49,15 @@ static DISTINCT void overwrite(void)
     STORE("stdbrx %1,0,%0", 0, 2);
     STORE(".machine power8\nmtvsrd 0,%1\nxxpermdi 0,0,0,0\nstxvd2x 0,0,%0", -8, 3);
     STORE("dcbz 0,%0", -8, 0);
+#elif defined(__x86_64__) || defined(__i386__)
+#define BASE "r"
+#define CLOBBERED "cc"
+#define SPREAD "movd %k1,%%xmm7\npshufd $0,%%xmm7,%%xmm7\n"
+    STORE(SPREAD "movups %%xmm7,(%0)", -4, 1);
+    STORE(SPREAD "movq %%xmm7,(%0)", 2, 2);
+    STORE("fld1\nfistpll (%0)", 0, 0);
+    if (__builtin_cpu_supports("avx"))
+        STORE(SPREAD "vinsertf128 $1,%%xmm7,%%ymm7,%%ymm7\nvmovdqu %%ymm7,(%0)", -12, 3);
 #elif defined(__alpha__)
 #define BASE "r"
 #define CLOBBERED "$f0"
