@@ -4,6 +4,7 @@
 #include <elf.h>
 
 #include "arch/arm64/tables.h"
+#include "arch/arm64/trap.h"
 #include "arch/build.h"
 #include "arch/slots.h"
 #include "arch/syscalls.h"
@@ -190,7 +191,7 @@ const struct arch arch_arm64 = {
     .decode = decode,
     .format = format,
     .next_pc = next_pc,
-    .signal_sp_offset = 416,
+    .signal_sp_offset = ARM64_SIGNAL_SP_OFFSET,
     .calls = &calls,
     .syscall_name = syscall_name,
 };

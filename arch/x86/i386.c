@@ -109,5 +109,5 @@ const struct arch arch_i386 = {
     .failed_call = failed_call,
     .access_goes_on = i386_access_goes_on,
     .sigcontext_sp = sigcontext_sp,
-    .signal_sp_offset = 12 + 7 * 4,
+    .signal_sp_offset = I386_SIGNAL_SP_OFFSET,
 };
