@@ -15,12 +15,15 @@ include packaging/packaging.mk
 
 .PHONY: install install-programs uninstall
 
-install: install-programs manuals $(BUILD)/debugd.vsix
-	@$(foreach page,$(MANUALS),install -Dm644 $(BUILD)/man/$(page) "$(call manual_path,$(page))" &&) :
+# What `make` has not built is made elsewhere, so that sudo leaves nothing of root's in the checkout.
+install: install-programs
+	@set -e; made=$$(mktemp -d); trap 'rm -r $$made' EXIT; \
+		$(MAKE) BUILD=$$made manuals vsix >/dev/null; \
+		$(foreach page,$(MANUALS),install -Dm644 $$made/man/$(page) "$(call manual_path,$(page))";) \
+		install -Dm644 -t "$(SHARE)/debugd" $$made/debugd.vsix proto/io.debugd.varlink
 	@install -Dm644 -t "$(SHARE)/doc/debugd" README.md
 	@install -Dm644 -t "$(SHARE)/doc/debugd/docs" docs/*
 	@install -Dm644 -t "$(SHARE)/doc/debugd/examples" examples/*.c
-	@install -Dm644 -t "$(SHARE)/debugd" $(BUILD)/debugd.vsix proto/io.debugd.varlink
 	@install -Dm755 -t "$(SHARE)/debugd" packaging/completion/debugd-complete
 	@install -Dm644 packaging/completion/debugdctl.bash "$(SHARE)/bash-completion/completions/debugdctl"
 	@install -Dm644 -t "$(ZSH_FUNCTIONS)" packaging/completion/_debugdctl
