@@ -104,9 +104,8 @@ def test_what_does_not_fit_is_refused_whole_and_the_holders_are_named(service):
     service.run(*service.ctl("remove", *ids)).succeeded()
     assert [holder.finish().status for holder in holders] == [0] * 3 and slots(service) == []
 
-    # A private daemon is as much a stranger as gdb or perf.
-    stranger = service.spawn(service.ctl()[0], "watch", "spare+0/32", "--json", "-p", target.pid)
-    stranger.await_event("armed")
+    # Another daemon is as much a stranger as gdb or perf.
+    service.watch("spare+0/32", "-p", target.pid, socket=service.start_daemon()[0])
     assert "another tool" in service.run(*service.ctl(*words, "-p", target.pid)).messages
 
 

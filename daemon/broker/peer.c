@@ -114,7 +114,7 @@ static void examine_process(int dir, struct peer *peer)
     peer->capabilities = has_our_users && effective ? strtoull(effective, NULL, 16) : 0;
     peer->pid_namespace = inode_of(dir, "ns/pid");
     peer->pid_depth = count_pid_levels(dir, "status");
-    peer->is_plain =
+    peer->looks_plain =
         has_our_users && peer->pid_namespace == inode_of(AT_FDCWD, "/proc/self/ns/pid") &&
         has_only_ids(dir, "Uid", peer->user) && has_only_ids(dir, "Gid", peer->group) &&
         is_unfiltered(dir) && has_no_narrower_label(dir);
@@ -134,7 +134,7 @@ static void examine_stranger(int socket, struct peer *peer)
     if (dir < 0)
         return;
     examine_process(dir, &seen);
-    seen.is_plain &= is_certain || peer->user == geteuid();
+    seen.is_plain = seen.looks_plain && (is_certain || peer->user == geteuid());
     if (pidfd_pid(pidfd) == peer->pid)
         *peer = seen;
 }
@@ -151,7 +151,7 @@ bool peer_examine(int socket, bool is_private, struct peer *peer)
         (struct peer){.pid = credentials.pid, .user = credentials.uid, .group = credentials.gid};
     if (is_private) {
         peer->capabilities = own;
-        peer->is_plain = true;
+        peer->is_plain = peer->looks_plain = true;
     } else {
         examine_stranger(socket, peer);
     }
@@ -189,6 +189,6 @@ bool peer_may_manage(const struct peer *viewer, const struct peer *owner)
         return true;
     if (viewer->user != owner->user || (owner->capabilities & ~viewer->capabilities))
         return false;
-    return viewer->is_plain || (!owner->is_plain && viewer->pid_namespace &&
-                                viewer->pid_namespace == owner->pid_namespace);
+    return viewer->looks_plain || (!owner->looks_plain && viewer->pid_namespace &&
+                                   viewer->pid_namespace == owner->pid_namespace);
 }

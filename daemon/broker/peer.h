@@ -15,6 +15,8 @@ struct peer {
     /* No namespace, filter or security label sets it apart, so its worker can do no more than it.
      */
     bool is_plain;
+    /* The same, of whichever process has its pid now: before Linux 6.5, all that can be learnt. */
+    bool looks_plain;
     bool is_admin;   /* it may watch the whole machine, and manage everybody's watches */
     bool is_guarded; /* it loses a process that turns non-dumpable or changes user */
 };
