@@ -24,6 +24,11 @@ def test_the_vs_code_extension_is_packaged(tmp_path):
     [debugger] = manifest["contributes"]["debuggers"]
     command = [debugger["program"], *debugger["args"], "--help"]
     assert b"Debug Adapter" in subprocess.check_output(command, env={"PATH": str(BUILD)})
+    # VS Code says nothing of an adapter that just ends.
+    (tmp_path / "cat").symlink_to("/bin/cat")
+    refusal = subprocess.check_output(command, input=b"\n", env={"PATH": str(tmp_path)})
+    header, body = refusal.split(b"\r\n\r\n")
+    assert int(header.split()[1]) == len(body) and "PATH" in json.loads(body)["message"]
 
 
 def documented(language, path):
