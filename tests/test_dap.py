@@ -376,10 +376,10 @@ def test_the_console_logs_a_watch_without_stopping(editor, shop):
     editor.evaluate(".unwatch 3", context="repl")
     assert ".rwatch" in editor.evaluate(".help", context="repl")["result"]
     assert editor.go("continue")["event"] == "exited"
-    logged = [body for body in editor.outputs if body["category"] == "console"]
+    logged = [body for body in editor.outputs if body.get("group") == "startCollapsed"]
     changes = [body["output"].split(",")[0] for body in logged]
     assert changes == ["sold: 0 -> 1", "sold: 1 -> 3", "sold: 10 -> 15"]
-    assert logged[0]["line"] == line("sells") and "\n    from shop at" in logged[0]["output"]
+    assert logged[0]["line"] == line("sells") and "\n    from shop at" in editor.output("console")
 
 
 def test_malformed_messages_get_an_error(editor, shop):

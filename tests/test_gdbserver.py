@@ -23,12 +23,6 @@ def program(compile_program):
 
 
 @pytest.fixture
-def host(machine):
-    if not machine.is_host:
-        pytest.skip("needs the host's sockets")
-
-
-@pytest.fixture
 def server(machine):
     return lambda *words: machine.command([machine.program("debugd-gdbserver"), *words])
 
@@ -95,8 +89,7 @@ def test_a_whole_run(machine, gdb, remote):
         *(r"access \(read/write\) watchpoint 3: flag\s+Value = 0", "IN THE THREAD", "= 9"),
         *(r'2 +Thread \S+ "debuggee"', "= 7", "libc.so", "exited with code 03"),
     )
-    has_no_slots = machine.arch == "alpha" or (machine.arch == "riscv64" and not machine.module)
-    assert has_no_slots or "1 hardware slot" in text
+    assert not machine.has_slots or "1 hardware slot" in text
     assert "unavailable" not in text and "Could not fetch" not in text
 
 
@@ -159,7 +152,7 @@ def test_false_conditions_never_reach_gdb(gdb, remote, padding):
     assert text.count("swbreak:") < 10
 
 
-def test_next_runs_through_a_loop(host, gdb, remote):
+def test_next_runs_through_a_loop(on_host, gdb, remote):
     """Stepping its billion instructions would take hours."""
     text = gdb(remote("loop"), "break loop", "continue", "next", "next", "print spins", "continue")
     assert_in_order(text, "AFTER THE LOOP", "= 100000000", "exited normally")
@@ -196,7 +189,7 @@ def test_extended_mode_runs_twice(gdb, server, program):
     assert_in_order(text, "/no/such: No such file", r"ready 3 é \$x", "exited with code 03")
 
 
-def test_plugin(host, gdb):
+def test_plugin(on_host, gdb):
     text = gdb(
         *(f"source {PLUGIN}", "debugd slots", "break bump", "debugd run count", "delete"),
         *("debugd watch countr", "debugd watch counter if new == 500", "debugd slots", "continue"),
@@ -215,7 +208,7 @@ def test_plugin(host, gdb):
     )
 
 
-def test_plugin_watches_outlast_a_run(host, gdb):
+def test_plugin_watches_outlast_a_run(on_host, gdb):
     text = gdb(
         *(f"source {PLUGIN}", "debugd watch ledger->total", "debugd log --at count local"),
         *("debugd watch counter if new == 7", "debugd run loop", "print spins", "debugd run count"),
@@ -235,7 +228,7 @@ def test_plugin_watches_outlast_a_run(host, gdb):
     )
 
 
-def test_plugin_runs_as_gdb_does(host, gdb_command, tmp_path):
+def test_plugin_runs_as_gdb_does(on_host, gdb_command, tmp_path):
     (tmp_path / "in put").write_text("from a file\n")
     commands = [f"source {PLUGIN}", "debugd run wait", f"cd {tmp_path}", f"set cwd {tmp_path}"]
     commands += ["debugd run wait '*' $((1 + 1)) <'in put' >out", "shell cat out; rm out", "run"]
@@ -274,7 +267,7 @@ def test_an_attached_process_outlives_gdb(machine, gdb, server, program, end):
         assert_unharmed(machine, process)
 
 
-def test_plugin_attaches(host, machine, gdb, program):
+def test_plugin_attaches(on_host, machine, gdb, program):
     with echoing(machine, program) as process:
         text = gdb(f"source {PLUGIN}", f"debugd attach {process.pid}", "debugd watch counter")
         assert "1 hardware slot" in text
@@ -296,7 +289,7 @@ def listening(argv):
             process.terminate()
 
 
-def test_ctrl_c_and_reconnecting(host, server, gdb, gdb_command, program):
+def test_ctrl_c_and_reconnecting(on_host, server, gdb, gdb_command, program):
     with listening(server(":0", program, "spin")) as process:
         assert "Only this machine" in process.said
         assert f"0100007F:{int(process.place):04X}" in open("/proc/net/tcp").read()
@@ -311,7 +304,7 @@ def test_ctrl_c_and_reconnecting(host, server, gdb, gdb_command, program):
         assert process.wait() == 0
 
 
-def test_lldb(host, machine, server, program):
+def test_lldb(on_host, machine, server, program):
     if machine.arch == "i386":
         pytest.skip("lldb's calls into an i386 program do not work")
     lldb = shutil.which("lldb-19")
@@ -335,7 +328,7 @@ def test_lldb(host, machine, server, program):
     )
 
 
-def test_bad_packets_get_an_error(host, server, program, tmp_path):
+def test_bad_packets_get_an_error(on_host, server, program, tmp_path):
     with listening(server(tmp_path / "sock et", program)) as process:
         assert os.stat(process.place).st_mode & 0o077 == 0
         link = socket.socket(socket.AF_UNIX)
@@ -383,6 +376,6 @@ def test_bad_packets_get_an_error(host, server, program, tmp_path):
         (["--wrapper", "env", "A=b", "--", "-", "true"], 0, "Process true created"),
     ],
 )
-def test_command_line(host, server, words, status, message):
+def test_command_line(on_host, server, words, status, message):
     done = subprocess.run(server(*words), input="", capture_output=True, text=True)
     assert done.returncode == status and message in done.stdout + done.stderr

@@ -49,13 +49,13 @@ void adapter_ask(struct adapter *adapter, const char *command, json_t *arguments
                                     arguments));
 }
 
-void adapter_say_at(struct adapter *adapter, json_t *place, const char *text)
+void adapter_say_with(struct adapter *adapter, json_t *details, const char *text)
 {
     AUTO(json_decref) json_t *valid = json_text(text);
     json_t *body =
         json_pack("{ssss+}", "category", "console", "output", json_string_value(valid), "\n");
 
-    json_object_update_new(body, place ?: json_object());
+    json_object_update_new(body, details ?: json_object());
     adapter_event(adapter, "output", body);
 }
 
@@ -66,7 +66,7 @@ void adapter_say(struct adapter *adapter, const char *format, ...)
     va_start(arguments, format);
     AUTO_FREE char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    adapter_say_at(adapter, NULL, text);
+    adapter_say_with(adapter, NULL, text);
 }
 
 void adapter_complain(struct adapter *adapter, struct error *error)

@@ -98,8 +98,8 @@ typedef struct error *request_handler(struct request *request);
 void adapter_event(struct adapter *adapter, const char *name, json_t *body);
 void adapter_respond(struct adapter *adapter, json_t *request, json_t *body, struct error *error);
 void adapter_ask(struct adapter *adapter, const char *command, json_t *arguments);
-/* A line in the debug console. Takes over `place`, which has its source and line, or is NULL. */
-void adapter_say_at(struct adapter *adapter, json_t *place, const char *text);
+/* A line in the debug console. Takes over `details`, more fields of the event or NULL. */
+void adapter_say_with(struct adapter *adapter, json_t *details, const char *text);
 PRINTF_LIKE(2, 3) void adapter_say(struct adapter *adapter, const char *format, ...);
 /* Says and frees an error that no request is waiting for. Passes over NULL. */
 void adapter_complain(struct adapter *adapter, struct error *error);

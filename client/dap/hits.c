@@ -74,24 +74,33 @@ static char *describe_access(const struct hit *hit, const struct source_frame *c
     return text_printable(utstring_body(&text));
 }
 
+/* An editor links the line to the source, and folds a group of lines away. */
+static void log_line(struct adapter *adapter, const char *text, const struct source_frame *source,
+                     const char *group)
+{
+    json_t *details = json_pack("{ss*}", "group", group);
+    AUTO_FREE char *printable = text_printable(text);
+
+    sources_add_place(adapter, details, "source", source->file, source->line);
+    adapter_say_with(adapter, details, printable);
+}
+
 static void log_access(struct adapter *adapter, const struct hit *hit, const char *description,
                        const struct source_frame *culprit)
 {
-    json_t *place = json_object();
-    AUTO_TEXT(text);
+    AUTO_FREE char *heading = xasprintf("%s, thread %d", description, hit->tid);
 
-    utstring_printf(&text, "%s, thread %d", description, hit->tid);
+    log_line(adapter, heading, culprit, "startCollapsed");
     for (size_t i = 1; i < hit->stack->count; i++) {
         AUTO_TEXT(caller);
 
         append_place(&caller, "    from ", &hit->stack->frames[i]->source);
-        AUTO_FREE char *printable = text_printable(utstring_body(&caller));
-        utstring_printf(&text, "\n%s", printable);
+        log_line(adapter, utstring_body(&caller), &hit->stack->frames[i]->source, NULL);
     }
     if (!hit->stack->is_complete)
-        utstring_printf(&text, "\n    ...");
-    sources_add_place(adapter, place, "source", culprit->file, culprit->line);
-    adapter_say_at(adapter, place, utstring_body(&text));
+        adapter_say(adapter, "    ...");
+    adapter_event(adapter, "output",
+                  json_pack("{ssssss}", "category", "console", "output", "", "group", "end"));
 }
 
 void hits_take(void *context, const struct hit *hit)

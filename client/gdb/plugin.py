@@ -62,6 +62,9 @@ def connect() -> None:
         # The server runs on this machine, so gdb can read its files directly.
         if gdb.parameter("sysroot") == "target:":
             gdb.execute("set sysroot /")
+        # gdb would lose its place in the protocol if a busy machine took two seconds to answer.
+        if gdb.parameter("remotetimeout") == 2:
+            gdb.execute("set remotetimeout 120")
         start_server()
         name_program()
 

@@ -2,10 +2,12 @@
 #include "client/lib/backtrace.h"
 
 #include "client/lib/session.h"
+#include "client/lib/wide.h"
 #include "debuginfo/statements.h"
 
 struct backtrace {
     struct process *process;
+    struct wide_thread wide_thread;
     struct wide_registers wide_registers;
     UT_array *frames;         /* of struct held_frame * */
     struct thread_frame next; /* the real frame to list next, while `result` is UNWIND_CALLER */
@@ -23,41 +25,6 @@ struct error *process_registers(struct process *process, pid_t tid, struct regis
     return NULL;
 }
 
-/* Reads the register set that holds a register, and says where in it that is. */
-static struct error *read_bank(const struct backtrace *backtrace, unsigned column,
-                               struct wide_bank *place, uint8_t **set, size_t *size)
-{
-    const struct process *process = backtrace->process;
-    const struct wide_bank *bank = process->arch->wide_banks;
-
-    while (bank->count && column - bank->first_column >= bank->count)
-        bank++;
-    if (!bank->count)
-        return error_new(ERROR_UNSUPPORTED, "DWARF register %u is unknown", column);
-    *place = *bank;
-    place->offset += (column - bank->first_column) * bank->size;
-    TRY(call_get_register_set(process->session->connection, process->handle, backtrace->next.tid,
-                              (int)bank->set, set, size));
-    return place->offset + place->size <= *size
-               ? NULL
-               : error_new(ERROR_UNSUPPORTED, "this CPU has no such register");
-}
-
-static size_t read_wide_register(const struct wide_registers *registers, unsigned column,
-                                 uint8_t bytes[WIDE_REGISTER_MAX])
-{
-    AUTO_FREE uint8_t *set = NULL;
-    struct wide_bank place = {0};
-    size_t size;
-    AUTO(error_free)
-    struct error *error = read_bank(registers->context, column, &place, &set, &size);
-
-    if (error || !set)
-        return 0;
-    memcpy(bytes, set + place.offset, place.size);
-    return place.size;
-}
-
 struct error *backtrace_new(struct process *process, pid_t tid, unsigned hidden_calls,
                             struct backtrace **result)
 {
@@ -66,7 +33,8 @@ struct error *backtrace_new(struct process *process, pid_t tid, unsigned hidden_
     TRY(process_registers(process, tid, &top.registers));
     struct backtrace *backtrace = *result = NEW(struct backtrace);
     *backtrace = (struct backtrace){process,
-                                    {read_wide_register, backtrace},
+                                    {process, .tid = tid},
+                                    wide_thread_registers(&backtrace->wide_thread),
                                     ARRAY_NEW(struct held_frame *),
                                     top,
                                     UNWIND_CALLER};
@@ -82,6 +50,7 @@ void backtrace_free(struct backtrace *backtrace)
         free(*frame);
     }
     array_free(backtrace->frames);
+    wide_thread_done(&backtrace->wide_thread);
     free(backtrace);
 }
 
@@ -184,15 +153,15 @@ static struct error *assign_wide_register(const struct held_frame *frame,
                                           const struct assignment *assignment)
 {
     const struct process *process = frame->backtrace->process;
-    AUTO_FREE uint8_t *set = NULL;
-    struct wide_bank place = {0};
-    size_t size = 0;
+    struct wide_thread *thread = &frame->backtrace->wide_thread;
 
-    TRY(read_bank(frame->backtrace, assignment->where, &place, &set, &size));
-    if (set)
-        memcpy(set + place.offset, assignment->bytes, place.size);
-    return call_set_register_set(process->session->connection, process->handle, frame->place.tid,
-                                 (int)place.set, set, size);
+    TRY(wide_thread_find(thread, assignment->where));
+    memcpy(thread->set + thread->place.offset, assignment->bytes, thread->place.size);
+    struct error *error =
+        call_set_register_set(process->session->connection, process->handle, thread->tid,
+                              (int)thread->place.set, thread->set, thread->size);
+    wide_thread_done(thread);
+    return error;
 }
 
 struct error *frame_assign(struct held_frame *frame, const struct variable *variable,

@@ -4,25 +4,37 @@
 #include "arch/decoder.h"
 #include "client/lib/session.h"
 
-/* The process's own memory has software breakpoints in it; the daemon hides them. */
-static size_t read_code(const struct memory *memory, uint64_t address, void *buffer, size_t size)
+enum { WINDOW_SIZE = 4096 };
+
+/* The process's own memory has software breakpoints in it. The daemon hides them, at a call for
+ * each read. */
+struct window {
+    const struct process *process;
+    struct byte_range range;
+    uint8_t bytes[WINDOW_SIZE];
+};
+
+static void move_window(struct window *window, uint64_t address)
 {
-    const struct process *process = memory->context;
+    const struct process *process = window->process;
     size_t got = 0;
 
-    error_free(call_read_memory(process->session->connection, process->handle, address, buffer,
-                                size, &got));
-    return got;
+    error_free(call_read_memory(process->session->connection, process->handle, address,
+                                window->bytes, sizeof window->bytes, &got));
+    window->range = (struct byte_range){address, got, window->bytes};
 }
 
-static struct listed_instruction read_one(struct process *process, struct decoder *decoder,
+static struct listed_instruction read_one(struct window *window, struct decoder *decoder,
                                           uint64_t address)
 {
-    const struct memory code = {read_code, process};
+    const struct process *process = window->process;
+    const struct memory code = memory_of_range(&window->range);
     struct listed_instruction listed = {address, .length = process->arch->breakpoint_size,
                                         .text = "??"};
     struct insn insn;
 
+    if (!memory_read(&code, address, listed.bytes, sizeof listed.bytes))
+        move_window(window, address);
     listed.is_valid = decoder_read(decoder, &code, address, &insn, listed.text) &&
                       memory_read(&code, address, listed.bytes, insn.length);
     if (listed.is_valid)
@@ -65,6 +77,7 @@ void listing_read(struct process *process, uint64_t address, int64_t skip, size_
 {
     AUTO(decoder_free) struct decoder *decoder = decoder_new(process->arch);
     AUTO(array_free) UT_array *before = ARRAY_NEW(struct listed_instruction);
+    struct window window = {.process = process};
 
     read_before(process, decoder, address, skip < 0 ? -skip : 0, before);
     for (int64_t index = MIN(skip, 0); count; index++) {
@@ -73,7 +86,7 @@ void listing_read(struct process *process, uint64_t address, int64_t skip, size_
                       : (struct listed_instruction){address, .is_valid = true};
 
         if (listed.is_valid)
-            listed = read_one(process, decoder, listed.address);
+            listed = read_one(&window, decoder, listed.address);
         if (index >= 0)
             address += listed.length;
         if (index >= skip) {

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import jsonschema
 
+from support import ctl
 from support.build import BUILD, PROGRAMS, ROOT
 
 SOURCES = PROGRAMS / "ide"
@@ -35,10 +36,7 @@ def validate(message):
 
 
 def line_of(source, mark):
-    """The number of the line that has this text."""
-    lines = Path(SOURCES / source).read_text().splitlines()
-    [number] = [number for number, line in enumerate(lines, 1) if mark in line]
-    return number
+    return ctl.line_of(SOURCES / source, mark)
 
 
 class Refusal(Exception):
