@@ -17,3 +17,42 @@ def test_layout(ctl, compile_program, what, offset):
     hits = ctl.json("watch", what, "--if", "new >= 10", "--", program).succeeded().hits
     assert [hit["new"] for hit in hits] == [str(10 + offset), str(20 + offset)]
     assert hits[0]["tid"] != hits[1]["tid"]
+
+
+LATER_VALUES = [*map(str, range(10, 51)), "99"]
+
+
+@pytest.fixture(params=["global-dynamic", "initial-exec"])
+def late_locals(request, compile_program):
+    flags = "-shared", "-fPIC", f"-ftls-model={request.param}"
+    return compile_program("late_locals.c"), compile_program("late_locals_plugin.c", *flags)
+
+
+@pytest.mark.parametrize("engine", ["auto", "ptrace"])
+def test_each_threads_copy_in_a_library_from_dlopen(ctl, late_locals, engine):
+    words = "plugin_own", "--if", "new != 7", "--engine", engine
+    outcome = ctl.json("watch", *words, "--", *late_locals)
+    assert outcome.story[-46:] == ["armed", "2", "1", *LATER_VALUES, "pending"]
+    assert len({hit["tid"] for hit in outcome.hits}) == 42
+
+
+def test_descriptors_with_no_static_storage_to_spare(ctl, compile_program, on_x86_host, monkeypatch):
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=0")
+    library = compile_program("late_locals_plugin.c", "-shared", "-fPIC", "-mtls-dialect=gnu2")
+    hits = ctl.json("watch", "plugin_own", "--", compile_program("late_locals.c"), library).hits
+    assert [hit["new"] for hit in hits] == ["2", "1", *LATER_VALUES]
+
+
+def test_attaching_finds_the_copies_that_exist(ctl, late_locals):
+    target = ctl.waiting(*late_locals)
+    watcher = ctl.start("watch", "--json", "plugin_own", "--if", "new != 7", "-p", target.pid)
+    assert watcher.await_event("armed")["thread_local"]
+    target.go()
+    hits = watcher.finish().succeeded().hits
+    assert [hit["new"] for hit in hits] == LATER_VALUES
+    assert [hit["old"] for hit in hits] == ["1", *["7"] * 40, "2"]
+
+
+def test_a_pointer_in_a_library_from_dlopen_is_read_after_relocation(ctl, late_locals):
+    hits = ctl.json("watch", "*plugin_pointer", "--", *late_locals).hits
+    assert [hit["new"] for hit in hits] == ["2", "1", *LATER_VALUES]

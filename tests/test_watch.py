@@ -86,6 +86,26 @@ def test_without_forks_a_watch_ends_at_exec_and_with_it_goes_through_a_wrapper(c
     assert ctl.run("watch", "level", *wrapped).status == 1
 
 
+@pytest.mark.parametrize("options, values", [([], "1"), (["--forks"], "321")])
+def test_children_that_exist_are_watched_or_mentioned(ctl, compile_program, options, values):
+    target = ctl.waiting(compile_program("prefork.c"))
+    watcher = ctl.start("watch", "--json", "generation", *options, "-p", target.pid)
+    for _ in values:
+        watcher.await_event("armed")
+    if not options:
+        assert "--forks" in watcher.await_event("notice")["message"]
+    target.go()
+    assert [hit["new"] for hit in watcher.finish().succeeded().hits] == list(values)
+
+
+def test_a_program_that_goes_into_the_background_is_mentioned(ctl, on_host):
+    script = "exec 3<&0; read -u 3 >/dev/null 2>&1 &"
+    watcher = ctl.start("watch", "--json", "last_command_exit_value", "--", "bash", "-c", script)
+    assert "--forks" in watcher.await_event("notice")["message"]
+    watcher.go()
+    watcher.finish().succeeded()
+
+
 def test_a_write_by_a_vfork_child_puts_its_parents_old_value_in_doubt(ctl, case):
     child, parent = ctl.json("watch", "generation", "--forks", "--", case("family"), "vfork").hits
     assert (child["old"], child["new"], child["uncertain"]) == ("0", "5", False)
@@ -349,6 +369,12 @@ def test_a_name_that_no_library_ever_defines_is_a_failure(ctl, case):
     outcome = ctl.run("watch", "plugin_stat", "--", case("plugin_host"), library)
     assert outcome.status == 1 and "never armed" in outcome.messages
     assert "did you mean plugin_state" in outcome.messages
+
+
+def test_a_typo_fails_at_once_though_the_program_can_load_libraries(ctl, on_host):
+    outcome = ctl.run("watch", "last_comand_exit_value", "--", "bash", "-c", "echo started")
+    assert (outcome.status, outcome.output) == (1, "")
+    assert "did you mean last_command_exit_value" in outcome.messages
 
 
 @pytest.mark.parametrize(

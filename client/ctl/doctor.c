@@ -49,6 +49,8 @@ static const struct trial {
      PLACEMENT_HARDWARE, DEED_CALL},
     {"software breakpoints", "code can be patched", ENGINE_AUTO, ACCESS_EXECUTE, PLACEMENT_SOFTWARE,
      DEED_CALL},
+    {"pages", "page protection watches any number of bytes", ENGINE_PAGES, ACCESS_WRITE,
+     PLACEMENT_ANY, DEED_WRITE},
     {"step", "each instruction can be stepped and decoded", ENGINE_STEP, ACCESS_WRITE,
      PLACEMENT_ANY, DEED_WRITE},
 };

@@ -34,7 +34,10 @@ static void add_place(struct json_lines *lines, const struct watch_change *chang
     const struct object *object = change->object;
     AUTO_TEXT(type);
 
-    line_word(lines, "address", change->addresses[0]);
+    if (object && object->is_allocated)
+        line_text(lines, "address", NULL);
+    else
+        line_word(lines, "address", change->addresses[0]);
     add_size(lines, object ? object->size : 0);
     line_text(lines, "engine", engine_names[change->reply->engine]);
     line_text(lines, "how", change->reply->how);
@@ -51,7 +54,7 @@ static void add_place(struct json_lines *lines, const struct watch_change *chang
         type_name(object->type, &type);
     line_text(lines, "name", change->name);
     line_text(lines, "type", object->type ? utstring_body(&type) : NULL);
-    line_flag(lines, "thread_local", object->is_thread_local);
+    line_flag(lines, "thread_local", object->is_thread_local || object->is_allocated);
     line_flag(lines, "follow", change->watch->settings.follow && object->pointer_count);
 }
 

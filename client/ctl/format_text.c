@@ -30,7 +30,7 @@ static void put_object(struct output *output, const struct watch_change *change)
     if (object->bit_size)
         put_count(output, object->bit_size, "bit of ", "bits of ");
     put_count(output, object->size, "byte", "bytes");
-    if (object->is_thread_local) {
+    if (object->is_thread_local || object->is_allocated) {
         put(output, " in each thread's own storage)");
     } else {
         put(output, " at ");

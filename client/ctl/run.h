@@ -15,6 +15,7 @@ struct run {
     int status;      /* to exit with, if not 0, in place of the command's */
     int signals;     /* a signalfd */
     sigset_t first_mask;
+    bool is_wait_explained; /* the user knows that we wait for the command */
     bool was_interrupted; /* by a signal, or by the reader's leaving */
 };
 

@@ -6,6 +6,8 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "client/lib/signals.h"
+
 enum {
     COLUMN_MAX = 44, /* a longer name pushes only its own line out */
     SOURCE_SIZE_MAX = 32 << 20,
@@ -246,10 +248,7 @@ void put_task(struct output *output, pid_t id, const char *name)
 
 void put_signal(struct output *output, int signal)
 {
-    const char *name = sigabbrev_np(signal);
+    AUTO_FREE char *name = signal_name(signal);
 
-    if (name)
-        put_format(output, "SIG%s", name);
-    else
-        put_format(output, "signal %d", signal);
+    put(output, name);
 }

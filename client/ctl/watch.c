@@ -181,6 +181,9 @@ static void on_exit_of(void *context, struct process *process, int status)
     if (process->pid != job->target || job->run.status)
         return;
     check_ignored(job, process);
+    if (job->run.child && !job->options->session.follow_forks && process_find_copy(process))
+        report_notice(job->report, NULL,
+                      "the program goes on in a child process, which only --forks watches");
     if (status < 0 && job->run.child)
         status = run_peek_status(&job->run);
     /* A command's success is no news. */
@@ -188,26 +191,31 @@ static void on_exit_of(void *context, struct process *process, int status)
         report_exit(job->report, process, status);
 }
 
-static bool has_process(const struct session *session, pid_t pid)
-{
-    for (const struct process *process = session->processes; process; process = process->hh.next)
-        if (process->pid == pid)
-            return true;
-    return false;
-}
-
 static bool is_over(const struct job *job)
 {
     const struct session *session = job->run.session;
 
     if (report_is_full(job->report))
-        return !job->options->handover || !has_process(session, job->last_pid);
+        return !job->options->handover || !session_find_pid(session, job->last_pid);
     for (const struct watch *watch = session->watches; watch; watch = watch->next)
         if (!watch_is_over(watch))
             return false;
     /* More may come of a process that has exec'd, or is about to tell of its end. */
     return job->is_ending || !session->processes ||
            (!session->settings.follow_forks && !session->processes->is_exiting);
+}
+
+/* The first process of a forking server seldom does the work. */
+static void mention_workers(struct job *job)
+{
+    AUTO(array_free) UT_array *children = session_list_children(job->run.session);
+
+    ARRAY_FOREACH (const struct child, child, children)
+        if (child->runs_same_program) {
+            report_notice(job->report, NULL,
+                          "it has child processes of the same program, which only --forks watches");
+            return;
+        }
 }
 
 static struct error *arm(struct job *job)
@@ -222,6 +230,10 @@ static struct error *arm(struct job *job)
                       &job->subjects[i].watch));
     if (!job->run.child) {
         check_ignored(job, process);
+        if (options->session.follow_forks)
+            watches_take_descendants(job->run.session);
+        else if (process->pid)
+            mention_workers(job);
         return NULL;
     }
     output_flush(&job->run.output);
@@ -314,6 +326,7 @@ static int watch_or_break(bool is_break, int argc, char **argv)
     }
     if (job.is_left_stopped)
         handover_explain(job.last_pid, job.last_tid, job.run.child);
+    job.run.is_wait_explained = job.is_left_stopped;
 
     const int status = run_finish(&job.run, error);
     return !status && job.is_name_missing ? EXIT_FAILURE : status;

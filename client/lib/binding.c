@@ -6,6 +6,8 @@
 #include "client/lib/frames.h"
 #include "client/lib/linker.h"
 #include "client/lib/session.h"
+#include "client/lib/arm.h"
+#include "client/lib/copies.h"
 
 /* A pointer that other threads keep changing cannot be caught up with; its hook then does it. */
 enum { SETTLE_ROUNDS_MAX = 2 * OBJECT_MAX_POINTERS };
@@ -19,6 +21,7 @@ static struct binding *binding_new(struct watch *watch, struct process *process)
     binding->state = WATCH_PENDING;
     binding->is_stale = true;
     binding->arrivals = ARRAY_NEW(uint64_t);
+    binding->allocations = ARRAY_NEW(struct hook);
     watch->live_bindings++;
     DL_APPEND(process->bindings, binding);
     DL_APPEND2(watch->bindings, binding, prev_sibling, next_sibling);
@@ -33,6 +36,7 @@ static void binding_free(struct binding *binding)
     for (struct probe *probe = binding->probes; probe; probe = probe->next_sibling)
         probe->binding = NULL;
     array_free(binding->arrivals);
+    array_free(binding->allocations);
     free(binding->condition);
     free(binding->reason);
     free(binding);
@@ -87,6 +91,10 @@ static void list_hooks(const struct binding *binding, UT_array *hooks)
         array_push(hooks, &(struct hook){.address = *arrival});
     if (binding->frame_exit.address)
         array_push(hooks, &binding->frame_exit);
+    if (binding->relocation.address)
+        array_push(hooks, &binding->relocation);
+    ARRAY_FOREACH (const struct hook, allocation, binding->allocations)
+        array_push(hooks, allocation);
     for (size_t i = 0; binding->watch->settings.follow && i < object->pointer_count; i++)
         array_push(hooks,
                    &(struct hook){object->pointers[i].address, object->pointers[i].size, .tid = 0});
@@ -98,7 +106,7 @@ static bool needs_hook(const struct binding *binding, const struct hook *wanted)
 
     list_hooks(binding, hooks);
     ARRAY_FOREACH (const struct hook, hook, hooks)
-        if (!memcmp(hook, wanted, sizeof *hook))
+        if (hook_equal(hook, wanted))
             return true;
     return false;
 }
@@ -120,7 +128,7 @@ static void remove_idle_hooks(struct process *process)
 static bool has_hook(const struct process *process, const struct hook *hook)
 {
     for (const struct probe *probe = process->probes; probe && probe->is_hook; probe = probe->next)
-        if (!probe->is_removed && !memcmp(&probe->hook, hook, sizeof *hook))
+        if (!probe->is_removed && hook_equal(&probe->hook, hook))
             return true;
     return false;
 }
@@ -150,6 +158,14 @@ static struct error *add_hook(const struct binding *binding, const struct hook *
     return NULL;
 }
 
+/* Told only once all is in place, since whoever hears it may rely on that. */
+static void tell_if_ready(struct binding *binding)
+{
+    if (!binding->is_told && binding->state != WATCH_ENDED &&
+        !(utarray_len(binding->allocations) && binding->process->awaited_threads))
+        binding_tell(binding);
+}
+
 /* What a new hook waits for may have happened just before it was in place, so look once more. */
 static struct error *settle(struct binding *binding)
 {
@@ -174,9 +190,9 @@ static struct error *settle(struct binding *binding)
         binding->is_stale = true;
         space_reload(binding->process->space);
     }
-    /* Told only now, since whoever hears it may rely on the hooks. */
-    if (!binding->is_told && binding->state != WATCH_ENDED)
-        binding_tell(binding);
+    if (binding->needs_survey)
+        TRY(copies_survey(binding));
+    tell_if_ready(binding);
     return NULL;
 }
 
@@ -258,6 +274,9 @@ void bindings_take_hook(struct process *process, const struct hook *hook,
                         const struct stop_event *stop)
 {
     const bool is_code = !hook->size;
+    const bool was_starting = process->is_starting;
+    uint64_t linker;
+    const bool is_linker = is_code && linker_find_hook(process, &linker) && linker == hook->address;
     const bool libraries_changed = is_code && linker_take_arrival(process, hook->address);
 
     if (is_code)
@@ -269,10 +288,24 @@ void bindings_take_hook(struct process *process, const struct hook *hook,
             binding_end(binding, WATCH_ENDED, "the function whose frame held it has returned");
         else if (is_code && awaits_arrival(binding, hook->address))
             take_arrival(binding, hook->address, stop);
-        else if (is_code ? libraries_changed && binding->needs_linker : needs_hook(binding, hook))
+        else if (is_linker ? libraries_changed && binding->needs_linker : needs_hook(binding, hook))
             binding->is_stale = true;
+        fail_on(binding, copies_take_hook(binding, hook, stop));
     }
+    process->loading_tid = libraries_changed && !was_starting ? stop->tid : 0;
     settle_all(process);
+    process->loading_tid = 0;
+}
+
+void bindings_take_thread(struct process *process, const struct hit_event *record)
+{
+    process->awaited_threads--;
+    for (struct binding *binding = process->bindings; binding; binding = binding->next)
+        if (utarray_len(binding->allocations)) {
+            fail_on(binding, copies_update(binding, record->tid, &record->registers));
+            tell_if_ready(binding);
+        }
+    remove_idle_hooks(process);
 }
 
 bool binding_admits(struct binding *binding, const struct hit_event *record)
@@ -333,6 +366,13 @@ void bindings_inherit(struct process *child, const struct process *parent, pid_t
 
         fail_on(binding, inherit(binding, source, tid));
     }
+}
+
+void bindings_start(struct process *process)
+{
+    for (struct watch *watch = process->session->watches; watch; watch = watch->next)
+        binding_new(watch, process)->is_inherited = true;
+    settle_all(process);
 }
 
 void bindings_restart(struct process *process)

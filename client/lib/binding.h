@@ -28,6 +28,11 @@ struct binding {
     bool needs_linker;
     UT_array *arrivals; /* the addresses of `at` */
     struct hook frame_exit;
+    struct hook relocation; /* of the library that is being loaded */
+    UT_array *allocations;  /* of struct hook: see copies.h */
+
+    bool needs_survey;  /* of the threads that may have a copy already */
+    size_t swept_copies; /* how many were left when those of ended threads were last removed */
 
     struct probe *probes;                        /* a list */
     struct binding *prev, *next;                 /* in its process */
@@ -51,12 +56,9 @@ void bindings_take_loss(struct process *process, struct binding *lost, const str
                         const char *reason);
 /* After a fork by the parent's thread `tid`. */
 void bindings_inherit(struct process *child, const struct process *parent, pid_t tid);
+/* For a process that has none yet, and was forked before we came. */
+void bindings_start(struct process *process);
 /* After an exec. */
 void bindings_restart(struct process *process);
-
-/* In client/lib/arm.c: looks up what a binding names, and arms it there or says why it waits. */
-MUST_USE struct error *binding_resolve(struct binding *binding);
-MUST_USE struct error *binding_arm_object(struct binding *binding);
-void binding_disarm(struct binding *binding);
-/* Tells the front end of a state other than the end. */
-void binding_tell(struct binding *binding);
+/* One of the threads that copies_survey asked for. */
+void bindings_take_thread(struct process *process, const struct hit_event *record);

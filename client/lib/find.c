@@ -1,9 +1,12 @@
-/* Which process a user means by a number or a name. */
+/* Finding processes in /proc: the one that a user means, and the children of ours. */
 #include <ctype.h>
 #include <dirent.h>
+#include <elf.h>
+#include <sys/stat.h>
 
-#include "client/lib/process.h"
+#include "client/lib/session.h"
 #include "debuginfo/names.h"
+#include "client/lib/words.h"
 
 enum { LISTED_MAX = 8 };
 
@@ -13,14 +16,6 @@ static bool file_is_called(const char *path, const char *name)
 {
     return path && (!strcmp(path, name) || !strcmp(basename(path), name));
 }
-
-static void forget_names(UT_array *names)
-{
-    ARRAY_FOREACH (char *, name, names)
-        free(*name);
-    array_free(names);
-}
-DEFINE_CLEANUP(UT_array *, forget_names)
 
 /* The kernel keeps only 15 bytes of a name, so the command line counts too. Adds the process's name
  * to `names`. */
@@ -59,27 +54,44 @@ static bool has_ended(int dir)
     return live < 0;
 }
 
-static struct error *find_by_name(const char *name, pid_t *result)
+/* Every process but this one. */
+static UT_array *list_processes(void)
 {
     AUTO(closedir) DIR *listing = opendir("/proc");
-    AUTO(forget_names) UT_array *names = ARRAY_NEW(char *);
+    UT_array *pids = ARRAY_NEW(pid_t);
+
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+        if (pid > 0 && pid != getpid())
+            array_push(pids, &pid);
+    }
+    return pids;
+}
+
+static int open_or_skip(pid_t pid)
+{
+    int dir = -1;
+
+    error_free(proc_open(pid, &dir));
+    return dir;
+}
+
+static struct error *find_by_name(const char *name, pid_t *result)
+{
+    AUTO(array_free) UT_array *pids = list_processes();
+    AUTO(array_free) UT_array *names = words_new();
     AUTO_TEXT(found);
     size_t count = 0;
 
-    if (!listing)
-        return error_errno("cannot list the processes in /proc");
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+    ARRAY_FOREACH (const pid_t, pid, pids) {
+        AUTO_CLOSE int dir = open_or_skip(*pid);
 
-        if (pid <= 0 || pid == getpid())
-            continue;
-        AUTO_CLOSE int dir = -1;
-        error_free(proc_open(pid, &dir));
         if (dir < 0 || !is_called(dir, name, names) || has_ended(dir))
             continue;
-        *result = pid;
+        *result = *pid;
         if (++count <= LISTED_MAX)
-            utstring_printf(&found, "%s%d", count > 1 ? ", " : "", pid);
+            utstring_printf(&found, "%s%d", count > 1 ? ", " : "", *pid);
     }
     if (!count)
         return explain_absence(name, names);
@@ -109,4 +121,48 @@ struct error *process_find(const char *text, pid_t *pid)
                          text);
     *pid = (pid_t)number;
     return NULL;
+}
+
+pid_t process_find_copy(const struct process *process)
+{
+    AUTO(array_free) UT_array *pids = list_processes();
+
+    ARRAY_FOREACH (const pid_t, pid, pids) {
+        AUTO_CLOSE int dir = *pid > process->pid ? open_or_skip(*pid) : -1;
+
+        if (dir >= 0 && process->birthmark &&
+            proc_auxv(dir, process->arch->word_size, AT_RANDOM) == process->birthmark)
+            return *pid;
+    }
+    return 0;
+}
+
+static bool runs_same_file(int a, int b)
+{
+    struct stat first, second;
+
+    return !fstatat(a, "exe", &first, 0) && !fstatat(b, "exe", &second, 0) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+UT_array *session_list_children(const struct session *session)
+{
+    enum { STAT_PARENT = 4 };
+    AUTO(array_free) UT_array *pids = list_processes();
+    UT_array *children = ARRAY_NEW(struct child);
+
+    ARRAY_FOREACH (const pid_t, pid, pids) {
+        AUTO_CLOSE int dir = open_or_skip(*pid);
+        const struct process *parent =
+            session_find_pid(session, (pid_t)proc_stat(dir, 0, STAT_PARENT));
+
+        if (!parent || session_find_pid(session, *pid) || has_ended(dir))
+            continue;
+
+        /* One that our tracer has got by a fork is about to be told of. */
+        const long tracer = proc_number(dir, "status", "TracerPid", 0);
+        if (!tracer || tracer != proc_number(parent->dir, "status", "TracerPid", 0))
+            array_push(children, &(struct child){*pid, runs_same_file(dir, parent->dir)});
+    }
+    return children;
 }

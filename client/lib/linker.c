@@ -39,16 +39,28 @@ bool linker_is_starting(struct process *process)
     return process->is_starting;
 }
 
-bool linker_find_hook(struct process *process, uint64_t *address)
+static bool find_function(struct process *process, const char *name, uint64_t *address)
 {
-    /* A static program sets itself up, thread-local storage included, before main. */
-    const char *name = process->is_starting && !process->interpreter ? "main" : "_dl_debug_state";
     struct symbol symbol;
 
     if (!symbols_find_exact(process->space, name, &symbol))
         return false;
     *address = symbol.address;
     return true;
+}
+
+bool linker_find_hook(struct process *process, uint64_t *address)
+{
+    /* A static program sets itself up, thread-local storage included, before main. */
+    return find_function(
+        process, process->is_starting && !process->interpreter ? "main" : "_dl_debug_state", address);
+}
+
+/* Before 2.41, glibc calls the state consistent ahead of relocation. In every version, its next call
+ * of this function is the one that runs the constructors. */
+bool linker_find_relocation_hook(struct process *process, uint64_t *address)
+{
+    return find_function(process, "_dl_catch_exception", address);
 }
 
 bool linker_take_arrival(struct process *process, uint64_t address)

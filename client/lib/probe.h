@@ -8,8 +8,14 @@ struct hook {
     uint64_t address;
     uint64_t size;      /* of a pointer that is written; 0 for code */
     uint64_t lowest_sp; /* with `tid`: deeper calls of the same function do not count */
-    int64_t tid;        /* or 0. As wide as the rest, so that hooks compare as bytes. */
+    pid_t tid; /* or 0 */
 };
+
+static inline bool hook_equal(const struct hook *a, const struct hook *b)
+{
+    return a->address == b->address && a->size == b->size && a->lowest_sp == b->lowest_sp &&
+           a->tid == b->tid;
+}
 
 struct probe {
     uint32_t id;
@@ -26,6 +32,7 @@ struct probe {
     struct watch *watch;     /* NULL for a hook, and once nobody wants its hits */
     struct binding *binding; /* NULL once it is removed */
     struct object object;    /* for a breakpoint, only the address */
+    pid_t tid; /* whose copy of a thread-local it is, or 0 */
     unsigned inline_depth;   /* of a breakpoint: see lines_location_depth */
     char *name;              /* of the object, or NULL */
     /* Of a breakpoint with floating-point arguments, or NULL: the records (struct hit_event *) that

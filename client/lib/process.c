@@ -20,6 +20,15 @@ struct process *session_find_process(const struct session *session, pid_t handle
     return process;
 }
 
+struct process *session_find_pid(const struct session *session, pid_t pid)
+{
+    struct process *process = session->processes;
+
+    while (process && process->pid != pid)
+        process = process->hh.next;
+    return process;
+}
+
 void process_drop_image(struct process *process)
 {
     stacks_free(TAKE(process->stacks));
@@ -51,6 +60,7 @@ static void load_image(struct process *process)
     process->blames = blames_new(process->space);
     process->stacks = stacks_new(process->space, &session->settings.stacks);
     process->interpreter = proc_auxv(process->dir, process->arch->word_size, AT_BASE);
+    process->birthmark = proc_auxv(process->dir, process->arch->word_size, AT_RANDOM);
     if (!process->is_launching)
         space_reload(process->space);
 }

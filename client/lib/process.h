@@ -24,6 +24,7 @@ struct process {
     struct memory memory; /* read directly: quick, but software breakpoints show */
     struct blames *blames;
     struct stacks *stacks;
+    uint64_t birthmark; /* an address that exec picks at random, and fork keeps */
     uint64_t interpreter; /* an address in the dynamic linker; 0 in a static program */
 
     bool is_held;                /* since `last_stop`, and until process_resume */
@@ -32,6 +33,8 @@ struct process {
     bool is_launching;  /* it has yet to exec the command */
     bool allows_pages;  /* to `auto`: we launched it or its parent, or a debugger holds it */
     bool is_starting;   /* its libraries may not be loaded yet */
+    pid_t loading_tid; /* while this thread is held in dlopen, with relocation still to come */
+    size_t awaited_threads; /* whose registers are on their way: see copies_survey */
     bool saw_exec;
     bool was_watched;     /* so the daemon tells of new code */
     bool is_seized;       /* by process_seize */
@@ -86,6 +89,18 @@ MUST_USE struct error *process_detach(struct process *process, bool leave_stoppe
 
 /* NULL if there is none. */
 struct process *session_find_process(const struct session *session, pid_t handle);
+struct process *session_find_pid(const struct session *session, pid_t pid);
+
+/* A living copy that fork has made of the process, or 0. The process itself may have ended. */
+pid_t process_find_copy(const struct process *process);
+
+struct child {
+    pid_t pid;
+    bool runs_same_program; /* as its parent */
+};
+
+/* Of struct child: the children of the session's processes that are not in it themselves. */
+NEVER_NULL UT_array *session_list_children(const struct session *session);
 
 /* For the library's own use. */
 MUST_USE struct error *process_open(struct session *session, pid_t pid, bool is_launching,

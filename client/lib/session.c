@@ -145,6 +145,8 @@ static void take_event(struct session *session, const struct event *event)
     } else if (event->type == EVENT_MAPPING) {
         if (process)
             process_take_mapping(process, (const struct mapping_event *)event);
+    } else if (event->type == EVENT_THREAD && process && process->awaited_threads) {
+        bindings_take_thread(process, (const struct hit_event *)event);
     } else if (probe) {
         probe_take_event(probe, event);
     } else if (event->type == EVENT_NOTICE) {

@@ -40,6 +40,35 @@ struct error *watch_add(struct process *process, const char *what,
     return error;
 }
 
+/* Returns whether it got any. */
+static bool take_children(struct session *session, bool tells_refusals)
+{
+    AUTO(array_free) UT_array *children = session_list_children(session);
+    bool has_grown = false;
+
+    ARRAY_FOREACH (const struct child, child, children) {
+        struct process *process;
+        AUTO(error_free)
+        struct error *error = error_wrap(process_attach(session, child->pid, &process),
+                                         "child process %d is not watched", child->pid);
+
+        if (!error)
+            bindings_start(process);
+        else if (tells_refusals && error->code != ERROR_GONE)
+            SESSION_TELL(session, notice, NULL, error->message);
+        has_grown |= !error;
+    }
+    return has_grown;
+}
+
+/* A generation at a time: once a process is traced, its later children come by themselves. */
+void watches_take_descendants(struct session *session)
+{
+    while (take_children(session, false))
+        continue;
+    take_children(session, true);
+}
+
 void watch_end(struct watch *watch)
 {
     for (struct process *process = watch->session->processes; process; process = process->hh.next)

@@ -63,7 +63,7 @@ struct watch_change {
     /* Armed or moved. */
     const struct object *object; /* NULL for a breakpoint */
     const char *name;            /* of the object; NULL if it has none */
-    const uint64_t *addresses;   /* one, but for a breakpoint with several places */
+    const uint64_t *addresses;   /* one, but for a breakpoint with several places; 0 with `is_allocated` */
     size_t address_count;
     bool pauses; /* see `may_pause` */
     const struct watch_reply *reply;
@@ -78,6 +78,9 @@ MUST_USE struct error *watch_check(const char *what, const struct watch_settings
 MUST_USE struct error *watch_add(struct process *process, const char *what,
                                  const struct watch_settings *settings, void *data,
                                  struct watch **watch);
+
+/* With `follow_forks`: gives every watch to the descendants that were there before we attached. */
+void watches_take_descendants(struct session *session);
 
 /* Disarms it. Hits and counts that are on their way still come, until watch_is_over. */
 void watch_end(struct watch *watch);
