@@ -37,9 +37,7 @@ def test_the_call_is_a_hit(ctl, program, machine, engine, scene, call, value):
 
 
 @pytest.mark.parametrize("engine", ["auto", "ptrace"])
-def test_a_write_by_another_process_is_noticed_and_blamed_on_nobody(ctl, program, machine, engine):
-    if not machine.is_host:
-        pytest.skip("the test itself writes to the process")
+def test_a_write_by_another_process_is_noticed_and_blamed_on_nobody(ctl, program, on_host, engine):
     target = ctl.waiting(program, "outside")
     watcher = ctl.start("watch", "watched.value", "--engine", engine, "--json", "-p", target.pid)
     watcher.await_event("armed")
@@ -51,3 +49,12 @@ def test_a_write_by_another_process_is_noticed_and_blamed_on_nobody(ctl, program
     target.go()
     (hit,) = watcher.finish().succeeded().hits
     assert (hit["new"], hit["uncertain"], hit["syscall"]) == ("7", True, None)
+
+
+def test_an_exec_ends_the_watch_even_if_the_process_is_gone_by_then(ctl, program, on_host):
+    target = ctl.waiting(program, "exec")
+    watcher = ctl.start("watch", "watched.value", "--json", "-p", target.pid)
+    watcher.await_event("armed")
+    target.go()
+    (state,) = watcher.finish().succeeded().all("state")
+    assert "called exec" in state["reason"]

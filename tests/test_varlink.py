@@ -3,6 +3,7 @@
 import ctypes
 import re
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -91,6 +92,23 @@ def test_a_connection_monitors_one_process_after_another(ctl, connect, target):
         assert next(event for event in events if event["event"] == "hit")["pid"] == victim.pid
         victim.signal(signal.SIGKILL)
         assert list(events)[-1]["event"] == "ended"
+
+
+@pytest.mark.parametrize("engine", ["auto", "step"])
+def test_trimming_leaves_out_the_top_of_a_threads_stack(connect, target, engine):
+    sizes = []
+    for gap in 0, 512:
+        client = connect()
+        client.call("Attach", pid=target.pid)
+        place = {"address": target.symbols["watched"], "size": 8, "engine": engine}
+        client.call("TrimStacks", pid=target.pid, gap=gap)
+        watch = client.call("AddWatch", pid=target.pid, stackBytes=1 << 16, **place)["watch"]
+        hit = next(event for event in client.monitor() if event.get("watch") == watch)
+        sizes.append(len(hit["stack"]) // 2)
+        client.socket.shutdown(socket.SHUT_WR)
+        while client.socket.recv(1 << 16):
+            pass
+    assert sizes[0] - sizes[1] == 512
 
 
 def test_registers_and_memory_are_read_and_written(client, target):

@@ -9,9 +9,10 @@ static void copy_piece(const struct target *target, struct hit_event *hit, size_
 {
     const struct arch *arch = target->arch;
     const struct memory memory = proc_memory(&target->mem);
-    const uint64_t thread_pointer = register_known(&hit->registers, arch->thread_pointer)
-                                        ? hit->registers.value[arch->thread_pointer]
-                                        : 0;
+    const uint64_t thread_pointer =
+        register_known(&hit->registers, arch->thread_pointer)
+            ? hit->registers.value[arch->thread_pointer] - target->stack_gap
+            : 0;
     uint8_t *bytes = hit->stack_bytes + (index ? hit->stacks[0].size : 0);
     struct stack_piece *piece = &hit->stacks[index];
     const uint64_t end = stack_end(sp, limit, target->first_sp, thread_pointer);

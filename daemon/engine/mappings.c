@@ -30,7 +30,8 @@ struct mappings {
     bool complete;
     struct source *timer;
     struct made_mapping *made; /* not sent yet, oldest first */
-    uint64_t looked_at, faults;
+    uint64_t born_at, looked_at, faults;
+    bool saw_exec;
     UT_array *listed, *relisted; /* struct mapping, without paths: /proc's last two answers */
     size_t compared;
 };
@@ -106,6 +107,9 @@ static void take_record(const struct perf_event_header *header, void *context)
 
     if (record->header.type == PERF_RECORD_LOST)
         mappings->complete = false;
+    const uint64_t time = ((const uint64_t *)record)[record->header.size / sizeof(uint64_t) - 1];
+    mappings->saw_exec |= header->type == PERF_RECORD_COMM && is_about_process(header) &&
+                          !mappings->census && time > mappings->born_at;
     const bool is_mapping = record->header.type == PERF_RECORD_MMAP2;
     if (!is_mapping && !(mappings->census && is_about_process(&record->header)))
         return;
@@ -123,7 +127,7 @@ static void take_record(const struct perf_event_header *header, void *context)
                              .protection = record->protection,
                              .shared = record->flags & MAP_SHARED,
                              .path = xstrdup(strcmp(record->path, "//anon") ? record->path : "")};
-    made->time = ((const uint64_t *)record)[record->header.size / sizeof(uint64_t) - 1];
+    made->time = time;
     DL_INSERT_INORDER(mappings->made, made, compare_times);
 }
 
@@ -195,6 +199,15 @@ static bool has_called_exec(const struct target *target)
     return flags && !(flags & EXITING);
 }
 
+bool mappings_take_exec(struct mappings *mappings)
+{
+    if (!mappings || mappings->target->tracee)
+        return false;
+    ARRAY_FOREACH (const struct ring, ring, mappings->rings)
+        read_ring(mappings, ring);
+    return TAKE_AS(mappings->saw_exec, false);
+}
+
 static void on_change(void *context)
 {
     struct mappings *mappings = context;
@@ -202,8 +215,8 @@ static void on_change(void *context)
     const uint64_t now = clock_now();
 
     engines_flush(target);
-    if (has_called_exec(target)) {
-        target->host->listener->lost_sight(target, "the process called exec");
+    if (mappings_take_exec(mappings) || has_called_exec(target)) {
+        target->host->listener->lost_sight(target, ENDED_BY_EXEC);
         return;
     }
     mappings_send(mappings, now);
@@ -238,6 +251,7 @@ struct mappings *mappings_new(struct target *target)
                           .census = target->pid == WHOLE_MACHINE ? census_new(target) : NULL,
                           .rings = ARRAY_NEW(struct ring),
                           .timer = source_timer(target->host->loop, on_change, mappings),
+                          .born_at = clock_now(),
                           .faults = UINT64_MAX,
                           .listed = ARRAY_NEW(struct mapping)};
     AUTO(error_free) struct error *error = open_rings(mappings);

@@ -56,6 +56,7 @@ struct target {
     bool is_forbidden; /* for good */
     const struct arch *arch;
     uint64_t first_sp;
+    uint64_t stack_gap;    /* no thread has a frame this close below its thread pointer */
     struct tracee *tracee; /* NULL while it is not traced */
     struct mappings *mappings;
     struct sampler *sampler; /* NULL unless it is being sampled */

@@ -88,12 +88,15 @@ bool remainder_exists(const struct thread *thread, const struct system_call *cal
     return find_part(thread, call, written, &(struct system_call){0});
 }
 
-/* A socket also returns short for its timeout, and for an error that the next call is to hear of.
+/* Other devices take a write as one record. A socket also returns short for its timeout, and for an
+ * error that the next call is to hear of.
  */
-static bool is_patient_socket(const struct tracee *tracee, int fd)
+static bool is_patient_stream(const struct tracee *tracee, int fd, mode_t mode)
 {
     AUTO_CLOSE int copy = tracee_copy_descriptor(tracee, fd);
 
+    if (!S_ISSOCK(mode))
+        return S_ISCHR(mode) && isatty(copy);
     return copy >= 0 && !socket_timeout(copy, SO_SNDTIMEO) &&
            !poll(&(struct pollfd){.fd = copy}, 1, 0);
 }
@@ -111,8 +114,8 @@ static bool waits_for_reader(const struct thread *thread, const struct system_ca
     if (!kind || (kind->flags != NO_FLAGS && (call->arguments[kind->flags] & MSG_DONTWAIT)))
         return false;
     return flags && !(strtol(flags, NULL, 8) & O_NONBLOCK) && !fstatat(dir, link, &file, 0) &&
-           (S_ISFIFO(file.st_mode) || S_ISCHR(file.st_mode) ||
-            (S_ISSOCK(file.st_mode) && is_patient_socket(thread->tracee, fd)));
+           (S_ISFIFO(file.st_mode) ||
+            (!S_ISREG(file.st_mode) && is_patient_stream(thread->tracee, fd, file.st_mode)));
 }
 
 void remainder_begin(struct thread *thread, const struct system_call *call, uint64_t written)
@@ -177,10 +180,13 @@ void remainder_add_part(struct thread *thread)
     const int64_t result = thread_call_result(thread);
     const bool may_go_on = result > 0 || result == -EINTR || is_restart_error(-result);
 
+    restart->phase = RESTART_NONE;
+    /* A debugger has taken the thread elsewhere. */
+    if (thread_pc(thread) != restart->call.end)
+        return;
     restart->written += MAX(result, 0);
     show_count(thread);
     restart->shows_parts = true;
-    restart->phase = RESTART_NONE;
     if (may_go_on && remainder_exists(thread, &restart->call, restart->written))
         remainder_begin(thread, &restart->call, restart->written);
 }

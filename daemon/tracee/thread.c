@@ -261,8 +261,8 @@ void thread_go(struct thread *thread, int request)
         thread->call.number = -1;
     /* Only a call can take a signal out of the mask. */
     if (!thread->in_call)
-        thread->blocks_traps =
-            request == PTRACE_SYSCALL && (thread_signal_mask(thread) & SIGNAL_BIT(SIGTRAP));
+        thread->blocks_traps = request == PTRACE_SYSCALL && tracee_has_traps(thread->tracee) &&
+                               (thread_signal_mask(thread) & SIGNAL_BIT(SIGTRAP));
     thread->hardware_steps = request == PTRACE_SINGLESTEP;
     thread_ptrace(thread, request, 0, TAKE_AS(thread->signal, 0));
     thread_set_state(thread, state);

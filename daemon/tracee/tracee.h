@@ -46,6 +46,12 @@ struct tracee *tracee_find(const struct tracer *tracer, pid_t pid);
 /* After exec. */
 void tracee_reload(struct tracee *tracee);
 bool tracee_has_thread(const struct tracee *tracee, pid_t tid);
+/* Whether a thread that runs freely may raise a SIGTRAP of ours. */
+static inline bool tracee_has_traps(const struct tracee *tracee)
+{
+    return tracee->has_trapping_slots || breakpoints_any(tracee->breakpoints);
+}
+
 /* -1 if it cannot be had. */
 int tracee_copy_descriptor(const struct tracee *tracee, int fd);
 

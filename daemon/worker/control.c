@@ -104,8 +104,8 @@ static bool may_trap(const struct process *process, const struct thread *thread)
 {
     const struct order *order = order_find(process, thread->tid);
 
-    return thread->was_trapped || thread->tracee->has_trapping_slots || (order && order->steps) ||
-           process->target.uses[BY_STEPPING].probes || breakpoints_any(thread->tracee->breakpoints);
+    return thread->was_trapped || tracee_has_traps(thread->tracee) || (order && order->steps) ||
+           process->target.uses[BY_STEPPING].probes;
 }
 
 static bool may_go_on(const struct process *process, const struct thread *thread)

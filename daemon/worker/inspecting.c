@@ -181,3 +181,19 @@ struct error *method_capture_stacks(struct call *call)
     call->reply = json_pack("{si}", "threads", capture.count);
     return NULL;
 }
+
+struct error *method_trim_stacks(struct call *call)
+{
+    struct process *process;
+    json_int_t gap;
+
+    TRY(call_process(call, &process));
+    TRY(json_take(call->parameters, "{sI}", "gap", &gap));
+    if (gap < 0 || gap > USUAL_STACK_MAX)
+        return error_new(ERROR_INVALID, "a gap has 0 to %d bytes", USUAL_STACK_MAX);
+    process->target.stack_gap = gap;
+    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
+        PROBES_FOREACH (probe, &process->target, mechanism)
+            probe->state->stack_gap = gap;
+    return NULL;
+}

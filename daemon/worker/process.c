@@ -153,7 +153,8 @@ void process_ended(struct process *process, int status)
                               .reason = STOPPED_FOR_GOOD,
                               .detail = status};
 
-    watches_end(process, ENDED_WITH_PROCESS);
+    watches_end(process,
+                mappings_take_exec(process->target.mappings) ? ENDED_BY_EXEC : ENDED_WITH_PROCESS);
     if (!process->is_stray)
         target_emit(&process->target, &stop.event);
     process_detach(process, ENDED_WITH_PROCESS, false);

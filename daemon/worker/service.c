@@ -73,6 +73,7 @@ static const struct entry {
     {VARLINK_INTERFACE ".ReadMemory", .run = method_read_memory},
     {VARLINK_INTERFACE ".WriteMemory", .run = method_write_memory},
     {VARLINK_INTERFACE ".CaptureStacks", .run = method_capture_stacks},
+    {VARLINK_INTERFACE ".TrimStacks", .run = method_trim_stacks},
     {VARLINK_INTERFACE ".StartSampling", .run = method_start_sampling},
     {VARLINK_INTERFACE ".StopSampling", .run = method_stop_sampling},
 };

@@ -86,9 +86,10 @@ static void handle_exec(struct process *process, const struct thread *thread)
     const bool follows_mappings = process->target.mappings;
 
     orders_lift_restraints(process);
-    watches_end(process, "the process called exec");
+    watches_end(process, ENDED_BY_EXEC);
     mappings_free(TAKE(process->target.mappings));
     target_reload(&process->target);
+    process->target.stack_gap = 0;
     if (follows_mappings)
         process->target.mappings = mappings_new(&process->target);
     if (process->rules.execs)

@@ -142,6 +142,7 @@ static struct error *add_probe(struct watch *watch, pid_t tid, uint64_t base)
     probe->tid = tid;
     probe->state = &probe->own_state;
     probe->state->address += base;
+    probe->state->stack_gap = probe->target->stack_gap;
     /* That engine keeps the mappings, and checks for itself. */
     if (!engines_try_only_pages(probe, watch->engine))
         TRY(check_memory(probe));

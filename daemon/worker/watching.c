@@ -33,7 +33,8 @@ static struct error *attach(const struct call *call, struct process **process)
     TRY(json_take(call->parameters, "{s?I}", "pid", &pid));
     /* We have the client's user, but not its sandbox. */
     if (!call->fds->count && !call->worker->trusted)
-        return error_new(ERROR_DENIED, "you may be in a sandbox, so a pid is not enough: pass the "
+        return error_new(ERROR_DENIED, "you may be in a sandbox (before Linux 6.5, one cannot "
+                                       "tell), so a pid is not enough: pass the "
                                        "descriptors that prove that you could trace the process");
     if (!call->fds->count && (pid <= 0 || pid != (pid_t)pid))
         return error_new(ERROR_INVALID, "%lld is no process id", pid);

@@ -19,6 +19,7 @@ static bool emit(void *context, const struct event *event)
 static void lost_sight(struct target *target, const char *reason)
 {
     watches_end(process_of(target), reason);
+    target->stack_gap = 0;
 }
 
 static void attend(void *context)

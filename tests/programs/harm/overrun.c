@@ -53,6 +53,8 @@ int main(int argc, char **argv)
         pthread_join(thread, NULL);
     } else if (!strcmp(scene, "discard")) {
         madvise(&watched, sizeof watched, MADV_DONTNEED);
+    } else if (!strcmp(scene, "exec")) {
+        execl(argv[0], argv[0], "nothing", NULL);
     } else if (!strcmp(scene, "vfork") && !vfork()) {
         watched.value = five;
         _exit(0);
