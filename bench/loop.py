@@ -8,10 +8,10 @@ DEPTH = 14
 
 
 class Loop:
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Bench, *flags: str) -> None:
         self.bench = bench
         # perf and bpftrace need the address beforehand.
-        self.program = bench.compile("loop.c", "-no-pie")
+        self.program = bench.compile("loop.c", "-no-pie", *flags)
         found = re.search(r"(\w+) B watched", bench.run("nm", self.program).output)
         assert found
         self.address = f"{int(found[1], 16):#x}"
@@ -23,6 +23,11 @@ class Loop:
 
     def bare_trap(self, writes: int = 300_000) -> float:
         return self.cost("perf", "stat", "-e", f"mem:{self.address}/8:wu", writes=writes)
+
+    def bpftrace_cost(self, script: str, writes: int) -> float:
+        """Its output is left in `report`."""
+        command = ["bpftrace", "-e", script, "-c", f"{self.program} {writes} {DEPTH}"]
+        return self.bench.run(*command, stdout=self.report, status=None).number("microseconds")
 
     def ours(self, *words: object, writes: int, depth: int = DEPTH) -> Run:
         """Runs debugdctl with full JSON, and checks that it has accounted for every write."""

@@ -31,7 +31,18 @@ def measure(bench: Bench) -> None:
     bench.faster("--if, on the ptrace engine", by_ptrace, "gdb `watch if`", theirs, "µs", 3)
     bench.within("--summary: a hit", summary, "the bare trap", trap, "µs", 1.3)
 
+    slot = f"watchpoint:{loop.address}:8:w"
+    theirs = loop.bpftrace_cost(
+        f"{slot} / *uptr((int64 *){loop.address}) < 0/ {{ @bad = count() }}", WRITES
+    )
+    bench.faster("--if: a false condition", in_kernel, "bpftrace", theirs, "µs")
+    theirs = loop.bpftrace_cost(f"{slot} {{ @[ustack] = count() }}", WRITES)
+    bench.faster("--summary: a hit", summary, "bpftrace, with a one-frame stack", theirs, "µs")
+
     ours = loop.our_cost("break", "store", "--if", "value < 0", writes=WRITES)
     theirs = loop.cost(*gdb("break store if value < 0", "run"), "--args", writes=10_000)
     bench.faster("break --if: a false condition", ours, "gdb `break if`", theirs, "µs", 20)
+    uprobe = f"uprobe:{loop.program}:store /(int64)arg0 < 0/ {{ @bad = count() }}"
+    theirs = loop.bpftrace_cost(uprobe, WRITES)
+    bench.faster("break --if: a false condition", ours, "bpftrace's uprobe", theirs, "µs")
     measure_python(bench)

@@ -4,6 +4,7 @@ import json
 import re
 import struct
 import subprocess
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -61,9 +62,21 @@ def measure(bench: Bench) -> None:
             watcher.terminate()
             summary = json.loads(watcher.communicate()[0].splitlines()[-1])
         assert summary["hits"] >= REQUESTS and not summary["lost"], summary
+        action = f'printf("%ld%s", *(int64 *){counter}, ustack)'
+        tracing = ["bpftrace", "-e", f"watchpoint:{counter}:8:w {{ {action} }}"]
+        with redis.under("Attaching", *tracing) as watcher:
+            threading.Thread(target=watcher.communicate).start()
+            by_bpftrace = redis.microseconds()
+        record = ["perf", "record", "-v", "-o", bench.scratch / "perf.data", "-c", "1"]
+        record += ["--call-graph", "dwarf", "-e", f"mem:{counter}/8:wu"]
+        with redis.under("mmap size", *record):
+            by_perf = redis.microseconds()
+        # Last, since redis does not outlive gdb's end.
         watch = f"watch *(long *){counter} if *(long *){counter} < 0"
         with redis.under("watchpoint 1", *gdb(watch, "continue")):
             theirs = redis.microseconds(REQUESTS // 10)
     job = "redis: a request, with its stack"
     bench.within(job, ours, "unwatched", alone, "µs", 2)
     bench.faster(job, ours, "gdb `watch if`, no stack", theirs, "µs")
+    bench.faster(job, ours, "bpftrace, with a one-frame stack", by_bpftrace, "µs")
+    bench.faster(job, ours, "perf record, before any unwinding", by_perf, "µs")

@@ -27,13 +27,10 @@ def measure_perf(bench: Bench, loop: Loop, ours: float) -> None:
 def measure_bpftrace(bench: Bench, loop: Loop, ours: float) -> None:
     writes = WRITES // 5
     action = f'printf("hit %ld%s", *(int64 *){loop.address}, ustack)'
-    program = f"watchpoint:{loop.address}:8:w {{ {action} }}"
-    report = bench.scratch / "bpftrace.txt"
-    command = f"{loop.program} {writes} {DEPTH}"
-    run = bench.run("bpftrace", "-e", program, "-c", command, stdout=report, status=None)
-    seen = len(re.findall(r"^hit ", report.read_text(), re.MULTILINE))
-    peer = f"bpftrace, which lost {1 - seen / writes:.0%}"
-    bench.faster("watch: a hit, in the target", ours, peer, run.number("microseconds"), "µs")
+    theirs = loop.bpftrace_cost(f"watchpoint:{loop.address}:8:w {{ {action} }}", writes)
+    seen = len(re.findall(r"^hit ", loop.report.read_text(), re.MULTILINE))
+    peer = f"bpftrace, which lost {max(1 - seen / writes, 0):.0%}"
+    bench.faster("watch: a hit, in the target", ours, peer, theirs, "µs")
 
 
 def measure_gdb(bench: Bench, loop: Loop, ours: float) -> None:
@@ -41,6 +38,22 @@ def measure_gdb(bench: Bench, loop: Loop, ours: float) -> None:
     script.write_text("break main\nrun\nwatch watched\ncommands\nbt\ncontinue\nend\ncontinue\n")
     theirs = loop.cost(*gdb(f"source {script}"), "--args", writes=1000)
     bench.faster("watch: a hit, in the target", ours, "gdb, with a backtrace", theirs, "µs")
+
+
+def measure_lldb(bench: Bench, loop: Loop, ours: float) -> None:
+    commands = ["b main", "run", "watchpoint set variable watched"]
+    commands += ["watchpoint command add -o bt -o continue 1", "continue"]
+    script = bench.scratch / "watch.lldb"
+    script.write_text("\n".join([*commands, ""]))
+    theirs = loop.cost("lldb-19", "-x", "-b", "-s", script, "--", writes=300)
+    bench.faster("watch: a hit, in the target", ours, "lldb, with a backtrace", theirs, "µs")
+
+
+def measure_variants(bench: Bench, cost: float) -> None:
+    i386 = ["-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"]
+    for name, flags in ("a second thread", ["-DIN_THREAD"]), ("an i386 program", i386):
+        ours = Loop(bench, *flags).our_cost(*WATCH, writes=WRITES // 5)
+        bench.within(f"watch: a hit in {name}", ours, "the usual hit", cost, "µs", 1.2)
 
 
 def measure_first_hit(bench: Bench, loop: Loop) -> None:
@@ -81,6 +94,8 @@ def measure(bench: Bench) -> None:
     measure_perf(bench, loop, run.seconds * 1e6 / WRITES)
     measure_bpftrace(bench, loop, cost)
     measure_gdb(bench, loop, cost)
+    measure_lldb(bench, loop, cost)
+    measure_variants(bench, cost)
     measure_first_hit(bench, loop)
     bench.figure("watch: arming 1,000 threads", seconds_to_arm(bench, loop, 1000), "s", 0.3)
     bench.figure("watch: arming 10,000 threads", seconds_to_arm(bench, loop, 10_000), "s", 3)

@@ -1,5 +1,6 @@
 /* loop WRITES DEPTH [IDLE_THREADS]: writes `watched` from DEPTH calls deep, and prints the time.
- * With IDLE_THREADS it first prints a line, and waits for one. */
+ * With IDLE_THREADS it first prints a line, and waits for one. With IN_THREAD defined, a second
+ * thread does the writing. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,6 +39,17 @@ static void *idle(void *unused)
     return unused;
 }
 
+static inline __attribute__((always_inline)) void *run(void *arguments)
+{
+    char **argv = arguments;
+    const long writes = strtol(argv[1], NULL, 10);
+    const double start = now();
+
+    descend(strtol(argv[2], NULL, 10) - 2, writes);
+    fprintf(stderr, "microseconds=%f\n", (now() - start) * 1e6 / (double)writes);
+    return NULL;
+}
+
 int main(int argc, char **argv)
 {
     pthread_t thread;
@@ -51,10 +63,9 @@ int main(int argc, char **argv)
         fflush(stdout);
         getchar();
     }
-
-    const long writes = strtol(argv[1], NULL, 10);
-    const double start = now();
-    descend(strtol(argv[2], NULL, 10) - 2, writes);
-    fprintf(stderr, "microseconds=%f\n", (now() - start) * 1e6 / (double)writes);
-    return 0;
+#ifdef IN_THREAD
+    return pthread_create(&thread, NULL, run, argv) || pthread_join(thread, NULL);
+#else
+    return run(argv) != NULL;
+#endif
 }

@@ -217,7 +217,6 @@ ALWAYS_INLINE bool send_hit(const struct trap *trap, uint64_t limit, uint64_t wa
 ALWAYS_INLINE uint32_t copy_code(const struct trap *trap)
 {
     struct hit_event *hit = &trap->scratch->hit;
-    const struct mm_struct *memory = trap->task->mm;
     const uint64_t start = hit->pc - CODE_BEFORE;
 
     __builtin_memset(__builtin_assume_aligned(hit->code, 8), 0, sizeof hit->code);
@@ -225,7 +224,8 @@ ALWAYS_INLINE uint32_t copy_code(const struct trap *trap)
         return bpf_probe_read_kernel(hit->code, sizeof hit->code, (const void *)start)
                    ? 0
                    : HIT_CODE_BEFORE | HIT_CODE_AFTER;
-    if (!port.needs_code && hit->pc >= memory->start_code && hit->pc < memory->end_code)
+    if (!port.needs_code && hit->pc >= trap->task->mm->start_code &&
+        hit->pc < trap->task->mm->end_code)
         return 0;
     if (read_user(NULL, start, hit->code, sizeof hit->code))
         return HIT_CODE_BEFORE | HIT_CODE_AFTER;
