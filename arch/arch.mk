@@ -16,3 +16,6 @@ $(BUILD)/generated/syscalls/%.h:
 
 $(call built_from,arch/syscalls): \
 	$(BUILD)/generated/syscalls/unistd.h $(BUILD)/generated/syscalls/unistd_32.h
+
+# gcc for Alpha defines this name, even though it is not reserved.
+LANGUAGE += -ULANGUAGE_C
