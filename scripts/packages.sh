@@ -8,9 +8,9 @@ set -euo pipefail
 # gcc-multilib conflicts with every cross compiler; the package of one version does not.
 # Debian 12 has no dape.
 if grep -qs '^12' /etc/debian_version; then
-    by_release="gcc-12-multilib"
+    multilib=gcc-12-multilib emacs=
 else
-    by_release="gcc-14-multilib emacs-nox elpa-dape"
+    multilib=gcc-14-multilib emacs="emacs-nox elpa-dape"
 fi
 
 declare -A groups=(
@@ -20,10 +20,10 @@ declare -A groups=(
         zlib1g-dev libdeflate-dev libzstd-dev lowdown python3"
     [test]="
         python3-pytest python3-pytest-timeout python3-jsonschema
-        libcmocka-dev g++ gdb elfutils dwz procps jq zsh bash-completion
+        libcmocka-dev g++ gfortran gdb elfutils dwz procps jq zsh bash-completion
         redis-server redis-tools linux-perf python3-dbg libc6-dbg libdebuginfod1 lldb-19
         gdb-source gdbserver dejagnu xz-utils
-        $by_release
+        $multilib $emacs
         clang-19 qemu-user binutils-i686-linux-gnu libc6-i386-cross
         $(echo gcc-{riscv64,aarch64,powerpc64le,powerpc64,alpha}-linux-gnu)
         $(echo libc6-dev-{riscv64,arm64,ppc64el,ppc64}-cross) libc6.1-dev-alpha-cross"
@@ -32,7 +32,9 @@ declare -A groups=(
     [guests]="make bubblewrap debian-archive-keyring gdb-multiarch"
     [fuzz]="libclang-rt-dev"
     [lint]="clang-format-19 clang-tidy-19 shellcheck black flake8 mypy"
-    [bench]="lldb-19 python3-dbg gdb gdbserver linux-perf bpftrace elfutils redis-server redis-tools valgrind"
+    [bench]="
+        lldb-19 python3-dbg gdb gdbserver linux-perf bpftrace elfutils redis-server redis-tools
+        valgrind $multilib"
 )
 
 action=$1
