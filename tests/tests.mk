@@ -9,7 +9,9 @@ PYTHON_FILES = $(shell find $(FOLDERS) scripts -name '*.py' -not -path '*/node_m
 SHELL_FILES = $(shell grep -rlE '^#!/(usr/)?bin/(env )?(ba)?sh' --exclude=*.py \
 	--exclude-dir=node_modules $(FOLDERS) scripts packaging .ci)
 # Set FILES to lint only some.
-FILES ?= $(FORMATTED)
+FILES ?= $(FORMATTED) $(PYTHON_FILES)
+C_FILES = $(filter %.c %.h %.cc,$(FILES))
+BLACK := black --quiet --line-length 100
 TIDIED = $(filter $(call sources,$(FOLDERS)) %.bpf.c,$(FILES))
 
 .PHONY: test test-programs test-hardened lint format tidy
@@ -30,9 +32,9 @@ test-hardened: guest-tools
 lint:
 	@scripts/packages.sh install build test lint
 	@scripts/check-includes.sh
-	@clang-format-19 --dry-run --Werror $(FILES)
+	@$(if $(C_FILES),clang-format-19 --dry-run --Werror $(C_FILES))
 	@shellcheck $(SHELL_FILES)
-	@black --quiet --check --diff --line-length 100 $(PYTHON_FILES)
+	@$(BLACK) --check --diff $(PYTHON_FILES)
 	@flake8 $(PYTHON_FILES)
 	@mypy --cache-dir $(BUILD)/mypy $(PYTHON_FILES)
 	@$(MAKE) -j$$(nproc) tidy
@@ -51,7 +53,8 @@ $(TEST_PROGRAMS): %: %.o $(CHECKED)/libdebugd.a
 test-programs: $(TEST_PROGRAMS)
 
 format:
-	@clang-format-19 -i $(FILES)
+	@$(if $(C_FILES),clang-format-19 -i $(C_FILES))
+	@$(if $(filter %.py,$(FILES)),$(BLACK) $(filter %.py,$(FILES)))
 
 tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(TIDIED))
 
