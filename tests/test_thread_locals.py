@@ -36,7 +36,9 @@ def test_each_threads_copy_in_a_library_from_dlopen(ctl, late_locals, engine):
     assert len({hit["tid"] for hit in outcome.hits}) == 42
 
 
-def test_descriptors_with_no_static_storage_to_spare(ctl, compile_program, on_x86_host, monkeypatch):
+def test_descriptors_with_no_static_storage_to_spare(
+    ctl, compile_program, on_x86_host, monkeypatch
+):
     monkeypatch.setenv("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=0")
     library = compile_program("late_locals_plugin.c", "-shared", "-fPIC", "-mtls-dialect=gnu2")
     hits = ctl.json("watch", "plugin_own", "--", compile_program("late_locals.c"), library).hits
@@ -56,3 +58,11 @@ def test_attaching_finds_the_copies_that_exist(ctl, late_locals):
 def test_a_pointer_in_a_library_from_dlopen_is_read_after_relocation(ctl, late_locals):
     hits = ctl.json("watch", "*plugin_pointer", "--", *late_locals).hits
     assert [hit["new"] for hit in hits] == ["2", "1", *LATER_VALUES]
+
+
+def test_stacks_stay_whole_once_the_storage_is_left_out_of_hits(ctl, compile_program):
+    watcher = ctl.start("watch", "--json", "counter", "--", compile_program("large_locals.c"))
+    first = watcher.await_event("hit")
+    watcher.go()
+    second = watcher.await_event("hit")
+    assert (second["stack"], second["stack_complete"]) == (first["stack"], True)

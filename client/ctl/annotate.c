@@ -7,6 +7,7 @@
 #include "client/ctl/commands.h"
 #include "client/ctl/options.h"
 #include "client/ctl/shares.h"
+#include "debuginfo/instruction.h"
 #include "debuginfo/program.h"
 #include "debuginfo/symbols.h"
 
@@ -117,15 +118,8 @@ static void write_text(struct job *job, const struct insn *insn, const char *tex
                        const struct typed_access *access)
 {
     struct output *output = &job->output;
-    struct symbol symbol;
 
     put_format(output, "%10" PRIx64 "  %-*s", insn->address, access ? 44 : 0, text);
-    if (insn->direct && symbols_at(job->program.space, insn->target, &symbol)) {
-        put(output, " <");
-        put_printable(output, symbol.name);
-        put_format(output, insn->target == symbol.address ? ">" : "+0x%" PRIx64 ">",
-                   insn->target - symbol.address);
-    }
     if (access) {
         put(output, "  ");
         put_name(job, access);
@@ -143,7 +137,7 @@ static void annotate_instruction(struct job *job, const char *function, const st
 
     if (job->lines && !insn->operand_count)
         return;
-    decoder_read(job->decoder, &code, insn->address, &again, text);
+    instruction_read(job->program.space, job->decoder, &code, insn->address, &again, text);
     if (insn->operand_count) {
         access = tracking_access(job->program.space, insn->address, 0);
         job->shares.counts[access.reason]++;

@@ -178,6 +178,8 @@ static char *last_member(const char *name)
     if (!dot || *name == '*')
         return NULL;
     dot += 1 + strspn(dot + 1, " ");
+    for (const char *scope; (scope = strstr(dot, "::"));)
+        dot = scope + 2;
     return xstrndup(dot, strcspn(dot, "[) "));
 }
 

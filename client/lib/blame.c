@@ -4,6 +4,7 @@
 #include "arch/decoder.h"
 #include "base/hash.h"
 #include "client/lib/exits.h"
+#include "debuginfo/instruction.h"
 
 enum {
     CACHED_PCS_MAX = 1 << 14,
@@ -62,7 +63,8 @@ void blames_free(struct blames *blames)
 static bool decode(const struct blames *blames, const struct memory *code, uint64_t pc,
                    struct instruction *instruction)
 {
-    return decoder_read(blames->decoder, code, pc, &instruction->insn, instruction->text);
+    return instruction_read(blames->space, blames->decoder, code, pc, &instruction->insn,
+                            instruction->text);
 }
 
 static void add_previous(const struct blames *blames, const struct memory *code, uint64_t start,

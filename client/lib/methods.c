@@ -267,6 +267,12 @@ struct error *call_capture_stacks(struct connection *connection, pid_t pid, size
     return NULL;
 }
 
+struct error *call_trim_stacks(struct connection *connection, pid_t pid, uint64_t gap)
+{
+    return call(connection, "TrimStacks",
+                with(of_process(pid), "gap", json_integer((json_int_t)gap)));
+}
+
 struct error *call_start_sampling(struct connection *connection, pid_t pid,
                                   struct sampling_reply *result)
 {

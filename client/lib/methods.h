@@ -106,6 +106,8 @@ MUST_USE struct error *call_write_memory(struct connection *connection, pid_t pi
 MUST_USE struct error *call_capture_stacks(struct connection *connection, pid_t pid,
                                            size_t *threads);
 
+MUST_USE struct error *call_trim_stacks(struct connection *connection, pid_t pid, uint64_t gap);
+
 struct sampling_reply {
     bool is_precise, sees_all_threads;
 };

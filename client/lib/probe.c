@@ -6,6 +6,7 @@
 #include "client/lib/binding.h"
 #include "client/lib/machine.h"
 #include "client/lib/session.h"
+#include "client/lib/trim.h"
 #include "client/lib/warmup.h"
 #include "client/lib/wide.h"
 
@@ -117,6 +118,8 @@ static void take_hit(struct probe *probe, const struct hit_event *record,
     const struct hit *hit = probe->is_void || aim == AIM_NEIGHBOUR || (record->flags & HIT_REJECTED)
                                 ? NULL
                                 : hit_read(session->hit_reader, probe, process, aim, record, wide);
+    if (!session->machine)
+        trim_learn(probe->process, record);
     probe->doubts_old = false;
     warn_vfork_parent(probe);
     tally.filtered += !hit && aim != AIM_NEIGHBOUR;

@@ -79,6 +79,7 @@ struct error *process_take_new_image(struct process *process)
         process->interpreter = linker.address;
     process->is_starting = process->saw_exec = true;
     process->vfork_parent = 0;
+    process->trim_tries = 0;
     return process->mem < 0 ? proof_explain_refusal(process->pid, process->dir) : NULL;
 }
 

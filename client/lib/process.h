@@ -24,17 +24,18 @@ struct process {
     struct memory memory; /* read directly: quick, but software breakpoints show */
     struct blames *blames;
     struct stacks *stacks;
-    uint64_t birthmark; /* an address that exec picks at random, and fork keeps */
+    uint64_t birthmark;   /* an address that exec picks at random, and fork keeps */
     uint64_t interpreter; /* an address in the dynamic linker; 0 in a static program */
 
     bool is_held;                /* since `last_stop`, and until process_resume */
     struct stop_event last_stop; /* the latest that held every thread */
-    pid_t vfork_parent; /* the handle of the process whose memory it shares until exec, or 0 */
-    bool is_launching;  /* it has yet to exec the command */
-    bool allows_pages;  /* to `auto`: we launched it or its parent, or a debugger holds it */
-    bool is_starting;   /* its libraries may not be loaded yet */
-    pid_t loading_tid; /* while this thread is held in dlopen, with relocation still to come */
+    pid_t vfork_parent;     /* the handle of the process whose memory it shares until exec, or 0 */
+    bool is_launching;      /* it has yet to exec the command */
+    bool allows_pages;      /* to `auto`: we launched it or its parent, or a debugger holds it */
+    bool is_starting;       /* its libraries may not be loaded yet */
+    pid_t loading_tid;      /* while this thread is held in dlopen, with relocation still to come */
     size_t awaited_threads; /* whose registers are on their way: see copies_survey */
+    unsigned trim_tries;    /* see trim_learn */
     bool saw_exec;
     bool was_watched;     /* so the daemon tells of new code */
     bool is_seized;       /* by process_seize */

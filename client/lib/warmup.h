@@ -3,5 +3,5 @@
 #pragma once
 
 /* Reads the C library's debug info, in which nearly every stack ends. A chore for the connection;
- * `process` is a struct process. */
-void warm_up(void *process);
+ * `context` is a struct process. */
+void warm_up(void *context);
