@@ -47,16 +47,12 @@ def read_memory(bench: Bench, size: int, calls: int) -> float:
         bench.scratch / "socket"
     ) as client:
         lines = Path(f"/proc/{target.pid}/maps").read_text().splitlines()
-        ranges = [
-            [int(end, 16) for end in line.split()[0].split("-")] for line in lines
-        ]
+        ranges = [[int(end, 16) for end in line.split()[0].split("-")] for line in lines]
         address = hex(next(start for start, end in ranges if end - start >= MEBIBYTE))
         client.call("Attach", pid=target.pid)
         start = time.monotonic()
         for _ in range(calls):
-            reply = client.call(
-                "ReadMemory", pid=target.pid, address=address, size=size
-            )
+            reply = client.call("ReadMemory", pid=target.pid, address=address, size=size)
             assert len(reply) > 2 * size, reply
         return (time.monotonic() - start) * 1e6 / calls
 
@@ -91,11 +87,7 @@ def measure(bench: Bench) -> None:
         bench.figure("Varlink: a call that reads 8 bytes", word, "µs")
         bench.figure("Varlink: a call that reads 1 MiB", block, "ms")
 
-        few, many = (
-            median(lambda: stream_hits(loop, hits, 0)) for hits in (HITS, 10 * HITS)
-        )
+        few, many = (median(lambda: stream_hits(loop, hits, 0)) for hits in (HITS, 10 * HITS))
         with_stack = median(lambda: stream_hits(loop, HITS, 8192))
-        bench.within(
-            "Varlink: a hit as JSON, of 100,000", many, "of 10,000", few, "µs", 1.2
-        )
+        bench.within("Varlink: a hit as JSON, of 100,000", many, "of 10,000", few, "µs", 1.2)
         bench.figure("Varlink: a hit as JSON, with its stack's bytes", with_stack, "µs")

@@ -70,11 +70,14 @@ void probe_explain_change(struct probe *probe, const struct thread *current)
     } else if (probe->access == ACCESS_READ) {
         probe_remember(probe);
     } else if (culprit->in_call) {
-        /* It is a hit once the call returns. */
+        /* It is a hit once the call returns. Only one that comes sooner is in doubt. */
+        culprit->is_awaited |= !(probe->state->doubts & HIT_UNCERTAIN);
         probe->state->doubts |= HIT_UNCERTAIN;
     } else {
         const bool is_sure = able == 1 && best == REACH_BY_ARGUMENT;
 
+        if (culprit->is_awaited)
+            probe->state->doubts &= ~HIT_UNCERTAIN;
         probe_judge(
             probe, &(struct trap){.thread = culprit,
                                   .flags = HIT_KERNEL | HIT_WRITE | (is_sure ? 0 : HIT_UNCERTAIN),

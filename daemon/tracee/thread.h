@@ -118,6 +118,7 @@ struct thread {
     bool is_interrupt_due; /* it stopped for another reason first, and may yet stop for that */
     bool was_trapped;      /* by us, with SIGTRAP, since traps_mend */
     bool blocks_traps;     /* SIGTRAP is known to have been in its mask */
+    bool is_awaited;       /* its call has changed watched bytes, and is yet to return */
     bool is_borrowed;      /* for an injection, whose stops are not classified */
     bool owes_step;        /* see thread_owes_step */
     int injected;          /* a signal of ours that is on its way, and needs no report */

@@ -229,6 +229,7 @@ static void classify_call(struct thread *thread, bool interrupted)
     if (thread->in_call) {
         enqueue(thread, STOP_CALL_ENTRY, 0);
         restart_after_entry(thread);
+        thread->is_awaited = false;
         return;
     }
     enqueue(thread, TAKE_AS(thread->in_exec, false) ? STOP_EXEC : STOP_CALL_EXIT, 0);

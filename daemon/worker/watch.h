@@ -34,8 +34,9 @@ void watches_end(struct process *process, const char *reason);
 /* Those that an engine has given up. */
 void watches_end_given_up(struct process *process);
 
-/* Looks for writes that no slot has seen, and comes back while there are slots. */
-void watches_sweep(void *worker);
+/* Looks for writes that no slot has seen, and comes back while there are slots. `context` is
+ * the worker. */
+void watches_sweep(void *context);
 
 /* For thread-local watches. */
 void watches_add_thread(struct process *process, struct thread *thread);
