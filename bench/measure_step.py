@@ -1,4 +1,4 @@
-"""Stepping, and the pause that a look at every stack costs."""
+"""Stepping, stopping at system calls, and the pause that a look at every stack costs."""
 
 import subprocess
 import time
@@ -7,6 +7,7 @@ from bench.harness import DEBUGDCTL, Bench, gdb, median
 from bench.loop import DEPTH, Loop
 
 STEPS = 100_000
+CALLS = 30_000
 
 
 def measure_steps(bench: Bench) -> None:
@@ -20,6 +21,12 @@ def measure_steps(bench: Bench) -> None:
         options = ["-n", STEPS, "--at", "main", "--method", method, "--json", "-o", "/dev/null"]
         ours = bench.run(DEBUGDCTL, "step", *options, "--", *target).seconds * 1e6 / STEPS
         bench.faster(f"step, by {method}", ours, "gdb `stepi`", theirs, "µs", 3)
+
+
+def measure_calls(bench: Bench) -> None:
+    watch = [DEBUGDCTL, "watch", "watched", "--engine", "ptrace", "--", bench.compile("calls.c")]
+    cost = median(lambda: bench.run(*watch, CALLS).number("microseconds"))
+    bench.figure("a system call, under a watch on the ptrace engine", cost, "µs")
 
 
 def pause_under(bench: Bench, target: "subprocess.Popen[str]", *tool: object) -> float:
@@ -44,5 +51,6 @@ def measure_stacks(bench: Bench, threads: int) -> None:
 
 def measure(bench: Bench) -> None:
     measure_steps(bench)
+    measure_calls(bench)
     measure_stacks(bench, 100)
     measure_stacks(bench, 1000)

@@ -76,6 +76,7 @@ struct error *method_interrupt(struct call *call)
 struct action {
     struct order order;
     int signal; /* -1 to keep its own */
+    int passes;
 };
 
 static struct error *parse_action(json_t *json, struct action *action)
@@ -87,9 +88,9 @@ static struct error *parse_action(json_t *json, struct action *action)
     int record = false, stays = false;
 
     *action = (struct action){.signal = -1};
-    TRY(json_take(json, "{sis?os?Is?ss?ss?ss?bs?b}", "tid", &order->tid, "signal", &signal, "steps",
-                  &steps, "start", &start, "end", &end, "method", &how, "record", &record, "stays",
-                  &stays));
+    TRY(json_take(json, "{sis?os?Is?ss?ss?ss?bs?bs?b}", "tid", &order->tid, "signal", &signal,
+                  "steps", &steps, "start", &start, "end", &end, "method", &how, "record", &record,
+                  "stays", &stays, "passes", &action->passes));
     if (signal)
         TRY(parse_signal(signal, &action->signal));
     TRY(json_parse_word(start, &order->start));
@@ -121,6 +122,8 @@ static void apply_action(struct process *process, const struct action *action)
     if (action->signal >= 0 && thread->state == THREAD_STOPPED &&
         !orders_signal_is_due(process, thread->tid))
         thread_set_signal(thread, action->signal);
+    if (action->passes && thread->state == THREAD_STOPPED)
+        thread->steps_over = thread_pc(thread);
     if (order->record && !process->target.mappings)
         process->target.mappings = mappings_new(&process->target);
 }
