@@ -3,19 +3,16 @@
 
 #include "daemon/engine/footprint.h"
 
-enum reach { REACH_NOT, REACH_ANYWHERE, REACH_BY_ARGUMENT };
-
-static enum reach find_reach(const struct probe *probe, struct thread *thread)
+enum reach probe_find_reach(const struct probe *probe, const struct system_call *call,
+                            int64_t result)
 {
     const struct arch *arch = probe->target->arch;
     const struct memory memory = target_memory(probe->target);
     const struct call_context context = {arch, &memory, .wants_reads = false};
     AUTO(array_free) UT_array *pieces = ARRAY_NEW(struct piece);
-    const int64_t result = thread->in_call ? INT32_MAX : thread_call_result(thread);
     uint64_t left = MAX(result, 0);
 
-    footprint_find(&(struct footprint){.pieces = pieces}, call_rule_of(arch, &thread->call),
-                   &thread->call, &context);
+    footprint_find(&(struct footprint){.pieces = pieces}, call_rule_of(arch, call), call, &context);
     ARRAY_FOREACH (const struct piece, piece, pieces) {
         const uint64_t size = piece_extent(piece, result, &left);
 
@@ -24,6 +21,12 @@ static enum reach find_reach(const struct probe *probe, struct thread *thread)
             return piece_is_anywhere(piece) ? REACH_ANYWHERE : REACH_BY_ARGUMENT;
     }
     return REACH_NOT;
+}
+
+static enum reach find_reach(const struct probe *probe, struct thread *thread)
+{
+    return probe_find_reach(probe, &thread->call,
+                            thread->in_call ? INT32_MAX : thread_call_result(thread));
 }
 
 /* Whether it has been in a call since the bytes were last looked at. */
@@ -94,7 +97,7 @@ void probe_look_for_change(struct probe *probe, uint64_t *suspicion)
     struct hit_event look = {.old = state->old};
 
     if (!probe_wants_kernel_writes(probe) || probe->tid || probe->target->pid == WHOLE_MACHINE ||
-        !probe->target->arch->slots.traps_after)
+        (!probe->target->arch->slots.traps_after && probe->mechanism != BY_BPF))
         return;
     if (state->doubts || !probe_read(probe, &look.new) || !hit_changed(state, &look))
         *suspicion = 0;
