@@ -1,7 +1,8 @@
-/* What the instruction of a hit did to the probe's bytes. */
+/* What the instruction or the system call of a hit did to the probe's bytes. */
 #include "daemon/engine/bpf/aim.h"
 
 #include "daemon/engine/accesses.h"
+#include "daemon/engine/unseen.h"
 
 static struct finding examine_hit(struct decoder *decoder, const struct probe *probe,
                                   const struct hit_event *hit)
@@ -34,4 +35,18 @@ bool aim_settle(struct decoder *decoder, const struct probe *probe, struct hit_e
     /* The CPU has seen an access to some slot, and the kernel found this one the closest. */
     hit->flags |= HIT_UNCERTAIN;
     return is_named && (finding.may_write || finding.may_read);
+}
+
+bool aim_settle_call(const struct probe *probe, struct hit_event *hit)
+{
+    const struct arch *arch = probe->target->arch;
+    struct system_call call = {.number = hit->syscall, .arguments = {hit->address}};
+
+    for (size_t i = 1; i < CALL_ARGUMENTS; i++)
+        call.arguments[i] = hit->registers.value[arch->calls->arguments[i]];
+
+    const enum reach reach =
+        probe_find_reach(probe, &call, (int64_t)hit->registers.value[arch->result]);
+    hit->flags |= HIT_WRITE | (reach == REACH_ANYWHERE ? HIT_UNCERTAIN : 0);
+    return reach != REACH_NOT;
 }

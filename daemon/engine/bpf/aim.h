@@ -1,4 +1,5 @@
-/* What the instruction of a hit did to the probe's bytes, where slots trap before the access. */
+/* What the instruction or the system call of a hit did to the probe's bytes, where slots trap
+ * before the access. */
 #pragma once
 
 #include "arch/decoder.h"
@@ -6,3 +7,5 @@
 
 /* Gives the hit its direction, in place of HIT_NEARBY. False if it did not touch the bytes. */
 bool aim_settle(struct decoder *decoder, const struct probe *probe, struct hit_event *hit);
+/* Whether the call can have made the change. Its first argument comes in the hit's `address`. */
+bool aim_settle_call(const struct probe *probe, struct hit_event *hit);

@@ -4,7 +4,8 @@
  * kernel function that switches the slots back on, reads the new value and reports.
  *
  * Of the slots that one instruction touches, the kernel names one, and at times a wrong one. So the
- * listeners of all the process's slots are served, and the worker decodes the doubtful cases. */
+ * listeners of all the process's slots are served, and the worker decodes the doubtful cases. The
+ * kernel's own accesses never trap, so `after_call` looks for changes. */
 #include "arch/arm64/trap.h"
 #include "daemon/engine/bpf/serve.bpf.h"
 
@@ -91,29 +92,17 @@ VERIFIED_ONCE int is_in_reach(struct scratch *scratch, struct bpf_probe *probe)
            !((probe->state.flags & PROBE_SPLIT) && is_further_slot(&trap));
 }
 
-/* BPF cannot count trailing zeros. This sums the low bits of the bytes below the lowest set bit. */
-ALWAYS_INLINE int bytes_below_first_change(uint64_t difference)
+/* Reads the bytes. */
+VERIFIED_ONCE int has_changed(struct scratch *scratch, struct bpf_probe *probe)
 {
-    const uint64_t low_bits = UINT64_C(0x0101010101010101);
+    uint64_t difference = 0;
 
-    return (int)((((difference & -difference) - 1) >> 7 & low_bits) * low_bits >> 56);
-}
-
-/* Reads the bytes. Returns the offset of the first that is not as it was, or VALUE_MAX. */
-VERIFIED_ONCE int find_change(struct scratch *scratch, struct bpf_probe *probe)
-{
     if (!scratch || !probe)
-        return VALUE_MAX;
+        return false;
     fetch_value(&(struct trap){.scratch = scratch, .probe = probe});
-    if (scratch->flags & HIT_NO_NEW)
-        return VALUE_MAX;
-    for (int word = 0; word < VALUE_WORDS; word++) {
-        const uint64_t difference = scratch->hit.new.words[word] ^ probe->state.old.words[word];
-
-        if (difference)
-            return 8 * word + bytes_below_first_change(difference);
-    }
-    return VALUE_MAX;
+    for (int i = 0; i < VALUE_WORDS; i++)
+        difference |= scratch->hit.new.words[i] ^ probe->state.old.words[i];
+    return difference && !(scratch->flags & HIT_NO_NEW);
 }
 
 /* A change by now is one that no slot saw, or another thread's whose step is just ending. */
@@ -121,7 +110,7 @@ ALWAYS_INLINE void refresh_old_value(const struct trap *trap)
 {
     struct probe_state *state = &trap->probe->state;
 
-    if (find_change(trap->scratch, trap->probe) == VALUE_MAX)
+    if (!has_changed(trap->scratch, trap->probe))
         return;
     value_copy(&state->old, &trap->scratch->hit.new);
     if (trap->scratch->flags & HIT_THREADED)
@@ -142,10 +131,12 @@ VERIFIED_ONCE int prepare_listener(struct scratch *scratch, bool is_first_slot)
         count_run(&trap);
     if (!is_first_slot || !is_in_reach(scratch, trap.probe))
         return 0;
-    if (scratch->step.is_open)
+    if (scratch->step.is_open) {
+        add_count(&trap.probe->open_steps, 1);
         refresh_old_value(&trap);
-    else
+    } else {
         add_count(&trap.probe->state.tally.lost, is_named(&trap));
+    }
     return 0;
 }
 
@@ -216,11 +207,29 @@ VERIFIED_ONCE int has_run(struct scratch *scratch, struct bpf_probe *probe, uint
 
     if (!scratch || !probe)
         return false;
+    /* A probe that was armed during the step has not counted it. */
+    if (probe->open_steps)
+        add_count(&probe->open_steps, -1);
     if (scratch->step.is_open &&
         (!arm64_is_exclusive(scratch->step.code) || !is_named(&trap) || take_exclusive(&trap)))
         return true;
     add_count(&probe->state.tally.merged, is_named(&trap) && (probe->state.flags & PROBE_LIVE));
     return false;
+}
+
+/* Whether the bytes have changed, and by no step of another thread's. */
+VERIFIED_ONCE int has_changed_unseen(struct scratch *scratch, struct bpf_probe *probe)
+{
+    const struct bpf_board *all = look_up(&board, 0);
+
+    /* Interrupts are on here, so the broker does not wait for us before it reuses a place. */
+    if (!scratch || !probe || !all || slot_at(all, scratch->slot)->group != scratch->step.group)
+        return false;
+
+    const uint64_t runs = __atomic_fetch_or(&probe->runs, 0, __ATOMIC_SEQ_CST);
+    scratch->has_value = false;
+    return !probe->open_steps && !probe->state.doubts && has_changed(scratch, probe) &&
+           runs == __atomic_fetch_or(&probe->runs, 0, __ATOMIC_SEQ_CST);
 }
 
 ALWAYS_INLINE bool take_access(struct trap *trap)
@@ -231,13 +240,9 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
 
     if (!is_in_reach(scratch, probe))
         return false;
-
-    const int change = find_change(scratch, probe);
-    /* The kernel steps its own accesses too, and names no slot. Only a change shows a write. */
     if (scratch->flags & HIT_KERNEL) {
-        if (change == VALUE_MAX)
+        if (!has_changed_unseen(scratch, probe))
             return false;
-        follow_copy(scratch, probe, probe->state.address + change);
     } else if (!has_run(scratch, probe, trap->seat)) {
         return false;
     } else if (is_named(trap) && !distance_to_probe(trap)) {
@@ -246,7 +251,7 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
         hit->flags |= HIT_EXACT | HIT_NEARBY | (is_named(trap) ? 0 : HIT_BYSTANDER);
     }
     /* For bytes that were most likely not touched, no change is no sign of a race. */
-    if (change == VALUE_MAX && (hit->flags & HIT_NEARBY)) {
+    if ((hit->flags & HIT_NEARBY) && !has_changed(scratch, probe)) {
         value_copy(&hit->old, &hit->new);
         hit->flags |= probe->state.doubts | (scratch->flags & HIT_NO_NEW);
         hit->races = probe->state.races;
@@ -280,22 +285,11 @@ static long find_own_slot(uint32_t round __attribute__((unused)), struct trap *t
     return scratch->step.slot != 0;
 }
 
-VERIFIED_ONCE int begin_kernel_step(struct scratch *scratch)
+ALWAYS_INLINE void serve_round(struct trap *trap)
 {
-    const struct bpf_board *all = look_up(&board, 0);
-    struct trap trap = {.scratch = scratch, .task = bpf_get_current_task_btf()};
-    const struct perf_event_context *events = trap.task->perf_event_ctxp;
-
-    if (!scratch || !all || !events)
-        return false;
-    scratch->step = (struct access_step){0};
-    scratch->cursor = scratch->end = (uint64_t)&events->event_list;
-    bpf_loop(TASK_EVENTS_MAX, find_own_slot, &trap, 0);
-    scratch->step.group = slot_at(all, scratch->step.slot)->group;
-    take_user_registers(scratch);
-    scratch->hit.syscall = ((const struct pt_regs *)bpf_task_pt_regs(trap.task))->syscallno;
-    scratch->hit.event.time = bpf_ktime_get_ns();
-    return scratch->step.slot != 0;
+    finish_registers(trap);
+    if (start_round(trap->scratch))
+        bpf_loop(RING_LISTENERS_MAX, serve_more, trap, 0);
 }
 
 /* The broker names the kernel's function. It runs with interrupts off, after any single step. */
@@ -303,31 +297,49 @@ SEC("fentry")
 int after_step(const uint64_t *arguments)
 {
     const struct pt_regs *now = (const struct pt_regs *)arguments[0];
-    const bool is_by_kernel = now->pstate & ARM64_EXCEPTION_LEVEL;
     const uint32_t cpu = bpf_get_smp_processor_id();
     struct trap trap = {.scratch = claim_scratch(cpu, 1), .task = bpf_get_current_task_btf()};
-    struct scratch *scratch = trap.scratch;
+    struct stepping_thread *thread = bpf_task_storage_get(&threads, trap.task, NULL, 0);
 
-    if (!scratch)
+    if (!trap.scratch || !thread || !thread->step.is_open || (now->pstate & ARM64_EXCEPTION_LEVEL))
         return 0;
-    if (is_by_kernel) {
-        trap_begin(&trap, scratch->trapped, cpu);
-        if (!begin_kernel_step(scratch))
-            return 0;
-    } else {
-        struct stepping_thread *thread = bpf_task_storage_get(&threads, trap.task, NULL, 0);
+    trap_begin(&trap, thread->registers, cpu);
+    trap.scratch->step = thread->step;
+    /* If a signal's handler was entered instead, the access traps again later. */
+    trap.scratch->step.is_open = now->pc == thread->registers[ARM64_PC] + ARM64_INSN_SIZE;
+    thread->step.is_open = false;
+    serve_round(&trap);
+    return 0;
+}
 
-        if (!thread || !thread->step.is_open)
-            return 0;
-        trap_begin(&trap, thread->registers, cpu);
-        scratch->step = thread->step;
-        /* If a signal's handler was entered instead, the access traps again later. */
-        scratch->step.is_open = now->pc == thread->registers[ARM64_PC] + ARM64_INSN_SIZE;
-        thread->step.is_open = false;
-    }
-    finish_registers(&trap);
-    if (start_round(scratch))
-        bpf_loop(RING_LISTENERS_MAX, serve_more, &trap, 0);
+/* It runs for every process, and is over at once for those without perf events. The worker checks
+ * that the call can have made the change. */
+SEC("tp_btf/sys_exit")
+int after_call(const uint64_t *arguments)
+{
+    const struct pt_regs *user = (const struct pt_regs *)arguments[0];
+    struct trap trap = {.task = bpf_get_current_task_btf()};
+    const struct perf_event_context *events = trap.task->perf_event_ctxp;
+
+    if (!events || user->syscallno < 0)
+        return 0;
+
+    const uint32_t cpu = bpf_get_smp_processor_id();
+    const struct bpf_board *all = look_up(&board, 0);
+    struct scratch *scratch = trap.scratch = claim_scratch(cpu, 1);
+    if (!scratch || !all)
+        return 0;
+    scratch->step = (struct access_step){0};
+    scratch->cursor = scratch->end = (uint64_t)&events->event_list;
+    bpf_loop(TASK_EVENTS_MAX, find_own_slot, &trap, 0);
+    if (!scratch->step.slot)
+        return 0;
+    scratch->step.group = slot_at(all, scratch->step.slot)->group;
+    trap_begin(&trap, scratch->trapped, cpu);
+    take_user_registers(scratch);
+    scratch->hit.syscall = user->syscallno;
+    scratch->hit.address = user->orig_x0;
+    serve_round(&trap);
     return 0;
 }
 

@@ -63,7 +63,7 @@ struct perf_event_context {
 };
 
 struct pt_regs {
-    uint64_t pc, pstate;
+    uint64_t pc, pstate, orig_x0;
     int32_t syscallno;
 };
 

@@ -78,16 +78,25 @@ static void hold_copy(struct bpf_reader *reader, struct entry *entry, struct hit
     reader->copies++;
 }
 
-static void take_hit(struct bpf_reader *reader, struct probe *probe, struct hit_event *hit)
+static void notice_unseen_change(const struct probe *probe)
 {
-    const bool is_stepped = hit->flags & HIT_EXACT;
+    probe_notice(probe, "the bytes were changed in a way that no slot sees, such as by another "
+                        "process or by DMA");
+}
 
-    if (is_stepped && !aim_settle(reader->decoder, probe, hit))
-        drop(probe, hit, false);
-    else if (is_stepped && (hit->flags & HIT_REJECTED))
-        drop(probe, hit, true);
-    else
+/* Where slots trap before the access, the program sends what may be a hit. */
+static void sift(struct bpf_reader *reader, struct probe *probe, struct hit_event *hit)
+{
+    const bool is_by_kernel = hit->flags & HIT_KERNEL;
+    const bool is_access =
+        is_by_kernel ? aim_settle_call(probe, hit) : aim_settle(reader->decoder, probe, hit);
+
+    if (is_by_kernel && !is_access && !(probe->state->flags & PROBE_SHARED))
+        notice_unseen_change(probe);
+    if (is_access && !(hit->flags & HIT_REJECTED))
         probe_deliver(probe, hit);
+    else
+        drop(probe, hit, is_access);
 }
 
 static int on_record(void *context, void *record, UNUSED size_t room)
@@ -101,12 +110,14 @@ static int on_record(void *context, void *record, UNUSED size_t room)
     struct hit_event *hit =
         memcpy(entry->probe->target->host->scratch, record, ((struct event *)record)->size);
     reader->taken++;
-    if (hit->flags & HIT_KERNEL) {
+    if (entry->probe->state->size && !entry->probe->target->arch->slots.traps_after) {
+        sift(reader, entry->probe, hit);
+    } else if (hit->flags & HIT_KERNEL) {
         hold_copy(reader, entry, hit);
     } else {
         finish_copy(reader, entry);
         finish_copies(reader, hit->tid, 0);
-        take_hit(reader, entry->probe, hit);
+        probe_deliver(entry->probe, hit);
     }
     /* A busy target must not keep us here for ever. Threads may be a little out of order. */
     return hit->event.time > reader->batch_start + MILLISECOND ? -1 : 0;
@@ -146,8 +157,7 @@ static void answer_alarms(struct probe *probe, struct bpf_probe *shared)
     if (alarms & ALARM_EXCLUSIVE)
         probe_move(probe, "atomic sequences cannot get past a slot of the bpf engine");
     if (alarms & ALARM_UNSEEN_CHANGE)
-        probe_notice(probe, "the bytes were changed in a way that no slot sees, such as by another "
-                            "process or by DMA");
+        notice_unseen_change(probe);
     if (alarms & ALARM_STEP_CANCELLED) {
         add_count(&probe->state->tally.lost, 1);
         probe_notice(probe, "another tracer resumed a thread in the middle of an access, and Linux "

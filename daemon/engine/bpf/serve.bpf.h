@@ -13,7 +13,6 @@ enum {
     PID_LEVELS_MAX = 33,
     /* Two threads that trap this close together may each have read the other's value. */
     OVERLAP_NS = 20000,
-    KERNEL_COPY_NS = 10000000,
     SCRATCH_TRIES = 4,
     STEPS_PER_CALL = 2,
     DUMPABLE_MASK = 3,
@@ -24,18 +23,6 @@ enum {
 #endif
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
-VERIFIED_ONCE uint64_t hash_thread_state(const struct hit_event *hit)
-{
-    if (!hit)
-        return 0;
-
-    uint64_t hash = hit->tid;
-
-    for (int i = 0; i < port.trapped_registers; i++)
-        hash = (hash ^ hash >> 29 ^ hit->registers.value[i]) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash;
-}
 
 ALWAYS_INLINE const struct upid *number_at(const struct pid *pid, uint32_t level)
 {
@@ -115,27 +102,6 @@ ALWAYS_INLINE bool is_further_slot(const struct trap *trap)
     return before == exception;
 }
 
-/* Tells whether the kernel's copy, which has got to `cursor`, is the same as at the last trap. */
-VERIFIED_ONCE int follow_copy(const struct scratch *scratch, struct bpf_probe *probe,
-                              uint64_t cursor)
-{
-    if (!scratch || !probe)
-        return 0;
-
-    struct kernel_copy *copy = &probe->copy;
-    const uint64_t time = scratch->hit.event.time;
-    const uint64_t caller = hash_thread_state(&scratch->hit);
-
-    if (caller != copy->caller || cursor <= copy->cursor ||
-        cursor - probe->state.address + 64 > probe->state.size + 128 ||
-        time - copy->time > KERNEL_COPY_NS)
-        copy->reported = false;
-    copy->caller = caller;
-    copy->cursor = cursor;
-    copy->time = time;
-    return 0;
-}
-
 /* Unless an earlier listener has read the same bytes. */
 ALWAYS_INLINE void fetch_value(const struct trap *trap)
 {
@@ -171,16 +137,6 @@ ALWAYS_INLINE void read_value(const struct trap *trap)
     judge_value(&probe->state, hit, hit->cpu, overlaps);
     if (threaded)
         __atomic_fetch_sub(&probe->in_flight, 1, __ATOMIC_SEQ_CST);
-
-    if (!(hit->flags & HIT_KERNEL)) {
-        probe->copy.reported = false;
-    } else if (probe->copy.reported) {
-        hit->flags |= HIT_CONTINUES;
-        value_copy(&hit->old, &probe->copy.old);
-    } else {
-        probe->copy.reported = true;
-        value_copy(&probe->copy.old, &hit->old);
-    }
 }
 
 /* False once the run is over. */

@@ -83,6 +83,7 @@ struct bpf_probe {
     struct probe_state state;
     uint64_t runs, skips; /* together, the perf events' count */
     uint64_t in_flight;
+    uint64_t open_steps; /* accesses that have trapped, and are yet to be made */
     struct toucher last_trap;
     struct kernel_copy copy;
     uint32_t last_exceptions[BPF_LANES]; /* by CPU */

@@ -4,7 +4,7 @@
 #include "arch/x86/trap.h"
 #include "daemon/engine/bpf/serve.bpf.h"
 
-enum { USER_MODE = 3, I386_CODE_SEGMENT = 0x23 };
+enum { USER_MODE = 3, I386_CODE_SEGMENT = 0x23, KERNEL_COPY_NS = 10000000 };
 
 static const struct port port = {.trapped_registers = X86_FS_BASE,
                                  .known_registers = X86_FS_BASE + 1};
@@ -57,6 +57,18 @@ ALWAYS_INLINE const uint64_t *trapped_registers(const struct scratch *scratch)
                                                                      : scratch->hit.registers.value;
 }
 
+VERIFIED_ONCE uint64_t hash_thread_state(const struct hit_event *hit)
+{
+    if (!hit)
+        return 0;
+
+    uint64_t hash = hit->tid;
+
+    for (int i = 0; i < port.trapped_registers; i++)
+        hash = (hash ^ hash >> 29 ^ hit->registers.value[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash;
+}
+
 /* One exception runs this program for each slot that the access tripped, with the same registers.
  * Gives each exception on this CPU a number of its own. */
 VERIFIED_ONCE int number_exception(struct scratch *scratch)
@@ -107,6 +119,41 @@ ALWAYS_INLINE bool may_be_in_string(const struct trap *trap)
            registers[X86_RSI] - state->address + 8 <= state->size + 16;
 }
 
+/* Tells whether the kernel's copy, which has got to `cursor`, is the same as at the last trap. */
+VERIFIED_ONCE int follow_copy(const struct scratch *scratch, struct bpf_probe *probe,
+                              uint64_t cursor)
+{
+    if (!scratch || !probe)
+        return 0;
+
+    struct kernel_copy *copy = &probe->copy;
+    const uint64_t time = scratch->hit.event.time;
+    const uint64_t caller = hash_thread_state(&scratch->hit);
+
+    if (caller != copy->caller || cursor <= copy->cursor ||
+        cursor - probe->state.address + 64 > probe->state.size + 128 ||
+        time - copy->time > KERNEL_COPY_NS)
+        copy->reported = false;
+    copy->caller = caller;
+    copy->cursor = cursor;
+    copy->time = time;
+    return 0;
+}
+
+/* The traps of one copy by the kernel share their old value. */
+ALWAYS_INLINE void join_copy(struct bpf_probe *probe, struct hit_event *hit)
+{
+    if (!(hit->flags & HIT_KERNEL)) {
+        probe->copy.reported = false;
+    } else if (probe->copy.reported) {
+        hit->flags |= HIT_CONTINUES;
+        value_copy(&hit->old, &probe->copy.old);
+    } else {
+        probe->copy.reported = true;
+        value_copy(&probe->copy.old, &hit->old);
+    }
+}
+
 ALWAYS_INLINE bool take_access(struct trap *trap)
 {
     struct probe_state *state = &trap->probe->state;
@@ -121,11 +168,13 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
     const bool merges = further || (may_be_in_string(trap) && string_goes_on(scratch, state));
     if ((scratch->flags & HIT_KERNEL) && !further)
         follow_copy(scratch, trap->probe, scratch->trapped[X86_RDI]);
-    if (merges)
+    if (merges) {
         add_count(&state->tally.merged, state->flags & PROBE_LIVE);
-    else
-        read_value(trap);
-    return !merges;
+        return false;
+    }
+    read_value(trap);
+    join_copy(trap->probe, &scratch->hit);
+    return true;
 }
 
 /* Unless the bytes are the kernel's, no listener sees a register of the kernel's that may point
