@@ -127,6 +127,11 @@ def test_a_jump_or_return_through_the_bytes_is_found(ctl, compile_program, what,
     assert functions(hit)[:2] == frames
 
 
+def test_text_names_the_function_behind_a_pointer(ctl, compile_program, on_x86_host):
+    text = ctl.run("watch", "target", "--", compile_program("transfers.c")).succeeded().output
+    assert re.search(r"target: 0x0 -> 0x[0-9a-f]+ <callee> ", text)
+
+
 @pytest.mark.parametrize("engine", ["auto", "ptrace"])
 def test_break_shows_floating_point_arguments(ctl, compile_program, engine):
     outcome = ctl.json("break", "scale", "--engine", engine, "--", compile_program("fractions.c"))

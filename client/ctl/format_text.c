@@ -163,17 +163,28 @@ static void put_also_in_hex(struct output *output, const struct hit *hit)
     put(output, ")");
 }
 
+static void put_function(struct output *output, const char *name)
+{
+    if (!name)
+        return;
+    put(output, " <");
+    put_styled(output, STYLE_FUNCTION, name);
+    put(output, ">");
+}
+
 static void put_access(struct output *output, const struct hit *hit)
 {
     put_printable(output, hit->field ? hit->field : hit->watch->what);
     put(output, ": ");
     if (hit->access == ACCESS_WRITE) {
         put_value(output, hit->brief_old ?: hit->old);
+        put_function(output, hit->old_function);
         put(output, " -> ");
     } else {
         put(output, hit->access == ACCESS_READ ? "read " : "read or rewritten as ");
     }
     put_value(output, hit->brief_new ?: hit->new);
+    put_function(output, hit->new_function);
     put_also_in_hex(output, hit);
     if (hit->is_uncertain)
         put_styled(output, STYLE_ALERT, " (uncertain)");

@@ -2,6 +2,7 @@
 #include "client/lib/field.h"
 
 #include "client/lib/belief.h"
+#include "debuginfo/symbols.h"
 #include "debuginfo/types/type.h"
 
 enum { LONG_VALUE = 60, BRIEF_MEMBERS_MAX = 6 };
@@ -186,6 +187,20 @@ static void abridge(struct field_reader *reader, const struct object *whole, con
     reader->hit->brief_new = utstring_body(&reader->brief_new);
 }
 
+/* NULL unless `bytes` are a pointer to the start of a function. */
+static const char *name_function(struct space *space, const struct object *pointer,
+                                 const uint8_t *bytes)
+{
+    struct symbol symbol;
+
+    if (!pointer->type || pointer->type->kind != TYPE_POINTER ||
+        type_target(pointer->type)->kind != TYPE_FUNCTION)
+        return NULL;
+
+    const uint64_t address = bytes_load(bytes, pointer->size, space_arch(space)->big_endian);
+    return symbols_at(space, address, &symbol) && symbol.address == address ? symbol.name : NULL;
+}
+
 void field_read(struct field_reader *reader, const struct probe *probe,
                 const struct hit_event *record, const struct blame *blame, struct hit *hit)
 {
@@ -225,10 +240,14 @@ void field_read(struct field_reader *reader, const struct probe *probe,
     const size_t offset = part.address - record->address;
     hit->address = part.address;
     hit->size = part.size;
-    if (!(record->flags & HIT_NO_OLD))
+    if (!(record->flags & HIT_NO_OLD)) {
         hit->old = format_value(arch, &part, hit_old(record) + offset, &reader->old);
-    if (!(record->flags & HIT_NO_NEW))
+        hit->old_function = name_function(probe->process->space, &part, hit_old(record) + offset);
+    }
+    if (!(record->flags & HIT_NO_NEW)) {
         hit->new = format_value(arch, &part, hit_new(record) + offset, &reader->new);
+        hit->new_function = name_function(probe->process->space, &part, hit_new(record) + offset);
+    }
     if (hit->old && hit->new && utstring_len(&reader->new) > LONG_VALUE &&part.type &&
         (part.type->kind == TYPE_STRUCT || part.type->kind == TYPE_ARRAY))
         abridge(reader, &part, hit_old(record) + offset, hit_new(record) + offset);

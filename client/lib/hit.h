@@ -28,6 +28,9 @@ struct hit {
     const char *field, *old, *new;
     /* Where those are long: the same, with only the members that differ. */
     const char *brief_old, *brief_new;
+    /* Of a pointer to a function: the names of those that it led to, and leads to. They live as
+     * long as the session. */
+    const char *old_function, *new_function;
     const char *accessed_as; /* what the code took the bytes for, if that is not `field` */
     bool is_out_of_bounds; /* the index in `accessed_as`, or else in `field`, has left its array */
     bool is_uncertain;
