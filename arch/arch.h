@@ -112,6 +112,7 @@ struct call_convention {
     int8_t entered_number;
     uint16_t number_set;
     struct register_flag failure; /* if it has no mask, a failure is a negative result */
+    struct register_flag is_over; /* set after sigreturn, which otherwise looks like the call */
     uint16_t lost_set;            /* registers that the kernel discards at any call; or 0 */
     bool reads_stack;             /* entering the kernel does */
 };

@@ -177,7 +177,8 @@ static bool next_pc(const struct insn *insn, const struct registers *registers,
 #define CALLS(...)                                                                                 \
     {                                                                                              \
         .code = {__VA_ARGS__}, .code_size = 4, .number = PPC64_R0,                                 \
-        .arguments = {3, 4, 5, 6, 7, 8}, .entered_number = PPC64_R0, .failure = {                  \
+        .arguments = {3, 4, 5, 6, 7, 8}, .entered_number = PPC64_R0,                               \
+        .is_over = {PPC64_TRAP, TRAP_FLAGS}, .failure = {                                          \
             PPC64_CR,                                                                              \
             CR0_SO                                                                                 \
         }                                                                                          \
