@@ -89,7 +89,7 @@ static bool join_parts(struct space *space, struct decoder *decoder, uint64_t pc
                        struct reference *reference)
 {
     const struct arch *arch = space_arch(space);
-    struct insn earlier;
+    struct insn earlier = {0};
     uint64_t address;
 
     if (reference->base == arch->linkage->global_pointer &&
