@@ -53,9 +53,10 @@ fi
 # Elsewhere the compiler's own errors say what is missing.
 command -v dpkg-query >/dev/null || exit 0
 
+# Debian 13 has renamed some libraries, such as libdebuginfod1 to libdebuginfod1t64.
 declare -A present=()
 while read -r state package; do
-    [[ $state != installed ]] || present[$package]=1
+    [[ $state != installed ]] || present[${package%t64}]=1
 done < <(dpkg-query --show --showformat '${db:Status-Status} ${Package}\n')
 
 missing=()
