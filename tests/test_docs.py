@@ -1,5 +1,6 @@
 """The manual's commands run, and print what it shows. Its links lead somewhere.
-test_systemd.py runs the commands that need systemd or the whole machine."""
+test_systemd.py runs the commands that need systemd or the whole machine, and those that boot a
+machine themselves run with `-m slow`."""
 
 import os
 import re
@@ -18,11 +19,9 @@ each_page = pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.
 
 
 @pytest.mark.parametrize("block", manual.blocks(need_system=False))
-def test_commands_work_as_shown(machine, ctl, compile_program, tmp_path, block):
-    if not machine.is_host or machine.arch != "x86_64":
-        pytest.skip("the manual shows an x86-64 host")
+def test_commands_work_as_shown(on_x86_host, ctl, compile_program, tmp_path, block):
     server = compile_program("manual/server.c", "-O1")
-    for path in server, ROOT / "tests", *(BUILD / "examples").iterdir():
+    for path in server, ROOT / "tests", ROOT / "pytest.ini", *(BUILD / "examples").iterdir():
         (tmp_path / path.name).symlink_to(path)
     (tmp_path / "build").symlink_to(BUILD)
     environment = {**os.environ, "PATH": f"{BUILD}:/usr/bin:/usr/sbin", "CHECKOUT": ROOT}

@@ -23,6 +23,7 @@ NEEDS_SYSTEM = re.compile(
     r"|debugdctl (watch|break) (?!.* (-p|--) )"
 )
 BOOTS_MACHINES = re.compile(r"guests|--machine")
+SLOW = [pytest.mark.slow, pytest.mark.timeout(3000)]
 
 # What stands in for the reader, and for the programs that Debian lacks.
 READER = r"""
@@ -82,7 +83,7 @@ def blocks(need_system):
         pytest.param(
             block,
             id=block.name,
-            marks=[pytest.mark.slow] if BOOTS_MACHINES.search(block.script) else [],
+            marks=SLOW if BOOTS_MACHINES.search(block.script) else [],
         )
         for block in found
         if bool(NEEDS_SYSTEM.search(block.script)) == need_system
