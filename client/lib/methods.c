@@ -120,6 +120,8 @@ static json_t *action_to_json(const struct thread_action *action)
         with(json, "method", json_string(step_method_names[action->method]));
     if (action->stays)
         with(json, "stays", json_true());
+    if (action->passes)
+        with(json, "passes", json_true());
     if (action->record)
         with(json, "record", json_true());
     if (action->replaces_signal)
@@ -143,10 +145,9 @@ struct error *call_resume(struct connection *connection, pid_t pid,
         json_pack("{si so sb}", "pid", pid, "actions", list, "only", scope == RESUME_ONLY_NAMED);
     if (scope == RESUME_AMENDED)
         with(parameters, "amends", json_true());
-    /* Waiting for the reply would add a fifth to the cost of a step. This one can fail only if the
-     * process has ended, and the stream tells of that. */
-    if (count == 1 && actions->steps == 1 && actions->method == STEP_AUTO &&
-        actions->replaces_signal && !actions->signal)
+    /* Waiting for the reply would add a fifth to the cost of a step. Unless it names a method or
+     * records, it can fail only if the process has ended, and the stream tells of that. */
+    if (count == 1 && actions->method == STEP_AUTO && !actions->record)
         return connection_tell(connection, "Resume", parameters);
     return call(connection, "Resume", parameters);
 }

@@ -42,7 +42,8 @@ struct seize_request {
 
 struct thread_action {
     pid_t tid;
-    bool stays; /* it stays stopped while the others run */
+    bool stays;  /* it stays stopped while the others run */
+    bool passes; /* the software breakpoint at its pc, in a process that is seized raw */
     bool replaces_signal;
     int signal;
     int64_t steps;       /* 0: run; -1: step without end */
