@@ -3,11 +3,11 @@
 
 #include <utlist.h>
 
+#include "client/lib/arm.h"
+#include "client/lib/copies.h"
 #include "client/lib/frames.h"
 #include "client/lib/linker.h"
 #include "client/lib/session.h"
-#include "client/lib/arm.h"
-#include "client/lib/copies.h"
 
 /* A pointer that other threads keep changing cannot be caught up with; its hook then does it. */
 enum { SETTLE_ROUNDS_MAX = 2 * OBJECT_MAX_POINTERS };
@@ -142,7 +142,8 @@ static struct error *add_hook(const struct binding *binding, const struct hook *
         .address = hook->address,
         .size = hook->size,
         .access = hook->size ? ACCESS_WRITE : ACCESS_EXECUTE,
-        .engine = hook->size || engine == ENGINE_PTRACE ? engine : ENGINE_AUTO,
+        .engine =
+            (hook->size && engine != ENGINE_BPF) || engine == ENGINE_PTRACE ? engine : ENGINE_AUTO,
         .tid = hook->tid,
         .changes = hook->size,
         .condition = hook->lowest_sp ? &has_returned : NULL,
