@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "debuginfo/tracking/rows.h"
 #include "base/hash.h"
+#include "debuginfo/tracking/rows.h"
 
 enum { CACHE_LINE = 64, SHOWN_WHOLE = 24 };
 

@@ -85,7 +85,8 @@ uint64_t options_duration(const struct argp_state *state, const char *text)
     static const struct {
         const char *name;
         double seconds;
-    } units[] = {{"", 1}, {"s", 1}, {"sec", 1}, {"ms", 1e-3}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}};
+    } units[] = {{"", 1},   {"s", 1},    {"sec", 1},  {"ms", 1e-3},
+                 {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}};
     AUTO_FREE char *copy = xstrdup(text);
     char *end;
     const double number = strtod(copy, &end);

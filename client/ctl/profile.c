@@ -2,11 +2,11 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/layouts.h"
 #include "client/ctl/run.h"
 #include "client/ctl/shares.h"
-#include "base/hash.h"
 
 enum { OPTION_DURATION = OPTION_OWN, OPTION_TOP };
 enum { USUAL_TOP = 10 };

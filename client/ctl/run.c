@@ -167,7 +167,8 @@ static int wait_for_command(struct run *run)
     sigprocmask(SIG_BLOCK, &caught, NULL);
     signalfd(run->signals, &caught, 0);
     /* On a terminal, silence here would look like a hang, or like a watch that goes on. */
-    for (bool must_tell = isatty(STDERR_FILENO) && !run->is_wait_explained; !waitpid(run->child, &status, WNOHANG);) {
+    for (bool must_tell = isatty(STDERR_FILENO) && !run->is_wait_explained;
+         !waitpid(run->child, &status, WNOHANG);) {
         if (!poll(&(struct pollfd){run->signals, POLLIN, 0}, 1, must_tell ? SILENCE_MS : -1) &&
             TAKE_AS(must_tell, false))
             say("done; waiting for %s (process %d) to end", run->options->command[0], run->child);

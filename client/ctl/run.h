@@ -16,7 +16,7 @@ struct run {
     int signals;     /* a signalfd */
     sigset_t first_mask;
     bool is_wait_explained; /* the user knows that we wait for the command */
-    bool was_interrupted; /* by a signal, or by the reader's leaving */
+    bool was_interrupted;   /* by a signal, or by the reader's leaving */
 };
 
 /* Opens the output and the session. `settings.socket` is taken from `options`. Call run_finish

@@ -1,10 +1,10 @@
 /* The command `stack`: every thread's stack, from a live process or a core file. */
+#include "base/hash.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/json_lines.h"
 #include "client/ctl/run.h"
 #include "client/ctl/text.h"
 #include "debuginfo/core.h"
-#include "base/hash.h"
 
 enum { OPTION_UNWIND = OPTION_OWN, OPTION_REGS, OPTION_CORE, OPTION_STACK };
 enum { USUAL_DEPTH = 4096 };

@@ -112,7 +112,7 @@ static bool is_misspelt(struct space *space, const char *text, bool is_code)
 }
 
 struct error *binding_wait_for_library(struct binding *binding, const char *text,
-                                      struct error *failure)
+                                       struct error *failure)
 {
     AUTO(error_free) struct error *error = failure;
     const struct watch_settings *settings = &binding->watch->settings;
@@ -124,17 +124,18 @@ struct error *binding_wait_for_library(struct binding *binding, const char *text
         return TAKE(error);
 
     binding->is_name_missing = true;
-    binding->needs_linker = settings->always_pending || names_library(text) ||
-                            linking_may_load_more(process->space);
+    binding->needs_linker =
+        settings->always_pending || names_library(text) || linking_may_load_more(process->space);
     if (!binding->needs_linker && !process->session->settings.follow_forks)
         return TAKE(error);
     if (!settings->always_pending && !process->session->settings.follow_forks &&
         !binding->watch->missing && !binding->watch->was_armed &&
         is_misspelt(process->space, text,
                     text == settings->at || settings->access == ACCESS_EXECUTE))
-        return error_new(error->code,
-                         "%s\nFor a library that is loaded later, put its name first: libNAME.so:%s",
-                         error->message, text);
+        return error_new(
+            error->code,
+            "%s\nFor a library that is loaded later, put its name first: libNAME.so:%s",
+            error->message, text);
     binding->object.pointer_count = 0;
     binding_wait(binding, error->message);
     binding->is_name_missing = true;
@@ -171,7 +172,7 @@ struct watch_request binding_request(const struct binding *binding, uint64_t add
 }
 
 struct error *binding_add_probe(struct binding *binding, const struct watch_request *request,
-                               struct probe **result)
+                                struct probe **result)
 {
     TRY(error_wrap(probe_add(binding->process, request, &binding->reply, result), "cannot %s %s",
                    request->access == ACCESS_EXECUTE ? "break at" : "watch", binding->watch->what));

@@ -150,4 +150,3 @@ struct error *binding_resolve_breakpoint(struct binding *binding)
         binding_set_armed(binding);
     return NULL;
 }
-

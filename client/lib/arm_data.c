@@ -210,7 +210,8 @@ struct error *binding_resolve_object(struct binding *binding)
     /* Until the program has started, pointers are not relocated, and threads have no storage. */
     const enum tenure tenure = linking_tenure(process->space, object->module);
     if (name_may_be_shadowed(process, what, tenure) ||
-        ((object->pointer_count || object->is_thread_local || object->is_allocated) && linker_is_starting(process)))
+        ((object->pointer_count || object->is_thread_local || object->is_allocated) &&
+         linker_is_starting(process)))
         return binding_wait_for_start(binding);
     binding->needs_linker = tenure == TENURE_UNLOADABLE;
     if (binding->has_object && before.address == object->address) {
@@ -220,4 +221,3 @@ struct error *binding_resolve_object(struct binding *binding)
     find_frame_exit(binding);
     return move_to_object(binding);
 }
-

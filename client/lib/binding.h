@@ -31,7 +31,7 @@ struct binding {
     struct hook relocation; /* of the library that is being loaded */
     UT_array *allocations;  /* of struct hook: see copies.h */
 
-    bool needs_survey;  /* of the threads that may have a copy already */
+    bool needs_survey;   /* of the threads that may have a copy already */
     size_t swept_copies; /* how many were left when those of ended threads were last removed */
 
     struct probe *probes;                        /* a list */

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "client/lib/session.h"
-#include "debuginfo/names.h"
 #include "client/lib/words.h"
+#include "debuginfo/names.h"
 
 enum { LISTED_MAX = 8 };
 

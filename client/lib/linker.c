@@ -52,12 +52,13 @@ static bool find_function(struct process *process, const char *name, uint64_t *a
 bool linker_find_hook(struct process *process, uint64_t *address)
 {
     /* A static program sets itself up, thread-local storage included, before main. */
-    return find_function(
-        process, process->is_starting && !process->interpreter ? "main" : "_dl_debug_state", address);
+    return find_function(process,
+                         process->is_starting && !process->interpreter ? "main" : "_dl_debug_state",
+                         address);
 }
 
-/* Before 2.41, glibc calls the state consistent ahead of relocation. In every version, its next call
- * of this function is the one that runs the constructors. */
+/* Before 2.41, glibc calls the state consistent ahead of relocation. In every version, its next
+ * call of this function is the one that runs the constructors. */
 bool linker_find_relocation_hook(struct process *process, uint64_t *address)
 {
     return find_function(process, "_dl_catch_exception", address);

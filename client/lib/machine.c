@@ -4,10 +4,10 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/hash.h"
 #include "client/lib/blame.h"
 #include "client/lib/kallsyms.h"
 #include "client/lib/session.h"
-#include "base/hash.h"
 
 struct machine {
     struct session *session;

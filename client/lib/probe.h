@@ -8,7 +8,7 @@ struct hook {
     uint64_t address;
     uint64_t size;      /* of a pointer that is written; 0 for code */
     uint64_t lowest_sp; /* with `tid`: deeper calls of the same function do not count */
-    pid_t tid; /* or 0 */
+    pid_t tid;          /* or 0 */
 };
 
 static inline bool hook_equal(const struct hook *a, const struct hook *b)
@@ -32,7 +32,7 @@ struct probe {
     struct watch *watch;     /* NULL for a hook, and once nobody wants its hits */
     struct binding *binding; /* NULL once it is removed */
     struct object object;    /* for a breakpoint, only the address */
-    pid_t tid; /* whose copy of a thread-local it is, or 0 */
+    pid_t tid;               /* whose copy of a thread-local it is, or 0 */
     unsigned inline_depth;   /* of a breakpoint: see lines_location_depth */
     char *name;              /* of the object, or NULL */
     /* Of a breakpoint with floating-point arguments, or NULL: the records (struct hit_event *) that

@@ -63,7 +63,8 @@ struct watch_change {
     /* Armed or moved. */
     const struct object *object; /* NULL for a breakpoint */
     const char *name;            /* of the object; NULL if it has none */
-    const uint64_t *addresses;   /* one, but for a breakpoint with several places; 0 with `is_allocated` */
+    const uint64_t
+        *addresses; /* one, but for a breakpoint with several places; 0 with `is_allocated` */
     size_t address_count;
     bool pauses; /* see `may_pause` */
     const struct watch_reply *reply;
