@@ -167,12 +167,10 @@ static void search_table(struct line_search *lines, struct line_table *table)
 
 static void search_module(struct line_search *lines, struct module *module)
 {
-    Dwarf *dwarf = module_dwarf(module);
     Dwarf_Die unit;
 
-    for (Dwarf_CU *at = NULL; !dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL);) {
-        struct line_table *table =
-            unit.addr && die_has_code(&unit) ? line_table_of(module, &unit) : NULL;
+    for (Dwarf_CU *at = NULL; module_next_line_unit(module, &at, &unit);) {
+        struct line_table *table = die_has_code(&unit) ? line_table_of(module, &unit) : NULL;
 
         if (table)
             search_table(lines, table);

@@ -3,7 +3,6 @@
 import os
 import random
 import re
-import shutil
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -48,6 +47,7 @@ def walk(*argv):
     [
         ("gcc", "", [CFI]),
         ("gcc", "-fno-omit-frame-pointer -Wa,--gsframe", [CFI, SFRAME, FP]),
+        ("gcc", f"{build.PROGRAMS}/names_other.c -Wa,--gsframe -fuse-ld=gold", [CFI, SFRAME]),
         ("gcc", "-O0 -fstack-protector-all -fcf-protection", [CFI, FP]),
         ("gcc", f"-fno-omit-frame-pointer {NO_TABLES}", [FP]),
         ("clang", "-fno-omit-frame-pointer -momit-leaf-frame-pointer", [CFI, FP]),
@@ -68,8 +68,6 @@ def test_every_instruction_of_lazy_binding(on_x86_host, compile_program):
 
 def cross_compile(target, source, output, *flags):
     compiler = f"{target}-linux-gnu-gcc"
-    if not shutil.which(compiler) or not shutil.which(f"qemu-{EMULATED[target][0]}"):
-        pytest.skip(f"needs {compiler} and qemu-user")
     flags += ("-Wl,--no-relax",) * (target == "alpha")
     subprocess.run([compiler, "-O2", "-g", source, *flags, "-o", output], check=True)
     return output
@@ -94,8 +92,7 @@ def test_every_instruction_under_emulation(on_x86_host, tmp_path, target, flags)
             short = walk(program, f"@{socket}", *numbers)
         finally:
             qemu.kill()
-    # Only code with neither a name nor CFI: qemu's signal trampoline, and a static program's PLT.
-    assert set(short[AUTO]) <= {"?", str(program)}
+    assert set(short[AUTO]) <= {"?"}, short  # qemu's signal trampoline, which has no CFI
     assert target == "alpha" or not set(short[FP]) & OWN_FUNCTIONS  # which has no frame chain
     assert "sframe" not in flags or not set(short[SFRAME]) & OWN_FUNCTIONS
 
@@ -108,8 +105,6 @@ def is_listening(socket):
 @pytest.mark.parametrize("target", ["powerpc64le", "powerpc64"])
 def test_sframe_on_rows_converted_from_cfi(on_x86_host, target):
     libc = Path(f"/usr/{target}-linux-gnu/lib/libc.so.6")
-    if not libc.exists():
-        pytest.skip(f"needs {libc}")
     output = subprocess.check_output([build.TOOLS / "sframe", libc])
     rows, in_register, different = map(int, output.split())
     assert rows > 10000 and in_register > 1000 and different == 0

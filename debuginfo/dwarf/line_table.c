@@ -154,12 +154,8 @@ static void read_fixed_lists(const struct line_table *table, struct reader *read
 static void read_header(struct line_table *table, struct reader reader)
 {
     reader_take(&reader, table->offset);
-    uint64_t length = reader_unsigned(&reader, 4);
-    table->offset_size = length == UINT32_MAX ? 8 : 4;
-    if (length == UINT32_MAX)
-        length = reader_unsigned(&reader, 8);
+    table->program = reader_unit(&reader, &table->offset_size);
 
-    table->program = reader_part(&reader, length);
     const unsigned version = reader_unsigned(&table->program, 2);
     reader_take(&table->program, version >= 5 ? 2 : 0); /* the sizes of an address and a segment */
     reader = reader_part(&table->program, reader_unsigned(&table->program, table->offset_size));

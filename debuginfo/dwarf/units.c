@@ -8,9 +8,10 @@
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/entry.h"
 #include "debuginfo/elf/ranges.h"
+#include "debuginfo/elf/reader.h"
 #include "debuginfo/elf/state.h"
 
-enum { MAX_NESTING = 256 };
+enum { MAX_NESTING = 256, MAX_OPENED_ALONE = 64 };
 
 /* The functions of one unit, as ranges whose values are DIE offsets. */
 struct unit_functions {
@@ -20,9 +21,13 @@ struct unit_functions {
 };
 
 struct units {
+    /* The values of both are the offsets of the units' headers. */
     UT_array *listed;  /* from .debug_aranges */
     UT_array *scanned; /* from every unit's own DIE, since clang lists none */
     struct unit_functions *functions;
+    bool is_all_inflated;
+    uint64_t last_opened; /* one more than its offset */
+    unsigned opened_count;
 };
 
 static void functions_free(struct unit_functions *functions)
@@ -50,63 +55,131 @@ static struct units *units_of(struct module *module)
     return slot->data;
 }
 
-static void add_die_ranges(Dwarf_Die *die, void *ranges)
+static void add_ranges(UT_array *ranges, Dwarf_Die *die, uint64_t value)
 {
     Dwarf_Addr base, start, end;
 
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-        ranges_add(ranges, start, end, dwarf_dieoffset(die));
+        ranges_add(ranges, start, end, value);
 }
 
-static UT_array *read_listed_ranges(Dwarf *dwarf)
+static void add_function(Dwarf_Die *function, void *ranges)
 {
+    add_ranges(ranges, function, dwarf_dieoffset(function));
+}
+
+static void inflate_all(struct module *module)
+{
+    if (!TAKE_AS(units_of(module)->is_all_inflated, true))
+        image_contents(module_debug_image(module), ".debug_info", NULL);
+}
+
+bool module_next_line_unit(struct module *module, Dwarf_CU **cursor, Dwarf_Die *unit)
+{
+    if (!module_dwarf(module))
+        return false;
+    inflate_all(module);
+    do {
+        if (dwarf_get_units(module_dwarf(module), *cursor, cursor, NULL, NULL, unit, NULL))
+            return false;
+    } while (!unit->addr); /* of a version that libdw does not know */
+    return true;
+}
+
+/* DWARF 5, 6.1.2. libdw would read every unit's header too. */
+static UT_array *read_listed_ranges(struct image *image)
+{
+    struct reader sets =
+        reader_of(image_contents(image, ".debug_aranges", NULL), image->big_endian);
     UT_array *ranges = ARRAY_NEW(struct range);
-    Dwarf_Aranges *list;
-    size_t count = 0;
+    const size_t word = image->word_size;
+    uint8_t offset_size;
 
-    if (dwarf_getaranges(dwarf, &list, &count))
-        return ranges;
-    for (size_t i = 0; i < count; i++) {
-        Dwarf_Addr start;
-        Dwarf_Word size;
-        Dwarf_Off unit;
+    while (reader_has_more(&sets)) {
+        const uint8_t *start = sets.at;
+        struct reader set = reader_unit(&sets, &offset_size);
 
-        if (!dwarf_getarangeinfo(dwarf_onearange(list, i), &start, &size, &unit))
-            ranges_add(ranges, start, start + size, unit);
+        reader_take(&set, 2); /* its version */
+        const uint64_t unit = reader_unsigned(&set, offset_size);
+        reader_take(&set, 2); /* the sizes of an address and a segment */
+        reader_take(&set, -((uintptr_t)set.at - (uintptr_t)start) % (2 * word));
+        while (reader_has_more(&set)) {
+            const uint64_t address = reader_unsigned(&set, word);
+
+            ranges_add(ranges, address, address + reader_unsigned(&set, word), unit);
+        }
     }
     ranges_sort(ranges);
     return ranges;
 }
 
-static UT_array *scan_unit_ranges(Dwarf *dwarf)
+static UT_array *scan_unit_ranges(struct module *module)
 {
     UT_array *ranges = ARRAY_NEW(struct range);
     Dwarf_Die unit;
 
-    for (Dwarf_CU *cursor = NULL;
-         !dwarf_get_units(dwarf, cursor, &cursor, NULL, NULL, &unit, NULL);)
-        if (unit.addr)
-            add_die_ranges(&unit, ranges);
+    for (Dwarf_CU *cursor = NULL; module_next_line_unit(module, &cursor, &unit);)
+        add_ranges(ranges, &unit, dwarf_dieoffset(&unit) - dwarf_cuoffset(&unit));
     ranges_sort(ranges);
     return ranges;
 }
 
+static bool refers_to_others(Dwarf_Die *unit)
+{
+    Dwarf_Abbrev *abbreviation;
+    size_t length;
+    unsigned form;
+
+    for (Dwarf_Off at = 0;
+         (abbreviation = dwarf_getabbrev(unit, at, &length)) && abbreviation != DWARF_END_ABBREV;
+         at += length)
+        for (size_t i = 0; !dwarf_getabbrevattr(abbreviation, i, NULL, &form, NULL); i++)
+            if (form == DW_FORM_ref_addr || form == DW_FORM_ref_sig8 || form == DW_FORM_indirect)
+                return true;
+    return false;
+}
+
+/* Nearly every stack ends in the C library's first units, which need none of its others. */
+static bool open_unit(struct module *module, uint64_t offset, Dwarf_Die *unit)
+{
+    enum { LONGEST_HEADER = 64 };
+    struct units *units = units_of(module);
+    const bool is_partial = !units->is_all_inflated && offset + 1 != units->last_opened;
+    struct image *image = module_debug_image(module);
+    Dwarf *dwarf = module_dwarf(module);
+    size_t header_size;
+    Dwarf_Off end;
+
+    if (is_partial)
+        image_prefix(image, ".debug_info", offset + LONGEST_HEADER);
+    if (dwarf_next_unit(dwarf, offset, &end, &header_size, NULL, NULL, NULL, NULL, NULL, NULL))
+        return false;
+    if (is_partial)
+        image_prefix(image, ".debug_info", end);
+    if (!dwarf_offdie(dwarf, offset + header_size, unit))
+        return false;
+    if (is_partial && (refers_to_others(unit) || ++units->opened_count > MAX_OPENED_ALONE))
+        inflate_all(module);
+    units->last_opened = offset + 1;
+    return true;
+}
+
 bool module_line_unit_at(struct module *module, uint64_t address, Dwarf_Die *unit)
 {
-    Dwarf *dwarf = module_dwarf(module);
     struct units *units = units_of(module);
 
-    if (!dwarf)
+    if (!module_dwarf(module) || !image_is_code(module->image, address))
         return false;
     if (!units->listed)
-        units->listed = read_listed_ranges(dwarf);
+        units->listed = read_listed_ranges(module_debug_image(module));
+
     const struct range *range = ranges_find(units->listed, address);
     if (!range) {
         if (!units->scanned)
-            units->scanned = scan_unit_ranges(dwarf);
+            units->scanned = scan_unit_ranges(module);
         range = ranges_find(units->scanned, address);
     }
-    return range && dwarf_offdie(dwarf, range->value, unit);
+    return range && open_unit(module, range->value, unit);
 }
 
 char *unit_file_path(Dwarf_Die *unit, const char *file)
@@ -165,10 +238,8 @@ bool module_unit_at(struct module *module, uint64_t address, Dwarf_Die *unit)
 
 bool module_next_unit(struct module *module, Dwarf_CU **cursor, Dwarf_Die *unit)
 {
-    do {
-        if (dwarf_get_units(module_dwarf(module), *cursor, cursor, NULL, NULL, unit, NULL))
-            return false;
-    } while (!unit->addr); /* of a version that libdw does not know */
+    if (!module_next_line_unit(module, cursor, unit))
+        return false;
     resolve_skeleton(module, unit);
     return true;
 }
@@ -222,7 +293,7 @@ static bool function_at(struct module *module, Dwarf_Die *unit, uint64_t address
         functions = NEW(struct unit_functions);
         functions->unit = unit->cu;
         functions->ranges = ARRAY_NEW(struct range);
-        unit_visit_functions(unit, false, add_die_ranges, functions->ranges);
+        unit_visit_functions(unit, false, add_function, functions->ranges);
         ranges_sort(functions->ranges);
         HASH_ADD_PTR(units->functions, unit, functions);
     }

@@ -5,6 +5,8 @@
 
 /* The unit in the main file, which has the line table: for split DWARF, the skeleton. */
 bool module_line_unit_at(struct module *module, uint64_t address, Dwarf_Die *unit);
+/* As module_next_unit, for those. */
+bool module_next_line_unit(struct module *module, Dwarf_CU **cursor, Dwarf_Die *unit);
 
 /* Calls `visit` for each function in the unit, and with `inlined` for each inlined call too. */
 void unit_visit_functions(Dwarf_Die *unit, bool inlined,

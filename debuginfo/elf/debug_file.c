@@ -143,11 +143,13 @@ static bool attach_alt_file(struct module *module, Dwarf *dwarf)
     module->alt_file = find_alt_file(module, name, (struct span){id, size});
 
     Dwarf *alt = module->alt_file ? image_dwarf(module->alt_file) : NULL;
-    if (alt)
-        dwarf_setalt(dwarf, alt);
-    else
+    if (!alt) {
         module->dwarf_problem = xasprintf("needs %s, which is missing or of another build", name);
-    return alt;
+        return false;
+    }
+    image_contents(module->alt_file, ".debug_info", NULL);
+    dwarf_setalt(dwarf, alt);
+    return true;
 }
 
 Dwarf *module_dwarf(struct module *module)

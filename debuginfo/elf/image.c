@@ -10,6 +10,7 @@
 /* Where a library does not exist, build with -DWITHOUT_INFLATERS: libdw then does what it can. */
 #ifndef WITHOUT_INFLATERS
 #include <libdeflate.h>
+#include <zlib.h>
 #include <zstd.h>
 #define HAVE_INFLATERS 1
 #else
@@ -20,6 +21,8 @@ enum {
     COMPRESSION_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
     MAX_COMPRESSION_RATIO = 4096,
     MAX_SEGMENTS = 1 << 20,
+    LEAST_PREFIX = 128 << 10,
+    PREFIX_SHARE = 8, /* past this part of a section, all of it is soon inflated */
 };
 
 struct compressed_section {
@@ -27,7 +30,7 @@ struct compressed_section {
     uint32_t method;
     struct span packed; /* empty once inflated */
     uint8_t *room;
-    size_t size;
+    size_t size, ready;
 };
 
 bool span_equal(struct span a, struct span b)
@@ -241,10 +244,23 @@ static void release_pages(struct span span)
         madvise((void *)start, end - start, MADV_DONTNEED);
 }
 
-static void inflate_section(struct image *image, const Elf_Scn *wanted)
+/* Only zlib can stop part of the way, and it is the slower. */
+static bool inflate_prefix(struct compressed_section *section, uint64_t size)
+{
+    if (section->method != ELFCOMPRESS_ZLIB || size > section->size / PREFIX_SHARE)
+        return false;
+
+    uLongf length = MIN(MAX(2 * size, LEAST_PREFIX), section->size);
+    uncompress(section->room, &length, section->packed.bytes, section->packed.size);
+    section->ready = length;
+    return length >= size;
+}
+
+static void inflate_section(struct image *image, const Elf_Scn *wanted, uint64_t size)
 {
     ARRAY_FOREACH (struct compressed_section, section, image->compressed) {
-        if (section->section != wanted || !section->packed.size)
+        if (section->section != wanted || !section->packed.size || size <= section->ready ||
+            inflate_prefix(section, size))
             continue;
         madvise(section->room, section->size, MADV_HUGEPAGE);
         if (!decompress(section))
@@ -254,7 +270,8 @@ static void inflate_section(struct image *image, const Elf_Scn *wanted)
     }
 }
 
-struct span image_contents(struct image *image, const char *name, uint64_t *address)
+static struct span read_section(struct image *image, const char *name, uint64_t size,
+                                uint64_t *address)
 {
     GElf_Shdr header;
     AUTO_FREE char *packed_name = xasprintf(".z%s", name + 1); /* GNU's older way to compress */
@@ -265,13 +282,23 @@ struct span image_contents(struct image *image, const char *name, uint64_t *addr
     if (!section)
         return (struct span){0};
     make_room(image, section, &header);
-    inflate_section(image, section);
+    inflate_section(image, section, size);
     if ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0)
         return (struct span){0};
     const Elf_Data *data = elf_rawdata(section, NULL);
     if (address)
         *address = header.sh_addr;
     return data && data->d_buf ? (struct span){data->d_buf, data->d_size} : (struct span){0};
+}
+
+struct span image_contents(struct image *image, const char *name, uint64_t *address)
+{
+    return read_section(image, name, UINT64_MAX, address);
+}
+
+struct span image_prefix(struct image *image, const char *name, uint64_t size)
+{
+    return read_section(image, name, size, NULL);
 }
 
 uint64_t image_code_of(const struct image *image, uint64_t function)
@@ -302,10 +329,11 @@ bool image_has_dwarf(const struct image *image)
            image_section(image, ".zdebug_info", &header);
 }
 
-static bool is_seldom_needed(const char *name)
+static bool can_wait(const char *name)
 {
-    static const char *const prefixes[] = {".debug_loc", ".debug_mac",   ".debug_frame",
-                                           ".debug_pub", ".debug_names", ".debug_gnu_pub"};
+    static const char *const prefixes[] = {".debug_info",   ".debug_loc", ".debug_mac",
+                                           ".debug_frame",  ".debug_pub", ".debug_names",
+                                           ".debug_gnu_pub"};
 
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
@@ -324,8 +352,8 @@ Dwarf *image_dwarf(struct image *image)
         if (strncmp(name, ".debug_", strlen(".debug_")) != 0)
             continue;
         make_room(image, section, &header);
-        if (!is_seldom_needed(name))
-            inflate_section(image, section);
+        if (!can_wait(name))
+            inflate_section(image, section, UINT64_MAX);
     }
     return image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
 }

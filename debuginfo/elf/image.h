@@ -53,6 +53,9 @@ Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *h
 /* A section's contents, inflated. `address` may be NULL. */
 struct span image_contents(struct image *image, const char *name, uint64_t *address);
 
+/* The same, but only the first `size` bytes are sure to be there; the rest may read as zeros. */
+struct span image_prefix(struct image *image, const char *name, uint64_t size);
+
 /* Where an ABI has function descriptors, a function's address is that of its descriptor. This is
  * the address of its code. */
 uint64_t image_code_of(const struct image *image, uint64_t function);
@@ -60,7 +63,8 @@ uint64_t image_code_of(const struct image *image, uint64_t function);
 bool image_is_stub(const struct image *image, uint64_t address);
 
 bool image_has_dwarf(const struct image *image);
-/* Compressed sections that few look-ups need read as zeros until image_contents asks for them. */
+/* If they are compressed, .debug_info and the sections that few look-ups need read as zeros until
+ * image_contents or image_prefix asks for them. */
 Dwarf *image_dwarf(struct image *image);
 
 bool span_equal(struct span a, struct span b);

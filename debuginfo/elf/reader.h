@@ -59,6 +59,15 @@ static inline int64_t reader_signed(struct reader *reader, size_t size)
     return size ? sign_extend(reader_unsigned(reader, size), 8 * size) : 0;
 }
 
+/* What a length introduces, in DWARF's format of 32 or 64 bits. Sets the size of its offsets. */
+static inline struct reader reader_unit(struct reader *reader, uint8_t *offset_size)
+{
+    const uint64_t length = reader_unsigned(reader, 4);
+
+    *offset_size = length == UINT32_MAX ? 8 : 4;
+    return reader_part(reader, length == UINT32_MAX ? reader_unsigned(reader, 8) : length);
+}
+
 static inline uint64_t reader_leb128(struct reader *reader, bool is_signed)
 {
     uint64_t value = 0, byte;

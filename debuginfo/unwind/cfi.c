@@ -8,6 +8,7 @@
 #include "debuginfo/unwind/entries.h"
 
 enum { MAX_REMEMBERED = 8, PRIMARY_OPERAND = 0x3f };
+enum { CFA_NEGATE_RA_STATE_WITH_PC = 0x2c }; /* newer than dwarf.h */
 
 struct machine {
     const struct arch *arch;
@@ -83,6 +84,9 @@ static bool run_register_rule(struct machine *machine, unsigned operation)
         rule = rule_of(RULE_SAVED, BASE_CFA,
                        read_factored(machine, operation == DW_CFA_offset_extended_sf));
         break;
+    case DW_CFA_GNU_negative_offset_extended:
+        rule = rule_of(RULE_SAVED, BASE_CFA, (int64_t)-(uint64_t)read_factored(machine, false));
+        break;
     case DW_CFA_val_offset:
     case DW_CFA_val_offset_sf:
         rule = rule_of(RULE_VALUE, BASE_CFA,
@@ -128,6 +132,7 @@ static bool run_extended(struct machine *machine, unsigned operation)
 
     switch (operation) {
     case DW_CFA_nop:
+    case CFA_NEGATE_RA_STATE_WITH_PC:
     case DW_CFA_AARCH64_negate_ra_state: /* every return address has its signature taken off */
         return true;
     case DW_CFA_GNU_args_size:

@@ -151,6 +151,9 @@ static bool is_exit(const struct search *search, const struct insn *insn)
 {
     const struct memory_operand *slot = &insn->operands[0];
 
+    /* RISC-V's stubs link another register, for the dynamic linker. */
+    if (search->is_stub && insn->flow == FLOW_CALL && !insn->direct)
+        return true;
     /* A jump through a fixed address is a tail call. */
     return insn->flow == FLOW_RETURN ||
            (insn->flow == FLOW_JUMP && !insn->direct &&

@@ -4,7 +4,7 @@
 
 #include "debuginfo/elf/reader.h"
 
-enum { MAGIC = 0xdee2, LAST_VERSION = 3, VERSION_1_REPEAT = 16 };
+enum { MAGIC = 0xdee2, LAST_VERSION = 3, VERSION_1_REPEAT = 16, TABLE_ALIGNMENT = 8 };
 enum { IS_SORTED = 1, STARTS_ARE_RELATIVE = 4 };
 enum { FUNCTION_ADDRESS_SIZE = 0xf, FUNCTION_REPEATS = 0x10, FUNCTION_IS_SIGNAL_FRAME = 0x80 };
 enum { KIND_MASK = 0x1f, KIND_DEFAULT = 0, KIND_FLEXIBLE = 1 };
@@ -15,8 +15,9 @@ struct table {
     struct span section;
     uint64_t address;
     unsigned version, flags;
-    int fixed_fp, fixed_return_address;       /* offsets from the CFA, or 0 where rows give them */
-    uint64_t function_count, functions, rows; /* the last two are offsets in the section */
+    int fixed_fp, fixed_return_address; /* offsets from the CFA, or 0 where rows give them */
+    uint64_t function_count;
+    uint64_t functions, rows, end; /* offsets in the section */
 };
 
 struct function {
@@ -52,7 +53,8 @@ static bool read_header(struct table *table)
     table->fixed_return_address = (int)reader_signed(&reader, 1);
     const size_t auxiliary = reader_unsigned(&reader, 1);
     table->function_count = reader_unsigned(&reader, 4);
-    reader_take(&reader, 8); /* the count and the size of all rows */
+    reader_take(&reader, 4); /* the count of all rows */
+    const uint64_t rows_size = reader_unsigned(&reader, 4);
     table->functions = reader_unsigned(&reader, 4);
     table->rows = reader_unsigned(&reader, 4);
     reader_take(&reader, auxiliary);
@@ -60,6 +62,7 @@ static bool read_header(struct table *table)
         return false;
     table->functions += reader.at - table->section.bytes;
     table->rows += reader.at - table->section.bytes;
+    table->end = table->rows + rows_size;
     return magic == MAGIC && table->version >= 1 && table->version <= LAST_VERSION && abi &&
            abi == table->arch->sframe.number;
 }
@@ -70,7 +73,11 @@ static bool read_function(const struct table *table, uint64_t index, struct func
     const uint64_t offset = table->functions + index * entry_sizes[table->version];
     struct reader entry = reader_at(table, offset);
 
-    function->start = table->address + (table->flags & STARTS_ARE_RELATIVE ? offset : 0) +
+    /* An assembler's starts count from their own place. Only a linker that knows the format sorts
+     * them and, before the flag for that, made them count from the section. */
+    const bool is_relative = (table->flags & STARTS_ARE_RELATIVE) || !(table->flags & IS_SORTED);
+
+    function->start = table->address + (is_relative ? offset : 0) +
                       reader_signed(&entry, table->version < 3 ? 4 : 8);
     function->size = reader_unsigned(&entry, 4);
     function->rows = reader_at(table, table->rows + reader_unsigned(&entry, 4));
@@ -96,6 +103,22 @@ static bool find_function(const struct table *table, uint64_t address, struct fu
             high = next;
         else
             low = next + 1;
+    }
+    return false;
+}
+
+/* Any other linker leaves a table for each object file, one after another. */
+static bool find_table(struct table *table, uint64_t address, struct function *function)
+{
+    while (read_header(table)) {
+        if (find_function(table, address, function))
+            return true;
+
+        const uint64_t next = roundup(table->end, TABLE_ALIGNMENT);
+        if ((table->flags & IS_SORTED) || next >= table->section.size)
+            break;
+        table->section = (struct span){table->section.bytes + next, table->section.size - next};
+        table->address += next;
     }
     return false;
 }
@@ -181,8 +204,8 @@ bool sframe_row(const struct arch *arch, struct span section, uint64_t section_a
     struct function function;
     struct words words;
 
-    if (!read_header(&table) || !find_function(&table, address, &function) ||
-        function.kind > KIND_FLEXIBLE || !find_words(&function, address, &words))
+    if (!find_table(&table, address, &function) || function.kind > KIND_FLEXIBLE ||
+        !find_words(&function, address, &words))
         return false;
     row_begin_partial(arch, row);
     row->is_signal_frame = table.version >= 3 && (function.info & FUNCTION_IS_SIGNAL_FRAME);
