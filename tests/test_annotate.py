@@ -154,6 +154,13 @@ def test_most_of_the_python_interpreter_is_named():
     assert sum(bool(access["type"]) for access in typed) > 0.8 * len(typed) > 2000
 
 
+def test_members_are_named_where_gcc_gives_up_on_variables(tmp_path):
+    program = build(tmp_path, "x86_64", "gcc", "typed_world.c", "-fno-var-tracking")
+    wanted = {name: EXPECTED[name] for name in ("nested", "loaded_pair", "from_call", "indexed")}
+    assert members_by_function(annotate(program, *wanted)) == wanted
+    assert not any(a["type"] for a in annotate(program) if a["insn"] in ("push %rbx", "push %rbp"))
+
+
 def test_pointers_are_followed_through_a_vector(tmp_path):
     accesses = annotate(build(tmp_path, "x86_64", "gcc", "typed_world.c"), "through_vector")
     assert "struct buffer used" in members_by_function(accesses)["through_vector"]

@@ -207,6 +207,12 @@ def test_optimised_out_says_so(compile_program):
         assert probe.get("list", "1")["dropped"] is None
 
 
+def test_registers_that_gcc_has_not_followed_are_not_believed(compile_program):
+    with probed(build_values(compile_program, "gcc -O2 --param=max-vartrack-size=1")) as probe:
+        probe.get("frame", "inner")
+        assert "optimised out" in probe.ask("print", "depth")["error"]
+
+
 MISTAKES = [
     ("watch", "first.peer..port", INVALID, "first.peer..port\n             ^"),
     ("watch", "table[1", INVALID, "expected ]"),

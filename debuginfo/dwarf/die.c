@@ -3,6 +3,8 @@
 
 #include <dwarf.h>
 
+#include "base/bytes.h"
+
 enum { MAX_ORIGINS = 8 };
 
 Dwarf_Die die_first_child(Dwarf_Die *parent)
@@ -126,14 +128,38 @@ bool die_operation_address(Dwarf_Attribute *attribute, const Dwarf_Op *op, uint6
     }
 }
 
+bool die_is_big_endian(Dwarf_Die *die)
+{
+    const char *ident = elf_getident(dwarf_getelf(dwarf_cu_getdwarf(die->cu)), NULL);
+
+    return ident && ident[EI_DATA] == ELFDATA2MSB;
+}
+
+/* libdw keeps each expression that it decodes, and a search goes through every variable's. */
+static bool read_plain_address(Dwarf_Die *variable, Dwarf_Attribute *location, uint64_t *address)
+{
+    Dwarf_Block block;
+    uint8_t size;
+
+    if (dwarf_formblock(location, &block) || !dwarf_diecu(variable, &(Dwarf_Die){0}, &size, NULL) ||
+        size > sizeof *address || block.length != 1U + size || block.data[0] != DW_OP_addr)
+        return false;
+    *address = bytes_load(block.data + 1, size, die_is_big_endian(variable));
+    return true;
+}
+
 bool die_static_address(Dwarf_Die *variable, uint64_t *address, bool *is_thread_local)
 {
     Dwarf_Attribute attribute;
     Dwarf_Op *ops;
     size_t count;
 
-    if (!dwarf_attr(variable, DW_AT_location, &attribute) ||
-        dwarf_getlocation(&attribute, &ops, &count) || !count ||
+    *is_thread_local = false;
+    if (!dwarf_attr(variable, DW_AT_location, &attribute))
+        return false;
+    if (read_plain_address(variable, &attribute, address))
+        return *address;
+    if (dwarf_getlocation(&attribute, &ops, &count) || !count ||
         !die_operation_address(&attribute, ops, address))
         return false;
     *is_thread_local = count == 2 && (ops[1].atom == DW_OP_form_tls_address ||

@@ -25,6 +25,7 @@ const char *die_symbol_name(Dwarf_Die *die);
 /* Whether it only declares what is defined elsewhere. */
 bool die_is_declaration(Dwarf_Die *die);
 bool die_has_code(Dwarf_Die *die);
+bool die_is_big_endian(Dwarf_Die *die);
 
 enum language { LANGUAGE_UNSTATED, LANGUAGE_C, LANGUAGE_FORTRAN, LANGUAGE_OTHER };
 enum language die_language(Dwarf_Die *die);

@@ -63,6 +63,27 @@ static bool is_unoptimised(Dwarf_Die *function)
            level[strlen(" -O")] == '0';
 }
 
+/* No parameter arrives in a register that calls preserve, so it cannot be there throughout. */
+bool function_is_untracked(const struct arch *arch, Dwarf_Die *function)
+{
+    const char *producer = die_producer(function), *option = strstr(producer, " -fno-var-tracking");
+
+    if (option && option[strlen(" -fno-var-tracking")] != '-')
+        return !strstr(producer, "clang") && !is_unoptimised(function);
+    DIE_FOREACH_CHILD (child, function) {
+        if (dwarf_tag(&child) != DW_TAG_formal_parameter)
+            continue;
+
+        const unsigned operation = only_operation(&child, DW_AT_location);
+        const int index = operation >= DW_OP_reg0 && operation <= DW_OP_reg31
+                              ? arch_register_by_dwarf(arch, operation - DW_OP_reg0)
+                              : REGISTER_NONE;
+        if (index >= 0 && arch->registers[index].preserved)
+            return !strstr(producer, "clang") && !is_unoptimised(function);
+    }
+    return false;
+}
+
 /* A location list is right at every instruction. A single place in the frame is right only once
  * the prologue has set up the frame and stored the parameter. */
 static bool needs_prologue(Dwarf_Die *function)

@@ -281,6 +281,14 @@ static bool take_block(struct machine *machine, const Dwarf_Op *op)
     return true;
 }
 
+static bool is_untracked(struct context *context)
+{
+    struct frame *frame = context_frame(context);
+
+    return frame->count >= 2 &&
+           function_is_untracked(context->arch, &frame->scopes[frame->count - 2]);
+}
+
 /* False for what is malformed, or cannot be told. */
 static bool execute(struct machine *machine, const Dwarf_Op *op)
 {
@@ -295,7 +303,7 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
         return push_based(machine, atom - DW_OP_breg0, op->number);
     if (location_register(op) >= 0) {
         machine->piece = (struct piece){PIECE_REGISTER, .column = location_register(op)};
-        return true;
+        return machine->is_frame_base || !is_untracked(machine->context);
     }
     switch (atom) {
     case DW_OP_addr:

@@ -1,10 +1,6 @@
 /* Gathering what shows the types of spilled values. */
 #include "debuginfo/tracking/evidence.h"
 
-#include <dwarf.h>
-
-#include "debuginfo/dwarf/die.h"
-
 void evidence_begin_block(struct evidence *evidence)
 {
     for (int i = 0; i < ARCH_MAX_REGISTERS; i++)
@@ -18,32 +14,23 @@ static void witness(const struct evidence *evidence, const struct function *func
         webs_witness(function->webs, evidence->webs[index], false, type);
 }
 
-/* Only as long as each parameter takes one general register, or one word of the stack. */
 static void witness_arguments(const struct evidence *evidence, const struct function *function,
                               Dwarf_Die callee, const struct state *state)
 {
     const struct arch *arch = function->arch;
-    struct catalog *catalog = catalog_of(function->module);
+    const struct type *types[ARCH_MAX_REGISTERS];
+    const size_t count = variables_word_parameters(arch, catalog_of(function->module), &callee,
+                                                   types, COUNT_OF(types));
     const int8_t *argument = arch->arguments;
     struct fact place = state->registers[arch->sp];
 
-    /* A clone may have dropped some, and a struct is returned through a hidden one. */
-    if (dwarf_hasattr(&callee, DW_AT_abstract_origin) ||
-        type_of(catalog, &callee)->kind == TYPE_STRUCT)
-        return;
-    DIE_FOREACH_CHILD (child, &callee) {
-        if (dwarf_tag(&child) != DW_TAG_formal_parameter)
-            continue;
-        const struct type *type = type_of(catalog, &child);
+    for (size_t i = 0; i < count; i++) {
         const struct slot *slot = state_slot(state, &place);
 
-        if (type->kind < TYPE_INTEGER || type->kind > TYPE_REFERENCE ||
-            type->size > arch->word_size)
-            return;
         if (*argument != REGISTER_NONE) {
-            witness(evidence, function, *argument++, type);
+            witness(evidence, function, *argument++, types[i]);
         } else if (arch->frame_chain.kind != CHAIN_BACK) {
-            webs_witness(function->webs, slot ? slot->web : NO_WEB, true, type);
+            webs_witness(function->webs, slot ? slot->web : NO_WEB, true, types[i]);
             place.offset += arch->word_size;
         }
     }

@@ -4,6 +4,7 @@
  * function's indirect jumps; if there is none it is a landing pad, and starts from its CFI. */
 #include "debuginfo/tracking/flow.h"
 
+#include "debuginfo/tracking/layout.h"
 #include "debuginfo/unwind/cfi.h"
 
 /* Facts only get vaguer, but a stride can take long to. Then what still changes is given up. */
@@ -34,6 +35,27 @@ static void reach(struct flow *flow, int step, const struct state *state)
                                                         block->visits >= PATIENT_VISITS))
         return;
     flow->is_due = block->is_due = true;
+}
+
+/* From one case of an interpreter's loop to the next, only the function's own variables live. */
+static void begin_case(struct flow *flow)
+{
+    const struct function *function = flow->function;
+    const struct type *types[ARCH_MAX_REGISTERS] = {0};
+
+    state_assign(&flow->state, flow->dispatch);
+
+    ARRAY_FOREACH (const struct binding, binding, function->bindings)
+        if (binding->kind == BINDING_HOME && binding->type->kind == TYPE_POINTER &&
+            function->arch->registers[binding->base].preserved)
+            types[binding->base] = layout_same(types[binding->base] ?: binding->type, binding->type)
+                                       ? binding->type
+                                       : &type_unknown;
+    for (int i = 0; i < function->arch->register_count; i++)
+        if (types[i] && types[i]->kind == TYPE_POINTER &&
+            !fact_is_address(&flow->state.registers[i]))
+            state_declare(function, &flow->state, function->steps->insn.address,
+                          &flow->state.registers[i], types[i]);
 }
 
 static void reach_dispatch(struct flow *flow, int step)
@@ -118,12 +140,18 @@ static void begin_at(struct flow *flow, int step)
     reach(flow, step, &flow->state);
 }
 
+static void reach_cases(struct flow *flow)
+{
+    begin_case(flow);
+    for (int at = 0; at < flow->function->step_count; at++)
+        if (flow->blocks[at].is_orphan)
+            reach(flow, at, &flow->state);
+}
+
 static void follow_indirect_jumps(struct flow *flow)
 {
     for (int round = 0; round < MAX_VISITS && TAKE_AS(flow->dispatch_changed, false); round++) {
-        for (int at = 0; at < flow->function->step_count; at++)
-            if (flow->blocks[at].is_orphan)
-                reach(flow, at, flow->dispatch);
+        reach_cases(flow);
         come_to_rest(flow);
     }
 }
@@ -160,9 +188,9 @@ static void analyse_once(struct function *function, UT_array *sites)
     find_states(flow);
 
     webs_open(function->webs);
+    if (flow->dispatch)
+        reach_cases(flow);
     for (int at = 0; at < function->step_count; at++) {
-        if (blocks[at].is_orphan && flow->dispatch)
-            reach(flow, at, flow->dispatch);
         if (blocks[at].before) {
             evidence_begin_block(&record.evidence);
             run_block(flow, at, &record);

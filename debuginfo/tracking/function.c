@@ -143,7 +143,8 @@ static bool index_bindings(struct function *function)
                 ranges_add(function->stack, key, key + binding->piece_size, i);
                 function->stack_bases |= REGISTER_BIT(binding->base);
             }
-            if (binding->base == BINDING_CFA || binding->base == function->arch->sp ||
+            if (binding->kind == BINDING_HOME || binding->base == BINDING_CFA ||
+                binding->base == function->arch->sp ||
                 (binding->is_resident && binding->kind == BINDING_MEMORY &&
                  binding->base == function->arch->fp))
                 continue;
@@ -176,6 +177,7 @@ struct function *function_new(struct decoder *decoder, struct module *module,
                           .bindings = ARRAY_NEW(struct binding), .stack = ARRAY_NEW(struct range)};
     if (!decode_all(function, decoder, die))
         return NULL;
+    function->is_untracked = function_is_untracked(function->arch, die);
     variables_read(function->arch, module, die, function->bindings);
     link_steps(function, call_sites);
     DIE_FOREACH_CHILD (child, die)

@@ -28,7 +28,7 @@ struct function {
     int step_count, entry;
     struct webs *webs;   /* with two stores for each step, which may store a pair */
     uint64_t first_call; /* or other end of the straight run from the entry */
-    bool is_variadic;
+    bool is_variadic, is_untracked;
     UT_array *bindings;
     uint32_t *live;       /* for each step, the indexes of the bindings of registers */
     UT_array *stack;      /* struct range, from a base and offset to the index of a binding */

@@ -134,7 +134,8 @@ void state_declare(const struct function *function, const struct state *state, u
                    struct fact *fact, const struct type *type)
 {
     /* One zero serves as every null and every first index. */
-    if (fact_is_constant(fact) || fact->type == type)
+    if (fact_is_constant(fact) ||
+        (fact->type == type && (fact_is_address(fact) || !is_pointer(type))))
         return;
     if (is_pointer(type)) {
         declare_pointer(function, state, pc, fact, type, 0);
@@ -241,12 +242,29 @@ static struct fact as_pointer(const struct function *function, const struct stat
     return pointer;
 }
 
+/* It comes from where no type is known, or a cast has taken it out of its type. */
+static bool shows_no_type(const struct fact *fact)
+{
+    struct place place;
+
+    if (fact->kind == FACT_POINTER)
+        return fact->target->kind == TYPE_STRUCT && fact->offset > (int64_t)fact->target->size &&
+               fact->stride % MAX(fact->target->size, 1) &&
+               !layout_find(fact->target, (struct extent){fact->offset, 0, 1}, false, &place, NULL);
+    return fact->kind == FACT_NUMBER && fact->stride == 1 && !fact->type &&
+           (fact->reason == REASON_LOADED || fact->reason == REASON_CALL);
+}
+
 struct fact state_either(const struct function *function, const struct state *state, uint64_t pc,
                          struct fact old, struct fact new)
 {
     const bool is_one_place =
         old.kind == new.kind &&old.offset == new.offset &&old.frame == new.frame;
 
+    /* With no variable to settle it, a path that shows no type is taken to agree. */
+    if (function->is_untracked && shows_no_type(&old) != shows_no_type(&new) &&
+        (shows_no_type(&old) ? new : old).kind == FACT_POINTER)
+        return shows_no_type(&old) ? new : old;
     if (is_one_place || !fact_is_address(&old) || !fact_is_address(&new))
         return fact_join(old, new);
     return fact_join(as_pointer(function, state, pc, old, &new),

@@ -4,6 +4,7 @@
 #include <dwarf.h>
 
 #include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/entry.h"
 
 enum { MAX_NESTING = 256 };
 
@@ -13,6 +14,7 @@ struct reader {
     int frame_base; /* as a binding's, or REGISTER_NONE */
     int64_t frame_offset;
     UT_array *bindings;
+    bool is_untracked;
 };
 
 /* An operation that names a register, or an offset from one. */
@@ -50,6 +52,16 @@ static bool read_piece(const struct reader *reader, const Dwarf_Op *ops, size_t 
     return count == 1;
 }
 
+static void add_binding(const struct reader *reader, struct binding *binding)
+{
+    if (reader->is_untracked && binding->kind == BINDING_VALUE) {
+        if (!binding->is_outermost)
+            return;
+        binding->kind = BINDING_HOME;
+    }
+    array_push(reader->bindings, binding);
+}
+
 static void add_pieces(const struct reader *reader, const Dwarf_Op *ops, size_t count,
                        struct binding binding)
 {
@@ -59,7 +71,7 @@ static void add_pieces(const struct reader *reader, const Dwarf_Op *ops, size_t 
                 return;
         binding.piece_size = end < count ? ops[end].number : binding.type->size;
         if (read_piece(reader, ops + first, end - first, &binding))
-            array_push(reader->bindings, &binding);
+            add_binding(reader, &binding);
         binding.piece_offset += binding.piece_size;
     }
 }
@@ -74,7 +86,8 @@ static void add_variable(const struct reader *reader, Dwarf_Die *variable, Dwarf
     if (!dwarf_attr(variable, DW_AT_location, &location))
         return;
     struct binding binding = {.type = type_of(reader->catalog, variable),
-                              .name = dwarf_diename(variable)};
+                              .name = dwarf_diename(variable),
+                              .is_outermost = dwarf_tag(scope) == DW_TAG_subprogram};
     for (ptrdiff_t at = 0;
          (at = dwarf_getlocations(&location, at, &base, &start, &end, &ops, &count)) > 0;) {
         binding.is_resident = end == UINT64_MAX;
@@ -108,10 +121,50 @@ static void read_children(const struct reader *reader, Dwarf_Die *parent, Dwarf_
     }
 }
 
+size_t variables_word_parameters(const struct arch *arch, struct catalog *catalog,
+                                 Dwarf_Die *function, const struct type **types, size_t most)
+{
+    size_t count = 0;
+
+    /* A clone may have dropped some, and a struct is returned through a hidden one. */
+    if (dwarf_hasattr(function, DW_AT_abstract_origin) ||
+        type_of(catalog, function)->kind == TYPE_STRUCT)
+        return 0;
+    DIE_FOREACH_CHILD (child, function) {
+        if (dwarf_tag(&child) != DW_TAG_formal_parameter)
+            continue;
+
+        const struct type *type = type_of(catalog, &child);
+        if (count == most || type->kind < TYPE_INTEGER || type->kind > TYPE_REFERENCE ||
+            type->size > arch->word_size)
+            break;
+        types[count++] = type;
+    }
+    return count;
+}
+
+/* Where they are at the entry, by the calling convention. */
+static void add_arguments(const struct reader *reader, Dwarf_Die *function)
+{
+    const struct arch *arch = reader->arch;
+    const struct type *types[ARCH_MAX_REGISTERS];
+    uint64_t entry;
+    const size_t count =
+        function_entry(function, &entry)
+            ? variables_word_parameters(arch, reader->catalog, function, types, COUNT_OF(types))
+            : 0;
+
+    for (size_t i = 0; i < count && arch->arguments[i] != REGISTER_NONE; i++)
+        array_push(reader->bindings,
+                   &(struct binding){entry, entry + 1, BINDING_VALUE, arch->arguments[i],
+                                     .type = types[i], .piece_size = types[i]->size});
+}
+
 void variables_read(const struct arch *arch, struct module *module, Dwarf_Die *function,
                     UT_array *bindings)
 {
-    struct reader reader = {arch, catalog_of(module), REGISTER_NONE, 0, bindings};
+    struct reader reader = {arch, catalog_of(module), REGISTER_NONE,
+                            0,    bindings,           function_is_untracked(arch, function)};
     Dwarf_Attribute attribute;
     struct binding base;
     Dwarf_Op *ops;
@@ -125,4 +178,6 @@ void variables_read(const struct arch *arch, struct module *module, Dwarf_Die *f
         reader.frame_offset = base.offset;
     }
     read_children(&reader, function, function, 0);
+    if (reader.is_untracked)
+        add_arguments(&reader, function);
 }

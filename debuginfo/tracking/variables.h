@@ -6,6 +6,7 @@
 enum binding_kind {
     BINDING_VALUE,  /* the value is the register plus `offset` */
     BINDING_MEMORY, /* it is stored at that address */
+    BINDING_HOME,   /* the register is its own, but holds other values while it is not needed */
 };
 
 enum { BINDING_CFA = ARCH_MAX_REGISTERS };
@@ -14,8 +15,9 @@ enum { BINDING_CFA = ARCH_MAX_REGISTERS };
 struct binding {
     uint64_t start, end;
     enum binding_kind kind;
-    int8_t base;      /* a register, or BINDING_CFA */
-    bool is_resident; /* it has no other place */
+    int8_t base;       /* a register, or BINDING_CFA */
+    bool is_resident;  /* it has no other place */
+    bool is_outermost; /* its scope is the whole function */
     int64_t offset;
     const struct type *type;
     const char *name;
@@ -25,3 +27,7 @@ struct binding {
 /* Appends struct binding. Inner scopes come after outer ones. */
 void variables_read(const struct arch *arch, struct module *module, Dwarf_Die *function,
                     UT_array *bindings);
+
+/* The types of the first parameters, as long as each is passed in one word. Returns how many. */
+size_t variables_word_parameters(const struct arch *arch, struct catalog *catalog,
+                                 Dwarf_Die *function, const struct type **types, size_t most);

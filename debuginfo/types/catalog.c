@@ -16,7 +16,7 @@ struct memo {
 };
 
 struct namesakes {
-    UT_array *entries; /* indexes */
+    uint32_t first, last; /* entries, numbered from 1 */
     UT_hash_handle hh;
 };
 
@@ -26,18 +26,12 @@ struct walk {
     bool is_inner;
 };
 
-static void namesakes_free(struct namesakes *namesakes)
-{
-    array_free(namesakes->entries);
-    free(namesakes);
-}
-
 static void catalog_free(void *data)
 {
     struct catalog *catalog = data;
 
     HASH_CLEAR(hh, catalog->memos);
-    HASH_FREE(catalog->structs, namesakes_free);
+    HASH_FREE(catalog->structs, free);
     array_free(catalog->pool);
     array_free(catalog->entries);
     array_free(catalog->unopened);
@@ -79,7 +73,8 @@ bool tag_is_type(int tag)
 
 static void add_entry(const struct walk *walk, Dwarf_Die *die, int tag)
 {
-    const struct entry entry = {dwarf_diename(die), die->addr, die->cu, tag, walk->is_inner};
+    const struct entry entry = {dwarf_diename(die), die->addr, die->cu, tag,
+                                .is_inner = walk->is_inner};
 
     if (entry.name)
         array_push(walk->catalog->entries, &entry);
@@ -180,43 +175,45 @@ bool catalog_next(struct catalog *catalog, enum reach reach, size_t *cursor, str
     return true;
 }
 
-static bool hash_next_entry(struct catalog *catalog)
+static struct entry *entry_numbered(const struct catalog *catalog, size_t number)
 {
-    const size_t index = catalog->hashed;
-    struct namesakes *namesakes;
-    struct entry entry;
+    return &ARRAY_DATA(struct entry, catalog->entries)[number - 1];
+}
 
-    if (!catalog_next(catalog, REACH_OUTER, &catalog->hashed, &entry))
-        return false;
-    if (!tag_is_struct(entry.tag))
-        return true;
-    HASH_FIND_STR(catalog->structs, entry.name, namesakes);
-    if (!namesakes) {
+static void hash_entry(struct catalog *catalog, const char *name, uint32_t number)
+{
+    struct namesakes *namesakes;
+
+    HASH_FIND_STR(catalog->structs, name, namesakes);
+    if (namesakes) {
+        entry_numbered(catalog, namesakes->last)->namesake = number;
+    } else {
         namesakes = NEW(struct namesakes);
-        namesakes->entries = ARRAY_NEW(size_t);
-        HASH_ADD_KEYPTR(hh, catalog->structs, entry.name, strlen(entry.name), namesakes);
+        namesakes->first = number;
+        HASH_ADD_KEYPTR(hh, catalog->structs, name, strlen(name), namesakes);
     }
-    array_push(namesakes->entries, &index);
-    return true;
+    namesakes->last = number;
 }
 
 bool catalog_next_struct(struct catalog *catalog, const char *name, size_t *cursor, Dwarf_Die *die)
 {
-    const unsigned length = strlen(name);
-    struct namesakes *namesakes;
-    unsigned hash;
+    const struct namesakes *namesakes;
+    struct entry entry;
 
-    HASH_VALUE(name, length, hash);
-    do {
-        HASH_FIND_BYHASHVALUE(hh, catalog->structs, name, length, hash, namesakes);
-        if (namesakes && *cursor < utarray_len(namesakes->entries)) {
-            const size_t index = ARRAY_DATA(size_t, namesakes->entries)[(*cursor)++];
-
-            *die = entry_die(&ARRAY_DATA(struct entry, catalog->entries)[index]);
-            return true;
-        }
-    } while (hash_next_entry(catalog));
-    return false;
+    HASH_FIND_STR(catalog->structs, name, namesakes);
+    *cursor = *cursor     ? entry_numbered(catalog, *cursor)->namesake
+              : namesakes ? namesakes->first
+                          : 0;
+    while (!*cursor && catalog_next(catalog, REACH_OUTER, &catalog->hashed, &entry)) {
+        if (!tag_is_struct(entry.tag))
+            continue;
+        hash_entry(catalog, entry.name, catalog->hashed);
+        if (!strcmp(entry.name, name))
+            *cursor = catalog->hashed;
+    }
+    if (*cursor)
+        *die = entry_die(entry_numbered(catalog, *cursor));
+    return *cursor;
 }
 
 static void add_instances(struct catalog *catalog, Dwarf_Die *parent, int depth)

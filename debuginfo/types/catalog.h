@@ -11,7 +11,8 @@ struct entry {
     void *die;
     Dwarf_CU *unit;
     uint16_t tag;
-    bool is_inner; /* inside a function, or a C struct */
+    bool is_inner;     /* inside a function, or a C struct */
+    uint32_t namesake; /* the next struct of its name, numbered from 1, once that is hashed */
 };
 
 /* Most of DWARF describes the insides of functions, and most searches can do without them. */

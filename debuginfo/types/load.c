@@ -82,18 +82,11 @@ static enum type_kind kind_of_encoding(uint64_t encoding, const struct type *typ
     }
 }
 
-static bool is_big_endian(struct catalog *catalog)
-{
-    const char *ident = elf_getident(module_elf(catalog->module), NULL);
-
-    return ident && ident[EI_DATA] == ELFDATA2MSB;
-}
-
 /* A number in the other byte order, as scalar_storage_order makes, is just bytes. */
 static void fill_base(struct type *type)
 {
     const uint64_t encoding = die_constant(&type->die, DW_AT_encoding);
-    const uint64_t other_order = is_big_endian(type->catalog) ? DW_END_little : DW_END_big;
+    const uint64_t other_order = die_is_big_endian(&type->die) ? DW_END_little : DW_END_big;
 
     if (type->size == 1 || die_constant(&type->die, DW_AT_endianity) != other_order)
         type->kind = kind_of_encoding(encoding, type);
@@ -170,9 +163,9 @@ static void fill_string(struct type *type)
 
 /* DWARF 4 counts bits from the struct's first. Before, and in clang still, they count from the most
  * significant one of a storage unit. */
-static void place_bit_field(struct catalog *catalog, struct member *member, uint64_t bits)
+static void place_bit_field(struct member *member, uint64_t bits)
 {
-    const bool big_endian = is_big_endian(catalog);
+    const bool big_endian = die_is_big_endian(&member->die);
     uint64_t first = 0, unit = member->type->size;
 
     if (!die_number(&member->die, DW_AT_data_bit_offset, &first) &&
@@ -224,7 +217,7 @@ static void add_member(const struct layout *layout, Dwarf_Die *die, enum member_
         if (die_number(die, DW_AT_bit_size, &bits)) {
             if (!type_is_integer(member.type) || !bits || bits > 8 * member.size)
                 return;
-            place_bit_field(whole->catalog, &member, bits);
+            place_bit_field(&member, bits);
         }
         if (member.offset > whole->size || (member.bit_size && member.size > 16))
             return;
@@ -241,9 +234,9 @@ static void add_member(const struct layout *layout, Dwarf_Die *die, enum member_
 }
 
 /* Of one that is wider than 64 bits, the low ones. False for the variant that has none. */
-static bool read_tag(struct catalog *catalog, Dwarf_Die *variant, uint64_t *tag)
+static bool read_tag(Dwarf_Die *variant, uint64_t *tag)
 {
-    const bool big_endian = is_big_endian(catalog);
+    const bool big_endian = die_is_big_endian(variant);
     Dwarf_Attribute attribute;
     Dwarf_Block block;
 
@@ -261,7 +254,7 @@ static void add_variants(const struct layout *layout, Dwarf_Die *part)
     DIE_FOREACH_CHILD (child, part) {
         Dwarf_Die member = die_first_child(&child);
         uint64_t tag = 0;
-        const bool has_tag = read_tag(layout->type->catalog, &child, &tag);
+        const bool has_tag = read_tag(&child, &tag);
 
         if (dwarf_tag(&child) == DW_TAG_member)
             add_member(layout, &child, MEMBER_DISCRIMINANT, 0);
