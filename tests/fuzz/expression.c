@@ -1,43 +1,45 @@
-/* Fuzzes expressions, against this program's own debug info. Whatever compiles has to pass the
- * daemon's check of bytecode. */
+/* Fuzzes expressions. Whatever compiles has to pass the daemon's check of bytecode. Nearly every
+ * input has an unknown name, which is sought in all debug info, so the subject is a tiny program.
+ */
 #include "base/text.h"
+
+#include "debuginfo/elf/state.h"
 #include "debuginfo/inspect.h"
+#include "debuginfo/program.h"
 #include "debuginfo/value.h"
 #include "proto/condition.h"
 #include "tests/fuzz/fuzz.h"
+#include <errno.h>
 
-/* Short names are soon found by chance. */
-__attribute__((used)) static struct s {
-    struct s *n;
-    int a[3], b : 5;
-    double d;
-    enum { E, F } e;
-    union {
-        char c[4];
-        float f;
-    };
-} v = {&v, {1, 2, 3}, -4, 0.5, F, {"abc"}};
-
-static struct space *own_space(void)
+static const struct program *subject(void)
 {
     static struct module_cache *cache;
-    static struct space *space;
-    AUTO_CLOSE int dir = -1;
+    static struct program program;
 
-    if (!space) {
-        error_free(proc_open(getpid(), &dir));
+    if (!cache) {
+        AUTO_FREE char *path = xasprintf("%s.subject", program_invocation_name);
+
         cache = module_cache_new();
-        space = space_new(cache, arch_host(), dir);
-        space_reload(space);
+        AUTO(error_free) struct error *error = program_open(cache, path, &program);
+        assert(!error);
     }
-    return space;
+    return &program;
+}
+
+static size_t read_file(UNUSED const struct memory *memory, uint64_t address, void *buffer,
+                        size_t size)
+{
+    const struct span span = image_bytes_at(subject()->module->image, address);
+
+    return byte_range_read(&(struct byte_range){address, span.size, span.bytes}, address, buffer,
+                           size);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_FREE char *text = xstrndup((const char *)data, size);
-    const struct memory memory = space_memory(own_space());
-    const struct scope scope = {own_space(), .memory = &memory};
+    const struct memory memory = {.read = read_file};
+    const struct scope scope = {subject()->space, .memory = &memory};
     AUTO(inspection_free) struct inspection *inspection = inspection_new(&scope);
     const struct variable *variable;
     struct condition condition;

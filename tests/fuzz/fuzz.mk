@@ -38,3 +38,7 @@ $(FUZZED)/daemon.a $(FUZZED)/client.a:
 $(FUZZERS:%=$(FUZZED)/tests/fuzz/%): %: %.o $(FUZZED)/daemon.a $(FUZZED)/client.a
 	@$(CLANG) $(SANITIZERS) -fsanitize=fuzzer $< $(call fuzzed_side,$(@F)) -o $@ \
 		$(DAEMON_LIBRARIES) $(CLIENT_LIBRARIES)
+
+$(FUZZED)/tests/fuzz/expression: | $(FUZZED)/tests/fuzz/expression.subject
+$(FUZZED)/tests/fuzz/expression.subject: tests/programs/expressions/fuzzed.c
+	@mkdir -p $(@D) && $(CC) -g -no-pie $< -o $@
