@@ -19,10 +19,11 @@ def engine(request, machine):
 
 
 def instructions(machine, program, function):
-    """The addresses of its instructions. Where functions have descriptors, code has a dot."""
-    which = "--disassemble=" + "." * (machine.arch == "ppc64") + function
-    listing = subprocess.check_output([*machine.tool("objdump"), which, program], text=True)
-    return [int(address, 16) for address in re.findall(r"^ *(\w+):\t.*\t\w", listing, re.M)]
+    """The addresses of its instructions. Where functions have descriptors, code has a dot, and ends
+    with a table that starts with zeros."""
+    listing = subprocess.check_output([*machine.tool("objdump"), "-d", program], text=True)
+    body = re.search(rf"<\.?{function}>:\n(.*?)(\n\n|\t\.\.\.|\t\.long 0x0|\Z)", listing, re.S)[1]
+    return [int(address, 16) for address in re.findall(r"^ *(\w+):\t.*\t\w", body, re.M)]
 
 
 def test_the_default_engine_is_the_best_that_the_machine_has(ctl, case, machine):
