@@ -130,8 +130,10 @@ static bool recall_first_argument(const struct thread *thread, struct system_cal
 bool thread_recall_call(struct thread *thread, struct system_call *call)
 {
     const struct arch *arch = thread->tracee->arch;
+    const struct register_flag *is_over = &arch->calls->is_over;
 
-    if (!arch->failed_call && !thread_is_past_call(thread))
+    if ((thread_registers(thread)->value[is_over->index] & is_over->mask) ||
+        (!arch->failed_call && !thread_is_past_call(thread)))
         return false;
     read_from_registers(thread, call);
     call->number = thread_apparent_number(thread);
