@@ -121,6 +121,7 @@ def test_registers_and_memory_are_read_and_written(client, target):
 
     thread = {"tid": threads[1]["tid"], **process}
     before = client.call("GetRegisters", **thread)["registers"]
+    assert threads[1]["pc"] in before.values()
     name = list(before)[5]
     client.call("SetRegisters", registers={name: "0x1234"}, **thread)
     assert client.call("GetRegisters", **thread)["registers"] == {**before, name: "0x1234"}

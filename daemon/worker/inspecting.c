@@ -33,11 +33,19 @@ struct error *method_list_threads(struct call *call)
     AUTO(array_free) UT_array *tids = thread_ids(&process->target);
     json_t *threads = json_array();
     ARRAY_FOREACH (const pid_t, tid, tids) {
-        AUTO_FREE char *stat = proc_read_stat(process->target.dir, *tid);
-        char name[THREAD_NAME_SIZE];
+        /* `stat` takes the kernel several times as long. */
+        AUTO_FREE char *path = xasprintf("task/%d/comm", *tid);
+        size_t size = 0;
+        AUTO_FREE char *name = proc_read(process->target.dir, path, &size);
+        struct thread *thread = process->held ? tracer_find(call->worker->host.tracer, *tid) : NULL;
+        const bool has_pc =
+            thread && thread->state == THREAD_STOPPED && thread_registers(thread)->known;
 
-        stat_name(stat, name);
-        json_array_append_new(threads, json_pack("{siso}", "tid", *tid, "name", json_text(name)));
+        if (name && size)
+            name[size - 1] = '\0';
+        json_array_append_new(threads,
+                              json_pack("{sisoso*}", "tid", *tid, "name", json_text(name ?: ""),
+                                        "pc", has_pc ? json_word(thread_pc(thread)) : NULL));
     }
     call->reply = json_pack("{so}", "threads", threads);
     return NULL;
