@@ -18,7 +18,7 @@ QUICK := not clang and not racing and not ((test_cases or atomic or mutex) and (
 .PHONY: test-guests test-guests-ci guest-tools guest-programs
 
 test-guests: guest-tools $(BUILD)/checked/tests/tools/decode
-	@status=0; $(foreach guest,$(GUESTS),$(GUEST_PYTEST) $(guest) -m "slow or not slow" \
+	@status=0; $(foreach guest,$(GUESTS),$(GUEST_PYTEST) $(guest) \
 		$(EVERYWHERE) $(ONLY_IN_$(guest)) || status=1;) \
 	$(if $(filter x86_64,$(GUESTS)),$(GUEST_PYTEST) x86_64 --systemd tests/test_systemd.py || status=1;) \
 	exit $$status
