@@ -30,6 +30,14 @@ def test_commands_work_as_shown(on_x86_host, ctl, compile_program, tmp_path, blo
 
 
 @each_page
+def test_no_command_hides_in_a_block_that_is_not_run(page):
+    for language, text in manual.fences(page):
+        if language not in ("sh", "console"):
+            assert language in ("text", "c", "json", "ini", "lua", "elisp"), text
+            assert not re.search(r"^(\$|sudo|make) ", text, re.MULTILINE), text
+
+
+@each_page
 def test_links_and_options_exist(machine, page):
     text = page.read_text()
     for link, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", text):
