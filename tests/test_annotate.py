@@ -179,7 +179,9 @@ def test_refusals(tmp_path):
     program = build(tmp_path, "x86_64", "gcc", "typed_world.c")
     inside = hex(int(annotate(program, "nested")[0]["pc"], 16) + 1)
     subprocess.run(["strip", program, "-o", tmp_path / "stripped"], check=True)
+    (tmp_path / "cut").write_bytes(program.read_bytes()[:9000])
     for arguments, status, words in [
+        ([tmp_path / "cut"], 1, "cut short"),
         ([], 2, "name the program"),
         ([tmp_path / "absent"], 1, "No such file"),
         ([__file__], 1, "not an ELF file"),

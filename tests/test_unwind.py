@@ -29,11 +29,11 @@ EMULATED = {
 }
 
 
-def walk(*argv):
+def walk(*argv, signs=False):
     """For each method, the functions at which a stack stopped short. None may be wrong."""
     lines = subprocess.check_output([build.TOOLS / "call_chain", "tour", *argv], text=True)
     *reports, steps = [line.split() for line in lines.splitlines()]
-    assert int(steps[1]) > 500
+    assert int(steps[1]) > 500 and (int(steps[2]) > 100 or not signs)
     assert [report for report in reports if report[0] == "wrong"] == []
     short = [Counter() for _ in range(4)]
     for verdict, method, place in reports:
@@ -89,10 +89,11 @@ def test_every_instruction_under_emulation(on_x86_host, tmp_path, target, flags)
         try:
             while not is_listening(socket):
                 assert qemu.poll() is None
-            short = walk(program, f"@{socket}", *numbers)
+            short = walk(program, f"@{socket}", *numbers, signs="pac-ret" in flags)
         finally:
             qemu.kill()
-    assert set(short[AUTO]) <= {"?"}, short  # qemu's signal trampoline, which has no CFI
+    # On ppc64 the kernel's trampoline for signals has CFI, and qemu's has none.
+    assert set(short[AUTO]) <= ({"?"} if "powerpc" in target else set())
     assert target == "alpha" or not set(short[FP]) & OWN_FUNCTIONS  # which has no frame chain
     assert "sframe" not in flags or not set(short[SFRAME]) & OWN_FUNCTIONS
 
@@ -226,6 +227,15 @@ def test_foreign_core_with_shared_libraries(on_x86_host, machine, tmp_path, targ
     # The emulator's own core would be large, and of no use.
     argv = ["sh", "-c", 'mkdir core; exec "$@"', "sh", *qemu, program]
     assert_crash(dump_core(machine, tmp_path, *argv), program, signal_frames=False)
+
+
+def test_function_descriptors_are_followed(on_x86_host, machine, tmp_path):
+    program = cross_compile("powerpc64", build.PROGRAMS / "crash.c", tmp_path / "crash", "-static")
+    core = dump_core(machine, tmp_path, "sh", "-c", 'mkdir core; exec qemu-ppc64 "$0"', program)
+    with probe(f"core:{core}:{program}") as ask:
+        for name, chosen in [("provoke", "provoke"), ("memchr", "__memchr_")]:
+            [[place]] = ask("locate", name)
+            assert place["function"].startswith(chosen)
 
 
 def test_bad_cores(on_x86_host, machine, compile_program, tmp_path):

@@ -196,6 +196,8 @@ struct error *module_missing_debug_info(struct module *module)
 
         return error_new(ERROR_NOT_FOUND, "the debug info of %s %s", path, problem);
     }
+    if (module->image->header.e_shoff >= module->image->file.size)
+        return error_new(ERROR_NOT_FOUND, "%s is cut short; copy or build it again", path);
     if (module->skips_advice)
         return error_new(ERROR_NOT_FOUND, "%s has no debug info", path);
     AUTO_FREE char *package = package_with_debug_info(module->root, module->path);

@@ -34,48 +34,49 @@ struct search {
 };
 
 /* Whether the frame pointer points at this frame's own record. */
-static bool has_record(const struct arch *arch, const struct trace *trace, struct term cfa)
+static bool has_record(const struct arch *arch, const struct trace *trace, struct traced cfa)
 {
     const struct frame_chain *chain = &arch->frame_chain;
-    const struct term fp = trace->registers[arch->fp];
+    const struct traced fp = trace->registers[arch->fp];
 
     return chain->kind != CHAIN_NONE &&
-           (term_equal(trace_load(trace, term_plus(fp, chain->caller_fp)), term_of(arch->fp)) ||
-            (chain->kind == CHAIN_FIXED && term_equal(term_plus(fp, chain->cfa), cfa)));
+           (traced_equal(trace_load(trace, traced_plus(fp, chain->caller_fp)),
+                         traced_of(arch->fp)) ||
+            (chain->kind == CHAIN_FIXED && traced_equal(traced_plus(fp, chain->cfa), cfa)));
 }
 
 /* Where the value that `index` had at the entry is now. A slot that has been popped comes last. */
 static struct rule find_first_value(const struct arch *arch, const struct trace *trace,
-                                    struct term cfa, int index)
+                                    struct traced cfa, int index)
 {
     struct rule rule = {.kind = RULE_UNDEFINED};
     int64_t offset, height;
 
     for (size_t i = trace->slot_count; i-- > 0;) {
-        if (!term_equal(trace->slots[i].content, term_of(index)) ||
-            !term_distance(trace->slots[i].address, cfa, &offset))
+        if (!traced_equal(trace->slots[i].content, traced_of(index)) ||
+            !traced_distance(trace->slots[i].address, cfa, &offset))
             continue;
         rule = rule_of(RULE_SAVED, BASE_CFA, offset);
-        if (!term_distance(trace->slots[i].address, trace->registers[arch->sp], &height) ||
+        if (!traced_distance(trace->slots[i].address, trace->registers[arch->sp], &height) ||
             height >= 0)
             return rule;
     }
-    if (term_equal(trace->registers[index], term_of(index)))
+    if (traced_equal(trace->registers[index], traced_of(index)))
         return rule_of(RULE_VALUE, index, 0);
     for (int i = 0; i < arch->register_count && rule.kind == RULE_UNDEFINED; i++)
-        if (term_equal(trace->registers[i], term_of(index)))
+        if (traced_equal(trace->registers[i], traced_of(index)))
             rule = rule_of(RULE_VALUE, i, 0);
     return rule;
 }
 
-static struct term cfa_at_entry(const struct arch *arch)
+static struct traced cfa_at_entry(const struct arch *arch)
 {
-    return term_plus(term_of(arch->sp), arch->link < 0 ? arch->word_size : 0);
+    return traced_plus(traced_of(arch->sp), arch->link < 0 ? arch->word_size : 0);
 }
 
 static bool row_from_entry(const struct arch *arch, const struct trace *trace, struct row *row)
 {
-    const struct term cfa = cfa_at_entry(arch);
+    const struct traced cfa = cfa_at_entry(arch);
     int base = has_record(arch, trace, cfa) ? arch->fp : arch->sp;
     int64_t offset;
 
@@ -84,7 +85,7 @@ static bool row_from_entry(const struct arch *arch, const struct trace *trace, s
         base = arch->fp;
     if (arch->frame_chain.kind == CHAIN_BACK && has_record(arch, trace, cfa))
         row->cfa = rule_of(RULE_SAVED, arch->sp, arch->frame_chain.caller_fp);
-    else if (term_distance(cfa, trace->registers[base], &offset))
+    else if (traced_distance(cfa, trace->registers[base], &offset))
         row->cfa = rule_of(RULE_VALUE, base, offset);
     else
         return false;
@@ -96,26 +97,26 @@ static bool row_from_entry(const struct arch *arch, const struct trace *trace, s
     return row->return_address.kind != RULE_UNDEFINED;
 }
 
-static struct rule rule_for(struct term term, struct term cfa)
+static struct rule rule_for(struct traced value, struct traced cfa)
 {
     int64_t offset;
 
-    if (term.origin == ORIGIN_UNKNOWN || term.origin == ORIGIN_CONSTANT ||
-        (term.loads && term.offsets[term.loads]))
+    if (value.origin == ORIGIN_UNKNOWN || value.origin == ORIGIN_CONSTANT ||
+        (value.loads && value.offsets[value.loads]))
         return (struct rule){.kind = RULE_UNDEFINED};
-    if (term.loads < TERM_MAX_LOADS)
-        return rule_of(term.loads ? RULE_SAVED : RULE_VALUE, term.origin, term.offsets[0]);
-    term.loads--;
-    return term_distance(term, cfa, &offset) ? rule_of(RULE_SAVED, BASE_CFA, offset)
-                                             : (struct rule){.kind = RULE_UNDEFINED};
+    if (value.loads < TRACED_MAX_LOADS)
+        return rule_of(value.loads ? RULE_SAVED : RULE_VALUE, value.origin, value.offsets[0]);
+    value.loads--;
+    return traced_distance(value, cfa, &offset) ? rule_of(RULE_SAVED, BASE_CFA, offset)
+                                                : (struct rule){.kind = RULE_UNDEFINED};
 }
 
 /* A register that the path saves is restored too, even if by way of another base register. */
-static struct term final_value(const struct trace *trace, int index)
+static struct traced final_value(const struct trace *trace, int index)
 {
     for (size_t i = 0; i < trace->slot_count && trace->registers[index].loads; i++)
-        if (term_equal(trace->slots[i].content, term_of(index)))
-            return term_of(index);
+        if (traced_equal(trace->slots[i].content, traced_of(index)))
+            return traced_of(index);
     return trace->registers[index];
 }
 
@@ -126,14 +127,14 @@ static bool row_from_exit(const struct arch *arch, const struct trace *trace,
     /* Alpha's division routines return through another register, and keep the link. */
     const int link = exit->flow == FLOW_RETURN && exit->target_register >= 0 ? exit->target_register
                                                                              : arch->link;
-    const struct term sp = trace->registers[arch->sp];
-    const struct term cfa = term_plus(sp, arch->link < 0 ? arch->word_size : 0);
+    const struct traced sp = trace->registers[arch->sp];
+    const struct traced cfa = traced_plus(sp, arch->link < 0 ? arch->word_size : 0);
     int64_t rise;
 
     /* With nothing to pop after a call, this is other code that follows one which never returns.
      * And a lazy PLT stub leaves with more on the stack than it came with. */
-    if (term_equal(sp, trace->sp_at_call) ||
-        (term_distance(sp, term_of(arch->sp), &rise) && rise < 0))
+    if (traced_equal(sp, trace->sp_at_call) ||
+        (traced_distance(sp, traced_of(arch->sp), &rise) && rise < 0))
         return false;
     *row = (struct row){
         .cfa = rule_for(cfa, cfa),

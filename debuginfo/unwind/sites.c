@@ -80,7 +80,7 @@ static void mend_epilogue(struct space *space, const struct loaded_module *loade
             return;
         trace_run(&trace, arch, &insn);
         pc += insn.length;
-        const struct term sp = trace.registers[arch->sp];
+        const struct traced sp = trace.registers[arch->sp];
         if (sp.origin >= 0 && sp.origin < ORIGIN_CONSTANT && sp.origin != arch->fp && !sp.loads &&
             cfi_row(arch, loaded->module, pc - loaded->bias, &later, &start) &&
             later.cfa.base == arch->sp)

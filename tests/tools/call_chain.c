@@ -50,6 +50,7 @@ struct run {
     struct registers registers;
     struct call chain[MAX_DEPTH];
     size_t depth, first_depth;
+    size_t signed_links; /* steps that left a signature in the link register */
 };
 
 PRINTF_LIKE(2, 3) static const char *ask(struct run *run, const char *format, ...)
@@ -218,6 +219,8 @@ static int step(struct run *run, struct decoder *decoder, int signal)
                *sp >= run->chain[run->depth - 1].sp) {
         run->depth--;
     }
+    run->signed_links +=
+        run->arch->tag_bits && run->registers.value[run->arch->link] > ADDRESS_BITS;
     if (insn.flow == FLOW_SYSCALL)
         space_reload(run->space);
     return next;
@@ -309,7 +312,7 @@ int main(int argc, char **argv)
     for (int signal = 0; started && signal != GONE; signal = step(run, decoder, signal), steps++)
         for (int method = 0; method < METHODS; method++)
             check(run, method);
-    printf("steps %zu\n", steps);
+    printf("steps %zu %zu\n", steps, run->signed_links);
     if (error)
         fprintf(stderr, "%s\n", error->message);
     space_free(run->space);
