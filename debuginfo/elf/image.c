@@ -6,11 +6,11 @@
 #include <elfutils/libdwelf.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <zlib.h>
 
 /* Where a library does not exist, build with -DWITHOUT_INFLATERS: libdw then does what it can. */
 #ifndef WITHOUT_INFLATERS
 #include <libdeflate.h>
-#include <zlib.h>
 #include <zstd.h>
 #define HAVE_INFLATERS 1
 #else
