@@ -45,7 +45,7 @@ def measure_size(bench: Bench, units: int) -> dict[str, tuple[float, str]]:
     program, name = build(bench, units)
     what, line = f"state_{name}.count", f"u{units - 1:04}.c:{7 * FUNCTIONS}"
     size = f"{units * FUNCTIONS:,} functions"
-    costs = {}
+    costs: dict[str, tuple[float, str]] = {}
     for job, verb, argument, commands in [
         ("first hit", "watch", what, ["starti", f"watch {what}", "continue", "bt"]),
         ("break at a line", "break", line, [f"break {line}", "run", "bt"]),
