@@ -162,6 +162,17 @@ def test_recursion_callbacks_and_long_loops(editor, build):
     assert (editor.place()[1], editor.value("sink")) == (line("rests"), "5000000")
 
 
+def test_next_over_a_busy_recursion(editor, compile_program):
+    """Deeper calls pass the end of the line, and the call's return address, 16,000 times."""
+    editor.launch(compile_program(SOURCES / "branches.c", "-O0"))
+    editor.break_in("leaves")
+    editor.go("configurationDone")
+    editor.break_in()
+    editor.go("next")
+    editor.go("next")
+    assert (editor.value("depth"), editor.value("below")) == ("14", "16384")
+
+
 def test_calls_that_do_not_return(editor, compile_program):
     editor.launch(compile_program(SOURCES / "escapes.cc", "-O0", compiler="g++"), stopOnEntry=True)
     editor.go("configurationDone")

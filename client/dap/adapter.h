@@ -34,6 +34,7 @@ struct stopped {
     UT_array *threads; /* struct held_thread */
     UT_array *handles; /* struct handle */
     int first_handle;
+    json_t *sources;            /* each Source that has been made, by its name in the debug info */
     struct inspection *globals; /* for expressions with no frame */
 };
 

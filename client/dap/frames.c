@@ -10,6 +10,7 @@ void frames_init(struct stopped *stopped)
 {
     *stopped = (struct stopped){.threads = ARRAY_NEW(struct held_thread),
                                 .handles = ARRAY_NEW(struct handle),
+                                .sources = json_object(),
                                 .first_handle = 1};
 }
 
@@ -29,8 +30,10 @@ void frames_forget(struct stopped *stopped)
     utarray_clear(stopped->handles);
     inspection_free(stopped->globals);
     free(stopped->cause);
+    json_object_clear(stopped->sources);
     *stopped = (struct stopped){.threads = stopped->threads,
                                 .handles = stopped->handles,
+                                .sources = stopped->sources,
                                 .first_handle = next < INT32_MAX / 2 ? next : 1};
 }
 
@@ -39,6 +42,7 @@ void frames_done(struct stopped *stopped)
     frames_forget(stopped);
     array_free(stopped->threads);
     array_free(stopped->handles);
+    json_decref(stopped->sources);
 }
 
 struct backtrace *frames_backtrace(struct adapter *adapter, pid_t tid)

@@ -67,16 +67,26 @@ bool sources_are_here(const struct adapter *adapter, const char *file)
     return !access(path, R_OK);
 }
 
+/* It lasts until the program runs. */
+static json_t *describe_source(const struct adapter *adapter, const char *file)
+{
+    json_t *source = json_object_get(adapter->stopped.sources, file);
+
+    if (source)
+        return source;
+    AUTO_FREE char *path = sources_to_editor(adapter, file);
+    source = json_pack("{sososs*}", "name", json_text(basename(path)), "path", json_text(path),
+                       "presentationHint", access(path, R_OK) ? "deemphasize" : NULL);
+    json_object_set_new_nocheck(adapter->stopped.sources, file, source);
+    return source;
+}
+
 bool sources_add_place(const struct adapter *adapter, json_t *object, const char *key,
                        const char *file, unsigned line)
 {
     if (!file || !line)
         return false;
-    AUTO_FREE char *path = sources_to_editor(adapter, file);
-    json_object_set_new(object, key,
-                        json_pack("{sososs*}", "name", json_text(basename(path)), "path",
-                                  json_text(path), "presentationHint",
-                                  access(path, R_OK) ? "deemphasize" : NULL));
+    json_object_set(object, key, describe_source(adapter, file));
     json_object_set_new(object, "line", json_integer(line - adapter->lines_start_at_0));
     return true;
 }

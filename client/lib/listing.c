@@ -3,6 +3,7 @@
 
 #include "arch/decoder.h"
 #include "client/lib/session.h"
+#include "debuginfo/instruction.h"
 
 enum { WINDOW_SIZE = 4096 };
 
@@ -35,8 +36,9 @@ static struct listed_instruction read_one(struct window *window, struct decoder 
 
     if (!memory_read(&code, address, listed.bytes, sizeof listed.bytes))
         move_window(window, address);
-    listed.is_valid = decoder_read(decoder, &code, address, &insn, listed.text) &&
-                      memory_read(&code, address, listed.bytes, insn.length);
+    listed.is_valid =
+        instruction_read(process->space, decoder, &code, address, &insn, listed.text) &&
+        memory_read(&code, address, listed.bytes, insn.length);
     if (listed.is_valid)
         listed.length = insn.length;
     return listed;

@@ -10,7 +10,7 @@ size_t loop_find_exits(const struct arch *arch, const struct memory *code,
 {
     AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
     const uint64_t size = stretch->end - stretch->start;
-    bool has_loop = false, meets_pc = false;
+    bool is_long = false, meets_pc = false;
     size_t count = 0;
     struct insn insn;
 
@@ -22,16 +22,17 @@ size_t loop_find_exits(const struct arch *arch, const struct memory *code,
         meets_pc |= at == stretch->pc;
         const bool is_direct = insn.direct && (insn.flow == FLOW_JUMP || insn.flow == FLOW_BRANCH);
         if (is_direct && insn.target - stretch->start < size) {
-            has_loop |= insn.target <= at;
+            is_long |= insn.target <= at;
             continue;
         }
-        if (insn.flow == FLOW_NEXT || insn.flow == FLOW_SYSCALL ||
-            (insn.flow == FLOW_CALL && stretch->runs_calls))
+        const bool runs_call = insn.flow == FLOW_CALL && stretch->runs_calls;
+        is_long |= runs_call && meets_pc;
+        if (insn.flow == FLOW_NEXT || insn.flow == FLOW_SYSCALL || runs_call)
             continue;
         if (count == LOOP_EXITS_MAX || (!is_direct && at == stretch->pc))
             return 0;
         exits[count++] = is_direct ? insn.target : at;
     }
     /* A breakpoint in the middle of an instruction would change it. */
-    return has_loop && meets_pc ? count : 0;
+    return is_long && meets_pc ? count : 0;
 }

@@ -11,6 +11,7 @@ struct stretch_to_cross {
     bool runs_calls; /* if not, a call is a way out */
 };
 
-/* Where control can leave the stretch. 0 if it has no loop, or if they cannot be used. */
+/* Where control can leave the stretch. 0 if it has neither a loop nor a call to run, or if they
+ * cannot be used. */
 size_t loop_find_exits(const struct arch *arch, const struct memory *code,
                        const struct stretch_to_cross *stretch, uint64_t exits[LOOP_EXITS_MAX]);

@@ -25,6 +25,12 @@ struct place {
     bool is_return_address;
 };
 
+/* A place that the thread is running to. */
+struct goal {
+    uint64_t address, lowest_sp;
+    uint32_t watch;
+};
+
 struct stepper {
     struct process *process;
     struct step_request request;
@@ -41,7 +47,9 @@ struct stepper {
     bool stops_at_goal;
     uint64_t goal_cfa; /* a goal counts only in a frame that is no deeper */
     size_t goal_count;
-    uint32_t goals[LOOP_EXITS_MAX]; /* the watches of the places that it is running to */
+    struct goal goals[LOOP_EXITS_MAX];
+    /* Another thread or a deeper call has got to a goal, and more may well do so. */
+    bool filters_goals;
 
     bool knows_escapes;
     uint32_t escapes[ESCAPE_COUNT];  /* their watches, or 0 */
@@ -116,7 +124,7 @@ static void drop_goals(struct stepper *stepper)
 {
     while (stepper->goal_count)
         error_free(call_remove_watch(stepper->process->session->connection,
-                                     stepper->goals[--stepper->goal_count]));
+                                     stepper->goals[--stepper->goal_count].watch));
 }
 
 void stepper_free(struct stepper *stepper)
@@ -150,28 +158,47 @@ static struct error *run(struct stepper *stepper)
     return resume(stepper, (struct thread_action){0});
 }
 
-/* The condition spares a deep recursion a stop at each return. */
-static struct error *add_trap(struct stepper *stepper, uint64_t address, uint64_t lowest_sp,
+static struct error *add_trap(struct stepper *stepper, struct watch_request request,
                               uint32_t *watch)
 {
     const struct process *process = stepper->process;
-    const struct condition condition = condition_stack_from(process->arch, lowest_sp);
-    const struct watch_request request = {.address = address,
-                                          .access = ACCESS_EXECUTE,
-                                          .tid = stepper->request.tid,
-                                          .condition = lowest_sp ? &condition : NULL,
-                                          .stop = HOLD_PROCESS};
     struct watch_reply reply;
 
+    request.access = ACCESS_EXECUTE;
+    request.stop = HOLD_PROCESS;
     TRY(call_add_watch(process->session->connection, process->handle, &request, &reply));
     *watch = reply.id;
     return NULL;
 }
 
+/* A plain breakpoint is the quickest to set. A slot with a condition is the quickest to pass. */
 static struct error *add_goal(struct stepper *stepper, uint64_t address, uint64_t lowest_sp)
 {
-    TRY(add_trap(stepper, address, lowest_sp, &stepper->goals[stepper->goal_count]));
+    const struct condition condition = condition_stack_from(stepper->process->arch, lowest_sp);
+    const struct watch_request plain = {address, .placement = PLACEMENT_SOFTWARE};
+    const struct watch_request filtered = {address, .tid = stepper->request.tid,
+                                           .condition = lowest_sp ? &condition : NULL};
+    struct goal *goal = &stepper->goals[stepper->goal_count];
+
+    *goal = (struct goal){address, .lowest_sp = lowest_sp};
+    /* Code may be in memory that cannot be written. */
+    AUTO(error_free)
+    struct error *refusal = stepper->filters_goals ? NULL : add_trap(stepper, plain, &goal->watch);
+    if (!goal->watch)
+        TRY(add_trap(stepper, filtered, &goal->watch));
     stepper->goal_count++;
+    return NULL;
+}
+
+static struct error *filter_goals(struct stepper *stepper)
+{
+    const size_t count = stepper->goal_count;
+
+    if (TAKE_AS(stepper->filters_goals, true))
+        return NULL;
+    drop_goals(stepper);
+    for (size_t i = 0; i < count; i++)
+        TRY(add_goal(stepper, stepper->goals[i].address, stepper->goals[i].lowest_sp));
     return NULL;
 }
 
@@ -185,7 +212,10 @@ static struct error *run_to_goals(struct stepper *stepper, const struct place *f
 
     for (size_t i = 0; may_escape && i < ESCAPE_COUNT; i++)
         if (symbols_find_exact(space, escape_names[i], &symbol))
-            TRY(add_trap(stepper, statement_past_prologue(space, symbol.address), 0,
+            TRY(add_trap(stepper,
+                         (struct watch_request){statement_past_prologue(space, symbol.address),
+                                                .placement = PLACEMENT_SOFTWARE,
+                                                .tid = stepper->request.tid},
                          &stepper->escapes[i]));
     stepper->escape_sp = frame->registers.value[stepper->process->arch->sp];
     return run(stepper);
@@ -270,7 +300,8 @@ static struct error *cross(struct stepper *stepper, const struct place *place,
 {
     const struct memory code = space_code(stepper->process->space);
     const struct stretch_to_cross stretch = {range->start, range->end, place->pc,
-                                             .runs_calls = stepper->request.kind != STEP_INTO};
+                                             .runs_calls =
+                                                 stepper->request.kind != STEP_INTO && place->cfa};
     uint64_t exits[LOOP_EXITS_MAX];
     const size_t count = loop_find_exits(stepper->process->arch, &code, &stretch, exits);
 
@@ -403,14 +434,48 @@ static struct error *start_leaving(struct stepper *stepper, struct place *place)
     return run_back_to(stepper, &caller);
 }
 
-static bool is_at_goal(const struct stepper *stepper, const struct place *place)
+/* The one that the latest stop is at, in whichever thread; or NULL. The stop may be in the name of
+ * another breakpoint at the same address. */
+static const struct goal *goal_hit(const struct stepper *stepper)
 {
     const struct stop_event *stop = &stepper->process->last_stop;
+    const uint64_t pc = stop->registers.value[stepper->process->arch->pc];
 
     for (size_t i = 0; i < stepper->goal_count; i++)
-        if (stop->reason == STOPPED_AT_HIT && stop->event.watch == stepper->goals[i])
-            return !place->cfa || place->cfa >= stepper->goal_cfa;
-    return false;
+        if (stop->reason == STOPPED_AT_HIT && pc == stepper->goals[i].address)
+            return &stepper->goals[i];
+    return NULL;
+}
+
+/* A recursion has got to a line's end. What counts is its return to the frame that has the line. */
+static struct error *leave_recursion(struct stepper *stepper, struct place frame)
+{
+    for (size_t depth = 0; depth < STACK_DEPTH_MAX; depth++) {
+        struct place caller;
+        const bool has_caller = find_caller(stepper, &frame, &caller);
+
+        if (frame.cfa >= stepper->goal_cfa) {
+            drop_goals(stepper);
+            stepper->filters_goals = true;
+            return run_back_to(stepper, &frame);
+        }
+        if (!has_caller)
+            break;
+        frame = caller;
+    }
+    return run(stepper);
+}
+
+/* Resumes the thread, unless it has truly got to a goal. */
+static struct error *take_arrival(struct stepper *stepper, const struct place *place)
+{
+    const struct goal *goal = goal_hit(stepper);
+
+    if (!goal)
+        return run(stepper);
+    if (place->registers.value[stepper->process->arch->sp] < goal->lowest_sp)
+        return filter_goals(stepper) ?: run(stepper);
+    return place->cfa && place->cfa < stepper->goal_cfa ? leave_recursion(stepper, *place) : NULL;
 }
 
 static int escape_taken(const struct stepper *stepper)
@@ -439,7 +504,7 @@ static struct error *await_goal(struct stepper *stepper, struct place *place)
     if (escape > ESCAPE_CATCH)
         stepper->jumping_in = here.module;
     if (!stepper->jumping_in)
-        return is_at_goal(stepper, place) ? NULL : run(stepper);
+        return take_arrival(stepper, place);
     if (stepper->jumping_in == here.module)
         return resume(stepper, (struct thread_action){.steps = 1});
     stepper->jumping_in = NULL;
@@ -451,8 +516,10 @@ static struct error *advance(struct stepper *stepper)
     const struct step_request *request = &stepper->request;
     struct place place;
 
-    if (stepper->goal_count && !stepper->jumping_in &&
-        stepper->process->last_stop.tid != request->tid)
+    const bool is_other_thread = stepper->process->last_stop.tid != request->tid;
+    if (is_other_thread && goal_hit(stepper))
+        TRY(filter_goals(stepper));
+    if (is_other_thread && stepper->goal_count && !stepper->jumping_in)
         return run(stepper);
     TRY(find_thread(stepper, &place));
     if (stepper->goal_count)
