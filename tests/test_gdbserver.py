@@ -108,6 +108,20 @@ def test_x86_registers_keep_what_is_written(machine, gdb, remote):
     assert_in_order(text, "= 70", "= 71", "= 72", "= 73", "= 0xffff")
 
 
+def test_a_gdb_that_reads_no_xml(on_x86_host, gdb, remote):
+    blind = ("set remote supported-packets-packet off", "set remote read-aux-vector-packet on")
+    text = gdb(
+        *blind,
+        remote(),
+        "break twice",
+        "break count",
+        "continue",
+        "print twice(1.25)",
+        "print $xmm0.v2_double[0]",
+    )
+    assert_in_order(text, "count", r"twice \(x=1.25\)", r"= 1\.25")
+
+
 def test_memory_and_files(gdb, remote, program, tmp_path):
     wanted = bytes((i if i // 7 % 3 else i // 100) % 256 for i in range(300000))
     (tmp_path / "new").write_bytes(wanted[::-1])
@@ -154,16 +168,16 @@ def test_false_conditions_never_reach_gdb(gdb, remote, padding):
 
 def test_next_runs_through_a_loop(on_host, gdb, remote):
     """Stepping its billion instructions would take hours."""
-    text = gdb(remote("loop"), "break loop", "continue", "next", "next", "print spins", "continue")
+    text = gdb(remote("loop"), "break loop", "continue", "next 3", "print spins", "continue")
     assert_in_order(text, "AFTER THE LOOP", "= 100000000", "exited normally")
 
 
 def test_a_watchpoint_ends_a_step_through_a_loop(gdb, remote):
     text = gdb(
         *(remote("loop"), "break loop", "continue", "next", "watch spins", "next", "print i"),
-        *("set var i = 199999990", "delete", "next", "continue"),
+        *("set var i = 199999990", "delete", "next", "kill"),
     )
-    assert_in_order(text, "New value = 1", "= 1", "AFTER THE LOOP", "exited normally")
+    assert_in_order(text, "New value = 1", "= 1", "several rows")
 
 
 def test_non_stop(gdb, remote):
@@ -315,6 +329,11 @@ def test_lldb(on_host, machine, server, program):
             *("breakpoint delete 1", "expression twice(1.25)", "watchpoint set variable counter"),
             *("continue", "continue", "watchpoint delete 1", "thread step-inst"),
             *("breakpoint set -n worker", "continue", "thread list", "next"),
+            *(
+                "memory write &pattern 0x45 0x30 0x31",
+                "settings set target.process.disable-memory-cache true",
+            ),
+            "memory read --size 1 --count 3 &pattern",
             *("process plugin packet monitor log counter if new < 0", "continue"),
         ]
         argv = [lldb, "-x", "-b", program, *(word for each in commands for word in ("-o", each))]
@@ -323,7 +342,13 @@ def test_lldb(on_host, machine, server, program):
     assert_in_order(
         text,
         *(r"bump\(value=1\)", "`main", r"= 2\.5", "new value: 1", "new value: 2"),
-        *("instruction step", "thread #2.*worker", "IN THE THREAD"),
+        *(
+            "instruction step",
+            "thread #1.*name = 'debuggee'",
+            "thread #2.*worker",
+            "IN THE THREAD",
+            "45 30 31",
+        ),
         *("counter: 1000 -> -1", "exited with status = 3"),
     )
 

@@ -107,7 +107,10 @@ void console_change(void *context, const struct watch_change *change)
     struct named_watch *named = change->watch->data;
     const char *const idle = idle_states[change->state];
 
-    if (!idle)
+    if (!idle && (change->object->is_thread_local || change->object->is_allocated))
+        snprintf(named->state, sizeof named->state, "%" PRIu64 " bytes in each thread, %s, %s",
+                 change->object->size, change->reply->how, engine_names[change->reply->engine]);
+    else if (!idle)
         snprintf(named->state, sizeof named->state, "%" PRIu64 " bytes at %#" PRIx64 ", %s, %s",
                  change->object->size, change->addresses[0], change->reply->how,
                  engine_names[change->reply->engine]);

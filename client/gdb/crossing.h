@@ -8,6 +8,9 @@
 struct crossing {
     size_t count;
     uint32_t watches[LOOP_EXITS_MAX];
+    /* The range steps that have followed one another with no stop that the user saw. */
+    unsigned streak;
+    uint64_t streak_start, streak_end;
 };
 
 struct inferior;

@@ -12,11 +12,12 @@ struct register_set {
     uint8_t bytes[DESCRIBED_SET_MAX];
 };
 
-struct inferior *inferior_new(struct process *process)
+struct inferior *inferior_new(struct process *process, const bool *offers_xml)
 {
     struct inferior *inferior = NEW(struct inferior);
 
     inferior->process = process;
+    inferior->offers_xml = offers_xml;
     inferior->pid = inferior->stop.tid = process->handle;
     inferior->signalled = ARRAY_NEW(struct held_signal);
     process->data = inferior;
@@ -170,7 +171,8 @@ static const uint8_t *read_stopped_set(void *context, int type)
 const struct layout *inferior_layout(struct inferior *inferior)
 {
     if (!inferior->layout)
-        inferior->layout = layout_new(inferior->process->arch, read_stopped_set, inferior);
+        inferior->layout =
+            layout_new(inferior->process->arch, *inferior->offers_xml, read_stopped_set, inferior);
     return inferior->layout;
 }
 

@@ -42,6 +42,7 @@ struct inferior {
     bool is_seized;
     bool passed[NSIG]; /* as the daemon was last told */
 
+    const bool *offers_xml; /* of the debugger */
     struct layout *layout;
     UT_array *threads; /* struct thread_name; NULL until asked for */
     bool has_stepped;  /* since that list was made */
@@ -55,7 +56,7 @@ struct held_signal {
     int signal;
 };
 
-NEVER_NULL struct inferior *inferior_new(struct process *process);
+NEVER_NULL struct inferior *inferior_new(struct process *process, const bool *offers_xml);
 void inferior_free(struct inferior *inferior);
 void inferior_take_stop(struct inferior *inferior, const struct stop_event *stop);
 

@@ -43,16 +43,22 @@ static bool exists(const struct register_feature *feature, set_reader *read_set,
     return set && (set[feature->needs.offset] & feature->needs.mask) == feature->needs.mask;
 }
 
-struct layout *layout_new(const struct arch *arch, set_reader *read_set, void *context)
+struct layout *layout_new(const struct arch *arch, bool offers_xml, set_reader *read_set,
+                          void *context)
 {
     struct layout *layout = NEW(struct layout);
     const struct description *description = arch_description(arch);
+    /* Such a gdb expects every feature that all machines have, in order. Only for x86 does gdb say
+     * whether it has a parser. */
+    const bool has_fixed_order = !description->architecture ||
+                                 (!offers_xml && !strncmp(description->architecture, "i386", 4));
 
     *layout = (struct layout){arch, description, ARRAY_NEW(struct remote_register), 0};
     for (int common = true; common >= false; common--) {
         for (const struct register_feature *each = description->features; each->name; each++)
             for (const struct register_bank *bank = each->banks; bank->names; bank++)
-                if (common == (bank->set <= SET_GENERAL || !description->architecture) &&
+                if (common == (has_fixed_order ? !each->needs.set || !description->architecture
+                                               : bank->set <= SET_GENERAL) &&
                     exists(each, read_set, context))
                     add_bank(layout, each, bank);
         if (common)

@@ -27,7 +27,9 @@ struct layout {
 /* Returns a register set, unpacked, or NULL if the machine has none such. */
 typedef const uint8_t *set_reader(void *context, int set);
 
-NEVER_NULL struct layout *layout_new(const struct arch *arch, set_reader *read_set, void *context);
+/* Without `offers_xml`, the debugger may be a gdb that was built with no XML parser. */
+NEVER_NULL struct layout *layout_new(const struct arch *arch, bool offers_xml, set_reader *read_set,
+                                     void *context);
 void layout_free(struct layout *layout);
 
 /* NULL if there is none. */

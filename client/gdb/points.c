@@ -81,7 +81,8 @@ static void drop_unwanted(struct point **points, struct process *process, bool o
 {
     for (struct point *point = *points, *next; point; point = next) {
         next = point->hh.next;
-        if (!point->is_wanted && (!only_slots || point->key.type != POINT_SOFTWARE))
+        if (!point->is_wanted && !TAKE_AS(point->is_being_passed, false) &&
+            (!only_slots || point->key.type != POINT_SOFTWARE))
             disarm(points, process, point);
     }
 }
@@ -127,6 +128,16 @@ void points_remove_all(struct point **points)
 {
     for (struct point *point = *points; point; point = point->hh.next)
         point->is_wanted = false;
+}
+
+bool points_keep_for_step(struct point *points, uint32_t id, uint64_t pc)
+{
+    struct point *point = (struct point *)points_find_watch(points, id);
+
+    if (!point || point->key.type != POINT_SOFTWARE || point->key.address != pc ||
+        point->is_wanted || point->condition)
+        return false;
+    return point->is_being_passed = true;
 }
 
 void points_settle(struct point **points, struct process *process)

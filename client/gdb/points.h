@@ -14,6 +14,7 @@ struct point_key {
 struct point {
     struct point_key key;
     bool is_wanted;
+    bool is_being_passed;        /* it stays for one more resumption, though it is not wanted */
     struct condition *condition; /* or NULL */
     struct watch_reply watch;    /* its id is 0 while the daemon does not have it */
     UT_hash_handle hh;
@@ -23,6 +24,9 @@ MUST_USE struct error *points_insert(struct point **points, struct process *proc
                                      struct point_key key, const struct condition *condition);
 void points_remove(struct point **points, struct point_key key);
 void points_remove_all(struct point **points);
+/* gdb takes a breakpoint out, steps past it and puts it back. If the one with this watch is at `pc`
+ * and has been taken out, and the daemon can step past it, it is kept for that step. */
+bool points_keep_for_step(struct point *points, uint32_t id, uint64_t pc);
 /* Makes the daemon's watches equal to what is wanted. */
 void points_settle(struct point **points, struct process *process);
 

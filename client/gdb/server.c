@@ -44,7 +44,7 @@ void server_drop_queued_stops(struct server *server, pid_t pid)
 
 static struct inferior *add_inferior(struct server *server, struct process *process)
 {
-    struct inferior *inferior = inferior_new(process);
+    struct inferior *inferior = inferior_new(process, &server->debugger.offers_xml);
 
     DL_APPEND(server->inferiors, inferior);
     return inferior;
@@ -200,11 +200,20 @@ static struct error *seize(const struct server *server, struct inferior *inferio
     return NULL;
 }
 
+/* Any signal stops a thread that steps. gdb changes the list twice at each breakpoint. */
+static bool only_steps(const UT_array *actions, enum resume_scope scope)
+{
+    ARRAY_FOREACH (const struct thread_action, action, actions)
+        if (!action->steps)
+            return false;
+    return scope == RESUME_ONLY_NAMED;
+}
+
 struct error *server_run(struct server *server, struct inferior *inferior, const UT_array *actions,
                          enum resume_scope scope)
 {
     struct error *error =
-        seize(server, inferior)
+        (inferior->is_seized && only_steps(actions, scope) ? NULL : seize(server, inferior))
             ?: process_resume(inferior->process, ARRAY_DATA(struct thread_action, actions),
                               utarray_len(actions), scope);
 
@@ -375,8 +384,10 @@ void server_forget_debugger(struct server *server)
     server_settle_points(server);
     for (struct inferior *inferior; (inferior = first_to_let_go(server));)
         error_free(server_detach(server, inferior));
-    for (struct inferior *each = server->inferiors; each; each = each->next)
+    for (struct inferior *each = server->inferiors; each; each = each->next) {
         inferior_forget_halts(each);
+        layout_free(TAKE(each->layout));
+    }
     server_drop_queued_stops(server, ID_ALL);
 
     ARRAY_FOREACH (const int, fd, server->files)

@@ -20,7 +20,7 @@ enum optional_packet {
 struct debugger {
     bool is_lldb, is_extended, is_non_stop;
     bool knows_processes, knows_swbreak, knows_hwbreak, knows_forks, knows_execs, knows_no_resumed;
-    bool knows_error_text;
+    bool knows_error_text, offers_xml;
     struct thread_id general, resumed; /* chosen by Hg and Hc */
     bool passed[NSIG];                 /* the program gets these with no stop */
     bool withheld[NSIG];               /* it does not get these when it is let go */

@@ -26,6 +26,8 @@ int signal_to_remote(int signal)
 
 int signal_from_remote(int remote)
 {
+    if (remote >= 0 && remote < (int)COUNT_OF(classic))
+        return classic[remote];
     for (int signal = 0; signal < NSIG; signal++)
         if (signal_to_remote(signal) == remote)
             return signal;

@@ -27,6 +27,27 @@ static void put_name(UT_string *data, struct inferior *inferior, pid_t tid)
     }
 }
 
+/* With these, lldb does not ask after each thread at each stop. */
+static void put_other_threads(UT_string *data, struct inferior *inferior)
+{
+    const UT_array *threads = inferior_threads(inferior);
+    AUTO(json_decref) json_t *others = json_array();
+    const char *lead = "threads:";
+
+    ARRAY_FOREACH (const struct thread_name, thread, threads) {
+        utstring_printf(data, "%s%x", TAKE_AS(lead, ","), thread->tid);
+        if (thread->tid != inferior->stop.tid)
+            json_array_append_new(
+                others, json_pack("{siso}", "tid", thread->tid, "name", json_text(thread->name)));
+    }
+    if (!utarray_len(threads))
+        return;
+    AUTO_FREE char *text = json_dumps(others, JSON_COMPACT);
+    put_text(data, ";jstopinfo:");
+    put_hex(data, text, strlen(text));
+    put_text(data, ";");
+}
+
 void put_thread_stop(const struct server *server, UT_string *data, struct inferior *inferior,
                      pid_t tid, int remote_signal)
 {
@@ -61,6 +82,8 @@ static void begin_stop(struct server *server, struct inferior *inferior, int rem
 {
     utstring_clear(&server->last_stop);
     put_thread_stop(server, &server->last_stop, inferior, inferior->stop.tid, remote_signal);
+    if (server->debugger.is_lldb)
+        put_other_threads(&server->last_stop, inferior);
     if (!server->debugger.is_non_stop)
         server->debugger.general = (struct thread_id){inferior->pid, inferior->stop.tid};
 }

@@ -74,6 +74,7 @@ static int loop(void)
     ledger = calloc(1, sizeof *ledger);
     /* clang-format off */
     for (long i = 0; i < 200000000; i++) spins += i & 1;
+    for (volatile int i = 0; i < 50000000; i++) continue; /* gcc gives it several rows */
     /* clang-format on */
     ledger->total = spins; /* AFTER THE LOOP */
     return 0;

@@ -63,6 +63,8 @@ static struct error *take_out(struct request *request)
     if (!is_supported(request, inferior, key))
         return NULL;
     points_remove(&inferior->points, key);
+    /* gdb takes its breakpoints out at each stop that it shows. */
+    inferior->crossing.streak = 0;
     return reply_ok(request);
 }
 

@@ -35,13 +35,25 @@ static struct error *read_hex(struct request *request)
     return read_memory(request, put_hex);
 }
 
-/* lldb has a packet of the same name, whose reply cannot be told from an error. It does without. */
 static struct error *read_binary(struct request *request)
 {
-    if (request->server->debugger.is_lldb)
-        return NULL;
-    put_text(&request->reply, "b");
-    return read_memory(request, put_binary);
+    UT_string *reply = &request->reply;
+
+    if (!request->server->debugger.is_lldb) {
+        put_text(reply, "b");
+        return read_memory(request, put_binary);
+    }
+    /* lldb's packet of that name has nothing to mark data by, so bytes that spell an error or OK
+     * would be taken for one. It drops what is more than it asked for. */
+    struct parser range = request->in;
+    uint64_t address, size;
+    parse_range(&range, &address, &size);
+    if (!size)
+        return parse_end(&range) ?: reply_ok(request);
+    TRY(read_memory(request, put_binary));
+    if (utstring_len(reply) == size && !memchr(utstring_body(reply), '}', size))
+        put_binary(reply, "", 1);
+    return NULL;
 }
 
 static struct error *write_memory(struct request *request,

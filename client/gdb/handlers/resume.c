@@ -71,7 +71,20 @@ static void interrupt_at_once(struct inferior *inferior, const UT_array *wishes)
     }
 }
 
-static struct error *resume(struct request *request, const UT_array *wishes)
+/* For a thread that steps alone from the breakpoint that it has hit. */
+static void pass_breakpoint(struct inferior *inferior, UT_array *wishes)
+{
+    struct wish *wish = utarray_front(wishes);
+    const struct stop_event *stop = &inferior->stop;
+
+    if (utarray_len(wishes) != 1 || wish->whom.tid != stop->tid || !wish->action.steps ||
+        wish->action.end || wish->action.signal || stop->reason != STOPPED_AT_HIT)
+        return;
+    const uint64_t pc = inferior_registers(inferior, stop->tid)->value[inferior->process->arch->pc];
+    wish->action.passes = points_keep_for_step(inferior->points, stop->event.watch, pc);
+}
+
+static struct error *resume(struct request *request, UT_array *wishes)
 {
     struct server *server = request->server;
     bool any = false, has_news = false;
@@ -91,6 +104,9 @@ static struct error *resume(struct request *request, const UT_array *wishes)
     }
     if (!any)
         return error_new(ERROR_GONE, "there is no such thread");
+    for (struct inferior *each = server->inferiors; each && !has_news; each = each->next)
+        if (each->is_awaited)
+            pass_breakpoint(each, wishes);
     if (!has_news)
         server_settle_points(server);
     for (struct inferior *each = server->inferiors; each && !has_news; each = each->next)

@@ -26,12 +26,13 @@ static struct error *agree(struct request *request)
                     "QEnvironmentUnset+;QSetWorkingDir+;qXfer:features:read+;qXfer:auxv:read+;"
                     "qXfer:threads:read+;qXfer:exec-file:read+;qXfer:libraries-svr4:read+;"
                     "qXfer:siginfo:read+;qXfer:siginfo:write+;ConditionalBreakpoints+;"
-                    "vContSupported+;binary-upload+",
+                    "vContSupported+",
                     PACKET_MAX);
     parse_accept(&request->in, ":");
     while (parse_has_more(&request->in)) {
         struct parser offer = parse_field(&request->in, ';');
 
+        debugger->offers_xml |= parse_accept(&offer, "xmlRegisters=");
         for (size_t i = 0; i < COUNT_OF(offers); i++)
             if (parse_accept(&offer, offers[i].name))
                 *offers[i].flag = true;
@@ -44,7 +45,7 @@ static struct error *agree(struct request *request)
         if (*offers[i].flag)
             utstring_printf(&request->reply, ";%s", offers[i].name);
     if (!debugger->is_lldb)
-        put_text(&request->reply, ";QNonStop+");
+        put_text(&request->reply, ";QNonStop+;binary-upload+");
     if (debugger->knows_forks)
         put_text(&request->reply, ";vfork-events+");
     return NULL;
