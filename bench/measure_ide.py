@@ -1,17 +1,25 @@
 """debugd-dap beside lldb-dap, through the same requests."""
 
 import json
+import statistics
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 from bench.harness import BUILD, Bench, median
 
 OURS, THEIRS = str(BUILD / "debugd-dap"), "lldb-dap-19"
-STEPS = 9
+
+
+@dataclass
+class Subject:
+    name: str
+    command: list[str]
+    function: str
+    steps: int = 40
 
 
 class Adapter:
@@ -74,23 +82,34 @@ def stopped(adapter_path: str, command: list[str], function: str) -> Iterator[tu
         adapter.ask("disconnect", terminateDebuggee=True)
 
 
-def first_stop(path: str, command: list[str], function: str) -> float:
+def session(path: str, subject: Subject) -> dict[str, float]:
+    """The milliseconds that each job takes."""
+
+    def step() -> None:
+        adapter.ask("next", threadId=thread)
+        adapter.look()
+
+    def list_code() -> None:
+        top = adapter.ask("stackTrace", threadId=thread, levels=1)["stackFrames"][0]
+        pc = top["instructionPointerReference"]
+        adapter.ask("disassemble", memoryReference=pc, instructionOffset=0, instructionCount=200)
+
     start = time.monotonic()
-    with stopped(path, command, function):
-        return (time.monotonic() - start) * 1e3
-
-
-def one_step(path: str, command: list[str], function: str) -> float:
-    with stopped(path, command, function) as (adapter, thread):
+    with stopped(path, subject.command, subject.function) as (adapter, thread):
+        costs = {"launch to first stop": (time.monotonic() - start) * 1e3}
         adapter.ask("setFunctionBreakpoints", breakpoints=[])
+        costs["step, stack and variables"] = median(lambda: timed(step), subject.steps)
+        if "deep" in subject.name:
+            costs["the whole stack"] = timed(lambda: adapter.ask("stackTrace", threadId=thread))
+        if subject.name == "python3":
+            costs["200 instructions"] = timed(list_code)
+    return costs
 
-        def step() -> float:
-            start = time.monotonic()
-            adapter.ask("next", threadId=thread)
-            adapter.look()
-            return (time.monotonic() - start) * 1e3
 
-        return median(step, STEPS)
+def timed(job: Callable[[], object]) -> float:
+    start = time.monotonic()
+    job()
+    return (time.monotonic() - start) * 1e3
 
 
 def false_condition(path: str, program: str, writes: int) -> float:
@@ -114,17 +133,19 @@ def false_condition(path: str, program: str, writes: int) -> float:
 
 def measure(bench: Bench) -> None:
     small = str(bench.compile("loop.c", "-O0"))
-    programs = {
-        "a small program": ([small, "100", "3"], "descend"),
-        "python3": (["/usr/bin/python3", "-c", "pass"], "Py_FinalizeEx"),
-    }
-    jobs = {"launch to first stop": first_stop, "step, stack and variables": one_step}
-    for job, time_it in jobs.items():
-        for name, (command, function) in programs.items():
-            ours, theirs = (
-                median(partial(time_it, path, command, function)) for path in (OURS, THEIRS)
-            )
-            bench.faster(f"IDE: {job}, {name}", ours, "lldb-dap", theirs, "ms")
-    ours = median(partial(false_condition, OURS, small, 100_000))
+    walker = str(bench.compile("remote.c", "-O0"))
+    python = ["/usr/bin/python3", "-c", "pass"]
+    for subject in (
+        Subject("a small program", [walker, "1"], "walk"),
+        Subject("100 threads", [walker, "100"], "walk"),
+        Subject("5,000 calls deep", [walker, "1", "5000"], "walk"),
+        Subject("python3", python, "Py_FinalizeEx", steps=20),
+    ):
+        # By turns, so that both see the same machine.
+        turns = [[session(path, subject) for path in (OURS, THEIRS)] for _ in range(3)]
+        for job in turns[0][0]:
+            ours, theirs = (statistics.median(turn[i][job] for turn in turns) for i in range(2))
+            bench.faster(f"IDE: {job}, {subject.name}", ours, "lldb-dap", theirs, "ms")
+    ours = median(lambda: false_condition(OURS, small, 100_000))
     theirs = false_condition(THEIRS, small, 1000)
     bench.faster("IDE: conditional data breakpoint, per write", ours, "lldb-dap", theirs, "µs", 20)
