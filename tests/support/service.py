@@ -17,8 +17,8 @@ HELPERS = ("puppet", "caller", "landlocked")
 
 class Service:
     def __init__(self, machine, compile_program, staging):
-        if machine.arch != "x86_64" or (machine.is_host and os.geteuid() != 0):
-            pytest.skip("a shared daemon with BPF needs root on x86-64")
+        if machine.arch not in ("x86_64", "aarch64") or (machine.is_host and os.geteuid() != 0):
+            pytest.skip("a shared daemon with BPF needs root on x86-64 or arm64")
         self.machine = machine
         self.runner = Ctl(machine)
         self.daemons = Ctl(machine)
