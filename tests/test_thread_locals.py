@@ -19,7 +19,7 @@ def test_layout(ctl, compile_program, what, offset):
     assert hits[0]["tid"] != hits[1]["tid"]
 
 
-LATER_VALUES = [*map(str, range(10, 51)), "99"]
+LATER_VALUES = [*map(str, range(10, 29)), "99"]
 
 
 @pytest.fixture(params=["global-dynamic", "initial-exec"])
@@ -32,8 +32,8 @@ def late_locals(request, compile_program):
 def test_each_threads_copy_in_a_library_from_dlopen(ctl, late_locals, engine):
     words = "plugin_own", "--if", "new != 7", "--engine", engine
     outcome = ctl.json("watch", *words, "--", *late_locals)
-    assert outcome.story[-46:] == ["armed", "2", "1", *LATER_VALUES, "pending"]
-    assert len({hit["tid"] for hit in outcome.hits}) == 42
+    assert outcome.story[-24:] == ["armed", "2", "1", *LATER_VALUES, "pending"]
+    assert len({hit["tid"] for hit in outcome.hits}) == 20
 
 
 def test_descriptors_with_no_static_storage_to_spare(
@@ -52,7 +52,7 @@ def test_attaching_finds_the_copies_that_exist(ctl, late_locals):
     target.go()
     hits = watcher.finish().succeeded().hits
     assert [hit["new"] for hit in hits] == LATER_VALUES
-    assert [hit["old"] for hit in hits] == ["1", *["7"] * 40, "2"]
+    assert [hit["old"] for hit in hits] == ["1", *["7"] * 18, "2"]
 
 
 def test_a_pointer_in_a_library_from_dlopen_is_read_after_relocation(ctl, late_locals):

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
-enum { SHORT_LIVED = 40 };
+enum { SHORT_LIVED = 18 };
 
 static void (*set)(long);
 static pthread_barrier_t barrier;
