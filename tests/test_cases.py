@@ -174,9 +174,7 @@ def test_racing_writers_are_counted_exactly_and_never_misreported(watch, build):
     assert all(hit["uncertain"] or int(hit["new"]) == int(hit["old"]) + 1 for hit in hits)
 
 
-def test_a_stack_crosses_a_signal_frame(watch, build, machine):
-    if machine.arch in ("i386", "alpha"):
-        pytest.skip("the old kind of signal frame does not record the alternate stack")
+def test_a_stack_crosses_a_signal_frame(watch, build):
     (hit,) = watch(build("handler"), "caught").hits
     ours = [name for name in functions(hit) if name in ("on_alarm", "interrupted", "main")]
     assert ours == ["on_alarm", "interrupted", "main"] and hit["stack_complete"]

@@ -40,6 +40,13 @@ ALWAYS_INLINE void finish_registers(const struct trap *trap)
                                           .signal_sp_offset = ARM64_SIGNAL_SP_OFFSET};
 }
 
+ALWAYS_INLINE bool read_old_signal_frame(struct scratch *scratch __attribute__((unused)),
+                                         uint64_t at __attribute__((unused)),
+                                         uint64_t word __attribute__((unused)))
+{
+    return false;
+}
+
 /* Starts a round of all listeners in the group. False if the slot has gone meanwhile. */
 ALWAYS_INLINE bool start_round(struct scratch *scratch)
 {

@@ -52,8 +52,11 @@ static long find_signal_frame(uint32_t round, struct trap *trap)
     const uint64_t at = scratch->cursor - word * (round + 3);
     uint64_t words[3] = {0};
 
-    if (!read_user(NULL, at, &words[0], word) || words[0] != trap->task->sas_ss_sp ||
-        !read_user(NULL, at + 2 * word, &words[2], word) ||
+    if (!read_user(NULL, at, &words[0], word))
+        return 0;
+    if (read_old_signal_frame(scratch, at, words[0]))
+        return 1;
+    if (words[0] != trap->task->sas_ss_sp || !read_user(NULL, at + 2 * word, &words[2], word) ||
         !is_alternate_stack_record(words, at, scratch->place.sp))
         return 0;
     read_user(NULL, at + scratch->place.signal_sp_offset, &scratch->end, word);

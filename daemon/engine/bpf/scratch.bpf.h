@@ -92,7 +92,7 @@ struct trap {
     uint32_t seat, listening; /* enum listen_flag */
 };
 
-/* Each architecture's program defines these three. */
+/* Each architecture's program defines these. */
 static const struct port {
     int trapped_registers; /* how many of its table's come from the kernel's pt_regs */
     int known_registers;
@@ -100,6 +100,9 @@ static const struct port {
 } port;
 /* Adds the registers that pt_regs lacks, and sets `scratch->place`. */
 ALWAYS_INLINE void finish_registers(const struct trap *trap);
+/* For a signal frame with no record of the alternate stack: whether `word`, at `at`, is a certain
+ * part of one. If so, it leaves the interrupted sp in `scratch->end`. */
+ALWAYS_INLINE bool read_old_signal_frame(struct scratch *scratch, uint64_t at, uint64_t word);
 /* Gives the hit its values. False if the trap makes no hit for this listener. */
 ALWAYS_INLINE bool take_access(struct trap *trap);
 

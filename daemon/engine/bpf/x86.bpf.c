@@ -4,7 +4,12 @@
 #include "arch/x86/trap.h"
 #include "daemon/engine/bpf/serve.bpf.h"
 
-enum { USER_MODE = 3, I386_CODE_SEGMENT = 0x23, KERNEL_COPY_NS = 10000000 };
+enum {
+    USER_MODE = 3,
+    I386_CODE_SEGMENT = 0x23,
+    I386_DATA_SEGMENT = 0x2b,
+    KERNEL_COPY_NS = 10000000
+};
 
 static const struct port port = {.trapped_registers = X86_FS_BASE,
                                  .known_registers = X86_FS_BASE + 1};
@@ -49,6 +54,20 @@ ALWAYS_INLINE void finish_registers(const struct trap *trap)
     if ((uint16_t)registers->value[X86_CS] == I386_CODE_SEGMENT &&
         !(trap->listening & LISTEN_MACHINE) && trap->task->mm->start_stack <= UINT32_MAX)
         narrow_registers(scratch);
+}
+
+/* i386 has those without SA_SIGINFO. This is the end of their sigcontext. */
+ALWAYS_INLINE bool read_old_signal_frame(struct scratch *scratch, uint64_t at, uint64_t word)
+{
+    struct {
+        uint32_t cs, flags, sp, ss;
+    } saved;
+
+    if (!scratch->place.is_narrow || (uint16_t)word != I386_CODE_SEGMENT ||
+        !read_user(NULL, at, &saved, sizeof saved) || (uint16_t)saved.ss != I386_DATA_SEGMENT)
+        return false;
+    scratch->end = saved.sp;
+    return true;
 }
 
 ALWAYS_INLINE const uint64_t *trapped_registers(const struct scratch *scratch)
