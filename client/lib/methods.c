@@ -167,9 +167,10 @@ struct error *call_list_threads(struct connection *connection, pid_t pid, UT_arr
     TRY(json_take(reply, "{so}", "threads", &list));
     json_array_foreach (list, index, entry) {
         struct thread_name thread;
-        const char *name;
+        const char *name, *pc = "0x0";
 
-        TRY(json_take(entry, "{siss}", "tid", &thread.tid, "name", &name));
+        TRY(json_take(entry, "{sisss?s}", "tid", &thread.tid, "name", &name, "pc", &pc));
+        TRY(json_parse_word(pc, &thread.pc));
         snprintf(thread.name, sizeof thread.name, "%s", name);
         array_push(threads, &thread);
     }

@@ -62,6 +62,7 @@ enum resume_scope {
 struct thread_name {
     pid_t tid;
     char name[64];
+    uint64_t pc; /* 0 unless it is held */
 };
 
 MUST_USE struct error *call_attach(struct connection *connection, const struct fd_list *proof,
