@@ -27,7 +27,9 @@ struct doctor {
     uint32_t watch;
     unsigned hits;
     bool has_ended;
-    enum engine_kind slot_engine; /* the best that trapped; ENGINE_AUTO if none did */
+    /* The last that trapped, or ENGINE_AUTO: ptrace may keep a slot reserved against perf. */
+    enum engine_kind slot_engine;
+    bool has_machine_engine;
     bool can_watch;
 };
 
@@ -55,9 +57,19 @@ static const struct trial {
      PLACEMENT_ANY, DEED_WRITE},
 };
 
-__attribute__((noinline)) static void be_called(void)
+__attribute__((noinline)) static uintptr_t return_address(void)
 {
     __asm__ volatile("");
+    return (uintptr_t)__builtin_return_address(0);
+}
+
+/* Returns the address of one of its instructions. A pointer to it may be to a descriptor. */
+__attribute__((noinline)) static uintptr_t be_called(void)
+{
+    const uintptr_t address = return_address();
+
+    __asm__ volatile("");
+    return address;
 }
 
 static int run_child(int line, volatile uint64_t *word, pid_t worker)
@@ -133,8 +145,8 @@ static struct error *add_watch(const struct doctor *doctor, const struct watch_r
 static struct error *run_trial(struct doctor *doctor, const struct trial *trial)
 {
     const bool is_code = trial->access == ACCESS_EXECUTE;
-    const struct watch_request request = {.address = is_code ? (uintptr_t)be_called
-                                                             : (uintptr_t)doctor->words,
+    const struct watch_request request = {.address =
+                                              is_code ? be_called() : (uintptr_t)doctor->words,
                                           .size = is_code ? 0 : sizeof *doctor->words,
                                           .access = trial->access,
                                           .engine = trial->engine,
@@ -160,7 +172,7 @@ static struct error *run_trial(struct doctor *doctor, const struct trial *trial)
     if (doctor->hits == ACCESSES)
         return NULL;
     if (trial->deed == DEED_KERNEL_WRITE && reply.engine == ENGINE_PTRACE)
-        return error_new(ERROR_UNSUPPORTED, "of the engines with slots, only bpf sees them");
+        return error_new(ERROR_UNSUPPORTED, "the slots that are in use here do not see them");
     return error_new(ERROR_FAILED, "the %s engine took the watch, but reported %u of %d accesses%s",
                      engine_names[reply.engine], doctor->hits, ACCESSES,
                      trial->placement == PLACEMENT_HARDWARE
@@ -213,9 +225,9 @@ static struct error *try_machine(const struct doctor *doctor)
 
     TRY(connection_call(connection, "Attach", json_pack("{sb}", "machine", true), NULL, NULL));
     TRY(call_detach(connection, 0, false));
-    return doctor->slot_engine == ENGINE_BPF
+    return doctor->has_machine_engine
                ? NULL
-               : error_new(ERROR_UNSUPPORTED, "it needs the bpf engine");
+               : error_new(ERROR_UNSUPPORTED, "it needs the bpf engine, or on RISC-V the module");
 }
 
 static struct error *start_child(struct doctor *doctor, pid_t *pid)
@@ -239,12 +251,17 @@ static void examine(struct doctor *doctor)
             trial->deed != DEED_WRITE)
             continue;
         doctor->can_watch = true;
-        if (trial->placement == PLACEMENT_HARDWARE && doctor->slot_engine == ENGINE_AUTO)
+        doctor->has_machine_engine |=
+            trial->engine == (arch_host()->slots.has_module ? ENGINE_PTRACE : ENGINE_BPF);
+        if (trial->placement == PLACEMENT_HARDWARE)
             doctor->slot_engine = trial->engine;
     }
     if (doctor->slot_engine != ENGINE_AUTO)
         count_slots(doctor);
-    tell(doctor, "whole machine", "you may watch every CPU, and the kernel", try_machine(doctor));
+    tell(doctor, "whole machine",
+         arch_host()->slots.has_module ? "you may watch a user address on every CPU"
+                                       : "you may watch every CPU, and the kernel",
+         try_machine(doctor));
 }
 
 int command_doctor(int argc, char **argv)
