@@ -34,6 +34,7 @@ def test_each_threads_copy_in_a_library_from_dlopen(ctl, late_locals, engine):
     outcome = ctl.json("watch", *words, "--", *late_locals)
     assert outcome.story[-24:] == ["armed", "2", "1", *LATER_VALUES, "pending"]
     assert len({hit["tid"] for hit in outcome.hits}) == 20
+    assert outcome.all("notice") == []
 
 
 def test_descriptors_with_no_static_storage_to_spare(

@@ -90,7 +90,7 @@ static void remove_ended_threads(struct binding *binding)
     if (count < MAX(FIRST_SWEEP, 2 * binding->swept_copies))
         return;
     DL_FOREACH_SAFE2(binding->probes, probe, next, next_sibling)
-    if (!proc_stat(binding->process->dir, probe->tid, STAT_STATE)) {
+    if (probe_is_orphaned(probe)) {
         probe_remove(probe);
         count--;
     }

@@ -84,6 +84,14 @@ struct probe *probe_find(const struct session *session, uint32_t id)
     return probe;
 }
 
+bool probe_is_orphaned(const struct probe *probe)
+{
+    enum { EXITING = 4 }; /* the kernel's PF_EXITING, set before a joiner can free the copy */
+    AUTO_FREE char *stat = probe->tid ? proc_read_stat(probe->process->dir, probe->tid) : NULL;
+
+    return probe->tid && (!stat || (stat_field(stat, STAT_FLAGS) & EXITING));
+}
+
 static void tell_tally(const struct probe *probe, const struct tally *tally)
 {
     if (probe->watch && (tally->filtered || tally->merged || tally->lost || tally->neighbours))
@@ -166,7 +174,10 @@ void probe_take_event(struct probe *probe, const struct event *event)
     } else if (event->type == EVENT_TALLY) {
         tell_tally(probe, &news->tally);
     } else if (event->type == EVENT_NOTICE) {
-        if (probe->watch)
+        /* What becomes of an ended thread's bytes is no news. */
+        if (probe_is_orphaned(probe))
+            probe_remove(probe);
+        else if (probe->watch)
             SESSION_TELL(process->session, notice, probe->watch, news->text);
     } else if (event->type == EVENT_ENDED) {
         const bool was_asked = probe->is_removed;

@@ -54,6 +54,9 @@ void probe_remove(struct probe *probe);
 void probe_free(struct probe *probe);
 struct probe *probe_find(const struct session *session, uint32_t id);
 
+/* Whether it is of one thread's copy, and that thread is ending or gone. */
+bool probe_is_orphaned(const struct probe *probe);
+
 void probe_take_event(struct probe *probe, const struct event *event);
 /* A hit has stopped this thread. Returns whether that hit was passed on. */
 bool probe_take_stop(struct probe *probe, pid_t tid);
