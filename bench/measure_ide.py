@@ -3,15 +3,17 @@
 import json
 import statistics
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from bench.harness import BUILD, Bench, median
 
 OURS, THEIRS = str(BUILD / "debugd-dap"), "lldb-dap-19"
+PATIENCE_SECONDS = 20
 
 
 @dataclass
@@ -30,7 +32,10 @@ class Adapter:
         self.events: list[Any] = []
 
     def read(self) -> Any:
-        size = int(self.messages.readline().split(b":")[1])
+        header = self.messages.readline()
+        if not header:
+            raise EOFError("the adapter has ended, or has hung and was killed")
+        size = int(header.split(b":")[1])
         self.messages.readline()
         message = json.loads(self.messages.read(size))
         if message["type"] == "event":
@@ -73,6 +78,9 @@ def stopped(adapter_path: str, command: list[str], function: str) -> Iterator[tu
     pipe = subprocess.PIPE
     with subprocess.Popen([adapter_path], stdin=pipe, stdout=pipe) as process:
         adapter = Adapter(process)
+        watchdog = threading.Timer(PATIENCE_SECONDS, process.kill)
+        watchdog.daemon = True
+        watchdog.start()
         adapter.ask("initialize", adapterID="bench", linesStartAt1=True, pathFormat="path")
         adapter.ask("launch", program=command[0], args=command[1:])
         adapter.event("initialized")
@@ -80,6 +88,7 @@ def stopped(adapter_path: str, command: list[str], function: str) -> Iterator[tu
         adapter.ask("configurationDone")
         yield adapter, adapter.look()
         adapter.ask("disconnect", terminateDebuggee=True)
+        watchdog.cancel()
 
 
 def session(path: str, subject: Subject) -> dict[str, float]:
@@ -104,6 +113,14 @@ def session(path: str, subject: Subject) -> dict[str, float]:
         if subject.name == "python3":
             costs["200 instructions"] = timed(list_code)
     return costs
+
+
+def their_session(subject: Subject) -> dict[str, float]:
+    """Among many threads, lldb-dap 19 now and then never reports a step's end."""
+    for _ in range(3):
+        with suppress(EOFError):
+            return session(THEIRS, subject)
+    return session(THEIRS, subject)
 
 
 def timed(job: Callable[[], object]) -> float:
@@ -137,12 +154,12 @@ def measure(bench: Bench) -> None:
     python = ["/usr/bin/python3", "-c", "pass"]
     for subject in (
         Subject("a small program", [walker, "1"], "walk"),
-        Subject("100 threads", [walker, "100"], "walk"),
-        Subject("5,000 calls deep", [walker, "1", "5000"], "walk"),
+        Subject("100 threads", [walker, "100"], "walk", steps=15),
+        Subject("5,000 calls deep", [walker, "1", "5000"], "walk", steps=9),
         Subject("python3", python, "Py_FinalizeEx", steps=20),
     ):
         # By turns, so that both see the same machine.
-        turns = [[session(path, subject) for path in (OURS, THEIRS)] for _ in range(3)]
+        turns = [(session(OURS, subject), their_session(subject)) for _ in range(3)]
         for job in turns[0][0]:
             ours, theirs = (statistics.median(turn[i][job] for turn in turns) for i in range(2))
             bench.faster(f"IDE: {job}, {subject.name}", ours, "lldb-dap", theirs, "ms")
