@@ -33,15 +33,22 @@ static void put_other_threads(UT_string *data, struct inferior *inferior)
     const UT_array *threads = inferior_threads(inferior);
     AUTO(json_decref) json_t *others = json_array();
     const char *lead = "threads:";
+    bool knows_pcs = true;
+    AUTO_TEXT(pcs);
 
     ARRAY_FOREACH (const struct thread_name, thread, threads) {
         utstring_printf(data, "%s%x", TAKE_AS(lead, ","), thread->tid);
+        utstring_printf(&pcs, ",%" PRIx64, thread->pc);
+        knows_pcs &= thread->pc != 0;
         if (thread->tid != inferior->stop.tid)
             json_array_append_new(
                 others, json_pack("{siso}", "tid", thread->tid, "name", json_text(thread->name)));
     }
     if (!utarray_len(threads))
         return;
+    /* The list of a lone thread is kept from step to step, and its pc is among the registers. */
+    if (knows_pcs && utarray_len(threads) > 1)
+        utstring_printf(data, ";thread-pcs:%s", utstring_body(&pcs) + 1);
     AUTO_FREE char *text = json_dumps(others, JSON_COMPACT);
     put_text(data, ";jstopinfo:");
     put_hex(data, text, strlen(text));

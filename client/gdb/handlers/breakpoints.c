@@ -46,6 +46,11 @@ static struct error *insert(struct request *request)
         return NULL;
     if (condition.length && is_trap_of_program(inferior, key.address))
         condition.length = 0;
+    /* In non-stop mode, busy threads would keep the daemon from loading BPF in gdb's time limit. */
+    if (condition.length || key.type != POINT_SOFTWARE)
+        TRY(server_hold(request->server, inferior));
+    if (!inferior->process)
+        return error_new(ERROR_GONE, "the program has ended");
     struct error *error = points_insert(&inferior->points, inferior->process, key, &condition);
     /* The reply cannot say why, and gdb's own guess is that there are too many. */
     if (error && key.type != POINT_SOFTWARE && error->code != ERROR_NO_SLOT)
