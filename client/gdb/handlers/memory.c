@@ -3,7 +3,7 @@
 
 #include "client/gdb/dispatch.h"
 
-enum { PIECE = 1 << 20 };
+enum { PIECE = 64 << 10 }; /* small enough to stay in the cache */
 
 static struct error *unreadable(uint64_t address)
 {
