@@ -6,11 +6,11 @@
 set -euo pipefail
 
 # gcc-multilib conflicts with every cross compiler; the package of one version does not.
-# Debian 12 has no dape.
+# Debian 12 has no dape, and its binutils include gold.
 if grep -qs '^12' /etc/debian_version; then
-    multilib=gcc-12-multilib emacs=
+    multilib=gcc-12-multilib since_13=
 else
-    multilib=gcc-14-multilib emacs="emacs-nox elpa-dape"
+    multilib=gcc-14-multilib since_13="emacs-nox elpa-dape binutils-gold"
 fi
 
 declare -A groups=(
@@ -23,7 +23,7 @@ declare -A groups=(
         libcmocka-dev g++ gfortran gdb elfutils dwz procps jq zsh bash-completion
         redis-server redis-tools linux-perf python3-dbg libc6-dbg libdebuginfod1 lldb-19
         gdb-source gdbserver dejagnu xz-utils
-        $multilib $emacs
+        $multilib $since_13
         clang-19 qemu-user binutils-i686-linux-gnu libc6-i386-cross
         $(echo gcc-{riscv64,aarch64,powerpc64le,powerpc64,alpha}-linux-gnu)
         $(echo libc6-dev-{riscv64,arm64,ppc64el,ppc64}-cross) libc6.1-dev-alpha-cross"
