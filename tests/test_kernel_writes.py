@@ -26,7 +26,7 @@ def program(compile_program):
 def test_the_call_is_a_hit(ctl, program, machine, engine, scene, call, value):
     if scene == "late" and (engine == "step" or not machine.is_host):
         pytest.skip("it takes too long")
-    if engine == "ptrace" and (not machine.has_slots or machine.arch == "riscv64"):
+    if engine == "ptrace" and not machine.has_slots:
         pytest.skip("there the kernel offers no slots")
     words = ["watch", "watched.value", "--engine", engine, "--at", "ready"]
     by_call, innocent = hits = ctl.json(*words, "--", program, scene).hits

@@ -19,7 +19,7 @@ static void translate(struct parser parser)
     static struct layout *layout;
     struct condition condition;
 
-    layout = layout ?: layout_new(&arch_x86_64, no_set, NULL);
+    layout = layout ?: layout_new(&arch_x86_64, true, no_set, NULL);
     agent_translate(&parser, layout, &condition);
     assert(!condition_check(&condition, 0));
 }

@@ -1,11 +1,10 @@
 /* Code that refers to functions, labels, variables and imports, for their names in its text. */
-#include <stdio.h>
-#include <stdlib.h>
+#include "cases/case.h"
 
 long counter, table[4000];
 static volatile int flag;
 
-__attribute__((noipa)) long tick(const long *cell)
+DISTINCT long tick(const long *cell)
 {
     return *cell + counter++;
 }
