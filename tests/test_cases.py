@@ -1,7 +1,11 @@
 """The situations that watchpoint tools get wrong: by gcc and by clang, on each engine."""
 
 import collections
+import concurrent.futures
+import contextlib
 import os
+import select
+import signal
 import subprocess
 
 import pytest
@@ -110,19 +114,15 @@ def test_each_bulk_overwrite_is_one_hit(watch, build, machine):
     assert hits[3]["insn"].startswith("rep stos")
 
 
-def test_a_write_by_the_kernel_is_never_blamed_on_the_next_writer(watch, build, engine, machine):
+def test_a_write_by_the_kernel_is_never_blamed_on_the_next_writer(watch, build):
     *by_kernel, innocent = watch(build("kernel"), "frame.victim").hits
     overwritten = str(int("42" * innocent["size"], 16))
     assert (functions(innocent)[0], innocent["new"]) == ("innocent", "7")
-    # RISC-V's triggers do not see the kernel.
-    if by_kernel or (machine.arch, engine) != ("riscv64", "ptrace"):
-        (hit,) = by_kernel
-        assert (hit["syscall"], hit["old"], hit["new"]) == ("read", "0", overwritten)
-        assert "overlong_read" in functions(hit)
-        assert all(int(frame["pc"], 16) < 1 << 63 for frame in hit["stack"])
-        assert (innocent["old"], innocent["uncertain"]) == (overwritten, False)
-    else:
-        assert innocent["uncertain"] or innocent["old"] == overwritten
+    (hit,) = by_kernel
+    assert (hit["syscall"], hit["old"], hit["new"]) == ("read", "0", overwritten)
+    assert "overlong_read" in functions(hit)
+    assert all(int(frame["pc"], 16) < 1 << 63 for frame in hit["stack"])
+    assert (innocent["old"], innocent["uncertain"]) == (overwritten, False)
 
 
 def test_children_are_left_alone_by_default(watch, build):
@@ -260,3 +260,26 @@ def test_awkward_instructions_are_blamed_rightly_or_not_at_all(
     for hit, (function, text) in zip(hits, blamed):
         assert hit["access"] == access
         assert (functions(hit)[0], hit["insn"][: len(text)]) == (function, text)
+
+
+def test_a_stalled_worker_does_not_hide_a_race(ctl, case, on_host):
+    """The rival's trap is then judged long after the hit that read its value."""
+    target = ctl.waiting(case("atomic"))
+    options = ["--engine", "ptrace", "--stack", "0", "--json"]
+    watcher = ctl.start("watch", "total", *options, "-p", target.pid)
+    watcher.await_event("armed")
+    worker = os.pidfd_open(int(ctl.status(target.pid, "TracerPid")))
+    ended = os.pidfd_open(target.pid)
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        outcome = pool.submit(watcher.finish)
+        target.go()
+        with contextlib.suppress(ProcessLookupError):
+            while not select.select([ended], [], [], 0.002)[0]:
+                signal.pidfd_send_signal(worker, signal.SIGSTOP)
+                select.select([ended], [], [], 0.06)  # the stall: longer than a hit is kept back
+                signal.pidfd_send_signal(worker, signal.SIGCONT)
+    os.close(worker)
+    os.close(ended)
+    hits = outcome.result().succeeded().hits
+    assert len(hits) == 4000
+    assert all(hit["uncertain"] or int(hit["new"]) == int(hit["old"]) + 1 for hit in hits)

@@ -91,11 +91,13 @@ ALWAYS_INLINE bool is_rival(const struct toucher *other, const struct toucher *s
  *
  * The value is read a moment after the access, so it may already hold another thread's. That
  * thread's own trap then shows no change, or overlaps this one (`contended`). Either counts as a
- * race, and the worker marks the hits of the last RACE_WINDOW_NS when it sees the count rise. */
+ * race, and the worker marks the hits of the last RACE_WINDOW_NS when it sees the count rise.
+ * `earliest` is when the trap may have come, if it is judged late. */
 ALWAYS_INLINE void judge_value(struct probe_state *probe, struct hit_event *hit, int32_t lane,
-                               bool contended)
+                               bool contended, uint64_t earliest)
 {
     const struct toucher self = {.time = hit->event.time, .tid = hit->tid, .lane = lane};
+    const struct toucher early = {.time = earliest, .tid = hit->tid, .lane = lane};
 
     value_copy(&hit->old, &probe->old);
     value_copy(&probe->old, &hit->new);
@@ -104,7 +106,7 @@ ALWAYS_INLINE void judge_value(struct probe_state *probe, struct hit_event *hit,
         probe->doubts = HIT_NO_OLD;
 
     const bool changed = hit_changed(probe, hit);
-    const bool raced = changed ? contended : is_rival(&probe->last_change, &self, RACE_WINDOW_NS);
+    const bool raced = changed ? contended : is_rival(&probe->last_change, &early, RACE_WINDOW_NS);
     if (changed)
         probe->last_change = self;
     add_count(&probe->races, raced);

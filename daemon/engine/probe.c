@@ -74,9 +74,13 @@ void probe_judge(struct probe *probe, const struct trap *trap)
             hit->new = *trap->new;
         else if (!probe_read(probe, &hit->new))
             hit->flags |= HIT_NO_NEW;
-        if (has_rivals)
+        if (has_rivals) {
             hit->flags |= HIT_THREADED;
-        judge_value(state, hit, trap->may_race ? hit->tid : 0, false);
+            target->host->last_racy_trap = hit->event.time;
+            source_start(target->host->catch_up, RACE_WINDOW_NS);
+        }
+        judge_value(state, hit, trap->may_race ? hit->tid : 0, false,
+                    has_rivals ? target->host->caught_up_at : hit->event.time);
     }
     if (target_is_forbidden(probe->target))
         return;

@@ -30,6 +30,10 @@ struct engine_host {
     /* Only for a client that loses a process which it could no longer attach to. */
     struct source *access_check;
     struct tracer *tracer;
+    /* A busy machine can keep us from a stop for long, so a race is not judged by our own clock.
+     * Every stop from before `caught_up_at` has been handled, and the timer moves that on. */
+    struct source *catch_up;
+    uint64_t caught_up_at, last_racy_trap;
     const struct engine_listener *listener;
     void *context;
     struct hit_event *scratch; /* has room for any record */

@@ -34,6 +34,7 @@ struct queue {
     struct backlog *backlog; /* comes after `ready` */
     struct source *release, *outlet;
     bool is_socket;
+    source_callback *catch_up;
     bool (*has_raced)(void *context, const struct hit_event *hit);
     void *context;
 };
@@ -94,9 +95,13 @@ static void release(struct queue *queue, uint64_t time)
     wake_reader(queue);
 }
 
-static void on_release(void *queue)
+static void on_release(void *context)
 {
-    release(queue, clock_now() - RACE_WINDOW_NS);
+    struct queue *queue = context;
+    const uint64_t now = clock_now();
+
+    queue->catch_up(queue->context);
+    release(queue, now - RACE_WINDOW_NS);
 }
 
 void queue_release_all(struct queue *queue)
@@ -104,7 +109,7 @@ void queue_release_all(struct queue *queue)
     release(queue, UINT64_MAX);
 }
 
-struct queue *queue_new(struct event_base *loop, int broker,
+struct queue *queue_new(struct event_base *loop, int broker, source_callback *catch_up,
                         bool (*has_raced)(void *context, const struct hit_event *hit),
                         void *context)
 {
@@ -119,6 +124,7 @@ struct queue *queue_new(struct event_base *loop, int broker,
                             .ready = evbuffer_new(),
                             .backlog = backlog_new(),
                             .release = source_timer(loop, on_release, queue),
+                            .catch_up = catch_up,
                             .has_raced = has_raced,
                             .context = context};
     return queue;

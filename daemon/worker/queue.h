@@ -9,8 +9,9 @@ enum { QUEUE_MAX = 512 << 20 };
 
 struct queue;
 
-/* A hit that may have raced is kept back for RACE_WINDOW_NS, and then `has_raced` is asked. */
-struct queue *queue_new(struct event_base *loop, int broker,
+/* A hit that may have raced is kept back for RACE_WINDOW_NS, and then `has_raced` is asked. Before
+ * that, `catch_up` judges the traps that are waiting. */
+struct queue *queue_new(struct event_base *loop, int broker, source_callback *catch_up,
                         bool (*has_raced)(void *context, const struct hit_event *hit),
                         void *context);
 /* First gives a client that still reads a moment to take the rest. */

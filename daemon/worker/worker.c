@@ -1,6 +1,7 @@
 /* The process that serves one client. However that ends, it leaves each target as it found it. */
 #include "daemon/worker/worker.h"
 
+#include "base/clock.h"
 #include "daemon/engine/bpf/reader.h"
 #include "daemon/engine/sdtrig/device.h"
 #include "daemon/worker/access.h"
@@ -42,6 +43,17 @@ static void on_stops(void *worker)
     control_run(worker);
 }
 
+static void catch_up(void *context)
+{
+    struct worker *worker = context;
+    const uint64_t now = clock_now();
+
+    control_run(worker);
+    worker->host.caught_up_at = now;
+    if (worker->host.last_racy_trap + RACE_WINDOW_NS > now)
+        source_start(worker->host.catch_up, worker->host.last_racy_trap + RACE_WINDOW_NS - now);
+}
+
 static void on_end(void *context)
 {
     const struct worker *worker = context;
@@ -66,6 +78,7 @@ int worker_run(const struct worker_birth *birth)
     AUTO(source_free) struct source *stops = source_children(loop, on_stops, &worker);
 
     worker.more_to_run = source_timer(loop, on_stops, &worker);
+    worker.host.catch_up = source_timer(loop, catch_up, &worker);
     worker.deadline = source_timer(loop, on_stops, &worker);
     worker.sweep = source_timer(loop, watches_sweep, &worker);
     worker.news = source_readable(loop, birth->news, news_take, &worker);
@@ -73,7 +86,7 @@ int worker_run(const struct worker_birth *birth)
         worker.host.access_check = source_timer(loop, access_check_all, &worker);
         access_check_all(&worker);
     }
-    worker.queue = queue_new(loop, birth->broker, has_raced, &worker);
+    worker.queue = queue_new(loop, birth->broker, catch_up, has_raced, &worker);
     worker.connection = connection_new(&worker, birth->client);
     loop_run(loop);
 
@@ -84,6 +97,7 @@ int worker_run(const struct worker_birth *birth)
     connection_free(worker.connection);
     queue_free(worker.queue);
     source_free(worker.more_to_run);
+    source_free(worker.host.catch_up);
     source_free(worker.deadline);
     source_free(worker.sweep);
     source_free(worker.news);

@@ -134,7 +134,7 @@ ALWAYS_INLINE void read_value(const struct trap *trap)
     probe->last_trap = self;
     fetch_value(trap);
     hit->flags |= trap->scratch->flags & HIT_NO_NEW;
-    judge_value(&probe->state, hit, hit->cpu, overlaps);
+    judge_value(&probe->state, hit, hit->cpu, overlaps, hit->event.time);
     if (threaded)
         __atomic_fetch_sub(&probe->in_flight, 1, __ATOMIC_SEQ_CST);
 }
