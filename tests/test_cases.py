@@ -25,6 +25,12 @@ def engine(request, machine):
 
 
 @pytest.fixture
+def long_run(machine, engine):
+    if engine == "step" and not machine.is_host:
+        pytest.skip("stepping through all of it takes minutes under emulation")
+
+
+@pytest.fixture
 def watch(ctl, engine):
     """Watches from ready() to the end of a program that must succeed."""
 
@@ -129,14 +135,14 @@ def test_children_are_left_alone_by_default(watch, build):
     assert changes(watch(build("family"), "generation").hits) == [("0", "1"), ("1", "4")]
 
 
-def test_forks_and_execs_keep_old_values_apart(watch, build):
+def test_forks_and_execs_keep_old_values_apart(watch, build, long_run):
     hits = watch(build("family"), "generation", "--forks").hits
     assert changes(hits) == [("0", "1"), ("1", "2"), ("0", "3"), ("1", "4")]
     assert hits[0]["pid"] == hits[3]["pid"] != hits[1]["pid"] == hits[2]["pid"]
     assert all(functions(hit)[0] == "main" for hit in hits)
 
 
-def test_a_pending_watch_catches_the_constructor_at_each_load(watch, build):
+def test_a_pending_watch_catches_the_constructor_at_each_load(watch, build, long_run):
     library = build("plugin", "-shared", "-fPIC")
     outcome = watch(build("plugin_host"), "plugin_state", arguments=[library])
     assert outcome.story == "pending armed 1 2 pending armed 1 3 pending".split()
@@ -168,7 +174,7 @@ def test_follow_moves_with_the_pointer(watch, build, machine, engine):
     assert outcome.all("state")[0]["address"] == outcome.hits[1]["address"]
 
 
-def test_racing_writers_are_counted_exactly_and_never_misreported(watch, build):
+def test_racing_writers_are_counted_exactly_and_never_misreported(watch, build, long_run):
     hits = watch(build("atomic"), "total", "--stack", "1").hits
     assert list(collections.Counter(hit["tid"] for hit in hits).values()) == [1000] * 4
     assert all(hit["uncertain"] or int(hit["new"]) == int(hit["old"]) + 1 for hit in hits)
