@@ -38,7 +38,7 @@ guest-tools:
 	@scripts/packages.sh install build test guests
 	@$(MAKE) all
 
-guest-programs: $(addprefix $(BUILD)/,agent debugd debugdctl debugd-gdbserver)
+guest-programs: $(addprefix $(BUILD)/,agent debugd debugdctl debugd-gdbserver debugd-gdb.py)
 
 $(BUILD)/agent: $(BUILD)/obj/tests/guests/agent.o
 	@$(CC) $(LDFLAGS) $^ -o $@

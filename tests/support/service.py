@@ -35,6 +35,8 @@ class Service:
     def install(self, staging):
         build = self.machine.program("").relative_to(ROOT)
         make = ["make", "-s", "-o", "all", "install-programs", f"BUILD={build}"]
+        built = ["debugd", "debugdctl", "debugd-gdbserver", "debugd-gdb.py"]
+        make.append("PROGRAMS=" + " ".join(f"{build}/{name}" for name in built))
         subprocess.run([*make, f"DESTDIR={staging}"], cwd=ROOT, check=True)
         users = [f"u alice {ALICE}", f"u bob {BOB}", f"u outsider {OUTSIDER}"]
         members = ["m alice debugd", "m bob debugd"]
