@@ -172,9 +172,11 @@ bool thread_is_in_call(struct thread *thread)
 
     if (thread->in_call || remainder_is_due(thread))
         return true;
-    if (calls_hide_number(arch))
-        return is_restart_error(-thread_apparent_result(thread)) && thread_is_past_call(thread);
-    return registers_await_restart(arch, thread_registers(thread));
+    if (arch->failed_call)
+        return registers_await_restart(arch, thread_registers(thread));
+    /* At a later stop, arm64 and RISC-V have put the pc back already. */
+    return (calls_hide_number(arch) || thread_is_leaving_call(thread)) &&
+           is_restart_error(-thread_apparent_result(thread)) && thread_is_past_call(thread);
 }
 
 void call_load(const struct arch *arch, const struct system_call *call, struct registers *registers)
