@@ -54,7 +54,7 @@ static void add_if_wanted(Dwarf_Die *function, void *context)
         !entry_continues_call(search->loaded->module, function, entry))
         add_address(search, dwarf_tag(function) == DW_TAG_subprogram
                                 ? entry_past_prologue(search->loaded->module, entry)
-                                : entry);
+                                : entry_for_all_callers(search->loaded->module, entry));
 }
 
 static void add_from_dwarf(struct search *search)

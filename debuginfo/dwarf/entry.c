@@ -141,12 +141,11 @@ static uint64_t last_common_address(const struct image *image, uint64_t address,
     return end;
 }
 
-/* On ppc64le, callers in the same module enter a function a little way in. */
-static uint64_t local_entry(struct module *module, uint64_t entry)
+uint64_t entry_for_all_callers(struct module *module, uint64_t address)
 {
-    const struct elf_symbol *symbol = module_symbol_at(module, entry);
+    const struct elf_symbol *symbol = module_symbol_at(module, address);
 
-    return entry + (symbol && symbol->address == entry ? symbol->local_entry : 0);
+    return symbol ? MAX(address, symbol->address + symbol->local_entry) : address;
 }
 
 uint64_t entry_past_prologue(struct module *module, uint64_t entry)
@@ -156,8 +155,8 @@ uint64_t entry_past_prologue(struct module *module, uint64_t entry)
 
     if (!module_function_at(module, entry, &function) || !function_entry(&function, &start) ||
         start != entry || !needs_prologue(&function))
-        return local_entry(module, entry);
-    return MAX(local_entry(module, entry),
+        return entry_for_all_callers(module, entry);
+    return MAX(entry_for_all_callers(module, entry),
                last_common_address(module->image, entry, body_start(module, &function, entry)));
 }
 

@@ -22,3 +22,7 @@ bool function_is_untracked(const struct arch *arch, Dwarf_Die *function);
 
 /* The function or inlined call that a statement of `line`, at `address`, belongs to. */
 bool function_of_statement(struct module *module, uint64_t address, int line, Dwarf_Die *function);
+
+/* On ppc64le and Alpha, callers in the same module enter a function a little way in. This moves an
+ * address that they would skip to where they arrive. */
+uint64_t entry_for_all_callers(struct module *module, uint64_t address);
