@@ -251,10 +251,13 @@ bool catalog_static_address(struct catalog *catalog, Dwarf_Die *variable, uint64
 
     if (!die_static_address(variable, address, is_thread_local))
         return false;
-    /* In split DWARF, gcc gives a thread-local's address in the file for its offset. */
-    if (*is_thread_local && dwarf_cu_getdwarf(variable->cu) != module_dwarf(catalog->module) &&
-        module_tls(catalog->module, &segment) && *address - segment.address < segment.size &&
-        strstr(die_producer(variable), "GNU"))
+    /* gcc in split DWARF, and clang 14 for RISC-V, give a thread-local's address in the file for
+     * its offset. */
+    if (*is_thread_local && module_tls(catalog->module, &segment) &&
+        *address - segment.address < segment.size &&
+        (*address >= segment.size ||
+         (dwarf_cu_getdwarf(variable->cu) != module_dwarf(catalog->module) &&
+          strstr(die_producer(variable), "GNU"))))
         *address -= segment.address;
     return true;
 }

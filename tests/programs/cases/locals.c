@@ -3,6 +3,9 @@
 
 #include "case.h"
 
+/* Or the next line may begin before the local has its first value. */
+#define KEEP_ORDER() __asm__ volatile("" ::: "memory")
+
 static jmp_buf way_out;
 
 static DISTINCT void bump(volatile long *number)
@@ -14,6 +17,7 @@ static DISTINCT long descend(int depth)
 {
     volatile long local = 10L * depth;
 
+    KEEP_ORDER();
     bump(&local); /* armed here */
     if (depth)
         descend(depth - 1);
@@ -25,6 +29,7 @@ static DISTINCT void escape(void)
 {
     volatile long local = 100;
 
+    KEEP_ORDER();
     bump(&local); /* armed before the jump */
     longjmp(way_out, 1);
 }
