@@ -19,7 +19,9 @@ def case(compile_program):
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
-def test_break_shows_arguments_and_judges_conditions_on_them(ctl, build, level):
+def test_break_shows_arguments_and_judges_conditions_on_them(ctl, build, level, machine, request):
+    if (machine.arch, request.node.callspec.params["build"], level) == ("riscv64", "clang", "-O2"):
+        pytest.skip("there clang 14 gives the parameter no location")
     outcome = ctl.json("break", "tick", "--if", "value % 3 == 0", "--", build("needle", level), 10)
     assert [hit["arguments"]["value"] for hit in outcome.hits] == ["3", "6", "9"]
     assert outcome.counts == (3, 7, 0)

@@ -3,9 +3,6 @@
 
 #include "case.h"
 
-/* Or the next line may begin before the local has its first value. */
-#define KEEP_ORDER() __asm__ volatile("" ::: "memory")
-
 static jmp_buf way_out;
 
 static DISTINCT void bump(volatile long *number)
@@ -13,11 +10,17 @@ static DISTINCT void bump(volatile long *number)
     ++*number;
 }
 
+/* A plain store could be put off until the next line has begun. */
+static DISTINCT void initialise(volatile long *number, long value)
+{
+    *number = value;
+}
+
 static DISTINCT long descend(int depth)
 {
-    volatile long local = 10L * depth;
+    volatile long local;
 
-    KEEP_ORDER();
+    initialise(&local, 10L * depth);
     bump(&local); /* armed here */
     if (depth)
         descend(depth - 1);
@@ -27,9 +30,9 @@ static DISTINCT long descend(int depth)
 
 static DISTINCT void escape(void)
 {
-    volatile long local = 100;
+    volatile long local;
 
-    KEEP_ORDER();
+    initialise(&local, 100);
     bump(&local); /* armed before the jump */
     longjmp(way_out, 1);
 }

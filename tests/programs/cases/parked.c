@@ -9,8 +9,9 @@ static pthread_barrier_t all_parked;
 static DISTINCT void park(void)
 {
     pthread_barrier_wait(&all_parked);
-    for (;;)
-        pause();
+    /* Before a call that cannot return, clang 14 for RISC-V does not save the return address. */
+    while (pause() < 0)
+        continue;
 }
 
 static DISTINCT void *worker(void *unused)
