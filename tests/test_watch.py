@@ -75,7 +75,9 @@ def test_attaching_waits_for_dlopen(ctl, case):
     assert [hit["new"] for hit in watcher.finish().succeeded().hits] == ["1", "2", "1", "3"]
 
 
-def test_follow_waits_while_the_pointer_is_null(ctl, case):
+def test_follow_waits_while_the_pointer_is_null(ctl, case, machine):
+    if machine.arch == "x86_64" and not machine.is_host:
+        pytest.skip("QEMU reports the slot that trapped before along with the next one")
     outcome = ctl.json("watch", "current->references", "--follow", "--", case("heap"))
     assert outcome.story[-5:] == ["armed", "2", "moved", "51", "pending"]
 
