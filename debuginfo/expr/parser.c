@@ -41,7 +41,8 @@ static bool is_among(const struct token *token, const char *words)
 {
     AUTO_FREE char *word = xasprintf(" %.*s ", SLICE(token->text));
 
-    return !memchr(token->text.start, ' ', token->text.length) && strstr(words, word);
+    return token->text.length && !memchr(token->text.start, ' ', token->text.length) &&
+           strstr(words, word);
 }
 
 static bool is_at(const struct parser *parser, const char *text)
