@@ -216,6 +216,7 @@ def test_registers_that_gcc_has_not_followed_are_not_believed(compile_program):
 MISTAKES = [
     ("watch", "first.peer..port", INVALID, "first.peer..port\n             ^"),
     ("watch", "table[1", INVALID, "expected ]"),
+    ("watch", "(double", INVALID, "expected )"),
     ("watch", "", INVALID, "expected a name"),
     ("watch", "7ffe12", INVALID, "starts with 0x"),
     ("watch", "0x1000/0", INVALID, "at least 1 byte"),
