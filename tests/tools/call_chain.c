@@ -23,6 +23,7 @@
 #include "debuginfo/unwind/unwind.h"
 
 enum { MAX_DEPTH = 128, PACKET_SIZE = 4096, METHODS = 4, GONE = -1, BLOCK = 256, BLOCKS = 64 };
+enum { VDSO_SIZE = 4096 };
 
 /* qemu has run a handler's first instruction, which may sign the link, by the time that it stops.
  */
@@ -173,7 +174,24 @@ static void push(struct run *run, uint64_t return_address, uint64_t sp)
     run->chain[run->depth++] = (struct call){return_address, sp, false};
 }
 
-/* At a handler's first instruction. qemu keeps its trampoline in a page that no file has. */
+/* The stub lists no mappings. Outside the program, qemu has a vDSO of one page or, in old
+ * versions and for some architectures, a bare trampoline for signals. */
+static void map_emulator_code(struct run *run, uint64_t address)
+{
+    const uint64_t page = address - address % VDSO_SIZE;
+    char magic[SELFMAG];
+
+    if (!run->stub || space_region_at(run->space, address))
+        return;
+    const bool is_vdso =
+        memory_read(&run->memory, page, magic, SELFMAG) && !memcmp(magic, ELFMAG, SELFMAG);
+    space_map(run->space, &(struct mapping){.start = page,
+                                            .end = page + VDSO_SIZE,
+                                            .protection = PROT_READ | PROT_EXEC,
+                                            .path = is_vdso ? "[vdso]" : ""});
+}
+
+/* At a handler's first instruction. */
 static void push_trampoline(struct run *run)
 {
     const struct arch *arch = run->arch;
@@ -185,11 +203,7 @@ static void push_trampoline(struct run *run)
                                             : run->registers.value[arch->link] & ADDRESS_BITS;
     run->chain[run->depth - 1].is_signal = true;
     push(run, address, sp);
-    if (run->stub && !space_region_at(run->space, address))
-        space_map(run->space, &(struct mapping){.start = address - address % BLOCK,
-                                                .end = address + BLOCK,
-                                                .protection = PROT_EXEC,
-                                                .path = ""});
+    map_emulator_code(run, address);
 }
 
 /* RISC-V's PLT jumps with a link in t1, for the dynamic linker. */
@@ -221,6 +235,7 @@ static int step(struct run *run, struct decoder *decoder, int signal)
     }
     run->signed_links +=
         run->arch->tag_bits && run->registers.value[run->arch->link] > ADDRESS_BITS;
+    map_emulator_code(run, *pc);
     if (insn.flow == FLOW_SYSCALL)
         space_reload(run->space);
     return next;
