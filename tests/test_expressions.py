@@ -178,7 +178,7 @@ def test_locals(program):
         parameters = probe.get("parameters")
         assert list(parameters) == ["conn", "depth", "state"]
         assert (parameters["depth"], parameters["state"]) == ("3", "BUSY")
-        assert probe.ask("print", "sized").get("value") in ('"abc"', '""', None)
+        assert probe.ask("print", "sized").get("value") in ('"abc"', None)
         probe.get("frame", "outer")
         assert probe.get("list", "1") == {"marker": "10"}
         assert probe.get("print", "limit")["value"] == "100"

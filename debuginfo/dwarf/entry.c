@@ -63,13 +63,18 @@ static bool is_unoptimised(Dwarf_Die *function)
            level[strlen(" -O")] == '0';
 }
 
+bool function_is_optimised_by_gcc(Dwarf_Die *function)
+{
+    return !strstr(die_producer(function), "clang") && !is_unoptimised(function);
+}
+
 /* No parameter arrives in a register that calls preserve, so it cannot be there throughout. */
 bool function_is_untracked(const struct arch *arch, Dwarf_Die *function)
 {
-    const char *producer = die_producer(function), *option = strstr(producer, " -fno-var-tracking");
+    const char *option = strstr(die_producer(function), " -fno-var-tracking");
 
     if (option && option[strlen(" -fno-var-tracking")] != '-')
-        return !strstr(producer, "clang") && !is_unoptimised(function);
+        return function_is_optimised_by_gcc(function);
     DIE_FOREACH_CHILD (child, function) {
         if (dwarf_tag(&child) != DW_TAG_formal_parameter)
             continue;
@@ -79,7 +84,7 @@ bool function_is_untracked(const struct arch *arch, Dwarf_Die *function)
                               ? arch_register_by_dwarf(arch, operation - DW_OP_reg0)
                               : REGISTER_NONE;
         if (index >= 0 && arch->registers[index].preserved)
-            return !strstr(producer, "clang") && !is_unoptimised(function);
+            return function_is_optimised_by_gcc(function);
     }
     return false;
 }

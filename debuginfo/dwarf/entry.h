@@ -16,6 +16,8 @@ uint64_t entry_past_prologue(struct module *module, uint64_t entry);
 /* The end of a function's prologue, whether or not its parameters have to wait for that. */
 bool entry_body(struct module *module, Dwarf_Die *function, uint64_t *body);
 
+bool function_is_optimised_by_gcc(Dwarf_Die *function);
+
 /* gcc gives up following variables in a very large function, or when told to. It then names for
  * each the register that it is in most of the time, as if it were there throughout. */
 bool function_is_untracked(const struct arch *arch, Dwarf_Die *function);

@@ -106,6 +106,13 @@ static const struct term *value_of(const struct machine *machine, const struct p
                                          : piece->term;
 }
 
+static bool find_cfa_rule(const struct context *context, int *base, int64_t *offset)
+{
+    const bool is_outer = context->scope->is_return_address;
+
+    return unwind_cfa_rule(context->scope->space, context->pc + is_outer, is_outer, base, offset);
+}
+
 /* clang counts from the stack or frame pointer as the prologue leaves it, and says that this holds
  * to the function's end. It does not once the epilogue has begun. gcc counts from the CFA. */
 static bool is_frame_gone(struct context *context)
@@ -125,17 +132,44 @@ static bool is_frame_gone(struct context *context)
     return !dwarf_getlocation(dwarf_attr(function, DW_AT_frame_base, &attribute), &ops, &count) &&
            count == 1 && location_register(ops) >= 0 &&
            entry_body(frame->loaded.module, function, &body) && frame->pc > body &&
-           unwind_cfa_rule(space, context->pc, false, &base, &offset) &&
+           find_cfa_rule(context, &base, &offset) &&
            unwind_cfa_rule(space, body + frame->loaded.bias, false, &body_base, &body_offset) &&
            base == context->arch->sp && (body_base != base || offset < body_offset);
+}
+
+/* The frame pointer is a register like any other in a function that keeps none. */
+static bool holds_frame(const struct context *context, int index)
+{
+    int64_t offset;
+    int base;
+
+    return index == context->arch->fp && (!find_cfa_rule(context, &base, &offset) || base == index);
+}
+
+/* gcc refers to a variable for an array's bound that it has followed through the function. One that
+ * it writes in place names the register that was first meant for it, which may never be loaded. */
+static bool is_untracked(const struct machine *machine)
+{
+    struct frame *frame = context_frame(machine->context);
+    const unsigned name = dwarf_whatattr(machine->attribute);
+
+    if (machine->is_frame_base || frame->count < 2)
+        return false;
+    Dwarf_Die *function = &frame->scopes[frame->count - 2];
+    return name == DW_AT_lower_bound || name == DW_AT_upper_bound
+               ? function_is_optimised_by_gcc(function)
+               : function_is_untracked(machine->context->arch, function);
 }
 
 static bool push_based(struct machine *machine, uint64_t column, uint64_t offset)
 {
     const struct arch *arch = machine->context->arch;
+    const int index = arch_register_by_dwarf(arch, column);
 
-    return !(arch_register_by_dwarf(arch, column) == arch->sp && is_frame_gone(machine->context)) &&
-           push_sum(machine, register_value(machine, column, NULL), offset);
+    if (index == arch->sp ? is_frame_gone(machine->context)
+                          : !holds_frame(machine->context, index) && is_untracked(machine))
+        return false;
+    return push_sum(machine, register_value(machine, column, NULL), offset);
 }
 
 static const struct term *frame_base(const struct machine *outer)
@@ -154,11 +188,10 @@ static const struct term *frame_base(const struct machine *outer)
 static const struct term *frame_address(const struct machine *machine)
 {
     const struct context *context = machine->context;
-    const bool is_outer = context->scope->is_return_address;
     int64_t offset;
     int base;
 
-    if (!unwind_cfa_rule(context->scope->space, context->pc + is_outer, is_outer, &base, &offset))
+    if (!find_cfa_rule(context, &base, &offset))
         return NULL;
     return term_apply(context->pool, OP_ADD,
                       term_leaf(context->pool, OP_REGISTER, base, machine->label), offset);
@@ -281,14 +314,6 @@ static bool take_block(struct machine *machine, const Dwarf_Op *op)
     return true;
 }
 
-static bool is_untracked(struct context *context)
-{
-    struct frame *frame = context_frame(context);
-
-    return frame->count >= 2 &&
-           function_is_untracked(context->arch, &frame->scopes[frame->count - 2]);
-}
-
 /* False for what is malformed, or cannot be told. */
 static bool execute(struct machine *machine, const Dwarf_Op *op)
 {
@@ -303,7 +328,7 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
         return push_based(machine, atom - DW_OP_breg0, op->number);
     if (location_register(op) >= 0) {
         machine->piece = (struct piece){PIECE_REGISTER, .column = location_register(op)};
-        return machine->is_frame_base || !is_untracked(machine->context);
+        return !is_untracked(machine);
     }
     switch (atom) {
     case DW_OP_addr:
