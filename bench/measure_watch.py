@@ -56,6 +56,15 @@ def measure_variants(bench: Bench, cost: float) -> None:
         bench.within(f"watch: a hit in {name}", ours, "the usual hit", cost, "µs", 1.2)
 
 
+def measure_faults(bench: Bench) -> None:
+    target = [bench.compile("faults.c"), WRITES // 2]
+    ours, alone = (
+        median(lambda: bench.run(*tool, *target).number("microseconds"), 5)
+        for tool in ([DEBUGDCTL, *WATCH, "--"], [])
+    )
+    bench.within("watch: a page fault elsewhere", ours, "unwatched", alone, "µs", 1.3)
+
+
 def measure_first_hit(bench: Bench, loop: Loop) -> None:
     target = [loop.program, 1, DEPTH]
     theirs = [*gdb("starti", "watch watched", "continue", "bt"), "--args", *target]
@@ -96,6 +105,7 @@ def measure(bench: Bench) -> None:
     measure_gdb(bench, loop, cost)
     measure_lldb(bench, loop, cost)
     measure_variants(bench, cost)
+    measure_faults(bench)
     measure_first_hit(bench, loop)
     bench.figure("watch: arming 1,000 threads", seconds_to_arm(bench, loop, 1000), "s", 0.3)
     bench.figure("watch: arming 10,000 threads", seconds_to_arm(bench, loop, 10_000), "s", 3)

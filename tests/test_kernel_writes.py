@@ -1,5 +1,6 @@
 """Writes that no instruction of the process makes: a hit where a call made them, else a doubt."""
 
+import os
 import re
 import subprocess
 
@@ -34,6 +35,25 @@ def test_the_call_is_a_hit(ctl, program, machine, engine, scene, call, value):
     assert re.fullmatch(call, by_call["syscall"]) and functions(innocent)[0] == "innocent"
     assert ("overlong_read" in functions(by_call)) == (call == "read")
     assert not innocent["uncertain"] and (scene == "vfork" or not by_call["uncertain"])
+
+
+@pytest.mark.parametrize(
+    "scene, expected",
+    [
+        ("discard", [("0", "7")]),
+        ("remap", [("0", "7")]),
+        ("remap and read", [("0", "5"), ("5", "7")]),
+        ("fork", [("1", "7")]),
+    ],
+)
+def test_the_old_value_is_the_new_pages(ctl, program, on_x86_host, scene, expected):
+    if os.geteuid():
+        pytest.skip("BPF needs root")
+    run = ctl.json("watch", "watched.value", "--engine", "bpf", "--", program, scene)
+    assert changes(run.hits) == [("0", "1"), *expected]
+    assert not any(hit["uncertain"] for hit in run.hits)
+    notices = [notice["message"] for notice in run.all("notice")]
+    assert ["giving their page back" in text for text in notices] == [True] * (scene != "fork")
 
 
 @pytest.mark.parametrize("engine", ["auto", "ptrace"])

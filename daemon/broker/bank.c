@@ -10,6 +10,9 @@
 #include "daemon/broker/board.h"
 #include "daemon/broker/lock.h"
 
+/* Beyond this the descriptors are better spent on slots. Threads made later inherit theirs. */
+enum { FAULT_EVENTS_MAX = 256 };
+
 struct bank *bank_open(struct ledger *ledger, pid_t pid)
 {
     HOLD(&ledger->lock);
@@ -64,6 +67,7 @@ struct error *slot_new(const struct grant *grant, struct payer payer, pid_t tid,
                           .tid = tid,
                           .attributes = *attributes,
                           .events = ARRAY_NEW(int),
+                          .fault_events = ARRAY_NEW(int),
                           .descriptors = {payer, .resource = RESOURCE_DESCRIPTORS},
                           .maps = openat(tid ? grant->dir : live, maps, O_RDONLY | O_CLOEXEC),
                           .first_sp = proc_stat(live, 0, STAT_FIRST_SP)};
@@ -106,21 +110,27 @@ bool slot_covers(const struct slot *slot, const struct slot_range *range)
     return range->size <= own.size && range->address - own.address <= own.size - range->size;
 }
 
-struct error *slot_keep_event(struct slot *slot, int event)
+static struct error *keep_event(struct slot *slot, UT_array *events, int event)
 {
-    array_push(slot->events, &event);
-    return charge_set(&slot->descriptors, utarray_len(slot->events) + 1);
+    array_push(events, &event);
+    return charge_set(&slot->descriptors,
+                      utarray_len(slot->events) + utarray_len(slot->fault_events) + 1);
 }
 
-static struct error *open_event(const struct slot *slot, pid_t tid, int cpu, int *result)
+struct error *slot_keep_event(struct slot *slot, int event)
 {
-    struct perf_event_attr attributes = slot->attributes;
+    return keep_event(slot, slot->events, event);
+}
+
+static struct error *open_with_program(const struct slot *slot,
+                                       const struct perf_event_attr *attributes, pid_t tid, int cpu,
+                                       int *result)
+{
     int program;
 
     TRY(board_program(slot->bank->ledger->board, BPF_ON_SLOT, &program));
-    attributes.sig_data = slot->place;
 
-    AUTO_CLOSE int event = perf_open(&attributes, tid, cpu);
+    AUTO_CLOSE int event = perf_open(attributes, tid, cpu);
     if (event < 0)
         return perf_slot_error();
     if (ioctl(event, PERF_EVENT_IOC_SET_BPF, program) || ioctl(event, PERF_EVENT_IOC_ENABLE, 0))
@@ -129,13 +139,49 @@ static struct error *open_event(const struct slot *slot, pid_t tid, int cpu, int
     return NULL;
 }
 
+static struct error *open_event(const struct slot *slot, pid_t tid, int cpu, int *result)
+{
+    struct perf_event_attr attributes = slot->attributes;
+
+    attributes.sig_data = (union event_cookie){.place = slot->place}.word;
+    return open_with_program(slot, &attributes, tid, cpu, result);
+}
+
+/* A slot that traps after the access cannot tell that the bytes were discarded before it, as by
+ * free(). The page fault in between can. */
+static struct error *follow_faults(struct slot *slot, pid_t tid)
+{
+    const struct perf_event_attr *own = &slot->attributes;
+    const union event_cookie cookie = {.place = slot->place,
+                                       .region = huge_page_of(own->bp_addr),
+                                       .group =
+                                           board_group_of(slot->bank->ledger->board, slot->place)};
+    const struct perf_event_attr faults = {.type = PERF_TYPE_SOFTWARE,
+                                           .config = PERF_COUNT_SW_PAGE_FAULTS_MIN,
+                                           .sample_period = 1,
+                                           .sample_type = PERF_SAMPLE_ADDR,
+                                           .disabled = true,
+                                           .inherit = own->inherit,
+                                           .inherit_thread = own->inherit_thread,
+                                           .remove_on_exec = true,
+                                           .sig_data = cookie.word};
+    int event = -1;
+
+    if (!arch_host()->slots.traps_after || own->bp_type == HW_BREAKPOINT_X || own->exclude_user ||
+        utarray_len(slot->fault_events) == FAULT_EVENTS_MAX)
+        return NULL;
+    TRY(open_with_program(slot, &faults, tid, -1, &event));
+    return keep_event(slot, slot->fault_events, event);
+}
+
 struct error *slot_arm(struct slot *slot, pid_t tid, int cpu)
 {
     int event = -1;
 
     if (cpu < 0 || perf_cpu_is_online(cpu))
         TRY(open_event(slot, tid, cpu, &event));
-    return slot_keep_event(slot, event);
+    TRY(slot_keep_event(slot, event));
+    return cpu < 0 ? follow_faults(slot, tid) : NULL;
 }
 
 /* Reading an event interrupts the CPU that it is running on. A trap is handled with interrupts off,
@@ -179,6 +225,7 @@ static void remove_listener(struct slot *slot, struct listener *listener)
 static void slot_free(struct slot *slot)
 {
     perf_close_all(slot->events);
+    perf_close_all(slot->fault_events);
     board_remove_slot(slot->bank->ledger->board, slot->place);
     charge_clear(&slot->descriptors);
     cleanup_close(&slot->maps);

@@ -28,6 +28,7 @@ struct slot {
     pid_t tid;      /* 0: every thread */
     struct perf_event_attr attributes;
     UT_array *events; /* for the whole machine, one for each CPU; -1 for those that are offline */
+    UT_array *fault_events;
     uint64_t closed_count;
     struct charge descriptors;
     /* An exec takes the events away. These tell whether the process is still the same. */

@@ -213,6 +213,11 @@ void board_remove_slot(struct board *board, uint32_t place)
     vacate(board, &board->slots[place]);
 }
 
+uint32_t board_group_of(const struct board *board, uint32_t place)
+{
+    return board->shared->slots[place].group;
+}
+
 struct error *board_add_listener(struct board *board, const struct bpf_listener *listener,
                                  uint32_t *place)
 {
@@ -249,6 +254,7 @@ void board_unlink(struct board *board, uint32_t place)
     while (*link != place)
         link = &listeners[*link].next;
     __atomic_store_n(link, listeners[place].next, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&listeners[place].slot, 0, __ATOMIC_SEQ_CST);
 }
 
 void board_mark_wider(struct board *board, uint32_t place)

@@ -45,6 +45,7 @@ void seat_free(struct seat *seat, bool is_reused);
  * changing that process's slots meanwhile. */
 MUST_USE struct error *board_add_slot(struct board *board, uint32_t sibling, uint32_t *place);
 void board_remove_slot(struct board *board, uint32_t place);
+uint32_t board_group_of(const struct board *board, uint32_t place);
 
 MUST_USE struct error *board_add_listener(struct board *board, const struct bpf_listener *listener,
                                           uint32_t *place);

@@ -7,7 +7,7 @@
  * listeners of all the process's slots are served, and the worker decodes the doubtful cases. The
  * kernel's own accesses never trap, so `after_call` looks for changes. */
 #include "arch/arm64/trap.h"
-#include "daemon/engine/bpf/serve.bpf.h"
+#include "daemon/engine/bpf/unseen.bpf.h"
 
 enum { TASK_EVENTS_MAX = 256, RING_LISTENERS_MAX = 16 * BPF_SHARERS_MAX, TAG_BITS = 8 };
 
@@ -52,7 +52,7 @@ ALWAYS_INLINE bool start_round(struct scratch *scratch)
 {
     const struct bpf_board *all = look_up(&board, 0);
 
-    if (!all || slot_at(all, scratch->step.slot)->group != scratch->step.group)
+    if (!all || !is_in_group(scratch->step.slot, scratch->step.group))
         return false;
     scratch->slot = scratch->step.slot;
     scratch->next = slot_at(all, scratch->slot)->first;
@@ -99,33 +99,6 @@ VERIFIED_ONCE int is_in_reach(struct scratch *scratch, struct bpf_probe *probe)
            !((probe->state.flags & PROBE_SPLIT) && is_further_slot(&trap));
 }
 
-/* Reads the bytes. */
-VERIFIED_ONCE int has_changed(struct scratch *scratch, struct bpf_probe *probe)
-{
-    uint64_t difference = 0;
-
-    if (!scratch || !probe)
-        return false;
-    fetch_value(&(struct trap){.scratch = scratch, .probe = probe});
-    for (int i = 0; i < VALUE_WORDS; i++)
-        difference |= scratch->hit.new.words[i] ^ probe->state.old.words[i];
-    return difference && !(scratch->flags & HIT_NO_NEW);
-}
-
-/* A change by now is one that no slot saw, or another thread's whose step is just ending. */
-ALWAYS_INLINE void refresh_old_value(const struct trap *trap)
-{
-    struct probe_state *state = &trap->probe->state;
-
-    if (!has_changed(trap->scratch, trap->probe))
-        return;
-    value_copy(&state->old, &trap->scratch->hit.new);
-    if (trap->scratch->flags & HIT_THREADED)
-        state->doubts |= HIT_UNCERTAIN;
-    else if ((state->flags & (PROBE_LIVE | PROBE_SHARED)) == PROBE_LIVE && !state->doubts)
-        raise_alarm(trap->probe, trap->seat, ALARM_UNSEEN_CHANGE);
-}
-
 /* Without `step.is_open` the step will go unseen. */
 VERIFIED_ONCE int prepare_listener(struct scratch *scratch, bool is_first_slot)
 {
@@ -140,6 +113,7 @@ VERIFIED_ONCE int prepare_listener(struct scratch *scratch, bool is_first_slot)
         return 0;
     if (scratch->step.is_open) {
         add_count(&trap.probe->open_steps, 1);
+        /* A change by now is one that no slot saw, or another thread's whose step is ending. */
         refresh_old_value(&trap);
     } else {
         add_count(&trap.probe->state.tally.lost, is_named(&trap));
@@ -163,10 +137,11 @@ SEC("perf_event")
 int on_slot(struct bpf_perf_event_data_kern *context)
 {
     const struct perf_event *event = BPF_CORE_READ(context, event);
+    const struct slot_event slot_event = read_slot_event(context);
     const struct bpf_board *all = look_up(&board, 0);
     struct trap trap;
 
-    if (!all || !slot_trap_begin(&trap, context))
+    if (!all || !slot_trap_begin(&trap, context, &slot_event))
         return 0;
 
     struct scratch *scratch = trap.scratch;
@@ -227,10 +202,7 @@ VERIFIED_ONCE int has_run(struct scratch *scratch, struct bpf_probe *probe, uint
 /* Whether the bytes have changed, and by no step of another thread's. */
 VERIFIED_ONCE int has_changed_unseen(struct scratch *scratch, struct bpf_probe *probe)
 {
-    const struct bpf_board *all = look_up(&board, 0);
-
-    /* Interrupts are on here, so the broker does not wait for us before it reuses a place. */
-    if (!scratch || !probe || !all || slot_at(all, scratch->slot)->group != scratch->step.group)
+    if (!scratch || !probe || !is_in_group(scratch->slot, scratch->step.group))
         return false;
 
     const uint64_t runs = __atomic_fetch_or(&probe->runs, 0, __ATOMIC_SEQ_CST);

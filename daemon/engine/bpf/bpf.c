@@ -157,10 +157,10 @@ static bool may_take_uprobe(const struct probe *probe)
            probe->placement == PLACEMENT_ANY && !(probe->state->flags & PROBE_STOPS);
 }
 
-/* What is ruled out where the kernel steps a thread past its slot. */
+/* What is ruled out where a slot traps early, and the kernel steps the thread past it. */
 static struct error *check_stepped_slots(const struct probe *probe)
 {
-    if (!probe->target->arch->slots.kernel_step.mask)
+    if (probe->target->arch->slots.traps_after)
         return NULL;
     if (probe->target->pid == WHOLE_MACHINE)
         return error_new(ERROR_UNSUPPORTED,

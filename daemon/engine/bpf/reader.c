@@ -81,7 +81,7 @@ static void hold_copy(struct bpf_reader *reader, struct entry *entry, struct hit
 static void notice_unseen_change(const struct probe *probe)
 {
     probe_notice(probe, "the bytes were changed in a way that no slot sees, such as by another "
-                        "process or by DMA");
+                        "process, by DMA, or by giving their page back to the kernel");
 }
 
 /* Where slots trap before the access, the program sends what may be a hit. */

@@ -62,12 +62,13 @@ ALWAYS_INLINE struct scratch *claim_scratch(uint32_t cpu, uint32_t tries)
 
 struct slot_event {
     uint64_t identity, count;
-    uint64_t cookie; /* unlike a link's cookie, the attributes pass to the events of new threads */
+    union event_cookie cookie;
 };
 
 #define READ_SLOT_EVENT(READ, context)                                                             \
-    ((struct slot_event){READ(context, event, id), READ(context, event, count.a.a.counter),        \
-                         READ(context, event, attr.sig_data)})
+    ((struct slot_event){READ(context, event, id),                                                 \
+                         READ(context, event, count.a.a.counter),                                  \
+                         {READ(context, event, attr.sig_data)}})
 #define LOAD(context, event, field) ((context)->event->field)
 
 /* Since Linux 6.2 the fields can be loaded without a helper. */
@@ -381,18 +382,17 @@ ALWAYS_INLINE void take_user_registers(struct scratch *scratch)
 }
 
 /* Starts on the listeners of the slot whose perf event has run the program. False on failure. */
-ALWAYS_INLINE bool slot_trap_begin(struct trap *trap, void *context)
+ALWAYS_INLINE bool slot_trap_begin(struct trap *trap, void *context, const struct slot_event *event)
 {
-    const struct slot_event event = read_slot_event(context);
     const uint32_t cpu = bpf_get_smp_processor_id();
     struct bpf_board *all = look_up(&board, 0);
     struct scratch *scratch = claim_scratch(cpu, 1);
 
     if (!all || !scratch)
         return false;
-    scratch->skips = count_skips(all, &event);
-    scratch->slot = event.cookie;
-    scratch->next = slot_at(all, event.cookie)->first;
+    scratch->skips = count_skips(all, event);
+    scratch->slot = event->cookie.place;
+    scratch->next = slot_at(all, event->cookie.place)->first;
     *trap = (struct trap){.scratch = scratch,
                           .task = bpf_get_current_task_btf(),
                           .listening = listener_at(all, scratch->next)->flags};

@@ -39,7 +39,24 @@ struct bpf_slot {
     uint32_t group;
 };
 
-/* Place 0 is never used, and ends a list. A slot's perf events carry its place. */
+/* What a perf event tells the program. Unlike a link's cookie, its attributes pass to the events of
+ * new threads. A slot's own events have only `place`; those for page faults have all. */
+union event_cookie {
+    uint64_t word;
+    struct {
+        uint16_t place;
+        uint16_t region; /* the low bits of huge_page_of() the slot's address */
+        uint32_t group;
+    };
+};
+
+/* No page fault brings in memory beyond it. */
+ALWAYS_INLINE uint64_t huge_page_of(uint64_t address)
+{
+    return address >> 21;
+}
+
+/* Place 0 is never used, and ends a list. */
 struct bpf_board {
     uint64_t last_counts[BPF_COUNT_CACHE];
     struct bpf_slot slots[BPF_LISTENERS_MAX];
@@ -71,7 +88,7 @@ struct kernel_condition {
     struct condition_insn code[CONDITION_KERNEL_LENGTH];
 };
 
-/* What the worker has to act on. All but the first are for slots that trap before the access. */
+/* What the worker has to act on. The middle two are for slots that trap before the access. */
 enum alarm {
     ALARM_REFUSED = 1 << 0,
     ALARM_EXCLUSIVE = 1 << 1, /* a thread spins on an atomic sequence, which each trap breaks */

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* The BPF program for x86-64, and for the i386 programs that it runs. A slot traps after the
- * access, and runs it once. */
+ * access, and runs it once. So does a page fault, which is the only sign that the bytes were
+ * discarded, or that other memory was mapped there. */
 #include "arch/x86/trap.h"
-#include "daemon/engine/bpf/serve.bpf.h"
+#include "daemon/engine/bpf/unseen.bpf.h"
 
 enum {
     USER_MODE = 3,
@@ -234,12 +235,77 @@ static long serve_more(uint32_t round __attribute__((unused)), struct trap *trap
     return !trap->scratch->next;
 }
 
+/* Whether the fault may have brought the bytes in, with no write to them still to be reported. */
+ALWAYS_INLINE bool may_have_new_page(const struct trap *trap)
+{
+    const struct probe_state *state = &trap->probe->state;
+    const struct hit_event *hit = &trap->scratch->hit;
+    const struct toucher self = {.time = hit->event.time, .tid = hit->tid, .lane = hit->cpu};
+    const uint64_t fault = trap->scratch->step.address, last = state->address + state->size - 1;
+
+    /* A string instruction may have got halfway. */
+    if (state->address / PAGE != last / PAGE && fault - state->address < state->size)
+        return false;
+    return fault / PAGE - state->address / PAGE <= last / PAGE - state->address / PAGE ||
+           (huge_page_of(fault) == huge_page_of(last) &&
+            !is_rival(&trap->probe->last_trap, &self, RACE_WINDOW_NS));
+}
+
+VERIFIED_ONCE int refresh_listener(struct scratch *scratch)
+{
+    struct trap trap;
+    struct bpf_listener *listener = next_listener(scratch, &trap);
+
+    if (listener && is_in_group(scratch->slot, scratch->step.group) &&
+        !is_refused(&trap, listener) && may_have_new_page(&trap))
+        refresh_old_value(&trap);
+    return 0;
+}
+
+static long refresh_more(uint32_t round __attribute__((unused)), struct trap *trap)
+{
+    refresh_listener(trap->scratch);
+    return !trap->scratch->next;
+}
+
+/* The page is there by now, and the instruction has yet to run again. */
+VERIFIED_ONCE int after_fault(uint64_t word, uint64_t address)
+{
+    const union event_cookie cookie = {word};
+    const uint32_t cpu = bpf_get_smp_processor_id();
+    const struct bpf_board *all = look_up(&board, 0);
+    struct trap trap = {.scratch = claim_scratch(cpu, 1), .task = bpf_get_current_task_btf()};
+    struct scratch *scratch = trap.scratch;
+
+    if (!all || !scratch)
+        return 0;
+    scratch->step = (struct access_step){.address = address, .group = cookie.group};
+    scratch->slot = cookie.place;
+    scratch->next = slot_at(all, cookie.place)->first;
+    trap_begin(&trap, scratch->trapped, cpu);
+    bpf_loop(BPF_SHARERS_MAX, refresh_more, &trap, 0);
+    return 0;
+}
+
+/* The kernel's bpf_perf_event_data, whose header is for the machine that compiles. */
+struct sample {
+    uint64_t registers[X86_FS_BASE], period, address;
+};
+
 SEC("perf_event")
 int on_slot(void *context)
 {
+    const struct slot_event event = read_slot_event(context);
     struct trap trap;
 
-    if (!slot_trap_begin(&trap, context))
+    if (event.cookie.group) {
+        const uint64_t address = ((const struct sample *)context)->address;
+
+        if ((uint16_t)huge_page_of(address) == event.cookie.region)
+            after_fault(event.cookie.word, address);
+        return 0;
+    }
+    if (!slot_trap_begin(&trap, context, &event))
         return 0;
 
     struct scratch *scratch = trap.scratch;

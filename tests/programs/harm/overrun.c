@@ -53,6 +53,15 @@ int main(int argc, char **argv)
         pthread_join(thread, NULL);
     } else if (!strcmp(scene, "discard")) {
         madvise(&watched, sizeof watched, MADV_DONTNEED);
+    } else if (!strcmp(scene, "remap") || !strcmp(scene, "remap and read")) {
+        if (mmap(&watched, sizeof watched, PROT_READ | PROT_WRITE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+            return 2;
+        if (scene[5] && (write(ends[1], &five, sizeof five) < 0 || !overlong_read(argv)))
+            return 2;
+    } else if (!strcmp(scene, "fork")) {
+        if (!fork())
+            _exit(0);
     } else if (!strcmp(scene, "exec")) {
         execl(argv[0], argv[0], "nothing", NULL);
     } else if (!strcmp(scene, "vfork") && !vfork()) {
