@@ -78,6 +78,12 @@ def on_x86_host(machine):
 
 
 @pytest.fixture
+def two_cpus(request):
+    if request.config.option.cpus < 2:
+        pytest.skip("it needs two CPUs")
+
+
+@pytest.fixture
 def ctl(machine):
     """Runs debugdctl, and ends whatever a test has left running."""
     runner = Ctl(machine)

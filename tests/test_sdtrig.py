@@ -22,7 +22,7 @@ def counting(limit):
     return [(str(n), str(n + 1)) for n in range(limit)]
 
 
-def test_a_thread_is_followed_across_harts_and_a_bystander_is_untouched(ctl, program):
+def test_a_thread_is_followed_across_harts_and_a_bystander_is_untouched(ctl, program, two_cpus):
     bystander = ctl.waiting(program, 0)
     bystander.go()
     outcome = ctl.json("watch", "turns", "--at", "ready", "--", program, 100)
@@ -41,7 +41,7 @@ def address_of(machine, program, name):
     )
 
 
-def test_a_user_address_is_watched_in_every_process(ctl, machine, program):
+def test_a_user_address_is_watched_in_every_process(ctl, machine, program, two_cpus):
     early = ctl.waiting(program, 4)
     turns = address_of(machine, program, "turns")
     watcher = ctl.start("watch", f"{turns}/8", "--json", "--if", "new != 2")
@@ -61,7 +61,9 @@ def test_a_user_address_is_watched_in_every_process(ctl, machine, program):
     assert not any(hit["uncertain"] for hit in outcome.hits)
 
 
-def test_the_whole_machine_takes_a_breakpoint_and_no_kernel_address(ctl, machine, program):
+def test_the_whole_machine_takes_a_breakpoint_and_no_kernel_address(
+    ctl, machine, program, two_cpus
+):
     watcher = ctl.start("break", address_of(machine, program, "take_turn"), "--json", "-n", 3)
     watcher.await_event("armed")
     subprocess.run(machine.command([program, 5]), check=True)

@@ -23,7 +23,7 @@ def test_scenario(scenario, name):
     subprocess.run(scenario(name), check=True)
 
 
-def test_no_hit_is_lost_while_a_hart_comes_and_goes(machine, scenario):
+def test_no_hit_is_lost_while_a_hart_comes_and_goes(machine, scenario, two_cpus):
     switch, switches = "/sys/devices/system/cpu/cpu1/online", 0
     while switches < 2:
         counting = subprocess.Popen(scenario("atomics"))
