@@ -119,13 +119,11 @@ static bool make_room(struct process *process)
         probe->placement = PLACEMENT_SOFTWARE;
         AUTO(error_free) struct error *error = engines_arm(probe, ENGINE_AUTO);
         if (error) {
-            probe_take_tally(probe, &watch->tally);
-            free(probe);
-            utarray_clear(watch->probes);
             watch_end(watch, error->message);
+            return true;
         }
         /* A thread that its slot has just reported must not be reported again. */
-        for (struct thread *thread = process->target.tracee->stopped; thread && !error;
+        for (struct thread *thread = process->target.tracee->stopped; thread;
              thread = thread->next_stopped)
             if (thread_pc(thread) == probe->state->address)
                 thread->steps_over = probe->state->address;
