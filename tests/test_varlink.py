@@ -185,3 +185,14 @@ def test_a_bad_watch_is_refused_and_leaves_nothing(ctl, client, target, paramete
             "AddWatch", pid=target.pid, **{"address": target.symbols["spare"], **parameters}
         )
     assert ctl.status(target.pid, "TracerPid") == "0"
+
+
+def test_a_process_that_exits_while_it_is_let_go_ends(ctl, connect, compile_program):
+    client = connect()
+    for _ in range(10):
+        target = ctl.waiting(compile_program("harm/hasty.c"))
+        client.call("Attach", pid=target.pid)
+        client.call("Interrupt", pid=target.pid)
+        target.go()
+        client.call("Detach", pid=target.pid)
+        assert target.process.wait(timeout=20) == 7

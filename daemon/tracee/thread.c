@@ -264,7 +264,11 @@ void thread_go(struct thread *thread, int request)
         thread->blocks_traps = request == PTRACE_SYSCALL && tracee_has_traps(thread->tracee) &&
                                (thread_signal_mask(thread) & SIGNAL_BIT(SIGTRAP));
     thread->hardware_steps = request == PTRACE_SINGLESTEP;
-    thread_ptrace(thread, request, 0, TAKE_AS(thread->signal, 0));
+    /* ptrace(2), "Death under ptrace": a killed thread refuses, and then stops again to exit. */
+    if (thread_ptrace(thread, request, 0, TAKE_AS(thread->signal, 0)) && state == THREAD_GONE) {
+        state = THREAD_BLOCKED;
+        thread->stop.kind = STOP_PAUSED;
+    }
     thread_set_state(thread, state);
 }
 

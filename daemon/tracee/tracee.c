@@ -177,13 +177,10 @@ struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freez
         how = FREEZE_CODE;
     tracee->leaving = false;
     struct error *error = seize_threads(tracee, how);
-    if (!error) {
+    if (error)
+        tracee_leave(tracee, false);
+    else
         *result = tracee;
-        return NULL;
-    }
-    tracee_detach(tracee, false);
-    if (!tracee->threads)
-        tracee_free(tracee);
     return error;
 }
 
@@ -261,10 +258,8 @@ static void let_child_go(const struct thread *parent)
     const bool forked = parent->stop.kind == STOP_FORK || parent->stop.kind == STOP_VFORK;
     struct tracee *child = forked ? tracee_find(parent->tracee->tracer, parent->stop.detail) : NULL;
 
-    if (child) {
-        tracee_detach(child, false);
-        tracee_free(child);
-    }
+    if (child)
+        tracee_leave(child, false);
 }
 
 void tracee_let_go(struct thread *thread)
@@ -272,7 +267,10 @@ void tracee_let_go(struct thread *thread)
     let_child_go(thread);
     if (thread->state == THREAD_STOPPED)
         thread_go(thread, PTRACE_DETACH);
-    tracer_free_thread(thread);
+    if (thread->state == THREAD_BLOCKED)
+        tracer_dismiss(thread);
+    else
+        tracer_free_thread(thread);
 }
 
 static void let_stopped_go(struct tracee *tracee)
@@ -313,6 +311,13 @@ void tracee_detach(struct tracee *tracee, bool leave_stopped)
     DL_FOREACH (leave_stopped ? tracee->threads : NULL, thread)
         tgkill(tracee->pid, thread->tid, SIGSTOP);
     let_stopped_go(tracee);
+}
+
+void tracee_leave(struct tracee *tracee, bool leave_stopped)
+{
+    tracee_detach(tracee, leave_stopped);
+    if (!tracee->threads)
+        tracee_free(tracee);
 }
 
 struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir,

@@ -67,7 +67,9 @@ void tracee_finish_kernel_steps(struct tracee *tracee);
 /* Restores the code, and lets go of each thread that can be stopped. The others keep the tracee
  * `leaving`: pass their stops to tracee_let_go. */
 void tracee_detach(struct tracee *tracee, bool leave_stopped);
-/* Frees the thread. */
+/* The same, and frees the tracee if no thread is left. */
+void tracee_leave(struct tracee *tracee, bool leave_stopped);
+/* Frees the thread, unless it has just been killed and has a last stop to come. */
 void tracee_let_go(struct thread *thread);
 void tracee_free(struct tracee *tracee);
 

@@ -124,9 +124,7 @@ void process_untrace(struct process *process, bool leave_stopped)
 
     if (!tracee)
         return;
-    tracee_detach(tracee, leave_stopped);
-    if (!tracee->threads)
-        tracee_free(tracee);
+    tracee_leave(tracee, leave_stopped);
     orders_clear(process);
     utarray_clear(process->due);
     mappings_check(process->target.mappings);

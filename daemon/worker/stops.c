@@ -77,8 +77,7 @@ static void handle_fork(struct process *process, struct thread *thread)
         error = error_wrap(error, "child %d is not followed", child->pid);
         target_emit_text(&process->target, &notice.event, sizeof notice, error->message);
     }
-    tracee_detach(child, false);
-    tracee_free(child);
+    tracee_leave(child, false);
 }
 
 static void handle_exec(struct process *process, const struct thread *thread)
