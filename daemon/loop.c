@@ -85,33 +85,46 @@ struct source *source_timer(struct event_base *loop, source_callback *callback, 
     return source_new(loop, -1, 0, callback, context);
 }
 
-/* `numbers` ends with 0. */
-static struct source *source_signals(struct event_base *loop, const int *numbers,
+static struct source *source_signals(struct event_base *loop, const sigset_t *set,
                                      source_callback *callback, void *context)
 {
-    sigset_t set;
-
-    sigemptyset(&set);
-    for (; *numbers; numbers++) {
-        sigaddset(&set, *numbers);
-        signal(*numbers, SIG_DFL);
-    }
-    sigprocmask(SIG_BLOCK, &set, NULL);
+    sigprocmask(SIG_BLOCK, set, NULL);
 
     struct source *source =
-        source_readable(loop, signalfd(-1, &set, SFD_CLOEXEC), callback, context);
+        source_readable(loop, signalfd(-1, set, SFD_CLOEXEC), callback, context);
     source->is_signal = true;
     return source;
 }
 
 struct source *source_children(struct event_base *loop, source_callback *callback, void *context)
 {
-    return source_signals(loop, (const int[]){SIGCHLD, 0}, callback, context);
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, SIGCHLD);
+    /* While it is ignored, none is sent. */
+    signal(SIGCHLD, SIG_DFL);
+    return source_signals(loop, &set, callback, context);
 }
 
 struct source *source_termination(struct event_base *loop, source_callback *callback, void *context)
 {
-    return source_signals(loop, (const int[]){SIGTERM, SIGINT, SIGHUP, 0}, callback, context);
+    static const int harmless[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
+    static const int crashes[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+    struct sigaction action;
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGINT);
+    for (int number = 1; number < NSIG; number++)
+        if (!sigaction(number, NULL, &action) && action.sa_handler == SIG_DFL)
+            sigaddset(&set, number);
+    for (size_t i = 0; i < COUNT_OF(harmless); i++)
+        sigdelset(&set, harmless[i]);
+    for (size_t i = 0; i < COUNT_OF(crashes); i++)
+        sigdelset(&set, crashes[i]);
+    return source_signals(loop, &set, callback, context);
 }
 
 void source_start(struct source *source, uint64_t delay)

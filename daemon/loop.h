@@ -27,7 +27,8 @@ struct source *source_writable(struct event_base *loop, int fd, source_callback 
 struct source *source_timer(struct event_base *loop, source_callback *callback, void *context);
 
 struct source *source_children(struct event_base *loop, source_callback *callback, void *context);
-/* SIGTERM, SIGINT or SIGHUP. */
+/* SIGTERM, SIGINT, and any other signal that would end the process, but those of a crash. One that
+ * is ignored, as under nohup, stays so. */
 struct source *source_termination(struct event_base *loop, source_callback *callback,
                                   void *context);
 

@@ -106,6 +106,16 @@ def test_the_worker_undoes_what_would_kill_the_target(ctl, program, on_x86_host,
         assert answers(target) and ctl.status(target.pid, "TracerPid") == "0"
 
 
+@pytest.mark.parametrize("name", ["SIGUSR1", "SIGXCPU", "SIGRTMAX"])
+def test_any_fatal_signal_lets_the_worker_restore_the_target(ctl, program, on_host, name):
+    target = ctl.waiting(program("busy"))
+    watcher = ctl.start("watch", "--engine", "pages", "watched", "--json", "-p", target.pid)
+    watcher.await_event("hit")
+    os.kill(int(ctl.status(target.pid, "TracerPid")), signal.Signals[name])
+    assert "the daemon has stopped" in watcher.finish().output
+    assert answers(target)
+
+
 @pytest.mark.parametrize("engine", ["bpf", "ptrace"])
 @pytest.mark.parametrize("size", [8, 32], ids=["a slot to spare", "none to spare"])
 def test_threads_made_during_the_attach_are_armed_once(ctl, program, with_bpf, engine, size):
