@@ -38,6 +38,9 @@ static void take_record(const struct perf_event_header *header, void *context)
 
     if (header->type == PERF_RECORD_LOST)
         batch->lost += record->lost;
+    /* The CPU's own loss, under precise sampling. This record has no id. */
+    if (header->type == PERF_RECORD_LOST_SAMPLES)
+        batch->lost += record->pc_or_id;
     /* An interrupt can come late, when the thread is already in the kernel. */
     if (header->type != PERF_RECORD_SAMPLE ||
         (header->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)

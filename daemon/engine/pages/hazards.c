@@ -9,8 +9,10 @@ static const char rseq_hazard[] = "a thread's rseq area is on the same page, and
                                   "a process if it cannot write there";
 static const char ring_hazard[] = "the process uses io_uring or AIO, whose writes to a protected "
                                   "page would fail";
-static const char seccomp_hazard[] = "seccomp might kill the process for a call to mprotect, and "
-                                     "only a daemon that runs as root can get round that";
+static const char seccomp_hazard[] =
+    "seccomp might kill the process for a call to mprotect, and "
+    "only a root daemon with no filter of its own can get round that: "
+    "run `sudo debugd --socket PATH`, and give this that --socket";
 
 struct error *hazards_of_process(struct guard *guard)
 {
