@@ -55,18 +55,21 @@ static error_t parse_option(int key, char *argument,
 }
 
 /* A socket that a killed daemon left behind is removed; a live one, or any other file, is kept. */
-static struct error *clear_stale_socket(const char *path)
+static struct error *clear_stale_socket(const struct sockaddr_un *address)
 {
-    AUTO_CLOSE int probe = -1;
+    AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    const char *path = address->sun_path;
     struct stat existing;
 
     if (lstat(path, &existing))
         return NULL;
     if (!S_ISSOCK(existing.st_mode))
         return error_new(ERROR_INVALID, "%s exists and is no socket: choose another path", path);
-    error_free(socket_connect(path, &probe));
-    if (probe >= 0)
+    if (!connect(probe, address, sizeof *address) || errno == EAGAIN)
         return error_new(ERROR_INVALID, "a daemon is listening on %s already", path);
+    /* unix(7): no other error says that nobody listens. */
+    if (errno != ECONNREFUSED)
+        return error_errno("%s may be in use (--socket names another path)", path);
     unlink(path);
     return NULL;
 }
@@ -77,7 +80,7 @@ static struct error *listen_on(const char *path, int *result)
     struct sockaddr_un address;
 
     TRY(socket_address(path, &address));
-    TRY(clear_stale_socket(path));
+    TRY(clear_stale_socket(&address));
     /* The system's socket is for one group. On any other, each request's own check is enough. */
     const struct group *members = strcmp(path, SYSTEM_SOCKET) ? NULL : getgrnam(SYSTEM_GROUP);
     umask(0);
@@ -91,14 +94,24 @@ static struct error *listen_on(const char *path, int *result)
     return NULL;
 }
 
+/* A socket that is connected already would make its client as trusted as a private daemon's. */
+static struct error *serve_activated(int count, const struct broker_settings *settings)
+{
+    if (count != 1 || sd_is_socket_unix(SD_LISTEN_FDS_START, SOCK_STREAM, true, NULL, 0) <= 0)
+        return error_new(ERROR_INVALID, "systemd must pass one listening Unix socket: give "
+                                        "debugd.socket one ListenStream=PATH, and no Accept=yes");
+    return broker_run(SD_LISTEN_FDS_START, settings);
+}
+
 static struct error *serve(const struct options *options)
 {
+    const int passed = sd_listen_fds(true);
     int listener = -1;
 
     if (options->is_private)
         return broker_run(PRIVATE_DAEMON_FD, &options->broker);
-    if (sd_listen_fds(true) == 1)
-        return broker_run(SD_LISTEN_FDS_START, &options->broker);
+    if (passed)
+        return serve_activated(passed, &options->broker);
     TRY(listen_on(options->socket, &listener));
     AUTO_FREE char *shown = text_printable(options->socket);
     fprintf(stderr, "debugd: listening on %s\n", shown);

@@ -108,6 +108,8 @@ struct error *json_parse_registers(const struct arch *arch, json_t *json,
     const char *name;
     json_t *value;
 
+    if (!json_is_object(json))
+        return error_new(ERROR_INVALID, "registers is an object of names and values");
     json_object_foreach (json, name, value) {
         const int index = arch_register_by_name(arch, name);
         const char *text;

@@ -31,6 +31,9 @@ ssize_t varlink_receive(struct varlink_reader *reader, int socket)
 {
     UT_string *bytes = &reader->bytes;
 
+    /* Descriptors that their call had no use for must not pass for a later one's. */
+    if (reader->taken == bytes->i)
+        fd_list_close(&reader->fds);
     if (reader->taken) {
         bytes->i -= reader->taken;
         reader->searched -= reader->taken;

@@ -1,6 +1,7 @@
 """The daemon through its public interface, from a client that shares no code with it."""
 
 import ctypes
+import os
 import re
 import signal
 import socket
@@ -8,7 +9,7 @@ import subprocess
 
 import pytest
 
-from support.build import ROOT
+from support.build import BUILD, ROOT
 from support.varlink import Client, Refusal, open_proof, start_daemon
 
 NT_PRFPREG = 2
@@ -70,6 +71,7 @@ def test_one_call_streams_hits(connect, target):
         ("Dance", {}, "MethodNotFound"),
         ("org.example.Dance", {}, "InterfaceNotFound"),
         ("org.varlink.service.GetInterfaceDescription", {"interface": "a.b"}, "InterfaceNotFound"),
+        ("org.varlink.service.GetInterfaceDescription", {}, "InvalidParameter"),
         ("Monitor", {}, "ExpectedMore"),
     ],
 )
@@ -78,10 +80,56 @@ def test_varlinks_own_errors(connect, method, parameters, error):
         connect().call(method, **parameters)
 
 
-def test_a_oneway_call_gets_no_reply_even_from_a_stream(connect):
+@pytest.mark.parametrize("rest", [b'"upgrade":true', b'"parameters":[]'])
+def test_an_upgrade_and_parameters_without_names_are_refused(connect, rest):
     client = connect()
-    client.socket.sendall(b'{"method":"io.debugd.Monitor","more":true,"oneway":true}\0')
+    client.socket.sendall(b'{"method":"io.debugd.ListWatches",%s}\0' % rest)
+    with pytest.raises(Refusal, match="org.varlink.service.InvalidParameter"):
+        client.receive()
+
+
+@pytest.mark.parametrize("rest", [b'"method":"io.debugd.Monitor","more":true', b'"method":1'])
+def test_a_oneway_call_gets_no_reply_even_from_a_stream_or_for_an_error(connect, rest):
+    client = connect()
+    client.socket.sendall(b'{%s,"oneway":true}\0' % rest)
     assert client.call("ListWatches") == {"watches": []}
+
+
+def test_descriptors_do_not_pass_to_another_call(ctl, connect, target):
+    client, other = connect(), ctl.waiting(target.process.args[0])
+    with pytest.raises(Refusal, match="not those of"):
+        client.call("Attach", pid=target.pid, fds=open_proof(other.pid))
+    client.call("ListWatches", fds=open_proof(other.pid))
+    assert client.call("Attach", fds=open_proof(target.pid)) == {"pid": target.pid}
+
+
+def test_the_clients_pidfd_stays_blocking(connect, target):
+    client, proof = connect(), open_proof(target.pid)
+    client.call("Attach", fds=proof)
+    assert os.get_blocking(proof[0])
+
+
+def test_only_a_socket_that_nobody_listens_on_is_replaced(on_host, tmp_path_factory):
+    path = tmp_path_factory.mktemp("varlink") / "socket"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as other:
+        other.bind(str(path))
+        refused = subprocess.run(
+            [BUILD / "debugd", "--socket", path, "--exit-when-idle", "1"], capture_output=True
+        )
+        assert refused.returncode == 1 and b"may be in use" in refused.stderr
+    with start_daemon(path) as daemon:
+        daemon.terminate()
+
+
+def test_systemd_must_pass_a_socket_that_listens(on_host):
+    near, far = socket.socketpair()
+    near.close()
+    activate = 'LISTEN_PID=$$ LISTEN_FDS=1 exec "$0" 3<&0'
+    with far:
+        refused = subprocess.run(
+            ["sh", "-c", activate, BUILD / "debugd"], stdin=far, capture_output=True
+        )
+    assert refused.returncode == 1 and b"Accept=yes" in refused.stderr
 
 
 def test_a_connection_monitors_one_process_after_another(ctl, connect, target):
@@ -126,6 +174,8 @@ def test_registers_and_memory_are_read_and_written(client, target):
     client.call("SetRegisters", registers={name: "0x1234"}, **thread)
     assert client.call("GetRegisters", **thread)["registers"] == {**before, name: "0x1234"}
     client.call("SetRegisters", registers=before, **thread)
+    with pytest.raises(Refusal, match="an object"):
+        client.call("SetRegisters", registers=[name], **thread)
 
     floats = client.call("GetRegisters", set=NT_PRFPREG, **thread)["bytes"]
     changed = floats[:400] + "5a" * 8 + floats[416:]

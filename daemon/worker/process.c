@@ -2,6 +2,7 @@
 #include "daemon/worker/process.h"
 
 #include <fcntl.h>
+#include <sys/pidfd.h>
 #include <utlist.h>
 
 #include "base/proc.h"
@@ -73,7 +74,10 @@ struct error *process_attach(struct worker *worker, pid_t pid, const struct fd_l
                     &admitted, NULL));
 
     struct process *process = process_new(worker, (pid_t)admitted);
-    struct error *error = proc_open(process->target.pid, &process->target.dir);
+    /* The loop makes it non-blocking, which would break the client's waitid on a shared one. */
+    AUTO_CLOSE int pidfd = pidfd_open(process->target.pid, 0);
+    struct error *error = pidfd < 0 ? error_errno("cannot attach to process %d", pid)
+                                    : proc_open(process->target.pid, &process->target.dir);
     if (!error && pidfd_pid(proof->fds[PROOF_PIDFD]) != pid)
         error = error_new(ERROR_GONE, "process %d has ended", pid);
     if (error) {
@@ -81,8 +85,7 @@ struct error *process_attach(struct worker *worker, pid_t pid, const struct fd_l
         return error;
     }
     process->target.mem = fcntl(proof->fds[PROOF_MEM], F_DUPFD_CLOEXEC, 0);
-    process->end = source_readable(
-        worker->host.loop, fcntl(proof->fds[PROOF_PIDFD], F_DUPFD_CLOEXEC, 0), on_end, process);
+    process->end = source_readable(worker->host.loop, TAKE_FD(pidfd), on_end, process);
     target_reload(&process->target);
     *result = process;
     return NULL;

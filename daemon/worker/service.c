@@ -119,28 +119,42 @@ static json_t *answer(const char *name, bool wants_more, struct call *call)
                    ? standard_error(SERVICE ".InterfaceNotFound", "interface", interface)
                    : standard_error(SERVICE ".MethodNotFound", "method", name);
     }
-    if (entry->run == get_interface_description && asked && !is_our_interface(asked))
+    if (!json_is_object(call->parameters))
+        return standard_error(SERVICE ".InvalidParameter", "parameter", "parameters");
+    if (entry->run == get_interface_description && !asked)
+        return standard_error(SERVICE ".InvalidParameter", "parameter", "interface");
+    if (entry->run == get_interface_description && !is_our_interface(asked))
         return standard_error(SERVICE ".InterfaceNotFound", "interface", asked);
     if (entry->streams && !wants_more)
         return standard_error(SERVICE ".ExpectedMore", NULL, NULL);
     return run(entry, call);
 }
 
-json_t *service_answer(struct worker *worker, json_t *message, struct fd_list *fds)
+static json_t *answer_message(struct worker *worker, json_t *message, struct fd_list *fds)
 {
     AUTO(json_decref) json_t *no_parameters = json_object();
     struct call call = {.worker = worker, .parameters = no_parameters, .fds = fds};
     const char *name;
-    int more = false, oneway = false;
+    int more = false, oneway = false, upgrade = false;
 
     /* Varlink may spell an absent value as null. */
     json_drop_nulls(message, NULL);
     AUTO(error_free)
-    struct error *error = json_take(message, "{sss?os?bs?b}", "method", &name, "parameters",
-                                    &call.parameters, "more", &more, "oneway", &oneway);
+    struct error *error =
+        json_take(message, "{sss?os?bs?bs?b}", "method", &name, "parameters", &call.parameters,
+                  "more", &more, "oneway", &oneway, "upgrade", &upgrade);
     if (error)
         return varlink_error_reply(error);
+    /* Any other reply would confirm that the connection has left Varlink. */
+    if (upgrade)
+        return standard_error(SERVICE ".InvalidParameter", "parameter", "upgrade");
+    return answer(name, more && !oneway, &call);
+}
 
-    AUTO(json_decref) json_t *reply = answer(name, more && !oneway, &call);
-    return oneway ? NULL : TAKE(reply);
+json_t *service_answer(struct worker *worker, json_t *message, struct fd_list *fds)
+{
+    AUTO(json_decref) json_t *reply = answer_message(worker, message, fds);
+
+    /* Not even an error: the client would take it for the reply to its next call. */
+    return json_is_true(json_object_get(message, "oneway")) ? NULL : TAKE(reply);
 }

@@ -38,6 +38,13 @@ static struct error *attach(const struct call *call, struct process **process)
                                        "descriptors that prove that you could trace the process");
     if (!call->fds->count && (pid <= 0 || pid != (pid_t)pid))
         return error_new(ERROR_INVALID, "%lld is no process id", pid);
+    /* One read can bring a call together with the descriptors of the next. */
+    if (pid && call->fds->count && !call->worker->host.pid_depth &&
+        pidfd_pid(call->fds->fds[PROOF_PIDFD]) != pid)
+        return error_new(ERROR_INVALID,
+                         "the descriptors are not those of process %lld: send a call that has some "
+                         "only after the reply to this one",
+                         pid);
     TRY(process_attach(call->worker, (pid_t)pid, call->fds->count ? call->fds : NULL, process));
     /* A proof may be from before the process changed. */
     if (!target_is_forbidden(&(*process)->target))
