@@ -130,7 +130,7 @@ int main(int argc, char **argv)
         {"max-connections", OPTION_QUOTA + RESOURCE_CONNECTIONS, "N", 0, "Default 256", 0},
         {"max-slots", OPTION_QUOTA + RESOURCE_SLOTS, "N", 0, "Over all watches; default 4096", 0},
         {"max-descriptors", OPTION_QUOTA + RESOURCE_DESCRIPTORS, "N", 0,
-         "Each slot takes one in each thread; default 65536", 0},
+         "Each slot takes one or two in each thread; default 65536", 0},
         {"max-memory", OPTION_QUOTA + RESOURCE_MEMORY, "MIB", 0,
          "For BPF rings and unread events; default 4096", 0},
         {0},

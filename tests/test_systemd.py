@@ -189,7 +189,7 @@ def test_a_user_address_is_watched_in_every_process(emulated, service):
     assert all(functions(hit)[0] == "store" and "main" in functions(hit) for hit in hits)
 
 
-def test_cpus_that_come_and_go_are_followed(emulated, service):
+def test_cpus_that_come_and_go_are_followed(emulated, two_cpus, service):
     online = "/sys/devices/system/cpu/cpu1/online"
     target = service.puppet()
     service.sh(f"echo 0 >{online}")

@@ -23,7 +23,7 @@ static const struct {
 } resources[RESOURCE_COUNT] = {
     [RESOURCE_CONNECTIONS] = {"connections", "end some clients", "connections"},
     [RESOURCE_SLOTS] = {"slots", "remove some watches", "slots"},
-    [RESOURCE_DESCRIPTORS] = {"descriptors (one for each slot in each thread)",
+    [RESOURCE_DESCRIPTORS] = {"descriptors (up to two for each slot in each thread)",
                               "remove some watches", "descriptors"},
     [RESOURCE_MEMORY] = {"MiB of buffers", "end some clients", "memory"},
 };

@@ -9,7 +9,7 @@
 enum resource {
     RESOURCE_CONNECTIONS,
     RESOURCE_SLOTS,       /* one for each slot of each watch, shared or not */
-    RESOURCE_DESCRIPTORS, /* the broker's: mostly one for each slot in each thread */
+    RESOURCE_DESCRIPTORS, /* the broker's: mostly one or two for each slot in each thread */
     RESOURCE_MEMORY,      /* in MiB: BPF rings and tables, and queued events */
     RESOURCE_COUNT,
 };
