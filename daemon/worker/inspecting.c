@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/proc.h"
+#include "base/slice.h"
 #include "daemon/engine/capture.h"
 #include "daemon/engine/probe.h"
 #include "daemon/worker/methods.h"
@@ -181,8 +182,12 @@ struct error *method_capture_stacks(struct call *call)
             if (thread->state == THREAD_STOPPED)
                 capture_stack(thread, &capture);
     } else {
-        TRY(tracee_visit_threads(target->host->tracer, target->pid, target->dir, capture_stack,
-                                 &capture));
+        /* The other threads run on meanwhile, and are not to wait for our CPU. */
+        slice_set_long(true);
+        struct error *error = tracee_visit_threads(target->host->tracer, target->pid, target->dir,
+                                                   capture_stack, &capture);
+        slice_set_long(false);
+        TRY(error);
     }
     if (!capture.count)
         return error_new(ERROR_GONE, "process %d has ended", target->pid);
