@@ -111,7 +111,8 @@ struct hit_event {
     uint32_t probe, races; /* between BPF and the worker only */
     int64_t client_tid;    /* `tid` in the client's pid namespace; 0 if that is the daemon's */
     char thread[16];
-    uint8_t code[CODE_BEFORE + CODE_AFTER]; /* around `pc`, for code that no file holds */
+    /* Around `pc`, for code that no file holds. Where nothing is mapped before it, zeros. */
+    uint8_t code[CODE_BEFORE + CODE_AFTER];
     union value old, new;
     struct registers registers;
     /* The second piece is the stack that a signal on an alternate stack interrupted. */

@@ -253,7 +253,7 @@ def test_a_local_ends_when_its_frame_is_jumped_out_of(ctl, engine, build):
         ("link_cell", "read", [("load_over_base", "mov (%rax),%rax")]),
         ("target", "read", [("call_through", "call *"), ("jump_through", "jmp *")]),
         ("new_stack[511]", "write", [("push_by_call", "call *%rax")]),
-        ("by_generated_code", "write", [(None, "mov %rsi,(%rdi)")]),
+        ("by_generated_code", "write", [(None, "mov %rsi,(%rdi)")] * 3),
     ],
 )
 def test_awkward_instructions_are_blamed_rightly_or_not_at_all(

@@ -72,11 +72,13 @@ void capture_thread(const struct target *target, struct hit_event *hit, uint64_t
     const struct memory memory = target_memory(target);
     char stat[STAT_SIZE_MAX];
     const size_t code = memory.read(&memory, hit->pc - CODE_BEFORE, hit->code, sizeof hit->code);
+    const uint64_t gap = code_in_earlier_page(hit->pc);
 
     tracer_read_stat(target->host->tracer, target->dir, hit->tid, stat);
     stat_name(stat, hit->thread);
     hit->cpu = stat_field(stat, STAT_CPU);
-    if (code >= CODE_BEFORE)
+    if (code >= CODE_BEFORE || (gap && memory_read(&memory, hit->pc - CODE_BEFORE + gap,
+                                                   hit->code + gap, CODE_BEFORE - gap)))
         hit->flags |= HIT_CODE_BEFORE;
     if (code == sizeof hit->code ||
         memory_read(&memory, hit->pc, hit->code + CODE_BEFORE, CODE_AFTER))

@@ -129,6 +129,14 @@ ALWAYS_INLINE bool judge_condition(struct hit_event *hit, enum condition_result 
     return result != CONDITION_FALSE;
 }
 
+/* How many of the CODE_BEFORE bytes before `pc` may lie outside its mapping. */
+ALWAYS_INLINE uint64_t code_in_earlier_page(uint64_t pc)
+{
+    const uint64_t in_page = (pc - 1) % 4096 + 1;
+
+    return in_page < CODE_BEFORE ? CODE_BEFORE - in_page : 0;
+}
+
 enum {
     RED_ZONE = 64, /* an epilogue's saved registers lie just below the stack pointer */
     SIGNAL_FRAME_MAX = 16 << 10,

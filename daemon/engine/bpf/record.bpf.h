@@ -232,6 +232,12 @@ ALWAYS_INLINE uint32_t copy_code(const struct trap *trap)
         return 0;
     if (read_user(NULL, start, hit->code, sizeof hit->code))
         return HIT_CODE_BEFORE | HIT_CODE_AFTER;
+
+    const uint64_t gap = bounded(code_in_earlier_page(hit->pc), CODE_BEFORE);
+    if (gap)
+        return read_user(NULL, start + gap, hit->code + gap, sizeof hit->code - gap)
+                   ? HIT_CODE_BEFORE | HIT_CODE_AFTER
+                   : 0;
     return read_user(NULL, start, hit->code, CODE_BEFORE) ? HIT_CODE_BEFORE : 0;
 }
 

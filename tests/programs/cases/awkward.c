@@ -37,14 +37,16 @@ static DISTINCT void push_by_call(void)
         : "rbx", "memory");
 }
 
-static DISTINCT void run_generated_code(void)
+static DISTINCT void run_generated_code(size_t offset)
 {
     static const unsigned char store[] = {0x48, 0x89, 0x37, 0xc3}; /* mov %rsi,(%rdi); ret */
     unsigned char *page =
-        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, 8192, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-    memset(page, 0x90, 64);
-    memcpy(page + 64, store, sizeof store);
+    munmap(page, 4096);
+    page += 4096;
+    memset(page, 0x90, offset);
+    memcpy(page + offset, store, sizeof store);
     ((void (*)(volatile long *, long))page)(&by_generated_code, 42);
 }
 
@@ -56,6 +58,8 @@ int main(int argc, char **argv)
     call_through();
     jump_through();
     push_by_call();
-    run_generated_code();
+    run_generated_code(64);
+    run_generated_code(1);
+    run_generated_code(0);
     return 0;
 }
