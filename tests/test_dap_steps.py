@@ -173,8 +173,12 @@ def test_next_over_a_busy_recursion(editor, compile_program):
     assert (editor.value("depth"), editor.value("below")) == ("14", "16384")
 
 
-def test_calls_that_do_not_return(editor, compile_program):
-    editor.launch(compile_program(SOURCES / "escapes.cc", "-O0", compiler="g++"), stopOnEntry=True)
+@pytest.mark.parametrize("flags", [(), ("-static",)], ids=["dynamic", "static"])
+def test_calls_that_do_not_return(machine, editor, compile_program, flags):
+    if flags and not machine.is_host:
+        pytest.skip("the machine's static libraries may be missing")
+    program = compile_program(SOURCES / "escapes.cc", "-O0", *flags, compiler="g++")
+    editor.launch(program, stopOnEntry=True)
     editor.go("configurationDone")
     assert editor.place() == ("main", line_of("escapes.cc", "recover();"))
     marks = {line_of("escapes.cc", f"// {mark}"): mark for mark in ("landed", "caught", "ends")}

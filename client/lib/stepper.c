@@ -55,6 +55,7 @@ struct stepper {
     uint32_t escapes[ESCAPE_COUNT];  /* their watches, or 0 */
     uint64_t escape_sp;              /* one that lands this far out has passed the goals */
     const struct module *jumping_in; /* the C library, while a longjmp is stepped through */
+    uint64_t jump_sp;                /* at the start of that */
 
     struct step_progress progress;
 };
@@ -207,7 +208,8 @@ static struct error *run_to_goals(struct stepper *stepper, const struct place *f
 {
     struct space *space = stepper->process->space;
     const bool may_escape =
-        !TAKE_AS(stepper->knows_escapes, true) && linking_imports(space, escape_names);
+        !TAKE_AS(stepper->knows_escapes, true) &&
+        (!stepper->process->interpreter || linking_imports(space, escape_names));
     struct symbol symbol;
 
     for (size_t i = 0; may_escape && i < ESCAPE_COUNT; i++)
@@ -488,6 +490,21 @@ static int escape_taken(const struct stepper *stepper)
     return -1;
 }
 
+/* In a static program, the C library is no module of its own. */
+static bool has_landed(const struct stepper *stepper, const struct place *place,
+                       const struct module *module)
+{
+    const struct process *process = stepper->process;
+    struct symbol symbol;
+
+    if (process->interpreter || module != stepper->jumping_in)
+        return module != stepper->jumping_in;
+    if (symbols_at(process->space, place->pc, &symbol) && strstr(symbol.name, "longjmp"))
+        return false;
+    return place->registers.value[process->arch->sp] >= stepper->jump_sp ||
+           is_wanted(stepper, place->pc);
+}
+
 /* Resumes the thread, unless it has got to a goal or has escaped past them. */
 static struct error *await_goal(struct stepper *stepper, struct place *place)
 {
@@ -501,11 +518,13 @@ static struct error *await_goal(struct stepper *stepper, struct place *place)
         return run_back_to(stepper, &catcher);
     }
     space_module_at(stepper->process->space, place->pc, &here);
-    if (escape > ESCAPE_CATCH)
+    if (escape > ESCAPE_CATCH) {
         stepper->jumping_in = here.module;
+        stepper->jump_sp = place->registers.value[sp];
+    }
     if (!stepper->jumping_in)
         return take_arrival(stepper, place);
-    if (stepper->jumping_in == here.module)
+    if (!has_landed(stepper, place, here.module))
         return resume(stepper, (struct thread_action){.steps = 1});
     stepper->jumping_in = NULL;
     return place->registers.value[sp] >= stepper->escape_sp ? NULL : run(stepper);
