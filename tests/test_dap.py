@@ -4,6 +4,8 @@ import base64
 import json
 import os
 import pty
+import select
+import shutil
 import subprocess
 
 import pytest
@@ -65,6 +67,53 @@ def test_entry_restart_and_terminate(editor, shop):
     assert editor.stop()["exitCode"] == 143
     crashing = {"program": shop, "args": ["crash"]}
     assert editor.go("restart", arguments=crashing)["text"] == "SIGSEGV"
+
+
+def test_a_program_that_will_not_terminate_is_debugged_on(on_host, editor, shop):
+    editor.launch(shop, "linger")
+    pid = editor.event("process")["systemProcessId"]
+    editor.break_at("shop.c", "/* lingers */")
+    editor.request("setExceptionBreakpoints", filters=["fatal", "handled"])
+    editor.request("configurationDone")
+    editor.event("output")
+    editor.go("pause", threadId=pid)
+    editor.request("terminate")
+    editor.event("continued")
+    assert editor.stop()["reason"] == "breakpoint"
+
+    with open(f"/proc/{pid}/task/{pid}/children") as children:
+        child = os.pidfd_open(int(children.read()))
+    editor.request("disconnect")
+    assert select.select([child], [], [], 60)[0], "its child lives on"
+    os.close(child)
+
+
+def test_uris_and_lines_from_0(on_host, machine, compile_program, tmp_path):
+    source = shutil.copy(SOURCES / "shop.c", tmp_path / "épicerie 100%.c")
+    editor = Editor(machine, pathFormat="uri", linesStartAt1=False, columnsStartAt1=False)
+    editor.launch(compile_program(source, "-O0"))
+    number = line("sells") - 1
+    reply = editor.request("setBreakpoints", source={"path": source.as_uri()}, lines=[number])
+    editor.go("configurationDone")
+    for place in reply["breakpoints"][0], editor.stack()[0]:
+        assert (place["source"]["path"], place["line"]) == (source.as_uri(), number)
+        assert place.get("column", 0) == 0
+    editor.close()
+
+
+def test_a_list_that_is_cut_short_says_so(on_host, editor, shop):
+    run_to(editor, shop, "opens", "descend", "10500")
+    reply = editor.request("stackTrace", threadId=editor.thread)
+    assert reply["totalFrames"] > len(reply["stackFrames"]) == 10000
+    names = list(editor.children(editor.evaluate("*(char (*)[10001])stock")))
+    assert names[-2:] == ["[9998]", "..."]
+
+
+def test_an_error_is_not_cleared_for_telemetry(editor):
+    editor.order(command="launch", args={"program": "/home/private/{a}"})
+    error = editor.receive(lambda message: message["type"] == "response")["body"]["error"]
+    assert "/home/private/{a}" in error["format"].format(**error["variables"])
+    assert not any(name.startswith("_") for name in error["variables"])
 
 
 def test_run_in_terminal(editor, shop, machine):
@@ -339,6 +388,7 @@ def test_data_breakpoints_on_bytes_and_reads(editor, shop):
     run_to(editor, shop, "opens")
     address = editor.evaluate("stock[4000]")["memoryReference"]
     bytes_ = data_id(editor, address, asAddress=True, bytes=4)
+    assert data_id(editor, str(int(address, 16)), asAddress=True, bytes=4)
     watch(editor, {"dataId": bytes_, "accessType": "read"})
     assert editor.go("continue")["description"].startswith("stock[4000]: 15, read in shop")
     watch(editor, {"dataId": data_id(editor, "sold"), "accessType": "readWrite"})

@@ -32,9 +32,10 @@ void adapter_respond(struct adapter *adapter, json_t *request, json_t *body, str
     if (error) {
         json_decref(body);
         json_t *text = json_text(error->message);
-        /* Braces in a format are placeholders, so the text is passed as the value of one. */
-        body = json_pack("{s{sisss{sO}}}", "error", "id", error->code + 1, "format", "{_message}",
-                         "variables", "_message", text);
+        /* Braces in a format are placeholders, so the text is passed as the value of one. A name
+         * that starts with an underscore would clear it for an editor's telemetry. */
+        body = json_pack("{s{sisss{sO}}}", "error", "id", error->code + 1, "format", "{cause}",
+                         "variables", "cause", text);
         json_object_set_new(response, "message", text);
         error_free(error);
     }

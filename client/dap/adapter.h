@@ -59,7 +59,7 @@ struct adapter {
     bool is_over;
 
     /* What the editor has said. */
-    bool lines_start_at_0, columns_start_at_0, has_terminals;
+    bool lines_start_at_0, columns_start_at_0, wants_uris, has_terminals;
     bool stops_at_fatal, stops_at_handled;
     json_t *configuration;  /* the arguments of launch or attach */
     json_t *waiting_launch; /* the request, while a terminal opens */
@@ -69,7 +69,7 @@ struct adapter {
     struct process *process; /* NULL before the launch and after the end */
     unsigned run;            /* counts launches and execs */
     bool is_killing;
-    bool is_terminating; /* it has been asked to end, and no signal stops it */
+    bool is_terminating; /* it has been sent SIGTERM, which does not stop it */
     long mapped_size;    /* at the last stop */
     struct output outputs[2];
     struct terminal terminal;

@@ -73,9 +73,7 @@ static json_t *describe(const struct adapter *adapter, const struct breakpoint *
     lines_at(adapter->process->space, *address, &frames);
     sources_add_place(adapter, described, "source", frames->file, breakpoint->line ?: frames->line);
     if (breakpoint->path)
-        json_object_set_new(
-            described, "source",
-            json_pack("{ssss}", "name", basename(breakpoint->path), "path", breakpoint->path));
+        json_object_set_new(described, "source", sources_describe(adapter, breakpoint->path));
     return described;
 }
 
@@ -254,9 +252,19 @@ static struct error *replace_set(struct request *request, enum breakpoint_kind k
 
 struct error *on_set_breakpoints(struct request *request)
 {
-    const char *path;
+    json_t *lines = json_object_get(request->arguments, "lines"), *line;
+    AUTO_FREE char *path = NULL;
+    size_t index;
 
-    TRY(json_take(request->arguments, "{s{ss}}", "source", "path", &path));
+    TRY(sources_take_path(request, &path));
+    /* The protocol's older form. */
+    if (!json_object_get(request->arguments, "breakpoints")) {
+        json_t *specs = json_array();
+
+        json_array_foreach (lines, index, line)
+            json_array_append_new(specs, json_pack("{sO}", "line", line));
+        json_object_set_new(request->arguments, "breakpoints", specs);
+    }
     return replace_set(request, BREAK_SOURCE, path);
 }
 

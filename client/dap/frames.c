@@ -184,10 +184,13 @@ struct error *on_stack_trace(struct request *request)
                                                 "presentationHint", "label"));
         index++;
     }
-    /* With no total, the editor asks on until it gets fewer than it asked for. */
-    request->body =
-        json_pack("{soso*}", "stackFrames", frames, "totalFrames",
-                  index < end && json_array_size(frames) ? json_integer((json_int_t)index) : NULL);
+    /* With no total, the editor asks on until it gets fewer than it asked for. So where it gets
+     * fewer only because of our limit, a total says that there are more. */
+    const bool is_cut = (!levels || levels > LIST_MAX) && index == end;
+    const bool has_total = is_cut || (index < end && json_array_size(frames));
+    index += is_cut && backtrace_frame(backtrace, index);
+    request->body = json_pack("{soso*}", "stackFrames", frames, "totalFrames",
+                              has_total ? json_integer((json_int_t)index) : NULL);
     return NULL;
 }
 

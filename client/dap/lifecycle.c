@@ -1,4 +1,4 @@
-/* initialize, launch, attach, configurationDone, restart, terminate and disconnect. */
+/* initialize, launch, attach, configurationDone, restart and disconnect. */
 #include "client/dap/lifecycle.h"
 
 #include <errno.h>
@@ -52,8 +52,9 @@ struct error *on_initialize(struct request *request)
     TRY(json_take(request->arguments, "{s?bs?bs?bs?s}", "linesStartAt1", &lines_start_at_1,
                   "columnsStartAt1", &columns_start_at_1, "supportsRunInTerminalRequest",
                   &has_terminals, "pathFormat", &path_format));
-    if (strcmp(path_format, "path") != 0)
-        return error_new(ERROR_UNSUPPORTED, "pathFormat has to be path");
+    adapter->wants_uris = !strcmp(path_format, "uri");
+    if (!adapter->wants_uris && strcmp(path_format, "path") != 0)
+        return error_new(ERROR_UNSUPPORTED, "pathFormat is path or uri");
     adapter->lines_start_at_0 = !lines_start_at_1;
     adapter->columns_start_at_0 = !columns_start_at_1;
     adapter->has_terminals = has_terminals;
@@ -140,6 +141,9 @@ static struct error *kill_process(struct adapter *adapter)
 
     if (!adapter->process)
         return NULL;
+    /* A launched program leads the process group that its children are in. */
+    if (!adapter->is_attached)
+        killpg(adapter->process->pid, SIGKILL);
     process_signal(adapter->process, SIGKILL);
     adapter->is_killing = true;
     while (adapter->process && !error)
@@ -313,10 +317,7 @@ struct error *on_restart(struct request *request)
 
     if (!adapter->configuration || adapter->waiting_launch)
         return error_new(ERROR_INVALID, "there is nothing to restart: launch or attach first");
-    if (adapter->process && adapter->process->is_held && adapter->stopped.tid)
-        adapter_event(
-            adapter, "continued",
-            json_pack("{sisb}", "threadId", adapter->stopped.tid, "allThreadsContinued", true));
+    running_tell_continued(adapter);
     TRY(adapter->is_attached ? detach(adapter, false) : kill_process(adapter));
     TRY(configure(adapter, json_object_size(configuration) ? configuration : adapter->configuration,
                   adapter->is_attached));
@@ -324,17 +325,6 @@ struct error *on_restart(struct request *request)
     if (error && !adapter->process)
         adapter_event(adapter, "terminated", NULL);
     return error;
-}
-
-/* The program gets the chance to clean up. If it does not end, the editor disconnects. */
-struct error *on_terminate(struct request *request)
-{
-    struct adapter *adapter = request->adapter;
-
-    if (!adapter->process)
-        return NULL;
-    process_signal(adapter->process, SIGTERM);
-    return running_let_end(adapter);
 }
 
 struct error *on_disconnect(struct request *request)

@@ -1,4 +1,4 @@
-/* continue, the steps, pause and signals: which stops the editor hears of, and why. */
+/* continue, the steps, pause, terminate and signals: which stops the editor hears of, and why. */
 #include "client/dap/running.h"
 
 #include "client/dap/breakpoints.h"
@@ -63,7 +63,7 @@ static bool report_signal(struct adapter *adapter, const struct stop_event *even
     const int signal = (int)event->detail;
     struct stopped *stopped = &adapter->stopped;
 
-    if (adapter->is_terminating ||
+    if ((adapter->is_terminating && signal == SIGTERM) ||
         !(signal_is_fatal(adapter->process, signal) ? adapter->stops_at_fatal
                                                     : adapter->stops_at_handled))
         return false;
@@ -73,6 +73,13 @@ static bool report_signal(struct adapter *adapter, const struct stop_event *even
     report(adapter, event->tid, "exception",
            json_pack("{ssss}", "description", stopped->cause, "text", name));
     return true;
+}
+
+/* Other threads' hits can come ahead of the signal. One that is blocked is read from a signalfd. */
+static bool is_about_to_end(const struct adapter *adapter)
+{
+    return adapter->is_terminating && signal_is_fatal(adapter->process, SIGTERM) &&
+           !signal_is_blocked(adapter->process, SIGTERM);
 }
 
 void running_take_stop(void *context, const struct stop *stop)
@@ -86,6 +93,8 @@ void running_take_stop(void *context, const struct stop *stop)
     if (stop->process != adapter->process || adapter->is_killing)
         return;
     frames_forget(&adapter->stopped);
+    if (event->reason == STOPPED_AT_HIT && !adapter->wanted_stop && is_about_to_end(adapter))
+        return adapter_complain(adapter, go_on(adapter));
     adapter->stopped.is_past_trap =
         event->reason == STOPPED_AT_HIT &&
         (!stop->watch || stop->watch->settings.access == ACCESS_EXECUTE);
@@ -151,12 +160,12 @@ struct error *running_start(struct adapter *adapter, bool stops_on_entry)
     return process_start(process);
 }
 
-struct error *running_let_end(struct adapter *adapter)
+void running_tell_continued(struct adapter *adapter)
 {
-    running_reset(adapter);
-    breakpoints_disarm(adapter);
-    adapter->is_terminating = true;
-    return adapter->process->is_held ? process_resume(adapter->process, NULL, 0, RESUME_ALL) : NULL;
+    if (adapter->process && adapter->process->is_held && adapter->stopped.tid)
+        adapter_event(
+            adapter, "continued",
+            json_pack("{sisb}", "threadId", adapter->stopped.tid, "allThreadsContinued", true));
 }
 
 /* A trap that the program has built in is a breakpoint, and going on from it should not kill. */
@@ -165,20 +174,38 @@ static bool is_at_own_trap(const struct adapter *adapter, pid_t tid)
     return adapter->stopped.signal == SIGTRAP && adapter->stopped.tid == tid;
 }
 
-struct error *on_continue(struct request *request)
+static struct error *resume(struct adapter *adapter)
 {
-    struct adapter *adapter = request->adapter;
     const pid_t tid = adapter->stopped.tid;
     const struct thread_action without_signal = {tid, .replaces_signal = true};
     const bool drops_signal = is_at_own_trap(adapter, tid);
 
-    TRY(adapter_need_process(adapter));
-    request->body = json_pack("{sb}", "allThreadsContinued", true);
     if (!adapter->process->is_held)
         return NULL;
     hits_excuse(adapter, tid);
     frames_forget(&adapter->stopped);
     return process_resume(adapter->process, &without_signal, drops_signal, RESUME_ALL);
+}
+
+struct error *on_continue(struct request *request)
+{
+    TRY(adapter_need_process(request->adapter));
+    request->body = json_pack("{sb}", "allThreadsContinued", true);
+    return resume(request->adapter);
+}
+
+/* The program gets the chance to clean up. If it does not end, the session goes on. */
+struct error *on_terminate(struct request *request)
+{
+    struct adapter *adapter = request->adapter;
+
+    if (!adapter->process)
+        return NULL;
+    process_signal(adapter->process, SIGTERM);
+    stepper_free(TAKE(adapter->stepper));
+    adapter->is_terminating = true;
+    running_tell_continued(adapter);
+    return resume(adapter);
 }
 
 static bool has_source(void *context, const char *file)

@@ -2,6 +2,7 @@
 #include "client/dap/sources.h"
 
 #include "client/dap/requests.h"
+#include "client/dap/uri.h"
 #include "debuginfo/module.h"
 
 struct error *sources_check_map(json_t *configuration)
@@ -67,6 +68,29 @@ bool sources_are_here(const struct adapter *adapter, const char *file)
     return !access(path, R_OK);
 }
 
+json_t *sources_path(const struct adapter *adapter, const char *path)
+{
+    AUTO_FREE char *uri = adapter->wants_uris ? uri_from_path(path) : NULL;
+
+    return json_text(uri ?: path);
+}
+
+struct error *sources_take_path(const struct request *request, char **path)
+{
+    const char *given;
+
+    TRY(json_take(request->arguments, "{s{ss}}", "source", "path", &given));
+    *path = uri_to_path(given);
+    return NULL;
+}
+
+json_t *sources_describe(const struct adapter *adapter, const char *path)
+{
+    return json_pack("{sososs*}", "name", json_text(basename(path)), "path",
+                     sources_path(adapter, path), "presentationHint",
+                     access(path, R_OK) ? "deemphasize" : NULL);
+}
+
 /* It lasts until the program runs. */
 static json_t *describe_source(const struct adapter *adapter, const char *file)
 {
@@ -75,8 +99,7 @@ static json_t *describe_source(const struct adapter *adapter, const char *file)
     if (source)
         return source;
     AUTO_FREE char *path = sources_to_editor(adapter, file);
-    source = json_pack("{sososs*}", "name", json_text(basename(path)), "path", json_text(path),
-                       "presentationHint", access(path, R_OK) ? "deemphasize" : NULL);
+    source = sources_describe(adapter, path);
     json_object_set_new_nocheck(adapter->stopped.sources, file, source);
     return source;
 }
@@ -155,9 +178,9 @@ struct error *on_modules(struct request *request)
 /* Editors ask for a file that they cannot open themselves. */
 struct error *on_source(struct request *request)
 {
-    const char *path =
-        json_string_value(json_object_get(json_object_get(request->arguments, "source"), "path"));
+    AUTO_FREE char *path = NULL;
 
+    error_free(sources_take_path(request, &path));
     return error_new(ERROR_NOT_FOUND,
                      "%s is not here; if it is somewhere else, say where with sourceMap",
                      path ?: "the source file");

@@ -6,6 +6,8 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 
+#include "client/dap/sources.h"
+
 enum { STDIO_COUNT = 3 };
 
 static char *socket_path(const struct terminal *terminal)
@@ -52,9 +54,9 @@ struct error *terminal_request(struct adapter *adapter, bool is_external, const 
         listen(terminal->listener, 1))
         return error_errno("cannot listen on %s", path);
     adapter_ask(adapter, "runInTerminal",
-                json_pack("{sssosss[oso]}", "kind", is_external ? "external" : "integrated",
-                          "title", json_text(title), "cwd", "/", "args", json_text(self),
-                          "--terminal", json_text(path)));
+                json_pack("{sssosos[oso]}", "kind", is_external ? "external" : "integrated",
+                          "title", json_text(title), "cwd", sources_path(adapter, "/"), "args",
+                          json_text(self), "--terminal", json_text(path)));
     return NULL;
 }
 

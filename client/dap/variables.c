@@ -80,8 +80,11 @@ struct error *on_variables(struct request *request)
         return error_new(
             ERROR_INVALID,
             "variables needs a variablesReference, and a start and count that are not negative");
-    list_children(&parent, start, MIN(count ?: LIST_MAX, LIST_MAX), strcmp(filter, "named") != 0,
-                  strcmp(filter, "indexed") != 0, children);
+    list_children(&parent, start, MIN(count ?: LIST_MAX + 1, LIST_MAX + 1),
+                  strcmp(filter, "named") != 0, strcmp(filter, "indexed") != 0, children);
+    const bool is_cut = utarray_len(children) > LIST_MAX;
+    if (is_cut)
+        utarray_resize(children, LIST_MAX - 1);
     json_t *list = json_array();
     ARRAY_FOREACH (const struct variable *, child, children) {
         json_t *described = describe(request, parent.frame, *child, "value", NULL);
@@ -91,6 +94,11 @@ struct error *on_variables(struct request *request)
             json_object_set_new(described, "evaluateName", json_text((*child)->expression));
         json_array_append_new(list, described);
     }
+    /* An editor takes a short list for the whole. */
+    if (is_cut)
+        json_array_append_new(list, json_pack("{sssssi}", "name", "...", "value",
+                                              "<there are more than one list can show>",
+                                              "variablesReference", 0));
     request->body = json_pack("{so}", "variables", list);
     return NULL;
 }

@@ -29,6 +29,11 @@ bool signal_is_fatal(const struct process *process, int signal)
     return !is_in_set(process, "SigCgt", signal) && !is_in_set(process, "SigIgn", signal);
 }
 
+bool signal_is_blocked(const struct process *process, int signal)
+{
+    return is_in_set(process, "SigBlk", signal);
+}
+
 char *signal_name(int signal)
 {
     return sigabbrev_np(signal) ? xasprintf("SIG%s", sigabbrev_np(signal))

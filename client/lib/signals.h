@@ -8,6 +8,8 @@ struct seize_request signals_of_interest(void);
 
 /* Whether it would end the process, which has no handler for it and does not ignore it. */
 bool signal_is_fatal(const struct process *process, int signal);
+/* In the main thread. */
+bool signal_is_blocked(const struct process *process, int signal);
 
 /* "SIGSEGV". The caller frees these. */
 NEVER_NULL char *signal_name(int signal);

@@ -81,6 +81,18 @@ static int crash(void)
     return basket->price; /* crashes */
 }
 
+static int linger(void)
+{
+    if (!fork())
+        return pause();
+    signal(SIGTERM, note_signal);
+    puts("open");
+    fflush(stdout);
+    while (!sold)
+        usleep(1000);
+    return pause(); /* lingers */
+}
+
 static int tell(char **argv)
 {
     char directory[4096], line[64] = "";
@@ -104,10 +116,12 @@ int main(int argc, char **argv)
         return idle();
     if (!strcmp(job, "crash"))
         return crash();
+    if (!strcmp(job, "linger"))
+        return linger();
     if (!strcmp(job, "tell"))
         return tell(argv);
     if (!strcmp(job, "descend"))
-        return descend(3000) > 0;
+        return descend(argc > 2 ? (int)strtol(argv[2], NULL, 10) : 3000) > 0;
     if (!strcmp(job, "exec"))
         execl(argv[0], argv[0], NULL);
     if (!strcmp(job, "load"))
