@@ -93,6 +93,27 @@ def test_a_whole_run(machine, gdb, remote):
     assert "unavailable" not in text and "Could not fetch" not in text
 
 
+@pytest.mark.parametrize("non_stop", ["off", "on"])
+def test_watchpoints_tell_each_access_and_no_other(on_x86_host, gdb, remote, non_stop):
+    text = gdb(
+        *(f"set non-stop {non_stop}", remote("touch"), "break touch", "continue", "rwatch flag"),
+        *("continue", "delete", "watch pair.left", "watch pair.right", "watch pattern[0]"),
+        *["continue"] * 5,
+    )
+    assert "READS" in text.split("Value = 0")[1].splitlines()[2]
+    changes = re.findall(r"pair\.(\w+)\s+Old value = \d\nNew value = (\d)", text)
+    assert sorted(changes[:2]) == [("left", "1"), ("right", "1")]
+    assert changes[2:] == [("left", "2"), ("right", "2")] and "exited normally" in text
+
+
+def test_a_gdb_that_does_without_extensions(on_host, gdb, remote):
+    text = gdb(
+        *("set remote Z-packet off", "set remote multiprocess-feature-packet off", remote()),
+        *("break bump", "continue", "continue", "kill"),
+    )
+    assert_in_order(text, r"bump \(value=1\)", r"bump \(value=2\)", "killed")
+
+
 def test_x86_registers_keep_what_is_written(machine, gdb, remote):
     if machine.arch not in ("x86_64", "i386"):
         pytest.skip("names x86 registers")
@@ -328,12 +349,13 @@ def test_lldb(on_host, machine, server, program):
             *(f"gdb-remote 127.0.0.1:{process.place}", "breakpoint set -n bump", "continue", "bt"),
             *("breakpoint delete 1", "expression twice(1.25)", "watchpoint set variable counter"),
             *("continue", "continue", "watchpoint delete 1", "thread step-inst"),
-            *("breakpoint set -n worker", "continue", "thread list", "next"),
+            *("breakpoint set -n worker", "continue", "thread list", "next", "p own"),
             *(
-                "memory write &pattern 0x45 0x30 0x31",
+                "memory write &pattern 0x45 0x30 0x31 0x2a 0xa 0xa 0xa 0xa",
                 "settings set target.process.disable-memory-cache true",
             ),
             "memory read --size 1 --count 3 &pattern",
+            "memory read --size 1 --count 8 &pattern",
             *("process plugin packet monitor log counter if new < 0", "continue"),
         ]
         argv = [lldb, "-x", "-b", program, *(word for each in commands for word in ("-o", each))]
@@ -341,19 +363,22 @@ def test_lldb(on_host, machine, server, program):
     print(text)
     assert_in_order(
         text,
-        *(r"bump\(value=1\)", "`main", r"= 2\.5", "new value: 1", "new value: 2"),
+        *(r"bump\(value=1\)", "`main", r"libc\.so\.6`", r"= 2\.5", "new value: 1", "new value: 2"),
         *(
             "instruction step",
             "thread #1.*name = 'debuggee'",
             "thread #2.*worker",
             "IN THE THREAD",
+            r"\(int\) 9",
             "45 30 31",
+            "45 30 31 2a 0a 0a 0a 0a",
         ),
         *("counter: 1000 -> -1", "exited with status = 3"),
     )
 
 
-def test_bad_packets_get_an_error(on_host, server, program, tmp_path):
+@pytest.fixture
+def ask(on_host, server, program, tmp_path):
     with listening(server(tmp_path / "sock et", program)) as process:
         assert os.stat(process.place).st_mode & 0o077 == 0
         link = socket.socket(socket.AF_UNIX)
@@ -366,23 +391,43 @@ def test_bad_packets_get_an_error(on_host, server, program, tmp_path):
                 reply += link.recv(1)
             return reply.lstrip(b"+$")[:-3] or reply
 
-        assert ask(b"g", error=1) == b"-"
-        assert b"QNonStop+" in ask(b"qSupported:swbreak+")
-        assert ask(b"QStartNoAckMode") == b"OK"
-        assert ask(b"g", error=1) == ask(b"M" + b"0" * 500000) == b"E01"
-        for packet in (
-            b"m m0,8 m1,-1 m11111111111111111,1 M0,2:00 X0,1:} p9999 P0=0 Gzz Z2,0 Z2,1000,0 "
-            b"Z0,0,1 Z0,0,1;X9,27 vCont;q vCont;c:p1.1 vCont;Cfff Hgp1.1 T qRcmd,0 vKill;1 vRun;z "
-            b"qXfer:features:read:../x:0,1 QPassSignals:x qGetTLSAddr: vCont;t QNonStop:2 "
-            b"qSearch:memory:0;8; qSearch:memory:0;8;x"
-        ).split():
-            assert ask(packet) == b"E01", packet
-        assert ask(b"vFile:pread:4,1,0") == ask(b"vFile:close:4") == b"F-1,9"
-        assert ask(b"vMustReplyEmpty") == ask(b"") == b"$#00"
-        assert b"error-message+" in ask(b"qSupported:swbreak+;error-message+")
-        assert ask(b"m8,8") == b"E.the memory at 0x8 cannot be read"
-        assert ask(b"vCont;c") == b"W03"
+        yield ask
         link.close()
+
+
+def test_lldb_20_is_not_taken_for_gdb(ask):
+    assert ask(b"QStartNoAckMode") == b"OK"
+    offers = b"xmlRegisters=i386,arm,mips,arc;multiprocess+;fork-events+;swbreak+;hwbreak+"
+    assert b"fork-events" not in ask(b"qSupported:" + offers)
+    assert b"threads:" in ask(b"?")
+
+
+def test_continuing_from_an_address(ask):
+    assert ask(b"c10").startswith(b"T0b")
+
+
+def test_bad_packets_get_an_error(ask, program):
+    assert ask(b"g", error=1) == b"-"
+    assert b"QNonStop+" in ask(b"qSupported:swbreak+")
+    assert ask(b"QStartNoAckMode") == b"OK"
+    assert ask(b"g", error=1) == ask(b"M" + b"0" * 500000) == b"E01"
+    for packet in (
+        b"m m0,8 m1,-1 m11111111111111111,1 M0,2:00 X0,1:} p9999 P0=0 Gzz Z2,0 Z2,1000,0 "
+        b"Z0,0,1 Z0,0,1;X9,27 vCont;q vCont;c:p1.1 vCont;Cfff Hgp1.1 T qRcmd,0 vKill;1 vRun;z "
+        b"qXfer:features:read:../x:0,1 QPassSignals:x qGetTLSAddr: vCont;t QNonStop:2 "
+        b"qSearch:memory:0;8; qSearch:memory:0;8;x"
+    ).split():
+        assert ask(packet) == b"E01", packet
+    assert ask(b"vFile:pread:4,1,0") == ask(b"vFile:close:4") == b"F-1,9"
+    assert ask(b"vMustReplyEmpty") == ask(b"") == b"$#00"
+    assert ask(b"vFile:readlink:" + b"/".hex().encode()) == b"F-1,16"
+    piece = ask(b"qXfer:exec-file:read::1,3")
+    assert piece == b"m" + os.fsencode(program.resolve())[1:4]
+    assert b"multiprocess+" in ask(b"qSupported:multiprocess+")
+    assert b"multiprocess+" not in ask(b"qSupported")
+    assert b"error-message+" in ask(b"qSupported:swbreak+;error-message+")
+    assert ask(b"m8,8") == b"E.the memory at 0x8 cannot be read"
+    assert ask(b"vCont;c") == b"W03"
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ struct inferior *inferior_new(struct process *process, const bool *offers_xml)
     inferior->offers_xml = offers_xml;
     inferior->pid = inferior->stop.tid = process->handle;
     inferior->signalled = ARRAY_NEW(struct held_signal);
+    inferior->trips = ARRAY_NEW(struct trip);
     process->data = inferior;
     return inferior;
 }
@@ -63,6 +64,7 @@ void inferior_free(struct inferior *inferior)
     layout_free(inferior->layout);
     array_free(inferior->threads);
     array_free(inferior->signalled);
+    array_free(inferior->trips);
     free(inferior);
 }
 
@@ -196,6 +198,16 @@ struct memory inferior_memory(const struct inferior *inferior)
     return (struct memory){read_memory, inferior};
 }
 
+bool inferior_has_trap_at(const struct inferior *inferior, uint64_t address)
+{
+    const struct arch *arch = inferior->process->arch;
+    const struct memory memory = inferior_memory(inferior);
+    uint8_t code[sizeof arch->breakpoint];
+
+    return memory_read(&memory, address, code, arch->breakpoint_size) &&
+           !memcmp(code, arch->breakpoint, arch->breakpoint_size);
+}
+
 struct error *inferior_write(struct inferior *inferior, uint64_t address, const void *bytes,
                              size_t size)
 {
@@ -254,21 +266,35 @@ static struct error *write_in_set(struct inferior *inferior, pid_t tid,
     return error;
 }
 
+static struct error *write_general(struct inferior *inferior, pid_t tid, int index, uint64_t value)
+{
+    const struct arch *arch = inferior->process->arch;
+    struct registers changed = {0};
+
+    register_set(&changed, index, value);
+    /* The kernel may not take every bit. */
+    state_of(inferior, tid)->registers.known = 0;
+    if (index == arch->pc)
+        trips_forget(inferior, tid);
+    return call_set_registers(connection_of(inferior), inferior->pid, tid, arch, &changed);
+}
+
+struct error *inferior_set_pc(struct inferior *inferior, pid_t tid, uint64_t pc)
+{
+    return write_general(inferior, tid, inferior->process->arch->pc, pc);
+}
+
 struct error *inferior_write_register(struct inferior *inferior, pid_t tid,
                                       const struct remote_register *which, const uint8_t *bytes)
 {
     const struct arch *arch = inferior->process->arch;
     const size_t size = which->bank->bits / 8;
     uint8_t old[REGISTER_BYTES_MAX];
-    struct registers changed = {0};
 
     if (which->bank->set == SET_ZERO ||
         (inferior_read_register(inferior, tid, which, old) && !memcmp(old, bytes, size)))
         return NULL;
     if (which->bank->set != SET_GENERAL || which->index < 0)
         return write_in_set(inferior, tid, which, bytes);
-    register_set(&changed, which->index, bytes_load(bytes, size, arch->big_endian));
-    /* The kernel may not take every bit. */
-    state_of(inferior, tid)->registers.known = 0;
-    return call_set_registers(connection_of(inferior), inferior->pid, tid, arch, &changed);
+    return write_general(inferior, tid, which->index, bytes_load(bytes, size, arch->big_endian));
 }

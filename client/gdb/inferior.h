@@ -3,7 +3,7 @@
 
 #include "client/gdb/crossing.h"
 #include "client/gdb/layout.h"
-#include "client/gdb/points.h"
+#include "client/gdb/trips.h"
 
 struct thread_state {
     pid_t tid;
@@ -32,6 +32,8 @@ struct inferior {
     bool has_news;   /* `stop` is yet to be reported */
     struct stop_event stop;
     bool is_at_named_watch; /* the stop is for a monitor command's watch */
+    bool is_at_idle_trip;   /* it is for a trip that does not matter */
+    UT_array *trips;        /* struct trip */
     UT_array *signalled;    /* struct held_signal */
     /* The watch whose stop gdb takes to have come before the access, or 0. */
     uint32_t early_watch;
@@ -73,6 +75,8 @@ void inferior_forget_signal(struct inferior *inferior, pid_t tid);
 
 /* With breakpoints hidden. */
 struct memory inferior_memory(const struct inferior *inferior);
+/* Whether a breakpoint instruction is there that is not the daemon's. */
+bool inferior_has_trap_at(const struct inferior *inferior, uint64_t address);
 MUST_USE struct error *inferior_write(struct inferior *inferior, uint64_t address,
                                       const void *bytes, size_t size);
 
@@ -81,6 +85,7 @@ NEVER_NULL const struct registers *inferior_registers(struct inferior *inferior,
 /* `bytes` are in the target's order. False if the register cannot be had. */
 bool inferior_read_register(struct inferior *inferior, pid_t tid,
                             const struct remote_register *which, uint8_t *bytes);
+MUST_USE struct error *inferior_set_pc(struct inferior *inferior, pid_t tid, uint64_t pc);
 MUST_USE struct error *inferior_write_register(struct inferior *inferior, pid_t tid,
                                                const struct remote_register *which,
                                                const uint8_t *bytes);

@@ -94,6 +94,9 @@ static void describe_feature(const struct layout *layout, const struct register_
                         each->bank->type ?: "int");
         if (each->bank->group)
             utstring_printf(xml, " group='%s'", each->bank->group);
+        /* lldb finds thread-local variables by it. */
+        if (each->index >= 0 && each->index == layout->arch->thread_pointer)
+            utstring_printf(xml, " generic='tp'");
         utstring_printf(xml, "/>\n");
     }
     if (is_open)

@@ -48,13 +48,16 @@ static void enqueue(struct server *server, pid_t pid, const UT_string *reply)
     DL_APPEND(server->queued_stops, stop);
 }
 
+/* `tripped` may be NULL. */
 static void stop_thread(struct server *server, struct inferior *inferior, pid_t tid,
-                        int remote_signal)
+                        int remote_signal, const struct point *tripped)
 {
+    struct halt *halted = halt(inferior, tid, server->debugger.round + 1);
     AUTO_TEXT(reply);
 
-    halt(inferior, tid, server->debugger.round + 1);
     put_thread_stop(server, &reply, inferior, tid, remote_signal);
+    if (tripped)
+        halted->early_watch = put_watch_reason(server, &reply, inferior, tid, tripped);
     enqueue(server, inferior->pid, &reply);
 }
 
@@ -134,14 +137,16 @@ static void grant(struct server *server, struct inferior *inferior, pid_t tid,
     struct halt *halt = inferior_halt_of(inferior, tid);
 
     if (wish->action.stays && !halt)
-        stop_thread(server, inferior, tid, 0);
+        stop_thread(server, inferior, tid, 0, NULL);
     /* To the debugger, a thread runs until it has heard of the stop. */
     if (wish->action.stays || !halt || halt->known_from > server->debugger.round)
         return;
-    if (points_is_lifted(inferior->points, TAKE_AS(halt->early_watch, 0))) {
-        stop_thread(server, inferior, tid, REMOTE_SIGTRAP);
-        return;
-    }
+    if (points_is_lifted(inferior->points, TAKE_AS(halt->early_watch, 0)))
+        return stop_thread(server, inferior, tid, REMOTE_SIGTRAP, NULL);
+    const struct point *tripped = wish->action.signal ? NULL : trips_next(inferior, tid);
+    if (tripped)
+        return stop_thread(server, inferior, tid, REMOTE_SIGTRAP, tripped);
+    trips_forget(inferior, tid);
     const struct thread_action action = wish_action(wish, tid);
     array_push(actions, &action);
     inferior_forget_signal(inferior, tid);
@@ -194,7 +199,7 @@ struct error *nonstop_interrupt(struct server *server)
         const pid_t tid = each->hidden_by ? 0 : any_running_thread(each);
 
         if (tid) {
-            stop_thread(server, each, tid, REMOTE_SIGINT);
+            stop_thread(server, each, tid, REMOTE_SIGINT, NULL);
             break;
         }
     }
@@ -251,7 +256,7 @@ struct error *nonstop_list_stopped(struct server *server, UT_string *reply)
     for (struct inferior *each = server->inferiors; each; each = each->next)
         for (const struct halt *halt = each->halts; halt; halt = halt->hh.next)
             if (!each->hidden_by)
-                stop_thread(server, each, halt->tid, 0);
+                stop_thread(server, each, halt->tid, 0, NULL);
     nonstop_next_stop(server, reply);
     return NULL;
 }

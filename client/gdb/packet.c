@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum { INTERRUPT = 3, ESCAPE_FLIP = 0x20 };
-/* "c*n" stands for c and n - 29 more of it, where n is printable and neither '#' nor '$'. */
+/* "c*n" stands for c and n - 29 more of it, where n is printable and none of "#$%". */
 enum { RUN_BIAS = 29, SHORTEST_RUN = ' ' - RUN_BIAS, LONGEST_RUN = '~' - RUN_BIAS };
 
 static enum packet_event finish(struct packet_reader *reader)
@@ -83,11 +83,14 @@ void packet_frame(UT_string *out, char mark, const char *data, size_t size)
         const char byte = *at++ = data[i++];
         size_t run = 0;
 
+        /* lldb undoes escapes first, and so would repeat another byte than gdb does. */
+        if (i > 1 && data[i - 2] == '}')
+            continue;
         while (i + run < size && run < LONGEST_RUN && data[i + run] == byte)
             run++;
         if (run < SHORTEST_RUN)
             continue;
-        while (run + RUN_BIAS == '#' || run + RUN_BIAS == '$')
+        while (run + RUN_BIAS >= '#' && run + RUN_BIAS <= '%')
             run--;
         *at++ = '*';
         *at++ = (char)(run + RUN_BIAS);

@@ -6,7 +6,7 @@
 
 enum { LONGEST_BREAKPOINT = 4 };
 
-static struct point *find(struct point *points, const struct point_key *key)
+struct point *points_find(struct point *points, const struct point_key *key)
 {
     struct point *point;
 
@@ -97,7 +97,7 @@ static bool same_condition(const struct condition *old, const struct condition *
 struct error *points_insert(struct point **points, struct process *process, struct point_key key,
                             const struct condition *condition)
 {
-    struct point *point = find(*points, &key);
+    struct point *point = points_find(*points, &key);
 
     if (point && !point->is_wanted && point->watch.id &&
         same_condition(point->condition, condition)) {
@@ -118,7 +118,7 @@ struct error *points_insert(struct point **points, struct process *process, stru
 
 void points_remove(struct point **points, struct point_key key)
 {
-    struct point *point = find(*points, &key);
+    struct point *point = points_find(*points, &key);
 
     if (point)
         point->is_wanted = false;
@@ -132,7 +132,7 @@ void points_remove_all(struct point **points)
 
 bool points_keep_for_step(struct point *points, uint32_t id, uint64_t pc)
 {
-    struct point *point = (struct point *)points_find_watch(points, id);
+    struct point *point = points_find_watch(points, id);
 
     if (!point || point->key.type != POINT_SOFTWARE || point->key.address != pc ||
         point->is_wanted || point->condition)
@@ -167,14 +167,14 @@ void points_forget(struct point **points)
     HASH_FREE(*points, point_free);
 }
 
-const struct point *points_find_watch(const struct point *points, uint32_t id)
+struct point *points_find_watch(struct point *points, uint32_t id)
 {
     while (points && points->watch.id != id)
         points = points->hh.next;
     return points;
 }
 
-bool points_is_lifted(const struct point *points, uint32_t id)
+bool points_is_lifted(struct point *points, uint32_t id)
 {
     const struct point *point = points_find_watch(points, id);
 

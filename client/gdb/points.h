@@ -14,7 +14,8 @@ struct point_key {
 struct point {
     struct point_key key;
     bool is_wanted;
-    bool is_being_passed;        /* it stays for one more resumption, though it is not wanted */
+    bool is_being_passed; /* it stays for one more resumption, though it is not wanted */
+    bool was_written_by_kernel;
     struct condition *condition; /* or NULL */
     struct watch_reply watch;    /* its id is 0 while the daemon does not have it */
     UT_hash_handle hh;
@@ -36,10 +37,11 @@ void points_inherit(struct point **points, const struct point *parents);
 void points_forget(struct point **points);
 
 /* NULL if there is none. */
-const struct point *points_find_watch(const struct point *points, uint32_t id);
+struct point *points_find(struct point *points, const struct point_key *key);
+struct point *points_find_watch(struct point *points, uint32_t id);
 /* Whether the debugger has taken out the point that had this watch; false for 0. Where slots trap
  * before the access, gdb does so and steps once to let it happen. The daemon has done that already.
  */
-bool points_is_lifted(const struct point *points, uint32_t id);
+bool points_is_lifted(struct point *points, uint32_t id);
 /* Whether memory may hold a breakpoint instruction in place of some of these bytes. */
 bool points_alter(const struct point *points, uint64_t address, uint64_t size);

@@ -92,6 +92,9 @@ static void on_stop(void *context, const struct stop *stop)
     inferior_take_stop(inferior, stop->event);
     crossing_end(inferior);
     inferior->is_at_named_watch = stop->watch;
+    inferior->is_at_idle_trip =
+        reason == STOPPED_AT_HIT &&
+        !trips_take_stop(inferior, stop->event->tid, stop->event->event.watch);
     inferior->has_news = true;
     if (reason == STOPPED_AT_FORK || reason == STOPPED_AT_VFORK)
         adopt_child(context, inferior);
@@ -123,7 +126,8 @@ struct error *server_open(struct server *server, const char *socket)
                                               .change = console_change,
                                               .notice = console_notice,
                                               .stop = on_stop,
-                                              .exit = on_exit_of};
+                                              .exit = on_exit_of,
+                                              .record = trips_take_record};
 
     reset_debugger(server);
     utstring_init(&server->last_stop);

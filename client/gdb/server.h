@@ -18,7 +18,7 @@ enum optional_packet {
 
 /* What lasts as long as one connection. */
 struct debugger {
-    bool is_lldb, is_extended, is_non_stop;
+    bool has_agreed, is_lldb, is_extended, is_non_stop;
     bool knows_processes, knows_swbreak, knows_hwbreak, knows_forks, knows_execs, knows_no_resumed;
     bool knows_error_text, offers_xml;
     struct thread_id general, resumed; /* chosen by Hg and Hc */
@@ -54,9 +54,10 @@ struct server {
     struct queued_stop *queued_stops;
     UT_string last_stop; /* the reply to `?` */
     UT_string document;  /* that qXfer is sending in pieces */
-    UT_string console;   /* text for the user, until the protocol lets us send it */
-    UT_array *files;     /* the descriptors that vFile has opened */
-    int file_root;       /* or -1 */
+    const char *document_name;
+    UT_string console; /* text for the user, until the protocol lets us send it */
+    UT_array *files;   /* the descriptors that vFile has opened */
+    int file_root;     /* or -1 */
     UT_array *saved_registers;
     struct named_watch *watches;
     unsigned watch_count;

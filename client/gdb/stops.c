@@ -106,23 +106,67 @@ bool stops_is_stale(const struct inferior *inferior)
            points_is_lifted(inferior->points, inferior->stop.event.watch);
 }
 
+uint32_t put_watch_reason(const struct server *server, UT_string *data, struct inferior *inferior,
+                          pid_t tid, const struct point *point)
+{
+    static const char *const reasons[] = {
+        [POINT_WRITE] = "watch", [POINT_READ] = "rwatch", [POINT_ACCESS] = "awatch"};
+
+    utstring_printf(data, "%s:%" PRIx64 ";", reasons[point->key.type], point->key.address);
+    trips_note_told(inferior, tid, point->key.address);
+    return inferior_layout(inferior)->description->steps_after_watch && !server->debugger.is_lldb
+               ? point->watch.id
+               : 0;
+}
+
 static void describe_hit(struct server *server, struct inferior *inferior)
 {
-    static const char *const reasons[] = {"swbreak", "hwbreak", "watch", "rwatch", "awatch"};
     const struct debugger *debugger = &server->debugger;
+    const pid_t tid = inferior->stop.tid;
     const struct point *point = points_find_watch(inferior->points, inferior->stop.event.watch);
+    const bool is_watch = point && point->key.type >= POINT_WRITE;
+    const struct point *tripped = is_watch ? trips_next(inferior, tid) : NULL;
+    /* gdb goes on in silence from a hardware breakpoint that it does not know. */
+    const bool is_no_read = is_watch && point->key.type == POINT_READ && !tripped &&
+                            inferior->is_at_idle_trip && debugger->knows_hwbreak;
 
     /* A monitor command's watch has said what happened. gdb needs no signal to stop for it. */
     begin_stop(server, inferior, point || debugger->is_lldb ? REMOTE_SIGTRAP : 0);
-    if (point && point->key.type >= POINT_WRITE) {
-        utstring_printf(&server->last_stop, "%s:%" PRIx64 ";", reasons[point->key.type],
-                        point->key.address);
-        if (inferior_layout(inferior)->description->steps_after_watch && !debugger->is_lldb)
-            inferior->early_watch = point->watch.id;
-    } else if (point && (point->key.type == POINT_SOFTWARE ? debugger->knows_swbreak
-                                                           : debugger->knows_hwbreak)) {
-        utstring_printf(&server->last_stop, "%s:;", reasons[point->key.type]);
-    }
+    if (is_watch && !is_no_read)
+        inferior->early_watch =
+            put_watch_reason(server, &server->last_stop, inferior, tid, tripped ?: point);
+    else if (point && point->key.type == POINT_SOFTWARE && debugger->knows_swbreak)
+        put_text(&server->last_stop, "swbreak:;");
+    else if (point && point->key.type != POINT_SOFTWARE && debugger->knows_hwbreak)
+        put_text(&server->last_stop, "hwbreak:;");
+}
+
+/* `swbreak` is for any breakpoint instruction, and gdb then leaves it to us to move the pc back. */
+static bool rewind_to_trap(const struct server *server, struct inferior *inferior)
+{
+    const struct process *process = inferior->process;
+    const struct stop_event *stop = &inferior->stop;
+
+    if (!process || stop->detail != SIGTRAP || !server->debugger.knows_swbreak ||
+        !process->arch->breakpoint_advance)
+        return false;
+    const uint64_t trap =
+        stop->registers.value[process->arch->pc] - process->arch->breakpoint_advance;
+    if (!inferior_has_trap_at(inferior, trap))
+        return false;
+    AUTO(error_free) struct error *error = inferior_set_pc(inferior, stop->tid, trap);
+    return !error;
+}
+
+static void describe_signal(struct server *server, struct inferior *inferior)
+{
+    const int signal = (int)inferior->stop.detail;
+    const bool is_at_trap = rewind_to_trap(server, inferior);
+
+    array_push(inferior->signalled, &(struct held_signal){inferior->stop.tid, signal});
+    begin_stop(server, inferior, signal_to_remote(signal));
+    if (is_at_trap)
+        put_text(&server->last_stop, "swbreak:;");
 }
 
 static void describe_fork(struct server *server, struct inferior *inferior)
@@ -188,8 +232,7 @@ void stops_describe(struct server *server, struct inferior *inferior)
     case STOPPED_AT_HIT:
         return describe_hit(server, inferior);
     case STOPPED_BY_SIGNAL:
-        array_push(inferior->signalled, &(struct held_signal){stop->tid, (int)stop->detail});
-        return begin_stop(server, inferior, signal_to_remote((int)stop->detail));
+        return describe_signal(server, inferior);
     case STOPPED_AT_FORK:
     case STOPPED_AT_VFORK:
         return describe_fork(server, inferior);

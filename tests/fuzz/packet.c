@@ -59,6 +59,7 @@ static void check_round_trip(struct packet_reader *reader, const uint8_t *data, 
         const bool is_run = *at == '*';
         const char byte = at[-is_run];
 
+        assert(!is_run || at[1] != '%');
         for (int count = is_run ? *++at - 29 : 1; count > 0; count--)
             utstring_bincpy(&expanded, &byte, 1);
     }

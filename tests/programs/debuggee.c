@@ -16,6 +16,13 @@ struct ledger {
     long total;
 } *ledger;
 
+volatile union {
+    struct {
+        short left, right;
+    };
+    int both;
+} pair;
+
 double twice(double x)
 {
     return 2 * x;
@@ -80,6 +87,20 @@ static int loop(void)
     return 0;
 }
 
+static int touch(void)
+{
+    int ends[2];
+
+    flag = 0;
+    counter = flag; /* READS */
+    pair.both = 0x10001;
+    pair.both = 0x10002;
+    pair.both = 0x20002;
+    if (pipe(ends) || write(ends[1], "x", 1) != 1 || read(ends[0], pattern, 1) != 1)
+        return 1;
+    return 0;
+}
+
 static int spawn(char *program, int shares_memory)
 {
     int status;
@@ -104,6 +125,8 @@ int main(int argc, char **argv)
         return count();
     if (!strcmp(mode, "beside"))
         return run_beside();
+    if (!strcmp(mode, "touch"))
+        return touch();
     if (!strcmp(mode, "loop"))
         return loop();
     if (strstr(mode, "fork"))

@@ -13,24 +13,17 @@ static struct point_key parse_point(struct parser *parser)
     return key;
 }
 
-/* Without read watchpoints, gdb uses access ones and tells reads by the unchanged value. */
+/* Where slots trap stores too, it takes `hwbreak` to make gdb pass over those. Refused, it uses
+ * an access watchpoint and tells reads by the unchanged value. */
 static bool is_supported(const struct request *request, const struct inferior *inferior,
                          struct point_key key)
 {
-    return key.type <= POINT_ACCESS &&
-           (key.type != POINT_READ || inferior->process->arch->slots.has_read_only ||
-            !inferior->process->arch->slots.max_size || request->server->debugger.is_lldb);
-}
+    const struct debugger *debugger = &request->server->debugger;
+    const struct slot_rules *slots = &inferior->process->arch->slots;
 
-/* Where its condition is false, gdb skips such a trap. The daemon would run it. */
-static bool is_trap_of_program(const struct inferior *inferior, uint64_t address)
-{
-    const struct arch *arch = inferior->process->arch;
-    const struct memory memory = inferior_memory(inferior);
-    uint8_t code[sizeof arch->breakpoint];
-
-    return memory_read(&memory, address, code, arch->breakpoint_size) &&
-           !memcmp(code, arch->breakpoint, arch->breakpoint_size);
+    return key.type == POINT_READ ? slots->has_read_only || !slots->max_size ||
+                                        debugger->knows_hwbreak || debugger->is_lldb
+                                  : key.type <= POINT_ACCESS;
 }
 
 static struct error *insert(struct request *request)
@@ -44,7 +37,8 @@ static struct error *insert(struct request *request)
     TRY(parse_end(&request->in));
     if (!is_supported(request, inferior, key))
         return NULL;
-    if (condition.length && is_trap_of_program(inferior, key.address))
+    /* Where its condition is false, gdb skips such a trap. The daemon would run it. */
+    if (condition.length && inferior_has_trap_at(inferior, key.address))
         condition.length = 0;
     /* In non-stop mode, busy threads would keep the daemon from loading BPF in gdb's time limit. */
     if (condition.length || key.type != POINT_SOFTWARE)

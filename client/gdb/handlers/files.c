@@ -198,7 +198,10 @@ static struct error *read_link(struct request *request)
 
     TRY(parse_end(&request->in));
     AUTO_CLOSE int fd = open_path(request->server, path, O_PATH | O_NOFOLLOW, 0);
-    return reply_bytes(request, target, fd < 0 ? -1 : readlinkat(fd, "", target, sizeof target));
+    const ssize_t size = fd < 0 ? -1 : readlinkat(fd, "", target, sizeof target);
+    if (fd >= 0 && size < 0 && errno == ENOENT)
+        errno = EINVAL; /* it is there, and is no link */
+    return reply_bytes(request, target, size);
 }
 
 static struct error *unlink_file(struct request *request)

@@ -4,6 +4,9 @@
 #include "client/gdb/stops.h"
 #include "client/lib/words.h"
 
+/* gdb's number for a process, without the multiprocess extensions. */
+enum { MADE_UP_PID = 42000 };
+
 /* gdb shows only that it failed. */
 static struct error *explained(struct error *error)
 {
@@ -67,8 +70,11 @@ static struct error *parse_process(struct request *request, const char *separato
 {
     if (!parse_accept(&request->in, separator))
         return server_current(request->server, inferior, NULL);
-    *inferior = server_find(request->server, parse_int(&request->in));
+    const pid_t pid = parse_int(&request->in);
     TRY(parse_end(&request->in));
+    if (pid == MADE_UP_PID && !request->server->debugger.knows_processes)
+        return server_current(request->server, inferior, NULL);
+    *inferior = server_find(request->server, pid);
     return *inferior ? NULL : error_new(ERROR_GONE, "there is no such process");
 }
 

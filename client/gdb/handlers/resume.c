@@ -71,6 +71,19 @@ static void interrupt_at_once(struct inferior *inferior, const UT_array *wishes)
     }
 }
 
+/* A resumption that delivers a signal has to take place. */
+static void tell_next_trip(struct inferior *inferior, const UT_array *wishes)
+{
+    const struct wish *wish = wish_for(wishes, inferior, inferior->stop.tid);
+    const struct point *point = trips_next(inferior, inferior->stop.tid);
+
+    if (!point || !wish || wish->action.signal)
+        return trips_forget(inferior, inferior->stop.tid);
+    inferior->stop.reason = STOPPED_AT_HIT;
+    inferior->stop.event.watch = point->watch.id;
+    inferior->has_news = true;
+}
+
 /* For a thread that steps alone from the breakpoint that it has hit. */
 static void pass_breakpoint(struct inferior *inferior, UT_array *wishes)
 {
@@ -97,6 +110,8 @@ static struct error *resume(struct request *request, UT_array *wishes)
             each->stop.reason = STOPPED_AFTER_STEP;
             each->has_news = true;
         }
+        if (each->is_awaited && !each->has_news)
+            tell_next_trip(each, wishes);
         if (each->is_awaited && server->debugger.has_interrupted && !each->has_news)
             interrupt_at_once(each, wishes);
         any |= each->is_awaited || !each->process;
@@ -171,8 +186,12 @@ static struct error *resume_one(struct request *request)
     request->in.at--;
     struct wish wish = {is_alone ? debugger->resumed : debugger->general,
                         parse_action(&request->in)};
+    const bool jumps = parse_accept(&request->in, ";") || parse_has_more(&request->in);
+    const uint64_t address = jumps ? parse_number(&request->in) : 0;
     TRY(parse_end(&request->in));
     TRY(server_choose(request->server, &wish.whom, &inferior));
+    if (jumps)
+        TRY(inferior_set_pc(inferior, wish.whom.tid, address));
     array_push(wishes, &wish);
     if (!is_alone)
         array_push(wishes, &(struct wish){.whom = {ID_ALL, ID_ALL}});

@@ -28,6 +28,9 @@ static struct error *agree(struct request *request)
                     "qXfer:siginfo:read+;qXfer:siginfo:write+;ConditionalBreakpoints+;"
                     "vContSupported+",
                     PACKET_MAX);
+    debugger->offers_xml = false;
+    for (size_t i = 0; i < COUNT_OF(offers); i++)
+        *offers[i].flag = false;
     parse_accept(&request->in, ":");
     while (parse_has_more(&request->in)) {
         struct parser offer = parse_field(&request->in, ';');
@@ -38,9 +41,11 @@ static struct error *agree(struct request *request)
                 *offers[i].flag = true;
     }
     /* lldb starts by turning acknowledgements off. It gets one process, and its children run on. */
-    debugger->is_lldb = !request->server->link->acknowledges && !debugger->knows_swbreak;
+    if (!TAKE_AS(debugger->has_agreed, true))
+        debugger->is_lldb = !request->server->link->acknowledges;
     if (debugger->is_lldb)
-        debugger->knows_processes = debugger->knows_forks = false;
+        debugger->knows_processes = debugger->knows_forks = debugger->knows_swbreak =
+            debugger->knows_hwbreak = false;
     for (size_t i = 0; i < COUNT_OF(offers); i++)
         if (*offers[i].flag)
             utstring_printf(&request->reply, ";%s", offers[i].name);

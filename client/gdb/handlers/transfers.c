@@ -87,8 +87,11 @@ static struct error *write_libraries(struct server *server, UNUSED struct parser
     const struct link_map *program = utarray_front(links);
     if (!program || has_namespaces)
         return error_new(ERROR_UNAVAILABLE, "there is no one list of libraries");
-    utstring_printf(document, "<library-list-svr4 version='1.0' main-lm='%#" PRIx64 "'>\n",
-                    program->address);
+    put_text(document, "<library-list-svr4 version='1.0'");
+    /* lldb would take it for the place of DT_DEBUG, and never see a library load. */
+    if (!server->debugger.is_lldb)
+        utstring_printf(document, " main-lm='%#" PRIx64 "'", program->address);
+    put_text(document, ">\n");
     ARRAY_FOREACH (const struct link_map, link, links) {
         char path[PATH_MAX] = "";
 
@@ -124,7 +127,7 @@ static struct error *write_siginfo(struct server *server, UNUSED struct parser *
     return NULL;
 }
 
-static struct error *send_piece(struct request *request, writer *write)
+static struct error *send_piece(struct request *request, const char *name, writer *write)
 {
     UT_string *document = &request->server->document;
     struct parser annex = parse_field(&request->in, ':');
@@ -132,9 +135,11 @@ static struct error *send_piece(struct request *request, writer *write)
 
     parse_range(&request->in, &offset, &size);
     TRY(parse_end(&request->in));
-    if (!offset || write == write_siginfo) {
+    if (!offset || write == write_siginfo || name != request->server->document_name) {
         utstring_clear(document);
+        request->server->document_name = NULL;
         TRY(write(request->server, &annex, document));
+        request->server->document_name = name;
     }
     offset = MIN(offset, utstring_len(document));
     size = MIN(MIN(size, PACKET_MAX / 2 - 1), utstring_len(document) - offset);
@@ -182,7 +187,7 @@ static struct error *transfer(struct request *request)
 
     for (size_t i = 0; i < COUNT_OF(objects); i++)
         if (parse_accept(&request->in, objects[i].name))
-            return send_piece(request, objects[i].write);
+            return send_piece(request, objects[i].name, objects[i].write);
     return parse_accept(&request->in, "siginfo:write::") ? change_siginfo(request) : NULL;
 }
 
