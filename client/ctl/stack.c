@@ -1,5 +1,6 @@
 /* The command `stack`: every thread's stack, from a live process or a core file. */
 #include "base/hash.h"
+#include "base/slice.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/json_lines.h"
 #include "client/ctl/run.h"
@@ -182,6 +183,8 @@ static struct error *show_process(struct job *job)
     struct process *process;
     size_t count;
 
+    /* Reading debug info would keep the target's threads waiting far longer than their stop. */
+    slice_set_long(true);
     TRY(run_open(run, &job->common, (struct session_settings){.stacks = job->rules}, &handlers,
                  job));
     TRY(run_take_target(run, &process));
