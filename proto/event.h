@@ -175,6 +175,7 @@ struct mapping_event {
 
 /* The reason of EVENT_ENDED where a STOPPED_FOR_GOOD record follows. */
 #define ENDED_WITH_PROCESS "the process ended"
+#define ENDED_BY_EXEC "the process called exec"
 
 struct watch_event {
     struct event event;

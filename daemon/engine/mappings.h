@@ -18,8 +18,6 @@ void mappings_send_for(struct mappings *mappings, const struct hit_event *hit);
 /* After a CPU has come online. */
 void mappings_retrack(struct mappings *mappings);
 
-#define ENDED_BY_EXEC "the process called exec"
-
 /* Whether a process that is not traced has called exec since the last time of asking. This is known
  * even after its end. */
 bool mappings_take_exec(struct mappings *mappings);
