@@ -188,8 +188,12 @@ static bool differs(const struct probe *probe, const struct belief *belief,
 {
     const struct object *watched = &probe->object;
     const struct object *seen = belief->whole.type ? &belief->whole : &belief->scalar;
+    const bool is_whole_variable = belief->stem && !strcmp(belief->name, belief->stem);
 
-    if (!watched->type || !seen->type || watched->is_thread_local || watched->bit_size)
+    /* Of a symbol with no type, the code tells something only if it means more than that. */
+    if (!watched->type)
+        return !is_whole_variable || belief->scalar.address != watched->address;
+    if (!seen->type || watched->is_thread_local || watched->bit_size)
         return false;
     if (seen->address >= watched->address &&
         layout_holds(watched->type, seen->address - watched->address, seen->type))
@@ -201,6 +205,19 @@ static bool differs(const struct probe *probe, const struct belief *belief,
     AUTO_FREE char *member = probe->name ? last_member(probe->name) : NULL;
     return member && place->member && belief->scalar.type && belief->scalar.size == watched->size &&
            watched->type->kind != TYPE_STRUCT && strcmp(member, place->member) != 0;
+}
+
+/* Compilers fold an index's constant into the offset, so `second[i - 1]` looks like `first[i + 3]`.
+ * Where there is such a constant, the array that the access has landed in may be the one meant. */
+static bool may_mean_other_array(const struct typed_access *access, const struct place *guess,
+                                 uint64_t offset)
+{
+    const struct extent landed = {(int64_t)offset, access->stride, access->size};
+    struct place other;
+
+    return access->offset - guess->array_start >= access->stride &&
+           layout_find(access->type, landed, false, &other, NULL) && other.is_stride_exact &&
+           offset >= other.array_start && offset < other.array_end;
 }
 
 static void work_out(const struct probe *probe, const struct hit_event *record,
@@ -223,7 +240,8 @@ static void work_out(const struct probe *probe, const struct hit_event *record,
 
     const uint64_t offset = address - origin.start;
     if (origin.is_known &&
-        (!access.is_indexed || (offset >= place.array_start && offset < place.array_end))) {
+        (!access.is_indexed || (offset >= place.array_start && offset < place.array_end) ||
+         may_mean_other_array(&access, &place, offset))) {
         belief->whole = (struct object){origin.start, access.type->size, .type = access.type};
         extent = (struct extent){offset, 0, access.size};
     } else {

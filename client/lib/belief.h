@@ -12,7 +12,7 @@ struct belief {
     struct object whole;   /* its type is NULL where its address is not known */
     struct object scalar;  /* its type is NULL unless the access is to exactly one */
     bool is_out_of_bounds; /* its index has left the array */
-    bool differs;          /* from the type of the watched object */
+    bool differs;          /* from what is known of the watched object */
 };
 
 struct beliefs;
