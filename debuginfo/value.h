@@ -22,8 +22,14 @@ void value_narrow(const struct arch *arch, const struct object *whole, uint64_t 
                   uint64_t size, const uint8_t *before, const uint8_t *after, struct object *part,
                   UT_string *path);
 
-/* Calls `visit` for each parameter of the innermost function at the scope's pc, in order. `value`
- * is NULL where it is optimised out or unreadable. What it needs of DWARF is cached by pc. */
+struct parameter {
+    const char *name;  /* NULL if it has none */
+    const char *value; /* NULL where it is optimised out or unreadable */
+    const struct type *type;
+};
+
+/* Calls `visit` for each parameter of the innermost function at the scope's pc, in order. What it
+ * needs of DWARF is cached by pc. */
 void value_parameters(const struct scope *scope,
-                      void (*visit)(const char *name, const char *value, void *context),
+                      void (*visit)(const struct parameter *parameter, void *context),
                       void *context);

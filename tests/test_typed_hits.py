@@ -53,6 +53,22 @@ def test_an_index_that_has_left_its_array_is_shown(ctl, compile_program, compile
     ]
 
 
+def test_an_index_less_a_constant_is_not_taken_for_an_overrun(ctl, compile_program, on_x86_host):
+    program = compile_program("overruns.c")
+    fair, overrun = ctl.json("watch", "halves.second[1]", "--", program).hits
+    assert "accessed_as" not in fair and "out_of_bounds" not in fair
+    assert overrun["accessed_as"].endswith("first[5]") and overrun["out_of_bounds"]
+
+
+def test_summary_shows_an_overrun_that_came_after_fair_hits(ctl, compile_program, on_x86_host):
+    outcome = ctl.json(
+        "watch", "halves", "--summary", "--stack=1", "--", compile_program("overruns.c")
+    )
+    loop, fair = outcome.all("site")
+    assert loop["count"] == 6 and loop["accessed_as"].endswith("first[4]") and loop["out_of_bounds"]
+    assert "accessed_as" not in fair
+
+
 def test_text_shows_only_the_members_of_a_long_value_that_differ(ctl, compile_program):
     text = ctl.run("watch", "settings", "--", compile_program("overruns.c")).succeeded().output
     assert 'settings: {.greeting = "", .greeting_count = 0, ...} -> {.greeting = "' in text

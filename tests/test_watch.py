@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import termios
 from pathlib import Path
 
 import pytest
@@ -132,6 +133,46 @@ def test_a_jump_or_return_through_the_bytes_is_found(ctl, compile_program, what,
 def test_text_names_the_function_behind_a_pointer(ctl, compile_program, on_x86_host):
     text = ctl.run("watch", "target", "--", compile_program("transfers.c")).succeeded().output
     assert re.search(r"target: 0x0 -> 0x[0-9a-f]+ <callee> ", text)
+
+
+def test_text_shows_only_strings_that_cannot_have_changed(ctl, compile_program, on_x86_host):
+    program = compile_program("pointers.c", "-O0")
+    text = ctl.run("watch", "message", "--", program).succeeded().output
+    assert re.search(r'message: 0x\w+ "plain\\\w+\[2J" -> 0x\w+ <changing> ', text)
+    text = re.sub(r"=0x\w+", "", ctl.run("break", "take", "--", program).succeeded().output)
+    assert 'take(constant "constant", local "on the stack", element <table+0x4>)' in text
+
+
+def test_a_librarys_variable_says_whose_it_is(ctl, case):
+    library = case("plugin", "-shared", "-fPIC")
+    words = ["plugin_state", "level", "--", case("same", "-Wl,--no-as-needed", str(library))]
+    whose = {armed["watch"]: armed["library"] for armed in ctl.json("watch", *words).all("armed")}
+    assert whose == {"plugin_state": str(library), "level": None}
+
+
+def test_a_misspelt_function_to_ignore_is_told_though_the_command_runs_on(ctl, case, on_host):
+    watcher = ctl.start("watch", "counter", "--ignore", "tik", "-n1", "--", case("needle"), 0)
+    assert "did you mean tick" in watcher.process.stderr.readline()
+    watcher.signal(signal.SIGTERM)
+    watcher.finish()
+
+
+def test_a_stopped_process_is_mentioned(ctl, busy, on_host):
+    busy.signal(signal.SIGSTOP)
+    ctl.await_status(busy.pid, "State", "T")
+    stepper = ctl.start("step", "-n", "1", "-p", busy.pid)
+    assert f"kill -CONT {busy.pid}" in stepper.process.stderr.readline()
+    busy.signal(signal.SIGCONT)
+    assert "1 instruction" in stepper.finish().succeeded().output
+
+
+def test_a_crash_after_the_watch_has_ended_is_told(ctl, on_host):
+    script = "(exit 3); read; kill -USR1 $$"
+    watcher = ctl.start("watch", "last_command_exit_value", "-n1", "--", "bash", "-c", script)
+    watcher.read_until("1 write")
+    watcher.go()
+    outcome = watcher.finish()
+    assert outcome.status == 128 + signal.SIGUSR1 and "killed by SIGUSR1" in outcome.messages
 
 
 @pytest.mark.parametrize("engine", ["auto", "ptrace"])
@@ -283,8 +324,9 @@ def test_a_thread_name_cannot_reach_the_terminal(ctl, case):
     assert "\033" not in text and "\\xff\\x1b" in text
 
 
-def on_terminal(ctl, *words, **environment):
+def on_terminal(ctl, *words, columns=80, **environment):
     ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, columns))
     argv = ctl.machine.command([ctl.program, *words])
     environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **environment}
     with subprocess.Popen(argv, stdout=theirs, stderr=theirs, env=environment):
@@ -309,6 +351,13 @@ def test_a_terminal_gets_a_table_when_hits_come_too_fast(ctl, case, on_host):
     shown = on_terminal(ctl, "watch", "counter", "--", case("needle"), 5000, NO_COLOR="1")
     assert "too fast to read" in shown and shown.count("\n#") < 1000
     assert "5000 writes (100.0%)" in shown and "5001 writes from 2 places" in shown
+
+
+def test_the_table_marks_lines_that_a_narrow_terminal_cuts(ctl, busy, on_host):
+    words = ["watch", "counter", "--summary", "-n", 20000, "-p", busy.pid]
+    tables = re.findall(r"\033\[\?7l(.*?)\033\[\?7h", on_terminal(ctl, *words, columns=30), re.S)
+    lines = re.sub(r"\033\[[0-9;]*m", "", "".join(tables)).splitlines()
+    assert max(map(len, lines)) == 30 and lines[-1].endswith("...")
 
 
 def test_stop_leaves_the_process_at_the_first_matching_hit(ctl, case):
@@ -393,6 +442,8 @@ def test_a_typo_fails_at_once_though_the_program_can_load_libraries(ctl, on_host
         ("watch x -p 1 -- true", 2, "one target"),
         ("watch 0x1000 4711 --socket /no/such/socket", 2, "put -p before the process 4711"),
         ("watch x --socket /no/such/socket --", 2, "no command follows"),
+        ("watch x if x -- true", 2, "--if 'EXPR'"),
+        ("watch x --ignore a.c:3 -- true", 2, "name of a function"),
         ("watch x --if= -- true", 2, "--if is empty"),
         ("watch x -- /", 126, "it is a directory"),
         ("watch x -- A=1 true", 127, "set variables before"),

@@ -41,7 +41,7 @@ struct format *format_journal(struct output *output, const struct format_setting
 /* Whether there is a journal. */
 MUST_USE struct error *journal_check(void);
 
-/* The last line of text output. */
+/* The last line of text output, without its end. */
 void put_totals(struct output *output, const struct totals *totals);
 /* "10 -> 11", or "1, 2, 3, ... 99". */
 void put_site_values(struct output *output, const struct site *site);

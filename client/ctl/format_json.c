@@ -53,6 +53,7 @@ static void add_place(struct json_lines *lines, const struct watch_change *chang
     if (object->type)
         type_name(object->type, &type);
     line_text(lines, "name", change->name);
+    line_text(lines, "library", change->library);
     line_text(lines, "type", object->type ? utstring_body(&type) : NULL);
     line_flag(lines, "thread_local", object->is_thread_local || object->is_allocated);
     line_flag(lines, "follow", change->watch->settings.follow && object->pointer_count);
@@ -60,8 +61,7 @@ static void add_place(struct json_lines *lines, const struct watch_change *chang
 
 static void write_change(struct format *format, const struct watch_change *change)
 {
-    static const char *const states[] = {[WATCH_WAITING] = "waiting",
-                                         [WATCH_PENDING] = "pending",
+    static const char *const states[] = {[WATCH_PENDING] = "pending",
                                          [WATCH_MOVED] = "moved",
                                          [WATCH_ENDED] = "ended",
                                          [WATCH_FAILED] = "ended"};
@@ -109,6 +109,14 @@ static void add_instruction(struct json_lines *lines, const struct hit *hit)
     line_text(lines, "syscall", hit->syscall);
 }
 
+static void add_belief(struct json_lines *lines, const struct hit *hit)
+{
+    if (hit->accessed_as)
+        line_text(lines, "accessed_as", hit->accessed_as);
+    if (hit->is_out_of_bounds)
+        line_flag(lines, "out_of_bounds", true);
+}
+
 static void write_hit(struct format *format, const struct hit *hit, uint64_t seq,
                       UNUSED uint64_t same_as)
 {
@@ -128,10 +136,7 @@ static void write_hit(struct format *format, const struct hit *hit, uint64_t seq
     line_word(lines, "address", hit->address);
     add_size(lines, hit->size);
     line_text(lines, "field", hit->field);
-    if (hit->accessed_as)
-        line_text(lines, "accessed_as", hit->accessed_as);
-    if (hit->is_out_of_bounds)
-        line_flag(lines, "out_of_bounds", true);
+    add_belief(lines, hit);
     line_text(lines, "old", hit->old);
     line_text(lines, "new", hit->new);
     line_flag(lines, "uncertain", hit->is_uncertain);
@@ -163,6 +168,8 @@ static void write_site(struct format *format, const struct site *site, UNUSED ui
     line_flag(lines, "more_values", site->has_more_values);
     line_text(lines, "last", site->value_count ? utstring_body(&site->last) : NULL);
     line_flag(lines, "uncertain", site->is_uncertain);
+    if (site->suspect)
+        add_belief(lines, site->suspect);
     add_instruction(lines, site->first);
     line_stack(lines, site->first->stack);
     line_close(lines);

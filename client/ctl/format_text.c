@@ -27,6 +27,11 @@ static void put_object(struct output *output, const struct watch_change *change)
         type_name(object->type, &type);
         put_format(output, "%s, ", utstring_body(&type));
     }
+    if (change->library) {
+        put(output, "from ");
+        put_printable(output, basename(change->library));
+        put(output, ", ");
+    }
     if (object->bit_size)
         put_count(output, object->bit_size, "bit of ", "bits of ");
     put_count(output, object->size, "byte", "bytes");
@@ -130,6 +135,16 @@ static void put_value(struct output *output, const char *value)
     put_style(output, STYLE_PLAIN);
 }
 
+static void put_pointee(struct output *output, const char *pointee)
+{
+    if (!pointee)
+        return;
+    put(output, " ");
+    put_style(output, STYLE_FUNCTION);
+    put_clipped(output, pointee);
+    put_style(output, STYLE_PLAIN);
+}
+
 static void put_call(struct output *output, const struct hit *hit)
 {
     const char *function = hit->stack->origin->source.function;
@@ -146,6 +161,7 @@ static void put_call(struct output *output, const struct hit *hit)
             put(output, "=");
         }
         put_value(output, argument->value);
+        put_pointee(output, argument->pointee);
     }
     put(output, ")");
 }
@@ -163,28 +179,19 @@ static void put_also_in_hex(struct output *output, const struct hit *hit)
     put(output, ")");
 }
 
-static void put_function(struct output *output, const char *name)
-{
-    if (!name)
-        return;
-    put(output, " <");
-    put_styled(output, STYLE_FUNCTION, name);
-    put(output, ">");
-}
-
 static void put_access(struct output *output, const struct hit *hit)
 {
     put_printable(output, hit->field ? hit->field : hit->watch->what);
     put(output, ": ");
     if (hit->access == ACCESS_WRITE) {
         put_value(output, hit->brief_old ?: hit->old);
-        put_function(output, hit->old_function);
+        put_pointee(output, hit->old_pointee);
         put(output, " -> ");
     } else {
         put(output, hit->access == ACCESS_READ ? "read " : "read or rewritten as ");
     }
     put_value(output, hit->brief_new ?: hit->new);
-    put_function(output, hit->new_function);
+    put_pointee(output, hit->new_pointee);
     put_also_in_hex(output, hit);
     if (hit->is_uncertain)
         put_styled(output, STYLE_ALERT, " (uncertain)");
@@ -315,7 +322,8 @@ static void write_site(struct format *format, const struct site *site, uint64_t 
     }
     if (site->is_uncertain)
         put_styled(output, STYLE_ALERT, " (uncertain)");
-    put_belief(output, hit);
+    if (site->suspect)
+        put_belief(output, site->suspect);
     put_kernel(output, hit);
     if (!hit->stack->count) {
         put(output, "   in ");
@@ -365,12 +373,14 @@ void put_totals(struct output *output, const struct totals *totals)
         put(output, "; ");
         put_count(output, totals->tally.neighbours, "fault on a neighbour", "faults on neighbours");
     }
-    put(output, "\n");
 }
 
 static void write_summary(struct format *format, const struct totals *totals)
 {
-    put_totals(((struct text_format *)format)->output, totals);
+    struct output *output = ((struct text_format *)format)->output;
+
+    put_totals(output, totals);
+    put(output, "\n");
 }
 
 static void free_format(struct format *format)

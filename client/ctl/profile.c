@@ -188,6 +188,7 @@ static struct error *profile(struct job *job)
 
     TRY(run_open(&job->run, &job->common, (struct session_settings){0}, &handlers, job));
     TRY(run_take_target(&job->run, &job->process));
+    run_mention_stop(job->process);
     TRY(start_sampling(job));
     if (job->process->is_held)
         TRY(process_start(job->process));

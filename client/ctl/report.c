@@ -250,13 +250,12 @@ static void show_kept(struct report *report)
 /* The counts are wanted even if the reader has left. */
 static void say_totals(const struct totals *totals)
 {
-    struct output errors = {.fd = STDERR_FILENO, .interrupts = -1};
+    struct output line = {.fd = -1};
 
-    utstring_init(&errors.buffer);
-    put(&errors, "debugdctl: ");
-    put_totals(&errors, totals);
-    output_flush(&errors);
-    utstring_done(&errors.buffer);
+    utstring_init(&line.buffer);
+    put_totals(&line, totals);
+    say("%.*s", (int)utstring_len(&line.buffer), utstring_body(&line.buffer));
+    utstring_done(&line.buffer);
 }
 
 void report_finish(struct report *report)

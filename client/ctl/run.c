@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "client/lib/machine.h"
+#include "client/lib/signals.h"
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNALLED = 128 };
 enum { SILENCE_MS = 1000 };
@@ -85,6 +86,12 @@ struct error *run_take_target(struct run *run, struct process **process)
     return NULL;
 }
 
+void run_mention_stop(const struct process *process)
+{
+    if (process->pid && proc_stat(process->dir, 0, STAT_STATE) == 'T')
+        say("process %d is stopped: kill -CONT %d lets it go on", process->pid, process->pid);
+}
+
 /* The terminal signals the command by itself; what was sent to us alone is meant for it too. */
 static void take_signals(struct run *run)
 {
@@ -155,6 +162,17 @@ void run_close(struct run *run, struct error *error)
         run->status = EXIT_FAILURE;
 }
 
+/* The shell sees only our status, so its word on a crash would be missing. Like the shell, we say
+ * nothing of what the user has asked for. */
+static void mention_death(const struct run *run, int signal)
+{
+    AUTO_FREE char *name = signal_name(signal);
+
+    if (!run->is_end_told && !run->was_interrupted && !run->status && signal != SIGINT &&
+        signal != SIGPIPE)
+        say("%s (process %d) was killed by %s", run->options->command[0], run->child, name);
+}
+
 static int wait_for_command(struct run *run)
 {
     sigset_t caught;
@@ -174,7 +192,10 @@ static int wait_for_command(struct run *run)
             say("done; waiting for %s (process %d) to end", run->options->command[0], run->child);
         take_signals(run);
     }
-    return WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+    if (!WIFSIGNALED(status))
+        return WEXITSTATUS(status);
+    mention_death(run, WTERMSIG(status));
+    return STATUS_SIGNALLED + WTERMSIG(status);
 }
 
 int run_finish(struct run *run, struct error *error)

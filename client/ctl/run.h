@@ -16,6 +16,7 @@ struct run {
     int signals;     /* a signalfd */
     sigset_t first_mask;
     bool is_wait_explained; /* the user knows that we wait for the command */
+    bool is_end_told;       /* and how it has ended */
     bool was_interrupted;   /* by a signal, or by the reader's leaving */
 };
 
@@ -27,6 +28,9 @@ MUST_USE struct error *run_open(struct run *run, const struct common_options *op
 
 /* Attaches, or launches; a launched process is held. With no target, it is the whole machine. */
 MUST_USE struct error *run_take_target(struct run *run, struct process **process);
+
+/* A stopped process does nothing, and that should not look like our failure. */
+void run_mention_stop(const struct process *process);
 
 /* Flushes the output, waits for events, a signal or `deadline` (0 for none), and dispatches. */
 MUST_USE struct error *run_wait(struct run *run, uint64_t deadline);

@@ -20,6 +20,11 @@ struct site *sites_find(const struct sites *sites, const struct hit *hit)
     return site;
 }
 
+static int suspicion(const struct hit *hit)
+{
+    return hit ? hit->is_out_of_bounds << 1 | !!hit->accessed_as : 0;
+}
+
 static void add_details(struct site *site, const struct hit *hit)
 {
     size_t known = 0;
@@ -28,6 +33,8 @@ static void add_details(struct site *site, const struct hit *hit)
         site->first = hit_copy(hit);
         utstring_init(&site->last);
     }
+    if (suspicion(hit) > suspicion(site->suspect))
+        hit_free(TAKE_AS(site->suspect, hit_copy(hit)));
     site->is_uncertain |= hit->is_uncertain;
     site->has_more_fields |=
         hit->size != site->first->size ||
@@ -89,6 +96,7 @@ static void site_free(struct site *site)
     for (size_t i = 0; i < site->value_count; i++)
         free(site->values[i]);
     hit_free(site->first);
+    hit_free(site->suspect);
     utstring_done(&site->last);
     free(site);
 }

@@ -19,6 +19,7 @@ struct site {
 
     /* Only where the details are kept. */
     struct hit *first;
+    struct hit *suspect; /* the first that went out of bounds, or else as another type; or NULL */
     size_t value_count;
     char *values[SITE_VALUES_MAX]; /* the first distinct ones */
     UT_string last;

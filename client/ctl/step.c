@@ -219,6 +219,7 @@ static struct error *step_until_over(struct job *job)
 
     TRY(run_open(&job->run, &job->common, (struct session_settings){0}, &handlers, job));
     TRY(run_take_target(&job->run, &process));
+    run_mention_stop(process);
     job->lines = job->common.json ? json_lines_new(&job->run.output) : NULL;
     TRY(begin(job, process));
     job->run.is_started = true;

@@ -18,7 +18,7 @@ struct job {
     struct report *report;
     struct subject *subjects;
     pid_t target;
-    bool is_ending, told_at, checked_ignored;
+    bool is_ending, told_at, told_exec, checked_ignored;
     pid_t last_pid, last_tid; /* of the latest hit that counted */
     bool is_left_stopped, is_name_missing;
 };
@@ -32,12 +32,31 @@ static void end_watches(struct job *job)
         watch_end(watch);
 }
 
+/* Only once the libraries are loaded, since one of them may have the function. */
+static void check_ignored(struct job *job, const struct process *process)
+{
+    const struct stack_rules *rules = &job->options->session.stacks;
+    AUTO(array_free) UT_array *addresses = ARRAY_NEW(uint64_t);
+
+    if (!process || TAKE_AS(job->checked_ignored, true) || job->options->session.follow_forks)
+        return;
+    for (size_t i = 0; i < rules->ignored_count; i++) {
+        AUTO(error_free)
+        struct error *error = lines_find_location(process->space, rules->ignored[i], addresses);
+
+        if (error && error->code == ERROR_NOT_FOUND)
+            report_say(job->report, "--ignore %s: %s", rules->ignored[i], error->message);
+    }
+}
+
 static void on_hit(void *context, const struct hit *hit)
 {
     struct job *job = context;
 
     if (report_is_full(job->report))
         return;
+    if (!job->last_pid)
+        check_ignored(job, session_find_pid(job->run.session, hit->pid));
     job->last_pid = hit->pid;
     job->last_tid = hit->tid;
     report_hit(job->report, hit);
@@ -93,6 +112,13 @@ static void explain_wait(struct job *job, const struct watch_change *change)
                        : "");
 }
 
+static void explain_end(struct job *job, const struct watch_change *change)
+{
+    if (!strcmp(change->reason, ENDED_BY_EXEC) && !job->options->session.follow_forks &&
+        !TAKE_AS(job->told_exec, true))
+        report_say(job->report, "--forks would look for it again in the new program");
+}
+
 /* A script, or a wrapper such as env, timeout or sh -c, is seldom what was meant. */
 static const char *wrapper_hint(const struct job *job)
 {
@@ -135,6 +161,8 @@ static void on_change(void *context, const struct watch_change *change)
     } else if (change->state == WATCH_ARMED) {
         if (!TAKE_AS(subject->was_armed, true))
             explain_arming(job, change);
+    } else if (change->state == WATCH_ENDED) {
+        explain_end(job, change);
     } else {
         explain_wait(job, change);
     }
@@ -157,23 +185,6 @@ static void on_stop(void *context, const struct stop *stop)
         report_say(job->report, "cannot leave the process stopped: %s", error->message);
 }
 
-/* Only once the libraries are loaded, since one of them may have the function. */
-static void check_ignored(struct job *job, struct process *process)
-{
-    const struct stack_rules *rules = &job->options->session.stacks;
-    AUTO(array_free) UT_array *addresses = ARRAY_NEW(uint64_t);
-
-    if (TAKE_AS(job->checked_ignored, true) || job->options->session.follow_forks)
-        return;
-    for (size_t i = 0; i < rules->ignored_count; i++) {
-        AUTO(error_free)
-        struct error *error = lines_find_location(process->space, rules->ignored[i], addresses);
-
-        if (error && error->code == ERROR_NOT_FOUND)
-            report_say(job->report, "--ignore %s: %s", rules->ignored[i], error->message);
-    }
-}
-
 static void on_exit_of(void *context, struct process *process, int status)
 {
     struct job *job = context;
@@ -189,6 +200,7 @@ static void on_exit_of(void *context, struct process *process, int status)
     /* A command's success is no news. */
     if (!job->run.child || status > 0)
         report_exit(job->report, process, status);
+    job->run.is_end_told = status >= 0;
 }
 
 static bool is_over(const struct job *job)
@@ -229,6 +241,7 @@ static struct error *arm(struct job *job)
         TRY(watch_add(process, options->whats[i], &options->watch, &job->subjects[i],
                       &job->subjects[i].watch));
     if (!job->run.child) {
+        run_mention_stop(process);
         check_ignored(job, process);
         if (options->session.follow_forks)
             watches_take_descendants(job->run.session);

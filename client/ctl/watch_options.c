@@ -1,6 +1,8 @@
 /* Reading and checking the options of `watch` and `break`. */
 #include "client/ctl/watch_options.h"
 
+#include <ctype.h>
+
 enum {
     OPTION_CHANGES = OPTION_OWN,
     OPTION_FOLLOW,
@@ -68,6 +70,16 @@ static void add_condition(struct watch_options *options, const char *text)
     options->watch.condition = options->condition;
 }
 
+static void add_ignored(const struct argp_state *state, struct watch_options *options,
+                        char *function)
+{
+    const char *colon = strrchr(function, ':');
+
+    if (!*function || isdigit((unsigned char)*(colon ? colon + 1 : function)))
+        options_refuse(state, "--ignore takes the name of a function, not \"%s\"", function);
+    array_push(options->ignored, &function);
+}
+
 static void check_whole(const struct argp_state *state, struct watch_options *options)
 {
     const bool has_target = options->common.process || options->common.command;
@@ -84,6 +96,8 @@ static void check_whole(const struct argp_state *state, struct watch_options *op
         /* A forgotten -p must not put a watch on every CPU. */
         if (!has_target && *what && !what[strspn(what, "0123456789")])
             options_refuse(state, "put -p before the process %s, or 0x before an address", what);
+        if (!strcmp(what, "if"))
+            options_refuse(state, "write a condition as --if 'EXPR', in quotes");
         if (!*what)
             options_refuse(state, "an argument is empty: is a shell variable not set?");
         options_check(state, watch_check(what, &options->watch));
@@ -122,7 +136,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         add_condition(options, options_trim(argument));
         break;
     case OPTION_IGNORE:
-        array_push(options->ignored, &(char *){options_trim(argument)});
+        add_ignored(state, options, options_trim(argument));
         break;
     case OPTION_AT:
         if (options->watch.at)

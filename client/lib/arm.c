@@ -5,6 +5,7 @@
 
 #include "client/lib/linker.h"
 #include "client/lib/session.h"
+#include "debuginfo/module.h"
 #include "debuginfo/symbols.h"
 
 struct scope binding_scope(const struct binding *binding)
@@ -69,6 +70,8 @@ void binding_tell(struct binding *binding)
         change.name = binding->watch->what;
         binding->reply.threads = (int)proc_number(process->dir, "status", "Threads", 1);
     }
+    if (change.object && linking_tenure(process->space, change.object->module) != TENURE_PROGRAM)
+        change.library = module_path(change.object->module);
     change.addresses = ARRAY_DATA(uint64_t, addresses);
     change.address_count = utarray_len(addresses);
     if (binding->state == WATCH_ARMED && binding->has_moved)
@@ -137,6 +140,10 @@ struct error *binding_wait_for_library(struct binding *binding, const char *text
             "%s\nFor a library that is loaded later, put its name first: libNAME.so:%s",
             error->message, text);
     binding->object.pointer_count = 0;
+    if (binding->state == WATCH_ARMED) {
+        binding_wait(binding, LIBRARY_UNLOADED);
+        return NULL;
+    }
     binding_wait(binding, error->message);
     binding->is_name_missing = true;
     /* Near matches may be in a library that is there only for a while. */

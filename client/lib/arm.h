@@ -5,6 +5,8 @@
 #include "client/lib/binding.h"
 #include "debuginfo/linking.h"
 
+#define LIBRARY_UNLOADED "its library was unloaded"
+
 MUST_USE struct error *binding_resolve(struct binding *binding);
 /* At the place that `object` already has. */
 MUST_USE struct error *binding_arm_object(struct binding *binding);

@@ -61,7 +61,7 @@ note_wide_register(const struct wide_registers *registers, UNUSED unsigned colum
     return 0;
 }
 
-static void skip_argument(UNUSED const char *name, UNUSED const char *value, UNUSED void *context)
+static void skip_argument(UNUSED const struct parameter *parameter, UNUSED void *context)
 {
 }
 

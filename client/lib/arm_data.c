@@ -8,6 +8,8 @@
 #include "debuginfo/module.h"
 #include "debuginfo/symbols.h"
 
+#define CODE_ADVICE "code: `debugdctl break` reports who gets there"
+
 struct error *binding_compile_condition(struct binding *binding)
 {
     const char *text = binding->watch->settings.condition;
@@ -148,10 +150,14 @@ static struct error *move_to_object(struct binding *binding)
     AUTO(error_free) struct error *error = binding_arm_object(binding);
     struct symbol symbol;
 
-    if (error && symbols_at(binding->process->space, binding->object.address, &symbol) &&
-        symbol.is_function && !binding->object.pointer_count)
-        return error_new(ERROR_INVALID, "%s is code: `debugdctl break` reports who gets there",
-                         binding->watch->what);
+    if (!binding->object.pointer_count && !binding->object.is_thread_local &&
+        symbols_at(binding->process->space, binding->object.address, &symbol) &&
+        symbol.is_function) {
+        if (error)
+            return error_new(ERROR_INVALID, "%s is " CODE_ADVICE, binding->watch->what);
+        if (!is_raw(binding->watch->what, &binding->object))
+            SESSION_TELL(binding->process->session, notice, binding->watch, "this is " CODE_ADVICE);
+    }
     /* A pointer may hold anything for a while. */
     if (error && follows_pointers(binding) && binding->watch->was_armed &&
         error->code != ERROR_NO_SLOT) {
@@ -188,7 +194,7 @@ struct error *binding_resolve_object(struct binding *binding)
     if (binding->has_object && !linking_is_loaded(process->space, before.module)) {
         free(TAKE(binding->condition));
         object->pointer_count = 0;
-        binding_wait(binding, "its library was unloaded");
+        binding_wait(binding, LIBRARY_UNLOADED);
         return NULL;
     }
     if (binding->has_object && !follows_pointers(binding))

@@ -2,7 +2,7 @@
 #include "client/lib/field.h"
 
 #include "client/lib/belief.h"
-#include "debuginfo/symbols.h"
+#include "client/lib/pointee.h"
 #include "debuginfo/types/type.h"
 
 enum { LONG_VALUE = 60, BRIEF_MEMBERS_MAX = 6 };
@@ -10,7 +10,7 @@ enum { LONG_VALUE = 60, BRIEF_MEMBERS_MAX = 6 };
 struct field_reader {
     struct hit *hit; /* that is being filled in */
     struct beliefs *beliefs;
-    UT_string field, path, old, new, brief_old, brief_new;
+    UT_string field, path, old, new, brief_old, brief_new, old_pointee, new_pointee;
 };
 
 struct field_reader *field_reader_new(void)
@@ -24,6 +24,8 @@ struct field_reader *field_reader_new(void)
     utstring_init(&reader->new);
     utstring_init(&reader->brief_old);
     utstring_init(&reader->brief_new);
+    utstring_init(&reader->old_pointee);
+    utstring_init(&reader->new_pointee);
     return reader;
 }
 
@@ -38,6 +40,8 @@ void field_reader_free(struct field_reader *reader)
     utstring_done(&reader->new);
     utstring_done(&reader->brief_old);
     utstring_done(&reader->brief_new);
+    utstring_done(&reader->old_pointee);
+    utstring_done(&reader->new_pointee);
     free(reader);
 }
 
@@ -147,6 +151,18 @@ static void find_member(struct field_reader *reader, const struct object *whole,
     value_narrow(arch, whole, offset - !is_first, 2, NULL, NULL, member, path);
 }
 
+/* `holder` is the innermost object around `address`. */
+static bool is_padding(const struct object *holder, uint64_t address)
+{
+    const struct type *type = holder->type;
+
+    for (size_t i = 0; type->kind == TYPE_STRUCT && i < type->count; i++)
+        if (ranges_overlap(holder->address + type->members[i].offset, type->members[i].size,
+                           address, 1))
+            return false;
+    return type->kind == TYPE_STRUCT;
+}
+
 static void add_member(const struct field_reader *reader, const struct object *member,
                        const uint8_t *bytes, UT_string *text)
 {
@@ -155,25 +171,30 @@ static void add_member(const struct field_reader *reader, const struct object *m
     utstring_printf(text, ", ");
 }
 
-/* Nobody can see where two long structs differ. */
+/* Nobody can see where two long structs differ. Where they do not, the members from `start` to
+ * `end` are shown, which were touched. */
 static void abridge(struct field_reader *reader, const struct object *whole, const uint8_t *old,
-                    const uint8_t *new)
+                    const uint8_t *new, size_t start, size_t end)
 {
+    const bool is_same = !memcmp(old, new, whole->size);
     struct object member, previous = {0};
     size_t count = 0;
 
+    start = is_same ? start : 0;
+    end = is_same ? MIN(end, whole->size) : whole->size;
     utstring_clear(&reader->brief_old);
     utstring_clear(&reader->brief_new);
     utstring_printf(&reader->brief_old, "{");
     utstring_printf(&reader->brief_new, "{");
-    for (size_t offset = 0; offset < whole->size && count < BRIEF_MEMBERS_MAX; offset++) {
-        if (old[offset] == new[offset])
+    for (size_t offset = start; offset < end && count < BRIEF_MEMBERS_MAX; offset++) {
+        if (!is_same && old[offset] == new[offset])
             continue;
         find_member(reader, whole, offset, old, new, &member);
+        if (is_padding(&member, whole->address + offset) ||
+            (member.address == previous.address && member.bit_offset == previous.bit_offset))
+            continue;
         if (!utstring_len(&reader->path))
             return;
-        if (member.address == previous.address && member.bit_offset == previous.bit_offset)
-            continue;
         add_member(reader, &member, old + (member.address - whole->address), &reader->brief_old);
         add_member(reader, &member, new + (member.address - whole->address), &reader->brief_new);
         previous = member;
@@ -187,24 +208,11 @@ static void abridge(struct field_reader *reader, const struct object *whole, con
     reader->hit->brief_new = utstring_body(&reader->brief_new);
 }
 
-/* NULL unless `bytes` are a pointer to the start of a function. */
-static const char *name_function(struct space *space, const struct object *pointer,
-                                 const uint8_t *bytes)
-{
-    struct symbol symbol;
-
-    if (!pointer->type || pointer->type->kind != TYPE_POINTER ||
-        type_target(pointer->type)->kind != TYPE_FUNCTION)
-        return NULL;
-
-    const uint64_t address = bytes_load(bytes, pointer->size, space_arch(space)->big_endian);
-    return symbols_at(space, address, &symbol) && symbol.address == address ? symbol.name : NULL;
-}
-
 void field_read(struct field_reader *reader, const struct probe *probe,
                 const struct hit_event *record, const struct blame *blame, struct hit *hit)
 {
     const struct arch *arch = hit->arch;
+    struct space *space = probe->process->space;
     const bool is_whole = record->size == probe->object.size;
     struct object whole = probe->object, part;
     size_t start, end;
@@ -232,23 +240,23 @@ void field_read(struct field_reader *reader, const struct probe *probe,
     const struct belief *belief = beliefs_find(reader->beliefs, probe, record, blame);
     if (belief && !whole.type && !probe->name)
         name_by_belief(reader, belief, record, start, end, &part);
-    else if (belief && (belief->differs || !whole.type))
+    else if (belief && (belief->differs || belief->is_out_of_bounds))
         hit->accessed_as = belief->name;
-    hit->is_out_of_bounds =
-        belief && belief->is_out_of_bounds && (hit->accessed_as || !probe->name);
+    hit->is_out_of_bounds = belief && belief->is_out_of_bounds;
 
     const size_t offset = part.address - record->address;
     hit->address = part.address;
     hit->size = part.size;
     if (!(record->flags & HIT_NO_OLD)) {
         hit->old = format_value(arch, &part, hit_old(record) + offset, &reader->old);
-        hit->old_function = name_function(probe->process->space, &part, hit_old(record) + offset);
+        hit->old_pointee = pointee_describe(space, part.type, hit->old, NULL, &reader->old_pointee);
     }
     if (!(record->flags & HIT_NO_NEW)) {
         hit->new = format_value(arch, &part, hit_new(record) + offset, &reader->new);
-        hit->new_function = name_function(probe->process->space, &part, hit_new(record) + offset);
+        hit->new_pointee = pointee_describe(space, part.type, hit->new, NULL, &reader->new_pointee);
     }
     if (hit->old && hit->new && utstring_len(&reader->new) > LONG_VALUE &&part.type &&
         (part.type->kind == TYPE_STRUCT || part.type->kind == TYPE_ARRAY))
-        abridge(reader, &part, hit_old(record) + offset, hit_new(record) + offset);
+        abridge(reader, &part, hit_old(record) + offset, hit_new(record) + offset,
+                MAX(start, offset) - offset, MAX(end, offset) - offset);
 }

@@ -2,18 +2,18 @@
 #include "client/lib/hit.h"
 
 #include "client/lib/field.h"
+#include "client/lib/pointee.h"
 #include "client/lib/probe.h"
 #include "client/lib/session.h"
 #include "debuginfo/value.h"
 
-enum { ARGUMENTS_MAX = 32, NO_TEXT = -1 };
+enum { ARGUMENTS_MAX = 32 };
 
 struct hit_reader {
     struct hit hit;
     struct field_reader *fields;
     struct argument arguments[ARGUMENTS_MAX];
-    UT_string values; /* of the arguments, each with its NUL; they start at these offsets: */
-    ssize_t value_offsets[ARGUMENTS_MAX];
+    UT_string values[ARGUMENTS_MAX], pointees[ARGUMENTS_MAX]; /* behind `arguments` */
 };
 
 struct hit_reader *hit_reader_new(void)
@@ -21,7 +21,10 @@ struct hit_reader *hit_reader_new(void)
     struct hit_reader *reader = NEW(struct hit_reader);
 
     reader->fields = field_reader_new();
-    utstring_init(&reader->values);
+    for (size_t i = 0; i < ARGUMENTS_MAX; i++) {
+        utstring_init(&reader->values[i]);
+        utstring_init(&reader->pointees[i]);
+    }
     return reader;
 }
 
@@ -30,7 +33,10 @@ void hit_reader_free(struct hit_reader *reader)
     if (!reader)
         return;
     field_reader_free(reader->fields);
-    utstring_done(&reader->values);
+    for (size_t i = 0; i < ARGUMENTS_MAX; i++) {
+        utstring_done(&reader->values[i]);
+        utstring_done(&reader->pointees[i]);
+    }
     free(reader);
 }
 
@@ -78,18 +84,30 @@ static enum access judge_access(enum access wanted, const struct blame *blame,
     return blame->reads ? ACCESS_READ : ACCESS_ANY;
 }
 
-static void add_argument(const char *name, const char *value, void *context)
+struct call {
+    struct hit_reader *reader;
+    const struct scope *scope;
+};
+
+static void add_argument(const struct parameter *parameter, void *context)
 {
-    struct hit_reader *reader = context;
+    const struct call *call = context;
+    struct hit_reader *reader = call->reader;
     const size_t index = reader->hit.argument_count;
 
     if (index == ARGUMENTS_MAX)
         return;
-    reader->hit.argument_count++;
-    reader->arguments[index].name = name;
-    reader->value_offsets[index] = value ? (ssize_t)utstring_len(&reader->values) : NO_TEXT;
-    if (value)
-        utstring_bincpy(&reader->values, value, strlen(value) + 1);
+
+    struct argument *argument = &reader->arguments[reader->hit.argument_count++];
+    UT_string *value = &reader->values[index];
+    *argument = (struct argument){.name = parameter->name};
+    if (!parameter->value)
+        return;
+    utstring_clear(value);
+    utstring_bincpy(value, parameter->value, strlen(parameter->value));
+    argument->value = utstring_body(value);
+    argument->pointee = pointee_describe(call->scope->space, parameter->type, argument->value,
+                                         call->scope->memory, &reader->pointees[index]);
 }
 
 /* Only from the record: the process has run on, and its memory is no longer the call's. */
@@ -103,13 +121,7 @@ static void read_arguments(struct hit_reader *reader, const struct probe *probe,
                                 .inline_depth = probe->inline_depth,
                                 .wide_registers = wide};
 
-    utstring_clear(&reader->values);
-    value_parameters(&scope, add_argument, reader);
-    for (size_t i = 0; i < reader->hit.argument_count; i++)
-        reader->arguments[i].value =
-            reader->value_offsets[i] == NO_TEXT
-                ? NULL
-                : utstring_body(&reader->values) + reader->value_offsets[i];
+    value_parameters(&scope, add_argument, &(struct call){reader, &scope});
     reader->hit.arguments = reader->arguments;
 }
 
@@ -212,10 +224,13 @@ struct hit *hit_copy(const struct hit *hit)
     own_text(&copy->new);
     own_text(&copy->brief_old);
     own_text(&copy->brief_new);
+    own_text(&copy->old_pointee);
+    own_text(&copy->new_pointee);
     own_text(&copy->insn);
     for (size_t i = 0; i < hit->argument_count; i++) {
         own_text(&arguments[i].name);
         own_text(&arguments[i].value);
+        own_text(&arguments[i].pointee);
     }
     copy->arguments = arguments;
     stack_keep(copy->stack);
@@ -229,6 +244,7 @@ void hit_free(struct hit *hit)
     for (size_t i = 0; i < hit->argument_count; i++) {
         free((char *)hit->arguments[i].name);
         free((char *)hit->arguments[i].value);
+        free((char *)hit->arguments[i].pointee);
     }
     free((struct argument *)hit->arguments);
     free((char *)hit->field);
@@ -237,6 +253,8 @@ void hit_free(struct hit *hit)
     free((char *)hit->new);
     free((char *)hit->brief_old);
     free((char *)hit->brief_new);
+    free((char *)hit->old_pointee);
+    free((char *)hit->new_pointee);
     free((char *)hit->insn);
     stack_drop(hit->stack);
     free(hit);

@@ -12,6 +12,7 @@ struct wide_registers;
 
 struct argument {
     const char *name, *value;
+    const char *pointee; /* see pointee_describe */
 };
 
 struct hit {
@@ -28,9 +29,7 @@ struct hit {
     const char *field, *old, *new;
     /* Where those are long: the same, with only the members that differ. */
     const char *brief_old, *brief_new;
-    /* Of a pointer to a function: the names of those that it led to, and leads to. They live as
-     * long as the session. */
-    const char *old_function, *new_function;
+    const char *old_pointee, *new_pointee; /* of a pointer: see pointee_describe */
     const char *accessed_as; /* what the code took the bytes for, if that is not `field` */
     bool is_out_of_bounds; /* the index in `accessed_as`, or else in `field`, has left its array */
     bool is_uncertain;

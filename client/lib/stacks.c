@@ -176,6 +176,12 @@ static struct place *find_place(struct stacks *stacks, uint64_t key)
     return place;
 }
 
+/* After dlclose, another library may have the same pc. */
+static uint64_t add_to_identity(uint64_t identity, const struct frame *frame)
+{
+    return mix(mix(identity, frame->pc), (uintptr_t)frame->source.module);
+}
+
 static void add_frames(struct stack *stack, size_t depth, size_t left_out)
 {
     size_t total = 0;
@@ -188,13 +194,13 @@ static void add_frames(struct stack *stack, size_t depth, size_t left_out)
     stack->is_too_deep = !stack->is_complete && total >= depth;
     stack->frames = xcalloc(MIN(total, depth), sizeof(struct frame *));
     stack->origin = stack->places[0]->frames + left_out;
-    stack->identity = mix(0, stack->origin->pc);
+    stack->identity = add_to_identity(0, stack->origin);
     for (size_t i = 0; i < stack->place_count; i++)
         for (size_t j = i ? 0 : left_out; j < stack->places[i]->count && stack->count < depth;
              j++) {
             struct frame *frame = stack->frames[stack->count++] = &stack->places[i]->frames[j];
 
-            stack->identity = mix(mix(stack->identity, frame->pc), (uintptr_t)frame->source.module);
+            stack->identity = add_to_identity(stack->identity, frame);
         }
 }
 

@@ -57,14 +57,14 @@ struct watch_change {
     enum watch_state state;
     /* Pending, ended or failed. NULL while a program's own libraries are still being loaded. */
     const char *reason;
-    bool is_name_missing; /* it is pending, or has failed, because no module that is loaded has a
-                             name */
+    bool is_name_missing; /* that is why: no module that is loaded has the name */
     bool is_with_process; /* it ended only because its process did */
     /* Armed or moved. */
     const struct object *object; /* NULL for a breakpoint */
     const char *name;            /* of the object; NULL if it has none */
-    const uint64_t
-        *addresses; /* one, but for a breakpoint with several places; 0 with `is_allocated` */
+    const char *library; /* whose variable it starts from; NULL for the program's, or none */
+    /* One, but for a breakpoint with several places; 0 with `is_allocated`. */
+    const uint64_t *addresses;
     size_t address_count;
     bool pauses; /* see `may_pause` */
     const struct watch_reply *reply;

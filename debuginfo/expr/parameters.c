@@ -29,7 +29,7 @@ static const struct parameters *describe(struct context *context)
 }
 
 void value_parameters(const struct scope *scope,
-                      void (*visit)(const char *name, const char *value, void *context),
+                      void (*visit)(const struct parameter *parameter, void *context),
                       void *context)
 {
     struct context at = context_new(scope, NULL);
@@ -51,6 +51,9 @@ void value_parameters(const struct scope *scope,
         utstring_clear(&text);
         AUTO(error_free)
         struct error *error = operand_format(scope, &parameters->operands[i], &text);
-        visit(parameters->operands[i].label.start, error ? NULL : utstring_body(&text), context);
+        visit(&(struct parameter){parameters->operands[i].label.start,
+                                  error ? NULL : utstring_body(&text),
+                                  parameters->operands[i].type},
+              context);
     }
 }

@@ -12,10 +12,14 @@ struct conn {
     long long secret;
 } global, *on_heap;
 
+struct halves {
+    int first[4], second[4];
+} halves;
+
 struct settings {
     long long first_limit, second_limit, third_limit;
     char greeting[4];
-    int greeting_count;
+    short greeting_count; /* and padding */
 } settings;
 
 APART void fill_ports(struct conn *conn, int count)
@@ -32,6 +36,16 @@ APART void set_range(struct conn *conn, int index)
 APART void set_port(struct conn *conn, int index)
 {
     conn->ports[index] = 9;
+}
+
+APART void set_previous(struct halves *both, long index)
+{
+    both->second[index - 1] = 5;
+}
+
+APART void set_first(struct halves *both, long index)
+{
+    both->first[index] = 6;
 }
 
 APART void greet(char *text)
@@ -52,6 +66,9 @@ int main(int argc, char **argv)
     fill_ports(&global, 12 + argc);
     set_range(on_heap, 1 + argc);
     set_port(on_heap, -argc);
+    set_previous(&halves, 1 + argc);
+    for (int i = 0; i < 5 + argc; i++)
+        set_first(&halves, i);
     greet(settings.greeting);
     return 0;
 }

@@ -170,9 +170,10 @@ static struct error *list(struct probe *probe, const char *group)
     return NULL;
 }
 
-static void add_parameter(const char *parameter, const char *value, void *reply)
+static void add_parameter(const struct parameter *parameter, void *reply)
 {
-    json_object_set_new(reply, parameter, value ? json_string(value) : json_null());
+    json_object_set_new(reply, parameter->name,
+                        parameter->value ? json_string(parameter->value) : json_null());
 }
 
 static struct error *parameters(struct probe *probe, UNUSED const char *text)
