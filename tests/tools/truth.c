@@ -5,8 +5,8 @@
 #include <err.h>
 #include <inttypes.h>
 #include <string.h>
-#include <uthash.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "debuginfo/expr/search.h"
 #include "debuginfo/program.h"
@@ -87,6 +87,14 @@ static void judge(const struct program *program, struct verdict *verdict, size_t
         utstring_body(&field), real);
 }
 
+static void report_and_free(struct verdict *verdict)
+{
+    if (verdict->word)
+        printf("%s %" PRIx64 " %s\n", verdict->word, verdict->pc, verdict->detail);
+    free(verdict->detail);
+    free(verdict);
+}
+
 int main(int argc, char **argv)
 {
     AUTO(module_cache_free) struct module_cache *cache = module_cache_new();
@@ -111,13 +119,7 @@ int main(int argc, char **argv)
         if (verdict->checks < MAX_CHECKS)
             judge(&program, verdict, operand, strtoull(rest, NULL, 16));
     }
-    verdict = verdicts;
-    HASH_CLEAR(hh, verdicts);
-    for (; verdict; free(TAKE_AS(verdict, verdict->hh.next))) {
-        if (verdict->word)
-            printf("%s %" PRIx64 " %s\n", verdict->word, verdict->pc, verdict->detail);
-        free(verdict->detail);
-    }
+    HASH_FREE(verdicts, report_and_free);
     space_free(program.space);
     return 0;
 }
