@@ -1,5 +1,6 @@
 """Expressions and values, against what real compilers put in DWARF."""
 
+import json
 import os
 import random
 import re
@@ -8,7 +9,7 @@ import subprocess
 
 import pytest
 
-from support.build import PROGRAMS
+from support.build import PROGRAMS, ROOT, TOOLS
 from support.expressions import INVALID, NOT_FOUND, UNAVAILABLE, UNSUPPORTED, probed
 
 SOURCES = PROGRAMS / "expressions"
@@ -211,6 +212,40 @@ def test_registers_that_gcc_has_not_followed_are_not_believed(compile_program):
     with probed(build_values(compile_program, "gcc -O2 --param=max-vartrack-size=1")) as probe:
         probe.get("frame", "inner")
         assert "optimised out" in probe.ask("print", "depth")["error"]
+
+
+@pytest.mark.parametrize("flags", ["", "-gdwarf-4", "-gdwarf64"])
+def test_values_that_are_kept_nowhere(compile_program, flags):
+    with probed(compile_program(SOURCES / "optimised.c", *flags.split())) as probe:
+        probe.get("frame", "through_pointers")
+        assert "optimised out" in probe.ask("print", "pair")["error"]
+        assert probe.get("print", "*pair")["value"] == "{.first = 21, .second = 7}"
+        assert probe.holds("pair->first == 21 && *part == 7", "break")
+        probe.get("frame", "computed")
+        values = probe.get("list", "1")
+        assert [values[name] for name in ("half", "lower", "third")] == ["10.5", "-21.25", "6"]
+        probe.get("frame", "ends_in_a_jump")
+        assert probe.get("parameters") == {"overwritten": "33"}
+        probe.get("frame", "called_through_pointer")
+        assert probe.get("parameters") == {"forgotten": "44"}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_loop_at_the_entry_is_no_new_call(on_x86_host, ctl, compile_program, compiler):
+    program = compile_program(SOURCES / "optimised.c", compiler=compiler)
+    hits = ctl.json("break", "walk", "--", program, "only the loop").hits
+    assert len(hits) == 3 and hits[0]["arguments"] == hits[1]["arguments"] == hits[2]["arguments"]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_locals_equal_gdb(on_x86_host, compile_program, compiler):
+    program = compile_program("typed_world.c", compiler=compiler)
+    script = ROOT / "tests/support/compare_locals.py"
+    argv = ["gdb", "-batch", "-nx", "-ex", "start", "-x", script, program]
+    env = {**os.environ, "TOOL": str(TOOLS / "locals"), "STOPS": "100"}
+    result = json.loads(subprocess.check_output(argv, env=env).split(b"RESULT")[1])
+    assert "differs" not in result["places"] and result["status"] == 0
+    assert result["counts"]["same"] > 100
 
 
 MISTAKES = [

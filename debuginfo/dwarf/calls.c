@@ -74,3 +74,8 @@ Dwarf_Attribute *call_argument_value(Dwarf_Die *argument, Dwarf_Attribute *attri
 {
     return either(argument, DW_AT_call_value, DW_AT_GNU_call_site_value, attribute);
 }
+
+Dwarf_Attribute *call_target(struct call_site *site, Dwarf_Attribute *attribute)
+{
+    return either(&site->die, DW_AT_call_target, DW_AT_GNU_call_site_target, attribute);
+}

@@ -24,3 +24,6 @@ bool call_before(struct module *module, uint64_t address, struct call_site *site
 
 /* The attribute that gives a call's argument, from an entry among its children. NULL if none. */
 Dwarf_Attribute *call_argument_value(Dwarf_Die *argument, Dwarf_Attribute *attribute);
+
+/* The attribute that gives the address which a call through a pointer went to. NULL if none. */
+Dwarf_Attribute *call_target(struct call_site *site, Dwarf_Attribute *attribute);

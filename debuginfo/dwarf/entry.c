@@ -127,22 +127,45 @@ static uint64_t body_start(struct module *module, Dwarf_Die *function, uint64_t 
     return second ?: entry;
 }
 
+/* The first jump, branch, return or trap from `address` on. False if none is found before `end`. */
+static bool next_transfer(const struct image *image, uint64_t address, uint64_t end,
+                          struct insn *insn)
+{
+    const struct arch *arch = arch_of_elf_header(image->file.bytes, image->file.size);
+    AUTO(decoder_free) struct decoder *decoder = arch ? decoder_new(arch) : NULL;
+
+    for (; decoder && address < end; address += insn->length) {
+        const struct span code = image_bytes_at(image, address);
+
+        if (!code.size || !arch->decode(decoder, code.bytes, code.size, address, insn))
+            break;
+        if (insn->flow != FLOW_NEXT && insn->flow != FLOW_CALL)
+            return true;
+    }
+    return false;
+}
+
+bool entry_heads_loop(struct module *module, Dwarf_Die *function, uint64_t entry)
+{
+    Dwarf_Addr base, address, end;
+    struct insn insn;
+
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(function, at, &base, &address, &end)) > 0;)
+        for (; next_transfer(module->image, address, end, &insn);
+             address = insn.address + insn.length)
+            if (insn.direct && insn.target == entry)
+                return true;
+    return false;
+}
+
 /* The last address up to `end` that no call can branch around. Unoptimised code branches only
  * over the saving of a variadic function's vector registers, and comes back before `end`. */
 static uint64_t last_common_address(const struct image *image, uint64_t address, uint64_t end)
 {
-    const struct arch *arch = arch_of_elf_header(image->file.bytes, image->file.size);
-    AUTO(decoder_free) struct decoder *decoder = arch ? decoder_new(arch) : NULL;
-    struct insn insn;
-
-    for (; decoder && address < end; address += insn.length) {
-        const struct span code = image_bytes_at(image, address);
-
-        if (!code.size || !arch->decode(decoder, code.bytes, code.size, address, &insn))
-            break;
-        if (insn.flow != FLOW_NEXT && insn.flow != FLOW_CALL && (!insn.direct || insn.target > end))
-            return address;
-    }
+    for (struct insn insn; next_transfer(image, address, end, &insn);
+         address = insn.address + insn.length)
+        if (!insn.direct || insn.target > end)
+            return insn.address;
     return end;
 }
 

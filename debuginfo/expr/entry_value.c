@@ -5,48 +5,58 @@
 
 #include "debuginfo/dwarf/calls.h"
 #include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/entry.h"
 #include "debuginfo/expr/location.h"
-#include "debuginfo/symbols.h"
-#include "debuginfo/unwind/unwind.h"
+#include "debuginfo/unwind/tail_calls.h"
 
 enum { MAX_CALLERS = 4 };
 
-static bool has_tail_call(Dwarf_Die *function)
+static bool evaluate(struct context *caller, Dwarf_Attribute *attribute, uint64_t *value)
 {
-    AUTO(array_free) UT_array *sites = calls_of(function);
-
-    ARRAY_FOREACH (const struct call_site, site, sites)
-        if (site->is_tail_call)
-            return true;
-    return false;
-}
-
-/* A tail call leaves no frame, so the site may have called another function, or this one with other
- * arguments. A clone has its original's name, but not its arguments. */
-static bool calls_directly(Dwarf_Die callee, Dwarf_Die *function, const struct scope *scope,
-                           const struct frame *frame)
-{
-    struct symbol symbol;
-
-    if (!callee.addr || has_tail_call(function))
+    if (!attribute)
         return false;
-    return callee.addr == function->addr ||
-           (dwarf_hasattr_integrate(&callee, DW_AT_external) &&
-            symbols_find_exact(scope->space, die_symbol_name(&callee), &symbol) &&
-            frame->pc + frame->loaded.bias - symbol.address < symbol.size);
+    const struct term *term =
+        location_value(caller, &context_frame(caller)->loaded, attribute, NULL);
+    AUTO(error_free) struct error *error = term_evaluate(caller->scope, term, NULL, value);
+    return !error;
 }
 
-static const struct term *argument(struct context *caller, Dwarf_Die *site, unsigned column)
+/* A tail call leaves no frame, so the site may have called another function. */
+static bool has_called(struct context *caller, struct call_site *site, struct context *callee)
 {
+    struct frame *frame = context_frame(callee);
+    Dwarf_Die *function = &frame->scopes[frame->count - 2];
     Dwarf_Attribute attribute;
+    uint64_t target, entry;
+
+    if (evaluate(caller, call_target(site, &attribute), &target))
+        return function_entry(function, &entry) && target == entry + frame->loaded.bias;
+    return site->callee.addr == function->addr ||
+           call_went_straight_to(caller->scope->space, caller->pc + 1, callee->pc);
+}
+
+/* Or this one, but with other arguments. */
+static bool may_have_come_back(struct context *callee)
+{
+    static const bool answers[] = {false, true};
+    const struct frame *frame = context_frame(callee);
+    const void **memo = catalog_memo(catalog_of(frame->loaded.module), MEMO_REENTRY,
+                                     (uintptr_t)frame->scopes[frame->count - 2].addr);
+
+    if (!*memo)
+        *memo = &answers[tail_calls_may_come_back(callee->scope->space, callee->pc)];
+    return *(const bool *)*memo;
+}
+
+static Dwarf_Attribute *argument(Dwarf_Die *site, unsigned column, Dwarf_Attribute *attribute)
+{
     Dwarf_Op *ops;
     size_t count;
 
     DIE_FOREACH_CHILD (child, site)
-        if (!dwarf_getlocation(dwarf_attr(&child, DW_AT_location, &attribute), &ops, &count) &&
-            count == 1 && location_register(ops) == (int)column &&
-            call_argument_value(&child, &attribute))
-            return location_value(caller, &context_frame(caller)->loaded, &attribute, NULL);
+        if (!dwarf_getlocation(dwarf_attr(&child, DW_AT_location, attribute), &ops, &count) &&
+            count == 1 && location_register(ops) == (int)column)
+            return call_argument_value(&child, attribute);
     return NULL;
 }
 
@@ -67,11 +77,8 @@ bool entry_value(const struct scope *scope, unsigned column, uint64_t *value)
         return false;
     struct context callee = context_new(scope, pool), caller = context_new(&outer, pool);
     struct frame *frame = context_frame(&callee), *calling = context_frame(&caller);
-    if (frame->count < 2 || !calling->count ||
-        !call_before(calling->loaded.module, calling->pc + 1, &site) ||
-        !calls_directly(site.callee, &frame->scopes[frame->count - 2], scope, frame))
-        return false;
-    const struct term *term = argument(&caller, &site.die, column);
-    AUTO(error_free) struct error *error = term ? term_evaluate(&outer, term, NULL, value) : NULL;
-    return term && !error;
+    return frame->count >= 2 && calling->count &&
+           call_before(calling->loaded.module, calling->pc + 1, &site) &&
+           has_called(&caller, &site, &callee) && !may_have_come_back(&callee) &&
+           evaluate(&caller, argument(&site.die, column, &(Dwarf_Attribute){0}), value);
 }

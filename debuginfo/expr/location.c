@@ -5,15 +5,11 @@
 
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/entry.h"
+#include "debuginfo/expr/stack.h"
 #include "debuginfo/expr/tls.h"
 #include "debuginfo/unwind/unwind.h"
 
-enum { STACK_DEPTH = 32, MAX_STEPS = 1024 };
-
-struct slot {
-    const struct term *term;
-    const struct type *type; /* NULL for DWARF's generic type */
-};
+enum { MAX_STEPS = 1024, MAX_POINTERS = 3 };
 
 struct machine {
     struct context *context;
@@ -21,11 +17,10 @@ struct machine {
     Dwarf_Attribute *attribute;
     struct slice label;
     bool is_frame_base;
+    unsigned pointers;         /* the implicit ones that have led here */
     const struct term *object; /* its address, or NULL */
-    struct slot stack[STACK_DEPTH];
-    size_t depth;
-    struct piece
-        piece; /* the one being described; PIECE_MEMORY until an operation says otherwise */
+    struct stack stack;
+    struct piece piece; /* being described; PIECE_MEMORY until an operation says otherwise */
 };
 
 static const struct piece *run_attribute(struct machine *machine, uint64_t size);
@@ -37,58 +32,16 @@ int location_register(const Dwarf_Op *op)
     return op->atom == DW_OP_regx && op->number < INT16_MAX ? (int)op->number : -1;
 }
 
-static unsigned bits_of(const struct machine *machine, const struct type *type)
-{
-    return 8 * (type ? type->size : machine->context->arch->word_size);
-}
-
-static bool push(struct machine *machine, const struct term *term, const struct type *type)
-{
-    if (!term || machine->depth == STACK_DEPTH || !bits_of(machine, type) ||
-        bits_of(machine, type) > 64)
-        return false;
-    term =
-        term_extend(machine->context->pool, term, bits_of(machine, type), type && type->is_signed);
-    machine->stack[machine->depth++] = (struct slot){term, type};
-    return true;
-}
-
 static bool push_constant(struct machine *machine, uint64_t value)
 {
-    return push(machine, term_constant(machine->context->pool, value), NULL);
-}
-
-/* Floating-point values may only be passed through. */
-static bool pop(struct machine *machine, struct slot *slot)
-{
-    if (!machine->depth)
-        return false;
-    *slot = machine->stack[--machine->depth];
-    return !slot->type || type_is_integer(slot->type);
-}
-
-static bool pick(struct machine *machine, uint64_t below)
-{
-    return below < machine->depth && push(machine, machine->stack[machine->depth - 1 - below].term,
-                                          machine->stack[machine->depth - 1 - below].type);
-}
-
-/* Moves the top entry under the `count - 1` below it. */
-static bool rotate(struct machine *machine, size_t count)
-{
-    if (machine->depth < count)
-        return false;
-    struct slot *first = &machine->stack[machine->depth - count];
-    const struct slot top = first[count - 1];
-    memmove(first + 1, first, (count - 1) * sizeof top);
-    *first = top;
-    return true;
+    return stack_push(&machine->stack, term_constant(machine->context->pool, value), NULL);
 }
 
 static const struct term *register_value(const struct machine *machine, uint64_t column,
                                          const struct type *type)
 {
-    const struct piece piece = {PIECE_REGISTER, bits_of(machine, type) / 8, .column = column};
+    const struct piece piece = {PIECE_REGISTER, stack_bits(&machine->stack, type) / 8,
+                                .column = column};
     const struct operand operand = {.pieces = &piece, .label = machine->label};
 
     return piece.size && piece.size <= 8 ? operand_word(machine->context, &operand, 0, piece.size)
@@ -97,7 +50,8 @@ static const struct term *register_value(const struct machine *machine, uint64_t
 
 static bool push_sum(struct machine *machine, const struct term *base, uint64_t offset)
 {
-    return base && push(machine, term_apply(machine->context->pool, OP_ADD, base, offset), NULL);
+    return base && stack_push(&machine->stack,
+                              term_apply(machine->context->pool, OP_ADD, base, offset), NULL);
 }
 
 static const struct term *value_of(const struct machine *machine, const struct piece *piece)
@@ -176,13 +130,14 @@ static const struct term *frame_base(const struct machine *outer)
 {
     struct frame *frame = context_frame(outer->context);
     Dwarf_Attribute attribute;
-    struct machine machine = {outer->context, outer->loaded, &attribute, outer->label,
-                              .is_frame_base = true};
+    struct machine machine = {
+        outer->context, outer->loaded,         &attribute,
+        outer->label,   .is_frame_base = true, .stack.context = outer->context};
 
     if (outer->is_frame_base || frame->count < 2 || is_frame_gone(outer->context) ||
         !dwarf_attr(&frame->scopes[frame->count - 2], DW_AT_frame_base, &attribute))
         return NULL;
-    return value_of(&machine, run_attribute(&machine, bits_of(&machine, NULL) / 8));
+    return value_of(&machine, run_attribute(&machine, stack_bits(&machine.stack, NULL) / 8));
 }
 
 static const struct term *frame_address(const struct machine *machine)
@@ -219,10 +174,12 @@ static bool push_entry_value(struct machine *machine, const Dwarf_Op *op)
         frame->count < 2)
         return false;
     Dwarf_Die function = frame->scopes[frame->count - 2];
-    if (!dwarf_entrypc(&function, &entry) && entry == frame->pc)
-        return push(machine, register_value(machine, location_register(ops), NULL), NULL);
-    return push(
-        machine,
+    if (function_entry(&function, &entry) && entry == frame->pc &&
+        !entry_heads_loop(frame->loaded.module, &function, entry))
+        return stack_push(&machine->stack, register_value(machine, location_register(ops), NULL),
+                          NULL);
+    return stack_push(
+        &machine->stack,
         term_leaf(machine->context->pool, TERM_ENTRY_VALUE, location_register(ops), machine->label),
         NULL);
 }
@@ -231,77 +188,23 @@ static bool dereference(struct machine *machine, uint64_t size, const struct typ
 {
     struct slot address;
 
-    return size && size <= 8 && pop(machine, &address) &&
-           push(machine, term_load(machine->context->pool, address.term, size, machine->label),
-                type);
+    return size && size <= 8 && stack_pop(&machine->stack, &address) &&
+           stack_push(&machine->stack,
+                      term_load(machine->context->pool, address.term, size, machine->label), type);
 }
 
-static bool convert(struct machine *machine, const Dwarf_Op *op)
+static bool push_typed_constant(struct machine *machine, const Dwarf_Op *op)
 {
-    const struct type *type = op->number ? operation_type(machine, op) : NULL;
-    struct slot value;
+    Dwarf_Attribute attribute;
+    Dwarf_Block block;
 
-    return (!type || type_is_integer(type)) && pop(machine, &value) &&
-           push(machine, value.term, type);
-}
-
-static bool apply_unary(struct machine *machine, const Dwarf_Op *op)
-{
-    UT_array *pool = machine->context->pool;
-    struct slot a;
-
-    if (!pop(machine, &a))
-        return false;
-    const struct term *negated = term_apply(pool, OP_MULTIPLY, a.term, -1);
-    const struct term *sign =
-        term_apply(pool, OP_SHIFT_RIGHT, a.term, bits_of(machine, a.type) - 1);
-    if (op->atom == DW_OP_abs)
-        return push(machine, term_choice(pool, sign, negated, a.term), a.type);
-    if (op->atom == DW_OP_plus_uconst)
-        return push(machine, term_apply(pool, OP_ADD, a.term, op->number), a.type);
-    return push(machine, op->atom == DW_OP_neg ? negated : term_apply(pool, OP_XOR, a.term, -1),
-                a.type);
-}
-
-static bool apply_binary(struct machine *machine, uint8_t atom)
-{
-    static const struct {
-        uint8_t opcode, signed_opcode;
-        bool swaps, negates;
-    } rules[UINT8_MAX + 1] = {
-        [DW_OP_and] = {OP_AND},
-        [DW_OP_or] = {OP_OR},
-        [DW_OP_xor] = {OP_XOR},
-        [DW_OP_plus] = {OP_ADD},
-        [DW_OP_minus] = {OP_SUBTRACT},
-        [DW_OP_mul] = {OP_MULTIPLY},
-        [DW_OP_div] = {OP_DIVIDE, OP_DIVIDE_SIGNED},
-        [DW_OP_mod] = {OP_REMAINDER, OP_REMAINDER_SIGNED},
-        [DW_OP_shl] = {OP_SHIFT_LEFT},
-        [DW_OP_shr] = {OP_SHIFT_RIGHT},
-        [DW_OP_shra] = {OP_SHIFT_RIGHT_SIGNED, OP_SHIFT_RIGHT_SIGNED},
-        [DW_OP_eq] = {OP_EQUAL},
-        [DW_OP_ne] = {OP_EQUAL, .negates = true},
-        [DW_OP_lt] = {OP_LESS, OP_LESS_SIGNED},
-        [DW_OP_gt] = {OP_LESS, OP_LESS_SIGNED, .swaps = true},
-        [DW_OP_ge] = {OP_LESS, OP_LESS_SIGNED, .negates = true},
-        [DW_OP_le] = {OP_LESS, OP_LESS_SIGNED, .swaps = true, .negates = true},
-    };
-    UT_array *pool = machine->context->pool;
-    struct slot a, b;
-
-    if (!rules[atom].opcode || !pop(machine, &b) || !pop(machine, &a))
-        return false;
-    /* The generic type is signed, except in a remainder. */
-    const bool is_signed = rules[atom].signed_opcode &&
-                           (atom == DW_OP_shra || (a.type ? a.type->is_signed : atom != DW_OP_mod));
-    const struct term *x = term_extend(pool, a.term, bits_of(machine, a.type), is_signed);
-    const struct term *y = term_extend(pool, b.term, bits_of(machine, b.type), is_signed);
-    const unsigned opcode = is_signed ? rules[atom].signed_opcode : rules[atom].opcode;
-    const struct term *result =
-        rules[atom].swaps ? term_binary(pool, opcode, y, x) : term_binary(pool, opcode, x, y);
-    return push(machine, rules[atom].negates ? term_unary(pool, OP_NOT, result) : result,
-                opcode >= OP_EQUAL ? NULL : a.type);
+    return !dwarf_getlocation_attr(machine->attribute, op, &attribute) &&
+           !dwarf_formblock(&attribute, &block) && block.length <= 8 &&
+           stack_push(&machine->stack,
+                      term_constant(
+                          machine->context->pool,
+                          bytes_load(block.data, block.length, machine->context->arch->big_endian)),
+                      operation_type(machine, op));
 }
 
 static bool take_block(struct machine *machine, const Dwarf_Op *op)
@@ -311,6 +214,29 @@ static bool take_block(struct machine *machine, const Dwarf_Op *op)
     if (dwarf_getlocation_implicit_value(machine->attribute, op, &block))
         return false;
     machine->piece = (struct piece){PIECE_BYTES, block.length, .bytes = block.data};
+    return true;
+}
+
+static struct operand locate(struct context *context, const struct loaded_module *loaded,
+                             Dwarf_Die *variable, unsigned pointers);
+
+/* The pointer is gone, but not what it pointed to. */
+static bool take_implicit_pointer(struct machine *machine, const Dwarf_Op *op)
+{
+    Dwarf_Die target;
+
+    if (machine->pointers == MAX_POINTERS || dwarf_getlocation_die(machine->attribute, op, &target))
+        return false;
+    const struct operand whole =
+        locate(machine->context, machine->loaded, &target, machine->pointers + 1);
+    if (op->number2 >= whole.size)
+        return false;
+    const struct operand rest = operand_part(machine->context, &whole,
+                                             &(struct member){.type = &type_void,
+                                                              .offset = op->number2,
+                                                              .size = whole.size - op->number2});
+    machine->piece = (struct piece){
+        PIECE_ABSENT, .pointee = pool_keep(machine->context->pool, xmemdup(&rest, sizeof rest))};
     return true;
 }
 
@@ -342,49 +268,46 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
     case DW_OP_fbreg:
         return push_sum(machine, frame_base(machine), op->number);
     case DW_OP_push_object_address:
-        return push(machine, machine->object, NULL);
+        return stack_push(&machine->stack, machine->object, NULL);
     case DW_OP_call_frame_cfa:
         return push_sum(machine, frame_address(machine), 0);
     case DW_OP_regval_type:
     case DW_OP_GNU_regval_type:
-        return push(machine, register_value(machine, op->number, operation_type(machine, op)),
-                    operation_type(machine, op));
+        return stack_push(&machine->stack,
+                          register_value(machine, op->number, operation_type(machine, op)),
+                          operation_type(machine, op));
     case DW_OP_entry_value:
     case DW_OP_GNU_entry_value:
         return push_entry_value(machine, op);
-    case DW_OP_dup:
-    case DW_OP_over:
-    case DW_OP_pick:
-        return pick(machine, atom == DW_OP_pick ? op->number : atom == DW_OP_over);
-    case DW_OP_drop:
-        return pop(machine, &(struct slot){0});
-    case DW_OP_swap:
-    case DW_OP_rot:
-        return rotate(machine, atom == DW_OP_swap ? 2 : 3);
     case DW_OP_deref:
     case DW_OP_deref_size:
-        return dereference(machine, atom == DW_OP_deref ? bits_of(machine, NULL) / 8 : op->number,
+        return dereference(machine,
+                           atom == DW_OP_deref ? stack_bits(&machine->stack, NULL) / 8 : op->number,
                            NULL);
     case DW_OP_deref_type:
     case DW_OP_GNU_deref_type:
         return dereference(machine, op->number, operation_type(machine, op));
     case DW_OP_convert:
     case DW_OP_GNU_convert:
-        return convert(machine, op);
-    case DW_OP_abs:
-    case DW_OP_neg:
-    case DW_OP_not:
-    case DW_OP_plus_uconst:
-        return apply_unary(machine, op);
+        return stack_convert(&machine->stack, op->number ? operation_type(machine, op) : NULL);
+    case DW_OP_reinterpret:
+    case DW_OP_GNU_reinterpret:
+        return stack_reinterpret(&machine->stack, op->number ? operation_type(machine, op) : NULL);
+    case DW_OP_const_type:
+    case DW_OP_GNU_const_type:
+        return push_typed_constant(machine, op);
     case DW_OP_stack_value:
         machine->piece.kind = PIECE_WORD;
         return true;
     case DW_OP_implicit_value:
         return take_block(machine, op);
+    case DW_OP_implicit_pointer:
+    case DW_OP_GNU_implicit_pointer:
+        return take_implicit_pointer(machine, op);
     case DW_OP_nop:
         return true;
     default:
-        return apply_binary(machine, atom);
+        return stack_operate(&machine->stack, op);
     }
 }
 
@@ -398,7 +321,7 @@ static const Dwarf_Op *branch(struct machine *machine, const Dwarf_Op *op, const
     uint64_t is_taken = true;
 
     if (op->atom == DW_OP_bra) {
-        if (!pop(machine, &test) ||
+        if (!stack_pop(&machine->stack, &test) ||
             (machine->context->purpose != FOR_NOW && !term_is_constant(test.term)))
             return NULL;
         AUTO(error_free)
@@ -426,14 +349,14 @@ static struct piece *run_piece(struct machine *machine, const Dwarf_Op *first, c
             op = branch(machine, op, first, end);
         else
             op = execute(machine, op) ? op + 1 : NULL;
-    const size_t depth = TAKE_AS(machine->depth, 0);
+    const size_t depth = TAKE_AS(machine->stack.depth, 0);
     const bool needs_top = machine->piece.kind == PIECE_MEMORY || machine->piece.kind == PIECE_WORD;
     if (op != end || (needs_top && !depth) ||
         (machine->piece.kind == PIECE_BYTES && machine->piece.size < size))
         return piece;
     *piece = machine->piece;
     piece->size = size;
-    piece->term = needs_top ? machine->stack[depth - 1].term : NULL;
+    piece->term = needs_top ? machine->stack.slots[depth - 1].term : NULL;
     return piece;
 }
 
@@ -469,10 +392,11 @@ static const struct piece *run_attribute(struct machine *machine, uint64_t size)
 const struct term *location_value(struct context *context, const struct loaded_module *loaded,
                                   Dwarf_Attribute *attribute, const struct term *object)
 {
-    struct machine machine = {context, loaded, attribute, .label = slice_of("a value"),
-                              .object = object};
+    struct machine machine = {context,          loaded,
+                              attribute,        .label = slice_of("a value"),
+                              .object = object, .stack.context = context};
 
-    push(&machine, object, NULL);
+    stack_push(&machine.stack, object, NULL);
     return value_of(&machine, run_attribute(&machine, context->arch->word_size))
                ?: term_failure(context->pool, "the value is optimised out here");
 }
@@ -495,13 +419,17 @@ static const struct piece *constant_piece(const struct context *context, Dwarf_A
     return piece;
 }
 
-struct operand location_of(struct context *context, const struct loaded_module *loaded,
-                           Dwarf_Die *variable)
+static struct operand locate(struct context *context, const struct loaded_module *loaded,
+                             Dwarf_Die *variable, unsigned pointers)
 {
     const struct type *type = type_of(catalog_of(loaded->module), variable);
     Dwarf_Attribute attribute;
-    struct machine machine = {context, loaded, &attribute,
-                              .label = slice_of(dwarf_diename(variable) ?: "a value")};
+    struct machine machine = {context,
+                              loaded,
+                              &attribute,
+                              .label = slice_of(dwarf_diename(variable) ?: "a value"),
+                              .pointers = pointers,
+                              .stack.context = context};
     struct operand operand;
     uint64_t offset;
     bool is_thread_local;
@@ -518,4 +446,10 @@ struct operand location_of(struct context *context, const struct loaded_module *
                            type));
     operand.label = machine.label;
     return operand;
+}
+
+struct operand location_of(struct context *context, const struct loaded_module *loaded,
+                           Dwarf_Die *variable)
+{
+    return locate(context, loaded, variable, 0);
 }

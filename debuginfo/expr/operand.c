@@ -290,6 +290,22 @@ struct error *operand_fetch(const struct context *context, struct operand *opera
     return NULL;
 }
 
+bool operand_follow_implicit(const struct context *context, struct operand *operand)
+{
+    uint64_t at = operand->offset;
+    const struct piece *piece = piece_at(operand->pieces, &at);
+
+    if (!piece || !piece->pointee || at ||
+        (operand->type->kind != TYPE_POINTER && operand->type->kind != TYPE_REFERENCE))
+        return false;
+    const struct type *type = type_target(operand->type);
+    const struct slice label = operand->label;
+    *operand =
+        operand_part(context, piece->pointee, &(struct member){.type = type, .size = type->size});
+    operand->label = label;
+    return true;
+}
+
 struct error *operand_follow(struct context *context, struct operand *operand)
 {
     if (operand->type->kind == TYPE_ARRAY) {
@@ -299,6 +315,8 @@ struct error *operand_follow(struct context *context, struct operand *operand)
                                 &(struct member){.type = element, .size = element->size});
         return NULL;
     }
+    if (operand_follow_implicit(context, operand))
+        return NULL;
     if (operand->type->kind != TYPE_FUNCTION && operand->type->kind != TYPE_POINTER &&
         operand->type->kind != TYPE_REFERENCE)
         return operand_misuse(operand, operand->value && !operand->type->is_signless

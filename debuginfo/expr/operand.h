@@ -51,6 +51,7 @@ struct piece {
     const struct term *term;
     unsigned column;
     const uint8_t *bytes;
+    const struct operand *pointee; /* what an absent pointer points to, if that is known */
     const struct piece *next;
 };
 
@@ -90,6 +91,8 @@ const struct term *operand_word(const struct context *context, const struct oper
 
 /* Makes it a computed number or pointer, as C does with an operator's operands. */
 MUST_USE struct error *operand_fetch(const struct context *context, struct operand *operand);
+/* What a pointer that the compiler has done away with points to. False if it is no such one. */
+bool operand_follow_implicit(const struct context *context, struct operand *operand);
 /* What a pointer points to. */
 MUST_USE struct error *operand_follow(struct context *context, struct operand *operand);
 /* A reference gives way to what it refers to, and an array gets the shape that it has now. */

@@ -72,7 +72,7 @@ struct error *operand_format(const struct scope *scope, const struct operand *op
 
     if (type->is_dynamic)
         return operand_misuse(operand, "whose shape is not known here");
-    if (type->kind == TYPE_ARRAY && type->is_incomplete && !operand->size && !type->rank)
+    if (type->kind == TYPE_ARRAY && type->is_incomplete && !operand->size)
         return operand_misuse(operand, "whose length is unknown or 0; name an element of it");
     if (operand->value) {
         const bool is_single = type->kind == TYPE_FLOAT && type->size == 4;

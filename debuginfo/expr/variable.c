@@ -95,6 +95,8 @@ static bool find_whole(const struct variable *variable, struct operand *whole)
     *whole = *variable->operand;
     if (whole->type->kind != TYPE_POINTER)
         return true;
+    if (operand_follow_implicit(&variable->inspection->context, whole))
+        return whole->size;
     if (!is_valid_pointer(variable, &address))
         return false;
     /* A list that is opened node by node would otherwise be read again from its head each time. */

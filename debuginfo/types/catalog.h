@@ -64,7 +64,8 @@ enum memo_topic {
     MEMO_SYMBOL,
     MEMO_INSTANCE,
     MEMO_POINTER,
-    MEMO_PARAMETERS
+    MEMO_PARAMETERS,
+    MEMO_REENTRY
 };
 
 /* Where to keep one result, so that it is worked out once. It starts as NULL. */

@@ -107,6 +107,20 @@ static UT_array *jumps_of(struct space *space, struct function *function)
     return jumps;
 }
 
+static bool may_lead_on(struct search *search, struct jump *jump);
+
+static bool any_may_lead_on(struct search *search, struct function *function)
+{
+    if (!calls_list_every_tail_call(&function->die))
+        return true;
+
+    AUTO(array_free) UT_array *jumps = jumps_of(search->space, function);
+    ARRAY_FOREACH (struct jump, jump, jumps)
+        if (may_lead_on(search, jump))
+            return true;
+    return false;
+}
+
 static bool may_lead_on(struct search *search, struct jump *jump)
 {
     struct function *function = &jump->callee;
@@ -116,16 +130,10 @@ static bool may_lead_on(struct search *search, struct jump *jump)
     for (size_t i = 0; i < search->visited_count; i++)
         if (search->visited[i] == function->die.addr)
             return false;
-    if (function->die.addr == search->running.die.addr || search->visited_count == MAX_FUNCTIONS ||
-        !calls_list_every_tail_call(&function->die))
+    if (function->die.addr == search->running.die.addr || search->visited_count == MAX_FUNCTIONS)
         return true;
     search->visited[search->visited_count++] = function->die.addr;
-
-    AUTO(array_free) UT_array *jumps = jumps_of(search->space, function);
-    ARRAY_FOREACH (struct jump, next, jumps)
-        if (may_lead_on(search, next))
-            return true;
-    return false;
+    return any_may_lead_on(search, function);
 }
 
 static bool find_only_way(struct search *search, struct function *function, struct jump *way)
@@ -185,4 +193,21 @@ void tail_calls_between(struct space *space, uint64_t return_address, uint64_t p
             break;
         calls->frames[calls->count++] = way.frame;
     }
+}
+
+bool tail_calls_may_come_back(struct space *space, uint64_t pc)
+{
+    struct search search = {.space = space};
+
+    return !function_at(space, pc, &search.running) || any_may_lead_on(&search, &search.running);
+}
+
+bool call_went_straight_to(struct space *space, uint64_t return_address, uint64_t pc)
+{
+    struct search search = {.space = space};
+    struct function callee;
+
+    return function_at(space, pc, &search.running) &&
+           find_first_callee(&search, return_address, &callee) &&
+           callee.die.addr == search.running.die.addr;
 }
