@@ -294,6 +294,20 @@ def test_last_shows_what_led_to_a_crash(ctl, case):
     assert "tick " in text and "as #399" in text and "was killed by SIGTERM" in text
 
 
+def test_last_shows_what_led_to_a_childs_crash(ctl, compile_program, on_host):
+    outcome = ctl.json(
+        "watch", "step", "-f", "--last=1", "--", compile_program("endings.c"), "fork"
+    )
+    told = [event.get("new", event.get("signal")) for event in outcome.events[2:-1]]
+    assert told == ["2", signal.SIGABRT, "4"]
+
+
+def test_a_frame_that_longjmp_has_left_makes_no_hit_with_no_stack(ctl, compile_program, on_host):
+    program = compile_program("endings.c", "-O0")
+    outcome = ctl.json("watch", "local", "--at=leave", "--stack=0", "--", program)
+    assert outcome.story == ["armed", "1", "ended"]
+
+
 def test_ignore_hides_a_function_anywhere_on_the_stack(ctl, case):
     target = ["--", case("needle"), 400]
     assert ctl.json("watch", "counter", "--ignore", "tick", *target).counts == (1, 400, 0)

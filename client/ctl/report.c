@@ -28,6 +28,7 @@ struct report {
     struct sites sites;
 
     struct kept_hit *kept; /* for --last: a ring, indexed by the count of hits */
+    uint64_t shown_kept;   /* the count of hits when the ring was last shown */
     uint64_t lost_since_hit;
     const struct watch *lossy_watch;
 
@@ -236,7 +237,7 @@ static void show_kept(struct report *report)
 {
     const uint64_t hits = report->totals.hits, last = report->settings.last;
 
-    for (uint64_t i = hits - MIN(hits, last); i < hits; i++) {
+    for (uint64_t i = MAX(hits - MIN(hits, last), report->shown_kept); i < hits; i++) {
         const struct kept_hit *kept = &report->kept[i % last];
 
         if (kept->lost_before)
@@ -245,6 +246,16 @@ static void show_kept(struct report *report)
     }
     if (report->lost_since_hit)
         report->format->lost(report->format, report->lossy_watch, report->lost_since_hit);
+    report->lost_since_hit = 0;
+    report->shown_kept = hits;
+}
+
+void report_child_exit(struct report *report, const struct process *process, int status)
+{
+    erase_table(report);
+    if (report->kept)
+        show_kept(report);
+    report->format->exit(report->format, process, status);
 }
 
 /* The counts are wanted even if the reader has left. */

@@ -26,6 +26,8 @@ void report_change(struct report *report, const struct watch_change *change);
 void report_notice(struct report *report, const struct watch *watch, const char *message);
 /* Shown at the end, after the hits that led to it. */
 void report_exit(struct report *report, const struct process *process, int status);
+/* Shown at once, since the watch goes on. With `last`, so are the hits that led to it. */
+void report_child_exit(struct report *report, const struct process *process, int status);
 /* A message on standard error, in its place among the results. */
 PRINTF_LIKE(2, 3) void report_say(struct report *report, const char *format, ...);
 

@@ -1,4 +1,6 @@
 /* The commands `watch` and `break`. */
+#include <sys/wait.h>
+
 #include "base/clock.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/handover.h"
@@ -185,10 +187,22 @@ static void on_stop(void *context, const struct stop *stop)
         report_say(job->report, "cannot leave the process stopped: %s", error->message);
 }
 
+static bool is_crash(int status)
+{
+    static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
+
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        if (status > 0 && WIFSIGNALED(status) && WTERMSIG(status) == signals[i])
+            return true;
+    return false;
+}
+
 static void on_exit_of(void *context, struct process *process, int status)
 {
     struct job *job = context;
 
+    if (process->pid != job->target && is_crash(status) && !report_is_full(job->report))
+        report_child_exit(job->report, process, status);
     if (process->pid != job->target || job->run.status)
         return;
     check_ignored(job, process);

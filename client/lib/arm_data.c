@@ -59,6 +59,9 @@ struct error *binding_add_data_probe(struct binding *binding, struct object obje
     binding->object.type = object.type;
     TRY(binding_compile_condition(binding));
     request.size = object.size;
+    /* Only the stack shows whether longjmp or an exception has left the frame. */
+    if (binding->frame_exit.address)
+        request.stack_bytes = HIT_STACK_MAX;
     request.tid = tid;
     request.thread_local = object.is_thread_local;
     request.condition = binding->condition;
