@@ -44,10 +44,24 @@ static struct error *find_code(struct binding *binding, const char *location, UT
     return NULL;
 }
 
+/* Thousands of watches may wait for one place, which takes long to find. */
+static bool share_arrivals(struct binding *binding)
+{
+    const struct binding *other = binding->prev;
+
+    if (binding == binding->process->bindings || other->state != WATCH_WAITING || other->is_stale ||
+        strcmp(other->watch->settings.at, binding->watch->settings.at) != 0)
+        return false;
+    utarray_concat(binding->arrivals, other->arrivals);
+    binding->needs_linker = other->needs_linker;
+    return true;
+}
+
 struct error *binding_resolve_arrivals(struct binding *binding)
 {
     utarray_clear(binding->arrivals);
-    TRY(find_code(binding, binding->watch->settings.at, binding->arrivals));
+    if (!share_arrivals(binding))
+        TRY(find_code(binding, binding->watch->settings.at, binding->arrivals));
     if (utarray_len(binding->arrivals))
         binding_set_state(binding, WATCH_WAITING, NULL);
     return NULL;
