@@ -294,6 +294,21 @@ def test_last_shows_what_led_to_a_crash(ctl, case):
     assert "tick " in text and "as #399" in text and "was killed by SIGTERM" in text
 
 
+@pytest.mark.parametrize("is_reaped", [False, True])
+def test_the_signal_that_ends_an_attached_process_is_told(ctl, case, on_host, is_reaped):
+    if is_reaped and tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 15):
+        pytest.skip("only Linux 6.15 keeps the status of a process that has been reaped")
+    target = ctl.waiting(case("same"))
+    watcher = ctl.start("watch", "level", "--json", "-p", target.pid)
+    watcher.await_event("armed")
+    watcher.signal(signal.SIGSTOP)
+    target.signal(signal.SIGKILL)
+    if is_reaped:
+        target.finish()
+    watcher.signal(signal.SIGCONT)
+    assert watcher.await_event("killed")["signal"] == signal.SIGKILL
+
+
 def test_last_shows_what_led_to_a_childs_crash(ctl, compile_program, on_host):
     outcome = ctl.json(
         "watch", "step", "-f", "--last=1", "--", compile_program("endings.c"), "fork"

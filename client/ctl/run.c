@@ -142,15 +142,6 @@ struct error *run_wait(struct run *run, uint64_t deadline)
     return waits[0].revents ? session_dispatch(run->session) : NULL;
 }
 
-int run_peek_status(const struct run *run)
-{
-    siginfo_t end = {0};
-
-    if (waitid(P_PID, run->child, &end, WEXITED | WNOHANG | WNOWAIT) || !end.si_pid)
-        return -1;
-    return end.si_code == CLD_EXITED ? W_EXITCODE(end.si_status, 0) : end.si_status;
-}
-
 void run_close(struct run *run, struct error *error)
 {
     /* A command that has not begun is better not run at all than run unwatched. */

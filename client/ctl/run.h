@@ -35,9 +35,6 @@ void run_mention_stop(const struct process *process);
 /* Flushes the output, waits for events, a signal or `deadline` (0 for none), and dispatches. */
 MUST_USE struct error *run_wait(struct run *run, uint64_t deadline);
 
-/* The wait status of a command that has ended, or -1. It stays to be reaped. */
-int run_peek_status(const struct run *run);
-
 /* Lets every process go and closes the output. Says and frees `error`, which may be NULL. */
 void run_close(struct run *run, struct error *error);
 /* The same; then waits for the command, and returns the exit status. */

@@ -6,6 +6,7 @@
 #include "client/ctl/handover.h"
 #include "client/ctl/run.h"
 #include "client/ctl/watch_options.h"
+#include "client/lib/status.h"
 
 /* What we remember of each WHAT. */
 struct subject {
@@ -94,8 +95,7 @@ static void explain_arming(struct job *job, const struct watch_change *change)
                       "no pointer in memory leads to it, so it stays at this address");
 }
 
-/* With --forks, a name that other programs lack is no news; with --follow, nor is a null pointer.
- */
+/* With --forks, a name that other programs lack is no news; nor is a null pointer with --follow. */
 static void explain_wait(struct job *job, const struct watch_change *change)
 {
     const struct watch_options *options = job->options;
@@ -109,9 +109,10 @@ static void explain_wait(struct job *job, const struct watch_change *change)
             ? !options->common.json && !options->session.follow_forks && !options->watch.follow
             : !TAKE_AS(subject->told_pending, true))
         report_say(job->report, "%s is pending: %s%s", change->watch->what, change->reason,
-                   change->is_name_missing
-                       ? "\nIt will be armed if a library that defines it is loaded."
-                       : "");
+                   !change->is_name_missing ? ""
+                   : options->session.follow_forks
+                       ? "\nIt will be armed in each program or library that defines it."
+                       : "\nIt will be armed if a library that defines it is loaded.");
 }
 
 static void explain_end(struct job *job, const struct watch_change *change)
@@ -209,8 +210,8 @@ static void on_exit_of(void *context, struct process *process, int status)
     if (job->run.child && !job->options->session.follow_forks && process_find_copy(process))
         report_notice(job->report, NULL,
                       "the program goes on in a child process, which only --forks watches");
-    if (status < 0 && job->run.child)
-        status = run_peek_status(&job->run);
+    if (status < 0)
+        status = process_read_status(process);
     /* A command's success is no news. */
     if (!job->run.child || status > 0)
         report_exit(job->report, process, status);

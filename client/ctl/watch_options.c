@@ -195,9 +195,9 @@ void watch_options_parse(struct watch_options *options, bool is_break, int argc,
         known, parse_option, "WHAT... -p PID\nWHAT... -- COMMAND [ARG...]\nWHAT...",
         .doc = "Report who touches memory, with the values, the instruction and the stack.\v"
                "WHAT is one of:\n"
-               "  0x404040  0x404040/3          an address, or an address and a length\n"
-               "  counter  server+200/8         an ELF symbol, or a piece of one\n"
-               "  pool.c:limit  libc.so.6:optind  a name that needs qualifying\n"
+               "  0x404040  0x404040/3              an address, or an address and a length\n"
+               "  counter  server+200/8             an ELF symbol, or a piece of one\n"
+               "  pool.c:limit  libc.so.6:optind    a name that needs qualifying\n"
                "  cfg.limit  'p->refs'  'table[3]'  a C expression; needs debug info\n"
                "With no program, root watches every CPU: WHAT is an address or a kernel symbol."};
     static const struct argp for_break = {
