@@ -38,11 +38,13 @@ static bool is_wanted(const struct search *search, Dwarf_Die *function)
          !path_ends_with(die_file(function), query->qualifier)))
         return false;
 
-    /* A function of C may have another name for the linker. */
+    /* A function of C may have another name for the linker, and has no overloads to choose from. */
     AUTO_FREE char *shown = die_function_name(module, function);
     AUTO_FREE char *declared = die_qualified_name(module, function);
     return symbol_query_means(query, shown ?: "", die_linkage_name(function)) ||
-           symbol_query_means(query, declared, NULL);
+           ((!scoped_name_last(&query->scoped)->parameters.start ||
+             die_language(function) == LANGUAGE_C) &&
+            scoped_name_fit(&query->scoped, declared) >= query->least_fit);
 }
 
 static void add_if_wanted(Dwarf_Die *function, void *context)
@@ -237,6 +239,8 @@ static struct error *find_number(struct search *search)
 
     errno = 0;
     const uint64_t number = strtoull(query->name, &end, is_hex ? 16 : 10);
+    if (query->qualifier && *end == ':') /* a compiler's message goes on with a column */
+        end += strspn(end, ":0123456789");
     if (*end || errno || (query->qualifier && (!number || number > INT_MAX))) {
         AUTO_FREE char *text = text_printable(query->name);
 

@@ -279,6 +279,8 @@ MISTAKES = [
     ("if", "new = 3", INVALID, "== compares"),
     ("if", "abs(new)", INVALID, "cannot be called"),
     ("if", "new == BUSSY", NOT_FOUND, "did you mean BUSY"),
+    ("if", "NEW == 1", NOT_FOUND, "did you mean new"),
+    ("if", "new and old", INVALID, "such as &&"),
     ("if", "$nope", INVALID, "it has $pc $sp"),
     ("if", "first", INVALID, "no number or pointer"),
     ("if", "1 / 0", INVALID, "division by zero"),
@@ -355,6 +357,12 @@ def test_without_debug_info(compile_program):
             assert "debug info" in probe.ask("watch", text)["error"]
 
 
+def test_a_copied_variable_has_the_type_that_its_library_gives_it(compile_program):
+    with probed(compile_program("names.c", PROGRAMS / "names_other.c", "-g0")) as probe:
+        assert probe.get("watch", "environ")["type"] == "char **", "needs libc6-dbg"
+        assert probe.value("stdout->_fileno") == "1"
+
+
 def test_thread_locals_of_libraries(compile_program):
     program = build_values(compile_program, "gcc -O0")
     plugin = compile_program(SOURCES / "plugin.c", "-shared", "-fPIC")
@@ -395,6 +403,7 @@ def test_cpp(compile_program, build):
     }
     with probed(compile_program(SOURCES / "classes.cc", *flags, compiler=compiler)) as probe:
         assert probe.values(expected) == expected
+        assert "not constructed yet" in probe.ask("watch", "((net::Left *)blank)->common")["error"]
         assert "net::level" in probe.ask("watch", "level")["error"]
         probe.get("watch", "net::pool.kind")
         assert probe.holds("new == net::Kind::Packet && new != Stream")
@@ -429,6 +438,8 @@ def test_cpp_library_and_spellings(compile_program, tmp_path, build):
         )
         assert "error" in probe.ask("watch", "bits[1]")
         assert compiler == "clang++" or probe.value("word[1]") == "'o'"  # clang only declares it
+        assert compiler == "clang++" or probe.get("print", "word")["value"] == '"word"'
+        assert probe.value("accented") == r'"é€\302\233\303"'
         assert probe.get("watch", "word")["size"] == 32
         assert probe.get("watch", "both")["type"] == "app::v2::Both"
         paths = [probe.get("narrow", f"{offset} 1")["path"] for offset in (4, 8)]

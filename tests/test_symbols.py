@@ -68,7 +68,10 @@ def test_frames_and_locations(compile_program, compiler, flags):
         assert_full_stack(ask)
         assert ask("find", "counter")["address"] == ask.addresses["counter"]
         assert [place[-1]["function"] for place in ask("locate", "middle")] == ["middle"]
-        assert ask("locate", "names.c:middle") == ask("locate", "middle")
+        for spelling in "names.c:middle", "middle()", "middle(int)":
+            assert ask("locate", spelling) == ask("locate", "middle")
+        assert ask("locate", "inner(int n)") == ask("locate", "inner")
+        assert ask("locate", "names.c:25:5:") == ask("locate", "names.c:25")
         for location in ("inner", f"names.c:{line_of(SOURCE, 'WAITS')}"):
             copies = [place[-1]["function"] for place in ask("locate", location)]
             assert sorted(copies) == ["middle", "outer"]

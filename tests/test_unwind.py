@@ -181,6 +181,12 @@ def test_tail_calls_are_put_back_where_they_are_certain(
     assert library[1] == jumps["clear"] and library[2][0] == "main"
 
 
+def test_a_coroutine_has_a_whole_stack(on_x86_host, compile_program):
+    with probed(compile_program("coroutine.c")) as ask:
+        stack = ask("stack")
+    assert functions(stack)[-2:] == ["routine", "__start_context"] and stack["complete"]
+
+
 def test_frame_pointers_stop_where_they_end(on_x86_host, compile_program):
     flags = [build.PROGRAMS / "names_other.c", "-O0", *NO_TABLES.split()]
     with probed(compile_program("names.c", *flags)) as ask:

@@ -125,6 +125,10 @@ struct error *advice_on_name(struct context *context, const struct token *name, 
                          "%s is optimised out: the program keeps it nowhere; make it volatile, or "
                          "compile with -O0",
                          wanted);
+    if (context->watched) {
+        near_matches_offer(&near, "old");
+        near_matches_offer(&near, "new");
+    }
     if (!name->qualifier.length)
         offer_members(context, &near);
     if (match->standing == IS_LOCAL) {

@@ -83,6 +83,11 @@ static void list_locals(struct inspection *inspection, int tag, UT_array *variab
     }
 }
 
+static bool is_reserved(const char *namespace)
+{
+    return !strcmp(namespace, "std") || !strncmp(namespace, "__", strlen("__"));
+}
+
 static void list_globals(struct inspection *inspection, Dwarf_Die *parent, int depth,
                          UT_array *variables)
 {
@@ -90,7 +95,7 @@ static void list_globals(struct inspection *inspection, Dwarf_Die *parent, int d
 
     DIE_FOREACH_CHILD (child, parent) {
         if (tag_is_namespace(dwarf_tag(&child)) && depth < MAX_NAMESPACES &&
-            strcmp(dwarf_diename(&child) ?: "", "std") != 0)
+            !is_reserved(dwarf_diename(&child) ?: ""))
             list_globals(inspection, &child, depth + 1, variables);
         if (dwarf_tag(&child) != DW_TAG_variable || !dwarf_diename(&child) ||
             die_is_declaration(&child))

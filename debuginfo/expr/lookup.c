@@ -62,6 +62,28 @@ static bool find_enumerator(const struct context *context, const struct type *ty
     return false;
 }
 
+/* The program's copy of a library's variable may be described only by the library. */
+static bool describe_copy(struct space *space, const struct symbol *copy,
+                          struct loaded_module *loaded, Dwarf_Die *variable)
+{
+    const struct loaded_module *modules;
+    const size_t count =
+        copy->is_global && !copy->is_thread_local ? space_modules(space, &modules) : 0;
+
+    for (size_t i = 1; i < count && copy->module == modules[0].module; i++) {
+        const struct elf_symbol *found = module_symbol_named(modules[i].module, copy->name);
+        struct symbol original = *copy;
+
+        if (!found || !found->is_global || found->type != STT_OBJECT || found->size != copy->size)
+            continue;
+        *loaded = modules[i];
+        original.module = loaded->module;
+        original.address = found->address + loaded->bias;
+        return search_symbol(&original, loaded->bias, variable);
+    }
+    return false;
+}
+
 struct operand lookup_symbol(struct context *context, const struct symbol *symbol)
 {
     static const struct type code = {TYPE_FUNCTION, .name = "function"};
@@ -75,7 +97,8 @@ struct operand lookup_symbol(struct context *context, const struct symbol *symbo
 
     if (!symbol->is_function &&
         space_module_bias(context->scope->space, loaded.module, &loaded.bias) &&
-        search_symbol(symbol, loaded.bias, &variable)) {
+        (search_symbol(symbol, loaded.bias, &variable) ||
+         describe_copy(context->scope->space, symbol, &loaded, &variable))) {
         /* clang may store a variable that has two values as a flag, and compute it from that. */
         if (!die_static_address(&variable, &address, &is_thread_local) &&
             die_first_address(&variable, &address))

@@ -73,6 +73,14 @@ struct error *lookup_listed_member(struct context *context, const struct member 
     *operand = operand_part(context, operand, member);
     operand->address = location_value(
         context, &loaded, dwarf_attr(&die, DW_AT_data_member_location, &attribute), address);
+    if (context->purpose == FOR_NOW)
+        operand->address = term_choice(
+            context->pool,
+            term_load(context->pool, address, context->arch->word_size, operand->label),
+            operand->address,
+            term_failure(context->pool,
+                         "%.*s is not constructed yet, so the place of its virtual base is unknown",
+                         SLICE(operand->label)));
     operand->is_thread_local = false;
     return NULL;
 }

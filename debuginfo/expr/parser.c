@@ -375,5 +375,6 @@ struct error *parse(UT_array *pool, const char *text, const struct type_names *t
         *size = parser.token.integer;
         return *size ? NULL : expected(&parser, "a size of at least 1 byte");
     }
-    return parser.token.kind == TOKEN_END ? NULL : expected(&parser, "an operator");
+    return parser.token.kind == TOKEN_END ? NULL
+                                          : expected(&parser, "an operator of C, such as && or ||");
 }

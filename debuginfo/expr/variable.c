@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "debuginfo/expr/container.h"
 #include "debuginfo/expr/inspection.h"
 #include "debuginfo/expr/lookup.h"
 #include "debuginfo/types/array.h"
@@ -29,19 +30,43 @@ static bool is_character(const struct type *type)
     return type->size == 1 && (type->kind == TYPE_CHARACTER || type->kind == TYPE_INTEGER);
 }
 
-static void append_string(const struct inspection *inspection, uint64_t address, UT_string *out)
+/* Up to its NUL, unless `length` is given. */
+static void append_string(const struct inspection *inspection, uint64_t address,
+                          const uint64_t *length, UT_string *out)
 {
     const struct memory *memory = inspection->scope.memory;
     char bytes[STRING_MAX];
     const size_t readable = memory->read(memory, address, bytes, sizeof bytes);
     const struct type text = {TYPE_ARRAY, .target = type_char(inspection->context.arch)};
-    const struct member place = {.type = &text, .size = strnlen(bytes, readable)};
+    const struct member place = {
+        .type = &text, .size = length ? MIN(*length, readable) : strnlen(bytes, readable)};
 
-    utstring_printf(out, readable ? " " : " <unreadable>");
     if (readable)
         type_format(inspection->context.arch, &place, (const uint8_t *)bytes, NULL, out);
+    else
+        utstring_printf(out, "<unreadable>");
     if (readable && place.size == readable)
         utstring_printf(out, "...");
+}
+
+/* libstdc++'s std::string. False, with nothing appended, for anything else. */
+static bool append_string_class(const struct variable *variable, UT_string *out)
+{
+    struct inspection *inspection = variable->inspection;
+    struct operand text = *variable->operand, count = text;
+    uint64_t address, length;
+
+    if (!container_open(&inspection->context, &text) ||
+        !is_valid_pointer(&(struct variable){inspection, .operand = &text}, &address) ||
+        !is_character(type_target(text.type)))
+        return false;
+    AUTO(error_free)
+    struct error *error =
+        lookup_member(&inspection->context, slice_of("_M_string_length"), &count)
+            ?: fetch_number(&(struct variable){inspection, .operand = &count}, &length);
+    if (!error)
+        append_string(inspection, address, &length, out);
+    return !error;
 }
 
 static void append_symbol(struct space *space, uint64_t address, UT_string *out)
@@ -77,13 +102,17 @@ struct error *variable_format(const struct variable *variable, bool in_hex, UT_s
     }
     if (type->kind == TYPE_VOID || (type->is_incomplete && type->kind != TYPE_ARRAY))
         return operand_misuse(operand, "which has no value to show");
+    if (append_string_class(variable, out))
+        return NULL;
     TRY(operand_format(&inspection->scope, operand, out));
     if (!is_valid_pointer(variable, &number))
         return NULL;
-    if (is_character(type_target(type)))
-        append_string(inspection, number, out);
-    else
+    if (is_character(type_target(type))) {
+        utstring_printf(out, " ");
+        append_string(inspection, number, NULL, out);
+    } else {
         append_symbol(inspection->scope.space, number, out);
+    }
     return NULL;
 }
 

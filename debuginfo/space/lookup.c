@@ -68,7 +68,8 @@ void symbol_query_collect(const struct symbol_query *query, const struct loaded_
 {
     const bool by_file = query->qualifier && !module_is_called(loaded->module, query->qualifier);
     const char *plain = query->scoped.is_rooted ? query->name + 2 : query->name;
-    const size_t length = strlen(plain);
+    const char *parameters = scoped_name_last(&query->scoped)->parameters.start;
+    const size_t length = parameters ? (size_t)(parameters - plain) : strlen(plain);
     UT_array *symbols = module_symbols(loaded->module, source);
 
     ARRAY_FOREACH (struct elf_symbol, symbol, symbols) {

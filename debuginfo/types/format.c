@@ -134,6 +134,18 @@ static void put_character(UT_string *out, uint8_t character, char quote, bool di
         utstring_printf(out, "\\%0*o", digit_follows ? 3 : 1, character);
 }
 
+/* The length of the printable character beyond ASCII that UTF-8 has there, or 0. */
+static size_t wide_character_length(const uint8_t *bytes, size_t size)
+{
+    const size_t length = *bytes >= 0xf0 ? 4 : *bytes >= 0xe0 ? 3 : *bytes >= 0xc2 ? 2 : 0;
+
+    if (!length || length > size || (bytes[1] & 0xc0) != 0x80)
+        return 0;
+    AUTO_FREE char *character = xstrndup((const char *)bytes, length);
+    AUTO_FREE char *printable = text_printable(character);
+    return strcmp(printable, character) ? 0 : length;
+}
+
 /* What follows a NUL is shown too, since a write may have changed only that. */
 static void put_string(const struct printer *printer, const uint8_t *bytes, size_t size)
 {
@@ -142,9 +154,16 @@ static void put_string(const struct printer *printer, const uint8_t *bytes, size
     while (size && !bytes[size - 1])
         size--;
     put(printer->out, "\"");
-    for (; at < size && utstring_len(printer->out) < printer->limit; at++)
-        put_character(printer->out, bytes[at], '"',
-                      at + 1 < size && bytes[at + 1] >= '0' && bytes[at + 1] <= '9');
+    while (at < size && utstring_len(printer->out) < printer->limit) {
+        const size_t wide = wide_character_length(bytes + at, size - at);
+
+        if (wide)
+            put_bytes(printer->out, (const char *)bytes + at, wide);
+        else
+            put_character(printer->out, bytes[at], '"',
+                          at + 1 < size && bytes[at + 1] >= '0' && bytes[at + 1] <= '9');
+        at += wide ?: 1;
+    }
     put(printer->out, at < size ? "\"..." : "\"");
 }
 

@@ -5,6 +5,7 @@
 
 #include "arch/decoder.h"
 #include "debuginfo/space/state.h"
+#include "debuginfo/symbols.h"
 
 enum { MAX_START_CODE = 256 };
 
@@ -73,6 +74,14 @@ bool landmark_is_start(struct space *space, uint64_t pc)
             break;
     }
     return false;
+}
+
+bool landmark_is_context_start(struct space *space, uint64_t pc)
+{
+    struct symbol symbol;
+
+    return symbols_at(space, pc, &symbol) && symbol.address == pc &&
+           (!strcmp(symbol.name, "__start_context") || !strcmp(symbol.name, "__startcontext"));
 }
 
 bool landmark_call_before(struct space *space, uint64_t pc, struct insn *call)

@@ -18,3 +18,6 @@ bool landmark_call_before(struct space *space, uint64_t pc, struct insn *call);
 
 /* Whether a call could have left `pc` as its return address. */
 bool landmark_is_after_call(struct space *space, uint64_t pc);
+
+/* Where glibc's makecontext has a coroutine return to. Only its debug info names that. */
+bool landmark_is_context_start(struct space *space, uint64_t pc);

@@ -102,6 +102,11 @@ static bool find_row(struct space *space, const struct site_key *key, struct row
             mend_epilogue(space, &region->loaded, pc, row);
         return true;
     }
+    /* As for a signal's trampoline, the frame is named by its pc and not by the byte before. */
+    if (key->is_return_address && landmark_is_context_start(space, key->pc)) {
+        *row = (struct row){.return_address.kind = RULE_UNDEFINED, .is_signal_frame = true};
+        return true;
+    }
     if (landmark_is_start(space, pc)) {
         *row = (struct row){.return_address.kind = RULE_UNDEFINED};
         return true;

@@ -3,7 +3,8 @@
 
 #define KEPT __attribute__((used))
 
-namespace net {
+namespace net
+{
 enum class Kind : short { Stream = 1, Packet = 2 };
 
 struct Counted {
@@ -16,7 +17,8 @@ struct Left : virtual Shared {
     int left = 5;
 };
 
-class Pool : public Counted, public Left {
+class Pool : public Counted, public Left
+{
   public:
     static int limit;
     static const int capacity = 64;
@@ -50,10 +52,14 @@ int Pool::wait(int &outside)
 }
 } // namespace net
 
-namespace disk {
+KEPT long blank[2];
+
+namespace disk
+{
 KEPT int level = 2;
 }
-namespace {
+namespace
+{
 KEPT int unnamed = 12;
 }
 

@@ -8,8 +8,10 @@
 
 #define KEPT __attribute__((used, noinline))
 
-namespace app {
-inline namespace v2 {
+namespace app
+{
+inline namespace v2
+{
 struct Left {
     int id = 1;
 };
@@ -18,9 +20,18 @@ struct Right {
 };
 struct Both : Left, Right {
     short extra = 3;
-    KEPT bool operator<(const Both &other) const { return extra < other.extra; }
-    KEPT void grow(int by) { extra += by; }
-    KEPT void grow(const char *by, unsigned long times) { extra += *by * times; }
+    KEPT bool operator<(const Both &other) const
+    {
+        return extra < other.extra;
+    }
+    KEPT void grow(int by)
+    {
+        extra += by;
+    }
+    KEPT void grow(const char *by, unsigned long times)
+    {
+        extra += *by * times;
+    }
 };
 template <typename T> struct Holder {
     T value;
@@ -36,6 +47,7 @@ std::vector<app::Both> list(2);
 std::vector<bool> bits(2);
 std::array<long, 3> fixed{6, 7, 8};
 std::string word = "word";
+char accented[] = "é€\302\233\303"; // then a control character, and half of one
 std::unique_ptr<app::Both> owned(new app::Both);
 std::unique_ptr<int[]> many(new int[2]{9, 10});
 std::shared_ptr<int> shared(new int(11));
