@@ -155,9 +155,9 @@ def test_blocking_calls_do_not_fail(ctl, program, machine, words):
 
 
 @pytest.mark.parametrize("engine", ["auto", "pages", "step"])
-@pytest.mark.parametrize("scene", ["timeouts", "handled", "writes"])
+@pytest.mark.parametrize("scene", ["timeouts", "handled", "writes", "receives"])
 def test_ignored_signals_change_no_call(ctl, program, machine, scene, engine):
-    if (scene, engine) == ("writes", "step") and not machine.is_host:
+    if scene in ("writes", "receives") and engine == "step" and not machine.is_host:
         pytest.skip("under emulation the signals come faster than the steps")
     words = ["watch", "watched", "--forks", "--engine", engine, "--at", "ready"]
     assert ctl.json(*words, "--", program("pestered", "-Wl,-z,now"), scene).counts == (1, 0, 0)

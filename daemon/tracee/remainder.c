@@ -1,9 +1,10 @@
-/* The rest of a blocking write that tracing has cut short. */
+/* The rest of a blocking write, or of a recv with MSG_WAITALL, that tracing has cut short. */
 #include "daemon/tracee/remainder.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -17,22 +18,28 @@
 enum data_shape { DATA_FLAT, DATA_VECTOR, DATA_MESSAGE };
 enum { NO_FLAGS = -1, MESSAGE_VECTOR = 2, MESSAGE_VECTOR_SIZE = 3 };
 
-static const struct write_call {
+static const struct transfer_call {
     const char *name;
     enum data_shape shape;
     int flags; /* the argument that holds them */
-} write_calls[] = {
-    {"write", DATA_FLAT, NO_FLAGS}, {"writev", DATA_VECTOR, NO_FLAGS}, {"send", DATA_FLAT, 3},
-    {"sendto", DATA_FLAT, 3},       {"sendmsg", DATA_MESSAGE, 2},
+    bool receives;
+} transfer_calls[] = {
+    {"write", DATA_FLAT, .flags = NO_FLAGS},
+    {"writev", DATA_VECTOR, .flags = NO_FLAGS},
+    {"send", DATA_FLAT, .flags = 3},
+    {"sendto", DATA_FLAT, .flags = 3},
+    {"sendmsg", DATA_MESSAGE, .flags = 2},
+    {"recv", DATA_FLAT, .flags = 3, .receives = true},
+    {"recvfrom", DATA_FLAT, .flags = 3, .receives = true},
 };
 
-static const struct write_call *find_write_call(const struct thread *thread, long number)
+static const struct transfer_call *find_transfer(const struct thread *thread, long number)
 {
     const char *name = number < 0 ? NULL : thread->tracee->arch->syscall_name(number);
 
-    for (size_t i = 0; name && i < COUNT_OF(write_calls); i++)
-        if (!strcmp(name, write_calls[i].name))
-            return &write_calls[i];
+    for (size_t i = 0; name && i < COUNT_OF(transfer_calls); i++)
+        if (!strcmp(name, transfer_calls[i].name))
+            return &transfer_calls[i];
     return NULL;
 }
 
@@ -47,16 +54,17 @@ static uint64_t load_word(const struct tracee *tracee, uint64_t base, size_t ind
                : 0;
 }
 
-/* The call that writes the next unbroken stretch. False if nothing is left. A message's control
+/* The call that moves the next unbroken stretch. False if nothing is left. A message's control
  * data has gone with its first byte. */
-static bool find_part(const struct thread *thread, const struct system_call *call, uint64_t written,
+static bool find_part(const struct thread *thread, const struct system_call *call, uint64_t done,
                       struct system_call *part)
 {
     const struct tracee *tracee = thread->tracee;
-    const struct write_call *kind = find_write_call(thread, call->number);
+    const struct transfer_call *kind = find_transfer(thread, call->number);
     uint64_t address = call->arguments[1], size = call->arguments[2];
 
-    if (!kind)
+    if (!kind ||
+        (kind->receives && ((int)call->arguments[kind->flags] & ~MSG_NOSIGNAL) != MSG_WAITALL))
         return false;
     if (kind->shape != DATA_FLAT) {
         const bool is_message = kind->shape == DATA_MESSAGE;
@@ -64,28 +72,30 @@ static bool find_part(const struct thread *thread, const struct system_call *cal
         const uint64_t count = is_message ? load_word(tracee, address, MESSAGE_VECTOR_SIZE) : size;
 
         size = 0;
-        for (size_t i = 0; i < MIN(count, IOV_MAX) && written >= size; i++) {
-            written -= size;
+        for (size_t i = 0; i < MIN(count, IOV_MAX) && done >= size; i++) {
+            done -= size;
             address = load_word(tracee, vector, 2 * i);
             size = load_word(tracee, vector, 2 * i + 1);
         }
     }
+
+    const char *name = kind->receives ? "recvfrom" : kind->flags == NO_FLAGS ? "write" : "sendto";
     *part = (struct system_call){
-        syscall_number(tracee->arch, kind->flags == NO_FLAGS ? "write" : "sendto"),
-        {call->arguments[0], address + written, size - written,
+        syscall_number(tracee->arch, name),
+        {call->arguments[0], address + done, size - done,
          kind->flags == NO_FLAGS ? 0 : call->arguments[kind->flags] | MSG_NOSIGNAL},
         .end = call->end};
-    return written < size;
+    return done < size;
 }
 
 bool remainder_may_have(const struct thread *thread, long number)
 {
-    return find_write_call(thread, number);
+    return find_transfer(thread, number);
 }
 
-bool remainder_exists(const struct thread *thread, const struct system_call *call, uint64_t written)
+bool remainder_exists(const struct thread *thread, const struct system_call *call, uint64_t done)
 {
-    return find_part(thread, call, written, &(struct system_call){0});
+    return find_part(thread, call, done, &(struct system_call){0});
 }
 
 /* Other devices take a write as one record. A socket also returns short for its timeout, and for an
@@ -101,10 +111,33 @@ static bool is_patient_stream(const struct tracee *tracee, int fd, mode_t mode)
            !poll(&(struct pollfd){.fd = copy}, 1, 0);
 }
 
-/* No signal cuts a write to a file short, and writing on past its size limit would raise one. */
-static bool waits_for_reader(const struct thread *thread, const struct system_call *call)
+static int socket_option(int socket, int option)
 {
-    const struct write_call *kind = find_write_call(thread, call->number);
+    int value = -1;
+
+    getsockopt(socket, SOL_SOCKET, option, &value, &(socklen_t){sizeof value});
+    return value;
+}
+
+/* Other sockets keep the bounds of messages. A stream also returns short for its timeout, an error,
+ * urgent data, or another sender's credentials. One that has hung up may still have bytes. */
+static bool is_patient_source(const struct tracee *tracee, int fd)
+{
+    AUTO_CLOSE int copy = tracee_copy_descriptor(tracee, fd);
+    struct pollfd state = {.fd = copy};
+
+    return socket_option(copy, SO_TYPE) == SOCK_STREAM &&
+           (socket_option(copy, SO_DOMAIN) == AF_UNIX ||
+            socket_option(copy, SO_PROTOCOL) == IPPROTO_TCP) &&
+           socket_option(copy, SO_PASSCRED) != 1 && sockatmark(copy) != 1 &&
+           !socket_timeout(copy, SO_RCVTIMEO) && poll(&state, 1, 0) >= 0 &&
+           !(state.revents & POLLERR);
+}
+
+/* No signal cuts a write to a file short, and writing on past its size limit would raise one. */
+static bool waits_for_peer(const struct thread *thread, const struct system_call *call)
+{
+    const struct transfer_call *kind = find_transfer(thread, call->number);
     const int dir = thread->tracee->dir, fd = (int)call->arguments[0];
     AUTO_FREE char *link = xasprintf("task/%d/fd/%d", thread->tid, fd);
     AUTO_FREE char *info = xasprintf("task/%d/fdinfo/%d", thread->tid, fd);
@@ -113,18 +146,22 @@ static bool waits_for_reader(const struct thread *thread, const struct system_ca
 
     if (!kind || (kind->flags != NO_FLAGS && (call->arguments[kind->flags] & MSG_DONTWAIT)))
         return false;
-    return flags && !(strtol(flags, NULL, 8) & O_NONBLOCK) && !fstatat(dir, link, &file, 0) &&
+    if (!flags || (strtol(flags, NULL, 8) & O_NONBLOCK))
+        return false;
+    if (kind->receives)
+        return is_patient_source(thread->tracee, fd);
+    return !fstatat(dir, link, &file, 0) &&
            (S_ISFIFO(file.st_mode) ||
             (!S_ISREG(file.st_mode) && is_patient_stream(thread->tracee, fd, file.st_mode)));
 }
 
-void remainder_begin(struct thread *thread, const struct system_call *call, uint64_t written)
+void remainder_begin(struct thread *thread, const struct system_call *call, uint64_t done)
 {
-    if (thread->tracee->leaving || !waits_for_reader(thread, call))
+    if (thread->tracee->leaving || !waits_for_peer(thread, call))
         return;
     thread->restart.phase = RESTART_REST_DUE;
     thread->restart.call = *call;
-    thread->restart.written = written;
+    thread->restart.count = done;
 }
 
 /* A debugger may have taken the thread elsewhere. */
@@ -133,7 +170,7 @@ bool remainder_is_due(struct thread *thread)
     const struct restart *restart = &thread->restart;
 
     return restart->phase == RESTART_REST_DUE && thread_pc(thread) == restart->call.end &&
-           thread_apparent_result(thread) == (int64_t)restart->written;
+           thread_apparent_result(thread) == (int64_t)restart->count;
 }
 
 void remainder_load(struct thread *thread)
@@ -143,7 +180,7 @@ void remainder_load(struct thread *thread)
 
     if (restart->phase != RESTART_REST_DUE)
         return;
-    if (remainder_is_due(thread) && find_part(thread, &restart->call, restart->written, &part)) {
+    if (remainder_is_due(thread) && find_part(thread, &restart->call, restart->count, &part)) {
         thread_repeat_call(thread, &part);
         restart->phase = RESTART_REST_LOADED;
     } else {
@@ -159,10 +196,13 @@ static void show_count(struct thread *thread)
 
     call_load(arch, &thread->restart.call, &registers);
     registers.value[arch->pc] = thread->restart.call.end;
+    /* A later stop would read the program's arguments as those of our call. */
+    if (arch->calls->entered_number != REGISTER_NONE)
+        registers.value[arch->calls->entered_number] = thread->restart.call.number;
     /* Alpha's flag is a whole register. */
     if (failure->mask)
         registers.value[failure->index] &= calls_hide_number(arch) ? 0 : ~(uint64_t)failure->mask;
-    registers.value[arch->result] = thread->restart.written;
+    registers.value[arch->result] = thread->restart.count;
     thread_put_registers(thread, &registers);
 }
 
@@ -184,15 +224,21 @@ void remainder_add_part(struct thread *thread)
     /* A debugger has taken the thread elsewhere. */
     if (thread_pc(thread) != restart->call.end)
         return;
-    restart->written += MAX(result, 0);
+    restart->last_part = MAX(result, 0);
+    restart->count += restart->last_part;
     show_count(thread);
     restart->shows_parts = true;
-    if (may_go_on && remainder_exists(thread, &restart->call, restart->written))
-        remainder_begin(thread, &restart->call, restart->written);
+    if (may_go_on && remainder_exists(thread, &restart->call, restart->count))
+        remainder_begin(thread, &restart->call, restart->count);
 }
 
 void remainder_show(struct thread *thread)
 {
     if (thread->restart.shows_parts)
         show_count(thread);
+}
+
+int64_t remainder_own_result(const struct thread *thread, int64_t shown)
+{
+    return thread->restart.shows_parts ? (int64_t)thread->restart.last_part : shown;
 }

@@ -1,17 +1,17 @@
-/* The rest of a blocking write that tracing has cut short. The thread writes it by further calls.
+/* The rest of a blocking write, or of a recv with MSG_WAITALL, that tracing has cut short. The
+ * thread moves it by further calls.
  *
  * At every stop outside those, its registers show the program's own call, and the count so far. So
- * a handler, a debugger or our leaving finds no more than a short write. */
+ * a handler, a debugger or our leaving finds no more than a short count. */
 #pragma once
 
 #include "daemon/tracee/thread.h"
 
-/* Whether the call with this number is a write. */
+/* Whether the call with this number can have a rest. */
 bool remainder_may_have(const struct thread *thread, long number);
-bool remainder_exists(const struct thread *thread, const struct system_call *call,
-                      uint64_t written);
-/* Does nothing if the write was not one that waits for a reader. */
-void remainder_begin(struct thread *thread, const struct system_call *call, uint64_t written);
+bool remainder_exists(const struct thread *thread, const struct system_call *call, uint64_t done);
+/* Does nothing if the call was not one that waits for its peer. */
+void remainder_begin(struct thread *thread, const struct system_call *call, uint64_t done);
 bool remainder_is_due(struct thread *thread);
 
 /* For a thread that goes on, and one that has stopped again. */
@@ -21,3 +21,5 @@ void remainder_unload(struct thread *thread);
 void remainder_add_part(struct thread *thread);
 /* Puts the program's own call back in the registers, if that was one of them. */
 void remainder_show(struct thread *thread);
+/* The result of the call that it is leaving, where the registers have `shown` the sum. */
+int64_t remainder_own_result(const struct thread *thread, int64_t shown);

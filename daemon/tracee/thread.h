@@ -79,17 +79,17 @@ struct system_call {
 enum restart_phase {
     RESTART_NONE,
     RESTART_REPEATS,      /* going on makes the call again */
-    RESTART_REST_DUE,     /* the registers show a short write */
-    RESTART_REST_LOADED,  /* they make a call that writes more of it */
+    RESTART_REST_DUE,     /* the registers show a short count */
+    RESTART_REST_LOADED,  /* they make a call that moves more of it */
     RESTART_REST_ENTERED, /* that call is under way */
 };
 
 /* Making good a call that tracing has cut short. */
 struct restart {
     enum restart_phase phase;
-    struct system_call call;  /* as the program made it */
-    uint64_t began, deadline; /* `deadline` is 0 unless we keep the call's time */
-    uint64_t written;
+    struct system_call call;     /* as the program made it */
+    uint64_t began, deadline;    /* `deadline` is 0 unless we keep the call's time */
+    uint64_t count, last_part;   /* bytes moved so far, and by the latest call */
     struct system_call slept_in; /* with `was_asleep`, where calls_are_forgotten */
     bool shows_parts;            /* the call that it is leaving was one of those */
     bool was_asleep;             /* when we asked it to stop */

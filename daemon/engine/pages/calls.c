@@ -286,7 +286,7 @@ static void finish_seen_call(struct guard *guard, struct ward *ward, int64_t res
     if (ward->has_settled && result == -EFAULT)
         thread_repeat_call(ward->thread, &ward->call);
     if (ward->hold.pages || ward->bounce.address)
-        report_call(guard, ward, result);
+        report_call(guard, ward, remainder_own_result(ward->thread, result));
     if (footprint->traits & CALL_REMAPS)
         follow_remapping(guard, ward, result);
     if (footprint->kind == CALL_SIGALTSTACK)

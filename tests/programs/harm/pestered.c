@@ -18,7 +18,9 @@
 
 enum { HAIL_MS = 60, TIMEOUT_MS = 150, MILLION = 1000000, SIZE = 1 << 20, PIECES = 4 };
 
-volatile long watched;
+/* On one page, so that page protection has to copy the buffer. */
+volatile long watched __attribute__((section(".data.page"), aligned(64)));
+static char beside[2 * PIECES + 1] __attribute__((section(".data.page")));
 static char sent[SIZE], received[SIZE];
 static int ends[2];
 
@@ -127,6 +129,40 @@ static void write_all(void)
     }
 }
 
+/* It sends all but the last piece, and hangs up. */
+static void *feed(void *result)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    for (int piece = 0; piece < 2 * PIECES - 1; piece++) {
+        CHECK(write(ends[1], sent + piece, 1) == 1);
+        usleep(2 * HAIL_MS * 1000);
+    }
+    close(ends[1]);
+    return result;
+}
+
+static void receive_all(void)
+{
+    pthread_t writer;
+
+    strcpy(beside, "--------");
+    strcpy(sent, "abcdefg");
+    CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+    start_hail();
+    pthread_create(&writer, NULL, feed, NULL);
+    /* i386's libc would use socketcall. */
+    CHECK(syscall(SYS_recvfrom, ends[0], beside, PIECES, MSG_WAITALL, 0, 0) == PIECES);
+    CHECK(syscall(SYS_recvfrom, ends[0], beside + PIECES, PIECES, MSG_WAITALL, 0, 0) == PIECES - 1);
+    CHECK(!strcmp(beside, "abcdefg-"));
+    pthread_join(writer, NULL);
+
+    CHECK(!socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) && write(ends[1], sent, 1) == 1);
+    CHECK(syscall(SYS_recvfrom, ends[0], beside, PIECES, MSG_WAITALL, 0, 0) == 1);
+}
+
 static void *write_once(void *result)
 {
     CHECK(write(ends[1], sent, SIZE) == SIZE);
@@ -151,6 +187,8 @@ int main(int argc, char **argv)
         time_out();
     } else if (!strcmp(argv[1], "handled")) {
         be_handled();
+    } else if (!strcmp(argv[1], "receives")) {
+        receive_all();
     } else {
         write_all();
     }
