@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import resource
 import select
 import signal
 import time
@@ -113,6 +114,18 @@ def test_any_fatal_signal_lets_the_worker_restore_the_target(ctl, program, on_ho
     watcher.await_event("hit")
     os.kill(int(ctl.status(target.pid, "TracerPid")), signal.Signals[name])
     assert "the daemon has stopped" in watcher.finish().output
+    assert answers(target)
+
+
+def test_a_worker_that_runs_out_of_memory_restores_the_target_and_ends(ctl, program, on_host):
+    target = ctl.waiting(program("busy"))
+    watcher = ctl.start("watch", "--engine", "pages", "watched", "--json", "-p", target.pid)
+    watcher.await_event("hit")
+    worker = int(ctl.status(target.pid, "TracerPid"))
+    limit = (int(ctl.status(worker, "VmSize")) + 2048) << 10
+    resource.prlimit(worker, resource.RLIMIT_AS, (limit, limit))
+    ctl.await_status(target.pid, "TracerPid", "0")
+    assert "the daemon has stopped" in watcher.finish().messages
     assert answers(target)
 
 

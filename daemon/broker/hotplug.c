@@ -1,6 +1,7 @@
 /* Following CPUs that come online, by the kernel's device events. */
 #include "daemon/broker/hotplug.h"
 
+#include <linux/filter.h>
 #include <linux/netlink.h>
 #include <sys/socket.h>
 #include <utlist.h>
@@ -8,7 +9,8 @@
 #include "daemon/broker/lock.h"
 #include "daemon/broker/tenant.h"
 
-#define ONLINE "online@/devices/system/cpu/cpu"
+#define ONLINE_DEVICE "online@/devices/system/"
+#define ONLINE ONLINE_DEVICE "cpu/cpu"
 
 enum { KERNEL_EVENTS = 1 };
 
@@ -42,6 +44,20 @@ static void on_event(void *context)
     tell_tenants(hotplug->ledger, &(struct broker_news){NEWS_CPU_ONLINE, is_armed, cpu});
 }
 
+/* netlink(7): what does not fit is dropped, so other devices' events must not fill the socket. */
+static void ignore_other_devices(int events)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, sizeof ONLINE_DEVICE - 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 'c' << 24 | 'p' << 16 | 'u' << 8 | '/', 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
+        BPF_STMT(BPF_RET | BPF_K, 0),
+    };
+    const struct sock_fprog filter = {COUNT_OF(code), code};
+
+    setsockopt(events, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
+}
+
 struct hotplug *hotplug_new(struct event_base *loop, struct ledger *ledger)
 {
     const struct sockaddr_nl address = {.nl_family = AF_NETLINK, .nl_groups = KERNEL_EVENTS};
@@ -49,6 +65,7 @@ struct hotplug *hotplug_new(struct event_base *loop, struct ledger *ledger)
     struct hotplug *hotplug = NEW(struct hotplug);
 
     hotplug->ledger = ledger;
+    ignore_other_devices(events);
     if (events >= 0 && !bind(events, (const struct sockaddr *)&address, sizeof address))
         hotplug->events = source_readable(loop, TAKE_FD(events), on_event, hotplug);
     return hotplug;

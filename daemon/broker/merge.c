@@ -46,7 +46,7 @@ static bool widen(struct slot *slot, const struct slot_range *range)
     wide.size = sizeof wide;
     wide.bp_addr = range->address;
     wide.bp_len = range->size;
-    wide.sig_data = slot->place;
+    wide.sig_data = (union event_cookie){.place = slot->place}.word;
     wide.disabled = false;
     for (const struct listener *listener = slot->listeners; listener; listener = listener->next)
         if (listener->range.size != range->size)

@@ -27,12 +27,17 @@ void backlog_free(struct backlog *backlog)
     free(backlog);
 }
 
+void backlog_abandon(struct backlog *backlog)
+{
+    evbuffer_drain(backlog->packed, SIZE_MAX);
+}
+
 size_t backlog_size(const struct backlog *backlog)
 {
     return evbuffer_get_length(backlog->packed);
 }
 
-void backlog_push(struct backlog *backlog, const struct event *event)
+bool backlog_push(struct backlog *backlog, const struct event *event)
 {
     const size_t count = event->size / WORD;
 
@@ -48,8 +53,10 @@ void backlog_push(struct backlog *backlog, const struct event *event)
             group[0] |= UINT64_C(1) << (i - start);
             group[used++] = backlog->pushed[i] = word;
         }
-        evbuffer_add(backlog->packed, group, used * WORD);
+        if (evbuffer_add(backlog->packed, group, used * WORD))
+            return false;
     }
+    return true;
 }
 
 const struct event *backlog_pop(struct backlog *backlog)

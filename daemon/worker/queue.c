@@ -33,7 +33,7 @@ struct queue {
     struct evbuffer *kept, *ready;
     struct backlog *backlog; /* comes after `ready` */
     struct source *release, *outlet;
-    bool is_socket;
+    bool is_socket, has_failed;
     source_callback *catch_up;
     bool (*has_raced)(void *context, const struct hit_event *hit);
     void *context;
@@ -59,20 +59,35 @@ static void wake_reader(const struct queue *queue)
         source_start(queue->outlet, 0);
 }
 
-static void add_ready(const struct queue *queue, const struct event *event)
+/* Memory has run out. The stream ends here rather than have a gap, and what that frees lets the
+ * worker restore its targets. */
+static void fail(struct queue *queue)
 {
-    if (backlog_size(queue->backlog) || evbuffer_get_length(queue->ready) > READY_MAX)
-        backlog_push(queue->backlog, event);
-    else
-        evbuffer_add(queue->ready, event, event->size);
+    queue->has_failed = true;
+    backlog_abandon(queue->backlog);
+    loop_quit(queue->loop);
+}
+
+static void append(struct queue *queue, struct evbuffer *records, const struct event *event)
+{
+    if (!queue->has_failed && evbuffer_add(records, event, event->size))
+        fail(queue);
+}
+
+static void add_ready(struct queue *queue, const struct event *event)
+{
+    if (!backlog_size(queue->backlog) && evbuffer_get_length(queue->ready) <= READY_MAX)
+        append(queue, queue->ready, event);
+    else if (!queue->has_failed && !backlog_push(queue->backlog, event))
+        fail(queue);
 }
 
 /* A little at a time, so that the memory is still in the cache when it is written. */
-static size_t refill_ready(const struct queue *queue)
+static size_t refill_ready(struct queue *queue)
 {
     for (const struct event *event;
          evbuffer_get_length(queue->ready) < REFILL_SIZE && (event = backlog_pop(queue->backlog));)
-        evbuffer_add(queue->ready, event, event->size);
+        append(queue, queue->ready, event);
     return evbuffer_get_length(queue->ready);
 }
 
@@ -131,7 +146,7 @@ struct queue *queue_new(struct event_base *loop, int broker, source_callback *ca
 }
 
 /* True if the socket is full, and more is waiting. */
-static bool write_ready(const struct queue *queue)
+static bool write_ready(struct queue *queue)
 {
     while (refill_ready(queue))
         if (evbuffer_write(queue->ready, source_fd(queue->outlet)) < 0)
@@ -210,7 +225,8 @@ bool queue_add(struct queue *queue, const struct event *event)
     }
     if (is_first_kept)
         source_start(queue->release, RACE_WINDOW_NS);
-    return !evbuffer_add(queue->kept, event, event->size);
+    append(queue, queue->kept, event);
+    return true;
 }
 
 bool queue_has_socket(const struct queue *queue)
