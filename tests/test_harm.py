@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from support.ctl import functions
+
 KILL_ROUNDS = int(os.environ.get("KILL_ROUNDS", 50))
 IS_ROOT = os.geteuid() == 0
 
@@ -276,3 +278,17 @@ def test_a_second_tracer_is_told_of_the_first(ctl, program):
     ctl.start(*words).await_event("armed")
     refused = ctl.run(*words)
     assert refused.status == 1 and "traced by debugd (pid " in refused.messages
+
+
+def test_a_thread_that_cannot_be_stopped_holds_up_no_other(ctl, program, on_host):
+    target = ctl.waiting(program("stuck"))
+    (stuck,) = {int(tid) for tid in os.listdir(f"/proc/{target.pid}/task")} - {target.pid}
+    ctl.await_status(stuck, "State", "D")
+    threads = {each["tid"]: each for each in ctl.json("stack", "-p", target.pid).all("thread")}
+    assert "main" in functions(threads[target.pid])
+    assert threads[stuck]["stack"][0]["module"].endswith("libc.so.6")
+
+    refused = ctl.run("watch", "watched", "--engine", "pages", "-p", target.pid)
+    assert refused.status == 1 and f"thread {stuck} is in an uninterruptible" in refused.messages
+    target.go()
+    target.finish().succeeded()

@@ -13,8 +13,10 @@
 #include "base/proof.h"
 #include "base/text.h"
 #include "daemon/tracee/step.h"
+#include "daemon/tracee/stuck.h"
 
 #define SEIZE_LIMIT (10 * SECOND)
+#define STUCK_LIMIT (5 * SECOND)
 
 const struct arch *arch_of_process(int dir)
 {
@@ -171,8 +173,15 @@ static struct tracee *tracee_for(struct tracer *tracer, pid_t pid, int dir)
 struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freeze how,
                            struct tracee **result)
 {
-    struct tracee *tracee = tracee_for(tracer, pid, dir);
+    AUTO(array_free) UT_array *stuck = stuck_threads(dir, STUCK_LIMIT);
 
+    if (utarray_len(stuck))
+        return error_new(ERROR_AGAIN,
+                         "thread %d is in an uninterruptible wait, so process %d cannot be "
+                         "stopped: try again when that is over; `debugdctl stack` shows where",
+                         *ARRAY_DATA(pid_t, stuck), pid);
+
+    struct tracee *tracee = tracee_for(tracer, pid, dir);
     if (how == FREEZE_BUSY && calls_are_forgotten(tracee->arch))
         how = FREEZE_CODE;
     tracee->leaving = false;
@@ -320,11 +329,10 @@ void tracee_leave(struct tracee *tracee, bool leave_stopped)
         tracee_free(tracee);
 }
 
-struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir,
+struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir, const UT_array *tids,
                                    void (*visit)(struct thread *thread, void *context),
                                    void *context)
 {
-    AUTO(array_free) UT_array *tids = proc_threads(dir);
     struct tracee *tracee = tracee_for(tracer, pid, dir);
     struct error *error = NULL;
 

@@ -38,6 +38,7 @@ MUST_USE struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, e
                                     struct tracee **tracee);
 /* For a process that is not traced: stops one thread at a time, and only while `visit` has it. */
 MUST_USE struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir,
+                                            const UT_array *tids,
                                             void (*visit)(struct thread *thread, void *context),
                                             void *context);
 /* A tracee with no threads yet, for a child that the kernel has attached to us. */

@@ -1,13 +1,17 @@
 /* The methods that read and write a process's threads, registers and memory. */
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/proc.h"
 #include "base/slice.h"
 #include "daemon/engine/capture.h"
 #include "daemon/engine/probe.h"
+#include "daemon/tracee/stuck.h"
 #include "daemon/worker/methods.h"
 #include "daemon/worker/queue.h"
 #include "proto/varlink.h"
+
+#define STUCK_PATIENCE (SECOND / 2)
 
 /* arm64's matrix registers are the largest. */
 enum { REGISTER_SET_MAX = 128 << 10 };
@@ -151,19 +155,65 @@ struct capture {
     int count;
 };
 
-static void capture_stack(struct thread *thread, void *context)
+static struct event *copy_thread(const struct target *target, pid_t tid,
+                                 const struct registers *registers)
 {
-    struct capture *capture = context;
-    struct hit_event *record = capture->target->host->scratch;
+    struct hit_event *record = target->host->scratch;
 
     *record = (struct hit_event){.event.type = EVENT_THREAD,
                                  .flags = HIT_EXACT,
-                                 .tid = thread->tid,
-                                 .pc = thread_pc(thread),
-                                 .registers = *thread_registers(thread)};
-    capture_thread(capture->target, record, THREAD_STACK_MAX - RED_ZONE * 2);
-    target_emit(capture->target, &record->event);
+                                 .tid = tid,
+                                 .pc = registers->value[target->arch->pc],
+                                 .registers = *registers};
+    capture_thread(target, record, THREAD_STACK_MAX - RED_ZONE * 2);
+    return &record->event;
+}
+
+static void capture_stack(struct thread *thread, void *context)
+{
+    struct capture *capture = context;
+
+    target_emit(capture->target,
+                copy_thread(capture->target, thread->tid, thread_registers(thread)));
     capture->count++;
+}
+
+/* False if it has woken, and so can be stopped after all. */
+static bool capture_stuck(struct capture *capture, pid_t tid)
+{
+    const struct target *target = capture->target;
+    struct registers before, after;
+
+    if (!stuck_registers(target->arch, target->dir, tid, &before))
+        return false;
+
+    struct event *record = copy_thread(target, tid, &before);
+    if (!stuck_registers(target->arch, target->dir, tid, &after) ||
+        memcmp(before.value, after.value, sizeof after.value) != 0)
+        return false;
+    target_emit(target, record);
+    capture->count++;
+    return true;
+}
+
+static struct error *capture_untraced(struct capture *capture)
+{
+    const struct target *target = capture->target;
+    AUTO(array_free) UT_array *stuck = stuck_threads(target->dir, STUCK_PATIENCE);
+    AUTO(array_free) UT_array *tids = proc_threads(target->dir);
+
+    for (size_t i = utarray_len(tids); i-- > 0;)
+        ARRAY_FOREACH (const pid_t, tid, stuck)
+            if (*tid == ARRAY_DATA(pid_t, tids)[i] && capture_stuck(capture, *tid)) {
+                array_erase(tids, i);
+                break;
+            }
+    /* The other threads run on meanwhile, and are not to wait for our CPU. */
+    slice_set_long(true);
+    struct error *error = tracee_visit_threads(target->host->tracer, target->pid, target->dir, tids,
+                                               capture_stack, capture);
+    slice_set_long(false);
+    return error;
 }
 
 struct error *method_capture_stacks(struct call *call)
@@ -182,12 +232,7 @@ struct error *method_capture_stacks(struct call *call)
             if (thread->state == THREAD_STOPPED)
                 capture_stack(thread, &capture);
     } else {
-        /* The other threads run on meanwhile, and are not to wait for our CPU. */
-        slice_set_long(true);
-        struct error *error = tracee_visit_threads(target->host->tracer, target->pid, target->dir,
-                                                   capture_stack, &capture);
-        slice_set_long(false);
-        TRY(error);
+        TRY(capture_untraced(&capture));
     }
     if (!capture.count)
         return error_new(ERROR_GONE, "process %d has ended", target->pid);
