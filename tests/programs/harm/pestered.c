@@ -86,13 +86,19 @@ static void be_handled(void)
     CHECK(written > 0 && written == read(ends[0], received, SIZE));
 }
 
-/* Only the writer gets the signal. */
-static void *drain(void *result)
+/* It must not take the signal that has woken the caller, which would then leave no stop to see. */
+static void start_deaf(pthread_t *thread, void *(*run)(void *))
 {
-    sigset_t all;
+    sigset_t all, own;
 
     sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    pthread_sigmask(SIG_BLOCK, &all, &own);
+    CHECK(!pthread_create(thread, NULL, run, NULL));
+    pthread_sigmask(SIG_SETMASK, &own, NULL);
+}
+
+static void *drain(void *result)
+{
     for (int piece = 0; piece < PIECES; piece++) {
         usleep(2 * HAIL_MS * 1000);
         for (ssize_t left = SIZE / PIECES, got; left; left -= got)
@@ -119,7 +125,7 @@ static void write_all(void)
     for (int way = 0; way < (sizeof(long) == 4 ? 2 : 3); way++) {
         mark_data();
         CHECK(!(way ? socketpair(AF_UNIX, SOCK_STREAM, 0, ends) : pipe(ends)));
-        pthread_create(&reader, NULL, drain, NULL);
+        start_deaf(&reader, drain);
         CHECK((way == 0   ? write(ends[1], sent, SIZE)
                : way == 1 ? writev(ends[1], parts, 4)
                           : sendmsg(ends[1], &message, 0)) == SIZE);
@@ -132,10 +138,6 @@ static void write_all(void)
 /* It sends all but the last piece, and hangs up. */
 static void *feed(void *result)
 {
-    sigset_t all;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, NULL);
     for (int piece = 0; piece < 2 * PIECES - 1; piece++) {
         CHECK(write(ends[1], sent + piece, 1) == 1);
         usleep(2 * HAIL_MS * 1000);
@@ -152,7 +154,7 @@ static void receive_all(void)
     strcpy(sent, "abcdefg");
     CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
     start_hail();
-    pthread_create(&writer, NULL, feed, NULL);
+    start_deaf(&writer, feed);
     /* i386's libc would use socketcall. */
     CHECK(syscall(SYS_recvfrom, ends[0], beside, PIECES, MSG_WAITALL, 0, 0) == PIECES);
     CHECK(syscall(SYS_recvfrom, ends[0], beside + PIECES, PIECES, MSG_WAITALL, 0, 0) == PIECES - 1);
