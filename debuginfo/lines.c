@@ -105,6 +105,7 @@ bool lines_frame_is(struct space *space, uint64_t pc, const char *function)
     const struct source_frame *frames;
     const size_t count = lines_at(space, pc, &frames);
     struct loaded_module loaded;
+    struct symbol symbol;
 
     symbol_query_parse(function, &query);
     const bool in_module = space_module_at(space, pc, &loaded);
@@ -118,7 +119,8 @@ bool lines_frame_is(struct space *space, uint64_t pc, const char *function)
     ARRAY_FOREACH (const struct symbol_match, alias, aliases)
         if (pc - loaded.bias - alias->symbol->address < alias->symbol->size)
             return true;
-    return false;
+    return !query.qualifier && symbols_at(space, pc, &symbol) &&
+           name_is_redirected(query.name, symbol.name);
 }
 
 unsigned lines_location_depth(struct space *space, uint64_t pc, const char *location)

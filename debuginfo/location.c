@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <dwarf.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -12,6 +13,7 @@
 #include "debuginfo/dwarf/parents.h"
 #include "debuginfo/dwarf/units.h"
 #include "debuginfo/lines.h"
+#include "debuginfo/linking.h"
 #include "debuginfo/names.h"
 #include "debuginfo/space/indirect.h"
 #include "debuginfo/space/lookup.h"
@@ -68,6 +70,12 @@ static void add_from_dwarf(struct search *search)
             unit_visit_functions(&unit, true, add_if_wanted, search);
 }
 
+/* It only adjusts `this` on the way to the method, and counts only when named as it stands. */
+static bool is_thunk(const struct search *search, const char *symbol)
+{
+    return !fnmatch("_ZT[hvc]*", symbol, 0) && strcmp(symbol, search->query->name) != 0;
+}
+
 static struct error *add_from_symbols(const struct search *search, enum symbol_source source)
 {
     AUTO(array_free) UT_array *matches = ARRAY_NEW(struct symbol_match);
@@ -77,7 +85,7 @@ static struct error *add_from_symbols(const struct search *search, enum symbol_s
         uint64_t address = match->symbol->address;
 
         /* A .part is entered from the function's head, which has been counted by then. */
-        if (!elf_symbol_is_function(match->symbol) ||
+        if (!elf_symbol_is_function(match->symbol) || is_thunk(search, match->symbol->name) ||
             (match->is_renamed && strstr(match->symbol->name, ".part.")))
             continue;
         if (match->symbol->type == STT_GNU_IFUNC)
@@ -85,6 +93,18 @@ static struct error *add_from_symbols(const struct search *search, enum symbol_s
         add_address(search, entry_past_prologue(search->loaded->module, address));
     }
     return NULL;
+}
+
+/* Only those that are called, since each address takes a slot. */
+static void add_redirections(const struct search *search)
+{
+    struct module *module = search->loaded->module;
+    UT_array *symbols = module_symbols(module, SYMBOLS_EXPORTED);
+
+    ARRAY_FOREACH (const struct elf_symbol, symbol, symbols)
+        if (name_is_redirected(search->query->name, symbol->name) &&
+            linking_imports(search->space, (const char *const[]){symbol->name, NULL}))
+            add_address(search, entry_past_prologue(module, symbol->address));
 }
 
 /* Inlined copies are sought in the first module that has the function, and in the program. Scopes
@@ -101,6 +121,8 @@ static struct error *find_function(struct search *search)
         TRY(add_from_symbols(search, SYMBOLS_OWN));
         if (i == 0 || utarray_len(search->found))
             add_from_dwarf(search);
+        if (utarray_len(search->found))
+            add_redirections(search);
     }
     search->query->least_fit = FIT_LOOSE;
     for (size_t i = 0; i < count && !utarray_len(search->found); i++) {

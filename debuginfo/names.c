@@ -13,6 +13,19 @@ bool name_is_word_byte(char byte)
     return byte & 0x80 || isalnum((unsigned char)byte) || byte == '_' || byte == '$';
 }
 
+bool name_is_redirected(const char *typed, const char *actual)
+{
+    static const char *const prefixes[] = {"__isoc99_", "__isoc23_"};
+    const char *inner = actual + strspn(actual, "_");
+    const size_t length = strlen(typed);
+
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (!strncmp(actual, prefixes[i], strlen(prefixes[i])))
+            return !strcmp(actual + strlen(prefixes[i]), typed);
+    return inner > actual && strstr(typed, "printf") && !strncmp(inner, typed, length) &&
+           !strcmp(inner + length, "_chk");
+}
+
 bool path_ends_with(const char *path, const char *typed)
 {
     while (!strncmp(typed, "./", 2))

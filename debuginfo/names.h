@@ -10,6 +10,10 @@ char *name_demangle(const char *name, bool with_parameters);
 
 bool name_is_word_byte(char byte);
 
+/* Whether glibc's headers send calls of `typed` to the function `actual`, which does not go through
+ * `typed`: sscanf to __isoc99_sscanf, or printf to __printf_chk. */
+bool name_is_redirected(const char *typed, const char *actual);
+
 /* Whether `typed` is `path`, or its last components. `path` may be NULL. */
 bool path_ends_with(const char *path, const char *typed);
 

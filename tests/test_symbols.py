@@ -152,6 +152,14 @@ def test_cxx_functions_as_in_source(ctl, compile_program, compiler):
     assert "no function ::grow" in ctl.run("break", "::grow", "--", program).messages
 
 
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_redirected_calls_count_once(ctl, compile_program, compiler):
+    program = compile_program("redirected.cc", "-D_FORTIFY_SOURCE=2", compiler=compiler)
+    for location in "libc:sscanf", "libc:printf", "Both::count":
+        assert len(ctl.json("break", location, "--", program).hits) == 1, location
+    assert not ctl.json("watch", "number", "--ignore", "sscanf", "--", program).hits
+
+
 def test_rust_names(compile_program):
     mangled = {"old": "_ZN4pool5LIMIT17h0123456789abcdefE", "new": "_RNvCs1234_4pool5COUNT"}
     flags = [f"-Dcounter={mangled['old']}", f"-Dmiddle={mangled['new']}"]
