@@ -57,7 +57,6 @@ static error_t parse_option(int key, char *argument,
 /* A socket that a killed daemon left behind is removed; a live one, or any other file, is kept. */
 static struct error *clear_stale_socket(const struct sockaddr_un *address)
 {
-    AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     const char *path = address->sun_path;
     struct stat existing;
 
@@ -65,6 +64,10 @@ static struct error *clear_stale_socket(const struct sockaddr_un *address)
         return NULL;
     if (!S_ISSOCK(existing.st_mode))
         return error_new(ERROR_INVALID, "%s exists and is no socket: choose another path", path);
+
+    AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (probe < 0)
+        return error_errno("cannot make a socket");
     if (!connect(probe, address, sizeof *address) || errno == EAGAIN)
         return error_new(ERROR_INVALID, "a daemon is listening on %s already", path);
     /* unix(7): no other error says that nobody listens. */
