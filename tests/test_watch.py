@@ -232,6 +232,16 @@ def test_a_signal_ends_it_though_the_reader_has_stalled(ctl, busy, on_host):
     assert watcher.process.wait() == 0
 
 
+def test_a_stalled_reader_does_not_hold_the_target_at_a_fork(ctl, on_host):
+    script = "for i in {1..3000}; do :; done; (:); echo forked >&2"
+    watcher = ctl.start(
+        "watch", "last_command_exit_value", "-f", "--json", "--", "bash", "-c", script
+    )
+    assert watcher.process.stderr.readline() == "forked\n"
+    outcome = watcher.finish().succeeded()
+    assert len(outcome.output) > 2 << 20 and outcome.counts == (len(outcome.hits), 0, 0)
+
+
 def test_a_full_disk_is_a_failure(ctl, busy):
     outcome = ctl.run("watch", "counter", "-o", "/dev/full", "-p", busy.pid)
     assert outcome.status == 1 and "No space left" in outcome.messages

@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 
-enum { PIPE_SIZE = 1 << 20, PATIENCE_MS = 1000 };
+enum { PIPE_SIZE = 1 << 20, PATIENCE_MS = 1000, BACKLOG_MAX = 512 << 20 };
 
 /* A pipe is opened anew, so that it can be non-blocking for us alone. */
 static int open_standard_output(void)
@@ -32,6 +32,9 @@ struct error *output_open(struct output *output, const char *path)
 
     if (fd < 0)
         return error_errno("cannot write to %s", path ? path : "standard output");
+    /* Not at the open, which must wait for a named pipe's reader. */
+    if (path)
+        fcntl(fd, F_SETFL, O_NONBLOCK);
     *output = (struct output){.fd = fd, .interrupts = -1};
     output->is_terminal = isatty(fd) && !(terminal && !strcmp(terminal, "dumb"));
     output->has_colour = output->is_terminal && !(no_colour && *no_colour);
@@ -67,30 +70,47 @@ static bool wait_for_reader(struct output *output)
     return true;
 }
 
+/* Past the limit, a reader that is only slow is waited for after all, so that it loses nothing. */
+static bool wait_if_far_behind(struct output *output)
+{
+    if (output_backlog(output) < BACKLOG_MAX || output->is_stalled)
+        return false;
+    output->is_stalled = !poll(&(struct pollfd){output->fd, POLLOUT, 0}, 1, PATIENCE_MS);
+    return !output->is_stalled;
+}
+
 void output_flush(struct output *output)
 {
     UT_string *buffer = &output->buffer;
-    size_t at = 0;
 
-    while (at < buffer->i && output->fd >= 0 && !output->failure) {
-        const ssize_t written = write(output->fd, buffer->d + at, buffer->i - at);
+    while (output_backlog(output) && output->fd >= 0 && !output->failure) {
+        const ssize_t written =
+            write(output->fd, buffer->d + output->written, output_backlog(output));
 
-        if (written >= 0)
-            at += written;
-        else if (errno != EAGAIN && errno != EINTR)
+        if (written >= 0) {
+            output->written += written;
+            output->is_stalled &= output_backlog(output) >= BACKLOG_MAX;
+        } else if (errno != EAGAIN && errno != EINTR) {
             output->failure = errno;
-        else if (!wait_for_reader(output))
+        } else if (!(output->may_lag ? wait_if_far_behind(output) : wait_for_reader(output))) {
             break;
+        }
     }
-    buffer->i = output->failure ? 0 : buffer->i - at;
-    memmove(buffer->d, buffer->d + at, buffer->i);
+    if (output->failure)
+        output->written = buffer->i;
+    /* A long backlog is not moved for each piece that the reader takes. */
+    if (output->written < output_backlog(output) / 4)
+        return;
+    buffer->i = output_backlog(output);
+    memmove(buffer->d, buffer->d + TAKE_AS(output->written, 0), buffer->i);
 }
 
 void output_drain(struct output *output)
 {
     output->deadline = 0;
+    output->may_lag = false;
     output_flush(output);
-    output->is_impatient |= utstring_len(&output->buffer) > 0;
+    output->is_impatient |= output_backlog(output) > 0;
     output_flush(output);
 }
 

@@ -11,11 +11,21 @@ struct output {
      * deadline, so that the caller can act. They may be -1 and 0. */
     int interrupts;
     uint64_t deadline;
+    /* The caller has more urgent work, so a slow reader's share stays in the buffer up to a limit.
+     */
+    bool may_lag;
+    bool is_stalled;   /* it is past that limit, and the reader takes nothing: add no more */
     bool is_impatient; /* a reader that takes nothing for a second is given up */
     bool is_terminal, has_colour;
     int failure; /* the errno that ended the output; what comes later is dropped */
     UT_string buffer;
+    size_t written; /* of the buffer */
 };
+
+static inline size_t output_backlog(const struct output *output)
+{
+    return utstring_len(&output->buffer) - output->written;
+}
 
 /* A NULL `path` is standard output. */
 MUST_USE struct error *output_open(struct output *output, const char *path);
@@ -30,7 +40,7 @@ MUST_USE struct error *output_error(const struct output *output);
 /* Call it after each record, so that only whole ones are written. */
 static inline void output_end_record(struct output *output)
 {
-    if (utstring_len(&output->buffer) >= 128 << 10)
+    if (output_backlog(output) >= 128 << 10)
         output_flush(output);
 }
 

@@ -97,6 +97,19 @@ void report_say(struct report *report, const char *format, ...)
     say("%s", message);
 }
 
+static void hold_loss(struct report *report, const struct watch *watch, uint64_t count)
+{
+    report->lost_since_hit += count;
+    report->lossy_watch = watch;
+}
+
+static void show_loss(struct report *report)
+{
+    if (report->lost_since_hit)
+        report->format->lost(report->format, report->lossy_watch,
+                             TAKE_AS(report->lost_since_hit, 0));
+}
+
 static void show_hit(struct report *report, const struct hit *hit, struct site *site, uint64_t seq)
 {
     report->format->hit(report->format, hit, seq, site ? site->shown_as : 0);
@@ -143,6 +156,13 @@ void report_hit(struct report *report, const struct hit *hit)
 {
     if (report_is_full(report))
         return;
+    if (report->output->is_stalled) {
+        report->totals.tally.lost++;
+        hold_loss(report, hit->watch, 1);
+        return;
+    }
+    if (!report->kept)
+        show_loss(report);
 
     struct site *site = count_site(report, hit);
     report->totals.hits++;
@@ -162,8 +182,7 @@ void report_tally(struct report *report, const struct watch *watch, const struct
     tally_add(&report->totals.tally, tally);
     report->is_outdated = true;
     if (tally->lost && report->kept) {
-        report->lost_since_hit += tally->lost;
-        report->lossy_watch = watch;
+        hold_loss(report, watch, tally->lost);
     } else if (tally->lost && (report->settings.json || !report->is_tabulating)) {
         report->format->lost(report->format, watch, tally->lost);
     }
@@ -244,9 +263,7 @@ static void show_kept(struct report *report)
             report->format->lost(report->format, report->lossy_watch, kept->lost_before);
         show_hit(report, kept->hit, sites_find(&report->sites, kept->hit), i + 1);
     }
-    if (report->lost_since_hit)
-        report->format->lost(report->format, report->lossy_watch, report->lost_since_hit);
-    report->lost_since_hit = 0;
+    show_loss(report);
     report->shown_kept = hits;
 }
 
@@ -278,6 +295,7 @@ void report_finish(struct report *report)
         show_sites(report);
     if (report->kept)
         show_kept(report);
+    show_loss(report);
     if (report->has_exit)
         report->format->exit(report->format, &report->exited, report->exit_status);
     report->format->summary(report->format, current_totals(report));

@@ -125,19 +125,20 @@ struct error *run_wait(struct run *run, uint64_t deadline)
     const bool must_tell = output->failure && !run->was_interrupted;
     const uint64_t left = deadline > now && !must_tell ? deadline - now : 0;
     const struct timespec timeout = {(time_t)(left / SECOND), (long)(left % SECOND)};
-    struct pollfd waits[] = {{session_fd(run->session), POLLIN, 0},
-                             {run->signals, POLLIN, 0},
-                             {output->failure ? -1 : output->fd, 0, 0}};
+    struct pollfd waits[] = {
+        {session_fd(run->session), POLLIN, 0},
+        {run->signals, POLLIN, 0},
+        {output->failure ? -1 : output->fd, output_backlog(output) ? POLLOUT : 0, 0}};
 
     ppoll(waits, COUNT_OF(waits), deadline || must_tell ? &timeout : NULL, NULL);
-    if (waits[2].revents)
+    if (waits[2].revents & ~POLLOUT)
         output->failure = EPIPE;
     run->was_interrupted |= output->failure != 0;
     if (waits[1].revents) {
         take_signals(run);
         return NULL;
     }
-    if (deadline && clock_now() >= deadline && utstring_len(&output->buffer))
+    if (deadline && clock_now() >= deadline && output_backlog(output))
         return NULL;
     return waits[0].revents ? session_dispatch(run->session) : NULL;
 }

@@ -23,7 +23,7 @@ struct job {
     pid_t target;
     bool is_ending, told_at, told_exec, checked_ignored;
     pid_t last_pid, last_tid; /* of the latest hit that counted */
-    bool is_left_stopped, is_name_missing;
+    bool do_hits_pause, is_left_stopped, is_name_missing;
 };
 
 static void end_watches(struct job *job)
@@ -158,6 +158,7 @@ static void on_change(void *context, const struct watch_change *change)
     subject->awaits_start = change->state == WATCH_PENDING && !change->reason;
     if (change->state != WATCH_ENDED)
         subject->awaits_name = change->state == WATCH_PENDING && change->is_name_missing;
+    job->do_hits_pause |= change->pauses;
     report_change(job->report, change);
     if (change->state == WATCH_FAILED) {
         take_failure(job, change, was_at_start);
@@ -279,6 +280,8 @@ static struct error *follow(struct job *job)
 
         if (end && !job->is_ending)
             deadline = deadline ? MIN(deadline, end) : end;
+        job->run.output.may_lag =
+            job->do_hits_pause || job->options->handover || session_holds_threads(job->run.session);
         TRY(run_wait(&job->run, deadline));
         if (job->run.was_interrupted || (end && clock_now() >= end))
             end_watches(job);
@@ -325,8 +328,8 @@ static struct error *watch_until_over(struct job *job)
     TRY(arm(job));
 
     struct error *error = follow(job);
-    /* The target should not pay for traps while the results are written. */
-    end_watches(job);
+    /* The target should not pay for traps, or wait at a fork, while the results are written. */
+    session_detach(job->run.session);
     if (!error)
         tell_unarmed(job);
     report_finish(job->report);

@@ -23,13 +23,18 @@ struct error *session_open(const struct session_settings *settings,
     return NULL;
 }
 
+void session_detach(struct session *session)
+{
+    while (session->processes)
+        error_free(process_detach(session->processes, false));
+}
+
 void session_free(struct session *session)
 {
     if (!session)
         return;
     /* Detaching, unlike hanging up, is over when it returns. */
-    while (session->processes)
-        error_free(process_detach(session->processes, false));
+    session_detach(session);
     while (session->watches)
         watch_free(session->watches);
     machine_free(session->machine);
@@ -42,6 +47,16 @@ void session_free(struct session *session)
 int session_fd(const struct session *session)
 {
     return connection_events_fd(session->connection);
+}
+
+bool session_holds_threads(const struct session *session)
+{
+    if (session->settings.follow_forks)
+        return true;
+    for (const struct process *process = session->processes; process; process = process->hh.next)
+        if (process->probes && process->probes->is_hook)
+            return true;
+    return false;
 }
 
 static void follow_fork(struct process *parent, const struct stop_event *event)

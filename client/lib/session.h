@@ -65,11 +65,16 @@ struct session {
 MUST_USE struct error *session_open(const struct session_settings *settings,
                                     const struct session_handlers *handlers, void *context,
                                     struct session **session);
-/* Every process runs on as it was, even if the daemon has died. */
+/* Every process runs on as it was, even if the daemon has died. Not from a handler. */
+void session_detach(struct session *session);
+/* It detaches first. */
 void session_free(struct session *session);
 DEFINE_CLEANUP(struct session *, session_free)
 
 int session_fd(const struct session *session);
+/* Whether a thread may get to one of the library's own stops, and wait there for session_dispatch.
+ */
+bool session_holds_threads(const struct session *session);
 /* Handles what has come, without waiting. After an error, only session_free is of use. */
 MUST_USE struct error *session_dispatch(struct session *session);
 /* Waits until something comes, and handles it. */

@@ -5,7 +5,7 @@ const char *volatile message;
 char changing[8] = "before";
 int table[4];
 
-__attribute__((noinline)) void take(const char *constant, const char *local, int *element)
+__attribute__((noinline)) void take(const char *constant, const char *local, const int *element)
 {
     __asm__ volatile("" : : "r"(constant), "r"(local), "r"(element) : "memory");
 }
