@@ -94,7 +94,9 @@ def test_a_whole_run(machine, gdb, remote):
 
 
 @pytest.mark.parametrize("non_stop", ["off", "on"])
-def test_watchpoints_tell_each_access_and_no_other(on_x86_host, gdb, remote, non_stop):
+def test_watchpoints_tell_each_access_and_no_other(machine, gdb, remote, non_stop):
+    if not machine.is_host and machine.arch != "riscv64":
+        pytest.skip("takes three exact slots, and one store that trips two of them")
     text = gdb(
         *(f"set non-stop {non_stop}", remote("touch"), "break touch", "continue", "rwatch flag"),
         *("continue", "delete", "watch pair.left", "watch pair.right", "watch pattern[0]"),
@@ -160,6 +162,15 @@ def test_memory_and_files(gdb, remote, program, tmp_path):
     assert (tmp_path / "after").read_bytes() == (tmp_path / "put").read_bytes() == wanted[::-1]
     assert (tmp_path / "got").read_bytes() == program.read_bytes()
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("name", [b"\xc3\xa9<&'", b"latin\xe9"])
+def test_a_library_with_an_odd_name(on_host, gdb, server, program, compile_program, tmp_path, name):
+    library = tmp_path / os.fsdecode(name)
+    shutil.copy(compile_program("ide/tax.c", "-O0", "-shared", "-fPIC"), library)
+    command = server("--wrapper", "env", f"LD_PRELOAD={library}", "--", "-", program)
+    text = gdb(f"target remote | exec {shlex.join(command)}", "tbreak main", "cont", "break tax")
+    assert re.search("Breakpoint 2 at .*tax.c", text)
 
 
 @pytest.mark.parametrize("resume, status", [("continue", "with code 01"), ("signal 0", "normally")])

@@ -72,8 +72,8 @@ static struct error *write_program_path(struct server *server, struct parser *an
     return NULL;
 }
 
-/* After an error, gdb reads the lists itself: before the dynamic linker has run, and where there
- * are several namespaces. */
+/* After an error, gdb reads the lists itself: before the dynamic linker has run, where there
+ * are several namespaces, and where a path has bytes that XML cannot hold. */
 static struct error *write_libraries(struct server *server, UNUSED struct parser *annex,
                                      UT_string *document)
 {
@@ -98,6 +98,9 @@ static struct error *write_libraries(struct server *server, UNUSED struct parser
         process->memory.read(&process->memory, link->name, path, sizeof path - 1);
         if (link == program || !path[0])
             continue;
+        AUTO_FREE char *printable = text_printable(path);
+        if (strcmp(printable, path) != 0)
+            return error_new(ERROR_UNAVAILABLE, "XML cannot hold the name %s", printable);
         put_text(document, "<library name='");
         put_xml(document, path);
         utstring_printf(document,
