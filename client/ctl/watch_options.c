@@ -215,6 +215,7 @@ void watch_options_parse(struct watch_options *options, bool is_break, int argc,
 
     options->session.stacks.ignored = ARRAY_DATA(const char *, options->ignored);
     options->session.stacks.ignored_count = utarray_len(options->ignored);
+    options->session.wants_pointees = !options->common.json;
     options->report.access = options->watch.access;
     options->report.json = options->common.json || options->report.journal;
     options->report.also_says_totals = options->common.output && isatty(STDERR_FILENO);

@@ -212,7 +212,6 @@ void field_read(struct field_reader *reader, const struct probe *probe,
                 const struct hit_event *record, const struct blame *blame, struct hit *hit)
 {
     const struct arch *arch = hit->arch;
-    struct space *space = probe->process->space;
     const bool is_whole = record->size == probe->object.size;
     struct object whole = probe->object, part;
     size_t start, end;
@@ -249,11 +248,13 @@ void field_read(struct field_reader *reader, const struct probe *probe,
     hit->size = part.size;
     if (!(record->flags & HIT_NO_OLD)) {
         hit->old = format_value(arch, &part, hit_old(record) + offset, &reader->old);
-        hit->old_pointee = pointee_describe(space, part.type, hit->old, NULL, &reader->old_pointee);
+        hit->old_pointee =
+            pointee_describe(probe->process, part.type, hit->old, NULL, &reader->old_pointee);
     }
     if (!(record->flags & HIT_NO_NEW)) {
         hit->new = format_value(arch, &part, hit_new(record) + offset, &reader->new);
-        hit->new_pointee = pointee_describe(space, part.type, hit->new, NULL, &reader->new_pointee);
+        hit->new_pointee =
+            pointee_describe(probe->process, part.type, hit->new, NULL, &reader->new_pointee);
     }
     if (hit->old && hit->new && utstring_len(&reader->new) > LONG_VALUE &&part.type &&
         (part.type->kind == TYPE_STRUCT || part.type->kind == TYPE_ARRAY))

@@ -86,7 +86,8 @@ static enum access judge_access(enum access wanted, const struct blame *blame,
 
 struct call {
     struct hit_reader *reader;
-    const struct scope *scope;
+    const struct process *process;
+    const struct memory *stack;
 };
 
 static void add_argument(const struct parameter *parameter, void *context)
@@ -106,8 +107,8 @@ static void add_argument(const struct parameter *parameter, void *context)
     utstring_clear(value);
     utstring_bincpy(value, parameter->value, strlen(parameter->value));
     argument->value = utstring_body(value);
-    argument->pointee = pointee_describe(call->scope->space, parameter->type, argument->value,
-                                         call->scope->memory, &reader->pointees[index]);
+    argument->pointee = pointee_describe(call->process, parameter->type, argument->value,
+                                         call->stack, &reader->pointees[index]);
 }
 
 /* Only from the record: the process has run on, and its memory is no longer the call's. */
@@ -121,7 +122,7 @@ static void read_arguments(struct hit_reader *reader, const struct probe *probe,
                                 .inline_depth = probe->inline_depth,
                                 .wide_registers = wide};
 
-    value_parameters(&scope, add_argument, &(struct call){reader, &scope});
+    value_parameters(&scope, add_argument, &(struct call){reader, probe->process, stack});
     reader->hit.arguments = reader->arguments;
 }
 

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "client/lib/session.h"
 #include "debuginfo/module.h"
 #include "debuginfo/symbols.h"
 #include "debuginfo/types/type.h"
@@ -49,11 +50,15 @@ static bool describe_string(struct space *space, const struct type *character, u
     return true;
 }
 
-static bool describe_symbol(struct space *space, uint64_t address, UT_string *out)
+static bool describe_symbol(struct space *space, const struct type *target, uint64_t address,
+                            UT_string *out)
 {
+    struct loaded_module loaded;
     struct symbol symbol;
 
-    if (!symbols_at(space, address, &symbol))
+    /* Outside the modules only a JIT's code has names, and asking for them costs a system call. */
+    if ((target->kind != TYPE_FUNCTION && !space_module_at(space, address, &loaded)) ||
+        !symbols_at(space, address, &symbol))
         return false;
 
     AUTO_FREE char *name = text_printable(symbol.name);
@@ -64,18 +69,20 @@ static bool describe_symbol(struct space *space, uint64_t address, UT_string *ou
     return true;
 }
 
-const char *pointee_describe(struct space *space, const struct type *type, const char *value,
-                             const struct memory *copy, UT_string *text)
+const char *pointee_describe(const struct process *process, const struct type *type,
+                             const char *value, const struct memory *copy, UT_string *text)
 {
-    if (!type || (type->kind != TYPE_POINTER && type->kind != TYPE_REFERENCE))
+    if (!process->session->settings.wants_pointees || !type ||
+        (type->kind != TYPE_POINTER && type->kind != TYPE_REFERENCE))
         return NULL;
 
+    struct space *space = process->space;
     const uint64_t address = strtoull(value, NULL, 16);
     const struct type *target = type_target(type);
     utstring_clear(text);
     return address && ((target->kind == TYPE_CHARACTER &&
                         describe_string(space, target, address, copy, text)) ||
-                       describe_symbol(space, address, text))
+                       describe_symbol(space, target, address, text))
                ? utstring_body(text)
                : NULL;
 }

@@ -22,6 +22,7 @@ struct session_settings {
     /* Watches pass to child processes, and are looked up again after exec. The front end then hears
      * of no fork or exec stops. */
     bool follow_forks;
+    bool wants_pointees; /* hits say where their pointers lead */
 };
 
 struct stop {
