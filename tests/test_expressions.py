@@ -198,6 +198,21 @@ def test_unoptimised_frames(compile_program):
             assert probe.get("print", "conn->load * depth / 2")["value"] == "3.75"
 
 
+def test_a_matrix_of_variable_width(compile_program):
+    with probed(compile_program(SOURCES / "shapes.c", "-O0")) as probe:
+        probe.get("frame", "corner")
+        assert probe.value("matrix[1][2]") == "6"
+        assert probe.get("print", "*(matrix + 1)")["value"] == "{4, 5, 6}"
+        assert probe.value("colours[1].red") == "7"
+
+
+def test_elements_that_clang_pads(compile_program):
+    with probed(
+        compile_program(SOURCES / "shapes.c", "-O0", "-gdwarf-5", compiler="clang")
+    ) as probe:
+        assert [probe.value(text) for text in ("colours[1].red", "vectors[1][0]")] == ["7", "4"]
+
+
 def test_optimised_out_says_so(compile_program):
     with probed(build_values(compile_program, "gcc -O2")) as probe:
         probe.get("frame", "inner")

@@ -92,3 +92,17 @@ struct error *dynamic_resolve(struct context *context, struct operand *operand)
     operand->size = type->size;
     return NULL;
 }
+
+struct error *dynamic_resolve_target(struct context *context, struct operand *pointer)
+{
+    const struct type *target =
+        pointer->type->kind == TYPE_POINTER ? type_target(pointer->type) : &type_void;
+
+    if (!target->is_dynamic || target->rank)
+        return NULL;
+    struct operand array = operand_at(target, pointer->value);
+    array.label = pointer->label;
+    TRY(dynamic_resolve(context, &array));
+    pointer->type = type_pointer_to(context->pool, context->arch, array.type);
+    return NULL;
+}

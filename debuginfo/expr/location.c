@@ -37,6 +37,14 @@ static bool push_constant(struct machine *machine, uint64_t value)
     return stack_push(&machine->stack, term_constant(machine->context->pool, value), NULL);
 }
 
+/* x87 keeps a float or a double in its own format of 80 bits, whose bytes are not the value's. */
+static bool is_in_other_format(const struct arch *arch, uint64_t column, uint64_t size)
+{
+    enum { FIRST_X87_COLUMN = 33, X87_COUNT = 8 };
+
+    return arch->elf_machine == EM_X86_64 && column - FIRST_X87_COLUMN < X87_COUNT && size <= 8;
+}
+
 static const struct term *register_value(const struct machine *machine, uint64_t column,
                                          const struct type *type)
 {
@@ -44,8 +52,10 @@ static const struct term *register_value(const struct machine *machine, uint64_t
                                 .column = column};
     const struct operand operand = {.pieces = &piece, .label = machine->label};
 
-    return piece.size && piece.size <= 8 ? operand_word(machine->context, &operand, 0, piece.size)
-                                         : NULL;
+    return piece.size && piece.size <= 8 &&
+                   !is_in_other_format(machine->context->arch, column, piece.size)
+               ? operand_word(machine->context, &operand, 0, piece.size)
+               : NULL;
 }
 
 static bool push_sum(struct machine *machine, const struct term *base, uint64_t offset)
@@ -352,7 +362,9 @@ static struct piece *run_piece(struct machine *machine, const Dwarf_Op *first, c
     const size_t depth = TAKE_AS(machine->stack.depth, 0);
     const bool needs_top = machine->piece.kind == PIECE_MEMORY || machine->piece.kind == PIECE_WORD;
     if (op != end || (needs_top && !depth) ||
-        (machine->piece.kind == PIECE_BYTES && machine->piece.size < size))
+        (machine->piece.kind == PIECE_BYTES && machine->piece.size < size) ||
+        (machine->piece.kind == PIECE_REGISTER &&
+         is_in_other_format(machine->context->arch, machine->piece.column, size)))
         return piece;
     *piece = machine->piece;
     piece->size = size;

@@ -5,6 +5,7 @@
 
 #include "debuginfo/expr/arithmetic.h"
 #include "debuginfo/expr/container.h"
+#include "debuginfo/expr/dynamic.h"
 #include "debuginfo/expr/lookup.h"
 
 struct error *walk_parse(struct context *context, const char *text, const struct node **root,
@@ -94,6 +95,7 @@ static struct error *walk_index(struct context *context, const struct node *node
             return operand_misuse(operand, "which is no array or pointer");
         if (operand->type->kind == TYPE_POINTER)
             operand->value = term_followed(context->pool, operand->value, operand->label);
+        TRY(dynamic_resolve_target(context, operand));
         TRY(arithmetic_binary(context, slice_of("+"), operand, index));
         return operand_follow(context, operand);
     }
@@ -207,6 +209,8 @@ static struct error *walk_binary(struct context *context, const struct node *nod
     }
     TRY(walk_value(context, node->left, operand));
     TRY(walk_value(context, node->right, &right));
+    if (slice_is(symbol, "+") || slice_is(symbol, "-"))
+        TRY(dynamic_resolve_target(context, operand));
     return arithmetic_binary(context, symbol, operand, right);
 }
 

@@ -140,6 +140,11 @@ static const struct type *load_array(struct catalog *catalog, Dwarf_Die *die, un
     struct bound_reader constants = {0};
     struct type type = *array_shape(pool, die, load_held(catalog, die, depth), &constants);
 
+    /* clang stores a vector of three as one of four. */
+    if (type.kind == TYPE_ARRAY && type.size && dwarf_hasattr(die, DW_AT_GNU_vector) &&
+        die_constant(die, DW_AT_byte_size) > type.size)
+        type = *type_array_of(pool, type.target,
+                              die_constant(die, DW_AT_byte_size) / type.target->size);
     if (type.kind == TYPE_ARRAY &&
         (constants.has_failed || dwarf_hasattr(die, DW_AT_data_location))) {
         type.is_dynamic = type.is_incomplete = true;
@@ -296,6 +301,21 @@ static void fill_pointer(struct type *type, enum type_kind kind)
     type->kind = size == 4 || size == 8 ? kind : TYPE_OPAQUE;
 }
 
+/* clang pads an atomic struct of up to two words to a power of two, and does not say so. */
+static const struct type *load_atomic(struct catalog *catalog, Dwarf_Die *die, unsigned depth)
+{
+    const struct type *plain = load_type_of(catalog, die, depth);
+    struct type padded = *plain;
+    uint8_t word = 0;
+
+    dwarf_diecu(die, &(Dwarf_Die){0}, &word, NULL);
+    if (plain->kind != TYPE_STRUCT || powerof2(plain->size) || plain->size > UINT64_C(2) * word ||
+        !strstr(die_producer(die), "clang"))
+        return plain;
+    padded.size = UINT64_C(1) << (64 - __builtin_clzll(plain->size));
+    return pool_keep(catalog->pool, xmemdup(&padded, sizeof padded));
+}
+
 static const struct type *read_type(struct catalog *catalog, Dwarf_Die *die, unsigned depth)
 {
     struct type type = {TYPE_OPAQUE, .name = dwarf_diename(die), .catalog = catalog,
@@ -310,8 +330,9 @@ static const struct type *read_type(struct catalog *catalog, Dwarf_Die *die, uns
     case DW_TAG_const_type:
     case DW_TAG_volatile_type:
     case DW_TAG_restrict_type:
-    case DW_TAG_atomic_type:
         return load_type_of(catalog, die, depth);
+    case DW_TAG_atomic_type:
+        return load_atomic(catalog, die, depth);
     case DW_TAG_array_type:
         return load_array(catalog, die, depth);
     case DW_TAG_typedef:
