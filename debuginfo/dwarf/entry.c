@@ -63,18 +63,13 @@ static bool is_unoptimised(Dwarf_Die *function)
            level[strlen(" -O")] == '0';
 }
 
-bool function_is_optimised_by_gcc(Dwarf_Die *function)
-{
-    return !strstr(die_producer(function), "clang") && !is_unoptimised(function);
-}
-
 /* No parameter arrives in a register that calls preserve, so it cannot be there throughout. */
 bool function_is_untracked(const struct arch *arch, Dwarf_Die *function)
 {
-    const char *option = strstr(die_producer(function), " -fno-var-tracking");
+    const char *producer = die_producer(function), *option = strstr(producer, " -fno-var-tracking");
 
     if (option && option[strlen(" -fno-var-tracking")] != '-')
-        return function_is_optimised_by_gcc(function);
+        return !strstr(producer, "clang") && !is_unoptimised(function);
     DIE_FOREACH_CHILD (child, function) {
         if (dwarf_tag(&child) != DW_TAG_formal_parameter)
             continue;
@@ -84,7 +79,7 @@ bool function_is_untracked(const struct arch *arch, Dwarf_Die *function)
                               ? arch_register_by_dwarf(arch, operation - DW_OP_reg0)
                               : REGISTER_NONE;
         if (index >= 0 && arch->registers[index].preserved)
-            return function_is_optimised_by_gcc(function);
+            return !strstr(producer, "clang") && !is_unoptimised(function);
     }
     return false;
 }
@@ -127,45 +122,22 @@ static uint64_t body_start(struct module *module, Dwarf_Die *function, uint64_t 
     return second ?: entry;
 }
 
-/* The first jump, branch, return or trap from `address` on. False if none is found before `end`. */
-static bool next_transfer(const struct image *image, uint64_t address, uint64_t end,
-                          struct insn *insn)
-{
-    const struct arch *arch = arch_of_elf_header(image->file.bytes, image->file.size);
-    AUTO(decoder_free) struct decoder *decoder = arch ? decoder_new(arch) : NULL;
-
-    for (; decoder && address < end; address += insn->length) {
-        const struct span code = image_bytes_at(image, address);
-
-        if (!code.size || !arch->decode(decoder, code.bytes, code.size, address, insn))
-            break;
-        if (insn->flow != FLOW_NEXT && insn->flow != FLOW_CALL)
-            return true;
-    }
-    return false;
-}
-
-bool entry_heads_loop(struct module *module, Dwarf_Die *function, uint64_t entry)
-{
-    Dwarf_Addr base, address, end;
-    struct insn insn;
-
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(function, at, &base, &address, &end)) > 0;)
-        for (; next_transfer(module->image, address, end, &insn);
-             address = insn.address + insn.length)
-            if (insn.direct && insn.target == entry)
-                return true;
-    return false;
-}
-
 /* The last address up to `end` that no call can branch around. Unoptimised code branches only
  * over the saving of a variadic function's vector registers, and comes back before `end`. */
 static uint64_t last_common_address(const struct image *image, uint64_t address, uint64_t end)
 {
-    for (struct insn insn; next_transfer(image, address, end, &insn);
-         address = insn.address + insn.length)
-        if (!insn.direct || insn.target > end)
-            return insn.address;
+    const struct arch *arch = arch_of_elf_header(image->file.bytes, image->file.size);
+    AUTO(decoder_free) struct decoder *decoder = arch ? decoder_new(arch) : NULL;
+    struct insn insn;
+
+    for (; decoder && address < end; address += insn.length) {
+        const struct span code = image_bytes_at(image, address);
+
+        if (!code.size || !arch->decode(decoder, code.bytes, code.size, address, &insn))
+            break;
+        if (insn.flow != FLOW_NEXT && insn.flow != FLOW_CALL && (!insn.direct || insn.target > end))
+            return address;
+    }
     return end;
 }
 

@@ -9,17 +9,12 @@ bool function_entry(Dwarf_Die *function, uint64_t *entry);
 /* Whether this is the rest of a function that the compiler has split, and so no new call. */
 bool entry_continues_call(struct module *module, Dwarf_Die *function, uint64_t entry);
 
-/* Whether the function jumps back to its first instruction, so that being there is no new call. */
-bool entry_heads_loop(struct module *module, Dwarf_Die *function, uint64_t entry);
-
 /* Where every call passes once its parameters can be read. Returns any other address than a
  * function's entry as it is. */
 uint64_t entry_past_prologue(struct module *module, uint64_t entry);
 
 /* The end of a function's prologue, whether or not its parameters have to wait for that. */
 bool entry_body(struct module *module, Dwarf_Die *function, uint64_t *body);
-
-bool function_is_optimised_by_gcc(Dwarf_Die *function);
 
 /* gcc gives up following variables in a very large function, or when told to. It then names for
  * each the register that it is in most of the time, as if it were there throughout. */

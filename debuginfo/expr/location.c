@@ -5,6 +5,7 @@
 
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/entry.h"
+#include "debuginfo/expr/conduct.h"
 #include "debuginfo/expr/stack.h"
 #include "debuginfo/expr/tls.h"
 #include "debuginfo/unwind/unwind.h"
@@ -110,19 +111,20 @@ static bool holds_frame(const struct context *context, int index)
     return index == context->arch->fp && (!find_cfa_rule(context, &base, &offset) || base == index);
 }
 
-/* gcc refers to a variable for an array's bound that it has followed through the function. One that
- * it writes in place names the register that was first meant for it, which may never be loaded. */
-static bool is_untracked(const struct machine *machine)
+/* Whether a register that gcc names may well hold something else. */
+static bool is_doubtful(const struct machine *machine, uint64_t column)
 {
-    struct frame *frame = context_frame(machine->context);
-    const unsigned name = dwarf_whatattr(machine->attribute);
+    struct context *context = machine->context;
+    struct frame *frame = context_frame(context);
+    const int index = arch_register_by_dwarf(context->arch, column);
 
     if (machine->is_frame_base || frame->count < 2)
         return false;
     Dwarf_Die *function = &frame->scopes[frame->count - 2];
-    return name == DW_AT_lower_bound || name == DW_AT_upper_bound
-               ? function_is_optimised_by_gcc(function)
-               : function_is_untracked(machine->context->arch, function);
+    return function_is_untracked(context->arch, function) ||
+           (index >= 0 && context->arch->registers[index].preserved &&
+            strstr(die_producer(function), "GNU ") &&
+            (conduct_of(context)->idle_registers & REGISTER_BIT(index)));
 }
 
 static bool push_based(struct machine *machine, uint64_t column, uint64_t offset)
@@ -131,7 +133,7 @@ static bool push_based(struct machine *machine, uint64_t column, uint64_t offset
     const int index = arch_register_by_dwarf(arch, column);
 
     if (index == arch->sp ? is_frame_gone(machine->context)
-                          : !holds_frame(machine->context, index) && is_untracked(machine))
+                          : !holds_frame(machine->context, index) && is_doubtful(machine, column))
         return false;
     return push_sum(machine, register_value(machine, column, NULL), offset);
 }
@@ -185,7 +187,7 @@ static bool push_entry_value(struct machine *machine, const Dwarf_Op *op)
         return false;
     Dwarf_Die function = frame->scopes[frame->count - 2];
     if (function_entry(&function, &entry) && entry == frame->pc &&
-        !entry_heads_loop(frame->loaded.module, &function, entry))
+        !conduct_of(machine->context)->loops_to_entry)
         return stack_push(&machine->stack, register_value(machine, location_register(ops), NULL),
                           NULL);
     return stack_push(
@@ -264,7 +266,7 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
         return push_based(machine, atom - DW_OP_breg0, op->number);
     if (location_register(op) >= 0) {
         machine->piece = (struct piece){PIECE_REGISTER, .column = location_register(op)};
-        return !is_untracked(machine);
+        return !is_doubtful(machine, machine->piece.column);
     }
     switch (atom) {
     case DW_OP_addr:

@@ -65,7 +65,8 @@ enum memo_topic {
     MEMO_INSTANCE,
     MEMO_POINTER,
     MEMO_PARAMETERS,
-    MEMO_REENTRY
+    MEMO_REENTRY,
+    MEMO_CONDUCT
 };
 
 /* Where to keep one result, so that it is worked out once. It starts as NULL. */
