@@ -155,7 +155,8 @@ def test_cxx_functions_as_in_source(ctl, compile_program, compiler):
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_redirected_calls_count_once(ctl, compile_program, compiler):
     program = compile_program("redirected.cc", "-D_FORTIFY_SOURCE=2", compiler=compiler)
-    for location in "libc:sscanf", "libc:printf", "Both::count":
+    # For clang, newer headers make printf an inline function that calls vprintf.
+    for location in "sscanf", "libc:printf" if compiler == "g++" else "printf", "Both::count":
         assert len(ctl.json("break", location, "--", program).hits) == 1, location
     assert not ctl.json("watch", "number", "--ignore", "sscanf", "--", program).hits
 
