@@ -97,10 +97,20 @@ static struct error *listen_on(const char *path, int *result)
     return NULL;
 }
 
+static bool passed_socket_has(int option, int wanted)
+{
+    int value;
+
+    return !getsockopt(SD_LISTEN_FDS_START, SOL_SOCKET, option, &value,
+                       &(socklen_t){sizeof value}) &&
+           value == wanted;
+}
+
 /* A socket that is connected already would make its client as trusted as a private daemon's. */
 static struct error *serve_activated(int count, const struct broker_settings *settings)
 {
-    if (count != 1 || sd_is_socket_unix(SD_LISTEN_FDS_START, SOCK_STREAM, true, NULL, 0) <= 0)
+    if (count != 1 || !passed_socket_has(SO_DOMAIN, AF_UNIX) ||
+        !passed_socket_has(SO_TYPE, SOCK_STREAM) || !passed_socket_has(SO_ACCEPTCONN, true))
         return error_new(ERROR_INVALID, "systemd must pass one listening Unix socket: give "
                                         "debugd.socket one ListenStream=PATH, and no Accept=yes");
     return broker_run(SD_LISTEN_FDS_START, settings);
