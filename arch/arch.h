@@ -153,6 +153,8 @@ struct arch {
     uint8_t tag_bits;            /* how many of a pointer's top bits may be a tag or a signature */
     /* The flag that makes a `stepped` operand move down. */
     struct register_flag descending;
+    /* Set by the kernel so that a thread can leave an execute slot. It has no mask elsewhere. */
+    struct register_flag resuming;
 
     /* The length of the instruction at `code`, found quickly; 0 if that cannot be told. */
     size_t (*length)(const uint8_t *code, size_t size);

@@ -99,6 +99,7 @@ const struct arch arch_i386 = {
     .slots = {.max_size = 8, .count = 4, .traps_after = true},
     .frame_chain = {.caller_fp = 0, .return_address = 4, .cfa = 8},
     .descending = {I386_EFLAGS, X86_DIRECTION_FLAG},
+    .resuming = {I386_EFLAGS, X86_RESUME_FLAG},
     .length = i386_length,
     .decode = x86_decode,
     .format = x86_format,

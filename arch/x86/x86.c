@@ -107,6 +107,7 @@ const struct arch arch_x86_64 = {
     .signal_frame = &signal_frame,
     .sframe = {3, X86_RBP},
     .descending = {X86_EFLAGS, X86_DIRECTION_FLAG},
+    .resuming = {X86_EFLAGS, X86_RESUME_FLAG},
     .length = x86_64_length,
     .decode = x86_decode,
     .format = x86_format,

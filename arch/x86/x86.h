@@ -3,7 +3,7 @@
 
 #include "arch/arch.h"
 
-enum { X86_DIRECTION_FLAG = 1 << 10 };
+enum { X86_DIRECTION_FLAG = 1 << 10, X86_RESUME_FLAG = 1 << 16 };
 
 /* The order of struct user_regs_struct. The kernel's pt_regs is the part before X86_FS_BASE. */
 enum x86_register {

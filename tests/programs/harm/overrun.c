@@ -62,6 +62,7 @@ int main(int argc, char **argv)
     } else if (!strcmp(scene, "fork")) {
         if (!fork())
             _exit(0);
+        wait(NULL);
     } else if (!strcmp(scene, "exec")) {
         execl(argv[0], argv[0], "nothing", NULL);
     } else if (!strcmp(scene, "vfork") && !vfork()) {
