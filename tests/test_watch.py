@@ -157,6 +157,12 @@ def test_a_misspelt_function_to_ignore_is_told_though_the_command_runs_on(ctl, c
     watcher.finish()
 
 
+def test_a_step_from_a_breakpoint_changes_no_flag_of_its_own(ctl, compile_program, on_x86_host):
+    outcome = ctl.json("step", "--at=take", "-n1", "--", compile_program("pointers.c", "-O0"))
+    (step,) = outcome.all("step")
+    assert step["insn"].startswith("mov") and "eflags" not in step["registers"]
+
+
 def test_a_stopped_process_is_mentioned(ctl, busy, on_host):
     busy.signal(signal.SIGSTOP)
     ctl.await_status(busy.pid, "State", "T")

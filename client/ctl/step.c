@@ -158,7 +158,8 @@ static uint64_t changed_registers(const struct arch *arch, const struct register
 
     for (int i = 0; i < arch->register_count; i++)
         if (i != arch->pc && !arch->registers[i].internal && register_known(before, i) &&
-            before->value[i] != after->value[i])
+            ((before->value[i] ^ after->value[i]) &
+             ~(uint64_t)(i == arch->resuming.index ? arch->resuming.mask : 0)))
             changed |= REGISTER_BIT(i);
     return changed & after->known;
 }
