@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
+#include "base/crash.h"
 
 struct source {
     struct event *event;
@@ -110,7 +111,6 @@ struct source *source_children(struct event_base *loop, source_callback *callbac
 struct source *source_termination(struct event_base *loop, source_callback *callback, void *context)
 {
     static const int harmless[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
-    static const int crashes[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
     struct sigaction action;
     sigset_t set;
 
@@ -118,12 +118,11 @@ struct source *source_termination(struct event_base *loop, source_callback *call
     sigaddset(&set, SIGTERM);
     sigaddset(&set, SIGINT);
     for (int number = 1; number < NSIG; number++)
-        if (!sigaction(number, NULL, &action) && action.sa_handler == SIG_DFL)
+        if (!signal_is_crash(number) && !sigaction(number, NULL, &action) &&
+            action.sa_handler == SIG_DFL)
             sigaddset(&set, number);
     for (size_t i = 0; i < COUNT_OF(harmless); i++)
         sigdelset(&set, harmless[i]);
-    for (size_t i = 0; i < COUNT_OF(crashes); i++)
-        sigdelset(&set, crashes[i]);
     return source_signals(loop, &set, callback, context);
 }
 

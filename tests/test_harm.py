@@ -6,6 +6,7 @@ import random
 import resource
 import select
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -89,18 +90,36 @@ def test_a_watch_that_stops_at_each_hit_outlives(ctl, program, on_x86_host, vict
     assert has_all_slots(ctl, target)
 
 
-@pytest.mark.parametrize("victim", [0, 1], ids=["client", "broker"])
-@pytest.mark.parametrize("how", ["breakpoint", "registers", "pages", "step"])
-def test_the_worker_undoes_what_would_kill_the_target(ctl, program, on_x86_host, how, victim):
-    target = ctl.waiting(program("busy"))
-    command = {
+@pytest.fixture(params=["breakpoint", "registers", "pages", "step"])
+def risky_command(request, ctl, program, on_x86_host):
+    """One whose leavings would kill the target."""
+    return {
         "breakpoint": [ctl.program, "break", "--engine", "ptrace", *["main"] * 4, "tick"],
         "registers": [program("without_perf"), ctl.program, "watch", "watched"],
         "pages": [ctl.program, "watch", "--engine", "pages", "watched"],
         "step": [ctl.program, "watch", "--engine", "step", "watched"],
-    }[how]
+    }[request.param]
+
+
+def test_a_worker_that_crashes_restores_the_target(ctl, program, risky_command):
+    if not IS_ROOT:
+        pytest.skip("only root can make a worker crash")
+    target = ctl.waiting(program("busy"))
+    watcher = ctl.spawn(*risky_command, "--json", "-p", target.pid)
+    watcher.await_event("hit")
+    worker = ctl.status(target.pid, "TracerPid")
+    crash = ["break probe_deliver", "continue", "set $pc = 8", "detach"]
+    argv = ["gdb", "-batch", "-nx", "-p", worker, *(f"--eval-command={each}" for each in crash)]
+    subprocess.run(argv, check=True, capture_output=True)
+    assert watcher.finish().status == 1
+    assert answers(target) and ctl.status(target.pid, "TracerPid") == "0"
+
+
+@pytest.mark.parametrize("victim", [0, 1], ids=["client", "broker"])
+def test_the_worker_undoes_what_would_kill_the_target(ctl, program, risky_command, victim):
+    target = ctl.waiting(program("busy"))
     for _ in range(5):
-        watcher = ctl.spawn(*command, "--json", "-p", target.pid)
+        watcher = ctl.spawn(*risky_command, "--json", "-p", target.pid)
         watcher.await_event("hit")
         ours = [watcher.pid, *descendants(watcher.pid)]
         os.kill(ours[victim], signal.SIGKILL)
@@ -109,7 +128,7 @@ def test_the_worker_undoes_what_would_kill_the_target(ctl, program, on_x86_host,
         assert answers(target) and ctl.status(target.pid, "TracerPid") == "0"
 
 
-@pytest.mark.parametrize("name", ["SIGUSR1", "SIGXCPU", "SIGRTMAX"])
+@pytest.mark.parametrize("name", ["SIGUSR1", "SIGXCPU", "SIGRTMAX", "SIGABRT"])
 def test_any_fatal_signal_lets_the_worker_restore_the_target(ctl, program, on_host, name):
     target = ctl.waiting(program("busy"))
     watcher = ctl.start("watch", "--engine", "pages", "watched", "--json", "-p", target.pid)

@@ -10,6 +10,7 @@
 #include "daemon/worker/news.h"
 #include "daemon/worker/numbering.h"
 #include "daemon/worker/queue.h"
+#include "daemon/worker/rescue.h"
 #include "daemon/worker/watch.h"
 
 static bool emit(void *context, const struct event *event)
@@ -61,6 +62,15 @@ static void on_end(void *context)
     loop_quit(worker->host.loop);
 }
 
+static void restore_targets(void *context)
+{
+    const struct worker *worker = context;
+
+    while (worker->processes)
+        process_detach(worker->processes, "the daemon has stopped", false);
+    tracer_free(worker->host.tracer);
+}
+
 int worker_run(const struct worker_birth *birth)
 {
     AUTO(loop_free) struct event_base *loop = loop_new();
@@ -88,11 +98,11 @@ int worker_run(const struct worker_birth *birth)
     }
     worker.queue = queue_new(loop, birth->broker, catch_up, has_raced, &worker);
     worker.connection = connection_new(&worker, birth->client);
+    rescue_on_crash(restore_targets, &worker);
     loop_run(loop);
 
-    while (worker.processes)
-        process_detach(worker.processes, "the daemon has stopped", false);
-    tracer_free(worker.host.tracer);
+    rescue_on_crash(NULL, NULL);
+    restore_targets(&worker);
     queue_release_all(worker.queue);
     connection_free(worker.connection);
     queue_free(worker.queue);
