@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/crash.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/handover.h"
 #include "client/ctl/run.h"
@@ -191,12 +192,7 @@ static void on_stop(void *context, const struct stop *stop)
 
 static bool is_crash(int status)
 {
-    static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
-
-    for (size_t i = 0; i < COUNT_OF(signals); i++)
-        if (status > 0 && WIFSIGNALED(status) && WTERMSIG(status) == signals[i])
-            return true;
-    return false;
+    return status > 0 && WIFSIGNALED(status) && signal_is_crash(WTERMSIG(status));
 }
 
 static void on_exit_of(void *context, struct process *process, int status)
