@@ -58,10 +58,8 @@ def measure_variants(bench: Bench, cost: float) -> None:
 
 def measure_faults(bench: Bench) -> None:
     target = [bench.compile("faults.c"), WRITES // 2]
-    ours, alone = (
-        median(lambda: bench.run(*tool, *target).number("microseconds"), 5)
-        for tool in ([DEBUGDCTL, *WATCH, "--"], [])
-    )
+    ours = median(lambda: bench.run(DEBUGDCTL, *WATCH, "--", *target).number("microseconds"), 5)
+    alone = median(lambda: bench.run(*target).number("microseconds"), 5)
     bench.within("watch: a page fault elsewhere", ours, "unwatched", alone, "µs", 1.3)
 
 
