@@ -89,19 +89,16 @@ ALWAYS_INLINE void copy_stack(struct trap *trap, uint64_t limit)
         copy_stack_piece(trap, scratch->end, limit - scratch->used - RED_ZONE);
 }
 
-VERIFIED_ONCE int copy_record_head(struct hit_event *to, const struct hit_event *from)
+ALWAYS_INLINE void copy_record_head(struct hit_event *to, const struct hit_event *from)
 {
     const uint64_t unused =
         offsetof(struct hit_event, registers.value) + port.known_registers * sizeof(uint64_t);
 
-    if (!to || !from)
-        return 0;
 #pragma unroll
     for (uint64_t at = 0; at < sizeof *to; at += sizeof(uint64_t))
         if (at - unused >= (ARCH_MAX_REGISTERS - port.known_registers) * sizeof(uint64_t))
             ((volatile uint64_t *)to)[at / sizeof(uint64_t)] =
                 ((const uint64_t *)from)[at / sizeof(uint64_t)];
-    return 0;
 }
 
 VERIFIED_ONCE int copy_block(struct block *to, const struct block *from)
@@ -242,18 +239,14 @@ ALWAYS_INLINE uint32_t copy_code(const struct trap *trap)
 }
 
 /* Says where and when the access was. */
-VERIFIED_ONCE int note_origin(struct scratch *scratch)
+ALWAYS_INLINE void note_origin(const struct trap *trap)
 {
-    const struct trap trap = {.scratch = scratch, .task = bpf_get_current_task_btf()};
-
-    if (!scratch)
-        return 0;
-
+    struct scratch *scratch = trap->scratch;
     struct hit_event *hit = &scratch->hit;
+
     hit->pc = scratch->place.pc;
     hit->event.time = hit->event.time ?: bpf_ktime_get_ns();
-    __builtin_memcpy(hit->thread, __builtin_assume_aligned(trap.task->comm, 8), sizeof hit->thread);
-    scratch->flags |= copy_code(&trap);
+    __builtin_memcpy(hit->thread, __builtin_assume_aligned(trap->task->comm, 8), sizeof hit->thread);
+    scratch->flags |= copy_code(trap);
     scratch->has_origin = true;
-    return 0;
 }

@@ -181,7 +181,7 @@ ALWAYS_INLINE void report(struct trap *trap)
     struct hit_event *hit = &scratch->hit;
 
     if (!scratch->has_origin)
-        note_origin(scratch);
+        note_origin(trap);
     hit->flags |= scratch->flags & (HIT_CODE_BEFORE | HIT_CODE_AFTER);
     tally_take(state, &hit->tally);
     if ((state->flags & PROBE_STOPS) && !(trap->listening & LISTEN_MACHINE))
