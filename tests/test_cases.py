@@ -113,7 +113,9 @@ def test_many_watches_are_all_seen_or_refused(ctl, engine, build):
 def test_each_bulk_overwrite_is_one_hit(watch, build, machine):
     if machine.arch != "x86_64":
         pytest.skip("the program is x86 assembly")
-    hits = watch(build("bulk"), "area.victim").hits
+    # If a page fault follows within the same `rep`, QEMU takes the trap in the kernel's handler.
+    flags = [] if machine.is_host else ["-DWITHOUT_FAULTS"]
+    hits = watch(build("bulk", *flags), "area.victim").hits
     assert [int(hit["new"]) for hit in hits] == [0x1111111111111111 * n for n in (1, 2, 3, 4)]
     for hit, writer in zip(hits, ["by_memset", "by_memcpy", "by_vector", "by_string"]):
         assert writer in functions(hit)

@@ -46,9 +46,9 @@ def test_the_call_is_a_hit(ctl, program, machine, engine, scene, call, value):
         ("fork", [("1", "7")]),
     ],
 )
-def test_the_old_value_is_the_new_pages(ctl, program, on_x86_host, scene, expected):
-    if os.geteuid():
-        pytest.skip("BPF needs root")
+def test_the_old_value_is_the_new_pages(ctl, program, machine, scene, expected):
+    if machine.arch not in ("x86_64", "i386") or (machine.is_host and os.geteuid()):
+        pytest.skip("it is about x86's bpf engine, which needs root")
     run = ctl.json("watch", "watched.value", "--engine", "bpf", "--", program, scene)
     assert changes(run.hits) == [("0", "1"), *expected]
     assert not any(hit["uncertain"] for hit in run.hits)

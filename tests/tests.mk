@@ -26,8 +26,8 @@ test:
 HARDENED := preempt=full sysctl.kernel.perf_event_paranoid=3
 test-hardened: guest-tools
 	@$(GUEST_PYTEST) x86_64-6.1 --systemd --append "$(HARDENED)" \
-		$(patsubst %,tests/test_%.py,hardened systemd access sharing harm watch) $(CASES) $(GDB_RUN) \
-		-k "not clang and not ((test_cases or test_harm) and step)"
+		$(patsubst %,tests/test_%.py,hardened systemd access sharing harm watch kernel_writes) \
+		$(CASES) $(GDB_RUN) -k "not clang and not ((test_cases or test_harm) and step)"
 
 lint:
 	@scripts/packages.sh install build test lint

@@ -36,6 +36,9 @@ int main(int argc, char **argv)
     char *const victim = (char *)&area + sizeof area.before;
 
     memset(source, 0x22, size);
+#ifdef WITHOUT_FAULTS
+    memset(area.after, 1, sizeof area.after);
+#endif
     ready(argc, argv);
     by_memset(victim - 64, size);
     by_memcpy(victim - 64, source, size);
