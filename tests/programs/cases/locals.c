@@ -34,7 +34,8 @@ static DISTINCT void escape(void)
 
     initialise(&local, 100);
     bump(&local); /* armed before the jump */
-    longjmp(way_out, 1);
+    /* With no volatile access here, clang says where it lies only up to the first call. */
+    longjmp(way_out, (int)local);
 }
 
 static DISTINCT void attempt(void)
