@@ -56,6 +56,17 @@ def test_the_old_value_is_the_new_pages(ctl, program, machine, scene, expected):
     assert ["giving their page back" in text for text in notices] == [True] * (scene != "fork")
 
 
+@pytest.mark.parametrize("has_perf", [True, False])
+def test_another_threads_write_is_not_taken_for_a_calls(ctl, compile_program, machine, has_perf):
+    if not machine.has_slots or not (has_perf or machine.name == "x86_64"):
+        pytest.skip("this machine has no such slots")
+    wrapper = [] if has_perf else [compile_program("harm/without_perf.c")]
+    watch = [ctl.program, "watch", "ticks", "--engine", "ptrace", "--at", "ready", "--json"]
+    for _ in range(20 if machine.is_host else 1):
+        run = ctl.spawn(*wrapper, *watch, "--", compile_program("harm/callers.c")).finish()
+        assert run.succeeded().counts == (1000, 0, 0) and not run.all("notice")
+
+
 @pytest.mark.parametrize("engine", ["auto", "ptrace"])
 def test_a_write_by_another_process_is_noticed_and_blamed_on_nobody(ctl, program, on_host, engine):
     target = ctl.waiting(program, "outside")

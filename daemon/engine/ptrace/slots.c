@@ -84,8 +84,11 @@ static void take_all_traps(struct probe *probe, enum freeze how)
     struct tracee *tracee = probe->target->tracee;
 
     tracee_freeze(tracee, how);
-    for (struct thread *thread = tracee->threads; thread; thread = thread->next)
+    for (struct thread *thread = tracee->threads; thread; thread = thread->next) {
+        /* Our interrupt can stop a thread between its trap and the SIGTRAP that tells of it. */
+        thread_surface_our_signals(thread);
         take_traps(probe, thread);
+    }
 }
 
 static void disarm(struct probe *probe)
