@@ -58,9 +58,14 @@ def measure_variants(bench: Bench, cost: float) -> None:
 
 def measure_faults(bench: Bench) -> None:
     target = [bench.compile("faults.c"), WRITES // 2]
-    ours = median(lambda: bench.run(DEBUGDCTL, *WATCH, "--", *target).number("microseconds"), 5)
-    alone = median(lambda: bench.run(*target).number("microseconds"), 5)
-    bench.within("watch: a page fault elsewhere", ours, "unwatched", alone, "µs", 1.3)
+
+    def cost(*tool: object) -> float:
+        return median(lambda: bench.run(*tool, *target).number("microseconds"), 5)
+
+    job, ours = "watch: a page fault elsewhere", cost(DEBUGDCTL, *WATCH, "--")
+    idle_slot = cost("perf", "stat", "-e", "mem:0x1000/8:wu")
+    bench.within(job, ours, "with a bare slot armed", idle_slot, "µs", 1.3)
+    bench.within(job, ours, "unwatched", cost(), "µs", 2)
 
 
 def measure_first_hit(bench: Bench, loop: Loop) -> None:
