@@ -78,6 +78,12 @@ def on_x86_host(machine):
 
 
 @pytest.fixture
+def with_perf(ctl):
+    if "perf events are not allowed" in ctl.run("profile", "--", "true").messages:
+        pytest.skip("perf is forbidden to this user, as it is on a stock Debian")
+
+
+@pytest.fixture
 def two_cpus(request):
     if request.config.option.cpus < 2:
         pytest.skip("it needs two CPUs")

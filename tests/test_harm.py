@@ -75,7 +75,7 @@ def test_killing_any_of_us_at_any_moment_leaves_the_target_running(ctl, program,
 
 
 @pytest.mark.parametrize("victim", ["client", "broker", "worker", "broker and worker"])
-def test_a_watch_that_stops_at_each_hit_outlives(ctl, program, on_x86_host, victim):
+def test_a_watch_that_stops_at_each_hit_outlives(ctl, program, on_x86_host, with_perf, victim):
     target = ctl.waiting(program("busy"))
     for _ in range(5):
         watcher = ctl.start("watch", "watched", "--engine", "ptrace", "--json", "-p", target.pid)
@@ -241,10 +241,12 @@ def test_signals_and_children_pass_unchanged(ctl, program, engine):
     assert outcome.counts == (300, 0, 0)
 
 
-def test_without_perf_the_debug_registers_give_the_same_hits(ctl, program, on_x86_host):
-    command = [ctl.program, "watch", "ticks", "--json", "--", program("lively")]
+@pytest.mark.parametrize("others", [[], ["spare[0]", "spare[1]", "spare[2]"]], ids=["one", "four"])
+def test_without_perf_the_debug_registers_give_the_same_hits(ctl, program, on_x86_host, others):
+    command = [ctl.program, "watch", *others, "ticks", "--json", "--", program("lively")]
     outcome = ctl.spawn(program("without_perf"), *command).finish().succeeded()
     assert outcome.counts == (300, 0, 0) and outcome.hits[0]["engine"] == "ptrace"
+    assert not outcome.all("notice")
 
 
 @pytest.mark.parametrize("engine", ["ptrace", "pages", "step"])

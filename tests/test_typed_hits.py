@@ -76,7 +76,7 @@ def test_text_shows_only_the_members_of_a_long_value_that_differ(ctl, compile_pr
 
 
 @pytest.fixture
-def hot_member(machine, compile_program):
+def hot_member(machine, compile_program, with_perf):
     if not machine.is_host:
         pytest.skip("an emulator takes interrupts only between blocks of instructions")
     return compile_program("hot_member.c")

@@ -253,7 +253,9 @@ def test_a_full_disk_is_a_failure(ctl, busy):
     assert outcome.status == 1 and "No space left" in outcome.messages
 
 
-def test_a_daemon_that_dies_is_reported_and_leaves_the_target_running(ctl, case, on_host):
+def test_a_daemon_that_dies_is_reported_and_leaves_the_target_running(
+    ctl, case, on_host, with_perf
+):
     target = ctl.waiting(case("same"))
     watcher = ctl.start("watch", "level", "--json", "--stop", "-p", target.pid)
     watcher.await_event("armed")

@@ -177,7 +177,7 @@ void probe_take_event(struct probe *probe, const struct event *event)
         /* What becomes of an ended thread's bytes is no news. */
         if (probe_is_orphaned(probe))
             probe_remove(probe);
-        else if (probe->watch)
+        else if (probe->watch || (probe->is_hook && !probe->hook.size))
             SESSION_TELL(process->session, notice, probe->watch, news->text);
     } else if (event->type == EVENT_ENDED) {
         const bool was_asked = probe->is_removed;

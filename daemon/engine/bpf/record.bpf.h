@@ -246,7 +246,8 @@ ALWAYS_INLINE void note_origin(const struct trap *trap)
 
     hit->pc = scratch->place.pc;
     hit->event.time = hit->event.time ?: bpf_ktime_get_ns();
-    __builtin_memcpy(hit->thread, __builtin_assume_aligned(trap->task->comm, 8), sizeof hit->thread);
+    __builtin_memcpy(hit->thread, __builtin_assume_aligned(trap->task->comm, 8),
+                     sizeof hit->thread);
     scratch->flags |= copy_code(trap);
     scratch->has_origin = true;
 }

@@ -14,6 +14,17 @@ static bool set(const struct thread *thread, int number, uint64_t value)
     return !thread_ptrace(thread, PTRACE_POKEUSER, X86_USER_DEBUG_REGISTERS + 8 * number, value);
 }
 
+/* A new thread or child reads as having its maker's control register, though it has no slots. */
+static uint64_t get_control(const struct thread *thread)
+{
+    uint64_t control = get(thread, X86_DEBUG_CONTROL);
+
+    for (int i = 0; i < X86_SLOTS; i++)
+        if ((control & x86_slot_mask(i)) && !get(thread, i))
+            control &= ~x86_slot_mask(i);
+    return control;
+}
+
 static struct error *open_slot(UNUSED const struct target *target, struct thread *thread,
                                struct slot *slot)
 {
@@ -21,7 +32,7 @@ static struct error *open_slot(UNUSED const struct target *target, struct thread
         return error_new(ERROR_UNSUPPORTED, "this is no x86");
 
     errno = 0;
-    const uint64_t control = get(thread, X86_DEBUG_CONTROL);
+    const uint64_t control = get_control(thread);
     int free = 0;
     while (free < X86_SLOTS && (control & x86_slot_mask(free)))
         free++;

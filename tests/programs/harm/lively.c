@@ -11,6 +11,7 @@
 enum { THREADS = 3, EACH = 100, SIGNALS = 100 };
 
 atomic_long ticks;
+long spare[3];
 static volatile int received, misplaced;
 
 DISTINCT void tick(void)
