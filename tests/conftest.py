@@ -34,7 +34,7 @@ def machine(request, tmp_path_factory):
     if option.machine in (None, "i386"):
         yield HostAsI386() if option.machine else Host()
         return
-    shares = [tmp_path_factory.getbasetemp()]
+    shares = [tmp_path_factory.getbasetemp(), request.config.invocation_params.dir]
     guest = Guest(
         option.machine, shares, option.append, option.systemd, not option.no_module, option.cpus
     )
