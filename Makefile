@@ -40,7 +40,8 @@ all:
 programs: $(PROGRAMS)
 	@:
 
-$(BUILD)/obj/%.o: %.c
+# The version and the flags are set here.
+$(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	@echo "  CC    $<"
 	@$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
