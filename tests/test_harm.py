@@ -249,6 +249,14 @@ def test_without_perf_the_debug_registers_give_the_same_hits(ctl, program, on_x8
     assert not outcome.all("notice")
 
 
+def test_without_perf_a_watch_at_address_0_keeps_its_own_slot(machine, program, case, on_x86_host):
+    server = f"{program('without_perf')} {machine.program('debugd-gdbserver')} - {case('same')}"
+    commands = ["set sysroot /", "set breakpoint always-inserted on", f"target remote | {server}"]
+    commands += ["watch *(long *)0", "watch level", "stepi", "delete 1", "continue"]
+    argv = ["gdb", "-batch", "-nx", *(f"-ex={each}" for each in commands), case("same")]
+    assert "New value" in subprocess.check_output(argv, text=True)
+
+
 @pytest.mark.parametrize("engine", ["ptrace", "pages", "step"])
 def test_job_control_stops_and_continues_a_traced_target(ctl, program, engine):
     target = ctl.waiting(program("busy"))

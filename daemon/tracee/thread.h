@@ -110,6 +110,7 @@ struct thread {
     struct step step;
     struct system_call call; /* that it is in or leaving; number -1 if the entry was not seen */
     struct restart restart;
+    uint64_t own_debug_control; /* x86: the bits of that register which are our slots' */
 
     bool is_new, in_call, in_exec, in_job_stop, hardware_steps;
     bool takes_signal;     /* in this kind of stop, resuming can deliver one */

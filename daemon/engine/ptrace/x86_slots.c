@@ -17,12 +17,7 @@ static bool set(const struct thread *thread, int number, uint64_t value)
 /* A new thread or child reads as having its maker's control register, though it has no slots. */
 static uint64_t get_control(const struct thread *thread)
 {
-    uint64_t control = get(thread, X86_DEBUG_CONTROL);
-
-    for (int i = 0; i < X86_SLOTS; i++)
-        if ((control & x86_slot_mask(i)) && !get(thread, i))
-            control &= ~x86_slot_mask(i);
-    return control;
+    return get(thread, X86_DEBUG_CONTROL) & thread->own_debug_control;
 }
 
 static struct error *open_slot(UNUSED const struct target *target, struct thread *thread,
@@ -39,15 +34,18 @@ static struct error *open_slot(UNUSED const struct target *target, struct thread
     slot->handle = free;
     if (free < X86_SLOTS && set(thread, free, slot->range.address) &&
         set(thread, X86_DEBUG_CONTROL,
-            control | x86_slot_control(free, &slot->range, slot->access != ACCESS_WRITE)))
+            control | x86_slot_control(free, &slot->range, slot->access != ACCESS_WRITE))) {
+        thread->own_debug_control |= x86_slot_mask(free);
         return NULL;
+    }
     return !errno || errno == ENOSPC ? error_new(ERROR_NO_SLOT, "too few hardware slots are free")
                                      : error_errno("cannot set a debug register");
 }
 
 static void close_slot(struct thread *thread, struct slot *slot)
 {
-    set(thread, X86_DEBUG_CONTROL, get(thread, X86_DEBUG_CONTROL) & ~x86_slot_mask(slot->handle));
+    thread->own_debug_control &= ~x86_slot_mask(slot->handle);
+    set(thread, X86_DEBUG_CONTROL, get_control(thread));
 }
 
 static uint64_t fired(struct thread *thread, struct slot *slot)
