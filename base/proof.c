@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 
+#include "base/pidfd.h"
 #include "base/proc.h"
 
 struct error *proof_explain_refusal(pid_t pid, int dir)

@@ -6,9 +6,10 @@
 #include <libgen.h>
 #include <poll.h>
 #include <spawn.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+
+#include "base/pidfd.h"
 
 enum { RECEIVE_SIZE = 256 << 10, QUICK_REPLY_MS = 3 };
 

@@ -3,8 +3,8 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <sys/pidfd.h>
 
+#include "base/pidfd.h"
 #include "base/proof.h"
 #include "client/lib/binding.h"
 #include "client/lib/blame.h"

@@ -7,12 +7,12 @@
 #include <limits.h>
 #include <linux/capability.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/pidfd.h"
 #include "base/proc.h"
 #include "base/proof.h"
 

@@ -5,10 +5,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 
 #include "base/memory.h"
+#include "base/pidfd.h"
 
 enum { FIRST_FD = 3 };
 

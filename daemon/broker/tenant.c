@@ -5,11 +5,11 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <utlist.h>
 
 #include "arch/riscv/kmod/debugd_sdtrig.h"
+#include "base/pidfd.h"
 #include "daemon/broker/audit.h"
 #include "daemon/broker/claim.h"
 #include "daemon/broker/kernel_memory.h"

@@ -4,11 +4,11 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/pidfd.h>
 #include <sys/wait.h>
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "base/pidfd.h"
 #include "base/proc.h"
 #include "base/proof.h"
 #include "base/text.h"

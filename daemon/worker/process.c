@@ -2,9 +2,9 @@
 #include "daemon/worker/process.h"
 
 #include <fcntl.h>
-#include <sys/pidfd.h>
 #include <utlist.h>
 
+#include "base/pidfd.h"
 #include "base/proc.h"
 #include "daemon/engine/mappings.h"
 #include "daemon/worker/control.h"
