@@ -1,8 +1,8 @@
-/* The addresses that a decoded instruction uses, given the registers. */
+/* Computes the addresses that a decoded instruction uses, given the registers. */
 #include "arch/build.h"
 #include "arch/decoder.h"
 
-/* The registers, and how to get back from them to the state before the access. */
+/* An instruction, and the registers from before or after it. */
 struct state {
     const struct arch *arch;
     const struct insn *insn;
@@ -29,7 +29,7 @@ static uint64_t scaled(uint64_t value, enum index_form form, unsigned scale)
     return value * scale;
 }
 
-/* Solves a sum for its base. */
+/* Recovers a sum's base register from its result. */
 static bool undo_sum(const struct state *state, const struct register_sum *sum, uint64_t *base)
 {
     uint64_t result, index;

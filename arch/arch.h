@@ -1,6 +1,6 @@
-/* One constant table per architecture. Everything here is pure code over byte buffers, so every
- * host builds and tests every architecture.
- * docs/porting.md tells how to add one. */
+/* Describes each architecture as one constant table. All the code is pure and works on byte
+ * buffers, so every host builds and tests every architecture. docs/porting.md tells how to add
+ * one. */
 #pragma once
 
 #include "arch/insn.h"
@@ -12,6 +12,8 @@ struct emulation;
 struct machine_state;
 struct slot_range;
 
+/* How a frame pointer leads to the caller's frame. The "record" is the pair of words that a
+ * function saves: its caller's frame pointer, and its return address. */
 enum chain_kind {
     CHAIN_FIXED,    /* the record is at a fixed place in its frame */
     CHAIN_FLOATING, /* it is anywhere in the frame, so `cfa` is only a lower bound */
@@ -34,7 +36,8 @@ struct signal_frame {
     uint8_t code[12], code_size; /* two instructions */
     uint16_t registers;          /* their offset from the stack pointer */
     uint8_t register_count;
-    const int8_t *order; /* NULL if it is the table's */
+    /* The register in each saved word; NULL if that is the order of `registers`. */
+    const int8_t *order;
 };
 
 struct sframe_abi {
@@ -47,16 +50,19 @@ struct register_flag {
     uint32_t mask;
 };
 
+/* What the architecture's hardware breakpoint and watchpoint slots can do. */
 struct slot_rules {
     uint8_t max_size;   /* bytes that one data slot covers: any aligned power of two up to this */
     uint8_t count;      /* 0 where it differs from one CPU to another */
-    bool traps_after;   /* a data slot reports once the instruction has run */
+    bool traps_after;   /* a data slot traps after the instruction has run, and not before */
     bool has_read_only; /* a slot can be set to ignore writes */
-    bool has_module;    /* ours, for kernels that offer no slots */
-    /* Set while the kernel steps a thread past one of perf's slots. It has no mask elsewhere. */
+    bool has_module;    /* the slots need debugd's kernel module, since the kernel offers none */
+    /* The flag that is set while the kernel single-steps a thread past one of perf's slots. Its
+     * mask is 0 on architectures that have no such flag. */
     struct register_flag kernel_step;
 
-    /* Where ptrace keeps slots in register sets: their types, and an entry's control word. */
+    /* For kernels that offer slots as ptrace register sets: the ELF note types of the sets, and a
+     * function that returns the control word and the address of one entry. */
     uint16_t code_set, data_set;
     uint32_t (*encode)(const struct slot_range *range, bool reads, bool writes, uint64_t *address);
 };
@@ -79,18 +85,20 @@ struct tls_layout {
     int16_t vector;        /* where glibc keeps the address of the vector of blocks */
 };
 
-/* How compiled code reaches what is static, for type tracking. */
+/* How compiled code finds static and thread-local variables. Type inference uses this. */
 struct linkage {
     /* A register that always holds this symbol's value or, with no name, .got plus 0x8000. */
     int8_t global_pointer;
     const char *global_pointer_symbol;
-    /* In the GOT: relocations for an offset from the thread pointer, a module, a descriptor. */
+    /* The types of three GOT relocations: an offset from the thread pointer, a module id, and a TLS
+     * descriptor. */
     uint16_t thread_offset, thread_module, thread_descriptor;
     uint16_t block_bias; /* what __tls_get_addr adds to an offset */
-    int16_t canary;      /* from the thread pointer; 0 if it is a variable */
+    int16_t canary; /* the stack canary's offset from the thread pointer; 0 if it is a variable */
     /* In the kernel: the registers that hold `current`, and the offset of this CPU's variables. */
     int8_t kernel_task, kernel_cpu;
-    /* From a symbol's st_other: the bytes that a call from its own module skips. May be NULL. */
+    /* Given a symbol's st_other, returns how many bytes of the function a call from its own module
+     * skips. May be NULL. */
     uint8_t (*local_entry)(uint8_t other);
 };
 
@@ -112,9 +120,10 @@ struct call_convention {
     int8_t entered_number;
     uint16_t number_set;
     struct register_flag failure; /* if it has no mask, a failure is a negative result */
-    struct register_flag is_over; /* set after sigreturn, which otherwise looks like the call */
-    uint16_t lost_set;            /* registers that the kernel discards at any call; or 0 */
-    bool reads_stack;             /* entering the kernel does */
+    /* Set after sigreturn, whose registers otherwise look like a call's. */
+    struct register_flag is_over;
+    uint16_t lost_set; /* registers that the kernel discards at any call; or 0 */
+    bool reads_stack;  /* entering the kernel reads the thread's stack */
 };
 
 struct arch {
@@ -129,16 +138,17 @@ struct arch {
 
     const struct register_info *registers;
     uint8_t register_count;
-    struct wide_bank wide_banks[3];        /* up to one that is empty */
+    struct wide_bank wide_banks[3];        /* ends with an empty entry */
     const struct register_source *sources; /* may be NULL */
-    bool lacks_register_sets;              /* then `sources` lists every register, in order */
+    /* Ptrace has no NT_PRSTATUS, so `sources` lists every register in order. */
+    bool lacks_register_sets;
     struct {
         uint8_t first, count;
-    } user_area_floats; /* and these words of the user area stand for NT_PRFPREG */
+    } user_area_floats; /* the words of the user area that then stand for NT_PRFPREG */
     /* Indexes into `registers`, or REGISTER_NONE. */
     int8_t pc, sp, fp, link, thread_pointer;
     int8_t result;           /* of a function and of a system call */
-    const int8_t *arguments; /* integer arguments of a call, up to REGISTER_NONE */
+    const int8_t *arguments; /* integer arguments of a function; ends with REGISTER_NONE */
 
     uint8_t breakpoint[4], breakpoint_size;
     uint8_t breakpoint_advance; /* how far past a software breakpoint the pc is when it traps */
@@ -148,54 +158,61 @@ struct arch {
     const struct signal_frame *signal_frame; /* may be NULL */
     struct sframe_abi sframe;
 
-    bool splits_addresses; /* objdump names one where the second of two instructions completes it */
+    /* An address is built by two instructions, and objdump names it at the second. */
+    bool splits_addresses;
     uint8_t ignored_target_bits; /* a mask of the low bits that an indirect jump clears */
     uint8_t tag_bits;            /* how many of a pointer's top bits may be a tag or a signature */
     /* The flag that makes a `stepped` operand move down. */
     struct register_flag descending;
-    /* Set by the kernel so that a thread can leave an execute slot. It has no mask elsewhere. */
+    /* The flag that the kernel sets so that a thread can resume from an execute slot without
+     * trapping again. Its mask is 0 on architectures that have no such flag. */
     struct register_flag resuming;
 
-    /* The length of the instruction at `code`, found quickly; 0 if that cannot be told. */
+    /* Returns the length of the instruction at `code` without decoding it fully, or 0 if it cannot
+     * tell. */
     size_t (*length)(const uint8_t *code, size_t size);
-    /* False if the bytes are no instruction, or too few. */
+    /* Fills in `insn`. Returns false if the bytes are not an instruction, or are too few. */
     bool (*decode)(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t address,
                    struct insn *insn);
-    /* Assembly text in objdump's dialect, for the bytes that `insn` came from. */
+    /* Writes the assembly text as objdump would. `code` holds the bytes that `insn` was decoded
+     * from. */
     void (*format)(struct decoder *decoder, const uint8_t *code, const struct insn *insn,
                    char text[INSN_TEXT_MAX]);
-    /* Where a jump, call or return goes, given the state before it. False if unknown. */
+    /* Finds where a jump, call or return goes, given the state before it. Returns false if that is
+     * unknown. */
     bool (*next_pc)(const struct insn *insn, const struct registers *registers,
                     const struct memory *memory, uint64_t *next);
 
-    /* Finishes what insn_emulate has begun. May be NULL. */
+    /* Completes an emulation whose address and size insn_emulate has filled in. May be NULL. */
     bool (*emulate)(const struct arch *arch, const uint8_t *code, const struct insn *insn,
                     const struct machine_state *state, struct emulation *result);
 
     const struct call_convention *calls;
-    /* The name of a system call, or NULL. Only a host that can run such programs knows them. */
+    /* Returns the name of a system call, or NULL. The names are known only on a host that can run
+     * programs of this architecture. */
     const char *(*syscall_name)(long number);
-    /* For a thread that is on its way out of a failed system call: its number, with `*error` set
-     * to the kernel's errno. Otherwise -1. May be NULL. */
+    /* If the registers are those of a thread that is leaving a failed system call, returns the
+     * call's number and sets `*error` to the kernel's errno. Otherwise returns -1. May be NULL. */
     long (*failed_call)(const struct registers *registers, int *error);
     /* After a data trap: whether the instruction at the pc is half way through these bytes, and
      * will trap again. May be NULL. */
     bool (*access_goes_on)(const uint8_t code[4], const struct registers *registers, bool reads_too,
                            uint64_t address, uint64_t size);
-    /* In a signal frame's ucontext, from uc_stack to the saved stack pointer. */
+    /* The distance from uc_stack to the saved stack pointer in a signal frame's ucontext. */
     uint16_t signal_sp_offset;
-    /* For a handler without SA_SIGINFO, whose frame has no ucontext: the saved stack pointer, if
-     * these bytes start its sigcontext, and otherwise 0. May be NULL. */
+    /* A handler without SA_SIGINFO gets a sigcontext and no ucontext. If `bytes` start one, this
+     * returns its saved stack pointer, and otherwise 0. May be NULL. */
     uint64_t (*sigcontext_sp)(const uint8_t *bytes, size_t size);
 };
 
-/* NULL where there is no such port. */
+/* Look up an architecture's table, which is static. They return NULL if debugd has no such port. */
 const struct arch *arch_find(uint16_t elf_machine, size_t word_size, bool big_endian);
 const struct arch *arch_host(void);
-/* From the first bytes of an ELF file. */
+/* The same, from the first bytes of an ELF file. */
 const struct arch *arch_of_elf_header(const uint8_t *header, size_t size);
 
-/* The address that a pointer or a return address stands for. Bit 55 tells the kernel's half. */
+/* Strips the tag or signature from a pointer or a return address. Bit 55 is set in the kernel's
+ * addresses, whose top bits are all ones. */
 static inline uint64_t arch_plain_address(const struct arch *arch, uint64_t pointer)
 {
     const uint64_t tag = ~(UINT64_MAX >> arch->tag_bits);
@@ -205,11 +222,13 @@ static inline uint64_t arch_plain_address(const struct arch *arch, uint64_t poin
     return pointer >> 55 & 1 ? pointer | tag : pointer & ~tag;
 }
 
-/* Register indexes, or REGISTER_NONE. Names ignore letter case, and include pc, sp and fp. */
+/* Return a register's index in the table, or REGISTER_NONE. Names ignore letter case, and include
+ * pc, sp and fp. */
 int arch_register_by_name(const struct arch *arch, const char *name);
 int arch_register_by_dwarf(const struct arch *arch, unsigned column);
 
-/* To and from the bytes of an NT_PRSTATUS register set, as ptrace and core files hold it. */
+/* Convert from and to the bytes of an NT_PRSTATUS register set, as ptrace and core files hold it.
+ * arch_pack_registers returns the set's size. */
 void arch_unpack_registers(const struct arch *arch, const uint8_t *set, size_t size,
                            struct registers *registers);
 size_t arch_pack_registers(const struct arch *arch, const struct registers *registers,

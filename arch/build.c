@@ -1,4 +1,4 @@
-/* Filling in a struct insn. */
+/* Fills in the parts of a struct insn for the decoders. */
 #include "arch/build.h"
 
 #include <assert.h>

@@ -1,4 +1,5 @@
-/* What the decoders share to fill in a struct insn. All of it accepts REGISTER_NONE. */
+/* Helpers with which the decoders fill in a struct insn. Each accepts REGISTER_NONE for a
+ * register. */
 #pragma once
 
 #include "arch/arch.h"
@@ -12,19 +13,20 @@ void insn_begin(struct insn *insn, uint64_t address, size_t length);
 void insn_set_target(struct insn *insn, enum insn_flow flow, uint64_t target);
 void insn_set_target_register(struct insn *insn, enum insn_flow flow, int index, int64_t offset);
 
-/* These also mark their registers as read or written. */
+/* These add a memory operand or a register sum, and mark its registers as read or written. */
 struct memory_operand *insn_add_operand(struct insn *insn, int base, int index,
                                         int64_t displacement, uint32_t size);
 /* Does nothing if there is no destination. A scale of 0 means 1. */
 void insn_add_sum(struct insn *insn, struct register_sum sum);
 void insn_add_offset(struct insn *insn, int destination, int base, int64_t displacement);
 
-/* Where the instruction goes if it does branch. False if that is unknown. */
+/* Finds where the instruction goes if it does branch. Returns false if that is unknown. */
 bool insn_destination(const struct arch *arch, const struct insn *insn,
                       const struct registers *registers, const struct memory *memory,
                       uint64_t *destination);
 
-/* For `next_pc`. `is_taken` judges a branch's `condition`, once all that it reads is known. */
+/* Implements an architecture's `next_pc`. `is_taken` decides a branch's `condition`, and is called
+ * only if every register that the branch reads is known. */
 bool insn_next_pc(const struct arch *arch, const struct insn *insn,
                   const struct registers *registers, const struct memory *memory,
                   bool (*is_taken)(uint32_t condition, const struct registers *registers),

@@ -1,5 +1,5 @@
-/* Instruction text from Capstone. Only text: it marks many stores as reads, and lacks much of the
- * newer instruction sets. */
+/* Gets the assembly text of an instruction from Capstone. Nothing else is taken from it: it marks
+ * many stores as reads, and lacks much of the newer instruction sets. */
 #include "arch/capstone.h"
 
 #include "base/memory.h"

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The bytecode that every condition is compiled to: a stack machine over 64-bit words and a
- * target's registers, with forward jumps only. A condition holds if it leaves a nonzero word. */
+/* Defines the bytecode that every condition is compiled to. It is a stack machine over 64-bit words
+ * and a target's registers, with forward jumps only. A condition holds if it leaves a nonzero
+ * word. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,9 +14,9 @@ enum {
     CONDITION_VALUE_MAX = 64,
 };
 
-/* In place of an offset, where more than CONDITION_VALUE_MAX bytes are watched: each element of
- * that size that the hit touched, until the condition holds; or the up to 8 bytes that it accessed.
- */
+/* Special offsets for OP_OLD and OP_NEW, in a watch of more than CONDITION_VALUE_MAX bytes. With
+ * CONDITION_ELEMENT the condition is tried on each element that the hit touched, until it holds.
+ * CONDITION_ACCESSED stands for the up to 8 bytes that the instruction accessed. */
 #define CONDITION_ELEMENT UINT64_MAX
 #define CONDITION_ACCESSED (UINT64_MAX - 1)
 

@@ -1,4 +1,4 @@
-/* Decoding instructions out of a target's memory. */
+/* Decodes instructions from a target's memory. */
 #include "arch/decoder.h"
 
 #include "arch/capstone.h"

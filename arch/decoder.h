@@ -1,47 +1,52 @@
-/* Decoding, and what shared code derives from decoded instructions. */
+/* Decodes instructions from memory, and works out their addresses and successors. */
 #pragma once
 
 #include "arch/arch.h"
 #include "base/memory.h"
 
+/* The caller frees the decoder with decoder_free. `arch` must outlive it. */
 struct decoder *decoder_new(const struct arch *arch);
 void decoder_free(struct decoder *decoder);
 DEFINE_CLEANUP(struct decoder *, decoder_free)
 const struct arch *decoder_arch(const struct decoder *decoder);
 
-/* False if the bytes at `address` are unreadable or no instruction. `text` may be NULL. */
+/* Decodes the instruction at `address`. Returns false if the bytes are unreadable or are not an
+ * instruction. `text` may be NULL. */
 bool decoder_read(struct decoder *decoder, const struct memory *code, uint64_t address,
                   struct insn *insn, char text[INSN_TEXT_MAX]);
 
-/* The instruction that ends at `end`, found by decoding forward from the known boundary `start`. */
+/* Finds the instruction that ends at `end`, by decoding forward from `start`, where one is known to
+ * begin. Returns false if none ends there. */
 bool decoder_previous(struct decoder *decoder, const struct memory *code, uint64_t start,
                       uint64_t end, struct insn *insn);
 
 enum { STEP_MAX_EXITS = 8 };
 
-/* Where to put breakpoints to regain control after one step: the next pc, both ways of a branch
- * that the registers do not decide, or every exit of the atomic sequence that `insn` opens. Returns
- * how many, and 0 if that cannot be known. A system call is taken to return, and a repeating
- * instruction to finish. A sequence that branches straight back to its own start spins there
- * without reaching an exit. */
+/* Finds where to put breakpoints to regain control after one step: at the next pc, at both
+ * successors of a branch that the registers do not decide, or at every exit of the atomic sequence
+ * that `insn` opens. Returns how many there are, or 0 if they cannot be known.
+ *
+ * It assumes that a system call returns and that a repeating instruction finishes. An atomic
+ * sequence that branches straight back to its own start spins there without reaching an exit. */
 size_t decoder_step_exits(struct decoder *decoder, const struct insn *insn,
                           const struct registers *registers, const struct memory *memory,
                           uint64_t exits[STEP_MAX_EXITS]);
 
 enum register_moment { REGISTERS_BEFORE, REGISTERS_AFTER };
 
-/* The address of an operand; for a repeating instruction, of the element that comes next (before)
- * or that came last (after). After the instruction, a push, a string step or a write-back is
- * undone. False if a register that it needs is unknown, or was overwritten. */
+/* Computes the address of an operand. For a repeating instruction it is that of the next element
+ * (REGISTERS_BEFORE) or of the last one (REGISTERS_AFTER). With registers from after the
+ * instruction, its push, string step or write-back is undone first. Returns false if a register
+ * that it needs is unknown, or was overwritten. */
 bool insn_operand_address(const struct arch *arch, const struct insn *insn,
                           const struct memory_operand *operand, const struct registers *registers,
                           enum register_moment moment, uint64_t *address);
 
-/* The operand's `size`, or less where the registers give a scalable vector's length. */
+/* Returns the operand's `size`, or less where the registers give a scalable vector's length. */
 uint32_t insn_operand_size(const struct memory_operand *operand, const struct registers *registers);
 
-/* All the bytes that a `stepped` operand went over between two states; `size` is 0 if the count
- * was. False if a register that it needs is unknown. */
+/* Finds all the bytes that a string instruction's operand passed over between two states. `*size`
+ * is 0 if it repeated no times. Returns false if a register that it needs is unknown. */
 bool insn_stepped_range(const struct arch *arch, const struct insn *insn,
                         const struct memory_operand *operand, const struct registers *before,
                         const struct registers *after, uint64_t *address, uint64_t *size);

@@ -1,5 +1,5 @@
-/* Every register as gdb and lldb know it, and where the kernel keeps it. The names of features and
- * registers are those of the GDB manual's "Standard Target Features". */
+/* Describes every register as gdb and lldb know it, and where the kernel keeps it. The names of
+ * features and registers are those of the GDB manual's "Standard Target Features". */
 #pragma once
 
 #include "arch/arch.h"
@@ -13,9 +13,9 @@ enum {
 /* Room for any set that is described. */
 enum { DESCRIBED_SET_MAX = 16 << 10 };
 
-/* One register, or a run of like ones. */
+/* One register, or several of one kind that lie at equal distances. */
 struct register_bank {
-    /* With spaces between; or with `count`, one in which # stands for a number. */
+    /* Names separated by spaces. With `count`, it is one name in which # stands for the number. */
     const char *names;
     uint16_t bits;
     const char *type, *group; /* may be NULL */
@@ -29,8 +29,9 @@ struct register_bank {
 struct register_feature {
     const char *name;
     const char *types;                 /* XML that defines the banks' types; may be NULL */
-    const struct register_bank *banks; /* up to one with no names */
-    /* If `set` is not 0, the feature exists only where that can be read, and any `mask` is on. */
+    const struct register_bank *banks; /* ends with an entry that has no names */
+    /* If `set` is not 0, the feature exists only where that register set can be read and, if there
+     * is a `mask`, has those bits set at `offset`. */
     struct {
         int32_t set;
         uint16_t offset;
@@ -39,13 +40,15 @@ struct register_feature {
 };
 
 struct description {
-    /* gdb's name for it. NULL where gdb takes no description, and expects the banks' order. */
+    /* gdb's name for the architecture. It is NULL where gdb takes no target description, and
+     * expects the registers in the order of the banks. */
     const char *architecture;
     const char *triple;                      /* lldb's */
-    const struct register_feature *features; /* up to one with no name */
+    const struct register_feature *features; /* ends with an entry that has no name */
     bool steps_after_watch; /* gdb expects a watchpoint to stop before the access */
-    /* Where the banks do not describe a set as it is: these convert it in place, to their form and
-     * back. There are DESCRIBED_SET_MAX bytes of room. May be NULL. */
+    /* Where the kernel's layout of a set differs from the one that the banks describe, these
+     * convert it in place, to the banks' layout and back. `bytes` has room for DESCRIBED_SET_MAX.
+     * They may be NULL. */
     void (*unpack)(int set, uint8_t *bytes, size_t size);
     void (*pack)(int set, uint8_t *bytes, size_t size);
 };
@@ -64,4 +67,5 @@ extern const char vec128_types[];
 extern const struct description x86_64_description, i386_description, riscv64_description,
     arm64_description, ppc64le_description, ppc64_description, alpha_description;
 
+/* Returns a static description; every port has one. */
 const struct description *arch_description(const struct arch *arch);

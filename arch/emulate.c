@@ -1,4 +1,4 @@
-/* Emulation as far as the common form of an instruction tells it: stores of general registers. */
+/* Emulates plain stores of general registers, which need no knowledge of the architecture. */
 #include "arch/emulate.h"
 
 #include "arch/decoder.h"

@@ -1,4 +1,4 @@
-/* Working out what an instruction with one memory access would do, without running it. */
+/* Works out what an instruction with one memory access would do, without running it. */
 #pragma once
 
 #include "arch/arch.h"
@@ -9,7 +9,8 @@ enum { EMULATED_MAX = 32 };
 struct machine_state {
     const struct registers *registers;
     const struct memory *memory;
-    /* The first `size` bytes of a register set, by its ELF note type. False if it has none. */
+    /* Reads the first `size` bytes of a register set, by its ELF note type. Returns false if the
+     * thread has no such set. */
     bool (*read_set)(const void *thread, unsigned type, void *bytes, size_t size);
     const void *thread;
 };
@@ -22,6 +23,7 @@ struct emulation {
     struct registers registers;  /* afterwards */
 };
 
-/* False unless every effect is known. `code` holds the bytes that `insn` came from. */
+/* Fills in `result`. Returns false unless every effect of the instruction is known. `code` holds
+ * the bytes that `insn` was decoded from. */
 bool insn_emulate(const struct arch *arch, const uint8_t *code, const struct insn *insn,
                   const struct machine_state *state, struct emulation *result);

@@ -1,4 +1,4 @@
-/* The form that every architecture's decoder gives an instruction. */
+/* Defines a decoded instruction, in the one form that all architectures share. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,7 +16,7 @@ enum insn_flow {
     FLOW_TRAP,
 };
 
-/* How much of an index register counts. */
+/* Which bits of an index register are used, and how they are extended. */
 enum index_form { INDEX_WHOLE, INDEX_U8, INDEX_U32, INDEX_S32 };
 
 /* One access to memory, explicit or not (a push, a string move), at
@@ -28,21 +28,22 @@ struct memory_operand {
     int64_t displacement;
     uint32_t size; /* bytes */
     bool reads, writes;
-    bool inexact;   /* masked or of a length set at run time: it may touch less than `size` */
+    bool inexact;   /* it may touch less than `size`: it is masked, or its length varies */
     bool scattered; /* the general registers do not give the address */
     enum index_form index_form;
     bool narrow;  /* the sum wraps at 32 bits, before the segment is added */
     bool aligned; /* the address is rounded down to a multiple of `size` */
     bool stepped; /* a string instruction: the base moves on by `size` */
-    /* Of a scalable vector: the register that holds its length, or REGISTER_NONE, and the bytes
-     * that each unit of it adds to the size and to the address. `size` is then only a bound. */
+    /* For a scalable vector: `length` is the register that holds its length, and otherwise
+     * REGISTER_NONE. Each unit of that length adds the given bytes to the size and to the address.
+     * `size` is then only an upper bound. */
     int8_t length;
     int16_t size_per_length, displacement_per_length;
-    /* The general registers that get the bytes, or that they come from, unchanged but for their
-     * width; otherwise REGISTER_NONE. A pair shares `size` equally, the first at the lower address.
-     */
+    /* The general registers that are loaded from the bytes, or stored to them, with no change but
+     * to their width; otherwise REGISTER_NONE. A pair of registers shares `size` equally, with the
+     * first at the lower address. */
     int8_t loaded[2], stored[2];
-    uint8_t stored_count; /* where there is a zero register: it counts, as REGISTER_NONE */
+    uint8_t stored_count; /* includes a zero register, which `stored` shows as REGISTER_NONE */
 };
 
 /* A register that becomes base + index * scale + displacement, from the values before the
@@ -64,8 +65,9 @@ enum operation_kind {
     OPERATION_CHOOSE,   /* first or second */
 };
 
-/* Arithmetic on addresses that is no sum. An input of REGISTER_NONE is zero, except the second:
- * that is what the memory operand reads or, without one, `constant`. */
+/* Arithmetic on addresses that a register_sum cannot express. An input of REGISTER_NONE is zero,
+ * except for the second input: that stands for the value of the memory operand or, if there is
+ * none, for `constant`. */
 struct register_operation {
     enum operation_kind kind;
     int8_t destination, inputs[3];
@@ -79,8 +81,8 @@ enum lane_move_kind {
     LANES_EXTRACT, /* it goes to the general register `to` */
 };
 
-/* How two neighbouring pointers get from memory to general registers, by way of a vector's lanes of
- * 8 bytes. Only x86's decoder says. */
+/* Describes how two neighbouring pointers get from memory to general registers through the 8-byte
+ * lanes of a vector register. Only x86's decoder fills this in. */
 struct lane_move {
     uint32_t overwritten; /* vector registers, a bit each */
     uint8_t kind, to, from, lane;
@@ -92,19 +94,19 @@ struct insn {
     enum insn_flow flow;
     bool direct; /* `target` holds where it jumps or calls */
     uint64_t target;
-    /* If not direct: it goes to this register plus `target`; with REGISTER_NONE, to the word that
-     * the first operand reads. */
+    /* An indirect jump goes to this register plus `target`. With REGISTER_NONE, it goes to the word
+     * that the first memory operand reads. */
     int8_t target_register;
     uint32_t condition; /* of a branch, in a form that only its architecture knows */
     bool repeats;       /* x86 rep: it can trap half done, with the pc still on it */
     bool load_reserved; /* opens an atomic sequence, which a trap would make start again */
     bool store_conditional;
-    uint64_t reads, writes; /* general registers, a bit each; not the pc, and flags only where a
-                             * branch reads them */
+    /* General registers, one bit each; never the pc, and the flags only for a branch. */
+    uint64_t reads, writes;
     uint8_t operand_count;
     struct memory_operand operands[INSN_MAX_OPERANDS];
-    /* A register in `writes` that is neither loaded nor summed gets a value that is not described.
-     */
+    /* A register in `writes` that is neither loaded nor the result of a sum gets an unknown
+     * value. */
     uint8_t sum_count;
     struct register_sum sums[INSN_MAX_SUMS];
     struct register_operation operation;

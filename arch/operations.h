@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What the bytecode's operators compute. BPF compiles this too, so it has no loops, no floating
- * point and no signed division. */
+/* Computes the operators of the condition bytecode. The BPF program compiles this too, so it has no
+ * loops, no floating point and no signed division. */
 #pragma once
 
 #include "arch/condition.h"

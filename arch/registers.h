@@ -1,4 +1,4 @@
-/* General registers as data. */
+/* Holds the values of a thread's general registers, for any architecture. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,7 +15,7 @@ struct register_info {
     bool internal;  /* the kernel's bookkeeping and segment selectors: not shown with hits */
 };
 
-/* Indexed as the architecture's table of registers is. */
+/* The values are in the order of the architecture's table of registers. */
 struct registers {
     uint64_t known; /* a bit per register */
     uint64_t value[ARCH_MAX_REGISTERS];

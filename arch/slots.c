@@ -1,4 +1,4 @@
-/* Covering bytes with hardware slots. */
+/* Splits a range of bytes into the aligned pieces that hardware slots can watch. */
 #include "arch/slots.h"
 
 #include <sys/param.h>
@@ -14,7 +14,7 @@ uint64_t slots_cover(const struct arch *arch, uint64_t address, uint64_t size,
 
         while (piece && (piece > size || address % piece))
             piece /= 2;
-        /* Past the list's end only the number matters. */
+        /* Once `ranges` is full only the count is needed, so whole slots are counted in one go. */
         const uint64_t alike = count >= SLOTS_MAX && piece == widest ? size / widest : 1;
         if (count < SLOTS_MAX)
             ranges[count] = (struct slot_range){address, piece};

@@ -1,13 +1,13 @@
-/* Software single-step: where control can be next.
+/* Finds where a thread can be after one instruction, for single-stepping with breakpoints.
  *
- * A trap between a load-reserved and its store-conditional makes the store fail, for ever. So the
- * sequence runs whole. It is every instruction on a path from the load to such a store, however the
- * paths are laid out, and its exits are the edges that leave it. */
+ * A trap between a load-reserved and its store-conditional makes the store fail at every retry, so
+ * such a sequence has to run whole. The sequence is every instruction on a path from the load to
+ * such a store, however the paths are laid out. Its exits are the edges that leave it. */
 #include "arch/build.h"
 #include "arch/decoder.h"
 
-/* RISC-V promises progress to sequences of 16 instructions, and arm64 to 32. The search also
- * strays into the code around them. */
+/* RISC-V promises progress to sequences of 16 instructions, and arm64 to those of 32. The search
+ * also visits some of the code around them. */
 enum { MAX_NODES = 128, NO_NODE = -1 };
 
 struct node {

@@ -1,4 +1,4 @@
-/* The names of system calls. arch.mk makes the tables. */
+/* Maps system call numbers to names and back. arch.mk generates the tables. */
 #include "arch/syscalls.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* Table-driven decoding and text. */
+/* Decodes an instruction, and writes its text, from an architecture's table of rows. */
 #include "arch/table.h"
 
 #include <inttypes.h>
@@ -11,7 +11,7 @@
 /* Eight registers of the greatest length that RISC-V allows. */
 enum { MAX_VECTOR_BYTES = 65536, MAX_SHIFT = 7, PAGE_MASK = 0xfff };
 
-/* What the fields of one instruction add up to. */
+/* The values of one instruction's fields, gathered by role. */
 struct parts {
     int8_t written[2], read[3];
     uint8_t written_count, read_count;

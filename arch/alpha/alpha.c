@@ -1,4 +1,4 @@
-/* The Alpha table. */
+/* Describes Alpha: its registers, calling conventions and decoder. */
 #include "arch/alpha/alpha.h"
 
 #include <elf.h>
@@ -44,7 +44,7 @@ static const struct register_info register_table[ALPHA_REGISTER_COUNT] = {
     {"unique", 66, .preserved = true},
 };
 
-/* The user area is addressed by number. */
+/* ptrace addresses Alpha's user area by register number, and not by byte offset. */
 #define ONE(index) {(index), .offset = (index), .size = 8}
 #define FOUR(index) ONE(index), ONE((index) + 1), ONE((index) + 2), ONE((index) + 3)
 static const struct register_source sources[] = {
@@ -65,7 +65,7 @@ static const struct register_source sources[] = {
 
 static const int8_t arguments[] = {16, 17, 18, 19, 20, 21, REGISTER_NONE};
 
-/* Two instructions load gp. */
+/* A call from the same module skips the two instructions that load gp. */
 static uint8_t local_entry(uint8_t other)
 {
     return (other & STO_ALPHA_STD_GPLOAD) == STO_ALPHA_STD_GPLOAD ? 8 : 0;

@@ -1,4 +1,4 @@
-/* Alpha. */
+/* Declares the Alpha port and its register numbers. */
 #pragma once
 
 #include "arch/arch.h"

@@ -1,4 +1,4 @@
-/* Alpha registers in gdb's fixed order. */
+/* Lists Alpha's registers for debuggers, in gdb's fixed order. */
 #include "arch/description.h"
 
 #include <elf.h>

@@ -1,4 +1,4 @@
-/* The encodings of the Alpha Architecture Handbook, appendix C. */
+/* Lists Alpha's instruction encodings, from the Alpha Architecture Handbook, appendix C. */
 #include "arch/table.h"
 
 #include "arch/alpha/alpha.h"
@@ -106,7 +106,7 @@ static const struct row rows[] = {
     {ANY(0x08), "lda %d,%i(%b)", SUM},
     {ANY(0x09), "ldah %d,%n(%b)|%I", SUM},
 
-    /* A load into zero is a prefetch at most. */
+    /* A load into the zero register is at most a prefetch. */
     {OPCODE(0x0b, RA_ZERO, RA_ZERO), "unop", PLAIN},
     {OPCODE(0x28, RA_ZERO, RA_ZERO), "ldl zero,%i(%r)", PLAIN},
     {OPCODE(0x29, RA_ZERO, RA_ZERO), "ldq zero,%i(%r)", PLAIN},
@@ -133,7 +133,7 @@ static const struct row rows[] = {
     {ANY(0x2e), "stl_c %a,%i(%b)|%k", STORE(4) | RESERVED},
     {ANY(0x2f), "stq_c %a,%i(%b)|%k", STORE(8) | RESERVED},
 
-    /* Control. br with a register only finds the pc. */
+    /* Control flow. A br that saves its return address serves only to find the pc. */
     {OPCODE(0x30, RA_ZERO, RA_ZERO), "br %p", FLOW(JUMP)},
     {ANY(0x30), "br %d,%p", FLOW(JUMP)},
     {ANY(0x34), "bsr %d,%p", FLOW(CALL)},

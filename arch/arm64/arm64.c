@@ -1,4 +1,5 @@
-/* The arm64 table. DWARF columns are from "DWARF for the Arm 64-bit Architecture". */
+/* Describes arm64: its registers, calling conventions, slots and decoder. DWARF columns are from
+ * "DWARF for the Arm 64-bit Architecture". */
 #include "arch/arm64/arm64.h"
 
 #include <elf.h>
@@ -138,7 +139,8 @@ static const char *syscall_name(long number)
     return native_syscall_name(&arch_arm64, number);
 }
 
-/* DBGWCR and DBGBCR: a mask of the bytes in the doubleword, the accesses, user mode, and on. */
+/* Encodes DBGWCR or DBGBCR: the mask of bytes within the doubleword, the kinds of access, user
+ * mode, and the enable bit. */
 static uint32_t encode_slot(const struct slot_range *range, bool reads, bool writes,
                             uint64_t *address)
 {
@@ -186,7 +188,7 @@ const struct arch arch_arm64 = {
     .frame_chain = {CHAIN_FLOATING, .caller_fp = 0, .return_address = 8, .cfa = 16},
     .signal_frame = &signal_frame,
     .sframe = {2, ARM64_FP},
-    .tag_bits = 16, /* all above a 48-bit address */
+    .tag_bits = 16, /* every bit above a 48-bit address */
     .length = table_word_length,
     .decode = decode,
     .format = format,

@@ -1,4 +1,4 @@
-/* 64-bit Arm. */
+/* Declares the arm64 port and its register numbers. */
 #pragma once
 
 #include "arch/arch.h"

@@ -1,4 +1,4 @@
-/* The arm64 instructions other than loads, stores and SVE. */
+/* Lists the encodings of arm64's instructions other than loads, stores and SVE. */
 #include "arch/arm64/tables.h"
 #include "base/memory.h"
 
@@ -34,7 +34,7 @@ static int64_t added_immediate(uint64_t word)
     return bits_of(word, 10, 12) << 12 * bits_of(word, 22, 1);
 }
 
-/* Of movz and movn. */
+/* The immediate of movz or movn. */
 static int64_t wide_immediate(uint64_t word)
 {
     const uint64_t value = bits_of(word, 5, 16) << 16 * bits_of(word, 21, 2);
@@ -48,7 +48,8 @@ static int64_t field_shift(uint64_t word)
     return -bits_of(word, 16, 6) % 64;
 }
 
-/* Too large for a sum, unless the field is all that the shift leaves. */
+/* Returns the shift of a bit-field move that is a plain left shift. For any other, it returns a
+ * shift too large to be taken for a sum. */
 static int64_t whole_shift(uint64_t word)
 {
     return bits_of(word, 10, 6) + 1 == bits_of(word, 16, 6) ? field_shift(word) : 64;
@@ -178,8 +179,8 @@ static const struct row rows[] = {
     {0xd4000000, 0xff000000, "|", FLOW(TRAP)},
     {0x00000000, 0xffff0000, "udf #%U", FLOW(TRAP)},
 
-    /* The system. A signature is no part of a register's value, so the hints write nothing.
-     * dc zva clears 64 bytes on all but a few CPUs. */
+    /* System instructions. We ignore pointer signatures, so the hints that sign a register count as
+     * writing nothing. dc zva clears 64 bytes on all but a few CPUs. */
     {0xd503251f, 0xffffffff, "chkfeat x16|%6", PLAIN},
     {0xd503201f, 0xfffff01f, "%?", PLAIN},
     {0xd50b7420, 0xffffffe0, "dc zva, x%Z", STORE(64) | ALIGNED},

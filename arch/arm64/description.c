@@ -1,4 +1,4 @@
-/* arm64 registers for debuggers. Of an SVE register, they get the low 128 bits. */
+/* Lists arm64's registers for debuggers. They see only the low 128 bits of an SVE register. */
 #include "arch/description.h"
 
 #include <elf.h>

@@ -1,4 +1,4 @@
-/* arm64's loads and stores, other than SVE's. */
+/* Lists the encodings of arm64's loads and stores, other than SVE's. */
 #include "base/memory.h"
 #include "arch/arm64/tables.h"
 

@@ -1,4 +1,5 @@
-/* The Scalable Vector Extension: its loads and stores, and what it does to general registers. */
+/* Lists the encodings of the Scalable Vector Extension's loads and stores, and of its instructions
+ * that use general registers. */
 #include "arch/arm64/tables.h"
 #include "base/memory.h"
 
@@ -14,8 +15,9 @@ static const char *const length_units[2] = {"vl", "pl"};
 static const char *const directions[2] = {"inc", "dec"};
 static const char *const comparisons[8] = {"ge", "gt", "lt", "le", "hs", "hi", "lo", "ls"};
 
-/* A load's `dtype` is two sizes: in memory and in the register. To extend the sign, they are both
- * inverted, which puts the larger first. A load that broadcasts has the second one elsewhere. */
+/* A load's `dtype` field holds two element sizes: the one in memory and the one in the register. A
+ * sign-extending load has both inverted, which puts the larger first. A broadcasting load has the
+ * second size in other bits. */
 static unsigned second_size(uint64_t word)
 {
     return bits_of(word, bits_of(word, 29, 1) ? 21 : 13, 2);
@@ -36,7 +38,7 @@ static int64_t element_size(uint64_t word)
     return second_size(word) ^ 3 * extends_sign(word);
 }
 
-/* The bytes of memory behind each 8 of the register. */
+/* How many bytes of memory are accessed for each 8 bytes of the register. */
 static int64_t density(uint64_t word)
 {
     return 8 >> (element_size(word) - memory_size(word));

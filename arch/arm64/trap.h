@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What is special about arm64's data traps. BPF compiles this too. */
+/* Classifies the instruction at an arm64 data trap. The BPF program compiles this too. */
 #pragma once
 
 #include "arch/arm64/arm64.h"
@@ -11,7 +11,8 @@ enum {
     ARM64_EXCEPTION_LEVEL = 0xf, /* in pstate */
 };
 
-/* ldxr, stxr and their pairs. Compare-and-swap of a pair lies among them. */
+/* Whether it is ldxr, stxr or one of their pair forms. The compare-and-swap of a pair, which is
+ * encoded among them, is not. */
 static inline bool arm64_is_exclusive(uint32_t code)
 {
     return (code & 0x3f800000) == 0x08000000 && (code & 0x80200000) != 0x00200000;

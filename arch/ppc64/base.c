@@ -1,4 +1,5 @@
-/* ppc64's instructions other than those of opcode 31. Aliases come before what they stand for. */
+/* Lists the encodings of ppc64's instructions other than those of opcode 31. An alias comes before
+ * the instruction that it stands for. */
 #include "arch/ppc64/tables.h"
 #include "base/memory.h"
 

@@ -1,4 +1,4 @@
-/* ppc64 registers for debuggers. */
+/* Lists ppc64's registers for debuggers. */
 #include "arch/description.h"
 
 #include <elf.h>

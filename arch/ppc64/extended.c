@@ -1,4 +1,5 @@
-/* ppc64's opcode 31: indexed loads and stores, and arithmetic between registers. */
+/* Lists the encodings of ppc64's opcode 31: indexed loads and stores, and arithmetic between
+ * registers. */
 #include "arch/ppc64/tables.h"
 #include "base/memory.h"
 
@@ -219,7 +220,7 @@ static const struct row rows[] = {
     {X(722), "hashst %r,(%a)", PLAIN},
     {X(754), "hashchk %r,(%a)", PLAIN},
 
-    /* The rest write one of these two at most. */
+    /* Every other instruction of this opcode writes at most RT or RA. */
     {OPCODE(31, 0, 0), "|%t%d%s%a%r", PLAIN},
 };
 

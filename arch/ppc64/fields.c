@@ -1,4 +1,4 @@
-/* The fields of ppc64's instructions. */
+/* Defines the bit fields of ppc64's instructions. */
 #include "arch/ppc64/tables.h"
 
 static const char *const dots[2] = {"", "."};

@@ -1,4 +1,4 @@
-/* The ppc64 tables: ELFv2 in little-endian order, and ELFv1 in big-endian. */
+/* Describes ppc64: ELFv2 in little-endian order, and ELFv1 in big-endian order. */
 #include "arch/ppc64/ppc64.h"
 
 #include <elf.h>
@@ -111,7 +111,7 @@ static const struct table *table_for(uint64_t word)
     return word >> 26 == EXTENDED ? &ppc64_extended_table : &ppc64_base_table;
 }
 
-/* The registers that a row cannot list. */
+/* Adds the registers that an instruction uses without naming them in a field. */
 static void add_implied_registers(uint64_t word, struct insn *insn)
 {
     const uint64_t opcode = word >> 26, extended = bits_of(word, 1, 10);
@@ -173,7 +173,8 @@ static bool next_pc(const struct insn *insn, const struct registers *registers,
     return insn_next_pc(&arch_ppc64, insn, registers, memory, is_taken, next);
 }
 
-/* sc. The kernel itself tells a tracer the result of scv, which fails in another way. */
+/* The system call instruction is sc. scv reports failure in another way, but for that the kernel
+ * tells a tracer the result itself. */
 #define CALLS(...)                                                                                 \
     {                                                                                              \
         .code = {__VA_ARGS__}, .code_size = 4, .number = PPC64_R0,                                 \

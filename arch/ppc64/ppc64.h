@@ -1,4 +1,4 @@
-/* 64-bit Power, in both byte orders. */
+/* Declares the two ppc64 ports, one for each byte order, and their register numbers. */
 #pragma once
 
 #include "arch/arch.h"

@@ -1,5 +1,6 @@
-/* The encodings of Power ISA 3.1. Bits count from the least significant, unlike the manual's.
- * A prefix is the upper half of its instruction's word. Vector arithmetic has Capstone's text. */
+/* Declares ppc64's tables of encodings, which follow Power ISA 3.1. Bits count from the least
+ * significant, unlike the manual's. A prefix is the upper half of its instruction's word. Vector
+ * arithmetic gets its text from Capstone. */
 #pragma once
 
 #include "arch/ppc64/ppc64.h"

@@ -1,5 +1,6 @@
-/* The four-byte RISC-V instructions, other than vectors: RV64G, Zfh, Zba, Zbb, Zbc, Zbs, Zicbo,
- * Zicond, Zabha, Zacas and Zawrs. Aliases come before what they stand for. */
+/* Lists the encodings of the four-byte RISC-V instructions other than vectors: RV64G, Zfh, Zba,
+ * Zbb, Zbc, Zbs, Zicbo, Zicond, Zabha, Zacas and Zawrs. An alias comes before the instruction that
+ * it stands for. */
 #include "arch/riscv/tables.h"
 #include "base/memory.h"
 

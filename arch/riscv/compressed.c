@@ -1,4 +1,5 @@
-/* The two-byte RISC-V instructions, C and Zcb, shown as what they expand to. */
+/* Lists the encodings of the two-byte RISC-V instructions, C and Zcb. Each is shown as the
+ * instruction that it expands to. */
 #include "arch/riscv/tables.h"
 #include "base/memory.h"
 

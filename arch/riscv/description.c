@@ -1,4 +1,4 @@
-/* RISC-V registers for debuggers. */
+/* Lists RISC-V's registers for debuggers. */
 #include "arch/description.h"
 
 #include <elf.h>

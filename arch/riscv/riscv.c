@@ -1,4 +1,5 @@
-/* The RISC-V table. Register names and DWARF columns are from the psABI. */
+/* Describes RISC-V: its registers, calling conventions, slots and decoder. Register names and DWARF
+ * columns are from the psABI. */
 #include "arch/riscv/riscv.h"
 
 #include <elf.h>
@@ -134,7 +135,7 @@ static const char *syscall_name(long number)
     return native_syscall_name(&arch_riscv64, number);
 }
 
-/* The sets for slots are proposed, and in no released kernel. */
+/* The register sets for slots have been proposed, but are in no released kernel. */
 enum { VECTOR_SET = 0x901, CODE_SLOT_SET = 0x904, DATA_SLOT_SET = 0x905 };
 
 /* The other fields stay 0: an equal match of the address, before the access, with no chain. */

@@ -1,4 +1,4 @@
-/* 64-bit RISC-V. */
+/* Declares the 64-bit RISC-V port and its register numbers. */
 #pragma once
 
 #include "arch/arch.h"

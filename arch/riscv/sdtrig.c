@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The bit layouts of mcontrol6, mcontrol and icount. */
+/* Encodes and decodes the trigger registers mcontrol6, mcontrol and icount. */
 #include "arch/riscv/sdtrig.h"
 
 #define FIELD(high, low) ((~0ULL >> (63 - (high))) & (~0ULL << (low)))
@@ -8,7 +8,7 @@
 enum { TYPE_SHIFT = 60, MATCH_SHIFT = 7 };
 enum match { MATCH_EQUAL, MATCH_NAPOT, MATCH_AT_LEAST, MATCH_BELOW };
 
-/* Where mcontrol6 and mcontrol agree. */
+/* The bits that mcontrol6 and mcontrol have in common. */
 #define ACCESS FIELD(2, 0)
 #define USER FLAG(3)
 #define MATCH FIELD(10, 7)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The trigger registers of RV64, from the RISC-V Debug Specification 1.0, chapter 5 (Sdtrig).
- * Pure code, built into both the kernel module and user space. Triggers made here act in user mode
- * alone, and raise a breakpoint exception. */
+/* Encodes and decodes RV64's trigger registers, as in the RISC-V Debug Specification 1.0, chapter 5
+ * (Sdtrig). This is pure code, built into both the kernel module and user space. The triggers that
+ * it makes act only in user mode, and raise a breakpoint exception. */
 #pragma once
 
 #include <linux/types.h>
@@ -14,7 +14,7 @@ enum sdtrig_type { SDTRIG_MCONTROL = 2, SDTRIG_ICOUNT = 3, SDTRIG_MCONTROL6 = 6 
 /* These are the low bits of mcontrol and mcontrol6. */
 enum sdtrig_access { SDTRIG_LOAD = 1, SDTRIG_STORE = 2, SDTRIG_EXECUTE = 4 };
 
-/* How a range of bytes is put to the hardware, in order of preference. */
+/* The ways to express a range of bytes as triggers, in order of preference. */
 enum sdtrig_method {
     SDTRIG_NAPOT, /* a naturally aligned power of two */
     SDTRIG_EQUAL, /* the first byte; some implementations match the seven after it too */
@@ -36,19 +36,21 @@ struct sdtrig_range {
     unsigned access;
 };
 
-/* `type` is mcontrol6 or mcontrol. Returns how many triggers it took: 0 if `method` cannot express
- * the range. A single byte always takes one equal match. */
+/* Encodes a range as triggers of `type`, which is mcontrol6 or mcontrol. Returns how many triggers
+ * it took, or 0 if `method` cannot express the range. A single byte always takes one equal
+ * match. */
 unsigned sdtrig_encode_range(enum sdtrig_type type, enum sdtrig_method method,
                              const struct sdtrig_range *range,
                              struct sdtrig_trigger triggers[SDTRIG_MAX_CHAIN]);
 
-/* The range that `count` triggers are sure to match. False if they are no plain user-mode address
- * match that fires before the access. The registers are write-any, read-legal, so decoding what
- * was read back shows what the hardware kept. */
+/* Finds the range that `count` triggers are sure to match. Returns false unless they are a plain
+ * user-mode address match that fires before the access. The registers are write-any, read-legal, so
+ * decoding what was read back shows what the hardware kept. */
 bool sdtrig_decode_range(const struct sdtrig_trigger *triggers, unsigned count,
                          struct sdtrig_range *range);
 
-/* Fires once one instruction has retired, or has been cut short by a trap. */
+/* Returns a trigger that fires once one instruction has retired, or has been cut short by a
+ * trap. */
 struct sdtrig_trigger sdtrig_encode_icount(void);
 bool sdtrig_icount_fired(__u64 tdata1);
 

@@ -1,5 +1,5 @@
-/* The encodings of "The RISC-V Instruction Set Manual, Volume I", and the fields that they share.
- */
+/* Declares RISC-V's tables of encodings, and the fields that they share. They follow "The RISC-V
+ * Instruction Set Manual, Volume I". */
 #pragma once
 
 #include "arch/riscv/riscv.h"

@@ -1,4 +1,4 @@
-/* The RISC-V vector extension, version 1.0. */
+/* Lists the encodings of the RISC-V vector extension, version 1.0. */
 #include "arch/riscv/tables.h"
 #include "base/memory.h"
 

@@ -1,4 +1,5 @@
-/* A build without Zydis knows x86's registers and stacks, and decodes none of its code. */
+/* Stands in for the x86 decoder in a build without Zydis. Such a build knows x86's registers and
+ * stacks, but decodes none of its code. */
 #include "arch/x86/decode.h"
 #include "base/memory.h"
 

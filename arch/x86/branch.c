@@ -1,4 +1,4 @@
-/* Where an x86 branch goes (Intel SDM volume 1, appendix B, and volume 2, LOOP). */
+/* Decides whether an x86 branch is taken (Intel SDM volume 1, appendix B, and volume 2, LOOP). */
 #include "arch/build.h"
 #include "arch/x86/decode.h"
 #include "arch/x86/flags.h"

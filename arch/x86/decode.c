@@ -1,5 +1,6 @@
-/* x86 instructions in the common form. Zydis knows every operand's size and direction, the hidden
- * ones and AVX-512's too; this adds what it leaves to its user, such as how the stack moves. */
+/* Decodes x86 instructions into struct insn. Zydis knows the size and direction of every operand,
+ * including hidden ones and AVX-512's. This file adds what Zydis leaves to its user, such as how
+ * the stack pointer moves. */
 #include "arch/x86/decode.h"
 
 #ifndef WITHOUT_ZYDIS
@@ -81,7 +82,7 @@ static int operand_register(const struct x86_insn *x86, size_t position)
     return x86_general(x86, operand->reg.value);
 }
 
-/* The other segments start at 0. */
+/* All segments but fs and gs start at address 0. */
 static int segment_base(const struct x86_insn *x86, ZydisRegister segment)
 {
     if (segment == ZYDIS_REGISTER_GS)
@@ -97,7 +98,7 @@ static int64_t displacement(struct insn *insn, const ZydisDecodedOperandMem *mem
     return memory->disp.value + (relative ? insn->address + insn->length : 0);
 }
 
-/* These name an address, and no watchpoint fires for them. */
+/* These instructions name an address without accessing it, so no watchpoint fires for them. */
 static bool only_names_memory(const ZydisDecodedInstruction *info)
 {
     switch (info->meta.category) {
@@ -138,7 +139,7 @@ static bool is_string(const ZydisDecodedInstruction *info)
            info->meta.category == ZYDIS_CATEGORY_IOSTRINGOP;
 }
 
-/* The instructions whose access is not just what their operand says. */
+/* Corrects the operand of an instruction whose real access differs from what Zydis reports. */
 static void adjust_operand(const struct x86_insn *x86, struct memory_operand *operand)
 {
     const ZydisDecodedInstruction *info = &x86->info;
@@ -209,7 +210,8 @@ static void add_operands(const struct x86_insn *x86, struct insn *insn)
 
         if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
             add_memory(x86, operand, insn);
-        /* What a conditional or partial write leaves alone is an input too. */
+        /* A conditional or partial write keeps some of the register's old value, so it reads it
+         * too. */
         if ((operand->actions &
              (ZYDIS_OPERAND_ACTION_MASK_READ | ZYDIS_OPERAND_ACTION_CONDWRITE)) ||
             operand->size < 32)
@@ -293,7 +295,7 @@ static void describe_pop(const struct x86_insn *x86, struct insn *insn)
         insn_add_offset(insn, sp, sp, distance);
 }
 
-/* Of an instruction with a memory operand. */
+/* Describes how an instruction with a memory operand moves the stack pointer. */
 static void describe_stack(const struct x86_insn *x86, struct insn *insn)
 {
     const int sp = x86->arch->sp, fp = x86->arch->fp;
@@ -312,7 +314,7 @@ static void describe_stack(const struct x86_insn *x86, struct insn *insn)
     }
 }
 
-/* Of an instruction with a memory operand. */
+/* Describes the register that an instruction with a memory operand loads or stores unchanged. */
 static void describe_copy(const struct x86_insn *x86, struct insn *insn)
 {
     struct memory_operand *operand = &insn->operands[0];
@@ -338,7 +340,7 @@ static void describe_copy(const struct x86_insn *x86, struct insn *insn)
     }
 }
 
-/* Of an instruction without one. */
+/* Describes the sum that an instruction without a memory operand computes. */
 static void describe_sum(const struct x86_insn *x86, struct insn *insn)
 {
     const ZydisDecodedOperand *source = &x86->operands[1];

@@ -1,9 +1,9 @@
-/* The functions behind the x86-64 and i386 tables. */
+/* Declares the decoding functions that the x86-64 and i386 ports share. */
 #pragma once
 
 #include "arch/arch.h"
 
-/* A branch's `condition` is the last byte of its opcode, with these. */
+/* A branch's `condition` is the last byte of its opcode, combined with these bits. */
 enum {
     X86_CONDITION_OPCODE = 0xff,
     X86_CONDITION_COUNT_BYTES_SHIFT = 8, /* how much of rcx a loop or jrcxz uses */

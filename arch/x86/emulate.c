@@ -1,4 +1,4 @@
-/* The x86 instructions that most accesses are made with: moves, pushes and integer arithmetic.
+/* Emulates the x86 instructions that make most accesses: moves, pushes and integer arithmetic.
  * Intel SDM volume 2 gives each one's operation and flags. */
 #include "arch/x86/decode.h"
 
@@ -232,7 +232,8 @@ bool x86_emulate(const struct arch *arch, const uint8_t *code, const struct insn
     if ((*run.flags & (TRAP | ALIGNMENT_CHECK)) ||
         !x86_insn_read(arch, code, insn->length, &run.x86))
         return false;
-    /* A fault sets it, and it would hide a hardware breakpoint on the next instruction. */
+    /* A fault sets the resume flag, which would hide a hardware breakpoint on the next
+     * instruction. */
     *run.flags &= ~(uint64_t)RESUME;
     if (!has_only_general_registers(&run.x86))
         return store_vector(&run);

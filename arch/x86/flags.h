@@ -1,4 +1,4 @@
-/* The bits of eflags that branches and emulation use. */
+/* Names the bits of eflags that branches and emulation use. */
 #pragma once
 
 enum {

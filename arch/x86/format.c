@@ -1,4 +1,4 @@
-/* x86 instruction text: Capstone's AT&T syntax, respelled as objdump has it. */
+/* Writes the text of an x86 instruction: Capstone's AT&T syntax, respelled as objdump has it. */
 #include "arch/x86/decode.h"
 
 #ifndef WITHOUT_ZYDIS
@@ -70,7 +70,8 @@ static void drop_suffix(const struct x86_insn *x86, char *text)
         memmove(suffix, suffix + 1, strlen(suffix));
 }
 
-/* Capstone writes small numbers in decimal. A scale, or the number of an x87 register, stays so. */
+/* Capstone writes small numbers in decimal, and objdump in hex. A scale, or the number of an x87
+ * register, is decimal in both. */
 static bool starts_bare_number(const char *text, const char *at)
 {
     return isdigit((unsigned char)*at) && at > text && strchr(" $-:*", at[-1]) &&

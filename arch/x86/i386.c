@@ -1,4 +1,5 @@
-/* The i386 table. DWARF columns are from the psABI's "DWARF Register Number Mapping". */
+/* Describes i386: its registers, calling conventions and slots. DWARF columns are from the psABI's
+ * "DWARF Register Number Mapping". */
 #include <elf.h>
 #include <string.h>
 
@@ -28,7 +29,7 @@ static const struct register_info registers[I386_REGISTER_COUNT] = {
     [I386_GS_BASE] = {"gs_base", -1, .preserved = true},
 };
 
-/* They are all on the stack. */
+/* A function's arguments are all on the stack. */
 static const int8_t arguments[] = {REGISTER_NONE};
 
 static const struct linkage linkage = {
@@ -61,7 +62,8 @@ static long failed_call(const struct registers *state, int *error)
                            error);
 }
 
-/* It holds the stack pointer twice, and the selectors of a 32-bit program. */
+/* A sigcontext is recognised by holding the stack pointer twice, and the selectors of a 32-bit
+ * program. */
 static uint64_t sigcontext_sp(const uint8_t *bytes, size_t size)
 {
     enum { SP = 28, CS = 60, SP_AGAIN = 68, SS = 72, USER32_CS = 0x23, USER_DS = 0x2b };
@@ -72,7 +74,7 @@ static uint64_t sigcontext_sp(const uint8_t *bytes, size_t size)
     return is_one ? bytes_load(bytes + SP, 4, false) : 0;
 }
 
-/* The user area is the tracer's: x86-64's. */
+/* ptrace lays out the user area as the tracer's architecture does, which is x86-64. */
 static const struct register_source sources[] = {{I386_GS_BASE, .offset = 22 * 8, .size = 8}, {0}};
 
 const struct arch arch_i386 = {

@@ -1,4 +1,4 @@
-/* What the registers of a stopped thread say, and its debug registers. */
+/* Interprets the registers of a stopped x86 thread, and encodes its debug registers. */
 #include "arch/x86/stopped.h"
 
 bool x86_64_access_goes_on(const uint8_t code[4], const struct registers *registers, bool reads_too,

@@ -1,4 +1,4 @@
-/* What the registers of a stopped thread say, and its debug registers. */
+/* Interprets the registers of a stopped x86 thread, and encodes its debug registers. */
 #pragma once
 
 #include "arch/slots.h"
@@ -16,6 +16,6 @@ enum {
     X86_USER_DEBUG_REGISTERS = 848, /* their offset in x86-64's struct user */
 };
 
-/* All of DR7's bits for one slot, and those that arm it. */
+/* Return all of DR7's bits for one slot, and the values of them that arm it. */
 uint64_t x86_slot_mask(int slot);
 uint64_t x86_slot_control(int slot, const struct slot_range *range, bool reads_too);

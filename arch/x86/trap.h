@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What is special about x86's data traps. BPF compiles this too. */
+/* Interprets the registers at an x86 data trap. The BPF program compiles this too. */
 #pragma once
 
 #include "arch/x86/x86.h"

@@ -1,4 +1,5 @@
-/* The x86-64 table. DWARF columns are from the psABI's "DWARF Register Number Mapping". */
+/* Describes x86-64: its registers, calling conventions and slots. DWARF columns are from the
+ * psABI's "DWARF Register Number Mapping". */
 #include "arch/x86/x86.h"
 
 #include <elf.h>

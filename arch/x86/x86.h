@@ -1,4 +1,4 @@
-/* x86-64, and the i386 programs that it runs. */
+/* Declares the x86-64 and i386 ports and their register numbers. */
 #pragma once
 
 #include "arch/arch.h"

@@ -1,4 +1,4 @@
-/* An x86 instruction as Zydis sees it. */
+/* Holds an x86 instruction as the Zydis library decodes it. */
 #pragma once
 
 #include <Zydis/Zydis.h>

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Programs triggers through the firmware, and learns how far it can be believed. */
+/* Programs triggers through the firmware, and tests which of the firmware's answers can be
+ * trusted. */
 #include "arch/riscv/kmod/dbtr.h"
 
 /* An entry of the shared memory. Up to OpenSBI 1.6 it has a fifth word, which takes the index. */
@@ -63,7 +64,8 @@ bool dbtr_load(struct dbtr *hart, const struct dbtr_set *wanted)
 {
 	unsigned int kept = 0;
 
-	/* Keeping only a common start leaves no holes, so a chain always gets neighbours. */
+	/* Only the triggers at the start of the list are kept. That leaves no holes, so a chain
+	 * always gets neighbouring triggers. */
 	while (kept < wanted->count && kept < hart->loaded.count &&
 	       same_trigger(&wanted->triggers[kept], &hart->loaded.triggers[kept]))
 		kept++;
@@ -114,7 +116,8 @@ static struct debugd_sdtrig_slot sample_slot(enum sdtrig_method method)
 	return (struct debugd_sdtrig_slot){ 0x1000, size, SDTRIG_STORE, method };
 }
 
-/* Some firmware answers a read with what was written. A bit that cannot be set gives that away. */
+/* Some firmware answers a read with what was written, and not from the hardware. Writing a bit that
+ * the hardware cannot hold shows which it does. */
 static bool reads_hardware(struct dbtr *hart)
 {
 	const struct debugd_sdtrig_slot slot = sample_slot(SDTRIG_EQUAL);
@@ -124,7 +127,7 @@ static bool reads_hardware(struct dbtr *hart)
 
 	dbtr_add_slot(hart, &set, &slot);
 	set.triggers[0].tdata1 |= zero;
-	/* To refuse the bit, the firmware has to have looked. */
+	/* Firmware that refuses the bit must have read the hardware back. */
 	if (!dbtr_load(hart, &set))
 		return true;
 	return dbtr_read(hart, 0, &kept) && !(kept.tdata1 & zero);
@@ -179,7 +182,8 @@ bool dbtr_start(struct dbtr *hart, __u64 physical_memory)
 		dbtr_stop(hart);
 		return false;
 	}
-	/* Firmware may install an icount that it does not have, and then refuse all else: ask. */
+	/* Some firmware installs an icount trigger that the hart lacks, and then refuses all
+	 * others. So ask first whether there is one. */
 	if (hart->reads_back && hart->call(hart, DBTR_COUNT, sdtrig_encode_icount().tdata1, 0) > 0)
 		hart->icount = DBTR_ICOUNT_UNTRIED;
 	return true;

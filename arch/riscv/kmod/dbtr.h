@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/*
- * One hart's triggers, through the firmware's Debug Triggers extension (SBI 3.0, "DBTR").
- * This, flow.c and stepper.c use nothing of the kernel, so that tests can run them on a model.
- */
+/* Sets one hart's triggers through the firmware's Debug Triggers extension (SBI 3.0, "DBTR"). This
+ * file, flow.c and stepper.c use nothing of the kernel, so that tests can run them on a model. */
 #ifndef DBTR_H
 #define DBTR_H
 
@@ -46,10 +44,11 @@ struct dbtr {
 
 	unsigned int entry_words;
 	struct dbtr_set loaded;
-	unsigned int index[DBTR_MAX_TRIGGERS]; /* the firmware's, for each of `loaded` */
+	unsigned int index[DBTR_MAX_TRIGGERS]; /* the firmware's index of each one */
 };
 
-/* Finds what the hart can do, given `call` and `memory`. False if nothing. */
+/* Finds out what the hart can do. `call` and `memory` must be set. Returns false if it has no
+ * usable triggers. */
 bool dbtr_start(struct dbtr *hart, __u64 physical_memory);
 void dbtr_stop(struct dbtr *hart);
 
@@ -57,7 +56,8 @@ void dbtr_stop(struct dbtr *hart);
 bool dbtr_load(struct dbtr *hart, const struct dbtr_set *wanted);
 bool dbtr_read(struct dbtr *hart, unsigned int position, struct sdtrig_trigger *trigger);
 
-/* Appends to `set`. False if the slot is malformed, or the hart has no room or no means for it. */
+/* Appends the triggers for a slot to `set`. Returns false if the slot is malformed, or the hart has
+ * too few triggers or cannot express it. */
 bool dbtr_add_slot(const struct dbtr *hart, struct dbtr_set *set,
 		   const struct debugd_sdtrig_slot *slot);
 

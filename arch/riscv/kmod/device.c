@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The device: checks each request, and who makes it. debugd_sdtrig.h describes them. */
+/* Implements the device file, and checks each request and who makes it. debugd_sdtrig.h describes
+ * the requests. */
 #include <linux/fs.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
@@ -86,7 +87,8 @@ static struct task_struct *get_thread(u32 tid)
 	scoped_guard(rcu)
 		task = get_pid_task(find_vpid(tid), PIDTYPE_PID);
 	while (task && is_our_stopped_tracee(task)) {
-		/* Its stop is announced before it leaves its hart, where a step may yet end. */
+		/* A thread's stop is announced before it has left its hart, where its step may
+		 * still end. */
 		if (!smp_load_acquire(&task->on_cpu))
 			return task;
 		cond_resched();

@@ -28,7 +28,7 @@ enum opcode {
 #define NR_RT_SIGRETURN 139
 #define SIGNAL_FRAME_PC 304 /* past siginfo, and ucontext's header */
 
-/* The ISA promises progress to sequences of 16 instructions; ways out of one are walked too. */
+/* The ISA promises progress to sequences of 16 instructions. The search also visits their exits. */
 #define MAX_NODES 64
 
 enum kind {
@@ -354,7 +354,8 @@ bool flow_stored(const struct user_state *user, const struct flow_exit *exit)
 		return false;
 	if (result && !exit->shared)
 		return true;
-	/* The 0 may be older than the sequence. Then memory has to bear it out. */
+	/* The register may have been 0 before the sequence. In that case memory has to confirm the
+	 * store. */
 	if (result == bits(insn, 19, 15) || result == bits(insn, 24, 20))
 		return true;
 	size = 1U << bits(insn, 13, 12);

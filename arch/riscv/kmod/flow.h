@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The little that stepping needs to know of an instruction: its access, and where it leads. */
+/* Decodes the little that stepping needs to know of an instruction: its access, and where it
+ * leads. */
 #ifndef FLOW_H
 #define FLOW_H
 
@@ -7,7 +8,7 @@
 
 #define FLOW_MAX_EXITS 8
 
-/* A thread that is not in user mode. */
+/* The user-mode state of a thread that is in the kernel. */
 struct user_state {
 	const __u64 *registers; /* pc, then x1 to x31 */
 	/* Reads its memory without sleeping. */
@@ -32,10 +33,11 @@ struct flow {
 bool flow_fetch(const struct user_state *user, __u64 pc, __u32 *insn);
 bool flow_is_ebreak(__u32 insn);
 bool flow_is_store_conditional(__u32 insn);
-/* A mask of SDTRIG_LOAD and SDTRIG_STORE. */
+/* Returns what the instruction does to memory, as a mask of SDTRIG_LOAD and SDTRIG_STORE. */
 unsigned int flow_access(__u32 insn);
 
-/* For the instruction at the thread's pc. False if the exits are unknown, or too many. */
+/* Finds the exits of the instruction at the thread's pc. Returns false if they are unknown, or too
+ * many. */
 bool flow_follow(const struct user_state *user, __u32 insn, struct flow *flow);
 /* Whether a thread that is now at `exit` got there by a store-conditional that succeeded. */
 bool flow_stored(const struct user_state *user, const struct flow_exit *exit);

@@ -51,7 +51,8 @@ int harts_start(void)
 {
 	struct debugd_sdtrig_info info;
 
-	/* The firmware serves one user a hart, and a kernel with breakpoints of its own is that. */
+	/* The firmware serves only one user on each hart. A kernel with hardware breakpoints of its
+	 * own would be that user. */
 	if (IS_ENABLED(CONFIG_HAVE_HW_BREAKPOINT) || sbi_probe_extension(DBTR_EXTENSION) <= 0)
 		return -ENODEV;
 	hotplug_state = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, DEBUGD_SDTRIG_DEVICE ":online",

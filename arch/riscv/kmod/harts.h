@@ -8,7 +8,7 @@
 int harts_start(void);
 void harts_stop(void);
 
-/* What all of them can do. */
+/* Fills in what every online hart can do. */
 void harts_describe(struct debugd_sdtrig_info *info);
 
 /* These two need interrupts off. `stepper` is NULL for a thread with no slots. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* What the threads of one open descriptor share: whose turn it is, and the queue of samples. */
+/* Holds what the threads of one open descriptor share: the turn to step, and the queue of
+ * samples. */
 #include "arch/riscv/kmod/session.h"
 
 #include <linux/mm.h>
@@ -10,7 +11,8 @@
 
 #include "arch/riscv/sdtrig.h"
 
-/* A tracer that waits for this thread before it takes the other's hit must not wait for ever. */
+/* The wait is bounded, because a tracer may wait for this thread to stop before it takes the hit of
+ * the thread that has the turn. */
 #define TURN_PATIENCE HZ
 
 static void wake(struct irq_work *work)
@@ -75,7 +77,7 @@ bool session_await_turn(struct session *session)
 		patience = schedule_timeout(patience);
 	}
 	finish_wait(&session->changed, &wait);
-	/* A wake-up that came just now was meant for someone who takes the turn. */
+	/* This thread may have used up a wake-up without taking the turn, so pass it on. */
 	if (!READ_ONCE(session->turn))
 		announce(session);
 	return may_go;

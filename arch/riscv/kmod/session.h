@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What the threads of one open descriptor share: whose turn it is, and the queue of samples. */
+/* Holds what the threads of one open descriptor share: the turn to step, and the queue of samples.
+ * Only the thread that has the turn steps over a hit, which keeps hits in order. */
 #ifndef SESSION_H
 #define SESSION_H
 
@@ -19,7 +20,7 @@ struct session {
 	struct irq_work wake; /* the scheduler's hooks cannot wake a thread themselves */
 
 	struct task_struct *turn; /* the one thread that may step over a hit */
-	atomic_t out_of_turn;	  /* how many are stepping nonetheless */
+	atomic_t out_of_turn;	  /* how many threads are stepping without the turn */
 
 	raw_spinlock_t queue_lock;
 	struct debugd_sdtrig_sample *queue;
@@ -29,7 +30,8 @@ struct session {
 struct session *session_new(void);
 void session_put(struct session *session);
 
-/* May sleep. False if a signal came first. After a long wait it gives up, and returns true. */
+/* Waits for the turn, and may sleep. Returns false if a signal came first. After a long wait it
+ * gives up, and returns true. */
 bool session_await_turn(struct session *session);
 void session_end_turn(struct session *session, struct task_struct *task);
 

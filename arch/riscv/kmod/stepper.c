@@ -179,12 +179,13 @@ static enum stepper_verdict finish_step(struct stepper *stepper, const struct us
 	return hit->slots ? STEPPER_HIT : STEPPER_RESUME;
 }
 
-/* Chooses how to notice the end of the step. False if the hart has too few triggers. */
+/* Chooses the triggers that will end the step. Returns false if the hart has too few. */
 static bool choose_means(struct stepper *stepper, const struct dbtr *hart)
 {
 	unsigned int spare = slots_for(stepper, SDTRIG_LOAD | SDTRIG_STORE);
 
-	/* An untried icount gets an execute trigger behind it, in case it never fires. */
+	/* Until icount has been seen to work, an execute trigger backs it up in case it never
+	 * fires. */
 	stepper->by_icount = hart->icount != DBTR_ICOUNT_UNUSABLE && !stepper->flow.sequence;
 	stepper->by_exits = !stepper->by_icount || hart->icount == DBTR_ICOUNT_UNTRIED;
 	if (fits(stepper, hart))
@@ -210,7 +211,8 @@ static enum stepper_verdict suspend(struct stepper *stepper)
 	return STEPPER_HIT;
 }
 
-/* Lifts `slots`, of which `hits` are truly touched, and starts a step unless one is under way. */
+/* Switches off `slots`, of which the access really touches `hits`, and starts a step unless one is
+ * under way. */
 static enum stepper_verdict step(struct stepper *stepper, const struct dbtr *hart,
 				 const struct user_state *user, __u32 insn, unsigned int slots,
 				 unsigned int hits)
@@ -279,10 +281,9 @@ static enum stepper_verdict on_access(struct stepper *stepper, const struct dbtr
 	if (stepper->state != STEPPER_STEPPING)
 		open_hit(stepper, user, flow_access(insn));
 	if (flow_is_store_conditional(insn)) {
-		/*
-		 * The trap has cost it its reservation, so it fails, and would at every retry.
-		 * Catch the retry at its load-reserved instead, and run the sequence in one go.
-		 */
+		/* The trap has cancelled the reservation, so this store-conditional fails, as it
+		 * would at every retry. Catch the retry at its load-reserved instead, and run the
+		 * sequence in one go. */
 		stepper->hunting = HUNTING_LOADS;
 		hits = 0;
 	}
@@ -291,7 +292,7 @@ static enum stepper_verdict on_access(struct stepper *stepper, const struct dbtr
 	return step(stepper, hart, user, insn, slots, hits);
 }
 
-/* The step is over. If it was icount's trial, this is the verdict. */
+/* The step is over. If it was the first one with icount, this records whether icount works. */
 static void judge_icount(const struct stepper *stepper, struct dbtr *hart)
 {
 	struct sdtrig_trigger icount;
@@ -318,10 +319,9 @@ enum stepper_verdict stepper_trap(struct stepper *stepper, struct dbtr *hart,
 			judge_icount(stepper, hart);
 			return finish_step(stepper, user);
 		}
-		/*
-		 * icount counts traps too: an interrupt, a page fault, another trigger. Whichever
-		 * this was, the count is spent. Go on without it; a true trigger will fire again.
-		 */
+		/* icount counts traps too: an interrupt, a page fault, another trigger. Whichever
+		 * this was, the count is used up. Go on without it; a trigger that really matched
+		 * will fire again. */
 		if (stepper->by_icount) {
 			stepper->by_icount = false;
 			stepper->by_exits = true;

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/*
- * Gets one thread past its triggers. A trigger fires before its instruction and cannot be resumed
- * past, so each hit is: lift the slot, run the instruction to a second trap, put the slot back.
- */
+/* Gets one thread past its triggers. A trigger fires before its instruction, and would fire again
+ * on resuming. So at each hit the slot is switched off ("lifted"), the instruction runs up to a
+ * second trap, and the slot is switched on again. */
 #ifndef STEPPER_H
 #define STEPPER_H
 
@@ -20,7 +19,7 @@ enum stepper_state {
 enum stepper_verdict {
 	STEPPER_RESUME,
 	STEPPER_HIT,	 /* `hit` is complete, but for the thread's identity and the time */
-	STEPPER_FOREIGN, /* an ebreak: the kernel's business */
+	STEPPER_FOREIGN, /* a real ebreak, which is left to the kernel */
 };
 
 struct stepper_report {
@@ -47,11 +46,12 @@ struct stepper {
 	unsigned int next_reported;
 };
 
-/* Gives up any step. The slots must fit the hart. */
+/* Replaces the slots, and abandons any step. The slots must fit the hart. */
 void stepper_set(struct stepper *stepper, const struct debugd_sdtrig_slot *slots,
 		 unsigned int count);
 
-/* What the hart must hold while the thread runs; other calls change it. False if it cannot. */
+/* Finds the triggers that the hart must hold while the thread runs. The other calls change them.
+ * Returns false if the hart cannot hold them. */
 bool stepper_triggers(const struct stepper *stepper, const struct dbtr *hart, struct dbtr_set *set);
 
 /* A bit for each execute slot that is in force at `pc`. */
@@ -61,7 +61,8 @@ unsigned int stepper_breaks_at(const struct stepper *stepper, __u64 pc);
 enum stepper_verdict stepper_trap(struct stepper *stepper, struct dbtr *hart,
 				  const struct user_state *user, __u64 tval);
 
-/* The thread may not go on from its pc: it is switched out, takes a signal, or ends. */
+/* Call it when the thread will not resume at its pc at once: it is switched out, takes a signal, or
+ * ends. */
 enum stepper_verdict stepper_interrupt(struct stepper *stepper, const struct user_state *user);
 
 #endif

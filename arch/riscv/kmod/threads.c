@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/*
- * The slots of each watched thread, and what the kernel's events mean for them.
+/* Keeps the slots of each watched thread, and acts on its traps, signals, switches and exit.
  *
- * Locks nest as: the run queue's or the signal lock, table_lock, a thread's, the sample queue's.
- */
+ * Locks nest in this order: the run queue's or the signal lock, table_lock, a thread's lock, the
+ * sample queue's lock. */
 #include "arch/riscv/kmod/threads.h"
 
 #include <linux/hashtable.h>
@@ -96,7 +95,8 @@ static void complete_hit(struct thread *thread)
 	if (is_in_uprobe(current))
 		hit->registers[0] = current->utask->vaddr;
 	if (thread->delivery == DELIVER_SAMPLE) {
-		/* These take no turns, but each process has bytes of its own. */
+		/* Whole-machine hits take no turns. Each process has its own bytes at the address,
+		 * so another stepping thread is no sign of a race. */
 		hit->flags &= ~DEBUGD_SDTRIG_RACED;
 		hit->flags |= get_nr_threads(current) > 1 ? DEBUGD_SDTRIG_RACED : 0;
 		session_enqueue(thread->session, &thread->stepper);
@@ -106,7 +106,8 @@ static void complete_hit(struct thread *thread)
 	}
 }
 
-/* Brings the rest into line with the stepper. A hit is always the current thread's. */
+/* Acts on the stepper's verdict: takes or gives up the turn, and delivers a hit. A hit is always
+ * the current thread's. */
 static void settle(struct thread *thread, enum stepper_verdict verdict)
 {
 	struct session *session = thread->session;
@@ -307,7 +308,8 @@ void threads_forget(struct session *session)
 	replace_all(session, NULL);
 	WRITE_ONCE(session->closed, true);
 	wake_up_all(&session->changed);
-	/* The first waits for traps that have yet to reach the hook, the second for its readers. */
+	/* The first call waits for traps that have not reached the hook yet, and the second for
+	 * threads that are inside it. */
 	if (IS_ENABLED(CONFIG_PREEMPTION))
 		synchronize_rcu_tasks();
 	synchronize_rcu_expedited();
@@ -351,7 +353,7 @@ static void copy_machine_slots(void)
 	hash_add_rcu(table, &no_free_ptr(fresh)->node, (unsigned long)current);
 }
 
-/* A reference to the session that the current thread takes turns in, or NULL. */
+/* Returns a reference to the session in which the current thread takes turns, or NULL. */
 static struct session *session_of_turns(void)
 {
 	struct thread *thread;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The slots of each watched thread, and what the kernel's events mean for them. */
+/* Keeps the slots of each watched thread, and acts on its traps, signals, switches and exit. */
 #ifndef THREADS_H
 #define THREADS_H
 
@@ -15,9 +15,10 @@ int threads_set_machine(struct session *session, const struct debugd_sdtrig_set 
 /* Afterwards no hart holds a trigger of the session's, and no trap from one is on its way. */
 void threads_forget(struct session *session);
 
-/* The current thread has taken a breakpoint exception. This one cannot sleep or take a lock. */
+/* A quick check of the current thread's breakpoint exception. It neither sleeps nor takes a
+ * lock. */
 bool threads_may_own_trap(const struct pt_regs *regs);
-/* This one sleeps. False if the exception is for the kernel to handle. */
+/* Handles the exception, and may sleep. Returns false if the kernel has to handle it. */
 bool threads_on_trap(struct pt_regs *regs);
 
 void threads_on_switch(struct task_struct *next);
