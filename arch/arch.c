@@ -1,31 +1,11 @@
-/* The list of architectures, and look-ups in their tables. */
+/* Looks up an ELF file's architecture, and the registers in an architecture's table. */
 #include "arch/arch.h"
 
 #include <elf.h>
 #include <string.h>
 #include <strings.h>
 
-#include "arch/alpha/alpha.h"
-#include "arch/arm64/arm64.h"
-#include "arch/ppc64/ppc64.h"
-#include "arch/riscv/riscv.h"
-#include "arch/x86/x86.h"
 #include "base/memory.h"
-
-static const struct arch *const architectures[] = {
-    &arch_x86_64, &arch_i386, &arch_riscv64, &arch_arm64, &arch_ppc64le, &arch_ppc64, &arch_alpha};
-
-const struct arch *arch_find(uint16_t elf_machine, size_t word_size, bool big_endian)
-{
-    for (size_t i = 0; i < COUNT_OF(architectures); i++) {
-        const struct arch *arch = architectures[i];
-
-        if (arch->elf_machine == elf_machine && arch->word_size == word_size &&
-            arch->big_endian == big_endian)
-            return arch;
-    }
-    return NULL;
-}
 
 const struct arch *arch_of_elf_header(const uint8_t *header, size_t size)
 {

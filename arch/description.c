@@ -1,12 +1,5 @@
-/* Which description belongs to which architecture. */
+/* Defines the register types that the descriptions of several architectures share. */
 #include "arch/description.h"
-
-#include "arch/alpha/alpha.h"
-#include "arch/arm64/arm64.h"
-#include "arch/ppc64/ppc64.h"
-#include "arch/riscv/riscv.h"
-#include "arch/x86/x86.h"
-#include "base/memory.h"
 
 /* clang-format off */
 const char vec128_types[] =
@@ -20,21 +13,3 @@ const char vec128_types[] =
     FIELD("uint128", "uint128")
     "</union>";
 /* clang-format on */
-
-static const struct {
-    const struct arch *arch;
-    const struct description *description;
-} descriptions[] = {
-    {&arch_x86_64, &x86_64_description},   {&arch_i386, &i386_description},
-    {&arch_riscv64, &riscv64_description}, {&arch_arm64, &arm64_description},
-    {&arch_ppc64le, &ppc64le_description}, {&arch_ppc64, &ppc64_description},
-    {&arch_alpha, &alpha_description},
-};
-
-const struct description *arch_description(const struct arch *arch)
-{
-    for (size_t i = 0; i < COUNT_OF(descriptions); i++)
-        if (descriptions[i].arch == arch)
-            return descriptions[i].description;
-    return NULL;
-}
