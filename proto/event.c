@@ -38,6 +38,8 @@ bool event_is_valid(const struct event *event)
         return hit_is_valid((const struct hit_event *)event);
     case EVENT_MAPPING:
         return ends_in_text(event, sizeof(struct mapping_event));
+    case EVENT_MAPPED:
+        return event->size == sizeof *event;
     case EVENT_TALLY:
     case EVENT_NOTICE:
     case EVENT_ENDED:

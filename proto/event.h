@@ -41,6 +41,7 @@ enum event_type {
     EVENT_STOP,    /* struct stop_event */
     EVENT_STEP,    /* struct step_event */
     EVENT_SAMPLES, /* struct samples_event */
+    EVENT_MAPPED,  /* struct event: bytes that the watch was waiting for are mapped now */
     EVENT_TYPE_COUNT,
 };
 

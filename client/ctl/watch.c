@@ -1,4 +1,6 @@
 /* The commands `watch` and `break`. */
+#include <ctype.h>
+#include <inttypes.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -9,11 +11,16 @@
 #include "client/ctl/watch_options.h"
 #include "client/lib/status.h"
 
+/* A followed pointer can take any number of values that lead nowhere. */
+enum { PENDING_REASONS_MAX = 3 };
+
 /* What we remember of each WHAT. */
 struct subject {
     struct watch *watch;
     bool awaits_start; /* the program's own code has not run yet */
-    bool awaits_name, was_armed, told_pending;
+    bool awaits_name, was_armed;
+    unsigned told_pending; /* how many times */
+    uint64_t unmapped;     /* the address where it waits for a mapping, or 0 */
 };
 
 struct job {
@@ -24,7 +31,7 @@ struct job {
     pid_t target;
     bool is_ending, told_at, told_exec, checked_ignored;
     pid_t last_pid, last_tid; /* of the latest hit that counted */
-    bool do_hits_pause, is_left_stopped, is_name_missing;
+    bool do_hits_pause, is_left_stopped, has_stayed_pending;
 };
 
 static void end_watches(struct job *job)
@@ -108,7 +115,7 @@ static void explain_wait(struct job *job, const struct watch_change *change)
         return;
     if (subject->was_armed
             ? !options->common.json && !options->session.follow_forks && !options->watch.follow
-            : !TAKE_AS(subject->told_pending, true))
+            : subject->told_pending++ < (change->is_name_missing ? 1 : PENDING_REASONS_MAX))
         report_say(job->report, "%s is pending: %s%s", change->watch->what, change->reason,
                    !change->is_name_missing ? ""
                    : options->session.follow_forks
@@ -157,8 +164,10 @@ static void on_change(void *context, const struct watch_change *change)
     if (report_is_full(job->report))
         return;
     subject->awaits_start = change->state == WATCH_PENDING && !change->reason;
-    if (change->state != WATCH_ENDED)
+    if (change->state != WATCH_ENDED) {
         subject->awaits_name = change->state == WATCH_PENDING && change->is_name_missing;
+        subject->unmapped = change->awaits_mapping ? change->addresses[0] : 0;
+    }
     job->do_hits_pause |= change->pauses;
     report_change(job->report, change);
     if (change->state == WATCH_FAILED) {
@@ -299,12 +308,21 @@ static void tell_unarmed(struct job *job)
         if (subject->awaits_name)
             report_say(job->report, "%s was never armed: %s%s", watch->what, watch->missing,
                        wrapper_hint(job));
+        else if (subject->unmapped)
+            report_say(
+                job->report, "%s was never armed: nothing was ever mapped at %#" PRIx64 "%s%s",
+                watch->what, subject->unmapped,
+                isdigit((unsigned char)*watch->what)
+                    ? "\nA program has other addresses in each run, unless `setarch -R` starts it."
+                    : "",
+                wrapper_hint(job));
         else if (watch->settings.at && !watch->settings.follow)
             report_say(job->report, "%s was never armed: no thread got to %s", watch->what,
                        watch->settings.at);
         else
             report_say(job->report, "%s was never armed", watch->what);
-        job->is_name_missing |= subject->awaits_name;
+        job->has_stayed_pending |=
+            subject->awaits_name || (subject->unmapped && !watch->settings.follow);
     }
 }
 
@@ -356,7 +374,7 @@ static int watch_or_break(bool is_break, int argc, char **argv)
     job.run.is_wait_explained = job.is_left_stopped;
 
     const int status = run_finish(&job.run, error);
-    return !status && job.is_name_missing ? EXIT_FAILURE : status;
+    return !status && job.has_stayed_pending ? EXIT_FAILURE : status;
 }
 
 int command_watch(int argc, char **argv)

@@ -2,6 +2,7 @@
 #include "client/lib/arm.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 #include "client/lib/linker.h"
 #include "client/lib/session.h"
@@ -31,10 +32,13 @@ static bool names_library(const char *text)
 
 void binding_set_state(struct binding *binding, enum watch_state state, const char *reason)
 {
-    if (state != binding->state || !reason != !binding->reason)
+    /* The near matches of a missing name change with every library, and are no news. */
+    if (state != binding->state || !reason != !binding->reason ||
+        (reason && !binding->is_name_missing && !binding->watch->was_armed &&
+         strcmp(reason, binding->reason) != 0))
         binding->is_told = false;
     binding->state = state;
-    binding->is_name_missing = false;
+    binding->is_name_missing = binding->awaits_mapping = false;
     free(binding->reason);
     binding->reason = reason ? xstrdup(reason) : NULL;
 }
@@ -47,6 +51,24 @@ void binding_set_armed(struct binding *binding)
     binding->watch->was_armed = true;
 }
 
+void binding_set_placed(struct binding *binding)
+{
+    const struct probe *probe = binding->probes;
+
+    if (!probe || !probe->is_unmapped) {
+        binding_set_armed(binding);
+        return;
+    }
+
+    const bool is_starting = binding->process->interpreter && linker_is_starting(binding->process);
+    AUTO_FREE char *reason =
+        xasprintf("nothing is mapped at %#" PRIx64 " yet", probe->object.address);
+
+    binding_set_state(binding, WATCH_PENDING, is_starting ? NULL : reason);
+    binding->awaits_mapping = true;
+    binding->needs_linker |= is_starting;
+}
+
 void binding_tell(struct binding *binding)
 {
     struct process *process = binding->process;
@@ -56,6 +78,7 @@ void binding_tell(struct binding *binding)
                                   .state = binding->state,
                                   .reason = binding->reason,
                                   .is_name_missing = binding->is_name_missing,
+                                  .awaits_mapping = binding->awaits_mapping,
                                   .object = binding->has_object ? &binding->object : NULL,
                                   .reply = &binding->reply};
 

@@ -10,6 +10,8 @@
 MUST_USE struct error *binding_resolve(struct binding *binding);
 /* At the place that `object` already has. */
 MUST_USE struct error *binding_arm_object(struct binding *binding);
+/* Gives a raw address the name and type of the variable that has been mapped there. */
+void binding_name_mapped_object(struct binding *binding);
 void binding_disarm(struct binding *binding);
 /* Tells the front end of a state other than the end. */
 void binding_tell(struct binding *binding);
@@ -31,6 +33,8 @@ MUST_USE struct error *binding_compile_condition(struct binding *binding);
 
 void binding_set_state(struct binding *binding, enum watch_state state, const char *reason);
 void binding_set_armed(struct binding *binding);
+/* Its probes are in place: it is armed, or pending if nothing is mapped at their address yet. */
+void binding_set_placed(struct binding *binding);
 void binding_wait(struct binding *binding, const char *reason);
 /* Returns NULL. */
 struct error *binding_wait_for_start(struct binding *binding);

@@ -2,9 +2,11 @@
 #include <utlist.h>
 
 #include "client/lib/arm.h"
+#include "client/lib/linker.h"
 #include "client/lib/machine.h"
 #include "client/lib/session.h"
 #include "debuginfo/lines.h"
+#include "debuginfo/module.h"
 #include "debuginfo/symbols.h"
 #include "debuginfo/value.h"
 
@@ -115,8 +117,13 @@ static struct error *add_breakpoint(struct binding *binding, uint64_t address)
     struct scope scope = binding_scope(binding);
     struct watch_request request = binding_request(binding, address);
     struct condition condition;
+    struct loaded_module loaded;
     struct probe *probe;
 
+    /* Code that the dynamic linker loads at the start can wait for that, and need no slot. */
+    request.awaits_mapping = binding->process->was_launched &&
+                             !space_module_at(scope.space, address, &loaded) &&
+                             !linker_is_starting(binding->process);
     scope.inline_depth = lines_location_depth(scope.space, address, binding->watch->what);
     if (text) {
         TRY(expr_compile_condition(&scope, text, NULL, address, &condition));
@@ -161,6 +168,6 @@ struct error *binding_resolve_breakpoint(struct binding *binding)
         changed = true;
     }
     if (changed)
-        binding_set_armed(binding);
+        binding_set_placed(binding);
     return NULL;
 }

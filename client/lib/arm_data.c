@@ -48,6 +48,22 @@ static char *name_object(const struct binding *binding, struct object *object)
     return name || name_is_address(what) ? name : xstrdup(what + (*what == '&'));
 }
 
+void binding_name_mapped_object(struct binding *binding)
+{
+    struct probe *probe = binding->probes;
+
+    if (!binding->has_object || !probe || probe->name || probe->is_unmapped)
+        return;
+    space_reload(binding->process->space);
+    probe->name = name_object(binding, &probe->object);
+    binding->object.type = probe->object.type;
+}
+
+static bool follows_pointers(const struct binding *binding)
+{
+    return binding->watch->settings.follow && binding->object.pointer_count;
+}
+
 struct error *binding_add_data_probe(struct binding *binding, struct object object, pid_t tid)
 {
     const struct watch_settings *settings = &binding->watch->settings;
@@ -62,6 +78,9 @@ struct error *binding_add_data_probe(struct binding *binding, struct object obje
     /* Only the stack shows whether longjmp or an exception has left the frame. */
     if (binding->frame_exit.address)
         request.stack_bytes = HIT_STACK_MAX;
+    /* In a process that was running already, an unmapped address that was typed is a mistake. */
+    request.awaits_mapping =
+        binding->process->was_launched || follows_pointers(binding) || binding->frame_exit.address;
     request.tid = tid;
     request.thread_local = object.is_thread_local;
     request.condition = binding->condition;
@@ -86,13 +105,8 @@ struct error *binding_arm_object(struct binding *binding)
     /* Code that was mapped before the first probe was there is in no record. */
     if (!TAKE_AS(binding->process->was_watched, true) && !binding->process->is_held)
         space_reload(binding->process->space);
-    binding_set_armed(binding);
+    binding_set_placed(binding);
     return NULL;
-}
-
-static bool follows_pointers(const struct binding *binding)
-{
-    return binding->watch->settings.follow && binding->object.pointer_count;
 }
 
 /* Saves unwinding for each of many watches. A stack may itself be a static array. */
@@ -126,12 +140,21 @@ static void find_frame_exit(struct binding *binding)
                      &binding->frame_exit);
 }
 
+/* A pointer may hold anything for a while, such as a marker of -1 or 0x80. */
+static bool leads_nowhere(const struct binding *binding, const struct error *error)
+{
+    const struct object *object = &binding->object;
+
+    return error->code == ERROR_UNAVAILABLE ||
+           (follows_pointers(binding) && object->address + object->size < object->address);
+}
+
 static struct error *take_failure(struct binding *binding, struct error *failure)
 {
     const struct watch_settings *settings = &binding->watch->settings;
     const struct object *object = &binding->object;
 
-    if (failure->code != ERROR_UNAVAILABLE || linker_is_starting(binding->process))
+    if (!leads_nowhere(binding, failure) || linker_is_starting(binding->process))
         return binding_wait_for_library(binding, binding->watch->what, failure);
 
     AUTO(error_free) struct error *error = failure;
@@ -161,8 +184,8 @@ static struct error *move_to_object(struct binding *binding)
         if (!is_raw(binding->watch->what, &binding->object))
             SESSION_TELL(binding->process->session, notice, binding->watch, "this is " CODE_ADVICE);
     }
-    /* A pointer may hold anything for a while. */
-    if (error && follows_pointers(binding) && binding->watch->was_armed &&
+    if (error && follows_pointers(binding) &&
+        (leads_nowhere(binding, error) || binding->watch->was_armed) &&
         error->code != ERROR_NO_SLOT) {
         binding_wait(binding, error->message);
         return NULL;
@@ -199,6 +222,12 @@ struct error *binding_resolve_object(struct binding *binding)
         object->pointer_count = 0;
         binding_wait(binding, LIBRARY_UNLOADED);
         return NULL;
+    }
+    /* The dynamic linker has loaded the program's libraries, and the bytes may be in one. */
+    if (binding->awaits_mapping && !binding->reason) {
+        binding_name_mapped_object(binding);
+        binding->needs_linker = false;
+        binding_set_placed(binding);
     }
     if (binding->has_object && !follows_pointers(binding))
         return NULL;

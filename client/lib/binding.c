@@ -309,6 +309,16 @@ void bindings_take_thread(struct process *process, const struct hit_event *recor
     remove_idle_hooks(process);
 }
 
+void binding_take_mapping(struct binding *binding, bool has_hit)
+{
+    binding_name_mapped_object(binding);
+    /* During start-up the dynamic linker's hook announces it, once the library can be named. */
+    if (binding->awaits_mapping && (has_hit || binding->reason)) {
+        binding_set_placed(binding);
+        tell_if_ready(binding);
+    }
+}
+
 bool binding_admits(struct binding *binding, const struct hit_event *record)
 {
     if (!binding->frame_exit.address ||
@@ -350,7 +360,7 @@ static struct error *inherit(struct binding *binding, const struct binding *pare
         end_quietly(binding);
         return NULL;
     }
-    if (parent->state == WATCH_ARMED && parent->has_object) {
+    if (parent->has_object) {
         binding->object = parent->object;
         binding->needs_linker = parent->needs_linker;
         binding->is_stale = false;

@@ -12,7 +12,8 @@ struct binding {
     enum watch_state state; /* waiting, pending, armed or ended */
     bool is_told;           /* the front end knows of this state */
     bool has_moved, is_name_missing;
-    char *reason; /* why it is pending; NULL while the program starts */
+    bool awaits_mapping; /* its probe is in place, and it is pending until there is memory */
+    char *reason;        /* why it is pending; NULL while the program starts */
     struct watch_reply reply;
     bool is_stale;      /* what it names must be looked up again */
     bool is_inherited;  /* from a parent, or from the program before an exec */
@@ -51,6 +52,8 @@ void bindings_take_hook(struct process *process, const struct hook *hook,
                         const struct stop_event *stop);
 /* False if the hit is on bytes of a frame that has been left; the binding has then ended. */
 bool binding_admits(struct binding *binding, const struct hit_event *record);
+/* Something is mapped at the address that the binding was waiting for. */
+void binding_take_mapping(struct binding *binding, bool has_hit);
 /* The daemon ended the probe of `lost`, or with NULL that of `hook`. */
 void bindings_take_loss(struct process *process, struct binding *lost, const struct hook *hook,
                         const char *reason);

@@ -50,6 +50,8 @@ static json_t *watch_parameters(pid_t pid, const struct watch_request *request)
         with(parameters, "size", json_integer(MIN(request->size, INT64_MAX)));
     if (request->may_use_pages)
         with(parameters, "mayUsePages", json_true());
+    if (request->awaits_mapping)
+        with(parameters, "awaitMapping", json_true());
     if (request->tid)
         with(parameters, "tid", json_integer(request->tid));
     if (request->nearby)
@@ -76,6 +78,7 @@ struct error *call_add_watch(struct connection *connection, pid_t pid,
     TRY(connection_call(connection, "AddWatch", watch_parameters(pid, request), NULL, &json));
     TRY(json_take(json, "{si ss ss si}", "watch", &reply->id, "engine", &engine, "how", &how,
                   "threads", &reply->threads));
+    reply->is_unmapped = json_is_true(json_object_get(json, "unmapped"));
     snprintf(reply->how, sizeof reply->how, "%s", how);
     return parse_choice(engine_names, "an engine", engine, &reply->engine);
 }

@@ -14,6 +14,7 @@ struct watch_request {
     pid_t tid; /* 0: every thread */
     bool thread_local, changes;
     bool may_use_pages;
+    bool awaits_mapping; /* take an address where nothing is mapped yet */
     const uint8_t *mask; /* `size` bytes, or NULL */
     const struct condition *condition;
     size_t stack_bytes;
@@ -31,6 +32,7 @@ struct watch_reply {
     enum engine_kind engine;
     int threads;
     char how[160];
+    bool is_unmapped; /* with `awaits_mapping`: EVENT_MAPPED will say when the bytes appear */
 };
 
 struct seize_request {

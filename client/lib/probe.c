@@ -24,6 +24,7 @@ struct error *probe_add(struct process *process, const struct watch_request *req
     struct probe *probe = *result = NEW(struct probe);
     probe->id = reply->id;
     probe->engine = reply->engine;
+    probe->is_unmapped = reply->is_unmapped;
     probe->process = process;
     probe->shown_hits = ARRAY_NEW(pid_t);
     HASH_ADD(hh, session->probes, id, sizeof probe->id, probe);
@@ -164,6 +165,12 @@ void probe_take_event(struct probe *probe, const struct event *event)
     const struct watch_event *news = (const struct watch_event *)event;
     struct process *process = probe->process;
 
+    /* A hit can come first, where a stack has grown or another thread has made the mapping. */
+    if (event->type == EVENT_MAPPED || event->type == EVENT_HIT)
+        probe->is_unmapped = false;
+    if (probe->binding && (event->type == EVENT_MAPPED ||
+                           (event->type == EVENT_HIT && probe->binding->state == WATCH_PENDING)))
+        binding_take_mapping(probe->binding, event->type == EVENT_HIT);
     if (event->type == EVENT_HIT) {
         const struct hit_event *record = (const struct hit_event *)event;
 

@@ -21,9 +21,10 @@ struct probe {
     uint32_t id;
     enum engine_kind engine;
     struct process *process;
-    bool is_removed; /* its remaining records are on their way */
-    bool is_void;    /* its bytes have ceased to be the object, so its hits mean nothing */
-    bool doubts_old; /* another process has touched the bytes since its last hit */
+    bool is_removed;  /* its remaining records are on their way */
+    bool is_void;     /* its bytes have ceased to be the object, so its hits mean nothing */
+    bool doubts_old;  /* another process has touched the bytes since its last hit */
+    bool is_unmapped; /* nothing has been mapped at its address so far */
     bool is_hook;
     bool only_pauses; /* its stops are for the arguments alone, and none of the front end's business
                        */

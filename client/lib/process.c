@@ -141,7 +141,7 @@ struct error *process_open(struct session *session, pid_t pid, bool is_launching
     TRY(proof_open(pid, &proof));
     TRY(call_attach(session->connection, &proof, &handle));
     *result = process_new(session, pid, handle, &proof);
-    (*result)->is_launching = (*result)->allows_pages = is_launching;
+    (*result)->is_launching = (*result)->was_launched = (*result)->allows_pages = is_launching;
     load_image(*result);
     return NULL;
 }
@@ -173,6 +173,7 @@ struct error *process_adopt(struct session *session, pid_t handle, struct proces
     struct process *process = *result = process_new(session, handle, handle, &proof);
     load_image(process);
     process->is_held = process->is_seized = process->may_get_stopped = true;
+    process->was_launched = session->processes->was_launched;
     process->allows_pages = session->processes->allows_pages;
     return NULL;
 }

@@ -31,6 +31,7 @@ struct process {
     struct stop_event last_stop; /* the latest that held every thread */
     pid_t vfork_parent;     /* the handle of the process whose memory it shares until exec, or 0 */
     bool is_launching;      /* it has yet to exec the command */
+    bool was_launched;      /* by us; or its parent was */
     bool allows_pages;      /* to `auto`: we launched it or its parent, or a debugger holds it */
     bool is_starting;       /* its libraries may not be loaded yet */
     pid_t loading_tid;      /* while this thread is held in dlopen, with relocation still to come */

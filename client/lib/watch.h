@@ -43,7 +43,7 @@ struct watch {
 
 enum watch_state {
     WATCH_WAITING, /* for a thread to get to `at` */
-    WATCH_PENDING, /* for a library, or for a pointer to lead somewhere */
+    WATCH_PENDING, /* for a library, a mapping, or a pointer that leads somewhere */
     WATCH_ARMED,   /* no access can be missed from here on */
     WATCH_MOVED,   /* armed, and somewhere else than before */
     WATCH_ENDED,
@@ -58,6 +58,7 @@ struct watch_change {
     /* Pending, ended or failed. NULL while a program's own libraries are still being loaded. */
     const char *reason;
     bool is_name_missing; /* that is why: no module that is loaded has the name */
+    bool awaits_mapping;  /* or that is: nothing is mapped at its address so far */
     bool is_with_process; /* it ended only because its process did */
     /* Armed or moved. */
     const struct object *object; /* NULL for a breakpoint */

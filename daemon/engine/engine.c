@@ -6,6 +6,7 @@
 
 #include "arch/slots.h"
 #include "base/text.h"
+#include "daemon/engine/unmapped.h"
 #include "proto/json.h"
 
 static const struct engine *const engines[MECHANISM_COUNT] = {
@@ -140,6 +141,7 @@ struct error *engines_arm(struct probe *probe, enum engine_kind kind)
         struct error *error = engines[mechanism]->arm(probe);
         if (!error) {
             DL_APPEND(target->uses[mechanism].probes, probe);
+            target->awaiting_probes += probe->awaits_mapping;
             if (mechanism == BY_PAGES && last)
                 target->refused_slots = slots_needed(probe);
             return NULL;
@@ -164,6 +166,7 @@ void engines_disarm(struct probe *probe)
     if (!probe->prev)
         return;
     engines[probe->mechanism]->disarm(probe);
+    probe->target->awaiting_probes -= probe->awaits_mapping;
     if (probe->slots)
         probe->target->refused_slots = 0;
     DL_DELETE(probe->target->uses[probe->mechanism].probes, probe);
@@ -195,6 +198,8 @@ void engines_flush(struct target *target)
 
 void engines_on_stop(struct target *target, struct thread *thread)
 {
+    if (target->awaiting_probes && (thread->stop.kind == STOP_CALL_EXIT || thread->stop.ends_step))
+        probes_find_new_mappings(target, thread);
     ENGINES_IN_USE (engine, target, on_stop)
         (*engine)->on_stop(target, thread);
 }
@@ -216,7 +221,7 @@ bool engines_escort(struct target *target, struct thread *thread, const struct e
 
 unsigned engines_prepare(struct target *target, struct thread *thread)
 {
-    unsigned needs = 0;
+    unsigned needs = target->awaiting_probes ? NEED_CALLS : 0;
 
     ENGINES_IN_USE (engine, target, prepare)
         needs |= (*engine)->prepare(target, thread);
@@ -227,7 +232,7 @@ bool engines_need_tracing(const struct target *target)
 {
     for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
         PROBES_FOREACH (probe, target, mechanism)
-            if (probe->needs_tracing)
+            if (probe->needs_tracing || probe->awaits_mapping)
                 return true;
     return false;
 }

@@ -13,6 +13,7 @@ struct probe {
     struct condition *condition; /* its watch's, or NULL */
     bool may_use_pages;          /* with ENGINE_AUTO */
     bool may_widen;              /* its client sorts out hits that have HIT_NEARBY */
+    bool may_await_mapping;      /* see unmapped.h */
     /* What is wanted. An engine may point `state` at a copy while the probe is armed. */
     struct probe_state own_state, *state;
 
@@ -24,6 +25,10 @@ struct probe {
     const char *end_reason;  /* why its engine has given it up */
     const char *move_reason; /* why it has to go over to ptrace's slots */
     bool has_moved;
+    /* Its bytes were not all mapped when it was armed; and what the latest look at them found. */
+    bool awaits_mapping;
+    uint64_t mapped_size;
+    uint32_t mapped_protection;
     struct tally carry; /* for its next record */
     enum sharing sharing;
     struct probe *prev, *next;

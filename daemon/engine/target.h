@@ -63,10 +63,11 @@ struct target {
     uint64_t stack_gap;    /* no thread has a frame this close below its thread pointer */
     struct tracee *tracee; /* NULL while it is not traced */
     struct mappings *mappings;
-    struct sampler *sampler; /* NULL unless it is being sampled */
-    bool has_rival_slots;    /* another client has had some, which must see every access */
-    bool has_given_up;       /* some probe has an `end_reason` or a `move_reason` */
-    uint64_t refused_slots;  /* the fewest that could not be had since one was freed; or 0 */
+    struct sampler *sampler;  /* NULL unless it is being sampled */
+    bool has_rival_slots;     /* another client has had some, which must see every access */
+    bool has_given_up;        /* some probe has an `end_reason` or a `move_reason` */
+    unsigned awaiting_probes; /* how many armed ones have `awaits_mapping` */
+    uint64_t refused_slots;   /* the fewest that could not be had since one was freed; or 0 */
     struct {
         struct probe *probes;
         void *data;

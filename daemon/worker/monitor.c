@@ -75,6 +75,8 @@ static json_t *body_json(const struct arch *arch, const struct event *event)
         return json_pack("{sssosIsIso}", "event", "mapping", "address", json_word(mapping->start),
                          "size", (json_int_t)(mapping->end - mapping->start), "offset",
                          (json_int_t)mapping->offset, "path", json_text(mapping->path));
+    case EVENT_MAPPED:
+        return json_pack("{ss}", "event", "mapped");
     case EVENT_TALLY:
         return text_json("tally", (const void *)event);
     case EVENT_NOTICE:

@@ -1,8 +1,6 @@
 /* The client's watches. */
 #include "daemon/worker/watch.h"
 
-#include <inttypes.h>
-#include <sys/mman.h>
 #include <utlist.h>
 
 #include "base/clock.h"
@@ -10,6 +8,7 @@
 #include "daemon/engine/engine.h"
 #include "daemon/engine/mappings.h"
 #include "daemon/engine/sampler.h"
+#include "daemon/engine/unmapped.h"
 #include "daemon/engine/unseen.h"
 #include "daemon/worker/access.h"
 #include "daemon/worker/queue.h"
@@ -42,51 +41,6 @@ bool watch_has_raced(const struct worker *worker, const struct hit_event *hit)
             (uint32_t)(*probe)->state->races != hit->races)
             return true;
     return false;
-}
-
-struct survey {
-    uint64_t address, size;
-    uint64_t mapped; /* how many of the bytes are */
-    uint32_t protection;
-    bool shared;
-};
-
-static void survey_mapping(const struct mapping *mapping, void *context)
-{
-    struct survey *survey = context;
-
-    if (!ranges_overlap(mapping->start, mapping->end - mapping->start, survey->address,
-                        survey->size))
-        return;
-    survey->mapped +=
-        MIN(mapping->end, survey->address + survey->size) - MAX(mapping->start, survey->address);
-    survey->protection |= mapping->protection;
-    survey->shared |= mapping->shared;
-}
-
-static struct error *check_memory(struct probe *probe)
-{
-    struct probe_state *state = probe->state;
-    struct survey survey = {.address = state->address, .size = MAX(state->size, 1)};
-    const struct memory memory = target_memory(probe->target);
-    uint8_t byte;
-
-    if (probe->target->pid == WHOLE_MACHINE)
-        return NULL;
-    /* Reading the maps costs more than a software breakpoint does, and a debugger sets many. */
-    if (probe->placement == PLACEMENT_SOFTWARE && memory_read(&memory, state->address, &byte, 1))
-        return NULL;
-    if (!proc_mappings(probe->target->dir, survey_mapping, &survey))
-        return error_new(ERROR_GONE, "process %d has ended", probe->target->pid);
-    /* A debugger watches memory that is yet to be mapped, as it would with ptrace. */
-    if (survey.mapped < survey.size && probe->placement != PLACEMENT_HARDWARE)
-        return target_unmapped(probe->target, survey.address + survey.mapped);
-    if (!state->size && survey.mapped && !(survey.protection & PROT_EXEC) &&
-        probe->placement != PLACEMENT_HARDWARE)
-        return error_new(ERROR_INVALID, "there is data at %#" PRIx64 ", not code: use a watch",
-                         state->address);
-    state->flags |= state->size && survey.shared ? PROBE_SHARED : 0;
-    return NULL;
 }
 
 static bool can_give_up_slot(const struct probe *probe)
@@ -141,9 +95,7 @@ static struct error *add_probe(struct watch *watch, pid_t tid, uint64_t base)
     probe->state = &probe->own_state;
     probe->state->address += base;
     probe->state->stack_gap = probe->target->stack_gap;
-    /* That engine keeps the mappings, and checks for itself. */
-    if (!engines_try_only_pages(probe, watch->engine))
-        TRY(check_memory(probe));
+    TRY(probe_check_memory(probe, watch->engine));
     do {
         error_free(error);
         probe->may_use_pages = watch->pattern.may_use_pages &&
@@ -152,9 +104,7 @@ static struct error *add_probe(struct watch *watch, pid_t tid, uint64_t base)
     } while (error && error->code == ERROR_NO_SLOT && make_room(watch->process));
     if (error)
         return error;
-    if (probe->state->flags & PROBE_SHARED)
-        probe_notice(probe, "the bytes are in a shared mapping: writes through other mappings, "
-                            "processes or the file are not seen, so old values are uncertain");
+    probe_notice_sharing(probe);
     array_push(watch->probes, &probe);
     probe = NULL;
     return NULL;

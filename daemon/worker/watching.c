@@ -83,11 +83,12 @@ static struct error *parse_place(json_t *parameters, struct watch *watch)
     struct probe *probe = &watch->pattern;
     const char *address, *access = NULL, *engine = NULL, *placement = NULL;
     json_int_t size = 0, tid = 0;
-    int is_thread_local = false, may_use_pages = false;
+    int is_thread_local = false, may_use_pages = false, may_await_mapping = false;
 
-    TRY(json_take(parameters, "{sss?Is?ss?ss?ss?Is?bs?b}", "address", &address, "size", &size,
+    TRY(json_take(parameters, "{sss?Is?ss?ss?ss?Is?bs?bs?b}", "address", &address, "size", &size,
                   "access", &access, "engine", &engine, "placement", &placement, "tid", &tid,
-                  "threadLocal", &is_thread_local, "mayUsePages", &may_use_pages));
+                  "threadLocal", &is_thread_local, "mayUsePages", &may_use_pages, "awaitMapping",
+                  &may_await_mapping));
     TRY(json_parse_word(address, &probe->own_state.address));
     TRY(parse_choice(access_names, "access", access, &probe->access));
     TRY(parse_choice(engine_names, "engine", engine, &watch->engine));
@@ -110,6 +111,7 @@ static struct error *parse_place(json_t *parameters, struct watch *watch)
     probe->own_state.flags |= size && probe->access != ACCESS_WRITE ? PROBE_READS : 0;
     probe->tid = (pid_t)tid;
     probe->may_use_pages = may_use_pages && !is_thread_local;
+    probe->may_await_mapping = may_await_mapping && !is_thread_local;
     watch->is_thread_local = is_thread_local;
     return NULL;
 }
@@ -165,9 +167,10 @@ static json_t *describe(const struct watch *watch)
     AUTO_FREE char *slots = xasprintf("%u hardware slot%s%s", probe->slots,
                                       probe->slots == 1 ? "" : "s", sharing[probe->sharing]);
 
-    return json_pack("{sisssssi}", "watch", watch->id, "engine", engine_names[engine_of(probe)],
+    return json_pack("{sisssssiso*}", "watch", watch->id, "engine", engine_names[engine_of(probe)],
                      "how", probe->slots ? slots : probe->how, "threads",
-                     watch->pattern.tid ? 1 : (int)process_count_threads(watch->process));
+                     watch->pattern.tid ? 1 : (int)process_count_threads(watch->process),
+                     "unmapped", probe->awaits_mapping && !probe->mapped_size ? json_true() : NULL);
 }
 
 struct error *method_add_watch(struct call *call)

@@ -78,8 +78,9 @@ static struct error *check_mappings(struct guard *guard, const struct probe *pro
             mapping = layout_find(layout, at);
         }
         if (!mapping)
-            return probe->placement == PLACEMENT_HARDWARE ? NULL
-                                                          : target_unmapped(guard->target, at);
+            return probe->placement == PLACEMENT_HARDWARE || probe->may_await_mapping
+                       ? NULL
+                       : target_unmapped(guard->target, at);
         TRY(check_mapping(guard, probe, mapping));
         at = mapping->end;
     }

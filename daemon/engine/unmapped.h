@@ -1,0 +1,19 @@
+/* Checks what is mapped at a probe's address, and lets a probe wait for memory that is not there
+ * yet.
+ *
+ * A waiting probe is armed like any other, so no access is missed. The process also stops at its
+ * system calls meanwhile: the call that maps the bytes gives them their first old value. */
+#pragma once
+
+#include "daemon/engine/probe.h"
+
+/* Call before arming. Refuses an address where nothing is mapped, unless `may_await_mapping` is
+ * set: it then sets `awaits_mapping`, and starts tracing the process. */
+MUST_USE struct error *probe_check_memory(struct probe *probe, enum engine_kind engine);
+
+/* Warns the client if other mappings of the bytes can change them unseen. */
+void probe_notice_sharing(const struct probe *probe);
+
+/* Call when a thread leaves a system call, before the engines compare the bytes. Sends EVENT_MAPPED
+ * for each waiting probe whose bytes have appeared. */
+void probes_find_new_mappings(struct target *target, const struct thread *thread);
