@@ -31,7 +31,7 @@ declare -A groups=(
     [node]="nodejs npm"
     [guests]="make bubblewrap debian-archive-keyring gdb-multiarch"
     [fuzz]="libclang-rt-dev"
-    [lint]="clang-format-19 clang-tidy-19 shellcheck black flake8 mypy"
+    [lint]="clang-format-19 clang-tidy-19 libclang-rt-19-dev shellcheck black flake8 mypy"
     [bench]="
         lldb-19 python3-dbg gdb gdbserver linux-perf bpftrace elfutils redis-server redis-tools
         valgrind $multilib"

@@ -4,7 +4,7 @@ import pytest
 
 from guests.debian import SetupError
 from guests.guest import Guest, prepare
-from support import build
+from support import build, sanitizers
 from support.ctl import Ctl
 from support.machine import Host, HostAsI386
 from support.service import Service
@@ -25,6 +25,25 @@ def pytest_sessionstart(session):
             prepare(session.config.option.machine)
         except SetupError as error:
             pytest.exit(str(error))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sanitizer_reports():
+    with sanitizers.collect_reports() as take_reports:
+        yield take_reports
+        reports = take_reports()
+    assert not reports, reports
+
+
+@pytest.fixture(autouse=True)
+def no_sanitizer_report(request, sanitizer_reports):
+    """Fails a test during which any of our processes wrote a report, whatever its exit status."""
+    marker = request.node.get_closest_marker("unsanitized")
+    if marker and build.IS_SANITIZED:
+        pytest.skip(marker.args[0])
+    yield
+    if reports := sanitizer_reports():
+        pytest.fail(reports, pytrace=False)
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support.build import BUILD, PROGRAMS, TOOLS
+from support.build import PROGRAMS, TOOLS, UNDER_TEST
 from support.objdump import PORTS
 from support.replay import cross_compile, replay
 
@@ -18,7 +18,7 @@ TYPELESS = ("register save", "stack canary")
 
 def run(*arguments):
     return subprocess.run(
-        [BUILD / "debugdctl", "annotate", *arguments], capture_output=True, text=True
+        [UNDER_TEST / "debugdctl", "annotate", *arguments], capture_output=True, text=True
     )
 
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support.build import BUILD, PROGRAMS, TOOLS
+from support.build import PROGRAMS, TOOLS, UNDER_TEST
 from support.machine import HostAsI386
 from support.objdump import PORTS
 from support.replay import LOGGED, cross_compile, replay
@@ -160,7 +160,9 @@ def test_addresses_are_named_as_objdump_names_them(tmp_path, arch, linking):
     source = PROGRAMS / "named_addresses.c"
     flags = ["-g", "-O2", linking, "-fPIE" if linking == "-pie" else "-fno-pie"]
     subprocess.run([*compiler, *flags, source, "-o", program], check=True)
-    text = subprocess.check_output([BUILD / "debugdctl", "annotate", program, "main"], text=True)
+    text = subprocess.check_output(
+        [UNDER_TEST / "debugdctl", "annotate", program, "main"], text=True
+    )
     ours, pcs = names_in(text), re.findall(r"^ +([0-9a-f]+) ", text, re.M)
     listing = subprocess.check_output([f"{triplet}-objdump", "-d", program], text=True)
     # Alpha's jsr holds only a hint of its target.

@@ -13,7 +13,7 @@ import pytest
 
 from support import build
 
-PLUGIN = build.BUILD / "debugd-gdb.py"
+PLUGIN = build.UNDER_TEST / "debugd-gdb.py"
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
 
 

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from support.build import BUILD, ROOT
+from support.build import ROOT, UNDER_TEST
 from support.varlink import Client, Refusal, open_proof, start_daemon
 
 NT_PRFPREG = 2
@@ -114,7 +114,7 @@ def test_only_a_socket_that_nobody_listens_on_is_replaced(on_host, tmp_path_fact
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as other:
         other.bind(str(path))
         refused = subprocess.run(
-            [BUILD / "debugd", "--socket", path, "--exit-when-idle", "1"], capture_output=True
+            [UNDER_TEST / "debugd", "--socket", path, "--exit-when-idle", "1"], capture_output=True
         )
         assert refused.returncode == 1 and b"may be in use" in refused.stderr
     with start_daemon(path) as daemon:
@@ -127,7 +127,7 @@ def test_systemd_must_pass_a_socket_that_listens(on_host):
     activate = 'LISTEN_PID=$$ LISTEN_FDS=1 exec "$0" 3<&0'
     with far:
         refused = subprocess.run(
-            ["sh", "-c", activate, BUILD / "debugd"], stdin=far, capture_output=True
+            ["sh", "-c", activate, UNDER_TEST / "debugd"], stdin=far, capture_output=True
         )
     assert refused.returncode == 1 and b"Accept=yes" in refused.stderr
 

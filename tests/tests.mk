@@ -14,13 +14,18 @@ C_FILES = $(filter %.c %.h %.cc,$(FILES))
 BLACK := black --quiet --line-length 100
 TIDIED = $(filter $(call sources,$(FOLDERS)) %.bpf.c,$(FILES))
 
-.PHONY: test test-programs test-hardened lint format tidy
+.PHONY: test stress test-programs test-hardened lint format tidy
 
 test:
 	@scripts/packages.sh install build test
 	@$(MAKE) all
 	@$(MAKE) -j$$(nproc) test-programs examples
 	@BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+
+stress:
+	@scripts/packages.sh install build test
+	@$(MAKE) all
+	@BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m stress $(STRESS_FLAGS)
 
 # The oldest kernel, preempting everywhere and with perf forbidden to users, in an emulated machine.
 HARDENED := preempt=full sysctl.kernel.perf_event_paranoid=3
@@ -51,6 +56,8 @@ $(TEST_PROGRAMS): %: %.o $(CHECKED)/libdebugd.a
 	@$(CC) $(SANITIZERS) $(filter %.o,$^) $(filter %.a,$^) -o $@ $(CLIENT_LIBRARIES) $(call libraries,cmocka)
 
 test-programs: $(TEST_PROGRAMS)
+
+include tests/sanitized/sanitized.mk
 
 format:
 	@$(if $(C_FILES),clang-format-19 -i $(C_FILES))

@@ -8,6 +8,9 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BUILD", "build")
+# `make test-sanitized` sets SANITIZED, and the tests then run the builds with ASan and UBSan.
+IS_SANITIZED = bool(os.environ.get("SANITIZED"))
+UNDER_TEST = BUILD / "checked" if IS_SANITIZED else BUILD
 TOOLS = BUILD / "checked/tests/tools"
 PROGRAMS = ROOT / "tests/programs"
 

@@ -22,7 +22,7 @@ class Host:
 
     def program(self, name):
         """The path of one of our programs, as built for this machine."""
-        return build.BUILD / name
+        return build.UNDER_TEST / name
 
     def tool(self, name):
         """The host argv of gcc, g++, clang, objdump, strip... for this machine's programs."""

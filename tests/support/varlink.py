@@ -6,7 +6,7 @@ import os
 import socket
 import subprocess
 
-from support.build import BUILD
+from support.build import UNDER_TEST
 
 
 class Refusal(Exception):
@@ -62,6 +62,6 @@ def open_proof(pid):
 
 
 def start_daemon(path):
-    daemon = subprocess.Popen([BUILD / "debugd", "--socket", path], stderr=subprocess.PIPE)
+    daemon = subprocess.Popen([UNDER_TEST / "debugd", "--socket", path], stderr=subprocess.PIPE)
     assert b"listening" in daemon.stderr.readline()
     return daemon

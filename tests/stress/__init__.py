@@ -1,0 +1,1 @@
+"""The seeded stress test: random, self-checking programs under every engine."""
