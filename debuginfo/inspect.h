@@ -15,6 +15,7 @@ struct variable {
     const char *expression; /* that names it in this frame; NULL if none does */
     const struct type *type;
     const struct operand *operand;
+    const struct variable *outer; /* for a base class or an anonymous member: what it is part of */
 };
 
 enum variable_group { GROUP_ARGUMENTS, GROUP_LOCALS, GROUP_GLOBALS, GROUP_REGISTERS, GROUP_COUNT };

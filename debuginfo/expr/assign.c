@@ -1,5 +1,5 @@
 /* What to write, and where, to give a variable a new value. */
-#include "debuginfo/expr/arithmetic.h"
+#include "debuginfo/expr/cast.h"
 #include "debuginfo/expr/inspection.h"
 #include "debuginfo/expr/walk.h"
 
@@ -12,6 +12,8 @@ static struct error *encode_string(const struct operand *target, const struct to
     if (length > target->size)
         return operand_misuse(target, "which is too short for that string");
     assignment->size = MIN(target->size, ASSIGNMENT_MAX);
+    if (type_is_fortran_string(target->type))
+        memset(assignment->bytes + length, ' ', assignment->size - length);
     return NULL;
 }
 
@@ -26,7 +28,7 @@ static struct error *encode_number(struct context *context, const struct operand
         return operand_misuse(target, "so set its members or elements one by one");
     TRY(operand_fetch(context, &present));
     TRY(walk_value(context, root, &value));
-    TRY(arithmetic_convert(context, &value, target->type));
+    TRY(cast_convert(context, &value, target->type));
     const struct term *bits = target->type->kind == TYPE_FLOAT && target->size == 4
                                   ? term_unary(pool, TERM_NARROW_FLOAT, value.value)
                                   : value.value;

@@ -29,8 +29,8 @@ void inspection_free(struct inspection *inspection)
     free(inspection);
 }
 
-const struct variable *variable_new(struct inspection *inspection, const char *name,
-                                    char *expression, struct operand operand)
+struct variable *variable_new(struct inspection *inspection, const char *name, char *expression,
+                              struct operand operand)
 {
     UT_array *pool = inspection->context.pool;
     const struct type *type = operand.type;
@@ -41,7 +41,7 @@ const struct variable *variable_new(struct inspection *inspection, const char *n
     operand.label = slice_of(expression ?: shown);
     error_free(operand_resolve(&inspection->context, &operand));
     return POOL_NEW(pool, struct variable, inspection, shown, expression, type,
-                    pool_keep(pool, xmemdup(&operand, sizeof operand)));
+                    .operand = pool_keep(pool, xmemdup(&operand, sizeof operand)));
 }
 
 static bool is_listed(const UT_array *variables, const char *name)

@@ -10,5 +10,5 @@ struct inspection {
 };
 
 /* Takes over `expression`, which may be NULL. */
-NEVER_NULL const struct variable *variable_new(struct inspection *inspection, const char *name,
-                                               char *expression, struct operand operand);
+NEVER_NULL struct variable *variable_new(struct inspection *inspection, const char *name,
+                                         char *expression, struct operand operand);

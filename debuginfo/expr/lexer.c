@@ -94,8 +94,9 @@ static const char *skip_template_arguments(const char *at)
     if (!end || *end == '>' || (end[0] == '=' && end[1] != '='))
         return at;
     const char *next = skip_spaces(end);
-    if (*next == '*')
-        return next[strspn(next, "*" SPACES)] == ')' ? end : at;
+    const char after_declarator = next[strspn(next, "*&" SPACES)];
+    if (after_declarator == ')' || after_declarator == '>') /* the type in a cast */
+        return end;
     if (starts_with(next, "->") || starts_with(next, "!=") || starts_with(next, "&&"))
         return end;
     return strchr(":)[]=<>|/?", *next) || (*next == '.' && !is_digit(next[1])) ? end : at;

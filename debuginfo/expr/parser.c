@@ -148,7 +148,7 @@ static struct error *parse_dimensions(struct parser *parser, const struct node *
     return NULL;
 }
 
-/* From the opening parenthesis of `(T *)`, `(T [4])` or `(T (*)[4])` to the closing one. */
+/* From the opening bracket of `(T *)`, `<T &>`, `(T [4])` or `(T (*)[4])` to the closing one. */
 static struct error *parse_type(struct parser *parser, const struct node **type)
 {
     size_t stars, outer_stars = 0;
@@ -164,6 +164,11 @@ static struct error *parse_type(struct parser *parser, const struct node **type)
     }
     TRY(parse_dimensions(parser, type));
     add_pointers(parser, outer_stars, type);
+    if (is_among(&parser->token, " & && ")) {
+        TRY(advance(parser, LEX_OPERATOR));
+        *type =
+            finish(parser, (*type)->text.start, (struct node){NODE_REFERENCE_TYPE, .left = *type});
+    }
     return NULL;
 }
 
@@ -194,6 +199,8 @@ static bool is_at_type(const struct parser *parser, bool is_cast)
     bool has_star = false;
     for (; is_among(&next, QUALIFIERS "* "); next = peek(parser, &next))
         has_star = true;
+    if (is_among(&next, " & && "))
+        return slice_is(peek(parser, &next).text, ")");
     if (has_star)
         return is_among(&next, " ) [ ");
     while (is_among(&next, " [ ] ") || next.kind == TOKEN_INTEGER)
@@ -217,12 +224,30 @@ static struct error *parse_bracketed(struct parser *parser, const char *close,
     return take(parser, close, LEX_OPERATOR);
 }
 
+/* static_cast<T>(x) and its three relatives. */
+static struct error *parse_named_cast(struct parser *parser, const struct node **node)
+{
+    struct node cast = {NODE_CAST, .token = parser->token};
+
+    TRY(advance(parser, LEX_OPERATOR));
+    TRY(parse_type(parser, &cast.left));
+    TRY(take(parser, ">", LEX_OPERATOR));
+    if (!is_at(parser, "("))
+        return expected(parser, "(");
+    TRY(parse_bracketed(parser, ")", &cast.right));
+    *node = finish(parser, cast.token.text.start, cast);
+    return NULL;
+}
+
 static struct error *parse_primary(struct parser *parser, const struct node **node)
 {
     struct node leaf = {NODE_CONSTANT, .token = parser->token};
 
     if (is_at(parser, "("))
         return parse_bracketed(parser, ")", node);
+    if (is_among(&leaf.token, " static_cast dynamic_cast reinterpret_cast const_cast ") &&
+        slice_is(peek(parser, &leaf.token).text, "<"))
+        return parse_named_cast(parser, node);
     if (leaf.token.kind == TOKEN_END || leaf.token.kind == TOKEN_SYMBOL)
         return expected(parser, "a name or a number");
     if (leaf.token.kind == TOKEN_NAME)

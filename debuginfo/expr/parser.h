@@ -13,13 +13,14 @@ enum node_kind {
     NODE_CHOICE, /* left ? right : third */
     NODE_MEMBER, /* the token is its name; . and -> mean the same */
     NODE_INDEX,  /* in Fortran's form, `rank` counts it and those that come before it */
-    NODE_CAST,   /* (left) right */
+    NODE_CAST,   /* (left) right; the token is the parenthesis, or a keyword such as static_cast */
     NODE_SIZEOF,
 
     NODE_BASIC_TYPE, /* the token's name is its keywords, such as "unsigned long" */
     NODE_NAMED_TYPE,
-    NODE_POINTER_TYPE, /* to left */
-    NODE_ARRAY_TYPE,   /* of left; the token is the count */
+    NODE_POINTER_TYPE,   /* to left */
+    NODE_REFERENCE_TYPE, /* to left */
+    NODE_ARRAY_TYPE,     /* of left; the token is the count */
 };
 
 struct node {

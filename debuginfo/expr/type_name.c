@@ -97,6 +97,8 @@ struct error *lookup_type(struct context *context, const struct node *node,
     if (node->kind == NODE_NAMED_TYPE)
         return named_type(context, node, type);
     TRY(lookup_type(context, node->left, type));
+    if (node->kind == NODE_REFERENCE_TYPE) /* a reference stands for what it refers to */
+        return NULL;
     *type = node->kind == NODE_POINTER_TYPE
                 ? type_pointer_to(context->pool, context->arch, *type)
                 : type_array_of(context->pool, *type, node->token.integer);

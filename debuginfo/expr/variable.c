@@ -6,6 +6,7 @@
 #include "debuginfo/expr/inspection.h"
 #include "debuginfo/expr/lookup.h"
 #include "debuginfo/types/array.h"
+#include "debuginfo/types/members.h"
 
 enum { STRING_MAX = 1024 };
 
@@ -176,6 +177,23 @@ uint64_t variable_child_count(const struct variable *variable, bool *is_array)
     return count;
 }
 
+/* An expression for a member of `variable`, or NULL. It starts from the outermost object in which
+ * the name alone means this member, and not one that hides it or that has the same name. */
+static char *member_expression(const struct variable *variable, const struct member *member)
+{
+    char *shorter = variable->outer ? member_expression(variable->outer, member) : NULL;
+    struct member_path path;
+    struct operand whole;
+
+    if (shorter || !variable->expression || !find_whole(variable, &whole))
+        return shorter;
+    members_find(whole.type, member->name, &path);
+    if (!path.length || path.rival || path.steps[path.length - 1] != member)
+        return NULL;
+    return xasprintf("%s%s%s", variable->expression,
+                     variable->operand->type->kind == TYPE_POINTER ? "->" : ".", member->name);
+}
+
 static const struct variable *member_child(const struct variable *variable, struct operand part,
                                            const struct member *member)
 {
@@ -190,15 +208,18 @@ static const struct variable *member_child(const struct variable *variable, stru
         part = operand_in(member->type,
                           POOL_NEW(inspection->context.pool, struct piece, .kind = PIECE_ABSENT));
     if (member->name)
-        return variable_new(
-            inspection, member->name,
-            path ? xasprintf("%s%s%s", path, is_pointer ? "->" : ".", member->name) : NULL, part);
-    /* Its members are reached as if they were the parent's own. */
-    utstring_printf(&name, "<");
+        return variable_new(inspection, member->name, member_expression(variable, member), part);
     type_name(member->type, &name);
-    utstring_printf(&name, ">");
-    return variable_new(inspection, utstring_body(&name),
-                        path ? xasprintf(is_pointer ? "(*%s)" : "%s", path) : NULL, part);
+
+    AUTO_FREE char *shown = xasprintf("<%s>", utstring_body(&name));
+    struct variable *child = variable_new(
+        inspection, shown,
+        path && member_is_base(member) && member->type->name
+            ? xasprintf("((%s &)%s%s)", utstring_body(&name), is_pointer ? "*" : "", path)
+            : NULL,
+        part);
+    child->outer = variable;
+    return child;
 }
 
 const struct variable *variable_child(const struct variable *variable, uint64_t index)

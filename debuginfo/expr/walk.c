@@ -4,9 +4,11 @@
 #include <inttypes.h>
 
 #include "debuginfo/expr/arithmetic.h"
+#include "debuginfo/expr/cast.h"
 #include "debuginfo/expr/container.h"
 #include "debuginfo/expr/dynamic.h"
 #include "debuginfo/expr/lookup.h"
+#include "debuginfo/expr/strings.h"
 
 struct error *walk_parse(struct context *context, const char *text, const struct node **root,
                          uint64_t *size)
@@ -155,60 +157,63 @@ static struct error *walk_unary(struct context *context, const struct node *node
     return arithmetic_unary(context, symbol, operand);
 }
 
-/* Whether `text` holds the characters of the literal, and then ends. */
-static struct error *compare_string(struct context *context, const struct node *node,
-                                    struct slice literal, struct operand *text)
-{
-    AUTO_FREE uint8_t *bytes = xcalloc(literal.length + 1, 1);
-    size_t size = lexer_string(literal, bytes) + 1;
-    UT_array *pool = context->pool;
-
-    TRY(walk(context, node, text));
-    const struct type *type = text->type;
-    if (type->kind == TYPE_POINTER ? type_target(type)->size != 1
-                                   : type->kind != TYPE_ARRAY || type->target->size != 1)
-        return operand_misuse(text, "which is no string");
-    const struct term *equal = term_constant(pool, !type->count || size <= type->count + 1);
-    const struct term *is_there = NULL, *no = term_constant(pool, 0);
-    if (type->kind == TYPE_POINTER) {
-        TRY(operand_fetch(context, text));
-        is_there = text->value;
-        TRY(operand_follow(context, text));
-    }
-    size = type->count ? MIN(size, type->count) : size;
-    for (size_t end = size, start; end; end = start) {
-        start = (end - 1) / 8 * 8;
-        const uint64_t word = bytes_load(bytes + start, end - start, context->arch->big_endian);
-        equal = term_choice(
-            pool, term_apply(pool, OP_EQUAL, operand_word(context, text, start, end - start), word),
-            equal, no);
-    }
-    *text = operand_computed(type_integer(4, true),
-                             is_there ? term_choice(pool, is_there, equal, no) : equal);
-    return NULL;
-}
-
 static bool is_string(const struct node *node)
 {
     return node->kind == NODE_CONSTANT && node->token.kind == TOKEN_STRING;
+}
+
+/* Fortran also writes strings as 'abc', which C takes for a character or a quoted name. */
+static bool is_quoted(const struct node *node)
+{
+    return (node->kind == NODE_CONSTANT || node->kind == NODE_NAME) &&
+           node->text.start[0] == '\'' && !node->token.qualifier.length;
+}
+
+/* == and !=, which also compare strings. */
+static struct error *walk_equality(struct context *context, const struct node *node,
+                                   struct operand *operand)
+{
+    const bool is_swapped =
+        !is_string(node->right) &&
+        (is_string(node->left) || (node->left->kind == NODE_CONSTANT && is_quoted(node->left)));
+    const struct node *second = is_swapped ? node->left : node->right;
+    struct operand other;
+
+    TRY(walk(context, is_swapped ? node->right : node->left, operand));
+
+    const bool is_fortran = type_is_fortran_string(operand->type);
+    if (is_string(second) || (is_fortran && is_quoted(second))) {
+        TRY(strings_equal_literal(context, operand, second->token.name));
+    } else {
+        TRY(walk(context, second, &other));
+        if (!is_fortran && !type_is_fortran_string(other.type)) {
+            TRY(operand_fetch(context, operand));
+            TRY(operand_fetch(context, &other));
+            TRY(cast_to_common_base(context, operand, &other));
+            return arithmetic_binary(context, node->token.text, operand, other);
+        }
+        TRY(strings_equal_fortran(context, operand, &other));
+    }
+    return arithmetic_unary(context, slice_is(node->token.text, "!=") ? '!' : '+', operand);
 }
 
 static struct error *walk_binary(struct context *context, const struct node *node,
                                  struct operand *operand)
 {
     const struct slice symbol = node->token.text;
-    const struct node *literal = is_string(node->right)  ? node->right
-                                 : is_string(node->left) ? node->left
-                                                         : NULL;
+    const bool is_ordering = slice_is(symbol, "<") || slice_is(symbol, "<=") ||
+                             slice_is(symbol, ">") || slice_is(symbol, ">=");
     struct operand right;
 
-    if (literal && (slice_is(symbol, "==") || slice_is(symbol, "!="))) {
-        TRY(compare_string(context, literal == node->left ? node->right : node->left,
-                           literal->token.name, operand));
-        return arithmetic_unary(context, slice_is(symbol, "!=") ? '!' : '+', operand);
-    }
-    TRY(walk_value(context, node->left, operand));
+    if (slice_is(symbol, "==") || slice_is(symbol, "!="))
+        return walk_equality(context, node, operand);
+    TRY(walk(context, node->left, operand));
+    if (is_ordering && type_is_fortran_string(operand->type))
+        return operand_misuse(operand, "and strings can only be compared with == or !=");
+    TRY(operand_fetch(context, operand));
     TRY(walk_value(context, node->right, &right));
+    if (is_ordering)
+        TRY(cast_to_common_base(context, operand, &right));
     if (slice_is(symbol, "+") || slice_is(symbol, "-"))
         TRY(dynamic_resolve_target(context, operand));
     return arithmetic_binary(context, symbol, operand, right);
@@ -222,29 +227,8 @@ static struct error *walk_choice(struct context *context, const struct node *nod
     TRY(walk_value(context, node->left, operand));
     TRY(walk_value(context, node->right, &yes));
     TRY(walk_value(context, node->third, &no));
+    TRY(cast_to_common_base(context, &yes, &no));
     return arithmetic_choose(context, operand, yes, no);
-}
-
-/* As in gdb, a cast gives untyped bytes their type, and can see memory as a struct or an array. */
-static struct error *walk_cast(struct context *context, const struct node *node,
-                               struct operand *operand)
-{
-    const struct type *type;
-
-    TRY(lookup_type(context, node->left, &type));
-    TRY(walk(context, node->right, operand));
-    const bool is_aggregate = type->kind == TYPE_STRUCT || type->kind == TYPE_ARRAY;
-    const bool gives_type = operand->type->is_signless && operand->size == type->size;
-    if (!operand->value && !operand->bit_size &&
-        (gives_type || (is_aggregate && (operand->address || type->size <= operand->size)))) {
-        operand->type = type;
-        operand->size = type->size;
-        return NULL;
-    }
-    if (operand->type->kind == TYPE_ARRAY && type->kind == TYPE_POINTER)
-        operand->type = type_array_of(context->pool, &type_void, 0); /* even untyped, it decays */
-    TRY(operand_fetch(context, operand));
-    return arithmetic_convert(context, operand, type);
 }
 
 static struct error *walk_sizeof(struct context *context, const struct node *node,
@@ -282,7 +266,8 @@ static struct error *walk_node(struct context *context, const struct node *node,
     case NODE_INDEX:
         return walk_index(context, node, true, operand);
     case NODE_CAST:
-        return walk_cast(context, node, operand);
+        TRY(walk(context, node->right, operand));
+        return cast_apply(context, node, operand);
     case NODE_SIZEOF:
         return walk_sizeof(context, node->left, operand);
     default:

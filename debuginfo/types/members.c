@@ -1,7 +1,11 @@
 /* Members by name. */
 #include "debuginfo/types/members.h"
 
+#include <dwarf.h>
+
 #include "base/text.h"
+#include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/parents.h"
 #include "debuginfo/scoped_name.h"
 #include "debuginfo/value.h"
 
@@ -12,7 +16,6 @@ struct search {
     const char *name;
     struct scoped_name class;
     struct member_path *found;
-    bool is_found_shared;
     const struct member *steps[TYPE_MAX_DEPTH + 2];
     int visits;
 };
@@ -30,19 +33,143 @@ static bool is_called(const struct member *member, const char *name)
             (name[0] <= '9' && !strncmp(member->name, "__", 2) && !strcmp(name, member->name + 2)));
 }
 
-/* What lies in a virtual base is there once, and any other class hides it. */
-static void note(struct search *search, const struct type *holder, size_t length, bool is_shared)
+static char *qualified_name(const struct type *class)
+{
+    Dwarf_Die die = class->die;
+
+    return die_qualified_name(class->catalog->module, &die);
+}
+
+bool type_is_same_class(const struct type *a, const struct type *b)
+{
+    Dwarf_Die first = a->die, second = b->die;
+
+    if (a->kind != TYPE_STRUCT || b->kind != TYPE_STRUCT ||
+        strcmp(dwarf_diename(&first) ?: "", dwarf_diename(&second) ?: "") != 0)
+        return false;
+    if (first.addr == second.addr)
+        return true;
+    /* Classes in anonymous namespaces can have the same name, and others can have none. */
+    if (!a->is_incomplete && !b->is_incomplete &&
+        (a->size != b->size ||
+         (!dwarf_diename(&first) &&
+          die_constant(&first, DW_AT_decl_line) != die_constant(&second, DW_AT_decl_line))))
+        return false;
+    AUTO_FREE char *first_name = qualified_name(a);
+    AUTO_FREE char *second_name = qualified_name(b);
+    return !strcmp(first_name, second_name);
+}
+
+bool type_may_inherit(const struct type *class)
+{
+    Dwarf_Die die = class->die;
+
+    /* A complete struct of C can still be the base of a class of C++. */
+    return !class->is_incomplete || die_language(&die) != LANGUAGE_C;
+}
+
+/* The last virtual base on a path, or NULL. `*offset` is where the path ends, counted from that. */
+static const struct type *last_virtual_base(const struct member *const *steps, size_t length,
+                                            uint64_t *offset)
+{
+    for (*offset = 0; length--; *offset += steps[length]->offset)
+        if (steps[length]->kind == MEMBER_VIRTUAL_BASE)
+            return steps[length]->type;
+    return NULL;
+}
+
+/* An object has one copy of each virtual base, however many paths lead to it. */
+static bool leads_to_same_place(const struct member_path *path, const struct member *const *steps,
+                                size_t length)
+{
+    uint64_t offset, other_offset;
+    const struct type *base = last_virtual_base(path->steps, path->length, &offset);
+    const struct type *other = last_virtual_base(steps, length, &other_offset);
+
+    return base && other && offset == other_offset && type_is_same_class(base, other);
+}
+
+static void take_path(struct member_path *path, const struct member *const *steps, size_t length,
+                      const struct type *holder)
+{
+    memcpy(path->steps, steps, length * sizeof(struct member *));
+    path->length = length;
+    path->holder = holder;
+}
+
+struct base_search {
+    const struct base_query *query;
+    struct member_path *found;
+    const struct member *steps[TYPE_MAX_DEPTH];
+    int visits;
+};
+
+static bool is_wanted_base(const struct base_query *query, const struct type *base)
+{
+    if (query->class)
+        return type_is_same_class(query->class, base);
+    AUTO_FREE char *name = qualified_name(base);
+    return !strcmp(name, query->name);
+}
+
+static void visit_bases(struct base_search *search, const struct type *type, size_t depth)
+{
+    const struct base_query *query = search->query;
+    struct member_path *found = search->found;
+
+    for (size_t i = 0; i < type->count && depth < TYPE_MAX_DEPTH && ++search->visits < MAX_VISITS;
+         i++) {
+        const struct member *base = search->steps[depth] = &type->members[i];
+
+        if (!member_is_base(base) || base->type->kind != TYPE_STRUCT)
+            continue;
+        if (!is_wanted_base(query, base->type))
+            visit_bases(search,
+                        query->complete ? query->complete(query->context, base->type) : base->type,
+                        depth + 1);
+        else if (!found->length || !depth)
+            take_path(found, search->steps, depth + 1, base->type);
+        else if (!leads_to_same_place(found, search->steps, depth + 1))
+            found->rival = base->type;
+    }
+}
+
+void members_find_base(const struct type *type, const struct base_query *query,
+                       struct member_path *path)
+{
+    path->length = 0;
+    path->rival = NULL;
+    visit_bases(&(struct base_search){query, .found = path}, type, 0);
+    if (path->length == 1)
+        path->rival = NULL;
+}
+
+/* Whether a member of `holder` hides the one that the path leads to. It does if that one lies in a
+ * virtual base which `holder` derives from (C++17, 13.2). */
+static bool hides(const struct type *holder, const struct member *const *steps, size_t length)
+{
+    struct member_path path;
+    const struct type *base = last_virtual_base(steps, length, &(uint64_t){0});
+
+    if (base)
+        members_find_base(holder, &(struct base_query){.class = base}, &path);
+    return base && path.length;
+}
+
+/* Takes in one more member of the wanted name, which `search->steps` leads to. */
+static void note(struct search *search, const struct type *holder, size_t length)
 {
     struct member_path *found = search->found;
 
-    if (!found->length || search->is_found_shared > is_shared) {
-        memcpy(found->steps, search->steps, length * sizeof(struct member *));
-        found->length = length;
-        found->holder = holder;
-        search->is_found_shared = is_shared;
-    } else if (!is_shared) {
-        found->rival = holder;
+    if (!found->length || hides(holder, found->steps, found->length)) {
+        take_path(found, search->steps, length, holder);
+        return;
     }
+    const bool is_same = search->steps[length - 1]->kind == MEMBER_STATIC
+                             ? type_is_same_class(holder, found->holder)
+                             : leads_to_same_place(found, search->steps, length);
+    if (!is_same && !hides(found->holder, search->steps, length))
+        found->rival = holder;
 }
 
 static bool is_class(const struct search *search, const struct type *type)
@@ -53,20 +180,18 @@ static bool is_class(const struct search *search, const struct type *type)
     return scoped_name_fit(&search->class, utstring_body(&name));
 }
 
-static void visit(struct search *search, const struct type *type, size_t depth, bool is_in_class,
-                  bool is_shared)
+static void visit(struct search *search, const struct type *type, size_t depth, bool is_in_class)
 {
     is_in_class = is_in_class || is_class(search, type);
     for (size_t i = 0; is_in_class && i < type->count; i++) {
         if (is_called(search->steps[depth] = &type->members[i], search->name)) {
-            note(search, type, depth + 1, is_shared || type->members[i].kind == MEMBER_STATIC);
+            note(search, type, depth + 1);
             return;
         }
     }
     for (size_t i = 0; i < type->count && ++search->visits < MAX_VISITS; i++)
         if (is_transparent(search->steps[depth] = &type->members[i]))
-            visit(search, type->members[i].type, depth + 1, is_in_class,
-                  is_shared || type->members[i].kind == MEMBER_VIRTUAL_BASE);
+            visit(search, type->members[i].type, depth + 1, is_in_class);
 }
 
 void members_find(const struct type *type, const char *name, struct member_path *path)
@@ -79,10 +204,9 @@ void members_find(const struct type *type, const char *name, struct member_path 
     search.name = has_class ? search.class.parts[--search.class.count].word.start : name;
     search.found = path;
     search.visits = 0;
-    search.is_found_shared = false;
     path->length = 0;
     path->rival = NULL;
-    visit(&search, type, 0, !has_class, false);
+    visit(&search, type, 0, !has_class);
 }
 
 static void list(const struct type *type, UT_array *names, int *visits)

@@ -12,6 +12,31 @@ struct member_path {
 /* `name` may start with a class, as in `Base::id`. */
 void members_find(const struct type *type, const char *name, struct member_path *path);
 
+/* Which base class to look for: `class`, or if that is NULL, the one with the qualified `name`. */
+struct base_query {
+    const struct type *class;
+    const char *name;
+    /* Finds the definition of a base class that its own module only declares. May be NULL. */
+    const struct type *(*complete)(void *context, const struct type *declared);
+    void *context;
+};
+
+/* Finds a direct or indirect base class of `type`. Sets `path->rival` if the object holds several
+ * copies of it, unless one of them is a direct base, which is then chosen. */
+void members_find_base(const struct type *type, const struct base_query *query,
+                       struct member_path *path);
+
+/* Whether both describe one class. Each compilation unit has its own description of a class. */
+bool type_is_same_class(const struct type *a, const struct type *b);
+
+/* False for a struct of C, which saves searching other modules for its definition. */
+bool type_may_inherit(const struct type *class);
+
+static inline bool member_is_base(const struct member *member)
+{
+    return member->kind == MEMBER_BASE || member->kind == MEMBER_VIRTUAL_BASE;
+}
+
 /* Appends each name, as const char *. */
 void members_list(const struct type *type, UT_array *names);
 

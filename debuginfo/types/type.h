@@ -109,6 +109,12 @@ static inline bool type_is_integer(const struct type *type)
     return type->kind >= TYPE_INTEGER && type->kind <= TYPE_ENUM;
 }
 
+/* Fortran fills the rest of a string with blanks, and has no terminating NUL. */
+static inline bool type_is_fortran_string(const struct type *type)
+{
+    return type->kind == TYPE_ARRAY && type->rank && type->target->kind == TYPE_CHARACTER;
+}
+
 /* Whether its bytes are at a fixed place in the struct, whatever the struct's value. */
 static inline bool member_is_stored(const struct member *member)
 {
