@@ -24,7 +24,7 @@ libraries = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(1))
 
 DAEMON_LIBRARIES = $(call libraries,libbpf libevent_core jansson capstone libsystemd)
 CLIENT_LIBRARIES = $(call libraries,libdw libelf zlib jansson capstone libsystemd) -liberty -lm \
-	$(if $(findstring -DWITHOUT_INFLATERS,$(CPPFLAGS)),,$(call libraries,libdeflate libzstd))
+	$(if $(findstring -DWITHOUT_INFLATERS,$(CPPFLAGS)),,$(call libraries,libdeflate libzstd liblzma))
 # Each program's name goes here.
 PROGRAMS := $(BUILD)/debugd $(BUILD)/debugdctl $(BUILD)/debugd-dap $(BUILD)/debugd-gdbserver \
 	$(BUILD)/debugd-gdb.py

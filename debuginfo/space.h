@@ -14,6 +14,10 @@ struct space;
 struct module_cache *module_cache_new(void);
 void module_cache_free(struct module_cache *cache);
 DEFINE_CLEANUP(struct module_cache *, module_cache_free)
+/* Any look-up may download debug info, and then prints its progress on standard error. This sends
+ * each such line to `tell` instead, which must not look anything up itself. */
+void module_cache_on_download(struct module_cache *cache,
+                              void (*tell)(void *context, const char *message), void *context);
 
 /* `proc_dir` is the target's /proc/PID, which is duplicated; -1 for a core file or a plain file. */
 struct space *space_new(struct module_cache *cache, const struct arch *arch, int proc_dir);

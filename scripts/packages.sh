@@ -17,7 +17,7 @@ declare -A groups=(
     [build]="
         gcc libc6-dev pkgconf clang bpftool libbpf-dev libdw-dev libelf-dev libevent-dev
         libjansson-dev libcapstone-dev libzydis-dev libsystemd-dev libiberty-dev uthash-dev
-        zlib1g-dev libdeflate-dev libzstd-dev lowdown python3"
+        zlib1g-dev libdeflate-dev libzstd-dev liblzma-dev lowdown python3"
     [test]="
         python3-pytest python3-pytest-timeout python3-jsonschema
         libcmocka-dev g++ gfortran gdb elfutils dwz procps jq zsh bash-completion

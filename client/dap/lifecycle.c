@@ -105,6 +105,17 @@ static void take_notice(void *context, const struct watch *watch, const char *me
     adapter_say(context, "%s%s%s", watch ? watch->what : "", watch ? ": " : "", message);
 }
 
+/* The request that needs the download is not answered yet, so this event must not wait for that. */
+static void take_download_progress(void *context, const char *message)
+{
+    struct adapter *adapter = context;
+    json_t *deferred = TAKE(adapter->deferred);
+
+    adapter_say(adapter, "%s", message);
+    adapter->deferred = deferred;
+    fflush(adapter->out);
+}
+
 static void take_tally(void *context, const struct watch *watch, const struct tally *tally)
 {
     if (tally->lost)
@@ -121,7 +132,11 @@ static struct error *open_session(struct adapter *adapter)
                                                      .exit = take_exit};
     const struct session_settings settings = {adapter->socket, .stacks.depth = HIT_STACK_DEPTH};
 
-    return adapter->session ? NULL : session_open(&settings, &handlers, adapter, &adapter->session);
+    if (adapter->session)
+        return NULL;
+    TRY(session_open(&settings, &handlers, adapter, &adapter->session));
+    module_cache_on_download(adapter->session->modules, take_download_progress, adapter);
+    return NULL;
 }
 
 static struct error *detach(struct adapter *adapter, bool leave_stopped)

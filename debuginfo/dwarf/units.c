@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/entry.h"
+#include "debuginfo/dwarf/split.h"
 #include "debuginfo/elf/ranges.h"
 #include "debuginfo/elf/reader.h"
 #include "debuginfo/elf/state.h"
@@ -193,46 +194,11 @@ char *unit_file_path(Dwarf_Die *unit, const char *file)
     return xasprintf("%s/%s", directory, file);
 }
 
-static bool is_special_file(const char *path)
-{
-    struct stat status;
-
-    return !stat(path, &status) && !S_ISREG(status.st_mode);
-}
-
-/* libdw opens a .dwo itself, beside the module or where it was compiled, and would block on a
- * FIFO. */
-static bool may_open_dwo(const struct module *module, Dwarf_Die *skeleton, const char *name)
-{
-    AUTO_FREE char *compiled = unit_file_path(skeleton, name);
-    AUTO_FREE char *beside =
-        xasprintf("%.*s%s", (int)(basename(module->path) - module->path), module->path, name);
-    AUTO_FREE char *package = xasprintf("%s.dwp", module->path);
-
-    return !is_special_file(compiled) && !is_special_file(beside) && !is_special_file(package);
-}
-
-static void resolve_skeleton(struct module *module, Dwarf_Die *unit)
-{
-    const char *name = die_string(unit, DW_AT_dwo_name) ?: die_string(unit, DW_AT_GNU_dwo_name);
-    Dwarf_Die split;
-
-    if (!name)
-        return;
-    if (may_open_dwo(module, unit, name) &&
-        !dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) && split.addr)
-        *unit = split;
-    else if (!module->dwarf_problem)
-        module->dwarf_problem = xasprintf("needs %s, which is missing or of another build; a .dwp "
-                                          "file can stand in for it from elfutils 0.191 on",
-                                          name);
-}
-
 bool module_unit_at(struct module *module, uint64_t address, Dwarf_Die *unit)
 {
     if (!module_line_unit_at(module, address, unit))
         return false;
-    resolve_skeleton(module, unit);
+    split_unit_resolve(module, unit);
     return true;
 }
 
@@ -240,7 +206,7 @@ bool module_next_unit(struct module *module, Dwarf_CU **cursor, Dwarf_Die *unit)
 {
     if (!module_next_line_unit(module, cursor, unit))
         return false;
-    resolve_skeleton(module, unit);
+    split_unit_resolve(module, unit);
     return true;
 }
 

@@ -1,16 +1,14 @@
 /* Finding a module's debug info: in the file, in a separate one, or on a debuginfod server. Each
  * path is tried under the target's root and then under ours, and what is found must match. */
-#include <dlfcn.h>
 #include <elfutils/libdwelf.h>
 #include <string.h>
 #include <zlib.h>
 
 #include "base/text.h"
+#include "debuginfo/elf/debuginfod.h"
 #include "debuginfo/elf/files.h"
 #include "debuginfo/elf/package.h"
 #include "debuginfo/elf/state.h"
-
-#define DEBUG_DIRECTORY "/usr/lib/debug"
 
 enum { MAX_BUILD_ID = 64 };
 
@@ -54,26 +52,10 @@ static void try_build_id(struct search *search)
     try_path(search, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", hex, hex + 2);
 }
 
-/* The library is loaded only here, since linking it, and curl with it, would slow every start. */
-static void try_debuginfod(struct search *search)
+static void try_debuginfod(struct search *search, const struct module *module, const char *name)
 {
-    const char *servers = getenv("DEBUGINFOD_URLS");
-
-    if (search->found || !search->build_id.size || !servers || !*servers)
-        return;
-    void *library = dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_NODELETE);
-    if (!library)
-        return;
-    void *(*begin)(void) = dlsym(library, "debuginfod_begin");
-    int (*find)(void *, const uint8_t *, int, char **) =
-        dlsym(library, "debuginfod_find_debuginfo");
-    void (*end)(void *) = dlsym(library, "debuginfod_end");
-    void *client = begin && find && end ? begin() : NULL;
-    if (client) {
-        try_file(search, find(client, search->build_id.bytes, (int)search->build_id.size, NULL));
-        end(client);
-    }
-    dlclose(library);
+    if (!search->found)
+        try_file(search, debuginfod_fetch(module->debuginfod, search->build_id, name));
 }
 
 static char *directory_of(const char *path)
@@ -98,7 +80,7 @@ static struct image *find_debug_file(const struct module *module)
         try_path(&search, "%s/.debug/%s", directory, link);
         try_path(&search, DEBUG_DIRECTORY "%s/%s", directory, link);
     }
-    try_debuginfod(&search);
+    try_debuginfod(&search, module, module->path);
     return search.found;
 }
 
@@ -126,7 +108,7 @@ static struct image *find_alt_file(const struct module *module, const char *name
 
         try_path(&search, "%s/%s", directory, name);
     }
-    try_debuginfod(&search);
+    try_debuginfod(&search, module, name);
     return search.found;
 }
 
@@ -196,6 +178,11 @@ struct error *module_missing_debug_info(struct module *module)
 
         return error_new(ERROR_NOT_FOUND, "the debug info of %s %s", path, problem);
     }
+    if (module->is_rebuilt)
+        return error_new(ERROR_NOT_FOUND,
+                         "%s has been replaced or deleted since it was loaded, so only the names "
+                         "that it exports are known; restart the program",
+                         path);
     if (module->image->header.e_shoff >= module->image->file.size)
         return error_new(ERROR_NOT_FOUND, "%s is cut short; copy or build it again", path);
     if (module->skips_advice)

@@ -5,6 +5,8 @@
 
 #include "base/proc.h"
 
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
 /* `root` is a directory that stands for "/", symbolic links included, or -1 for our own. Only a
  * regular file is opened: a FIFO would block, and opening a device can act on it. */
 int file_open(int root, const char *path);

@@ -11,6 +11,7 @@
 /* Where a library does not exist, build with -DWITHOUT_INFLATERS: libdw then does what it can. */
 #ifndef WITHOUT_INFLATERS
 #include <libdeflate.h>
+#include <lzma.h>
 #include <zstd.h>
 #define HAVE_INFLATERS 1
 #else
@@ -21,6 +22,8 @@ enum {
     COMPRESSION_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
     MAX_COMPRESSION_RATIO = 4096,
     MAX_SEGMENTS = 1 << 20,
+    XZ_CHUNK = 1 << 16,
+    XZ_MAX_SIZE = 1 << 29,
     LEAST_PREFIX = 128 << 10,
     PREFIX_SHARE = 8, /* past this part of a section, all of it is soon inflated */
 };
@@ -165,7 +168,7 @@ struct span image_build_id(const struct image *image)
     return size > 0 ? (struct span){id, size} : (struct span){0};
 }
 
-static const char *section_name(const struct image *image, Elf_Scn *section, GElf_Shdr *header)
+const char *image_section_name(const struct image *image, Elf_Scn *section, GElf_Shdr *header)
 {
     size_t names;
 
@@ -177,7 +180,8 @@ static const char *section_name(const struct image *image, Elf_Scn *section, GEl
 Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
-        if (!strcmp(section_name(image, section, header), name) && header->sh_type != SHT_NOBITS)
+        if (!strcmp(image_section_name(image, section, header), name) &&
+            header->sh_type != SHT_NOBITS)
             return section;
     return NULL;
 }
@@ -301,6 +305,37 @@ struct span image_prefix(struct image *image, const char *name, uint64_t size)
     return read_section(image, name, size, NULL);
 }
 
+static bool unpack_xz(UNUSED struct span packed, UNUSED int fd)
+{
+#if HAVE_INFLATERS
+    AUTO_FREE uint8_t *chunk = xcalloc(XZ_CHUNK, 1);
+    lzma_stream stream = {.next_in = packed.bytes, .avail_in = packed.size};
+    lzma_ret result = lzma_stream_decoder(&stream, XZ_MAX_SIZE, 0);
+
+    while (result == LZMA_OK) {
+        stream.next_out = chunk;
+        stream.avail_out = XZ_CHUNK;
+        result = lzma_code(&stream, LZMA_FINISH);
+
+        const ssize_t size = stream.next_out - chunk;
+        if (stream.total_out > XZ_MAX_SIZE || write(fd, chunk, size) != size)
+            result = LZMA_MEM_ERROR;
+    }
+    lzma_end(&stream);
+    return result == LZMA_STREAM_END;
+#else
+    return false;
+#endif
+}
+
+struct image *image_open_embedded(struct image *image)
+{
+    const struct span packed = image_contents(image, ".gnu_debugdata", NULL);
+    AUTO_CLOSE int fd = packed.size ? memfd_create("symbols", MFD_CLOEXEC) : -1;
+
+    return fd >= 0 && unpack_xz(packed, fd) ? image_open(TAKE_FD(fd)) : NULL;
+}
+
 uint64_t image_code_of(const struct image *image, uint64_t function)
 {
     /* Only version 1 of ppc64's ABI has them, and in older files its number is 0. */
@@ -347,7 +382,7 @@ Dwarf *image_dwarf(struct image *image)
         return image->dwarf;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
         GElf_Shdr header;
-        const char *name = section_name(image, section, &header);
+        const char *name = image_section_name(image, section, &header);
 
         if (strncmp(name, ".debug_", strlen(".debug_")) != 0)
             continue;

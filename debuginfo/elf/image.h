@@ -48,6 +48,8 @@ bool image_dynamic(const struct image *image, int64_t tag, uint64_t *value);
 /* Empty if there is none. */
 struct span image_build_id(const struct image *image);
 
+/* Also fills in `header`. "" if the section has no readable name. */
+const char *image_section_name(const struct image *image, Elf_Scn *section, GElf_Shdr *header);
 /* NULL if there is no such section, or it has no contents. */
 Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header);
 /* A section's contents, inflated. `address` may be NULL. */
@@ -55,6 +57,10 @@ struct span image_contents(struct image *image, const char *name, uint64_t *addr
 
 /* The same, but only the first `size` bytes are sure to be there; the rest may read as zeros. */
 struct span image_prefix(struct image *image, const char *name, uint64_t size);
+
+/* The small ELF file that Fedora and others pack into .gnu_debugdata ("MiniDebugInfo"). It has the
+ * symbols of the functions that are not exported. NULL if there is none. The caller frees it. */
+struct image *image_open_embedded(struct image *image);
 
 /* Where an ABI has function descriptors, a function's address is that of its descriptor. This is
  * the address of its code. */

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <utlist.h>
 
+#include "debuginfo/elf/debuginfod.h"
 #include "debuginfo/elf/state.h"
 
 struct root {
@@ -15,6 +16,7 @@ struct root {
 struct module_cache {
     struct module *modules;
     UT_array *roots;
+    struct debuginfod debuginfod;
 };
 
 struct module_cache *module_cache_new(void)
@@ -23,6 +25,13 @@ struct module_cache *module_cache_new(void)
 
     cache->roots = ARRAY_NEW(struct root);
     return cache;
+}
+
+void module_cache_on_download(struct module_cache *cache,
+                              void (*tell)(void *context, const char *message), void *context)
+{
+    cache->debuginfod.tell = tell;
+    cache->debuginfod.context = context;
 }
 
 static void module_free(struct module *module)
@@ -36,6 +45,7 @@ static void module_free(struct module *module)
     image_free(module->debug_file);
     image_free(module->image);
     image_free(module->alt_file);
+    image_free(module->embedded_file);
     free(module->dwarf_problem);
     free(module->path);
     free(module);
@@ -75,6 +85,13 @@ static bool same_file(const struct stat *a, const struct stat *b)
            a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
 }
 
+bool module_file_has_changed(const struct module *module)
+{
+    struct stat now;
+
+    return module->image && !fstat(module->image->fd, &now) && !same_file(&module->identity, &now);
+}
+
 /* Each copy of an image that is taken from memory, such as the vdso, is a new file. */
 static bool same_copy(const struct module *module, const struct image *image)
 {
@@ -98,6 +115,7 @@ struct module *module_cache_add(struct module_cache *cache, int fd, const char *
     module = NEW(struct module);
     module->path = xstrdup(path);
     module->root = root;
+    module->debuginfod = &cache->debuginfod;
     module->identity = identity;
     module->strings = ARRAY_NEW(char *);
     /* Linkers give DT_DEBUG to programs and not to libraries. */

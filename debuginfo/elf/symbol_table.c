@@ -106,15 +106,15 @@ static bool is_old_version(const struct raw_table *table, int index, const char 
     return at && at[1] != '@';
 }
 
-static void read_table(const struct image *image, const struct raw_table *table, UT_array *symbols)
+static void read_table(const struct image *image, struct raw_table table, UT_array *symbols)
 {
     const struct arch *arch = arch_of_elf_header(image->file.bytes, image->file.size);
     uint8_t (*const local_entry)(uint8_t) = arch ? arch->linkage->local_entry : NULL;
     const char *file = NULL;
     GElf_Sym raw;
 
-    for (int i = 1; gelf_getsym(table->symbols, i, &raw); i++) {
-        const char *name = span_string(table->names, raw.st_name) ?: "";
+    for (int i = 1; gelf_getsym(table.symbols, i, &raw); i++) {
+        const char *name = span_string(table.names, raw.st_name) ?: "";
         const int type = GELF_ST_TYPE(raw.st_info), binding = GELF_ST_BIND(raw.st_info);
 
         if (type == STT_FILE)
@@ -130,10 +130,22 @@ static void read_table(const struct image *image, const struct raw_table *table,
                            .local_entry = local_entry ? local_entry(raw.st_other) : 0,
                            .is_global = binding != STB_LOCAL,
                            .is_weak = binding == STB_WEAK,
-                           .is_old_version = is_old_version(table, i, name),
+                           .is_old_version = is_old_version(&table, i, name),
                            .is_protected = GELF_ST_VISIBILITY(raw.st_other) != STV_DEFAULT,
                        });
     }
+}
+
+static void read_separate_table(struct module *module, UT_array *symbols)
+{
+    struct image *debug_file = module_debug_image(module);
+
+    read_table(debug_file, full_table(debug_file), symbols);
+    if (utarray_len(symbols) || !(module->embedded_file = image_open_embedded(module->image)))
+        return;
+    /* The embedded table leaves out what is exported. */
+    read_table(module->embedded_file, full_table(module->embedded_file), symbols);
+    read_table(module->image, exported_table(module->image), symbols);
 }
 
 UT_array *module_symbols(struct module *module, enum symbol_source source)
@@ -148,10 +160,10 @@ UT_array *module_symbols(struct module *module, enum symbol_source source)
     if (!image || (source == SYMBOLS_SEPARATE && image_section(image, ".symtab", &header)))
         return *symbols;
     if (source == SYMBOLS_SEPARATE)
-        image = module_debug_image(module);
-    const struct raw_table table =
-        source == SYMBOLS_EXPORTED ? exported_table(image) : full_table(image);
-    read_table(image, &table, *symbols);
+        read_separate_table(module, *symbols);
+    else
+        read_table(image, source == SYMBOLS_EXPORTED ? exported_table(image) : full_table(image),
+                   *symbols);
     ARRAY_FOREACH (struct elf_symbol, symbol, *symbols)
         if (elf_symbol_is_function(symbol))
             symbol->address = image_code_of(module->image, symbol->address);

@@ -18,7 +18,8 @@ struct elf_symbol {
 enum symbol_source {
     SYMBOLS_EXPORTED, /* .dynsym */
     SYMBOLS_OWN,      /* .symtab */
-    SYMBOLS_SEPARATE, /* the .symtab of a separate debug file, where the module has none */
+    SYMBOLS_SEPARATE, /* where the module has no .symtab: that of its debug file or .gnu_debugdata
+                       */
     SYMBOLS_SOURCE_COUNT,
 };
 

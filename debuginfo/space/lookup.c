@@ -124,6 +124,14 @@ struct error *symbol_query_failure(const struct symbol_query *query, struct spac
 
         utstring_printf(&text, "; %s, or give an address%s", missing->message, hint);
     }
+    for (size_t i = 1; i < count; i++) {
+        if (modules[i].module->is_rebuilt && !module_dwarf(modules[i].module)) {
+            AUTO(error_free) struct error *missing = module_missing_debug_info(modules[i].module);
+
+            utstring_printf(&text, "; %s", missing->message);
+            break;
+        }
+    }
     AUTO_FREE char *message = text_printable(utstring_body(&text));
     return error_new(ERROR_NOT_FOUND, "%s", message);
 }

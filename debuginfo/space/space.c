@@ -175,6 +175,29 @@ static int copy_vdso(const struct space *space, const struct mapping *mapping)
     return file_copy_memory(&(struct memory){.read = read_own_vdso}, 0, size);
 }
 
+struct mapping_search {
+    const struct mapping *wanted;
+    bool is_found;
+};
+
+static void compare_mapping(const struct mapping *mapping, void *context)
+{
+    struct mapping_search *search = context;
+    const struct mapping *wanted = search->wanted;
+
+    search->is_found |= mapping->start == wanted->start && mapping->offset == wanted->offset &&
+                        !strcmp(mapping->path, wanted->path);
+}
+
+/* We may hear of a mapping so late that its addresses hold another library by then. */
+static bool is_still_mapped(int proc_dir, const struct mapping *mapping)
+{
+    struct mapping_search search = {.wanted = mapping};
+
+    proc_mappings(proc_dir, compare_mapping, &search);
+    return search.is_found;
+}
+
 static struct module *module_behind(struct space *space, const struct mapping *mapping)
 {
     const bool is_code = mapping->protection & PROT_EXEC;
@@ -191,11 +214,19 @@ static struct module *module_behind(struct space *space, const struct mapping *m
     AUTO_FREE char *path = file_mapped_path(mapping);
     if (!is_code && !file_is_elf(fd))
         return NULL;
+    if (fd >= 0) {
+        struct module *module = module_cache_add(space->cache, TAKE_FD(fd), path, space->root);
+
+        if (!module_differs_from_memory(module, mapping, live) || !is_still_mapped(live, mapping))
+            return module;
+    }
     /* Code lies as far from the ELF header in memory as in the file, except as lld lays it out. */
     for (uint64_t page = 0; fd < 0 && page < 2; page++)
         fd = file_rebuild_elf(&space->memory,
                               mapping->start - mapping->offset - page * getpagesize());
-    return module_cache_add(space->cache, TAKE_FD(fd), path, space->root);
+    struct module *rebuilt = module_cache_add(space->cache, TAKE_FD(fd), path, space->root);
+    rebuilt->is_rebuilt = rebuilt->image;
+    return rebuilt;
 }
 
 void space_map(struct space *space, const struct mapping *mapping)
@@ -205,6 +236,7 @@ void space_map(struct space *space, const struct mapping *mapping)
 
 struct reload {
     struct space *space;
+    int proc_dir;
     uint64_t done;
 };
 
@@ -212,6 +244,15 @@ static void clear_up_to(struct reload *reload, uint64_t address)
 {
     if (reload->done < address)
         replace_regions(reload->space, &(struct region){reload->done, address, {0}}, false);
+}
+
+/* A file that was opened earlier may have been deleted or overwritten since. Our copy is then still
+ * the right one, unless the target has loaded the new file. */
+static bool is_still_right(const struct module *module, const struct mapping *mapping, int proc_dir)
+{
+    return module && mapping->inode && module->identity.st_ino == mapping->inode &&
+           !(module_file_has_changed(module) &&
+             module_differs_from_memory(module, mapping, proc_dir));
 }
 
 static void reload_mapping(const struct mapping *mapping, void *context)
@@ -222,8 +263,7 @@ static void reload_mapping(const struct mapping *mapping, void *context)
 
     clear_up_to(reload, mapping->start);
     reload->done = mapping->end;
-    /* What was opened earlier may have been deleted since. */
-    if (!module || !mapping->inode || module->identity.st_ino != mapping->inode)
+    if (!is_still_right(module, mapping, reload->proc_dir))
         module = module_behind(reload->space, mapping);
     space_map_module(reload->space, mapping, module);
 }
@@ -231,7 +271,7 @@ static void reload_mapping(const struct mapping *mapping, void *context)
 void space_reload(struct space *space)
 {
     AUTO_CLOSE int live = space->proc_dir < 0 ? -1 : proc_open_live(space->proc_dir);
-    struct reload reload = {.space = space};
+    struct reload reload = {.space = space, .proc_dir = live};
 
     /* A process that dies meanwhile cuts the list short. */
     if (live >= 0 && proc_mappings(live, reload_mapping, &reload) &&
