@@ -19,10 +19,15 @@ static const struct engine *const engines[MECHANISM_COUNT] = {
     "--engine pages, which slows every system call of the process and every access to the same "   \
     "pages, and crashes it if the daemon's worker is killed with SIGKILL"
 
+static bool is_in_use(const struct target *target, enum mechanism mechanism)
+{
+    return target->uses[mechanism].probes || target->uses[mechanism].serves_others;
+}
+
 #define ENGINES_IN_USE(engine, target, method)                                                     \
     for (const struct engine *const *(engine) = engines; (engine) < engines + MECHANISM_COUNT;     \
          (engine)++)                                                                               \
-        if ((target)->uses[(engine) - engines].probes && (*(engine))->method)
+        if (is_in_use(target, (engine) - engines) && (*(engine))->method)
 
 enum engine_kind engine_of(const struct probe *probe)
 {
@@ -226,6 +231,19 @@ unsigned engines_prepare(struct target *target, struct thread *thread)
     ENGINES_IN_USE (engine, target, prepare)
         needs |= (*engine)->prepare(target, thread);
     return needs;
+}
+
+void engines_share_memory(struct target *target, struct target *sharer)
+{
+    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
+        if (engines[mechanism]->share)
+            engines[mechanism]->share(target, sharer);
+}
+
+void engines_release(struct target *target)
+{
+    ENGINES_IN_USE (engine, target, release)
+        (*engine)->release(target);
 }
 
 bool engines_need_tracing(const struct target *target)

@@ -16,7 +16,8 @@ struct escort {
     enum step_method method;
 };
 
-/* All but the first two may be NULL, and are called only while the engine has probes. */
+/* All but the first two may be NULL, and are called only while the engine has probes in the process
+ * or `serves_others` there. */
 struct engine {
     enum engine_kind kind;
     /* Once it succeeds, no access is missed. A failure leaves nothing armed. */
@@ -33,6 +34,12 @@ struct engine {
                    enum step_result *result);
     /* Called before each time that the thread goes on. */
     unsigned (*prepare)(struct target *target, struct thread *thread);
+
+    /* `sharer` is another traced process in the same address space. The engine may set its
+     * `serves_others`. This may come twice, and also while the engine has no probes. */
+    void (*share)(struct target *target, struct target *sharer);
+    /* Tracing is about to end, whatever the engine still needs. */
+    void (*release)(struct target *target);
 };
 
 extern const struct engine bpf_engine, slot_engine, sdtrig_engine, breakpoint_engine, pages_engine,
@@ -54,4 +61,6 @@ void engines_on_step(struct target *target, struct thread *thread);
 bool engines_escort(struct target *target, struct thread *thread, const struct escort *how,
                     enum step_result *result);
 unsigned engines_prepare(struct target *target, struct thread *thread);
+void engines_share_memory(struct target *target, struct target *sharer);
+void engines_release(struct target *target);
 bool engines_need_tracing(const struct target *target);

@@ -20,6 +20,9 @@ struct engine_listener {
     void (*lost_sight)(struct target *target, const char *reason);
     /* Some target `has_given_up`, and no stop may come to make the worker look. */
     void (*attend)(void *context);
+    /* Traces the other processes in a traced target's address space, and calls each engine's
+     * `share` for them. */
+    struct error *(*trace_sharers)(struct target *target);
 };
 
 struct engine_host {
@@ -71,6 +74,8 @@ struct target {
     struct {
         struct probe *probes;
         void *data;
+        /* The engine needs this process's stops for the probes of another in the same memory. */
+        bool serves_others;
     } uses[MECHANISM_COUNT];
 };
 

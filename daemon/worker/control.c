@@ -9,6 +9,7 @@
 #include "daemon/tracee/step.h"
 #include "daemon/worker/orders.h"
 #include "daemon/worker/queue.h"
+#include "daemon/worker/sharers.h"
 #include "daemon/worker/stops.h"
 #include "daemon/worker/watch.h"
 
@@ -105,7 +106,7 @@ static bool may_trap(const struct process *process, const struct thread *thread)
     const struct order *order = order_find(process, thread->tid);
 
     return thread->was_trapped || tracee_has_traps(thread->tracee) || (order && order->steps) ||
-           process->target.uses[BY_STEPPING].probes;
+           process->target.uses[BY_STEPPING].probes || process->target.uses[BY_PAGES].data;
 }
 
 static bool may_go_on(const struct process *process, const struct thread *thread)
@@ -126,8 +127,8 @@ static bool is_in_job_stop(const struct thread *thread)
 
 static bool needs_tracing(const struct process *process)
 {
-    if (process->is_stray)
-        return breakpoints_any(process->target.tracee->breakpoints);
+    if (sharers_need_tracing(process))
+        return true;
     if (process->seized || process->thread_local_watches || engines_need_tracing(&process->target))
         return true;
     for (const struct order *order = process->orders; order; order = order->hh.next)

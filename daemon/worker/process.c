@@ -6,9 +6,11 @@
 
 #include "base/pidfd.h"
 #include "base/proc.h"
+#include "daemon/engine/engine.h"
 #include "daemon/engine/mappings.h"
 #include "daemon/worker/control.h"
 #include "daemon/worker/orders.h"
+#include "daemon/worker/sharers.h"
 #include "daemon/worker/watch.h"
 
 struct process *process_find(const struct worker *worker, pid_t pid)
@@ -42,16 +44,21 @@ static struct process *process_new(struct worker *worker, pid_t pid)
     return process;
 }
 
-static void process_free(struct process *process)
+static void make_stray(struct process *process)
 {
-    if (!process->is_stray)
+    if (!TAKE_AS(process->is_stray, true))
         error_free(target_ask_broker(
             &process->target, (struct broker_request){.operation = BROKER_FORGET}, NULL, NULL));
+    source_free(TAKE(process->end));
+    mappings_free(TAKE(process->target.mappings));
+}
+
+static void process_free(struct process *process)
+{
+    make_stray(process);
     HASH_DEL(process->worker->processes, process);
     orders_clear(process);
     array_free(process->due);
-    source_free(process->end);
-    mappings_free(process->target.mappings);
     cleanup_close(&process->target.dir);
     cleanup_close(&process->target.mem);
     free(process);
@@ -73,15 +80,20 @@ struct error *process_attach(struct worker *worker, pid_t pid, const struct fd_l
     TRY(broker_call(worker->host.broker, &(struct broker_request){.operation = BROKER_ADMIT}, proof,
                     &admitted, NULL));
 
-    struct process *process = process_new(worker, (pid_t)admitted);
+    struct process *stray = process_find(worker, (pid_t)admitted);
+    struct process *process = stray ?: process_new(worker, (pid_t)admitted);
+    process->is_stray = false;
+    if (stray)
+        close(TAKE_FD(stray->target.mem));
     /* The loop makes it non-blocking, which would break the client's waitid on a shared one. */
     AUTO_CLOSE int pidfd = pidfd_open(process->target.pid, 0);
     struct error *error = pidfd < 0 ? error_errno("cannot attach to process %d", pid)
+                          : stray   ? NULL
                                     : proc_open(process->target.pid, &process->target.dir);
     if (!error && pidfd_pid(proof->fds[PROOF_PIDFD]) != pid)
         error = error_new(ERROR_GONE, "process %d has ended", pid);
     if (error) {
-        process_free(process);
+        process_dismiss(process);
         return error;
     }
     process->target.mem = fcntl(proof->fds[PROOF_MEM], F_DUPFD_CLOEXEC, 0);
@@ -109,6 +121,8 @@ struct error *process_adopt(struct worker *worker, struct tracee *tracee,
         process = process_new(worker, tracee->pid);
         process->is_stray = true;
         process->target.tracee = tracee;
+        process->target.dir = fcntl(tracee->dir, F_DUPFD_CLOEXEC, 0);
+        target_reload(&process->target);
         return NULL;
     }
     TRY(process_attach(worker, tracee->pid, NULL, &process));
@@ -123,27 +137,48 @@ struct error *process_adopt(struct worker *worker, struct tracee *tracee,
 
 void process_untrace(struct process *process, bool leave_stopped)
 {
-    struct tracee *tracee = TAKE(process->target.tracee);
-
-    if (!tracee)
+    if (!process->target.tracee)
         return;
-    tracee_leave(tracee, leave_stopped);
+    sharers_leave(process);
+    engines_release(&process->target);
+    tracee_leave(TAKE(process->target.tracee), leave_stopped);
     orders_clear(process);
     utarray_clear(process->due);
     mappings_check(process->target.mappings);
 }
 
-void process_detach(struct process *process, const char *reason, bool leave_stopped)
+/* A child that the client has not been told of would stay held for ever. */
+static void dismiss_unannounced_children(const struct process *process)
 {
-    /* A child that the client has not been told of would stay held for ever. */
     ARRAY_FOREACH (const struct due_stop, due, process->due) {
         const bool forked = due->reason == STOPPED_AT_FORK || due->reason == STOPPED_AT_VFORK;
         struct process *child = forked ? process_find(process->worker, (pid_t)due->detail) : NULL;
 
         if (child)
-            process_detach(child, reason, false);
+            process_dismiss(child);
     }
+}
+
+void process_dismiss(struct process *process)
+{
+    watches_end(process, "removed");
+    if (!sharers_need_tracing(process)) {
+        process_detach(process, "removed", false);
+        return;
+    }
+    dismiss_unannounced_children(process);
+    make_stray(process);
+    orders_lift_restraints(process);
+    orders_clear(process);
+    utarray_clear(process->due);
+    process->seized = process->held = process->target.tracee->overrides_job_control = false;
+    process->rules = (struct stop_rules){0};
+}
+
+void process_detach(struct process *process, const char *reason, bool leave_stopped)
+{
     watches_end(process, reason);
+    dismiss_unannounced_children(process);
     process_untrace(process, leave_stopped);
     process_free(process);
 }

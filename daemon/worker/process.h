@@ -18,8 +18,9 @@ struct process {
     struct source *end;
     struct watch *watches;
     size_t thread_local_watches;
-    /* A vfork child that nobody asked for. It is traced only to be got past our breakpoints. */
+    /* The client knows nothing of it. It is traced since it runs in a watched process's memory. */
     bool is_stray;
+    bool knows_sharers; /* every other process in its address space is traced */
 
     bool seized, held;
     bool only_ordered; /* threads without an order stay where they are */
@@ -47,6 +48,9 @@ struct process *process_find(const struct worker *worker, pid_t pid);
 
 /* Stops tracing it; its watches must not need that. */
 void process_untrace(struct process *process, bool leave_stopped);
+/* As process_detach, but it stays on as a stray if it would run into the watches of another process
+ * in the same memory. */
+void process_dismiss(struct process *process);
 /* These end its watches, and free it. */
 void process_detach(struct process *process, const char *reason, bool leave_stopped);
 void process_ended(struct process *process, int status);

@@ -57,33 +57,46 @@ static void handle_fork(struct process *process, struct thread *thread)
 
     if (!child)
         return;
+    const bool shares_memory = child->breakpoints == thread->tracee->breakpoints;
     /* Such a debugger takes a forked child to have memory of its own. */
-    const bool is_hidden = process->rules.is_raw && thread->stop.kind == STOP_FORK &&
-                           child->breakpoints == thread->tracee->breakpoints;
-    const struct stop_rules *rules = process->rules.forks && !is_hidden ? &process->rules : NULL;
-    if (rules || breakpoints_any(child->breakpoints)) {
-        AUTO(error_free) struct error *error = process_adopt(process->worker, child, rules);
+    const bool is_hidden = process->rules.is_raw && thread->stop.kind == STOP_FORK && shares_memory;
+    bool is_followed = process->rules.forks && !is_hidden;
+    AUTO(error_free)
+    struct error *error =
+        is_followed ? process_adopt(process->worker, child, &process->rules) : NULL;
+
+    if (error) {
         const struct watch_event notice = {.event.type = EVENT_NOTICE};
 
-        if (!error && rules) {
-            make_due(process, thread,
-                     thread->stop.kind == STOP_VFORK ? STOPPED_AT_VFORK : STOPPED_AT_FORK,
-                     rules->fork_hold);
-            /* The child's own watches report its writes, so this call is not to be blamed. */
-            thread->call.number = -1;
-        }
-        if (!error)
-            return;
+        is_followed = false;
         error = error_wrap(error, "child %d is not followed", child->pid);
         target_emit_text(&process->target, &notice.event, sizeof notice, error->message);
     }
-    tracee_leave(child, false);
+    if (is_followed) {
+        make_due(process, thread,
+                 thread->stop.kind == STOP_VFORK ? STOPPED_AT_VFORK : STOPPED_AT_FORK,
+                 process->rules.fork_hold);
+        /* The child's own watches report its writes, so this call is not to be blamed. */
+        thread->call.number = -1;
+    } else if (shares_memory) {
+        /* It is let go before it runs, unless a breakpoint or an engine needs it. */
+        error_free(process_adopt(process->worker, child, NULL));
+    } else {
+        tracee_leave(child, false);
+        return;
+    }
+
+    struct process *adopted = process_find(process->worker, child->pid);
+    adopted->knows_sharers = !shares_memory || process->knows_sharers;
+    if (shares_memory)
+        engines_share_memory(&process->target, &adopted->target);
 }
 
 static void handle_exec(struct process *process, const struct thread *thread)
 {
     const bool follows_mappings = process->target.mappings;
 
+    process->knows_sharers = true;
     orders_lift_restraints(process);
     watches_end(process, ENDED_BY_EXEC);
     mappings_free(TAKE(process->target.mappings));

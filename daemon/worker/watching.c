@@ -74,7 +74,10 @@ struct error *method_detach(struct call *call)
     TRY(json_take(call->parameters, "{s?b}", "leaveStopped", &leave_stopped));
     if (leave_stopped)
         TRY(access_confirm(process) ?: target_trace(&process->target, FREEZE_ALL));
-    process_detach(process, "removed", leave_stopped);
+    if (leave_stopped)
+        process_detach(process, "removed", true);
+    else
+        process_dismiss(process);
     return NULL;
 }
 

@@ -11,6 +11,7 @@
 #include "daemon/worker/numbering.h"
 #include "daemon/worker/queue.h"
 #include "daemon/worker/rescue.h"
+#include "daemon/worker/sharers.h"
 #include "daemon/worker/watch.h"
 
 static bool emit(void *context, const struct event *event)
@@ -31,8 +32,16 @@ static void attend(void *context)
     source_start(worker->more_to_run, 0);
 }
 
-static const struct engine_listener listener = {
-    .emit = emit, .stop_at_hit = control_stop_at_hit, .lost_sight = lost_sight, .attend = attend};
+static struct error *trace_sharers(struct target *target)
+{
+    return sharers_trace(process_of(target));
+}
+
+static const struct engine_listener listener = {.emit = emit,
+                                                .stop_at_hit = control_stop_at_hit,
+                                                .lost_sight = lost_sight,
+                                                .attend = attend,
+                                                .trace_sharers = trace_sharers};
 
 static bool has_raced(void *worker, const struct hit_event *hit)
 {
@@ -66,6 +75,9 @@ static void restore_targets(void *context)
 {
     const struct worker *worker = context;
 
+    /* One process may run into the watches of another in the same memory. */
+    for (struct process *process = worker->processes; process; process = process->hh.next)
+        watches_end(process, "the daemon has stopped");
     while (worker->processes)
         process_detach(worker->processes, "the daemon has stopped", false);
     tracer_free(worker->host.tracer);

@@ -6,6 +6,8 @@
 /* The probes at one address. */
 struct place {
     uint64_t address;
+    /* It is kept across an exec, since another process may go on in the old memory. */
+    struct breakpoints *set;
     UT_array *probes;
     UT_hash_handle hh;
 };
@@ -26,13 +28,17 @@ static struct error *arm(struct probe *probe)
 
     if (!target->tracee)
         TRY(target_trace(target, FREEZE_BUSY));
-    if (!breakpoints_any(target->tracee->breakpoints))
+    if (!breakpoints_any(target->tracee->breakpoints)) {
+        TRY(target->host->listener->trace_sharers(target));
         traps_expect(target->tracee);
+    }
     if (!breakpoints_insert(target->tracee->breakpoints, address))
         return error_new(ERROR_UNAVAILABLE, "the code at %#" PRIx64 " cannot be written", address);
     if (!place) {
         place = NEW(struct place);
-        *place = (struct place){.address = address, .probes = ARRAY_NEW(struct probe *)};
+        *place = (struct place){.address = address,
+                                .set = breakpoints_share(target->tracee->breakpoints),
+                                .probes = ARRAY_NEW(struct probe *)};
         HASH_ADD(hh, places, address, sizeof address, place);
         target->uses[BY_BREAKPOINTS].data = places;
     }
@@ -47,7 +53,7 @@ static void disarm(struct probe *probe)
     struct place *places = target->uses[BY_BREAKPOINTS].data;
     struct place *place = find_place(target, probe->state->address);
 
-    breakpoints_remove(target->tracee->breakpoints, place->address);
+    breakpoints_remove(place->set, place->address);
     for (size_t i = utarray_len(place->probes); i-- > 0;)
         if (ARRAY_DATA(struct probe *, place->probes)[i] == probe)
             array_erase(place->probes, i);
@@ -55,6 +61,7 @@ static void disarm(struct probe *probe)
         return;
     HASH_DEL(places, place);
     target->uses[BY_BREAKPOINTS].data = places;
+    breakpoints_free(place->set);
     array_free(place->probes);
     free(place);
 }

@@ -1,0 +1,101 @@
+/* Finds and traces the other processes that run in an attached process's address space. */
+#include "daemon/worker/sharers.h"
+
+#include <dirent.h>
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+
+#include "daemon/engine/engine.h"
+#include "daemon/worker/watch.h"
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+static bool shares_with(const struct process *process, const struct tracee *tracee)
+{
+    const struct tracee *own = process->target.tracee;
+
+    return own && own != tracee && own->breakpoints == tracee->breakpoints;
+}
+
+/* A main thread that has exited has no address space, so the newest thread is compared. */
+static bool has_same_memory(const struct tracee *tracee, pid_t pid)
+{
+    return tracee->threads && !syscall(SYS_kcmp, tracee->threads->prev->tid, pid, KCMP_VM, 0, 0);
+}
+
+static struct error *trace_sharer(struct process *process, pid_t pid)
+{
+    struct worker *worker = process->worker;
+    const struct tracee *own = process->target.tracee;
+    struct process *attached = process_find(worker, pid);
+    struct tracee *tracee = tracee_find(own->tracer, pid);
+    AUTO_CLOSE int dir = -1;
+
+    TRY(proc_open(pid, &dir));
+    /* kcmp also finds two tasks equal if neither has an address space. A child whose fork is yet to
+     * be handled is taken on then. */
+    if (!arch_of_process(dir) || (tracee && !tracee->leaving && !attached))
+        return NULL;
+    TRY(attached ? target_trace(&attached->target, FREEZE_CODE)
+                 : tracee_seize(own->tracer, pid, dir, FREEZE_CODE, &tracee));
+    tracee = attached ? attached->target.tracee : tracee;
+    /* It may have called exec meanwhile. */
+    if (has_same_memory(own, pid) && tracee->breakpoints != own->breakpoints)
+        breakpoints_free(TAKE_AS(tracee->breakpoints, breakpoints_share(own->breakpoints)));
+    return attached ? NULL : process_adopt(worker, tracee, NULL);
+}
+
+static struct error *trace_all_in_proc(struct process *process)
+{
+    AUTO(closedir) DIR *listing = opendir("/proc");
+
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+        if (pid <= 0 || pid == process->target.pid || !has_same_memory(process->target.tracee, pid))
+            continue;
+
+        struct error *error = trace_sharer(process, pid);
+        if (error && error->code != ERROR_GONE)
+            return error_wrap(error, "process %d runs in the same memory, and must be traced too",
+                              pid);
+        error_free(error);
+    }
+    return NULL;
+}
+
+struct error *sharers_trace(struct process *process)
+{
+    if (!process->knows_sharers)
+        TRY(trace_all_in_proc(process));
+    process->knows_sharers = true;
+    for (struct process *other = process->worker->processes; other; other = other->hh.next)
+        if (shares_with(other, process->target.tracee))
+            engines_share_memory(&process->target, &other->target);
+    return NULL;
+}
+
+void sharers_leave(struct process *process)
+{
+    const struct tracee *tracee = process->target.tracee;
+    const bool is_at_risk = tracee->threads && sharers_need_tracing(process);
+
+    process->knows_sharers = false;
+    for (struct process *other = process->worker->processes; other; other = other->hh.next) {
+        if (!shares_with(other, tracee))
+            continue;
+        other->knows_sharers = false;
+        if (is_at_risk)
+            watches_end(other, "another process in the same memory is no longer traced");
+    }
+}
+
+bool sharers_need_tracing(const struct process *process)
+{
+    const struct target *target = &process->target;
+
+    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
+        if (target->uses[mechanism].serves_others)
+            return true;
+    return target->tracee && breakpoints_any(target->tracee->breakpoints);
+}

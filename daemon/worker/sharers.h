@@ -1,0 +1,15 @@
+/* Other processes that run in an attached process's address space: vfork children, and those made
+ * by clone with CLONE_VM. A software breakpoint or a protected page would kill one that we do not
+ * trace. */
+#pragma once
+
+#include "daemon/worker/process.h"
+
+/* Traces every such process, and offers it to the engines. `process` is traced. The error names one
+ * that cannot be traced. */
+MUST_USE struct error *sharers_trace(struct process *process);
+/* Call before tracing of the process ends. If it would run into the watches of the others, those
+ * end too. */
+void sharers_leave(struct process *process);
+/* Whether the process has to stay traced for the watches of another one. */
+bool sharers_need_tracing(const struct process *process);
