@@ -22,6 +22,7 @@ struct register_bank {
     uint8_t first, count;
     int32_t set;
     uint16_t offset, stride;
+    uint8_t component;       /* if not 0, `offset` counts from where that part of the set starts */
     uint8_t stored_size;     /* if the set holds only this many low bytes */
     uint8_t big_endian_skip; /* is added to the offset on such a machine */
 };
@@ -47,10 +48,11 @@ struct description {
     const struct register_feature *features; /* ends with an entry that has no name */
     bool steps_after_watch; /* gdb expects a watchpoint to stop before the access */
     /* Where the kernel's layout of a set differs from the one that the banks describe, these
-     * convert it in place, to the banks' layout and back. `bytes` has room for DESCRIBED_SET_MAX.
-     * They may be NULL. */
-    void (*unpack)(int set, uint8_t *bytes, size_t size);
-    void (*pack)(int set, uint8_t *bytes, size_t size);
+     * convert it in place, to the banks' layout and back. They may be NULL. */
+    void (*unpack)(int set, uint8_t *bytes);
+    void (*pack)(int set, uint8_t *bytes);
+    /* Where a bank's `component` starts on the CPU that runs this. NULL if no bank has one. */
+    size_t (*component_offset)(unsigned component);
 };
 
 #define BANKS(...) ((const struct register_bank[]){__VA_ARGS__, {0}})

@@ -3,15 +3,19 @@
 #include "arch/description.h"
 
 #include <elf.h>
-#include <string.h>
+#if defined __x86_64__ || defined __i386__
+#include <cpuid.h>
+#endif
+
+#include "base/memory.h"
 
 enum { FX_STATUS = 2, FX_SHORT_TAGS = 4, FX_MXCSR = 24, FX_STACK = 32, FX_XMM = 160 };
 enum { FX_LONG_TAGS = 416 }; /* reserved bytes, which hold the tags while the set is unpacked */
-enum { XSAVE_ENABLED = 464, XSAVE_IN_USE = 512, XSAVE_YMM = 576, XSAVE_MASKS = 1088 };
-enum { XSAVE_ZMM_HIGH = 1152, XSAVE_ZMM_16 = 1664, XSAVE_KEYS = 2688 };
+enum { XSAVE_ENABLED = 464, XSAVE_IN_USE = 512 };
+/* The state components, by their bit in XCR0. */
+enum { XSAVE_YMM = 2, XSAVE_MASKS = 5, XSAVE_ZMM_HIGH = 6, XSAVE_ZMM_16 = 7, XSAVE_KEYS = 9 };
+enum { CPUID_XSAVE = 0xd };
 enum { HAS_AVX = 0x04, HAS_AVX512 = 0xe0, DESCRIBED_STATES = 0x2e7 };
-/* AMD leaves no room for MPX, and only the size of the area shows that. */
-enum { AMD_XSAVE_SIZE = 2440, AMD_SHIFT = 256 };
 enum { TAG_VALID, TAG_ZERO, TAG_SPECIAL, TAG_EMPTY };
 
 /* clang-format off */
@@ -30,21 +34,35 @@ static const char core_types[] =
     X87_WORD("fioff", fx, 8, 4), X87_WORD("foseg", fx, 20, 4), X87_WORD("fooff", fx, 16, 4),       \
     X87_WORD("fop", fx, 6, 2)
 
-#define XSAVE(at, step) .set = NT_X86_XSTATE, .offset = (at), .stride = (step)
+#define XSAVE(part, at, step) .set = NT_X86_XSTATE, .component = (part), .offset = (at), .stride = (step)
 #define SSE(fx, registers)                                                                         \
     {"org.gnu.gdb.i386.sse", vec128_types,                                                         \
      .banks = BANKS({"xmm#", 128, "vec128", .count = (registers), .set = (fx), .offset = FX_XMM, .stride = 16}, \
                     {"mxcsr", 32, "uint32", "vector", .set = (fx), .offset = FX_MXCSR})}
 #define AVX(registers)                                                                             \
     {"org.gnu.gdb.i386.avx", .needs = {NT_X86_XSTATE, XSAVE_ENABLED, HAS_AVX},                     \
-     .banks = BANKS({"ymm#h", 128, "uint128", .count = (registers), XSAVE(XSAVE_YMM, 16)})}
+     .banks = BANKS({"ymm#h", 128, "uint128", .count = (registers), XSAVE(XSAVE_YMM, 0, 16)})}
 #define AVX512(...)                                                                                \
     {"org.gnu.gdb.i386.avx512", vec128_types, .needs = {NT_X86_XSTATE, XSAVE_ENABLED, HAS_AVX512}, \
-     .banks = BANKS({"k#", 64, "uint64", .count = 8, XSAVE(XSAVE_MASKS, 8)}, __VA_ARGS__)}
+     .banks = BANKS({"k#", 64, "uint64", .count = 8, XSAVE(XSAVE_MASKS, 0, 8)}, __VA_ARGS__)}
 #define KEYS                                                                                       \
     {"org.gnu.gdb.i386.pkeys", .needs = {NT_X86_XSTATE, XSAVE_ENABLED + 1, 0x02},                  \
-     .banks = BANKS({"pkru", 32, "uint32", XSAVE(XSAVE_KEYS, 0)})}
+     .banks = BANKS({"pkru", 32, "uint32", XSAVE(XSAVE_KEYS, 0, 0)})}
 /* clang-format on */
+
+/* Each CPU lays its XSAVE area out in its own way: AMD's leave no room for MPX. ptrace gives the
+ * area in that layout, and a process that is debugged runs on the same CPU as we do. */
+static size_t component_offset(UNUSED unsigned component)
+{
+    unsigned offset = 0;
+
+#if defined __x86_64__ || defined __i386__
+    unsigned size, flags, reserved;
+
+    __get_cpuid_count(CPUID_XSAVE, component, &size, &offset, &flags, &reserved);
+#endif
+    return offset;
+}
 
 static unsigned tag_of(const uint8_t *number)
 {
@@ -57,14 +75,11 @@ static unsigned tag_of(const uint8_t *number)
 }
 
 /* FXSAVE keeps one bit of each tag, by physical register; the numbers are in stack order. */
-static void unpack(int set, uint8_t *bytes, size_t size)
+static void unpack(int set, uint8_t *bytes)
 {
-    if (set == NT_X86_XSTATE) {
-        if (size == AMD_XSAVE_SIZE)
-            memmove(bytes + XSAVE_MASKS, bytes + XSAVE_MASKS - AMD_SHIFT,
-                    size + AMD_SHIFT - XSAVE_MASKS);
+    if (set == NT_X86_XSTATE)
         return;
-    }
+
     const size_t top = bytes[FX_STATUS + 1] >> 3 & 7;
     unsigned tags = 0;
     for (size_t i = 0; i < 8; i++)
@@ -74,12 +89,9 @@ static void unpack(int set, uint8_t *bytes, size_t size)
     bytes_store(bytes + FX_LONG_TAGS, 2, false, tags);
 }
 
-static void pack(int set, uint8_t *bytes, size_t size)
+static void pack(int set, uint8_t *bytes)
 {
     if (set == NT_X86_XSTATE) {
-        if (size == AMD_XSAVE_SIZE)
-            memmove(bytes + XSAVE_MASKS - AMD_SHIFT, bytes + XSAVE_MASKS,
-                    size + AMD_SHIFT - XSAVE_MASKS);
         /* The kernel resets a state that is not marked as in use. */
         bytes_store(bytes + XSAVE_IN_USE, 2, false,
                     bytes_load(bytes + XSAVE_IN_USE, 2, false) |
@@ -110,13 +122,14 @@ const struct description x86_64_description = {
         {"org.gnu.gdb.i386.linux", .banks = BANKS({"orig_rax", 64, .group = "system"})},
         {"org.gnu.gdb.i386.segments", .banks = BANKS({"fs_base gs_base", .bits = 64})},
         AVX(16),
-        AVX512({"xmm#", 128, "vec128", .first = 16, .count = 16, XSAVE(XSAVE_ZMM_16, 64)},
-               {"ymm#h", 128, "uint128", .first = 16, .count = 16, XSAVE(XSAVE_ZMM_16 + 16, 64)},
-               {"zmm#h", 256, "v2ui128", .count = 16, XSAVE(XSAVE_ZMM_HIGH, 32)},
-               {"zmm#h", 256, "v2ui128", .first = 16, .count = 16, XSAVE(XSAVE_ZMM_16 + 32, 64)}),
+        AVX512({"xmm#", 128, "vec128", .first = 16, .count = 16, XSAVE(XSAVE_ZMM_16, 0, 64)},
+               {"ymm#h", 128, "uint128", .first = 16, .count = 16, XSAVE(XSAVE_ZMM_16, 16, 64)},
+               {"zmm#h", 256, "v2ui128", .count = 16, XSAVE(XSAVE_ZMM_HIGH, 0, 32)},
+               {"zmm#h", 256, "v2ui128", .first = 16, .count = 16, XSAVE(XSAVE_ZMM_16, 32, 64)}),
         KEYS),
     .unpack = unpack,
     .pack = pack,
+    .component_offset = component_offset,
 };
 
 const struct description i386_description = {
@@ -134,9 +147,10 @@ const struct description i386_description = {
         SSE(NT_PRXFPREG, 8),
         {"org.gnu.gdb.i386.linux", .banks = BANKS({"orig_eax", 32, .group = "system"})},
         AVX(8),
-        AVX512({"zmm#h", 256, "v2ui128", .count = 8, XSAVE(XSAVE_ZMM_HIGH, 32)}),
+        AVX512({"zmm#h", 256, "v2ui128", .count = 8, XSAVE(XSAVE_ZMM_HIGH, 0, 32)}),
         KEYS),
     .unpack = unpack,
     .pack = pack,
+    .component_offset = component_offset,
 };
 /* clang-format on */

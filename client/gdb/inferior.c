@@ -158,7 +158,7 @@ static struct register_set *set_of(struct inferior *inferior, pid_t tid, int typ
         return NULL;
     memcpy(set->bytes, bytes, set->size = size);
     if (description->unpack)
-        description->unpack(type, set->bytes, size);
+        description->unpack(type, set->bytes);
     return set;
 }
 
@@ -258,7 +258,7 @@ static struct error *write_in_set(struct inferior *inferior, pid_t tid,
         return error_new(ERROR_UNAVAILABLE, "thread %d has no %s", tid, which->name);
     memcpy(set->bytes + which->offset, bytes, which->bank->stored_size ?: which->bank->bits / 8);
     if (description->pack)
-        description->pack(set->type, set->bytes, set->size);
+        description->pack(set->type, set->bytes);
     struct error *error = call_set_register_set(connection_of(inferior), inferior->pid, tid,
                                                 set->type, set->bytes, set->size);
     /* Sets overlap. */

@@ -21,6 +21,8 @@ static void add_bank(struct layout *layout, const struct register_feature *featu
         .offset = bank->offset + (layout->arch->big_endian ? bank->big_endian_skip : 0)};
     const int prefix = (int)strcspn(bank->names, "#");
 
+    if (bank->component)
+        entry.offset += layout->description->component_offset(bank->component);
     for (int i = 0; i < bank->count; i++) {
         snprintf(entry.name, sizeof entry.name, "%.*s%d%s", prefix, bank->names, bank->first + i,
                  bank->names + prefix + 1);
