@@ -13,6 +13,9 @@ struct symbol {
     bool is_fragment; /* the cold part of a function, which is jumped to and never called */
 };
 
+/* How the message ends when the library that qualifies a name is missing. */
+#define LIBRARY_NOT_LOADED " is not loaded yet"
+
 /* `name` may be demangled or not, and qualified as `pool.c:limit` or `libc.so.6:optind`. A global
  * resolves as the dynamic linker binds it. Fails with ERROR_NOT_FOUND and near matches, or with
  * ERROR_INVALID and the qualified choices. */

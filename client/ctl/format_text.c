@@ -166,16 +166,16 @@ static void put_call(struct output *output, const struct hit *hit)
     put(output, ")");
 }
 
-/* Text, a pointer or a fill pattern that has run over a number shows best in hex. */
+/* Text, a pointer or a fill pattern that has run over an integer shows best in hex. */
 static void put_also_in_hex(struct output *output, const struct hit *hit)
 {
     const char *digits = hit->new ? hit->new + (*hit->new == '-') : "";
     const size_t length = strspn(digits, "0123456789");
 
-    if (length < LONG_NUMBER || digits[length] || (hit->size != 4 && hit->size != 8))
+    if (length < LONG_NUMBER || digits[length] || !hit->integer_bits)
         return;
     put(output, " (");
-    put_hex(output, strtoull(hit->new, NULL, 10) & UINT64_MAX >> (64 - 8 * hit->size));
+    put_hex(output, strtoull(hit->new, NULL, 10) & UINT64_MAX >> (64 - hit->integer_bits));
     put(output, ")");
 }
 

@@ -10,6 +10,7 @@
 #include "client/ctl/run.h"
 #include "client/ctl/watch_options.h"
 #include "client/lib/status.h"
+#include "debuginfo/symbols.h"
 
 /* A followed pointer can take any number of values that lead nowhere. */
 enum { PENDING_REASONS_MAX = 3 };
@@ -117,7 +118,7 @@ static void explain_wait(struct job *job, const struct watch_change *change)
             ? !options->common.json && !options->session.follow_forks && !options->watch.follow
             : subject->told_pending++ < (change->is_name_missing ? 1 : PENDING_REASONS_MAX))
         report_say(job->report, "%s is pending: %s%s", change->watch->what, change->reason,
-                   !change->is_name_missing ? ""
+                   !change->is_name_missing || strstr(change->reason, LIBRARY_NOT_LOADED) ? ""
                    : options->session.follow_forks
                        ? "\nIt will be armed in each program or library that defines it."
                        : "\nIt will be armed if a library that defines it is loaded.");
@@ -305,7 +306,12 @@ static void tell_unarmed(struct job *job)
 
         if (watch->was_armed || report_is_full(job->report))
             continue;
-        if (subject->awaits_name)
+        const char *absence =
+            subject->awaits_name ? strstr(watch->missing, LIBRARY_NOT_LOADED) : NULL;
+        if (absence)
+            report_say(job->report, "%s was never armed: %.*s was never loaded%s", watch->what,
+                       (int)(absence - watch->missing), watch->missing, wrapper_hint(job));
+        else if (subject->awaits_name)
             report_say(job->report, "%s was never armed: %s%s", watch->what, watch->missing,
                        wrapper_hint(job));
         else if (subject->unmapped)

@@ -169,8 +169,9 @@ struct error *binding_wait_for_library(struct binding *binding, const char *text
     }
     binding_wait(binding, error->message);
     binding->is_name_missing = true;
-    /* Near matches may be in a library that is there only for a while. */
-    if (!binding->watch->missing || strstr(error->message, "did you mean")) {
+    /* A library that was there only for a while has told more than its absence does. */
+    if (!binding->watch->missing || strstr(binding->watch->missing, LIBRARY_NOT_LOADED) ||
+        strstr(error->message, "did you mean")) {
         free(binding->watch->missing);
         binding->watch->missing = TAKE(error->message);
     }

@@ -246,6 +246,9 @@ void field_read(struct field_reader *reader, const struct probe *probe,
     const size_t offset = part.address - record->address;
     hit->address = part.address;
     hit->size = part.size;
+    if (part.size <= sizeof(uint64_t) &&
+        (!part.type || part.type->kind == TYPE_INTEGER || part.type->kind == TYPE_ENUM))
+        hit->integer_bits = part.bit_size ?: 8 * part.size;
     if (!(record->flags & HIT_NO_OLD)) {
         hit->old = format_value(arch, &part, hit_old(record) + offset, &reader->old);
         hit->old_pointee =

@@ -27,6 +27,7 @@ struct hit {
     enum access access; /* ACCESS_ANY if it is not known whether it read or wrote */
     uint64_t address, size;
     const char *field, *old, *new;
+    unsigned integer_bits; /* how wide `old` and `new` are, if they are integers; or 0 */
     /* Where those are long: the same, with only the members that differ. */
     const char *brief_old, *brief_new;
     const char *old_pointee, *new_pointee; /* of a pointer: see pointee_describe */

@@ -2,11 +2,13 @@
 #include "debuginfo/space/lookup.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "debuginfo/elf/state.h"
 #include "debuginfo/names.h"
+#include "debuginfo/symbols.h"
 
 static char *trimmed(const char *text, size_t length)
 {
@@ -102,6 +104,15 @@ static void offer_symbols(struct module *module, bool wants_function, struct nea
     }
 }
 
+/* A source file has another suffix, and a library may be named without its own. */
+static bool names_library(const char *qualifier)
+{
+    const char *name = basename(qualifier);
+
+    return !strchr(name, '.') || !fnmatch("*.so", name, 0) || !fnmatch("*.so.*", name, 0) ||
+           !fnmatch("*.node", name, 0);
+}
+
 struct error *symbol_query_failure(const struct symbol_query *query, struct space *space,
                                    bool wants_function)
 {
@@ -109,11 +120,21 @@ struct error *symbol_query_failure(const struct symbol_query *query, struct spac
     const size_t count = space_modules(space, &modules);
     struct near_matches near = {.wanted = query->name};
     AUTO_TEXT(text);
+    const struct loaded_module *named = NULL;
 
+    for (size_t i = 0; query->qualifier && !named && i < count; i++)
+        if (module_is_called(modules[i].module, query->qualifier))
+            named = &modules[i];
+    if (!named && query->qualifier && *query->qualifier && names_library(query->qualifier)) {
+        AUTO_FREE char *library = text_printable(query->qualifier);
+
+        return error_new(ERROR_NOT_FOUND, "%s" LIBRARY_NOT_LOADED, library);
+    }
     for (size_t i = 0; i < count; i++)
-        offer_symbols(modules[i].module, wants_function, &near);
+        if (!named || named == &modules[i])
+            offer_symbols(modules[i].module, wants_function, &near);
     AUTO_FREE char *hint = near_matches_text(&near);
-    const bool is_stripped = count &&
+    const bool is_stripped = count && (!named || named == modules) &&
                              !utarray_len(module_symbols(modules[0].module, SYMBOLS_OWN)) &&
                              !module_dwarf(modules[0].module);
     utstring_printf(&text, "no %s %s%s%s%s", wants_function ? "function" : "symbol", query->name,
