@@ -2,7 +2,9 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <elf.h>
+#include <linux/kcmp.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "client/lib/session.h"
 #include "client/lib/words.h"
@@ -159,9 +161,11 @@ UT_array *session_list_children(const struct session *session)
         if (!parent || session_find_pid(session, *pid) || has_ended(dir))
             continue;
 
-        /* One that our tracer has got by a fork is about to be told of. */
+        /* One that our tracer has got by a fork is about to be told of. But one in its parent's
+         * memory may be traced only for the sake of the parent's watches. */
         const long tracer = proc_number(dir, "status", "TracerPid", 0);
-        if (!tracer || tracer != proc_number(parent->dir, "status", "TracerPid", 0))
+        if (!tracer || tracer != proc_number(parent->dir, "status", "TracerPid", 0) ||
+            !syscall(SYS_kcmp, parent->pid, *pid, KCMP_VM, 0, 0))
             array_push(children, &(struct child){*pid, runs_same_file(dir, parent->dir)});
     }
     return children;

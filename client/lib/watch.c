@@ -54,7 +54,7 @@ static bool take_children(struct session *session, bool tells_refusals)
 
         if (!error)
             bindings_start(process);
-        else if (tells_refusals && error->code != ERROR_GONE)
+        else if (tells_refusals && error->code != ERROR_GONE && error->code != ERROR_INVALID)
             SESSION_TELL(session, notice, NULL, error->message);
         has_grown |= !error;
     }

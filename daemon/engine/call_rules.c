@@ -3,15 +3,19 @@
  * that any architecture has. */
 #include "daemon/engine/call_rules.h"
 
-#define BUFFER(shape, writes, pointer, count, size) {SHAPE_##shape, writes, pointer, count, size}
+#define BUFFER(shape, writes, pointer, count, size)                                                \
+    {SHAPE_##shape, writes, pointer, count, size, OUTPUT_UNKNOWN}
 #define IN(pointer, size) BUFFER(FIXED, false, pointer, 0, size)
 #define OUT(pointer, size) BUFFER(FIXED, true, pointer, 0, size)
+#define FILLS(output, pointer, size) {SHAPE_FIXED, true, pointer, 0, size, OUTPUT_##output}
 #define IN_BYTES(pointer, count) BUFFER(ARRAY, false, pointer, count, 1)
 #define OUT_ARRAY(pointer, count, size) BUFFER(ARRAY, true, pointer, count, size)
 #define IN_DATA(pointer, count) BUFFER(DATA, false, pointer, count, 1)
 #define OUT_DATA(pointer, count) BUFFER(DATA, true, pointer, count, 1)
 #define OUT_SIZED(pointer, count) BUFFER(SIZED, true, pointer, count, 0)
-#define OUT_BITS(pointer) BUFFER(BITS, true, pointer, 0, 0)
+#define OUT_BITS(pointer) {SHAPE_BITS, true, pointer, 0, 0, OUTPUT_BITS}
+#define OUT_POLLFDS {SHAPE_ARRAY, true, 0, 1, POLLFD, OUTPUT_POLL}
+#define OUT_EVENTS BUFFER(EVENTS, true, 1, 2, 0)
 #define TEXT(pointer) BUFFER(TEXT, false, pointer, 0, 0)
 #define SPECIAL(shape) BUFFER(shape, true, 0, 0, 0)
 #define READS_ANYWHERE BUFFER(ANYWHERE, false, 0, 0, 0)
@@ -47,10 +51,14 @@ static const struct call_rule rules[] = {
          "membarrier personality msync munlock munlockall pkey_alloc pkey_free semget shmget "
          "msgget riscv_flush_icache"},
 
-    {"read pread64 getdents getdents64", {OUT_DATA(1, 2)}, .traits = CALL_BLOCKS},
-    {"write pwrite64", {IN_DATA(1, 2)}, .traits = CALL_BLOCKS},
-    {"readv preadv preadv2", {BUFFER(VECTOR, true, 1, 2, 0)}, .traits = CALL_BLOCKS},
-    {"writev pwritev pwritev2", {BUFFER(VECTOR, false, 1, 2, 0)}, .traits = CALL_BLOCKS},
+    {"read pread64 getdents getdents64", {OUT_DATA(1, 2)}, .traits = CALL_BLOCKS | CALL_READS_FILE},
+    {"write pwrite64", {IN_DATA(1, 2)}, .traits = CALL_BLOCKS | CALL_WRITES_FILE},
+    {"readv preadv preadv2",
+     {BUFFER(VECTOR, true, 1, 2, 0)},
+     .traits = CALL_BLOCKS | CALL_READS_FILE},
+    {"writev pwritev pwritev2",
+     {BUFFER(VECTOR, false, 1, 2, 0)},
+     .traits = CALL_BLOCKS | CALL_WRITES_FILE},
     {"recvfrom", {OUT_DATA(1, 2), OUT_SIZED(4, 5)}, .traits = CALL_BLOCKS},
     {"recv", {OUT_DATA(1, 2)}, .traits = CALL_BLOCKS},
     {"sendto", {IN_DATA(1, 2), IN_BYTES(4, 5)}, .traits = CALL_BLOCKS},
@@ -58,40 +66,47 @@ static const struct call_rule rules[] = {
     {"recvmsg", {BUFFER(MESSAGE, true, 1, 0, 0)}, .traits = CALL_BLOCKS},
     {"sendmsg", {BUFFER(MESSAGE, false, 1, 0, 0)}, .traits = CALL_BLOCKS},
     {"recvmmsg recvmmsg_time64",
-     {BUFFER(MESSAGES, true, 1, 2, 0), OUT(4, TIME)},
+     {BUFFER(MESSAGES, true, 1, 2, 0), FILLS(ALL_OR_NOTHING, 4, TIME)},
      .traits = CALL_BLOCKS},
     {"sendmmsg", {BUFFER(MESSAGES, false, 1, 2, 0)}, .traits = CALL_BLOCKS},
     {"accept accept4", {OUT_SIZED(1, 2)}, .traits = CALL_BLOCKS},
     {"connect bind", {IN_BYTES(1, 2)}, .traits = CALL_BLOCKS},
-    {"sendfile sendfile64", {OUT(2, WORD)}, .traits = CALL_BLOCKS},
-    {"splice copy_file_range", {OUT(1, WORD), OUT(3, WORD)}, .traits = CALL_BLOCKS},
-    {"mq_timedreceive", {OUT_DATA(1, 2), OUT(3, INT), IN(4, TIME)}, .traits = CALL_BLOCKS},
+    {"sendfile sendfile64", {FILLS(IF_POSITIVE, 2, WORD)}, .traits = CALL_BLOCKS},
+    {"splice copy_file_range",
+     {FILLS(IF_POSITIVE, 1, WORD), FILLS(IF_POSITIVE, 3, WORD)},
+     .traits = CALL_BLOCKS},
+    {"mq_timedreceive",
+     {OUT_DATA(1, 2), FILLS(ON_SUCCESS, 3, INT), IN(4, TIME)},
+     .traits = CALL_BLOCKS},
     {"mq_timedsend", {IN_BYTES(1, 2), IN(4, TIME)}, .traits = CALL_BLOCKS},
     {"semop", {BUFFER(ARRAY, false, 1, 2, 6)}, .traits = CALL_BLOCKS},
     {"semtimedop", {BUFFER(ARRAY, false, 1, 2, 6), IN(3, TIME)}, .traits = CALL_BLOCKS},
 
-    {"poll", {OUT_ARRAY(0, 1, POLLFD)}, .traits = CALL_BLOCKS},
+    {"poll", {OUT_POLLFDS}, .traits = CALL_BLOCKS},
     {"ppoll ppoll_time64",
-     {OUT_ARRAY(0, 1, POLLFD), OUT(2, TIME), IN(3, SIGNALS)},
+     {OUT_POLLFDS, FILLS(ALL_OR_NOTHING, 2, TIME), IN(3, SIGNALS)},
      .traits = CALL_BLOCKS},
     {"select _newselect",
-     {OUT_BITS(1), OUT_BITS(2), OUT_BITS(3), OUT(4, TIME)},
+     {OUT_BITS(1), OUT_BITS(2), OUT_BITS(3), FILLS(ALL_OR_NOTHING, 4, TIME)},
      .traits = CALL_BLOCKS},
     {"pselect6 pselect6_time64",
-     {OUT_BITS(1), OUT_BITS(2), OUT_BITS(3), OUT(4, TIME), BUFFER(INDIRECT, false, 5, 0, SIGNALS)},
+     {OUT_BITS(1), OUT_BITS(2), OUT_BITS(3), FILLS(ALL_OR_NOTHING, 4, TIME),
+      BUFFER(INDIRECT, false, 5, 0, SIGNALS)},
      .traits = CALL_BLOCKS},
-    {"epoll_wait", {OUT_ARRAY(1, 2, EPOLL_EVENT)}, .traits = CALL_BLOCKS},
-    {"epoll_pwait", {OUT_ARRAY(1, 2, EPOLL_EVENT), IN(4, SIGNALS)}, .traits = CALL_BLOCKS},
-    {"epoll_pwait2",
-     {OUT_ARRAY(1, 2, EPOLL_EVENT), IN(3, TIME), IN(4, SIGNALS)},
+    {"epoll_wait", {OUT_EVENTS}, .traits = CALL_BLOCKS},
+    {"epoll_pwait", {OUT_EVENTS, IN(4, SIGNALS)}, .traits = CALL_BLOCKS},
+    {"epoll_pwait2", {OUT_EVENTS, IN(3, TIME), IN(4, SIGNALS)}, .traits = CALL_BLOCKS},
+    {"nanosleep", {IN(0, TIME), FILLS(ALL_OR_NOTHING, 1, TIME)}, .traits = CALL_BLOCKS},
+    {"clock_nanosleep clock_nanosleep_time64",
+     {IN(2, TIME), FILLS(ALL_OR_NOTHING, 3, TIME)},
      .traits = CALL_BLOCKS},
-    {"nanosleep", {IN(0, TIME), OUT(1, TIME)}, .traits = CALL_BLOCKS},
-    {"clock_nanosleep clock_nanosleep_time64", {IN(2, TIME), OUT(3, TIME)}, .traits = CALL_BLOCKS},
-    {"wait4", {OUT(1, INT), OUT(3, RUSAGE)}, .traits = CALL_BLOCKS},
-    {"waitpid", {OUT(1, INT)}, .traits = CALL_BLOCKS},
-    {"waitid", {OUT(2, SIGNAL_INFO), OUT(4, RUSAGE)}, .traits = CALL_BLOCKS},
+    {"wait4", {FILLS(IF_POSITIVE, 1, INT), FILLS(IF_POSITIVE, 3, RUSAGE)}, .traits = CALL_BLOCKS},
+    {"waitpid", {FILLS(IF_POSITIVE, 1, INT)}, .traits = CALL_BLOCKS},
+    {"waitid",
+     {FILLS(CHILD_INFO, 2, SIGNAL_INFO), FILLS(ALL_OR_NOTHING, 4, RUSAGE)},
+     .traits = CALL_BLOCKS},
     {"rt_sigtimedwait rt_sigtimedwait_time64",
-     {IN(0, SIGNALS), OUT(1, SIGNAL_INFO), IN(2, TIME)},
+     {IN(0, SIGNALS), FILLS(IF_POSITIVE, 1, SIGNAL_INFO), IN(2, TIME)},
      .traits = CALL_BLOCKS},
     {"rt_sigsuspend", {IN(0, SIGNALS)}, .traits = CALL_BLOCKS},
     {"futex futex_time64", .buffers = {SPECIAL(FUTEX)}},
@@ -135,8 +150,8 @@ static const struct call_rule rules[] = {
     {"timer_create", .buffers = {IN(1, 64), OUT(2, INT)}},
     {"uname sysinfo times set_thread_area", .buffers = {OUT(0, SMALL)}},
     {"getrusage", .buffers = {OUT(1, RUSAGE)}},
-    {"setrlimit", .buffers = {IN(1, LIMIT)}},
-    {"prlimit64", .buffers = {IN(2, LIMIT), OUT(3, LIMIT)}},
+    {"setrlimit", {IN(1, LIMIT)}, .kind = CALL_SET_LIMIT},
+    {"prlimit64", {IN(2, LIMIT), OUT(3, LIMIT)}, .kind = CALL_SET_LIMIT},
     {"getcpu", .buffers = {OUT(0, INT), OUT(1, INT)}},
     {"getresuid getresgid", .buffers = {OUT(0, INT), OUT(1, INT), OUT(2, INT)}},
     {"getgroups", .buffers = {OUT_ARRAY(1, 0, INT)}},
@@ -159,17 +174,20 @@ static const struct call_rule rules[] = {
     {"mremap", {SPECIAL(MREMAP)}, CALL_REMAPS, CALL_MREMAP},
     {"brk", .traits = CALL_REMAPS, .kind = CALL_BRK},
     {"munmap", {OUT_ARRAY(0, 1, 1)}, .traits = CALL_REMAPS},
-    {"mprotect pkey_mprotect", {SPECIAL(MPROTECT)}, .traits = CALL_REMAPS},
+    {"mprotect pkey_mprotect", {SPECIAL(MPROTECT)}, CALL_REMAPS, CALL_MPROTECT},
     {"madvise mlock mlock2", .buffers = {OUT_ARRAY(0, 1, 1)}},
     {"mseal", {OUT_ARRAY(0, 1, 1)}, .kind = CALL_SEAL},
 
+    {"fork vfork", .buffers = {SPECIAL(FORK)}},
     {"clone", .buffers = {SPECIAL(CLONE)}},
     {"clone3", .buffers = {SPECIAL(CLONE3)}},
-    {"execve execveat", .buffers = {READS_ANYWHERE}},
+    {"execve execveat", {READS_ANYWHERE}, CALL_COPIES_ACTIONS, CALL_EXEC},
     {"exit", .kind = CALL_EXIT},
     {"exit_group", .kind = CALL_EXIT_GROUP},
     {"rseq", {OUT_ARRAY(0, 1, 1)}, .kind = CALL_RSEQ},
     {"io_uring_setup io_setup", .kind = CALL_ASYNC_IO},
+    {"io_uring_enter io_uring_register io_submit", {SPECIAL(ANYWHERE)}, .kind = CALL_ASYNC_IO},
+    {"perf_event_open", {SPECIAL(ANYWHERE)}, .kind = CALL_PERF_EVENT},
     {"seccomp", .buffers = {SPECIAL(SECCOMP)}},
 };
 

@@ -5,9 +5,10 @@
 
 enum shape {
     SHAPE_END,
-    SHAPE_FIXED, /* at most `size` bytes */
-    SHAPE_ARRAY, /* as many elements of `size` bytes as argument `count` says */
-    SHAPE_DATA,  /* the same, and the result says how many were touched */
+    SHAPE_FIXED,  /* at most `size` bytes */
+    SHAPE_ARRAY,  /* as many elements of `size` bytes as argument `count` says */
+    SHAPE_DATA,   /* the same, and the result says how many were touched */
+    SHAPE_EVENTS, /* the same, of struct epoll_event */
     SHAPE_TEXT,
     SHAPE_VECTOR,   /* `count` of struct iovec */
     SHAPE_MESSAGE,  /* a struct msghdr */
@@ -18,6 +19,7 @@ enum shape {
     SHAPE_ANYWHERE,
     /* Calls whose arguments mean different things at different times. */
     SHAPE_FUTEX,
+    SHAPE_FORK,
     SHAPE_CLONE,
     SHAPE_CLONE3,
     SHAPE_IOCTL,
@@ -36,6 +38,7 @@ struct buffer_rule {
     bool writes;
     uint8_t pointer, count; /* arguments */
     uint16_t size;
+    enum output output;
 };
 
 enum { RULE_BUFFERS = 5 };

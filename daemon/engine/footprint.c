@@ -2,6 +2,7 @@
 #include "daemon/engine/footprint.h"
 
 #include <asm/termbits.h>
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -13,19 +14,9 @@
 #include <sys/prctl.h>
 
 #include "daemon/engine/call_rules.h"
+#include "daemon/tracee/tracee.h"
 
 enum { SIGNAL_FRAME_REACH = 128 << 10, TIME = 16, TERMINAL_MAX = 64, LOCK_MAX = 32 };
-/* In words. */
-enum {
-    MESSAGE_NAME,
-    MESSAGE_NAME_SIZE,
-    MESSAGE_VECTOR,
-    MESSAGE_VECTOR_SIZE,
-    MESSAGE_CONTROL,
-    MESSAGE_CONTROL_SIZE,
-    MESSAGE_WORDS = 7,
-    COUNTED_MESSAGE_WORDS
-};
 /* The first members of struct clone_args. */
 enum { CLONE3_FLAGS, CLONE3_PIDFD, CLONE3_CHILD_TID, CLONE3_PARENT_TID };
 
@@ -114,21 +105,37 @@ static void add_vector(const struct walk *walk, struct piece vector, uint64_t co
     }
 }
 
+/* A buffer whose size is in memory, where the kernel replaces it by the size that it has filled. */
+static void add_sized(const struct walk *walk, struct piece piece, uint64_t length_address,
+                      uint16_t length_size, uint16_t least_result)
+{
+    piece.size = piece.address ? load(walk, length_address, length_size) : 0;
+    piece.output = OUTPUT_SIZED;
+    piece.length_address = length_address;
+    piece.length_size = length_size;
+    piece.least_result = least_result;
+    add(walk, piece);
+}
+
 static void add_messages(const struct walk *walk, const struct buffer_rule *rule)
 {
     const bool is_one = rule->shape == SHAPE_MESSAGE;
     const size_t word = walk->word, words = is_one ? MESSAGE_WORDS : COUNTED_MESSAGE_WORDS;
     const size_t count = is_one ? 1 : MIN((uint32_t)walk->arguments[rule->count], IOV_MAX);
-    const int parent =
-        add(walk, at_argument(walk, rule->pointer, count * words * word, rule->writes || !is_one));
+    struct piece headers =
+        at_argument(walk, rule->pointer, count * words * word, rule->writes || !is_one);
 
+    headers.output = rule->writes ? OUTPUT_RECEIVED_HEADERS : OUTPUT_SENT_HEADERS;
+
+    const int parent = add(walk, headers);
     for (size_t first = 0; first < count * words; first += words) {
         const uint64_t at = walk->arguments[rule->pointer] + first * word;
+        const uint16_t least_result = is_one ? 0 : first / words + 1;
 
-        add(walk, at_word(walk, parent, first + MESSAGE_NAME,
-                          load(walk, at + MESSAGE_NAME_SIZE * word, sizeof(int)), rule->writes));
-        add(walk, at_word(walk, parent, first + MESSAGE_CONTROL,
-                          load(walk, at + MESSAGE_CONTROL_SIZE * word, word), rule->writes));
+        add_sized(walk, at_word(walk, parent, first + MESSAGE_NAME, 0, rule->writes),
+                  at + MESSAGE_NAME_SIZE * word, sizeof(int), least_result);
+        add_sized(walk, at_word(walk, parent, first + MESSAGE_CONTROL, 0, rule->writes),
+                  at + MESSAGE_CONTROL_SIZE * word, word, least_result);
         add_vector(walk, at_word(walk, parent, first + MESSAGE_VECTOR, 0, false),
                    load(walk, at + MESSAGE_VECTOR_SIZE * word, word), rule->writes, is_one);
     }
@@ -168,12 +175,13 @@ static void add_futex(const struct walk *walk)
 /* A new process must get its memory, or its copy of it, with the program's own protection. */
 static bool adds_process(const struct walk *walk, uint64_t flags)
 {
-    if (flags & CLONE_THREAD)
+    if ((flags & CLONE_THREAD) && !(flags & CLONE_UNTRACED))
         return false;
     if ((flags & CLONE_VM) && !(flags & CLONE_VFORK))
         walk->footprint->kind = CALL_SHARES_MEMORY;
     add_anywhere(walk, true);
     walk->footprint->traits &= ~CALL_REMAPS;
+    walk->footprint->traits |= CALL_COPIES_ACTIONS;
     return true;
 }
 
@@ -272,6 +280,9 @@ static void add_special(const struct walk *walk, enum shape shape)
     case SHAPE_FUTEX:
         add_futex(walk);
         break;
+    case SHAPE_FORK:
+        adds_process(walk, 0);
+        break;
     case SHAPE_CLONE:
         add_clone(walk);
         break;
@@ -310,13 +321,24 @@ static uint64_t array_size(uint64_t count, uint64_t element)
     return element == 1 ? count : (uint32_t)count * element;
 }
 
+/* The kernel packs the structure on x86 alone. */
+static uint32_t epoll_event_size(const struct arch *arch)
+{
+    return arch->elf_machine == EM_X86_64 || arch->elf_machine == EM_386 ? 12 : 16;
+}
+
 static void add_buffer(const struct walk *walk, const struct buffer_rule *rule)
 {
     const uint64_t count = walk->arguments[rule->count], word_bits = 8 * walk->word;
     struct piece piece = at_argument(walk, rule->pointer, rule->size, rule->writes);
 
+    piece.output = rule->output;
     switch (rule->shape) {
     case SHAPE_FIXED:
+        break;
+    case SHAPE_EVENTS:
+        piece.unit = epoll_event_size(walk->context->arch);
+        piece.size = array_size(count, piece.unit);
         break;
     case SHAPE_DATA:
     case SHAPE_ARRAY:
@@ -327,9 +349,11 @@ static void add_buffer(const struct walk *walk, const struct buffer_rule *rule)
         piece.size = ((uint32_t)count + word_bits - 1) / word_bits * walk->word;
         break;
     case SHAPE_SIZED:
-        add_argument(walk, rule->count, piece.address ? sizeof(int) : 0, true);
-        piece.size = piece.address ? load(walk, count, sizeof(int)) : 0;
-        break;
+        add(walk, (struct piece){count, piece.address ? sizeof(int) : 0, true,
+                                 .parent = PIECE_OF_ARGUMENT, .place = rule->count,
+                                 .output = OUTPUT_ON_SUCCESS});
+        add_sized(walk, piece, count, sizeof(int), 0);
+        return;
     case SHAPE_INDIRECT:
         piece.size = 2 * walk->word;
         piece = at_word(walk, add(walk, piece), 0, rule->size, rule->writes);
@@ -355,6 +379,18 @@ static void add_buffer(const struct walk *walk, const struct buffer_rule *rule)
     add(walk, piece);
 }
 
+bool is_proc_file(const struct thread *thread, int fd, const char *const *names)
+{
+    char link[64], path[128];
+
+    snprintf(link, sizeof link, "task/%d/fd/%d", thread->tid, fd);
+    path[MAX(readlinkat(thread->tracee->dir, link, path, sizeof path - 1), 0)] = '\0';
+    for (; strstr(path, "/proc/") && *names; names++)
+        if (!strcmp(strrchr(path, '/') + 1, *names))
+            return true;
+    return false;
+}
+
 void footprint_find(struct footprint *footprint, const struct call_rule *rule,
                     const struct system_call *call, const struct call_context *context)
 {
@@ -369,6 +405,15 @@ void footprint_find(struct footprint *footprint, const struct call_rule *rule,
         if (context->wants_reads || rule->buffers[i].writes ||
             rule->buffers[i].shape == SHAPE_MESSAGES)
             add_buffer(&walk, &rule->buffers[i]);
+    if ((footprint->traits & CALL_WRITES_FILE) && context->thread &&
+        is_proc_file(context->thread, (int)call->arguments[0], (const char *const[]){"mem", NULL}))
+        add_anywhere(&walk, true);
+}
+
+void footprint_add_anywhere(struct footprint *footprint)
+{
+    array_push(footprint->pieces,
+               &(struct piece){ANYWHERE, ~(uint64_t)ANYWHERE, true, .parent = PIECE_OF_ARGUMENT});
 }
 
 bool piece_is_anywhere(const struct piece *piece)

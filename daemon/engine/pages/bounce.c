@@ -1,6 +1,8 @@
 /* Giving a system call copies of its buffers. */
 #include "daemon/engine/pages/bounce.h"
 
+#include "daemon/engine/pages/outputs.h"
+
 /* O_DIRECT needs its buffers aligned to sectors. */
 enum { BOUNCE_MAX = 64 << 20, SECTOR = 4096, SECTOR_MIN = 512, ALIGNMENT = 16 };
 
@@ -58,8 +60,8 @@ static uint64_t lay_out(struct guard *guard, const struct ward *ward, uint64_t *
 static bool fill(const struct guard *guard, const struct ward *ward, uint64_t size,
                  struct system_call *call)
 {
-    const struct arch *arch = guard->target->arch;
-    const struct memory memory = target_memory(guard->target);
+    const struct arch *arch = guard->arch;
+    const struct memory memory = guard_memory(guard);
     const struct bounce *bounce = &ward->bounce;
 
     for (size_t i = 0; i < count_of(ward); i++) {
@@ -76,8 +78,7 @@ static bool fill(const struct guard *guard, const struct ward *ward, uint64_t si
             bytes_store(bounce->sent + bounce->offsets[piece->parent] + piece->place,
                         arch->word_size, arch->big_endian, copy);
     }
-    return breakpoints_write(guard->target->tracee->breakpoints, bounce->address, bounce->sent,
-                             size);
+    return breakpoints_write(guard->table.memory, bounce->address, bounce->sent, size);
 }
 
 static void put_arguments(struct thread *thread, const struct system_call *call)
@@ -97,8 +98,7 @@ void call_redirect(struct guard *guard, struct ward *ward, const struct system_c
     struct system_call entered;
 
     thread_read_call(ward->thread, &entered);
-    if (!calls_hide_first_argument(guard->target->arch) ||
-        entered.arguments[0] == call->arguments[0]) {
+    if (!calls_hide_first_argument(guard->arch) || entered.arguments[0] == call->arguments[0]) {
         put_arguments(ward->thread, call);
         return;
     }
@@ -129,7 +129,7 @@ bool bounce_begin(struct guard *guard, struct ward *ward)
 static void write_home(struct guard *guard, struct ward *ward, uint64_t address,
                        const uint8_t *bytes, size_t size)
 {
-    const struct breakpoints *memory = guard->target->tracee->breakpoints;
+    const struct breakpoints *memory = guard->table.memory;
     struct page_hold looking = TAKE_AS(ward->hold, ((struct page_hold){.opens = true}));
 
     if (!breakpoints_write(memory, address, bytes, size)) {
@@ -141,32 +141,47 @@ static void write_home(struct guard *guard, struct ward *ward, uint64_t address,
     ward->hold = looking;
 }
 
-static void copy_piece_back(struct guard *guard, struct ward *ward, uint64_t offset,
+/* Another thread may have written the program's buffer during the call. Its bytes must stay where
+ * the kernel has written nothing, and go where the kernel has, even if that was the same value as
+ * before the call. So a byte goes back if the copy has changed, or the call is known to write it.
+ */
+static void copy_piece_back(struct guard *guard, struct ward *ward, size_t index, int64_t result,
                             const struct touch *touch)
 {
-    const struct memory memory = target_memory(guard->target);
+    const struct memory memory = guard_memory(guard);
+    const uint64_t offset = ward->bounce.offsets[index], size = touch->size;
     uint8_t *sent = ward->bounce.sent + offset;
-    AUTO_FREE uint8_t *now = xreallocarray(NULL, 1, touch->size);
+    AUTO_FREE uint8_t *now = xreallocarray(NULL, 2, size);
+    AUTO_FREE bool *is_due = xcalloc(size, sizeof *is_due);
 
-    if (!memory_read(&memory, ward->bounce.address + offset, now, touch->size))
+    if (!memory_read(&memory, ward->bounce.address + offset, now, size))
         return;
-    table_hold_range(&guard->table, &ward->hold, touch->address, touch->size);
-    /* The bytes that the kernel left alone may since have been written by another thread. */
-    for (size_t first = 0, end; first < touch->size; first = end + 1) {
-        for (end = first; end < touch->size && (!touch->may_write || now[end] != sent[end]);)
+    table_hold_range(&guard->table, &ward->hold, touch->address, size);
+    if (touch->may_write && memory_read(&memory, touch->address, now + size, size)) {
+        const struct call_outcome outcome = {guard->arch, &memory, result,
+                                             .has_changed = memcmp(now, sent, size) != 0};
+
+        piece_mark_output(&pieces_of(ward)[index], &outcome, is_due);
+    }
+    for (size_t i = 0; i < size; i++)
+        is_due[i] =
+            !touch->may_write || now[i] != sent[i] || (is_due[i] && now[i] != now[size + i]);
+    for (size_t first = 0, end; first < size; first = end + 1) {
+        for (end = first; end < size && is_due[end];)
             end++;
         if (end > first)
             write_home(guard, ward, touch->address + first, now + first, end - first);
     }
-    memcpy(sent, now, touch->size);
+    memcpy(sent, now, size);
 }
 
-void bounce_copy_back(struct guard *guard, struct ward *ward, const struct touch *touched)
+void bounce_copy_back(struct guard *guard, struct ward *ward, int64_t result,
+                      const struct touch *touched)
 {
     ward->hold.opens = false;
     for (size_t i = 0; i < count_of(ward); i++)
         if (ward->bounce.offsets[i] != STAYS && pieces_of(ward)[i].writes && touched[i].size)
-            copy_piece_back(guard, ward, ward->bounce.offsets[i], &touched[i]);
+            copy_piece_back(guard, ward, i, result, &touched[i]);
 }
 
 void bounce_restore_arguments(const struct ward *ward)

@@ -10,7 +10,8 @@ bool piece_is_guarded(const struct page_table *table, const struct piece *piece)
 bool bounce_begin(struct guard *guard, struct ward *ward);
 /* As it leaves the call: brings home what the kernel wrote, into pages that the thread then holds.
  * `touched` has the bytes of each piece that may have been. */
-void bounce_copy_back(struct guard *guard, struct ward *ward, const struct touch *touched);
+void bounce_copy_back(struct guard *guard, struct ward *ward, int64_t result,
+                      const struct touch *touched);
 void bounce_restore_arguments(const struct ward *ward);
 void bounce_drop(const struct guard *guard, struct ward *ward);
 

@@ -4,9 +4,11 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "daemon/engine/pages/bounce.h"
+#include "daemon/engine/pages/children.h"
 #include "daemon/engine/pages/hazards.h"
 #include "daemon/engine/pages/signals.h"
 #include "daemon/tracee/remainder.h"
@@ -20,7 +22,7 @@ static const struct call_rule *rule_of(struct guard *guard, const struct system_
     if (call->is_foreign || call->number < 0 || call->number >= CALL_NUMBERS)
         return NULL;
     if (!TAKE_AS(guard->rules[call->number].is_known, true))
-        guard->rules[call->number].rule = call_rule_of(guard->target->arch, call);
+        guard->rules[call->number].rule = call_rule_of(guard->arch, call);
     return guard->rules[call->number].rule;
 }
 
@@ -33,21 +35,68 @@ static void add_piece(const struct ward *ward, uint64_t address, uint64_t size)
 /* The kernel clears the id of a thread that ends, and marks the robust mutexes that it holds. */
 static void add_pieces_of_exit(const struct guard *guard, struct ward *ward)
 {
-    if (!guard->table.shared_pages &&
-        (ward->footprint.kind == CALL_EXIT_GROUP || !guard_has_other_threads(guard)))
+    const bool has_survivors = ward->footprint.kind == CALL_EXIT_GROUP
+                                   ? guard->members->next != NULL
+                                   : guard_has_other_threads(guard);
+
+    if (!guard->table.shared_pages && !has_survivors)
         return;
-    add_piece(ward, 0, UINT64_MAX);
+    footprint_add_anywhere(&ward->footprint);
     ward->call_registers = *thread_registers(ward->thread);
+}
+
+/* By how much the call may add to the process's writable memory. */
+static uint64_t find_growth(const struct guard *guard, const struct ward *ward)
+{
+    const uint64_t *arguments = ward->call.arguments;
+
+    switch (ward->footprint.kind) {
+    case CALL_BRK:
+        return arguments[0] - MIN(arguments[0], guard->program_break);
+    case CALL_MREMAP:
+        return arguments[2];
+    case CALL_MMAP:
+    case CALL_MPROTECT:
+        return arguments[2] & PROT_WRITE ? arguments[1] : 0;
+    default:
+        return 0;
+    }
+}
+
+/* A closed page does not count against RLIMIT_DATA, so the program would get more memory than it
+ * does unwatched. */
+static bool may_reach_data_limit(const struct guard *guard, const struct ward *ward)
+{
+    const uint64_t growth = find_growth(guard, ward);
+    struct rlimit limit;
+
+    if (!growth || prlimit(ward->tid, RLIMIT_DATA, NULL, &limit) || limit.rlim_cur == RLIM_INFINITY)
+        return false;
+
+    AUTO_FREE char *status = xasprintf("task/%d/status", ward->tid);
+    const uint64_t used = proc_number(ward->thread->tracee->dir, status, "VmData", 0) << 10;
+    return used + (HASH_COUNT(guard->table.pages) + 1) * guard->table.page_size >
+           limit.rlim_cur - MIN(growth, limit.rlim_cur);
+}
+
+/* libc finds the size of the main stack there, and garbage collectors their roots. Open pages have
+ * the program's own protection, and the kernel merges them into their mappings again. */
+static bool reads_mappings(const struct ward *ward)
+{
+    static const char *const names[] = {"maps", "smaps", "numa_maps", NULL};
+
+    return (ward->footprint.traits & CALL_READS_FILE) &&
+           is_proc_file(ward->thread, (int)ward->call.arguments[0], names);
 }
 
 static void find_footprint(struct guard *guard, struct ward *ward)
 {
-    const struct arch *arch = guard->target->arch;
-    const struct memory memory = target_memory(guard->target);
+    const struct arch *arch = guard->arch;
+    const struct memory memory = guard_memory(guard);
     const bool wants_reads = guard->table.read_watches;
     const struct call_context context = {
         arch, &memory, wants_reads ? thread_registers(ward->thread)->value[arch->sp] : 0,
-        wants_reads};
+        wants_reads, ward->thread};
     const uint64_t first = ward->call.arguments[0];
 
     footprint_find(&ward->footprint, rule_of(guard, &ward->call), &ward->call, &context);
@@ -55,6 +104,8 @@ static void find_footprint(struct guard *guard, struct ward *ward)
         add_pieces_of_exit(guard, ward);
     if (ward->footprint.kind == CALL_BRK && first && first < guard->program_break)
         add_piece(ward, first, guard->program_break - first);
+    if (reads_mappings(ward) || may_reach_data_limit(guard, ward))
+        footprint_add_anywhere(&ward->footprint);
 }
 
 static bool is_guarded(const struct guard *guard, const struct ward *ward)
@@ -92,7 +143,7 @@ static bool check_progress(struct guard *guard, struct ward *ward)
     if (thread->state != THREAD_IN_CALL && !(thread->state == THREAD_BLOCKED && is_ending(ward)))
         return false;
 
-    const uint64_t state = proc_stat(guard->target->dir, thread->tid, STAT_STATE);
+    const uint64_t state = proc_stat(thread->tracee->dir, thread->tid, STAT_STATE);
     /* The end of a main thread is not reported while others live. */
     if (state == 'Z' && thread->state == THREAD_BLOCKED)
         call_finish(guard, ward);
@@ -161,11 +212,11 @@ bool call_escort(struct guard *guard, struct ward *ward, bool is_stepped)
     if (!ward->bounce.address)
         find_footprint(guard, ward);
     hazards_of_call(guard, ward);
-    if (guard->target->has_given_up)
+    if (guard_has_given_up(guard) || children_leave_for_exec(guard, ward))
         return true;
     if (thread->is_interrupt_due)
         shed_interrupt(guard, ward);
-    if (sets_fault_action(ward))
+    if (sets_fault_action(ward) || (ward->footprint.traits & CALL_COPIES_ACTIONS))
         signals_settle_fault_action(guard, ward);
 
     const bool needs_pages = !ward->bounce.address && is_guarded(guard, ward);
@@ -183,10 +234,10 @@ bool call_escort(struct guard *guard, struct ward *ward, bool is_stepped)
     return true;
 }
 
-void call_adopt_vfork(struct guard *guard, struct ward *ward)
+void call_hold_all_pages(struct guard *guard, struct ward *ward)
 {
-    ward->is_in_call = true;
-    add_piece(ward, 0, UINT64_MAX);
+    if (!TAKE_AS(ward->is_in_call, true))
+        footprint_add_anywhere(&ward->footprint);
     hold_pieces(guard, ward);
 }
 
@@ -207,7 +258,7 @@ void call_note_fault_action(struct guard *guard, struct ward *ward)
 
     AUTO(injection_end) struct injection injection;
     guard_inject(guard, ward, &injection);
-    guard_read_fault_action(guard, &injection);
+    member_read_fault_action(ward->member, &injection);
 }
 
 static void find_touches(const struct ward *ward, int64_t result, struct touch *touch)
@@ -235,7 +286,7 @@ static void report_call(struct guard *guard, struct ward *ward, int64_t result)
     if (ward->bounce.address) {
         bounce_restore_arguments(ward);
         remainder_show(thread);
-        bounce_copy_back(guard, ward, touches);
+        bounce_copy_back(guard, ward, result, touches);
     }
 
     const struct registers *registers =
@@ -243,9 +294,16 @@ static void report_call(struct guard *guard, struct ward *ward, int64_t result)
     const struct trap trap = {.thread = thread,
                               .registers = registers,
                               .flags = HIT_KERNEL,
-                              .pc = registers->value[guard->target->arch->pc],
+                              .pc = registers->value[guard->arch->pc],
                               .syscall = ward->call.is_foreign ? -1 : (int)ward->call.number};
-    guard->accesses += report_touches(&guard->table, &trap, touches, count);
+    guard->accesses += report_touches(&guard->table, ward->member->target, &trap, touches, count);
+}
+
+void call_release_pages(struct guard *guard, struct ward *ward)
+{
+    if (ward->hold.pages && ward->thread->state == THREAD_STOPPED)
+        report_call(guard, ward, 0);
+    table_release(&guard->table, &ward->hold);
 }
 
 static void follow_remapping(struct guard *guard, const struct ward *ward, int64_t result)
@@ -262,6 +320,7 @@ static void follow_remapping(struct guard *guard, const struct ward *ward, int64
         table_survey(table, guard->program_break, result - guard->program_break);
     if (kind == CALL_BRK)
         guard->program_break = result;
+    guard->may_grow_stack |= kind == CALL_MMAP && (ward->call.arguments[3] & MAP_GROWSDOWN);
 }
 
 /* Of a call whose entry nobody saw, too. */
@@ -289,6 +348,10 @@ static void finish_seen_call(struct guard *guard, struct ward *ward, int64_t res
         report_call(guard, ward, remainder_own_result(ward->thread, result));
     if (footprint->traits & CALL_REMAPS)
         follow_remapping(guard, ward, result);
+    guard->may_grow_stack |= footprint->kind == CALL_SET_LIMIT;
+    /* A child that had become a member would have let the pages go. */
+    if (footprint->kind == CALL_SHARES_MEMORY && result > 0 && ward->hold.pages)
+        guard_give_up(guard, "the process shares all its memory with one that cannot be traced");
     if (footprint->kind == CALL_SIGALTSTACK)
         ward->knows_alternate_stack = false;
     if (sets_fault_action(ward))

@@ -11,8 +11,10 @@ void call_finish(struct guard *guard, struct ward *ward);
 /* Closes the pages of calls that have gone to sleep, and no longer need them. */
 void calls_check_settled(struct guard *guard);
 
-/* For a thread that waits for its vfork child, which runs untraced in the same memory. */
-void call_adopt_vfork(struct guard *guard, struct ward *ward);
+/* Has a thread that is in a call hold every page, until it leaves the call. */
+void call_hold_all_pages(struct guard *guard, struct ward *ward);
+/* Reports what the thread's call has done so far, and lets its pages be closed. */
+void call_release_pages(struct guard *guard, struct ward *ward);
 /* Has an interrupted call start again without our copies of its buffers. */
 void call_abandon(struct guard *guard, struct ward *ward);
 

@@ -19,14 +19,15 @@ static struct page *faulting_page(const struct guard *guard, const struct thread
         thread->stop.kind != STOP_SIGNAL || thread->info.si_code != SEGV_ACCERR)
         return NULL;
     return table_find(&guard->table,
-                      arch_plain_address(guard->target->arch, (uintptr_t)thread->info.si_addr));
+                      arch_plain_address(guard->arch, (uintptr_t)thread->info.si_addr));
 }
 
 /* A fault whose signal is blocked or ignored unblocks it, and takes the program's handler away. */
 static void undo_forcing(struct guard *guard, struct ward *ward)
 {
-    const struct arch *arch = guard->target->arch;
-    const uint64_t handler = bytes_load(guard->fault_action, arch->word_size, arch->big_endian);
+    const struct arch *arch = guard->arch;
+    const uint64_t handler =
+        bytes_load(ward->member->fault_action, arch->word_size, arch->big_endian);
     const uint64_t place = guard->injector.scratch;
 
     if (ward->blocks_faults)
@@ -37,24 +38,60 @@ static void undo_forcing(struct guard *guard, struct ward *ward)
 
     AUTO(injection_end) struct injection injection;
     guard_inject(guard, ward, &injection);
-    if (breakpoints_write(guard->target->tracee->breakpoints, place, guard->fault_action,
-                          sizeof guard->fault_action))
+    if (breakpoints_write(guard->table.memory, place, ward->member->fault_action,
+                          sizeof ward->member->fault_action))
         INJECT(&injection, "rt_sigaction", SIGSEGV, place, 0, sizeof(uint64_t));
+}
+
+/* A signal is pending only once. So if a SIGSEGV that was sent is waiting, a fault adds none of its
+ * own, but unblocks that one. */
+static bool has_forced_out_signal(const struct ward *ward)
+{
+    const struct thread *thread = ward->thread;
+
+    return thread->state == THREAD_STOPPED && thread->signal == SIGSEGV &&
+           thread->stop.kind == STOP_SIGNAL && thread->info.si_code <= 0 && ward->blocks_faults &&
+           !(thread_signal_mask(thread) & SIGNAL_BIT(SIGSEGV));
 }
 
 void fault_claim(struct guard *guard, struct ward *ward)
 {
     struct thread *thread = ward->thread;
+    const bool hides_address = has_forced_out_signal(ward);
 
-    if (ward->fault_is_real || !faulting_page(guard, thread))
+    if (ward->fault_is_real || !(hides_address || faulting_page(guard, thread)))
         return;
+    if (hides_address)
+        ward->forced_signal = thread->info;
     thread->signal = 0;
     thread->stop.kind = STOP_PAUSED;
     ward->interruption.error = 0;
     ward->has_faulted = true;
     ward->fault_pc = thread_pc(thread);
-    ward->fault_address = arch_plain_address(guard->target->arch, (uintptr_t)thread->info.si_addr);
+    ward->fault_address =
+        hides_address ? 0 : arch_plain_address(guard->arch, (uintptr_t)thread->info.si_addr);
     undo_forcing(guard, ward);
+}
+
+/* Only the thread itself may queue a signal that names its first sender. The structure is the
+ * host's, so an i386 program gets a plain tgkill. */
+void fault_return_signal(struct guard *guard, struct ward *ward)
+{
+    const siginfo_t info = TAKE_AS(ward->forced_signal, (siginfo_t){0});
+    const uint64_t place = guard->injector.scratch;
+
+    if (!info.si_signo || !member_is_present(ward->member))
+        return;
+
+    AUTO(injection_end) struct injection injection;
+    guard_inject(guard, ward, &injection);
+
+    const int64_t pid = INJECT(&injection, "getpid", 0), tid = INJECT(&injection, "gettid", 0);
+    if (guard->arch->word_size == sizeof(long) &&
+        breakpoints_write(guard->table.memory, place, (const void *)&info, sizeof info))
+        INJECT(&injection, "rt_tgsigqueueinfo", pid, tid, SIGSEGV, place);
+    else
+        INJECT(&injection, "tgkill", pid, tid, SIGSEGV);
 }
 
 bool fault_is_due(struct ward *ward)
@@ -89,7 +126,7 @@ static bool is_wholly_closed(const struct guard *guard, const struct emulation *
 static bool store(struct guard *guard, struct ward *ward, const struct emulation *access)
 {
     struct tracee *tracee = ward->thread->tracee;
-    const struct memory memory = target_memory(guard->target);
+    const struct memory memory = guard_memory(guard);
     uint8_t old[EMULATED_MAX];
     size_t changed = 0;
 
@@ -106,12 +143,11 @@ static bool emulate(struct guard *guard, struct ward *ward)
 {
     struct thread *thread = ward->thread;
     const struct step *step = &thread->step;
-    const struct memory memory = target_memory(guard->target);
+    const struct memory memory = guard_memory(guard);
     const struct machine_state state = {&step->before, &memory, read_set, thread};
     struct emulation access;
 
-    if (!step->decoded ||
-        !insn_emulate(guard->target->arch, step->code, &step->insn, &state, &access) ||
+    if (!step->decoded || !insn_emulate(guard->arch, step->code, &step->insn, &state, &access) ||
         !is_wholly_closed(guard, &access) || guard_has_slot_on(guard, access.address, access.size))
         return false;
     ward->hold.opens = false;
@@ -136,8 +172,8 @@ static void hold_operands(struct guard *guard, struct ward *ward)
     for (size_t i = 0; step->decoded && i < step->insn.operand_count; i++) {
         const struct memory_operand *operand = &step->insn.operands[i];
 
-        if (insn_operand_address(guard->target->arch, &step->insn, operand, &step->before,
-                                 REGISTERS_BEFORE, &address))
+        if (insn_operand_address(guard->arch, &step->insn, operand, &step->before, REGISTERS_BEFORE,
+                                 &address))
             table_hold_range(&guard->table, &ward->hold, address,
                              insn_operand_size(operand, &step->before));
     }
@@ -303,10 +339,11 @@ void fault_judge_step(struct guard *guard, struct ward *ward)
             trap.pc = store.address;
         }
     }
-    if (report_touches(&guard->table, &trap, touches, count))
+    if (report_touches(&guard->table, ward->member->target, &trap, touches, count))
         guard->accesses++;
     else if (ward->is_escorted)
         count_neighbour(guard, ward);
     ward->is_escorted = false;
     table_release(&guard->table, &ward->hold);
+    fault_return_signal(guard, ward);
 }

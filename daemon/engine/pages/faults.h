@@ -7,6 +7,9 @@
 /* If the thread has stopped for a fault that may be ours, takes the signal away. */
 void fault_claim(struct guard *guard, struct ward *ward);
 
+/* Makes a blocked SIGSEGV pending again, if a fault has taken it from the thread. */
+void fault_return_signal(struct guard *guard, struct ward *ward);
+
 /* Whether the thread has an access to make that only fault_escort can get it through. */
 bool fault_is_due(struct ward *ward);
 enum step_result fault_escort(struct guard *guard, struct ward *ward, enum step_method method);

@@ -3,10 +3,40 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+#include <utlist.h>
 
 #include "daemon/engine/pages/bounce.h"
+#include "daemon/engine/pages/stack_growth.h"
 
 enum { SCRATCH_MIN = 64 << 10, SLOT_REACH = 8, RED_ZONE_MAX = 512 };
+
+void member_join(struct guard *guard, struct target *target)
+{
+    struct member *member = NEW(struct member);
+
+    *member = (struct member){.guard = guard, .target = target};
+    DL_APPEND(guard->members, member);
+    target->uses[BY_PAGES].data = member;
+    target->uses[BY_PAGES].serves_others = true;
+}
+
+void member_leave(struct member *member)
+{
+    struct guard *guard = member->guard;
+
+    for (struct ward *ward = guard->wards, *next; ward; ward = next) {
+        next = ward->hh.next;
+        if (ward->member == member)
+            ward_free(guard, ward);
+    }
+    member->target->uses[BY_PAGES].data = NULL;
+    member->target->uses[BY_PAGES].serves_others = false;
+    DL_DELETE(guard->members, member);
+    free(member);
+    guard->table.layout.dir = guard->members ? guard->members->target->dir : -1;
+}
 
 struct guard *guard_new(struct target *target)
 {
@@ -18,13 +48,15 @@ struct guard *guard_new(struct target *target)
                             &(struct broker_request){BROKER_HOLDERS, .pid = target->pid},
                             &holders));
     target->has_rival_slots = *holders.text;
-    guard->target = target;
+    guard->arch = target->arch;
     guard->scratches = ARRAY_NEW(struct scratch);
     guard->signal_frame_size = (least ?: SIGNAL_FRAME_MAX) + 2 * RED_ZONE_MAX;
-    table_init(&guard->table, target);
+    table_init(&guard->table, target->tracee);
+    member_join(guard, target);
     return guard;
 }
 
+/* At vm.max_map_count, a page may get its protection back only once our mappings have gone. */
 static void unmap_scratches(struct guard *guard, struct ward *ward)
 {
     AUTO(injection_end) struct injection injection;
@@ -33,28 +65,34 @@ static void unmap_scratches(struct guard *guard, struct ward *ward)
     guard->injector.scratch = 0;
     ARRAY_FOREACH (const struct scratch, scratch, guard->scratches)
         INJECT(&injection, "munmap", scratch->address, scratch->size);
+    table_apply(&guard->table, &injection);
 }
 
 void guard_free(struct guard *guard, struct ward *ward)
 {
     if (ward && utarray_len(guard->scratches))
         unmap_scratches(guard, ward);
-    while (guard->wards)
-        ward_free(guard, guard->wards);
+    while (guard->members)
+        member_leave(guard->members);
     table_done(&guard->table);
     array_free(guard->scratches);
     free(guard);
 }
 
-struct ward *ward_of(struct guard *guard, struct thread *thread)
+struct ward *ward_of(struct member *member, struct thread *thread)
 {
+    struct guard *guard = member->guard;
     struct ward *ward;
 
+    /* The mappings are read through a stopped thread's process, which cannot be in an exec. */
+    if (thread->state == THREAD_STOPPED && member_is_present(member))
+        guard->table.layout.dir = member->target->dir;
     HASH_FIND_INT(guard->wards, &thread->tid, ward);
     if (ward)
         return ward;
     ward = NEW(struct ward);
     *ward = (struct ward){.tid = thread->tid,
+                          .member = member,
                           .thread = thread,
                           .hold.opens = true,
                           .call.number = -1,
@@ -82,7 +120,7 @@ bool ward_awaits_restart(const struct ward *ward)
 
 bool guard_has_other_threads(const struct guard *guard)
 {
-    return guard->target->tracee->threads->next;
+    return guard->members->next || guard->members->target->tracee->threads->next;
 }
 
 void guard_inject(struct guard *guard, struct ward *ward, struct injection *injection)
@@ -90,13 +128,14 @@ void guard_inject(struct guard *guard, struct ward *ward, struct injection *inje
     injection_begin(injection, &guard->injector, ward->thread, &ward->interruption);
 }
 
-/* Far from the program's own mappings, which it may count on being able to replace or extend. */
+/* Far from the program's own mappings, which it may count on being able to replace or extend. It is
+ * a shared mapping, since those do not count against RLIMIT_DATA. */
 static uint64_t map_scratch(struct guard *guard, struct injection *injection, uint64_t size)
 {
     const uint64_t hint = layout_quiet_place(&guard->table.layout) & -guard->table.page_size;
     const int64_t address =
-        INJECT(injection, guard->target->arch->word_size == 4 ? "mmap2" : "mmap", hint, size,
-               PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX, 0);
+        INJECT(injection, guard->arch->word_size == 4 ? "mmap2" : "mmap", hint, size,
+               PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, UINT64_MAX, 0);
 
     if (address <= 0)
         return 0;
@@ -127,13 +166,19 @@ void scratch_return(const struct guard *guard, uint64_t address)
         scratch->is_taken &= scratch->address != address;
 }
 
-void guard_read_fault_action(struct guard *guard, struct injection *injection)
+/* Processes that clone has made with CLONE_SIGHAND have one action between them. */
+void member_read_fault_action(struct member *member, struct injection *injection)
 {
-    const struct memory memory = target_memory(guard->target);
-    const uint64_t place = guard->injector.scratch;
+    const struct memory memory = guard_memory(member->guard);
+    const uint64_t place = member->guard->injector.scratch;
 
-    if (!INJECT(injection, "rt_sigaction", SIGSEGV, 0, place, sizeof(uint64_t)))
-        memory_read(&memory, place, guard->fault_action, sizeof guard->fault_action);
+    member->knows_fault_action = true;
+    if (INJECT(injection, "rt_sigaction", SIGSEGV, 0, place, sizeof(uint64_t)))
+        return;
+    for (struct member *other = member->guard->members; other; other = other->next)
+        if (other == member ||
+            !syscall(SYS_kcmp, injection->thread->tid, other->target->pid, KCMP_SIGHAND, 0, 0))
+            memory_read(&memory, place, other->fault_action, sizeof other->fault_action);
 }
 
 static bool set_up(struct guard *guard, struct injection *injection)
@@ -141,9 +186,19 @@ static bool set_up(struct guard *guard, struct injection *injection)
     guard->injector.scratch = map_scratch(guard, injection, guard->table.page_size);
     if (!guard->injector.scratch)
         return false;
-    guard_read_fault_action(guard, injection);
     guard->program_break = INJECT(injection, "brk", 0);
     guard->is_set_up = true;
+    return true;
+}
+
+static bool prepare(struct guard *guard, struct ward *ward, struct injection *injection)
+{
+    if (!guard->is_set_up && !set_up(guard, injection))
+        return false;
+    if (!ward->member->knows_fault_action)
+        member_read_fault_action(ward->member, injection);
+    if (TAKE_AS(guard->may_grow_stack, false))
+        stacks_grow(&guard->table, injection);
     return true;
 }
 
@@ -152,15 +207,15 @@ bool guard_apply(struct guard *guard, struct ward *ward, bool is_hurried)
     struct thread *thread = ward->thread;
     struct injection injection;
 
-    if (!table_needs_applying(&guard->table) && (guard->is_set_up || !guard->table.pages))
+    if (!table_needs_applying(&guard->table) &&
+        (!guard->table.pages || (ward->member->knows_fault_action && !guard->may_grow_stack)))
         return true;
     guard_inject(guard, ward, &injection);
     injection.is_hurried = is_hurried;
 
-    const bool worked =
-        (guard->is_set_up || set_up(guard, &injection)) && table_apply(&guard->table, &injection);
+    const bool worked = prepare(guard, ward, &injection) && table_apply(&guard->table, &injection);
     injection_end(&injection);
-    if (!worked && !guard->target->has_given_up && thread->state == THREAD_STOPPED &&
+    if (!worked && !guard_has_given_up(guard) && thread->state == THREAD_STOPPED &&
         thread_registers(thread)->known)
         guard_give_up(guard, "the process cannot be made to call mmap and mprotect");
     return worked;
@@ -180,17 +235,34 @@ bool guard_open(struct guard *guard, struct ward *ward)
 
 void guard_give_up(const struct guard *guard, const char *reason)
 {
-    PROBES_FOREACH (probe, guard->target, BY_PAGES)
-        probe_give_up(probe, reason);
+    for (struct member *member = guard->members; member; member = member->next)
+        PROBES_FOREACH (probe, member->target, BY_PAGES)
+            probe_give_up(probe, reason);
 }
 
-bool guard_has_slot_on(const struct guard *guard, uint64_t address, uint64_t size)
+bool guard_has_given_up(const struct guard *guard)
+{
+    for (struct member *member = guard->members; member; member = member->next)
+        if (member->target->has_given_up)
+            return true;
+    return false;
+}
+
+static bool has_slot_on(const struct target *target, uint64_t address, uint64_t size)
 {
     for (enum mechanism mechanism = 0; mechanism < BY_BREAKPOINTS; mechanism++)
-        PROBES_FOREACH (probe, guard->target, mechanism)
+        PROBES_FOREACH (probe, target, mechanism)
             if (probe->state->size &&
                 ranges_overlap(probe->state->address - SLOT_REACH,
                                probe->state->size + 2 * SLOT_REACH, address, size))
                 return true;
-    return guard->target->has_rival_slots;
+    return target->has_rival_slots;
+}
+
+bool guard_has_slot_on(const struct guard *guard, uint64_t address, uint64_t size)
+{
+    for (struct member *member = guard->members; member; member = member->next)
+        if (has_slot_on(member->target, address, size))
+            return true;
+    return false;
 }

@@ -14,10 +14,8 @@ static const char seccomp_hazard[] =
     "only a root daemon with no filter of its own can get round that: "
     "run `sudo debugd --socket PATH`, and give this that --socket";
 
-struct error *hazards_of_process(struct guard *guard)
+static struct error *check_seccomp(struct guard *guard, const struct tracee *tracee)
 {
-    const struct tracee *tracee = guard->target->tracee;
-
     for (const struct thread *thread = tracee->stopped; thread && !guard->injector.suspends_seccomp;
          thread = thread->next_stopped) {
         const enum seccomp_risk risk = thread_seccomp(thread);
@@ -31,8 +29,15 @@ struct error *hazards_of_process(struct guard *guard)
             return error_new(ERROR_UNSUPPORTED, "%s", seccomp_hazard);
         guard->injector.suspends_seccomp = true;
     }
+    return NULL;
+}
+
+struct error *hazards_of_process(struct guard *guard)
+{
+    for (struct member *member = guard->members; member; member = member->next)
+        TRY(check_seccomp(guard, member->target->tracee));
     if (!layout_load(&guard->table.layout))
-        return error_new(ERROR_GONE, "process %d has ended", tracee->pid);
+        return error_new(ERROR_GONE, "process %d has ended", guard->members->target->pid);
     return guard->table.layout.has_kernel_rings ? error_new(ERROR_UNSUPPORTED, "%s", ring_hazard)
                                                 : NULL;
 }
@@ -53,14 +58,14 @@ static struct error *check_mapping(struct guard *guard, const struct probe *prob
     if (mapping->protection & PROT_EXEC)
         return error_new(ERROR_UNSUPPORTED,
                          "its page holds code, so reads cannot be made to fault");
-    for (struct thread *thread = guard->target->tracee->stopped;
-         thread && guard->target->arch->calls->reads_stack; thread = thread->next_stopped)
-        if (thread_registers(thread)->value[guard->target->arch->sp] - mapping->start <
+    for (struct thread *thread = probe->target->tracee->stopped;
+         thread && guard->arch->calls->reads_stack; thread = thread->next_stopped)
+        if (thread_registers(thread)->value[guard->arch->sp] - mapping->start <
             mapping->end - mapping->start)
             return error_new(ERROR_UNSUPPORTED,
                              "on %s, no system call works while the stack is "
                              "unreadable: watch writes only",
-                             guard->target->arch->name);
+                             guard->arch->name);
     return NULL;
 }
 
@@ -80,7 +85,7 @@ static struct error *check_mappings(struct guard *guard, const struct probe *pro
         if (!mapping)
             return probe->placement == PLACEMENT_HARDWARE || probe->may_await_mapping
                        ? NULL
-                       : target_unmapped(guard->target, at);
+                       : target_unmapped(probe->target, at);
         TRY(check_mapping(guard, probe, mapping));
         at = mapping->end;
     }
@@ -96,9 +101,8 @@ struct error *hazards_of_probe(struct guard *guard, const struct probe *probe)
     if (size / page_size + HASH_COUNT(guard->table.pages) > PAGES_MAX)
         return error_new(ERROR_UNSUPPORTED, "at most %" PRIu64 " GiB of a process can be watched",
                          PAGES_MAX * page_size >> 30);
-    for (const struct thread *thread = guard->target->tracee->stopped; thread;
-         thread = thread->next_stopped) {
-        const struct __ptrace_rseq_configuration rseq = rseq_of(thread);
+    for (const struct ward *ward = guard->wards; ward; ward = ward->hh.next) {
+        const struct __ptrace_rseq_configuration rseq = rseq_of(ward->thread);
 
         if (ranges_overlap(start, size, rseq.rseq_abi_pointer, rseq.rseq_abi_size))
             return error_new(ERROR_UNSUPPORTED, "%s", rseq_hazard);
@@ -112,8 +116,21 @@ static void give_up_range(const struct guard *guard, const struct ward *ward, co
         page_give_up(page, reason);
 }
 
+/* The program takes the addresses of our own mappings to be free. */
+static bool remaps_scratch(const struct guard *guard, const struct ward *ward)
+{
+    ARRAY_FOREACH (const struct piece, piece, ward->footprint.pieces)
+        ARRAY_FOREACH (const struct scratch, scratch, guard->scratches)
+            if (!piece_is_anywhere(piece) &&
+                ranges_overlap(piece->address, piece->size, scratch->address, scratch->size))
+                return true;
+    return false;
+}
+
 void hazards_of_call(struct guard *guard, const struct ward *ward)
 {
+    if ((ward->footprint.traits & CALL_REMAPS) && remaps_scratch(guard, ward))
+        guard_give_up(guard, "the process needs the address of debugd's own small mapping");
     switch (ward->footprint.kind) {
     case CALL_RSEQ:
         give_up_range(guard, ward, rseq_hazard);
@@ -124,8 +141,9 @@ void hazards_of_call(struct guard *guard, const struct ward *ward)
     case CALL_ASYNC_IO:
         guard_give_up(guard, ring_hazard);
         break;
-    case CALL_SHARES_MEMORY:
-        guard_give_up(guard, "the process shares all its memory with a new one");
+    case CALL_PERF_EVENT:
+        /* It may be a hardware breakpoint, which would miss the accesses that we make. */
+        ward->member->target->has_rival_slots = true;
         break;
     case CALL_SECCOMP:
         if (thread_may_suspend_seccomp(ward->thread))

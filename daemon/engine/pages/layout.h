@@ -5,7 +5,8 @@
 
 struct layout {
     int dir;
-    UT_array *mappings;    /* ascending, without paths; NULL if they have to be read again */
+    UT_array *mappings; /* ascending, without paths; NULL if they have to be read again */
+    uint64_t stack_start;
     bool has_kernel_rings; /* of io_uring or AIO, through which the kernel writes at any time */
 };
 
@@ -16,5 +17,8 @@ void layout_forget(struct layout *layout);
 /* NULL if nothing is mapped there. It lasts until the next call. */
 const struct mapping *layout_find(struct layout *layout, uint64_t address);
 
-/* An address that is as far from any mapping as can be. */
+/* The lowest mapping that starts above the address, or NULL. It lasts until the next call. */
+const struct mapping *layout_next(struct layout *layout, uint64_t address);
+
+/* An address for a mapping of ours that is out of the program's way. */
 uint64_t layout_quiet_place(struct layout *layout);

@@ -2,56 +2,54 @@
  * that it keeps, and docs/pages.md the whole picture. */
 #include "daemon/engine/engine.h"
 #include "daemon/engine/pages/calls.h"
+#include "daemon/engine/pages/children.h"
 #include "daemon/engine/pages/faults.h"
 #include "daemon/engine/pages/hazards.h"
 #include "daemon/engine/pages/signals.h"
 
 enum { FORCED_STEPS_TO_TELL = 20000 };
 
-static struct guard *guard_of(const struct target *target)
-{
-    return target->uses[BY_PAGES].data;
-}
-
 /* Takes in what the thread's stop says. Doing so twice does no harm. */
-static void absorb(struct guard *guard, struct thread *thread)
+static void absorb(struct member *member, struct thread *thread)
 {
-    if (guard->is_void || thread->state != THREAD_STOPPED)
+    if (!member_is_present(member) || thread->state != THREAD_STOPPED)
         return;
 
-    struct ward *ward = ward_of(guard, thread);
+    struct ward *ward = ward_of(member, thread);
     if (thread->stop.kind == STOP_CALL_EXIT && thread_is_leaving_call(thread) &&
         (ward->is_in_call || ward->call.number < 0))
-        call_finish(guard, ward);
-    fault_claim(guard, ward);
+        call_finish(member->guard, ward);
+    fault_claim(member->guard, ward);
 }
 
 static void on_stop(struct target *target, struct thread *thread)
 {
-    struct guard *guard = guard_of(target);
+    struct member *member = member_of(target);
 
-    guard->is_void |= thread->stop.kind == STOP_EXEC;
-    absorb(guard, thread);
+    /* A member with probes leaves when the worker ends those, which it does next. */
+    if (thread->stop.kind == STOP_EXEC && !target->uses[BY_PAGES].probes) {
+        member_leave(member);
+        return;
+    }
+    absorb(member, thread);
     if (thread->stop.kind != STOP_GONE)
         return;
 
-    struct ward *ward = ward_of(guard, thread);
-    if (!guard->is_void)
-        call_finish(guard, ward);
-    ward_free(guard, ward);
+    struct ward *ward = ward_of(member, thread);
+    if (member_is_present(member))
+        call_finish(member->guard, ward);
+    ward_free(member->guard, ward);
 }
 
 /* Every call under way ends, and every fault is heard of, under the protection that it began with.
  */
 static void come_to_rest(struct guard *guard)
 {
-    struct tracee *tracee = guard->target->tracee;
-
-    tracee_freeze(tracee, FREEZE_ALL);
-    for (const struct thread *thread = tracee->threads; thread; thread = thread->next)
-        guard->is_void |= guard->is_set_up && thread->waiting && thread->stop.kind == STOP_EXEC;
-    for (struct thread *thread = tracee->threads; thread; thread = thread->next)
-        absorb(guard, thread);
+    for (struct member *member = guard->members; member; member = member->next)
+        tracee_freeze(member->target->tracee, FREEZE_ALL);
+    for (struct member *member = guard->members; member; member = member->next)
+        for (struct thread *thread = member->target->tracee->threads; thread; thread = thread->next)
+            absorb(member, thread);
 }
 
 /* The less that the kernel keeps for a thread's stop, the better it is put back. */
@@ -60,85 +58,131 @@ static struct ward *choose_injector(struct guard *guard)
     struct ward *best = NULL;
     unsigned least = UINT_MAX;
 
-    for (struct thread *thread = guard->is_void ? NULL : guard->target->tracee->stopped;
-         thread && least; thread = thread->next_stopped) {
-        struct ward *ward = ward_of(guard, thread);
-        const unsigned burden = 2 * !!thread->signal + !!ward->interruption.error;
+    for (struct member *member = guard->members; member; member = member->next)
+        for (struct thread *thread = member->target->tracee->stopped;
+             thread && least && member_is_present(member); thread = thread->next_stopped) {
+            struct ward *ward = ward_of(member, thread);
+            const unsigned burden = 2 * !!thread->signal + !!ward->interruption.error;
 
-        if (thread_takes_injection(thread) && burden < least && thread_registers(thread)->known) {
-            best = ward;
-            least = burden;
+            if (thread_takes_injection(thread) && burden < least &&
+                thread_registers(thread)->known) {
+                best = ward;
+                least = burden;
+            }
         }
-    }
     return best;
-}
-
-static bool is_in_vfork(const struct thread *thread)
-{
-    return thread->stop.kind == STOP_VFORK && thread->state != THREAD_GONE;
 }
 
 /* A call that no freeze ends holds every page, so it gets the new ones too. */
 static void extend_holds(struct guard *guard, const struct probe *probe)
 {
-    for (struct thread *thread = guard->target->tracee->threads; thread; thread = thread->next) {
-        struct ward *ward = ward_of(guard, thread);
+    for (struct member *member = guard->members; member; member = member->next)
+        for (struct thread *thread = member->target->tracee->threads; thread;
+             thread = thread->next) {
+            struct ward *ward = ward_of(member, thread);
 
-        if (is_in_vfork(thread) && !ward->is_in_call)
-            call_adopt_vfork(guard, ward);
-        else if (is_in_vfork(thread) || (ward->is_in_call && ward->hold.pages))
-            table_hold_range(&guard->table, &ward->hold, probe->state->address, probe->state->size);
-    }
+            if (ward->is_in_call && ward->hold.pages)
+                table_hold_range(&guard->table, &ward->hold, probe->state->address,
+                                 probe->state->size);
+            else
+                children_hold_for_untraced(guard, ward);
+        }
 }
 
-static void remove_probe(struct guard *guard, struct probe *probe, bool is_last)
+static void restore_and_free(struct guard *guard)
 {
+    for (struct ward *ward = guard->wards; ward; ward = ward->hh.next) {
+        call_abandon(guard, ward);
+        fault_return_signal(guard, ward);
+    }
+
+    struct ward *injector = choose_injector(guard) ?: children_finish_clone(guard);
+    if (injector)
+        guard_apply(guard, injector, false);
+    guard_free(guard, injector);
+}
+
+static void remove_probe(struct member *member, struct probe *probe)
+{
+    struct guard *guard = member->guard;
+
     table_remove(&guard->table, probe);
     free(TAKE(probe->data));
-    for (struct ward *ward = is_last ? guard->wards : NULL; ward; ward = ward->hh.next)
-        call_abandon(guard, ward);
+    if (!--guard->probe_count) {
+        restore_and_free(guard);
+        return;
+    }
+    if (!member_is_present(member) && probe->prev == probe)
+        member_leave(member);
 
     struct ward *injector = choose_injector(guard);
     if (injector)
         guard_apply(guard, injector, false);
-    if (is_last)
-        guard_free(TAKE(probe->target->uses[BY_PAGES].data), injector);
 }
 
-static struct error *admit(struct guard *guard, const struct probe *probe, bool is_first)
+static void share(struct target *target, struct target *sharer)
 {
+    const struct member *member = member_of(target) ?: member_of(sharer);
+
+    if (!member || !member_is_present(member) || (member_of(target) && member_of(sharer)))
+        return;
+    member_join(member->guard, member_of(target) ? sharer : target);
+    children_note_member(member->guard, sharer->pid);
+}
+
+static void release(struct target *target)
+{
+    member_leave(member_of(target));
+}
+
+/* The process may already run in memory that is protected for another. */
+static struct error *join_or_make_guard(struct target *target)
+{
+    const struct engine_listener *listener = target->host->listener;
+
+    TRY(target_trace(target, FREEZE_ALL));
+    TRY(listener->trace_sharers(target));
+    if (member_of(target))
+        return NULL;
+    guard_new(target);
+    return listener->trace_sharers(target);
+}
+
+static struct error *admit(struct member *member, const struct probe *probe)
+{
+    struct guard *guard = member->guard;
+
     come_to_rest(guard);
-    if (guard->is_void)
-        return error_new(ERROR_GONE, "process %d has called exec", guard->target->pid);
-    if (is_first)
+    if (!member_is_present(member))
+        return error_new(ERROR_GONE, "process %d has called exec", member->target->pid);
+    if (!guard->probe_count)
         TRY(hazards_of_process(guard));
     return hazards_of_probe(guard, probe);
 }
 
 static struct error *arm(struct probe *probe)
 {
-    struct target *target = probe->target;
-    const bool is_first = !guard_of(target);
+    if (!member_of(probe->target))
+        TRY(join_or_make_guard(probe->target));
 
-    if (is_first) {
-        TRY(target_trace(target, FREEZE_ALL));
-        target->uses[BY_PAGES].data = guard_new(target);
-    }
-
-    struct guard *guard = guard_of(target);
+    struct member *member = member_of(probe->target);
+    struct guard *guard = member->guard;
+    const bool is_first = !guard->probe_count;
     const bool changes_pages = table_would_change(&guard->table, probe, true);
-    struct error *error = changes_pages ? admit(guard, probe, is_first) : NULL;
+    struct error *error = changes_pages ? admit(member, probe) : NULL;
     error = error ?: report_prepare(probe);
     if (error && is_first)
-        guard_free(TAKE(target->uses[BY_PAGES].data), NULL);
+        guard_free(guard, NULL);
     if (error)
         return error;
 
     probe->how = "page protection";
+    guard->probe_count++;
     table_add(&guard->table, probe);
     if (!changes_pages)
         return NULL;
     extend_holds(guard, probe);
+    guard->may_grow_stack = true;
 
     /* The first thread that goes on protects the pages, many at once. Doing so now as well lets the
      * first watch be refused where the process cannot be made to. */
@@ -148,38 +192,46 @@ static struct error *arm(struct probe *probe)
     if (!probe->end_reason)
         return NULL;
     error = error_new(ERROR_UNSUPPORTED, "%s", TAKE(probe->end_reason));
-    remove_probe(guard, probe, is_first);
+    remove_probe(member, probe);
     return error;
 }
 
 static void disarm(struct probe *probe)
 {
-    struct guard *guard = guard_of(probe->target);
+    struct member *member = member_of(probe->target);
 
-    if (table_would_change(&guard->table, probe, false))
-        come_to_rest(guard);
-    remove_probe(guard, probe, probe->prev == probe);
+    if (table_would_change(&member->guard->table, probe, false))
+        come_to_rest(member->guard);
+    remove_probe(member, probe);
 }
 
 static void on_step(struct target *target, struct thread *thread)
 {
-    struct guard *guard = guard_of(target);
+    struct member *member = member_of(target);
 
-    if (thread->stop.ends_step || thread->state != THREAD_STOPPED || guard->is_void)
+    if (thread->stop.ends_step || thread->state != THREAD_STOPPED || !member_is_present(member))
         return;
     if (thread->step.signal)
-        signal_judge_frame(guard, ward_of(guard, thread));
+        signal_judge_frame(member->guard, ward_of(member, thread));
     else
-        fault_judge_step(guard, ward_of(guard, thread));
+        fault_judge_step(member->guard, ward_of(member, thread));
+}
+
+/* Keeps this process's threads stopped until the worker has ended another member's watch. */
+static bool awaits_ending(struct target *target)
+{
+    return target->has_given_up = guard_has_given_up(member_of(target)->guard);
 }
 
 static bool escort(struct target *target, struct thread *thread, const struct escort *how,
                    enum step_result *result)
 {
-    struct guard *guard = guard_of(target);
-    struct ward *ward = ward_of(guard, thread);
+    struct guard *guard = member_of(target)->guard;
+    struct ward *ward = ward_of(member_of(target), thread);
 
     *result = STEP_NOTHING;
+    if (awaits_ending(target))
+        return true;
     if (thread_is_entering_call(thread))
         return call_escort(guard, ward, how->is_stepped);
     if (thread->in_call)
@@ -194,15 +246,18 @@ static bool escort(struct target *target, struct thread *thread, const struct es
 
 static void count_forced_step(struct guard *guard)
 {
+    const struct member *member = guard->members;
+
     if (++guard->forced_steps != FORCED_STEPS_TO_TELL)
         return;
+    while (!member->target->uses[BY_PAGES].probes)
+        member = member->next;
     for (const struct ward *ward = guard->wards; ward; ward = ward->hh.next)
         if (ward->is_in_call && ward->hold.pages) {
-            probe_notice(guard->target->uses[BY_PAGES].probes,
+            probe_notice(member->target->uses[BY_PAGES].probes,
                          "while thread %d waits in %s, which needs watched pages open, the other "
                          "threads are single-stepped and very slow",
-                         ward->tid,
-                         guard->target->arch->syscall_name(ward->call.number) ?: "a call");
+                         ward->tid, guard->arch->syscall_name(ward->call.number) ?: "a call");
             return;
         }
 }
@@ -216,11 +271,11 @@ static bool has_slot_stop_due(const struct target *target, const struct thread *
 
 static unsigned prepare(struct target *target, struct thread *thread)
 {
-    struct guard *guard = guard_of(target);
+    struct guard *guard = member_of(target)->guard;
     struct page_table *table = &guard->table;
-    struct ward *ward = ward_of(guard, thread);
+    struct ward *ward = ward_of(member_of(target), thread);
 
-    if (thread->in_call || ward_awaits_restart(ward) ||
+    if (awaits_ending(target) || thread->in_call || ward_awaits_restart(ward) ||
         (thread->in_job_stop && !thread->tracee->overrides_job_control))
         return NEED_CALLS;
     if (table->open_pages)
@@ -228,7 +283,7 @@ static unsigned prepare(struct target *target, struct thread *thread)
     if (table_needs_applying(table) && has_slot_stop_due(target, thread))
         return NEED_CALLS;
     if (!guard_apply(guard, ward, true))
-        return NEED_CALLS | NEED_STEP;
+        return awaits_ending(target) ? NEED_CALLS : NEED_CALLS | NEED_STEP;
     if (!table->open_pages)
         return NEED_CALLS;
     count_forced_step(guard);
@@ -241,4 +296,6 @@ const struct engine pages_engine = {.kind = ENGINE_PAGES,
                                     .on_stop = on_stop,
                                     .on_step = on_step,
                                     .escort = escort,
-                                    .prepare = prepare};
+                                    .prepare = prepare,
+                                    .share = share,
+                                    .release = release};

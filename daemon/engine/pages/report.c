@@ -25,6 +25,7 @@ struct probe_data {
 
 struct report {
     struct page_table *table;
+    const struct target *accessor;
     const struct touch *touches, *touches_end;
     UT_array *probes; /* that have a finding */
 };
@@ -237,6 +238,29 @@ static void judge_wide(const struct report *report, struct probe *probe, struct 
     probe_judge(probe, &trap);
 }
 
+static bool are_copies(const struct probe *a, const struct probe *b)
+{
+    return a->target != b->target && a->state->address == b->state->address &&
+           a->state->size == b->state->size && a->access == b->access;
+}
+
+/* A client that follows children gives each a copy of the watch. Where they share their memory, an
+ * access is one hit: of the accessor's own copy or, if it has none, of the first. */
+static bool is_left_to_another(const struct report *report, const struct probe *probe)
+{
+    if (probe->target == report->accessor)
+        return false;
+    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
+        PROBES_FOREACH (own, report->accessor, mechanism)
+            if (are_copies(own, probe))
+                return true;
+    for (struct probe **other = ARRAY_DATA(struct probe *, report->probes); *other != probe;
+         other++)
+        if (are_copies(*other, probe))
+            return true;
+    return false;
+}
+
 static void judge(const struct report *report, struct probe *probe, struct trap trap)
 {
     const struct finding finding =
@@ -244,7 +268,7 @@ static void judge(const struct report *report, struct probe *probe, struct trap 
     struct probe_state *state = probe->state;
     union value new = {0};
 
-    if (!probe_covers(probe, trap.thread))
+    if (!probe_covers(probe, trap.thread) || is_left_to_another(report, probe))
         return;
     if (probe->access == ACCESS_READ && !(finding.flags & HIT_READ)) {
         state->tally.filtered++;
@@ -265,7 +289,7 @@ static void judge(const struct report *report, struct probe *probe, struct trap 
 /* So that no later access is blamed for this one's changes. */
 static void account_for(const struct page_table *table, const struct touch *touch)
 {
-    const struct memory memory = target_memory(table->target);
+    const struct memory memory = breakpoints_memory(table->memory);
 
     PAGES_FOREACH (page, table, touch->address, can_change(touch) ? touch->size : 0) {
         const struct stretch part = part_in(table, page, touch);
@@ -276,11 +300,11 @@ static void account_for(const struct page_table *table, const struct touch *touc
     }
 }
 
-bool report_touches(struct page_table *table, const struct trap *trap, const struct touch *touches,
-                    size_t count)
+bool report_touches(struct page_table *table, const struct target *accessor,
+                    const struct trap *trap, const struct touch *touches, size_t count)
 {
     AUTO(array_free) UT_array *probes = ARRAY_NEW(struct probe *);
-    const struct report report = {table, touches, touches + count, probes};
+    const struct report report = {table, accessor, touches, touches + count, probes};
 
     for (size_t i = 0; i < count; i++)
         PAGES_FOREACH (page, table, touches[i].address, touches[i].size)

@@ -12,9 +12,10 @@ struct touch {
 /* Sets the probe's `data`, which the caller frees. */
 MUST_USE struct error *report_prepare(struct probe *probe);
 
-/* Written pages have been held since before the access. False if no watch was touched. */
-bool report_touches(struct page_table *table, const struct trap *trap, const struct touch *touches,
-                    size_t count);
+/* Written pages have been held since before the access. `accessor` is the process of the trap's
+ * thread. False if no watch was touched. */
+bool report_touches(struct page_table *table, const struct target *accessor,
+                    const struct trap *trap, const struct touch *touches, size_t count);
 
 /* Whether any watch has some of the bytes. */
 bool is_watched(const struct page_table *table, uint64_t address, uint64_t size);

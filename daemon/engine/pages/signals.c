@@ -10,26 +10,30 @@
 
 void signals_settle_fault_action(struct guard *guard, const struct ward *ward)
 {
-    struct tracee *tracee = guard->target->tracee;
+    const uint64_t handler =
+        bytes_load(ward->member->fault_action, guard->arch->word_size, guard->arch->big_endian);
     bool may_be_reset = false;
 
     for (const struct ward *other = guard->wards; other; other = other->hh.next)
-        may_be_reset |= other != ward && other->blocks_faults;
+        may_be_reset |= other != ward && (other->blocks_faults || handler == (uintptr_t)SIG_IGN);
     if (!may_be_reset)
         return;
-    tracee_freeze(tracee, FREEZE_CODE);
-    for (struct thread *thread = tracee->threads; thread; thread = thread->next) {
-        thread_surface_our_signals(thread);
-        if (thread->state == THREAD_STOPPED && thread != ward->thread)
-            fault_claim(guard, ward_of(guard, thread));
-    }
+    tracee_freeze(ward->thread->tracee, FREEZE_CODE);
+    for (struct member *member = guard->members; member; member = member->next)
+        for (struct thread *thread = member->target->tracee->threads; thread;
+             thread = thread->next) {
+            thread_surface_our_signals(thread);
+            if (thread->state == THREAD_STOPPED && thread != ward->thread &&
+                member_is_present(member))
+                fault_claim(guard, ward_of(member, thread));
+        }
 }
 
 /* With SS_AUTODISARM there is none while a handler runs, so the last one is kept. */
 static void learn_alternate_stack(struct guard *guard, struct ward *ward)
 {
-    const struct arch *arch = guard->target->arch;
-    const struct memory memory = target_memory(guard->target);
+    const struct arch *arch = guard->arch;
+    const struct memory memory = guard_memory(guard);
     const size_t word = arch->word_size;
     uint8_t stack[3 * sizeof(uint64_t)];
     AUTO(injection_end) struct injection injection;
@@ -52,7 +56,7 @@ static void hold_frame(struct guard *guard, struct ward *ward)
     if (!ward->knows_alternate_stack && guard->is_set_up)
         learn_alternate_stack(guard, ward);
     table_hold_range(&guard->table, &ward->hold,
-                     thread_registers(ward->thread)->value[guard->target->arch->sp] - size, size);
+                     thread_registers(ward->thread)->value[guard->arch->sp] - size, size);
     if (ward->alternate_stack_top)
         table_hold_range(&guard->table, &ward->hold, ward->alternate_stack_top - size, size);
 }
@@ -63,7 +67,7 @@ static bool may_write_at_death(const struct guard *guard, const struct thread *t
 {
     return guard->table.shared_pages &&
            !(SIGNAL_BIT(thread->signal) &
-             (HARMLESS_SIGNALS | proc_signals(guard->target->dir, thread->tid, "SigIgn")));
+             (HARMLESS_SIGNALS | proc_signals(thread->tracee->dir, thread->tid, "SigIgn")));
 }
 
 bool signal_escort(struct guard *guard, struct ward *ward, enum step_result *result)
@@ -101,12 +105,12 @@ bool signal_escort(struct guard *guard, struct ward *ward, enum step_result *res
 void signal_judge_frame(struct guard *guard, struct ward *ward)
 {
     struct thread *thread = ward->thread;
-    const uint64_t sp = thread_registers(thread)->value[guard->target->arch->sp];
+    const uint64_t sp = thread_registers(thread)->value[guard->arch->sp];
     const struct touch frame = {sp, guard->signal_frame_size, .may_write = true};
     const struct trap trap = {
         .thread = thread, .flags = HIT_KERNEL, .pc = thread_pc(thread), .syscall = -1};
 
     if (ward->hold.pages)
-        report_touches(&guard->table, &trap, &frame, 1);
+        report_touches(&guard->table, ward->member->target, &trap, &frame, 1);
     table_release(&guard->table, &ward->hold);
 }

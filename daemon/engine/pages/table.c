@@ -2,16 +2,18 @@
 #include "daemon/engine/pages/table.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <sys/resource.h>
 
 #include "base/hash.h"
 
 enum { READ_WRITE = PROT_READ | PROT_WRITE };
 
-void table_init(struct page_table *table, struct target *target)
+void table_init(struct page_table *table, const struct tracee *tracee)
 {
-    *table = (struct page_table){.target = target,
+    *table = (struct page_table){.memory = breakpoints_share(tracee->breakpoints),
                                  .page_size = sysconf(_SC_PAGESIZE),
-                                 .layout.dir = target->dir,
+                                 .layout.dir = tracee->dir,
                                  .dirty = ARRAY_NEW(struct page *)};
 }
 
@@ -27,6 +29,7 @@ void table_done(struct page_table *table)
     HASH_FREE(table->pages, page_free);
     array_free(table->dirty);
     layout_forget(&table->layout);
+    breakpoints_free(table->memory);
 }
 
 static uint64_t page_start(const struct page_table *table, uint64_t address)
@@ -64,8 +67,8 @@ unsigned page_denies(const struct page *page)
 {
     if (!utarray_len(page->spans))
         return 0;
-    /* Most CPUs let a program read what it may write. */
-    if (page->read_watches)
+    /* Most CPUs let a program read what it may write, and what it may execute. */
+    if (page->read_watches && !(page->own & PROT_EXEC))
         return page->own & PROT_WRITE ? READ_WRITE : page->own & PROT_READ;
     return page->own & PROT_WRITE;
 }
@@ -113,21 +116,19 @@ static void mark_dirty(struct page_table *table, struct page *page)
         array_push(table->dirty, &page);
 }
 
-/* Protection splits a mapping, and the kernel copes with that in two ways that would show. Pieces
- * that are first written apart never merge again, and mremap needs them merged: so one byte is
- * written now. A stack grows with the protection of its lowest page: so it is grown by one. */
-static void prepare_for_split(const struct page_table *table, const struct page *page)
+/* Protection splits a mapping. Pieces that are first written apart never merge again, and mremap
+ * needs them merged. So one byte is written before the split. */
+static void prepare_for_split(const struct page_table *table, const struct page *page,
+                              const struct mapping *mapping)
 {
-    const struct target *target = table->target;
-    const struct memory memory = target_memory(target);
+    const struct memory memory = breakpoints_memory(table->memory);
     uint8_t byte;
 
-    if (page->is_shared || !(page->own & PROT_WRITE) ||
-        table_find(table, page->address - table->page_size))
+    if (mapping->shared || !(page->own & PROT_WRITE) ||
+        (mapping->start < page->address && table_find(table, page->address - table->page_size)))
         return;
-    memory_read(&memory, page->address - 1, &byte, 1);
     if (memory_read(&memory, page->address, &byte, 1))
-        breakpoints_write(target->tracee->breakpoints, page->address, &byte, 1);
+        breakpoints_write(table->memory, page->address, &byte, 1);
 }
 
 /* A page that has the protection that we gave it is taken to be the same as before. */
@@ -136,8 +137,12 @@ static void survey_page(struct page_table *table, struct page *page)
     const struct mapping *mapping = layout_find(&table->layout, page->address);
     const bool is_shared = mapping && mapping->shared;
 
-    if (!mapping || mapping->protection != page->applied)
-        page->own = page->applied = mapping ? mapping->protection : 0;
+    if (!mapping) {
+        page->own = page->applied = 0;
+    } else if (mapping->protection != page->applied) {
+        page->own = page->applied = mapping->protection;
+        prepare_for_split(table, page, mapping);
+    }
     table->shared_pages += is_shared - page->is_shared;
     page->is_shared = is_shared;
     page->is_mapped = mapping;
@@ -154,7 +159,6 @@ static struct page *add_page(struct page_table *table, uint64_t address)
     page->spans = ARRAY_NEW(struct span);
     HASH_ADD(hh, table->pages, address, sizeof address, page);
     survey_page(table, page);
-    prepare_for_split(table, page);
     return page;
 }
 
@@ -197,28 +201,34 @@ void page_give_up(const struct page *page, const char *reason)
 void table_survey(struct page_table *table, uint64_t address, uint64_t size)
 {
     PAGES_FOREACH (page, table, address, size) {
-        const bool was_mapped = page->is_mapped;
+        const bool was_mapped = page->is_mapped, was_code = page->own & PROT_EXEC;
 
         if (!layout_load(&table->layout)) {
             page_give_up(page, "the process's mappings can no longer be read");
             continue;
         }
         survey_page(table, page);
-        ARRAY_FOREACH (const struct span, span, page->spans)
+        ARRAY_FOREACH (const struct span, span, page->spans) {
             if (was_mapped && !page->is_mapped && span->start >= page->address)
                 probe_notice(span->probe, "the bytes have been unmapped or moved: the watch stays "
                                           "on their address");
+            if (!was_code && (page->own & PROT_EXEC) && sees_reads(span->probe))
+                probe_notice(span->probe,
+                             "the page at %#" PRIx64 " holds code now, and reads of it are not "
+                             "seen while it does",
+                             page->address);
+        }
     }
 }
 
 void table_hold(struct page_table *table, struct page_hold *hold, struct page *page)
 {
-    const struct memory memory = target_memory(table->target);
+    const struct memory memory = breakpoints_memory(table->memory);
 
     if (!hold->pages)
         hold->pages = ARRAY_NEW(struct page *);
     array_push(hold->pages, &page);
-    if (!page->holders++) {
+    if (!page->holders++ && page->is_mapped) {
         page->before = xreallocarray(NULL, 1, table->page_size);
         if (!memory_read(&memory, page->address, page->before, table->page_size))
             free(TAKE(page->before));
@@ -256,7 +266,7 @@ void table_note_store(const struct page_table *table, uint64_t address, const ui
 
 bool table_read(const struct page_table *table, uint64_t address, void *bytes, size_t size)
 {
-    const struct memory memory = target_memory(table->target);
+    const struct memory memory = breakpoints_memory(table->memory);
     const struct page *page = find_whole(table, address, size);
 
     if (!page || !page->after)
@@ -334,16 +344,43 @@ static const char *explain_refusal(int64_t result)
     return "the kernel does not let the protection of its pages be changed";
 }
 
+/* A page counts against RLIMIT_DATA only while it is writable, so a process that is over that limit
+ * cannot get a page back. The kernel's mprotect_fixup leaves out that check in a process that is
+ * over RLIMIT_AS too. So the soft RLIMIT_AS is 0 for this one call, with every thread stopped. */
+static int64_t protect_over_data_limit(const struct page_table *table, struct injection *injection,
+                                       uint64_t address, uint64_t size, unsigned protection)
+{
+    const struct memory memory = breakpoints_memory(table->memory);
+    const uint64_t place = injection->injector->scratch;
+    struct rlimit64 limit;
+
+    tracee_freeze(injection->thread->tracee, FREEZE_ALL);
+    if (!place || INJECT(injection, "prlimit64", 0, RLIMIT_AS, 0, place) ||
+        !memory_read(&memory, place, &limit, sizeof limit))
+        return -ENOMEM;
+    limit.rlim_cur = 0;
+    if (!breakpoints_write(table->memory, place + sizeof limit, (void *)&limit, sizeof limit) ||
+        INJECT(injection, "prlimit64", 0, RLIMIT_AS, place + sizeof limit, 0))
+        return -ENOMEM;
+
+    const int64_t result = INJECT(injection, "mprotect", address, size, protection);
+    INJECT(injection, "prlimit64", 0, RLIMIT_AS, place, 0);
+    return result;
+}
+
 static bool apply_run(const struct page_table *table, struct injection *injection,
                       struct page **pages, size_t count)
 {
     const unsigned protection = wanted_protection(*pages);
-    const int64_t result =
-        INJECT(injection, "mprotect", pages[0]->address, count * table->page_size, protection);
+    const uint64_t address = pages[0]->address, size = count * table->page_size;
+    int64_t result = INJECT(injection, "mprotect", address, size, protection);
 
+    if (result == -ENOMEM && (protection & PROT_WRITE))
+        result = protect_over_data_limit(table, injection, address, size, protection);
     /* It may have got half way, so closing counts as done, and is undone later. */
     for (size_t i = 0; result != -ESRCH && i < count; i++) {
-        if (!result || protection != pages[i]->own || !utarray_len(pages[i]->spans))
+        if (!result || protection != pages[i]->own ||
+            (!utarray_len(pages[i]->spans) && result != -ENOMEM))
             pages[i]->applied = protection;
         if (result)
             page_give_up(pages[i], explain_refusal(result));

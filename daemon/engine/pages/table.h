@@ -26,7 +26,7 @@ struct page {
 };
 
 struct page_table {
-    struct target *target;
+    struct breakpoints *memory; /* a reference of its own, since the processes may call exec */
     uint64_t page_size;
     struct layout layout;
     struct page *pages;
@@ -40,7 +40,7 @@ struct page_hold {
     bool opens;
 };
 
-void table_init(struct page_table *table, struct target *target);
+void table_init(struct page_table *table, const struct tracee *tracee);
 void table_done(struct page_table *table);
 
 struct page *table_find(const struct page_table *table, uint64_t address);

@@ -1,0 +1,22 @@
+/* Children that run in the same address space: those of vfork, and of clone with CLONE_VM.
+ *
+ * The call that makes a process runs with every page open. If the child turns out to share the
+ * memory and is traced, it becomes a member, and the pages are closed again. An untraced vfork
+ * child runs with the pages open, and its writes are one hit of the parent's call. */
+#pragma once
+
+#include "daemon/engine/pages/guard.h"
+
+/* The process has become a member, so the call that made it need hold no pages. */
+void children_note_member(struct guard *guard, pid_t pid);
+/* If the thread waits for a vfork child that is no member, has it hold every page. */
+void children_hold_for_untraced(struct guard *guard, struct ward *ward);
+
+/* A traced process gains no privilege by exec. So if the thread is about to run a set-uid program,
+ * and its process is traced only for the watches of others, that process leaves. True if the thread
+ * must not be touched further: `ward` has then been freed, or the watches given up. */
+bool children_leave_for_exec(struct guard *guard, struct ward *ward);
+
+/* For when no thread can make a call for us. If one is still in the clone or vfork of a child that
+ * has gone, takes it to the end of that call and returns it. Otherwise NULL. */
+struct ward *children_finish_clone(struct guard *guard);

@@ -1,0 +1,56 @@
+/* Grows a stack over watched bytes before the program does. */
+#include "daemon/engine/pages/stack_growth.h"
+
+/* The kernel grows a stack for its own accesses too, and fails the call where it cannot. All
+ * signals are blocked during an injection, so this call changes nothing. */
+static bool can_read(struct injection *injection, uint64_t address)
+{
+    return !INJECT(injection, "rt_sigprocmask", SIG_BLOCK, address, 0, sizeof(uint64_t));
+}
+
+/* A stack with no limit could grow all the way down to where the heap is going to be. */
+static bool is_nearer_to_next(struct layout *layout, const struct mapping *next, uint64_t address)
+{
+    const bool is_first = next == ARRAY_DATA(struct mapping, layout->mappings);
+
+    return next->start - address < address - (is_first ? 0 : next[-1].end);
+}
+
+/* `first` is the lowest of some adjacent watched pages. A stack grows with the protection of its
+ * lowest page, so it has to reach one page further. */
+static void grow_past(struct page_table *table, struct injection *injection, uint64_t first)
+{
+    const uint64_t page_size = table->page_size;
+    uint64_t low = first - page_size, high = low;
+
+    if (layout_find(&table->layout, low))
+        return;
+
+    const struct mapping *next = layout_next(&table->layout, low);
+    if (!next || next->shared || !(next->protection & PROT_WRITE) ||
+        !is_nearer_to_next(&table->layout, next, low))
+        return;
+
+    const uint64_t end = next->start;
+    while (high + page_size < end && table_find(table, high + page_size))
+        high += page_size;
+    if (!can_read(injection, high))
+        return;
+    while (low < high) {
+        const uint64_t middle = (low + (high - low) / 2) & -page_size;
+
+        if (can_read(injection, middle))
+            high = middle;
+        else
+            low = middle + page_size;
+    }
+    layout_forget(&table->layout);
+    table_survey(table, high, end - high);
+}
+
+void stacks_grow(struct page_table *table, struct injection *injection)
+{
+    for (const struct page *page = table->pages; page; page = page->hh.next)
+        if (page->applied == page->own && !table_find(table, page->address - table->page_size))
+            grow_past(table, injection, page->address);
+}

@@ -1,0 +1,164 @@
+/* Ways in which a program might notice that `*block` is protected, or write it unseen. */
+#include <alloca.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/uio.h>
+
+#include "scene.h"
+
+struct block {
+    volatile long values[64];
+    volatile long double wide;
+    char text[1 << 18];
+} fixed PAGE_ALIGNED, *block = &fixed;
+
+enum { LATE_SIZE = 1 << 20, DATA_LIMIT = 32 << 20, DEPTH = 24 << 20 };
+
+static char *const late_place = (char *)0x50000000;
+
+static size_t stack_size(void)
+{
+    pthread_attr_t attributes;
+    size_t size;
+
+    CHECK(!pthread_getattr_np(pthread_self(), &attributes));
+    CHECK(!pthread_attr_getstacksize(&attributes, &size));
+    return size;
+}
+
+static DISTINCT void ask_for_stack_size(int argc, char **argv)
+{
+    const size_t before = stack_size();
+    struct block local;
+
+    block = &local;
+    ready(argc, argv);
+    block->values[0] = 1;
+    CHECK(stack_size() == before);
+}
+
+static size_t map_all_that_fits(void)
+{
+    size_t total = 0;
+
+    for (size_t size = DATA_LIMIT; size >= (size_t)getpagesize(); size /= 2)
+        while (mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
+               MAP_FAILED)
+            total += size;
+    return total;
+}
+
+static void write_by_call_and_by_store(void)
+{
+    CHECK(getcwd(block->text, sizeof block->text));
+    block->values[0] = 1;
+}
+
+static void reach_data_limit(void)
+{
+    CHECK(!setrlimit(RLIMIT_DATA, &(struct rlimit){DATA_LIMIT, DATA_LIMIT}));
+    const size_t total = map_all_that_fits();
+
+    write_by_call_and_by_store();
+    fprintf(stderr, "got %zu bytes\n", total);
+}
+
+static void lower_data_limit(void)
+{
+    struct rlimit before, after;
+
+    CHECK(!getrlimit(RLIMIT_AS, &before) && !setrlimit(RLIMIT_DATA, &(struct rlimit){1, 1}));
+    write_by_call_and_by_store();
+    CHECK(!getrlimit(RLIMIT_AS, &after) && after.rlim_cur == before.rlim_cur);
+}
+
+/* No store of this kind is emulated. */
+static void store_stepped(void)
+{
+    block->wide = 2;
+    block->values[0] = 1;
+}
+
+static void ignore_traps(void)
+{
+    signal(SIGTRAP, SIG_IGN);
+    store_stepped();
+    raise(SIGTRAP);
+}
+
+static void keep_fault_signal_pending(void)
+{
+    sigset_t set;
+    siginfo_t info;
+
+    sigemptyset(&set);
+    sigaddset(&set, SIGSEGV);
+    CHECK(!pthread_sigmask(SIG_BLOCK, &set, NULL) && !raise(SIGSEGV));
+    store_stepped();
+    CHECK(sigtimedwait(&set, &info, &(struct timespec){0}) == SIGSEGV && info.si_pid == getpid());
+}
+
+static void write_through_proc(void)
+{
+    const long one = 1;
+
+    CHECK(pwrite(open("/proc/self/mem", O_RDWR), &one, sizeof one, (uintptr_t)block) == sizeof one);
+}
+
+static void write_by_process_vm(void)
+{
+    const struct iovec from = {&(long){1}, sizeof(long)}, to = {block, sizeof(long)};
+
+    CHECK(process_vm_writev(getpid(), &from, 1, &to, 1, 0) == sizeof(long));
+}
+
+/* mremap refuses a range that protection has left in pieces. */
+static void map_late_and_move(void)
+{
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+
+    CHECK(mmap(late_place, LATE_SIZE, PROT_READ | PROT_WRITE, flags, -1, 0) == late_place);
+    block->values[0] = 1;
+    late_place[0] = late_place[LATE_SIZE - 1] = 1;
+    CHECK(mremap(late_place, LATE_SIZE, 2 * LATE_SIZE, MREMAP_MAYMOVE) != MAP_FAILED);
+}
+
+static void raise_limit_and_grow_stack(void)
+{
+    struct rlimit limit;
+
+    CHECK(!getrlimit(RLIMIT_STACK, &limit));
+    limit.rlim_cur = 2 * DEPTH;
+    CHECK(!setrlimit(RLIMIT_STACK, &limit));
+
+    volatile char *const deep = alloca(DEPTH + 2 * sizeof *block);
+    block->values[0] = 1;
+    deep[0] = 1;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scene scenes[] = {
+        {"reach_data_limit", reach_data_limit},
+        {"lower_data_limit", lower_data_limit},
+        {"ignore_traps", ignore_traps},
+        {"pending_fault_signal", keep_fault_signal_pending},
+        {"proc_mem", write_through_proc},
+        {"process_vm", write_by_process_vm},
+        {"map_late", map_late_and_move},
+        {"deep_stack", raise_limit_and_grow_stack},
+        {0},
+    };
+
+    if (!strcmp(argv[1], "stack_size")) {
+        ask_for_stack_size(argc, argv);
+        return 0;
+    }
+    if (!strcmp(argv[1], "map_late"))
+        block = (struct block *)(late_place + PAGE_MAX);
+    if (!strcmp(argv[1], "deep_stack"))
+        block = (struct block *)(((uintptr_t)&argc - DEPTH - sizeof *block) & -PAGE_MAX);
+    return play(scenes, argc, argv);
+}
