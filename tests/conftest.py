@@ -1,5 +1,7 @@
 """Fixtures that every test may use."""
 
+import subprocess
+
 import pytest
 
 from guests.debian import SetupError
@@ -19,7 +21,7 @@ def pytest_addoption(parser):
 
 
 def pytest_sessionstart(session):
-    """Here no test's time limit applies."""
+    """Prepares the emulated machine here, where no test's time limit applies."""
     if session.config.option.machine not in (None, "i386"):
         try:
             prepare(session.config.option.machine)
@@ -97,8 +99,8 @@ def on_x86_host(machine):
 
 
 @pytest.fixture
-def with_perf(ctl):
-    if "perf events are not allowed" in ctl.run("profile", "--", "true").messages:
+def with_perf(machine, compile_program):
+    if subprocess.run(machine.command([compile_program("opens_perf.c")])).returncode:
         pytest.skip("perf is forbidden to this user, as it is on a stock Debian")
 
 

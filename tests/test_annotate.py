@@ -5,6 +5,7 @@ import json
 import random
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -151,7 +152,9 @@ def test_names_are_true_in_python():
 def test_most_of_the_python_interpreter_is_named():
     accesses = annotate(PYTHON, "_PyEval_EvalFrameDefault")
     typed = [access for access in accesses if access.get("reason") not in TYPELESS]
-    assert sum(bool(access["type"]) for access in typed) > 0.8 * len(typed) > 2000
+    # In Debian 12's Python 3.11, 97% are named. Debian 13's 3.13 is a harder case.
+    share = 0.95 if Path(PYTHON).resolve().name == "python3.11" else 0.8
+    assert sum(bool(access["type"]) for access in typed) > share * len(typed) > 2000
 
 
 def test_members_are_named_where_gcc_gives_up_on_variables(tmp_path):

@@ -176,10 +176,20 @@ def test_follow_moves_with_the_pointer(watch, build, machine, engine):
     assert outcome.all("state")[0]["address"] == outcome.hits[1]["address"]
 
 
-def test_racing_writers_are_counted_exactly_and_never_misreported(watch, build, long_run):
-    hits = watch(build("atomic"), "total", "--stack", "1").hits
-    assert list(collections.Counter(hit["tid"] for hit in hits).values()) == [1000] * 4
-    assert all(hit["uncertain"] or int(hit["new"]) == int(hit["old"]) + 1 for hit in hits)
+def check_race_and_calm(hits):
+    """For the hits of `atomic calm`. Only those of the race may be uncertain."""
+    assert list(collections.Counter(hit["tid"] for hit in hits).values()) == [1000] * 4 + [10]
+    certain = changes(hit for hit in hits if not hit["uncertain"])
+    assert all(int(new) == int(old) + 1 for old, new in certain)
+    assert len(set(certain)) == len(certain)
+    # The first calm hit takes its old value from the last hit of the race.
+    assert certain[-9:] == [(str(old), str(old + 1)) for old in range(4001, 4010)]
+
+
+def test_racing_writers_are_counted_exactly_and_never_misreported(watch, build, engine, long_run):
+    hits = watch(build("atomic"), "total", "--stack", "1", arguments=["calm"]).hits
+    check_race_and_calm(hits)
+    assert engine != "pages" or not any(hit["uncertain"] for hit in hits)
 
 
 def test_a_stack_crosses_a_signal_frame(watch, build):
@@ -271,8 +281,8 @@ def test_awkward_instructions_are_blamed_rightly_or_not_at_all(
 
 
 def test_a_stalled_worker_does_not_hide_a_race(ctl, case, on_host):
-    """The rival's trap is then judged long after the hit that read its value."""
-    target = ctl.waiting(case("atomic"))
+    """The worker then handles a thread's trap long after another's hit has read its value."""
+    target = ctl.waiting(case("atomic"), "calm")
     options = ["--engine", "ptrace", "--stack", "0", "--json"]
     watcher = ctl.start("watch", "total", *options, "-p", target.pid)
     watcher.await_event("armed")
@@ -288,6 +298,4 @@ def test_a_stalled_worker_does_not_hide_a_race(ctl, case, on_host):
                 signal.pidfd_send_signal(worker, signal.SIGCONT)
     os.close(worker)
     os.close(ended)
-    hits = outcome.result().succeeded().hits
-    assert len(hits) == 4000
-    assert all(hit["uncertain"] or int(hit["new"]) == int(hit["old"]) + 1 for hit in hits)
+    check_race_and_calm(outcome.result().succeeded().hits)

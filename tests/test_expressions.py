@@ -247,10 +247,11 @@ def test_values_that_are_kept_nowhere(compile_program, flags):
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_a_loop_at_the_entry_is_no_new_call(on_x86_host, ctl, compile_program, compiler):
+    if compiler == "gcc" and int(subprocess.check_output(["gcc", "-dumpversion"])) >= 14:
+        pytest.skip("gcc 14 starts the loop after the function's first instruction")
     program = compile_program(SOURCES / "optimised.c", compiler=compiler)
     hits = ctl.json("break", "walk", "--", program, "only the loop").hits
-    assert len(hits) == 3 or compiler == "gcc"  # of which version 14 starts the loop later
-    assert len({hit["arguments"]["head"] for hit in hits}) == 1
+    assert len(hits) == 3 and hits[0]["arguments"] == hits[1]["arguments"] == hits[2]["arguments"]
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -315,7 +316,7 @@ def test_mistakes(plain, verb, text, code, words):
 
 
 def test_any_text_gets_an_answer(plain):
-    """The probe runs under the sanitizers, and checks each condition as the daemon would."""
+    """The tool runs under the sanitizers, and checks each condition as the daemon would."""
     words = """first current table text odd packet own new old tid $rax $ BUSY inner other.c limit
         refs next level load peer host wide data struct conn peer_t int char unsigned long void
         double sizeof const 0 1 3 -1 0x7fffffffffffffff 1e308 0.5f 'a' '\\ "a" " é :: : . -> [ ] (

@@ -1,6 +1,7 @@
-"""GDB's own tests, from Debian's gdb-source, against our server: none may fail that passes with the
-stock gdbserver. GDB_SUITE names other files to run, such as "gdb.base/break.exp"."""
+"""GDB's own tests, from Debian's gdb-source, against our server: all that passes with the stock
+gdbserver must pass. GDB_SUITE names other files to run, such as "gdb.base/break.exp"."""
 
+import concurrent.futures
 import os
 import re
 import subprocess
@@ -40,12 +41,18 @@ def run(suite, folder, server, name):
     options = ["--target_board=native-stdio-gdbserver", "GDB=/usr/bin/gdb", f"GDBSERVER={server}"]
     subprocess.run(["runtest", *options, f"INTERNAL_GDBFLAGS={FLAGS}", name], cwd=folder)
     summary = (folder / "gdb.sum").read_text(errors="replace")
-    return [set(re.findall(f"^(?:{kind}): (.*)", summary, re.M)) for kind in ("PASS", "FAIL|ERROR")]
+    kinds = ("PASS", "FAIL|ERROR|UNRESOLVED|UNTESTED|UNSUPPORTED")
+    # Names differ in their folder, and in how many watchpoints the server allows.
+    summary = re.sub(f"{re.escape(str(folder))}| out of [0-9]+", "", summary)
+    return [set(re.findall(f"^(?:{kind}): (.*)", summary, re.M)) for kind in kinds]
 
 
 @pytest.mark.parametrize("name", os.environ.get("GDB_SUITE", WATCHPOINT_FILES).split())
 def test_file(machine, suite, tmp_path, name):
-    passed, failed = run(suite, tmp_path / "ours", machine.program("debugd-gdbserver"), name)
-    if failed:
-        failed -= run(suite, tmp_path / "stock", "/usr/bin/gdbserver", name)[1]
-    assert passed and not failed
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        stock = pool.submit(run, suite, tmp_path / "stock", "/usr/bin/gdbserver", name)
+        passed, failed = run(suite, tmp_path / "ours", machine.program("debugd-gdbserver"), name)
+    passed_with_stock, failed_with_stock = stock.result()
+    assert passed_with_stock
+    assert not passed_with_stock - passed
+    assert not failed - failed_with_stock

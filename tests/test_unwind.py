@@ -1,4 +1,4 @@
-"""The three unwinders: at every instruction, beside gdb, and on core files."""
+"""Tests the three unwinders at every instruction, against gdb, and on core files."""
 
 import os
 import random
@@ -115,7 +115,10 @@ GDB_FRAMES = """
 frame = gdb.newest_frame()
 while frame:
     place = frame.find_sal()
-    print("FRAME", frame.pc(), frame.name(), place.symtab and place.symtab.filename, place.line)
+    file = place.symtab and place.symtab.filename
+    function = frame.function()
+    start = (function.symtab.filename, function.line) if function else (None, 0)
+    print("FRAME", frame.pc(), frame.name(), file, place.line, *start)
     frame = frame.older()
 """
 
@@ -124,7 +127,7 @@ def assert_same_as_gdb(tmp_path, stack, *arguments):
     (tmp_path / "frames.py").write_text(GDB_FRAMES)
     argv = ["gdb", "-batch", "-nx", "-iex", "set backtrace past-main", *arguments]
     text = subprocess.check_output([*argv, "-x", tmp_path / "frames.py"], text=True)
-    theirs = re.findall(r"^FRAME (\d+) (.*) (.*) (\d+)", text, re.M)
+    theirs = re.findall(r"^FRAME (\d+) (.*) (.*) (\d+) (.*) (\d+)", text, re.M)
     assert stack["complete"]
     # gdb gives up on a tail call through a pointer.
     frames = [f for f in stack["frames"] if str(f["pc"]) in {pc for pc, *_ in theirs}]
@@ -132,13 +135,17 @@ def assert_same_as_gdb(tmp_path, stack, *arguments):
     assert [(str(f["pc"]), f["function"]) for f in frames] == [f[:2] for f in theirs]
     # gdb prefers a statement that starts at an address to the line of the instruction there. So
     # at the innermost pc, and just after inlined code from another file, it names another line.
-    lines = [
-        (ours["line"], int(line))
-        for ours, (_, _, file, line) in zip(frames, theirs)
-        if Path(ours["file"] or "None").name == Path(file).name
-    ]
-    assert len(lines) > 0.8 * len(theirs)
-    assert [ours for ours, _ in lines[1:]] == [line for _, line in lines[1:]]
+    # In the second case ours must still be a line of the function, whose file LTO may hide.
+    other_files = 0
+    for index, (ours, (_, _, file, line, home, first_line)) in enumerate(zip(frames, theirs)):
+        our_file = Path(ours["file"] or "None").name
+        if our_file != Path(file).name:
+            other_files += 1
+            assert Path(home).name in (our_file, "<artificial>"), ours
+            assert ours["line"] >= int(first_line), ours
+        elif index:
+            assert ours["line"] == int(line), ours
+    assert other_files < (0.1 if len(theirs) > 50 else 0.2) * len(theirs)
 
 
 def test_python_equals_gdb(on_x86_host, tmp_path):

@@ -1,9 +1,10 @@
-/* Four threads each add one, a thousand times. */
+/* Four threads each add one, a thousand times. With the argument "calm", the main thread then
+ * adds ten more with nobody to race against. */
 #include <pthread.h>
 
 #include "case.h"
 
-enum { THREADS = 4, ROUNDS = 1000 };
+enum { THREADS = 4, ROUNDS = 1000, CALM_ROUNDS = 10 };
 
 long total;
 static pthread_barrier_t start;
@@ -26,5 +27,9 @@ int main(int argc, char **argv)
         pthread_create(&threads[i], NULL, add, NULL);
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
-    return total != THREADS * ROUNDS;
+
+    const int calm = argc > 1 && !strcmp(argv[1], "calm") ? CALM_ROUNDS : 0;
+    for (int i = 0; i < calm; i++)
+        __atomic_fetch_add(&total, 1, __ATOMIC_SEQ_CST);
+    return total != THREADS * ROUNDS + calm;
 }
