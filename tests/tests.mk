@@ -1,4 +1,4 @@
-# Unit tests (tests/unit, cmocka) and the probes that pytest drives (tests/tools), all under ASan
+# Unit tests (tests/unit, cmocka) and the tools that pytest drives (tests/tools), all under ASan
 # and UBSan; and lint.
 
 CHECKED := $(BUILD)/checked
@@ -14,7 +14,7 @@ C_FILES = $(filter %.c %.h %.cc,$(FILES))
 BLACK := black --quiet --line-length 100
 TIDIED = $(filter $(call sources,$(FOLDERS)) %.bpf.c,$(FILES))
 
-.PHONY: test stress test-programs test-hardened lint format tidy
+.PHONY: test stress test-programs test-hardened test-hardened-ci lint format tidy
 
 test:
 	@scripts/packages.sh install build test
@@ -29,10 +29,16 @@ stress:
 
 # The oldest kernel, preempting everywhere and with perf forbidden to users, in an emulated machine.
 HARDENED := preempt=full sysctl.kernel.perf_event_paranoid=3
+HARDENED_PYTEST = $(GUEST_PYTEST) x86_64-6.1 --systemd --append "$(HARDENED)"
 test-hardened: guest-tools
-	@$(GUEST_PYTEST) x86_64-6.1 --systemd --append "$(HARDENED)" \
+	@$(HARDENED_PYTEST) \
 		$(patsubst %,tests/test_%.py,hardened systemd access sharing harm watch kernel_writes) \
 		$(CASES) $(GDB_RUN) -k "not clang and not ((test_cases or test_harm) and step)"
+
+# The rules for an ordinary user, and threads and system calls on each engine.
+test-hardened-ci: guest-tools
+	@$(HARDENED_PYTEST) tests/test_hardened.py tests/test_cases.py \
+		-k "test_hardened or (gcc and (thread or system_call))"
 
 lint:
 	@scripts/packages.sh install build test lint
