@@ -56,7 +56,7 @@ def last_event(path: Path) -> Any:
 
 
 def peak_megabytes(*argv: object) -> float:
-    """The most that the command and all its descendants held, counting shared pages once."""
+    """The peak memory of the command and all its descendants, counting shared pages once."""
 
     def kilobytes(pid: str) -> int:
         try:
@@ -121,13 +121,13 @@ class Bench:
     def faster(
         self, job: str, ours: float, peer: str, theirs: float, unit: str, goal: float = 2
     ) -> None:
-        """Our cost beside a peer's, which should be `goal` times ours."""
+        """Records our cost and another tool's, which should be `goal` times ours."""
         ratio = theirs / ours
         text = f"{short(ratio)}x better" if ratio >= 1 else f"{short(1 / ratio)}x worse"
         self.add(Row(job, ours, unit, peer, theirs, text, f"{goal:g}x better", ratio >= goal))
 
     def within(self, job: str, ours: float, base: str, cost: float, unit: str, goal: float) -> None:
-        """Our cost beside a floor, of which it should be at most `goal` times."""
+        """Records our cost and a lower bound. Ours should be at most `goal` times that."""
         ratio = ours / cost
         self.add(Row(job, ours, unit, base, cost, f"{short(ratio)}x", f"{goal:g}x", ratio <= goal))
 

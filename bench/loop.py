@@ -1,4 +1,4 @@
-"""The target that most benchmarks share, and the floor that its hits are compared with."""
+"""The target that most benchmarks share, and the bare trap that hits are compared with."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Conditions and summaries, and the first hit in a large program."""
+"""Times conditions, summaries, and the first hit in a large program."""
 
 from bench.harness import DEBUGDCTL, Bench, gdb, median, peak_megabytes
 from bench.loop import Loop

@@ -62,7 +62,7 @@ def serving(server: str, program: Sequence[object] = (), pid: int = 0) -> Iterat
 
 
 def compare(bench: Bench, peer: str, jobs: Sequence[Job], run: Callable[[str], list[Lap]]) -> None:
-    """By turns, so that both see the same machine."""
+    """The two take turns, so that a change in the machine's load affects both."""
     turns = [[run(server) for server in (OURS, peer)] for _ in range(TURNS)]
     for index, job in enumerate(jobs):
         name = f"{'lldb' if peer == 'lldb-server' else 'gdb'}: {job.name}"

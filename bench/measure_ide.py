@@ -1,4 +1,4 @@
-"""debugd-dap beside lldb-dap, through the same requests."""
+"""Times debugd-dap and lldb-dap on the same requests."""
 
 import json
 import statistics
@@ -158,7 +158,7 @@ def measure(bench: Bench) -> None:
         Subject("5,000 calls deep", [walker, "1", "5000"], "walk", steps=9),
         Subject("python3", python, "Py_FinalizeEx", steps=20),
     ):
-        # By turns, so that both see the same machine.
+        # The two take turns, so that a change in the machine's load affects both.
         turns = [(session(OURS, subject), their_session(subject)) for _ in range(3)]
         for job in turns[0][0]:
             ours, theirs = (statistics.median(turn[i][job] for turn in turns) for i in range(2))

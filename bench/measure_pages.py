@@ -1,4 +1,4 @@
-"""Page protection: a large watch, the cost of a fault, and very many watches."""
+"""Times page protection: a large watch, the cost of a fault, and very many watches."""
 
 import subprocess
 import time

@@ -1,4 +1,4 @@
-"""A real server under load, with a counter watched that each request writes."""
+"""Times redis under load while a counter that each request writes is watched."""
 
 import json
 import re
@@ -71,7 +71,7 @@ def measure(bench: Bench) -> None:
         record += ["--call-graph", "dwarf", "-e", f"mem:{counter}/8:wu"]
         with redis.under("mmap size", *record):
             by_perf = redis.microseconds()
-        # Last, since redis does not outlive gdb's end.
+        # gdb comes last, because redis dies when gdb is ended.
         watch = f"watch *(long *){counter} if *(long *){counter} < 0"
         with redis.under("watchpoint 1", *gdb(watch, "continue")):
             theirs = redis.microseconds(REQUESTS // 10)

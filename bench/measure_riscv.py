@@ -1,4 +1,4 @@
-"""RISC-V triggers and stepping beside gdb, which has neither there, in the emulated machine."""
+"""Times RISC-V triggers and stepping in the emulated machine, against gdb, which has neither."""
 
 import sys
 from pathlib import Path

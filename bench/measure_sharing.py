@@ -1,4 +1,4 @@
-"""Several clients of one daemon on the same address."""
+"""Times several clients of one daemon that watch the same address."""
 
 import os
 import signal

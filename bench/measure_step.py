@@ -1,4 +1,4 @@
-"""Stepping, stopping at system calls, and the pause that a look at every stack costs."""
+"""Times stepping, stopping at system calls, and the pause that `debugdctl stack` causes."""
 
 import subprocess
 import time

@@ -1,4 +1,4 @@
-"""Names and lines in a program with the usual amount of debug info, and with ten times that."""
+"""Times looking up names and lines, in a usual amount of debug info and in ten times that."""
 
 import subprocess
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The public interface, as a client that is not ours uses it: a call, and hits as JSON."""
+"""Times the Varlink interface as a third-party client uses it: a call, and hits as JSON."""
 
 import json
 import socket

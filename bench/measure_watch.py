@@ -1,4 +1,4 @@
-"""A hit with its values and stack, beside the bare trap, perf, bpftrace and gdb."""
+"""Times a hit with its values and stack, against the bare trap, perf, bpftrace and gdb."""
 
 import json
 import re
@@ -13,7 +13,7 @@ WATCH = ("watch", "watched")
 
 
 def measure_perf(bench: Bench, loop: Loop, ours: float) -> None:
-    """A tenth of the hits: perf writes 8 KiB for each, and its time grows in line."""
+    """A tenth of the hits: perf writes 8 KiB for each, and its time grows in proportion."""
     writes = WRITES // 10
     data = bench.scratch / "perf.data"
     record = ["perf", "record", "-o", data, "-m", "256M", "-c", "1", "--call-graph", "dwarf"]

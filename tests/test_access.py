@@ -62,7 +62,7 @@ def test_a_reused_pid_is_neither_watched_nor_mistaken_for_its_old_slots(service,
     first = service.puppet(ALICE)
     stale, stalled = service.caller(ALICE), service.watch("watched", "-p", first.pid, user=ALICE)
     stale.prove(first.pid)
-    # Its worker, stopped, keeps the old process's slot in the ledger.
+    # Its worker, stopped, keeps the old process's slot registered with the broker.
     workers = service.sh(f"pgrep -x -u {ALICE} debugd").split()
     service.sh('kill -STOP "$@"', *workers)
     first.end()
@@ -130,7 +130,7 @@ def test_a_set_uid_program_is_not_watched_with_its_new_rights(service, options):
     user = int(target.ask(f"exec {program}").split()[-1])
     target.do("write 2")
     target.end()
-    # A tracer of the same user keeps the program from gaining any.
+    # A tracer of the same user keeps a set-uid program from gaining privileges.
     assert user == (ALICE if options else BOB)
     assert watcher.finish().counts in ([(1, 0, 0), (3, 0, 0)] if options else [(1, 0, 0)])
 
@@ -213,6 +213,6 @@ def test_a_quota_binds_one_user_until_something_is_given_back(service, quota, li
     service.run(*service.ctl("watch", *words, bobs.pid, socket=socket), user=BOB).succeeded()
     first.signal(2)
     first.finish().succeeded()
-    # The broker frees a client's share a moment after the client has gone.
+    # The broker releases a client's quota a moment after the client has gone.
     while service.run(*service.ctl("watch", *words, alices.pid, socket=socket), user=ALICE).status:
         pass

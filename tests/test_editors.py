@@ -1,4 +1,4 @@
-"""The set-ups of docs/ide.md, as they stand there."""
+"""Runs real editors with the configurations that docs/ide.md gives for them."""
 
 import json
 import os
@@ -24,7 +24,7 @@ def test_the_vs_code_extension_is_packaged(tmp_path):
     [debugger] = manifest["contributes"]["debuggers"]
     command = [debugger["program"], *debugger["args"], "--help"]
     assert b"Debug Adapter" in subprocess.check_output(command, env={"PATH": str(BUILD)})
-    # VS Code says nothing of an adapter that just ends.
+    # VS Code shows no error for an adapter that just exits.
     (tmp_path / "cat").symlink_to("/bin/cat")
     refusal = subprocess.check_output(command, input=b"\n", env={"PATH": str(tmp_path)})
     header, body = refusal.split(b"\r\n\r\n")

@@ -22,7 +22,7 @@ def set_scope(machine, request):
 
 @pytest.fixture
 def threads(service, compile_program):
-    """Unlike a puppet, it does not invite tracers."""
+    """A target that, unlike service/puppet.c, does not allow tracers with PR_SET_PTRACER."""
     service.sh(f'cp "$1" {service.folder}', compile_program("cases/threads.c"))
     return f"{service.folder}/threads"
 

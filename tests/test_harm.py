@@ -92,7 +92,7 @@ def test_a_watch_that_stops_at_each_hit_outlives(ctl, program, on_x86_host, with
 
 @pytest.fixture(params=["breakpoint", "registers", "pages", "step"])
 def risky_command(request, ctl, program, on_x86_host):
-    """One whose leavings would kill the target."""
+    """A command whose breakpoints or protection would kill the target if they were left behind."""
     return {
         "breakpoint": [ctl.program, "break", "--engine", "ptrace", *["main"] * 4, "tick"],
         "registers": [program("without_perf"), ctl.program, "watch", "watched"],

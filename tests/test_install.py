@@ -71,7 +71,7 @@ def test_the_debian_package_has_the_programs_version(tree):
 
 @pytest.fixture(scope="module", params=SHELLS)
 def complete(request, tree, tmp_path_factory):
-    """Types a line on a terminal, with Tab at its |. Gives what the shell has made of it."""
+    """Types a line on a terminal, with Tab in place of its |. Returns the completed line."""
     home = tmp_path_factory.mktemp("home")
     (home / "setup").write_text(SHELLS[request.param])
     (home / "a-file").touch()

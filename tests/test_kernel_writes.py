@@ -1,4 +1,4 @@
-"""Writes that no instruction of the process makes: a hit where a call made them, else a doubt."""
+"""Writes that no instruction of the process makes. Each is a hit, or makes the next uncertain."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Page protection: any number of bytes, and a program that cannot tell."""
+"""The pages engine watches any number of bytes, and the program behaves as it would unwatched."""
 
 import collections
 import json

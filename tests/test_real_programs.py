@@ -1,4 +1,4 @@
-"""Debian's own programs, with perf's count of the same accesses and gdb's stacks."""
+"""Watches Debian's own programs, and compares the counts with perf's and the stacks with gdb's."""
 
 import json
 import os

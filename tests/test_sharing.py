@@ -1,4 +1,4 @@
-"""Many clients on one daemon: shared slots, and none hurting another."""
+"""Many clients use one daemon. They share slots, and none can disturb another."""
 
 import contextlib
 import os
@@ -104,7 +104,7 @@ def test_what_does_not_fit_is_refused_whole_and_the_holders_are_named(service):
     service.run(*service.ctl("remove", *ids)).succeeded()
     assert [holder.finish().status for holder in holders] == [0] * 3 and slots(service) == []
 
-    # Another daemon is as much a stranger as gdb or perf.
+    # To this daemon, another daemon's slots look like those of gdb or perf.
     service.watch("spare+0/32", "-p", target.pid, socket=service.start_daemon()[0])
     assert "another tool" in service.run(*service.ctl(*words, "-p", target.pid)).messages
 
@@ -231,8 +231,9 @@ def count_sockets(daemon):
 
 
 def settle(daemon):
-    """Nothing tells when the broker has freed the last client's things. Its line goes last, which
-    leaves the sockets for clients, device events, the spawner and the journal."""
+    """Polls until the broker has freed all that the last client held. The worker's socket is
+    closed last, which leaves the sockets for clients, device events, the spawner and the journal.
+    """
     while holdings(daemon)[3] or count_sockets(daemon) > 4:
         time.sleep(0.02)
     return holdings(daemon)
@@ -246,7 +247,7 @@ def monitor(socket_path, target):
 
 
 def come_and_go(socket_path, target, rounds):
-    """Each client goes without a word. Every third one's worker is killed too."""
+    """Each client leaves without detaching. Every third one's worker is killed too."""
     for index in range(rounds):
         client = Client(socket_path)
         with socket.socket(socket.AF_UNIX) as events:

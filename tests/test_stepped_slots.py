@@ -1,4 +1,4 @@
-"""The bpf engine on arm64, where the kernel steps a thread past a slot that traps too early."""
+"""The bpf engine on arm64, where a slot traps before the access and the kernel steps over it."""
 
 import pytest
 

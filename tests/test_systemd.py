@@ -10,7 +10,7 @@ from support import manual
 from support.ctl import changes, functions
 from support.service import ALICE, BOB, OUTSIDER, SYSTEM_SOCKET
 
-# For the manual's commands. The journal takes entries in its own time, and a stream ends at its
+# For the manual's commands. The journal stores entries after a delay, and a stream ends at its
 # first hit.
 SCENE = r"""
 PATH=/usr/local/bin:$PATH USER=alice

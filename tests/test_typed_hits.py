@@ -1,4 +1,4 @@
-"""Hits on raw addresses are named by the code that made them, and profiles by their samples."""
+"""Hits on raw addresses, and profile samples, get the type that the accessing code used."""
 
 import pytest
 

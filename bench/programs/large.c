@@ -14,7 +14,7 @@ volatile struct {
     long double neighbour;
 } cells[10000] __attribute__((aligned(4096)));
 
-/* Every other page, so that each is a mapping of its own. */
+/* It uses every other page, so that each protected page becomes a mapping of its own. */
 volatile struct {
     long x, padding[1023];
 } scattered[10000] __attribute__((aligned(4096)));

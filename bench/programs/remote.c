@@ -1,6 +1,6 @@
-/* remote [THREADS [DEPTH]]: what a debugger is timed on. A block of memory to read, a line that is
- * a loop and lines that are none, DEPTH calls deep and beside idle threads. With a third argument,
- * it prints a line and waits for one. */
+/* remote [THREADS [DEPTH]]: the program that debuggers are timed on. It has a block of memory to
+ * read, one source line that holds a loop, and plain lines to step over. They run DEPTH calls deep,
+ * beside idle threads. With a third argument, it prints a line and waits for one. */
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>

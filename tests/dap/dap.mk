@@ -1,5 +1,5 @@
-# The tests of debugd-dap need the client from npm, and the protocol's schema. npm has that only as
-# the declarations that were generated from it, so it is generated back.
+# The tests of debugd-dap need the client from npm, and the protocol's schema. npm has only the
+# TypeScript declarations that were made from the schema, so the schema is generated from those.
 
 $(BUILD)/dap/schema.json: tests/dap/package.json tests/dap/package-lock.json
 	@command -v npm >/dev/null || scripts/packages.sh install node

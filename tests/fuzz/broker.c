@@ -1,6 +1,6 @@
-/* Fuzzes the broker's requests, as two workers that have been taken over might send them about one
- * process. They get no more than that process, and once they forget it nothing is left. Without
- * root, the requests that need BPF end at its refusal. */
+/* Fuzzes the requests that two compromised workers might send to the broker about one process. They
+ * must get access to that process only, and nothing may be left once they release it. Without root,
+ * the requests that need BPF are refused early. */
 #include <dirent.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -10,7 +10,8 @@
 
 enum { TENANTS = 2, REQUESTS_MAX = 24 };
 
-/* Each choice but the last is one that is likely to be served. */
+/* Picks a value for a field. All choices but the last are values that the broker is likely to
+ * accept. */
 struct choices {
     uint8_t operation, tenant, process, thread, index, access, flags, place, size;
     uint8_t raw[8];
@@ -88,7 +89,7 @@ static void make_request(struct world *world, const struct choices *choices)
         .watch = choices->index % 8,
         .engine = choices->tenant / TENANTS % (ENGINE_COUNT + 1)};
     memset(request.label, choices->flags, sizeof request.label);
-    /* A tenant keeps the first descriptor that it is introduced with. */
+    /* The broker keeps only the first descriptor that a worker introduces itself with. */
     if (request.operation == BROKER_INTRODUCE || choices->thread >= 240)
         fds.count = request.operation == BROKER_INTRODUCE ? 0 : raw % (PROOF_FD_COUNT + 1);
     if (choices->place >= 240)

@@ -1,5 +1,6 @@
-/* Fuzzes condition bytecode. What passes the check ends with one result and a sound stack; and
- * since a worker could write anything into its BPF table, what does not pass stays in bounds. */
+/* Fuzzes condition bytecode. Code that passes validation must end with one result and never overrun
+ * its stack. Code that fails it must still stay in bounds when run, because a worker could write
+ * anything into its BPF map. */
 #include "proto/condition.h"
 
 #include <string.h>
@@ -13,7 +14,7 @@ static bool load(UNUSED const void *context, uint64_t address, void *buffer, uin
     return address % 3;
 }
 
-/* Four bytes an instruction, so that most are well formed. */
+/* Each instruction is made from four bytes of input, so that most are well formed. */
 static void decode(const uint8_t *data, size_t size, struct condition *condition)
 {
     for (; size >= 4 && condition->length < CONDITION_MAX_LENGTH; data += 4, size -= 4) {

@@ -1,6 +1,6 @@
-/* Fuzzes expressions. Whatever compiles has to pass the daemon's check of bytecode. Nearly every
- * input has an unknown name, which is sought in all debug info, so the subject is a tiny program.
- */
+/* Fuzzes expressions. Whatever compiles must pass the daemon's validation of bytecode. Nearly every
+ * input has an unknown name, whose lookup reads all debug info, so the expressions are about a tiny
+ * program. */
 #include "base/text.h"
 
 #include "debuginfo/elf/state.h"

@@ -1,4 +1,4 @@
-/* What libFuzzer calls. */
+/* The entry point that libFuzzer calls in each fuzz target. */
 #pragma once
 
 #include <assert.h>

@@ -1,5 +1,5 @@
-/* Fuzzes the GDB server's packet reader, and what parses a packet's data. Whatever is framed must
- * read back the same, and whatever condition is translated must pass the daemon's check. */
+/* Fuzzes the GDB server's packet reader and the parsers of packet data. Data that is framed as a
+ * packet must read back the same, and a translated condition must pass the daemon's validation. */
 #include <assert.h>
 
 #include "arch/x86/x86.h"
@@ -76,7 +76,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     reader.state = BETWEEN_PACKETS;
     for (size_t at = 0; at < size;) {
         at += packet_read(&reader, (const char *)data + at, size - at, &event);
-        /* A right checksum is seldom found by chance. */
+        /* The fuzzer seldom finds a correct checksum by chance. */
         if (event == PACKET_WHOLE || event == PACKET_CORRUPT)
             parse_every_way(reader.data, MIN(reader.size, PACKET_MAX));
     }

@@ -22,7 +22,7 @@ static void read_as_parameters(json_t *message)
     error_free(json_parse_bytes(text ?: "", &bytes, &size));
 }
 
-/* Ends with null if the stream broke. */
+/* The list of messages ends with null if the reader rejected the stream. */
 static json_t *read_in_pieces(const uint8_t *data, size_t size, size_t piece)
 {
     struct varlink_reader reader;

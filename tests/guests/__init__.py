@@ -1,0 +1,1 @@
+"""Sets up and drives the emulated machines that tests run in."""

@@ -186,7 +186,7 @@ static void serve_host(struct agent *agent)
     if (header.type == START) {
         start(agent, &header, payload);
     } else if (job == end) {
-        /* The frame crossed the job's end. */
+        /* The host sent this frame before it learned that the job had ended. */
     } else if (header.type == SIGNAL && job->pid) {
         kill(job->pid, header.value);
     } else if (header.type == ACK) {
@@ -213,7 +213,8 @@ static void reap(struct agent *agent, int signals)
         for (struct job *job = agent->jobs; job < agent->jobs + agent->job_count; job++) {
             if (job->pid != pid)
                 continue;
-            /* What it wrote goes ahead of its status. A pipe holds one chunk. */
+            /* The job's remaining output is sent before its exit status. One read empties the
+             * pipe. */
             pass_output(agent, job, STDOUT_FILENO);
             pass_output(agent, job, STDERR_FILENO);
             tell(agent, job->id, EXITED, status);

@@ -58,7 +58,7 @@ class Archive:
         keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
         line = f"[signed-by={keyring}] {mirror()} {suite} main\n"
         (self.state / "sources.list").write_text(f"deb {line}" + sources * f"deb-src {line}")
-        # The hooks that are cleared act on the system's own package cache.
+        # apt's hooks are cleared, because they would act on the system's own package cache.
         (self.state / "apt.conf").write_text(
             f"""
             #clear APT::Update;

@@ -1,4 +1,4 @@
-"""The host's end of the serial port: joins each relay.py to a job of agent.c, which see."""
+"""The host's end of the serial port: connects each relay.py to a job of agent.c."""
 
 import contextlib
 import itertools
@@ -23,7 +23,7 @@ def in_background(function: Callable[..., None], *arguments: object) -> None:
 
 
 def identity(pid: int) -> tuple[int, str]:
-    """With its start time, since a long run sees the host's pids come round again."""
+    """The start time is included, because the host reuses pids during a long run."""
     try:
         return pid, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[19]
     except OSError:

@@ -84,7 +84,7 @@ ALPHA = Machine(
     "ttyS0",
     "",
     suite="bookworm",
-    # Without the first a byte is stored with its neighbours, and the second mends -static.
+    # Without -mbwx a byte store rewrites its neighbours. -static needs --no-relax.
     compiler_flags=("-mbwx", "-Wl,--no-relax"),
     has_slots=False,
 )

@@ -192,7 +192,7 @@ class Parts:
 
 
 def make_links_relative(root: Path) -> None:
-    """The linker would follow an absolute one out of the folder."""
+    """The linker would follow an absolute symbolic link out of the folder."""
     for link in (root / "usr").glob("lib*/**/*.so*"):
         if link.is_symlink() and link.readlink().is_absolute():
             target = root / link.readlink().relative_to("/")

@@ -26,7 +26,7 @@ static bool has_type(const struct model_design *design, unsigned type)
            (type == MCONTROL && design->has_mcontrol) || (type == ICOUNT && design->icount);
 }
 
-/* The registers are write-any, read-legal. */
+/* The registers are WARL: any value may be written, and a legal one is read back. */
 static uint64_t legal(const struct model_design *design, uint64_t tdata1)
 {
     const uint64_t type = tdata1 & (UINT64_C(15) << 60);

@@ -1,4 +1,4 @@
-/* Runs a spread of libc's code, and some atomics, with no output. */
+/* Calls many different libc functions, and some atomics, with no output. */
 #include <regex.h>
 #include <stdio.h>
 #include <stdlib.h>

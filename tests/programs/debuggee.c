@@ -1,4 +1,4 @@
-/* What gdb and lldb are run on. The argument chooses what it does. */
+/* The program that the tests debug with gdb and lldb. The argument chooses what it does. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>

@@ -1,4 +1,5 @@
-/* A frame that longjmp leaves, whose place another takes; and a child that crashes. */
+/* Two ways for a watch to end: longjmp leaves a frame and another frame takes its place, or a child
+ * crashes. */
 #include <setjmp.h>
 #include <stdlib.h>
 #include <sys/resource.h>

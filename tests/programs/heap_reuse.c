@@ -1,5 +1,5 @@
-/* A connection on the heap, whose address it prints. For each line of input it writes members of
- * it; then it frees it, and writes the packet that takes its place. */
+/* Puts a `connection` on the heap and prints its address. Each line of input makes it write members
+ * of that. Then it frees the connection, and writes to a packet at the same address. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-/* Code that refers to functions, labels, variables and imports, for their names in its text. */
+/* Refers to functions, labels, variables and imports, whose names must appear in the
+ * disassembly. */
 #include "cases/case.h"
 
 long counter, table[4000];

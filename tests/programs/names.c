@@ -1,4 +1,4 @@
-/* Names of each kind. It says where they are, and waits inside an inlined call. */
+/* Defines a name of each kind, prints their addresses, and waits inside an inlined call. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-/* Each of the outer functions leaves by a jump. `kind` is written by way of them. */
+/* Writes `kind` through a chain of functions that end in tail calls. */
 #include <string.h>
 
 #define FUNCTION __attribute__((noinline))

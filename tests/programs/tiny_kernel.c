@@ -1,5 +1,5 @@
-/* What a kernel has that a program lacks: per-CPU variables and `current`, reached as Linux does.
- */
+/* Imitates two things that only a kernel has, per-CPU variables and `current`, and reaches them as
+ * Linux does. */
 struct task_struct {
     long state;
     int pid;

@@ -1,4 +1,5 @@
-/* x86-64 only: jumps and returns that read memory, and leave no trace of where they were. */
+/* x86-64 only: jumps and returns that read memory. After them, the pc does not show which
+ * instruction made the access. */
 #define APART __attribute__((noinline, used))
 
 void (*volatile target)(void);

@@ -1,5 +1,5 @@
-/* Code that reaches its objects only through pointers. They all lie in one variable, so the truth
- * about any address is known. With an argument, it stops itself first. */
+/* Code that reaches its objects only through pointers. The objects all lie in one variable, so the
+ * true type at any address is known. With an argument, it stops itself first. */
 #include <signal.h>
 #include <stddef.h>
 #include <stdint.h>

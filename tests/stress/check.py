@@ -84,7 +84,7 @@ def check_locked(hits: list[Event], writes: list[Write], window: Window) -> None
 
 
 def check_certainty(hits: list[Event], writes: list[Write]) -> None:
-    """Calling every hit uncertain would pass the other checks. Where nothing races, most are not."""
+    """Calling every hit uncertain would pass the other checks. Without races, most are not."""
     bypassed = {write.new for write in writes if write.kind != Kind.DIRECT}
     plain = {each.new for each in writes if each.kind == Kind.DIRECT and each.old not in bypassed}
     doubts = [hit["uncertain"] for hit in hits if int(hit["new"]) in plain]

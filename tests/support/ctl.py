@@ -108,7 +108,7 @@ class Ctl:
         return next(line.split()[1] for line in lines if line.startswith(f"{key}:"))
 
     def await_status(self, pid, key, value):
-        """Nothing tells of a change in /proc."""
+        """Polls, because /proc sends no event when it changes."""
         while self.status(pid, key) != value:
             time.sleep(0.01)
 

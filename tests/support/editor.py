@@ -104,7 +104,7 @@ class Editor:
         self.event("initialized")
 
     def break_at(self, source, *breakpoints):
-        """Each is the text of a line, or that and more fields."""
+        """A breakpoint is given as the text of its line, or as that text and further fields."""
         pairs = [(each, {}) if isinstance(each, str) else each for each in breakpoints]
         specs = [{"line": line_of(source, mark), **fields} for mark, fields in pairs]
         reply = self.request("setBreakpoints", source={"path": SOURCES / source}, breakpoints=specs)

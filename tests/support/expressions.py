@@ -30,7 +30,7 @@ class ExpressionProbe(Probe):
 
 @contextlib.contextmanager
 def probed(*command, env=None, before=lambda pid: None):
-    """The program writes a line when it is ready, and then reads. `before` gets to it first."""
+    """The program writes a line when it is ready, and then reads. `before` is run on it first."""
     with subprocess.Popen(command, env=env, **PIPES) as target:
         target.stdout.readline()
         await_sleep(target.pid)

@@ -25,7 +25,7 @@ NEEDS_SYSTEM = re.compile(
 BOOTS_MACHINES = re.compile(r"guests|--machine")
 SLOW = [pytest.mark.slow, pytest.mark.timeout(3000)]
 
-# What stands in for the reader, and for the programs that Debian lacks.
+# Shell code that stands in for the reader's Ctrl-C, and for the programs that Debian lacks.
 READER = r"""
 exec 2>&1
 set -o pipefail
@@ -72,7 +72,7 @@ def parse(name, language, text):
 
 
 def blocks(need_system):
-    """Those that need systemd or the whole machine, or the others, as a test's parameters."""
+    """Test parameters: the blocks that need systemd or a system-wide watch, or all the others."""
     found = [
         parse(f"{page.stem}-{number}", language, text)
         for page in PAGES

@@ -127,7 +127,7 @@ class Caller(Scripted):
         return json.loads(self.ask(f"open {flags} {path}"))
 
     def prove(self, pid, directory=None, flags="rw", mem=None):
-        """Keeps the three descriptors for the next call. By default they are the right ones."""
+        """Opens the three descriptors that show the right to trace, for the next call to send."""
         directory = directory or f"/proc/{pid}"
         assert json.loads(self.ask(f"pidfd {pid}")) and self.open("r", directory)
         assert self.open(flags, mem or f"{directory}/mem")

@@ -1,4 +1,4 @@
-"""Asking the debug info layer about a waiting program or a core file, through its probe."""
+"""Asks tests/tools/symbols about a waiting program or a core file."""
 
 import json
 import subprocess
@@ -59,7 +59,7 @@ def waiting(*argv):
 
 
 def await_sleep(pid):
-    """Nothing tells of a change in /proc."""
+    """Polls, because /proc sends no event when it changes."""
     while Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] in "RD":
         time.sleep(0.002)
 

@@ -25,8 +25,8 @@
 enum { MAX_DEPTH = 128, PACKET_SIZE = 4096, METHODS = 4, GONE = -1, BLOCK = 256, BLOCKS = 64 };
 enum { VDSO_SIZE = 4096 };
 
-/* qemu has run a handler's first instruction, which may sign the link, by the time that it stops.
- */
+/* By the time qemu stops, it has run the handler's first instruction, which may sign the return
+ * address in the link register. */
 #define ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
 
 struct call {

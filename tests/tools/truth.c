@@ -32,8 +32,9 @@ static char *innermost_member(const char *path)
     return length ? xasprintf(".%.*s", length, name) : NULL;
 }
 
-/* An object of the claimed type starts where the claim says. Or, since C programs extend structs
- * and the element of an array is not known, the innermost member that it names is the real one. */
+/* A name is right if an object of the claimed type starts where the claim says. It is also right if
+ * its innermost member is the real one, since C programs extend structs and the index into an array
+ * is not known. */
 static bool is_true(const struct typed_access *claim, const char *field,
                     const struct type *variable, uint64_t offset, const char *real)
 {

@@ -80,7 +80,7 @@ static void watch(uint64_t address, unsigned size, unsigned access)
     stepper_set(&stepper, stepper.slots, stepper.count + 1);
 }
 
-/* What the module does on its way back to the thread. */
+/* Does what the module does before it returns to the thread in user mode. */
 static void resume(enum stepper_verdict verdict)
 {
     struct dbtr_set set;

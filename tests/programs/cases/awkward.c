@@ -1,4 +1,4 @@
-/* x86-64 only: accesses after which the pc does not follow the instruction plainly. */
+/* x86-64 only: accesses after which the pc is not simply at the next instruction. */
 #include <sys/mman.h>
 
 #include "case.h"

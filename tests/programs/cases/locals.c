@@ -34,7 +34,8 @@ static DISTINCT void escape(void)
 
     initialise(&local, 100);
     bump(&local); /* armed before the jump */
-    /* With no volatile access here, clang says where it lies only up to the first call. */
+    /* Without a volatile access here, clang's DWARF gives the variable's location only up to the
+     * first call. */
     longjmp(way_out, (int)local);
 }
 

@@ -1,4 +1,4 @@
-/* Two threads wait in known places while main is in ready(). */
+/* Two threads wait in known functions while main is in ready(). */
 #include <pthread.h>
 #include <unistd.h>
 

@@ -1,4 +1,5 @@
-/* What tests/fuzz/expression.c asks about. Short names are soon found by chance. */
+/* The program that tests/fuzz/expression.c evaluates expressions in. Its names are short, so that
+ * the fuzzer soon finds them by chance. */
 struct s {
     struct s *n;
     int a[3], b : 5;

@@ -1,4 +1,4 @@
-/* Variables that optimised code keeps nowhere, and that DWARF says how to work out. */
+/* Variables that optimised code does not store anywhere, but whose values DWARF can compute. */
 #include <unistd.h>
 
 #define NOT_INLINED __attribute__((noinline))

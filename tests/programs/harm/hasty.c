@@ -1,4 +1,4 @@
-/* Exits straight after ready(), which takes many sleeping threads with it. */
+/* Exits straight after ready(), while many of its threads are still asleep. */
 #include <pthread.h>
 #include <unistd.h>
 

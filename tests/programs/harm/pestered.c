@@ -1,5 +1,6 @@
-/* pestered SCENE: blocking calls that a tracer would change, most of them under a hail of a signal
- * that the program ignores. It writes `watched` once, and fails if a call's result is unusual. */
+/* pestered SCENE: makes blocking calls whose results a tracer could change. Most scenes also send a
+ * stream of a signal that the program ignores. It writes `watched` once, and fails if a call
+ * returns anything unusual. */
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -38,7 +39,8 @@ static long milliseconds(void)
 {
     struct timespec now;
 
-    /* Single-stepped under emulation, the vDSO never gets through between two ticks. */
+    /* When the vDSO's clock_gettime is single-stepped under emulation, it retries for ever, because
+     * each timer tick invalidates its reading. */
     syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
     return now.tv_sec % MILLION * 1000 + now.tv_nsec / MILLION;
 }
@@ -86,7 +88,8 @@ static void be_handled(void)
     CHECK(written > 0 && written == read(ends[0], received, SIZE));
 }
 
-/* It must not take the signal that has woken the caller, which would then leave no stop to see. */
+/* This thread must not take the signal that has woken the caller. The tracer would then see no stop
+ * of the caller. */
 static void start_deaf(pthread_t *thread, void *(*run)(void *))
 {
     sigset_t all, own;

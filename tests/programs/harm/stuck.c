@@ -1,4 +1,4 @@
-/* One thread waits, beyond the reach of any signal, for a vfork child that ends with main. */
+/* One thread is in an uninterruptible wait for a vfork child, which exits when main does. */
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
-/* What the programs for page protection share. Each runs the scene that its first argument names,
- * and exits 0 if all went as it does unwatched. */
+/* Shared by the test programs for page protection. Each runs the scenario that its first argument
+ * names, and exits with 0 if it behaved as it does unwatched. */
 #pragma once
 
 #include <errno.h>
@@ -31,7 +31,7 @@ static inline pthread_t start(void *(*function)(void *), void *argument)
     return thread;
 }
 
-/* Nothing tells when another thread has gone to sleep. */
+/* Polls, because no event says that another thread has gone to sleep. */
 static inline void await_sleep(pid_t tid)
 {
     char path[64], text[512];
