@@ -141,8 +141,9 @@ def assert_same_as_gdb(tmp_path, stack, *arguments):
         our_file = Path(ours["file"] or "None").name
         if our_file != Path(file).name:
             other_files += 1
-            assert Path(home).name in (our_file, "<artificial>"), ours
-            assert ours["line"] >= int(first_line), ours
+            if not ours["inlined"]:  # for an inlined function, gdb gives the place of the call
+                assert Path(home).name in (our_file, "<artificial>"), ours
+                assert ours["line"] >= int(first_line), ours
         elif index:
             assert ours["line"] == int(line), ours
     assert other_files < (0.1 if len(theirs) > 50 else 0.2) * len(theirs)
