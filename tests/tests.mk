@@ -35,10 +35,10 @@ test-hardened: guest-tools
 		$(patsubst %,tests/test_%.py,hardened systemd access sharing harm watch kernel_writes) \
 		$(CASES) $(GDB_RUN) -k "not clang and not ((test_cases or test_harm) and step)"
 
-# The rules for an ordinary user, and threads and system calls on each engine.
+# The rules for an ordinary user, and on each engine an attach, a write by the kernel and a fork.
 test-hardened-ci: guest-tools
 	@$(HARDENED_PYTEST) tests/test_hardened.py tests/test_cases.py \
-		-k "test_hardened or (gcc and (thread or system_call))"
+		-k "test_hardened or (gcc and (attaching_covers or by_the_kernel or forks_and))"
 
 lint:
 	@scripts/packages.sh install build test lint

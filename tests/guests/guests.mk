@@ -15,6 +15,10 @@ ONLY_IN_arm64 := tests/test_stepped_slots.py \
 # gcc's programs, on slots. Stepping through thread creation takes long under emulation.
 QUICK := not clang and not racing and not ((test_cases or atomic or mutex) and (step or pages))
 
+# The pages engine with threads, atomics, signals, system calls and forks.
+PAGES := pages and not clang and (every_thread or atomic or mutex or signal_frame or \
+	by_the_kernel or forks_and)
+
 .PHONY: test-guests test-guests-ci guest-tools guest-programs
 
 test-guests: guest-tools $(BUILD)/checked/tests/tools/decode
@@ -29,8 +33,8 @@ test-guests-ci: guest-tools
 		$(GDB_RUN) -k "$(QUICK) and not bpf"
 	@$(GUEST_PYTEST) i386 $(CASES) $(GDB_RUN) -k "$(QUICK)"
 	@$(GUEST_PYTEST) arm64 --cpus 1 $(CASES) tests/test_stepped_slots.py \
-		-k "$(QUICK) and not pages and not (test_cases and bpf)"
-	@$(GUEST_PYTEST) ppc64le --cpus 1 $(CASES) -k "$(QUICK) and not pages and not bpf"
+		-k "(($(QUICK)) or ($(PAGES))) and not (test_cases and bpf)"
+	@$(GUEST_PYTEST) ppc64le --cpus 1 $(CASES) -k "(($(QUICK)) or ($(PAGES))) and not bpf"
 	@$(GUEST_PYTEST) x86_64 --systemd tests/test_systemd.py tests/test_access.py \
 		-k "test_systemd or fast_path or proof or reused or non_dumpable"
 
