@@ -3,7 +3,7 @@
  * loops, no floating point and no signed division, and every index is visibly bounded. */
 #pragma once
 
-#include "arch/operations.h"
+#include "arch/condition_operators.h"
 #include "proto/event.h"
 
 /* Keeps the compiler from moving or dropping the bound, which the BPF verifier has to see. */

@@ -3,10 +3,10 @@
 
 #include <elf.h>
 
-#include "arch/build.h"
+#include "arch/insn_builder.h"
 #include "arch/decoder.h"
 #include "arch/syscalls.h"
-#include "arch/table.h"
+#include "arch/decode_table.h"
 
 static const struct register_info register_table[ALPHA_REGISTER_COUNT] = {
     {"r0", .dwarf = 0},

@@ -1,5 +1,5 @@
 /* Lists Alpha's instruction encodings, from the Alpha Architecture Handbook, appendix C. */
-#include "arch/table.h"
+#include "arch/decode_table.h"
 
 #include "arch/alpha/alpha.h"
 #include "base/memory.h"

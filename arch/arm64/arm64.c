@@ -6,7 +6,7 @@
 
 #include "arch/arm64/tables.h"
 #include "arch/arm64/trap.h"
-#include "arch/build.h"
+#include "arch/insn_builder.h"
 #include "arch/slots.h"
 #include "arch/syscalls.h"
 #include "base/memory.h"

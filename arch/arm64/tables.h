@@ -4,7 +4,7 @@
 #pragma once
 
 #include "arch/arm64/arm64.h"
-#include "arch/table.h"
+#include "arch/decode_table.h"
 
 /* Register 31 is sp in some fields and the zero register in others. The latter are shown without
  * their x or w. */

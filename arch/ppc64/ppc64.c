@@ -3,7 +3,7 @@
 
 #include <elf.h>
 
-#include "arch/build.h"
+#include "arch/insn_builder.h"
 #include "arch/decoder.h"
 #include "arch/ppc64/tables.h"
 #include "arch/syscalls.h"

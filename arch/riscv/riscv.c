@@ -5,7 +5,7 @@
 #include <elf.h>
 #include <linux/hw_breakpoint.h>
 
-#include "arch/build.h"
+#include "arch/insn_builder.h"
 #include "arch/riscv/tables.h"
 #include "arch/slots.h"
 #include "arch/syscalls.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "arch/riscv/riscv.h"
-#include "arch/table.h"
+#include "arch/decode_table.h"
 
 #define X_REGISTER(role, from) {role, {{from, 5}}, .zero = "zero"}
 #define F_REGISTER(from) {.bits = {{from, 5}}, .names = riscv_float_names}

@@ -1,5 +1,5 @@
 /* Decides whether an x86 branch is taken (Intel SDM volume 1, appendix B, and volume 2, LOOP). */
-#include "arch/build.h"
+#include "arch/insn_builder.h"
 #include "arch/x86/decode.h"
 #include "arch/x86/flags.h"
 #include "arch/x86/x86.h"

@@ -5,7 +5,7 @@
 
 #ifndef WITHOUT_ZYDIS
 
-#include "arch/build.h"
+#include "arch/insn_builder.h"
 #include "arch/decoder.h"
 #include "arch/x86/x86.h"
 #include "arch/x86/zydis.h"

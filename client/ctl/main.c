@@ -2,10 +2,10 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "client/ctl/commands.h"
-#include "client/ctl/options.h"
-#include "client/ctl/output.h"
-#include "debuginfo/names.h"
+#include "client/ctl/commands/commands.h"
+#include "client/ctl/commands/options.h"
+#include "client/ctl/output/output.h"
+#include "debuginfo/names/names.h"
 
 const char *argp_program_version = "debugdctl " DEBUGD_VERSION;
 

@@ -1,9 +1,9 @@
 /* The state of one debugging session, and the messages that it sends. */
 #pragma once
 
-#include "client/lib/backtrace.h"
+#include "client/lib/control/backtrace.h"
 #include "client/lib/session.h"
-#include "client/lib/stepper.h"
+#include "client/lib/control/stepper.h"
 #include "proto/json.h"
 
 /* The most frames, variables or instructions in one response; the most bytes of memory. */

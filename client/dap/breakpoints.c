@@ -7,7 +7,7 @@
 #include "client/dap/hits.h"
 #include "client/dap/requests.h"
 #include "client/dap/sources.h"
-#include "debuginfo/statements.h"
+#include "debuginfo/address_space/statements.h"
 
 const char *breakpoint_text(const struct breakpoint *breakpoint, const char *key)
 {

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "client/lib/words.h"
+#include "base/strv.h"
 
 void command_done(struct command *command)
 {

@@ -5,7 +5,7 @@
 #include <utlist.h>
 
 #include "client/dap/data.h"
-#include "client/lib/phrase.h"
+#include "client/lib/watch/watch_spec.h"
 
 #define SPACES " \t\r\n"
 #define HELP                                                                                       \

@@ -4,10 +4,10 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "client/dap/frames.h"
+#include "client/dap/frame_refs.h"
 #include "client/dap/requests.h"
 #include "client/dap/variables.h"
-#include "debuginfo/value.h"
+#include "debuginfo/types/value.h"
 
 const char *const data_access_names[] = {
     [ACCESS_WRITE] = "write", [ACCESS_READ] = "read", [ACCESS_ANY] = "readWrite", NULL};

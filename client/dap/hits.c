@@ -2,7 +2,7 @@
 #include "client/dap/hits.h"
 
 #include "base/text.h"
-#include "client/dap/frames.h"
+#include "client/dap/frame_refs.h"
 #include "client/dap/output.h"
 #include "client/dap/sources.h"
 

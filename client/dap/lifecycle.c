@@ -13,7 +13,7 @@
 #include "client/dap/running.h"
 #include "client/dap/sources.h"
 #include "client/dap/terminal.h"
-#include "client/lib/signals.h"
+#include "client/lib/target/siginfo.h"
 
 enum { STATUS_FOR_SIGNAL = 128, HIT_STACK_DEPTH = 8 };
 

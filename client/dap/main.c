@@ -5,7 +5,7 @@
 #include <sys/signalfd.h>
 
 #include "client/dap/breakpoints.h"
-#include "client/dap/frames.h"
+#include "client/dap/frame_refs.h"
 #include "client/dap/lifecycle.h"
 #include "client/dap/output.h"
 #include "client/dap/requests.h"

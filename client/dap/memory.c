@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "client/dap/requests.h"
 #include "client/dap/sources.h"
-#include "client/lib/listing.h"
+#include "client/lib/target/disassemble.h"
 
 static struct error *take_address(const struct request *request, uint64_t *address)
 {

@@ -2,14 +2,14 @@
 #include "client/dap/running.h"
 
 #include "client/dap/breakpoints.h"
-#include "client/dap/frames.h"
+#include "client/dap/frame_refs.h"
 #include "client/dap/hits.h"
 #include "client/dap/output.h"
 #include "client/dap/requests.h"
 #include "client/dap/sources.h"
-#include "client/lib/signals.h"
-#include "debuginfo/statements.h"
-#include "debuginfo/symbols.h"
+#include "client/lib/target/siginfo.h"
+#include "debuginfo/address_space/statements.h"
+#include "debuginfo/address_space/symbols.h"
 
 void running_reset(struct adapter *adapter)
 {

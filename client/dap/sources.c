@@ -3,7 +3,7 @@
 
 #include "client/dap/requests.h"
 #include "client/dap/uri.h"
-#include "debuginfo/module.h"
+#include "debuginfo/elf/module.h"
 
 struct error *sources_check_map(json_t *configuration)
 {

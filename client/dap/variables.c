@@ -3,9 +3,9 @@
 
 #include "base/text.h"
 #include "client/dap/console.h"
-#include "client/dap/frames.h"
+#include "client/dap/frame_refs.h"
 #include "client/dap/requests.h"
-#include "debuginfo/value.h"
+#include "debuginfo/types/value.h"
 
 static bool wants_hex(const struct request *request)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch/condition.h"
-#include "client/gdb/layout.h"
+#include "client/gdb/regmap.h"
 #include "client/gdb/parse.h"
 
 /* Takes a breakpoint's list of "XLENGTH,BYTES", any of which may hold. If they do not fit, the

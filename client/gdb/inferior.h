@@ -1,9 +1,9 @@
 /* A process as the debugger sees it. What is fetched from the daemon is kept until it runs. */
 #pragma once
 
-#include "client/gdb/crossing.h"
-#include "client/gdb/layout.h"
-#include "client/gdb/trips.h"
+#include "client/gdb/range_step.h"
+#include "client/gdb/regmap.h"
+#include "client/gdb/watch_stops.h"
 
 struct thread_state {
     pid_t tid;

@@ -6,7 +6,7 @@
 #include "client/gdb/dispatch.h"
 #include "client/gdb/nonstop.h"
 #include "client/gdb/stops.h"
-#include "client/lib/words.h"
+#include "base/strv.h"
 
 enum {
     KEY_ATTACH = 256,

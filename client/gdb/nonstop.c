@@ -5,9 +5,9 @@
 #include <utlist.h>
 
 #include "client/gdb/console.h"
-#include "client/gdb/signals.h"
+#include "client/gdb/signal_numbers.h"
 #include "client/gdb/stops.h"
-#include "client/gdb/wishes.h"
+#include "client/gdb/vcont.h"
 
 /* The debugger fetches the whole queue in one go, so what is queued during one round is known to it
  * from the next on. */

@@ -6,7 +6,7 @@
 
 #include "client/gdb/console.h"
 #include "client/gdb/watches.h"
-#include "client/lib/words.h"
+#include "base/strv.h"
 
 enum { HIT_STACK_DEPTH = 16 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/gdb/inferior.h"
-#include "client/gdb/link.h"
+#include "client/gdb/transport.h"
 #include "client/gdb/parse.h"
 #include "client/gdb/startup.h"
 

@@ -3,7 +3,7 @@
 
 #include <sys/personality.h>
 
-#include "client/lib/words.h"
+#include "base/strv.h"
 
 void startup_init(struct startup *startup)
 {

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "client/gdb/console.h"
-#include "client/gdb/signals.h"
+#include "client/gdb/signal_numbers.h"
 
 void put_thread_id(const struct server *server, UT_string *data, pid_t pid, pid_t tid)
 {

@@ -4,8 +4,8 @@
 #include <utlist.h>
 
 #include "client/gdb/console.h"
-#include "client/lib/backtrace.h"
-#include "client/lib/phrase.h"
+#include "client/lib/control/backtrace.h"
+#include "client/lib/watch/watch_spec.h"
 
 static void named_watch_free(struct named_watch *named)
 {

@@ -3,9 +3,9 @@
 
 #include <poll.h>
 
-#include "client/lib/binding.h"
-#include "client/lib/machine.h"
-#include "client/lib/probe.h"
+#include "client/lib/watch/watch_instance.h"
+#include "client/lib/target/system_wide.h"
+#include "client/lib/watch/remote_watch.h"
 
 struct error *session_open(const struct session_settings *settings,
                            const struct session_handlers *handlers, void *context,

@@ -12,9 +12,9 @@
  * What a handler is given lasts until it returns. */
 #pragma once
 
-#include "client/lib/hit.h"
-#include "client/lib/process.h"
-#include "client/lib/watch.h"
+#include "client/lib/hit/hit.h"
+#include "client/lib/target/process.h"
+#include "client/lib/watch/watch.h"
 
 struct session_settings {
     const char *socket; /* as for connection_open */

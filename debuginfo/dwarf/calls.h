@@ -1,7 +1,7 @@
 /* The calls that optimised code describes (DWARF 5, 3.4, and gcc's forerunner of that). */
 #pragma once
 
-#include "debuginfo/module.h"
+#include "debuginfo/elf/module.h"
 
 struct call_site {
     Dwarf_Die die;

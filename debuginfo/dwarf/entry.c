@@ -8,7 +8,7 @@
 #include "debuginfo/dwarf/calls.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/line_table.h"
-#include "debuginfo/elf/state.h"
+#include "debuginfo/elf/module_internal.h"
 #include "debuginfo/elf/symbol_table.h"
 
 bool function_entry(Dwarf_Die *function, uint64_t *entry)

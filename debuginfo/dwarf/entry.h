@@ -1,7 +1,7 @@
 /* Where a function is entered, and where its body starts. Addresses are the file's own. */
 #pragma once
 
-#include "debuginfo/module.h"
+#include "debuginfo/elf/module.h"
 
 /* Of a function or an inlined call. False if the DIE has no code. */
 bool function_entry(Dwarf_Die *function, uint64_t *entry);

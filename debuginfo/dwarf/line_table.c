@@ -11,7 +11,7 @@
 #include "debuginfo/dwarf/units.h"
 #include "debuginfo/elf/ranges.h"
 #include "debuginfo/elf/reader.h"
-#include "debuginfo/elf/state.h"
+#include "debuginfo/elf/module_internal.h"
 
 struct file {
     const char *name;

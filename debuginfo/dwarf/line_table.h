@@ -1,7 +1,7 @@
 /* A unit's line table. Addresses are the file's own. */
 #pragma once
 
-#include "debuginfo/module.h"
+#include "debuginfo/elf/module.h"
 
 struct line_row {
     uint64_t address;

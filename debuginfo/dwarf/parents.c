@@ -7,8 +7,8 @@
 
 #include "base/hash.h"
 #include "debuginfo/dwarf/die.h"
-#include "debuginfo/elf/state.h"
-#include "debuginfo/names.h"
+#include "debuginfo/elf/module_internal.h"
+#include "debuginfo/names/names.h"
 
 enum { MAX_NESTING = 64 };
 

@@ -1,7 +1,7 @@
 /* What a DWARF entry lies in, and the names that come of that. */
 #pragma once
 
-#include "debuginfo/module.h"
+#include "debuginfo/elf/module.h"
 
 bool die_parent(struct module *module, Dwarf_Die *die, Dwarf_Die *parent);
 

@@ -10,7 +10,7 @@
 #include "base/hash.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/elf/files.h"
-#include "debuginfo/elf/state.h"
+#include "debuginfo/elf/module_internal.h"
 
 /* The outcome for one skeleton. `full.addr` is NULL if nothing was found. */
 struct split_unit {

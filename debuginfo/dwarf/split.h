@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "debuginfo/module.h"
+#include "debuginfo/elf/module.h"
 
 /* If `unit` is a skeleton, replaces it with the full unit. If that cannot be found, leaves `unit`
  * as it is, and records the reason for module_missing_debug_info. */

@@ -10,7 +10,7 @@
 #include "debuginfo/dwarf/split.h"
 #include "debuginfo/elf/ranges.h"
 #include "debuginfo/elf/reader.h"
-#include "debuginfo/elf/state.h"
+#include "debuginfo/elf/module_internal.h"
 
 enum { MAX_NESTING = 256, MAX_OPENED_ALONE = 64 };
 

@@ -1,7 +1,7 @@
-/* What the code for lines needs of DWARF's units, beyond debuginfo/module.h. */
+/* What the code for lines needs of DWARF's units, beyond debuginfo/elf/module.h. */
 #pragma once
 
-#include "debuginfo/module.h"
+#include "debuginfo/elf/module.h"
 
 /* The unit in the main file, which has the line table: for split DWARF, the skeleton. */
 bool module_line_unit_at(struct module *module, uint64_t address, Dwarf_Die *unit);

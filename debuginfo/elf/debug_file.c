@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "debuginfo/elf/debuginfod.h"
 #include "debuginfo/elf/files.h"
-#include "debuginfo/elf/package.h"
-#include "debuginfo/elf/state.h"
+#include "debuginfo/elf/debian_hint.h"
+#include "debuginfo/elf/module_internal.h"
 
 enum { MAX_BUILD_ID = 64 };
 

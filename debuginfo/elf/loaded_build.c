@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <sys/vfs.h>
 
-#include "debuginfo/elf/state.h"
+#include "debuginfo/elf/module_internal.h"
 
 #define PAGEMAP_IS_FILE_PAGE (UINT64_C(1) << 61)
 

@@ -6,7 +6,7 @@
 #include <utlist.h>
 
 #include "debuginfo/elf/debuginfod.h"
-#include "debuginfo/elf/state.h"
+#include "debuginfo/elf/module_internal.h"
 
 struct root {
     int fd;

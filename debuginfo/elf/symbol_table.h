@@ -1,7 +1,7 @@
 /* One module's ELF symbols. Addresses are the file's own. */
 #pragma once
 
-#include "debuginfo/module.h"
+#include "debuginfo/elf/module.h"
 
 struct elf_symbol {
     const char *name;  /* as in the file, where it may end in @VERSION */

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "arch/operations.h"
+#include "arch/condition_operators.h"
 #include "debuginfo/expr/search.h"
 
 #define TYPE_INT type_integer(4, true)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "debuginfo/expr/operand.h"
-#include "debuginfo/expr/parser.h"
+#include "debuginfo/syntax/parser.h"
 
 /* Applies the NODE_CAST `cast` to `operand`, which is the meaning of `cast->right`. */
 MUST_USE struct error *cast_apply(struct context *context, const struct node *cast,

@@ -1,6 +1,6 @@
 /* Conditions: from text to bytecode. */
 #include "debuginfo/expr/arithmetic.h"
-#include "debuginfo/expr/walk.h"
+#include "debuginfo/expr/sema.h"
 
 struct error *expr_check_condition(const char *text)
 {

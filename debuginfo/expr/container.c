@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/parents.h"
-#include "debuginfo/scoped_name.h"
+#include "debuginfo/names/scoped_name.h"
 
 enum { MAX_VISITS = 1 << 10 };
 

@@ -6,7 +6,7 @@
 #include "debuginfo/dwarf/calls.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/entry.h"
-#include "debuginfo/expr/location.h"
+#include "debuginfo/expr/dwarf_location.h"
 #include "debuginfo/unwind/tail_calls.h"
 
 enum { MAX_CALLERS = 4 };

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "debuginfo/expr/entry_value.h"
-#include "debuginfo/expr/term.h"
+#include "debuginfo/ir/ir.h"
 
 struct error *optimised_out(struct slice label)
 {

@@ -7,11 +7,11 @@
 #include "base/text.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/parents.h"
-#include "debuginfo/elf/state.h"
+#include "debuginfo/elf/module_internal.h"
 #include "debuginfo/elf/symbol_table.h"
-#include "debuginfo/expr/advice.h"
+#include "debuginfo/expr/suggest.h"
 #include "debuginfo/expr/frame.h"
-#include "debuginfo/expr/location.h"
+#include "debuginfo/expr/dwarf_location.h"
 #include "debuginfo/expr/tls.h"
 
 static bool find_hit_value(const struct context *context, struct slice name,

@@ -1,7 +1,7 @@
 /* What a name in an expression means. */
 #pragma once
 
-#include "debuginfo/expr/parser.h"
+#include "debuginfo/syntax/parser.h"
 #include "debuginfo/expr/search.h"
 
 /* A variable, function or enumerator. */

@@ -5,7 +5,7 @@
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/parents.h"
 #include "debuginfo/expr/container.h"
-#include "debuginfo/expr/location.h"
+#include "debuginfo/expr/dwarf_location.h"
 #include "debuginfo/expr/lookup.h"
 #include "debuginfo/types/members.h"
 

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "debuginfo/expr/lookup.h"
-#include "debuginfo/expr/walk.h"
+#include "debuginfo/expr/sema.h"
 
 struct error *expr_check_object(const char *text)
 {

@@ -2,7 +2,7 @@
 #include "debuginfo/expr/operand.h"
 
 #include "base/text.h"
-#include "debuginfo/expr/dynamic.h"
+#include "debuginfo/expr/dynamic_array.h"
 #include "debuginfo/expr/search.h"
 
 struct operand operand_computed(const struct type *type, const struct term *value)

@@ -2,7 +2,7 @@
  * Making an operand reads nothing from the target. */
 #pragma once
 
-#include "debuginfo/expr/term.h"
+#include "debuginfo/ir/ir.h"
 #include "debuginfo/types/type.h"
 
 /* The function that a pc is in. */

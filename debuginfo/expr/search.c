@@ -7,7 +7,7 @@
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/parents.h"
 #include "debuginfo/expr/frame.h"
-#include "debuginfo/scoped_name.h"
+#include "debuginfo/names/scoped_name.h"
 
 enum { MAX_CHOICES = 8 };
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "debuginfo/expr/operand.h"
-#include "debuginfo/names.h"
-#include "debuginfo/symbols.h"
+#include "debuginfo/names/names.h"
+#include "debuginfo/address_space/symbols.h"
 
 enum sought { SEEK_VARIABLE, SEEK_ENUMERATOR, SEEK_TYPE };
 

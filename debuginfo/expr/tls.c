@@ -2,8 +2,8 @@
  * libraries, and glibc describes its own records in symbols that are meant for debuggers. */
 #include "debuginfo/expr/tls.h"
 
-#include "debuginfo/links.h"
-#include "debuginfo/symbols.h"
+#include "debuginfo/address_space/link_map.h"
+#include "debuginfo/address_space/symbols.h"
 
 /* The words for each module in a thread's vector of blocks. */
 enum { VECTOR_ENTRY = 2 };

@@ -3,7 +3,7 @@
 
 #include "debuginfo/dwarf/parents.h"
 #include "debuginfo/elf/symbol_table.h"
-#include "debuginfo/scoped_name.h"
+#include "debuginfo/names/scoped_name.h"
 
 #define MANGLED_PREFIX "_ZTV"
 #define DEMANGLED_PREFIX "vtable for "

@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/parents.h"
-#include "debuginfo/scoped_name.h"
-#include "debuginfo/value.h"
+#include "debuginfo/names/scoped_name.h"
+#include "debuginfo/types/value.h"
 
 /* Classes can share bases, so a few of them can make very many paths. */
 enum { MAX_VISITS = 1 << 16 };

@@ -3,8 +3,8 @@
  * deep, and has its members inside its size. Only pointers can lead in circles. */
 #pragma once
 
-#include "debuginfo/types/catalog.h"
-#include "debuginfo/value.h"
+#include "debuginfo/types/name_index.h"
+#include "debuginfo/types/value.h"
 
 enum { TYPE_MAX_DEPTH = 100 };
 

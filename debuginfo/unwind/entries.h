@@ -1,7 +1,7 @@
 /* Finding the CFI entry for an address, in .eh_frame or .debug_frame. */
 #pragma once
 
-#include "debuginfo/elf/state.h"
+#include "debuginfo/elf/module_internal.h"
 
 struct cfi_entry {
     uint64_t start, end;

@@ -6,10 +6,10 @@
 #include <string.h>
 
 #include "arch/decoder.h"
-#include "debuginfo/space/state.h"
-#include "debuginfo/symbols.h"
-#include "debuginfo/unwind/landmarks.h"
-#include "debuginfo/unwind/trace.h"
+#include "debuginfo/address_space/space_internal.h"
+#include "debuginfo/address_space/symbols.h"
+#include "debuginfo/unwind/code_patterns.h"
+#include "debuginfo/unwind/symbolic.h"
 
 enum { MAX_INSTRUCTIONS = 1 << 15, MAX_PATHS = 1 << 10, SEEN_BITS = 1 << 18 };
 

@@ -8,9 +8,9 @@
 #include "debuginfo/dwarf/calls.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/entry.h"
-#include "debuginfo/elf/state.h"
-#include "debuginfo/symbols.h"
-#include "debuginfo/unwind/landmarks.h"
+#include "debuginfo/elf/module_internal.h"
+#include "debuginfo/address_space/symbols.h"
+#include "debuginfo/unwind/code_patterns.h"
 
 enum { MAX_FUNCTIONS = 32 };
 

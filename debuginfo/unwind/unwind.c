@@ -3,9 +3,9 @@
 
 #include <endian.h>
 
-#include "debuginfo/space/state.h"
+#include "debuginfo/address_space/space_internal.h"
 #include "debuginfo/unwind/expression.h"
-#include "debuginfo/unwind/sites.h"
+#include "debuginfo/unwind/rule_cache.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 

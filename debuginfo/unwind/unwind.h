@@ -1,7 +1,7 @@
 /* Stacks from registers and memory, by CFI, SFrame or frame pointers, chosen per frame. */
 #pragma once
 
-#include "debuginfo/space.h"
+#include "debuginfo/address_space/address_space.h"
 
 enum unwind_method { UNWIND_AUTO, UNWIND_CFI, UNWIND_SFRAME, UNWIND_FP };
 

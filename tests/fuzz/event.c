@@ -1,5 +1,5 @@
 /* Fuzzes event records. One that passes the check can be read without leaving its bytes. */
-#include "client/lib/hit.h"
+#include "client/lib/hit/hit.h"
 #include "proto/json.h"
 #include "tests/fuzz/fuzz.h"
 

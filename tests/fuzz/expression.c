@@ -3,10 +3,10 @@
  * program. */
 #include "base/text.h"
 
-#include "debuginfo/elf/state.h"
-#include "debuginfo/inspect.h"
-#include "debuginfo/program.h"
-#include "debuginfo/value.h"
+#include "debuginfo/elf/module_internal.h"
+#include "debuginfo/inspect/inspect.h"
+#include "debuginfo/address_space/program_file.h"
+#include "debuginfo/types/value.h"
 #include "proto/condition.h"
 #include "tests/fuzz/fuzz.h"
 #include <errno.h>

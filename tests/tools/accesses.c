@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 #include "arch/decoder.h"
-#include "debuginfo/module.h"
+#include "debuginfo/elf/module.h"
 
 static void print_accesses(struct space *space, struct decoder *decoder, pid_t pid)
 {

@@ -18,8 +18,8 @@
 #include "base/socket.h"
 #include "base/text.h"
 #include "debuginfo/elf/files.h"
-#include "debuginfo/space/state.h"
-#include "debuginfo/symbols.h"
+#include "debuginfo/address_space/space_internal.h"
+#include "debuginfo/address_space/symbols.h"
 #include "debuginfo/unwind/unwind.h"
 
 enum { MAX_DEPTH = 128, PACKET_SIZE = 4096, METHODS = 4, GONE = -1, BLOCK = 256, BLOCKS = 64 };

@@ -7,10 +7,10 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
-#include "debuginfo/inspect.h"
-#include "debuginfo/lines.h"
+#include "debuginfo/inspect/inspect.h"
+#include "debuginfo/address_space/lines.h"
 #include "debuginfo/unwind/unwind.h"
-#include "debuginfo/value.h"
+#include "debuginfo/types/value.h"
 #include "proto/condition.h"
 
 struct probe {

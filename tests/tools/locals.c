@@ -5,8 +5,8 @@
 #include <jansson.h>
 
 #include "base/text.h"
-#include "debuginfo/inspect.h"
-#include "debuginfo/lines.h"
+#include "debuginfo/inspect/inspect.h"
+#include "debuginfo/address_space/lines.h"
 #include "debuginfo/types/type.h"
 #include "debuginfo/unwind/unwind.h"
 

@@ -9,10 +9,10 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
-#include "debuginfo/core.h"
-#include "debuginfo/lines.h"
-#include "debuginfo/module.h"
-#include "debuginfo/symbols.h"
+#include "debuginfo/address_space/core_file.h"
+#include "debuginfo/address_space/lines.h"
+#include "debuginfo/elf/module.h"
+#include "debuginfo/address_space/symbols.h"
 #include "debuginfo/unwind/unwind.h"
 
 enum { MAX_FRAMES = 256 };

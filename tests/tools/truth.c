@@ -9,9 +9,9 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "debuginfo/expr/search.h"
-#include "debuginfo/program.h"
-#include "debuginfo/tracking/layout.h"
-#include "debuginfo/tracking/tracking.h"
+#include "debuginfo/address_space/program_file.h"
+#include "debuginfo/typeinfer/type_layout.h"
+#include "debuginfo/typeinfer/typeinfer.h"
 
 enum { MAX_CHECKS = 20 };
 

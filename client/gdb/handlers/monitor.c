@@ -4,7 +4,7 @@
 
 #include "client/gdb/console.h"
 #include "client/gdb/dispatch.h"
-#include "client/lib/phrase.h"
+#include "client/lib/watch/watch_spec.h"
 
 static struct error *add_watch(struct server *server, const char *text, enum hold stop)
 {

@@ -2,7 +2,7 @@
 #include "client/gdb/dispatch.h"
 #include "client/gdb/nonstop.h"
 #include "client/gdb/stops.h"
-#include "client/lib/words.h"
+#include "base/strv.h"
 
 /* gdb's number for a process, without the multiprocess extensions. */
 enum { MADE_UP_PID = 42000 };

@@ -1,6 +1,6 @@
 /* Reading and writing registers. */
 #include "client/gdb/dispatch.h"
-#include "client/lib/words.h"
+#include "base/strv.h"
 
 static void put_registers(UT_string *data, struct inferior *inferior, pid_t tid, size_t first,
                           size_t count)

@@ -1,9 +1,9 @@
 /* Continuing and stepping. The reply is the next stop. */
 #include "client/gdb/dispatch.h"
 #include "client/gdb/nonstop.h"
-#include "client/gdb/signals.h"
+#include "client/gdb/signal_numbers.h"
 #include "client/gdb/stops.h"
-#include "client/gdb/wishes.h"
+#include "client/gdb/vcont.h"
 
 static void add_action(UT_array *actions, const struct wish *wish, pid_t tid)
 {

@@ -1,8 +1,8 @@
 /* Agreeing on features, and what the debugger sets for later. */
 #include "client/gdb/dispatch.h"
 #include "client/gdb/nonstop.h"
-#include "client/gdb/signals.h"
-#include "client/lib/words.h"
+#include "client/gdb/signal_numbers.h"
+#include "base/strv.h"
 
 static struct error *agree(struct request *request)
 {

@@ -3,7 +3,7 @@
 
 #include "client/gdb/dispatch.h"
 #include "client/gdb/stops.h"
-#include "debuginfo/module.h"
+#include "debuginfo/elf/module.h"
 
 enum { THREADS_A_REPLY = 512 };
 

@@ -4,7 +4,7 @@
 
 #include "client/gdb/dispatch.h"
 #include "client/gdb/stops.h"
-#include "debuginfo/links.h"
+#include "debuginfo/address_space/link_map.h"
 
 typedef struct error *writer(struct server *server, struct parser *annex, UT_string *document);
 

@@ -1,0 +1,303 @@
+/* The command `doctor`: tries each mechanism on a child, and explains what is missing. */
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/proof.h"
+#include "client/ctl/commands/commands.h"
+#include "client/ctl/output/json_lines.h"
+#include "client/ctl/commands/options.h"
+#include "client/lib/session.h"
+
+enum { SLOTS_TRIED = 32, WORDS_APART = 64, ACCESSES = 3 };
+
+/* What the child is asked to do. */
+enum deed { DEED_WRITE, DEED_READ, DEED_CALL, DEED_KERNEL_WRITE };
+
+struct doctor {
+    struct common_options options;
+    struct output output;
+    struct json_lines *lines; /* NULL for text */
+    struct session *session;
+    struct process *child;
+    int line;                 /* to the child */
+    volatile uint64_t *words; /* at the same address in the child */
+    uint32_t watch;
+    unsigned hits;
+    bool has_ended;
+    /* The last that trapped, or ENGINE_AUTO: ptrace may keep a slot reserved against perf. */
+    enum engine_kind slot_engine;
+    bool has_machine_engine;
+    bool can_watch;
+};
+
+static const struct trial {
+    const char *name, *benefit;
+    enum engine_kind engine;
+    enum access access;
+    enum placement placement;
+    enum deed deed;
+} trials[] = {
+    {"bpf", "a slot traps, and the target does not stop", ENGINE_BPF, ACCESS_WRITE,
+     PLACEMENT_HARDWARE, DEED_WRITE},
+    {"kernel writes", "what a system call writes is seen", ENGINE_AUTO, ACCESS_WRITE, PLACEMENT_ANY,
+     DEED_KERNEL_WRITE},
+    {"ptrace", "a slot traps, and stops the thread", ENGINE_PTRACE, ACCESS_WRITE,
+     PLACEMENT_HARDWARE, DEED_WRITE},
+    {"reads", "they are seen too", ENGINE_AUTO, ACCESS_ANY, PLACEMENT_ANY, DEED_READ},
+    {"hardware breakpoints", "a slot traps on code", ENGINE_AUTO, ACCESS_EXECUTE,
+     PLACEMENT_HARDWARE, DEED_CALL},
+    {"software breakpoints", "code can be patched", ENGINE_AUTO, ACCESS_EXECUTE, PLACEMENT_SOFTWARE,
+     DEED_CALL},
+    {"pages", "page protection watches any number of bytes", ENGINE_PAGES, ACCESS_WRITE,
+     PLACEMENT_ANY, DEED_WRITE},
+    {"step", "each instruction can be stepped and decoded", ENGINE_STEP, ACCESS_WRITE,
+     PLACEMENT_ANY, DEED_WRITE},
+};
+
+__attribute__((noinline)) static uintptr_t return_address(void)
+{
+    __asm__ volatile("");
+    return (uintptr_t)__builtin_return_address(0);
+}
+
+/* Returns the address of one of its instructions. A pointer to it may be to a descriptor. */
+__attribute__((noinline)) static uintptr_t be_called(void)
+{
+    const uintptr_t address = return_address();
+
+    __asm__ volatile("");
+    return address;
+}
+
+static int run_child(int line, volatile uint64_t *word, pid_t worker)
+{
+    uint8_t deed = 0;
+
+    prctl(PR_SET_PTRACER, worker);
+    while (write(line, &deed, 1) == 1 && read(line, &deed, 1) == 1) {
+        if (deed == DEED_WRITE)
+            *word = 1;
+        else if (deed == DEED_READ)
+            (void)*word;
+        else if (deed == DEED_CALL)
+            be_called();
+        else if (read(line, (void *)word, 1) != 1)
+            break;
+    }
+    return EXIT_SUCCESS;
+}
+
+/* Takes over `failure`. */
+static bool tell(struct doctor *doctor, const char *name, const char *benefit,
+                 struct error *failure)
+{
+    AUTO(error_free) struct error *error = failure;
+    struct output *output = &doctor->output;
+
+    if (doctor->lines) {
+        line_open(doctor->lines, "check");
+        line_text(doctor->lines, "name", name);
+        line_flag(doctor->lines, "works", !error);
+        line_text(doctor->lines, "message", error ? error->message : benefit);
+        line_close(doctor->lines);
+    } else {
+        put_styled(output, error ? STYLE_ALERT : STYLE_STRONG, error ? "no " : "yes");
+        put_format(output, "  %-21s ", name);
+        put_printable(output, error ? error->message : benefit);
+        put(output, "\n");
+    }
+    output_flush(output);
+    return !error;
+}
+
+static void on_record(void *context, UNUSED struct process *process, const struct event *event)
+{
+    struct doctor *doctor = context;
+
+    doctor->hits += event->watch == doctor->watch && event->type == EVENT_HIT;
+    doctor->has_ended |= event->watch == doctor->watch && event->type == EVENT_ENDED;
+}
+
+static void on_child_exit(void *context, UNUSED struct process *process, UNUSED int status)
+{
+    ((struct doctor *)context)->child = NULL;
+}
+
+static struct error *await_child(const struct doctor *doctor)
+{
+    uint8_t answer;
+
+    return read(doctor->line, &answer, 1) == 1 ? NULL
+                                               : error_new(ERROR_GONE, "the test process has died");
+}
+
+static struct error *add_watch(const struct doctor *doctor, const struct watch_request *request,
+                               struct watch_reply *reply)
+{
+    if (!doctor->child)
+        return error_new(ERROR_GONE, "the test process has died");
+    return call_add_watch(doctor->session->connection, doctor->child->handle, request, reply);
+}
+
+static struct error *run_trial(struct doctor *doctor, const struct trial *trial)
+{
+    const bool is_code = trial->access == ACCESS_EXECUTE;
+    const struct watch_request request = {.address =
+                                              is_code ? be_called() : (uintptr_t)doctor->words,
+                                          .size = is_code ? 0 : sizeof *doctor->words,
+                                          .access = trial->access,
+                                          .engine = trial->engine,
+                                          .placement = trial->placement,
+                                          .stop = HOLD_NONE,
+                                          .label = "doctor"};
+    struct watch_reply reply;
+
+    TRY(add_watch(doctor, &request, &reply));
+    doctor->watch = reply.id;
+    doctor->hits = doctor->has_ended = 0;
+    for (unsigned i = 0; i < ACCESSES; i++) {
+        const uint8_t order[] = {trial->deed, 'a' + i};
+
+        socket_send(doctor->line, order, 1 + (trial->deed == DEED_KERNEL_WRITE), NULL);
+        TRY(await_child(doctor));
+    }
+    TRY(call_remove_watch(doctor->session->connection, reply.id));
+    while (!doctor->has_ended && doctor->child)
+        TRY(session_wait(doctor->session));
+    if (trial->placement == PLACEMENT_HARDWARE && reply.engine == ENGINE_STEP)
+        return error_new(ERROR_UNSUPPORTED, "no slot can be had, so stepping stands in");
+    if (doctor->hits == ACCESSES)
+        return NULL;
+    if (trial->deed == DEED_KERNEL_WRITE && reply.engine == ENGINE_PTRACE)
+        return error_new(ERROR_UNSUPPORTED, "the slots that are in use here do not see them");
+    return error_new(ERROR_FAILED, "the %s engine took the watch, but reported %u of %d accesses%s",
+                     engine_names[reply.engine], doctor->hits, ACCESSES,
+                     trial->placement == PLACEMENT_HARDWARE
+                         ? ": a hypervisor may be hiding the debug registers; use another --engine"
+                         : "");
+}
+
+static void count_slots(struct doctor *doctor)
+{
+    struct watch_request request = {.size = sizeof *doctor->words,
+                                    .engine = doctor->slot_engine,
+                                    .placement = PLACEMENT_HARDWARE,
+                                    .stop = HOLD_NONE,
+                                    .label = "doctor"};
+    struct watch_reply reply;
+    struct error *refusal = NULL;
+    unsigned count = 0;
+
+    for (; !refusal && count < SLOTS_TRIED; count += !refusal) {
+        request.address = (uintptr_t)&doctor->words[count * WORDS_APART];
+        refusal = add_watch(doctor, &request, &reply);
+    }
+    error_free(refusal);
+
+    AUTO_FREE char *text = xasprintf("%u free for data in a new thread", count);
+    tell(doctor, "slots", text, NULL);
+}
+
+static struct error *try_system_daemon(void)
+{
+    AUTO_CLOSE int socket = -1;
+    AUTO(error_free) struct error *error = socket_connect(SYSTEM_SOCKET, &socket);
+
+    if (!error)
+        return error_new(ERROR_FAILED,
+                         "it refused us; `debugdctl doctor --socket " SYSTEM_SOCKET "` says why");
+    if (error->code == ERROR_DENIED)
+        return error_new(ERROR_DENIED, "you are not in the group debugd, so a private daemon runs "
+                                       "with your own rights: run `sudo usermod -aG debugd $USER`, "
+                                       "and log in again");
+    return error_new(
+        ERROR_NOT_FOUND,
+        "none is running, so each client starts a private one; to share slots, and to need no "
+        "sudo, run `sudo systemctl enable --now debugd.socket` (see debugd(8))");
+}
+
+static struct error *try_machine(const struct doctor *doctor)
+{
+    struct connection *connection = doctor->session->connection;
+
+    TRY(connection_call(connection, "Attach", json_pack("{sb}", "machine", true), NULL, NULL));
+    TRY(call_detach(connection, 0, false));
+    return doctor->has_machine_engine
+               ? NULL
+               : error_new(ERROR_UNSUPPORTED, "it needs the bpf engine, or on RISC-V the module");
+}
+
+static struct error *start_child(struct doctor *doctor, pid_t *pid)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) || (*pid = fork()) < 0)
+        return error_errno("cannot start a test process");
+    close(ends[!*pid ? 0 : 1]);
+    if (!*pid)
+        _exit(run_child(ends[1], doctor->words, connection_worker(doctor->session->connection)));
+    doctor->line = ends[0];
+    TRY(await_child(doctor));
+    return process_attach(doctor->session, *pid, &doctor->child);
+}
+
+static void examine(struct doctor *doctor)
+{
+    for (const struct trial *trial = trials; trial < trials + COUNT_OF(trials); trial++) {
+        if (!tell(doctor, trial->name, trial->benefit, run_trial(doctor, trial)) ||
+            trial->deed != DEED_WRITE)
+            continue;
+        doctor->can_watch = true;
+        doctor->has_machine_engine |=
+            trial->engine == (arch_host()->slots.has_module ? ENGINE_PTRACE : ENGINE_BPF);
+        if (trial->placement == PLACEMENT_HARDWARE)
+            doctor->slot_engine = trial->engine;
+    }
+    if (doctor->slot_engine != ENGINE_AUTO)
+        count_slots(doctor);
+    tell(doctor, "whole machine",
+         arch_host()->slots.has_module ? "you may watch a user address on every CPU"
+                                       : "you may watch every CPU, and the kernel",
+         try_machine(doctor));
+}
+
+int command_doctor(int argc, char **argv)
+{
+    static const struct argp parser = {
+        .doc = "Try each way of catching an access on a test process, and say what is missing."};
+    static const struct session_handlers handlers = {.record = on_record, .exit = on_child_exit};
+    AUTO_FREE uint64_t *words = xcalloc(SLOTS_TRIED * WORDS_APART, sizeof *words);
+    struct doctor doctor = {.line = -1, .words = words};
+    pid_t child = -1;
+
+    options_parse(&parser, NULL, false, argc, argv, &doctor.options);
+    if (say_error(output_open(&doctor.output, doctor.options.output)))
+        return EXIT_FAILURE;
+    doctor.lines = doctor.options.json ? json_lines_new(&doctor.output) : NULL;
+
+    const struct session_settings settings = {.socket = doctor.options.socket};
+    if (tell(&doctor, "daemon", "it answers",
+             session_open(&settings, &handlers, &doctor, &doctor.session))) {
+        tell(&doctor, "shared daemon", "its clients share the slots",
+             connection_is_private(doctor.session->connection) ? try_system_daemon() : NULL);
+        if (tell(&doctor, "attach", "you may trace your own child", start_child(&doctor, &child)))
+            examine(&doctor);
+    }
+    if (child > 0 && !kill(child, SIGKILL)) {
+        session_free(TAKE(doctor.session));
+        waitpid(child, NULL, 0);
+    }
+    session_free(doctor.session);
+    cleanup_close(&doctor.line);
+    if (doctor.lines) {
+        line_open_summary(doctor.lines, 0, &(struct tally){0});
+        line_flag(doctor.lines, "works", doctor.can_watch);
+        line_close(doctor.lines);
+    }
+    json_lines_free(doctor.lines);
+    output_close(&doctor.output);
+    return say_error(output_error(&doctor.output)) || !doctor.can_watch;
+}

@@ -1,0 +1,24 @@
+/* The command line of `watch` and `break`. */
+#pragma once
+
+#include "client/ctl/commands/options.h"
+#include "client/ctl/output/report.h"
+
+enum handover { HANDOVER_NONE, HANDOVER_STOP, HANDOVER_GDB };
+
+struct watch_options {
+    struct common_options common;
+    char **whats;
+    size_t what_count;
+    struct watch_settings watch;
+    struct session_settings session;
+    struct report_settings report;
+    uint64_t duration;
+    enum handover handover;
+    UT_array *ignored; /* of char *; behind `session.stacks.ignored` */
+    char *condition;   /* behind `watch.condition` */
+};
+
+void watch_options_parse(struct watch_options *options, bool is_break, int argc, char **argv);
+void watch_options_done(struct watch_options *options);
+#define cleanup_watch_options_done watch_options_done

@@ -1,0 +1,407 @@
+/* Watches as text for people. */
+#include <sys/wait.h>
+
+#include "client/ctl/output/format.h"
+#include "client/ctl/output/text.h"
+#include "debuginfo/types/value.h"
+
+enum { LONG_NUMBER = 9, VALUE_WIDTH_MAX = 240 };
+
+struct text_format {
+    struct format format;
+    struct output *output;
+    struct format_settings settings;
+};
+
+static void put_object(struct output *output, const struct watch_change *change)
+{
+    const struct object *object = change->object;
+    AUTO_TEXT(type);
+
+    put(output, " (");
+    if (change->name && strcmp(change->name, change->watch->what) != 0) {
+        put_printable(output, change->name);
+        put(output, ", ");
+    }
+    if (object->type) {
+        type_name(object->type, &type);
+        put_format(output, "%s, ", utstring_body(&type));
+    }
+    if (change->library) {
+        put(output, "from ");
+        put_printable(output, basename(change->library));
+        put(output, ", ");
+    }
+    if (object->bit_size)
+        put_count(output, object->bit_size, "bit of ", "bits of ");
+    put_count(output, object->size, "byte", "bytes");
+    if (object->is_thread_local || object->is_allocated) {
+        put(output, " in each thread's own storage)");
+    } else {
+        put(output, " at ");
+        put_hex(output, object->address);
+        put(output, ")");
+    }
+}
+
+static void put_armed(struct output *output, const struct watch_change *change)
+{
+    put(output, change->object ? "watching " : "reporting arrivals at ");
+    put_styled(output, STYLE_STRONG, change->watch->what);
+    if (change->object) {
+        put_object(output, change);
+    } else {
+        put(output, " (");
+        if (change->address_count == 1)
+            put_hex(output, change->addresses[0]);
+        else
+            put_count(output, change->address_count, "place", "places");
+        put(output, ")");
+    }
+    if (change->process->pid) {
+        put(output, " in ");
+        put_task(output, change->process->pid, change->process->name);
+        put(output, ", ");
+        put_count(output, change->reply->threads, "thread", "threads");
+    } else {
+        put(output, " on every CPU");
+    }
+    /* Each place may be armed in another way. */
+    if (change->address_count <= 1) {
+        put(output, ", ");
+        put_printable(output, change->reply->how);
+    }
+}
+
+/* Why a watch is pending or has failed is a message, and not a result. */
+static void write_change(struct format *format, const struct watch_change *change)
+{
+    const struct text_format *text = (struct text_format *)format;
+    struct output *output = text->output;
+
+    if (change->state == WATCH_ARMED) {
+        put_armed(output, change);
+    } else if (change->state == WATCH_MOVED) {
+        put_styled(output, STYLE_STRONG, change->watch->what);
+        put(output, " has moved to ");
+        put_hex(output, change->addresses[0]);
+    } else if (change->state == WATCH_ENDED && !change->is_with_process) {
+        put(output, "no longer watching ");
+        put_styled(output, STYLE_STRONG, change->watch->what);
+        if (text->settings.names_processes && change->process->pid) {
+            put(output, " in ");
+            put_task(output, change->process->pid, change->process->name);
+        }
+        put(output, ": ");
+        put_printable(output, change->reason);
+    } else {
+        return;
+    }
+    put(output, "\n");
+    output_end_record(output);
+}
+
+static void write_notice(struct format *format, const struct watch *watch, const char *message)
+{
+    output_flush(((struct text_format *)format)->output);
+    say("%s%s%s", watch ? watch->what : "", watch ? ": " : "", message);
+}
+
+static void write_lost(struct format *format, const struct watch *watch, uint64_t count)
+{
+    struct output *output = ((struct text_format *)format)->output;
+
+    put_style(output, STYLE_ALERT);
+    put(output, "lost ");
+    put_count(output, count, "hit of ", "hits of ");
+    put_printable(output, watch->what);
+    put(output, " here");
+    put_style(output, STYLE_PLAIN);
+    put(output, "\n");
+}
+
+static void put_clipped(struct output *output, const char *value)
+{
+    const size_t length = text_clip(value, VALUE_WIDTH_MAX);
+
+    put_bytes(output, value, length);
+    put(output, value[length] ? "..." : "");
+}
+
+static void put_value(struct output *output, const char *value)
+{
+    put_style(output, STYLE_STRONG);
+    put_clipped(output, value ?: "?");
+    put_style(output, STYLE_PLAIN);
+}
+
+static void put_pointee(struct output *output, const char *pointee)
+{
+    if (!pointee)
+        return;
+    put(output, " ");
+    put_style(output, STYLE_FUNCTION);
+    put_clipped(output, pointee);
+    put_style(output, STYLE_PLAIN);
+}
+
+static void put_call(struct output *output, const struct hit *hit)
+{
+    const char *function = hit->stack->origin->source.function;
+
+    put_printable(output, function ? function : hit->watch->what);
+    if (!hit->argument_count)
+        return;
+    for (size_t i = 0; i < hit->argument_count; i++) {
+        const struct argument *argument = &hit->arguments[i];
+
+        put(output, i ? ", " : "(");
+        if (argument->name) {
+            put_printable(output, argument->name);
+            put(output, "=");
+        }
+        put_value(output, argument->value);
+        put_pointee(output, argument->pointee);
+    }
+    put(output, ")");
+}
+
+/* Text, a pointer or a fill pattern that has run over an integer shows best in hex. */
+static void put_also_in_hex(struct output *output, const struct hit *hit)
+{
+    const char *digits = hit->new ? hit->new + (*hit->new == '-') : "";
+    const size_t length = strspn(digits, "0123456789");
+
+    if (length < LONG_NUMBER || digits[length] || !hit->integer_bits)
+        return;
+    put(output, " (");
+    put_hex(output, strtoull(hit->new, NULL, 10) & UINT64_MAX >> (64 - hit->integer_bits));
+    put(output, ")");
+}
+
+static void put_access(struct output *output, const struct hit *hit)
+{
+    put_printable(output, hit->field ? hit->field : hit->watch->what);
+    put(output, ": ");
+    if (hit->access == ACCESS_WRITE) {
+        put_value(output, hit->brief_old ?: hit->old);
+        put_pointee(output, hit->old_pointee);
+        put(output, " -> ");
+    } else {
+        put(output, hit->access == ACCESS_READ ? "read " : "read or rewritten as ");
+    }
+    put_value(output, hit->brief_new ?: hit->new);
+    put_pointee(output, hit->new_pointee);
+    put_also_in_hex(output, hit);
+    if (hit->is_uncertain)
+        put_styled(output, STYLE_ALERT, " (uncertain)");
+}
+
+static void put_belief(struct output *output, const struct hit *hit)
+{
+    if (hit->accessed_as) {
+        put(output, "   as ");
+        put_styled(output, STYLE_ALERT, hit->accessed_as);
+    }
+    if (hit->is_out_of_bounds)
+        put_styled(output, STYLE_ALERT, " (out of bounds)");
+}
+
+static void put_kernel(struct output *output, const struct hit *hit)
+{
+    if (hit->syscall)
+        put_format(output, "   by the kernel, in %s(2)", hit->syscall);
+    else if (hit->is_by_kernel)
+        put(output, "   by the kernel");
+}
+
+static void put_instruction(struct output *output, const struct hit *hit, uint64_t registers)
+{
+    if (hit->is_by_kernel || (hit->has_pc && !hit->insn))
+        return;
+    put_style(output, STYLE_FAINT);
+    put(output, INDENT);
+    put(output, hit->insn ? hit->insn : "the instruction is not known; this is where it led");
+    if (registers) {
+        put(output, "  ");
+        put_registers(output, hit->arch, &hit->registers, registers);
+    }
+    put_style(output, STYLE_PLAIN);
+    put(output, "\n");
+}
+
+static void write_hit(struct format *format, const struct hit *hit, uint64_t seq, uint64_t same_as)
+{
+    const struct text_format *text = (struct text_format *)format;
+    const struct format_settings *settings = &text->settings;
+    struct output *output = text->output;
+
+    put_style(output, STYLE_STRONG);
+    put(output, "#");
+    put_decimal(output, seq);
+    put_style(output, STYLE_PLAIN);
+    put(output, " +");
+    put_seconds(output, MAX(hit->time, settings->start) - settings->start, 3);
+    put(output, "s  ");
+    if (hit->access == ACCESS_EXECUTE)
+        put_call(output, hit);
+    else
+        put_access(output, hit);
+    put_belief(output, hit);
+    put_kernel(output, hit);
+    if (hit->condition_failed)
+        put_styled(output, STYLE_ALERT, "   (--if read bad memory or divided by zero)");
+    if (settings->names_processes) {
+        put(output, "   process ");
+        put_decimal(output, hit->pid);
+    }
+    put(output, "   thread ");
+    put_task(output, hit->tid, hit->thread);
+    if (same_as || !hit->stack->count) {
+        put(output, "   in ");
+        put_frame(output, hit->stack->origin);
+        if (hit->stack->count) {
+            put(output, ", as #");
+            put_decimal(output, same_as);
+        }
+    }
+    put(output, "\n");
+    if (!same_as) {
+        put_stack(output, hit->stack);
+        if (hit->access != ACCESS_EXECUTE)
+            put_instruction(output, hit, settings->all_registers ? 0 : hit->used_registers);
+    }
+    if (settings->all_registers)
+        put_register_table(output, hit->arch, &hit->registers);
+    output_end_record(output);
+}
+
+static void put_accesses(struct output *output, uint64_t count, enum access access)
+{
+    static const char *const nouns[ACCESS_COUNT][2] = {[ACCESS_WRITE] = {"write", "writes"},
+                                                       [ACCESS_READ] = {"read", "reads"},
+                                                       [ACCESS_ANY] = {"access", "accesses"},
+                                                       [ACCESS_EXECUTE] = {"arrival", "arrivals"}};
+
+    put_count(output, count, nouns[access][0], nouns[access][1]);
+}
+
+void put_site_values(struct output *output, const struct site *site)
+{
+    const struct hit *first = site->first;
+
+    if (site->count == 1 && first->access == ACCESS_WRITE && first->old && first->new) {
+        put_clipped(output, first->brief_old ?: first->old);
+        put(output, " -> ");
+        put_clipped(output, first->brief_new ?: first->new);
+        return;
+    }
+    for (size_t i = 0; i < site->value_count; i++) {
+        put(output, i ? ", " : "");
+        put_clipped(output, site->values[i]);
+    }
+    if (site->has_more_values) {
+        put(output, ", ... last ");
+        put_clipped(output, utstring_body(&site->last));
+    }
+}
+
+static void write_site(struct format *format, const struct site *site, uint64_t all_hits)
+{
+    struct output *output = ((struct text_format *)format)->output;
+    const struct hit *hit = site->first;
+
+    put_style(output, STYLE_STRONG);
+    put_accesses(output, site->count, hit->access);
+    put_style(output, STYLE_PLAIN);
+    put_format(output, " (%.1f%%)  ", 100.0 * (double)site->count / (double)all_hits);
+    put_printable(output, hit->field && !site->has_more_fields ? hit->field : hit->watch->what);
+    if (site->value_count) {
+        put(output, ": ");
+        put_site_values(output, site);
+    }
+    if (site->is_uncertain)
+        put_styled(output, STYLE_ALERT, " (uncertain)");
+    if (site->suspect)
+        put_belief(output, site->suspect);
+    put_kernel(output, hit);
+    if (!hit->stack->count) {
+        put(output, "   in ");
+        put_frame(output, hit->stack->origin);
+    }
+    put(output, "\n");
+    put_stack(output, hit->stack);
+    output_end_record(output);
+}
+
+static void write_exit(struct format *format, const struct process *process, int status)
+{
+    struct output *output = ((struct text_format *)format)->output;
+
+    put(output, "process ");
+    put_task(output, process->pid, process->name);
+    if (status < 0) {
+        put(output, " has ended");
+    } else if (WIFSIGNALED(status)) {
+        put(output, " was killed by ");
+        put_style(output, STYLE_ALERT);
+        put_signal(output, WTERMSIG(status));
+        put_style(output, STYLE_PLAIN);
+    } else {
+        put_format(output, " exited with status %d", WEXITSTATUS(status));
+    }
+    put(output, "\n");
+}
+
+void put_totals(struct output *output, const struct totals *totals)
+{
+    put_accesses(output, totals->hits, totals->access);
+    if (totals->places) {
+        put(output, totals->has_more_places ? " from over " : " from ");
+        put_count(output, totals->places, "place", "places");
+    }
+    put(output, ", ");
+    put_decimal(output, totals->tally.filtered);
+    put(output, " filtered, ");
+    if (totals->tally.lost)
+        put_style(output, STYLE_ALERT);
+    put_decimal(output, totals->tally.lost);
+    put(output, " lost");
+    if (totals->tally.lost)
+        put_style(output, STYLE_PLAIN);
+    if (totals->tally.neighbours) {
+        put(output, "; ");
+        put_count(output, totals->tally.neighbours, "fault on a neighbour", "faults on neighbours");
+    }
+}
+
+static void write_summary(struct format *format, const struct totals *totals)
+{
+    struct output *output = ((struct text_format *)format)->output;
+
+    put_totals(output, totals);
+    put(output, "\n");
+}
+
+static void free_format(struct format *format)
+{
+    free(format);
+}
+
+struct format *format_text(struct output *output, const struct format_settings *settings)
+{
+    struct text_format *text = NEW(struct text_format);
+
+    text->format = (struct format){.change = write_change,
+                                   .notice = write_notice,
+                                   .lost = write_lost,
+                                   .hit = write_hit,
+                                   .site = write_site,
+                                   .exit = write_exit,
+                                   .summary = write_summary,
+                                   .free = free_format,
+                                   .counts_places = true};
+    text->output = output;
+    text->settings = *settings;
+    return &text->format;
+}

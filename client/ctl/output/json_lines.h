@@ -1,0 +1,84 @@
+/* JSON Lines, quickly: jansson encodes each string and each frame once, and a line is put together
+ * from those pieces. Between line_open and line_close, each call adds one key, which is a literal
+ * that needs no escaping. */
+#pragma once
+
+#include "client/ctl/output/output.h"
+#include "client/lib/analysis/stack_cache.h"
+#include "proto/json.h"
+
+struct json_lines {
+    struct output *output;
+    struct json_cache *cache;
+};
+
+struct json_lines *json_lines_new(struct output *output);
+void json_lines_free(struct json_lines *lines);
+DEFINE_CLEANUP(struct json_lines *, json_lines_free)
+
+void line_open(struct json_lines *lines, const char *event);
+void line_close(struct json_lines *lines);
+/* A value with no key; null for NULL. */
+void line_put_string(struct json_lines *lines, const char *text);
+
+/* What follows is inline, so that a key is a few constant stores. */
+#define LINE_PART static inline __attribute__((always_inline)) void
+
+LINE_PART line_key(struct json_lines *lines, const char *key)
+{
+    const size_t length = strlen(key);
+
+    memcpy(mempcpy(mempcpy(output_room(lines->output, length + 4), ",\"", 2), key, length),
+           "\":", 3);
+    lines->output->buffer.i += length + 4;
+}
+
+/* null for NULL. */
+LINE_PART line_text(struct json_lines *lines, const char *key, const char *text)
+{
+    line_key(lines, key);
+    line_put_string(lines, text);
+}
+
+LINE_PART line_number(struct json_lines *lines, const char *key, uint64_t number)
+{
+    line_key(lines, key);
+    put_decimal(lines->output, number);
+}
+
+LINE_PART line_word(struct json_lines *lines, const char *key, uint64_t word)
+{
+    line_key(lines, key);
+    put(lines->output, "\"");
+    put_hex(lines->output, word);
+    put(lines->output, "\"");
+}
+
+LINE_PART line_flag(struct json_lines *lines, const char *key, bool flag)
+{
+    line_key(lines, key);
+    put(lines->output, flag ? "true" : "false");
+}
+
+LINE_PART line_seconds(struct json_lines *lines, const char *key, uint64_t nanoseconds)
+{
+    line_key(lines, key);
+    put_seconds(lines->output, nanoseconds, 9);
+}
+
+/* Anything else; slow. Takes over `value`. */
+void line_json(struct json_lines *lines, const char *key, json_t *value);
+
+/* An object whose keys may be any text. */
+void line_open_object(struct json_lines *lines, const char *key);
+void line_member(struct json_lines *lines, const char *name, const char *text);
+void line_close_object(struct json_lines *lines);
+
+/* Those of `wanted`, a bit each, that are known and of interest. */
+void line_registers(struct json_lines *lines, const struct arch *arch,
+                    const struct registers *registers, uint64_t wanted);
+/* `stack` and `stack_complete`. */
+void line_stack(struct json_lines *lines, const struct stack *stack);
+
+/* Every command's last line, left open for keys of its own. */
+void line_open_summary(struct json_lines *lines, uint64_t hits, const struct tally *tally);

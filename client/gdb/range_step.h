@@ -1,0 +1,21 @@
+/* A range step through a loop, made by running to breakpoints of the server's own. The debugger
+ * sees an ordinary step. */
+#pragma once
+
+#include "client/lib/analysis/range_exits.h"
+
+/* It starts zeroed. */
+struct crossing {
+    size_t count;
+    uint32_t watches[LOOP_EXITS_MAX];
+    /* The range steps that have followed one another with no stop that the user saw. */
+    unsigned streak;
+    uint64_t streak_start, streak_end;
+};
+
+struct inferior;
+
+/* Where that is quicker, turns a range step into a plain run. */
+void crossing_begin(struct inferior *inferior, struct thread_action *action);
+/* At the process's next stop, whatever its cause. */
+void crossing_end(struct inferior *inferior);

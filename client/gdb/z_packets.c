@@ -1,0 +1,191 @@
+/* Keeping the daemon's watches in step with a debugger's Z and z packets. */
+#include "client/gdb/z_packets.h"
+
+#include "base/hash.h"
+#include "client/lib/session.h"
+
+enum { LONGEST_BREAKPOINT = 4 };
+
+struct point *points_find(struct point *points, const struct point_key *key)
+{
+    struct point *point;
+
+    HASH_FIND(hh, points, key, sizeof *key, point);
+    return point;
+}
+
+static struct point *add(struct point **points, struct point_key key,
+                         const struct condition *condition)
+{
+    struct point *point = NEW(struct point);
+
+    point->key = key;
+    point->is_wanted = true;
+    if (condition && condition->length)
+        point->condition = xmemdup(condition, sizeof *condition);
+    HASH_ADD(hh, *points, key, sizeof key, point);
+    return point;
+}
+
+static void point_free(struct point *point)
+{
+    free(point->condition);
+    free(point);
+}
+
+static void forget(struct point **points, struct point *point)
+{
+    HASH_DEL(*points, point);
+    point_free(point);
+}
+
+/* It fails only if the watch has ended by itself. */
+static void disarm(struct point **points, struct process *process, struct point *point)
+{
+    if (point->watch.id)
+        error_free(call_remove_watch(process->session->connection, point->watch.id));
+    forget(points, point);
+}
+
+/* A condition is judged in the kernel only at a slot, so such a breakpoint takes a spare one. */
+static struct error *arm(struct process *process, struct point *point)
+{
+    static const enum access accesses[] = {ACCESS_EXECUTE, ACCESS_EXECUTE, ACCESS_WRITE,
+                                           ACCESS_READ, ACCESS_ANY};
+    const bool is_software = point->key.type == POINT_SOFTWARE;
+    struct watch_request request = {
+        .address = point->key.address,
+        .size = point->key.size,
+        .access = accesses[point->key.type],
+        .placement = is_software ? PLACEMENT_ANY : PLACEMENT_HARDWARE,
+        .may_use_pages = true,
+        .condition = point->condition,
+        .stop = HOLD_PROCESS,
+        .no_stop_after_calls = true,
+    };
+
+    process->may_get_stopped = true;
+    if (!is_software || point->condition) {
+        struct error *error =
+            call_add_watch(process->session->connection, process->handle, &request, &point->watch);
+
+        if (!error || !is_software)
+            return error;
+        error_free(error);
+    }
+    request.placement = PLACEMENT_SOFTWARE;
+    return call_add_watch(process->session->connection, process->handle, &request, &point->watch);
+}
+
+static void drop_unwanted(struct point **points, struct process *process, bool only_slots)
+{
+    for (struct point *point = *points, *next; point; point = next) {
+        next = point->hh.next;
+        if (!point->is_wanted && !TAKE_AS(point->is_being_passed, false) &&
+            (!only_slots || point->key.type != POINT_SOFTWARE))
+            disarm(points, process, point);
+    }
+}
+
+static bool same_condition(const struct condition *old, const struct condition *new)
+{
+    return old ? old->length == new->length &&
+                     !memcmp(old->code, new->code, old->length * sizeof old->code[0])
+               : !new->length;
+}
+
+struct error *points_insert(struct point **points, struct process *process, struct point_key key,
+                            const struct condition *condition)
+{
+    struct point *point = points_find(*points, &key);
+
+    if (point && !point->is_wanted && point->watch.id &&
+        same_condition(point->condition, condition)) {
+        point->is_wanted = true;
+        return NULL;
+    }
+    /* One that is still wanted has a new condition, or lies in a library that was loaded again. */
+    if (point)
+        disarm(points, process, point);
+    if (key.type != POINT_SOFTWARE)
+        drop_unwanted(points, process, true);
+    point = add(points, key, condition);
+    struct error *error = arm(process, point);
+    if (error)
+        forget(points, point);
+    return error;
+}
+
+void points_remove(struct point **points, struct point_key key)
+{
+    struct point *point = points_find(*points, &key);
+
+    if (point)
+        point->is_wanted = false;
+}
+
+void points_remove_all(struct point **points)
+{
+    for (struct point *point = *points; point; point = point->hh.next)
+        point->is_wanted = false;
+}
+
+bool points_keep_for_step(struct point *points, uint32_t id, uint64_t pc)
+{
+    struct point *point = points_find_watch(points, id);
+
+    if (!point || point->key.type != POINT_SOFTWARE || point->key.address != pc ||
+        point->is_wanted || point->condition)
+        return false;
+    return point->is_being_passed = true;
+}
+
+void points_settle(struct point **points, struct process *process)
+{
+    drop_unwanted(points, process, false);
+    for (struct point *point = *points, *next; point; point = next) {
+        AUTO(error_free) struct error *error = point->watch.id ? NULL : arm(process, point);
+
+        next = point->hh.next;
+        if (!error)
+            continue;
+        fprintf(stderr, "process %d runs without its parent's breakpoint or watchpoint: %s\n",
+                process->pid, error->message);
+        forget(points, point);
+    }
+}
+
+void points_inherit(struct point **points, const struct point *parents)
+{
+    for (const struct point *point = parents; point; point = point->hh.next)
+        if (point->is_wanted)
+            add(points, point->key, point->condition);
+}
+
+void points_forget(struct point **points)
+{
+    HASH_FREE(*points, point_free);
+}
+
+struct point *points_find_watch(struct point *points, uint32_t id)
+{
+    while (points && points->watch.id != id)
+        points = points->hh.next;
+    return points;
+}
+
+bool points_is_lifted(struct point *points, uint32_t id)
+{
+    const struct point *point = points_find_watch(points, id);
+
+    return id && !(point && point->is_wanted);
+}
+
+bool points_alter(const struct point *points, uint64_t address, uint64_t size)
+{
+    for (const struct point *point = points; point; point = point->hh.next)
+        if (point->key.type == POINT_SOFTWARE &&
+            ranges_overlap(point->key.address, LONGEST_BREAKPOINT, address, size))
+            return true;
+    return false;
+}

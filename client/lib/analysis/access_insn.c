@@ -1,0 +1,432 @@
+/* The instructions around a pc are decoded once; each hit then only checks their operands. */
+#include "client/lib/analysis/access_insn.h"
+
+#include "arch/decoder.h"
+#include "base/hash.h"
+#include "client/lib/analysis/function_exits.h"
+#include "debuginfo/disassembly/instruction.h"
+
+enum {
+    CACHED_PCS_MAX = 1 << 14,
+    /* A fast string instruction reports a trap only at the end of a group of elements. */
+    STRING_SLACK = 4096,
+    CANDIDATES_MAX = 3,
+};
+
+/* What is around one pc. */
+struct neighbours {
+    uint64_t pc;
+    bool is_from_file; /* otherwise from `code`, which holds only while the bytes stay the same */
+    uint8_t code[CODE_BEFORE + CODE_AFTER];
+    bool has_current;
+    struct instruction current;
+    /* The instruction that ends here. With no boundary to start from, there may be several. */
+    size_t previous_count;
+    struct instruction previous[CANDIDATES_MAX];
+    UT_hash_handle hh;
+};
+
+struct blames {
+    struct space *space;
+    const struct arch *arch;
+    struct decoder *decoder;
+    uint64_t generation;
+    struct neighbours *table;
+    struct exits *exits; /* a hash */
+};
+
+struct blames *blames_new(struct space *space)
+{
+    struct blames *blames = NEW(struct blames);
+
+    blames->space = space;
+    blames->arch = space_arch(space);
+    blames->decoder = decoder_new(blames->arch);
+    return blames;
+}
+
+static void forget(struct blames *blames)
+{
+    HASH_FREE(blames->table, free);
+    HASH_FREE(blames->exits, exits_free);
+}
+
+void blames_free(struct blames *blames)
+{
+    if (!blames)
+        return;
+    forget(blames);
+    decoder_free(blames->decoder);
+    free(blames);
+}
+
+static bool decode(const struct blames *blames, const struct memory *code, uint64_t pc,
+                   struct instruction *instruction)
+{
+    return instruction_read(blames->space, blames->decoder, code, pc, &instruction->insn,
+                            instruction->text);
+}
+
+static void add_previous(const struct blames *blames, const struct memory *code, uint64_t start,
+                         struct neighbours *entry)
+{
+    struct insn insn;
+
+    if (!decoder_previous(blames->decoder, code, start, entry->pc, &insn))
+        return;
+    for (size_t i = 0; i < entry->previous_count; i++)
+        if (entry->previous[i].insn.address == insn.address)
+            return;
+    if (entry->previous_count < CANDIDATES_MAX)
+        entry->previous_count +=
+            decode(blames, code, insn.address, &entry->previous[entry->previous_count]);
+}
+
+static bool read_from_file(const struct blames *blames, struct neighbours *entry)
+{
+    const struct memory code = space_code(blames->space);
+    uint64_t start;
+
+    if (!space_instruction_boundary(blames->space, entry->pc - 1, &start))
+        return false;
+    entry->has_current = decode(blames, &code, entry->pc, &entry->current);
+    add_previous(blames, &code, start, entry);
+    return entry->previous_count;
+}
+
+/* One of any INSN_MAX_LENGTH bytes in a row starts an instruction, so the true one is among what
+ * these starts lead to. Decoding soon falls into step, and they mostly agree. */
+static void read_from_record(const struct blames *blames, const struct hit_event *hit,
+                             struct neighbours *entry)
+{
+    const struct byte_range bytes = {.address = hit->pc - CODE_BEFORE,
+                                     .size = hit->flags & HIT_CODE_AFTER ? sizeof hit->code
+                                                                         : CODE_BEFORE,
+                                     .bytes = hit->code};
+    const struct memory code = memory_of_range(&bytes);
+    const struct memory file = space_code(blames->space);
+
+    memcpy(entry->code, hit->code, sizeof entry->code);
+    entry->previous_count = 0;
+    entry->has_current =
+        decode(blames, hit->flags & HIT_CODE_AFTER ? &code : &file, entry->pc, &entry->current);
+    for (unsigned i = 0; hit->flags & HIT_CODE_BEFORE && i < INSN_MAX_LENGTH; i++)
+        add_previous(blames, &code, bytes.address + i, entry);
+}
+
+static struct neighbours *find_entry(struct blames *blames, uint64_t pc, bool *is_new)
+{
+    struct neighbours *entry;
+
+    HASH_FIND(hh, blames->table, &pc, sizeof pc, entry);
+    *is_new = !entry;
+    if (!entry) {
+        entry = NEW(struct neighbours);
+        entry->pc = pc;
+        HASH_ADD(hh, blames->table, pc, sizeof pc, entry);
+    }
+    return entry;
+}
+
+/* `hit` is NULL where only a file can give the code. */
+static const struct neighbours *find_neighbours(struct blames *blames, uint64_t pc,
+                                                const struct hit_event *hit)
+{
+    bool is_new;
+    struct neighbours *entry = find_entry(blames, pc, &is_new);
+
+    if (is_new)
+        entry->is_from_file = read_from_file(blames, entry);
+    if (!entry->is_from_file && hit &&
+        (is_new || memcmp(entry->code, hit->code, sizeof entry->code) != 0))
+        read_from_record(blames, hit, entry);
+    return entry;
+}
+
+static void keep_current(struct blames *blames)
+{
+    const uint64_t generation = space_generation(blames->space);
+
+    if (generation != blames->generation || HASH_COUNT(blames->table) > CACHED_PCS_MAX)
+        forget(blames);
+    blames->generation = generation;
+}
+
+static const struct instruction *decode_bytes(struct blames *blames, uint64_t pc,
+                                              const uint8_t *code, size_t size)
+{
+    bool is_new;
+
+    size = MIN(size, CODE_AFTER);
+
+    /* The complement keeps these apart from the entries of hits. */
+    struct neighbours *entry = find_entry(blames, ~pc, &is_new);
+    if (is_new || memcmp(entry->code, code, size) != 0) {
+        const struct byte_range bytes = {.address = pc, .size = size, .bytes = code};
+        const struct memory memory = memory_of_range(&bytes);
+
+        memcpy(entry->code, code, size);
+        entry->has_current = decode(blames, &memory, pc, &entry->current);
+    }
+    return entry->has_current ? &entry->current : NULL;
+}
+
+const struct instruction *blames_decode(struct blames *blames, uint64_t pc, const uint8_t *code,
+                                        size_t size)
+{
+    keep_current(blames);
+    return decode_bytes(blames, pc, code, size);
+}
+
+enum match {
+    MATCH_NONE,
+    MATCH_POSSIBLE, /* it has an operand whose address is no longer known, or has moved past */
+    MATCH_CERTAIN,
+};
+
+static bool has_passed(const struct arch *arch, const struct hit_event *hit, uint64_t cursor,
+                       uint64_t slack)
+{
+    const bool descends = arch->descending.index != REGISTER_NONE &&
+                          (hit->registers.value[arch->descending.index] & arch->descending.mask);
+
+    return (descends ? hit->address - cursor : cursor - hit->address) < slack;
+}
+
+/* A load that overwrote its own base leaves the watched bytes in that register. */
+static bool could_have_loaded(const struct arch *arch, const struct memory_operand *operand,
+                              const struct hit_event *hit)
+{
+    const int loaded = operand->loaded[0];
+
+    if (!register_known(&hit->registers, loaded) || operand->loaded[1] != REGISTER_NONE ||
+        operand->size != hit->size || hit->size != arch->word_size || hit->address % hit->size ||
+        (hit->flags & (HIT_NO_NEW | HIT_UNCERTAIN)))
+        return true;
+    return hit->registers.value[loaded] == bytes_load(hit->new.bytes, hit->size, arch->big_endian);
+}
+
+static enum match match_operand(const struct arch *arch, const struct insn *insn,
+                                const struct memory_operand *operand, const struct hit_event *hit,
+                                uint64_t *address)
+{
+    if (!insn_operand_address(arch, insn, operand, &hit->registers, REGISTERS_AFTER, address))
+        return could_have_loaded(arch, operand, hit) ? MATCH_POSSIBLE : MATCH_NONE;
+    if (ranges_overlap(*address, operand->size, hit->address, hit->size))
+        return MATCH_CERTAIN;
+    return insn->repeats && has_passed(arch, hit, *address, STRING_SLACK) ? MATCH_POSSIBLE
+                                                                          : MATCH_NONE;
+}
+
+static struct blame blame_on(const struct instruction *instruction)
+{
+    return (struct blame){
+        .has_pc = true, .pc = instruction->insn.address, .instruction = instruction};
+}
+
+static enum match match_instruction(const struct arch *arch, const struct instruction *instruction,
+                                    const struct hit_event *hit, struct blame *blame)
+{
+    const struct insn *insn = &instruction->insn;
+    enum match best = MATCH_NONE;
+
+    for (const struct memory_operand *operand = insn->operands;
+         operand < insn->operands + insn->operand_count; operand++) {
+        uint64_t address = 0;
+        const enum match match = match_operand(arch, insn, operand, hit, &address);
+
+        if (match > best)
+            *blame = blame_on(instruction);
+        if (match == MATCH_NONE || match < best)
+            continue;
+        best = match;
+        blame->reads |= operand->reads;
+        blame->writes |= operand->writes;
+        if (match == MATCH_CERTAIN && !insn->repeats) {
+            blame->address = address;
+            blame->size = operand->size;
+        }
+    }
+    return best;
+}
+
+/* Of the candidates that went on to this pc, or that are calls, exactly one must fit best. */
+static enum match match_previous(const struct arch *arch, const struct neighbours *entry,
+                                 enum insn_flow flow, const struct hit_event *hit,
+                                 struct blame *blame)
+{
+    enum match best = MATCH_NONE;
+    bool is_tied = false;
+
+    for (size_t i = 0; i < entry->previous_count; i++) {
+        struct blame candidate;
+
+        if (entry->previous[i].insn.flow != flow)
+            continue;
+        const enum match match = match_instruction(arch, &entry->previous[i], hit, &candidate);
+        if (match > best)
+            *blame = candidate;
+        is_tied = match == best || (is_tied && match < best);
+        best = MAX(best, match);
+    }
+    return is_tied ? MATCH_NONE : best;
+}
+
+/* What is around the return address on top of the stack; NULL if that is none. */
+static const struct neighbours *find_caller(struct blames *blames, const struct hit_event *hit,
+                                            const struct memory *stack)
+{
+    const struct arch *arch = blames->arch;
+    const uint64_t sp = hit->registers.value[arch->sp];
+    const struct byte_range value = {hit->address, hit->size, hit->new.bytes};
+    const struct memory watched = memory_of_range(&value);
+    uint8_t word[sizeof sp];
+
+    if (!memory_read(stack, sp, word, arch->word_size) &&
+        !memory_read(&watched, sp, word, arch->word_size))
+        return NULL;
+
+    const uint64_t return_address = bytes_load(word, arch->word_size, arch->big_endian);
+    uint64_t start;
+    return space_instruction_boundary(blames->space, return_address - 1, &start)
+               ? find_neighbours(blames, return_address, NULL)
+               : NULL;
+}
+
+/* A call that pushed onto the watched bytes, or went through them, traps in the callee. */
+static enum match match_call(struct blames *blames, const struct hit_event *hit,
+                             const struct memory *stack, struct blame *blame)
+{
+    const struct neighbours *caller = find_caller(blames, hit, stack);
+    const enum match match =
+        caller ? match_previous(blames->arch, caller, FLOW_CALL, hit, blame) : MATCH_NONE;
+
+    blame->frame = FRAME_CALLER;
+    return match;
+}
+
+/* Of the function that the call before `entry` names; NULL if there is no such call. */
+static const struct exits *callee_exits(struct blames *blames, const struct neighbours *entry)
+{
+    const struct insn *call = entry && entry->previous_count == 1 ? &entry->previous->insn : NULL;
+
+    return call && call->flow == FLOW_CALL && call->direct
+               ? exits_find(&blames->exits, blames->space, blames->decoder, call->target)
+               : NULL;
+}
+
+/* The one way out of the function that the thread has just come back from, if it has only one. */
+static const struct insn *find_return(struct blames *blames, const struct neighbours *entry)
+{
+    const struct exits *exits = callee_exits(blames, entry);
+    const struct insn *only = exits && exits->is_whole && utarray_len(exits->insns) == 1
+                                  ? ARRAY_DATA(struct insn, exits->insns)
+                                  : NULL;
+
+    return only && only->flow == FLOW_RETURN ? only : NULL;
+}
+
+/* A jump changes no register, so its operand still leads to the bytes. It is in the function that
+ * the thread is in, as for a switch; or in the one that was called, as for a PLT or a tail call. */
+static const struct insn *find_jump(struct blames *blames, const struct hit_event *hit,
+                                    const struct memory *stack)
+{
+    const struct exits *places[] = {
+        exits_find(&blames->exits, blames->space, blames->decoder, hit->pc),
+        callee_exits(blames, find_caller(blames, hit, stack))};
+    const struct insn *found = NULL;
+    uint64_t address;
+
+    for (size_t i = 0; i < COUNT_OF(places) && places[i]; i++)
+        ARRAY_FOREACH (const struct insn, insn, places[i]->insns) {
+            if (insn->flow != FLOW_JUMP || !insn->operand_count ||
+                match_operand(blames->arch, insn, insn->operands, hit, &address) != MATCH_CERTAIN)
+                continue;
+            if (found && found->address != insn->address)
+                return NULL;
+            found = insn;
+        }
+    return found;
+}
+
+/* A jump or a return went through the bytes. */
+static void blame_transfer(struct blames *blames, const struct neighbours *entry,
+                           const struct hit_event *hit, const struct memory *stack,
+                           struct blame *blame)
+{
+    const struct arch *arch = blames->arch;
+    const bool has_returned = ranges_overlap(hit->registers.value[arch->sp] - arch->word_size,
+                                             arch->word_size, hit->address, hit->size);
+    const struct insn *insn =
+        has_returned ? find_return(blames, entry) : find_jump(blames, hit, stack);
+    const struct memory code = space_code(blames->space);
+    uint8_t bytes[INSN_MAX_LENGTH];
+
+    *blame = (struct blame){.reads = true};
+    if (!insn || !memory_read(&code, insn->address, bytes, insn->length))
+        return;
+    blame->has_pc = true;
+    blame->pc = insn->address;
+    blame->instruction = decode_bytes(blames, insn->address, bytes, insn->length);
+    blame->frame = has_returned ? FRAME_CALLEE : FRAME_SAME;
+}
+
+static bool holds_pc(const struct arch *arch, const struct hit_event *hit)
+{
+    for (size_t at = 0; at + arch->word_size <= hit->size; at += arch->word_size)
+        if (bytes_load(hit->new.bytes + at, arch->word_size, arch->big_endian) == hit->pc)
+            return true;
+    return false;
+}
+
+static void blame_earlier(struct blames *blames, const struct neighbours *entry,
+                          const struct hit_event *hit, const struct memory *stack,
+                          struct blame *blame)
+{
+    const struct arch *arch = blames->arch;
+    const enum match previous = match_previous(arch, entry, FLOW_NEXT, hit, blame);
+    struct blame other = {0};
+
+    if (previous == MATCH_CERTAIN)
+        return;
+    if ((entry->has_current && entry->current.insn.repeats &&
+         match_instruction(arch, &entry->current, hit, &other) > previous) ||
+        match_call(blames, hit, stack, &other) == MATCH_CERTAIN) {
+        *blame = other;
+    } else if (holds_pc(arch, hit) && !memcmp(hit->old.bytes, hit->new.bytes, hit->size)) {
+        blame_transfer(blames, entry, hit, stack, blame);
+    } else if (previous == MATCH_NONE) {
+        *blame = (struct blame){0};
+    }
+}
+
+/* Outside a system call, as when it builds a signal frame, the kernel acts for no instruction. */
+static void blame_system_call(const struct neighbours *entry, const struct hit_event *hit,
+                              struct blame *blame)
+{
+    for (size_t i = 0; hit->syscall >= 0 && i < entry->previous_count; i++)
+        if (entry->previous[i].insn.flow == FLOW_SYSCALL)
+            *blame = blame_on(&entry->previous[i]);
+}
+
+void blames_find(struct blames *blames, const struct hit_event *hit, const struct memory *stack,
+                 struct blame *blame)
+{
+    keep_current(blames);
+
+    const struct neighbours *entry = find_neighbours(blames, hit->pc, hit);
+    *blame = (struct blame){0};
+    if ((hit->flags & HIT_EXACT) || !hit->size) {
+        *blame = (struct blame){.has_pc = true,
+                                .pc = hit->pc,
+                                .instruction = entry->has_current ? &entry->current : NULL,
+                                .reads = hit->flags & HIT_READ,
+                                .writes = hit->flags & HIT_WRITE};
+    } else if (hit->flags & HIT_KERNEL) {
+        blame_system_call(entry, hit, blame);
+        blame->reads = hit->flags & HIT_READ;
+        blame->writes = hit->flags & HIT_WRITE;
+    } else {
+        blame_earlier(blames, entry, hit, stack, blame);
+    }
+}

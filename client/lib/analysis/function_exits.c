@@ -1,0 +1,85 @@
+/* Functions are read from end to end, since a landing pad is reached by no jump. */
+#include "client/lib/analysis/function_exits.h"
+
+#include "debuginfo/address_space/symbols.h"
+
+enum { PIECES_MAX = 64 };
+
+/* A function or a part of one. Code with no symbol has no `end`, and is read up to a jump. */
+struct piece {
+    uint64_t start, end;
+};
+
+static void add_piece(struct space *space, UT_array *pieces, uint64_t address)
+{
+    struct symbol symbol;
+
+    ARRAY_FOREACH (const struct piece, piece, pieces)
+        if (address == piece->start || (address > piece->start && address < piece->end))
+            return;
+    array_push(pieces, symbols_at(space, address, &symbol) && symbol.size
+                           ? &(struct piece){symbol.address, symbol.address + symbol.size}
+                           : &(struct piece){address, 0});
+}
+
+static bool read_piece(struct space *space, struct decoder *decoder, struct piece piece,
+                       UT_array *pieces, UT_array *insns)
+{
+    const struct memory code = space_code(space);
+    struct insn insn;
+
+    for (uint64_t pc = piece.start; pc < piece.end || !piece.end; pc += insn.length) {
+        if (!decoder_read(decoder, &code, pc, &insn, NULL))
+            return false;
+
+        const bool leaves = insn.flow == FLOW_JUMP || insn.flow == FLOW_RETURN;
+        if (insn.direct && (insn.flow == FLOW_JUMP || insn.flow == FLOW_BRANCH))
+            add_piece(space, pieces, insn.target);
+        else if (leaves)
+            array_push(insns, &insn);
+        if (leaves && !piece.end)
+            break;
+    }
+    return true;
+}
+
+/* Pieces with no symbol can overlap. */
+static void drop_repeats(UT_array *insns)
+{
+    const struct insn *all = ARRAY_DATA(struct insn, insns);
+
+    for (size_t i = utarray_len(insns); i-- > 1;)
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (all[earlier].address == all[i].address) {
+                array_erase(insns, i);
+                break;
+            }
+}
+
+const struct exits *exits_find(struct exits **table, struct space *space, struct decoder *decoder,
+                               uint64_t entry)
+{
+    struct exits *exits;
+
+    HASH_FIND(hh, *table, &entry, sizeof entry, exits);
+    if (exits)
+        return exits;
+
+    AUTO(array_free) UT_array *pieces = ARRAY_NEW(struct piece);
+    exits = NEW(struct exits);
+    *exits = (struct exits){entry, ARRAY_NEW(struct insn), .is_whole = true};
+    add_piece(space, pieces, entry);
+    for (size_t i = 0; i < utarray_len(pieces) && exits->is_whole; i++)
+        exits->is_whole =
+            i < PIECES_MAX &&
+            read_piece(space, decoder, ARRAY_DATA(struct piece, pieces)[i], pieces, exits->insns);
+    drop_repeats(exits->insns);
+    HASH_ADD(hh, *table, entry, sizeof entry, exits);
+    return exits;
+}
+
+void exits_free(struct exits *exits)
+{
+    array_free(exits->insns);
+    free(exits);
+}

@@ -1,0 +1,38 @@
+/* Finding the loops in a stretch of code, and the ways out of it. */
+#include "client/lib/analysis/range_exits.h"
+
+#include "arch/decoder.h"
+
+enum { STRETCH_MAX = 64 << 10 };
+
+size_t loop_find_exits(const struct arch *arch, const struct memory *code,
+                       const struct stretch_to_cross *stretch, uint64_t exits[LOOP_EXITS_MAX])
+{
+    AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
+    const uint64_t size = stretch->end - stretch->start;
+    bool is_long = false, meets_pc = false;
+    size_t count = 0;
+    struct insn insn;
+
+    exits[count++] = stretch->end;
+    for (uint64_t at = stretch->start; at < stretch->end; at += insn.length) {
+        if (size > STRETCH_MAX || !decoder_read(decoder, code, at, &insn, NULL) ||
+            insn.length > stretch->end - at)
+            return 0;
+        meets_pc |= at == stretch->pc;
+        const bool is_direct = insn.direct && (insn.flow == FLOW_JUMP || insn.flow == FLOW_BRANCH);
+        if (is_direct && insn.target - stretch->start < size) {
+            is_long |= insn.target <= at;
+            continue;
+        }
+        const bool runs_call = insn.flow == FLOW_CALL && stretch->runs_calls;
+        is_long |= runs_call && meets_pc;
+        if (insn.flow == FLOW_NEXT || insn.flow == FLOW_SYSCALL || runs_call)
+            continue;
+        if (count == LOOP_EXITS_MAX || (!is_direct && at == stretch->pc))
+            return 0;
+        exits[count++] = is_direct ? insn.target : at;
+    }
+    /* A breakpoint in the middle of an instruction would change it. */
+    return is_long && meets_pc ? count : 0;
+}

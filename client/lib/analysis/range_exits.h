@@ -1,0 +1,17 @@
+/* A loop on one line may run for billions of instructions, so it is not stepped through: the thread
+ * runs until it gets to a breakpoint on one of the ways out. */
+#pragma once
+
+#include "client/lib/target/process.h"
+
+enum { LOOP_EXITS_MAX = 8 };
+
+struct stretch_to_cross {
+    uint64_t start, end, pc;
+    bool runs_calls; /* if not, a call is a way out */
+};
+
+/* Where control can leave the stretch. 0 if it has neither a loop nor a call to run, or if they
+ * cannot be used. */
+size_t loop_find_exits(const struct arch *arch, const struct memory *code,
+                       const struct stretch_to_cross *stretch, uint64_t exits[LOOP_EXITS_MAX]);

@@ -1,0 +1,180 @@
+/* A held thread's frames. */
+#include "client/lib/control/backtrace.h"
+
+#include "client/lib/session.h"
+#include "client/lib/target/fp_registers.h"
+#include "debuginfo/address_space/statements.h"
+
+struct backtrace {
+    struct process *process;
+    struct wide_thread wide_thread;
+    struct wide_registers wide_registers;
+    UT_array *frames;         /* of struct held_frame * */
+    struct thread_frame next; /* the real frame to list next, while `result` is UNWIND_CALLER */
+    enum unwind_result result;
+};
+
+struct error *process_registers(struct process *process, pid_t tid, struct registers *registers)
+{
+    if (!process->is_held)
+        return error_new(ERROR_INVALID, "the program is running; pause it first");
+    if (process->last_stop.tid != tid || !process->last_stop.registers.known)
+        return call_get_registers(process->session->connection, process->handle, tid, process->arch,
+                                  registers);
+    *registers = process->last_stop.registers;
+    return NULL;
+}
+
+struct error *backtrace_new(struct process *process, pid_t tid, unsigned hidden_calls,
+                            struct backtrace **result)
+{
+    struct thread_frame top = {.tid = tid, .inline_depth = hidden_calls};
+
+    TRY(process_registers(process, tid, &top.registers));
+    struct backtrace *backtrace = *result = NEW(struct backtrace);
+    *backtrace = (struct backtrace){process,
+                                    {process, .tid = tid},
+                                    wide_thread_registers(&backtrace->wide_thread),
+                                    ARRAY_NEW(struct held_frame *),
+                                    top,
+                                    UNWIND_CALLER};
+    return NULL;
+}
+
+void backtrace_free(struct backtrace *backtrace)
+{
+    if (!backtrace)
+        return;
+    ARRAY_FOREACH (struct held_frame *, frame, backtrace->frames) {
+        inspection_free((*frame)->inspection);
+        free(*frame);
+    }
+    array_free(backtrace->frames);
+    wide_thread_done(&backtrace->wide_thread);
+    free(backtrace);
+}
+
+/* In optimised code, the statement that starts at a pc may not be the one that its instruction is
+ * from. */
+static void show_statement(struct space *space, struct held_frame *frame)
+{
+    struct statement statement;
+
+    if (!frame->place.is_return_address && !frame->place.inline_depth &&
+        statement_at(space, frame->pc, &statement) &&
+        (statement.starts_here || !frame->source.line) &&
+        !strcmp(basename(statement.file), basename(frame->source.file ?: "")))
+        frame->source.line = statement.line;
+}
+
+static void add_real_frame(struct backtrace *backtrace)
+{
+    const struct process *process = backtrace->process;
+    struct held_frame frame = {backtrace, backtrace->next,
+                               .pc = backtrace->next.registers.value[process->arch->pc]};
+    const struct unwind_input input = {.registers = &frame.place.registers,
+                                       .memory = &process->memory};
+    const struct source_frame *sources;
+
+    backtrace->next.inline_depth = 0;
+    backtrace->result = unwind_step(process->space, &input, &backtrace->next.is_return_address,
+                                    &backtrace->next.registers, &frame.cfa);
+    const size_t count =
+        lines_at(process->space, frame.pc - frame.place.is_return_address, &sources);
+    for (size_t depth = MIN(frame.place.inline_depth, count - 1); depth < count; depth++) {
+        struct held_frame *copy = xmemdup(&frame, sizeof frame);
+
+        copy->place.inline_depth = depth;
+        copy->source = sources[depth];
+        show_statement(process->space, copy);
+        array_push(backtrace->frames, &copy);
+    }
+}
+
+struct held_frame *backtrace_frame(struct backtrace *backtrace, size_t index)
+{
+    while (utarray_len(backtrace->frames) <= index &&
+           utarray_len(backtrace->frames) < STACK_DEPTH_MAX && backtrace->result == UNWIND_CALLER)
+        add_real_frame(backtrace);
+    return index < utarray_len(backtrace->frames)
+               ? ARRAY_DATA(struct held_frame *, backtrace->frames)[index]
+               : NULL;
+}
+
+bool backtrace_is_complete(const struct backtrace *backtrace)
+{
+    return backtrace->result == UNWIND_OUTERMOST;
+}
+
+struct scope frame_scope(const struct held_frame *frame)
+{
+    const struct backtrace *backtrace = frame->backtrace;
+
+    return (struct scope){backtrace->process->space, &backtrace->process->memory,
+                          &frame->place.registers,   frame->place.is_return_address,
+                          frame->place.inline_depth, .wide_registers = &backtrace->wide_registers};
+}
+
+struct inspection *frame_inspection(struct held_frame *frame)
+{
+    const struct scope scope = frame_scope(frame);
+
+    if (!frame->inspection)
+        frame->inspection = inspection_new(&scope);
+    return frame->inspection;
+}
+
+static struct error *assign_register(struct held_frame *frame, const struct assignment *assignment)
+{
+    struct process *process = frame->backtrace->process;
+    const int index = (int)assignment->where;
+    const uint64_t value =
+        bytes_load(assignment->bytes, assignment->size, process->arch->big_endian);
+    struct registers changed = {0};
+
+    register_set(&changed, index, value);
+    TRY(call_set_registers(process->session->connection, process->handle, frame->place.tid,
+                           process->arch, &changed));
+    if (process->last_stop.tid == frame->place.tid)
+        register_set(&process->last_stop.registers, index, value);
+    /* Outer frames that have not saved the register share it. */
+    const uint64_t before = frame->place.registers.value[index];
+    ARRAY_FOREACH (struct held_frame *, each, frame->backtrace->frames) {
+        struct registers *registers = &(*each)->place.registers;
+
+        if (!(*each)->place.is_return_address && registers->value[index] == before &&
+            (*each)->cfa == frame->cfa)
+            register_set(registers, index, value);
+    }
+    return NULL;
+}
+
+static struct error *assign_wide_register(const struct held_frame *frame,
+                                          const struct assignment *assignment)
+{
+    const struct process *process = frame->backtrace->process;
+    struct wide_thread *thread = &frame->backtrace->wide_thread;
+
+    TRY(wide_thread_find(thread, assignment->where));
+    memcpy(thread->set + thread->place.offset, assignment->bytes, thread->place.size);
+    struct error *error =
+        call_set_register_set(process->session->connection, process->handle, thread->tid,
+                              (int)thread->place.set, thread->set, thread->size);
+    wide_thread_done(thread);
+    return error;
+}
+
+struct error *frame_assign(struct held_frame *frame, const struct variable *variable,
+                           const char *text)
+{
+    const struct process *process = frame->backtrace->process;
+    struct assignment assignment;
+
+    TRY(variable_assign(variable, text, &assignment));
+    if (assignment.kind == ASSIGN_REGISTER)
+        return assign_register(frame, &assignment);
+    if (assignment.kind == ASSIGN_WIDE_REGISTER)
+        return assign_wide_register(frame, &assignment);
+    return call_write_memory(process->session->connection, process->handle, assignment.where,
+                             assignment.bytes, assignment.size);
+}

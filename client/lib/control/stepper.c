@@ -1,0 +1,568 @@
+/* At each stop the stepper looks where the thread is, compared with the frame and line that it is
+ * stepping through, and then stops, steps on, or runs to somewhere. */
+#include "client/lib/control/stepper.h"
+
+#include "client/lib/control/backtrace.h"
+#include "client/lib/analysis/range_exits.h"
+#include "client/lib/session.h"
+#include "debuginfo/address_space/module_lifetime.h"
+#include "debuginfo/address_space/statements.h"
+#include "debuginfo/address_space/symbols.h"
+
+enum {
+    MAX_CALLEES = 4, /* one instruction can enter a signal's trampoline and its handler */
+    MAX_STUB_STEPS = 256,
+};
+
+/* The ways in which a call can end without returning. The other names of longjmp are aliases. */
+enum { ESCAPE_CATCH, ESCAPE_COUNT = 3 };
+static const char *const escape_names[] = {"__cxa_begin_catch", "__longjmp_chk", "longjmp",
+                                           "_longjmp",          "siglongjmp",    NULL};
+
+struct place {
+    struct registers registers;
+    uint64_t pc, cfa; /* `cfa` is 0 if it is unknown */
+    bool is_return_address;
+};
+
+/* A place that the thread is running to. */
+struct goal {
+    uint64_t address, lowest_sp;
+    uint32_t watch;
+};
+
+struct stepper {
+    struct process *process;
+    struct step_request request;
+    struct registers start;
+    bool has_run;
+
+    /* What it is stepping through. */
+    uint64_t cfa;
+    struct nesting nesting;
+    const char *file;
+    unsigned line;
+
+    unsigned stub_steps;
+    bool stops_at_goal;
+    uint64_t goal_cfa; /* a goal counts only in a frame that is no deeper */
+    size_t goal_count;
+    struct goal goals[LOOP_EXITS_MAX];
+    /* Another thread or a deeper call has got to a goal, and more may well do so. */
+    bool filters_goals;
+
+    bool knows_escapes;
+    uint32_t escapes[ESCAPE_COUNT];  /* their watches, or 0 */
+    uint64_t escape_sp;              /* one that lands this far out has passed the goals */
+    const struct module *jumping_in; /* the C library, while a longjmp is stepped through */
+    uint64_t jump_sp;                /* at the start of that */
+
+    struct step_progress progress;
+};
+
+/* Works out the place's CFA. False if its caller is unknown. */
+static bool find_caller(const struct stepper *stepper, struct place *place, struct place *caller)
+{
+    const struct process *process = stepper->process;
+    const struct unwind_input input = {.registers = &place->registers, .memory = &process->memory};
+    uint64_t cfa = 0;
+
+    caller->is_return_address = place->is_return_address;
+    const enum unwind_result result =
+        unwind_step(process->space, &input, &caller->is_return_address, &caller->registers, &cfa);
+    place->cfa = result == UNWIND_UNKNOWN ? 0 : cfa;
+    caller->pc = caller->registers.value[process->arch->pc];
+    caller->cfa = 0;
+    return result == UNWIND_CALLER;
+}
+
+static struct error *find_thread(const struct stepper *stepper, struct place *place)
+{
+    struct process *process = stepper->process;
+    struct loaded_module loaded;
+
+    *place = (struct place){0};
+    TRY(process_registers(process, stepper->request.tid, &place->registers));
+    place->pc = place->registers.value[process->arch->pc];
+    if (!space_module_at(process->space, place->pc, &loaded))
+        space_reload(process->space);
+    find_caller(stepper, place, &(struct place){0});
+    return NULL;
+}
+
+/* Takes the line of the frame that is shown, which for a hidden call is the line that makes it. */
+static void step_through(struct stepper *stepper, const struct place *place, unsigned hidden)
+{
+    struct space *space = stepper->process->space;
+    const struct source_frame *frames;
+    struct statement statement = {0};
+
+    stepper->cfa = place->cfa;
+    nesting_at(space, place->pc, &stepper->nesting);
+    hidden = MIN(hidden, MIN(stepper->nesting.count, lines_at(space, place->pc, &frames)) - 1);
+    stepper->nesting.count -= hidden;
+    statement_at(space, place->pc, &statement);
+    stepper->file = hidden ? frames[hidden].file : statement.file;
+    stepper->line = hidden ? frames[hidden].line : statement.line;
+}
+
+struct error *stepper_new(struct process *process, const struct step_request *request,
+                          struct stepper **result)
+{
+    AUTO(stepper_free) struct stepper *stepper = NEW(struct stepper);
+    struct place place;
+
+    stepper->process = process;
+    stepper->request = *request;
+    TRY(find_thread(stepper, &place));
+    stepper->start = place.registers;
+    step_through(stepper, &place, request->hidden_calls);
+    *result = TAKE(stepper);
+    return NULL;
+}
+
+static void drop_goals(struct stepper *stepper)
+{
+    while (stepper->goal_count)
+        error_free(call_remove_watch(stepper->process->session->connection,
+                                     stepper->goals[--stepper->goal_count].watch));
+}
+
+void stepper_free(struct stepper *stepper)
+{
+    if (!stepper)
+        return;
+    drop_goals(stepper);
+    for (size_t i = 0; i < ESCAPE_COUNT; i++)
+        if (stepper->escapes[i])
+            error_free(
+                call_remove_watch(stepper->process->session->connection, stepper->escapes[i]));
+    free(stepper);
+}
+
+static struct error *finish(struct stepper *stepper, unsigned hidden)
+{
+    stepper->progress = (struct step_progress){true, hidden};
+    return NULL;
+}
+
+static struct error *resume(struct stepper *stepper, struct thread_action action)
+{
+    action.tid = stepper->request.tid;
+    action.replaces_signal = stepper->request.drops_signal && !stepper->has_run;
+    stepper->has_run = true;
+    return process_resume(stepper->process, &action, 1, RESUME_ALL);
+}
+
+static struct error *run(struct stepper *stepper)
+{
+    return resume(stepper, (struct thread_action){0});
+}
+
+static struct error *add_trap(struct stepper *stepper, struct watch_request request,
+                              uint32_t *watch)
+{
+    const struct process *process = stepper->process;
+    struct watch_reply reply;
+
+    request.access = ACCESS_EXECUTE;
+    request.stop = HOLD_PROCESS;
+    TRY(call_add_watch(process->session->connection, process->handle, &request, &reply));
+    *watch = reply.id;
+    return NULL;
+}
+
+/* A plain breakpoint is the quickest to set. A slot with a condition is the quickest to pass. */
+static struct error *add_goal(struct stepper *stepper, uint64_t address, uint64_t lowest_sp)
+{
+    const struct condition condition = condition_stack_from(stepper->process->arch, lowest_sp);
+    const struct watch_request plain = {address, .placement = PLACEMENT_SOFTWARE};
+    const struct watch_request filtered = {address, .tid = stepper->request.tid,
+                                           .condition = lowest_sp ? &condition : NULL};
+    struct goal *goal = &stepper->goals[stepper->goal_count];
+
+    *goal = (struct goal){address, .lowest_sp = lowest_sp};
+    /* Code may be in memory that cannot be written. */
+    AUTO(error_free)
+    struct error *refusal = stepper->filters_goals ? NULL : add_trap(stepper, plain, &goal->watch);
+    if (!goal->watch)
+        TRY(add_trap(stepper, filtered, &goal->watch));
+    stepper->goal_count++;
+    return NULL;
+}
+
+static struct error *filter_goals(struct stepper *stepper)
+{
+    const size_t count = stepper->goal_count;
+
+    if (TAKE_AS(stepper->filters_goals, true))
+        return NULL;
+    drop_goals(stepper);
+    for (size_t i = 0; i < count; i++)
+        TRY(add_goal(stepper, stepper->goals[i].address, stepper->goals[i].lowest_sp));
+    return NULL;
+}
+
+/* `frame` is the one that the goals are in. */
+static struct error *run_to_goals(struct stepper *stepper, const struct place *frame)
+{
+    struct space *space = stepper->process->space;
+    const bool may_escape =
+        !TAKE_AS(stepper->knows_escapes, true) &&
+        (!stepper->process->interpreter || linking_imports(space, escape_names));
+    struct symbol symbol;
+
+    for (size_t i = 0; may_escape && i < ESCAPE_COUNT; i++)
+        if (symbols_find_exact(space, escape_names[i], &symbol))
+            TRY(add_trap(stepper,
+                         (struct watch_request){statement_past_prologue(space, symbol.address),
+                                                .placement = PLACEMENT_SOFTWARE,
+                                                .tid = stepper->request.tid},
+                         &stepper->escapes[i]));
+    stepper->escape_sp = frame->registers.value[stepper->process->arch->sp];
+    return run(stepper);
+}
+
+static struct error *run_back_to(struct stepper *stepper, const struct place *outer)
+{
+    stepper->goal_cfa = 0;
+    TRY(add_goal(stepper, outer->pc, outer->registers.value[stepper->process->arch->sp]));
+    return run_to_goals(stepper, outer);
+}
+
+static struct error *leave_frame(struct stepper *stepper, struct place *place)
+{
+    struct place caller;
+
+    return find_caller(stepper, place, &caller) ? run_back_to(stepper, &caller) : run(stepper);
+}
+
+static bool is_wanted(const struct stepper *stepper, uint64_t pc)
+{
+    struct space *space = stepper->process->space;
+    const struct loaded_module *program;
+    const struct source_frame *frames;
+    struct loaded_module loaded;
+    struct statement statement;
+
+    if (!statement_at(space, pc, &statement))
+        return false;
+    if (space_module_at(space, pc, &loaded) && space_modules(space, &program) &&
+        program->module == loaded.module)
+        return true;
+    const size_t count = lines_at(space, pc, &frames);
+    return frames[count - 1].file &&
+           stepper->request.wants_source(stepper->request.context, frames[count - 1].file);
+}
+
+/* Code that only passes a call on: a PLT entry, the resolver behind it, a linker's or compiler's
+ * thunk. */
+static bool is_stub(const struct stepper *stepper, uint64_t pc)
+{
+    static const char *const marks[] = {"plt", "thunk", "veneer", "long_branch"};
+    const struct process *process = stepper->process;
+    struct loaded_module loaded;
+    struct symbol symbol;
+
+    if (!space_module_at(process->space, pc, &loaded))
+        return false;
+    if ((process->interpreter && loaded.bias == process->interpreter) ||
+        !symbols_at(process->space, pc, &symbol))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (strstr(symbol.name, marks[i]))
+            return true;
+    return false;
+}
+
+/* The thread has just been called by the frame that it is stepping through, or has replaced it. */
+static struct error *take_call(struct stepper *stepper, struct place *place)
+{
+    if (stepper->request.kind != STEP_INTO)
+        return leave_frame(stepper, place);
+    if (is_wanted(stepper, place->pc)) {
+        const uint64_t body = statement_past_prologue(stepper->process->space, place->pc);
+
+        if (body == place->pc) {
+            nesting_at(stepper->process->space, body, &stepper->nesting);
+            return finish(stepper, stepper->nesting.entered);
+        }
+        stepper->stops_at_goal = true;
+        stepper->goal_cfa = 0;
+        TRY(add_goal(stepper, body, 0));
+        return run(stepper);
+    }
+    if (is_stub(stepper, place->pc) && stepper->stub_steps++ < MAX_STUB_STEPS)
+        return resume(stepper, (struct thread_action){.steps = 1});
+    return leave_frame(stepper, place);
+}
+
+static struct error *cross(struct stepper *stepper, const struct place *place,
+                           const struct statement *range)
+{
+    const struct memory code = space_code(stepper->process->space);
+    const struct stretch_to_cross stretch = {range->start, range->end, place->pc,
+                                             .runs_calls =
+                                                 stepper->request.kind != STEP_INTO && place->cfa};
+    uint64_t exits[LOOP_EXITS_MAX];
+    const size_t count = loop_find_exits(stepper->process->arch, &code, &stretch, exits);
+
+    for (size_t i = 0; i < count; i++)
+        TRY(add_goal(stepper, exits[i], 0));
+    stepper->goal_cfa = place->cfa;
+    return count
+               ? run_to_goals(stepper, place)
+               : resume(stepper, (struct thread_action){.start = range->start, .end = range->end});
+}
+
+static bool is_same_line(const struct stepper *stepper, const char *file, unsigned line)
+{
+    return line == stepper->line && !strcmp(basename(file ?: ""), basename(stepper->file ?: ""));
+}
+
+/* The thread is in the real frame that it is stepping through, in whatever inlined call. */
+static struct error *take_line(struct stepper *stepper, struct place *place,
+                               const struct nesting *nesting)
+{
+    struct space *space = stepper->process->space;
+    const size_t shared = nesting_shared(nesting, &stepper->nesting);
+    const bool has_left = shared < stepper->nesting.count;
+    const struct source_frame *frames;
+    const size_t inside = MIN(nesting->count - shared, lines_at(space, place->pc, &frames) - 1);
+    const enum step_kind kind = stepper->request.kind;
+    struct statement statement;
+
+    if (!statement_at(space, place->pc, &statement))
+        return leave_frame(stepper, place);
+    const bool is_new =
+        has_left || (inside ? !is_same_line(stepper, frames[inside].file, frames[inside].line)
+                            : !is_same_line(stepper, statement.file, statement.line));
+    const bool can_stop = statement.starts_here ||
+                          (inside && nesting->entered >= inside && statement.start == place->pc);
+    if (can_stop && (kind == STEP_OUT ? has_left : is_new))
+        return finish(stepper, inside);
+    if (can_stop && inside && kind == STEP_INTO)
+        return finish(stepper, inside - 1);
+    return cross(stepper, place, &statement);
+}
+
+static struct error *take_return(struct stepper *stepper, struct place *place,
+                                 const struct nesting *nesting)
+{
+    struct statement statement;
+
+    if (!is_wanted(stepper, place->pc) ||
+        !statement_at(stepper->process->space, place->pc, &statement)) {
+        stepper->cfa = place->cfa;
+        stepper->nesting = *nesting;
+        return leave_frame(stepper, place);
+    }
+    if (statement.starts_here || stepper->request.kind == STEP_OUT)
+        return finish(stepper, nesting->entered);
+    /* The rest of the line that made the call. */
+    step_through(stepper, &(struct place){.pc = place->pc - 1, .cfa = place->cfa}, 0);
+    return cross(stepper, place, &statement);
+}
+
+/* How many calls deep the thread is below the frame that it is stepping through; 0 if it is not.
+ * Fills in the frames outwards. */
+static size_t depth_below(const struct stepper *stepper, struct place frames[MAX_CALLEES + 2])
+{
+    for (size_t depth = 0; depth <= MAX_CALLEES; depth++) {
+        const bool has_caller = find_caller(stepper, &frames[depth], &frames[depth + 1]);
+
+        if (depth && frames[depth].cfa == stepper->cfa)
+            return depth;
+        if (!has_caller)
+            break;
+    }
+    return 0;
+}
+
+static struct error *advance_by_line(struct stepper *stepper, struct place *place)
+{
+    struct place frames[MAX_CALLEES + 2] = {*place};
+    struct nesting nesting;
+
+    nesting_at(stepper->process->space, place->pc, &nesting);
+    const bool is_same_function = nesting.calls[0] == stepper->nesting.calls[0];
+    if (is_same_function && (place->cfa == stepper->cfa || !place->cfa)) {
+        stepper->stub_steps = 0;
+        return take_line(stepper, place, &nesting);
+    }
+    const size_t depth = place->cfa == stepper->cfa ? 0 : depth_below(stepper, frames);
+    if (place->cfa == stepper->cfa || (depth == 1 && frames[1].is_return_address))
+        return take_call(stepper, place);
+    if (depth)
+        return run_back_to(stepper,
+                           &frames[stepper->stub_steps && frames[1].is_return_address ? 1 : depth]);
+    /* On arm64 the PLT has no unwinding rules, and those of the resolver miss what it has pushed.
+     */
+    const bool is_passing = stepper->stub_steps || !place->cfa
+                                ? is_stub(stepper, place->pc)
+                                : statement_is_in_plt(stepper->process->space, place->pc);
+    if (is_passing && stepper->stub_steps++ < MAX_STUB_STEPS)
+        return frames[1].is_return_address && frames[0].cfa && is_stub(stepper, frames[1].pc)
+                   ? run_back_to(stepper, &frames[1])
+                   : resume(stepper, (struct thread_action){.steps = 1});
+    return take_return(stepper, place, &nesting);
+}
+
+static struct error *advance_by_instruction(struct stepper *stepper, struct place *place)
+{
+    const struct stop_event *stop = &stepper->process->last_stop;
+    const bool has_stepped =
+        stop->reason == STOPPED_AFTER_STEP && stop->tid == stepper->request.tid;
+    struct place frames[MAX_CALLEES + 2] = {*place};
+
+    if (!stepper->has_run || (!has_stepped && registers_equal(&place->registers, &stepper->start)))
+        return resume(stepper, (struct thread_action){.steps = 1});
+    const size_t depth = stepper->request.kind == STEP_OVER && place->cfa != stepper->cfa
+                             ? depth_below(stepper, frames)
+                             : 0;
+    stepper->stops_at_goal = true;
+    return depth ? run_back_to(stepper, &frames[depth]) : finish(stepper, 0);
+}
+
+static struct error *start_leaving(struct stepper *stepper, struct place *place)
+{
+    struct place caller;
+
+    if (!find_caller(stepper, place, &caller))
+        return error_new(
+            ERROR_INVALID,
+            "this is the outermost frame that is known, so there is none to step out to");
+    stepper->stops_at_goal = true;
+    return run_back_to(stepper, &caller);
+}
+
+/* The one that the latest stop is at, in whichever thread; or NULL. The stop may be in the name of
+ * another breakpoint at the same address. */
+static const struct goal *goal_hit(const struct stepper *stepper)
+{
+    const struct stop_event *stop = &stepper->process->last_stop;
+    const uint64_t pc = stop->registers.value[stepper->process->arch->pc];
+
+    for (size_t i = 0; i < stepper->goal_count; i++)
+        if (stop->reason == STOPPED_AT_HIT && pc == stepper->goals[i].address)
+            return &stepper->goals[i];
+    return NULL;
+}
+
+/* A recursion has got to a line's end. What counts is its return to the frame that has the line. */
+static struct error *leave_recursion(struct stepper *stepper, struct place frame)
+{
+    for (size_t depth = 0; depth < STACK_DEPTH_MAX; depth++) {
+        struct place caller;
+        const bool has_caller = find_caller(stepper, &frame, &caller);
+
+        if (frame.cfa >= stepper->goal_cfa) {
+            drop_goals(stepper);
+            stepper->filters_goals = true;
+            return run_back_to(stepper, &frame);
+        }
+        if (!has_caller)
+            break;
+        frame = caller;
+    }
+    return run(stepper);
+}
+
+/* Resumes the thread, unless it has truly got to a goal. */
+static struct error *take_arrival(struct stepper *stepper, const struct place *place)
+{
+    const struct goal *goal = goal_hit(stepper);
+
+    if (!goal)
+        return run(stepper);
+    if (place->registers.value[stepper->process->arch->sp] < goal->lowest_sp)
+        return filter_goals(stepper) ?: run(stepper);
+    return place->cfa && place->cfa < stepper->goal_cfa ? leave_recursion(stepper, *place) : NULL;
+}
+
+static int escape_taken(const struct stepper *stepper)
+{
+    const struct stop_event *stop = &stepper->process->last_stop;
+
+    for (int i = 0; i < ESCAPE_COUNT; i++)
+        if (stop->reason == STOPPED_AT_HIT && stop->event.watch == stepper->escapes[i])
+            return i;
+    return -1;
+}
+
+/* In a static program, the C library is no module of its own. */
+static bool has_landed(const struct stepper *stepper, const struct place *place,
+                       const struct module *module)
+{
+    const struct process *process = stepper->process;
+    struct symbol symbol;
+
+    if (process->interpreter || module != stepper->jumping_in)
+        return module != stepper->jumping_in;
+    if (symbols_at(process->space, place->pc, &symbol) && strstr(symbol.name, "longjmp"))
+        return false;
+    return place->registers.value[process->arch->sp] >= stepper->jump_sp ||
+           is_wanted(stepper, place->pc);
+}
+
+/* Resumes the thread, unless it has got to a goal or has escaped past them. */
+static struct error *await_goal(struct stepper *stepper, struct place *place)
+{
+    const int escape = escape_taken(stepper), sp = stepper->process->arch->sp;
+    struct loaded_module here = {0};
+    struct place catcher;
+
+    if (escape == ESCAPE_CATCH && find_caller(stepper, place, &catcher) &&
+        catcher.registers.value[sp] >= stepper->escape_sp) {
+        drop_goals(stepper);
+        return run_back_to(stepper, &catcher);
+    }
+    space_module_at(stepper->process->space, place->pc, &here);
+    if (escape > ESCAPE_CATCH) {
+        stepper->jumping_in = here.module;
+        stepper->jump_sp = place->registers.value[sp];
+    }
+    if (!stepper->jumping_in)
+        return take_arrival(stepper, place);
+    if (!has_landed(stepper, place, here.module))
+        return resume(stepper, (struct thread_action){.steps = 1});
+    stepper->jumping_in = NULL;
+    return place->registers.value[sp] >= stepper->escape_sp ? NULL : run(stepper);
+}
+
+static struct error *advance(struct stepper *stepper)
+{
+    const struct step_request *request = &stepper->request;
+    struct place place;
+
+    const bool is_other_thread = stepper->process->last_stop.tid != request->tid;
+    if (is_other_thread && goal_hit(stepper))
+        TRY(filter_goals(stepper));
+    if (is_other_thread && stepper->goal_count && !stepper->jumping_in)
+        return run(stepper);
+    TRY(find_thread(stepper, &place));
+    if (stepper->goal_count)
+        TRY(await_goal(stepper, &place));
+    if (!stepper->process->is_held)
+        return NULL;
+    drop_goals(stepper);
+    if (stepper->stops_at_goal) {
+        nesting_at(stepper->process->space, place.pc, &stepper->nesting);
+        return finish(stepper, request->by_instruction ? 0 : stepper->nesting.entered);
+    }
+    if (request->kind == STEP_OUT && !stepper->has_run &&
+        (stepper->nesting.count == 1 || !stepper->line))
+        return start_leaving(stepper, &place);
+    if (request->by_instruction && request->kind != STEP_OUT)
+        return advance_by_instruction(stepper, &place);
+    if (request->kind == STEP_INTO && request->hidden_calls && !stepper->has_run)
+        return finish(stepper, request->hidden_calls - 1);
+    return advance_by_line(stepper, &place);
+}
+
+struct error *stepper_advance(struct stepper *stepper, struct step_progress *progress)
+{
+    TRY(advance(stepper));
+    *progress = stepper->progress;
+    return NULL;
+}

@@ -1,0 +1,291 @@
+/* Beliefs, cached by instruction and address so that a repeated hit costs one comparison. */
+#include "client/lib/hit/accessed_as.h"
+
+#include <inttypes.h>
+
+#include "arch/decoder.h"
+#include "base/text.h"
+#include "client/lib/target/process.h"
+#include "debuginfo/address_space/symbols.h"
+#include "debuginfo/typeinfer/type_layout.h"
+#include "debuginfo/typeinfer/typeinfer.h"
+
+enum { CACHE_SIZE = 251 };
+
+struct key {
+    uint64_t pc, address, probe, generation;
+};
+
+struct cached {
+    struct key key;
+    struct belief belief; /* with no name if there is none */
+};
+
+struct beliefs {
+    struct cached cache[CACHE_SIZE];
+};
+
+struct beliefs *beliefs_new(void)
+{
+    return NEW(struct beliefs);
+}
+
+static void forget(struct belief *belief)
+{
+    free(belief->name);
+    free(belief->stem);
+    *belief = (struct belief){0};
+}
+
+void beliefs_free(struct beliefs *beliefs)
+{
+    for (size_t i = 0; beliefs && i < CACHE_SIZE; i++)
+        forget(&beliefs->cache[i].belief);
+    free(beliefs);
+}
+
+static enum register_moment moment_of(const struct arch *arch, const struct hit_event *record,
+                                      const struct insn *insn)
+{
+    return record->registers.value[arch->pc] == insn->address ? REGISTERS_BEFORE : REGISTERS_AFTER;
+}
+
+/* The operand that touched the watched bytes. */
+static bool find_operand(const struct arch *arch, const struct hit_event *record,
+                         const struct insn *insn, size_t *index, uint64_t *address)
+{
+    for (*index = insn->operand_count; (*index)-- > 0;) {
+        const struct memory_operand *operand = &insn->operands[*index];
+
+        if (insn_operand_address(arch, insn, operand, &record->registers,
+                                 moment_of(arch, record, insn), address)) {
+            if (ranges_overlap(*address, operand->size, record->address, record->size))
+                return true;
+        } else if (insn->operand_count == 1 && operand->size == record->size &&
+                   record->address % record->size == 0) {
+            *address = record->address; /* a load into its own base register */
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Where the object that the code means begins, and what it is called. */
+struct origin {
+    bool is_known;
+    bool is_sure; /* otherwise it may be another object of the type */
+    uint64_t start;
+    char *variable; /* or NULL */
+};
+
+static struct origin origin_by_registers(const struct arch *arch, const struct hit_event *record,
+                                         const struct insn *insn, const struct typed_access *access,
+                                         uint64_t address)
+{
+    const struct memory_operand root = {REGISTER_NONE, access->root, REGISTER_NONE,
+                                        .displacement = -access->root_offset};
+    struct origin origin = {true, true, .start = address - access->offset};
+
+    if (access->is_indexed) {
+        origin.is_known = access->has_root &&
+                          insn_operand_address(arch, insn, &root, &record->registers,
+                                               moment_of(arch, record, insn), &origin.start) &&
+                          origin.start <= address;
+        origin.is_sure = origin.is_known && access->is_root_sure;
+    }
+    if (access->variable && !access->is_linkage)
+        origin.variable = text_printable(access->variable);
+    return origin;
+}
+
+/* A loop has moved its pointer on. The object is still found if it is a variable that the code
+ * names, or if the bytes lie in a variable of that very type. */
+static void find_variable(struct space *space, const struct typed_access *access, uint64_t address,
+                          struct origin *origin)
+{
+    struct symbol symbol;
+
+    if (!(origin->variable ? symbols_find_exact(space, access->variable, &symbol)
+                           : symbols_at(space, address, &symbol)))
+        return;
+
+    struct object variable = {symbol.address, .size = symbol.size};
+    AUTO_FREE char *name = symbol.is_thread_local ? NULL : expr_name_object(space, &variable);
+    if (name && variable.type && layout_same(variable.type, access->type)) {
+        free(origin->variable);
+        *origin = (struct origin){true, true, symbol.address, TAKE(name)};
+    }
+}
+
+void belief_name_member(const struct belief *belief, const char *path, UT_string *out)
+{
+    const bool is_cast = *belief->stem == '(';
+
+    if (is_cast && *path == '.')
+        utstring_printf(out, "(%s)->%s", belief->stem, path + 1);
+    else
+        utstring_printf(out, !is_cast ? "%s%s" : *path ? "(*%s)%s" : "*%s%s", belief->stem, path);
+}
+
+static char *cast_to(const struct arch *arch, const struct type *type, uint64_t address)
+{
+    AUTO(array_free) UT_array *pool = pool_new();
+    AUTO_TEXT(pointer);
+
+    type_name(type_pointer_to(pool, arch, type), &pointer);
+    return xasprintf("(%s)0x%" PRIx64, utstring_body(&pointer), address);
+}
+
+/* Takes over `origin->variable`. */
+static void name_belief(const struct arch *arch, const struct type *type, struct origin *origin,
+                        const char *path, struct belief *belief)
+{
+    AUTO_TEXT(name);
+
+    if (origin->variable || origin->is_known || !*path) {
+        belief->stem = TAKE(origin->variable)
+                           ?: cast_to(arch, type, *path ? origin->start : belief->scalar.address);
+        belief_name_member(belief, path, &name);
+    } else {
+        utstring_printf(&name, "%s of ", *path == '.' ? path + 1 : "an element");
+        type_name(type, &name);
+    }
+    belief->name = xstrdup(utstring_body(&name));
+}
+
+/* Puts into a path's one pair of empty brackets the index that leads to `offset`. */
+static void fill_index(const struct typed_access *access, const struct place *place, int64_t offset,
+                       UT_string *path)
+{
+    AUTO_FREE char *before = xstrdup(utstring_body(path));
+    const char *gap = strstr(before, "[]");
+    const int64_t distance = offset - (int64_t)place->array_start, step = access->stride;
+
+    if (!gap || strstr(gap + 1, "[]") || !place->is_stride_exact)
+        return;
+    utstring_clear(path);
+    utstring_printf(path, "%.*s[%" PRId64 "%s", (int)(gap - before), before,
+                    distance / step - (distance % step < 0), gap + 1);
+}
+
+/* The member that a name such as "p->refs" or "a.b[3]" ends in, or NULL. The caller frees it. */
+static char *last_member(const char *name)
+{
+    const char *dot = strrchr(name, '.'), *arrow = strstr(dot ?: name, "->");
+
+    for (const char *next = arrow; next; next = strstr(next + 1, "->"))
+        dot = next + 1;
+    if (!dot || *name == '*')
+        return NULL;
+    dot += 1 + strspn(dot + 1, " ");
+    for (const char *scope; (scope = strstr(dot, "::"));)
+        dot = scope + 2;
+    return xstrndup(dot, strcspn(dot, "[) "));
+}
+
+static bool differs(const struct probe *probe, const struct belief *belief,
+                    const struct place *place)
+{
+    const struct object *watched = &probe->object;
+    const struct object *seen = belief->whole.type ? &belief->whole : &belief->scalar;
+    const bool is_whole_variable = belief->stem && !strcmp(belief->name, belief->stem);
+
+    /* Of a symbol with no type, the code tells something only if it means more than that. */
+    if (!watched->type)
+        return !is_whole_variable || belief->scalar.address != watched->address;
+    if (!seen->type || watched->is_thread_local || watched->bit_size)
+        return false;
+    if (seen->address >= watched->address &&
+        layout_holds(watched->type, seen->address - watched->address, seen->type))
+        return false;
+    if (seen->address > watched->address ||
+        !layout_holds(seen->type, watched->address - seen->address, watched->type))
+        return true;
+    /* An int is in the right place, but of another struct. */
+    AUTO_FREE char *member = probe->name ? last_member(probe->name) : NULL;
+    return member && place->member && belief->scalar.type && belief->scalar.size == watched->size &&
+           watched->type->kind != TYPE_STRUCT && strcmp(member, place->member) != 0;
+}
+
+/* Compilers fold an index's constant into the offset, so `second[i - 1]` looks like `first[i + 3]`.
+ * Where there is such a constant, the array that the access has landed in may be the one meant. */
+static bool may_mean_other_array(const struct typed_access *access, const struct place *guess,
+                                 uint64_t offset)
+{
+    const struct extent landed = {(int64_t)offset, access->stride, access->size};
+    struct place other;
+
+    return access->offset - guess->array_start >= access->stride &&
+           layout_find(access->type, landed, false, &other, NULL) && other.is_stride_exact &&
+           offset >= other.array_start && offset < other.array_end;
+}
+
+static void work_out(const struct probe *probe, const struct hit_event *record,
+                     const struct insn *insn, size_t operand, uint64_t address,
+                     struct belief *belief)
+{
+    const struct arch *arch = probe->process->arch;
+    const struct typed_access access =
+        tracking_access(probe->process->space, insn->address, operand);
+    struct extent extent = {access.offset, access.stride, access.size};
+    struct place place;
+    AUTO_TEXT(path);
+
+    if (!access.type || !layout_find(access.type, extent, false, &place, NULL))
+        return;
+
+    struct origin origin = origin_by_registers(arch, record, insn, &access, address);
+    if (!origin.is_sure)
+        find_variable(probe->process->space, &access, address, &origin);
+
+    const uint64_t offset = address - origin.start;
+    if (origin.is_known &&
+        (!access.is_indexed || (offset >= place.array_start && offset < place.array_end) ||
+         may_mean_other_array(&access, &place, offset))) {
+        belief->whole = (struct object){origin.start, access.type->size, .type = access.type};
+        extent = (struct extent){offset, 0, access.size};
+    } else {
+        /* An index that has run out of its array was still meant for that array. */
+        origin.is_known = origin.is_sure;
+        belief->is_out_of_bounds = origin.is_sure && place.array_end;
+    }
+    if (layout_find(access.type, extent, false, &place, &path)) {
+        if (belief->is_out_of_bounds)
+            fill_index(&access, &place, (int64_t)offset, &path);
+        belief->scalar = (struct object){address, access.size, .type = place.scalar};
+        name_belief(arch, access.type, &origin, utstring_body(&path), belief);
+        belief->differs = differs(probe, belief, &place);
+    }
+    free(origin.variable);
+}
+
+const struct belief *beliefs_find(struct beliefs *beliefs, const struct probe *probe,
+                                  const struct hit_event *record, const struct blame *blame)
+{
+    const struct insn *insn = blame->instruction ? &blame->instruction->insn : NULL;
+    uint64_t address = blame->address;
+    size_t operand = 0;
+
+    if (!insn || !insn->operand_count || insn->flow != FLOW_NEXT || (record->flags & HIT_KERNEL))
+        return NULL;
+    /* Its register says where a copy began, and nothing of how far it was meant to go. */
+    if (insn->repeats)
+        return NULL;
+    /* Code that names the address itself means the variable that is there. */
+    if (probe->object.type && insn->operands[0].base == REGISTER_NONE &&
+        insn->operands[0].index == REGISTER_NONE)
+        return NULL;
+    if ((!blame->size || insn->operand_count > 1) &&
+        !find_operand(probe->process->arch, record, insn, &operand, &address))
+        return NULL;
+
+    const struct key key = {insn->address, address, probe->id,
+                            space_generation(probe->process->space)};
+    struct cached *cached = &beliefs->cache[(key.pc * 31 + key.address) % CACHE_SIZE];
+    if (memcmp(&cached->key, &key, sizeof key) != 0) {
+        cached->key = key;
+        forget(&cached->belief);
+        work_out(probe, record, insn, operand, address, &cached->belief);
+    }
+    return cached->belief.name ? &cached->belief : NULL;
+}

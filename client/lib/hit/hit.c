@@ -1,0 +1,262 @@
+/* From a hit's record to its meaning. This runs for every hit, and allocates for none. */
+#include "client/lib/hit/hit.h"
+
+#include "client/lib/hit/hit_value.h"
+#include "client/lib/hit/pointee.h"
+#include "client/lib/watch/remote_watch.h"
+#include "client/lib/session.h"
+#include "debuginfo/types/value.h"
+
+enum { ARGUMENTS_MAX = 32 };
+
+struct hit_reader {
+    struct hit hit;
+    struct field_reader *fields;
+    struct argument arguments[ARGUMENTS_MAX];
+    UT_string values[ARGUMENTS_MAX], pointees[ARGUMENTS_MAX]; /* behind `arguments` */
+};
+
+struct hit_reader *hit_reader_new(void)
+{
+    struct hit_reader *reader = NEW(struct hit_reader);
+
+    reader->fields = field_reader_new();
+    for (size_t i = 0; i < ARGUMENTS_MAX; i++) {
+        utstring_init(&reader->values[i]);
+        utstring_init(&reader->pointees[i]);
+    }
+    return reader;
+}
+
+void hit_reader_free(struct hit_reader *reader)
+{
+    if (!reader)
+        return;
+    field_reader_free(reader->fields);
+    for (size_t i = 0; i < ARGUMENTS_MAX; i++) {
+        utstring_done(&reader->values[i]);
+        utstring_done(&reader->pointees[i]);
+    }
+    free(reader);
+}
+
+static size_t read_stack_copy(const struct memory *memory, uint64_t address, void *buffer,
+                              size_t size)
+{
+    const struct hit_event *record = memory->context;
+    const uint8_t *bytes = record->stack_bytes;
+
+    for (size_t i = 0; i < COUNT_OF(record->stacks); bytes += record->stacks[i++].size) {
+        const struct byte_range piece = {record->stacks[i].address, record->stacks[i].size, bytes};
+        const size_t got = byte_range_read(&piece, address, buffer, size);
+
+        if (got)
+            return got;
+    }
+    return 0;
+}
+
+void record_stack_init(struct record_stack *stack, const struct hit_event *record,
+                       enum unwind_method method)
+{
+    stack->memory = (struct memory){.read = read_stack_copy, .context = record};
+    stack->input = (struct unwind_input){.method = method,
+                                         .registers = &record->registers,
+                                         .stack = record->stack_bytes,
+                                         .stack_address = record->stacks[0].address,
+                                         .stack_size = record->stacks[0].size,
+                                         .memory = &stack->memory};
+}
+
+/* ACCESS_COUNT if the watch does not want it. An instruction that reads and writes is both. */
+static enum access judge_access(enum access wanted, const struct blame *blame,
+                                const struct hit_event *record)
+{
+    if (wanted == ACCESS_WRITE || wanted == ACCESS_EXECUTE)
+        return wanted;
+    if (wanted == ACCESS_READ && blame->reads)
+        return ACCESS_READ;
+
+    const bool changed = record_has_both_values(record) && !(record->flags & HIT_UNCERTAIN) &&
+                         memcmp(hit_old(record), hit_new(record), record->size) != 0;
+    if (blame->writes || (!blame->reads && changed))
+        return wanted == ACCESS_READ ? ACCESS_COUNT : ACCESS_WRITE;
+    return blame->reads ? ACCESS_READ : ACCESS_ANY;
+}
+
+struct call {
+    struct hit_reader *reader;
+    const struct process *process;
+    const struct memory *stack;
+};
+
+static void add_argument(const struct parameter *parameter, void *context)
+{
+    const struct call *call = context;
+    struct hit_reader *reader = call->reader;
+    const size_t index = reader->hit.argument_count;
+
+    if (index == ARGUMENTS_MAX)
+        return;
+
+    struct argument *argument = &reader->arguments[reader->hit.argument_count++];
+    UT_string *value = &reader->values[index];
+    *argument = (struct argument){.name = parameter->name};
+    if (!parameter->value)
+        return;
+    utstring_clear(value);
+    utstring_bincpy(value, parameter->value, strlen(parameter->value));
+    argument->value = utstring_body(value);
+    argument->pointee = pointee_describe(call->process, parameter->type, argument->value,
+                                         call->stack, &reader->pointees[index]);
+}
+
+/* Only from the record: the process has run on, and its memory is no longer the call's. */
+static void read_arguments(struct hit_reader *reader, const struct probe *probe,
+                           const struct hit_event *record, const struct memory *stack,
+                           const struct wide_registers *wide)
+{
+    const struct scope scope = {.space = probe->process->space,
+                                .memory = stack,
+                                .registers = &record->registers,
+                                .inline_depth = probe->inline_depth,
+                                .wide_registers = wide};
+
+    value_parameters(&scope, add_argument, &(struct call){reader, probe->process, stack});
+    reader->hit.arguments = reader->arguments;
+}
+
+enum aim hit_find_aim(const struct process *process, const struct hit_event *record)
+{
+    const uint64_t widest = process->arch->slots.max_size;
+    struct hit_event whole_slot = *record;
+    struct record_stack copy;
+    struct blame blame;
+
+    record_stack_init(&copy, record, UNWIND_AUTO);
+    blames_find(process->blames, record, &copy.memory, &blame);
+    if (blame.size)
+        return AIM_OWN;
+
+    const bool may_be_own = blame.has_pc;
+    whole_slot.address &= -widest;
+    whole_slot.size =
+        ((record->address + record->size + widest - 1) & -widest) - whole_slot.address;
+    whole_slot.size = MIN(whole_slot.size, VALUE_MAX);
+    whole_slot.flags |= HIT_UNCERTAIN;
+    blames_find(process->blames, &whole_slot, &copy.memory, &blame);
+    if (!may_be_own && blame.has_pc)
+        return AIM_NEIGHBOUR;
+    return record_has_both_values(record) &&
+                   memcmp(record->old.bytes, record->new.bytes, record->size) != 0
+               ? AIM_OWN
+               : AIM_UNKNOWN;
+}
+
+const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
+                           const struct process *process, enum aim aim,
+                           const struct hit_event *record, const struct wide_registers *wide)
+{
+    const struct arch *arch = process->arch;
+    const bool is_by_kernel = record->flags & HIT_KERNEL;
+    struct record_stack copy;
+    struct blame blame;
+
+    record_stack_init(&copy, record, process->session->settings.stacks.method);
+    blames_find(process->blames, record, &copy.memory, &blame);
+
+    const enum access access = judge_access(probe->watch->settings.access, &blame, record);
+    if (access == ACCESS_COUNT)
+        return NULL;
+
+    const struct stack_top top = {blame.pc, blame.frame, probe->inline_depth};
+    struct stack *stack = stacks_find(process->stacks, &copy.input, blame.has_pc ? &top : NULL);
+    if (stack->is_ignored)
+        return NULL;
+
+    const struct instruction *instruction = blame.instruction;
+    struct hit *hit = &reader->hit;
+    *hit = (struct hit){
+        .watch = probe->watch,
+        .arch = arch,
+        .engine = record->flags & HIT_MOVED ? ENGINE_PTRACE : probe->engine,
+        .time = record->event.time,
+        .pid = process->pid,
+        .tid = record->tid,
+        .cpu = record->cpu,
+        .access = access,
+        .address = probe->object.address,
+        .is_uncertain = (record->flags & HIT_UNCERTAIN) || probe->doubts_old || aim == AIM_UNKNOWN,
+        .condition_failed = record->flags & HIT_CONDITION_FAILED,
+        .has_pc = blame.has_pc,
+        .pc = blame.pc,
+        .insn = instruction ? instruction->text : NULL,
+        .used_registers = instruction ? instruction->insn.reads | instruction->insn.writes : 0,
+        .is_by_kernel = is_by_kernel,
+        .syscall =
+            is_by_kernel && record->syscall >= 0 ? arch->syscall_name(record->syscall) : NULL,
+        .registers = record->registers,
+        .stack = stack,
+    };
+    memcpy(hit->thread, record->thread, sizeof record->thread);
+    if (access == ACCESS_EXECUTE)
+        read_arguments(reader, probe, record, &copy.memory, wide);
+    else
+        field_read(reader->fields, probe, record, &blame, hit);
+    return hit;
+}
+
+static void own_text(const char **text)
+{
+    if (*text)
+        *text = xstrdup(*text);
+}
+
+struct hit *hit_copy(const struct hit *hit)
+{
+    struct hit *copy = xmemdup(hit, sizeof *hit);
+    struct argument *arguments =
+        hit->argument_count ? xmemdup(hit->arguments, hit->argument_count * sizeof *arguments)
+                            : NULL;
+
+    own_text(&copy->field);
+    own_text(&copy->accessed_as);
+    own_text(&copy->old);
+    own_text(&copy->new);
+    own_text(&copy->brief_old);
+    own_text(&copy->brief_new);
+    own_text(&copy->old_pointee);
+    own_text(&copy->new_pointee);
+    own_text(&copy->insn);
+    for (size_t i = 0; i < hit->argument_count; i++) {
+        own_text(&arguments[i].name);
+        own_text(&arguments[i].value);
+        own_text(&arguments[i].pointee);
+    }
+    copy->arguments = arguments;
+    stack_keep(copy->stack);
+    return copy;
+}
+
+void hit_free(struct hit *hit)
+{
+    if (!hit)
+        return;
+    for (size_t i = 0; i < hit->argument_count; i++) {
+        free((char *)hit->arguments[i].name);
+        free((char *)hit->arguments[i].value);
+        free((char *)hit->arguments[i].pointee);
+    }
+    free((struct argument *)hit->arguments);
+    free((char *)hit->field);
+    free((char *)hit->accessed_as);
+    free((char *)hit->old);
+    free((char *)hit->new);
+    free((char *)hit->brief_old);
+    free((char *)hit->brief_new);
+    free((char *)hit->old_pointee);
+    free((char *)hit->new_pointee);
+    free((char *)hit->insn);
+    stack_drop(hit->stack);
+    free(hit);
+}

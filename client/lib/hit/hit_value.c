@@ -1,0 +1,266 @@
+/* From the bytes in a hit's record to a member, its name and its values. */
+#include "client/lib/hit/hit_value.h"
+
+#include "client/lib/hit/accessed_as.h"
+#include "client/lib/hit/pointee.h"
+#include "debuginfo/types/type.h"
+
+enum { LONG_VALUE = 60, BRIEF_MEMBERS_MAX = 6 };
+
+struct field_reader {
+    struct hit *hit; /* that is being filled in */
+    struct beliefs *beliefs;
+    UT_string field, path, old, new, brief_old, brief_new, old_pointee, new_pointee;
+};
+
+struct field_reader *field_reader_new(void)
+{
+    struct field_reader *reader = NEW(struct field_reader);
+
+    reader->beliefs = beliefs_new();
+    utstring_init(&reader->field);
+    utstring_init(&reader->path);
+    utstring_init(&reader->old);
+    utstring_init(&reader->new);
+    utstring_init(&reader->brief_old);
+    utstring_init(&reader->brief_new);
+    utstring_init(&reader->old_pointee);
+    utstring_init(&reader->new_pointee);
+    return reader;
+}
+
+void field_reader_free(struct field_reader *reader)
+{
+    if (!reader)
+        return;
+    beliefs_free(reader->beliefs);
+    utstring_done(&reader->field);
+    utstring_done(&reader->path);
+    utstring_done(&reader->old);
+    utstring_done(&reader->new);
+    utstring_done(&reader->brief_old);
+    utstring_done(&reader->brief_new);
+    utstring_done(&reader->old_pointee);
+    utstring_done(&reader->new_pointee);
+    free(reader);
+}
+
+/* The bytes of the record that changed; failing that, those that the instruction touched. */
+static void find_touched(const struct hit_event *record, const struct blame *blame, bool is_typed,
+                         size_t *start, size_t *end)
+{
+    size_t first = 0, last = record->size;
+
+    if (record->flags & HIT_WIDE) {
+        const struct wide_values *wide = hit_wide_values(record);
+        /* With no type to go by, the instruction tells best how wide the value is. */
+        const bool is_whole = !is_typed && wide->accessed_size && wide->accessed_size <= VALUE_MAX;
+
+        *start = (is_whole ? wide->accessed_address : wide->touched_address) - record->address;
+        *end = *start + (is_whole ? wide->accessed_size : wide->touched_size);
+        return;
+    }
+    if (record_has_both_values(record) && !((record->flags & HIT_UNCERTAIN) && blame->size)) {
+        while (first < last && record->old.bytes[first] == record->new.bytes[first])
+            first++;
+        while (first < last && record->old.bytes[last - 1] == record->new.bytes[last - 1])
+            last--;
+    } else {
+        first = last;
+    }
+    if (first == last) {
+        first = 0;
+        last = record->size;
+        if (blame->size) {
+            first = MAX(blame->address, record->address) - record->address;
+            last = MIN(blame->address + blame->size - record->address, record->size);
+        }
+    }
+    *start = first;
+    *end = last;
+}
+
+static void name_field(struct field_reader *reader, const char *name)
+{
+    const char *path = utstring_body(&reader->path);
+
+    reader->hit->field = name;
+    if (!name || !*path)
+        return;
+    utstring_clear(&reader->field);
+    /* The member of *p is p->member. */
+    if (*name == '*' && *path == '.' && !strpbrk(name + 1, "*(+"))
+        utstring_printf(&reader->field, "%s->%s", name + 1, path + 1);
+    else
+        utstring_printf(&reader->field, *name == '*' ? "(%s)%s" : "%s%s", name, path);
+    reader->hit->field = utstring_body(&reader->field);
+}
+
+static const char *format_value(const struct arch *arch, const struct object *object,
+                                const uint8_t *bytes, UT_string *text)
+{
+    utstring_clear(text);
+    value_format(arch, object, bytes, text);
+    return utstring_body(text);
+}
+
+static bool is_in_record(const struct object *part, const struct hit_event *record)
+{
+    return part->address >= record->address &&
+           part->address + part->size <= record->address + record->size;
+}
+
+/* For a raw address. The record's bytes from `start` to `end` were touched. */
+static void name_by_belief(struct field_reader *reader, const struct belief *belief,
+                           const struct hit_event *record, size_t start, size_t end,
+                           struct object *part)
+{
+    const bool compares = start < end && end <= record->size && record_has_both_values(record);
+    struct object member = belief->scalar;
+
+    reader->hit->field = belief->name;
+    if (!member.type && belief->whole.type) {
+        value_narrow(reader->hit->arch, &belief->whole,
+                     record->address + start - belief->whole.address, end - start,
+                     compares ? hit_old(record) + start : NULL,
+                     compares ? hit_new(record) + start : NULL, &member, &reader->path);
+        if (utstring_len(&reader->path) || is_in_record(&member, record)) {
+            utstring_clear(&reader->field);
+            belief_name_member(belief, utstring_body(&reader->path), &reader->field);
+            reader->hit->field = utstring_body(&reader->field);
+        }
+    }
+    if (member.type && is_in_record(&member, record))
+        *part = member;
+}
+
+/* The innermost member with the changed byte at `offset`; for a character, its whole string. */
+static void find_member(struct field_reader *reader, const struct object *whole, size_t offset,
+                        const uint8_t *old, const uint8_t *new, struct object *member)
+{
+    const struct arch *arch = reader->hit->arch;
+    UT_string *path = &reader->path;
+
+    utstring_clear(path);
+    value_narrow(arch, whole, offset, 1, old + offset, new + offset, member, path);
+    if (member->type->kind != TYPE_CHARACTER || !path->i || path->d[path->i - 1] != ']')
+        return;
+
+    const bool is_first = !strcmp(strrchr(path->d, '['), "[0]");
+    utstring_clear(path);
+    value_narrow(arch, whole, offset - !is_first, 2, NULL, NULL, member, path);
+}
+
+/* `holder` is the innermost object around `address`. */
+static bool is_padding(const struct object *holder, uint64_t address)
+{
+    const struct type *type = holder->type;
+
+    for (size_t i = 0; type->kind == TYPE_STRUCT && i < type->count; i++)
+        if (ranges_overlap(holder->address + type->members[i].offset, type->members[i].size,
+                           address, 1))
+            return false;
+    return type->kind == TYPE_STRUCT;
+}
+
+static void add_member(const struct field_reader *reader, const struct object *member,
+                       const uint8_t *bytes, UT_string *text)
+{
+    utstring_printf(text, "%s = ", utstring_body(&reader->path));
+    value_format(reader->hit->arch, member, bytes, text);
+    utstring_printf(text, ", ");
+}
+
+/* Nobody can see where two long structs differ. Where they do not, the members from `start` to
+ * `end` are shown, which were touched. */
+static void abridge(struct field_reader *reader, const struct object *whole, const uint8_t *old,
+                    const uint8_t *new, size_t start, size_t end)
+{
+    const bool is_same = !memcmp(old, new, whole->size);
+    struct object member, previous = {0};
+    size_t count = 0;
+
+    start = is_same ? start : 0;
+    end = is_same ? MIN(end, whole->size) : whole->size;
+    utstring_clear(&reader->brief_old);
+    utstring_clear(&reader->brief_new);
+    utstring_printf(&reader->brief_old, "{");
+    utstring_printf(&reader->brief_new, "{");
+    for (size_t offset = start; offset < end && count < BRIEF_MEMBERS_MAX; offset++) {
+        if (!is_same && old[offset] == new[offset])
+            continue;
+        find_member(reader, whole, offset, old, new, &member);
+        if (is_padding(&member, whole->address + offset) ||
+            (member.address == previous.address && member.bit_offset == previous.bit_offset))
+            continue;
+        if (!utstring_len(&reader->path))
+            return;
+        add_member(reader, &member, old + (member.address - whole->address), &reader->brief_old);
+        add_member(reader, &member, new + (member.address - whole->address), &reader->brief_new);
+        previous = member;
+        count++;
+    }
+    if (!count)
+        return;
+    utstring_printf(&reader->brief_old, "...}");
+    utstring_printf(&reader->brief_new, "...}");
+    reader->hit->brief_old = utstring_body(&reader->brief_old);
+    reader->hit->brief_new = utstring_body(&reader->brief_new);
+}
+
+void field_read(struct field_reader *reader, const struct probe *probe,
+                const struct hit_event *record, const struct blame *blame, struct hit *hit)
+{
+    const struct arch *arch = hit->arch;
+    const bool is_whole = record->size == probe->object.size;
+    struct object whole = probe->object, part;
+    size_t start, end;
+
+    reader->hit = hit;
+    if (whole.is_thread_local)
+        whole.address = is_whole ? record->address
+                                 : whole.address + record->registers.value[arch->thread_pointer];
+    find_touched(record, blame, whole.type, &start, &end);
+    const bool compares = start < end && end <= record->size && record_has_both_values(record);
+    utstring_clear(&reader->path);
+    part = whole;
+    if (whole.type && !whole.bit_size)
+        value_narrow(arch, &whole, record->address + start - whole.address, end - start,
+                     compares ? hit_old(record) + start : NULL,
+                     compares ? hit_new(record) + start : NULL, &part, &reader->path);
+    /* Of a large watch, the record holds only the bytes around the access. */
+    if (!is_in_record(&part, record) || (!part.type && part.size > VALUE_MAX)) {
+        start = MIN(start, record->size);
+        part = (struct object){.address = record->address + start,
+                               .size = MIN(end, record->size) - start};
+    }
+    name_field(reader, probe->name);
+
+    const struct belief *belief = beliefs_find(reader->beliefs, probe, record, blame);
+    if (belief && !whole.type && !probe->name)
+        name_by_belief(reader, belief, record, start, end, &part);
+    else if (belief && (belief->differs || belief->is_out_of_bounds))
+        hit->accessed_as = belief->name;
+    hit->is_out_of_bounds = belief && belief->is_out_of_bounds;
+
+    const size_t offset = part.address - record->address;
+    hit->address = part.address;
+    hit->size = part.size;
+    if (part.size <= sizeof(uint64_t) &&
+        (!part.type || part.type->kind == TYPE_INTEGER || part.type->kind == TYPE_ENUM))
+        hit->integer_bits = part.bit_size ?: 8 * part.size;
+    if (!(record->flags & HIT_NO_OLD)) {
+        hit->old = format_value(arch, &part, hit_old(record) + offset, &reader->old);
+        hit->old_pointee =
+            pointee_describe(probe->process, part.type, hit->old, NULL, &reader->old_pointee);
+    }
+    if (!(record->flags & HIT_NO_NEW)) {
+        hit->new = format_value(arch, &part, hit_new(record) + offset, &reader->new);
+        hit->new_pointee =
+            pointee_describe(probe->process, part.type, hit->new, NULL, &reader->new_pointee);
+    }
+    if (hit->old && hit->new && utstring_len(&reader->new) > LONG_VALUE &&part.type &&
+        (part.type->kind == TYPE_STRUCT || part.type->kind == TYPE_ARRAY))
+        abridge(reader, &part, hit_old(record) + offset, hit_new(record) + offset,
+                MAX(start, offset) - offset, MAX(end, offset) - offset);
+}

@@ -1,0 +1,305 @@
+/* The daemon's methods, from C types to JSON and back. */
+#include "client/lib/rpc/rpc_stubs.h"
+
+#include "proto/condition.h"
+
+static struct error *call(struct connection *connection, const char *method, json_t *parameters)
+{
+    return connection_call(connection, method, parameters, NULL, NULL);
+}
+
+static json_t *of_process(pid_t pid)
+{
+    return json_pack("{si}", "pid", pid);
+}
+
+static json_t *of_thread(pid_t pid, pid_t tid)
+{
+    return json_pack("{sisi}", "pid", pid, "tid", tid);
+}
+
+static json_t *with(json_t *object, const char *key, json_t *value)
+{
+    json_object_set_new(object, key, value);
+    return object;
+}
+
+struct error *call_attach(struct connection *connection, const struct fd_list *proof, pid_t *pid)
+{
+    AUTO(json_decref) json_t *reply = NULL;
+
+    TRY(connection_call(connection, "Attach", json_object(), proof, &reply));
+    return json_take(reply, "{si}", "pid", pid);
+}
+
+struct error *call_detach(struct connection *connection, pid_t pid, bool leave_stopped)
+{
+    return call(connection, "Detach",
+                with(of_process(pid), "leaveStopped", json_boolean(leave_stopped)));
+}
+
+static json_t *watch_parameters(pid_t pid, const struct watch_request *request)
+{
+    json_t *parameters = json_pack(
+        "{si so ss ss ss sb sb sI}", "pid", pid, "address", json_word(request->address), "access",
+        access_names[request->access], "engine", engine_names[request->engine], "placement",
+        placement_names[request->placement], "threadLocal", request->thread_local, "changes",
+        request->changes, "stackBytes", (json_int_t)request->stack_bytes);
+
+    if (request->access != ACCESS_EXECUTE)
+        with(parameters, "size", json_integer(MIN(request->size, INT64_MAX)));
+    if (request->may_use_pages)
+        with(parameters, "mayUsePages", json_true());
+    if (request->awaits_mapping)
+        with(parameters, "awaitMapping", json_true());
+    if (request->tid)
+        with(parameters, "tid", json_integer(request->tid));
+    if (request->nearby)
+        with(parameters, "nearby", json_true());
+    if (request->label)
+        with(parameters, "label", json_text(request->label));
+    if (request->mask)
+        with(parameters, "mask", json_bytes(request->mask, request->size));
+    if (request->condition && request->condition->length)
+        with(parameters, "condition", condition_to_json(request->condition));
+    if (request->stop != HOLD_NONE) {
+        with(parameters, "stop", json_string(hold_names[request->stop]));
+        with(parameters, "stopAfterCalls", json_boolean(!request->no_stop_after_calls));
+    }
+    return parameters;
+}
+
+struct error *call_add_watch(struct connection *connection, pid_t pid,
+                             const struct watch_request *request, struct watch_reply *reply)
+{
+    AUTO(json_decref) json_t *json = NULL;
+    const char *engine, *how;
+
+    TRY(connection_call(connection, "AddWatch", watch_parameters(pid, request), NULL, &json));
+    TRY(json_take(json, "{si ss ss si}", "watch", &reply->id, "engine", &engine, "how", &how,
+                  "threads", &reply->threads));
+    reply->is_unmapped = json_is_true(json_object_get(json, "unmapped"));
+    snprintf(reply->how, sizeof reply->how, "%s", how);
+    return parse_choice(engine_names, "an engine", engine, &reply->engine);
+}
+
+struct error *call_remove_watch(struct connection *connection, uint32_t id)
+{
+    return call(connection, "RemoveWatch", json_pack("{sI}", "watch", (json_int_t)id));
+}
+
+struct error *call_seize(struct connection *connection, pid_t pid,
+                         const struct seize_request *request)
+{
+    json_t *parameters =
+        json_pack("{si sb sb sb ss}", "pid", pid, "forks", request->forks, "execs", request->execs,
+                  "raw", request->is_raw, "hold", hold_names[request->hold]);
+
+    if (request->signals) {
+        json_t *signals = json_array();
+
+        for (size_t i = 0; i < request->signal_count; i++)
+            json_array_append_new(signals, json_integer(request->signals[i]));
+        with(parameters, "signals", signals);
+    }
+    return call(connection, "Seize", parameters);
+}
+
+struct error *call_unseize(struct connection *connection, pid_t pid)
+{
+    return call(connection, "Unseize", of_process(pid));
+}
+
+struct error *call_interrupt(struct connection *connection, pid_t pid)
+{
+    return call(connection, "Interrupt", of_process(pid));
+}
+
+static json_t *action_to_json(const struct thread_action *action)
+{
+    json_t *json = json_pack("{si}", "tid", action->tid);
+
+    if (action->method != STEP_AUTO)
+        with(json, "method", json_string(step_method_names[action->method]));
+    if (action->stays)
+        with(json, "stays", json_true());
+    if (action->passes)
+        with(json, "passes", json_true());
+    if (action->record)
+        with(json, "record", json_true());
+    if (action->replaces_signal)
+        with(json, "signal", json_integer(action->signal));
+    if (action->steps)
+        with(json, "steps", json_integer(action->steps));
+    if (action->end)
+        with(with(json, "start", json_word(action->start)), "end", json_word(action->end));
+    return json;
+}
+
+struct error *call_resume(struct connection *connection, pid_t pid,
+                          const struct thread_action *actions, size_t count,
+                          enum resume_scope scope)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, action_to_json(&actions[i]));
+    json_t *parameters =
+        json_pack("{si so sb}", "pid", pid, "actions", list, "only", scope == RESUME_ONLY_NAMED);
+    if (scope == RESUME_AMENDED)
+        with(parameters, "amends", json_true());
+    /* Waiting for the reply would add a fifth to the cost of a step. Unless it names a method or
+     * records, it can fail only if the process has ended, and the stream tells of that. */
+    if (count == 1 && actions->method == STEP_AUTO && !actions->record)
+        return connection_tell(connection, "Resume", parameters);
+    return call(connection, "Resume", parameters);
+}
+
+struct error *call_release(struct connection *connection, pid_t pid, pid_t tid)
+{
+    return call(connection, "Release", of_thread(pid, tid));
+}
+
+struct error *call_list_threads(struct connection *connection, pid_t pid, UT_array *threads)
+{
+    AUTO(json_decref) json_t *reply = NULL;
+    json_t *list, *entry;
+    size_t index;
+
+    TRY(connection_call(connection, "ListThreads", of_process(pid), NULL, &reply));
+    TRY(json_take(reply, "{so}", "threads", &list));
+    json_array_foreach (list, index, entry) {
+        struct thread_name thread;
+        const char *name, *pc = "0x0";
+
+        TRY(json_take(entry, "{sisss?s}", "tid", &thread.tid, "name", &name, "pc", &pc));
+        TRY(json_parse_word(pc, &thread.pc));
+        snprintf(thread.name, sizeof thread.name, "%s", name);
+        array_push(threads, &thread);
+    }
+    return NULL;
+}
+
+struct error *call_get_registers(struct connection *connection, pid_t pid, pid_t tid,
+                                 const struct arch *arch, struct registers *registers)
+{
+    AUTO(json_decref) json_t *reply = NULL;
+
+    TRY(connection_call(connection, "GetRegisters", of_thread(pid, tid), NULL, &reply));
+    registers->known = 0;
+    return json_parse_registers(arch, json_object_get(reply, "registers"), registers);
+}
+
+struct error *call_set_registers(struct connection *connection, pid_t pid, pid_t tid,
+                                 const struct arch *arch, const struct registers *registers)
+{
+    return call(connection, "SetRegisters",
+                with(of_thread(pid, tid), "registers", json_registers(arch, registers)));
+}
+
+static struct error *call_for_bytes(struct connection *connection, const char *method,
+                                    json_t *parameters, uint8_t **bytes, size_t *size)
+{
+    AUTO(json_decref) json_t *reply = NULL;
+    const char *digits;
+
+    TRY(connection_call(connection, method, parameters, NULL, &reply));
+    TRY(json_take(reply, "{ss}", "bytes", &digits));
+    return json_parse_bytes(digits, bytes, size);
+}
+
+struct error *call_get_register_set(struct connection *connection, pid_t pid, pid_t tid, int set,
+                                    uint8_t **bytes, size_t *size)
+{
+    return call_for_bytes(connection, "GetRegisters",
+                          with(of_thread(pid, tid), "set", json_integer(set)), bytes, size);
+}
+
+struct error *call_set_register_set(struct connection *connection, pid_t pid, pid_t tid, int set,
+                                    const uint8_t *bytes, size_t size)
+{
+    json_t *parameters = with(of_thread(pid, tid), "set", json_integer(set));
+
+    return call(connection, "SetRegisters", with(parameters, "bytes", json_bytes(bytes, size)));
+}
+
+struct error *call_read_memory(struct connection *connection, pid_t pid, uint64_t address,
+                               void *buffer, size_t size, size_t *got)
+{
+    for (*got = 0; *got < size;) {
+        const size_t wanted = MIN(size - *got, MEMORY_TRANSFER_MAX);
+        AUTO_FREE uint8_t *bytes = NULL;
+        size_t count;
+        AUTO(error_free)
+        struct error *error =
+            call_for_bytes(connection, "ReadMemory",
+                           json_pack("{si so si}", "pid", pid, "address", json_word(address + *got),
+                                     "size", (int)wanted),
+                           &bytes, &count);
+
+        if (error)
+            return *got ? NULL : TAKE(error);
+        memcpy((uint8_t *)buffer + *got, bytes, MIN(count, wanted));
+        *got += MIN(count, wanted);
+        if (count < wanted)
+            break;
+    }
+    return NULL;
+}
+
+struct error *call_write_memory(struct connection *connection, pid_t pid, uint64_t address,
+                                const void *bytes, size_t size)
+{
+    for (size_t at = 0; at < size; at += MEMORY_TRANSFER_MAX) {
+        json_t *piece =
+            json_bytes((const uint8_t *)bytes + at, MIN(size - at, MEMORY_TRANSFER_MAX));
+
+        TRY(call(connection, "WriteMemory",
+                 json_pack("{si so so}", "pid", pid, "address", json_word(address + at), "bytes",
+                           piece)));
+    }
+    return NULL;
+}
+
+struct error *call_capture_stacks(struct connection *connection, pid_t pid, size_t *threads)
+{
+    AUTO(json_decref) json_t *reply = NULL;
+    json_int_t count;
+
+    TRY(connection_call(connection, "CaptureStacks", of_process(pid), NULL, &reply));
+    TRY(json_take(reply, "{sI}", "threads", &count));
+    *threads = count;
+    return NULL;
+}
+
+struct error *call_trim_stacks(struct connection *connection, pid_t pid, uint64_t gap)
+{
+    return call(connection, "TrimStacks",
+                with(of_process(pid), "gap", json_integer((json_int_t)gap)));
+}
+
+struct error *call_start_sampling(struct connection *connection, pid_t pid,
+                                  struct sampling_reply *result)
+{
+    AUTO(json_decref) json_t *reply = NULL;
+    int precise, all_threads;
+
+    TRY(connection_call(connection, "StartSampling", of_process(pid), NULL, &reply));
+    TRY(json_take(reply, "{sbsb}", "precise", &precise, "all_threads", &all_threads));
+    *result = (struct sampling_reply){precise, all_threads};
+    return NULL;
+}
+
+struct error *call_stop_sampling(struct connection *connection, pid_t pid)
+{
+    return call(connection, "StopSampling", of_process(pid));
+}
+
+struct condition condition_stack_from(const struct arch *arch, uint64_t lowest_sp)
+{
+    return (struct condition){.length = 4,
+                              .code = {{OP_REGISTER, .operand = arch->sp},
+                                       {OP_CONSTANT, .operand = lowest_sp},
+                                       {OP_LESS, .operand = 0},
+                                       {OP_NOT, .operand = 0}}};
+}

@@ -1,0 +1,121 @@
+/* The methods of proto/io.debugd.varlink, with C types; that file says what each one does. `pid`
+ * is the daemon's number for a process: `handle` in struct process. */
+#pragma once
+
+#include "arch/condition.h"
+#include "base/array.h"
+#include "client/lib/rpc/rpc_client.h"
+
+struct watch_request {
+    uint64_t address, size;
+    enum access access;
+    enum engine_kind engine;
+    enum placement placement;
+    pid_t tid; /* 0: every thread */
+    bool thread_local, changes;
+    bool may_use_pages;
+    bool awaits_mapping; /* take an address where nothing is mapped yet */
+    const uint8_t *mask; /* `size` bytes, or NULL */
+    const struct condition *condition;
+    size_t stack_bytes;
+    enum hold stop; /* note that zero is HOLD_PROCESS, not HOLD_NONE */
+    bool no_stop_after_calls;
+    bool nearby;
+    const char *label; /* or NULL */
+};
+
+/* Holds where the stack pointer is at least that: not in deeper calls of the same function. */
+struct condition condition_stack_from(const struct arch *arch, uint64_t lowest_sp);
+
+struct watch_reply {
+    uint32_t id;
+    enum engine_kind engine;
+    int threads;
+    char how[160];
+    bool is_unmapped; /* with `awaits_mapping`: EVENT_MAPPED will say when the bytes appear */
+};
+
+struct seize_request {
+    const int *signals; /* NULL differs from an empty list */
+    size_t signal_count;
+    bool forks, execs, is_raw;
+    enum hold hold;
+};
+
+struct thread_action {
+    pid_t tid;
+    bool stays;  /* it stays stopped while the others run */
+    bool passes; /* the software breakpoint at its pc, in a process that is seized raw */
+    bool replaces_signal;
+    int signal;
+    int64_t steps;       /* 0: run; -1: step without end */
+    uint64_t start, end; /* a range to step through, if `end` is not 0 */
+    enum step_method method;
+    bool record;
+};
+
+/* What becomes of the threads that have no action. */
+enum resume_scope {
+    RESUME_ALL,        /* they run */
+    RESUME_ONLY_NAMED, /* they stay stopped */
+    RESUME_AMENDED,    /* they run, and go on with steps that are under way */
+};
+
+struct thread_name {
+    pid_t tid;
+    char name[64];
+    uint64_t pc; /* 0 unless it is held */
+};
+
+MUST_USE struct error *call_attach(struct connection *connection, const struct fd_list *proof,
+                                   pid_t *pid);
+MUST_USE struct error *call_detach(struct connection *connection, pid_t pid, bool leave_stopped);
+
+MUST_USE struct error *call_add_watch(struct connection *connection, pid_t pid,
+                                      const struct watch_request *request,
+                                      struct watch_reply *reply);
+MUST_USE struct error *call_remove_watch(struct connection *connection, uint32_t id);
+
+MUST_USE struct error *call_seize(struct connection *connection, pid_t pid,
+                                  const struct seize_request *request);
+MUST_USE struct error *call_unseize(struct connection *connection, pid_t pid);
+MUST_USE struct error *call_interrupt(struct connection *connection, pid_t pid);
+MUST_USE struct error *call_resume(struct connection *connection, pid_t pid,
+                                   const struct thread_action *actions, size_t count,
+                                   enum resume_scope scope);
+MUST_USE struct error *call_release(struct connection *connection, pid_t pid, pid_t tid);
+
+/* Appends a struct thread_name for each thread. */
+MUST_USE struct error *call_list_threads(struct connection *connection, pid_t pid,
+                                         UT_array *threads);
+
+MUST_USE struct error *call_get_registers(struct connection *connection, pid_t pid, pid_t tid,
+                                          const struct arch *arch, struct registers *registers);
+/* Sets those that are known. */
+MUST_USE struct error *call_set_registers(struct connection *connection, pid_t pid, pid_t tid,
+                                          const struct arch *arch,
+                                          const struct registers *registers);
+/* `set` is an ELF note type. The caller frees `*bytes`. */
+MUST_USE struct error *call_get_register_set(struct connection *connection, pid_t pid, pid_t tid,
+                                             int set, uint8_t **bytes, size_t *size);
+MUST_USE struct error *call_set_register_set(struct connection *connection, pid_t pid, pid_t tid,
+                                             int set, const uint8_t *bytes, size_t size);
+
+/* Of any size. `*got` is how many leading bytes could be read. */
+MUST_USE struct error *call_read_memory(struct connection *connection, pid_t pid, uint64_t address,
+                                        void *buffer, size_t size, size_t *got);
+MUST_USE struct error *call_write_memory(struct connection *connection, pid_t pid, uint64_t address,
+                                         const void *bytes, size_t size);
+
+MUST_USE struct error *call_capture_stacks(struct connection *connection, pid_t pid,
+                                           size_t *threads);
+
+MUST_USE struct error *call_trim_stacks(struct connection *connection, pid_t pid, uint64_t gap);
+
+struct sampling_reply {
+    bool is_precise, sees_all_threads;
+};
+
+MUST_USE struct error *call_start_sampling(struct connection *connection, pid_t pid,
+                                           struct sampling_reply *result);
+MUST_USE struct error *call_stop_sampling(struct connection *connection, pid_t pid);

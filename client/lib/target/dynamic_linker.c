@@ -1,0 +1,79 @@
+/* The dynamic linker calls _dl_debug_state before and after each change, and says in _r_debug which
+ * of the two it is. The call after a load comes before any constructor of the new libraries. */
+#include "client/lib/target/dynamic_linker.h"
+
+#include <link.h>
+
+#include "debuginfo/address_space/module_lifetime.h"
+#include "debuginfo/address_space/symbols.h"
+
+enum linker_state { LINKER_UNKNOWN, LINKER_BUSY, LINKER_CONSISTENT };
+
+static enum linker_state read_state(struct process *process)
+{
+    const struct arch *arch = process->arch;
+    uint64_t debug;
+    int version, state;
+
+    /* struct r_debug is an int, two words and the state. A program's copy of it is stale. */
+    if (!process->interpreter ||
+        !linking_find_own(process->space, process->interpreter, "_r_debug", &debug) ||
+        !memory_read(&process->memory, debug, &version, sizeof version) ||
+        !memory_read(&process->memory, debug + 3 * arch->word_size, &state, sizeof state))
+        return LINKER_UNKNOWN;
+    return version && state == RT_CONSISTENT ? LINKER_CONSISTENT : LINKER_BUSY;
+}
+
+bool linker_is_starting(struct process *process)
+{
+    uint64_t hook;
+
+    if (process->is_starting) {
+        const enum linker_state state = read_state(process);
+
+        /* With no state to read, only a process that we saw exec is known to be at its start. */
+        process->is_starting =
+            (state == LINKER_BUSY || (state == LINKER_UNKNOWN && process->saw_exec)) &&
+            linker_find_hook(process, &hook);
+    }
+    return process->is_starting;
+}
+
+static bool find_function(struct process *process, const char *name, uint64_t *address)
+{
+    struct symbol symbol;
+
+    if (!symbols_find_exact(process->space, name, &symbol))
+        return false;
+    *address = symbol.address;
+    return true;
+}
+
+bool linker_find_hook(struct process *process, uint64_t *address)
+{
+    /* A static program sets itself up, thread-local storage included, before main. */
+    return find_function(process,
+                         process->is_starting && !process->interpreter ? "main" : "_dl_debug_state",
+                         address);
+}
+
+/* Before 2.41, glibc calls the state consistent ahead of relocation. In every version, its next
+ * call of this function is the one that runs the constructors. */
+bool linker_find_relocation_hook(struct process *process, uint64_t *address)
+{
+    return find_function(process, "_dl_catch_exception", address);
+}
+
+bool linker_take_arrival(struct process *process, uint64_t address)
+{
+    uint64_t hook;
+
+    if (!linker_find_hook(process, &hook) || hook != address) {
+        process->is_starting &= !!process->interpreter;
+        return false;
+    }
+    if (read_state(process) == LINKER_BUSY)
+        return false;
+    process->is_starting = false;
+    return true;
+}

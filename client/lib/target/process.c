@@ -1,0 +1,238 @@
+/* A process's life in the session, and what we know of the program that it runs. */
+#include "client/lib/target/process.h"
+
+#include <elf.h>
+#include <fcntl.h>
+
+#include "base/pidfd.h"
+#include "base/proof.h"
+#include "client/lib/watch/watch_instance.h"
+#include "client/lib/analysis/access_insn.h"
+#include "client/lib/watch/remote_watch.h"
+#include "client/lib/session.h"
+#include "debuginfo/address_space/symbols.h"
+
+struct process *session_find_process(const struct session *session, pid_t handle)
+{
+    struct process *process;
+
+    HASH_FIND_INT(session->processes, &handle, process);
+    return process;
+}
+
+struct process *session_find_pid(const struct session *session, pid_t pid)
+{
+    struct process *process = session->processes;
+
+    while (process && process->pid != pid)
+        process = process->hh.next;
+    return process;
+}
+
+void process_drop_image(struct process *process)
+{
+    stacks_free(TAKE(process->stacks));
+    blames_free(TAKE(process->blames));
+    if (process->space)
+        space_free(TAKE(process->space));
+}
+
+static const struct arch *read_arch(int dir)
+{
+    AUTO_CLOSE int program = openat(dir, "exe", O_RDONLY | O_CLOEXEC);
+    uint8_t header[sizeof(Elf64_Ehdr)];
+    const ssize_t got = read(program, header, sizeof header);
+    const struct arch *arch = got > 0 ? arch_of_elf_header(header, got) : NULL;
+
+    return arch ? arch : arch_host();
+}
+
+static void load_image(struct process *process)
+{
+    const struct session *session = process->session;
+    AUTO_FREE char *name = proc_read(process->dir, "comm", NULL);
+
+    process_drop_image(process);
+    snprintf(process->name, sizeof process->name, "%.*s", name ? (int)strlen(name) - 1 : 0,
+             name ? name : "");
+    process->arch = read_arch(process->dir);
+    process->space = space_new(session->modules, process->arch, process->dir);
+    process->blames = blames_new(process->space);
+    process->stacks = stacks_new(process->space, &session->settings.stacks);
+    process->interpreter = proc_auxv(process->dir, process->arch->word_size, AT_BASE);
+    process->birthmark = proc_auxv(process->dir, process->arch->word_size, AT_RANDOM);
+    if (!process->is_launching)
+        space_reload(process->space);
+}
+
+struct error *process_take_new_image(struct process *process)
+{
+    struct symbol linker;
+
+    /* The old descriptor stays with the old memory. */
+    cleanup_close(&process->mem);
+    process->mem = openat(process->dir, "mem", O_RDONLY | O_CLOEXEC);
+    load_image(process);
+    space_reload(process->space);
+    /* The dynamic linker may itself be the command. */
+    if (!process->interpreter && symbols_find_exact(process->space, "_rtld_global_ro", &linker))
+        process->interpreter = linker.address;
+    process->is_starting = process->saw_exec = true;
+    process->vfork_parent = 0;
+    process->trim_tries = 0;
+    return process->mem < 0 ? proof_explain_refusal(process->pid, process->dir) : NULL;
+}
+
+static struct process *process_new(struct session *session, pid_t pid, pid_t handle,
+                                   struct fd_list *proof)
+{
+    struct process *process = NEW(struct process);
+
+    *process = (struct process){.session = session,
+                                .pid = pid,
+                                .handle = handle,
+                                .pidfd = proof->fds[PROOF_PIDFD],
+                                .dir = proof->fds[PROOF_DIR],
+                                .mem = proof->fds[PROOF_MEM],
+                                .memory = proc_memory(&process->mem)};
+    proof->count = 0;
+    HASH_ADD_INT(session->processes, handle, process);
+    return process;
+}
+
+void process_take_mapping(struct process *process, const struct mapping_event *event)
+{
+    space_map(process->space, &(struct mapping){.start = event->start,
+                                                .end = event->end,
+                                                .offset = event->offset,
+                                                .inode = event->inode,
+                                                .protection = event->protection,
+                                                .shared = event->shared,
+                                                .path = event->path});
+}
+
+struct process *process_of_machine(struct session *session)
+{
+    struct process *process = process_new(session, 0, 0, &(struct fd_list){.fds = {-1, -1, -1}});
+
+    load_image(process);
+    return process;
+}
+
+void process_free(struct process *process)
+{
+    bindings_forget(process, NULL);
+    while (process->probes)
+        probe_free(process->probes);
+    HASH_DEL(process->session->processes, process);
+    process_drop_image(process);
+    cleanup_close(&process->pidfd);
+    cleanup_close(&process->dir);
+    cleanup_close(&process->mem);
+    free(process);
+}
+
+struct error *process_open(struct session *session, pid_t pid, bool is_launching,
+                           struct process **result)
+{
+    AUTO(fd_list_close) struct fd_list proof = {0};
+    pid_t handle;
+
+    TRY(proof_open(pid, &proof));
+    TRY(call_attach(session->connection, &proof, &handle));
+    *result = process_new(session, pid, handle, &proof);
+    (*result)->is_launching = (*result)->was_launched = (*result)->allows_pages = is_launching;
+    load_image(*result);
+    return NULL;
+}
+
+struct error *process_attach(struct session *session, pid_t pid, struct process **result)
+{
+    struct process *process;
+
+    if (pid == getpid())
+        return error_new(ERROR_INVALID, "process %d is this one, which cannot watch itself", pid);
+    TRY(process_open(session, pid, false, &process));
+    process->is_starting = process->interpreter;
+
+    struct error *error =
+        session->settings.follow_forks ? process_seize(process, &(struct seize_request){0}) : NULL;
+    if (error)
+        error_free(process_detach(process, false));
+    else
+        *result = process;
+    return error;
+}
+
+struct error *process_adopt(struct session *session, pid_t handle, struct process **result)
+{
+    AUTO(fd_list_close) struct fd_list proof = {0};
+
+    TRY(proof_open(handle, &proof));
+
+    struct process *process = *result = process_new(session, handle, handle, &proof);
+    load_image(process);
+    process->is_held = process->is_seized = process->may_get_stopped = true;
+    process->was_launched = session->processes->was_launched;
+    process->allows_pages = session->processes->allows_pages;
+    return NULL;
+}
+
+struct error *process_seize(struct process *process, const struct seize_request *request)
+{
+    struct seize_request whole = *request;
+
+    if (process->session->settings.follow_forks) {
+        whole.forks = whole.execs = true;
+        whole.hold = HOLD_THREAD;
+    }
+    TRY(call_seize(process->session->connection, process->handle, &whole));
+    process->is_seized = true;
+    process->allows_pages |= request->signals != NULL;
+    return NULL;
+}
+
+struct error *process_start(struct process *process)
+{
+    if (process->session->settings.follow_forks && !process->is_seized)
+        TRY(process_seize(process, &(struct seize_request){0}));
+    if (process->is_seized)
+        return process_resume(process, NULL, 0, RESUME_ALL);
+    process->is_held = false;
+    return call_unseize(process->session->connection, process->handle);
+}
+
+struct error *process_interrupt(struct process *process)
+{
+    return call_interrupt(process->session->connection, process->handle);
+}
+
+struct error *process_resume(struct process *process, const struct thread_action *actions,
+                             size_t count, enum resume_scope scope)
+{
+    TRY(call_resume(process->session->connection, process->handle, actions, count, scope));
+    process->is_held = false;
+    return NULL;
+}
+
+void process_signal(const struct process *process, int signal)
+{
+    pidfd_send_signal(process->pidfd, signal, NULL, 0);
+}
+
+struct error *process_detach(struct process *process, bool leave_stopped)
+{
+    struct connection *connection = process->session->connection;
+
+    if (process->has_ended)
+        return NULL;
+
+    struct error *error = call_detach(connection, process->handle, leave_stopped);
+    /* A watch stops a thread by SIGSTOP, which outlasts a tracer that is killed. */
+    if (connection_is_broken(connection) && process->may_get_stopped && !leave_stopped) {
+        connection_await_worker(connection);
+        process_signal(process, SIGCONT);
+    }
+    process_free(process);
+    return error;
+}

@@ -1,0 +1,73 @@
+/* The life of bytes on a stack. */
+#include "client/lib/watch/frame_lifetime.h"
+
+#include "client/lib/hit/hit.h"
+#include "debuginfo/address_space/symbols.h"
+#include "debuginfo/unwind/unwind.h"
+
+enum { RED_ZONE_MAX = 288, FRAME_SIZE_MAX = 8 << 20, FRAMES_MAX = 4096 };
+/* On Alpha the program begins where the stack ends. */
+enum { PARAMETERS_MAX = 32 << 10 };
+
+/* Before its prologue, a function's locals lie below the stack pointer; parameters that were passed
+ * on the stack lie in the caller's frame. Both last as long as the call. */
+static bool is_own_variable(struct process *process, uint64_t address, uint64_t cfa)
+{
+    struct symbol global;
+
+    return address - (cfa - FRAME_SIZE_MAX) < FRAME_SIZE_MAX + PARAMETERS_MAX &&
+           !symbols_at(process->space, address, &global);
+}
+
+static bool find_holder(struct process *process, struct unwind_input input, bool is_return_address,
+                        uint64_t address, bool is_variable, struct hook *exit)
+{
+    const struct arch *arch = process->arch;
+    struct registers registers = *input.registers, caller;
+    uint64_t cfa;
+
+    input.registers = &registers;
+    for (int depth = 0; depth < FRAMES_MAX; depth++, registers = caller) {
+        const uint64_t bottom = registers.value[arch->sp] - (depth ? 0 : RED_ZONE_MAX);
+
+        if (unwind_step(process->space, &input, &is_return_address, &caller, &cfa) != UNWIND_CALLER)
+            return false;
+        /* A signal frame may span two stacks, and all that lies between them. */
+        if (!is_return_address)
+            continue;
+        if ((is_variable && !depth && is_own_variable(process, address, cfa)) ||
+            (address >= bottom && address < cfa && cfa - bottom < FRAME_SIZE_MAX)) {
+            exit->address = caller.value[arch->pc];
+            exit->lowest_sp = caller.value[arch->sp];
+            return true;
+        }
+    }
+    return false;
+}
+
+bool frames_find_exit(struct process *process, const struct thread_frame *frame, uint64_t address,
+                      bool is_variable, struct hook *exit)
+{
+    const struct unwind_input input = {.registers = &frame->registers, .memory = &process->memory};
+
+    exit->tid = frame->tid;
+    return find_holder(process, input, frame->is_return_address, address, is_variable, exit);
+}
+
+bool frames_was_left(struct process *process, const struct hook *exit,
+                     const struct hit_event *record)
+{
+    struct record_stack copy;
+    struct hook holder;
+    uint64_t start;
+
+    record_stack_init(&copy, record, UNWIND_AUTO);
+    if (record->tid != exit->tid ||
+        !find_holder(process, copy.input, false, exit->lowest_sp - 1, false, &holder))
+        return false;
+    /* A return address that leads to no code was overwritten, perhaps by this very hit. */
+    if (holder.address != exit->address &&
+        space_instruction_boundary(process->space, holder.address - 1, &start))
+        return true;
+    return holder.lowest_sp != exit->lowest_sp;
+}

@@ -1,0 +1,63 @@
+/* One watch of the daemon's, from AddWatch to its last record. For the library's own use. */
+#pragma once
+
+#include "client/lib/watch/watch.h"
+
+/* A place where the library holds a thread for a moment, to bring its watches up to date. */
+struct hook {
+    uint64_t address;
+    uint64_t size;      /* of a pointer that is written; 0 for code */
+    uint64_t lowest_sp; /* with `tid`: deeper calls of the same function do not count */
+    pid_t tid;          /* or 0 */
+};
+
+static inline bool hook_equal(const struct hook *a, const struct hook *b)
+{
+    return a->address == b->address && a->size == b->size && a->lowest_sp == b->lowest_sp &&
+           a->tid == b->tid;
+}
+
+struct probe {
+    uint32_t id;
+    enum engine_kind engine;
+    struct process *process;
+    bool is_removed;  /* its remaining records are on their way */
+    bool is_void;     /* its bytes have ceased to be the object, so its hits mean nothing */
+    bool doubts_old;  /* another process has touched the bytes since its last hit */
+    bool is_unmapped; /* nothing has been mapped at its address so far */
+    bool is_hook;
+    bool only_pauses; /* its stops are for the arguments alone, and none of the front end's business
+                       */
+    struct hook hook;
+
+    struct watch *watch;     /* NULL for a hook, and once nobody wants its hits */
+    struct binding *binding; /* NULL once it is removed */
+    struct object object;    /* for a breakpoint, only the address */
+    pid_t tid;               /* whose copy of a thread-local it is, or 0 */
+    unsigned inline_depth;   /* of a breakpoint: see lines_location_depth */
+    char *name;              /* of the object, or NULL */
+    /* Of a breakpoint with floating-point arguments, or NULL: the records (struct hit_event *) that
+     * wait for their thread to stop. */
+    UT_array *paused_hits;
+    UT_array *shown_hits; /* the threads whose hit was passed on, and whose stop is to come */
+
+    struct probe *prev, *next;                 /* in its process, where the hooks come first */
+    struct probe *prev_sibling, *next_sibling; /* in its binding */
+    UT_hash_handle hh;
+};
+
+MUST_USE struct error *probe_add(struct process *process, const struct watch_request *request,
+                                 struct watch_reply *reply, struct probe **probe);
+void probe_bind(struct probe *probe, struct binding *binding);
+void probe_make_hook(struct probe *probe, const struct hook *hook);
+/* Asks the daemon to end it. It is freed with its last record. */
+void probe_remove(struct probe *probe);
+void probe_free(struct probe *probe);
+struct probe *probe_find(const struct session *session, uint32_t id);
+
+/* Whether it is of one thread's copy, and that thread is ending or gone. */
+bool probe_is_orphaned(const struct probe *probe);
+
+void probe_take_event(struct probe *probe, const struct event *event);
+/* A hit has stopped this thread. Returns whether that hit was passed on. */
+bool probe_take_stop(struct probe *probe, pid_t tid);

@@ -1,0 +1,102 @@
+/* A watch as a whole. What happens to it in each process is a binding's business. */
+#include "client/lib/watch/watch.h"
+
+#include <utlist.h>
+
+#include "client/lib/watch/watch_instance.h"
+#include "client/lib/watch/remote_watch.h"
+#include "client/lib/session.h"
+
+static char *copy_or_null(const char *text)
+{
+    return text ? xstrdup(text) : NULL;
+}
+
+struct error *watch_check(const char *what, const struct watch_settings *settings)
+{
+    if (settings->access != ACCESS_EXECUTE)
+        TRY(expr_check_object(what));
+    return settings->condition ? expr_check_condition(settings->condition) : NULL;
+}
+
+struct error *watch_add(struct process *process, const char *what,
+                        const struct watch_settings *settings, void *data, struct watch **result)
+{
+    TRY(watch_check(what, settings));
+
+    struct watch *watch = NEW(struct watch);
+    *watch = (struct watch){
+        .session = process->session, .what = xstrdup(what), .settings = *settings, .data = data};
+    watch->settings.condition = copy_or_null(settings->condition);
+    watch->settings.at = copy_or_null(settings->at);
+    watch->settings.frame = NULL;
+    DL_APPEND(process->session->watches, watch);
+
+    struct error *error = binding_add(watch, process, settings->frame);
+    if (error)
+        watch_free(watch);
+    else
+        *result = watch;
+    return error;
+}
+
+/* Returns whether it got any. */
+static bool take_children(struct session *session, bool tells_refusals)
+{
+    AUTO(array_free) UT_array *children = session_list_children(session);
+    bool has_grown = false;
+
+    ARRAY_FOREACH (const struct child, child, children) {
+        struct process *process;
+        AUTO(error_free)
+        struct error *error = error_wrap(process_attach(session, child->pid, &process),
+                                         "child process %d is not watched", child->pid);
+
+        if (!error)
+            bindings_start(process);
+        else if (tells_refusals && error->code != ERROR_GONE && error->code != ERROR_INVALID)
+            SESSION_TELL(session, notice, NULL, error->message);
+        has_grown |= !error;
+    }
+    return has_grown;
+}
+
+/* A generation at a time: once a process is traced, its later children come by themselves. */
+void watches_take_descendants(struct session *session)
+{
+    while (take_children(session, false))
+        continue;
+    take_children(session, true);
+}
+
+void watch_end(struct watch *watch)
+{
+    for (struct process *process = watch->session->processes; process; process = process->hh.next)
+        bindings_remove(process, watch);
+}
+
+bool watch_is_over(const struct watch *watch)
+{
+    return !watch->live_bindings && !watch->probes;
+}
+
+void watch_free(struct watch *watch)
+{
+    if (!watch)
+        return;
+    watch_end(watch);
+    for (struct process *process = watch->session->processes; process; process = process->hh.next)
+        bindings_forget(process, watch);
+    for (struct probe *probe = watch->session->probes; probe && watch->probes;
+         probe = probe->hh.next)
+        if (probe->watch == watch) {
+            probe->watch = NULL;
+            watch->probes--;
+        }
+    DL_DELETE(watch->session->watches, watch);
+    free((char *)watch->settings.condition);
+    free((char *)watch->settings.at);
+    free(watch->what);
+    free(watch->missing);
+    free(watch);
+}

@@ -1,0 +1,69 @@
+/* Taking a typed watch apart. */
+#include "client/lib/watch/watch_spec.h"
+
+#include <ctype.h>
+
+#define SPACES " \t\r\n"
+
+static char *take_word(char **text)
+{
+    char *word = *text, *end = word + strcspn(word, SPACES);
+
+    *text = end + strspn(end, SPACES);
+    *end = '\0';
+    return word;
+}
+
+static struct error *take_option(char **text, struct watch_settings *settings)
+{
+    const char *option = take_word(text);
+
+    if (!strcmp(option, "--changes"))
+        settings->changes = true;
+    else if (!strcmp(option, "--follow"))
+        settings->follow = true;
+    else if (!strcmp(option, "--read"))
+        settings->access = ACCESS_READ;
+    else if (!strcmp(option, "--any"))
+        settings->access = ACCESS_ANY;
+    else if (!strcmp(option, "--at"))
+        settings->at = take_word(text);
+    else if (!strncmp(option, "--at=", strlen("--at=")))
+        settings->at = option + strlen("--at=");
+    else
+        return error_new(ERROR_INVALID, "%s is not " PHRASE_OPTIONS, option);
+    return NULL;
+}
+
+static void cut_at(const char *text, char *end)
+{
+    while (end > text && isspace((unsigned char)end[-1]))
+        end--;
+    *end = '\0';
+}
+
+static char *find_if(char *text)
+{
+    for (char *at = text; (at = strstr(at, "if")); at++)
+        if (at > text && isspace((unsigned char)at[-1]) && !isalnum((unsigned char)at[2]) &&
+            at[2] != '_')
+            return at;
+    return NULL;
+}
+
+struct error *phrase_parse(char *text, const char **what, struct watch_settings *settings)
+{
+    text += strspn(text, SPACES);
+    cut_at(text, text + strlen(text));
+    while (!strncmp(text, "--", 2))
+        TRY(take_option(&text, settings));
+    if (!*text)
+        return error_new(ERROR_INVALID, "name what to watch, as in: watch cfg.limit if new < 0");
+    char *keyword = find_if(text);
+    if (keyword) {
+        settings->condition = keyword + 2 + strspn(keyword + 2, SPACES);
+        cut_at(text, keyword);
+    }
+    *what = text;
+    return watch_check(text, settings);
+}

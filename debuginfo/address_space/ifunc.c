@@ -1,0 +1,72 @@
+/* Running a resolver would disturb the target, so its answer is read from a relocated slot. */
+#include "debuginfo/address_space/ifunc.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "debuginfo/elf/relocations.h"
+#include "debuginfo/address_space/space_internal.h"
+
+struct question {
+    struct space *space;
+    const struct loaded_module *owner;
+    const struct elf_symbol *symbol;
+    const struct loaded_module *user; /* that is being asked */
+    uint64_t answer;
+};
+
+/* A slot that is not bound yet leads to no function's start. */
+static bool read_answer(const struct question *question, uint64_t slot, uint64_t *address)
+{
+    const struct arch *arch = question->space->arch;
+    const struct image *image = question->owner->module->image;
+    uint8_t bytes[8];
+
+    if (!memory_read(&question->space->memory, slot, bytes, arch->word_size))
+        return false;
+    /* A slot of the PLT is a copy of any descriptor, and one of the GOT points to that. */
+    const uint64_t bias = question->owner->bias;
+    const uint64_t code =
+        image_code_of(image, bytes_load(bytes, arch->word_size, arch->big_endian) - bias) + bias;
+    const struct region *region = space_region_at(question->space, code);
+    *address = code - bias;
+    return region && region->loaded.module &&
+           (region->loaded.module == question->owner->module ||
+            !strcmp(region->loaded.module->path, "[vdso]")) &&
+           *address != question->symbol->address && !image_is_stub(image, *address);
+}
+
+/* In the function's own module a relocation gives the resolver's address; elsewhere, its name. */
+static bool ask(const struct relocation *relocation, void *context)
+{
+    struct question *question = context;
+    const struct module *user = question->user->module;
+
+    return (relocation->symbol
+                ? !strcmp(relocation->symbol, question->symbol->name)
+                : user == question->owner->module &&
+                      image_code_of(user->image, relocation->value) == question->symbol->address) &&
+           read_answer(question, relocation->address + question->user->bias, &question->answer);
+}
+
+struct error *indirect_function_resolve(struct space *space, const struct loaded_module *loaded,
+                                        const struct elf_symbol *symbol, uint64_t *address)
+{
+    struct question question = {space, loaded, symbol, .user = loaded};
+    const struct loaded_module *modules;
+    const size_t count = space_modules(space, &modules);
+
+    for (size_t i = 0; i <= count; i++) {
+        question.user = i ? &modules[i - 1] : loaded;
+        if (relocations_visit(question.user->module->image, ask, &question)) {
+            *address = question.answer;
+            return NULL;
+        }
+    }
+
+    AUTO_FREE char *name = text_printable(symbol->name);
+    return error_new(ERROR_NOT_FOUND,
+                     "%s is an indirect function, and the dynamic linker has not chosen its code "
+                     "yet; start the program with LD_BIND_NOW=1",
+                     name);
+}

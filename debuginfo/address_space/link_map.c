@@ -1,0 +1,95 @@
+/* The order in which the dynamic linker searches modules. */
+#include "debuginfo/address_space/link_map.h"
+#include "debuginfo/address_space/space_internal.h"
+
+enum { MAX_LINKS = 1 << 13 };
+/* Positions of words, in struct r_debug and in struct link_map. */
+enum { DEBUG_FIRST_LINK = 1, LINK_BIAS = 0, LINK_NAME, LINK_DYNAMIC, LINK_NEXT };
+
+static uint64_t word_at(const struct arch *arch, const struct memory *memory, uint64_t address,
+                        uint64_t position)
+{
+    uint8_t bytes[8];
+
+    if (!memory_read(memory, address + position * arch->word_size, bytes, arch->word_size))
+        return 0;
+    return bytes_load(bytes, arch->word_size, arch->big_endian);
+}
+
+static const struct loaded_module *find_program(const struct space *space)
+{
+    ARRAY_FOREACH (const struct region, region, space->regions)
+        if (region->loaded.module && region->loaded.module->is_executable)
+            return &region->loaded;
+    return NULL;
+}
+
+/* The dynamic linker leaves the address of its struct r_debug in the program's DT_DEBUG entry. */
+static uint64_t find_list(const struct space *space, const struct memory *memory)
+{
+    const struct loaded_module *program = find_program(space);
+    Elf_Data *entries = program ? image_dynamic_entries(program->module->image) : NULL;
+    GElf_Dyn entry;
+
+    for (int i = 0; entries && gelf_getdyn(entries, i, &entry) && entry.d_tag != DT_NULL; i++)
+        if (entry.d_tag == DT_DEBUG)
+            return word_at(space->arch, memory,
+                           image_segment(program->module->image, PT_DYNAMIC)->p_vaddr +
+                               program->bias,
+                           2 * (uint64_t)i + 1);
+    return 0;
+}
+
+UT_array *links_read(const struct space *space, const struct memory *memory, bool *has_namespaces)
+{
+    const struct arch *arch = space->arch;
+    const uint64_t list = find_list(space, memory);
+    UT_array *links = ARRAY_NEW(struct link_map);
+    uint8_t version[4];
+
+    if (has_namespaces)
+        *has_namespaces = memory_read(memory, list, version, sizeof version) &&
+                          bytes_load(version, sizeof version, arch->big_endian) > 1;
+    for (uint64_t at = list ? word_at(arch, memory, list, DEBUG_FIRST_LINK) : 0;
+         at && utarray_len(links) < MAX_LINKS; at = word_at(arch, memory, at, LINK_NEXT))
+        array_push(links, &(struct link_map){at, list, word_at(arch, memory, at, LINK_BIAS),
+                                             word_at(arch, memory, at, LINK_NAME),
+                                             word_at(arch, memory, at, LINK_DYNAMIC)});
+    return links;
+}
+
+static void append_once(UT_array *modules, const struct loaded_module *loaded)
+{
+    if (!loaded->module || !loaded->module->image)
+        return;
+    ARRAY_FOREACH (const struct loaded_module, other, modules)
+        if (other->module == loaded->module && other->bias == loaded->bias)
+            return;
+    array_push(modules, loaded);
+}
+
+static void list_modules(struct space *space)
+{
+    const struct region *regions = ARRAY_DATA(const struct region, space->regions);
+    const size_t count = utarray_len(space->regions);
+
+    space->modules = ARRAY_NEW(struct loaded_module);
+    if (find_program(space))
+        append_once(space->modules, find_program(space));
+    AUTO(array_free) UT_array *links = links_read(space, &space->memory, NULL);
+    ARRAY_FOREACH (const struct link_map, link, links)
+        for (size_t i = 0; i < count; i++)
+            if (regions[i].loaded.bias == link->bias)
+                append_once(space->modules, &regions[i].loaded);
+    /* For those that the list lacks: the kernel hands out addresses from the top down. */
+    for (size_t i = count; i-- > 0;)
+        append_once(space->modules, &regions[i].loaded);
+}
+
+size_t space_modules(struct space *space, const struct loaded_module **modules)
+{
+    if (!space->modules)
+        list_modules(space);
+    *modules = ARRAY_DATA(const struct loaded_module, space->modules);
+    return utarray_len(space->modules);
+}

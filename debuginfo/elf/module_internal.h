@@ -1,0 +1,62 @@
+/* The inside of a module, for the files that each work out one part of it when first asked. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "debuginfo/elf/image.h"
+#include "debuginfo/elf/module.h"
+
+enum module_part {
+    PART_TRACKING,
+    PART_TYPES,
+    PART_LINES,
+    PART_UNITS,
+    PART_SPLIT_UNITS,
+    PART_PARENTS,
+    PART_SYMBOLS,
+    PART_CFI,
+    PART_COUNT,
+};
+
+struct module {
+    char *path;
+    int root;             /* of the process that first mapped it, or -1; the cache owns it */
+    struct stat identity; /* of the file */
+    struct image *image;  /* NULL if unreadable, or not ELF */
+    bool is_executable;
+    bool is_rebuilt;               /* the image was put together from the target's memory */
+    struct debuginfod *debuginfod; /* the cache owns it */
+    bool skips_advice;             /* see space_skip_advice */
+
+    struct image *debug_file, *alt_file;
+    struct image *embedded_file; /* from .gnu_debugdata */
+    bool sought_debug_file, sought_dwarf, loaded_locations;
+    Dwarf *dwarf;
+    char *dwarf_problem; /* why debug info that exists cannot be used */
+
+    struct module_slot parts[PART_COUNT];
+    UT_array *strings;
+    struct module *next;
+};
+
+/* The module for an open file, which it takes. `fd` is -1 if the file could not be had. */
+NEVER_NULL struct module *module_cache_add(struct module_cache *cache, int fd, const char *path,
+                                           int root);
+/* The root directory of a process, held open as long as the cache, or -1. */
+int module_cache_root(struct module_cache *cache, int proc_dir);
+
+/* Takes a string, and frees it with the module. */
+const char *module_keep(struct module *module, char *text);
+
+/* The load bias, if this mapping is the one that shows where the module was loaded. */
+bool module_bias_from(const struct module *module, const struct mapping *mapping, uint64_t *bias);
+
+/* Whether the file has been written to since it was opened. */
+bool module_file_has_changed(const struct module *module);
+/* Whether the memory at this mapping holds another build than the module's file. `proc_dir` is the
+ * target's. It is false if the memory cannot be read. */
+bool module_differs_from_memory(const struct module *module, const struct mapping *mapping,
+                                int proc_dir);
+
+/* The file that has the DWARF and the full symbol table: the module's own, or a separate one. */
+struct image *module_debug_image(struct module *module);

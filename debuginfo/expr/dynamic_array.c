@@ -1,0 +1,108 @@
+/* Variable-length arrays, and Fortran's allocatable and assumed-shape ones. */
+#include "debuginfo/expr/dynamic_array.h"
+
+#include <dwarf.h>
+
+#include "debuginfo/expr/dwarf_location.h"
+#include "debuginfo/types/array.h"
+
+struct source {
+    struct context *context;
+    struct loaded_module loaded;
+    const struct term *descriptor; /* its address, or NULL */
+    const struct term *zero;       /* that reads each bound, so that --follow sees them change */
+};
+
+static bool evaluate(const struct source *source, const struct term *term, uint64_t *value)
+{
+    AUTO(error_free) struct error *error = term_evaluate(source->context->scope, term, NULL, value);
+
+    return !error;
+}
+
+static bool read_now(struct bound_reader *reader, Dwarf_Attribute *bound, uint64_t *value)
+{
+    struct source *source = reader->context;
+    struct context *context = source->context;
+    const struct term *term;
+    Dwarf_Die holder;
+
+    if (dwarf_formref_die(bound, &holder)) {
+        struct operand operand = location_of(context, &source->loaded, &holder);
+        AUTO(error_free) struct error *error = operand_fetch(context, &operand);
+
+        term = operand.value;
+    } else {
+        term = term_extend(context->pool,
+                           location_value(context, &source->loaded, bound, source->descriptor),
+                           8 * context->arch->word_size, true);
+    }
+    if (term && dwarf_whatattr(bound) != DW_AT_byte_stride)
+        source->zero = term_binary(context->pool, OP_AND, source->zero, term);
+    return term && evaluate(source, term, value);
+}
+
+/* Until it is allocated, a descriptor holds nothing. An array of one element takes any index. */
+static bool read_one(UNUSED struct bound_reader *reader, UNUSED Dwarf_Attribute *bound,
+                     uint64_t *value)
+{
+    *value = 1;
+    return true;
+}
+
+struct error *dynamic_resolve(struct context *context, struct operand *operand)
+{
+    struct catalog *catalog = operand->type->catalog;
+    Dwarf_Die array = operand->type->die;
+    struct source source = {context, .loaded.module = catalog->module,
+                            .zero = term_constant(context->pool, 0)};
+    struct bound_reader reader = {read_now, .context = &source};
+    Dwarf_Attribute location;
+    uint64_t address;
+
+    const bool has_descriptor = dwarf_attr(&array, DW_AT_data_location, &location);
+    if (context->purpose != FOR_NOW && (has_descriptor || operand->type->rank > 1))
+        return operand_misuse(operand, "whose shape may change, so a condition cannot read it");
+    if (context->purpose == FOR_BREAKPOINT)
+        return NULL;
+    space_module_bias(context->scope->space, catalog->module, &source.loaded.bias);
+    if (has_descriptor) {
+        TRY(operand_address(context, operand, &source.descriptor));
+        operand->is_thread_local = false;
+        operand->address = term_followed(
+            context->pool, location_value(context, &source.loaded, &location, source.descriptor),
+            operand->label);
+        if (!evaluate(&source, operand->address, &address))
+            reader.read = read_one;
+    }
+
+    const struct type *type = array_shape(context->pool, &array, type_of(catalog, &array), &reader);
+    if (type == &type_unknown)
+        return operand_misuse(operand, "with gaps between its elements; name the array that it is "
+                                       "a section of");
+    if (reader.has_failed && type->rank)
+        return operand_misuse(operand, "whose bounds are optimised out here");
+    if (has_descriptor && !type->size)
+        source.zero =
+            term_binary(context->pool, OP_AND, source.zero,
+                        term_failure(context->pool, "%.*s has no elements", SLICE(operand->label)));
+    if (has_descriptor)
+        operand->address = term_binary(context->pool, OP_ADD, operand->address, source.zero);
+    operand->type = type;
+    operand->size = type->size;
+    return NULL;
+}
+
+struct error *dynamic_resolve_target(struct context *context, struct operand *pointer)
+{
+    const struct type *target =
+        pointer->type->kind == TYPE_POINTER ? type_target(pointer->type) : &type_void;
+
+    if (!target->is_dynamic || target->rank)
+        return NULL;
+    struct operand array = operand_at(target, pointer->value);
+    array.label = pointer->label;
+    TRY(dynamic_resolve(context, &array));
+    pointer->type = type_pointer_to(context->pool, context->arch, array.type);
+    return NULL;
+}

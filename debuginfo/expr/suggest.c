@@ -1,0 +1,148 @@
+/* The messages for a name that was not found. */
+#include "debuginfo/expr/suggest.h"
+
+#include <dwarf.h>
+
+#include "base/text.h"
+#include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/line_table.h"
+#include "debuginfo/dwarf/parents.h"
+#include "debuginfo/address_space/lines.h"
+
+enum { MAX_LINES_TRIED = 16 };
+
+static bool is_readable_at(struct match *local, Dwarf_Die *block, uint64_t address)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Op *ops;
+    size_t count;
+
+    return dwarf_haspc(block, address) > 0 &&
+           dwarf_getlocation_addr(dwarf_attr(&local->die, DW_AT_location, &attribute), address,
+                                  &ops, &count, 1) == 1;
+}
+
+static bool is_good_stop(struct context *context, struct match *local, Dwarf_Die *block,
+                         const char *location)
+{
+    AUTO(array_free) UT_array *addresses = ARRAY_NEW(uint64_t);
+    AUTO(error_free)
+    struct error *error = lines_find_location(context->scope->space, location, addresses);
+    const uint64_t *first = utarray_front(addresses);
+
+    return first && is_readable_at(local, block, *first - local->loaded.bias);
+}
+
+/* A FILE:LINE at which the local can be read, or NULL. */
+static char *find_line(struct context *context, struct match *local, Dwarf_Die *block)
+{
+    Dwarf_Addr base, start, end;
+    struct line_table *table = dwarf_ranges(block, 0, &base, &start, &end) > 0
+                                   ? line_table_at(local->loaded.module, start)
+                                   : NULL;
+    const struct line_row *rows;
+    const size_t count = table ? line_table_rows(table, &rows) : 0;
+
+    module_load_locations(local->loaded.module);
+    for (size_t i = 0, tried = 0; i < count && tried < MAX_LINES_TRIED; i++) {
+        if (!rows[i].is_statement || !is_readable_at(local, block, rows[i].address))
+            continue;
+
+        AUTO_FREE char *location =
+            xasprintf("%s:%u", line_table_file_name(table, rows[i].file), rows[i].line);
+        if (is_good_stop(context, local, block, location))
+            return TAKE(location);
+        tried++;
+    }
+    return NULL;
+}
+
+static struct error *out_of_scope(struct context *context, const char *name, struct match *local)
+{
+    struct module *module = local->loaded.module;
+    AUTO_FREE char *function = die_qualified_name(module, &local->die);
+    char *colon = strrchr(function, ':');
+    Dwarf_Die block;
+
+    if (colon && colon > function)
+        colon[-1] = '\0';
+
+    AUTO_FREE char *stop = !die_parent(module, &local->die, &block) ? NULL
+                           : dwarf_tag(&block) == DW_TAG_subprogram
+                               ? xasprintf("%s, or with --at FILE:LINE", function)
+                               : find_line(context, local, &block);
+    AUTO_FREE char *text =
+        xasprintf("%s is local to %s and not in scope here; stop %s --at %s", name, function,
+                  stop ? "there with" : "inside its block with", stop ?: "FILE:LINE");
+    AUTO_FREE char *message = text_printable(text);
+    return error_new(ERROR_NOT_FOUND, "%s", message);
+}
+
+static bool has_member(Dwarf_Die *variable, const char *name)
+{
+    Dwarf_Die type;
+
+    if (!die_reference(variable, DW_AT_type, &type) || dwarf_peel_type(&type, &type))
+        return false;
+    DIE_FOREACH_CHILD (child, &type)
+        if (dwarf_tag(&child) == DW_TAG_member && !strcmp(dwarf_diename(&child) ?: "", name))
+            return true;
+    return false;
+}
+
+/* Offers `variable.name` for each of the program's variables that has such a member. */
+static void offer_members(struct context *context, struct near_matches *near)
+{
+    const struct loaded_module *program;
+    struct entry entry;
+
+    if (!space_modules(context->scope->space, &program))
+        return;
+    for (size_t cursor = 0;
+         near->count < NEAR_MATCHES_MAX &&
+         catalog_next(catalog_of(program->module), REACH_OUTER, &cursor, &entry);) {
+        Dwarf_Die die = entry_die(&entry);
+
+        if (entry.tag == DW_TAG_variable && dwarf_hasattr(&die, DW_AT_location) &&
+            has_member(&die, near->wanted))
+            near_matches_offer(
+                near, pool_keep(context->pool, xasprintf("%s.%s", entry.name, near->wanted)));
+    }
+}
+
+struct error *advice_on_name(struct context *context, const struct token *name, struct match *match,
+                             struct error *absence)
+{
+    AUTO(error_free) struct error *error = absence;
+    AUTO_FREE char *wanted = xasprintf("%.*s", SLICE(name->name));
+    struct near_matches near = {.wanted = wanted};
+
+    if (context->purpose == FOR_BREAKPOINT && (!strcmp(wanted, "old") || !strcmp(wanted, "new")))
+        return error_new(ERROR_INVALID,
+                         "%s is the value of a watched object, and a breakpoint has none", wanted);
+    if (match->standing == IS_OPTIMISED_OUT)
+        return error_new(ERROR_INVALID,
+                         "%s is optimised out: the program keeps it nowhere; make it volatile, or "
+                         "compile with -O0",
+                         wanted);
+    if (context->watched) {
+        near_matches_offer(&near, "old");
+        near_matches_offer(&near, "new");
+    }
+    if (!name->qualifier.length)
+        offer_members(context, &near);
+    if (match->standing == IS_LOCAL) {
+        AUTO(error_free) struct error *local = out_of_scope(context, wanted, match);
+        AUTO_FREE char *hint = near_matches_text(&near);
+
+        return error_new(local->code, "%s%s", local->message, hint);
+    }
+    if (!near.count && context->purpose != FOR_NOW && !strstr(error->message, "did you mean"))
+        search_near_names(context, SEEK_ENUMERATOR, &near);
+
+    AUTO_FREE char *hint = near_matches_text(&near);
+    if (!*hint || name->qualifier.length)
+        return TAKE(error);
+    return error_new(ERROR_NOT_FOUND, "no variable%s is called %s%s",
+                     context->purpose == FOR_NOW ? "" : " or enumerator", wanted, hint);
+}

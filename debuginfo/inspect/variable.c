@@ -1,0 +1,277 @@
+/* A variable's text, its children and its place. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "debuginfo/expr/container.h"
+#include "debuginfo/inspect/inspection.h"
+#include "debuginfo/expr/lookup.h"
+#include "debuginfo/types/array.h"
+#include "debuginfo/types/members.h"
+
+enum { STRING_MAX = 1024 };
+
+static struct error *fetch_number(const struct variable *variable, uint64_t *number)
+{
+    struct operand operand = *variable->operand;
+
+    TRY(operand_fetch(&variable->inspection->context, &operand));
+    return term_evaluate(&variable->inspection->scope, operand.value, NULL, number);
+}
+
+static bool is_valid_pointer(const struct variable *variable, uint64_t *address)
+{
+    if (variable->operand->type->kind != TYPE_POINTER)
+        return false;
+    AUTO(error_free) struct error *error = fetch_number(variable, address);
+    return !error && *address;
+}
+
+static bool is_character(const struct type *type)
+{
+    return type->size == 1 && (type->kind == TYPE_CHARACTER || type->kind == TYPE_INTEGER);
+}
+
+/* Up to its NUL, unless `length` is given. */
+static void append_string(const struct inspection *inspection, uint64_t address,
+                          const uint64_t *length, UT_string *out)
+{
+    const struct memory *memory = inspection->scope.memory;
+    char bytes[STRING_MAX];
+    const size_t readable = memory->read(memory, address, bytes, sizeof bytes);
+    const struct type text = {TYPE_ARRAY, .target = type_char(inspection->context.arch)};
+    const struct member place = {
+        .type = &text, .size = length ? MIN(*length, readable) : strnlen(bytes, readable)};
+
+    if (readable)
+        type_format(inspection->context.arch, &place, (const uint8_t *)bytes, NULL, out);
+    else
+        utstring_printf(out, "<unreadable>");
+    if (readable && place.size == readable)
+        utstring_printf(out, "...");
+}
+
+/* libstdc++'s std::string. False, with nothing appended, for anything else. */
+static bool append_string_class(const struct variable *variable, UT_string *out)
+{
+    struct inspection *inspection = variable->inspection;
+    struct operand text = *variable->operand, count = text;
+    uint64_t address, length;
+
+    if (!container_open(&inspection->context, &text) ||
+        !is_valid_pointer(&(struct variable){inspection, .operand = &text}, &address) ||
+        !is_character(type_target(text.type)))
+        return false;
+    AUTO(error_free)
+    struct error *error =
+        lookup_member(&inspection->context, slice_of("_M_string_length"), &count)
+            ?: fetch_number(&(struct variable){inspection, .operand = &count}, &length);
+    if (!error)
+        append_string(inspection, address, &length, out);
+    return !error;
+}
+
+static void append_symbol(struct space *space, uint64_t address, UT_string *out)
+{
+    struct symbol symbol;
+
+    if (!symbols_at(space, address, &symbol))
+        return;
+    AUTO_FREE char *name = text_printable(symbol.name);
+    utstring_printf(out, address == symbol.address ? " <%s>" : " <%s+%" PRIu64 ">", name,
+                    address - symbol.address);
+}
+
+struct error *variable_format(const struct variable *variable, bool in_hex, UT_string *out)
+{
+    struct inspection *inspection = variable->inspection;
+    const struct operand *operand = variable->operand;
+    const struct type *type = operand->type;
+    const bool is_register = type->is_signless && operand->value;
+    uint64_t number;
+
+    if (type->kind == TYPE_FUNCTION ||
+        ((in_hex || is_register) && type_is_integer(type) && operand->size && operand->size <= 8)) {
+        const unsigned bits = operand->bit_size
+                                  ?: type->kind == TYPE_FUNCTION ? 64
+                                                                 : 8 * operand->size;
+
+        TRY(fetch_number(variable, &number));
+        utstring_printf(out, "0x%" PRIx64, number & UINT64_MAX >> (64 - bits));
+        if (type->kind == TYPE_FUNCTION)
+            append_symbol(inspection->scope.space, number, out);
+        return NULL;
+    }
+    if (type->kind == TYPE_VOID || (type->is_incomplete && type->kind != TYPE_ARRAY))
+        return operand_misuse(operand, "which has no value to show");
+    if (append_string_class(variable, out))
+        return NULL;
+    TRY(operand_format(&inspection->scope, operand, out));
+    if (!is_valid_pointer(variable, &number))
+        return NULL;
+    if (is_character(type_target(type))) {
+        utstring_printf(out, " ");
+        append_string(inspection, number, NULL, out);
+    } else {
+        append_symbol(inspection->scope.space, number, out);
+    }
+    return NULL;
+}
+
+/* What its children are parts of. False if it is a pointer to nothing that can be shown. */
+static bool find_whole(const struct variable *variable, struct operand *whole)
+{
+    uint64_t address;
+
+    *whole = *variable->operand;
+    if (whole->type->kind != TYPE_POINTER)
+        return true;
+    if (operand_follow_implicit(&variable->inspection->context, whole))
+        return whole->size;
+    if (!is_valid_pointer(variable, &address))
+        return false;
+    /* A list that is opened node by node would otherwise be read again from its head each time. */
+    *whole = operand_at(type_target(whole->type),
+                        term_constant(variable->inspection->context.pool, address));
+    if (whole->type->is_incomplete && whole->type->catalog)
+        *whole = operand_at(type_complete(whole->type->catalog, whole->type), whole->address);
+    return whole->size;
+}
+
+static bool is_shown(const struct member *member)
+{
+    return member->kind != MEMBER_STATIC && member->kind != MEMBER_DISCRIMINANT &&
+           (member->name || !member->type->is_empty);
+}
+
+/* The member that is shown at `index`, or NULL. Sets `*count` to the number before it. */
+static const struct member *shown_member(const struct variable *variable,
+                                         const struct operand *whole, uint64_t index,
+                                         uint64_t *count)
+{
+    const struct type *type = whole->type;
+    const struct member *active =
+        type->has_variants ? operand_variant(&variable->inspection->scope, whole) : NULL;
+
+    *count = 0;
+    for (size_t i = 0; i < type->count; i++)
+        if ((type->has_variants ? &type->members[i] == active : is_shown(&type->members[i])) &&
+            (*count)++ == index)
+            return &type->members[i];
+    return NULL;
+}
+
+uint64_t variable_child_count(const struct variable *variable, bool *is_array)
+{
+    const struct type *type = variable->operand->type;
+    struct operand whole;
+    uint64_t count;
+
+    *is_array = type->kind == TYPE_ARRAY;
+    if (*is_array)
+        return type->target->size ? variable->operand->size / type->target->size : 0;
+    if (!find_whole(variable, &whole))
+        return 0;
+    if (whole.type->kind != TYPE_STRUCT)
+        return type->kind == TYPE_POINTER;
+    shown_member(variable, &whole, UINT64_MAX, &count);
+    return count;
+}
+
+/* An expression for a member of `variable`, or NULL. It starts from the outermost object in which
+ * the name alone means this member, and not one that hides it or that has the same name. */
+static char *member_expression(const struct variable *variable, const struct member *member)
+{
+    char *shorter = variable->outer ? member_expression(variable->outer, member) : NULL;
+    struct member_path path;
+    struct operand whole;
+
+    if (shorter || !variable->expression || !find_whole(variable, &whole))
+        return shorter;
+    members_find(whole.type, member->name, &path);
+    if (!path.length || path.rival || path.steps[path.length - 1] != member)
+        return NULL;
+    return xasprintf("%s%s%s", variable->expression,
+                     variable->operand->type->kind == TYPE_POINTER ? "->" : ".", member->name);
+}
+
+static const struct variable *member_child(const struct variable *variable, struct operand part,
+                                           const struct member *member)
+{
+    struct inspection *inspection = variable->inspection;
+    const char *path = variable->expression;
+    const bool is_pointer = variable->operand->type->kind == TYPE_POINTER;
+    AUTO(error_free)
+    struct error *error = lookup_listed_member(&inspection->context, member, &part);
+    AUTO_TEXT(name);
+
+    if (error)
+        part = operand_in(member->type,
+                          POOL_NEW(inspection->context.pool, struct piece, .kind = PIECE_ABSENT));
+    if (member->name)
+        return variable_new(inspection, member->name, member_expression(variable, member), part);
+    type_name(member->type, &name);
+
+    AUTO_FREE char *shown = xasprintf("<%s>", utstring_body(&name));
+    struct variable *child = variable_new(
+        inspection, shown,
+        path && member_is_base(member) && member->type->name
+            ? xasprintf("((%s &)%s%s)", utstring_body(&name), is_pointer ? "*" : "", path)
+            : NULL,
+        part);
+    child->outer = variable;
+    return child;
+}
+
+const struct variable *variable_child(const struct variable *variable, uint64_t index)
+{
+    const struct type *type = variable->operand->type;
+    const char *path = variable->expression;
+    struct operand whole;
+    uint64_t count;
+
+    find_whole(variable, &whole);
+    if (type->kind == TYPE_ARRAY) {
+        const struct member element = {
+            .type = type->target, .offset = index * type->target->size, .size = type->target->size};
+        AUTO_TEXT(name);
+        AUTO_TEXT(expression);
+
+        array_append_index(type, index, &name);
+        utstring_printf(&expression, "%s", path ?: "");
+        array_append_index(type, index, &expression);
+        return variable_new(variable->inspection, utstring_body(&name),
+                            path ? xstrdup(utstring_body(&expression)) : NULL,
+                            operand_part(&variable->inspection->context, &whole, &element));
+    }
+    const struct member *member =
+        whole.type->kind == TYPE_STRUCT ? shown_member(variable, &whole, index, &count) : NULL;
+    if (member)
+        return member_child(variable, whole, member);
+    AUTO_FREE char *name = xasprintf("*%s", variable->name);
+    return variable_new(variable->inspection, name, path ? xasprintf("(*%s)", path) : NULL, whole);
+}
+
+struct error *variable_object(const struct variable *variable, struct object *object)
+{
+    const struct context *context = &variable->inspection->context;
+    struct operand operand = *variable->operand;
+
+    TRY(operand_address(context, variable->operand, &operand.address));
+    operand.is_thread_local = operand.is_allocated = false;
+    return operand_locate(context, &operand, object);
+}
+
+bool variable_memory(const struct variable *variable, uint64_t *address)
+{
+    const struct operand *operand = variable->operand;
+    const bool is_address =
+        operand->type->kind == TYPE_POINTER ||
+        (operand->value && type_is_integer(operand->type) && operand->size >= 4);
+    struct object object = {0};
+    AUTO(error_free)
+    struct error *error =
+        is_address ? fetch_number(variable, &object.address) : variable_object(variable, &object);
+
+    *address = object.address;
+    return !error;
+}

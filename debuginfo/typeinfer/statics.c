@@ -1,0 +1,496 @@
+/* Indexes of a module's static variables and of its GOT. */
+#include "debuginfo/typeinfer/statics.h"
+
+#include <dwarf.h>
+#include <uthash.h>
+
+#include "debuginfo/dwarf/die.h"
+#include "debuginfo/elf/ranges.h"
+#include "debuginfo/elf/relocations.h"
+#include "debuginfo/elf/module_internal.h"
+#include "debuginfo/elf/symbol_table.h"
+#include "debuginfo/expr/tls.h"
+
+enum { MAX_NESTING = 64, TABLE_BIAS = 0x8000, LOWEST_ADDRESS = 0x10000 };
+
+/* Thread-locals share the index, above every address. */
+#define THREAD_KEY (UINT64_C(1) << 62)
+
+enum depth { INDEXED_NOTHING, INDEXED_OUTER, INDEXED_ALL };
+
+struct named {
+    const char *name;
+    Dwarf_Die die;
+    UT_hash_handle hh;
+};
+
+struct section {
+    uint64_t address, size;
+};
+
+struct table_entry {
+    struct relocation relocation;
+    UT_hash_handle hh;
+};
+
+struct statics {
+    const struct arch *arch;
+    struct module *module;
+    struct catalog *catalog;
+    UT_array *pool;
+    struct section got, got_plt, toc, per_cpu;
+
+    enum depth depth;
+    UT_array *dies, *ranges; /* the value of a range is an index of `dies` */
+    struct named *externals;
+    bool has_relocations, sought_thread;
+    const struct type *thread, *thread_head;
+    struct table_entry *relocations;
+    uint64_t fixed;
+    struct fact fixed_facts[ARCH_MAX_REGISTERS];
+};
+
+static struct section section_named(const struct module *module, const char *name)
+{
+    GElf_Shdr header;
+
+    if (!image_section(module->image, name, &header))
+        return (struct section){0};
+    return (struct section){header.sh_addr, header.sh_size};
+}
+
+static bool section_has(struct section section, uint64_t address)
+{
+    return address - section.address < section.size;
+}
+
+static void fix_register(struct statics *statics, int index, struct fact fact)
+{
+    if (index == REGISTER_NONE)
+        return;
+    statics->fixed |= REGISTER_BIT(index);
+    statics->fixed_facts[index] = fact;
+}
+
+static const struct type *type_named(struct catalog *catalog, int tag, const char *name)
+{
+    struct entry entry;
+
+    for (size_t cursor = 0; catalog_next(catalog, REACH_OUTER, &cursor, &entry);) {
+        Dwarf_Die die = entry_die(&entry);
+
+        if (entry.tag == tag && !strcmp(entry.name, name))
+            return type_load(catalog, &die);
+    }
+    return NULL;
+}
+
+/* The module's own list leaves out those that are in no section. Returns 0 if there is none. */
+static uint64_t absolute_symbol(struct module *module, const char *name)
+{
+    const struct image *image = module_debug_image(module);
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    Elf_Scn *section = module->is_executable ? image_section(image, ".symtab", &header) : NULL;
+    Elf_Data *symbols = section ? elf_getdata(section, NULL) : NULL;
+
+    for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++)
+        if (!strcmp(elf_strptr(image->elf, header.sh_link, symbol.st_name) ?: "", name))
+            return symbol.st_value;
+    return 0;
+}
+
+static void fix_registers(struct statics *statics)
+{
+    const struct linkage *linkage = statics->arch->linkage;
+    const char *name = linkage->global_pointer_symbol;
+    const uint64_t base = name                ? absolute_symbol(statics->module, name)
+                          : statics->got.size ? statics->got.address + TABLE_BIAS
+                                              : 0;
+
+    if (base)
+        fix_register(statics, linkage->global_pointer, (struct fact){FACT_STATIC, .offset = base});
+    if (!statics->per_cpu.size) {
+        fix_register(statics, statics->arch->thread_pointer, (struct fact){.kind = FACT_THREAD});
+        return;
+    }
+    const struct type *task = type_named(statics->catalog, DW_TAG_structure_type, "task_struct");
+    fix_register(statics, linkage->kernel_cpu, (struct fact){.kind = FACT_CPU});
+    if (task)
+        fix_register(statics, linkage->kernel_task, fact_pointer(task, 0));
+}
+
+struct statics *statics_new(const struct arch *arch, struct module *module)
+{
+    struct statics *statics = NEW(struct statics);
+
+    *statics = (struct statics){
+        arch,
+        module,
+        catalog_of(module),
+        pool_new(),
+        .got = section_named(module, ".got"),
+        .got_plt = section_named(module, ".got.plt"),
+        .toc = section_named(module, ".toc"),
+        .per_cpu = section_named(module, ".data..percpu"),
+        .dies = ARRAY_NEW(Dwarf_Die),
+        .ranges = ARRAY_NEW(struct range),
+    };
+    fix_registers(statics);
+    return statics;
+}
+
+void statics_free(struct statics *statics)
+{
+    if (!statics)
+        return;
+    HASH_CLEAR(hh, statics->externals);
+
+    HASH_CLEAR(hh, statics->relocations);
+    array_free(statics->pool);
+    array_free(statics->dies);
+    array_free(statics->ranges);
+    free(statics);
+}
+
+uint64_t statics_fixed_registers(struct statics *statics, struct fact facts[ARCH_MAX_REGISTERS])
+{
+    for (int i = 0; i < statics->arch->register_count; i++)
+        if (statics->fixed & REGISTER_BIT(i))
+            facts[i] = statics->fixed_facts[i];
+    return statics->fixed;
+}
+
+bool statics_is_address(const struct statics *statics, uint64_t constant)
+{
+    const struct image *image = statics->module->image;
+
+    /* RISC-V builds an address from the nearest multiple of 4096, which may be past the end. */
+    return image->header.e_type == ET_EXEC && constant >= LOWEST_ADDRESS &&
+           (image_segment_at(image, constant) || image_segment_at(image, constant - 0x800) ||
+            image_segment_at(image, constant + 0x800));
+}
+
+static struct named *name_entry(struct statics *statics, struct named **table, const char *name)
+{
+    struct named *named;
+
+    HASH_FIND_STR(*table, name, named);
+    if (!named) {
+        named = POOL_NEW(statics->pool, struct named, .name = name);
+        HASH_ADD_KEYPTR(hh, *table, name, strlen(name), named);
+    }
+    return named;
+}
+
+const struct type *statics_pointer_to(struct statics *statics, const struct type *target)
+{
+    const void **pointer = catalog_memo(statics->catalog, MEMO_POINTER, (uintptr_t)target);
+
+    if (!*pointer)
+        *pointer = type_pointer_to(statics->catalog->pool, statics->arch, target);
+    return *pointer;
+}
+
+const struct type *statics_complete(struct statics *statics, const struct type *type)
+{
+    return type_complete(statics->catalog, type);
+}
+
+/* Its size is looked up with its type. Here it is enough to find what starts last. */
+static void index_at(struct statics *statics, uint64_t key, const Dwarf_Die *die)
+{
+    ranges_add(statics->ranges, key, UINT64_MAX, utarray_len(statics->dies));
+    array_push(statics->dies, die);
+}
+
+static void index_variable(struct statics *statics, Dwarf_Die *die, bool is_inner)
+{
+    uint64_t address;
+    bool is_thread_local;
+
+    if (die_static_address(die, &address, &is_thread_local)) {
+        index_at(statics, address + (is_thread_local ? THREAD_KEY : 0), die);
+    } else if (dwarf_diename(die) && !is_inner) {
+
+        struct named *named = name_entry(statics, &statics->externals, die_symbol_name(die));
+
+        /* A definition has the length of an array that a declaration leaves open. */
+        if (!named->die.addr || (die_is_declaration(&named->die) && !die_is_declaration(die)))
+            named->die = *die;
+    }
+}
+
+static void index_children(struct statics *statics, Dwarf_Die *parent, bool is_inner, int nesting)
+{
+    DIE_FOREACH_CHILD (child, parent) {
+        const int tag = dwarf_tag(&child);
+        const bool is_code = tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
+                             tag == DW_TAG_inlined_subroutine;
+
+        if (tag == DW_TAG_variable && is_inner == (statics->depth == INDEXED_ALL))
+            index_variable(statics, &child, is_inner && !die_is_declaration(&child));
+        else if (nesting < MAX_NESTING &&
+                 (tag_is_namespace(tag) || (is_code && statics->depth == INDEXED_ALL)))
+            index_children(statics, &child, is_inner || is_code, nesting + 1);
+    }
+}
+
+/* For arm64 and RISC-V, gcc gives thread-locals no location. Their symbols have it. */
+static void index_thread_symbols(struct statics *statics)
+{
+    struct named *named;
+
+    for (int source = 0; source < SYMBOLS_SOURCE_COUNT; source++) {
+        UT_array *symbols = module_symbols(statics->module, source);
+
+        ARRAY_FOREACH (const struct elf_symbol, symbol, symbols) {
+            if (symbol->type != STT_TLS)
+                continue;
+            HASH_FIND(hh, statics->externals, symbol->name, strcspn(symbol->name, "@"), named);
+            if (named && type_of(statics->catalog, &named->die)->size == symbol->size)
+                index_at(statics, THREAD_KEY + symbol->address, &named->die);
+        }
+    }
+}
+
+/* Most of DWARF is the insides of functions, so their statics are indexed last. */
+static bool index_more(struct statics *statics)
+{
+    Dwarf_Die unit;
+
+    if (statics->depth == INDEXED_ALL)
+        return false;
+    statics->depth++;
+    for (Dwarf_CU *cursor = NULL; module_next_unit(statics->module, &cursor, &unit);)
+        index_children(statics, &unit, false, 0);
+    if (statics->depth == INDEXED_OUTER)
+        index_thread_symbols(statics);
+    ranges_sort(statics->ranges);
+    return true;
+}
+
+static const struct type *external_type(struct statics *statics, const char *symbol)
+{
+    struct named *named;
+
+    if (statics->depth == INDEXED_NOTHING)
+        index_more(statics);
+    HASH_FIND(hh, statics->externals, symbol, strcspn(symbol, "@"), named);
+    return named ? type_of(statics->catalog, &named->die) : NULL;
+}
+
+static bool find_indexed(struct statics *statics, uint64_t key, uint64_t size,
+                         struct holder *holder)
+{
+    const struct range *range = ranges_find(statics->ranges, key);
+
+    if (!range)
+        return false;
+    Dwarf_Die *die = &ARRAY_DATA(Dwarf_Die, statics->dies)[range->value];
+    *holder = (struct holder){type_of(statics->catalog, die), dwarf_diename(die),
+                              .offset = key - range->start};
+    return (uint64_t)holder->offset < MAX(holder->type->size, size);
+}
+
+static bool find_variable(struct statics *statics, uint64_t address, struct holder *holder)
+{
+    const struct elf_symbol *symbol = module_symbol_at(statics->module, address);
+
+    /* Literals have no symbol, which spares them the index. */
+    if (!symbol && !section_has(statics->per_cpu, address))
+        return false;
+    if (symbol && elf_symbol_is_function(symbol))
+        return false;
+    do {
+        /* A flexible array makes a variable larger than its type. */
+        if (find_indexed(statics, address, 0, holder) ||
+            (symbol && find_indexed(statics, address, symbol->size, holder) &&
+             address - holder->offset == symbol->address))
+            return true;
+        const struct type *type =
+            symbol && symbol->is_global ? external_type(statics, symbol->name) : NULL;
+        if (type && !find_indexed(statics, address, 0, holder))
+            *holder = (struct holder){type, symbol->name, .offset = address - symbol->address};
+        if (type)
+            return true;
+    } while (index_more(statics));
+    return false;
+}
+
+/* glibc's own record of a thread starts at the thread pointer, or ends before the ABI's block. */
+static bool find_thread_record(struct statics *statics, int64_t offset, struct holder *holder)
+{
+    const struct tls_layout *tls = &statics->arch->tls;
+
+    if (tls->is_below ? offset < 0 : offset >= -tls->bias)
+        return false;
+    if (!TAKE_AS(statics->sought_thread, true)) {
+        statics->thread = type_named(statics->catalog, DW_TAG_structure_type, "pthread");
+        statics->thread_head = type_named(statics->catalog, DW_TAG_typedef, "tcbhead_t");
+    }
+    if (!statics->thread || !statics->thread_head)
+        return false;
+    Dwarf_Die die = statics->thread->die;
+    uint64_t alignment = 16;
+    die_number(&die, DW_AT_alignment, &alignment);
+    const int64_t head = tls->is_below || tls->control_block ? 0 : statics->thread_head->size;
+    if (!tls->is_below)
+        offset += tls->bias + head;
+    if (head && offset >= 0)
+        *holder = (struct holder){statics->thread_head, .offset = offset};
+    else
+        *holder = (struct holder){
+            statics->thread,
+            .offset =
+                offset + (tls->is_below ? 0 : statics->thread->size + (-head & (alignment - 1)))};
+    return (uint64_t)holder->offset < holder->type->size;
+}
+
+bool statics_find(struct statics *statics, const struct fact *address, struct holder *holder)
+{
+    uint64_t offset = address->offset;
+    struct tls_segment segment;
+
+    if (address->kind == FACT_STATIC) {
+        if (!find_variable(statics, offset, holder))
+            return false;
+        holder->is_per_cpu = section_has(statics->per_cpu, offset);
+        return true;
+    }
+    if (!module_tls(statics->module, &segment))
+        return false;
+    if (address->kind == FACT_THREAD && find_thread_record(statics, address->offset, holder))
+        return true;
+    if (address->kind == FACT_THREAD) {
+        if (!statics->module->is_executable)
+            return false;
+        offset -= tls_executable_offset(statics->arch, &segment);
+    }
+    if (offset >= segment.size)
+        return false;
+    do {
+        if (find_indexed(statics, THREAD_KEY + offset, 0, holder))
+            return true;
+    } while (index_more(statics));
+    return false;
+}
+
+static bool is_guard(const char *symbol)
+{
+    return symbol && !strncmp(symbol, "__stack_chk_guard", strlen("__stack_chk_guard"));
+}
+
+bool statics_is_canary(struct statics *statics, const struct fact *address)
+{
+    const int16_t canary = statics->arch->linkage->canary;
+    const bool is_relative =
+        address->kind == FACT_THREAD || (address->kind == FACT_STATIC && statics->per_cpu.size);
+
+    if (address->kind == FACT_CANARY || (canary && is_relative && address->offset == canary))
+        return true;
+    const struct elf_symbol *symbol =
+        address->kind == FACT_STATIC ? module_symbol_at(statics->module, address->offset) : NULL;
+    return symbol && is_guard(symbol->name);
+}
+
+static bool is_in_table(const struct statics *statics, uint64_t address)
+{
+    return section_has(statics->got, address) || section_has(statics->got_plt, address) ||
+           section_has(statics->toc, address);
+}
+
+static bool index_relocation(const struct relocation *relocation, void *context)
+{
+    struct statics *statics = context;
+
+    if (is_in_table(statics, relocation->address)) {
+        struct table_entry *entry =
+            POOL_NEW(statics->pool, struct table_entry, .relocation = *relocation);
+
+        HASH_ADD(hh, statics->relocations, relocation.address, sizeof(uint64_t), entry);
+    }
+    return false;
+}
+
+/* An entry that needs no relocation, or one of a packed kind, holds its own value. */
+static struct relocation relocation_at(struct statics *statics, uint64_t address)
+{
+    const struct image *image = statics->module->image;
+    const struct table_entry *found;
+
+    if (!TAKE_AS(statics->has_relocations, true))
+        relocations_visit(image, index_relocation, statics);
+    HASH_FIND(hh, statics->relocations, &address, sizeof(address), found);
+    return found ? found->relocation
+                 : (struct relocation){address, .is_defined = true,
+                                       .value = image_word(image, address)};
+}
+
+const char *statics_table_symbol(struct statics *statics, uint64_t address)
+{
+    return is_in_table(statics, address) ? relocation_at(statics, address).symbol : NULL;
+}
+
+/* `kind` is that of an offset in this module's own block or image. */
+static struct fact relocated(struct statics *statics, const struct relocation *relocation,
+                             enum fact_kind kind)
+{
+    if (is_guard(relocation->symbol))
+        return (struct fact){.kind = FACT_CANARY};
+    if (relocation->is_defined)
+        return (struct fact){kind, .offset = relocation->value};
+    const struct type *type =
+        relocation->symbol ? external_type(statics, relocation->symbol) : NULL;
+    if (!type)
+        return fact_unknown(REASON_UNDESCRIBED);
+    return (struct fact){kind == FACT_THREAD_OFFSET ? kind : FACT_POINTER,
+                         .offset = relocation->value, .target = type};
+}
+
+bool statics_table_entry(struct statics *statics, uint64_t address, struct fact *content,
+                         const char **symbol)
+{
+    const struct arch *arch = statics->arch;
+    struct holder holder = {&type_void, .offset = 0};
+
+    if (!is_in_table(statics, address))
+        return false;
+    const struct relocation relocation = relocation_at(statics, address);
+    const bool is_offset = relocation.type == arch->linkage->thread_offset;
+    *content = relocated(statics, &relocation, is_offset ? FACT_THREAD_OFFSET : FACT_STATIC);
+    /* In a static program, the linker has worked out the offsets of thread-locals. */
+    if (!relocation.type && !image_segment_at(statics->module->image, relocation.value))
+        *content = fact_constant(relocation.value);
+    if (content->kind == FACT_POINTER)
+        holder.type = content->target;
+    else if (content->kind == FACT_STATIC &&
+             !(statics_find(statics, content, &holder) && !holder.offset))
+        holder = (struct holder){&type_void, .offset = 0};
+    *symbol = relocation.symbol ?: holder.name;
+
+    content->type = is_offset || fact_is_constant(content)
+                        ? type_integer(arch->word_size, true)
+                        : statics_pointer_to(statics, holder.type);
+    return true;
+}
+
+bool statics_thread_call(struct statics *statics, const struct fact *entry, bool by_descriptor,
+                         struct fact *result)
+{
+    const struct linkage *linkage = statics->arch->linkage;
+
+    if (entry->kind != FACT_STATIC || entry->stride)
+        return false;
+    struct relocation relocation = relocation_at(statics, entry->offset);
+    if (!relocation.type ||
+        relocation.type != (by_descriptor ? linkage->thread_descriptor : linkage->thread_module))
+        return false;
+    if (!by_descriptor) {
+        relocation = relocation_at(statics, entry->offset + statics->arch->word_size);
+        relocation.value += relocation.type ? 0 : linkage->block_bias;
+    }
+    *result =
+        relocated(statics, &relocation, by_descriptor ? FACT_THREAD_OFFSET : FACT_THREAD_BLOCK);
+    return true;
+}

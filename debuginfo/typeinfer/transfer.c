@@ -1,0 +1,274 @@
+/* Running one instruction on facts. */
+#include "debuginfo/typeinfer/transfer.h"
+
+#include "arch/insn_builder.h"
+
+struct store {
+    struct fact address, value;
+    uint32_t size;
+    int web;
+    bool is_kept;
+};
+
+/* Everything is worked out from the state before the instruction, and only then written:
+ * `ldp x0, x1, [x0]` loads both from the old x0. */
+struct results {
+    uint64_t known;
+    struct fact facts[ARCH_MAX_REGISTERS];
+    struct fact read; /* by the first operand */
+    struct store stores[2 * INSN_MAX_OPERANDS];
+    size_t store_count;
+};
+
+static void set_result(struct results *results, int index, struct fact fact)
+{
+    if (index == REGISTER_NONE)
+        return;
+    results->known |= REGISTER_BIT(index);
+    results->facts[index] = fact;
+}
+
+void transfer_enter(const struct function *function, int step, bool starts_block,
+                    struct state *state)
+{
+    const struct step *at = &function->steps[step];
+    const uint64_t pc = at->insn.address;
+    /* gcc takes the two halves of a pc-relative address for one instruction, and leaves the
+     * register's old variable in it until the second. */
+    const uint64_t stale = starts_block || at[-1].insn.flow == FLOW_CALL      ? UINT64_MAX
+                           : at[-1].insn.is_relative && at[-1].insn.sum_count ? 0
+                                                                              : at[-1].insn.writes;
+
+    if (starts_block || at[-1].insn.flow == FLOW_CALL)
+        state->known_vectors = 0;
+    for (uint32_t live = at->bindings; live < at[1].bindings; live++) {
+        const struct binding *binding = function_binding(function, live);
+
+        if (binding->start == pc || (stale & REGISTER_BIT(binding->base)))
+            state_bind(function, state, pc, binding, &state->registers[binding->base]);
+    }
+}
+
+static void add_store(const struct function *function, const struct finding *finding,
+                      const struct fact *stored, uint32_t size, struct results *results)
+{
+    const struct type *type = finding->content.type;
+    struct fact altered = fact_unknown(REASON_LOADED);
+
+    /* Arithmetic in place leaves a count a count. */
+    altered.type = type && type_is_integer(type) ? type : NULL;
+    results->stores[results->store_count++] =
+        (struct store){finding->address, stored ? *stored : altered, size, finding->web,
+                       .is_kept = !finding->is_resident && size <= function->arch->word_size};
+}
+
+static void run_operand(const struct function *function, int step, int index,
+                        const struct state *state, struct results *results, struct record *record)
+{
+    const struct insn *insn = &function->steps[step].insn;
+    const struct memory_operand *operand = &insn->operands[index];
+    const bool is_pair = operand->loaded[1] != REGISTER_NONE || operand->stored[1] != REGISTER_NONE;
+    const uint32_t size = is_pair ? operand->size / 2 : operand->size;
+    /* An x86 push copies from memory to memory. */
+    const bool copies = index && !operand->stepped;
+    struct named_site site = {insn->address, 0, step, index, NO_WEB, 0, {0}};
+
+    for (int half = 0; half <= is_pair; half++) {
+        const int8_t source = operand->stored[half];
+        const struct fact *stored = source != REGISTER_NONE ? &state->registers[source]
+                                    : copies                ? &results->read
+                                                            : NULL;
+        const struct finding finding =
+            naming_find(function, step, state, operand, half * size, size, stored);
+
+        set_result(results, operand->loaded[half], finding.content);
+        if (!half && !index)
+            results->read = finding.content;
+        if (operand->writes)
+            add_store(function, &finding, stored, size, results);
+        if (record)
+            evidence_access(&record->evidence, function, step, operand, half, &finding);
+        if (!half) {
+            site.access = finding.access;
+            site.web = finding.web;
+            if (finding.address.kind == FACT_STACK && !finding.address.frame &&
+                !finding.address.stride)
+                site.frame_offset = finding.address.offset;
+        } else if (site.access.type == finding.access.type &&
+                   site.access.offset + size == finding.access.offset) {
+            site.access.size += size;
+        }
+    }
+    if (record)
+        array_push(record->sites, &site);
+}
+
+/* What comes of integers alone is an integer. */
+static const struct type *integer_result(const struct insn *insn, const struct state *state,
+                                         const struct results *results)
+{
+    const struct type *type = insn->operand_count ? results->read.type : NULL;
+
+    if (insn->operand_count && !(type && type_is_integer(type)))
+        return NULL;
+    for (uint64_t read = insn->reads; read && !insn->operand_count; read &= read - 1) {
+        const struct fact *fact = &state->registers[__builtin_ctzll(read)];
+
+        if (fact->type && type_is_integer(fact->type))
+            type = type && type->size >= fact->type->size ? type : fact->type;
+        else if (!fact_is_constant(fact))
+            return NULL;
+    }
+    return type;
+}
+
+static void run_lanes(const struct function *function, int step, struct state *state,
+                      struct results *results)
+{
+    const struct insn *insn = &function->steps[step].insn;
+    const struct lane_move *move = &insn->lanes;
+    const bool has_source = state->known_vectors & 1U << move->from;
+
+    state->known_vectors &= ~move->overwritten;
+    if (move->kind == LANES_EXTRACT && has_source) {
+        set_result(results, move->to, state->lanes[move->from][move->lane]);
+    } else if (move->kind == LANES_SHUFFLE && has_source) {
+        state->lanes[move->to][0] = state->lanes[move->from][move->lane];
+        state->lanes[move->to][1] = fact_unknown(REASON_COMPUTED);
+        state->known_vectors |= move->overwritten;
+    } else if (move->kind == LANES_LOAD) {
+        for (int lane = 0; lane < 2; lane++)
+            state->lanes[move->to][lane] =
+                naming_find(function, step, state, insn->operands, 8 * lane, 8, NULL).content;
+        state->known_vectors |= move->overwritten;
+    }
+}
+
+static struct fact multiply(struct fact a, struct fact b)
+{
+    if (fact_is_constant(&a))
+        return fact_scale(b, a.offset);
+    return fact_is_constant(&b) ? fact_scale(a, b.offset) : fact_unknown(REASON_COMPUTED);
+}
+
+static struct fact insert(struct fact fact, uint64_t bits, unsigned position)
+{
+    if (!fact_is_constant(&fact))
+        return fact_unknown(REASON_COMPUTED);
+    return fact_constant((fact.offset & ~((uint64_t)UINT16_MAX << position)) | bits << position);
+}
+
+static struct fact run_operation(const struct function *function, const struct insn *insn,
+                                 const struct state *state, const struct results *results)
+{
+    const struct register_operation *operation = &insn->operation;
+    struct fact inputs[] = {
+        fact_constant(0), insn->operand_count ? results->read : fact_constant(operation->constant),
+        fact_constant(0)};
+
+    for (size_t i = 0; i < COUNT_OF(inputs); i++)
+        if (operation->inputs[i] != REGISTER_NONE)
+            inputs[i] = state->registers[operation->inputs[i]];
+    switch (operation->kind) {
+    case OPERATION_ADD:
+        return fact_add(inputs[0], inputs[1]);
+    case OPERATION_SUBTRACT:
+        return fact_subtract(inputs[0], inputs[1]);
+    case OPERATION_INSERT:
+        return insert(inputs[0], operation->constant & UINT16_MAX, operation->constant >> 16);
+    case OPERATION_MULTIPLY:
+        return fact_add(inputs[2], multiply(inputs[0], inputs[1]));
+    default:
+        return state_either(function, state, insn->address, inputs[0], inputs[1]);
+    }
+}
+
+static const struct type *call_result(const struct step *step, const struct state *state,
+                                      const struct results *results)
+{
+    const struct insn *insn = &step->insn;
+    const struct fact *callee = insn->target_register != REGISTER_NONE
+                                    ? &state->registers[insn->target_register]
+                                    : &results->read;
+
+    if (step->result)
+        return step->result;
+    if (insn->direct || callee->kind != FACT_POINTER || callee->target->kind != TYPE_FUNCTION)
+        return NULL;
+    return type_target(callee->target);
+}
+
+static void run_call(const struct function *function, const struct step *step, struct state *state,
+                     const struct results *results)
+{
+    const struct arch *arch = function->arch;
+    const struct type *type = call_result(step, state, results);
+    struct fact result = fact_unknown(REASON_CALL);
+
+    /* A descriptor's function keeps every other register. */
+    if (statics_thread_call(function->statics, &state->registers[arch->result], true, &result)) {
+        state->registers[arch->result] = result;
+        return;
+    }
+    const bool is_thread_local =
+        arch->arguments[0] != REGISTER_NONE &&
+        statics_thread_call(function->statics, &state->registers[arch->arguments[0]], false,
+                            &result);
+    if (!is_thread_local && type && type->size && type->size <= arch->word_size &&
+        type->kind != TYPE_STRUCT && type->kind != TYPE_FLOAT)
+        state_declare(function, state, step->insn.address, &result, type);
+
+    for (const int8_t *argument = arch->arguments; *argument != REGISTER_NONE; argument++)
+        if (state_slot(state, &state->registers[*argument]) &&
+            state_slot(state, &state->registers[*argument])->fact.kind != FACT_ENTRY)
+            state_store(state, &state->registers[*argument], 1, NULL, NO_WEB);
+    for (int i = 0; i < arch->register_count; i++)
+        if (!arch->registers[i].preserved && !(function->fixed & REGISTER_BIT(i)))
+            state->registers[i] = (struct fact){.kind = FACT_UNSET};
+    state->registers[arch->result] = result;
+}
+
+void transfer_run(const struct function *function, int step, struct state *state,
+                  struct record *record)
+{
+    const struct arch *arch = function->arch;
+    const struct insn *insn = &function->steps[step].insn;
+    struct results results;
+
+    if (record)
+        evidence_step(&record->evidence, function, step, state);
+    results.known = results.store_count = 0;
+    results.read = fact_unknown(REASON_LOADED);
+    for (int i = 0; i < insn->operand_count; i++)
+        run_operand(function, step, i, state, &results, record);
+    if (insn->flow == FLOW_CALL) {
+        run_call(function, &function->steps[step], state, &results);
+        return;
+    }
+    run_lanes(function, step, state, &results);
+    for (size_t i = 0; i < insn->sum_count; i++)
+        set_result(&results, insn->sums[i].destination,
+                   naming_sum(function, insn, state->registers, &insn->sums[i]));
+    if (insn->operation.kind != OPERATION_NONE)
+        set_result(&results, insn->operation.destination,
+                   run_operation(function, insn, state, &results));
+
+    const struct type *integer = integer_result(insn, state, &results);
+    for (const struct store *store = results.stores; store < results.stores + results.store_count;
+         store++)
+        state_store(state, &store->address, store->size, store->is_kept ? &store->value : NULL,
+                    store->web);
+    for (uint64_t written = insn->writes & ~function->fixed; written; written &= written - 1) {
+        const int index = __builtin_ctzll(written);
+
+        state->registers[index] = results.known & REGISTER_BIT(index)
+                                      ? results.facts[index]
+                                      : fact_unknown(REASON_COMPUTED);
+        if (state->registers[index].kind == FACT_NUMBER && state->registers[index].stride &&
+            !state->registers[index].type)
+            state->registers[index].type = integer;
+    }
+    struct fact *sp = &state->registers[arch->sp];
+    if (sp->kind != FACT_STACK || sp->stride)
+        *sp = (struct fact){FACT_STACK, .frame = step % UINT16_MAX + 1};
+}

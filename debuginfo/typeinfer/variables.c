@@ -1,0 +1,183 @@
+/* Reading the simple locations of a function's variables. */
+#include "debuginfo/typeinfer/variables.h"
+
+#include <dwarf.h>
+
+#include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/entry.h"
+
+enum { MAX_NESTING = 256 };
+
+struct reader {
+    const struct arch *arch;
+    struct catalog *catalog;
+    int frame_base; /* as a binding's, or REGISTER_NONE */
+    int64_t frame_offset;
+    UT_array *bindings;
+    bool is_untracked;
+};
+
+/* An operation that names a register, or an offset from one. */
+static bool read_base(const struct reader *reader, const Dwarf_Op *op, struct binding *binding)
+{
+    const struct arch *arch = reader->arch;
+
+    binding->kind = BINDING_MEMORY;
+    binding->offset = 0;
+    if (op->atom == DW_OP_regx || (op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31)) {
+        binding->kind = BINDING_VALUE;
+        binding->base = arch_register_by_dwarf(
+            arch, op->atom == DW_OP_regx ? op->number : (unsigned)op->atom - DW_OP_reg0);
+    } else if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31) {
+        binding->base = arch_register_by_dwarf(arch, op->atom - DW_OP_breg0);
+        binding->offset = op->number;
+    } else if (op->atom == DW_OP_fbreg) {
+        binding->base = reader->frame_base;
+        binding->offset = reader->frame_offset + op->number;
+    } else {
+        binding->base = op->atom == DW_OP_call_frame_cfa ? BINDING_CFA : REGISTER_NONE;
+    }
+    return binding->base != REGISTER_NONE;
+}
+
+static bool read_piece(const struct reader *reader, const Dwarf_Op *ops, size_t count,
+                       struct binding *binding)
+{
+    if (!count || !read_base(reader, ops, binding))
+        return false;
+    if (count == 2 && ops[1].atom == DW_OP_stack_value && binding->base != BINDING_CFA) {
+        binding->kind = BINDING_VALUE;
+        return true;
+    }
+    return count == 1;
+}
+
+static void add_binding(const struct reader *reader, struct binding *binding)
+{
+    if (reader->is_untracked && binding->kind == BINDING_VALUE) {
+        if (!binding->is_outermost)
+            return;
+        binding->kind = BINDING_HOME;
+    }
+    array_push(reader->bindings, binding);
+}
+
+static void add_pieces(const struct reader *reader, const Dwarf_Op *ops, size_t count,
+                       struct binding binding)
+{
+    for (size_t first = 0, end; first < count; first = end + 1) {
+        for (end = first; end < count && ops[end].atom != DW_OP_piece; end++)
+            if (ops[end].atom == DW_OP_bit_piece)
+                return;
+        binding.piece_size = end < count ? ops[end].number : binding.type->size;
+        if (read_piece(reader, ops + first, end - first, &binding))
+            add_binding(reader, &binding);
+        binding.piece_offset += binding.piece_size;
+    }
+}
+
+static void add_variable(const struct reader *reader, Dwarf_Die *variable, Dwarf_Die *scope)
+{
+    Dwarf_Attribute location;
+    Dwarf_Addr base, start, end;
+    Dwarf_Op *ops;
+    size_t count;
+
+    if (!dwarf_attr(variable, DW_AT_location, &location))
+        return;
+    struct binding binding = {.type = type_of(reader->catalog, variable),
+                              .name = dwarf_diename(variable),
+                              .is_outermost = dwarf_tag(scope) == DW_TAG_subprogram};
+    for (ptrdiff_t at = 0;
+         (at = dwarf_getlocations(&location, at, &base, &start, &end, &ops, &count)) > 0;) {
+        binding.is_resident = end == UINT64_MAX;
+        if (binding.is_resident) {
+            for (ptrdiff_t next = 0;
+                 (next = dwarf_ranges(scope, next, &base, &binding.start, &binding.end)) > 0;)
+                add_pieces(reader, ops, count, binding);
+            return;
+        }
+        /* gcc gives an empty range to a variable that it knows between two instructions. */
+        binding.start = start;
+        binding.end = MAX(end, start + 1);
+        add_pieces(reader, ops, count, binding);
+    }
+}
+
+/* `scope` is the nearest entry that has addresses. */
+static void read_children(const struct reader *reader, Dwarf_Die *parent, Dwarf_Die *scope,
+                          int nesting)
+{
+    DIE_FOREACH_CHILD (child, parent) {
+        const int tag = dwarf_tag(&child);
+
+        if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) {
+            add_variable(reader, &child, scope);
+        } else if (nesting < MAX_NESTING &&
+                   (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine ||
+                    tag == DW_TAG_GNU_formal_parameter_pack)) {
+            read_children(reader, &child, die_has_code(&child) ? &child : scope, nesting + 1);
+        }
+    }
+}
+
+size_t variables_word_parameters(const struct arch *arch, struct catalog *catalog,
+                                 Dwarf_Die *function, const struct type **types, size_t most)
+{
+    size_t count = 0;
+
+    /* A clone may have dropped some, and a struct is returned through a hidden one. */
+    if (dwarf_hasattr(function, DW_AT_abstract_origin) ||
+        type_of(catalog, function)->kind == TYPE_STRUCT)
+        return 0;
+    DIE_FOREACH_CHILD (child, function) {
+        if (dwarf_tag(&child) != DW_TAG_formal_parameter)
+            continue;
+
+        const struct type *type = type_of(catalog, &child);
+        if (count == most || type->kind < TYPE_INTEGER || type->kind > TYPE_REFERENCE ||
+            type->size > arch->word_size)
+            break;
+        types[count++] = type;
+    }
+    return count;
+}
+
+/* Where they are at the entry, by the calling convention. */
+static void add_arguments(const struct reader *reader, Dwarf_Die *function)
+{
+    const struct arch *arch = reader->arch;
+    const struct type *types[ARCH_MAX_REGISTERS];
+    uint64_t entry;
+    const size_t count =
+        function_entry(function, &entry)
+            ? variables_word_parameters(arch, reader->catalog, function, types, COUNT_OF(types))
+            : 0;
+
+    for (size_t i = 0; i < count && arch->arguments[i] != REGISTER_NONE; i++)
+        array_push(reader->bindings,
+                   &(struct binding){entry, entry + 1, BINDING_VALUE, arch->arguments[i],
+                                     .type = types[i], .piece_size = types[i]->size});
+}
+
+void variables_read(const struct arch *arch, struct module *module, Dwarf_Die *function,
+                    UT_array *bindings)
+{
+    struct reader reader = {arch, catalog_of(module), REGISTER_NONE,
+                            0,    bindings,           function_is_untracked(arch, function)};
+    Dwarf_Attribute attribute;
+    struct binding base;
+    Dwarf_Op *ops;
+    size_t count;
+
+    module_load_locations(module);
+    if (dwarf_attr(function, DW_AT_frame_base, &attribute) &&
+        !dwarf_getlocation(&attribute, &ops, &count) && count == 1 &&
+        read_base(&reader, ops, &base)) {
+        reader.frame_base = base.base;
+        reader.frame_offset = base.offset;
+    }
+    read_children(&reader, function, function, 0);
+    if (reader.is_untracked)
+        add_arguments(&reader, function);
+}

@@ -1,0 +1,263 @@
+/* Lists a module's names, a unit at a time. A session asks for a handful of them, and comparing
+ * against all costs less than hashing all. Only structs are hashed: each unit declares many. */
+#include "debuginfo/types/name_index.h"
+
+#include <dwarf.h>
+
+#include "base/hash.h"
+#include "debuginfo/dwarf/die.h"
+
+enum { MAX_NESTING = 32 };
+
+struct memo {
+    uint64_t key[2];
+    const void *value;
+    UT_hash_handle hh;
+};
+
+struct namesakes {
+    uint32_t first, last; /* entries, numbered from 1 */
+    UT_hash_handle hh;
+};
+
+struct walk {
+    struct catalog *catalog;
+    enum language language; /* unstated inside functions */
+    bool is_inner;
+};
+
+static void catalog_free(void *data)
+{
+    struct catalog *catalog = data;
+
+    HASH_CLEAR(hh, catalog->memos);
+    HASH_FREE(catalog->structs, free);
+    array_free(catalog->pool);
+    array_free(catalog->entries);
+    array_free(catalog->unopened);
+    free(catalog);
+}
+
+struct catalog *catalog_of(struct module *module)
+{
+    struct module_slot *slot = module_types_slot(module);
+
+    if (!slot->data) {
+        const struct catalog empty = {module, pool_new(), .entries = ARRAY_NEW(struct entry),
+                                      .unopened = ARRAY_NEW(Dwarf_Die)};
+
+        *slot = (struct module_slot){xmemdup(&empty, sizeof empty), catalog_free};
+    }
+    return slot->data;
+}
+
+const void **catalog_memo(struct catalog *catalog, enum memo_topic topic, uint64_t key)
+{
+    const struct memo wanted = {.key = {topic, key}};
+    struct memo *memo;
+
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): uthash reads it as bytes
+    HASH_FIND(hh, catalog->memos, wanted.key, sizeof wanted.key, memo);
+    if (!memo) {
+        memo = pool_keep(catalog->pool, xmemdup(&wanted, sizeof wanted));
+        HASH_ADD(hh, catalog->memos, key, sizeof memo->key, memo);
+    }
+    return &memo->value;
+}
+
+bool tag_is_type(int tag)
+{
+    return tag_is_struct(tag) || tag == DW_TAG_enumeration_type || tag == DW_TAG_typedef ||
+           tag == DW_TAG_base_type;
+}
+
+static void add_entry(const struct walk *walk, Dwarf_Die *die, int tag)
+{
+    const struct entry entry = {dwarf_diename(die), die->addr, die->cu, tag,
+                                .is_inner = walk->is_inner};
+
+    if (entry.name)
+        array_push(walk->catalog->entries, &entry);
+}
+
+static void add_children(const struct walk *walk, Dwarf_Die *parent, int depth);
+
+/* dwz moves what units share into partial units, which may be in another file. */
+static void add_unit(struct catalog *catalog, Dwarf_Die *unit, int depth)
+{
+    const void **seen = catalog_memo(catalog, MEMO_UNIT, (uintptr_t)unit->addr);
+
+    if (!*seen) {
+        *seen = unit->addr;
+        add_children(&(struct walk){catalog, .language = die_language(unit)}, unit, depth);
+    }
+}
+
+/* Fortran's globals are described inside each procedure that uses them. */
+static void add_common_blocks(const struct walk *walk, Dwarf_Die *procedure, int depth)
+{
+    DIE_FOREACH_CHILD (child, procedure)
+        if (dwarf_tag(&child) == DW_TAG_common_block)
+            add_children(walk, &child, depth + 1);
+}
+
+static void add_die(const struct walk *walk, Dwarf_Die *die, int depth)
+{
+    const int tag = dwarf_tag(die);
+    Dwarf_Die unit;
+
+    if (tag == DW_TAG_variable || tag == DW_TAG_enumerator || tag == DW_TAG_formal_parameter ||
+        (tag == DW_TAG_member && walk->language != LANGUAGE_C && die_is_declaration(die)) ||
+        (tag_is_type(tag) && !die_is_declaration(die)))
+        add_entry(walk, die, tag);
+
+    if (tag == DW_TAG_imported_unit && die_reference(die, DW_AT_import, &unit))
+        add_unit(walk->catalog, &unit, depth + 1);
+    if (dwarf_haschildren(die) <= 0 || (tag == DW_TAG_subprogram && die_is_declaration(die)))
+        return;
+    if (walk->language == LANGUAGE_FORTRAN && tag == DW_TAG_subprogram)
+        add_common_blocks(walk, die, depth);
+    if (!walk->is_inner &&
+        (tag == DW_TAG_subprogram || (tag_is_struct(tag) && walk->language == LANGUAGE_C)))
+        array_push(walk->catalog->unopened, die);
+    else if (tag_is_struct(tag) || tag_is_namespace(tag) || tag == DW_TAG_common_block ||
+             tag == DW_TAG_enumeration_type || tag == DW_TAG_lexical_block ||
+             tag == DW_TAG_subprogram)
+        add_children(walk, die, depth + 1);
+}
+
+static void add_children(const struct walk *walk, Dwarf_Die *parent, int depth)
+{
+    if (depth < MAX_NESTING)
+        DIE_FOREACH_CHILD (child, parent)
+            add_die(walk, &child, depth);
+}
+
+/* The type units of split DWARF are in the .dwo file, beside the unit that uses them. */
+static void add_split_types(struct catalog *catalog, Dwarf_Die *split_unit)
+{
+    Dwarf *file = dwarf_cu_getdwarf(split_unit->cu);
+    Dwarf_Die unit;
+
+    if (file == module_dwarf(catalog->module))
+        return;
+    for (Dwarf_CU *at = NULL; !dwarf_get_units(file, at, &at, NULL, NULL, &unit, NULL);)
+        if (unit.addr && dwarf_tag(&unit) == DW_TAG_type_unit)
+            add_unit(catalog, &unit, 0);
+}
+
+static bool grow(struct catalog *catalog, enum reach reach)
+{
+    Dwarf_Die die;
+
+    if (!catalog->has_all_units && module_next_unit(catalog->module, &catalog->last_unit, &die)) {
+        add_unit(catalog, &die, 0);
+        add_split_types(catalog, &die);
+        return true;
+    }
+    catalog->has_all_units = true;
+    if (reach == REACH_OUTER || catalog->opened == utarray_len(catalog->unopened))
+        return false;
+    die = ARRAY_DATA(Dwarf_Die, catalog->unopened)[catalog->opened++];
+    add_children(&(struct walk){catalog, .is_inner = true}, &die, 0);
+    return true;
+}
+
+bool catalog_next(struct catalog *catalog, enum reach reach, size_t *cursor, struct entry *entry)
+{
+    while (*cursor >= utarray_len(catalog->entries))
+        if (!grow(catalog, reach))
+            return false;
+    *entry = ARRAY_DATA(struct entry, catalog->entries)[*cursor];
+    if (entry->is_inner && reach == REACH_OUTER)
+        return false;
+    ++*cursor;
+    return true;
+}
+
+static struct entry *entry_numbered(const struct catalog *catalog, size_t number)
+{
+    return &ARRAY_DATA(struct entry, catalog->entries)[number - 1];
+}
+
+static void hash_entry(struct catalog *catalog, const char *name, uint32_t number)
+{
+    struct namesakes *namesakes;
+
+    HASH_FIND_STR(catalog->structs, name, namesakes);
+    if (namesakes) {
+        entry_numbered(catalog, namesakes->last)->namesake = number;
+    } else {
+        namesakes = NEW(struct namesakes);
+        namesakes->first = number;
+        HASH_ADD_KEYPTR(hh, catalog->structs, name, strlen(name), namesakes);
+    }
+    namesakes->last = number;
+}
+
+bool catalog_next_struct(struct catalog *catalog, const char *name, size_t *cursor, Dwarf_Die *die)
+{
+    const struct namesakes *namesakes;
+    struct entry entry;
+
+    HASH_FIND_STR(catalog->structs, name, namesakes);
+    *cursor = *cursor     ? entry_numbered(catalog, *cursor)->namesake
+              : namesakes ? namesakes->first
+                          : 0;
+    while (!*cursor && catalog_next(catalog, REACH_OUTER, &catalog->hashed, &entry)) {
+        if (!tag_is_struct(entry.tag))
+            continue;
+        hash_entry(catalog, entry.name, catalog->hashed);
+        if (!strcmp(entry.name, name))
+            *cursor = catalog->hashed;
+    }
+    if (*cursor)
+        *die = entry_die(entry_numbered(catalog, *cursor));
+    return *cursor;
+}
+
+static void add_instances(struct catalog *catalog, Dwarf_Die *parent, int depth)
+{
+    DIE_FOREACH_CHILD (child, parent) {
+        uint64_t address;
+        bool is_thread_local;
+
+        if (tag_is_namespace(dwarf_tag(&child)) && depth < MAX_NESTING)
+            add_instances(catalog, &child, depth + 1);
+        if (dwarf_tag(&child) == DW_TAG_variable && dwarf_hasattr(&child, DW_AT_abstract_origin) &&
+            die_static_address(&child, &address, &is_thread_local))
+            *catalog_memo(catalog, MEMO_INSTANCE, (uintptr_t)die_origin(&child).addr) =
+                pool_keep(catalog->pool, xmemdup(&child, sizeof child));
+    }
+}
+
+Dwarf_Die catalog_instance(struct catalog *catalog, Dwarf_Die *variable)
+{
+    Dwarf_Die unit;
+
+    if (!TAKE_AS(catalog->has_instances, true))
+        for (Dwarf_CU *cursor = NULL; module_next_unit(catalog->module, &cursor, &unit);)
+            if (!strcmp(dwarf_diename(&unit) ?: "", "<artificial>"))
+                add_instances(catalog, &unit, 0);
+    const Dwarf_Die *instance =
+        *catalog_memo(catalog, MEMO_INSTANCE, (uintptr_t)die_origin(variable).addr);
+    return instance ? *instance : *variable;
+}
+
+bool catalog_static_address(struct catalog *catalog, Dwarf_Die *variable, uint64_t *address,
+                            bool *is_thread_local)
+{
+    struct tls_segment segment;
+
+    if (!die_static_address(variable, address, is_thread_local))
+        return false;
+    /* gcc in split DWARF, and clang 14 for RISC-V, give a thread-local's address in the file for
+     * its offset. */
+    if (*is_thread_local && module_tls(catalog->module, &segment) &&
+        *address - segment.address < segment.size &&
+        (*address >= segment.size ||
+         (dwarf_cu_getdwarf(variable->cu) != module_dwarf(catalog->module) &&
+          strstr(die_producer(variable), "GNU"))))
+        *address -= segment.address;
+    return true;
+}

@@ -1,0 +1,252 @@
+/* Choosing an unwinder for each pc, and caching its row. */
+#include "debuginfo/unwind/rule_cache.h"
+
+#include "arch/decoder.h"
+#include "base/hash.h"
+#include "debuginfo/address_space/space_internal.h"
+#include "debuginfo/address_space/symbols.h"
+#include "debuginfo/unwind/cfi.h"
+#include "debuginfo/unwind/entries.h"
+#include "debuginfo/unwind/frame_pointer.h"
+#include "debuginfo/unwind/code_patterns.h"
+#include "debuginfo/unwind/sframe.h"
+#include "debuginfo/unwind/symbolic.h"
+
+enum { MAX_EPILOGUE = 4 };
+enum { SEGMENT_SFRAME = 0x6474e554 }; /* PT_GNU_SFRAME, which older headers lack */
+
+static void sites_free(void *data)
+{
+    struct site *table = data;
+
+    HASH_FREE(table, free);
+}
+
+static bool row_from_sframe(const struct arch *arch, struct image *image, uint64_t address,
+                            struct row *row)
+{
+    const GElf_Phdr *segment = image_segment(image, SEGMENT_SFRAME);
+    uint64_t start = segment ? segment->p_vaddr : 0;
+    const struct span section =
+        segment ? image_bytes_at(image, start) : image_contents(image, ".sframe", &start);
+
+    return sframe_row(arch, section, start, address, row);
+}
+
+/* Only CFI can describe a signal frame or the start of a thread, so every method takes those. */
+static bool row_from_tables(const struct arch *arch, enum unwind_method method,
+                            struct module *module, uint64_t address, struct row *row)
+{
+    uint64_t start;
+
+    if (cfi_row(arch, module, address, row, &start) &&
+        (method == UNWIND_AUTO || method == UNWIND_CFI || row->is_signal_frame ||
+         row->return_address.kind == RULE_UNDEFINED))
+        return true;
+    return (method == UNWIND_AUTO || method == UNWIND_SFRAME) &&
+           row_from_sframe(arch, module->image, address, row);
+}
+
+/* A handler returns to a trampoline's first byte, and its entry need not cover the byte before. */
+static bool starts_signal_entry(struct space *space, uint64_t pc, struct row *row)
+{
+    const struct region *region = space_region_at(space, pc);
+    struct cfi_entry entry;
+    uint64_t start;
+
+    return region && region_has_file(region) &&
+           cfi_find_entry(region->loaded.module, pc - region->loaded.bias, &entry) &&
+           entry.is_signal_frame &&
+           cfi_row(space->arch, region->loaded.module, pc - region->loaded.bias, row, &start);
+}
+
+/* gcc for Alpha restores the frame pointer a little before its CFI stops resting on it. So where
+ * the CFA is about to move to the stack pointer, it moves now. */
+static void mend_epilogue(struct space *space, const struct loaded_module *loaded, uint64_t pc,
+                          struct row *row)
+{
+    const struct arch *arch = space->arch;
+    AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
+    const struct memory code = space_code(space);
+    struct trace trace;
+    struct insn insn;
+    struct row later;
+    uint64_t start;
+
+    trace_begin(&trace);
+    for (int i = 0; i < MAX_EPILOGUE && row->cfa.base == arch->fp && arch->fp != arch->sp; i++) {
+        if (!decoder_read(decoder, &code, pc, &insn, NULL) || insn.flow != FLOW_NEXT ||
+            (insn.writes & REGISTER_BIT(arch->fp)))
+            return;
+        trace_run(&trace, arch, &insn);
+        pc += insn.length;
+        const struct traced sp = trace.registers[arch->sp];
+        if (sp.origin >= 0 && sp.origin < ORIGIN_CONSTANT && sp.origin != arch->fp && !sp.loads &&
+            cfi_row(arch, loaded->module, pc - loaded->bias, &later, &start) &&
+            later.cfa.base == arch->sp)
+            row->cfa = rule_of(RULE_VALUE, sp.origin, (int64_t)later.cfa.offset + sp.offsets[0]);
+    }
+}
+
+static bool find_row(struct space *space, const struct site_key *key, struct row *row)
+{
+    const uint64_t pc = key->pc - key->is_return_address;
+    const struct region *region = space_region_at(space, pc);
+
+    if (landmark_signal_row(space, key->pc, row) || starts_signal_entry(space, key->pc, row))
+        return true;
+    if (region && region_has_file(region) &&
+        row_from_tables(space->arch, key->method, region->loaded.module, pc - region->loaded.bias,
+                        row)) {
+        if (!key->is_return_address)
+            mend_epilogue(space, &region->loaded, pc, row);
+        return true;
+    }
+    /* As for a signal's trampoline, the frame is named by its pc and not by the byte before. */
+    if (key->is_return_address && landmark_is_context_start(space, key->pc)) {
+        *row = (struct row){.return_address.kind = RULE_UNDEFINED, .is_signal_frame = true};
+        return true;
+    }
+    if (landmark_is_start(space, pc)) {
+        *row = (struct row){.return_address.kind = RULE_UNDEFINED};
+        return true;
+    }
+    row->is_inferred = (key->method == UNWIND_AUTO || key->method == UNWIND_FP) &&
+                       frame_pointer_row(space, key->pc, key->is_return_address, row);
+    return row->is_inferred;
+}
+
+/* A signature takes whichever high bits the kernel's address size leaves, and no code has them. */
+static uint64_t address_mask(const struct space *space)
+{
+    const struct region *highest = utarray_back(space->regions);
+
+    if (!space->arch->tag_bits || !highest)
+        return UINT64_MAX;
+    return UINT64_MAX >> __builtin_clzll((highest->end - 1) | 1);
+}
+
+static struct site *site_new(const struct arch *arch, const struct row *row)
+{
+    struct rule rules[ARCH_MAX_REGISTERS];
+    uint64_t kept = 0;
+    size_t count = 0;
+
+    for (int i = 0; i < arch->register_count; i++) {
+        const struct rule *rule = &row->registers[i];
+
+        if ((rule->kind == RULE_DEFAULT && arch->registers[i].preserved) ||
+            (rule->kind == RULE_VALUE && rule->base == i && !rule->offset)) {
+            kept |= REGISTER_BIT(i);
+        } else if (rule->kind >= RULE_VALUE && i != arch->pc) {
+            rules[count] = *rule;
+            rules[count++].target = (int8_t)i;
+        }
+    }
+    struct site *site = xcalloc(1, sizeof(*site) + count * sizeof(rules[0]));
+    *site = (struct site){.is_signal_frame = row->is_signal_frame,
+                          .is_inferred = row->is_inferred,
+                          .is_after_call = -1,
+                          .rule_count = count,
+                          .kept = kept,
+                          .cfa = row->cfa,
+                          .return_address = row->return_address};
+    memcpy(site->rules, rules, count * sizeof(rules[0]));
+    return site;
+}
+
+/* Fibonacci hashing. */
+static unsigned hash_of(uint64_t word)
+{
+    return word * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+}
+
+struct site *site_find(struct space *space, const struct site_key *key)
+{
+    struct site *table = space->parts[PART_ROWS].data, *site;
+    const unsigned hash = hash_of(key->pc);
+
+    HASH_FIND_BYHASHVALUE(hh, table, key, sizeof(*key), hash, site);
+    if (site)
+        return site;
+    struct row row = {0};
+    const bool has_row = find_row(space, key, &row);
+    site = site_new(space->arch, has_row ? &row : &(struct row){0});
+    site->address_mask = row.is_signal_frame ? UINT64_MAX : address_mask(space);
+    site->key = *key;
+    site->is_in_code =
+        space_region_at(space, key->pc - key->is_return_address) || row.is_signal_frame;
+    site->has_row = has_row;
+    HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(*key), hash, site);
+    space->parts[PART_ROWS] = (struct module_slot){table, sites_free};
+    return site;
+}
+
+bool site_is_after_call(struct space *space, struct site *site)
+{
+    if (site->is_after_call < 0)
+        site->is_after_call =
+            (int8_t)(site->is_signal_frame || landmark_is_after_call(space, site->key.pc));
+    return site->is_after_call;
+}
+
+struct link {
+    const struct site *sites[2];
+    struct tail_calls tail_calls;
+    UT_hash_handle hh;
+};
+
+static void links_free(void *data)
+{
+    struct link *table = data;
+
+    HASH_FREE(table, free);
+}
+
+void site_find_tail_calls(struct space *space, struct site *site, const struct site *caller)
+{
+    struct link *table = space->parts[PART_TAIL_CALLS].data, *link;
+    const struct site *key[] = {site, caller};
+    const unsigned hash = hash_of(site->key.pc ^ caller->key.pc << 16);
+
+    HASH_FIND_BYHASHVALUE(hh, table, key, sizeof key, hash, link);
+    if (!link) {
+        link = NEW(struct link);
+        memcpy(link->sites, key, sizeof key);
+        if (!site->is_signal_frame && !caller->is_signal_frame)
+            tail_calls_between(space, caller->key.pc, site->key.pc - site->key.is_return_address,
+                               &link->tail_calls);
+        HASH_ADD_BYHASHVALUE(hh, table, sites, sizeof key, hash, link);
+        space->parts[PART_TAIL_CALLS] = (struct module_slot){table, links_free};
+    }
+    site->tail_caller = caller;
+    site->tail_calls = &link->tail_calls;
+}
+
+bool unwind_cfa_rule(struct space *space, uint64_t pc, bool is_return_address, int *base_register,
+                     int64_t *offset)
+{
+    const struct rule *cfa =
+        &site_find(space, &(struct site_key){pc, .is_return_address = is_return_address})->cfa;
+
+    *base_register = (int)cfa->base;
+    *offset = cfa->offset;
+    return cfa->kind == RULE_VALUE && cfa->base >= 0 && cfa->base < BASE_CFA;
+}
+
+bool space_instruction_boundary(struct space *space, uint64_t pc, uint64_t *start)
+{
+    struct loaded_module loaded;
+    struct symbol symbol;
+    struct row row;
+
+    if (space_module_at(space, pc, &loaded) &&
+        cfi_row(space->arch, loaded.module, pc - loaded.bias, &row, start)) {
+        *start += loaded.bias;
+        return true;
+    }
+    if (!symbols_at(space, pc, &symbol) || !symbol.is_function)
+        return false;
+    *start = symbol.address;
+    return true;
+}
