@@ -103,7 +103,7 @@ struct linkage {
 };
 
 /* A run of floating-point or vector registers, and where a ptrace register set has them. */
-struct wide_bank {
+struct fp_bank {
     uint32_t set; /* an ELF note type */
     uint16_t offset;
     uint8_t first_column, count, size;
@@ -138,7 +138,7 @@ struct arch {
 
     const struct register_info *registers;
     uint8_t register_count;
-    struct wide_bank wide_banks[3];        /* ends with an empty entry */
+    struct fp_bank fp_banks[3];            /* ends with an empty entry */
     const struct register_source *sources; /* may be NULL */
     /* Ptrace has no NT_PRSTATUS, so `sources` lists every register in order. */
     bool lacks_register_sets;

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "arch/insn_builder.h"
 #include "arch/capstone.h"
 #include "arch/decoder.h"
+#include "arch/insn_builder.h"
 
 /* Eight registers of the greatest length that RISC-V allows. */
 enum { MAX_VECTOR_BYTES = 65536, MAX_SHIFT = 7, PAGE_MASK = 0xfff };

@@ -1,6 +1,6 @@
 /* Computes the addresses that a decoded instruction uses, given the registers. */
-#include "arch/insn_builder.h"
 #include "arch/decoder.h"
+#include "arch/insn_builder.h"
 
 /* An instruction, and the registers from before or after it. */
 struct state {

@@ -3,8 +3,8 @@
  * A trap between a load-reserved and its store-conditional makes the store fail at every retry, so
  * such a sequence has to run whole. The sequence is every instruction on a path from the load to
  * such a store, however the paths are laid out. Its exits are the edges that leave it. */
-#include "arch/insn_builder.h"
 #include "arch/decoder.h"
+#include "arch/insn_builder.h"
 
 /* RISC-V promises progress to sequences of 16 instructions, and arm64 to those of 32. The search
  * also visits some of the code around them. */

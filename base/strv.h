@@ -4,7 +4,7 @@
 #include "base/array.h"
 
 /* Of `char *`. Clearing or freeing it frees each. */
-static inline UT_array *words_new(void)
+static inline UT_array *strv_new(void)
 {
     UT_array *words = ARRAY_NEW(char *);
 
@@ -13,7 +13,7 @@ static inline UT_array *words_new(void)
 }
 
 /* Appends a copy of `text`, or NULL. */
-static inline void words_add(UT_array *words, const char *text)
+static inline void strv_add(UT_array *words, const char *text)
 {
     array_push(words, &(char *){text ? xstrdup(text) : NULL});
 }

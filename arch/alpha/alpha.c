@@ -3,10 +3,10 @@
 
 #include <elf.h>
 
-#include "arch/insn_builder.h"
-#include "arch/decoder.h"
-#include "arch/syscalls.h"
 #include "arch/decode_table.h"
+#include "arch/decoder.h"
+#include "arch/insn_builder.h"
+#include "arch/syscalls.h"
 
 static const struct register_info register_table[ALPHA_REGISTER_COUNT] = {
     {"r0", .dwarf = 0},
@@ -141,7 +141,7 @@ const struct arch arch_alpha = {
     .elf_machine = EM_ALPHA,
     .word_size = 8,
     .floats_are_widened = true,
-    .wide_banks = {{NT_PRFPREG, 0, 32, 31, 8}},
+    .fp_banks = {{NT_PRFPREG, 0, 32, 31, 8}},
     .tls = {.control_block = 16},
     .linkage = &linkage,
     .registers = register_table,

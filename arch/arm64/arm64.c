@@ -163,7 +163,7 @@ const struct arch arch_arm64 = {
     .elf_machine = EM_AARCH64,
     .word_size = 8,
     .char_is_unsigned = true,
-    .wide_banks = {{NT_PRFPREG, 0, 64, 32, 16}},
+    .fp_banks = {{NT_PRFPREG, 0, 64, 32, 16}},
     .tls = {.control_block = 16},
     .linkage = &linkage,
     .registers = register_table,

@@ -3,8 +3,8 @@
 
 #include <elf.h>
 
-#include "arch/insn_builder.h"
 #include "arch/decoder.h"
+#include "arch/insn_builder.h"
 #include "arch/ppc64/tables.h"
 #include "arch/syscalls.h"
 
@@ -211,7 +211,7 @@ static long failed_call(const struct registers *registers, int *error)
 
 #define EITHER_ORDER                                                                               \
     .elf_machine = EM_PPC64, .word_size = 8, .char_is_unsigned = true, .floats_are_widened = true, \
-    .wide_banks = {{NT_PRFPREG, 0, 32, 32, 8}}, .tls = {.bias = 0x7000, .vector = -0x7008},        \
+    .fp_banks = {{NT_PRFPREG, 0, 32, 32, 8}}, .tls = {.bias = 0x7000, .vector = -0x7008},          \
     .linkage = &linkage, .registers = register_table, .register_count = PPC64_REGISTER_COUNT,      \
     .pc = PPC64_NIP, .sp = PPC64_SP, .fp = PPC64_SP, .link = PPC64_LR,                             \
     .thread_pointer = PPC64_R13, .result = PPC64_R3, .arguments = arguments, .breakpoint_size = 4, \

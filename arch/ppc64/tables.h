@@ -3,8 +3,8 @@
  * arithmetic gets its text from Capstone. */
 #pragma once
 
-#include "arch/ppc64/ppc64.h"
 #include "arch/decode_table.h"
+#include "arch/ppc64/ppc64.h"
 
 /* A row's match and mask, from its primary opcode and further bits. */
 #define OPCODE(primary, match, mask) (uint32_t)(primary) << 26 | (match), 0xfc000000 | (mask)

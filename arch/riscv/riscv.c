@@ -170,7 +170,7 @@ const struct arch arch_riscv64 = {
     .elf_machine = EM_RISCV,
     .word_size = 8,
     .char_is_unsigned = true,
-    .wide_banks = {{NT_PRFPREG, 0, 32, 32, 8}},
+    .fp_banks = {{NT_PRFPREG, 0, 32, 32, 8}},
     .tls = {.vector = -16},
     .linkage = &linkage,
     .registers = register_table,

@@ -2,8 +2,8 @@
  * Instruction Set Manual, Volume I". */
 #pragma once
 
-#include "arch/riscv/riscv.h"
 #include "arch/decode_table.h"
+#include "arch/riscv/riscv.h"
 
 #define X_REGISTER(role, from) {role, {{from, 5}}, .zero = "zero"}
 #define F_REGISTER(from) {.bits = {{from, 5}}, .names = riscv_float_names}

@@ -5,8 +5,8 @@
 
 #ifndef WITHOUT_ZYDIS
 
-#include "arch/insn_builder.h"
 #include "arch/decoder.h"
+#include "arch/insn_builder.h"
 #include "arch/x86/x86.h"
 #include "arch/x86/zydis.h"
 

@@ -81,7 +81,7 @@ const struct arch arch_i386 = {
     .name = "i386",
     .elf_machine = EM_386,
     .word_size = 4,
-    .wide_banks = {{NT_PRXFPREG, 160, 21, 8, 16}},
+    .fp_banks = {{NT_PRXFPREG, 160, 21, 8, 16}},
     .tls = {.is_below = true, .vector = 4},
     .linkage = &linkage,
     .registers = registers,

@@ -87,7 +87,7 @@ const struct arch arch_x86_64 = {
     .name = "x86_64",
     .elf_machine = EM_X86_64,
     .word_size = 8,
-    .wide_banks = {{NT_PRFPREG, 160, 17, 16, 16}, {NT_PRFPREG, 32, 33, 8, 16}},
+    .fp_banks = {{NT_PRFPREG, 160, 17, 16, 16}, {NT_PRFPREG, 32, 33, 8, 16}},
     .tls = {.is_below = true, .vector = 8},
     .linkage = &linkage,
     .registers = registers,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "client/lib/control/backtrace.h"
-#include "client/lib/session.h"
 #include "client/lib/control/stepper.h"
+#include "client/lib/session.h"
 #include "proto/json.h"
 
 /* The most frames, variables or instructions in one response; the most bytes of memory. */

@@ -35,17 +35,17 @@ static struct error *parse_environment(json_t *changes, UT_array *environment)
         return error_new(ERROR_INVALID, "env is an object, such as {\"NAME\": \"value\"}");
     for (char **entry = environ; *entry; entry++)
         if (!json_object_getn(changes, *entry, strcspn(*entry, "=")))
-            words_add(environment, *entry);
+            strv_add(environment, *entry);
     json_object_foreach (changes, name, value) {
         AUTO_FREE char *word = word_of(value);
         AUTO_FREE char *entry = word ? xasprintf("%s=%s", name, word) : NULL;
 
         if (entry)
-            words_add(environment, entry);
+            strv_add(environment, entry);
         else if (!json_is_null(value))
             return error_new(ERROR_INVALID, "env: %s is a string, or null to remove it", name);
     }
-    words_add(environment, NULL);
+    strv_add(environment, NULL);
     return NULL;
 }
 
@@ -55,7 +55,7 @@ struct error *command_parse(json_t *configuration, struct command *command)
     const char *program = "";
     size_t index;
 
-    *command = (struct command){words_new(), .environment = words_new()};
+    *command = (struct command){strv_new(), .environment = strv_new()};
     TRY(json_take(configuration, "{s?ss?os?os?s}", "program", &program, "args", &arguments, "env",
                   &environment, "cwd", &command->directory));
     if (!*program)
@@ -67,15 +67,15 @@ struct error *command_parse(json_t *configuration, struct command *command)
     AUTO_FREE char *path =
         xasprintf("%s%s", !strchr(program, '/') && !access(local, X_OK) ? "./" : "", program);
     bool is_valid = is_empty(arguments) || json_is_array(arguments);
-    words_add(command->arguments, path);
+    strv_add(command->arguments, path);
     json_array_foreach (arguments, index, argument) {
         AUTO_FREE char *word = word_of(argument);
 
         is_valid &= word != NULL;
-        words_add(command->arguments, word);
+        strv_add(command->arguments, word);
     }
     if (!is_valid)
         return error_new(ERROR_INVALID, "args is a list of strings, such as [\"-n\", \"3\"]");
-    words_add(command->arguments, NULL);
+    strv_add(command->arguments, NULL);
     return parse_environment(environment, command->environment);
 }

@@ -13,7 +13,7 @@
     ".rwatch, .awatch              the same for reads, and for both\n"                             \
     ".stop WHAT [if CONDITION]     stops at each write\n"                                          \
     ".unwatch [NUMBER]             ends one of these, or all\n"                                    \
-    "WHAT may follow " PHRASE_OPTIONS ".\n"                                                        \
+    "WHAT may follow " WATCH_SPEC_OPTIONS ".\n"                                                    \
     "Anything else is a C expression."
 
 /* `watch x` is no expression either, and is what people try first. */
@@ -36,7 +36,7 @@ static struct error *watch(struct adapter *adapter, struct held_frame *frame,
     struct object object;
     const char *what;
 
-    TRY(phrase_parse(phrase, &what, &settings));
+    TRY(watch_spec_parse(phrase, &what, &settings));
     if (settings.at)
         id = xasprintf("%s@%s", what, settings.at);
     else

@@ -6,7 +6,7 @@
 #include "client/dap/requests.h"
 #include "client/dap/sources.h"
 
-void frames_init(struct stopped *stopped)
+void frame_refs_init(struct stopped *stopped)
 {
     *stopped = (struct stopped){.threads = ARRAY_NEW(struct held_thread),
                                 .handles = ARRAY_NEW(struct handle),
@@ -21,7 +21,7 @@ static void forget_threads(struct stopped *stopped)
     utarray_clear(stopped->threads);
 }
 
-void frames_forget(struct stopped *stopped)
+void frame_refs_forget(struct stopped *stopped)
 {
     /* Numbers are not used again, so that a stale one is refused and not mistaken. */
     const int next = stopped->first_handle + (int)utarray_len(stopped->handles);
@@ -37,9 +37,9 @@ void frames_forget(struct stopped *stopped)
                                 .first_handle = next < INT32_MAX / 2 ? next : 1};
 }
 
-void frames_done(struct stopped *stopped)
+void frame_refs_done(struct stopped *stopped)
 {
-    frames_forget(stopped);
+    frame_refs_forget(stopped);
     array_free(stopped->threads);
     array_free(stopped->handles);
     json_decref(stopped->sources);
@@ -126,7 +126,7 @@ struct error *on_threads(struct request *request)
 
     request->body = json_pack("{so}", "threads", list);
     if (process)
-        TRY(call_list_threads(process->session->connection, process->handle, threads));
+        TRY(rpc_list_threads(process->session->rpc, process->handle, threads));
     ARRAY_FOREACH (const struct thread_name, thread, threads) {
         AUTO_FREE char *name = xasprintf("%s (%d)", thread->name, thread->tid);
 

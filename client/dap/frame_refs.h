@@ -3,10 +3,10 @@
 
 #include "client/dap/adapter.h"
 
-void frames_init(struct stopped *stopped);
+void frame_refs_init(struct stopped *stopped);
 /* Before the program runs. */
-void frames_forget(struct stopped *stopped);
-void frames_done(struct stopped *stopped);
+void frame_refs_forget(struct stopped *stopped);
+void frame_refs_done(struct stopped *stopped);
 
 /* NULL if there is no such thread, or if it is not held. */
 struct backtrace *frames_backtrace(struct adapter *adapter, pid_t tid);

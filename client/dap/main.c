@@ -154,11 +154,11 @@ int main(int argc, char **argv)
                               .outputs = {{.fd = -1}, {.fd = -1}},
                               .terminal = {.listener = -1, .link = -1},
                               .modules = json_object()};
-    frames_init(&adapter.stopped);
+    frame_refs_init(&adapter.stopped);
     run(&adapter, signals);
     lifecycle_end(&adapter);
     breakpoints_free(&adapter);
-    frames_done(&adapter.stopped);
+    frame_refs_done(&adapter.stopped);
     json_decref(adapter.modules);
     return 0;
 }

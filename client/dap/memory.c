@@ -40,8 +40,7 @@ struct error *on_read_memory(struct request *request)
     if (count < 0 || count > MEMORY_MAX)
         return error_new(ERROR_INVALID, "one request reads up to %d MiB", MEMORY_MAX >> 20);
     AUTO_FREE uint8_t *bytes = xcalloc(count + 1, 1);
-    TRY(call_read_memory(process->session->connection, process->handle, address, bytes, count,
-                         &got));
+    TRY(rpc_read_memory(process->session->rpc, process->handle, address, bytes, count, &got));
     const size_t capacity = 2 * got + 8;
     AUTO_FREE char *text = xcalloc(capacity, 1);
     b64_ntop(bytes, got, text, capacity);
@@ -66,12 +65,12 @@ struct error *on_write_memory(struct request *request)
     const int size = b64_pton(text, bytes, capacity);
     if (size < 0 || size > MEMORY_MAX)
         return error_new(ERROR_INVALID, "data is up to %d MiB, in base64", MEMORY_MAX >> 20);
-    TRY(call_read_memory(process->session->connection, process->handle, address, bytes + capacity,
-                         size, &mapped));
+    TRY(rpc_read_memory(process->session->rpc, process->handle, address, bytes + capacity, size,
+                        &mapped));
     if (mapped < (size_t)size && !allows_part)
         return error_new(ERROR_UNAVAILABLE, "nothing is mapped at %#jx, so nothing was written",
                          (uintmax_t)(address + mapped));
-    TRY(call_write_memory(process->session->connection, process->handle, address, bytes, mapped));
+    TRY(rpc_write_memory(process->session->rpc, process->handle, address, bytes, mapped));
     request->body = json_pack("{sI}", "bytesWritten", (json_int_t)mapped);
     return NULL;
 }
@@ -111,7 +110,7 @@ struct error *on_disassemble(struct request *request)
         return error_new(ERROR_INVALID,
                          "one request lists up to %d instructions, from at most as many away",
                          LIST_MAX);
-    listing_read(request->adapter->process, address, skip, count, listing);
+    disassemble(request->adapter->process, address, skip, count, listing);
     json_t *list = json_array();
     ARRAY_FOREACH (const struct listed_instruction, listed, listing)
         json_array_append_new(list, describe_instruction(request->adapter, listed));

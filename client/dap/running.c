@@ -17,7 +17,7 @@ void running_reset(struct adapter *adapter)
     watch_free(TAKE(adapter->entry));
     adapter->wanted_stop = NULL;
     adapter->is_terminating = false;
-    frames_forget(&adapter->stopped);
+    frame_refs_forget(&adapter->stopped);
 }
 
 /* Takes over `details`, which may be NULL. */
@@ -33,7 +33,7 @@ static void report(struct adapter *adapter, pid_t tid, const char *reason, json_
     /* Reading the mappings would take a good part of a step's time, and few steps change them. */
     const long size = proc_number(adapter->process->dir, "status", "VmSize", 0);
     if (TAKE_AS(adapter->mapped_size, size) != size || strcmp(reason, "step") != 0)
-        space_reload(adapter->process->space);
+        address_space_reload(adapter->process->space);
     output_drain(adapter);
     sources_tell_modules(adapter);
     adapter_event(adapter, "stopped", body);
@@ -46,7 +46,7 @@ static struct error *go_on(struct adapter *adapter)
     const bool is_past_trap = adapter->stopped.is_past_trap;
     struct step_progress progress;
 
-    frames_forget(&adapter->stopped);
+    frame_refs_forget(&adapter->stopped);
     if (!adapter->stepper)
         return process_resume(process, NULL, 0, RESUME_ALL);
     TRY(stepper_advance(adapter->stepper, &progress));
@@ -92,7 +92,7 @@ void running_take_stop(void *context, const struct stop *stop)
 
     if (stop->process != adapter->process || adapter->is_killing)
         return;
-    frames_forget(&adapter->stopped);
+    frame_refs_forget(&adapter->stopped);
     if (event->reason == STOPPED_AT_HIT && !adapter->wanted_stop && is_about_to_end(adapter))
         return adapter_complain(adapter, go_on(adapter));
     adapter->stopped.is_past_trap =
@@ -156,7 +156,7 @@ struct error *running_start(struct adapter *adapter, bool stops_on_entry)
 
         TRY(watch_add(process, address, &settings, NULL, &adapter->entry));
     }
-    frames_forget(&adapter->stopped);
+    frame_refs_forget(&adapter->stopped);
     return process_start(process);
 }
 
@@ -183,7 +183,7 @@ static struct error *resume(struct adapter *adapter)
     if (!adapter->process->is_held)
         return NULL;
     hits_excuse(adapter, tid);
-    frames_forget(&adapter->stopped);
+    frame_refs_forget(&adapter->stopped);
     return process_resume(adapter->process, &without_signal, drops_signal, RESUME_ALL);
 }
 

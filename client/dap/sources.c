@@ -137,7 +137,8 @@ static void tell_missing(struct adapter *adapter, json_t *these, const json_t *f
 void sources_tell_modules(struct adapter *adapter)
 {
     const struct loaded_module *modules = NULL;
-    const size_t count = adapter->process ? space_modules(adapter->process->space, &modules) : 0;
+    const size_t count =
+        adapter->process ? address_space_modules(adapter->process->space, &modules) : 0;
     AUTO(json_decref) json_t *before = TAKE_AS(adapter->modules, json_object());
 
     for (size_t i = 0; i < count; i++) {
@@ -158,8 +159,8 @@ struct error *on_modules(struct request *request)
 
     TRY(json_take(request->arguments, "{s?is?i}", "startModule", &start, "moduleCount", &wanted));
     TRY(adapter_need_process(request->adapter));
-    space_reload(process->space);
-    const size_t count = space_modules(process->space, &modules);
+    address_space_reload(process->space);
+    const size_t count = address_space_modules(process->space, &modules);
     json_t *list = json_array();
     for (size_t i = start; i < count && (!wanted || i - start < (size_t)wanted); i++) {
         AUTO(error_free)

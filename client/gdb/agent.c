@@ -63,13 +63,13 @@ static bool emit(struct condition *condition, unsigned opcode, unsigned size, ui
     return true;
 }
 
-static bool emit_operation(struct condition *condition, const struct layout *layout, uint8_t code,
+static bool emit_operation(struct condition *condition, const struct regmap *regmap, uint8_t code,
                            uint64_t operand)
 {
     const struct operation *operation = &operations[code];
 
     if (code == AGENT_REGISTER) {
-        const struct remote_register *named = layout_register(layout, operand);
+        const struct remote_register *named = regmap_register(regmap, operand);
 
         return named && named->index >= 0 && emit(condition, OP_REGISTER, 0, named->index);
     }
@@ -85,7 +85,7 @@ static bool is_jump(const struct condition_insn *insn)
     return insn->opcode == OP_JUMP || insn->opcode == OP_JUMP_IF_ZERO;
 }
 
-static bool translate(const uint8_t *code, size_t size, const struct layout *layout,
+static bool translate(const uint8_t *code, size_t size, const struct regmap *regmap,
                       struct condition *condition)
 {
     uint16_t places[LONGEST_EXPRESSION]; /* of each byte's translation */
@@ -99,7 +99,7 @@ static bool translate(const uint8_t *code, size_t size, const struct layout *lay
         places[at] = condition->length;
         if (code[at] >= AGENT_CODES || !operations[code[at]].is_known ||
             at + 1 + operations[code[at]].operand_size >= size ||
-            !emit_operation(condition, layout, code[at],
+            !emit_operation(condition, regmap, code[at],
                             bytes_load(code + at + 1, operations[code[at]].operand_size, true)))
             return false;
     }
@@ -111,7 +111,7 @@ static bool translate(const uint8_t *code, size_t size, const struct layout *lay
     return true;
 }
 
-void agent_translate(struct parser *parser, const struct layout *layout,
+void agent_translate(struct parser *parser, const struct regmap *regmap,
                      struct condition *condition)
 {
     bool fits = true;
@@ -126,7 +126,7 @@ void agent_translate(struct parser *parser, const struct layout *layout,
         parse_hex(parser, &code);
         parser->failed |= size != utstring_len(&code);
         fits = fits && !parser->failed &&
-               translate((const uint8_t *)utstring_body(&code), size, layout, condition) &&
+               translate((const uint8_t *)utstring_body(&code), size, regmap, condition) &&
                (is_first || emit(condition, OP_OR, 0, 0));
     }
     AUTO(error_free) struct error *error = fits ? condition_check(condition, 0) : NULL;

@@ -30,7 +30,7 @@ void console_flush(struct server *server)
 
         put_text(&packet, "O");
         put_hex(&packet, utstring_body(&server->console) + at, MIN(CHUNK, size - at));
-        link_send(server->link, utstring_body(&packet), utstring_len(&packet));
+        transport_send(server->transport, utstring_body(&packet), utstring_len(&packet));
     }
     utstring_clear(&server->console);
 }

@@ -45,19 +45,19 @@ static void refuse(struct server *server, const struct error *error)
     AUTO_FREE char *cause = text_printable(error->message);
     AUTO_TEXT(reply);
 
-    link_log(server->link, "  ", cause);
+    transport_log(server->transport, "  ", cause);
     put_text(&reply, server->debugger.knows_error_text ? "E." : "E01");
     /* Such a reply has no way of escaping what would end a packet. */
     for (char *at = cause; (at = strpbrk(at, "$#*"));)
         *at = '?';
     if (server->debugger.knows_error_text)
         put_text(&reply, cause);
-    link_send(server->link, utstring_body(&reply), utstring_len(&reply));
+    transport_send(server->transport, utstring_body(&reply), utstring_len(&reply));
 }
 
 static void answer(struct server *server, enum packet_event event)
 {
-    const struct packet_reader *packet = &server->link->reader;
+    const struct packet_reader *packet = &server->transport->reader;
     struct request request = {.server = server};
     AUTO(error_free) struct error *error = NULL;
 
@@ -73,13 +73,15 @@ static void answer(struct server *server, enum packet_event event)
     if (error)
         refuse(server, error);
     else if (!request.has_no_reply)
-        link_send(server->link, utstring_body(&request.reply), utstring_len(&request.reply));
+        transport_send(server->transport, utstring_body(&request.reply),
+                       utstring_len(&request.reply));
     utstring_done(&request.reply);
 }
 
 void dispatch_packets(struct server *server)
 {
-    for (enum packet_event event; !server->is_done && (event = link_next(server->link));) {
+    for (enum packet_event event;
+         !server->is_done && (event = transport_next(server->transport));) {
         if (event != PACKET_INTERRUPT)
             answer(server, event);
         else if (server->debugger.is_non_stop)

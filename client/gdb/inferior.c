@@ -20,7 +20,7 @@ struct inferior *inferior_new(struct process *process, const bool *offers_xml)
     inferior->offers_xml = offers_xml;
     inferior->pid = inferior->stop.tid = process->handle;
     inferior->signalled = ARRAY_NEW(struct held_signal);
-    inferior->trips = ARRAY_NEW(struct trip);
+    inferior->watch_stops = ARRAY_NEW(struct watch_stop);
     process->data = inferior;
     return inferior;
 }
@@ -31,17 +31,17 @@ static void state_free(struct thread_state *state)
     free(state);
 }
 
-struct halt *inferior_halt_of(const struct inferior *inferior, pid_t tid)
+struct thread_stop *inferior_thread_stop_of(const struct inferior *inferior, pid_t tid)
 {
-    struct halt *halt;
+    struct thread_stop *thread_stop;
 
-    HASH_FIND_INT(inferior->halts, &tid, halt);
-    return halt;
+    HASH_FIND_INT(inferior->thread_stops, &tid, thread_stop);
+    return thread_stop;
 }
 
-void inferior_forget_halts(struct inferior *inferior)
+void inferior_forget_thread_stops(struct inferior *inferior)
 {
-    HASH_FREE(inferior->halts, free);
+    HASH_FREE(inferior->thread_stops, free);
 }
 
 void inferior_forget_signal(struct inferior *inferior, pid_t tid)
@@ -59,18 +59,18 @@ void inferior_forget_threads(struct inferior *inferior)
 void inferior_free(struct inferior *inferior)
 {
     HASH_FREE(inferior->states, state_free);
-    inferior_forget_halts(inferior);
-    points_forget(&inferior->points);
-    layout_free(inferior->layout);
+    inferior_forget_thread_stops(inferior);
+    z_points_forget(&inferior->points);
+    regmap_free(inferior->regmap);
     array_free(inferior->threads);
     array_free(inferior->signalled);
-    array_free(inferior->trips);
+    array_free(inferior->watch_stops);
     free(inferior);
 }
 
-static struct connection *connection_of(const struct inferior *inferior)
+static struct rpc_client *connection_of(const struct inferior *inferior)
 {
-    return inferior->process->session->connection;
+    return inferior->process->session->rpc;
 }
 
 static struct thread_state *state_of(struct inferior *inferior, pid_t tid)
@@ -108,10 +108,10 @@ void inferior_take_stop(struct inferior *inferior, const struct stop_event *stop
         inferior_forget_threads(inferior);
     if (stop->reason != STOPPED_AT_EXEC)
         return;
-    layout_free(TAKE(inferior->layout));
-    points_forget(&inferior->points);
+    regmap_free(TAKE(inferior->regmap));
+    z_points_forget(&inferior->points);
     utarray_clear(inferior->signalled);
-    inferior_forget_halts(inferior);
+    inferior_forget_thread_stops(inferior);
     inferior->vfork_parent = 0;
 }
 
@@ -122,15 +122,14 @@ const UT_array *inferior_threads(struct inferior *inferior)
     if (!inferior->threads) {
         inferior->threads = ARRAY_NEW(struct thread_name);
         if (inferior->process)
-            error_free(
-                call_list_threads(connection_of(inferior), inferior->pid, inferior->threads));
+            error_free(rpc_list_threads(connection_of(inferior), inferior->pid, inferior->threads));
     }
     return inferior->threads;
 }
 
 bool inferior_has_thread(struct inferior *inferior, pid_t tid)
 {
-    if (inferior_halt_of(inferior, tid) ||
+    if (inferior_thread_stop_of(inferior, tid) ||
         (tid == inferior->stop.tid && inferior->stop.registers.known && !inferior->is_running))
         return true;
     const UT_array *threads = inferior_threads(inferior);
@@ -153,7 +152,7 @@ static struct register_set *set_of(struct inferior *inferior, pid_t tid, int typ
     struct register_set *set = array_push(sets, &(struct register_set){.type = type});
     AUTO(error_free)
     struct error *error =
-        call_get_register_set(connection_of(inferior), inferior->pid, tid, type, &bytes, &size);
+        rpc_get_register_set(connection_of(inferior), inferior->pid, tid, type, &bytes, &size);
     if (error || size > sizeof set->bytes)
         return NULL;
     memcpy(set->bytes, bytes, set->size = size);
@@ -170,12 +169,12 @@ static const uint8_t *read_stopped_set(void *context, int type)
     return set ? set->bytes : NULL;
 }
 
-const struct layout *inferior_layout(struct inferior *inferior)
+const struct regmap *inferior_regmap(struct inferior *inferior)
 {
-    if (!inferior->layout)
-        inferior->layout =
-            layout_new(inferior->process->arch, *inferior->offers_xml, read_stopped_set, inferior);
-    return inferior->layout;
+    if (!inferior->regmap)
+        inferior->regmap =
+            regmap_new(inferior->process->arch, *inferior->offers_xml, read_stopped_set, inferior);
+    return inferior->regmap;
 }
 
 /* Reading it ourselves is several times quicker than asking, but would show breakpoints. */
@@ -185,11 +184,11 @@ static size_t read_memory(const struct memory *memory, uint64_t address, void *b
     const struct process *process = inferior->process;
     size_t got = 0;
 
-    if (!process->probes && !inferior->vfork_parent &&
-        !points_alter(inferior->points, address, size))
+    if (!process->remote_watches && !inferior->vfork_parent &&
+        !z_points_alter(inferior->points, address, size))
         return process->memory.read(&process->memory, address, buffer, size);
     error_free(
-        call_read_memory(connection_of(inferior), inferior->pid, address, buffer, size, &got));
+        rpc_read_memory(connection_of(inferior), inferior->pid, address, buffer, size, &got));
     return got;
 }
 
@@ -211,7 +210,7 @@ bool inferior_has_trap_at(const struct inferior *inferior, uint64_t address)
 struct error *inferior_write(struct inferior *inferior, uint64_t address, const void *bytes,
                              size_t size)
 {
-    return call_write_memory(connection_of(inferior), inferior->pid, address, bytes, size);
+    return rpc_write_memory(connection_of(inferior), inferior->pid, address, bytes, size);
 }
 
 const struct registers *inferior_registers(struct inferior *inferior, pid_t tid)
@@ -219,8 +218,8 @@ const struct registers *inferior_registers(struct inferior *inferior, pid_t tid)
     struct registers *registers = &state_of(inferior, tid)->registers;
 
     if (!registers->known)
-        error_free(call_get_registers(connection_of(inferior), inferior->pid, tid,
-                                      inferior->process->arch, registers));
+        error_free(rpc_get_registers(connection_of(inferior), inferior->pid, tid,
+                                     inferior->process->arch, registers));
     return registers;
 }
 
@@ -259,8 +258,8 @@ static struct error *write_in_set(struct inferior *inferior, pid_t tid,
     memcpy(set->bytes + which->offset, bytes, which->bank->stored_size ?: which->bank->bits / 8);
     if (description->pack)
         description->pack(set->type, set->bytes);
-    struct error *error = call_set_register_set(connection_of(inferior), inferior->pid, tid,
-                                                set->type, set->bytes, set->size);
+    struct error *error = rpc_set_register_set(connection_of(inferior), inferior->pid, tid,
+                                               set->type, set->bytes, set->size);
     /* Sets overlap. */
     utarray_clear(state_of(inferior, tid)->sets);
     return error;
@@ -275,8 +274,8 @@ static struct error *write_general(struct inferior *inferior, pid_t tid, int ind
     /* The kernel may not take every bit. */
     state_of(inferior, tid)->registers.known = 0;
     if (index == arch->pc)
-        trips_forget(inferior, tid);
-    return call_set_registers(connection_of(inferior), inferior->pid, tid, arch, &changed);
+        watch_stops_forget(inferior, tid);
+    return rpc_set_registers(connection_of(inferior), inferior->pid, tid, arch, &changed);
 }
 
 struct error *inferior_set_pc(struct inferior *inferior, pid_t tid, uint64_t pc)

@@ -13,7 +13,7 @@ struct thread_state {
 };
 
 /* In non-stop mode, a thread that is stopped until the debugger resumes it. */
-struct halt {
+struct thread_stop {
     pid_t tid;
     uint64_t known_from;  /* the first round of stops in which the debugger has heard of it */
     uint32_t early_watch; /* as in struct inferior */
@@ -31,21 +31,21 @@ struct inferior {
     bool is_awaited; /* the debugger takes some thread of it to be running */
     bool has_news;   /* `stop` is yet to be reported */
     struct stop_event stop;
-    bool is_at_named_watch; /* the stop is for a monitor command's watch */
-    bool is_at_idle_trip;   /* it is for a trip that does not matter */
-    UT_array *trips;        /* struct trip */
-    UT_array *signalled;    /* struct held_signal */
+    bool is_at_named_watch;     /* the stop is for a monitor command's watch */
+    bool is_at_idle_watch_stop; /* it is for a trip that does not matter */
+    UT_array *watch_stops;      /* struct watch_stop */
+    UT_array *signalled;        /* struct held_signal */
     /* The watch whose stop gdb takes to have come before the access, or 0. */
     uint32_t early_watch;
-    struct halt *halts;
-    struct crossing crossing;
+    struct thread_stop *thread_stops;
+    struct range_step range_step;
 
-    struct point *points;
+    struct z_point *points;
     bool is_seized;
     bool passed[NSIG]; /* as the daemon was last told */
 
     const bool *offers_xml; /* of the debugger */
-    struct layout *layout;
+    struct regmap *regmap;
     UT_array *threads; /* struct thread_name; NULL until asked for */
     bool has_stepped;  /* since that list was made */
     struct thread_state *states;
@@ -65,11 +65,11 @@ void inferior_take_stop(struct inferior *inferior, const struct stop_event *stop
 NEVER_NULL const UT_array *inferior_threads(struct inferior *inferior);
 void inferior_forget_threads(struct inferior *inferior);
 bool inferior_has_thread(struct inferior *inferior, pid_t tid);
-NEVER_NULL const struct layout *inferior_layout(struct inferior *inferior);
+NEVER_NULL const struct regmap *inferior_regmap(struct inferior *inferior);
 
 /* NULL if there is none. */
-struct halt *inferior_halt_of(const struct inferior *inferior, pid_t tid);
-void inferior_forget_halts(struct inferior *inferior);
+struct thread_stop *inferior_thread_stop_of(const struct inferior *inferior, pid_t tid);
+void inferior_forget_thread_stops(struct inferior *inferior);
 /* Once the thread has been resumed. */
 void inferior_forget_signal(struct inferior *inferior, pid_t tid);
 

@@ -3,10 +3,10 @@
 #include <poll.h>
 #include <sys/signalfd.h>
 
+#include "base/strv.h"
 #include "client/gdb/dispatch.h"
 #include "client/gdb/nonstop.h"
 #include "client/gdb/stops.h"
-#include "base/strv.h"
 
 enum {
     KEY_ATTACH = 256,
@@ -25,7 +25,7 @@ enum {
 const char *argp_program_version = "debugd-gdbserver " DEBUGD_VERSION;
 
 struct options {
-    const char *link, *socket, *process;
+    const char *transport, *socket, *process;
     bool attaches, is_multi, is_once, is_logged;
     struct server *server;
 };
@@ -61,16 +61,16 @@ static void take_wrapper(struct options *options, struct argp_state *state)
 
 static void take_argument(struct options *options, const char *argument, struct argp_state *state)
 {
-    if (!options->link) {
-        options->link = argument;
+    if (!options->transport) {
+        options->transport = argument;
     } else if (options->attaches && !options->process) {
         options->process = argument;
     } else if (options->attaches) {
         argp_error(state, "--attach takes one process, and no program");
     } else {
         for (state->next--; state->next < state->argc; state->next++)
-            words_add(options->server->startup.command, state->argv[state->next]);
-        words_add(options->server->startup.command, NULL);
+            strv_add(options->server->startup.command, state->argv[state->next]);
+        strv_add(options->server->startup.command, NULL);
     }
 }
 
@@ -107,7 +107,7 @@ static error_t take_option(int key, char *argument, struct argp_state *state)
         take_wrapper(options, state);
     else if (key == ARGP_KEY_ARG)
         take_argument(options, argument, state);
-    else if (key == ARGP_KEY_END && !options->link)
+    else if (key == ARGP_KEY_END && !options->transport)
         argp_error(state, "name a connection: stdio, :PORT or ./SOCKET");
     else if (key == ARGP_KEY_END && options->attaches && !options->process)
         argp_error(state, "--attach needs a process");
@@ -130,22 +130,22 @@ static void hang_up(struct server *server, const struct options *options)
 {
     const bool may_start_more = options->is_multi || server->debugger.is_extended;
 
-    link_hang_up(server->link);
+    transport_hang_up(server->transport);
     server_forget_debugger(server);
-    server->is_done =
-        options->is_once || server->link->listener < 0 || (!server->inferiors && !may_start_more);
+    server->is_done = options->is_once || server->transport->listener < 0 ||
+                      (!server->inferiors && !may_start_more);
     if (!server->is_done && !server->is_quiet)
-        link_announce(server->link);
+        transport_announce(server->transport);
 }
 
 static struct error *serve(struct server *server, const struct options *options, int signals)
 {
-    struct link *link = server->link;
+    struct transport *transport = server->transport;
 
     while (!server->is_done) {
         struct pollfd sources[] = {
             {.fd = session_fd(server->session), .events = POLLIN},
-            {.fd = link->in < 0 ? link->listener : link->in, .events = POLLIN},
+            {.fd = transport->in < 0 ? transport->listener : transport->in, .events = POLLIN},
             {.fd = signals, .events = POLLIN}};
 
         poll(sources, COUNT_OF(sources), -1);
@@ -153,9 +153,9 @@ static struct error *serve(struct server *server, const struct options *options,
             break;
         if (sources[0].revents)
             TRY(session_dispatch(server->session));
-        if (sources[1].revents && link->in < 0)
-            link_accept(link);
-        else if (sources[1].revents && link_receive(link))
+        if (sources[1].revents && transport->in < 0)
+            transport_accept(transport);
+        else if (sources[1].revents && transport_receive(transport))
             dispatch_packets(server);
         else if (sources[1].revents)
             hang_up(server, options);
@@ -172,7 +172,7 @@ static int catch_signals(struct server *server)
     sigemptyset(&ending);
     sigaddset(&ending, SIGTERM);
     sigaddset(&ending, SIGHUP);
-    if (!server->link->is_stdio)
+    if (!server->transport->is_stdio)
         sigaddset(&ending, SIGINT);
     blocked = ending;
     sigaddset(&blocked, SIGINT);
@@ -196,15 +196,15 @@ static struct error *start(struct server *server, const struct options *options)
 
 static struct error *run(struct server *server, const struct options *options)
 {
-    AUTO(link_free) struct link *link = NULL;
+    AUTO(transport_free) struct transport *transport = NULL;
 
-    TRY(link_open(options->link, &link));
-    link->is_logged = options->is_logged;
-    server->link = link;
+    TRY(transport_open(options->transport, &transport));
+    transport->is_logged = options->is_logged;
+    server->transport = transport;
     AUTO_CLOSE int signals = catch_signals(server);
     struct error *error = start(server, options);
     if (!error && !server->is_quiet)
-        link_announce(link);
+        transport_announce(transport);
     error = error ?: serve(server, options, signals);
     server_close(server);
     return error;

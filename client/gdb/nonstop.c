@@ -13,31 +13,31 @@
  * from the next on. */
 enum { KNOWN_ALREADY = 0 };
 
-static struct halt *halt(struct inferior *inferior, pid_t tid, uint64_t known_from)
+static struct thread_stop *thread_stop(struct inferior *inferior, pid_t tid, uint64_t known_from)
 {
-    struct halt *halt = inferior_halt_of(inferior, tid);
+    struct thread_stop *thread_stop = inferior_thread_stop_of(inferior, tid);
 
-    if (!halt) {
-        halt = NEW(struct halt);
-        halt->tid = tid;
-        HASH_ADD_INT(inferior->halts, tid, halt);
+    if (!thread_stop) {
+        thread_stop = NEW(struct thread_stop);
+        thread_stop->tid = tid;
+        HASH_ADD_INT(inferior->thread_stops, tid, thread_stop);
     }
-    halt->known_from = known_from;
-    return halt;
+    thread_stop->known_from = known_from;
+    return thread_stop;
 }
 
-static void halt_all(struct inferior *inferior, uint64_t known_from)
+static void thread_stop_all(struct inferior *inferior, uint64_t known_from)
 {
     const UT_array *threads = inferior_threads(inferior);
 
     ARRAY_FOREACH (const struct thread_name, thread, threads)
-        halt(inferior, thread->tid, known_from);
+        thread_stop(inferior, thread->tid, known_from);
     inferior->is_awaited = false;
 }
 
-void nonstop_halt_all(struct inferior *inferior)
+void nonstop_stop_all(struct inferior *inferior)
 {
-    halt_all(inferior, KNOWN_ALREADY);
+    thread_stop_all(inferior, KNOWN_ALREADY);
 }
 
 static void enqueue(struct server *server, pid_t pid, const UT_string *reply)
@@ -50,9 +50,9 @@ static void enqueue(struct server *server, pid_t pid, const UT_string *reply)
 
 /* `tripped` may be NULL. */
 static void stop_thread(struct server *server, struct inferior *inferior, pid_t tid,
-                        int remote_signal, const struct point *tripped)
+                        int remote_signal, const struct z_point *tripped)
 {
-    struct halt *halted = halt(inferior, tid, server->debugger.round + 1);
+    struct thread_stop *halted = thread_stop(inferior, tid, server->debugger.round + 1);
     AUTO_TEXT(reply);
 
     put_thread_stop(server, &reply, inferior, tid, remote_signal);
@@ -76,9 +76,10 @@ static void enqueue_news(struct server *server, struct inferior *inferior)
     stops_describe(server, inferior);
     enqueue(server, pid, &server->last_stop);
     if (child)
-        halt_all(child, next_round);
+        thread_stop_all(child, next_round);
     if (stop.reason != STOPPED_FOR_GOOD)
-        halt(inferior, stop.tid, next_round)->early_watch = TAKE_AS(inferior->early_watch, 0);
+        thread_stop(inferior, stop.tid, next_round)->early_watch =
+            TAKE_AS(inferior->early_watch, 0);
 }
 
 /* Holds every process that lives, with nothing left untold. */
@@ -98,9 +99,9 @@ struct error *nonstop_set(struct server *server, bool is_on)
 {
     for (struct inferior *each = server->inferiors; each; each = each->next) {
         TRY(server_hold(server, each));
-        inferior_forget_halts(each);
+        inferior_forget_thread_stops(each);
         if (is_on)
-            nonstop_halt_all(each);
+            nonstop_stop_all(each);
     }
     server_drop_queued_stops(server, ID_ALL);
     server->debugger.is_non_stop = is_on;
@@ -113,7 +114,7 @@ static pid_t any_running_thread(struct inferior *inferior)
     const UT_array *threads = inferior_threads(inferior);
 
     ARRAY_FOREACH (const struct thread_name, thread, threads)
-        if (!inferior_halt_of(inferior, thread->tid))
+        if (!inferior_thread_stop_of(inferior, thread->tid))
             return thread->tid;
     return 0;
 }
@@ -124,57 +125,58 @@ static struct error *go_on(struct server *server, struct inferior *inferior, UT_
     inferior->is_awaited = utarray_len(actions) || any_running_thread(inferior);
     if (!inferior->is_awaited)
         return NULL;
-    for (const struct halt *halt = inferior->halts; halt; halt = halt->hh.next)
-        array_push(actions, &(struct thread_action){halt->tid, .stays = true});
+    for (const struct thread_stop *thread_stop = inferior->thread_stops; thread_stop;
+         thread_stop = thread_stop->hh.next)
+        array_push(actions, &(struct thread_action){thread_stop->tid, .stays = true});
     /* Finding it takes a stopped thread. */
-    inferior_layout(inferior);
+    inferior_regmap(inferior);
     return server_run(server, inferior, actions, RESUME_AMENDED);
 }
 
 static void grant(struct server *server, struct inferior *inferior, pid_t tid,
-                  const struct wish *wish, UT_array *actions)
+                  const struct vcont_action *vcont, UT_array *actions)
 {
-    struct halt *halt = inferior_halt_of(inferior, tid);
+    struct thread_stop *thread_stop = inferior_thread_stop_of(inferior, tid);
 
-    if (wish->action.stays && !halt)
+    if (vcont->action.stays && !thread_stop)
         stop_thread(server, inferior, tid, 0, NULL);
     /* To the debugger, a thread runs until it has heard of the stop. */
-    if (wish->action.stays || !halt || halt->known_from > server->debugger.round)
+    if (vcont->action.stays || !thread_stop || thread_stop->known_from > server->debugger.round)
         return;
-    if (points_is_lifted(inferior->points, TAKE_AS(halt->early_watch, 0)))
+    if (z_points_is_lifted(inferior->points, TAKE_AS(thread_stop->early_watch, 0)))
         return stop_thread(server, inferior, tid, REMOTE_SIGTRAP, NULL);
-    const struct point *tripped = wish->action.signal ? NULL : trips_next(inferior, tid);
+    const struct z_point *tripped = vcont->action.signal ? NULL : watch_stops_next(inferior, tid);
     if (tripped)
         return stop_thread(server, inferior, tid, REMOTE_SIGTRAP, tripped);
-    trips_forget(inferior, tid);
-    const struct thread_action action = wish_action(wish, tid);
+    watch_stops_forget(inferior, tid);
+    const struct thread_action action = vcont_action(vcont, tid);
     array_push(actions, &action);
     inferior_forget_signal(inferior, tid);
-    HASH_DEL(inferior->halts, halt);
-    free(halt);
+    HASH_DEL(inferior->thread_stops, thread_stop);
+    free(thread_stop);
 }
 
 /* gdb waits for an answer from each thread that it has asked to stop. */
-static void tell_of_ended_threads(struct server *server, const UT_array *wishes)
+static void tell_of_ended_threads(struct server *server, const UT_array *vconts)
 {
-    ARRAY_FOREACH (const struct wish, wish, wishes) {
-        struct inferior *inferior = server_find(server, wish->whom.pid);
+    ARRAY_FOREACH (const struct vcont_action, vcont, vconts) {
+        struct inferior *inferior = server_find(server, vcont->whom.pid);
 
-        if (!wish->action.stays || wish->whom.tid <= 0 || !inferior ||
-            inferior_has_thread(inferior, wish->whom.tid))
+        if (!vcont->action.stays || vcont->whom.tid <= 0 || !inferior ||
+            inferior_has_thread(inferior, vcont->whom.tid))
             continue;
         AUTO_TEXT(reply);
         put_text(&reply, "w00;");
-        put_thread_id(server, &reply, inferior->pid, wish->whom.tid);
+        put_thread_id(server, &reply, inferior->pid, vcont->whom.tid);
         enqueue(server, inferior->pid, &reply);
     }
 }
 
-struct error *nonstop_resume(struct server *server, const UT_array *wishes)
+struct error *nonstop_resume(struct server *server, const UT_array *vconts)
 {
     TRY(hold_all(server));
     server_settle_points(server);
-    tell_of_ended_threads(server, wishes);
+    tell_of_ended_threads(server, vconts);
     for (struct inferior *each = server->inferiors; each; each = each->next) {
         AUTO(array_free) UT_array *actions = ARRAY_NEW(struct thread_action);
         const UT_array *threads = inferior_threads(each);
@@ -182,10 +184,10 @@ struct error *nonstop_resume(struct server *server, const UT_array *wishes)
         if (each->hidden_by || !each->process)
             continue;
         ARRAY_FOREACH (const struct thread_name, thread, threads) {
-            const struct wish *wish = wish_for(wishes, each, thread->tid);
+            const struct vcont_action *vcont = vcont_for(vconts, each, thread->tid);
 
-            if (wish)
-                grant(server, each, thread->tid, wish, actions);
+            if (vcont)
+                grant(server, each, thread->tid, vcont, actions);
         }
         TRY(go_on(server, each, actions));
     }
@@ -244,7 +246,7 @@ struct error *nonstop_poll(struct server *server)
         AUTO_FREE char *notice = xasprintf("Stop:%s", server->queued_stops->reply);
 
         server_pop_queued_stop(server);
-        link_notify(server->link, notice);
+        transport_notify(server->transport, notice);
     }
     return NULL;
 }
@@ -254,9 +256,10 @@ struct error *nonstop_list_stopped(struct server *server, UT_string *reply)
     TRY(hold_all(server));
     server_drop_queued_stops(server, ID_ALL);
     for (struct inferior *each = server->inferiors; each; each = each->next)
-        for (const struct halt *halt = each->halts; halt; halt = halt->hh.next)
+        for (const struct thread_stop *thread_stop = each->thread_stops; thread_stop;
+             thread_stop = thread_stop->hh.next)
             if (!each->hidden_by)
-                stop_thread(server, each, halt->tid, 0, NULL);
+                stop_thread(server, each, thread_stop->tid, 0, NULL);
     nonstop_next_stop(server, reply);
     return NULL;
 }

@@ -7,10 +7,10 @@
 /* Enters or leaves the mode. Every thread starts out stopped. */
 MUST_USE struct error *nonstop_set(struct server *server, bool is_on);
 /* For a process that the debugger has just started, and takes to be stopped. */
-void nonstop_halt_all(struct inferior *inferior);
+void nonstop_stop_all(struct inferior *inferior);
 
 /* Carries out a vCont, whose reply is only OK. */
-MUST_USE struct error *nonstop_resume(struct server *server, const UT_array *wishes);
+MUST_USE struct error *nonstop_resume(struct server *server, const UT_array *vconts);
 /* Stops one thread that runs, as Ctrl-C. */
 MUST_USE struct error *nonstop_interrupt(struct server *server);
 /* Tells of what has stopped, and lets the rest run again. Call it before each wait. */

@@ -10,50 +10,50 @@ enum { LONG_STREAK = 24 };
 
 static void drop_watches(struct inferior *inferior)
 {
-    struct crossing *crossing = &inferior->crossing;
+    struct range_step *range_step = &inferior->range_step;
 
-    while (crossing->count)
-        error_free(call_remove_watch(inferior->process->session->connection,
-                                     crossing->watches[--crossing->count]));
+    while (range_step->count)
+        error_free(rpc_remove_watch(inferior->process->session->rpc,
+                                    range_step->watches[--range_step->count]));
 }
 
 /* gdb steps through one row of the line table at a time, and a loop on one line has several. Once
  * it has gone round and round them, it is plain that it stops at none. */
-static void widen_to_line(struct inferior *inferior, struct stretch_to_cross *stretch)
+static void widen_to_line(struct inferior *inferior, struct step_range *stretch)
 {
-    struct crossing *crossing = &inferior->crossing;
-    struct space *space = inferior->process->space;
-    const bool is_first = !crossing->streak++;
+    struct range_step *range_step = &inferior->range_step;
+    struct address_space *space = inferior->process->space;
+    const bool is_first = !range_step->streak++;
     struct statement line;
 
-    crossing->streak_start =
-        is_first ? stretch->start : MIN(crossing->streak_start, stretch->start);
-    crossing->streak_end = is_first ? stretch->end : MAX(crossing->streak_end, stretch->end);
-    if (crossing->streak < LONG_STREAK)
+    range_step->streak_start =
+        is_first ? stretch->start : MIN(range_step->streak_start, stretch->start);
+    range_step->streak_end = is_first ? stretch->end : MAX(range_step->streak_end, stretch->end);
+    if (range_step->streak < LONG_STREAK)
         return;
-    crossing->streak = 0;
-    space_reload(space);
-    if (statement_at(space, stretch->pc, &line) && line.start <= crossing->streak_start &&
-        crossing->streak_end <= line.end) {
+    range_step->streak = 0;
+    address_space_reload(space);
+    if (statement_at(space, stretch->pc, &line) && line.start <= range_step->streak_start &&
+        range_step->streak_end <= line.end) {
         stretch->start = line.start;
         stretch->end = line.end;
     }
 }
 
-void crossing_begin(struct inferior *inferior, struct thread_action *action)
+void range_step_begin(struct inferior *inferior, struct thread_action *action)
 {
-    struct crossing *crossing = &inferior->crossing;
+    struct range_step *range_step = &inferior->range_step;
     struct process *process = inferior->process;
     const struct memory code = inferior_memory(inferior);
-    uint64_t exits[LOOP_EXITS_MAX];
+    uint64_t exits[RANGE_EXITS_MAX];
 
-    if (!action->end || crossing->count)
+    if (!action->end || range_step->count)
         return;
-    struct stretch_to_cross stretch = {
+    struct step_range stretch = {
         action->start, action->end,
         .pc = inferior_registers(inferior, action->tid)->value[process->arch->pc]};
     widen_to_line(inferior, &stretch);
-    const size_t count = loop_find_exits(process->arch, &code, &stretch, exits);
+    const size_t count = range_exits_find(process->arch, &code, &stretch, exits);
     for (size_t i = 0; i < count; i++) {
         const struct watch_request request = {.address = exits[i],
                                               .access = ACCESS_EXECUTE,
@@ -63,27 +63,27 @@ void crossing_begin(struct inferior *inferior, struct thread_action *action)
         struct watch_reply reply;
         AUTO(error_free)
         struct error *error =
-            call_add_watch(process->session->connection, process->handle, &request, &reply);
+            rpc_add_watch(process->session->rpc, process->handle, &request, &reply);
 
         if (error) {
             drop_watches(inferior);
             return;
         }
         process->may_get_stopped = true;
-        crossing->watches[crossing->count++] = reply.id;
+        range_step->watches[range_step->count++] = reply.id;
     }
     if (count)
         *action = (struct thread_action){action->tid, .replaces_signal = true};
 }
 
-void crossing_end(struct inferior *inferior)
+void range_step_end(struct inferior *inferior)
 {
     struct stop_event *stop = &inferior->stop;
 
-    for (size_t i = 0; i < inferior->crossing.count; i++)
-        if (stop->reason == STOPPED_AT_HIT && stop->event.watch == inferior->crossing.watches[i])
+    for (size_t i = 0; i < inferior->range_step.count; i++)
+        if (stop->reason == STOPPED_AT_HIT && stop->event.watch == inferior->range_step.watches[i])
             stop->reason = STOPPED_AFTER_STEP;
     drop_watches(inferior);
     if (stop->reason != STOPPED_AFTER_STEP)
-        inferior->crossing.streak = 0;
+        inferior->range_step.streak = 0;
 }

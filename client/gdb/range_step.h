@@ -5,9 +5,9 @@
 #include "client/lib/analysis/range_exits.h"
 
 /* It starts zeroed. */
-struct crossing {
+struct range_step {
     size_t count;
-    uint32_t watches[LOOP_EXITS_MAX];
+    uint32_t watches[RANGE_EXITS_MAX];
     /* The range steps that have followed one another with no stop that the user saw. */
     unsigned streak;
     uint64_t streak_start, streak_end;
@@ -16,6 +16,6 @@ struct crossing {
 struct inferior;
 
 /* Where that is quicker, turns a range step into a plain run. */
-void crossing_begin(struct inferior *inferior, struct thread_action *action);
+void range_step_begin(struct inferior *inferior, struct thread_action *action);
 /* At the process's next stop, whatever its cause. */
-void crossing_end(struct inferior *inferior);
+void range_step_end(struct inferior *inferior);

@@ -15,7 +15,7 @@ struct remote_register {
     size_t offset; /* in the bank's set */
 };
 
-struct layout {
+struct regmap {
     const struct arch *arch;
     const struct description *description;
     UT_array *registers;
@@ -28,11 +28,11 @@ struct layout {
 typedef const uint8_t *set_reader(void *context, int set);
 
 /* Without `offers_xml`, the debugger may be a gdb that was built with no XML parser. */
-NEVER_NULL struct layout *layout_new(const struct arch *arch, bool offers_xml, set_reader *read_set,
+NEVER_NULL struct regmap *regmap_new(const struct arch *arch, bool offers_xml, set_reader *read_set,
                                      void *context);
-void layout_free(struct layout *layout);
+void regmap_free(struct regmap *regmap);
 
 /* NULL if there is none. */
-const struct remote_register *layout_register(const struct layout *layout, uint64_t number);
+const struct remote_register *regmap_register(const struct regmap *regmap, uint64_t number);
 /* Appends the target description. */
-void layout_describe(const struct layout *layout, UT_string *xml);
+void regmap_describe(const struct regmap *regmap, UT_string *xml);

@@ -4,9 +4,9 @@
 #include <sys/wait.h>
 #include <utlist.h>
 
+#include "base/strv.h"
 #include "client/gdb/console.h"
 #include "client/gdb/watches.h"
-#include "base/strv.h"
 
 enum { HIT_STACK_DEPTH = 16 };
 
@@ -74,14 +74,14 @@ static void adopt_child(struct server *server, struct inferior *parent)
 
     if (error) {
         fprintf(stderr, "child process %d is not debugged: %s\n", pid, error->message);
-        error_free(call_detach(server->session->connection, pid, false));
+        error_free(rpc_detach(server->session->rpc, pid, false));
         return;
     }
     struct inferior *child = add_inferior(server, process);
     child->was_attached = parent->was_attached;
     child->hidden_by = parent->pid;
     child->vfork_parent = parent->stop.reason == STOPPED_AT_VFORK ? parent->pid : 0;
-    points_inherit(&child->points, parent->points);
+    z_points_inherit(&child->points, parent->points);
 }
 
 static void on_stop(void *context, const struct stop *stop)
@@ -90,11 +90,11 @@ static void on_stop(void *context, const struct stop *stop)
     const enum stop_reason reason = stop->event->reason;
 
     inferior_take_stop(inferior, stop->event);
-    crossing_end(inferior);
+    range_step_end(inferior);
     inferior->is_at_named_watch = stop->watch;
-    inferior->is_at_idle_trip =
+    inferior->is_at_idle_watch_stop =
         reason == STOPPED_AT_HIT &&
-        !trips_take_stop(inferior, stop->event->tid, stop->event->event.watch);
+        !watch_stops_take_stop(inferior, stop->event->tid, stop->event->event.watch);
     inferior->has_news = true;
     if (reason == STOPPED_AT_FORK || reason == STOPPED_AT_VFORK)
         adopt_child(context, inferior);
@@ -127,7 +127,7 @@ struct error *server_open(struct server *server, const char *socket)
                                               .notice = console_notice,
                                               .stop = on_stop,
                                               .exit = on_exit_of,
-                                              .record = trips_take_record};
+                                              .record = watch_stops_take_record};
 
     reset_debugger(server);
     utstring_init(&server->last_stop);
@@ -135,7 +135,7 @@ struct error *server_open(struct server *server, const char *socket)
     utstring_init(&server->console);
     server->files = ARRAY_NEW(int);
     server->file_root = -1;
-    server->saved_registers = words_new();
+    server->saved_registers = strv_new();
     return session_open(&settings, &handlers, server, &server->session);
 }
 
@@ -233,7 +233,7 @@ void server_settle_points(struct server *server)
 {
     for (struct inferior *each = server->inferiors; each; each = each->next)
         if (each->process && !each->hidden_by)
-            points_settle(&each->points, each->process);
+            z_points_settle(&each->points, each->process);
 }
 
 static struct error *await_stop(struct server *server, const struct inferior *inferior)
@@ -324,8 +324,7 @@ static void cancel_withheld_signals(const struct server *server, struct inferior
         if (server->debugger.withheld[held->signal])
             array_push(actions, &(struct thread_action){.tid = held->tid, .replaces_signal = true});
     if (utarray_len(actions) && !inferior->is_running) {
-        error_free(
-            call_seize(server->session->connection, inferior->pid, &(struct seize_request){0}));
+        error_free(rpc_seize(server->session->rpc, inferior->pid, &(struct seize_request){0}));
         error_free(process_resume(inferior->process, ARRAY_DATA(struct thread_action, actions),
                                   utarray_len(actions), RESUME_ONLY_NAMED));
     }
@@ -335,10 +334,10 @@ struct error *server_detach(struct server *server, struct inferior *inferior)
 {
     struct error *error = NULL;
 
-    if (inferior->halts && utarray_len(inferior->signalled))
+    if (inferior->thread_stops && utarray_len(inferior->signalled))
         error_free(server_hold(server, inferior));
     /* A vfork child shares its parent's breakpoints, so those that are unwanted must go too. */
-    points_remove_all(&inferior->points);
+    z_points_remove_all(&inferior->points);
     server_settle_points(server);
     for (struct inferior *child; (child = hidden_child_of(server, inferior->pid));)
         error_free(server_detach(server, child));
@@ -378,7 +377,7 @@ static struct inferior *first_to_let_go(const struct server *server)
 void server_forget_debugger(struct server *server)
 {
     for (struct inferior *each = server->inferiors; each; each = each->next) {
-        points_remove_all(&each->points);
+        z_points_remove_all(&each->points);
         each->is_seized = false;
         if (!each->was_attached)
             error_free(server_hold(server, each));
@@ -389,8 +388,8 @@ void server_forget_debugger(struct server *server)
     for (struct inferior *inferior; (inferior = first_to_let_go(server));)
         error_free(server_detach(server, inferior));
     for (struct inferior *each = server->inferiors; each; each = each->next) {
-        inferior_forget_halts(each);
-        layout_free(TAKE(each->layout));
+        inferior_forget_thread_stops(each);
+        regmap_free(TAKE(each->regmap));
     }
     server_drop_queued_stops(server, ID_ALL);
 

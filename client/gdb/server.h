@@ -2,9 +2,9 @@
 #pragma once
 
 #include "client/gdb/inferior.h"
-#include "client/gdb/transport.h"
 #include "client/gdb/parse.h"
 #include "client/gdb/startup.h"
+#include "client/gdb/transport.h"
 
 /* What --disable-packet can do without. */
 enum optional_packet {
@@ -42,7 +42,7 @@ struct queued_stop {
 };
 
 struct server {
-    struct link *link;
+    struct transport *transport;
     struct session *session;
     struct startup startup;
     struct debugger debugger;

@@ -7,7 +7,7 @@
 
 void startup_init(struct startup *startup)
 {
-    *startup = (struct startup){.command = words_new(), .settings = words_new()};
+    *startup = (struct startup){.command = strv_new(), .settings = strv_new()};
 }
 
 void startup_done(struct startup *startup)
@@ -58,7 +58,7 @@ static char *find_program(const struct startup *startup, const char *name)
 struct error *startup_launch(struct startup *startup, struct session *session,
                              struct process **process, unsigned *execs_left)
 {
-    AUTO(array_free) UT_array *arguments = words_new();
+    AUTO(array_free) UT_array *arguments = strv_new();
     char **command = utarray_front(startup->command);
 
     if (!command)
@@ -69,14 +69,14 @@ struct error *startup_launch(struct startup *startup, struct session *session,
         const char *const shell[] = {"/bin/sh", "-c", script, "sh"};
 
         for (size_t i = 0; i < COUNT_OF(shell); i++)
-            words_add(arguments, shell[i]);
+            strv_add(arguments, shell[i]);
     }
     for (char **word = startup->wrapper; word && *word; word++)
-        words_add(arguments, *word);
-    words_add(arguments, program);
+        strv_add(arguments, *word);
+    strv_add(arguments, program);
     while (!startup->typed_arguments && *++command)
-        words_add(arguments, *command);
-    words_add(arguments, NULL);
+        strv_add(arguments, *command);
+    strv_add(arguments, NULL);
     *execs_left = !!startup->typed_arguments + !!startup->wrapper;
     return process_launch(session,
                           &(struct launch){.arguments = ARRAY_DATA(char *, arguments),

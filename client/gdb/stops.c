@@ -58,14 +58,14 @@ static void put_other_threads(UT_string *data, struct inferior *inferior)
 void put_thread_stop(const struct server *server, UT_string *data, struct inferior *inferior,
                      pid_t tid, int remote_signal)
 {
-    const struct layout *layout = inferior_layout(inferior);
-    const struct arch *arch = layout->arch;
+    const struct regmap *regmap = inferior_regmap(inferior);
+    const struct arch *arch = regmap->arch;
     uint8_t bytes[REGISTER_BYTES_MAX];
 
     utstring_printf(data, "T%02x", remote_signal);
     /* After an exec, gdb still has the old program's registers in mind. */
-    for (size_t i = 0; i < layout->common_count && inferior->stop.reason != STOPPED_AT_EXEC; i++) {
-        const struct remote_register *each = layout_register(layout, i);
+    for (size_t i = 0; i < regmap->common_count && inferior->stop.reason != STOPPED_AT_EXEC; i++) {
+        const struct remote_register *each = regmap_register(regmap, i);
         const int index = each->index;
 
         if (index < 0 ||
@@ -103,18 +103,18 @@ void stops_describe_start(struct server *server, struct inferior *inferior)
 bool stops_is_stale(const struct inferior *inferior)
 {
     return inferior->stop.reason == STOPPED_AT_HIT && !inferior->is_at_named_watch &&
-           points_is_lifted(inferior->points, inferior->stop.event.watch);
+           z_points_is_lifted(inferior->points, inferior->stop.event.watch);
 }
 
 uint32_t put_watch_reason(const struct server *server, UT_string *data, struct inferior *inferior,
-                          pid_t tid, const struct point *point)
+                          pid_t tid, const struct z_point *point)
 {
     static const char *const reasons[] = {
         [POINT_WRITE] = "watch", [POINT_READ] = "rwatch", [POINT_ACCESS] = "awatch"};
 
     utstring_printf(data, "%s:%" PRIx64 ";", reasons[point->key.type], point->key.address);
-    trips_note_told(inferior, tid, point->key.address);
-    return inferior_layout(inferior)->description->steps_after_watch && !server->debugger.is_lldb
+    watch_stops_note_told(inferior, tid, point->key.address);
+    return inferior_regmap(inferior)->description->steps_after_watch && !server->debugger.is_lldb
                ? point->watch.id
                : 0;
 }
@@ -123,12 +123,12 @@ static void describe_hit(struct server *server, struct inferior *inferior)
 {
     const struct debugger *debugger = &server->debugger;
     const pid_t tid = inferior->stop.tid;
-    const struct point *point = points_find_watch(inferior->points, inferior->stop.event.watch);
+    const struct z_point *point = z_points_find_watch(inferior->points, inferior->stop.event.watch);
     const bool is_watch = point && point->key.type >= POINT_WRITE;
-    const struct point *tripped = is_watch ? trips_next(inferior, tid) : NULL;
+    const struct z_point *tripped = is_watch ? watch_stops_next(inferior, tid) : NULL;
     /* gdb goes on in silence from a hardware breakpoint that it does not know. */
     const bool is_no_read = is_watch && point->key.type == POINT_READ && !tripped &&
-                            inferior->is_at_idle_trip && debugger->knows_hwbreak;
+                            inferior->is_at_idle_watch_stop && debugger->knows_hwbreak;
 
     /* A monitor command's watch has said what happened. gdb needs no signal to stop for it. */
     begin_stop(server, inferior, point || debugger->is_lldb ? REMOTE_SIGTRAP : 0);
@@ -209,7 +209,7 @@ static void describe_end(struct server *server, struct inferior *inferior)
         utstring_printf(&server->last_stop, "X%02x", signal_to_remote(WTERMSIG(status)));
     if (server->debugger.knows_processes)
         utstring_printf(&server->last_stop, ";process:%x", inferior->pid);
-    if (!server->link->is_stdio)
+    if (!server->transport->is_stdio)
         server_announce(server, "\nChild %s %d",
                         WIFEXITED(status) ? "exited with status" : "terminated with signal",
                         WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
@@ -263,7 +263,8 @@ static struct error *report(struct server *server, struct inferior *inferior)
     if (ends_interrupt)
         server->debugger.has_interrupted = false;
     console_flush(server);
-    link_send(server->link, utstring_body(&server->last_stop), utstring_len(&server->last_stop));
+    transport_send(server->transport, utstring_body(&server->last_stop),
+                   utstring_len(&server->last_stop));
     server->debugger.is_waiting = false;
     return NULL;
 }

@@ -11,7 +11,7 @@ void put_thread_stop(const struct server *server, UT_string *data, struct inferi
 /* Follows that. Returns the point's watch if gdb takes the stop to have come before the access, and
  * otherwise 0. */
 uint32_t put_watch_reason(const struct server *server, UT_string *data, struct inferior *inferior,
-                          pid_t tid, const struct point *point);
+                          pid_t tid, const struct z_point *point);
 
 /* Sets `last_stop` for a process that has just been started or attached to. */
 void stops_describe_start(struct server *server, struct inferior *inferior);

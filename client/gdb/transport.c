@@ -23,18 +23,18 @@ static void set_option(int fd, int level, int option, int value)
     setsockopt(fd, level, option, &value, sizeof value);
 }
 
-static bool listen_at(struct link *link, const struct sockaddr *address, socklen_t size)
+static bool listen_at(struct transport *transport, const struct sockaddr *address, socklen_t size)
 {
     AUTO_CLOSE int fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
     set_option(fd, SOL_SOCKET, SO_REUSEADDR, true);
     if (fd < 0 || bind(fd, address, size) || listen(fd, 1))
         return false;
-    link->listener = TAKE_FD(fd);
+    transport->listener = TAKE_FD(fd);
     return true;
 }
 
-static struct error *listen_on_port(struct link *link, const char *name)
+static struct error *listen_on_port(struct transport *transport, const char *name)
 {
     const struct addrinfo wanted = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     AUTO(freeaddrinfo) struct addrinfo *found = NULL;
@@ -49,9 +49,9 @@ static struct error *listen_on_port(struct link *link, const char *name)
     const int failure = getaddrinfo(*host ? host : "127.0.0.1", port, &wanted, &found);
     if (failure)
         return error_new(ERROR_INVALID, "cannot listen on %s: %s", name, gai_strerror(failure));
-    for (const struct addrinfo *each = found; each && link->listener < 0; each = each->ai_next)
-        listen_at(link, each->ai_addr, each->ai_addrlen);
-    if (link->listener < 0)
+    for (const struct addrinfo *each = found; each && transport->listener < 0; each = each->ai_next)
+        listen_at(transport, each->ai_addr, each->ai_addrlen);
+    if (transport->listener < 0)
         return error_errno("cannot listen on %s", name);
     if (!*host)
         fprintf(stderr,
@@ -61,7 +61,7 @@ static struct error *listen_on_port(struct link *link, const char *name)
     return NULL;
 }
 
-static struct error *listen_on_path(struct link *link, const char *path)
+static struct error *listen_on_path(struct transport *transport, const char *path)
 {
     struct sockaddr_un address;
     struct stat status;
@@ -73,44 +73,44 @@ static struct error *listen_on_path(struct link *link, const char *path)
         connect(probe, (struct sockaddr *)&address, sizeof address) && errno == ECONNREFUSED)
         unlink(path);
     const mode_t mask = umask(S_IRWXG | S_IRWXO);
-    const bool listens = listen_at(link, (struct sockaddr *)&address, sizeof address);
+    const bool listens = listen_at(transport, (struct sockaddr *)&address, sizeof address);
     umask(mask);
     if (!listens)
         return error_errno("cannot listen on %s", path);
-    link->socket_path = xstrdup(path);
+    transport->socket_path = xstrdup(path);
     return NULL;
 }
 
-static struct error *open_device(struct link *link, const char *path)
+static struct error *open_device(struct transport *transport, const char *path)
 {
     struct termios settings;
 
-    link->in = link->out = open(path, O_RDWR | O_NOCTTY | O_CLOEXEC);
-    if (link->in < 0)
+    transport->in = transport->out = open(path, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (transport->in < 0)
         return error_errno("cannot open %s", path);
-    if (!tcgetattr(link->in, &settings)) {
+    if (!tcgetattr(transport->in, &settings)) {
         cfmakeraw(&settings);
         settings.c_cflag |= CLOCAL;
-        tcsetattr(link->in, TCSANOW, &settings);
+        tcsetattr(transport->in, TCSANOW, &settings);
     }
     return NULL;
 }
 
 /* The program gets what is left: no input, and standard error for its output. */
-static struct error *take_stdio(struct link *link)
+static struct error *take_stdio(struct transport *transport)
 {
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
 
-    link->is_stdio = true;
-    link->in = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    link->out = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    if (nothing < 0 || link->in < 0 || link->out < 0 || dup2(nothing, STDIN_FILENO) < 0 ||
+    transport->is_stdio = true;
+    transport->in = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    transport->out = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (nothing < 0 || transport->in < 0 || transport->out < 0 || dup2(nothing, STDIN_FILENO) < 0 ||
         dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
         return error_errno("cannot use standard input and output");
     return NULL;
 }
 
-static struct error *take_listener(struct link *link, const char *number)
+static struct error *take_listener(struct transport *transport, const char *number)
 {
     char *end;
     const long fd = strtol(number, &end, 10);
@@ -120,92 +120,93 @@ static struct error *take_listener(struct link *link, const char *number)
         getsockopt((int)fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}) ||
         !listens)
         return error_new(ERROR_INVALID, "descriptor %s is no socket that listens", number);
-    link->listener = (int)fd;
-    fcntl(link->listener, F_SETFD, FD_CLOEXEC);
+    transport->listener = (int)fd;
+    fcntl(transport->listener, F_SETFD, FD_CLOEXEC);
     return NULL;
 }
 
-static struct error *open_named(struct link *link, const char *name)
+static struct error *open_named(struct transport *transport, const char *name)
 {
     struct stat status;
 
     if (!strcmp(name, "stdio") || !strcmp(name, "-"))
-        return take_stdio(link);
+        return take_stdio(transport);
     if (!strncmp(name, "fd:", strlen("fd:")))
-        return take_listener(link, name + strlen("fd:"));
+        return take_listener(transport, name + strlen("fd:"));
     if (!strncmp(name, "unix:", strlen("unix:")))
-        return listen_on_path(link, name + strlen("unix:"));
+        return listen_on_path(transport, name + strlen("unix:"));
     if (!strchr(name, '/') && strchr(name, ':'))
-        return listen_on_port(link, name);
+        return listen_on_port(transport, name);
     if (!stat(name, &status) && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode)))
-        return open_device(link, name);
+        return open_device(transport, name);
     if (!strchr(name, '/'))
         return error_new(ERROR_INVALID, "%s is no connection: use stdio, :PORT or ./SOCKET", name);
-    return listen_on_path(link, name);
+    return listen_on_path(transport, name);
 }
 
-struct error *link_open(const char *name, struct link **result)
+struct error *transport_open(const char *name, struct transport **result)
 {
-    AUTO(link_free) struct link *link = NEW(struct link);
+    AUTO(transport_free) struct transport *transport = NEW(struct transport);
 
-    link->listener = link->in = link->out = -1;
-    link->acknowledges = true;
-    utstring_init(&link->sent);
-    TRY(open_named(link, name));
-    *result = TAKE(link);
+    transport->listener = transport->in = transport->out = -1;
+    transport->acknowledges = true;
+    utstring_init(&transport->sent);
+    TRY(open_named(transport, name));
+    *result = TAKE(transport);
     return NULL;
 }
 
-void link_hang_up(struct link *link)
+void transport_hang_up(struct transport *transport)
 {
-    if (link->out != link->in)
-        cleanup_close(&link->out);
-    cleanup_close(&link->in);
-    link->in = link->out = -1;
-    link->acknowledges = true;
-    link->taken = link->filled = 0;
-    link->reader.state = BETWEEN_PACKETS;
-    utstring_clear(&link->sent);
+    if (transport->out != transport->in)
+        cleanup_close(&transport->out);
+    cleanup_close(&transport->in);
+    transport->in = transport->out = -1;
+    transport->acknowledges = true;
+    transport->taken = transport->filled = 0;
+    transport->reader.state = BETWEEN_PACKETS;
+    utstring_clear(&transport->sent);
 }
 
-void link_free(struct link *link)
+void transport_free(struct transport *transport)
 {
-    if (!link)
+    if (!transport)
         return;
-    link_hang_up(link);
-    cleanup_close(&link->listener);
-    if (link->socket_path)
-        unlink(link->socket_path);
-    free(link->socket_path);
-    utstring_done(&link->sent);
-    free(link);
+    transport_hang_up(transport);
+    cleanup_close(&transport->listener);
+    if (transport->socket_path)
+        unlink(transport->socket_path);
+    free(transport->socket_path);
+    utstring_done(&transport->sent);
+    free(transport);
 }
 
 /* Scripts wait for these lines, which are gdbserver's. */
-void link_announce(const struct link *link)
+void transport_announce(const struct transport *transport)
 {
     struct sockaddr_storage address;
     socklen_t size = sizeof address;
     char port[NI_MAXSERV];
 
-    if (link->listener < 0)
-        fprintf(stderr, "Remote debugging using %s\n", link->is_stdio ? "stdio" : "the device");
-    else if (link->socket_path)
-        fprintf(stderr, "Listening on %s\n", link->socket_path);
-    else if (!getsockname(link->listener, (struct sockaddr *)&address, &size) &&
+    if (transport->listener < 0)
+        fprintf(stderr, "Remote debugging using %s\n",
+                transport->is_stdio ? "stdio" : "the device");
+    else if (transport->socket_path)
+        fprintf(stderr, "Listening on %s\n", transport->socket_path);
+    else if (!getsockname(transport->listener, (struct sockaddr *)&address, &size) &&
              !getnameinfo((struct sockaddr *)&address, size, NULL, 0, port, sizeof port,
                           NI_NUMERICSERV))
         fprintf(stderr, "Listening on port %s\n", port);
 }
 
-void link_accept(struct link *link)
+void transport_accept(struct transport *transport)
 {
     struct sockaddr_storage address = {0};
     socklen_t size = sizeof address;
     char host[NI_MAXHOST], port[NI_MAXSERV];
-    const int fd = accept4(link->listener, (struct sockaddr *)&address, &size, SOCK_CLOEXEC);
+    const int fd = accept4(transport->listener, (struct sockaddr *)&address, &size, SOCK_CLOEXEC);
 
-    link->in = link->out = fd;
+    transport->in = transport->out = fd;
     if (fd < 0 || address.ss_family == AF_UNIX)
         return;
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, true);
@@ -218,66 +219,67 @@ void link_accept(struct link *link)
         fprintf(stderr, "Remote debugging from host %s, port %s\n", host, port);
 }
 
-static void write_all(const struct link *link, const char *bytes, size_t size)
+static void write_all(const struct transport *transport, const char *bytes, size_t size)
 {
-    for (ssize_t written; size && (written = write(link->out, bytes, size)) > 0; size -= written)
+    for (ssize_t written; size && (written = write(transport->out, bytes, size)) > 0;
+         size -= written)
         bytes += written;
 }
 
-bool link_receive(struct link *link)
+bool transport_receive(struct transport *transport)
 {
-    const ssize_t got = read(link->in, link->received, sizeof link->received);
+    const ssize_t got = read(transport->in, transport->received, sizeof transport->received);
 
-    link->taken = 0;
-    link->filled = MAX(got, 0);
+    transport->taken = 0;
+    transport->filled = MAX(got, 0);
     return got > 0;
 }
 
-void link_log(const struct link *link, const char *direction, const char *text)
+void transport_log(const struct transport *transport, const char *direction, const char *text)
 {
-    if (!link->is_logged)
+    if (!transport->is_logged)
         return;
     AUTO_FREE char *shown = text_printable(text);
-    if (link->logs_time)
+    if (transport->logs_time)
         fprintf(stderr, "%.6f ", (double)clock_now() / (double)SECOND);
     fprintf(stderr, "%s %.200s\n", direction, shown);
 }
 
-enum packet_event link_next(struct link *link)
+enum packet_event transport_next(struct transport *transport)
 {
-    while (link->taken < link->filled) {
+    while (transport->taken < transport->filled) {
         enum packet_event event;
 
-        link->taken += packet_read(&link->reader, link->received + link->taken,
-                                   link->filled - link->taken, &event);
+        transport->taken += packet_read(&transport->reader, transport->received + transport->taken,
+                                        transport->filled - transport->taken, &event);
         if (event == PACKET_WHOLE)
-            link_log(link, "<-", link->reader.data);
-        if (link->acknowledges && event == PACKET_REJECTED)
-            write_all(link, utstring_body(&link->sent), utstring_len(&link->sent));
-        else if (link->acknowledges && event == PACKET_CORRUPT)
-            write_all(link, "-", 1);
+            transport_log(transport, "<-", transport->reader.data);
+        if (transport->acknowledges && event == PACKET_REJECTED)
+            write_all(transport, utstring_body(&transport->sent), utstring_len(&transport->sent));
+        else if (transport->acknowledges && event == PACKET_CORRUPT)
+            write_all(transport, "-", 1);
         else if (event != PACKET_NONE && event != PACKET_REJECTED) {
-            if (link->acknowledges && event != PACKET_INTERRUPT)
-                write_all(link, "+", 1);
+            if (transport->acknowledges && event != PACKET_INTERRUPT)
+                write_all(transport, "+", 1);
             return event;
         }
     }
     return PACKET_NONE;
 }
 
-void link_notify(struct link *link, const char *data)
+void transport_notify(struct transport *transport, const char *data)
 {
     AUTO_TEXT(framed);
 
-    link_log(link, "=>", data);
+    transport_log(transport, "=>", data);
     packet_frame(&framed, '%', data, strlen(data));
-    write_all(link, utstring_body(&framed), utstring_len(&framed));
+    write_all(transport, utstring_body(&framed), utstring_len(&framed));
 }
 
-void link_send(struct link *link, const char *data, size_t size)
+void transport_send(struct transport *transport, const char *data, size_t size)
 {
-    link_log(link, "->", data);
-    utstring_clear(&link->sent);
-    packet_frame(&link->sent, '$', data, size);
-    write_all(link, utstring_body(&link->sent), utstring_len(&link->sent));
+    transport_log(transport, "->", data);
+    utstring_clear(&transport->sent);
+    packet_frame(&transport->sent, '$', data, size);
+    write_all(transport, utstring_body(&transport->sent), utstring_len(&transport->sent));
 }

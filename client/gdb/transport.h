@@ -3,7 +3,7 @@
 
 #include "client/gdb/packet.h"
 
-struct link {
+struct transport {
     int listener; /* -1 where there is only the one connection */
     int in, out;  /* -1 while nobody is connected */
     char *socket_path;
@@ -16,24 +16,24 @@ struct link {
 
 /* `name` is "stdio" or "-", [HOST]:PORT, the path of a socket or of a device, or fd:NUMBER
  * for a socket that listens already. */
-MUST_USE struct error *link_open(const char *name, struct link **link);
-void link_free(struct link *link);
-DEFINE_CLEANUP(struct link *, link_free)
+MUST_USE struct error *transport_open(const char *name, struct transport **transport);
+void transport_free(struct transport *transport);
+DEFINE_CLEANUP(struct transport *, transport_free)
 
 /* A line of the log, if that is on. */
-void link_log(const struct link *link, const char *direction, const char *text);
+void transport_log(const struct transport *transport, const char *direction, const char *text);
 
 /* Says where it listens. */
-void link_announce(const struct link *link);
+void transport_announce(const struct transport *transport);
 /* Call it when the listener is readable. */
-void link_accept(struct link *link);
-void link_hang_up(struct link *link);
+void transport_accept(struct transport *transport);
+void transport_hang_up(struct transport *transport);
 
 /* Call it when `in` is readable. False once the debugger has gone. */
-bool link_receive(struct link *link);
+bool transport_receive(struct transport *transport);
 /* The next event in what has been received. Acknowledgements are dealt with here. */
-enum packet_event link_next(struct link *link);
-/* A failure shows at the next link_receive. */
-void link_send(struct link *link, const char *data, size_t size);
+enum packet_event transport_next(struct transport *transport);
+/* A failure shows at the next transport_receive. */
+void transport_send(struct transport *transport, const char *data, size_t size);
 /* It is neither acknowledged nor sent again. */
-void link_notify(struct link *link, const char *data);
+void transport_notify(struct transport *transport, const char *data);

@@ -17,16 +17,16 @@ static bool keeps_value(const struct hit_event *record)
 static bool only_writes(const struct process *process, const struct hit_event *record)
 {
     struct record_stack stack;
-    struct blame blame;
+    struct access_insn access_insn;
 
     record_stack_init(&stack, record, UNWIND_AUTO);
-    blames_find(process->blames, record, &stack.memory, &blame);
-    return !blame.reads &&
-           (blame.writes || (!(record->flags & HIT_UNCERTAIN) && !keeps_value(record)));
+    access_insn_find(process->insn_cache, record, &stack.memory, &access_insn);
+    return !access_insn.reads &&
+           (access_insn.writes || (!(record->flags & HIT_UNCERTAIN) && !keeps_value(record)));
 }
 
 /* Stopping for these would take two more stops at every system call. */
-static void tell_of_kernel(struct server *server, struct point *point, const struct arch *arch,
+static void tell_of_kernel(struct server *server, struct z_point *point, const struct arch *arch,
                            const struct hit_event *record)
 {
     const char *call = record->syscall >= 0 ? arch->syscall_name(record->syscall) : NULL;
@@ -39,13 +39,13 @@ static void tell_of_kernel(struct server *server, struct point *point, const str
                       point->key.address, call ? ", in " : "", call ?: "");
 }
 
-void trips_take_record(void *context, struct process *process, const struct event *event)
+void watch_stops_take_record(void *context, struct process *process, const struct event *event)
 {
     const struct hit_event *record = (const struct hit_event *)event;
     struct inferior *inferior = process->data;
-    struct point *point = inferior && event->type == EVENT_HIT
-                              ? points_find_watch(inferior->points, event->watch)
-                              : NULL;
+    struct z_point *point = inferior && event->type == EVENT_HIT
+                                ? z_points_find_watch(inferior->points, event->watch)
+                                : NULL;
 
     if (!point || point->key.type < POINT_WRITE)
         return;
@@ -54,46 +54,49 @@ void trips_take_record(void *context, struct process *process, const struct even
     const bool matters = point->key.type == POINT_WRITE
                              ? !keeps_value(record)
                              : point->key.type == POINT_ACCESS || !only_writes(process, record);
-    array_push(inferior->trips,
-               &(struct trip){record->tid, event->watch, point->key, .matters = matters});
+    array_push(inferior->watch_stops,
+               &(struct watch_stop){record->tid, event->watch, point->key, .matters = matters});
 }
 
-bool trips_take_stop(struct inferior *inferior, pid_t tid, uint32_t watch)
+bool watch_stops_take_stop(struct inferior *inferior, pid_t tid, uint32_t watch)
 {
     bool matters = true;
 
-    ARRAY_FOREACH (struct trip, trip, inferior->trips) {
-        trip->has_stopped |= trip->tid == tid;
-        if (trip->tid == tid && trip->watch == watch)
-            matters = trip->matters;
+    ARRAY_FOREACH (struct watch_stop, watch_stop, inferior->watch_stops) {
+        watch_stop->has_stopped |= watch_stop->tid == tid;
+        if (watch_stop->tid == tid && watch_stop->watch == watch)
+            matters = watch_stop->matters;
     }
     return matters;
 }
 
-const struct point *trips_next(const struct inferior *inferior, pid_t tid)
+const struct z_point *watch_stops_next(const struct inferior *inferior, pid_t tid)
 {
-    ARRAY_FOREACH (const struct trip, trip, inferior->trips) {
-        const struct point *point = points_find(inferior->points, &trip->key);
+    ARRAY_FOREACH (const struct watch_stop, watch_stop, inferior->watch_stops) {
+        const struct z_point *point = z_points_find(inferior->points, &watch_stop->key);
 
-        if (trip->tid == tid && trip->has_stopped && trip->matters && point && point->is_wanted)
+        if (watch_stop->tid == tid && watch_stop->has_stopped && watch_stop->matters && point &&
+            point->is_wanted)
             return point;
     }
     return NULL;
 }
 
-void trips_note_told(struct inferior *inferior, pid_t tid, uint64_t address)
+void watch_stops_note_told(struct inferior *inferior, pid_t tid, uint64_t address)
 {
-    ARRAY_FOREACH (struct trip, trip, inferior->trips)
-        if (trip->tid == tid && address - trip->key.address < trip->key.size)
-            trip->matters = false;
+    ARRAY_FOREACH (struct watch_stop, watch_stop, inferior->watch_stops)
+        if (watch_stop->tid == tid && address - watch_stop->key.address < watch_stop->key.size)
+            watch_stop->matters = false;
 }
 
-void trips_forget(struct inferior *inferior, pid_t tid)
+void watch_stops_forget(struct inferior *inferior, pid_t tid)
 {
-    for (size_t i = utarray_len(inferior->trips); i-- > 0;) {
-        const struct trip *trip = &ARRAY_DATA(struct trip, inferior->trips)[i];
+    for (size_t i = utarray_len(inferior->watch_stops); i-- > 0;) {
+        const struct watch_stop *watch_stop =
+            &ARRAY_DATA(struct watch_stop, inferior->watch_stops)[i];
 
-        if (trip->has_stopped ? trip->tid == tid : !points_find(inferior->points, &trip->key))
-            array_erase(inferior->trips, i);
+        if (watch_stop->has_stopped ? watch_stop->tid == tid
+                                    : !z_points_find(inferior->points, &watch_stop->key))
+            array_erase(inferior->watch_stops, i);
     }
 }

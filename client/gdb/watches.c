@@ -46,7 +46,7 @@ static struct error *arm_in_frame(struct server *server, struct named_watch *nam
         return error_new(ERROR_GONE, "the program has ended");
     /* Slots that gdb has given up are free for this. */
     server_settle_points(server);
-    space_reload(inferior->process->space);
+    address_space_reload(inferior->process->space);
     TRY(backtrace_new(inferior->process, id.tid, 0, &backtrace));
     const struct held_frame *frame = settings.at ? NULL : backtrace_frame(backtrace, level);
     settings.frame = frame ? &frame->place : NULL;
@@ -64,7 +64,7 @@ struct error *watches_add(struct server *server, const char *phrase, enum hold s
 
     *named = (struct named_watch){server->watch_count + 1, xstrdup(phrase), .settings.stop = stop,
                                   .outlasts_run = true, .state = "pending: no program runs yet"};
-    TRY(phrase_parse(named->phrase, &named->what, &named->settings));
+    TRY(watch_spec_parse(named->phrase, &named->what, &named->settings));
     if (server->inferiors)
         TRY(arm_in_frame(server, named, tid, level));
     else
@@ -82,7 +82,7 @@ void watches_carry_over(struct server *server, const struct inferior *inferior)
     DL_FOREACH_SAFE (server->watches, named, next) {
         struct watch_settings settings = named->settings;
 
-        if (named->watch && named->watch->live_bindings)
+        if (named->watch && named->watch->live_instances)
             continue;
         if (!named->outlasts_run) {
             watches_remove(server, named);

@@ -15,8 +15,8 @@ struct named_watch {
     struct named_watch *prev, *next;
 };
 
-/* `phrase` is as in client/lib/watch/watch_spec.h, and may name the variables of the thread's frame `level`.
- * With no program, it waits for one. */
+/* `phrase` is as in client/lib/watch/watch_spec.h, and may name the variables of the thread's frame
+ * `level`. With no program, it waits for one. */
 MUST_USE struct error *watches_add(struct server *server, const char *phrase, enum hold stop,
                                    pid_t tid, size_t level);
 /* For a program that has just been started or attached to. */

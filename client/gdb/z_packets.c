@@ -6,18 +6,18 @@
 
 enum { LONGEST_BREAKPOINT = 4 };
 
-struct point *points_find(struct point *points, const struct point_key *key)
+struct z_point *z_points_find(struct z_point *points, const struct z_point_key *key)
 {
-    struct point *point;
+    struct z_point *point;
 
     HASH_FIND(hh, points, key, sizeof *key, point);
     return point;
 }
 
-static struct point *add(struct point **points, struct point_key key,
-                         const struct condition *condition)
+static struct z_point *add(struct z_point **points, struct z_point_key key,
+                           const struct condition *condition)
 {
-    struct point *point = NEW(struct point);
+    struct z_point *point = NEW(struct z_point);
 
     point->key = key;
     point->is_wanted = true;
@@ -27,28 +27,28 @@ static struct point *add(struct point **points, struct point_key key,
     return point;
 }
 
-static void point_free(struct point *point)
+static void point_free(struct z_point *point)
 {
     free(point->condition);
     free(point);
 }
 
-static void forget(struct point **points, struct point *point)
+static void forget(struct z_point **points, struct z_point *point)
 {
     HASH_DEL(*points, point);
     point_free(point);
 }
 
 /* It fails only if the watch has ended by itself. */
-static void disarm(struct point **points, struct process *process, struct point *point)
+static void disarm(struct z_point **points, struct process *process, struct z_point *point)
 {
     if (point->watch.id)
-        error_free(call_remove_watch(process->session->connection, point->watch.id));
+        error_free(rpc_remove_watch(process->session->rpc, point->watch.id));
     forget(points, point);
 }
 
 /* A condition is judged in the kernel only at a slot, so such a breakpoint takes a spare one. */
-static struct error *arm(struct process *process, struct point *point)
+static struct error *arm(struct process *process, struct z_point *point)
 {
     static const enum access accesses[] = {ACCESS_EXECUTE, ACCESS_EXECUTE, ACCESS_WRITE,
                                            ACCESS_READ, ACCESS_ANY};
@@ -67,19 +67,19 @@ static struct error *arm(struct process *process, struct point *point)
     process->may_get_stopped = true;
     if (!is_software || point->condition) {
         struct error *error =
-            call_add_watch(process->session->connection, process->handle, &request, &point->watch);
+            rpc_add_watch(process->session->rpc, process->handle, &request, &point->watch);
 
         if (!error || !is_software)
             return error;
         error_free(error);
     }
     request.placement = PLACEMENT_SOFTWARE;
-    return call_add_watch(process->session->connection, process->handle, &request, &point->watch);
+    return rpc_add_watch(process->session->rpc, process->handle, &request, &point->watch);
 }
 
-static void drop_unwanted(struct point **points, struct process *process, bool only_slots)
+static void drop_unwanted(struct z_point **points, struct process *process, bool only_slots)
 {
-    for (struct point *point = *points, *next; point; point = next) {
+    for (struct z_point *point = *points, *next; point; point = next) {
         next = point->hh.next;
         if (!point->is_wanted && !TAKE_AS(point->is_being_passed, false) &&
             (!only_slots || point->key.type != POINT_SOFTWARE))
@@ -94,10 +94,10 @@ static bool same_condition(const struct condition *old, const struct condition *
                : !new->length;
 }
 
-struct error *points_insert(struct point **points, struct process *process, struct point_key key,
-                            const struct condition *condition)
+struct error *z_points_insert(struct z_point **points, struct process *process,
+                              struct z_point_key key, const struct condition *condition)
 {
-    struct point *point = points_find(*points, &key);
+    struct z_point *point = z_points_find(*points, &key);
 
     if (point && !point->is_wanted && point->watch.id &&
         same_condition(point->condition, condition)) {
@@ -116,23 +116,23 @@ struct error *points_insert(struct point **points, struct process *process, stru
     return error;
 }
 
-void points_remove(struct point **points, struct point_key key)
+void z_points_remove(struct z_point **points, struct z_point_key key)
 {
-    struct point *point = points_find(*points, &key);
+    struct z_point *point = z_points_find(*points, &key);
 
     if (point)
         point->is_wanted = false;
 }
 
-void points_remove_all(struct point **points)
+void z_points_remove_all(struct z_point **points)
 {
-    for (struct point *point = *points; point; point = point->hh.next)
+    for (struct z_point *point = *points; point; point = point->hh.next)
         point->is_wanted = false;
 }
 
-bool points_keep_for_step(struct point *points, uint32_t id, uint64_t pc)
+bool z_points_keep_for_step(struct z_point *points, uint32_t id, uint64_t pc)
 {
-    struct point *point = points_find_watch(points, id);
+    struct z_point *point = z_points_find_watch(points, id);
 
     if (!point || point->key.type != POINT_SOFTWARE || point->key.address != pc ||
         point->is_wanted || point->condition)
@@ -140,10 +140,10 @@ bool points_keep_for_step(struct point *points, uint32_t id, uint64_t pc)
     return point->is_being_passed = true;
 }
 
-void points_settle(struct point **points, struct process *process)
+void z_points_settle(struct z_point **points, struct process *process)
 {
     drop_unwanted(points, process, false);
-    for (struct point *point = *points, *next; point; point = next) {
+    for (struct z_point *point = *points, *next; point; point = next) {
         AUTO(error_free) struct error *error = point->watch.id ? NULL : arm(process, point);
 
         next = point->hh.next;
@@ -155,35 +155,35 @@ void points_settle(struct point **points, struct process *process)
     }
 }
 
-void points_inherit(struct point **points, const struct point *parents)
+void z_points_inherit(struct z_point **points, const struct z_point *parents)
 {
-    for (const struct point *point = parents; point; point = point->hh.next)
+    for (const struct z_point *point = parents; point; point = point->hh.next)
         if (point->is_wanted)
             add(points, point->key, point->condition);
 }
 
-void points_forget(struct point **points)
+void z_points_forget(struct z_point **points)
 {
     HASH_FREE(*points, point_free);
 }
 
-struct point *points_find_watch(struct point *points, uint32_t id)
+struct z_point *z_points_find_watch(struct z_point *points, uint32_t id)
 {
     while (points && points->watch.id != id)
         points = points->hh.next;
     return points;
 }
 
-bool points_is_lifted(struct point *points, uint32_t id)
+bool z_points_is_lifted(struct z_point *points, uint32_t id)
 {
-    const struct point *point = points_find_watch(points, id);
+    const struct z_point *point = z_points_find_watch(points, id);
 
     return id && !(point && point->is_wanted);
 }
 
-bool points_alter(const struct point *points, uint64_t address, uint64_t size)
+bool z_points_alter(const struct z_point *points, uint64_t address, uint64_t size)
 {
-    for (const struct point *point = points; point; point = point->hh.next)
+    for (const struct z_point *point = points; point; point = point->hh.next)
         if (point->key.type == POINT_SOFTWARE &&
             ranges_overlap(point->key.address, LONGEST_BREAKPOINT, address, size))
             return true;

@@ -5,14 +5,14 @@
 #include "client/lib/target/process.h"
 
 /* As the Z packet numbers them. */
-enum point_type { POINT_SOFTWARE, POINT_HARDWARE, POINT_WRITE, POINT_READ, POINT_ACCESS };
+enum z_point_type { POINT_SOFTWARE, POINT_HARDWARE, POINT_WRITE, POINT_READ, POINT_ACCESS };
 
-struct point_key {
+struct z_point_key {
     uint64_t type, address, size;
 };
 
-struct point {
-    struct point_key key;
+struct z_point {
+    struct z_point_key key;
     bool is_wanted;
     bool is_being_passed; /* it stays for one more resumption, though it is not wanted */
     bool was_written_by_kernel;
@@ -21,27 +21,27 @@ struct point {
     UT_hash_handle hh;
 };
 
-MUST_USE struct error *points_insert(struct point **points, struct process *process,
-                                     struct point_key key, const struct condition *condition);
-void points_remove(struct point **points, struct point_key key);
-void points_remove_all(struct point **points);
+MUST_USE struct error *z_points_insert(struct z_point **points, struct process *process,
+                                       struct z_point_key key, const struct condition *condition);
+void z_points_remove(struct z_point **points, struct z_point_key key);
+void z_points_remove_all(struct z_point **points);
 /* gdb takes a breakpoint out, steps past it and puts it back. If the one with this watch is at `pc`
  * and has been taken out, and the daemon can step past it, it is kept for that step. */
-bool points_keep_for_step(struct point *points, uint32_t id, uint64_t pc);
+bool z_points_keep_for_step(struct z_point *points, uint32_t id, uint64_t pc);
 /* Makes the daemon's watches equal to what is wanted. */
-void points_settle(struct point **points, struct process *process);
+void z_points_settle(struct z_point **points, struct process *process);
 
 /* A debugger takes a child to have its parent's. */
-void points_inherit(struct point **points, const struct point *parents);
+void z_points_inherit(struct z_point **points, const struct z_point *parents);
 /* For when the daemon has ended them itself. */
-void points_forget(struct point **points);
+void z_points_forget(struct z_point **points);
 
 /* NULL if there is none. */
-struct point *points_find(struct point *points, const struct point_key *key);
-struct point *points_find_watch(struct point *points, uint32_t id);
+struct z_point *z_points_find(struct z_point *points, const struct z_point_key *key);
+struct z_point *z_points_find_watch(struct z_point *points, uint32_t id);
 /* Whether the debugger has taken out the point that had this watch; false for 0. Where slots trap
  * before the access, gdb does so and steps once to let it happen. The daemon has done that already.
  */
-bool points_is_lifted(struct point *points, uint32_t id);
+bool z_points_is_lifted(struct z_point *points, uint32_t id);
 /* Whether memory may hold a breakpoint instruction in place of some of these bytes. */
-bool points_alter(const struct point *points, uint64_t address, uint64_t size);
+bool z_points_alter(const struct z_point *points, uint64_t address, uint64_t size);

@@ -3,9 +3,9 @@
 
 #include <poll.h>
 
-#include "client/lib/watch/watch_instance.h"
 #include "client/lib/target/system_wide.h"
 #include "client/lib/watch/remote_watch.h"
+#include "client/lib/watch/watch_instance.h"
 
 struct error *session_open(const struct session_settings *settings,
                            const struct session_handlers *handlers, void *context,
@@ -18,7 +18,7 @@ struct error *session_open(const struct session_settings *settings,
     session->context = context;
     session->modules = module_cache_new();
     session->hit_reader = hit_reader_new();
-    TRY(connection_open(settings->socket, &session->connection));
+    TRY(rpc_client_open(settings->socket, &session->rpc));
     *result = TAKE(session);
     return NULL;
 }
@@ -37,8 +37,8 @@ void session_free(struct session *session)
     session_detach(session);
     while (session->watches)
         watch_free(session->watches);
-    machine_free(session->machine);
-    connection_free(session->connection);
+    system_wide_free(session->machine);
+    rpc_client_free(session->rpc);
     hit_reader_free(session->hit_reader);
     module_cache_free(session->modules);
     free(session);
@@ -46,7 +46,7 @@ void session_free(struct session *session)
 
 int session_fd(const struct session *session)
 {
-    return connection_events_fd(session->connection);
+    return rpc_client_events_fd(session->rpc);
 }
 
 bool session_holds_threads(const struct session *session)
@@ -54,7 +54,7 @@ bool session_holds_threads(const struct session *session)
     if (session->settings.follow_forks)
         return true;
     for (const struct process *process = session->processes; process; process = process->hh.next)
-        if (process->probes && process->probes->is_hook)
+        if (process->remote_watches && process->remote_watches->is_hook)
             return true;
     return false;
 }
@@ -67,12 +67,12 @@ static void follow_fork(struct process *parent, const struct stop_event *event)
     AUTO(error_free) struct error *error = process_adopt(session, handle, &child);
 
     if (error) {
-        error_free(call_detach(session->connection, handle, false));
+        error_free(rpc_detach(session->rpc, handle, false));
         error = error_wrap(TAKE(error), "child process %d is not watched", handle);
         SESSION_TELL(session, notice, NULL, error->message);
     } else {
         child->vfork_parent = event->reason == STOPPED_AT_VFORK ? parent->handle : 0;
-        bindings_inherit(child, parent, event->tid);
+        instances_inherit(child, parent, event->tid);
         error_free(process_resume(child, NULL, 0, RESUME_ALL));
     }
 }
@@ -87,10 +87,10 @@ static bool follow_family(struct process *process, const struct stop_event *even
         follow_fork(process, event);
         /* fall through */
     case STOPPED_AFTER_VFORK:
-        error_free(call_release(process->session->connection, process->handle, event->tid));
+        error_free(rpc_release(process->session->rpc, process->handle, event->tid));
         return true;
     case STOPPED_AT_EXEC:
-        bindings_restart(process);
+        instances_restart(process);
         error_free(process_resume(process, NULL, 0, RESUME_ALL));
         return true;
     default:
@@ -107,7 +107,8 @@ static void take_exec(struct process *process)
         SESSION_TELL(session, notice, NULL, error->message);
 }
 
-static void take_stop(struct process *process, struct probe *probe, const struct stop_event *event)
+static void take_stop(struct process *process, struct remote_watch *remote,
+                      const struct stop_event *event)
 {
     struct session *session = process->session;
     struct stop stop = {.process = process, .event = event};
@@ -118,12 +119,12 @@ static void take_stop(struct process *process, struct probe *probe, const struct
         process_free(process);
         return;
     }
-    if (probe && (probe->is_hook || probe->only_pauses) && event->reason == STOPPED_AT_HIT) {
-        if (probe->is_hook)
-            bindings_take_hook(process, &probe->hook, event);
+    if (remote && (remote->is_hook || remote->only_pauses) && event->reason == STOPPED_AT_HIT) {
+        if (remote->is_hook)
+            instances_take_hook(process, &remote->hook, event);
         else
-            probe_take_stop(probe, event->tid);
-        error_free(call_release(session->connection, event->event.pid, event->tid));
+            remote_watch_take_stop(remote, event->tid);
+        error_free(rpc_release(session->rpc, event->event.pid, event->tid));
         return;
     }
     if (event->reason == STOPPED_AT_EXEC)
@@ -138,9 +139,9 @@ static void take_stop(struct process *process, struct probe *probe, const struct
     }
     if (session->settings.follow_forks && follow_family(process, event))
         return;
-    if (probe && event->reason == STOPPED_AT_HIT) {
-        stop.watch = probe->watch;
-        stop.is_filtered = !probe_take_stop(probe, event->tid);
+    if (remote && event->reason == STOPPED_AT_HIT) {
+        stop.watch = remote->watch;
+        stop.is_filtered = !remote_watch_take_stop(remote, event->tid);
     }
     process->is_held = true;
     process->last_stop = *event;
@@ -150,20 +151,20 @@ static void take_stop(struct process *process, struct probe *probe, const struct
 static void take_event(struct session *session, const struct event *event)
 {
     struct process *process = session_find_process(session, event->pid);
-    struct probe *probe = probe_find(session, event->watch);
+    struct remote_watch *remote = remote_watch_find(session, event->watch);
 
-    if (session->machine && machine_take_event(session->machine, event))
+    if (session->machine && system_wide_take_event(session->machine, event))
         return;
     if (event->type == EVENT_STOP) {
         if (process)
-            take_stop(process, probe, (const struct stop_event *)event);
+            take_stop(process, remote, (const struct stop_event *)event);
     } else if (event->type == EVENT_MAPPING) {
         if (process)
             process_take_mapping(process, (const struct mapping_event *)event);
     } else if (event->type == EVENT_THREAD && process && process->awaited_threads) {
-        bindings_take_thread(process, (const struct hit_event *)event);
-    } else if (probe) {
-        probe_take_event(probe, event);
+        instances_take_thread(process, (const struct hit_event *)event);
+    } else if (remote) {
+        remote_watch_take_event(remote, event);
     } else if (event->type == EVENT_NOTICE) {
         SESSION_TELL(session, notice, NULL, ((const struct watch_event *)event)->text);
     } else if (process) {
@@ -173,11 +174,11 @@ static void take_event(struct session *session, const struct event *event)
 
 struct error *session_dispatch(struct session *session)
 {
-    TRY(connection_receive(session->connection));
+    TRY(rpc_client_receive(session->rpc));
     for (;;) {
         const struct event *event;
 
-        TRY(connection_next_event(session->connection, &event));
+        TRY(rpc_client_next_event(session->rpc, &event));
         if (!event)
             return NULL;
         take_event(session, event);

@@ -17,7 +17,7 @@
 #include "client/lib/watch/watch.h"
 
 struct session_settings {
-    const char *socket; /* as for connection_open */
+    const char *socket; /* as for rpc_client_open */
     struct stack_rules stacks;
     /* Watches pass to child processes, and are looked up again after exec. The front end then hears
      * of no fork or exec stops. */
@@ -44,7 +44,7 @@ struct session_handlers {
     void (*stop)(void *context, const struct stop *stop);
     /* The process is freed after this. `status` is as from wait(2), or -1 if unknown. */
     void (*exit)(void *context, struct process *process, int status);
-    /* Steps, captured threads, and the records of watches made directly by call_add_watch. */
+    /* Steps, captured threads, and the records of watches made directly by rpc_add_watch. */
     void (*record)(void *context, struct process *process, const struct event *event);
 };
 
@@ -53,13 +53,13 @@ struct session {
     struct session_settings settings;
     struct session_handlers handlers;
     void *context;
-    struct connection *connection;
+    struct rpc_client *rpc;
     struct module_cache *modules;
-    struct process *processes; /* a hash by `handle` */
-    struct probe *probes;      /* a hash by `id` */
-    struct watch *watches;     /* a list */
+    struct process *processes;           /* a hash by `handle` */
+    struct remote_watch *remote_watches; /* a hash by `id` */
+    struct watch *watches;               /* a list */
     struct hit_reader *hit_reader;
-    struct machine *machine; /* if it watches the whole machine */
+    struct system_wide *machine; /* if it watches the whole machine */
 };
 
 /* The strings of `settings` must outlive the session. */

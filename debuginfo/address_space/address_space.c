@@ -4,15 +4,15 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#include "debuginfo/elf/files.h"
-#include "debuginfo/elf/ranges.h"
 #include "debuginfo/address_space/perf_map.h"
 #include "debuginfo/address_space/space_internal.h"
+#include "debuginfo/elf/files.h"
+#include "debuginfo/elf/ranges.h"
 
 /* Opened anew each time, since a descriptor would keep showing the memory from before an exec. */
 static size_t read_process(const struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
-    const struct space *space = memory->context;
+    const struct address_space *space = memory->context;
     AUTO_CLOSE int dir = space->proc_dir < 0 ? -1 : proc_open_live(space->proc_dir);
     AUTO_CLOSE int fd = dir < 0 ? -1 : openat(dir, "mem", O_RDONLY | O_CLOEXEC);
     const struct memory opened = proc_memory(&fd);
@@ -20,9 +20,10 @@ static size_t read_process(const struct memory *memory, uint64_t address, void *
     return fd < 0 ? 0 : opened.read(&opened, address, buffer, size);
 }
 
-struct space *space_new(struct module_cache *cache, const struct arch *arch, int proc_dir)
+struct address_space *address_space_new(struct module_cache *cache, const struct arch *arch,
+                                        int proc_dir)
 {
-    struct space *space = NEW(struct space);
+    struct address_space *space = NEW(struct address_space);
     AUTO_CLOSE int live = proc_dir < 0 ? -1 : proc_open_live(proc_dir);
 
     space->cache = cache;
@@ -35,7 +36,7 @@ struct space *space_new(struct module_cache *cache, const struct arch *arch, int
     return space;
 }
 
-static void drop_caches(struct space *space)
+static void drop_caches(struct address_space *space)
 {
     for (size_t i = 0; i < SPACE_PART_COUNT; i++) {
         if (space->parts[i].destroy)
@@ -46,7 +47,7 @@ static void drop_caches(struct space *space)
     array_free(TAKE(space->images));
 }
 
-void space_free(struct space *space)
+void address_space_free(struct address_space *space)
 {
     if (!space)
         return;
@@ -57,12 +58,12 @@ void space_free(struct space *space)
     free(space);
 }
 
-const struct arch *space_arch(const struct space *space)
+const struct arch *address_space_arch(const struct address_space *space)
 {
     return space->arch;
 }
 
-uint64_t space_generation(const struct space *space)
+uint64_t address_space_generation(const struct address_space *space)
 {
     return space->generation;
 }
@@ -83,7 +84,7 @@ static size_t first_above(const UT_array *regions, uint64_t address)
     return low;
 }
 
-const struct region *space_region_at(const struct space *space, uint64_t address)
+const struct region *address_space_region_at(const struct address_space *space, uint64_t address)
 {
     const struct region *region =
         utarray_eltptr(space->regions, first_above(space->regions, address));
@@ -96,7 +97,7 @@ static bool same_meaning(const struct region *a, const struct region *b)
     return a->loaded.module == b->loaded.module && a->loaded.bias == b->loaded.bias;
 }
 
-static void insert_region(struct space *space, const struct region *region)
+static void insert_region(struct address_space *space, const struct region *region)
 {
     const size_t place = first_above(space->regions, region->start);
 
@@ -105,9 +106,9 @@ static void insert_region(struct space *space, const struct region *region)
 }
 
 /* Clears the addresses of `fresh`, and with `keep` puts it there. */
-static void replace_regions(struct space *space, const struct region *fresh, bool keep)
+static void replace_regions(struct address_space *space, const struct region *fresh, bool keep)
 {
-    const struct region *found = space_region_at(space, fresh->start);
+    const struct region *found = address_space_region_at(space, fresh->start);
 
     if (keep && found && fresh->end <= found->end && same_meaning(found, fresh))
         return;
@@ -127,7 +128,8 @@ static void replace_regions(struct space *space, const struct region *fresh, boo
     }
 }
 
-void space_map_module(struct space *space, const struct mapping *mapping, struct module *module)
+void address_space_map_module(struct address_space *space, const struct mapping *mapping,
+                              struct module *module)
 {
     struct region region = {mapping->start, mapping->end, {0}};
     const bool is_code = mapping->protection & PROT_EXEC;
@@ -140,18 +142,18 @@ void space_map_module(struct space *space, const struct mapping *mapping, struct
         replace_regions(space, &region, is_code || region.loaded.module);
 }
 
-void space_place_module(struct space *space, struct module *module, uint64_t bias)
+void address_space_place_module(struct address_space *space, struct module *module, uint64_t bias)
 {
     ARRAY_FOREACH (const GElf_Phdr, segment, module->image->segments) {
         const uint64_t start = segment->p_vaddr + bias;
 
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
-            space_map_module(space,
-                             &(struct mapping){.start = start,
-                                               .end = start + segment->p_filesz,
-                                               .offset = segment->p_offset,
-                                               .protection = PROT_READ | PROT_EXEC},
-                             module);
+            address_space_map_module(space,
+                                     &(struct mapping){.start = start,
+                                                       .end = start + segment->p_filesz,
+                                                       .offset = segment->p_offset,
+                                                       .protection = PROT_READ | PROT_EXEC},
+                                     module);
     }
 }
 
@@ -165,7 +167,7 @@ static size_t read_own_vdso(UNUSED const struct memory *memory, uint64_t offset,
 }
 
 /* If the target has gone, our own vDSO is the same. */
-static int copy_vdso(const struct space *space, const struct mapping *mapping)
+static int copy_vdso(const struct address_space *space, const struct mapping *mapping)
 {
     const uint64_t size = mapping->end - mapping->start;
     const int fd = file_copy_memory(&space->memory, mapping->start, size);
@@ -198,7 +200,7 @@ static bool is_still_mapped(int proc_dir, const struct mapping *mapping)
     return search.is_found;
 }
 
-static struct module *module_behind(struct space *space, const struct mapping *mapping)
+static struct module *module_behind(struct address_space *space, const struct mapping *mapping)
 {
     const bool is_code = mapping->protection & PROT_EXEC;
 
@@ -229,13 +231,13 @@ static struct module *module_behind(struct space *space, const struct mapping *m
     return rebuilt;
 }
 
-void space_map(struct space *space, const struct mapping *mapping)
+void address_space_map(struct address_space *space, const struct mapping *mapping)
 {
-    space_map_module(space, mapping, module_behind(space, mapping));
+    address_space_map_module(space, mapping, module_behind(space, mapping));
 }
 
 struct reload {
-    struct space *space;
+    struct address_space *space;
     int proc_dir;
     uint64_t done;
 };
@@ -258,17 +260,17 @@ static bool is_still_right(const struct module *module, const struct mapping *ma
 static void reload_mapping(const struct mapping *mapping, void *context)
 {
     struct reload *reload = context;
-    const struct region *known = space_region_at(reload->space, mapping->start);
+    const struct region *known = address_space_region_at(reload->space, mapping->start);
     struct module *module = known ? known->loaded.module : NULL;
 
     clear_up_to(reload, mapping->start);
     reload->done = mapping->end;
     if (!is_still_right(module, mapping, reload->proc_dir))
         module = module_behind(reload->space, mapping);
-    space_map_module(reload->space, mapping, module);
+    address_space_map_module(reload->space, mapping, module);
 }
 
-void space_reload(struct space *space)
+void address_space_reload(struct address_space *space)
 {
     AUTO_CLOSE int live = space->proc_dir < 0 ? -1 : proc_open_live(space->proc_dir);
     struct reload reload = {.space = space, .proc_dir = live};
@@ -279,7 +281,7 @@ void space_reload(struct space *space)
         clear_up_to(&reload, UINT64_MAX);
 }
 
-static void index_images(struct space *space)
+static void index_images(struct address_space *space)
 {
     uint64_t index = 0;
 
@@ -300,9 +302,10 @@ static void index_images(struct space *space)
     ranges_sort(space->images);
 }
 
-bool space_module_at(struct space *space, uint64_t address, struct loaded_module *loaded)
+bool address_space_module_at(struct address_space *space, uint64_t address,
+                             struct loaded_module *loaded)
 {
-    const struct region *region = space_region_at(space, address);
+    const struct region *region = address_space_region_at(space, address);
 
     if (!region) {
         if (!space->images)
@@ -316,7 +319,8 @@ bool space_module_at(struct space *space, uint64_t address, struct loaded_module
     return loaded->module;
 }
 
-bool space_module_bias(struct space *space, const struct module *module, uint64_t *bias)
+bool address_space_module_bias(struct address_space *space, const struct module *module,
+                               uint64_t *bias)
 {
     ARRAY_FOREACH (const struct region, region, space->regions) {
         if (region->loaded.module == module) {
@@ -329,7 +333,7 @@ bool space_module_bias(struct space *space, const struct module *module, uint64_
 
 static size_t read_code(const struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
-    const struct region *region = space_region_at(memory->context, address);
+    const struct region *region = address_space_region_at(memory->context, address);
 
     if (!region || !region_has_file(region))
         return 0;
@@ -341,19 +345,19 @@ static size_t read_code(const struct memory *memory, uint64_t address, void *buf
     return size;
 }
 
-void space_skip_advice(struct space *space, bool skip)
+void address_space_skip_advice(struct address_space *space, bool skip)
 {
     ARRAY_FOREACH (const struct region, region, space->regions)
         if (region->loaded.module)
             region->loaded.module->skips_advice = skip;
 }
 
-struct memory space_code(struct space *space)
+struct memory address_space_code(struct address_space *space)
 {
     return (struct memory){read_code, space};
 }
 
-struct memory space_memory(const struct space *space)
+struct memory address_space_memory(const struct address_space *space)
 {
     return space->memory;
 }

@@ -7,11 +7,11 @@
 #include <sys/mman.h>
 
 #include "base/text.h"
+#include "debuginfo/address_space/link_map.h"
+#include "debuginfo/address_space/space_internal.h"
 #include "debuginfo/elf/files.h"
 #include "debuginfo/elf/ranges.h"
 #include "debuginfo/elf/reader.h"
-#include "debuginfo/address_space/link_map.h"
-#include "debuginfo/address_space/space_internal.h"
 
 /* Places in the kernel's struct elf_prstatus. After the signal come two words of signal masks,
  * four ids, and four times of two words each. */
@@ -21,7 +21,7 @@ enum { MIN_PAGE_SIZE = 4096 };
 struct core {
     struct image *image;
     const struct arch *arch;
-    struct space *space;
+    struct address_space *space;
     UT_array *threads;
     UT_array *dumped; /* struct range, whose values are indexes of segments */
     struct span auxv, files;
@@ -55,7 +55,7 @@ static size_t read_dumped(const struct memory *memory, uint64_t address, void *b
 static size_t read_memory(const struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
     const struct core *core = memory->context;
-    const struct memory code = space_code(core->space);
+    const struct memory code = address_space_code(core->space);
 
     return read_dumped(memory, address, buffer, size) ?: code.read(&code, address, buffer, size);
 }
@@ -151,7 +151,7 @@ static struct error *place_program(struct core *core, const char *path)
     if (is_other_build(core, bias + header_address(module->image), module->image) ||
         bias % MIN_PAGE_SIZE)
         return error_new(ERROR_INVALID, "%s is not the build that made the core file", shown);
-    space_place_module(core->space, module, bias);
+    address_space_place_module(core->space, module, bias);
     return NULL;
 }
 
@@ -185,7 +185,7 @@ static struct module *find_library(const struct core *core, const char *path, ui
 static void place_linked(struct core *core, const char *program)
 {
     const struct memory memory = core_memory(core);
-    AUTO(array_free) UT_array *links = links_read(core->space, &memory, NULL);
+    AUTO(array_free) UT_array *links = link_map_read(core->space, &memory, NULL);
 
     ARRAY_FOREACH (const struct link_map, link, links) {
         char path[PATH_MAX] = "";
@@ -194,7 +194,7 @@ static void place_linked(struct core *core, const char *program)
         struct module *module =
             path[0] == '/' ? find_library(core, path, link->bias, program) : NULL;
         if (module)
-            space_place_module(core->space, module, link->bias);
+            address_space_place_module(core->space, module, link->bias);
     }
 }
 
@@ -215,17 +215,18 @@ static void place_libraries(struct core *core, const char *program)
         mapping.start = reader_unsigned(&entries, word);
         mapping.end = reader_unsigned(&entries, word);
         mapping.offset = reader_unsigned(&entries, word) * page_size;
-        if (space_module_at(core->space, mapping.start, &loaded))
+        if (address_space_module_at(core->space, mapping.start, &loaded))
             continue;
         AUTO_FREE char *path = file_mapped_path(&mapping);
         const GElf_Phdr *segment = segment_at(core, mapping.start);
         struct module *module =
             mapping.offset ? NULL : find_library(core, path, mapping.start, program);
         if (module)
-            space_place_module(core->space, module, mapping.start - header_address(module->image));
+            address_space_place_module(core->space, module,
+                                       mapping.start - header_address(module->image));
         else if (segment && (segment->p_flags & PF_X))
-            space_map_module(core->space, &mapping,
-                             module_cache_add(core->space->cache, -1, path, -1));
+            address_space_map_module(core->space, &mapping,
+                                     module_cache_add(core->space->cache, -1, path, -1));
     }
 }
 
@@ -233,12 +234,12 @@ static void place_generated_code(struct core *core)
 {
     ARRAY_FOREACH (const GElf_Phdr, segment, core->image->segments)
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
-            !space_region_at(core->space, segment->p_vaddr))
-            space_map_module(core->space,
-                             &(struct mapping){.start = segment->p_vaddr,
-                                               .end = segment->p_vaddr + segment->p_memsz,
-                                               .protection = PROT_EXEC},
-                             NULL);
+            !address_space_region_at(core->space, segment->p_vaddr))
+            address_space_map_module(core->space,
+                                     &(struct mapping){.start = segment->p_vaddr,
+                                                       .end = segment->p_vaddr + segment->p_memsz,
+                                                       .protection = PROT_EXEC},
+                                     NULL);
 }
 
 static void place_vdso(struct core *core)
@@ -247,10 +248,10 @@ static void place_vdso(struct core *core)
     const GElf_Phdr *segment = segment_at(core, start);
 
     if (segment)
-        space_map(core->space, &(struct mapping){.start = start,
-                                                 .end = segment->p_vaddr + segment->p_memsz,
-                                                 .protection = PROT_READ | PROT_EXEC,
-                                                 .path = "[vdso]"});
+        address_space_map(core->space, &(struct mapping){.start = start,
+                                                         .end = segment->p_vaddr + segment->p_memsz,
+                                                         .protection = PROT_READ | PROT_EXEC,
+                                                         .path = "[vdso]"});
 }
 
 static struct error *read_core(struct core *core, const char *path)
@@ -289,7 +290,7 @@ struct error *core_open(struct module_cache *cache, const char *path, const char
     core->threads = ARRAY_NEW(struct core_thread);
     core->dumped = ARRAY_NEW(struct range);
     TRY(read_core(core, path));
-    core->space = space_new(cache, core->arch, -1);
+    core->space = address_space_new(cache, core->arch, -1);
     core->space->memory = core_memory(core);
     TRY(place_program(core, program));
     if (core->files.size)
@@ -306,14 +307,14 @@ void core_free(struct core *core)
 {
     if (!core)
         return;
-    space_free(core->space);
+    address_space_free(core->space);
     array_free(core->dumped);
     array_free(core->threads);
     image_free(core->image);
     free(core);
 }
 
-struct space *core_space(const struct core *core)
+struct address_space *core_space(const struct core *core)
 {
     return core->space;
 }

@@ -16,6 +16,6 @@ MUST_USE struct error *core_open(struct module_cache *cache, const char *path, c
                                  struct core **core);
 void core_free(struct core *core);
 DEFINE_CLEANUP(struct core *, core_free)
-struct space *core_space(const struct core *core);
+struct address_space *core_space(const struct core *core);
 struct memory core_memory(const struct core *core);
 size_t core_threads(const struct core *core, const struct core_thread **threads);

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "debuginfo/elf/relocations.h"
 #include "debuginfo/address_space/space_internal.h"
+#include "debuginfo/elf/relocations.h"
 
 struct question {
-    struct space *space;
+    struct address_space *space;
     const struct loaded_module *owner;
     const struct elf_symbol *symbol;
     const struct loaded_module *user; /* that is being asked */
@@ -28,7 +28,7 @@ static bool read_answer(const struct question *question, uint64_t slot, uint64_t
     const uint64_t bias = question->owner->bias;
     const uint64_t code =
         image_code_of(image, bytes_load(bytes, arch->word_size, arch->big_endian) - bias) + bias;
-    const struct region *region = space_region_at(question->space, code);
+    const struct region *region = address_space_region_at(question->space, code);
     *address = code - bias;
     return region && region->loaded.module &&
            (region->loaded.module == question->owner->module ||
@@ -49,12 +49,12 @@ static bool ask(const struct relocation *relocation, void *context)
            read_answer(question, relocation->address + question->user->bias, &question->answer);
 }
 
-struct error *indirect_function_resolve(struct space *space, const struct loaded_module *loaded,
-                                        const struct elf_symbol *symbol, uint64_t *address)
+struct error *ifunc_resolve(struct address_space *space, const struct loaded_module *loaded,
+                            const struct elf_symbol *symbol, uint64_t *address)
 {
     struct question question = {space, loaded, symbol, .user = loaded};
     const struct loaded_module *modules;
-    const size_t count = space_modules(space, &modules);
+    const size_t count = address_space_modules(space, &modules);
 
     for (size_t i = 0; i <= count; i++) {
         question.user = i ? &modules[i - 1] : loaded;

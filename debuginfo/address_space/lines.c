@@ -5,14 +5,14 @@
 #include <dwarf.h>
 
 #include "base/hash.h"
+#include "debuginfo/address_space/space_internal.h"
+#include "debuginfo/address_space/symbol_query.h"
+#include "debuginfo/address_space/symbols.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/line_table.h"
 #include "debuginfo/dwarf/parents.h"
 #include "debuginfo/elf/module_internal.h"
 #include "debuginfo/names/names.h"
-#include "debuginfo/address_space/symbol_query.h"
-#include "debuginfo/address_space/space_internal.h"
-#include "debuginfo/address_space/symbols.h"
 
 struct place {
     uint64_t pc;
@@ -62,14 +62,14 @@ static size_t frames_from_dwarf(struct module *module, uint64_t address,
     return frame - frames + 1;
 }
 
-static struct place *place_new(struct space *space, uint64_t pc)
+static struct place *place_new(struct address_space *space, uint64_t pc)
 {
     struct source_frame frames[MODULE_MAX_SCOPES] = {0};
     struct loaded_module loaded;
     struct symbol symbol;
     size_t count = 1;
 
-    if (space_module_at(space, pc, &loaded))
+    if (address_space_module_at(space, pc, &loaded))
         count = frames_from_dwarf(loaded.module, pc - loaded.bias, frames);
     if (!frames[count - 1].function && symbols_at(space, pc, &symbol))
         frames[count - 1].function = symbol.name;
@@ -81,7 +81,7 @@ static struct place *place_new(struct space *space, uint64_t pc)
     return place;
 }
 
-size_t lines_at(struct space *space, uint64_t pc, const struct source_frame **frames)
+size_t lines_at(struct address_space *space, uint64_t pc, const struct source_frame **frames)
 {
     struct place *table = space->parts[PART_FRAMES].data, *place;
     struct symbol symbol;
@@ -98,7 +98,7 @@ size_t lines_at(struct space *space, uint64_t pc, const struct source_frame **fr
     return place->count;
 }
 
-bool lines_frame_is(struct space *space, uint64_t pc, const char *function)
+bool lines_frame_is(struct address_space *space, uint64_t pc, const char *function)
 {
     AUTO(symbol_query_done) struct symbol_query query;
     AUTO(array_free) UT_array *aliases = ARRAY_NEW(struct symbol_match);
@@ -108,7 +108,7 @@ bool lines_frame_is(struct space *space, uint64_t pc, const char *function)
     struct symbol symbol;
 
     symbol_query_parse(function, &query);
-    const bool in_module = space_module_at(space, pc, &loaded);
+    const bool in_module = address_space_module_at(space, pc, &loaded);
     for (size_t i = 0; i < count; i++)
         if (frames[i].function && scoped_name_fit(&query.scoped, frames[i].function) &&
             (!query.qualifier || path_ends_with(frames[i].file ?: "", query.qualifier) ||
@@ -123,7 +123,7 @@ bool lines_frame_is(struct space *space, uint64_t pc, const char *function)
            name_is_redirected(query.name, symbol.name);
 }
 
-unsigned lines_location_depth(struct space *space, uint64_t pc, const char *location)
+unsigned lines_location_depth(struct address_space *space, uint64_t pc, const char *location)
 {
     AUTO(symbol_query_done) struct symbol_query query;
     const struct source_frame *frames;

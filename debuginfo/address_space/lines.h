@@ -14,17 +14,17 @@ struct source_frame {
 
 /* The frames at `pc`, innermost first: at least one. Valid until the space next changes.
  * For a return address, pass one less. */
-size_t lines_at(struct space *space, uint64_t pc, const struct source_frame **frames);
+size_t lines_at(struct address_space *space, uint64_t pc, const struct source_frame **frames);
 
 /* Appends (as uint64_t) each address of `function`, `file.c:LINE` or an address, inlined copies
  * included. For a function it is where the parameters can first be read. Errors as symbols_find. */
-MUST_USE struct error *lines_find_location(struct space *space, const char *location,
-                                           UT_array *addresses);
+MUST_USE struct error *linespec_find(struct address_space *space, const char *location,
+                                     UT_array *addresses);
 
 /* Whether `pc` is in `function`, or in a copy of it, under any of its names: frames call malloc
  * `__GI___libc_malloc`. It is slow, so cache the answer. */
-bool lines_frame_is(struct space *space, uint64_t pc, const char *function);
+bool lines_frame_is(struct address_space *space, uint64_t pc, const char *function);
 
 /* How many of the frames at `pc`, an address of `location`, are calls that were inlined into it: a
  * function or a line may begin with another function's code. */
-unsigned lines_location_depth(struct space *space, uint64_t pc, const char *location);
+unsigned lines_location_depth(struct address_space *space, uint64_t pc, const char *location);

@@ -7,19 +7,19 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "debuginfo/address_space/ifunc.h"
+#include "debuginfo/address_space/lines.h"
+#include "debuginfo/address_space/module_lifetime.h"
+#include "debuginfo/address_space/symbol_query.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/entry.h"
 #include "debuginfo/dwarf/line_table.h"
 #include "debuginfo/dwarf/parents.h"
 #include "debuginfo/dwarf/units.h"
-#include "debuginfo/address_space/lines.h"
-#include "debuginfo/address_space/module_lifetime.h"
 #include "debuginfo/names/names.h"
-#include "debuginfo/address_space/ifunc.h"
-#include "debuginfo/address_space/symbol_query.h"
 
 struct search {
-    struct space *space;
+    struct address_space *space;
     struct symbol_query *query;
     const struct loaded_module *loaded;
     UT_array *found;
@@ -89,7 +89,7 @@ static struct error *add_from_symbols(const struct search *search, enum symbol_s
             (match->is_renamed && strstr(match->symbol->name, ".part.")))
             continue;
         if (match->symbol->type == STT_GNU_IFUNC)
-            TRY(indirect_function_resolve(search->space, search->loaded, match->symbol, &address));
+            TRY(ifunc_resolve(search->space, search->loaded, match->symbol, &address));
         add_address(search, entry_past_prologue(search->loaded->module, address));
     }
     return NULL;
@@ -103,7 +103,7 @@ static void add_redirections(const struct search *search)
 
     ARRAY_FOREACH (const struct elf_symbol, symbol, symbols)
         if (name_is_redirected(search->query->name, symbol->name) &&
-            linking_imports(search->space, (const char *const[]){symbol->name, NULL}))
+            modules_import(search->space, (const char *const[]){symbol->name, NULL}))
             add_address(search, entry_past_prologue(module, symbol->address));
 }
 
@@ -112,7 +112,7 @@ static void add_redirections(const struct search *search)
 static struct error *find_function(struct search *search)
 {
     const struct loaded_module *modules;
-    const size_t count = space_modules(search->space, &modules);
+    const size_t count = address_space_modules(search->space, &modules);
 
     for (size_t i = 0; i < count && !utarray_len(search->found); i++) {
         search->loaded = &modules[i];
@@ -230,7 +230,7 @@ static void add_first_starts(const struct search *search, const struct line_sear
 static struct error *find_line(struct search *search, int line)
 {
     const struct loaded_module *modules;
-    const size_t count = space_modules(search->space, &modules);
+    const size_t count = address_space_modules(search->space, &modules);
     AUTO(array_free) UT_array *starts = ARRAY_NEW(uint64_t);
     struct line_search lines = {.file = search->query->qualifier, .wanted = line, .starts = starts};
     AUTO_FREE char *file = text_printable(lines.file);
@@ -282,7 +282,7 @@ static int compare_addresses(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-struct error *lines_find_location(struct space *space, const char *location, UT_array *addresses)
+struct error *linespec_find(struct address_space *space, const char *location, UT_array *addresses)
 {
     AUTO(symbol_query_done) struct symbol_query query;
     AUTO(array_free) UT_array *found = ARRAY_NEW(uint64_t);

@@ -16,7 +16,7 @@ static uint64_t word_at(const struct arch *arch, const struct memory *memory, ui
     return bytes_load(bytes, arch->word_size, arch->big_endian);
 }
 
-static const struct loaded_module *find_program(const struct space *space)
+static const struct loaded_module *find_program(const struct address_space *space)
 {
     ARRAY_FOREACH (const struct region, region, space->regions)
         if (region->loaded.module && region->loaded.module->is_executable)
@@ -25,7 +25,7 @@ static const struct loaded_module *find_program(const struct space *space)
 }
 
 /* The dynamic linker leaves the address of its struct r_debug in the program's DT_DEBUG entry. */
-static uint64_t find_list(const struct space *space, const struct memory *memory)
+static uint64_t find_list(const struct address_space *space, const struct memory *memory)
 {
     const struct loaded_module *program = find_program(space);
     Elf_Data *entries = program ? image_dynamic_entries(program->module->image) : NULL;
@@ -40,7 +40,8 @@ static uint64_t find_list(const struct space *space, const struct memory *memory
     return 0;
 }
 
-UT_array *links_read(const struct space *space, const struct memory *memory, bool *has_namespaces)
+UT_array *link_map_read(const struct address_space *space, const struct memory *memory,
+                        bool *has_namespaces)
 {
     const struct arch *arch = space->arch;
     const uint64_t list = find_list(space, memory);
@@ -68,7 +69,7 @@ static void append_once(UT_array *modules, const struct loaded_module *loaded)
     array_push(modules, loaded);
 }
 
-static void list_modules(struct space *space)
+static void list_modules(struct address_space *space)
 {
     const struct region *regions = ARRAY_DATA(const struct region, space->regions);
     const size_t count = utarray_len(space->regions);
@@ -76,7 +77,7 @@ static void list_modules(struct space *space)
     space->modules = ARRAY_NEW(struct loaded_module);
     if (find_program(space))
         append_once(space->modules, find_program(space));
-    AUTO(array_free) UT_array *links = links_read(space, &space->memory, NULL);
+    AUTO(array_free) UT_array *links = link_map_read(space, &space->memory, NULL);
     ARRAY_FOREACH (const struct link_map, link, links)
         for (size_t i = 0; i < count; i++)
             if (regions[i].loaded.bias == link->bias)
@@ -86,7 +87,7 @@ static void list_modules(struct space *space)
         append_once(space->modules, &regions[i].loaded);
 }
 
-size_t space_modules(struct space *space, const struct loaded_module **modules)
+size_t address_space_modules(struct address_space *space, const struct loaded_module **modules)
 {
     if (!space->modules)
         list_modules(space);

@@ -11,5 +11,5 @@ struct link_map {
 
 /* Of struct link_map, the program first; empty until the dynamic linker has run. The caller frees
  * it. `has_namespaces`, which may be NULL, says that dlmopen has made other lists. */
-NEVER_NULL UT_array *links_read(const struct space *space, const struct memory *memory,
-                                bool *has_namespaces);
+NEVER_NULL UT_array *link_map_read(const struct address_space *space, const struct memory *memory,
+                                   bool *has_namespaces);

@@ -45,13 +45,13 @@ static void reach_needed(const struct loaded_module *modules, size_t count, size
     }
 }
 
-enum tenure linking_tenure(struct space *space, const struct module *module)
+enum module_lifetime module_lifetime_of(struct address_space *space, const struct module *module)
 {
     const struct loaded_module *modules;
-    const size_t count = space_modules(space, &modules);
+    const size_t count = address_space_modules(space, &modules);
 
     if (!module || !count || modules[0].module == module)
-        return TENURE_PROGRAM;
+        return LIFETIME_PROGRAM;
 
     AUTO_FREE bool *reached = xcalloc(count, sizeof *reached);
     AUTO(array_free) UT_array *queue = ARRAY_NEW(size_t);
@@ -60,24 +60,25 @@ enum tenure linking_tenure(struct space *space, const struct module *module)
         const size_t next = ARRAY_DATA(size_t, queue)[i];
 
         if (modules[next].module == module)
-            return TENURE_PERMANENT;
+            return LIFETIME_PERMANENT;
         reach_needed(modules, count, next, reached, queue);
     }
-    return TENURE_UNLOADABLE;
+    return LIFETIME_UNLOADABLE;
 }
 
-enum tenure linking_tenure_at(struct space *space, uint64_t address)
+enum module_lifetime module_lifetime_at(struct address_space *space, uint64_t address)
 {
     struct loaded_module loaded;
 
-    return linking_tenure(space, space_module_at(space, address, &loaded) ? loaded.module : NULL);
+    return module_lifetime_of(
+        space, address_space_module_at(space, address, &loaded) ? loaded.module : NULL);
 }
 
-bool linking_is_loaded(struct space *space, const struct module *module)
+bool module_is_loaded(struct address_space *space, const struct module *module)
 {
     uint64_t bias;
 
-    return !module || space_module_bias(space, module, &bias);
+    return !module || address_space_module_bias(space, module, &bias);
 }
 
 static bool imports(struct module *module, const char *const *names)
@@ -97,10 +98,10 @@ static bool imports(struct module *module, const char *const *names)
     return false;
 }
 
-bool linking_imports(struct space *space, const char *const *names)
+bool modules_import(struct address_space *space, const char *const *names)
 {
     const struct loaded_module *modules;
-    const size_t count = space_modules(space, &modules);
+    const size_t count = address_space_modules(space, &modules);
 
     for (size_t i = 0; i < count; i++)
         if (imports(modules[i].module, names))
@@ -108,16 +109,16 @@ bool linking_imports(struct space *space, const char *const *names)
     return false;
 }
 
-bool linking_may_load_more(struct space *space)
+bool modules_may_dlopen(struct address_space *space)
 {
-    return linking_imports(space, (const char *const[]){"dlopen", "dlmopen", NULL});
+    return modules_import(space, (const char *const[]){"dlopen", "dlmopen", NULL});
 }
 
-bool linking_find_own(struct space *space, uint64_t module_address, const char *name,
-                      uint64_t *address)
+bool module_find_own_symbol(struct address_space *space, uint64_t module_address, const char *name,
+                            uint64_t *address)
 {
     struct loaded_module loaded;
-    const struct elf_symbol *symbol = space_module_at(space, module_address, &loaded)
+    const struct elf_symbol *symbol = address_space_module_at(space, module_address, &loaded)
                                           ? module_symbol_named(loaded.module, name)
                                           : NULL;
 

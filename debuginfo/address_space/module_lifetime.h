@@ -3,23 +3,23 @@
 
 #include "debuginfo/address_space/address_space.h"
 
-enum tenure {
-    TENURE_PROGRAM,    /* the executable, or no module at all */
-    TENURE_PERMANENT,  /* the executable needs it, directly or not */
-    TENURE_UNLOADABLE, /* dlclose may take it away */
+enum module_lifetime {
+    LIFETIME_PROGRAM,    /* the executable, or no module at all */
+    LIFETIME_PERMANENT,  /* the executable needs it, directly or not */
+    LIFETIME_UNLOADABLE, /* dlclose may take it away */
 };
 
 /* `module` may be NULL. */
-enum tenure linking_tenure(struct space *space, const struct module *module);
-enum tenure linking_tenure_at(struct space *space, uint64_t address);
+enum module_lifetime module_lifetime_of(struct address_space *space, const struct module *module);
+enum module_lifetime module_lifetime_at(struct address_space *space, uint64_t address);
 /* True for NULL. */
-bool linking_is_loaded(struct space *space, const struct module *module);
+bool module_is_loaded(struct address_space *space, const struct module *module);
 
 /* Whether any module imports one of `names`, which end with NULL. */
-bool linking_imports(struct space *space, const char *const *names);
+bool modules_import(struct address_space *space, const char *const *names);
 /* Whether any module imports dlopen. What the C library loads for itself does not count. */
-bool linking_may_load_more(struct space *space);
+bool modules_may_dlopen(struct address_space *space);
 
 /* A symbol of the one module at `module_address`, whatever others define under that name. */
-bool linking_find_own(struct space *space, uint64_t module_address, const char *name,
-                      uint64_t *address);
+bool module_find_own_symbol(struct address_space *space, uint64_t module_address, const char *name,
+                            uint64_t *address);

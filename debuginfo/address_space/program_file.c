@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "debuginfo/elf/files.h"
-#include "debuginfo/elf/symbol_table.h"
 #include "debuginfo/address_space/space_internal.h"
 #include "debuginfo/address_space/symbols.h"
+#include "debuginfo/elf/files.h"
+#include "debuginfo/elf/symbol_table.h"
 
 struct error *program_open(struct module_cache *cache, const char *path, struct program *program)
 {
@@ -36,8 +36,8 @@ struct error *program_open(struct module_cache *cache, const char *path, struct 
         return error_new(
             ERROR_INVALID,
             "%s holds no code: give the program itself, and its debug file will be found", shown);
-    program->space = space_new(cache, arch, -1);
-    space_place_module(program->space, program->module, 0);
+    program->space = address_space_new(cache, arch, -1);
+    address_space_place_module(program->space, program->module, 0);
     return NULL;
 }
 

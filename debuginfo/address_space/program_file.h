@@ -4,7 +4,7 @@
 #include "debuginfo/address_space/address_space.h"
 
 struct program {
-    struct space *space;
+    struct address_space *space;
     struct module *module;
 };
 

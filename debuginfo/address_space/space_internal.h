@@ -16,7 +16,7 @@ static inline bool region_has_file(const struct region *region)
     return region->loaded.module && region->loaded.module->image;
 }
 
-struct space {
+struct address_space {
     struct module_cache *cache;
     const struct arch *arch;
     int proc_dir;
@@ -31,11 +31,12 @@ struct space {
     struct module_slot parts[SPACE_PART_COUNT]; /* caches by address, dropped at each change */
 };
 
-/* As space_map, for a module that the caller has found. */
-void space_map_module(struct space *space, const struct mapping *mapping, struct module *module);
+/* As address_space_map, for a module that the caller has found. */
+void address_space_map_module(struct address_space *space, const struct mapping *mapping,
+                              struct module *module);
 
 /* Maps all its code. */
-void space_place_module(struct space *space, struct module *module, uint64_t bias);
+void address_space_place_module(struct address_space *space, struct module *module, uint64_t bias);
 
 /* The region that holds `address`, or NULL. */
-const struct region *space_region_at(const struct space *space, uint64_t address);
+const struct region *address_space_region_at(const struct address_space *space, uint64_t address);

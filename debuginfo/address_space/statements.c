@@ -4,10 +4,10 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "debuginfo/address_space/symbols.h"
 #include "debuginfo/dwarf/entry.h"
 #include "debuginfo/dwarf/line_table.h"
 #include "debuginfo/elf/module_internal.h"
-#include "debuginfo/address_space/symbols.h"
 
 /* The rows around an address of the file. */
 struct place {
@@ -16,11 +16,11 @@ struct place {
     uint64_t bias;
 };
 
-static bool find_place(struct space *space, uint64_t pc, struct place *place)
+static bool find_place(struct address_space *space, uint64_t pc, struct place *place)
 {
     struct loaded_module loaded;
 
-    if (!space_module_at(space, pc, &loaded) ||
+    if (!address_space_module_at(space, pc, &loaded) ||
         !(place->table = line_table_at(loaded.module, pc - loaded.bias)))
         return false;
     line_table_rows(place->table, &place->first);
@@ -75,7 +75,7 @@ static bool continues_line(const struct place *place, const struct line_row *row
     return false;
 }
 
-bool statement_at(struct space *space, uint64_t pc, struct statement *statement)
+bool statement_at(struct address_space *space, uint64_t pc, struct statement *statement)
 {
     struct place place;
 
@@ -98,7 +98,8 @@ bool statement_at(struct space *space, uint64_t pc, struct statement *statement)
     return row->line;
 }
 
-unsigned statement_line_from(struct space *space, uint64_t pc, const char *file, unsigned wanted)
+unsigned statement_line_from(struct address_space *space, uint64_t pc, const char *file,
+                             unsigned wanted)
 {
     struct place place;
     unsigned best = 0;
@@ -113,11 +114,11 @@ unsigned statement_line_from(struct space *space, uint64_t pc, const char *file,
     return best;
 }
 
-void nesting_at(struct space *space, uint64_t pc, struct nesting *nesting)
+void nesting_at(struct address_space *space, uint64_t pc, struct nesting *nesting)
 {
     struct loaded_module loaded = {0};
     Dwarf_Die scopes[MODULE_MAX_SCOPES];
-    const size_t count = space_module_at(space, pc, &loaded)
+    const size_t count = address_space_module_at(space, pc, &loaded)
                              ? module_scopes(loaded.module, pc - loaded.bias, scopes)
                              : 0;
     struct symbol symbol;
@@ -151,19 +152,19 @@ size_t nesting_shared(const struct nesting *a, const struct nesting *b)
     return shared;
 }
 
-uint64_t statement_past_prologue(struct space *space, uint64_t pc)
+uint64_t statement_past_prologue(struct address_space *space, uint64_t pc)
 {
     struct loaded_module loaded;
 
-    return space_module_at(space, pc, &loaded)
+    return address_space_module_at(space, pc, &loaded)
                ? entry_past_prologue(loaded.module, pc - loaded.bias) + loaded.bias
                : pc;
 }
 
-bool statement_is_in_plt(struct space *space, uint64_t pc)
+bool statement_is_in_plt(struct address_space *space, uint64_t pc)
 {
     struct loaded_module loaded;
 
-    return space_module_at(space, pc, &loaded) && loaded.module->image &&
+    return address_space_module_at(space, pc, &loaded) && loaded.module->image &&
            image_is_stub(loaded.module->image, pc - loaded.bias);
 }

@@ -11,11 +11,12 @@ struct statement {
 };
 
 /* False where there is no line information. */
-bool statement_at(struct space *space, uint64_t pc, struct statement *statement);
+bool statement_at(struct address_space *space, uint64_t pc, struct statement *statement);
 
 /* Several lines may start at one address. This is the first from `wanted` on, in the file of that
  * base name; 0 if there is none. */
-unsigned statement_line_from(struct space *space, uint64_t pc, const char *file, unsigned wanted);
+unsigned statement_line_from(struct address_space *space, uint64_t pc, const char *file,
+                             unsigned wanted);
 
 /* The function at an address, and then the calls that are inlined into it there, outermost first.
  */
@@ -25,12 +26,12 @@ struct nesting {
     size_t entered;                       /* how many of the innermost calls start at the address */
 };
 
-void nesting_at(struct space *space, uint64_t pc, struct nesting *nesting);
+void nesting_at(struct address_space *space, uint64_t pc, struct nesting *nesting);
 /* How many of the outermost calls two have in common. */
 size_t nesting_shared(const struct nesting *a, const struct nesting *b);
 
 /* For a function's first instruction, where its parameters can be read; otherwise `pc`. */
-uint64_t statement_past_prologue(struct space *space, uint64_t pc);
+uint64_t statement_past_prologue(struct address_space *space, uint64_t pc);
 
 /* Whether `pc` is in a procedure linkage table. */
-bool statement_is_in_plt(struct space *space, uint64_t pc);
+bool statement_is_in_plt(struct address_space *space, uint64_t pc);

@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "debuginfo/address_space/symbols.h"
 #include "debuginfo/elf/module_internal.h"
 #include "debuginfo/names/names.h"
-#include "debuginfo/address_space/symbols.h"
 
 static char *trimmed(const char *text, size_t length)
 {
@@ -113,11 +113,11 @@ static bool names_library(const char *qualifier)
            !fnmatch("*.node", name, 0);
 }
 
-struct error *symbol_query_failure(const struct symbol_query *query, struct space *space,
+struct error *symbol_query_failure(const struct symbol_query *query, struct address_space *space,
                                    bool wants_function)
 {
     const struct loaded_module *modules;
-    const size_t count = space_modules(space, &modules);
+    const size_t count = address_space_modules(space, &modules);
     struct near_matches near = {.wanted = query->name};
     AUTO_TEXT(text);
     const struct loaded_module *named = NULL;

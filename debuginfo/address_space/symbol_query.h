@@ -29,5 +29,5 @@ void symbol_query_collect(const struct symbol_query *query, const struct loaded_
                           enum symbol_source source, UT_array *matches);
 
 /* ERROR_NOT_FOUND, with near matches. */
-MUST_USE struct error *symbol_query_failure(const struct symbol_query *query, struct space *space,
-                                            bool wants_function);
+MUST_USE struct error *symbol_query_failure(const struct symbol_query *query,
+                                            struct address_space *space, bool wants_function);

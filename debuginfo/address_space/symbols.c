@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "debuginfo/names/names.h"
-#include "debuginfo/address_space/symbol_query.h"
 #include "debuginfo/address_space/perf_map.h"
 #include "debuginfo/address_space/space_internal.h"
+#include "debuginfo/address_space/symbol_query.h"
+#include "debuginfo/names/names.h"
 
 enum { MAX_CHOICES_SHOWN = 8 };
 
@@ -28,11 +28,11 @@ static void describe(const struct loaded_module *loaded, struct elf_symbol *foun
                               .is_fragment = strstr(found->name, ".cold")};
 }
 
-bool symbols_at(struct space *space, uint64_t address, struct symbol *symbol)
+bool symbols_at(struct address_space *space, uint64_t address, struct symbol *symbol)
 {
     struct loaded_module loaded;
 
-    if (!space_module_at(space, address, &loaded) || !loaded.module->image)
+    if (!address_space_module_at(space, address, &loaded) || !loaded.module->image)
         return space->jitted && perf_map_find(space->jitted, address, symbol);
     struct elf_symbol *found = module_symbol_at(loaded.module, address - loaded.bias);
     if (found)
@@ -40,10 +40,10 @@ bool symbols_at(struct space *space, uint64_t address, struct symbol *symbol)
     return found;
 }
 
-bool symbols_find_exact(struct space *space, const char *name, struct symbol *symbol)
+bool symbols_find_exact(struct address_space *space, const char *name, struct symbol *symbol)
 {
     const struct loaded_module *modules;
-    const size_t count = space_modules(space, &modules);
+    const size_t count = address_space_modules(space, &modules);
 
     for (size_t i = 0; i < count; i++) {
         struct elf_symbol *found = module_symbol_named(modules[i].module, name);
@@ -56,10 +56,10 @@ bool symbols_find_exact(struct space *space, const char *name, struct symbol *sy
     return false;
 }
 
-bool symbols_is_slip(struct space *space, const char *name, bool is_code)
+bool symbols_is_slip(struct address_space *space, const char *name, bool is_code)
 {
     const struct loaded_module *modules;
-    const size_t count = space_modules(space, &modules);
+    const size_t count = address_space_modules(space, &modules);
 
     for (size_t i = 0; i < count; i++) {
         struct module *module = modules[i].module;
@@ -125,10 +125,10 @@ static struct error *ambiguous(const struct symbol_query *query, const UT_array 
 
 /* The program's own names come first, then what libraries export, then what they keep hidden.
  * Separate debug files are opened only once the names before them have failed. */
-static void search(struct space *space, const struct symbol_query *query, UT_array *matches)
+static void search(struct address_space *space, const struct symbol_query *query, UT_array *matches)
 {
     const struct loaded_module *modules;
-    const size_t count = space_modules(space, &modules);
+    const size_t count = address_space_modules(space, &modules);
 
     for (enum symbol_source source = 0; count && source < SYMBOLS_SOURCE_COUNT; source++)
         if (source != SYMBOLS_SEPARATE || !utarray_len(matches))
@@ -144,12 +144,12 @@ static void search(struct space *space, const struct symbol_query *query, UT_arr
 
 /* A library's variable lives in the program if that has a copy relocation for it, under its own
  * name or an alias. The library's original is then never used. */
-static void follow_copy(struct space *space, struct symbol_match *match)
+static void follow_copy(struct address_space *space, struct symbol_match *match)
 {
     const struct loaded_module *modules;
     const struct elf_symbol *original = match->symbol;
 
-    if (!space_modules(space, &modules) || modules[0].module == match->loaded.module ||
+    if (!address_space_modules(space, &modules) || modules[0].module == match->loaded.module ||
         original->type != STT_OBJECT || original->is_protected)
         return;
     UT_array *exported = module_symbols(match->loaded.module, SYMBOLS_EXPORTED);
@@ -166,7 +166,7 @@ static void follow_copy(struct space *space, struct symbol_match *match)
     }
 }
 
-struct error *symbols_find(struct space *space, const char *name, struct symbol *symbol)
+struct error *symbols_find(struct address_space *space, const char *name, struct symbol *symbol)
 {
     AUTO(symbol_query_done) struct symbol_query query;
     AUTO(array_free) UT_array *matches = ARRAY_NEW(struct symbol_match);

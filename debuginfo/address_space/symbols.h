@@ -19,13 +19,14 @@ struct symbol {
 /* `name` may be demangled or not, and qualified as `pool.c:limit` or `libc.so.6:optind`. A global
  * resolves as the dynamic linker binds it. Fails with ERROR_NOT_FOUND and near matches, or with
  * ERROR_INVALID and the qualified choices. */
-MUST_USE struct error *symbols_find(struct space *space, const char *name, struct symbol *symbol);
+MUST_USE struct error *symbols_find(struct address_space *space, const char *name,
+                                    struct symbol *symbol);
 
 /* Only the exact ELF name, with no search for debug files or near matches: quick to fail. */
-bool symbols_find_exact(struct space *space, const char *name, struct symbol *symbol);
+bool symbols_find_exact(struct address_space *space, const char *name, struct symbol *symbol);
 
 /* Whether `name` is surely a misspelling of a variable or, with `is_code`, of a function. */
-bool symbols_is_slip(struct space *space, const char *name, bool is_code);
+bool symbols_is_slip(struct address_space *space, const char *name, bool is_code);
 
 /* The symbol that holds `address`. */
-bool symbols_at(struct space *space, uint64_t address, struct symbol *symbol);
+bool symbols_at(struct address_space *space, uint64_t address, struct symbol *symbol);

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "arch/decoder.h"
-#include "debuginfo/elf/module_internal.h"
 #include "debuginfo/address_space/symbols.h"
+#include "debuginfo/elf/module_internal.h"
 #include "debuginfo/typeinfer/typeinfer.h"
 
 enum { STUB_INSTRUCTIONS = 3, PARTS_DISTANCE = 256, SHORTEST_NAME = 8 };
@@ -51,15 +51,15 @@ static void add_upper_part(const struct insn *earlier, struct reference *referen
 }
 
 /* The last instruction before `pc` that uses the register, with no way out of the code between. */
-static bool find_last_use(struct space *space, struct decoder *decoder, uint64_t pc, int index,
-                          struct insn *last)
+static bool find_last_use(struct address_space *space, struct decoder *decoder, uint64_t pc,
+                          int index, struct insn *last)
 {
-    const struct memory code = space_code(space);
+    const struct memory code = address_space_code(space);
     bool is_found = false;
     struct insn insn;
     uint64_t at;
 
-    if (!space_instruction_boundary(space, pc, &at))
+    if (!address_space_instruction_boundary(space, pc, &at))
         return false;
     /* Instructions have even lengths: one of these two places starts one. */
     if (pc - at > PARTS_DISTANCE)
@@ -77,23 +77,23 @@ static bool find_last_use(struct space *space, struct decoder *decoder, uint64_t
 }
 
 /* In position-independent code, a constant is no address. */
-static bool has_fixed_addresses(struct space *space, uint64_t pc)
+static bool has_fixed_addresses(struct address_space *space, uint64_t pc)
 {
     struct loaded_module loaded;
 
-    return space_module_at(space, pc, &loaded) && loaded.module->image &&
+    return address_space_module_at(space, pc, &loaded) && loaded.module->image &&
            loaded.module->image->header.e_type == ET_EXEC;
 }
 
-static bool join_parts(struct space *space, struct decoder *decoder, uint64_t pc,
+static bool join_parts(struct address_space *space, struct decoder *decoder, uint64_t pc,
                        struct reference *reference)
 {
-    const struct arch *arch = space_arch(space);
+    const struct arch *arch = address_space_arch(space);
     struct insn earlier = {0};
     uint64_t address;
 
     if (reference->base == arch->linkage->global_pointer &&
-        tracking_global_pointer(space, pc, &address))
+        typeinfer_global_pointer(space, pc, &address))
         *reference = (struct reference){REGISTER_NONE, reference->offset + address};
     else if (reference->base != arch->sp &&
              find_last_use(space, decoder, pc, reference->base, &earlier) &&
@@ -103,10 +103,10 @@ static bool join_parts(struct space *space, struct decoder *decoder, uint64_t pc
 }
 
 /* Whether the text shows an address, or the instruction completes one. */
-static bool find_address(struct space *space, struct decoder *decoder, const struct insn *insn,
-                         uint64_t *address)
+static bool find_address(struct address_space *space, struct decoder *decoder,
+                         const struct insn *insn, uint64_t *address)
 {
-    const bool splits_addresses = space_arch(space)->splits_addresses;
+    const bool splits_addresses = address_space_arch(space)->splits_addresses;
     struct reference reference;
 
     if (!find_reference(insn, &reference))
@@ -123,15 +123,15 @@ static bool find_address(struct space *space, struct decoder *decoder, const str
 
 /* A PLT entry's first load is from its entry in the GOT. A register that it has not set itself
  * holds the start of that table. */
-static const char *stub_symbol(struct space *space, struct decoder *decoder, uint64_t pc)
+static const char *stub_symbol(struct address_space *space, struct decoder *decoder, uint64_t pc)
 {
-    const struct memory code = space_code(space);
+    const struct memory code = address_space_code(space);
     struct insn earlier = {0}, insn;
     struct loaded_module loaded;
     struct reference entry;
     uint64_t table;
 
-    if (!space_module_at(space, pc, &loaded) || !loaded.module->image ||
+    if (!address_space_module_at(space, pc, &loaded) || !loaded.module->image ||
         !image_is_stub(loaded.module->image, pc - loaded.bias))
         return NULL;
     for (int i = 0; i < STUB_INSTRUCTIONS && decoder_read(decoder, &code, pc, &insn, NULL); i++) {
@@ -140,7 +140,7 @@ static const char *stub_symbol(struct space *space, struct decoder *decoder, uin
             if (entry.base != REGISTER_NONE &&
                 image_dynamic(loaded.module->image, DT_PLTGOT, &table))
                 entry.offset += table + loaded.bias;
-            return tracking_table_symbol(space, entry.offset);
+            return typeinfer_table_symbol(space, entry.offset);
         }
         earlier = insn;
         pc += insn.length;
@@ -148,7 +148,7 @@ static const char *stub_symbol(struct space *space, struct decoder *decoder, uin
     return NULL;
 }
 
-static struct name find_name(struct space *space, struct decoder *decoder, uint64_t address)
+static struct name find_name(struct address_space *space, struct decoder *decoder, uint64_t address)
 {
     struct name name = {0};
     struct symbol symbol;
@@ -160,7 +160,7 @@ static struct name find_name(struct space *space, struct decoder *decoder, uint6
         return name;
     }
     name = (struct name){stub_symbol(space, decoder, address), "@plt"};
-    return name.symbol ? name : (struct name){.symbol = tracking_table_symbol(space, address)};
+    return name.symbol ? name : (struct name){.symbol = typeinfer_table_symbol(space, address)};
 }
 
 static bool ends_with(const char *text, const char *end)
@@ -183,8 +183,9 @@ static void append_name(char text[INSN_TEXT_MAX], const struct name *name)
              name->symbol[length] ? "..." : "", name->suffix);
 }
 
-bool instruction_read(struct space *space, struct decoder *decoder, const struct memory *code,
-                      uint64_t pc, struct insn *insn, char text[INSN_TEXT_MAX])
+bool instruction_read(struct address_space *space, struct decoder *decoder,
+                      const struct memory *code, uint64_t pc, struct insn *insn,
+                      char text[INSN_TEXT_MAX])
 {
     char number[sizeof "0x" + 16];
     uint64_t address;

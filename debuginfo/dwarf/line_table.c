@@ -9,9 +9,9 @@
 #include "base/hash.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/units.h"
+#include "debuginfo/elf/module_internal.h"
 #include "debuginfo/elf/ranges.h"
 #include "debuginfo/elf/reader.h"
-#include "debuginfo/elf/module_internal.h"
 
 struct file {
     const char *name;

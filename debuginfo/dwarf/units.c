@@ -8,9 +8,9 @@
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/entry.h"
 #include "debuginfo/dwarf/split.h"
+#include "debuginfo/elf/module_internal.h"
 #include "debuginfo/elf/ranges.h"
 #include "debuginfo/elf/reader.h"
-#include "debuginfo/elf/module_internal.h"
 
 enum { MAX_NESTING = 256, MAX_OPENED_ALONE = 64 };
 

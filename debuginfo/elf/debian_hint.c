@@ -42,7 +42,7 @@ static char *debug_package_of(const char *package)
     return xasprintf("%s-dbgsym", package);
 }
 
-char *package_with_debug_info(int root, const char *path)
+char *debian_debug_package(int root, const char *path)
 {
     const int fd = openat(root, root < 0 ? "/" LISTS : LISTS, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO(closedir) DIR *lists = fd < 0 ? NULL : fdopendir(fd);

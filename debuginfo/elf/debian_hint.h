@@ -3,4 +3,4 @@
 
 /* From dpkg's lists under `root` (-1 for ours). NULL if no package owns `path`. The caller frees
  * the name. */
-char *package_with_debug_info(int root, const char *path);
+char *debian_debug_package(int root, const char *path);

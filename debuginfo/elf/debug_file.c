@@ -5,9 +5,9 @@
 #include <zlib.h>
 
 #include "base/text.h"
+#include "debuginfo/elf/debian_hint.h"
 #include "debuginfo/elf/debuginfod.h"
 #include "debuginfo/elf/files.h"
-#include "debuginfo/elf/debian_hint.h"
 #include "debuginfo/elf/module_internal.h"
 
 enum { MAX_BUILD_ID = 64 };
@@ -187,7 +187,7 @@ struct error *module_missing_debug_info(struct module *module)
         return error_new(ERROR_NOT_FOUND, "%s is cut short; copy or build it again", path);
     if (module->skips_advice)
         return error_new(ERROR_NOT_FOUND, "%s has no debug info", path);
-    AUTO_FREE char *package = package_with_debug_info(module->root, module->path);
+    AUTO_FREE char *package = debian_debug_package(module->root, module->path);
     if (package)
         return error_new(ERROR_NOT_FOUND,
                          "%s has no debug info; install %s, or set DEBUGINFOD_URLS", path, package);

@@ -13,11 +13,13 @@ struct loaded_module {
 };
 
 /* In the dynamic linker's search order, executable first. Valid until the space next changes. */
-size_t space_modules(struct space *space, const struct loaded_module **modules);
+size_t address_space_modules(struct address_space *space, const struct loaded_module **modules);
 /* The module whose image, .bss included, holds the target's `address`. */
-bool space_module_at(struct space *space, uint64_t address, struct loaded_module *loaded);
+bool address_space_module_at(struct address_space *space, uint64_t address,
+                             struct loaded_module *loaded);
 /* False if the module is not loaded in this space. */
-bool space_module_bias(struct space *space, const struct module *module, uint64_t *bias);
+bool address_space_module_bias(struct address_space *space, const struct module *module,
+                               uint64_t *bias);
 
 /* As the target sees it, without " (deleted)". */
 const char *module_path(const struct module *module);

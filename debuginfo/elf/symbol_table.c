@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "debuginfo/elf/ranges.h"
 #include "debuginfo/elf/module_internal.h"
+#include "debuginfo/elf/ranges.h"
 #include "debuginfo/names/names.h"
 
 enum { VERSION_IS_HIDDEN = 0x8000 };

@@ -18,7 +18,7 @@ static bool is_pointer(const struct operand *operand)
     return operand->type->kind == TYPE_POINTER;
 }
 
-static void set(struct operand *operand, const struct type *type, const struct term *value)
+static void set(struct operand *operand, const struct type *type, const struct ir_node *value)
 {
     *operand = (struct operand){type, type->size, .label = operand->label,
                                 .module = operand->module, .value = value};
@@ -45,38 +45,37 @@ struct operand arithmetic_constant(const struct context *context, const struct t
 
     if (token->kind == TOKEN_FLOAT)
         return operand_computed(token->is_single ? &type_float : &type_double,
-                                term_constant(pool, double_bits(token->real)));
+                                ir_constant(pool, double_bits(token->real)));
     if (token->kind == TOKEN_CHARACTER)
-        return operand_computed(character, term_extend(pool, term_constant(pool, token->integer), 8,
-                                                       character->is_signed));
-    return operand_computed(constant_type(context->arch, token),
-                            term_constant(pool, token->integer));
+        return operand_computed(
+            character, ir_extend(pool, ir_constant(pool, token->integer), 8, character->is_signed));
+    return operand_computed(constant_type(context->arch, token), ir_constant(pool, token->integer));
 }
 
-const struct term *arithmetic_truth(const struct context *context, const struct operand *operand)
+const struct ir_node *arithmetic_truth(const struct context *context, const struct operand *operand)
 {
     UT_array *pool = context->pool;
 
-    return term_unary(pool, OP_NOT,
-                      is_float(operand) ? term_apply(pool, OP_EQUAL_DOUBLE, operand->value, 0)
-                                        : term_unary(pool, OP_NOT, operand->value));
+    return ir_unary(pool, OP_NOT,
+                    is_float(operand) ? ir_apply(pool, OP_EQUAL_DOUBLE, operand->value, 0)
+                                      : ir_unary(pool, OP_NOT, operand->value));
 }
 
 /* `value` is a double, or for an integer type, any 64 bits. */
-static const struct term *fit(UT_array *pool, const struct term *value, const struct type *type)
+static const struct ir_node *fit(UT_array *pool, const struct ir_node *value,
+                                 const struct type *type)
 {
     if (type->kind != TYPE_FLOAT)
-        return term_extend(pool, value, 8 * type->size, type->is_signed);
-    return type->size == 4
-               ? term_unary(pool, OP_WIDEN_FLOAT, term_unary(pool, TERM_NARROW_FLOAT, value))
-               : value;
+        return ir_extend(pool, value, 8 * type->size, type->is_signed);
+    return type->size == 4 ? ir_unary(pool, OP_WIDEN_FLOAT, ir_unary(pool, IR_NARROW_FLOAT, value))
+                           : value;
 }
 
 struct error *arithmetic_convert(const struct context *context, struct operand *operand,
                                  const struct type *type)
 {
     const bool to_float = type->kind == TYPE_FLOAT;
-    const struct term *value = operand->value;
+    const struct ir_node *value = operand->value;
     UT_array *pool = context->pool;
 
     if (type->kind < TYPE_INTEGER || type->kind > TYPE_FLOAT || type->kind == TYPE_REFERENCE ||
@@ -88,11 +87,10 @@ struct error *arithmetic_convert(const struct context *context, struct operand *
     if (type->kind == TYPE_BOOLEAN)
         value = arithmetic_truth(context, operand);
     else if (to_float && !is_float(operand))
-        value = term_unary(
-            pool, operand->type->is_signed ? TERM_SIGNED_TO_DOUBLE : TERM_UNSIGNED_TO_DOUBLE,
-            value);
+        value = ir_unary(
+            pool, operand->type->is_signed ? IR_SIGNED_TO_DOUBLE : IR_UNSIGNED_TO_DOUBLE, value);
     else if (!to_float && is_float(operand))
-        value = term_unary(pool, TERM_DOUBLE_TO_INTEGER, value);
+        value = ir_unary(pool, IR_DOUBLE_TO_INTEGER, value);
     const bool is_exact = is_float(operand) == to_float &&
                           (operand->type->is_signed == type->is_signed
                                ? operand->type->size <= type->size
@@ -104,7 +102,7 @@ struct error *arithmetic_convert(const struct context *context, struct operand *
 static const struct type *promoted(const struct operand *operand)
 {
     const struct type *type = operand->type;
-    const bool is_enumerator = type->kind == TYPE_ENUM && term_is_constant(operand->value) &&
+    const bool is_enumerator = type->kind == TYPE_ENUM && ir_is_constant(operand->value) &&
                                operand->value->insn.operand <= INT32_MAX;
 
     if (is_float(operand))
@@ -138,18 +136,18 @@ struct error *arithmetic_unary(const struct context *context, char symbol, struc
 {
     UT_array *pool = context->pool;
     const struct type *type = promoted(operand);
-    const struct term *value = operand->value;
+    const struct ir_node *value = operand->value;
 
     if (symbol == '!') {
-        set(operand, TYPE_INT, term_unary(pool, OP_NOT, arithmetic_truth(context, operand)));
+        set(operand, TYPE_INT, ir_unary(pool, OP_NOT, arithmetic_truth(context, operand)));
         return NULL;
     }
     if (symbol == '~' && is_float(operand))
         return operand_misuse(operand, "and ~ needs an integer");
     if (symbol == '-' && is_float(operand))
-        value = term_apply(pool, OP_XOR, value, DOUBLE_SIGN);
+        value = ir_apply(pool, OP_XOR, value, DOUBLE_SIGN);
     else if (symbol != '+')
-        value = fit(pool, term_apply(pool, symbol == '-' ? OP_MULTIPLY : OP_XOR, value, -1), type);
+        value = fit(pool, ir_apply(pool, symbol == '-' ? OP_MULTIPLY : OP_XOR, value, -1), type);
     set(operand, type, value);
     return NULL;
 }
@@ -158,36 +156,36 @@ struct error *arithmetic_unary(const struct context *context, char symbol, struc
 static void guess_sign(const struct context *context, struct operand *bytes,
                        const struct operand *other, bool asks_if_less)
 {
-    if (!bytes->type->is_signless || !term_is_constant(other->value) || !other->type->is_signed)
+    if (!bytes->type->is_signless || !ir_is_constant(other->value) || !other->type->is_signed)
         return;
     const int64_t constant = other->value->insn.operand;
     if (constant < 0 || (!constant && asks_if_less))
         set(bytes, type_integer(bytes->size <= 4 ? 4 : 8, true),
-            term_extend(context->pool, bytes->value, 8 * bytes->size, true));
+            ir_extend(context->pool, bytes->value, 8 * bytes->size, true));
 }
 
 /* The bytecode cannot turn an integer into a double, so the constant becomes an integer instead. */
 static void round_constant(const struct context *context, const struct operand *integer,
                            struct operand *real, double (*round_to)(double))
 {
-    if (is_float(integer) || !is_float(real) || !term_is_constant(real->value))
+    if (is_float(integer) || !is_float(real) || !ir_is_constant(real->value))
         return;
     const double value = round_to(bits_double(real->value->insn.operand));
     if (fabs(value) < (real->size == 4 ? 0x1p24 : 0x1p53) &&
         (value >= 0 || integer->type->is_signed || integer->type->size < 8))
-        set(real, type_integer(8, true), term_constant(context->pool, (int64_t)value));
+        set(real, type_integer(8, true), ir_constant(context->pool, (int64_t)value));
 }
 
 /* No integer equals a fraction, so any integer that the other cannot be will do in its place. */
 static void replace_fraction(const struct context *context, struct operand *integer,
                              struct operand *real)
 {
-    if (is_float(integer) || !is_float(real) || !term_is_constant(real->value))
+    if (is_float(integer) || !is_float(real) || !ir_is_constant(real->value))
         return;
     const double value = bits_double(real->value->insn.operand);
     if (value != floor(value)) {
         set(integer, TYPE_INT, arithmetic_truth(context, integer));
-        set(real, TYPE_INT, term_constant(context->pool, 2));
+        set(real, TYPE_INT, ir_constant(context->pool, 2));
     }
 }
 
@@ -211,19 +209,19 @@ static struct error *compare(const struct context *context, struct slice symbol,
     round_constant(context, &b, &a, floor);
     TRY(balance(context, &a, &b));
     if (is_float(&a) && or_equal) {
-        set(result, TYPE_INT, term_binary(pool, OP_LESS_EQUAL_DOUBLE, b.value, a.value));
+        set(result, TYPE_INT, ir_binary(pool, OP_LESS_EQUAL_DOUBLE, b.value, a.value));
         return NULL;
     }
     const unsigned less = is_float(&a)        ? OP_LESS_DOUBLE
                           : a.type->is_signed ? OP_LESS_SIGNED
                                               : OP_LESS;
-    const struct term *holds = term_binary(pool,
-                                           !is_equality   ? less
-                                           : is_float(&a) ? OP_EQUAL_DOUBLE
-                                                          : OP_EQUAL,
-                                           a.value, b.value);
+    const struct ir_node *holds = ir_binary(pool,
+                                            !is_equality   ? less
+                                            : is_float(&a) ? OP_EQUAL_DOUBLE
+                                                           : OP_EQUAL,
+                                            a.value, b.value);
     set(result, TYPE_INT,
-        or_equal || symbol.start[0] == '!' ? term_unary(pool, OP_NOT, holds) : holds);
+        or_equal || symbol.start[0] == '!' ? ir_unary(pool, OP_NOT, holds) : holds);
     return NULL;
 }
 
@@ -242,16 +240,16 @@ static struct error *move_pointer(struct context *context, bool subtracts, struc
         return operand_misuse(other, "and a pointer moves only by an integer");
     if (is_pointer(other)) {
         set(pointer, difference,
-            term_apply(
+            ir_apply(
                 pool, OP_DIVIDE_SIGNED,
-                fit(pool, term_binary(pool, OP_SUBTRACT, pointer->value, other->value), difference),
+                fit(pool, ir_binary(pool, OP_SUBTRACT, pointer->value, other->value), difference),
                 step));
         return NULL;
     }
-    const struct term *distance =
-        term_apply(pool, OP_MULTIPLY, other->value, subtracts ? -step : step);
+    const struct ir_node *distance =
+        ir_apply(pool, OP_MULTIPLY, other->value, subtracts ? -step : step);
     set(pointer, pointer->type,
-        fit(pool, term_binary(pool, OP_ADD, pointer->value, distance), pointer->type));
+        fit(pool, ir_binary(pool, OP_ADD, pointer->value, distance), pointer->type));
     return NULL;
 }
 
@@ -261,10 +259,10 @@ static struct error *calculate(const struct context *context, char symbol, struc
     static const struct {
         uint8_t plain, with_sign, real;
     } opcodes[UINT8_MAX + 1] = {
-        ['+'] = {OP_ADD, OP_ADD, TERM_ADD_DOUBLE},
-        ['-'] = {OP_SUBTRACT, OP_SUBTRACT, TERM_SUBTRACT_DOUBLE},
-        ['*'] = {OP_MULTIPLY, OP_MULTIPLY, TERM_MULTIPLY_DOUBLE},
-        ['/'] = {OP_DIVIDE, OP_DIVIDE_SIGNED, TERM_DIVIDE_DOUBLE},
+        ['+'] = {OP_ADD, OP_ADD, IR_ADD_DOUBLE},
+        ['-'] = {OP_SUBTRACT, OP_SUBTRACT, IR_SUBTRACT_DOUBLE},
+        ['*'] = {OP_MULTIPLY, OP_MULTIPLY, IR_MULTIPLY_DOUBLE},
+        ['/'] = {OP_DIVIDE, OP_DIVIDE_SIGNED, IR_DIVIDE_DOUBLE},
         ['%'] = {OP_REMAINDER, OP_REMAINDER_SIGNED, 0},
         ['&'] = {OP_AND, OP_AND, 0},
         ['|'] = {OP_OR, OP_OR, 0},
@@ -281,7 +279,7 @@ static struct error *calculate(const struct context *context, char symbol, struc
     const unsigned opcode = is_float(left)          ? choices->real
                             : left->type->is_signed ? choices->with_sign
                                                     : choices->plain;
-    const struct term *value = term_binary(context->pool, opcode, left->value, right.value);
+    const struct ir_node *value = ir_binary(context->pool, opcode, left->value, right.value);
     set(left, left->type, strchr("&|^>%", symbol) ? value : fit(context->pool, value, left->type));
     return NULL;
 }
@@ -293,13 +291,13 @@ struct error *arithmetic_binary(struct context *context, struct slice symbol, st
     const bool is_doubled = symbol.length == 2 && symbol.start[1] == first;
 
     if (is_doubled && (first == '&' || first == '|')) {
-        const struct term *rest = arithmetic_truth(context, &right),
-                          *known = term_constant(context->pool, first == '|');
-        const struct term *test = is_float(left) ? arithmetic_truth(context, left) : left->value;
+        const struct ir_node *rest = arithmetic_truth(context, &right),
+                             *known = ir_constant(context->pool, first == '|');
+        const struct ir_node *test = is_float(left) ? arithmetic_truth(context, left) : left->value;
 
         set(left, TYPE_INT,
-            first == '&' ? term_choice(context->pool, test, rest, known)
-                         : term_choice(context->pool, test, known, rest));
+            first == '&' ? ir_choice(context->pool, test, rest, known)
+                         : ir_choice(context->pool, test, known, rest));
         return NULL;
     }
     if (first == '=' || first == '!' || (strchr("<>", first) && !is_doubled))
@@ -319,9 +317,9 @@ struct error *arithmetic_choose(const struct context *context, struct operand *t
                                 struct operand yes, struct operand no)
 {
     const struct type *pointer = is_pointer(&yes) ? yes.type : is_pointer(&no) ? no.type : NULL;
-    const struct term *holds = is_float(test) ? arithmetic_truth(context, test) : test->value;
+    const struct ir_node *holds = is_float(test) ? arithmetic_truth(context, test) : test->value;
 
     TRY(balance(context, &yes, &no));
-    set(test, pointer ?: yes.type, term_choice(context->pool, holds, yes.value, no.value));
+    set(test, pointer ?: yes.type, ir_choice(context->pool, holds, yes.value, no.value));
     return NULL;
 }

@@ -8,7 +8,8 @@ struct operand arithmetic_constant(const struct context *context, const struct t
 MUST_USE struct error *arithmetic_convert(const struct context *context, struct operand *operand,
                                           const struct type *type);
 /* 1 if it is not zero, or else 0. */
-const struct term *arithmetic_truth(const struct context *context, const struct operand *operand);
+const struct ir_node *arithmetic_truth(const struct context *context,
+                                       const struct operand *operand);
 MUST_USE struct error *arithmetic_unary(const struct context *context, char symbol,
                                         struct operand *operand);
 MUST_USE struct error *arithmetic_binary(struct context *context, struct slice symbol,

@@ -42,8 +42,8 @@ static struct error *cast_up(struct context *context, const struct member_path *
 /* Where `class` lies in the complete object at `address`, whose real class is `real`. Sets `*found`
  * to NULL if it is no part of that object. */
 static struct error *place_in_complete(struct context *context, const struct type *real,
-                                       const struct term *address, struct slice label,
-                                       const struct type *class, const struct term **found)
+                                       const struct ir_node *address, struct slice label,
+                                       const struct type *class, const struct ir_node **found)
 {
     struct operand object = operand_at(real, address);
     struct member_path path;
@@ -67,7 +67,7 @@ static struct error *cast_by_vtable(struct context *context, enum cast_kind kind
     UT_array *pool = context->pool;
     const unsigned word = context->arch->word_size;
     const struct slice label = object->label;
-    const struct term *address;
+    const struct ir_node *address;
 
     if (!vtable_is_pointed_to(search_definition(context, object->type)))
         return operand_misuse(object, "which has no virtual table, so nothing tells which object "
@@ -76,34 +76,34 @@ static struct error *cast_by_vtable(struct context *context, enum cast_kind kind
         return error_new(ERROR_UNSUPPORTED, "a condition cannot use dynamic_cast; use static_cast");
     TRY(operand_address(context, object, &address));
 
-    const struct term *pointer = term_load(pool, address, word, label);
+    const struct ir_node *pointer = ir_load(pool, address, word, label);
     /* The Itanium C++ ABI (2.5.2) keeps the offset to the complete object two words before. */
-    const struct term *offset =
-        term_load(pool, term_apply(pool, OP_SUBTRACT, pointer, UINT64_C(2) * word), word, label);
-    const struct term *complete =
-        term_extend(pool, term_binary(pool, OP_ADD, address, offset), 8 * word, false);
+    const struct ir_node *offset =
+        ir_load(pool, ir_apply(pool, OP_SUBTRACT, pointer, UINT64_C(2) * word), word, label);
+    const struct ir_node *complete =
+        ir_extend(pool, ir_binary(pool, OP_ADD, address, offset), 8 * word, false);
     /* A condition that reads address 0 fails, and its hit is then shown. */
-    const struct term *result =
+    const struct ir_node *result =
         context->purpose != FOR_NOW
-            ? term_load(pool, term_constant(pool, 0), word, label)
-            : term_failure(pool, "%.*s is not, or not yet, a part of an object of that class",
-                           SLICE(label));
+            ? ir_load(pool, ir_constant(pool, 0), word, label)
+            : ir_failure(pool, "%.*s is not, or not yet, a part of an object of that class",
+                         SLICE(label));
 
-    vtable_candidates(context, pointer, class->catalog->module, tables);
+    vtable_candidates(context, pointer, class->name_index->module, tables);
     ARRAY_FOREACH (const struct vtable, table, tables) {
-        const struct term *found;
+        const struct ir_node *found;
 
         TRY(place_in_complete(context, table->class, complete, label, class, &found));
         if (!found && kind != CAST_DYNAMIC)
             continue;
         /* The pointer leads into the table or to its very end, and never to its start. */
-        const struct term *inside = term_apply(pool, OP_SUBTRACT, pointer, table->address + 1);
-        result = term_choice(pool, term_apply(pool, OP_LESS, inside, table->size),
-                             found ?: term_constant(pool, 0), result);
+        const struct ir_node *inside = ir_apply(pool, OP_SUBTRACT, pointer, table->address + 1);
+        result = ir_choice(pool, ir_apply(pool, OP_LESS, inside, table->size),
+                           found ?: ir_constant(pool, 0), result);
     }
     /* Reading the pointer first lets --follow see the object being constructed. */
     object->address =
-        context->purpose == FOR_NOW ? term_choice(pool, pointer, result, result) : result;
+        context->purpose == FOR_NOW ? ir_choice(pool, pointer, result, result) : result;
     object->is_thread_local = false;
     return NULL;
 }
@@ -112,7 +112,7 @@ static struct error *cast_by_vtable(struct context *context, enum cast_kind kind
 static struct error *cast_down(struct context *context, const struct member_path *path,
                                const struct type *class, struct operand *object)
 {
-    const struct term *address;
+    const struct ir_node *address;
     uint64_t offset = 0;
 
     if (path->rival)
@@ -125,7 +125,7 @@ static struct error *cast_down(struct context *context, const struct member_path
     }
     if (!object->address)
         return operand_address(context, object, &address);
-    object->address = term_apply(context->pool, OP_ADD, object->address, -offset);
+    object->address = ir_apply(context->pool, OP_ADD, object->address, -offset);
     return NULL;
 }
 
@@ -173,7 +173,7 @@ static struct error *convert(struct context *context, enum cast_kind kind, struc
 {
     if (operand->type->kind == TYPE_POINTER && type->kind == TYPE_POINTER) {
         struct operand object = operand_at(type_target(operand->type), operand->value);
-        const struct term *moved;
+        const struct ir_node *moved;
         bool is_related;
 
         object.label = operand->label;
@@ -182,7 +182,7 @@ static struct error *convert(struct context *context, enum cast_kind kind, struc
         /* A null pointer stays null. */
         if (object.address != operand->value)
             operand->value =
-                term_choice(context->pool, operand->value, moved, term_constant(context->pool, 0));
+                ir_choice(context->pool, operand->value, moved, ir_constant(context->pool, 0));
     }
     return arithmetic_convert(context, operand, type);
 }
@@ -253,7 +253,7 @@ struct error *cast_apply(struct context *context, const struct node *cast, struc
     TRY(move_to_class(context, kind, type, operand, &is_related));
     if (is_related || keeps_bytes(operand, type, cast->left->kind == NODE_REFERENCE_TYPE)) {
         if (kind == CAST_DYNAMIC && operand->address)
-            operand->address = term_followed(context->pool, operand->address, cast->text);
+            operand->address = ir_followed(context->pool, operand->address, cast->text);
         operand->type = type;
         operand->size = operand->address ? type->size : MIN(type->size, operand->size);
         return NULL;

@@ -20,12 +20,12 @@ static void note_writes(struct writes *writes, const struct arch *arch, const st
         *(leaves ? &writes->restored : &writes->loaded) |= TAKE_AS(writes->from_stack, 0);
 }
 
-static struct conduct observe(const struct context *context, Dwarf_Die *function, uint64_t bias)
+static struct code_checks observe(const struct context *context, Dwarf_Die *function, uint64_t bias)
 {
     const struct arch *arch = context->arch;
     AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
-    const struct memory code = space_code(context->scope->space);
-    struct conduct conduct = {0};
+    const struct memory code = address_space_code(context->scope->space);
+    struct code_checks code_checks = {0};
     struct writes writes = {0};
     Dwarf_Addr base, address, end, entry = 0;
     struct insn insn;
@@ -34,8 +34,8 @@ static struct conduct observe(const struct context *context, Dwarf_Die *function
     for (ptrdiff_t at = 0; (at = dwarf_ranges(function, at, &base, &address, &end)) > 0;) {
         for (; address < end; address += insn.length) {
             if (!decoder_read(decoder, &code, address + bias, &insn, NULL))
-                return conduct;
-            conduct.loops_to_entry |=
+                return code_checks;
+            code_checks.loops_to_entry |=
                 insn.flow != FLOW_CALL && insn.direct && insn.target == entry + bias;
             note_writes(&writes, arch, &insn,
                         insn.flow == FLOW_RETURN ||
@@ -45,21 +45,21 @@ static struct conduct observe(const struct context *context, Dwarf_Die *function
     }
     for (int i = 0; i < arch->register_count; i++)
         if (arch->registers[i].preserved && i != arch->sp)
-            conduct.idle_registers |= writes.restored & ~writes.loaded & REGISTER_BIT(i);
-    return conduct;
+            code_checks.idle_registers |= writes.restored & ~writes.loaded & REGISTER_BIT(i);
+    return code_checks;
 }
 
-const struct conduct *conduct_of(struct context *context)
+const struct code_checks *code_checks_of(struct context *context)
 {
     struct frame *frame = context_frame(context);
     Dwarf_Die *function = &frame->scopes[frame->count - 2];
-    struct catalog *catalog = catalog_of(frame->loaded.module);
-    const void **memo = catalog_memo(catalog, MEMO_CONDUCT, (uintptr_t)function->addr);
+    struct name_index *name_index = name_index_of(frame->loaded.module);
+    const void **memo = name_index_memo(name_index, MEMO_CODE_CHECKS, (uintptr_t)function->addr);
 
     if (!*memo) {
-        const struct conduct conduct = observe(context, function, frame->loaded.bias);
+        const struct code_checks code_checks = observe(context, function, frame->loaded.bias);
 
-        *memo = pool_keep(catalog->pool, xmemdup(&conduct, sizeof conduct));
+        *memo = pool_keep(name_index->pool, xmemdup(&code_checks, sizeof code_checks));
     }
     return *memo;
 }

@@ -3,7 +3,7 @@
 
 #include "debuginfo/expr/operand.h"
 
-struct conduct {
+struct code_checks {
     bool loops_to_entry; /* so being at its first instruction is no new call */
     /* Those that it restores for its caller, and never loads otherwise. gcc may drop the only copy
      * into one, and still place a variable there. */
@@ -11,4 +11,4 @@ struct conduct {
 };
 
 /* Of the function at the context's pc, which must have debug info. */
-NEVER_NULL const struct conduct *conduct_of(struct context *context);
+NEVER_NULL const struct code_checks *code_checks_of(struct context *context);

@@ -23,9 +23,9 @@ struct error *expr_compile_condition(const struct scope *scope, const char *text
     context.watched = watched;
     if (!watched)
         context.pc = pc;
-    TRY(walk_parse(&context, text, &root, NULL));
-    TRY(walk_value(&context, root, &operand));
-    return term_emit(operand.type->kind == TYPE_FLOAT ? arithmetic_truth(&context, &operand)
-                                                      : operand.value,
-                     condition);
+    TRY(sema_parse(&context, text, &root, NULL));
+    TRY(sema_value(&context, root, &operand));
+    return ir_emit(operand.type->kind == TYPE_FLOAT ? arithmetic_truth(&context, &operand)
+                                                    : operand.value,
+                   condition);
 }

@@ -30,7 +30,7 @@ static enum holding holding_of(const struct type *type)
         {"std::atomic", HOLDS_FIRST},        {"alloc::vec::Vec", HOLDS_BYTES},
     };
     Dwarf_Die die = type->die;
-    AUTO_FREE char *name = die_qualified_name(type->catalog->module, &die);
+    AUTO_FREE char *name = die_qualified_name(type->name_index->module, &die);
     struct scoped_name wanted;
 
     if (name[0] == '&' && type->count == 2 && !strcmp(type->members->name ?: "", "data_ptr"))
@@ -49,7 +49,7 @@ static const struct type *first_argument(const struct type *type)
 
     DIE_FOREACH_CHILD (child, &die)
         if (dwarf_tag(&child) == DW_TAG_template_type_parameter)
-            return type_of(type->catalog, &child);
+            return type_of(type->name_index, &child);
     return &type_unknown;
 }
 

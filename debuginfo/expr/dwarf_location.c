@@ -18,15 +18,15 @@ struct machine {
     Dwarf_Attribute *attribute;
     struct slice label;
     bool is_frame_base;
-    unsigned pointers;         /* the implicit ones that have led here */
-    const struct term *object; /* its address, or NULL */
-    struct stack stack;
+    unsigned pointers;            /* the implicit ones that have led here */
+    const struct ir_node *object; /* its address, or NULL */
+    struct dwarf_stack stack;
     struct piece piece; /* being described; PIECE_MEMORY until an operation says otherwise */
 };
 
 static const struct piece *run_attribute(struct machine *machine, uint64_t size);
 
-int location_register(const Dwarf_Op *op)
+int dwarf_location_register(const Dwarf_Op *op)
 {
     if (op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31)
         return op->atom - DW_OP_reg0;
@@ -35,7 +35,7 @@ int location_register(const Dwarf_Op *op)
 
 static bool push_constant(struct machine *machine, uint64_t value)
 {
-    return stack_push(&machine->stack, term_constant(machine->context->pool, value), NULL);
+    return dwarf_stack_push(&machine->stack, ir_constant(machine->context->pool, value), NULL);
 }
 
 /* x87 keeps a float or a double in its own format of 80 bits, whose bytes are not the value's. */
@@ -46,10 +46,10 @@ static bool is_in_other_format(const struct arch *arch, uint64_t column, uint64_
     return arch->elf_machine == EM_X86_64 && column - FIRST_X87_COLUMN < X87_COUNT && size <= 8;
 }
 
-static const struct term *register_value(const struct machine *machine, uint64_t column,
-                                         const struct type *type)
+static const struct ir_node *register_value(const struct machine *machine, uint64_t column,
+                                            const struct type *type)
 {
-    const struct piece piece = {PIECE_REGISTER, stack_bits(&machine->stack, type) / 8,
+    const struct piece piece = {PIECE_REGISTER, dwarf_stack_bits(&machine->stack, type) / 8,
                                 .column = column};
     const struct operand operand = {.pieces = &piece, .label = machine->label};
 
@@ -59,16 +59,15 @@ static const struct term *register_value(const struct machine *machine, uint64_t
                : NULL;
 }
 
-static bool push_sum(struct machine *machine, const struct term *base, uint64_t offset)
+static bool push_sum(struct machine *machine, const struct ir_node *base, uint64_t offset)
 {
-    return base && stack_push(&machine->stack,
-                              term_apply(machine->context->pool, OP_ADD, base, offset), NULL);
+    return base && dwarf_stack_push(&machine->stack,
+                                    ir_apply(machine->context->pool, OP_ADD, base, offset), NULL);
 }
 
-static const struct term *value_of(const struct machine *machine, const struct piece *piece)
+static const struct ir_node *value_of(const struct machine *machine, const struct piece *piece)
 {
-    return piece->kind == PIECE_REGISTER ? register_value(machine, piece->column, NULL)
-                                         : piece->term;
+    return piece->kind == PIECE_REGISTER ? register_value(machine, piece->column, NULL) : piece->ir;
 }
 
 static bool find_cfa_rule(const struct context *context, int *base, int64_t *offset)
@@ -83,7 +82,7 @@ static bool find_cfa_rule(const struct context *context, int *base, int64_t *off
 static bool is_frame_gone(struct context *context)
 {
     struct frame *frame = context_frame(context);
-    struct space *space = context->scope->space;
+    struct address_space *space = context->scope->space;
     Dwarf_Attribute attribute;
     Dwarf_Op *ops;
     int64_t offset, body_offset;
@@ -95,7 +94,7 @@ static bool is_frame_gone(struct context *context)
         return false;
     Dwarf_Die *function = &frame->scopes[frame->count - 2];
     return !dwarf_getlocation(dwarf_attr(function, DW_AT_frame_base, &attribute), &ops, &count) &&
-           count == 1 && location_register(ops) >= 0 &&
+           count == 1 && dwarf_location_register(ops) >= 0 &&
            entry_body(frame->loaded.module, function, &body) && frame->pc > body &&
            find_cfa_rule(context, &base, &offset) &&
            unwind_cfa_rule(space, body + frame->loaded.bias, false, &body_base, &body_offset) &&
@@ -124,7 +123,7 @@ static bool is_doubtful(const struct machine *machine, uint64_t column)
     return function_is_untracked(context->arch, function) ||
            (index >= 0 && context->arch->registers[index].preserved &&
             strstr(die_producer(function), "GNU ") &&
-            (conduct_of(context)->idle_registers & REGISTER_BIT(index)));
+            (code_checks_of(context)->idle_registers & REGISTER_BIT(index)));
 }
 
 static bool push_based(struct machine *machine, uint64_t column, uint64_t offset)
@@ -138,7 +137,7 @@ static bool push_based(struct machine *machine, uint64_t column, uint64_t offset
     return push_sum(machine, register_value(machine, column, NULL), offset);
 }
 
-static const struct term *frame_base(const struct machine *outer)
+static const struct ir_node *frame_base(const struct machine *outer)
 {
     struct frame *frame = context_frame(outer->context);
     Dwarf_Attribute attribute;
@@ -149,10 +148,10 @@ static const struct term *frame_base(const struct machine *outer)
     if (outer->is_frame_base || frame->count < 2 || is_frame_gone(outer->context) ||
         !dwarf_attr(&frame->scopes[frame->count - 2], DW_AT_frame_base, &attribute))
         return NULL;
-    return value_of(&machine, run_attribute(&machine, stack_bits(&machine.stack, NULL) / 8));
+    return value_of(&machine, run_attribute(&machine, dwarf_stack_bits(&machine.stack, NULL) / 8));
 }
 
-static const struct term *frame_address(const struct machine *machine)
+static const struct ir_node *frame_address(const struct machine *machine)
 {
     const struct context *context = machine->context;
     int64_t offset;
@@ -160,8 +159,8 @@ static const struct term *frame_address(const struct machine *machine)
 
     if (!find_cfa_rule(context, &base, &offset))
         return NULL;
-    return term_apply(context->pool, OP_ADD,
-                      term_leaf(context->pool, OP_REGISTER, base, machine->label), offset);
+    return ir_apply(context->pool, OP_ADD,
+                    ir_leaf(context->pool, OP_REGISTER, base, machine->label), offset);
 }
 
 static const struct type *operation_type(const struct machine *machine, const Dwarf_Op *op)
@@ -170,7 +169,7 @@ static const struct type *operation_type(const struct machine *machine, const Dw
 
     return dwarf_getlocation_die(machine->attribute, op, &die)
                ? &type_unknown
-               : type_load(catalog_of(machine->loaded->module), &die);
+               : type_load(name_index_of(machine->loaded->module), &die);
 }
 
 static bool push_entry_value(struct machine *machine, const Dwarf_Op *op)
@@ -182,27 +181,28 @@ static bool push_entry_value(struct machine *machine, const Dwarf_Op *op)
     size_t count;
 
     if (dwarf_getlocation_attr(machine->attribute, op, &block) ||
-        dwarf_getlocation(&block, &ops, &count) || count != 1 || location_register(ops) < 0 ||
+        dwarf_getlocation(&block, &ops, &count) || count != 1 || dwarf_location_register(ops) < 0 ||
         frame->count < 2)
         return false;
     Dwarf_Die function = frame->scopes[frame->count - 2];
     if (function_entry(&function, &entry) && entry == frame->pc &&
-        !conduct_of(machine->context)->loops_to_entry)
-        return stack_push(&machine->stack, register_value(machine, location_register(ops), NULL),
-                          NULL);
-    return stack_push(
-        &machine->stack,
-        term_leaf(machine->context->pool, TERM_ENTRY_VALUE, location_register(ops), machine->label),
-        NULL);
+        !code_checks_of(machine->context)->loops_to_entry)
+        return dwarf_stack_push(&machine->stack,
+                                register_value(machine, dwarf_location_register(ops), NULL), NULL);
+    return dwarf_stack_push(&machine->stack,
+                            ir_leaf(machine->context->pool, IR_ENTRY_VALUE,
+                                    dwarf_location_register(ops), machine->label),
+                            NULL);
 }
 
 static bool dereference(struct machine *machine, uint64_t size, const struct type *type)
 {
-    struct slot address;
+    struct dwarf_stack_entry address;
 
-    return size && size <= 8 && stack_pop(&machine->stack, &address) &&
-           stack_push(&machine->stack,
-                      term_load(machine->context->pool, address.term, size, machine->label), type);
+    return size && size <= 8 && dwarf_stack_pop(&machine->stack, &address) &&
+           dwarf_stack_push(&machine->stack,
+                            ir_load(machine->context->pool, address.ir, size, machine->label),
+                            type);
 }
 
 static bool push_typed_constant(struct machine *machine, const Dwarf_Op *op)
@@ -212,11 +212,11 @@ static bool push_typed_constant(struct machine *machine, const Dwarf_Op *op)
 
     return !dwarf_getlocation_attr(machine->attribute, op, &attribute) &&
            !dwarf_formblock(&attribute, &block) && block.length <= 8 &&
-           stack_push(&machine->stack,
-                      term_constant(
-                          machine->context->pool,
-                          bytes_load(block.data, block.length, machine->context->arch->big_endian)),
-                      operation_type(machine, op));
+           dwarf_stack_push(
+               &machine->stack,
+               ir_constant(machine->context->pool, bytes_load(block.data, block.length,
+                                                              machine->context->arch->big_endian)),
+               operation_type(machine, op));
 }
 
 static bool take_block(struct machine *machine, const Dwarf_Op *op)
@@ -264,8 +264,8 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
         return push_constant(machine, op->number);
     if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)
         return push_based(machine, atom - DW_OP_breg0, op->number);
-    if (location_register(op) >= 0) {
-        machine->piece = (struct piece){PIECE_REGISTER, .column = location_register(op)};
+    if (dwarf_location_register(op) >= 0) {
+        machine->piece = (struct piece){PIECE_REGISTER, .column = dwarf_location_register(op)};
         return !is_doubtful(machine, machine->piece.column);
     }
     switch (atom) {
@@ -280,31 +280,33 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
     case DW_OP_fbreg:
         return push_sum(machine, frame_base(machine), op->number);
     case DW_OP_push_object_address:
-        return stack_push(&machine->stack, machine->object, NULL);
+        return dwarf_stack_push(&machine->stack, machine->object, NULL);
     case DW_OP_call_frame_cfa:
         return push_sum(machine, frame_address(machine), 0);
     case DW_OP_regval_type:
     case DW_OP_GNU_regval_type:
-        return stack_push(&machine->stack,
-                          register_value(machine, op->number, operation_type(machine, op)),
-                          operation_type(machine, op));
+        return dwarf_stack_push(&machine->stack,
+                                register_value(machine, op->number, operation_type(machine, op)),
+                                operation_type(machine, op));
     case DW_OP_entry_value:
     case DW_OP_GNU_entry_value:
         return push_entry_value(machine, op);
     case DW_OP_deref:
     case DW_OP_deref_size:
-        return dereference(machine,
-                           atom == DW_OP_deref ? stack_bits(&machine->stack, NULL) / 8 : op->number,
-                           NULL);
+        return dereference(
+            machine, atom == DW_OP_deref ? dwarf_stack_bits(&machine->stack, NULL) / 8 : op->number,
+            NULL);
     case DW_OP_deref_type:
     case DW_OP_GNU_deref_type:
         return dereference(machine, op->number, operation_type(machine, op));
     case DW_OP_convert:
     case DW_OP_GNU_convert:
-        return stack_convert(&machine->stack, op->number ? operation_type(machine, op) : NULL);
+        return dwarf_stack_convert(&machine->stack,
+                                   op->number ? operation_type(machine, op) : NULL);
     case DW_OP_reinterpret:
     case DW_OP_GNU_reinterpret:
-        return stack_reinterpret(&machine->stack, op->number ? operation_type(machine, op) : NULL);
+        return dwarf_stack_reinterpret(&machine->stack,
+                                       op->number ? operation_type(machine, op) : NULL);
     case DW_OP_const_type:
     case DW_OP_GNU_const_type:
         return push_typed_constant(machine, op);
@@ -319,7 +321,7 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
     case DW_OP_nop:
         return true;
     default:
-        return stack_operate(&machine->stack, op);
+        return dwarf_stack_operate(&machine->stack, op);
     }
 }
 
@@ -329,15 +331,15 @@ static const Dwarf_Op *branch(struct machine *machine, const Dwarf_Op *op, const
 {
     enum { BRANCH_LENGTH = 3 };
     const Dwarf_Word target = op->offset + BRANCH_LENGTH + (int16_t)op->number;
-    struct slot test;
+    struct dwarf_stack_entry test;
     uint64_t is_taken = true;
 
     if (op->atom == DW_OP_bra) {
-        if (!stack_pop(&machine->stack, &test) ||
-            (machine->context->purpose != FOR_NOW && !term_is_constant(test.term)))
+        if (!dwarf_stack_pop(&machine->stack, &test) ||
+            (machine->context->purpose != FOR_NOW && !ir_is_constant(test.ir)))
             return NULL;
         AUTO(error_free)
-        struct error *error = term_evaluate(machine->context->scope, test.term, NULL, &is_taken);
+        struct error *error = ir_evaluate(machine->context->scope, test.ir, NULL, &is_taken);
         if (error)
             return NULL;
     }
@@ -370,7 +372,7 @@ static struct piece *run_piece(struct machine *machine, const Dwarf_Op *first, c
         return piece;
     *piece = machine->piece;
     piece->size = size;
-    piece->term = needs_top ? machine->stack.slots[depth - 1].term : NULL;
+    piece->ir = needs_top ? machine->stack.slots[depth - 1].ir : NULL;
     return piece;
 }
 
@@ -403,16 +405,17 @@ static const struct piece *run_attribute(struct machine *machine, uint64_t size)
     return count && first == ops ? run_piece(machine, ops, ops + count, size) : pieces;
 }
 
-const struct term *location_value(struct context *context, const struct loaded_module *loaded,
-                                  Dwarf_Attribute *attribute, const struct term *object)
+const struct ir_node *dwarf_location_value(struct context *context,
+                                           const struct loaded_module *loaded,
+                                           Dwarf_Attribute *attribute, const struct ir_node *object)
 {
     struct machine machine = {context,          loaded,
                               attribute,        .label = slice_of("a value"),
                               .object = object, .stack.context = context};
 
-    stack_push(&machine.stack, object, NULL);
+    dwarf_stack_push(&machine.stack, object, NULL);
     return value_of(&machine, run_attribute(&machine, context->arch->word_size))
-               ?: term_failure(context->pool, "the value is optimised out here");
+               ?: ir_failure(context->pool, "the value is optimised out here");
 }
 
 static const struct piece *constant_piece(const struct context *context, Dwarf_Attribute *attribute,
@@ -428,15 +431,14 @@ static const struct piece *constant_piece(const struct context *context, Dwarf_A
     else if (!dwarf_formblock(attribute, &block))
         *piece = (struct piece){PIECE_BYTES, block.length, .bytes = block.data};
     else if (!dwarf_formudata(attribute, &number))
-        *piece =
-            (struct piece){PIECE_WORD, type->size, .term = term_constant(context->pool, number)};
+        *piece = (struct piece){PIECE_WORD, type->size, .ir = ir_constant(context->pool, number)};
     return piece;
 }
 
 static struct operand locate(struct context *context, const struct loaded_module *loaded,
                              Dwarf_Die *variable, unsigned pointers)
 {
-    const struct type *type = type_of(catalog_of(loaded->module), variable);
+    const struct type *type = type_of(name_index_of(loaded->module), variable);
     Dwarf_Attribute attribute;
     struct machine machine = {context,
                               loaded,
@@ -448,7 +450,8 @@ static struct operand locate(struct context *context, const struct loaded_module
     uint64_t offset;
     bool is_thread_local;
 
-    if (catalog_static_address(catalog_of(loaded->module), variable, &offset, &is_thread_local) &&
+    if (name_index_static_address(name_index_of(loaded->module), variable, &offset,
+                                  &is_thread_local) &&
         is_thread_local)
         operand = tls_operand(context, loaded, offset, type, machine.label);
     else if (dwarf_attr(variable, DW_AT_location, &attribute))
@@ -462,8 +465,8 @@ static struct operand locate(struct context *context, const struct loaded_module
     return operand;
 }
 
-struct operand location_of(struct context *context, const struct loaded_module *loaded,
-                           Dwarf_Die *variable)
+struct operand dwarf_location_of(struct context *context, const struct loaded_module *loaded,
+                                 Dwarf_Die *variable)
 {
     return locate(context, loaded, variable, 0);
 }

@@ -3,23 +3,23 @@
 
 #include <dwarf.h>
 
-unsigned stack_bits(const struct stack *stack, const struct type *type)
+unsigned dwarf_stack_bits(const struct dwarf_stack *stack, const struct type *type)
 {
     return 8 * (type ? type->size : stack->context->arch->word_size);
 }
 
-bool stack_push(struct stack *stack, const struct term *term, const struct type *type)
+bool dwarf_stack_push(struct dwarf_stack *stack, const struct ir_node *ir, const struct type *type)
 {
-    if (!term || stack->depth == STACK_DEPTH || !stack_bits(stack, type) ||
-        stack_bits(stack, type) > 64)
+    if (!ir || stack->depth == STACK_DEPTH || !dwarf_stack_bits(stack, type) ||
+        dwarf_stack_bits(stack, type) > 64)
         return false;
-    term =
-        term_extend(stack->context->pool, term, stack_bits(stack, type), type && type->is_signed);
-    stack->slots[stack->depth++] = (struct slot){term, type};
+    ir =
+        ir_extend(stack->context->pool, ir, dwarf_stack_bits(stack, type), type && type->is_signed);
+    stack->slots[stack->depth++] = (struct dwarf_stack_entry){ir, type};
     return true;
 }
 
-static bool pop_any(struct stack *stack, struct slot *slot)
+static bool pop_any(struct dwarf_stack *stack, struct dwarf_stack_entry *slot)
 {
     if (!stack->depth)
         return false;
@@ -27,7 +27,7 @@ static bool pop_any(struct stack *stack, struct slot *slot)
     return true;
 }
 
-bool stack_pop(struct stack *stack, struct slot *slot)
+bool dwarf_stack_pop(struct dwarf_stack *stack, struct dwarf_stack_entry *slot)
 {
     return pop_any(stack, slot) && (!slot->type || type_is_integer(slot->type));
 }
@@ -37,109 +37,109 @@ static bool is_real(const struct type *type)
     return type && type->kind == TYPE_FLOAT && (type->size == 4 || type->size == 8);
 }
 
-static bool has_real_on_top(const struct stack *stack)
+static bool has_real_on_top(const struct dwarf_stack *stack)
 {
     return stack->depth && is_real(stack->slots[stack->depth - 1].type);
 }
 
 /* The stack holds a float's own bits, and terms compute in doubles. */
-static bool pop_real(struct stack *stack, struct slot *slot)
+static bool pop_real(struct dwarf_stack *stack, struct dwarf_stack_entry *slot)
 {
     if (!pop_any(stack, slot) || !is_real(slot->type))
         return false;
     if (slot->type->size == 4)
-        slot->term = term_unary(stack->context->pool, OP_WIDEN_FLOAT, slot->term);
+        slot->ir = ir_unary(stack->context->pool, OP_WIDEN_FLOAT, slot->ir);
     return true;
 }
 
-static bool push_real(struct stack *stack, const struct term *term, const struct type *type)
+static bool push_real(struct dwarf_stack *stack, const struct ir_node *ir, const struct type *type)
 {
-    return stack_push(
-        stack, type->size == 4 ? term_unary(stack->context->pool, TERM_NARROW_FLOAT, term) : term,
-        type);
+    return dwarf_stack_push(
+        stack, type->size == 4 ? ir_unary(stack->context->pool, IR_NARROW_FLOAT, ir) : ir, type);
 }
 
-static bool pick(struct stack *stack, uint64_t below)
+static bool pick(struct dwarf_stack *stack, uint64_t below)
 {
-    return below < stack->depth && stack_push(stack, stack->slots[stack->depth - 1 - below].term,
-                                              stack->slots[stack->depth - 1 - below].type);
+    return below < stack->depth &&
+           dwarf_stack_push(stack, stack->slots[stack->depth - 1 - below].ir,
+                            stack->slots[stack->depth - 1 - below].type);
 }
 
 /* Moves the top entry under the `count - 1` below it. */
-static bool rotate(struct stack *stack, size_t count)
+static bool rotate(struct dwarf_stack *stack, size_t count)
 {
     if (stack->depth < count)
         return false;
-    struct slot *first = &stack->slots[stack->depth - count];
-    const struct slot top = first[count - 1];
+    struct dwarf_stack_entry *first = &stack->slots[stack->depth - count];
+    const struct dwarf_stack_entry top = first[count - 1];
     memmove(first + 1, first, (count - 1) * sizeof top);
     *first = top;
     return true;
 }
 
-bool stack_convert(struct stack *stack, const struct type *type)
+bool dwarf_stack_convert(struct dwarf_stack *stack, const struct type *type)
 {
     const bool was_real = has_real_on_top(stack);
     UT_array *pool = stack->context->pool;
-    struct slot a;
+    struct dwarf_stack_entry a;
 
-    if (!(was_real ? pop_real(stack, &a) : stack_pop(stack, &a)))
+    if (!(was_real ? pop_real(stack, &a) : dwarf_stack_pop(stack, &a)))
         return false;
     const unsigned to_real =
-        a.type && a.type->is_signed ? TERM_SIGNED_TO_DOUBLE : TERM_UNSIGNED_TO_DOUBLE;
+        a.type && a.type->is_signed ? IR_SIGNED_TO_DOUBLE : IR_UNSIGNED_TO_DOUBLE;
     if (is_real(type))
-        return push_real(stack, was_real ? a.term : term_unary(pool, to_real, a.term), type);
+        return push_real(stack, was_real ? a.ir : ir_unary(pool, to_real, a.ir), type);
     return (!type || type_is_integer(type)) &&
-           stack_push(stack, was_real ? term_unary(pool, TERM_DOUBLE_TO_INTEGER, a.term) : a.term,
-                      type);
+           dwarf_stack_push(stack, was_real ? ir_unary(pool, IR_DOUBLE_TO_INTEGER, a.ir) : a.ir,
+                            type);
 }
 
-bool stack_reinterpret(struct stack *stack, const struct type *type)
+bool dwarf_stack_reinterpret(struct dwarf_stack *stack, const struct type *type)
 {
-    struct slot a;
+    struct dwarf_stack_entry a;
 
-    return pop_any(stack, &a) && stack_push(stack, a.term, type);
+    return pop_any(stack, &a) && dwarf_stack_push(stack, a.ir, type);
 }
 
-static bool apply_to_reals(struct stack *stack, uint8_t atom)
+static bool apply_to_reals(struct dwarf_stack *stack, uint8_t atom)
 {
-    static const uint8_t opcodes[UINT8_MAX + 1] = {[DW_OP_plus] = TERM_ADD_DOUBLE,
-                                                   [DW_OP_minus] = TERM_SUBTRACT_DOUBLE,
-                                                   [DW_OP_mul] = TERM_MULTIPLY_DOUBLE,
-                                                   [DW_OP_div] = TERM_DIVIDE_DOUBLE};
+    static const uint8_t opcodes[UINT8_MAX + 1] = {[DW_OP_plus] = IR_ADD_DOUBLE,
+                                                   [DW_OP_minus] = IR_SUBTRACT_DOUBLE,
+                                                   [DW_OP_mul] = IR_MULTIPLY_DOUBLE,
+                                                   [DW_OP_div] = IR_DIVIDE_DOUBLE};
     const uint64_t sign = double_bits(-0.0);
     UT_array *pool = stack->context->pool;
-    struct slot a, b;
+    struct dwarf_stack_entry a, b;
 
     if (!pop_real(stack, &b))
         return false;
     if (atom == DW_OP_neg)
-        return push_real(stack, term_apply(pool, OP_XOR, b.term, sign), b.type);
+        return push_real(stack, ir_apply(pool, OP_XOR, b.ir, sign), b.type);
     if (atom == DW_OP_abs)
-        return push_real(stack, term_apply(pool, OP_AND, b.term, ~sign), b.type);
+        return push_real(stack, ir_apply(pool, OP_AND, b.ir, ~sign), b.type);
     return opcodes[atom] && pop_real(stack, &a) &&
-           push_real(stack, term_binary(pool, opcodes[atom], a.term, b.term), a.type);
+           push_real(stack, ir_binary(pool, opcodes[atom], a.ir, b.ir), a.type);
 }
 
-static bool apply_unary(struct stack *stack, const Dwarf_Op *op)
+static bool apply_unary(struct dwarf_stack *stack, const Dwarf_Op *op)
 {
     UT_array *pool = stack->context->pool;
-    struct slot a;
+    struct dwarf_stack_entry a;
 
-    if (!stack_pop(stack, &a))
+    if (!dwarf_stack_pop(stack, &a))
         return false;
-    const struct term *negated = term_apply(pool, OP_MULTIPLY, a.term, -1);
-    const struct term *sign =
-        term_apply(pool, OP_SHIFT_RIGHT, a.term, stack_bits(stack, a.type) - 1);
+    const struct ir_node *negated = ir_apply(pool, OP_MULTIPLY, a.ir, -1);
+    const struct ir_node *sign =
+        ir_apply(pool, OP_SHIFT_RIGHT, a.ir, dwarf_stack_bits(stack, a.type) - 1);
     if (op->atom == DW_OP_abs)
-        return stack_push(stack, term_choice(pool, sign, negated, a.term), a.type);
+        return dwarf_stack_push(stack, ir_choice(pool, sign, negated, a.ir), a.type);
     if (op->atom == DW_OP_plus_uconst)
-        return stack_push(stack, term_apply(pool, OP_ADD, a.term, op->number), a.type);
-    return stack_push(stack, op->atom == DW_OP_neg ? negated : term_apply(pool, OP_XOR, a.term, -1),
-                      a.type);
+        return dwarf_stack_push(stack, ir_apply(pool, OP_ADD, a.ir, op->number), a.type);
+    return dwarf_stack_push(
+        stack, op->atom == DW_OP_neg ? negated : ir_apply(pool, OP_XOR, a.ir, -1), a.type);
 }
 
-static bool apply_binary(struct stack *stack, uint8_t atom)
+static bool apply_binary(struct dwarf_stack *stack, uint8_t atom)
 {
     static const struct {
         uint8_t opcode, signed_opcode;
@@ -164,23 +164,23 @@ static bool apply_binary(struct stack *stack, uint8_t atom)
         [DW_OP_le] = {OP_LESS, OP_LESS_SIGNED, .swaps = true, .negates = true},
     };
     UT_array *pool = stack->context->pool;
-    struct slot a, b;
+    struct dwarf_stack_entry a, b;
 
-    if (!rules[atom].opcode || !stack_pop(stack, &b) || !stack_pop(stack, &a))
+    if (!rules[atom].opcode || !dwarf_stack_pop(stack, &b) || !dwarf_stack_pop(stack, &a))
         return false;
     /* The generic type is signed, except in a remainder. */
     const bool is_signed = rules[atom].signed_opcode &&
                            (atom == DW_OP_shra || (a.type ? a.type->is_signed : atom != DW_OP_mod));
-    const struct term *x = term_extend(pool, a.term, stack_bits(stack, a.type), is_signed);
-    const struct term *y = term_extend(pool, b.term, stack_bits(stack, b.type), is_signed);
+    const struct ir_node *x = ir_extend(pool, a.ir, dwarf_stack_bits(stack, a.type), is_signed);
+    const struct ir_node *y = ir_extend(pool, b.ir, dwarf_stack_bits(stack, b.type), is_signed);
     const unsigned opcode = is_signed ? rules[atom].signed_opcode : rules[atom].opcode;
-    const struct term *result =
-        rules[atom].swaps ? term_binary(pool, opcode, y, x) : term_binary(pool, opcode, x, y);
-    return stack_push(stack, rules[atom].negates ? term_unary(pool, OP_NOT, result) : result,
-                      opcode >= OP_EQUAL ? NULL : a.type);
+    const struct ir_node *result =
+        rules[atom].swaps ? ir_binary(pool, opcode, y, x) : ir_binary(pool, opcode, x, y);
+    return dwarf_stack_push(stack, rules[atom].negates ? ir_unary(pool, OP_NOT, result) : result,
+                            opcode >= OP_EQUAL ? NULL : a.type);
 }
 
-bool stack_operate(struct stack *stack, const Dwarf_Op *op)
+bool dwarf_stack_operate(struct dwarf_stack *stack, const Dwarf_Op *op)
 {
     const uint8_t atom = op->atom;
 
@@ -190,7 +190,7 @@ bool stack_operate(struct stack *stack, const Dwarf_Op *op)
     case DW_OP_pick:
         return pick(stack, atom == DW_OP_pick ? op->number : atom == DW_OP_over);
     case DW_OP_drop:
-        return pop_any(stack, &(struct slot){0});
+        return pop_any(stack, &(struct dwarf_stack_entry){0});
     case DW_OP_swap:
     case DW_OP_rot:
         return rotate(stack, atom == DW_OP_swap ? 2 : 3);

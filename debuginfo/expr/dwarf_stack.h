@@ -6,25 +6,25 @@
 
 enum { STACK_DEPTH = 32 };
 
-struct slot {
-    const struct term *term;
+struct dwarf_stack_entry {
+    const struct ir_node *ir;
     const struct type *type;
 };
 
-struct stack {
+struct dwarf_stack {
     const struct context *context;
     size_t depth;
-    struct slot slots[STACK_DEPTH];
+    struct dwarf_stack_entry slots[STACK_DEPTH];
 };
 
-unsigned stack_bits(const struct stack *stack, const struct type *type);
-/* Also false if `term` is NULL. */
-bool stack_push(struct stack *stack, const struct term *term, const struct type *type);
+unsigned dwarf_stack_bits(const struct dwarf_stack *stack, const struct type *type);
+/* Also false if `ir` is NULL. */
+bool dwarf_stack_push(struct dwarf_stack *stack, const struct ir_node *ir, const struct type *type);
 /* Only an integer. */
-bool stack_pop(struct stack *stack, struct slot *slot);
+bool dwarf_stack_pop(struct dwarf_stack *stack, struct dwarf_stack_entry *slot);
 
 /* The top entry keeps its value in the one, and its bits in the other. */
-bool stack_convert(struct stack *stack, const struct type *type);
-bool stack_reinterpret(struct stack *stack, const struct type *type);
+bool dwarf_stack_convert(struct dwarf_stack *stack, const struct type *type);
+bool dwarf_stack_reinterpret(struct dwarf_stack *stack, const struct type *type);
 /* Shuffling, arithmetic, logic and comparison. False for any other operation. */
-bool stack_operate(struct stack *stack, const Dwarf_Op *op);
+bool dwarf_stack_operate(struct dwarf_stack *stack, const Dwarf_Op *op);

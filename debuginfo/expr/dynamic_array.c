@@ -9,13 +9,13 @@
 struct source {
     struct context *context;
     struct loaded_module loaded;
-    const struct term *descriptor; /* its address, or NULL */
-    const struct term *zero;       /* that reads each bound, so that --follow sees them change */
+    const struct ir_node *descriptor; /* its address, or NULL */
+    const struct ir_node *zero;       /* that reads each bound, so that --follow sees them change */
 };
 
-static bool evaluate(const struct source *source, const struct term *term, uint64_t *value)
+static bool evaluate(const struct source *source, const struct ir_node *ir, uint64_t *value)
 {
-    AUTO(error_free) struct error *error = term_evaluate(source->context->scope, term, NULL, value);
+    AUTO(error_free) struct error *error = ir_evaluate(source->context->scope, ir, NULL, value);
 
     return !error;
 }
@@ -24,22 +24,22 @@ static bool read_now(struct bound_reader *reader, Dwarf_Attribute *bound, uint64
 {
     struct source *source = reader->context;
     struct context *context = source->context;
-    const struct term *term;
+    const struct ir_node *ir;
     Dwarf_Die holder;
 
     if (dwarf_formref_die(bound, &holder)) {
-        struct operand operand = location_of(context, &source->loaded, &holder);
+        struct operand operand = dwarf_location_of(context, &source->loaded, &holder);
         AUTO(error_free) struct error *error = operand_fetch(context, &operand);
 
-        term = operand.value;
+        ir = operand.value;
     } else {
-        term = term_extend(context->pool,
-                           location_value(context, &source->loaded, bound, source->descriptor),
-                           8 * context->arch->word_size, true);
+        ir = ir_extend(context->pool,
+                       dwarf_location_value(context, &source->loaded, bound, source->descriptor),
+                       8 * context->arch->word_size, true);
     }
-    if (term && dwarf_whatattr(bound) != DW_AT_byte_stride)
-        source->zero = term_binary(context->pool, OP_AND, source->zero, term);
-    return term && evaluate(source, term, value);
+    if (ir && dwarf_whatattr(bound) != DW_AT_byte_stride)
+        source->zero = ir_binary(context->pool, OP_AND, source->zero, ir);
+    return ir && evaluate(source, ir, value);
 }
 
 /* Until it is allocated, a descriptor holds nothing. An array of one element takes any index. */
@@ -50,12 +50,12 @@ static bool read_one(UNUSED struct bound_reader *reader, UNUSED Dwarf_Attribute 
     return true;
 }
 
-struct error *dynamic_resolve(struct context *context, struct operand *operand)
+struct error *dynamic_array_resolve(struct context *context, struct operand *operand)
 {
-    struct catalog *catalog = operand->type->catalog;
+    struct name_index *name_index = operand->type->name_index;
     Dwarf_Die array = operand->type->die;
-    struct source source = {context, .loaded.module = catalog->module,
-                            .zero = term_constant(context->pool, 0)};
+    struct source source = {context, .loaded.module = name_index->module,
+                            .zero = ir_constant(context->pool, 0)};
     struct bound_reader reader = {read_now, .context = &source};
     Dwarf_Attribute location;
     uint64_t address;
@@ -65,18 +65,20 @@ struct error *dynamic_resolve(struct context *context, struct operand *operand)
         return operand_misuse(operand, "whose shape may change, so a condition cannot read it");
     if (context->purpose == FOR_BREAKPOINT)
         return NULL;
-    space_module_bias(context->scope->space, catalog->module, &source.loaded.bias);
+    address_space_module_bias(context->scope->space, name_index->module, &source.loaded.bias);
     if (has_descriptor) {
         TRY(operand_address(context, operand, &source.descriptor));
         operand->is_thread_local = false;
-        operand->address = term_followed(
-            context->pool, location_value(context, &source.loaded, &location, source.descriptor),
-            operand->label);
+        operand->address =
+            ir_followed(context->pool,
+                        dwarf_location_value(context, &source.loaded, &location, source.descriptor),
+                        operand->label);
         if (!evaluate(&source, operand->address, &address))
             reader.read = read_one;
     }
 
-    const struct type *type = array_shape(context->pool, &array, type_of(catalog, &array), &reader);
+    const struct type *type =
+        array_shape(context->pool, &array, type_of(name_index, &array), &reader);
     if (type == &type_unknown)
         return operand_misuse(operand, "with gaps between its elements; name the array that it is "
                                        "a section of");
@@ -84,16 +86,16 @@ struct error *dynamic_resolve(struct context *context, struct operand *operand)
         return operand_misuse(operand, "whose bounds are optimised out here");
     if (has_descriptor && !type->size)
         source.zero =
-            term_binary(context->pool, OP_AND, source.zero,
-                        term_failure(context->pool, "%.*s has no elements", SLICE(operand->label)));
+            ir_binary(context->pool, OP_AND, source.zero,
+                      ir_failure(context->pool, "%.*s has no elements", SLICE(operand->label)));
     if (has_descriptor)
-        operand->address = term_binary(context->pool, OP_ADD, operand->address, source.zero);
+        operand->address = ir_binary(context->pool, OP_ADD, operand->address, source.zero);
     operand->type = type;
     operand->size = type->size;
     return NULL;
 }
 
-struct error *dynamic_resolve_target(struct context *context, struct operand *pointer)
+struct error *dynamic_array_resolve_target(struct context *context, struct operand *pointer)
 {
     const struct type *target =
         pointer->type->kind == TYPE_POINTER ? type_target(pointer->type) : &type_void;
@@ -102,7 +104,7 @@ struct error *dynamic_resolve_target(struct context *context, struct operand *po
         return NULL;
     struct operand array = operand_at(target, pointer->value);
     array.label = pointer->label;
-    TRY(dynamic_resolve(context, &array));
+    TRY(dynamic_array_resolve(context, &array));
     pointer->type = type_pointer_to(context->pool, context->arch, array.type);
     return NULL;
 }

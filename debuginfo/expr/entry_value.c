@@ -15,9 +15,9 @@ static bool evaluate(struct context *caller, Dwarf_Attribute *attribute, uint64_
 {
     if (!attribute)
         return false;
-    const struct term *term =
-        location_value(caller, &context_frame(caller)->loaded, attribute, NULL);
-    AUTO(error_free) struct error *error = term_evaluate(caller->scope, term, NULL, value);
+    const struct ir_node *ir =
+        dwarf_location_value(caller, &context_frame(caller)->loaded, attribute, NULL);
+    AUTO(error_free) struct error *error = ir_evaluate(caller->scope, ir, NULL, value);
     return !error;
 }
 
@@ -40,8 +40,8 @@ static bool may_have_come_back(struct context *callee)
 {
     static const bool answers[] = {false, true};
     const struct frame *frame = context_frame(callee);
-    const void **memo = catalog_memo(catalog_of(frame->loaded.module), MEMO_REENTRY,
-                                     (uintptr_t)frame->scopes[frame->count - 2].addr);
+    const void **memo = name_index_memo(name_index_of(frame->loaded.module), MEMO_REENTRY,
+                                        (uintptr_t)frame->scopes[frame->count - 2].addr);
 
     if (!*memo)
         *memo = &answers[tail_calls_may_come_back(callee->scope->space, callee->pc)];
@@ -55,7 +55,7 @@ static Dwarf_Attribute *argument(Dwarf_Die *site, unsigned column, Dwarf_Attribu
 
     DIE_FOREACH_CHILD (child, site)
         if (!dwarf_getlocation(dwarf_attr(&child, DW_AT_location, attribute), &ops, &count) &&
-            count == 1 && location_register(ops) == (int)column)
+            count == 1 && dwarf_location_register(ops) == (int)column)
             return call_argument_value(&child, attribute);
     return NULL;
 }

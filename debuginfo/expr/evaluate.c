@@ -9,37 +9,37 @@ struct error *optimised_out(struct slice label)
     return error_new(ERROR_UNAVAILABLE, "%.*s is optimised out here", SLICE(label));
 }
 
-size_t scope_wide_register(const struct scope *scope, unsigned column,
-                           uint8_t bytes[WIDE_REGISTER_MAX])
+size_t scope_fp_register(const struct scope *scope, unsigned column, uint8_t bytes[FP_REGISTER_MAX])
 {
     /* Nothing says where a call saved them. */
-    if (!scope->wide_registers || scope->is_return_address)
+    if (!scope->fp_registers || scope->is_return_address)
         return 0;
-    return scope->wide_registers->read(scope->wide_registers, column, bytes);
+    return scope->fp_registers->read(scope->fp_registers, column, bytes);
 }
 
-static struct error *read_register(const struct scope *scope, const struct term *term,
+static struct error *read_register(const struct scope *scope, const struct ir_node *ir,
                                    uint64_t *value)
 {
     if (!scope->registers)
         return error_new(ERROR_INVALID,
                          "%.*s differs from thread to thread; choose one with --at LOCATION",
-                         SLICE(term->label));
-    if (!register_known(scope->registers, (int)term->insn.operand))
-        return optimised_out(term->label);
-    *value = scope->registers->value[term->insn.operand];
+                         SLICE(ir->label));
+    if (!register_known(scope->registers, (int)ir->insn.operand))
+        return optimised_out(ir->label);
+    *value = scope->registers->value[ir->insn.operand];
     return NULL;
 }
 
-static struct error *read_wide_register(const struct scope *scope, const struct term *term,
-                                        uint64_t offset, uint64_t *value)
+static struct error *read_fp_register(const struct scope *scope, const struct ir_node *ir,
+                                      uint64_t offset, uint64_t *value)
 {
-    uint8_t bytes[WIDE_REGISTER_MAX];
-    const size_t size = scope_wide_register(scope, term->insn.operand, bytes);
+    uint8_t bytes[FP_REGISTER_MAX];
+    const size_t size = scope_fp_register(scope, ir->insn.operand, bytes);
 
-    if (offset > size || term->insn.size > size - offset)
-        return optimised_out(term->label);
-    *value = bytes_load(bytes + offset, term->insn.size, space_arch(scope->space)->big_endian);
+    if (offset > size || ir->insn.size > size - offset)
+        return optimised_out(ir->label);
+    *value =
+        bytes_load(bytes + offset, ir->insn.size, address_space_arch(scope->space)->big_endian);
     return NULL;
 }
 
@@ -56,57 +56,56 @@ static void add_to_trail(struct object *trail, uint64_t address, uint64_t size)
     trail->pointers[trail->pointer_count++].size = size;
 }
 
-static struct error *load(const struct scope *scope, const struct term *term, uint64_t address,
+static struct error *load(const struct scope *scope, const struct ir_node *ir, uint64_t address,
                           struct object *trail, uint64_t *value)
 {
     uint8_t bytes[sizeof *value];
 
-    if (!scope->memory || !memory_read(scope->memory, address, bytes, term->insn.size))
+    if (!scope->memory || !memory_read(scope->memory, address, bytes, ir->insn.size))
         return error_new(ERROR_UNAVAILABLE, "cannot read %.*s: nothing is mapped at 0x%" PRIx64,
-                         SLICE(term->label), address);
-    *value = bytes_load(bytes, term->insn.size, space_arch(scope->space)->big_endian);
+                         SLICE(ir->label), address);
+    *value = bytes_load(bytes, ir->insn.size, address_space_arch(scope->space)->big_endian);
     if (trail)
-        add_to_trail(trail, address, term->insn.size);
+        add_to_trail(trail, address, ir->insn.size);
     return NULL;
 }
 
-struct error *term_evaluate(const struct scope *scope, const struct term *term,
-                            struct object *trail, uint64_t *value)
+struct error *ir_evaluate(const struct scope *scope, const struct ir_node *ir, struct object *trail,
+                          uint64_t *value)
 {
     uint64_t a = 0, b = 0;
 
-    if (term->insn.opcode == TERM_UNTRACKED)
-        return term_evaluate(scope, term->a, NULL, value);
-    if (term->a)
-        TRY(term_evaluate(scope, term->a, trail, &a));
-    switch (term->insn.opcode) {
+    if (ir->insn.opcode == IR_UNTRACKED)
+        return ir_evaluate(scope, ir->a, NULL, value);
+    if (ir->a)
+        TRY(ir_evaluate(scope, ir->a, trail, &a));
+    switch (ir->insn.opcode) {
     case OP_CONSTANT:
-        *value = term->insn.operand;
+        *value = ir->insn.operand;
         return NULL;
     case OP_REGISTER:
-        return read_register(scope, term, value);
+        return read_register(scope, ir, value);
     case OP_OLD:
     case OP_NEW:
     case OP_TID:
-        return error_new(ERROR_INVALID, "%.*s has a value only at a hit", SLICE(term->label));
+        return error_new(ERROR_INVALID, "%.*s has a value only at a hit", SLICE(ir->label));
     case OP_LOAD:
-        return load(scope, term, a, trail, value);
-    case TERM_CHOICE:
-        return term_evaluate(scope, a ? term->b : term->c, trail, value);
-    case TERM_FOLLOWED:
+        return load(scope, ir, a, trail, value);
+    case IR_CHOICE:
+        return ir_evaluate(scope, a ? ir->b : ir->c, trail, value);
+    case IR_FOLLOWED:
         *value = a;
-        return a ? NULL
-                 : error_new(ERROR_UNAVAILABLE, "%.*s is a null pointer", SLICE(term->label));
-    case TERM_FAILURE:
-        return error_new(ERROR_UNAVAILABLE, "%.*s", SLICE(term->label));
-    case TERM_WIDE_REGISTER:
-        return read_wide_register(scope, term, a, value);
-    case TERM_ENTRY_VALUE:
-        return entry_value(scope, term->insn.operand, value) ? NULL : optimised_out(term->label);
+        return a ? NULL : error_new(ERROR_UNAVAILABLE, "%.*s is a null pointer", SLICE(ir->label));
+    case IR_FAILURE:
+        return error_new(ERROR_UNAVAILABLE, "%.*s", SLICE(ir->label));
+    case IR_FP_REGISTER:
+        return read_fp_register(scope, ir, a, value);
+    case IR_ENTRY_VALUE:
+        return entry_value(scope, ir->insn.operand, value) ? NULL : optimised_out(ir->label);
     default:
-        if (term->b)
-            TRY(term_evaluate(scope, term->b, trail, &b));
-        return term_compute(&term->insn, a, b, value)
+        if (ir->b)
+            TRY(ir_evaluate(scope, ir->b, trail, &b));
+        return ir_compute(&ir->insn, a, b, value)
                    ? NULL
                    : error_new(ERROR_UNAVAILABLE, "division by zero");
     }

@@ -9,23 +9,23 @@ enum { EXPR_MAX_LENGTH = 4096, EXPR_MAX_DEPTH = 64, OBJECT_MAX_POINTERS = 8 };
 /* Lives as long as the module cache. */
 struct type;
 
-enum { WIDE_REGISTER_MAX = 16 };
+enum { FP_REGISTER_MAX = 16 };
 
 /* Floating-point and vector registers by DWARF column. `read` returns the size, or 0 if unknown. */
-struct wide_registers {
-    size_t (*read)(const struct wide_registers *registers, unsigned column,
-                   uint8_t bytes[WIDE_REGISTER_MAX]);
+struct fp_registers {
+    size_t (*read)(const struct fp_registers *registers, unsigned column,
+                   uint8_t bytes[FP_REGISTER_MAX]);
     void *context;
 };
 
 /* Where names are looked up, and values read. */
 struct scope {
-    struct space *space;
+    struct address_space *space;
     const struct memory *memory;
     const struct registers *registers; /* a stopped thread's, for its locals; may be NULL */
     bool is_return_address;            /* the registers are those of an outer frame */
     unsigned inline_depth;             /* how many of the innermost inlined calls to leave out */
-    const struct wide_registers *wide_registers; /* may be NULL */
+    const struct fp_registers *fp_registers; /* may be NULL */
     unsigned callers_asked; /* 0; bounds the search for an argument that was passed on and on */
 };
 
@@ -73,4 +73,4 @@ MUST_USE struct error *expr_thread_local_address(const struct scope *scope, stru
 
 /* The name of the variable, member or element at these bytes, such as "cfg.limit" or "buf+3", or
  * NULL. Sets `object->type` where the bytes are exactly one such. The caller frees the name. */
-char *expr_name_object(struct space *space, struct object *object);
+char *expr_name_object(struct address_space *space, struct object *object);

@@ -8,7 +8,7 @@
 
 struct context context_new(const struct scope *scope, UT_array *pool)
 {
-    struct context context = {scope, space_arch(scope->space), .pool = pool};
+    struct context context = {scope, address_space_arch(scope->space), .pool = pool};
 
     if (scope->registers && register_known(scope->registers, context.arch->pc))
         context.pc = scope->registers->value[context.arch->pc] - scope->is_return_address;
@@ -31,7 +31,8 @@ struct frame *context_frame(struct context *context)
     if (context->frame)
         return context->frame;
     struct frame *frame = context->frame = pool_keep(context->pool, NEW(struct frame));
-    if (!context->pc || !space_module_at(context->scope->space, context->pc, &frame->loaded))
+    if (!context->pc ||
+        !address_space_module_at(context->scope->space, context->pc, &frame->loaded))
         return frame;
     frame->pc = context->pc - frame->loaded.bias;
     frame->count = module_scopes(frame->loaded.module, frame->pc, frame->scopes);
@@ -95,8 +96,9 @@ struct operand frame_variable(struct context *context, Dwarf_Die *variable)
     struct frame *frame = context_frame(context);
     const bool may_be_linked = !dwarf_hasattr(variable, DW_AT_location) &&
                                die_origin(variable).cu != frame->scopes[frame->count - 1].cu;
-    Dwarf_Die instance =
-        may_be_linked ? catalog_instance(catalog_of(frame->loaded.module), variable) : *variable;
+    Dwarf_Die instance = may_be_linked
+                             ? name_index_instance(name_index_of(frame->loaded.module), variable)
+                             : *variable;
 
-    return location_of(context, &frame->loaded, &instance);
+    return dwarf_location_of(context, &frame->loaded, &instance);
 }

@@ -10,5 +10,5 @@ size_t frame_function(struct frame *frame, size_t index);
 /* Appends (as Dwarf_Die) the named variables and parameters of one scope, in the source's order. */
 void frame_variables(Dwarf_Die *scope, UT_array *variables);
 
-/* As location_of, for one of the frame or of its source file.  */
+/* As dwarf_location_of, for one of the frame or of its source file.  */
 struct operand frame_variable(struct context *context, Dwarf_Die *variable);

@@ -9,9 +9,9 @@
 #include "debuginfo/dwarf/parents.h"
 #include "debuginfo/elf/module_internal.h"
 #include "debuginfo/elf/symbol_table.h"
-#include "debuginfo/expr/suggest.h"
-#include "debuginfo/expr/frame.h"
 #include "debuginfo/expr/dwarf_location.h"
+#include "debuginfo/expr/frame.h"
+#include "debuginfo/expr/suggest.h"
 #include "debuginfo/expr/tls.h"
 
 static bool find_hit_value(const struct context *context, struct slice name,
@@ -20,8 +20,7 @@ static bool find_hit_value(const struct context *context, struct slice name,
     const struct object *watched = context->watched;
 
     if (context->purpose != FOR_NOW && slice_is(name, "tid")) {
-        *operand =
-            operand_computed(type_integer(4, true), term_leaf(context->pool, OP_TID, 0, name));
+        *operand = operand_computed(type_integer(4, true), ir_leaf(context->pool, OP_TID, 0, name));
         return true;
     }
     if (!watched || !(slice_is(name, "old") || slice_is(name, "new")))
@@ -46,7 +45,7 @@ static bool find_literal(const struct context *context, struct slice name, struc
         return false;
     *operand = operand_computed(is_null ? type_pointer_to(context->pool, context->arch, &type_void)
                                         : &type_bool,
-                                term_constant(context->pool, slice_is(name, "true")));
+                                ir_constant(context->pool, slice_is(name, "true")));
     return true;
 }
 
@@ -56,19 +55,19 @@ static bool find_enumerator(const struct context *context, const struct type *ty
     for (size_t i = 0; type && type->kind == TYPE_ENUM && i < type->count; i++)
         if (slice_is(name, type->enumerators[i].name)) {
             *operand =
-                operand_computed(type, term_constant(context->pool, type->enumerators[i].value));
+                operand_computed(type, ir_constant(context->pool, type->enumerators[i].value));
             return true;
         }
     return false;
 }
 
 /* The program's copy of a library's variable may be described only by the library. */
-static bool describe_copy(struct space *space, const struct symbol *copy,
+static bool describe_copy(struct address_space *space, const struct symbol *copy,
                           struct loaded_module *loaded, Dwarf_Die *variable)
 {
     const struct loaded_module *modules;
     const size_t count =
-        copy->is_global && !copy->is_thread_local ? space_modules(space, &modules) : 0;
+        copy->is_global && !copy->is_thread_local ? address_space_modules(space, &modules) : 0;
 
     for (size_t i = 1; i < count && copy->module == modules[0].module; i++) {
         const struct elf_symbol *found = module_symbol_named(modules[i].module, copy->name);
@@ -96,15 +95,15 @@ struct operand lookup_symbol(struct context *context, const struct symbol *symbo
     bool is_thread_local;
 
     if (!symbol->is_function &&
-        space_module_bias(context->scope->space, loaded.module, &loaded.bias) &&
+        address_space_module_bias(context->scope->space, loaded.module, &loaded.bias) &&
         (search_symbol(symbol, loaded.bias, &variable) ||
          describe_copy(context->scope->space, symbol, &loaded, &variable))) {
         /* clang may store a variable that has two values as a flag, and compute it from that. */
         if (!die_static_address(&variable, &address, &is_thread_local) &&
             die_first_address(&variable, &address))
-            operand = location_of(context, &loaded, &variable);
-        else if (type_of(catalog_of(loaded.module), &variable) != &type_unknown)
-            type = type_of(catalog_of(loaded.module), &variable);
+            operand = dwarf_location_of(context, &loaded, &variable);
+        else if (type_of(name_index_of(loaded.module), &variable) != &type_unknown)
+            type = type_of(name_index_of(loaded.module), &variable);
     }
     if (type->kind == TYPE_ARRAY && !type->count && type->target->size && !type->is_dynamic)
         type = type->is_signless
@@ -113,7 +112,7 @@ struct operand lookup_symbol(struct context *context, const struct symbol *symbo
     if (symbol->is_thread_local)
         operand = tls_operand(context, &loaded, symbol->address, type, slice_of(symbol->name));
     else if (!operand.type)
-        operand = operand_at(type, term_constant(context->pool, symbol->address));
+        operand = operand_at(type, ir_constant(context->pool, symbol->address));
     operand.label = slice_of(variable.addr ? dwarf_diename(&variable) : symbol->name);
     operand.size = operand.size ?: symbol->size;
     operand.module = symbol->module;
@@ -133,11 +132,11 @@ static struct error *bind_to_frame(struct context *context, Dwarf_Die *variable,
         operand->is_thread_local || operand->is_allocated)
         return NULL;
     if (is_parameter && operand->size && operand->size <= 8) {
-        TRY(term_evaluate(context->scope, operand_word(context, operand, 0, operand->size), NULL,
-                          &word));
+        TRY(ir_evaluate(context->scope, operand_word(context, operand, 0, operand->size), NULL,
+                        &word));
         *operand = operand_in(operand->type,
                               POOL_NEW(context->pool, struct piece, PIECE_WORD, operand->size,
-                                       .term = term_constant(context->pool, word)));
+                                       .ir = ir_constant(context->pool, word)));
         return NULL;
     }
     if (!operand->address || dwarf_formblock(&attribute, &block))
@@ -145,8 +144,8 @@ static struct error *bind_to_frame(struct context *context, Dwarf_Die *variable,
                          "%.*s has no fixed place in this optimised code, so a condition cannot "
                          "read it; make it volatile, or compile with -O0",
                          SLICE(operand->label));
-    TRY(term_evaluate(context->scope, operand->address, NULL, &word));
-    operand->address = term_constant(context->pool, word);
+    TRY(ir_evaluate(context->scope, operand->address, NULL, &word));
+    operand->address = ir_constant(context->pool, word);
     return NULL;
 }
 
@@ -237,7 +236,7 @@ static bool find_exported(struct context *context, Dwarf_Die *variable, const ch
     const struct loaded_module *program;
 
     if (!dwarf_hasattr_integrate(variable, DW_AT_external) ||
-        (has_value(variable) && space_modules(context->scope->space, &program) &&
+        (has_value(variable) && address_space_modules(context->scope->space, &program) &&
          program->module == module))
         return false;
     AUTO(error_free)
@@ -249,7 +248,7 @@ static bool find_exported(struct context *context, Dwarf_Die *variable, const ch
                               : NULL;
     if (own && (other || !die_is_declaration(variable)))
         return false;
-    const struct type *declared = type_of(catalog_of(module), variable);
+    const struct type *declared = type_of(name_index_of(module), variable);
     if (operand->type->is_signless && declared->size == operand->size)
         operand->type = declared;
     return true;
@@ -261,7 +260,7 @@ static void take_size_of_symbol(const struct context *context, struct operand *o
     struct symbol symbol;
 
     if (!operand->size && operand->type->kind == TYPE_STRUCT && operand->type->is_incomplete &&
-        operand->address && term_is_constant(operand->address) && !operand->is_thread_local &&
+        operand->address && ir_is_constant(operand->address) && !operand->is_thread_local &&
         symbols_at(context->scope->space, operand->address->insn.operand, &symbol) &&
         symbol.address == operand->address->insn.operand)
         operand->size = symbol.size;
@@ -284,11 +283,11 @@ static void use_match(struct context *context, struct match *match, struct opera
     Dwarf_Die enumeration;
 
     if (dwarf_tag(&match->die) != DW_TAG_enumerator) {
-        *operand = location_of(context, &match->loaded, &match->die);
+        *operand = dwarf_location_of(context, &match->loaded, &match->die);
         operand->module = match->loaded.module;
         take_size_of_symbol(context, operand);
     } else if (die_parent(match->loaded.module, &match->die, &enumeration)) {
-        find_enumerator(context, type_load(catalog_of(match->loaded.module), &enumeration),
+        find_enumerator(context, type_load(name_index_of(match->loaded.module), &enumeration),
                         slice_of(dwarf_diename(&match->die)), operand);
     }
 }
@@ -348,12 +347,12 @@ static struct error *find_nearby(struct context *context, const struct token *na
 
 /* Whether the program has a variable whose symbol only holds the name: `limit.2` from clang's LTO,
  * `main.limit`, `_ZN3net5limitE`. This is far quicker to tell than it is to read the DWARF. */
-static bool has_namesake(struct space *space, const char *name)
+static bool has_namesake(struct address_space *space, const char *name)
 {
     const size_t length = strlen(name);
     const struct loaded_module *program;
 
-    if (!space_modules(space, &program))
+    if (!address_space_modules(space, &program))
         return false;
     UT_array *symbols = module_symbols(program->module, SYMBOLS_OWN);
     ARRAY_FOREACH (const struct elf_symbol, symbol, symbols) {
@@ -429,7 +428,7 @@ struct error *lookup_global(struct context *context, const struct token *name,
         TRY(find_described(context, name, SEEK_ENUMERATOR, context->purpose != FOR_NOW, &enumerator,
                            operand));
     find_rust_thread_local(context, *name, operand);
-    return operand->type ? NULL : advice_on_name(context, name, &match, TAKE(error));
+    return operand->type ? NULL : suggest_name(context, name, &match, TAKE(error));
 }
 
 struct error *lookup_name(struct context *context, const struct token *name,
@@ -472,12 +471,12 @@ struct error *lookup_register(const struct context *context, struct slice name,
     AUTO_TEXT(names);
 
     if (index >= 0) {
-        const struct term *value =
-            term_leaf(context->pool, OP_REGISTER, index,
-                      slice_of(pool_keep(context->pool, xasprintf("$%.*s", SLICE(name)))));
+        const struct ir_node *value =
+            ir_leaf(context->pool, OP_REGISTER, index,
+                    slice_of(pool_keep(context->pool, xasprintf("$%.*s", SLICE(name)))));
 
         *operand = operand_computed(type_untyped(context->pool, size),
-                                    term_extend(context->pool, value, 8 * size, false));
+                                    ir_extend(context->pool, value, 8 * size, false));
         return NULL;
     }
     for (int i = 0; i < arch->register_count; i++)

@@ -1,8 +1,8 @@
 /* What a name in an expression means. */
 #pragma once
 
-#include "debuginfo/syntax/parser.h"
 #include "debuginfo/expr/search.h"
+#include "debuginfo/syntax/parser.h"
 
 /* A variable, function or enumerator. */
 MUST_USE struct error *lookup_name(struct context *context, const struct token *name,

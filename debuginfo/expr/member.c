@@ -54,10 +54,10 @@ static struct error *ambiguous(const struct member_path *path, const char *name)
 struct error *lookup_listed_member(struct context *context, const struct member *member,
                                    struct operand *operand)
 {
-    struct loaded_module loaded = {.module = operand->type->catalog->module};
+    struct loaded_module loaded = {.module = operand->type->name_index->module};
     Dwarf_Die die = member->die;
     Dwarf_Attribute attribute;
-    const struct term *address;
+    const struct ir_node *address;
 
     if (member->kind == MEMBER_STATIC) {
         const struct token name = {
@@ -71,16 +71,16 @@ struct error *lookup_listed_member(struct context *context, const struct member 
     }
     TRY(operand_address(context, operand, &address));
     *operand = operand_part(context, operand, member);
-    operand->address = location_value(
+    operand->address = dwarf_location_value(
         context, &loaded, dwarf_attr(&die, DW_AT_data_member_location, &attribute), address);
     if (context->purpose == FOR_NOW)
-        operand->address = term_choice(
+        operand->address = ir_choice(
             context->pool,
-            term_load(context->pool, address, context->arch->word_size, operand->label),
+            ir_load(context->pool, address, context->arch->word_size, operand->label),
             operand->address,
-            term_failure(context->pool,
-                         "%.*s is not constructed yet, so the place of its virtual base is unknown",
-                         SLICE(operand->label)));
+            ir_failure(context->pool,
+                       "%.*s is not constructed yet, so the place of its virtual base is unknown",
+                       SLICE(operand->label)));
     operand->is_thread_local = false;
     return NULL;
 }

@@ -63,10 +63,10 @@ static uint64_t natural_size(const struct arch *arch, const struct object *whole
     return widest_at(whole->address + offset, offset < whole->size ? whole->size - offset : 8);
 }
 
-static bool reads_memory(const struct term *term)
+static bool reads_memory(const struct ir_node *ir)
 {
-    return term && (term->insn.opcode == OP_LOAD || reads_memory(term->a) ||
-                    reads_memory(term->b) || reads_memory(term->c));
+    return ir && (ir->insn.opcode == OP_LOAD || reads_memory(ir->a) || reads_memory(ir->b) ||
+                  reads_memory(ir->c));
 }
 
 /* A computed pointer or number stands for what is at that address. */
@@ -93,13 +93,13 @@ static struct error *find_base(struct context *context, const struct node *node,
     uint64_t count;
 
     if (!is_offset(node)) {
-        TRY(walk(context, node, base));
+        TRY(sema_analyse(context, node, base));
         *is_piece = !base->value && (base->type->kind != TYPE_POINTER || node->kind == NODE_NAME);
         return NULL;
     }
     TRY(find_base(context, node->left, base, offset, is_piece));
-    TRY(walk_value(context, node->right, &distance));
-    *is_piece &= term_is_constant(distance.value) && type_is_integer(distance.type);
+    TRY(sema_value(context, node->right, &distance));
+    *is_piece &= ir_is_constant(distance.value) && type_is_integer(distance.type);
     count = distance.value->insn.operand;
     *offset += slice_is(node->token.text, "+") ? count : -count;
     return NULL;
@@ -121,7 +121,7 @@ static struct error *find_operand(struct context *context, const struct node *ro
     if (*is_piece)
         return NULL;
     *offset = 0;
-    TRY(walk(context, root, operand));
+    TRY(sema_analyse(context, root, operand));
     return operand->value ? follow_value(context, operand, has_size) : NULL;
 }
 
@@ -136,7 +136,7 @@ static void prefer_symbol(struct context *context, const struct node *root, stru
         symbols_find_exact(context->scope->space, name, &symbol) &&
         symbol.module == operand->module) {
         *operand = operand_at(type_untyped(context->pool, symbol.size),
-                              term_constant(context->pool, symbol.address));
+                              ir_constant(context->pool, symbol.address));
         operand->module = symbol.module;
     }
 }
@@ -152,7 +152,7 @@ struct error *expr_find_object(const struct scope *scope, const char *text, stru
     AUTO_TEXT(path);
 
     *object = (struct object){0};
-    TRY(walk_parse(&context, text, &root, &size));
+    TRY(sema_parse(&context, text, &root, &size));
     TRY(find_operand(&context, root, size, &operand, &offset, &is_piece));
     prefer_symbol(&context, root, &operand);
     TRY(operand_locate(&context, &operand, object));
@@ -169,7 +169,7 @@ struct error *expr_find_object(const struct scope *scope, const char *text, stru
     return NULL;
 }
 
-char *expr_name_object(struct space *space, struct object *object)
+char *expr_name_object(struct address_space *space, struct object *object)
 {
     AUTO(array_free) UT_array *pool = pool_new();
     const struct scope scope = {.space = space};

@@ -5,12 +5,12 @@
 #include "debuginfo/expr/dynamic_array.h"
 #include "debuginfo/expr/search.h"
 
-struct operand operand_computed(const struct type *type, const struct term *value)
+struct operand operand_computed(const struct type *type, const struct ir_node *value)
 {
     return (struct operand){type, type->size, .value = value};
 }
 
-struct operand operand_at(const struct type *type, const struct term *address)
+struct operand operand_at(const struct type *type, const struct ir_node *address)
 {
     return (struct operand){type, type->size, .address = address};
 }
@@ -18,7 +18,7 @@ struct operand operand_at(const struct type *type, const struct term *address)
 struct operand operand_in(const struct type *type, const struct piece *pieces)
 {
     if (pieces->kind == PIECE_MEMORY && !pieces->next && pieces->size >= type->size)
-        return operand_at(type, pieces->term);
+        return operand_at(type, pieces->ir);
     return (struct operand){type, type->size, .pieces = pieces};
 }
 
@@ -41,9 +41,9 @@ struct operand operand_part(const struct context *context, const struct operand 
     result.bit_offset = part->bit_offset;
     result.bit_size = part->bit_size;
     if (whole->address) {
-        result.address = term_apply(context->pool, OP_ADD, whole->address, part->offset);
+        result.address = ir_apply(context->pool, OP_ADD, whole->address, part->offset);
     } else if (piece && piece->kind == PIECE_MEMORY && part->size <= piece->size - at) {
-        result.address = term_apply(context->pool, OP_ADD, piece->term, at);
+        result.address = ir_apply(context->pool, OP_ADD, piece->ir, at);
         result.pieces = NULL;
     }
     return result;
@@ -68,23 +68,24 @@ struct error *operand_misuse(const struct operand *operand, const char *problem)
                      utstring_body(&name), problem);
 }
 
-const struct term *operand_thread_pointer(const struct context *context, struct slice label)
+const struct ir_node *operand_thread_pointer(const struct context *context, struct slice label)
 {
-    return term_leaf(context->pool, OP_REGISTER, context->arch->thread_pointer, label);
+    return ir_leaf(context->pool, OP_REGISTER, context->arch->thread_pointer, label);
 }
 
-static const struct term *address_of(const struct context *context, const struct operand *operand)
+static const struct ir_node *address_of(const struct context *context,
+                                        const struct operand *operand)
 {
-    const struct term *address = operand->address;
+    const struct ir_node *address = operand->address;
 
     if (operand->is_thread_local)
-        address = term_binary(context->pool, OP_ADD,
-                              operand_thread_pointer(context, operand->label), address);
-    return term_extend(context->pool, address, 8 * context->arch->word_size, false);
+        address = ir_binary(context->pool, OP_ADD, operand_thread_pointer(context, operand->label),
+                            address);
+    return ir_extend(context->pool, address, 8 * context->arch->word_size, false);
 }
 
 struct error *operand_address(const struct context *context, const struct operand *operand,
-                              const struct term **address)
+                              const struct ir_node **address)
 {
     uint64_t at = operand->offset;
     const struct piece *piece = piece_at(operand->pieces, &at);
@@ -114,66 +115,65 @@ static unsigned shift_of(const struct context *context, uint64_t whole, uint64_t
     return 8 * (context->arch->big_endian ? whole - at - size : at);
 }
 
-static const struct term *register_word(const struct context *context, const struct piece *piece,
-                                        uint64_t at, unsigned size, struct slice label)
+static const struct ir_node *register_word(const struct context *context, const struct piece *piece,
+                                           uint64_t at, unsigned size, struct slice label)
 {
-    const struct term *offset = term_constant(context->pool, at);
-    const struct term wide = {
-        {TERM_WIDE_REGISTER, size, piece->column}, .a = offset, .label = label};
+    const struct ir_node *offset = ir_constant(context->pool, at);
+    const struct ir_node wide = {
+        {IR_FP_REGISTER, size, piece->column}, .a = offset, .label = label};
 
     if (piece->size != 4 || !context->arch->floats_are_widened)
-        return term_new(context->pool, wide);
-    const struct term real = {{TERM_WIDE_REGISTER, 8, piece->column}, .a = offset, .label = label};
-    return term_unary(context->pool, TERM_NARROW_FLOAT, term_new(context->pool, real));
+        return ir_new(context->pool, wide);
+    const struct ir_node real = {{IR_FP_REGISTER, 8, piece->column}, .a = offset, .label = label};
+    return ir_unary(context->pool, IR_NARROW_FLOAT, ir_new(context->pool, real));
 }
 
-static const struct term *piece_word(const struct context *context, const struct piece *piece,
-                                     uint64_t at, unsigned size, struct slice label)
+static const struct ir_node *piece_word(const struct context *context, const struct piece *piece,
+                                        uint64_t at, unsigned size, struct slice label)
 {
     UT_array *pool = context->pool;
     const int general = piece->kind == PIECE_REGISTER
                             ? arch_register_by_dwarf(context->arch, piece->column)
                             : REGISTER_NONE;
-    const struct term *word =
-        general >= 0 ? term_leaf(pool, OP_REGISTER, general, label) : piece->term;
+    const struct ir_node *word =
+        general >= 0 ? ir_leaf(pool, OP_REGISTER, general, label) : piece->ir;
 
     if (piece->kind == PIECE_MEMORY)
-        return term_load(pool, term_apply(pool, OP_ADD, piece->term, at), size, label);
+        return ir_load(pool, ir_apply(pool, OP_ADD, piece->ir, at), size, label);
     if (piece->kind == PIECE_BYTES)
-        return term_constant(pool, bytes_load(piece->bytes + at, size, context->arch->big_endian));
+        return ir_constant(pool, bytes_load(piece->bytes + at, size, context->arch->big_endian));
     if (piece->kind >= PIECE_OLD)
-        return term_new(pool, (struct term){{piece->kind == PIECE_OLD ? OP_OLD : OP_NEW, size, at},
-                                            .label = label});
+        return ir_new(pool, (struct ir_node){{piece->kind == PIECE_OLD ? OP_OLD : OP_NEW, size, at},
+                                             .label = label});
     if (piece->kind == PIECE_REGISTER && general < 0)
         return register_word(context, piece, at, size, label);
     if (piece->kind == PIECE_ABSENT || piece->size > 8)
         return NULL;
-    return term_extend(
-        pool, term_apply(pool, OP_SHIFT_RIGHT, word, shift_of(context, piece->size, at, size)),
-        8 * size, false);
+    return ir_extend(pool,
+                     ir_apply(pool, OP_SHIFT_RIGHT, word, shift_of(context, piece->size, at, size)),
+                     8 * size, false);
 }
 
-const struct term *operand_word(const struct context *context, const struct operand *operand,
-                                uint64_t at, unsigned size)
+const struct ir_node *operand_word(const struct context *context, const struct operand *operand,
+                                   uint64_t at, unsigned size)
 {
     UT_array *pool = context->pool;
 
     if (operand->address)
-        return term_load(pool, term_apply(pool, OP_ADD, address_of(context, operand), at), size,
-                         operand->label);
-    const struct term *word = term_constant(pool, 0);
+        return ir_load(pool, ir_apply(pool, OP_ADD, address_of(context, operand), at), size,
+                       operand->label);
+    const struct ir_node *word = ir_constant(pool, 0);
     for (unsigned done = 0, taken; done < size; done += taken) {
         uint64_t inside = operand->offset + at + done;
         const struct piece *piece = piece_at(operand->pieces, &inside);
 
         taken = piece ? MIN(size - done, piece->size - inside) : 0;
-        const struct term *part =
+        const struct ir_node *part =
             piece ? piece_word(context, piece, inside, taken, operand->label) : NULL;
         if (!part)
-            return term_failure(pool, "%.*s is optimised out here", SLICE(operand->label));
-        word = term_binary(
-            pool, OP_OR, word,
-            term_apply(pool, OP_SHIFT_LEFT, part, shift_of(context, size, done, taken)));
+            return ir_failure(pool, "%.*s is optimised out here", SLICE(operand->label));
+        word = ir_binary(pool, OP_OR, word,
+                         ir_apply(pool, OP_SHIFT_LEFT, part, shift_of(context, size, done, taken)));
     }
     return word;
 }
@@ -200,14 +200,13 @@ static struct error *load_scalar(const struct context *context, struct operand *
     if (operand->size > 8 || !operand->size || (type->kind == TYPE_FLOAT && operand->size % 4))
         return operand_misuse(
             operand, "and only integers of up to 64 bits, floats and doubles can be computed with");
-    const struct term *word = operand_word(context, operand, 0, operand->size);
+    const struct ir_node *word = operand_word(context, operand, 0, operand->size);
     if (type->kind == TYPE_FLOAT) {
-        operand->value = operand->size == 4 ? term_unary(pool, OP_WIDEN_FLOAT, word) : word;
+        operand->value = operand->size == 4 ? ir_unary(pool, OP_WIDEN_FLOAT, word) : word;
         return NULL;
     }
-    word = term_apply(pool, OP_SHIFT_RIGHT, word, operand->bit_offset);
-    operand->value =
-        term_extend(pool, word, operand->bit_size ?: 8 * operand->size, type->is_signed);
+    word = ir_apply(pool, OP_SHIFT_RIGHT, word, operand->bit_offset);
+    operand->value = ir_extend(pool, word, operand->bit_size ?: 8 * operand->size, type->is_signed);
     return NULL;
 }
 
@@ -257,16 +256,16 @@ static struct error *fetch_touched(const struct context *context, struct operand
     if (!type)
         return operand_misuse(operand, "whose members differ in type: name one of them");
 
-    const struct term *word =
-        term_new(context->pool,
-                 (struct term){{operand->pieces->kind == PIECE_OLD ? OP_OLD : OP_NEW, type->size,
-                                is_untyped ? CONDITION_ACCESSED : CONDITION_ELEMENT},
-                               .label = operand->label});
+    const struct ir_node *word =
+        ir_new(context->pool,
+               (struct ir_node){{operand->pieces->kind == PIECE_OLD ? OP_OLD : OP_NEW, type->size,
+                                 is_untyped ? CONDITION_ACCESSED : CONDITION_ELEMENT},
+                                .label = operand->label});
     const struct slice label = operand->label;
     if (type->kind != TYPE_FLOAT)
-        word = term_extend(context->pool, word, 8 * type->size, type->is_signed);
+        word = ir_extend(context->pool, word, 8 * type->size, type->is_signed);
     else if (type->size == sizeof(float))
-        word = term_unary(context->pool, OP_WIDEN_FLOAT, word);
+        word = ir_unary(context->pool, OP_WIDEN_FLOAT, word);
     *operand = operand_computed(type, word);
     operand->label = label;
     return NULL;
@@ -323,9 +322,8 @@ struct error *operand_follow(struct context *context, struct operand *operand)
                                            ? "which is no pointer; cast it, as in *(int *)ADDRESS"
                                            : "so it is no pointer");
     TRY(operand_fetch(context, operand));
-    struct operand target =
-        operand_at(search_definition(context, type_target(operand->type)),
-                   term_followed(context->pool, operand->value, operand->label));
+    struct operand target = operand_at(search_definition(context, type_target(operand->type)),
+                                       ir_followed(context->pool, operand->value, operand->label));
     target.label = operand->label;
     target.module = operand->module;
     *operand = target;
@@ -336,7 +334,7 @@ struct error *operand_resolve(struct context *context, struct operand *operand)
 {
     if (operand->type->kind == TYPE_REFERENCE)
         TRY(operand_follow(context, operand));
-    return operand->type->is_dynamic ? dynamic_resolve(context, operand) : NULL;
+    return operand->type->is_dynamic ? dynamic_array_resolve(context, operand) : NULL;
 }
 
 static const struct type *lasting_type(const struct context *context, const struct type *type)
@@ -351,15 +349,15 @@ static const struct type *lasting_type(const struct context *context, const stru
         return NULL;
     if (!type->is_temporary)
         return type;
-    return space_modules(context->scope->space, &program)
-               ? type_keep(catalog_of(program->module)->pool, type)
+    return address_space_modules(context->scope->space, &program)
+               ? type_keep(name_index_of(program->module)->pool, type)
                : NULL;
 }
 
 struct error *operand_locate(const struct context *context, const struct operand *operand,
                              struct object *object)
 {
-    const struct term *address = operand->address;
+    const struct ir_node *address = operand->address;
 
     if (!address)
         TRY(operand_address(context, operand, &address));
@@ -370,5 +368,5 @@ struct error *operand_locate(const struct context *context, const struct operand
                               .is_thread_local = operand->is_thread_local,
                               .is_allocated = operand->is_allocated,
                               .module = operand->module};
-    return term_evaluate(context->scope, address, object, &object->address);
+    return ir_evaluate(context->scope, address, object, &object->address);
 }

@@ -36,8 +36,8 @@ NEVER_NULL struct frame *context_frame(struct context *context);
 
 enum piece_kind {
     PIECE_ABSENT,
-    PIECE_MEMORY,   /* at the address `term` */
-    PIECE_WORD,     /* the low bytes of `term` */
+    PIECE_MEMORY,   /* at the address `ir` */
+    PIECE_WORD,     /* the low bytes of `ir` */
     PIECE_REGISTER, /* DWARF's `column` */
     PIECE_BYTES,
     PIECE_OLD,
@@ -48,7 +48,7 @@ enum piece_kind {
 struct piece {
     enum piece_kind kind;
     uint64_t size;
-    const struct term *term;
+    const struct ir_node *ir;
     unsigned column;
     const uint8_t *bytes;
     const struct operand *pointee; /* what an absent pointer points to, if that is known */
@@ -66,8 +66,8 @@ struct operand {
     struct module *module; /* as in struct object */
 
     /* One of these three is set. */
-    const struct term *value;
-    const struct term *address;
+    const struct ir_node *value;
+    const struct ir_node *address;
     const struct piece *pieces;
 
     bool is_thread_local; /* `address` counts from the thread pointer */
@@ -75,19 +75,19 @@ struct operand {
     uint64_t offset;      /* into `pieces` */
 };
 
-struct operand operand_computed(const struct type *type, const struct term *value);
-struct operand operand_at(const struct type *type, const struct term *address);
+struct operand operand_computed(const struct type *type, const struct ir_node *value);
+struct operand operand_at(const struct type *type, const struct ir_node *address);
 struct operand operand_in(const struct type *type, const struct piece *pieces);
 /* The member or element that `part` describes. */
 struct operand operand_part(const struct context *context, const struct operand *whole,
                             const struct member *part);
 
-const struct term *operand_thread_pointer(const struct context *context, struct slice label);
+const struct ir_node *operand_thread_pointer(const struct context *context, struct slice label);
 MUST_USE struct error *operand_address(const struct context *context, const struct operand *operand,
-                                       const struct term **address);
+                                       const struct ir_node **address);
 /* Up to 8 of its bytes, as an unsigned number. */
-const struct term *operand_word(const struct context *context, const struct operand *operand,
-                                uint64_t at, unsigned size);
+const struct ir_node *operand_word(const struct context *context, const struct operand *operand,
+                                   uint64_t at, unsigned size);
 
 /* Makes it a computed number or pointer, as C does with an operator's operands. */
 MUST_USE struct error *operand_fetch(const struct context *context, struct operand *operand);

@@ -43,7 +43,7 @@ static UT_array *modules_to_search(struct context *context, bool all)
                                     ?: context->watched ? context->watched->module
                                                         : NULL;
     const struct loaded_module *modules;
-    const size_t count = space_modules(context->scope->space, &modules);
+    const size_t count = address_space_modules(context->scope->space, &modules);
     UT_array *chosen = ARRAY_NEW(struct loaded_module);
 
     for (size_t i = 0; i < count; i++)
@@ -150,12 +150,12 @@ static void search_module(struct search *search, const struct loaded_module *loa
 {
     const char *qualifier = search->qualifier;
     const bool is_chosen = !*qualifier || module_is_called(loaded->module, qualifier);
-    struct catalog *catalog = catalog_of(loaded->module);
+    struct name_index *name_index = name_index_of(loaded->module);
     struct entry entry;
 
     if (!is_chosen && strstr(qualifier, ".so"))
         return;
-    for (size_t cursor = 0; catalog_next(catalog, reach, &cursor, &entry);) {
+    for (size_t cursor = 0; name_index_next(name_index, reach, &cursor, &entry);) {
         Dwarf_Die die = entry_die(&entry);
 
         if (entry.is_inner == (reach == REACH_INNER) && is_sought(search->query, entry.tag) &&
@@ -229,19 +229,19 @@ void search_near_names(struct context *context, enum sought sought, struct near_
 
     ARRAY_FOREACH (const struct loaded_module, loaded, modules)
         for (size_t cursor = 0;
-             catalog_next(catalog_of(loaded->module), REACH_OUTER, &cursor, &entry);)
+             name_index_next(name_index_of(loaded->module), REACH_OUTER, &cursor, &entry);)
             if (is_sought(&query, entry.tag))
                 near_matches_offer(near, entry.name);
 }
 
-static bool has_size(struct catalog *catalog, Dwarf_Die *variable, uint64_t size)
+static bool has_size(struct name_index *name_index, Dwarf_Die *variable, uint64_t size)
 {
-    return type_of(catalog, variable)->size == size;
+    return type_of(name_index, variable)->size == size;
 }
 
 /* No table leads from a variable's address to its unit. But any unit that uses a global declares
  * it, so the search can often end long before the unit that defines it. */
-static bool describes(struct catalog *catalog, const struct entry *entry,
+static bool describes(struct name_index *name_index, const struct entry *entry,
                       const struct symbol *symbol, uint64_t address)
 {
     Dwarf_Die die = entry_die(entry);
@@ -249,9 +249,9 @@ static bool describes(struct catalog *catalog, const struct entry *entry,
     bool is_thread_local = false;
     uint64_t found;
 
-    if (catalog_static_address(catalog, &die, &found, &is_thread_local))
+    if (name_index_static_address(name_index, &die, &found, &is_thread_local))
         return found == address && is_thread_local == symbol->is_thread_local &&
-               (is_named || has_size(catalog, &die, symbol->size));
+               (is_named || has_size(name_index, &die, symbol->size));
     if (!is_named)
         return false;
     if (die_first_address(&die, &found))
@@ -261,23 +261,24 @@ static bool describes(struct catalog *catalog, const struct entry *entry,
         symbol->is_global ? dwarf_hasattr_integrate(&die, DW_AT_external) : symbol->is_thread_local;
     return is_same && !strcmp(symbol->name, entry->name) &&
            (die_language(&die) == LANGUAGE_C || !die_linkage_name(&die)) &&
-           has_size(catalog, &die, symbol->size);
+           has_size(name_index, &die, symbol->size);
 }
 
 bool search_symbol(const struct symbol *symbol, uint64_t bias, Dwarf_Die *variable)
 {
-    struct catalog *catalog = catalog_of(symbol->module);
+    struct name_index *name_index = name_index_of(symbol->module);
     const uint64_t address = symbol->address - (symbol->is_thread_local ? 0 : bias);
     const void **memo =
-        catalog_memo(catalog, MEMO_SYMBOL, address ^ (uint64_t)symbol->is_thread_local << 63);
+        name_index_memo(name_index, MEMO_SYMBOL, address ^ (uint64_t)symbol->is_thread_local << 63);
     const enum reach reach = strpbrk(symbol->name, ".:") ? REACH_INNER : REACH_OUTER;
     struct entry entry;
 
     if (!*memo) {
-        Dwarf_Die *found = POOL_NEW(catalog->pool, Dwarf_Die, .addr = NULL);
+        Dwarf_Die *found = POOL_NEW(name_index->pool, Dwarf_Die, .addr = NULL);
 
-        for (size_t cursor = 0; !found->addr && catalog_next(catalog, reach, &cursor, &entry);)
-            if (entry.tag == DW_TAG_variable && describes(catalog, &entry, symbol, address))
+        for (size_t cursor = 0;
+             !found->addr && name_index_next(name_index, reach, &cursor, &entry);)
+            if (entry.tag == DW_TAG_variable && describes(name_index, &entry, symbol, address))
                 *found = entry_die(&entry);
         *memo = found;
     }
@@ -290,8 +291,8 @@ const struct type *search_definition(struct context *context, const struct type 
     if (type->kind != TYPE_STRUCT || !type->is_incomplete)
         return type;
     AUTO(array_free) UT_array *modules = modules_to_search(context, true);
-    type = type_complete(type->catalog, type);
+    type = type_complete(type->name_index, type);
     ARRAY_FOREACH (const struct loaded_module, loaded, modules)
-        type = type_complete(catalog_of(loaded->module), type);
+        type = type_complete(name_index_of(loaded->module), type);
     return type;
 }

@@ -1,9 +1,9 @@
 /* Searches of the debug info of a whole space. Each reads no further than it has to. */
 #pragma once
 
+#include "debuginfo/address_space/symbols.h"
 #include "debuginfo/expr/operand.h"
 #include "debuginfo/names/names.h"
-#include "debuginfo/address_space/symbols.h"
 
 enum sought { SEEK_VARIABLE, SEEK_ENUMERATOR, SEEK_TYPE };
 

@@ -10,16 +10,16 @@
 #include "debuginfo/expr/lookup.h"
 #include "debuginfo/expr/strings.h"
 
-struct error *walk_parse(struct context *context, const char *text, const struct node **root,
+struct error *sema_parse(struct context *context, const char *text, const struct node **root,
                          uint64_t *size)
 {
     return parse(context->pool, pool_keep(context->pool, xstrdup(text)),
                  &(struct type_names){lookup_is_type, context}, root, size);
 }
 
-struct error *walk_value(struct context *context, const struct node *node, struct operand *operand)
+struct error *sema_value(struct context *context, const struct node *node, struct operand *operand)
 {
-    TRY(walk(context, node, operand));
+    TRY(sema_analyse(context, node, operand));
     return operand_fetch(context, operand);
 }
 
@@ -40,8 +40,8 @@ static struct error *walk_member(struct context *context, const struct node *nod
                                  struct operand *operand)
 {
     AUTO(error_free)
-    struct error *error =
-        walk(context, node->left, operand) ?: lookup_member(context, node->token.name, operand);
+    struct error *error = sema_analyse(context, node->left, operand)
+                              ?: lookup_member(context, node->token.name, operand);
 
     return error && find_dotted_symbol(context, node, operand) ? NULL : TAKE(error);
 }
@@ -81,14 +81,14 @@ static struct error *walk_index(struct context *context, const struct node *node
 {
     struct operand index;
 
-    TRY(walk(context, node->left, operand));
+    TRY(sema_analyse(context, node->left, operand));
     TRY(check_rank(node, operand));
-    TRY(walk_value(context, node->right, &index));
+    TRY(sema_value(context, node->right, &index));
     container_open(context, operand);
 
     const struct type *type = operand->type;
     if (type_is_integer(index.type))
-        index.value = term_apply(context->pool, OP_SUBTRACT, index.value, type->first_index);
+        index.value = ir_apply(context->pool, OP_SUBTRACT, index.value, type->first_index);
     if (type->is_signless && operand->module)
         return operand_misuse(operand, "so it has no elements");
     if (type->kind != TYPE_ARRAY || !type_is_integer(index.type) || !type->target->size) {
@@ -96,25 +96,25 @@ static struct error *walk_index(struct context *context, const struct node *node
         if (operand->type->kind != TYPE_POINTER && index.type->kind != TYPE_POINTER)
             return operand_misuse(operand, "which is no array or pointer");
         if (operand->type->kind == TYPE_POINTER)
-            operand->value = term_followed(context->pool, operand->value, operand->label);
-        TRY(dynamic_resolve_target(context, operand));
+            operand->value = ir_followed(context->pool, operand->value, operand->label);
+        TRY(dynamic_array_resolve_target(context, operand));
         TRY(arithmetic_binary(context, slice_of("+"), operand, index));
         return operand_follow(context, operand);
     }
 
     struct member element = {.type = type->target, .size = type->target->size};
     uint64_t number = index.value->insn.operand;
-    if (operand->address && !term_is_constant(index.value)) {
+    if (operand->address && !ir_is_constant(index.value)) {
         *operand = operand_part(context, operand, &element);
-        operand->address = term_binary(
-            context->pool, OP_ADD,
-            term_apply(context->pool, OP_MULTIPLY, index.value, element.size), operand->address);
+        operand->address = ir_binary(
+            context->pool, OP_ADD, ir_apply(context->pool, OP_MULTIPLY, index.value, element.size),
+            operand->address);
         return NULL;
     }
-    if (!term_is_constant(index.value) && context->purpose != FOR_NOW)
+    if (!ir_is_constant(index.value) && context->purpose != FOR_NOW)
         return error_new(ERROR_INVALID, "%.*s is not in memory, so its index has to be a constant",
                          SLICE(operand->label));
-    TRY(term_evaluate(context->scope, index.value, NULL, &number));
+    TRY(ir_evaluate(context->scope, index.value, NULL, &number));
     if (is_bounded || !operand->address)
         TRY(check_index(operand, (int64_t)number));
     element.offset = number * element.size;
@@ -125,10 +125,10 @@ static struct error *walk_index(struct context *context, const struct node *node
 static struct error *walk_address(struct context *context, const struct node *node,
                                   struct operand *operand)
 {
-    const struct term *address;
+    const struct ir_node *address;
 
     TRY(node->kind == NODE_INDEX ? walk_index(context, node, false, operand)
-                                 : walk(context, node, operand));
+                                 : sema_analyse(context, node, operand));
     operand->label = node->text;
     if (operand->bit_size)
         return error_new(ERROR_INVALID, "%.*s is a bit-field, and has no address",
@@ -148,7 +148,7 @@ static struct error *walk_unary(struct context *context, const struct node *node
 
     if (symbol == '&')
         return walk_address(context, node->left, operand);
-    TRY(walk(context, node->left, operand));
+    TRY(sema_analyse(context, node->left, operand));
     if (symbol == '*') {
         container_open(context, operand);
         return operand_follow(context, operand);
@@ -179,13 +179,13 @@ static struct error *walk_equality(struct context *context, const struct node *n
     const struct node *second = is_swapped ? node->left : node->right;
     struct operand other;
 
-    TRY(walk(context, is_swapped ? node->right : node->left, operand));
+    TRY(sema_analyse(context, is_swapped ? node->right : node->left, operand));
 
     const bool is_fortran = type_is_fortran_string(operand->type);
     if (is_string(second) || (is_fortran && is_quoted(second))) {
         TRY(strings_equal_literal(context, operand, second->token.name));
     } else {
-        TRY(walk(context, second, &other));
+        TRY(sema_analyse(context, second, &other));
         if (!is_fortran && !type_is_fortran_string(other.type)) {
             TRY(operand_fetch(context, operand));
             TRY(operand_fetch(context, &other));
@@ -207,15 +207,15 @@ static struct error *walk_binary(struct context *context, const struct node *nod
 
     if (slice_is(symbol, "==") || slice_is(symbol, "!="))
         return walk_equality(context, node, operand);
-    TRY(walk(context, node->left, operand));
+    TRY(sema_analyse(context, node->left, operand));
     if (is_ordering && type_is_fortran_string(operand->type))
         return operand_misuse(operand, "and strings can only be compared with == or !=");
     TRY(operand_fetch(context, operand));
-    TRY(walk_value(context, node->right, &right));
+    TRY(sema_value(context, node->right, &right));
     if (is_ordering)
         TRY(cast_to_common_base(context, operand, &right));
     if (slice_is(symbol, "+") || slice_is(symbol, "-"))
-        TRY(dynamic_resolve_target(context, operand));
+        TRY(dynamic_array_resolve_target(context, operand));
     return arithmetic_binary(context, symbol, operand, right);
 }
 
@@ -224,9 +224,9 @@ static struct error *walk_choice(struct context *context, const struct node *nod
 {
     struct operand yes, no;
 
-    TRY(walk_value(context, node->left, operand));
-    TRY(walk_value(context, node->right, &yes));
-    TRY(walk_value(context, node->third, &no));
+    TRY(sema_value(context, node->left, operand));
+    TRY(sema_value(context, node->right, &yes));
+    TRY(sema_value(context, node->third, &no));
     TRY(cast_to_common_base(context, &yes, &no));
     return arithmetic_choose(context, operand, yes, no);
 }
@@ -238,12 +238,12 @@ static struct error *walk_sizeof(struct context *context, const struct node *nod
         TRY(lookup_type(context, node, &operand->type));
         operand->size = operand->type->size;
     } else {
-        TRY(walk(context, node, operand));
+        TRY(sema_analyse(context, node, operand));
     }
     if (!operand->size && operand->type->is_incomplete)
         return error_new(ERROR_INVALID, "the size of %.*s is unknown", SLICE(node->text));
     *operand = operand_computed(type_integer(context->arch->word_size, false),
-                                term_constant(context->pool, operand->size));
+                                ir_constant(context->pool, operand->size));
     return NULL;
 }
 
@@ -266,7 +266,7 @@ static struct error *walk_node(struct context *context, const struct node *node,
     case NODE_INDEX:
         return walk_index(context, node, true, operand);
     case NODE_CAST:
-        TRY(walk(context, node->right, operand));
+        TRY(sema_analyse(context, node->right, operand));
         return cast_apply(context, node, operand);
     case NODE_SIZEOF:
         return walk_sizeof(context, node->left, operand);
@@ -278,7 +278,8 @@ static struct error *walk_node(struct context *context, const struct node *node,
     }
 }
 
-struct error *walk(struct context *context, const struct node *node, struct operand *operand)
+struct error *sema_analyse(struct context *context, const struct node *node,
+                           struct operand *operand)
 {
     TRY(walk_node(context, node, operand));
     operand->label = node->text;

@@ -5,10 +5,10 @@
 #include "debuginfo/syntax/parser.h"
 
 /* As `parse`, with the program's types. The tree holds a copy of `text`. */
-MUST_USE struct error *walk_parse(struct context *context, const char *text,
+MUST_USE struct error *sema_parse(struct context *context, const char *text,
                                   const struct node **root, uint64_t *size);
-MUST_USE struct error *walk(struct context *context, const struct node *node,
-                            struct operand *operand);
+MUST_USE struct error *sema_analyse(struct context *context, const struct node *node,
+                                    struct operand *operand);
 /* The same, followed by operand_fetch. */
-MUST_USE struct error *walk_value(struct context *context, const struct node *node,
+MUST_USE struct error *sema_value(struct context *context, const struct node *node,
                                   struct operand *operand);

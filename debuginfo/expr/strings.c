@@ -4,12 +4,12 @@
 enum { WORD = 8 };
 
 /* One side of a comparison of Fortran. Past its end it reads as blanks. */
-static const struct term *padded_word(const struct context *context, const struct operand *text,
-                                      uint64_t at, unsigned size)
+static const struct ir_node *padded_word(const struct context *context, const struct operand *text,
+                                         uint64_t at, unsigned size)
 {
     return at < text->size
                ? operand_word(context, text, at, size)
-               : term_constant(context->pool, bytes_load((const uint8_t *)"        ", size, false));
+               : ir_constant(context->pool, bytes_load((const uint8_t *)"        ", size, false));
 }
 
 /* Fortran compares as if the shorter string were filled up with blanks. */
@@ -18,7 +18,7 @@ static struct error *compare_padded(const struct context *context, struct operan
 {
     const uint64_t shorter = MIN(text->size, other->size), longer = MAX(text->size, other->size);
     UT_array *pool = context->pool;
-    const struct term *equal = NULL;
+    const struct ir_node *equal = NULL;
 
     if (text->type->is_incomplete || other->type->is_incomplete)
         return operand_misuse(text->type->is_incomplete ? text : other,
@@ -29,11 +29,11 @@ static struct error *compare_padded(const struct context *context, struct operan
     for (uint64_t at = 0, size; at < longer; at += size) {
         size = MIN(WORD - at % WORD, (at < shorter ? shorter : longer) - at);
 
-        const struct term *same = term_binary(pool, OP_EQUAL, padded_word(context, text, at, size),
-                                              padded_word(context, other, at, size));
-        equal = equal ? term_binary(pool, OP_AND, equal, same) : same;
+        const struct ir_node *same = ir_binary(pool, OP_EQUAL, padded_word(context, text, at, size),
+                                               padded_word(context, other, at, size));
+        equal = equal ? ir_binary(pool, OP_AND, equal, same) : same;
     }
-    *text = operand_computed(type_integer(4, true), equal ?: term_constant(pool, 1));
+    *text = operand_computed(type_integer(4, true), equal ?: ir_constant(pool, 1));
     return NULL;
 }
 
@@ -57,8 +57,8 @@ static struct error *compare_terminated(struct context *context, struct operand 
     if (type->kind == TYPE_POINTER ? type_target(type)->size != 1
                                    : type->kind != TYPE_ARRAY || type->target->size != 1)
         return operand_misuse(text, "which is no string");
-    const struct term *equal = term_constant(pool, !type->count || size <= type->count + 1);
-    const struct term *is_there = NULL, *no = term_constant(pool, 0);
+    const struct ir_node *equal = ir_constant(pool, !type->count || size <= type->count + 1);
+    const struct ir_node *is_there = NULL, *no = ir_constant(pool, 0);
     if (type->kind == TYPE_POINTER) {
         TRY(operand_fetch(context, text));
         is_there = text->value;
@@ -68,12 +68,12 @@ static struct error *compare_terminated(struct context *context, struct operand 
     for (size_t end = size, start; end; end = start) {
         start = (end - 1) / WORD * WORD;
         const uint64_t word = bytes_load(bytes + start, end - start, context->arch->big_endian);
-        equal = term_choice(
-            pool, term_apply(pool, OP_EQUAL, operand_word(context, text, start, end - start), word),
+        equal = ir_choice(
+            pool, ir_apply(pool, OP_EQUAL, operand_word(context, text, start, end - start), word),
             equal, no);
     }
     *text = operand_computed(type_integer(4, true),
-                             is_there ? term_choice(pool, is_there, equal, no) : equal);
+                             is_there ? ir_choice(pool, is_there, equal, no) : equal);
     return NULL;
 }
 

@@ -4,10 +4,10 @@
 #include <dwarf.h>
 
 #include "base/text.h"
+#include "debuginfo/address_space/lines.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/line_table.h"
 #include "debuginfo/dwarf/parents.h"
-#include "debuginfo/address_space/lines.h"
 
 enum { MAX_LINES_TRIED = 16 };
 
@@ -27,7 +27,7 @@ static bool is_good_stop(struct context *context, struct match *local, Dwarf_Die
 {
     AUTO(array_free) UT_array *addresses = ARRAY_NEW(uint64_t);
     AUTO(error_free)
-    struct error *error = lines_find_location(context->scope->space, location, addresses);
+    struct error *error = linespec_find(context->scope->space, location, addresses);
     const uint64_t *first = utarray_front(addresses);
 
     return first && is_readable_at(local, block, *first - local->loaded.bias);
@@ -96,11 +96,11 @@ static void offer_members(struct context *context, struct near_matches *near)
     const struct loaded_module *program;
     struct entry entry;
 
-    if (!space_modules(context->scope->space, &program))
+    if (!address_space_modules(context->scope->space, &program))
         return;
     for (size_t cursor = 0;
          near->count < NEAR_MATCHES_MAX &&
-         catalog_next(catalog_of(program->module), REACH_OUTER, &cursor, &entry);) {
+         name_index_next(name_index_of(program->module), REACH_OUTER, &cursor, &entry);) {
         Dwarf_Die die = entry_die(&entry);
 
         if (entry.tag == DW_TAG_variable && dwarf_hasattr(&die, DW_AT_location) &&
@@ -110,8 +110,8 @@ static void offer_members(struct context *context, struct near_matches *near)
     }
 }
 
-struct error *advice_on_name(struct context *context, const struct token *name, struct match *match,
-                             struct error *absence)
+struct error *suggest_name(struct context *context, const struct token *name, struct match *match,
+                           struct error *absence)
 {
     AUTO(error_free) struct error *error = absence;
     AUTO_FREE char *wanted = xasprintf("%.*s", SLICE(name->name));

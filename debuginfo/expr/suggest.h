@@ -5,5 +5,5 @@
 
 /* `match` is the best that a search for a variable found. Takes `absence`, the failure of a search
  * for a symbol. */
-MUST_USE struct error *advice_on_name(struct context *context, const struct token *name,
-                                      struct match *match, struct error *absence);
+MUST_USE struct error *suggest_name(struct context *context, const struct token *name,
+                                    struct match *match, struct error *absence);

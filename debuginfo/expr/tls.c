@@ -22,7 +22,7 @@ static bool is_executable(const struct context *context, const struct module *mo
 {
     const struct loaded_module *modules;
 
-    return space_modules(context->scope->space, &modules) && modules->module == module;
+    return address_space_modules(context->scope->space, &modules) && modules->module == module;
 }
 
 static bool read_number(const struct context *context, uint64_t address, size_t size,
@@ -43,7 +43,7 @@ static bool find_link_map(const struct context *context, uint64_t bias, uint64_t
     if (!scope->memory)
         return false;
 
-    AUTO(array_free) UT_array *links = links_read(scope->space, scope->memory, NULL);
+    AUTO(array_free) UT_array *links = link_map_read(scope->space, scope->memory, NULL);
     ARRAY_FOREACH (const struct link_map, link, links) {
         *map = link->address;
         if (link->bias == bias)
@@ -63,52 +63,52 @@ static bool read_field(const struct context *context, uint64_t map,
 }
 
 /* Until a thread first uses the block, its entry is -1, or missing, or that of a closed library. */
-static const struct term *allocated_block(const struct context *context, uint64_t id,
-                                          struct slice label)
+static const struct ir_node *allocated_block(const struct context *context, uint64_t id,
+                                             struct slice label)
 {
     UT_array *pool = context->pool;
     const unsigned word = context->arch->word_size;
-    const struct term *slot =
-        term_apply(pool, OP_ADD, operand_thread_pointer(context, label), context->arch->tls.vector);
-    const struct term *vector = term_load(pool, slot, word, label);
-    const struct term *length = term_load(
-        pool, term_apply(pool, OP_SUBTRACT, vector, (uint64_t)VECTOR_ENTRY * word), word, label);
-    const struct term *block =
-        term_load(pool, term_apply(pool, OP_ADD, vector, id * VECTOR_ENTRY * word), word, label);
-    const struct term *none = term_constant(pool, 0);
-    const struct term *is_unused = term_unary(
-        pool, OP_NOT, term_extend(pool, term_apply(pool, OP_ADD, block, 1), 8 * word, false));
-    const struct term *found = term_choice(pool, term_apply(pool, OP_LESS, length, id), none,
-                                           term_choice(pool, is_unused, none, block));
+    const struct ir_node *slot =
+        ir_apply(pool, OP_ADD, operand_thread_pointer(context, label), context->arch->tls.vector);
+    const struct ir_node *vector = ir_load(pool, slot, word, label);
+    const struct ir_node *length = ir_load(
+        pool, ir_apply(pool, OP_SUBTRACT, vector, (uint64_t)VECTOR_ENTRY * word), word, label);
+    const struct ir_node *block =
+        ir_load(pool, ir_apply(pool, OP_ADD, vector, id * VECTOR_ENTRY * word), word, label);
+    const struct ir_node *none = ir_constant(pool, 0);
+    const struct ir_node *is_unused =
+        ir_unary(pool, OP_NOT, ir_extend(pool, ir_apply(pool, OP_ADD, block, 1), 8 * word, false));
+    const struct ir_node *found = ir_choice(pool, ir_apply(pool, OP_LESS, length, id), none,
+                                            ir_choice(pool, is_unused, none, block));
     const char *name =
         pool_keep(pool, xasprintf("this thread has not used %.*s yet: its address", SLICE(label)));
 
-    return term_followed(pool, term_unary(pool, TERM_UNTRACKED, found), slice_of(name));
+    return ir_followed(pool, ir_unary(pool, IR_UNTRACKED, found), slice_of(name));
 }
 
-static const struct term *library_block(const struct context *context,
-                                        const struct loaded_module *loaded, struct slice label,
-                                        struct operand *operand)
+static const struct ir_node *library_block(const struct context *context,
+                                           const struct loaded_module *loaded, struct slice label,
+                                           struct operand *operand)
 {
-    struct space *space = context->scope->space;
+    struct address_space *space = context->scope->space;
     struct symbol offset_field, id_field;
     uint64_t map, offset, id;
 
     if (!symbols_find_exact(space, "_thread_db_link_map_l_tls_offset", &offset_field) ||
         !symbols_find_exact(space, "_thread_db_link_map_l_tls_modid", &id_field))
-        return term_failure(context->pool,
-                            "%.*s is a thread-local variable of a library, and only glibc 2.34 or "
-                            "later says where those are",
-                            SLICE(label));
+        return ir_failure(context->pool,
+                          "%.*s is a thread-local variable of a library, and only glibc 2.34 or "
+                          "later says where those are",
+                          SLICE(label));
     const bool is_listed = find_link_map(context, loaded->bias, &map) &&
                            read_field(context, map, &offset_field, &offset) &&
                            read_field(context, map, &id_field, &id) && id;
     /* "None yet" and "never" are -1 and -2, or 0 and -1 where no block can be at 0. */
     const int64_t least = context->arch->tls.is_below || context->arch->tls.control_block;
     if (is_listed && sign_extend(offset, 8 * context->arch->word_size) >= least)
-        return term_constant(context->pool, context->arch->tls.is_below
-                                                ? -offset
-                                                : offset - context->arch->tls.bias);
+        return ir_constant(context->pool, context->arch->tls.is_below
+                                              ? -offset
+                                              : offset - context->arch->tls.bias);
     operand->is_allocated = is_listed;
     if (is_listed && context->scope->registers &&
         register_known(context->scope->registers, context->arch->thread_pointer) &&
@@ -116,11 +116,11 @@ static const struct term *library_block(const struct context *context,
         operand->is_thread_local = false;
         return allocated_block(context, id, label);
     }
-    return term_failure(context->pool,
-                        "%.*s has no fixed place in each thread: its library is still being "
-                        "loaded, or came by dlopen; load it at the start with LD_PRELOAD, or "
-                        "choose one thread's copy with --at LOCATION",
-                        SLICE(label));
+    return ir_failure(context->pool,
+                      "%.*s has no fixed place in each thread: its library is still being "
+                      "loaded, or came by dlopen; load it at the start with LD_PRELOAD, or "
+                      "choose one thread's copy with --at LOCATION",
+                      SLICE(label));
 }
 
 struct operand tls_operand(const struct context *context, const struct loaded_module *loaded,
@@ -128,12 +128,12 @@ struct operand tls_operand(const struct context *context, const struct loaded_mo
 {
     struct tls_segment segment;
     struct operand operand = {type, type->size, .is_thread_local = true};
-    const struct term *block =
+    const struct ir_node *block =
         is_executable(context, loaded->module) && module_tls(loaded->module, &segment)
-            ? term_constant(context->pool, tls_executable_offset(context->arch, &segment))
+            ? ir_constant(context->pool, tls_executable_offset(context->arch, &segment))
             : library_block(context, loaded, label, &operand);
 
-    operand.address = term_apply(context->pool, OP_ADD, block, offset);
+    operand.address = ir_apply(context->pool, OP_ADD, block, offset);
     return operand;
 }
 
@@ -143,11 +143,11 @@ struct error *expr_thread_local_address(const struct scope *scope, struct module
     AUTO(array_free) UT_array *pool = pool_new();
     const struct context context = context_new(scope, pool);
     struct loaded_module loaded = {.module = module};
-    const struct term *term;
+    const struct ir_node *ir;
 
-    space_module_bias(scope->space, module, &loaded.bias);
+    address_space_module_bias(scope->space, module, &loaded.bias);
     const struct operand operand =
         tls_operand(&context, &loaded, offset, &type_void, slice_of("the variable"));
-    TRY(operand_address(&context, &operand, &term));
-    return term_evaluate(scope, term, NULL, address);
+    TRY(operand_address(&context, &operand, &ir));
+    return ir_evaluate(scope, ir, NULL, address);
 }

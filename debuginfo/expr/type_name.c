@@ -63,7 +63,8 @@ static struct error *no_such_type(struct context *context, const struct node *no
     struct near_matches near = {.wanted = wanted};
     const struct loaded_module *program;
 
-    if (space_modules(context->scope->space, &program) && module_lacks_debug_info(program->module))
+    if (address_space_modules(context->scope->space, &program) &&
+        module_lacks_debug_info(program->module))
         return error_wrap(module_missing_debug_info(program->module), "no type is called %.*s",
                           SLICE(node->text));
     search_near_names(context, SEEK_TYPE, &near);
@@ -85,7 +86,7 @@ static struct error *named_type(struct context *context, const struct node *node
     TRY(search_name(context, &query, &match));
     if (match.standing == IS_MISSING)
         return no_such_type(context, node);
-    *type = search_definition(context, type_load(catalog_of(match.loaded.module), &match.die));
+    *type = search_definition(context, type_load(name_index_of(match.loaded.module), &match.die));
     return NULL;
 }
 

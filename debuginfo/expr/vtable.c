@@ -40,16 +40,17 @@ static const char *without_scopes(const char *name)
 /* The class that the demangler calls `name`, or NULL. */
 static const struct type *find_class(struct module *module, const char *name)
 {
-    struct catalog *catalog = catalog_of(module);
+    struct name_index *name_index = name_index_of(module);
     struct scoped_name candidate;
     Dwarf_Die die;
 
-    for (size_t cursor = 0; catalog_next_struct(catalog, without_scopes(name), &cursor, &die);) {
+    for (size_t cursor = 0;
+         name_index_next_struct(name_index, without_scopes(name), &cursor, &die);) {
         AUTO_FREE char *qualified = die_qualified_name(module, &die);
 
         scoped_name_parse(qualified, &candidate);
         if (scoped_name_fit(&candidate, name) >= FIT_WHOLE)
-            return type_load(catalog, &die);
+            return type_load(name_index, &die);
     }
     return NULL;
 }
@@ -65,15 +66,15 @@ static const char *class_name_of(struct module *module, struct elf_symbol *symbo
                : name + strlen(DEMANGLED_PREFIX);
 }
 
-bool vtable_exists(struct space *space, const struct type *class)
+bool vtable_exists(struct address_space *space, const struct type *class)
 {
     const struct loaded_module *modules;
     Dwarf_Die die = class->die;
-    AUTO_FREE char *qualified = die_qualified_name(class->catalog->module, &die);
+    AUTO_FREE char *qualified = die_qualified_name(class->name_index->module, &die);
     struct scoped_name wanted;
 
     scoped_name_parse(qualified, &wanted);
-    for (size_t i = 0, count = space_modules(space, &modules); i < count; i++) {
+    for (size_t i = 0, count = address_space_modules(space, &modules); i < count; i++) {
         for (enum symbol_source source = SYMBOLS_EXPORTED; source <= SYMBOLS_OWN; source++) {
             UT_array *symbols = module_symbols(modules[i].module, source);
 
@@ -102,25 +103,25 @@ static void add_table(const struct loaded_module *loaded, struct elf_symbol *sym
         array_push(tables, &table);
 }
 
-void vtable_candidates(const struct context *context, const struct term *pointer,
+void vtable_candidates(const struct context *context, const struct ir_node *pointer,
                        struct module *home, UT_array *tables)
 {
-    struct space *space = context->scope->space;
+    struct address_space *space = context->scope->space;
     const struct loaded_module *modules;
     struct loaded_module loaded;
     uint64_t address;
 
     if (context->purpose == FOR_NOW) {
         AUTO(error_free)
-        struct error *error = term_evaluate(context->scope, pointer, NULL, &address);
+        struct error *error = ir_evaluate(context->scope, pointer, NULL, &address);
 
         /* If a class has no virtual functions, the pointer leads to the very end of its table. */
-        if (!error && space_module_at(space, address - 1, &loaded))
+        if (!error && address_space_module_at(space, address - 1, &loaded))
             add_table(&loaded, module_symbol_at(loaded.module, address - 1 - loaded.bias), home,
                       tables);
         return;
     }
-    for (size_t i = 0, count = space_modules(space, &modules); i < count; i++) {
+    for (size_t i = 0, count = address_space_modules(space, &modules); i < count; i++) {
         if (i && modules[i].module != home)
             continue;
         UT_array *symbols = module_symbols(modules[i].module, SYMBOLS_OWN);

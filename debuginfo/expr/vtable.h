@@ -12,10 +12,10 @@ struct vtable {
 bool vtable_is_pointed_to(const struct type *class);
 
 /* Whether any loaded module has a virtual table for this class. */
-bool vtable_exists(struct space *space, const struct type *class);
+bool vtable_exists(struct address_space *space, const struct type *class);
 
 /* Appends (as struct vtable) the tables that `pointer` may lead into. If the context evaluates at
  * once, that is the one that it leads into now. For a condition, it is every table of the program
  * and of `home`. Tables whose class has no debug info are left out. */
-void vtable_candidates(const struct context *context, const struct term *pointer,
+void vtable_candidates(const struct context *context, const struct ir_node *pointer,
                        struct module *home, UT_array *tables);

@@ -1,7 +1,7 @@
 /* What to write, and where, to give a variable a new value. */
 #include "debuginfo/expr/cast.h"
-#include "debuginfo/inspect/inspection.h"
 #include "debuginfo/expr/sema.h"
+#include "debuginfo/inspect/inspection.h"
 
 static struct error *encode_string(const struct operand *target, const struct token *literal,
                                    struct assignment *assignment)
@@ -27,21 +27,20 @@ static struct error *encode_number(struct context *context, const struct operand
     if (target->type->kind >= TYPE_ARRAY)
         return operand_misuse(target, "so set its members or elements one by one");
     TRY(operand_fetch(context, &present));
-    TRY(walk_value(context, root, &value));
+    TRY(sema_value(context, root, &value));
     TRY(cast_convert(context, &value, target->type));
-    const struct term *bits = target->type->kind == TYPE_FLOAT && target->size == 4
-                                  ? term_unary(pool, TERM_NARROW_FLOAT, value.value)
-                                  : value.value;
+    const struct ir_node *bits = target->type->kind == TYPE_FLOAT && target->size == 4
+                                     ? ir_unary(pool, IR_NARROW_FLOAT, value.value)
+                                     : value.value;
     if (target->bit_size && !target->value) {
         const uint64_t mask = UINT64_MAX >> (64 - target->bit_size) << target->bit_offset;
 
-        bits = term_binary(
+        bits = ir_binary(
             pool, OP_OR,
-            term_apply(pool, OP_AND, operand_word(context, target, 0, target->size), ~mask),
-            term_apply(pool, OP_AND, term_apply(pool, OP_SHIFT_LEFT, bits, target->bit_offset),
-                       mask));
+            ir_apply(pool, OP_AND, operand_word(context, target, 0, target->size), ~mask),
+            ir_apply(pool, OP_AND, ir_apply(pool, OP_SHIFT_LEFT, bits, target->bit_offset), mask));
     }
-    TRY(term_evaluate(context->scope, bits, NULL, &word));
+    TRY(ir_evaluate(context->scope, bits, NULL, &word));
     assignment->size = target->size;
     bytes_store(assignment->bytes, assignment->size, context->arch->big_endian, word);
     return NULL;
@@ -58,7 +57,7 @@ static struct error *place_in_register(const struct context *context, const stru
     int index = target->value && target->value->insn.opcode == OP_REGISTER
                     ? (int)target->value->insn.operand
                     : REGISTER_NONE;
-    uint8_t whole[WIDE_REGISTER_MAX];
+    uint8_t whole[FP_REGISTER_MAX];
     size_t size = arch->word_size;
 
     if (index < 0 &&
@@ -78,14 +77,14 @@ static struct error *place_in_register(const struct context *context, const stru
     } else {
         size = arch->floats_are_widened && piece->size == 4
                    ? 0
-                   : scope_wide_register(scope, piece->column, whole);
+                   : scope_fp_register(scope, piece->column, whole);
     }
     if (at > size || assignment->size > size - at)
         return error_new(ERROR_UNSUPPORTED, "%.*s is in a register that cannot be changed",
                          SLICE(target->label));
     memcpy(whole + at, assignment->bytes, assignment->size);
     memcpy(assignment->bytes, whole, assignment->size = size);
-    assignment->kind = index >= 0 ? ASSIGN_REGISTER : ASSIGN_WIDE_REGISTER;
+    assignment->kind = index >= 0 ? ASSIGN_REGISTER : ASSIGN_FP_REGISTER;
     assignment->where = index >= 0 ? (unsigned)index : piece->column;
     return NULL;
 }
@@ -99,7 +98,7 @@ struct error *variable_assign(const struct variable *variable, const char *text,
     struct object object;
 
     *assignment = (struct assignment){.kind = ASSIGN_MEMORY};
-    TRY(walk_parse(context, text, &root, NULL));
+    TRY(sema_parse(context, text, &root, NULL));
     TRY(root->kind == NODE_CONSTANT && root->token.kind == TOKEN_STRING
             ? encode_string(target, &root->token, assignment)
             : encode_number(context, target, root, assignment));

@@ -15,22 +15,22 @@ static struct error *read_memory(const struct context *context, const struct ope
                                  size_t size, uint8_t *bytes)
 {
     const struct memory *memory = context->scope->memory;
-    const struct term *term;
+    const struct ir_node *ir;
     uint64_t address;
 
-    TRY(operand_address(context, operand, &term));
-    TRY(term_evaluate(context->scope, term, NULL, &address));
+    TRY(operand_address(context, operand, &ir));
+    TRY(ir_evaluate(context->scope, ir, NULL, &address));
     if (!memory || !memory_read(memory, address, bytes, size))
         return error_new(ERROR_UNAVAILABLE, "cannot read memory at 0x%" PRIx64, address);
     return NULL;
 }
 
-static struct error *read_word(const struct context *context, const struct term *term, size_t size,
+static struct error *read_word(const struct context *context, const struct ir_node *ir, size_t size,
                                uint8_t *bytes)
 {
     uint64_t word;
 
-    TRY(term_evaluate(context->scope, term, NULL, &word));
+    TRY(ir_evaluate(context->scope, ir, NULL, &word));
     bytes_store(bytes, size, context->arch->big_endian, word);
     return NULL;
 }
@@ -78,8 +78,7 @@ struct error *operand_format(const struct scope *scope, const struct operand *op
         const bool is_single = type->kind == TYPE_FLOAT && type->size == 4;
 
         TRY(read_word(&context,
-                      is_single ? term_unary(pool, TERM_NARROW_FLOAT, operand->value)
-                                : operand->value,
+                      is_single ? ir_unary(pool, IR_NARROW_FLOAT, operand->value) : operand->value,
                       place.size, contents.bytes));
     } else {
         place.bit_offset = operand->bit_offset;
@@ -107,9 +106,9 @@ const struct member *operand_variant(const struct scope *scope, const struct ope
         struct error *error =
             member->kind != MEMBER_DISCRIMINANT
                 ? NULL
-                : term_evaluate(
-                      scope, operand_word(&context, operand, member->offset, MIN(member->size, 8)),
-                      NULL, &tag);
+                : ir_evaluate(scope,
+                              operand_word(&context, operand, member->offset, MIN(member->size, 8)),
+                              NULL, &tag);
 
         if (error)
             return NULL;

@@ -49,7 +49,7 @@ enum { ASSIGNMENT_MAX = 4096 };
 
 /* What to write to the target. */
 struct assignment {
-    enum { ASSIGN_MEMORY, ASSIGN_REGISTER, ASSIGN_WIDE_REGISTER } kind;
+    enum { ASSIGN_MEMORY, ASSIGN_REGISTER, ASSIGN_FP_REGISTER } kind;
     uint64_t where; /* an address, an index into the architecture's registers, or a DWARF column */
     uint8_t bytes[ASSIGNMENT_MAX]; /* in the target's order; all of a register */
     size_t size;

@@ -146,8 +146,8 @@ struct error *inspection_evaluate(struct inspection *inspection, const char *tex
     const struct node *root;
     struct operand operand;
 
-    TRY(walk_parse(&inspection->context, text, &root, NULL));
-    TRY(walk(&inspection->context, root, &operand));
+    TRY(sema_parse(&inspection->context, text, &root, NULL));
+    TRY(sema_analyse(&inspection->context, root, &operand));
     const bool binds_tightly = root->kind == NODE_NAME || root->kind == NODE_REGISTER ||
                                root->kind == NODE_MEMBER || root->kind == NODE_INDEX;
     *variable = variable_new(
@@ -161,10 +161,10 @@ struct error *inspection_test(struct inspection *inspection, const char *conditi
     struct operand operand;
     uint64_t value;
 
-    TRY(walk_parse(&inspection->context, condition, &root, NULL));
-    TRY(walk_value(&inspection->context, root, &operand));
-    TRY(term_evaluate(&inspection->scope, arithmetic_truth(&inspection->context, &operand), NULL,
-                      &value));
+    TRY(sema_parse(&inspection->context, condition, &root, NULL));
+    TRY(sema_value(&inspection->context, root, &operand));
+    TRY(ir_evaluate(&inspection->scope, arithmetic_truth(&inspection->context, &operand), NULL,
+                    &value));
     *holds = value;
     return NULL;
 }

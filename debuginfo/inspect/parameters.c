@@ -36,14 +36,14 @@ void value_parameters(const struct scope *scope,
     struct loaded_module loaded;
     AUTO_TEXT(text);
 
-    if (!at.pc || !space_module_at(scope->space, at.pc, &loaded))
+    if (!at.pc || !address_space_module_at(scope->space, at.pc, &loaded))
         return;
-    struct catalog *catalog = catalog_of(loaded.module);
+    struct name_index *name_index = name_index_of(loaded.module);
     const void **memo =
-        catalog_memo(catalog, MEMO_PARAMETERS, at.pc ^ (uint64_t)scope->inline_depth << 56);
+        name_index_memo(name_index, MEMO_PARAMETERS, at.pc ^ (uint64_t)scope->inline_depth << 56);
     const struct parameters *parameters = *memo;
     if (!parameters || parameters->bias != loaded.bias) {
-        at.pool = catalog->pool;
+        at.pool = name_index->pool;
         at.purpose = FOR_BREAKPOINT;
         *memo = parameters = describe(&at);
     }

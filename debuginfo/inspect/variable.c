@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "debuginfo/expr/container.h"
-#include "debuginfo/inspect/inspection.h"
 #include "debuginfo/expr/lookup.h"
+#include "debuginfo/inspect/inspection.h"
 #include "debuginfo/types/array.h"
 #include "debuginfo/types/members.h"
 
@@ -15,7 +15,7 @@ static struct error *fetch_number(const struct variable *variable, uint64_t *num
     struct operand operand = *variable->operand;
 
     TRY(operand_fetch(&variable->inspection->context, &operand));
-    return term_evaluate(&variable->inspection->scope, operand.value, NULL, number);
+    return ir_evaluate(&variable->inspection->scope, operand.value, NULL, number);
 }
 
 static bool is_valid_pointer(const struct variable *variable, uint64_t *address)
@@ -70,7 +70,7 @@ static bool append_string_class(const struct variable *variable, UT_string *out)
     return !error;
 }
 
-static void append_symbol(struct space *space, uint64_t address, UT_string *out)
+static void append_symbol(struct address_space *space, uint64_t address, UT_string *out)
 {
     struct symbol symbol;
 
@@ -131,9 +131,9 @@ static bool find_whole(const struct variable *variable, struct operand *whole)
         return false;
     /* A list that is opened node by node would otherwise be read again from its head each time. */
     *whole = operand_at(type_target(whole->type),
-                        term_constant(variable->inspection->context.pool, address));
-    if (whole->type->is_incomplete && whole->type->catalog)
-        *whole = operand_at(type_complete(whole->type->catalog, whole->type), whole->address);
+                        ir_constant(variable->inspection->context.pool, address));
+    if (whole->type->is_incomplete && whole->type->name_index)
+        *whole = operand_at(type_complete(whole->type->name_index, whole->type), whole->address);
     return whole->size;
 }
 

@@ -1,7 +1,7 @@
 /* From a term to a condition's bytecode. */
 #include "debuginfo/ir/ir.h"
 
-static struct error *emit(const struct term *term, unsigned depth, struct condition *condition);
+static struct error *emit(const struct ir_node *ir, unsigned depth, struct condition *condition);
 
 static struct error *too_large(void)
 {
@@ -19,57 +19,57 @@ static struct error *append(struct condition *condition, struct condition_insn i
     return NULL;
 }
 
-static struct error *emit_choice(const struct term *term, unsigned depth,
+static struct error *emit_choice(const struct ir_node *ir, unsigned depth,
                                  struct condition *condition)
 {
-    TRY(emit(term->a, depth, condition));
+    TRY(emit(ir->a, depth, condition));
     const size_t test = condition->length;
     TRY(append(condition, (struct condition_insn){.opcode = OP_JUMP_IF_ZERO}));
-    TRY(emit(term->b, depth, condition));
+    TRY(emit(ir->b, depth, condition));
     const size_t skip = condition->length;
     TRY(append(condition, (struct condition_insn){.opcode = OP_JUMP}));
     condition->code[test].operand = condition->length;
-    TRY(emit(term->c, depth, condition));
+    TRY(emit(ir->c, depth, condition));
     condition->code[skip].operand = condition->length;
     return NULL;
 }
 
 /* `depth` is how many words are on the stack already. */
-static struct error *emit(const struct term *term, unsigned depth, struct condition *condition)
+static struct error *emit(const struct ir_node *ir, unsigned depth, struct condition *condition)
 {
     if (depth == CONDITION_STACK_DEPTH)
         return too_large();
-    switch (term->insn.opcode) {
-    case TERM_CHOICE:
-        return emit_choice(term, depth, condition);
-    case TERM_FOLLOWED:
-    case TERM_UNTRACKED:
-        return emit(term->a, depth, condition);
-    case TERM_FAILURE:
-        return error_new(ERROR_INVALID, "%.*s", SLICE(term->label));
-    case TERM_WIDE_REGISTER:
+    switch (ir->insn.opcode) {
+    case IR_CHOICE:
+        return emit_choice(ir, depth, condition);
+    case IR_FOLLOWED:
+    case IR_UNTRACKED:
+        return emit(ir->a, depth, condition);
+    case IR_FAILURE:
+        return error_new(ERROR_INVALID, "%.*s", SLICE(ir->label));
+    case IR_FP_REGISTER:
         return error_new(
             ERROR_UNSUPPORTED,
             "%.*s is in a floating-point or vector register here, which a condition cannot read",
-            SLICE(term->label));
-    case TERM_ENTRY_VALUE:
-        return error_new(ERROR_UNSUPPORTED, "%.*s is optimised out here", SLICE(term->label));
+            SLICE(ir->label));
+    case IR_ENTRY_VALUE:
+        return error_new(ERROR_UNSUPPORTED, "%.*s is optimised out here", SLICE(ir->label));
     default:
         break;
     }
-    if (term->insn.opcode >= OP_COUNT)
+    if (ir->insn.opcode >= OP_COUNT)
         return error_new(ERROR_UNSUPPORTED,
                          "a condition can compare floating-point values with each other and with "
                          "constants, but cannot compute with them or convert them");
-    if (term->a)
-        TRY(emit(term->a, depth, condition));
-    if (term->b)
-        TRY(emit(term->b, depth + 1, condition));
-    return append(condition, term->insn);
+    if (ir->a)
+        TRY(emit(ir->a, depth, condition));
+    if (ir->b)
+        TRY(emit(ir->b, depth + 1, condition));
+    return append(condition, ir->insn);
 }
 
-struct error *term_emit(const struct term *term, struct condition *condition)
+struct error *ir_emit(const struct ir_node *ir, struct condition *condition)
 {
     condition->length = 0;
-    return emit(term, 0, condition);
+    return emit(ir, 0, condition);
 }

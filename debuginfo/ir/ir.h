@@ -9,50 +9,54 @@
 
 /* A term's operation is one of the bytecode's, or one of these. */
 enum {
-    TERM_CHOICE = OP_COUNT, /* a ? b : c */
-    TERM_FOLLOWED,          /* a, which is a pointer that must not be null */
-    TERM_UNTRACKED,         /* a, whose loads are left out of a trail */
-    TERM_FAILURE,           /* has no value; `label` says why */
+    IR_CHOICE = OP_COUNT, /* a ? b : c */
+    IR_FOLLOWED,          /* a, which is a pointer that must not be null */
+    IR_UNTRACKED,         /* a, whose loads are left out of a trail */
+    IR_FAILURE,           /* has no value; `label` says why */
     /* The bytecode has none of what follows. */
-    TERM_WIDE_REGISTER, /* `size` bytes at offset `a` of DWARF column `operand` */
-    TERM_ENTRY_VALUE,   /* what column `operand` held when the function was entered */
-    TERM_SIGNED_TO_DOUBLE,
-    TERM_UNSIGNED_TO_DOUBLE,
-    TERM_DOUBLE_TO_INTEGER,
-    TERM_NARROW_FLOAT, /* the bits of a double, to those of a float */
-    TERM_ADD_DOUBLE,
-    TERM_SUBTRACT_DOUBLE,
-    TERM_MULTIPLY_DOUBLE,
-    TERM_DIVIDE_DOUBLE,
+    IR_FP_REGISTER, /* `size` bytes at offset `a` of DWARF column `operand` */
+    IR_ENTRY_VALUE, /* what column `operand` held when the function was entered */
+    IR_SIGNED_TO_DOUBLE,
+    IR_UNSIGNED_TO_DOUBLE,
+    IR_DOUBLE_TO_INTEGER,
+    IR_NARROW_FLOAT, /* the bits of a double, to those of a float */
+    IR_ADD_DOUBLE,
+    IR_SUBTRACT_DOUBLE,
+    IR_MULTIPLY_DOUBLE,
+    IR_DIVIDE_DOUBLE,
 };
 
-struct term {
+struct ir_node {
     struct condition_insn insn;
-    const struct term *a, *b, *c;
+    const struct ir_node *a, *b, *c;
     struct slice label; /* what the source calls it, for messages */
     unsigned weight;    /* how many terms an evaluation may visit */
 };
 
 /* Folds what is constant. The other constructors are short for this one. */
-const struct term *term_new(UT_array *pool, struct term term);
-const struct term *term_constant(UT_array *pool, uint64_t value);
-const struct term *term_leaf(UT_array *pool, unsigned opcode, uint64_t operand, struct slice label);
-const struct term *term_load(UT_array *pool, const struct term *address, unsigned size,
-                             struct slice label);
-const struct term *term_unary(UT_array *pool, unsigned opcode, const struct term *a);
-const struct term *term_binary(UT_array *pool, unsigned opcode, const struct term *a,
-                               const struct term *b);
+const struct ir_node *ir_new(UT_array *pool, struct ir_node ir);
+const struct ir_node *ir_constant(UT_array *pool, uint64_t value);
+const struct ir_node *ir_leaf(UT_array *pool, unsigned opcode, uint64_t operand,
+                              struct slice label);
+const struct ir_node *ir_load(UT_array *pool, const struct ir_node *address, unsigned size,
+                              struct slice label);
+const struct ir_node *ir_unary(UT_array *pool, unsigned opcode, const struct ir_node *a);
+const struct ir_node *ir_binary(UT_array *pool, unsigned opcode, const struct ir_node *a,
+                                const struct ir_node *b);
 /* With a constant for `b`. */
-const struct term *term_apply(UT_array *pool, unsigned opcode, const struct term *a, uint64_t b);
-const struct term *term_extend(UT_array *pool, const struct term *a, unsigned bits, bool is_signed);
-const struct term *term_choice(UT_array *pool, const struct term *a, const struct term *b,
-                               const struct term *c);
-const struct term *term_followed(UT_array *pool, const struct term *pointer, struct slice label);
-PRINTF_LIKE(2, 3) const struct term *term_failure(UT_array *pool, const char *format, ...);
+const struct ir_node *ir_apply(UT_array *pool, unsigned opcode, const struct ir_node *a,
+                               uint64_t b);
+const struct ir_node *ir_extend(UT_array *pool, const struct ir_node *a, unsigned bits,
+                                bool is_signed);
+const struct ir_node *ir_choice(UT_array *pool, const struct ir_node *a, const struct ir_node *b,
+                                const struct ir_node *c);
+const struct ir_node *ir_followed(UT_array *pool, const struct ir_node *pointer,
+                                  struct slice label);
+PRINTF_LIKE(2, 3) const struct ir_node *ir_failure(UT_array *pool, const char *format, ...);
 
-static inline bool term_is_constant(const struct term *term)
+static inline bool ir_is_constant(const struct ir_node *ir)
 {
-    return term->insn.opcode == OP_CONSTANT;
+    return ir->insn.opcode == OP_CONSTANT;
 }
 
 static inline uint64_t double_bits(double value)
@@ -74,15 +78,15 @@ static inline double bits_double(uint64_t bits)
 }
 
 /* What an operator makes of the values of `a` and `b`. False for a division by zero. */
-bool term_compute(const struct condition_insn *insn, uint64_t a, uint64_t b, uint64_t *result);
+bool ir_compute(const struct condition_insn *insn, uint64_t a, uint64_t b, uint64_t *result);
 
 /* Each load is added to `trail->pointers`, unless `trail` is NULL. */
-MUST_USE struct error *term_evaluate(const struct scope *scope, const struct term *term,
-                                     struct object *trail, uint64_t *value);
-MUST_USE struct error *term_emit(const struct term *term, struct condition *condition);
+MUST_USE struct error *ir_evaluate(const struct scope *scope, const struct ir_node *ir,
+                                   struct object *trail, uint64_t *value);
+MUST_USE struct error *ir_emit(const struct ir_node *ir, struct condition *condition);
 
 /* ERROR_UNAVAILABLE: "LABEL is optimised out here". */
 MUST_USE struct error *optimised_out(struct slice label);
 /* A register of the stopped thread that is not a general one. Returns its size, or 0. */
-size_t scope_wide_register(const struct scope *scope, unsigned column,
-                           uint8_t bytes[WIDE_REGISTER_MAX]);
+size_t scope_fp_register(const struct scope *scope, unsigned column,
+                         uint8_t bytes[FP_REGISTER_MAX]);

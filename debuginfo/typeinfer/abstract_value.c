@@ -18,35 +18,35 @@ static uint32_t common_stride(uint64_t a, uint64_t b)
     return a <= INT32_MAX ? a : MIN(a & -a, 1U << 30);
 }
 
-bool fact_equal(const struct fact *a, const struct fact *b)
+bool abstract_equal(const struct abstract_value *a, const struct abstract_value *b)
 {
     return a->kind == b->kind && a->frame == b->frame && a->stride == b->stride &&
            a->offset == b->offset && a->target == b->target && a->type == b->type;
 }
 
-static struct fact as_number(struct fact fact)
+static struct abstract_value as_number(struct abstract_value fact)
 {
-    if (fact.kind == FACT_NUMBER)
+    if (fact.kind == ABSTRACT_NUMBER)
         return fact;
-    return fact_unknown(fact.kind == FACT_UNSET ? REASON_CALL : REASON_COMPUTED);
+    return abstract_unknown(fact.kind == ABSTRACT_UNSET ? REASON_CALL : REASON_COMPUTED);
 }
 
 /* False if it is not an indexed pointer into an array. */
-static bool find_array(const struct fact *fact, struct place *place)
+static bool find_array(const struct abstract_value *fact, struct place *place)
 {
-    return fact->kind == FACT_POINTER && fact->stride &&
-           layout_find(fact->target, (struct extent){fact->offset, fact->stride, 1}, true, place,
-                       NULL) &&
+    return fact->kind == ABSTRACT_POINTER && fact->stride &&
+           type_layout_find(fact->target, (struct extent){fact->offset, fact->stride, 1}, true,
+                            place, NULL) &&
            place->array_end;
 }
 
-struct fact fact_moved(struct fact fact, int64_t distance)
+struct abstract_value abstract_moved(struct abstract_value fact, int64_t distance)
 {
     if (!distance)
         return fact;
-    if (fact.kind == FACT_UNSET || fact.kind == FACT_ENTRY || fact.kind == FACT_CANARY)
+    if (fact.kind == ABSTRACT_UNSET || fact.kind == ABSTRACT_ENTRY || fact.kind == ABSTRACT_CANARY)
         return as_number(fact);
-    struct fact moved = fact;
+    struct abstract_value moved = fact;
     struct place place;
 
     /* A cursor at an unknown element is still in its array when it steps back. */
@@ -58,34 +58,34 @@ struct fact fact_moved(struct fact fact, int64_t distance)
         fact.offset = moved.offset;
     /* A count stays a count, and a pointer to scalars moves among them. */
     if (fact.type && !type_is_integer(fact.type) &&
-        !(fact.kind == FACT_POINTER && fact.target->kind != TYPE_STRUCT))
+        !(fact.kind == ABSTRACT_POINTER && fact.target->kind != TYPE_STRUCT))
         fact.type = NULL;
     return fact;
 }
 
-struct fact fact_add(struct fact a, struct fact b)
+struct abstract_value abstract_add(struct abstract_value a, struct abstract_value b)
 {
     if (a.kind < b.kind)
-        return fact_add(b, a);
-    if (fact_is_constant(&b) && (a.kind != FACT_CPU || !b.offset))
-        return fact_moved(a, b.offset);
-    if (a.kind == FACT_CPU && b.kind == FACT_NUMBER) {
-        b.kind = fact_is_constant(&b) || b.offset ? FACT_STATIC : FACT_NUMBER;
-        return fact_moved(b, a.offset);
+        return abstract_add(b, a);
+    if (abstract_is_constant(&b) && (a.kind != ABSTRACT_CPU || !b.offset))
+        return abstract_moved(a, b.offset);
+    if (a.kind == ABSTRACT_CPU && b.kind == ABSTRACT_NUMBER) {
+        b.kind = abstract_is_constant(&b) || b.offset ? ABSTRACT_STATIC : ABSTRACT_NUMBER;
+        return abstract_moved(b, a.offset);
     }
-    if (b.kind == FACT_CPU)
-        return fact_moved(a, b.offset);
-    if (a.kind == FACT_THREAD && b.kind == FACT_THREAD_OFFSET) {
-        a.kind = b.target ? FACT_POINTER : FACT_THREAD_BLOCK;
+    if (b.kind == ABSTRACT_CPU)
+        return abstract_moved(a, b.offset);
+    if (a.kind == ABSTRACT_THREAD && b.kind == ABSTRACT_THREAD_OFFSET) {
+        a.kind = b.target ? ABSTRACT_POINTER : ABSTRACT_THREAD_BLOCK;
         a.target = b.target;
-    } else if (fact_is_address(&b) ||
-               (b.kind == FACT_DISTANCE && fact_is_address(&a) &&
-                !(a.target && b.target && layout_common(a.target, a.offset, b.target, 0)))) {
+    } else if (abstract_is_address(&b) ||
+               (b.kind == ABSTRACT_DISTANCE && abstract_is_address(&a) &&
+                !(a.target && b.target && type_layout_common(a.target, a.offset, b.target, 0)))) {
         /* A loop over two arrays may reach one as the other plus their distance. */
-        return fact_unknown(REASON_COMPUTED);
-    } else if (!fact_is_address(&a) && a.kind != FACT_THREAD_OFFSET) {
-        if (fact_is_constant(&a))
-            return fact_moved(b, a.offset);
+        return abstract_unknown(REASON_COMPUTED);
+    } else if (!abstract_is_address(&a) && a.kind != ABSTRACT_THREAD_OFFSET) {
+        if (abstract_is_constant(&a))
+            return abstract_moved(b, a.offset);
         a = as_number(a);
         b = as_number(b);
         a.reason = a.reason == REASON_COMPUTED || a.stride > 1 ? b.reason : a.reason;
@@ -94,12 +94,12 @@ struct fact fact_add(struct fact a, struct fact b)
     }
     a.offset += (uint64_t)b.offset;
     a.stride = common_stride(a.stride, b.stride);
-    if (a.kind != FACT_POINTER || a.target->kind == TYPE_STRUCT)
+    if (a.kind != ABSTRACT_POINTER || a.target->kind == TYPE_STRUCT)
         a.type = NULL;
     return a;
 }
 
-struct fact fact_scale(struct fact fact, int64_t factor)
+struct abstract_value abstract_scale(struct abstract_value fact, int64_t factor)
 {
     if (factor == 1)
         return fact;
@@ -112,21 +112,21 @@ struct fact fact_scale(struct fact fact, int64_t factor)
     return fact;
 }
 
-struct fact fact_subtract(struct fact a, struct fact b)
+struct abstract_value abstract_subtract(struct abstract_value a, struct abstract_value b)
 {
-    if (!fact_is_address(&b))
+    if (!abstract_is_address(&b))
         /* Any number that is not known as one may be a pointer too. */
         return b.stride == 1 && !(b.type && type_is_integer(b.type))
-                   ? fact_unknown(REASON_COMPUTED)
-                   : fact_add(a, fact_scale(b, -1));
-    const struct type *target = a.kind == FACT_POINTER ? a.target : NULL;
-    return (struct fact){FACT_DISTANCE, .stride = 1, .target = target};
+                   ? abstract_unknown(REASON_COMPUTED)
+                   : abstract_add(a, abstract_scale(b, -1));
+    const struct type *target = a.kind == ABSTRACT_POINTER ? a.target : NULL;
+    return (struct abstract_value){ABSTRACT_DISTANCE, .stride = 1, .target = target};
 }
 
-struct fact fact_narrow(struct fact fact)
+struct abstract_value abstract_narrow(struct abstract_value fact)
 {
     /* Code that is not position-independent has addresses of 32 bits. */
-    if (fact.kind == FACT_STATIC && fact.offset == (int32_t)fact.offset)
+    if (fact.kind == ABSTRACT_STATIC && fact.offset == (int32_t)fact.offset)
         return fact;
     fact = as_number(fact);
     fact.offset = (int32_t)fact.offset;
@@ -135,14 +135,15 @@ struct fact fact_narrow(struct fact fact)
     return fact;
 }
 
-static struct fact with_both_offsets(struct fact old, const struct fact *new)
+static struct abstract_value with_both_offsets(struct abstract_value old,
+                                               const struct abstract_value *new)
 {
     old.stride = common_stride(common_stride(old.stride, new->stride),
                                magnitude(old.offset - (uint64_t)new->offset));
     return old;
 }
 
-static bool is_in_array(const struct fact *fact, int64_t other)
+static bool is_in_array(const struct abstract_value *fact, int64_t other)
 {
     struct place place;
 
@@ -150,23 +151,24 @@ static bool is_in_array(const struct fact *fact, int64_t other)
            (other < 0 || (uint64_t)other - MIN((uint64_t)other, fact->stride) <= place.array_end);
 }
 
-static int64_t settled_offset(const struct fact *fact)
+static int64_t settled_offset(const struct abstract_value *fact)
 {
     struct place place;
 
     return find_array(fact, &place) ? (int64_t)place.offset : fact->offset;
 }
 
-static struct fact join_pointers(struct fact old, const struct fact *new)
+static struct abstract_value join_pointers(struct abstract_value old,
+                                           const struct abstract_value *new)
 {
-    if (layout_same(old.target, new->target)) {
+    if (type_layout_same(old.target, new->target)) {
         /* Any element of an array of scalars is as good as another. */
         if (old.target->kind != TYPE_STRUCT && old.target->kind != TYPE_ARRAY && old.target->size)
             return old.offset % (int64_t)old.target->size ||
-                           layout_holds(new->target, settled_offset(new), old.target)
+                           type_layout_holds(new->target, settled_offset(new), old.target)
                        ? old
-                       : fact_unknown(REASON_DISAGREE);
-        const struct fact both = with_both_offsets(old, new);
+                       : abstract_unknown(REASON_DISAGREE);
+        const struct abstract_value both = with_both_offsets(old, new);
 
         if (both.stride == old.stride || old.offset == new->offset ||
             (old.target->size && both.stride % old.target->size == 0) ||
@@ -174,54 +176,57 @@ static struct fact join_pointers(struct fact old, const struct fact *new)
             return both;
     }
     const struct type *common =
-        layout_common(old.target, settled_offset(&old), new->target, settled_offset(new));
+        type_layout_common(old.target, settled_offset(&old), new->target, settled_offset(new));
     if (!common)
-        return fact_unknown(REASON_DISAGREE);
+        return abstract_unknown(REASON_DISAGREE);
     /* Each may be at any element of its array, but the join is at the start of one. */
-    return fact_pointer(common, 0);
+    return abstract_pointer(common, 0);
 }
 
 /* An address is never used where it is still the null or the flag that it started as. */
-static bool gives_way(const struct fact *fact, const struct fact *other)
+static bool gives_way(const struct abstract_value *fact, const struct abstract_value *other)
 {
-    return fact->kind == FACT_UNSET ||
-           (fact->kind == FACT_ENTRY && other->kind > FACT_UNSET && other->kind != FACT_ENTRY) ||
-           (fact_is_constant(fact) && magnitude(fact->offset) <= 1 && fact_is_address(other));
+    return fact->kind == ABSTRACT_UNSET ||
+           (fact->kind == ABSTRACT_ENTRY && other->kind > ABSTRACT_UNSET &&
+            other->kind != ABSTRACT_ENTRY) ||
+           (abstract_is_constant(fact) && magnitude(fact->offset) <= 1 &&
+            abstract_is_address(other));
 }
 
-struct fact fact_join(struct fact old, struct fact new)
+struct abstract_value abstract_join(struct abstract_value old, struct abstract_value new)
 {
     const struct type *type = old.type;
-    struct fact both;
+    struct abstract_value both;
 
-    if (gives_way(&new, &old) || fact_equal(&old, &new))
+    if (gives_way(&new, &old) || abstract_equal(&old, &new))
         return old;
     if (gives_way(&old, &new))
         return new;
-    if (old.kind == FACT_POINTER && new.kind == FACT_POINTER)
+    if (old.kind == ABSTRACT_POINTER && new.kind == ABSTRACT_POINTER)
         both = join_pointers(old, &new);
     else if (old.kind == new.kind &&
-             (old.kind == FACT_NUMBER ||
+             (old.kind == ABSTRACT_NUMBER ||
               (old.offset == new.offset &&old.frame == new.frame &&old.target == new.target)))
         both = with_both_offsets(old, &new);
-    else if (old.kind == FACT_NUMBER && old.stride == 1)
+    else if (old.kind == ABSTRACT_NUMBER && old.stride == 1)
         both = old;
     else
-        both = fact_unknown(new.kind == FACT_NUMBER &&new.stride ? new.reason : REASON_DISAGREE);
+        both = abstract_unknown(new.kind == ABSTRACT_NUMBER &&new.stride ? new.reason
+                                                                         : REASON_DISAGREE);
 
-    if (both.kind == FACT_NUMBER && fact_is_constant(&old) && new.stride)
-        both.reason = new.reason, both.offset = new.kind == FACT_NUMBER ? new.offset : 0;
-    if (fact_is_constant(&old) && !old.type)
+    if (both.kind == ABSTRACT_NUMBER && abstract_is_constant(&old) && new.stride)
+        both.reason = new.reason, both.offset = new.kind == ABSTRACT_NUMBER ? new.offset : 0;
+    if (abstract_is_constant(&old) && !old.type)
         type = new.type;
-    else if (type && !fact_is_constant(&new) && !(new.type &&layout_same(type, new.type)))
+    else if (type && !abstract_is_constant(&new) && !(new.type &&type_layout_same(type, new.type)))
         type = NULL;
     both.type = type;
     return both;
 }
 
-void fact_point(struct fact *fact, const struct type *target, int64_t offset)
+void abstract_point(struct abstract_value *fact, const struct type *target, int64_t offset)
 {
-    if (fact->kind == FACT_POINTER) {
+    if (fact->kind == ABSTRACT_POINTER) {
         const int64_t start = settled_offset(fact) - (uint64_t)offset;
         /* Code moves through a struct by way of a pointer to bytes. */
         const bool is_bytes =
@@ -229,9 +234,9 @@ void fact_point(struct fact *fact, const struct type *target, int64_t offset)
         const bool is_inside =
             fact->target->kind == TYPE_STRUCT || fact->target->kind == TYPE_ARRAY;
 
-        if (is_bytes || (is_inside && !layout_same(fact->target, target) &&
-                         layout_holds(fact->target, start, target)))
+        if (is_bytes || (is_inside && !type_layout_same(fact->target, target) &&
+                         type_layout_holds(fact->target, start, target)))
             return;
     }
-    *fact = fact_pointer(target, offset);
+    *fact = abstract_pointer(target, offset);
 }

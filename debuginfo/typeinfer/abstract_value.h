@@ -5,23 +5,23 @@
 #include "debuginfo/typeinfer/typeinfer.h"
 
 /* Most values are some origin, plus `offset`, plus an unknown multiple of `stride`. */
-enum fact_kind {
-    FACT_UNSET,  /* correct code does not use it: a call has overwritten it */
-    FACT_NUMBER, /* the origin is zero; with a stride of 1 nothing is known */
-    FACT_ENTRY,  /* what the caller had in a register that it expects back */
-    FACT_CANARY,
-    FACT_DISTANCE,      /* between two pointers, the first to `target` */
-    FACT_CPU,           /* the kernel's offset from a per-CPU variable to this CPU's copy */
-    FACT_THREAD_OFFSET, /* from the thread pointer to the module's block, or to a `target` */
+enum abstract_kind {
+    ABSTRACT_UNSET,  /* correct code does not use it: a call has overwritten it */
+    ABSTRACT_NUMBER, /* the origin is zero; with a stride of 1 nothing is known */
+    ABSTRACT_ENTRY,  /* what the caller had in a register that it expects back */
+    ABSTRACT_CANARY,
+    ABSTRACT_DISTANCE,      /* between two pointers, the first to `target` */
+    ABSTRACT_CPU,           /* the kernel's offset from a per-CPU variable to this CPU's copy */
+    ABSTRACT_THREAD_OFFSET, /* from the thread pointer to the module's block, or to a `target` */
     /* Addresses. */
-    FACT_THREAD,       /* the thread pointer */
-    FACT_THREAD_BLOCK, /* the module's thread-locals */
-    FACT_STATIC,       /* the file's address 0 */
-    FACT_STACK,        /* the CFA, or where the stack pointer was after an unknown change */
-    FACT_POINTER,      /* an object of type `target` */
+    ABSTRACT_THREAD,       /* the thread pointer */
+    ABSTRACT_THREAD_BLOCK, /* the module's thread-locals */
+    ABSTRACT_STATIC,       /* the file's address 0 */
+    ABSTRACT_STACK,        /* the CFA, or where the stack pointer was after an unknown change */
+    ABSTRACT_POINTER,      /* an object of type `target` */
 };
 
-struct fact {
+struct abstract_value {
     uint8_t kind;
     uint8_t reason; /* of a number: why it is not known as a pointer */
     uint16_t frame; /* of the stack: 0 for the CFA, or else which change */
@@ -41,42 +41,42 @@ struct holder {
     bool is_resident; /* on the stack for all its life, so its address may be known elsewhere */
 };
 
-static inline struct fact fact_constant(int64_t value)
+static inline struct abstract_value abstract_constant(int64_t value)
 {
-    return (struct fact){FACT_NUMBER, REASON_COMPUTED, .offset = value};
+    return (struct abstract_value){ABSTRACT_NUMBER, REASON_COMPUTED, .offset = value};
 }
 
-static inline struct fact fact_unknown(enum access_reason reason)
+static inline struct abstract_value abstract_unknown(enum access_reason reason)
 {
-    return (struct fact){FACT_NUMBER, reason, .stride = 1};
+    return (struct abstract_value){ABSTRACT_NUMBER, reason, .stride = 1};
 }
 
-static inline struct fact fact_pointer(const struct type *target, int64_t offset)
+static inline struct abstract_value abstract_pointer(const struct type *target, int64_t offset)
 {
-    return (struct fact){FACT_POINTER, .offset = offset, .target = target};
+    return (struct abstract_value){ABSTRACT_POINTER, .offset = offset, .target = target};
 }
 
-static inline bool fact_is_constant(const struct fact *fact)
+static inline bool abstract_is_constant(const struct abstract_value *fact)
 {
-    return fact->kind == FACT_NUMBER && !fact->stride;
+    return fact->kind == ABSTRACT_NUMBER && !fact->stride;
 }
 
-static inline bool fact_is_address(const struct fact *fact)
+static inline bool abstract_is_address(const struct abstract_value *fact)
 {
-    return fact->kind >= FACT_THREAD;
+    return fact->kind >= ABSTRACT_THREAD;
 }
 
-bool fact_equal(const struct fact *a, const struct fact *b);
-struct fact fact_moved(struct fact fact, int64_t distance);
-struct fact fact_add(struct fact a, struct fact b);
-struct fact fact_subtract(struct fact a, struct fact b);
-struct fact fact_scale(struct fact fact, int64_t factor);
+bool abstract_equal(const struct abstract_value *a, const struct abstract_value *b);
+struct abstract_value abstract_moved(struct abstract_value fact, int64_t distance);
+struct abstract_value abstract_add(struct abstract_value a, struct abstract_value b);
+struct abstract_value abstract_subtract(struct abstract_value a, struct abstract_value b);
+struct abstract_value abstract_scale(struct abstract_value fact, int64_t factor);
 /* Its low 32 bits. */
-struct fact fact_narrow(struct fact fact);
+struct abstract_value abstract_narrow(struct abstract_value fact);
 
 /* What holds of both. Addresses of different variables must have been made pointers first.
  * Joining the result with either again changes nothing, so loops come to rest. */
-struct fact fact_join(struct fact old, struct fact new);
+struct abstract_value abstract_join(struct abstract_value old, struct abstract_value new);
 
 /* Takes in that it points `offset` bytes into a `target`, unless it is known better already. */
-void fact_point(struct fact *fact, const struct type *target, int64_t offset);
+void abstract_point(struct abstract_value *fact, const struct type *target, int64_t offset);

@@ -48,12 +48,13 @@ static void begin_case(struct flow *flow)
     ARRAY_FOREACH (const struct binding, binding, function->bindings)
         if (binding->kind == BINDING_HOME && binding->type->kind == TYPE_POINTER &&
             function->arch->registers[binding->base].preserved)
-            types[binding->base] = layout_same(types[binding->base] ?: binding->type, binding->type)
-                                       ? binding->type
-                                       : &type_unknown;
+            types[binding->base] =
+                type_layout_same(types[binding->base] ?: binding->type, binding->type)
+                    ? binding->type
+                    : &type_unknown;
     for (int i = 0; i < function->arch->register_count; i++)
         if (types[i] && types[i]->kind == TYPE_POINTER &&
-            !fact_is_address(&flow->state.registers[i]))
+            !abstract_is_address(&flow->state.registers[i]))
             state_declare(function, &flow->state, function->steps->insn.address,
                           &flow->state.registers[i], types[i]);
 }
@@ -61,7 +62,7 @@ static void begin_case(struct flow *flow)
 static void reach_dispatch(struct flow *flow, int step)
 {
     const struct arch *arch = flow->function->arch;
-    const struct fact *sp = &flow->state.registers[arch->sp];
+    const struct abstract_value *sp = &flow->state.registers[arch->sp];
     const bool has_frame = sp->frame || sp->offset < -(int64_t)arch->word_size;
 
     if (!flow->dispatch || has_frame > flow->dispatch_has_frame) {
@@ -192,7 +193,7 @@ static void analyse_once(struct function *function, UT_array *sites)
         reach_cases(flow);
     for (int at = 0; at < function->step_count; at++) {
         if (blocks[at].before) {
-            evidence_begin_block(&record.evidence);
+            spill_types_begin_block(&record.spill_types);
             run_block(flow, at, &record);
         }
     }

@@ -6,8 +6,8 @@
 #include "debuginfo/dwarf/calls.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/entry.h"
-#include "debuginfo/elf/ranges.h"
 #include "debuginfo/elf/module_internal.h"
+#include "debuginfo/elf/ranges.h"
 
 enum { MAX_STEPS = 1 << 18, MAX_LIVE = 1 << 26, FRAME_BITS = 40 };
 
@@ -73,7 +73,7 @@ static bool decode_all(struct function *function, struct decoder *decoder, Dwarf
 static void note_callee(const struct function *function, struct step *call, Dwarf_Die *callee)
 {
     call->callee = *callee;
-    call->result = type_of(catalog_of(function->module), callee);
+    call->result = type_of(name_index_of(function->module), callee);
     if (!dwarf_hasattr_integrate(callee, DW_AT_noreturn))
         return;
     call->falls_through = false;
@@ -226,27 +226,29 @@ static void consider(struct search *search, const struct binding *binding, uint6
     } else if (binding->is_resident) {
         search->dormant_differ |=
             search->dormant.type && (search->dormant.offset != holder.offset ||
-                                     !layout_same(search->dormant.type, holder.type));
+                                     !type_layout_same(search->dormant.type, holder.type));
         search->dormant = holder;
     }
 }
 
 /* Instructions are moved out of their scopes, so a place that only one variable ever has is its. */
-bool function_find_variable(const struct function *function, const struct fact *registers,
-                            uint64_t pc, const struct fact *address, struct holder *holder)
+bool function_find_variable(const struct function *function, const struct abstract_value *registers,
+                            uint64_t pc, const struct abstract_value *address,
+                            struct holder *holder)
 {
     struct search search = {.pc = pc};
 
-    if (address->kind != FACT_STACK)
-        return address->kind >= FACT_THREAD && address->kind <= FACT_STATIC &&
+    if (address->kind != ABSTRACT_STACK)
+        return address->kind >= ABSTRACT_THREAD && address->kind <= ABSTRACT_STATIC &&
                statics_find(function->statics, address, holder);
     for (uint64_t bases = function->stack_bases; bases; bases &= bases - 1) {
         const int index = __builtin_ctzll(bases);
-        const struct fact *base =
-            index == BINDING_CFA ? &(struct fact){.kind = FACT_STACK} : &registers[index];
+        const struct abstract_value *base = index == BINDING_CFA
+                                                ? &(struct abstract_value){.kind = ABSTRACT_STACK}
+                                                : &registers[index];
         const int64_t offset = address->offset - (uint64_t)base->offset;
 
-        if (base->kind != FACT_STACK || base->frame != address->frame || base->stride ||
+        if (base->kind != ABSTRACT_STACK || base->frame != address->frame || base->stride ||
             offset != (int32_t)offset)
             continue;
         const uint64_t key = stack_key(index, offset);

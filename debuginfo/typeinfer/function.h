@@ -47,5 +47,6 @@ static inline const struct binding *function_binding(const struct function *func
 }
 
 /* The variable that `address` is in when the code is at `pc`, given the registers there. */
-bool function_find_variable(const struct function *function, const struct fact *registers,
-                            uint64_t pc, const struct fact *address, struct holder *holder);
+bool function_find_variable(const struct function *function, const struct abstract_value *registers,
+                            uint64_t pc, const struct abstract_value *address,
+                            struct holder *holder);

@@ -11,45 +11,49 @@ struct query {
     const struct state *state;
     const struct memory_operand *operand;
     uint32_t skip, size;
-    const struct fact *stored;
+    const struct abstract_value *stored;
 };
 
-static struct fact fact_of(const struct fact *registers, int index)
+static struct abstract_value abstract_of(const struct abstract_value *registers, int index)
 {
-    return index == REGISTER_NONE ? fact_constant(0) : registers[index];
+    return index == REGISTER_NONE ? abstract_constant(0) : registers[index];
 }
 
-static struct fact sum_of(const struct function *function, const struct insn *insn,
-                          struct fact base, struct fact index, const struct register_sum *sum)
+static struct abstract_value sum_of(const struct function *function, const struct insn *insn,
+                                    struct abstract_value base, struct abstract_value index,
+                                    const struct register_sum *sum)
 {
-    struct fact result = fact_constant(sum->displacement);
+    struct abstract_value result = abstract_constant(sum->displacement);
 
     if (sum->index_form != INDEX_WHOLE)
-        index = sum->index_form == INDEX_U8 ? fact_unknown(REASON_COMPUTED) : fact_narrow(index);
+        index = sum->index_form == INDEX_U8 ? abstract_unknown(REASON_COMPUTED)
+                                            : abstract_narrow(index);
     if (sum->index == REGISTER_NONE)
         index = base;
     else if (sum->index == sum->base)
-        index = fact_scale(index, sum->scale + 1);
+        index = abstract_scale(index, sum->scale + 1);
     else if (sum->base == REGISTER_NONE)
-        index = fact_scale(index, sum->scale);
+        index = abstract_scale(index, sum->scale);
     else
-        index = fact_add(base, fact_scale(index, sum->scale));
+        index = abstract_add(base, abstract_scale(index, sum->scale));
 
     if ((insn->is_relative && sum->base == REGISTER_NONE) ||
-        (index.kind == FACT_NUMBER && statics_is_address(function->statics, sum->displacement)))
-        result.kind = FACT_STATIC;
-    result = fact_add(index, result);
-    return sum->narrow ? fact_narrow(result) : result;
+        (index.kind == ABSTRACT_NUMBER && statics_is_address(function->statics, sum->displacement)))
+        result.kind = ABSTRACT_STATIC;
+    result = abstract_add(index, result);
+    return sum->narrow ? abstract_narrow(result) : result;
 }
 
-struct fact naming_sum(const struct function *function, const struct insn *insn,
-                       const struct fact *registers, const struct register_sum *sum)
+struct abstract_value naming_sum(const struct function *function, const struct insn *insn,
+                                 const struct abstract_value *registers,
+                                 const struct register_sum *sum)
 {
-    return sum_of(function, insn, fact_of(registers, sum->base), fact_of(registers, sum->index),
-                  sum);
+    return sum_of(function, insn, abstract_of(registers, sum->base),
+                  abstract_of(registers, sum->index), sum);
 }
 
-static struct fact address_of(const struct query *query, struct fact base, struct fact index)
+static struct abstract_value address_of(const struct query *query, struct abstract_value base,
+                                        struct abstract_value index)
 {
     const struct memory_operand *operand = query->operand;
     const struct register_sum sum = {REGISTER_NONE,
@@ -59,12 +63,12 @@ static struct fact address_of(const struct query *query, struct fact base, struc
                                      operand->displacement + (uint64_t)query->skip,
                                      operand->index_form,
                                      false};
-    struct fact address = sum_of(query->function, &query->step->insn, base, index, &sum);
+    struct abstract_value address = sum_of(query->function, &query->step->insn, base, index, &sum);
 
     if (operand->segment != REGISTER_NONE)
-        address = fact_add(query->state->registers[operand->segment], address);
+        address = abstract_add(query->state->registers[operand->segment], address);
     if (operand->scattered || operand->displacement_per_length)
-        address = fact_add(address, fact_unknown(REASON_COMPUTED));
+        address = abstract_add(address, abstract_unknown(REASON_COMPUTED));
     return address;
 }
 
@@ -78,18 +82,18 @@ static bool refuse(struct finding *finding, enum access_reason reason)
 static void find_root(const struct query *query, const struct holder *holder,
                       struct finding *finding)
 {
-    const struct fact *address = &finding->address;
+    const struct abstract_value *address = &finding->address;
     struct typed_access *access = &finding->access;
     const int64_t start = address->offset - (uint64_t)holder->offset;
 
     /* The holder was found one element on, or the stride may step between whole objects. */
     const bool is_neighbour =
-        holder->is_next || (address->kind == FACT_POINTER && holder->type->size &&
+        holder->is_next || (address->kind == ABSTRACT_POINTER && holder->type->size &&
                             address->stride % holder->type->size == 0);
 
     access->stride = address->stride;
     for (int i = 0; i < query->function->arch->register_count && !access->is_root_sure; i++) {
-        const struct fact fact = query->state->registers[i];
+        const struct abstract_value fact = query->state->registers[i];
         const bool is_used = i == query->operand->base || i == query->operand->index;
 
         if (fact.kind == address->kind && fact.target == address->target && !fact.stride &&
@@ -115,8 +119,8 @@ static bool name_inside(const struct query *query, const struct holder *holder, 
     const uint32_t size = query->operand->inexact && query->size > 64 ? 1 : query->size;
     struct place place;
 
-    if (!layout_find(holder->type, (struct extent){holder->offset, stride, size}, may_repeat,
-                     &place, NULL))
+    if (!type_layout_find(holder->type, (struct extent){holder->offset, stride, size}, may_repeat,
+                          &place, NULL))
         return refuse(finding, stride && (uint64_t)holder->offset < holder->type->size
                                    ? REASON_INDEX
                                    : REASON_CAST);
@@ -133,18 +137,18 @@ static bool name_inside(const struct query *query, const struct holder *holder, 
 
 static bool name_variable(const struct query *query, uint64_t pc, struct finding *finding)
 {
-    const struct fact *address = &finding->address;
+    const struct abstract_value *address = &finding->address;
     const int64_t step = MAX(address->stride, query->size);
     struct holder holder;
 
-    refuse(finding, address->kind == FACT_STACK    ? REASON_TEMPORARY
-                    : address->kind == FACT_THREAD ? REASON_THREAD_BLOCK
-                                                   : REASON_LITERAL);
+    refuse(finding, address->kind == ABSTRACT_STACK    ? REASON_TEMPORARY
+                    : address->kind == ABSTRACT_THREAD ? REASON_THREAD_BLOCK
+                                                       : REASON_LITERAL);
     if (function_find_variable(query->function, query->state->registers, pc, address, &holder) &&
         name_inside(query, &holder, false, finding))
         return true;
     /* The address of a[i - 1] starts in whatever comes before a. */
-    const struct fact next = fact_moved(*address, step);
+    const struct abstract_value next = abstract_moved(*address, step);
     return address->stride &&
            function_find_variable(query->function, query->state->registers, pc, &next, &holder) &&
            (holder.is_next = holder.offset < step) && name_inside(query, &holder, false, finding);
@@ -163,7 +167,7 @@ bool naming_spill(const struct type *type, struct typed_access *access)
     return true;
 }
 
-static bool is_save(const struct query *query, const struct fact *value)
+static bool is_save(const struct query *query, const struct abstract_value *value)
 {
     const struct arch *arch = query->function->arch;
     const struct memory_operand *operand = query->operand;
@@ -175,20 +179,20 @@ static bool is_save(const struct query *query, const struct fact *value)
         return true;
     /* The global pointer is saved around calls. */
     return (data != REGISTER_NONE && data == arch->linkage->global_pointer) ||
-           (value && value->kind == FACT_ENTRY);
+           (value && value->kind == ABSTRACT_ENTRY);
 }
 
 /* A variadic function starts by saving the registers that may hold arguments. And to align the
  * stack, x86 code pushes a register that holds nothing. */
-static bool saves_argument(const struct query *query, const struct fact *value)
+static bool saves_argument(const struct query *query, const struct abstract_value *value)
 {
     const struct function *function = query->function;
 
     if (!value)
         return function->is_variadic && !query->operand->reads && query->size >= 8 &&
                query->step->insn.address < function->first_call;
-    return value->kind == FACT_UNSET ||
-           (value->kind == FACT_NUMBER && value->reason == REASON_SAVE && value->stride == 1 &&
+    return value->kind == ABSTRACT_UNSET ||
+           (value->kind == ABSTRACT_NUMBER && value->reason == REASON_SAVE && value->stride == 1 &&
             !value->offset && !value->type);
 }
 
@@ -204,18 +208,19 @@ static bool name_stack(const struct query *query, struct finding *finding)
 {
     const struct insn *insn = &query->step->insn;
     const struct slot *slot = state_slot(query->state, &finding->address);
-    const struct fact *value = query->operand->reads ? (slot ? &slot->fact : NULL) : query->stored;
+    const struct abstract_value *value =
+        query->operand->reads ? (slot ? &slot->fact : NULL) : query->stored;
 
     if (slot && query->size <= slot->size)
         finding->content =
-            query->size < query->function->arch->word_size && slot->fact.kind != FACT_ENTRY
-                ? fact_narrow(slot->fact)
+            query->size < query->function->arch->word_size && slot->fact.kind != ABSTRACT_ENTRY
+                ? abstract_narrow(slot->fact)
                 : slot->fact;
     if (query->step->result && insn->flow == FLOW_NEXT && !query->skip &&
-        !fact_is_address(&finding->content))
+        !abstract_is_address(&finding->content))
         state_declare(query->function, query->state, insn->address, &finding->content,
                       query->step->result);
-    if (value && value->kind == FACT_CANARY)
+    if (value && value->kind == ABSTRACT_CANARY)
         return refuse(finding, REASON_CANARY);
     if (is_save(query, value))
         return refuse(finding, REASON_SAVE);
@@ -232,36 +237,36 @@ static bool name_stack(const struct query *query, struct finding *finding)
 static bool name_address(const struct query *query, struct finding *finding)
 {
     struct statics *statics = query->function->statics;
-    const struct fact *address = &finding->address;
+    const struct abstract_value *address = &finding->address;
     const char *symbol;
 
-    finding->content = fact_unknown(REASON_LOADED);
+    finding->content = abstract_unknown(REASON_LOADED);
     if (statics_is_canary(statics, address)) {
-        finding->content = (struct fact){.kind = FACT_CANARY};
+        finding->content = (struct abstract_value){.kind = ABSTRACT_CANARY};
         return refuse(finding, REASON_CANARY);
     }
-    if (address->kind == FACT_STATIC && !address->stride &&
+    if (address->kind == ABSTRACT_STATIC && !address->stride &&
         statics_table_entry(statics, address->offset, &finding->content, &symbol)) {
-        if (finding->content.kind == FACT_CANARY)
+        if (finding->content.kind == ABSTRACT_CANARY)
             return refuse(finding, REASON_CANARY);
         finding->access = (struct typed_access){finding->content.type, .size = query->size,
                                                 .is_linkage = true, .variable = symbol};
         return true;
     }
     /* Where thread-locals lie below the thread pointer, it points at a copy of itself. */
-    if (address->kind == FACT_THREAD && !address->offset && query->function->arch->tls.is_below)
+    if (address->kind == ABSTRACT_THREAD && !address->offset && query->function->arch->tls.is_below)
         finding->content = *address;
-    if (address->kind == FACT_STACK)
+    if (address->kind == ABSTRACT_STACK)
         return name_stack(query, finding);
-    if (address->kind == FACT_POINTER)
+    if (address->kind == ABSTRACT_POINTER)
         return name_inside(query, &(struct holder){address->target, .offset = address->offset},
                            true, finding);
-    if (fact_is_address(address))
+    if (abstract_is_address(address))
         return name_variable(query, query->step->insn.address, finding);
-    return refuse(finding, address->kind == FACT_NUMBER && address->reason != REASON_SAVE
+    return refuse(finding, address->kind == ABSTRACT_NUMBER && address->reason != REASON_SAVE
                                ? address->reason
-                           : address->kind == FACT_UNSET ? REASON_CALL
-                                                         : REASON_UNDESCRIBED);
+                           : address->kind == ABSTRACT_UNSET ? REASON_CALL
+                                                             : REASON_UNDESCRIBED);
 }
 
 /* Names the access as if its pointer were one of the variables that DWARF has at `step`. */
@@ -269,12 +274,12 @@ static bool try_variables_at(const struct query *query, const struct step *step,
                              uint64_t candidates, struct finding *finding)
 {
     const struct memory_operand *operand = query->operand;
-    const struct fact *registers = query->state->registers;
+    const struct abstract_value *registers = query->state->registers;
 
     for (uint32_t live = step[1].bindings; live-- > step->bindings;) {
         const struct binding *binding = function_binding(query->function, live);
         const bool is_base = binding->base == operand->base;
-        struct fact fact = fact_unknown(REASON_UNDESCRIBED);
+        struct abstract_value fact = abstract_unknown(REASON_UNDESCRIBED);
         struct finding other = *finding;
 
         if (!(candidates & REGISTER_BIT(binding->base)) ||
@@ -284,16 +289,16 @@ static bool try_variables_at(const struct query *query, const struct step *step,
         if (binding->kind == BINDING_MEMORY && is_base && operand->index == REGISTER_NONE &&
             operand->displacement + query->skip == binding->offset &&
             binding->piece_size == query->size)
-            fact = fact_pointer(binding->type, binding->piece_offset - binding->offset);
-        if (fact.kind != FACT_POINTER)
+            fact = abstract_pointer(binding->type, binding->piece_offset - binding->offset);
+        if (fact.kind != ABSTRACT_POINTER)
             continue;
         /* A later variable counts only if it adds to what is known: it may be the next user. */
-        const struct fact *known = &registers[binding->base];
-        if (step != query->step && known->kind == FACT_POINTER &&
-            !layout_holds(fact.target, fact.offset - (uint64_t)known->offset, known->target))
+        const struct abstract_value *known = &registers[binding->base];
+        if (step != query->step && known->kind == ABSTRACT_POINTER &&
+            !type_layout_holds(fact.target, fact.offset - (uint64_t)known->offset, known->target))
             continue;
-        other.address = address_of(query, is_base ? fact : fact_of(registers, operand->base),
-                                   is_base ? fact_of(registers, operand->index) : fact);
+        other.address = address_of(query, is_base ? fact : abstract_of(registers, operand->base),
+                                   is_base ? abstract_of(registers, operand->index) : fact);
         if (name_address(query, &other)) {
             other.address = finding->address;
             *finding = other;
@@ -308,8 +313,8 @@ static bool try_variables_at(const struct query *query, const struct step *step,
 static void try_other_variables(const struct query *query, struct finding *finding)
 {
     const struct memory_operand *operand = query->operand;
-    const bool looks_ahead = finding->address.kind == FACT_POINTER ||
-                             (!fact_is_address(&finding->address) &&
+    const bool looks_ahead = finding->address.kind == ABSTRACT_POINTER ||
+                             (!abstract_is_address(&finding->address) &&
                               (finding->access.reason != REASON_VOID || !operand->reads));
     uint64_t candidates =
         register_mask(operand->base) | (operand->scale == 1 ? register_mask(operand->index) : 0);
@@ -325,15 +330,15 @@ static void try_other_variables(const struct query *query, struct finding *findi
 
 struct finding naming_find(const struct function *function, int step, const struct state *state,
                            const struct memory_operand *operand, uint32_t skip, uint32_t size,
-                           const struct fact *stored)
+                           const struct abstract_value *stored)
 {
     const struct query query = {function, &function->steps[step], state, operand, skip, size,
                                 stored};
     const struct insn *insn = &query.step->insn;
     struct finding finding = {
         .access.size = size,
-        .address = address_of(&query, fact_of(state->registers, operand->base),
-                              fact_of(state->registers, operand->index)),
+        .address = address_of(&query, abstract_of(state->registers, operand->base),
+                              abstract_of(state->registers, operand->index)),
         .web = NO_WEB,
     };
 

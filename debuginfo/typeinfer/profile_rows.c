@@ -77,8 +77,8 @@ static void visit_inside(const struct walk *walk, const struct layout_row *outer
     }
 }
 
-void rows_visit(const struct type *type, const UT_array *places,
-                void (*visit)(const struct layout_row *row, void *context), void *context)
+void profile_rows_visit(const struct type *type, const UT_array *places,
+                        void (*visit)(const struct layout_row *row, void *context), void *context)
 {
     AUTO(array_free) UT_array *pool = pool_new();
     AUTO(array_free) UT_array *paths = ARRAY_NEW(struct sampled_path);

@@ -20,5 +20,5 @@ struct layout_row {
 /* Visits every member, and those inside the ones that have samples. An array is shown as its first
  * element, with the samples of all. `places` holds struct sampled_place, of types with this layout.
  */
-void rows_visit(const struct type *type, const UT_array *places,
-                void (*visit)(const struct layout_row *row, void *context), void *context);
+void profile_rows_visit(const struct type *type, const UT_array *places,
+                        void (*visit)(const struct layout_row *row, void *context), void *context);

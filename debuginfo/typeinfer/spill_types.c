@@ -1,34 +1,35 @@
 /* Gathering what shows the types of spilled values. */
 #include "debuginfo/typeinfer/spill_types.h"
 
-void evidence_begin_block(struct evidence *evidence)
+void spill_types_begin_block(struct spill_types *spill_types)
 {
     for (int i = 0; i < ARCH_MAX_REGISTERS; i++)
-        evidence->next[i] = NO_WEB;
+        spill_types->next[i] = NO_WEB;
 }
 
-static void witness(const struct evidence *evidence, const struct function *function, int index,
-                    const struct type *type)
+static void witness(const struct spill_types *spill_types, const struct function *function,
+                    int index, const struct type *type)
 {
     if (index != REGISTER_NONE)
-        webs_witness(function->webs, evidence->webs[index], false, type);
+        webs_witness(function->webs, spill_types->webs[index], false, type);
 }
 
-static void witness_arguments(const struct evidence *evidence, const struct function *function,
-                              Dwarf_Die callee, const struct state *state)
+static void witness_arguments(const struct spill_types *spill_types,
+                              const struct function *function, Dwarf_Die callee,
+                              const struct state *state)
 {
     const struct arch *arch = function->arch;
     const struct type *types[ARCH_MAX_REGISTERS];
-    const size_t count = variables_word_parameters(arch, catalog_of(function->module), &callee,
+    const size_t count = variables_word_parameters(arch, name_index_of(function->module), &callee,
                                                    types, COUNT_OF(types));
     const int8_t *argument = arch->arguments;
-    struct fact place = state->registers[arch->sp];
+    struct abstract_value place = state->registers[arch->sp];
 
     for (size_t i = 0; i < count; i++) {
         const struct slot *slot = state_slot(state, &place);
 
         if (*argument != REGISTER_NONE) {
-            witness(evidence, function, *argument++, types[i]);
+            witness(spill_types, function, *argument++, types[i]);
         } else if (arch->frame_chain.kind != CHAIN_BACK) {
             webs_witness(function->webs, slot ? slot->web : NO_WEB, true, types[i]);
             place.offset += arch->word_size;
@@ -38,7 +39,7 @@ static void witness_arguments(const struct evidence *evidence, const struct func
 
 /* What indexes a pointer is an integer, and so is what is compared or combined with one other than
  * by adding. */
-static void witness_integers(const struct evidence *evidence, const struct function *function,
+static void witness_integers(const struct spill_types *spill_types, const struct function *function,
                              const struct insn *insn, const struct state *state)
 {
     const struct type *word = type_integer(function->arch->word_size, true), *type = NULL;
@@ -46,52 +47,54 @@ static void witness_integers(const struct evidence *evidence, const struct funct
     for (const struct memory_operand *operand = insn->operands;
          operand < insn->operands + insn->operand_count; operand++)
         if (operand->scale > 1 || operand->index_form != INDEX_WHOLE)
-            witness(evidence, function, operand->index, word);
+            witness(spill_types, function, operand->index, word);
     for (const struct register_sum *sum = insn->sums; sum < insn->sums + insn->sum_count; sum++) {
         if (sum->scale > 1 || sum->index_form != INDEX_WHOLE ||
-            (sum->base != REGISTER_NONE && fact_is_address(&state->registers[sum->base])))
-            witness(evidence, function, sum->index, word);
-        if (sum->index != REGISTER_NONE && fact_is_address(&state->registers[sum->index]))
-            witness(evidence, function, sum->base, word);
+            (sum->base != REGISTER_NONE && abstract_is_address(&state->registers[sum->base])))
+            witness(spill_types, function, sum->index, word);
+        if (sum->index != REGISTER_NONE && abstract_is_address(&state->registers[sum->index]))
+            witness(spill_types, function, sum->base, word);
     }
     if (insn->operand_count || insn->sum_count || insn->operation.kind == OPERATION_SUBTRACT)
         return;
     for (uint64_t read = insn->reads; read; read &= read - 1) {
-        const struct fact *fact = &state->registers[__builtin_ctzll(read)];
+        const struct abstract_value *fact = &state->registers[__builtin_ctzll(read)];
 
-        type = fact->kind == FACT_NUMBER && fact->type && type_is_integer(fact->type) ? fact->type
-                                                                                      : type;
+        type = fact->kind == ABSTRACT_NUMBER && fact->type && type_is_integer(fact->type)
+                   ? fact->type
+                   : type;
     }
     for (uint64_t read = insn->reads; read; read &= read - 1)
-        if (state->registers[__builtin_ctzll(read)].kind == FACT_NUMBER)
-            witness(evidence, function, __builtin_ctzll(read), type);
+        if (state->registers[__builtin_ctzll(read)].kind == ABSTRACT_NUMBER)
+            witness(spill_types, function, __builtin_ctzll(read), type);
 }
 
-void evidence_step(struct evidence *evidence, const struct function *function, int step,
-                   const struct state *state)
+void spill_types_step(struct spill_types *spill_types, const struct function *function, int step,
+                      const struct state *state)
 {
     const struct arch *arch = function->arch;
     const struct step *at = &function->steps[step];
     const struct insn *insn = &at->insn;
 
-    memcpy(evidence->webs, evidence->next, sizeof(evidence->webs));
+    memcpy(spill_types->webs, spill_types->next, sizeof(spill_types->webs));
     for (int i = 0; i < arch->register_count; i++) {
-        if (evidence->webs[i] != NO_WEB && !fact_is_constant(&state->registers[i]))
-            witness(evidence, function, i, state_variable_in(function, step, i));
+        if (spill_types->webs[i] != NO_WEB && !abstract_is_constant(&state->registers[i]))
+            witness(spill_types, function, i, state_variable_in(function, step, i));
         if ((insn->writes & REGISTER_BIT(i)) ||
             (insn->flow == FLOW_CALL && !arch->registers[i].preserved))
-            evidence->next[i] = NO_WEB;
+            spill_types->next[i] = NO_WEB;
     }
     if (at->callee.addr)
-        witness_arguments(evidence, function, at->callee, state);
-    witness_integers(evidence, function, insn, state);
+        witness_arguments(spill_types, function, at->callee, state);
+    witness_integers(spill_types, function, insn, state);
     for (const struct register_sum *sum = insn->sums; sum < insn->sums + insn->sum_count; sum++)
         if (sum->base != REGISTER_NONE && sum->index == REGISTER_NONE && !sum->displacement)
-            evidence->next[sum->destination] = evidence->webs[sum->base];
+            spill_types->next[sum->destination] = spill_types->webs[sum->base];
 }
 
-void evidence_access(struct evidence *evidence, const struct function *function, int step,
-                     const struct memory_operand *operand, int half, const struct finding *finding)
+void spill_types_access(struct spill_types *spill_types, const struct function *function, int step,
+                        const struct memory_operand *operand, int half,
+                        const struct finding *finding)
 {
     const struct typed_access *access = &finding->access;
     const int loaded = operand->loaded[half], stored = operand->stored[half];
@@ -99,16 +102,16 @@ void evidence_access(struct evidence *evidence, const struct function *function,
 
     webs_witness(function->webs, finding->web, operand->reads, is_whole ? access->type : NULL);
     if (loaded != REGISTER_NONE) {
-        evidence->next[loaded] = finding->web;
+        spill_types->next[loaded] = finding->web;
         if (function->steps[step].falls_through && !is_whole)
             webs_witness(function->webs, finding->web, true,
                          state_variable_in(function, step + 1, loaded));
     } else if (stored != REGISTER_NONE && access->reason == REASON_TEMPORARY &&
-               evidence->webs[stored] != NO_WEB) {
-        webs_unite(function->webs, evidence->webs[stored], finding->web);
+               spill_types->webs[stored] != NO_WEB) {
+        webs_unite(function->webs, spill_types->webs[stored], finding->web);
     } else if (stored != REGISTER_NONE && access->reason == REASON_TEMPORARY) {
-        evidence->next[stored] = finding->web;
+        spill_types->next[stored] = finding->web;
     } else if (access->type) {
-        witness(evidence, function, stored, is_whole ? access->type : finding->content.type);
+        witness(spill_types, function, stored, is_whole ? access->type : finding->content.type);
     }
 }

@@ -4,15 +4,16 @@
 
 #include "debuginfo/typeinfer/naming.h"
 
-struct evidence {
+struct spill_types {
     int webs[ARCH_MAX_REGISTERS]; /* before the step */
     int next[ARCH_MAX_REGISTERS]; /* after it */
 };
 
-void evidence_begin_block(struct evidence *evidence);
+void spill_types_begin_block(struct spill_types *spill_types);
 /* From declarations, the parameters of a call, and arithmetic with integers. Call it first. */
-void evidence_step(struct evidence *evidence, const struct function *function, int step,
-                   const struct state *state);
+void spill_types_step(struct spill_types *spill_types, const struct function *function, int step,
+                      const struct state *state);
 /* For one register of an access. */
-void evidence_access(struct evidence *evidence, const struct function *function, int step,
-                     const struct memory_operand *operand, int half, const struct finding *finding);
+void spill_types_access(struct spill_types *spill_types, const struct function *function, int step,
+                        const struct memory_operand *operand, int half,
+                        const struct finding *finding);

@@ -18,9 +18,9 @@ void state_assign(struct state *state, const struct state *source)
     memcpy(state, source, state_size(source));
 }
 
-static struct fact stack_fact(int64_t offset)
+static struct abstract_value stack_fact(int64_t offset)
 {
-    return (struct fact){FACT_STACK, .offset = offset};
+    return (struct abstract_value){ABSTRACT_STACK, .offset = offset};
 }
 
 /* Sets the register that the CFA is counted from. A stack pointer that is not that one gets a frame
@@ -31,7 +31,8 @@ static bool read_frame(const struct function *function, int step, struct state *
     const struct arch *arch = function->arch;
     uint64_t start;
 
-    state->registers[arch->sp] = (struct fact){FACT_STACK, .frame = step % UINT16_MAX + 1};
+    state->registers[arch->sp] =
+        (struct abstract_value){ABSTRACT_STACK, .frame = step % UINT16_MAX + 1};
     if (!cfi_row(arch, function->module, function->steps[step].insn.address, row, &start) ||
         row->cfa.base < 0 || row->cfa.base >= BASE_CFA)
         return false;
@@ -41,10 +42,11 @@ static bool read_frame(const struct function *function, int step, struct state *
 
 static void note_save(struct state *state, const struct arch *arch, const struct rule *rule)
 {
-    const struct fact address = stack_fact(rule->offset);
+    const struct abstract_value address = stack_fact(rule->offset);
 
     if (rule->kind == RULE_SAVED && rule->base == BASE_CFA)
-        state_store(state, &address, arch->word_size, &(struct fact){.kind = FACT_ENTRY}, NO_WEB);
+        state_store(state, &address, arch->word_size,
+                    &(struct abstract_value){.kind = ABSTRACT_ENTRY}, NO_WEB);
 }
 
 void state_begin(const struct function *function, int step, struct state *state)
@@ -56,11 +58,11 @@ void state_begin(const struct function *function, int step, struct state *state)
     state->slot_count = 0;
     for (int i = 0; i < ARCH_MAX_REGISTERS; i++)
         state->registers[i] = is_entry && i < arch->register_count
-                                  ? (struct fact){.kind = FACT_ENTRY}
-                                  : fact_unknown(REASON_UNDESCRIBED);
+                                  ? (struct abstract_value){.kind = ABSTRACT_ENTRY}
+                                  : abstract_unknown(REASON_UNDESCRIBED);
     if (is_entry) {
         for (const int8_t *argument = arch->arguments; *argument != REGISTER_NONE; argument++)
-            state->registers[*argument] = fact_unknown(REASON_SAVE);
+            state->registers[*argument] = abstract_unknown(REASON_SAVE);
         /* Where there is no link register, the call has pushed its return address. */
         state->registers[arch->sp] = stack_fact(arch->link == REGISTER_NONE ? -arch->word_size : 0);
     } else if (read_frame(function, step, state, &row)) {
@@ -79,19 +81,19 @@ static const struct slot *find_slot(const struct state *state, uint16_t frame, i
     return NULL;
 }
 
-const struct slot *state_slot(const struct state *state, const struct fact *address)
+const struct slot *state_slot(const struct state *state, const struct abstract_value *address)
 {
-    return address->kind == FACT_STACK && !address->stride
+    return address->kind == ABSTRACT_STACK && !address->stride
                ? find_slot(state, address->frame, address->offset)
                : NULL;
 }
 
-void state_store(struct state *state, const struct fact *address, uint32_t size,
-                 const struct fact *fact, int web)
+void state_store(struct state *state, const struct abstract_value *address, uint32_t size,
+                 const struct abstract_value *fact, int web)
 {
     size_t kept = 0;
 
-    if (address->kind != FACT_STACK || address->stride)
+    if (address->kind != ABSTRACT_STACK || address->stride)
         return;
     for (const struct slot *slot = state->slots; slot < state->slots + state->slot_count; slot++)
         if (slot->frame != address->frame ||
@@ -109,43 +111,43 @@ static bool is_pointer(const struct type *type)
 
 /* `fact` is `offset` bytes past a pointer of this type. */
 static void declare_pointer(const struct function *function, const struct state *state, uint64_t pc,
-                            struct fact *fact, const struct type *type, int64_t offset)
+                            struct abstract_value *fact, const struct type *type, int64_t offset)
 {
     const struct type *target = statics_complete(function->statics, type_target(type));
-    const struct fact start = fact_moved(*fact, -(uint64_t)offset);
+    const struct abstract_value start = abstract_moved(*fact, -(uint64_t)offset);
     struct holder holder;
 
     if (target->kind == TYPE_VOID || (target->is_incomplete && target->kind != TYPE_ARRAY)) {
-        if (!fact_is_address(fact))
-            *fact = fact_unknown(target->kind == TYPE_VOID ? REASON_VOID : REASON_INCOMPLETE);
-    } else if (fact->kind == FACT_THREAD && !fact->offset) {
+        if (!abstract_is_address(fact))
+            *fact = abstract_unknown(target->kind == TYPE_VOID ? REASON_VOID : REASON_INCOMPLETE);
+    } else if (fact->kind == ABSTRACT_THREAD && !fact->offset) {
         return;
     } else if (!function_find_variable(function, state->registers, pc, &start, &holder) ||
-               !(layout_holds(holder.type, holder.offset, target) ||
+               !(type_layout_holds(holder.type, holder.offset, target) ||
                  (!fact->stride && target->size <= 1))) {
         /* An address in the frame may be the base of others, whatever it points to itself. */
-        if (fact->kind != FACT_STACK || fact->frame || fact->stride || holder.type ||
+        if (fact->kind != ABSTRACT_STACK || fact->frame || fact->stride || holder.type ||
             !state_slot(state, fact))
-            fact_point(fact, target, offset);
+            abstract_point(fact, target, offset);
     }
 }
 
 void state_declare(const struct function *function, const struct state *state, uint64_t pc,
-                   struct fact *fact, const struct type *type)
+                   struct abstract_value *fact, const struct type *type)
 {
     /* One zero serves as every null and every first index. */
-    if (fact_is_constant(fact) ||
-        (fact->type == type && (fact_is_address(fact) || !is_pointer(type))))
+    if (abstract_is_constant(fact) ||
+        (fact->type == type && (abstract_is_address(fact) || !is_pointer(type))))
         return;
     if (is_pointer(type)) {
         declare_pointer(function, state, pc, fact, type, 0);
-    } else if (fact_is_address(fact)) {
+    } else if (abstract_is_address(fact)) {
         if (fact->type)
             return;
-    } else if (fact->kind == FACT_NUMBER) {
+    } else if (fact->kind == ABSTRACT_NUMBER) {
         fact->offset %= fact->stride;
-    } else if (fact->kind != FACT_THREAD_OFFSET && fact->kind != FACT_CPU) {
-        *fact = fact_unknown(REASON_COMPUTED);
+    } else if (fact->kind != ABSTRACT_THREAD_OFFSET && fact->kind != ABSTRACT_CPU) {
+        *fact = abstract_unknown(REASON_COMPUTED);
     }
     fact->type = type;
 }
@@ -158,25 +160,25 @@ static const struct type *piece_type(const struct function *function, const stru
 
     if (!binding->piece_offset && (is_pointer(binding->type) || type_is_integer(binding->type)))
         return binding->type;
-    return layout_find(binding->type, (struct extent){binding->piece_offset, 0, size}, false,
-                       &place, NULL)
+    return type_layout_find(binding->type, (struct extent){binding->piece_offset, 0, size}, false,
+                            &place, NULL)
                ? place.scalar
                : NULL;
 }
 
 const struct type *state_type_of(const struct function *function, const struct state *state,
-                                 uint64_t pc, const struct fact *fact)
+                                 uint64_t pc, const struct abstract_value *fact)
 {
     struct holder holder = {fact->target, .offset = fact->offset};
 
-    if (fact->kind == FACT_THREAD_OFFSET || fact->kind == FACT_DISTANCE)
+    if (fact->kind == ABSTRACT_THREAD_OFFSET || fact->kind == ABSTRACT_DISTANCE)
         return fact->type ?: type_integer(function->arch->word_size, true);
-    if (fact->type || !fact_is_address(fact) ||
-        (fact->kind != FACT_POINTER &&
+    if (fact->type || !abstract_is_address(fact) ||
+        (fact->kind != ABSTRACT_POINTER &&
          !function_find_variable(function, state->registers, pc, fact, &holder)))
         return fact->type;
     const struct type *target =
-        layout_common(holder.type, holder.offset, holder.type, holder.offset);
+        type_layout_common(holder.type, holder.offset, holder.type, holder.offset);
     return target ? statics_pointer_to(function->statics,
                                        target->kind == TYPE_ARRAY ? target->target : target)
                   : NULL;
@@ -196,33 +198,34 @@ const struct type *state_variable_in(const struct function *function, int step, 
 }
 
 void state_bind(const struct function *function, const struct state *state, uint64_t pc,
-                const struct binding *binding, struct fact *fact)
+                const struct binding *binding, struct abstract_value *fact)
 {
-    if ((function->fixed & REGISTER_BIT(binding->base)) || fact_is_constant(fact) ||
-        (binding->base == function->arch->fp && fact->kind == FACT_STACK))
+    if ((function->fixed & REGISTER_BIT(binding->base)) || abstract_is_constant(fact) ||
+        (binding->base == function->arch->fp && fact->kind == ABSTRACT_STACK))
         return;
     if (binding->kind == BINDING_MEMORY) {
         /* Such as a struct that was passed by reference. A scalar may be a member's copy. */
-        if (!fact_is_address(fact) && binding->type->kind == TYPE_STRUCT &&
+        if (!abstract_is_address(fact) && binding->type->kind == TYPE_STRUCT &&
             !binding->type->is_incomplete)
-            *fact = fact_pointer(binding->type, binding->piece_offset - binding->offset);
+            *fact = abstract_pointer(binding->type, binding->piece_offset - binding->offset);
         return;
     }
     const struct type *type = piece_type(function, binding);
     if (type && !binding->offset)
         state_declare(function, state, pc, fact, type);
-    else if (type && is_pointer(type) && !fact_is_address(fact))
+    else if (type && is_pointer(type) && !abstract_is_address(fact))
         declare_pointer(function, state, pc, fact, type, -(uint64_t)binding->offset);
 }
 
 /* An address as a pointer into the variable that it is in, or next to. */
-static struct fact as_pointer(const struct function *function, const struct state *state,
-                              uint64_t pc, struct fact fact, const struct fact *other)
+static struct abstract_value as_pointer(const struct function *function, const struct state *state,
+                                        uint64_t pc, struct abstract_value fact,
+                                        const struct abstract_value *other)
 {
     struct holder holder;
-    struct fact pointer = fact_unknown(REASON_DISAGREE);
+    struct abstract_value pointer = abstract_unknown(REASON_DISAGREE);
 
-    if (!fact_is_address(&fact) || fact.kind == FACT_POINTER)
+    if (!abstract_is_address(&fact) || fact.kind == ABSTRACT_POINTER)
         return fact;
     const int64_t distance = fact.offset - (uint64_t)other->offset;
     /* A cursor starts or ends just outside its array. */
@@ -231,70 +234,73 @@ static struct fact as_pointer(const struct function *function, const struct stat
         holder.type->kind == TYPE_ARRAY &&
         (uint64_t)(holder.offset + distance) + holder.type->target->size <=
             holder.type->size + holder.type->target->size)
-        pointer = fact_pointer(holder.type, holder.offset + distance);
+        pointer = abstract_pointer(holder.type, holder.offset + distance);
     else if (function_find_variable(function, state->registers, pc, &fact, &holder))
-        pointer = fact_pointer(holder.type, holder.offset);
+        pointer = abstract_pointer(holder.type, holder.offset);
     else if (fact.type && is_pointer(fact.type))
         declare_pointer(function, state, pc, &pointer, fact.type, 0);
-    if (pointer.kind == FACT_POINTER)
+    if (pointer.kind == ABSTRACT_POINTER)
         pointer.stride = fact.stride;
     pointer.type = fact.type;
     return pointer;
 }
 
 /* It comes from where no type is known, or a cast has taken it out of its type. */
-static bool shows_no_type(const struct fact *fact)
+static bool shows_no_type(const struct abstract_value *fact)
 {
     struct place place;
 
-    if (fact->kind == FACT_POINTER)
+    if (fact->kind == ABSTRACT_POINTER)
         return fact->target->kind == TYPE_STRUCT && fact->offset > (int64_t)fact->target->size &&
                fact->stride % MAX(fact->target->size, 1) &&
-               !layout_find(fact->target, (struct extent){fact->offset, 0, 1}, false, &place, NULL);
-    return fact->kind == FACT_NUMBER && fact->stride == 1 && !fact->type &&
+               !type_layout_find(fact->target, (struct extent){fact->offset, 0, 1}, false, &place,
+                                 NULL);
+    return fact->kind == ABSTRACT_NUMBER && fact->stride == 1 && !fact->type &&
            (fact->reason == REASON_LOADED || fact->reason == REASON_CALL);
 }
 
-struct fact state_either(const struct function *function, const struct state *state, uint64_t pc,
-                         struct fact old, struct fact new)
+struct abstract_value state_either(const struct function *function, const struct state *state,
+                                   uint64_t pc, struct abstract_value old,
+                                   struct abstract_value new)
 {
     const bool is_one_place =
         old.kind == new.kind &&old.offset == new.offset &&old.frame == new.frame;
 
     /* With no variable to settle it, a path that shows no type is taken to agree. */
     if (function->is_untracked && shows_no_type(&old) != shows_no_type(&new) &&
-        (shows_no_type(&old) ? new : old).kind == FACT_POINTER)
+        (shows_no_type(&old) ? new : old).kind == ABSTRACT_POINTER)
         return shows_no_type(&old) ? new : old;
-    if (is_one_place || !fact_is_address(&old) || !fact_is_address(&new))
-        return fact_join(old, new);
-    return fact_join(as_pointer(function, state, pc, old, &new),
-                     as_pointer(function, state, pc, new, &old));
+    if (is_one_place || !abstract_is_address(&old) || !abstract_is_address(&new))
+        return abstract_join(old, new);
+    return abstract_join(as_pointer(function, state, pc, old, &new),
+                         as_pointer(function, state, pc, new, &old));
 }
 
 static bool join_fact(const struct function *function, const struct state *state, uint64_t pc,
-                      struct fact *fact, const struct fact *other, bool gives_up)
+                      struct abstract_value *fact, const struct abstract_value *other,
+                      bool gives_up)
 {
-    if (fact_equal(fact, other))
+    if (abstract_equal(fact, other))
         return false;
-    const struct fact both = state_either(function, state, pc, *fact, *other);
-    if (fact_equal(fact, &both))
+    const struct abstract_value both = state_either(function, state, pc, *fact, *other);
+    if (abstract_equal(fact, &both))
         return false;
-    *fact = gives_up ? fact_unknown(REASON_DISAGREE) : both;
+    *fact = gives_up ? abstract_unknown(REASON_DISAGREE) : both;
     return true;
 }
 
 /* The paths differ after alloca, or where a call that never returns seemed to. */
 static bool join_stack_pointers(const struct function *function, int step, struct state *state,
-                                const struct fact *other)
+                                const struct abstract_value *other)
 {
-    struct fact *sp = &state->registers[function->arch->sp];
-    const struct fact before = *sp;
+    struct abstract_value *sp = &state->registers[function->arch->sp];
+    const struct abstract_value before = *sp;
     struct row row;
 
-    if (fact_equal(sp, other) || sp->frame == step % UINT16_MAX + 1)
+    if (abstract_equal(sp, other) || sp->frame == step % UINT16_MAX + 1)
         return false;
     read_frame(function, step, state, &row);
-    return !fact_equal(sp, &before);
+    return !abstract_equal(sp, &before);
 }
 
 /* A slot that one path has not set is not read on that path. */

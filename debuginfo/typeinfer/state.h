@@ -10,17 +10,17 @@ struct slot {
     uint16_t frame, size;
     int32_t offset;
     int web;
-    struct fact fact;
+    struct abstract_value fact;
 };
 
 /* A copy has room for only the slots that it has. */
 struct state {
-    struct fact registers[ARCH_MAX_REGISTERS];
+    struct abstract_value registers[ARCH_MAX_REGISTERS];
     size_t slot_count;
     struct slot slots[STATE_MAX_SLOTS];
     /* Followed only within a block, and never copied. */
     uint32_t known_vectors;
-    struct fact lanes[32][2];
+    struct abstract_value lanes[32][2];
 };
 
 NEVER_NULL struct state *state_copy(const struct state *state);
@@ -29,27 +29,28 @@ void state_assign(struct state *state, const struct state *source);
 /* At the function's entry, or else at a step that nothing is known to lead to, from its CFI. */
 void state_begin(const struct function *function, int step, struct state *state);
 
-const struct slot *state_slot(const struct state *state, const struct fact *address);
+const struct slot *state_slot(const struct state *state, const struct abstract_value *address);
 /* Forgets what those bytes held, and remembers `fact` there unless it is NULL. */
-void state_store(struct state *state, const struct fact *address, uint32_t size,
-                 const struct fact *fact, int web);
+void state_store(struct state *state, const struct abstract_value *address, uint32_t size,
+                 const struct abstract_value *fact, int web);
 
 /* Takes in that a value was declared with this type. */
 void state_declare(const struct function *function, const struct state *state, uint64_t pc,
-                   struct fact *fact, const struct type *type);
+                   struct abstract_value *fact, const struct type *type);
 /* Takes in what a binding says of the value in its register. */
 void state_bind(const struct function *function, const struct state *state, uint64_t pc,
-                const struct binding *binding, struct fact *fact);
+                const struct binding *binding, struct abstract_value *fact);
 
 /* The type of a value: as declared, or else that of a pointer to what it points at. May be NULL. */
 const struct type *state_type_of(const struct function *function, const struct state *state,
-                                 uint64_t pc, const struct fact *fact);
+                                 uint64_t pc, const struct abstract_value *fact);
 /* The type of the innermost variable that is in a register before a step, or NULL. */
 const struct type *state_variable_in(const struct function *function, int step, int index);
 
 /* What holds of both values at `pc`. */
-struct fact state_either(const struct function *function, const struct state *state, uint64_t pc,
-                         struct fact old, struct fact new);
+struct abstract_value state_either(const struct function *function, const struct state *state,
+                                   uint64_t pc, struct abstract_value old,
+                                   struct abstract_value new);
 /* Keeps what also holds in `other`, before a step. With `gives_up`, what differs becomes unknown.
  * Returns whether it changed. */
 bool state_join(const struct function *function, int step, struct state **copy,

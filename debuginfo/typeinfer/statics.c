@@ -5,9 +5,9 @@
 #include <uthash.h>
 
 #include "debuginfo/dwarf/die.h"
+#include "debuginfo/elf/module_internal.h"
 #include "debuginfo/elf/ranges.h"
 #include "debuginfo/elf/relocations.h"
-#include "debuginfo/elf/module_internal.h"
 #include "debuginfo/elf/symbol_table.h"
 #include "debuginfo/expr/tls.h"
 
@@ -36,7 +36,7 @@ struct table_entry {
 struct statics {
     const struct arch *arch;
     struct module *module;
-    struct catalog *catalog;
+    struct name_index *name_index;
     UT_array *pool;
     struct section got, got_plt, toc, per_cpu;
 
@@ -47,7 +47,7 @@ struct statics {
     const struct type *thread, *thread_head;
     struct table_entry *relocations;
     uint64_t fixed;
-    struct fact fixed_facts[ARCH_MAX_REGISTERS];
+    struct abstract_value fixed_facts[ARCH_MAX_REGISTERS];
 };
 
 static struct section section_named(const struct module *module, const char *name)
@@ -64,7 +64,7 @@ static bool section_has(struct section section, uint64_t address)
     return address - section.address < section.size;
 }
 
-static void fix_register(struct statics *statics, int index, struct fact fact)
+static void fix_register(struct statics *statics, int index, struct abstract_value fact)
 {
     if (index == REGISTER_NONE)
         return;
@@ -72,15 +72,15 @@ static void fix_register(struct statics *statics, int index, struct fact fact)
     statics->fixed_facts[index] = fact;
 }
 
-static const struct type *type_named(struct catalog *catalog, int tag, const char *name)
+static const struct type *type_named(struct name_index *name_index, int tag, const char *name)
 {
     struct entry entry;
 
-    for (size_t cursor = 0; catalog_next(catalog, REACH_OUTER, &cursor, &entry);) {
+    for (size_t cursor = 0; name_index_next(name_index, REACH_OUTER, &cursor, &entry);) {
         Dwarf_Die die = entry_die(&entry);
 
         if (entry.tag == tag && !strcmp(entry.name, name))
-            return type_load(catalog, &die);
+            return type_load(name_index, &die);
     }
     return NULL;
 }
@@ -109,15 +109,17 @@ static void fix_registers(struct statics *statics)
                                               : 0;
 
     if (base)
-        fix_register(statics, linkage->global_pointer, (struct fact){FACT_STATIC, .offset = base});
+        fix_register(statics, linkage->global_pointer,
+                     (struct abstract_value){ABSTRACT_STATIC, .offset = base});
     if (!statics->per_cpu.size) {
-        fix_register(statics, statics->arch->thread_pointer, (struct fact){.kind = FACT_THREAD});
+        fix_register(statics, statics->arch->thread_pointer,
+                     (struct abstract_value){.kind = ABSTRACT_THREAD});
         return;
     }
-    const struct type *task = type_named(statics->catalog, DW_TAG_structure_type, "task_struct");
-    fix_register(statics, linkage->kernel_cpu, (struct fact){.kind = FACT_CPU});
+    const struct type *task = type_named(statics->name_index, DW_TAG_structure_type, "task_struct");
+    fix_register(statics, linkage->kernel_cpu, (struct abstract_value){.kind = ABSTRACT_CPU});
     if (task)
-        fix_register(statics, linkage->kernel_task, fact_pointer(task, 0));
+        fix_register(statics, linkage->kernel_task, abstract_pointer(task, 0));
 }
 
 struct statics *statics_new(const struct arch *arch, struct module *module)
@@ -127,7 +129,7 @@ struct statics *statics_new(const struct arch *arch, struct module *module)
     *statics = (struct statics){
         arch,
         module,
-        catalog_of(module),
+        name_index_of(module),
         pool_new(),
         .got = section_named(module, ".got"),
         .got_plt = section_named(module, ".got.plt"),
@@ -153,7 +155,8 @@ void statics_free(struct statics *statics)
     free(statics);
 }
 
-uint64_t statics_fixed_registers(struct statics *statics, struct fact facts[ARCH_MAX_REGISTERS])
+uint64_t statics_fixed_registers(struct statics *statics,
+                                 struct abstract_value facts[ARCH_MAX_REGISTERS])
 {
     for (int i = 0; i < statics->arch->register_count; i++)
         if (statics->fixed & REGISTER_BIT(i))
@@ -185,16 +188,16 @@ static struct named *name_entry(struct statics *statics, struct named **table, c
 
 const struct type *statics_pointer_to(struct statics *statics, const struct type *target)
 {
-    const void **pointer = catalog_memo(statics->catalog, MEMO_POINTER, (uintptr_t)target);
+    const void **pointer = name_index_memo(statics->name_index, MEMO_POINTER, (uintptr_t)target);
 
     if (!*pointer)
-        *pointer = type_pointer_to(statics->catalog->pool, statics->arch, target);
+        *pointer = type_pointer_to(statics->name_index->pool, statics->arch, target);
     return *pointer;
 }
 
 const struct type *statics_complete(struct statics *statics, const struct type *type)
 {
-    return type_complete(statics->catalog, type);
+    return type_complete(statics->name_index, type);
 }
 
 /* Its size is looked up with its type. Here it is enough to find what starts last. */
@@ -248,7 +251,7 @@ static void index_thread_symbols(struct statics *statics)
             if (symbol->type != STT_TLS)
                 continue;
             HASH_FIND(hh, statics->externals, symbol->name, strcspn(symbol->name, "@"), named);
-            if (named && type_of(statics->catalog, &named->die)->size == symbol->size)
+            if (named && type_of(statics->name_index, &named->die)->size == symbol->size)
                 index_at(statics, THREAD_KEY + symbol->address, &named->die);
         }
     }
@@ -277,7 +280,7 @@ static const struct type *external_type(struct statics *statics, const char *sym
     if (statics->depth == INDEXED_NOTHING)
         index_more(statics);
     HASH_FIND(hh, statics->externals, symbol, strcspn(symbol, "@"), named);
-    return named ? type_of(statics->catalog, &named->die) : NULL;
+    return named ? type_of(statics->name_index, &named->die) : NULL;
 }
 
 static bool find_indexed(struct statics *statics, uint64_t key, uint64_t size,
@@ -288,7 +291,7 @@ static bool find_indexed(struct statics *statics, uint64_t key, uint64_t size,
     if (!range)
         return false;
     Dwarf_Die *die = &ARRAY_DATA(Dwarf_Die, statics->dies)[range->value];
-    *holder = (struct holder){type_of(statics->catalog, die), dwarf_diename(die),
+    *holder = (struct holder){type_of(statics->name_index, die), dwarf_diename(die),
                               .offset = key - range->start};
     return (uint64_t)holder->offset < MAX(holder->type->size, size);
 }
@@ -326,8 +329,8 @@ static bool find_thread_record(struct statics *statics, int64_t offset, struct h
     if (tls->is_below ? offset < 0 : offset >= -tls->bias)
         return false;
     if (!TAKE_AS(statics->sought_thread, true)) {
-        statics->thread = type_named(statics->catalog, DW_TAG_structure_type, "pthread");
-        statics->thread_head = type_named(statics->catalog, DW_TAG_typedef, "tcbhead_t");
+        statics->thread = type_named(statics->name_index, DW_TAG_structure_type, "pthread");
+        statics->thread_head = type_named(statics->name_index, DW_TAG_typedef, "tcbhead_t");
     }
     if (!statics->thread || !statics->thread_head)
         return false;
@@ -347,12 +350,13 @@ static bool find_thread_record(struct statics *statics, int64_t offset, struct h
     return (uint64_t)holder->offset < holder->type->size;
 }
 
-bool statics_find(struct statics *statics, const struct fact *address, struct holder *holder)
+bool statics_find(struct statics *statics, const struct abstract_value *address,
+                  struct holder *holder)
 {
     uint64_t offset = address->offset;
     struct tls_segment segment;
 
-    if (address->kind == FACT_STATIC) {
+    if (address->kind == ABSTRACT_STATIC) {
         if (!find_variable(statics, offset, holder))
             return false;
         holder->is_per_cpu = section_has(statics->per_cpu, offset);
@@ -360,9 +364,9 @@ bool statics_find(struct statics *statics, const struct fact *address, struct ho
     }
     if (!module_tls(statics->module, &segment))
         return false;
-    if (address->kind == FACT_THREAD && find_thread_record(statics, address->offset, holder))
+    if (address->kind == ABSTRACT_THREAD && find_thread_record(statics, address->offset, holder))
         return true;
-    if (address->kind == FACT_THREAD) {
+    if (address->kind == ABSTRACT_THREAD) {
         if (!statics->module->is_executable)
             return false;
         offset -= tls_executable_offset(statics->arch, &segment);
@@ -381,16 +385,17 @@ static bool is_guard(const char *symbol)
     return symbol && !strncmp(symbol, "__stack_chk_guard", strlen("__stack_chk_guard"));
 }
 
-bool statics_is_canary(struct statics *statics, const struct fact *address)
+bool statics_is_canary(struct statics *statics, const struct abstract_value *address)
 {
     const int16_t canary = statics->arch->linkage->canary;
-    const bool is_relative =
-        address->kind == FACT_THREAD || (address->kind == FACT_STATIC && statics->per_cpu.size);
+    const bool is_relative = address->kind == ABSTRACT_THREAD ||
+                             (address->kind == ABSTRACT_STATIC && statics->per_cpu.size);
 
-    if (address->kind == FACT_CANARY || (canary && is_relative && address->offset == canary))
+    if (address->kind == ABSTRACT_CANARY || (canary && is_relative && address->offset == canary))
         return true;
-    const struct elf_symbol *symbol =
-        address->kind == FACT_STATIC ? module_symbol_at(statics->module, address->offset) : NULL;
+    const struct elf_symbol *symbol = address->kind == ABSTRACT_STATIC
+                                          ? module_symbol_at(statics->module, address->offset)
+                                          : NULL;
     return symbol && is_guard(symbol->name);
 }
 
@@ -433,22 +438,22 @@ const char *statics_table_symbol(struct statics *statics, uint64_t address)
 }
 
 /* `kind` is that of an offset in this module's own block or image. */
-static struct fact relocated(struct statics *statics, const struct relocation *relocation,
-                             enum fact_kind kind)
+static struct abstract_value relocated(struct statics *statics, const struct relocation *relocation,
+                                       enum abstract_kind kind)
 {
     if (is_guard(relocation->symbol))
-        return (struct fact){.kind = FACT_CANARY};
+        return (struct abstract_value){.kind = ABSTRACT_CANARY};
     if (relocation->is_defined)
-        return (struct fact){kind, .offset = relocation->value};
+        return (struct abstract_value){kind, .offset = relocation->value};
     const struct type *type =
         relocation->symbol ? external_type(statics, relocation->symbol) : NULL;
     if (!type)
-        return fact_unknown(REASON_UNDESCRIBED);
-    return (struct fact){kind == FACT_THREAD_OFFSET ? kind : FACT_POINTER,
-                         .offset = relocation->value, .target = type};
+        return abstract_unknown(REASON_UNDESCRIBED);
+    return (struct abstract_value){kind == ABSTRACT_THREAD_OFFSET ? kind : ABSTRACT_POINTER,
+                                   .offset = relocation->value, .target = type};
 }
 
-bool statics_table_entry(struct statics *statics, uint64_t address, struct fact *content,
+bool statics_table_entry(struct statics *statics, uint64_t address, struct abstract_value *content,
                          const char **symbol)
 {
     const struct arch *arch = statics->arch;
@@ -458,29 +463,30 @@ bool statics_table_entry(struct statics *statics, uint64_t address, struct fact 
         return false;
     const struct relocation relocation = relocation_at(statics, address);
     const bool is_offset = relocation.type == arch->linkage->thread_offset;
-    *content = relocated(statics, &relocation, is_offset ? FACT_THREAD_OFFSET : FACT_STATIC);
+    *content =
+        relocated(statics, &relocation, is_offset ? ABSTRACT_THREAD_OFFSET : ABSTRACT_STATIC);
     /* In a static program, the linker has worked out the offsets of thread-locals. */
     if (!relocation.type && !image_segment_at(statics->module->image, relocation.value))
-        *content = fact_constant(relocation.value);
-    if (content->kind == FACT_POINTER)
+        *content = abstract_constant(relocation.value);
+    if (content->kind == ABSTRACT_POINTER)
         holder.type = content->target;
-    else if (content->kind == FACT_STATIC &&
+    else if (content->kind == ABSTRACT_STATIC &&
              !(statics_find(statics, content, &holder) && !holder.offset))
         holder = (struct holder){&type_void, .offset = 0};
     *symbol = relocation.symbol ?: holder.name;
 
-    content->type = is_offset || fact_is_constant(content)
+    content->type = is_offset || abstract_is_constant(content)
                         ? type_integer(arch->word_size, true)
                         : statics_pointer_to(statics, holder.type);
     return true;
 }
 
-bool statics_thread_call(struct statics *statics, const struct fact *entry, bool by_descriptor,
-                         struct fact *result)
+bool statics_thread_call(struct statics *statics, const struct abstract_value *entry,
+                         bool by_descriptor, struct abstract_value *result)
 {
     const struct linkage *linkage = statics->arch->linkage;
 
-    if (entry->kind != FACT_STATIC || entry->stride)
+    if (entry->kind != ABSTRACT_STATIC || entry->stride)
         return false;
     struct relocation relocation = relocation_at(statics, entry->offset);
     if (!relocation.type ||
@@ -490,7 +496,7 @@ bool statics_thread_call(struct statics *statics, const struct fact *entry, bool
         relocation = relocation_at(statics, entry->offset + statics->arch->word_size);
         relocation.value += relocation.type ? 0 : linkage->block_bias;
     }
-    *result =
-        relocated(statics, &relocation, by_descriptor ? FACT_THREAD_OFFSET : FACT_THREAD_BLOCK);
+    *result = relocated(statics, &relocation,
+                        by_descriptor ? ABSTRACT_THREAD_OFFSET : ABSTRACT_THREAD_BLOCK);
     return true;
 }

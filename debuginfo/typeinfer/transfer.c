@@ -4,7 +4,7 @@
 #include "arch/insn_builder.h"
 
 struct store {
-    struct fact address, value;
+    struct abstract_value address, value;
     uint32_t size;
     int web;
     bool is_kept;
@@ -14,13 +14,13 @@ struct store {
  * `ldp x0, x1, [x0]` loads both from the old x0. */
 struct results {
     uint64_t known;
-    struct fact facts[ARCH_MAX_REGISTERS];
-    struct fact read; /* by the first operand */
+    struct abstract_value facts[ARCH_MAX_REGISTERS];
+    struct abstract_value read; /* by the first operand */
     struct store stores[2 * INSN_MAX_OPERANDS];
     size_t store_count;
 };
 
-static void set_result(struct results *results, int index, struct fact fact)
+static void set_result(struct results *results, int index, struct abstract_value fact)
 {
     if (index == REGISTER_NONE)
         return;
@@ -50,10 +50,10 @@ void transfer_enter(const struct function *function, int step, bool starts_block
 }
 
 static void add_store(const struct function *function, const struct finding *finding,
-                      const struct fact *stored, uint32_t size, struct results *results)
+                      const struct abstract_value *stored, uint32_t size, struct results *results)
 {
     const struct type *type = finding->content.type;
-    struct fact altered = fact_unknown(REASON_LOADED);
+    struct abstract_value altered = abstract_unknown(REASON_LOADED);
 
     /* Arithmetic in place leaves a count a count. */
     altered.type = type && type_is_integer(type) ? type : NULL;
@@ -75,9 +75,9 @@ static void run_operand(const struct function *function, int step, int index,
 
     for (int half = 0; half <= is_pair; half++) {
         const int8_t source = operand->stored[half];
-        const struct fact *stored = source != REGISTER_NONE ? &state->registers[source]
-                                    : copies                ? &results->read
-                                                            : NULL;
+        const struct abstract_value *stored = source != REGISTER_NONE ? &state->registers[source]
+                                              : copies                ? &results->read
+                                                                      : NULL;
         const struct finding finding =
             naming_find(function, step, state, operand, half * size, size, stored);
 
@@ -87,11 +87,11 @@ static void run_operand(const struct function *function, int step, int index,
         if (operand->writes)
             add_store(function, &finding, stored, size, results);
         if (record)
-            evidence_access(&record->evidence, function, step, operand, half, &finding);
+            spill_types_access(&record->spill_types, function, step, operand, half, &finding);
         if (!half) {
             site.access = finding.access;
             site.web = finding.web;
-            if (finding.address.kind == FACT_STACK && !finding.address.frame &&
+            if (finding.address.kind == ABSTRACT_STACK && !finding.address.frame &&
                 !finding.address.stride)
                 site.frame_offset = finding.address.offset;
         } else if (site.access.type == finding.access.type &&
@@ -112,11 +112,11 @@ static const struct type *integer_result(const struct insn *insn, const struct s
     if (insn->operand_count && !(type && type_is_integer(type)))
         return NULL;
     for (uint64_t read = insn->reads; read && !insn->operand_count; read &= read - 1) {
-        const struct fact *fact = &state->registers[__builtin_ctzll(read)];
+        const struct abstract_value *fact = &state->registers[__builtin_ctzll(read)];
 
         if (fact->type && type_is_integer(fact->type))
             type = type && type->size >= fact->type->size ? type : fact->type;
-        else if (!fact_is_constant(fact))
+        else if (!abstract_is_constant(fact))
             return NULL;
     }
     return type;
@@ -134,7 +134,7 @@ static void run_lanes(const struct function *function, int step, struct state *s
         set_result(results, move->to, state->lanes[move->from][move->lane]);
     } else if (move->kind == LANES_SHUFFLE && has_source) {
         state->lanes[move->to][0] = state->lanes[move->from][move->lane];
-        state->lanes[move->to][1] = fact_unknown(REASON_COMPUTED);
+        state->lanes[move->to][1] = abstract_unknown(REASON_COMPUTED);
         state->known_vectors |= move->overwritten;
     } else if (move->kind == LANES_LOAD) {
         for (int lane = 0; lane < 2; lane++)
@@ -144,40 +144,43 @@ static void run_lanes(const struct function *function, int step, struct state *s
     }
 }
 
-static struct fact multiply(struct fact a, struct fact b)
+static struct abstract_value multiply(struct abstract_value a, struct abstract_value b)
 {
-    if (fact_is_constant(&a))
-        return fact_scale(b, a.offset);
-    return fact_is_constant(&b) ? fact_scale(a, b.offset) : fact_unknown(REASON_COMPUTED);
+    if (abstract_is_constant(&a))
+        return abstract_scale(b, a.offset);
+    return abstract_is_constant(&b) ? abstract_scale(a, b.offset)
+                                    : abstract_unknown(REASON_COMPUTED);
 }
 
-static struct fact insert(struct fact fact, uint64_t bits, unsigned position)
+static struct abstract_value insert(struct abstract_value fact, uint64_t bits, unsigned position)
 {
-    if (!fact_is_constant(&fact))
-        return fact_unknown(REASON_COMPUTED);
-    return fact_constant((fact.offset & ~((uint64_t)UINT16_MAX << position)) | bits << position);
+    if (!abstract_is_constant(&fact))
+        return abstract_unknown(REASON_COMPUTED);
+    return abstract_constant((fact.offset & ~((uint64_t)UINT16_MAX << position)) | bits
+                                                                                       << position);
 }
 
-static struct fact run_operation(const struct function *function, const struct insn *insn,
-                                 const struct state *state, const struct results *results)
+static struct abstract_value run_operation(const struct function *function, const struct insn *insn,
+                                           const struct state *state, const struct results *results)
 {
     const struct register_operation *operation = &insn->operation;
-    struct fact inputs[] = {
-        fact_constant(0), insn->operand_count ? results->read : fact_constant(operation->constant),
-        fact_constant(0)};
+    struct abstract_value inputs[] = {abstract_constant(0),
+                                      insn->operand_count ? results->read
+                                                          : abstract_constant(operation->constant),
+                                      abstract_constant(0)};
 
     for (size_t i = 0; i < COUNT_OF(inputs); i++)
         if (operation->inputs[i] != REGISTER_NONE)
             inputs[i] = state->registers[operation->inputs[i]];
     switch (operation->kind) {
     case OPERATION_ADD:
-        return fact_add(inputs[0], inputs[1]);
+        return abstract_add(inputs[0], inputs[1]);
     case OPERATION_SUBTRACT:
-        return fact_subtract(inputs[0], inputs[1]);
+        return abstract_subtract(inputs[0], inputs[1]);
     case OPERATION_INSERT:
         return insert(inputs[0], operation->constant & UINT16_MAX, operation->constant >> 16);
     case OPERATION_MULTIPLY:
-        return fact_add(inputs[2], multiply(inputs[0], inputs[1]));
+        return abstract_add(inputs[2], multiply(inputs[0], inputs[1]));
     default:
         return state_either(function, state, insn->address, inputs[0], inputs[1]);
     }
@@ -187,13 +190,13 @@ static const struct type *call_result(const struct step *step, const struct stat
                                       const struct results *results)
 {
     const struct insn *insn = &step->insn;
-    const struct fact *callee = insn->target_register != REGISTER_NONE
-                                    ? &state->registers[insn->target_register]
-                                    : &results->read;
+    const struct abstract_value *callee = insn->target_register != REGISTER_NONE
+                                              ? &state->registers[insn->target_register]
+                                              : &results->read;
 
     if (step->result)
         return step->result;
-    if (insn->direct || callee->kind != FACT_POINTER || callee->target->kind != TYPE_FUNCTION)
+    if (insn->direct || callee->kind != ABSTRACT_POINTER || callee->target->kind != TYPE_FUNCTION)
         return NULL;
     return type_target(callee->target);
 }
@@ -203,7 +206,7 @@ static void run_call(const struct function *function, const struct step *step, s
 {
     const struct arch *arch = function->arch;
     const struct type *type = call_result(step, state, results);
-    struct fact result = fact_unknown(REASON_CALL);
+    struct abstract_value result = abstract_unknown(REASON_CALL);
 
     /* A descriptor's function keeps every other register. */
     if (statics_thread_call(function->statics, &state->registers[arch->result], true, &result)) {
@@ -220,11 +223,11 @@ static void run_call(const struct function *function, const struct step *step, s
 
     for (const int8_t *argument = arch->arguments; *argument != REGISTER_NONE; argument++)
         if (state_slot(state, &state->registers[*argument]) &&
-            state_slot(state, &state->registers[*argument])->fact.kind != FACT_ENTRY)
+            state_slot(state, &state->registers[*argument])->fact.kind != ABSTRACT_ENTRY)
             state_store(state, &state->registers[*argument], 1, NULL, NO_WEB);
     for (int i = 0; i < arch->register_count; i++)
         if (!arch->registers[i].preserved && !(function->fixed & REGISTER_BIT(i)))
-            state->registers[i] = (struct fact){.kind = FACT_UNSET};
+            state->registers[i] = (struct abstract_value){.kind = ABSTRACT_UNSET};
     state->registers[arch->result] = result;
 }
 
@@ -236,9 +239,9 @@ void transfer_run(const struct function *function, int step, struct state *state
     struct results results;
 
     if (record)
-        evidence_step(&record->evidence, function, step, state);
+        spill_types_step(&record->spill_types, function, step, state);
     results.known = results.store_count = 0;
-    results.read = fact_unknown(REASON_LOADED);
+    results.read = abstract_unknown(REASON_LOADED);
     for (int i = 0; i < insn->operand_count; i++)
         run_operand(function, step, i, state, &results, record);
     if (insn->flow == FLOW_CALL) {
@@ -263,12 +266,12 @@ void transfer_run(const struct function *function, int step, struct state *state
 
         state->registers[index] = results.known & REGISTER_BIT(index)
                                       ? results.facts[index]
-                                      : fact_unknown(REASON_COMPUTED);
-        if (state->registers[index].kind == FACT_NUMBER && state->registers[index].stride &&
+                                      : abstract_unknown(REASON_COMPUTED);
+        if (state->registers[index].kind == ABSTRACT_NUMBER && state->registers[index].stride &&
             !state->registers[index].type)
             state->registers[index].type = integer;
     }
-    struct fact *sp = &state->registers[arch->sp];
-    if (sp->kind != FACT_STACK || sp->stride)
-        *sp = (struct fact){FACT_STACK, .frame = step % UINT16_MAX + 1};
+    struct abstract_value *sp = &state->registers[arch->sp];
+    if (sp->kind != ABSTRACT_STACK || sp->stride)
+        *sp = (struct abstract_value){ABSTRACT_STACK, .frame = step % UINT16_MAX + 1};
 }

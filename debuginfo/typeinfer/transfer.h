@@ -19,7 +19,7 @@ struct named_site {
 /* What is kept of a run, once the states are at rest. */
 struct record {
     UT_array *sites; /* a struct named_site for each memory operand */
-    struct evidence evidence;
+    struct spill_types spill_types;
 };
 
 /* Moves the state past the step. `record` may be NULL. */

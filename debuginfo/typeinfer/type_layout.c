@@ -37,7 +37,7 @@ static bool same_within(const struct type *a, const struct type *b, int depth)
     return depth < MAX_POINTER_DEPTH && same_within(type_target(a), type_target(b), depth + 1);
 }
 
-bool layout_same(const struct type *a, const struct type *b)
+bool type_layout_same(const struct type *a, const struct type *b)
 {
     return same_within(a, b, 0);
 }
@@ -100,7 +100,7 @@ static bool holds(struct cursor at, uint64_t offset, const struct type *inner)
 {
     struct cursor part;
 
-    if (at.start == offset && layout_same(at.type, inner))
+    if (at.start == offset && type_layout_same(at.type, inner))
         return true;
     if (has_elements(at.type))
         return holds(element_cursor(&at, offset), offset, inner);
@@ -110,7 +110,7 @@ static bool holds(struct cursor at, uint64_t offset, const struct type *inner)
     return false;
 }
 
-bool layout_holds(const struct type *outer, int64_t offset, const struct type *inner)
+bool type_layout_holds(const struct type *outer, int64_t offset, const struct type *inner)
 {
     const struct cursor whole = {outer, .is_last = true};
 
@@ -176,8 +176,8 @@ static bool reaches_scalar(struct cursor at, uint64_t offset, uint64_t size)
            (step == STEP_DOWN && at.start == offset && at.type->size == size);
 }
 
-const struct type *layout_common(const struct type *a, int64_t a_offset, const struct type *b,
-                                 int64_t b_offset)
+const struct type *type_layout_common(const struct type *a, int64_t a_offset, const struct type *b,
+                                      int64_t b_offset)
 {
     struct cursor at = {a, .is_last = true};
 
@@ -186,7 +186,7 @@ const struct type *layout_common(const struct type *a, int64_t a_offset, const s
     if (a_offset < 0 || (a_offset && !covers(&at, a->size, a_offset)))
         return NULL;
     do {
-        if (at.start == (uint64_t)a_offset && layout_holds(b, b_offset, at.type))
+        if (at.start == (uint64_t)a_offset && type_layout_holds(b, b_offset, at.type))
             return at.type;
     } while (step_down(&at, a_offset, 1) == STEP_DOWN);
     return NULL;
@@ -292,8 +292,8 @@ static bool find_folded(const struct type *type, struct extent extent, bool is_i
     return is_in_array;
 }
 
-bool layout_find(const struct type *type, struct extent extent, bool may_repeat,
-                 struct place *place, UT_string *path)
+bool type_layout_find(const struct type *type, struct extent extent, bool may_repeat,
+                      struct place *place, UT_string *path)
 {
     const int64_t size = type->size;
 

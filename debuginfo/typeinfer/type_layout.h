@@ -20,16 +20,16 @@ struct place {
 };
 
 /* Whether they would be one type, were they described in one unit. Integers go by their size. */
-bool layout_same(const struct type *a, const struct type *b);
+bool type_layout_same(const struct type *a, const struct type *b);
 
 /* Whether an `inner` starts at `offset` of `outer`, at any depth. */
-bool layout_holds(const struct type *outer, int64_t offset, const struct type *inner);
+bool type_layout_holds(const struct type *outer, int64_t offset, const struct type *inner);
 
 /* The largest type that starts at both places, or NULL. */
-const struct type *layout_common(const struct type *a, int64_t a_offset, const struct type *b,
-                                 int64_t b_offset);
+const struct type *type_layout_common(const struct type *a, int64_t a_offset, const struct type *b,
+                                      int64_t b_offset);
 
 /* False if the bytes make no sense as a part of `type`. `may_repeat` says that there may be an
  * array of them, as behind a pointer. `path` may be NULL. */
-bool layout_find(const struct type *type, struct extent extent, bool may_repeat,
-                 struct place *place, UT_string *path);
+bool type_layout_find(const struct type *type, struct extent extent, bool may_repeat,
+                      struct place *place, UT_string *path);

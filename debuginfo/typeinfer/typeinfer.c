@@ -90,16 +90,16 @@ static const struct named_site *site_from(const struct analysis *analysis, uint6
 }
 
 /* Makes `*pc` the file's own. Returns why there is none, if there is none. */
-static enum access_reason find_analysis(struct space *space, uint64_t *pc,
+static enum access_reason find_analysis(struct address_space *space, uint64_t *pc,
                                         const struct analysis **analysis)
 {
     Dwarf_Die scopes[MODULE_MAX_SCOPES];
     struct loaded_module loaded;
 
-    if (!space_module_at(space, *pc, &loaded) || !loaded.module->image ||
+    if (!address_space_module_at(space, *pc, &loaded) || !loaded.module->image ||
         !module_dwarf(loaded.module))
         return REASON_NO_DEBUG_INFO;
-    struct tracker *tracker = tracker_of(space_arch(space), loaded.module);
+    struct tracker *tracker = tracker_of(address_space_arch(space), loaded.module);
     *pc -= loaded.bias;
 
     const struct named_site *site = tracker->last ? site_from(tracker->last, *pc, 0) : NULL;
@@ -116,7 +116,7 @@ static enum access_reason find_analysis(struct space *space, uint64_t *pc,
     return tracker->last->is_too_large ? REASON_TOO_LARGE : REASON_NONE;
 }
 
-struct typed_access tracking_access(struct space *space, uint64_t pc, size_t operand)
+struct typed_access typeinfer_access(struct address_space *space, uint64_t pc, size_t operand)
 {
     const struct analysis *analysis;
     const enum access_reason reason = find_analysis(space, &pc, &analysis);
@@ -127,18 +127,18 @@ struct typed_access tracking_access(struct space *space, uint64_t pc, size_t ope
     return (struct typed_access){.reason = reason ?: REASON_UNDESCRIBED};
 }
 
-bool tracking_previous(struct space *space, uint64_t pc, struct typed_access *access)
+bool typeinfer_previous(struct address_space *space, uint64_t pc, struct typed_access *access)
 {
-    const struct memory code = space_code(space);
+    const struct memory code = address_space_code(space);
     const struct analysis *analysis;
     uint64_t own = pc, start;
     struct insn insn;
 
     *access = (struct typed_access){.reason = find_analysis(space, &own, &analysis)};
     if (access->reason) {
-        AUTO(decoder_free) struct decoder *decoder = decoder_new(space_arch(space));
+        AUTO(decoder_free) struct decoder *decoder = decoder_new(address_space_arch(space));
 
-        return space_instruction_boundary(space, pc - 1, &start) &&
+        return address_space_instruction_boundary(space, pc - 1, &start) &&
                decoder_previous(decoder, &code, start, pc, &insn) && insn.operand_count &&
                insn.flow == FLOW_NEXT;
     }
@@ -152,17 +152,17 @@ bool tracking_previous(struct space *space, uint64_t pc, struct typed_access *ac
     return false;
 }
 
-static struct statics *statics_at(struct space *space, uint64_t address, uint64_t *bias)
+static struct statics *statics_at(struct address_space *space, uint64_t address, uint64_t *bias)
 {
     struct loaded_module loaded;
 
-    if (!space_module_at(space, address, &loaded) || !loaded.module->image)
+    if (!address_space_module_at(space, address, &loaded) || !loaded.module->image)
         return NULL;
     *bias = loaded.bias;
-    return tracker_of(space_arch(space), loaded.module)->statics;
+    return tracker_of(address_space_arch(space), loaded.module)->statics;
 }
 
-const char *tracking_table_symbol(struct space *space, uint64_t address)
+const char *typeinfer_table_symbol(struct address_space *space, uint64_t address)
 {
     uint64_t bias;
     struct statics *statics = statics_at(space, address, &bias);
@@ -170,10 +170,10 @@ const char *tracking_table_symbol(struct space *space, uint64_t address)
     return statics ? statics_table_symbol(statics, address - bias) : NULL;
 }
 
-bool tracking_global_pointer(struct space *space, uint64_t pc, uint64_t *value)
+bool typeinfer_global_pointer(struct address_space *space, uint64_t pc, uint64_t *value)
 {
-    const int index = space_arch(space)->linkage->global_pointer;
-    struct fact facts[ARCH_MAX_REGISTERS];
+    const int index = address_space_arch(space)->linkage->global_pointer;
+    struct abstract_value facts[ARCH_MAX_REGISTERS];
     uint64_t bias;
     struct statics *statics = statics_at(space, pc, &bias);
 
@@ -216,10 +216,10 @@ void access_field(const struct typed_access *access, bool last, UT_string *out)
     struct place place;
     AUTO_TEXT(path);
 
-    layout_find(access->type, first_bytes, false, &place, &path);
+    type_layout_find(access->type, first_bytes, false, &place, &path);
     if (last && !place.scalar) {
         utstring_clear(&path);
-        layout_find(access->type, last_byte, false, &place, &path);
+        type_layout_find(access->type, last_byte, false, &place, &path);
     }
     utstring_printf(out, "%s", utstring_body(&path) + (*utstring_body(&path) == '.'));
 }

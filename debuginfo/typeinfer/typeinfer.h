@@ -45,16 +45,16 @@ struct typed_access {
 };
 
 /* For one of the memory operands of the instruction at `pc`. */
-struct typed_access tracking_access(struct space *space, uint64_t pc, size_t operand);
+struct typed_access typeinfer_access(struct address_space *space, uint64_t pc, size_t operand);
 
 /* For the instruction that must have run just before the one at `pc`. False if that makes no
  * access, or if a jump leads to `pc` too. */
-bool tracking_previous(struct space *space, uint64_t pc, struct typed_access *access);
+bool typeinfer_previous(struct address_space *space, uint64_t pc, struct typed_access *access);
 
 /* The symbol whose address the GOT's entry at `address` holds, or NULL. */
-const char *tracking_table_symbol(struct space *space, uint64_t address);
+const char *typeinfer_table_symbol(struct address_space *space, uint64_t address);
 /* What the global pointer holds while the code at `pc` runs. False if nothing fixed. */
-bool tracking_global_pointer(struct space *space, uint64_t pc, uint64_t *value);
+bool typeinfer_global_pointer(struct address_space *space, uint64_t pc, uint64_t *value);
 
 const char *access_reason_text(enum access_reason reason);
 

@@ -10,7 +10,7 @@ enum { MAX_NESTING = 256 };
 
 struct reader {
     const struct arch *arch;
-    struct catalog *catalog;
+    struct name_index *name_index;
     int frame_base; /* as a binding's, or REGISTER_NONE */
     int64_t frame_offset;
     UT_array *bindings;
@@ -85,7 +85,7 @@ static void add_variable(const struct reader *reader, Dwarf_Die *variable, Dwarf
 
     if (!dwarf_attr(variable, DW_AT_location, &location))
         return;
-    struct binding binding = {.type = type_of(reader->catalog, variable),
+    struct binding binding = {.type = type_of(reader->name_index, variable),
                               .name = dwarf_diename(variable),
                               .is_outermost = dwarf_tag(scope) == DW_TAG_subprogram};
     for (ptrdiff_t at = 0;
@@ -121,20 +121,20 @@ static void read_children(const struct reader *reader, Dwarf_Die *parent, Dwarf_
     }
 }
 
-size_t variables_word_parameters(const struct arch *arch, struct catalog *catalog,
+size_t variables_word_parameters(const struct arch *arch, struct name_index *name_index,
                                  Dwarf_Die *function, const struct type **types, size_t most)
 {
     size_t count = 0;
 
     /* A clone may have dropped some, and a struct is returned through a hidden one. */
     if (dwarf_hasattr(function, DW_AT_abstract_origin) ||
-        type_of(catalog, function)->kind == TYPE_STRUCT)
+        type_of(name_index, function)->kind == TYPE_STRUCT)
         return 0;
     DIE_FOREACH_CHILD (child, function) {
         if (dwarf_tag(&child) != DW_TAG_formal_parameter)
             continue;
 
-        const struct type *type = type_of(catalog, &child);
+        const struct type *type = type_of(name_index, &child);
         if (count == most || type->kind < TYPE_INTEGER || type->kind > TYPE_REFERENCE ||
             type->size > arch->word_size)
             break;
@@ -151,7 +151,7 @@ static void add_arguments(const struct reader *reader, Dwarf_Die *function)
     uint64_t entry;
     const size_t count =
         function_entry(function, &entry)
-            ? variables_word_parameters(arch, reader->catalog, function, types, COUNT_OF(types))
+            ? variables_word_parameters(arch, reader->name_index, function, types, COUNT_OF(types))
             : 0;
 
     for (size_t i = 0; i < count && arch->arguments[i] != REGISTER_NONE; i++)
@@ -163,8 +163,9 @@ static void add_arguments(const struct reader *reader, Dwarf_Die *function)
 void variables_read(const struct arch *arch, struct module *module, Dwarf_Die *function,
                     UT_array *bindings)
 {
-    struct reader reader = {arch, catalog_of(module), REGISTER_NONE,
-                            0,    bindings,           function_is_untracked(arch, function)};
+    struct reader reader = {arch,          name_index_of(module),
+                            REGISTER_NONE, 0,
+                            bindings,      function_is_untracked(arch, function)};
     Dwarf_Attribute attribute;
     struct binding base;
     Dwarf_Op *ops;

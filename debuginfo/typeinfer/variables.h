@@ -29,5 +29,5 @@ void variables_read(const struct arch *arch, struct module *module, Dwarf_Die *f
                     UT_array *bindings);
 
 /* The types of the first parameters, as long as each is passed in one word. Returns how many. */
-size_t variables_word_parameters(const struct arch *arch, struct catalog *catalog,
+size_t variables_word_parameters(const struct arch *arch, struct name_index *name_index,
                                  Dwarf_Die *function, const struct type **types, size_t most);

@@ -82,7 +82,7 @@ static void add_type(struct node *node, const struct type *type)
         return;
     if (!node->type || (is_void_pointer(node->type) && type->kind == TYPE_POINTER))
         node->type = type;
-    else if (!layout_same(node->type, type) &&
+    else if (!type_layout_same(node->type, type) &&
              !(type_is_integer(type) && type_is_integer(node->type)))
         node->is_disputed |= !is_void_pointer(type) || node->type->kind != TYPE_POINTER;
 }

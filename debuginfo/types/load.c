@@ -6,55 +6,57 @@
 #include "debuginfo/types/array.h"
 #include "debuginfo/types/type.h"
 
-static const struct type *load(struct catalog *catalog, Dwarf_Die *die, unsigned depth);
+static const struct type *load(struct name_index *name_index, Dwarf_Die *die, unsigned depth);
 
 /* No DW_AT_type means void. */
-static const struct type *load_type_of(struct catalog *catalog, Dwarf_Die *die, unsigned depth)
+static const struct type *load_type_of(struct name_index *name_index, Dwarf_Die *die,
+                                       unsigned depth)
 {
     Dwarf_Die type;
 
     if (die_reference(die, DW_AT_type, &type))
-        return load(catalog, &type, depth + 1);
+        return load(name_index, &type, depth + 1);
     return dwarf_hasattr_integrate(die, DW_AT_type) ? &type_unknown : &type_void;
 }
 
-static const struct type *find_definition(struct catalog *catalog, const struct type *declared,
-                                          unsigned depth)
+static const struct type *find_definition(struct name_index *name_index,
+                                          const struct type *declared, unsigned depth)
 {
     Dwarf_Die die = declared->die;
     const char *name = dwarf_diename(&die);
-    AUTO_FREE char *wanted = die_qualified_name(declared->catalog->module, &die);
+    AUTO_FREE char *wanted = die_qualified_name(declared->name_index->module, &die);
 
-    for (size_t cursor = 0; name && catalog_next_struct(catalog, name, &cursor, &die);) {
-        AUTO_FREE char *qualified = die_qualified_name(catalog->module, &die);
+    for (size_t cursor = 0; name && name_index_next_struct(name_index, name, &cursor, &die);) {
+        AUTO_FREE char *qualified = die_qualified_name(name_index->module, &die);
 
         if (!strcmp(qualified, wanted))
-            return load(catalog, &die, depth + 1);
+            return load(name_index, &die, depth + 1);
     }
     return &type_unknown;
 }
 
-static const struct type *complete(struct catalog *catalog, const struct type *type, unsigned depth)
+static const struct type *complete(struct name_index *name_index, const struct type *type,
+                                   unsigned depth)
 {
     if (type->kind != TYPE_STRUCT || !type->is_incomplete)
         return type;
-    const void **memo = catalog_memo(catalog, MEMO_DEFINITION, (uintptr_t)type->die.addr);
-    const struct type *definition = *memo ?: find_definition(catalog, type, depth);
+    const void **memo = name_index_memo(name_index, MEMO_DEFINITION, (uintptr_t)type->die.addr);
+    const struct type *definition = *memo ?: find_definition(name_index, type, depth);
     *memo = definition;
     return definition->is_incomplete ? type : definition;
 }
 
 /* clang describes a class only in the unit that has its constructor or virtual table. */
-static const struct type *load_held(struct catalog *catalog, Dwarf_Die *die, unsigned depth)
+static const struct type *load_held(struct name_index *name_index, Dwarf_Die *die, unsigned depth)
 {
-    return complete(catalog, load_type_of(catalog, die, depth), depth);
+    return complete(name_index, load_type_of(name_index, die, depth), depth);
 }
 
 static void *keep_elements(struct type *type, const UT_array *array)
 {
     type->count = utarray_len(array);
     return type->count
-               ? pool_keep(type->catalog->pool, xmemdup(array->d, type->count * array->icd.sz))
+               ? pool_keep(type->name_index->pool, xmemdup(array->d, type->count * array->icd.sz))
                : NULL;
 }
 
@@ -110,7 +112,7 @@ static bool are_flags(const struct type *type)
 
 static void fill_enum(struct type *type, unsigned depth)
 {
-    const struct type *underlying = load_type_of(type->catalog, &type->die, depth);
+    const struct type *underlying = load_type_of(type->name_index, &type->die, depth);
     AUTO(array_free) UT_array *enumerators = ARRAY_NEW(struct enumerator);
 
     type->size = type->size ?: underlying->size;
@@ -134,11 +136,11 @@ static void fill_enum(struct type *type, unsigned depth)
     type->is_flags = are_flags(type);
 }
 
-static const struct type *load_array(struct catalog *catalog, Dwarf_Die *die, unsigned depth)
+static const struct type *load_array(struct name_index *name_index, Dwarf_Die *die, unsigned depth)
 {
     AUTO(array_free) UT_array *pool = pool_new();
     struct bound_reader constants = {0};
-    struct type type = *array_shape(pool, die, load_held(catalog, die, depth), &constants);
+    struct type type = *array_shape(pool, die, load_held(name_index, die, depth), &constants);
 
     /* clang stores a vector of three as one of four. */
     if (type.kind == TYPE_ARRAY && type.size && dwarf_hasattr(die, DW_AT_GNU_vector) &&
@@ -149,10 +151,10 @@ static const struct type *load_array(struct catalog *catalog, Dwarf_Die *die, un
         (constants.has_failed || dwarf_hasattr(die, DW_AT_data_location))) {
         type.is_dynamic = type.is_incomplete = true;
         type.size = type.count = 0;
-        type.catalog = catalog;
+        type.name_index = name_index;
         type.die = *die;
     }
-    return type.kind == TYPE_ARRAY ? type_keep(catalog->pool, &type) : &type_unknown;
+    return type.kind == TYPE_ARRAY ? type_keep(name_index->pool, &type) : &type_unknown;
 }
 
 /* Fortran's. Its characters count from 1. */
@@ -215,7 +217,7 @@ static void add_member(const struct layout *layout, Dwarf_Die *die, enum member_
     uint64_t bits;
 
     if (kind != MEMBER_STATIC) {
-        member.type = load_held(whole->catalog, die, layout->depth);
+        member.type = load_held(whole->name_index, die, layout->depth);
         member.size = member.type->size;
         if (!read_offset(die, &member.offset))
             member.kind = MEMBER_VIRTUAL_BASE;
@@ -302,9 +304,9 @@ static void fill_pointer(struct type *type, enum type_kind kind)
 }
 
 /* clang pads an atomic struct of up to two words to a power of two, and does not say so. */
-static const struct type *load_atomic(struct catalog *catalog, Dwarf_Die *die, unsigned depth)
+static const struct type *load_atomic(struct name_index *name_index, Dwarf_Die *die, unsigned depth)
 {
-    const struct type *plain = load_type_of(catalog, die, depth);
+    const struct type *plain = load_type_of(name_index, die, depth);
     struct type padded = *plain;
     uint8_t word = 0;
 
@@ -313,33 +315,33 @@ static const struct type *load_atomic(struct catalog *catalog, Dwarf_Die *die, u
         !strstr(die_producer(die), "clang"))
         return plain;
     padded.size = UINT64_C(1) << (64 - __builtin_clzll(plain->size));
-    return pool_keep(catalog->pool, xmemdup(&padded, sizeof padded));
+    return pool_keep(name_index->pool, xmemdup(&padded, sizeof padded));
 }
 
-static const struct type *read_type(struct catalog *catalog, Dwarf_Die *die, unsigned depth)
+static const struct type *read_type(struct name_index *name_index, Dwarf_Die *die, unsigned depth)
 {
-    struct type type = {TYPE_OPAQUE, .name = dwarf_diename(die), .catalog = catalog,
+    struct type type = {TYPE_OPAQUE, .name = dwarf_diename(die), .name_index = name_index,
                         .name_die = *die, .die = *die};
     Dwarf_Attribute signature;
     Dwarf_Die definition;
 
     if (dwarf_formref_die(dwarf_attr(die, DW_AT_signature, &signature), &definition))
-        return load(catalog, &definition, depth + 1);
+        return load(name_index, &definition, depth + 1);
     die_number(die, DW_AT_byte_size, &type.size);
     switch (dwarf_tag(die)) {
     case DW_TAG_const_type:
     case DW_TAG_volatile_type:
     case DW_TAG_restrict_type:
-        return load_type_of(catalog, die, depth);
+        return load_type_of(name_index, die, depth);
     case DW_TAG_atomic_type:
-        return load_atomic(catalog, die, depth);
+        return load_atomic(name_index, die, depth);
     case DW_TAG_array_type:
-        return load_array(catalog, die, depth);
+        return load_array(name_index, die, depth);
     case DW_TAG_typedef:
-        type = *load_type_of(catalog, die, depth);
+        type = *load_type_of(name_index, die, depth);
         type.name = dwarf_diename(die);
         type.name_die = *die;
-        type.catalog = catalog;
+        type.name_index = name_index;
         break;
     case DW_TAG_base_type:
         fill_base(&type);
@@ -365,7 +367,7 @@ static const struct type *read_type(struct catalog *catalog, Dwarf_Die *die, uns
         break;
     case DW_TAG_ptr_to_member_type:
         fill_pointer(&type, TYPE_OPAQUE);
-        type.size *= load_type_of(catalog, die, depth)->kind == TYPE_FUNCTION ? 2 : 1;
+        type.size *= load_type_of(name_index, die, depth)->kind == TYPE_FUNCTION ? 2 : 1;
         type.name = "pointer to member";
         type.name_die.addr = NULL;
         break;
@@ -376,38 +378,38 @@ static const struct type *read_type(struct catalog *catalog, Dwarf_Die *die, uns
         break;
     }
     return type.depth > TYPE_MAX_DEPTH ? &type_unknown
-                                       : pool_keep(catalog->pool, xmemdup(&type, sizeof type));
+                                       : pool_keep(name_index->pool, xmemdup(&type, sizeof type));
 }
 
-static const struct type *load(struct catalog *catalog, Dwarf_Die *die, unsigned depth)
+static const struct type *load(struct name_index *name_index, Dwarf_Die *die, unsigned depth)
 {
-    const void **memo = catalog_memo(catalog, MEMO_TYPE, (uintptr_t)die->addr);
+    const void **memo = name_index_memo(name_index, MEMO_TYPE, (uintptr_t)die->addr);
 
     if (!*memo && depth < 4 * TYPE_MAX_DEPTH) {
         *memo = &type_unknown; /* what a type that holds itself finds there */
-        *memo = read_type(catalog, die, depth);
+        *memo = read_type(name_index, die, depth);
     }
     return *memo ?: &type_unknown;
 }
 
-const struct type *type_load(struct catalog *catalog, Dwarf_Die *die)
+const struct type *type_load(struct name_index *name_index, Dwarf_Die *die)
 {
-    return load(catalog, die, 0);
+    return load(name_index, die, 0);
 }
 
-const struct type *type_of(struct catalog *catalog, Dwarf_Die *die)
+const struct type *type_of(struct name_index *name_index, Dwarf_Die *die)
 {
-    return dwarf_hasattr_integrate(die, DW_AT_type) ? load_held(catalog, die, 0) : &type_unknown;
+    return dwarf_hasattr_integrate(die, DW_AT_type) ? load_held(name_index, die, 0) : &type_unknown;
 }
 
 const struct type *type_target(const struct type *type)
 {
     Dwarf_Die die = type->die;
 
-    return type->target ?: load_type_of(type->catalog, &die, 0);
+    return type->target ?: load_type_of(type->name_index, &die, 0);
 }
 
-const struct type *type_complete(struct catalog *catalog, const struct type *type)
+const struct type *type_complete(struct name_index *name_index, const struct type *type)
 {
-    return complete(catalog, type, 0);
+    return complete(name_index, type, 0);
 }

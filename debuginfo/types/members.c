@@ -37,7 +37,7 @@ static char *qualified_name(const struct type *class)
 {
     Dwarf_Die die = class->die;
 
-    return die_qualified_name(class->catalog->module, &die);
+    return die_qualified_name(class->name_index->module, &die);
 }
 
 bool type_is_same_class(const struct type *a, const struct type *b)

@@ -21,46 +21,46 @@ struct namesakes {
 };
 
 struct walk {
-    struct catalog *catalog;
+    struct name_index *name_index;
     enum language language; /* unstated inside functions */
     bool is_inner;
 };
 
-static void catalog_free(void *data)
+static void name_index_free(void *data)
 {
-    struct catalog *catalog = data;
+    struct name_index *name_index = data;
 
-    HASH_CLEAR(hh, catalog->memos);
-    HASH_FREE(catalog->structs, free);
-    array_free(catalog->pool);
-    array_free(catalog->entries);
-    array_free(catalog->unopened);
-    free(catalog);
+    HASH_CLEAR(hh, name_index->memos);
+    HASH_FREE(name_index->structs, free);
+    array_free(name_index->pool);
+    array_free(name_index->entries);
+    array_free(name_index->unopened);
+    free(name_index);
 }
 
-struct catalog *catalog_of(struct module *module)
+struct name_index *name_index_of(struct module *module)
 {
     struct module_slot *slot = module_types_slot(module);
 
     if (!slot->data) {
-        const struct catalog empty = {module, pool_new(), .entries = ARRAY_NEW(struct entry),
-                                      .unopened = ARRAY_NEW(Dwarf_Die)};
+        const struct name_index empty = {module, pool_new(), .entries = ARRAY_NEW(struct entry),
+                                         .unopened = ARRAY_NEW(Dwarf_Die)};
 
-        *slot = (struct module_slot){xmemdup(&empty, sizeof empty), catalog_free};
+        *slot = (struct module_slot){xmemdup(&empty, sizeof empty), name_index_free};
     }
     return slot->data;
 }
 
-const void **catalog_memo(struct catalog *catalog, enum memo_topic topic, uint64_t key)
+const void **name_index_memo(struct name_index *name_index, enum memo_topic topic, uint64_t key)
 {
     const struct memo wanted = {.key = {topic, key}};
     struct memo *memo;
 
     // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): uthash reads it as bytes
-    HASH_FIND(hh, catalog->memos, wanted.key, sizeof wanted.key, memo);
+    HASH_FIND(hh, name_index->memos, wanted.key, sizeof wanted.key, memo);
     if (!memo) {
-        memo = pool_keep(catalog->pool, xmemdup(&wanted, sizeof wanted));
-        HASH_ADD(hh, catalog->memos, key, sizeof memo->key, memo);
+        memo = pool_keep(name_index->pool, xmemdup(&wanted, sizeof wanted));
+        HASH_ADD(hh, name_index->memos, key, sizeof memo->key, memo);
     }
     return &memo->value;
 }
@@ -77,19 +77,19 @@ static void add_entry(const struct walk *walk, Dwarf_Die *die, int tag)
                                 .is_inner = walk->is_inner};
 
     if (entry.name)
-        array_push(walk->catalog->entries, &entry);
+        array_push(walk->name_index->entries, &entry);
 }
 
 static void add_children(const struct walk *walk, Dwarf_Die *parent, int depth);
 
 /* dwz moves what units share into partial units, which may be in another file. */
-static void add_unit(struct catalog *catalog, Dwarf_Die *unit, int depth)
+static void add_unit(struct name_index *name_index, Dwarf_Die *unit, int depth)
 {
-    const void **seen = catalog_memo(catalog, MEMO_UNIT, (uintptr_t)unit->addr);
+    const void **seen = name_index_memo(name_index, MEMO_UNIT, (uintptr_t)unit->addr);
 
     if (!*seen) {
         *seen = unit->addr;
-        add_children(&(struct walk){catalog, .language = die_language(unit)}, unit, depth);
+        add_children(&(struct walk){name_index, .language = die_language(unit)}, unit, depth);
     }
 }
 
@@ -112,14 +112,14 @@ static void add_die(const struct walk *walk, Dwarf_Die *die, int depth)
         add_entry(walk, die, tag);
 
     if (tag == DW_TAG_imported_unit && die_reference(die, DW_AT_import, &unit))
-        add_unit(walk->catalog, &unit, depth + 1);
+        add_unit(walk->name_index, &unit, depth + 1);
     if (dwarf_haschildren(die) <= 0 || (tag == DW_TAG_subprogram && die_is_declaration(die)))
         return;
     if (walk->language == LANGUAGE_FORTRAN && tag == DW_TAG_subprogram)
         add_common_blocks(walk, die, depth);
     if (!walk->is_inner &&
         (tag == DW_TAG_subprogram || (tag_is_struct(tag) && walk->language == LANGUAGE_C)))
-        array_push(walk->catalog->unopened, die);
+        array_push(walk->name_index->unopened, die);
     else if (tag_is_struct(tag) || tag_is_namespace(tag) || tag == DW_TAG_common_block ||
              tag == DW_TAG_enumeration_type || tag == DW_TAG_lexical_block ||
              tag == DW_TAG_subprogram)
@@ -134,118 +134,121 @@ static void add_children(const struct walk *walk, Dwarf_Die *parent, int depth)
 }
 
 /* The type units of split DWARF are in the .dwo file, beside the unit that uses them. */
-static void add_split_types(struct catalog *catalog, Dwarf_Die *split_unit)
+static void add_split_types(struct name_index *name_index, Dwarf_Die *split_unit)
 {
     Dwarf *file = dwarf_cu_getdwarf(split_unit->cu);
     Dwarf_Die unit;
 
-    if (file == module_dwarf(catalog->module))
+    if (file == module_dwarf(name_index->module))
         return;
     for (Dwarf_CU *at = NULL; !dwarf_get_units(file, at, &at, NULL, NULL, &unit, NULL);)
         if (unit.addr && dwarf_tag(&unit) == DW_TAG_type_unit)
-            add_unit(catalog, &unit, 0);
+            add_unit(name_index, &unit, 0);
 }
 
-static bool grow(struct catalog *catalog, enum reach reach)
+static bool grow(struct name_index *name_index, enum reach reach)
 {
     Dwarf_Die die;
 
-    if (!catalog->has_all_units && module_next_unit(catalog->module, &catalog->last_unit, &die)) {
-        add_unit(catalog, &die, 0);
-        add_split_types(catalog, &die);
+    if (!name_index->has_all_units &&
+        module_next_unit(name_index->module, &name_index->last_unit, &die)) {
+        add_unit(name_index, &die, 0);
+        add_split_types(name_index, &die);
         return true;
     }
-    catalog->has_all_units = true;
-    if (reach == REACH_OUTER || catalog->opened == utarray_len(catalog->unopened))
+    name_index->has_all_units = true;
+    if (reach == REACH_OUTER || name_index->opened == utarray_len(name_index->unopened))
         return false;
-    die = ARRAY_DATA(Dwarf_Die, catalog->unopened)[catalog->opened++];
-    add_children(&(struct walk){catalog, .is_inner = true}, &die, 0);
+    die = ARRAY_DATA(Dwarf_Die, name_index->unopened)[name_index->opened++];
+    add_children(&(struct walk){name_index, .is_inner = true}, &die, 0);
     return true;
 }
 
-bool catalog_next(struct catalog *catalog, enum reach reach, size_t *cursor, struct entry *entry)
+bool name_index_next(struct name_index *name_index, enum reach reach, size_t *cursor,
+                     struct entry *entry)
 {
-    while (*cursor >= utarray_len(catalog->entries))
-        if (!grow(catalog, reach))
+    while (*cursor >= utarray_len(name_index->entries))
+        if (!grow(name_index, reach))
             return false;
-    *entry = ARRAY_DATA(struct entry, catalog->entries)[*cursor];
+    *entry = ARRAY_DATA(struct entry, name_index->entries)[*cursor];
     if (entry->is_inner && reach == REACH_OUTER)
         return false;
     ++*cursor;
     return true;
 }
 
-static struct entry *entry_numbered(const struct catalog *catalog, size_t number)
+static struct entry *entry_numbered(const struct name_index *name_index, size_t number)
 {
-    return &ARRAY_DATA(struct entry, catalog->entries)[number - 1];
+    return &ARRAY_DATA(struct entry, name_index->entries)[number - 1];
 }
 
-static void hash_entry(struct catalog *catalog, const char *name, uint32_t number)
+static void hash_entry(struct name_index *name_index, const char *name, uint32_t number)
 {
     struct namesakes *namesakes;
 
-    HASH_FIND_STR(catalog->structs, name, namesakes);
+    HASH_FIND_STR(name_index->structs, name, namesakes);
     if (namesakes) {
-        entry_numbered(catalog, namesakes->last)->namesake = number;
+        entry_numbered(name_index, namesakes->last)->namesake = number;
     } else {
         namesakes = NEW(struct namesakes);
         namesakes->first = number;
-        HASH_ADD_KEYPTR(hh, catalog->structs, name, strlen(name), namesakes);
+        HASH_ADD_KEYPTR(hh, name_index->structs, name, strlen(name), namesakes);
     }
     namesakes->last = number;
 }
 
-bool catalog_next_struct(struct catalog *catalog, const char *name, size_t *cursor, Dwarf_Die *die)
+bool name_index_next_struct(struct name_index *name_index, const char *name, size_t *cursor,
+                            Dwarf_Die *die)
 {
     const struct namesakes *namesakes;
     struct entry entry;
 
-    HASH_FIND_STR(catalog->structs, name, namesakes);
-    *cursor = *cursor     ? entry_numbered(catalog, *cursor)->namesake
+    HASH_FIND_STR(name_index->structs, name, namesakes);
+    *cursor = *cursor     ? entry_numbered(name_index, *cursor)->namesake
               : namesakes ? namesakes->first
                           : 0;
-    while (!*cursor && catalog_next(catalog, REACH_OUTER, &catalog->hashed, &entry)) {
+    while (!*cursor && name_index_next(name_index, REACH_OUTER, &name_index->hashed, &entry)) {
         if (!tag_is_struct(entry.tag))
             continue;
-        hash_entry(catalog, entry.name, catalog->hashed);
+        hash_entry(name_index, entry.name, name_index->hashed);
         if (!strcmp(entry.name, name))
-            *cursor = catalog->hashed;
+            *cursor = name_index->hashed;
     }
     if (*cursor)
-        *die = entry_die(entry_numbered(catalog, *cursor));
+        *die = entry_die(entry_numbered(name_index, *cursor));
     return *cursor;
 }
 
-static void add_instances(struct catalog *catalog, Dwarf_Die *parent, int depth)
+static void add_instances(struct name_index *name_index, Dwarf_Die *parent, int depth)
 {
     DIE_FOREACH_CHILD (child, parent) {
         uint64_t address;
         bool is_thread_local;
 
         if (tag_is_namespace(dwarf_tag(&child)) && depth < MAX_NESTING)
-            add_instances(catalog, &child, depth + 1);
+            add_instances(name_index, &child, depth + 1);
         if (dwarf_tag(&child) == DW_TAG_variable && dwarf_hasattr(&child, DW_AT_abstract_origin) &&
             die_static_address(&child, &address, &is_thread_local))
-            *catalog_memo(catalog, MEMO_INSTANCE, (uintptr_t)die_origin(&child).addr) =
-                pool_keep(catalog->pool, xmemdup(&child, sizeof child));
+            *name_index_memo(name_index, MEMO_INSTANCE, (uintptr_t)die_origin(&child).addr) =
+                pool_keep(name_index->pool, xmemdup(&child, sizeof child));
     }
 }
 
-Dwarf_Die catalog_instance(struct catalog *catalog, Dwarf_Die *variable)
+Dwarf_Die name_index_instance(struct name_index *name_index, Dwarf_Die *variable)
 {
     Dwarf_Die unit;
 
-    if (!TAKE_AS(catalog->has_instances, true))
-        for (Dwarf_CU *cursor = NULL; module_next_unit(catalog->module, &cursor, &unit);)
+    if (!TAKE_AS(name_index->has_instances, true))
+        for (Dwarf_CU *cursor = NULL; module_next_unit(name_index->module, &cursor, &unit);)
             if (!strcmp(dwarf_diename(&unit) ?: "", "<artificial>"))
-                add_instances(catalog, &unit, 0);
+                add_instances(name_index, &unit, 0);
     const Dwarf_Die *instance =
-        *catalog_memo(catalog, MEMO_INSTANCE, (uintptr_t)die_origin(variable).addr);
+        *name_index_memo(name_index, MEMO_INSTANCE, (uintptr_t)die_origin(variable).addr);
     return instance ? *instance : *variable;
 }
 
-bool catalog_static_address(struct catalog *catalog, Dwarf_Die *variable, uint64_t *address,
-                            bool *is_thread_local)
+bool name_index_static_address(struct name_index *name_index, Dwarf_Die *variable,
+                               uint64_t *address, bool *is_thread_local)
 {
     struct tls_segment segment;
 
@@ -253,10 +256,10 @@ bool catalog_static_address(struct catalog *catalog, Dwarf_Die *variable, uint64
         return false;
     /* gcc in split DWARF, and clang 14 for RISC-V, give a thread-local's address in the file for
      * its offset. */
-    if (*is_thread_local && module_tls(catalog->module, &segment) &&
+    if (*is_thread_local && module_tls(name_index->module, &segment) &&
         *address - segment.address < segment.size &&
         (*address >= segment.size ||
-         (dwarf_cu_getdwarf(variable->cu) != module_dwarf(catalog->module) &&
+         (dwarf_cu_getdwarf(variable->cu) != module_dwarf(name_index->module) &&
           strstr(die_producer(variable), "GNU"))))
         *address -= segment.address;
     return true;

@@ -18,7 +18,7 @@ struct entry {
 /* Most of DWARF describes the insides of functions, and most searches can do without them. */
 enum reach { REACH_OUTER, REACH_INNER };
 
-struct catalog {
+struct name_index {
     struct module *module;
     UT_array *pool;
     struct memo *memos;
@@ -33,13 +33,15 @@ struct catalog {
 };
 
 /* Made on first use; it opens nothing. */
-NEVER_NULL struct catalog *catalog_of(struct module *module);
+NEVER_NULL struct name_index *name_index_of(struct module *module);
 
 /* The outer entries in turn, and then the inner ones if asked. `*cursor` starts as 0. */
-bool catalog_next(struct catalog *catalog, enum reach reach, size_t *cursor, struct entry *entry);
+bool name_index_next(struct name_index *name_index, enum reach reach, size_t *cursor,
+                     struct entry *entry);
 
 /* The outer structs, classes and unions of that name in turn. `*cursor` starts as 0. */
-bool catalog_next_struct(struct catalog *catalog, const char *name, size_t *cursor, Dwarf_Die *die);
+bool name_index_next_struct(struct name_index *name_index, const char *name, size_t *cursor,
+                            Dwarf_Die *die);
 
 static inline Dwarf_Die entry_die(const struct entry *entry)
 {
@@ -48,11 +50,11 @@ static inline Dwarf_Die entry_die(const struct entry *entry)
 
 /* After link-time optimisation, a static variable is described in its source file's unit, and given
  * its address in one that the linker made. Returns that entry, or else `variable`. */
-Dwarf_Die catalog_instance(struct catalog *catalog, Dwarf_Die *variable);
+Dwarf_Die name_index_instance(struct name_index *name_index, Dwarf_Die *variable);
 
 /* As die_static_address, with a thread-local's offset put right. */
-bool catalog_static_address(struct catalog *catalog, Dwarf_Die *variable, uint64_t *address,
-                            bool *is_thread_local);
+bool name_index_static_address(struct name_index *name_index, Dwarf_Die *variable,
+                               uint64_t *address, bool *is_thread_local);
 
 bool tag_is_type(int tag);
 
@@ -66,8 +68,9 @@ enum memo_topic {
     MEMO_POINTER,
     MEMO_PARAMETERS,
     MEMO_REENTRY,
-    MEMO_CONDUCT
+    MEMO_CODE_CHECKS
 };
 
 /* Where to keep one result, so that it is worked out once. It starts as NULL. */
-NEVER_NULL const void **catalog_memo(struct catalog *catalog, enum memo_topic topic, uint64_t key);
+NEVER_NULL const void **name_index_memo(struct name_index *name_index, enum memo_topic topic,
+                                        uint64_t key);

@@ -105,23 +105,23 @@ uint64_t type_size(const struct type *type)
 /* Each access that is listed names its type, so that is worked out once. */
 static const char *described_name(const struct type *type)
 {
-    struct catalog *catalog = type->catalog;
+    struct name_index *name_index = type->name_index;
     Dwarf_Die die = type->name_die;
-    const void **memo = catalog_memo(catalog, MEMO_NAME, (uintptr_t)die.addr);
+    const void **memo = name_index_memo(name_index, MEMO_NAME, (uintptr_t)die.addr);
 
     if (*memo)
         return *memo;
 
     const int tag = dwarf_tag(&die);
-    const bool is_plain = !type->name || die_is_c(catalog->module, &die);
+    const bool is_plain = !type->name || die_is_c(name_index->module, &die);
     const char *keyword = !is_plain                        ? ""
                           : tag == DW_TAG_enumeration_type ? "enum "
                           : tag == DW_TAG_union_type       ? "union "
                           : tag_is_struct(tag)             ? "struct "
                                                            : "";
     AUTO_FREE char *name = is_plain ? xasprintf("%s%s", keyword, type->name ?: "{...}")
-                                    : die_qualified_name(catalog->module, &die);
-    return *memo = pool_keep(catalog->pool, text_printable(name));
+                                    : die_qualified_name(name_index->module, &die);
+    return *memo = pool_keep(name_index->pool, text_printable(name));
 }
 
 static void append_own_name(const struct type *type, UT_string *out)
@@ -148,7 +148,7 @@ static void append_parameters(const struct type *function, int *budget, UT_strin
             utstring_printf(out, "...");
             break;
         }
-        declare(type_of(function->catalog, &child), "", budget, out);
+        declare(type_of(function->name_index, &child), "", budget, out);
     }
     utstring_printf(out, "%s)", *separator ? "" : "void");
 }
@@ -193,7 +193,7 @@ static void declare(const struct type *type, const char *declarator, int *budget
                         declarator);
     if (type->kind == TYPE_ARRAY)
         utstring_printf(&outer, "[%.0zu]", type->count);
-    if (type->kind == TYPE_FUNCTION && type->catalog)
+    if (type->kind == TYPE_FUNCTION && type->name_index)
         append_parameters(type, budget, &outer);
     declare(type_target(type), utstring_body(&outer), budget, out);
 }

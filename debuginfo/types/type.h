@@ -62,9 +62,9 @@ struct type {
     bool is_temporary; /* made by an expression, in its pool */
     unsigned depth;
 
-    const char *name;        /* NULL if it has none */
-    struct catalog *catalog; /* NULL unless it came from DWARF */
-    Dwarf_Die name_die, die; /* they differ for a typedef */
+    const char *name;              /* NULL if it has none */
+    struct name_index *name_index; /* NULL unless it came from DWARF */
+    Dwarf_Die name_die, die;       /* they differ for a typedef */
 
     const struct type *target; /* see type_target */
     size_t count;              /* of elements, members or enumerators */
@@ -88,13 +88,13 @@ const struct type *type_untyped(UT_array *pool, uint64_t size);
 const struct type *type_keep(UT_array *pool, const struct type *type);
 
 /* These give type_unknown for what they cannot read. */
-const struct type *type_load(struct catalog *catalog, Dwarf_Die *die);
+const struct type *type_load(struct name_index *name_index, Dwarf_Die *die);
 /* The type of a variable, parameter or member. */
-const struct type *type_of(struct catalog *catalog, Dwarf_Die *die);
+const struct type *type_of(struct name_index *name_index, Dwarf_Die *die);
 /* What it points or refers to, its element, or its result. */
 const struct type *type_target(const struct type *type);
 /* The definition, in this module, of a struct that is only declared; or else `type` itself. */
-const struct type *type_complete(struct catalog *catalog, const struct type *type);
+const struct type *type_complete(struct name_index *name_index, const struct type *type);
 
 /* The variant of a Rust enum that a discriminant selects, or NULL. */
 const struct member *type_variant(const struct type *type, uint64_t tag);

@@ -11,31 +11,32 @@ enum { MAX_START_CODE = 256 };
 
 static size_t read_code(const struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
-    struct space *space = (struct space *)memory->context;
-    const struct region *region = space_region_at(space, address);
+    struct address_space *space = (struct address_space *)memory->context;
+    const struct region *region = address_space_region_at(space, address);
 
     if (!region)
         return 0;
-    const struct memory source = region_has_file(region) ? space_code(space) : space->memory;
+    const struct memory source =
+        region_has_file(region) ? address_space_code(space) : space->memory;
     return source.read(&source, address, buffer, size);
 }
 
-struct memory landmark_code(struct space *space)
+struct memory code_pattern_code(struct address_space *space)
 {
     return (struct memory){read_code, space};
 }
 
-static bool starts_trampoline(struct space *space, uint64_t address)
+static bool starts_trampoline(struct address_space *space, uint64_t address)
 {
     const struct signal_frame *frame = space->arch->signal_frame;
-    const struct memory code = landmark_code(space);
+    const struct memory code = code_pattern_code(space);
     uint8_t bytes[sizeof(frame->code)];
 
     return memory_read(&code, address, bytes, frame->code_size) &&
            !memcmp(bytes, frame->code, frame->code_size);
 }
 
-bool landmark_signal_row(struct space *space, uint64_t pc, struct row *row)
+bool code_pattern_signal_row(struct address_space *space, uint64_t pc, struct row *row)
 {
     const struct arch *arch = space->arch;
     const struct signal_frame *frame = arch->signal_frame;
@@ -52,9 +53,9 @@ bool landmark_signal_row(struct space *space, uint64_t pc, struct row *row)
     return true;
 }
 
-bool landmark_is_start(struct space *space, uint64_t pc)
+bool code_pattern_is_start(struct address_space *space, uint64_t pc)
 {
-    const struct region *region = space_region_at(space, pc);
+    const struct region *region = address_space_region_at(space, pc);
 
     /* A library may name an entry point too, but only the dynamic linker's is used. */
     if (!region || !region_has_file(region) ||
@@ -62,7 +63,7 @@ bool landmark_is_start(struct space *space, uint64_t pc)
         return false;
     AUTO(decoder_free) struct decoder *decoder = decoder_new(space->arch);
     const struct image *image = region->loaded.module->image;
-    const struct memory code = space_code(space);
+    const struct memory code = address_space_code(space);
     struct insn insn;
 
     for (uint64_t at = image_code_of(image, image->header.e_entry) + region->loaded.bias;
@@ -76,7 +77,7 @@ bool landmark_is_start(struct space *space, uint64_t pc)
     return false;
 }
 
-bool landmark_is_context_start(struct space *space, uint64_t pc)
+bool code_pattern_is_context_start(struct address_space *space, uint64_t pc)
 {
     struct symbol symbol;
 
@@ -84,10 +85,10 @@ bool landmark_is_context_start(struct space *space, uint64_t pc)
            (!strcmp(symbol.name, "__start_context") || !strcmp(symbol.name, "__startcontext"));
 }
 
-bool landmark_call_before(struct space *space, uint64_t pc, struct insn *call)
+bool code_pattern_call_before(struct address_space *space, uint64_t pc, struct insn *call)
 {
     AUTO(decoder_free) struct decoder *decoder = decoder_new(space->arch);
-    const struct memory code = space_code(space);
+    const struct memory code = address_space_code(space);
 
     for (size_t length = 1; length <= INSN_MAX_LENGTH; length++)
         if (decoder_read(decoder, &code, pc - length, call, NULL) && call->length == length &&
@@ -96,11 +97,11 @@ bool landmark_call_before(struct space *space, uint64_t pc, struct insn *call)
     return false;
 }
 
-bool landmark_is_after_call(struct space *space, uint64_t pc)
+bool code_pattern_is_after_call(struct address_space *space, uint64_t pc)
 {
-    const struct region *region = space_region_at(space, pc - 1);
+    const struct region *region = address_space_region_at(space, pc - 1);
     struct insn call;
 
     /* Generated code may have changed, or gone with the target. */
-    return region && (!region_has_file(region) || landmark_call_before(space, pc, &call));
+    return region && (!region_has_file(region) || code_pattern_call_before(space, pc, &call));
 }

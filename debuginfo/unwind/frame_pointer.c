@@ -15,7 +15,7 @@ enum { MAX_INSTRUCTIONS = 1 << 15, MAX_PATHS = 1 << 10, SEEN_BITS = 1 << 18 };
 
 struct path {
     uint64_t address;
-    struct trace trace;
+    struct symbolic_state trace;
 };
 
 struct search {
@@ -34,49 +34,53 @@ struct search {
 };
 
 /* Whether the frame pointer points at this frame's own record. */
-static bool has_record(const struct arch *arch, const struct trace *trace, struct traced cfa)
+static bool has_record(const struct arch *arch, const struct symbolic_state *trace,
+                       struct symbolic_value cfa)
 {
     const struct frame_chain *chain = &arch->frame_chain;
-    const struct traced fp = trace->registers[arch->fp];
+    const struct symbolic_value fp = trace->registers[arch->fp];
 
     return chain->kind != CHAIN_NONE &&
-           (traced_equal(trace_load(trace, traced_plus(fp, chain->caller_fp)),
-                         traced_of(arch->fp)) ||
-            (chain->kind == CHAIN_FIXED && traced_equal(traced_plus(fp, chain->cfa), cfa)));
+           (symbolic_value_equal(symbolic_load(trace, symbolic_value_plus(fp, chain->caller_fp)),
+                                 symbolic_value_of(arch->fp)) ||
+            (chain->kind == CHAIN_FIXED &&
+             symbolic_value_equal(symbolic_value_plus(fp, chain->cfa), cfa)));
 }
 
 /* Where the value that `index` had at the entry is now. A slot that has been popped comes last. */
-static struct rule find_first_value(const struct arch *arch, const struct trace *trace,
-                                    struct traced cfa, int index)
+static struct rule find_first_value(const struct arch *arch, const struct symbolic_state *trace,
+                                    struct symbolic_value cfa, int index)
 {
     struct rule rule = {.kind = RULE_UNDEFINED};
     int64_t offset, height;
 
     for (size_t i = trace->slot_count; i-- > 0;) {
-        if (!traced_equal(trace->slots[i].content, traced_of(index)) ||
-            !traced_distance(trace->slots[i].address, cfa, &offset))
+        if (!symbolic_value_equal(trace->slots[i].content, symbolic_value_of(index)) ||
+            !symbolic_value_distance(trace->slots[i].address, cfa, &offset))
             continue;
         rule = rule_of(RULE_SAVED, BASE_CFA, offset);
-        if (!traced_distance(trace->slots[i].address, trace->registers[arch->sp], &height) ||
+        if (!symbolic_value_distance(trace->slots[i].address, trace->registers[arch->sp],
+                                     &height) ||
             height >= 0)
             return rule;
     }
-    if (traced_equal(trace->registers[index], traced_of(index)))
+    if (symbolic_value_equal(trace->registers[index], symbolic_value_of(index)))
         return rule_of(RULE_VALUE, index, 0);
     for (int i = 0; i < arch->register_count && rule.kind == RULE_UNDEFINED; i++)
-        if (traced_equal(trace->registers[i], traced_of(index)))
+        if (symbolic_value_equal(trace->registers[i], symbolic_value_of(index)))
             rule = rule_of(RULE_VALUE, i, 0);
     return rule;
 }
 
-static struct traced cfa_at_entry(const struct arch *arch)
+static struct symbolic_value cfa_at_entry(const struct arch *arch)
 {
-    return traced_plus(traced_of(arch->sp), arch->link < 0 ? arch->word_size : 0);
+    return symbolic_value_plus(symbolic_value_of(arch->sp), arch->link < 0 ? arch->word_size : 0);
 }
 
-static bool row_from_entry(const struct arch *arch, const struct trace *trace, struct row *row)
+static bool row_from_entry(const struct arch *arch, const struct symbolic_state *trace,
+                           struct row *row)
 {
-    const struct traced cfa = cfa_at_entry(arch);
+    const struct symbolic_value cfa = cfa_at_entry(arch);
     int base = has_record(arch, trace, cfa) ? arch->fp : arch->sp;
     int64_t offset;
 
@@ -85,7 +89,7 @@ static bool row_from_entry(const struct arch *arch, const struct trace *trace, s
         base = arch->fp;
     if (arch->frame_chain.kind == CHAIN_BACK && has_record(arch, trace, cfa))
         row->cfa = rule_of(RULE_SAVED, arch->sp, arch->frame_chain.caller_fp);
-    else if (traced_distance(cfa, trace->registers[base], &offset))
+    else if (symbolic_value_distance(cfa, trace->registers[base], &offset))
         row->cfa = rule_of(RULE_VALUE, base, offset);
     else
         return false;
@@ -97,49 +101,49 @@ static bool row_from_entry(const struct arch *arch, const struct trace *trace, s
     return row->return_address.kind != RULE_UNDEFINED;
 }
 
-static struct rule rule_for(struct traced value, struct traced cfa)
+static struct rule rule_for(struct symbolic_value value, struct symbolic_value cfa)
 {
     int64_t offset;
 
     if (value.origin == ORIGIN_UNKNOWN || value.origin == ORIGIN_CONSTANT ||
         (value.loads && value.offsets[value.loads]))
         return (struct rule){.kind = RULE_UNDEFINED};
-    if (value.loads < TRACED_MAX_LOADS)
+    if (value.loads < SYMBOLIC_MAX_LOADS)
         return rule_of(value.loads ? RULE_SAVED : RULE_VALUE, value.origin, value.offsets[0]);
     value.loads--;
-    return traced_distance(value, cfa, &offset) ? rule_of(RULE_SAVED, BASE_CFA, offset)
-                                                : (struct rule){.kind = RULE_UNDEFINED};
+    return symbolic_value_distance(value, cfa, &offset) ? rule_of(RULE_SAVED, BASE_CFA, offset)
+                                                        : (struct rule){.kind = RULE_UNDEFINED};
 }
 
 /* A register that the path saves is restored too, even if by way of another base register. */
-static struct traced final_value(const struct trace *trace, int index)
+static struct symbolic_value final_value(const struct symbolic_state *trace, int index)
 {
     for (size_t i = 0; i < trace->slot_count && trace->registers[index].loads; i++)
-        if (traced_equal(trace->slots[i].content, traced_of(index)))
-            return traced_of(index);
+        if (symbolic_value_equal(trace->slots[i].content, symbolic_value_of(index)))
+            return symbolic_value_of(index);
     return trace->registers[index];
 }
 
 /* `trace` has come to a return, or to a jump that leaves the function for good. */
-static bool row_from_exit(const struct arch *arch, const struct trace *trace,
+static bool row_from_exit(const struct arch *arch, const struct symbolic_state *trace,
                           const struct insn *exit, struct row *row)
 {
     /* Alpha's division routines return through another register, and keep the link. */
     const int link = exit->flow == FLOW_RETURN && exit->target_register >= 0 ? exit->target_register
                                                                              : arch->link;
-    const struct traced sp = trace->registers[arch->sp];
-    const struct traced cfa = traced_plus(sp, arch->link < 0 ? arch->word_size : 0);
+    const struct symbolic_value sp = trace->registers[arch->sp];
+    const struct symbolic_value cfa = symbolic_value_plus(sp, arch->link < 0 ? arch->word_size : 0);
     int64_t rise;
 
     /* With nothing to pop after a call, this is other code that follows one which never returns.
      * And a lazy PLT stub leaves with more on the stack than it came with. */
-    if (traced_equal(sp, trace->sp_at_call) ||
-        (traced_distance(sp, traced_of(arch->sp), &rise) && rise < 0))
+    if (symbolic_value_equal(sp, trace->sp_at_call) ||
+        (symbolic_value_distance(sp, symbolic_value_of(arch->sp), &rise) && rise < 0))
         return false;
     *row = (struct row){
         .cfa = rule_for(cfa, cfa),
         .return_address =
-            rule_for(link < 0 ? trace_load(trace, sp) : final_value(trace, link), cfa),
+            rule_for(link < 0 ? symbolic_load(trace, sp) : final_value(trace, link), cfa),
     };
     for (int i = 0; i < arch->register_count; i++)
         if ((arch->registers[i].preserved && i != arch->sp) || (i == arch->link && i != link))
@@ -175,7 +179,7 @@ static void postpone(UT_array *paths, const struct path *path, uint64_t address)
         ((struct path *)array_push(paths, path))->address = address;
 }
 
-static void note_body(struct search *search, const struct trace *trace)
+static void note_body(struct search *search, const struct symbolic_state *trace)
 {
     const struct arch *arch = search->arch;
     struct row row;
@@ -219,7 +223,7 @@ static bool follow(struct search *search, struct path *path, struct row *row)
             break;
         if (!search->from_entry && is_exit(search, &insn))
             return row_from_exit(arch, &path->trace, &insn, row);
-        trace_run(&path->trace, arch, &insn);
+        symbolic_run(&path->trace, arch, &insn);
         if (search->from_entry && search->is_return_address && insn.flow == FLOW_CALL &&
             insn.address + insn.length == search->pc)
             return row_from_entry(arch, &path->trace, row);
@@ -243,9 +247,9 @@ static bool explore(struct search *search, bool from_entry, struct row *row)
     search->seen = seen;
     search->budget = MAX_INSTRUCTIONS;
     search->from_entry = from_entry;
-    trace_begin(&path.trace);
+    symbolic_begin(&path.trace);
     if (!from_entry && search->is_return_address)
-        trace_call(&path.trace, search->arch);
+        symbolic_call(&path.trace, search->arch);
     while (!follow(search, &path, row)) {
         if (!utarray_len(branches)) {
             utarray_concat(branches, after_calls);
@@ -283,21 +287,22 @@ static bool starts_at_entry(const struct symbol *function)
     return function->module && function->is_function && function->size && !function->is_fragment;
 }
 
-bool frame_pointer_row(struct space *space, uint64_t pc, bool is_return_address, struct row *row)
+bool frame_pointer_row(struct address_space *space, uint64_t pc, bool is_return_address,
+                       struct row *row)
 {
     const struct arch *arch = space->arch;
-    const struct region *region = space_region_at(space, pc - is_return_address);
+    const struct region *region = address_space_region_at(space, pc - is_return_address);
     AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
     struct search search = {.arch = arch,
                             .decoder = decoder,
-                            .code = landmark_code(space),
+                            .code = code_pattern_code(space),
                             .pc = pc,
                             .is_return_address = is_return_address};
 
     if (!region) { /* a call through a bad pointer has just come here */
-        struct trace entry;
+        struct symbolic_state entry;
 
-        trace_begin(&entry);
+        symbolic_begin(&entry);
         return !is_return_address && !memory_read(&space->memory, pc, &(uint8_t){0}, 1) &&
                row_from_entry(arch, &entry, row);
     }

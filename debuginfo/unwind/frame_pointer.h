@@ -4,4 +4,5 @@
 #include "debuginfo/address_space/address_space.h"
 #include "debuginfo/unwind/row.h"
 
-bool frame_pointer_row(struct space *space, uint64_t pc, bool is_return_address, struct row *row);
+bool frame_pointer_row(struct address_space *space, uint64_t pc, bool is_return_address,
+                       struct row *row);

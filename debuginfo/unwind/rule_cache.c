@@ -6,9 +6,9 @@
 #include "debuginfo/address_space/space_internal.h"
 #include "debuginfo/address_space/symbols.h"
 #include "debuginfo/unwind/cfi.h"
+#include "debuginfo/unwind/code_patterns.h"
 #include "debuginfo/unwind/entries.h"
 #include "debuginfo/unwind/frame_pointer.h"
-#include "debuginfo/unwind/code_patterns.h"
 #include "debuginfo/unwind/sframe.h"
 #include "debuginfo/unwind/symbolic.h"
 
@@ -17,7 +17,7 @@ enum { SEGMENT_SFRAME = 0x6474e554 }; /* PT_GNU_SFRAME, which older headers lack
 
 static void sites_free(void *data)
 {
-    struct site *table = data;
+    struct cached_rules *table = data;
 
     HASH_FREE(table, free);
 }
@@ -48,9 +48,9 @@ static bool row_from_tables(const struct arch *arch, enum unwind_method method,
 }
 
 /* A handler returns to a trampoline's first byte, and its entry need not cover the byte before. */
-static bool starts_signal_entry(struct space *space, uint64_t pc, struct row *row)
+static bool starts_signal_entry(struct address_space *space, uint64_t pc, struct row *row)
 {
-    const struct region *region = space_region_at(space, pc);
+    const struct region *region = address_space_region_at(space, pc);
     struct cfi_entry entry;
     uint64_t start;
 
@@ -62,25 +62,25 @@ static bool starts_signal_entry(struct space *space, uint64_t pc, struct row *ro
 
 /* gcc for Alpha restores the frame pointer a little before its CFI stops resting on it. So where
  * the CFA is about to move to the stack pointer, it moves now. */
-static void mend_epilogue(struct space *space, const struct loaded_module *loaded, uint64_t pc,
-                          struct row *row)
+static void mend_epilogue(struct address_space *space, const struct loaded_module *loaded,
+                          uint64_t pc, struct row *row)
 {
     const struct arch *arch = space->arch;
     AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
-    const struct memory code = space_code(space);
-    struct trace trace;
+    const struct memory code = address_space_code(space);
+    struct symbolic_state trace;
     struct insn insn;
     struct row later;
     uint64_t start;
 
-    trace_begin(&trace);
+    symbolic_begin(&trace);
     for (int i = 0; i < MAX_EPILOGUE && row->cfa.base == arch->fp && arch->fp != arch->sp; i++) {
         if (!decoder_read(decoder, &code, pc, &insn, NULL) || insn.flow != FLOW_NEXT ||
             (insn.writes & REGISTER_BIT(arch->fp)))
             return;
-        trace_run(&trace, arch, &insn);
+        symbolic_run(&trace, arch, &insn);
         pc += insn.length;
-        const struct traced sp = trace.registers[arch->sp];
+        const struct symbolic_value sp = trace.registers[arch->sp];
         if (sp.origin >= 0 && sp.origin < ORIGIN_CONSTANT && sp.origin != arch->fp && !sp.loads &&
             cfi_row(arch, loaded->module, pc - loaded->bias, &later, &start) &&
             later.cfa.base == arch->sp)
@@ -88,12 +88,12 @@ static void mend_epilogue(struct space *space, const struct loaded_module *loade
     }
 }
 
-static bool find_row(struct space *space, const struct site_key *key, struct row *row)
+static bool find_row(struct address_space *space, const struct rule_key *key, struct row *row)
 {
     const uint64_t pc = key->pc - key->is_return_address;
-    const struct region *region = space_region_at(space, pc);
+    const struct region *region = address_space_region_at(space, pc);
 
-    if (landmark_signal_row(space, key->pc, row) || starts_signal_entry(space, key->pc, row))
+    if (code_pattern_signal_row(space, key->pc, row) || starts_signal_entry(space, key->pc, row))
         return true;
     if (region && region_has_file(region) &&
         row_from_tables(space->arch, key->method, region->loaded.module, pc - region->loaded.bias,
@@ -103,11 +103,11 @@ static bool find_row(struct space *space, const struct site_key *key, struct row
         return true;
     }
     /* As for a signal's trampoline, the frame is named by its pc and not by the byte before. */
-    if (key->is_return_address && landmark_is_context_start(space, key->pc)) {
+    if (key->is_return_address && code_pattern_is_context_start(space, key->pc)) {
         *row = (struct row){.return_address.kind = RULE_UNDEFINED, .is_signal_frame = true};
         return true;
     }
-    if (landmark_is_start(space, pc)) {
+    if (code_pattern_is_start(space, pc)) {
         *row = (struct row){.return_address.kind = RULE_UNDEFINED};
         return true;
     }
@@ -117,7 +117,7 @@ static bool find_row(struct space *space, const struct site_key *key, struct row
 }
 
 /* A signature takes whichever high bits the kernel's address size leaves, and no code has them. */
-static uint64_t address_mask(const struct space *space)
+static uint64_t address_mask(const struct address_space *space)
 {
     const struct region *highest = utarray_back(space->regions);
 
@@ -126,7 +126,7 @@ static uint64_t address_mask(const struct space *space)
     return UINT64_MAX >> __builtin_clzll((highest->end - 1) | 1);
 }
 
-static struct site *site_new(const struct arch *arch, const struct row *row)
+static struct cached_rules *site_new(const struct arch *arch, const struct row *row)
 {
     struct rule rules[ARCH_MAX_REGISTERS];
     uint64_t kept = 0;
@@ -143,14 +143,14 @@ static struct site *site_new(const struct arch *arch, const struct row *row)
             rules[count++].target = (int8_t)i;
         }
     }
-    struct site *site = xcalloc(1, sizeof(*site) + count * sizeof(rules[0]));
-    *site = (struct site){.is_signal_frame = row->is_signal_frame,
-                          .is_inferred = row->is_inferred,
-                          .is_after_call = -1,
-                          .rule_count = count,
-                          .kept = kept,
-                          .cfa = row->cfa,
-                          .return_address = row->return_address};
+    struct cached_rules *site = xcalloc(1, sizeof(*site) + count * sizeof(rules[0]));
+    *site = (struct cached_rules){.is_signal_frame = row->is_signal_frame,
+                                  .is_inferred = row->is_inferred,
+                                  .is_after_call = -1,
+                                  .rule_count = count,
+                                  .kept = kept,
+                                  .cfa = row->cfa,
+                                  .return_address = row->return_address};
     memcpy(site->rules, rules, count * sizeof(rules[0]));
     return site;
 }
@@ -161,9 +161,9 @@ static unsigned hash_of(uint64_t word)
     return word * UINT64_C(0x9e3779b97f4a7c15) >> 32;
 }
 
-struct site *site_find(struct space *space, const struct site_key *key)
+struct cached_rules *rule_cache_find(struct address_space *space, const struct rule_key *key)
 {
-    struct site *table = space->parts[PART_ROWS].data, *site;
+    struct cached_rules *table = space->parts[PART_ROWS].data, *site;
     const unsigned hash = hash_of(key->pc);
 
     HASH_FIND_BYHASHVALUE(hh, table, key, sizeof(*key), hash, site);
@@ -175,23 +175,23 @@ struct site *site_find(struct space *space, const struct site_key *key)
     site->address_mask = row.is_signal_frame ? UINT64_MAX : address_mask(space);
     site->key = *key;
     site->is_in_code =
-        space_region_at(space, key->pc - key->is_return_address) || row.is_signal_frame;
+        address_space_region_at(space, key->pc - key->is_return_address) || row.is_signal_frame;
     site->has_row = has_row;
     HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(*key), hash, site);
     space->parts[PART_ROWS] = (struct module_slot){table, sites_free};
     return site;
 }
 
-bool site_is_after_call(struct space *space, struct site *site)
+bool rule_cache_is_after_call(struct address_space *space, struct cached_rules *site)
 {
     if (site->is_after_call < 0)
         site->is_after_call =
-            (int8_t)(site->is_signal_frame || landmark_is_after_call(space, site->key.pc));
+            (int8_t)(site->is_signal_frame || code_pattern_is_after_call(space, site->key.pc));
     return site->is_after_call;
 }
 
 struct link {
-    const struct site *sites[2];
+    const struct cached_rules *sites[2];
     struct tail_calls tail_calls;
     UT_hash_handle hh;
 };
@@ -203,10 +203,11 @@ static void links_free(void *data)
     HASH_FREE(table, free);
 }
 
-void site_find_tail_calls(struct space *space, struct site *site, const struct site *caller)
+void rule_cache_find_tail_calls(struct address_space *space, struct cached_rules *site,
+                                const struct cached_rules *caller)
 {
     struct link *table = space->parts[PART_TAIL_CALLS].data, *link;
-    const struct site *key[] = {site, caller};
+    const struct cached_rules *key[] = {site, caller};
     const unsigned hash = hash_of(site->key.pc ^ caller->key.pc << 16);
 
     HASH_FIND_BYHASHVALUE(hh, table, key, sizeof key, hash, link);
@@ -223,24 +224,25 @@ void site_find_tail_calls(struct space *space, struct site *site, const struct s
     site->tail_calls = &link->tail_calls;
 }
 
-bool unwind_cfa_rule(struct space *space, uint64_t pc, bool is_return_address, int *base_register,
-                     int64_t *offset)
+bool unwind_cfa_rule(struct address_space *space, uint64_t pc, bool is_return_address,
+                     int *base_register, int64_t *offset)
 {
     const struct rule *cfa =
-        &site_find(space, &(struct site_key){pc, .is_return_address = is_return_address})->cfa;
+        &rule_cache_find(space, &(struct rule_key){pc, .is_return_address = is_return_address})
+             ->cfa;
 
     *base_register = (int)cfa->base;
     *offset = cfa->offset;
     return cfa->kind == RULE_VALUE && cfa->base >= 0 && cfa->base < BASE_CFA;
 }
 
-bool space_instruction_boundary(struct space *space, uint64_t pc, uint64_t *start)
+bool address_space_instruction_boundary(struct address_space *space, uint64_t pc, uint64_t *start)
 {
     struct loaded_module loaded;
     struct symbol symbol;
     struct row row;
 
-    if (space_module_at(space, pc, &loaded) &&
+    if (address_space_module_at(space, pc, &loaded) &&
         cfi_row(space->arch, loaded.module, pc - loaded.bias, &row, start)) {
         *start += loaded.bias;
         return true;

@@ -7,15 +7,15 @@
 #include "debuginfo/unwind/tail_calls.h"
 #include "debuginfo/unwind/unwind.h"
 
-struct site_key {
+struct rule_key {
     uint64_t pc;
     uint32_t method, is_return_address;
 };
 
-struct site {
-    struct site_key key;
-    struct site *last_caller;       /* most likely the next one too, which spares a look-up */
-    const struct site *tail_caller; /* that `tail_calls` are for */
+struct cached_rules {
+    struct rule_key key;
+    struct cached_rules *last_caller; /* most likely the next one too, which spares a look-up */
+    const struct cached_rules *tail_caller; /* that `tail_calls` are for */
     const struct tail_calls *tail_calls;
     bool is_in_code, has_row, is_signal_frame, is_inferred;
     int8_t is_after_call; /* -1 until asked */
@@ -28,10 +28,12 @@ struct site {
 };
 
 /* Lives until the space next changes. */
-NEVER_NULL struct site *site_find(struct space *space, const struct site_key *key);
+NEVER_NULL struct cached_rules *rule_cache_find(struct address_space *space,
+                                                const struct rule_key *key);
 
 /* Whether a call could have left this return address. */
-bool site_is_after_call(struct space *space, struct site *site);
+bool rule_cache_is_after_call(struct address_space *space, struct cached_rules *site);
 
 /* Sets the site's `tail_calls` to those between it and `caller`. */
-void site_find_tail_calls(struct space *space, struct site *site, const struct site *caller);
+void rule_cache_find_tail_calls(struct address_space *space, struct cached_rules *site,
+                                const struct cached_rules *caller);

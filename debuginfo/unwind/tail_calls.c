@@ -5,11 +5,11 @@
 #include <string.h>
 
 #include "arch/decoder.h"
+#include "debuginfo/address_space/symbols.h"
 #include "debuginfo/dwarf/calls.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/entry.h"
 #include "debuginfo/elf/module_internal.h"
-#include "debuginfo/address_space/symbols.h"
 #include "debuginfo/unwind/code_patterns.h"
 
 enum { MAX_FUNCTIONS = 32 };
@@ -26,21 +26,21 @@ struct jump {
 };
 
 struct search {
-    struct space *space;
+    struct address_space *space;
     struct function running; /* its DIE's `addr` is NULL if it has none */
     size_t visited_count;
     const void *visited[MAX_FUNCTIONS];
 };
 
-static bool function_at(struct space *space, uint64_t address, struct function *function)
+static bool function_at(struct address_space *space, uint64_t address, struct function *function)
 {
-    return space_module_at(space, address, &function->loaded) &&
+    return address_space_module_at(space, address, &function->loaded) &&
            module_function_at(function->loaded.module, address - function->loaded.bias,
                               &function->die);
 }
 
 /* An indirect function's symbol is only the code that chooses another. */
-static bool find_callee(struct space *space, uint64_t bias, struct call_site *site,
+static bool find_callee(struct address_space *space, uint64_t bias, struct call_site *site,
                         struct function *callee)
 {
     struct symbol symbol;
@@ -63,10 +63,10 @@ static bool is_listed(const UT_array *jumps, const struct insn *insn)
 }
 
 /* clang says that it describes every call, but leaves out those of memcpy and its kin. */
-static void add_undescribed(struct space *space, struct function *function, UT_array *jumps)
+static void add_undescribed(struct address_space *space, struct function *function, UT_array *jumps)
 {
-    AUTO(decoder_free) struct decoder *decoder = decoder_new(space_arch(space));
-    const struct memory code = space_code(space);
+    AUTO(decoder_free) struct decoder *decoder = decoder_new(address_space_arch(space));
+    const struct memory code = address_space_code(space);
     const uint64_t bias = function->loaded.bias;
     Dwarf_Addr base, address, end;
     struct insn insn;
@@ -87,7 +87,7 @@ static void add_undescribed(struct space *space, struct function *function, UT_a
 }
 
 /* The caller frees it. */
-static UT_array *jumps_of(struct space *space, struct function *function)
+static UT_array *jumps_of(struct address_space *space, struct function *function)
 {
     AUTO(array_free) UT_array *sites = calls_of(&function->die);
     UT_array *jumps = ARRAY_NEW(struct jump);
@@ -160,23 +160,23 @@ static bool find_only_way(struct search *search, struct function *function, stru
 static bool find_first_callee(const struct search *search, uint64_t return_address,
                               struct function *callee)
 {
-    struct space *space = search->space;
+    struct address_space *space = search->space;
     const struct module *running = search->running.loaded.module;
     struct loaded_module caller;
     struct call_site site;
     struct insn call;
 
-    if (landmark_call_before(space, return_address, &call) && call.direct &&
+    if (code_pattern_call_before(space, return_address, &call) && call.direct &&
         function_at(space, call.target, callee))
         return true;
-    return space_module_at(space, return_address - 1, &caller) && running &&
+    return address_space_module_at(space, return_address - 1, &caller) && running &&
            (search->running.die.addr || running != caller.module) &&
            !module_is_dynamic_linker(running) &&
            call_before(caller.module, return_address - caller.bias, &site) &&
            find_callee(space, caller.bias, &site, callee);
 }
 
-void tail_calls_between(struct space *space, uint64_t return_address, uint64_t pc,
+void tail_calls_between(struct address_space *space, uint64_t return_address, uint64_t pc,
                         struct tail_calls *calls)
 {
     struct search search = {.space = space};
@@ -195,14 +195,14 @@ void tail_calls_between(struct space *space, uint64_t return_address, uint64_t p
     }
 }
 
-bool tail_calls_may_come_back(struct space *space, uint64_t pc)
+bool tail_calls_may_come_back(struct address_space *space, uint64_t pc)
 {
     struct search search = {.space = space};
 
     return !function_at(space, pc, &search.running) || any_may_lead_on(&search, &search.running);
 }
 
-bool call_went_straight_to(struct space *space, uint64_t return_address, uint64_t pc)
+bool call_went_straight_to(struct address_space *space, uint64_t return_address, uint64_t pc)
 {
     struct search search = {.space = space};
     struct function callee;

@@ -12,10 +12,10 @@
 enum { MAX_INFERRED_FRAME = 8 << 20 };
 
 struct walk {
-    struct space *space;
+    struct address_space *space;
     const struct arch *arch;
     const struct unwind_input *input;
-    struct site *site;
+    struct cached_rules *site;
     struct registers *registers;
     uint64_t cfa;
     bool is_doubtful; /* it has gone through a row that no table vouches for */
@@ -86,7 +86,7 @@ ALWAYS_INLINE bool apply(const struct walk *walk, const struct rule *rule, uint6
 /* Rules may read one another's registers, so all are worked out before any is changed. */
 ALWAYS_INLINE void restore_registers(const struct walk *walk)
 {
-    const struct site *site = walk->site;
+    const struct cached_rules *site = walk->site;
     struct registers *registers = walk->registers;
     uint64_t values[ARCH_MAX_REGISTERS], restored = 0;
 
@@ -99,22 +99,22 @@ ALWAYS_INLINE void restore_registers(const struct walk *walk)
         registers->value[__builtin_ctzll(restored)] = values[__builtin_ctzll(restored)];
 }
 
-ALWAYS_INLINE struct site *caller_site(const struct walk *walk, uint64_t pc)
+ALWAYS_INLINE struct cached_rules *caller_site(const struct walk *walk, uint64_t pc)
 {
-    struct site *site = walk->site;
+    struct cached_rules *site = walk->site;
     const enum unwind_method method = walk->input->method;
 
     if (!site->last_caller || site->last_caller->key.pc != pc ||
         site->last_caller->key.method != method)
         site->last_caller =
-            site_find(walk->space, &(struct site_key){pc, method, !site->is_signal_frame});
+            rule_cache_find(walk->space, &(struct rule_key){pc, method, !site->is_signal_frame});
     return site->last_caller;
 }
 
 /* Frames rise through one stack. Only a function that is in no call can do without one. */
-ALWAYS_INLINE bool is_plausible(const struct walk *walk, struct site *caller)
+ALWAYS_INLINE bool is_plausible(const struct walk *walk, struct cached_rules *caller)
 {
-    const struct site *site = walk->site;
+    const struct cached_rules *site = walk->site;
     const uint64_t size = walk->cfa - walk->registers->value[walk->arch->sp];
 
     if (site->is_signal_frame)
@@ -123,7 +123,7 @@ ALWAYS_INLINE bool is_plausible(const struct walk *walk, struct site *caller)
         return false;
     if (site->is_inferred && (size > MAX_INFERRED_FRAME || (!size && site->key.is_return_address)))
         return false;
-    return !walk->is_doubtful || site_is_after_call(walk->space, caller);
+    return !walk->is_doubtful || rule_cache_is_after_call(walk->space, caller);
 }
 
 /* A thread's first function has no frame above it, or an empty one with a null link. */
@@ -139,7 +139,7 @@ ALWAYS_INLINE bool ends_back_chain(const struct walk *walk)
 /* `*is_refuted` says that the row could be applied, but led nowhere. */
 ALWAYS_INLINE enum unwind_result apply_row(struct walk *walk, bool *is_refuted)
 {
-    const struct site *site = walk->site;
+    const struct cached_rules *site = walk->site;
     uint64_t pc;
 
     if (!site->has_row)
@@ -153,7 +153,7 @@ ALWAYS_INLINE enum unwind_result apply_row(struct walk *walk, bool *is_refuted)
     walk->is_doubtful |= site->is_inferred;
     if (!pc && site->key.is_return_address && !site->is_signal_frame && !site->is_inferred)
         return UNWIND_OUTERMOST;
-    struct site *caller = caller_site(walk, pc);
+    struct cached_rules *caller = caller_site(walk, pc);
     *is_refuted = !is_plausible(walk, caller);
     if (*is_refuted)
         return UNWIND_UNKNOWN;
@@ -169,17 +169,18 @@ ALWAYS_INLINE enum unwind_result step(struct walk *walk)
     for (;;) {
         bool is_refuted = false;
         const enum unwind_result result = apply_row(walk, &is_refuted);
-        const struct site_key *key = &walk->site->key;
+        const struct rule_key *key = &walk->site->key;
 
         if (!is_refuted || key->method != UNWIND_AUTO || walk->site->is_inferred)
             return result;
-        walk->site =
-            site_find(walk->space, &(struct site_key){key->pc, UNWIND_FP, key->is_return_address});
+        walk->site = rule_cache_find(
+            walk->space, &(struct rule_key){key->pc, UNWIND_FP, key->is_return_address});
     }
 }
 
-static bool walk_start(struct walk *walk, struct space *space, const struct unwind_input *input,
-                       bool is_return_address, struct registers *registers)
+static bool walk_start(struct walk *walk, struct address_space *space,
+                       const struct unwind_input *input, bool is_return_address,
+                       struct registers *registers)
 {
     const struct arch *arch = space->arch;
 
@@ -190,14 +191,14 @@ static bool walk_start(struct walk *walk, struct space *space, const struct unwi
         .space = space,
         .arch = arch,
         .input = input,
-        .site = site_find(space, &(struct site_key){registers->value[arch->pc], input->method,
-                                                    is_return_address}),
+        .site = rule_cache_find(space, &(struct rule_key){registers->value[arch->pc], input->method,
+                                                          is_return_address}),
         .registers = registers,
     };
     return true;
 }
 
-size_t unwind_stack(struct space *space, const struct unwind_input *input,
+size_t unwind_stack(struct address_space *space, const struct unwind_input *input,
                     struct stack_frame *frames, size_t capacity, bool *complete)
 {
     enum unwind_result result = UNWIND_CALLER;
@@ -213,12 +214,12 @@ size_t unwind_stack(struct space *space, const struct unwind_input *input,
         frames[count++] = (struct stack_frame){
             walk.site->key.pc, walk.site->key.is_return_address && !walk.site->is_signal_frame};
 
-        struct site *callee = walk.site;
+        struct cached_rules *callee = walk.site;
         result = step(&walk);
         if (result != UNWIND_CALLER || input->omits_tail_calls || count == capacity)
             continue;
         if (callee->tail_caller != walk.site)
-            site_find_tail_calls(space, callee, walk.site);
+            rule_cache_find_tail_calls(space, callee, walk.site);
         for (size_t i = callee->tail_calls->count; i-- > 0 && count < capacity;)
             frames[count++] = callee->tail_calls->frames[i];
     }
@@ -226,7 +227,7 @@ size_t unwind_stack(struct space *space, const struct unwind_input *input,
     return count;
 }
 
-enum unwind_result unwind_step(struct space *space, const struct unwind_input *input,
+enum unwind_result unwind_step(struct address_space *space, const struct unwind_input *input,
                                bool *is_return_address, struct registers *caller, uint64_t *cfa)
 {
     struct walk walk;

@@ -3,9 +3,9 @@
  * program. */
 #include "base/text.h"
 
+#include "debuginfo/address_space/program_file.h"
 #include "debuginfo/elf/module_internal.h"
 #include "debuginfo/inspect/inspect.h"
-#include "debuginfo/address_space/program_file.h"
 #include "debuginfo/types/value.h"
 #include "proto/condition.h"
 #include "tests/fuzz/fuzz.h"

@@ -16,11 +16,11 @@ static const uint8_t *no_set(UNUSED void *context, UNUSED int set)
 
 static void translate(struct parser parser)
 {
-    static struct layout *layout;
+    static struct regmap *regmap;
     struct condition condition;
 
-    layout = layout ?: layout_new(&arch_x86_64, true, no_set, NULL);
-    agent_translate(&parser, layout, &condition);
+    regmap = regmap ?: regmap_new(&arch_x86_64, true, no_set, NULL);
+    agent_translate(&parser, regmap, &condition);
     assert(!condition_check(&condition, 0));
 }
 
@@ -44,7 +44,7 @@ static void parse_every_way(const char *data, size_t size)
     }
 }
 
-static void check_round_trip(struct packet_reader *reader, const uint8_t *data, size_t size)
+static void check_round_watch_stop(struct packet_reader *reader, const uint8_t *data, size_t size)
 {
     enum packet_event event;
     AUTO_TEXT(escaped);
@@ -83,6 +83,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     utstring_printf(&expression, "X%zx,", size);
     put_hex(&expression, data, size);
     translate((struct parser){expression.d, expression.d + expression.i, false});
-    check_round_trip(&reader, data, MIN(size, PACKET_MAX / 2));
+    check_round_watch_stop(&reader, data, MIN(size, PACKET_MAX / 2));
     return 0;
 }

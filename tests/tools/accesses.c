@@ -12,10 +12,10 @@
 #include "arch/decoder.h"
 #include "debuginfo/elf/module.h"
 
-static void print_accesses(struct space *space, struct decoder *decoder, pid_t pid)
+static void print_accesses(struct address_space *space, struct decoder *decoder, pid_t pid)
 {
     const struct arch *arch = arch_host();
-    const struct memory code = space_code(space);
+    const struct memory code = address_space_code(space);
     const struct loaded_module *executable;
     uint8_t set[ARCH_MAX_REGISTERS * 8];
     struct iovec vector = {set, sizeof(set)};
@@ -27,8 +27,8 @@ static void print_accesses(struct space *space, struct decoder *decoder, pid_t p
     ptrace(PTRACE_GETREGSET, pid, NT_PRSTATUS, &vector);
     arch_unpack_registers(arch, set, vector.iov_len, &registers);
     const uint64_t pc = registers.value[arch->pc];
-    space_modules(space, &executable);
-    if (!space_module_at(space, pc, &loaded) || loaded.module != executable->module ||
+    address_space_modules(space, &executable);
+    if (!address_space_module_at(space, pc, &loaded) || loaded.module != executable->module ||
         !decoder_read(decoder, &code, pc, &insn, NULL))
         return;
     for (size_t i = 0; i < insn.operand_count && !insn.repeats; i++)
@@ -55,9 +55,10 @@ int main(int argc, char **argv)
     ptrace(PTRACE_SETOPTIONS, pid, NULL, PTRACE_O_EXITKILL);
 
     AUTO(module_cache_free) struct module_cache *cache = module_cache_new();
-    AUTO(space_free) struct space *space = space_new(cache, arch_host(), dir);
+    AUTO(address_space_free)
+    struct address_space *space = address_space_new(cache, arch_host(), dir);
     AUTO(decoder_free) struct decoder *decoder = decoder_new(arch_host());
-    space_reload(space);
+    address_space_reload(space);
     for (long steps = strtol(argv[1], NULL, 10); steps > 0 && WIFSTOPPED(status); steps--) {
         print_accesses(space, decoder, pid);
         ptrace(PTRACE_SINGLESTEP, pid, NULL, NULL);

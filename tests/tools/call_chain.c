@@ -17,9 +17,9 @@
 #include "arch/decoder.h"
 #include "base/socket.h"
 #include "base/text.h"
-#include "debuginfo/elf/files.h"
 #include "debuginfo/address_space/space_internal.h"
 #include "debuginfo/address_space/symbols.h"
+#include "debuginfo/elf/files.h"
 #include "debuginfo/unwind/unwind.h"
 
 enum { MAX_DEPTH = 128, PACKET_SIZE = 4096, METHODS = 4, GONE = -1, BLOCK = 256, BLOCKS = 64 };
@@ -36,7 +36,7 @@ struct call {
 
 struct run {
     const struct arch *arch;
-    struct space *space;
+    struct address_space *space;
     pid_t pid;
     int mem_fd;
     FILE *stub;
@@ -144,7 +144,7 @@ static void report(struct run *run, const char *what, int method, uint64_t pc)
     struct symbol symbol = {.name = "?"};
     struct loaded_module loaded;
 
-    if (!symbols_at(run->space, pc, &symbol) && space_module_at(run->space, pc, &loaded))
+    if (!symbols_at(run->space, pc, &symbol) && address_space_module_at(run->space, pc, &loaded))
         symbol = (struct symbol){.name = module_path(loaded.module), .address = loaded.bias};
     printf("%s %d %s+0x%" PRIx64 "\n", what, method, symbol.name, pc - symbol.address);
 }
@@ -181,14 +181,14 @@ static void map_emulator_code(struct run *run, uint64_t address)
     const uint64_t page = address - address % VDSO_SIZE;
     char magic[SELFMAG];
 
-    if (!run->stub || space_region_at(run->space, address))
+    if (!run->stub || address_space_region_at(run->space, address))
         return;
     const bool is_vdso =
         memory_read(&run->memory, page, magic, SELFMAG) && !memcmp(magic, ELFMAG, SELFMAG);
-    space_map(run->space, &(struct mapping){.start = page,
-                                            .end = page + VDSO_SIZE,
-                                            .protection = PROT_READ | PROT_EXEC,
-                                            .path = is_vdso ? "[vdso]" : ""});
+    address_space_map(run->space, &(struct mapping){.start = page,
+                                                    .end = page + VDSO_SIZE,
+                                                    .protection = PROT_READ | PROT_EXEC,
+                                                    .path = is_vdso ? "[vdso]" : ""});
 }
 
 /* At a handler's first instruction. */
@@ -237,7 +237,7 @@ static int step(struct run *run, struct decoder *decoder, int signal)
         run->arch->tag_bits && run->registers.value[run->arch->link] > ADDRESS_BITS;
     map_emulator_code(run, *pc);
     if (insn.flow == FLOW_SYSCALL)
-        space_reload(run->space);
+        address_space_reload(run->space);
     return next;
 }
 
@@ -250,7 +250,7 @@ static bool run_to(struct run *run, const char *start)
 
     if (resume(run, false, 0) == GONE)
         return false;
-    space_reload(run->space);
+    address_space_reload(run->space);
     if (!symbols_find_exact(run->space, start, &symbol))
         return false;
     while (run->registers.value[run->arch->pc] - symbol.address >= symbol.size)
@@ -278,8 +278,8 @@ static struct error *start_native(struct run *run, struct module_cache *cache, c
     TRY(proc_open(run->pid, &dir));
     run->mem_fd = openat(dir, "mem", O_RDONLY);
     run->memory = proc_memory(&run->mem_fd);
-    run->space = space_new(cache, run->arch, dir);
-    space_reload(run->space);
+    run->space = address_space_new(cache, run->arch, dir);
+    address_space_reload(run->space);
     return NULL;
 }
 
@@ -293,16 +293,17 @@ static struct error *start_emulated(struct run *run, struct module_cache *cache,
     run->stub_pc = strtoul(argv[2], NULL, 0);
     run->stub_link = argv[3] ? strtoul(argv[3], NULL, 0) : 0;
     run->memory = (struct memory){read_stub, run};
-    run->space = space_new(cache, run->arch, -1);
+    run->space = address_space_new(cache, run->arch, -1);
     run->space->memory = run->memory;
     ask(run, "qXfer:features:read:target.xml:0,1"); /* without which it refuses `p` */
     ARRAY_FOREACH (const GElf_Phdr, segment, image->segments)
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
-            space_map(run->space, &(struct mapping){.start = segment->p_vaddr,
-                                                    .end = segment->p_vaddr + segment->p_memsz,
-                                                    .offset = segment->p_offset,
-                                                    .protection = PROT_EXEC,
-                                                    .path = argv[0]});
+            address_space_map(run->space,
+                              &(struct mapping){.start = segment->p_vaddr,
+                                                .end = segment->p_vaddr + segment->p_memsz,
+                                                .offset = segment->p_offset,
+                                                .protection = PROT_EXEC,
+                                                .path = argv[0]});
     return NULL;
 }
 
@@ -330,6 +331,6 @@ int main(int argc, char **argv)
     printf("steps %zu %zu\n", steps, run->signed_links);
     if (error)
         fprintf(stderr, "%s\n", error->message);
-    space_free(run->space);
+    address_space_free(run->space);
     return !started;
 }

@@ -7,10 +7,10 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
-#include "debuginfo/inspect/inspect.h"
 #include "debuginfo/address_space/lines.h"
-#include "debuginfo/unwind/unwind.h"
+#include "debuginfo/inspect/inspect.h"
 #include "debuginfo/types/value.h"
+#include "debuginfo/unwind/unwind.h"
 #include "proto/condition.h"
 
 struct probe {
@@ -45,7 +45,7 @@ static void reply_object(struct probe *probe, const struct object *object, const
         type_name(object->type, &probe->text);
     reply_text(probe, "type");
     if (bytes)
-        value_format(space_arch(probe->scope.space), object, bytes, &probe->text);
+        value_format(address_space_arch(probe->scope.space), object, bytes, &probe->text);
     reply_text(probe, "value");
 }
 
@@ -54,7 +54,7 @@ static uint8_t *read_watched(const struct probe *probe)
     const struct object *object = &probe->watched;
     const uint64_t base =
         object->is_thread_local
-            ? probe->registers.value[space_arch(probe->scope.space)->thread_pointer]
+            ? probe->registers.value[address_space_arch(probe->scope.space)->thread_pointer]
             : 0;
     AUTO_FREE uint8_t *bytes = object->size < 1 << 20 ? xcalloc(object->size + VALUE_MAX, 1) : NULL;
 
@@ -95,8 +95,8 @@ static struct error *narrow(struct probe *probe, const char *text)
     if (!before || !after || offset >= probe->watched.size)
         return error_new(ERROR_FAILED, "unreadable");
     after[offset] ^= strtoul(rest, NULL, 0);
-    value_narrow(space_arch(probe->scope.space), &probe->watched, offset, 1, before + offset,
-                 after + offset, &part, &probe->text);
+    value_narrow(address_space_arch(probe->scope.space), &probe->watched, offset, 1,
+                 before + offset, after + offset, &part, &probe->text);
     reply_text(probe, "path");
     reply_object(probe, &part, after + (part.address - probe->watched.address));
     return NULL;
@@ -105,8 +105,8 @@ static struct error *narrow(struct probe *probe, const char *text)
 static struct error *run_condition(struct probe *probe, const char *text,
                                    const struct object *watched)
 {
-    const uint64_t pc =
-        probe->registers.value[space_arch(probe->scope.space)->pc] - probe->scope.is_return_address;
+    const uint64_t pc = probe->registers.value[address_space_arch(probe->scope.space)->pc] -
+                        probe->scope.is_return_address;
     struct hit_event hit = {.tid = 4711, .registers = probe->registers};
     AUTO_FREE uint8_t *bytes = watched ? read_watched(probe) : NULL;
     struct condition condition;
@@ -191,7 +191,7 @@ static struct error *frame(struct probe *probe, const char *function)
     uint64_t cfa;
 
     const struct source_frame *frames;
-    const int pc = space_arch(scope->space)->pc;
+    const int pc = address_space_arch(scope->space)->pc;
 
     scope->registers = &probe->registers;
     for (;;) {
@@ -243,9 +243,10 @@ static struct error *stop(struct probe *probe, struct module_cache *cache, pid_t
     if (ptrace(PTRACE_SEIZE, pid, 0, 0) || ptrace(PTRACE_INTERRUPT, pid, 0, 0) ||
         waitpid(pid, NULL, __WALL) < 0 || ptrace(PTRACE_GETREGSET, pid, NT_PRSTATUS, &buffer))
         return error_errno("cannot stop the process");
-    probe->scope = (struct scope){space_new(cache, arch_host(), dir), .memory = &probe->memory};
-    space_reload(probe->scope.space);
-    probe->memory = space_memory(probe->scope.space);
+    probe->scope =
+        (struct scope){address_space_new(cache, arch_host(), dir), .memory = &probe->memory};
+    address_space_reload(probe->scope.space);
+    probe->memory = address_space_memory(probe->scope.space);
     arch_unpack_registers(arch_host(), set, buffer.iov_len, &probe->registers);
     return NULL;
 }
@@ -280,6 +281,6 @@ int main(int argc, char **argv)
     }
     utstring_done(&probe.text);
     json_decref(probe.reply);
-    space_free(probe.scope.space);
+    address_space_free(probe.scope.space);
     return 0;
 }

@@ -5,8 +5,8 @@
 #include <jansson.h>
 
 #include "base/text.h"
-#include "debuginfo/inspect/inspect.h"
 #include "debuginfo/address_space/lines.h"
+#include "debuginfo/inspect/inspect.h"
 #include "debuginfo/types/type.h"
 #include "debuginfo/unwind/unwind.h"
 
@@ -14,25 +14,25 @@ enum { MAX_CHILDREN = 12, MAX_LEVELS = 3, FIRST_XMM_COLUMN = 17, XMM_COUNT = 16 
 
 struct thread {
     struct registers registers;
-    uint8_t xmm[XMM_COUNT][WIDE_REGISTER_MAX];
+    uint8_t xmm[XMM_COUNT][FP_REGISTER_MAX];
 };
 
-static size_t read_xmm(const struct wide_registers *registers, unsigned column,
-                       uint8_t bytes[WIDE_REGISTER_MAX])
+static size_t read_xmm(const struct fp_registers *registers, unsigned column,
+                       uint8_t bytes[FP_REGISTER_MAX])
 {
     const struct thread *thread = registers->context;
 
     if (column - FIRST_XMM_COLUMN >= XMM_COUNT)
         return 0;
-    memcpy(bytes, thread->xmm[column - FIRST_XMM_COLUMN], WIDE_REGISTER_MAX);
-    return WIDE_REGISTER_MAX;
+    memcpy(bytes, thread->xmm[column - FIRST_XMM_COLUMN], FP_REGISTER_MAX);
+    return FP_REGISTER_MAX;
 }
 
 static void read_register(struct thread *thread, char *hex)
 {
     const struct arch *arch = arch_host();
     const char *name = strsep(&hex, "=");
-    uint8_t bytes[WIDE_REGISTER_MAX] = {0};
+    uint8_t bytes[FP_REGISTER_MAX] = {0};
 
     if (!hex || !text_decode_hex(hex, MIN(strlen(hex) / 2, sizeof bytes), bytes))
         return;
@@ -77,13 +77,13 @@ static json_t *describe_frame(const struct scope *scope, const char *function, u
                      scope->inline_depth, "values", values);
 }
 
-static json_t *describe_stack(struct space *space, char *line)
+static json_t *describe_stack(struct address_space *space, char *line)
 {
-    const struct memory memory = space_memory(space);
+    const struct memory memory = address_space_memory(space);
     const size_t wanted = strtoul(strsep(&line, " "), NULL, 10);
     struct thread thread = {0};
-    const struct wide_registers wide = {read_xmm, &thread};
-    struct scope scope = {space, &memory, &thread.registers, .wide_registers = &wide};
+    const struct fp_registers wide = {read_xmm, &thread};
+    struct scope scope = {space, &memory, &thread.registers, .fp_registers = &wide};
     const struct unwind_input input = {.registers = &thread.registers, .memory = &memory};
     json_t *stack = json_array();
 
@@ -116,9 +116,10 @@ int main(int argc, char **argv)
     if (error)
         return 2;
     AUTO(module_cache_free) struct module_cache *cache = module_cache_new();
-    AUTO(space_free) struct space *space = space_new(cache, arch_host(), dir);
+    AUTO(address_space_free)
+    struct address_space *space = address_space_new(cache, arch_host(), dir);
     while (fgets(line, sizeof line, stdin)) {
-        space_reload(space);
+        address_space_reload(space);
         json_t *stack = describe_stack(space, line);
         json_dumpf(stack, stdout, 0);
         json_decref(stack);

@@ -11,8 +11,8 @@
 #include "base/text.h"
 #include "debuginfo/address_space/core_file.h"
 #include "debuginfo/address_space/lines.h"
-#include "debuginfo/elf/module.h"
 #include "debuginfo/address_space/symbols.h"
+#include "debuginfo/elf/module.h"
 #include "debuginfo/unwind/unwind.h"
 
 enum { MAX_FRAMES = 256 };
@@ -20,7 +20,7 @@ enum { MAX_FRAMES = 256 };
 struct target {
     pid_t pid;
     struct core *core;
-    struct space *space;
+    struct address_space *space;
 };
 
 static json_t *string_or_null(const char *raw)
@@ -45,7 +45,7 @@ static json_t *describe_symbol(const struct symbol *symbol)
                      string_or_null(symbol->module ? module_path(symbol->module) : NULL));
 }
 
-static json_t *append_frames(json_t *list, struct space *space, struct stack_frame at)
+static json_t *append_frames(json_t *list, struct address_space *space, struct stack_frame at)
 {
     const struct source_frame *frames;
     const size_t count = lines_at(space, at.pc - at.is_return_address, &frames);
@@ -60,11 +60,11 @@ static json_t *append_frames(json_t *list, struct space *space, struct stack_fra
     return list;
 }
 
-static json_t *describe_stack(struct space *space, const struct registers *registers,
+static json_t *describe_stack(struct address_space *space, const struct registers *registers,
                               const char *method)
 {
     static const char *const methods[] = {"auto", "cfi", "sframe", "fp"};
-    const struct memory memory = space_memory(space);
+    const struct memory memory = address_space_memory(space);
     struct unwind_input input = {.registers = registers, .memory = &memory};
     struct stack_frame frames[MAX_FRAMES];
     json_t *list = json_array();
@@ -89,7 +89,7 @@ static json_t *live_stack(const struct target *target, const char *method)
         waitpid(target->pid, NULL, __WALL) < 0 ||
         ptrace(PTRACE_GETREGSET, target->pid, NT_PRSTATUS, &buffer))
         return failure(error_errno("cannot stop the process"));
-    arch_unpack_registers(space_arch(target->space), set, buffer.iov_len, &registers);
+    arch_unpack_registers(address_space_arch(target->space), set, buffer.iov_len, &registers);
     json_t *stack = describe_stack(target->space, &registers, method);
     ptrace(PTRACE_DETACH, target->pid, 0, 0);
     return stack;
@@ -110,10 +110,10 @@ static json_t *core_stacks(const struct target *target, const char *method)
     return list;
 }
 
-static json_t *locate(struct space *space, const char *location)
+static json_t *locate(struct address_space *space, const char *location)
 {
     AUTO(array_free) UT_array *addresses = ARRAY_NEW(uint64_t);
-    struct error *error = lines_find_location(space, location, addresses);
+    struct error *error = linespec_find(space, location, addresses);
 
     if (error)
         return failure(error);
@@ -124,10 +124,10 @@ static json_t *locate(struct space *space, const char *location)
     return list;
 }
 
-static json_t *list_modules(struct space *space)
+static json_t *list_modules(struct address_space *space)
 {
     const struct loaded_module *modules;
-    const size_t count = space_modules(space, &modules);
+    const size_t count = address_space_modules(space, &modules);
     json_t *list = json_array();
 
     for (size_t i = 0; i < count; i++)
@@ -137,7 +137,7 @@ static json_t *list_modules(struct space *space)
 
 static json_t *answer(const struct target *target, const char *verb, const char *argument)
 {
-    struct space *space = target->space;
+    struct address_space *space = target->space;
     uint64_t address = strtoull(argument, NULL, 0);
     struct symbol symbol;
 
@@ -157,8 +157,8 @@ static json_t *answer(const struct target *target, const char *verb, const char 
     if (!strcmp(verb, "modules"))
         return list_modules(space);
     if (!strcmp(verb, "reload"))
-        space_reload(space);
-    return json_integer((json_int_t)space_generation(space));
+        address_space_reload(space);
+    return json_integer((json_int_t)address_space_generation(space));
 }
 
 static struct error *open_target(struct module_cache *cache, char *name, struct target *target)
@@ -175,8 +175,8 @@ static struct error *open_target(struct module_cache *cache, char *name, struct 
     AUTO_FREE char *header = proc_read(dir, "exe", NULL);
     const struct arch *arch =
         header ? arch_of_elf_header((const uint8_t *)header, sizeof(Elf64_Ehdr)) : NULL;
-    target->space = space_new(cache, arch ?: arch_host(), dir);
-    space_reload(target->space);
+    target->space = address_space_new(cache, arch ?: arch_host(), dir);
+    address_space_reload(target->space);
     return NULL;
 }
 
@@ -208,6 +208,6 @@ int main(int argc, char **argv)
     if (target.core)
         core_free(target.core);
     else
-        space_free(target.space);
+        address_space_free(target.space);
     return 0;
 }

@@ -8,8 +8,8 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "debuginfo/expr/search.h"
 #include "debuginfo/address_space/program_file.h"
+#include "debuginfo/expr/search.h"
 #include "debuginfo/typeinfer/type_layout.h"
 #include "debuginfo/typeinfer/typeinfer.h"
 
@@ -42,12 +42,12 @@ static bool is_true(const struct typed_access *claim, const char *field,
     const struct type *element = claim->type;
 
     if (!claim->is_indexed && offset >= claim->offset &&
-        layout_holds(variable, offset - claim->offset, claim->type))
+        type_layout_holds(variable, offset - claim->offset, claim->type))
         return true;
     while (element->kind == TYPE_ARRAY)
         element = element->target;
     if (!member)
-        return layout_holds(variable, offset - claim->offset % MAX(element->size, 1), element);
+        return type_layout_holds(variable, offset - claim->offset % MAX(element->size, 1), element);
     for (const char *at = real; (at = strstr(at, member)); at++)
         if (strchr(".[+", at[strlen(member)]))
             return true;
@@ -57,20 +57,20 @@ static bool is_true(const struct typed_access *claim, const char *field,
 static void judge(const struct program *program, struct verdict *verdict, size_t operand,
                   uint64_t address)
 {
-    const struct typed_access claim = tracking_access(program->space, verdict->pc, operand);
+    const struct typed_access claim = typeinfer_access(program->space, verdict->pc, operand);
     struct symbol symbol;
     Dwarf_Die die;
 
     if (!symbols_at(program->space, address, &symbol) || symbol.is_function ||
         !search_symbol(&symbol, 0, &die))
         return;
-    const struct type *variable = type_of(catalog_of(program->module), &die);
+    const struct type *variable = type_of(name_index_of(program->module), &die);
     AUTO_FREE char *real = expr_name_object(program->space, &(struct object){address, .size = 1});
     AUTO_TEXT(type);
     AUTO_TEXT(field);
     /* Programs keep anything in arrays of char, and past the end of a type. */
-    const bool is_storage =
-        layout_holds(variable, address - symbol.address, type_char(space_arch(program->space)));
+    const bool is_storage = type_layout_holds(variable, address - symbol.address,
+                                              type_char(address_space_arch(program->space)));
     if (claim.reason == REASON_NO_DEBUG_INFO || !real || strchr(real, '+') ||
         (is_storage && claim.size > 1 && claim.type && claim.type->kind != TYPE_STRUCT))
         return;
@@ -121,6 +121,6 @@ int main(int argc, char **argv)
             judge(&program, verdict, operand, strtoull(rest, NULL, 16));
     }
     HASH_FREE(verdicts, report_and_free);
-    space_free(program.space);
+    address_space_free(program.space);
     return 0;
 }

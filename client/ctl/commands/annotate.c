@@ -7,9 +7,9 @@
 #include "client/ctl/commands/commands.h"
 #include "client/ctl/commands/options.h"
 #include "client/ctl/output/coverage.h"
-#include "debuginfo/disassembly/instruction.h"
 #include "debuginfo/address_space/program_file.h"
 #include "debuginfo/address_space/symbols.h"
+#include "debuginfo/disassembly/instruction.h"
 
 /* What a function may have after its code: ppc64's traceback table. */
 enum { TRAILER_MAX = 64 };
@@ -24,7 +24,7 @@ struct job {
     struct decoder *decoder;
     struct output output;
     struct json_lines *lines; /* NULL for text */
-    struct shares shares;
+    struct coverage coverage;
     UT_string type, field, last_field;
 };
 
@@ -130,7 +130,7 @@ static void write_text(struct job *job, const struct insn *insn, const char *tex
 
 static void annotate_instruction(struct job *job, const char *function, const struct insn *insn)
 {
-    const struct memory code = space_code(job->program.space);
+    const struct memory code = address_space_code(job->program.space);
     struct typed_access access;
     char text[INSN_TEXT_MAX];
     struct insn again;
@@ -139,8 +139,8 @@ static void annotate_instruction(struct job *job, const char *function, const st
         return;
     instruction_read(job->program.space, job->decoder, &code, insn->address, &again, text);
     if (insn->operand_count) {
-        access = tracking_access(job->program.space, insn->address, 0);
-        job->shares.counts[access.reason]++;
+        access = typeinfer_access(job->program.space, insn->address, 0);
+        job->coverage.counts[access.reason]++;
         spell(job, &access);
     }
     if (job->lines)
@@ -151,7 +151,7 @@ static void annotate_instruction(struct job *job, const char *function, const st
 
 static void annotate_function(struct job *job, const struct program_function *function)
 {
-    const struct memory code = space_code(job->program.space);
+    const struct memory code = address_space_code(job->program.space);
     struct insn insn;
 
     if (!job->lines && function->name) {
@@ -165,7 +165,7 @@ static void annotate_function(struct job *job, const struct program_function *fu
         } else if (function->end - pc <= TRAILER_MAX || !memory_read(&code, pc, &(uint8_t){0}, 1)) {
             break;
         } else {
-            pc += space_arch(job->program.space)->breakpoint_size;
+            pc += address_space_arch(job->program.space)->breakpoint_size;
         }
     }
 }
@@ -173,8 +173,8 @@ static void annotate_function(struct job *job, const struct program_function *fu
 /* An address stands for one instruction. */
 static struct error *find_address(const struct job *job, const char *text, UT_array *functions)
 {
-    struct space *space = job->program.space;
-    const struct memory code = space_code(space);
+    struct address_space *space = job->program.space;
+    const struct memory code = address_space_code(space);
     struct symbol symbol;
     struct insn insn;
     uint64_t start;
@@ -185,7 +185,7 @@ static struct error *find_address(const struct job *job, const char *text, UT_ar
     if (*end || errno)
         return error_new(ERROR_INVALID, "%s is not an address in hex", text);
     const bool is_named = symbols_at(space, address, &symbol) && symbol.is_function;
-    if (!space_instruction_boundary(space, address, &start))
+    if (!address_space_instruction_boundary(space, address, &start))
         return error_new(
             ERROR_NOT_FOUND,
             "%s is in no function; addresses are the file's own, as objdump shows them", text);
@@ -201,7 +201,7 @@ static struct error *annotate(struct job *job, struct module_cache *modules)
     AUTO(array_free) UT_array *functions = ARRAY_NEW(struct program_function);
 
     TRY(program_open(modules, job->path, &job->program));
-    job->decoder = decoder_new(space_arch(job->program.space));
+    job->decoder = decoder_new(address_space_arch(job->program.space));
     if (!job->wanted_count)
         TRY(program_find_functions(&job->program, NULL, functions));
     for (char **wanted = job->wanted; wanted < job->wanted + job->wanted_count; wanted++)
@@ -215,10 +215,10 @@ static struct error *annotate(struct job *job, struct module_cache *modules)
         annotate_function(job, function);
     if (job->lines) {
         line_open_summary(job->lines, 0, &(struct tally){0});
-        line_shares(job->lines, &job->shares);
+        line_coverage(job->lines, &job->coverage);
         line_close(job->lines);
     } else {
-        put_shares(&job->output, &job->shares, "accesses");
+        put_coverage(&job->output, &job->coverage, "accesses");
     }
     output_flush(&job->output);
     return output_error(&job->output);
@@ -246,6 +246,6 @@ int command_annotate(int argc, char **argv)
     json_lines_free(job.lines);
     output_close(&job.output);
     decoder_free(job.decoder);
-    space_free(job.program.space);
+    address_space_free(job.program.space);
     return status;
 }

@@ -7,8 +7,8 @@
 
 #include "base/proof.h"
 #include "client/ctl/commands/commands.h"
-#include "client/ctl/output/json_lines.h"
 #include "client/ctl/commands/options.h"
+#include "client/ctl/output/json_lines.h"
 #include "client/lib/session.h"
 
 enum { SLOTS_TRIED = 32, WORDS_APART = 64, ACCESSES = 3 };
@@ -139,7 +139,7 @@ static struct error *add_watch(const struct doctor *doctor, const struct watch_r
 {
     if (!doctor->child)
         return error_new(ERROR_GONE, "the test process has died");
-    return call_add_watch(doctor->session->connection, doctor->child->handle, request, reply);
+    return rpc_add_watch(doctor->session->rpc, doctor->child->handle, request, reply);
 }
 
 static struct error *run_trial(struct doctor *doctor, const struct trial *trial)
@@ -164,7 +164,7 @@ static struct error *run_trial(struct doctor *doctor, const struct trial *trial)
         socket_send(doctor->line, order, 1 + (trial->deed == DEED_KERNEL_WRITE), NULL);
         TRY(await_child(doctor));
     }
-    TRY(call_remove_watch(doctor->session->connection, reply.id));
+    TRY(rpc_remove_watch(doctor->session->rpc, reply.id));
     while (!doctor->has_ended && doctor->child)
         TRY(session_wait(doctor->session));
     if (trial->placement == PLACEMENT_HARDWARE && reply.engine == ENGINE_STEP)
@@ -221,10 +221,10 @@ static struct error *try_system_daemon(void)
 
 static struct error *try_machine(const struct doctor *doctor)
 {
-    struct connection *connection = doctor->session->connection;
+    struct rpc_client *rpc = doctor->session->rpc;
 
-    TRY(connection_call(connection, "Attach", json_pack("{sb}", "machine", true), NULL, NULL));
-    TRY(call_detach(connection, 0, false));
+    TRY(rpc_client_call(rpc, "Attach", json_pack("{sb}", "machine", true), NULL, NULL));
+    TRY(rpc_detach(rpc, 0, false));
     return doctor->has_machine_engine
                ? NULL
                : error_new(ERROR_UNSUPPORTED, "it needs the bpf engine, or on RISC-V the module");
@@ -238,7 +238,7 @@ static struct error *start_child(struct doctor *doctor, pid_t *pid)
         return error_errno("cannot start a test process");
     close(ends[!*pid ? 0 : 1]);
     if (!*pid)
-        _exit(run_child(ends[1], doctor->words, connection_worker(doctor->session->connection)));
+        _exit(run_child(ends[1], doctor->words, rpc_client_worker(doctor->session->rpc)));
     doctor->line = ends[0];
     TRY(await_child(doctor));
     return process_attach(doctor->session, *pid, &doctor->child);
@@ -282,7 +282,7 @@ int command_doctor(int argc, char **argv)
     if (tell(&doctor, "daemon", "it answers",
              session_open(&settings, &handlers, &doctor, &doctor.session))) {
         tell(&doctor, "shared daemon", "its clients share the slots",
-             connection_is_private(doctor.session->connection) ? try_system_daemon() : NULL);
+             rpc_client_is_private(doctor.session->rpc) ? try_system_daemon() : NULL);
         if (tell(&doctor, "attach", "you may trace your own child", start_child(&doctor, &child)))
             examine(&doctor);
     }

@@ -3,7 +3,7 @@
 
 #include "client/ctl/output/output.h"
 
-void handover_explain(pid_t pid, pid_t tid, bool is_our_command)
+void handoff_explain(pid_t pid, pid_t tid, bool is_our_command)
 {
     say("process %d is stopped at the hit, in thread %d\n"
         "  debug it:      gdb -p %d\n"
@@ -13,7 +13,7 @@ void handover_explain(pid_t pid, pid_t tid, bool is_our_command)
         is_our_command ? "\nRun these in another terminal; this one waits for the program." : "");
 }
 
-struct error *handover_check_gdb(void)
+struct error *handoff_check_gdb(void)
 {
     const char *search = getenv("PATH");
     AUTO_FREE char *directories = xstrdup(search ? search : "/bin:/usr/bin");
@@ -28,7 +28,7 @@ struct error *handover_check_gdb(void)
                                    "--stop");
 }
 
-struct error *handover_to_gdb(pid_t pid, pid_t tid, const sigset_t *signal_mask)
+struct error *handoff_to_gdb(pid_t pid, pid_t tid, const sigset_t *signal_mask)
 {
     AUTO_FREE char *process = xasprintf("%d", pid);
     /* Once gdb holds the threads, SIGCONT ends the job-control stop without letting any run. */

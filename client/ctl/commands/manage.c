@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "client/ctl/commands/commands.h"
-#include "client/ctl/output/json_lines.h"
 #include "client/ctl/commands/options.h"
+#include "client/ctl/output/json_lines.h"
 #include "client/ctl/output/text.h"
 #include "client/lib/rpc/rpc_client.h"
 
@@ -11,7 +11,7 @@ struct manager {
     struct common_options options;
     struct output output;
     struct json_lines *lines; /* NULL for text */
-    struct connection *connection;
+    struct rpc_client *rpc;
     UT_array *ids;
 };
 
@@ -202,7 +202,7 @@ static struct error *show(struct manager *manager,
 {
     AUTO(json_decref) json_t *reply = NULL;
 
-    TRY(connection_call(manager->connection, "ListWatches", json_object(), NULL, &reply));
+    TRY(rpc_client_call(manager->rpc, "ListWatches", json_object(), NULL, &reply));
     view(manager, json_object_get(reply, "watches"));
     return NULL;
 }
@@ -212,7 +212,7 @@ static struct error *remove_watches(const struct manager *manager)
     ARRAY_FOREACH (const json_int_t, id, manager->ids) {
         AUTO(json_decref) json_t *which = json_pack("{sI}", "id", *id);
 
-        TRY(connection_call(manager->connection, "EndWatch", json_incref(which), NULL, NULL));
+        TRY(rpc_client_call(manager->rpc, "EndWatch", json_incref(which), NULL, NULL));
         if (manager->lines)
             write_line(manager, "removed", which);
     }
@@ -243,15 +243,15 @@ static int manage(const struct argp *parser, int argc, char **argv,
     options_parse(parser, &manager, false, argc, argv, &manager.options);
 
     struct error *error = output_open(&manager.output, manager.options.output)
-                              ?: connection_open(manager.options.socket, &manager.connection);
-    if (!error && connection_is_private(manager.connection))
+                              ?: rpc_client_open(manager.options.socket, &manager.rpc);
+    if (!error && rpc_client_is_private(manager.rpc))
         say("no system daemon is in use, and each private one knows only its own client's watches");
     if (!error && manager.options.json)
         manager.lines = json_lines_new(&manager.output);
     if (!error)
         error = view ? show(&manager, view) : remove_watches(&manager);
     json_lines_free(manager.lines);
-    connection_free(manager.connection);
+    rpc_client_free(manager.rpc);
     output_close(&manager.output);
     return say_error(error ?: output_error(&manager.output));
 }

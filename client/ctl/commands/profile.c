@@ -4,9 +4,9 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "client/ctl/commands/commands.h"
-#include "client/ctl/output/profile_view.h"
 #include "client/ctl/commands/target_runner.h"
 #include "client/ctl/output/coverage.h"
+#include "client/ctl/output/profile_view.h"
 
 enum { OPTION_DURATION = OPTION_OWN, OPTION_TOP };
 enum { USUAL_TOP = 10 };
@@ -26,7 +26,7 @@ struct job {
     struct common_options common;
     uint64_t duration, top;
 
-    struct run run;
+    struct target_runner run;
     struct process *process; /* NULL once it has ended */
     struct sampling_reply sampling;
     bool is_sampling;
@@ -55,11 +55,12 @@ static error_t parse_option(int key, char *argument,
 
 /* The clock's interrupt waits for the slow instruction to finish, so the time belongs to the one
  * before the pc. Where a jump also leads to the pc, which one that was is not known. */
-static void name_spot(const struct job *job, struct space *space, uint64_t pc, struct spot *spot)
+static void name_spot(const struct job *job, struct address_space *space, uint64_t pc,
+                      struct spot *spot)
 {
     if (job->sampling.is_precise)
-        spot->access = tracking_access(space, pc, 0);
-    spot->touches_memory = job->sampling.is_precise || tracking_previous(space, pc, &spot->access);
+        spot->access = typeinfer_access(space, pc, 0);
+    spot->touches_memory = job->sampling.is_precise || typeinfer_previous(space, pc, &spot->access);
 }
 
 static void on_record(void *context, struct process *process, const struct event *event)
@@ -71,7 +72,7 @@ static void on_record(void *context, struct process *process, const struct event
         return;
     for (size_t i = 0; i < batch->count; i++) {
         const uint64_t key[2] = {batch->pcs[i],
-                                 job->images << 32 | space_generation(process->space)};
+                                 job->images << 32 | address_space_generation(process->space)};
         struct spot *spot;
 
         // NOLINTNEXTLINE(*UndefinedBinaryOperatorResult): the hash reads the words as bytes
@@ -105,7 +106,7 @@ static const char *method_name(const struct job *job)
 static struct error *start_sampling(struct job *job)
 {
     job->images++;
-    TRY(call_start_sampling(job->run.session->connection, job->process->handle, &job->sampling));
+    TRY(rpc_start_sampling(job->run.session->rpc, job->process->handle, &job->sampling));
     job->is_sampling = true;
     if (!job->sampling.sees_all_threads)
         say("some threads are not sampled: there are too many, or they were being made just now");
@@ -132,7 +133,7 @@ static struct error *sample(struct job *job)
             fprintf(stderr,
                     "\rsampling by %s: %" PRIu64 " samples in %.1f s; Ctrl-C ends it\033[K\r",
                     method_name(job), job->samples, (double)(clock_now() - start) / SECOND);
-        TRY(run_wait(&job->run, MIN(end, clock_now() + PROGRESS_INTERVAL)));
+        TRY(runner_wait(&job->run, MIN(end, clock_now() + PROGRESS_INTERVAL)));
         if (job->process && !job->is_sampling) {
             AUTO(error_free) struct error *error = follow_exec(job);
 
@@ -146,7 +147,7 @@ static struct error *sample(struct job *job)
         fputs("\033[K", stderr);
     /* If it has just ended, its last records are on their way all the same. */
     if (job->is_sampling && job->process)
-        error_free(call_stop_sampling(job->run.session->connection, job->process->handle));
+        error_free(rpc_stop_sampling(job->run.session->rpc, job->process->handle));
     while (job->is_sampling)
         TRY(session_wait(job->run.session));
     return NULL;
@@ -157,38 +158,38 @@ static void report(struct job *job)
     struct output *output = &job->run.output;
     AUTO(json_lines_free)
     struct json_lines *lines = job->common.json ? json_lines_new(output) : NULL;
-    struct layouts *layouts = layouts_new();
-    struct shares shares = {0};
+    struct profile_view *profile_view = profile_view_new();
+    struct coverage coverage = {0};
 
     for (const struct spot *spot = job->spots; spot; spot = spot->hh.next) {
         if (spot->touches_memory)
-            shares.counts[spot->access.reason] += spot->samples;
+            coverage.counts[spot->access.reason] += spot->samples;
         if (spot->touches_memory && spot->access.type)
-            layouts_add(layouts, &spot->access, spot->samples);
+            profile_view_add(profile_view, &spot->access, spot->samples);
     }
-    layouts_write(layouts, shares_total(&shares), job->top, output, lines);
-    layouts_free(layouts);
+    profile_view_write(profile_view, coverage_total(&coverage), job->top, output, lines);
+    profile_view_free(profile_view);
     if (lines) {
         line_open_summary(lines, 0, &(struct tally){.lost = job->lost});
         line_text(lines, "method", job->sampling.is_precise ? "precise" : "cpu-clock");
         line_number(lines, "samples", job->samples);
-        line_shares(lines, &shares);
+        line_coverage(lines, &coverage);
         line_close(lines);
         return;
     }
     put_count(output, job->samples, "sample", "samples");
     put_format(output, " by %s, %" PRIu64 " lost\n", method_name(job), job->lost);
     if (job->samples)
-        put_shares(output, &shares, "that touch memory");
+        put_coverage(output, &coverage, "that touch memory");
 }
 
 static struct error *profile(struct job *job)
 {
     static const struct session_handlers handlers = {.record = on_record, .exit = on_exit_of};
 
-    TRY(run_open(&job->run, &job->common, (struct session_settings){0}, &handlers, job));
-    TRY(run_take_target(&job->run, &job->process));
-    run_mention_stop(job->process);
+    TRY(runner_open(&job->run, &job->common, (struct session_settings){0}, &handlers, job));
+    TRY(runner_take_target(&job->run, &job->process));
+    runner_mention_stop(job->process);
     TRY(start_sampling(job));
     if (job->process->is_held)
         TRY(process_start(job->process));
@@ -212,7 +213,7 @@ int command_profile(int argc, char **argv)
 
     options_parse(&parser, &job, true, argc, argv, &job.common);
 
-    const int status = run_finish(&job.run, profile(&job));
+    const int status = runner_finish(&job.run, profile(&job));
     HASH_FREE(job.spots, free);
     return status;
 }

@@ -2,8 +2,8 @@
 #include "base/hash.h"
 #include "base/slice.h"
 #include "client/ctl/commands/commands.h"
-#include "client/ctl/output/json_lines.h"
 #include "client/ctl/commands/target_runner.h"
+#include "client/ctl/output/json_lines.h"
 #include "client/ctl/output/text.h"
 #include "debuginfo/address_space/core_file.h"
 
@@ -23,7 +23,7 @@ struct job {
     bool all_registers;
     const char *core, *program;
 
-    struct run run;           /* for a core file, only its output */
+    struct target_runner run; /* for a core file, only its output */
     struct json_lines *lines; /* NULL for text */
     struct shown_stack *shown;
     size_t threads;
@@ -163,12 +163,12 @@ static void on_record(void *context, struct process *process, const struct event
 
     AUTO_FREE char *name = xstrndup(record->thread, sizeof record->thread);
     record_stack_init(&copy, record, job->rules.method);
-    write_thread(job,
-                 &(struct thread_view){.tid = record->tid,
-                                       .name = name,
-                                       .arch = process->arch,
-                                       .registers = &record->registers,
-                                       .stack = stacks_find(process->stacks, &copy.input, NULL)});
+    write_thread(
+        job, &(struct thread_view){.tid = record->tid,
+                                   .name = name,
+                                   .arch = process->arch,
+                                   .registers = &record->registers,
+                                   .stack = stack_cache_find(process->stacks, &copy.input, NULL)});
 }
 
 static void on_exit_of(void *context, UNUSED struct process *process, UNUSED int status)
@@ -179,18 +179,18 @@ static void on_exit_of(void *context, UNUSED struct process *process, UNUSED int
 static struct error *show_process(struct job *job)
 {
     static const struct session_handlers handlers = {.record = on_record, .exit = on_exit_of};
-    struct run *run = &job->run;
+    struct target_runner *run = &job->run;
     struct process *process;
     size_t count;
 
     /* Reading debug info would keep the target's threads waiting far longer than their stop. */
     slice_set_long(true);
-    TRY(run_open(run, &job->common, (struct session_settings){.stacks = job->rules}, &handlers,
-                 job));
-    TRY(run_take_target(run, &process));
-    TRY(call_capture_stacks(run->session->connection, process->handle, &count));
+    TRY(runner_open(run, &job->common, (struct session_settings){.stacks = job->rules}, &handlers,
+                    job));
+    TRY(runner_take_target(run, &process));
+    TRY(rpc_capture_stacks(run->session->rpc, process->handle, &count));
     while (job->threads < count && !job->has_ended && !run->was_interrupted)
-        TRY(run_wait(run, 0));
+        TRY(runner_wait(run, 0));
     write_summary(job);
     return NULL;
 }
@@ -203,7 +203,8 @@ static struct error *show_core(struct job *job, struct output *output, struct mo
     TRY(core_open(modules, job->core, job->program, &core));
     TRY(output_open(output, job->common.output));
 
-    AUTO(stacks_free) struct stacks *stacks = stacks_new(core_space(core), &job->rules);
+    AUTO(stack_cache_free)
+    struct stack_cache *stacks = stack_cache_new(core_space(core), &job->rules);
     const struct memory memory = core_memory(core);
     const size_t count = core_threads(core, &threads);
     for (const struct core_thread *thread = threads; thread < threads + count; thread++) {
@@ -212,9 +213,9 @@ static struct error *show_core(struct job *job, struct output *output, struct mo
 
         write_thread(job, &(struct thread_view){.tid = thread->tid,
                                                 .signal = thread->signal,
-                                                .arch = space_arch(core_space(core)),
+                                                .arch = address_space_arch(core_space(core)),
                                                 .registers = &thread->registers,
-                                                .stack = stacks_find(stacks, &input, NULL)});
+                                                .stack = stack_cache_find(stacks, &input, NULL)});
     }
     write_summary(job);
     output_flush(output);
@@ -224,7 +225,7 @@ static struct error *show_core(struct job *job, struct output *output, struct mo
 static int show(struct job *job)
 {
     if (!job->core)
-        return run_finish(&job->run, show_process(job));
+        return runner_finish(&job->run, show_process(job));
 
     struct module_cache *modules = module_cache_new();
     const int status = say_error(show_core(job, &job->run.output, modules));

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "client/ctl/commands/commands.h"
-#include "client/ctl/output/json_lines.h"
 #include "client/ctl/commands/target_runner.h"
+#include "client/ctl/output/json_lines.h"
 #include "client/ctl/output/text.h"
 #include "client/lib/analysis/access_insn.h"
 
@@ -16,7 +16,7 @@ struct job {
     const char *at;
     enum step_method method;
 
-    struct run run;
+    struct target_runner run;
     struct json_lines *lines; /* NULL for text */
     struct watch *arrival;
     struct error *error;
@@ -120,7 +120,7 @@ static void write_json(struct job *job, const struct arch *arch, const struct st
 /* A heading wherever the function or the line changes. */
 static void put_place(struct job *job, struct process *process, uint64_t pc)
 {
-    const struct frame *frame = stacks_frame_at(process->stacks, pc);
+    const struct frame *frame = stack_cache_frame_at(process->stacks, pc);
     const struct source_frame *place = &frame->source;
 
     if (job->steps && place->line == job->place.line && place->module == job->place.module &&
@@ -173,7 +173,7 @@ static void on_record(void *context, struct process *process, const struct event
         return;
 
     const struct instruction *instruction =
-        blames_decode(process->blames, step->pc, step->code, sizeof step->code);
+        insn_cache_decode(process->insn_cache, step->pc, step->code, sizeof step->code);
     const char *text = instruction ? instruction->text : NULL;
     const uint64_t changed = changed_registers(process->arch, &job->registers, &step->registers);
 
@@ -218,14 +218,14 @@ static struct error *step_until_over(struct job *job)
         .change = on_change, .stop = on_stop, .exit = on_exit_of, .record = on_record};
     struct process *process;
 
-    TRY(run_open(&job->run, &job->common, (struct session_settings){0}, &handlers, job));
-    TRY(run_take_target(&job->run, &process));
-    run_mention_stop(process);
+    TRY(runner_open(&job->run, &job->common, (struct session_settings){0}, &handlers, job));
+    TRY(runner_take_target(&job->run, &process));
+    runner_mention_stop(process);
     job->lines = job->common.json ? json_lines_new(&job->run.output) : NULL;
     TRY(begin(job, process));
     job->run.is_started = true;
     while (!job->is_over && !job->run.was_interrupted)
-        fail_on(job, run_wait(&job->run, 0));
+        fail_on(job, runner_wait(&job->run, 0));
     write_summary(job);
     return TAKE(job->error);
 }
@@ -247,5 +247,5 @@ int command_step(int argc, char **argv)
 
     struct error *error = step_until_over(&job);
     json_lines_free(job.lines);
-    return run_finish(&job.run, error);
+    return runner_finish(&job.run, error);
 }

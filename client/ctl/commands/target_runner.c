@@ -8,13 +8,13 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "client/lib/target/system_wide.h"
 #include "client/lib/target/siginfo.h"
+#include "client/lib/target/system_wide.h"
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNALLED = 128 };
 enum { SILENCE_MS = 1000 };
 
-static struct error *catch_signals(struct run *run)
+static struct error *catch_signals(struct target_runner *run)
 {
     struct sigaction hangup;
     sigset_t caught;
@@ -34,11 +34,11 @@ static struct error *catch_signals(struct run *run)
     return run->signals < 0 ? error_errno("cannot catch signals") : NULL;
 }
 
-struct error *run_open(struct run *run, const struct common_options *options,
-                       struct session_settings settings, const struct session_handlers *handlers,
-                       void *context)
+struct error *runner_open(struct target_runner *run, const struct common_options *options,
+                          struct session_settings settings, const struct session_handlers *handlers,
+                          void *context)
 {
-    *run = (struct run){.options = options, .signals = -1};
+    *run = (struct target_runner){.options = options, .signals = -1};
     TRY(output_open(&run->output, options->output));
     TRY(catch_signals(run));
     run->output.interrupts = run->signals;
@@ -46,7 +46,7 @@ struct error *run_open(struct run *run, const struct common_options *options,
     return session_open(&settings, handlers, context, &run->session);
 }
 
-static struct error *launch_command(struct run *run, struct process **process)
+static struct error *launch_command(struct target_runner *run, struct process **process)
 {
     static const int pure_output[] = {STDIN_FILENO, STDERR_FILENO, STDERR_FILENO};
     const struct common_options *options = run->options;
@@ -64,17 +64,17 @@ static struct error *launch_command(struct run *run, struct process **process)
     return error;
 }
 
-static struct error *attach(struct run *run, struct process **process)
+static struct error *attach(struct target_runner *run, struct process **process)
 {
     pid_t pid;
 
     if (!run->options->process)
-        return machine_attach(run->session, process);
+        return system_wide_attach(run->session, process);
     TRY(process_find(run->options->process, &pid));
     return process_attach(run->session, pid, process);
 }
 
-struct error *run_take_target(struct run *run, struct process **process)
+struct error *runner_take_target(struct target_runner *run, struct process **process)
 {
     struct rlimit files;
 
@@ -86,14 +86,14 @@ struct error *run_take_target(struct run *run, struct process **process)
     return NULL;
 }
 
-void run_mention_stop(const struct process *process)
+void runner_mention_stop(const struct process *process)
 {
     if (process->pid && proc_stat(process->dir, 0, STAT_STATE) == 'T')
         say("process %d is stopped: kill -CONT %d lets it go on", process->pid, process->pid);
 }
 
 /* The terminal signals the command by itself; what was sent to us alone is meant for it too. */
-static void take_signals(struct run *run)
+static void take_signals(struct target_runner *run)
 {
     struct signalfd_siginfo signal;
 
@@ -114,7 +114,7 @@ static void take_signals(struct run *run)
     }
 }
 
-struct error *run_wait(struct run *run, uint64_t deadline)
+struct error *runner_wait(struct target_runner *run, uint64_t deadline)
 {
     struct output *output = &run->output;
 
@@ -143,7 +143,7 @@ struct error *run_wait(struct run *run, uint64_t deadline)
     return waits[0].revents ? session_dispatch(run->session) : NULL;
 }
 
-void run_close(struct run *run, struct error *error)
+void runner_close(struct target_runner *run, struct error *error)
 {
     /* A command that has not begun is better not run at all than run unwatched. */
     if (run->child && !run->is_started)
@@ -156,7 +156,7 @@ void run_close(struct run *run, struct error *error)
 
 /* The shell sees only our status, so its word on a crash would be missing. Like the shell, we say
  * nothing of what the user has asked for. */
-static void mention_death(const struct run *run, int signal)
+static void mention_death(const struct target_runner *run, int signal)
 {
     AUTO_FREE char *name = signal_name(signal);
 
@@ -165,7 +165,7 @@ static void mention_death(const struct run *run, int signal)
         say("%s (process %d) was killed by %s", run->options->command[0], run->child, name);
 }
 
-static int wait_for_command(struct run *run)
+static int wait_for_command(struct target_runner *run)
 {
     sigset_t caught;
     int status = 0;
@@ -190,9 +190,9 @@ static int wait_for_command(struct run *run)
     return STATUS_SIGNALLED + WTERMSIG(status);
 }
 
-int run_finish(struct run *run, struct error *error)
+int runner_finish(struct target_runner *run, struct error *error)
 {
-    run_close(run, error);
+    runner_close(run, error);
 
     const int status = run->child ? wait_for_command(run) : EXIT_SUCCESS;
     cleanup_close(&run->signals);

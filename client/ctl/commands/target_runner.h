@@ -6,7 +6,7 @@
 #include "client/ctl/output/output.h"
 #include "client/lib/session.h"
 
-struct run {
+struct target_runner {
     const struct common_options *options;
     struct output output;
     struct session *session;
@@ -20,22 +20,22 @@ struct run {
     bool was_interrupted;   /* by a signal, or by the reader's leaving */
 };
 
-/* Opens the output and the session. `settings.socket` is taken from `options`. Call run_finish
+/* Opens the output and the session. `settings.socket` is taken from `options`. Call runner_finish
  * afterwards, whatever the result. */
-MUST_USE struct error *run_open(struct run *run, const struct common_options *options,
-                                struct session_settings settings,
-                                const struct session_handlers *handlers, void *context);
+MUST_USE struct error *runner_open(struct target_runner *run, const struct common_options *options,
+                                   struct session_settings settings,
+                                   const struct session_handlers *handlers, void *context);
 
 /* Attaches, or launches; a launched process is held. With no target, it is the whole machine. */
-MUST_USE struct error *run_take_target(struct run *run, struct process **process);
+MUST_USE struct error *runner_take_target(struct target_runner *run, struct process **process);
 
 /* A stopped process does nothing, and that should not look like our failure. */
-void run_mention_stop(const struct process *process);
+void runner_mention_stop(const struct process *process);
 
 /* Flushes the output, waits for events, a signal or `deadline` (0 for none), and dispatches. */
-MUST_USE struct error *run_wait(struct run *run, uint64_t deadline);
+MUST_USE struct error *runner_wait(struct target_runner *run, uint64_t deadline);
 
 /* Lets every process go and closes the output. Says and frees `error`, which may be NULL. */
-void run_close(struct run *run, struct error *error);
+void runner_close(struct target_runner *run, struct error *error);
 /* The same; then waits for the command, and returns the exit status. */
-int run_finish(struct run *run, struct error *error);
+int runner_finish(struct target_runner *run, struct error *error);

@@ -26,7 +26,7 @@ struct subject {
 
 struct job {
     struct watch_options *options;
-    struct run run;
+    struct target_runner run;
     struct report *report;
     struct subject *subjects;
     pid_t target;
@@ -54,7 +54,7 @@ static void check_ignored(struct job *job, const struct process *process)
         return;
     for (size_t i = 0; i < rules->ignored_count; i++) {
         AUTO(error_free)
-        struct error *error = lines_find_location(process->space, rules->ignored[i], addresses);
+        struct error *error = linespec_find(process->space, rules->ignored[i], addresses);
 
         if (error && error->code == ERROR_NOT_FOUND)
             report_say(job->report, "--ignore %s: %s", rules->ignored[i], error->message);
@@ -257,13 +257,13 @@ static struct error *arm(struct job *job)
     const struct watch_options *options = job->options;
     struct process *process;
 
-    TRY(run_take_target(&job->run, &process));
+    TRY(runner_take_target(&job->run, &process));
     job->target = process->pid;
     for (size_t i = 0; i < options->what_count; i++)
         TRY(watch_add(process, options->whats[i], &options->watch, &job->subjects[i],
                       &job->subjects[i].watch));
     if (!job->run.child) {
-        run_mention_stop(process);
+        runner_mention_stop(process);
         check_ignored(job, process);
         if (options->session.follow_forks)
             watches_take_descendants(job->run.session);
@@ -288,7 +288,7 @@ static struct error *follow(struct job *job)
             deadline = deadline ? MIN(deadline, end) : end;
         job->run.output.may_lag =
             job->do_hits_pause || job->options->handover || session_holds_threads(job->run.session);
-        TRY(run_wait(&job->run, deadline));
+        TRY(runner_wait(&job->run, deadline));
         if (job->run.was_interrupted || (end && clock_now() >= end))
             end_watches(job);
         if (job->run.was_interrupted && report_is_full(job->report))
@@ -342,7 +342,7 @@ static struct error *watch_until_over(struct job *job)
                                                      .exit = on_exit_of};
     struct watch_options *options = job->options;
 
-    TRY(run_open(&job->run, &options->common, options->session, &handlers, job));
+    TRY(runner_open(&job->run, &options->common, options->session, &handlers, job));
     options->report.format.start = clock_now();
     job->report = report_new(&job->run.output, &options->report);
     TRY(arm(job));
@@ -361,7 +361,7 @@ static int watch_or_break(bool is_break, int argc, char **argv)
     AUTO(watch_options_done) struct watch_options options;
 
     watch_options_parse(&options, is_break, argc, argv);
-    if (options.handover == HANDOVER_GDB && say_error(handover_check_gdb()))
+    if (options.handover == HANDOVER_GDB && say_error(handoff_check_gdb()))
         return EXIT_FAILURE;
     if (options.report.journal && say_error(journal_check()))
         return EXIT_FAILURE;
@@ -372,14 +372,14 @@ static int watch_or_break(bool is_break, int argc, char **argv)
 
     report_free(job.report);
     if (job.is_left_stopped && options.handover == HANDOVER_GDB) {
-        run_close(&job.run, error);
-        return say_error(handover_to_gdb(job.last_pid, job.last_tid, &job.run.first_mask));
+        runner_close(&job.run, error);
+        return say_error(handoff_to_gdb(job.last_pid, job.last_tid, &job.run.first_mask));
     }
     if (job.is_left_stopped)
-        handover_explain(job.last_pid, job.last_tid, job.run.child);
+        handoff_explain(job.last_pid, job.last_tid, job.run.child);
     job.run.is_wait_explained = job.is_left_stopped;
 
-    const int status = run_finish(&job.run, error);
+    const int status = runner_finish(&job.run, error);
     return !status && job.has_stayed_pending ? EXIT_FAILURE : status;
 }
 

@@ -3,12 +3,12 @@
 
 #include <inttypes.h>
 
-uint64_t shares_total(const struct shares *shares)
+uint64_t coverage_total(const struct coverage *coverage)
 {
     uint64_t total = 0;
 
     for (int reason = 0; reason < REASON_COUNT; reason++)
-        total += shares->counts[reason];
+        total += coverage->counts[reason];
     return total;
 }
 
@@ -17,11 +17,11 @@ static double percent(uint64_t part, uint64_t whole)
     return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
-void put_shares(struct output *output, const struct shares *shares, const char *things)
+void put_coverage(struct output *output, const struct coverage *coverage, const char *things)
 {
-    const uint64_t total = shares_total(shares), named = shares->counts[REASON_NONE];
-    const uint64_t typeless = shares->counts[REASON_SAVE] + shares->counts[REASON_CANARY];
-    struct shares left = *shares;
+    const uint64_t total = coverage_total(coverage), named = coverage->counts[REASON_NONE];
+    const uint64_t typeless = coverage->counts[REASON_SAVE] + coverage->counts[REASON_CANARY];
+    struct coverage left = *coverage;
 
     put_format(output, "named %" PRIu64 " of %" PRIu64 " %s (%.1f%%)", named, total, things,
                percent(named, total));
@@ -30,7 +30,7 @@ void put_shares(struct output *output, const struct shares *shares, const char *
                    percent(named, total - typeless));
     put(output, "\n");
     left.counts[REASON_NONE] = 0;
-    while (shares_total(&left)) {
+    while (coverage_total(&left)) {
         int most = 0;
 
         for (int reason = 0; reason < REASON_COUNT; reason++)
@@ -41,15 +41,15 @@ void put_shares(struct output *output, const struct shares *shares, const char *
     }
 }
 
-void line_shares(struct json_lines *lines, const struct shares *shares)
+void line_coverage(struct json_lines *lines, const struct coverage *coverage)
 {
     json_t *reasons = json_object();
 
     for (int reason = REASON_NONE + 1; reason < REASON_COUNT; reason++)
-        if (shares->counts[reason])
+        if (coverage->counts[reason])
             json_object_set_new(reasons, access_reason_text(reason),
-                                json_integer((json_int_t)shares->counts[reason]));
-    line_number(lines, "accesses", shares_total(shares));
-    line_number(lines, "named", shares->counts[REASON_NONE]);
+                                json_integer((json_int_t)coverage->counts[reason]));
+    line_number(lines, "accesses", coverage_total(coverage));
+    line_number(lines, "named", coverage->counts[REASON_NONE]);
     line_json(lines, "reasons", reasons);
 }

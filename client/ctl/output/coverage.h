@@ -5,12 +5,12 @@
 #include "debuginfo/typeinfer/typeinfer.h"
 
 /* By reason; those of REASON_NONE were named. */
-struct shares {
+struct coverage {
     uint64_t counts[REASON_COUNT];
 };
 
-uint64_t shares_total(const struct shares *shares);
+uint64_t coverage_total(const struct coverage *coverage);
 /* `things` is what was counted, in the plural. */
-void put_shares(struct output *output, const struct shares *shares, const char *things);
+void put_coverage(struct output *output, const struct coverage *coverage, const char *things);
 /* `accesses`, `named`, and `reasons` with a count for each. */
-void line_shares(struct json_lines *lines, const struct shares *shares);
+void line_coverage(struct json_lines *lines, const struct coverage *coverage);

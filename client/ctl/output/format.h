@@ -1,8 +1,8 @@
 /* One way of writing what watches find: text or JSON Lines. Times are since the start. */
 #pragma once
 
-#include "client/ctl/output/output.h"
 #include "client/ctl/output/hit_groups.h"
+#include "client/ctl/output/output.h"
 #include "client/lib/session.h"
 
 struct format_settings {
@@ -25,7 +25,7 @@ struct format {
     void (*lost)(struct format *format, const struct watch *watch, uint64_t count);
     /* `same_as` is an earlier hit that showed this stack, or 0. */
     void (*hit)(struct format *format, const struct hit *hit, uint64_t seq, uint64_t same_as);
-    void (*site)(struct format *format, const struct site *site, uint64_t all_hits);
+    void (*group)(struct format *format, const struct hit_group *group, uint64_t all_hits);
     /* `status` is as from wait(2), or -1. */
     void (*exit)(struct format *format, const struct process *process, int status);
     void (*summary)(struct format *format, const struct totals *totals);
@@ -44,4 +44,4 @@ MUST_USE struct error *journal_check(void);
 /* The last line of text output, without its end. */
 void put_totals(struct output *output, const struct totals *totals);
 /* "10 -> 11", or "1, 2, 3, ... 99". */
-void put_site_values(struct output *output, const struct site *site);
+void put_group_values(struct output *output, const struct hit_group *group);

@@ -138,14 +138,14 @@ static void write_hit(struct format *format, const struct hit *hit, uint64_t seq
     send_with_origin(journal, hit);
 }
 
-static void write_site(struct format *format, const struct site *site, uint64_t all_hits)
+static void write_group(struct format *format, const struct hit_group *group, uint64_t all_hits)
 {
     struct journal_format *journal = (struct journal_format *)format;
 
-    journal->json->site(journal->json, site, all_hits);
-    put_count(&journal->prose, site->count, "hit of ", "hits of ");
-    put_printable(&journal->prose, site->first->watch->what);
-    send_with_origin(journal, site->first);
+    journal->json->group(journal->json, group, all_hits);
+    put_count(&journal->prose, group->count, "hit of ", "hits of ");
+    put_printable(&journal->prose, group->first->watch->what);
+    send_with_origin(journal, group->first);
 }
 
 static void write_exit(struct format *format, const struct process *process, int status)
@@ -174,7 +174,7 @@ struct format *format_journal(struct output *output, const struct format_setting
     struct journal_format *journal = NEW(struct journal_format);
 
     *journal = (struct journal_format){.format = {write_change, write_notice, write_lost, write_hit,
-                                                  write_site, write_exit, write_summary,
+                                                  write_group, write_exit, write_summary,
                                                   free_format, false},
                                        .output = output,
                                        .lines.fd = -1,

@@ -109,7 +109,7 @@ static void add_instruction(struct json_lines *lines, const struct hit *hit)
     line_text(lines, "syscall", hit->syscall);
 }
 
-static void add_belief(struct json_lines *lines, const struct hit *hit)
+static void add_accessed_as(struct json_lines *lines, const struct hit *hit)
 {
     if (hit->accessed_as)
         line_text(lines, "accessed_as", hit->accessed_as);
@@ -136,7 +136,7 @@ static void write_hit(struct format *format, const struct hit *hit, uint64_t seq
     line_word(lines, "address", hit->address);
     add_size(lines, hit->size);
     line_text(lines, "field", hit->field);
-    add_belief(lines, hit);
+    add_accessed_as(lines, hit);
     line_text(lines, "old", hit->old);
     line_text(lines, "new", hit->new);
     line_flag(lines, "uncertain", hit->is_uncertain);
@@ -156,22 +156,23 @@ static void write_hit(struct format *format, const struct hit *hit, uint64_t seq
     line_close(lines);
 }
 
-static void write_site(struct format *format, const struct site *site, UNUSED uint64_t all_hits)
+static void write_group(struct format *format, const struct hit_group *group,
+                        UNUSED uint64_t all_hits)
 {
-    struct json_lines *lines = open_for(format, "site", site->first->watch);
+    struct json_lines *lines = open_for(format, "site", group->first->watch);
     json_t *values = json_array();
 
-    for (size_t i = 0; i < site->value_count; i++)
-        json_array_append_new(values, json_text(site->values[i]));
-    line_number(lines, "count", site->count);
+    for (size_t i = 0; i < group->value_count; i++)
+        json_array_append_new(values, json_text(group->values[i]));
+    line_number(lines, "count", group->count);
     line_json(lines, "values", values);
-    line_flag(lines, "more_values", site->has_more_values);
-    line_text(lines, "last", site->value_count ? utstring_body(&site->last) : NULL);
-    line_flag(lines, "uncertain", site->is_uncertain);
-    if (site->suspect)
-        add_belief(lines, site->suspect);
-    add_instruction(lines, site->first);
-    line_stack(lines, site->first->stack);
+    line_flag(lines, "more_values", group->has_more_values);
+    line_text(lines, "last", group->value_count ? utstring_body(&group->last) : NULL);
+    line_flag(lines, "uncertain", group->is_uncertain);
+    if (group->suspect)
+        add_accessed_as(lines, group->suspect);
+    add_instruction(lines, group->first);
+    line_stack(lines, group->first->stack);
     line_close(lines);
 }
 
@@ -210,7 +211,7 @@ struct format *format_json(struct output *output, const struct format_settings *
                                    .notice = write_notice,
                                    .lost = write_lost,
                                    .hit = write_hit,
-                                   .site = write_site,
+                                   .group = write_group,
                                    .exit = write_exit,
                                    .summary = write_summary,
                                    .free = free_format};

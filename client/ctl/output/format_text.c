@@ -197,7 +197,7 @@ static void put_access(struct output *output, const struct hit *hit)
         put_styled(output, STYLE_ALERT, " (uncertain)");
 }
 
-static void put_belief(struct output *output, const struct hit *hit)
+static void put_accessed_as(struct output *output, const struct hit *hit)
 {
     if (hit->accessed_as) {
         put(output, "   as ");
@@ -247,7 +247,7 @@ static void write_hit(struct format *format, const struct hit *hit, uint64_t seq
         put_call(output, hit);
     else
         put_access(output, hit);
-    put_belief(output, hit);
+    put_accessed_as(output, hit);
     put_kernel(output, hit);
     if (hit->condition_failed)
         put_styled(output, STYLE_ALERT, "   (--if read bad memory or divided by zero)");
@@ -286,44 +286,44 @@ static void put_accesses(struct output *output, uint64_t count, enum access acce
     put_count(output, count, nouns[access][0], nouns[access][1]);
 }
 
-void put_site_values(struct output *output, const struct site *site)
+void put_group_values(struct output *output, const struct hit_group *group)
 {
-    const struct hit *first = site->first;
+    const struct hit *first = group->first;
 
-    if (site->count == 1 && first->access == ACCESS_WRITE && first->old && first->new) {
+    if (group->count == 1 && first->access == ACCESS_WRITE && first->old && first->new) {
         put_clipped(output, first->brief_old ?: first->old);
         put(output, " -> ");
         put_clipped(output, first->brief_new ?: first->new);
         return;
     }
-    for (size_t i = 0; i < site->value_count; i++) {
+    for (size_t i = 0; i < group->value_count; i++) {
         put(output, i ? ", " : "");
-        put_clipped(output, site->values[i]);
+        put_clipped(output, group->values[i]);
     }
-    if (site->has_more_values) {
+    if (group->has_more_values) {
         put(output, ", ... last ");
-        put_clipped(output, utstring_body(&site->last));
+        put_clipped(output, utstring_body(&group->last));
     }
 }
 
-static void write_site(struct format *format, const struct site *site, uint64_t all_hits)
+static void write_group(struct format *format, const struct hit_group *group, uint64_t all_hits)
 {
     struct output *output = ((struct text_format *)format)->output;
-    const struct hit *hit = site->first;
+    const struct hit *hit = group->first;
 
     put_style(output, STYLE_STRONG);
-    put_accesses(output, site->count, hit->access);
+    put_accesses(output, group->count, hit->access);
     put_style(output, STYLE_PLAIN);
-    put_format(output, " (%.1f%%)  ", 100.0 * (double)site->count / (double)all_hits);
-    put_printable(output, hit->field && !site->has_more_fields ? hit->field : hit->watch->what);
-    if (site->value_count) {
+    put_format(output, " (%.1f%%)  ", 100.0 * (double)group->count / (double)all_hits);
+    put_printable(output, hit->field && !group->has_more_fields ? hit->field : hit->watch->what);
+    if (group->value_count) {
         put(output, ": ");
-        put_site_values(output, site);
+        put_group_values(output, group);
     }
-    if (site->is_uncertain)
+    if (group->is_uncertain)
         put_styled(output, STYLE_ALERT, " (uncertain)");
-    if (site->suspect)
-        put_belief(output, site->suspect);
+    if (group->suspect)
+        put_accessed_as(output, group->suspect);
     put_kernel(output, hit);
     if (!hit->stack->count) {
         put(output, "   in ");
@@ -396,7 +396,7 @@ struct format *format_text(struct output *output, const struct format_settings *
                                    .notice = write_notice,
                                    .lost = write_lost,
                                    .hit = write_hit,
-                                   .site = write_site,
+                                   .group = write_group,
                                    .exit = write_exit,
                                    .summary = write_summary,
                                    .free = free_format,

@@ -3,21 +3,21 @@
 
 #include "base/hash.h"
 
-enum { PLAIN_SITES_MAX = 100000 };
+enum { PLAIN_GROUPS_MAX = 100000 };
 
 /* A stack's identity is a hash already. */
-static unsigned hash_of(const struct site_key *key)
+static unsigned hash_of(const struct hit_group_key *key)
 {
     return (unsigned)(key->stack + (uintptr_t)key->watch / 16);
 }
 
-struct site *sites_find(const struct sites *sites, const struct hit *hit)
+struct hit_group *hit_groups_find(const struct hit_groups *groups, const struct hit *hit)
 {
-    const struct site_key key = {hit->watch, hit->stack->identity};
-    struct site *site;
+    const struct hit_group_key key = {hit->watch, hit->stack->identity};
+    struct hit_group *group;
 
-    HASH_FIND_BYHASHVALUE(hh, sites->table, &key, sizeof key, hash_of(&key), site);
-    return site;
+    HASH_FIND_BYHASHVALUE(hh, groups->table, &key, sizeof key, hash_of(&key), group);
+    return group;
 }
 
 static int suspicion(const struct hit *hit)
@@ -25,83 +25,85 @@ static int suspicion(const struct hit *hit)
     return hit ? hit->is_out_of_bounds << 1 | !!hit->accessed_as : 0;
 }
 
-static void add_details(struct site *site, const struct hit *hit)
+static void add_details(struct hit_group *group, const struct hit *hit)
 {
     size_t known = 0;
 
-    if (!site->first) {
-        site->first = hit_copy(hit);
-        utstring_init(&site->last);
+    if (!group->first) {
+        group->first = hit_copy(hit);
+        utstring_init(&group->last);
     }
-    if (suspicion(hit) > suspicion(site->suspect))
-        hit_free(TAKE_AS(site->suspect, hit_copy(hit)));
-    site->is_uncertain |= hit->is_uncertain;
-    site->has_more_fields |=
-        hit->size != site->first->size ||
-        (hit->field && site->first->field && strcmp(hit->field, site->first->field) != 0);
+    if (suspicion(hit) > suspicion(group->suspect))
+        hit_free(TAKE_AS(group->suspect, hit_copy(hit)));
+    group->is_uncertain |= hit->is_uncertain;
+    group->has_more_fields |=
+        hit->size != group->first->size ||
+        (hit->field && group->first->field && strcmp(hit->field, group->first->field) != 0);
     if (!hit->new)
         return;
-    utstring_clear(&site->last);
-    utstring_bincpy(&site->last, hit->new, strlen(hit->new));
-    if (site->has_more_values)
+    utstring_clear(&group->last);
+    utstring_bincpy(&group->last, hit->new, strlen(hit->new));
+    if (group->has_more_values)
         return;
-    while (known < site->value_count && strcmp(site->values[known], hit->new) != 0)
+    while (known < group->value_count && strcmp(group->values[known], hit->new) != 0)
         known++;
-    if (known == SITE_VALUES_MAX)
-        site->has_more_values = true;
-    else if (known == site->value_count)
-        site->values[site->value_count++] = xstrdup(hit->new);
+    if (known == GROUP_VALUES_MAX)
+        group->has_more_values = true;
+    else if (known == group->value_count)
+        group->values[group->value_count++] = xstrdup(hit->new);
 }
 
-struct site *sites_add(struct sites *sites, const struct hit *hit)
+struct hit_group *hit_groups_add(struct hit_groups *groups, const struct hit *hit)
 {
-    struct site *site = sites_find(sites, hit);
+    struct hit_group *group = hit_groups_find(groups, hit);
 
-    if (!site) {
-        sites->is_full = !sites->keeps_details && HASH_COUNT(sites->table) == PLAIN_SITES_MAX;
-        if (sites->is_full)
+    if (!group) {
+        groups->is_full = !groups->keeps_details && HASH_COUNT(groups->table) == PLAIN_GROUPS_MAX;
+        if (groups->is_full)
             return NULL;
-        site = NEW(struct site);
-        site->key = (struct site_key){hit->watch, hit->stack->identity};
-        HASH_ADD_BYHASHVALUE(hh, sites->table, key, sizeof site->key, hash_of(&site->key), site);
+        group = NEW(struct hit_group);
+        group->key = (struct hit_group_key){hit->watch, hit->stack->identity};
+        HASH_ADD_BYHASHVALUE(hh, groups->table, key, sizeof group->key, hash_of(&group->key),
+                             group);
     }
-    site->count++;
-    if (sites->keeps_details)
-        add_details(site, hit);
-    return site;
+    group->count++;
+    if (groups->keeps_details)
+        add_details(group, hit);
+    return group;
 }
 
-static int compare_sites(const void *a, const void *b)
+static int compare_groups(const void *a, const void *b)
 {
-    const struct site *left = *(struct site *const *)a, *right = *(struct site *const *)b;
+    const struct hit_group *left = *(struct hit_group *const *)a,
+                           *right = *(struct hit_group *const *)b;
 
     if (left->count != right->count)
         return left->count > right->count ? -1 : 1;
     return (left->first->time > right->first->time) - (left->first->time < right->first->time);
 }
 
-UT_array *sites_ranked(const struct sites *sites)
+UT_array *hit_groups_ranked(const struct hit_groups *groups)
 {
-    UT_array *ranked = ARRAY_NEW(struct site *);
+    UT_array *ranked = ARRAY_NEW(struct hit_group *);
 
-    for (struct site *site = sites->table; site; site = site->hh.next)
-        array_push(ranked, &site);
+    for (struct hit_group *group = groups->table; group; group = group->hh.next)
+        array_push(ranked, &group);
     if (ranked->d)
-        utarray_sort(ranked, compare_sites);
+        utarray_sort(ranked, compare_groups);
     return ranked;
 }
 
-static void site_free(struct site *site)
+static void group_free(struct hit_group *group)
 {
-    for (size_t i = 0; i < site->value_count; i++)
-        free(site->values[i]);
-    hit_free(site->first);
-    hit_free(site->suspect);
-    utstring_done(&site->last);
-    free(site);
+    for (size_t i = 0; i < group->value_count; i++)
+        free(group->values[i]);
+    hit_free(group->first);
+    hit_free(group->suspect);
+    utstring_done(&group->last);
+    free(group);
 }
 
-void sites_clear(struct sites *sites)
+void hit_groups_clear(struct hit_groups *groups)
 {
-    HASH_FREE(sites->table, site_free);
+    HASH_FREE(groups->table, group_free);
 }

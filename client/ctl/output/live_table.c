@@ -40,17 +40,17 @@ static void end_line(struct output *output, size_t start, size_t width)
     put(output, "\n");
 }
 
-static void put_row(struct output *output, const struct site *site, size_t width)
+static void put_row(struct output *output, const struct hit_group *group, size_t width)
 {
-    const struct stack *stack = site->first->stack;
+    const struct stack *stack = group->first->stack;
     size_t start = utstring_len(&output->buffer);
 
     put_style(output, STYLE_STRONG);
-    put_format(output, "%*" PRIu64 "  ", COUNT_COLUMN - 2, site->count);
+    put_format(output, "%*" PRIu64 "  ", COUNT_COLUMN - 2, group->count);
     put_style(output, STYLE_PLAIN);
-    put_printable(output, site->first->watch->what);
-    put(output, site->value_count ? ": " : "");
-    put_site_values(output, site);
+    put_printable(output, group->first->watch->what);
+    put(output, group->value_count ? ": " : "");
+    put_group_values(output, group);
     end_line(output, start, width);
 
     start = utstring_len(&output->buffer);
@@ -65,9 +65,9 @@ static void put_row(struct output *output, const struct site *site, size_t width
     end_line(output, start, width);
 }
 
-void live_draw(struct output *output, const struct sites *sites, const struct totals *totals)
+void live_draw(struct output *output, const struct hit_groups *groups, const struct totals *totals)
 {
-    AUTO(array_free) UT_array *ranked = sites_ranked(sites);
+    AUTO(array_free) UT_array *ranked = hit_groups_ranked(groups);
     struct winsize size = {0};
 
     ioctl(output->fd, TIOCGWINSZ, &size);
@@ -78,7 +78,7 @@ void live_draw(struct output *output, const struct sites *sites, const struct to
 
     put(output, ERASE_BELOW NO_WRAP "\n");
     for (int i = 0; i < rows; i++)
-        put_row(output, ARRAY_DATA(struct site *, ranked)[i], width);
+        put_row(output, ARRAY_DATA(struct hit_group *, ranked)[i], width);
 
     const size_t start = utstring_len(&output->buffer);
     put(output, "so far ");

@@ -17,7 +17,7 @@ struct hot_type {
     UT_hash_handle hh;
 };
 
-struct layouts {
+struct profile_view {
     struct hot_type *types;
 };
 
@@ -28,9 +28,9 @@ struct printer {
     size_t rows;
 };
 
-struct layouts *layouts_new(void)
+struct profile_view *profile_view_new(void)
 {
-    return NEW(struct layouts);
+    return NEW(struct profile_view);
 }
 
 static void hot_type_free(struct hot_type *hot)
@@ -41,13 +41,14 @@ static void hot_type_free(struct hot_type *hot)
     free(hot);
 }
 
-void layouts_free(struct layouts *layouts)
+void profile_view_free(struct profile_view *profile_view)
 {
-    HASH_FREE(layouts->types, hot_type_free);
-    free(layouts);
+    HASH_FREE(profile_view->types, hot_type_free);
+    free(profile_view);
 }
 
-void layouts_add(struct layouts *layouts, const struct typed_access *access, uint64_t samples)
+void profile_view_add(struct profile_view *profile_view, const struct typed_access *access,
+                      uint64_t samples)
 {
     struct hot_type *hot;
     AUTO_TEXT(name);
@@ -57,12 +58,12 @@ void layouts_add(struct layouts *layouts, const struct typed_access *access, uin
     AUTO_FREE char *key =
         xasprintf("%s %" PRIu64 " %p", utstring_body(&name), type_size(access->type),
                   strchr(utstring_body(&name), '{') ? access->type : NULL);
-    HASH_FIND_STR(layouts->types, key, hot);
+    HASH_FIND_STR(profile_view->types, key, hot);
     if (!hot) {
         hot = NEW(struct hot_type);
         *hot = (struct hot_type){TAKE(key), xstrdup(utstring_body(&name)), access->type,
                                  .places = ARRAY_NEW(struct sampled_place)};
-        HASH_ADD_KEYPTR(hh, layouts->types, hot->key, strlen(hot->key), hot);
+        HASH_ADD_KEYPTR(hh, profile_view->types, hot->key, strlen(hot->key), hot);
     }
     hot->samples += samples;
     array_push(hot->places, &(struct sampled_place){*access, samples});
@@ -123,13 +124,13 @@ static void put_type(struct printer printer, const struct hot_type *hot)
     put(output, "  (");
     put_count(output, type_size(hot->type), "byte, ", "bytes, ");
     put_count(output, hot->samples, "sample)\n", "samples)\n");
-    rows_visit(hot->type, hot->places, count_row, &printer);
+    profile_rows_visit(hot->type, hot->places, count_row, &printer);
     if (printer.rows)
         put_faint_line(output, 2,
                        printer.rows > SHOWN_WHOLE
                            ? "percent  offset    size  member (only those with samples)"
                            : "percent  offset    size  member");
-    rows_visit(hot->type, hot->places, put_row, &printer);
+    profile_rows_visit(hot->type, hot->places, put_row, &printer);
     put(output, "\n");
 }
 
@@ -152,7 +153,7 @@ static void add_member(const struct layout_row *row, void *context)
 static void line_type(struct printer printer, struct json_lines *lines, const struct hot_type *hot)
 {
     printer.members = json_array();
-    rows_visit(hot->type, hot->places, add_member, &printer);
+    profile_rows_visit(hot->type, hot->places, add_member, &printer);
     line_open(lines, "type");
     line_text(lines, "type", hot->name);
     line_number(lines, "size", type_size(hot->type));
@@ -167,15 +168,15 @@ static int hotter_first(const struct hot_type *a, const struct hot_type *b)
     return a->samples != b->samples ? (a->samples < b->samples ? 1 : -1) : strcmp(a->name, b->name);
 }
 
-void layouts_write(struct layouts *layouts, uint64_t total, size_t most, struct output *output,
-                   struct json_lines *lines)
+void profile_view_write(struct profile_view *profile_view, uint64_t total, size_t most,
+                        struct output *output, struct json_lines *lines)
 {
     const struct printer printer = {output, .total = total};
     uint64_t rest = 0;
     size_t count = 0;
 
-    HASH_SORT(layouts->types, hotter_first);
-    for (const struct hot_type *hot = layouts->types; hot; hot = hot->hh.next) {
+    HASH_SORT(profile_view->types, hotter_first);
+    for (const struct hot_type *hot = profile_view->types; hot; hot = hot->hh.next) {
         if (lines)
             line_type(printer, lines, hot);
         else if (++count <= most)

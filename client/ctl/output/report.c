@@ -9,8 +9,8 @@ enum {
     /* Whoever asks for no more than this many hits wants to see each. */
     READABLE_LIMIT = 1000,
     /* Sites with their details are kept for a table that may never be needed, up to here. */
-    UNASKED_SITES_MAX = 20000,
-    FINAL_SITES_MAX = 20,
+    UNASKED_GROUPS_MAX = 20000,
+    FINAL_GROUPS_MAX = 20,
 };
 
 #define REFRESH_INTERVAL (250 * MILLISECOND)
@@ -25,7 +25,7 @@ struct report {
     struct report_settings settings;
     struct format *format;
     struct totals totals;
-    struct sites sites;
+    struct hit_groups groups;
 
     struct kept_hit *kept; /* for --last: a ring, indexed by the count of hits */
     uint64_t shown_kept;   /* the count of hits when the ring was last shown */
@@ -54,7 +54,7 @@ struct report *report_new(struct output *output, const struct report_settings *s
     report->is_tabulating = settings->summary;
     report->may_tabulate = output->is_terminal && !settings->json && !settings->last &&
                            (!settings->limit || settings->limit > READABLE_LIMIT);
-    report->sites.keeps_details = report->is_tabulating || report->may_tabulate;
+    report->groups.keeps_details = report->is_tabulating || report->may_tabulate;
     if (settings->last)
         report->kept = xcalloc(settings->last, sizeof *report->kept);
     return report;
@@ -67,7 +67,7 @@ void report_free(struct report *report)
     for (size_t i = 0; i < report->settings.last; i++)
         hit_free(report->kept[i].hit);
     free(report->kept);
-    sites_clear(&report->sites);
+    hit_groups_clear(&report->groups);
     report->format->free(report->format);
     free(report);
 }
@@ -110,11 +110,12 @@ static void show_loss(struct report *report)
                              TAKE_AS(report->lost_since_hit, 0));
 }
 
-static void show_hit(struct report *report, const struct hit *hit, struct site *site, uint64_t seq)
+static void show_hit(struct report *report, const struct hit *hit, struct hit_group *group,
+                     uint64_t seq)
 {
-    report->format->hit(report->format, hit, seq, site ? site->shown_as : 0);
-    if (site && !site->shown_as)
-        site->shown_as = seq;
+    report->format->hit(report->format, hit, seq, group ? group->shown_as : 0);
+    if (group && !group->shown_as)
+        group->shown_as = seq;
 }
 
 static void keep_hit(struct report *report, const struct hit *hit)
@@ -138,18 +139,18 @@ static void watch_pace(struct report *report, const struct hit *hit)
                        "-o FILE or a pipe gets every one");
 }
 
-static struct site *count_site(struct report *report, const struct hit *hit)
+static struct hit_group *count_group(struct report *report, const struct hit *hit)
 {
-    struct sites *sites = &report->sites;
+    struct hit_groups *groups = &report->groups;
 
     if (!report->settings.summary && !report->format->counts_places)
         return NULL;
-    if (!report->settings.summary && sites->keeps_details &&
-        HASH_COUNT(sites->table) == UNASKED_SITES_MAX && !sites_find(sites, hit)) {
-        sites->is_full = true;
+    if (!report->settings.summary && groups->keeps_details &&
+        HASH_COUNT(groups->table) == UNASKED_GROUPS_MAX && !hit_groups_find(groups, hit)) {
+        groups->is_full = true;
         return NULL;
     }
-    return sites_add(sites, hit);
+    return hit_groups_add(groups, hit);
 }
 
 void report_hit(struct report *report, const struct hit *hit)
@@ -164,7 +165,7 @@ void report_hit(struct report *report, const struct hit *hit)
     if (!report->kept)
         show_loss(report);
 
-    struct site *site = count_site(report, hit);
+    struct hit_group *group = count_group(report, hit);
     report->totals.hits++;
     report->is_outdated = true;
     if (report->may_tabulate && !report->is_tabulating)
@@ -172,7 +173,7 @@ void report_hit(struct report *report, const struct hit *hit)
     if (report->kept)
         keep_hit(report, hit);
     else if (!report->is_tabulating)
-        show_hit(report, hit, site, report->totals.hits);
+        show_hit(report, hit, group, report->totals.hits);
 }
 
 void report_tally(struct report *report, const struct watch *watch, const struct tally *tally)
@@ -218,8 +219,8 @@ void report_exit(struct report *report, const struct process *process, int statu
 
 static const struct totals *current_totals(struct report *report)
 {
-    report->totals.places = HASH_COUNT(report->sites.table);
-    report->totals.has_more_places = report->sites.is_full;
+    report->totals.places = HASH_COUNT(report->groups.table);
+    report->totals.has_more_places = report->groups.is_full;
     return &report->totals;
 }
 
@@ -232,22 +233,22 @@ uint64_t report_refresh(struct report *report)
     const uint64_t now = clock_now();
     if (now < report->drawn_at + REFRESH_INTERVAL)
         return report->drawn_at + REFRESH_INTERVAL;
-    live_draw(report->output, &report->sites, current_totals(report));
+    live_draw(report->output, &report->groups, current_totals(report));
     report->drawn_at = now;
     report->is_drawn = true;
     report->is_outdated = false;
     return 0;
 }
 
-static void show_sites(struct report *report)
+static void show_groups(struct report *report)
 {
-    AUTO(array_free) UT_array *ranked = sites_ranked(&report->sites);
+    AUTO(array_free) UT_array *ranked = hit_groups_ranked(&report->groups);
     const size_t count = utarray_len(ranked);
-    const size_t shown = report->settings.summary ? count : MIN(count, FINAL_SITES_MAX);
+    const size_t shown = report->settings.summary ? count : MIN(count, FINAL_GROUPS_MAX);
 
     for (size_t i = 0; i < shown; i++)
-        report->format->site(report->format, ARRAY_DATA(struct site *, ranked)[i],
-                             report->totals.hits);
+        report->format->group(report->format, ARRAY_DATA(struct hit_group *, ranked)[i],
+                              report->totals.hits);
     if (shown < count)
         report_say(report, "these are the %zu most frequent stacks; --summary lists all", shown);
 }
@@ -261,7 +262,7 @@ static void show_kept(struct report *report)
 
         if (kept->lost_before)
             report->format->lost(report->format, report->lossy_watch, kept->lost_before);
-        show_hit(report, kept->hit, sites_find(&report->sites, kept->hit), i + 1);
+        show_hit(report, kept->hit, hit_groups_find(&report->groups, kept->hit), i + 1);
     }
     show_loss(report);
     report->shown_kept = hits;
@@ -292,7 +293,7 @@ void report_finish(struct report *report)
         return;
     erase_table(report);
     if (report->is_tabulating)
-        show_sites(report);
+        show_groups(report);
     if (report->kept)
         show_kept(report);
     show_loss(report);

@@ -2,9 +2,9 @@
 #include "client/gdb/agent.h"
 #include "client/gdb/dispatch.h"
 
-static struct point_key parse_point(struct parser *parser)
+static struct z_point_key parse_point(struct parser *parser)
 {
-    struct point_key key = {.type = parse_number(parser)};
+    struct z_point_key key = {.type = parse_number(parser)};
 
     parse_expect(parser, ",");
     parse_range(parser, &key.address, &key.size);
@@ -16,7 +16,7 @@ static struct point_key parse_point(struct parser *parser)
 /* Where slots trap stores too, it takes `hwbreak` to make gdb pass over those. Refused, it uses
  * an access watchpoint and tells reads by the unchanged value. */
 static bool is_supported(const struct request *request, const struct inferior *inferior,
-                         struct point_key key)
+                         struct z_point_key key)
 {
     const struct debugger *debugger = &request->server->debugger;
     const struct slot_rules *slots = &inferior->process->arch->slots;
@@ -28,12 +28,12 @@ static bool is_supported(const struct request *request, const struct inferior *i
 
 static struct error *insert(struct request *request)
 {
-    const struct point_key key = parse_point(&request->in);
+    const struct z_point_key key = parse_point(&request->in);
     struct condition condition;
     struct inferior *inferior;
 
     TRY(server_current(request->server, &inferior, NULL));
-    agent_translate(&request->in, inferior_layout(inferior), &condition);
+    agent_translate(&request->in, inferior_regmap(inferior), &condition);
     TRY(parse_end(&request->in));
     if (!is_supported(request, inferior, key))
         return NULL;
@@ -45,7 +45,7 @@ static struct error *insert(struct request *request)
         TRY(server_hold(request->server, inferior));
     if (!inferior->process)
         return error_new(ERROR_GONE, "the program has ended");
-    struct error *error = points_insert(&inferior->points, inferior->process, key, &condition);
+    struct error *error = z_points_insert(&inferior->points, inferior->process, key, &condition);
     /* The reply cannot say why, and gdb's own guess is that there are too many. */
     if (error && key.type != POINT_SOFTWARE && error->code != ERROR_NO_SLOT)
         fprintf(stderr, "debugd-gdbserver: %s\n", error->message);
@@ -54,16 +54,16 @@ static struct error *insert(struct request *request)
 
 static struct error *take_out(struct request *request)
 {
-    const struct point_key key = parse_point(&request->in);
+    const struct z_point_key key = parse_point(&request->in);
     struct inferior *inferior;
 
     TRY(parse_end(&request->in));
     TRY(server_current(request->server, &inferior, NULL));
     if (!is_supported(request, inferior, key))
         return NULL;
-    points_remove(&inferior->points, key);
+    z_points_remove(&inferior->points, key);
     /* gdb takes its breakpoints out at each stop that it shows. */
-    inferior->crossing.streak = 0;
+    inferior->range_step.streak = 0;
     return reply_ok(request);
 }
 

@@ -59,7 +59,7 @@ static struct error *command_slots(struct server *server, UNUSED char *text)
                       named->settings.condition ? " if " : "", named->settings.condition ?: "",
                       named->state);
     for (const struct inferior *each = server->inferiors; each; each = each->next)
-        for (const struct point *point = each->points; point; point = point->hh.next)
+        for (const struct z_point *point = each->points; point; point = point->hh.next)
             if (point->key.type != POINT_SOFTWARE || point->condition)
                 console_print(server, "   %-6s %#" PRIx64 " of the debugger (%s, %s)",
                               kinds[point->key.type], point->key.address, point->watch.how,
@@ -89,7 +89,8 @@ static struct error *command_set(struct server *server, char *text)
     if (!subject || !is_valid)
         return error_new(ERROR_INVALID,
                          "the settings are remote-debug 0|1, and debug-format timestamp|none");
-    *(strcmp(name, "debug-format") ? &server->link->is_logged : &server->link->logs_time) = is_on;
+    *(strcmp(name, "debug-format") ? &server->transport->is_logged
+                                   : &server->transport->logs_time) = is_on;
     console_print(server, "%s %s.", subject, is_on ? "enabled" : "disabled");
     return NULL;
 }
@@ -123,7 +124,7 @@ static struct error *command_help(struct server *server, UNUSED char *text)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         console_print(server, "  %-6s %-18s %s", commands[i].name, commands[i].arguments,
                       commands[i].purpose);
-    console_print(server, "WHAT may follow " PHRASE_OPTIONS ".");
+    console_print(server, "WHAT may follow " WATCH_SPEC_OPTIONS ".");
     return NULL;
 }
 

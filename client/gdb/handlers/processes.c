@@ -1,8 +1,8 @@
 /* Starting, attaching to, letting go of and killing processes. */
+#include "base/strv.h"
 #include "client/gdb/dispatch.h"
 #include "client/gdb/nonstop.h"
 #include "client/gdb/stops.h"
-#include "base/strv.h"
 
 /* gdb's number for a process, without the multiprocess extensions. */
 enum { MADE_UP_PID = 42000 };
@@ -20,7 +20,7 @@ static struct error *reply_start(struct request *request, struct inferior *infer
     stops_describe_start(request->server, inferior);
     request->server->debugger.general = (struct thread_id){inferior->pid, inferior->stop.tid};
     if (request->server->debugger.is_non_stop)
-        nonstop_halt_all(inferior);
+        nonstop_stop_all(inferior);
     put_text(&request->reply, utstring_body(&request->server->last_stop));
     return NULL;
 }
@@ -41,9 +41,9 @@ static struct error *run(struct request *request)
 
         if (is_default && !program)
             return explained(server_launch(request->server, &inferior));
-        words_add(command, is_default ? program : word);
+        strv_add(command, is_default ? program : word);
     } while (parse_accept(&request->in, ";"));
-    words_add(command, NULL);
+    strv_add(command, NULL);
     TRY(parse_end(&request->in));
     TRY(explained(server_launch(request->server, &inferior)));
     return reply_start(request, inferior);

@@ -1,12 +1,12 @@
 /* Reading and writing registers. */
-#include "client/gdb/dispatch.h"
 #include "base/strv.h"
+#include "client/gdb/dispatch.h"
 
 static void put_registers(UT_string *data, struct inferior *inferior, pid_t tid, size_t first,
                           size_t count)
 {
     for (size_t number = first; number < first + count; number++) {
-        const struct remote_register *each = layout_register(inferior_layout(inferior), number);
+        const struct remote_register *each = regmap_register(inferior_regmap(inferior), number);
         uint8_t bytes[REGISTER_BYTES_MAX];
 
         if (inferior_read_register(inferior, tid, each, bytes))
@@ -26,7 +26,7 @@ static struct error *take_registers(struct parser *parser, struct inferior *infe
     parse_hex(parser, &bytes);
     TRY(parse_end(parser));
     for (size_t at = 0; at < utstring_len(&bytes); number++) {
-        const struct remote_register *each = layout_register(inferior_layout(inferior), number);
+        const struct remote_register *each = regmap_register(inferior_regmap(inferior), number);
 
         if (!each || utstring_len(&bytes) - at < each->bank->bits / 8U)
             return error_new(ERROR_INVALID, "the bytes do not fit the registers");
@@ -42,7 +42,7 @@ static struct error *read_common(struct request *request)
     pid_t tid;
 
     TRY(server_current(request->server, &inferior, &tid));
-    put_registers(&request->reply, inferior, tid, 0, inferior_layout(inferior)->common_count);
+    put_registers(&request->reply, inferior, tid, 0, inferior_regmap(inferior)->common_count);
     return NULL;
 }
 
@@ -54,7 +54,7 @@ static struct error *read_one(struct request *request)
 
     TRY(parse_end(&request->in));
     TRY(server_current(request->server, &inferior, &tid));
-    if (!layout_register(inferior_layout(inferior), number))
+    if (!regmap_register(inferior_regmap(inferior), number))
         return error_new(ERROR_INVALID, "there is no such register");
     put_registers(&request->reply, inferior, tid, number, 1);
     return NULL;
@@ -92,8 +92,8 @@ static struct error *save(struct request *request)
     AUTO_TEXT(digits);
 
     TRY(server_current(request->server, &inferior, &tid));
-    put_registers(&digits, inferior, tid, 0, utarray_len(inferior_layout(inferior)->registers));
-    words_add(saved, utstring_body(&digits));
+    put_registers(&digits, inferior, tid, 0, utarray_len(inferior_regmap(inferior)->registers));
+    strv_add(saved, utstring_body(&digits));
     utstring_printf(&request->reply, "%u", utarray_len(saved));
     return NULL;
 }

@@ -5,29 +5,29 @@
 #include "client/gdb/stops.h"
 #include "client/gdb/vcont.h"
 
-static void add_action(UT_array *actions, const struct wish *wish, pid_t tid)
+static void add_action(UT_array *actions, const struct vcont_action *vcont, pid_t tid)
 {
-    if (!wish)
+    if (!vcont)
         return;
     ARRAY_FOREACH (const struct thread_action, action, actions)
         if (action->tid == tid)
             return;
-    const struct thread_action action = wish_action(wish, tid);
+    const struct thread_action action = vcont_action(vcont, tid);
     array_push(actions, &action);
 }
 
 /* Threads that just run on need no action, unless they hold a signal that is now to be dropped.
  * Returns whether the others run. */
-static bool plan(const UT_array *wishes, struct inferior *inferior, UT_array *actions)
+static bool plan(const UT_array *vconts, struct inferior *inferior, UT_array *actions)
 {
-    const struct wish *rest = wish_for(wishes, inferior, ID_ALL);
+    const struct vcont_action *rest = vcont_for(vconts, inferior, ID_ALL);
 
-    ARRAY_FOREACH (const struct wish, wish, wishes)
-        if (wish->whom.tid > 0 && wish_covers(wish, inferior) &&
-            inferior_has_thread(inferior, wish->whom.tid))
-            add_action(actions, wish_for(wishes, inferior, wish->whom.tid), wish->whom.tid);
+    ARRAY_FOREACH (const struct vcont_action, vcont, vconts)
+        if (vcont->whom.tid > 0 && vcont_covers(vcont, inferior) &&
+            inferior_has_thread(inferior, vcont->whom.tid))
+            add_action(actions, vcont_for(vconts, inferior, vcont->whom.tid), vcont->whom.tid);
     ARRAY_FOREACH (const struct held_signal, held, inferior->signalled)
-        add_action(actions, wish_for(wishes, inferior, held->tid), held->tid);
+        add_action(actions, vcont_for(vconts, inferior, held->tid), held->tid);
     if (rest && (rest->action.signal || rest->action.steps)) {
         const UT_array *threads = inferior_threads(inferior);
 
@@ -37,83 +37,83 @@ static bool plan(const UT_array *wishes, struct inferior *inferior, UT_array *ac
     return rest;
 }
 
-static struct error *run(struct server *server, struct inferior *inferior, const UT_array *wishes)
+static struct error *run(struct server *server, struct inferior *inferior, const UT_array *vconts)
 {
     AUTO(array_free) UT_array *actions = ARRAY_NEW(struct thread_action);
-    const bool all_run = plan(wishes, inferior, actions);
+    const bool all_run = plan(vconts, inferior, actions);
 
     ARRAY_FOREACH (struct thread_action, action, actions)
-        crossing_begin(inferior, action);
+        range_step_begin(inferior, action);
     TRY(server_run(server, inferior, actions, all_run ? RESUME_ALL : RESUME_ONLY_NAMED));
     for (size_t i = utarray_len(inferior->signalled); i-- > 0;)
-        if (wish_for(wishes, inferior, ARRAY_DATA(struct held_signal, inferior->signalled)[i].tid))
+        if (vcont_for(vconts, inferior, ARRAY_DATA(struct held_signal, inferior->signalled)[i].tid))
             array_erase(inferior->signalled, i);
     return NULL;
 }
 
-static bool is_resumed(const UT_array *wishes, struct inferior *inferior)
+static bool is_resumed(const UT_array *vconts, struct inferior *inferior)
 {
-    ARRAY_FOREACH (const struct wish, wish, wishes)
-        if (!inferior->hidden_by && wish_covers(wish, inferior) &&
-            (wish->whom.tid <= 0 || inferior_has_thread(inferior, wish->whom.tid)))
+    ARRAY_FOREACH (const struct vcont_action, vcont, vconts)
+        if (!inferior->hidden_by && vcont_covers(vcont, inferior) &&
+            (vcont->whom.tid <= 0 || inferior_has_thread(inferior, vcont->whom.tid)))
             return true;
     return false;
 }
 
 /* A step would be over before an interrupt arrived, each time. A signal must be delivered first. */
-static void interrupt_at_once(struct inferior *inferior, const UT_array *wishes)
+static void interrupt_at_once(struct inferior *inferior, const UT_array *vconts)
 {
-    const struct wish *wish = wish_for(wishes, inferior, inferior->stop.tid);
+    const struct vcont_action *vcont = vcont_for(vconts, inferior, inferior->stop.tid);
 
-    if (wish && wish->action.steps && !wish->action.signal) {
+    if (vcont && vcont->action.steps && !vcont->action.signal) {
         inferior->stop.reason = STOPPED_BY_REQUEST;
         inferior->has_news = true;
     }
 }
 
 /* A resumption that delivers a signal has to take place. */
-static void tell_next_trip(struct inferior *inferior, const UT_array *wishes)
+static void tell_next_watch_stop(struct inferior *inferior, const UT_array *vconts)
 {
-    const struct wish *wish = wish_for(wishes, inferior, inferior->stop.tid);
-    const struct point *point = trips_next(inferior, inferior->stop.tid);
+    const struct vcont_action *vcont = vcont_for(vconts, inferior, inferior->stop.tid);
+    const struct z_point *point = watch_stops_next(inferior, inferior->stop.tid);
 
-    if (!point || !wish || wish->action.signal)
-        return trips_forget(inferior, inferior->stop.tid);
+    if (!point || !vcont || vcont->action.signal)
+        return watch_stops_forget(inferior, inferior->stop.tid);
     inferior->stop.reason = STOPPED_AT_HIT;
     inferior->stop.event.watch = point->watch.id;
     inferior->has_news = true;
 }
 
 /* For a thread that steps alone from the breakpoint that it has hit. */
-static void pass_breakpoint(struct inferior *inferior, UT_array *wishes)
+static void pass_breakpoint(struct inferior *inferior, UT_array *vconts)
 {
-    struct wish *wish = utarray_front(wishes);
+    struct vcont_action *vcont = utarray_front(vconts);
     const struct stop_event *stop = &inferior->stop;
 
-    if (utarray_len(wishes) != 1 || wish->whom.tid != stop->tid || !wish->action.steps ||
-        wish->action.end || wish->action.signal || stop->reason != STOPPED_AT_HIT)
+    if (utarray_len(vconts) != 1 || vcont->whom.tid != stop->tid || !vcont->action.steps ||
+        vcont->action.end || vcont->action.signal || stop->reason != STOPPED_AT_HIT)
         return;
     const uint64_t pc = inferior_registers(inferior, stop->tid)->value[inferior->process->arch->pc];
-    wish->action.passes = points_keep_for_step(inferior->points, stop->event.watch, pc);
+    vcont->action.passes = z_points_keep_for_step(inferior->points, stop->event.watch, pc);
 }
 
-static struct error *resume(struct request *request, UT_array *wishes)
+static struct error *resume(struct request *request, UT_array *vconts)
 {
     struct server *server = request->server;
     bool any = false, has_news = false;
 
     if (server->debugger.is_non_stop)
-        return nonstop_resume(server, wishes) ?: reply_ok(request);
+        return nonstop_resume(server, vconts) ?: reply_ok(request);
     for (struct inferior *each = server->inferiors; each; each = each->next) {
-        each->is_awaited = is_resumed(wishes, each);
-        if (each->is_awaited && points_is_lifted(each->points, TAKE_AS(each->early_watch, 0))) {
+        each->is_awaited = is_resumed(vconts, each);
+        if (each->is_awaited && z_points_is_lifted(each->points, TAKE_AS(each->early_watch, 0))) {
             each->stop.reason = STOPPED_AFTER_STEP;
             each->has_news = true;
         }
         if (each->is_awaited && !each->has_news)
-            tell_next_trip(each, wishes);
+            tell_next_watch_stop(each, vconts);
         if (each->is_awaited && server->debugger.has_interrupted && !each->has_news)
-            interrupt_at_once(each, wishes);
+            interrupt_at_once(each, vconts);
         any |= each->is_awaited || !each->process;
         has_news |= each->has_news && (each->is_awaited || !each->process);
     }
@@ -121,12 +121,12 @@ static struct error *resume(struct request *request, UT_array *wishes)
         return error_new(ERROR_GONE, "there is no such thread");
     for (struct inferior *each = server->inferiors; each && !has_news; each = each->next)
         if (each->is_awaited)
-            pass_breakpoint(each, wishes);
+            pass_breakpoint(each, vconts);
     if (!has_news)
         server_settle_points(server);
     for (struct inferior *each = server->inferiors; each && !has_news; each = each->next)
         if (each->is_awaited)
-            TRY(run(server, each, wishes));
+            TRY(run(server, each, vconts));
     request->has_no_reply = server->debugger.is_waiting = true;
     if (server->debugger.has_interrupted)
         stops_interrupt(server);
@@ -161,41 +161,41 @@ static struct thread_action parse_action(struct parser *parser)
 
 static struct error *resume_each(struct request *request)
 {
-    AUTO(array_free) UT_array *wishes = ARRAY_NEW(struct wish);
+    AUTO(array_free) UT_array *vconts = ARRAY_NEW(struct vcont_action);
 
     do {
-        struct wish wish = {{ID_ALL, ID_ALL}, parse_action(&request->in)};
+        struct vcont_action vcont = {{ID_ALL, ID_ALL}, parse_action(&request->in)};
 
         if (parse_accept(&request->in, ":"))
-            wish.whom = parse_thread(&request->in);
-        request->in.failed |= wish.action.stays && !request->server->debugger.is_non_stop;
-        array_push(wishes, &wish);
+            vcont.whom = parse_thread(&request->in);
+        request->in.failed |= vcont.action.stays && !request->server->debugger.is_non_stop;
+        array_push(vconts, &vcont);
     } while (parse_accept(&request->in, ";"));
     TRY(parse_end(&request->in));
-    return resume(request, wishes);
+    return resume(request, vconts);
 }
 
 /* c, C, s and S: the thread that Hc chose runs alone; without one, all run. */
 static struct error *resume_one(struct request *request)
 {
-    AUTO(array_free) UT_array *wishes = ARRAY_NEW(struct wish);
+    AUTO(array_free) UT_array *vconts = ARRAY_NEW(struct vcont_action);
     const struct debugger *debugger = &request->server->debugger;
     const bool is_alone = debugger->resumed.tid > 0;
     struct inferior *inferior;
 
     request->in.at--;
-    struct wish wish = {is_alone ? debugger->resumed : debugger->general,
-                        parse_action(&request->in)};
+    struct vcont_action vcont = {is_alone ? debugger->resumed : debugger->general,
+                                 parse_action(&request->in)};
     const bool jumps = parse_accept(&request->in, ";") || parse_has_more(&request->in);
     const uint64_t address = jumps ? parse_number(&request->in) : 0;
     TRY(parse_end(&request->in));
-    TRY(server_choose(request->server, &wish.whom, &inferior));
+    TRY(server_choose(request->server, &vcont.whom, &inferior));
     if (jumps)
-        TRY(inferior_set_pc(inferior, wish.whom.tid, address));
-    array_push(wishes, &wish);
+        TRY(inferior_set_pc(inferior, vcont.whom.tid, address));
+    array_push(vconts, &vcont);
     if (!is_alone)
-        array_push(wishes, &(struct wish){.whom = {ID_ALL, ID_ALL}});
-    return resume(request, wishes);
+        array_push(vconts, &(struct vcont_action){.whom = {ID_ALL, ID_ALL}});
+    return resume(request, vconts);
 }
 
 static struct error *list_actions(struct request *request)

@@ -1,8 +1,8 @@
 /* Agreeing on features, and what the debugger sets for later. */
+#include "base/strv.h"
 #include "client/gdb/dispatch.h"
 #include "client/gdb/nonstop.h"
 #include "client/gdb/signal_numbers.h"
-#include "base/strv.h"
 
 static struct error *agree(struct request *request)
 {
@@ -42,7 +42,7 @@ static struct error *agree(struct request *request)
     }
     /* lldb starts by turning acknowledgements off. It gets one process, and its children run on. */
     if (!TAKE_AS(debugger->has_agreed, true))
-        debugger->is_lldb = !request->server->link->acknowledges;
+        debugger->is_lldb = !request->server->transport->acknowledges;
     if (debugger->is_lldb)
         debugger->knows_processes = debugger->knows_forks = debugger->knows_swbreak =
             debugger->knows_hwbreak = false;
@@ -58,7 +58,7 @@ static struct error *agree(struct request *request)
 
 static struct error *stop_acknowledging(struct request *request)
 {
-    request->server->link->acknowledges = false;
+    request->server->transport->acknowledges = false;
     return reply_ok(request);
 }
 
@@ -119,7 +119,7 @@ static struct error *change_environment(struct request *request)
     AUTO_FREE char *setting = parse_string(&request->in);
 
     TRY(parse_end(&request->in));
-    words_add(request->server->startup.settings, setting);
+    strv_add(request->server->startup.settings, setting);
     return reply_ok(request);
 }
 

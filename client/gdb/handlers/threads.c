@@ -98,8 +98,8 @@ static struct error *find_thread_local(struct request *request)
                                 .memory = &process->memory,
                                 .registers = inferior_registers(inferior, id.tid)};
 
-    space_reload(process->space);
-    const size_t count = space_modules(process->space, &modules);
+    address_space_reload(process->space);
+    const size_t count = address_space_modules(process->space, &modules);
     for (size_t i = 0; i < count; i++) {
         if (link_map && (!memory_read(&process->memory, link_map, word, arch->word_size) ||
                          bytes_load(word, arch->word_size, arch->big_endian) != modules[i].bias))

@@ -16,7 +16,7 @@ static struct error *write_features(struct server *server, struct parser *annex,
     parse_expect(annex, "target.xml");
     TRY(parse_end(annex));
     TRY(server_current(server, &inferior, NULL));
-    layout_describe(inferior_layout(inferior), document);
+    regmap_describe(inferior_regmap(inferior), document);
     return NULL;
 }
 
@@ -83,7 +83,7 @@ static struct error *write_libraries(struct server *server, UNUSED struct parser
     TRY(server_current(server, &inferior, NULL));
     const struct process *process = inferior->process;
     AUTO(array_free)
-    UT_array *links = links_read(process->space, &process->memory, &has_namespaces);
+    UT_array *links = link_map_read(process->space, &process->memory, &has_namespaces);
     const struct link_map *program = utarray_front(links);
     if (!program || has_namespaces)
         return error_new(ERROR_UNAVAILABLE, "there is no one list of libraries");
@@ -92,11 +92,11 @@ static struct error *write_libraries(struct server *server, UNUSED struct parser
     if (!server->debugger.is_lldb)
         utstring_printf(document, " main-lm='%#" PRIx64 "'", program->address);
     put_text(document, ">\n");
-    ARRAY_FOREACH (const struct link_map, link, links) {
+    ARRAY_FOREACH (const struct link_map, transport, links) {
         char path[PATH_MAX] = "";
 
-        process->memory.read(&process->memory, link->name, path, sizeof path - 1);
-        if (link == program || !path[0])
+        process->memory.read(&process->memory, transport->name, path, sizeof path - 1);
+        if (transport == program || !path[0])
             continue;
         AUTO_FREE char *printable = text_printable(path);
         if (strcmp(printable, path) != 0)
@@ -106,7 +106,7 @@ static struct error *write_libraries(struct server *server, UNUSED struct parser
         utstring_printf(document,
                         "' lm='0x%" PRIx64 "' l_addr='0x%" PRIx64 "' l_ld='0x%" PRIx64
                         "' lmid='0x%" PRIx64 "'/>\n",
-                        link->address, link->bias, link->dynamic, link->list);
+                        transport->address, transport->bias, transport->dynamic, transport->list);
     }
     put_text(document, "</library-list-svr4>\n");
     return NULL;
@@ -124,8 +124,7 @@ static struct error *write_siginfo(struct server *server, UNUSED struct parser *
     TRY(server_current(server, &inferior, &tid));
     if (inferior->process->arch != arch_host())
         return error_new(ERROR_UNSUPPORTED, "a 32-bit program's signal details are not offered");
-    TRY(call_get_register_set(server->session->connection, inferior->pid, tid, NT_SIGINFO, &bytes,
-                              &size));
+    TRY(rpc_get_register_set(server->session->rpc, inferior->pid, tid, NT_SIGINFO, &bytes, &size));
     utstring_bincpy(document, bytes, size);
     return NULL;
 }
@@ -168,8 +167,8 @@ static struct error *change_siginfo(struct request *request)
     TRY(parse_end(&request->in));
     memcpy(utstring_body(&whole) + offset, utstring_body(&piece), utstring_len(&piece));
     TRY(server_current(server, &inferior, &tid));
-    TRY(call_set_register_set(server->session->connection, inferior->pid, tid, NT_SIGINFO,
-                              (uint8_t *)utstring_body(&whole), utstring_len(&whole)));
+    TRY(rpc_set_register_set(server->session->rpc, inferior->pid, tid, NT_SIGINFO,
+                             (uint8_t *)utstring_body(&whole), utstring_len(&whole)));
     utstring_printf(&request->reply, "%zx", utstring_len(&piece));
     return NULL;
 }

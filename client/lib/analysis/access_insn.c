@@ -26,77 +26,77 @@ struct neighbours {
     UT_hash_handle hh;
 };
 
-struct blames {
-    struct space *space;
+struct insn_cache {
+    struct address_space *space;
     const struct arch *arch;
     struct decoder *decoder;
     uint64_t generation;
     struct neighbours *table;
-    struct exits *exits; /* a hash */
+    struct function_exits *exits; /* a hash */
 };
 
-struct blames *blames_new(struct space *space)
+struct insn_cache *insn_cache_new(struct address_space *space)
 {
-    struct blames *blames = NEW(struct blames);
+    struct insn_cache *insn_cache = NEW(struct insn_cache);
 
-    blames->space = space;
-    blames->arch = space_arch(space);
-    blames->decoder = decoder_new(blames->arch);
-    return blames;
+    insn_cache->space = space;
+    insn_cache->arch = address_space_arch(space);
+    insn_cache->decoder = decoder_new(insn_cache->arch);
+    return insn_cache;
 }
 
-static void forget(struct blames *blames)
+static void forget(struct insn_cache *insn_cache)
 {
-    HASH_FREE(blames->table, free);
-    HASH_FREE(blames->exits, exits_free);
+    HASH_FREE(insn_cache->table, free);
+    HASH_FREE(insn_cache->exits, function_exits_free);
 }
 
-void blames_free(struct blames *blames)
+void insn_cache_free(struct insn_cache *insn_cache)
 {
-    if (!blames)
+    if (!insn_cache)
         return;
-    forget(blames);
-    decoder_free(blames->decoder);
-    free(blames);
+    forget(insn_cache);
+    decoder_free(insn_cache->decoder);
+    free(insn_cache);
 }
 
-static bool decode(const struct blames *blames, const struct memory *code, uint64_t pc,
+static bool decode(const struct insn_cache *insn_cache, const struct memory *code, uint64_t pc,
                    struct instruction *instruction)
 {
-    return instruction_read(blames->space, blames->decoder, code, pc, &instruction->insn,
+    return instruction_read(insn_cache->space, insn_cache->decoder, code, pc, &instruction->insn,
                             instruction->text);
 }
 
-static void add_previous(const struct blames *blames, const struct memory *code, uint64_t start,
-                         struct neighbours *entry)
+static void add_previous(const struct insn_cache *insn_cache, const struct memory *code,
+                         uint64_t start, struct neighbours *entry)
 {
     struct insn insn;
 
-    if (!decoder_previous(blames->decoder, code, start, entry->pc, &insn))
+    if (!decoder_previous(insn_cache->decoder, code, start, entry->pc, &insn))
         return;
     for (size_t i = 0; i < entry->previous_count; i++)
         if (entry->previous[i].insn.address == insn.address)
             return;
     if (entry->previous_count < CANDIDATES_MAX)
         entry->previous_count +=
-            decode(blames, code, insn.address, &entry->previous[entry->previous_count]);
+            decode(insn_cache, code, insn.address, &entry->previous[entry->previous_count]);
 }
 
-static bool read_from_file(const struct blames *blames, struct neighbours *entry)
+static bool read_from_file(const struct insn_cache *insn_cache, struct neighbours *entry)
 {
-    const struct memory code = space_code(blames->space);
+    const struct memory code = address_space_code(insn_cache->space);
     uint64_t start;
 
-    if (!space_instruction_boundary(blames->space, entry->pc - 1, &start))
+    if (!address_space_instruction_boundary(insn_cache->space, entry->pc - 1, &start))
         return false;
-    entry->has_current = decode(blames, &code, entry->pc, &entry->current);
-    add_previous(blames, &code, start, entry);
+    entry->has_current = decode(insn_cache, &code, entry->pc, &entry->current);
+    add_previous(insn_cache, &code, start, entry);
     return entry->previous_count;
 }
 
 /* One of any INSN_MAX_LENGTH bytes in a row starts an instruction, so the true one is among what
  * these starts lead to. Decoding soon falls into step, and they mostly agree. */
-static void read_from_record(const struct blames *blames, const struct hit_event *hit,
+static void read_from_record(const struct insn_cache *insn_cache, const struct hit_event *hit,
                              struct neighbours *entry)
 {
     const struct byte_range bytes = {.address = hit->pc - CODE_BEFORE,
@@ -104,55 +104,55 @@ static void read_from_record(const struct blames *blames, const struct hit_event
                                                                          : CODE_BEFORE,
                                      .bytes = hit->code};
     const struct memory code = memory_of_range(&bytes);
-    const struct memory file = space_code(blames->space);
+    const struct memory file = address_space_code(insn_cache->space);
 
     memcpy(entry->code, hit->code, sizeof entry->code);
     entry->previous_count = 0;
     entry->has_current =
-        decode(blames, hit->flags & HIT_CODE_AFTER ? &code : &file, entry->pc, &entry->current);
+        decode(insn_cache, hit->flags & HIT_CODE_AFTER ? &code : &file, entry->pc, &entry->current);
     for (unsigned i = 0; hit->flags & HIT_CODE_BEFORE && i < INSN_MAX_LENGTH; i++)
-        add_previous(blames, &code, bytes.address + i, entry);
+        add_previous(insn_cache, &code, bytes.address + i, entry);
 }
 
-static struct neighbours *find_entry(struct blames *blames, uint64_t pc, bool *is_new)
+static struct neighbours *find_entry(struct insn_cache *insn_cache, uint64_t pc, bool *is_new)
 {
     struct neighbours *entry;
 
-    HASH_FIND(hh, blames->table, &pc, sizeof pc, entry);
+    HASH_FIND(hh, insn_cache->table, &pc, sizeof pc, entry);
     *is_new = !entry;
     if (!entry) {
         entry = NEW(struct neighbours);
         entry->pc = pc;
-        HASH_ADD(hh, blames->table, pc, sizeof pc, entry);
+        HASH_ADD(hh, insn_cache->table, pc, sizeof pc, entry);
     }
     return entry;
 }
 
 /* `hit` is NULL where only a file can give the code. */
-static const struct neighbours *find_neighbours(struct blames *blames, uint64_t pc,
+static const struct neighbours *find_neighbours(struct insn_cache *insn_cache, uint64_t pc,
                                                 const struct hit_event *hit)
 {
     bool is_new;
-    struct neighbours *entry = find_entry(blames, pc, &is_new);
+    struct neighbours *entry = find_entry(insn_cache, pc, &is_new);
 
     if (is_new)
-        entry->is_from_file = read_from_file(blames, entry);
+        entry->is_from_file = read_from_file(insn_cache, entry);
     if (!entry->is_from_file && hit &&
         (is_new || memcmp(entry->code, hit->code, sizeof entry->code) != 0))
-        read_from_record(blames, hit, entry);
+        read_from_record(insn_cache, hit, entry);
     return entry;
 }
 
-static void keep_current(struct blames *blames)
+static void keep_current(struct insn_cache *insn_cache)
 {
-    const uint64_t generation = space_generation(blames->space);
+    const uint64_t generation = address_space_generation(insn_cache->space);
 
-    if (generation != blames->generation || HASH_COUNT(blames->table) > CACHED_PCS_MAX)
-        forget(blames);
-    blames->generation = generation;
+    if (generation != insn_cache->generation || HASH_COUNT(insn_cache->table) > CACHED_PCS_MAX)
+        forget(insn_cache);
+    insn_cache->generation = generation;
 }
 
-static const struct instruction *decode_bytes(struct blames *blames, uint64_t pc,
+static const struct instruction *decode_bytes(struct insn_cache *insn_cache, uint64_t pc,
                                               const uint8_t *code, size_t size)
 {
     bool is_new;
@@ -160,22 +160,22 @@ static const struct instruction *decode_bytes(struct blames *blames, uint64_t pc
     size = MIN(size, CODE_AFTER);
 
     /* The complement keeps these apart from the entries of hits. */
-    struct neighbours *entry = find_entry(blames, ~pc, &is_new);
+    struct neighbours *entry = find_entry(insn_cache, ~pc, &is_new);
     if (is_new || memcmp(entry->code, code, size) != 0) {
         const struct byte_range bytes = {.address = pc, .size = size, .bytes = code};
         const struct memory memory = memory_of_range(&bytes);
 
         memcpy(entry->code, code, size);
-        entry->has_current = decode(blames, &memory, pc, &entry->current);
+        entry->has_current = decode(insn_cache, &memory, pc, &entry->current);
     }
     return entry->has_current ? &entry->current : NULL;
 }
 
-const struct instruction *blames_decode(struct blames *blames, uint64_t pc, const uint8_t *code,
-                                        size_t size)
+const struct instruction *insn_cache_decode(struct insn_cache *insn_cache, uint64_t pc,
+                                            const uint8_t *code, size_t size)
 {
-    keep_current(blames);
-    return decode_bytes(blames, pc, code, size);
+    keep_current(insn_cache);
+    return decode_bytes(insn_cache, pc, code, size);
 }
 
 enum match {
@@ -218,14 +218,14 @@ static enum match match_operand(const struct arch *arch, const struct insn *insn
                                                                           : MATCH_NONE;
 }
 
-static struct blame blame_on(const struct instruction *instruction)
+static struct access_insn access_insn_on(const struct instruction *instruction)
 {
-    return (struct blame){
+    return (struct access_insn){
         .has_pc = true, .pc = instruction->insn.address, .instruction = instruction};
 }
 
 static enum match match_instruction(const struct arch *arch, const struct instruction *instruction,
-                                    const struct hit_event *hit, struct blame *blame)
+                                    const struct hit_event *hit, struct access_insn *access_insn)
 {
     const struct insn *insn = &instruction->insn;
     enum match best = MATCH_NONE;
@@ -236,15 +236,15 @@ static enum match match_instruction(const struct arch *arch, const struct instru
         const enum match match = match_operand(arch, insn, operand, hit, &address);
 
         if (match > best)
-            *blame = blame_on(instruction);
+            *access_insn = access_insn_on(instruction);
         if (match == MATCH_NONE || match < best)
             continue;
         best = match;
-        blame->reads |= operand->reads;
-        blame->writes |= operand->writes;
+        access_insn->reads |= operand->reads;
+        access_insn->writes |= operand->writes;
         if (match == MATCH_CERTAIN && !insn->repeats) {
-            blame->address = address;
-            blame->size = operand->size;
+            access_insn->address = address;
+            access_insn->size = operand->size;
         }
     }
     return best;
@@ -253,19 +253,19 @@ static enum match match_instruction(const struct arch *arch, const struct instru
 /* Of the candidates that went on to this pc, or that are calls, exactly one must fit best. */
 static enum match match_previous(const struct arch *arch, const struct neighbours *entry,
                                  enum insn_flow flow, const struct hit_event *hit,
-                                 struct blame *blame)
+                                 struct access_insn *access_insn)
 {
     enum match best = MATCH_NONE;
     bool is_tied = false;
 
     for (size_t i = 0; i < entry->previous_count; i++) {
-        struct blame candidate;
+        struct access_insn candidate;
 
         if (entry->previous[i].insn.flow != flow)
             continue;
         const enum match match = match_instruction(arch, &entry->previous[i], hit, &candidate);
         if (match > best)
-            *blame = candidate;
+            *access_insn = candidate;
         is_tied = match == best || (is_tied && match < best);
         best = MAX(best, match);
     }
@@ -273,10 +273,10 @@ static enum match match_previous(const struct arch *arch, const struct neighbour
 }
 
 /* What is around the return address on top of the stack; NULL if that is none. */
-static const struct neighbours *find_caller(struct blames *blames, const struct hit_event *hit,
-                                            const struct memory *stack)
+static const struct neighbours *find_caller(struct insn_cache *insn_cache,
+                                            const struct hit_event *hit, const struct memory *stack)
 {
-    const struct arch *arch = blames->arch;
+    const struct arch *arch = insn_cache->arch;
     const uint64_t sp = hit->registers.value[arch->sp];
     const struct byte_range value = {hit->address, hit->size, hit->new.bytes};
     const struct memory watched = memory_of_range(&value);
@@ -288,37 +288,39 @@ static const struct neighbours *find_caller(struct blames *blames, const struct 
 
     const uint64_t return_address = bytes_load(word, arch->word_size, arch->big_endian);
     uint64_t start;
-    return space_instruction_boundary(blames->space, return_address - 1, &start)
-               ? find_neighbours(blames, return_address, NULL)
+    return address_space_instruction_boundary(insn_cache->space, return_address - 1, &start)
+               ? find_neighbours(insn_cache, return_address, NULL)
                : NULL;
 }
 
 /* A call that pushed onto the watched bytes, or went through them, traps in the callee. */
-static enum match match_call(struct blames *blames, const struct hit_event *hit,
-                             const struct memory *stack, struct blame *blame)
+static enum match match_call(struct insn_cache *insn_cache, const struct hit_event *hit,
+                             const struct memory *stack, struct access_insn *access_insn)
 {
-    const struct neighbours *caller = find_caller(blames, hit, stack);
+    const struct neighbours *caller = find_caller(insn_cache, hit, stack);
     const enum match match =
-        caller ? match_previous(blames->arch, caller, FLOW_CALL, hit, blame) : MATCH_NONE;
+        caller ? match_previous(insn_cache->arch, caller, FLOW_CALL, hit, access_insn) : MATCH_NONE;
 
-    blame->frame = FRAME_CALLER;
+    access_insn->frame = FRAME_CALLER;
     return match;
 }
 
 /* Of the function that the call before `entry` names; NULL if there is no such call. */
-static const struct exits *callee_exits(struct blames *blames, const struct neighbours *entry)
+static const struct function_exits *callee_exits(struct insn_cache *insn_cache,
+                                                 const struct neighbours *entry)
 {
     const struct insn *call = entry && entry->previous_count == 1 ? &entry->previous->insn : NULL;
 
     return call && call->flow == FLOW_CALL && call->direct
-               ? exits_find(&blames->exits, blames->space, blames->decoder, call->target)
+               ? function_exits_find(&insn_cache->exits, insn_cache->space, insn_cache->decoder,
+                                     call->target)
                : NULL;
 }
 
 /* The one way out of the function that the thread has just come back from, if it has only one. */
-static const struct insn *find_return(struct blames *blames, const struct neighbours *entry)
+static const struct insn *find_return(struct insn_cache *insn_cache, const struct neighbours *entry)
 {
-    const struct exits *exits = callee_exits(blames, entry);
+    const struct function_exits *exits = callee_exits(insn_cache, entry);
     const struct insn *only = exits && exits->is_whole && utarray_len(exits->insns) == 1
                                   ? ARRAY_DATA(struct insn, exits->insns)
                                   : NULL;
@@ -328,19 +330,20 @@ static const struct insn *find_return(struct blames *blames, const struct neighb
 
 /* A jump changes no register, so its operand still leads to the bytes. It is in the function that
  * the thread is in, as for a switch; or in the one that was called, as for a PLT or a tail call. */
-static const struct insn *find_jump(struct blames *blames, const struct hit_event *hit,
+static const struct insn *find_jump(struct insn_cache *insn_cache, const struct hit_event *hit,
                                     const struct memory *stack)
 {
-    const struct exits *places[] = {
-        exits_find(&blames->exits, blames->space, blames->decoder, hit->pc),
-        callee_exits(blames, find_caller(blames, hit, stack))};
+    const struct function_exits *places[] = {
+        function_exits_find(&insn_cache->exits, insn_cache->space, insn_cache->decoder, hit->pc),
+        callee_exits(insn_cache, find_caller(insn_cache, hit, stack))};
     const struct insn *found = NULL;
     uint64_t address;
 
     for (size_t i = 0; i < COUNT_OF(places) && places[i]; i++)
         ARRAY_FOREACH (const struct insn, insn, places[i]->insns) {
             if (insn->flow != FLOW_JUMP || !insn->operand_count ||
-                match_operand(blames->arch, insn, insn->operands, hit, &address) != MATCH_CERTAIN)
+                match_operand(insn_cache->arch, insn, insn->operands, hit, &address) !=
+                    MATCH_CERTAIN)
                 continue;
             if (found && found->address != insn->address)
                 return NULL;
@@ -350,25 +353,25 @@ static const struct insn *find_jump(struct blames *blames, const struct hit_even
 }
 
 /* A jump or a return went through the bytes. */
-static void blame_transfer(struct blames *blames, const struct neighbours *entry,
-                           const struct hit_event *hit, const struct memory *stack,
-                           struct blame *blame)
+static void access_insn_transfer(struct insn_cache *insn_cache, const struct neighbours *entry,
+                                 const struct hit_event *hit, const struct memory *stack,
+                                 struct access_insn *access_insn)
 {
-    const struct arch *arch = blames->arch;
+    const struct arch *arch = insn_cache->arch;
     const bool has_returned = ranges_overlap(hit->registers.value[arch->sp] - arch->word_size,
                                              arch->word_size, hit->address, hit->size);
     const struct insn *insn =
-        has_returned ? find_return(blames, entry) : find_jump(blames, hit, stack);
-    const struct memory code = space_code(blames->space);
+        has_returned ? find_return(insn_cache, entry) : find_jump(insn_cache, hit, stack);
+    const struct memory code = address_space_code(insn_cache->space);
     uint8_t bytes[INSN_MAX_LENGTH];
 
-    *blame = (struct blame){.reads = true};
+    *access_insn = (struct access_insn){.reads = true};
     if (!insn || !memory_read(&code, insn->address, bytes, insn->length))
         return;
-    blame->has_pc = true;
-    blame->pc = insn->address;
-    blame->instruction = decode_bytes(blames, insn->address, bytes, insn->length);
-    blame->frame = has_returned ? FRAME_CALLEE : FRAME_SAME;
+    access_insn->has_pc = true;
+    access_insn->pc = insn->address;
+    access_insn->instruction = decode_bytes(insn_cache, insn->address, bytes, insn->length);
+    access_insn->frame = has_returned ? FRAME_CALLEE : FRAME_SAME;
 }
 
 static bool holds_pc(const struct arch *arch, const struct hit_event *hit)
@@ -379,54 +382,55 @@ static bool holds_pc(const struct arch *arch, const struct hit_event *hit)
     return false;
 }
 
-static void blame_earlier(struct blames *blames, const struct neighbours *entry,
-                          const struct hit_event *hit, const struct memory *stack,
-                          struct blame *blame)
+static void access_insn_earlier(struct insn_cache *insn_cache, const struct neighbours *entry,
+                                const struct hit_event *hit, const struct memory *stack,
+                                struct access_insn *access_insn)
 {
-    const struct arch *arch = blames->arch;
-    const enum match previous = match_previous(arch, entry, FLOW_NEXT, hit, blame);
-    struct blame other = {0};
+    const struct arch *arch = insn_cache->arch;
+    const enum match previous = match_previous(arch, entry, FLOW_NEXT, hit, access_insn);
+    struct access_insn other = {0};
 
     if (previous == MATCH_CERTAIN)
         return;
     if ((entry->has_current && entry->current.insn.repeats &&
          match_instruction(arch, &entry->current, hit, &other) > previous) ||
-        match_call(blames, hit, stack, &other) == MATCH_CERTAIN) {
-        *blame = other;
+        match_call(insn_cache, hit, stack, &other) == MATCH_CERTAIN) {
+        *access_insn = other;
     } else if (holds_pc(arch, hit) && !memcmp(hit->old.bytes, hit->new.bytes, hit->size)) {
-        blame_transfer(blames, entry, hit, stack, blame);
+        access_insn_transfer(insn_cache, entry, hit, stack, access_insn);
     } else if (previous == MATCH_NONE) {
-        *blame = (struct blame){0};
+        *access_insn = (struct access_insn){0};
     }
 }
 
 /* Outside a system call, as when it builds a signal frame, the kernel acts for no instruction. */
-static void blame_system_call(const struct neighbours *entry, const struct hit_event *hit,
-                              struct blame *blame)
+static void access_insn_system_call(const struct neighbours *entry, const struct hit_event *hit,
+                                    struct access_insn *access_insn)
 {
     for (size_t i = 0; hit->syscall >= 0 && i < entry->previous_count; i++)
         if (entry->previous[i].insn.flow == FLOW_SYSCALL)
-            *blame = blame_on(&entry->previous[i]);
+            *access_insn = access_insn_on(&entry->previous[i]);
 }
 
-void blames_find(struct blames *blames, const struct hit_event *hit, const struct memory *stack,
-                 struct blame *blame)
+void access_insn_find(struct insn_cache *insn_cache, const struct hit_event *hit,
+                      const struct memory *stack, struct access_insn *access_insn)
 {
-    keep_current(blames);
+    keep_current(insn_cache);
 
-    const struct neighbours *entry = find_neighbours(blames, hit->pc, hit);
-    *blame = (struct blame){0};
+    const struct neighbours *entry = find_neighbours(insn_cache, hit->pc, hit);
+    *access_insn = (struct access_insn){0};
     if ((hit->flags & HIT_EXACT) || !hit->size) {
-        *blame = (struct blame){.has_pc = true,
-                                .pc = hit->pc,
-                                .instruction = entry->has_current ? &entry->current : NULL,
-                                .reads = hit->flags & HIT_READ,
-                                .writes = hit->flags & HIT_WRITE};
+        *access_insn =
+            (struct access_insn){.has_pc = true,
+                                 .pc = hit->pc,
+                                 .instruction = entry->has_current ? &entry->current : NULL,
+                                 .reads = hit->flags & HIT_READ,
+                                 .writes = hit->flags & HIT_WRITE};
     } else if (hit->flags & HIT_KERNEL) {
-        blame_system_call(entry, hit, blame);
-        blame->reads = hit->flags & HIT_READ;
-        blame->writes = hit->flags & HIT_WRITE;
+        access_insn_system_call(entry, hit, access_insn);
+        access_insn->reads = hit->flags & HIT_READ;
+        access_insn->writes = hit->flags & HIT_WRITE;
     } else {
-        blame_earlier(blames, entry, hit, stack, blame);
+        access_insn_earlier(insn_cache, entry, hit, stack, access_insn);
     }
 }

@@ -10,7 +10,7 @@ struct instruction {
     char text[INSN_TEXT_MAX];
 };
 
-struct blame {
+struct access_insn {
     bool has_pc;
     uint64_t pc;
     const struct instruction *instruction; /* NULL if unknown */
@@ -19,15 +19,15 @@ struct blame {
     uint64_t address, size; /* the bytes that it touched; `size` is 0 if unknown */
 };
 
-struct blames;
+struct insn_cache;
 
-struct blames *blames_new(struct space *space);
-void blames_free(struct blames *blames);
+struct insn_cache *insn_cache_new(struct address_space *space);
+void insn_cache_free(struct insn_cache *insn_cache);
 
 /* `stack` reads the hit's copy of the stack. The instruction lasts until the next call. */
-void blames_find(struct blames *blames, const struct hit_event *hit, const struct memory *stack,
-                 struct blame *blame);
+void access_insn_find(struct insn_cache *insn_cache, const struct hit_event *hit,
+                      const struct memory *stack, struct access_insn *access_insn);
 
 /* The instruction in the `size` bytes of `code`, which were at `pc`; NULL if they are none. */
-const struct instruction *blames_decode(struct blames *blames, uint64_t pc, const uint8_t *code,
-                                        size_t size);
+const struct instruction *insn_cache_decode(struct insn_cache *insn_cache, uint64_t pc,
+                                            const uint8_t *code, size_t size);

@@ -10,7 +10,7 @@ struct piece {
     uint64_t start, end;
 };
 
-static void add_piece(struct space *space, UT_array *pieces, uint64_t address)
+static void add_piece(struct address_space *space, UT_array *pieces, uint64_t address)
 {
     struct symbol symbol;
 
@@ -22,10 +22,10 @@ static void add_piece(struct space *space, UT_array *pieces, uint64_t address)
                            : &(struct piece){address, 0});
 }
 
-static bool read_piece(struct space *space, struct decoder *decoder, struct piece piece,
+static bool read_piece(struct address_space *space, struct decoder *decoder, struct piece piece,
                        UT_array *pieces, UT_array *insns)
 {
-    const struct memory code = space_code(space);
+    const struct memory code = address_space_code(space);
     struct insn insn;
 
     for (uint64_t pc = piece.start; pc < piece.end || !piece.end; pc += insn.length) {
@@ -56,18 +56,19 @@ static void drop_repeats(UT_array *insns)
             }
 }
 
-const struct exits *exits_find(struct exits **table, struct space *space, struct decoder *decoder,
-                               uint64_t entry)
+const struct function_exits *function_exits_find(struct function_exits **table,
+                                                 struct address_space *space,
+                                                 struct decoder *decoder, uint64_t entry)
 {
-    struct exits *exits;
+    struct function_exits *exits;
 
     HASH_FIND(hh, *table, &entry, sizeof entry, exits);
     if (exits)
         return exits;
 
     AUTO(array_free) UT_array *pieces = ARRAY_NEW(struct piece);
-    exits = NEW(struct exits);
-    *exits = (struct exits){entry, ARRAY_NEW(struct insn), .is_whole = true};
+    exits = NEW(struct function_exits);
+    *exits = (struct function_exits){entry, ARRAY_NEW(struct insn), .is_whole = true};
     add_piece(space, pieces, entry);
     for (size_t i = 0; i < utarray_len(pieces) && exits->is_whole; i++)
         exits->is_whole =
@@ -78,7 +79,7 @@ const struct exits *exits_find(struct exits **table, struct space *space, struct
     return exits;
 }
 
-void exits_free(struct exits *exits)
+void function_exits_free(struct function_exits *exits)
 {
     array_free(exits->insns);
     free(exits);

@@ -7,7 +7,7 @@
 #include "arch/decoder.h"
 #include "debuginfo/address_space/address_space.h"
 
-struct exits {
+struct function_exits {
     uint64_t entry;
     UT_array *insns; /* of struct insn; with those of the code that it jumps to directly */
     bool is_whole;   /* all of that code could be read */
@@ -15,6 +15,7 @@ struct exits {
 };
 
 /* Of the function that holds `entry`, or of the stub that starts there. `table` is a cache. */
-const struct exits *exits_find(struct exits **table, struct space *space, struct decoder *decoder,
-                               uint64_t entry);
-void exits_free(struct exits *exits);
+const struct function_exits *function_exits_find(struct function_exits **table,
+                                                 struct address_space *space,
+                                                 struct decoder *decoder, uint64_t entry);
+void function_exits_free(struct function_exits *exits);

@@ -5,8 +5,8 @@
 
 enum { STRETCH_MAX = 64 << 10 };
 
-size_t loop_find_exits(const struct arch *arch, const struct memory *code,
-                       const struct stretch_to_cross *stretch, uint64_t exits[LOOP_EXITS_MAX])
+size_t range_exits_find(const struct arch *arch, const struct memory *code,
+                        const struct step_range *stretch, uint64_t exits[RANGE_EXITS_MAX])
 {
     AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
     const uint64_t size = stretch->end - stretch->start;
@@ -29,7 +29,7 @@ size_t loop_find_exits(const struct arch *arch, const struct memory *code,
         is_long |= runs_call && meets_pc;
         if (insn.flow == FLOW_NEXT || insn.flow == FLOW_SYSCALL || runs_call)
             continue;
-        if (count == LOOP_EXITS_MAX || (!is_direct && at == stretch->pc))
+        if (count == RANGE_EXITS_MAX || (!is_direct && at == stretch->pc))
             return 0;
         exits[count++] = is_direct ? insn.target : at;
     }

@@ -4,14 +4,14 @@
 
 #include "client/lib/target/process.h"
 
-enum { LOOP_EXITS_MAX = 8 };
+enum { RANGE_EXITS_MAX = 8 };
 
-struct stretch_to_cross {
+struct step_range {
     uint64_t start, end, pc;
     bool runs_calls; /* if not, a call is a way out */
 };
 
 /* Where control can leave the stretch. 0 if it has neither a loop nor a call to run, or if they
  * cannot be used. */
-size_t loop_find_exits(const struct arch *arch, const struct memory *code,
-                       const struct stretch_to_cross *stretch, uint64_t exits[LOOP_EXITS_MAX]);
+size_t range_exits_find(const struct arch *arch, const struct memory *code,
+                        const struct step_range *stretch, uint64_t exits[RANGE_EXITS_MAX]);

@@ -25,8 +25,8 @@ struct place {
     struct frame frames[];
 };
 
-struct stacks {
-    struct space *space;
+struct stack_cache {
+    struct address_space *space;
     struct kallsyms *kernel;
     const struct stack_rules *rules;
     uint64_t generation;
@@ -58,9 +58,9 @@ size_t stack_bytes_needed(const struct stack_rules *rules, bool with_arguments)
     return MIN(FIRST_FRAMES_BYTES + unwind_depth(rules) * FRAME_BYTES, HIT_STACK_MAX);
 }
 
-struct stacks *stacks_new(struct space *space, const struct stack_rules *rules)
+struct stack_cache *stack_cache_new(struct address_space *space, const struct stack_rules *rules)
 {
-    struct stacks *stacks = NEW(struct stacks);
+    struct stack_cache *stacks = NEW(struct stack_cache);
 
     stacks->space = space;
     stacks->rules = rules;
@@ -70,7 +70,7 @@ struct stacks *stacks_new(struct space *space, const struct stack_rules *rules)
     return stacks;
 }
 
-void stacks_set_kernel(struct stacks *stacks, struct kallsyms *symbols)
+void stack_cache_set_kernel(struct stack_cache *stacks, struct kallsyms *symbols)
 {
     stacks->kernel = symbols;
 }
@@ -102,20 +102,20 @@ void stack_drop(struct stack *stack)
     free(stack);
 }
 
-static void forget_stacks(struct stacks *stacks)
+static void forget_stacks(struct stack_cache *stacks)
 {
     HASH_FREE(stacks->table, stack_drop);
     stacks->cached_frames = 0;
     stacks->latest = NULL;
 }
 
-static void forget_all(struct stacks *stacks)
+static void forget_all(struct stack_cache *stacks)
 {
     forget_stacks(stacks);
     HASH_FREE(stacks->places, place_drop);
 }
 
-void stacks_free(struct stacks *stacks)
+void stack_cache_free(struct stack_cache *stacks)
 {
     if (!stacks)
         return;
@@ -134,7 +134,7 @@ static bool is_variant(const char *function, const char *wanted)
                         (!strcmp(wanted, "memcpy") && strstr(function, "__memmove_") == function));
 }
 
-static bool is_ignored(const struct stacks *stacks, const struct place *place, uint64_t pc)
+static bool is_ignored(const struct stack_cache *stacks, const struct place *place, uint64_t pc)
 {
     const struct source_frame *outer = &place->frames[place->count - 1].source;
     const bool is_libc = outer->module && strstr(outer->module, "/libc.so");
@@ -147,7 +147,7 @@ static bool is_ignored(const struct stacks *stacks, const struct place *place, u
     return false;
 }
 
-static struct place *find_place(struct stacks *stacks, uint64_t key)
+static struct place *find_place(struct stack_cache *stacks, uint64_t key)
 {
     const uint64_t pc = stacks->kernel ? key | RETURN_MARK : key & ~RETURN_MARK;
     const uint64_t within = pc - !!(key & RETURN_MARK);
@@ -160,7 +160,7 @@ static struct place *find_place(struct stacks *stacks, uint64_t key)
         return place;
 
     struct loaded_module loaded;
-    const uint64_t bias = space_module_at(stacks->space, pc, &loaded) ? loaded.bias : 0;
+    const uint64_t bias = address_space_module_at(stacks->space, pc, &loaded) ? loaded.bias : 0;
     const size_t count = stacks->kernel ? 1 : lines_at(stacks->space, within, &sources);
     if (stacks->kernel)
         in_kernel = kallsyms_frame_at(stacks->kernel, within);
@@ -205,7 +205,7 @@ static void add_frames(struct stack *stack, size_t depth, size_t left_out)
 }
 
 /* The key is the inline depth with a bit for "complete", and then `count` marked pcs. */
-static struct stack *name_stack(struct stacks *stacks, size_t count)
+static struct stack *name_stack(struct stack_cache *stacks, size_t count)
 {
     struct stack *stack = NEW(struct stack);
 
@@ -225,7 +225,7 @@ static struct stack *name_stack(struct stacks *stacks, size_t count)
     return stack;
 }
 
-static struct stack *find_stack(struct stacks *stacks, size_t count)
+static struct stack *find_stack(struct stack_cache *stacks, size_t count)
 {
     const size_t size = (count + 1) * sizeof *stacks->key;
     struct stack *stack = stacks->latest;
@@ -247,16 +247,16 @@ static struct stack *find_stack(struct stacks *stacks, size_t count)
     return stack;
 }
 
-static void keep_current(struct stacks *stacks)
+static void keep_current(struct stack_cache *stacks)
 {
-    const uint64_t generation = space_generation(stacks->space);
+    const uint64_t generation = address_space_generation(stacks->space);
 
     if (generation != stacks->generation || HASH_COUNT(stacks->places) > CACHED_PLACES_MAX)
         forget_all(stacks);
     stacks->generation = generation;
 }
 
-const struct frame *stacks_frame_at(struct stacks *stacks, uint64_t pc)
+const struct frame *stack_cache_frame_at(struct stack_cache *stacks, uint64_t pc)
 {
     keep_current(stacks);
     return find_place(stacks, pc & ~RETURN_MARK)->frames;
@@ -274,8 +274,8 @@ static size_t take_kernel_frames(const struct unwind_input *input, struct stack_
     return MIN(count, most);
 }
 
-struct stack *stacks_find(struct stacks *stacks, const struct unwind_input *input,
-                          const struct stack_top *top)
+struct stack *stack_cache_find(struct stack_cache *stacks, const struct unwind_input *input,
+                               const struct stack_top *top)
 {
     const size_t skipped = top && top->frame == FRAME_CALLER,
                  added = top && top->frame == FRAME_CALLEE;
@@ -288,7 +288,7 @@ struct stack *stacks_find(struct stacks *stacks, const struct unwind_input *inpu
 
     keep_current(stacks);
     stacks->key[0] = (top ? top->inline_depth : 0) << 1 | complete;
-    stacks->key[1] = top ? top->pc : input->registers->value[space_arch(stacks->space)->pc];
+    stacks->key[1] = top ? top->pc : input->registers->value[address_space_arch(stacks->space)->pc];
     stacks->key[1] &= ~RETURN_MARK;
     for (size_t i = 1; i < count; i++) {
         const struct stack_frame *frame = &stacks->unwound[i + skipped - added];

@@ -40,15 +40,15 @@ struct stack {
 };
 
 struct kallsyms;
-struct stacks;
+struct stack_cache;
 
 /* `rules` must outlive it. */
-struct stacks *stacks_new(struct space *space, const struct stack_rules *rules);
-void stacks_free(struct stacks *stacks);
-DEFINE_CLEANUP(struct stacks *, stacks_free)
+struct stack_cache *stack_cache_new(struct address_space *space, const struct stack_rules *rules);
+void stack_cache_free(struct stack_cache *stacks);
+DEFINE_CLEANUP(struct stack_cache *, stack_cache_free)
 
 /* Unless `symbols` is NULL, each input's stack is the list of pcs that the kernel unwound. */
-void stacks_set_kernel(struct stacks *stacks, struct kallsyms *symbols);
+void stack_cache_set_kernel(struct stack_cache *stacks, struct kallsyms *symbols);
 
 /* How much stack a hit must carry for these rules, and for a function's arguments. */
 size_t stack_bytes_needed(const struct stack_rules *rules, bool with_arguments);
@@ -68,11 +68,11 @@ struct stack_top {
 };
 
 /* Unwinds and names. `top` may be NULL. The result lasts until the next call; see stack_keep. */
-struct stack *stacks_find(struct stacks *stacks, const struct unwind_input *input,
-                          const struct stack_top *top);
+struct stack *stack_cache_find(struct stack_cache *stacks, const struct unwind_input *input,
+                               const struct stack_top *top);
 
 /* The innermost frame at `pc`. It lasts until the next call of either. */
-const struct frame *stacks_frame_at(struct stacks *stacks, uint64_t pc);
+const struct frame *stack_cache_frame_at(struct stack_cache *stacks, uint64_t pc);
 
 /* A kept stack lasts until it is dropped, but not beyond the module cache. */
 struct stack *stack_keep(struct stack *stack);

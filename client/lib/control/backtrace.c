@@ -7,8 +7,8 @@
 
 struct backtrace {
     struct process *process;
-    struct wide_thread wide_thread;
-    struct wide_registers wide_registers;
+    struct fp_thread fp_thread;
+    struct fp_registers fp_registers;
     UT_array *frames;         /* of struct held_frame * */
     struct thread_frame next; /* the real frame to list next, while `result` is UNWIND_CALLER */
     enum unwind_result result;
@@ -19,8 +19,8 @@ struct error *process_registers(struct process *process, pid_t tid, struct regis
     if (!process->is_held)
         return error_new(ERROR_INVALID, "the program is running; pause it first");
     if (process->last_stop.tid != tid || !process->last_stop.registers.known)
-        return call_get_registers(process->session->connection, process->handle, tid, process->arch,
-                                  registers);
+        return rpc_get_registers(process->session->rpc, process->handle, tid, process->arch,
+                                 registers);
     *registers = process->last_stop.registers;
     return NULL;
 }
@@ -34,7 +34,7 @@ struct error *backtrace_new(struct process *process, pid_t tid, unsigned hidden_
     struct backtrace *backtrace = *result = NEW(struct backtrace);
     *backtrace = (struct backtrace){process,
                                     {process, .tid = tid},
-                                    wide_thread_registers(&backtrace->wide_thread),
+                                    fp_thread_registers(&backtrace->fp_thread),
                                     ARRAY_NEW(struct held_frame *),
                                     top,
                                     UNWIND_CALLER};
@@ -50,13 +50,13 @@ void backtrace_free(struct backtrace *backtrace)
         free(*frame);
     }
     array_free(backtrace->frames);
-    wide_thread_done(&backtrace->wide_thread);
+    fp_thread_done(&backtrace->fp_thread);
     free(backtrace);
 }
 
 /* In optimised code, the statement that starts at a pc may not be the one that its instruction is
  * from. */
-static void show_statement(struct space *space, struct held_frame *frame)
+static void show_statement(struct address_space *space, struct held_frame *frame)
 {
     struct statement statement;
 
@@ -112,7 +112,7 @@ struct scope frame_scope(const struct held_frame *frame)
 
     return (struct scope){backtrace->process->space, &backtrace->process->memory,
                           &frame->place.registers,   frame->place.is_return_address,
-                          frame->place.inline_depth, .wide_registers = &backtrace->wide_registers};
+                          frame->place.inline_depth, .fp_registers = &backtrace->fp_registers};
 }
 
 struct inspection *frame_inspection(struct held_frame *frame)
@@ -133,8 +133,8 @@ static struct error *assign_register(struct held_frame *frame, const struct assi
     struct registers changed = {0};
 
     register_set(&changed, index, value);
-    TRY(call_set_registers(process->session->connection, process->handle, frame->place.tid,
-                           process->arch, &changed));
+    TRY(rpc_set_registers(process->session->rpc, process->handle, frame->place.tid, process->arch,
+                          &changed));
     if (process->last_stop.tid == frame->place.tid)
         register_set(&process->last_stop.registers, index, value);
     /* Outer frames that have not saved the register share it. */
@@ -149,18 +149,17 @@ static struct error *assign_register(struct held_frame *frame, const struct assi
     return NULL;
 }
 
-static struct error *assign_wide_register(const struct held_frame *frame,
-                                          const struct assignment *assignment)
+static struct error *assign_fp_register(const struct held_frame *frame,
+                                        const struct assignment *assignment)
 {
     const struct process *process = frame->backtrace->process;
-    struct wide_thread *thread = &frame->backtrace->wide_thread;
+    struct fp_thread *thread = &frame->backtrace->fp_thread;
 
-    TRY(wide_thread_find(thread, assignment->where));
+    TRY(fp_thread_find(thread, assignment->where));
     memcpy(thread->set + thread->place.offset, assignment->bytes, thread->place.size);
-    struct error *error =
-        call_set_register_set(process->session->connection, process->handle, thread->tid,
-                              (int)thread->place.set, thread->set, thread->size);
-    wide_thread_done(thread);
+    struct error *error = rpc_set_register_set(process->session->rpc, process->handle, thread->tid,
+                                               (int)thread->place.set, thread->set, thread->size);
+    fp_thread_done(thread);
     return error;
 }
 
@@ -173,8 +172,8 @@ struct error *frame_assign(struct held_frame *frame, const struct variable *vari
     TRY(variable_assign(variable, text, &assignment));
     if (assignment.kind == ASSIGN_REGISTER)
         return assign_register(frame, &assignment);
-    if (assignment.kind == ASSIGN_WIDE_REGISTER)
-        return assign_wide_register(frame, &assignment);
-    return call_write_memory(process->session->connection, process->handle, assignment.where,
-                             assignment.bytes, assignment.size);
+    if (assignment.kind == ASSIGN_FP_REGISTER)
+        return assign_fp_register(frame, &assignment);
+    return rpc_write_memory(process->session->rpc, process->handle, assignment.where,
+                            assignment.bytes, assignment.size);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "client/lib/watch/watch.h"
-#include "debuginfo/inspect/inspect.h"
 #include "debuginfo/address_space/lines.h"
+#include "debuginfo/inspect/inspect.h"
 #include "debuginfo/unwind/unwind.h"
 
 struct backtrace;

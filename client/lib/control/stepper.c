@@ -2,8 +2,8 @@
  * stepping through, and then stops, steps on, or runs to somewhere. */
 #include "client/lib/control/stepper.h"
 
-#include "client/lib/control/backtrace.h"
 #include "client/lib/analysis/range_exits.h"
+#include "client/lib/control/backtrace.h"
 #include "client/lib/session.h"
 #include "debuginfo/address_space/module_lifetime.h"
 #include "debuginfo/address_space/statements.h"
@@ -47,7 +47,7 @@ struct stepper {
     bool stops_at_goal;
     uint64_t goal_cfa; /* a goal counts only in a frame that is no deeper */
     size_t goal_count;
-    struct goal goals[LOOP_EXITS_MAX];
+    struct goal goals[RANGE_EXITS_MAX];
     /* Another thread or a deeper call has got to a goal, and more may well do so. */
     bool filters_goals;
 
@@ -84,8 +84,8 @@ static struct error *find_thread(const struct stepper *stepper, struct place *pl
     *place = (struct place){0};
     TRY(process_registers(process, stepper->request.tid, &place->registers));
     place->pc = place->registers.value[process->arch->pc];
-    if (!space_module_at(process->space, place->pc, &loaded))
-        space_reload(process->space);
+    if (!address_space_module_at(process->space, place->pc, &loaded))
+        address_space_reload(process->space);
     find_caller(stepper, place, &(struct place){0});
     return NULL;
 }
@@ -93,7 +93,7 @@ static struct error *find_thread(const struct stepper *stepper, struct place *pl
 /* Takes the line of the frame that is shown, which for a hidden call is the line that makes it. */
 static void step_through(struct stepper *stepper, const struct place *place, unsigned hidden)
 {
-    struct space *space = stepper->process->space;
+    struct address_space *space = stepper->process->space;
     const struct source_frame *frames;
     struct statement statement = {0};
 
@@ -124,8 +124,8 @@ struct error *stepper_new(struct process *process, const struct step_request *re
 static void drop_goals(struct stepper *stepper)
 {
     while (stepper->goal_count)
-        error_free(call_remove_watch(stepper->process->session->connection,
-                                     stepper->goals[--stepper->goal_count].watch));
+        error_free(rpc_remove_watch(stepper->process->session->rpc,
+                                    stepper->goals[--stepper->goal_count].watch));
 }
 
 void stepper_free(struct stepper *stepper)
@@ -135,8 +135,7 @@ void stepper_free(struct stepper *stepper)
     drop_goals(stepper);
     for (size_t i = 0; i < ESCAPE_COUNT; i++)
         if (stepper->escapes[i])
-            error_free(
-                call_remove_watch(stepper->process->session->connection, stepper->escapes[i]));
+            error_free(rpc_remove_watch(stepper->process->session->rpc, stepper->escapes[i]));
     free(stepper);
 }
 
@@ -167,7 +166,7 @@ static struct error *add_trap(struct stepper *stepper, struct watch_request requ
 
     request.access = ACCESS_EXECUTE;
     request.stop = HOLD_PROCESS;
-    TRY(call_add_watch(process->session->connection, process->handle, &request, &reply));
+    TRY(rpc_add_watch(process->session->rpc, process->handle, &request, &reply));
     *watch = reply.id;
     return NULL;
 }
@@ -206,10 +205,9 @@ static struct error *filter_goals(struct stepper *stepper)
 /* `frame` is the one that the goals are in. */
 static struct error *run_to_goals(struct stepper *stepper, const struct place *frame)
 {
-    struct space *space = stepper->process->space;
-    const bool may_escape =
-        !TAKE_AS(stepper->knows_escapes, true) &&
-        (!stepper->process->interpreter || linking_imports(space, escape_names));
+    struct address_space *space = stepper->process->space;
+    const bool may_escape = !TAKE_AS(stepper->knows_escapes, true) &&
+                            (!stepper->process->interpreter || modules_import(space, escape_names));
     struct symbol symbol;
 
     for (size_t i = 0; may_escape && i < ESCAPE_COUNT; i++)
@@ -239,7 +237,7 @@ static struct error *leave_frame(struct stepper *stepper, struct place *place)
 
 static bool is_wanted(const struct stepper *stepper, uint64_t pc)
 {
-    struct space *space = stepper->process->space;
+    struct address_space *space = stepper->process->space;
     const struct loaded_module *program;
     const struct source_frame *frames;
     struct loaded_module loaded;
@@ -247,7 +245,7 @@ static bool is_wanted(const struct stepper *stepper, uint64_t pc)
 
     if (!statement_at(space, pc, &statement))
         return false;
-    if (space_module_at(space, pc, &loaded) && space_modules(space, &program) &&
+    if (address_space_module_at(space, pc, &loaded) && address_space_modules(space, &program) &&
         program->module == loaded.module)
         return true;
     const size_t count = lines_at(space, pc, &frames);
@@ -264,7 +262,7 @@ static bool is_stub(const struct stepper *stepper, uint64_t pc)
     struct loaded_module loaded;
     struct symbol symbol;
 
-    if (!space_module_at(process->space, pc, &loaded))
+    if (!address_space_module_at(process->space, pc, &loaded))
         return false;
     if ((process->interpreter && loaded.bias == process->interpreter) ||
         !symbols_at(process->space, pc, &symbol))
@@ -300,12 +298,12 @@ static struct error *take_call(struct stepper *stepper, struct place *place)
 static struct error *cross(struct stepper *stepper, const struct place *place,
                            const struct statement *range)
 {
-    const struct memory code = space_code(stepper->process->space);
-    const struct stretch_to_cross stretch = {range->start, range->end, place->pc,
-                                             .runs_calls =
-                                                 stepper->request.kind != STEP_INTO && place->cfa};
-    uint64_t exits[LOOP_EXITS_MAX];
-    const size_t count = loop_find_exits(stepper->process->arch, &code, &stretch, exits);
+    const struct memory code = address_space_code(stepper->process->space);
+    const struct step_range stretch = {range->start, range->end, place->pc,
+                                       .runs_calls =
+                                           stepper->request.kind != STEP_INTO && place->cfa};
+    uint64_t exits[RANGE_EXITS_MAX];
+    const size_t count = range_exits_find(stepper->process->arch, &code, &stretch, exits);
 
     for (size_t i = 0; i < count; i++)
         TRY(add_goal(stepper, exits[i], 0));
@@ -324,7 +322,7 @@ static bool is_same_line(const struct stepper *stepper, const char *file, unsign
 static struct error *take_line(struct stepper *stepper, struct place *place,
                                const struct nesting *nesting)
 {
-    struct space *space = stepper->process->space;
+    struct address_space *space = stepper->process->space;
     const size_t shared = nesting_shared(nesting, &stepper->nesting);
     const bool has_left = shared < stepper->nesting.count;
     const struct source_frame *frames;
@@ -517,7 +515,7 @@ static struct error *await_goal(struct stepper *stepper, struct place *place)
         drop_goals(stepper);
         return run_back_to(stepper, &catcher);
     }
-    space_module_at(stepper->process->space, place->pc, &here);
+    address_space_module_at(stepper->process->space, place->pc, &here);
     if (escape > ESCAPE_CATCH) {
         stepper->jumping_in = here.module;
         stepper->jump_sp = place->registers.value[sp];

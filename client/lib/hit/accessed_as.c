@@ -13,35 +13,35 @@
 enum { CACHE_SIZE = 251 };
 
 struct key {
-    uint64_t pc, address, probe, generation;
+    uint64_t pc, address, remote, generation;
 };
 
 struct cached {
     struct key key;
-    struct belief belief; /* with no name if there is none */
+    struct accessed_as accessed_as; /* with no name if there is none */
 };
 
-struct beliefs {
+struct accessed_as_cache {
     struct cached cache[CACHE_SIZE];
 };
 
-struct beliefs *beliefs_new(void)
+struct accessed_as_cache *accessed_as_cache_new(void)
 {
-    return NEW(struct beliefs);
+    return NEW(struct accessed_as_cache);
 }
 
-static void forget(struct belief *belief)
+static void forget(struct accessed_as *accessed_as)
 {
-    free(belief->name);
-    free(belief->stem);
-    *belief = (struct belief){0};
+    free(accessed_as->name);
+    free(accessed_as->stem);
+    *accessed_as = (struct accessed_as){0};
 }
 
-void beliefs_free(struct beliefs *beliefs)
+void accessed_as_cache_free(struct accessed_as_cache *accessed_as_cache)
 {
-    for (size_t i = 0; beliefs && i < CACHE_SIZE; i++)
-        forget(&beliefs->cache[i].belief);
-    free(beliefs);
+    for (size_t i = 0; accessed_as_cache && i < CACHE_SIZE; i++)
+        forget(&accessed_as_cache->cache[i].accessed_as);
+    free(accessed_as_cache);
 }
 
 static enum register_moment moment_of(const struct arch *arch, const struct hit_event *record,
@@ -100,8 +100,8 @@ static struct origin origin_by_registers(const struct arch *arch, const struct h
 
 /* A loop has moved its pointer on. The object is still found if it is a variable that the code
  * names, or if the bytes lie in a variable of that very type. */
-static void find_variable(struct space *space, const struct typed_access *access, uint64_t address,
-                          struct origin *origin)
+static void find_variable(struct address_space *space, const struct typed_access *access,
+                          uint64_t address, struct origin *origin)
 {
     struct symbol symbol;
 
@@ -111,20 +111,25 @@ static void find_variable(struct space *space, const struct typed_access *access
 
     struct object variable = {symbol.address, .size = symbol.size};
     AUTO_FREE char *name = symbol.is_thread_local ? NULL : expr_name_object(space, &variable);
-    if (name && variable.type && layout_same(variable.type, access->type)) {
+    if (name && variable.type && type_layout_same(variable.type, access->type)) {
         free(origin->variable);
         *origin = (struct origin){true, true, symbol.address, TAKE(name)};
     }
 }
 
-void belief_name_member(const struct belief *belief, const char *path, UT_string *out)
+void accessed_as_name_member(const struct accessed_as *accessed_as, const char *path,
+                             UT_string *out)
 {
-    const bool is_cast = *belief->stem == '(';
+    const bool is_cast = *accessed_as->stem == '(';
 
     if (is_cast && *path == '.')
-        utstring_printf(out, "(%s)->%s", belief->stem, path + 1);
+        utstring_printf(out, "(%s)->%s", accessed_as->stem, path + 1);
     else
-        utstring_printf(out, !is_cast ? "%s%s" : *path ? "(*%s)%s" : "*%s%s", belief->stem, path);
+        utstring_printf(out,
+                        !is_cast ? "%s%s"
+                        : *path  ? "(*%s)%s"
+                                 : "*%s%s",
+                        accessed_as->stem, path);
 }
 
 static char *cast_to(const struct arch *arch, const struct type *type, uint64_t address)
@@ -137,20 +142,22 @@ static char *cast_to(const struct arch *arch, const struct type *type, uint64_t 
 }
 
 /* Takes over `origin->variable`. */
-static void name_belief(const struct arch *arch, const struct type *type, struct origin *origin,
-                        const char *path, struct belief *belief)
+static void name_accessed_as(const struct arch *arch, const struct type *type,
+                             struct origin *origin, const char *path,
+                             struct accessed_as *accessed_as)
 {
     AUTO_TEXT(name);
 
     if (origin->variable || origin->is_known || !*path) {
-        belief->stem = TAKE(origin->variable)
-                           ?: cast_to(arch, type, *path ? origin->start : belief->scalar.address);
-        belief_name_member(belief, path, &name);
+        accessed_as->stem =
+            TAKE(origin->variable)
+                ?: cast_to(arch, type, *path ? origin->start : accessed_as->scalar.address);
+        accessed_as_name_member(accessed_as, path, &name);
     } else {
         utstring_printf(&name, "%s of ", *path == '.' ? path + 1 : "an element");
         type_name(type, &name);
     }
-    belief->name = xstrdup(utstring_body(&name));
+    accessed_as->name = xstrdup(utstring_body(&name));
 }
 
 /* Puts into a path's one pair of empty brackets the index that leads to `offset`. */
@@ -183,28 +190,31 @@ static char *last_member(const char *name)
     return xstrndup(dot, strcspn(dot, "[) "));
 }
 
-static bool differs(const struct probe *probe, const struct belief *belief,
+static bool differs(const struct remote_watch *remote, const struct accessed_as *accessed_as,
                     const struct place *place)
 {
-    const struct object *watched = &probe->object;
-    const struct object *seen = belief->whole.type ? &belief->whole : &belief->scalar;
-    const bool is_whole_variable = belief->stem && !strcmp(belief->name, belief->stem);
+    const struct object *watched = &remote->object;
+    const struct object *seen =
+        accessed_as->whole.type ? &accessed_as->whole : &accessed_as->scalar;
+    const bool is_whole_variable =
+        accessed_as->stem && !strcmp(accessed_as->name, accessed_as->stem);
 
     /* Of a symbol with no type, the code tells something only if it means more than that. */
     if (!watched->type)
-        return !is_whole_variable || belief->scalar.address != watched->address;
+        return !is_whole_variable || accessed_as->scalar.address != watched->address;
     if (!seen->type || watched->is_thread_local || watched->bit_size)
         return false;
     if (seen->address >= watched->address &&
-        layout_holds(watched->type, seen->address - watched->address, seen->type))
+        type_layout_holds(watched->type, seen->address - watched->address, seen->type))
         return false;
     if (seen->address > watched->address ||
-        !layout_holds(seen->type, watched->address - seen->address, watched->type))
+        !type_layout_holds(seen->type, watched->address - seen->address, watched->type))
         return true;
     /* An int is in the right place, but of another struct. */
-    AUTO_FREE char *member = probe->name ? last_member(probe->name) : NULL;
-    return member && place->member && belief->scalar.type && belief->scalar.size == watched->size &&
-           watched->type->kind != TYPE_STRUCT && strcmp(member, place->member) != 0;
+    AUTO_FREE char *member = remote->name ? last_member(remote->name) : NULL;
+    return member && place->member && accessed_as->scalar.type &&
+           accessed_as->scalar.size == watched->size && watched->type->kind != TYPE_STRUCT &&
+           strcmp(member, place->member) != 0;
 }
 
 /* Compilers fold an index's constant into the offset, so `second[i - 1]` looks like `first[i + 3]`.
@@ -216,54 +226,56 @@ static bool may_mean_other_array(const struct typed_access *access, const struct
     struct place other;
 
     return access->offset - guess->array_start >= access->stride &&
-           layout_find(access->type, landed, false, &other, NULL) && other.is_stride_exact &&
+           type_layout_find(access->type, landed, false, &other, NULL) && other.is_stride_exact &&
            offset >= other.array_start && offset < other.array_end;
 }
 
-static void work_out(const struct probe *probe, const struct hit_event *record,
+static void work_out(const struct remote_watch *remote, const struct hit_event *record,
                      const struct insn *insn, size_t operand, uint64_t address,
-                     struct belief *belief)
+                     struct accessed_as *accessed_as)
 {
-    const struct arch *arch = probe->process->arch;
+    const struct arch *arch = remote->process->arch;
     const struct typed_access access =
-        tracking_access(probe->process->space, insn->address, operand);
+        typeinfer_access(remote->process->space, insn->address, operand);
     struct extent extent = {access.offset, access.stride, access.size};
     struct place place;
     AUTO_TEXT(path);
 
-    if (!access.type || !layout_find(access.type, extent, false, &place, NULL))
+    if (!access.type || !type_layout_find(access.type, extent, false, &place, NULL))
         return;
 
     struct origin origin = origin_by_registers(arch, record, insn, &access, address);
     if (!origin.is_sure)
-        find_variable(probe->process->space, &access, address, &origin);
+        find_variable(remote->process->space, &access, address, &origin);
 
     const uint64_t offset = address - origin.start;
     if (origin.is_known &&
         (!access.is_indexed || (offset >= place.array_start && offset < place.array_end) ||
          may_mean_other_array(&access, &place, offset))) {
-        belief->whole = (struct object){origin.start, access.type->size, .type = access.type};
+        accessed_as->whole = (struct object){origin.start, access.type->size, .type = access.type};
         extent = (struct extent){offset, 0, access.size};
     } else {
         /* An index that has run out of its array was still meant for that array. */
         origin.is_known = origin.is_sure;
-        belief->is_out_of_bounds = origin.is_sure && place.array_end;
+        accessed_as->is_out_of_bounds = origin.is_sure && place.array_end;
     }
-    if (layout_find(access.type, extent, false, &place, &path)) {
-        if (belief->is_out_of_bounds)
+    if (type_layout_find(access.type, extent, false, &place, &path)) {
+        if (accessed_as->is_out_of_bounds)
             fill_index(&access, &place, (int64_t)offset, &path);
-        belief->scalar = (struct object){address, access.size, .type = place.scalar};
-        name_belief(arch, access.type, &origin, utstring_body(&path), belief);
-        belief->differs = differs(probe, belief, &place);
+        accessed_as->scalar = (struct object){address, access.size, .type = place.scalar};
+        name_accessed_as(arch, access.type, &origin, utstring_body(&path), accessed_as);
+        accessed_as->differs = differs(remote, accessed_as, &place);
     }
     free(origin.variable);
 }
 
-const struct belief *beliefs_find(struct beliefs *beliefs, const struct probe *probe,
-                                  const struct hit_event *record, const struct blame *blame)
+const struct accessed_as *accessed_as_find(struct accessed_as_cache *accessed_as_cache,
+                                           const struct remote_watch *remote,
+                                           const struct hit_event *record,
+                                           const struct access_insn *access_insn)
 {
-    const struct insn *insn = blame->instruction ? &blame->instruction->insn : NULL;
-    uint64_t address = blame->address;
+    const struct insn *insn = access_insn->instruction ? &access_insn->instruction->insn : NULL;
+    uint64_t address = access_insn->address;
     size_t operand = 0;
 
     if (!insn || !insn->operand_count || insn->flow != FLOW_NEXT || (record->flags & HIT_KERNEL))
@@ -272,20 +284,20 @@ const struct belief *beliefs_find(struct beliefs *beliefs, const struct probe *p
     if (insn->repeats)
         return NULL;
     /* Code that names the address itself means the variable that is there. */
-    if (probe->object.type && insn->operands[0].base == REGISTER_NONE &&
+    if (remote->object.type && insn->operands[0].base == REGISTER_NONE &&
         insn->operands[0].index == REGISTER_NONE)
         return NULL;
-    if ((!blame->size || insn->operand_count > 1) &&
-        !find_operand(probe->process->arch, record, insn, &operand, &address))
+    if ((!access_insn->size || insn->operand_count > 1) &&
+        !find_operand(remote->process->arch, record, insn, &operand, &address))
         return NULL;
 
-    const struct key key = {insn->address, address, probe->id,
-                            space_generation(probe->process->space)};
-    struct cached *cached = &beliefs->cache[(key.pc * 31 + key.address) % CACHE_SIZE];
+    const struct key key = {insn->address, address, remote->id,
+                            address_space_generation(remote->process->space)};
+    struct cached *cached = &accessed_as_cache->cache[(key.pc * 31 + key.address) % CACHE_SIZE];
     if (memcmp(&cached->key, &key, sizeof key) != 0) {
         cached->key = key;
-        forget(&cached->belief);
-        work_out(probe, record, insn, operand, address, &cached->belief);
+        forget(&cached->accessed_as);
+        work_out(remote, record, insn, operand, address, &cached->accessed_as);
     }
-    return cached->belief.name ? &cached->belief : NULL;
+    return cached->accessed_as.name ? &cached->accessed_as : NULL;
 }

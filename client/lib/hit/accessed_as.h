@@ -4,7 +4,7 @@
 #include "client/lib/analysis/access_insn.h"
 #include "client/lib/watch/remote_watch.h"
 
-struct belief {
+struct accessed_as {
     /* As C would name it: "((struct conn *)0x55d0c0)->peer.port". `stem` is the start of that, for
      * members to be appended to. Where the object's address is in no register any more, there is no
      * stem, and the name is as in "name[] of struct conn". */
@@ -15,14 +15,17 @@ struct belief {
     bool differs;          /* from what is known of the watched object */
 };
 
-struct beliefs;
+struct accessed_as_cache;
 
-NEVER_NULL struct beliefs *beliefs_new(void);
-void beliefs_free(struct beliefs *beliefs);
+NEVER_NULL struct accessed_as_cache *accessed_as_cache_new(void);
+void accessed_as_cache_free(struct accessed_as_cache *accessed_as_cache);
 
 /* NULL if that is not known. It lasts until the next call. */
-const struct belief *beliefs_find(struct beliefs *beliefs, const struct probe *probe,
-                                  const struct hit_event *record, const struct blame *blame);
+const struct accessed_as *accessed_as_find(struct accessed_as_cache *accessed_as_cache,
+                                           const struct remote_watch *remote,
+                                           const struct hit_event *record,
+                                           const struct access_insn *access_insn);
 
 /* The name of the member at `path`, which starts with a dot or a bracket, or is empty. */
-void belief_name_member(const struct belief *belief, const char *path, UT_string *out);
+void accessed_as_name_member(const struct accessed_as *accessed_as, const char *path,
+                             UT_string *out);

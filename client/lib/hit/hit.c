@@ -3,15 +3,15 @@
 
 #include "client/lib/hit/hit_value.h"
 #include "client/lib/hit/pointee.h"
-#include "client/lib/watch/remote_watch.h"
 #include "client/lib/session.h"
+#include "client/lib/watch/remote_watch.h"
 #include "debuginfo/types/value.h"
 
 enum { ARGUMENTS_MAX = 32 };
 
 struct hit_reader {
     struct hit hit;
-    struct field_reader *fields;
+    struct hit_value_reader *fields;
     struct argument arguments[ARGUMENTS_MAX];
     UT_string values[ARGUMENTS_MAX], pointees[ARGUMENTS_MAX]; /* behind `arguments` */
 };
@@ -20,7 +20,7 @@ struct hit_reader *hit_reader_new(void)
 {
     struct hit_reader *reader = NEW(struct hit_reader);
 
-    reader->fields = field_reader_new();
+    reader->fields = hit_value_reader_new();
     for (size_t i = 0; i < ARGUMENTS_MAX; i++) {
         utstring_init(&reader->values[i]);
         utstring_init(&reader->pointees[i]);
@@ -32,7 +32,7 @@ void hit_reader_free(struct hit_reader *reader)
 {
     if (!reader)
         return;
-    field_reader_free(reader->fields);
+    hit_value_reader_free(reader->fields);
     for (size_t i = 0; i < ARGUMENTS_MAX; i++) {
         utstring_done(&reader->values[i]);
         utstring_done(&reader->pointees[i]);
@@ -69,19 +69,19 @@ void record_stack_init(struct record_stack *stack, const struct hit_event *recor
 }
 
 /* ACCESS_COUNT if the watch does not want it. An instruction that reads and writes is both. */
-static enum access judge_access(enum access wanted, const struct blame *blame,
+static enum access judge_access(enum access wanted, const struct access_insn *access_insn,
                                 const struct hit_event *record)
 {
     if (wanted == ACCESS_WRITE || wanted == ACCESS_EXECUTE)
         return wanted;
-    if (wanted == ACCESS_READ && blame->reads)
+    if (wanted == ACCESS_READ && access_insn->reads)
         return ACCESS_READ;
 
     const bool changed = record_has_both_values(record) && !(record->flags & HIT_UNCERTAIN) &&
                          memcmp(hit_old(record), hit_new(record), record->size) != 0;
-    if (blame->writes || (!blame->reads && changed))
+    if (access_insn->writes || (!access_insn->reads && changed))
         return wanted == ACCESS_READ ? ACCESS_COUNT : ACCESS_WRITE;
-    return blame->reads ? ACCESS_READ : ACCESS_ANY;
+    return access_insn->reads ? ACCESS_READ : ACCESS_ANY;
 }
 
 struct call {
@@ -112,84 +112,86 @@ static void add_argument(const struct parameter *parameter, void *context)
 }
 
 /* Only from the record: the process has run on, and its memory is no longer the call's. */
-static void read_arguments(struct hit_reader *reader, const struct probe *probe,
+static void read_arguments(struct hit_reader *reader, const struct remote_watch *remote,
                            const struct hit_event *record, const struct memory *stack,
-                           const struct wide_registers *wide)
+                           const struct fp_registers *wide)
 {
-    const struct scope scope = {.space = probe->process->space,
+    const struct scope scope = {.space = remote->process->space,
                                 .memory = stack,
                                 .registers = &record->registers,
-                                .inline_depth = probe->inline_depth,
-                                .wide_registers = wide};
+                                .inline_depth = remote->inline_depth,
+                                .fp_registers = wide};
 
-    value_parameters(&scope, add_argument, &(struct call){reader, probe->process, stack});
+    value_parameters(&scope, add_argument, &(struct call){reader, remote->process, stack});
     reader->hit.arguments = reader->arguments;
 }
 
-enum aim hit_find_aim(const struct process *process, const struct hit_event *record)
+enum hit_owner hit_find_owner(const struct process *process, const struct hit_event *record)
 {
     const uint64_t widest = process->arch->slots.max_size;
     struct hit_event whole_slot = *record;
     struct record_stack copy;
-    struct blame blame;
+    struct access_insn access_insn;
 
     record_stack_init(&copy, record, UNWIND_AUTO);
-    blames_find(process->blames, record, &copy.memory, &blame);
-    if (blame.size)
-        return AIM_OWN;
+    access_insn_find(process->insn_cache, record, &copy.memory, &access_insn);
+    if (access_insn.size)
+        return HIT_OWNER_OWN;
 
-    const bool may_be_own = blame.has_pc;
+    const bool may_be_own = access_insn.has_pc;
     whole_slot.address &= -widest;
     whole_slot.size =
         ((record->address + record->size + widest - 1) & -widest) - whole_slot.address;
     whole_slot.size = MIN(whole_slot.size, VALUE_MAX);
     whole_slot.flags |= HIT_UNCERTAIN;
-    blames_find(process->blames, &whole_slot, &copy.memory, &blame);
-    if (!may_be_own && blame.has_pc)
-        return AIM_NEIGHBOUR;
+    access_insn_find(process->insn_cache, &whole_slot, &copy.memory, &access_insn);
+    if (!may_be_own && access_insn.has_pc)
+        return HIT_OWNER_NEIGHBOUR;
     return record_has_both_values(record) &&
                    memcmp(record->old.bytes, record->new.bytes, record->size) != 0
-               ? AIM_OWN
-               : AIM_UNKNOWN;
+               ? HIT_OWNER_OWN
+               : HIT_OWNER_UNKNOWN;
 }
 
-const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
-                           const struct process *process, enum aim aim,
-                           const struct hit_event *record, const struct wide_registers *wide)
+const struct hit *hit_read(struct hit_reader *reader, const struct remote_watch *remote,
+                           const struct process *process, enum hit_owner owner,
+                           const struct hit_event *record, const struct fp_registers *wide)
 {
     const struct arch *arch = process->arch;
     const bool is_by_kernel = record->flags & HIT_KERNEL;
     struct record_stack copy;
-    struct blame blame;
+    struct access_insn access_insn;
 
     record_stack_init(&copy, record, process->session->settings.stacks.method);
-    blames_find(process->blames, record, &copy.memory, &blame);
+    access_insn_find(process->insn_cache, record, &copy.memory, &access_insn);
 
-    const enum access access = judge_access(probe->watch->settings.access, &blame, record);
+    const enum access access = judge_access(remote->watch->settings.access, &access_insn, record);
     if (access == ACCESS_COUNT)
         return NULL;
 
-    const struct stack_top top = {blame.pc, blame.frame, probe->inline_depth};
-    struct stack *stack = stacks_find(process->stacks, &copy.input, blame.has_pc ? &top : NULL);
+    const struct stack_top top = {access_insn.pc, access_insn.frame, remote->inline_depth};
+    struct stack *stack =
+        stack_cache_find(process->stacks, &copy.input, access_insn.has_pc ? &top : NULL);
     if (stack->is_ignored)
         return NULL;
 
-    const struct instruction *instruction = blame.instruction;
+    const struct instruction *instruction = access_insn.instruction;
     struct hit *hit = &reader->hit;
     *hit = (struct hit){
-        .watch = probe->watch,
+        .watch = remote->watch,
         .arch = arch,
-        .engine = record->flags & HIT_MOVED ? ENGINE_PTRACE : probe->engine,
+        .engine = record->flags & HIT_MOVED ? ENGINE_PTRACE : remote->engine,
         .time = record->event.time,
         .pid = process->pid,
         .tid = record->tid,
         .cpu = record->cpu,
         .access = access,
-        .address = probe->object.address,
-        .is_uncertain = (record->flags & HIT_UNCERTAIN) || probe->doubts_old || aim == AIM_UNKNOWN,
+        .address = remote->object.address,
+        .is_uncertain =
+            (record->flags & HIT_UNCERTAIN) || remote->doubts_old || owner == HIT_OWNER_UNKNOWN,
         .condition_failed = record->flags & HIT_CONDITION_FAILED,
-        .has_pc = blame.has_pc,
-        .pc = blame.pc,
+        .has_pc = access_insn.has_pc,
+        .pc = access_insn.pc,
         .insn = instruction ? instruction->text : NULL,
         .used_registers = instruction ? instruction->insn.reads | instruction->insn.writes : 0,
         .is_by_kernel = is_by_kernel,
@@ -200,9 +202,9 @@ const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
     };
     memcpy(hit->thread, record->thread, sizeof record->thread);
     if (access == ACCESS_EXECUTE)
-        read_arguments(reader, probe, record, &copy.memory, wide);
+        read_arguments(reader, remote, record, &copy.memory, wide);
     else
-        field_read(reader->fields, probe, record, &blame, hit);
+        hit_value_read(reader->fields, remote, record, &access_insn, hit);
     return hit;
 }
 

@@ -5,10 +5,10 @@
 #include "client/lib/analysis/stack_cache.h"
 #include "proto/event.h"
 
-struct probe;
+struct remote_watch;
 struct process;
 struct watch;
-struct wide_registers;
+struct fp_registers;
 
 struct argument {
     const char *name, *value;
@@ -62,15 +62,15 @@ struct record_stack {
 void record_stack_init(struct record_stack *stack, const struct hit_event *record,
                        enum unwind_method method);
 
-enum aim { AIM_OWN, AIM_NEIGHBOUR, AIM_UNKNOWN };
+enum hit_owner { HIT_OWNER_OWN, HIT_OWNER_NEIGHBOUR, HIT_OWNER_UNKNOWN };
 
 /* Whose bytes a trap with HIT_NEARBY was for. */
-enum aim hit_find_aim(const struct process *process, const struct hit_event *record);
+enum hit_owner hit_find_owner(const struct process *process, const struct hit_event *record);
 
 /* For the library's own use. hit_read returns NULL for a hit that the watch's settings hide, and
  * otherwise one that lasts until the next call. `wide` is NULL unless the thread is held. */
 struct hit_reader *hit_reader_new(void);
 void hit_reader_free(struct hit_reader *reader);
-const struct hit *hit_read(struct hit_reader *reader, const struct probe *probe,
-                           const struct process *process, enum aim aim,
-                           const struct hit_event *record, const struct wide_registers *wide);
+const struct hit *hit_read(struct hit_reader *reader, const struct remote_watch *remote,
+                           const struct process *process, enum hit_owner owner,
+                           const struct hit_event *record, const struct fp_registers *wide);

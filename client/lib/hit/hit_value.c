@@ -7,17 +7,17 @@
 
 enum { LONG_VALUE = 60, BRIEF_MEMBERS_MAX = 6 };
 
-struct field_reader {
+struct hit_value_reader {
     struct hit *hit; /* that is being filled in */
-    struct beliefs *beliefs;
+    struct accessed_as_cache *accessed_as_cache;
     UT_string field, path, old, new, brief_old, brief_new, old_pointee, new_pointee;
 };
 
-struct field_reader *field_reader_new(void)
+struct hit_value_reader *hit_value_reader_new(void)
 {
-    struct field_reader *reader = NEW(struct field_reader);
+    struct hit_value_reader *reader = NEW(struct hit_value_reader);
 
-    reader->beliefs = beliefs_new();
+    reader->accessed_as_cache = accessed_as_cache_new();
     utstring_init(&reader->field);
     utstring_init(&reader->path);
     utstring_init(&reader->old);
@@ -29,11 +29,11 @@ struct field_reader *field_reader_new(void)
     return reader;
 }
 
-void field_reader_free(struct field_reader *reader)
+void hit_value_reader_free(struct hit_value_reader *reader)
 {
     if (!reader)
         return;
-    beliefs_free(reader->beliefs);
+    accessed_as_cache_free(reader->accessed_as_cache);
     utstring_done(&reader->field);
     utstring_done(&reader->path);
     utstring_done(&reader->old);
@@ -46,8 +46,8 @@ void field_reader_free(struct field_reader *reader)
 }
 
 /* The bytes of the record that changed; failing that, those that the instruction touched. */
-static void find_touched(const struct hit_event *record, const struct blame *blame, bool is_typed,
-                         size_t *start, size_t *end)
+static void find_touched(const struct hit_event *record, const struct access_insn *access_insn,
+                         bool is_typed, size_t *start, size_t *end)
 {
     size_t first = 0, last = record->size;
 
@@ -60,7 +60,7 @@ static void find_touched(const struct hit_event *record, const struct blame *bla
         *end = *start + (is_whole ? wide->accessed_size : wide->touched_size);
         return;
     }
-    if (record_has_both_values(record) && !((record->flags & HIT_UNCERTAIN) && blame->size)) {
+    if (record_has_both_values(record) && !((record->flags & HIT_UNCERTAIN) && access_insn->size)) {
         while (first < last && record->old.bytes[first] == record->new.bytes[first])
             first++;
         while (first < last && record->old.bytes[last - 1] == record->new.bytes[last - 1])
@@ -71,16 +71,16 @@ static void find_touched(const struct hit_event *record, const struct blame *bla
     if (first == last) {
         first = 0;
         last = record->size;
-        if (blame->size) {
-            first = MAX(blame->address, record->address) - record->address;
-            last = MIN(blame->address + blame->size - record->address, record->size);
+        if (access_insn->size) {
+            first = MAX(access_insn->address, record->address) - record->address;
+            last = MIN(access_insn->address + access_insn->size - record->address, record->size);
         }
     }
     *start = first;
     *end = last;
 }
 
-static void name_field(struct field_reader *reader, const char *name)
+static void name_field(struct hit_value_reader *reader, const char *name)
 {
     const char *path = utstring_body(&reader->path);
 
@@ -111,22 +111,23 @@ static bool is_in_record(const struct object *part, const struct hit_event *reco
 }
 
 /* For a raw address. The record's bytes from `start` to `end` were touched. */
-static void name_by_belief(struct field_reader *reader, const struct belief *belief,
-                           const struct hit_event *record, size_t start, size_t end,
-                           struct object *part)
+static void name_by_accessed_as(struct hit_value_reader *reader,
+                                const struct accessed_as *accessed_as,
+                                const struct hit_event *record, size_t start, size_t end,
+                                struct object *part)
 {
     const bool compares = start < end && end <= record->size && record_has_both_values(record);
-    struct object member = belief->scalar;
+    struct object member = accessed_as->scalar;
 
-    reader->hit->field = belief->name;
-    if (!member.type && belief->whole.type) {
-        value_narrow(reader->hit->arch, &belief->whole,
-                     record->address + start - belief->whole.address, end - start,
+    reader->hit->field = accessed_as->name;
+    if (!member.type && accessed_as->whole.type) {
+        value_narrow(reader->hit->arch, &accessed_as->whole,
+                     record->address + start - accessed_as->whole.address, end - start,
                      compares ? hit_old(record) + start : NULL,
                      compares ? hit_new(record) + start : NULL, &member, &reader->path);
         if (utstring_len(&reader->path) || is_in_record(&member, record)) {
             utstring_clear(&reader->field);
-            belief_name_member(belief, utstring_body(&reader->path), &reader->field);
+            accessed_as_name_member(accessed_as, utstring_body(&reader->path), &reader->field);
             reader->hit->field = utstring_body(&reader->field);
         }
     }
@@ -135,7 +136,7 @@ static void name_by_belief(struct field_reader *reader, const struct belief *bel
 }
 
 /* The innermost member with the changed byte at `offset`; for a character, its whole string. */
-static void find_member(struct field_reader *reader, const struct object *whole, size_t offset,
+static void find_member(struct hit_value_reader *reader, const struct object *whole, size_t offset,
                         const uint8_t *old, const uint8_t *new, struct object *member)
 {
     const struct arch *arch = reader->hit->arch;
@@ -163,7 +164,7 @@ static bool is_padding(const struct object *holder, uint64_t address)
     return type->kind == TYPE_STRUCT;
 }
 
-static void add_member(const struct field_reader *reader, const struct object *member,
+static void add_member(const struct hit_value_reader *reader, const struct object *member,
                        const uint8_t *bytes, UT_string *text)
 {
     utstring_printf(text, "%s = ", utstring_body(&reader->path));
@@ -173,7 +174,7 @@ static void add_member(const struct field_reader *reader, const struct object *m
 
 /* Nobody can see where two long structs differ. Where they do not, the members from `start` to
  * `end` are shown, which were touched. */
-static void abridge(struct field_reader *reader, const struct object *whole, const uint8_t *old,
+static void abridge(struct hit_value_reader *reader, const struct object *whole, const uint8_t *old,
                     const uint8_t *new, size_t start, size_t end)
 {
     const bool is_same = !memcmp(old, new, whole->size);
@@ -208,19 +209,20 @@ static void abridge(struct field_reader *reader, const struct object *whole, con
     reader->hit->brief_new = utstring_body(&reader->brief_new);
 }
 
-void field_read(struct field_reader *reader, const struct probe *probe,
-                const struct hit_event *record, const struct blame *blame, struct hit *hit)
+void hit_value_read(struct hit_value_reader *reader, const struct remote_watch *remote,
+                    const struct hit_event *record, const struct access_insn *access_insn,
+                    struct hit *hit)
 {
     const struct arch *arch = hit->arch;
-    const bool is_whole = record->size == probe->object.size;
-    struct object whole = probe->object, part;
+    const bool is_whole = record->size == remote->object.size;
+    struct object whole = remote->object, part;
     size_t start, end;
 
     reader->hit = hit;
     if (whole.is_thread_local)
         whole.address = is_whole ? record->address
                                  : whole.address + record->registers.value[arch->thread_pointer];
-    find_touched(record, blame, whole.type, &start, &end);
+    find_touched(record, access_insn, whole.type, &start, &end);
     const bool compares = start < end && end <= record->size && record_has_both_values(record);
     utstring_clear(&reader->path);
     part = whole;
@@ -234,14 +236,15 @@ void field_read(struct field_reader *reader, const struct probe *probe,
         part = (struct object){.address = record->address + start,
                                .size = MIN(end, record->size) - start};
     }
-    name_field(reader, probe->name);
+    name_field(reader, remote->name);
 
-    const struct belief *belief = beliefs_find(reader->beliefs, probe, record, blame);
-    if (belief && !whole.type && !probe->name)
-        name_by_belief(reader, belief, record, start, end, &part);
-    else if (belief && (belief->differs || belief->is_out_of_bounds))
-        hit->accessed_as = belief->name;
-    hit->is_out_of_bounds = belief && belief->is_out_of_bounds;
+    const struct accessed_as *accessed_as =
+        accessed_as_find(reader->accessed_as_cache, remote, record, access_insn);
+    if (accessed_as && !whole.type && !remote->name)
+        name_by_accessed_as(reader, accessed_as, record, start, end, &part);
+    else if (accessed_as && (accessed_as->differs || accessed_as->is_out_of_bounds))
+        hit->accessed_as = accessed_as->name;
+    hit->is_out_of_bounds = accessed_as && accessed_as->is_out_of_bounds;
 
     const size_t offset = part.address - record->address;
     hit->address = part.address;
@@ -252,12 +255,12 @@ void field_read(struct field_reader *reader, const struct probe *probe,
     if (!(record->flags & HIT_NO_OLD)) {
         hit->old = format_value(arch, &part, hit_old(record) + offset, &reader->old);
         hit->old_pointee =
-            pointee_describe(probe->process, part.type, hit->old, NULL, &reader->old_pointee);
+            pointee_describe(remote->process, part.type, hit->old, NULL, &reader->old_pointee);
     }
     if (!(record->flags & HIT_NO_NEW)) {
         hit->new = format_value(arch, &part, hit_new(record) + offset, &reader->new);
         hit->new_pointee =
-            pointee_describe(probe->process, part.type, hit->new, NULL, &reader->new_pointee);
+            pointee_describe(remote->process, part.type, hit->new, NULL, &reader->new_pointee);
     }
     if (hit->old && hit->new && utstring_len(&reader->new) > LONG_VALUE &&part.type &&
         (part.type->kind == TYPE_STRUCT || part.type->kind == TYPE_ARRAY))

@@ -4,14 +4,15 @@
 #include "client/lib/analysis/access_insn.h"
 #include "client/lib/hit/hit.h"
 
-struct field_reader;
+struct hit_value_reader;
 
-NEVER_NULL struct field_reader *field_reader_new(void);
-void field_reader_free(struct field_reader *reader);
+NEVER_NULL struct hit_value_reader *hit_value_reader_new(void);
+void hit_value_reader_free(struct hit_value_reader *reader);
 
 /* Fills in the hit's place, names and values. The strings last until the next call. */
-void field_read(struct field_reader *reader, const struct probe *probe,
-                const struct hit_event *record, const struct blame *blame, struct hit *hit);
+void hit_value_read(struct hit_value_reader *reader, const struct remote_watch *remote,
+                    const struct hit_event *record, const struct access_insn *access_insn,
+                    struct hit *hit);
 
 static inline bool record_has_both_values(const struct hit_event *record)
 {

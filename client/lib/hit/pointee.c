@@ -6,17 +6,17 @@
 
 #include "base/text.h"
 #include "client/lib/session.h"
-#include "debuginfo/elf/module.h"
 #include "debuginfo/address_space/symbols.h"
+#include "debuginfo/elf/module.h"
 #include "debuginfo/types/type.h"
 
 enum { STRING_MAX = 80 };
 
 /* The read-only segment around `address`, as its file has it; empty if there is none. */
-static struct byte_range find_constants(struct space *space, uint64_t address)
+static struct byte_range find_constants(struct address_space *space, uint64_t address)
 {
     struct loaded_module loaded;
-    Elf *elf = space_module_at(space, address, &loaded) ? module_elf(loaded.module) : NULL;
+    Elf *elf = address_space_module_at(space, address, &loaded) ? module_elf(loaded.module) : NULL;
     size_t size = 0;
     const uint8_t *file = elf ? (const uint8_t *)elf_rawfile(elf, &size) : NULL;
     GElf_Phdr segment;
@@ -30,8 +30,8 @@ static struct byte_range find_constants(struct space *space, uint64_t address)
     return (struct byte_range){0};
 }
 
-static bool describe_string(struct space *space, const struct type *character, uint64_t address,
-                            const struct memory *copy, UT_string *out)
+static bool describe_string(struct address_space *space, const struct type *character,
+                            uint64_t address, const struct memory *copy, UT_string *out)
 {
     const struct byte_range constants = find_constants(space, address);
     const struct memory file = memory_of_range(&constants), *memory = constants.size ? &file : copy;
@@ -44,20 +44,20 @@ static bool describe_string(struct space *space, const struct type *character, u
 
     AUTO(array_free) UT_array *pool = pool_new();
     const struct object array = {.size = shown, .type = type_array_of(pool, character, shown)};
-    value_format(space_arch(space), &array, (const uint8_t *)text, out);
+    value_format(address_space_arch(space), &array, (const uint8_t *)text, out);
     if (length > shown)
         utstring_printf(out, "...");
     return true;
 }
 
-static bool describe_symbol(struct space *space, const struct type *target, uint64_t address,
-                            UT_string *out)
+static bool describe_symbol(struct address_space *space, const struct type *target,
+                            uint64_t address, UT_string *out)
 {
     struct loaded_module loaded;
     struct symbol symbol;
 
     /* Outside the modules only a JIT's code has names, and asking for them costs a system call. */
-    if ((target->kind != TYPE_FUNCTION && !space_module_at(space, address, &loaded)) ||
+    if ((target->kind != TYPE_FUNCTION && !address_space_module_at(space, address, &loaded)) ||
         !symbols_at(space, address, &symbol))
         return false;
 
@@ -76,7 +76,7 @@ const char *pointee_describe(const struct process *process, const struct type *t
         (type->kind != TYPE_POINTER && type->kind != TYPE_REFERENCE))
         return NULL;
 
-    struct space *space = process->space;
+    struct address_space *space = process->space;
     const uint64_t address = strtoull(value, NULL, 16);
     const struct type *target = type_target(type);
     utstring_clear(text);

@@ -2,8 +2,8 @@
 #include "client/lib/hit/stack_trim.h"
 
 #include "client/lib/session.h"
-#include "debuginfo/elf/module.h"
 #include "debuginfo/address_space/symbols.h"
+#include "debuginfo/elf/module.h"
 
 enum { TRIES_MAX = 8, FRAMES_MAX = 4096, MARGIN = 128 };
 
@@ -26,7 +26,7 @@ static uint64_t find_first_sp(const struct process *process, const struct hit_ev
         struct loaded_module loaded = {0};
         uint64_t cfa;
 
-        space_module_at(process->space, registers.value[arch->pc], &loaded);
+        address_space_module_at(process->space, registers.value[arch->pc], &loaded);
         in_libc = loaded.module == creator.module ? in_libc + 1 : 0;
 
         const enum unwind_result result =
@@ -37,7 +37,7 @@ static uint64_t find_first_sp(const struct process *process, const struct hit_ev
     return 0;
 }
 
-void trim_learn(struct process *process, const struct hit_event *record)
+void stack_trim_learn(struct process *process, const struct hit_event *record)
 {
     const uint64_t end = record->stacks[0].address + record->stacks[0].size;
 
@@ -53,6 +53,5 @@ void trim_learn(struct process *process, const struct hit_event *record)
         return;
     process->trim_tries = TRIES_MAX;
     /* It fails only if the process or the daemon has gone, and the stream tells of both. */
-    error_free(
-        call_trim_stacks(process->session->connection, process->handle, end - first_sp - MARGIN));
+    error_free(rpc_trim_stacks(process->session->rpc, process->handle, end - first_sp - MARGIN));
 }

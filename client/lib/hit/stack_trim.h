@@ -6,4 +6,4 @@
 #include "client/lib/target/process.h"
 
 /* Call it for each hit. Only the first few of other threads than the main one cost anything. */
-void trim_learn(struct process *process, const struct hit_event *record);
+void stack_trim_learn(struct process *process, const struct hit_event *record);

@@ -13,60 +13,59 @@
 
 enum { RECEIVE_SIZE = 256 << 10, QUICK_REPLY_MS = 3 };
 
-struct connection {
+struct rpc_client {
     int control, events;
     pid_t worker, private_daemon;
     bool broken;
-    struct chore chore;
+    struct idle_task idle_task;
     struct varlink_reader replies;
     uint8_t *records;
     size_t capacity, filled, taken;
 };
 
-static struct error *lose_daemon(struct connection *connection)
+static struct error *lose_daemon(struct rpc_client *rpc)
 {
-    connection->broken = true;
+    rpc->broken = true;
     return error_new(ERROR_FAILED, "the daemon has stopped, and its watches with it");
 }
 
-static struct error *send_call(struct connection *connection, const json_t *call,
+static struct error *send_call(struct rpc_client *rpc, const json_t *call,
                                const struct fd_list *fds)
 {
     size_t size;
     AUTO_FREE char *bytes = varlink_encode(call, &size);
 
     for (size_t at = 0; at < size;) {
-        const ssize_t sent =
-            socket_send(connection->control, bytes + at, size - at, at ? NULL : fds);
+        const ssize_t sent = socket_send(rpc->control, bytes + at, size - at, at ? NULL : fds);
 
         /* A daemon that refuses the connection leaves its reason to be read. */
         if (sent < 0 && errno == EPIPE)
             return NULL;
         if (sent < 0 && errno != EINTR)
-            return lose_daemon(connection);
+            return lose_daemon(rpc);
         at += MAX(sent, 0);
     }
     return NULL;
 }
 
-static struct error *await_reply(struct connection *connection, json_t **reply)
+static struct error *await_reply(struct rpc_client *rpc, json_t **reply)
 {
-    const struct chore chore = TAKE_AS(connection->chore, (struct chore){0});
+    const struct idle_task idle_task = TAKE_AS(rpc->idle_task, (struct idle_task){0});
 
-    if (chore.run &&
-        !poll(&(struct pollfd){.fd = connection->control, .events = POLLIN}, 1, QUICK_REPLY_MS))
-        chore.run(chore.context);
+    if (idle_task.run &&
+        !poll(&(struct pollfd){.fd = rpc->control, .events = POLLIN}, 1, QUICK_REPLY_MS))
+        idle_task.run(idle_task.context);
     for (;;) {
-        TRY(varlink_next(&connection->replies, reply));
+        TRY(varlink_next(&rpc->replies, reply));
         if (*reply)
             return NULL;
-        const ssize_t got = varlink_receive(&connection->replies, connection->control);
+        const ssize_t got = varlink_receive(&rpc->replies, rpc->control);
         if (got == 0 || (got < 0 && errno != EINTR))
-            return lose_daemon(connection);
+            return lose_daemon(rpc);
     }
 }
 
-struct error *connection_call(struct connection *connection, const char *method, json_t *parameters,
+struct error *rpc_client_call(struct rpc_client *rpc, const char *method, json_t *parameters,
                               const struct fd_list *fds, json_t **reply)
 {
     AUTO(json_decref)
@@ -74,26 +73,26 @@ struct error *connection_call(struct connection *connection, const char *method,
         json_pack("{ss+so}", "method", VARLINK_INTERFACE ".", method, "parameters", parameters);
     AUTO(json_decref) json_t *message = NULL;
 
-    TRY(send_call(connection, call, fds));
-    TRY(await_reply(connection, &message));
+    TRY(send_call(rpc, call, fds));
+    TRY(await_reply(rpc, &message));
     TRY(varlink_error_of(message));
     if (reply)
         *reply = json_incref(json_object_get(message, "parameters"));
     return NULL;
 }
 
-void connection_set_chore(struct connection *connection, struct chore chore)
+void rpc_client_set_idle_task(struct rpc_client *rpc, struct idle_task idle_task)
 {
-    connection->chore = chore;
+    rpc->idle_task = idle_task;
 }
 
-struct error *connection_tell(struct connection *connection, const char *method, json_t *parameters)
+struct error *rpc_client_tell(struct rpc_client *rpc, const char *method, json_t *parameters)
 {
     AUTO(json_decref)
     json_t *call = json_pack("{ss+sosb}", "method", VARLINK_INTERFACE ".", method, "parameters",
                              parameters, "oneway", true);
 
-    return send_call(connection, call, NULL);
+    return send_call(rpc, call, NULL);
 }
 
 static struct error *find_daemon(char **path)
@@ -118,7 +117,7 @@ static struct error *find_daemon(char **path)
                      directory);
 }
 
-static struct error *start_private_daemon(struct connection *connection)
+static struct error *start_private_daemon(struct rpc_client *rpc)
 {
     AUTO_FREE char *path = NULL;
     posix_spawn_file_actions_t files;
@@ -130,7 +129,7 @@ static struct error *start_private_daemon(struct connection *connection)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return error_errno("cannot make a socket for the daemon");
     AUTO_CLOSE int far_end = ends[1];
-    connection->control = ends[0];
+    rpc->control = ends[0];
 
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, far_end, PRIVATE_DAEMON_FD);
@@ -145,14 +144,14 @@ static struct error *start_private_daemon(struct connection *connection)
 
     char option[] = "--private", *const arguments[] = {path, option, NULL};
     const int failure =
-        posix_spawn(&connection->private_daemon, path, &files, &attributes, arguments, environ);
+        posix_spawn(&rpc->private_daemon, path, &files, &attributes, arguments, environ);
     posix_spawn_file_actions_destroy(&files);
     posix_spawnattr_destroy(&attributes);
     errno = failure;
     return failure ? error_errno("cannot start %s", path) : NULL;
 }
 
-static struct error *open_events(struct connection *connection)
+static struct error *open_events(struct rpc_client *rpc)
 {
     AUTO(json_decref) json_t *reply = NULL;
     int ends[2];
@@ -160,114 +159,113 @@ static struct error *open_events(struct connection *connection)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return error_errno("cannot make a socket for events");
     AUTO_CLOSE int far_end = ends[1];
-    connection->events = ends[0];
-    TRY(connection_call(connection, "OpenEvents", json_pack("{si}", "format", EVENT_FORMAT),
+    rpc->events = ends[0];
+    TRY(rpc_client_call(rpc, "OpenEvents", json_pack("{si}", "format", EVENT_FORMAT),
                         &(struct fd_list){.fds = {far_end}, .count = 1}, &reply));
-    return json_take(reply, "{si}", "worker", &connection->worker);
+    return json_take(reply, "{si}", "worker", &rpc->worker);
 }
 
 /* A NULL `socket` means a private daemon. */
-static struct error *connect_to(const char *socket, struct connection **result)
+static struct error *connect_to(const char *socket, struct rpc_client **result)
 {
-    AUTO(connection_free) struct connection *connection = NEW(struct connection);
+    AUTO(rpc_client_free) struct rpc_client *rpc = NEW(struct rpc_client);
 
-    connection->control = connection->events = -1;
-    varlink_reader_init(&connection->replies);
-    TRY(socket ? socket_connect(socket, &connection->control) : start_private_daemon(connection));
-    TRY(open_events(connection));
-    *result = TAKE(connection);
+    rpc->control = rpc->events = -1;
+    varlink_reader_init(&rpc->replies);
+    TRY(socket ? socket_connect(socket, &rpc->control) : start_private_daemon(rpc));
+    TRY(open_events(rpc));
+    *result = TAKE(rpc);
     return NULL;
 }
 
-struct error *connection_open(const char *socket, struct connection **connection)
+struct error *rpc_client_open(const char *socket, struct rpc_client **rpc)
 {
     const char *named = socket ? socket : getenv("DEBUGD_SOCKET");
 
     if (named && *named)
-        return connect_to(named, connection);
+        return connect_to(named, rpc);
 
-    AUTO(error_free) struct error *refusal = connect_to(SYSTEM_SOCKET, connection);
-    return refusal ? connect_to(NULL, connection) : NULL;
+    AUTO(error_free) struct error *refusal = connect_to(SYSTEM_SOCKET, rpc);
+    return refusal ? connect_to(NULL, rpc) : NULL;
 }
 
-void connection_free(struct connection *connection)
+void rpc_client_free(struct rpc_client *rpc)
 {
-    if (!connection)
+    if (!rpc)
         return;
-    cleanup_close(&connection->control);
-    cleanup_close(&connection->events);
-    if (connection->private_daemon)
-        TEMP_FAILURE_RETRY(waitpid(connection->private_daemon, NULL, 0));
-    varlink_reader_done(&connection->replies);
-    free(connection->records);
-    free(connection);
+    cleanup_close(&rpc->control);
+    cleanup_close(&rpc->events);
+    if (rpc->private_daemon)
+        TEMP_FAILURE_RETRY(waitpid(rpc->private_daemon, NULL, 0));
+    varlink_reader_done(&rpc->replies);
+    free(rpc->records);
+    free(rpc);
 }
 
-void connection_await_worker(const struct connection *connection)
+void rpc_client_await_worker(const struct rpc_client *rpc)
 {
     enum { PATIENCE_MS = 2000 };
-    AUTO_CLOSE const int worker = pidfd_open(connection->worker, 0);
+    AUTO_CLOSE const int worker = pidfd_open(rpc->worker, 0);
 
     if (worker >= 0)
         poll(&(struct pollfd){.fd = worker, .events = POLLIN}, 1, PATIENCE_MS);
 }
 
-pid_t connection_worker(const struct connection *connection)
+pid_t rpc_client_worker(const struct rpc_client *rpc)
 {
-    return connection->worker;
+    return rpc->worker;
 }
 
-bool connection_is_private(const struct connection *connection)
+bool rpc_client_is_private(const struct rpc_client *rpc)
 {
-    return connection->private_daemon;
+    return rpc->private_daemon;
 }
 
-bool connection_is_broken(const struct connection *connection)
+bool rpc_client_is_broken(const struct rpc_client *rpc)
 {
-    return connection->broken;
+    return rpc->broken;
 }
 
-int connection_events_fd(const struct connection *connection)
+int rpc_client_events_fd(const struct rpc_client *rpc)
 {
-    return connection->events;
+    return rpc->events;
 }
 
-struct error *connection_receive(struct connection *connection)
+struct error *rpc_client_receive(struct rpc_client *rpc)
 {
-    if (connection->taken) {
-        connection->filled -= connection->taken;
-        memmove(connection->records, connection->records + connection->taken, connection->filled);
-        connection->taken = 0;
+    if (rpc->taken) {
+        rpc->filled -= rpc->taken;
+        memmove(rpc->records, rpc->records + rpc->taken, rpc->filled);
+        rpc->taken = 0;
     }
-    if (connection->capacity - connection->filled < RECEIVE_SIZE) {
-        connection->capacity = 2 * (connection->filled + RECEIVE_SIZE);
-        connection->records = xreallocarray(connection->records, connection->capacity, 1);
+    if (rpc->capacity - rpc->filled < RECEIVE_SIZE) {
+        rpc->capacity = 2 * (rpc->filled + RECEIVE_SIZE);
+        rpc->records = xreallocarray(rpc->records, rpc->capacity, 1);
     }
 
-    const ssize_t got = recv(connection->events, connection->records + connection->filled,
-                             RECEIVE_SIZE, MSG_DONTWAIT);
+    const ssize_t got = recv(rpc->events, rpc->records + rpc->filled, RECEIVE_SIZE, MSG_DONTWAIT);
     if (got == 0 || (got < 0 && errno != EAGAIN))
-        return lose_daemon(connection);
-    connection->filled += MAX(got, 0);
+        return lose_daemon(rpc);
+    rpc->filled += MAX(got, 0);
     return NULL;
 }
 
-struct error *connection_next_event(struct connection *connection, const struct event **event)
+struct error *rpc_client_next_event(struct rpc_client *rpc, const struct event **event)
 {
-    const size_t left = connection->filled - connection->taken;
+    const size_t left = rpc->filled - rpc->taken;
 
     *event = NULL;
     if (left < sizeof **event)
         return NULL;
 
-    const struct event *next = (const struct event *)(connection->records + connection->taken);
+    const struct event *next = (const struct event *)(rpc->records + rpc->taken);
     if (next->size <= EVENT_MAX && left < next->size)
         return NULL;
     if (next->size > EVENT_MAX || !event_is_valid(next)) {
-        connection->broken = true;
+        rpc->broken = true;
         return error_new(ERROR_FAILED, "the daemon sent a malformed event: is it this version's?");
     }
-    connection->taken += next->size;
+    rpc->taken += next->size;
     *event = next;
     return NULL;
 }

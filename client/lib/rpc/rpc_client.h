@@ -3,44 +3,43 @@
 
 #include "proto/varlink.h"
 
-struct connection;
+struct rpc_client;
 
 /* Uses `socket`, or else DEBUGD_SOCKET, and fails if nobody answers there. With neither, uses the
  * system's daemon if it may, and otherwise starts a private one that ends with the connection. */
-MUST_USE struct error *connection_open(const char *socket, struct connection **connection);
-void connection_free(struct connection *connection);
-DEFINE_CLEANUP(struct connection *, connection_free)
+MUST_USE struct error *rpc_client_open(const char *socket, struct rpc_client **rpc);
+void rpc_client_free(struct rpc_client *rpc);
+DEFINE_CLEANUP(struct rpc_client *, rpc_client_free)
 
 /* The process that does our tracing, as the daemon numbers it. */
-pid_t connection_worker(const struct connection *connection);
+pid_t rpc_client_worker(const struct rpc_client *rpc);
 /* Once the connection has broken. A dying worker closes it before it closes its slots. */
-void connection_await_worker(const struct connection *connection);
-bool connection_is_private(const struct connection *connection);
+void rpc_client_await_worker(const struct rpc_client *rpc);
+bool rpc_client_is_private(const struct rpc_client *rpc);
 /* True once the daemon has gone, or has sent what cannot be read. */
-bool connection_is_broken(const struct connection *connection);
+bool rpc_client_is_broken(const struct rpc_client *rpc);
 
 /* Calls a method of io.debugd and waits for its reply. Takes over `parameters`. `fds` and `reply`
  * may be NULL; the caller owns `*reply`, the reply's parameters. */
-MUST_USE struct error *connection_call(struct connection *connection, const char *method,
+MUST_USE struct error *rpc_client_call(struct rpc_client *rpc, const char *method,
                                        json_t *parameters, const struct fd_list *fds,
                                        json_t **reply);
 
-struct chore {
+struct idle_task {
     void (*run)(void *context); /* it makes no call */
     void *context;
 };
 
 /* Work to do during the next call, if its reply is slow to come. */
-void connection_set_chore(struct connection *connection, struct chore chore);
+void rpc_client_set_idle_task(struct rpc_client *rpc, struct idle_task idle_task);
 
-/* As connection_call, with no reply, so only a lost daemon is an error. */
-MUST_USE struct error *connection_tell(struct connection *connection, const char *method,
+/* As rpc_client_call, with no reply, so only a lost daemon is an error. */
+MUST_USE struct error *rpc_client_tell(struct rpc_client *rpc, const char *method,
                                        json_t *parameters);
 
-/* Readable when connection_receive has something to take. */
-int connection_events_fd(const struct connection *connection);
+/* Readable when rpc_client_receive has something to take. */
+int rpc_client_events_fd(const struct rpc_client *rpc);
 /* Takes in what has come, without waiting. Earlier events are no longer valid after it. */
-MUST_USE struct error *connection_receive(struct connection *connection);
+MUST_USE struct error *rpc_client_receive(struct rpc_client *rpc);
 /* Sets `*event` to the next whole, valid record that was taken in, or to NULL. */
-MUST_USE struct error *connection_next_event(struct connection *connection,
-                                             const struct event **event);
+MUST_USE struct error *rpc_client_next_event(struct rpc_client *rpc, const struct event **event);

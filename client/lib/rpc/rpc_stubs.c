@@ -3,9 +3,9 @@
 
 #include "proto/condition.h"
 
-static struct error *call(struct connection *connection, const char *method, json_t *parameters)
+static struct error *call(struct rpc_client *rpc, const char *method, json_t *parameters)
 {
-    return connection_call(connection, method, parameters, NULL, NULL);
+    return rpc_client_call(rpc, method, parameters, NULL, NULL);
 }
 
 static json_t *of_process(pid_t pid)
@@ -24,18 +24,17 @@ static json_t *with(json_t *object, const char *key, json_t *value)
     return object;
 }
 
-struct error *call_attach(struct connection *connection, const struct fd_list *proof, pid_t *pid)
+struct error *rpc_attach(struct rpc_client *rpc, const struct fd_list *proof, pid_t *pid)
 {
     AUTO(json_decref) json_t *reply = NULL;
 
-    TRY(connection_call(connection, "Attach", json_object(), proof, &reply));
+    TRY(rpc_client_call(rpc, "Attach", json_object(), proof, &reply));
     return json_take(reply, "{si}", "pid", pid);
 }
 
-struct error *call_detach(struct connection *connection, pid_t pid, bool leave_stopped)
+struct error *rpc_detach(struct rpc_client *rpc, pid_t pid, bool leave_stopped)
 {
-    return call(connection, "Detach",
-                with(of_process(pid), "leaveStopped", json_boolean(leave_stopped)));
+    return call(rpc, "Detach", with(of_process(pid), "leaveStopped", json_boolean(leave_stopped)));
 }
 
 static json_t *watch_parameters(pid_t pid, const struct watch_request *request)
@@ -69,13 +68,13 @@ static json_t *watch_parameters(pid_t pid, const struct watch_request *request)
     return parameters;
 }
 
-struct error *call_add_watch(struct connection *connection, pid_t pid,
-                             const struct watch_request *request, struct watch_reply *reply)
+struct error *rpc_add_watch(struct rpc_client *rpc, pid_t pid, const struct watch_request *request,
+                            struct watch_reply *reply)
 {
     AUTO(json_decref) json_t *json = NULL;
     const char *engine, *how;
 
-    TRY(connection_call(connection, "AddWatch", watch_parameters(pid, request), NULL, &json));
+    TRY(rpc_client_call(rpc, "AddWatch", watch_parameters(pid, request), NULL, &json));
     TRY(json_take(json, "{si ss ss si}", "watch", &reply->id, "engine", &engine, "how", &how,
                   "threads", &reply->threads));
     reply->is_unmapped = json_is_true(json_object_get(json, "unmapped"));
@@ -83,13 +82,12 @@ struct error *call_add_watch(struct connection *connection, pid_t pid,
     return parse_choice(engine_names, "an engine", engine, &reply->engine);
 }
 
-struct error *call_remove_watch(struct connection *connection, uint32_t id)
+struct error *rpc_remove_watch(struct rpc_client *rpc, uint32_t id)
 {
-    return call(connection, "RemoveWatch", json_pack("{sI}", "watch", (json_int_t)id));
+    return call(rpc, "RemoveWatch", json_pack("{sI}", "watch", (json_int_t)id));
 }
 
-struct error *call_seize(struct connection *connection, pid_t pid,
-                         const struct seize_request *request)
+struct error *rpc_seize(struct rpc_client *rpc, pid_t pid, const struct seize_request *request)
 {
     json_t *parameters =
         json_pack("{si sb sb sb ss}", "pid", pid, "forks", request->forks, "execs", request->execs,
@@ -102,17 +100,17 @@ struct error *call_seize(struct connection *connection, pid_t pid,
             json_array_append_new(signals, json_integer(request->signals[i]));
         with(parameters, "signals", signals);
     }
-    return call(connection, "Seize", parameters);
+    return call(rpc, "Seize", parameters);
 }
 
-struct error *call_unseize(struct connection *connection, pid_t pid)
+struct error *rpc_unseize(struct rpc_client *rpc, pid_t pid)
 {
-    return call(connection, "Unseize", of_process(pid));
+    return call(rpc, "Unseize", of_process(pid));
 }
 
-struct error *call_interrupt(struct connection *connection, pid_t pid)
+struct error *rpc_interrupt(struct rpc_client *rpc, pid_t pid)
 {
-    return call(connection, "Interrupt", of_process(pid));
+    return call(rpc, "Interrupt", of_process(pid));
 }
 
 static json_t *action_to_json(const struct thread_action *action)
@@ -136,9 +134,8 @@ static json_t *action_to_json(const struct thread_action *action)
     return json;
 }
 
-struct error *call_resume(struct connection *connection, pid_t pid,
-                          const struct thread_action *actions, size_t count,
-                          enum resume_scope scope)
+struct error *rpc_resume(struct rpc_client *rpc, pid_t pid, const struct thread_action *actions,
+                         size_t count, enum resume_scope scope)
 {
     json_t *list = json_array();
 
@@ -151,22 +148,22 @@ struct error *call_resume(struct connection *connection, pid_t pid,
     /* Waiting for the reply would add a fifth to the cost of a step. Unless it names a method or
      * records, it can fail only if the process has ended, and the stream tells of that. */
     if (count == 1 && actions->method == STEP_AUTO && !actions->record)
-        return connection_tell(connection, "Resume", parameters);
-    return call(connection, "Resume", parameters);
+        return rpc_client_tell(rpc, "Resume", parameters);
+    return call(rpc, "Resume", parameters);
 }
 
-struct error *call_release(struct connection *connection, pid_t pid, pid_t tid)
+struct error *rpc_release(struct rpc_client *rpc, pid_t pid, pid_t tid)
 {
-    return call(connection, "Release", of_thread(pid, tid));
+    return call(rpc, "Release", of_thread(pid, tid));
 }
 
-struct error *call_list_threads(struct connection *connection, pid_t pid, UT_array *threads)
+struct error *rpc_list_threads(struct rpc_client *rpc, pid_t pid, UT_array *threads)
 {
     AUTO(json_decref) json_t *reply = NULL;
     json_t *list, *entry;
     size_t index;
 
-    TRY(connection_call(connection, "ListThreads", of_process(pid), NULL, &reply));
+    TRY(rpc_client_call(rpc, "ListThreads", of_process(pid), NULL, &reply));
     TRY(json_take(reply, "{so}", "threads", &list));
     json_array_foreach (list, index, entry) {
         struct thread_name thread;
@@ -180,51 +177,51 @@ struct error *call_list_threads(struct connection *connection, pid_t pid, UT_arr
     return NULL;
 }
 
-struct error *call_get_registers(struct connection *connection, pid_t pid, pid_t tid,
-                                 const struct arch *arch, struct registers *registers)
+struct error *rpc_get_registers(struct rpc_client *rpc, pid_t pid, pid_t tid,
+                                const struct arch *arch, struct registers *registers)
 {
     AUTO(json_decref) json_t *reply = NULL;
 
-    TRY(connection_call(connection, "GetRegisters", of_thread(pid, tid), NULL, &reply));
+    TRY(rpc_client_call(rpc, "GetRegisters", of_thread(pid, tid), NULL, &reply));
     registers->known = 0;
     return json_parse_registers(arch, json_object_get(reply, "registers"), registers);
 }
 
-struct error *call_set_registers(struct connection *connection, pid_t pid, pid_t tid,
-                                 const struct arch *arch, const struct registers *registers)
+struct error *rpc_set_registers(struct rpc_client *rpc, pid_t pid, pid_t tid,
+                                const struct arch *arch, const struct registers *registers)
 {
-    return call(connection, "SetRegisters",
+    return call(rpc, "SetRegisters",
                 with(of_thread(pid, tid), "registers", json_registers(arch, registers)));
 }
 
-static struct error *call_for_bytes(struct connection *connection, const char *method,
-                                    json_t *parameters, uint8_t **bytes, size_t *size)
+static struct error *call_for_bytes(struct rpc_client *rpc, const char *method, json_t *parameters,
+                                    uint8_t **bytes, size_t *size)
 {
     AUTO(json_decref) json_t *reply = NULL;
     const char *digits;
 
-    TRY(connection_call(connection, method, parameters, NULL, &reply));
+    TRY(rpc_client_call(rpc, method, parameters, NULL, &reply));
     TRY(json_take(reply, "{ss}", "bytes", &digits));
     return json_parse_bytes(digits, bytes, size);
 }
 
-struct error *call_get_register_set(struct connection *connection, pid_t pid, pid_t tid, int set,
-                                    uint8_t **bytes, size_t *size)
+struct error *rpc_get_register_set(struct rpc_client *rpc, pid_t pid, pid_t tid, int set,
+                                   uint8_t **bytes, size_t *size)
 {
-    return call_for_bytes(connection, "GetRegisters",
-                          with(of_thread(pid, tid), "set", json_integer(set)), bytes, size);
+    return call_for_bytes(rpc, "GetRegisters", with(of_thread(pid, tid), "set", json_integer(set)),
+                          bytes, size);
 }
 
-struct error *call_set_register_set(struct connection *connection, pid_t pid, pid_t tid, int set,
-                                    const uint8_t *bytes, size_t size)
+struct error *rpc_set_register_set(struct rpc_client *rpc, pid_t pid, pid_t tid, int set,
+                                   const uint8_t *bytes, size_t size)
 {
     json_t *parameters = with(of_thread(pid, tid), "set", json_integer(set));
 
-    return call(connection, "SetRegisters", with(parameters, "bytes", json_bytes(bytes, size)));
+    return call(rpc, "SetRegisters", with(parameters, "bytes", json_bytes(bytes, size)));
 }
 
-struct error *call_read_memory(struct connection *connection, pid_t pid, uint64_t address,
-                               void *buffer, size_t size, size_t *got)
+struct error *rpc_read_memory(struct rpc_client *rpc, pid_t pid, uint64_t address, void *buffer,
+                              size_t size, size_t *got)
 {
     for (*got = 0; *got < size;) {
         const size_t wanted = MIN(size - *got, MEMORY_TRANSFER_MAX);
@@ -232,7 +229,7 @@ struct error *call_read_memory(struct connection *connection, pid_t pid, uint64_
         size_t count;
         AUTO(error_free)
         struct error *error =
-            call_for_bytes(connection, "ReadMemory",
+            call_for_bytes(rpc, "ReadMemory",
                            json_pack("{si so si}", "pid", pid, "address", json_word(address + *got),
                                      "size", (int)wanted),
                            &bytes, &count);
@@ -247,52 +244,50 @@ struct error *call_read_memory(struct connection *connection, pid_t pid, uint64_
     return NULL;
 }
 
-struct error *call_write_memory(struct connection *connection, pid_t pid, uint64_t address,
-                                const void *bytes, size_t size)
+struct error *rpc_write_memory(struct rpc_client *rpc, pid_t pid, uint64_t address,
+                               const void *bytes, size_t size)
 {
     for (size_t at = 0; at < size; at += MEMORY_TRANSFER_MAX) {
         json_t *piece =
             json_bytes((const uint8_t *)bytes + at, MIN(size - at, MEMORY_TRANSFER_MAX));
 
-        TRY(call(connection, "WriteMemory",
+        TRY(call(rpc, "WriteMemory",
                  json_pack("{si so so}", "pid", pid, "address", json_word(address + at), "bytes",
                            piece)));
     }
     return NULL;
 }
 
-struct error *call_capture_stacks(struct connection *connection, pid_t pid, size_t *threads)
+struct error *rpc_capture_stacks(struct rpc_client *rpc, pid_t pid, size_t *threads)
 {
     AUTO(json_decref) json_t *reply = NULL;
     json_int_t count;
 
-    TRY(connection_call(connection, "CaptureStacks", of_process(pid), NULL, &reply));
+    TRY(rpc_client_call(rpc, "CaptureStacks", of_process(pid), NULL, &reply));
     TRY(json_take(reply, "{sI}", "threads", &count));
     *threads = count;
     return NULL;
 }
 
-struct error *call_trim_stacks(struct connection *connection, pid_t pid, uint64_t gap)
+struct error *rpc_trim_stacks(struct rpc_client *rpc, pid_t pid, uint64_t gap)
 {
-    return call(connection, "TrimStacks",
-                with(of_process(pid), "gap", json_integer((json_int_t)gap)));
+    return call(rpc, "TrimStacks", with(of_process(pid), "gap", json_integer((json_int_t)gap)));
 }
 
-struct error *call_start_sampling(struct connection *connection, pid_t pid,
-                                  struct sampling_reply *result)
+struct error *rpc_start_sampling(struct rpc_client *rpc, pid_t pid, struct sampling_reply *result)
 {
     AUTO(json_decref) json_t *reply = NULL;
     int precise, all_threads;
 
-    TRY(connection_call(connection, "StartSampling", of_process(pid), NULL, &reply));
+    TRY(rpc_client_call(rpc, "StartSampling", of_process(pid), NULL, &reply));
     TRY(json_take(reply, "{sbsb}", "precise", &precise, "all_threads", &all_threads));
     *result = (struct sampling_reply){precise, all_threads};
     return NULL;
 }
 
-struct error *call_stop_sampling(struct connection *connection, pid_t pid)
+struct error *rpc_stop_sampling(struct rpc_client *rpc, pid_t pid)
 {
-    return call(connection, "StopSampling", of_process(pid));
+    return call(rpc, "StopSampling", of_process(pid));
 }
 
 struct condition condition_stack_from(const struct arch *arch, uint64_t lowest_sp)

@@ -67,55 +67,52 @@ struct thread_name {
     uint64_t pc; /* 0 unless it is held */
 };
 
-MUST_USE struct error *call_attach(struct connection *connection, const struct fd_list *proof,
-                                   pid_t *pid);
-MUST_USE struct error *call_detach(struct connection *connection, pid_t pid, bool leave_stopped);
+MUST_USE struct error *rpc_attach(struct rpc_client *rpc, const struct fd_list *proof, pid_t *pid);
+MUST_USE struct error *rpc_detach(struct rpc_client *rpc, pid_t pid, bool leave_stopped);
 
-MUST_USE struct error *call_add_watch(struct connection *connection, pid_t pid,
-                                      const struct watch_request *request,
-                                      struct watch_reply *reply);
-MUST_USE struct error *call_remove_watch(struct connection *connection, uint32_t id);
+MUST_USE struct error *rpc_add_watch(struct rpc_client *rpc, pid_t pid,
+                                     const struct watch_request *request,
+                                     struct watch_reply *reply);
+MUST_USE struct error *rpc_remove_watch(struct rpc_client *rpc, uint32_t id);
 
-MUST_USE struct error *call_seize(struct connection *connection, pid_t pid,
-                                  const struct seize_request *request);
-MUST_USE struct error *call_unseize(struct connection *connection, pid_t pid);
-MUST_USE struct error *call_interrupt(struct connection *connection, pid_t pid);
-MUST_USE struct error *call_resume(struct connection *connection, pid_t pid,
-                                   const struct thread_action *actions, size_t count,
-                                   enum resume_scope scope);
-MUST_USE struct error *call_release(struct connection *connection, pid_t pid, pid_t tid);
+MUST_USE struct error *rpc_seize(struct rpc_client *rpc, pid_t pid,
+                                 const struct seize_request *request);
+MUST_USE struct error *rpc_unseize(struct rpc_client *rpc, pid_t pid);
+MUST_USE struct error *rpc_interrupt(struct rpc_client *rpc, pid_t pid);
+MUST_USE struct error *rpc_resume(struct rpc_client *rpc, pid_t pid,
+                                  const struct thread_action *actions, size_t count,
+                                  enum resume_scope scope);
+MUST_USE struct error *rpc_release(struct rpc_client *rpc, pid_t pid, pid_t tid);
 
 /* Appends a struct thread_name for each thread. */
-MUST_USE struct error *call_list_threads(struct connection *connection, pid_t pid,
-                                         UT_array *threads);
+MUST_USE struct error *rpc_list_threads(struct rpc_client *rpc, pid_t pid, UT_array *threads);
 
-MUST_USE struct error *call_get_registers(struct connection *connection, pid_t pid, pid_t tid,
-                                          const struct arch *arch, struct registers *registers);
+MUST_USE struct error *rpc_get_registers(struct rpc_client *rpc, pid_t pid, pid_t tid,
+                                         const struct arch *arch, struct registers *registers);
 /* Sets those that are known. */
-MUST_USE struct error *call_set_registers(struct connection *connection, pid_t pid, pid_t tid,
-                                          const struct arch *arch,
-                                          const struct registers *registers);
+MUST_USE struct error *rpc_set_registers(struct rpc_client *rpc, pid_t pid, pid_t tid,
+                                         const struct arch *arch,
+                                         const struct registers *registers);
 /* `set` is an ELF note type. The caller frees `*bytes`. */
-MUST_USE struct error *call_get_register_set(struct connection *connection, pid_t pid, pid_t tid,
-                                             int set, uint8_t **bytes, size_t *size);
-MUST_USE struct error *call_set_register_set(struct connection *connection, pid_t pid, pid_t tid,
-                                             int set, const uint8_t *bytes, size_t size);
+MUST_USE struct error *rpc_get_register_set(struct rpc_client *rpc, pid_t pid, pid_t tid, int set,
+                                            uint8_t **bytes, size_t *size);
+MUST_USE struct error *rpc_set_register_set(struct rpc_client *rpc, pid_t pid, pid_t tid, int set,
+                                            const uint8_t *bytes, size_t size);
 
 /* Of any size. `*got` is how many leading bytes could be read. */
-MUST_USE struct error *call_read_memory(struct connection *connection, pid_t pid, uint64_t address,
-                                        void *buffer, size_t size, size_t *got);
-MUST_USE struct error *call_write_memory(struct connection *connection, pid_t pid, uint64_t address,
-                                         const void *bytes, size_t size);
+MUST_USE struct error *rpc_read_memory(struct rpc_client *rpc, pid_t pid, uint64_t address,
+                                       void *buffer, size_t size, size_t *got);
+MUST_USE struct error *rpc_write_memory(struct rpc_client *rpc, pid_t pid, uint64_t address,
+                                        const void *bytes, size_t size);
 
-MUST_USE struct error *call_capture_stacks(struct connection *connection, pid_t pid,
-                                           size_t *threads);
+MUST_USE struct error *rpc_capture_stacks(struct rpc_client *rpc, pid_t pid, size_t *threads);
 
-MUST_USE struct error *call_trim_stacks(struct connection *connection, pid_t pid, uint64_t gap);
+MUST_USE struct error *rpc_trim_stacks(struct rpc_client *rpc, pid_t pid, uint64_t gap);
 
 struct sampling_reply {
     bool is_precise, sees_all_threads;
 };
 
-MUST_USE struct error *call_start_sampling(struct connection *connection, pid_t pid,
-                                           struct sampling_reply *result);
-MUST_USE struct error *call_stop_sampling(struct connection *connection, pid_t pid);
+MUST_USE struct error *rpc_start_sampling(struct rpc_client *rpc, pid_t pid,
+                                          struct sampling_reply *result);
+MUST_USE struct error *rpc_stop_sampling(struct rpc_client *rpc, pid_t pid);

@@ -20,8 +20,8 @@ static void move_window(struct window *window, uint64_t address)
     const struct process *process = window->process;
     size_t got = 0;
 
-    error_free(call_read_memory(process->session->connection, process->handle, address,
-                                window->bytes, sizeof window->bytes, &got));
+    error_free(rpc_read_memory(process->session->rpc, process->handle, address, window->bytes,
+                               sizeof window->bytes, &got));
     window->range = (struct byte_range){address, got, window->bytes};
 }
 
@@ -48,7 +48,7 @@ static struct listed_instruction read_one(struct window *window, struct decoder 
 static void read_before(struct process *process, struct decoder *decoder, uint64_t end,
                         size_t count, UT_array *starts)
 {
-    const struct memory code = space_code(process->space);
+    const struct memory code = address_space_code(process->space);
     AUTO(array_free) UT_array *run = ARRAY_NEW(uint64_t);
     struct insn insn;
 
@@ -56,7 +56,7 @@ static void read_before(struct process *process, struct decoder *decoder, uint64
         uint64_t at;
 
         utarray_clear(run);
-        if (space_instruction_boundary(process->space, end - 1, &at))
+        if (address_space_instruction_boundary(process->space, end - 1, &at))
             for (; at < end && decoder_read(decoder, &code, at, &insn, NULL); at += insn.length)
                 array_push(run, &at);
         if (!utarray_len(run) || at != end) {
@@ -74,8 +74,8 @@ static void read_before(struct process *process, struct decoder *decoder, uint64
     }
 }
 
-void listing_read(struct process *process, uint64_t address, int64_t skip, size_t count,
-                  UT_array *listing)
+void disassemble(struct process *process, uint64_t address, int64_t skip, size_t count,
+                 UT_array *listing)
 {
     AUTO(decoder_free) struct decoder *decoder = decoder_new(process->arch);
     AUTO(array_free) UT_array *before = ARRAY_NEW(struct listed_instruction);

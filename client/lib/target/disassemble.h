@@ -11,5 +11,5 @@ struct listed_instruction {
 };
 
 /* Appends `count` of them, starting `skip` instructions after `address`, or if negative, before. */
-void listing_read(struct process *process, uint64_t address, int64_t skip, size_t count,
-                  UT_array *listing);
+void disassemble(struct process *process, uint64_t address, int64_t skip, size_t count,
+                 UT_array *listing);

@@ -17,7 +17,7 @@ static enum linker_state read_state(struct process *process)
 
     /* struct r_debug is an int, two words and the state. A program's copy of it is stale. */
     if (!process->interpreter ||
-        !linking_find_own(process->space, process->interpreter, "_r_debug", &debug) ||
+        !module_find_own_symbol(process->space, process->interpreter, "_r_debug", &debug) ||
         !memory_read(&process->memory, debug, &version, sizeof version) ||
         !memory_read(&process->memory, debug + 3 * arch->word_size, &state, sizeof state))
         return LINKER_UNKNOWN;

@@ -3,19 +3,19 @@
 
 #include "client/lib/session.h"
 
-struct error *wide_thread_find(struct wide_thread *thread, unsigned column)
+struct error *fp_thread_find(struct fp_thread *thread, unsigned column)
 {
     const struct process *process = thread->process;
-    const struct wide_bank *bank = process->arch->wide_banks;
+    const struct fp_bank *bank = process->arch->fp_banks;
 
     while (bank->count && column - bank->first_column >= bank->count)
         bank++;
     if (!bank->count)
         return error_new(ERROR_UNSUPPORTED, "DWARF register %u is unknown", column);
     if (!thread->set || thread->place.set != bank->set) {
-        wide_thread_done(thread);
-        TRY(call_get_register_set(process->session->connection, process->handle, thread->tid,
-                                  (int)bank->set, &thread->set, &thread->size));
+        fp_thread_done(thread);
+        TRY(rpc_get_register_set(process->session->rpc, process->handle, thread->tid,
+                                 (int)bank->set, &thread->set, &thread->size));
     }
     thread->place = *bank;
     thread->place.offset += (column - bank->first_column) * bank->size;
@@ -24,11 +24,11 @@ struct error *wide_thread_find(struct wide_thread *thread, unsigned column)
                : error_new(ERROR_UNSUPPORTED, "this CPU has no such register");
 }
 
-static size_t read_register(const struct wide_registers *registers, unsigned column,
-                            uint8_t bytes[WIDE_REGISTER_MAX])
+static size_t read_register(const struct fp_registers *registers, unsigned column,
+                            uint8_t bytes[FP_REGISTER_MAX])
 {
-    struct wide_thread *thread = registers->context;
-    AUTO(error_free) struct error *error = wide_thread_find(thread, column);
+    struct fp_thread *thread = registers->context;
+    AUTO(error_free) struct error *error = fp_thread_find(thread, column);
 
     if (error || !thread->set)
         return 0;
@@ -36,12 +36,12 @@ static size_t read_register(const struct wide_registers *registers, unsigned col
     return thread->place.size;
 }
 
-struct wide_registers wide_thread_registers(struct wide_thread *thread)
+struct fp_registers fp_thread_registers(struct fp_thread *thread)
 {
-    return (struct wide_registers){read_register, thread};
+    return (struct fp_registers){read_register, thread};
 }
 
-void wide_thread_done(struct wide_thread *thread)
+void fp_thread_done(struct fp_thread *thread)
 {
     free(TAKE(thread->set));
 }

@@ -88,7 +88,7 @@ static struct error *run_to_exec(struct process *process, const struct launch *l
     const pid_t handle = process->handle;
     struct launch_failure failure;
 
-    TRY(call_seize(session->connection, handle, &(struct seize_request){.execs = true}));
+    TRY(rpc_seize(session->rpc, handle, &(struct seize_request){.execs = true}));
     send(line, "", 1, MSG_NOSIGNAL);
     if (TEMP_FAILURE_RETRY(read(line, &failure, sizeof failure)) == sizeof failure)
         return explain(launch, &failure);
@@ -133,7 +133,7 @@ struct error *process_launch(struct session *session, const struct launch *launc
     const pid_t child = fork();
     if (child == 0) {
         close(line);
-        run_child(launch, connection_worker(session->connection), ends[1]);
+        run_child(launch, rpc_client_worker(session->rpc), ends[1]);
         _exit(STATUS_NOT_RUN);
     }
     struct error *error = child < 0 ? error_errno("cannot start %s", launch->arguments[0]) : NULL;

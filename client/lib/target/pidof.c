@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "client/lib/session.h"
 #include "base/strv.h"
+#include "client/lib/session.h"
 #include "debuginfo/names/names.h"
 
 enum { LISTED_MAX = 8 };
@@ -82,7 +82,7 @@ static int open_or_skip(pid_t pid)
 static struct error *find_by_name(const char *name, pid_t *result)
 {
     AUTO(array_free) UT_array *pids = list_processes();
-    AUTO(array_free) UT_array *names = words_new();
+    AUTO(array_free) UT_array *names = strv_new();
     AUTO_TEXT(found);
     size_t count = 0;
 
@@ -132,8 +132,8 @@ pid_t process_find_copy(const struct process *process)
     ARRAY_FOREACH (const pid_t, pid, pids) {
         AUTO_CLOSE int dir = *pid > process->pid ? open_or_skip(*pid) : -1;
 
-        if (dir >= 0 && process->birthmark &&
-            proc_auxv(dir, process->arch->word_size, AT_RANDOM) == process->birthmark)
+        if (dir >= 0 && process->exec_cookie &&
+            proc_auxv(dir, process->arch->word_size, AT_RANDOM) == process->exec_cookie)
             return *pid;
     }
     return 0;

@@ -4,7 +4,7 @@
 #include "client/lib/session.h"
 #include "debuginfo/address_space/symbols.h"
 
-static bool name_frame_in_libc(struct space *space)
+static bool name_frame_in_libc(struct address_space *space)
 {
     const struct source_frame *frames;
     struct symbol start;
@@ -13,7 +13,7 @@ static bool name_frame_in_libc(struct space *space)
            lines_at(space, start.address, &frames);
 }
 
-void warm_up(void *context)
+void preload_libc(void *context)
 {
     const struct process *process = context;
     AUTO_CLOSE int self = -1;
@@ -23,7 +23,8 @@ void warm_up(void *context)
 
     /* A program that has just started has none yet, and will most likely load ours. */
     AUTO(error_free) struct error *error = proc_open(getpid(), &self);
-    AUTO(space_free) struct space *own = space_new(process->session->modules, arch_host(), self);
-    space_reload(own);
+    AUTO(address_space_free)
+    struct address_space *own = address_space_new(process->session->modules, arch_host(), self);
+    address_space_reload(own);
     name_frame_in_libc(own);
 }

@@ -4,4 +4,4 @@
 
 /* Reads the C library's debug info, in which nearly every stack ends. A chore for the connection;
  * `context` is a struct process. */
-void warm_up(void *context);
+void preload_libc(void *context);

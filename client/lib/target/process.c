@@ -6,10 +6,10 @@
 
 #include "base/pidfd.h"
 #include "base/proof.h"
-#include "client/lib/watch/watch_instance.h"
 #include "client/lib/analysis/access_insn.h"
-#include "client/lib/watch/remote_watch.h"
 #include "client/lib/session.h"
+#include "client/lib/watch/remote_watch.h"
+#include "client/lib/watch/watch_instance.h"
 #include "debuginfo/address_space/symbols.h"
 
 struct process *session_find_process(const struct session *session, pid_t handle)
@@ -31,10 +31,10 @@ struct process *session_find_pid(const struct session *session, pid_t pid)
 
 void process_drop_image(struct process *process)
 {
-    stacks_free(TAKE(process->stacks));
-    blames_free(TAKE(process->blames));
+    stack_cache_free(TAKE(process->stacks));
+    insn_cache_free(TAKE(process->insn_cache));
     if (process->space)
-        space_free(TAKE(process->space));
+        address_space_free(TAKE(process->space));
 }
 
 static const struct arch *read_arch(int dir)
@@ -56,13 +56,13 @@ static void load_image(struct process *process)
     snprintf(process->name, sizeof process->name, "%.*s", name ? (int)strlen(name) - 1 : 0,
              name ? name : "");
     process->arch = read_arch(process->dir);
-    process->space = space_new(session->modules, process->arch, process->dir);
-    process->blames = blames_new(process->space);
-    process->stacks = stacks_new(process->space, &session->settings.stacks);
+    process->space = address_space_new(session->modules, process->arch, process->dir);
+    process->insn_cache = insn_cache_new(process->space);
+    process->stacks = stack_cache_new(process->space, &session->settings.stacks);
     process->interpreter = proc_auxv(process->dir, process->arch->word_size, AT_BASE);
-    process->birthmark = proc_auxv(process->dir, process->arch->word_size, AT_RANDOM);
+    process->exec_cookie = proc_auxv(process->dir, process->arch->word_size, AT_RANDOM);
     if (!process->is_launching)
-        space_reload(process->space);
+        address_space_reload(process->space);
 }
 
 struct error *process_take_new_image(struct process *process)
@@ -73,7 +73,7 @@ struct error *process_take_new_image(struct process *process)
     cleanup_close(&process->mem);
     process->mem = openat(process->dir, "mem", O_RDONLY | O_CLOEXEC);
     load_image(process);
-    space_reload(process->space);
+    address_space_reload(process->space);
     /* The dynamic linker may itself be the command. */
     if (!process->interpreter && symbols_find_exact(process->space, "_rtld_global_ro", &linker))
         process->interpreter = linker.address;
@@ -102,16 +102,16 @@ static struct process *process_new(struct session *session, pid_t pid, pid_t han
 
 void process_take_mapping(struct process *process, const struct mapping_event *event)
 {
-    space_map(process->space, &(struct mapping){.start = event->start,
-                                                .end = event->end,
-                                                .offset = event->offset,
-                                                .inode = event->inode,
-                                                .protection = event->protection,
-                                                .shared = event->shared,
-                                                .path = event->path});
+    address_space_map(process->space, &(struct mapping){.start = event->start,
+                                                        .end = event->end,
+                                                        .offset = event->offset,
+                                                        .inode = event->inode,
+                                                        .protection = event->protection,
+                                                        .shared = event->shared,
+                                                        .path = event->path});
 }
 
-struct process *process_of_machine(struct session *session)
+struct process *system_wide_process(struct session *session)
 {
     struct process *process = process_new(session, 0, 0, &(struct fd_list){.fds = {-1, -1, -1}});
 
@@ -121,9 +121,9 @@ struct process *process_of_machine(struct session *session)
 
 void process_free(struct process *process)
 {
-    bindings_forget(process, NULL);
-    while (process->probes)
-        probe_free(process->probes);
+    instances_forget(process, NULL);
+    while (process->remote_watches)
+        remote_watch_free(process->remote_watches);
     HASH_DEL(process->session->processes, process);
     process_drop_image(process);
     cleanup_close(&process->pidfd);
@@ -139,7 +139,7 @@ struct error *process_open(struct session *session, pid_t pid, bool is_launching
     pid_t handle;
 
     TRY(proof_open(pid, &proof));
-    TRY(call_attach(session->connection, &proof, &handle));
+    TRY(rpc_attach(session->rpc, &proof, &handle));
     *result = process_new(session, pid, handle, &proof);
     (*result)->is_launching = (*result)->was_launched = (*result)->allows_pages = is_launching;
     load_image(*result);
@@ -186,7 +186,7 @@ struct error *process_seize(struct process *process, const struct seize_request 
         whole.forks = whole.execs = true;
         whole.hold = HOLD_THREAD;
     }
-    TRY(call_seize(process->session->connection, process->handle, &whole));
+    TRY(rpc_seize(process->session->rpc, process->handle, &whole));
     process->is_seized = true;
     process->allows_pages |= request->signals != NULL;
     return NULL;
@@ -199,18 +199,18 @@ struct error *process_start(struct process *process)
     if (process->is_seized)
         return process_resume(process, NULL, 0, RESUME_ALL);
     process->is_held = false;
-    return call_unseize(process->session->connection, process->handle);
+    return rpc_unseize(process->session->rpc, process->handle);
 }
 
 struct error *process_interrupt(struct process *process)
 {
-    return call_interrupt(process->session->connection, process->handle);
+    return rpc_interrupt(process->session->rpc, process->handle);
 }
 
 struct error *process_resume(struct process *process, const struct thread_action *actions,
                              size_t count, enum resume_scope scope)
 {
-    TRY(call_resume(process->session->connection, process->handle, actions, count, scope));
+    TRY(rpc_resume(process->session->rpc, process->handle, actions, count, scope));
     process->is_held = false;
     return NULL;
 }
@@ -222,15 +222,15 @@ void process_signal(const struct process *process, int signal)
 
 struct error *process_detach(struct process *process, bool leave_stopped)
 {
-    struct connection *connection = process->session->connection;
+    struct rpc_client *rpc = process->session->rpc;
 
     if (process->has_ended)
         return NULL;
 
-    struct error *error = call_detach(connection, process->handle, leave_stopped);
+    struct error *error = rpc_detach(rpc, process->handle, leave_stopped);
     /* A watch stops a thread by SIGSTOP, which outlasts a tracer that is killed. */
-    if (connection_is_broken(connection) && process->may_get_stopped && !leave_stopped) {
-        connection_await_worker(connection);
+    if (rpc_client_is_broken(rpc) && process->may_get_stopped && !leave_stopped) {
+        rpc_client_await_worker(rpc);
         process_signal(process, SIGCONT);
     }
     process_free(process);

@@ -20,11 +20,12 @@ struct process {
     /* These are replaced at exec. */
     char name[17];
     const struct arch *arch;
-    struct space *space;  /* follows new code by itself; space_reload brings all else up to date */
+    struct address_space
+        *space; /* follows new code by itself; address_space_reload brings all else up to date */
     struct memory memory; /* read directly: quick, but software breakpoints show */
-    struct blames *blames;
-    struct stacks *stacks;
-    uint64_t birthmark;   /* an address that exec picks at random, and fork keeps */
+    struct insn_cache *insn_cache;
+    struct stack_cache *stacks;
+    uint64_t exec_cookie; /* an address that exec picks at random, and fork keeps */
     uint64_t interpreter; /* an address in the dynamic linker; 0 in a static program */
 
     bool is_held;                /* since `last_stop`, and until process_resume */
@@ -35,16 +36,16 @@ struct process {
     bool allows_pages;      /* to `auto`: we launched it or its parent, or a debugger holds it */
     bool is_starting;       /* its libraries may not be loaded yet */
     pid_t loading_tid;      /* while this thread is held in dlopen, with relocation still to come */
-    size_t awaited_threads; /* whose registers are on their way: see copies_survey */
-    unsigned trim_tries;    /* see trim_learn */
+    size_t awaited_threads; /* whose registers are on their way: see dynamic_tls_survey */
+    unsigned trim_tries;    /* see stack_trim_learn */
     bool saw_exec;
     bool was_watched;     /* so the daemon tells of new code */
     bool is_seized;       /* by process_seize */
     bool may_get_stopped; /* so a daemon that dies may leave it that way */
     bool is_exiting;      /* its watches have ended, and the `exit` handler is about to be called */
     bool has_ended;
-    struct binding *bindings; /* a list: its share of each watch */
-    struct probe *probes;     /* a list */
+    struct watch_instance *instances;    /* a list: its share of each watch */
+    struct remote_watch *remote_watches; /* a list */
     UT_hash_handle hh;
 };
 
@@ -111,4 +112,4 @@ MUST_USE struct error *process_take_new_image(struct process *process);
 void process_free(struct process *process);
 void process_take_mapping(struct process *process, const struct mapping_event *event);
 void process_drop_image(struct process *process);
-struct process *process_of_machine(struct session *session);
+struct process *system_wide_process(struct session *session);

@@ -72,8 +72,8 @@ char *signal_describe(struct process *process, pid_t tid, int signal)
     AUTO_FREE uint8_t *info = NULL;
     size_t size = 0;
     AUTO(error_free)
-    struct error *error = call_get_register_set(process->session->connection, process->handle, tid,
-                                                NT_SIGINFO, &info, &size);
+    struct error *error =
+        rpc_get_register_set(process->session->rpc, process->handle, tid, NT_SIGINFO, &info, &size);
 
     if (error || size < detail_offset + arch->word_size)
         return TAKE(name);

@@ -9,15 +9,15 @@
 #include "client/lib/analysis/kallsyms.h"
 #include "client/lib/session.h"
 
-struct machine {
+struct system_wide {
     struct session *session;
     struct kallsyms *symbols;
     struct process *kernel;
-    struct process *residents; /* a hash by pid, of those that have made a hit */
+    struct process *seen_processes; /* a hash by pid, of those that have made a hit */
 };
 
-static struct process *resident_new(const struct machine *machine, pid_t pid,
-                                    struct kallsyms *symbols)
+static struct process *seen_process_new(const struct system_wide *machine, pid_t pid,
+                                        struct kallsyms *symbols)
 {
     struct session *session = machine->session;
     struct process *process = NEW(struct process);
@@ -26,55 +26,54 @@ static struct process *resident_new(const struct machine *machine, pid_t pid,
     /* If it has gone already, its files are found by their paths. */
     error_free(proc_open(pid, &dir));
     *process = (struct process){.session = session, .pid = pid, .arch = arch_host()};
-    process->space = space_new(session->modules, process->arch, dir);
-    process->blames = blames_new(process->space);
-    process->stacks = stacks_new(process->space, &session->settings.stacks);
-    stacks_set_kernel(process->stacks, symbols);
+    process->space = address_space_new(session->modules, process->arch, dir);
+    process->insn_cache = insn_cache_new(process->space);
+    process->stacks = stack_cache_new(process->space, &session->settings.stacks);
+    stack_cache_set_kernel(process->stacks, symbols);
     return process;
 }
 
-static void resident_free(struct process *process)
+static void seen_process_free(struct process *process)
 {
     process_drop_image(process);
     free(process);
 }
 
-static void forget_resident(struct machine *machine, struct process *process)
+static void forget_seen_process(struct system_wide *machine, struct process *process)
 {
-    HASH_DEL(machine->residents, process);
-    resident_free(process);
+    HASH_DEL(machine->seen_processes, process);
+    seen_process_free(process);
 }
 
-static struct process *find_resident(struct machine *machine, pid_t pid)
+static struct process *find_seen_process(struct system_wide *machine, pid_t pid)
 {
     struct process *process;
 
-    HASH_FIND_INT(machine->residents, &pid, process);
+    HASH_FIND_INT(machine->seen_processes, &pid, process);
     if (!process) {
-        process = resident_new(machine, pid, NULL);
-        HASH_ADD_INT(machine->residents, pid, process);
+        process = seen_process_new(machine, pid, NULL);
+        HASH_ADD_INT(machine->seen_processes, pid, process);
     }
     return process;
 }
 
-struct error *machine_attach(struct session *session, struct process **process)
+struct error *system_wide_attach(struct session *session, struct process **process)
 {
-    TRY(connection_call(session->connection, "Attach", json_pack("{sb}", "machine", true), NULL,
-                        NULL));
+    TRY(rpc_client_call(session->rpc, "Attach", json_pack("{sb}", "machine", true), NULL, NULL));
 
-    struct machine *machine = session->machine = NEW(struct machine);
-    *machine = (struct machine){.session = session, .symbols = kallsyms_new()};
-    machine->kernel = resident_new(machine, 0, machine->symbols);
-    *process = process_of_machine(session);
+    struct system_wide *machine = session->machine = NEW(struct system_wide);
+    *machine = (struct system_wide){.session = session, .symbols = kallsyms_new()};
+    machine->kernel = seen_process_new(machine, 0, machine->symbols);
+    *process = system_wide_process(session);
     return NULL;
 }
 
-void machine_free(struct machine *machine)
+void system_wide_free(struct system_wide *machine)
 {
     if (!machine)
         return;
-    HASH_FREE(machine->residents, resident_free);
-    resident_free(machine->kernel);
+    HASH_FREE(machine->seen_processes, seen_process_free);
+    seen_process_free(machine->kernel);
     kallsyms_free(machine->symbols);
     free(machine);
 }
@@ -89,8 +88,8 @@ static uint64_t usual_size(uint64_t address, uint64_t room)
     return size;
 }
 
-static struct error *spell_as_address(const struct machine *machine, const char *what, bool is_code,
-                                      char **text)
+static struct error *spell_as_address(const struct system_wide *machine, const char *what,
+                                      bool is_code, char **text)
 {
     const size_t length = strcspn(what, "+/ \t");
     AUTO_FREE char *name = xstrndup(what, length);
@@ -106,8 +105,8 @@ static struct error *spell_as_address(const struct machine *machine, const char 
     return NULL;
 }
 
-struct error *machine_find(const struct process *process, const char *what, bool is_code,
-                           struct object *object)
+struct error *system_wide_find(const struct process *process, const char *what, bool is_code,
+                               struct object *object)
 {
     const struct scope scope = {.space = process->space, .memory = &process->memory};
     AUTO_FREE char *address = NULL;
@@ -117,19 +116,20 @@ struct error *machine_find(const struct process *process, const char *what, bool
     return expr_find_object(&scope, address ?: what, object);
 }
 
-bool machine_take_event(struct machine *machine, const struct event *event)
+bool system_wide_take_event(struct system_wide *machine, const struct event *event)
 {
     if (event->type == EVENT_MAPPING)
-        process_take_mapping(find_resident(machine, event->pid), (const void *)event);
+        process_take_mapping(find_seen_process(machine, event->pid), (const void *)event);
     else if (event->type == EVENT_STOP)
-        forget_resident(machine, find_resident(machine, event->pid));
+        forget_seen_process(machine, find_seen_process(machine, event->pid));
     return event->type == EVENT_MAPPING || event->type == EVENT_STOP;
 }
 
-const struct process *machine_find_culprit(struct machine *machine, const struct hit_event *hit)
+const struct process *system_wide_find_process(struct system_wide *machine,
+                                               const struct hit_event *hit)
 {
     if (!(hit->flags & HIT_IN_KERNEL))
-        return find_resident(machine, hit->event.pid);
+        return find_seen_process(machine, hit->event.pid);
     machine->kernel->pid = hit->event.pid;
     return machine->kernel;
 }

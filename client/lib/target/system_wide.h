@@ -5,20 +5,21 @@
 #include "client/lib/target/process.h"
 #include "debuginfo/expr/expr.h"
 
-struct machine;
+struct system_wide;
 
 /* Only for root, and in a session that has no other process. */
-MUST_USE struct error *machine_attach(struct session *session, struct process **process);
+MUST_USE struct error *system_wide_attach(struct session *session, struct process **process);
 
 /* The rest is for the library's own use. */
-void machine_free(struct machine *machine);
+void system_wide_free(struct system_wide *machine);
 
 /* `what` is an address or a kernel symbol, with +OFFSET and /SIZE as for a program. */
-MUST_USE struct error *machine_find(const struct process *process, const char *what, bool is_code,
-                                    struct object *object);
+MUST_USE struct error *system_wide_find(const struct process *process, const char *what,
+                                        bool is_code, struct object *object);
 
 /* False if the event is not about the mappings of one of the machine's processes. */
-bool machine_take_event(struct machine *machine, const struct event *event);
+bool system_wide_take_event(struct system_wide *machine, const struct event *event);
 
 /* What names the hit's frames. It lasts until the next event. */
-const struct process *machine_find_culprit(struct machine *machine, const struct hit_event *hit);
+const struct process *system_wide_find_process(struct system_wide *machine,
+                                               const struct hit_event *hit);

@@ -4,8 +4,8 @@
 #include <utlist.h>
 
 #include "arch/decoder.h"
-#include "client/lib/watch/resolve.h"
 #include "client/lib/session.h"
+#include "client/lib/watch/resolve.h"
 #include "debuginfo/address_space/symbols.h"
 #include "debuginfo/unwind/unwind.h"
 
@@ -22,16 +22,16 @@ static bool is_pc_thunk(struct decoder *decoder, const struct memory *code, uint
 }
 
 /* On x86-64 the first step only jumps on, to where TLS descriptors lead directly. */
-static void hook_slow_path(struct binding *binding, struct decoder *decoder, uint64_t entry)
+static void hook_slow_path(struct watch_instance *instance, struct decoder *decoder, uint64_t entry)
 {
-    struct space *space = binding->process->space;
-    const struct memory code = space_code(space);
+    struct address_space *space = instance->process->space;
+    const struct memory code = address_space_code(space);
     AUTO(array_free) UT_array *targets = ARRAY_NEW(uint64_t);
     struct insn insn = {0};
     uint64_t end = entry, start;
     bool only_jumps = true;
 
-    for (; only_jumps && space_instruction_boundary(space, end, &start) && start == entry;
+    for (; only_jumps && address_space_instruction_boundary(space, end, &start) && start == entry;
          end += insn.length) {
         only_jumps = decoder_read(decoder, &code, end, &insn, NULL) &&
                      (insn.flow == FLOW_NEXT || (insn.direct && insn.flow != FLOW_CALL));
@@ -39,20 +39,20 @@ static void hook_slow_path(struct binding *binding, struct decoder *decoder, uin
             array_push(targets, &insn.target);
     }
     if (!only_jumps || insn.flow != FLOW_JUMP) {
-        array_push(binding->allocations, &(struct hook){.address = entry});
+        array_push(instance->allocations, &(struct hook){.address = entry});
         return;
     }
     ARRAY_FOREACH (const uint64_t, target, targets)
         if (*target - entry >= end - entry)
-            array_push(binding->allocations, &(struct hook){.address = *target});
+            array_push(instance->allocations, &(struct hook){.address = *target});
 }
 
 /* Every access goes through this function, but only the rare one that allocates leaves it for
  * another. So the hooks go there, and cost the others nothing. */
-static void hook_slow_paths(struct binding *binding, const char *name)
+static void hook_slow_paths(struct watch_instance *instance, const char *name)
 {
-    struct process *process = binding->process;
-    const struct memory code = space_code(process->space);
+    struct process *process = instance->process;
+    const struct memory code = address_space_code(process->space);
     AUTO(decoder_free) struct decoder *decoder = decoder_new(process->arch);
     struct symbol lookup;
     struct insn insn;
@@ -64,137 +64,138 @@ static void hook_slow_paths(struct binding *binding, const char *name)
          pc += insn.length)
         if (insn.direct && insn.target - lookup.address >= lookup.size &&
             !is_pc_thunk(decoder, &code, insn.target))
-            hook_slow_path(binding, decoder, insn.target);
+            hook_slow_path(instance, decoder, insn.target);
 }
 
-struct error *copies_begin(struct binding *binding)
+struct error *dynamic_tls_begin(struct watch_instance *instance)
 {
-    TRY(binding_compile_condition(binding));
-    hook_slow_paths(binding, "__tls_get_addr");
-    hook_slow_paths(binding, "___tls_get_addr"); /* i386 */
-    if (!utarray_len(binding->allocations))
+    TRY(instance_compile_condition(instance));
+    hook_slow_paths(instance, "__tls_get_addr");
+    hook_slow_paths(instance, "___tls_get_addr"); /* i386 */
+    if (!utarray_len(instance->allocations))
         return error_new(ERROR_UNSUPPORTED,
                          "cannot tell when this dynamic linker gives a thread its copy of %s: load "
                          "the library at the start, with LD_PRELOAD",
-                         binding->watch->what);
-    binding->needs_survey = true;
+                         instance->watch->what);
+    instance->needs_survey = true;
     return NULL;
 }
 
-static void remove_ended_threads(struct binding *binding)
+static void remove_ended_threads(struct watch_instance *instance)
 {
-    struct probe *probe, *next;
+    struct remote_watch *remote, *next;
     size_t count;
 
-    DL_COUNT2(binding->probes, probe, count, next_sibling);
-    if (count < MAX(FIRST_SWEEP, 2 * binding->swept_copies))
+    DL_COUNT2(instance->remote_watches, remote, count, next_sibling);
+    if (count < MAX(FIRST_SWEEP, 2 * instance->swept_copies))
         return;
-    DL_FOREACH_SAFE2(binding->probes, probe, next, next_sibling)
-    if (probe_is_orphaned(probe)) {
-        probe_remove(probe);
+    DL_FOREACH_SAFE2(instance->remote_watches, remote, next, next_sibling)
+    if (remote_watch_is_orphaned(remote)) {
+        remote_watch_remove(remote);
         count--;
     }
-    binding->swept_copies = count;
+    instance->swept_copies = count;
 }
 
-struct error *copies_update(struct binding *binding, pid_t tid, const struct registers *registers)
+struct error *dynamic_tls_update(struct watch_instance *instance, pid_t tid,
+                                 const struct registers *registers)
 {
-    const int pointer = binding->process->arch->thread_pointer;
-    struct registers own = binding->has_frame ? binding->frame.registers : (struct registers){0};
-    struct scope scope = binding_scope(binding);
+    const int pointer = instance->process->arch->thread_pointer;
+    struct registers own = instance->has_frame ? instance->frame.registers : (struct registers){0};
+    struct scope scope = instance_scope(instance);
     struct object copy;
-    struct probe *probe;
+    struct remote_watch *remote;
 
     register_set(&own, pointer, registers->value[pointer]);
     scope.registers = &own;
 
-    AUTO(error_free) struct error *absence = expr_find_object(&scope, binding->watch->what, &copy);
-    DL_SEARCH_SCALAR2(binding->probes, probe, tid, tid, next_sibling);
-    if (probe && !absence && probe->object.address == copy.address)
+    AUTO(error_free) struct error *absence = expr_find_object(&scope, instance->watch->what, &copy);
+    DL_SEARCH_SCALAR2(instance->remote_watches, remote, tid, tid, next_sibling);
+    if (remote && !absence && remote->object.address == copy.address)
         return NULL;
-    if (probe)
-        probe_remove(probe);
+    if (remote)
+        remote_watch_remove(remote);
     if (absence)
         return NULL;
-    remove_ended_threads(binding);
+    remove_ended_threads(instance);
 
-    AUTO(error_free) struct error *error = binding_add_data_probe(binding, copy, tid);
-    return error && proc_stat(binding->process->dir, tid, STAT_STATE) ? TAKE(error) : NULL;
+    AUTO(error_free) struct error *error = instance_add_data_remote_watch(instance, copy, tid);
+    return error && proc_stat(instance->process->dir, tid, STAT_STATE) ? TAKE(error) : NULL;
 }
 
-static struct error *survey_held_threads(struct binding *binding)
+static struct error *survey_held_threads(struct watch_instance *instance)
 {
-    const struct process *process = binding->process;
-    struct connection *connection = process->session->connection;
+    const struct process *process = instance->process;
+    struct rpc_client *rpc = process->session->rpc;
     AUTO(array_free) UT_array *threads = ARRAY_NEW(struct thread_name);
     struct registers registers;
 
-    TRY(call_list_threads(connection, process->handle, threads));
+    TRY(rpc_list_threads(rpc, process->handle, threads));
     ARRAY_FOREACH (const struct thread_name, thread, threads) {
-        TRY(call_get_registers(connection, process->handle, thread->tid, process->arch,
-                               &registers));
-        TRY(copies_update(binding, thread->tid, &registers));
+        TRY(rpc_get_registers(rpc, process->handle, thread->tid, process->arch, &registers));
+        TRY(dynamic_tls_update(instance, thread->tid, &registers));
     }
     return NULL;
 }
 
 /* Stands in for the daemon's reply until some thread has a copy. Hooks come first among probes. */
-static void describe_arming(struct binding *binding)
+static void describe_arming(struct watch_instance *instance)
 {
-    const struct process *process = binding->process;
-    const enum engine_kind wanted = binding->watch->settings.engine;
+    const struct process *process = instance->process;
+    const enum engine_kind wanted = instance->watch->settings.engine;
 
-    binding->reply =
-        (struct watch_reply){.engine = wanted == ENGINE_AUTO ? process->probes->engine : wanted,
-                             .how = "armed in each at its first use"};
+    instance->reply = (struct watch_reply){
+        .engine = wanted == ENGINE_AUTO ? process->remote_watches->engine : wanted,
+        .how = "armed in each at its first use"};
 }
 
-struct error *copies_survey(struct binding *binding)
+struct error *dynamic_tls_survey(struct watch_instance *instance)
 {
-    struct process *process = binding->process;
+    struct process *process = instance->process;
     size_t count;
 
-    binding->needs_survey = false;
-    describe_arming(binding);
+    instance->needs_survey = false;
+    describe_arming(instance);
     if (process->is_held)
-        return survey_held_threads(binding);
+        return survey_held_threads(instance);
     /* The thread at `at` runs on before its record is read. */
-    if (binding->has_frame)
-        TRY(copies_update(binding, binding->frame.tid, &binding->frame.registers));
-    TRY(call_capture_stacks(process->session->connection, process->handle, &count));
+    if (instance->has_frame)
+        TRY(dynamic_tls_update(instance, instance->frame.tid, &instance->frame.registers));
+    TRY(rpc_capture_stacks(process->session->rpc, process->handle, &count));
     process->awaited_threads += count;
     return NULL;
 }
 
-static void hook_return(struct binding *binding, const struct stop_event *stop)
+static void hook_return(struct watch_instance *instance, const struct stop_event *stop)
 {
-    const struct process *process = binding->process;
+    const struct process *process = instance->process;
     const struct unwind_input input = {.registers = &stop->registers, .memory = &process->memory};
     struct registers caller;
     bool is_return_address = false;
     uint64_t cfa;
 
     if (unwind_step(process->space, &input, &is_return_address, &caller, &cfa) == UNWIND_CALLER)
-        array_push(binding->allocations,
+        array_push(instance->allocations,
                    &(struct hook){caller.value[process->arch->pc],
                                   .lowest_sp = caller.value[process->arch->sp], .tid = stop->tid});
     else
-        SESSION_TELL(process->session, notice, binding->watch,
+        SESSION_TELL(process->session, notice, instance->watch,
                      "a thread's copy is not watched: the dynamic linker's caller cannot be found");
 }
 
-struct error *copies_take_hook(struct binding *binding, const struct hook *hook,
-                               const struct stop_event *stop)
+struct error *dynamic_tls_take_hook(struct watch_instance *instance, const struct hook *hook,
+                                    const struct stop_event *stop)
 {
-    ARRAY_FOREACH (const struct hook, own, binding->allocations) {
+    ARRAY_FOREACH (const struct hook, own, instance->allocations) {
         if (!hook_equal(own, hook))
             continue;
         if (hook->tid)
-            array_erase(binding->allocations, own - ARRAY_DATA(struct hook, binding->allocations));
+            array_erase(instance->allocations,
+                        own - ARRAY_DATA(struct hook, instance->allocations));
         else
-            hook_return(binding, stop);
+            hook_return(instance, stop);
         /* On the way in too, since an ended thread may have had this id. */
-        return copies_update(binding, stop->tid, &stop->registers);
+        return dynamic_tls_update(instance, stop->tid, &stop->registers);
     }
     return NULL;
 }

@@ -45,8 +45,8 @@ static bool find_holder(struct process *process, struct unwind_input input, bool
     return false;
 }
 
-bool frames_find_exit(struct process *process, const struct thread_frame *frame, uint64_t address,
-                      bool is_variable, struct hook *exit)
+bool frame_find_exit(struct process *process, const struct thread_frame *frame, uint64_t address,
+                     bool is_variable, struct hook *exit)
 {
     const struct unwind_input input = {.registers = &frame->registers, .memory = &process->memory};
 
@@ -54,8 +54,8 @@ bool frames_find_exit(struct process *process, const struct thread_frame *frame,
     return find_holder(process, input, frame->is_return_address, address, is_variable, exit);
 }
 
-bool frames_was_left(struct process *process, const struct hook *exit,
-                     const struct hit_event *record)
+bool frame_was_left(struct process *process, const struct hook *exit,
+                    const struct hit_event *record)
 {
     struct record_stack copy;
     struct hook holder;
@@ -67,7 +67,7 @@ bool frames_was_left(struct process *process, const struct hook *exit,
         return false;
     /* A return address that leads to no code was overwritten, perhaps by this very hit. */
     if (holder.address != exit->address &&
-        space_instruction_boundary(process->space, holder.address - 1, &start))
+        address_space_instruction_boundary(process->space, holder.address - 1, &start))
         return true;
     return holder.lowest_sp != exit->lowest_sp;
 }

@@ -5,10 +5,10 @@
 
 /* Looks from `frame` outwards. `is_variable` says that the bytes were named as a variable and not
  * through a pointer. False if they are not on the stack. */
-bool frames_find_exit(struct process *process, const struct thread_frame *frame, uint64_t address,
-                      bool is_variable, struct hook *exit);
+bool frame_find_exit(struct process *process, const struct thread_frame *frame, uint64_t address,
+                     bool is_variable, struct hook *exit);
 
 /* Whether a hit proves that the call is over without having returned, as after longjmp or an
  * exception: another frame now lies where it was. */
-bool frames_was_left(struct process *process, const struct hook *exit,
-                     const struct hit_event *record);
+bool frame_was_left(struct process *process, const struct hook *exit,
+                    const struct hit_event *record);

@@ -3,208 +3,212 @@
 
 #include <utlist.h>
 
-#include "client/lib/watch/watch_instance.h"
-#include "client/lib/target/system_wide.h"
-#include "client/lib/session.h"
 #include "client/lib/hit/stack_trim.h"
-#include "client/lib/target/preload_libc.h"
+#include "client/lib/session.h"
 #include "client/lib/target/fp_registers.h"
+#include "client/lib/target/preload_libc.h"
+#include "client/lib/target/system_wide.h"
+#include "client/lib/watch/watch_instance.h"
 
-struct error *probe_add(struct process *process, const struct watch_request *request,
-                        struct watch_reply *reply, struct probe **result)
+struct error *remote_watch_add(struct process *process, const struct watch_request *request,
+                               struct watch_reply *reply, struct remote_watch **result)
 {
     struct session *session = process->session;
 
-    if (!session->probes && session->settings.stacks.depth && !session->machine)
-        connection_set_chore(session->connection, (struct chore){warm_up, process});
+    if (!session->remote_watches && session->settings.stacks.depth && !session->machine)
+        rpc_client_set_idle_task(session->rpc, (struct idle_task){preload_libc, process});
     process->may_get_stopped |= request->stop != HOLD_NONE;
-    TRY(call_add_watch(session->connection, process->handle, request, reply));
+    TRY(rpc_add_watch(session->rpc, process->handle, request, reply));
     process->may_get_stopped |= reply->engine != ENGINE_BPF;
 
-    struct probe *probe = *result = NEW(struct probe);
-    probe->id = reply->id;
-    probe->engine = reply->engine;
-    probe->is_unmapped = reply->is_unmapped;
-    probe->process = process;
-    probe->shown_hits = ARRAY_NEW(pid_t);
-    HASH_ADD(hh, session->probes, id, sizeof probe->id, probe);
-    DL_APPEND(process->probes, probe);
+    struct remote_watch *remote = *result = NEW(struct remote_watch);
+    remote->id = reply->id;
+    remote->engine = reply->engine;
+    remote->is_unmapped = reply->is_unmapped;
+    remote->process = process;
+    remote->shown_hits = ARRAY_NEW(pid_t);
+    HASH_ADD(hh, session->remote_watches, id, sizeof remote->id, remote);
+    DL_APPEND(process->remote_watches, remote);
     return NULL;
 }
 
-void probe_bind(struct probe *probe, struct binding *binding)
+void remote_watch_bind(struct remote_watch *remote, struct watch_instance *instance)
 {
-    probe->binding = binding;
-    DL_APPEND2(binding->probes, probe, prev_sibling, next_sibling);
+    remote->instance = instance;
+    DL_APPEND2(instance->remote_watches, remote, prev_sibling, next_sibling);
 }
 
-static void unbind(struct probe *probe)
+static void unbind(struct remote_watch *remote)
 {
-    if (probe->binding)
-        DL_DELETE2(probe->binding->probes, probe, prev_sibling, next_sibling);
-    probe->binding = NULL;
+    if (remote->instance)
+        DL_DELETE2(remote->instance->remote_watches, remote, prev_sibling, next_sibling);
+    remote->instance = NULL;
 }
 
-void probe_make_hook(struct probe *probe, const struct hook *hook)
+void remote_watch_make_hook(struct remote_watch *remote, const struct hook *hook)
 {
-    probe->is_hook = true;
-    probe->hook = *hook;
-    DL_DELETE(probe->process->probes, probe);
-    DL_PREPEND(probe->process->probes, probe);
+    remote->is_hook = true;
+    remote->hook = *hook;
+    DL_DELETE(remote->process->remote_watches, remote);
+    DL_PREPEND(remote->process->remote_watches, remote);
 }
 
-void probe_remove(struct probe *probe)
+void remote_watch_remove(struct remote_watch *remote)
 {
     /* It fails only if the watch has ended by itself, and then its last record comes anyway. */
-    if (!probe->is_removed)
-        error_free(call_remove_watch(probe->process->session->connection, probe->id));
-    probe->is_removed = true;
-    unbind(probe);
+    if (!remote->is_removed)
+        error_free(rpc_remove_watch(remote->process->session->rpc, remote->id));
+    remote->is_removed = true;
+    unbind(remote);
 }
 
-void probe_free(struct probe *probe)
+void remote_watch_free(struct remote_watch *remote)
 {
-    unbind(probe);
-    HASH_DEL(probe->process->session->probes, probe);
-    DL_DELETE(probe->process->probes, probe);
-    if (probe->watch)
-        probe->watch->probes--;
-    for (size_t i = 0; probe->paused_hits && i < utarray_len(probe->paused_hits); i++)
-        free(ARRAY_DATA(struct hit_event *, probe->paused_hits)[i]);
-    array_free(probe->paused_hits);
-    array_free(probe->shown_hits);
-    free(probe->name);
-    free(probe);
+    unbind(remote);
+    HASH_DEL(remote->process->session->remote_watches, remote);
+    DL_DELETE(remote->process->remote_watches, remote);
+    if (remote->watch)
+        remote->watch->remote_watches--;
+    for (size_t i = 0; remote->paused_hits && i < utarray_len(remote->paused_hits); i++)
+        free(ARRAY_DATA(struct hit_event *, remote->paused_hits)[i]);
+    array_free(remote->paused_hits);
+    array_free(remote->shown_hits);
+    free(remote->name);
+    free(remote);
 }
 
-struct probe *probe_find(const struct session *session, uint32_t id)
+struct remote_watch *remote_watch_find(const struct session *session, uint32_t id)
 {
-    struct probe *probe;
+    struct remote_watch *remote;
 
-    HASH_FIND(hh, session->probes, &id, sizeof id, probe);
-    return probe;
+    HASH_FIND(hh, session->remote_watches, &id, sizeof id, remote);
+    return remote;
 }
 
-bool probe_is_orphaned(const struct probe *probe)
+bool remote_watch_is_orphaned(const struct remote_watch *remote)
 {
     enum { EXITING = 4 }; /* the kernel's PF_EXITING, set before a joiner can free the copy */
-    AUTO_FREE char *stat = probe->tid ? proc_read_stat(probe->process->dir, probe->tid) : NULL;
+    AUTO_FREE char *stat = remote->tid ? proc_read_stat(remote->process->dir, remote->tid) : NULL;
 
-    return probe->tid && (!stat || (stat_field(stat, STAT_FLAGS) & EXITING));
+    return remote->tid && (!stat || (stat_field(stat, STAT_FLAGS) & EXITING));
 }
 
-static void tell_tally(const struct probe *probe, const struct tally *tally)
+static void tell_tally(const struct remote_watch *remote, const struct tally *tally)
 {
-    if (probe->watch && (tally->filtered || tally->merged || tally->lost || tally->neighbours))
-        SESSION_TELL(probe->process->session, tally, probe->watch, tally);
+    if (remote->watch && (tally->filtered || tally->merged || tally->lost || tally->neighbours))
+        SESSION_TELL(remote->process->session, tally, remote->watch, tally);
 }
 
 /* The daemon keeps an old value for each process, but a child of vfork writes its parent's bytes.
  */
-static void warn_vfork_parent(const struct probe *probe)
+static void warn_vfork_parent(const struct remote_watch *remote)
 {
-    const struct process *child = probe->process;
+    const struct process *child = remote->process;
     const struct process *parent =
         child->vfork_parent ? session_find_process(child->session, child->vfork_parent) : NULL;
 
-    for (struct probe *other = parent ? parent->probes : NULL; other; other = other->next)
-        other->doubts_old |= other->watch == probe->watch && other->object.size;
+    for (struct remote_watch *other = parent ? parent->remote_watches : NULL; other;
+         other = other->next)
+        other->doubts_old |= other->watch == remote->watch && other->object.size;
 }
 
 /* `wide` may be NULL. */
-static void take_hit(struct probe *probe, const struct hit_event *record,
-                     const struct wide_registers *wide)
+static void take_hit(struct remote_watch *remote, const struct hit_event *record,
+                     const struct fp_registers *wide)
 {
-    struct session *session = probe->process->session;
+    struct session *session = remote->process->session;
     struct tally tally = record->tally;
 
-    if (probe->binding && !binding_admits(probe->binding, record))
-        probe->is_void = true;
+    if (remote->instance && !instance_admits(remote->instance, record))
+        remote->is_void = true;
 
     const struct process *process =
-        session->machine ? machine_find_culprit(session->machine, record) : probe->process;
-    const enum aim aim = record->flags & HIT_NEARBY ? hit_find_aim(process, record) : AIM_OWN;
-    const struct hit *hit = probe->is_void || aim == AIM_NEIGHBOUR || (record->flags & HIT_REJECTED)
-                                ? NULL
-                                : hit_read(session->hit_reader, probe, process, aim, record, wide);
+        session->machine ? system_wide_find_process(session->machine, record) : remote->process;
+    const enum hit_owner owner =
+        record->flags & HIT_NEARBY ? hit_find_owner(process, record) : HIT_OWNER_OWN;
+    const struct hit *hit =
+        remote->is_void || owner == HIT_OWNER_NEIGHBOUR || (record->flags & HIT_REJECTED)
+            ? NULL
+            : hit_read(session->hit_reader, remote, process, owner, record, wide);
     if (!session->machine)
-        trim_learn(probe->process, record);
-    probe->doubts_old = false;
-    warn_vfork_parent(probe);
-    tally.filtered += !hit && aim != AIM_NEIGHBOUR;
-    tell_tally(probe, &tally);
+        stack_trim_learn(remote->process, record);
+    remote->doubts_old = false;
+    warn_vfork_parent(remote);
+    tally.filtered += !hit && owner != HIT_OWNER_NEIGHBOUR;
+    tell_tally(remote, &tally);
     if (!hit)
         return;
     if (record->flags & HIT_STOPS)
-        array_push(probe->shown_hits, &record->tid);
+        array_push(remote->shown_hits, &record->tid);
     SESSION_TELL(session, hit, hit);
 }
 
 /* Those of one thread that has stopped, or with 0 all, whose stops will never come. */
-static void take_paused_hits(struct probe *probe, pid_t tid)
+static void take_paused_hits(struct remote_watch *remote, pid_t tid)
 {
-    AUTO(wide_thread_done) struct wide_thread thread = {probe->process, .tid = tid};
-    const struct wide_registers wide = wide_thread_registers(&thread);
+    AUTO(fp_thread_done) struct fp_thread thread = {remote->process, .tid = tid};
+    const struct fp_registers wide = fp_thread_registers(&thread);
 
-    for (size_t i = 0; probe->paused_hits && i < utarray_len(probe->paused_hits);) {
-        struct hit_event *record = ARRAY_DATA(struct hit_event *, probe->paused_hits)[i];
+    for (size_t i = 0; remote->paused_hits && i < utarray_len(remote->paused_hits);) {
+        struct hit_event *record = ARRAY_DATA(struct hit_event *, remote->paused_hits)[i];
 
         if (tid && record->tid != tid) {
             i++;
             continue;
         }
-        array_erase(probe->paused_hits, i);
-        if (probe->watch)
-            take_hit(probe, record, tid ? &wide : NULL);
+        array_erase(remote->paused_hits, i);
+        if (remote->watch)
+            take_hit(remote, record, tid ? &wide : NULL);
         free(record);
     }
 }
 
-void probe_take_event(struct probe *probe, const struct event *event)
+void remote_watch_take_event(struct remote_watch *remote, const struct event *event)
 {
     const struct watch_event *news = (const struct watch_event *)event;
-    struct process *process = probe->process;
+    struct process *process = remote->process;
 
     /* A hit can come first, where a stack has grown or another thread has made the mapping. */
     if (event->type == EVENT_MAPPED || event->type == EVENT_HIT)
-        probe->is_unmapped = false;
-    if (probe->binding && (event->type == EVENT_MAPPED ||
-                           (event->type == EVENT_HIT && probe->binding->state == WATCH_PENDING)))
-        binding_take_mapping(probe->binding, event->type == EVENT_HIT);
+        remote->is_unmapped = false;
+    if (remote->instance &&
+        (event->type == EVENT_MAPPED ||
+         (event->type == EVENT_HIT && remote->instance->state == WATCH_PENDING)))
+        instance_take_mapping(remote->instance, event->type == EVENT_HIT);
     if (event->type == EVENT_HIT) {
         const struct hit_event *record = (const struct hit_event *)event;
 
-        if (probe->paused_hits && (record->flags & HIT_STOPS))
-            array_push(probe->paused_hits, &(void *){xmemdup(event, event->size)});
-        else if (probe->watch)
-            take_hit(probe, record, NULL);
+        if (remote->paused_hits && (record->flags & HIT_STOPS))
+            array_push(remote->paused_hits, &(void *){xmemdup(event, event->size)});
+        else if (remote->watch)
+            take_hit(remote, record, NULL);
     } else if (event->type == EVENT_TALLY) {
-        tell_tally(probe, &news->tally);
+        tell_tally(remote, &news->tally);
     } else if (event->type == EVENT_NOTICE) {
         /* What becomes of an ended thread's bytes is no news. */
-        if (probe_is_orphaned(probe))
-            probe_remove(probe);
-        else if (probe->watch || (probe->is_hook && !probe->hook.size))
-            SESSION_TELL(process->session, notice, probe->watch, news->text);
+        if (remote_watch_is_orphaned(remote))
+            remote_watch_remove(remote);
+        else if (remote->watch || (remote->is_hook && !remote->hook.size))
+            SESSION_TELL(process->session, notice, remote->watch, news->text);
     } else if (event->type == EVENT_ENDED) {
-        const bool was_asked = probe->is_removed;
-        struct binding *binding = probe->binding;
-        const struct hook hook = probe->hook;
+        const bool was_asked = remote->is_removed;
+        struct watch_instance *instance = remote->instance;
+        const struct hook hook = remote->hook;
 
-        take_paused_hits(probe, 0);
-        tell_tally(probe, &news->tally);
-        probe_free(probe);
+        take_paused_hits(remote, 0);
+        tell_tally(remote, &news->tally);
+        remote_watch_free(remote);
         if (!was_asked)
-            bindings_take_loss(process, binding, &hook, news->text);
+            instances_take_loss(process, instance, &hook, news->text);
     }
 }
 
-bool probe_take_stop(struct probe *probe, pid_t tid)
+bool remote_watch_take_stop(struct remote_watch *remote, pid_t tid)
 {
-    take_paused_hits(probe, tid);
-    ARRAY_FOREACH (const pid_t, shown, probe->shown_hits)
+    take_paused_hits(remote, tid);
+    ARRAY_FOREACH (const pid_t, shown, remote->shown_hits)
         if (*shown == tid) {
-            array_erase(probe->shown_hits, shown - ARRAY_DATA(pid_t, probe->shown_hits));
+            array_erase(remote->shown_hits, shown - ARRAY_DATA(pid_t, remote->shown_hits));
             return true;
         }
     return false;

@@ -17,7 +17,7 @@ static inline bool hook_equal(const struct hook *a, const struct hook *b)
            a->tid == b->tid;
 }
 
-struct probe {
+struct remote_watch {
     uint32_t id;
     enum engine_kind engine;
     struct process *process;
@@ -30,34 +30,35 @@ struct probe {
                        */
     struct hook hook;
 
-    struct watch *watch;     /* NULL for a hook, and once nobody wants its hits */
-    struct binding *binding; /* NULL once it is removed */
-    struct object object;    /* for a breakpoint, only the address */
-    pid_t tid;               /* whose copy of a thread-local it is, or 0 */
-    unsigned inline_depth;   /* of a breakpoint: see lines_location_depth */
-    char *name;              /* of the object, or NULL */
+    struct watch *watch;             /* NULL for a hook, and once nobody wants its hits */
+    struct watch_instance *instance; /* NULL once it is removed */
+    struct object object;            /* for a breakpoint, only the address */
+    pid_t tid;                       /* whose copy of a thread-local it is, or 0 */
+    unsigned inline_depth;           /* of a breakpoint: see lines_location_depth */
+    char *name;                      /* of the object, or NULL */
     /* Of a breakpoint with floating-point arguments, or NULL: the records (struct hit_event *) that
      * wait for their thread to stop. */
     UT_array *paused_hits;
     UT_array *shown_hits; /* the threads whose hit was passed on, and whose stop is to come */
 
-    struct probe *prev, *next;                 /* in its process, where the hooks come first */
-    struct probe *prev_sibling, *next_sibling; /* in its binding */
+    struct remote_watch *prev, *next; /* in its process, where the hooks come first */
+    struct remote_watch *prev_sibling, *next_sibling; /* in its binding */
     UT_hash_handle hh;
 };
 
-MUST_USE struct error *probe_add(struct process *process, const struct watch_request *request,
-                                 struct watch_reply *reply, struct probe **probe);
-void probe_bind(struct probe *probe, struct binding *binding);
-void probe_make_hook(struct probe *probe, const struct hook *hook);
+MUST_USE struct error *remote_watch_add(struct process *process,
+                                        const struct watch_request *request,
+                                        struct watch_reply *reply, struct remote_watch **remote);
+void remote_watch_bind(struct remote_watch *remote, struct watch_instance *instance);
+void remote_watch_make_hook(struct remote_watch *remote, const struct hook *hook);
 /* Asks the daemon to end it. It is freed with its last record. */
-void probe_remove(struct probe *probe);
-void probe_free(struct probe *probe);
-struct probe *probe_find(const struct session *session, uint32_t id);
+void remote_watch_remove(struct remote_watch *remote);
+void remote_watch_free(struct remote_watch *remote);
+struct remote_watch *remote_watch_find(const struct session *session, uint32_t id);
 
 /* Whether it is of one thread's copy, and that thread is ending or gone. */
-bool probe_is_orphaned(const struct probe *probe);
+bool remote_watch_is_orphaned(const struct remote_watch *remote);
 
-void probe_take_event(struct probe *probe, const struct event *event);
+void remote_watch_take_event(struct remote_watch *remote, const struct event *event);
 /* A hit has stopped this thread. Returns whether that hit was passed on. */
-bool probe_take_stop(struct probe *probe, pid_t tid);
+bool remote_watch_take_stop(struct remote_watch *remote, pid_t tid);

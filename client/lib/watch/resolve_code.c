@@ -1,28 +1,29 @@
 /* Finds the code that a breakpoint or `at` names, and arms breakpoints there. */
 #include <utlist.h>
 
-#include "client/lib/watch/resolve.h"
+#include "client/lib/session.h"
 #include "client/lib/target/dynamic_linker.h"
 #include "client/lib/target/system_wide.h"
-#include "client/lib/session.h"
+#include "client/lib/watch/resolve.h"
 #include "debuginfo/address_space/lines.h"
-#include "debuginfo/elf/module.h"
 #include "debuginfo/address_space/symbols.h"
+#include "debuginfo/elf/module.h"
 #include "debuginfo/types/value.h"
 
 /* Leaves `addresses` empty if the binding has to wait. */
-static struct error *find_code(struct binding *binding, const char *location, UT_array *addresses)
+static struct error *find_code(struct watch_instance *instance, const char *location,
+                               UT_array *addresses)
 {
-    struct process *process = binding->process;
+    struct process *process = instance->process;
     struct object code;
 
     if (process->session->machine) {
-        TRY(machine_find(process, location, true, &code));
+        TRY(system_wide_find(process, location, true, &code));
         array_push(addresses, &code.address);
         return NULL;
     }
 
-    struct error *error = lines_find_location(process->space, location, addresses);
+    struct error *error = linespec_find(process->space, location, addresses);
     struct symbol symbol;
     if (error && symbols_find_exact(process->space, location, &symbol) && !symbol.is_function) {
         error_free(error);
@@ -31,47 +32,46 @@ static struct error *find_code(struct binding *binding, const char *location, UT
     }
     if (error) {
         utarray_clear(addresses);
-        return binding_wait_for_library(binding, location, error);
+        return instance_wait_for_library(instance, location, error);
     }
-    binding->needs_linker = false;
+    instance->needs_linker = false;
     ARRAY_FOREACH (const uint64_t, address, addresses) {
-        const enum tenure tenure = linking_tenure_at(process->space, *address);
+        const enum module_lifetime lifetime = module_lifetime_at(process->space, *address);
 
-        if (name_may_be_shadowed(process, location, tenure)) {
+        if (name_may_be_shadowed(process, location, lifetime)) {
             utarray_clear(addresses);
-            return binding_wait_for_start(binding);
+            return instance_wait_for_start(instance);
         }
-        binding->needs_linker |= tenure == TENURE_UNLOADABLE;
+        instance->needs_linker |= lifetime == LIFETIME_UNLOADABLE;
     }
     return NULL;
 }
 
 /* Thousands of watches may wait for one place, which takes long to find. */
-static bool share_arrivals(struct binding *binding)
+static bool share_arrivals(struct watch_instance *instance)
 {
-    const struct binding *other = binding->prev;
+    const struct watch_instance *other = instance->prev;
 
-    if (binding == binding->process->bindings || other->state != WATCH_WAITING || other->is_stale ||
-        strcmp(other->watch->settings.at, binding->watch->settings.at) != 0)
+    if (instance == instance->process->instances || other->state != WATCH_WAITING ||
+        other->is_stale || strcmp(other->watch->settings.at, instance->watch->settings.at) != 0)
         return false;
-    utarray_concat(binding->arrivals, other->arrivals);
-    binding->needs_linker = other->needs_linker;
+    utarray_concat(instance->arrivals, other->arrivals);
+    instance->needs_linker = other->needs_linker;
     return true;
 }
 
-struct error *binding_resolve_arrivals(struct binding *binding)
+struct error *instance_resolve_arrivals(struct watch_instance *instance)
 {
-    utarray_clear(binding->arrivals);
-    if (!share_arrivals(binding))
-        TRY(find_code(binding, binding->watch->settings.at, binding->arrivals));
-    if (utarray_len(binding->arrivals))
-        binding_set_state(binding, WATCH_WAITING, NULL);
+    utarray_clear(instance->arrivals);
+    if (!share_arrivals(instance))
+        TRY(find_code(instance, instance->watch->settings.at, instance->arrivals));
+    if (utarray_len(instance->arrivals))
+        instance_set_state(instance, WATCH_WAITING, NULL);
     return NULL;
 }
 
-static size_t
-note_wide_register(const struct wide_registers *registers, UNUSED unsigned column,
-                   UNUSED uint8_t bytes[WIDE_REGISTER_MAX]) // NOLINT: the callback's type
+static size_t note_fp_register(const struct fp_registers *registers, UNUSED unsigned column,
+                               UNUSED uint8_t bytes[FP_REGISTER_MAX]) // NOLINT: the callback's type
 {
     *(bool *)registers->context = true;
     return 0;
@@ -87,23 +87,23 @@ static bool has_wide_arguments(struct scope scope, uint64_t address)
     struct registers registers = {0};
     bool is_asked = false;
 
-    register_set(&registers, space_arch(scope.space)->pc, address);
+    register_set(&registers, address_space_arch(scope.space)->pc, address);
     scope.registers = &registers;
     scope.is_return_address = false;
-    scope.wide_registers = &(struct wide_registers){note_wide_register, &is_asked};
+    scope.fp_registers = &(struct fp_registers){note_fp_register, &is_asked};
     value_parameters(&scope, skip_argument, NULL);
     return is_asked;
 }
 
 /* False if the process cannot be paused, as when another debugger has it. */
-static bool add_pausing_probe(struct binding *binding, struct watch_request request,
-                              struct probe **result)
+static bool add_pausing_remote_watch(struct watch_instance *instance, struct watch_request request,
+                                     struct remote_watch **result)
 {
     const bool only_pauses = request.stop == HOLD_NONE;
 
     request.stop = only_pauses ? HOLD_THREAD : request.stop;
 
-    AUTO(error_free) struct error *error = binding_add_probe(binding, &request, result);
+    AUTO(error_free) struct error *error = instance_add_remote_watch(instance, &request, result);
     if (error)
         return false;
     (*result)->only_pauses = only_pauses;
@@ -111,28 +111,28 @@ static bool add_pausing_probe(struct binding *binding, struct watch_request requ
     return true;
 }
 
-static struct error *add_breakpoint(struct binding *binding, uint64_t address)
+static struct error *add_breakpoint(struct watch_instance *instance, uint64_t address)
 {
-    const char *text = binding->watch->settings.condition;
-    struct scope scope = binding_scope(binding);
-    struct watch_request request = binding_request(binding, address);
+    const char *text = instance->watch->settings.condition;
+    struct scope scope = instance_scope(instance);
+    struct watch_request request = instance_request(instance, address);
     struct condition condition;
     struct loaded_module loaded;
-    struct probe *probe;
+    struct remote_watch *remote;
 
     /* Code that the dynamic linker loads at the start can wait for that, and need no slot. */
-    request.awaits_mapping = binding->process->was_launched &&
-                             !space_module_at(scope.space, address, &loaded) &&
-                             !linker_is_starting(binding->process);
-    scope.inline_depth = lines_location_depth(scope.space, address, binding->watch->what);
+    request.awaits_mapping = instance->process->was_launched &&
+                             !address_space_module_at(scope.space, address, &loaded) &&
+                             !linker_is_starting(instance->process);
+    scope.inline_depth = lines_location_depth(scope.space, address, instance->watch->what);
     if (text) {
         TRY(expr_compile_condition(&scope, text, NULL, address, &condition));
         request.condition = &condition;
     }
-    if (!binding->watch->settings.may_pause || !has_wide_arguments(scope, address) ||
-        !add_pausing_probe(binding, request, &probe))
-        TRY(binding_add_probe(binding, &request, &probe));
-    probe->inline_depth = scope.inline_depth;
+    if (!instance->watch->settings.may_pause || !has_wide_arguments(scope, address) ||
+        !add_pausing_remote_watch(instance, request, &remote))
+        TRY(instance_add_remote_watch(instance, &request, &remote));
+    remote->inline_depth = scope.inline_depth;
     return NULL;
 }
 
@@ -146,28 +146,28 @@ static bool take_address(UT_array *addresses, uint64_t wanted)
     return false;
 }
 
-struct error *binding_resolve_breakpoint(struct binding *binding)
+struct error *instance_resolve_breakpoint(struct watch_instance *instance)
 {
     AUTO(array_free) UT_array *addresses = ARRAY_NEW(uint64_t);
     bool changed = false;
 
-    TRY(find_code(binding, binding->watch->what, addresses));
+    TRY(find_code(instance, instance->watch->what, addresses));
     if (!utarray_len(addresses))
         return NULL;
-    struct probe *probe, *next;
-    DL_FOREACH_SAFE2(binding->probes, probe, next, next_sibling)
-    if (!take_address(addresses, probe->object.address)) {
-        probe_remove(probe);
+    struct remote_watch *remote, *next;
+    DL_FOREACH_SAFE2(instance->remote_watches, remote, next, next_sibling)
+    if (!take_address(addresses, remote->object.address)) {
+        remote_watch_remove(remote);
         changed = true;
     }
     ARRAY_FOREACH (const uint64_t, address, addresses) {
-        struct error *error = add_breakpoint(binding, *address);
+        struct error *error = add_breakpoint(instance, *address);
 
         if (error)
-            return binding_wait_if_starting(binding, error);
+            return instance_wait_if_starting(instance, error);
         changed = true;
     }
     if (changed)
-        binding_set_placed(binding);
+        instance_set_placed(instance);
     return NULL;
 }

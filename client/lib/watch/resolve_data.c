@@ -1,25 +1,25 @@
 /* Finds the object that a watch names, and arms it there. */
-#include "client/lib/watch/resolve.h"
-#include "client/lib/watch/dynamic_tls.h"
-#include "client/lib/watch/frame_lifetime.h"
+#include "client/lib/session.h"
 #include "client/lib/target/dynamic_linker.h"
 #include "client/lib/target/system_wide.h"
-#include "client/lib/session.h"
-#include "debuginfo/elf/module.h"
+#include "client/lib/watch/dynamic_tls.h"
+#include "client/lib/watch/frame_lifetime.h"
+#include "client/lib/watch/resolve.h"
 #include "debuginfo/address_space/symbols.h"
+#include "debuginfo/elf/module.h"
 
 #define CODE_ADVICE "code: `debugdctl break` reports who gets there"
 
-struct error *binding_compile_condition(struct binding *binding)
+struct error *instance_compile_condition(struct watch_instance *instance)
 {
-    const char *text = binding->watch->settings.condition;
-    const struct scope scope = binding_scope(binding);
+    const char *text = instance->watch->settings.condition;
+    const struct scope scope = instance_scope(instance);
     struct condition condition;
 
-    if (!text || binding->condition)
+    if (!text || instance->condition)
         return NULL;
-    TRY(expr_compile_condition(&scope, text, &binding->object, 0, &condition));
-    binding->condition = xmemdup(&condition, sizeof condition);
+    TRY(expr_compile_condition(&scope, text, &instance->object, 0, &condition));
+    instance->condition = xmemdup(&condition, sizeof condition);
     return NULL;
 }
 
@@ -37,130 +37,132 @@ static bool is_raw(const char *what, const struct object *object)
 }
 
 /* Gives raw bytes the type of the variable that is there. */
-static char *name_object(const struct binding *binding, struct object *object)
+static char *name_object(const struct watch_instance *instance, struct object *object)
 {
-    const char *what = binding->watch->what;
+    const char *what = instance->watch->what;
     char *name = is_raw(what, object) && !object->is_thread_local
-                     ? expr_name_object(binding->process->space, object)
+                     ? expr_name_object(instance->process->space, object)
                      : NULL;
 
     /* `&counter` is watched as `counter`. */
     return name || name_is_address(what) ? name : xstrdup(what + (*what == '&'));
 }
 
-void binding_name_mapped_object(struct binding *binding)
+void instance_name_mapped_object(struct watch_instance *instance)
 {
-    struct probe *probe = binding->probes;
+    struct remote_watch *remote = instance->remote_watches;
 
-    if (!binding->has_object || !probe || probe->name || probe->is_unmapped)
+    if (!instance->has_object || !remote || remote->name || remote->is_unmapped)
         return;
-    space_reload(binding->process->space);
-    probe->name = name_object(binding, &probe->object);
-    binding->object.type = probe->object.type;
+    address_space_reload(instance->process->space);
+    remote->name = name_object(instance, &remote->object);
+    instance->object.type = remote->object.type;
 }
 
-static bool follows_pointers(const struct binding *binding)
+static bool follows_pointers(const struct watch_instance *instance)
 {
-    return binding->watch->settings.follow && binding->object.pointer_count;
+    return instance->watch->settings.follow && instance->object.pointer_count;
 }
 
-struct error *binding_add_data_probe(struct binding *binding, struct object object, pid_t tid)
+struct error *instance_add_data_remote_watch(struct watch_instance *instance, struct object object,
+                                             pid_t tid)
 {
-    const struct watch_settings *settings = &binding->watch->settings;
-    AUTO_FREE char *name = name_object(binding, &object);
-    struct watch_request request = binding_request(binding, object.address);
+    const struct watch_settings *settings = &instance->watch->settings;
+    AUTO_FREE char *name = name_object(instance, &object);
+    struct watch_request request = instance_request(instance, object.address);
     uint8_t mask[VALUE_MAX] = {0};
-    struct probe *probe;
+    struct remote_watch *remote;
 
-    binding->object.type = object.type;
-    TRY(binding_compile_condition(binding));
+    instance->object.type = object.type;
+    TRY(instance_compile_condition(instance));
     request.size = object.size;
     /* Only the stack shows whether longjmp or an exception has left the frame. */
-    if (binding->frame_exit.address)
+    if (instance->frame_exit.address)
         request.stack_bytes = HIT_STACK_MAX;
     /* In a process that was running already, an unmapped address that was typed is a mistake. */
-    request.awaits_mapping =
-        binding->process->was_launched || follows_pointers(binding) || binding->frame_exit.address;
+    request.awaits_mapping = instance->process->was_launched || follows_pointers(instance) ||
+                             instance->frame_exit.address;
     request.tid = tid;
     request.thread_local = object.is_thread_local;
-    request.condition = binding->condition;
+    request.condition = instance->condition;
     /* A store to the neighbours of a bit-field cannot be told from one that leaves it the same. */
     request.changes = settings->changes || (object.bit_size && settings->access == ACCESS_WRITE);
     if (request.changes && object.bit_size && object.size <= sizeof mask) {
-        make_bit_mask(binding->process->arch, &object, mask);
+        make_bit_mask(instance->process->arch, &object, mask);
         request.mask = mask;
     }
-    TRY(binding_add_probe(binding, &request, &probe));
-    probe->object = object;
-    probe->tid = tid;
-    probe->name = TAKE(name);
+    TRY(instance_add_remote_watch(instance, &request, &remote));
+    remote->object = object;
+    remote->tid = tid;
+    remote->name = TAKE(name);
     return NULL;
 }
 
-struct error *binding_arm_object(struct binding *binding)
+struct error *instance_arm_object(struct watch_instance *instance)
 {
-    TRY(binding->object.is_allocated ? copies_begin(binding)
-                                     : binding_add_data_probe(binding, binding->object, 0));
-    binding->has_object = true;
+    TRY(instance->object.is_allocated
+            ? dynamic_tls_begin(instance)
+            : instance_add_data_remote_watch(instance, instance->object, 0));
+    instance->has_object = true;
     /* Code that was mapped before the first probe was there is in no record. */
-    if (!TAKE_AS(binding->process->was_watched, true) && !binding->process->is_held)
-        space_reload(binding->process->space);
-    binding_set_placed(binding);
+    if (!TAKE_AS(instance->process->was_watched, true) && !instance->process->is_held)
+        address_space_reload(instance->process->space);
+    instance_set_placed(instance);
     return NULL;
 }
 
 /* Saves unwinding for each of many watches. A stack may itself be a static array. */
-static bool is_static(const struct binding *binding)
+static bool is_static(const struct watch_instance *instance)
 {
-    const struct process *process = binding->process;
+    const struct process *process = instance->process;
     struct loaded_module loaded;
 
-    return space_module_at(process->space, binding->object.address, &loaded) &&
-           !space_module_at(process->space, binding->frame.registers.value[process->arch->sp],
-                            &loaded);
+    return address_space_module_at(process->space, instance->object.address, &loaded) &&
+           !address_space_module_at(process->space,
+                                    instance->frame.registers.value[process->arch->sp], &loaded);
 }
 
 /* The frame that holds the object, or else one of the pointers that it follows, limits its life. */
-static void find_frame_exit(struct binding *binding)
+static void find_frame_exit(struct watch_instance *instance)
 {
-    const struct object *object = &binding->object;
-    const bool is_variable = !strpbrk(binding->watch->what, "*>") && !object->pointer_count &&
-                             !name_is_address(binding->watch->what);
+    const struct object *object = &instance->object;
+    const bool is_variable = !strpbrk(instance->watch->what, "*>") && !object->pointer_count &&
+                             !name_is_address(instance->watch->what);
 
-    binding->frame_exit.address = 0;
-    if (!binding->has_frame || object->is_thread_local || object->is_allocated)
+    instance->frame_exit.address = 0;
+    if (!instance->has_frame || object->is_thread_local || object->is_allocated)
         return;
-    if (follows_pointers(binding) &&
-        frames_find_exit(binding->process, &binding->frame, object->pointers[0].address, true,
-                         &binding->frame_exit))
+    if (follows_pointers(instance) &&
+        frame_find_exit(instance->process, &instance->frame, object->pointers[0].address, true,
+                        &instance->frame_exit))
         return;
-    if (is_static(binding))
+    if (is_static(instance))
         return;
-    frames_find_exit(binding->process, &binding->frame, object->address, is_variable,
-                     &binding->frame_exit);
+    frame_find_exit(instance->process, &instance->frame, object->address, is_variable,
+                    &instance->frame_exit);
 }
 
 /* A pointer may hold anything for a while, such as a marker of -1 or 0x80. */
-static bool leads_nowhere(const struct binding *binding, const struct error *error)
+static bool leads_nowhere(const struct watch_instance *instance, const struct error *error)
 {
-    const struct object *object = &binding->object;
+    const struct object *object = &instance->object;
 
     return error->code == ERROR_UNAVAILABLE ||
-           (follows_pointers(binding) && object->address + object->size < object->address);
+           (follows_pointers(instance) && object->address + object->size < object->address);
 }
 
-static struct error *take_failure(struct binding *binding, struct error *failure)
+static struct error *take_failure(struct watch_instance *instance, struct error *failure)
 {
-    const struct watch_settings *settings = &binding->watch->settings;
-    const struct object *object = &binding->object;
+    const struct watch_settings *settings = &instance->watch->settings;
+    const struct object *object = &instance->object;
 
-    if (!leads_nowhere(binding, failure) || linker_is_starting(binding->process))
-        return binding_wait_for_library(binding, binding->watch->what, failure);
+    if (!leads_nowhere(instance, failure) || linker_is_starting(instance->process))
+        return instance_wait_for_library(instance, instance->watch->what, failure);
 
     AUTO(error_free) struct error *error = failure;
-    if (follows_pointers(binding)) {
-        find_frame_exit(binding);
-        binding_wait(binding, error->message);
+    if (follows_pointers(instance)) {
+        find_frame_exit(instance);
+        instance_wait(instance, error->message);
         return NULL;
     }
     if (object->pointer_count && !settings->follow)
@@ -169,93 +171,94 @@ static struct error *take_failure(struct binding *binding, struct error *failure
     return TAKE(error);
 }
 
-static struct error *move_to_object(struct binding *binding)
+static struct error *move_to_object(struct watch_instance *instance)
 {
-    binding_disarm(binding);
+    instance_disarm(instance);
 
-    AUTO(error_free) struct error *error = binding_arm_object(binding);
+    AUTO(error_free) struct error *error = instance_arm_object(instance);
     struct symbol symbol;
 
-    if (!binding->object.pointer_count && !binding->object.is_thread_local &&
-        symbols_at(binding->process->space, binding->object.address, &symbol) &&
+    if (!instance->object.pointer_count && !instance->object.is_thread_local &&
+        symbols_at(instance->process->space, instance->object.address, &symbol) &&
         symbol.is_function) {
         if (error)
-            return error_new(ERROR_INVALID, "%s is " CODE_ADVICE, binding->watch->what);
-        if (!is_raw(binding->watch->what, &binding->object))
-            SESSION_TELL(binding->process->session, notice, binding->watch, "this is " CODE_ADVICE);
+            return error_new(ERROR_INVALID, "%s is " CODE_ADVICE, instance->watch->what);
+        if (!is_raw(instance->watch->what, &instance->object))
+            SESSION_TELL(instance->process->session, notice, instance->watch,
+                         "this is " CODE_ADVICE);
     }
-    if (error && follows_pointers(binding) &&
-        (leads_nowhere(binding, error) || binding->watch->was_armed) &&
+    if (error && follows_pointers(instance) &&
+        (leads_nowhere(instance, error) || instance->watch->was_armed) &&
         error->code != ERROR_NO_SLOT) {
-        binding_wait(binding, error->message);
+        instance_wait(instance, error->message);
         return NULL;
     }
-    return binding_wait_if_starting(binding, TAKE(error));
+    return instance_wait_if_starting(instance, TAKE(error));
 }
 
 /* Until a library is relocated, its pointers lead nowhere, and its thread-locals have no place. */
-static bool waits_for_relocation(struct binding *binding)
+static bool waits_for_relocation(struct watch_instance *instance)
 {
-    struct process *process = binding->process;
-    const struct object *object = &binding->object;
+    struct process *process = instance->process;
+    const struct object *object = &instance->object;
 
-    if (!process->loading_tid || binding->has_object ||
+    if (!process->loading_tid || instance->has_object ||
         !(object->pointer_count || object->is_thread_local || object->is_allocated) ||
-        linking_tenure(process->space, object->module) != TENURE_UNLOADABLE ||
-        !linker_find_relocation_hook(process, &binding->relocation.address))
+        module_lifetime_of(process->space, object->module) != LIFETIME_UNLOADABLE ||
+        !linker_find_relocation_hook(process, &instance->relocation.address))
         return false;
-    binding->relocation.tid = process->loading_tid;
+    instance->relocation.tid = process->loading_tid;
     return true;
 }
 
-struct error *binding_resolve_object(struct binding *binding)
+struct error *instance_resolve_object(struct watch_instance *instance)
 {
-    struct process *process = binding->process;
-    const char *what = binding->watch->what;
-    const struct scope scope = binding_scope(binding);
-    const struct object before = binding->object;
-    struct object *object = &binding->object;
+    struct process *process = instance->process;
+    const char *what = instance->watch->what;
+    const struct scope scope = instance_scope(instance);
+    const struct object before = instance->object;
+    struct object *object = &instance->object;
 
-    binding->relocation = (struct hook){0};
-    if (binding->has_object && !linking_is_loaded(process->space, before.module)) {
-        free(TAKE(binding->condition));
+    instance->relocation = (struct hook){0};
+    if (instance->has_object && !module_is_loaded(process->space, before.module)) {
+        free(TAKE(instance->condition));
         object->pointer_count = 0;
-        binding_wait(binding, LIBRARY_UNLOADED);
+        instance_wait(instance, LIBRARY_UNLOADED);
         return NULL;
     }
     /* The dynamic linker has loaded the program's libraries, and the bytes may be in one. */
-    if (binding->awaits_mapping && !binding->reason) {
-        binding_name_mapped_object(binding);
-        binding->needs_linker = false;
-        binding_set_placed(binding);
+    if (instance->awaits_mapping && !instance->reason) {
+        instance_name_mapped_object(instance);
+        instance->needs_linker = false;
+        instance_set_placed(instance);
     }
-    if (binding->has_object && !follows_pointers(binding))
+    if (instance->has_object && !follows_pointers(instance))
         return NULL;
 
     *object = (struct object){0};
     if (process->session->machine)
-        return machine_find(process, what, false, object) ?: move_to_object(binding);
+        return system_wide_find(process, what, false, object) ?: move_to_object(instance);
 
     AUTO(error_free) struct error *error = expr_find_object(&scope, what, object);
-    if (waits_for_relocation(binding))
+    if (waits_for_relocation(instance))
         return NULL;
     /* Each thread has its own place for it, or none yet. */
     if (object->is_allocated && !linker_is_starting(process))
         object->address = object->pointer_count = 0;
     else if (error)
-        return take_failure(binding, TAKE(error));
+        return take_failure(instance, TAKE(error));
 
     /* Until the program has started, pointers are not relocated, and threads have no storage. */
-    const enum tenure tenure = linking_tenure(process->space, object->module);
-    if (name_may_be_shadowed(process, what, tenure) ||
+    const enum module_lifetime lifetime = module_lifetime_of(process->space, object->module);
+    if (name_may_be_shadowed(process, what, lifetime) ||
         ((object->pointer_count || object->is_thread_local || object->is_allocated) &&
          linker_is_starting(process)))
-        return binding_wait_for_start(binding);
-    binding->needs_linker = tenure == TENURE_UNLOADABLE;
-    if (binding->has_object && before.address == object->address) {
+        return instance_wait_for_start(instance);
+    instance->needs_linker = lifetime == LIFETIME_UNLOADABLE;
+    if (instance->has_object && before.address == object->address) {
         object->type = before.type;
         return NULL;
     }
-    find_frame_exit(binding);
-    return move_to_object(binding);
+    find_frame_exit(instance);
+    return move_to_object(instance);
 }

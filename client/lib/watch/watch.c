@@ -3,9 +3,9 @@
 
 #include <utlist.h>
 
-#include "client/lib/watch/watch_instance.h"
-#include "client/lib/watch/remote_watch.h"
 #include "client/lib/session.h"
+#include "client/lib/watch/remote_watch.h"
+#include "client/lib/watch/watch_instance.h"
 
 static char *copy_or_null(const char *text)
 {
@@ -32,7 +32,7 @@ struct error *watch_add(struct process *process, const char *what,
     watch->settings.frame = NULL;
     DL_APPEND(process->session->watches, watch);
 
-    struct error *error = binding_add(watch, process, settings->frame);
+    struct error *error = instance_add(watch, process, settings->frame);
     if (error)
         watch_free(watch);
     else
@@ -53,7 +53,7 @@ static bool take_children(struct session *session, bool tells_refusals)
                                          "child process %d is not watched", child->pid);
 
         if (!error)
-            bindings_start(process);
+            instances_start(process);
         else if (tells_refusals && error->code != ERROR_GONE && error->code != ERROR_INVALID)
             SESSION_TELL(session, notice, NULL, error->message);
         has_grown |= !error;
@@ -72,12 +72,12 @@ void watches_take_descendants(struct session *session)
 void watch_end(struct watch *watch)
 {
     for (struct process *process = watch->session->processes; process; process = process->hh.next)
-        bindings_remove(process, watch);
+        instances_remove(process, watch);
 }
 
 bool watch_is_over(const struct watch *watch)
 {
-    return !watch->live_bindings && !watch->probes;
+    return !watch->live_instances && !watch->remote_watches;
 }
 
 void watch_free(struct watch *watch)
@@ -86,12 +86,12 @@ void watch_free(struct watch *watch)
         return;
     watch_end(watch);
     for (struct process *process = watch->session->processes; process; process = process->hh.next)
-        bindings_forget(process, watch);
-    for (struct probe *probe = watch->session->probes; probe && watch->probes;
-         probe = probe->hh.next)
-        if (probe->watch == watch) {
-            probe->watch = NULL;
-            watch->probes--;
+        instances_forget(process, watch);
+    for (struct remote_watch *remote = watch->session->remote_watches;
+         remote && watch->remote_watches; remote = remote->hh.next)
+        if (remote->watch == watch) {
+            remote->watch = NULL;
+            watch->remote_watches--;
         }
     DL_DELETE(watch->session->watches, watch);
     free((char *)watch->settings.condition);

@@ -36,8 +36,8 @@ struct watch {
     void *data; /* the front end's own */
     bool was_armed;
     char *missing; /* the most helpful account so far of a name that was not found, or NULL */
-    struct binding *bindings; /* a list */
-    size_t live_bindings, probes;
+    struct watch_instance *instances; /* a list */
+    size_t live_instances, remote_watches;
     struct watch *prev, *next;
 };
 
@@ -74,9 +74,10 @@ struct watch_change {
 /* Finds mistakes of syntax, with no process needed. */
 MUST_USE struct error *watch_check(const char *what, const struct watch_settings *settings);
 
-/* `what` is a location (debuginfo/address_space/lines.h) with ACCESS_EXECUTE, and otherwise an object
- * (debuginfo/expr/expr.h). The `change` handler hears the first state before this returns, with `data`
- * in place; what cannot work, now or later, is an error instead. `settings` is copied. */
+/* `what` is a location (debuginfo/address_space/lines.h) with ACCESS_EXECUTE, and otherwise an
+ * object (debuginfo/expr/expr.h). The `change` handler hears the first state before this returns,
+ * with `data` in place; what cannot work, now or later, is an error instead. `settings` is copied.
+ */
 MUST_USE struct error *watch_add(struct process *process, const char *what,
                                  const struct watch_settings *settings, void *data,
                                  struct watch **watch);

@@ -6,7 +6,7 @@
 
 #include "client/lib/watch/remote_watch.h"
 
-struct binding {
+struct watch_instance {
     struct watch *watch;
     struct process *process;
     enum watch_state state; /* waiting, pending, armed or ended */
@@ -35,33 +35,33 @@ struct binding {
     bool needs_survey;   /* of the threads that may have a copy already */
     size_t swept_copies; /* how many were left when those of ended threads were last removed */
 
-    struct probe *probes;                        /* a list */
-    struct binding *prev, *next;                 /* in its process */
-    struct binding *prev_sibling, *next_sibling; /* of its watch */
+    struct remote_watch *remote_watches;                /* a list */
+    struct watch_instance *prev, *next;                 /* in its process */
+    struct watch_instance *prev_sibling, *next_sibling; /* of its watch */
 };
 
-MUST_USE struct error *binding_add(struct watch *watch, struct process *process,
-                                   const struct thread_frame *frame);
+MUST_USE struct error *instance_add(struct watch *watch, struct process *process,
+                                    const struct thread_frame *frame);
 /* Ends the watch here, and tells nobody. */
-void bindings_remove(struct process *process, const struct watch *watch);
+void instances_remove(struct process *process, const struct watch *watch);
 /* Frees those of `watch`, or with NULL all. */
-void bindings_forget(struct process *process, const struct watch *watch);
+void instances_forget(struct process *process, const struct watch *watch);
 
 /* A thread is held at a hook. */
-void bindings_take_hook(struct process *process, const struct hook *hook,
-                        const struct stop_event *stop);
+void instances_take_hook(struct process *process, const struct hook *hook,
+                         const struct stop_event *stop);
 /* False if the hit is on bytes of a frame that has been left; the binding has then ended. */
-bool binding_admits(struct binding *binding, const struct hit_event *record);
+bool instance_admits(struct watch_instance *instance, const struct hit_event *record);
 /* Something is mapped at the address that the binding was waiting for. */
-void binding_take_mapping(struct binding *binding, bool has_hit);
+void instance_take_mapping(struct watch_instance *instance, bool has_hit);
 /* The daemon ended the probe of `lost`, or with NULL that of `hook`. */
-void bindings_take_loss(struct process *process, struct binding *lost, const struct hook *hook,
-                        const char *reason);
+void instances_take_loss(struct process *process, struct watch_instance *lost,
+                         const struct hook *hook, const char *reason);
 /* After a fork by the parent's thread `tid`. */
-void bindings_inherit(struct process *child, const struct process *parent, pid_t tid);
+void instances_inherit(struct process *child, const struct process *parent, pid_t tid);
 /* For a process that has none yet, and was forked before we came. */
-void bindings_start(struct process *process);
+void instances_start(struct process *process);
 /* After an exec. */
-void bindings_restart(struct process *process);
-/* One of the threads that copies_survey asked for. */
-void bindings_take_thread(struct process *process, const struct hit_event *record);
+void instances_restart(struct process *process);
+/* One of the threads that dynamic_tls_survey asked for. */
+void instances_take_thread(struct process *process, const struct hit_event *record);

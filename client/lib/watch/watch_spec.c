@@ -31,7 +31,7 @@ static struct error *take_option(char **text, struct watch_settings *settings)
     else if (!strncmp(option, "--at=", strlen("--at=")))
         settings->at = option + strlen("--at=");
     else
-        return error_new(ERROR_INVALID, "%s is not " PHRASE_OPTIONS, option);
+        return error_new(ERROR_INVALID, "%s is not " WATCH_SPEC_OPTIONS, option);
     return NULL;
 }
 
@@ -51,7 +51,7 @@ static char *find_if(char *text)
     return NULL;
 }
 
-struct error *phrase_parse(char *text, const char **what, struct watch_settings *settings)
+struct error *watch_spec_parse(char *text, const char **what, struct watch_settings *settings)
 {
     text += strspn(text, SPACES);
     cut_at(text, text + strlen(text));

@@ -3,8 +3,9 @@
 
 #include "client/lib/watch/watch.h"
 
-#define PHRASE_OPTIONS "--read, --any, --changes, --follow or --at LOCATION"
+#define WATCH_SPEC_OPTIONS "--read, --any, --changes, --follow or --at LOCATION"
 
 /* Cuts `text` into pieces, at which `*what` and the strings of `settings` then point. Settings that
  * it does not name are left as they are. */
-MUST_USE struct error *phrase_parse(char *text, const char **what, struct watch_settings *settings);
+MUST_USE struct error *watch_spec_parse(char *text, const char **what,
+                                        struct watch_settings *settings);
