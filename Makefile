@@ -22,7 +22,7 @@ sources = $(sort $(shell find $(1) -name '*.c' -not -name '*.bpf.c' -not -path '
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
 libraries = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(1))
 
-DAEMON_LIBRARIES = $(call libraries,libbpf libevent_core jansson capstone libsystemd)
+DAEMON_LIBRARIES = $(call libraries,libbpf libelf libevent_core jansson capstone libsystemd)
 CLIENT_LIBRARIES = $(call libraries,libdw libelf zlib jansson capstone libsystemd) -liberty -lm \
 	$(if $(findstring -DWITHOUT_INFLATERS,$(CPPFLAGS)),,$(call libraries,libdeflate libzstd liblzma))
 # Each program's name goes here.

@@ -121,3 +121,11 @@ def test_at_scope_2_only_root_may_watch(service, user, threads, set_scope):
     assert refused.status == 1 and "ptrace_scope is 2" in refused.messages
     assert "COMMAND" not in refused.messages
     assert service.run(*user.words, "watch", "shared", "--", threads).story == STORY
+
+
+def test_a_server_that_puts_itself_in_the_background_is_followed(service, user, compile_program):
+    """Its children are not the client's descendants, and nor is it when it execs."""
+    service.sh(f'cp "$1" {service.folder}', compile_program("tracing/daemonized.c"))
+    outcome = user.ctl("watch", "watched", "--forks", "--", f"{service.folder}/daemonized")
+    assert [hit["new"] for hit in outcome.succeeded().hits] == ["1", "2", "3"]
+    assert not outcome.all("notice")

@@ -143,6 +143,17 @@ void target_emit_text(const struct target *target, const struct event *head, siz
     target_emit(target, event);
 }
 
+void target_notice(const struct target *target, const char *format, ...)
+{
+    const struct watch_event head = {.event.type = EVENT_NOTICE};
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    target_emit_text(target, &head.event, sizeof head, text);
+}
+
 void target_emit_mapping(const struct target *target, pid_t pid, const struct mapping *mapping)
 {
     const struct mapping_event head = {.event = {.type = EVENT_MAPPING, .pid = pid},

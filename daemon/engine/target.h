@@ -106,4 +106,6 @@ void target_emit(const struct target *target, struct event *event);
 /* A record that ends in text: `head` is its first `size` bytes. */
 void target_emit_text(const struct target *target, const struct event *head, size_t size,
                       const char *text);
+/* Tells the client something about the process as a whole. */
+PRINTF_LIKE(2, 3) void target_notice(const struct target *target, const char *format, ...);
 void target_emit_mapping(const struct target *target, pid_t pid, const struct mapping *mapping);

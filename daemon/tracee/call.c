@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <linux/audit.h>
+#include <linux/net.h>
 
 #include "base/proc.h"
 #include "daemon/tracee/remainder.h"
@@ -16,6 +17,28 @@ bool thread_is_entering_call(const struct thread *thread)
 bool thread_is_leaving_call(const struct thread *thread)
 {
     return thread->state == THREAD_STOPPED && thread->status == CALL_SIGNAL && !thread->in_call;
+}
+
+const char *call_name(const struct arch *arch, const struct system_call *call)
+{
+    return (call->number < 0 || call->is_foreign ? NULL : arch->syscall_name(call->number)) ?: "";
+}
+
+const char *call_unwrap(const struct tracee *tracee, const struct system_call *call,
+                        uint64_t arguments[CALL_ARGUMENTS])
+{
+    static const char *const socket_calls[] = {
+        [SYS_ACCEPT] = "accept",   [SYS_ACCEPT4] = "accept4", [SYS_SEND] = "send",
+        [SYS_RECV] = "recv",       [SYS_SENDTO] = "sendto",   [SYS_RECVFROM] = "recvfrom",
+        [SYS_SENDMSG] = "sendmsg", [SYS_RECVMSG] = "recvmsg"};
+    const char *name = call_name(tracee->arch, call);
+
+    memcpy(arguments, call->arguments, sizeof call->arguments);
+    if (strcmp(name, "socketcall") != 0 || call->arguments[0] >= COUNT_OF(socket_calls))
+        return name;
+    for (size_t i = 0; i < CALL_ARGUMENTS; i++)
+        arguments[i] = tracee_read_word(tracee, call->arguments[1], i);
+    return socket_calls[call->arguments[0]] ?: name;
 }
 
 /* Alpha's kernel cannot tell. */
@@ -140,6 +163,13 @@ bool thread_recall_call(struct thread *thread, struct system_call *call)
     if (call->number < 0)
         return calls_hide_number(arch);
     return !calls_hide_first_argument(arch) || recall_first_argument(thread, call);
+}
+
+bool thread_find_last_call(struct thread *thread, struct system_call *call)
+{
+    *call = thread->call;
+    return (thread_is_leaving_call(thread) && call->number >= 0) ||
+           thread_recall_call(thread, call);
 }
 
 void thread_replace_failure(struct thread *thread, int64_t result)

@@ -14,6 +14,12 @@ struct interruption {
 bool thread_is_entering_call(const struct thread *thread);
 bool thread_is_leaving_call(const struct thread *thread);
 
+/* The call's name, or "" if its number is unknown. */
+const char *call_name(const struct arch *arch, const struct system_call *call);
+/* The same, and its arguments. For socketcall, both are those of the call that it stands for. */
+const char *call_unwrap(const struct tracee *tracee, const struct system_call *call,
+                        uint64_t arguments[CALL_ARGUMENTS]);
+
 /* Of a thread that is entering it. */
 void thread_read_call(struct thread *thread, struct system_call *call);
 /* Of a thread that is leaving it. A failure is the negated errno. */
@@ -51,6 +57,8 @@ int64_t thread_apparent_result(struct thread *thread);
 long thread_apparent_number(struct thread *thread);
 /* The whole call, from the kernel's copies. False if it is leaving none. The number may be -1. */
 bool thread_recall_call(struct thread *thread, struct system_call *call);
+/* The same, but it prefers what was read at the call's entry. */
+bool thread_find_last_call(struct thread *thread, struct system_call *call);
 /* Replaces EINTR. */
 void thread_replace_failure(struct thread *thread, int64_t result);
 

@@ -34,11 +34,12 @@ static const struct timed_call {
     {"sendto", SOCKET_SENDS, 0, -EAGAIN},      {"sendmsg", SOCKET_SENDS, 0, -EAGAIN},
 };
 
-static const struct timed_call *find_timed_call(const struct thread *thread)
+static const struct timed_call *find_timed_call(const struct thread *thread,
+                                                uint64_t arguments[CALL_ARGUMENTS])
 {
-    const char *name = thread->tracee->arch->syscall_name(thread->restart.call.number);
+    const char *name = call_unwrap(thread->tracee, &thread->restart.call, arguments);
 
-    for (size_t i = 0; name && i < COUNT_OF(timed_calls); i++)
+    for (size_t i = 0; i < COUNT_OF(timed_calls); i++)
         if (!strcmp(name, timed_calls[i].name))
             return &timed_calls[i];
     return NULL;
@@ -78,11 +79,9 @@ static uint64_t read_socket_timeout(const struct tracee *tracee, int fd, int opt
     return socket_timeout(copy, option);
 }
 
-static uint64_t read_timeout(const struct thread *thread, const struct timed_call *timed)
+static uint64_t read_timeout(const struct tracee *tracee, const struct timed_call *timed,
+                             uint64_t argument)
 {
-    const struct tracee *tracee = thread->tracee;
-    const uint64_t argument = thread->restart.call.arguments[timed->argument];
-
     switch (timed->kind) {
     case MILLISECONDS:
         return MAX((int)argument, 0) * MILLISECOND;
@@ -98,8 +97,11 @@ static uint64_t read_timeout(const struct thread *thread, const struct timed_cal
 
 void deadline_find(struct thread *thread)
 {
-    const struct timed_call *timed = thread->restart.deadline ? NULL : find_timed_call(thread);
-    const uint64_t timeout = timed ? read_timeout(thread, timed) : 0;
+    uint64_t arguments[CALL_ARGUMENTS];
+    const struct timed_call *timed =
+        thread->restart.deadline ? NULL : find_timed_call(thread, arguments);
+    const uint64_t timeout =
+        timed ? read_timeout(thread->tracee, timed, arguments[timed->argument]) : 0;
 
     if (timeout)
         thread->restart.deadline = thread->restart.began + timeout;
@@ -135,8 +137,9 @@ uint64_t deadlines_enforce(struct tracer *tracer)
 bool deadline_ends_call(struct thread *thread)
 {
     const uint64_t deadline = thread->restart.deadline;
-    const struct timed_call *timed =
-        deadline && deadline <= clock_now() ? find_timed_call(thread) : NULL;
+    const struct timed_call *timed = deadline && deadline <= clock_now()
+                                         ? find_timed_call(thread, (uint64_t[CALL_ARGUMENTS]){0})
+                                         : NULL;
 
     if (timed)
         thread_replace_failure(thread, timed->result);

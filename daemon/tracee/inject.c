@@ -79,7 +79,7 @@ static void search_mapping(const struct mapping *mapping, void *context)
     }
 }
 
-static bool find_site(struct injector *injector, const struct tracee *tracee)
+bool injector_find_site(struct injector *injector, const struct tracee *tracee)
 {
     const struct call_convention *calls = tracee->arch->calls;
     const struct memory memory = breakpoints_memory(tracee->breakpoints);
@@ -122,7 +122,7 @@ static bool is_event_stop(const struct thread *thread)
 /* The signal that it has stopped with goes to it later. False for our own SIGSTOP. */
 static bool withhold_signal(struct injection *injection)
 {
-    const struct thread *thread = injection->thread;
+    struct thread *thread = injection->thread;
     siginfo_t info = {0};
 
     if (is_event_stop(thread))
@@ -131,8 +131,10 @@ static bool withhold_signal(struct injection *injection)
     if (info.si_signo == SIGSTOP && info.si_code == SI_TKILL &&
         (info.si_pid == getpid() || !info.si_pid))
         return false;
-    if (signal_is_our_stop(&info))
+    if (signal_is_our_stop(&info)) {
+        sigcont_note_our_stop(thread);
         return true;
+    }
     /* Our own code has faulted, and would again. */
     if (info.si_code > 0 && (SIGNAL_BIT(info.si_signo) & FAULT_SIGNALS))
         injection->has_failed = true;
@@ -151,7 +153,7 @@ static bool run_to_call(struct injection *injection)
 /* It then stands where the kernel looks for signals, and has run no instruction. */
 static void run_to_pause(struct injection *injection)
 {
-    thread_ptrace(injection->thread, PTRACE_INTERRUPT, 0, 0);
+    thread_request_stop(injection->thread);
     run(injection, PTRACE_CONT);
     injection->thread->in_job_stop = (injection->thread->status & 0xff) != SIGTRAP;
 }
@@ -159,12 +161,14 @@ static void run_to_pause(struct injection *injection)
 /* SIGSTOP gets through any mask. A SIGCONT cancels it, and makes an event stop. */
 static void run_to_signal(struct injection *injection)
 {
-    const struct thread *thread = injection->thread;
+    struct thread *thread = injection->thread;
 
-    do
-        if (thread->status == CALL_SIGNAL || is_event_stop(thread))
+    do {
+        if (thread->status == CALL_SIGNAL || is_event_stop(thread)) {
+            sigcont_note_our_stop(thread);
             tgkill(thread->tracee->pid, thread->tid, SIGSTOP);
-    while (run(injection, PTRACE_CONT) && withhold_signal(injection));
+        }
+    } while (run(injection, PTRACE_CONT) && withhold_signal(injection));
 }
 
 static bool enter(struct injection *injection, const struct system_call *call)
@@ -279,7 +283,7 @@ void injection_begin(struct injection *injection, struct injector *injector, str
                                     .was_entering = thread_is_entering_call(thread),
                                     .signal = thread->signal,
                                     .mask = thread_signal_mask(thread)};
-    if (!thread_takes_injection(thread) || !find_site(injector, thread->tracee)) {
+    if (!thread_takes_injection(thread) || !injector_find_site(injector, thread->tracee)) {
         injection->thread = NULL;
         injection->has_failed = true;
         return;
@@ -338,7 +342,7 @@ static bool interrupt_anew(struct injection *injection)
         return false;
     if (has_two_masks)
         thread_set_signal_mask(thread, injection->mask);
-    thread_ptrace(thread, PTRACE_INTERRUPT, 0, 0);
+    thread_request_stop(thread);
     if (!run_to_call(injection))
         return false;
 

@@ -31,6 +31,9 @@ struct injection {
     size_t lost_size;
 };
 
+/* Sets `site`, unless it is still valid. False if the process has no such instruction. */
+bool injector_find_site(struct injector *injector, const struct tracee *tracee);
+
 /* Not in the middle of a call, as at a fork. */
 bool thread_takes_injection(const struct thread *thread);
 enum seccomp_risk { SECCOMP_HARMLESS, SECCOMP_OWN_FILTER, SECCOMP_STRICT };

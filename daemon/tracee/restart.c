@@ -141,6 +141,13 @@ void restart_if_cut_short(struct thread *thread)
         remainder_begin(thread, &call, result);
 }
 
+bool restart_is_needed_if_interrupted(const struct thread *thread)
+{
+    return thread_is_entering_call(thread) && !thread->call.is_foreign &&
+           (is_safe_to_repeat(thread->tracee->arch, thread->call.number) ||
+            remainder_may_have(thread, thread->call.number));
+}
+
 void restart_before_signal(struct thread *thread)
 {
     const struct arch *arch = thread->tracee->arch;
@@ -164,16 +171,18 @@ void restart_after_entry(struct thread *thread)
 {
     struct restart *restart = &thread->restart;
     const enum restart_phase phase = TAKE_AS(restart->phase, RESTART_NONE);
+    const bool follows_idle_part = TAKE_AS(restart->shows_parts, false) && !restart->last_part;
 
     thread_read_call(thread, &thread->call);
-    restart->shows_parts = false;
     if (phase == RESTART_REPEATS && thread->call.end == restart->call.end) {
         restart->call = thread->call;
         deadline_find(thread);
         return;
     }
-    restart->began = clock_now();
-    restart->deadline = 0;
+    /* A socket's timeout runs on over the parts that have moved nothing. */
+    if (phase != RESTART_REST_LOADED || !follows_idle_part)
+        restart->began = clock_now();
+    restart->deadline = restart->count_at_timeout = 0;
     if (phase == RESTART_REST_LOADED)
         restart->phase = RESTART_REST_ENTERED;
 }

@@ -7,6 +7,7 @@
 #include <utlist.h>
 
 #include "base/proc.h"
+#include "daemon/tracee/conflicts.h"
 #include "daemon/tracee/deadline.h"
 #include "daemon/tracee/remainder.h"
 #include "daemon/tracee/restart.h"
@@ -205,29 +206,48 @@ bool signal_is_our_stop(const siginfo_t *info)
     return info->si_signo == SIGSTOP && (info->si_code > 0 || info->si_code == SI_SIGIO);
 }
 
-bool thread_has_our_signal(const struct thread *thread)
+bool thread_find_queued(const struct thread *thread, enum signal_queue queue,
+                        bool (*matches)(const siginfo_t *info), siginfo_t *found)
 {
     siginfo_t queued[16];
-    struct __ptrace_peeksiginfo_args range = {.nr = COUNT_OF(queued)};
+    struct __ptrace_peeksiginfo_args range = {.flags = queue, .nr = COUNT_OF(queued)};
 
     for (long got; (got = thread_ptrace(thread, PTRACE_PEEKSIGINFO, (uintptr_t)&range,
                                         (uintptr_t)queued)) > 0;
          range.off += got)
         for (const siginfo_t *info = queued; info < queued + got; info++)
-            if (signal_is_our_stop(info) ||
-                (info->si_signo == SIGSEGV && info->si_code == SEGV_ACCERR) ||
-                (info->si_signo == SIGTRAP &&
-                 (info->si_code == SI_KERNEL ||
-                  (info->si_code >= TRAP_BRKPT && info->si_code <= TRAP_HWBKPT))))
+            if (matches(info)) {
+                *found = *info;
                 return true;
+            }
     return false;
+}
+
+static bool may_be_ours(const siginfo_t *info)
+{
+    return signal_is_our_stop(info) ||
+           (info->si_signo == SIGSEGV && info->si_code == SEGV_ACCERR) ||
+           (info->si_signo == SIGTRAP &&
+            (info->si_code == SI_KERNEL ||
+             (info->si_code >= TRAP_BRKPT && info->si_code <= TRAP_HWBKPT)));
+}
+
+bool thread_has_our_signal(const struct thread *thread)
+{
+    return thread_find_queued(thread, QUEUE_OF_THREAD, may_be_ours, &(siginfo_t){0});
+}
+
+void thread_request_stop(struct thread *thread)
+{
+    thread->interrupt_ttl = INTERRUPT_TTL;
+    thread_ptrace(thread, PTRACE_INTERRUPT, 0, 0);
 }
 
 void thread_interrupt(struct thread *thread)
 {
     restart_before_interrupt(thread);
     thread->interrupted = true;
-    thread_ptrace(thread, PTRACE_INTERRUPT, 0, 0);
+    thread_request_stop(thread);
 }
 
 bool thread_owes_step(struct thread *thread)
@@ -263,6 +283,7 @@ void thread_go(struct thread *thread, int request)
     if (!thread->in_call)
         thread->blocks_traps = request == PTRACE_SYSCALL && tracee_has_traps(thread->tracee) &&
                                (thread_signal_mask(thread) & SIGNAL_BIT(SIGTRAP));
+    thread->tracee->has_unfollowed_threads |= request == PTRACE_CONT;
     thread->hardware_steps = request == PTRACE_SINGLESTEP;
     /* ptrace(2), "Death under ptrace": a killed thread refuses, and then stops again to exit. */
     if (thread_ptrace(thread, request, 0, TAKE_AS(thread->signal, 0)) && state == THREAD_GONE) {
@@ -270,6 +291,23 @@ void thread_go(struct thread *thread, int request)
         thread->stop.kind = STOP_PAUSED;
     }
     thread_set_state(thread, state);
+}
+
+/* Whether the program would notice us if its next system call went unseen. */
+static bool must_follow_calls(const struct thread *thread)
+{
+    struct tracee *tracee = thread->tracee;
+
+    /* A thread that is known to be in a call need not be interrupted again. */
+    if (thread->was_interrupted || thread->step.unfinished || thread->restart.phase ||
+        tracee->sigcont.state != SIGCONT_NONE)
+        return true;
+    /* A debugger's user would rather have fast calls than be spared what any debugger causes. */
+    if (tracee->overrides_job_control)
+        return false;
+    /* Our traps reset the action and the mask for SIGTRAP, which the program sets by calls. */
+    return calls_are_forgotten(tracee->arch) || tracee_has_traps(tracee) ||
+           tracee_has_leak_checker(tracee);
 }
 
 void thread_resume(struct thread *thread, bool to_calls)
@@ -281,12 +319,6 @@ void thread_resume(struct thread *thread, bool to_calls)
     }
     restart_before_signal(thread);
     remainder_load(thread);
-
-    /* A thread that is known to be in a call need not be interrupted again. A debugger's user would
-     * rather have fast calls than be spared an EINTR, which any debugger causes. */
-    const bool follows_call =
-        thread->was_interrupted || thread->step.unfinished || thread->restart.phase ||
-        (calls_are_forgotten(thread->tracee->arch) && !thread->tracee->overrides_job_control);
     thread->steps_over = 0;
-    thread_go(thread, to_calls || follows_call ? PTRACE_SYSCALL : PTRACE_CONT);
+    thread_go(thread, to_calls || must_follow_calls(thread) ? PTRACE_SYSCALL : PTRACE_CONT);
 }

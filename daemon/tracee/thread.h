@@ -90,6 +90,7 @@ struct restart {
     struct system_call call;     /* as the program made it */
     uint64_t began, deadline;    /* `deadline` is 0 unless we keep the call's time */
     uint64_t count, last_part;   /* bytes moved so far, and by the latest call */
+    uint64_t count_at_timeout;   /* `count` when the socket's own timeout ended the call, or 0 */
     struct system_call slept_in; /* with `was_asleep`, where calls_are_forgotten */
     bool shows_parts;            /* the call that it is leaving was one of those */
     bool was_asleep;             /* when we asked it to stop */
@@ -113,17 +114,19 @@ struct thread {
     uint64_t own_debug_control; /* x86: the bits of that register which are our slots' */
 
     bool is_new, in_call, in_exec, in_job_stop, hardware_steps;
-    bool takes_signal;     /* in this kind of stop, resuming can deliver one */
-    bool interrupted;      /* we have asked it to stop */
-    bool was_interrupted;  /* so its system call may be about to start again */
-    bool is_interrupt_due; /* it stopped for another reason first, and may yet stop for that */
-    bool was_trapped;      /* by us, with SIGTRAP, since traps_mend */
-    bool blocks_traps;     /* SIGTRAP is known to have been in its mask */
-    bool is_awaited;       /* its call has changed watched bytes, and is yet to return */
-    bool is_borrowed;      /* for an injection, whose stops are not classified */
-    bool owes_step;        /* see thread_owes_step */
-    int injected;          /* a signal of ours that is on its way, and needs no report */
-    uint64_t steps_over;   /* the breakpoint that it has been seen at, or 0 */
+    bool takes_signal;         /* in this kind of stop, resuming can deliver one */
+    bool interrupted;          /* we have asked it to stop */
+    bool was_interrupted;      /* so its system call may be about to start again */
+    bool is_interrupt_due;     /* it stopped for another reason first, and may yet stop for that */
+    uint8_t interrupt_ttl;     /* how many of its next stops may still be due to our interrupt */
+    bool expects_sigcont_stop; /* the event stop for a SIGCONT that we know of is yet to come */
+    bool was_trapped;          /* by us, with SIGTRAP, since traps_mend */
+    bool blocks_traps;         /* SIGTRAP is known to have been in its mask */
+    bool is_awaited;           /* its call has changed watched bytes, and is yet to return */
+    bool is_borrowed;          /* for an injection, whose stops are not classified */
+    bool owes_step;            /* see thread_owes_step */
+    int injected;              /* a signal of ours that is on its way, and needs no report */
+    uint64_t steps_over;       /* the breakpoint that it has been seen at, or 0 */
     struct registers registers;
 
     UT_hash_handle hh;
@@ -168,6 +171,10 @@ uint64_t thread_caught_signals(const struct thread *thread);
 void thread_set_signal(struct thread *thread, int signal);
 /* Whether the signal is one that our slots and BPF program send to stop a thread. */
 bool signal_is_our_stop(const siginfo_t *info);
+enum signal_queue { QUEUE_OF_THREAD, QUEUE_OF_PROCESS = PTRACE_PEEKSIGINFO_SHARED };
+/* Copies the first pending signal that `matches` to `found`. The thread is stopped. */
+bool thread_find_queued(const struct thread *thread, enum signal_queue queue,
+                        bool (*matches)(const siginfo_t *info), siginfo_t *found);
 /* Whether a trap, a stop or a page fault that may be ours has been sent to it, and is yet to be
  * reported. */
 bool thread_has_our_signal(const struct thread *thread);
@@ -181,6 +188,12 @@ static inline bool is_restart_error(int64_t error)
  * off until it has made a hardware step, which the kernel then does not report. */
 bool thread_owes_step(struct thread *thread);
 
+/* An interrupt that finds its thread in a stop already takes effect at the stop after that. */
+enum { INTERRUPT_TTL = 2 };
+
+/* PTRACE_INTERRUPT alone, for a thread whose next stop the caller deals with by itself. */
+void thread_request_stop(struct thread *thread);
+/* Asks the thread to stop, and has the system call that this cuts short made again. */
 void thread_interrupt(struct thread *thread);
 /* `request` is PTRACE_CONT, PTRACE_SYSCALL, PTRACE_SINGLESTEP or PTRACE_DETACH. */
 void thread_go(struct thread *thread, int request);

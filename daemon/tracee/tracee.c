@@ -12,6 +12,8 @@
 #include "base/proc.h"
 #include "base/proof.h"
 #include "base/text.h"
+#include "daemon/tracee/remainder.h"
+#include "daemon/tracee/restart.h"
 #include "daemon/tracee/step.h"
 #include "daemon/tracee/stuck.h"
 
@@ -31,6 +33,7 @@ void tracee_reload(struct tracee *tracee)
 {
     tracee->arch = arch_of_process(tracee->dir) ?: arch_host();
     tracee->trap_action = (struct trap_action){0};
+    tracee->knows_leak_checker = false;
     decoder_free(tracee->decoder);
     tracee->decoder = decoder_new(tracee->arch);
     breakpoints_free(tracee->breakpoints);
@@ -53,6 +56,8 @@ struct tracee *tracee_of_child(const struct tracee *parent, pid_t pid, bool shar
 
     error_free(proc_open(pid, &dir));
     struct tracee *child = tracee_new(parent->tracer, pid, dir);
+    child->knows_leak_checker = parent->knows_leak_checker;
+    child->has_leak_checker = parent->has_leak_checker;
     if (shares_memory) {
         breakpoints_free(child->breakpoints);
         child->breakpoints = breakpoints_share(parent->breakpoints);
@@ -90,6 +95,17 @@ bool tracee_has_thread(const struct tracee *tracee, pid_t tid)
     return !faccessat(tracee->dir, name, F_OK, 0);
 }
 
+uint64_t tracee_read_word(const struct tracee *tracee, uint64_t base, size_t index)
+{
+    const struct memory memory = breakpoints_memory(tracee->breakpoints);
+    const size_t word = tracee->arch->word_size;
+    uint8_t bytes[sizeof(uint64_t)];
+
+    return memory_read(&memory, base + index * word, bytes, word)
+               ? bytes_load(bytes, word, tracee->arch->big_endian)
+               : 0;
+}
+
 int tracee_copy_descriptor(const struct tracee *tracee, int fd)
 {
     AUTO_CLOSE int process = pidfd_open(tracee->pid, 0);
@@ -105,6 +121,11 @@ static struct error *refusal(const struct tracee *tracee, long tracer)
     AUTO_FREE char *status = xasprintf("/proc/%ld/status", tracer);
     AUTO_FREE char *name = proc_field(AT_FDCWD, status, "Name");
     AUTO_FREE char *shown = text_printable(name ?: "?");
+    if (!strcmp(shown, FINISHING_TRACER_NAME))
+        return error_new(ERROR_AGAIN,
+                         "an earlier debugd interrupted a write of process %d, and traces it until "
+                         "that returns: wait, or have the call return short with `kill %ld`",
+                         tracee->pid, tracer);
     return error_new(ERROR_DENIED,
                      "process %d is traced by %s (pid %ld) already, and can have only one tracer: "
                      "detach that first",
@@ -131,6 +152,7 @@ static struct error *seize_thread(struct tracee *tracee, pid_t tid)
         return NULL;
     }
     tracer_add_thread(tracee, tid);
+    tracee->has_unfollowed_threads = true;
     return NULL;
 }
 
@@ -184,7 +206,10 @@ struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freez
     struct tracee *tracee = tracee_for(tracer, pid, dir);
     if (how == FREEZE_BUSY && calls_are_forgotten(tracee->arch))
         how = FREEZE_CODE;
-    tracee->leaving = false;
+    /* A SIGCONT that is pending already shows only at a stop. */
+    if (proc_signals(dir, pid, "ShdPnd") & SIGNAL_BIT(SIGCONT))
+        how = FREEZE_ALL;
+    tracee->leaving = tracee->leaves_at_once = false;
     struct error *error = seize_threads(tracee, how);
     if (error)
         tracee_leave(tracee, false);
@@ -242,16 +267,49 @@ void tracee_freeze(struct tracee *tracee, enum freeze how)
     /* An exec in one thread revives the main thread, which may have been passed already. */
     if (tracee->threads)
         wait_until_frozen(tracee->threads, how);
+    tracee->has_unfollowed_threads &= how == FREEZE_BUSY;
+}
+
+static bool is_any_signal(UNUSED const siginfo_t *info)
+{
+    return true;
+}
+
+/* The kernel queues even an ignored signal for a traced process, and wakes one thread to take it.
+ * If a thread that we resume took it first, the woken one would leave its call with EINTR and never
+ * stop. So it is stopped first. */
+static void stop_woken_threads(struct tracee *tracee)
+{
+    siginfo_t info;
+
+    if (tracee->has_unfollowed_threads && !tracee->overrides_job_control && tracee->stopped &&
+        tracee->threads->next &&
+        thread_find_queued(tracee->stopped, QUEUE_OF_PROCESS, is_any_signal, &info) &&
+        (proc_signals(tracee->dir, tracee->pid, "ShdPnd") & ~thread_signal_mask(tracee->stopped)))
+        tracee_freeze(tracee, FREEZE_BUSY);
+}
+
+bool tracee_prepare_to_resume(struct tracee *tracee)
+{
+    sigcont_preserve(tracee);
+    stop_woken_threads(tracee);
+    return !tracee->tracer->waiting;
+}
+
+/* Detaching wakes a thread as a signal would. A call that it was entering would fail with EINTR or
+ * return short, with nobody left to repair that. So that happens now, while it is still traced. */
+static void pass_call_entry(struct thread *thread)
+{
+    if (!restart_is_needed_if_interrupted(thread))
+        return;
+    thread_interrupt(thread);
+    thread_go(thread, PTRACE_SYSCALL);
+    wait_until_frozen(thread, FREEZE_ALL);
 }
 
 static void make_ready_to_leave(struct thread *thread)
 {
-    /* The program would take the count of our call for that of its own. */
-    if (thread->state == THREAD_STOPPED && thread->restart.phase == RESTART_REST_ENTERED) {
-        thread_interrupt(thread);
-        thread_go(thread, PTRACE_SYSCALL);
-        wait_until_frozen(thread, FREEZE_ALL);
-    }
+    pass_call_entry(thread);
     /* Untraced, a signal of ours would stop or kill the program. */
     while (thread->state == THREAD_STOPPED && !thread->in_call && thread_has_our_signal(thread)) {
         thread_go(thread, PTRACE_CONT);
@@ -271,8 +329,23 @@ static void let_child_go(const struct thread *parent)
         tracee_leave(child, false);
 }
 
+/* A signal's handler or job control would cut the call short untraced too. */
+static bool has_rest_to_move(struct thread *thread)
+{
+    if (thread->state != THREAD_STOPPED || thread->in_job_stop)
+        return false;
+    restart_before_signal(thread);
+    return thread->restart.phase == RESTART_REST_ENTERED ||
+           (remainder_is_due(thread) && !thread->tracee->leaves_at_once);
+}
+
 void tracee_let_go(struct thread *thread)
 {
+    if (has_rest_to_move(thread)) {
+        tracer_dismiss(thread);
+        thread_resume(thread, true);
+        return;
+    }
     let_child_go(thread);
     if (thread->state == THREAD_STOPPED)
         thread_go(thread, PTRACE_DETACH);
@@ -310,12 +383,15 @@ void tracee_detach(struct tracee *tracee, bool leave_stopped)
     struct thread *thread;
 
     tracee->leaving = true;
+    tracee->leaves_at_once |= leave_stopped;
     tracee_freeze(tracee, FREEZE_ALL);
     tracee_finish_kernel_steps(tracee);
     DL_FOREACH (tracee->threads, thread)
         make_ready_to_leave(thread);
     breakpoints_free(tracee->breakpoints);
     tracee->breakpoints = breakpoints_new(tracee->arch, tracee->dir);
+    if (!leave_stopped)
+        sigcont_hand_back(tracee);
     /* Each thread gets its own, so that none runs an instruction first. */
     DL_FOREACH (leave_stopped ? tracee->threads : NULL, thread)
         tgkill(tracee->pid, thread->tid, SIGSTOP);
@@ -330,6 +406,7 @@ void tracee_leave(struct tracee *tracee, bool leave_stopped)
 }
 
 struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir, const UT_array *tids,
+                                   UT_array *unavailable,
                                    void (*visit)(struct thread *thread, void *context),
                                    void *context)
 {
@@ -338,7 +415,13 @@ struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir, co
 
     tracee->leaving = true;
     ARRAY_FOREACH (const pid_t, tid, tids) {
-        if (!tracer_find(tracer, *tid) && (error = seize_thread(tracee, *tid)))
+        error = tracer_find(tracer, *tid) ? NULL : seize_thread(tracee, *tid);
+        if (error && error->code == ERROR_AGAIN) {
+            error_free(TAKE(error));
+            array_push(unavailable, tid);
+            continue;
+        }
+        if (error)
             break;
         tracee_freeze(tracee, FREEZE_ALL);
 

@@ -3,6 +3,7 @@
 
 #include "arch/decoder.h"
 #include "daemon/tracee/breakpoints.h"
+#include "daemon/tracee/sigcont.h"
 #include "daemon/tracee/tracer.h"
 #include "daemon/tracee/traps.h"
 
@@ -21,9 +22,13 @@ struct tracee {
     struct breakpoints *breakpoints;
     struct thread *threads, *stopped;
     struct trap_action trap_action;
+    struct sigcont sigcont;
     bool has_trapping_slots; /* that raise SIGTRAP; or has had them */
     bool overrides_job_control;
-    bool leaving; /* threads that could not be stopped are let go when they do stop */
+    bool has_unfollowed_threads; /* that run without stops at system calls */
+    bool knows_leak_checker, has_leak_checker;
+    bool leaving;        /* threads that could not be stopped are let go when they do stop */
+    bool leaves_at_once; /* even a thread that is half-way through a write is let go */
     struct tracee *prev, *next;
 };
 
@@ -36,9 +41,11 @@ enum freeze {
 /* Traces every thread, and leaves them frozen as `how` says. */
 MUST_USE struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freeze how,
                                     struct tracee **tracee);
-/* For a process that is not traced: stops one thread at a time, and only while `visit` has it. */
+/* For a process that is not traced: stops one thread at a time, and only while `visit` has it. A
+ * thread whose write another worker is completing cannot be stopped, and is added to `unavailable`.
+ */
 MUST_USE struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir,
-                                            const UT_array *tids,
+                                            const UT_array *tids, UT_array *unavailable,
                                             void (*visit)(struct thread *thread, void *context),
                                             void *context);
 /* A tracee with no threads yet, for a child that the kernel has attached to us. */
@@ -53,11 +60,15 @@ static inline bool tracee_has_traps(const struct tracee *tracee)
     return tracee->has_trapping_slots || breakpoints_any(tracee->breakpoints);
 }
 
+/* Element `index` of the array of words at `base` in its memory, or 0 if that is unreadable. */
+uint64_t tracee_read_word(const struct tracee *tracee, uint64_t base, size_t index);
 /* -1 if it cannot be had. */
 int tracee_copy_descriptor(const struct tracee *tracee, int fd);
 
 /* The stops wait in the tracer's queue, and the threads until they are resumed. */
 void tracee_freeze(struct tracee *tracee, enum freeze how);
+/* Call before resuming any of its threads. False if that has brought stops to handle first. */
+bool tracee_prepare_to_resume(struct tracee *tracee);
 /* The kernel takes an interrupt before a signal, so a trap may be queued behind the thread's stop.
  * This makes it the stop. */
 void thread_surface_our_signals(struct thread *thread);
@@ -65,12 +76,13 @@ void thread_surface_our_signals(struct thread *thread);
 /* Of a frozen process: see thread_owes_step. No engine hears of these steps. */
 void tracee_finish_kernel_steps(struct tracee *tracee);
 
-/* Restores the code, and lets go of each thread that can be stopped. The others keep the tracee
- * `leaving`: pass their stops to tracee_let_go. */
+/* Restores the code, and detaches from the threads. Two kinds stay traced: those that cannot be
+ * stopped, and those that have the rest of a write to make, which would otherwise return short.
+ * The tracee is then `leaving`: pass their stops to tracee_let_go. */
 void tracee_detach(struct tracee *tracee, bool leave_stopped);
 /* The same, and frees the tracee if no thread is left. */
 void tracee_leave(struct tracee *tracee, bool leave_stopped);
-/* Frees the thread, unless it has just been killed and has a last stop to come. */
+/* Detaches from the thread and frees it, unless it has another stop to come. */
 void tracee_let_go(struct thread *thread);
 void tracee_free(struct tracee *tracee);
 

@@ -31,12 +31,22 @@ void tracer_free(struct tracer *tracer)
     if (!tracer)
         return;
     while (tracer->tracees) {
+        tracer->tracees->leaves_at_once = true;
         tracee_detach(tracer->tracees, false);
         tracee_free(tracer->tracees);
     }
     array_free(tracer->early_children);
     cleanup_close(&tracer->stat_fd);
     free(tracer);
+}
+
+bool tracer_is_finishing_calls(const struct tracer *tracer)
+{
+    for (const struct thread *thread = tracer->threads; thread; thread = thread->hh.next)
+        if (thread->restart.phase >= RESTART_REST_DUE && thread->state != THREAD_GONE &&
+            thread->state != THREAD_BLOCKED)
+            return true;
+    return false;
 }
 
 void tracer_read_stat(struct tracer *tracer, int dir, pid_t tid, char text[STAT_SIZE_MAX])
@@ -66,8 +76,11 @@ struct thread *tracer_add_thread(struct tracee *tracee, pid_t tid)
 {
     struct thread *thread = NEW(struct thread);
 
-    *thread =
-        (struct thread){.tid = tid, .tracee = tracee, .state = THREAD_RUNNING, .call.number = -1};
+    *thread = (struct thread){.tid = tid,
+                              .tracee = tracee,
+                              .state = THREAD_RUNNING,
+                              .call.number = -1,
+                              .interrupt_ttl = 1};
     HASH_ADD_INT(tracee->tracer->threads, tid, thread);
     DL_APPEND(tracee->threads, thread);
     return thread;
@@ -187,7 +200,7 @@ static void begin_exec(struct thread *leader)
     leader->stop.kind = STOP_PAUSED;
     /* Alpha reports a call's return only if it reported its entry. Any stop uses up an interrupt.
      */
-    thread_ptrace(leader, PTRACE_INTERRUPT, 0, 0);
+    thread_request_stop(leader);
     thread_go(leader, PTRACE_SYSCALL);
     thread_set_state(leader, THREAD_RUNNING);
 }
@@ -304,8 +317,14 @@ static bool classify_stop(struct thread *thread, int status, bool peeked)
     thread->status = status;
     /* It ends an injection that another thread's exec, or a kill, takes the thread away. */
     thread->is_borrowed &= event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC;
-    if (thread->is_borrowed)
+    if (thread->is_borrowed) {
+        thread->interrupt_ttl -= !!thread->interrupt_ttl;
+        if (event == PTRACE_EVENT_STOP)
+            sigcont_find(thread);
         return true;
+    }
+    const bool may_be_interrupt = thread->interrupt_ttl;
+    thread->interrupt_ttl -= may_be_interrupt;
     thread->was_interrupted |= interrupted;
     thread->is_interrupt_due = interrupted && event != PTRACE_EVENT_STOP;
     thread->takes_signal = thread->in_job_stop = false;
@@ -319,6 +338,7 @@ static bool classify_stop(struct thread *thread, int status, bool peeked)
     else if (!is_signal)
         classify_call(thread, interrupted);
     traps_note_stop(thread);
+    sigcont_note_stop(thread, may_be_interrupt);
     thread->restart.has_stopped = true;
     thread->restart.was_asleep = false;
     return !thread->signal;

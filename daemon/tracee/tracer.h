@@ -20,6 +20,12 @@ struct tracer *tracer_new(void);
 /* Lets every process go. */
 void tracer_free(struct tracer *tracer);
 
+/* The name of a worker that has lost its client, and stays only until the function below is false.
+ */
+#define FINISHING_TRACER_NAME "debugd-finish"
+/* Whether some thread is traced because it has the rest of a write to make. */
+bool tracer_is_finishing_calls(const struct tracer *tracer);
+
 /* Queues the stops that have happened. False if there were none. */
 bool tracer_collect(struct tracer *tracer);
 /* The same, but waits a moment if a stop is expected. That is cheaper than the event loop. */

@@ -18,8 +18,19 @@ static bool is_special_now(const struct thread *thread)
 
 void traps_expect(struct tracee *tracee)
 {
-    if (!tracee->trap_action.is_known && tracee->threads && is_special_now(tracee->threads))
+    if (!tracee->overrides_job_control ||
+        (!tracee->trap_action.is_known && tracee->threads && is_special_now(tracee->threads)))
         tracee_freeze(tracee, FREEZE_CODE);
+}
+
+static bool sets_action(const struct thread *thread)
+{
+    const char *name = thread_is_leaving_call(thread) && thread->call.arguments[1] &&
+                               (int)thread->call.arguments[0] == SIGTRAP
+                           ? thread->tracee->arch->syscall_name(thread->call.number)
+                           : NULL;
+
+    return name && strstr(name, "sigaction");
 }
 
 /* Nothing is known here of a call that the stop may have interrupted. */
@@ -28,7 +39,7 @@ static bool can_make_calls(struct thread *thread)
     if (thread->signal || thread->restart.phase || !thread_takes_injection(thread) ||
         thread_has_our_signal(thread))
         return false;
-    return thread->was_trapped || thread_is_entering_call(thread) ||
+    return thread->was_trapped || thread_is_entering_call(thread) || sets_action(thread) ||
            (thread->tracee->arch->failed_call && thread_apparent_result(thread) != -EINTR &&
             !thread_is_in_call(thread));
 }
@@ -66,7 +77,9 @@ static void keep_action(struct thread *thread, bool is_special)
     uint8_t borrowed[SIGACTION_MAX];
     struct injection injection;
 
-    if (thread_seccomp(thread) != SECCOMP_HARMLESS ||
+    const bool is_filtered = thread_seccomp(thread) != SECCOMP_HARMLESS;
+    tracee->trap_action.injector.suspends_seccomp = is_filtered;
+    if ((is_filtered && !thread_may_suspend_seccomp(thread)) ||
         !memory_read(&memory, place, borrowed, sizeof borrowed))
         return;
     injection_begin(&injection, &tracee->trap_action.injector, thread, &(struct interruption){0});
@@ -80,9 +93,10 @@ static void keep_action(struct thread *thread, bool is_special)
 bool traps_mend(struct thread *thread)
 {
     struct trap_action *action = &thread->tracee->trap_action;
-    /* A breakpoint is slow enough to look for a handler that has been set unseen. */
-    const bool is_due =
-        thread->was_trapped && (action->is_special || thread->stop.kind == STOP_BREAKPOINT);
+    /* Under a debugger calls are not followed, so a handler may have been set unseen. */
+    const bool may_be_stale =
+        thread->tracee->overrides_job_control && thread->stop.kind == STOP_BREAKPOINT;
+    const bool is_due = thread->was_trapped && (action->is_special || may_be_stale);
 
     if (thread->was_trapped && TAKE_AS(thread->blocks_traps, false))
         thread_set_signal_mask(thread, thread_signal_mask(thread) | SIGNAL_BIT(SIGTRAP));
@@ -98,16 +112,6 @@ bool traps_mend(struct thread *thread)
     }
     thread->was_trapped = false;
     return thread->state == THREAD_STOPPED && !thread->waiting;
-}
-
-static bool sets_action(const struct thread *thread)
-{
-    const char *name = thread_is_leaving_call(thread) && thread->call.arguments[1] &&
-                               (int)thread->call.arguments[0] == SIGTRAP
-                           ? thread->tracee->arch->syscall_name(thread->call.number)
-                           : NULL;
-
-    return name && strstr(name, "sigaction");
 }
 
 void traps_note_stop(struct thread *thread)

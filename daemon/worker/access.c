@@ -10,12 +10,12 @@
 /* It stays attached, so that the client still hears of its end. */
 static void let_go(struct process *process)
 {
-    const struct watch_event notice = {.event.type = EVENT_NOTICE};
-
     if (process->seized)
-        target_emit_text(&process->target, &notice.event, sizeof notice, ACCESS_LOST);
+        target_notice(&process->target, ACCESS_LOST);
     watches_end(process, ACCESS_LOST);
-    process->seized = process->held = false;
+    process_unseize(process);
+    if (process->target.tracee)
+        process->target.tracee->leaves_at_once = true;
     process_untrace(process, false);
 }
 

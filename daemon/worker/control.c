@@ -47,14 +47,13 @@ static void give_up_stepping(struct process *process, struct thread *thread)
                                        "unknown, or its code cannot be written",
                                        thread_pc(thread));
     const struct order *order = order_find(process, thread->tid);
-    const struct watch_event notice = {.event.type = EVENT_NOTICE};
 
     thread->steps_over = 0;
     if (!order || !order->steps) {
         watches_end(process, reason);
         return;
     }
-    target_emit_text(&process->target, &notice.event, sizeof notice, reason);
+    target_notice(&process->target, "%s", reason);
     orders_hold_process(process,
                         &(struct due_stop){.tid = thread->tid, .reason = STOPPED_BY_REQUEST});
 }
@@ -186,6 +185,8 @@ static enum progress advance(struct process *process)
             process_untrace(process, false);
         return PROGRESS_MADE;
     }
+    if (!tracee_prepare_to_resume(tracee))
+        return PROGRESS_MADE;
     /* These go first, since each freezes the others. */
     for (struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped) {
         if (!may_go_on(process, thread) || is_in_job_stop(thread))

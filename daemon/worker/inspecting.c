@@ -1,4 +1,5 @@
 /* The methods that read and write a process's threads, registers and memory. */
+#include <fcntl.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -128,6 +129,19 @@ struct error *method_read_memory(struct call *call)
     return NULL;
 }
 
+struct error *method_open_memory(struct call *call)
+{
+    struct process *process;
+
+    TRY(call_process(call, &process));
+
+    const struct fd_list memory = {.fds = {process->target.mem}, .count = 1};
+    if (call->fds->count != 1 || fcntl(call->fds->fds[0], F_SETFL, O_NONBLOCK) ||
+        socket_send(call->fds->fds[0], "", 1, &memory) != 1)
+        return error_new(ERROR_INVALID, "pass one empty Unix socket, and name a process");
+    return NULL;
+}
+
 struct error *method_write_memory(struct call *call)
 {
     AUTO_FREE uint8_t *bytes = NULL;
@@ -210,9 +224,12 @@ static struct error *capture_untraced(struct capture *capture)
             }
     /* The other threads run on meanwhile, and are not to wait for our CPU. */
     slice_set_long(true);
+    AUTO(array_free) UT_array *unavailable = ARRAY_NEW(pid_t);
     struct error *error = tracee_visit_threads(target->host->tracer, target->pid, target->dir, tids,
-                                               capture_stack, capture);
+                                               unavailable, capture_stack, capture);
     slice_set_long(false);
+    ARRAY_FOREACH (const pid_t, tid, unavailable)
+        capture_stuck(capture, *tid);
     return error;
 }
 

@@ -19,7 +19,7 @@ method method_open_events, method_attach, method_detach, method_add_watch, metho
 method method_seize, method_unseize, method_interrupt, method_resume, method_release;
 /* inspecting.c */
 method method_list_threads, method_get_registers, method_set_registers, method_read_memory,
-    method_write_memory, method_capture_stacks, method_trim_stacks;
+    method_open_memory, method_write_memory, method_capture_stacks, method_trim_stacks;
 /* sampling.c */
 method method_start_sampling, method_stop_sampling;
 /* managing.c */

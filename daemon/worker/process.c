@@ -135,6 +135,16 @@ struct error *process_adopt(struct worker *worker, struct tracee *tracee,
     return NULL;
 }
 
+void process_unseize(struct process *process)
+{
+    orders_expire(process);
+    orders_clear(process);
+    process->seized = process->held = false;
+    process->rules = (struct stop_rules){0};
+    if (process->target.tracee)
+        process->target.tracee->overrides_job_control = false;
+}
+
 void process_untrace(struct process *process, bool leave_stopped)
 {
     if (!process->target.tracee)
@@ -148,7 +158,7 @@ void process_untrace(struct process *process, bool leave_stopped)
 }
 
 /* A child that the client has not been told of would stay held for ever. */
-static void dismiss_unannounced_children(const struct process *process)
+void process_drop_due_stops(struct process *process)
 {
     ARRAY_FOREACH (const struct due_stop, due, process->due) {
         const bool forked = due->reason == STOPPED_AT_FORK || due->reason == STOPPED_AT_VFORK;
@@ -157,6 +167,7 @@ static void dismiss_unannounced_children(const struct process *process)
         if (child)
             process_dismiss(child);
     }
+    utarray_clear(process->due);
 }
 
 void process_dismiss(struct process *process)
@@ -166,19 +177,15 @@ void process_dismiss(struct process *process)
         process_detach(process, "removed", false);
         return;
     }
-    dismiss_unannounced_children(process);
+    process_drop_due_stops(process);
     make_stray(process);
-    orders_lift_restraints(process);
-    orders_clear(process);
-    utarray_clear(process->due);
-    process->seized = process->held = process->target.tracee->overrides_job_control = false;
-    process->rules = (struct stop_rules){0};
+    process_unseize(process);
 }
 
 void process_detach(struct process *process, const char *reason, bool leave_stopped)
 {
     watches_end(process, reason);
-    dismiss_unannounced_children(process);
+    process_drop_due_stops(process);
     process_untrace(process, leave_stopped);
     process_free(process);
 }

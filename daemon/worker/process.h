@@ -46,6 +46,10 @@ MUST_USE struct error *process_adopt(struct worker *worker, struct tracee *trace
 /* NULL if there is none. */
 struct process *process_find(const struct worker *worker, pid_t pid);
 
+/* Undoes Seize, Interrupt and Resume. It stays traced only if a watch needs that. */
+void process_unseize(struct process *process);
+/* Forgets the stops that the client has not been told of, and lets go of the children in them. */
+void process_drop_due_stops(struct process *process);
 /* Stops tracing it; its watches must not need that. */
 void process_untrace(struct process *process, bool leave_stopped);
 /* As process_detach, but it stays on as a stray if it would run into the watches of another process

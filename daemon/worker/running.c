@@ -51,12 +51,7 @@ struct error *method_unseize(struct call *call)
     struct process *process;
 
     TRY(call_process(call, &process));
-    orders_expire(process);
-    orders_clear(process);
-    process->seized = process->held = false;
-    process->rules = (struct stop_rules){0};
-    if (process->target.tracee)
-        process->target.tracee->overrides_job_control = false;
+    process_unseize(process);
     return NULL;
 }
 

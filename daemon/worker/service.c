@@ -71,6 +71,7 @@ static const struct entry {
     {VARLINK_INTERFACE ".GetRegisters", .run = method_get_registers},
     {VARLINK_INTERFACE ".SetRegisters", .run = method_set_registers},
     {VARLINK_INTERFACE ".ReadMemory", .run = method_read_memory},
+    {VARLINK_INTERFACE ".OpenMemory", method_open_memory, .takes_fds = true},
     {VARLINK_INTERFACE ".WriteMemory", .run = method_write_memory},
     {VARLINK_INTERFACE ".CaptureStacks", .run = method_capture_stacks},
     {VARLINK_INTERFACE ".TrimStacks", .run = method_trim_stacks},

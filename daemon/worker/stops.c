@@ -5,6 +5,7 @@
 #include "daemon/engine/mappings.h"
 #include "daemon/worker/orders.h"
 #include "daemon/worker/watch.h"
+#include "daemon/worker/yield.h"
 
 static void make_due(struct process *process, const struct thread *thread, enum stop_reason reason,
                      enum hold hold)
@@ -66,11 +67,8 @@ static void handle_fork(struct process *process, struct thread *thread)
         is_followed ? process_adopt(process->worker, child, &process->rules) : NULL;
 
     if (error) {
-        const struct watch_event notice = {.event.type = EVENT_NOTICE};
-
         is_followed = false;
-        error = error_wrap(error, "child %d is not followed", child->pid);
-        target_emit_text(&process->target, &notice.event, sizeof notice, error->message);
+        target_notice(&process->target, "child %d is not followed: %s", child->pid, error->message);
     }
     if (is_followed) {
         make_due(process, thread,
@@ -92,7 +90,7 @@ static void handle_fork(struct process *process, struct thread *thread)
         engines_share_memory(&process->target, &adopted->target);
 }
 
-static void handle_exec(struct process *process, const struct thread *thread)
+static void handle_exec(struct process *process, struct thread *thread)
 {
     const bool follows_mappings = process->target.mappings;
 
@@ -104,7 +102,7 @@ static void handle_exec(struct process *process, const struct thread *thread)
     process->target.stack_gap = 0;
     if (follows_mappings)
         process->target.mappings = mappings_new(&process->target);
-    if (process->rules.execs)
+    if (!yield_for_privileges(process, thread) && process->rules.execs)
         make_due(process, thread, STOPPED_AT_EXEC, HOLD_PROCESS);
 }
 
@@ -165,6 +163,9 @@ void stop_handle(struct worker *worker, struct thread *thread)
     case STOP_SIGNAL:
         if (stops_for_signal(process, thread))
             make_due(process, thread, STOPPED_BY_SIGNAL, HOLD_PROCESS);
+        break;
+    case STOP_CALL_ENTRY:
+        yield_to_other_tracer(worker, thread);
         break;
     case STOP_FORK:
     case STOP_VFORK:

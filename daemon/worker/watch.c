@@ -252,6 +252,15 @@ void watches_end(struct process *process, const char *reason)
         watch_end(process->watches, reason);
 }
 
+void watches_end_traced(struct process *process, const char *reason)
+{
+    struct watch *watch, *next;
+
+    DL_FOREACH_SAFE (process->watches, watch, next)
+        if (watch->is_thread_local || watch_first_probe(watch)->needs_tracing)
+            watch_end(watch, reason);
+}
+
 static struct error *move_probes(struct watch *watch)
 {
     ARRAY_FOREACH (struct probe *, probe, watch->probes) {

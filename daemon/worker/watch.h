@@ -31,6 +31,8 @@ void watch_list(struct watch *watch, const char *label);
 void watch_end(struct watch *watch, const char *reason);
 /* And its sampling. */
 void watches_end(struct process *process, const char *reason);
+/* Those that need the process to be traced. */
+void watches_end_traced(struct process *process, const char *reason);
 /* Those that an engine has given up. */
 void watches_end_given_up(struct process *process);
 

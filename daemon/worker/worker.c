@@ -1,6 +1,9 @@
 /* The process that serves one client. However that ends, it leaves each target as it found it. */
 #include "daemon/worker/worker.h"
 
+#include <event2/event.h>
+#include <sys/prctl.h>
+
 #include "base/clock.h"
 #include "daemon/engine/bpf/reader.h"
 #include "daemon/engine/sdtrig/device.h"
@@ -66,21 +69,45 @@ static void catch_up(void *context)
 
 static void on_end(void *context)
 {
-    const struct worker *worker = context;
+    struct worker *worker = context;
 
+    worker->is_terminated = true;
     loop_quit(worker->host.loop);
+}
+
+static void detach_from_all(const struct worker *worker)
+{
+    /* One process may run into the watches of another in the same memory. */
+    for (struct process *process = worker->processes; process; process = process->hh.next)
+        watches_end(process, "the daemon has stopped");
+    while (worker->processes)
+        process_detach(worker->processes, "the daemon has stopped", false);
 }
 
 static void restore_targets(void *context)
 {
     const struct worker *worker = context;
 
-    /* One process may run into the watches of another in the same memory. */
-    for (struct process *process = worker->processes; process; process = process->hh.next)
-        watches_end(process, "the daemon has stopped");
-    while (worker->processes)
-        process_detach(worker->processes, "the daemon has stopped", false);
+    detach_from_all(worker);
     tracer_free(worker->host.tracer);
+}
+
+/* A write that we have interrupted would return short if we left. So the worker outlives its client
+ * until each such call has returned, and lets nobody wait for it meanwhile. */
+static void finish_calls(struct worker *worker, const struct worker_birth *birth)
+{
+    struct tracer *tracer = worker->host.tracer;
+
+    if (!tracer_is_finishing_calls(tracer))
+        return;
+    prctl(PR_SET_NAME, FINISHING_TRACER_NAME);
+    close(STDOUT_FILENO);
+    close(STDERR_FILENO);
+    /* Another user's worker keeps its line to the broker, and so still counts against the quota. */
+    if (!birth->guarded)
+        close(birth->broker);
+    while (!worker->is_terminated && tracer_is_finishing_calls(tracer))
+        event_base_loop(worker->host.loop, EVLOOP_ONCE);
 }
 
 int worker_run(const struct worker_birth *birth)
@@ -114,18 +141,20 @@ int worker_run(const struct worker_birth *birth)
     loop_run(loop);
 
     rescue_on_crash(NULL, NULL);
-    restore_targets(&worker);
+    detach_from_all(&worker);
     queue_release_all(worker.queue);
     connection_free(worker.connection);
     queue_free(worker.queue);
-    source_free(worker.more_to_run);
     source_free(worker.host.catch_up);
-    source_free(worker.deadline);
     source_free(worker.sweep);
     source_free(worker.news);
     source_free(worker.host.access_check);
     bpf_reader_free(worker.host.bpf);
     error_free(worker.host.bpf_refusal);
     sdtrig_free(worker.host.sdtrig);
+    finish_calls(&worker, birth);
+    tracer_free(worker.host.tracer);
+    source_free(worker.more_to_run);
+    source_free(worker.deadline);
     return EXIT_SUCCESS;
 }

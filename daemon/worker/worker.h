@@ -12,7 +12,8 @@ struct monitor {
 
 struct worker {
     struct engine_host host;
-    bool trusted; /* the client has all our rights, so it needs no proof */
+    bool trusted;       /* the client has all our rights, so it needs no proof */
+    bool is_terminated; /* by a signal, so it must end without delay */
     struct connection *connection;
     struct queue *queue;
     struct monitor monitor;

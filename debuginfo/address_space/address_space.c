@@ -357,6 +357,11 @@ struct memory address_space_code(struct address_space *space)
     return (struct memory){read_code, space};
 }
 
+void space_use_memory(struct address_space *space, struct memory memory)
+{
+    space->memory = memory;
+}
+
 struct memory address_space_memory(const struct address_space *space)
 {
     return space->memory;

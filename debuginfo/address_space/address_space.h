@@ -39,6 +39,8 @@ void address_space_skip_advice(struct address_space *space, bool skip);
 
 /* Code as the mapped files have it. */
 struct memory address_space_code(struct address_space *space);
+/* For a process whose /proc/PID/mem we may not open. `memory` must outlive the space. */
+void space_use_memory(struct address_space *space, struct memory memory);
 /* The target's memory as it is now, or the core file's. Each read of a process opens it anew. */
 struct memory address_space_memory(const struct address_space *space);
 /* The nearest address at or below `pc` that is known to start an instruction of the same code. */

@@ -1,6 +1,8 @@
 /* The daemon's methods, from C types to JSON and back. */
 #include "client/lib/rpc/rpc_stubs.h"
 
+#include <sys/socket.h>
+
 #include "proto/condition.h"
 
 static struct error *call(struct rpc_client *rpc, const char *method, json_t *parameters)
@@ -30,6 +32,23 @@ struct error *rpc_attach(struct rpc_client *rpc, const struct fd_list *proof, pi
 
     TRY(rpc_client_call(rpc, "Attach", json_object(), proof, &reply));
     return json_take(reply, "{si}", "pid", pid);
+}
+
+struct error *call_open_memory(struct rpc_client *rpc, pid_t pid, int *mem)
+{
+    AUTO(fd_list_close) struct fd_list received = {0};
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends))
+        return error_errno("cannot make a socket");
+
+    AUTO_CLOSE int near = ends[0], far = ends[1];
+    TRY(rpc_client_call(rpc, "OpenMemory", of_process(pid),
+                        &(struct fd_list){.fds = {far}, .count = 1}, NULL));
+    if (socket_receive(near, &(char){0}, 1, &received) != 1 || !received.count)
+        return error_new(ERROR_FAILED, "cannot receive the memory of process %d", pid);
+    *mem = TAKE_FD(received.fds[0]);
+    return NULL;
 }
 
 struct error *rpc_detach(struct rpc_client *rpc, pid_t pid, bool leave_stopped)

@@ -57,6 +57,8 @@ static void load_image(struct process *process)
              name ? name : "");
     process->arch = read_arch(process->dir);
     process->space = address_space_new(session->modules, process->arch, process->dir);
+    if (process->has_daemons_mem)
+        space_use_memory(process->space, process->memory);
     process->insn_cache = insn_cache_new(process->space);
     process->stacks = stack_cache_new(process->space, &session->settings.stacks);
     process->interpreter = proc_auxv(process->dir, process->arch->word_size, AT_BASE);
@@ -65,13 +67,24 @@ static void load_image(struct process *process)
         address_space_reload(process->space);
 }
 
+/* Yama lets only a process's ancestors and its tracer open its memory, and a process that has put
+ * itself in the background is no longer our descendant. */
+static struct error *open_traced_memory(struct process *process)
+{
+    cleanup_close(&process->mem);
+    process->mem = openat(process->dir, "mem", O_RDONLY | O_CLOEXEC);
+    process->has_daemons_mem = process->mem < 0;
+    return process->has_daemons_mem
+               ? call_open_memory(process->session->rpc, process->handle, &process->mem)
+               : NULL;
+}
+
 struct error *process_take_new_image(struct process *process)
 {
     struct symbol linker;
 
     /* The old descriptor stays with the old memory. */
-    cleanup_close(&process->mem);
-    process->mem = openat(process->dir, "mem", O_RDONLY | O_CLOEXEC);
+    AUTO(error_free) struct error *error = open_traced_memory(process);
     load_image(process);
     address_space_reload(process->space);
     /* The dynamic linker may itself be the command. */
@@ -80,7 +93,7 @@ struct error *process_take_new_image(struct process *process)
     process->is_starting = process->saw_exec = true;
     process->vfork_parent = 0;
     process->trim_tries = 0;
-    return process->mem < 0 ? proof_explain_refusal(process->pid, process->dir) : NULL;
+    return error ? proof_explain_refusal(process->pid, process->dir) : NULL;
 }
 
 static struct process *process_new(struct session *session, pid_t pid, pid_t handle,
@@ -166,11 +179,17 @@ struct error *process_attach(struct session *session, pid_t pid, struct process 
 
 struct error *process_adopt(struct session *session, pid_t handle, struct process **result)
 {
-    AUTO(fd_list_close) struct fd_list proof = {0};
+    struct fd_list files = {
+        .fds = {[PROOF_PIDFD] = pidfd_open(handle, 0), [PROOF_DIR] = -1, [PROOF_MEM] = -1}};
+    struct process *process = process_new(session, handle, handle, &files);
+    struct error *error = process->pidfd < 0 ? error_errno("cannot open process %d", handle) : NULL;
 
-    TRY(proof_open(handle, &proof));
-
-    struct process *process = *result = process_new(session, handle, handle, &proof);
+    error = error ?: proc_open(handle, &process->dir) ?: open_traced_memory(process);
+    if (error) {
+        process_free(process);
+        return error;
+    }
+    *result = process;
     load_image(process);
     process->is_held = process->is_seized = process->may_get_stopped = true;
     process->was_launched = session->processes->was_launched;

@@ -15,7 +15,8 @@ struct process {
     pid_t pid;    /* in our pid namespace */
     pid_t handle; /* in the daemon's: what methods take, and events carry */
     int pidfd, dir, mem;
-    void *data; /* the front end's own */
+    bool has_daemons_mem; /* we may not open that file ourselves */
+    void *data;           /* the front end's own */
 
     /* These are replaced at exec. */
     char name[17];

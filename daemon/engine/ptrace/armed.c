@@ -13,41 +13,60 @@ struct armed_thread *armed_find(const struct probe *probe, const struct thread *
     return found;
 }
 
-static void close_slots(const struct armed *armed, struct thread *thread,
-                        struct armed_thread *entry)
+static void close_slots(struct thread *thread, struct armed_thread *entry)
 {
     while (entry->count)
-        armed->backend->close(thread, &entry->slots[--entry->count]);
+        entry->backend->close(thread, &entry->slots[--entry->count]);
+}
+
+/* Opens all `probe->slots` of them through the entry's back end, or none. */
+static struct error *open_slots(const struct probe *probe, struct thread *thread,
+                                struct armed_thread *entry)
+{
+    const struct armed *armed = probe->data;
+
+    for (; entry->count < probe->slots; entry->count++) {
+        struct slot *slot = &entry->slots[entry->count];
+
+        *slot = (struct slot){.range = armed->ranges[entry->count], .access = probe->access};
+        struct error *error = entry->backend->open(probe->target, thread, slot);
+        if (error) {
+            close_slots(thread, entry);
+            return error;
+        }
+    }
+    return NULL;
 }
 
 struct error *armed_add(struct probe *probe, struct thread *thread)
 {
+    AUTO(error_free) struct error *refusal = NULL;
     struct armed *armed = probe->data;
-    struct slot_range ranges[SLOTS_MAX];
-    const size_t count =
-        slots_cover(probe->target->arch, probe->state->address, probe->state->size, ranges);
+    struct armed_thread *entry = xcalloc(1, sizeof *entry + probe->slots * sizeof *entry->slots);
 
-    if (count > SLOTS_MAX || probe->state->size > VALUE_MAX)
-        return error_new(ERROR_NO_SLOT, "too few hardware slots are free");
-
-    struct armed_thread *entry = xcalloc(1, sizeof *entry + count * sizeof *entry->slots);
     entry->tid = thread->tid;
     HASH_ADD_INT(armed->threads, tid, entry);
-    for (probe->slots = count; entry->count < count; entry->count++) {
-        struct slot *slot = &entry->slots[entry->count];
+    for (size_t i = armed->first_backend; i < COUNT_OF(backends); i++) {
+        entry->backend = backends[i];
 
-        *slot = (struct slot){.range = ranges[entry->count], .access = probe->access};
-        struct error *error = armed->backend->open(probe->target, thread, slot);
-        if (!error)
-            continue;
-        close_slots(armed, thread, entry);
+        AUTO(error_free) struct error *error = open_slots(probe, thread, entry);
+        if (!error) {
+            armed->first_backend = i;
+            armed->traps_before = entry->backend->enable;
+            thread->tracee->has_trapping_slots |= entry->backend != &perf_slots;
+        }
         /* A thread that has been killed needs no slot. */
-        if (error->code != ERROR_GONE)
-            return error;
-        error_free(error);
-        break;
+        if (!error || error->code == ERROR_GONE)
+            return NULL;
+        if (error->code == ERROR_NO_SLOT)
+            return TAKE(error);
+        /* A back end for another CPU has nothing to add. */
+        if (!refusal || error->code != ERROR_UNSUPPORTED) {
+            error_free(refusal);
+            refusal = TAKE(error);
+        }
     }
-    return NULL;
+    return TAKE(refusal);
 }
 
 void armed_remove(struct probe *probe, struct thread *thread)
@@ -57,7 +76,7 @@ void armed_remove(struct probe *probe, struct thread *thread)
 
     if (!entry)
         return;
-    close_slots(armed, thread, entry);
+    close_slots(thread, entry);
     HASH_DEL(armed->threads, entry); // NOLINT(*NullDereference): it is in the table
     free(entry);
 }
@@ -79,23 +98,19 @@ static struct error *arm_stopped_threads(struct probe *probe)
 
 struct error *armed_new(struct probe *probe)
 {
-    AUTO(error_free) struct error *refusal = NULL;
+    struct armed armed = {0};
+    const size_t count =
+        slots_cover(probe->target->arch, probe->state->address, probe->state->size, armed.ranges);
 
-    for (size_t i = 0; i < COUNT_OF(backends); i++) {
-        struct armed *armed = probe->data = NEW(struct armed);
+    if (count > SLOTS_MAX || probe->state->size > VALUE_MAX)
+        return error_new(ERROR_NO_SLOT, "too few hardware slots are free");
+    probe->slots = count;
+    probe->data = xmemdup(&armed, sizeof armed);
 
-        armed->backend = backends[i];
-        struct error *error = arm_stopped_threads(probe);
-        probe->target->tracee->has_trapping_slots |= !error && armed->backend != &perf_slots;
-        if (!error)
-            return NULL;
+    struct error *error = arm_stopped_threads(probe);
+    if (error)
         armed_free(probe);
-        if (error->code == ERROR_NO_SLOT)
-            return error;
-        /* A back end for another CPU has nothing to add. */
-        error_free(refusal && error->code == ERROR_UNSUPPORTED ? error : TAKE_AS(refusal, error));
-    }
-    return TAKE(refusal);
+    return error;
 }
 
 uint64_t armed_fired(struct probe *probe, struct thread *thread)
@@ -105,21 +120,20 @@ uint64_t armed_fired(struct probe *probe, struct thread *thread)
     uint64_t traps = 0, accesses = 0;
 
     for (size_t i = 0; entry && !entry->steps_left && i < entry->count; i++) {
-        const uint64_t count = armed->backend->fired(thread, &entry->slots[i]);
+        const uint64_t count = entry->backend->fired(thread, &entry->slots[i]);
 
         traps += count;
         accesses = MAX(accesses, count);
     }
-    if (!armed->backend->enable)
+    if (!armed->traps_before)
         probe->state->tally.merged += traps - accesses;
     return accesses;
 }
 
 void armed_enable(const struct probe *probe, struct thread *thread, bool enabled)
 {
-    const struct armed *armed = probe->data;
     struct armed_thread *entry = armed_find(probe, thread);
 
     for (size_t i = 0; i < entry->count; i++)
-        armed->backend->enable(thread, &entry->slots[i], enabled);
+        entry->backend->enable(thread, &entry->slots[i], enabled);
 }

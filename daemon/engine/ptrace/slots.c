@@ -10,7 +10,7 @@ enum { STEPS_TO_RETRY_ATOMIC = 64, CALLS_TO_TELL = 100000 };
 
 static bool traps_before(const struct probe *probe)
 {
-    return ((const struct armed *)probe->data)->backend->enable;
+    return ((const struct armed *)probe->data)->traps_before;
 }
 
 /* A slot for reads alone ignores writes, and the bytes are read just ahead of each access. */

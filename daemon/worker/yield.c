@@ -1,0 +1,59 @@
+/* Stops tracing a process that is about to do what a traced process cannot. */
+#include "daemon/worker/yield.h"
+
+#include "daemon/tracee/conflicts.h"
+#include "daemon/worker/orders.h"
+#include "daemon/worker/watch.h"
+
+/* With nothing left that needs tracing, the worker detaches before any thread goes on. */
+static void yield(struct process *process, const char *reason)
+{
+    if (!process->is_stray)
+        target_notice(&process->target, "process %d is no longer traced: %s", process->client_pid,
+                      reason);
+    watches_end_traced(process, reason);
+    process_unseize(process);
+    process_drop_due_stops(process);
+    process->target.tracee->leaves_at_once = true;
+}
+
+/* A debugger's user expects to keep control, as under any other debugger. */
+static bool is_debugged(const struct process *process)
+{
+    return process->rules.overrides_job_control;
+}
+
+void yield_to_other_tracer(struct worker *worker, const struct thread *thread)
+{
+    struct tracee *tracee = thread_is_about_to_trace(thread);
+    struct process *process = tracee && !tracee->leaving ? process_find(worker, tracee->pid) : NULL;
+
+    if (!process || is_debugged(process))
+        return;
+    yield(process, tracee_has_leak_checker(tracee)
+                       ? "LeakSanitizer is starting its check, which cannot run under a tracer"
+                       : "it is getting a tracer of its own, and can have only one");
+    /* The call is another process's, and must not get ahead of the detach. */
+    if (tracee != thread->tracee)
+        process_untrace(process, false);
+}
+
+bool yield_for_privileges(struct process *process, struct thread *thread)
+{
+    /* A client that asks for this one exec has started the command in order to watch it. */
+    const bool is_wanted = is_debugged(process) || (process->rules.execs && !process->rules.forks);
+
+    if (!exec_lost_privileges(thread))
+        return false;
+    if (is_wanted || !exec_repeat(thread)) {
+        target_notice(
+            &process->target,
+            "process %d runs a set-uid or otherwise privileged program, but gains nothing "
+            "while it is traced: run this with sudo",
+            process->client_pid);
+        return false;
+    }
+    yield(process, "it runs a set-uid or otherwise privileged program, which a tracer would keep "
+                   "from its privileges");
+    return true;
+}

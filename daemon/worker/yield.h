@@ -1,0 +1,12 @@
+/* Stops tracing a process that is about to do what a traced process cannot. The watches that need
+ * tracing end, the client is told why, and the process stays attached. */
+#pragma once
+
+#include "daemon/worker/process.h"
+
+/* For a thread that is entering a system call, which may give some process another tracer. */
+void yield_to_other_tracer(struct worker *worker, const struct thread *thread);
+
+/* For a thread that has just returned from exec. True if it will make the exec again untraced, to
+ * gain the file's privileges. */
+bool yield_for_privileges(struct process *process, struct thread *thread);
