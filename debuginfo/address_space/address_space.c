@@ -1,4 +1,4 @@
-/* Keeping track of what a target has mapped. */
+/* Keeps track of which files a target has mapped, and where. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -9,7 +9,8 @@
 #include "debuginfo/elf/files.h"
 #include "debuginfo/elf/ranges.h"
 
-/* Opened anew each time, since a descriptor would keep showing the memory from before an exec. */
+/* Opens /proc/PID/mem for each read, since an open descriptor would keep showing the memory from
+ * before an exec. */
 static size_t read_process(const struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
     const struct address_space *space = memory->context;
@@ -105,7 +106,7 @@ static void insert_region(struct address_space *space, const struct region *regi
         utarray_insert(space->regions, region, place);
 }
 
-/* Clears the addresses of `fresh`, and with `keep` puts it there. */
+/* Removes whatever overlaps `fresh`. With `keep`, it then inserts `fresh`. */
 static void replace_regions(struct address_space *space, const struct region *fresh, bool keep)
 {
     const struct region *found = address_space_region_at(space, fresh->start);
@@ -166,7 +167,8 @@ static size_t read_own_vdso(UNUSED const struct memory *memory, uint64_t offset,
     return own.read(&own, getauxval(AT_SYSINFO_EHDR) + offset, buffer, size);
 }
 
-/* If the target has gone, our own vDSO is the same. */
+/* Returns a file with a copy of the target's vDSO. If the target has exited, our own vDSO is the
+ * same. */
 static int copy_vdso(const struct address_space *space, const struct mapping *mapping)
 {
     const uint64_t size = mapping->end - mapping->start;
@@ -222,7 +224,8 @@ static struct module *module_behind(struct address_space *space, const struct ma
         if (!module_differs_from_memory(module, mapping, live) || !is_still_mapped(live, mapping))
             return module;
     }
-    /* Code lies as far from the ELF header in memory as in the file, except as lld lays it out. */
+    /* The file cannot be had, so rebuild it from memory. Its header is at the mapping's start minus
+     * its file offset, or a page before that if lld linked it. */
     for (uint64_t page = 0; fd < 0 && page < 2; page++)
         fd = file_rebuild_elf(&space->memory,
                               mapping->start - mapping->offset - page * getpagesize());
@@ -275,7 +278,7 @@ void address_space_reload(struct address_space *space)
     AUTO_CLOSE int live = space->proc_dir < 0 ? -1 : proc_open_live(space->proc_dir);
     struct reload reload = {.space = space, .proc_dir = live};
 
-    /* A process that dies meanwhile cuts the list short. */
+    /* If the process dies meanwhile, the list ends early. The regions after that are then kept. */
     if (live >= 0 && proc_mappings(live, reload_mapping, &reload) &&
         proc_number(live, "status", "VmSize", 0))
         clear_up_to(&reload, UINT64_MAX);

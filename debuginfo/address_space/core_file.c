@@ -1,4 +1,4 @@
-/* Reading a core file: its threads, its memory, and the files that the process had mapped. */
+/* Reads a core file: its threads, its memory, and the files that the process had mapped. */
 #include "debuginfo/address_space/core_file.h"
 
 #include <fcntl.h>
@@ -13,8 +13,8 @@
 #include "debuginfo/elf/ranges.h"
 #include "debuginfo/elf/reader.h"
 
-/* Places in the kernel's struct elf_prstatus. After the signal come two words of signal masks,
- * four ids, and four times of two words each. */
+/* Offsets and sizes in the kernel's struct elf_prstatus. After the signal number come two words of
+ * signal masks, four process ids, and four times of two words each. */
 enum { STATUS_SIGNAL = 12, STATUS_MASKS = 16, STATUS_IDS_SIZE = 16, STATUS_TIME_WORDS = 8 };
 enum { MIN_PAGE_SIZE = 4096 };
 
@@ -51,7 +51,7 @@ static size_t read_dumped(const struct memory *memory, uint64_t address, void *b
     return done;
 }
 
-/* The kernel leaves out code that the files have. */
+/* The kernel does not dump code that is mapped from a file, so that is read from the file. */
 static size_t read_memory(const struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
     const struct core *core = memory->context;
@@ -117,7 +117,8 @@ static uint64_t auxv_value(const struct core *core, uint64_t wanted)
     return 0;
 }
 
-/* The first page of each ELF file is dumped, and holds its build id. `address` is that page's. */
+/* The kernel dumps the first page of each mapped ELF file, and that page holds the build id.
+ * `address` is where the page was mapped. */
 static bool is_other_build(const struct core *core, uint64_t address, const struct image *image)
 {
     const struct memory dumped = {read_dumped, core};
@@ -135,7 +136,8 @@ static uint64_t header_address(const struct image *image)
     return first ? first->p_vaddr - first->p_offset : 0;
 }
 
-/* Where a descriptor is the entry point, AT_ENTRY and e_entry both name that. */
+/* Maps the program into the address space. AT_ENTRY minus e_entry is the load bias even where the
+ * ABI has function descriptors, since both then name the descriptor. */
 static struct error *place_program(struct core *core, const char *path)
 {
     AUTO_FREE char *shown = text_printable(path);
@@ -155,8 +157,9 @@ static struct error *place_program(struct core *core, const char *path)
     return NULL;
 }
 
-/* Another machine's libraries are sought under DEBUGD_SYSROOT, beside the program, and where
- * Debian's cross packages put them. A file of another build is never used. */
+/* Finds a library that may come from another machine. It looks under DEBUGD_SYSROOT, beside the
+ * program, and where Debian's cross packages install libraries. A file of another build is never
+ * used. */
 static struct module *find_library(const struct core *core, const char *path, uint64_t header,
                                    const char *program)
 {
@@ -181,7 +184,8 @@ static struct module *find_library(const struct core *core, const char *path, ui
     return module;
 }
 
-/* For a core with no NT_FILE, as from qemu-user. */
+/* Finds the libraries in the dynamic linker's list, for a core file that has no NT_FILE note.
+ * qemu-user writes such files. */
 static void place_linked(struct core *core, const char *program)
 {
     const struct memory memory = core_memory(core);
@@ -198,7 +202,8 @@ static void place_linked(struct core *core, const char *program)
     }
 }
 
-/* NT_FILE: a count, a page size, {start, end, page offset} for each mapping, and then the paths. */
+/* Finds the libraries in the NT_FILE note. That holds a count, a page size, {start, end, page
+ * offset} for each mapping, and then all the paths. */
 static void place_libraries(struct core *core, const char *program)
 {
     struct reader entries = reader_of(core->files, core->arch->big_endian);

@@ -1,4 +1,6 @@
-/* Running a resolver would disturb the target, so its answer is read from a relocated slot. */
+/* Finds the implementation that an indirect function (ifunc) has been resolved to. Running its
+ * resolver would disturb the target, so the answer is read from a GOT entry that the dynamic linker
+ * has filled in. */
 #include "debuginfo/address_space/ifunc.h"
 
 #include <string.h>
@@ -11,11 +13,12 @@ struct question {
     struct address_space *space;
     const struct loaded_module *owner;
     const struct elf_symbol *symbol;
-    const struct loaded_module *user; /* that is being asked */
+    const struct loaded_module *user; /* the module whose relocations are being searched */
     uint64_t answer;
 };
 
-/* A slot that is not bound yet leads to no function's start. */
+/* Reads the GOT entry at `slot`. False if it has not been bound yet, which shows in that it points
+ * to a PLT stub, the resolver or another module. */
 static bool read_answer(const struct question *question, uint64_t slot, uint64_t *address)
 {
     const struct arch *arch = question->space->arch;
@@ -24,7 +27,8 @@ static bool read_answer(const struct question *question, uint64_t slot, uint64_t
 
     if (!memory_read(&question->space->memory, slot, bytes, arch->word_size))
         return false;
-    /* A slot of the PLT is a copy of any descriptor, and one of the GOT points to that. */
+    /* Where the ABI has function descriptors, a PLT entry holds a copy of the descriptor, and a GOT
+     * entry points to it. */
     const uint64_t bias = question->owner->bias;
     const uint64_t code =
         image_code_of(image, bytes_load(bytes, arch->word_size, arch->big_endian) - bias) + bias;
@@ -36,7 +40,8 @@ static bool read_answer(const struct question *question, uint64_t slot, uint64_t
            *address != question->symbol->address && !image_is_stub(image, *address);
 }
 
-/* In the function's own module a relocation gives the resolver's address; elsewhere, its name. */
+/* Checks whether a relocation is for the wanted function, and bound. Inside the function's own
+ * module it names the resolver's address; elsewhere it names the symbol. */
 static bool ask(const struct relocation *relocation, void *context)
 {
     struct question *question = context;

@@ -1,4 +1,5 @@
-/* From a code address to its source frames. */
+/* Maps a code address to its function, file and line, including the calls that are inlined
+ * there. */
 #include "debuginfo/address_space/lines.h"
 
 #include <ctype.h>
@@ -28,7 +29,8 @@ static void places_free(void *data)
     HASH_FREE(table, free);
 }
 
-/* Leaves the last frame unnamed where DWARF has no function. */
+/* Fills in the frames at `address`, innermost first, and returns their count. If DWARF has no
+ * function there, the last frame has no name. */
 static size_t frames_from_dwarf(struct module *module, uint64_t address,
                                 struct source_frame frames[MODULE_MAX_SCOPES])
 {
@@ -92,7 +94,7 @@ size_t lines_at(struct address_space *space, uint64_t pc, const struct source_fr
         HASH_ADD(hh, table, pc, sizeof(pc), place);
         space->parts[PART_FRAMES] = (struct module_slot){table, places_free};
     } else if (!place->frames[0].module && symbols_at(space, pc, &symbol)) {
-        place->frames[0].function = symbol.name; /* a JIT compiler names its code at any time */
+        place->frames[0].function = symbol.name; /* a JIT compiler may have named it since */
     }
     *frames = place->frames;
     return place->count;
@@ -136,6 +138,6 @@ unsigned lines_location_depth(struct address_space *space, uint64_t pc, const ch
                             path_ends_with(frames[i].file ?: "", query.qualifier)
                       : frames[i].function && scoped_name_fit(&query.scoped, frames[i].function))
             return i;
-    /* Only a function that is not inlined has other names. */
+    /* No frame has that name, so it is a symbol alias. Only the outermost function can have one. */
     return is_number ? 0 : count - 1;
 }

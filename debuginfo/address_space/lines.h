@@ -1,30 +1,35 @@
-/* From code addresses to source, and back. */
+/* Maps code addresses to source positions, and source positions to code addresses. */
 #pragma once
 
 #include "debuginfo/address_space/address_space.h"
 
-/* What is unknown is NULL or 0. Strings are raw bytes, and live as long as the module cache. */
+/* One frame as the source shows it. Unknown fields are NULL or 0. The strings are not escaped, and
+ * live as long as the module cache. */
 struct source_frame {
     const char *function; /* demangled */
     const char *file;     /* absolute where the debug info allows */
-    const char *module;   /* its path, as the target sees it */
+    const char *module;   /* the path of the ELF file, as the target sees it */
     unsigned line;
     bool inlined;
 };
 
-/* The frames at `pc`, innermost first: at least one. Valid until the space next changes.
- * For a return address, pass one less. */
+/* Sets `*frames` to the frames at `pc`, innermost first, and returns their count, which is at least
+ * 1. They are valid until the address space next changes. For a return address, pass the address
+ * minus 1. */
 size_t lines_at(struct address_space *space, uint64_t pc, const struct source_frame **frames);
 
-/* Appends (as uint64_t) each address of `function`, `file.c:LINE` or an address, inlined copies
- * included. For a function it is where the parameters can first be read. Errors as symbols_find. */
+/* Appends (as uint64_t) every address of a location, including those in inlined copies. A location
+ * is a function, `file.c:LINE` or an address. For a function, the address is the first at which its
+ * parameters can be read. Fails in the same ways as symbols_find. */
 MUST_USE struct error *linespec_find(struct address_space *space, const char *location,
                                      UT_array *addresses);
 
-/* Whether `pc` is in `function`, or in a copy of it, under any of its names: frames call malloc
- * `__GI___libc_malloc`. It is slow, so cache the answer. */
+/* Whether `pc` is in `function` or in an inlined copy of it. Any alias of the function counts: for
+ * example, the frame of malloc is called `__GI___libc_malloc`. This is slow, so cache the
+ * answer. */
 bool lines_frame_is(struct address_space *space, uint64_t pc, const char *function);
 
-/* How many of the frames at `pc`, an address of `location`, are calls that were inlined into it: a
- * function or a line may begin with another function's code. */
+/* A function or a line may begin with code that was inlined from another function. Given `pc`, an
+ * address of `location`, this returns how many of the innermost frames there are such inlined
+ * calls. */
 unsigned lines_location_depth(struct address_space *space, uint64_t pc, const char *location);

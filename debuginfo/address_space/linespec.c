@@ -1,4 +1,4 @@
-/* From a function's name, or a file and line, to code addresses. */
+/* Resolves a location, which is a function's name, FILE:LINE or an address, to code addresses. */
 #include <ctype.h>
 #include <dwarf.h>
 #include <errno.h>
@@ -40,7 +40,8 @@ static bool is_wanted(const struct search *search, Dwarf_Die *function)
          !path_ends_with(die_file(function), query->qualifier)))
         return false;
 
-    /* A function of C may have another name for the linker, and has no overloads to choose from. */
+    /* The declared name is tried too, since a C function may have another name for the linker. C
+     * has no overloads, so typed parameters do not matter there. */
     AUTO_FREE char *shown = die_function_name(module, function);
     AUTO_FREE char *declared = die_qualified_name(module, function);
     return symbol_query_means(query, shown ?: "", die_linkage_name(function)) ||
@@ -70,7 +71,8 @@ static void add_from_dwarf(struct search *search)
             unit_visit_functions(&unit, true, add_if_wanted, search);
 }
 
-/* It only adjusts `this` on the way to the method, and counts only when named as it stands. */
+/* A thunk only adjusts `this` and jumps to the method. It matches only if the user typed its
+ * mangled name. */
 static bool is_thunk(const struct search *search, const char *symbol)
 {
     return !fnmatch("_ZT[hvc]*", symbol, 0) && strcmp(symbol, search->query->name) != 0;
@@ -84,7 +86,8 @@ static struct error *add_from_symbols(const struct search *search, enum symbol_s
     ARRAY_FOREACH (const struct symbol_match, match, matches) {
         uint64_t address = match->symbol->address;
 
-        /* A .part is entered from the function's head, which has been counted by then. */
+        /* gcc splits a function into a head and a .part. The head calls the .part, so a breakpoint
+         * on both would count a call twice. */
         if (!elf_symbol_is_function(match->symbol) || is_thunk(search, match->symbol->name) ||
             (match->is_renamed && strstr(match->symbol->name, ".part.")))
             continue;
@@ -95,7 +98,8 @@ static struct error *add_from_symbols(const struct search *search, enum symbol_s
     return NULL;
 }
 
-/* Only those that are called, since each address takes a slot. */
+/* Adds the functions that glibc's headers call in place of the wanted one. Each address uses up a
+ * breakpoint, so it adds only those that some module imports. */
 static void add_redirections(const struct search *search)
 {
     struct module *module = search->loaded->module;
@@ -107,8 +111,9 @@ static void add_redirections(const struct search *search)
             add_address(search, entry_past_prologue(module, symbol->address));
 }
 
-/* Inlined copies are sought in the first module that has the function, and in the program. Scopes
- * may be left out, but `write` means the C library's before a method of another library. */
+/* Searches the modules in order, and stops at the first that has the function. Only that one and
+ * the program are searched for inlined copies. Libraries are first searched for the exact name, so
+ * that `write` means the C library's function and not a method of some other library. */
 static struct error *find_function(struct search *search)
 {
     const struct loaded_module *modules;
@@ -139,12 +144,13 @@ static struct error *find_function(struct search *search)
 struct line_search {
     const char *file;
     int wanted;
-    int best; /* the first line with code from the wanted one on, or 0 */
+    int best; /* the first line at or after `wanted` that has code, or 0 */
     bool saw_file;
-    UT_array *starts; /* of that line's statements */
+    UT_array *starts; /* the addresses (uint64_t) of that line's statements */
 };
 
-/* An editor gives a whole path, where the debug info may have one with .. or a link in it. */
+/* An editor sends an absolute path. The debug info may name the same file through .. or a symbolic
+ * link. */
 static bool is_same_file(const char *path, const char *typed)
 {
     struct stat a, b;
@@ -201,7 +207,7 @@ static void search_module(struct line_search *lines, struct module *module)
     }
 }
 
-/* A line has several statements. Each function, or inlined copy of one, counts at its first. */
+/* A line can have several statements. This adds only the first in each function or inlined copy. */
 static void add_first_starts(const struct search *search, const struct line_search *lines)
 {
     struct module *module = search->loaded->module;
@@ -261,7 +267,7 @@ static struct error *find_number(struct search *search)
 
     errno = 0;
     const uint64_t number = strtoull(query->name, &end, is_hex ? 16 : 10);
-    if (query->qualifier && *end == ':') /* a compiler's message goes on with a column */
+    if (query->qualifier && *end == ':') /* a column follows, as in a compiler's message */
         end += strspn(end, ":0123456789");
     if (*end || errno || (query->qualifier && (!number || number > INT_MAX))) {
         AUTO_FREE char *text = text_printable(query->name);
@@ -288,7 +294,7 @@ struct error *linespec_find(struct address_space *space, const char *location, U
     AUTO(array_free) UT_array *found = ARRAY_NEW(uint64_t);
     struct search search = {.space = space, .query = &query, .found = found};
 
-    /* gdb's way to write an address starts with a star. */
+    /* As in gdb, an address may be written with a leading star. */
     symbol_query_parse(location + strspn(location, " *"), &query);
     if (!query.name[0])
         return error_new(ERROR_INVALID, "a location is a function, FILE:LINE or an address");

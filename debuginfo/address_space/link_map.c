@@ -1,9 +1,9 @@
-/* The order in which the dynamic linker searches modules. */
+/* Reads the dynamic linker's list of loaded objects, and orders the modules as it searches them. */
 #include "debuginfo/address_space/link_map.h"
 #include "debuginfo/address_space/space_internal.h"
 
 enum { MAX_LINKS = 1 << 13 };
-/* Positions of words, in struct r_debug and in struct link_map. */
+/* Indexes of words in glibc's struct r_debug and struct link_map. */
 enum { DEBUG_FIRST_LINK = 1, LINK_BIAS = 0, LINK_NAME, LINK_DYNAMIC, LINK_NEXT };
 
 static uint64_t word_at(const struct arch *arch, const struct memory *memory, uint64_t address,
@@ -82,7 +82,8 @@ static void list_modules(struct address_space *space)
         for (size_t i = 0; i < count; i++)
             if (regions[i].loaded.bias == link->bias)
                 append_once(space->modules, &regions[i].loaded);
-    /* For those that the list lacks: the kernel hands out addresses from the top down. */
+    /* Modules that the list lacks follow from the highest address down, which is the order in which
+     * the kernel hands out addresses. */
     for (size_t i = count; i-- > 0;)
         append_once(space->modules, &regions[i].loaded);
 }

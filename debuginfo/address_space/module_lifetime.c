@@ -1,4 +1,5 @@
-/* What modules need of each other. */
+/* Reads the modules' dynamic sections to tell which libraries can be unloaded and what they
+ * import. */
 #include "debuginfo/address_space/module_lifetime.h"
 
 #include <gelf.h>
@@ -25,7 +26,8 @@ static struct table find_table(struct module *module, unsigned type)
     return table;
 }
 
-/* Appends to `queue` the index of each module that this one needs, unless it is `reached`. */
+/* Appends to `queue` the index of each module that the module `from` names in DT_NEEDED, unless
+ * `reached` already marks it. */
 static void reach_needed(const struct loaded_module *modules, size_t count, size_t from,
                          bool *reached, UT_array *queue)
 {

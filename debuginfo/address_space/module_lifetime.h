@@ -1,25 +1,27 @@
-/* How long a module stays, and whether more may come: from the dynamic sections. */
+/* Tells how long a module stays loaded, and whether the target may load more. */
 #pragma once
 
 #include "debuginfo/address_space/address_space.h"
 
 enum module_lifetime {
     LIFETIME_PROGRAM,    /* the executable, or no module at all */
-    LIFETIME_PERMANENT,  /* the executable needs it, directly or not */
-    LIFETIME_UNLOADABLE, /* dlclose may take it away */
+    LIFETIME_PERMANENT,  /* a direct or indirect dependency of the executable */
+    LIFETIME_UNLOADABLE, /* dlclose may unload it */
 };
 
-/* `module` may be NULL. */
+/* The lifetime of `module`, which may be NULL, or of the module at `address`. */
 enum module_lifetime module_lifetime_of(struct address_space *space, const struct module *module);
 enum module_lifetime module_lifetime_at(struct address_space *space, uint64_t address);
-/* True for NULL. */
+/* Whether the module is still mapped. True if `module` is NULL. */
 bool module_is_loaded(struct address_space *space, const struct module *module);
 
-/* Whether any module imports one of `names`, which end with NULL. */
+/* Whether any module imports one of `names`, a list that ends with NULL. */
 bool modules_import(struct address_space *space, const char *const *names);
-/* Whether any module imports dlopen. What the C library loads for itself does not count. */
+/* Whether any module imports dlopen or dlmopen. The C library's internal loading, such as of NSS
+ * modules, does not count. */
 bool modules_may_dlopen(struct address_space *space);
 
-/* A symbol of the one module at `module_address`, whatever others define under that name. */
+/* Finds a symbol in the module that is mapped at `module_address`, ignoring other modules' symbols
+ * of that name. */
 bool module_find_own_symbol(struct address_space *space, uint64_t module_address, const char *name,
                             uint64_t *address);

@@ -1,4 +1,4 @@
-/* Reading a perf map: lines of "START SIZE NAME", with the numbers in hexadecimal. */
+/* Reads a perf map, which has lines of "START SIZE NAME" with the numbers in hexadecimal. */
 #include "debuginfo/address_space/perf_map.h"
 
 #include <string.h>
@@ -19,7 +19,7 @@ struct perf_map {
 struct perf_map *perf_map_new(int proc_dir, int root)
 {
     struct perf_map *map = NEW(struct perf_map);
-    /* The last number is the pid that the process itself knows. */
+    /* The last number is the pid in the process's own pid namespace. */
     AUTO_FREE char *pids = proc_field(proc_dir, "status", "NStgid");
     const char *own = pids ? strrchr(pids, '\t') ?: pids : "0";
 

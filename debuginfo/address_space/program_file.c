@@ -1,4 +1,4 @@
-/* Opening a file with no process, and listing its functions. */
+/* Opens an ELF file without a process, and lists its functions. */
 #include "debuginfo/address_space/program_file.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* A program, library or kernel that is not running, at its file's own addresses. */
+/* Opens a program, library or kernel that is not running. Addresses are those in the file. */
 #pragma once
 
 #include "debuginfo/address_space/address_space.h"
@@ -13,11 +13,12 @@ struct program_function {
     uint64_t start, end;
 };
 
-/* Fails unless it has debug info. Free `space` afterwards, whatever the result. */
+/* Opens the file, and fails unless it has debug info. The caller frees `program->space`, even after
+ * a failure. */
 MUST_USE struct error *program_open(struct module_cache *cache, const char *path,
                                     struct program *program);
 
-/* Appends the function's code, with its clones and cold parts, in order; for NULL, all functions.
- */
+/* Appends (as struct program_function) the function `name` with its clones and cold parts, in
+ * address order. If `name` is NULL, it appends every function. */
 MUST_USE struct error *program_find_functions(const struct program *program, const char *name,
                                               UT_array *functions);

@@ -1,11 +1,11 @@
-/* The inside of a space. */
+/* The fields of an address space, for the files of debuginfo/ that keep caches in it. */
 #pragma once
 
 #include "debuginfo/elf/module_internal.h"
 
 enum space_part { PART_ROWS, PART_TAIL_CALLS, PART_FRAMES, SPACE_PART_COUNT };
 
-/* A mapping of code, or one that placed a module. */
+/* A mapping that holds code, or that showed where a module is loaded. */
 struct region {
     uint64_t start, end;
     struct loaded_module loaded; /* no module for code that no ELF file holds */
@@ -22,20 +22,22 @@ struct address_space {
     int proc_dir;
     int root;                /* the cache owns it */
     struct memory memory;    /* the target's */
-    struct perf_map *jitted; /* NULL without a process */
+    struct perf_map *jitted; /* names of generated code; NULL if there is no process */
 
     UT_array *regions; /* ascending */
     UT_array *modules; /* struct loaded_module in search order; NULL until asked for */
-    UT_array *images;  /* struct range, whose values are indexes of regions; likewise */
+    /* Struct range for each segment, with its region's index; NULL until asked for. */
+    UT_array *images;
     uint64_t generation;
-    struct module_slot parts[SPACE_PART_COUNT]; /* caches by address, dropped at each change */
+    /* Caches keyed by address, dropped whenever a region changes. */
+    struct module_slot parts[SPACE_PART_COUNT];
 };
 
-/* As address_space_map, for a module that the caller has found. */
+/* Like address_space_map, for a mapping whose module the caller has already found. */
 void address_space_map_module(struct address_space *space, const struct mapping *mapping,
                               struct module *module);
 
-/* Maps all its code. */
+/* Maps all the code of a module at the given load bias. */
 void address_space_place_module(struct address_space *space, struct module *module, uint64_t bias);
 
 /* The region that holds `address`, or NULL. */

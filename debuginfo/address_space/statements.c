@@ -1,4 +1,4 @@
-/* Rows of the line table, and inlined calls, around an address. */
+/* Finds the source statement and the inlined calls at an address, for stepping by line. */
 #include "debuginfo/address_space/statements.h"
 
 #include <dwarf.h>
@@ -9,10 +9,11 @@
 #include "debuginfo/dwarf/line_table.h"
 #include "debuginfo/elf/module_internal.h"
 
-/* The rows around an address of the file. */
+/* A position in a line table. */
 struct place {
     struct line_table *table;
-    const struct line_row *first, *last; /* of the table; at or before the address */
+    /* The table's first row, and the last one at or before the address. */
+    const struct line_row *first, *last;
     uint64_t bias;
 };
 
@@ -29,7 +30,7 @@ static bool find_place(struct address_space *space, uint64_t pc, struct place *p
     return place->last;
 }
 
-/* NULL at the start of a sequence. */
+/* The previous row, or NULL at the start of a sequence. */
 static const struct line_row *row_before(const struct place *place, const struct line_row *row)
 {
     return row > place->first && !row[-1].is_end ? row - 1 : NULL;
@@ -51,8 +52,9 @@ static bool same_line(const struct place *place, const struct line_row *a, const
     return a && a->line == b->line && same_file(place, a, b);
 }
 
-/* The row that speaks for an address: of those that start a statement there, the last. One that is
- * followed by another file's row belongs to inlined code that has just ended. */
+/* Several rows can share an address. This chooses the last of them that starts a statement. A row
+ * that is followed by one of another file is skipped, since it belongs to inlined code that has
+ * just ended. */
 static const struct line_row *leading_row(const struct place *place)
 {
     for (const struct line_row *row = place->last;
@@ -63,7 +65,8 @@ static const struct line_row *leading_row(const struct place *place)
     return place->last;
 }
 
-/* Discriminators split a line into blocks for profilers, and start no statement. */
+/* Whether the row only continues the line before it. Discriminators split a line into blocks for
+ * profilers, and such a block starts no new statement. */
 static bool continues_line(const struct place *place, const struct line_row *row)
 {
     const struct line_row *previous = row_before(place, row);
@@ -82,7 +85,8 @@ bool statement_at(struct address_space *space, uint64_t pc, struct statement *st
     if (!find_place(space, pc, &place))
         return false;
 
-    /* Line 0 is code that clang cannot attribute. It counts with the line before it. */
+    /* clang gives line 0 to code that it cannot attribute to a line. That code counts as part of
+     * the line before it. */
     const struct line_row *row = leading_row(&place), *next = place.last + 1;
     while (!row->line && row_before(&place, row))
         row--;

@@ -1,4 +1,4 @@
-/* Matching names as people type them against a space's ELF symbols. */
+/* Matches a name as the user typed it against ELF symbol tables. */
 #include "debuginfo/address_space/symbol_query.h"
 
 #include <ctype.h>
@@ -49,7 +49,8 @@ bool symbol_query_means(const struct symbol_query *query, const char *shown, con
     return overload && scoped_name_fit(&query->scoped, overload) >= query->least_fit;
 }
 
-/* A mangled name holds each identifier as it is, which spares demangling nearly all of them. */
+/* A mangled name contains each identifier literally. Checking for that avoids demangling nearly all
+ * symbols. */
 static bool may_demangle_to(const struct symbol_query *query, const char *mangled)
 {
     const struct name_piece word = scoped_name_last(&query->scoped)->word;
@@ -82,7 +83,7 @@ void symbol_query_collect(const struct symbol_query *query, const struct loaded_
             !(may_demangle_to(query, name) &&
               symbol_query_means(query, elf_symbol_name(loaded->module, symbol), name)))
             continue;
-        /* A .cold part is the middle of a function. */
+        /* A .cold symbol marks the middle of a function, so nobody means it. */
         if (strstr(name + (same_start ? length : 0), ".cold") ||
             (by_file && !is_in_file(symbol, query->qualifier)))
             continue;

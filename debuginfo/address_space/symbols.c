@@ -1,4 +1,4 @@
-/* Choosing among a space's ELF symbols. */
+/* Finds ELF symbols by name or address, and chooses among several of one name. */
 #include "debuginfo/address_space/symbols.h"
 
 #include <inttypes.h>
@@ -83,7 +83,7 @@ static int rank(const struct symbol_match *match)
     return !match->is_renamed << 2 | !match->symbol->is_old_version << 1 | match->symbol->is_global;
 }
 
-/* Leaves those of the highest rank, each address once. */
+/* Keeps only the matches of the highest rank, and one for each address. */
 static void keep_best(UT_array *matches)
 {
     struct symbol_match *all = ARRAY_DATA(struct symbol_match, matches);
@@ -123,8 +123,8 @@ static struct error *ambiguous(const struct symbol_query *query, const UT_array 
     return error_new(ERROR_INVALID, "%s", message);
 }
 
-/* The program's own names come first, then what libraries export, then what they keep hidden.
- * Separate debug files are opened only once the names before them have failed. */
+/* Searches the program's own symbols first, then those that libraries export, then the libraries'
+ * local ones. A separate debug file is opened only if everything before it has failed. */
 static void search(struct address_space *space, const struct symbol_query *query, UT_array *matches)
 {
     const struct loaded_module *modules;
@@ -142,8 +142,8 @@ static void search(struct address_space *space, const struct symbol_query *query
     keep_best(matches);
 }
 
-/* A library's variable lives in the program if that has a copy relocation for it, under its own
- * name or an alias. The library's original is then never used. */
+/* If the program has a copy relocation for a library's variable, or for an alias of it, the
+ * variable lives in the program. The library's original is then never used. */
 static void follow_copy(struct address_space *space, struct symbol_match *match)
 {
     const struct loaded_module *modules;

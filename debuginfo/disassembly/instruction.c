@@ -1,4 +1,5 @@
-/* Naming the address that an instruction refers to. */
+/* Finds the address that an instruction refers to, and appends its symbol to the instruction's
+ * text. */
 #include "debuginfo/disassembly/instruction.h"
 
 #include <inttypes.h>
@@ -11,7 +12,7 @@
 
 enum { STUB_INSTRUCTIONS = 3, PARTS_DISTANCE = 256, SHORTEST_NAME = 8 };
 
-/* A register plus a number; with REGISTER_NONE, an address. */
+/* A register plus an offset. If `base` is REGISTER_NONE, `offset` is an absolute address. */
 struct reference {
     int base;
     int64_t offset;
@@ -22,7 +23,7 @@ struct name {
     char suffix[sizeof "+0x" + 16];
 };
 
-/* What it accesses, jumps to, or else adds up. */
+/* The address that the instruction jumps to, accesses or computes, in that order of preference. */
 static bool find_reference(const struct insn *insn, struct reference *reference)
 {
     const struct memory_operand *operand = &insn->operands[0];
@@ -40,7 +41,8 @@ static bool find_reference(const struct insn *insn, struct reference *reference)
     return insn->sum_count && sum->index == REGISTER_NONE;
 }
 
-/* Completes a reference whose base `earlier` has set to a constant. */
+/* RISC code builds an address in two instructions. If `earlier` sets the reference's base register
+ * to a constant, this makes the reference absolute. */
 static void add_upper_part(const struct insn *earlier, struct reference *reference)
 {
     const struct register_sum *sum = &earlier->sums[0];
@@ -50,7 +52,8 @@ static void add_upper_part(const struct insn *earlier, struct reference *referen
         *reference = (struct reference){REGISTER_NONE, reference->offset + sum->displacement};
 }
 
-/* The last instruction before `pc` that uses the register, with no way out of the code between. */
+/* Finds the last instruction before `pc` that reads or writes the register, with no jump or return
+ * between the two. */
 static bool find_last_use(struct address_space *space, struct decoder *decoder, uint64_t pc,
                           int index, struct insn *last)
 {
@@ -61,7 +64,8 @@ static bool find_last_use(struct address_space *space, struct decoder *decoder, 
 
     if (!address_space_instruction_boundary(space, pc, &at))
         return false;
-    /* Instructions have even lengths: one of these two places starts one. */
+    /* On these architectures instructions are 2 or 4 bytes long, so one starts either at this
+     * distance or 2 bytes later. */
     if (pc - at > PARTS_DISTANCE)
         at = pc - PARTS_DISTANCE +
              (decoder_previous(decoder, &code, at, pc - PARTS_DISTANCE, &insn) ? 0 : 2);
@@ -76,7 +80,7 @@ static bool find_last_use(struct address_space *space, struct decoder *decoder, 
     return is_found && at == pc;
 }
 
-/* In position-independent code, a constant is no address. */
+/* Whether a constant in the code can be an address. In position-independent code it cannot. */
 static bool has_fixed_addresses(struct address_space *space, uint64_t pc)
 {
     struct loaded_module loaded;
@@ -102,7 +106,8 @@ static bool join_parts(struct address_space *space, struct decoder *decoder, uin
     return reference->base == REGISTER_NONE;
 }
 
-/* Whether the text shows an address, or the instruction completes one. */
+/* Finds the address that the instruction holds, or that it completes together with an earlier
+ * one. */
 static bool find_address(struct address_space *space, struct decoder *decoder,
                          const struct insn *insn, uint64_t *address)
 {
@@ -111,7 +116,7 @@ static bool find_address(struct address_space *space, struct decoder *decoder,
 
     if (!find_reference(insn, &reference))
         return false;
-    /* The first part of two is no address yet. */
+    /* The first instruction of a pair holds only the upper part of an address. */
     const bool is_whole = insn->direct || (insn->is_relative && !splits_addresses);
     const bool is_found =
         reference.base == REGISTER_NONE
@@ -121,8 +126,9 @@ static bool find_address(struct address_space *space, struct decoder *decoder,
     return is_found;
 }
 
-/* A PLT entry's first load is from its entry in the GOT. A register that it has not set itself
- * holds the start of that table. */
+/* The function that the PLT stub at `pc` calls, or NULL. A stub's first load is from its own GOT
+ * entry. If it uses a base register that it has not set itself, that register holds the start of
+ * the GOT. */
 static const char *stub_symbol(struct address_space *space, struct decoder *decoder, uint64_t pc)
 {
     const struct memory code = address_space_code(space);
@@ -168,7 +174,8 @@ static bool ends_with(const char *text, const char *end)
     return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
 }
 
-/* The text goes to terminals as it is, so of a name only what is plain ASCII goes into it. */
+/* Instruction text is printed without escaping, so a name is cut at its first byte that is not
+ * printable ASCII. */
 static void append_name(char text[INSN_TEXT_MAX], const struct name *name)
 {
     const size_t used = strlen(text), frame = sizeof " <...>" + strlen(name->suffix);

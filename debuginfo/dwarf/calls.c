@@ -1,4 +1,4 @@
-/* Reading call sites. */
+/* Reads the call sites that DWARF describes. */
 #include "debuginfo/dwarf/calls.h"
 
 #include <dwarf.h>

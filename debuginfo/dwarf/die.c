@@ -1,4 +1,4 @@
-/* Questions about one DWARF entry. */
+/* Reads the attributes of one DWARF debugging information entry (DIE). */
 #include "debuginfo/dwarf/die.h"
 
 #include <dwarf.h>
@@ -135,7 +135,8 @@ bool die_is_big_endian(Dwarf_Die *die)
     return ident && ident[EI_DATA] == ELFDATA2MSB;
 }
 
-/* libdw keeps each expression that it decodes, and a search goes through every variable's. */
+/* Reads a location that is a single DW_OP_addr without libdw's help. libdw keeps every expression
+ * that it decodes, and a search by address would have it decode those of all variables. */
 static bool read_plain_address(Dwarf_Die *variable, Dwarf_Attribute *location, uint64_t *address)
 {
     Dwarf_Block block;
@@ -164,10 +165,11 @@ bool die_static_address(Dwarf_Die *variable, uint64_t *address, bool *is_thread_
         return false;
     *is_thread_local = count == 2 && (ops[1].atom == DW_OP_form_tls_address ||
                                       ops[1].atom == DW_OP_GNU_push_tls_address);
-    /* The linker leaves 0 in what it has discarded. */
+    /* The linker gives address 0 to a variable that it has discarded. */
     if (*is_thread_local || !*address)
         return *is_thread_local;
-    if (count == 2 && ops[1].atom == DW_OP_plus_uconst) { /* one of several merged globals */
+    /* The compiler has merged several globals into one block. */
+    if (count == 2 && ops[1].atom == DW_OP_plus_uconst) {
         *address += ops[1].number;
         return true;
     }

@@ -1,4 +1,4 @@
-/* Where a function is entered, and where its body starts. */
+/* Finds where a function is entered, and where its prologue ends. */
 #include "debuginfo/dwarf/entry.h"
 
 #include <dwarf.h>
@@ -15,8 +15,8 @@ bool function_entry(Dwarf_Die *function, uint64_t *entry)
 {
     Dwarf_Addr base, end;
 
-    /* Of several ranges, compilers list the one with the entry first. Linkers leave 0 or 1 in what
-     * they discard. */
+    /* If a function has several ranges, compilers list the one with the entry first. Linkers give
+     * address 0 or 1 to code that they discard. */
     return (!dwarf_entrypc(function, entry) || dwarf_ranges(function, 0, &base, entry, &end) > 0) &&
            *entry > 1;
 }
@@ -32,7 +32,8 @@ static bool same_position(Dwarf_Die *call)
 
 bool entry_continues_call(struct module *module, Dwarf_Die *function, uint64_t entry)
 {
-    /* Where gcc inlines the rest back into the head, it is called from its own declaration. */
+    /* gcc may inline the second part of a split function back into the first. The inlined call then
+     * has the position of the function's own declaration. */
     if (dwarf_tag(function) == DW_TAG_inlined_subroutine)
         return same_position(function);
     const struct elf_symbol *symbol = module_symbol_at(module, entry);
@@ -49,7 +50,8 @@ static unsigned only_operation(Dwarf_Die *die, unsigned name)
                : 0;
 }
 
-/* gcc records its options, and clang describes calls only when it optimises. */
+/* Whether the function was compiled with -O0. gcc records its options. clang does not, but it
+ * describes call sites only when it optimises. */
 static bool is_unoptimised(Dwarf_Die *function)
 {
     const char *producer = die_producer(function);
@@ -63,7 +65,8 @@ static bool is_unoptimised(Dwarf_Die *function)
            level[strlen(" -O")] == '0';
 }
 
-/* No parameter arrives in a register that calls preserve, so it cannot be there throughout. */
+/* No parameter is passed in a callee-saved register. If DWARF puts one there for the whole
+ * function, gcc has not tracked the variables. */
 bool function_is_untracked(const struct arch *arch, Dwarf_Die *function)
 {
     const char *producer = die_producer(function), *option = strstr(producer, " -fno-var-tracking");
@@ -84,8 +87,9 @@ bool function_is_untracked(const struct arch *arch, Dwarf_Die *function)
     return false;
 }
 
-/* A location list is right at every instruction. A single place in the frame is right only once
- * the prologue has set up the frame and stored the parameter. */
+/* Whether a breakpoint must go after the prologue. A location list is correct at every instruction.
+ * A fixed place in the frame is correct only once the prologue has set up the frame and stored the
+ * parameter there. */
 static bool needs_prologue(Dwarf_Die *function)
 {
     const bool base_is_ready = only_operation(function, DW_AT_frame_base) == DW_OP_call_frame_cfa;
@@ -94,16 +98,19 @@ static bool needs_prologue(Dwarf_Die *function)
         if (only_operation(&child, DW_AT_location) == DW_OP_fbreg &&
             (!base_is_ready || dwarf_tag(&child) == DW_TAG_formal_parameter))
             return true;
-    /* There the prologue is a line of its own, and the first statement is the next. */
+    /* In unoptimised code the prologue has a line of its own, and users expect to stop at the first
+     * statement. */
     return is_unoptimised(function);
 }
 
-/* clang marks the place. With gcc it is the function's second statement. */
+/* The end of the prologue. clang marks it in the line table. With gcc, it is the function's second
+ * row. */
 static uint64_t body_start(struct module *module, Dwarf_Die *function, uint64_t entry)
 {
     struct line_table *table = line_table_at(module, entry);
     const struct line_row *row = table ? line_table_find(table, entry) : NULL, *first;
-    /* gfortran works out the bounds of array arguments in several rows of the first line. */
+    /* gfortran computes the bounds of array arguments first, in several rows that have the line of
+     * the heading. */
     const uint64_t heading =
         die_language(function) == LANGUAGE_FORTRAN ? die_constant(function, DW_AT_decl_line) : 0;
     uint64_t second = 0;
@@ -122,8 +129,9 @@ static uint64_t body_start(struct module *module, Dwarf_Die *function, uint64_t 
     return second ?: entry;
 }
 
-/* The last address up to `end` that no call can branch around. Unoptimised code branches only
- * over the saving of a variadic function's vector registers, and comes back before `end`. */
+/* The last address up to `end` that every call of the function passes. Unoptimised code has only
+ * one branch in its prologue: it skips the saving of a variadic function's vector registers, and
+ * rejoins before `end`. */
 static uint64_t last_common_address(const struct image *image, uint64_t address, uint64_t end)
 {
     const struct arch *arch = arch_of_elf_header(image->file.bytes, image->file.size);

@@ -1,6 +1,6 @@
-/* Running line programs (DWARF 5, 6.2). libdw sorts all rows of a unit into one list. Linkers leave
- * the code that they discard at address 0, so its rows would then pass for those of whatever lies
- * in the first pages of a position-independent file. */
+/* Runs line number programs (DWARF 5, 6.2). libdw's reader will not do, because it sorts all rows
+ * of a unit into one list. Linkers put the code that they discard at address 0, so its rows would
+ * be mixed with those of the real code in the first pages of a position-independent file. */
 #include "debuginfo/dwarf/line_table.h"
 
 #include <dwarf.h>
@@ -72,7 +72,8 @@ static struct line_tables *tables_of(struct module *module)
     return slot->data;
 }
 
-/* Sets `*text` for a string, and returns a number. */
+/* Reads one field of a file or directory entry. A string is stored in `*text`, and a number is
+ * returned. */
 static uint64_t read_field(const struct line_table *table, struct reader *reader, uint64_t form,
                            const char **text)
 {
@@ -105,7 +106,8 @@ static uint64_t read_field(const struct line_table *table, struct reader *reader
     }
 }
 
-/* Version 5: pairs of a meaning and a form, and then the entries that they describe. */
+/* Reads a list of directories or files in version 5. It starts with the content type and form of
+ * each field, and the entries follow. */
 static void read_described_list(const struct line_table *table, struct reader *reader,
                                 UT_array *list)
 {
@@ -132,7 +134,7 @@ static void read_described_list(const struct line_table *table, struct reader *r
     }
 }
 
-/* Before version 5, both lists count from 1. */
+/* Reads both lists in the format before version 5, where they are numbered from 1. */
 static void read_fixed_lists(const struct line_table *table, struct reader *reader)
 {
     Dwarf_Die unit = table->unit;
@@ -160,7 +162,7 @@ static void read_header(struct line_table *table, struct reader reader)
     reader_take(&table->program, version >= 5 ? 2 : 0); /* the sizes of an address and a segment */
     reader = reader_part(&table->program, reader_unsigned(&table->program, table->offset_size));
     table->address_step = reader_unsigned(&reader, 1);
-    reader_take(&reader, version >= 4); /* operations to an instruction: 1 on every port */
+    reader_take(&reader, version >= 4); /* operations per instruction: 1 on all our architectures */
     table->starts_statements = reader_unsigned(&reader, 1);
     table->line_base = (int8_t)reader_signed(&reader, 1);
     table->line_range = reader_unsigned(&reader, 1);
@@ -233,7 +235,7 @@ struct machine {
     struct reader reader;
     struct line_row row;
     UT_array *rows;
-    size_t first;        /* of the rows of this sequence */
+    size_t first;        /* the index of the current sequence's first row */
     UT_array *sequences; /* struct range, whose values are the indexes of their first rows */
 };
 
@@ -339,7 +341,8 @@ static void run(struct machine *machine)
     }
 }
 
-/* Where a linker has folded equal functions into one, the first speaks for it. */
+/* Runs the program, and sorts its sequences by address. If the linker has folded identical
+ * functions into one, only the first one's rows are kept. */
 static void read_rows(struct line_table *table)
 {
     AUTO(array_free) UT_array *rows = ARRAY_NEW(struct line_row);

@@ -1,6 +1,7 @@
-/* Entries have no link to their parents, but lie in order. So the way to one goes down from its
- * unit, through the last child that starts no later. Stepping from a child to the next may mean
- * reading all that is inside it, so each list of children is kept. */
+/* Finds the parent of a DIE, and builds qualified names from that. A DIE has no link to its parent,
+ * but DIEs are stored in order. So the search goes down from the unit, each time through the last
+ * child that does not start after the wanted DIE. Stepping over a child can mean reading all of its
+ * contents, so each list of children is cached. */
 #include "debuginfo/dwarf/parents.h"
 
 #include <dwarf.h>
@@ -77,14 +78,16 @@ bool die_is_c(struct module *module, Dwarf_Die *die)
     const enum language language = die_language(die);
     Dwarf_Die parent;
 
-    /* The partial units that dwz makes have no language, so the entry itself has to show it. */
+    /* The partial units that dwz makes state no language. A DIE there is taken for C unless it is a
+     * class or is nested in something. */
     if (language == LANGUAGE_UNSTATED)
         return dwarf_tag(die) != DW_TAG_class_type &&
                (!die_parent(module, die, &parent) || dwarf_tag(&parent) == DW_TAG_partial_unit);
     return language == LANGUAGE_C;
 }
 
-/* `anonymous` stands for a namespace that has no name, and may be NULL. */
+/* Builds the qualified name. An anonymous namespace is written as `anonymous`, or left out if that
+ * is NULL. */
 static char *qualify(struct module *module, Dwarf_Die *die, const char *anonymous)
 {
     Dwarf_Die inner = die_origin(die), scope;

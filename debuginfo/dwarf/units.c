@@ -1,4 +1,4 @@
-/* From an address to its unit, and to the functions and blocks around it. */
+/* Finds the compilation unit, the function and the blocks that hold an address. */
 #include "debuginfo/dwarf/units.h"
 
 #include <dwarf.h>
@@ -24,10 +24,10 @@ struct unit_functions {
 struct units {
     /* The values of both are the offsets of the units' headers. */
     UT_array *listed;  /* from .debug_aranges */
-    UT_array *scanned; /* from every unit's own DIE, since clang lists none */
+    UT_array *scanned; /* from each unit's own DIE, since clang writes no .debug_aranges */
     struct unit_functions *functions;
     bool is_all_inflated;
-    uint64_t last_opened; /* one more than its offset */
+    uint64_t last_opened; /* the offset of the unit that was opened last, plus 1 */
     unsigned opened_count;
 };
 
@@ -87,7 +87,8 @@ bool module_next_line_unit(struct module *module, Dwarf_CU **cursor, Dwarf_Die *
     return true;
 }
 
-/* DWARF 5, 6.1.2. libdw would read every unit's header too. */
+/* Reads .debug_aranges (DWARF 5, 6.1.2). libdw's reader would also read every unit's header, and so
+ * need all of .debug_info inflated. */
 static UT_array *read_listed_ranges(struct image *image)
 {
     struct reader sets =
@@ -140,7 +141,8 @@ static bool refers_to_others(Dwarf_Die *unit)
     return false;
 }
 
-/* Nearly every stack ends in the C library's first units, which need none of its others. */
+/* Opens a unit, and inflates only as much of .debug_info as that takes. Nearly every stack ends in
+ * one of the C library's first units, so this usually saves inflating the rest. */
 static bool open_unit(struct module *module, uint64_t offset, Dwarf_Die *unit)
 {
     enum { LONGEST_HEADER = 64 };
@@ -220,8 +222,9 @@ struct function_visitor {
     void *context;
 };
 
-/* The calls that are inlined into a discarded function count from address 0, and may seem to be in
- * other code. The methods of a class that is local to it may have been kept. */
+/* Calls that are inlined into a discarded function have addresses counted from 0, which can overlap
+ * real code, so they are skipped. The function's children are still visited, since the methods of a
+ * local class may have been kept. */
 static void visit_children(Dwarf_Die *parent, bool in_code, bool inlined,
                            const struct function_visitor *visitor, int depth)
 {
@@ -280,7 +283,7 @@ static bool inner_scope(Dwarf_Die *outer, uint64_t address, Dwarf_Die *inner, in
             *inner = die;
             return true;
         }
-        /* A block with no addresses of its own may still hold some that have. */
+        /* A block without addresses of its own may still contain blocks that have some. */
         if (is_block(tag) && !die_has_code(&die) && inner_scope(&die, address, inner, depth + 1))
             return true;
     }

@@ -1,16 +1,17 @@
-/* What the code for lines needs of DWARF's units, beyond debuginfo/elf/module.h. */
+/* Finds the compilation units and scopes of a module. Addresses are those in the file. */
 #pragma once
 
 #include "debuginfo/elf/module.h"
 
-/* The unit in the main file, which has the line table: for split DWARF, the skeleton. */
+/* Finds the unit that has the line table for `address`. With split DWARF, that is the skeleton. */
 bool module_line_unit_at(struct module *module, uint64_t address, Dwarf_Die *unit);
-/* As module_next_unit, for those. */
+/* Like module_next_unit, but gives skeletons and not the full units. */
 bool module_next_line_unit(struct module *module, Dwarf_CU **cursor, Dwarf_Die *unit);
 
 /* Calls `visit` for each function in the unit, and with `inlined` for each inlined call too. */
 void unit_visit_functions(Dwarf_Die *unit, bool inlined,
                           void (*visit)(Dwarf_Die *function, void *context), void *context);
 
-/* A file name of the unit's line table, made absolute where it can be. The caller frees it. */
+/* Returns a path from the unit's line table, made absolute if the unit's directory is. The caller
+ * frees it. */
 NEVER_NULL char *unit_file_path(Dwarf_Die *unit, const char *file);

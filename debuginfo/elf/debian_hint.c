@@ -1,4 +1,4 @@
-/* Which Debian package has a file's debug info. */
+/* Finds the Debian package that has a file's debug info, by searching dpkg's lists of files. */
 #include "debuginfo/elf/debian_hint.h"
 
 #include <dirent.h>
@@ -30,7 +30,8 @@ static bool list_has(int root, const char *list, const char *path)
     return false;
 }
 
-/* Most are NAME-dbgsym, in the debug archive. The C library and Python have their own. */
+/* Most debug packages are called NAME-dbgsym. Those of the C library and Python have other
+ * names. */
 static char *debug_package_of(const char *package)
 {
     const char *python = strstr(package, "python3.");

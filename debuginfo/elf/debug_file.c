@@ -1,5 +1,6 @@
-/* Finding a module's debug info: in the file, in a separate one, or on a debuginfod server. Each
- * path is tried under the target's root and then under ours, and what is found must match. */
+/* Finds a module's debug info: in the file itself, in a separate file, or on a debuginfod server.
+ * Each path is tried under the target's root and then under ours. A file is used only if its build
+ * id or checksum matches. */
 #include <elfutils/libdwelf.h>
 #include <string.h>
 #include <zlib.h>
@@ -15,7 +16,7 @@ enum { MAX_BUILD_ID = 64 };
 struct search {
     int root;
     struct span build_id;
-    GElf_Word checksum; /* of the whole file; counts only where there is no build id */
+    GElf_Word checksum; /* the CRC of the debug file; used only if there is no build id */
     struct image *found;
 };
 
@@ -74,7 +75,8 @@ static struct image *find_debug_file(const struct module *module)
     if (link) {
         AUTO_FREE char *directory = directory_of(module->path);
 
-        /* A link with the file's own name means one of the other directories. */
+        /* If the link has the module's own name, the debug file must be in one of the other
+         * directories. */
         if (strcmp(link, basename(module->path)) != 0)
             try_path(&search, "%s/%s", directory, link);
         try_path(&search, "%s/.debug/%s", directory, link);
@@ -112,8 +114,9 @@ static struct image *find_alt_file(const struct module *module, const char *name
     return search.found;
 }
 
-/* dwz moves what several files share into one more. If that is missing, libdw must not be left to
- * look for it: it checks neither the kind of file nor the build id. */
+/* Attaches the file into which dwz has moved the debug info that several files share. If it is
+ * missing, the DWARF must not be used at all: libdw would then look for the file itself, and would
+ * check neither its type nor its build id. */
 static bool attach_alt_file(struct module *module, Dwarf *dwarf)
 {
     const char *name;
@@ -146,7 +149,8 @@ Dwarf *module_dwarf(struct module *module)
     if (!dwarf)
         module->dwarf_problem = xasprintf("is damaged (%s); build it again", dwarf_errmsg(-1));
     else if (image_section(image, ".debug_sup",
-                           &(GElf_Shdr){0})) /* libdw looks in the wrong file */
+                           /* Libdw would resolve its references in the wrong file. */
+                           &(GElf_Shdr){0}))
         module->dwarf_problem = xstrdup("is in the form of dwz --dwarf-5; leave that option out");
     else if (attach_alt_file(module, dwarf))
         module->dwarf = dwarf;

@@ -1,4 +1,5 @@
-/* Opening files whose names come from a target. */
+/* Opens the files that a target names or has mapped, and rebuilds them from memory if they are
+ * gone. */
 #include "debuginfo/elf/files.h"
 
 #include <fcntl.h>
@@ -15,7 +16,7 @@ enum { COPY_CHUNK = 1 << 16, HEADERS_SIZE = 4096, MAX_REBUILT_SIZE = 1 << 30 };
 
 static const char deleted_suffix[] = " (deleted)";
 
-/* Takes an O_PATH descriptor. */
+/* Takes over an O_PATH descriptor, and opens its file for reading if that is a regular file. */
 static int reopen_regular(int located)
 {
     AUTO_CLOSE int fd = located;
@@ -57,8 +58,9 @@ char *file_mapped_path(const struct mapping *mapping)
     return xstrndup(mapping->path, deleted ? length - suffix : length);
 }
 
-/* Takes `opened`, and returns it if it is the mapped file. On overlayfs a mapping may carry the
- * inode number of the layer beneath, so there the name has to do, where `name_counts`. */
+/* Takes over `opened`, and returns it if it is the mapped file. On overlayfs, a mapping may show
+ * the inode number of the underlying layer. There, with `name_counts`, having the right path is
+ * enough. */
 static int keep_if_mapped(int opened, const struct mapping *mapping, bool name_counts)
 {
     AUTO_CLOSE int fd = opened;
@@ -86,7 +88,8 @@ int file_open_mapped(int proc_dir, int root, const struct mapping *mapping)
 {
     int fd = keep_if_mapped(file_open(root, mapping->path), mapping, true);
 
-    /* /proc/PID/maps spells a path from our root where it can, as for a target in a chroot. */
+    /* /proc/PID/maps gives a path relative to our own root if it can, for example for a target in a
+     * chroot. */
     if (fd < 0 && root >= 0)
         fd = keep_if_mapped(file_open(-1, mapping->path), mapping, false);
     if (fd >= 0 || proc_dir < 0)
@@ -125,7 +128,8 @@ int file_copy_memory(const struct memory *memory, uint64_t address, uint64_t siz
     return fd >= 0 && copy_to_file(memory, address, size, fd, 0) ? TAKE_FD(fd) : -1;
 }
 
-/* The dynamic linker adds the bias to the addresses in PT_DYNAMIC, on most architectures. */
+/* On most architectures the dynamic linker adds the load bias to the addresses in PT_DYNAMIC. This
+ * subtracts it again in the copy. */
 static void unrelocate_dynamic(const struct image *image, uint64_t bias, int fd)
 {
     const GElf_Phdr *dynamic = image_segment(image, PT_DYNAMIC);
@@ -146,7 +150,7 @@ static void unrelocate_dynamic(const struct image *image, uint64_t bias, int fd)
     }
 }
 
-/* Section headers are not loaded, so the ELF header must stop pointing at them. */
+/* Section headers are not loaded into memory, so the copy's ELF header must not point to any. */
 static bool forget_sections(int fd)
 {
     uint8_t header[sizeof(Elf64_Ehdr)];

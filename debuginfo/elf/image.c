@@ -1,6 +1,6 @@
-/* An open ELF file. Left to itself, libdw inflates every debug section at once, with zlib, and that
- * is most of the time to a first stack. So sections are inflated here, and libelf's descriptors are
- * pointed at the result. */
+/* Reads an open ELF file. By itself, libdw inflates every compressed debug section at once with
+ * zlib, which would be most of the time until the first stack is shown. So sections are inflated
+ * here, when they are needed, and libelf's descriptors are pointed at the result. */
 #include "debuginfo/elf/image.h"
 
 #include <elfutils/libdwelf.h>
@@ -8,7 +8,8 @@
 #include <sys/mman.h>
 #include <zlib.h>
 
-/* Where a library does not exist, build with -DWITHOUT_INFLATERS: libdw then does what it can. */
+/* On a system without these libraries, build with -DWITHOUT_INFLATERS. libdw then inflates the
+ * sections that it can, and .gnu_debugdata is not read. */
 #ifndef WITHOUT_INFLATERS
 #include <libdeflate.h>
 #include <lzma.h>
@@ -25,7 +26,7 @@ enum {
     XZ_CHUNK = 1 << 16,
     XZ_MAX_SIZE = 1 << 29,
     LEAST_PREFIX = 128 << 10,
-    PREFIX_SHARE = 8, /* past this part of a section, all of it is soon inflated */
+    PREFIX_SHARE = 8, /* if more than 1/8 of a section is needed, all of it is inflated */
 };
 
 struct compressed_section {
@@ -186,7 +187,8 @@ Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *h
     return NULL;
 }
 
-/* Makes a compressed section look like a plain one that is full of zeros. */
+/* Reserves memory for a compressed section's contents, and makes libelf take it for an uncompressed
+ * section. It reads as zeros until it is inflated. */
 static void make_room(struct image *image, Elf_Scn *section, GElf_Shdr *header)
 {
     const size_t skipped = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
@@ -195,7 +197,7 @@ static void make_room(struct image *image, Elf_Scn *section, GElf_Shdr *header)
     if (!HAVE_INFLATERS || !(header->sh_flags & SHF_COMPRESSED) ||
         !gelf_getchdr(section, &compression))
         return;
-    /* libdw reads through one or the other, by its version. */
+    /* Which of these two libdw uses depends on its version. */
     Elf_Data *raw = elf_rawdata(section, NULL), *converted = elf_getdata(section, NULL);
     if (!raw || !converted || raw->d_size <= skipped ||
         compression.ch_size / MAX_COMPRESSION_RATIO > raw->d_size)
@@ -238,7 +240,8 @@ static bool decompress(UNUSED const struct compressed_section *section)
 #endif
 }
 
-/* Gives back the whole pages of a part of the mapped file. They are read again if touched. */
+/* Releases the pages of a part of the mapped file. The kernel reads them again if they are
+ * touched. */
 static void release_pages(struct span span)
 {
     const uintptr_t page = getpagesize(), start = roundup((uintptr_t)span.bytes, page);
@@ -248,7 +251,8 @@ static void release_pages(struct span span)
         madvise((void *)start, end - start, MADV_DONTNEED);
 }
 
-/* Only zlib can stop part of the way, and it is the slower. */
+/* Inflates only the start of a section. That needs zlib, which is slower than libdeflate, so it
+ * pays only for a small part. */
 static bool inflate_prefix(struct compressed_section *section, uint64_t size)
 {
     if (section->method != ELFCOMPRESS_ZLIB || size > section->size / PREFIX_SHARE)
@@ -268,7 +272,7 @@ static void inflate_section(struct image *image, const Elf_Scn *wanted, uint64_t
             continue;
         madvise(section->room, section->size, MADV_HUGEPAGE);
         if (!decompress(section))
-            madvise(section->room, section->size, MADV_DONTNEED); /* zeros again */
+            madvise(section->room, section->size, MADV_DONTNEED); /* it reads as zeros again */
         release_pages(section->packed);
         section->packed.size = 0;
     }
@@ -338,7 +342,8 @@ struct image *image_open_embedded(struct image *image)
 
 uint64_t image_code_of(const struct image *image, uint64_t function)
 {
-    /* Only version 1 of ppc64's ABI has them, and in older files its number is 0. */
+    /* Only version 1 of the ppc64 ABI has function descriptors. Older files give that version as
+     * 0. */
     if (image->header.e_machine != EM_PPC64 || (image->header.e_flags & EF_PPC64_ABI) > 1 ||
         image_is_code(image, function))
         return function;

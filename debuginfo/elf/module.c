@@ -1,4 +1,4 @@
-/* The module cache, and what a module's program headers say. */
+/* Keeps the cache of modules, and answers the questions that a module's program headers can. */
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
@@ -92,7 +92,8 @@ bool module_file_has_changed(const struct module *module)
     return module->image && !fstat(module->image->fd, &now) && !same_file(&module->identity, &now);
 }
 
-/* Each copy of an image that is taken from memory, such as the vdso, is a new file. */
+/* Each copy of an image from memory, such as the vDSO, is a new file. Such copies are compared by
+ * their contents. */
 static bool same_copy(const struct module *module, const struct image *image)
 {
     return module->image && image && !module->identity.st_nlink &&
@@ -118,7 +119,7 @@ struct module *module_cache_add(struct module_cache *cache, int fd, const char *
     module->debuginfod = &cache->debuginfod;
     module->identity = identity;
     module->strings = ARRAY_NEW(char *);
-    /* Linkers give DT_DEBUG to programs and not to libraries. */
+    /* A position-independent program differs from a library in that it has DT_DEBUG. */
     module->is_executable =
         image && (image->header.e_type == ET_EXEC || image_dynamic(image, DT_DEBUG, NULL));
     module->image = TAKE(image);
@@ -132,8 +133,9 @@ const char *module_keep(struct module *module, char *text)
     return text;
 }
 
-/* lld puts several segments in one page of the file, so an offset alone does not say which segment
- * a mapping is. Only the executable one is trusted; it is also the only one that perf reports. */
+/* lld puts several segments into one page of the file, so a file offset alone does not tell which
+ * segment a mapping is. The bias is therefore taken only from an executable mapping, which is also
+ * the only kind that perf reports. */
 bool module_bias_from(const struct module *module, const struct mapping *mapping, uint64_t *bias)
 {
     const GElf_Phdr *found = NULL;

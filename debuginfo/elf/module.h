@@ -1,6 +1,6 @@
-/* One ELF file, for use inside debuginfo/. Nothing is parsed before it is asked for, and what is
- * returned lives as long as the module cache. A `module_` function takes the file's own addresses:
- * subtract the load bias from the target's first. */
+/* A module is one ELF file: a program, a library or the vDSO. Nothing in it is parsed until it is
+ * needed, and whatever these functions return lives as long as the module cache. They take
+ * addresses as the file has them, so subtract the load bias from a target's address first. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -9,60 +9,64 @@
 
 struct loaded_module {
     struct module *module;
-    uint64_t bias; /* the target's address, less the file's */
+    uint64_t bias; /* the address in the target, minus the address in the file */
 };
 
-/* In the dynamic linker's search order, executable first. Valid until the space next changes. */
+/* Sets `*modules` to the loaded modules in the dynamic linker's search order, with the executable
+ * first, and returns their count. They are valid until the address space next changes. */
 size_t address_space_modules(struct address_space *space, const struct loaded_module **modules);
-/* The module whose image, .bss included, holds the target's `address`. */
+/* Finds the module whose segments, including .bss, hold the target's `address`. */
 bool address_space_module_at(struct address_space *space, uint64_t address,
                              struct loaded_module *loaded);
-/* False if the module is not loaded in this space. */
+/* Finds the module's load bias. False if it is not loaded in this address space. */
 bool address_space_module_bias(struct address_space *space, const struct module *module,
                                uint64_t *bias);
 
-/* As the target sees it, without " (deleted)". */
+/* The path as the target sees it, without " (deleted)". */
 const char *module_path(const struct module *module);
-/* Whether a qualifier, as in `libc.so.6:optind`, means this module: its file name or soname. */
+/* Whether `name` is the module's path, file name or soname, as in `libc.so.6:optind`. */
 bool module_is_called(struct module *module, const char *name);
 bool module_is_dynamic_linker(const struct module *module);
 
-/* The mapped file. NULL if it is unreadable. */
+/* libelf's handle for the mapped file. NULL if the file is unreadable. */
 Elf *module_elf(struct module *module);
 
 struct tls_segment {
     uint64_t address, size, alignment;
 };
 
-/* PT_TLS. False if there is none. */
+/* Reads the PT_TLS segment. False if there is none. */
 bool module_tls(struct module *module, struct tls_segment *tls);
 
-/* From the file itself or its separate debug file, with any dwz file attached. NULL if none. */
+/* The DWARF of the file or of its separate debug file, with any dwz file attached. NULL if there is
+ * none. */
 Dwarf *module_dwarf(struct module *module);
-/* Location lists are large and seldom needed, so they read as empty until this has been called.
- * Call it before reading the location or frame base of anything local. Cheap when repeated. */
+/* Location lists are large and seldom needed, so compressed ones read as empty until this has been
+ * called. Call it before reading the location of a local variable or a frame base. Repeated calls
+ * are cheap. */
 void module_load_locations(struct module *module);
-/* All of it, or a .dwo file that a look-up has needed. */
+/* Whether the module has no DWARF, or lacks a .dwo file that some look-up has needed. */
 bool module_lacks_debug_info(struct module *module);
-/* ERROR_NOT_FOUND: says so, and how to get it. */
+/* Returns an ERROR_NOT_FOUND that says why the debug info is missing, and how to get it. */
 MUST_USE struct error *module_missing_debug_info(struct module *module);
 
-/* Units are those with the contents: a split DWARF skeleton gives way to its .dwo unit. */
+/* Finds the compilation unit that holds `address`. With split DWARF, that is the full unit and not
+ * its skeleton. */
 bool module_unit_at(struct module *module, uint64_t address, Dwarf_Die *unit);
-/* Every compile, partial and type unit of the main file in turn. `*cursor` starts as NULL. */
+/* Iterates over every compile, partial and type unit. `*cursor` starts as NULL. */
 bool module_next_unit(struct module *module, Dwarf_CU **cursor, Dwarf_Die *unit);
 
-/* The one that is not inlined. */
+/* Finds the function that holds `address`, ignoring any calls that are inlined into it. */
 bool module_function_at(struct module *module, uint64_t address, Dwarf_Die *function);
 
 enum { MODULE_MAX_SCOPES = 128 };
 
-/* The concrete blocks, inlined calls and function that hold `address`, innermost first, and then
- * the unit. Returns how many: 0 if no unit holds it, 1 if only a unit does. */
+/* Fills in the blocks, inlined calls and function that hold `address`, innermost first, and then
+ * the unit. Returns their count: 0 if no unit holds the address, and 1 if no function does. */
 size_t module_scopes(struct module *module, uint64_t address, Dwarf_Die scopes[MODULE_MAX_SCOPES]);
 
-/* Where the code for types keeps what it has worked out about a module. It starts zeroed.
- * `destroy`, if set, is called with `data` before the module's DWARF is closed. */
+/* Holds data that one part of debuginfo/ has computed and wants to keep. It starts zeroed.
+ * `destroy`, if set, is called with `data` before the DWARF is closed. */
 struct module_slot {
     void *data;
     void (*destroy)(void *data);

@@ -1,4 +1,4 @@
-/* The inside of a module, for the files that each work out one part of it when first asked. */
+/* The fields of a module, for the files of debuginfo/ that compute and cache parts of it. */
 #pragma once
 
 #include <sys/stat.h>
@@ -20,7 +20,7 @@ enum module_part {
 
 struct module {
     char *path;
-    int root;             /* of the process that first mapped it, or -1; the cache owns it */
+    int root; /* the root directory of the process that first mapped it, or -1; the cache owns it */
     struct stat identity; /* of the file */
     struct image *image;  /* NULL if unreadable, or not ELF */
     bool is_executable;
@@ -39,16 +39,17 @@ struct module {
     struct module *next;
 };
 
-/* The module for an open file, which it takes. `fd` is -1 if the file could not be had. */
+/* Returns the cache's module for an open file, and takes over `fd`. Pass -1 if the file could not
+ * be opened. */
 NEVER_NULL struct module *module_cache_add(struct module_cache *cache, int fd, const char *path,
                                            int root);
-/* The root directory of a process, held open as long as the cache, or -1. */
+/* Opens the root directory of a process, or returns -1. The cache owns the descriptor. */
 int module_cache_root(struct module_cache *cache, int proc_dir);
 
-/* Takes a string, and frees it with the module. */
+/* Takes over a string, which is then freed with the module. */
 const char *module_keep(struct module *module, char *text);
 
-/* The load bias, if this mapping is the one that shows where the module was loaded. */
+/* Computes the load bias from a mapping. False if this mapping does not show it reliably. */
 bool module_bias_from(const struct module *module, const struct mapping *mapping, uint64_t *bias);
 
 /* Whether the file has been written to since it was opened. */

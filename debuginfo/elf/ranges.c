@@ -1,4 +1,4 @@
-/* Look-ups by address. */
+/* Sorts address ranges, and finds the one that holds an address by binary search. */
 #include "debuginfo/elf/ranges.h"
 
 void ranges_add(UT_array *ranges, uint64_t start, uint64_t end, uint64_t value)

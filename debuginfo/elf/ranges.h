@@ -1,4 +1,4 @@
-/* Look-ups by address in an array of ranges, which may nest or overlap. */
+/* Finds an address in an array of ranges, which may nest or overlap. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,13 +8,14 @@
 
 struct range {
     uint64_t start, end;
-    uint64_t value; /* the owner's; of ranges that start together, the greatest is found first */
-    uint64_t reach; /* the greatest end so far */
+    uint64_t value; /* for the caller's use; if ranges start together, the greatest value wins */
+    uint64_t reach; /* the greatest `end` of this range and all before it */
 };
 
-/* Ignores an empty range, and one at address 0, where linkers leave the code that they discard. */
+/* Appends a range, unless it is empty or starts at 0, the address that linkers give to discarded
+ * code. */
 void ranges_add(UT_array *ranges, uint64_t start, uint64_t end, uint64_t value);
-/* Call it between adding and finding. */
+/* Must be called after the last ranges_add and before ranges_find. */
 void ranges_sort(UT_array *ranges);
-/* Of those that hold `address`, the one that starts last. NULL if none. */
+/* Of the ranges that hold `address`, the one that starts last. NULL if there is none. */
 const struct range *ranges_find(const UT_array *ranges, uint64_t address);

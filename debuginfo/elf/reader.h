@@ -1,4 +1,5 @@
-/* Reading numbers from untrusted bytes. Past the end they read as 0, and `failed` is set. */
+/* Reads numbers and strings from untrusted bytes. A read past the end gives 0 and sets `failed`, so
+ * a caller can check once after many reads. */
 #pragma once
 
 #include "debuginfo/elf/image.h"
@@ -30,7 +31,7 @@ static inline struct span reader_take(struct reader *reader, uint64_t size)
     return (struct span){start, size};
 }
 
-/* A reader of the next bytes alone. */
+/* Skips the next `size` bytes, and returns a reader of only those. */
 static inline struct reader reader_part(struct reader *reader, uint64_t size)
 {
     struct reader part = reader_of(reader_take(reader, size), reader->big_endian);
@@ -59,7 +60,8 @@ static inline int64_t reader_signed(struct reader *reader, size_t size)
     return size ? sign_extend(reader_unsigned(reader, size), 8 * size) : 0;
 }
 
-/* What a length introduces, in DWARF's format of 32 or 64 bits. Sets the size of its offsets. */
+/* Reads a DWARF length field, in the 32-bit or 64-bit format, and returns a reader of the bytes
+ * that it covers. Sets `*offset_size` to 4 or 8. */
 static inline struct reader reader_unit(struct reader *reader, uint8_t *offset_size)
 {
     const uint64_t length = reader_unsigned(reader, 4);

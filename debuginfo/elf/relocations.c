@@ -1,7 +1,8 @@
-/* Reading relocations of both forms. */
+/* Reads dynamic relocations, in both the REL and the RELA format. */
 #include "debuginfo/elf/relocations.h"
 
-/* Without an addend of its own, a relocation by no symbol has that at its address. */
+/* Reads an entry of either format as RELA. A REL entry has no addend field; if it has no symbol,
+ * its addend is the word at its address. */
 static bool read_entry(const struct image *image, Elf_Data *entries, int index, GElf_Rela *entry)
 {
     GElf_Rel plain;

@@ -1,4 +1,4 @@
-/* What the dynamic linker fills in. Addresses are the file's own. */
+/* Lists the relocations that the dynamic linker applies. Addresses are those in the file. */
 #pragma once
 
 #include "debuginfo/elf/image.h"
@@ -7,11 +7,12 @@ struct relocation {
     uint64_t address;
     uint32_t type;
     bool is_defined;
-    uint64_t value;     /* the symbol's, plus the addend */
+    uint64_t value;     /* the symbol's value plus the addend */
     const char *symbol; /* or NULL */
 };
 
-/* Until `visit` returns true, and returns whether it did. Packed relative ones are left out. */
+/* Calls `visit` for each relocation until it returns true, and returns whether it did. Packed
+ * relative relocations (RELR) are left out. */
 bool relocations_visit(const struct image *image,
                        bool (*visit)(const struct relocation *relocation, void *context),
                        void *context);

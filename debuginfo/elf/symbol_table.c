@@ -1,4 +1,4 @@
-/* Reading ELF symbol tables, and indexing them by address. */
+/* Reads ELF symbol tables, and indexes them by address. */
 #include "debuginfo/elf/symbol_table.h"
 
 #include <string.h>
@@ -9,7 +9,8 @@
 
 enum { VERSION_IS_HIDDEN = 0x8000 };
 
-/* A range's value holds, from the top: the symbol's merit among aliases, its source, its index. */
+/* A range's value packs three fields, from the top bits down: how much the symbol is preferred
+ * among its aliases, its table, and its index there. */
 enum { VALUE_MERIT_SHIFT = 40, VALUE_SOURCE_SHIFT = 32 };
 
 struct symbol_tables {
@@ -50,7 +51,7 @@ static struct raw_table full_table(struct image *image)
                               .names = image_contents(image, ".strtab", NULL)};
 }
 
-/* PT_DYNAMIC gives no sizes for these tables, but each ends where another one starts. */
+/* PT_DYNAMIC gives no sizes for these tables, so each is taken to end where the next one starts. */
 static Elf_Data *dynamic_table(const struct image *image, int64_t tag, Elf_Type type)
 {
     static const int64_t tables[] = {DT_STRTAB, DT_HASH,    DT_GNU_HASH, DT_VERSYM,
@@ -68,7 +69,7 @@ static Elf_Data *dynamic_table(const struct image *image, int64_t tag, Elf_Type 
     return elf_getdata_rawchunk(image->elf, span.bytes - image->file.bytes, span.size, type);
 }
 
-/* As the dynamic linker finds it, so that it needs no section headers. */
+/* Finds .dynsym through PT_DYNAMIC, which also works for a file without section headers. */
 static struct raw_table exported_table(const struct image *image)
 {
     uint64_t names;
@@ -88,7 +89,7 @@ static bool is_code(const struct image *image, const GElf_Sym *raw)
            (header.sh_flags & SHF_EXECINSTR) && raw->st_value - header.sh_addr < header.sh_size;
 }
 
-/* Leaves out assemblers' marks too: $x and $d, and .L labels. */
+/* Also false for an assembler's own markers: mapping symbols such as $x and $d, and .L labels. */
 static bool has_address(const GElf_Sym *raw, const char *name)
 {
     return raw->st_shndx != SHN_UNDEF && raw->st_shndx != SHN_ABS &&
@@ -190,7 +191,8 @@ struct elf_symbol *module_symbol_named(struct module *module, const char *name)
     return found;
 }
 
-/* Of aliases, the one that people write: `malloc`, and not `__libc_malloc` or `cfree`. */
+/* Ranks the aliases at one address, so that the name which people write wins: `malloc`, and not
+ * `__libc_malloc` or `cfree`. */
 static uint64_t merit(const struct elf_symbol *symbol)
 {
     const size_t underscores = MIN(strspn(symbol->name, "_"), 3);
@@ -217,7 +219,8 @@ static uint64_t section_end(const struct image *image, uint64_t address)
     return address + 1;
 }
 
-/* Assembly often gives a function no size. In a full table it reaches to the next symbol. */
+/* Assembly code often gives a function no size. In a full symbol table, such a function is taken to
+ * extend to the next symbol. */
 static void extend_labels(const struct module *module, const struct symbol_tables *tables)
 {
     struct range *ranges = ARRAY_DATA(struct range, tables->by_address);

@@ -1,18 +1,18 @@
-/* One module's ELF symbols. Addresses are the file's own. */
+/* The ELF symbols of one module, which owns them. Addresses are those in the file. */
 #pragma once
 
 #include "debuginfo/elf/module.h"
 
 struct elf_symbol {
     const char *name;  /* as in the file, where it may end in @VERSION */
-    const char *shown; /* see elf_symbol_name */
+    const char *shown; /* caches the result of elf_symbol_name */
     const char *file;  /* the source file of a local, or NULL */
     uint64_t address, size;
     uint8_t type;        /* STT_FUNC and so on; a label in code counts as a function */
-    uint8_t local_entry; /* how far into a function its own module's calls go */
+    uint8_t local_entry; /* how many bytes of the function calls from its own module skip */
     bool is_global, is_weak;
-    bool is_old_version; /* kept for programs that were linked long ago */
-    bool is_protected;   /* its own module's uses cannot be bound to another's */
+    bool is_old_version; /* an old symbol version, kept for programs that were linked against it */
+    bool is_protected;   /* another module's definition cannot interpose on it */
 };
 
 enum symbol_source {
@@ -23,12 +23,15 @@ enum symbol_source {
     SYMBOLS_SOURCE_COUNT,
 };
 
-/* Of struct elf_symbol: those that are defined and have an address. */
+/* Returns an array of struct elf_symbol: those of one table that are defined and have an
+ * address. */
 NEVER_NULL UT_array *module_symbols(struct module *module, enum symbol_source source);
-/* By its whole name, less the version, in the mapped file alone. Prefers a global. */
+/* Finds a symbol by its exact name, ignoring its version, or returns NULL. It prefers a global, and
+ * opens no separate debug file. */
 struct elf_symbol *module_symbol_named(struct module *module, const char *name);
+/* The symbol that holds `address`, or NULL. */
 struct elf_symbol *module_symbol_at(struct module *module, uint64_t address);
 
-/* Demangled, and without a version. */
+/* The symbol's name, demangled and without its version. */
 const char *elf_symbol_name(struct module *module, struct elf_symbol *symbol);
 bool elf_symbol_is_function(const struct elf_symbol *symbol);

@@ -1,4 +1,4 @@
-/* C's arithmetic (C17, sections 6.3 and 6.5), on terms. */
+/* Implements C's conversions and operators (C17, 6.3 and 6.5) by building IR. */
 #include "debuginfo/expr/arithmetic.h"
 
 #include <math.h>
@@ -61,7 +61,8 @@ const struct ir_node *arithmetic_truth(const struct context *context, const stru
                                       : ir_unary(pool, OP_NOT, operand->value));
 }
 
-/* `value` is a double, or for an integer type, any 64 bits. */
+/* Truncates or rounds `value` to `type`. `value` is a double if the type is a float, and otherwise
+ * a 64-bit integer. */
 static const struct ir_node *fit(UT_array *pool, const struct ir_node *value,
                                  const struct type *type)
 {
@@ -152,7 +153,8 @@ struct error *arithmetic_unary(const struct context *context, char symbol, struc
     return NULL;
 }
 
-/* Bytes of no known type are unsigned, except where that would make a comparison pointless. */
+/* Bytes of unknown type count as unsigned, unless that would make the comparison pointless, as in
+ * `< 0` or `== -1`. */
 static void guess_sign(const struct context *context, struct operand *bytes,
                        const struct operand *other, bool asks_if_less)
 {
@@ -164,7 +166,8 @@ static void guess_sign(const struct context *context, struct operand *bytes,
             ir_extend(context->pool, bytes->value, 8 * bytes->size, true));
 }
 
-/* The bytecode cannot turn an integer into a double, so the constant becomes an integer instead. */
+/* The bytecode cannot convert an integer to a double. To compare an integer with a floating-point
+ * constant, the constant is rounded to an integer instead. */
 static void round_constant(const struct context *context, const struct operand *integer,
                            struct operand *real, double (*round_to)(double))
 {
@@ -176,7 +179,8 @@ static void round_constant(const struct context *context, const struct operand *
         set(real, type_integer(8, true), ir_constant(context->pool, (int64_t)value));
 }
 
-/* No integer equals a fraction, so any integer that the other cannot be will do in its place. */
+/* An integer never equals a constant with a fraction. Both sides are replaced by integers that
+ * always differ: a truth value, and 2. */
 static void replace_fraction(const struct context *context, struct operand *integer,
                              struct operand *real)
 {
@@ -194,7 +198,8 @@ static struct error *compare(const struct context *context, struct slice symbol,
 {
     const bool is_equality = symbol.start[0] == '=' || symbol.start[0] == '!';
     const bool or_equal = !is_equality && symbol.length == 2;
-    /* All are a < b or its opposite, but for a NaN. */
+    /* Each ordering is a < b or its negation, with the operands swapped if needed. Floats need
+     * their own <=, because of NaN. */
     const bool swaps = (symbol.start[0] == '>') != or_equal && !is_equality;
     struct operand a = swaps ? right : *result, b = swaps ? *result : right;
     UT_array *pool = context->pool;

@@ -1,5 +1,5 @@
-/* C's operators and conversions. Each takes fetched operands, and leaves its result in the first.
- */
+/* C's operators and conversions. Their operands must have been through operand_fetch, and the
+ * result replaces the first operand. */
 #pragma once
 
 #include "debuginfo/expr/operand.h"
@@ -7,7 +7,7 @@
 struct operand arithmetic_constant(const struct context *context, const struct token *token);
 MUST_USE struct error *arithmetic_convert(const struct context *context, struct operand *operand,
                                           const struct type *type);
-/* 1 if it is not zero, or else 0. */
+/* Computes 1 if the operand is not zero, and otherwise 0. */
 const struct ir_node *arithmetic_truth(const struct context *context,
                                        const struct operand *operand);
 MUST_USE struct error *arithmetic_unary(const struct context *context, char symbol,

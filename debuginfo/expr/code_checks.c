@@ -1,4 +1,4 @@
-/* One pass over a function's instructions, whose result is kept. */
+/* Scans a function's instructions once, and caches the result. */
 #include "debuginfo/expr/code_checks.h"
 
 #include "arch/decoder.h"
@@ -6,7 +6,9 @@
 
 struct writes {
     uint64_t loaded, restored;
-    uint64_t from_stack; /* since the last branch or call: restored, if the function now ends */
+    /* Loaded from the stack since the last branch or call; if the function ends next, these were
+     * restores. */
+    uint64_t from_stack;
 };
 
 static void note_writes(struct writes *writes, const struct arch *arch, const struct insn *insn,

@@ -1,14 +1,16 @@
-/* What a function's instructions show, where its DWARF would mislead. */
+/* Scans a function's machine code for two cases in which its DWARF would give a wrong value. */
 #pragma once
 
 #include "debuginfo/expr/operand.h"
 
 struct code_checks {
-    bool loops_to_entry; /* so being at its first instruction is no new call */
-    /* Those that it restores for its caller, and never loads otherwise. gcc may drop the only copy
-     * into one, and still place a variable there. */
+    bool loops_to_entry; /* it jumps to its own entry, so arriving there need not be a new call */
+    /* The callee-saved registers that the function only saves and restores. gcc sometimes removes
+     * the one instruction that copies a variable into such a register, and still says that the
+     * variable is there. */
     uint64_t idle_registers;
 };
 
-/* Of the function at the context's pc, which must have debug info. */
+/* The result for the function at the context's pc, which must have debug info. The module owns
+ * it. */
 NEVER_NULL const struct code_checks *code_checks_of(struct context *context);

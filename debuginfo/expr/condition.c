@@ -1,4 +1,4 @@
-/* Conditions: from text to bytecode. */
+/* Compiles a condition from text to bytecode. */
 #include "debuginfo/expr/arithmetic.h"
 #include "debuginfo/expr/sema.h"
 

@@ -1,5 +1,6 @@
-/* Their operators cannot be called, and the names of their members differ from one library to the
- * next. But each holds an array of, or a pointer to, its first template argument. */
+/* Looks inside standard containers and smart pointers. Their operators cannot be called, and the
+ * names of their members differ between libraries. But each contains an array of its first template
+ * argument, or a pointer to that, and this can be found by its type. */
 #include "debuginfo/expr/container.h"
 
 #include <dwarf.h>
@@ -14,7 +15,8 @@ enum { MAX_VISITS = 1 << 10 };
 enum holding {
     HOLDS_NOTHING,
     HOLDS_ARGUMENT,
-    HOLDS_BYTES, /* its first pointer is to bytes, which are really of the argument's type */
+    /* Its first pointer is declared as one to bytes, but points to the argument's type. */
+    HOLDS_BYTES,
     HOLDS_FIRST, /* its first pointer has the right type */
 };
 
@@ -63,7 +65,8 @@ static bool is_same(const struct type *a, const struct type *b)
                        !strcmp(dwarf_diename(&first) ?: "", dwarf_diename(&second) ?: "?")));
 }
 
-/* `element` is NULL if any will do. */
+/* Narrows `operand` to its first member that is an array of `element` or a pointer to it. If
+ * `element` is NULL, any array or pointer will do. */
 static bool find_inside(const struct context *context, const struct type *element,
                         struct operand *operand, int *visits)
 {

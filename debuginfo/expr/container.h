@@ -1,7 +1,8 @@
-/* The classes of C++ and Rust that stand for an array or a pointer. */
+/* Lets [], * and -> work on the standard containers and smart pointers of C++ and Rust. */
 #pragma once
 
 #include "debuginfo/expr/operand.h"
 
-/* Makes such an operand the array or pointer inside it, for [], * or ->. Leaves any other alone. */
+/* If the operand is such a class, replaces it with the array or pointer inside it and returns
+ * true. */
 bool container_open(const struct context *context, struct operand *operand);

@@ -1,4 +1,4 @@
-/* DWARF expressions (DWARF 5, sections 2.5 and 2.6), run on a stack of terms. */
+/* Translates DWARF expressions and location descriptions (DWARF 5, 2.5 and 2.6) to IR. */
 #include "debuginfo/expr/dwarf_location.h"
 
 #include <dwarf.h>
@@ -18,10 +18,11 @@ struct machine {
     Dwarf_Attribute *attribute;
     struct slice label;
     bool is_frame_base;
-    unsigned pointers;            /* the implicit ones that have led here */
-    const struct ir_node *object; /* its address, or NULL */
+    unsigned pointers;            /* how many implicit pointers were followed to get here */
+    const struct ir_node *object; /* the value of DW_OP_push_object_address, or NULL */
     struct dwarf_stack stack;
-    struct piece piece; /* being described; PIECE_MEMORY until an operation says otherwise */
+    /* The piece being described; PIECE_MEMORY until an operation says otherwise. */
+    struct piece piece;
 };
 
 static const struct piece *run_attribute(struct machine *machine, uint64_t size);
@@ -38,7 +39,8 @@ static bool push_constant(struct machine *machine, uint64_t value)
     return dwarf_stack_push(&machine->stack, ir_constant(machine->context->pool, value), NULL);
 }
 
-/* x87 keeps a float or a double in its own format of 80 bits, whose bytes are not the value's. */
+/* An x87 register holds a float or a double in an 80-bit format, so its bytes are not those of the
+ * value. */
 static bool is_in_other_format(const struct arch *arch, uint64_t column, uint64_t size)
 {
     enum { FIRST_X87_COLUMN = 33, X87_COUNT = 8 };
@@ -77,8 +79,9 @@ static bool find_cfa_rule(const struct context *context, int *base, int64_t *off
     return unwind_cfa_rule(context->scope->space, context->pc + is_outer, is_outer, base, offset);
 }
 
-/* clang counts from the stack or frame pointer as the prologue leaves it, and says that this holds
- * to the function's end. It does not once the epilogue has begun. gcc counts from the CFA. */
+/* Whether the epilogue has already taken down the frame. clang locates variables from the stack or
+ * frame pointer as the prologue leaves it, and claims that this holds to the end of the function.
+ * gcc locates them from the CFA, which stays valid. */
 static bool is_frame_gone(struct context *context)
 {
     struct frame *frame = context_frame(context);
@@ -101,7 +104,8 @@ static bool is_frame_gone(struct context *context)
            base == context->arch->sp && (body_base != base || offset < body_offset);
 }
 
-/* The frame pointer is a register like any other in a function that keeps none. */
+/* Whether the register is the frame pointer and is in use as one. A function that keeps no frame
+ * pointer uses it like any other register. */
 static bool holds_frame(const struct context *context, int index)
 {
     int64_t offset;
@@ -110,7 +114,7 @@ static bool holds_frame(const struct context *context, int index)
     return index == context->arch->fp && (!find_cfa_rule(context, &base, &offset) || base == index);
 }
 
-/* Whether a register that gcc names may well hold something else. */
+/* Whether DWARF from gcc is unreliable in saying that a variable is in this register. */
 static bool is_doubtful(const struct machine *machine, uint64_t column)
 {
     struct context *context = machine->context;
@@ -232,7 +236,7 @@ static bool take_block(struct machine *machine, const Dwarf_Op *op)
 static struct operand locate(struct context *context, const struct loaded_module *loaded,
                              Dwarf_Die *variable, unsigned pointers);
 
-/* The pointer is gone, but not what it pointed to. */
+/* DW_OP_implicit_pointer: the compiler has removed a pointer, but describes what it pointed to. */
 static bool take_implicit_pointer(struct machine *machine, const Dwarf_Op *op)
 {
     Dwarf_Die target;
@@ -252,7 +256,7 @@ static bool take_implicit_pointer(struct machine *machine, const Dwarf_Op *op)
     return true;
 }
 
-/* False for what is malformed, or cannot be told. */
+/* Runs one operation. False if it is malformed, or if its result cannot be known. */
 static bool execute(struct machine *machine, const Dwarf_Op *op)
 {
     const uint8_t atom = op->atom;
@@ -272,7 +276,7 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
     case DW_OP_addr:
     case DW_OP_addrx:
     case DW_OP_GNU_addr_index:
-        /* The linker leaves 0 in what it has discarded. */
+        /* The linker gives address 0 to a variable that it has discarded. */
         return die_operation_address(machine->attribute, op, &address) && address &&
                push_constant(machine, address + machine->loaded->bias);
     case DW_OP_bregx:
@@ -325,7 +329,8 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
     }
 }
 
-/* Follows DW_OP_skip or DW_OP_bra, whose test has to be known now. Returns the next operation. */
+/* Runs DW_OP_skip or DW_OP_bra, and returns the next operation. The branch is decided now, so it
+ * returns NULL if the test depends on a later hit. */
 static const Dwarf_Op *branch(struct machine *machine, const Dwarf_Op *op, const Dwarf_Op *first,
                               const Dwarf_Op *end)
 {

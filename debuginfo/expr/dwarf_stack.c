@@ -1,4 +1,4 @@
-/* The operations of DWARF 5, 2.5.1, that need nothing but the stack. */
+/* Implements the DWARF operations that use only the stack (DWARF 5, 2.5.1). */
 #include "debuginfo/expr/dwarf_stack.h"
 
 #include <dwarf.h>
@@ -42,7 +42,8 @@ static bool has_real_on_top(const struct dwarf_stack *stack)
     return stack->depth && is_real(stack->slots[stack->depth - 1].type);
 }
 
-/* The stack holds a float's own bits, and terms compute in doubles. */
+/* Pops a float as a double. The stack holds a float in its own format, but the IR computes only in
+ * doubles. */
 static bool pop_real(struct dwarf_stack *stack, struct dwarf_stack_entry *slot)
 {
     if (!pop_any(stack, slot) || !is_real(slot->type))

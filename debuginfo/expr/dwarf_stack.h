@@ -1,5 +1,6 @@
-/* The typed stack of a DWARF expression, whose entries are terms. Each function returns false for
- * what is malformed or wider than 64 bits. A NULL type is DWARF's generic one. */
+/* The typed stack of a DWARF expression, whose entries are IR. Each function returns false for a
+ * malformed expression or a value wider than 64 bits. A NULL type stands for DWARF's generic
+ * type. */
 #pragma once
 
 #include "debuginfo/expr/operand.h"
@@ -18,13 +19,15 @@ struct dwarf_stack {
 };
 
 unsigned dwarf_stack_bits(const struct dwarf_stack *stack, const struct type *type);
-/* Also false if `ir` is NULL. */
+/* Also false if the value is NULL. */
 bool dwarf_stack_push(struct dwarf_stack *stack, const struct ir_node *ir, const struct type *type);
-/* Only an integer. */
+/* Also false if the top entry is not an integer. */
 bool dwarf_stack_pop(struct dwarf_stack *stack, struct dwarf_stack_entry *slot);
 
-/* The top entry keeps its value in the one, and its bits in the other. */
+/* Both change the type of the top entry. Converting keeps its value, and reinterpreting keeps its
+ * bits. */
 bool dwarf_stack_convert(struct dwarf_stack *stack, const struct type *type);
 bool dwarf_stack_reinterpret(struct dwarf_stack *stack, const struct type *type);
-/* Shuffling, arithmetic, logic and comparison. False for any other operation. */
+/* Runs an operation that rearranges the stack, or does arithmetic, logic or a comparison. False for
+ * any other. */
 bool dwarf_stack_operate(struct dwarf_stack *stack, const Dwarf_Op *op);

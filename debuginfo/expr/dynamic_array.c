@@ -1,4 +1,5 @@
-/* Variable-length arrays, and Fortran's allocatable and assumed-shape ones. */
+/* Reads the bounds of variable-length arrays, and of Fortran's allocatable and assumed-shape
+ * arrays. */
 #include "debuginfo/expr/dynamic_array.h"
 
 #include <dwarf.h>
@@ -9,8 +10,9 @@
 struct source {
     struct context *context;
     struct loaded_module loaded;
-    const struct ir_node *descriptor; /* its address, or NULL */
-    const struct ir_node *zero;       /* that reads each bound, so that --follow sees them change */
+    const struct ir_node *descriptor; /* the address of the array's descriptor, or NULL */
+    const struct ir_node
+        *zero; /* always 0, but it reads each bound, so that --follow watches them */
 };
 
 static bool evaluate(const struct source *source, const struct ir_node *ir, uint64_t *value)
@@ -42,7 +44,8 @@ static bool read_now(struct bound_reader *reader, Dwarf_Attribute *bound, uint64
     return ir && evaluate(source, ir, value);
 }
 
-/* Until it is allocated, a descriptor holds nothing. An array of one element takes any index. */
+/* Stands in for the bounds of an array that is not allocated yet, whose descriptor holds none. It
+ * gives one element, for which any index is accepted. */
 static bool read_one(UNUSED struct bound_reader *reader, UNUSED Dwarf_Attribute *bound,
                      uint64_t *value)
 {

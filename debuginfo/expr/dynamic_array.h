@@ -1,12 +1,13 @@
-/* Arrays whose shape is known only while the program runs. */
+/* Handles arrays whose bounds are known only while the program runs. */
 #pragma once
 
 #include "debuginfo/expr/operand.h"
 
-/* Gives the operand the shape that it has now. One that Fortran reaches through a descriptor also
- * gets the address of its elements. */
+/* Gives the array operand the bounds that it has now. If it is a Fortran descriptor, the operand's
+ * address becomes that of the elements. */
 MUST_USE struct error *dynamic_array_resolve(struct context *context, struct operand *operand);
 
-/* The same for what a fetched pointer points to, as in `double a[n][m]`. Leaves any other alone. */
+/* Does the same for the array that a fetched pointer points to, as for a parameter `double
+ * a[n][m]`. Leaves any other operand alone. */
 MUST_USE struct error *dynamic_array_resolve_target(struct context *context,
                                                     struct operand *pointer);

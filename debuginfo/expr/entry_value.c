@@ -1,4 +1,5 @@
-/* Entry values, from the call sites that DWARF 5 (section 3.4) and gcc's DWARF 4 describe. */
+/* Evaluates DW_OP_entry_value from the caller's description of the call (DWARF 5, 3.4, and the GNU
+ * extension before it). */
 #include "debuginfo/expr/entry_value.h"
 
 #include <dwarf.h>
@@ -21,7 +22,8 @@ static bool evaluate(struct context *caller, Dwarf_Attribute *attribute, uint64_
     return !error;
 }
 
-/* A tail call leaves no frame, so the site may have called another function. */
+/* Whether the call site called this very function. It may have called another one, which made a
+ * tail call and so left no frame. */
 static bool has_called(struct context *caller, struct call_site *site, struct context *callee)
 {
     struct frame *frame = context_frame(callee);
@@ -35,7 +37,8 @@ static bool has_called(struct context *caller, struct call_site *site, struct co
            call_went_straight_to(caller->scope->space, caller->pc + 1, callee->pc);
 }
 
-/* Or this one, but with other arguments. */
+/* Whether the function can reach itself again through tail calls. Its arguments may then differ
+ * from those at the call site. */
 static bool may_have_come_back(struct context *callee)
 {
     static const bool answers[] = {false, true};

@@ -1,8 +1,8 @@
-/* Recovering an argument that the function has since overwritten, from its caller. */
+/* Recovers an argument that the function has since overwritten, from its caller. */
 #pragma once
 
 #include "debuginfo/expr/expr.h"
 
-/* What DWARF's `column` held when the scope's function was entered. False unless that is certain.
- */
+/* Finds the value that the register with DWARF number `column` had when the scope's function was
+ * entered. False unless the value is certain. */
 bool entry_value(const struct scope *scope, unsigned column, uint64_t *value);

@@ -1,4 +1,4 @@
-/* The value of a term, now. */
+/* Evaluates IR at once, against the registers and memory of a scope. */
 #include <inttypes.h>
 
 #include "debuginfo/expr/entry_value.h"
@@ -11,7 +11,7 @@ struct error *optimised_out(struct slice label)
 
 size_t scope_fp_register(const struct scope *scope, unsigned column, uint8_t bytes[FP_REGISTER_MAX])
 {
-    /* Nothing says where a call saved them. */
+    /* In an outer frame they are unknown, since the unwinders do not restore these registers. */
     if (!scope->fp_registers || scope->is_return_address)
         return 0;
     return scope->fp_registers->read(scope->fp_registers, column, bytes);

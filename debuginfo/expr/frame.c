@@ -1,4 +1,4 @@
-/* The scopes around a pc, and their variables. */
+/* Finds the DWARF scopes around a pc, and lists their variables. */
 #include "debuginfo/expr/frame.h"
 
 #include <dwarf.h>
@@ -66,8 +66,9 @@ static void add_variables(Dwarf_Die *scope, bool may_nest, UT_array *variables)
     }
 }
 
-/* An inlined or cloned copy leaves out statics and what was optimised away, and may list the rest
- * in any order. The abstract original has them all. */
+/* An inlined or cloned copy of a function leaves out its statics and the variables that were
+ * optimised away, and may list the rest in any order. So the list comes from the abstract origin,
+ * which has them all. */
 void frame_variables(Dwarf_Die *scope, UT_array *variables)
 {
     const size_t first = utarray_len(variables);

@@ -1,14 +1,14 @@
-/* The parameters and locals of the function at a context's pc. */
+/* Lists the parameters and local variables of the function at a context's pc. */
 #pragma once
 
 #include "debuginfo/expr/operand.h"
 
-/* The index of the function or inlined call that the scope at `index` is in, or else of the unit.
- */
+/* The index of the innermost function or inlined call at or outside the scope `index`. If there is
+ * none, the index of the unit. */
 size_t frame_function(struct frame *frame, size_t index);
 
 /* Appends (as Dwarf_Die) the named variables and parameters of one scope, in the source's order. */
 void frame_variables(Dwarf_Die *scope, UT_array *variables);
 
-/* As dwarf_location_of, for one of the frame or of its source file.  */
+/* Like dwarf_location_of, for a variable of the frame or of its source file. */
 struct operand frame_variable(struct context *context, Dwarf_Die *variable);

@@ -1,5 +1,5 @@
-/* From a name to an operand: what a hit supplies, then locals, then the file's own, then the rest.
- */
+/* Resolves a name to an operand. It tries the values of a hit, then local variables, then those of
+ * the source file, and then all modules. */
 #include "debuginfo/expr/lookup.h"
 
 #include <dwarf.h>
@@ -61,7 +61,8 @@ static bool find_enumerator(const struct context *context, const struct type *ty
     return false;
 }
 
-/* The program's copy of a library's variable may be described only by the library. */
+/* With a copy relocation, the variable is in the program, but only the library may have DWARF for
+ * it. */
 static bool describe_copy(struct address_space *space, const struct symbol *copy,
                           struct loaded_module *loaded, Dwarf_Die *variable)
 {
@@ -98,7 +99,8 @@ struct operand lookup_symbol(struct context *context, const struct symbol *symbo
         address_space_module_bias(context->scope->space, loaded.module, &loaded.bias) &&
         (search_symbol(symbol, loaded.bias, &variable) ||
          describe_copy(context->scope->space, symbol, &loaded, &variable))) {
-        /* clang may store a variable that has two values as a flag, and compute it from that. */
+        /* If a variable only ever has two values, clang may store a flag and describe how to
+         * compute the value from it. */
         if (!die_static_address(&variable, &address, &is_thread_local) &&
             die_first_address(&variable, &address))
             operand = dwarf_location_of(context, &loaded, &variable);
@@ -119,7 +121,9 @@ struct operand lookup_symbol(struct context *context, const struct symbol *symbo
     return operand;
 }
 
-/* A watch's hits happen anywhere, so the frame is the one that it was armed in. */
+/* Fixes a local variable to the frame in which the watch is armed, since a hit can happen in any
+ * function. A small parameter is replaced by its present value, and any other local by its present
+ * address. */
 static struct error *bind_to_frame(struct context *context, Dwarf_Die *variable,
                                    struct operand *operand)
 {
@@ -155,7 +159,8 @@ static bool has_value(Dwarf_Die *variable)
            dwarf_hasattr_integrate(variable, DW_AT_const_value);
 }
 
-/* Searches the scopes from `first` to `last`. Leaves `operand->type` NULL if it is not there. */
+/* Searches the scopes from `first` to `last`. Leaves `operand->type` NULL if the name is not
+ * there. */
 static struct error *find_local(struct context *context, size_t first, size_t last,
                                 struct slice name, struct operand *operand)
 {
@@ -188,7 +193,8 @@ static void find_own_member(struct context *context, size_t function, struct sli
         *operand = self;
 }
 
-/* gcc defines the variables of namespaces and classes at the top of the unit too. */
+/* Whether the variable belongs to a namespace or class. gcc defines those at the top level of the
+ * unit too. */
 static bool is_scoped(struct module *module, Dwarf_Die *variable)
 {
     AUTO_FREE char *name =
@@ -197,7 +203,7 @@ static bool is_scoped(struct module *module, Dwarf_Die *variable)
     return name && strstr(name, "::");
 }
 
-/* The variable of that name at the top of the source file that `function` is from. */
+/* Finds a top-level variable in the source file that `function` comes from. */
 static bool find_in_unit(struct module *module, Dwarf_Die *function, struct slice name,
                          Dwarf_Die *variable)
 {
@@ -227,7 +233,8 @@ static struct error *find_symbol(struct context *context, struct slice qualifier
     return NULL;
 }
 
-/* A global may have been moved by a copy relocation, and only its symbol says where to. */
+/* Finds a global through its symbol. A copy relocation may have moved it, and DWARF does not show
+ * that. */
 static bool find_exported(struct context *context, Dwarf_Die *variable, const char *name,
                           struct operand *operand)
 {
@@ -254,7 +261,8 @@ static bool find_exported(struct context *context, Dwarf_Die *variable, const ch
     return true;
 }
 
-/* clang only declares a class that a library defines, such as std::string. */
+/* clang only declares a class that a library defines, such as std::string. The variable's symbol
+ * still gives its size. */
 static void take_size_of_symbol(const struct context *context, struct operand *operand)
 {
     struct symbol symbol;
@@ -304,7 +312,7 @@ static struct error *find_described(struct context *context, const struct token 
     return NULL;
 }
 
-/* Inside a namespace or class, its own variables hide the global ones. */
+/* Searches the namespaces and classes around the function, whose variables hide the global ones. */
 static struct error *find_in_namespace(struct context *context, Dwarf_Die *function,
                                        const struct token *name, struct operand *operand)
 {
@@ -341,12 +349,14 @@ static struct error *find_nearby(struct context *context, const struct token *na
         *operand = lookup_defined(context, &variable, dwarf_diename(&variable));
         return NULL;
     }
-    /* The first instruction of a function may be one of a call that is inlined into it. */
+    /* The pc may be in a call that is inlined at the very start of a function. The user then means
+     * the locals of that outer function. */
     return find_local(context, function + 1, frame->count, name->name, operand);
 }
 
-/* Whether the program has a variable whose symbol only holds the name: `limit.2` from clang's LTO,
- * `main.limit`, `_ZN3net5limitE`. This is far quicker to tell than it is to read the DWARF. */
+/* Whether the program has a variable whose symbol contains the name in decorated form, such as
+ * `limit.2` from clang's LTO, `main.limit` or `_ZN3net5limitE`. This is much quicker than searching
+ * the DWARF. */
 static bool has_namesake(struct address_space *space, const char *name)
 {
     const size_t length = strlen(name);
@@ -364,8 +374,8 @@ static bool has_namesake(struct address_space *space, const char *name)
     return false;
 }
 
-/* The program's own enumerators and variables come before its libraries' functions, and before what
- * they keep hidden. */
+/* Searches the DWARF in the cases where that must win over a symbol. The program's own enumerators
+ * and variables come before the functions and local symbols of its libraries. */
 static struct error *find_before_symbols(struct context *context, const struct token *name,
                                          struct operand *operand)
 {
@@ -387,7 +397,8 @@ static struct error *find_before_symbols(struct context *context, const struct t
                : NULL;
 }
 
-/* Rust's thread_local! makes a scope of the name, and keeps the value somewhere inside that. */
+/* Rust's thread_local! turns the name into a scope, and keeps the value in a variable inside
+ * that. */
 static void find_rust_thread_local(struct context *context, struct token name,
                                    struct operand *operand)
 {
@@ -419,8 +430,8 @@ struct error *lookup_global(struct context *context, const struct token *name,
         operand->type ? NULL : find_symbol(context, name->qualifier, name->name, operand);
     if (!error)
         return NULL;
-    /* DWARF tells apart what the symbol table cannot: statics of functions, or after LTO, of files.
-     */
+    /* DWARF can tell apart what symbols cannot: the statics of different functions and, after LTO,
+     * those of different files. */
     TRY(find_described(context, name, SEEK_VARIABLE, true, &match, operand));
     if (error->code != ERROR_NOT_FOUND && !name->qualifier.length)
         return TAKE(error);

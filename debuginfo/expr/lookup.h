@@ -1,29 +1,29 @@
-/* What a name in an expression means. */
+/* Resolves the names in an expression: variables, registers, members and types. */
 #pragma once
 
 #include "debuginfo/expr/search.h"
 #include "debuginfo/syntax/parser.h"
 
-/* A variable, function or enumerator. */
+/* Finds a variable, a function or an enumerator. */
 MUST_USE struct error *lookup_name(struct context *context, const struct token *name,
                                    struct operand *operand);
-/* The same, but for what is local to the frame or comes with a hit. */
+/* Like lookup_name, but ignores local variables and the values of a hit. */
 MUST_USE struct error *lookup_global(struct context *context, const struct token *name,
                                      struct operand *operand);
-/* Never fails: a symbol that has no debug info is untyped bytes. */
+/* The operand for a symbol. If there is no debug info for it, it is untyped bytes. */
 struct operand lookup_symbol(struct context *context, const struct symbol *symbol);
-/* A variable at the top of the frame's source file, whose qualified name is `name`. */
+/* The operand for a top-level variable of the frame's source file. `name` is its qualified name. */
 struct operand lookup_defined(struct context *context, Dwarf_Die *variable, const char *name);
 MUST_USE struct error *lookup_register(const struct context *context, struct slice name,
                                        struct operand *operand);
-/* Makes `*operand` its member, through one pointer if it is one. */
+/* Replaces `*operand` with its member `name`. If it is a pointer, it is followed first. */
 MUST_USE struct error *lookup_member(struct context *context, struct slice name,
                                      struct operand *operand);
-/* As that, for one of the type's own list. */
+/* Replaces `*operand` with `member`, which must be one of its type's own members or bases. */
 MUST_USE struct error *lookup_listed_member(struct context *context, const struct member *member,
                                             struct operand *operand);
-/* `node` is any of the types' kinds. */
+/* Finds the type that a type node of the syntax tree names. */
 MUST_USE struct error *lookup_type(struct context *context, const struct node *node,
                                    const struct type **type);
-/* For struct type_names. */
+/* Whether `name` is a type. This is the callback of struct type_names. */
 bool lookup_is_type(void *context, const struct token *name);

@@ -1,4 +1,4 @@
-/* Members by name, through anonymous members and base classes. */
+/* Turns an operand into one of its members, going through anonymous members and base classes. */
 #include <dwarf.h>
 
 #include "base/text.h"

@@ -1,4 +1,4 @@
-/* What to watch: from text to bytes in the target, and from bytes back to a name. */
+/* Finds the bytes that a watch expression names, and the name of given bytes. */
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -29,8 +29,8 @@ static bool is_offset(const struct node *node)
            (slice_is(node->token.text, "+") || slice_is(node->token.text, "-"));
 }
 
-/* Makes `object` the given bytes of itself, with a type if they are exactly one member or element.
- * Appends the path to the innermost that holds them, and the offset into that. */
+/* Narrows `object` to `size` bytes at `offset`. It keeps a type only if they are exactly one member
+ * or element. Appends to `path` the innermost member that holds them, and any offset into that. */
 static void cut(const struct arch *arch, struct object *object, uint64_t offset, uint64_t size,
                 UT_string *path)
 {
@@ -50,7 +50,8 @@ static void cut(const struct arch *arch, struct object *object, uint64_t offset,
     object->type = NULL;
 }
 
-/* Without a size: the member that starts there, or else what an address would get. */
+/* The size to use if the user gave none: that of the member which starts at `offset`, or else what
+ * a plain address would get. */
 static uint64_t natural_size(const struct arch *arch, const struct object *whole, uint64_t offset)
 {
     struct object part;
@@ -69,7 +70,7 @@ static bool reads_memory(const struct ir_node *ir)
                   reads_memory(ir->c));
 }
 
-/* A computed pointer or number stands for what is at that address. */
+/* To watch a computed pointer or number means to watch the memory at that address. */
 static struct error *follow_value(struct context *context, struct operand *operand, bool has_size)
 {
     const struct type *type = operand->type;
@@ -85,7 +86,8 @@ static struct error *follow_value(struct context *context, struct operand *opera
     return NULL;
 }
 
-/* In `server+200`, the offset counts bytes. Sets `*offset` only if `node` has that form. */
+/* Splits an expression such as `server+200` into an object and an offset in bytes. Sets `*is_piece`
+ * only if it has that form. */
 static struct error *find_base(struct context *context, const struct node *node,
                                struct operand *base, uint64_t *offset, bool *is_piece)
 {
@@ -125,7 +127,8 @@ static struct error *find_operand(struct context *context, const struct node *ro
     return operand->value ? follow_value(context, operand, has_size) : NULL;
 }
 
-/* All of a variable that the compiler has shrunk to a flag is in its symbol. */
+/* If the compiler has shrunk a variable to a flag, DWARF describes only a computed value. Its
+ * symbol gives the bytes that can be watched. */
 static void prefer_symbol(struct context *context, const struct node *root, struct operand *operand)
 {
     AUTO_FREE char *name = xasprintf("%.*s", SLICE(root->text));
@@ -185,7 +188,8 @@ char *expr_name_object(struct address_space *space, struct object *object)
     AUTO(error_free) struct error *error = operand_locate(&context, &operand, &part);
     if (error)
         part = (struct object){symbol.address, .size = symbol.size};
-    /* Without what the compiler has added: count.0, limit.lto_priv.1. */
+    /* Prefer the name in DWARF, since the symbol has a suffix from the compiler, as in count.0 or
+     * limit.lto_priv.1. */
     const char *own = part.type && operand.label.start && strchr(symbol.name, '.')
                           ? operand.label.start
                           : symbol.name;

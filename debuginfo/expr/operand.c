@@ -1,4 +1,4 @@
-/* Operands: their parts, addresses and values. */
+/* Builds the IR for an operand's members, its address and its value. */
 #include "debuginfo/expr/operand.h"
 
 #include "base/text.h"
@@ -109,7 +109,7 @@ struct error *operand_address(const struct context *context, const struct operan
                      SLICE(operand->label), why);
 }
 
-/* How many bits the `size` bytes at `at` are above the low end of a number of `whole` bytes. */
+/* In a number of `whole` bytes, the bit position of the `size` bytes at offset `at`. */
 static unsigned shift_of(const struct context *context, uint64_t whole, uint64_t at, unsigned size)
 {
     return 8 * (context->arch->big_endian ? whole - at - size : at);
@@ -210,7 +210,8 @@ static struct error *load_scalar(const struct context *context, struct operand *
     return NULL;
 }
 
-/* The kind of number that all of a type is made of, or NULL. */
+/* If the type consists only of scalars of one kind and size, returns that scalar type. Otherwise
+ * NULL. */
 static const struct type *only_scalar(const struct type *type)
 {
     const struct type *common = NULL;
@@ -234,8 +235,8 @@ static const struct type *only_scalar(const struct type *type)
     return common;
 }
 
-/* A struct that holds one number or pointer and nothing else, such as an atomic, stands for that.
- */
+/* Treats a struct that holds nothing but one number or pointer, such as an atomic, as that
+ * value. */
 static void unwrap(struct operand *operand)
 {
     const struct type *scalar = operand->type->kind == TYPE_STRUCT && operand->size <= 8
@@ -246,7 +247,8 @@ static void unwrap(struct operand *operand)
         operand->type = scalar;
 }
 
-/* As a number, `old` or `new` of a large watch is the part that the hit touched. */
+/* When `old` or `new` of a large watch is used as a number, it means the part that the hit
+ * accessed. */
 static struct error *fetch_touched(const struct context *context, struct operand *operand)
 {
     const bool is_untyped = operand->type->is_signless;

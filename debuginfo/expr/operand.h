@@ -1,61 +1,67 @@
-/* What an expression stands for: a type, and where its bytes are or how its value is computed.
- * Making an operand reads nothing from the target. */
+/* An operand is the meaning of an expression: a type, and either where its bytes are or how its
+ * value is computed. Making one reads nothing from the target. All that it points to belongs to the
+ * context's pool. */
 #pragma once
 
 #include "debuginfo/ir/ir.h"
 #include "debuginfo/types/type.h"
 
-/* The function that a pc is in. */
+/* The DWARF scopes around a pc. */
 struct frame {
     struct loaded_module loaded;
-    uint64_t pc;  /* the file's own address; for an outer frame, inside the call */
+    uint64_t pc; /* an address in the file; for an outer frame, it is inside the call instruction */
     size_t count; /* 0 without debug info */
-    size_t first; /* where the chosen one of the inlined calls starts */
+    /* The first scope to use, after those that the scope's `inline_depth` leaves out. */
+    size_t first;
     Dwarf_Die scopes[MODULE_MAX_SCOPES];
 };
 
+/* When the resulting IR will be evaluated. */
 enum purpose {
     FOR_NOW,        /* evaluated at once */
     FOR_BREAKPOINT, /* evaluated at each arrival at `pc` */
     FOR_WATCH,      /* evaluated at each hit, wherever that is */
 };
 
+/* The state that is shared while one expression is analysed. */
 struct context {
     const struct scope *scope;
     const struct arch *arch;
-    UT_array *pool; /* owns the terms, and the types that expressions make */
+    UT_array *pool; /* owns the IR, and the types that expressions make */
     enum purpose purpose;
     uint64_t pc; /* 0 if there are no locals */
     const struct object *watched;
-    struct frame *frame; /* see context_frame */
+    struct frame *frame; /* caches the result of context_frame */
 };
 
-/* Its pc is that of the scope's registers. */
+/* Makes a context whose pc is that of the scope's registers. */
 struct context context_new(const struct scope *scope, UT_array *pool);
 NEVER_NULL struct frame *context_frame(struct context *context);
 
 enum piece_kind {
     PIECE_ABSENT,
-    PIECE_MEMORY,   /* at the address `ir` */
-    PIECE_WORD,     /* the low bytes of `ir` */
-    PIECE_REGISTER, /* DWARF's `column` */
+    PIECE_MEMORY,   /* in memory, at the address that `ir` computes */
+    PIECE_WORD,     /* a computed value: the low bytes of what `ir` computes */
+    PIECE_REGISTER, /* in the register with the DWARF number `column` */
     PIECE_BYTES,
     PIECE_OLD,
     PIECE_NEW,
 };
 
-/* An optimising compiler may spread one variable over several places. */
+/* One part of a variable. An optimising compiler may spread a variable over several places. */
 struct piece {
     enum piece_kind kind;
     uint64_t size;
     const struct ir_node *ir;
     unsigned column;
     const uint8_t *bytes;
-    const struct operand *pointee; /* what an absent pointer points to, if that is known */
+    /* For a pointer that is optimised out: what it points to, if that is known. */
+    const struct operand *pointee;
     const struct piece *next;
 };
 
-/* Makes `*at` count from the piece that holds that byte. NULL past the last. */
+/* Returns the piece that holds the byte at offset `*at`, and makes `*at` relative to that piece.
+ * NULL if it is past the last one. */
 const struct piece *piece_at(const struct piece *piece, uint64_t *at);
 
 struct operand {
@@ -65,7 +71,7 @@ struct operand {
     struct slice label;
     struct module *module; /* as in struct object */
 
-    /* One of these three is set. */
+    /* Exactly one of these three is set. */
     const struct ir_node *value;
     const struct ir_node *address;
     const struct piece *pieces;
@@ -85,27 +91,29 @@ struct operand operand_part(const struct context *context, const struct operand 
 const struct ir_node *operand_thread_pointer(const struct context *context, struct slice label);
 MUST_USE struct error *operand_address(const struct context *context, const struct operand *operand,
                                        const struct ir_node **address);
-/* Up to 8 of its bytes, as an unsigned number. */
+/* The `size` bytes at offset `at` of the operand, as an unsigned number. `size` is at most 8. */
 const struct ir_node *operand_word(const struct context *context, const struct operand *operand,
                                    uint64_t at, unsigned size);
 
-/* Makes it a computed number or pointer, as C does with an operator's operands. */
+/* Turns the operand into a value, as C does for the operands of an operator: a scalar is loaded,
+ * and an array becomes a pointer. */
 MUST_USE struct error *operand_fetch(const struct context *context, struct operand *operand);
-/* What a pointer that the compiler has done away with points to. False if it is no such one. */
+/* If the operand is a pointer that is optimised out, but whose target DWARF describes, replaces it
+ * with that target and returns true. */
 bool operand_follow_implicit(const struct context *context, struct operand *operand);
-/* What a pointer points to. */
+/* Replaces a pointer with the object that it points to. */
 MUST_USE struct error *operand_follow(struct context *context, struct operand *operand);
-/* A reference gives way to what it refers to, and an array gets the shape that it has now. */
+/* Replaces a reference with the object that it refers to, and gives an array its present bounds. */
 MUST_USE struct error *operand_resolve(struct context *context, struct operand *operand);
 
-/* "LABEL has the type T, PROBLEM". */
+/* Returns the error "LABEL has the type T, PROBLEM". */
 MUST_USE struct error *operand_misuse(const struct operand *operand, const char *problem);
 
-/* Reads it from `scope`, and appends it as value_format would. */
+/* Reads the operand from `scope`, and appends its text as value_format would. */
 MUST_USE struct error *operand_format(const struct scope *scope, const struct operand *operand,
                                       UT_string *out);
 /* The variant that a Rust enum holds now, or NULL. */
 const struct member *operand_variant(const struct scope *scope, const struct operand *operand);
-/* Where its bytes are now. The object's type outlives the context. */
+/* Computes where the operand's bytes are now. The object's type outlives the context. */
 MUST_USE struct error *operand_locate(const struct context *context, const struct operand *operand,
                                       struct object *object);

@@ -1,4 +1,5 @@
-/* Finding variables, enumerators and types by name, and variables by address. */
+/* Searches the debug info for variables, enumerators and types by name, and for variables by
+ * address. */
 #include "debuginfo/expr/search.h"
 
 #include <dwarf.h>
@@ -13,8 +14,9 @@ enum { MAX_CHOICES = 8 };
 
 struct candidate {
     struct match match;
-    unsigned distance;    /* from the place that the name is used in */
-    uint64_t identity[2]; /* one thing is described again in every unit that uses it */
+    unsigned distance; /* lower means closer to where the name is used */
+    /* Tells duplicates apart, since every unit that uses a thing describes it again. */
+    uint64_t identity[2];
 };
 
 struct search {
@@ -22,13 +24,13 @@ struct search {
     const struct query *query;
     struct scoped_name name;
     const char *qualifier;
-    const char *function; /* that the name is used in, or "" */
-    const Dwarf_CU *home; /* the unit of that, or of the watched object's type */
+    const char *function; /* the function in which the name is used, or "" */
+    const Dwarf_CU *home; /* the unit of that function, or of the watched object's type */
     struct candidate best[MAX_CHOICES];
     size_t count;
 };
 
-/* The debug files of these are large, and their private names are seldom what a user means. */
+/* System libraries have large debug files, and users seldom mean their private names. */
 static bool is_system_library(const struct module *module)
 {
     const char *path = module_path(module);
@@ -36,7 +38,8 @@ static bool is_system_library(const struct module *module)
     return !strncmp(path, "/usr/lib", strlen("/usr/lib")) || !strncmp(path, "/lib", strlen("/lib"));
 }
 
-/* The module of the code or object in question, then the others. The caller frees it. */
+/* Lists the module of the current code or watched object first, and then the others. System
+ * libraries are included only with `all`. The caller frees the list. */
 static UT_array *modules_to_search(struct context *context, bool all)
 {
     const struct module *home = context_frame(context)->loaded.module
@@ -105,7 +108,8 @@ static void identify(const struct entry *entry, enum sought sought, struct candi
         die_number(&die, DW_AT_byte_size, &candidate->identity[0]);
         die_number(&die, DW_AT_decl_line, &candidate->identity[1]);
     } else {
-        candidate->match.standing = IS_OPTIMISED_OUT; /* it will do if no unit says more */
+        /* Only a declaration, which is used if no unit has the definition. */
+        candidate->match.standing = IS_OPTIMISED_OUT;
     }
 }
 
@@ -239,8 +243,9 @@ static bool has_size(struct name_index *name_index, Dwarf_Die *variable, uint64_
     return type_of(name_index, variable)->size == size;
 }
 
-/* No table leads from a variable's address to its unit. But any unit that uses a global declares
- * it, so the search can often end long before the unit that defines it. */
+/* Whether the entry describes the symbol. DWARF has no index from a variable's address to its unit.
+ * But every unit that uses a global declares it, so accepting a declaration often ends the search
+ * early. */
 static bool describes(struct name_index *name_index, const struct entry *entry,
                       const struct symbol *symbol, uint64_t address)
 {

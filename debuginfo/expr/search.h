@@ -1,4 +1,5 @@
-/* Searches of the debug info of a whole space. Each reads no further than it has to. */
+/* Searches the debug info of all modules in an address space. Each search reads only as much as it
+ * needs. */
 #pragma once
 
 #include "debuginfo/address_space/symbols.h"
@@ -11,28 +12,30 @@ struct query {
     enum sought sought;
     struct slice qualifier, name; /* as in a token. The name may leave out outer scopes. */
     struct slice keyword;         /* as in a node */
-    bool is_thorough; /* also inside functions; for types and enumerators, also in the system's
-                         libraries */
+    /* Also search inside functions and, for types and enumerators, in system libraries. */
+    bool is_thorough;
 };
 
-/* From the best to the worst. */
+/* How useful a match is, from best to worst. */
 enum standing { IS_USABLE, IS_OPTIMISED_OUT, IS_LOCAL, IS_MISSING };
 
 struct match {
     enum standing standing;
     struct loaded_module loaded;
     Dwarf_Die die;
-    int depth; /* how many scopes it shares with the function; -1 if the compiler would not see it
-                */
+    /* How many scopes it shares with the current function; -1 if it is not visible from there. */
+    int depth;
 };
 
-/* Fails only if several are equally good, and lists them. */
+/* Finds the best match. If there is none, its standing is IS_MISSING. It fails only if several are
+ * equally good, and the error lists them. */
 MUST_USE struct error *search_name(struct context *context, const struct query *query,
                                    struct match *match);
-/* Offers the program's names of that kind. */
+/* Offers every name of that kind in the program to `near`. */
 void search_near_names(struct context *context, enum sought sought, struct near_matches *near);
 
-/* The variable that a symbol is, or that it is the start of. */
+/* Finds the DIE of the variable that starts at a symbol. */
 bool search_symbol(const struct symbol *symbol, uint64_t bias, Dwarf_Die *variable);
-/* The definition, in any module, of a struct that is only declared; or else `type` itself. */
+/* If `type` is a struct that is only declared, returns its definition from any module. Otherwise,
+ * or if there is none, returns `type`. */
 const struct type *search_definition(struct context *context, const struct type *type);

@@ -1,4 +1,4 @@
-/* Gives each node of a syntax tree its meaning. */
+/* Semantic analysis: turns each node of a syntax tree into an operand. */
 #include "debuginfo/expr/sema.h"
 
 #include <inttypes.h>
@@ -23,7 +23,8 @@ struct error *sema_value(struct context *context, const struct node *node, struc
     return operand_fetch(context, operand);
 }
 
-/* Compilers call a function's static `count.0` or `main.count`, and that is what nm shows. */
+/* A function's static variable has a symbol such as `count.0` or `main.count`. Users copy that from
+ * nm, and it parses as a member access. */
 static bool find_dotted_symbol(struct context *context, const struct node *node,
                                struct operand *operand)
 {
@@ -50,7 +51,7 @@ static struct error *check_index(const struct operand *array, int64_t index)
 {
     const struct type *type = array->type;
 
-    /* An array of one element at the end of a struct stands for any number. */
+    /* Older code declares a flexible array with one element, so any index is allowed there. */
     if (type->count <= 1 || (uint64_t)index < type->count)
         return NULL;
     if (type->rank)

@@ -1,4 +1,4 @@
-/* The messages for a name that was not found. */
+/* Builds the error message for a name that was not found, with suggestions. */
 #include "debuginfo/expr/suggest.h"
 
 #include <dwarf.h>
@@ -33,7 +33,7 @@ static bool is_good_stop(struct context *context, struct match *local, Dwarf_Die
     return first && is_readable_at(local, block, *first - local->loaded.bias);
 }
 
-/* A FILE:LINE at which the local can be read, or NULL. */
+/* Returns a FILE:LINE at which the local variable can be read, or NULL. The caller frees it. */
 static char *find_line(struct context *context, struct match *local, Dwarf_Die *block)
 {
     Dwarf_Addr base, start, end;

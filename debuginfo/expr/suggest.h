@@ -1,9 +1,9 @@
-/* Why a name means nothing here, and what to write instead. */
+/* Explains why a name was not found, and suggests what to write instead. */
 #pragma once
 
 #include "debuginfo/expr/search.h"
 
-/* `match` is the best that a search for a variable found. Takes `absence`, the failure of a search
- * for a symbol. */
+/* Returns the error for `name`. `match` is the best result of the search in the debug info.
+ * `absence` is the error from the search for a symbol, and is taken over. */
 MUST_USE struct error *suggest_name(struct context *context, const struct token *name,
                                     struct match *match, struct error *absence);

@@ -1,16 +1,17 @@
-/* Thread-local storage. The ABI places the executable's block. The dynamic linker places those of
- * libraries, and glibc describes its own records in symbols that are meant for debuggers. */
+/* Finds thread-local variables. The ABI fixes where the executable's TLS block is. The dynamic
+ * linker places the blocks of libraries, and glibc exports symbols that tell debuggers how to read
+ * its records of them. */
 #include "debuginfo/expr/tls.h"
 
 #include "debuginfo/address_space/link_map.h"
 #include "debuginfo/address_space/symbols.h"
 
-/* The words for each module in a thread's vector of blocks. */
+/* The number of words for each module in a thread's dynamic thread vector (DTV). */
 enum { VECTOR_ENTRY = 2 };
 
 uint64_t tls_executable_offset(const struct arch *arch, const struct tls_segment *segment)
 {
-    /* The block is as far from a multiple of its alignment as it is in the file. */
+    /* The block's address has the same remainder modulo its alignment as in the file. */
     const uint64_t mask = segment->alignment - 1, start = arch->tls.control_block;
 
     if (arch->tls.is_below)
@@ -52,7 +53,8 @@ static bool find_link_map(const struct context *context, uint64_t bias, uint64_t
     return false;
 }
 
-/* A description is three 32-bit numbers: a size in bits, a count and an offset. */
+/* Reads a field of struct link_map. glibc describes each field by three 32-bit numbers: its size in
+ * bits, a count, and its offset. */
 static bool read_field(const struct context *context, uint64_t map,
                        const struct symbol *description, uint64_t *value)
 {
@@ -62,7 +64,8 @@ static bool read_field(const struct context *context, uint64_t map,
            read_number(context, map + offset, context->arch->word_size, value);
 }
 
-/* Until a thread first uses the block, its entry is -1, or missing, or that of a closed library. */
+/* Builds IR that reads a block's address from the DTV. Until the thread first uses the block, its
+ * entry is -1 or missing, or is left over from a closed library. */
 static const struct ir_node *allocated_block(const struct context *context, uint64_t id,
                                              struct slice label)
 {
@@ -103,7 +106,8 @@ static const struct ir_node *library_block(const struct context *context,
     const bool is_listed = find_link_map(context, loaded->bias, &map) &&
                            read_field(context, map, &offset_field, &offset) &&
                            read_field(context, map, &id_field, &id) && id;
-    /* "None yet" and "never" are -1 and -2, or 0 and -1 where no block can be at 0. */
+    /* Two special offsets mean "not placed yet" and "never placed". They are 0 and -1 on
+     * architectures where no block can be at offset 0, and otherwise -1 and -2. */
     const int64_t least = context->arch->tls.is_below || context->arch->tls.control_block;
     if (is_listed && sign_extend(offset, 8 * context->arch->word_size) >= least)
         return ir_constant(context->pool, context->arch->tls.is_below

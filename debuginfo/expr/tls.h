@@ -1,10 +1,10 @@
-/* Where thread-local variables are. */
+/* Finds the addresses of thread-local variables. */
 #pragma once
 
 #include "debuginfo/expr/operand.h"
 
-/* The variable at `offset` in a module's block. It has `is_thread_local` set unless the block is
- * known to be allocated for each thread separately, as after dlopen. */
+/* The operand for the variable at `offset` in a module's TLS block. It has `is_thread_local` set,
+ * unless the block is allocated separately for each thread, as after dlopen. */
 struct operand tls_operand(const struct context *context, const struct loaded_module *loaded,
                            uint64_t offset, const struct type *type, struct slice label);
 

@@ -1,4 +1,5 @@
-/* The types that casts name. C's own, and those of <stdint.h>, need no debug info. */
+/* Resolves the type that a cast or sizeof names. C's basic types and those of <stdint.h> need no
+ * debug info. */
 #include "debuginfo/expr/lookup.h"
 
 static const char *find_word(struct slice words, const char *word)

@@ -1,4 +1,4 @@
-/* What to write, and where, to give a variable a new value. */
+/* Works out which bytes to write, and where, to give a variable a new value. */
 #include "debuginfo/expr/cast.h"
 #include "debuginfo/expr/sema.h"
 #include "debuginfo/inspect/inspection.h"
@@ -46,7 +46,7 @@ static struct error *encode_number(struct context *context, const struct operand
     return NULL;
 }
 
-/* Widens the assignment to all of the register, whose other bytes stay as they are. */
+/* Turns the assignment into one of the whole register, whose other bytes keep their values. */
 static struct error *place_in_register(const struct context *context, const struct operand *target,
                                        struct assignment *assignment)
 {

@@ -1,9 +1,9 @@
-/* An operand's value as text, read from the target now. */
+/* Reads an operand from the target, and formats its value. */
 #include <inttypes.h>
 
 #include "debuginfo/expr/operand.h"
 
-/* More bytes than a value's text has room for. */
+/* The text of a value is cut off before it could show this many bytes. */
 enum { READ_MAX = 4096 };
 
 struct contents {
@@ -35,7 +35,8 @@ static struct error *read_word(const struct context *context, const struct ir_no
     return NULL;
 }
 
-/* Fails only if no byte can be had. */
+/* Reads a value that is spread over pieces, and marks the bytes that are optimised out. A struct or
+ * array fails only if all its bytes are. */
 static struct error *read_pieces(const struct context *context, const struct operand *operand,
                                  size_t size, struct contents *contents)
 {

@@ -1,18 +1,18 @@
-/* Browsing the variables of one frame of a stopped thread, as a debugger's window does. */
+/* Browses the variables of one frame of a stopped thread, for the variables window of an IDE. */
 #pragma once
 
 #include <utstring.h>
 
 #include "debuginfo/expr/expr.h"
 
-/* It owns the variables that it gives, and is good until the thread runs. */
+/* An inspection owns the variables that it returns. It is valid until the thread runs again. */
 struct inspection;
 struct operand;
 
 struct variable {
     struct inspection *inspection;
-    const char *name;       /* printable */
-    const char *expression; /* that names it in this frame; NULL if none does */
+    const char *name;       /* escaped for display */
+    const char *expression; /* an expression for it in this frame, or NULL if there is none */
     const struct type *type;
     const struct operand *operand;
     const struct variable *outer; /* for a base class or an anonymous member: what it is part of */
@@ -20,41 +20,46 @@ struct variable {
 
 enum variable_group { GROUP_ARGUMENTS, GROUP_LOCALS, GROUP_GLOBALS, GROUP_REGISTERS, GROUP_COUNT };
 
-/* Copies the scope, but not what that points to. */
+/* Copies the scope, but not what the scope points to, which must outlive the inspection. */
 NEVER_NULL struct inspection *inspection_new(const struct scope *scope);
 void inspection_free(struct inspection *inspection);
 DEFINE_CLEANUP(struct inspection *, inspection_free)
 
-/* Appends each (as const struct variable *). The globals are those of the frame's source file. */
+/* Appends (as const struct variable *) the variables of a group. The globals are those of the
+ * frame's source file. */
 void inspection_list(struct inspection *inspection, enum variable_group group, UT_array *variables);
 MUST_USE struct error *inspection_evaluate(struct inspection *inspection, const char *text,
                                            const struct variable **variable);
 MUST_USE struct error *inspection_test(struct inspection *inspection, const char *condition,
                                        bool *holds);
 
-/* As value_format, and what a string pointer or function pointer points to. */
+/* Appends the value as value_format does, followed by the string or the symbol that a pointer
+ * points to. */
 MUST_USE struct error *variable_format(const struct variable *variable, bool in_hex,
                                        UT_string *out);
 
-/* Elements, members, or what a pointer points to. `*is_array` says that they are elements. */
+/* The children are an array's elements, a struct's members, or what a pointer points to. Sets
+ * `*is_array` if they are elements. */
 uint64_t variable_child_count(const struct variable *variable, bool *is_array);
 NEVER_NULL const struct variable *variable_child(const struct variable *variable, uint64_t index);
 
-/* Its bytes in the target, with an absolute address even for a thread-local. */
+/* Finds the variable's bytes in the target. The address is absolute, even for a thread-local. */
 MUST_USE struct error *variable_object(const struct variable *variable, struct object *object);
-/* What a pointer points to; for anything else, where it is. */
+/* For a pointer, finds the address that it holds. For anything else, finds its own address. */
 bool variable_memory(const struct variable *variable, uint64_t *address);
 
 enum { ASSIGNMENT_MAX = 4096 };
 
-/* What to write to the target. */
+/* A write to the target's memory or registers. */
 struct assignment {
     enum { ASSIGN_MEMORY, ASSIGN_REGISTER, ASSIGN_FP_REGISTER } kind;
     uint64_t where; /* an address, an index into the architecture's registers, or a DWARF column */
-    uint8_t bytes[ASSIGNMENT_MAX]; /* in the target's order; all of a register */
+    /* In the target's byte order; for a register, all of its bytes. */
+    uint8_t bytes[ASSIGNMENT_MAX];
     size_t size;
 };
 
-/* Works out how to give it the value of `text`. */
+/* Works out what to write so that the variable gets the value of the expression `text`. It writes
+ * nothing itself. */
 MUST_USE struct error *variable_assign(const struct variable *variable, const char *text,
                                        struct assignment *assignment);

@@ -1,4 +1,4 @@
-/* The variables of a frame, by group or by expression. */
+/* Lists the variables of a frame by group, and evaluates expressions in it. */
 #include "debuginfo/inspect/inspection.h"
 
 #include <dwarf.h>
@@ -57,7 +57,8 @@ static void add(UT_array *variables, const struct variable *variable)
     array_push(variables, &variable);
 }
 
-/* Inner blocks come first. A variable that one of theirs hides is marked with its line. */
+/* Lists inner blocks first. If a variable is hidden by an inner one of the same name, its line is
+ * added to its name. */
 static void list_locals(struct inspection *inspection, int tag, UT_array *variables)
 {
     struct frame *frame = context_frame(&inspection->context);
@@ -70,7 +71,8 @@ static void list_locals(struct inspection *inspection, int tag, UT_array *variab
         const char *name = dwarf_diename(die);
         int line = 0;
 
-        /* Compilers add __func__, the length of a variable-length array and the like. */
+        /* Skip what the compiler has added, such as __func__ and the length of a variable-length
+         * array. */
         if (dwarf_tag(die) != tag ||
             (tag == DW_TAG_variable && dwarf_hasattr_integrate(die, DW_AT_artificial)))
             continue;

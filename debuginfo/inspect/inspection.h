@@ -1,4 +1,4 @@
-/* What the files behind debuginfo/inspect/inspect.h share. */
+/* Declarations that only the files behind inspect.h need. */
 #pragma once
 
 #include "debuginfo/expr/operand.h"
@@ -9,6 +9,6 @@ struct inspection {
     struct context context;
 };
 
-/* Takes over `expression`, which may be NULL. */
+/* Makes a variable that the inspection owns. Takes over `expression`, which may be NULL. */
 NEVER_NULL struct variable *variable_new(struct inspection *inspection, const char *name,
                                          char *expression, struct operand operand);

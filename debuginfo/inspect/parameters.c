@@ -1,4 +1,4 @@
-/* A function's arguments, for each hit of a breakpoint. */
+/* Formats a function's arguments at each hit of a breakpoint. */
 #include <dwarf.h>
 
 #include "base/text.h"
@@ -6,7 +6,8 @@
 
 struct parameters {
     uint64_t
-        bias; /* the terms hold addresses, and a forked or restarted process may have another */
+        /* The IR holds absolute addresses, so it is rebuilt for a process with another bias. */
+        bias;
     size_t count;
     struct operand operands[];
 };

@@ -1,4 +1,4 @@
-/* A variable's text, its children and its place. */
+/* Formats a variable for an IDE, lists its children, and finds its address. */
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -31,7 +31,7 @@ static bool is_character(const struct type *type)
     return type->size == 1 && (type->kind == TYPE_CHARACTER || type->kind == TYPE_INTEGER);
 }
 
-/* Up to its NUL, unless `length` is given. */
+/* Appends the string at `address`. It ends at its NUL, unless `length` is given. */
 static void append_string(const struct inspection *inspection, uint64_t address,
                           const uint64_t *length, UT_string *out)
 {
@@ -50,7 +50,8 @@ static void append_string(const struct inspection *inspection, uint64_t address,
         utstring_printf(out, "...");
 }
 
-/* libstdc++'s std::string. False, with nothing appended, for anything else. */
+/* Appends the text of libstdc++'s std::string. For any other type it appends nothing, and returns
+ * false. */
 static bool append_string_class(const struct variable *variable, UT_string *out)
 {
     struct inspection *inspection = variable->inspection;
@@ -117,7 +118,8 @@ struct error *variable_format(const struct variable *variable, bool in_hex, UT_s
     return NULL;
 }
 
-/* What its children are parts of. False if it is a pointer to nothing that can be shown. */
+/* Finds the object whose members are the variable's children: the variable itself, or what it
+ * points to. False for a pointer to nothing that can be shown. */
 static bool find_whole(const struct variable *variable, struct operand *whole)
 {
     uint64_t address;
@@ -129,7 +131,8 @@ static bool find_whole(const struct variable *variable, struct operand *whole)
         return whole->size;
     if (!is_valid_pointer(variable, &address))
         return false;
-    /* A list that is opened node by node would otherwise be read again from its head each time. */
+    /* Use the address as a constant. Otherwise each node of a linked list would be found by reading
+     * the list again from its head. */
     *whole = operand_at(type_target(whole->type),
                         ir_constant(variable->inspection->context.pool, address));
     if (whole->type->is_incomplete && whole->type->name_index)
@@ -143,7 +146,8 @@ static bool is_shown(const struct member *member)
            (member->name || !member->type->is_empty);
 }
 
-/* The member that is shown at `index`, or NULL. Sets `*count` to the number before it. */
+/* The member that is shown as child number `index`, or NULL. Sets `*count` to the number of
+ * children that it has passed. */
 static const struct member *shown_member(const struct variable *variable,
                                          const struct operand *whole, uint64_t index,
                                          uint64_t *count)

@@ -1,4 +1,4 @@
-/* From a term to a condition's bytecode. */
+/* Translates IR to the bytecode of a condition. */
 #include "debuginfo/ir/ir.h"
 
 static struct error *emit(const struct ir_node *ir, unsigned depth, struct condition *condition);

@@ -1,9 +1,10 @@
-/* Making terms. Bytecode is short, so whatever can be worked out now is. */
+/* Builds IR nodes. A condition's bytecode must be short, so they are simplified as they are
+ * built. */
 #include "debuginfo/ir/ir.h"
 
 #include "arch/condition_operators.h"
 
-/* DWARF can use a term twice, so a short expression can stand for an enormous tree. */
+/* DWARF can use a value twice, so a short expression can stand for an enormous tree. */
 enum { MAX_WEIGHT = 4 * EXPR_MAX_LENGTH };
 
 static uint64_t double_to_integer(double value)
@@ -58,7 +59,7 @@ static bool is_operator(unsigned opcode)
     return (opcode > OP_LOAD && opcode < OP_SWAP) || opcode >= IR_SIGNED_TO_DOUBLE;
 }
 
-/* How many low bits can be set in it. */
+/* An upper bound on the number of significant bits in the value. */
 static unsigned width(const struct ir_node *ir)
 {
     const unsigned opcode = ir->insn.opcode;
@@ -90,14 +91,14 @@ static bool leaves_unchanged(const struct ir_node *ir)
     case OP_MULTIPLY:
     case OP_DIVIDE_SIGNED:
         return has_constant && ir->b->insn.operand == 1;
-    case IR_FOLLOWED: /* as in offsetof */
+    case IR_FOLLOWED: /* a constant null pointer is allowed, as in offsetof */
         return ir_is_constant(ir->a);
     default:
         return false;
     }
 }
 
-/* NULL if there is nothing simpler. */
+/* Returns a simpler node with the same value, or NULL if there is none. */
 static const struct ir_node *simplify(UT_array *pool, const struct ir_node *ir)
 {
     const unsigned opcode = ir->insn.opcode;

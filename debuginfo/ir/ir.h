@@ -1,25 +1,28 @@
-/* Terms: how to compute one 64-bit word from a target's state. C expressions and DWARF locations
- * both become terms, which are then evaluated at once or emitted as a condition's bytecode.
- * An integer is extended as its type says; a floating-point value is the bits of a double. */
+/* The intermediate representation (IR): a tree that computes one 64-bit word from the target's
+ * state. Both C expressions and DWARF locations are translated to it. It is then either evaluated
+ * at once or emitted as a condition's bytecode.
+ *
+ * An integer is sign- or zero-extended according to its type, and a floating-point value is the
+ * bits of a double. Nodes never change, and belong to the pool that they were made in. */
 #pragma once
 
 #include "debuginfo/expr/expr.h"
 #include "debuginfo/syntax/lexer.h"
 #include "debuginfo/types/pool.h"
 
-/* A term's operation is one of the bytecode's, or one of these. */
+/* A node's opcode is one of the bytecode's, or one of these. */
 enum {
     IR_CHOICE = OP_COUNT, /* a ? b : c */
     IR_FOLLOWED,          /* a, which is a pointer that must not be null */
-    IR_UNTRACKED,         /* a, whose loads are left out of a trail */
+    IR_UNTRACKED,         /* a, but its loads are not listed in an object's `pointers` */
     IR_FAILURE,           /* has no value; `label` says why */
-    /* The bytecode has none of what follows. */
-    IR_FP_REGISTER, /* `size` bytes at offset `a` of DWARF column `operand` */
-    IR_ENTRY_VALUE, /* what column `operand` held when the function was entered */
+    /* The bytecode cannot express the following ones. */
+    IR_FP_REGISTER, /* `size` bytes at offset `a` of the DWARF register `operand` */
+    IR_ENTRY_VALUE, /* what the DWARF register `operand` held when the function was entered */
     IR_SIGNED_TO_DOUBLE,
     IR_UNSIGNED_TO_DOUBLE,
     IR_DOUBLE_TO_INTEGER,
-    IR_NARROW_FLOAT, /* the bits of a double, to those of a float */
+    IR_NARROW_FLOAT, /* converts the bits of a double to those of a float */
     IR_ADD_DOUBLE,
     IR_SUBTRACT_DOUBLE,
     IR_MULTIPLY_DOUBLE,
@@ -30,10 +33,10 @@ struct ir_node {
     struct condition_insn insn;
     const struct ir_node *a, *b, *c;
     struct slice label; /* what the source calls it, for messages */
-    unsigned weight;    /* how many terms an evaluation may visit */
+    unsigned weight;    /* how many nodes an evaluation may visit */
 };
 
-/* Folds what is constant. The other constructors are short for this one. */
+/* Makes a node, and folds constants. The other constructors are shorthands for this one. */
 const struct ir_node *ir_new(UT_array *pool, struct ir_node ir);
 const struct ir_node *ir_constant(UT_array *pool, uint64_t value);
 const struct ir_node *ir_leaf(UT_array *pool, unsigned opcode, uint64_t operand,
@@ -43,7 +46,7 @@ const struct ir_node *ir_load(UT_array *pool, const struct ir_node *address, uns
 const struct ir_node *ir_unary(UT_array *pool, unsigned opcode, const struct ir_node *a);
 const struct ir_node *ir_binary(UT_array *pool, unsigned opcode, const struct ir_node *a,
                                 const struct ir_node *b);
-/* With a constant for `b`. */
+/* A binary operation whose second operand is a constant. */
 const struct ir_node *ir_apply(UT_array *pool, unsigned opcode, const struct ir_node *a,
                                uint64_t b);
 const struct ir_node *ir_extend(UT_array *pool, const struct ir_node *a, unsigned bits,
@@ -77,16 +80,19 @@ static inline double bits_double(uint64_t bits)
         .real;
 }
 
-/* What an operator makes of the values of `a` and `b`. False for a division by zero. */
+/* Applies an operator to two values. False for a division by zero. */
 bool ir_compute(const struct condition_insn *insn, uint64_t a, uint64_t b, uint64_t *result);
 
-/* Each load is added to `trail->pointers`, unless `trail` is NULL. */
+/* Evaluates the tree now. If `trail` is not NULL, the address of each load is added to its
+ * `pointers`. */
 MUST_USE struct error *ir_evaluate(const struct scope *scope, const struct ir_node *ir,
                                    struct object *trail, uint64_t *value);
+/* Replaces the condition's code with that of the tree. Fails if the bytecode cannot express it. */
 MUST_USE struct error *ir_emit(const struct ir_node *ir, struct condition *condition);
 
-/* ERROR_UNAVAILABLE: "LABEL is optimised out here". */
+/* Returns the ERROR_UNAVAILABLE "LABEL is optimised out here". */
 MUST_USE struct error *optimised_out(struct slice label);
-/* A register of the stopped thread that is not a general one. Returns its size, or 0. */
+/* Reads a floating-point or vector register of the stopped thread. Returns its size, or 0 if it is
+ * unknown. */
 size_t scope_fp_register(const struct scope *scope, unsigned column,
                          uint8_t bytes[FP_REGISTER_MAX]);

@@ -1,5 +1,6 @@
-/* Demangling. It stands alone because libiberty has its own xcalloc and xmemdup: its header cannot
- * be included beside base/memory.h, and cplus_demangle would link them in. */
+/* Demangles C++ and Rust names with libiberty. This needs a file of its own because libiberty
+ * declares its own xcalloc and xmemdup: its header conflicts with base/memory.h, and calling
+ * cplus_demangle would link those functions in. */
 #include <libiberty/demangle.h>
 
 #include "debuginfo/names/names.h"
@@ -8,7 +9,7 @@ char *name_demangle(const char *name, bool with_parameters)
 {
     if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
         return NULL;
-    /* Rust's older scheme is also valid C++, so it is tried first. */
+    /* A name in Rust's older mangling scheme is also a valid C++ name, so Rust is tried first. */
     char *rust = rust_demangle(name, DMGL_NO_OPTS);
     return rust ? rust
                 : cplus_demangle_v3(name, DMGL_ANSI |

@@ -1,4 +1,4 @@
-/* Names and paths as people type them, and near matches for a misspelt name. */
+/* Compares names and paths as people type them, and suggests corrections for a misspelt name. */
 #include "debuginfo/names/names.h"
 
 #include <ctype.h>
@@ -41,7 +41,8 @@ static bool same_letter(char a, char b)
     return tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
-/* Insertions, deletions, changes and swaps of neighbours; FAR once there are more than `limit`. */
+/* The number of insertions, deletions, substitutions and swaps of adjacent letters that turn `a`
+ * into `b`. Returns FAR if that is more than `limit`. */
 static unsigned edit_distance(const char *a, size_t a_length, const char *b, size_t b_length,
                               unsigned limit)
 {
@@ -90,7 +91,8 @@ bool name_is_slip(const char *typed, const char *name)
            strcmp(typed, name) != 0 && same_digits(typed, name);
 }
 
-/* Misspellings come first, then names of which the wanted one is a part. */
+/* Ranks a suggestion; lower is better. Misspellings rank before names that merely contain
+ * `wanted`. */
 static unsigned distance(const char *wanted, const char *name)
 {
     const size_t wanted_length = strlen(wanted), length = strlen(name);

@@ -1,4 +1,4 @@
-/* Comparing names that have scopes. */
+/* Parses and compares qualified names of C++, Rust and Fortran. */
 #include "debuginfo/names/scoped_name.h"
 
 #include <ctype.h>
@@ -17,7 +17,7 @@ static const char *skip_spaces(const char *at)
     return at + strspn(at, " \t");
 }
 
-/* Past the bracket that closes the one at `at`. */
+/* Returns the position after the bracket that closes the one at `at`. */
 static const char *skip_brackets(const char *at)
 {
     int depth = 0;
@@ -48,12 +48,12 @@ static const char *skip_word(const char *at)
     return at;
 }
 
-/* Returns what follows the part. */
+/* Reads one component of a name, and returns the position after it. */
 static const char *read_part(const char *at, struct name_part *part)
 {
     *part = (struct name_part){.word = {at, skip_word(at)}};
     for (at = part->word.end; *at && !starts_with(at, " as ");) {
-        /* Rust writes the arguments of a function after a :: of their own. */
+        /* Rust puts :: before a function's generic arguments, as in parse::<u8>. */
         if (starts_with(at, "::<") && !starts_with(at, "::<impl "))
             at += 2;
         if (starts_with(at, "::") || *at == '>')
@@ -74,7 +74,8 @@ void scoped_name_parse(const char *text, struct scoped_name *name)
 
     name->is_rooted = starts_with(at, "::");
     name->count = 0;
-    /* Rust's <Type as Trait>::method has the scopes of both. */
+    /* Rust's <Type as Trait>::method is taken to be in the scopes of both the type and the
+     * trait. */
     at += name->is_rooted ? 2 : strspn(at, "<");
     do {
         while (starts_with(at = skip_spaces(at), anonymous))
@@ -100,8 +101,8 @@ static void append_modifiers(unsigned counts[MODIFIER_COUNT], UT_string *out)
             utstring_printf(out, " %s", modifiers[i]);
 }
 
-/* gcc, clang and the demangler each spell a type in their own way: `long unsigned int` or `unsigned
- * long`, `char const*` or `const char *`, `3ul` or `3`. This makes one spelling of them. */
+/* Appends a list of types in one canonical spelling. gcc, clang and the demangler each have their
+ * own: `long unsigned int` or `unsigned long`, `char const*` or `const char *`, `3ul` or `3`. */
 static void append_uniform(struct name_piece list, UT_string *out)
 {
     unsigned counts[MODIFIER_COUNT] = {0};

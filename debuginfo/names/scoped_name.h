@@ -1,4 +1,5 @@
-/* Comparing names that have scopes, which people shorten and space as they like. */
+/* Compares qualified names such as net::Pool<int>::take. People leave out scopes and space them
+ * differently, so comparing the text is not enough. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +7,7 @@
 
 enum { NAME_MAX_SCOPES = 32 };
 
-/* A name taken apart at its ::, from the outside in. It points into the text. */
+/* A name split at each ::, with the outermost scope first. It points into the parsed text. */
 struct scoped_name {
     bool is_rooted; /* it starts with :: */
     size_t count;
@@ -17,7 +18,8 @@ struct scoped_name {
     } parts[NAME_MAX_SCOPES];
 };
 
-/* Leaves out anonymous namespaces. `count` is at least 1. */
+/* Splits `text`, which must outlive `name`. Anonymous namespaces are dropped. `count` is at least
+ * 1. */
 void scoped_name_parse(const char *text, struct scoped_name *name);
 
 static inline const struct name_part *scoped_name_last(const struct scoped_name *name)
@@ -25,17 +27,22 @@ static inline const struct name_part *scoped_name_last(const struct scoped_name 
     return &name->parts[name->count - 1];
 }
 
-/* A quick first test: whether an entry that DWARF calls `own` may be the one that is typed. */
+/* A quick filter: whether a DWARF entry with the unqualified name `own` can match `typed` at
+ * all. */
 bool scoped_name_may_end_in(const struct scoped_name *typed, const char *own);
 
-/* From the worst to the best. Template arguments and parameters count only where both have them. */
+/* How well a typed name matches, from worst to best. Template arguments and parameters are compared
+ * only if both names have them. */
 enum name_fit {
     FIT_NONE,
-    FIT_LOOSE, /* scopes are left out: inline namespaces and unscoped enums are never written */
+    /* It leaves out some scopes, as people do for inline namespaces and unscoped enums. */
+    FIT_LOOSE,
     FIT_WHOLE,
 };
 
+/* How well `typed` matches the fully qualified name `full`. */
 enum name_fit scoped_name_fit(const struct scoped_name *typed, const char *full);
 
-/* How many scopes of `function` the compiler would put before `typed` to make `full`, or -1. */
+/* Whether `typed`, written inside `function`, would mean `full` to the compiler. Returns how many
+ * of the function's enclosing scopes make up the missing prefix, or -1 if it would not. */
 int scoped_name_depth_in(const struct scoped_name *typed, const char *full, const char *function);

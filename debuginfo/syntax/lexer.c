@@ -1,4 +1,4 @@
-/* The tokens of an expression. */
+/* Splits an expression into tokens. */
 #include "debuginfo/syntax/lexer.h"
 
 #include <ctype.h>
@@ -72,7 +72,8 @@ static const char *skip_word(const char *at)
     return at;
 }
 
-/* Past the bracket that closes the one at `at`, or NULL if these cannot be arguments in a name. */
+/* Returns the position after the bracket that closes the one at `at`. NULL if the text in between
+ * cannot be the arguments of a template or a function. */
 static const char *skip_brackets(const char *at, char open, char close)
 {
     for (int depth = 0, parentheses = 0; *at && parentheses >= 0; at++) {
@@ -86,7 +87,8 @@ static const char *skip_brackets(const char *at, char open, char close)
     return NULL;
 }
 
-/* `a<b>` names a template only if what follows could not go on with a comparison. */
+/* Skips template arguments. `a<b>` could also start two comparisons, so it counts as a template
+ * only if what follows cannot be an operand. */
 static const char *skip_template_arguments(const char *at)
 {
     const char *end = at[0] == '<' && at[1] != '<' ? skip_brackets(at, '<', '>') : NULL;
@@ -102,7 +104,7 @@ static const char *skip_template_arguments(const char *at)
     return strchr(":)[]=<>|/?", *next) || (*next == '.' && !is_digit(next[1])) ? end : at;
 }
 
-/* As in `next(int)::count`. */
+/* Skips the parameters of a function that is used as a scope, as in `next(int)::count`. */
 static const char *skip_parameters(const char *at)
 {
     const char *end = *at == '(' ? skip_brackets(at, '(', ')') : NULL;
@@ -130,7 +132,7 @@ static const char *skip_name(const char *at)
     }
 }
 
-/* The end of what may be a file's name: "src/my pool-2.c", "libstdc++.so.6". */
+/* Skips what could be a file's name, such as "src/my pool-2.c" or "libstdc++.so.6". */
 static const char *skip_path(const char *start)
 {
     const char *at = start;
@@ -146,8 +148,8 @@ static const char *skip_path(const char *start)
     }
 }
 
-/* Returns where the name starts, having taken any `file:` or `'file':` before it. gdb's `::` also
- * does after something that only a file could be called. */
+/* Reads any `file:` or `'file':` before a name, and returns where the name starts. gdb's
+ * `file::name` is accepted too, if the first part is quoted or ends in ".c". */
 static const char *read_qualifier(const char *at, struct token *token)
 {
     const char *quote = *at == '\'' || *at == '"' ? strchr(at + 1, *at) : NULL;
@@ -224,7 +226,7 @@ static const char *read_escape(const char *at, uint64_t *value)
     return end > at && *value <= UINT8_MAX ? end : NULL;
 }
 
-/* A character constant; or, as in gdb, a name that is taken as it stands. */
+/* Reads a character constant or, as in gdb, a quoted name. */
 static struct error *read_quoted(const char *text, const char **at, struct token *token)
 {
     const char *start = *at + 1, *end;
@@ -288,7 +290,8 @@ static struct error *read_token(const char *text, const char **at, enum lexer_mo
                                 struct token *token)
 {
     const char *start = mode == LEX_OPERAND ? read_qualifier(*at, token) : *at;
-    /* Members may be numbers: those of Rust's tuples, and the end of gcc's name for a static. */
+    /* A member's name may be a number, as in Rust's `pair.0` and in gcc's `count.0` for a
+     * function's static. */
     const char *end = mode == LEX_MEMBER && is_digit(*start) ? skip_word(start) : skip_name(start);
 
     *at = start;

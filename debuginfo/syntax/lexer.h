@@ -1,4 +1,4 @@
-/* The tokens of an expression. A name with all its qualifiers is one token. */
+/* Splits an expression into tokens. A qualified name, with all its scopes, is one token. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 
+/* A part of a string, which it does not own. */
 struct slice {
     const char *start;
     int length;
@@ -19,7 +20,7 @@ enum token_kind {
     TOKEN_INTEGER,
     TOKEN_CHARACTER,
     TOKEN_FLOAT,
-    TOKEN_STRING, /* its name is what stands between the quotes */
+    TOKEN_STRING, /* `name` is the text between the quotes */
     TOKEN_NAME,
     TOKEN_REGISTER,
     TOKEN_SYMBOL, /* an operator or a bracket */
@@ -34,7 +35,7 @@ struct token {
     bool is_unsigned, is_long, is_decimal, is_single;
 };
 
-/* What a token means depends on where it stands. */
+/* What the parser expects next. The same text can be a different token in each. */
 enum lexer_mode {
     LEX_OPERAND,
     LEX_UNQUALIFIED, /* an operand between ? and :, where a colon ends it */
@@ -46,13 +47,15 @@ enum lexer_mode {
 MUST_USE struct error *lexer_read(const char *text, const char *at, enum lexer_mode mode,
                                   struct token *token);
 
-/* Decodes the escapes in a string token's name. Returns the number of bytes. */
+/* Decodes the escapes in a string token's `name` into `bytes`, and returns their number. That is at
+ * most `name.length`. */
 size_t lexer_string(struct slice name, uint8_t *bytes);
 
 struct slice slice_of(const char *text);
 bool slice_is(struct slice slice, const char *text);
 
-/* The message, then `text` on a line of its own, with a caret under `at`. */
+/* Returns an error with the message, followed by `text` on a line of its own and a caret under
+ * `at`. */
 MUST_USE PRINTF_LIKE(3, 4)
     __attribute__((returns_nonnull)) struct error *syntax_error(const char *text, const char *at,
                                                                 const char *format, ...);

@@ -1,4 +1,4 @@
-/* C's expression grammar, less what has side effects, by recursive descent. */
+/* A recursive-descent parser for C's expressions, without those that have side effects. */
 #include "debuginfo/syntax/parser.h"
 
 #include "debuginfo/expr/expr.h"
@@ -7,8 +7,8 @@ struct parser {
     UT_array *pool;
     const char *text;
     const struct type_names *types;
-    struct token token; /* the next one */
-    const char *end;    /* of the last one taken */
+    struct token token; /* the next token */
+    const char *end;    /* the end of the last token that was consumed */
     unsigned depth;
     bool wants_colon; /* between ? and : */
     bool allows_size;
@@ -25,7 +25,7 @@ static struct error *advance(struct parser *parser, enum lexer_mode mode)
     return lexer_read(parser->text, parser->end, mode, &parser->token);
 }
 
-/* The token after `token`. One that is malformed is reported when the parser gets there. */
+/* The token after `token`. A malformed one is not reported until the parser reaches it. */
 static struct token peek(const struct parser *parser, const struct token *token)
 {
     struct token next;
@@ -36,7 +36,7 @@ static struct token peek(const struct parser *parser, const struct token *token)
     return error ? (struct token){.kind = TOKEN_SYMBOL, .text = {token->text.start, 0}} : next;
 }
 
-/* `words` has a space on each side of each. */
+/* Whether the token is one of `words`, each of which has a space on both sides. */
 static bool is_among(const struct token *token, const char *words)
 {
     AUTO_FREE char *word = xasprintf(" %.*s ", SLICE(token->text));
@@ -60,7 +60,7 @@ static struct error *take(struct parser *parser, const char *symbol, enum lexer_
     return is_at(parser, symbol) ? advance(parser, mode) : expected(parser, symbol);
 }
 
-/* Its text runs from `start` to the last token taken. */
+/* Stores a node in the pool. Its text runs from `start` to the last consumed token. */
 static const struct node *finish(const struct parser *parser, const char *start, struct node node)
 {
     node.text = (struct slice){start, (int)(parser->end - start)};
@@ -131,7 +131,7 @@ static void add_pointers(const struct parser *parser, size_t count, const struct
             finish(parser, (*type)->text.start, (struct node){NODE_POINTER_TYPE, .left = *type});
 }
 
-/* `*type` is the element's on entry. */
+/* Parses array dimensions. On entry, `*type` is the element type. */
 static struct error *parse_dimensions(struct parser *parser, const struct node **type)
 {
     if (!is_at(parser, "["))
@@ -148,7 +148,8 @@ static struct error *parse_dimensions(struct parser *parser, const struct node *
     return NULL;
 }
 
-/* From the opening bracket of `(T *)`, `<T &>`, `(T [4])` or `(T (*)[4])` to the closing one. */
+/* Parses a type such as `(T *)`, `<T &>`, `(T [4])` or `(T (*)[4])`. It consumes the opening
+ * bracket, but not the closing one. */
 static struct error *parse_type(struct parser *parser, const struct node **type)
 {
     size_t stars, outer_stars = 0;
@@ -182,7 +183,8 @@ static bool starts_operand(const struct token *token)
     return token->kind != TOKEN_END && (token->kind != TOKEN_SYMBOL || is_among(token, " ( ! ~ "));
 }
 
-/* Whether the next token opens a type. The program is asked only where the syntax cannot tell. */
+/* Whether the next token is a parenthesis that starts a type. The debug info is consulted only if
+ * the syntax leaves that open. */
 static bool is_at_type(const struct parser *parser, bool is_cast)
 {
     if (!is_at(parser, "("))
@@ -259,7 +261,7 @@ static struct error *parse_primary(struct parser *parser, const struct node **no
     return NULL;
 }
 
-/* Fortran's a(i, j), from the bracket or a comma on. It is a[j][i]. */
+/* Parses Fortran's a(i, j), starting at the parenthesis or a comma. The tree is that of a[j][i]. */
 static struct error *parse_subscripts(struct parser *parser, const char *start, unsigned rank,
                                       const struct node **node)
 {

@@ -1,4 +1,4 @@
-/* From text to a syntax tree. It needs no target. */
+/* Parses an expression into a syntax tree. This needs no target. */
 #pragma once
 
 #include "debuginfo/syntax/lexer.h"
@@ -9,11 +9,11 @@ enum node_kind {
     NODE_NAME,
     NODE_REGISTER,
     NODE_UNARY,  /* the token is the operator */
-    NODE_BINARY, /* the same */
+    NODE_BINARY, /* the token is the operator */
     NODE_CHOICE, /* left ? right : third */
-    NODE_MEMBER, /* the token is its name; . and -> mean the same */
-    NODE_INDEX,  /* in Fortran's form, `rank` counts it and those that come before it */
-    NODE_CAST,   /* (left) right; the token is the parenthesis, or a keyword such as static_cast */
+    NODE_MEMBER, /* the token is the member's name; . and -> mean the same */
+    NODE_INDEX, /* left[right]; for Fortran's a(i, j), `rank` is the subscript's position, from 1 */
+    NODE_CAST,  /* (left) right; the token is the parenthesis, or a keyword such as static_cast */
     NODE_SIZEOF,
 
     NODE_BASIC_TYPE, /* the token's name is its keywords, such as "unsigned long" */
@@ -25,20 +25,21 @@ enum node_kind {
 
 struct node {
     enum node_kind kind;
-    struct slice text; /* all of it, for messages */
+    struct slice text; /* the source text of the whole node, for messages */
     struct token token;
     struct slice keyword; /* before a named type: struct, union, class, enum or nothing */
     const struct node *left, *right, *third;
     unsigned rank;
 };
 
-/* Only the program's types can tell what `(a) - b` means. */
+/* Tells the parser whether a name is a type. That decides whether `(a) - b` is a cast or a
+ * subtraction. */
 struct type_names {
     bool (*has)(void *context, const struct token *name);
     void *context;
 };
 
-/* The tree points into `text`, and lives in `pool`. `types` may be NULL. Where `size` is given, the
- * text may end in /SIZE; without that ending it is set to 0. */
+/* Parses `text`. The tree points into `text`, and belongs to `pool`. `types` may be NULL. If `size`
+ * is not NULL, the text may end in /SIZE; `*size` is 0 if it does not. */
 MUST_USE struct error *parse(UT_array *pool, const char *text, const struct type_names *types,
                              const struct node **root, uint64_t *size);

@@ -1,4 +1,5 @@
-/* Arrays (DWARF 5, 5.5 and 5.13). One of several dimensions becomes an array of arrays. */
+/* Builds array types from DWARF (DWARF 5, 5.5 and 5.13). An array with several dimensions becomes
+ * an array of arrays. */
 #include "debuginfo/types/array.h"
 
 #include <dwarf.h>

@@ -1,4 +1,4 @@
-/* Values as C spells them. */
+/* Formats the bytes of a value according to its type, in C's syntax. */
 #include <float.h>
 #include <math.h>
 
@@ -20,7 +20,7 @@ struct printer {
 
 static void put_bytes(UT_string *out, const char *text, size_t length)
 {
-    /* utstring alone grows by just what is asked for, and so on every append. */
+    /* By itself, utstring grows only by what is appended, and would reallocate every time. */
     if (out->n - out->i <= length)
         utstring_reserve(out, out->n + length);
     utstring_bincpy(out, text, length);
@@ -75,7 +75,7 @@ static void put_raw(UT_string *out, const uint8_t *bytes, size_t size)
     out->d[out->i += 2 * size] = '\0';
 }
 
-/* Its bits, extended as its type says. It has at most 16 bytes. */
+/* Loads an integer or bit-field of up to 16 bytes, and extends it according to its type. */
 static wide_word load_integer(const struct arch *arch, const struct member *place,
                               const uint8_t *bytes)
 {
@@ -134,7 +134,8 @@ static void put_character(UT_string *out, uint8_t character, char quote, bool di
         utstring_printf(out, "\\%0*o", digit_follows ? 3 : 1, character);
 }
 
-/* The length of the printable character beyond ASCII that UTF-8 has there, or 0. */
+/* If `bytes` start with a printable UTF-8 character beyond ASCII, returns its length. Otherwise
+ * 0. */
 static size_t wide_character_length(const uint8_t *bytes, size_t size)
 {
     const size_t length = *bytes >= 0xf0 ? 4 : *bytes >= 0xe0 ? 3 : *bytes >= 0xc2 ? 2 : 0;
@@ -146,7 +147,7 @@ static size_t wide_character_length(const uint8_t *bytes, size_t size)
     return strcmp(printable, character) ? 0 : length;
 }
 
-/* What follows a NUL is shown too, since a write may have changed only that. */
+/* Bytes after a NUL are shown too, since a write may have changed only those. */
 static void put_string(const struct printer *printer, const uint8_t *bytes, size_t size)
 {
     size_t at = 0;
@@ -174,8 +175,8 @@ static bool reads_back(const char *text, long double value, size_t size)
     return (size == sizeof(double) ? strtod(text, NULL) : strtold(text, NULL)) == value;
 }
 
-/* The fewest digits that read back the same. Most numbers need no more than are always safe, and %g
- * drops trailing zeros, so the search starts there. */
+/* Prints the fewest digits that parse back to the same value. The search starts at the precision
+ * that the type guarantees, since that is enough for most numbers and %g drops trailing zeros. */
 static void put_real(UT_string *out, long double value, size_t size)
 {
     int digits = size == sizeof(float) ? FLT_DIG : size == sizeof(double) ? DBL_DIG : LDBL_DIG;
@@ -200,7 +201,7 @@ static bool is_long_double(const struct type *type)
     return name && strstr(name, "long double");
 }
 
-/* A format that this machine does not compute in is shown as bytes. */
+/* A floating-point format that the host does not have is shown as bytes. */
 static void put_float(const struct printer *printer, const struct type *type, const uint8_t *bytes,
                       size_t size)
 {

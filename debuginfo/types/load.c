@@ -1,4 +1,5 @@
-/* Types from DWARF. All that a type holds is read with it; what it points to, when asked for. */
+/* Loads types from DWARF. A type's members and elements are loaded with it. The target of a pointer
+ * is loaded only when it is asked for. */
 #include <dwarf.h>
 
 #include "debuginfo/dwarf/die.h"
@@ -46,7 +47,8 @@ static const struct type *complete(struct name_index *name_index, const struct t
     return definition->is_incomplete ? type : definition;
 }
 
-/* clang describes a class only in the unit that has its constructor or virtual table. */
+/* Loads the type of a member or element, with its definition. clang defines a class only in the
+ * unit that has its constructor or virtual table. */
 static const struct type *load_held(struct name_index *name_index, Dwarf_Die *die, unsigned depth)
 {
     return complete(name_index, load_type_of(name_index, die, depth), depth);
@@ -84,7 +86,8 @@ static enum type_kind kind_of_encoding(uint64_t encoding, const struct type *typ
     }
 }
 
-/* A number in the other byte order, as scalar_storage_order makes, is just bytes. */
+/* A number in the opposite byte order, which gcc's scalar_storage_order makes, is treated as opaque
+ * bytes. */
 static void fill_base(struct type *type)
 {
     const uint64_t encoding = die_constant(&type->die, DW_AT_encoding);
@@ -95,7 +98,8 @@ static void fill_base(struct type *type)
     type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
 }
 
-/* Flags have a bit each, but for masks made of others. A run such as 0, 1, 2, 3, 4 is no flags. */
+/* Whether an enum looks like flags: each value is a single bit, or a combination of those. A plain
+ * sequence such as 0, 1, 2, 3, 4 does not count. */
 static bool are_flags(const struct type *type)
 {
     uint64_t bits = 0, all = 0, highest = 0;
@@ -142,7 +146,7 @@ static const struct type *load_array(struct name_index *name_index, Dwarf_Die *d
     struct bound_reader constants = {0};
     struct type type = *array_shape(pool, die, load_held(name_index, die, depth), &constants);
 
-    /* clang stores a vector of three as one of four. */
+    /* clang pads a vector of three elements to four. */
     if (type.kind == TYPE_ARRAY && type.size && dwarf_hasattr(die, DW_AT_GNU_vector) &&
         die_constant(die, DW_AT_byte_size) > type.size)
         type = *type_array_of(pool, type.target,
@@ -157,7 +161,7 @@ static const struct type *load_array(struct name_index *name_index, Dwarf_Die *d
     return type.kind == TYPE_ARRAY ? type_keep(name_index->pool, &type) : &type_unknown;
 }
 
-/* Fortran's. Its characters count from 1. */
+/* A Fortran string is an array of characters whose index starts at 1. */
 static void fill_string(struct type *type)
 {
     static const struct type character = {TYPE_CHARACTER, 1, .name = "character"};
@@ -168,8 +172,9 @@ static void fill_string(struct type *type)
                           .rank = 1,  .first_index = 1};
 }
 
-/* DWARF 4 counts bits from the struct's first. Before, and in clang still, they count from the most
- * significant one of a storage unit. */
+/* DW_AT_data_bit_offset, from DWARF 4 on, counts from the first bit of the struct. The older
+ * DW_AT_bit_offset, which clang still writes, counts from the most significant bit of a storage
+ * unit. */
 static void place_bit_field(struct member *member, uint64_t bits)
 {
     const bool big_endian = die_is_big_endian(&member->die);
@@ -228,7 +233,8 @@ static void add_member(const struct layout *layout, Dwarf_Die *die, enum member_
         }
         if (member.offset > whole->size || (member.bit_size && member.size > 16))
             return;
-        /* A base class's padding and virtual bases need not be where its own size says. */
+        /* A base class can take less room than its own size, since its padding may be reused and
+         * its virtual bases lie elsewhere. */
         if (member.size > whole->size - member.offset) {
             if (member.type->kind != TYPE_STRUCT)
                 return;
@@ -240,7 +246,8 @@ static void add_member(const struct layout *layout, Dwarf_Die *die, enum member_
     array_push(layout->members, &member);
 }
 
-/* Of one that is wider than 64 bits, the low ones. False for the variant that has none. */
+/* Reads the discriminant value of a variant, or the low 64 bits of a wider one. False for the
+ * default variant, which has none. */
 static bool read_tag(Dwarf_Die *variant, uint64_t *tag)
 {
     const bool big_endian = die_is_big_endian(variant);
@@ -386,7 +393,7 @@ static const struct type *load(struct name_index *name_index, Dwarf_Die *die, un
     const void **memo = name_index_memo(name_index, MEMO_TYPE, (uintptr_t)die->addr);
 
     if (!*memo && depth < 4 * TYPE_MAX_DEPTH) {
-        *memo = &type_unknown; /* what a type that holds itself finds there */
+        *memo = &type_unknown; /* ends the recursion if a type contains itself */
         *memo = read_type(name_index, die, depth);
     }
     return *memo ?: &type_unknown;

@@ -1,4 +1,4 @@
-/* From bytes inside an object to the member or element that holds them. */
+/* Finds the member or element that holds given bytes of an object. */
 
 #include "debuginfo/types/array.h"
 #include "debuginfo/types/members.h"
@@ -16,7 +16,7 @@ static bool holds(uint64_t start, uint64_t size, const struct change *change)
            change->offset - start <= size - change->size;
 }
 
-/* The bits of the whole's byte `at` that belong to a bit-field which starts at byte `start`. */
+/* Which bits of the object's byte `at` belong to a bit-field that starts at byte `start`. */
 static uint8_t bits_in_byte(const struct arch *arch, const struct member *field, uint64_t start,
                             uint64_t at)
 {
@@ -28,8 +28,8 @@ static uint8_t bits_in_byte(const struct arch *arch, const struct member *field,
     return mask >> 8 * (arch->big_endian ? field->size - 1 - (at - start) : at - start);
 }
 
-/* A store to a bit-field takes in its neighbours, so only the bits that differ tell which it was.
- */
+/* Whether the change lies entirely in this bit-field. A store to a bit-field rewrites its
+ * neighbours too, so only the changed bits show which one was meant. */
 static bool is_changed_field(const struct member *field, uint64_t start,
                              const struct change *change)
 {

@@ -1,4 +1,4 @@
-/* Members by name. */
+/* Finds the members and base classes of a struct, by C++'s rules for inheritance. */
 #include "debuginfo/types/members.h"
 
 #include <dwarf.h>
@@ -9,7 +9,7 @@
 #include "debuginfo/names/scoped_name.h"
 #include "debuginfo/types/value.h"
 
-/* Classes can share bases, so a few of them can make very many paths. */
+/* With shared base classes, a few classes can have very many paths between them. */
 enum { MAX_VISITS = 1 << 16 };
 
 struct search {

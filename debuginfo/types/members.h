@@ -1,4 +1,4 @@
-/* Members by name, through anonymous members and base classes. */
+/* Finds the members and base classes of a struct, also inside anonymous members and other bases. */
 #pragma once
 
 #include "debuginfo/types/type.h"
@@ -6,10 +6,11 @@
 struct member_path {
     size_t length;                                  /* 0 if there is no such member */
     const struct member *steps[TYPE_MAX_DEPTH + 2]; /* from the outside in */
-    const struct type *holder, *rival; /* the class that has it, and another that has one too */
+    /* The class that has the member and, if the name is ambiguous, another that has one. */
+    const struct type *holder, *rival;
 };
 
-/* `name` may start with a class, as in `Base::id`. */
+/* Finds the member called `name`, which may start with a class, as in `Base::id`. */
 void members_find(const struct type *type, const char *name, struct member_path *path);
 
 /* Which base class to look for: `class`, or if that is NULL, the one with the qualified `name`. */
@@ -37,10 +38,11 @@ static inline bool member_is_base(const struct member *member)
     return member->kind == MEMBER_BASE || member->kind == MEMBER_VIRTUAL_BASE;
 }
 
-/* Appends each name, as const char *. */
+/* Appends (as const char *) the name of every member. */
 void members_list(const struct type *type, UT_array *names);
 
-/* Appends ".name", or ".Base::name" if `whole` has another of that name. `holder`, which has the
- * member, is `whole` or a nameless part of it. */
+/* Appends ".name", or ".Base::name" if the name alone would not mean this member in `whole`.
+ * `holder` is the struct that has the member: either `whole`, or a base or anonymous member of
+ * it. */
 void members_append_name(const struct type *whole, const struct type *holder,
                          const struct member *member, UT_string *path);

@@ -1,5 +1,6 @@
-/* Lists a module's names, a unit at a time. A session asks for a handful of them, and comparing
- * against all costs less than hashing all. Only structs are hashed: each unit declares many. */
+/* Lists the names in a module's DWARF, one unit at a time. A session looks up only a few names, so
+ * scanning the list is cheaper than hashing it. Only structs are hashed, since each unit declares
+ * many whose definitions have to be found. */
 #include "debuginfo/types/name_index.h"
 
 #include <dwarf.h>
@@ -16,13 +17,13 @@ struct memo {
 };
 
 struct namesakes {
-    uint32_t first, last; /* entries, numbered from 1 */
+    uint32_t first, last; /* the first and last entry of that name, numbered from 1 */
     UT_hash_handle hh;
 };
 
 struct walk {
     struct name_index *name_index;
-    enum language language; /* unstated inside functions */
+    enum language language; /* LANGUAGE_UNSTATED inside functions */
     bool is_inner;
 };
 
@@ -93,7 +94,8 @@ static void add_unit(struct name_index *name_index, Dwarf_Die *unit, int depth)
     }
 }
 
-/* Fortran's globals are described inside each procedure that uses them. */
+/* The variables of a Fortran common block are global, but are described inside each procedure that
+ * uses them. */
 static void add_common_blocks(const struct walk *walk, Dwarf_Die *procedure, int depth)
 {
     DIE_FOREACH_CHILD (child, procedure)
@@ -254,8 +256,8 @@ bool name_index_static_address(struct name_index *name_index, Dwarf_Die *variabl
 
     if (!die_static_address(variable, address, is_thread_local))
         return false;
-    /* gcc in split DWARF, and clang 14 for RISC-V, give a thread-local's address in the file for
-     * its offset. */
+    /* gcc with split DWARF, and clang 14 for RISC-V, give a thread-local's address in the file
+     * where its offset should be. */
     if (*is_thread_local && module_tls(name_index->module, &segment) &&
         *address - segment.address < segment.size &&
         (*address >= segment.size ||

@@ -1,21 +1,23 @@
-/* What has been worked out from one module's DWARF: a list of its names, which grows only as far as
- * it is read, and its types. */
+/* The name index of a module: a list of the names in its DWARF, which is built only as far as it is
+ * read. It also owns the module's types and other cached results. */
 #pragma once
 
 #include "debuginfo/elf/module.h"
 #include "debuginfo/types/pool.h"
 
-/* A variable, parameter, enumerator or type, and where it is. */
+/* A named DIE: a variable, a parameter, an enumerator or a type. */
 struct entry {
     const char *name;
     void *die;
     Dwarf_CU *unit;
     uint16_t tag;
-    bool is_inner;     /* inside a function, or a C struct */
-    uint32_t namesake; /* the next struct of its name, numbered from 1, once that is hashed */
+    bool is_inner; /* inside a function, or a C struct */
+    /* The next struct with this name, numbered from 1; 0 until that one is hashed. */
+    uint32_t namesake;
 };
 
-/* Most of DWARF describes the insides of functions, and most searches can do without them. */
+/* Whether to list the names inside functions too. Those are most of the DWARF, and most searches do
+ * not need them. */
 enum reach { REACH_OUTER, REACH_INNER };
 
 struct name_index {
@@ -24,7 +26,7 @@ struct name_index {
     struct memo *memos;
 
     UT_array *entries;
-    struct namesakes *structs; /* of the first `hashed` entries */
+    struct namesakes *structs; /* a hash of the structs among the first `hashed` entries */
     size_t hashed;
     UT_array *unopened; /* functions and C structs (Dwarf_Die) whose insides are not yet listed */
     size_t opened;
@@ -32,14 +34,16 @@ struct name_index {
     bool has_all_units, has_instances;
 };
 
-/* Made on first use; it opens nothing. */
+/* Returns the module's index, which the module owns. This does not read any DWARF yet. */
 NEVER_NULL struct name_index *name_index_of(struct module *module);
 
-/* The outer entries in turn, and then the inner ones if asked. `*cursor` starts as 0. */
+/* Iterates over the outer entries and then, with REACH_INNER, over the inner ones. `*cursor` starts
+ * as 0. */
 bool name_index_next(struct name_index *name_index, enum reach reach, size_t *cursor,
                      struct entry *entry);
 
-/* The outer structs, classes and unions of that name in turn. `*cursor` starts as 0. */
+/* Iterates over the outer structs, classes and unions with that unqualified name. `*cursor` starts
+ * as 0. */
 bool name_index_next_struct(struct name_index *name_index, const char *name, size_t *cursor,
                             Dwarf_Die *die);
 
@@ -48,11 +52,13 @@ static inline Dwarf_Die entry_die(const struct entry *entry)
     return (Dwarf_Die){.addr = entry->die, .cu = entry->unit};
 }
 
-/* After link-time optimisation, a static variable is described in its source file's unit, and given
- * its address in one that the linker made. Returns that entry, or else `variable`. */
+/* After link-time optimisation, a static variable has two DIEs: one in its source file's unit, and
+ * one with its address in a unit that the linker made. Returns the second, or `variable` if there
+ * is none. */
 Dwarf_Die name_index_instance(struct name_index *name_index, Dwarf_Die *variable);
 
-/* As die_static_address, with a thread-local's offset put right. */
+/* Like die_static_address, but corrects the wrong thread-local offsets that some compilers
+ * write. */
 bool name_index_static_address(struct name_index *name_index, Dwarf_Die *variable,
                                uint64_t *address, bool *is_thread_local);
 
@@ -71,6 +77,7 @@ enum memo_topic {
     MEMO_CODE_CHECKS
 };
 
-/* Where to keep one result, so that it is worked out once. It starts as NULL. */
+/* Returns the cache entry for one result, so that it is computed only once. A new entry holds
+ * NULL. */
 NEVER_NULL const void **name_index_memo(struct name_index *name_index, enum memo_topic topic,
                                         uint64_t key);

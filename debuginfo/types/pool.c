@@ -1,4 +1,4 @@
-/* Allocations that are freed together. */
+/* Implements a pool as an array of pointers, each of which is freed with the array. */
 #include "debuginfo/types/pool.h"
 
 UT_array *pool_new(void)

@@ -1,4 +1,4 @@
-/* Allocations that are freed together, by array_free. */
+/* A pool owns allocations that are all freed together, by array_free. */
 #pragma once
 
 #include "base/array.h"

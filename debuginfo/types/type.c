@@ -1,4 +1,4 @@
-/* The types that need no DWARF, and the names of all. */
+/* Makes the types that need no DWARF, and writes the name of any type. */
 #include "debuginfo/types/type.h"
 
 #include <dwarf.h>
@@ -102,7 +102,7 @@ uint64_t type_size(const struct type *type)
     return type->size;
 }
 
-/* Each access that is listed names its type, so that is worked out once. */
+/* The name of a type from DWARF. It is cached, since `annotate` prints one for every access. */
 static const char *described_name(const struct type *type)
 {
     struct name_index *name_index = type->name_index;
@@ -153,7 +153,8 @@ static void append_parameters(const struct type *function, int *budget, UT_strin
     utstring_printf(out, "%s)", *separator ? "" : "void");
 }
 
-/* Fortran's, of which the first is the innermost. Returns the type of the elements. */
+/* Appends the bounds of a Fortran array, innermost dimension first. Returns the type of the
+ * elements. */
 static const struct type *append_bounds(const struct type *array, UT_string *out)
 {
     const struct type *element =
@@ -169,7 +170,8 @@ static const struct type *append_bounds(const struct type *array, UT_string *out
     return element;
 }
 
-/* C declares from the inside out: `declarator` is the part that has been spelt already. */
+/* Appends a C declaration. Those are built from the inside out, and `declarator` is the part that
+ * has been built so far. */
 static void declare(const struct type *type, const char *declarator, int *budget, UT_string *out)
 {
     const bool points = type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE;

@@ -1,6 +1,6 @@
-/* Types, as debuginfo/ sees them. const and volatile are dropped, and a typedef is its type under
- * another name. Whatever the DWARF says, a type never holds itself, nests at most TYPE_MAX_DEPTH
- * deep, and has its members inside its size. Only pointers can lead in circles. */
+/* The types of a target's values. const and volatile are dropped, and a typedef is a copy of its
+ * type with another name. Even with corrupt DWARF, a type never contains itself, nests at most
+ * TYPE_MAX_DEPTH deep, and has all its members inside its size. Only pointers can form cycles. */
 #pragma once
 
 #include "debuginfo/types/name_index.h"
@@ -21,16 +21,16 @@ enum type_kind {
     TYPE_ARRAY,
     TYPE_STRUCT, /* unions and classes too */
     TYPE_FUNCTION,
-    TYPE_OPAQUE, /* just bytes */
+    TYPE_OPAQUE, /* bytes that cannot be interpreted */
 };
 
 enum member_kind {
     MEMBER_FIELD,
     MEMBER_BASE,
-    MEMBER_VIRTUAL_BASE, /* its place is worked out from the object, by its DIE's expression */
-    MEMBER_STATIC,       /* it has no `type` here */
-    MEMBER_VARIANT,      /* of a Rust enum: the one that is there when the discriminant is `tag` */
-    MEMBER_LAST_VARIANT, /* the one that is there otherwise */
+    MEMBER_VIRTUAL_BASE, /* its DIE has an expression that computes its address from the object's */
+    MEMBER_STATIC,       /* its `type` is NULL */
+    MEMBER_VARIANT, /* the variant of a Rust enum that is active when the discriminant is `tag` */
+    MEMBER_LAST_VARIANT, /* the variant that is active for any other discriminant */
     MEMBER_DISCRIMINANT,
 };
 
@@ -53,7 +53,7 @@ struct type {
     enum type_kind kind;
     uint64_t size;
     bool is_signed;
-    bool is_signless;   /* bytes of no known type, taken as a number */
+    bool is_signless;   /* bytes of unknown type, used as a number */
     bool is_incomplete; /* a struct that is only declared, or an array of unknown length */
     bool is_flags;      /* an enum whose values are combined with | */
     bool is_empty;      /* a class with no data: it has a size of 1, but may share that byte */
@@ -68,7 +68,7 @@ struct type {
 
     const struct type *target; /* see type_target */
     size_t count;              /* of elements, members or enumerators */
-    unsigned rank;             /* of an array of Fortran: this dimension and those inside it */
+    unsigned rank; /* for a Fortran array, the number of dimensions from this one inwards; else 0 */
     int64_t first_index;
     const struct member *members;
     const struct enumerator *enumerators;
@@ -76,31 +76,35 @@ struct type {
 
 extern const struct type type_void, type_bool, type_float, type_double, type_unknown;
 
-/* `size` is 1, 2, 4, 8 or 16. */
+/* These make or return built-in types. An integer's `size` is 1, 2, 4, 8 or 16. A type that is made
+ * in `pool` lives as long as that. */
 const struct type *type_integer(uint64_t size, bool is_signed);
 const struct type *type_char(const struct arch *arch);
 const struct type *type_pointer_to(UT_array *pool, const struct arch *arch,
                                    const struct type *target);
 const struct type *type_array_of(UT_array *pool, const struct type *element, uint64_t count);
-/* What stands in for a missing type: a signless integer, or past 8 bytes an array of them. */
+/* The type for bytes whose type is unknown: an integer with `is_signless`, or for more than 8 bytes
+ * an array of them. */
 const struct type *type_untyped(UT_array *pool, uint64_t size);
-/* The same type, but living as long as `pool`. */
+/* If `type` is temporary, returns a copy that lives as long as `pool`. Otherwise returns `type`. */
 const struct type *type_keep(UT_array *pool, const struct type *type);
 
-/* These give type_unknown for what they cannot read. */
+/* Loads the type that a DIE describes; the module owns it. This and the next two return
+ * type_unknown for what they cannot read. */
 const struct type *type_load(struct name_index *name_index, Dwarf_Die *die);
 /* The type of a variable, parameter or member. */
 const struct type *type_of(struct name_index *name_index, Dwarf_Die *die);
-/* What it points or refers to, its element, or its result. */
+/* The type that `type` points or refers to, its element type, or its return type. */
 const struct type *type_target(const struct type *type);
-/* The definition, in this module, of a struct that is only declared; or else `type` itself. */
+/* If `type` is a struct that is only declared, returns its definition in this module. Otherwise, or
+ * if there is none, returns `type`. */
 const struct type *type_complete(struct name_index *name_index, const struct type *type);
 
 /* The variant of a Rust enum that a discriminant selects, or NULL. */
 const struct member *type_variant(const struct type *type, uint64_t tag);
 
-/* Appends the value of the bytes at `place`. `absent`, unless NULL, marks those that are unknown.
- */
+/* Appends the value of the part of `bytes` that `place` describes. `absent` may be NULL; it has a
+ * flag for each byte that is optimised out. */
 void type_format(const struct arch *arch, const struct member *place, const uint8_t *bytes,
                  const bool *absent, UT_string *out);
 
@@ -115,7 +119,7 @@ static inline bool type_is_fortran_string(const struct type *type)
     return type->kind == TYPE_ARRAY && type->rank && type->target->kind == TYPE_CHARACTER;
 }
 
-/* Whether its bytes are at a fixed place in the struct, whatever the struct's value. */
+/* Whether the member always lies at the same offset in the struct. */
 static inline bool member_is_stored(const struct member *member)
 {
     return member->kind == MEMBER_FIELD || member->kind == MEMBER_BASE;

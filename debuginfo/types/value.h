@@ -1,4 +1,5 @@
-/* Values as C spells them. Text is appended to `out`; it holds no control characters. */
+/* Formats values and type names as C spells them. Text is appended to `out`, and never contains
+ * control characters. */
 #pragma once
 
 #include <utstring.h>
@@ -10,14 +11,16 @@
 void type_name(const struct type *type, UT_string *out);
 uint64_t type_size(const struct type *type);
 
-/* `bytes` are the object's. Without a type: unsigned decimal for 1, 2, 4 or 8 bytes, otherwise hex
- * bytes in memory order. On the path of every hit: an integer or pointer costs tens of ns. */
+/* Formats `bytes`, the contents of `object`. If it has no type, 1, 2, 4 or 8 bytes are shown as
+ * unsigned decimal, and other sizes as hex bytes in memory order. This runs for every hit, and
+ * takes tens of nanoseconds for an integer or a pointer. */
 void value_format(const struct arch *arch, const struct object *object, const uint8_t *bytes,
                   UT_string *out);
 
-/* Narrows `whole` to the innermost member or element that holds the bytes from `offset` to
- * `offset + size`, and appends its path, such as ".slot[300]". `before` and `after`, those
- * bytes, may be NULL; with them, a change inside one bit-field narrows to that. */
+/* Sets `*part` to the innermost member or element of `whole` that holds the `size` bytes at
+ * `offset`, and appends its path, such as ".slot[300]". `before` and `after` are the old and new
+ * contents of those bytes, or NULL. If they differ in only one bit-field, the part is that
+ * bit-field. */
 void value_narrow(const struct arch *arch, const struct object *whole, uint64_t offset,
                   uint64_t size, const uint8_t *before, const uint8_t *after, struct object *part,
                   UT_string *path);
@@ -28,8 +31,8 @@ struct parameter {
     const struct type *type;
 };
 
-/* Calls `visit` for each parameter of the innermost function at the scope's pc, in order. What it
- * needs of DWARF is cached by pc. */
+/* Calls `visit` for each parameter of the innermost function at the scope's pc, in order. The
+ * parameters' locations are cached for each pc. */
 void value_parameters(const struct scope *scope,
                       void (*visit)(const struct parameter *parameter, void *context),
                       void *context);
