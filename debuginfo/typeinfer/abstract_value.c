@@ -1,4 +1,4 @@
-/* Arithmetic on facts. Offsets wrap, as the machine's do. */
+/* Arithmetic and joins on abstract values. Offsets wrap around, as they do in the machine. */
 #include "debuginfo/typeinfer/abstract_value.h"
 
 static uint64_t magnitude(int64_t value)
@@ -6,7 +6,8 @@ static uint64_t magnitude(int64_t value)
     return value < 0 ? -(uint64_t)value : (uint64_t)value;
 }
 
-/* A stride that is too large to keep gives way to its greatest power of two that is not. */
+/* The greatest common divisor. If that does not fit, the result is a power of two that divides
+ * it. */
 static uint32_t common_stride(uint64_t a, uint64_t b)
 {
     while (b) {
@@ -31,7 +32,7 @@ static struct abstract_value as_number(struct abstract_value fact)
     return abstract_unknown(fact.kind == ABSTRACT_UNSET ? REASON_CALL : REASON_COMPUTED);
 }
 
-/* False if it is not an indexed pointer into an array. */
+/* Finds the array that a pointer with a stride moves in. False for any other value. */
 static bool find_array(const struct abstract_value *fact, struct place *place)
 {
     return fact->kind == ABSTRACT_POINTER && fact->stride &&
@@ -49,14 +50,16 @@ struct abstract_value abstract_moved(struct abstract_value fact, int64_t distanc
     struct abstract_value moved = fact;
     struct place place;
 
-    /* A cursor at an unknown element is still in its array when it steps back. */
+    /* A pointer to an unknown element is taken to stay in its array when it moves back by whole
+     * elements. */
     moved.offset += (uint64_t)distance;
     if (distance < 0 && fact.stride && distance % fact.stride == 0 && find_array(&fact, &place) &&
         !find_array(&moved, &(struct place){0}))
         fact.offset = place.offset;
     else
         fact.offset = moved.offset;
-    /* A count stays a count, and a pointer to scalars moves among them. */
+    /* An integer keeps its declared type, and so does a pointer to scalars. A pointer into a struct
+     * loses it. */
     if (fact.type && !type_is_integer(fact.type) &&
         !(fact.kind == ABSTRACT_POINTER && fact.target->kind != TYPE_STRUCT))
         fact.type = NULL;
@@ -81,7 +84,7 @@ struct abstract_value abstract_add(struct abstract_value a, struct abstract_valu
     } else if (abstract_is_address(&b) ||
                (b.kind == ABSTRACT_DISTANCE && abstract_is_address(&a) &&
                 !(a.target && b.target && type_layout_common(a.target, a.offset, b.target, 0)))) {
-        /* A loop over two arrays may reach one as the other plus their distance. */
+        /* A loop over two arrays may address one as the other plus the distance between them. */
         return abstract_unknown(REASON_COMPUTED);
     } else if (!abstract_is_address(&a) && a.kind != ABSTRACT_THREAD_OFFSET) {
         if (abstract_is_constant(&a))
@@ -103,7 +106,7 @@ struct abstract_value abstract_scale(struct abstract_value fact, int64_t factor)
 {
     if (factor == 1)
         return fact;
-    /* An array's address may be scaled down and up again, but that is no longer followed. */
+    /* Code may scale an address down and up again, but the analysis does not follow that. */
     fact = as_number(fact);
     fact.offset *= (uint64_t)factor;
     fact.stride = common_stride(fact.stride * magnitude(factor), 0);
@@ -115,7 +118,7 @@ struct abstract_value abstract_scale(struct abstract_value fact, int64_t factor)
 struct abstract_value abstract_subtract(struct abstract_value a, struct abstract_value b)
 {
     if (!abstract_is_address(&b))
-        /* Any number that is not known as one may be a pointer too. */
+        /* A number that is not known to be an integer may be a pointer too. */
         return b.stride == 1 && !(b.type && type_is_integer(b.type))
                    ? abstract_unknown(REASON_COMPUTED)
                    : abstract_add(a, abstract_scale(b, -1));
@@ -125,7 +128,7 @@ struct abstract_value abstract_subtract(struct abstract_value a, struct abstract
 
 struct abstract_value abstract_narrow(struct abstract_value fact)
 {
-    /* Code that is not position-independent has addresses of 32 bits. */
+    /* Position-dependent code keeps addresses in 32 bits. */
     if (fact.kind == ABSTRACT_STATIC && fact.offset == (int32_t)fact.offset)
         return fact;
     fact = as_number(fact);
@@ -162,7 +165,7 @@ static struct abstract_value join_pointers(struct abstract_value old,
                                            const struct abstract_value *new)
 {
     if (type_layout_same(old.target, new->target)) {
-        /* Any element of an array of scalars is as good as another. */
+        /* In an array of scalars, it does not matter which element a pointer is at. */
         if (old.target->kind != TYPE_STRUCT && old.target->kind != TYPE_ARRAY && old.target->size)
             return old.offset % (int64_t)old.target->size ||
                            type_layout_holds(new->target, settled_offset(new), old.target)
@@ -179,11 +182,13 @@ static struct abstract_value join_pointers(struct abstract_value old,
         type_layout_common(old.target, settled_offset(&old), new->target, settled_offset(new));
     if (!common)
         return abstract_unknown(REASON_DISAGREE);
-    /* Each may be at any element of its array, but the join is at the start of one. */
+    /* Each pointer may be at any element of its array, but both point to the start of a
+     * `common`. */
     return abstract_pointer(common, 0);
 }
 
-/* An address is never used where it is still the null or the flag that it started as. */
+/* Whether the join is simply the other value. For example, a pointer starts as null or as a flag on
+ * one path, but correct code does not dereference it while it has that value. */
 static bool gives_way(const struct abstract_value *fact, const struct abstract_value *other)
 {
     return fact->kind == ABSTRACT_UNSET ||

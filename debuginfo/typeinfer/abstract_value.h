@@ -1,44 +1,48 @@
-/* What is known of the value in a register or a stack slot, and arithmetic on that knowledge. */
+/* An abstract value is what the analysis knows about the contents of a register or a stack slot. */
 #pragma once
 
 #include "debuginfo/typeinfer/type_layout.h"
 #include "debuginfo/typeinfer/typeinfer.h"
 
-/* Most values are some origin, plus `offset`, plus an unknown multiple of `stride`. */
+/* Most values are an origin, plus `offset`, plus an unknown multiple of `stride`. The kind says
+ * what the origin is. */
 enum abstract_kind {
-    ABSTRACT_UNSET,  /* correct code does not use it: a call has overwritten it */
+    ABSTRACT_UNSET,  /* a call has clobbered it, so correct code does not use it */
     ABSTRACT_NUMBER, /* the origin is zero; with a stride of 1 nothing is known */
-    ABSTRACT_ENTRY,  /* what the caller had in a register that it expects back */
+    ABSTRACT_ENTRY,  /* the caller's value of a callee-saved register */
     ABSTRACT_CANARY,
-    ABSTRACT_DISTANCE,      /* between two pointers, the first to `target` */
-    ABSTRACT_CPU,           /* the kernel's offset from a per-CPU variable to this CPU's copy */
-    ABSTRACT_THREAD_OFFSET, /* from the thread pointer to the module's block, or to a `target` */
-    /* Addresses. */
+    ABSTRACT_DISTANCE, /* the distance between two pointers, of which the first points to `target`
+                        */
+    ABSTRACT_CPU,      /* the kernel's offset from a per-CPU variable to this CPU's copy */
+    /* The offset from the thread pointer to the module's TLS block, or to a `target`. */
+    ABSTRACT_THREAD_OFFSET,
+    /* The following kinds are addresses. */
     ABSTRACT_THREAD,       /* the thread pointer */
-    ABSTRACT_THREAD_BLOCK, /* the module's thread-locals */
-    ABSTRACT_STATIC,       /* the file's address 0 */
+    ABSTRACT_THREAD_BLOCK, /* the module's TLS block */
+    ABSTRACT_STATIC,       /* address 0 of the file */
     ABSTRACT_STACK,        /* the CFA, or where the stack pointer was after an unknown change */
     ABSTRACT_POINTER,      /* an object of type `target` */
 };
 
 struct abstract_value {
     uint8_t kind;
-    uint8_t reason; /* of a number: why it is not known as a pointer */
-    uint16_t frame; /* of the stack: 0 for the CFA, or else which change */
+    uint8_t reason; /* for a number: why it is not known to be a pointer */
+    uint16_t frame; /* for the stack: 0 for the CFA, or else a number for the unknown change */
     uint32_t stride;
     int64_t offset;
     const struct type *target;
-    const struct type *type; /* of the value itself, as it was declared; or NULL */
+    const struct type *type; /* the declared type of the value itself, or NULL */
 };
 
-/* A variable, and the offset in it of some address. */
+/* The variable that holds some address, and the address's offset in it. */
 struct holder {
     const struct type *type;
     const char *name;
     int64_t offset;
-    bool is_next; /* it holds the next element, and not the address itself */
+    bool is_next; /* the variable holds the next element, but not the address itself */
     bool is_per_cpu;
-    bool is_resident; /* on the stack for all its life, so its address may be known elsewhere */
+    /* It is on the stack for its whole life, so other code may have its address. */
+    bool is_resident;
 };
 
 static inline struct abstract_value abstract_constant(int64_t value)
@@ -67,16 +71,19 @@ static inline bool abstract_is_address(const struct abstract_value *fact)
 }
 
 bool abstract_equal(const struct abstract_value *a, const struct abstract_value *b);
+/* These compute the abstract result of machine arithmetic. */
 struct abstract_value abstract_moved(struct abstract_value fact, int64_t distance);
 struct abstract_value abstract_add(struct abstract_value a, struct abstract_value b);
 struct abstract_value abstract_subtract(struct abstract_value a, struct abstract_value b);
 struct abstract_value abstract_scale(struct abstract_value fact, int64_t factor);
-/* Its low 32 bits. */
+/* The low 32 bits of the value. */
 struct abstract_value abstract_narrow(struct abstract_value fact);
 
-/* What holds of both. Addresses of different variables must have been made pointers first.
- * Joining the result with either again changes nothing, so loops come to rest. */
+/* The join: what is true of both values. Addresses of different variables must first have been
+ * turned into pointers. Joining the result with either value again changes nothing, so the analysis
+ * of a loop terminates. */
 struct abstract_value abstract_join(struct abstract_value old, struct abstract_value new);
 
-/* Takes in that it points `offset` bytes into a `target`, unless it is known better already. */
+/* Records that the value points `offset` bytes into a `target`, unless something more precise is
+ * known already. */
 void abstract_point(struct abstract_value *fact, const struct type *target, int64_t offset);

@@ -1,13 +1,16 @@
-/* Carries states along the control-flow graph until they rest, and then names each access.
+/* The data-flow analysis of one function. It propagates states along the control-flow graph until
+ * they reach a fixed point, and then names each access.
  *
- * Jump tables are not read. Code that no direct edge reaches is taken to follow any of the
- * function's indirect jumps; if there is none it is a landing pad, and starts from its CFI. */
+ * Jump tables are not read. Code that no direct edge reaches is assumed to follow any of the
+ * function's indirect jumps. If there are none, it is a landing pad for exceptions, and its state
+ * comes from the CFI. */
 #include "debuginfo/typeinfer/flow.h"
 
 #include "debuginfo/typeinfer/type_layout.h"
 #include "debuginfo/unwind/cfi.h"
 
-/* Facts only get vaguer, but a stride can take long to. Then what still changes is given up. */
+/* Values only ever get less precise, but a stride can take many rounds to settle. After the first
+ * number of visits to a block, whatever still changes there becomes unknown. */
 enum { PATIENT_VISITS = 50, MAX_VISITS = 200 };
 
 struct block {
@@ -18,9 +21,10 @@ struct block {
 
 struct flow {
     const struct function *function;
-    struct block *blocks;    /* by the step that starts them */
-    struct state *dispatch;  /* what holds at every indirect jump, or NULL */
-    bool dispatch_has_frame; /* a jump without one is a tail call, if any has one */
+    struct block *blocks;   /* indexed by the instruction that starts them */
+    struct state *dispatch; /* the join of the states at all indirect jumps, or NULL */
+    /* If some indirect jump has a stack frame, those without one are tail calls. */
+    bool dispatch_has_frame;
     bool dispatch_changed, is_due;
     struct state state;
 };
@@ -37,7 +41,9 @@ static void reach(struct flow *flow, int step, const struct state *state)
     flow->is_due = block->is_due = true;
 }
 
-/* From one case of an interpreter's loop to the next, only the function's own variables live. */
+/* Prepares the state at the start of a case of a jump table. Between the cases of an interpreter's
+ * loop, only the function's outermost variables are live, so their registers get their types
+ * back. */
 static void begin_case(struct flow *flow)
 {
     const struct function *function = flow->function;
@@ -99,7 +105,7 @@ static void run_block(struct flow *flow, int first, struct record *record)
     }
 }
 
-/* In the order of addresses, which mostly follows the flow. */
+/* Visits blocks in address order, which mostly follows the control flow, until nothing changes. */
 static void come_to_rest(struct flow *flow)
 {
     while (TAKE_AS(flow->is_due, false)) {
@@ -166,7 +172,7 @@ static void find_states(struct flow *flow)
         begin_at(flow, function->entry);
     come_to_rest(flow);
     follow_indirect_jumps(flow);
-    /* Landing pads, and then loops that only an indirect jump enters. */
+    /* First start at the landing pads, and then at loops that only an indirect jump enters. */
     for (int pass = 0; pass < 2; pass++) {
         for (int at = 0; at < function->step_count; at++)
             if (!flow->blocks[at].before &&
@@ -203,8 +209,8 @@ static void analyse_once(struct function *function, UT_array *sites)
     free(flow->dispatch);
 }
 
-/* Returns whether another run would know more: a pointer was loaded, and something went unnamed for
- * lack of one. */
+/* Names the accesses to spill slots. Returns whether a second analysis would name more: some slot
+ * has turned out to hold a pointer, and some access had no name for lack of one. */
 static bool name_spills(struct function *function, UT_array *sites)
 {
     bool found_pointer = false, lacks_pointer = false;
@@ -227,8 +233,9 @@ static bool name_spills(struct function *function, UT_array *sites)
     return found_pointer && lacks_pointer;
 }
 
-/* Floating-point and vector registers are not tracked, but CFI says where they are saved. x86,
- * which has no link register, preserves none of them. */
+/* Marks the saves of floating-point and vector registers. The analysis does not track those, but
+ * the CFI says where they are saved. x86 has no such callee-saved registers; it is the architecture
+ * without a link register. */
 static void find_wide_saves(const struct function *function, UT_array *sites)
 {
     uint64_t saves = 0, start;

@@ -1,7 +1,7 @@
-/* The analysis of one function. */
+/* Runs the data-flow analysis on one function. */
 #pragma once
 
 #include "debuginfo/typeinfer/transfer.h"
 
-/* Appends a struct named_site for each memory operand, by address. */
+/* Appends a struct named_site for each memory operand of the function, in address order. */
 void flow_analyse(struct function *function, UT_array *sites);

@@ -1,4 +1,4 @@
-/* Decoding a function, and arranging its variables by instruction and by stack offset. */
+/* Decodes a function, and indexes its variables by instruction and by stack offset. */
 #include "debuginfo/typeinfer/function.h"
 
 #include <dwarf.h>
@@ -11,7 +11,7 @@
 
 enum { MAX_STEPS = 1 << 18, MAX_LIVE = 1 << 26, FRAME_BITS = 40 };
 
-/* The first step at or after `address`. */
+/* The index of the first instruction at or after `address`. */
 static int step_from(const struct function *function, uint64_t address)
 {
     int low = 0, high = function->step_count;
@@ -106,7 +106,8 @@ static void link_steps(struct function *function, const UT_array *call_sites)
         if (site->callee.addr && after && function->steps[after - 1].insn.flow == FLOW_CALL)
             note_callee(function, &function->steps[after - 1], &site->callee);
     }
-    /* Without optimisation, compilers describe no calls. */
+    /* Compilers describe no call sites in unoptimised code, so find the callees by their
+     * addresses. */
     for (struct step *step = function->steps; step < function->steps + function->step_count;
          step++) {
         if (step->insn.flow == FLOW_CALL && step->insn.direct && !step->result &&
@@ -126,7 +127,8 @@ static bool may_be_on_stack(const struct binding *binding)
            binding->piece_size <= INT32_MAX;
 }
 
-/* A counting sort, which keeps each step's bindings in their order. */
+/* Lists the variable locations that hold at each instruction. It uses a counting sort, which keeps
+ * them in their order. */
 static bool index_bindings(struct function *function)
 {
     const struct binding *const bindings = ARRAY_DATA(const struct binding, function->bindings);
@@ -218,7 +220,8 @@ static void consider(struct search *search, const struct binding *binding, uint6
                                   .is_resident = binding->is_resident};
 
     if (search->pc >= binding->start && search->pc < binding->end) {
-        /* A variable may be described as being wherever there is a copy of its value. */
+        /* DWARF may place a variable wherever there is a copy of its value, so prefer one that
+         * lives there, and then the largest. */
         if (!search->live.type || holder.is_resident > search->live.is_resident ||
             (holder.is_resident == search->live.is_resident &&
              holder.type->size > search->live.type->size))
@@ -231,7 +234,8 @@ static void consider(struct search *search, const struct binding *binding, uint6
     }
 }
 
-/* Instructions are moved out of their scopes, so a place that only one variable ever has is its. */
+/* The compiler moves instructions out of a variable's scope. So a stack slot that only one variable
+ * ever uses counts as that variable everywhere. */
 bool function_find_variable(const struct function *function, const struct abstract_value *registers,
                             uint64_t pc, const struct abstract_value *address,
                             struct holder *holder)

@@ -1,4 +1,5 @@
-/* One function, ready for analysis: its instructions, and what DWARF says at each. */
+/* One function, prepared for the analysis: its decoded instructions, and what DWARF says at
+ * each. */
 #pragma once
 
 #include "arch/decoder.h"
@@ -8,34 +9,40 @@
 
 enum { NO_STEP = -1 };
 
+/* One instruction. */
 struct step {
     struct insn insn;
-    int target;         /* the step that it jumps to, or NO_STEP */
-    bool is_target;     /* of a jump, or of the function's callers */
-    bool falls_through; /* to the next step */
-    uint32_t bindings;  /* where its own start in `live`; they end where the next step's start */
-    Dwarf_Die callee;   /* its `addr` is NULL if unknown */
-    const struct type *result; /* of a call, or of a load from a spill slot, if that is known */
+    int target;         /* the index of the instruction that it jumps to, or NO_STEP */
+    bool is_target;     /* a jump leads here, or it is the function's entry */
+    bool falls_through; /* execution can continue with the next instruction */
+    /* Where its entries in `live` start; they end where those of the next instruction start. */
+    uint32_t bindings;
+    Dwarf_Die callee; /* the function that it calls; `addr` is NULL if that is unknown */
+    /* The type that a call returns or a load from a spill slot gives, if known. */
+    const struct type *result;
 };
 
 struct function {
     const struct arch *arch;
     struct module *module;
     struct statics *statics;
-    uint64_t fixed; /* the registers that never change */
+    uint64_t fixed; /* a bit for each register that never changes */
 
-    struct step *steps; /* by address, and one more for the end of `live` */
+    struct step *steps; /* in address order, with an extra one that marks the end of `live` */
     int step_count, entry;
-    struct webs *webs;   /* with two stores for each step, which may store a pair */
-    uint64_t first_call; /* or other end of the straight run from the entry */
+    struct webs *webs; /* has two store nodes for each instruction, which may store a pair */
+    /* The first call, or the first other end of the straight code after the entry. */
+    uint64_t first_call;
     bool is_variadic, is_untracked;
     UT_array *bindings;
-    uint32_t *live;       /* for each step, the indexes of the bindings of registers */
-    UT_array *stack;      /* struct range, from a base and offset to the index of a binding */
+    /* For each instruction, indexes of the variable locations that are in registers. */
+    uint32_t *live;
+    /* Struct range that maps a base and an offset to the index of a variable location. */
+    UT_array *stack;
     uint64_t stack_bases; /* a bit for each base in `stack` */
 };
 
-/* NULL if it is too large. */
+/* Decodes the function `die`. Returns NULL if it is too large. The caller frees the result. */
 struct function *function_new(struct decoder *decoder, struct module *module,
                               struct statics *statics, Dwarf_Die *die);
 void function_free(struct function *function);
@@ -46,7 +53,7 @@ static inline const struct binding *function_binding(const struct function *func
     return &ARRAY_DATA(const struct binding, function->bindings)[function->live[live]];
 }
 
-/* The variable that `address` is in when the code is at `pc`, given the registers there. */
+/* Finds the variable that holds `address` when the code is at `pc` with these registers. */
 bool function_find_variable(const struct function *function, const struct abstract_value *registers,
                             uint64_t pc, const struct abstract_value *address,
                             struct holder *holder);

@@ -1,4 +1,4 @@
-/* Naming one access. */
+/* Finds the type and the member that one memory access refers to. */
 #include "debuginfo/typeinfer/naming.h"
 
 #include "arch/insn_builder.h"
@@ -78,7 +78,8 @@ static bool refuse(struct finding *finding, enum access_reason reason)
     return false;
 }
 
-/* A register that holds a fixed place in the same object, from which a hit can tell the element. */
+/* Looks for a register that points to a fixed place in the same object. At a hit, its value tells
+ * which element of the array was accessed. */
 static void find_root(const struct query *query, const struct holder *holder,
                       struct finding *finding)
 {
@@ -86,7 +87,8 @@ static void find_root(const struct query *query, const struct holder *holder,
     struct typed_access *access = &finding->access;
     const int64_t start = address->offset - (uint64_t)holder->offset;
 
-    /* The holder was found one element on, or the stride may step between whole objects. */
+    /* A register is no use if the variable was found one element further on, or if the stride may
+     * step from one whole object to another. */
     const bool is_neighbour =
         holder->is_next || (address->kind == ABSTRACT_POINTER && holder->type->size &&
                             address->stride % holder->type->size == 0);
@@ -110,12 +112,13 @@ static void find_root(const struct query *query, const struct holder *holder,
 static bool name_inside(const struct query *query, const struct holder *holder, bool may_repeat,
                         struct finding *finding)
 {
-    /* What is added to the address of a per-CPU variable is some CPU's offset. */
+    /* An unknown amount that is added to the address of a per-CPU variable is some CPU's offset,
+     * and not an index. */
     const uint32_t stride =
         holder->is_per_cpu && finding->address.stride == 1 && holder->type->kind != TYPE_ARRAY
             ? 0
             : finding->address.stride;
-    /* A vector of a length that is set at run time may be as short as one element. */
+    /* A vector whose length is set at run time may be as short as one element. */
     const uint32_t size = query->operand->inexact && query->size > 64 ? 1 : query->size;
     struct place place;
 
@@ -147,7 +150,8 @@ static bool name_variable(const struct query *query, uint64_t pc, struct finding
     if (function_find_variable(query->function, query->state->registers, pc, address, &holder) &&
         name_inside(query, &holder, false, finding))
         return true;
-    /* The address of a[i - 1] starts in whatever comes before a. */
+    /* The compiler folds the constant of a[i - 1] into the address, which then lies before the
+     * array. So try one element further on. */
     const struct abstract_value next = abstract_moved(*address, step);
     return address->stride &&
            function_find_variable(query->function, query->state->registers, pc, &next, &holder) &&
@@ -182,8 +186,8 @@ static bool is_save(const struct query *query, const struct abstract_value *valu
            (value && value->kind == ABSTRACT_ENTRY);
 }
 
-/* A variadic function starts by saving the registers that may hold arguments. And to align the
- * stack, x86 code pushes a register that holds nothing. */
+/* Whether the store only saves a register that holds no variable. A variadic function starts by
+ * saving all argument registers, and x86 code pushes an unused register to align the stack. */
 static bool saves_argument(const struct query *query, const struct abstract_value *value)
 {
     const struct function *function = query->function;
@@ -225,7 +229,7 @@ static bool name_stack(const struct query *query, struct finding *finding)
     if (is_save(query, value))
         return refuse(finding, REASON_SAVE);
     note_web(query, slot, finding);
-    /* A variable is in a slot only once it has been stored there. */
+    /* DWARF places a variable in a slot only after the store, so look past the instruction. */
     if (name_variable(query, insn->address + (query->operand->reads ? 0 : insn->length), finding))
         return true;
     if (saves_argument(query, value))
@@ -253,7 +257,8 @@ static bool name_address(const struct query *query, struct finding *finding)
                                                 .is_linkage = true, .variable = symbol};
         return true;
     }
-    /* Where thread-locals lie below the thread pointer, it points at a copy of itself. */
+    /* On architectures whose thread-locals lie below the thread pointer, the word at the thread
+     * pointer is a copy of it. */
     if (address->kind == ABSTRACT_THREAD && !address->offset && query->function->arch->tls.is_below)
         finding->content = *address;
     if (address->kind == ABSTRACT_STACK)
@@ -269,7 +274,8 @@ static bool name_address(const struct query *query, struct finding *finding)
                                                              : REASON_UNDESCRIBED);
 }
 
-/* Names the access as if its pointer were one of the variables that DWARF has at `step`. */
+/* Tries to name the access by assuming that its pointer is one of the variables that DWARF has at
+ * `step`. */
 static bool try_variables_at(const struct query *query, const struct step *step,
                              uint64_t candidates, struct finding *finding)
 {
@@ -292,7 +298,8 @@ static bool try_variables_at(const struct query *query, const struct step *step,
             fact = abstract_pointer(binding->type, binding->piece_offset - binding->offset);
         if (fact.kind != ABSTRACT_POINTER)
             continue;
-        /* A later variable counts only if it adds to what is known: it may be the next user. */
+        /* A variable that starts later may just be the register's next use. It counts only if it is
+         * consistent with what is known. */
         const struct abstract_value *known = &registers[binding->base];
         if (step != query->step && known->kind == ABSTRACT_POINTER &&
             !type_layout_holds(fact.target, fact.offset - (uint64_t)known->offset, known->target))
@@ -308,8 +315,9 @@ static bool try_variables_at(const struct query *query, const struct step *step,
     return false;
 }
 
-/* A register may hold several variables of different types, of which the state has kept one. And
- * instructions are moved ahead of the place where their variable begins. */
+/* Tries the other variables that may be in the pointer's register. It can hold several of different
+ * types at once, of which the state keeps only one. The compiler also moves instructions ahead of
+ * where their variable starts. */
 static void try_other_variables(const struct query *query, struct finding *finding)
 {
     const struct memory_operand *operand = query->operand;

@@ -1,5 +1,5 @@
-/* Sharing samples out among members. A sample belongs to the member that its access starts in, by
- * the same path that names it elsewhere. */
+/* Distributes a profile's samples among the members of a type. A sample belongs to the member in
+ * which its access starts, by the same path that names the access elsewhere. */
 #include "debuginfo/typeinfer/profile_rows.h"
 
 #include "base/text.h"
@@ -27,7 +27,8 @@ static uint64_t samples_under(const struct walk *walk, const char *path)
     return samples;
 }
 
-/* A base class and an anonymous member add nothing to a path, so theirs are their members'. */
+/* Base classes and anonymous members do not appear in paths, so their count is the sum of their
+ * members' counts. */
 static uint64_t samples_of(const struct walk *walk, const struct member *member, const char *outer)
 {
     uint64_t samples = 0;

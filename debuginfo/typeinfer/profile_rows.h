@@ -1,4 +1,4 @@
-/* A type's layout as rows, with the samples that fall in each. */
+/* Lists the layout of a type as rows for a profile, with the number of samples in each member. */
 #pragma once
 
 #include "debuginfo/typeinfer/typeinfer.h"
@@ -17,8 +17,8 @@ struct layout_row {
     unsigned bit_size;
 };
 
-/* Visits every member, and those inside the ones that have samples. An array is shown as its first
- * element, with the samples of all. `places` holds struct sampled_place, of types with this layout.
- */
+/* Calls `visit` for every member, and for the members inside those that have samples. An array
+ * appears as its first element, with the samples of all elements. `places` holds struct
+ * sampled_place for this type. A row is valid only during the call. */
 void profile_rows_visit(const struct type *type, const UT_array *places,
                         void (*visit)(const struct layout_row *row, void *context), void *context);

@@ -1,4 +1,4 @@
-/* Gathering what shows the types of spilled values. */
+/* Infers the types of spilled values from how the code uses them. */
 #include "debuginfo/typeinfer/spill_types.h"
 
 void spill_types_begin_block(struct spill_types *spill_types)
@@ -37,8 +37,8 @@ static void witness_arguments(const struct spill_types *spill_types,
     }
 }
 
-/* What indexes a pointer is an integer, and so is what is compared or combined with one other than
- * by adding. */
+/* Notes which registers must hold integers: those that index a pointer, and those that are compared
+ * or combined with an integer other than by adding. */
 static void witness_integers(const struct spill_types *spill_types, const struct function *function,
                              const struct insn *insn, const struct state *state)
 {

@@ -1,4 +1,5 @@
-/* States: how they start, take in declarations, and meet. */
+/* Creates the abstract state at an instruction, applies DWARF's declarations to it, and joins two
+ * states. */
 #include "debuginfo/typeinfer/state.h"
 
 #include "debuginfo/unwind/cfi.h"
@@ -23,8 +24,8 @@ static struct abstract_value stack_fact(int64_t offset)
     return (struct abstract_value){ABSTRACT_STACK, .offset = offset};
 }
 
-/* Sets the register that the CFA is counted from. A stack pointer that is not that one gets a frame
- * of its own. */
+/* Uses the CFI to set the register that the CFA is computed from. If that is not the stack pointer,
+ * the stack pointer gets a new, unknown origin. */
 static bool read_frame(const struct function *function, int step, struct state *state,
                        struct row *row)
 {
@@ -63,7 +64,7 @@ void state_begin(const struct function *function, int step, struct state *state)
     if (is_entry) {
         for (const int8_t *argument = arch->arguments; *argument != REGISTER_NONE; argument++)
             state->registers[*argument] = abstract_unknown(REASON_SAVE);
-        /* Where there is no link register, the call has pushed its return address. */
+        /* Without a link register, the call has pushed its return address. */
         state->registers[arch->sp] = stack_fact(arch->link == REGISTER_NONE ? -arch->word_size : 0);
     } else if (read_frame(function, step, state, &row)) {
         note_save(state, arch, &row.return_address);
@@ -109,7 +110,7 @@ static bool is_pointer(const struct type *type)
     return type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE;
 }
 
-/* `fact` is `offset` bytes past a pointer of this type. */
+/* Records that the value is a pointer of this type, plus `offset` bytes. */
 static void declare_pointer(const struct function *function, const struct state *state, uint64_t pc,
                             struct abstract_value *fact, const struct type *type, int64_t offset)
 {
@@ -125,7 +126,8 @@ static void declare_pointer(const struct function *function, const struct state 
     } else if (!function_find_variable(function, state->registers, pc, &start, &holder) ||
                !(type_layout_holds(holder.type, holder.offset, target) ||
                  (!fact->stride && target->size <= 1))) {
-        /* An address in the frame may be the base of others, whatever it points to itself. */
+        /* Code may compute other stack addresses from this one, so it stays a stack address
+         * whatever it points to. */
         if (fact->kind != ABSTRACT_STACK || fact->frame || fact->stride || holder.type ||
             !state_slot(state, fact))
             abstract_point(fact, target, offset);
@@ -135,7 +137,8 @@ static void declare_pointer(const struct function *function, const struct state 
 void state_declare(const struct function *function, const struct state *state, uint64_t pc,
                    struct abstract_value *fact, const struct type *type)
 {
-    /* One zero serves as every null and every first index. */
+    /* A constant keeps no type, since one register with 0 can serve as a null pointer and as an
+     * index at once. */
     if (abstract_is_constant(fact) ||
         (fact->type == type && (abstract_is_address(fact) || !is_pointer(type))))
         return;
@@ -152,7 +155,7 @@ void state_declare(const struct function *function, const struct state *state, u
     fact->type = type;
 }
 
-/* What a register holds of a variable: all of a scalar, or one member of a struct. */
+/* The type of what a register holds of a variable: a whole scalar, or one member of a struct. */
 static const struct type *piece_type(const struct function *function, const struct binding *binding)
 {
     const uint32_t size = MIN(binding->piece_size, function->arch->word_size);
@@ -204,7 +207,8 @@ void state_bind(const struct function *function, const struct state *state, uint
         (binding->base == function->arch->fp && fact->kind == ABSTRACT_STACK))
         return;
     if (binding->kind == BINDING_MEMORY) {
-        /* Such as a struct that was passed by reference. A scalar may be a member's copy. */
+        /* The register points to the variable, as for a struct that is passed by reference. A
+         * scalar is ignored, since it may only be a copy of some struct's member. */
         if (!abstract_is_address(fact) && binding->type->kind == TYPE_STRUCT &&
             !binding->type->is_incomplete)
             *fact = abstract_pointer(binding->type, binding->piece_offset - binding->offset);
@@ -217,7 +221,7 @@ void state_bind(const struct function *function, const struct state *state, uint
         declare_pointer(function, state, pc, fact, type, -(uint64_t)binding->offset);
 }
 
-/* An address as a pointer into the variable that it is in, or next to. */
+/* Turns a stack or static address into a pointer into the variable that it is in, or next to. */
 static struct abstract_value as_pointer(const struct function *function, const struct state *state,
                                         uint64_t pc, struct abstract_value fact,
                                         const struct abstract_value *other)
@@ -228,7 +232,7 @@ static struct abstract_value as_pointer(const struct function *function, const s
     if (!abstract_is_address(&fact) || fact.kind == ABSTRACT_POINTER)
         return fact;
     const int64_t distance = fact.offset - (uint64_t)other->offset;
-    /* A cursor starts or ends just outside its array. */
+    /* A pointer that walks an array may start or end just outside it. */
     if (other->kind == fact.kind && other->frame == fact.frame &&
         function_find_variable(function, state->registers, pc, other, &holder) &&
         holder.type->kind == TYPE_ARRAY &&
@@ -245,7 +249,8 @@ static struct abstract_value as_pointer(const struct function *function, const s
     return pointer;
 }
 
-/* It comes from where no type is known, or a cast has taken it out of its type. */
+/* Whether the value says nothing about its type: it came from an untyped load or call, or it points
+ * beyond its struct after a cast. */
 static bool shows_no_type(const struct abstract_value *fact)
 {
     struct place place;
@@ -266,7 +271,8 @@ struct abstract_value state_either(const struct function *function, const struct
     const bool is_one_place =
         old.kind == new.kind &&old.offset == new.offset &&old.frame == new.frame;
 
-    /* With no variable to settle it, a path that shows no type is taken to agree. */
+    /* If gcc has not tracked the variables, nothing else could decide this. So a path without a
+     * type is assumed to agree with the other. */
     if (function->is_untracked && shows_no_type(&old) != shows_no_type(&new) &&
         (shows_no_type(&old) ? new : old).kind == ABSTRACT_POINTER)
         return shows_no_type(&old) ? new : old;
@@ -289,7 +295,8 @@ static bool join_fact(const struct function *function, const struct state *state
     return true;
 }
 
-/* The paths differ after alloca, or where a call that never returns seemed to. */
+/* The stack pointers differ after alloca, or after a call that never returns but is not marked so.
+ * The CFI then decides. */
 static bool join_stack_pointers(const struct function *function, int step, struct state *state,
                                 const struct abstract_value *other)
 {
@@ -303,7 +310,8 @@ static bool join_stack_pointers(const struct function *function, int step, struc
     return !abstract_equal(sp, &before);
 }
 
-/* A slot that one path has not set is not read on that path. */
+/* If only one path has set a slot, its value is kept, since correct code does not read the slot
+ * after the other path. */
 static bool join_slots(const struct function *function, uint64_t pc, struct state **copy,
                        const struct state *other, bool gives_up)
 {

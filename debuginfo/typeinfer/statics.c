@@ -1,4 +1,4 @@
-/* Indexes of a module's static variables and of its GOT. */
+/* Indexes a module's static variables, thread-locals and GOT entries by address. */
 #include "debuginfo/typeinfer/statics.h"
 
 #include <dwarf.h>
@@ -13,7 +13,7 @@
 
 enum { MAX_NESTING = 64, TABLE_BIAS = 0x8000, LOWEST_ADDRESS = 0x10000 };
 
-/* Thread-locals share the index, above every address. */
+/* Thread-locals are in the same index as addresses, with this added to their offsets. */
 #define THREAD_KEY (UINT64_C(1) << 62)
 
 enum depth { INDEXED_NOTHING, INDEXED_OUTER, INDEXED_ALL };
@@ -85,7 +85,8 @@ static const struct type *type_named(struct name_index *name_index, int tag, con
     return NULL;
 }
 
-/* The module's own list leaves out those that are in no section. Returns 0 if there is none. */
+/* Finds a symbol even if it is in no section, which module_symbols leaves out. Returns 0 if there
+ * is none. */
 static uint64_t absolute_symbol(struct module *module, const char *name)
 {
     const struct image *image = module_debug_image(module);
@@ -168,7 +169,8 @@ bool statics_is_address(const struct statics *statics, uint64_t constant)
 {
     const struct image *image = statics->module->image;
 
-    /* RISC-V builds an address from the nearest multiple of 4096, which may be past the end. */
+    /* RISC-V builds an address from the nearest multiple of 4096, which may lie just outside the
+     * segment. */
     return image->header.e_type == ET_EXEC && constant >= LOWEST_ADDRESS &&
            (image_segment_at(image, constant) || image_segment_at(image, constant - 0x800) ||
             image_segment_at(image, constant + 0x800));
@@ -200,7 +202,8 @@ const struct type *statics_complete(struct statics *statics, const struct type *
     return type_complete(statics->name_index, type);
 }
 
-/* Its size is looked up with its type. Here it is enough to find what starts last. */
+/* Adds a variable without an end. Finding its size means loading its type, which is left until a
+ * look-up finds it. */
 static void index_at(struct statics *statics, uint64_t key, const Dwarf_Die *die)
 {
     ranges_add(statics->ranges, key, UINT64_MAX, utarray_len(statics->dies));
@@ -218,7 +221,7 @@ static void index_variable(struct statics *statics, Dwarf_Die *die, bool is_inne
 
         struct named *named = name_entry(statics, &statics->externals, die_symbol_name(die));
 
-        /* A definition has the length of an array that a declaration leaves open. */
+        /* Prefer the definition, since a declaration may leave an array's length open. */
         if (!named->die.addr || (die_is_declaration(&named->die) && !die_is_declaration(die)))
             named->die = *die;
     }
@@ -239,7 +242,8 @@ static void index_children(struct statics *statics, Dwarf_Die *parent, bool is_i
     }
 }
 
-/* For arm64 and RISC-V, gcc gives thread-locals no location. Their symbols have it. */
+/* On arm64 and RISC-V, gcc gives thread-locals no location, so their offsets are taken from their
+ * symbols. */
 static void index_thread_symbols(struct statics *statics)
 {
     struct named *named;
@@ -257,7 +261,8 @@ static void index_thread_symbols(struct statics *statics)
     }
 }
 
-/* Most of DWARF is the insides of functions, so their statics are indexed last. */
+/* Extends the index by one stage, and returns false if it is complete. The statics inside functions
+ * come last, since finding them means reading most of the DWARF. */
 static bool index_more(struct statics *statics)
 {
     Dwarf_Die unit;
@@ -300,7 +305,7 @@ static bool find_variable(struct statics *statics, uint64_t address, struct hold
 {
     const struct elf_symbol *symbol = module_symbol_at(statics->module, address);
 
-    /* Literals have no symbol, which spares them the index. */
+    /* A literal has no symbol, so the index need not be built for it. */
     if (!symbol && !section_has(statics->per_cpu, address))
         return false;
     if (symbol && elf_symbol_is_function(symbol))
@@ -321,7 +326,8 @@ static bool find_variable(struct statics *statics, uint64_t address, struct hold
     return false;
 }
 
-/* glibc's own record of a thread starts at the thread pointer, or ends before the ABI's block. */
+/* Finds an offset from the thread pointer in glibc's struct pthread. That starts at the thread
+ * pointer if thread-locals lie below it, and otherwise ends before the thread control block. */
 static bool find_thread_record(struct statics *statics, int64_t offset, struct holder *holder)
 {
     const struct tls_layout *tls = &statics->arch->tls;
@@ -418,7 +424,8 @@ static bool index_relocation(const struct relocation *relocation, void *context)
     return false;
 }
 
-/* An entry that needs no relocation, or one of a packed kind, holds its own value. */
+/* The relocation of a GOT entry. If it has none, or only a packed relative one, the file holds the
+ * entry's value. */
 static struct relocation relocation_at(struct statics *statics, uint64_t address)
 {
     const struct image *image = statics->module->image;
@@ -437,7 +444,8 @@ const char *statics_table_symbol(struct statics *statics, uint64_t address)
     return is_in_table(statics, address) ? relocation_at(statics, address).symbol : NULL;
 }
 
-/* `kind` is that of an offset in this module's own block or image. */
+/* The abstract value that a relocation produces. `kind` is the result's kind if the symbol is
+ * defined in this module. */
 static struct abstract_value relocated(struct statics *statics, const struct relocation *relocation,
                                        enum abstract_kind kind)
 {

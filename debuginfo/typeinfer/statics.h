@@ -1,5 +1,5 @@
-/* What a module has at fixed addresses: variables, thread-locals and the GOT. Each index is made
- * when it is first needed. Addresses are the file's own. */
+/* Finds what a module has at fixed addresses: variables, thread-locals and GOT entries. Each index
+ * is built when it is first needed. Addresses are those in the file. */
 #pragma once
 
 #include "debuginfo/typeinfer/abstract_value.h"
@@ -9,27 +9,32 @@ struct statics;
 NEVER_NULL struct statics *statics_new(const struct arch *arch, struct module *module);
 void statics_free(struct statics *statics);
 
-/* What registers hold throughout the module: a bit for each that is set in `facts`. */
+/* Fills in the registers that have one value throughout the module, such as the thread pointer.
+ * Returns a bit for each of them. */
 uint64_t statics_fixed_registers(struct statics *statics,
                                  struct abstract_value facts[ARCH_MAX_REGISTERS]);
 
-/* Whether a constant in the code is an address. Position-independent code has none such. */
+/* Whether a constant in the code is an address. In position-independent code it never is. */
 bool statics_is_address(const struct statics *statics, uint64_t constant);
 
-/* The variable at a static or thread-local address. */
+/* Finds the variable at a static or thread-local address. */
 bool statics_find(struct statics *statics, const struct abstract_value *address,
                   struct holder *holder);
+/* Whether the address is that of the stack protector's reference value. */
 bool statics_is_canary(struct statics *statics, const struct abstract_value *address);
 
-/* False if `address` is not in the GOT. `content->type` is then the entry's type. */
+/* Describes the GOT entry at `address`: its contents, whose `type` is the entry's type, and its
+ * symbol. False if the address is not in the GOT. */
 bool statics_table_entry(struct statics *statics, uint64_t address, struct abstract_value *content,
                          const char **symbol);
-/* Only the symbol that such an entry is relocated with, or NULL. It needs no DWARF. */
+/* The symbol that the GOT entry at `address` is relocated with, or NULL. This needs no DWARF. */
 const char *statics_table_symbol(struct statics *statics, uint64_t address);
-/* What __tls_get_addr, or with `by_descriptor` a descriptor's function, makes of a GOT entry. */
+/* Computes what __tls_get_addr returns for the GOT entry `entry`. With `by_descriptor`, it is the
+ * function of a TLS descriptor instead. False if the entry is not of that kind. */
 bool statics_thread_call(struct statics *statics, const struct abstract_value *entry,
                          bool by_descriptor, struct abstract_value *result);
 
+/* A pointer type that lives as long as the module. */
 const struct type *statics_pointer_to(struct statics *statics, const struct type *target);
 /* The definition of a struct that is only declared, or else `type`. */
 const struct type *statics_complete(struct statics *statics, const struct type *type);

@@ -1,4 +1,4 @@
-/* Running one instruction on facts. */
+/* The transfer function of the analysis: runs one instruction on abstract values. */
 #include "debuginfo/typeinfer/transfer.h"
 
 #include "arch/insn_builder.h"
@@ -10,12 +10,12 @@ struct store {
     bool is_kept;
 };
 
-/* Everything is worked out from the state before the instruction, and only then written:
- * `ldp x0, x1, [x0]` loads both from the old x0. */
+/* The effects of one instruction. All are computed from the state before it, and only then applied:
+ * `ldp x0, x1, [x0]` loads both registers through the old x0. */
 struct results {
     uint64_t known;
     struct abstract_value facts[ARCH_MAX_REGISTERS];
-    struct abstract_value read; /* by the first operand */
+    struct abstract_value read; /* what the first memory operand reads */
     struct store stores[2 * INSN_MAX_OPERANDS];
     size_t store_count;
 };
@@ -33,7 +33,7 @@ void transfer_enter(const struct function *function, int step, bool starts_block
 {
     const struct step *at = &function->steps[step];
     const uint64_t pc = at->insn.address;
-    /* gcc takes the two halves of a pc-relative address for one instruction, and leaves the
+    /* gcc treats the two instructions of a pc-relative address as one, so DWARF leaves the
      * register's old variable in it until the second. */
     const uint64_t stale = starts_block || at[-1].insn.flow == FLOW_CALL      ? UINT64_MAX
                            : at[-1].insn.is_relative && at[-1].insn.sum_count ? 0
@@ -55,7 +55,7 @@ static void add_store(const struct function *function, const struct finding *fin
     const struct type *type = finding->content.type;
     struct abstract_value altered = abstract_unknown(REASON_LOADED);
 
-    /* Arithmetic in place leaves a count a count. */
+    /* An integer that is modified in place stays an integer. */
     altered.type = type && type_is_integer(type) ? type : NULL;
     results->stores[results->store_count++] =
         (struct store){finding->address, stored ? *stored : altered, size, finding->web,
@@ -103,7 +103,8 @@ static void run_operand(const struct function *function, int step, int index,
         array_push(record->sites, &site);
 }
 
-/* What comes of integers alone is an integer. */
+/* If all inputs are integers or constants, returns the integer type of the result. Otherwise
+ * NULL. */
 static const struct type *integer_result(const struct insn *insn, const struct state *state,
                                          const struct results *results)
 {
@@ -208,7 +209,7 @@ static void run_call(const struct function *function, const struct step *step, s
     const struct type *type = call_result(step, state, results);
     struct abstract_value result = abstract_unknown(REASON_CALL);
 
-    /* A descriptor's function keeps every other register. */
+    /* The function of a TLS descriptor preserves every other register. */
     if (statics_thread_call(function->statics, &state->registers[arch->result], true, &result)) {
         state->registers[arch->result] = result;
         return;

@@ -1,5 +1,6 @@
-/* Walking down a type to an offset. A cast that leaves no variable behind is invisible, so bytes
- * that the type does not account for are refused, never wrapped around. */
+/* Finds the member of a type that an access of the inferred offset, size and stride falls in. A
+ * cast that is not stored in a variable is invisible in DWARF. So an access that does not fit the
+ * type is refused, and never wrapped around into it. */
 #include "debuginfo/typeinfer/type_layout.h"
 
 #include <inttypes.h>
@@ -209,7 +210,7 @@ static void note_array(const struct cursor *array, struct extent extent, struct 
         place->array_end = is_endless ? UINT64_MAX : array->start + type->size;
     }
     place->is_stride_exact |= moves && extent.stride == type->target->size;
-    /* Fortran counts from other numbers, and in another order. */
+    /* Fortran's indexes have other bounds and another order, so they are left out. */
     if (path && (moves || type->rank))
         utstring_printf(path, "[]");
     else if (path)
@@ -232,7 +233,7 @@ static bool walk(const struct type *type, struct extent extent, struct place *pl
         if (has_elements(at.type))
             note_array(&at, extent, place, path);
         const enum step step = step_down(&at, offset, extent.size);
-        /* Clearing and copying take in padding too. */
+        /* The access is in padding or in several members, as when a struct is cleared or copied. */
         if (step != STEP_DOWN)
             return true;
         if (at.member && at.member->name)
@@ -244,14 +245,15 @@ static bool walk(const struct type *type, struct extent extent, struct place *pl
     }
     if (at.start == offset && at.type->size == extent.size && !is_bit_field(&at))
         place->scalar = at.type;
-    /* Small steps over wide elements belong to some other array. */
+    /* A stride that does not fit these elements must belong to some other array. */
     if (extent.size < at.type->size && extent.stride % at.type->size && extent.size > 1 &&
         !is_bit_field(&at))
         place->array_end = 0;
     return true;
 }
 
-/* Bytes stand for anything, so a word in them is more likely a cast than several of them. */
+/* Finds an access through a pointer to scalars. A wide access through a pointer to bytes is
+ * refused, since that is more likely a cast than several bytes. */
 static bool find_among_scalars(const struct type *type, struct extent extent, struct place *place)
 {
     const int64_t size = type->size, offset = (extent.offset % size + size) % size;
@@ -261,14 +263,16 @@ static bool find_among_scalars(const struct type *type, struct extent extent, st
         return !offset;
     if (extent.size > size)
         return size > 1 && !offset;
-    /* A part of a wider one, as in a test of a flag, is believed only in the first, or by index. */
+    /* An access to part of a scalar, as in a test of a flag, is accepted only in the first element,
+     * or with an index of whole elements. */
     return offset + extent.size <= size &&
            (extent.size == size ||
             (extent.stride ? extent.stride % size == 0 : offset == extent.offset));
 }
 
-/* A compiler folds the constant of a[i - 1] into the offset, which may then lie in whatever comes
- * before a. `place` is what lies there. */
+/* The compiler folds the constant of a[i - 1] into the offset, which may then lie in the member
+ * before `a`. This tries a few such constants. On entry, `place` is what lies at the unchanged
+ * offset. */
 static bool find_folded(const struct type *type, struct extent extent, bool is_in_array,
                         struct place *place)
 {
@@ -312,7 +316,7 @@ bool type_layout_find(const struct type *type, struct extent extent, bool may_re
     const bool is_inside = walk(type, extent, place, NULL);
     if (find_folded(type, extent, is_inside && place->array_end, place))
         return true;
-    /* An index that is scaled in several steps is only known to be a multiple of the last. */
+    /* If an index is scaled in several steps, the stride is only the factor of the last step. */
     const int64_t factor = size % extent.stride ? 0 : size / extent.stride;
     return is_inside && may_repeat && extent.stride > 1 && factor % 2 && factor <= MAX_ODD_FACTOR;
 }

@@ -1,4 +1,4 @@
-/* Finding the function of an address, and keeping what its analysis found. */
+/* Finds the function at an address, analyses it once, and caches the result. */
 #include "debuginfo/typeinfer/typeinfer.h"
 
 #include <dwarf.h>
@@ -70,7 +70,7 @@ static const struct analysis *analysis_of(struct tracker *tracker, struct module
     return analysis;
 }
 
-/* The first at or after an operand of `pc`, or NULL. */
+/* The first access at or after the given operand of the instruction at `pc`, or NULL. */
 static const struct named_site *site_from(const struct analysis *analysis, uint64_t pc,
                                           size_t operand)
 {
@@ -89,7 +89,8 @@ static const struct named_site *site_from(const struct analysis *analysis, uint6
     return utarray_eltptr(analysis->sites, low);
 }
 
-/* Makes `*pc` the file's own. Returns why there is none, if there is none. */
+/* Finds the analysis of the function at `*pc`, and turns `*pc` into an address in the file. Returns
+ * the reason if there is no analysis. */
 static enum access_reason find_analysis(struct address_space *space, uint64_t *pc,
                                         const struct analysis **analysis)
 {

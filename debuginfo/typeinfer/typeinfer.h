@@ -1,5 +1,5 @@
-/* What each instruction believes that it accesses: a type, and a place inside it. A function is
- * analysed when it is first asked about. Results live as long as the module cache. */
+/* Type inference: finds the type, and the member of it, that each instruction accesses. A function
+ * is analysed when it is first asked about. Results live as long as the module cache. */
 #pragma once
 
 #include "debuginfo/types/value.h"
@@ -7,7 +7,7 @@
 /* Why an access has no type. */
 enum access_reason {
     REASON_NONE,
-    /* These two have none to find. */
+    /* These two accesses have no type to find. */
     REASON_SAVE,
     REASON_CANARY,
     REASON_NO_DEBUG_INFO,
@@ -30,34 +30,38 @@ enum access_reason {
 
 struct typed_access {
     const struct type *type; /* NULL if there is a `reason` */
-    const char *variable;    /* that has this type, if the address says which; or NULL */
-    uint64_t offset;         /* with `is_indexed`, of one element that it might be */
+    const char *variable;    /* the variable of this type, if the address tells which; or NULL */
+    uint64_t offset;         /* in the type; with `is_indexed`, that of one example element */
     uint32_t size;
-    bool is_indexed; /* which element of an array inside the type is decided at run time */
+    /* The access is to an array in the type, with an index that is known only at run time. */
+    bool is_indexed;
     uint32_t stride;
-    /* With `is_indexed`: the object starts `root_offset` before the register `root`. */
+    /* With `is_indexed` and `has_root`, the object starts `root_offset` bytes before the address in
+     * the register `root`. */
     bool has_root;
     bool is_root_sure; /* otherwise the register may point to another object of the type */
     int8_t root;
     int64_t root_offset;
-    bool is_linkage; /* an entry of the GOT, which stands for `variable` */
+    bool is_linkage; /* it reads the GOT entry for `variable` */
     enum access_reason reason;
 };
 
-/* For one of the memory operands of the instruction at `pc`. */
+/* Names one memory operand of the instruction at `pc`. */
 struct typed_access typeinfer_access(struct address_space *space, uint64_t pc, size_t operand);
 
-/* For the instruction that must have run just before the one at `pc`. False if that makes no
- * access, or if a jump leads to `pc` too. */
+/* Names the access of the instruction before `pc`. False if that makes no access, or if it need not
+ * have run because a jump also leads to `pc`. */
 bool typeinfer_previous(struct address_space *space, uint64_t pc, struct typed_access *access);
 
-/* The symbol whose address the GOT's entry at `address` holds, or NULL. */
+/* The symbol whose address is in the GOT entry at `address`, or NULL. */
 const char *typeinfer_table_symbol(struct address_space *space, uint64_t address);
-/* What the global pointer holds while the code at `pc` runs. False if nothing fixed. */
+/* Finds the value of the global pointer register in the code at `pc`. False if it has no fixed
+ * value. */
 bool typeinfer_global_pointer(struct address_space *space, uint64_t pc, uint64_t *value);
 
 const char *access_reason_text(enum access_reason reason);
 
-/* Appends the path to the member that it starts in, as "peer.port" or "slot[].id"; with `last`, to
- * the one that it ends in. It stops at a union or at bit-fields if several members would do. */
+/* Appends the path of the member in which the access starts, such as "peer.port" or "slot[].id".
+ * With `last`, it is the member in which the access ends. The path stops at a union or at
+ * bit-fields if several members fit. */
 void access_field(const struct typed_access *access, bool last, UT_string *out);

@@ -1,4 +1,5 @@
-/* Reading the simple locations of a function's variables. */
+/* Reads the locations of a function's variables, as far as they are a register or an offset from
+ * one. */
 #include "debuginfo/typeinfer/variables.h"
 
 #include <dwarf.h>
@@ -11,13 +12,13 @@ enum { MAX_NESTING = 256 };
 struct reader {
     const struct arch *arch;
     struct name_index *name_index;
-    int frame_base; /* as a binding's, or REGISTER_NONE */
+    int frame_base; /* a register, the CFA, or REGISTER_NONE */
     int64_t frame_offset;
     UT_array *bindings;
     bool is_untracked;
 };
 
-/* An operation that names a register, or an offset from one. */
+/* Reads an operation that names a register, or an offset from one. */
 static bool read_base(const struct reader *reader, const Dwarf_Op *op, struct binding *binding)
 {
     const struct arch *arch = reader->arch;
@@ -97,14 +98,14 @@ static void add_variable(const struct reader *reader, Dwarf_Die *variable, Dwarf
                 add_pieces(reader, ops, count, binding);
             return;
         }
-        /* gcc gives an empty range to a variable that it knows between two instructions. */
+        /* gcc gives an empty range to a location that holds only between two instructions. */
         binding.start = start;
         binding.end = MAX(end, start + 1);
         add_pieces(reader, ops, count, binding);
     }
 }
 
-/* `scope` is the nearest entry that has addresses. */
+/* `scope` is the innermost enclosing DIE that has addresses. */
 static void read_children(const struct reader *reader, Dwarf_Die *parent, Dwarf_Die *scope,
                           int nesting)
 {
@@ -126,7 +127,8 @@ size_t variables_word_parameters(const struct arch *arch, struct name_index *nam
 {
     size_t count = 0;
 
-    /* A clone may have dropped some, and a struct is returned through a hidden one. */
+    /* The positions are unknown for a clone, which may have dropped parameters, and for a function
+     * that returns a struct through a hidden one. */
     if (dwarf_hasattr(function, DW_AT_abstract_origin) ||
         type_of(name_index, function)->kind == TYPE_STRUCT)
         return 0;
@@ -143,7 +145,7 @@ size_t variables_word_parameters(const struct arch *arch, struct name_index *nam
     return count;
 }
 
-/* Where they are at the entry, by the calling convention. */
+/* Adds the registers in which the calling convention passes the parameters. */
 static void add_arguments(const struct reader *reader, Dwarf_Die *function)
 {
     const struct arch *arch = reader->arch;

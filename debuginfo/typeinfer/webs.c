@@ -1,10 +1,10 @@
-/* Webs, as disjoint sets. */
+/* Implements webs as disjoint sets, with union-find. */
 #include "debuginfo/typeinfer/webs.h"
 
 struct node {
-    const void *place; /* NULL for a store */
+    const void *place; /* where the paths join; NULL for a store */
     int parent;
-    int inputs; /* the first, or NO_WEB */
+    int inputs; /* the index of its first input, or NO_WEB */
     bool is_read, is_disputed;
     const struct type *type;
 };

@@ -1,5 +1,5 @@
-/* Running call frame instructions (DWARF 5, 6.4.2). libdw does so only for the architectures that
- * it can unwind, and allocates for each row. */
+/* Runs call frame instructions (DWARF 5, 6.4.2) to compute a row. libdw can do that only for the
+ * architectures that it supports, and it allocates memory for each row. */
 #include "debuginfo/unwind/cfi.h"
 
 #include <dwarf.h>
@@ -29,7 +29,7 @@ static struct rule rule_in(const struct machine *machine, const struct row *row,
     return index < 0 ? (struct rule){0} : row->registers[index];
 }
 
-/* The return column is often a true register as well: the link register. */
+/* The return address column is often a real register too: the link register. */
 static void set_rule(struct machine *machine, uint64_t column, struct rule rule)
 {
     const int index = arch_register_by_dwarf(machine->arch, column);
@@ -133,7 +133,8 @@ static bool run_extended(struct machine *machine, unsigned operation)
     switch (operation) {
     case DW_CFA_nop:
     case CFA_NEGATE_RA_STATE_WITH_PC:
-    case DW_CFA_AARCH64_negate_ra_state: /* every return address has its signature taken off */
+    /* Signatures are stripped from all return addresses anyway. */
+    case DW_CFA_AARCH64_negate_ra_state:
         return true;
     case DW_CFA_GNU_args_size:
         reader_uleb(reader);
@@ -213,8 +214,9 @@ bool cfi_row(const struct arch *arch, struct module *module, uint64_t address, s
     const int holder = arch_register_by_dwarf(arch, entry.return_column);
     if (row->return_address.kind == RULE_DEFAULT)
         row->return_address = rule_of(RULE_VALUE, holder, 0);
-    /* The call overwrote the register that holds its return address. Where that is not the link
-     * register, as for Alpha's division routines, the caller still has its link. */
+    /* The call overwrote the register that holds the return address, so the caller's value of it is
+     * lost. Alpha's division routines use another register for that, and leave the link register
+     * intact. */
     if (holder >= 0)
         row->registers[holder].kind = RULE_UNDEFINED;
     if (arch->link >= 0 && holder != arch->link && row->registers[arch->link].kind == RULE_DEFAULT)

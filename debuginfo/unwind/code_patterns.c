@@ -1,4 +1,4 @@
-/* Places on a stack that can be told by their code alone. */
+/* Recognises signal trampolines, start-up code and calls by their machine code. */
 #include "debuginfo/unwind/code_patterns.h"
 
 #include <string.h>
@@ -57,7 +57,7 @@ bool code_pattern_is_start(struct address_space *space, uint64_t pc)
 {
     const struct region *region = address_space_region_at(space, pc);
 
-    /* A library may name an entry point too, but only the dynamic linker's is used. */
+    /* A library may have an entry point too, but only that of the dynamic linker is ever run. */
     if (!region || !region_has_file(region) ||
         (!region->loaded.module->is_executable && !module_is_dynamic_linker(region->loaded.module)))
         return false;
@@ -102,6 +102,6 @@ bool code_pattern_is_after_call(struct address_space *space, uint64_t pc)
     const struct region *region = address_space_region_at(space, pc - 1);
     struct insn call;
 
-    /* Generated code may have changed, or gone with the target. */
+    /* Generated code cannot be checked: it may have changed, or be gone with the target. */
     return region && (!region_has_file(region) || code_pattern_call_before(space, pc, &call));
 }

@@ -1,4 +1,5 @@
-/* Finding CFI entries. The formats are in DWARF 5, 6.4.1 and the LSB's "Exception Frames". */
+/* Finds and parses CFI entries. Their formats are in DWARF 5, 6.4.1, and in the LSB's chapter
+ * "Exception Frames". */
 #include "debuginfo/unwind/entries.h"
 
 #include <dwarf.h>
@@ -18,7 +19,8 @@ struct section {
 
 struct cfi {
     struct section eh_frame, debug_frame;
-    struct span table; /* of .eh_frame_hdr: sorted pairs of a start and an entry */
+    /* The search table of .eh_frame_hdr: sorted pairs of a code address and its entry. */
+    struct span table;
     uint64_t table_base;
 };
 
@@ -55,7 +57,7 @@ static int next_entry(const struct section *section, Dwarf_Off offset, Dwarf_Off
                           entry);
 }
 
-/* Returns the encoding of addresses. */
+/* Reads a CIE's augmentation, and returns the encoding of the addresses in its FDEs. */
 static unsigned read_augmentation(const Dwarf_CIE *cie, const struct image *image,
                                   struct cfi_entry *entry)
 {

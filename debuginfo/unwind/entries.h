@@ -1,4 +1,4 @@
-/* Finding the CFI entry for an address, in .eh_frame or .debug_frame. */
+/* Finds the CFI entry for an address, in .eh_frame or .debug_frame. */
 #pragma once
 
 #include "debuginfo/elf/module_internal.h"
@@ -11,4 +11,5 @@ struct cfi_entry {
     bool is_signal_frame;
 };
 
+/* `address` is one in the file. The entry's instructions point into the module. */
 bool cfi_find_entry(struct module *module, uint64_t address, struct cfi_entry *entry);

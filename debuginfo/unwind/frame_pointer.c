@@ -1,6 +1,7 @@
-/* A frame pointer misleads in a leaf, a prologue, an epilogue, and any function that keeps none: it
- * is then an outer function's, and following it would silently skip a caller. So the code is read
- * first, on a path from the function's entry to the pc, or else from the pc to a return. */
+/* Unwinds code that has no unwind tables. In a leaf function, a prologue, an epilogue or a function
+ * that keeps no frame pointer, the register still points to an outer frame. Following it would
+ * silently skip a caller. So the code is first executed symbolically, along a path from the
+ * function's entry to the pc, or else from the pc to a return. */
 #include "debuginfo/unwind/frame_pointer.h"
 
 #include <string.h>
@@ -24,16 +25,16 @@ struct search {
     struct memory code;
     uint64_t pc;
     bool is_return_address;
-    struct symbol function; /* of size 0 if unknown */
+    struct symbol function; /* its size is 0 if the function is unknown */
     bool is_stub, from_entry;
 
     UT_array *branches, *after_calls; /* paths yet to follow */
     uint8_t *seen;
     size_t budget;
-    struct row body; /* at a call in a function that keeps a frame pointer */
+    struct row body; /* the row at some call in the function, if it keeps a frame pointer */
 };
 
-/* Whether the frame pointer points at this frame's own record. */
+/* Whether the frame pointer points to this function's own frame record. */
 static bool has_record(const struct arch *arch, const struct symbolic_state *trace,
                        struct symbolic_value cfa)
 {
@@ -47,7 +48,8 @@ static bool has_record(const struct arch *arch, const struct symbolic_state *tra
              symbolic_value_equal(symbolic_value_plus(fp, chain->cfa), cfa)));
 }
 
-/* Where the value that `index` had at the entry is now. A slot that has been popped comes last. */
+/* Finds where the value that register `index` had at the entry is now. A stack slot that has
+ * already been popped is the last choice. */
 static struct rule find_first_value(const struct arch *arch, const struct symbolic_state *trace,
                                     struct symbolic_value cfa, int index)
 {
@@ -115,7 +117,8 @@ static struct rule rule_for(struct symbolic_value value, struct symbolic_value c
                                                         : (struct rule){.kind = RULE_UNDEFINED};
 }
 
-/* A register that the path saves is restored too, even if by way of another base register. */
+/* The value of a register at the end of the path. If the path saves it and later loads it, it
+ * counts as restored, even if the load used another base register. */
 static struct symbolic_value final_value(const struct symbolic_state *trace, int index)
 {
     for (size_t i = 0; i < trace->slot_count && trace->registers[index].loads; i++)
@@ -124,19 +127,20 @@ static struct symbolic_value final_value(const struct symbolic_state *trace, int
     return trace->registers[index];
 }
 
-/* `trace` has come to a return, or to a jump that leaves the function for good. */
+/* Computes the row from a path that has reached a return or a tail call. */
 static bool row_from_exit(const struct arch *arch, const struct symbolic_state *trace,
                           const struct insn *exit, struct row *row)
 {
-    /* Alpha's division routines return through another register, and keep the link. */
+    /* Alpha's division routines return through another register, and preserve the link register. */
     const int link = exit->flow == FLOW_RETURN && exit->target_register >= 0 ? exit->target_register
                                                                              : arch->link;
     const struct symbolic_value sp = trace->registers[arch->sp];
     const struct symbolic_value cfa = symbolic_value_plus(sp, arch->link < 0 ? arch->word_size : 0);
     int64_t rise;
 
-    /* With nothing to pop after a call, this is other code that follows one which never returns.
-     * And a lazy PLT stub leaves with more on the stack than it came with. */
+    /* Reject two misleading exits. If nothing was popped since a call, that call never returns and
+     * this is unrelated code after it. A lazy PLT stub jumps away with more on the stack than it
+     * started with. */
     if (symbolic_value_equal(sp, trace->sp_at_call) ||
         (symbolic_value_distance(sp, symbolic_value_of(arch->sp), &rise) && rise < 0))
         return false;
@@ -156,10 +160,11 @@ static bool is_exit(const struct search *search, const struct insn *insn)
 {
     const struct memory_operand *slot = &insn->operands[0];
 
-    /* RISC-V's stubs link another register, for the dynamic linker. */
+    /* RISC-V's PLT stubs leave by a call that links another register, which the dynamic linker
+     * uses. */
     if (search->is_stub && insn->flow == FLOW_CALL && !insn->direct)
         return true;
-    /* A jump through a fixed address is a tail call. */
+    /* An indirect jump through a fixed address is a tail call. */
     return insn->flow == FLOW_RETURN ||
            (insn->flow == FLOW_JUMP && !insn->direct &&
             (search->is_stub || (insn->operand_count && slot->base < 0 && slot->index < 0)));
@@ -190,7 +195,7 @@ static void note_body(struct search *search, const struct symbolic_state *trace)
         search->body = row;
 }
 
-/* Moves on by one instruction. False where the path ends, or is put aside. */
+/* Advances the path by one instruction. False if the path ends there, or is queued for later. */
 static bool advance(struct search *search, struct path *path, const struct insn *insn)
 {
     const uint64_t next = insn->address + insn->length;
@@ -233,8 +238,8 @@ static bool follow(struct search *search, struct path *path, struct row *row)
     return false;
 }
 
-/* A call may never return, and what follows it is then no part of the path. So the paths through
- * the fewest calls go first. */
+/* Searches the paths from the entry or from the pc. A call may never return, and the code after it
+ * then belongs to something else. So the paths with the fewest calls are tried first. */
 static bool explore(struct search *search, bool from_entry, struct row *row)
 {
     AUTO(array_free) UT_array *branches = ARRAY_NEW(struct path);
@@ -280,8 +285,8 @@ static bool row_from_chain(const struct arch *arch, struct row *row)
     return chain->kind != CHAIN_NONE;
 }
 
-/* Neither a cold part, nor a label in assembly, nor a JIT compiler's block need start at an entry.
- */
+/* Whether the symbol starts at a function's entry. A cold part, an assembly label or a JIT
+ * compiler's block may not. */
 static bool starts_at_entry(const struct symbol *function)
 {
     return function->module && function->is_function && function->size && !function->is_fragment;
@@ -299,7 +304,7 @@ bool frame_pointer_row(struct address_space *space, uint64_t pc, bool is_return_
                             .pc = pc,
                             .is_return_address = is_return_address};
 
-    if (!region) { /* a call through a bad pointer has just come here */
+    if (!region) { /* it may have just called through a bad pointer */
         struct symbolic_state entry;
 
         symbolic_begin(&entry);
@@ -310,12 +315,14 @@ bool frame_pointer_row(struct address_space *space, uint64_t pc, bool is_return_
         search.function = (struct symbol){0};
     search.is_stub = region_has_file(region) &&
                      image_is_stub(region->loaded.module->image, pc - region->loaded.bias);
-    /* With no convention for frames, only a return shows which register holds the address. */
+    /* Without a convention for frames, only a return instruction shows which register holds the
+     * return address. */
     if (arch->frame_chain.kind == CHAIN_NONE && !is_return_address && explore(&search, false, row))
         return true;
     if (starts_at_entry(&search.function) && explore(&search, true, row))
         return true;
-    if (is_return_address && search.body.cfa.kind) { /* behind a jump table */
+    /* The pc is behind a jump table, which no path follows. */
+    if (is_return_address && search.body.cfa.kind) {
         *row = search.body;
         return true;
     }
@@ -323,7 +330,8 @@ bool frame_pointer_row(struct address_space *space, uint64_t pc, bool is_return_
         is_return_address && pc == search.function.address + search.function.size;
     if (!is_past_end && explore(&search, false, row))
         return true;
-    /* The ABI may demand a chain, and JIT compilers keep one for their profilers. */
+    /* As a last resort, follow the frame pointer where it is sure to be kept: the ABI may require
+     * that, and JIT compilers do it for profilers. */
     return is_return_address &&
            (!region_has_file(region) || arch->frame_chain.kind == CHAIN_BACK) &&
            row_from_chain(arch, row);

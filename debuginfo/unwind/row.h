@@ -1,4 +1,5 @@
-/* How to get from one instruction's registers to its caller's: what every unwinder produces. */
+/* A row holds the rules that recover a caller's registers at one instruction. Every unwinder
+ * produces rows. */
 #pragma once
 
 #include "arch/arch.h"
@@ -8,7 +9,8 @@
 enum { BASE_CFA = ARCH_MAX_REGISTERS, BASE_EXPRESSION };
 
 enum rule_kind {
-    RULE_DEFAULT, /* as the ABI has it: kept if calls preserve the register, otherwise lost */
+    /* Follow the ABI: unchanged if the register is callee-saved, and otherwise unknown. */
+    RULE_DEFAULT,
     RULE_UNDEFINED,
     RULE_VALUE, /* base + offset */
     RULE_SAVED, /* the word at base + offset */
@@ -17,18 +19,19 @@ enum rule_kind {
 struct rule {
     uint8_t kind;
     int8_t base;
-    int8_t target;             /* only once cached: the register that it restores */
+    int8_t target;             /* the register that it restores; set only in the rule cache */
     int32_t offset;            /* for an expression, its length */
-    const uint8_t *expression; /* DWARF, in the module's file */
+    const uint8_t *expression; /* a DWARF expression, which points into the module's file */
 };
 
 struct row {
     struct rule cfa;
     struct rule return_address; /* undefined in the outermost frame */
     struct rule registers[ARCH_MAX_REGISTERS];
-    uint64_t other_saves; /* bit N: a register that has no index is saved at CFA - 8 (N + 1) */
+    uint64_t other_saves; /* bit N is set if a non-general register is saved at CFA - 8 * (N + 1) */
     bool is_signal_frame; /* the caller was interrupted, and may be on another stack */
-    bool is_inferred;     /* no table vouches for it, so its result is checked */
+    /* It comes from reading the code and not from a table, so its result is checked. */
+    bool is_inferred;
 };
 
 static inline uint64_t row_save_bit(int64_t offset)
@@ -37,7 +40,7 @@ static inline uint64_t row_save_bit(int64_t offset)
                                                               : 0;
 }
 
-/* `offset` may be out of range, which gives a rule that always fails. */
+/* Makes a rule. If `offset` does not fit in 32 bits, applying the rule always fails. */
 static inline struct rule rule_of(enum rule_kind kind, int base, int64_t offset)
 {
     return (struct rule){.kind = kind,

@@ -1,4 +1,4 @@
-/* Choosing an unwinder for each pc, and caching its row. */
+/* Chooses an unwinder for each pc, and caches the rules that it produces. */
 #include "debuginfo/unwind/rule_cache.h"
 
 #include "arch/decoder.h"
@@ -33,7 +33,8 @@ static bool row_from_sframe(const struct arch *arch, struct image *image, uint64
     return sframe_row(arch, section, start, address, row);
 }
 
-/* Only CFI can describe a signal frame or the start of a thread, so every method takes those. */
+/* Only CFI can describe a signal frame or the start of a thread, so every method uses the CFI for
+ * those. */
 static bool row_from_tables(const struct arch *arch, enum unwind_method method,
                             struct module *module, uint64_t address, struct row *row)
 {
@@ -47,7 +48,8 @@ static bool row_from_tables(const struct arch *arch, enum unwind_method method,
            row_from_sframe(arch, module->image, address, row);
 }
 
-/* A handler returns to a trampoline's first byte, and its entry need not cover the byte before. */
+/* A signal handler returns to the first byte of a trampoline. The usual look-up at pc - 1 may miss
+ * its CFI entry. */
 static bool starts_signal_entry(struct address_space *space, uint64_t pc, struct row *row)
 {
     const struct region *region = address_space_region_at(space, pc);
@@ -60,8 +62,8 @@ static bool starts_signal_entry(struct address_space *space, uint64_t pc, struct
            cfi_row(space->arch, region->loaded.module, pc - region->loaded.bias, row, &start);
 }
 
-/* gcc for Alpha restores the frame pointer a little before its CFI stops resting on it. So where
- * the CFA is about to move to the stack pointer, it moves now. */
+/* gcc for Alpha restores the frame pointer a few instructions before its CFI stops computing the
+ * CFA from it. So if the CFI is about to switch to the stack pointer, the switch is made now. */
 static void mend_epilogue(struct address_space *space, const struct loaded_module *loaded,
                           uint64_t pc, struct row *row)
 {
@@ -102,7 +104,7 @@ static bool find_row(struct address_space *space, const struct rule_key *key, st
             mend_epilogue(space, &region->loaded, pc, row);
         return true;
     }
-    /* As for a signal's trampoline, the frame is named by its pc and not by the byte before. */
+    /* It is marked as a signal frame so that it is named by its pc, and not by the byte before. */
     if (key->is_return_address && code_pattern_is_context_start(space, key->pc)) {
         *row = (struct row){.return_address.kind = RULE_UNDEFINED, .is_signal_frame = true};
         return true;
@@ -116,7 +118,8 @@ static bool find_row(struct address_space *space, const struct rule_key *key, st
     return row->is_inferred;
 }
 
-/* A signature takes whichever high bits the kernel's address size leaves, and no code has them. */
+/* The mask that strips a pointer authentication code from a return address. That code fills the
+ * bits above the kernel's address size, and no mapped code has any of those set. */
 static uint64_t address_mask(const struct address_space *space)
 {
     const struct region *highest = utarray_back(space->regions);

@@ -1,4 +1,4 @@
-/* Rows, chosen among the unwinders and cached by pc in the form that is quickest to apply. */
+/* Caches the unwind rules for each pc, in the form that is quickest to apply. */
 #pragma once
 
 #include <uthash.h>
@@ -14,26 +14,27 @@ struct rule_key {
 
 struct cached_rules {
     struct rule_key key;
-    struct cached_rules *last_caller; /* most likely the next one too, which spares a look-up */
-    const struct cached_rules *tail_caller; /* that `tail_calls` are for */
+    struct cached_rules *last_caller; /* the caller last time, which usually saves a look-up */
+    const struct cached_rules *tail_caller; /* the caller for which `tail_calls` was computed */
     const struct tail_calls *tail_calls;
     bool is_in_code, has_row, is_signal_frame, is_inferred;
     int8_t is_after_call; /* -1 until asked */
     uint8_t rule_count;
-    uint64_t address_mask; /* of the return address */
-    uint64_t kept;         /* registers that the caller has as they are */
+    uint64_t address_mask; /* applied to the return address */
+    uint64_t kept;         /* a bit for each register that has the same value in the caller */
     struct rule cfa, return_address;
     UT_hash_handle hh;
     struct rule rules[];
 };
 
-/* Lives until the space next changes. */
+/* Returns the rules for a pc, computing them on first use. They are valid until the address space
+ * next changes. */
 NEVER_NULL struct cached_rules *rule_cache_find(struct address_space *space,
                                                 const struct rule_key *key);
 
-/* Whether a call could have left this return address. */
+/* Whether the pc follows a call instruction, as a true return address does. */
 bool rule_cache_is_after_call(struct address_space *space, struct cached_rules *site);
 
-/* Sets the site's `tail_calls` to those between it and `caller`. */
+/* Sets `tail_calls` to the tail calls that lie between this frame and `caller`. */
 void rule_cache_find_tail_calls(struct address_space *space, struct cached_rules *site,
                                 const struct cached_rules *caller);

@@ -1,5 +1,5 @@
-/* Reading SFrame, as binutils' "The SFrame Format" lays it out: a header, a table of functions, and
- * each function's rows. A row gives the CFA, the return address and the frame pointer only. */
+/* Reads SFrame, as binutils' "The SFrame Format" specifies it: a header, a table of functions, and
+ * the rows of each function. A row gives only the CFA, the return address and the frame pointer. */
 #include "debuginfo/unwind/sframe.h"
 
 #include "debuginfo/elf/reader.h"
@@ -73,15 +73,15 @@ static bool read_function(const struct table *table, uint64_t index, struct func
     const uint64_t offset = table->functions + index * entry_sizes[table->version];
     struct reader entry = reader_at(table, offset);
 
-    /* An assembler's starts count from their own place. Only a linker that knows the format sorts
-     * them and, before the flag for that, made them count from the section. */
+    /* The assembler writes each start address relative to its own field. A linker that knows SFrame
+     * sorts the table and, unless it sets the flag, makes the addresses relative to the section. */
     const bool is_relative = (table->flags & STARTS_ARE_RELATIVE) || !(table->flags & IS_SORTED);
 
     function->start = table->address + (is_relative ? offset : 0) +
                       reader_signed(&entry, table->version < 3 ? 4 : 8);
     function->size = reader_unsigned(&entry, 4);
     function->rows = reader_at(table, table->rows + reader_unsigned(&entry, 4));
-    /* Version 3 moved the rest to just before the rows. */
+    /* In version 3, the remaining fields come just before the rows. */
     struct reader *rest = table->version < 3 ? &entry : &function->rows;
     function->row_count = reader_unsigned(rest, table->version < 3 ? 4 : 2);
     function->info = reader_unsigned(rest, 1);
@@ -107,7 +107,8 @@ static bool find_function(const struct table *table, uint64_t address, struct fu
     return false;
 }
 
-/* Any other linker leaves a table for each object file, one after another. */
+/* A linker that does not know SFrame concatenates the tables of the object files, so each is tried
+ * in turn. */
 static bool find_table(struct table *table, uint64_t address, struct function *function)
 {
     while (read_header(table)) {
@@ -211,7 +212,7 @@ bool sframe_row(const struct arch *arch, struct span section, uint64_t section_a
     row->is_signal_frame = table.version >= 3 && (function.info & FUNCTION_IS_SIGNAL_FRAME);
     if (!reader_has_more(&words.reader)) {
         row->return_address.kind = RULE_UNDEFINED;
-        return !row->is_signal_frame; /* which the format marks, but cannot describe */
+        return !row->is_signal_frame; /* SFrame can mark a signal frame, but cannot describe it */
     }
     read_rules(&table, function.kind, &words, row);
     return !words.reader.failed && row->cfa.kind != RULE_DEFAULT && row->cfa.base != BASE_CFA;

@@ -1,5 +1,5 @@
-/* Following copies, additions, loads and stores. Code is taken to keep to its ABI: no store through
- * an unknown pointer, and no callee, overwrites a saved register. */
+/* Executes copies, additions, loads and stores symbolically. It assumes that the code follows its
+ * ABI: neither a callee nor a store through an unknown pointer overwrites a saved register. */
 #include "debuginfo/unwind/symbolic.h"
 
 #include <string.h>
@@ -125,7 +125,7 @@ void symbolic_run(struct symbolic_state *trace, const struct arch *arch, const s
 {
     struct symbolic_value results[ARCH_MAX_REGISTERS];
 
-    /* A call of the next instruction only reads the pc, and never returns. */
+    /* A call to the next instruction is only a way to read the pc, and never returns. */
     if (insn->flow == FLOW_CALL && !(insn->direct && insn->target == insn->address + insn->length))
         return symbolic_call(trace, arch);
     for (int i = 0; i < ARCH_MAX_REGISTERS; i++)

@@ -1,5 +1,6 @@
-/* A call went to one function, and another is running in its frame. So the first has made a tail
- * call, and if all its tail calls but one lead elsewhere, it is that one. */
+/* Recovers the frames that tail calls have removed. If a call went to one function and another is
+ * running in its frame, the first must have made a tail call. If only one of its tail calls can
+ * lead to the running function, that is the one. */
 #include "debuginfo/unwind/tail_calls.h"
 
 #include <string.h>
@@ -27,7 +28,7 @@ struct jump {
 
 struct search {
     struct address_space *space;
-    struct function running; /* its DIE's `addr` is NULL if it has none */
+    struct function running; /* its DIE's `addr` is NULL if it has no debug info */
     size_t visited_count;
     const void *visited[MAX_FUNCTIONS];
 };
@@ -39,7 +40,8 @@ static bool function_at(struct address_space *space, uint64_t address, struct fu
                               &function->die);
 }
 
-/* An indirect function's symbol is only the code that chooses another. */
+/* Finds the function that a call site names. That is unknown for an ifunc, whose symbol is only its
+ * resolver. */
 static bool find_callee(struct address_space *space, uint64_t bias, struct call_site *site,
                         struct function *callee)
 {
@@ -62,7 +64,8 @@ static bool is_listed(const UT_array *jumps, const struct insn *insn)
     return false;
 }
 
-/* clang says that it describes every call, but leaves out those of memcpy and its kin. */
+/* clang claims to describe every call, but leaves out those of memcpy and similar functions. This
+ * finds such tail calls in the code. */
 static void add_undescribed(struct address_space *space, struct function *function, UT_array *jumps)
 {
     AUTO(decoder_free) struct decoder *decoder = decoder_new(address_space_arch(space));
@@ -86,7 +89,7 @@ static void add_undescribed(struct address_space *space, struct function *functi
     }
 }
 
-/* The caller frees it. */
+/* Lists the function's tail calls, as struct jump. The caller frees the list. */
 static UT_array *jumps_of(struct address_space *space, struct function *function)
 {
     AUTO(array_free) UT_array *sites = calls_of(&function->die);
@@ -155,8 +158,9 @@ static bool find_only_way(struct search *search, struct function *function, stru
     return count == 1 && way->frame.pc != function->loaded.bias;
 }
 
-/* A call into another module passes through a stub, and perhaps the dynamic linker. While those
- * run, the callee has not begun. */
+/* Finds the function that the call before `return_address` went to. A call into another module
+ * passes through a PLT stub, and perhaps the dynamic linker. While those are running, the callee
+ * has not started, and this returns false. */
 static bool find_first_callee(const struct search *search, uint64_t return_address,
                               struct function *callee)
 {

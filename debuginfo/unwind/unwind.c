@@ -1,4 +1,4 @@
-/* Applying cached rows to registers and a stack. */
+/* Walks a stack by applying the cached rules of each frame to the registers. */
 #include "debuginfo/unwind/unwind.h"
 
 #include <endian.h>
@@ -18,7 +18,7 @@ struct walk {
     struct cached_rules *site;
     struct registers *registers;
     uint64_t cfa;
-    bool is_doubtful; /* it has gone through a row that no table vouches for */
+    bool is_doubtful; /* some frame so far was unwound without a table */
 };
 
 static size_t read_input(const struct memory *memory, uint64_t address, void *buffer, size_t size)
@@ -83,7 +83,8 @@ ALWAYS_INLINE bool apply(const struct walk *walk, const struct rule *rule, uint6
     return true;
 }
 
-/* Rules may read one another's registers, so all are worked out before any is changed. */
+/* A rule may read a register that another rule restores, so all are evaluated before any register
+ * changes. */
 ALWAYS_INLINE void restore_registers(const struct walk *walk)
 {
     const struct cached_rules *site = walk->site;
@@ -111,7 +112,8 @@ ALWAYS_INLINE struct cached_rules *caller_site(const struct walk *walk, uint64_t
     return site->last_caller;
 }
 
-/* Frames rise through one stack. Only a function that is in no call can do without one. */
+/* Checks a step's result. Each caller's frame lies higher on the stack, and only the innermost
+ * function can have a frame of size 0. */
 ALWAYS_INLINE bool is_plausible(const struct walk *walk, struct cached_rules *caller)
 {
     const struct cached_rules *site = walk->site;
@@ -126,7 +128,8 @@ ALWAYS_INLINE bool is_plausible(const struct walk *walk, struct cached_rules *ca
     return !walk->is_doubtful || rule_cache_is_after_call(walk->space, caller);
 }
 
-/* A thread's first function has no frame above it, or an empty one with a null link. */
+/* With a back chain, a thread's first function has either no frame above it, or an empty one whose
+ * link is null. */
 ALWAYS_INLINE bool ends_back_chain(const struct walk *walk)
 {
     uint64_t link;
@@ -136,7 +139,8 @@ ALWAYS_INLINE bool ends_back_chain(const struct walk *walk)
             (load(walk, walk->cfa, &link) && !link && walk->site->key.is_return_address));
 }
 
-/* `*is_refuted` says that the row could be applied, but led nowhere. */
+/* Steps to the caller. Sets `*is_refuted` if the rules could be applied, but their result is
+ * implausible. */
 ALWAYS_INLINE enum unwind_result apply_row(struct walk *walk, bool *is_refuted)
 {
     const struct cached_rules *site = walk->site;
@@ -163,7 +167,8 @@ ALWAYS_INLINE enum unwind_result apply_row(struct walk *walk, bool *is_refuted)
     return UNWIND_CALLER;
 }
 
-/* Hand-written assembly may have wrong CFI, as i386 memcpy does. Its code is then read instead. */
+/* Hand-written assembly can have wrong CFI, as memcpy does on i386. If the result is implausible,
+ * the step is tried again by reading the code. */
 ALWAYS_INLINE enum unwind_result step(struct walk *walk)
 {
     for (;;) {
@@ -210,7 +215,7 @@ size_t unwind_stack(struct address_space *space, const struct unwind_input *inpu
     if (!walk_start(&walk, space, input, false, &registers))
         return 0;
     while (count < capacity && result == UNWIND_CALLER) {
-        /* A handler returns to the start of a trampoline, where no call has been. */
+        /* A signal handler returns to the start of a trampoline, so no call precedes that pc. */
         frames[count++] = (struct stack_frame){
             walk.site->key.pc, walk.site->key.is_return_address && !walk.site->is_signal_frame};
 

@@ -1,4 +1,5 @@
-/* Stacks from registers and memory, by CFI, SFrame or frame pointers, chosen per frame. */
+/* Unwinds a stack from registers and memory. Each frame is unwound by CFI, SFrame or the frame
+ * pointer. */
 #pragma once
 
 #include "debuginfo/address_space/address_space.h"
@@ -18,23 +19,24 @@ struct unwind_input {
     const uint8_t *stack;
     uint64_t stack_address;
     size_t stack_size;
-    const struct memory *memory; /* all else; may be NULL */
+    const struct memory *memory; /* for reads outside that copy; may be NULL */
     bool omits_tail_calls;
 };
 
-/* Fills up to `capacity` frames, with one for each tail call that is certain. `*complete` says that
- * the last one is truly the outermost. This is on the path of every hit: rows are cached by pc, and
- * it allocates only for a new one. */
+/* Fills in up to `capacity` frames, including one for each tail call that is certain, and returns
+ * their count. Sets `*complete` if the last one is really the outermost. This runs for every hit:
+ * the rules are cached by pc, and it allocates only for a pc that is new. */
 size_t unwind_stack(struct address_space *space, const struct unwind_input *input,
                     struct stack_frame *frames, size_t capacity, bool *complete);
 
 enum unwind_result { UNWIND_CALLER, UNWIND_OUTERMOST, UNWIND_UNKNOWN };
 
-/* One step, from the frame in `input->registers` to its caller. Updates `*is_return_address`.
- * `*cfa` is the canonical frame address of the frame that it started from. */
+/* Unwinds one frame, from `input->registers` to `*caller`, and updates `*is_return_address`. Sets
+ * `*cfa` to the canonical frame address (CFA) of the frame that it started from. */
 enum unwind_result unwind_step(struct address_space *space, const struct unwind_input *input,
                                bool *is_return_address, struct registers *caller, uint64_t *cfa);
 
-/* The canonical frame address at `pc`, where it is a register (by index) plus an offset. */
+/* Finds the rule for the CFA at `pc`. False unless that is a register, given by its index, plus an
+ * offset. */
 bool unwind_cfa_rule(struct address_space *space, uint64_t pc, bool is_return_address,
                      int *base_register, int64_t *offset);
