@@ -23,18 +23,27 @@ static bool has_same_memory(const struct tracee *tracee, pid_t pid)
     return tracee->threads && !syscall(SYS_kcmp, tracee->threads->prev->tid, pid, KCMP_VM, 0, 0);
 }
 
+bool is_unannounced_child(const struct worker *worker, pid_t pid, int dir)
+{
+    const struct process *process = process_find(worker, pid);
+    const struct tracee *tracee = tracee_find(worker->host.tracer, pid);
+
+    if (tracee)
+        return !tracee->leaving && !(process && process->target.tracee);
+    return proc_number(dir, "status", "TracerPid", 0) == getpid();
+}
+
 static struct error *trace_sharer(struct process *process, pid_t pid)
 {
     struct worker *worker = process->worker;
     const struct tracee *own = process->target.tracee;
     struct process *attached = process_find(worker, pid);
-    struct tracee *tracee = tracee_find(own->tracer, pid);
+    struct tracee *tracee = NULL;
     AUTO_CLOSE int dir = -1;
 
     TRY(proc_open(pid, &dir));
-    /* kcmp also finds two tasks equal if neither has an address space. A child whose fork is yet to
-     * be handled is taken on then. */
-    if (!arch_of_process(dir) || (tracee && !tracee->leaving && !attached))
+    /* kcmp also finds two tasks equal if neither has an address space. */
+    if (!arch_of_process(dir) || is_unannounced_child(worker, pid, dir))
         return NULL;
     TRY(attached ? target_trace(&attached->target, FREEZE_CODE)
                  : tracee_seize(own->tracer, pid, dir, FREEZE_CODE, &tracee));

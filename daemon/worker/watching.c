@@ -5,6 +5,7 @@
 #include "daemon/worker/access.h"
 #include "daemon/worker/methods.h"
 #include "daemon/worker/queue.h"
+#include "daemon/worker/sharers.h"
 #include "daemon/worker/watch.h"
 #include "proto/condition.h"
 
@@ -46,6 +47,10 @@ static struct error *attach(const struct call *call, struct process **process)
                          "only after the reply to this one",
                          pid);
     TRY(process_attach(call->worker, (pid_t)pid, call->fds->count ? call->fds : NULL, process));
+    if (is_unannounced_child(call->worker, (*process)->target.pid, (*process)->target.dir)) {
+        process_detach(*process, "", false);
+        return error_new(ERROR_INVALID, "the process is a new child of one that is attached");
+    }
     /* A proof may be from before the process changed. */
     if (!target_is_forbidden(&(*process)->target))
         return NULL;

@@ -93,19 +93,23 @@ static void put_arguments(struct thread *thread, const struct system_call *call)
     thread_put_registers(thread, &registers);
 }
 
+void call_replace(struct guard *guard, struct ward *ward, const struct system_call *call)
+{
+    AUTO(injection_end) struct injection injection;
+
+    guard_inject(guard, ward, &injection);
+    injection.call = *call;
+}
+
 void call_redirect(struct guard *guard, struct ward *ward, const struct system_call *call)
 {
     struct system_call entered;
 
     thread_read_call(ward->thread, &entered);
-    if (!calls_hide_first_argument(guard->arch) || entered.arguments[0] == call->arguments[0]) {
+    if (!calls_hide_first_argument(guard->arch) || entered.arguments[0] == call->arguments[0])
         put_arguments(ward->thread, call);
-        return;
-    }
-
-    AUTO(injection_end) struct injection injection;
-    guard_inject(guard, ward, &injection);
-    injection.call = *call;
+    else
+        call_replace(guard, ward, call);
 }
 
 bool bounce_begin(struct guard *guard, struct ward *ward)

@@ -17,5 +17,7 @@ void bounce_drop(const struct guard *guard, struct ward *ward);
 
 /* Where a restarted call comes back with the copy as its first argument, takes that back. */
 bool bounce_unwrap_restart(const struct ward *ward, struct system_call *call);
+/* Has the thread, which is entering a call, make this one instead. */
+void call_replace(struct guard *guard, struct ward *ward, const struct system_call *call);
 /* Has the thread, which is entering a call, make it with these arguments. */
 void call_redirect(struct guard *guard, struct ward *ward, const struct system_call *call);

@@ -245,8 +245,11 @@ void call_abandon(struct guard *guard, struct ward *ward)
 {
     if (ward->bounce.address && ward->thread->state == THREAD_STOPPED &&
         ward_awaits_restart(ward)) {
-        thread_repeat_call(ward->thread, &ward->call);
         ward->interruption.error = 0;
+        if (thread_is_entering_call(ward->thread))
+            call_replace(guard, ward, &ward->call);
+        else
+            thread_repeat_call(ward->thread, &ward->call);
     }
     bounce_drop(guard, ward);
 }

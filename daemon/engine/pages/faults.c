@@ -73,6 +73,27 @@ void fault_claim(struct guard *guard, struct ward *ward)
     undo_forcing(guard, ward);
 }
 
+void fault_claim_pending(struct guard *guard, struct ward *ward)
+{
+    struct thread *thread = ward->thread;
+    const bool was_in_job_stop = thread->in_job_stop;
+
+    while (thread->state == THREAD_STOPPED && !thread->signal && !thread->in_call &&
+           (!thread->waiting || thread->stop.kind == STOP_PAUSED) &&
+           thread_has_our_signal(thread)) {
+        thread_go(thread, PTRACE_CONT);
+        while (thread->state == THREAD_RUNNING)
+            tracer_wait(thread->tracee->tracer);
+        fault_claim(guard, ward);
+    }
+    if (thread->state != THREAD_STOPPED || !was_in_job_stop || thread->in_job_stop)
+        return;
+
+    /* An injection ends in a stop that tells whether job control still holds the process. */
+    AUTO(injection_end) struct injection injection;
+    guard_inject(guard, ward, &injection);
+}
+
 /* Only the thread itself may queue a signal that names its first sender. The structure is the
  * host's, so an i386 program gets a plain tgkill. */
 void fault_return_signal(struct guard *guard, struct ward *ward)

@@ -7,6 +7,10 @@
 /* If the thread has stopped for a fault that may be ours, takes the signal away. */
 void fault_claim(struct guard *guard, struct ward *ward);
 
+/* The same for a fault whose signal is still pending behind the thread's stop. Once its page is no
+ * longer watched, it would be taken for the program's own. */
+void fault_claim_pending(struct guard *guard, struct ward *ward);
+
 /* Makes a blocked SIGSEGV pending again, if a fault has taken it from the thread. */
 void fault_return_signal(struct guard *guard, struct ward *ward);
 

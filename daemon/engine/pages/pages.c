@@ -48,8 +48,12 @@ static void come_to_rest(struct guard *guard)
     for (struct member *member = guard->members; member; member = member->next)
         tracee_freeze(member->target->tracee, FREEZE_ALL);
     for (struct member *member = guard->members; member; member = member->next)
-        for (struct thread *thread = member->target->tracee->threads; thread; thread = thread->next)
+        for (struct thread *thread = member->target->tracee->threads; thread;
+             thread = thread->next) {
             absorb(member, thread);
+            if (thread->state == THREAD_STOPPED && member_is_present(member))
+                fault_claim_pending(guard, ward_of(member, thread));
+        }
 }
 
 /* The less that the kernel keeps for a thread's stop, the better it is put back. */
@@ -178,6 +182,9 @@ static struct error *arm(struct probe *probe)
 
     probe->how = "page protection";
     guard->probe_count++;
+    for (struct member *other = guard->members; other; other = other->next)
+        if (other != member)
+            report_note_copy(probe, other->target);
     table_add(&guard->table, probe);
     if (!changes_pages)
         return NULL;

@@ -21,6 +21,7 @@ struct finding {
 struct probe_data {
     struct finding finding; /* empty between two reports */
     struct cells cells;
+    bool is_copy; /* of a probe of another process in the same memory */
 };
 
 struct report {
@@ -238,27 +239,28 @@ static void judge_wide(const struct report *report, struct probe *probe, struct 
     probe_judge(probe, &trap);
 }
 
-static bool are_copies(const struct probe *a, const struct probe *b)
+static bool has_same_probe(const struct target *target, const struct probe *probe)
 {
-    return a->target != b->target && a->state->address == b->state->address &&
-           a->state->size == b->state->size && a->access == b->access;
+    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
+        PROBES_FOREACH (own, target, mechanism)
+            if (own->state->address == probe->state->address &&
+                own->state->size == probe->state->size && own->access == probe->access)
+                return true;
+    return false;
+}
+
+void report_note_copy(struct probe *probe, const struct target *other)
+{
+    ((struct probe_data *)probe->data)->is_copy |= has_same_probe(other, probe);
 }
 
 /* A client that follows children gives each a copy of the watch. Where they share their memory, an
- * access is one hit: of the accessor's own copy or, if it has none, of the first. */
+ * access is one hit: of the accessor's own copy or, if it has none, of the original. */
 static bool is_left_to_another(const struct report *report, const struct probe *probe)
 {
-    if (probe->target == report->accessor)
-        return false;
-    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-        PROBES_FOREACH (own, report->accessor, mechanism)
-            if (are_copies(own, probe))
-                return true;
-    for (struct probe **other = ARRAY_DATA(struct probe *, report->probes); *other != probe;
-         other++)
-        if (are_copies(*other, probe))
-            return true;
-    return false;
+    return probe->target != report->accessor &&
+           (((const struct probe_data *)probe->data)->is_copy ||
+            has_same_probe(report->accessor, probe));
 }
 
 static void judge(const struct report *report, struct probe *probe, struct trap trap)

@@ -17,5 +17,8 @@ MUST_USE struct error *report_prepare(struct probe *probe);
 bool report_touches(struct page_table *table, const struct target *accessor,
                     const struct trap *trap, const struct touch *touches, size_t count);
 
+/* Call for a new probe, with each other process in its address space. */
+void report_note_copy(struct probe *probe, const struct target *other);
+
 /* Whether any watch has some of the bytes. */
 bool is_watched(const struct page_table *table, uint64_t address, uint64_t size);

@@ -142,10 +142,12 @@ static void by_orphan(void)
 
 static void by_set_uid_program(void)
 {
+    const char *program = getenv("PROGRAM");
     pid_t child;
 
-    CHECK(!posix_spawn(&child, getenv("PROGRAM"), NULL, NULL,
-                       (char *[]){"sharing", "untraced", NULL}, environ));
+    CHECK(program);
+    CHECK(!posix_spawn(&child, program, NULL, NULL, (char *[]){"sharing", "untraced", NULL},
+                       environ));
     await_success(child);
     add_one();
 }
