@@ -364,8 +364,3 @@ void space_use_memory(struct address_space *space, struct memory memory)
 {
     space->memory = memory;
 }
-
-struct memory address_space_memory(const struct address_space *space)
-{
-    return space->memory;
-}

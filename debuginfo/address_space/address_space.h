@@ -3,22 +3,9 @@
  * here are the target's, with the load bias applied. */
 #pragma once
 
-#include "arch/arch.h"
-#include "base/proc.h"
+#include "debuginfo/elf/module.h"
 
-/* Holds the parsed ELF files, which the address spaces of related processes share. It must outlive
- * them. */
-struct module_cache;
-struct module;
 struct address_space;
-
-struct module_cache *module_cache_new(void);
-void module_cache_free(struct module_cache *cache);
-DEFINE_CLEANUP(struct module_cache *, module_cache_free)
-/* Any look-up may download debug info, and then prints its progress on standard error. This sends
- * each such line to `tell` instead, which must not look anything up itself. */
-void module_cache_on_download(struct module_cache *cache,
-                              void (*tell)(void *context, const char *message), void *context);
 
 /* Makes an empty address space. `proc_dir` is the target's /proc/PID, and is duplicated. Pass -1
  * for a core file or a file without a process. `cache` must outlive the result. */
@@ -37,6 +24,16 @@ void address_space_reload(struct address_space *space);
  * change when code is only added. */
 uint64_t address_space_generation(const struct address_space *space);
 
+/* Sets `*modules` to the loaded modules in the dynamic linker's search order, with the executable
+ * first, and returns their count. They are valid until the address space next changes. */
+size_t address_space_modules(struct address_space *space, const struct loaded_module **modules);
+/* Finds the module whose segments, including .bss, hold the target's `address`. */
+bool address_space_module_at(struct address_space *space, uint64_t address,
+                             struct loaded_module *loaded);
+/* Finds the module's load bias. False if it is not loaded in this address space. */
+bool address_space_module_bias(struct address_space *space, const struct module *module,
+                               uint64_t *bias);
+
 /* While `skip` is set, a failed look-up does not name the Debian package that has the debug info.
  * Finding that package reads all of dpkg's lists, which is wasted on an error that nobody will
  * see. */
@@ -46,8 +43,3 @@ void address_space_skip_advice(struct address_space *space, bool skip);
 struct memory address_space_code(struct address_space *space);
 /* For a process whose /proc/PID/mem we may not open. `memory` must outlive the space. */
 void space_use_memory(struct address_space *space, struct memory memory);
-/* The target's memory as it is now, or the core file's. Each read of a process opens it anew. */
-struct memory address_space_memory(const struct address_space *space);
-/* Finds an address at or below `pc` that is known to start an instruction, from which decoding
- * forwards reaches `pc`. */
-bool address_space_instruction_boundary(struct address_space *space, uint64_t pc, uint64_t *start);

@@ -2,6 +2,7 @@
  * chooses an implementation for the CPU. */
 #pragma once
 
+#include "debuginfo/address_space/address_space.h"
 #include "debuginfo/elf/symbol_table.h"
 
 /* Sets `*address` to the chosen implementation, as an address in the file. Fails with

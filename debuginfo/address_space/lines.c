@@ -12,6 +12,7 @@
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/line_table.h"
 #include "debuginfo/dwarf/parents.h"
+#include "debuginfo/dwarf/units.h"
 #include "debuginfo/elf/module_internal.h"
 #include "debuginfo/names/names.h"
 

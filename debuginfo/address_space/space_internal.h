@@ -1,6 +1,7 @@
 /* The fields of an address space, for the files of debuginfo/ that keep caches in it. */
 #pragma once
 
+#include "debuginfo/address_space/address_space.h"
 #include "debuginfo/elf/module_internal.h"
 
 enum space_part { PART_ROWS, PART_TAIL_CALLS, PART_FRAMES, SPACE_PART_COUNT };

@@ -7,6 +7,7 @@
 #include "debuginfo/address_space/symbols.h"
 #include "debuginfo/dwarf/entry.h"
 #include "debuginfo/dwarf/line_table.h"
+#include "debuginfo/dwarf/units.h"
 #include "debuginfo/elf/module_internal.h"
 
 /* A position in a line table. */

@@ -1,7 +1,8 @@
 /* Answers the questions about a code address that stepping by source line needs. */
 #pragma once
 
-#include "debuginfo/elf/module.h"
+#include "debuginfo/address_space/address_space.h"
+#include "debuginfo/dwarf/units.h"
 
 struct statement {
     uint64_t start, end; /* the contiguous code around the address that belongs to this line */

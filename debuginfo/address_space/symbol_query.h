@@ -1,6 +1,7 @@
 /* Matches a name as the user typed it against ELF symbol tables. */
 #pragma once
 
+#include "debuginfo/address_space/address_space.h"
 #include "debuginfo/elf/symbol_table.h"
 #include "debuginfo/names/scoped_name.h"
 

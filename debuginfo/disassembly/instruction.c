@@ -9,6 +9,7 @@
 #include "debuginfo/address_space/symbols.h"
 #include "debuginfo/elf/module_internal.h"
 #include "debuginfo/typeinfer/typeinfer.h"
+#include "debuginfo/unwind/unwind.h"
 
 enum { STUB_INSTRUCTIONS = 3, PARTS_DISTANCE = 256, SHORTEST_NAME = 8 };
 

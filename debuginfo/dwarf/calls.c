@@ -4,6 +4,7 @@
 #include <dwarf.h>
 
 #include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/units.h"
 
 enum { MAX_NESTING = 256 };
 

@@ -8,6 +8,7 @@
 #include "debuginfo/dwarf/calls.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/line_table.h"
+#include "debuginfo/dwarf/units.h"
 #include "debuginfo/elf/module_internal.h"
 #include "debuginfo/elf/symbol_table.h"
 

@@ -3,6 +3,21 @@
 
 #include "debuginfo/elf/module.h"
 
+/* Finds the compilation unit that holds `address`. With split DWARF, that is the full unit and not
+ * its skeleton. */
+bool module_unit_at(struct module *module, uint64_t address, Dwarf_Die *unit);
+/* Iterates over every compile, partial and type unit. `*cursor` starts as NULL. */
+bool module_next_unit(struct module *module, Dwarf_CU **cursor, Dwarf_Die *unit);
+
+/* Finds the function that holds `address`, ignoring any calls that are inlined into it. */
+bool module_function_at(struct module *module, uint64_t address, Dwarf_Die *function);
+
+enum { MODULE_MAX_SCOPES = 128 };
+
+/* Fills in the blocks, inlined calls and function that hold `address`, innermost first, and then
+ * the unit. Returns their count: 0 if no unit holds the address, and 1 if no function does. */
+size_t module_scopes(struct module *module, uint64_t address, Dwarf_Die scopes[MODULE_MAX_SCOPES]);
+
 /* Finds the unit that has the line table for `address`. With split DWARF, that is the skeleton. */
 bool module_line_unit_at(struct module *module, uint64_t address, Dwarf_Die *unit);
 /* Like module_next_unit, but gives skeletons and not the full units. */

@@ -5,22 +5,26 @@
 
 #include <elfutils/libdw.h>
 
-#include "debuginfo/address_space/address_space.h"
+#include "arch/arch.h"
+#include "base/proc.h"
+
+/* Holds the parsed ELF files, which the address spaces of related processes share. It must outlive
+ * them. */
+struct module_cache;
+struct module;
+
+struct module_cache *module_cache_new(void);
+void module_cache_free(struct module_cache *cache);
+DEFINE_CLEANUP(struct module_cache *, module_cache_free)
+/* Any look-up may download debug info, and then prints its progress on standard error. This sends
+ * each such line to `tell` instead, which must not look anything up itself. */
+void module_cache_on_download(struct module_cache *cache,
+                              void (*tell)(void *context, const char *message), void *context);
 
 struct loaded_module {
     struct module *module;
     uint64_t bias; /* the address in the target, minus the address in the file */
 };
-
-/* Sets `*modules` to the loaded modules in the dynamic linker's search order, with the executable
- * first, and returns their count. They are valid until the address space next changes. */
-size_t address_space_modules(struct address_space *space, const struct loaded_module **modules);
-/* Finds the module whose segments, including .bss, hold the target's `address`. */
-bool address_space_module_at(struct address_space *space, uint64_t address,
-                             struct loaded_module *loaded);
-/* Finds the module's load bias. False if it is not loaded in this address space. */
-bool address_space_module_bias(struct address_space *space, const struct module *module,
-                               uint64_t *bias);
 
 /* The path as the target sees it, without " (deleted)". */
 const char *module_path(const struct module *module);
@@ -49,21 +53,6 @@ void module_load_locations(struct module *module);
 bool module_lacks_debug_info(struct module *module);
 /* Returns an ERROR_NOT_FOUND that says why the debug info is missing, and how to get it. */
 MUST_USE struct error *module_missing_debug_info(struct module *module);
-
-/* Finds the compilation unit that holds `address`. With split DWARF, that is the full unit and not
- * its skeleton. */
-bool module_unit_at(struct module *module, uint64_t address, Dwarf_Die *unit);
-/* Iterates over every compile, partial and type unit. `*cursor` starts as NULL. */
-bool module_next_unit(struct module *module, Dwarf_CU **cursor, Dwarf_Die *unit);
-
-/* Finds the function that holds `address`, ignoring any calls that are inlined into it. */
-bool module_function_at(struct module *module, uint64_t address, Dwarf_Die *function);
-
-enum { MODULE_MAX_SCOPES = 128 };
-
-/* Fills in the blocks, inlined calls and function that hold `address`, innermost first, and then
- * the unit. Returns their count: 0 if no unit holds the address, and 1 if no function does. */
-size_t module_scopes(struct module *module, uint64_t address, Dwarf_Die scopes[MODULE_MAX_SCOPES]);
 
 /* Holds data that one part of debuginfo/ has computed and wants to keep. It starts zeroed.
  * `destroy`, if set, is called with `data` before the DWARF is closed. */

@@ -1,5 +1,6 @@
 /* Compiles a condition from text to bytecode. */
 #include "debuginfo/expr/arithmetic.h"
+#include "debuginfo/expr/expr.h"
 #include "debuginfo/expr/sema.h"
 
 struct error *expr_check_condition(const char *text)

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "debuginfo/expr/entry_value.h"
-#include "debuginfo/ir/ir.h"
+#include "debuginfo/expr/evaluate.h"
 
 struct error *optimised_out(struct slice label)
 {

@@ -4,6 +4,7 @@
 #include <dwarf.h>
 
 #include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/units.h"
 #include "debuginfo/expr/dwarf_location.h"
 
 struct context context_new(const struct scope *scope, UT_array *pool)

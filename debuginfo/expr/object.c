@@ -2,8 +2,10 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "debuginfo/expr/expr.h"
 #include "debuginfo/expr/lookup.h"
 #include "debuginfo/expr/sema.h"
+#include "debuginfo/expr/tls.h"
 
 struct error *expr_check_object(const char *text)
 {
@@ -199,4 +201,19 @@ char *expr_name_object(struct address_space *space, struct object *object)
     if (!object->type && !part.bit_size)
         object->type = part.type;
     return xstrdup(utstring_body(&name));
+}
+
+struct error *expr_thread_local_address(const struct scope *scope, struct module *module,
+                                        uint64_t offset, uint64_t *address)
+{
+    AUTO(array_free) UT_array *pool = pool_new();
+    const struct context context = context_new(scope, pool);
+    struct loaded_module loaded = {.module = module};
+    const struct ir_node *ir;
+
+    address_space_module_bias(scope->space, module, &loaded.bias);
+    const struct operand operand =
+        tls_operand(&context, &loaded, offset, &type_void, slice_of("the variable"));
+    TRY(operand_address(&context, &operand, &ir));
+    return ir_evaluate(scope, ir, NULL, address);
 }

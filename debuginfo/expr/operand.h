@@ -3,7 +3,8 @@
  * context's pool. */
 #pragma once
 
-#include "debuginfo/ir/ir.h"
+#include "debuginfo/dwarf/units.h"
+#include "debuginfo/expr/evaluate.h"
 #include "debuginfo/types/type.h"
 
 /* The DWARF scopes around a pc. */
@@ -109,11 +110,6 @@ MUST_USE struct error *operand_resolve(struct context *context, struct operand *
 /* Returns the error "LABEL has the type T, PROBLEM". */
 MUST_USE struct error *operand_misuse(const struct operand *operand, const char *problem);
 
-/* Reads the operand from `scope`, and appends its text as value_format would. */
-MUST_USE struct error *operand_format(const struct scope *scope, const struct operand *operand,
-                                      UT_string *out);
-/* The variant that a Rust enum holds now, or NULL. */
-const struct member *operand_variant(const struct scope *scope, const struct operand *operand);
 /* Computes where the operand's bytes are now. The object's type outlives the context. */
 MUST_USE struct error *operand_locate(const struct context *context, const struct operand *operand,
                                       struct object *object);

@@ -140,18 +140,3 @@ struct operand tls_operand(const struct context *context, const struct loaded_mo
     operand.address = ir_apply(context->pool, OP_ADD, block, offset);
     return operand;
 }
-
-struct error *expr_thread_local_address(const struct scope *scope, struct module *module,
-                                        uint64_t offset, uint64_t *address)
-{
-    AUTO(array_free) UT_array *pool = pool_new();
-    const struct context context = context_new(scope, pool);
-    struct loaded_module loaded = {.module = module};
-    const struct ir_node *ir;
-
-    address_space_module_bias(scope->space, module, &loaded.bias);
-    const struct operand operand =
-        tls_operand(&context, &loaded, offset, &type_void, slice_of("the variable"));
-    TRY(operand_address(&context, &operand, &ir));
-    return ir_evaluate(scope, ir, NULL, address);
-}

@@ -1,7 +1,7 @@
 /* Reads an operand from the target, and formats its value. */
-#include <inttypes.h>
+#include "debuginfo/inspect/format_operand.h"
 
-#include "debuginfo/expr/operand.h"
+#include <inttypes.h>
 
 /* The text of a value is cut off before it could show this many bytes. */
 enum { READ_MAX = 4096 };

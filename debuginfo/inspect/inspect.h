@@ -63,3 +63,15 @@ struct assignment {
  * nothing itself. */
 MUST_USE struct error *variable_assign(const struct variable *variable, const char *text,
                                        struct assignment *assignment);
+
+struct parameter {
+    const char *name;  /* NULL if it has none */
+    const char *value; /* NULL where it is optimised out or unreadable */
+    const struct type *type;
+};
+
+/* Calls `visit` for each parameter of the innermost function at the scope's pc, in order. The
+ * parameters' locations are cached for each pc. */
+void value_parameters(const struct scope *scope,
+                      void (*visit)(const struct parameter *parameter, void *context),
+                      void *context);

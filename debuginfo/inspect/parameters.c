@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 #include "debuginfo/expr/frame.h"
+#include "debuginfo/inspect/format_operand.h"
+#include "debuginfo/inspect/inspect.h"
 
 struct parameters {
     uint64_t

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "debuginfo/expr/container.h"
 #include "debuginfo/expr/lookup.h"
+#include "debuginfo/inspect/format_operand.h"
 #include "debuginfo/inspect/inspection.h"
 #include "debuginfo/types/array.h"
 #include "debuginfo/types/members.h"

@@ -6,7 +6,7 @@
  * bits of a double. Nodes never change, and belong to the pool that they were made in. */
 #pragma once
 
-#include "debuginfo/expr/expr.h"
+#include "arch/condition.h"
 #include "debuginfo/syntax/lexer.h"
 #include "debuginfo/types/pool.h"
 
@@ -83,16 +83,5 @@ static inline double bits_double(uint64_t bits)
 /* Applies an operator to two values. False for a division by zero. */
 bool ir_compute(const struct condition_insn *insn, uint64_t a, uint64_t b, uint64_t *result);
 
-/* Evaluates the tree now. If `trail` is not NULL, the address of each load is added to its
- * `pointers`. */
-MUST_USE struct error *ir_evaluate(const struct scope *scope, const struct ir_node *ir,
-                                   struct object *trail, uint64_t *value);
 /* Replaces the condition's code with that of the tree. Fails if the bytecode cannot express it. */
 MUST_USE struct error *ir_emit(const struct ir_node *ir, struct condition *condition);
-
-/* Returns the ERROR_UNAVAILABLE "LABEL is optimised out here". */
-MUST_USE struct error *optimised_out(struct slice label);
-/* Reads a floating-point or vector register of the stopped thread. Returns its size, or 0 if it is
- * unknown. */
-size_t scope_fp_register(const struct scope *scope, unsigned column,
-                         uint8_t bytes[FP_REGISTER_MAX]);

@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 
+enum { EXPR_MAX_LENGTH = 4096, EXPR_MAX_DEPTH = 64 };
+
 /* A part of a string, which it does not own. */
 struct slice {
     const char *start;

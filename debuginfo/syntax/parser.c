@@ -1,8 +1,6 @@
 /* A recursive-descent parser for C's expressions, without those that have side effects. */
 #include "debuginfo/syntax/parser.h"
 
-#include "debuginfo/expr/expr.h"
-
 struct parser {
     UT_array *pool;
     const char *text;

@@ -5,6 +5,7 @@
 #include <uthash.h>
 
 #include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/units.h"
 #include "debuginfo/elf/module_internal.h"
 #include "debuginfo/elf/ranges.h"
 #include "debuginfo/elf/relocations.h"

@@ -5,8 +5,10 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "debuginfo/dwarf/units.h"
 #include "debuginfo/elf/module_internal.h"
 #include "debuginfo/typeinfer/flow.h"
+#include "debuginfo/unwind/unwind.h"
 
 struct analysis {
     const void *function; /* the address of its DIE */

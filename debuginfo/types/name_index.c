@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "debuginfo/dwarf/die.h"
+#include "debuginfo/dwarf/units.h"
 
 enum { MAX_NESTING = 32 };
 

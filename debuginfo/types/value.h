@@ -4,7 +4,7 @@
 
 #include <utstring.h>
 
-#include "debuginfo/expr/expr.h"
+#include "debuginfo/types/object.h"
 
 #define VALUE_OPTIMISED_OUT "<optimised out>"
 
@@ -24,15 +24,3 @@ void value_format(const struct arch *arch, const struct object *object, const ui
 void value_narrow(const struct arch *arch, const struct object *whole, uint64_t offset,
                   uint64_t size, const uint8_t *before, const uint8_t *after, struct object *part,
                   UT_string *path);
-
-struct parameter {
-    const char *name;  /* NULL if it has none */
-    const char *value; /* NULL where it is optimised out or unreadable */
-    const struct type *type;
-};
-
-/* Calls `visit` for each parameter of the innermost function at the scope's pc, in order. The
- * parameters' locations are cached for each pc. */
-void value_parameters(const struct scope *scope,
-                      void (*visit)(const struct parameter *parameter, void *context),
-                      void *context);

@@ -11,6 +11,7 @@
 #include "debuginfo/unwind/frame_pointer.h"
 #include "debuginfo/unwind/sframe.h"
 #include "debuginfo/unwind/symbolic.h"
+#include "debuginfo/unwind/unwind.h"
 
 enum { MAX_EPILOGUE = 4 };
 enum { SEGMENT_SFRAME = 0x6474e554 }; /* PT_GNU_SFRAME, which older headers lack */

@@ -10,6 +10,7 @@
 #include "debuginfo/dwarf/calls.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/entry.h"
+#include "debuginfo/dwarf/units.h"
 #include "debuginfo/elf/module_internal.h"
 #include "debuginfo/unwind/code_patterns.h"
 

@@ -40,3 +40,7 @@ enum unwind_result unwind_step(struct address_space *space, const struct unwind_
  * offset. */
 bool unwind_cfa_rule(struct address_space *space, uint64_t pc, bool is_return_address,
                      int *base_register, int64_t *offset);
+
+/* Finds an address at or below `pc` that is known to start an instruction, from which decoding
+ * forwards reaches `pc`. */
+bool address_space_instruction_boundary(struct address_space *space, uint64_t pc, uint64_t *start);

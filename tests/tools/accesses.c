@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 #include "arch/decoder.h"
-#include "debuginfo/elf/module.h"
+#include "debuginfo/address_space/address_space.h"
 
 static void print_accesses(struct address_space *space, struct decoder *decoder, pid_t pid)
 {

@@ -8,7 +8,9 @@
 
 #include "base/text.h"
 #include "debuginfo/address_space/lines.h"
+#include "debuginfo/address_space/space_internal.h"
 #include "debuginfo/inspect/inspect.h"
+#include "debuginfo/syntax/lexer.h"
 #include "debuginfo/types/value.h"
 #include "debuginfo/unwind/unwind.h"
 #include "proto/condition.h"
@@ -246,7 +248,7 @@ static struct error *stop(struct probe *probe, struct module_cache *cache, pid_t
     probe->scope =
         (struct scope){address_space_new(cache, arch_host(), dir), .memory = &probe->memory};
     address_space_reload(probe->scope.space);
-    probe->memory = address_space_memory(probe->scope.space);
+    probe->memory = probe->scope.space->memory;
     arch_unpack_registers(arch_host(), set, buffer.iov_len, &probe->registers);
     return NULL;
 }

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "debuginfo/address_space/lines.h"
+#include "debuginfo/address_space/space_internal.h"
 #include "debuginfo/inspect/inspect.h"
 #include "debuginfo/types/type.h"
 #include "debuginfo/unwind/unwind.h"
@@ -79,7 +80,7 @@ static json_t *describe_frame(const struct scope *scope, const char *function, u
 
 static json_t *describe_stack(struct address_space *space, char *line)
 {
-    const struct memory memory = address_space_memory(space);
+    const struct memory memory = space->memory;
     const size_t wanted = strtoul(strsep(&line, " "), NULL, 10);
     struct thread thread = {0};
     const struct fp_registers wide = {read_xmm, &thread};

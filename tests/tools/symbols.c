@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "debuginfo/address_space/core_file.h"
 #include "debuginfo/address_space/lines.h"
+#include "debuginfo/address_space/space_internal.h"
 #include "debuginfo/address_space/symbols.h"
 #include "debuginfo/elf/module.h"
 #include "debuginfo/unwind/unwind.h"
@@ -64,7 +65,7 @@ static json_t *describe_stack(struct address_space *space, const struct register
                               const char *method)
 {
     static const char *const methods[] = {"auto", "cfi", "sframe", "fp"};
-    const struct memory memory = address_space_memory(space);
+    const struct memory memory = space->memory;
     struct unwind_input input = {.registers = registers, .memory = &memory};
     struct stack_frame frames[MAX_FRAMES];
     json_t *list = json_array();

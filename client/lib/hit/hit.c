@@ -5,6 +5,7 @@
 #include "client/lib/hit/pointee.h"
 #include "client/lib/session.h"
 #include "client/lib/watch/remote_watch.h"
+#include "debuginfo/inspect/inspect.h"
 #include "debuginfo/types/value.h"
 
 enum { ARGUMENTS_MAX = 32 };

@@ -8,6 +8,7 @@
 #include "debuginfo/address_space/lines.h"
 #include "debuginfo/address_space/symbols.h"
 #include "debuginfo/elf/module.h"
+#include "debuginfo/inspect/inspect.h"
 #include "debuginfo/types/value.h"
 
 /* Leaves `addresses` empty if the binding has to wait. */

@@ -1,0 +1,30 @@
+/* An object is a range of bytes in the target, with their type: the thing that a watch is on. */
+#pragma once
+
+#include "debuginfo/address_space/address_space.h"
+
+enum { OBJECT_MAX_POINTERS = 8 };
+
+/* A type from the debug info. It lives as long as the module cache. */
+struct type;
+
+struct object {
+    uint64_t address; /* for a thread-local: the offset from each thread's thread pointer */
+    uint64_t size;
+    const struct type *type; /* NULL if unknown */
+    /* For a bit-field. The offset counts from the low bit of the `size` bytes, as one number. */
+    uint16_t bit_offset, bit_size;
+    bool is_thread_local;
+    /* Set for a thread-local whose block the dynamic linker allocates when a thread first uses it.
+     * `address` is then the absolute address in the scope's thread. It is also set if finding that
+     * address fails with ERROR_UNAVAILABLE. */
+    bool is_allocated;
+    struct module *module; /* the module that defines the expression's first variable, or NULL */
+    /* Where the pointers and indexes are stored that were read to find the object. If one of them
+     * changes, the expression means other bytes. */
+    struct {
+        uint64_t address, size;
+    } pointers[OBJECT_MAX_POINTERS];
+    size_t pointer_count;
+    bool has_more_pointers; /* there were more than `pointers` has room for */
+};
