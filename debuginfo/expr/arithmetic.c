@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "arch/condition_operators.h"
-#include "debuginfo/expr/search.h"
+#include "debuginfo/operand/search.h"
 
 #define TYPE_INT type_integer(4, true)
 

@@ -2,7 +2,7 @@
  * result replaces the first operand. */
 #pragma once
 
-#include "debuginfo/expr/operand.h"
+#include "debuginfo/operand/operand.h"
 
 struct operand arithmetic_constant(const struct context *context, const struct token *token);
 MUST_USE struct error *arithmetic_convert(const struct context *context, struct operand *operand,

@@ -1,7 +1,7 @@
 /* Casts, including those of C++ that move a pointer from one class to another inside an object. */
 #pragma once
 
-#include "debuginfo/expr/operand.h"
+#include "debuginfo/operand/operand.h"
 #include "debuginfo/syntax/parser.h"
 
 /* Applies the NODE_CAST `cast` to `operand`, which is the meaning of `cast->right`. */

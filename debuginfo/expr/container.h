@@ -1,7 +1,7 @@
 /* Lets [], * and -> work on the standard containers and smart pointers of C++ and Rust. */
 #pragma once
 
-#include "debuginfo/expr/operand.h"
+#include "debuginfo/operand/operand.h"
 
 /* If the operand is such a class, replaces it with the array or pointer inside it and returns
  * true. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "arch/condition.h"
-#include "debuginfo/expr/scope.h"
+#include "debuginfo/operand/scope.h"
 #include "debuginfo/types/object.h"
 
 /* These check only the syntax, so that a typing mistake is caught before a program is started. */

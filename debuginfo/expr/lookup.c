@@ -9,10 +9,10 @@
 #include "debuginfo/dwarf/parents.h"
 #include "debuginfo/elf/module_internal.h"
 #include "debuginfo/elf/symbol_table.h"
-#include "debuginfo/expr/dwarf_location.h"
-#include "debuginfo/expr/frame.h"
 #include "debuginfo/expr/suggest.h"
-#include "debuginfo/expr/tls.h"
+#include "debuginfo/operand/dwarf_location.h"
+#include "debuginfo/operand/frame.h"
+#include "debuginfo/operand/tls.h"
 
 static bool find_hit_value(const struct context *context, struct slice name,
                            struct operand *operand)

@@ -1,7 +1,7 @@
 /* Resolves the names in an expression: variables, registers, members and types. */
 #pragma once
 
-#include "debuginfo/expr/search.h"
+#include "debuginfo/operand/search.h"
 #include "debuginfo/syntax/parser.h"
 
 /* Finds a variable, a function or an enumerator. */

@@ -5,8 +5,8 @@
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/parents.h"
 #include "debuginfo/expr/container.h"
-#include "debuginfo/expr/dwarf_location.h"
 #include "debuginfo/expr/lookup.h"
+#include "debuginfo/operand/dwarf_location.h"
 #include "debuginfo/types/members.h"
 
 enum { MAX_LISTED = 60 };

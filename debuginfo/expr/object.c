@@ -5,7 +5,7 @@
 #include "debuginfo/expr/expr.h"
 #include "debuginfo/expr/lookup.h"
 #include "debuginfo/expr/sema.h"
-#include "debuginfo/expr/tls.h"
+#include "debuginfo/operand/tls.h"
 
 struct error *expr_check_object(const char *text)
 {

@@ -6,9 +6,9 @@
 #include "debuginfo/expr/arithmetic.h"
 #include "debuginfo/expr/cast.h"
 #include "debuginfo/expr/container.h"
-#include "debuginfo/expr/dynamic_array.h"
 #include "debuginfo/expr/lookup.h"
 #include "debuginfo/expr/strings.h"
+#include "debuginfo/operand/dynamic_array.h"
 
 struct error *sema_parse(struct context *context, const char *text, const struct node **root,
                          uint64_t *size)

@@ -1,7 +1,7 @@
 /* Semantic analysis: turns text or a syntax tree into an operand. */
 #pragma once
 
-#include "debuginfo/expr/operand.h"
+#include "debuginfo/operand/operand.h"
 #include "debuginfo/syntax/parser.h"
 
 /* Like `parse`, but it knows the program's types, and it copies `text` into the context's pool. */

@@ -1,7 +1,7 @@
 /* Compares strings by their characters. Each function replaces `text` with the result, 1 or 0. */
 #pragma once
 
-#include "debuginfo/expr/operand.h"
+#include "debuginfo/operand/operand.h"
 
 /* `text` is an array of characters, a pointer to them, or a string of Fortran. `literal` is what
  * stands between the quotes, with its escapes. */

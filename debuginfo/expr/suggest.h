@@ -1,7 +1,7 @@
 /* Explains why a name was not found, and suggests what to write instead. */
 #pragma once
 
-#include "debuginfo/expr/search.h"
+#include "debuginfo/operand/search.h"
 
 /* Returns the error for `name`. `match` is the best result of the search in the debug info.
  * `absence` is the error from the search for a symbol, and is taken over. */

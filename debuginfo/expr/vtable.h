@@ -1,7 +1,7 @@
 /* C++'s virtual tables, which tell the real class of an object. */
 #pragma once
 
-#include "debuginfo/expr/operand.h"
+#include "debuginfo/operand/operand.h"
 
 struct vtable {
     uint64_t address, size; /* in the target */

@@ -1,7 +1,7 @@
 /* Reads an operand from the target, and formats its value. */
 #pragma once
 
-#include "debuginfo/expr/operand.h"
+#include "debuginfo/operand/operand.h"
 
 /* Reads the operand from `scope`, and appends its text as value_format would. */
 MUST_USE struct error *operand_format(const struct scope *scope, const struct operand *operand,

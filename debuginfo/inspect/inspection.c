@@ -7,9 +7,9 @@
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/parents.h"
 #include "debuginfo/expr/arithmetic.h"
-#include "debuginfo/expr/frame.h"
 #include "debuginfo/expr/lookup.h"
 #include "debuginfo/expr/sema.h"
+#include "debuginfo/operand/frame.h"
 
 enum { MAX_NAMESPACES = 16 };
 

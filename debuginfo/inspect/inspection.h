@@ -1,8 +1,8 @@
 /* Declarations that only the files behind inspect.h need. */
 #pragma once
 
-#include "debuginfo/expr/operand.h"
 #include "debuginfo/inspect/inspect.h"
+#include "debuginfo/operand/operand.h"
 
 struct inspection {
     struct scope scope;

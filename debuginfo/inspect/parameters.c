@@ -2,9 +2,9 @@
 #include <dwarf.h>
 
 #include "base/text.h"
-#include "debuginfo/expr/frame.h"
 #include "debuginfo/inspect/format_operand.h"
 #include "debuginfo/inspect/inspect.h"
+#include "debuginfo/operand/frame.h"
 
 struct parameters {
     uint64_t

@@ -10,7 +10,7 @@
 #include "debuginfo/elf/ranges.h"
 #include "debuginfo/elf/relocations.h"
 #include "debuginfo/elf/symbol_table.h"
-#include "debuginfo/expr/tls.h"
+#include "debuginfo/operand/tls.h"
 
 enum { MAX_NESTING = 64, TABLE_BIAS = 0x8000, LOWEST_ADDRESS = 0x10000 };
 

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "debuginfo/address_space/program_file.h"
 #include "debuginfo/expr/expr.h"
-#include "debuginfo/expr/search.h"
+#include "debuginfo/operand/search.h"
 #include "debuginfo/typeinfer/type_layout.h"
 #include "debuginfo/typeinfer/typeinfer.h"
 

@@ -1,8 +1,8 @@
 /* Evaluates IR at once, against the registers and memory of a scope. */
 #pragma once
 
-#include "debuginfo/expr/scope.h"
 #include "debuginfo/ir/ir.h"
+#include "debuginfo/operand/scope.h"
 #include "debuginfo/types/object.h"
 
 /* Evaluates the tree now. If `trail` is not NULL, the address of each load is added to its

@@ -2,7 +2,7 @@
  * be known, they return IR that fails when it is evaluated. */
 #pragma once
 
-#include "debuginfo/expr/operand.h"
+#include "debuginfo/operand/operand.h"
 
 /* The operand for a variable of the module `loaded`. For a local variable, it is the location at
  * the context's pc. */

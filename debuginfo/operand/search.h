@@ -3,8 +3,8 @@
 #pragma once
 
 #include "debuginfo/address_space/symbols.h"
-#include "debuginfo/expr/operand.h"
 #include "debuginfo/names/names.h"
+#include "debuginfo/operand/operand.h"
 
 enum sought { SEEK_VARIABLE, SEEK_ENUMERATOR, SEEK_TYPE };
 

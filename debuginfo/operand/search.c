@@ -1,14 +1,14 @@
 /* Searches the debug info for variables, enumerators and types by name, and for variables by
  * address. */
-#include "debuginfo/expr/search.h"
+#include "debuginfo/operand/search.h"
 
 #include <dwarf.h>
 
 #include "base/text.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/parents.h"
-#include "debuginfo/expr/frame.h"
 #include "debuginfo/names/scoped_name.h"
+#include "debuginfo/operand/frame.h"
 
 enum { MAX_CHOICES = 8 };
 

@@ -1,13 +1,13 @@
 /* Evaluates DW_OP_entry_value from the caller's description of the call (DWARF 5, 3.4, and the GNU
  * extension before it). */
-#include "debuginfo/expr/entry_value.h"
+#include "debuginfo/operand/entry_value.h"
 
 #include <dwarf.h>
 
 #include "debuginfo/dwarf/calls.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/entry.h"
-#include "debuginfo/expr/dwarf_location.h"
+#include "debuginfo/operand/dwarf_location.h"
 #include "debuginfo/unwind/tail_calls.h"
 
 enum { MAX_CALLERS = 4 };

@@ -1,5 +1,5 @@
 /* Implements the DWARF operations that use only the stack (DWARF 5, 2.5.1). */
-#include "debuginfo/expr/dwarf_stack.h"
+#include "debuginfo/operand/dwarf_stack.h"
 
 #include <dwarf.h>
 

@@ -1,13 +1,13 @@
 /* Translates DWARF expressions and location descriptions (DWARF 5, 2.5 and 2.6) to IR. */
-#include "debuginfo/expr/dwarf_location.h"
+#include "debuginfo/operand/dwarf_location.h"
 
 #include <dwarf.h>
 
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/entry.h"
-#include "debuginfo/expr/code_checks.h"
-#include "debuginfo/expr/dwarf_stack.h"
-#include "debuginfo/expr/tls.h"
+#include "debuginfo/operand/code_checks.h"
+#include "debuginfo/operand/dwarf_stack.h"
+#include "debuginfo/operand/tls.h"
 #include "debuginfo/unwind/unwind.h"
 
 enum { MAX_STEPS = 1024, MAX_POINTERS = 3 };

@@ -1,8 +1,8 @@
 /* Evaluates IR at once, against the registers and memory of a scope. */
 #include <inttypes.h>
 
-#include "debuginfo/expr/entry_value.h"
-#include "debuginfo/expr/evaluate.h"
+#include "debuginfo/operand/entry_value.h"
+#include "debuginfo/operand/evaluate.h"
 
 struct error *optimised_out(struct slice label)
 {

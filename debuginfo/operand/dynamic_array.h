@@ -1,7 +1,7 @@
 /* Handles arrays whose bounds are known only while the program runs. */
 #pragma once
 
-#include "debuginfo/expr/operand.h"
+#include "debuginfo/operand/operand.h"
 
 /* Gives the array operand the bounds that it has now. If it is a Fortran descriptor, the operand's
  * address becomes that of the elements. */

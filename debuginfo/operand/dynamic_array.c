@@ -1,10 +1,10 @@
 /* Reads the bounds of variable-length arrays, and of Fortran's allocatable and assumed-shape
  * arrays. */
-#include "debuginfo/expr/dynamic_array.h"
+#include "debuginfo/operand/dynamic_array.h"
 
 #include <dwarf.h>
 
-#include "debuginfo/expr/dwarf_location.h"
+#include "debuginfo/operand/dwarf_location.h"
 #include "debuginfo/types/array.h"
 
 struct source {

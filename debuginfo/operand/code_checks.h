@@ -1,7 +1,7 @@
 /* Scans a function's machine code for two cases in which its DWARF would give a wrong value. */
 #pragma once
 
-#include "debuginfo/expr/operand.h"
+#include "debuginfo/operand/operand.h"
 
 struct code_checks {
     bool loops_to_entry; /* it jumps to its own entry, so arriving there need not be a new call */

@@ -1,7 +1,7 @@
 /* Finds thread-local variables. The ABI fixes where the executable's TLS block is. The dynamic
  * linker places the blocks of libraries, and glibc exports symbols that tell debuggers how to read
  * its records of them. */
-#include "debuginfo/expr/tls.h"
+#include "debuginfo/operand/tls.h"
 
 #include "debuginfo/address_space/link_map.h"
 #include "debuginfo/address_space/symbols.h"

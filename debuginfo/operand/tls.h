@@ -1,7 +1,7 @@
 /* Finds the addresses of thread-local variables. */
 #pragma once
 
-#include "debuginfo/expr/operand.h"
+#include "debuginfo/operand/operand.h"
 
 /* The operand for the variable at `offset` in a module's TLS block. It has `is_thread_local` set,
  * unless the block is allocated separately for each thread, as after dlopen. */

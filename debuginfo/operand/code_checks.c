@@ -1,5 +1,5 @@
 /* Scans a function's instructions once, and caches the result. */
-#include "debuginfo/expr/code_checks.h"
+#include "debuginfo/operand/code_checks.h"
 
 #include "arch/decoder.h"
 #include "debuginfo/dwarf/entry.h"

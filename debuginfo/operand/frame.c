@@ -1,11 +1,11 @@
 /* Finds the DWARF scopes around a pc, and lists their variables. */
-#include "debuginfo/expr/frame.h"
+#include "debuginfo/operand/frame.h"
 
 #include <dwarf.h>
 
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/units.h"
-#include "debuginfo/expr/dwarf_location.h"
+#include "debuginfo/operand/dwarf_location.h"
 
 struct context context_new(const struct scope *scope, UT_array *pool)
 {

@@ -1,7 +1,7 @@
 /* Lists the parameters and local variables of the function at a context's pc. */
 #pragma once
 
-#include "debuginfo/expr/operand.h"
+#include "debuginfo/operand/operand.h"
 
 /* The index of the innermost function or inlined call at or outside the scope `index`. If there is
  * none, the index of the unit. */

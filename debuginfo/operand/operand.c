@@ -1,9 +1,9 @@
 /* Builds the IR for an operand's members, its address and its value. */
-#include "debuginfo/expr/operand.h"
+#include "debuginfo/operand/operand.h"
 
 #include "base/text.h"
-#include "debuginfo/expr/dynamic_array.h"
-#include "debuginfo/expr/search.h"
+#include "debuginfo/operand/dynamic_array.h"
+#include "debuginfo/operand/search.h"
 
 struct operand operand_computed(const struct type *type, const struct ir_node *value)
 {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "debuginfo/dwarf/units.h"
-#include "debuginfo/expr/evaluate.h"
+#include "debuginfo/operand/evaluate.h"
 #include "debuginfo/types/type.h"
 
 /* The DWARF scopes around a pc. */

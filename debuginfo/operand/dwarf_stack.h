@@ -3,7 +3,7 @@
  * type. */
 #pragma once
 
-#include "debuginfo/expr/operand.h"
+#include "debuginfo/operand/operand.h"
 
 enum { STACK_DEPTH = 32 };
 
