@@ -101,6 +101,7 @@ def risky_command(request, ctl, program, on_x86_host):
     }[request.param]
 
 
+@pytest.mark.unsanitized("ASan reports the crash, and ends the worker")
 def test_a_worker_that_crashes_restores_the_target(ctl, program, risky_command):
     if not IS_ROOT:
         pytest.skip("only root can make a worker crash")
@@ -128,6 +129,7 @@ def test_the_worker_undoes_what_would_kill_the_target(ctl, program, risky_comman
         assert answers(target) and ctl.status(target.pid, "TracerPid") == "0"
 
 
+@pytest.mark.unsanitized("ASan takes SIGABRT for a crash")
 @pytest.mark.parametrize("name", ["SIGUSR1", "SIGXCPU", "SIGRTMAX", "SIGABRT"])
 def test_any_fatal_signal_lets_the_worker_restore_the_target(ctl, program, on_host, name):
     target = ctl.waiting(program("busy"))
@@ -138,6 +140,7 @@ def test_any_fatal_signal_lets_the_worker_restore_the_target(ctl, program, on_ho
     assert answers(target)
 
 
+@pytest.mark.unsanitized("ASan reserves its heap at the start, so RLIMIT_AS has no effect")
 def test_a_worker_that_runs_out_of_memory_restores_the_target_and_ends(ctl, program, on_host):
     target = ctl.waiting(program("busy"))
     watcher = ctl.start("watch", "--engine", "pages", "watched", "--json", "-p", target.pid)

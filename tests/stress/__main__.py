@@ -7,6 +7,7 @@ import itertools
 import os
 import random
 import shutil
+import signal
 import sys
 import time
 
@@ -33,6 +34,7 @@ def main() -> int:
     setups = [each for each in setups if os.geteuid() == 0 or not each.needs_root]
     if not setups:
         sys.exit(f"no setup that this user can run matches {options.setup}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
     random.shuffle(setups)
     first = random.randrange(10**8)
     seeds = itertools.count(first) if options.seed is None else itertools.repeat(options.seed)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -38,6 +39,8 @@ static pid_t fork_between_writes(void)
     pthread_mutex_unlock(&busy.lock);
     CHECK(child >= 0);
     if (!child) {
+        /* A parent that fails leaves no child behind. */
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
         birth = length;
         spawns_ended = spawns_begun;
     }
