@@ -55,7 +55,7 @@ def test_a_child_outlives_the_watched_parent(ctl, program, forks):
 
 def test_the_watch_ends_before_a_child_that_refuses_tracing_is_harmed(ctl, program):
     outcome = ctl.json("watch", "arena", *PAGES, "--", program("sharing"), "untraced_clone")
-    assert any("cannot be traced" in state["reason"] for state in outcome.all("state"))
+    assert outcome.story[-3:] == ["armed", outcome.hits[0]["new"], "ended"]
 
 
 def test_a_spawned_set_uid_program_gains_its_privilege(ctl, program, on_host, tmp_path):

@@ -181,7 +181,7 @@ static const struct call_rule rules[] = {
     {"fork vfork", .buffers = {SPECIAL(FORK)}},
     {"clone", .buffers = {SPECIAL(CLONE)}},
     {"clone3", .buffers = {SPECIAL(CLONE3)}},
-    {"execve execveat", {READS_ANYWHERE}, CALL_COPIES_ACTIONS, CALL_EXEC},
+    {"execve execveat", {READS_ANYWHERE}, .traits = CALL_COPIES_ACTIONS},
     {"exit", .kind = CALL_EXIT},
     {"exit_group", .kind = CALL_EXIT_GROUP},
     {"rseq", {OUT_ARRAY(0, 1, 1)}, .kind = CALL_RSEQ},

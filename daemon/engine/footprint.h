@@ -24,7 +24,6 @@ enum call_kind {
     CALL_SEAL,
     CALL_SET_LIMIT,
     CALL_PERF_EVENT,
-    CALL_EXEC,
     CALL_EXIT,
     CALL_EXIT_GROUP,
     CALL_SIGACTION,

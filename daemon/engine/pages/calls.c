@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "daemon/engine/pages/bounce.h"
-#include "daemon/engine/pages/children.h"
 #include "daemon/engine/pages/hazards.h"
 #include "daemon/engine/pages/signals.h"
 #include "daemon/tracee/remainder.h"
@@ -212,7 +211,7 @@ bool call_escort(struct guard *guard, struct ward *ward, bool is_stepped)
     if (!ward->bounce.address)
         find_footprint(guard, ward);
     hazards_of_call(guard, ward);
-    if (guard_has_given_up(guard) || children_leave_for_exec(guard, ward))
+    if (guard_has_given_up(guard))
         return true;
     if (thread->is_interrupt_due)
         shed_interrupt(guard, ward);

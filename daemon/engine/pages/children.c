@@ -1,11 +1,6 @@
 /* Children that run in the same address space. */
 #include "daemon/engine/pages/children.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <sys/stat.h>
-#include <sys/xattr.h>
-
 #include "daemon/engine/pages/calls.h"
 
 static bool is_in_vfork(const struct thread *thread)
@@ -43,50 +38,6 @@ void children_hold_for_untraced(struct guard *guard, struct ward *ward)
         if (member->target->pid == ward->thread->stop.detail)
             return;
     call_hold_all_pages(guard, ward);
-}
-
-/* `call` is execve, or execveat, whose descriptor is the first of five arguments. */
-static bool runs_privileged_program(const struct guard *guard, const struct ward *ward)
-{
-    const struct memory memory = guard_memory(guard);
-    const uint64_t *arguments = ward->call.arguments;
-    const bool has_directory = !strcmp(guard->arch->syscall_name(ward->call.number), "execveat");
-    const int directory = has_directory ? (int)arguments[0] : AT_FDCWD;
-    char name[PATH_MAX + 1] = "";
-    struct stat status;
-
-    memory.read(&memory, arguments[has_directory], name, PATH_MAX);
-
-    AUTO_FREE char *path = *name == '/'            ? xasprintf("/proc/%d/root%s", ward->tid, name)
-                           : directory == AT_FDCWD ? xasprintf("/proc/%d/cwd/%s", ward->tid, name)
-                                                   : xasprintf("/proc/%d/fd/%d%s%s", ward->tid,
-                                                               directory, *name ? "/" : "", name);
-    return !stat(path, &status) && S_ISREG(status.st_mode) &&
-           ((status.st_mode & (S_ISUID | S_ISGID)) ||
-            getxattr(path, "security.capability", NULL, 0) > 0);
-}
-
-bool children_leave_for_exec(struct guard *guard, struct ward *ward)
-{
-    const struct target *target = ward->member->target;
-
-    if (ward->footprint.kind != CALL_EXEC || target->uses[BY_PAGES].probes ||
-        !runs_privileged_program(guard, ward))
-        return false;
-
-    /* The exec may fail, and the process then goes on in this memory. */
-    struct ward *parent = find_parent(guard, target->pid);
-    if (!parent || target->tracee->threads->next) {
-        guard_give_up(guard, "another process in the same memory runs a set-uid program, which "
-                             "would gain no privilege if it were traced");
-        return true;
-    }
-    if (!parent->hold.pages)
-        call_hold_all_pages(guard, parent);
-    tracee_freeze(target->tracee, FREEZE_CODE);
-    if (ward->thread->state == THREAD_STOPPED && guard_apply(guard, ward, true))
-        member_leave(ward->member);
-    return true;
 }
 
 static bool is_in_clone(const struct thread *thread)

@@ -12,11 +12,6 @@ void children_note_member(struct guard *guard, pid_t pid);
 /* If the thread waits for a vfork child that is no member, has it hold every page. */
 void children_hold_for_untraced(struct guard *guard, struct ward *ward);
 
-/* A traced process gains no privilege by exec. So if the thread is about to run a set-uid program,
- * and its process is traced only for the watches of others, that process leaves. True if the thread
- * must not be touched further: `ward` has then been freed, or the watches given up. */
-bool children_leave_for_exec(struct guard *guard, struct ward *ward);
-
 /* For when no thread can make a call for us. If one is still in the clone or vfork of a child that
  * has gone, takes it to the end of that call and returns it. Otherwise NULL. */
 struct ward *children_finish_clone(struct guard *guard);
