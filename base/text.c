@@ -39,6 +39,35 @@ char *text_printable(const char *text)
     return copy;
 }
 
+void text_append_printable(UT_string *text, const char *string)
+{
+    AUTO_FREE char *escaped = is_plain_ascii(string) ? NULL : text_printable(string);
+
+    text_append(text, escaped ?: string);
+}
+
+void text_append_hex(UT_string *text, uint64_t number)
+{
+    const size_t size = 2 + (67 - __builtin_clzll(number | 1)) / 4;
+    char *start = text_room(text, size);
+
+    start[0] = '0';
+    start[1] = 'x';
+    start[size] = '\0';
+    for (size_t i = size; i > 2; number >>= 4)
+        start[--i] = hex_digits[number & 15];
+    text->i += size;
+}
+
+size_t text_clip(const char *text, size_t most)
+{
+    size_t length = strnlen(text, most);
+
+    while (length && (text[length] & 0xc0) == 0x80)
+        length--;
+    return length;
+}
+
 void text_encode_hex(const uint8_t *bytes, size_t size, char *text)
 {
     for (size_t i = 0; i < size; i++) {

@@ -1,4 +1,4 @@
-/* Bytes as text. */
+/* Building text in a UT_string, and making arbitrary bytes safe to print. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,6 +16,34 @@ static inline void text_done(UT_string *text)
 {
     utstring_done(text);
 }
+
+/* Makes room for `size` more bytes and a NUL, and returns where they go. The buffer grows
+ * geometrically, which utstring's own functions do not do. */
+static inline char *text_room(UT_string *text, size_t size)
+{
+    if (text->n - text->i <= size)
+        utstring_reserve(text, text->n + size);
+    return text->d + text->i;
+}
+
+static inline void text_append_bytes(UT_string *text, const char *bytes, size_t size)
+{
+    *(char *)mempcpy(text_room(text, size), bytes, size) = '\0';
+    text->i += size;
+}
+
+static inline void text_append(UT_string *text, const char *string)
+{
+    text_append_bytes(text, string, strlen(string));
+}
+
+/* Appends "0x" and the number in hex. It is much faster than printf. */
+void text_append_hex(UT_string *text, uint64_t number);
+/* Appends `string` as text_printable would return it. */
+void text_append_printable(UT_string *text, const char *string);
+
+/* The length of the longest prefix that has at most `most` bytes and splits no UTF-8 character. */
+size_t text_clip(const char *text, size_t most);
 
 /* A copy that is UTF-8 and safe for a terminal: control characters and stray bytes become \xNN. */
 NEVER_NULL char *text_printable(const char *text);

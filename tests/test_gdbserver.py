@@ -264,13 +264,15 @@ def test_plugin_watches_outlast_a_run(on_host, gdb):
             "debugd run count",
             "debugd slots",
             "debugd delete 3",
+            "debugd delete 4",
             "continue",
         ),
     )
     assert_in_order(
         text,
         *("no program runs yet", "ledger->total: 0 -> 100000000", "= 100000000", "counter: 6 -> 7"),
-        *("debugd 4: i", "counter: 6 -> 7", r"3 +watch +counter .*\n(?!4)", r"local: 0 -> 5"),
+        *("debugd 4: i", r"watch 4: i: 1 -> 2", r"3 +watch +counter .*\n4 +watch +i "),
+        r"local: 0 -> 5",
     )
 
 

@@ -4,7 +4,7 @@
 #include <utlist.h>
 
 #include "client/dap/data.h"
-#include "client/dap/hits.h"
+#include "client/dap/hit_count.h"
 #include "client/dap/requests.h"
 #include "client/dap/sources.h"
 #include "debuginfo/address_space/statements.h"
@@ -108,7 +108,7 @@ void breakpoints_take_change(void *context, const struct watch_change *change)
 
     /* At an exec, every breakpoint is armed again. */
     if (!breakpoint || change->is_with_process ||
-        (change->state == WATCH_ENDED && !strcmp(message ?: "", "the process called exec")))
+        (change->state == WATCH_ENDED && !strcmp(message ?: "", ENDED_BY_EXEC)))
         return;
     utarray_clear(breakpoint->addresses);
     for (size_t i = 0; breakpoint->kind < BREAK_DATA && i < change->address_count; i++)
@@ -154,13 +154,14 @@ static struct error *name_location(const struct adapter *adapter,
 
 static struct error *add_watch(struct adapter *adapter, struct breakpoint *breakpoint)
 {
-    struct watch_settings settings = {ACCESS_EXECUTE, .stop = HOLD_PROCESS, .always_pending = true,
-                                      .condition = breakpoint_text(breakpoint, "condition")};
+    struct watch_settings settings = {
+        ACCESS_EXECUTE, .stop = breakpoint->kind == BREAK_LOGGED ? HOLD_NONE : HOLD_PROCESS,
+        .always_pending = true, .condition = breakpoint_text(breakpoint, "condition")};
     AUTO_FREE char *location = NULL;
 
     TRY(hit_condition_test(breakpoint_text(breakpoint, "hitCondition"), 0, &(bool){false}));
     if (breakpoint->kind >= BREAK_DATA)
-        return data_add_watch(adapter, breakpoint, settings);
+        return data_add_watch(adapter, breakpoint->spec, settings, breakpoint, &breakpoint->watch);
     TRY(name_location(adapter, breakpoint, &location));
     struct error *error =
         watch_add(adapter->process, location, &settings, breakpoint, &breakpoint->watch);

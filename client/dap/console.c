@@ -1,10 +1,12 @@
 /* .watch, .stop, .unwatch and .help. No expression starts with a dot and a letter. */
-#include "client/dap/console.h"
-
 #include <ctype.h>
 #include <utlist.h>
 
+#include "client/dap/breakpoints.h"
 #include "client/dap/data.h"
+#include "client/dap/frame_refs.h"
+#include "client/dap/requests.h"
+#include "client/dap/variables.h"
 #include "client/lib/watch/watch_spec.h"
 
 #define SPACES " \t\r\n"
@@ -17,7 +19,7 @@
     "Anything else is a C expression."
 
 /* `watch x` is no expression either, and is what people try first. */
-bool console_is_command(const char *text)
+static bool is_command(const char *text)
 {
     text += strspn(text, SPACES);
     if (text[0] == '.')
@@ -79,7 +81,8 @@ static struct error *unwatch(struct adapter *adapter, const char *number, char *
     return NULL;
 }
 
-struct error *console_run(struct request *request, struct held_frame *frame, const char *text)
+static struct error *run_command(struct request *request, struct held_frame *frame,
+                                 const char *text)
 {
     text += strspn(text, "." SPACES);
     AUTO_FREE char *verb = xstrndup(text, strcspn(text, SPACES));
@@ -99,4 +102,16 @@ struct error *console_run(struct request *request, struct held_frame *frame, con
         return error_new(ERROR_INVALID, "there is no command .%s; .help lists them", verb);
     request->body = json_pack("{sssi}", "result", result ?: HELP, "variablesReference", 0);
     return NULL;
+}
+
+struct error *on_evaluate(struct request *request)
+{
+    const char *text, *context = "";
+    struct handle at;
+
+    TRY(json_take(request->arguments, "{sss?s}", "expression", &text, "context", &context));
+    TRY(handle_take(request, "frameId", &at));
+    return !strcmp(context, "repl") && is_command(text)
+               ? run_command(request, at.frame, text)
+               : variables_evaluate(request, at.frame, text);
 }

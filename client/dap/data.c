@@ -7,6 +7,7 @@
 #include "client/dap/frame_refs.h"
 #include "client/dap/requests.h"
 #include "client/dap/variables.h"
+#include "client/lib/control/saved_watch.h"
 #include "debuginfo/types/value.h"
 
 const char *const data_access_names[] = {
@@ -53,65 +54,24 @@ void data_forget(struct adapter *adapter)
     array_free(TAKE(adapter->origins));
 }
 
-static bool means(const struct scope *scope, const char *what, const struct object *wanted)
-{
-    struct object object;
-    AUTO(error_free) struct error *error = expr_find_object(scope, what, &object);
-
-    return !error && object.size == wanted->size &&
-           (object.address == wanted->address || (object.is_thread_local && scope->registers));
-}
-
-/* A spelling that needs no frame, or NULL. */
-static char *global_spelling(const struct scope *framed, const struct held_frame *frame,
-                             const char *what, const struct object *object)
-{
-    const struct scope scope = {framed->space, .memory = framed->memory};
-    AUTO_FREE char *in_file = xasprintf("%s:%s", basename(frame->source.file ?: ""), what);
-    AUTO_FREE char *in_function = xasprintf("%s::%s", frame->source.function ?: "", what);
-    const char *const spellings[] = {what, in_file, in_function};
-
-    for (size_t i = 0; i < COUNT_OF(spellings); i++)
-        if (means(&scope, spellings[i], object))
-            return xstrdup(spellings[i]);
-    return NULL;
-}
-
-/* Whether `object`, which was not found, is behind global pointers. */
-static bool awaits_pointer(const struct adapter *adapter, const char *what,
-                           const struct object *object)
-{
-    const struct scope scope = frames_scope(adapter, NULL);
-    struct object global = {0};
-    AUTO(error_free) struct error *error = expr_find_object(&scope, what, &global);
-
-    return error && error->code == ERROR_UNAVAILABLE && global.pointer_count &&
-           global.pointers[0].address == object->pointers[0].address;
-}
-
 struct error *data_identify(struct adapter *adapter, struct held_frame *frame, const char *what,
                             struct object *object, char **id)
 {
     const struct scope scope = frames_scope(adapter, frame);
+    AUTO(saved_watch_done) struct saved_watch saved = saved_watch_make(frame, what, NULL);
 
     *object = (struct object){0};
-    struct error *error = expr_find_object(&scope, what, object);
-    if (error && !awaits_pointer(adapter, what, object))
-        return error;
+    AUTO(error_free) struct error *error = expr_find_object(&scope, what, object);
+    if (error && (error->code != ERROR_UNAVAILABLE || !object->pointer_count || saved.at))
+        return TAKE(error);
+
+    *id = xasprintf("%s%s%s", saved.what, saved.at ? "@" : "", saved.at ?: "");
+    struct origin *origin = note_origin(adapter, *id, frame);
+    /* A global pointer is still null. Treated as a watch of an earlier run, it will follow it. */
     if (error) {
-        error_free(error);
         *object = (struct object){0};
-        *id = xstrdup(what);
-        /* As of an earlier run, so that it follows its pointers. */
-        note_origin(adapter, what, NULL)->run = 0;
-        return NULL;
+        origin->run = 0;
     }
-    *id = frame ? global_spelling(&scope, frame, what, object) : xstrdup(what);
-    if (!*id && frame && frame->source.file && frame->source.line)
-        *id = xasprintf("%s@%s:%u", what, frame->source.file, frame->source.line);
-    if (!*id)
-        *id = xasprintf("0x%" PRIx64 "/%" PRIu64, object->address, object->size);
-    note_origin(adapter, *id, frame);
     return NULL;
 }
 
@@ -124,7 +84,7 @@ static struct error *name_child(const struct handle *parent, const struct scope 
 
     TRY(variables_find(parent, name, &variable));
     TRY(variable_object(variable, &object));
-    *what = variable->expression && means(scope, variable->expression, &object)
+    *what = variable->expression && expression_names_object(scope, variable->expression, &object)
                 ? xstrdup(variable->expression)
                 : xasprintf("0x%" PRIx64 "/%" PRIu64, object.address, object.size);
     return NULL;
@@ -181,8 +141,7 @@ struct error *on_data_breakpoint_info(struct request *request)
 /* The frame that an id was given out in, if that is still on its thread's stack. */
 static const struct thread_frame *find_frame(struct adapter *adapter, const struct origin *origin)
 {
-    struct backtrace *backtrace =
-        origin && origin->tid ? frames_backtrace(adapter, origin->tid) : NULL;
+    struct backtrace *backtrace = origin->tid ? frames_backtrace(adapter, origin->tid) : NULL;
     const struct held_frame *frame;
 
     for (size_t i = 0; backtrace && (frame = backtrace_frame(backtrace, i)); i++)
@@ -192,24 +151,21 @@ static const struct thread_frame *find_frame(struct adapter *adapter, const stru
     return NULL;
 }
 
-struct error *data_add_watch(struct adapter *adapter, struct breakpoint *breakpoint,
-                             struct watch_settings settings)
+struct error *data_add_watch(struct adapter *adapter, json_t *spec, struct watch_settings settings,
+                             void *data, struct watch **watch)
 {
     const char *id, *access = "write";
 
-    TRY(json_take(breakpoint->spec, "{sss?s}", "dataId", &id, "accessType", &access));
+    TRY(json_take(spec, "{sss?s}", "dataId", &id, "accessType", &access));
     TRY(parse_choice(data_access_names, "accessType", access, &settings.access));
+
     const struct origin *origin = find_origin(adapter, id);
-    if (origin && origin->run != adapter->run)
-        origin = NULL;
-    AUTO_FREE char *what = xstrndup(id, strcspn(id, "@"));
-    const char *place = strchr(id, '@');
-    settings.frame = find_frame(adapter, origin);
-    settings.at = place && !settings.frame ? place + 1 : NULL;
-    /* In a later run, its pointers are not yet what they were when it was set. */
-    settings.follow =
-        (!origin && !place) || json_is_true(json_object_get(breakpoint->spec, "follow"));
-    settings.changes = json_is_true(json_object_get(breakpoint->spec, "changes"));
-    settings.stop = breakpoint->kind == BREAK_LOGGED ? HOLD_NONE : HOLD_PROCESS;
-    return watch_add(adapter->process, what, &settings, breakpoint, &breakpoint->watch);
+    const bool is_same_run = origin && origin->run == adapter->run;
+    AUTO_FREE char *text = xstrdup(id);
+    struct saved_watch saved = {.at = text};
+    saved.what = strsep(&saved.at, "@");
+    settings.frame = is_same_run ? find_frame(adapter, origin) : NULL;
+    settings.follow = json_is_true(json_object_get(spec, "follow"));
+    settings.changes = json_is_true(json_object_get(spec, "changes"));
+    return saved_watch_add(&saved, adapter->process, settings, is_same_run, data, watch);
 }

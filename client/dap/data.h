@@ -2,7 +2,7 @@
  * is followed by @FILE:LINE, the place to arm it at in a later run. */
 #pragma once
 
-#include "client/dap/breakpoints.h"
+#include "client/dap/adapter.h"
 
 /* By enum access, and then NULL. */
 extern const char *const data_access_names[];
@@ -12,6 +12,7 @@ extern const char *const data_access_names[];
 MUST_USE struct error *data_identify(struct adapter *adapter, struct held_frame *frame,
                                      const char *what, struct object *object, char **id);
 /* `settings` has what all breakpoints share. */
-MUST_USE struct error *data_add_watch(struct adapter *adapter, struct breakpoint *breakpoint,
-                                      struct watch_settings settings);
+MUST_USE struct error *data_add_watch(struct adapter *adapter, json_t *spec,
+                                      struct watch_settings settings, void *data,
+                                      struct watch **watch);
 void data_forget(struct adapter *adapter);

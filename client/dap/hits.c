@@ -3,30 +3,10 @@
 
 #include "base/text.h"
 #include "client/dap/frame_refs.h"
+#include "client/dap/hit_count.h"
 #include "client/dap/output.h"
 #include "client/dap/sources.h"
-
-struct error *hit_condition_test(const char *condition, uint64_t hits, bool *holds)
-{
-    const char *symbol = condition ? condition + strspn(condition, " ") : "0";
-    const size_t length = strspn(symbol, "<>=%");
-    const char *digits = symbol + length + strspn(symbol + length, " ");
-    AUTO_FREE char *word = xasprintf(" %.*s ", (int)length, symbol);
-    char *end;
-    const uint64_t count = strtoull(digits, &end, 10);
-
-    if (*digits < '0' || *digits > '9' || end[strspn(end, " ")] ||
-        !strstr("  == = > >= < <= % ", word) || (*symbol == '%' && !count))
-        return error_new(ERROR_INVALID,
-                         "a hit count is a number, alone or after ==, >, >=, <, <= or %%");
-    if (*symbol == '%')
-        *holds = hits % count == 0;
-    else
-        *holds = hits == count  ? !length || strchr(word, '=')
-                 : hits > count ? !length || *symbol == '>'
-                                : *symbol == '<';
-    return NULL;
-}
+#include "client/lib/hit/hit_text.h"
 
 static void append_place(UT_string *text, const char *lead, const struct source_frame *source)
 {
@@ -53,21 +33,9 @@ static const struct source_frame *first_with_source(const struct adapter *adapte
 static char *describe_access(const struct hit *hit, const struct source_frame *culprit)
 {
     const struct source_frame *source = &hit->stack->origin->source;
-    const char *verb = hit->access == ACCESS_WRITE  ? "written"
-                       : hit->access == ACCESS_READ ? "read"
-                                                    : "accessed";
     AUTO_TEXT(text);
 
-    utstring_printf(&text, "%s: ", hit->field ?: hit->watch->what);
-    if (hit->access != ACCESS_READ)
-        utstring_printf(&text, "%s -> ", hit->old ?: "?");
-    utstring_printf(&text, "%s%s, %s", hit->new ?: "?", hit->is_uncertain ? " (uncertain)" : "",
-                    verb);
-    if (hit->accessed_as)
-        utstring_printf(&text, " as %s", hit->accessed_as);
-    if (hit->is_by_kernel)
-        utstring_printf(&text, " by the kernel%s%s", hit->syscall ? " in " : "",
-                        hit->syscall ?: "");
+    hit_describe(hit, &(struct hit_style){.is_sentence = true}, &text);
     append_place(&text, hit->has_pc || hit->is_by_kernel ? " in " : " just before ", source);
     if (culprit->line != source->line || culprit->function != source->function)
         append_place(&text, ", called from ", culprit);
@@ -109,7 +77,7 @@ void hits_take(void *context, const struct hit *hit)
 
     if (!breakpoint)
         return;
-    if (hit->condition_failed)
+    if (hit->condition_failed && hit->access == ACCESS_EXECUTE)
         adapter_say(context,
                     "The condition %s read bad memory or divided by zero, so the hit counts.",
                     hit->watch->settings.condition);

@@ -9,5 +9,3 @@ void hits_take(void *context, const struct hit *hit);
 bool hits_judge(struct adapter *adapter, pid_t tid, const char **reason, json_t **details);
 /* Before a thread is resumed. */
 void hits_excuse(struct adapter *adapter, pid_t tid);
-/* Whether the `hits`th hit counts. A NULL condition takes all. */
-MUST_USE struct error *hit_condition_test(const char *condition, uint64_t hits, bool *holds);

@@ -130,7 +130,8 @@ static struct error *open_session(struct adapter *adapter)
                                                      .notice = take_notice,
                                                      .stop = running_take_stop,
                                                      .exit = take_exit};
-    const struct session_settings settings = {adapter->socket, .stacks.depth = HIT_STACK_DEPTH};
+    const struct session_settings settings = {adapter->socket, .stacks.depth = HIT_STACK_DEPTH,
+                                              .wants_pointees = true};
 
     if (adapter->session)
         return NULL;

@@ -14,12 +14,14 @@ request_handler on_set_breakpoints, on_set_function_breakpoints, on_set_instruct
     on_set_data_breakpoints;
 /* data.c */
 request_handler on_data_breakpoint_info;
-/* frames.c */
+/* frame_refs.c */
 request_handler on_threads, on_stack_trace, on_scopes;
 /* sources.c */
 request_handler on_modules, on_source;
 /* variables.c */
-request_handler on_variables, on_set_variable, on_evaluate, on_set_expression;
+request_handler on_variables, on_set_variable, on_set_expression;
+/* console.c */
+request_handler on_evaluate;
 /* memory.c */
 request_handler on_read_memory, on_write_memory, on_disassemble;
 

@@ -2,7 +2,6 @@
 #include "client/dap/variables.h"
 
 #include "base/text.h"
-#include "client/dap/console.h"
 #include "client/dap/frame_refs.h"
 #include "client/dap/requests.h"
 #include "debuginfo/types/value.h"
@@ -157,18 +156,13 @@ struct error *on_set_expression(struct request *request)
     return assign(request, at.frame, variable, value);
 }
 
-struct error *on_evaluate(struct request *request)
+struct error *variables_evaluate(struct request *request, struct held_frame *frame,
+                                 const char *text)
 {
-    const char *text, *context = "";
     const struct variable *variable;
     struct error *error = NULL;
-    struct handle at;
 
-    TRY(json_take(request->arguments, "{sss?s}", "expression", &text, "context", &context));
-    TRY(handle_take(request, "frameId", &at));
-    if (!strcmp(context, "repl") && console_is_command(text))
-        return console_run(request, at.frame, text);
-    TRY(inspection_evaluate(frames_inspection(request->adapter, at.frame), text, &variable));
-    request->body = describe(request, at.frame, variable, "result", &error);
+    TRY(inspection_evaluate(frames_inspection(request->adapter, frame), text, &variable));
+    request->body = describe(request, frame, variable, "result", &error);
     return error;
 }

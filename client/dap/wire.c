@@ -3,6 +3,8 @@
 
 #include <strings.h>
 
+#include "base/text.h"
+
 #define LENGTH_FIELD "Content-Length:"
 #define HEADER_END "\r\n\r\n"
 
@@ -25,9 +27,7 @@ void wire_add(struct wire *wire, const char *bytes, size_t size)
         memmove(held->d, held->d + wire->start, held->i - wire->start);
         held->i -= TAKE_AS(wire->start, 0);
     }
-    if (held->n - held->i <= size)
-        utstring_reserve(held, held->n + size);
-    utstring_bincpy(held, bytes, size);
+    text_append_bytes(held, bytes, size);
 }
 
 static bool parse_length(const char *header, size_t size, uint64_t *length)

@@ -46,12 +46,12 @@ static void refuse(struct server *server, const struct error *error)
     AUTO_TEXT(reply);
 
     transport_log(server->transport, "  ", cause);
-    put_text(&reply, server->debugger.knows_error_text ? "E." : "E01");
+    text_append(&reply, server->debugger.knows_error_text ? "E." : "E01");
     /* Such a reply has no way of escaping what would end a packet. */
     for (char *at = cause; (at = strpbrk(at, "$#*"));)
         *at = '?';
     if (server->debugger.knows_error_text)
-        put_text(&reply, cause);
+        text_append(&reply, cause);
     transport_send(server->transport, utstring_body(&reply), utstring_len(&reply));
 }
 

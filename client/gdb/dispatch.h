@@ -24,7 +24,7 @@ extern const struct handler breakpoint_handlers[], file_handlers[], lldb_handler
 /* For a handler's last line. */
 static inline struct error *reply_ok(struct request *request)
 {
-    put_text(&request->reply, "OK");
+    text_append(&request->reply, "OK");
     return NULL;
 }
 

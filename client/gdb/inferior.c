@@ -274,7 +274,7 @@ static struct error *write_general(struct inferior *inferior, pid_t tid, int ind
     /* The kernel may not take every bit. */
     state_of(inferior, tid)->registers.known = 0;
     if (index == arch->pc)
-        watch_stops_forget(inferior, tid);
+        watch_stops_forget(inferior->watch_stops, inferior->points, tid);
     return rpc_set_registers(connection_of(inferior), inferior->pid, tid, arch, &changed);
 }
 

@@ -145,10 +145,12 @@ static void grant(struct server *server, struct inferior *inferior, pid_t tid,
         return;
     if (z_points_is_lifted(inferior->points, TAKE_AS(thread_stop->early_watch, 0)))
         return stop_thread(server, inferior, tid, REMOTE_SIGTRAP, NULL);
-    const struct z_point *tripped = vcont->action.signal ? NULL : watch_stops_next(inferior, tid);
+    const struct z_point *tripped =
+        vcont->action.signal ? NULL
+                             : watch_stops_next(inferior->watch_stops, inferior->points, tid);
     if (tripped)
         return stop_thread(server, inferior, tid, REMOTE_SIGTRAP, tripped);
-    watch_stops_forget(inferior, tid);
+    watch_stops_forget(inferior->watch_stops, inferior->points, tid);
     const struct thread_action action = vcont_action(vcont, tid);
     array_push(actions, &action);
     inferior_forget_signal(inferior, tid);
@@ -166,7 +168,7 @@ static void tell_of_ended_threads(struct server *server, const UT_array *vconts)
             inferior_has_thread(inferior, vcont->whom.tid))
             continue;
         AUTO_TEXT(reply);
-        put_text(&reply, "w00;");
+        text_append(&reply, "w00;");
         put_thread_id(server, &reply, inferior->pid, vcont->whom.tid);
         enqueue(server, inferior->pid, &reply);
     }
@@ -238,10 +240,10 @@ struct error *nonstop_poll(struct server *server)
     if (ran && !any_runs(server) && !server->queued_stops && server->debugger.knows_no_resumed) {
         AUTO_TEXT(reply);
 
-        put_text(&reply, "N");
+        text_append(&reply, "N");
         enqueue(server, 0, &reply);
     }
-    console_divert(server);
+    console_divert(&server->console);
     if (server->queued_stops && !TAKE_AS(server->debugger.is_fetching_stops, true)) {
         AUTO_FREE char *notice = xasprintf("Stop:%s", server->queued_stops->reply);
 
@@ -268,10 +270,10 @@ void nonstop_next_stop(struct server *server, UT_string *reply)
 {
     server->debugger.is_fetching_stops = server->queued_stops;
     if (server->queued_stops) {
-        put_text(reply, server->queued_stops->reply);
+        text_append(reply, server->queued_stops->reply);
         server_pop_queued_stop(server);
     } else {
         server->debugger.round++;
-        put_text(reply, "OK");
+        text_append(reply, "OK");
     }
 }

@@ -60,13 +60,6 @@ size_t packet_read(struct packet_reader *reader, const char *bytes, size_t size,
     return taken;
 }
 
-static char *make_room(UT_string *text, size_t size)
-{
-    if (text->n - text->i <= size)
-        utstring_reserve(text, size + text->n);
-    return text->d + text->i;
-}
-
 static void end_at(UT_string *text, char *end)
 {
     *end = '\0';
@@ -75,7 +68,7 @@ static void end_at(UT_string *text, char *end)
 
 void packet_frame(UT_string *out, char mark, const char *data, size_t size)
 {
-    char *const start = make_room(out, size + strlen("$#00")), *at = start;
+    char *const start = text_room(out, size + strlen("$#00")), *at = start;
     uint8_t sum = 0;
 
     *at++ = mark;
@@ -103,14 +96,9 @@ void packet_frame(UT_string *out, char mark, const char *data, size_t size)
     end_at(out, at + 2);
 }
 
-void put_text(UT_string *data, const char *text)
-{
-    end_at(data, stpcpy(make_room(data, strlen(text)), text));
-}
-
 void put_hex(UT_string *data, const void *bytes, size_t size)
 {
-    char *at = make_room(data, 2 * size);
+    char *at = text_room(data, 2 * size);
 
     text_encode_hex(bytes, size, at);
     end_at(data, at + 2 * size);
@@ -118,7 +106,7 @@ void put_hex(UT_string *data, const void *bytes, size_t size)
 
 void put_binary(UT_string *data, const void *bytes, size_t size)
 {
-    char *at = make_room(data, 2 * size);
+    char *at = text_room(data, 2 * size);
 
     for (size_t i = 0; i < size; i++) {
         const char byte = ((const char *)bytes)[i];
@@ -139,5 +127,5 @@ void put_xml(UT_string *document, const char *text)
         if (strchr("<>&'\"", *at))
             utstring_printf(document, "&#%d;", *at);
         else
-            put_text(document, (const char[]){*at, '\0'});
+            text_append(document, (const char[]){*at, '\0'});
 }

@@ -31,7 +31,6 @@ size_t packet_read(struct packet_reader *reader, const char *bytes, size_t size,
 void packet_frame(UT_string *out, char mark, const char *data, size_t size);
 
 /* These append to a packet's data. */
-void put_text(UT_string *data, const char *text);
 void put_hex(UT_string *data, const void *bytes, size_t size);
 void put_binary(UT_string *data, const void *bytes, size_t size);
 /* Any bytes, as the value of an XML attribute. */

@@ -5,8 +5,6 @@
 #include <utlist.h>
 
 #include "base/strv.h"
-#include "client/gdb/console.h"
-#include "client/gdb/watches.h"
 
 enum { HIT_STACK_DEPTH = 16 };
 
@@ -94,10 +92,20 @@ static void on_stop(void *context, const struct stop *stop)
     inferior->is_at_named_watch = stop->watch;
     inferior->is_at_idle_watch_stop =
         reason == STOPPED_AT_HIT &&
-        !watch_stops_take_stop(inferior, stop->event->tid, stop->event->event.watch);
+        !watch_stops_take_stop(inferior->watch_stops, stop->event->tid, stop->event->event.watch);
     inferior->has_news = true;
     if (reason == STOPPED_AT_FORK || reason == STOPPED_AT_VFORK)
         adopt_child(context, inferior);
+}
+
+static void on_record(void *context, struct process *process, const struct event *event)
+{
+    struct server *server = context;
+    struct inferior *inferior = process->data;
+
+    if (inferior && event->type == EVENT_HIT)
+        watch_stops_take_hit(inferior->watch_stops, inferior->points, process,
+                             (const struct hit_event *)event, &server->console);
 }
 
 static void on_exit_of(UNUSED void *context, struct process *process, int status)
@@ -120,19 +128,21 @@ static void reset_debugger(struct server *server)
 
 struct error *server_open(struct server *server, const char *socket)
 {
-    const struct session_settings settings = {.socket = socket, .stacks.depth = HIT_STACK_DEPTH};
-    const struct session_handlers handlers = {.hit = console_hit,
-                                              .tally = console_tally,
-                                              .change = console_change,
-                                              .notice = console_notice,
+    const struct session_settings settings = {
+        .socket = socket, .stacks.depth = HIT_STACK_DEPTH, .wants_pointees = true};
+    const struct session_handlers handlers = {.hit = watches_on_hit,
+                                              .tally = watches_on_tally,
+                                              .change = watches_on_change,
+                                              .notice = watches_on_notice,
                                               .stop = on_stop,
                                               .exit = on_exit_of,
-                                              .record = watch_stops_take_record};
+                                              .record = on_record};
 
     reset_debugger(server);
     utstring_init(&server->last_stop);
     utstring_init(&server->document);
     utstring_init(&server->console);
+    server->watches.console = &server->console;
     server->files = ARRAY_NEW(int);
     server->file_root = -1;
     server->saved_registers = strv_new();
@@ -282,7 +292,7 @@ struct error *server_launch(struct server *server, struct inferior **result)
     pass_terminal(getpgrp(), inferior->process->pid);
     server_announce(server, "Process %s created; pid = %d",
                     *ARRAY_DATA(char *, server->startup.command), inferior->pid);
-    watches_carry_over(server, inferior);
+    watches_carry_over(&server->watches, inferior->process);
     *result = inferior;
     return NULL;
 }
@@ -297,7 +307,7 @@ struct error *server_attach(struct server *server, pid_t pid, struct inferior **
     struct error *error = server_hold(server, inferior);
     if (!error && inferior->process) {
         server_announce(server, "Attached; pid = %d", inferior->pid);
-        watches_carry_over(server, inferior);
+        watches_carry_over(&server->watches, inferior->process);
         *result = inferior;
         return NULL;
     }
@@ -382,8 +392,8 @@ void server_forget_debugger(struct server *server)
         if (!each->was_attached)
             error_free(server_hold(server, each));
     }
-    while (server->watches)
-        watches_remove(server, server->watches);
+    while (server->watches.list)
+        watches_remove(server->watches.list);
     server_settle_points(server);
     for (struct inferior *inferior; (inferior = first_to_let_go(server));)
         error_free(server_detach(server, inferior));

@@ -5,6 +5,7 @@
 #include "client/gdb/parse.h"
 #include "client/gdb/startup.h"
 #include "client/gdb/transport.h"
+#include "client/gdb/watches.h"
 
 /* What --disable-packet can do without. */
 enum optional_packet {
@@ -59,8 +60,7 @@ struct server {
     UT_array *files;   /* the descriptors that vFile has opened */
     int file_root;     /* or -1 */
     UT_array *saved_registers;
-    struct named_watch *watches;
-    unsigned watch_count;
+    struct watches watches;
 };
 
 MUST_USE struct error *server_open(struct server *server, const char *socket);

@@ -21,9 +21,9 @@ static void put_name(UT_string *data, struct inferior *inferior, pid_t tid)
     ARRAY_FOREACH (const struct thread_name, thread, threads) {
         if (thread->tid != tid)
             continue;
-        put_text(data, "hexname:");
+        text_append(data, "hexname:");
         put_hex(data, thread->name, strlen(thread->name));
-        put_text(data, ";");
+        text_append(data, ";");
     }
 }
 
@@ -50,9 +50,9 @@ static void put_other_threads(UT_string *data, struct inferior *inferior)
     if (knows_pcs && utarray_len(threads) > 1)
         utstring_printf(data, ";thread-pcs:%s", utstring_body(&pcs) + 1);
     AUTO_FREE char *text = json_dumps(others, JSON_COMPACT);
-    put_text(data, ";jstopinfo:");
+    text_append(data, ";jstopinfo:");
     put_hex(data, text, strlen(text));
-    put_text(data, ";");
+    text_append(data, ";");
 }
 
 void put_thread_stop(const struct server *server, UT_string *data, struct inferior *inferior,
@@ -74,15 +74,15 @@ void put_thread_stop(const struct server *server, UT_string *data, struct inferi
             continue;
         utstring_printf(data, "%02zx:", i);
         put_hex(data, bytes, each->bank->bits / 8);
-        put_text(data, ";");
+        text_append(data, ";");
     }
     if (server->debugger.is_lldb)
         put_name(data, inferior, tid);
     if (server->disabled[WITHOUT_THREAD_IN_STOP])
         return;
-    put_text(data, "thread:");
+    text_append(data, "thread:");
     put_thread_id(server, data, inferior->pid, tid);
-    put_text(data, ";");
+    text_append(data, ";");
 }
 
 static void begin_stop(struct server *server, struct inferior *inferior, int remote_signal)
@@ -113,7 +113,7 @@ uint32_t put_watch_reason(const struct server *server, UT_string *data, struct i
         [POINT_WRITE] = "watch", [POINT_READ] = "rwatch", [POINT_ACCESS] = "awatch"};
 
     utstring_printf(data, "%s:%" PRIx64 ";", reasons[point->key.type], point->key.address);
-    watch_stops_note_told(inferior, tid, point->key.address);
+    watch_stops_note_told(inferior->watch_stops, tid, point->key.address);
     return inferior_regmap(inferior)->description->steps_after_watch && !server->debugger.is_lldb
                ? point->watch.id
                : 0;
@@ -125,7 +125,8 @@ static void describe_hit(struct server *server, struct inferior *inferior)
     const pid_t tid = inferior->stop.tid;
     const struct z_point *point = z_points_find_watch(inferior->points, inferior->stop.event.watch);
     const bool is_watch = point && point->key.type >= POINT_WRITE;
-    const struct z_point *tripped = is_watch ? watch_stops_next(inferior, tid) : NULL;
+    const struct z_point *tripped =
+        is_watch ? watch_stops_next(inferior->watch_stops, inferior->points, tid) : NULL;
     /* gdb goes on in silence from a hardware breakpoint that it does not know. */
     const bool is_no_read = is_watch && point->key.type == POINT_READ && !tripped &&
                             inferior->is_at_idle_watch_stop && debugger->knows_hwbreak;
@@ -136,9 +137,9 @@ static void describe_hit(struct server *server, struct inferior *inferior)
         inferior->early_watch =
             put_watch_reason(server, &server->last_stop, inferior, tid, tripped ?: point);
     else if (point && point->key.type == POINT_SOFTWARE && debugger->knows_swbreak)
-        put_text(&server->last_stop, "swbreak:;");
+        text_append(&server->last_stop, "swbreak:;");
     else if (point && point->key.type != POINT_SOFTWARE && debugger->knows_hwbreak)
-        put_text(&server->last_stop, "hwbreak:;");
+        text_append(&server->last_stop, "hwbreak:;");
 }
 
 /* `swbreak` is for any breakpoint instruction, and gdb then leaves it to us to move the pc back. */
@@ -166,7 +167,7 @@ static void describe_signal(struct server *server, struct inferior *inferior)
     array_push(inferior->signalled, &(struct held_signal){inferior->stop.tid, signal});
     begin_stop(server, inferior, signal_to_remote(signal));
     if (is_at_trap)
-        put_text(&server->last_stop, "swbreak:;");
+        text_append(&server->last_stop, "swbreak:;");
 }
 
 static void describe_fork(struct server *server, struct inferior *inferior)
@@ -177,9 +178,9 @@ static void describe_fork(struct server *server, struct inferior *inferior)
     if (!child)
         return;
     child->hidden_by = 0;
-    put_text(&server->last_stop, inferior->stop.reason == STOPPED_AT_FORK ? "fork:" : "vfork:");
+    text_append(&server->last_stop, inferior->stop.reason == STOPPED_AT_FORK ? "fork:" : "vfork:");
     put_thread_id(server, &server->last_stop, child->pid, child->pid);
-    put_text(&server->last_stop, ";");
+    text_append(&server->last_stop, ";");
 }
 
 static void describe_exec(struct server *server, struct inferior *inferior)
@@ -190,11 +191,11 @@ static void describe_exec(struct server *server, struct inferior *inferior)
 
     begin_stop(server, inferior, REMOTE_SIGTRAP);
     if (server->debugger.is_lldb) {
-        put_text(&server->last_stop, "reason:exec;");
+        text_append(&server->last_stop, "reason:exec;");
     } else if (server->debugger.knows_execs) {
-        put_text(&server->last_stop, "exec:");
+        text_append(&server->last_stop, "exec:");
         put_hex(&server->last_stop, path, MAX(length, 0));
-        put_text(&server->last_stop, ";");
+        text_append(&server->last_stop, ";");
     }
 }
 
@@ -226,7 +227,7 @@ void stops_describe(struct server *server, struct inferior *inferior)
         /* Unasked, it means that the only threads that were let run have ended. */
         if (!server->debugger.has_interrupted && server->debugger.knows_no_resumed) {
             utstring_clear(&server->last_stop);
-            put_text(&server->last_stop, "N");
+            text_append(&server->last_stop, "N");
         }
         break;
     case STOPPED_AT_HIT:
@@ -238,7 +239,7 @@ void stops_describe(struct server *server, struct inferior *inferior)
         return describe_fork(server, inferior);
     case STOPPED_AFTER_VFORK:
         begin_stop(server, inferior, REMOTE_SIGTRAP);
-        return put_text(&server->last_stop, "vforkdone:;");
+        return text_append(&server->last_stop, "vforkdone:;");
     case STOPPED_AT_EXEC:
         return describe_exec(server, inferior);
     case STOPPED_FOR_GOOD:
@@ -246,7 +247,7 @@ void stops_describe(struct server *server, struct inferior *inferior)
     default:
         begin_stop(server, inferior, REMOTE_SIGTRAP);
         if (server->debugger.is_lldb)
-            put_text(&server->last_stop, "reason:trace;");
+            text_append(&server->last_stop, "reason:trace;");
     }
 }
 
@@ -262,7 +263,7 @@ static struct error *report(struct server *server, struct inferior *inferior)
     stops_describe(server, inferior);
     if (ends_interrupt)
         server->debugger.has_interrupted = false;
-    console_flush(server);
+    console_flush(&server->console, server->transport);
     transport_send(server->transport, utstring_body(&server->last_stop),
                    utstring_len(&server->last_stop));
     server->debugger.is_waiting = false;
@@ -276,7 +277,7 @@ struct error *stops_poll(struct server *server)
     for (struct inferior *each = server->inferiors; each; each = each->next)
         if (each->has_news && !each->hidden_by && (each->is_awaited || !each->process))
             return report(server, each);
-    console_flush(server);
+    console_flush(&server->console, server->transport);
     return NULL;
 }
 

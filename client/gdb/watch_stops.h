@@ -4,8 +4,6 @@
 
 #include "client/gdb/z_packets.h"
 
-struct inferior;
-
 struct watch_stop {
     pid_t tid;
     uint32_t watch;
@@ -14,13 +12,18 @@ struct watch_stop {
     bool has_stopped; /* the daemon has told of the thread's stop */
 };
 
-/* The session's handler. */
-void watch_stops_take_record(void *context, struct process *process, const struct event *event);
-/* At a hit's stop. False if the daemon's watch was tripped, but by nothing that matters. */
-bool watch_stops_take_stop(struct inferior *inferior, pid_t tid, uint32_t watch);
-/* One that has yet to be told, or NULL. */
-const struct z_point *watch_stops_next(const struct inferior *inferior, pid_t tid);
-/* The debugger checks every watchpoint that covers the address that it is given. */
-void watch_stops_note_told(struct inferior *inferior, pid_t tid, uint64_t address);
-/* For when the thread moves on. */
-void watch_stops_forget(struct inferior *inferior, pid_t tid);
+/* In these functions, `stops` is a process's array of struct watch_stop, and `points` its table of
+ * breakpoints and watchpoints. */
+
+/* Records a hit, if it is of one of `points`. A write by the kernel causes no stop, so the first
+ * one is reported on `console` instead. */
+void watch_stops_take_hit(UT_array *stops, struct z_point *points, const struct process *process,
+                          const struct hit_event *record, UT_string *console);
+/* Call it when a thread has stopped for `watch`. Returns false if the access does not matter. */
+bool watch_stops_take_stop(UT_array *stops, pid_t tid, uint32_t watch);
+/* A watchpoint that the thread has triggered and that is still to be reported, or NULL. */
+const struct z_point *watch_stops_next(const UT_array *stops, struct z_point *points, pid_t tid);
+/* Marks every watchpoint that covers `address` as reported, since the debugger checks them all. */
+void watch_stops_note_told(UT_array *stops, pid_t tid, uint64_t address);
+/* Drops the thread's entries. Call it when the thread runs again, or its pc is changed. */
+void watch_stops_forget(UT_array *stops, struct z_point *points, pid_t tid);

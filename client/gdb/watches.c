@@ -1,108 +1,145 @@
-/* From a typed phrase to a watch of the session's, in this run and in the next. */
+/* Sets the watches of monitor commands, and reports their hits and changes of state. */
 #include "client/gdb/watches.h"
 
+#include <inttypes.h>
 #include <utlist.h>
 
 #include "client/gdb/console.h"
-#include "client/lib/control/backtrace.h"
+#include "client/lib/hit/hit_text.h"
 #include "client/lib/watch/watch_spec.h"
 
 static void named_watch_free(struct named_watch *named)
 {
     watch_free(named->watch);
-    free(named->phrase);
+    saved_watch_done(&named->saved);
+    free(named->spec);
+    free(named->state);
     free(named);
 }
-
 DEFINE_CLEANUP(struct named_watch *, named_watch_free)
 
-/* One that is found nowhere yet waits for a library or for a pointer. */
-static bool needs_frame(const struct held_frame *frame, const char *what)
+/* Takes ownership of `state`. */
+static void set_state(struct named_watch *named, char *state, bool is_shown)
 {
-    const struct scope framed = frame_scope(frame),
-                       global = {framed.space, .memory = framed.memory};
-    struct object with, without;
-    AUTO(error_free) struct error *missing_with = expr_find_object(&framed, what, &with);
-    AUTO(error_free) struct error *missing_without = expr_find_object(&global, what, &without);
-
-    if (missing_with && missing_without)
-        return missing_with->code != missing_without->code;
-    if (!missing_with && with.is_thread_local)
-        return false;
-    return missing_with || missing_without || with.address != without.address;
+    free(named->state);
+    named->state = state;
+    if (is_shown)
+        console_print(named->owner->console, "debugd %u: %s (%s)", named->number, named->what,
+                      state);
 }
 
-static struct error *arm_in_frame(struct server *server, struct named_watch *named, pid_t tid,
-                                  size_t level)
-{
-    struct thread_id id = {ID_ANY, tid};
-    struct watch_settings settings = named->settings;
-    struct backtrace *backtrace;
-    struct inferior *inferior;
-
-    TRY(tid ? server_choose(server, &id, &inferior) : server_current(server, &inferior, &id.tid));
-    TRY(server_hold(server, inferior));
-    if (!inferior->process)
-        return error_new(ERROR_GONE, "the program has ended");
-    /* Slots that gdb has given up are free for this. */
-    server_settle_points(server);
-    address_space_reload(inferior->process->space);
-    TRY(backtrace_new(inferior->process, id.tid, 0, &backtrace));
-    const struct held_frame *frame = settings.at ? NULL : backtrace_frame(backtrace, level);
-    settings.frame = frame ? &frame->place : NULL;
-    named->outlasts_run = !frame || !needs_frame(frame, named->what);
-    struct error *error =
-        watch_add(inferior->process, named->what, &settings, named, &named->watch);
-    backtrace_free(backtrace);
-    return error;
-}
-
-struct error *watches_add(struct server *server, const char *phrase, enum hold stop, pid_t tid,
-                          size_t level)
+struct error *watches_add(struct watches *watches, const char *spec, enum hold stop,
+                          struct process *process, const struct held_frame *frame)
 {
     AUTO(named_watch_free) struct named_watch *named = NEW(struct named_watch);
 
-    *named = (struct named_watch){server->watch_count + 1, xstrdup(phrase), .settings.stop = stop,
-                                  .outlasts_run = true, .state = "pending: no program runs yet"};
-    TRY(watch_spec_parse(named->phrase, &named->what, &named->settings));
-    if (server->inferiors)
-        TRY(arm_in_frame(server, named, tid, level));
+    *named = (struct named_watch){watches, watches->last_number + 1, xstrdup(spec),
+                                  .settings.stop = stop};
+    TRY(watch_spec_parse(named->spec, &named->what, &named->settings));
+    named->saved = saved_watch_make(frame, named->what, named->settings.at);
+
+    struct watch_settings settings = named->settings;
+    settings.frame = frame && !settings.at ? &frame->place : NULL;
+    if (process)
+        TRY(watch_add(process, named->what, &settings, named, &named->watch));
     else
-        console_state(server, named);
-    server->watch_count++;
-    DL_APPEND(server->watches, named);
+        set_state(named, xstrdup("pending: no program runs yet"), true);
+    watches->last_number++;
+    DL_APPEND(watches->list, named);
     named = NULL;
     return NULL;
 }
 
-void watches_carry_over(struct server *server, const struct inferior *inferior)
+void watches_carry_over(struct watches *watches, struct process *process)
 {
-    struct named_watch *named, *next;
-
-    DL_FOREACH_SAFE (server->watches, named, next) {
-        struct watch_settings settings = named->settings;
-
+    for (struct named_watch *named = watches->list; named; named = named->next) {
         if (named->watch && named->watch->live_instances)
             continue;
-        if (!named->outlasts_run) {
-            watches_remove(server, named);
-            continue;
-        }
         watch_free(TAKE(named->watch));
-        /* The pointers on its way have yet to be set. */
-        settings.follow |= !settings.at;
+
         AUTO(error_free)
         struct error *error =
-            watch_add(inferior->process, named->what, &settings, named, &named->watch);
-        if (error) {
-            snprintf(named->state, sizeof named->state, "not in this run: %s", error->message);
-            console_state(server, named);
-        }
+            saved_watch_add(&named->saved, process, named->settings, false, named, &named->watch);
+        if (error)
+            set_state(named, xasprintf("not in this run: %s", error->message), true);
     }
 }
 
-void watches_remove(struct server *server, struct named_watch *named)
+void watches_remove(struct named_watch *named)
 {
-    DL_DELETE(server->watches, named);
+    DL_DELETE(named->owner->list, named);
     named_watch_free(named);
+}
+
+static void print_frame(UT_string *console, const struct frame *frame)
+{
+    const struct source_frame *source = &frame->source;
+
+    if (source->file)
+        console_print(console, "    %s at %s:%u", source->function ?: "??", basename(source->file),
+                      source->line);
+    else
+        console_print(console, "    %s at %#" PRIx64 " in %s", source->function ?: "??", frame->pc,
+                      basename(source->module ?: "??"));
+}
+
+/* At a stop, gdb can show the stack itself. The innermost frame is printed even so, because gdb's
+ * pc is past the instruction and may be on the next line. */
+void watches_on_hit(UNUSED void *context, const struct hit *hit)
+{
+    const struct named_watch *named = hit->watch->data;
+    UT_string *console = named->owner->console;
+    const bool stops = named->settings.stop != HOLD_NONE;
+    const size_t shown = stops ? MIN(hit->stack->count, 1) : hit->stack->count;
+    AUTO_TEXT(line);
+
+    hit_describe(hit, &(struct hit_style){0}, &line);
+    console_print(console, "debugd %s %u: %s   thread %d \"%s\"", stops ? "watch" : "log",
+                  named->number, utstring_body(&line), hit->tid, hit->thread);
+    for (size_t i = 0; i < shown; i++)
+        print_frame(console, hit->stack->frames[i]);
+    if (!stops && !hit->stack->is_complete)
+        console_print(console, "    ...");
+}
+
+void watches_on_tally(UNUSED void *context, const struct watch *watch, const struct tally *tally)
+{
+    const struct named_watch *named = watch->data;
+
+    if (tally->lost)
+        console_print(named->owner->console, "debugd %u: %" PRIu64 " hits were lost here",
+                      named->number, tally->lost);
+}
+
+static char *describe_state(const struct watch_change *change)
+{
+    const struct object *object = change->object;
+
+    if (change->state == WATCH_WAITING)
+        return xasprintf("waiting for %s", change->watch->settings.at);
+    if (change->state != WATCH_ARMED && change->state != WATCH_MOVED)
+        return xasprintf("%s: %s",
+                         change->state == WATCH_PENDING ? "pending"
+                         : change->state == WATCH_ENDED ? "ended"
+                                                        : "failed",
+                         change->reason ?: "libraries are still being loaded");
+
+    AUTO_FREE char *place = object->is_thread_local || object->is_allocated
+                                ? xstrdup("in each thread")
+                                : xasprintf("at %#" PRIx64, change->addresses[0]);
+    return xasprintf("%" PRIu64 " bytes %s, %s, %s", object->size, place, change->reply->how,
+                     engine_names[change->reply->engine]);
+}
+
+void watches_on_change(UNUSED void *context, const struct watch_change *change)
+{
+    set_state(change->watch->data, describe_state(change), !change->is_with_process);
+}
+
+void watches_on_notice(UNUSED void *context, const struct watch *watch, const char *message)
+{
+    const struct named_watch *named = watch ? watch->data : NULL;
+
+    if (named)
+        console_print(named->owner->console, "debugd %u: %s", named->number, message);
 }

@@ -1,24 +1,42 @@
-/* The watches of `monitor` commands. Those that need no frame are set again in each later run. */
+/* The watches that the user sets with `monitor watch` and `monitor log`. gdb knows nothing of them,
+ * so the server reports their hits as text, and sets them again in each later run. */
 #pragma once
 
-#include "client/gdb/server.h"
+#include "base/text.h"
+#include "client/lib/control/saved_watch.h"
+#include "client/lib/hit/hit.h"
 
-/* The `data` of a session's watch. */
+struct watches {
+    struct named_watch *list;
+    unsigned last_number;
+    UT_string *console; /* where their reports go; it belongs to the server */
+};
+
+/* It is also the `data` of the session's watch. */
 struct named_watch {
+    struct watches *owner;
     unsigned number;
-    char *phrase; /* holds the strings of `what` and `settings` */
+    char *spec; /* the typed text; `what` and the strings of `settings` point into it */
     const char *what;
     struct watch_settings settings;
-    bool outlasts_run;
+    struct saved_watch saved;
     struct watch *watch; /* NULL until a program runs */
-    char state[256];
+    char *state;         /* in words, for the user */
     struct named_watch *prev, *next;
 };
 
-/* `phrase` is as in client/lib/watch/watch_spec.h, and may name the variables of the thread's frame
- * `level`. With no program, it waits for one. */
-MUST_USE struct error *watches_add(struct server *server, const char *phrase, enum hold stop,
-                                   pid_t tid, size_t level);
-/* For a program that has just been started or attached to. */
-void watches_carry_over(struct server *server, const struct inferior *inferior);
-void watches_remove(struct server *server, struct named_watch *named);
+/* `spec` is as in client/lib/watch/watch_spec.h, and may name the variables of `frame`, which may
+ * be NULL. If `process` is NULL, the watch waits for the first run. */
+MUST_USE struct error *watches_add(struct watches *watches, const char *spec, enum hold stop,
+                                   struct process *process, const struct held_frame *frame);
+/* Sets the watches in a program that has just been started or attached to. Those that are still
+ * armed in another process stay there. */
+void watches_carry_over(struct watches *watches, struct process *process);
+/* Ends the watch and frees it. */
+void watches_remove(struct named_watch *named);
+
+/* Handlers for the session, which report on the console. They do not use `context`. */
+void watches_on_hit(void *context, const struct hit *hit);
+void watches_on_tally(void *context, const struct watch *watch, const struct tally *tally);
+void watches_on_change(void *context, const struct watch_change *change);
+void watches_on_notice(void *context, const struct watch *watch, const char *message);

@@ -8,6 +8,7 @@
 
 #include "client/ctl/output/format.h"
 #include "client/ctl/output/text.h"
+#include "client/lib/hit/hit_text.h"
 
 #define JOURNAL_SOCKET "/run/systemd/journal/socket"
 
@@ -126,15 +127,7 @@ static void write_hit(struct format *format, const struct hit *hit, uint64_t seq
     struct journal_format *journal = (struct journal_format *)format;
 
     journal->json->hit(journal->json, hit, seq, same_as);
-    put_printable(&journal->prose, hit->field ?: hit->watch->what);
-    if (hit->access == ACCESS_EXECUTE)
-        put(&journal->prose, ": reached");
-    else if (hit->access == ACCESS_WRITE)
-        put_format(&journal->prose, ": %s -> %s", hit->old ?: "?", hit->new ?: "?");
-    else
-        put_format(&journal->prose, ": accessed as %s", hit->new ?: "?");
-    if (hit->is_uncertain)
-        put(&journal->prose, " (uncertain)");
+    hit_describe(hit, &(struct hit_style){0}, &journal->prose.buffer);
     send_with_origin(journal, hit);
 }
 

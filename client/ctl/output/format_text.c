@@ -3,14 +3,14 @@
 
 #include "client/ctl/output/format.h"
 #include "client/ctl/output/text.h"
+#include "client/lib/hit/hit_text.h"
 #include "debuginfo/types/value.h"
-
-enum { LONG_NUMBER = 9, VALUE_WIDTH_MAX = 240 };
 
 struct text_format {
     struct format format;
     struct output *output;
     struct format_settings settings;
+    struct hit_style hit_style;
 };
 
 static void put_object(struct output *output, const struct watch_change *change)
@@ -120,101 +120,6 @@ static void write_lost(struct format *format, const struct watch *watch, uint64_
     put(output, "\n");
 }
 
-static void put_clipped(struct output *output, const char *value)
-{
-    const size_t length = text_clip(value, VALUE_WIDTH_MAX);
-
-    put_bytes(output, value, length);
-    put(output, value[length] ? "..." : "");
-}
-
-static void put_value(struct output *output, const char *value)
-{
-    put_style(output, STYLE_STRONG);
-    put_clipped(output, value ?: "?");
-    put_style(output, STYLE_PLAIN);
-}
-
-static void put_pointee(struct output *output, const char *pointee)
-{
-    if (!pointee)
-        return;
-    put(output, " ");
-    put_style(output, STYLE_FUNCTION);
-    put_clipped(output, pointee);
-    put_style(output, STYLE_PLAIN);
-}
-
-static void put_call(struct output *output, const struct hit *hit)
-{
-    const char *function = hit->stack->origin->source.function;
-
-    put_printable(output, function ? function : hit->watch->what);
-    if (!hit->argument_count)
-        return;
-    for (size_t i = 0; i < hit->argument_count; i++) {
-        const struct argument *argument = &hit->arguments[i];
-
-        put(output, i ? ", " : "(");
-        if (argument->name) {
-            put_printable(output, argument->name);
-            put(output, "=");
-        }
-        put_value(output, argument->value);
-        put_pointee(output, argument->pointee);
-    }
-    put(output, ")");
-}
-
-/* Text, a pointer or a fill pattern that has run over an integer shows best in hex. */
-static void put_also_in_hex(struct output *output, const struct hit *hit)
-{
-    const char *digits = hit->new ? hit->new + (*hit->new == '-') : "";
-    const size_t length = strspn(digits, "0123456789");
-
-    if (length < LONG_NUMBER || digits[length] || !hit->integer_bits)
-        return;
-    put(output, " (");
-    put_hex(output, strtoull(hit->new, NULL, 10) & UINT64_MAX >> (64 - hit->integer_bits));
-    put(output, ")");
-}
-
-static void put_access(struct output *output, const struct hit *hit)
-{
-    put_printable(output, hit->field ? hit->field : hit->watch->what);
-    put(output, ": ");
-    if (hit->access == ACCESS_WRITE) {
-        put_value(output, hit->brief_old ?: hit->old);
-        put_pointee(output, hit->old_pointee);
-        put(output, " -> ");
-    } else {
-        put(output, hit->access == ACCESS_READ ? "read " : "read or rewritten as ");
-    }
-    put_value(output, hit->brief_new ?: hit->new);
-    put_pointee(output, hit->new_pointee);
-    put_also_in_hex(output, hit);
-    if (hit->is_uncertain)
-        put_styled(output, STYLE_ALERT, " (uncertain)");
-}
-
-static void put_accessed_as(struct output *output, const struct hit *hit)
-{
-    if (hit->accessed_as) {
-        put(output, "   as ");
-        put_styled(output, STYLE_ALERT, hit->accessed_as);
-    }
-    if (hit->is_out_of_bounds)
-        put_styled(output, STYLE_ALERT, " (out of bounds)");
-}
-
-static void put_kernel(struct output *output, const struct hit *hit)
-{
-    if (hit->syscall)
-        put_format(output, "   by the kernel, in %s(2)", hit->syscall);
-    else if (hit->is_by_kernel)
-        put(output, "   by the kernel");
-}
-
 static void put_instruction(struct output *output, const struct hit *hit, uint64_t registers)
 {
     if (hit->is_by_kernel || (hit->has_pc && !hit->insn))
@@ -243,14 +148,7 @@ static void write_hit(struct format *format, const struct hit *hit, uint64_t seq
     put(output, " +");
     put_seconds(output, MAX(hit->time, settings->start) - settings->start, 3);
     put(output, "s  ");
-    if (hit->access == ACCESS_EXECUTE)
-        put_call(output, hit);
-    else
-        put_access(output, hit);
-    put_accessed_as(output, hit);
-    put_kernel(output, hit);
-    if (hit->condition_failed)
-        put_styled(output, STYLE_ALERT, "   (--if read bad memory or divided by zero)");
+    hit_describe(hit, &text->hit_style, &output->buffer);
     if (settings->names_processes) {
         put(output, "   process ");
         put_decimal(output, hit->pid);
@@ -291,24 +189,25 @@ void put_group_values(struct output *output, const struct hit_group *group)
     const struct hit *first = group->first;
 
     if (group->count == 1 && first->access == ACCESS_WRITE && first->old && first->new) {
-        put_clipped(output, first->brief_old ?: first->old);
+        hit_append_value(&output->buffer, first->brief_old ?: first->old);
         put(output, " -> ");
-        put_clipped(output, first->brief_new ?: first->new);
+        hit_append_value(&output->buffer, first->brief_new ?: first->new);
         return;
     }
     for (size_t i = 0; i < group->value_count; i++) {
         put(output, i ? ", " : "");
-        put_clipped(output, group->values[i]);
+        hit_append_value(&output->buffer, group->values[i]);
     }
     if (group->has_more_values) {
         put(output, ", ... last ");
-        put_clipped(output, utstring_body(&group->last));
+        hit_append_value(&output->buffer, utstring_body(&group->last));
     }
 }
 
 static void write_group(struct format *format, const struct hit_group *group, uint64_t all_hits)
 {
-    struct output *output = ((struct text_format *)format)->output;
+    const struct text_format *text = (struct text_format *)format;
+    struct output *output = text->output;
     const struct hit *hit = group->first;
 
     put_style(output, STYLE_STRONG);
@@ -323,8 +222,8 @@ static void write_group(struct format *format, const struct hit_group *group, ui
     if (group->is_uncertain)
         put_styled(output, STYLE_ALERT, " (uncertain)");
     if (group->suspect)
-        put_accessed_as(output, group->suspect);
-    put_kernel(output, hit);
+        hit_describe_accessed_as(group->suspect, &text->hit_style, &output->buffer);
+    hit_describe_kernel(hit, &text->hit_style, &output->buffer);
     if (!hit->stack->count) {
         put(output, "   in ");
         put_frame(output, hit->stack->origin);
@@ -403,5 +302,10 @@ struct format *format_text(struct output *output, const struct format_settings *
                                    .counts_places = true};
     text->output = output;
     text->settings = *settings;
+    if (output->has_colour)
+        text->hit_style = (struct hit_style){.value = style_code(STYLE_STRONG),
+                                             .pointee = style_code(STYLE_FUNCTION),
+                                             .alert = style_code(STYLE_ALERT),
+                                             .plain = style_code(STYLE_PLAIN)};
     return &text->format;
 }

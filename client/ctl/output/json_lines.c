@@ -161,7 +161,7 @@ void line_close_object(struct json_lines *lines)
 static void put_register(struct output *output, struct encoded_register *last,
                          const struct register_info *info, uint64_t value)
 {
-    char *start = output_room(output, 2 * sizeof last->json);
+    char *start = text_room(&output->buffer, 2 * sizeof last->json);
 
     if (last->info == info && last->value == value) {
         memcpy(start, last->json, sizeof last->json);

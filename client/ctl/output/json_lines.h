@@ -28,7 +28,7 @@ LINE_PART line_key(struct json_lines *lines, const char *key)
 {
     const size_t length = strlen(key);
 
-    memcpy(mempcpy(mempcpy(output_room(lines->output, length + 4), ",\"", 2), key, length),
+    memcpy(mempcpy(mempcpy(text_room(&lines->output->buffer, length + 4), ",\"", 2), key, length),
            "\":", 3);
     lines->output->buffer.i += length + 4;
 }

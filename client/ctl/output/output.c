@@ -124,7 +124,7 @@ void put_format(struct output *output, const char *format, ...)
 {
     va_list arguments;
 
-    output_room(output, 1024);
+    text_room(&output->buffer, 1024);
     va_start(arguments, format);
     utstring_printf_va(&output->buffer, format, arguments);
     va_end(arguments);
@@ -147,14 +147,7 @@ void put_decimal(struct output *output, uint64_t number)
 
 void put_hex(struct output *output, uint64_t number)
 {
-    const size_t size = 2 + (67 - __builtin_clzll(number | 1)) / 4;
-    char *text = output_room(output, size);
-
-    text[0] = '0';
-    text[1] = 'x';
-    for (size_t i = size; i > 2; number >>= 4)
-        text[--i] = "0123456789abcdef"[number & 15];
-    output->buffer.i += size;
+    text_append_hex(&output->buffer, number);
 }
 
 void put_seconds(struct output *output, uint64_t nanoseconds, unsigned decimals)
@@ -174,20 +167,23 @@ void put_count(struct output *output, uint64_t count, const char *one, const cha
 
 void put_printable(struct output *output, const char *text)
 {
-    AUTO_FREE char *safe = text_printable(text);
-
-    put(output, safe);
+    text_append_printable(&output->buffer, text);
 }
 
-void put_style(struct output *output, enum style style)
+const char *style_code(enum style style)
 {
     static const char *const codes[] = {
         [STYLE_PLAIN] = "\033[m",      [STYLE_STRONG] = "\033[1m", [STYLE_FAINT] = "\033[2m",
         [STYLE_FUNCTION] = "\033[33m", [STYLE_PLACE] = "\033[32m", [STYLE_ALERT] = "\033[1;31m",
     };
 
+    return codes[style];
+}
+
+void put_style(struct output *output, enum style style)
+{
     if (output->has_colour)
-        put(output, codes[style]);
+        put(output, style_code(style));
 }
 
 void put_styled(struct output *output, enum style style, const char *text)

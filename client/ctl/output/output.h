@@ -44,19 +44,9 @@ static inline void output_end_record(struct output *output)
         output_flush(output);
 }
 
-/* Room for `size` bytes and a NUL, at the end. */
-static inline char *output_room(struct output *output, size_t size)
-{
-    UT_string *buffer = &output->buffer;
-
-    if (buffer->n - buffer->i <= size)
-        utstring_reserve(buffer, buffer->n + size);
-    return buffer->d + buffer->i;
-}
-
 static inline void put_bytes(struct output *output, const char *bytes, size_t size)
 {
-    memcpy(output_room(output, size), bytes, size);
+    memcpy(text_room(&output->buffer, size), bytes, size);
     output->buffer.i += size;
 }
 
@@ -76,6 +66,9 @@ void put_count(struct output *output, uint64_t count, const char *one, const cha
 void put_printable(struct output *output, const char *text);
 
 enum style { STYLE_PLAIN, STYLE_STRONG, STYLE_FAINT, STYLE_FUNCTION, STYLE_PLACE, STYLE_ALERT };
+/* The escape sequence that starts a style. */
+const char *style_code(enum style style);
+/* Starts a style, if the output has colour. */
 void put_style(struct output *output, enum style style);
 /* put_printable in a style. */
 void put_styled(struct output *output, enum style style, const char *text);

@@ -15,15 +15,6 @@ enum {
     REGISTERS_A_ROW = 3,
 };
 
-size_t text_clip(const char *text, size_t most)
-{
-    size_t length = strnlen(text, most);
-
-    while (length && (text[length] & 0xc0) == 0x80)
-        length--;
-    return length;
-}
-
 static FILE *open_source(const char *path)
 {
     struct stat status;

@@ -6,9 +6,6 @@
 
 #define INDENT "     "
 
-/* The length of the longest start of `text` that has at most `most` bytes, and whole characters. */
-size_t text_clip(const char *text, size_t most);
-
 /* A line for each frame, in columns. The innermost whose source can be read shows its line. */
 void put_stack(struct output *output, const struct stack *stack);
 /* "wreck config.c:88" */

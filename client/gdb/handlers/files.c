@@ -39,7 +39,7 @@ static struct error *reply_bytes(struct request *request, const void *bytes, ssi
 {
     TRY(reply_result(request, size));
     if (size >= 0) {
-        put_text(&request->reply, ";");
+        text_append(&request->reply, ";");
         put_binary(&request->reply, bytes, size);
     }
     return NULL;

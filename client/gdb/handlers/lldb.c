@@ -9,7 +9,7 @@ static void put_machine(UT_string *reply, const struct arch *arch)
 {
     const char *triple = arch_description(arch)->triple;
 
-    put_text(reply, "triple:");
+    text_append(reply, "triple:");
     put_hex(reply, triple, strlen(triple));
     utstring_printf(reply, ";ostype:linux;ptrsize:%u;endian:%s;", arch->word_size,
                     arch->big_endian ? "big" : "little");
@@ -18,7 +18,7 @@ static void put_machine(UT_string *reply, const struct arch *arch)
 static struct error *describe_host(struct request *request)
 {
     put_machine(&request->reply, arch_host());
-    put_text(&request->reply, "watchpoint_exceptions_received:after;");
+    text_append(&request->reply, "watchpoint_exceptions_received:after;");
     return NULL;
 }
 
@@ -41,7 +41,7 @@ static struct error *describe_thread(struct request *request)
     TRY(parse_end(&request->in));
     TRY(server_choose(server, &id, &inferior));
     if (id.tid == inferior->stop.tid && utstring_len(&server->last_stop))
-        put_text(&request->reply, utstring_body(&server->last_stop));
+        text_append(&request->reply, utstring_body(&server->last_stop));
     else
         put_thread_stop(server, &request->reply, inferior, id.tid, 0);
     return NULL;
@@ -70,7 +70,7 @@ static void visit_mapping(const struct mapping *mapping, void *context)
                     mapping->protection & PROT_WRITE ? "w" : "",
                     mapping->protection & PROT_EXEC ? "x" : "");
     put_hex(search->reply, mapping->path, strlen(mapping->path));
-    put_text(search->reply, ";");
+    text_append(search->reply, ";");
 }
 
 static struct error *describe_region(struct request *request)

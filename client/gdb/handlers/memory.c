@@ -40,7 +40,7 @@ static struct error *read_binary(struct request *request)
     UT_string *reply = &request->reply;
 
     if (!request->server->debugger.is_lldb) {
-        put_text(reply, "b");
+        text_append(reply, "b");
         return read_memory(request, put_binary);
     }
     /* lldb's packet of that name has nothing to mark data by, so bytes that spell an error or OK
@@ -113,7 +113,7 @@ static struct error *search(struct request *request)
         if (got < wanted)
             return unreadable(start + at + got);
     }
-    put_text(&request->reply, "0");
+    text_append(&request->reply, "0");
     return NULL;
 }
 

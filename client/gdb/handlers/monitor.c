@@ -6,10 +6,30 @@
 #include "client/gdb/dispatch.h"
 #include "client/lib/watch/watch_spec.h"
 
+/* `text` may name the variables of the frame that a `monitor frame` just before has chosen. */
 static struct error *add_watch(struct server *server, const char *text, enum hold stop)
 {
-    return watches_add(server, text, stop, TAKE_AS(server->debugger.frame_thread, 0),
-                       TAKE_AS(server->debugger.frame, 0));
+    struct thread_id id = {ID_ANY, TAKE_AS(server->debugger.frame_thread, 0)};
+    const size_t level = TAKE_AS(server->debugger.frame, 0);
+    struct backtrace *backtrace;
+    struct inferior *inferior;
+
+    if (!server->inferiors)
+        return watches_add(&server->watches, text, stop, NULL, NULL);
+    TRY(id.tid ? server_choose(server, &id, &inferior)
+               : server_current(server, &inferior, &id.tid));
+    TRY(server_hold(server, inferior));
+    if (!inferior->process)
+        return error_new(ERROR_GONE, "the program has ended");
+    /* This frees the slots of the watchpoints that gdb has removed. */
+    server_settle_points(server);
+    address_space_reload(inferior->process->space);
+    TRY(backtrace_new(inferior->process, id.tid, 0, &backtrace));
+
+    struct error *error = watches_add(&server->watches, text, stop, inferior->process,
+                                      backtrace_frame(backtrace, level));
+    backtrace_free(backtrace);
+    return error;
 }
 
 static struct error *command_watch(struct server *server, char *text)
@@ -35,13 +55,13 @@ static struct error *command_delete(struct server *server, char *text)
 {
     bool found = !*text;
 
-    for (struct named_watch *named = server->watches, *next; named; named = next) {
+    for (struct named_watch *named = server->watches.list, *next; named; named = next) {
         char number[16];
 
         next = named->next;
         snprintf(number, sizeof number, "%u", named->number);
         if (!*text || !strcmp(text, number)) {
-            watches_remove(server, named);
+            watches_remove(named);
             found = true;
         }
     }
@@ -53,19 +73,19 @@ static struct error *command_slots(struct server *server, UNUSED char *text)
     static const char *const kinds[] = {"break", "hbreak", "watch", "rwatch", "awatch"};
     const size_t length = utstring_len(&server->console);
 
-    for (const struct named_watch *named = server->watches; named; named = named->next)
-        console_print(server, "%-2u %-6s %s%s%s (%s)", named->number,
+    for (const struct named_watch *named = server->watches.list; named; named = named->next)
+        console_print(&server->console, "%-2u %-6s %s%s%s (%s)", named->number,
                       named->settings.stop == HOLD_NONE ? "log" : "watch", named->what,
                       named->settings.condition ? " if " : "", named->settings.condition ?: "",
                       named->state);
     for (const struct inferior *each = server->inferiors; each; each = each->next)
         for (const struct z_point *point = each->points; point; point = point->hh.next)
             if (point->key.type != POINT_SOFTWARE || point->condition)
-                console_print(server, "   %-6s %#" PRIx64 " of the debugger (%s, %s)",
+                console_print(&server->console, "   %-6s %#" PRIx64 " of the debugger (%s, %s)",
                               kinds[point->key.type], point->key.address, point->watch.how,
                               engine_names[point->watch.engine]);
     if (utstring_len(&server->console) == length)
-        console_print(server, "No slot is in use.");
+        console_print(&server->console, "No slot is in use.");
     return NULL;
 }
 
@@ -91,7 +111,7 @@ static struct error *command_set(struct server *server, char *text)
                          "the settings are remote-debug 0|1, and debug-format timestamp|none");
     *(strcmp(name, "debug-format") ? &server->transport->is_logged
                                    : &server->transport->logs_time) = is_on;
-    console_print(server, "%s %s.", subject, is_on ? "enabled" : "disabled");
+    console_print(&server->console, "%s %s.", subject, is_on ? "enabled" : "disabled");
     return NULL;
 }
 
@@ -120,11 +140,11 @@ static const struct command {
 
 static struct error *command_help(struct server *server, UNUSED char *text)
 {
-    console_print(server, "The following monitor commands are supported:");
+    console_print(&server->console, "The following monitor commands are supported:");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        console_print(server, "  %-6s %-18s %s", commands[i].name, commands[i].arguments,
+        console_print(&server->console, "  %-6s %-18s %s", commands[i].name, commands[i].arguments,
                       commands[i].purpose);
-    console_print(server, "WHAT may follow " WATCH_SPEC_OPTIONS ".");
+    console_print(&server->console, "WHAT may follow " WATCH_SPEC_OPTIONS ".");
     return NULL;
 }
 
@@ -155,10 +175,10 @@ static struct error *monitor(struct request *request)
     const struct command *command = find_command(&arguments);
     AUTO(error_free) struct error *error = command ? command->run(server, arguments) : NULL;
     if (error)
-        console_print(server, "error: %s", error->message);
+        console_print(&server->console, "error: %s", error->message);
     if (!command)
-        console_print(server, "Unknown monitor command; see `monitor help`.");
-    console_flush(server);
+        console_print(&server->console, "Unknown monitor command; see `monitor help`.");
+    console_flush(&server->console, server->transport);
     return command ? reply_ok(request) : error_new(ERROR_INVALID, "there is no such command");
 }
 

@@ -21,7 +21,7 @@ static struct error *reply_start(struct request *request, struct inferior *infer
     request->server->debugger.general = (struct thread_id){inferior->pid, inferior->stop.tid};
     if (request->server->debugger.is_non_stop)
         nonstop_stop_all(inferior);
-    put_text(&request->reply, utstring_body(&request->server->last_stop));
+    text_append(&request->reply, utstring_body(&request->server->last_stop));
     return NULL;
 }
 
@@ -102,7 +102,7 @@ static struct error *kill_all(struct request *request)
 {
     while (request->server->inferiors)
         error_free(server_kill(request->server, request->server->inferiors));
-    put_text(&request->reply, "X09");
+    text_append(&request->reply, "X09");
     request->has_no_reply = !request->server->debugger.is_lldb;
     return NULL;
 }
@@ -124,7 +124,7 @@ static struct error *tell_if_attached(struct request *request)
     struct inferior *inferior;
 
     TRY(parse_process(request, ":", &inferior));
-    put_text(&request->reply, inferior->was_attached ? "1" : "0");
+    text_append(&request->reply, inferior->was_attached ? "1" : "0");
     return NULL;
 }
 

@@ -13,7 +13,7 @@ static void put_registers(UT_string *data, struct inferior *inferior, pid_t tid,
             put_hex(data, bytes, each->bank->bits / 8);
         else
             for (int i = 0; i < each->bank->bits / 8; i++)
-                put_text(data, "xx");
+                text_append(data, "xx");
     }
 }
 

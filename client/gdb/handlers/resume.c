@@ -75,10 +75,11 @@ static void interrupt_at_once(struct inferior *inferior, const UT_array *vconts)
 static void tell_next_watch_stop(struct inferior *inferior, const UT_array *vconts)
 {
     const struct vcont_action *vcont = vcont_for(vconts, inferior, inferior->stop.tid);
-    const struct z_point *point = watch_stops_next(inferior, inferior->stop.tid);
+    const struct z_point *point =
+        watch_stops_next(inferior->watch_stops, inferior->points, inferior->stop.tid);
 
     if (!point || !vcont || vcont->action.signal)
-        return watch_stops_forget(inferior, inferior->stop.tid);
+        return watch_stops_forget(inferior->watch_stops, inferior->points, inferior->stop.tid);
     inferior->stop.reason = STOPPED_AT_HIT;
     inferior->stop.event.watch = point->watch.id;
     inferior->has_news = true;
@@ -200,7 +201,7 @@ static struct error *resume_one(struct request *request)
 
 static struct error *list_actions(struct request *request)
 {
-    put_text(&request->reply, "vCont;c;C;t;s;S;r");
+    text_append(&request->reply, "vCont;c;C;t;s;S;r");
     return NULL;
 }
 
@@ -233,7 +234,7 @@ static struct error *repeat_stop(struct request *request)
         if (!none)
             stops_describe_start(server, inferior);
     }
-    put_text(&request->reply, server->inferiors ? utstring_body(&server->last_stop) : "W00");
+    text_append(&request->reply, server->inferiors ? utstring_body(&server->last_stop) : "W00");
     return NULL;
 }
 

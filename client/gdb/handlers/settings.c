@@ -50,9 +50,9 @@ static struct error *agree(struct request *request)
         if (*offers[i].flag)
             utstring_printf(&request->reply, ";%s", offers[i].name);
     if (!debugger->is_lldb)
-        put_text(&request->reply, ";QNonStop+;binary-upload+");
+        text_append(&request->reply, ";QNonStop+;binary-upload+");
     if (debugger->knows_forks)
-        put_text(&request->reply, ";vfork-events+");
+        text_append(&request->reply, ";vfork-events+");
     return NULL;
 }
 

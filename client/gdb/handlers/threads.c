@@ -45,7 +45,7 @@ static struct error *tell_current(struct request *request)
     pid_t tid;
 
     TRY(server_current(request->server, &inferior, &tid));
-    put_text(&request->reply, "QC");
+    text_append(&request->reply, "QC");
     put_thread_id(request->server, &request->reply, inferior->pid, tid);
     return NULL;
 }
@@ -62,13 +62,13 @@ static struct error *list_more(struct request *request)
         ARRAY_FOREACH (const struct thread_name, thread, threads) {
             if (each->hidden_by || place++ - first >= THREADS_A_REPLY)
                 continue;
-            put_text(&request->reply, utstring_len(&request->reply) ? "," : "m");
+            text_append(&request->reply, utstring_len(&request->reply) ? "," : "m");
             put_thread_id(server, &request->reply, each->pid, thread->tid);
             server->debugger.listed_threads++;
         }
     }
     if (!utstring_len(&request->reply))
-        put_text(&request->reply, "l");
+        text_append(&request->reply, "l");
     return NULL;
 }
 

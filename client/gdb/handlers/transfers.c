@@ -38,21 +38,21 @@ static struct error *write_auxv(struct server *server, UNUSED struct parser *ann
 static struct error *write_threads(struct server *server, UNUSED struct parser *annex,
                                    UT_string *document)
 {
-    put_text(document, "<threads>\n");
+    text_append(document, "<threads>\n");
     for (struct inferior *each = server->inferiors; each; each = each->next) {
         const UT_array *threads = inferior_threads(each);
 
         ARRAY_FOREACH (const struct thread_name, thread, threads) {
             if (each->hidden_by)
                 break;
-            put_text(document, "<thread id='");
+            text_append(document, "<thread id='");
             put_thread_id(server, document, each->pid, thread->tid);
-            put_text(document, "' name='");
+            text_append(document, "' name='");
             put_xml(document, thread->name);
-            put_text(document, "'/>\n");
+            text_append(document, "'/>\n");
         }
     }
-    put_text(document, "</threads>\n");
+    text_append(document, "</threads>\n");
     return NULL;
 }
 
@@ -68,7 +68,7 @@ static struct error *write_program_path(struct server *server, struct parser *an
     AUTO_CLOSE int live = proc_open_live(inferior->process->dir);
     if (readlinkat(live, "exe", path, sizeof path - 1) < 0)
         return error_errno("cannot find the program's file");
-    put_text(document, path);
+    text_append(document, path);
     return NULL;
 }
 
@@ -87,11 +87,11 @@ static struct error *write_libraries(struct server *server, UNUSED struct parser
     const struct link_map *program = utarray_front(links);
     if (!program || has_namespaces)
         return error_new(ERROR_UNAVAILABLE, "there is no one list of libraries");
-    put_text(document, "<library-list-svr4 version='1.0'");
+    text_append(document, "<library-list-svr4 version='1.0'");
     /* lldb would take it for the place of DT_DEBUG, and never see a library load. */
     if (!server->debugger.is_lldb)
         utstring_printf(document, " main-lm='%#" PRIx64 "'", program->address);
-    put_text(document, ">\n");
+    text_append(document, ">\n");
     ARRAY_FOREACH (const struct link_map, transport, links) {
         char path[PATH_MAX] = "";
 
@@ -101,14 +101,14 @@ static struct error *write_libraries(struct server *server, UNUSED struct parser
         AUTO_FREE char *printable = text_printable(path);
         if (strcmp(printable, path) != 0)
             return error_new(ERROR_UNAVAILABLE, "XML cannot hold the name %s", printable);
-        put_text(document, "<library name='");
+        text_append(document, "<library name='");
         put_xml(document, path);
         utstring_printf(document,
                         "' lm='0x%" PRIx64 "' l_addr='0x%" PRIx64 "' l_ld='0x%" PRIx64
                         "' lmid='0x%" PRIx64 "'/>\n",
                         transport->address, transport->bias, transport->dynamic, transport->list);
     }
-    put_text(document, "</library-list-svr4>\n");
+    text_append(document, "</library-list-svr4>\n");
     return NULL;
 }
 
@@ -145,7 +145,7 @@ static struct error *send_piece(struct request *request, const char *name, write
     }
     offset = MIN(offset, utstring_len(document));
     size = MIN(MIN(size, PACKET_MAX / 2 - 1), utstring_len(document) - offset);
-    put_text(&request->reply, offset + size < utstring_len(document) ? "m" : "l");
+    text_append(&request->reply, offset + size < utstring_len(document) ? "m" : "l");
     put_binary(&request->reply, utstring_body(document) + offset, size);
     return NULL;
 }
