@@ -26,8 +26,3 @@ void array_erase(UT_array *array, size_t index)
 {
     utarray_erase(array, index, 1);
 }
-
-bool array_equal(const UT_array *a, const UT_array *b)
-{
-    return a->i == b->i && (!a->i || !memcmp(a->d, b->d, a->i * a->icd.sz));
-}

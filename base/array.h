@@ -11,7 +11,6 @@ void array_free(UT_array *array);
 /* Copies the element to the end, and returns the copy. */
 NEVER_NULL void *array_push(UT_array *array, const void *element);
 void array_erase(UT_array *array, size_t index);
-bool array_equal(const UT_array *a, const UT_array *b);
 DEFINE_CLEANUP(UT_array *, array_free)
 
 #define ARRAY_NEW(type) array_new(sizeof(type))

@@ -7,6 +7,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
+/* How often to read something again that an exiting thread has cut short. */
+enum { READ_TRIES = 16 };
+
 struct error *proc_open(pid_t pid, int *dir)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d", pid);
@@ -75,14 +78,15 @@ static int compare_pids(const void *a, const void *b)
     return *(const pid_t *)a - *(const pid_t *)b;
 }
 
-UT_array *proc_threads(int dir)
+/* Adds the threads of one listing to those that are known, and keeps the array sorted. */
+static void merge_listing(int dir, UT_array *threads)
 {
-    UT_array *threads = ARRAY_NEW(pid_t);
     const int fd = openat(dir, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    size_t kept = 0;
 
     if (!listing)
-        return threads;
+        return;
     for (const struct dirent *entry; (entry = readdir(listing));) {
         const pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
 
@@ -92,6 +96,46 @@ UT_array *proc_threads(int dir)
     closedir(listing);
     if (threads->d)
         utarray_sort(threads, compare_pids);
+
+    pid_t *tids = ARRAY_DATA(pid_t, threads);
+    ARRAY_FOREACH (const pid_t, tid, threads)
+        if (!kept || tids[kept - 1] != *tid)
+            tids[kept++] = *tid;
+    utarray_resize(threads, kept);
+}
+
+static bool has_thread(int dir, pid_t tid)
+{
+    char name[32];
+
+    snprintf(name, sizeof name, "task/%d", tid);
+    return !faccessat(dir, name, F_OK, 0);
+}
+
+/* The count is read first. A thread that was listed before that, and exists after it, is in it. */
+bool proc_has_exactly(int dir, const UT_array *threads)
+{
+    if (proc_number(dir, "status", "Threads", 0) != utarray_len(threads))
+        return false;
+    ARRAY_FOREACH (const pid_t, tid, threads)
+        if (!has_thread(dir, *tid))
+            return false;
+    return true;
+}
+
+/* A listing of /proc/PID/task ends early, with no error, if the thread that it has got to exits.
+ * It can then lack threads of any age, so listings are merged until the kernel's count agrees. */
+UT_array *proc_threads(int dir)
+{
+    UT_array *threads = ARRAY_NEW(pid_t);
+
+    merge_listing(dir, threads);
+    for (int i = 0; i < READ_TRIES && !proc_has_exactly(dir, threads); i++) {
+        for (size_t at = utarray_len(threads); at-- > 0;)
+            if (!has_thread(dir, ARRAY_DATA(pid_t, threads)[at]))
+                array_erase(threads, at);
+        merge_listing(dir, threads);
+    }
     return threads;
 }
 
@@ -164,38 +208,74 @@ uint64_t proc_stat(int dir, pid_t tid, unsigned number)
     return stat_field(text, number);
 }
 
-int proc_open_live(int dir)
+static int open_live_thread(int dir, const UT_array *threads)
 {
-    if (proc_stat(dir, 0, STAT_STATE) != 'Z')
-        return openat(dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-    AUTO(array_free) UT_array *threads = proc_threads(dir);
     ARRAY_FOREACH (const pid_t, tid, threads) {
         AUTO_FREE char *name = xasprintf("task/%d", *tid);
+        AUTO_CLOSE int thread = openat(dir, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-        if (proc_stat(dir, *tid, STAT_STATE) != 'Z')
-            return openat(dir, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        /* An exiting thread gives up its memory well before it becomes a zombie. */
+        if (proc_stat(thread, 0, STAT_MEMORY_SIZE))
+            return TAKE_FD(thread);
+    }
+    return -1;
+}
+
+int proc_open_live(int dir)
+{
+    AUTO_FREE char *stat = proc_read_stat(dir, 0);
+
+    if (stat_field(stat, STAT_STATE) != 'Z' &&
+        (stat_field(stat, STAT_MEMORY_SIZE) || stat_field(stat, STAT_THREADS) <= 1))
+        return openat(dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (int i = 0; i < READ_TRIES; i++) {
+        AUTO(array_free) UT_array *threads = proc_threads(dir);
+        const int live = open_live_thread(dir, threads);
+
+        if (live >= 0)
+            return live;
+        if (proc_stat(dir, 0, STAT_THREADS) <= 1)
+            break;
     }
     errno = ESRCH;
     return -1;
 }
 
+/* The file fails, or is empty, if the thread that it is read through exits meanwhile. */
+static char *read_maps(int dir)
+{
+    for (int i = 0; i < READ_TRIES; i++) {
+        AUTO_CLOSE int live = proc_open_live(dir);
+        AUTO_FREE char *text = proc_read(live, "maps", NULL);
+
+        if (live < 0 || (text && *text))
+            return TAKE(text);
+        if (proc_stat(dir, 0, STAT_THREADS) <= 1)
+            break;
+    }
+    return NULL;
+}
+
 bool proc_mappings(int dir, void (*visit)(const struct mapping *mapping, void *context),
                    void *context)
 {
-    AUTO_CLOSE int live = proc_open_live(dir);
-    AUTO_FREE char *text = proc_read(live, "maps", NULL);
-    bool any = false;
+    AUTO_FREE char *text = read_maps(dir);
+    uint64_t end = 0;
 
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         struct mapping mapping;
 
-        if (parse_mapping(line, &mapping)) {
-            visit(&mapping, context);
-            any = true;
+        if (!parse_mapping(line, &mapping) || mapping.end <= end)
+            continue;
+        /* The process runs between two reads. A mapping that has grown meanwhile comes again. */
+        if (mapping.start < end) {
+            mapping.offset += mapping.inode ? end - mapping.start : 0;
+            mapping.start = end;
         }
+        visit(&mapping, context);
+        end = mapping.end;
     }
-    return any;
+    return end != 0;
 }
 
 static size_t read_mem(const struct memory *memory, uint64_t address, void *buffer, size_t size)

@@ -29,13 +29,18 @@ long proc_number(int dir, const char *name, const char *key, long missing);
 /* A set of signals in a thread's status, such as "SigBlk": bit 0 is signal 1. */
 uint64_t proc_signals(int dir, pid_t tid, const char *key);
 
-/* The process's thread ids, ascending; empty once it has gone. */
+/* The process's thread ids, ascending; empty once it has gone. While threads come and go, it may
+ * lack the newest, and hold some that have just ended. */
 UT_array *proc_threads(int dir);
+
+/* Whether `threads` were exactly the process's threads at some moment during this call. */
+bool proc_has_exactly(int dir, const UT_array *threads);
 
 /* An entry of the auxiliary vector, or 0. */
 uint64_t proc_auxv(int dir, size_t word_size, uint64_t type);
 
-/* Calls `visit` for each mapping, ascending. Returns false if there was none. */
+/* Calls `visit` for each mapping, ascending and without overlaps. Returns false if there was none.
+ */
 bool proc_mappings(int dir, void (*visit)(const struct mapping *mapping, void *context),
                    void *context);
 
@@ -54,6 +59,8 @@ enum {
     STAT_FLAGS = 9,
     STAT_MINOR_FAULTS = 10,
     STAT_MAJOR_FAULTS = 12,
+    STAT_THREADS = 20,
+    STAT_MEMORY_SIZE = 23,
     STAT_FIRST_SP = 28,
     STAT_CPU = 39
 };

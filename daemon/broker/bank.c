@@ -178,10 +178,12 @@ struct error *slot_arm(struct slot *slot, pid_t tid, int cpu)
 {
     int event = -1;
 
+    /* The slot's own event comes last, so a new thread that inherits it has the others too. */
+    if (cpu < 0)
+        TRY(follow_faults(slot, tid));
     if (cpu < 0 || perf_cpu_is_online(cpu))
         TRY(open_event(slot, tid, cpu, &event));
-    TRY(slot_keep_event(slot, event));
-    return cpu < 0 ? follow_faults(slot, tid) : NULL;
+    return slot_keep_event(slot, event);
 }
 
 /* Reading an event interrupts the CPU that it is running on. A trap is handled with interrupts off,

@@ -66,7 +66,7 @@ struct error *board_program(struct board *board, enum bpf_entry entry, int *prog
 
     HOLD(&board->loading);
     if (!board->programs[entry].count)
-        TRY(loader_load(entry, &board->maps, &board->programs[entry]));
+        TRY(loader_load(entry, &board->maps, board->programs));
     *program = board->programs[entry].fds[0];
     return NULL;
 }

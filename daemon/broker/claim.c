@@ -141,7 +141,6 @@ static struct error *arm_cpus(const UT_array *fresh)
 static struct error *take_slots(struct claim *claim, const struct broker_request *request)
 {
     AUTO(array_free) UT_array *fresh = ARRAY_NEW(struct slot *);
-    const struct cover cover = {.grant = claim->grant, .arm = arm_thread, .context = fresh};
     struct slot_range pieces[SLOTS_MAX];
     const uint64_t count = slots_cover(arch_host(), request->address, request->size, pieces);
 
@@ -153,10 +152,12 @@ static struct error *take_slots(struct claim *claim, const struct broker_request
         return NULL;
     if (request->pid == WHOLE_MACHINE)
         return arm_cpus(fresh);
-    if (request->tid)
-        return arm_thread(request->tid, fresh);
-    return request->flags & ARM_MARKED ? cover_changing_threads(&cover, utarray_len(fresh))
-                                       : cover_steady_threads(&cover);
+    return cover_threads(&(struct cover){.board = claim->tenant->ledger->board,
+                                         .grant = claim->grant,
+                                         .tid = request->tid,
+                                         .slots = utarray_len(fresh),
+                                         .arm = arm_thread,
+                                         .context = fresh});
 }
 
 struct code_file {

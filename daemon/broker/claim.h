@@ -16,7 +16,7 @@ struct claim {
 };
 
 /* Arms every thread that the request names, without stopping any. ERROR_AGAIN means that threads
- * were being made meanwhile; ask again with ARM_MARKED. A failure leaves nothing armed. */
+ * were being created meanwhile: ask again. A failure leaves nothing armed. */
 MUST_USE struct error *claim_slots(const struct tenant *tenant, const struct grant *grant,
                                    const struct broker_request *request, struct claim **claim);
 MUST_USE struct error *claim_uprobe(const struct tenant *tenant, const struct grant *grant,

@@ -1,158 +1,164 @@
-/* Arming every thread of a running process exactly once. */
+/* Arms the threads that /proc lists, and then those that the BPF program finds still unarmed. */
 #include "daemon/broker/cover.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
-#include <search.h>
+#include <sys/ioctl.h>
 
 #include "base/clock.h"
 #include "base/proc.h"
 #include "daemon/broker/perf.h"
 
-#define CLONE_CPU_TIME MILLISECOND
-#define SETTLE_LIMIT (100 * MILLISECOND)
-#define PASSES_LIMIT (300 * MILLISECOND)
+/* For the threads that were not in the first listing. */
+#define CATCH_UP_LIMIT SECOND
 
-/* An address that no program uses: these slots are never enabled. */
-static const struct slot_range nowhere = {.address = 4096, .size = 8};
+enum { CLONE_POLL_US = 100 };
+
+struct attempt {
+    const struct cover *cover;
+    int program;
+    uint64_t last_old_event;
+    /* Armed threads that may be inside a clone which copied their events before they had ours. */
+    UT_array *unsettled;
+};
 
 static struct error *lost_race(void)
 {
-    return error_new(ERROR_AGAIN, "the process was making threads");
+    return error_new(ERROR_AGAIN, "the process was creating threads");
 }
 
-static bool may_be_cloning(const struct cover *cover, pid_t tid)
+/* The BPF program finds its way to a thread through the perf event that we opened last. */
+static int open_handle(pid_t tid)
 {
-    const uint64_t state = proc_stat(cover->grant->dir, tid, STAT_STATE);
+    const struct perf_event_attr dummy = {
+        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = true};
 
-    return state == 'R' || state == 'D';
+    return perf_open(&dummy, tid, -1);
 }
 
-/* clone(2) copies the events well before /proc lists the new thread. So wait until each thread
- * that was just armed has slept, or has run for long enough to finish a clone that it had begun. */
-static void let_clones_finish(const struct cover *cover, const UT_array *threads)
+static struct error *open_first_handle(const UT_array *threads, int *handle)
 {
-    const struct perf_event_attr cpu_time = {
-        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK, .exclude_kernel = true};
-    const uint64_t deadline = clock_now() + SETTLE_LIMIT;
-
     ARRAY_FOREACH (const pid_t, tid, threads) {
-        if (clock_now() > deadline || !may_be_cloning(cover, *tid))
-            continue;
-        AUTO_CLOSE int timer = perf_open(&cpu_time, *tid, -1);
-        while (timer >= 0 && perf_count(timer) < CLONE_CPU_TIME && clock_now() < deadline &&
-               may_be_cloning(cover, *tid))
-            usleep(200);
+        *handle = open_handle(*tid);
+        if (*handle >= 0 || errno != ESRCH)
+            return *handle >= 0 ? NULL : perf_slot_error();
     }
+    return error_new(ERROR_GONE, "the thread has ended");
+}
+
+static struct error *query_threads(const struct attempt *attempt, bool is_for_one_thread,
+                                   union thread_report *report)
+{
+    /* x86 has one set of debug registers for code and data, where arm64 has one for each. */
+    const struct thread_query query = {.pid = attempt->cover->grant->pid,
+                                       .is_for_one_thread = is_for_one_thread,
+                                       .last_old_event = attempt->last_old_event,
+                                       .new_slots = attempt->cover->slots,
+                                       .counts_code_slots = arch_host()->slots.traps_after};
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &query, .ctx_size_in = sizeof query);
+
+    if (bpf_prog_test_run_opts(attempt->program, &run))
+        return error_errno("cannot run the BPF program that examines threads");
+    report->word = run.retval;
+    return NULL;
+}
+
+/* Our own thread has no slots in use, so it can take as many as the CPU has. */
+static bool cpu_has_slots(size_t count)
+{
+    const struct perf_event_attr trial =
+        perf_slot(&(struct slot_range){.address = 4096, .size = 8}, ACCESS_WRITE);
+    AUTO(perf_close_all) UT_array *taken = ARRAY_NEW(int);
+
+    for (int event; utarray_len(taken) < count && (event = perf_open(&trial, 0, -1)) >= 0;)
+        array_push(taken, &event);
+    return utarray_len(taken) == count;
+}
+
+/* The kernel counts a slot against the thread that it was made for, even after perf has passed it
+ * to another. So it may grant a thread more slots than the CPU has, and some then miss accesses. */
+static struct error *check_room(const struct attempt *attempt)
+{
+    union thread_report report = {0};
+
+    TRY(query_threads(attempt, attempt->cover->tid, &report));
+    if (report.most_slots && !cpu_has_slots(report.most_slots + attempt->cover->slots))
+        return error_new(ERROR_NO_SLOT, "too few hardware slots are free");
+    return NULL;
 }
 
 /* A thread that has exited takes no events. The main thread stays listed in that state. */
-static struct error *unless_gone(struct error *error)
+static struct error *arm_unless_gone(const struct attempt *attempt, pid_t tid)
 {
-    if (!error || error->code != ERROR_GONE)
-        return error;
-    error_free(error);
-    return NULL;
+    AUTO(error_free) struct error *error = attempt->cover->arm(tid, attempt->cover->context);
+
+    if (!error)
+        array_push(attempt->unsettled, &tid);
+    return error && error->code != ERROR_GONE ? TAKE(error) : NULL;
 }
 
-struct error *cover_steady_threads(const struct cover *cover)
+/* Once a thread has been seen outside clone, every later child inherits the events. */
+static struct error *forget_settled_threads(const struct attempt *attempt)
 {
-    AUTO(array_free) UT_array *before = proc_threads(cover->grant->dir);
+    for (size_t i = utarray_len(attempt->unsettled); i-- > 0;) {
+        AUTO_CLOSE const int handle = open_handle(ARRAY_DATA(pid_t, attempt->unsettled)[i]);
+        union thread_report report = {0};
 
-    ARRAY_FOREACH (const pid_t, tid, before)
-        TRY(unless_gone(cover->arm(*tid, cover->context)));
-    let_clones_finish(cover, before);
-
-    AUTO(array_free) UT_array *after = proc_threads(cover->grant->dir);
-    return array_equal(before, after) ? NULL : lost_race();
-}
-
-/* -1 if the thread has exited. */
-static int count_free_slots(pid_t tid)
-{
-    const struct perf_event_attr trial = perf_slot(&nowhere, ACCESS_WRITE);
-    AUTO(perf_close_all) UT_array *taken = ARRAY_NEW(int);
-    int event;
-
-    while (utarray_len(taken) < SLOTS_MAX && (event = perf_open(&trial, tid, -1)) >= 0)
-        array_push(taken, &event);
-    return utarray_len(taken) == SLOTS_MAX || errno == ENOSPC ? (int)utarray_len(taken) : -1;
-}
-
-/* A thread that is born between perf_event_open and SET_BPF inherits the event without its program.
- * So each armed thread gets one more event last, as a marker, and a new thread's free slots tell
- * what it inherited: nothing, everything, or a part that only starting again can mend. */
-struct marking {
-    const struct cover *cover;
-    int slots, free_unarmed;
-    UT_array *markers;
-    void *armed; /* a tsearch tree of thread ids */
-};
-
-static int compare_tids(const void *a, const void *b)
-{
-    return (int)((intptr_t)a - (intptr_t)b);
-}
-
-static void keep_tid(UNUSED void *tid)
-{
-}
-
-static struct error *arm_and_mark(const struct marking *marking, pid_t tid)
-{
-    struct perf_event_attr marker = perf_slot(&nowhere, ACCESS_WRITE);
-
-    marker.inherit = marker.inherit_thread = true;
-    TRY(marking->cover->arm(tid, marking->cover->context));
-    const int event = perf_open(&marker, tid, -1);
-    if (event < 0)
-        return perf_slot_error();
-    array_push(marking->markers, &event);
-    return NULL;
-}
-
-/* A pass is quiet if every thread that it lists is alive and armed. One that has vanished may have
- * left an unarmed child, or have cut the listing short. */
-static struct error *marking_pass(struct marking *marking, bool *quiet)
-{
-    const struct grant *grant = marking->cover->grant;
-    AUTO(array_free) UT_array *threads = proc_threads(grant->dir), *fresh = ARRAY_NEW(pid_t);
-
-    *quiet = true;
-    ARRAY_FOREACH (const pid_t, tid, threads) {
-        const void *key = (const void *)(intptr_t)*tid;
-
-        if (tfind(key, &marking->armed, compare_tids)) {
-            *quiet &= !tgkill(grant->pid, *tid, 0) || errno != ESRCH;
-            continue;
-        }
-        const int free_slots = count_free_slots(*tid);
-        if (marking->free_unarmed < 0)
-            marking->free_unarmed = free_slots;
-        if (free_slots < 0) {
-            *quiet = false;
-        } else if (free_slots == marking->free_unarmed) {
-            *quiet = false;
-            TRY(unless_gone(arm_and_mark(marking, *tid)));
-            array_push(fresh, tid);
-        } else if (free_slots != marking->free_unarmed - marking->slots - 1) {
-            return lost_race();
-        }
-        tsearch(key, &marking->armed, compare_tids);
+        if (handle < 0 && errno != ESRCH)
+            return perf_slot_error();
+        if (handle >= 0)
+            TRY(query_threads(attempt, true, &report));
+        if (!report.is_cloning && !report.is_unreliable)
+            array_erase(attempt->unsettled, i);
     }
-    let_clones_finish(marking->cover, fresh);
     return NULL;
 }
 
-struct error *cover_changing_threads(const struct cover *cover, size_t slots)
+static struct error *arm_new_threads(const struct attempt *attempt)
 {
-    AUTO(perf_close_all) UT_array *markers = ARRAY_NEW(int);
-    struct marking marking = {
-        .cover = cover, .slots = (int)slots, .free_unarmed = -1, .markers = markers};
-    bool quiet;
-    struct error *error = marking_pass(&marking, &quiet);
+    for (const uint64_t deadline = clock_now() + CATCH_UP_LIMIT; clock_now() < deadline;) {
+        union thread_report report = {0};
 
-    for (const uint64_t deadline = clock_now() + PASSES_LIMIT; !error && !quiet;)
-        error = clock_now() < deadline ? marking_pass(&marking, &quiet) : lost_race();
-    tdestroy(marking.armed, keep_tid);
-    return error;
+        TRY(query_threads(attempt, false, &report));
+        if (report.is_partly_armed)
+            break;
+        if (report.unarmed_tid) {
+            TRY(arm_unless_gone(attempt, report.unarmed_tid));
+        } else if (report.is_cloning && utarray_len(attempt->unsettled)) {
+            TRY(forget_settled_threads(attempt));
+            if (utarray_len(attempt->unsettled))
+                usleep(CLONE_POLL_US);
+        } else if (!report.is_unreliable) {
+            return NULL;
+        }
+    }
+    return lost_race();
+}
+
+struct error *cover_threads(const struct cover *cover)
+{
+    AUTO(array_free) UT_array *unsettled = ARRAY_NEW(pid_t);
+    /* No thread in a listing from before the first event can have inherited one. */
+    AUTO(array_free)
+    UT_array *threads = cover->tid ? ARRAY_NEW(pid_t) : proc_threads(cover->grant->dir);
+    struct attempt attempt = {.cover = cover, .unsettled = unsettled};
+    AUTO_CLOSE int handle = -1;
+
+    if (cover->tid)
+        array_push(threads, &cover->tid);
+    TRY(board_program(cover->board, BPF_ON_THREAD_QUERY, &attempt.program));
+
+    AUTO(error_free) struct error *error = open_first_handle(threads, &handle);
+    if (error && error->code == ERROR_GONE)
+        return grant_confirm(cover->grant, cover->tid) ?: cover->tid ? TAKE(error) : lost_race();
+    if (error)
+        return TAKE(error);
+    if (ioctl(handle, PERF_EVENT_IOC_ID, &attempt.last_old_event))
+        return error_errno("perf does not tell an event's id");
+    TRY(check_room(&attempt));
+    if (cover->tid)
+        return cover->arm(cover->tid, cover->context);
+    ARRAY_FOREACH (const pid_t, tid, threads)
+        TRY(arm_unless_gone(&attempt, *tid));
+    return arm_new_threads(&attempt);
 }

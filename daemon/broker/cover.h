@@ -1,19 +1,21 @@
-/* Arming every thread of a running process exactly once. A new thread inherits its maker's events,
- * so the difficulty is the threads that are made during the attach. */
+/* Arms every thread of a running process exactly once, without stopping any. A new thread inherits
+ * its creator's perf events, so the difficulty lies in the threads that are created meanwhile. */
 #pragma once
 
+#include "daemon/broker/board.h"
 #include "daemon/broker/grant.h"
 
 struct cover {
+    struct board *board;
     const struct grant *grant;
+    pid_t tid;    /* the only thread to arm, or 0 for all */
+    size_t slots; /* how many `arm` takes in a thread */
+    /* Each event that this opens gets a BPF program and is enabled. The last must be a slot, so
+     * that a thread which has inherited all the slots has the other events too. */
     struct error *(*arm)(pid_t tid, void *context);
     void *context;
 };
 
-/* Both fail with ERROR_AGAIN when they lose a race. The caller then closes what was armed. */
-
-/* Succeeds only if no thread comes or goes meanwhile. */
-MUST_USE struct error *cover_steady_threads(const struct cover *cover);
-
-/* Needs one slot more than the `slots` that `arm` takes. */
-MUST_USE struct error *cover_changing_threads(const struct cover *cover, size_t slots);
+/* Fails with ERROR_AGAIN if a new thread has inherited only a part of the events, or if threads are
+ * created faster than they can be armed. After any failure the caller closes what was armed. */
+MUST_USE struct error *cover_threads(const struct cover *cover);

@@ -34,8 +34,10 @@ static const struct port ports[] = {
      {"try_step_suspended_breakpoints", "reinstall_suspended_bps"}},
 };
 
-static const char *const entry_names[BPF_ENTRY_COUNT] = {
-    [BPF_ON_SLOT] = "on_slot", [BPF_ON_UPROBE] = "on_uprobe", [BPF_ON_PEEK] = "on_peek"};
+static const char *const entry_names[BPF_ENTRY_COUNT] = {[BPF_ON_SLOT] = "on_slot",
+                                                         [BPF_ON_THREAD_QUERY] = "on_thread_query",
+                                                         [BPF_ON_UPROBE] = "on_uprobe",
+                                                         [BPF_ON_PEEK] = "on_peek"};
 
 DEFINE_CLEANUP(struct bpf_object *, bpf_object__close)
 
@@ -119,13 +121,27 @@ static bool is_helper(const struct bpf_program *program)
     return bpf_program__type(program) == BPF_PROG_TYPE_TRACING;
 }
 
+/* A helper belongs to BPF_ON_SLOT. */
+static enum bpf_entry entry_of(const struct bpf_program *program)
+{
+    for (enum bpf_entry entry = 0; entry < BPF_ENTRY_COUNT; entry++)
+        if (!strcmp(bpf_program__name(program), entry_names[entry]))
+            return entry;
+    return BPF_ON_SLOT;
+}
+
+/* The entry that is loaded together with this one, and stands for both. */
+static enum bpf_entry main_entry(enum bpf_entry entry)
+{
+    return entry == BPF_ON_THREAD_QUERY ? BPF_ON_SLOT : entry;
+}
+
 static void choose_programs(struct bpf_object *object, enum bpf_entry entry)
 {
     struct bpf_program *program;
 
-    bpf_object__for_each_program(program, object) bpf_program__set_autoload(
-        program, is_helper(program) ? entry == BPF_ON_SLOT
-                                    : !strcmp(bpf_program__name(program), entry_names[entry]));
+    bpf_object__for_each_program (program, object)
+        bpf_program__set_autoload(program, main_entry(entry_of(program)) == entry);
     program = bpf_object__find_program_by_name(object, "after_step");
     for (size_t i = 0; program && entry == BPF_ON_SLOT && i < COUNT_OF(ports->after_step); i++)
         if (!bpf_program__set_attach_target(program, 0, host_port()->after_step[i]))
@@ -157,7 +173,24 @@ static bool keep(struct fd_list *loaded, int fd)
     return fd >= 0;
 }
 
-static struct error *load(enum bpf_entry entry, const struct bpf_maps *maps, struct fd_list *loaded)
+/* Takes the descriptors of the loaded programs, or attaches the helpers and takes their links. */
+static bool keep_programs(const struct bpf_object *object, bool helpers, struct fd_list *programs)
+{
+    struct bpf_program *program;
+
+    bpf_object__for_each_program (program, object) {
+        const int fd = bpf_program__fd(program);
+
+        if (bpf_program__autoload(program) && is_helper(program) == helpers &&
+            !keep(&programs[entry_of(program)],
+                  helpers ? bpf_raw_tracepoint_open(NULL, fd) : fcntl(fd, F_DUPFD_CLOEXEC, 0)))
+            return false;
+    }
+    return true;
+}
+
+static struct error *load(enum bpf_entry entry, const struct bpf_maps *maps,
+                          struct fd_list *programs)
 {
     size_t size;
     const void *bytes = host_port()->bytes(&size);
@@ -165,19 +198,12 @@ static struct error *load(enum bpf_entry entry, const struct bpf_maps *maps, str
 
     if (!object)
         return load_error();
-
-    struct bpf_program *program = bpf_object__find_program_by_name(object, entry_names[entry]);
-    if (!program)
+    if (!bpf_object__find_program_by_name(object, entry_names[entry]))
         return error_new(ERROR_UNSUPPORTED, "BPF cannot do that on %s", arch_host()->name);
     choose_programs(object, entry);
     if (!furnish_maps(object, entry, maps) || bpf_object__load(object) ||
-        !keep(loaded, fcntl(bpf_program__fd(program), F_DUPFD_CLOEXEC, 0)))
+        !keep_programs(object, false, programs) || !keep_programs(object, true, programs))
         return load_error();
-    bpf_object__for_each_program(
-        program,
-        object) if (is_helper(program) && bpf_program__autoload(program) &&
-                    !keep(loaded, bpf_raw_tracepoint_open(
-                                      NULL, bpf_program__fd(program)))) return load_error();
     return NULL;
 }
 
@@ -191,14 +217,16 @@ static void *wake_perf(UNUSED void *nothing)
     return NULL;
 }
 
-struct error *loader_load(enum bpf_entry entry, const struct bpf_maps *maps, struct fd_list *loaded)
+struct error *loader_load(enum bpf_entry entry, const struct bpf_maps *maps,
+                          struct fd_list programs[BPF_ENTRY_COUNT])
 {
     pthread_t meanwhile;
     const bool started = !pthread_create(&meanwhile, NULL, wake_perf, NULL);
-    struct error *error = load(entry, maps, loaded);
+    struct error *error = load(main_entry(entry), maps, programs);
 
-    if (error)
-        fd_list_close(loaded);
+    for (enum bpf_entry each = 0; error && each < BPF_ENTRY_COUNT; each++)
+        if (main_entry(each) == main_entry(entry))
+            fd_list_close(&programs[each]);
     if (started)
         pthread_join(meanwhile, NULL);
     return error;

@@ -6,12 +6,16 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/proc.h"
 #include "daemon/broker/perf.h"
 #include "daemon/broker/request.h"
 
 /* Threads times CPUs: beyond this the descriptors are better spent on slots. */
 enum { TRACKERS_MAX = 512 };
+
+#define CLONE_CPU_TIME MILLISECOND
+#define CLONE_WAIT_LIMIT (100 * MILLISECOND)
 
 static const struct perf_event_attr tracker = {
     .type = PERF_TYPE_SOFTWARE,
@@ -76,6 +80,31 @@ static bool track_on_cpu(struct trackers *trackers, const struct tracked *tracke
     return complete;
 }
 
+static bool may_be_cloning(int dir, pid_t tid)
+{
+    const uint64_t state = proc_stat(dir, tid, STAT_STATE);
+
+    return state == 'R' || state == 'D';
+}
+
+/* clone(2) copies the events well before the kernel counts the new thread. So wait until each
+ * thread has slept, or has run for long enough to finish a clone that it had begun. */
+static void let_clones_finish(int dir, const UT_array *threads)
+{
+    const struct perf_event_attr cpu_time = {
+        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK, .exclude_kernel = true};
+    const uint64_t deadline = clock_now() + CLONE_WAIT_LIMIT;
+
+    ARRAY_FOREACH (const pid_t, tid, threads) {
+        if (clock_now() > deadline || !may_be_cloning(dir, *tid))
+            continue;
+        AUTO_CLOSE int timer = perf_open(&cpu_time, *tid, -1);
+        while (timer >= 0 && perf_count(timer) < CLONE_CPU_TIME && clock_now() < deadline &&
+               may_be_cloning(dir, *tid))
+            usleep(200);
+    }
+}
+
 struct trackers *trackers_new(int dir, struct payer payer)
 {
     struct perf_event_attr kind = tracker;
@@ -98,9 +127,10 @@ struct trackers *trackers_open(int dir, struct payer payer, const struct tracked
         array_push(before, &(pid_t){-1});
     for (int cpu = 0; cpu < perf_cpu_count(); cpu++)
         trackers->complete &= track_on_cpu(trackers, tracked, before, cpu);
-
-    AUTO(array_free) UT_array *after = proc_threads(dir);
-    trackers->complete &= array_equal(before, after);
+    if (dir >= 0 && trackers->complete) {
+        let_clones_finish(dir, before);
+        trackers->complete = proc_has_exactly(dir, before);
+    }
     return trackers;
 }
 

@@ -7,6 +7,7 @@
  * listeners of all the process's slots are served, and the worker decodes the doubtful cases. The
  * kernel's own accesses never trap, so `after_call` looks for changes. */
 #include "arch/arm64/trap.h"
+#include "daemon/engine/bpf/threads.bpf.h"
 #include "daemon/engine/bpf/unseen.bpf.h"
 
 enum { TASK_EVENTS_MAX = 256, RING_LISTENERS_MAX = 16 * BPF_SHARERS_MAX, TAG_BITS = 8 };
@@ -25,6 +26,14 @@ struct {
     __type(key, int);
     __type(value, struct stepping_thread);
 } threads SEC(".maps");
+
+ALWAYS_INLINE bool has_entered_clone(const void *user_registers)
+{
+    enum { SYSCALL_CLONE = 220 };
+    const int32_t number = BPF_CORE_READ((const struct pt_regs *)user_registers, syscallno);
+
+    return number == SYSCALL_CLONE || number == SYSCALL_CLONE3 || number == SYSCALL_CLONE_32_BIT;
+}
 
 ALWAYS_INLINE void finish_registers(const struct trap *trap)
 {

@@ -1,9 +1,13 @@
 /* The fast engine: the broker's perf events run our BPF program, and the target does not stop. */
 #include "arch/slots.h"
+#include "base/clock.h"
 #include "daemon/engine/bpf/reader.h"
 #include "daemon/engine/engine.h"
 
-enum { MARKED_TRIES = 20, VALUE_TRIES = 100, WIDEST_ACCESS = 2048 };
+/* How long to race with new threads, before and after freezing the process. */
+#define ATTACH_PATIENCE (500 * MILLISECOND)
+
+enum { VALUE_TRIES = 100, WIDEST_ACCESS = 2048 };
 
 struct armed_probe {
     uint32_t index;
@@ -46,26 +50,26 @@ static struct error *try_slots(struct probe *probe, uint32_t flags)
     return NULL;
 }
 
-/* Each way is tried only if the one before lost its race with new threads. */
-static struct error *cover_threads(struct probe *probe, uint32_t flags)
+static struct error *try_slots_patiently(struct probe *probe, uint32_t flags)
 {
-    struct error *error = try_slots(probe, flags);
+    const uint64_t deadline = clock_now() + ATTACH_PATIENCE;
+    struct error *error;
+
+    do
+        error = try_slots(probe, flags);
+    while (clock_now() < deadline && failed_with(&error, ERROR_AGAIN));
+    return error;
+}
+
+/* Freezing disturbs blocking calls, so it is the last resort against a stream of new threads. */
+static struct error *arm_threads(struct probe *probe, uint32_t flags)
+{
+    struct error *error = try_slots_patiently(probe, flags);
 
     if (!failed_with(&error, ERROR_AGAIN))
         return error;
-    for (int i = 0; i < MARKED_TRIES; i++) {
-        error = try_slots(probe, flags | ARM_MARKED);
-        if (failed_with(&error, ERROR_NO_SLOT))
-            break;
-        if (!failed_with(&error, ERROR_AGAIN))
-            return error;
-    }
     TRY(target_trace(probe->target, FREEZE_ALL));
-    /* Threads that were exiting may still leave the list. */
-    for (int i = 0; i < MARKED_TRIES; i++)
-        if (error = try_slots(probe, flags), !failed_with(&error, ERROR_AGAIN))
-            return error;
-    return try_slots(probe, flags);
+    return try_slots_patiently(probe, flags);
 }
 
 static void notice_blindness(const struct probe *probe)
@@ -113,16 +117,16 @@ static struct error *arm_slots(struct probe *probe)
     probe->state->flags |= count > 1 ? PROBE_SPLIT : 0;
     probe->slots = count;
 
-    struct error *error = cover_threads(probe, ARM_KERNEL_WRITES);
+    struct error *error = arm_threads(probe, ARM_KERNEL_WRITES);
     ((struct armed_probe *)probe->data)->has_spare_slots = reads && !error;
     if (!failed_with(&error, ERROR_NO_SLOT))
         return error;
 
     const uint32_t flags = reads ? 0 : ARM_KERNEL_WRITES;
     do {
-        error = cover_threads(probe, flags);
+        error = arm_threads(probe, flags);
         if (probe->may_widen && failed_with(&error, ERROR_NO_SLOT))
-            error = cover_threads(probe, flags | ARM_JOIN_WIDER);
+            error = arm_threads(probe, flags | ARM_JOIN_WIDER);
     } while (error && error->code == ERROR_NO_SLOT &&
              (shed_spare_slots(probe->target) || merge_slots(probe)) &&
              failed_with(&error, ERROR_NO_SLOT));

@@ -31,8 +31,13 @@ struct mm_struct {
     unsigned long flags;
 };
 
+struct list_head {
+    struct list_head *next;
+};
+
 struct signal_struct {
     int nr_threads;
+    struct list_head thread_head;
 };
 
 struct cred {
@@ -54,10 +59,6 @@ struct task_exec_state {
     enum task_dumpable dumpable;
 };
 
-struct list_head {
-    struct list_head *next;
-};
-
 struct perf_event_context {
     struct list_head event_list;
 };
@@ -69,7 +70,10 @@ struct pt_regs {
 
 struct task_struct {
     int pid, tgid;
-    unsigned int ptrace;
+    unsigned int ptrace, flags;
+    unsigned int __state; // NOLINT: the kernel's name
+    struct task_struct *group_leader;
+    struct list_head thread_node, perf_event_list;
     void *stack;
     const struct cred *cred;
     struct task_exec_state *exec_state;
@@ -87,6 +91,10 @@ struct task_struct {
     } thread;
 };
 
+struct task_struct___event_array {
+    struct perf_event_context *perf_event_ctxp[2];
+};
+
 typedef struct {
     struct {
         struct {
@@ -96,15 +104,22 @@ typedef struct {
 } local64_t;
 
 struct perf_event_attr___own {
+    uint32_t type, bp_type;
     uint64_t sig_data;
 };
 
+enum perf_event_state { PERF_EVENT_STATE_INACTIVE };
+
 struct perf_event {
+    enum perf_event_state state;
+    struct perf_event *parent;
+    struct task_struct *owner;
     local64_t count;
     uint64_t id;
     struct perf_event_attr___own attr;
-    struct list_head event_entry;
+    struct list_head event_entry, owner_entry;
     struct {
+        struct task_struct *target;
         struct {
             uint64_t trigger;
         } info;

@@ -75,6 +75,27 @@ struct bpf_peek {
     union value value;
 };
 
+/* What the broker asks about the threads of the process that its newest perf event is on. */
+struct thread_query {
+    uint64_t pid;
+    uint64_t is_for_one_thread; /* only about the thread of that event */
+    uint64_t last_old_event;    /* a perf id: the broker's later events are the new ones */
+    uint64_t new_slots;         /* how many of those are slots, in a fully armed thread */
+    uint64_t counts_code_slots; /* they use the same debug registers as data slots */
+};
+
+/* The answer, which leaves out threads that are exiting. */
+union thread_report {
+    uint32_t word;
+    struct {
+        uint32_t unarmed_tid : 22;    /* the youngest thread with none of the new events, or 0 */
+        uint32_t most_slots : 6;      /* the most that any thread has, whoever opened them */
+        uint32_t is_partly_armed : 1; /* a thread has only some, or one without its program */
+        uint32_t is_cloning : 1;      /* a thread may be in the middle of creating another */
+        uint32_t is_unreliable : 1;   /* a thread may have been passed over: ask again */
+    };
+};
+
 /* The latest trap of a copy by the kernel, which can trap once for each byte or word. */
 struct kernel_copy {
     uint64_t caller; /* a hash of the thread and its user registers */

@@ -3,6 +3,7 @@
  * access, and runs it once. So does a page fault, which is the only sign that the bytes were
  * discarded, or that other memory was mapped there. */
 #include "arch/x86/trap.h"
+#include "daemon/engine/bpf/threads.bpf.h"
 #include "daemon/engine/bpf/unseen.bpf.h"
 
 enum {
@@ -14,6 +15,15 @@ enum {
 
 static const struct port port = {.trapped_registers = X86_FS_BASE,
                                  .known_registers = X86_FS_BASE + 1};
+
+ALWAYS_INLINE bool has_entered_clone(const void *user_registers)
+{
+    enum { SYSCALL_CLONE = 56 };
+    int32_t number = -1;
+
+    bpf_probe_read_kernel(&number, sizeof number, (const uint64_t *)user_registers + X86_ORIG_RAX);
+    return number == SYSCALL_CLONE || number == SYSCALL_CLONE3 || number == SYSCALL_CLONE_32_BIT;
+}
 
 ALWAYS_INLINE void keep_trapped_registers(struct scratch *scratch)
 {
