@@ -1,5 +1,6 @@
 """Being traced changes nothing that the target can see: signals, calls, tracers and privileges."""
 
+import signal
 import subprocess
 
 import pytest
@@ -155,3 +156,29 @@ def test_an_action_for_sigtrap_that_is_set_between_breakpoints_lasts(ctl, progra
     words = ["break", "--engine", "ptrace", *["main"] * 4, "tick"]
     outcome = ctl.json(*words, "--", program("late_traps"))
     assert sum(hit["watch"] == "tick" for hit in outcome.hits) == 3
+
+
+@pytest.mark.parametrize("action", ["caught", "ignored"])
+def test_one_threads_breakpoint_leaves_another_its_sigtrap(ctl, program, action):
+    words = ["break", "--engine", "ptrace", "--summary", *["main"] * 4, "tick"]
+    ctl.json(*words, "--", program("rival_traps"), action)
+
+
+def test_a_watch_that_ends_during_a_vfork_leaves_no_slot_behind(
+    ctl, program, compile_program, on_x86_host
+):
+    target = ctl.waiting(program("vforking"))
+    words = [ctl.program, "watch", "watched", "--json", "-p", target.pid]
+    watcher = ctl.spawn(compile_program("harm/without_perf.c"), *words)
+    watcher.await_event("armed")
+    target.go()
+    target.read_until("in the child")
+    watcher.signal(signal.SIGINT)
+    watcher.finish().succeeded()
+    target.go()
+    target.finish().succeeded()
+
+
+def test_each_thread_keeps_a_sigcont_that_it_has_raised(ctl, program):
+    words = ["watch", "watched", "--engine", "ptrace", "--summary"]
+    assert ctl.json(*words, "--", program("raised_sigcont")).counts == (150, 0, 0)

@@ -33,28 +33,49 @@ static bool is_real_stop(const siginfo_t *info)
     return is_stop_signal(info->si_signo) && !signal_is_our_stop(info);
 }
 
-/* The kernel tells a tracer of each SIGCONT by an event stop in every thread. One of those is
- * enough, so the rest are marked as expected. */
-static void expect_notifications(const struct tracee *tracee, const struct thread *except)
+/* The kernel tells a tracer of each SIGCONT by an event stop in every thread. */
+static void expect_event_stops(const struct tracee *tracee)
 {
     for (struct thread *thread = tracee->threads; thread; thread = thread->next)
-        thread->expects_sigcont_stop = thread != except;
+        thread->event_stop_ttl = EVENT_STOP_TTL;
 }
 
-bool sigcont_find(const struct thread *thread)
+static void note_pending(struct tracee *tracee, struct sigcont *sigcont, const siginfo_t *info)
 {
-    struct sigcont *sigcont = &thread->tracee->sigcont;
-    siginfo_t info;
-    const bool is_shared = thread_find_queued(thread, QUEUE_OF_PROCESS, is_sigcont, &info);
+    struct sigconts *all = &tracee->sigconts;
 
-    if (!is_shared && !thread_find_queued(thread, QUEUE_OF_THREAD, is_sigcont, &info))
+    if (sigcont->state != SIGCONT_PENDING) {
+        expect_event_stops(tracee);
+        *sigcont = (struct sigcont){SIGCONT_PENDING, .info = *info};
+        all->is_active = true;
+        all->is_unaccounted = false;
+    }
+    sigcont->our_stops = all->our_stops;
+}
+
+static bool find_in_queue(struct thread *thread, enum signal_queue queue)
+{
+    struct tracee *tracee = thread->tracee;
+    siginfo_t info;
+
+    if (!thread_find_queued(thread, queue, is_sigcont, &info))
         return false;
-    if (sigcont->state == SIGCONT_NONE)
-        expect_notifications(thread->tracee, thread);
-    if (sigcont->state != SIGCONT_PENDING || !sigcont->is_resent)
-        *sigcont = (struct sigcont){SIGCONT_PENDING, info, .tid = is_shared ? 0 : thread->tid};
-    sigcont->saw_our_stop = false;
+    note_pending(tracee, queue == QUEUE_OF_THREAD ? &thread->sigcont : &tracee->sigconts.shared,
+                 &info);
     return true;
+}
+
+void sigcont_find(struct thread *thread)
+{
+    find_in_queue(thread, QUEUE_OF_THREAD);
+    find_in_queue(thread, QUEUE_OF_PROCESS);
+}
+
+static void forget_all(struct tracee *tracee)
+{
+    for (struct thread *thread = tracee->threads; thread; thread = thread->next)
+        thread->sigcont = (struct sigcont){0};
+    tracee->sigconts = (struct sigconts){.our_stops = tracee->sigconts.our_stops};
 }
 
 /* The mask of signals that the descriptor reads, or 0 if it is no signalfd. */
@@ -80,118 +101,160 @@ static bool has_signalfd_for_sigcont(const struct thread *thread)
     return found;
 }
 
-/* The program has taken `signal`, with its details at the address `record` unless that is 0. A
- * real stop signal discards a SIGCONT rightly. */
-static void note_taken(struct tracee *tracee, int signal, uint64_t record)
+/* The kernel empties a thread's own queue first. */
+static struct sigcont *taken_from(struct thread *thread)
 {
-    struct sigcont *sigcont = &tracee->sigcont;
-
-    if (signal == SIGCONT && sigcont->is_resent && record)
-        breakpoints_write(tracee->breakpoints, record + offsetof(siginfo_t, si_code),
-                          (const uint8_t *)&sigcont->info.si_code, sizeof sigcont->info.si_code);
-    if (signal == SIGCONT || is_stop_signal(signal))
-        *sigcont = (struct sigcont){0};
+    return thread->sigcont.state == SIGCONT_PENDING ? &thread->sigcont
+                                                    : &thread->tracee->sigconts.shared;
 }
 
-/* sigtimedwait and a read of a signalfd take a signal without a stop for it. */
-static void note_signals_taken_by_call(struct thread *thread)
+/* The thread has taken `signal`, with its details at the address `record` unless that is 0. A real
+ * stop signal discards a SIGCONT rightly. */
+static void note_taken(struct thread *thread, int signal, uint64_t record)
+{
+    struct tracee *tracee = thread->tracee;
+    struct sigcont *sigcont = taken_from(thread);
+
+    if (is_stop_signal(signal))
+        forget_all(tracee);
+    if (signal != SIGCONT)
+        return;
+    if (sigcont->is_resent && record)
+        breakpoints_write(tracee->breakpoints, record + offsetof(siginfo_t, si_code),
+                          (const uint8_t *)&sigcont->info.si_code, sizeof sigcont->info.si_code);
+    *sigcont = (struct sigcont){0};
+    tracee->sigconts.is_unaccounted = false;
+}
+
+/* sigtimedwait and a read of a signalfd take a signal without a stop for it. And raise sends one
+ * that another thread's hit may discard before we see it. A call is looked at only once. */
+static void note_last_call(struct thread *thread)
 {
     const struct memory memory = breakpoints_memory(thread->tracee->breakpoints);
     const size_t size = sizeof(struct signalfd_siginfo);
     struct system_call call;
     int signal;
 
-    if (thread->in_call || !thread_find_last_call(thread, &call))
+    if (thread->in_call || thread->is_call_noted || !thread_find_last_call(thread, &call))
         return;
+    thread->is_call_noted = true;
 
     const int64_t result = thread_apparent_result(thread);
     const char *name = call_name(thread->tracee->arch, &call);
+    if (!result && !strcmp(name, "tgkill") && (int)call.arguments[2] == SIGCONT &&
+        (pid_t)call.arguments[1] == thread->tid && !find_in_queue(thread, QUEUE_OF_THREAD))
+        note_pending(thread->tracee, &thread->sigcont,
+                     &(siginfo_t){.si_signo = SIGCONT, .si_code = SI_TKILL, .si_pid = thread->tracee->pid, .si_uid = getuid()});
     if (result > 0 && strstr(name, "rt_sigtimedwait"))
-        note_taken(thread->tracee, (int)result, call.arguments[1]);
+        note_taken(thread, (int)result, call.arguments[1]);
     if (result <= 0 || result % size || strcmp(name, "read") != 0 ||
         !signalfd_mask(thread, (int)call.arguments[0]))
         return;
     for (uint64_t at = call.arguments[1]; at < call.arguments[1] + result; at += size)
         if (memory_read(&memory, at, &signal, sizeof signal))
-            note_taken(thread->tracee, signal, at);
+            note_taken(thread, signal, at);
 }
 
 static void note_signal_stop(struct thread *thread)
 {
-    struct sigcont *sigcont = &thread->tracee->sigcont;
-
-    sigcont->saw_our_stop |= signal_is_our_stop(&thread->info);
-    if (thread->signal == SIGCONT && sigcont->is_resent) {
-        thread->info = sigcont->info;
+    thread->tracee->sigconts.our_stops += signal_is_our_stop(&thread->info);
+    if (thread->signal == SIGCONT && taken_from(thread)->is_resent) {
+        thread->info = taken_from(thread)->info;
         thread_ptrace(thread, PTRACE_SETSIGINFO, 0, (uintptr_t)&thread->info);
     }
-    note_taken(thread->tracee, thread->signal, 0);
+    note_taken(thread, thread->signal, 0);
 }
 
 /* A SIGSTOP of ours can discard a SIGCONT before we have seen it in the queue. All that is left of
- * it then is an event stop that nobody asked for, and its sender is unknown. */
-static void note_event_stop(struct thread *thread, bool may_be_interrupt)
+ * it then is an event stop that nobody asked for. */
+static void note_event_stop(struct thread *thread, bool is_expected)
 {
-    struct sigcont *sigcont = &thread->tracee->sigcont;
-    const bool is_expected = TAKE_AS(thread->expects_sigcont_stop, false) || may_be_interrupt;
+    struct sigconts *all = &thread->tracee->sigconts;
 
     if (thread->in_job_stop) {
-        *sigcont = (struct sigcont){0};
+        forget_all(thread->tracee);
         return;
     }
-    if (!is_expected)
-        expect_notifications(thread->tracee, thread);
-    if (!is_expected && sigcont->state == SIGCONT_NONE)
-        *sigcont =
-            (struct sigcont){SIGCONT_PENDING, .info = {.si_signo = SIGCONT, .si_code = SI_USER}};
-    if (sigcont->state == SIGCONT_PENDING)
-        note_signals_taken_by_call(thread);
+    if (!is_expected) {
+        expect_event_stops(thread->tracee);
+        all->is_active = all->is_unaccounted = true;
+        all->shared.our_stops = all->shared.state ? all->shared.our_stops : all->our_stops;
+    }
+    note_last_call(thread);
     sigcont_find(thread);
 }
 
-void sigcont_note_stop(struct thread *thread, bool may_be_interrupt)
+void sigcont_note_stop(struct thread *thread, bool is_expected)
 {
     if (thread->state != THREAD_STOPPED)
         return;
+    thread->is_call_noted &= !thread->in_call;
     if (thread->takes_signal)
         note_signal_stop(thread);
     else if (thread->status >> STATUS_EVENT_SHIFT == PTRACE_EVENT_STOP)
-        note_event_stop(thread, may_be_interrupt);
-    else if (thread->tracee->sigcont.state == SIGCONT_PENDING)
-        note_signals_taken_by_call(thread);
+        note_event_stop(thread, is_expected);
+    else if (thread->tracee->sigconts.is_active)
+        note_last_call(thread);
 }
 
 void sigcont_note_our_stop(struct thread *thread)
 {
     sigcont_find(thread);
-    thread->tracee->sigcont.saw_our_stop = true;
+    thread->tracee->sigconts.our_stops++;
 }
 
-/* Finds out what has become of a pending SIGCONT. If it has left the queue, only stopping every
- * thread tells whether one of them has just taken it, or has just been sent our SIGSTOP. */
-static void check_pending(struct tracee *tracee)
+/* Whether every pending SIGCONT is known to be in its queue still. */
+static bool are_all_queued(struct tracee *tracee)
 {
-    struct sigcont *sigcont = &tracee->sigcont;
+    const struct sigconts *all = &tracee->sigconts;
 
-    if (sigcont->state != SIGCONT_PENDING || sigcont_find(tracee->stopped))
+    for (struct thread *thread = tracee->threads; thread; thread = thread->next)
+        if (thread->sigcont.state == SIGCONT_PENDING &&
+            (thread->state == THREAD_STOPPED ? !find_in_queue(thread, QUEUE_OF_THREAD)
+                                             : thread->sigcont.our_stops != all->our_stops))
+            return false;
+    return !all->is_unaccounted &&
+           (all->shared.state != SIGCONT_PENDING || find_in_queue(tracee->stopped, QUEUE_OF_PROCESS));
+}
+
+/* Decides what has become of a SIGCONT that may have left its queue. */
+static void settle(struct thread *thread, enum signal_queue queue, struct sigcont *sigcont)
+{
+    struct sigconts *all = &thread->tracee->sigconts;
+
+    if (sigcont->state != SIGCONT_PENDING || find_in_queue(thread, queue))
         return;
-    tracee_freeze(tracee, FREEZE_ALL);
-    for (struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped) {
-        if (sigcont->state == SIGCONT_PENDING)
-            note_signals_taken_by_call(thread);
-        if (sigcont_find(thread))
-            return;
-        sigcont->saw_our_stop |=
-            thread_find_queued(thread, QUEUE_OF_THREAD, signal_is_our_stop, &(siginfo_t){0});
-    }
-    if (sigcont->state != SIGCONT_PENDING || !sigcont->saw_our_stop || !tracee->stopped) {
+    /* io_uring or readv may have taken that of the process unseen. A thread's own is not taken in
+     * such ways, and another thread's SIGCONT may have cancelled our SIGSTOP before we counted it. */
+    if (queue == QUEUE_OF_PROCESS && sigcont->our_stops == all->our_stops) {
         *sigcont = (struct sigcont){0};
         return;
     }
     sigcont->state = SIGCONT_DISCARDED;
-    sigcont->is_awaited = sigcont->is_awaited ||
-                          (thread_caught_signals(tracee->stopped) & SIGNAL_BIT(SIGCONT)) ||
-                          has_signalfd_for_sigcont(tracee->stopped);
+    all->is_awaited = all->is_awaited || (thread_caught_signals(thread) & SIGNAL_BIT(SIGCONT)) ||
+                      has_signalfd_for_sigcont(thread);
+}
+
+/* Only stopping every thread tells whether one has just taken the signal, or has just had a hit. */
+static void settle_all(struct tracee *tracee)
+{
+    struct sigconts *all = &tracee->sigconts;
+
+    tracee_freeze(tracee, FREEZE_ALL);
+    for (struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped) {
+        note_last_call(thread);
+        sigcont_find(thread);
+        all->our_stops += thread_find_queued(thread, QUEUE_OF_THREAD, signal_is_our_stop, &(siginfo_t){0});
+    }
+    /* Its sender is unknown. */
+    if (TAKE_AS(all->is_unaccounted, false) && all->shared.state == SIGCONT_NONE)
+        all->shared = (struct sigcont){SIGCONT_PENDING, .info = {.si_signo = SIGCONT, .si_code = SI_USER},
+                                       .our_stops = all->shared.our_stops};
+    for (struct thread *thread = tracee->threads; thread; thread = thread->next)
+        if (thread->state == THREAD_STOPPED)
+            settle(thread, QUEUE_OF_THREAD, &thread->sigcont);
+    if (tracee->stopped)
+        settle(tracee->stopped, QUEUE_OF_PROCESS, &all->shared);
 }
 
 /* Whether the thread could tell that a SIGCONT is missing, though it has no handler or signalfd. */
@@ -209,53 +272,103 @@ static bool looks_for_sigcont(const struct thread *thread)
     return !(thread_signal_mask(thread) & SIGNAL_BIT(SIGCONT));
 }
 
-/* Sending SIGCONT discards pending stop signals in turn, so a real one that has come since wins. */
-static void resend(struct tracee *tracee)
+static bool has_real_stop_queued(const struct tracee *tracee)
 {
-    struct sigcont *sigcont = &tracee->sigcont;
+    siginfo_t info;
+
+    for (const struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped)
+        if (thread_find_queued(thread, QUEUE_OF_THREAD, is_real_stop, &info))
+            return true;
+    return tracee->stopped && thread_find_queued(tracee->stopped, QUEUE_OF_PROCESS, is_real_stop, &info);
+}
+
+/* `tid` is 0 for the process. No process may send the code of kill or tgkill, so that is put right
+ * when the signal is taken. */
+static void resend(const struct tracee *tracee, pid_t tid, struct sigcont *sigcont)
+{
     siginfo_t info = sigcont->info;
 
-    tracee_freeze(tracee, FREEZE_ALL);
-    for (const struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped)
-        if (thread_find_queued(thread, QUEUE_OF_THREAD, is_real_stop, &(siginfo_t){0}) ||
-            (!thread->next_stopped &&
-             thread_find_queued(thread, QUEUE_OF_PROCESS, is_real_stop, &(siginfo_t){0})))
-            *sigcont = (struct sigcont){0};
     if (sigcont->state != SIGCONT_DISCARDED)
         return;
-    /* No process may send the code of kill or tgkill. It is put right when the signal is taken. */
     info.si_code = SI_QUEUE;
-    if (sigcont->tid)
-        syscall(SYS_rt_tgsigqueueinfo, tracee->pid, sigcont->tid, SIGCONT, &info);
+    if (tid)
+        syscall(SYS_rt_tgsigqueueinfo, tracee->pid, tid, SIGCONT, &info);
     else
         syscall(SYS_rt_sigqueueinfo, tracee->pid, SIGCONT, &info);
-    expect_notifications(tracee, NULL);
+    expect_event_stops(tracee);
     sigcont->state = SIGCONT_PENDING;
     sigcont->is_resent = true;
-    sigcont->saw_our_stop = false;
+    sigcont->our_stops = tracee->sigconts.our_stops;
+}
+
+/* Sending SIGCONT discards pending stop signals in turn, so a real one that has come since wins. */
+static void resend_all(struct tracee *tracee)
+{
+    settle_all(tracee);
+    if (has_real_stop_queued(tracee))
+        forget_all(tracee);
+    resend(tracee, 0, &tracee->sigconts.shared);
+    for (struct thread *thread = tracee->threads; thread; thread = thread->next)
+        resend(tracee, thread->tid, &thread->sigcont);
+}
+
+static bool has_sigcont(const struct thread *thread, enum sigcont_state state)
+{
+    return thread->sigcont.state == state || thread->tracee->sigconts.shared.state == state;
 }
 
 /* Each copy that we send stops every thread, and races with real stop signals. A program that
  * blocks SIGCONT and never looks for it would get one at every hit, so it gets none until then. */
+static bool is_missed(const struct tracee *tracee)
+{
+    for (const struct thread *thread = tracee->threads; thread; thread = thread->next)
+        if (has_sigcont(thread, SIGCONT_DISCARDED) &&
+            (tracee->sigconts.is_awaited || (thread->state == THREAD_STOPPED && looks_for_sigcont(thread))))
+            return true;
+    return false;
+}
+
+/* Whether resuming it would deliver a signal at once. */
+static bool is_about_to_take(const struct thread *thread)
+{
+    return thread->state == THREAD_STOPPED && !thread->waiting && !thread->in_call &&
+           !thread->signal && !thread->steps_over && !thread->in_job_stop &&
+           has_sigcont(thread, SIGCONT_PENDING) && !(thread_signal_mask(thread) & SIGNAL_BIT(SIGCONT));
+}
+
+/* A handler must run before the call that unblocks its signal returns. So the thread takes the
+ * signal while no other can have a hit. */
+static void deliver(struct thread *thread)
+{
+    resend_all(thread->tracee);
+    if (!is_about_to_take(thread))
+        return;
+    thread_go(thread, PTRACE_SYSCALL);
+    while (thread->state == THREAD_RUNNING)
+        tracer_wait(thread->tracee->tracer);
+}
+
 void sigcont_preserve(struct tracee *tracee)
 {
-    if (!tracee->stopped)
+    if (!tracee->sigconts.is_active || !tracee->stopped)
         return;
-    check_pending(tracee);
-    if (tracee->sigcont.state != SIGCONT_DISCARDED)
-        return;
+    if (!are_all_queued(tracee))
+        settle_all(tracee);
+    if (is_missed(tracee))
+        resend_all(tracee);
 
-    bool is_wanted = tracee->sigcont.is_awaited;
-    for (const struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped)
-        is_wanted = is_wanted || looks_for_sigcont(thread);
-    if (is_wanted)
-        resend(tracee);
+    bool is_left = tracee->sigconts.shared.state;
+    for (struct thread *thread = tracee->threads; thread; thread = thread->next) {
+        if (tracee->threads->next && is_about_to_take(thread))
+            deliver(thread);
+        is_left |= thread->sigcont.state;
+    }
+    if (!is_left && !tracee->tracer->waiting)
+        forget_all(tracee);
 }
 
 void sigcont_hand_back(struct tracee *tracee)
 {
-    if (tracee->stopped)
-        check_pending(tracee);
-    if (tracee->sigcont.state == SIGCONT_DISCARDED)
-        resend(tracee);
+    if (tracee->sigconts.is_active)
+        resend_all(tracee);
 }

@@ -239,7 +239,7 @@ bool thread_has_our_signal(const struct thread *thread)
 
 void thread_request_stop(struct thread *thread)
 {
-    thread->interrupt_ttl = INTERRUPT_TTL;
+    thread->event_stop_ttl = EVENT_STOP_TTL;
     thread_ptrace(thread, PTRACE_INTERRUPT, 0, 0);
 }
 
@@ -279,6 +279,7 @@ void thread_go(struct thread *thread, int request)
         deadline_announce(thread);
     if (!thread->in_call)
         thread->call.number = -1;
+    thread->is_call_noted &= request != PTRACE_CONT || thread->tracee->sigconts.is_active;
     /* Only a call can take a signal out of the mask. */
     if (!thread->in_call)
         thread->blocks_traps = request == PTRACE_SYSCALL && tracee_has_traps(thread->tracee) &&
@@ -300,7 +301,7 @@ static bool must_follow_calls(const struct thread *thread)
 
     /* A thread that is known to be in a call need not be interrupted again. */
     if (thread->was_interrupted || thread->step.unfinished || thread->restart.phase ||
-        tracee->sigcont.state != SIGCONT_NONE)
+        tracee->sigconts.is_active)
         return true;
     /* A debugger's user would rather have fast calls than be spared what any debugger causes. */
     if (tracee->overrides_job_control)

@@ -7,6 +7,7 @@
 
 #include "arch/arch.h"
 #include "base/memory.h"
+#include "daemon/tracee/sigcont.h"
 #include "proto/event.h"
 
 /* In a wait status. */
@@ -111,6 +112,7 @@ struct thread {
     struct step step;
     struct system_call call; /* that it is in or leaving; number -1 if the entry was not seen */
     struct restart restart;
+    struct sigcont sigcont;
     uint64_t own_debug_control; /* x86: the bits of that register which are our slots' */
 
     bool is_new, in_call, in_exec, in_job_stop, hardware_steps;
@@ -118,8 +120,8 @@ struct thread {
     bool interrupted;          /* we have asked it to stop */
     bool was_interrupted;      /* so its system call may be about to start again */
     bool is_interrupt_due;     /* it stopped for another reason first, and may yet stop for that */
-    uint8_t interrupt_ttl;     /* how many of its next stops may still be due to our interrupt */
-    bool expects_sigcont_stop; /* the event stop for a SIGCONT that we know of is yet to come */
+    uint8_t event_stop_ttl; /* for so many more stops, we know of a reason for an event stop */
+    bool is_call_noted; /* its last call has been searched for a SIGCONT */
     bool was_trapped;          /* by us, with SIGTRAP, since traps_mend */
     bool blocks_traps;         /* SIGTRAP is known to have been in its mask */
     bool is_awaited;           /* its call has changed watched bytes, and is yet to return */
@@ -188,8 +190,9 @@ static inline bool is_restart_error(int64_t error)
  * off until it has made a hardware step, which the kernel then does not report. */
 bool thread_owes_step(struct thread *thread);
 
-/* An interrupt that finds its thread in a stop already takes effect at the stop after that. */
-enum { INTERRUPT_TTL = 2 };
+/* An interrupt or a SIGCONT that finds its thread in a stop already takes effect at the stop after
+ * that. Stops inside a system call and at its exit are not counted. */
+enum { EVENT_STOP_TTL = 2 };
 
 /* PTRACE_INTERRUPT alone, for a thread whose next stop the caller deals with by itself. */
 void thread_request_stop(struct thread *thread);

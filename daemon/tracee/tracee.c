@@ -388,6 +388,10 @@ void tracee_detach(struct tracee *tracee, bool leave_stopped)
     tracee_finish_kernel_steps(tracee);
     DL_FOREACH (tracee->threads, thread)
         make_ready_to_leave(thread);
+    /* The thread whose trap reset the action may not have been able to put it back. */
+    DL_FOREACH (tracee->threads, thread)
+        if (thread->state == THREAD_STOPPED && tracee->trap_action.may_be_reset)
+            traps_mend(thread);
     breakpoints_free(tracee->breakpoints);
     tracee->breakpoints = breakpoints_new(tracee->arch, tracee->dir);
     if (!leave_stopped)

@@ -3,7 +3,6 @@
 
 #include "arch/decoder.h"
 #include "daemon/tracee/breakpoints.h"
-#include "daemon/tracee/sigcont.h"
 #include "daemon/tracee/tracer.h"
 #include "daemon/tracee/traps.h"
 
@@ -22,7 +21,7 @@ struct tracee {
     struct breakpoints *breakpoints;
     struct thread *threads, *stopped;
     struct trap_action trap_action;
-    struct sigcont sigcont;
+    struct sigconts sigconts;
     bool has_trapping_slots; /* that raise SIGTRAP; or has had them */
     bool overrides_job_control;
     bool has_unfollowed_threads; /* that run without stops at system calls */

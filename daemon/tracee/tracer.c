@@ -80,7 +80,7 @@ struct thread *tracer_add_thread(struct tracee *tracee, pid_t tid)
                               .tracee = tracee,
                               .state = THREAD_RUNNING,
                               .call.number = -1,
-                              .interrupt_ttl = 1};
+                              .event_stop_ttl = 1};
     HASH_ADD_INT(tracee->tracer->threads, tid, thread);
     DL_APPEND(tracee->threads, thread);
     return thread;
@@ -318,13 +318,13 @@ static bool classify_stop(struct thread *thread, int status, bool peeked)
     /* It ends an injection that another thread's exec, or a kill, takes the thread away. */
     thread->is_borrowed &= event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC;
     if (thread->is_borrowed) {
-        thread->interrupt_ttl -= !!thread->interrupt_ttl;
         if (event == PTRACE_EVENT_STOP)
             sigcont_find(thread);
         return true;
     }
-    const bool may_be_interrupt = thread->interrupt_ttl;
-    thread->interrupt_ttl -= may_be_interrupt;
+    const bool is_expected = thread->event_stop_ttl;
+    if (is_expected && (is_signal || event == PTRACE_EVENT_STOP || (!event && !thread->in_call)))
+        thread->event_stop_ttl--;
     thread->was_interrupted |= interrupted;
     thread->is_interrupt_due = interrupted && event != PTRACE_EVENT_STOP;
     thread->takes_signal = thread->in_job_stop = false;
@@ -338,7 +338,7 @@ static bool classify_stop(struct thread *thread, int status, bool peeked)
     else if (!is_signal)
         classify_call(thread, interrupted);
     traps_note_stop(thread);
-    sigcont_note_stop(thread, may_be_interrupt);
+    sigcont_note_stop(thread, is_expected);
     thread->restart.has_stopped = true;
     thread->restart.was_asleep = false;
     return !thread->signal;

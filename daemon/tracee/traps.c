@@ -36,7 +36,7 @@ static bool sets_action(const struct thread *thread)
 /* Nothing is known here of a call that the stop may have interrupted. */
 static bool can_make_calls(struct thread *thread)
 {
-    if (thread->signal || thread->restart.phase || !thread_takes_injection(thread) ||
+    if (thread->restart.phase || !thread_takes_injection(thread) ||
         thread_has_our_signal(thread))
         return false;
     return thread->was_trapped || thread_is_entering_call(thread) || sets_action(thread) ||
@@ -96,28 +96,74 @@ bool traps_mend(struct thread *thread)
     /* Under a debugger calls are not followed, so a handler may have been set unseen. */
     const bool may_be_stale =
         thread->tracee->overrides_job_control && thread->stop.kind == STOP_BREAKPOINT;
-    const bool is_due = thread->was_trapped && (action->is_special || may_be_stale);
 
+    action->may_be_reset |= thread->was_trapped && (action->is_special || may_be_stale);
     if (thread->was_trapped && TAKE_AS(thread->blocks_traps, false))
         thread_set_signal_mask(thread, thread_signal_mask(thread) | SIGNAL_BIT(SIGTRAP));
-    if (is_due || !action->is_known) {
+    if (action->may_be_reset || !action->is_known) {
         const bool is_special = is_special_now(thread);
 
-        if (is_special == action->is_special) {
+        if (is_special == action->is_special || can_make_calls(thread)) {
             action->is_known = true;
-        } else if (can_make_calls(thread)) {
-            action->is_known = true;
-            keep_action(thread, is_special);
+            action->may_be_reset = false;
+            if (is_special != action->is_special)
+                keep_action(thread, is_special);
         }
     }
     thread->was_trapped = false;
     return thread->state == THREAD_STOPPED && !thread->waiting;
 }
 
+static bool depends_on_action(const struct thread *thread)
+{
+    const struct system_call *call = &thread->call;
+    const char *name = thread_is_entering_call(thread) ? call_name(thread->tracee->arch, call) : "";
+
+    if (strstr(name, "sigaction"))
+        return (int)call->arguments[0] == SIGTRAP;
+    return thread->tracee->trap_action.is_special &&
+           (thread->signal == SIGTRAP || strstr(name, "fork") || strstr(name, "clone") ||
+            strstr(name, "execve"));
+}
+
+bool traps_protect_action(struct thread *thread)
+{
+    struct tracee *tracee = thread->tracee;
+
+    if (tracee->overrides_job_control || !(tracee_has_traps(tracee) || tracee->trap_action.is_special) || !depends_on_action(thread))
+        return true;
+    tracee->trap_action.user = thread->tid;
+    tracee_freeze(tracee, FREEZE_CODE);
+    for (struct thread *other = tracee->threads; other; other = other->next)
+        thread_surface_our_signals(other);
+    for (struct thread *other = tracee->threads; other && !tracee->tracer->waiting; other = other->next)
+        if (other->state == THREAD_STOPPED)
+            traps_mend(other);
+    if (tracee->tracer->waiting)
+        return false;
+    /* It then stops again as soon as the kernel has acted on the signal. */
+    if (thread->signal)
+        thread_interrupt(thread);
+    return true;
+}
+
+bool traps_allow(const struct thread *thread)
+{
+    const pid_t tid = thread->tracee->trap_action.user;
+    const struct thread *user = tid ? tracer_find(thread->tracee->tracer, tid) : NULL;
+
+    return !user || user == thread || user->state == THREAD_BLOCKED || user->state == THREAD_GONE;
+}
+
 void traps_note_stop(struct thread *thread)
 {
     struct trap_action *action = &thread->tracee->trap_action;
 
-    if (thread->signal == SIGTRAP || sets_action(thread))
+    /* SA_RESETHAND resets the action when the signal is delivered. */
+    if (action->user == thread->tid) {
+        action->user = 0;
+        action->is_special = action->is_special && is_special_now(thread);
+    }
+    if (sets_action(thread) || (thread->signal == SIGTRAP && thread->tracee->overrides_job_control))
         action->is_known = action->is_special = false;
 }

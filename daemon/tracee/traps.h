@@ -8,6 +8,8 @@
 struct trap_action {
     bool is_known;
     bool is_special; /* a handler, or SIG_IGN */
+    bool may_be_reset; /* by a trap of ours, since we last checked */
+    pid_t user; /* a thread that depends on it, so that no other may run until its next stop; or 0 */
     uint8_t bytes[SIGACTION_MAX];
     struct injector injector;
 };
@@ -17,5 +19,11 @@ void traps_expect(struct tracee *tracee);
 /* For a thread that is about to go on, and may run into a trap of ours: notes what is to be kept,
  * and puts back what its last trap has taken. False if the thread has been killed meanwhile. */
 bool traps_mend(struct thread *thread);
+/* For a thread that is about to go on. If it is to get a SIGTRAP, or makes a call that reads, sets
+ * or copies the action, this stops the other threads and puts the action right. They must then stay
+ * stopped: see traps_allow. False if that has brought stops to handle first. */
+bool traps_protect_action(struct thread *thread);
+/* False while another thread depends on the action. */
+bool traps_allow(const struct thread *thread);
 /* At a signal or a call, either of which may be the program's changing the action. */
 void traps_note_stop(struct thread *thread);

@@ -110,7 +110,7 @@ static bool may_trap(const struct process *process, const struct thread *thread)
 
 static bool may_go_on(const struct process *process, const struct thread *thread)
 {
-    return !thread->waiting && order_allows(process, thread);
+    return !thread->waiting && order_allows(process, thread) && traps_allow(thread);
 }
 
 /* An engine that has made calls in a thread may have heard of its end. */
@@ -191,6 +191,8 @@ static enum progress advance(struct process *process)
     for (struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped) {
         if (!may_go_on(process, thread) || is_in_job_stop(thread))
             continue;
+        if (!traps_protect_action(thread))
+            return PROGRESS_MADE;
         if ((may_trap(process, thread) && !traps_mend(thread)) || escort(process, thread))
             return PROGRESS_MADE;
         if (thread_must_step_over(thread) || thread_owes_step(thread)) {

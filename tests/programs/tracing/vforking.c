@@ -1,0 +1,18 @@
+/* After ready(), waits in vfork until a second line comes, and then writes `watched`. */
+#include <unistd.h>
+
+#include "check.h"
+
+volatile long watched;
+
+int main(int argc, char **argv)
+{
+    static const char news[] = "in the child\n";
+    static char line;
+
+    ready(argc, argv);
+    if (!vfork())
+        _exit(write(STDOUT_FILENO, news, sizeof news - 1) < 0 || read(STDIN_FILENO, &line, 1) < 0);
+    watched = 1;
+    return 0;
+}
