@@ -152,6 +152,12 @@ def test_a_new_thread_of_a_process_that_is_not_dumpable_is_watched(service, publ
     assert outcome.story == ["armed", "1", "2", "3"] and not outcome.all("notice")
 
 
+def test_a_child_of_a_process_that_is_not_dumpable_keeps_no_breakpoint(service, public):
+    words = ["break", *["main"] * 4, "write_once"]
+    argv = [service.ctl()[0], "--json", *words, "--", public("hiding")]
+    assert "not dumpable" in service.run(*argv, user=OUTSIDER).succeeded().output
+
+
 def test_an_action_for_sigtrap_that_is_set_between_breakpoints_lasts(ctl, program):
     words = ["break", "--engine", "ptrace", *["main"] * 4, "tick"]
     outcome = ctl.json(*words, "--", program("late_traps"))

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <linux/audit.h>
 #include <linux/net.h>
+#include <sched.h>
 
 #include "base/proc.h"
 #include "daemon/tracee/remainder.h"
@@ -39,6 +40,15 @@ const char *call_unwrap(const struct tracee *tracee, const struct system_call *c
     for (size_t i = 0; i < CALL_ARGUMENTS; i++)
         arguments[i] = tracee_read_word(tracee, call->arguments[1], i);
     return socket_calls[call->arguments[0]] ?: name;
+}
+
+bool call_copies_memory(const struct tracee *tracee, const struct system_call *call)
+{
+    const char *name = call_name(tracee->arch, call);
+
+    if (!strcmp(name, "clone3"))
+        return !(tracee_read_word(tracee, call->arguments[0], 0) & CLONE_VM);
+    return !strcmp(name, "fork") || (!strcmp(name, "clone") && !(call->arguments[0] & CLONE_VM));
 }
 
 /* Alpha's kernel cannot tell. */

@@ -44,6 +44,9 @@ static inline bool calls_are_forgotten(const struct arch *arch)
     return arch->calls->entered_number == REGISTER_NONE;
 }
 
+/* Whether the call makes a process with a copy of the caller's memory. */
+bool call_copies_memory(const struct tracee *tracee, const struct system_call *call);
+
 /* The call of a thread that is not running, from /proc. */
 bool thread_peek_call(const struct thread *thread, struct system_call *call);
 

@@ -90,14 +90,16 @@ static uint64_t signalfd_mask(const struct thread *thread, int fd)
 static bool has_signalfd_for_sigcont(const struct thread *thread)
 {
     AUTO_FREE char *name = xasprintf("task/%d/fdinfo", thread->tid);
-    DIR *listing = fdopendir(openat(thread->tracee->dir, name, O_DIRECTORY | O_CLOEXEC));
-    bool found = false;
+    AUTO_FREE struct dirent **entries = NULL;
+    const int count = scandirat(thread->tracee->dir, name, &entries, NULL, NULL);
+    bool found = count < 0;
 
-    if (!listing)
-        return true;
-    for (const struct dirent *entry; !found && (entry = readdir(listing));)
-        found = signalfd_mask(thread, (int)strtol(entry->d_name, NULL, 10)) & SIGNAL_BIT(SIGCONT);
-    closedir(listing);
+    for (int i = 0; i < count; i++) {
+        AUTO_FREE const struct dirent *entry = entries[i];
+
+        found = found ||
+                (signalfd_mask(thread, (int)strtol(entry->d_name, NULL, 10)) & SIGNAL_BIT(SIGCONT));
+    }
     return found;
 }
 
@@ -144,7 +146,10 @@ static void note_last_call(struct thread *thread)
     if (!result && !strcmp(name, "tgkill") && (int)call.arguments[2] == SIGCONT &&
         (pid_t)call.arguments[1] == thread->tid && !find_in_queue(thread, QUEUE_OF_THREAD))
         note_pending(thread->tracee, &thread->sigcont,
-                     &(siginfo_t){.si_signo = SIGCONT, .si_code = SI_TKILL, .si_pid = thread->tracee->pid, .si_uid = getuid()});
+                     &(siginfo_t){.si_signo = SIGCONT,
+                                  .si_code = SI_TKILL,
+                                  .si_pid = thread->tracee->pid,
+                                  .si_uid = getuid()});
     if (result > 0 && strstr(name, "rt_sigtimedwait"))
         note_taken(thread, (int)result, call.arguments[1]);
     if (result <= 0 || result % size || strcmp(name, "read") != 0 ||
@@ -213,8 +218,8 @@ static bool are_all_queued(struct tracee *tracee)
             (thread->state == THREAD_STOPPED ? !find_in_queue(thread, QUEUE_OF_THREAD)
                                              : thread->sigcont.our_stops != all->our_stops))
             return false;
-    return !all->is_unaccounted &&
-           (all->shared.state != SIGCONT_PENDING || find_in_queue(tracee->stopped, QUEUE_OF_PROCESS));
+    return !all->is_unaccounted && (all->shared.state != SIGCONT_PENDING ||
+                                    find_in_queue(tracee->stopped, QUEUE_OF_PROCESS));
 }
 
 /* Decides what has become of a SIGCONT that may have left its queue. */
@@ -225,7 +230,8 @@ static void settle(struct thread *thread, enum signal_queue queue, struct sigcon
     if (sigcont->state != SIGCONT_PENDING || find_in_queue(thread, queue))
         return;
     /* io_uring or readv may have taken that of the process unseen. A thread's own is not taken in
-     * such ways, and another thread's SIGCONT may have cancelled our SIGSTOP before we counted it. */
+     * such ways, and another thread's SIGCONT may have cancelled our SIGSTOP before we counted it.
+     */
     if (queue == QUEUE_OF_PROCESS && sigcont->our_stops == all->our_stops) {
         *sigcont = (struct sigcont){0};
         return;
@@ -244,12 +250,14 @@ static void settle_all(struct tracee *tracee)
     for (struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped) {
         note_last_call(thread);
         sigcont_find(thread);
-        all->our_stops += thread_find_queued(thread, QUEUE_OF_THREAD, signal_is_our_stop, &(siginfo_t){0});
+        all->our_stops +=
+            thread_find_queued(thread, QUEUE_OF_THREAD, signal_is_our_stop, &(siginfo_t){0});
     }
     /* Its sender is unknown. */
     if (TAKE_AS(all->is_unaccounted, false) && all->shared.state == SIGCONT_NONE)
-        all->shared = (struct sigcont){SIGCONT_PENDING, .info = {.si_signo = SIGCONT, .si_code = SI_USER},
-                                       .our_stops = all->shared.our_stops};
+        all->shared =
+            (struct sigcont){SIGCONT_PENDING, .info = {.si_signo = SIGCONT, .si_code = SI_USER},
+                             .our_stops = all->shared.our_stops};
     for (struct thread *thread = tracee->threads; thread; thread = thread->next)
         if (thread->state == THREAD_STOPPED)
             settle(thread, QUEUE_OF_THREAD, &thread->sigcont);
@@ -279,7 +287,8 @@ static bool has_real_stop_queued(const struct tracee *tracee)
     for (const struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped)
         if (thread_find_queued(thread, QUEUE_OF_THREAD, is_real_stop, &info))
             return true;
-    return tracee->stopped && thread_find_queued(tracee->stopped, QUEUE_OF_PROCESS, is_real_stop, &info);
+    return tracee->stopped &&
+           thread_find_queued(tracee->stopped, QUEUE_OF_PROCESS, is_real_stop, &info);
 }
 
 /* `tid` is 0 for the process. No process may send the code of kill or tgkill, so that is put right
@@ -323,7 +332,8 @@ static bool is_missed(const struct tracee *tracee)
 {
     for (const struct thread *thread = tracee->threads; thread; thread = thread->next)
         if (has_sigcont(thread, SIGCONT_DISCARDED) &&
-            (tracee->sigconts.is_awaited || (thread->state == THREAD_STOPPED && looks_for_sigcont(thread))))
+            (tracee->sigconts.is_awaited ||
+             (thread->state == THREAD_STOPPED && looks_for_sigcont(thread))))
             return true;
     return false;
 }
@@ -333,7 +343,8 @@ static bool is_about_to_take(const struct thread *thread)
 {
     return thread->state == THREAD_STOPPED && !thread->waiting && !thread->in_call &&
            !thread->signal && !thread->steps_over && !thread->in_job_stop &&
-           has_sigcont(thread, SIGCONT_PENDING) && !(thread_signal_mask(thread) & SIGNAL_BIT(SIGCONT));
+           has_sigcont(thread, SIGCONT_PENDING) &&
+           !(thread_signal_mask(thread) & SIGNAL_BIT(SIGCONT));
 }
 
 /* A handler must run before the call that unblocks its signal returns. So the thread takes the

@@ -42,7 +42,8 @@ void sigcont_find(struct thread *thread);
 /* Call before sending SIGSTOP to a stopped thread, and on swallowing an unclassified one. */
 void sigcont_note_our_stop(struct thread *thread);
 
-/* Call before any thread of the process is resumed. It may bring new stops to the tracer's queue. */
+/* Call before any thread of the process is resumed. It may bring new stops to the tracer's queue.
+ */
 void sigcont_preserve(struct tracee *tracee);
 /* Call last before detaching, with every thread stopped. */
 void sigcont_hand_back(struct tracee *tracee);

@@ -116,19 +116,19 @@ struct thread {
     uint64_t own_debug_control; /* x86: the bits of that register which are our slots' */
 
     bool is_new, in_call, in_exec, in_job_stop, hardware_steps;
-    bool takes_signal;         /* in this kind of stop, resuming can deliver one */
-    bool interrupted;          /* we have asked it to stop */
-    bool was_interrupted;      /* so its system call may be about to start again */
-    bool is_interrupt_due;     /* it stopped for another reason first, and may yet stop for that */
+    bool takes_signal;      /* in this kind of stop, resuming can deliver one */
+    bool interrupted;       /* we have asked it to stop */
+    bool was_interrupted;   /* so its system call may be about to start again */
+    bool is_interrupt_due;  /* it stopped for another reason first, and may yet stop for that */
     uint8_t event_stop_ttl; /* for so many more stops, we know of a reason for an event stop */
-    bool is_call_noted; /* its last call has been searched for a SIGCONT */
-    bool was_trapped;          /* by us, with SIGTRAP, since traps_mend */
-    bool blocks_traps;         /* SIGTRAP is known to have been in its mask */
-    bool is_awaited;           /* its call has changed watched bytes, and is yet to return */
-    bool is_borrowed;          /* for an injection, whose stops are not classified */
-    bool owes_step;            /* see thread_owes_step */
-    int injected;              /* a signal of ours that is on its way, and needs no report */
-    uint64_t steps_over;       /* the breakpoint that it has been seen at, or 0 */
+    bool is_call_noted;     /* its last call has been searched for a SIGCONT */
+    bool was_trapped;       /* by us, with SIGTRAP, since traps_mend */
+    bool blocks_traps;      /* SIGTRAP is known to have been in its mask */
+    bool is_awaited;        /* its call has changed watched bytes, and is yet to return */
+    bool is_borrowed;       /* for an injection, whose stops are not classified */
+    bool owes_step;         /* see thread_owes_step */
+    int injected;           /* a signal of ours that is on its way, and needs no report */
+    uint64_t steps_over;    /* the breakpoint that it has been seen at, or 0 */
     struct registers registers;
 
     UT_hash_handle hh;

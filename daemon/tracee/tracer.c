@@ -3,8 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/kcmp.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <utlist.h>
 
@@ -152,9 +150,12 @@ static struct thread *adopt_if_ours(struct tracer *tracer, pid_t tid)
 static void adopt_child(const struct thread *parent, pid_t pid, bool is_vfork)
 {
     struct tracer *tracer = parent->tracee->tracer;
-    const long comparison = syscall(SYS_kcmp, parent->tid, pid, KCMP_VM, 0, 0);
-    struct thread *child =
-        adopt(tracee_of_child(parent->tracee, pid, comparison < 0 ? is_vfork : !comparison), pid);
+    struct system_call call = parent->call;
+    const bool is_known = (call.number >= 0 && !call.is_foreign) || thread_peek_call(parent, &call);
+    const bool shares_memory = is_known && *call_name(parent->tracee->arch, &call)
+                                   ? !call_copies_memory(parent->tracee, &call)
+                                   : is_vfork;
+    struct thread *child = adopt(tracee_of_child(parent->tracee, pid, shares_memory), pid);
     bool stopped = false;
     int status;
 

@@ -36,8 +36,7 @@ static bool sets_action(const struct thread *thread)
 /* Nothing is known here of a call that the stop may have interrupted. */
 static bool can_make_calls(struct thread *thread)
 {
-    if (thread->restart.phase || !thread_takes_injection(thread) ||
-        thread_has_our_signal(thread))
+    if (thread->restart.phase || !thread_takes_injection(thread) || thread_has_our_signal(thread))
         return false;
     return thread->was_trapped || thread_is_entering_call(thread) || sets_action(thread) ||
            (thread->tracee->arch->failed_call && thread_apparent_result(thread) != -EINTR &&
@@ -130,13 +129,15 @@ bool traps_protect_action(struct thread *thread)
 {
     struct tracee *tracee = thread->tracee;
 
-    if (tracee->overrides_job_control || !(tracee_has_traps(tracee) || tracee->trap_action.is_special) || !depends_on_action(thread))
+    if (tracee->overrides_job_control ||
+        !(tracee_has_traps(tracee) || tracee->trap_action.is_special) || !depends_on_action(thread))
         return true;
     tracee->trap_action.user = thread->tid;
     tracee_freeze(tracee, FREEZE_CODE);
     for (struct thread *other = tracee->threads; other; other = other->next)
         thread_surface_our_signals(other);
-    for (struct thread *other = tracee->threads; other && !tracee->tracer->waiting; other = other->next)
+    for (struct thread *other = tracee->threads; other && !tracee->tracer->waiting;
+         other = other->next)
         if (other->state == THREAD_STOPPED)
             traps_mend(other);
     if (tracee->tracer->waiting)

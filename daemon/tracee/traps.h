@@ -7,9 +7,10 @@
 
 struct trap_action {
     bool is_known;
-    bool is_special; /* a handler, or SIG_IGN */
+    bool is_special;   /* a handler, or SIG_IGN */
     bool may_be_reset; /* by a trap of ours, since we last checked */
-    pid_t user; /* a thread that depends on it, so that no other may run until its next stop; or 0 */
+    pid_t
+        user; /* a thread that depends on it, so that no other may run until its next stop; or 0 */
     uint8_t bytes[SIGACTION_MAX];
     struct injector injector;
 };

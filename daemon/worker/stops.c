@@ -165,6 +165,7 @@ void stop_handle(struct worker *worker, struct thread *thread)
             make_due(process, thread, STOPPED_BY_SIGNAL, HOLD_PROCESS);
         break;
     case STOP_CALL_ENTRY:
+        yield_before_hidden_fork(process, thread);
         yield_to_other_tracer(worker, thread);
         break;
     case STOP_FORK:

@@ -1,6 +1,9 @@
 /* Stops tracing a process that is about to do what a traced process cannot. */
 #include "daemon/worker/yield.h"
 
+#include <fcntl.h>
+
+#include "daemon/tracee/call.h"
 #include "daemon/tracee/conflicts.h"
 #include "daemon/worker/orders.h"
 #include "daemon/worker/watch.h"
@@ -36,6 +39,20 @@ void yield_to_other_tracer(struct worker *worker, const struct thread *thread)
     /* The call is another process's, and must not get ahead of the detach. */
     if (tracee != thread->tracee)
         process_untrace(process, false);
+}
+
+void yield_before_hidden_fork(struct process *process, const struct thread *thread)
+{
+    const struct tracee *tracee = thread->tracee;
+
+    if (!breakpoints_any(tracee->breakpoints) || !call_copies_memory(tracee, &thread->call))
+        return;
+
+    AUTO_FREE char *name = xasprintf("task/%d/mem", thread->tid);
+    AUTO_CLOSE int memory = openat(tracee->dir, name, O_RDONLY | O_CLOEXEC);
+    if (memory < 0)
+        yield(process,
+              "it forks while it is not dumpable, and only root could restore the child's memory");
 }
 
 bool yield_for_privileges(struct process *process, struct thread *thread)

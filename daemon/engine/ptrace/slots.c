@@ -162,8 +162,9 @@ static unsigned prepare_probe(struct probe *probe, struct thread *thread)
 {
     const struct armed_thread *entry = armed_find(probe, thread);
 
-    /* It cannot be stopped until its child lets it go on, so ptrace could not clear its slots if the
-     * watch ended meanwhile, and their SIGTRAP would kill it. It is armed again at its next stop. */
+    /* It cannot be stopped until its child lets it go on, so ptrace could not clear its slots if
+     * the watch ended meanwhile, and their SIGTRAP would kill it. It is armed again at its next
+     * stop. */
     if (thread->stop.kind == STOP_VFORK) {
         if (entry && entry->backend != &perf_slots)
             armed_remove(probe, thread);

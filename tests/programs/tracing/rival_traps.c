@@ -1,5 +1,5 @@
-/* rival_traps caught|ignored: one thread calls tick() with SIGTRAP blocked, while another raises that
- * signal and asks for its action. It dies or fails if the action is ever the default. */
+/* rival_traps caught|ignored: one thread calls tick() with SIGTRAP blocked, while another raises
+ * that signal and asks for its action. It dies or fails if the action is ever the default. */
 #include <pthread.h>
 #include <signal.h>
 
@@ -40,7 +40,8 @@ int main(int argc, char **argv)
     signal(SIGTRAP, is_caught ? on_trap : SIG_IGN);
     CHECK(!pthread_create(&thread, NULL, keep_ticking, NULL));
     for (int i = 0; i < ROUNDS; i++)
-        CHECK(!raise(SIGTRAP) && !sigaction(SIGTRAP, NULL, &action) && action.sa_handler != SIG_DFL);
+        CHECK(!raise(SIGTRAP) && !sigaction(SIGTRAP, NULL, &action) &&
+              action.sa_handler != SIG_DFL);
     is_done = 1;
     CHECK(!pthread_join(thread, NULL) && traps == ROUNDS * is_caught);
     return 0;
