@@ -4,8 +4,10 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 /* How often to read something again that an exiting thread has cut short. */
 enum { READ_TRIES = 16 };
@@ -137,6 +139,44 @@ UT_array *proc_threads(int dir)
         merge_listing(dir, threads);
     }
     return threads;
+}
+
+static bool has_memory(pid_t tid)
+{
+    AUTO_FREE char *link = xasprintf("/proc/%d/exe", tid);
+    char byte;
+
+    return readlink(link, &byte, 1) > 0;
+}
+
+/* 0 if there is none. */
+static pid_t find_thread_with_memory(pid_t pid)
+{
+    AUTO_CLOSE int dir = -1;
+
+    if (has_memory(pid))
+        return pid;
+    error_free(proc_open(pid, &dir));
+
+    AUTO(array_free) UT_array *tids = proc_threads(dir);
+    ARRAY_FOREACH (const pid_t, tid, tids)
+        if (*tid != pid && has_memory(*tid))
+            return *tid;
+    return 0;
+}
+
+/* A thread that has exited has no address space, and kcmp finds any two such threads equal. So its
+ * answer counts only if both still have one afterwards. */
+bool proc_share_memory(pid_t first, pid_t second)
+{
+    for (pid_t a, b;
+         (b = find_thread_with_memory(second)) && (a = find_thread_with_memory(first));) {
+        const bool is_same = !syscall(SYS_kcmp, a, b, KCMP_VM, 0, 0);
+
+        if (has_memory(a) && has_memory(b))
+            return is_same;
+    }
+    return false;
 }
 
 uint64_t proc_auxv(int dir, size_t word_size, uint64_t type)

@@ -36,6 +36,9 @@ UT_array *proc_threads(int dir);
 /* Whether `threads` were exactly the process's threads at some moment during this call. */
 bool proc_has_exactly(int dir, const UT_array *threads);
 
+/* Whether two processes run in one address space. False also if we may not inspect one of them. */
+bool proc_share_memory(pid_t first, pid_t second);
+
 /* An entry of the auxiliary vector, or 0. */
 uint64_t proc_auxv(int dir, size_t word_size, uint64_t type);
 

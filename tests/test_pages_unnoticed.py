@@ -46,6 +46,19 @@ def test_a_child_from_before_the_attach_is_found(ctl, program, forks):
     assert changes(watcher.finish().hits) == THREE_STEPS
 
 
+def test_exited_main_threads_make_no_stranger_look_like_a_child(ctl, program):
+    target, stranger = (ctl.waiting(program("sharing"), "without_main_thread") for _ in range(2))
+    for each in target, stranger:
+        ctl.await_status(each.pid, "State", "Z")
+    watcher = ctl.start("watch", "arena", "--engine", "pages", "--json", "-p", target.pid)
+    watcher.await_event("armed")
+    statuses = ctl.spawn("sh", "-c", f"cat /proc/{stranger.pid}/task/*/status").finish().output
+    assert statuses.count("TracerPid:\t0\n") == 2
+    target.go()
+    target.finish().succeeded()
+    assert changes(watcher.finish().hits) == THREE_STEPS
+
+
 @pytest.mark.parametrize("forks", [[], ["--forks"]], ids=" ".join)
 def test_a_child_outlives_the_watched_parent(ctl, program, forks):
     outcome = ctl.json("watch", "arena", *PAGES, *forks, "--", program("sharing"), "orphan")

@@ -2,8 +2,6 @@
 #include "daemon/worker/sharers.h"
 
 #include <dirent.h>
-#include <linux/kcmp.h>
-#include <sys/syscall.h>
 
 #include "daemon/engine/engine.h"
 #include "daemon/worker/watch.h"
@@ -15,12 +13,6 @@ static bool shares_with(const struct process *process, const struct tracee *trac
     const struct tracee *own = process->target.tracee;
 
     return own && own != tracee && own->breakpoints == tracee->breakpoints;
-}
-
-/* A main thread that has exited has no address space, so the newest thread is compared. */
-static bool has_same_memory(const struct tracee *tracee, pid_t pid)
-{
-    return tracee->threads && !syscall(SYS_kcmp, tracee->threads->prev->tid, pid, KCMP_VM, 0, 0);
 }
 
 bool is_unannounced_child(const struct worker *worker, pid_t pid, int dir)
@@ -42,14 +34,13 @@ static struct error *trace_sharer(struct process *process, pid_t pid)
     AUTO_CLOSE int dir = -1;
 
     TRY(proc_open(pid, &dir));
-    /* kcmp also finds two tasks equal if neither has an address space. */
-    if (!arch_of_process(dir) || is_unannounced_child(worker, pid, dir))
+    if (is_unannounced_child(worker, pid, dir))
         return NULL;
     TRY(attached ? target_trace(&attached->target, FREEZE_CODE)
                  : tracee_seize(own->tracer, pid, dir, FREEZE_CODE, &tracee));
     tracee = attached ? attached->target.tracee : tracee;
     /* It may have called exec meanwhile. */
-    if (has_same_memory(own, pid) && tracee->breakpoints != own->breakpoints)
+    if (proc_share_memory(own->pid, pid) && tracee->breakpoints != own->breakpoints)
         breakpoints_free(TAKE_AS(tracee->breakpoints, breakpoints_share(own->breakpoints)));
     return attached ? NULL : process_adopt(worker, tracee, NULL);
 }
@@ -61,7 +52,7 @@ static struct error *trace_all_in_proc(struct process *process)
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
 
-        if (pid <= 0 || pid == process->target.pid || !has_same_memory(process->target.tracee, pid))
+        if (pid <= 0 || pid == process->target.pid || !proc_share_memory(process->target.pid, pid))
             continue;
 
         struct error *error = trace_sharer(process, pid);

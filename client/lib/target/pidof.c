@@ -2,9 +2,7 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <elf.h>
-#include <linux/kcmp.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/strv.h"
 #include "client/lib/session.h"
@@ -165,7 +163,7 @@ UT_array *session_list_children(const struct session *session)
          * memory may be traced only for the sake of the parent's watches. */
         const long tracer = proc_number(dir, "status", "TracerPid", 0);
         if (!tracer || tracer != proc_number(parent->dir, "status", "TracerPid", 0) ||
-            !syscall(SYS_kcmp, parent->pid, *pid, KCMP_VM, 0, 0))
+            proc_share_memory(parent->pid, *pid))
             array_push(children, &(struct child){*pid, runs_same_file(dir, parent->dir)});
     }
     return children;

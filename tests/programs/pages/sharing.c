@@ -159,6 +159,16 @@ static void *idle(void *unused)
     return unused;
 }
 
+static void *play_alone(void *unused)
+{
+    start_listener(store_when_told);
+    ready(2, (char *[]){"", "wait"});
+    add_one();
+    by_earlier_child();
+    add_one();
+    exit(arena.value != 3 || unused);
+}
+
 /* The second argument may ask for another thread. The parent writes before and after each child. */
 int main(int argc, char **argv)
 {
@@ -181,6 +191,10 @@ int main(int argc, char **argv)
         return 0;
     if (!strcmp(argv[1], "untraced"))
         return getuid() == geteuid();
+    if (!strcmp(argv[1], "without_main_thread")) {
+        start(play_alone, NULL);
+        pthread_exit(NULL);
+    }
     if (argc > 2 && !strcmp(argv[2], "threaded"))
         start(idle, NULL);
     if (!strcmp(argv[1], "earlier_child"))
