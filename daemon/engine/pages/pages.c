@@ -106,7 +106,9 @@ static void restore_and_free(struct guard *guard)
     guard_free(guard, injector);
 }
 
-static void remove_probe(struct member *member, struct probe *probe)
+/* Calls are injected only `at_rest`: otherwise a stopped thread may have left a call whose results
+ * are yet to be taken in. */
+static void remove_probe(struct member *member, struct probe *probe, bool at_rest)
 {
     struct guard *guard = member->guard;
 
@@ -119,7 +121,7 @@ static void remove_probe(struct member *member, struct probe *probe)
     if (!member_is_present(member) && probe->prev == probe)
         member_leave(member);
 
-    struct ward *injector = choose_injector(guard);
+    struct ward *injector = at_rest ? choose_injector(guard) : NULL;
     if (injector)
         guard_apply(guard, injector, false);
 }
@@ -199,17 +201,18 @@ static struct error *arm(struct probe *probe)
     if (!probe->end_reason)
         return NULL;
     error = error_new(ERROR_UNSUPPORTED, "%s", TAKE(probe->end_reason));
-    remove_probe(member, probe);
+    remove_probe(member, probe, true);
     return error;
 }
 
 static void disarm(struct probe *probe)
 {
     struct member *member = member_of(probe->target);
+    const bool changes_pages = table_would_change(&member->guard->table, probe, false);
 
-    if (table_would_change(&member->guard->table, probe, false))
+    if (changes_pages)
         come_to_rest(member->guard);
-    remove_probe(member, probe);
+    remove_probe(member, probe, changes_pages);
 }
 
 static void on_step(struct target *target, struct thread *thread)
