@@ -1,4 +1,4 @@
-/* debugdctl: picks the command. */
+/* The entry point of debugdctl: finds the command's name on the command line, and runs it. */
 #include <fcntl.h>
 #include <string.h>
 
@@ -14,15 +14,15 @@ static const struct command {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"watch", "report who writes or reads some memory", command_watch},
-    {"break", "report each arrival at a function or line, without stopping", command_break},
+    {"break", "report each time a function or line is reached, without stopping", command_break},
     {"step", "print each instruction that a thread runs", command_step},
     {"stack", "print every thread's stack, live or from a core file", command_stack},
     {"annotate", "name the type and member behind each memory access in a file", command_annotate},
     {"profile", "show the types and members that a process accesses most", command_profile},
     {"list", "list the watches of the daemon's clients", command_list},
-    {"slots", "show who holds the hardware slots", command_slots},
+    {"slots", "show which watches use the hardware slots (debug registers)", command_slots},
     {"remove", "end a watch that `list` shows", command_remove},
-    {"doctor", "try each mechanism, and say what is missing", command_doctor},
+    {"doctor", "test each engine, and say what is missing", command_doctor},
 };
 
 static void print_help(FILE *stream)
@@ -43,7 +43,7 @@ static bool is_one_of(const char *word, const char *a, const char *b)
     return !strcmp(word, a) || !strcmp(word, b);
 }
 
-/* The options that all commands share may come before it. */
+/* Returns the index of the command's name. The options that all commands share may precede it. */
 static int find_command_word(int argc, char **argv)
 {
     int at = 1;
@@ -78,7 +78,7 @@ int main(int argc, char **argv)
     const int at = find_command_word(argc, argv);
 
     argp_err_exit_status = EXIT_USAGE;
-    /* Otherwise a socket could take the number of a closed standard stream. */
+    /* Fill any standard descriptor that is closed, or a socket could get its number. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDWR | O_CLOEXEC);

@@ -1,4 +1,4 @@
-/* Sending responses, events and requests. */
+/* Sends DAP responses, events and requests to the editor. */
 #include "client/dap/adapter.h"
 
 #include "client/dap/wire.h"
@@ -22,7 +22,7 @@ void adapter_event(struct adapter *adapter, const char *name, json_t *body)
 
 void adapter_respond(struct adapter *adapter, json_t *request, json_t *body, struct error *error)
 {
-    /* The answer to a message with no number needs one that no request is waiting on. */
+    /* If the request had no valid `seq`, answer with a number that no real request has. */
     const json_int_t sequence = json_integer_value(json_object_get(request, "seq"));
     json_t *response =
         json_pack("{sssIsssb}", "type", "response", "request_seq",
@@ -32,8 +32,8 @@ void adapter_respond(struct adapter *adapter, json_t *request, json_t *body, str
     if (error) {
         json_decref(body);
         json_t *text = json_text(error->message);
-        /* Braces in a format are placeholders, so the text is passed as the value of one. A name
-         * that starts with an underscore would clear it for an editor's telemetry. */
+        /* Braces in `format` are placeholders, so the text goes in as a variable. The variable's
+         * name has no leading underscore, which would allow editors to send it as telemetry. */
         body = json_pack("{s{sisss{sO}}}", "error", "id", error->code + 1, "format", "{cause}",
                          "variables", "cause", text);
         json_object_set_new(response, "message", text);
@@ -72,7 +72,7 @@ void adapter_say(struct adapter *adapter, const char *format, ...)
 
 void adapter_complain(struct adapter *adapter, struct error *error)
 {
-    /* The end of the process is reported by itself. */
+    /* The end of the process has its own event, so ERROR_GONE needs no message. */
     if (error && error->code != ERROR_GONE)
         adapter_say(adapter, "%s", error->message);
     error_free(error);

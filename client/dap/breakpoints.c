@@ -1,4 +1,5 @@
-/* Setting breakpoints of all kinds, and keeping the editor's view of them up to date. */
+/* Handles the set*Breakpoints requests, arms the breakpoints, and reports their changes of
+ * state. */
 #include "client/dap/breakpoints.h"
 
 #include <utlist.h>
@@ -106,7 +107,7 @@ void breakpoints_take_change(void *context, const struct watch_change *change)
     struct breakpoint *breakpoint = change->watch->data;
     const char *message = change->reason;
 
-    /* At an exec, every breakpoint is armed again. */
+    /* Ignore a watch that ends at exec, because every breakpoint is then armed again. */
     if (!breakpoint || change->is_with_process ||
         (change->state == WATCH_ENDED && !strcmp(message ?: "", ENDED_BY_EXEC)))
         return;
@@ -123,8 +124,8 @@ void breakpoints_take_change(void *context, const struct watch_change *change)
     }
     if (!message && change->state <= WATCH_PENDING)
         message = change->state == WATCH_WAITING
-                      ? "it is armed when the program gets to where it was set"
-                      : "it is armed when the program's libraries are loaded";
+                      ? "it will be armed when the program reaches the line where it was set"
+                      : "it will be armed when the program's libraries are loaded";
     set_state(adapter, breakpoint, change->state, message);
 }
 
@@ -211,8 +212,8 @@ static bool is_in_set(const struct breakpoint *breakpoint, enum breakpoint_kind 
     return breakpoint->kind == kind && (!path || !strcmp(breakpoint->path, path));
 }
 
-/* Those that stay as they were keep their id, their count and their place. The others go first, so
- * that their slots are free. */
+/* Replaces the breakpoints of one kind, or of one file. An unchanged breakpoint keeps its id, its
+ * hit count and its address. The others are removed first, to free their slots. */
 static struct error *replace_set(struct request *request, enum breakpoint_kind kind,
                                  const char *path)
 {
@@ -224,7 +225,8 @@ static struct error *replace_set(struct request *request, enum breakpoint_kind k
 
     if ((specs && !json_is_array(specs) && !(json_is_object(specs) && !json_object_size(specs))) ||
         count > LIST_MAX)
-        return error_new(ERROR_INVALID, "breakpoints is a list of up to %d", LIST_MAX);
+        return error_new(ERROR_INVALID, "breakpoints must be a list of at most %d entries",
+                         LIST_MAX);
     AUTO_FREE struct breakpoint **chosen = xcalloc(count + 1, sizeof(struct breakpoint *));
     DL_FOREACH_SAFE (adapter->breakpoints, breakpoint, next) {
         if (!is_in_set(breakpoint, kind, path))
@@ -258,7 +260,7 @@ struct error *on_set_breakpoints(struct request *request)
     size_t index;
 
     TRY(sources_take_path(request, &path));
-    /* The protocol's older form. */
+    /* Convert the deprecated `lines` argument. */
     if (!json_object_get(request->arguments, "breakpoints")) {
         json_t *specs = json_array();
 

@@ -1,4 +1,4 @@
-/* The editor's breakpoints. They outlive the process, and are armed again in the next. */
+/* The editor's breakpoints. The adapter owns them, and arms them again in each new process. */
 #pragma once
 
 #include "client/dap/adapter.h"
@@ -8,7 +8,7 @@ enum breakpoint_kind {
     BREAK_FUNCTION,
     BREAK_INSTRUCTION,
     BREAK_DATA,
-    /* Data breakpoints that are typed in the console, of which the editor knows nothing. */
+    /* Data breakpoints from the console's .stop and .watch. The editor does not know of them. */
     BREAK_TYPED,
     BREAK_LOGGED,
 };
@@ -16,40 +16,40 @@ enum breakpoint_kind {
 struct breakpoint {
     int id;
     enum breakpoint_kind kind;
-    char *path;   /* of a source breakpoint, as the editor has it */
-    json_t *spec; /* as the editor sent it */
-    bool is_new;  /* the editor has yet to get it in a response */
+    char *path;   /* the file of a source breakpoint, as the editor names it */
+    json_t *spec; /* the breakpoint as the editor sent it */
+    bool is_new;  /* its state goes into a response, so it needs no event */
 
     struct watch *watch;
     enum watch_state state;
     char *message;
-    UT_array *addresses; /* of code */
+    UT_array *addresses; /* where a breakpoint on code is armed */
     unsigned line;
-    bool is_judged_here; /* its condition is beyond the daemon's bytecode */
+    bool is_judged_here; /* the daemon cannot evaluate its condition, so the adapter does */
 
     uint64_t hits;
     UT_array *arrivals; /* of struct arrival */
-    pid_t excused;      /* the thread that is resumed right on it, and should not stop at once */
+    pid_t excused;      /* a thread that resumes from this address, and so skips one hit */
     struct breakpoint *prev, *next;
 };
 
-/* A hit whose stop has yet to be judged. */
+/* A hit that has been received, and whose stop event is still to come. */
 struct arrival {
     pid_t tid;
-    char *description; /* of a data breakpoint's */
+    char *description; /* NULL except for a data breakpoint */
 };
 
-/* It is not armed yet. `path` may be NULL. */
+/* Adds a breakpoint to the adapter, without arming it. `path` may be NULL. */
 NEVER_NULL struct breakpoint *breakpoint_new(struct adapter *adapter, enum breakpoint_kind kind,
                                              const char *path, json_t *spec);
-/* What goes wrong is left in its state and message. */
+/* A failure is recorded in the breakpoint's `state` and `message`. */
 void breakpoint_arm(struct adapter *adapter, struct breakpoint *breakpoint);
 void breakpoint_free(struct adapter *adapter, struct breakpoint *breakpoint);
-/* A string of its spec; NULL if it is missing or blank. */
+/* Returns a string member of its `spec`, or NULL if that is missing or blank. */
 const char *breakpoint_text(const struct breakpoint *breakpoint, const char *key);
 
 void breakpoints_arm(struct adapter *adapter);
 void breakpoints_disarm(struct adapter *adapter);
 void breakpoints_free(struct adapter *adapter);
-/* The session's handler. */
+/* The session's `change` handler. */
 void breakpoints_take_change(void *context, const struct watch_change *change);

@@ -1,4 +1,4 @@
-/* program, args, env and cwd. */
+/* Builds the argument list and the environment from `program`, `args`, `env` and `cwd`. */
 #include "client/dap/command.h"
 
 #include <string.h>
@@ -11,7 +11,8 @@ void command_done(struct command *command)
     array_free(command->environment);
 }
 
-/* People write numbers without quotes. NULL for anything else but a string. */
+/* Returns a string or a number as text, since people write numbers without quotes. Returns NULL for
+ * any other value. */
 static char *word_of(const json_t *value)
 {
     if (json_is_number(value))
@@ -19,7 +20,7 @@ static char *word_of(const json_t *value)
     return json_is_string(value) ? xstrdup(json_string_value(value)) : NULL;
 }
 
-/* Lua has one empty table for both. */
+/* Neovim's Lua cannot tell an empty array from an empty object, so both are accepted. */
 static bool is_empty(const json_t *value)
 {
     return !value || ((json_is_array(value) || json_is_object(value)) && !json_array_size(value) &&
@@ -32,7 +33,7 @@ static struct error *parse_environment(json_t *changes, UT_array *environment)
     json_t *value;
 
     if (!is_empty(changes) && !json_is_object(changes))
-        return error_new(ERROR_INVALID, "env is an object, such as {\"NAME\": \"value\"}");
+        return error_new(ERROR_INVALID, "env must be an object, such as {\"NAME\": \"value\"}");
     for (char **entry = environ; *entry; entry++)
         if (!json_object_getn(changes, *entry, strcspn(*entry, "=")))
             strv_add(environment, *entry);
@@ -43,7 +44,7 @@ static struct error *parse_environment(json_t *changes, UT_array *environment)
         if (entry)
             strv_add(environment, entry);
         else if (!json_is_null(value))
-            return error_new(ERROR_INVALID, "env: %s is a string, or null to remove it", name);
+            return error_new(ERROR_INVALID, "env: %s must be a string, or null to remove it", name);
     }
     strv_add(environment, NULL);
     return NULL;
@@ -62,7 +63,7 @@ struct error *command_parse(json_t *configuration, struct command *command)
         return error_new(ERROR_INVALID, "launch needs program: the path of an executable");
     if (command->directory && !*command->directory)
         command->directory = NULL;
-    /* An editor names a file where a shell would name a command. */
+    /* Prefer a file in the working directory to a command in PATH. */
     AUTO_FREE char *local = xasprintf("%s/%s", command->directory ?: ".", program);
     AUTO_FREE char *path =
         xasprintf("%s%s", !strchr(program, '/') && !access(local, X_OK) ? "./" : "", program);
@@ -75,7 +76,7 @@ struct error *command_parse(json_t *configuration, struct command *command)
         strv_add(command->arguments, word);
     }
     if (!is_valid)
-        return error_new(ERROR_INVALID, "args is a list of strings, such as [\"-n\", \"3\"]");
+        return error_new(ERROR_INVALID, "args must be a list of strings, such as [\"-n\", \"3\"]");
     strv_add(command->arguments, NULL);
     return parse_environment(environment, command->environment);
 }

@@ -1,4 +1,5 @@
-/* .watch, .stop, .unwatch and .help. No expression starts with a dot and a letter. */
+/* Handles `evaluate` requests, and the debug console's commands: .watch, .stop, .unwatch and
+ * .help. */
 #include <ctype.h>
 #include <utlist.h>
 
@@ -12,13 +13,14 @@
 #define SPACES " \t\r\n"
 #define HELP                                                                                       \
     ".watch WHAT [if CONDITION]    logs each write, without stopping\n"                            \
-    ".rwatch, .awatch              the same for reads, and for both\n"                             \
+    ".rwatch, .awatch              logs each read; logs each read and write\n"                     \
     ".stop WHAT [if CONDITION]     stops at each write\n"                                          \
-    ".unwatch [NUMBER]             ends one of these, or all\n"                                    \
-    "WHAT may follow " WATCH_SPEC_OPTIONS ".\n"                                                    \
+    ".unwatch [NUMBER]             ends one of these watches, or all\n"                            \
+    "Before WHAT you can put " WATCH_SPEC_OPTIONS ".\n"                                            \
     "Anything else is a C expression."
 
-/* `watch x` is no expression either, and is what people try first. */
+/* No expression starts with a dot and a letter. `watch x` with no dot is accepted too, because
+ * people try it first and it is not an expression either. */
 static bool is_command(const char *text)
 {
     text += strspn(text, SPACES);
@@ -77,7 +79,7 @@ static struct error *unwatch(struct adapter *adapter, const char *number, char *
     if (!ended)
         return error_new(ERROR_NOT_FOUND, "the console has set no watch%s%s", *number ? " " : "",
                          number);
-    *result = xasprintf("ended %d", ended);
+    *result = xasprintf("ended %d watch%s", ended, ended == 1 ? "" : "es");
     return NULL;
 }
 

@@ -1,4 +1,4 @@
-/* dataBreakpointInfo, and from a dataId to a watch. */
+/* Handles dataBreakpointInfo, which makes a dataId, and turns a dataId into a watch. */
 #include "client/dap/data.h"
 
 #include <inttypes.h>
@@ -13,7 +13,7 @@
 const char *const data_access_names[] = {
     [ACCESS_WRITE] = "write", [ACCESS_READ] = "read", [ACCESS_ANY] = "readWrite", NULL};
 
-/* Where an id was given out in this run. */
+/* The run and the frame in which a dataId was made. */
 struct origin {
     char *id;
     unsigned run;
@@ -75,7 +75,8 @@ struct error *data_identify(struct adapter *adapter, struct held_frame *frame, c
     return NULL;
 }
 
-/* By its expression where it has one, since that means the same after a restart. */
+/* Names a variable by its expression if it has one, since that is still valid after a restart.
+ * Otherwise names it by its address. */
 static struct error *name_child(const struct handle *parent, const struct scope *scope,
                                 const char *name, char **what)
 {
@@ -131,14 +132,14 @@ struct error *on_data_breakpoint_info(struct request *request)
         utstring_printf(&text, "%s%" PRIu64 " byte%s)", object.type ? ", " : "", object.size,
                         object.size == 1 ? "" : "s");
     else
-        utstring_printf(&text, "once its pointer leads somewhere)");
+        utstring_printf(&text, "armed once its pointer is set)");
     request->body = json_pack("{sosos[sss]sb}", "dataId", json_text(id), "description",
                               json_text(utstring_body(&text)), "accessTypes", "write", "read",
                               "readWrite", "canPersist", id && (id[0] < '0' || id[0] > '9'));
     return NULL;
 }
 
-/* The frame that an id was given out in, if that is still on its thread's stack. */
+/* Returns the frame in which a dataId was made, or NULL if it is no longer on the stack. */
 static const struct thread_frame *find_frame(struct adapter *adapter, const struct origin *origin)
 {
     struct backtrace *backtrace = origin->tid ? frames_backtrace(adapter, origin->tid) : NULL;

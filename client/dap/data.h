@@ -1,18 +1,21 @@
-/* Data breakpoints. A dataId is something to watch (docs/expressions.md). If that needs a frame, it
- * is followed by @FILE:LINE, the place to arm it at in a later run. */
+/* Data breakpoints. A dataId is a saved watch (client/lib/control/saved_watch.h) as one string:
+ * WHAT, or WHAT@FILE:LINE if it needs a frame. */
 #pragma once
 
 #include "client/dap/adapter.h"
 
-/* By enum access, and then NULL. */
+/* DAP's names for `enum access`. The list ends with NULL. */
 extern const char *const data_access_names[];
 
-/* `frame` may be NULL. The caller frees `*id`. Of something behind a global pointer that leads
- * nowhere yet, the size is 0. */
+/* Finds the object that `what` names in `frame`, which may be NULL, and makes its dataId. The
+ * caller frees `*id`. If the object is behind a global pointer that is still null, its size is
+ * 0. */
 MUST_USE struct error *data_identify(struct adapter *adapter, struct held_frame *frame,
                                      const char *what, struct object *object, char **id);
-/* `settings` has what all breakpoints share. */
+/* Arms the DAP DataBreakpoint `spec`. `settings` has the condition and says whether hits stop.
+ * `data` and `watch` are as for watch_add. */
 MUST_USE struct error *data_add_watch(struct adapter *adapter, json_t *spec,
                                       struct watch_settings settings, void *data,
                                       struct watch **watch);
+/* Frees what was recorded about dataIds. */
 void data_forget(struct adapter *adapter);

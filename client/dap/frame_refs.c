@@ -1,4 +1,4 @@
-/* threads, stackTrace and scopes. */
+/* Handles the threads, stackTrace and scopes requests, and numbers the frames and variables. */
 #include "client/dap/frame_refs.h"
 
 #include <inttypes.h>
@@ -23,7 +23,8 @@ static void forget_threads(struct stopped *stopped)
 
 void frame_refs_forget(struct stopped *stopped)
 {
-    /* Numbers are not used again, so that a stale one is refused and not mistaken. */
+    /* Numbers are not reused, so that an old one is refused rather than taken for something
+     * else. */
     const int next = stopped->first_handle + (int)utarray_len(stopped->handles);
 
     forget_threads(stopped);
@@ -184,8 +185,8 @@ struct error *on_stack_trace(struct request *request)
                                                 "presentationHint", "label"));
         index++;
     }
-    /* With no total, the editor asks on until it gets fewer than it asked for. So where it gets
-     * fewer only because of our limit, a total says that there are more. */
+    /* Without totalFrames, the editor asks for more until it gets fewer frames than it asked for.
+     * So if our own limit cut the list, totalFrames must say that there are more. */
     const bool is_cut = (!levels || levels > LIST_MAX) && index == end;
     const bool has_total = is_cut || (index < end && json_array_size(frames));
     index += is_cut && backtrace_frame(backtrace, index);
@@ -202,7 +203,7 @@ struct error *on_scopes(struct request *request)
 
     TRY(handle_take(request, "frameId", &handle));
     json_t *scopes = json_array();
-    /* Editors open the first scope, and that should be the locals. */
+    /* Editors expand the first scope, so the locals come first. */
     static const enum variable_group order[] = {GROUP_LOCALS, GROUP_ARGUMENTS, GROUP_GLOBALS,
                                                 GROUP_REGISTERS};
     for (size_t i = 0; handle.frame && i < COUNT_OF(order); i++)

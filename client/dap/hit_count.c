@@ -18,7 +18,7 @@ struct error *hit_condition_test(const char *condition, uint64_t hits, bool *hol
     if (*digits < '0' || *digits > '9' || end[strspn(end, " ")] ||
         !strstr("  == = > >= < <= % ", word) || (*symbol == '%' && !count))
         return error_new(ERROR_INVALID,
-                         "a hit count is a number, alone or after ==, >, >=, <, <= or %%");
+                         "a hit count must be a number, alone or after ==, >, >=, <, <= or %%");
     if (*symbol == '%')
         *holds = hits % count == 0;
     else

@@ -1,4 +1,4 @@
-/* What a hit leads to: a count, a line in the console, or a stop. */
+/* Counts and logs the hits of breakpoints, and decides whether they stop the program. */
 #include "client/dap/hits.h"
 
 #include "base/text.h"
@@ -17,7 +17,8 @@ static void append_place(UT_string *text, const char *lead, const struct source_
         utstring_printf(text, " in %s", basename(source->module));
 }
 
-/* A stray write is often made by memcpy, and it is the caller that the user wants. */
+/* Finds the innermost frame whose source the editor can open. A stray write is often made by
+ * memcpy, and the user wants to see its caller. */
 static const struct source_frame *first_with_source(const struct adapter *adapter,
                                                     const struct stack *stack)
 {
@@ -42,7 +43,7 @@ static char *describe_access(const struct hit *hit, const struct source_frame *c
     return text_printable(utstring_body(&text));
 }
 
-/* An editor links the line to the source, and folds a group of lines away. */
+/* Prints a console line that links to the source. `group` may start a foldable group of lines. */
 static void log_line(struct adapter *adapter, const char *text, const struct source_frame *source,
                      const char *group)
 {
@@ -123,7 +124,7 @@ static void log_message(struct adapter *adapter, pid_t tid, const char *message)
     adapter_say(adapter, "%s%s", utstring_body(&text), message);
 }
 
-/* One that cannot be worked out holds, as in the daemon. */
+/* A condition that cannot be evaluated counts as true, as it does in the daemon. */
 static bool condition_holds(struct adapter *adapter, const struct breakpoint *breakpoint, pid_t tid)
 {
     const char *condition = breakpoint_text(breakpoint, "condition");
@@ -194,7 +195,8 @@ bool hits_judge(struct adapter *adapter, pid_t tid, const char **reason, json_t 
     return true;
 }
 
-/* A step that ends on a breakpoint has not hit it yet, and would as soon as it went on. */
+/* A step that ends on a breakpoint has not hit it yet. Without this, the thread would stop there
+ * again as soon as it was resumed. */
 void hits_excuse(struct adapter *adapter, pid_t tid)
 {
     const bool has_hit = tid != adapter->stopped.tid || adapter->stopped.is_past_trap;

@@ -1,11 +1,12 @@
-/* Judging the hits of the editor's breakpoints. */
+/* Decides what the hits of the editor's breakpoints lead to: a count, a console line, or a stop. */
 #pragma once
 
 #include "client/dap/breakpoints.h"
 
-/* The session's handler. */
+/* The session's `hit` handler. */
 void hits_take(void *context, const struct hit *hit);
-/* Counts and logs the hits of a held thread. If they stop it, gives what to add to the event. */
+/* Counts and logs the hits of a stopped thread, and returns whether it should stay stopped. If so,
+ * it sets the reason and more fields for the `stopped` event. The caller owns `*details`. */
 bool hits_judge(struct adapter *adapter, pid_t tid, const char **reason, json_t **details);
-/* Before a thread is resumed. */
+/* Makes the thread skip the breakpoints at its pc once. Call it before the thread is resumed. */
 void hits_excuse(struct adapter *adapter, pid_t tid);

@@ -1,4 +1,5 @@
-/* initialize, launch, attach, configurationDone, restart and disconnect. */
+/* Handles the requests that start and end the program: initialize, launch, attach,
+ * configurationDone, restart and disconnect. */
 #include "client/dap/lifecycle.h"
 
 #include <errno.h>
@@ -54,7 +55,7 @@ struct error *on_initialize(struct request *request)
                   &has_terminals, "pathFormat", &path_format));
     adapter->wants_uris = !strcmp(path_format, "uri");
     if (!adapter->wants_uris && strcmp(path_format, "path") != 0)
-        return error_new(ERROR_UNSUPPORTED, "pathFormat is path or uri");
+        return error_new(ERROR_UNSUPPORTED, "pathFormat must be path or uri");
     adapter->lines_start_at_0 = !lines_start_at_1;
     adapter->columns_start_at_0 = !columns_start_at_1;
     adapter->has_terminals = has_terminals;
@@ -90,7 +91,7 @@ static void take_exit(void *context, struct process *process, int status)
     if (status >= 0 && WIFSIGNALED(status)) {
         AUTO_FREE char *name = signal_name(WTERMSIG(status));
 
-        adapter_say(adapter, "The program was ended by %s.", name);
+        adapter_say(adapter, "The program was killed by %s.", name);
     }
     if (status >= 0)
         adapter_event(adapter, "exited",
@@ -105,7 +106,7 @@ static void take_notice(void *context, const struct watch *watch, const char *me
     adapter_say(context, "%s%s%s", watch ? watch->what : "", watch ? ": " : "", message);
 }
 
-/* The request that needs the download is not answered yet, so this event must not wait for that. */
+/* This event is sent at once. Deferred, it would wait for the request that needs the download. */
 static void take_download_progress(void *context, const char *message)
 {
     struct adapter *adapter = context;
@@ -150,14 +151,14 @@ static struct error *detach(struct adapter *adapter, bool leave_stopped)
     return process_detach(process, leave_stopped);
 }
 
-/* Tells the editor nothing of the end. */
+/* Kills the program and waits for it. The editor gets no `exited` event. */
 static struct error *kill_process(struct adapter *adapter)
 {
     struct error *error = NULL;
 
     if (!adapter->process)
         return NULL;
-    /* A launched program leads the process group that its children are in. */
+    /* A launched program leads its own process group, so this kills its children too. */
     if (!adapter->is_attached)
         killpg(adapter->process->pid, SIGKILL);
     process_signal(adapter->process, SIGKILL);
@@ -264,9 +265,8 @@ static struct error *begin(struct adapter *adapter)
 static struct error *configure(struct adapter *adapter, json_t *configuration, bool is_attached)
 {
     if (adapter->process || adapter->waiting_launch)
-        return error_new(
-            ERROR_INVALID,
-            "a program is being debugged already; start another adapter for another one");
+        return error_new(ERROR_INVALID,
+                         "this adapter is already debugging a program; start a second adapter");
     json_incref(configuration);
     json_decref(adapter->configuration);
     adapter->configuration = configuration;
@@ -286,10 +286,10 @@ struct error *on_launch(struct request *request)
         return begin(adapter);
     if (!is_external && strcmp(console, "integratedTerminal") != 0)
         return error_new(ERROR_INVALID,
-                         "console is internalConsole, integratedTerminal or externalTerminal");
+                         "console must be internalConsole, integratedTerminal or externalTerminal");
     if (!adapter->has_terminals)
         return error_new(ERROR_UNSUPPORTED,
-                         "this editor opens no terminals; set console to internalConsole");
+                         "this editor cannot open a terminal; set console to internalConsole");
     TRY(terminal_request(adapter, is_external, basename(program)));
     adapter->waiting_launch = json_incref(request->message);
     return NULL;

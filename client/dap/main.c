@@ -1,4 +1,5 @@
-/* debugd-dap: the Debug Adapter Protocol on standard input and output. */
+/* The entry point and event loop of debugd-dap, which speaks the Debug Adapter Protocol on standard
+ * input and output. */
 #include <argp.h>
 #include <errno.h>
 #include <poll.h>
@@ -61,7 +62,7 @@ static void read_editor(struct adapter *adapter, struct wire *wire)
     }
 }
 
-/* Only one source is served at a time, since serving it may close the others. */
+/* Only one descriptor is served for each poll, since serving it may close the others. */
 static void serve(struct adapter *adapter, struct wire *wire, enum source source)
 {
     if (source == FROM_EDITOR)

@@ -1,4 +1,4 @@
-/* readMemory, writeMemory and disassemble. */
+/* Handles the readMemory, writeMemory and disassemble requests. */
 #include <resolv.h>
 
 #include "base/text.h"
@@ -17,7 +17,7 @@ static struct error *take_address(const struct request *request, uint64_t *addre
     return adapter_need_process(request->adapter);
 }
 
-/* The editor skips that many, and asks again. */
+/* Counts the unreadable bytes from `start`. The editor skips that many, and asks again. */
 static uint64_t count_unreadable(const struct process *process, uint64_t start, uint64_t most)
 {
     const uint64_t page = getpagesize();
@@ -64,7 +64,7 @@ struct error *on_write_memory(struct request *request)
     AUTO_FREE uint8_t *bytes = xcalloc(capacity, 2);
     const int size = b64_pton(text, bytes, capacity);
     if (size < 0 || size > MEMORY_MAX)
-        return error_new(ERROR_INVALID, "data is up to %d MiB, in base64", MEMORY_MAX >> 20);
+        return error_new(ERROR_INVALID, "data must be base64, of at most %d MiB", MEMORY_MAX >> 20);
     TRY(rpc_read_memory(process->session->rpc, process->handle, address, bytes + capacity, size,
                         &mapped));
     if (mapped < (size_t)size && !allows_part)
@@ -108,8 +108,7 @@ struct error *on_disassemble(struct request *request)
                   &count));
     if (count < 0 || count > LIST_MAX || skip < -LIST_MAX || skip > LIST_MAX)
         return error_new(ERROR_INVALID,
-                         "one request lists up to %d instructions, from at most as many away",
-                         LIST_MAX);
+                         "instructionCount and instructionOffset are each limited to %d", LIST_MAX);
     disassemble(request->adapter->process, address, skip, count, listing);
     json_t *list = json_array();
     ARRAY_FOREACH (const struct listed_instruction, listed, listing)

@@ -1,5 +1,5 @@
-/* The program writes to pseudo-terminals and not to pipes: then its lines are not held back while
- * it is stepped, and it gets no SIGPIPE if it outlives us. */
+/* Forwards the program's output to the editor. The program writes to pseudo-terminals rather than
+ * pipes, so stdio flushes each line, and the program gets no SIGPIPE if it outlives us. */
 #include "client/dap/output.h"
 
 #include <errno.h>
@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-/* A child of the program can go on writing while that is stopped. */
+/* Draining has a limit, because a child can go on writing while the program is stopped. */
 enum { DRAIN_PIECES_MAX = 64 };
 
 static struct error *open_terminal(int *ours, struct fd_list *stdio)
@@ -38,7 +38,7 @@ struct error *output_open(struct adapter *adapter, struct fd_list *stdio)
     return open_terminal(&adapter->outputs[1].fd, stdio);
 }
 
-/* How many bytes at the end are the start of a UTF-8 character. */
+/* Returns how many bytes at the end belong to an incomplete UTF-8 character. */
 static size_t unfinished_size(const char *bytes, size_t size)
 {
     for (size_t back = 1; back <= MIN(size, 3); back++) {
@@ -50,7 +50,7 @@ static size_t unfinished_size(const char *bytes, size_t size)
     return 0;
 }
 
-/* Only a line that is not UTF-8 is escaped. */
+/* Converts line by line, so that only the lines that are not valid UTF-8 get escaped. */
 static json_t *output_text(const char *bytes, size_t size)
 {
     AUTO_TEXT(text);

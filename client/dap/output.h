@@ -1,11 +1,11 @@
-/* A launched program's output, as events. */
+/* Sends the standard output and error of a launched program to the editor, as `output` events. */
 #pragma once
 
 #include "client/dap/adapter.h"
 
-/* Sets `*stdio` to three descriptors for the program. */
+/* Sets `*stdio` to the program's three standard descriptors. The caller closes them. */
 MUST_USE struct error *output_open(struct adapter *adapter, struct fd_list *stdio);
-/* Sends one piece. False if none was waiting. */
+/* Reads once, and sends what it got. Returns false if there was nothing to read. */
 bool output_pass(struct adapter *adapter, bool is_stderr);
 /* Sends what the program has written so far. */
 void output_drain(struct adapter *adapter);

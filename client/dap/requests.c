@@ -1,4 +1,4 @@
-/* From a message to its handler. */
+/* Checks each message from the editor, and calls the handler of its request. */
 #include "client/dap/requests.h"
 
 #include "client/dap/lifecycle.h"
@@ -49,15 +49,16 @@ static struct error *handle(struct request *request)
                   &sequence));
     if (strcmp(type, "request") != 0)
         return error_new(ERROR_INVALID, "a message of type %s was not expected", type);
-    /* Editors send null for what they leave out. Only in an environment does it mean something. */
+    /* Editors send null for arguments that they leave out. Only in `env` does null have a
+     * meaning. */
     json_drop_nulls(request->message, "env");
-    /* Lua has one empty table for both. */
+    /* Neovim's Lua sends an empty object as an empty array. */
     json_t *arguments = json_object_get(request->message, "arguments");
     if (!arguments || (json_is_array(arguments) && !json_array_size(arguments)))
         json_object_set_new(request->message, "arguments", json_object());
     request->arguments = json_object_get(request->message, "arguments");
     if (!json_is_object(request->arguments))
-        return error_new(ERROR_INVALID, "the arguments of a request are an object");
+        return error_new(ERROR_INVALID, "the arguments of a request must be an object");
     for (size_t i = 0; i < COUNT_OF(handlers); i++)
         if (!strcmp(command, handlers[i].command))
             return handlers[i].handle(request);
@@ -68,7 +69,7 @@ void requests_take(struct adapter *adapter, json_t *message)
 {
     struct request request = {adapter, .message = message};
 
-    /* Only runInTerminal is ever asked of the editor. */
+    /* A response can only be to runInTerminal, the one request that we send. */
     if (!strcmp(json_string_value(json_object_get(message, "type")) ?: "", "response")) {
         if (!json_is_true(json_object_get(message, "success")))
             lifecycle_take_terminal(

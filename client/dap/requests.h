@@ -1,4 +1,5 @@
-/* The handler of each request, by the file that has it. */
+/* The handlers of DAP requests, listed by the file that defines them. A handler sets the request's
+ * `body`, or returns an error. */
 #pragma once
 
 #include "client/dap/adapter.h"

@@ -1,4 +1,5 @@
-/* continue, the steps, pause, terminate and signals: which stops the editor hears of, and why. */
+/* Handles continue, the steps, pause and terminate, and decides which stops to report to the
+ * editor. */
 #include "client/dap/running.h"
 
 #include "client/dap/breakpoints.h"
@@ -20,7 +21,7 @@ void running_reset(struct adapter *adapter)
     frame_refs_forget(&adapter->stopped);
 }
 
-/* Takes over `details`, which may be NULL. */
+/* Sends the `stopped` event. Takes ownership of `details`, which may be NULL. */
 static void report(struct adapter *adapter, pid_t tid, const char *reason, json_t *details)
 {
     json_t *body =
@@ -30,7 +31,7 @@ static void report(struct adapter *adapter, pid_t tid, const char *reason, json_
     adapter->wanted_stop = NULL;
     adapter->stopped.tid = tid;
     json_object_update_new(body, details ?: json_object());
-    /* Reading the mappings would take a good part of a step's time, and few steps change them. */
+    /* Reloading the mappings would slow each step, so a step does it only if VmSize has changed. */
     const long size = proc_number(adapter->process->dir, "status", "VmSize", 0);
     if (TAKE_AS(adapter->mapped_size, size) != size || strcmp(reason, "step") != 0)
         address_space_reload(adapter->process->space);
@@ -75,7 +76,8 @@ static bool report_signal(struct adapter *adapter, const struct stop_event *even
     return true;
 }
 
-/* Other threads' hits can come ahead of the signal. One that is blocked is read from a signalfd. */
+/* Whether our SIGTERM is about to kill the program, so that hits which arrive first can be ignored.
+ * A program that blocks SIGTERM probably reads it from a signalfd, and lives on. */
 static bool is_about_to_end(const struct adapter *adapter)
 {
     return adapter->is_terminating && signal_is_fatal(adapter->process, SIGTERM) &&
@@ -137,7 +139,7 @@ static struct error *interrupt(struct adapter *adapter, const char *reason, pid_
     return process_interrupt(adapter->process);
 }
 
-/* A program's entry is main, where it has one. */
+/* stopOnEntry stops in main, or at the first instruction if there is no main. */
 struct error *running_start(struct adapter *adapter, bool stops_on_entry)
 {
     const struct watch_settings settings = {ACCESS_EXECUTE, .stop = HOLD_PROCESS};
@@ -168,7 +170,8 @@ void running_tell_continued(struct adapter *adapter)
             json_pack("{sisb}", "threadId", adapter->stopped.tid, "allThreadsContinued", true));
 }
 
-/* A trap that the program has built in is a breakpoint, and going on from it should not kill. */
+/* A SIGTRAP comes from a breakpoint instruction in the program's own code. It is not delivered,
+ * since that would kill the program. */
 static bool is_at_own_trap(const struct adapter *adapter, pid_t tid)
 {
     return adapter->stopped.signal == SIGTRAP && adapter->stopped.tid == tid;
@@ -194,7 +197,7 @@ struct error *on_continue(struct request *request)
     return resume(request->adapter);
 }
 
-/* The program gets the chance to clean up. If it does not end, the session goes on. */
+/* Sends SIGTERM, so that the program can clean up. If it does not end, the session goes on. */
 struct error *on_terminate(struct request *request)
 {
     struct adapter *adapter = request->adapter;

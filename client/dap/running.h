@@ -1,13 +1,13 @@
-/* Stopping and resuming. */
+/* Stops and resumes the program. */
 #pragma once
 
 #include "client/dap/adapter.h"
 
-/* The session's handler. */
+/* The session's `stop` handler. */
 void running_take_stop(void *context, const struct stop *stop);
-/* Once the editor has set its breakpoints. */
+/* Lets the program start. Call it once the editor has set its breakpoints. */
 MUST_USE struct error *running_start(struct adapter *adapter, bool stops_on_entry);
-/* For a request that ends a stop, but from which the editor cannot tell so. */
+/* Sends a `continued` event, for requests such as restart that do not imply one. */
 void running_tell_continued(struct adapter *adapter);
-/* Forgets all that belongs to one process. */
+/* Discards the step and the stop of a process that has ended or is being detached. */
 void running_reset(struct adapter *adapter);

@@ -1,4 +1,4 @@
-/* Path mapping, modules and source. */
+/* Maps source paths through `sourceMap`, and handles the modules and source requests. */
 #include "client/dap/sources.h"
 
 #include "client/dap/requests.h"
@@ -15,8 +15,9 @@ struct error *sources_check_map(json_t *configuration)
         is_valid &= json_is_string(to);
     return is_valid
                ? NULL
-               : error_new(ERROR_INVALID,
-                           "sourceMap is an object, such as {\"/build/src\": \"/home/me/src\"}");
+               : error_new(
+                     ERROR_INVALID,
+                     "sourceMap must be an object, such as {\"/build/src\": \"/home/me/src\"}");
 }
 
 static size_t without_slash(const char *directory)
@@ -28,7 +29,7 @@ static size_t without_slash(const char *directory)
     return length;
 }
 
-/* The longest directory that matches wins. */
+/* Replaces the longest directory prefix that is in `sourceMap`. */
 static char *map_path(const struct adapter *adapter, const char *path, bool is_backwards)
 {
     const char *key, *replacement = "";
@@ -51,7 +52,7 @@ char *sources_to_editor(const struct adapter *adapter, const char *path)
 {
     AUTO_FREE char *mapped = map_path(adapter, path, false);
 
-    /* An editor would open build/../a.c and a.c as two files. */
+    /* Resolve "..", or the editor would open build/../a.c and a.c as two files. */
     return (strstr(mapped, "/../") || strstr(mapped, "/./") ? realpath(mapped, NULL) : NULL)
                ?: TAKE(mapped);
 }
@@ -91,7 +92,7 @@ json_t *sources_describe(const struct adapter *adapter, const char *path)
                      access(path, R_OK) ? "deemphasize" : NULL);
 }
 
-/* It lasts until the program runs. */
+/* The result belongs to a cache, and is valid until the program runs. */
 static json_t *describe_source(const struct adapter *adapter, const char *file)
 {
     json_t *source = json_object_get(adapter->stopped.sources, file);
@@ -176,13 +177,14 @@ struct error *on_modules(struct request *request)
     return NULL;
 }
 
-/* Editors ask for a file that they cannot open themselves. */
+/* An editor sends this for a file that it cannot open. We cannot either, so we suggest
+ * sourceMap. */
 struct error *on_source(struct request *request)
 {
     AUTO_FREE char *path = NULL;
 
     error_free(sources_take_path(request, &path));
     return error_new(ERROR_NOT_FOUND,
-                     "%s is not here; if it is somewhere else, say where with sourceMap",
+                     "%s was not found; if it is in another directory, set sourceMap",
                      path ?: "the source file");
 }

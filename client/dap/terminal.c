@@ -1,4 +1,4 @@
-/* Both ends of the socket on which a terminal is lent. */
+/* Both ends of the socket over which the helper in the editor's terminal passes its descriptors. */
 #include "client/dap/terminal.h"
 
 #include <errno.h>
@@ -98,7 +98,7 @@ struct error *terminal_lend(const char *socket)
     if (socket_send(link, "", 1,
                     &(struct fd_list){{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, STDIO_COUNT}) !=
         1)
-        return error_errno("cannot lend this terminal");
+        return error_errno("cannot pass this terminal to the adapter");
     struct pollfd polled[] = {{link, .events = POLLIN}, {signals, .events = POLLIN}};
     while (TEMP_FAILURE_RETRY(poll(polled, COUNT_OF(polled), -1)) > 0 && !polled[0].revents &&
            read(signals, &info, sizeof info) > 0)

@@ -1,17 +1,20 @@
-/* Running the program in the editor's terminal. What the editor starts there is a second
- * debugd-dap, which lends us its standard descriptors. So the program is our child as in any
- * launch, and a restart keeps the terminal. */
+/* Runs the program in the editor's terminal. The editor starts a helper there (debugd-dap
+ * --terminal), which passes its standard descriptors to the adapter. So the program is still the
+ * adapter's child, and a restart keeps the terminal. */
 #pragma once
 
 #include "client/dap/adapter.h"
 
-/* Asks the editor. `terminal.listener` becomes readable when the lender has started. */
+/* Asks the editor to start the helper. When `terminal.listener` is readable, call
+ * terminal_accept. */
 MUST_USE struct error *terminal_request(struct adapter *adapter, bool is_external,
                                         const char *title);
 MUST_USE struct error *terminal_accept(struct terminal *terminal);
-/* When `terminal->link` is readable. `process` may be NULL. */
+/* Forwards a signal from the helper to `process`, which may be NULL. Call it when `terminal->link`
+ * is readable. */
 void terminal_pass_signal(struct terminal *terminal, const struct process *process);
 void terminal_close(struct terminal *terminal);
 
-/* The lender's whole life. It passes on the signals of the terminal, such as Ctrl-C. */
+/* The helper's main function. It passes its descriptors, and then forwards the terminal's signals,
+ * such as Ctrl-C, until the adapter hangs up. */
 MUST_USE struct error *terminal_lend(const char *socket);

@@ -1,4 +1,5 @@
-/* File URIs: "file://HOST/PATH" or "file:/PATH", with percent escapes. */
+/* Converts between paths and file URIs: "file://HOST/PATH" or "file:/PATH", with percent
+ * escapes. */
 #include "client/dap/uri.h"
 
 #include <ctype.h>

@@ -1,4 +1,4 @@
-/* variables, evaluate, setVariable and setExpression. */
+/* Handles the variables, setVariable and setExpression requests, and evaluates expressions. */
 #include "client/dap/variables.h"
 
 #include "base/text.h"
@@ -11,8 +11,9 @@ static bool wants_hex(const struct request *request)
     return json_is_true(json_object_get(json_object_get(request->arguments, "format"), "hex"));
 }
 
-/* What is common to a Variable and the bodies that give one. Its text goes under `key`. Without
- * `failure`, a value that cannot be had says why in its place. */
+/* Builds the members that a DAP Variable shares with the responses to evaluate and setVariable. The
+ * value goes under `key`. If it cannot be read, the error goes to `*failure`, or if `failure` is
+ * NULL, is shown in place of the value. */
 static json_t *describe(const struct request *request, struct held_frame *frame,
                         const struct variable *variable, const char *key, struct error **failure)
 {
@@ -46,7 +47,8 @@ static json_t *describe(const struct request *request, struct held_frame *frame,
     return described;
 }
 
-/* Up to `count` from `start`; of an array only if `elements`, and otherwise only if `members`. */
+/* Lists up to `count` children, from `start`. An array's are listed only if `elements` is set, and
+ * all others only if `members` is. */
 static void list_children(const struct handle *parent, uint64_t start, uint64_t count,
                           bool elements, bool members, UT_array *children)
 {
@@ -93,7 +95,7 @@ struct error *on_variables(struct request *request)
             json_object_set_new(described, "evaluateName", json_text((*child)->expression));
         json_array_append_new(list, described);
     }
-    /* An editor takes a short list for the whole. */
+    /* Say that the list was cut, or the editor would show it as complete. */
     if (is_cut)
         json_array_append_new(list, json_pack("{sssssi}", "name", "...", "value",
                                               "<there are more than one list can show>",

@@ -1,9 +1,9 @@
-/* Finding the variable that a request means. */
+/* Finds and evaluates the variables that requests refer to. */
 #pragma once
 
 #include "client/dap/adapter.h"
 
-/* The child called `name` of a group or a variable. */
+/* Finds the child called `name` of a scope or a variable. It is valid until the program runs. */
 MUST_USE struct error *variables_find(const struct handle *parent, const char *name,
                                       const struct variable **child);
 /* Answers an `evaluate` request with the value of the expression `text`. `frame` may be NULL. */

@@ -1,4 +1,4 @@
-/* Messages from bytes, and bytes from messages. */
+/* Splits the editor's input into DAP messages, and writes messages with their header. */
 #include "client/dap/wire.h"
 
 #include <strings.h>
@@ -60,7 +60,7 @@ struct error *wire_take(struct wire *wire, json_t **message)
     if (!end && available < WIRE_HEADER_MAX)
         return NULL;
     if (!end) {
-        wire->start += WIRE_HEADER_MAX / 2; /* a real header may start in the rest */
+        wire->start += WIRE_HEADER_MAX / 2; /* a valid header may start in the second half */
         return error_new(ERROR_INVALID, "a header can be at most %d bytes long", WIRE_HEADER_MAX);
     }
 

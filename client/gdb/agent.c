@@ -1,4 +1,5 @@
-/* Translating the bytecode of the GDB manual's "The GDB Agent Expression Mechanism". */
+/* Translates gdb's bytecode to ours. The GDB manual defines it in "The GDB Agent Expression
+ * Mechanism". */
 #include "client/gdb/agent.h"
 
 #include "proto/condition.h"
@@ -88,7 +89,8 @@ static bool is_jump(const struct condition_insn *insn)
 static bool translate(const uint8_t *code, size_t size, const struct regmap *regmap,
                       struct condition *condition)
 {
-    uint16_t places[LONGEST_EXPRESSION]; /* of each byte's translation */
+    /* For each offset in `code`, the index of its translation. */
+    uint16_t places[LONGEST_EXPRESSION];
     const size_t first = condition->length;
     size_t at = 0;
 

@@ -1,4 +1,4 @@
-/* Finds each packet's handler. */
+/* Finds the handler of each packet, and sends its reply. */
 #include "client/gdb/dispatch.h"
 
 #include <ctype.h>
@@ -39,7 +39,7 @@ static struct error *handle(struct request *request)
     return NULL;
 }
 
-/* Before gdb 16, the protocol has no room for the cause. */
+/* Sends an error reply. Only gdb 16 and later accept one with a message. */
 static void refuse(struct server *server, const struct error *error)
 {
     AUTO_FREE char *cause = text_printable(error->message);
@@ -47,7 +47,7 @@ static void refuse(struct server *server, const struct error *error)
 
     transport_log(server->transport, "  ", cause);
     text_append(&reply, server->debugger.knows_error_text ? "E." : "E01");
-    /* Such a reply has no way of escaping what would end a packet. */
+    /* An error reply cannot escape the protocol's special characters, so replace them. */
     for (char *at = cause; (at = strpbrk(at, "$#*"));)
         *at = '?';
     if (server->debugger.knows_error_text)

@@ -1,4 +1,4 @@
-/* From a packet to its handler, and the reply back. */
+/* The interface between the packet loop and the handlers in handlers/. */
 #pragma once
 
 #include "client/gdb/server.h"
@@ -6,30 +6,30 @@
 struct request {
     struct server *server;
     struct parser in; /* what follows the packet's name */
-    UT_string reply;  /* left empty, it says that the packet is not supported */
+    UT_string reply;  /* if it stays empty, the debugger takes the packet as unsupported */
     bool has_no_reply;
 };
 
 struct handler {
-    /* A name of several letters that ends in one must be followed by no more. */
+    /* The start of the packet. A q, Q or v name matches only whole: "qC" does not match "qCRC". */
     const char *name;
     struct error *(*handle)(struct request *request);
 };
 
-/* Each ends with one that has no name. */
+/* Each table ends with an entry whose name is NULL. */
 extern const struct handler breakpoint_handlers[], file_handlers[], lldb_handlers[],
     memory_handlers[], monitor_handlers[], process_handlers[], register_handlers[],
     resume_handlers[], setting_handlers[], thread_handlers[], transfer_handlers[];
 
-/* For a handler's last line. */
+/* Replies "OK". It returns NULL, so that a handler can end with `return reply_ok(request)`. */
 static inline struct error *reply_ok(struct request *request)
 {
     text_append(&request->reply, "OK");
     return NULL;
 }
 
-/* Their names in --disable-packet. */
+/* The names that --disable-packet has for `enum optional_packet`. */
 extern const char *const optional_packets[OPTIONAL_PACKET_COUNT];
 
-/* Answers all that the link has received. */
+/* Answers every packet that the transport has received. */
 void dispatch_packets(struct server *server);

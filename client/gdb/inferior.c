@@ -1,4 +1,4 @@
-/* A held process's threads, registers and memory. */
+/* Reads and writes the threads, registers and memory of a stopped process, with caching. */
 #include "client/gdb/inferior.h"
 
 #include <sys/stat.h>
@@ -87,7 +87,8 @@ static struct thread_state *state_of(struct inferior *inferior, pid_t tid)
     return state;
 }
 
-/* The directory has a link for each thread, and two more. */
+/* Whether there is still one thread. The link count of /proc/PID/task is the thread count plus
+ * two. */
 static bool is_still_alone(const struct inferior *inferior)
 {
     struct stat tasks;
@@ -102,7 +103,7 @@ void inferior_take_stop(struct inferior *inferior, const struct stop_event *stop
     inferior->stop = *stop;
     HASH_FREE(inferior->states, state_free);
     state_of(inferior, stop->tid)->registers = stop->registers;
-    /* gdb asks for the list after every step. */
+    /* gdb asks for the thread list after every step, so a step keeps it: see inferior_threads. */
     inferior->has_stepped = stop->reason == STOPPED_AFTER_STEP;
     if (!inferior->has_stepped)
         inferior_forget_threads(inferior);
@@ -177,7 +178,8 @@ const struct regmap *inferior_regmap(struct inferior *inferior)
     return inferior->regmap;
 }
 
-/* Reading it ourselves is several times quicker than asking, but would show breakpoints. */
+/* Reading directly is several times faster than asking the daemon, but shows breakpoint
+ * instructions. So it is done only where there can be none. */
 static size_t read_memory(const struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
     const struct inferior *inferior = memory->context;
@@ -260,7 +262,7 @@ static struct error *write_in_set(struct inferior *inferior, pid_t tid,
         description->pack(set->type, set->bytes);
     struct error *error = rpc_set_register_set(connection_of(inferior), inferior->pid, tid,
                                                set->type, set->bytes, set->size);
-    /* Sets overlap. */
+    /* Register sets overlap, so all the cached ones may now be out of date. */
     utarray_clear(state_of(inferior, tid)->sets);
     return error;
 }
@@ -271,7 +273,7 @@ static struct error *write_general(struct inferior *inferior, pid_t tid, int ind
     struct registers changed = {0};
 
     register_set(&changed, index, value);
-    /* The kernel may not take every bit. */
+    /* The kernel may not accept every bit, so the registers must be read again. */
     state_of(inferior, tid)->registers.known = 0;
     if (index == arch->pc)
         watch_stops_forget(inferior->watch_stops, inferior->points, tid);

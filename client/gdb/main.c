@@ -1,4 +1,5 @@
-/* debugd-gdbserver: gdbserver's command line, and the loop that serves one debugger at a time. */
+/* The entry point of debugd-gdbserver: parses gdbserver's command line, and serves one debugger at
+ * a time. */
 #include <argp.h>
 #include <poll.h>
 #include <sys/signalfd.h>
@@ -35,17 +36,19 @@ static const struct argp_option option_list[] = {
     {"multi", KEY_MULTI, .doc = "Start with no program, for `target extended-remote`"},
     {"once", KEY_ONCE, .doc = "Exit after the first connection"},
     {"wrapper", KEY_WRAPPER, .doc = "Start programs through the command that follows, up to --"},
-    {"no-disable-randomization", KEY_RANDOM, .doc = "Let programs have random addresses"},
+    {"no-disable-randomization", KEY_RANDOM, .doc = "Keep address space randomization on"},
     {"disable-randomization", KEY_NOT_RANDOM, .flags = OPTION_HIDDEN},
-    /* gdbserver quotes each argument, so its shell leaves them as they are. */
+    /* These are accepted and ignored. gdbserver quotes each argument, so its shell changes
+     * nothing. */
     {"startup-with-shell", KEY_IGNORED, .flags = OPTION_HIDDEN},
     {"no-startup-with-shell", KEY_IGNORED, .flags = OPTION_HIDDEN},
-    {"quiet", KEY_QUIET, .doc = "Do not say where it listens, or which programs start and end"},
+    {"quiet", KEY_QUIET,
+     .doc = "Do not print the listening address, or when programs start and end"},
     {"remote-debug", KEY_LOG, .doc = "Print each packet on standard error"},
     {"debug", KEY_LOG, "WHAT", .flags = OPTION_ARG_OPTIONAL | OPTION_HIDDEN},
     {"disable-packet", KEY_DISABLE, "LIST",
-     .doc = "To test a debugger, do without some of vCont, qC, qfThreadInfo, T and Tthread"},
-    {"socket", KEY_SOCKET, "PATH", .doc = "Use the daemon that listens there"},
+     .doc = "For testing a debugger: turn off any of vCont, qC, qfThreadInfo, T and Tthread"},
+    {"socket", KEY_SOCKET, "PATH", .doc = "Use the daemon that listens on PATH"},
     {0},
 };
 
@@ -121,7 +124,7 @@ static const struct argp parser = {
     .options = option_list,
     .parser = take_option,
     .args_doc = "CONNECTION PROGRAM [ARG...]\n--attach CONNECTION PID\n--multi CONNECTION",
-    .doc = "A GDB remote protocol server on debugd's hardware slots.\v"
+    .doc = "A replacement for gdbserver that uses debugd's watchpoints.\v"
            "CONNECTION is stdio or -, [HOST]:PORT, or the path of a Unix socket or a serial "
            "device. With no HOST, only this machine can connect.",
 };
@@ -164,7 +167,8 @@ static struct error *serve(struct server *server, const struct options *options,
     return NULL;
 }
 
-/* Through a pipe, a terminal's Ctrl-C is gdb's to pass on. */
+/* When gdb runs us through a pipe, Ctrl-C reaches us too. It is then ignored, because gdb forwards
+ * it. */
 static int catch_signals(struct server *server)
 {
     sigset_t ending, blocked;

@@ -1,5 +1,5 @@
-/* The GDB manual's "Remote Protocol Support for Non-Stop Mode". The daemon holds a whole process at
- * each stop; the threads that were not meant are let go again at once. */
+/* Implements "Remote Protocol Support for Non-Stop Mode" of the GDB manual. The daemon stops the
+ * whole process at each event, so the other threads are resumed at once. */
 #include "client/gdb/nonstop.h"
 
 #include <utlist.h>
@@ -9,8 +9,8 @@
 #include "client/gdb/stops.h"
 #include "client/gdb/vcont.h"
 
-/* The debugger fetches the whole queue in one go, so what is queued during one round is known to it
- * from the next on. */
+/* The debugger fetches all queued stops in one round. A stop that is queued during a round is known
+ * to it from the next round on. This value marks a stop that it knows already. */
 enum { KNOWN_ALREADY = 0 };
 
 static struct thread_stop *thread_stop(struct inferior *inferior, pid_t tid, uint64_t known_from)
@@ -48,7 +48,8 @@ static void enqueue(struct server *server, pid_t pid, const UT_string *reply)
     DL_APPEND(server->queued_stops, stop);
 }
 
-/* `tripped` may be NULL. */
+/* Marks the thread as stopped, and queues its stop reply. The last argument is the watchpoint that
+ * it triggered, or NULL. */
 static void stop_thread(struct server *server, struct inferior *inferior, pid_t tid,
                         int remote_signal, const struct z_point *tripped)
 {
@@ -67,7 +68,8 @@ static void enqueue_news(struct server *server, struct inferior *inferior)
     const uint64_t next_round = server->debugger.round + 1;
 
     inferior->has_news = false;
-    /* Such a stop is unasked: the last thread that ran has ended. Or its breakpoint has gone. */
+    /* Do not report a stop that only means that the last running thread has ended, or a hit of a
+     * breakpoint that has since been removed. */
     if (stop.reason == STOPPED_BY_REQUEST || stops_is_stale(inferior))
         return;
     const bool has_forked = stop.reason == STOPPED_AT_FORK || stop.reason == STOPPED_AT_VFORK;
@@ -82,7 +84,7 @@ static void enqueue_news(struct server *server, struct inferior *inferior)
             TAKE_AS(inferior->early_watch, 0);
 }
 
-/* Holds every process that lives, with nothing left untold. */
+/* Stops every process, and queues the stops that have not been reported. */
 static struct error *hold_all(struct server *server)
 {
     struct inferior *each, *next;
@@ -108,7 +110,7 @@ struct error *nonstop_set(struct server *server, bool is_on)
     return NULL;
 }
 
-/* 0 if there is none. */
+/* Returns 0 if all threads are stopped. */
 static pid_t any_running_thread(struct inferior *inferior)
 {
     const UT_array *threads = inferior_threads(inferior);
@@ -119,7 +121,8 @@ static pid_t any_running_thread(struct inferior *inferior)
     return 0;
 }
 
-/* `actions` are for the threads that have just been resumed. */
+/* Resumes the threads that the debugger believes to be running. `actions` are for those that it has
+ * just resumed. */
 static struct error *go_on(struct server *server, struct inferior *inferior, UT_array *actions)
 {
     inferior->is_awaited = utarray_len(actions) || any_running_thread(inferior);
@@ -128,7 +131,7 @@ static struct error *go_on(struct server *server, struct inferior *inferior, UT_
     for (const struct thread_stop *thread_stop = inferior->thread_stops; thread_stop;
          thread_stop = thread_stop->hh.next)
         array_push(actions, &(struct thread_action){thread_stop->tid, .stays = true});
-    /* Finding it takes a stopped thread. */
+    /* Build the register map now, because that needs a stopped thread. */
     inferior_regmap(inferior);
     return server_run(server, inferior, actions, RESUME_AMENDED);
 }
@@ -140,7 +143,7 @@ static void grant(struct server *server, struct inferior *inferior, pid_t tid,
 
     if (vcont->action.stays && !thread_stop)
         stop_thread(server, inferior, tid, 0, NULL);
-    /* To the debugger, a thread runs until it has heard of the stop. */
+    /* Until the debugger has fetched a thread's stop, its vCont must not resume that thread. */
     if (vcont->action.stays || !thread_stop || thread_stop->known_from > server->debugger.round)
         return;
     if (z_points_is_lifted(inferior->points, TAKE_AS(thread_stop->early_watch, 0)))
@@ -158,7 +161,7 @@ static void grant(struct server *server, struct inferior *inferior, pid_t tid,
     free(thread_stop);
 }
 
-/* gdb waits for an answer from each thread that it has asked to stop. */
+/* gdb waits for a reply about each thread that it has asked to stop, even one that has ended. */
 static void tell_of_ended_threads(struct server *server, const UT_array *vconts)
 {
     ARRAY_FOREACH (const struct vcont_action, vcont, vconts) {
@@ -227,7 +230,7 @@ struct error *nonstop_poll(struct server *server)
     DL_FOREACH_SAFE (server->inferiors, each, next)
         if (each->has_news && !each->hidden_by)
             enqueue_news(server, each);
-    /* Here the debugger takes out only the breakpoints that it is done with. */
+    /* In non-stop mode gdb removes only the breakpoints that it is done with, so apply that now. */
     server_settle_points(server);
     DL_FOREACH (server->inferiors, each) {
         AUTO(array_free) UT_array *none = ARRAY_NEW(struct thread_action);

@@ -1,10 +1,11 @@
-/* Packet framing, from the GDB manual's "Remote Protocol: Overview". */
+/* Frames and unframes packets, as in "Remote Protocol: Overview" of the GDB manual. */
 #include "client/gdb/packet.h"
 
 #include <string.h>
 
 enum { INTERRUPT = 3, ESCAPE_FLIP = 0x20 };
-/* "c*n" stands for c and n - 29 more of it, where n is printable and none of "#$%". */
+/* Run-length encoding: "c*n" means c and then n - 29 more of it. n is printable, and not one of
+ * "#$%". */
 enum { RUN_BIAS = 29, SHORTEST_RUN = ' ' - RUN_BIAS, LONGEST_RUN = '~' - RUN_BIAS };
 
 static enum packet_event finish(struct packet_reader *reader)
@@ -22,7 +23,7 @@ static enum packet_event finish(struct packet_reader *reader)
 
 static enum packet_event take(struct packet_reader *reader, char byte)
 {
-    /* Data never holds one, so it starts afresh after a packet that was cut short. */
+    /* Data never contains $, so it starts a new packet even if the previous one was cut short. */
     if (byte == '$') {
         reader->state = IN_DATA;
         reader->size = reader->sum = 0;
@@ -76,7 +77,8 @@ void packet_frame(UT_string *out, char mark, const char *data, size_t size)
         const char byte = *at++ = data[i++];
         size_t run = 0;
 
-        /* lldb undoes escapes first, and so would repeat another byte than gdb does. */
+        /* Do not compress after an escape. lldb unescapes first, so it would repeat a different
+         * byte than gdb. */
         if (i > 1 && data[i - 2] == '}')
             continue;
         while (i + run < size && run < LONGEST_RUN && data[i + run] == byte)

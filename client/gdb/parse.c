@@ -1,4 +1,4 @@
-/* The pieces that packets are made of. */
+/* Parses the numbers, thread ids and byte strings in a packet. */
 #include "client/gdb/parse.h"
 
 #include <ctype.h>

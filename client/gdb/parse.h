@@ -1,4 +1,5 @@
-/* Taking a packet's data apart. After a mistake every call gives nothing, and parse_end fails. */
+/* A parser for a packet's data. After a syntax error, `failed` stays set and every call returns
+ * zero or nothing, so a handler needs to check only parse_end. */
 #pragma once
 
 #include "base/text.h"
@@ -19,24 +20,25 @@ static inline bool parse_has_more(const struct parser *parser)
     return !parser->failed && parser->at < parser->end;
 }
 
-/* Takes `text` if it comes next. */
+/* Consumes `text` if it comes next, and returns whether it did. */
 bool parse_accept(struct parser *parser, const char *text);
 void parse_expect(struct parser *parser, const char *text);
 uint64_t parse_number(struct parser *parser);
-/* At most INT_MAX. */
+/* Parses a hex number of at most INT_MAX. */
 int parse_int(struct parser *parser);
-/* "ADDRESS,LENGTH" */
+/* Parses "ADDRESS,LENGTH". */
 void parse_range(struct parser *parser, uint64_t *address, uint64_t *size);
-/* "pPID.TID", "pPID" or "TID". */
+/* Parses "pPID.TID", "pPID" or "TID". */
 struct thread_id parse_thread(struct parser *parser);
-/* Up to `separator`, which is skipped, or to the end. */
+/* Returns a parser for the text up to `separator` or the end, and moves past the separator. */
 struct parser parse_field(struct parser *parser, char separator);
 
-/* These append the bytes: as many as there are pairs of digits, or all that is left. */
+/* These decode bytes and append them. parse_hex takes pairs of hex digits, and parse_binary takes
+ * the rest of the packet. */
 void parse_hex(struct parser *parser, UT_string *bytes);
 void parse_binary(struct parser *parser, UT_string *bytes);
-/* A string in hex digits. The caller frees it. */
+/* Parses a hex-encoded string. The caller frees it. */
 NEVER_NULL char *parse_string(struct parser *parser);
 
-/* Fails unless all was understood, and nothing is left. */
+/* Fails if there was a syntax error, or if data is left over. */
 MUST_USE struct error *parse_end(const struct parser *parser);

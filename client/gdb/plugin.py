@@ -1,4 +1,7 @@
-"""gdb commands for debugd-gdbserver. Load them with `source`, and see `help debugd`."""
+"""The `debugd` commands for gdb. They start debugd-gdbserver and send it monitor commands.
+
+Load this file with `source`, and then see `help debugd`.
+"""
 
 import re
 import shlex
@@ -14,7 +17,7 @@ WATCH = re.compile(r"((?:--at\s+\S+\s+|--\S+\s+)*)(.*?)(\s+if\b.*)?", re.S)
 
 
 def find_server() -> str:
-    """Beside this file in a build, or in the bin of an installed tree."""
+    """Looks beside this file (in a build), in the installed bin directory, and then in PATH."""
     found = shutil.which(SERVER, path=f"{HERE}:{HERE / '../../bin'}") or shutil.which(SERVER)
     if not found:
         raise gdb.GdbError(f"{SERVER} is neither beside {HERE} nor in PATH.")
@@ -32,9 +35,12 @@ def is_connected() -> bool:
 
 
 def start_server() -> None:
-    """On a socket: through a pipe, gdb makes a system call for each byte. In a session of its own,
-    the program can read the terminal, while Ctrl-C goes to gdb alone."""
-    # Every gdb loads this file, and these take a while.
+    """Starts the server, and connects gdb to it.
+
+    It uses a socket, because gdb reads a pipe one byte at a time. The server gets a session of its
+    own, so that the program can read the terminal while Ctrl-C goes only to gdb.
+    """
+    # These imports are slow, and the Debian package makes every gdb load this file.
     import socket
     import subprocess
     import tempfile
@@ -57,12 +63,12 @@ def connect() -> None:
     if not is_connected():
         if gdb.selected_inferior().pid:
             raise gdb.GdbError(
-                "gdb is debugging a process by itself: detach from it or kill it first."
+                "gdb is already debugging a process without debugd: detach from it or kill it first."
             )
         # The server runs on this machine, so gdb can read its files directly.
         if gdb.parameter("sysroot") == "target:":
             gdb.execute("set sysroot /")
-        # gdb would lose its place in the protocol if a busy machine took two seconds to answer.
+        # With the default, a reply that takes two seconds would confuse gdb.
         if gdb.parameter("remotetimeout") == 2:
             gdb.execute("set remotetimeout 120")
         start_server()
@@ -76,7 +82,7 @@ def name_program() -> None:
 
 
 def monitor(command: str) -> str:
-    """The server's answer. It cannot fail in any other way than by saying so."""
+    """Runs a monitor command. The server reports a failure in a line of text."""
     if not is_connected():
         raise gdb.GdbError("Use `debugd run` or `debugd attach PID` first.")
     answer = ask(command)
@@ -88,7 +94,7 @@ def monitor(command: str) -> str:
 
 
 def selected_level() -> int:
-    """As the server counts: without the tail calls that gdb puts back."""
+    """The selected frame's number for the server, which does not count tail-call frames."""
     level, frame = 0, gdb.selected_frame().newer()
     while frame:
         level += frame.type() != gdb.TAILCALL_FRAME
@@ -97,6 +103,7 @@ def selected_level() -> int:
 
 
 def as_bytes(expression: str) -> str | None:
+    """Has gdb evaluate the expression, and returns its place as ADDRESS/SIZE."""
     try:
         value = gdb.parse_and_eval(expression)
         return f"{int(value.address):#x}/{value.type.sizeof}"
@@ -116,7 +123,8 @@ def add_watch(verb: str, argument: str) -> None:
     try:
         gdb.write(monitor(f"{verb} {argument}"))
     except gdb.GdbError as refusal:
-        # gdb may know more: its own variables, or debug info that the server's machine lacks.
+        # Try again by address. gdb may understand the expression, if it uses gdb's own variables
+        # or debug info that the server's machine lacks.
         parts = WATCH.fullmatch(argument)
         place = parts and as_bytes(parts[2])
         if not parts or not place:
@@ -129,7 +137,7 @@ def add_watch(verb: str, argument: str) -> None:
 
 
 def for_shell(arguments: str) -> str:
-    """What the server passes to a shell; nothing where gdb's own splitting gives the same."""
+    """The arguments for the server's shell, or "" if they are so plain that none is needed."""
     terminal = gdb.parameter("inferior-tty")
     if terminal:
         return f"0<>{shlex.quote(terminal)} 1>&0 2>&0 {arguments}"
@@ -158,14 +166,14 @@ def attach(argument: str) -> None:
 
 
 def watch(argument: str) -> None:
-    """Stop when EXPR is written and COND holds, which is judged at the target.
+    """Stop when EXPR is written and COND is true. debugd evaluates COND itself.
     Usage: debugd watch [--read|--any|--changes|--follow|--at LOCATION] EXPR [if COND]
     COND is C, and may also use `old`, `new`, `tid` and $REGISTER."""
     add_watch("watch", argument)
 
 
 def log(argument: str) -> None:
-    """Report each write of EXPR with its stack, and never stop.
+    """Report each write of EXPR with its stack, without stopping.
     Usage: debugd log [--read|--any|--changes|--follow|--at LOCATION] EXPR [if COND]"""
     add_watch("log", argument)
 
@@ -177,13 +185,13 @@ def delete(argument: str) -> None:
 
 
 def slots(_argument: str) -> None:
-    """List what holds hardware slots.
+    """List debugd's watches, and gdb's hardware breakpoints and watchpoints.
     Usage: debugd slots"""
     gdb.write(monitor("slots"))
 
 
 class Prefix(gdb.Command):
-    """Debug on debugd's hardware slots."""
+    """Debug with debugd's watchpoints."""
 
     def __init__(self) -> None:
         super().__init__("debugd", gdb.COMMAND_BREAKPOINTS, gdb.COMPLETE_COMMAND, True)

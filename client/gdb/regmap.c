@@ -1,4 +1,4 @@
-/* From an architecture's description to numbered registers and to XML. */
+/* Numbers the registers in an architecture's description, and writes them as gdb's target XML. */
 #include "client/gdb/regmap.h"
 
 #include <string.h>
@@ -50,8 +50,8 @@ struct regmap *regmap_new(const struct arch *arch, bool offers_xml, set_reader *
 {
     struct regmap *regmap = NEW(struct regmap);
     const struct description *description = arch_description(arch);
-    /* Such a gdb expects every feature that all machines have, in order. Only for x86 does gdb say
-     * whether it has a parser. */
+    /* A gdb with no XML parser expects the standard registers in a fixed order. gdb says whether it
+     * has a parser only on x86. */
     const bool has_fixed_order = !description->architecture ||
                                  (!offers_xml && !strncmp(description->architecture, "i386", 4));
 
@@ -96,7 +96,7 @@ static void describe_feature(const struct regmap *regmap, const struct register_
                         each->bank->type ?: "int");
         if (each->bank->group)
             utstring_printf(xml, " group='%s'", each->bank->group);
-        /* lldb finds thread-local variables by it. */
+        /* lldb needs this mark to find thread-local variables. */
         if (each->index >= 0 && each->index == regmap->arch->thread_pointer)
             utstring_printf(xml, " generic='tp'");
         utstring_printf(xml, "/>\n");

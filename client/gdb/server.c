@@ -1,4 +1,4 @@
-/* Processes come and go: started, attached to, forked, let go, killed, or ended. */
+/* Manages the server's processes: launching, attaching, forks, resuming, detaching and killing. */
 #include "client/gdb/server.h"
 
 #include <sys/wait.h>
@@ -48,7 +48,8 @@ static struct inferior *add_inferior(struct server *server, struct process *proc
     return inferior;
 }
 
-/* A program that we start is a job of its own, as a shell would make it. */
+/* Changes the terminal's foreground process group. A program that we start is a job of its own, as
+ * in a shell. */
 static void pass_terminal(pid_t from, pid_t to)
 {
     if (tcgetpgrp(STDIN_FILENO) == from)
@@ -114,7 +115,7 @@ static void on_exit_of(UNUSED void *context, struct process *process, int status
 
     if (!inferior)
         return;
-    waitpid(process->pid, NULL, 0); /* fails at once unless we started it */
+    waitpid(process->pid, NULL, 0); /* reaps it; fails at once if it is not our child */
     inferior_take_stop(inferior,
                        &(struct stop_event){.reason = STOPPED_FOR_GOOD, .detail = status});
     inferior->process = NULL;
@@ -214,7 +215,8 @@ static struct error *seize(const struct server *server, struct inferior *inferio
     return NULL;
 }
 
-/* Any signal stops a thread that steps. gdb changes the list twice at each breakpoint. */
+/* Whether only stepping threads will run. Any signal stops those, so the list of passed signals
+ * need not be sent. That saves two calls at each breakpoint, where gdb changes the list twice. */
 static bool only_steps(const UT_array *actions, enum resume_scope scope)
 {
     ARRAY_FOREACH (const struct thread_action, action, actions)
@@ -231,7 +233,7 @@ struct error *server_run(struct server *server, struct inferior *inferior, const
             ?: process_resume(inferior->process, ARRAY_DATA(struct thread_action, actions),
                               utarray_len(actions), scope);
 
-    /* Somebody may have killed it, and then its end is on its way. */
+    /* If the process has been killed, its exit event is still to come, so that is no error. */
     if (error && error->code != ERROR_GONE)
         return error;
     error_free(error);
@@ -266,7 +268,7 @@ struct error *server_hold(struct server *server, struct inferior *inferior)
     return NULL;
 }
 
-/* The own stops of a shell or a wrapper are of no interest. */
+/* Runs a shell or wrapper until it execs the next program. The debugger is not told. */
 static struct error *run_wrapper(struct server *server, struct inferior *inferior)
 {
     TRY(process_resume(inferior->process, NULL, 0, RESUME_ALL));
@@ -325,7 +327,8 @@ static struct inferior *hidden_child_of(const struct server *server, pid_t pid)
     return child;
 }
 
-/* The daemon delivers a held signal when it lets go, and only a resumption can cancel one. */
+/* Drops the pending signals that gdb does not want delivered, such as SIGINT. The daemon would
+ * deliver them on detach, and only resuming the thread can cancel one. */
 static void cancel_withheld_signals(const struct server *server, struct inferior *inferior)
 {
     AUTO(array_free) UT_array *actions = ARRAY_NEW(struct thread_action);
@@ -346,7 +349,8 @@ struct error *server_detach(struct server *server, struct inferior *inferior)
 
     if (inferior->thread_stops && utarray_len(inferior->signalled))
         error_free(server_hold(server, inferior));
-    /* A vfork child shares its parent's breakpoints, so those that are unwanted must go too. */
+    /* A vfork child shares its parent's memory, so breakpoints that gdb removed there must really
+     * go. */
     z_points_remove_all(&inferior->points);
     server_settle_points(server);
     for (struct inferior *child; (child = hidden_child_of(server, inferior->pid));)

@@ -1,4 +1,4 @@
-/* GDB's signal numbers, which its `info signals` lists in order. */
+/* Converts between Linux's signal numbers and GDB's, which follow the order of `info signals`. */
 #include "client/gdb/signal_numbers.h"
 
 #include <signal.h>

@@ -1,4 +1,4 @@
-/* From a command, a wrapper and the debugger's settings to a process. */
+/* Launches a program with the debugger's arguments, wrapper, environment and directory. */
 #include "client/gdb/startup.h"
 
 #include <sys/personality.h>
@@ -47,7 +47,7 @@ static void prepare_child(void *context)
             unsetenv(*setting);
 }
 
-/* As in gdb, a file in the working directory comes before one in PATH. */
+/* As in gdb, a file in the working directory is preferred to one in PATH. */
 static char *find_program(const struct startup *startup, const char *name)
 {
     const bool is_found_as_named = strchr(name, '/') ? !startup->directory : access(name, X_OK);

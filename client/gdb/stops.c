@@ -1,4 +1,4 @@
-/* The GDB manual's "Stop Reply Packets". */
+/* Builds and sends stop replies. See "Stop Reply Packets" in the GDB manual. */
 #include "client/gdb/stops.h"
 
 #include <inttypes.h>
@@ -27,7 +27,7 @@ static void put_name(UT_string *data, struct inferior *inferior, pid_t tid)
     }
 }
 
-/* With these, lldb does not ask after each thread at each stop. */
+/* Adds the other threads and their pcs, so that lldb does not query each thread at each stop. */
 static void put_other_threads(UT_string *data, struct inferior *inferior)
 {
     const UT_array *threads = inferior_threads(inferior);
@@ -46,7 +46,7 @@ static void put_other_threads(UT_string *data, struct inferior *inferior)
     }
     if (!utarray_len(threads))
         return;
-    /* The list of a lone thread is kept from step to step, and its pc is among the registers. */
+    /* With one thread, the cached list may have an old pc. The registers give the right one. */
     if (knows_pcs && utarray_len(threads) > 1)
         utstring_printf(data, ";thread-pcs:%s", utstring_body(&pcs) + 1);
     AUTO_FREE char *text = json_dumps(others, JSON_COMPACT);
@@ -63,7 +63,7 @@ void put_thread_stop(const struct server *server, UT_string *data, struct inferi
     uint8_t bytes[REGISTER_BYTES_MAX];
 
     utstring_printf(data, "T%02x", remote_signal);
-    /* After an exec, gdb still has the old program's registers in mind. */
+    /* Send no registers at an exec, because gdb still uses the old program's layout. */
     for (size_t i = 0; i < regmap->common_count && inferior->stop.reason != STOPPED_AT_EXEC; i++) {
         const struct remote_register *each = regmap_register(regmap, i);
         const int index = each->index;
@@ -127,11 +127,12 @@ static void describe_hit(struct server *server, struct inferior *inferior)
     const bool is_watch = point && point->key.type >= POINT_WRITE;
     const struct z_point *tripped =
         is_watch ? watch_stops_next(inferior->watch_stops, inferior->points, tid) : NULL;
-    /* gdb goes on in silence from a hardware breakpoint that it does not know. */
+    /* A read watchpoint has trapped a write. Report it as `hwbreak`: gdb resumes silently from a
+     * hardware breakpoint that it does not know. */
     const bool is_no_read = is_watch && point->key.type == POINT_READ && !tripped &&
                             inferior->is_at_idle_watch_stop && debugger->knows_hwbreak;
 
-    /* A monitor command's watch has said what happened. gdb needs no signal to stop for it. */
+    /* A monitor command's watch has already printed its hit. gdb stops for it with signal 0. */
     begin_stop(server, inferior, point || debugger->is_lldb ? REMOTE_SIGTRAP : 0);
     if (is_watch && !is_no_read)
         inferior->early_watch =
@@ -142,7 +143,8 @@ static void describe_hit(struct server *server, struct inferior *inferior)
         text_append(&server->last_stop, "hwbreak:;");
 }
 
-/* `swbreak` is for any breakpoint instruction, and gdb then leaves it to us to move the pc back. */
+/* If the SIGTRAP came from a breakpoint instruction that is not ours, moves the pc back to it. A
+ * gdb that uses `swbreak` expects that for every breakpoint instruction. */
 static bool rewind_to_trap(const struct server *server, struct inferior *inferior)
 {
     const struct process *process = inferior->process;
@@ -224,7 +226,8 @@ void stops_describe(struct server *server, struct inferior *inferior)
     switch (stop->reason) {
     case STOPPED_BY_REQUEST:
         begin_stop(server, inferior, server->debugger.has_interrupted ? REMOTE_SIGINT : 0);
-        /* Unasked, it means that the only threads that were let run have ended. */
+        /* If gdb did not interrupt, this stop means that all the threads that were resumed have
+         * ended. */
         if (!server->debugger.has_interrupted && server->debugger.knows_no_resumed) {
             utstring_clear(&server->last_stop);
             text_append(&server->last_stop, "N");
@@ -258,7 +261,8 @@ static struct error *report(struct server *server, struct inferior *inferior)
         TRY(server_hold(server, other));
     }
     inferior->has_news = false;
-    /* gdb may go straight on from any other stop, so a Ctrl-C that one overtakes stays due. */
+    /* If another stop came before the interrupt, gdb may resume silently. So Ctrl-C stays
+     * pending. */
     const bool ends_interrupt = inferior->stop.reason == STOPPED_BY_REQUEST || !inferior->process;
     stops_describe(server, inferior);
     if (ends_interrupt)

@@ -1,4 +1,4 @@
-/* Opening the line to a debugger, and moving packets over it. */
+/* Opens the connection to a debugger, and sends and receives packets over it. */
 #include "client/gdb/transport.h"
 
 #include <errno.h>
@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/socket.h"
 
-/* How long a debugger's machine may be silent before we take the link to have dropped. */
+/* TCP keepalive settings, which detect a debugger whose machine has gone. */
 enum { QUIET_SECONDS = 30, PROBE_SECONDS = 10, PROBES = 3, PORT_MAX = 65535 };
 
 DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
@@ -67,7 +67,8 @@ static struct error *listen_on_path(struct transport *transport, const char *pat
     struct stat status;
 
     TRY(socket_address(path, &address));
-    /* A datagram socket cannot connect to a listener, but the error tells whether there is one. */
+    /* Remove a stale socket file. Connecting a datagram socket always fails, but with ECONNREFUSED
+     * only if nothing listens there. */
     AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (probe >= 0 && !lstat(path, &status) && S_ISSOCK(status.st_mode) &&
         connect(probe, (struct sockaddr *)&address, sizeof address) && errno == ECONNREFUSED)
@@ -96,7 +97,8 @@ static struct error *open_device(struct transport *transport, const char *path)
     return NULL;
 }
 
-/* The program gets what is left: no input, and standard error for its output. */
+/* Moves the protocol to other descriptors. The program then gets no input, and its output goes to
+ * standard error. */
 static struct error *take_stdio(struct transport *transport)
 {
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -140,7 +142,8 @@ static struct error *open_named(struct transport *transport, const char *name)
     if (!stat(name, &status) && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode)))
         return open_device(transport, name);
     if (!strchr(name, '/'))
-        return error_new(ERROR_INVALID, "%s is no connection: use stdio, :PORT or ./SOCKET", name);
+        return error_new(ERROR_INVALID, "%s is not a connection: use stdio, :PORT or ./SOCKET",
+                         name);
     return listen_on_path(transport, name);
 }
 
@@ -181,7 +184,7 @@ void transport_free(struct transport *transport)
     free(transport);
 }
 
-/* Scripts wait for these lines, which are gdbserver's. */
+/* Scripts wait for these lines, so they are the same as gdbserver's. */
 void transport_announce(const struct transport *transport)
 {
     struct sockaddr_storage address;

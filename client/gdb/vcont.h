@@ -1,4 +1,4 @@
-/* What a resuming packet asks of each thread. */
+/* The actions of a vCont packet, which say how each thread is to be resumed. */
 #pragma once
 
 #include "client/gdb/inferior.h"
@@ -14,7 +14,8 @@ static inline bool vcont_covers(const struct vcont_action *vcont, const struct i
     return vcont->whom.pid <= 0 || vcont->whom.pid == inferior->pid;
 }
 
-/* The first that applies counts. With a `tid` of ID_ALL, one that applies to every thread. */
+/* Returns the first action that applies to the thread, or NULL. If `tid` is ID_ALL, only an action
+ * for all threads applies. */
 static inline const struct vcont_action *vcont_for(const UT_array *vconts,
                                                    const struct inferior *inferior, pid_t tid)
 {
@@ -24,7 +25,8 @@ static inline const struct vcont_action *vcont_for(const UT_array *vconts,
     return NULL;
 }
 
-/* The thread gets the signal that the wish names, and not the one that it stopped with. */
+/* The action for one thread. The thread gets the packet's signal, if any, in place of the one that
+ * it stopped with. */
 static inline struct thread_action vcont_action(const struct vcont_action *vcont, pid_t tid)
 {
     struct thread_action action = vcont->action;

@@ -1,4 +1,4 @@
-/* From the records of hits to what the debugger is told of them. */
+/* Works out from hit records which of the debugger's watchpoints it must be told about. */
 #include "client/gdb/watch_stops.h"
 
 #include <inttypes.h>
@@ -14,7 +14,7 @@ static bool keeps_value(const struct hit_event *record)
            !memcmp(hit_old(record), hit_new(record), record->size);
 }
 
-/* x86's slots cannot trap reads alone. */
+/* Whether a hit of a read watchpoint was really a write. x86 cannot trap reads alone. */
 static bool only_writes(const struct process *process, const struct hit_event *record)
 {
     struct record_stack stack;
@@ -26,7 +26,8 @@ static bool only_writes(const struct process *process, const struct hit_event *r
            (access_insn.writes || (!(record->flags & HIT_UNCERTAIN) && !keeps_value(record)));
 }
 
-/* Stopping for these would take two more stops at every system call. */
+/* Reports the kernel's first write as text. Stopping at such writes would cost two more ptrace
+ * stops at every system call. */
 static void tell_of_kernel(UT_string *console, struct z_point *point, const struct arch *arch,
                            const struct hit_event *record)
 {

@@ -1,5 +1,5 @@
-/* The debugger's watchpoints that an instruction has tripped. A stop reply can name only one
- * address, so those that it leaves out are told when the thread is next resumed. */
+/* The debugger's watchpoints that an instruction has triggered. A stop reply can name only one
+ * address, so the others are reported one by one when the debugger next resumes the thread. */
 #pragma once
 
 #include "client/gdb/z_packets.h"
@@ -7,9 +7,9 @@
 struct watch_stop {
     pid_t tid;
     uint32_t watch;
-    struct z_point_key key; /* the debugger may put the same point back, with another watch */
-    bool matters;     /* it is a read for a read watchpoint, or a change for a write watchpoint */
-    bool has_stopped; /* the daemon has told of the thread's stop */
+    struct z_point_key key; /* identifies the watchpoint even if the debugger inserts it again */
+    bool matters;           /* a read for a read watchpoint, or a change for a write watchpoint */
+    bool has_stopped;       /* the daemon has reported the thread's stop */
 };
 
 /* In these functions, `stops` is a process's array of struct watch_stop, and `points` its table of

@@ -1,4 +1,5 @@
-/* The command `annotate`: a file's instructions, with the type and member that each accesses. */
+/* The command `annotate`: lists a file's instructions, with the type and member that each
+ * accesses. */
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -11,7 +12,7 @@
 #include "debuginfo/address_space/symbols.h"
 #include "debuginfo/disassembly/instruction.h"
 
-/* What a function may have after its code: ppc64's traceback table. */
+/* The most bytes of data that may follow a function's code, such as ppc64's traceback table. */
 enum { TRAILER_MAX = 64 };
 
 struct job {
@@ -44,7 +45,8 @@ static error_t parse_option(int key, char *argument,
     return 0;
 }
 
-/* Leaves `last_field` empty unless it is another member. */
+/* Sets the names of the type and the member. `last_field` stays empty unless the access ends in
+ * another member than it starts in. */
 static void spell(struct job *job, const struct typed_access *access)
 {
     utstring_clear(&job->type);
@@ -113,7 +115,7 @@ static void put_name(struct job *job, const struct typed_access *access)
     }
 }
 
-/* `access` is NULL if it makes none. */
+/* `access` is NULL for an instruction that does not access memory. */
 static void write_text(struct job *job, const struct insn *insn, const char *text,
                        const struct typed_access *access)
 {
@@ -170,7 +172,8 @@ static void annotate_function(struct job *job, const struct program_function *fu
     }
 }
 
-/* An address stands for one instruction. */
+/* An address on the command line selects one instruction. It is added as a function of that
+ * size. */
 static struct error *find_address(const struct job *job, const char *text, UT_array *functions)
 {
     struct address_space *space = job->program.space;

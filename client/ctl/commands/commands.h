@@ -1,5 +1,5 @@
-/* The commands of debugdctl. To add one, declare it here and list it in main.c. Each takes its own
- * arguments, with "debugdctl NAME" first, and returns the exit status. */
+/* The commands of debugdctl. To add one, declare it here and list it in main.c. Each gets its own
+ * arguments, with "debugdctl NAME" as argv[0], and returns the exit status. */
 #pragma once
 
 int command_watch(int argc, char **argv);

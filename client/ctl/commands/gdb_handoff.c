@@ -1,4 +1,5 @@
-/* --stop and --gdb. */
+/* Implements the end of --stop and --gdb: tells the user about the stopped process, or execs
+ * gdb. */
 #include "client/ctl/commands/gdb_handoff.h"
 
 #include "client/ctl/output/output.h"
@@ -31,9 +32,10 @@ struct error *handoff_check_gdb(void)
 struct error *handoff_to_gdb(pid_t pid, pid_t tid, const sigset_t *signal_mask)
 {
     AUTO_FREE char *process = xasprintf("%d", pid);
-    /* Once gdb holds the threads, SIGCONT ends the job-control stop without letting any run. */
+    /* Once gdb has attached, SIGCONT ends the job-control stop without letting any thread run. */
     AUTO_FREE char *release = xasprintf("shell kill -CONT %d", pid);
-    /* gdb numbers threads in its own way, and only Python can choose one by its id. */
+    /* gdb's `thread` command takes gdb's own numbers. Only Python can select a thread by its
+     * tid. */
     AUTO_FREE char *choose =
         tid == pid ? xstrdup("echo")
                    : xasprintf("python [t.switch() for t in gdb.selected_inferior().threads() "

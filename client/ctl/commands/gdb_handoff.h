@@ -1,4 +1,4 @@
-/* Passing on a process that was left stopped at a hit: to the user, or to gdb. */
+/* Hands a process that was left stopped at a hit over to the user (--stop) or to gdb (--gdb). */
 #pragma once
 
 #include <signal.h>
@@ -6,10 +6,12 @@
 
 #include "base/error.h"
 
+/* Tells the user how to debug the stopped process, or let it continue. */
 void handoff_explain(pid_t pid, pid_t tid, bool is_our_command);
 
-/* So that a missing gdb is known before the hit. */
+/* Fails if gdb is not in PATH. Call it at the start, so that the user does not wait for a hit in
+ * vain. */
 MUST_USE struct error *handoff_check_gdb(void);
-/* Becomes gdb, and returns only if that fails. As the parent of a command that we started, gdb may
- * trace it even under Yama. */
+/* Replaces this process with gdb, and returns only if that fails. gdb is then the parent of a
+ * command that we started, so Yama allows it to attach. */
 MUST_USE struct error *handoff_to_gdb(pid_t pid, pid_t tid, const sigset_t *signal_mask);

@@ -1,4 +1,5 @@
-/* The commands `list`, `slots` and `remove`: the watches of all the daemon's clients. */
+/* The commands `list`, `slots` and `remove`, which deal with the watches of all the daemon's
+ * clients. */
 #include <inttypes.h>
 
 #include "client/ctl/commands/commands.h"
@@ -94,7 +95,8 @@ static void list_watches(struct manager *manager, json_t *watches)
         put(&manager->output, "no watches\n");
 }
 
-/* Each slot once, with its `pid`, the `watches` that may be known, and the number of `others`. */
+/* Turns the list of watches into a table of slots. Each slot has its `pid`, the `watches` that this
+ * user may see, and the number of `others`. */
 static json_t *gather_slots(json_t *watches)
 {
     json_t *slots = json_object(), *watch, *share;
@@ -146,8 +148,8 @@ static void put_slot(struct output *output, const json_t *slot)
     put(output, "\n");
 }
 
-/* The slots of one process that all its threads hold; with those of every CPU, which take from each
- * process too. */
+/* Counts the slots that are taken in every thread of a process. System-wide slots (pid 0) count for
+ * each process too. */
 static size_t count_common_slots(json_t *slots, json_int_t pid)
 {
     const char *key;
@@ -233,7 +235,7 @@ static error_t parse_id(int key, char *argument, struct argp_state *state) // NO
     return 0;
 }
 
-/* With no `view`, it removes. */
+/* The body of all three commands. `view` prints the watches; it is NULL for `remove`. */
 static int manage(const struct argp *parser, int argc, char **argv,
                   void (*view)(struct manager *manager, json_t *watches))
 {
@@ -245,7 +247,7 @@ static int manage(const struct argp *parser, int argc, char **argv,
     struct error *error = output_open(&manager.output, manager.options.output)
                               ?: rpc_client_open(manager.options.socket, &manager.rpc);
     if (!error && rpc_client_is_private(manager.rpc))
-        say("no system daemon is in use, and each private one knows only its own client's watches");
+        say("no system daemon is in use, so the watches of other clients cannot be seen");
     if (!error && manager.options.json)
         manager.lines = json_lines_new(&manager.output);
     if (!error)
@@ -259,15 +261,16 @@ static int manage(const struct argp *parser, int argc, char **argv,
 int command_list(int argc, char **argv)
 {
     static const struct argp parser = {
-        .doc = "List your watches, whichever client made them; for root, everybody's."};
+        .doc = "List your watches, from all your clients. root sees those of all users."};
 
     return manage(&parser, argc, argv, list_watches);
 }
 
 int command_slots(int argc, char **argv)
 {
-    static const struct argp parser = {
-        .doc = "Show which watches hold the hardware slots. Those of other tools do not show."};
+    static const struct argp parser = {.doc =
+                                           "Show which watches use the hardware slots (debug "
+                                           "registers). Slots that other tools use are not shown."};
 
     return manage(&parser, argc, argv, list_slots);
 }

@@ -1,4 +1,4 @@
-/* Shared options. */
+/* Parses the options that all commands share, and the values of options. */
 #include "client/ctl/commands/options.h"
 
 #include <ctype.h>
@@ -157,7 +157,7 @@ void options_parse(const struct argp *own, void *input, bool takes_target, int a
                    struct common_options *common)
 {
     static const struct argp_option known[] = {
-        {"pid", 'p', "PID", 0, "Attach to this process: a number, or a name that only one has", 0},
+        {"pid", 'p', "PID", 0, "Attach to this process: its pid, or its name if that is unique", 0},
         {"json", OPTION_JSON, NULL, 0, "Write JSON Lines", 0},
         {"output", 'o', "FILE", 0, "Write to FILE", 0},
         {"socket", OPTION_SOCKET, "PATH", 0, "Use the daemon that listens on PATH", 0},

@@ -1,4 +1,4 @@
-/* The command `profile`: which types and members a process spends its time on. */
+/* The command `profile`: samples a process to find the types and members that it spends time on. */
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -13,9 +13,9 @@ enum { USUAL_TOP = 10 };
 
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
 
-/* A sampled pc. It is named when it is first seen, while its code is sure to be mapped. */
+/* The samples at one pc. Its access is looked up at the first sample, while the code is mapped. */
 struct spot {
-    uint64_t key[2]; /* the pc, and what it means */
+    uint64_t key[2]; /* the pc, and a version number of the mappings */
     bool touches_memory;
     struct typed_access access;
     uint64_t samples;
@@ -30,7 +30,7 @@ struct job {
     struct process *process; /* NULL once it has ended */
     struct sampling_reply sampling;
     bool is_sampling;
-    uint64_t images; /* how many it has had */
+    uint64_t images; /* how many programs the process has run */
     struct spot *spots;
     uint64_t samples, lost;
 };
@@ -53,8 +53,9 @@ static error_t parse_option(int key, char *argument,
     return 0;
 }
 
-/* The clock's interrupt waits for the slow instruction to finish, so the time belongs to the one
- * before the pc. Where a jump also leads to the pc, which one that was is not known. */
+/* Without precise sampling, the timer interrupt arrives after the slow instruction has finished, so
+ * the sample belongs to the instruction before the pc. If a jump also leads to the pc, that
+ * instruction is unknown. */
 static void name_spot(const struct job *job, struct address_space *space, uint64_t pc,
                       struct spot *spot)
 {
@@ -109,11 +110,12 @@ static struct error *start_sampling(struct job *job)
     TRY(rpc_start_sampling(job->run.session->rpc, job->process->handle, &job->sampling));
     job->is_sampling = true;
     if (!job->sampling.sees_all_threads)
-        say("some threads are not sampled: there are too many, or they were being made just now");
+        say("some threads are not sampled: there are too many, or they were just being created");
     return NULL;
 }
 
-/* Sampling ends at exec, and a wrapper's program is the one of interest. */
+/* The daemon stops sampling at exec. Start again, because the program that a wrapper runs is the
+ * one of interest. */
 static struct error *follow_exec(struct job *job)
 {
     const pid_t pid = job->process->pid;
@@ -145,7 +147,7 @@ static struct error *sample(struct job *job)
     }
     if (shows_progress)
         fputs("\033[K", stderr);
-    /* If it has just ended, its last records are on their way all the same. */
+    /* This fails if the process has just ended. Its last samples still arrive. */
     if (job->is_sampling && job->process)
         error_free(rpc_stop_sampling(job->run.session->rpc, job->process->handle));
     while (job->is_sampling)

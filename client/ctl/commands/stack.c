@@ -1,4 +1,4 @@
-/* The command `stack`: every thread's stack, from a live process or a core file. */
+/* The command `stack`: prints every thread's stack, from a live process or a core file. */
 #include "base/hash.h"
 #include "base/slice.h"
 #include "client/ctl/commands/commands.h"
@@ -10,7 +10,7 @@
 enum { OPTION_UNWIND = OPTION_OWN, OPTION_REGS, OPTION_CORE, OPTION_STACK };
 enum { USUAL_DEPTH = 4096 };
 
-/* The thread that first showed a stack. */
+/* A stack that has been printed, and the thread that it was printed for. */
 struct shown_stack {
     uint64_t identity;
     pid_t tid;
@@ -23,7 +23,7 @@ struct job {
     bool all_registers;
     const char *core, *program;
 
-    struct target_runner run; /* for a core file, only its output */
+    struct target_runner run; /* for a core file, only its output is used */
     struct json_lines *lines; /* NULL for text */
     struct shown_stack *shown;
     size_t threads;
@@ -41,7 +41,7 @@ struct thread_view {
 
 static void check_whole(const struct argp_state *state, struct job *job)
 {
-    /* As pstack takes it. */
+    /* Accept `stack PID` with no -p, as pstack does. */
     if (!job->core && !job->common.process)
         job->common.process = TAKE(job->program);
     if (job->common.command)
@@ -49,7 +49,7 @@ static void check_whole(const struct argp_state *state, struct job *job)
     if (!job->common.process == !job->core)
         options_refuse(state, "give either -p PID or --core FILE PROGRAM");
     if (job->program && !job->core)
-        options_refuse(state, "%s is only of use with --core FILE", job->program);
+        options_refuse(state, "the program %s is needed only with --core FILE", job->program);
     if (job->core && !job->program)
         options_refuse(state, "name the program that made the core: --core FILE PROGRAM");
 }
@@ -89,7 +89,7 @@ static void write_json(struct json_lines *lines, const struct thread_view *threa
     line_close(lines);
 }
 
-/* The earlier thread with the same stack, or 0. */
+/* Returns an earlier thread with the same stack. If there is none, notes this one and returns 0. */
 static pid_t find_twin(struct job *job, const struct thread_view *thread)
 {
     const uint64_t identity = thread->stack->identity;
@@ -183,7 +183,8 @@ static struct error *show_process(struct job *job)
     struct process *process;
     size_t count;
 
-    /* Reading debug info would keep the target's threads waiting far longer than their stop. */
+    /* Ask for a long scheduler time slice, which lets the target's threads preempt us. Otherwise
+     * they would wait for the CPU while we read debug info. */
     slice_set_long(true);
     TRY(runner_open(run, &job->common, (struct session_settings){.stacks = job->rules}, &handlers,
                     job));

@@ -1,4 +1,5 @@
-/* The command `step`: each instruction of one thread, with the registers that it changed. */
+/* The command `step`: prints each instruction that one thread runs, and the registers that it
+ * changed. */
 #include <inttypes.h>
 
 #include "client/ctl/commands/commands.h"
@@ -12,7 +13,7 @@ enum { INSN_COLUMN = 40 };
 
 struct job {
     struct common_options common;
-    uint64_t limit; /* 0 for none */
+    uint64_t limit; /* the most instructions; 0 for no limit */
     const char *at;
     enum step_method method;
 
@@ -20,7 +21,7 @@ struct job {
     struct json_lines *lines; /* NULL for text */
     struct watch *arrival;
     struct error *error;
-    pid_t tid; /* that is being stepped, or 0 */
+    pid_t tid; /* the thread that is being stepped, or 0 */
     struct registers registers;
     struct source_frame place; /* of the previous instruction */
     uint64_t steps;
@@ -39,7 +40,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     else if (key == OPTION_METHOD)
         job->method = options_choice(state, "--method", step_method_names, argument);
     else if (key == ARGP_KEY_ARG)
-        options_refuse(state, "to run %s, put -- before it; to start there, --at", argument);
+        options_refuse(state, "to run %s, put -- before it; to start stepping there, use --at",
+                       argument);
     else if (key == ARGP_KEY_SUCCESS && !job->common.process && !job->common.command)
         options_refuse(state, "say which program: -p PID, or -- COMMAND");
     else
@@ -117,7 +119,7 @@ static void write_json(struct job *job, const struct arch *arch, const struct st
     line_close(job->lines);
 }
 
-/* A heading wherever the function or the line changes. */
+/* Prints a heading if the function or the line differs from that of the previous instruction. */
 static void put_place(struct job *job, struct process *process, uint64_t pc)
 {
     const struct frame *frame = stack_cache_frame_at(process->stacks, pc);
@@ -234,7 +236,7 @@ int command_step(int argc, char **argv)
 {
     static const struct argp_option known[] = {
         {"count", 'n', "N", 0, "End after N instructions; the target runs on", 0},
-        {"at", OPTION_AT, "LOCATION", 0, "Start when a thread gets there, and step that one", 0},
+        {"at", OPTION_AT, "LOCATION", 0, "Step the first thread that reaches LOCATION", 0},
         {"method", OPTION_METHOD, "NAME", 0, "auto, hardware or software", 0},
         {0},
     };

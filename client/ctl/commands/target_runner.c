@@ -1,4 +1,5 @@
-/* The frame of a command that has a target. */
+/* Opens the output and the session, attaches or launches, handles signals, and waits for the
+ * command. */
 #include "client/ctl/commands/target_runner.h"
 
 #include <errno.h>
@@ -26,7 +27,7 @@ static struct error *catch_signals(struct target_runner *run)
     if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
         sigaddset(&caught, SIGHUP);
     run->signals = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
-    /* Blocked and not ignored, since the command would inherit that. */
+    /* These are blocked rather than ignored, because the command would inherit SIG_IGN. */
     sigaddset(&caught, SIGPIPE);
     sigaddset(&caught, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &caught, &run->first_mask);
@@ -79,7 +80,8 @@ struct error *runner_take_target(struct target_runner *run, struct process **pro
     struct rlimit files;
 
     TRY(run->options->command ? launch_command(run, process) : attach(run, process));
-    /* Each library of the target is an open file. Not earlier: the command keeps its own limit. */
+    /* Each library of the target needs an open file. The limit is raised only now, so that the
+     * command does not inherit it. */
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
@@ -92,7 +94,8 @@ void runner_mention_stop(const struct process *process)
         say("process %d is stopped: kill -CONT %d lets it go on", process->pid, process->pid);
 }
 
-/* The terminal signals the command by itself; what was sent to us alone is meant for it too. */
+/* Handles SIGINT, SIGTERM and SIGHUP. One that was sent to us alone is forwarded to the command.
+ * One from the terminal reaches the command without our help. */
 static void take_signals(struct target_runner *run)
 {
     struct signalfd_siginfo signal;
@@ -100,15 +103,15 @@ static void take_signals(struct target_runner *run)
     while (read(run->signals, &signal, sizeof signal) == sizeof signal) {
         if (signal.ssi_signo == SIGCHLD)
             continue;
-        /* One Ctrl-C ends the watch, but still lets a pager show the rest. */
+        /* The first Ctrl-C ends the watch, but we still wait for a pager to read the rest. */
         run->output.is_impatient |= run->was_interrupted || signal.ssi_signo != SIGINT;
         run->was_interrupted = true;
-        /* What comes next takes the place of the terminal's ^C. */
+        /* Erase the ^C that the terminal has echoed. */
         if (signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL && isatty(STDERR_FILENO))
             fputs("\b\b\033[K", stderr);
         if (run->child && signal.ssi_code != SI_KERNEL)
             kill(run->child, (int)signal.ssi_signo);
-        /* A command that --stop left stopped would not see it. */
+        /* A command that --stop left stopped must be continued to receive the signal. */
         if (run->child && !run->session)
             kill(run->child, SIGCONT);
     }
@@ -145,7 +148,7 @@ struct error *runner_wait(struct target_runner *run, uint64_t deadline)
 
 void runner_close(struct target_runner *run, struct error *error)
 {
-    /* A command that has not begun is better not run at all than run unwatched. */
+    /* Kill a command that has not started, rather than let it run unwatched. */
     if (run->child && !run->is_started)
         kill(run->child, SIGKILL);
     output_close(&run->output);
@@ -154,8 +157,8 @@ void runner_close(struct target_runner *run, struct error *error)
         run->status = EXIT_FAILURE;
 }
 
-/* The shell sees only our status, so its word on a crash would be missing. Like the shell, we say
- * nothing of what the user has asked for. */
+/* The shell sees only our exit status, so it does not print "Segmentation fault"; we do. Like the
+ * shell, we do not mention a signal that the user caused. */
 static void mention_death(const struct target_runner *run, int signal)
 {
     AUTO_FREE char *name = signal_name(signal);
@@ -176,7 +179,7 @@ static int wait_for_command(struct target_runner *run)
     sigaddset(&caught, SIGCHLD);
     sigprocmask(SIG_BLOCK, &caught, NULL);
     signalfd(run->signals, &caught, 0);
-    /* On a terminal, silence here would look like a hang, or like a watch that goes on. */
+    /* On a terminal, say that we are waiting. Silence would look like a hang. */
     for (bool must_tell = isatty(STDERR_FILENO) && !run->is_wait_explained;
          !waitpid(run->child, &status, WNOHANG);) {
         if (!poll(&(struct pollfd){run->signals, POLLIN, 0}, 1, must_tell ? SILENCE_MS : -1) &&

@@ -1,4 +1,5 @@
-/* The commands `watch` and `break`. */
+/* The commands `watch` and `break`: sets the watches, passes their events to the report, and
+ * explains to the user what becomes of each. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <sys/wait.h>
@@ -12,15 +13,15 @@
 #include "client/lib/target/exit_status.h"
 #include "debuginfo/address_space/symbols.h"
 
-/* A followed pointer can take any number of values that lead nowhere. */
+/* The most "is pending" messages for one watch. A followed pointer may take many bad values. */
 enum { PENDING_REASONS_MAX = 3 };
 
-/* What we remember of each WHAT. */
+/* The state of one WHAT of the command line. */
 struct subject {
     struct watch *watch;
     bool awaits_start; /* the program's own code has not run yet */
     bool awaits_name, was_armed;
-    unsigned told_pending; /* how many times */
+    unsigned told_pending; /* how many "is pending" messages it has had */
     uint64_t unmapped;     /* the address where it waits for a mapping, or 0 */
 };
 
@@ -44,7 +45,8 @@ static void end_watches(struct job *job)
         watch_end(watch);
 }
 
-/* Only once the libraries are loaded, since one of them may have the function. */
+/* Warns of an --ignore that names no function. Call it only after the libraries are loaded, since
+ * one of them may define the function. */
 static void check_ignored(struct job *job, const struct process *process)
 {
     const struct stack_rules *rules = &job->options->session.stacks;
@@ -84,7 +86,8 @@ static void on_notice(void *context, const struct watch *watch, const char *mess
     report_notice(((struct job *)context)->report, watch, message);
 }
 
-/* Says what hits will cost, or which of its two meanings an expression with a pointer has got. */
+/* Warns if hits will pause the thread, and says whether the watch will follow the pointers in its
+ * expression. */
 static void explain_arming(struct job *job, const struct watch_change *change)
 {
     const bool has_pointers = change->object && change->object->pointer_count;
@@ -92,19 +95,20 @@ static void explain_arming(struct job *job, const struct watch_change *change)
     if (change->pauses && change->reply->engine == ENGINE_BPF)
         report_notice(job->report, change->watch,
                       "each hit pauses its thread, to read the floating-point arguments; "
-                      "--engine bpf does without them");
+                      "--engine bpf leaves them out and does not pause");
     else if (has_pointers && !job->options->watch.follow)
         report_notice(job->report, change->watch,
                       "the watch stays at this address; --follow moves it with the pointer");
     else if (has_pointers && change->object->has_more_pointers)
         report_notice(job->report, change->watch,
-                      "it has too many pointers on its way: the last ones are not followed");
+                      "the expression has too many pointers, so the last ones are not followed");
     else if (!has_pointers && job->options->watch.follow)
         report_notice(job->report, change->watch,
                       "no pointer in memory leads to it, so it stays at this address");
 }
 
-/* With --forks, a name that other programs lack is no news; nor is a null pointer with --follow. */
+/* Says why a watch is not armed. Once it has been armed, that is routine with --forks (other
+ * programs lack the name) and with --follow (the pointer is null), so nothing is said. */
 static void explain_wait(struct job *job, const struct watch_change *change)
 {
     const struct watch_options *options = job->options;
@@ -131,7 +135,8 @@ static void explain_end(struct job *job, const struct watch_change *change)
         report_say(job->report, "--forks would look for it again in the new program");
 }
 
-/* A script, or a wrapper such as env, timeout or sh -c, is seldom what was meant. */
+/* Suggests --forks if the command looks like a script, or a wrapper such as env, timeout or sh
+ * -c. */
 static const char *wrapper_hint(const struct job *job)
 {
     char *const *command = job->options->common.command;
@@ -183,7 +188,7 @@ static void on_change(void *context, const struct watch_change *change)
     }
 }
 
-/* With --stop every hit holds the process; only the last one is meant to. */
+/* With --stop, every hit stops the process. It is resumed at all but the last. */
 static void on_stop(void *context, const struct stop *stop)
 {
     struct job *job = context;
@@ -219,7 +224,7 @@ static void on_exit_of(void *context, struct process *process, int status)
                       "the program goes on in a child process, which only --forks watches");
     if (status < 0)
         status = process_read_status(process);
-    /* A command's success is no news. */
+    /* Say nothing if a command that we started has succeeded. */
     if (!job->run.child || status > 0)
         report_exit(job->report, process, status);
     job->run.is_end_told = status >= 0;
@@ -234,12 +239,13 @@ static bool is_over(const struct job *job)
     for (const struct watch *watch = session->watches; watch; watch = watch->next)
         if (!watch_is_over(watch))
             return false;
-    /* More may come of a process that has exec'd, or is about to tell of its end. */
+    /* Go on while a process may still exec a program that has the name (--forks), or while its exit
+     * event is still to come. */
     return job->is_ending || !session->processes ||
            (!session->settings.follow_forks && !session->processes->is_exiting);
 }
 
-/* The first process of a forking server seldom does the work. */
+/* Suggests --forks for a forking server, whose first process seldom does the work. */
 static void mention_workers(struct job *job)
 {
     AUTO(array_free) UT_array *children = session_list_children(job->run.session);
@@ -297,7 +303,8 @@ static struct error *follow(struct job *job)
     return NULL;
 }
 
-/* Silence from a watch that was never armed would read as "nobody touched it". */
+/* Reports each watch that was never armed. Otherwise "0 writes" would suggest that nothing touched
+ * the memory. */
 static void tell_unarmed(struct job *job)
 {
     for (size_t i = 0; i < job->options->what_count && !job->run.status; i++) {
@@ -348,7 +355,7 @@ static struct error *watch_until_over(struct job *job)
     TRY(arm(job));
 
     struct error *error = follow(job);
-    /* The target should not pay for traps, or wait at a fork, while the results are written. */
+    /* Detach first, so that the target is not slowed or stopped while the results are written. */
     session_detach(job->run.session);
     if (!error)
         tell_unarmed(job);

@@ -1,4 +1,4 @@
-/* Reading and checking the options of `watch` and `break`. */
+/* Parses and checks the options of `watch` and `break`. */
 #include "client/ctl/commands/watch_options.h"
 
 #include <ctype.h>
@@ -22,7 +22,7 @@ enum {
 
 enum { USUAL_DEPTH = 64, DATA_ONLY_OPTIONS = 4 };
 
-/* The first DATA_ONLY_OPTIONS entries are not for `break`. */
+/* `break` skips the first DATA_ONLY_OPTIONS entries. */
 static const struct argp_option known[] = {
     {NULL, 0, NULL, 0, "What to watch:", 1},
     {"access", 'a', "KIND", 0, "write (the default), read or any", 0},
@@ -30,11 +30,11 @@ static const struct argp_option known[] = {
     {"follow", OPTION_FOLLOW, NULL, 0, "Move the watch when a pointer in WHAT changes", 0},
     {NULL, 0, NULL, 0, "Which hits count:", 2},
     {"if", OPTION_IF, "EXPR", 0,
-     "Only where EXPR holds: C over old, new, tid, $REGISTER, enum names and variables", 0},
+     "Only if EXPR is true. It is C, and may use old, new, tid, $REGISTER and variables", 0},
     {"ignore", OPTION_IGNORE, "FUNCTION", 0, "Hide hits with FUNCTION on the stack; repeatable", 0},
-    {"at", OPTION_AT, "LOCATION", 0, "Arm when a thread first gets there; its locals can be named",
-     0},
-    {"forks", 'f', NULL, 0, "Watch child processes too, and look again after exec", 0},
+    {"at", OPTION_AT, "LOCATION", 0,
+     "Arm when a thread first reaches LOCATION, whose locals may then be named", 0},
+    {"forks", 'f', NULL, 0, "Watch child processes too, and look the name up again after exec", 0},
     {"engine", OPTION_ENGINE, "NAME", 0, "auto (the default), bpf, ptrace, pages or step", 0},
     {NULL, 0, NULL, 0, "When to end:", 3},
     {"count", 'n', "N", 0, "After exactly N hits; the target runs on", 0},
@@ -53,7 +53,7 @@ static const struct argp_option known[] = {
 static enum access parse_access(const struct argp_state *state, const char *text)
 {
     static const char *const names[] = {"write", "read", "any", NULL};
-    /* As perf and bpftrace spell them. */
+    /* Also accept the spellings of perf and bpftrace. */
     static const char *const letters[] = {"w", "r", "rw"};
 
     for (enum access access = 0; access < COUNT_OF(letters); access++)
@@ -93,7 +93,7 @@ static void check_whole(const struct argp_state *state, struct watch_options *op
 
         if (!has_target && options_is_program(what))
             options_refuse(state, "to run %s, put -- before it", what);
-        /* A forgotten -p must not put a watch on every CPU. */
+        /* A pid with no -p must not be taken for an address to watch on every CPU. */
         if (!has_target && *what && !what[strspn(what, "0123456789")])
             options_refuse(state, "put -p before the process %s, or 0x before an address", what);
         if (!strcmp(what, "if"))
@@ -111,7 +111,7 @@ static void check_whole(const struct argp_state *state, struct watch_options *op
     if (options->report.journal && (options->common.json || options->common.output))
         options_refuse(state, "--journal takes the place of --json and -o: choose one");
     if (options->report.summary && options->report.last)
-        options_refuse(state, "--summary and --last are two views: choose one");
+        options_refuse(state, "--summary and --last cannot be combined: choose one");
     if (options->watch.changes && options->watch.access == ACCESS_READ)
         options_refuse(state, "a read changes nothing: drop --changes or --access read");
 }
@@ -203,7 +203,8 @@ void watch_options_parse(struct watch_options *options, bool is_break, int argc,
     static const struct argp for_break = {
         known + DATA_ONLY_OPTIONS, parse_option,
         "LOCATION... -p PID\nLOCATION... -- COMMAND [ARG...]\nLOCATION...",
-        .doc = "Report each arrival, with the arguments and the stack, without stopping.\v"
+        .doc = "Report each time LOCATION is reached, with the arguments and the stack, without "
+               "stopping.\v"
                "LOCATION is a function, FILE:LINE or an address.\n"
                "With no program, root watches every CPU: it is an address or a kernel function."};
 

@@ -1,4 +1,4 @@
-/* The command line of `watch` and `break`. */
+/* The parsed command line of `watch` and `break`. */
 #pragma once
 
 #include "client/ctl/commands/options.h"
@@ -15,10 +15,11 @@ struct watch_options {
     struct report_settings report;
     uint64_t duration;
     enum handover handover;
-    UT_array *ignored; /* of char *; behind `session.stacks.ignored` */
-    char *condition;   /* behind `watch.condition` */
+    UT_array *ignored; /* of char *; the storage of `session.stacks.ignored` */
+    char *condition;   /* the storage of `watch.condition` */
 };
 
+/* Exits on wrong usage. The options point into `argv`, and watch_options_done frees the rest. */
 void watch_options_parse(struct watch_options *options, bool is_break, int argc, char **argv);
 void watch_options_done(struct watch_options *options);
 #define cleanup_watch_options_done watch_options_done

@@ -1,4 +1,4 @@
-/* The share of accesses that were named. */
+/* Prints how many accesses got a type and member name, and the reasons for the others. */
 #include "client/ctl/output/coverage.h"
 
 #include <inttypes.h>

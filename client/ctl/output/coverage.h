@@ -1,16 +1,17 @@
-/* How many accesses were named, and why the rest were not: the end of `annotate` and `profile`. */
+/* The summary that ends `annotate` and `profile`: how many accesses were named, and why the others
+ * were not. */
 #pragma once
 
 #include "client/ctl/output/json_lines.h"
 #include "debuginfo/typeinfer/typeinfer.h"
 
-/* By reason; those of REASON_NONE were named. */
+/* The number of accesses for each reason. Those under REASON_NONE were named. */
 struct coverage {
     uint64_t counts[REASON_COUNT];
 };
 
 uint64_t coverage_total(const struct coverage *coverage);
-/* `things` is what was counted, in the plural. */
+/* Writes it as text. `things` says what was counted, such as "accesses". */
 void put_coverage(struct output *output, const struct coverage *coverage, const char *things);
-/* `accesses`, `named`, and `reasons` with a count for each. */
+/* Adds the keys `accesses`, `named` and `reasons` to the open JSON line. */
 void line_coverage(struct json_lines *lines, const struct coverage *coverage);

@@ -1,5 +1,5 @@
-/* Watches as journal entries. Each JSON line becomes one, with its keys as fields, and its text
- * form as the message. */
+/* The --journal format. Each event is rendered as both JSON and text. The JSON keys become the
+ * fields of a journal entry, and the text becomes its message. */
 #include <ctype.h>
 #include <syslog.h>
 
@@ -14,7 +14,7 @@
 
 struct journal_format {
     struct format format;
-    struct output *output; /* only hears of failure */
+    struct output *output; /* used only to record a failure */
     struct output lines, prose;
     struct format *json, *text;
 };
@@ -26,7 +26,7 @@ struct error *journal_check(void)
                                         : NULL;
 }
 
-/* A null makes no field. */
+/* Adds the field PREFIXKEY=VALUE, unless the value is null. */
 static void add_field(UT_array *fields, const char *prefix, const char *key, const json_t *value)
 {
     if (!value || json_is_null(value))
@@ -112,7 +112,8 @@ static void write_lost(struct format *format, const struct watch *watch, uint64_
     WRITE(format, lost, watch, count);
 }
 
-/* One line, since the stack is a field of its own. */
+/* Ends the message with the innermost frame and the thread, and sends it. The whole stack is in a
+ * field of its own. */
 static void send_with_origin(struct journal_format *journal, const struct hit *hit)
 {
     put(&journal->prose, " in ");

@@ -1,4 +1,4 @@
-/* Watches as JSON Lines; docs/json.md describes the keys. */
+/* The --json format of `watch` and `break`. docs/json.md describes the keys. */
 #include <sys/wait.h>
 
 #include "client/ctl/output/format.h"
@@ -66,7 +66,7 @@ static void write_change(struct format *format, const struct watch_change *chang
                                          [WATCH_ENDED] = "ended",
                                          [WATCH_FAILED] = "ended"};
 
-    /* That a watch waits for --at, or ends with its process, is no news. */
+    /* No line is written for a watch that waits for --at, or that ends with its process. */
     if (change->state == WATCH_WAITING || change->is_with_process)
         return;
 
@@ -180,7 +180,7 @@ static void write_exit(struct format *format, const struct process *process, int
 {
     struct json_lines *lines = ((struct json_format *)format)->lines;
 
-    /* An ordinary end is no news either. */
+    /* Only a death by a signal gets a line. */
     if (status < 0 || !WIFSIGNALED(status))
         return;
     line_open(lines, "killed");

@@ -1,4 +1,4 @@
-/* Watches as text for people. */
+/* The default format of `watch` and `break`: text for people. */
 #include <sys/wait.h>
 
 #include "client/ctl/output/format.h"
@@ -66,14 +66,14 @@ static void put_armed(struct output *output, const struct watch_change *change)
     } else {
         put(output, " on every CPU");
     }
-    /* Each place may be armed in another way. */
+    /* With several addresses, each may be armed in a different way. */
     if (change->address_count <= 1) {
         put(output, ", ");
         put_printable(output, change->reply->how);
     }
 }
 
-/* Why a watch is pending or has failed is a message, and not a result. */
+/* Pending and failed watches are not written here. watch.c explains them on standard error. */
 static void write_change(struct format *format, const struct watch_change *change)
 {
     const struct text_format *text = (struct text_format *)format;
@@ -126,7 +126,8 @@ static void put_instruction(struct output *output, const struct hit *hit, uint64
         return;
     put_style(output, STYLE_FAINT);
     put(output, INDENT);
-    put(output, hit->insn ? hit->insn : "the instruction is not known; this is where it led");
+    put(output,
+        hit->insn ? hit->insn : "the instruction is not known; the stack is from just after it");
     if (registers) {
         put(output, "  ");
         put_registers(output, hit->arch, &hit->registers, registers);

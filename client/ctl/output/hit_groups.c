@@ -1,11 +1,12 @@
-/* The table behind --summary, the live view, and "the same stack as before". */
+/* The table of hits by watch and stack. It serves --summary, the live table, and the "as #3" that
+ * replaces a repeated stack. */
 #include "client/ctl/output/hit_groups.h"
 
 #include "base/hash.h"
 
 enum { PLAIN_GROUPS_MAX = 100000 };
 
-/* A stack's identity is a hash already. */
+/* A stack's identity is already a hash, so it needs no more mixing. */
 static unsigned hash_of(const struct hit_group_key *key)
 {
     return (unsigned)(key->stack + (uintptr_t)key->watch / 16);

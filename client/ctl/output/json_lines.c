@@ -1,4 +1,4 @@
-/* Lines of JSON from cached pieces. */
+/* Builds JSON lines from cached encodings of strings, registers and frames. */
 #include "client/ctl/output/json_lines.h"
 
 #include "base/hash.h"
@@ -11,7 +11,8 @@ struct encoded_string {
     UT_hash_handle hh;
 };
 
-/* `"rax":"0x1",` as it was last written: few registers change from one line to the next. */
+/* The text that was last written for a register, such as `"rax":"0x1",`. Few registers change from
+ * one line to the next. */
 struct encoded_register {
     const struct register_info *info;
     uint64_t value;
@@ -21,7 +22,8 @@ struct encoded_register {
 
 struct json_cache {
     struct encoded_string *strings;
-    /* By the address of the text: a key's value is mostly the same string as on the line before. */
+    /* A quick cache in front of `strings`, indexed by the text's address. Most values are the same
+     * string as on the previous line. */
     const struct encoded_string *recent[RECENT_COUNT];
     struct encoded_register registers[ARCH_MAX_REGISTERS];
 };
@@ -56,7 +58,7 @@ void json_lines_free(struct json_lines *lines)
     free(lines);
 }
 
-/* Takes over `value`. */
+/* Takes ownership of `value`. The caller frees the result. */
 static char *encode(json_t *value, size_t *size)
 {
     char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
@@ -84,7 +86,8 @@ static const struct encoded_string *find_string(struct json_cache *cache, const 
     return string;
 }
 
-/* Numbers, in any base, are the strings that seldom repeat, and are their own encoding. */
+/* Returns the length of `text` if it is a decimal or hex number, and otherwise 0. Numbers need no
+ * escaping and seldom repeat, so they bypass the cache. */
 static size_t numeral_length(const char *text)
 {
     const char *end = text;

@@ -1,6 +1,6 @@
-/* JSON Lines, quickly: jansson encodes each string and each frame once, and a line is put together
- * from those pieces. Between line_open and line_close, each call adds one key, which is a literal
- * that needs no escaping. */
+/* A fast writer of JSON Lines. jansson encodes each distinct string and frame once, and lines are
+ * assembled from those pieces. Between line_open and line_close, each call adds one key. Keys are
+ * not escaped, so they must be plain literals. */
 #pragma once
 
 #include "client/ctl/output/output.h"
@@ -18,10 +18,10 @@ DEFINE_CLEANUP(struct json_lines *, json_lines_free)
 
 void line_open(struct json_lines *lines, const char *event);
 void line_close(struct json_lines *lines);
-/* A value with no key; null for NULL. */
+/* Writes a string with no key, or null if `text` is NULL. */
 void line_put_string(struct json_lines *lines, const char *text);
 
-/* What follows is inline, so that a key is a few constant stores. */
+/* These are inline, so that writing a literal key compiles to a few stores. */
 #define LINE_PART static inline __attribute__((always_inline)) void
 
 LINE_PART line_key(struct json_lines *lines, const char *key)
@@ -33,7 +33,7 @@ LINE_PART line_key(struct json_lines *lines, const char *key)
     lines->output->buffer.i += length + 4;
 }
 
-/* null for NULL. */
+/* A NULL `text` is written as null. */
 LINE_PART line_text(struct json_lines *lines, const char *key, const char *text)
 {
     line_key(lines, key);
@@ -66,19 +66,20 @@ LINE_PART line_seconds(struct json_lines *lines, const char *key, uint64_t nanos
     put_seconds(lines->output, nanoseconds, 9);
 }
 
-/* Anything else; slow. Takes over `value`. */
+/* Adds any JSON value. This is slow. Takes ownership of `value`. */
 void line_json(struct json_lines *lines, const char *key, json_t *value);
 
-/* An object whose keys may be any text. */
+/* These write a nested object. The names of its members are escaped, so they may be any text. */
 void line_open_object(struct json_lines *lines, const char *key);
 void line_member(struct json_lines *lines, const char *name, const char *text);
 void line_close_object(struct json_lines *lines);
 
-/* Those of `wanted`, a bit each, that are known and of interest. */
+/* Adds `registers`, with those in the bit mask `wanted` that are known and not internal. */
 void line_registers(struct json_lines *lines, const struct arch *arch,
                     const struct registers *registers, uint64_t wanted);
-/* `stack` and `stack_complete`. */
+/* Adds `stack` and `stack_complete`. */
 void line_stack(struct json_lines *lines, const struct stack *stack);
 
-/* Every command's last line, left open for keys of its own. */
+/* Starts the `summary` line that ends every command's output. The caller adds keys and closes
+ * it. */
 void line_open_summary(struct json_lines *lines, uint64_t hits, const struct tally *tally);

@@ -1,4 +1,4 @@
-/* Drawing the live table. */
+/* Draws the live table of hit counts with terminal escape sequences. */
 #include "client/ctl/output/live_table.h"
 
 #include <inttypes.h>
@@ -20,8 +20,9 @@ enum {
     USUAL_WIDTH = 80
 };
 
-/* Ends the line that began at `start`. A terminal would cut it by writing its end over the last
- * column, which turns a number into another. */
+/* Ends the line that began at `start`, and cuts it to `width` columns. With wrapping off, a
+ * terminal would write the line's last character into the last column, and so show a wrong
+ * number. */
 static void end_line(struct output *output, size_t start, size_t width)
 {
     UT_string *buffer = &output->buffer;

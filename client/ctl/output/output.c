@@ -1,4 +1,4 @@
-/* Buffered output. */
+/* Buffers the output, and copes with a reader that is slow, stalled or gone. */
 #include "client/ctl/output/output.h"
 
 #include <errno.h>
@@ -10,7 +10,8 @@
 
 enum { PIPE_SIZE = 1 << 20, PATIENCE_MS = 1000, BACKLOG_MAX = 512 << 20 };
 
-/* A pipe is opened anew, so that it can be non-blocking for us alone. */
+/* A pipe is reopened through /proc, so that O_NONBLOCK does not affect the other processes that
+ * share it. */
 static int open_standard_output(void)
 {
     struct stat status;
@@ -32,7 +33,7 @@ struct error *output_open(struct output *output, const char *path)
 
     if (fd < 0)
         return error_errno("cannot write to %s", path ? path : "standard output");
-    /* Not at the open, which must wait for a named pipe's reader. */
+    /* O_NONBLOCK is set only now, because opening a named pipe must wait for its reader. */
     if (path)
         fcntl(fd, F_SETFL, O_NONBLOCK);
     *output = (struct output){.fd = fd, .interrupts = -1};
@@ -52,7 +53,7 @@ void output_close(struct output *output)
     output->buffer.d = NULL;
 }
 
-/* False if the caller is wanted elsewhere. */
+/* Waits until the reader takes more. Returns false if a signal or the deadline came first. */
 static bool wait_for_reader(struct output *output)
 {
     struct pollfd waits[] = {{output->fd, POLLOUT, 0}, {output->interrupts, POLLIN, 0}};
@@ -70,7 +71,8 @@ static bool wait_for_reader(struct output *output)
     return true;
 }
 
-/* Past the limit, a reader that is only slow is waited for after all, so that it loses nothing. */
+/* Once the backlog is at its limit, waits for the reader in spite of `may_lag`, so that a slow
+ * reader loses nothing. Returns false if the caller should stop writing for now. */
 static bool wait_if_far_behind(struct output *output)
 {
     if (output_backlog(output) < BACKLOG_MAX || output->is_stalled)
@@ -98,7 +100,8 @@ void output_flush(struct output *output)
     }
     if (output->failure)
         output->written = buffer->i;
-    /* A long backlog is not moved for each piece that the reader takes. */
+    /* Compact the buffer only when a good part has been written, to avoid moving a long backlog
+     * often. */
     if (output->written < output_backlog(output) / 4)
         return;
     buffer->i = output_backlog(output);
@@ -130,7 +133,7 @@ void put_format(struct output *output, const char *format, ...)
     va_end(arguments);
 }
 
-/* A hit has some thirty numbers, and printf would take most of its time. */
+/* This avoids printf, which would take most of the time: a hit has about thirty numbers. */
 static void put_digits(struct output *output, uint64_t number, unsigned least)
 {
     char digits[20], *start = digits + sizeof digits;

@@ -1,4 +1,4 @@
-/* Where results go: a buffer in front of standard output or a file. And messages. */
+/* The buffered output of results, to standard output or a file, and messages on standard error. */
 #pragma once
 
 #include <string.h>
@@ -6,20 +6,20 @@
 #include "base/text.h"
 
 struct output {
-    int fd; /* -1: all stays in the buffer */
-    /* output_flush leaves a slow reader's share in the buffer once this is readable, or at the
-     * deadline, so that the caller can act. They may be -1 and 0. */
+    int fd; /* -1 to keep everything in the buffer */
+    /* output_flush stops waiting for a slow reader when `interrupts` is readable or `deadline` has
+     * passed. They are -1 and 0 if unused. */
     int interrupts;
     uint64_t deadline;
-    /* The caller has more urgent work, so a slow reader's share stays in the buffer up to a limit.
-     */
+    /* Set while target threads may be waiting for us. output_flush then does not wait for a slow
+     * reader, until the backlog reaches its limit. */
     bool may_lag;
-    bool is_stalled;   /* it is past that limit, and the reader takes nothing: add no more */
-    bool is_impatient; /* a reader that takes nothing for a second is given up */
+    bool is_stalled;   /* the backlog is at its limit and nothing is read: add no more */
+    bool is_impatient; /* give up on a reader that takes nothing for a second */
     bool is_terminal, has_colour;
-    int failure; /* the errno that ended the output; what comes later is dropped */
+    int failure; /* the errno that ended the output; later text is dropped */
     UT_string buffer;
-    size_t written; /* of the buffer */
+    size_t written; /* how many bytes of the buffer are already written */
 };
 
 static inline size_t output_backlog(const struct output *output)
@@ -27,17 +27,18 @@ static inline size_t output_backlog(const struct output *output)
     return utstring_len(&output->buffer) - output->written;
 }
 
-/* A NULL `path` is standard output. */
+/* Opens `path`, or standard output if that is NULL. */
 MUST_USE struct error *output_open(struct output *output, const char *path);
-/* Drains. Accepts a zeroed output. */
+/* Writes what is left, and closes it. An output that is all zero is allowed. */
 void output_close(struct output *output);
+/* Writes the buffer. With a slow reader, some may be left: see `interrupts` and `may_lag`. */
 void output_flush(struct output *output);
-/* Writes everything; an interrupt only makes it impatient. */
+/* Writes the whole buffer. After a signal, it gives up if the reader takes nothing for a second. */
 void output_drain(struct output *output);
-/* Why not all was written; NULL if it was, or if the reader only left. */
+/* Returns the error that ended the output, or NULL. A reader that closed its pipe is no error. */
 MUST_USE struct error *output_error(const struct output *output);
 
-/* Call it after each record, so that only whole ones are written. */
+/* Flushes a large buffer. Call it after each record, so that writes end between records. */
 static inline void output_end_record(struct output *output)
 {
     if (output_backlog(output) >= 128 << 10)
@@ -57,12 +58,12 @@ static inline void put(struct output *output, const char *text)
 
 PRINTF_LIKE(2, 3) void put_format(struct output *output, const char *format, ...);
 void put_decimal(struct output *output, uint64_t number);
-/* With "0x". */
+/* Writes "0x" and the number in hex. */
 void put_hex(struct output *output, uint64_t number);
 void put_seconds(struct output *output, uint64_t nanoseconds, unsigned decimals);
-/* "1 thread", "2 threads". */
+/* Writes a number and its noun: "1 thread", "2 threads". */
 void put_count(struct output *output, uint64_t count, const char *one, const char *many);
-/* Any bytes, made safe for a terminal. */
+/* Writes text that may come from the target, with control characters escaped. */
 void put_printable(struct output *output, const char *text);
 
 enum style { STYLE_PLAIN, STYLE_STRONG, STYLE_FAINT, STYLE_FUNCTION, STYLE_PLACE, STYLE_ALERT };
@@ -70,10 +71,10 @@ enum style { STYLE_PLAIN, STYLE_STRONG, STYLE_FAINT, STYLE_FUNCTION, STYLE_PLACE
 const char *style_code(enum style style);
 /* Starts a style, if the output has colour. */
 void put_style(struct output *output, enum style style);
-/* put_printable in a style. */
+/* Like put_printable, in a style. */
 void put_styled(struct output *output, enum style style, const char *text);
 
-/* A message on standard error, made safe for a terminal but for its line ends. */
+/* Prints a message on standard error. Control characters other than newlines are escaped. */
 PRINTF_LIKE(1, 2) void say(const char *format, ...);
-/* Says it and frees it. Returns the exit status: success for NULL. */
+/* Prints and frees `error`, and returns EXIT_FAILURE. For NULL it returns EXIT_SUCCESS. */
 int say_error(struct error *error);

@@ -1,4 +1,5 @@
-/* The body of a profile. */
+/* Prints the results of `profile`: the layout of each sampled type, with samples for each
+ * member. */
 #include "client/ctl/output/profile_view.h"
 
 #include <inttypes.h>
@@ -8,7 +9,8 @@
 
 enum { CACHE_LINE = 64, SHOWN_WHOLE = 24 };
 
-/* Each unit has its own copy of a type, so they go by name and size. */
+/* The samples of one type. Each compilation unit has its own copy of a type, so types are matched
+ * by name and size. */
 struct hot_type {
     char *key, *name;
     const struct type *type;
@@ -54,7 +56,7 @@ void profile_view_add(struct profile_view *profile_view, const struct typed_acce
     AUTO_TEXT(name);
 
     type_name(access->type, &name);
-    /* Types without a name are all spelt alike. */
+    /* Anonymous types all have the same name, so their address is part of the key. */
     AUTO_FREE char *key =
         xasprintf("%s %" PRIu64 " %p", utstring_body(&name), type_size(access->type),
                   strchr(utstring_body(&name), '{') ? access->type : NULL);

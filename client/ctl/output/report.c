@@ -1,4 +1,4 @@
-/* The views of a watch: hit by hit, by site, or the last few. */
+/* Shows the hits of `watch` and `break`: one by one, grouped by stack, or only the last few. */
 #include "client/ctl/output/report.h"
 
 #include "base/clock.h"
@@ -6,9 +6,9 @@
 
 enum {
     READABLE_HITS_A_SECOND = 50,
-    /* Whoever asks for no more than this many hits wants to see each. */
+    /* With an -n of at most this, every hit is printed, however fast they come. */
     READABLE_LIMIT = 1000,
-    /* Sites with their details are kept for a table that may never be needed, up to here. */
+    /* Without --summary, at most this many groups are kept in case the live table is needed. */
     UNASKED_GROUPS_MAX = 20000,
     FINAL_GROUPS_MAX = 20,
 };
@@ -27,17 +27,17 @@ struct report {
     struct totals totals;
     struct hit_groups groups;
 
-    struct kept_hit *kept; /* for --last: a ring, indexed by the count of hits */
-    uint64_t shown_kept;   /* the count of hits when the ring was last shown */
+    struct kept_hit *kept; /* for --last: a ring, indexed by the hit's number */
+    uint64_t shown_kept;   /* the number of hits when the ring was last printed */
     uint64_t lost_since_hit;
     const struct watch *lossy_watch;
 
     bool may_tabulate, is_tabulating, is_drawn, is_outdated;
     uint64_t second_start, hits_this_second, drawn_at;
 
-    bool has_begun; /* something was written that a summary should close */
+    bool has_begun; /* something was written, so a summary is due */
     bool has_exit;
-    struct process exited; /* only its pid and name */
+    struct process exited; /* only its pid and name are set */
     int exit_status;
 };
 
@@ -191,14 +191,15 @@ void report_tally(struct report *report, const struct watch *watch, const struct
 
 void report_change(struct report *report, const struct watch_change *change)
 {
-    /* Moves can be as many as hits, and are noise where those are not shown. */
+    /* A watch may move as often as it is hit. If single hits are not shown, neither are moves. */
     if (change->state == WATCH_MOVED && !report->settings.json &&
         (report->is_tabulating || report->kept))
         return;
     erase_table(report);
     report->format->change(report->format, change);
     report->has_begun |= report->settings.json || change->state == WATCH_ARMED;
-    /* The thread is still held, so this comes before anything that it prints. */
+    /* Flush while the target is still stopped, so that this line precedes the target's own
+     * output. */
     if (change->state == WATCH_ARMED)
         output_flush(report->output);
 }
@@ -276,7 +277,7 @@ void report_child_exit(struct report *report, const struct process *process, int
     report->format->exit(report->format, process, status);
 }
 
-/* The counts are wanted even if the reader has left. */
+/* Prints the totals on standard error, for when the output is a file or has been closed. */
 static void say_totals(const struct totals *totals)
 {
     struct output line = {.fd = -1};

@@ -1,4 +1,4 @@
-/* The text that commands share. */
+/* Formats stacks, source lines, registers and threads as text. */
 #include "client/ctl/output/text.h"
 
 #include <ctype.h>
@@ -9,7 +9,7 @@
 #include "client/lib/target/siginfo.h"
 
 enum {
-    COLUMN_MAX = 44, /* a longer name pushes only its own line out */
+    COLUMN_MAX = 44, /* a longer name does not widen its column */
     SOURCE_SIZE_MAX = 32 << 20,
     SOURCE_LINE_MAX = 100,
     REGISTERS_A_ROW = 3,
@@ -24,7 +24,7 @@ static FILE *open_source(const char *path)
                : NULL;
 }
 
-/* On one line, with runs of spaces made one; empty if there is none. */
+/* Returns the source line with its white space collapsed, or "" if it cannot be read. */
 static char *read_source_line(const struct source_frame *source)
 {
     AUTO(fclose) FILE *file = source->file && source->line ? open_source(source->file) : NULL;
@@ -67,8 +67,8 @@ static const char *source_line(struct frame *frame)
     return frame->rendered;
 }
 
-/* A name that is too long for its column loses its template arguments. Not a leading `<T as U>`,
- * and not an operator's brackets. */
+/* Drops the template arguments from a name that is too long for its column. A leading `<T as U>`
+ * (Rust) and the brackets of an operator are kept. */
 static char *shorten(const char *function)
 {
     char *name = text_printable(function), *out = name;
@@ -145,7 +145,8 @@ void put_stack(struct output *output, const struct stack *stack)
         AUTO_FREE char *function = function_of(stack->frames[i]);
         AUTO_FREE char *place = place_of(stack->frames[i]);
         const char *file = stack->frames[i]->source.file;
-        /* A system header's wrapper, such as memcpy's, says little: its caller shows too. */
+        /* A line in a system header, such as the inline wrapper of memcpy, says little. So the
+         * caller's line is shown too. */
         const bool is_system =
             file && !strncmp(file, "/usr/", strlen("/usr/")) && strstr(file, "/include/");
         const char *source = wants_source && !(is_system && i) ? source_line(stack->frames[i]) : "";

@@ -1,4 +1,4 @@
-/* Stacks and registers as text, for every command. */
+/* Writes stacks, registers and threads as text, for all commands. */
 #pragma once
 
 #include "client/ctl/output/output.h"
@@ -6,19 +6,20 @@
 
 #define INDENT "     "
 
-/* A line for each frame, in columns. The innermost whose source can be read shows its line. */
+/* Writes a line for each frame, in columns. The innermost frame whose source can be read also shows
+ * its source line. */
 void put_stack(struct output *output, const struct stack *stack);
-/* "wreck config.c:88" */
+/* Writes a frame briefly, with no newline: "wreck config.c:88". */
 void put_frame(struct output *output, const struct frame *frame);
 
-/* " rax=0x1 rdi=0x2": those of `wanted`, a bit each, that are known and of interest. */
+/* Writes " rax=0x1 rdi=0x2": those in the bit mask `wanted` that are known and not internal. */
 void put_registers(struct output *output, const struct arch *arch,
                    const struct registers *registers, uint64_t wanted);
-/* All of them, in indented rows. */
+/* Writes all registers, in indented rows. */
 void put_register_table(struct output *output, const struct arch *arch,
                         const struct registers *registers);
 
-/* `4716 "loader"` */
+/* Writes a thread or process: `4716 "loader"`. */
 void put_task(struct output *output, pid_t id, const char *name);
-/* "SIGSEGV" */
+/* Writes a signal's name, such as "SIGSEGV". */
 void put_signal(struct output *output, int signal);

@@ -1,4 +1,4 @@
-/* Breakpoints and watchpoints. */
+/* Handles the Z and z packets, which insert and remove breakpoints and watchpoints. */
 #include "client/gdb/agent.h"
 #include "client/gdb/dispatch.h"
 
@@ -8,13 +8,14 @@ static struct z_point_key parse_point(struct parser *parser)
 
     parse_expect(parser, ",");
     parse_range(parser, &key.address, &key.size);
-    if (key.type < POINT_WRITE) /* the size is that of an instruction, which the daemon knows */
+    if (key.type < POINT_WRITE) /* the daemon knows the size of a breakpoint instruction */
         key.size = 0;
     return key;
 }
 
-/* Where slots trap stores too, it takes `hwbreak` to make gdb pass over those. Refused, it uses
- * an access watchpoint and tells reads by the unchanged value. */
+/* If the hardware cannot trap reads alone, a read watchpoint also stops at writes. gdb can be made
+ * to ignore those only with the `hwbreak` stop reason. For a gdb without it we refuse, and it falls
+ * back to an access watchpoint and compares values. */
 static bool is_supported(const struct request *request, const struct inferior *inferior,
                          struct z_point_key key)
 {
@@ -37,16 +38,17 @@ static struct error *insert(struct request *request)
     TRY(parse_end(&request->in));
     if (!is_supported(request, inferior, key))
         return NULL;
-    /* Where its condition is false, gdb skips such a trap. The daemon would run it. */
+    /* The program has its own breakpoint instruction here. If the condition is false, gdb skips
+     * that instruction, but the daemon would run it. So leave the condition to gdb. */
     if (condition.length && inferior_has_trap_at(inferior, key.address))
         condition.length = 0;
-    /* In non-stop mode, busy threads would keep the daemon from loading BPF in gdb's time limit. */
+    /* In non-stop mode, busy threads could delay the loading of BPF beyond gdb's timeout. */
     if (condition.length || key.type != POINT_SOFTWARE)
         TRY(server_hold(request->server, inferior));
     if (!inferior->process)
         return error_new(ERROR_GONE, "the program has ended");
     struct error *error = z_points_insert(&inferior->points, inferior->process, key, &condition);
-    /* The reply cannot say why, and gdb's own guess is that there are too many. */
+    /* Print the cause, since gdb would only guess that there are too many watchpoints. */
     if (error && key.type != POINT_SOFTWARE && error->code != ERROR_NO_SLOT)
         fprintf(stderr, "debugd-gdbserver: %s\n", error->message);
     return error ?: reply_ok(request);
@@ -62,7 +64,7 @@ static struct error *take_out(struct request *request)
     if (!is_supported(request, inferior, key))
         return NULL;
     z_points_remove(&inferior->points, key);
-    /* gdb takes its breakpoints out at each stop that it shows. */
+    /* gdb removes its breakpoints at each stop that the user sees, so the run of steps is over. */
     inferior->range_step.streak = 0;
     return reply_ok(request);
 }

@@ -1,4 +1,5 @@
-/* Files on this machine, as the GDB manual's "Host I/O Packets" has them. */
+/* Handles the vFile packets, which give gdb access to files on this machine. See "Host I/O Packets"
+ * in the GDB manual. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -10,7 +11,8 @@
 enum { REMOTE_ENAMETOOLONG = 91, REMOTE_ENOSYS = 88, REMOTE_EUNKNOWN = 9999 };
 enum { REMOTE_APPEND = 8, REMOTE_CREAT = 0x200, REMOTE_TRUNC = 0x400, REMOTE_EXCL = 0x800 };
 
-/* The manual's "Errno Values" has only these. Most have Linux's numbers. */
+/* Converts errno to one of the GDB manual's "Errno Values". Most have the same numbers as in
+ * Linux. */
 static int remote_errno(void)
 {
     static const int same[] = {EPERM,  ENOENT, EINTR,  EBADF,   EACCES, EFAULT,
@@ -25,7 +27,7 @@ static int remote_errno(void)
                                  : REMOTE_EUNKNOWN;
 }
 
-/* `result` is a system call's. */
+/* `result` is what a system call returned; if it is negative, errno is sent too. */
 static struct error *reply_result(struct request *request, ssize_t result)
 {
     if (result < 0)
@@ -50,13 +52,14 @@ static int open_path(const struct server *server, const char *path, int flags, m
     const struct open_how how = {
         .flags = flags | O_CLOEXEC, .mode = flags & O_CREAT ? mode : 0, .resolve = RESOLVE_IN_ROOT};
 
-    /* gdb asks for /proc/PID by our number for the process. */
+    /* gdb uses our pid for the process, so /proc must be ours and not the container's. */
     if (server->file_root < 0 || !strncmp(path, "/proc/", strlen("/proc/")))
         return open(path, flags | O_CLOEXEC, mode);
     return (int)syscall(SYS_openat2, server->file_root, path, &how, sizeof how);
 }
 
-/* NULL for a descriptor that the debugger has not opened, such as that of the link. */
+/* Returns NULL unless the debugger has opened this descriptor, so it cannot use the server's
+ * own. */
 static int *parse_file(struct request *request)
 {
     const int wanted = parse_int(&request->in);
@@ -200,7 +203,7 @@ static struct error *read_transport(struct request *request)
     AUTO_CLOSE int fd = open_path(request->server, path, O_PATH | O_NOFOLLOW, 0);
     const ssize_t size = fd < 0 ? -1 : readlinkat(fd, "", target, sizeof target);
     if (fd >= 0 && size < 0 && errno == ENOENT)
-        errno = EINVAL; /* it is there, and is no link */
+        errno = EINVAL; /* the file exists, but is not a symbolic link */
     return reply_bytes(request, target, size);
 }
 

@@ -1,4 +1,4 @@
-/* What lldb asks besides, from its "GDB Remote Protocol Extensions". */
+/* Handles the packets that only lldb sends. See "GDB Remote Protocol Extensions" in its manual. */
 #include <inttypes.h>
 #include <sys/mman.h>
 
@@ -52,7 +52,8 @@ struct region_search {
     UT_string *reply;
 };
 
-/* The first mapping that ends above the address holds it, or ends the gap that does. */
+/* The first mapping that ends above the address either contains it, or follows the gap that
+ * does. */
 static void visit_mapping(const struct mapping *mapping, void *context)
 {
     const struct region_search *search = context;

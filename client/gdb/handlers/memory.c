@@ -1,16 +1,16 @@
-/* Reading, writing and searching memory. */
+/* Handles the packets that read, write and search memory. */
 #include <inttypes.h>
 
 #include "client/gdb/dispatch.h"
 
-enum { PIECE = 64 << 10 }; /* small enough to stay in the cache */
+enum { PIECE = 64 << 10 }; /* small enough to stay in the CPU's cache */
 
 static struct error *unreadable(uint64_t address)
 {
     return error_new(ERROR_UNAVAILABLE, "the memory at %#" PRIx64 " cannot be read", address);
 }
 
-/* A shorter reply is allowed, but an empty one only for an empty request. */
+/* The reply may be shorter than was asked for, but if no byte can be read it must be an error. */
 static struct error *read_memory(struct request *request,
                                  void (*put)(UT_string *data, const void *bytes, size_t size))
 {
@@ -43,8 +43,8 @@ static struct error *read_binary(struct request *request)
         text_append(reply, "b");
         return read_memory(request, put_binary);
     }
-    /* lldb's packet of that name has nothing to mark data by, so bytes that spell an error or OK
-     * would be taken for one. It drops what is more than it asked for. */
+    /* In lldb's `x` packet the data has no prefix, so bytes that spell "OK" or an error would be
+     * misread. One more byte prevents that, and lldb drops what it did not ask for. */
     struct parser range = request->in;
     uint64_t address, size;
     parse_range(&range, &address, &size);
@@ -84,7 +84,7 @@ static struct error *write_binary(struct request *request)
     return write_memory(request, parse_binary);
 }
 
-/* For `find`, which would otherwise fetch it all. */
+/* Searches for gdb's `find`, which would otherwise fetch the whole range. */
 static struct error *search(struct request *request)
 {
     const uint64_t start = parse_number(&request->in);

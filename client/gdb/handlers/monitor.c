@@ -1,4 +1,4 @@
-/* `monitor` commands: watches whose conditions are judged at the target. */
+/* Handles gdb's `monitor` commands, which set and list debugd's own watches. */
 #include <ctype.h>
 #include <inttypes.h>
 
@@ -95,7 +95,8 @@ static struct error *command_arguments(struct server *server, char *text)
     return NULL;
 }
 
-/* These have gdbserver's names and answers. The one log serves for both of its kinds. */
+/* The settings and the answers are those of gdbserver. `debug` and `remote-debug` both turn on the
+ * packet log. */
 static struct error *command_set(struct server *server, char *text)
 {
     const char *name = strsep(&text, " \t"), *value = text ? text + strspn(text, " \t") : "";
@@ -127,12 +128,12 @@ static const struct command {
     const char *name, *arguments, *purpose;
     struct error *(*run)(struct server *server, char *text);
 } commands[] = {
-    {"watch", "WHAT [if COND]", "Stop when WHAT is written and COND holds", command_watch},
-    {"log", "WHAT [if COND]", "Report each such write, and never stop", command_log},
-    {"frame", "N [TID]", "Let the next of those two name the variables of frame N", command_frame},
-    {"delete", "[N]", "End one of those watches, or all", command_delete},
-    {"slots", "", "List what holds hardware slots", command_slots},
-    {"args", "[TEXT]", "Let a shell read the next run's arguments from TEXT", command_arguments},
+    {"watch", "WHAT [if COND]", "Stop when WHAT is written and COND is true", command_watch},
+    {"log", "WHAT [if COND]", "Report each such write without stopping", command_log},
+    {"frame", "N [TID]", "Use frame N's variables in the next watch or log", command_frame},
+    {"delete", "[N]", "End watch or log number N, or all of them", command_delete},
+    {"slots", "", "List the watches, and gdb's hardware breakpoints", command_slots},
+    {"args", "[TEXT]", "Set the next run's arguments, which a shell parses", command_arguments},
     {"set", "remote-debug 0|1", "Print each packet on standard error", command_set},
     {"help", "", "Print this list", command_help},
     {"exit", "", "Quit the server", command_exit},
@@ -144,11 +145,11 @@ static struct error *command_help(struct server *server, UNUSED char *text)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         console_print(&server->console, "  %-6s %-18s %s", commands[i].name, commands[i].arguments,
                       commands[i].purpose);
-    console_print(&server->console, "WHAT may follow " WATCH_SPEC_OPTIONS ".");
+    console_print(&server->console, "Before WHAT you can put " WATCH_SPEC_OPTIONS ".");
     return NULL;
 }
 
-/* NULL if there is none. `*line` is left at its arguments. */
+/* Returns the command, or NULL if it is unknown. `*line` is moved to its arguments. */
 static const struct command *find_command(char **line)
 {
     char *name = *line + strspn(*line, " \t");
@@ -163,8 +164,9 @@ static const struct command *find_command(char **line)
     return NULL;
 }
 
-/* gdb turns an error reply into a "protocol error", and keeps the text before it from a script. So
- * only a command that is unknown gets one. */
+/* gdb turns an error reply into "protocol error", and a script then does not get the text before
+ * it. So a failed command prints "error: ..." and replies OK. Only an unknown one gets an error
+ * reply. */
 static struct error *monitor(struct request *request)
 {
     struct server *server = request->server;

@@ -1,13 +1,13 @@
-/* Starting, attaching to, letting go of and killing processes. */
+/* Handles the packets that start, attach to, detach from and kill processes. */
 #include "base/strv.h"
 #include "client/gdb/dispatch.h"
 #include "client/gdb/nonstop.h"
 #include "client/gdb/stops.h"
 
-/* gdb's number for a process, without the multiprocess extensions. */
+/* The pid that gdb assumes when it does not use the multiprocess extensions. */
 enum { MADE_UP_PID = 42000 };
 
-/* gdb shows only that it failed. */
+/* Prints `error` and returns it, because gdb shows only that the request failed. */
 static struct error *explained(struct error *error)
 {
     if (error)
@@ -25,7 +25,7 @@ static struct error *reply_start(struct request *request, struct inferior *infer
     return NULL;
 }
 
-/* An empty name stands for the previous program. */
+/* vRun. An empty program name means the previous program. */
 static struct error *run(struct request *request)
 {
     UT_array *command = request->server->startup.command;
@@ -58,13 +58,14 @@ static struct error *attach(struct request *request)
     TRY(explained(server_attach(request->server, pid, &inferior)));
     if (!request->server->debugger.is_non_stop)
         return reply_start(request, inferior);
-    /* It runs on, until the debugger asks for its threads to stop. */
+    /* In non-stop mode, gdb takes the process to be running until it asks for its threads to
+     * stop. */
     inferior->is_awaited = true;
     request->server->debugger.general = (struct thread_id){inferior->pid, ID_ANY};
     return reply_ok(request);
 }
 
-/* The one that follows `separator`, or else the current one. */
+/* Finds the process whose pid follows `separator`, or the current one if there is no pid. */
 static struct error *parse_process(struct request *request, const char *separator,
                                    struct inferior **inferior)
 {
@@ -97,7 +98,7 @@ static struct error *kill_one(struct request *request)
     return reply_ok(request);
 }
 
-/* gdb expects no reply, and lldb one. */
+/* The `k` packet. gdb expects no reply, but lldb does. */
 static struct error *kill_all(struct request *request)
 {
     while (request->server->inferiors)
@@ -107,7 +108,7 @@ static struct error *kill_all(struct request *request)
     return NULL;
 }
 
-/* There is no reply; gdb asks for the stop next. */
+/* The `R` packet. It has no reply; gdb asks for the stop reason next. */
 static struct error *restart(struct request *request)
 {
     struct inferior *inferior;

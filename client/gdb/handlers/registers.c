@@ -1,4 +1,4 @@
-/* Reading and writing registers. */
+/* Handles the packets that read and write registers. */
 #include "base/strv.h"
 #include "client/gdb/dispatch.h"
 
@@ -17,7 +17,7 @@ static void put_registers(UT_string *data, struct inferior *inferior, pid_t tid,
     }
 }
 
-/* From register `number` on, for as many as there are bytes. */
+/* Writes consecutive registers, starting with `number`, until the packet's bytes are used up. */
 static struct error *take_registers(struct parser *parser, struct inferior *inferior, pid_t tid,
                                     uint64_t number)
 {
@@ -83,7 +83,7 @@ static struct error *write_one(struct request *request)
     return write_from(request, &request->in, number);
 }
 
-/* lldb's, around a call into the program. The ids count from 1. */
+/* lldb saves and restores the registers around a call into the program. The ids start at 1. */
 static struct error *save(struct request *request)
 {
     UT_array *saved = request->server->saved_registers;

@@ -1,4 +1,5 @@
-/* Continuing and stepping. The reply is the next stop. */
+/* Handles the packets that continue and step. In all-stop mode, the reply is sent at the next
+ * stop. */
 #include "client/gdb/dispatch.h"
 #include "client/gdb/nonstop.h"
 #include "client/gdb/signal_numbers.h"
@@ -16,8 +17,8 @@ static void add_action(UT_array *actions, const struct vcont_action *vcont, pid_
     array_push(actions, &action);
 }
 
-/* Threads that just run on need no action, unless they hold a signal that is now to be dropped.
- * Returns whether the others run. */
+/* Lists the threads that need an action: those that are named, that step, or that stopped with a
+ * signal. Returns whether all other threads run too. */
 static bool plan(const UT_array *vconts, struct inferior *inferior, UT_array *actions)
 {
     const struct vcont_action *rest = vcont_for(vconts, inferior, ID_ALL);
@@ -60,7 +61,8 @@ static bool is_resumed(const UT_array *vconts, struct inferior *inferior)
     return false;
 }
 
-/* A step would be over before an interrupt arrived, each time. A signal must be delivered first. */
+/* With Ctrl-C pending, reports it in place of a step, which would always end before the interrupt
+ * arrived. A step that delivers a signal must still be made. */
 static void interrupt_at_once(struct inferior *inferior, const UT_array *vconts)
 {
     const struct vcont_action *vcont = vcont_for(vconts, inferior, inferior->stop.tid);
@@ -71,7 +73,8 @@ static void interrupt_at_once(struct inferior *inferior, const UT_array *vconts)
     }
 }
 
-/* A resumption that delivers a signal has to take place. */
+/* If the last instruction triggered another watchpoint too, reports that in place of resuming. A
+ * thread that is resumed with a signal must really run. */
 static void tell_next_watch_stop(struct inferior *inferior, const UT_array *vconts)
 {
     const struct vcont_action *vcont = vcont_for(vconts, inferior, inferior->stop.tid);
@@ -85,7 +88,8 @@ static void tell_next_watch_stop(struct inferior *inferior, const UT_array *vcon
     inferior->has_news = true;
 }
 
-/* For a thread that steps alone from the breakpoint that it has hit. */
+/* If one thread steps off the breakpoint that it has hit, lets the daemon step over it, which saves
+ * removing and inserting it. */
 static void pass_breakpoint(struct inferior *inferior, UT_array *vconts)
 {
     struct vcont_action *vcont = utarray_front(vconts);
@@ -176,7 +180,7 @@ static struct error *resume_each(struct request *request)
     return resume(request, vconts);
 }
 
-/* c, C, s and S: the thread that Hc chose runs alone; without one, all run. */
+/* The packets c, C, s and S. If Hc chose a thread, only that one runs; otherwise all do. */
 static struct error *resume_one(struct request *request)
 {
     AUTO(array_free) UT_array *vconts = ARRAY_NEW(struct vcont_action);
@@ -220,7 +224,8 @@ static struct error *tell_next_stop(struct request *request)
     return NULL;
 }
 
-/* A debugger that has just connected must be answered in the dialect that it has asked for. */
+/* The `?` packet. For a new debugger the reply is built now, in the format that it has
+ * negotiated. */
 static struct error *repeat_stop(struct request *request)
 {
     struct server *server = request->server;

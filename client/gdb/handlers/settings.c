@@ -1,4 +1,4 @@
-/* Agreeing on features, and what the debugger sets for later. */
+/* Handles qSupported, which negotiates features, and the packets that change settings. */
 #include "base/strv.h"
 #include "client/gdb/dispatch.h"
 #include "client/gdb/nonstop.h"
@@ -40,7 +40,8 @@ static struct error *agree(struct request *request)
             if (parse_accept(&offer, offers[i].name))
                 *offers[i].flag = true;
     }
-    /* lldb starts by turning acknowledgements off. It gets one process, and its children run on. */
+    /* lldb is recognised by turning acknowledgements off before qSupported. It debugs one process,
+     * so it is not told of forks. */
     if (!TAKE_AS(debugger->has_agreed, true))
         debugger->is_lldb = !request->server->transport->acknowledges;
     if (debugger->is_lldb)
@@ -78,7 +79,7 @@ static struct error *set_non_stop(struct request *request)
     return reply_ok(request);
 }
 
-/* Sets those that are listed to `listed`, and the others to its opposite. */
+/* Sets the entries of the listed signals to `listed`, and all others to the opposite. */
 static struct error *parse_signals(struct parser *parser, bool listed, bool set[NSIG])
 {
     for (int signal = 0; signal < NSIG; signal++)

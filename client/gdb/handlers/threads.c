@@ -1,4 +1,4 @@
-/* Choosing and listing threads, and finding their thread-local variables. */
+/* Handles the packets that select and list threads, and that find thread-local variables. */
 #include <inttypes.h>
 
 #include "client/gdb/dispatch.h"
@@ -78,8 +78,8 @@ static struct error *list_first(struct request *request)
     return list_more(request);
 }
 
-/* The module is named by its link map, which starts with its load bias; a static program has none.
- */
+/* gdb names the module by the address of its link_map, whose first word is the load bias. For a
+ * static program that address is 0. */
 static struct error *find_thread_local(struct request *request)
 {
     struct thread_id id = parse_thread(&request->in);

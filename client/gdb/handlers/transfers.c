@@ -1,4 +1,5 @@
-/* The documents that qXfer sends in pieces. */
+/* Handles qXfer, which sends documents in pieces: the target description, threads, libraries and
+ * more. */
 #include <elf.h>
 #include <inttypes.h>
 
@@ -72,8 +73,8 @@ static struct error *write_program_path(struct server *server, struct parser *an
     return NULL;
 }
 
-/* After an error, gdb reads the lists itself: before the dynamic linker has run, where there
- * are several namespaces, and where a path has bytes that XML cannot hold. */
+/* If this fails, gdb reads the library lists from memory itself. We rely on that before the dynamic
+ * linker has run, with several namespaces, and for a path that XML cannot hold. */
 static struct error *write_libraries(struct server *server, UNUSED struct parser *annex,
                                      UT_string *document)
 {
@@ -86,9 +87,9 @@ static struct error *write_libraries(struct server *server, UNUSED struct parser
     UT_array *links = link_map_read(process->space, &process->memory, &has_namespaces);
     const struct link_map *program = utarray_front(links);
     if (!program || has_namespaces)
-        return error_new(ERROR_UNAVAILABLE, "there is no one list of libraries");
+        return error_new(ERROR_UNAVAILABLE, "there is no single list of libraries");
     text_append(document, "<library-list-svr4 version='1.0'");
-    /* lldb would take it for the place of DT_DEBUG, and never see a library load. */
+    /* lldb would take main-lm for the address of DT_DEBUG, and never see a library load. */
     if (!server->debugger.is_lldb)
         utstring_printf(document, " main-lm='%#" PRIx64 "'", program->address);
     text_append(document, ">\n");
@@ -112,7 +113,7 @@ static struct error *write_libraries(struct server *server, UNUSED struct parser
     return NULL;
 }
 
-/* The kernel gives it in the daemon's layout, which is not that of a 32-bit program. */
+/* The kernel returns siginfo_t in the daemon's layout, which is wrong for a 32-bit program. */
 static struct error *write_siginfo(struct server *server, UNUSED struct parser *annex,
                                    UT_string *document)
 {
@@ -123,7 +124,7 @@ static struct error *write_siginfo(struct server *server, UNUSED struct parser *
 
     TRY(server_current(server, &inferior, &tid));
     if (inferior->process->arch != arch_host())
-        return error_new(ERROR_UNSUPPORTED, "a 32-bit program's signal details are not offered");
+        return error_new(ERROR_UNSUPPORTED, "a 32-bit program's siginfo is not supported");
     TRY(rpc_get_register_set(server->session->rpc, inferior->pid, tid, NT_SIGINFO, &bytes, &size));
     utstring_bincpy(document, bytes, size);
     return NULL;
