@@ -70,7 +70,7 @@ void adapter_say(struct adapter *adapter, const char *format, ...)
     adapter_say_with(adapter, NULL, text);
 }
 
-void adapter_complain(struct adapter *adapter, struct error *error)
+void adapter_say_error(struct adapter *adapter, struct error *error)
 {
     /* The end of the process has its own event, so ERROR_GONE needs no message. */
     if (error && error->code != ERROR_GONE)

@@ -10,7 +10,7 @@
 enum { LIST_MAX = 10000, MEMORY_MAX = 4 << 20 };
 
 /* The program's standard output or error. */
-struct output {
+struct program_output {
     int fd;
     char held[4]; /* the start of a UTF-8 character whose end has not been read */
     size_t held_size;
@@ -72,7 +72,7 @@ struct adapter {
     bool is_killing;
     bool is_terminating; /* we have sent it SIGTERM, and do not stop at that signal */
     long mapped_size;    /* the process's VmSize at the last stop */
-    struct output outputs[2];
+    struct program_output outputs[2];
     struct terminal terminal;
     json_t *modules; /* the modules that the editor has been told of, by path */
 
@@ -105,7 +105,7 @@ void adapter_ask(struct adapter *adapter, const char *command, json_t *arguments
 void adapter_say_with(struct adapter *adapter, json_t *details, const char *text);
 PRINTF_LIKE(2, 3) void adapter_say(struct adapter *adapter, const char *format, ...);
 /* Prints and frees an error that belongs to no request. `error` may be NULL. */
-void adapter_complain(struct adapter *adapter, struct error *error);
+void adapter_say_error(struct adapter *adapter, struct error *error);
 
 /* Events are queued from adapter_defer until adapter_release, so that they follow the response. */
 void adapter_defer(struct adapter *adapter);

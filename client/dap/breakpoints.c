@@ -41,8 +41,8 @@ static void disarm(struct breakpoint *breakpoint)
         free(arrival->description);
     utarray_clear(breakpoint->arrivals);
     utarray_clear(breakpoint->addresses);
-    breakpoint->hits = breakpoint->excused = 0;
-    breakpoint->is_judged_here = false;
+    breakpoint->hits = breakpoint->skipping_tid = 0;
+    breakpoint->has_local_condition = false;
 }
 
 void breakpoint_free(struct adapter *adapter, struct breakpoint *breakpoint)
@@ -89,7 +89,7 @@ static void set_state(struct adapter *adapter, struct breakpoint *breakpoint,
     if (breakpoint->kind >= BREAK_DATA && state >= WATCH_ENDED)
         adapter_say(adapter, "%s is no longer watched: %s",
                     breakpoint_text(breakpoint, "dataId") ?: "", message ?: "it has ended");
-    if (breakpoint->kind < BREAK_TYPED)
+    if (breakpoint->kind < BREAK_CONSOLE_STOP)
         adapter_event(
             adapter, "breakpoint",
             json_pack("{ssso}", "reason", "changed", "breakpoint", describe(adapter, breakpoint)));
@@ -156,7 +156,7 @@ static struct error *name_location(const struct adapter *adapter,
 static struct error *add_watch(struct adapter *adapter, struct breakpoint *breakpoint)
 {
     struct watch_settings settings = {
-        ACCESS_EXECUTE, .stop = breakpoint->kind == BREAK_LOGGED ? HOLD_NONE : HOLD_PROCESS,
+        ACCESS_EXECUTE, .stop = breakpoint->kind == BREAK_CONSOLE_LOG ? HOLD_NONE : HOLD_PROCESS,
         .always_pending = true, .condition = breakpoint_text(breakpoint, "condition")};
     AUTO_FREE char *location = NULL;
 
@@ -170,7 +170,7 @@ static struct error *add_watch(struct adapter *adapter, struct breakpoint *break
         return error;
     error_free(error);
     settings.condition = NULL;
-    breakpoint->is_judged_here = true;
+    breakpoint->has_local_condition = true;
     return watch_add(adapter->process, location, &settings, breakpoint, &breakpoint->watch);
 }
 

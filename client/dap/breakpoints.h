@@ -9,8 +9,8 @@ enum breakpoint_kind {
     BREAK_INSTRUCTION,
     BREAK_DATA,
     /* Data breakpoints from the console's .stop and .watch. The editor does not know of them. */
-    BREAK_TYPED,
-    BREAK_LOGGED,
+    BREAK_CONSOLE_STOP,
+    BREAK_CONSOLE_LOG,
 };
 
 struct breakpoint {
@@ -25,11 +25,11 @@ struct breakpoint {
     char *message;
     UT_array *addresses; /* where a breakpoint on code is armed */
     unsigned line;
-    bool is_judged_here; /* the daemon cannot evaluate its condition, so the adapter does */
+    bool has_local_condition; /* the daemon cannot evaluate its condition, so the adapter does */
 
     uint64_t hits;
     UT_array *arrivals; /* of struct arrival */
-    pid_t excused;      /* a thread that resumes from this address, and so skips one hit */
+    pid_t skipping_tid; /* a thread that resumes from this address, and so skips one hit */
     struct breakpoint *prev, *next;
 };
 

@@ -35,12 +35,12 @@ static struct error *watch(struct adapter *adapter, struct held_frame *frame,
                            char **result)
 {
     struct watch_settings settings = {.access = access};
-    AUTO_FREE char *phrase = xstrdup(text);
+    AUTO_FREE char *spec_text = xstrdup(text);
     AUTO_FREE char *id = NULL;
     struct object object;
     const char *what;
 
-    TRY(watch_spec_parse(phrase, &what, &settings));
+    TRY(watch_spec_parse(spec_text, &what, &settings));
     if (settings.at)
         id = xasprintf("%s@%s", what, settings.at);
     else
@@ -58,10 +58,10 @@ static struct error *watch(struct adapter *adapter, struct held_frame *frame,
         breakpoint_free(adapter, breakpoint);
         return error;
     }
-    *result =
-        xasprintf("%s %s%s%s%s; .unwatch %d ends it", kind == BREAK_LOGGED ? "logging" : "watching",
-                  what, breakpoint->message ? " (" : "", breakpoint->message ?: "",
-                  breakpoint->message ? ")" : "", breakpoint->id);
+    *result = xasprintf("%s %s%s%s%s; .unwatch %d ends it",
+                        kind == BREAK_CONSOLE_LOG ? "logging" : "watching", what,
+                        breakpoint->message ? " (" : "", breakpoint->message ?: "",
+                        breakpoint->message ? ")" : "", breakpoint->id);
     return NULL;
 }
 
@@ -71,7 +71,7 @@ static struct error *unwatch(struct adapter *adapter, const char *number, char *
     int ended = 0;
 
     DL_FOREACH_SAFE (adapter->breakpoints, breakpoint, next)
-        if (breakpoint->kind >= BREAK_TYPED &&
+        if (breakpoint->kind >= BREAK_CONSOLE_STOP &&
             (!*number || breakpoint->id == strtol(number, NULL, 10))) {
             breakpoint_free(adapter, breakpoint);
             ended++;
@@ -95,9 +95,9 @@ static struct error *run_command(struct request *request, struct held_frame *fra
     AUTO_FREE char *result = NULL;
 
     if (access != ACCESS_WRITE || !strcmp(verb, "watch"))
-        TRY(watch(request->adapter, frame, BREAK_LOGGED, access, rest, &result));
+        TRY(watch(request->adapter, frame, BREAK_CONSOLE_LOG, access, rest, &result));
     else if (!strcmp(verb, "stop"))
-        TRY(watch(request->adapter, frame, BREAK_TYPED, access, rest, &result));
+        TRY(watch(request->adapter, frame, BREAK_CONSOLE_STOP, access, rest, &result));
     else if (!strcmp(verb, "unwatch"))
         TRY(unwatch(request->adapter, rest, &result));
     else if (strcmp(verb, "help") != 0)

@@ -57,7 +57,7 @@ void data_forget(struct adapter *adapter)
 struct error *data_identify(struct adapter *adapter, struct held_frame *frame, const char *what,
                             struct object *object, char **id)
 {
-    const struct scope scope = frames_scope(adapter, frame);
+    const struct scope scope = frame_refs_scope(adapter, frame);
     AUTO(saved_watch_done) struct saved_watch saved = saved_watch_make(frame, what, NULL);
 
     *object = (struct object){0};
@@ -104,7 +104,7 @@ static struct error *identify(struct request *request, struct object *object, ch
     TRY(handle_take(request, "variablesReference", &parent));
     TRY(handle_take(request, "frameId", &at));
     struct held_frame *frame = parent.kind == HANDLE_FRAME ? at.frame : parent.frame;
-    const struct scope scope = frames_scope(adapter, frame);
+    const struct scope scope = frame_refs_scope(adapter, frame);
     if (parent.kind != HANDLE_FRAME)
         TRY(name_child(&parent, &scope, name, &child));
     *shown = bytes ? xasprintf("%.*s/%lld", (int)strcspn(child ?: name, child ? "/" : ""),
@@ -142,7 +142,7 @@ struct error *on_data_breakpoint_info(struct request *request)
 /* Returns the frame in which a dataId was made, or NULL if it is no longer on the stack. */
 static const struct thread_frame *find_frame(struct adapter *adapter, const struct origin *origin)
 {
-    struct backtrace *backtrace = origin->tid ? frames_backtrace(adapter, origin->tid) : NULL;
+    struct backtrace *backtrace = origin->tid ? frame_refs_backtrace(adapter, origin->tid) : NULL;
     const struct held_frame *frame;
 
     for (size_t i = 0; backtrace && (frame = backtrace_frame(backtrace, i)); i++)

@@ -46,7 +46,7 @@ void frame_refs_done(struct stopped *stopped)
     json_decref(stopped->sources);
 }
 
-struct backtrace *frames_backtrace(struct adapter *adapter, pid_t tid)
+struct backtrace *frame_refs_backtrace(struct adapter *adapter, pid_t tid)
 {
     struct stopped *stopped = &adapter->stopped;
     struct held_thread added = {.tid = tid};
@@ -61,7 +61,7 @@ struct backtrace *frames_backtrace(struct adapter *adapter, pid_t tid)
     return added.backtrace;
 }
 
-void frames_hide_calls(struct adapter *adapter, pid_t tid, const char *function, unsigned line)
+void frame_refs_hide_calls(struct adapter *adapter, pid_t tid, const char *function, unsigned line)
 {
     struct process *process = adapter->process;
     const uint64_t pc = process->last_stop.registers.value[process->arch->pc];
@@ -77,19 +77,19 @@ void frames_hide_calls(struct adapter *adapter, pid_t tid, const char *function,
             adapter->stopped.hidden_calls = i;
 }
 
-struct scope frames_scope(const struct adapter *adapter, const struct held_frame *frame)
+struct scope frame_refs_scope(const struct adapter *adapter, const struct held_frame *frame)
 {
     return frame ? frame_scope(frame)
                  : (struct scope){adapter->process->space, .memory = &adapter->process->memory};
 }
 
-struct inspection *frames_inspection(struct adapter *adapter, struct held_frame *frame)
+struct inspection *frame_refs_inspection(struct adapter *adapter, struct held_frame *frame)
 {
     struct stopped *stopped = &adapter->stopped;
 
     if (frame)
         return frame_inspection(frame);
-    const struct scope scope = frames_scope(adapter, NULL);
+    const struct scope scope = frame_refs_scope(adapter, NULL);
     if (!stopped->globals)
         stopped->globals = inspection_new(&scope);
     return stopped->globals;
@@ -166,7 +166,7 @@ struct error *on_stack_trace(struct request *request)
     TRY(json_take(request->arguments, "{sis?is?i}", "threadId", &tid, "startFrame", &start,
                   "levels", &levels));
     TRY(adapter_need_stop(adapter));
-    struct backtrace *backtrace = frames_backtrace(adapter, tid);
+    struct backtrace *backtrace = frame_refs_backtrace(adapter, tid);
     if (!backtrace || start < 0 || levels < 0)
         return error_new(ERROR_INVALID,
                          backtrace ? "thread %d has no such frames" : "there is no thread %d", tid);

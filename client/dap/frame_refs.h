@@ -10,13 +10,14 @@ void frame_refs_forget(struct stopped *stopped);
 void frame_refs_done(struct stopped *stopped);
 
 /* Returns NULL if there is no such thread, or if it is running. */
-struct backtrace *frames_backtrace(struct adapter *adapter, pid_t tid);
+struct backtrace *frame_refs_backtrace(struct adapter *adapter, pid_t tid);
 /* Where inlined calls start at the thread's pc, shows the thread as still in their caller: the
  * caller called `function`, or if that is NULL, the one on `line`. */
-void frames_hide_calls(struct adapter *adapter, pid_t tid, const char *function, unsigned line);
+void frame_refs_hide_calls(struct adapter *adapter, pid_t tid, const char *function, unsigned line);
 /* If `frame` is NULL, only globals are in scope. */
-struct scope frames_scope(const struct adapter *adapter, const struct held_frame *frame);
-NEVER_NULL struct inspection *frames_inspection(struct adapter *adapter, struct held_frame *frame);
+struct scope frame_refs_scope(const struct adapter *adapter, const struct held_frame *frame);
+NEVER_NULL struct inspection *frame_refs_inspection(struct adapter *adapter,
+                                                    struct held_frame *frame);
 
 /* Returns a new number that stands for `handle`. */
 int handle_new(struct adapter *adapter, struct handle handle);

@@ -25,21 +25,21 @@ static const struct source_frame *first_with_source(const struct adapter *adapte
     for (size_t i = 0; i < stack->count; i++) {
         const struct source_frame *source = &stack->frames[i]->source;
 
-        if (source->file && source->line && sources_are_here(adapter, source->file))
+        if (source->file && source->line && sources_can_open(adapter, source->file))
             return source;
     }
     return &stack->origin->source;
 }
 
-static char *describe_access(const struct hit *hit, const struct source_frame *culprit)
+static char *describe_access(const struct hit *hit, const struct source_frame *user_frame)
 {
     const struct source_frame *source = &hit->stack->origin->source;
     AUTO_TEXT(text);
 
     hit_describe(hit, &(struct hit_style){.is_sentence = true}, &text);
     append_place(&text, hit->has_pc || hit->is_by_kernel ? " in " : " just before ", source);
-    if (culprit->line != source->line || culprit->function != source->function)
-        append_place(&text, ", called from ", culprit);
+    if (user_frame->line != source->line || user_frame->function != source->function)
+        append_place(&text, ", called from ", user_frame);
     return text_printable(utstring_body(&text));
 }
 
@@ -55,11 +55,11 @@ static void log_line(struct adapter *adapter, const char *text, const struct sou
 }
 
 static void log_access(struct adapter *adapter, const struct hit *hit, const char *description,
-                       const struct source_frame *culprit)
+                       const struct source_frame *user_frame)
 {
     AUTO_FREE char *heading = xasprintf("%s, thread %d", description, hit->tid);
 
-    log_line(adapter, heading, culprit, "startCollapsed");
+    log_line(adapter, heading, user_frame, "startCollapsed");
     for (size_t i = 1; i < hit->stack->count; i++) {
         AUTO_TEXT(caller);
 
@@ -82,20 +82,20 @@ void hits_take(void *context, const struct hit *hit)
         adapter_say(context,
                     "The condition %s read bad memory or divided by zero, so the hit counts.",
                     hit->watch->settings.condition);
-    const struct source_frame *culprit =
+    const struct source_frame *user_frame =
         breakpoint->kind >= BREAK_DATA ? first_with_source(context, hit->stack) : NULL;
-    AUTO_FREE char *description = culprit ? describe_access(hit, culprit) : NULL;
-    if (culprit && breakpoint->kind == BREAK_LOGGED)
-        log_access(context, hit, description, culprit);
+    AUTO_FREE char *description = user_frame ? describe_access(hit, user_frame) : NULL;
+    if (user_frame && breakpoint->kind == BREAK_CONSOLE_LOG)
+        log_access(context, hit, description, user_frame);
     else
         array_push(breakpoint->arrivals, &(struct arrival){hit->tid, TAKE(description)});
 }
 
-static struct inspection *top_of(struct adapter *adapter, pid_t tid)
+static struct inspection *innermost_inspection(struct adapter *adapter, pid_t tid)
 {
-    struct backtrace *backtrace = frames_backtrace(adapter, tid);
+    struct backtrace *backtrace = frame_refs_backtrace(adapter, tid);
 
-    return frames_inspection(adapter, backtrace ? backtrace_frame(backtrace, 0) : NULL);
+    return frame_refs_inspection(adapter, backtrace ? backtrace_frame(backtrace, 0) : NULL);
 }
 
 static struct error *append_value(struct inspection *inspection, const char *text, UT_string *out)
@@ -116,11 +116,11 @@ static void log_message(struct adapter *adapter, pid_t tid, const char *message)
 
         utstring_bincpy(&text, message, open - message);
         AUTO(error_free)
-        struct error *error = append_value(top_of(adapter, tid), expression, &text);
+        struct error *error = append_value(innermost_inspection(adapter, tid), expression, &text);
         if (error)
             utstring_printf(&text, "<%s>", error->message);
     }
-    output_drain(adapter);
+    program_output_drain(adapter);
     adapter_say(adapter, "%s%s", utstring_body(&text), message);
 }
 
@@ -130,10 +130,10 @@ static bool condition_holds(struct adapter *adapter, const struct breakpoint *br
     const char *condition = breakpoint_text(breakpoint, "condition");
     bool holds = true;
     struct error *error =
-        condition ? inspection_test(top_of(adapter, tid), condition, &holds) : NULL;
+        condition ? inspection_test(innermost_inspection(adapter, tid), condition, &holds) : NULL;
 
-    if (breakpoint->is_judged_here)
-        adapter_complain(adapter, error);
+    if (breakpoint->has_local_condition)
+        adapter_say_error(adapter, error);
     else
         error_free(error);
     return holds;
@@ -145,20 +145,20 @@ static bool stops(struct adapter *adapter, struct breakpoint *breakpoint, pid_t 
     bool counts = true;
 
     if (breakpoint->kind == BREAK_SOURCE || breakpoint->kind == BREAK_FUNCTION)
-        frames_hide_calls(adapter, tid, breakpoint_text(breakpoint, "name"), breakpoint->line);
-    if (breakpoint->is_judged_here && !condition_holds(adapter, breakpoint, tid))
+        frame_refs_hide_calls(adapter, tid, breakpoint_text(breakpoint, "name"), breakpoint->line);
+    if (breakpoint->has_local_condition && !condition_holds(adapter, breakpoint, tid))
         return false;
     error_free(hit_condition_test(breakpoint_text(breakpoint, "hitCondition"), ++breakpoint->hits,
                                   &counts));
     if (counts && message)
         log_message(adapter, tid, message);
-    if (breakpoint->excused != tid)
+    if (breakpoint->skipping_tid != tid)
         return counts && !message;
-    breakpoint->excused = 0;
+    breakpoint->skipping_tid = 0;
     return false;
 }
 
-bool hits_judge(struct adapter *adapter, pid_t tid, const char **reason, json_t **details)
+bool hits_should_stop(struct adapter *adapter, pid_t tid, const char **reason, json_t **details)
 {
     static const char *const reasons[] = {"breakpoint", "function breakpoint",
                                           "instruction breakpoint", "data breakpoint"};
@@ -180,7 +180,7 @@ bool hits_judge(struct adapter *adapter, pid_t tid, const char **reason, json_t 
                 continue;
             if (text || (!json_array_size(ids) && !utstring_len(&description)))
                 *reason = reasons[MIN(breakpoint->kind, BREAK_DATA)];
-            if (breakpoint->kind < BREAK_TYPED)
+            if (breakpoint->kind < BREAK_CONSOLE_STOP)
                 json_array_append_new(ids, json_integer(breakpoint->id));
             if (text)
                 utstring_printf(&description, "%s%s", utstring_len(&description) ? "; " : "", text);
@@ -197,15 +197,15 @@ bool hits_judge(struct adapter *adapter, pid_t tid, const char **reason, json_t 
 
 /* A step that ends on a breakpoint has not hit it yet. Without this, the thread would stop there
  * again as soon as it was resumed. */
-void hits_excuse(struct adapter *adapter, pid_t tid)
+void hits_skip_at_pc(struct adapter *adapter, pid_t tid)
 {
     const bool has_hit = tid != adapter->stopped.tid || adapter->stopped.is_past_trap;
-    struct backtrace *backtrace = has_hit ? NULL : frames_backtrace(adapter, tid);
+    struct backtrace *backtrace = has_hit ? NULL : frame_refs_backtrace(adapter, tid);
 
     for (struct breakpoint *breakpoint = adapter->breakpoints; backtrace && breakpoint;
          breakpoint = breakpoint->next)
         ARRAY_FOREACH (const uint64_t, address, breakpoint->addresses)
             if (*address == backtrace_frame(backtrace, 0)->pc &&
                 condition_holds(adapter, breakpoint, tid))
-                breakpoint->excused = tid;
+                breakpoint->skipping_tid = tid;
 }

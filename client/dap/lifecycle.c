@@ -73,7 +73,7 @@ static void forget_process(struct adapter *adapter)
     running_reset(adapter);
     breakpoints_disarm(adapter);
     adapter->process = NULL;
-    sources_tell_modules(adapter);
+    sources_send_module_events(adapter);
 }
 
 static void take_exit(void *context, struct process *process, int status)
@@ -84,7 +84,7 @@ static void take_exit(void *context, struct process *process, int status)
         return;
     if (!adapter->is_attached)
         TEMP_FAILURE_RETRY(waitpid(process->pid, &status, 0));
-    output_drain(adapter);
+    program_output_drain(adapter);
     forget_process(adapter);
     if (adapter->is_killing)
         return;
@@ -202,7 +202,7 @@ static struct error *launch(struct adapter *adapter)
     sigemptyset(&none);
     TRY(command_parse(adapter->configuration, &command));
     if (!has_terminal)
-        TRY(output_open(adapter, &outputs));
+        TRY(program_output_open(adapter, &outputs));
     const struct launch how = {ARRAY_DATA(char *, command.arguments),
                                ARRAY_DATA(char *, command.environment),
                                command.directory,
@@ -253,7 +253,7 @@ static struct error *begin(struct adapter *adapter)
                             process->pid, "isLocalProcess", true, "startMethod",
                             adapter->is_attached ? "attach" : "launch", "pointerSize",
                             8 * process->arch->word_size));
-    sources_tell_modules(adapter);
+    sources_send_module_events(adapter);
     breakpoints_arm(adapter);
     if (adapter->is_configured)
         return running_start(adapter,
@@ -333,7 +333,7 @@ struct error *on_restart(struct request *request)
 
     if (!adapter->configuration || adapter->waiting_launch)
         return error_new(ERROR_INVALID, "there is nothing to restart: launch or attach first");
-    running_tell_continued(adapter);
+    running_send_continued(adapter);
     TRY(adapter->is_attached ? detach(adapter, false) : kill_process(adapter));
     TRY(configure(adapter, json_object_size(configuration) ? configuration : adapter->configuration,
                   adapter->is_attached));
@@ -362,7 +362,7 @@ void lifecycle_end(struct adapter *adapter)
         error_free(kill_process(adapter));
     error_free(detach(adapter, false));
     session_free(TAKE(adapter->session));
-    output_close(adapter);
+    program_output_close(adapter);
     terminal_close(&adapter->terminal);
     json_decref(TAKE(adapter->configuration));
     json_decref(TAKE(adapter->waiting_launch));

@@ -13,7 +13,7 @@
 #include "client/dap/terminal.h"
 #include "client/dap/wire.h"
 
-enum { OPTION_SOCKET = 0x100, OPTION_TERMINAL, TERMINAL_PATIENCE_MS = 30000 };
+enum { OPTION_SOCKET = 0x100, OPTION_TERMINAL, TERMINAL_TIMEOUT_MS = 30000 };
 enum source {
     FROM_EDITOR,
     FROM_SIGNAL,
@@ -76,7 +76,7 @@ static void serve(struct adapter *adapter, struct wire *wire, enum source source
     else if (source == FROM_TERMINAL)
         terminal_pass_signal(&adapter->terminal, adapter->process);
     else
-        output_pass(adapter, source == FROM_STDERR);
+        program_output_pass(adapter, source == FROM_STDERR);
 }
 
 static void run(struct adapter *adapter, int signals)
@@ -98,7 +98,7 @@ static void run(struct adapter *adapter, int signals)
         for (int i = 0; i < SOURCE_COUNT; i++)
             polled[i] = (struct pollfd){fds[i], .events = POLLIN};
         const int ready =
-            poll(polled, SOURCE_COUNT, adapter->waiting_launch ? TERMINAL_PATIENCE_MS : -1);
+            poll(polled, SOURCE_COUNT, adapter->waiting_launch ? TERMINAL_TIMEOUT_MS : -1);
         if (!ready)
             lifecycle_take_terminal(
                 adapter, error_new(ERROR_FAILED, "nothing started in the terminal; see what it "
@@ -141,7 +141,7 @@ int main(int argc, char **argv)
     argp_err_exit_status = 2;
     argp_parse(&parser, argc, argv, 0, NULL, &options);
     if (options.terminal) {
-        AUTO(error_free) struct error *error = terminal_lend(options.terminal);
+        AUTO(error_free) struct error *error = terminal_run_helper(options.terminal);
 
         if (error)
             fprintf(stderr, "debugd-dap: %s\n", error->message);

@@ -30,9 +30,9 @@ static struct error *open_terminal(int *ours, struct fd_list *stdio)
     return NULL;
 }
 
-struct error *output_open(struct adapter *adapter, struct fd_list *stdio)
+struct error *program_output_open(struct adapter *adapter, struct fd_list *stdio)
 {
-    output_close(adapter);
+    program_output_close(adapter);
     stdio->fds[stdio->count++] = open("/dev/null", O_RDONLY | O_CLOEXEC);
     TRY(open_terminal(&adapter->outputs[0].fd, stdio));
     return open_terminal(&adapter->outputs[1].fd, stdio);
@@ -69,9 +69,9 @@ static json_t *output_text(const char *bytes, size_t size)
     return json_string(utstring_body(&text));
 }
 
-bool output_pass(struct adapter *adapter, bool is_stderr)
+bool program_output_pass(struct adapter *adapter, bool is_stderr)
 {
-    struct output *output = &adapter->outputs[is_stderr];
+    struct program_output *output = &adapter->outputs[is_stderr];
     char bytes[1 << 14];
 
     if (output->fd < 0)
@@ -94,17 +94,17 @@ bool output_pass(struct adapter *adapter, bool is_stderr)
     return got > 0;
 }
 
-void output_drain(struct adapter *adapter)
+void program_output_drain(struct adapter *adapter)
 {
     for (size_t i = 0; i < COUNT_OF(adapter->outputs); i++)
-        for (int piece = 0; piece < DRAIN_PIECES_MAX && output_pass(adapter, i); piece++)
+        for (int piece = 0; piece < DRAIN_PIECES_MAX && program_output_pass(adapter, i); piece++)
             continue;
 }
 
-void output_close(struct adapter *adapter)
+void program_output_close(struct adapter *adapter)
 {
     for (size_t i = 0; i < COUNT_OF(adapter->outputs); i++) {
         cleanup_close(&adapter->outputs[i].fd);
-        adapter->outputs[i] = (struct output){.fd = -1};
+        adapter->outputs[i] = (struct program_output){.fd = -1};
     }
 }

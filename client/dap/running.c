@@ -35,12 +35,12 @@ static void report(struct adapter *adapter, pid_t tid, const char *reason, json_
     const long size = proc_number(adapter->process->dir, "status", "VmSize", 0);
     if (TAKE_AS(adapter->mapped_size, size) != size || strcmp(reason, "step") != 0)
         address_space_reload(adapter->process->space);
-    output_drain(adapter);
-    sources_tell_modules(adapter);
+    program_output_drain(adapter);
+    sources_send_module_events(adapter);
     adapter_event(adapter, "stopped", body);
 }
 
-static struct error *go_on(struct adapter *adapter)
+static struct error *continue_or_step(struct adapter *adapter)
 {
     struct process *process = adapter->process;
     const struct stop_event *last = &process->last_stop;
@@ -96,7 +96,7 @@ void running_take_stop(void *context, const struct stop *stop)
         return;
     frame_refs_forget(&adapter->stopped);
     if (event->reason == STOPPED_AT_HIT && !adapter->wanted_stop && is_about_to_end(adapter))
-        return adapter_complain(adapter, go_on(adapter));
+        return adapter_say_error(adapter, continue_or_step(adapter));
     adapter->stopped.is_past_trap =
         event->reason == STOPPED_AT_HIT &&
         (!stop->watch || stop->watch->settings.access == ACCESS_EXECUTE);
@@ -110,25 +110,25 @@ void running_take_stop(void *context, const struct stop *stop)
         watch_free(TAKE(adapter->entry));
     if (event->reason == STOPPED_BY_SIGNAL && report_signal(adapter, event))
         return;
-    if (hits_judge(adapter, event->tid, &reason, &details)) {
+    if (hits_should_stop(adapter, event->tid, &reason, &details)) {
         report(adapter, event->tid, is_entry ? "entry" : reason, details);
     } else if (is_entry) {
-        frames_hide_calls(adapter, event->tid, "main", 0);
+        frame_refs_hide_calls(adapter, event->tid, "main", 0);
         report(adapter, event->tid, "entry", NULL);
     } else if (adapter->wanted_stop || event->reason == STOPPED_BY_REQUEST) {
         const bool has_thread =
-            adapter->wanted_tid && frames_backtrace(adapter, adapter->wanted_tid);
+            adapter->wanted_tid && frame_refs_backtrace(adapter, adapter->wanted_tid);
 
         adapter->stopped.is_past_trap &= !has_thread || adapter->wanted_tid == event->tid;
         report(adapter, has_thread ? adapter->wanted_tid : event->tid,
                adapter->wanted_stop ?: "pause", NULL);
     } else {
-        struct error *error = go_on(adapter);
+        struct error *error = continue_or_step(adapter);
 
         if (error && error->code != ERROR_GONE && adapter->process->is_held)
             report(adapter, event->tid, "pause",
                    json_pack("{so}", "description", json_text(error->message)));
-        adapter_complain(adapter, error);
+        adapter_say_error(adapter, error);
     }
 }
 
@@ -162,7 +162,7 @@ struct error *running_start(struct adapter *adapter, bool stops_on_entry)
     return process_start(process);
 }
 
-void running_tell_continued(struct adapter *adapter)
+void running_send_continued(struct adapter *adapter)
 {
     if (adapter->process && adapter->process->is_held && adapter->stopped.tid)
         adapter_event(
@@ -185,7 +185,7 @@ static struct error *resume(struct adapter *adapter)
 
     if (!adapter->process->is_held)
         return NULL;
-    hits_excuse(adapter, tid);
+    hits_skip_at_pc(adapter, tid);
     frame_refs_forget(&adapter->stopped);
     return process_resume(adapter->process, &without_signal, drops_signal, RESUME_ALL);
 }
@@ -207,13 +207,13 @@ struct error *on_terminate(struct request *request)
     process_signal(adapter->process, SIGTERM);
     stepper_free(TAKE(adapter->stepper));
     adapter->is_terminating = true;
-    running_tell_continued(adapter);
+    running_send_continued(adapter);
     return resume(adapter);
 }
 
 static bool has_source(void *context, const char *file)
 {
-    return sources_are_here(context, file);
+    return sources_can_open(context, file);
 }
 
 static struct error *step(struct request *request, enum step_kind kind)
@@ -230,8 +230,8 @@ static struct error *step(struct request *request, enum step_kind kind)
     how.drops_signal = is_at_own_trap(adapter, how.tid);
     TRY(stepper_new(adapter->process, &how, &adapter->stepper));
     adapter->stepping_tid = how.tid;
-    hits_excuse(adapter, how.tid);
-    struct error *error = go_on(adapter);
+    hits_skip_at_pc(adapter, how.tid);
+    struct error *error = continue_or_step(adapter);
     if (error)
         stepper_free(TAKE(adapter->stepper));
     return error;

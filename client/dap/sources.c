@@ -62,7 +62,7 @@ char *sources_to_program(const struct adapter *adapter, const char *path)
     return map_path(adapter, path, true);
 }
 
-bool sources_are_here(const struct adapter *adapter, const char *file)
+bool sources_can_open(const struct adapter *adapter, const char *file)
 {
     AUTO_FREE char *path = sources_to_editor(adapter, file);
 
@@ -123,8 +123,8 @@ static json_t *describe_module(const struct module *module)
                      json_text(path));
 }
 
-static void tell_missing(struct adapter *adapter, json_t *these, const json_t *from,
-                         const char *reason)
+static void send_module_events(struct adapter *adapter, json_t *these, const json_t *from,
+                               const char *reason)
 {
     const char *id;
     json_t *module;
@@ -135,7 +135,7 @@ static void tell_missing(struct adapter *adapter, json_t *these, const json_t *f
                           json_pack("{sssO}", "reason", reason, "module", module));
 }
 
-void sources_tell_modules(struct adapter *adapter)
+void sources_send_module_events(struct adapter *adapter)
 {
     const struct loaded_module *modules = NULL;
     const size_t count =
@@ -148,8 +148,8 @@ void sources_tell_modules(struct adapter *adapter)
         json_object_set_new(adapter->modules, json_string_value(json_object_get(module, "id")),
                             module);
     }
-    tell_missing(adapter, before, adapter->modules, "removed");
-    tell_missing(adapter, adapter->modules, before, "new");
+    send_module_events(adapter, before, adapter->modules, "removed");
+    send_module_events(adapter, adapter->modules, before, "new");
 }
 
 struct error *on_modules(struct request *request)

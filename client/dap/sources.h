@@ -10,7 +10,7 @@ MUST_USE struct error *sources_check_map(json_t *configuration);
 NEVER_NULL char *sources_to_editor(const struct adapter *adapter, const char *path);
 NEVER_NULL char *sources_to_program(const struct adapter *adapter, const char *path);
 /* Whether the editor can open the file that the debug info calls `file`. */
-bool sources_are_here(const struct adapter *adapter, const char *file);
+bool sources_can_open(const struct adapter *adapter, const char *file);
 
 /* Returns a new JSON string for `path`: a URI, if the editor asked for those. */
 json_t *sources_path(const struct adapter *adapter, const char *path);
@@ -24,4 +24,4 @@ bool sources_add_place(const struct adapter *adapter, json_t *object, const char
                        const char *file, unsigned line);
 
 /* Sends an event for each module that has been loaded or unloaded since the last call. */
-void sources_tell_modules(struct adapter *adapter);
+void sources_send_module_events(struct adapter *adapter);

@@ -82,7 +82,7 @@ void terminal_pass_signal(struct terminal *terminal, const struct process *proce
         process_signal(process, signal);
 }
 
-struct error *terminal_lend(const char *socket)
+struct error *terminal_run_helper(const char *socket)
 {
     AUTO_CLOSE int link = -1;
     struct signalfd_siginfo info;

@@ -17,4 +17,4 @@ void terminal_close(struct terminal *terminal);
 
 /* The helper's main function. It passes its descriptors, and then forwards the terminal's signals,
  * such as Ctrl-C, until the adapter hangs up. */
-MUST_USE struct error *terminal_lend(const char *socket);
+MUST_USE struct error *terminal_run_helper(const char *socket);

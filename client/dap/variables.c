@@ -126,7 +126,8 @@ static struct error *assign(struct request *request, struct held_frame *frame,
 
     TRY(adapter_need_stop(request->adapter));
     struct backtrace *any =
-        frame ? NULL : frames_backtrace(request->adapter, request->adapter->process->last_stop.tid);
+        frame ? NULL
+              : frame_refs_backtrace(request->adapter, request->adapter->process->last_stop.tid);
     if (!frame && !any)
         return error_new(ERROR_GONE, "the program is ending");
     TRY(frame_assign(frame ?: backtrace_frame(any, 0), variable, value));
@@ -154,7 +155,7 @@ struct error *on_set_expression(struct request *request)
 
     TRY(json_take(request->arguments, "{ssss}", "expression", &text, "value", &value));
     TRY(handle_take(request, "frameId", &at));
-    TRY(inspection_evaluate(frames_inspection(request->adapter, at.frame), text, &variable));
+    TRY(inspection_evaluate(frame_refs_inspection(request->adapter, at.frame), text, &variable));
     return assign(request, at.frame, variable, value);
 }
 
@@ -164,7 +165,7 @@ struct error *variables_evaluate(struct request *request, struct held_frame *fra
     const struct variable *variable;
     struct error *error = NULL;
 
-    TRY(inspection_evaluate(frames_inspection(request->adapter, frame), text, &variable));
+    TRY(inspection_evaluate(frame_refs_inspection(request->adapter, frame), text, &variable));
     request->body = describe(request, frame, variable, "result", &error);
     return error;
 }

@@ -27,7 +27,7 @@ void console_flush(UT_string *console, struct transport *transport)
         AUTO_TEXT(packet);
 
         text_append(&packet, "O");
-        put_hex(&packet, utstring_body(console) + at, MIN(CHUNK, size - at));
+        put_hex_bytes(&packet, utstring_body(console) + at, MIN(CHUNK, size - at));
         transport_send(transport, utstring_body(&packet), utstring_len(&packet));
     }
     utstring_clear(console);

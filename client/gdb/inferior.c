@@ -68,7 +68,7 @@ void inferior_free(struct inferior *inferior)
     free(inferior);
 }
 
-static struct rpc_client *connection_of(const struct inferior *inferior)
+static struct rpc_client *rpc_of(const struct inferior *inferior)
 {
     return inferior->process->session->rpc;
 }
@@ -123,7 +123,7 @@ const UT_array *inferior_threads(struct inferior *inferior)
     if (!inferior->threads) {
         inferior->threads = ARRAY_NEW(struct thread_name);
         if (inferior->process)
-            error_free(rpc_list_threads(connection_of(inferior), inferior->pid, inferior->threads));
+            error_free(rpc_list_threads(rpc_of(inferior), inferior->pid, inferior->threads));
     }
     return inferior->threads;
 }
@@ -153,7 +153,7 @@ static struct register_set *set_of(struct inferior *inferior, pid_t tid, int typ
     struct register_set *set = array_push(sets, &(struct register_set){.type = type});
     AUTO(error_free)
     struct error *error =
-        rpc_get_register_set(connection_of(inferior), inferior->pid, tid, type, &bytes, &size);
+        rpc_get_register_set(rpc_of(inferior), inferior->pid, tid, type, &bytes, &size);
     if (error || size > sizeof set->bytes)
         return NULL;
     memcpy(set->bytes, bytes, set->size = size);
@@ -189,8 +189,7 @@ static size_t read_memory(const struct memory *memory, uint64_t address, void *b
     if (!process->remote_watches && !inferior->vfork_parent &&
         !z_points_alter(inferior->points, address, size))
         return process->memory.read(&process->memory, address, buffer, size);
-    error_free(
-        rpc_read_memory(connection_of(inferior), inferior->pid, address, buffer, size, &got));
+    error_free(rpc_read_memory(rpc_of(inferior), inferior->pid, address, buffer, size, &got));
     return got;
 }
 
@@ -212,7 +211,7 @@ bool inferior_has_trap_at(const struct inferior *inferior, uint64_t address)
 struct error *inferior_write(struct inferior *inferior, uint64_t address, const void *bytes,
                              size_t size)
 {
-    return rpc_write_memory(connection_of(inferior), inferior->pid, address, bytes, size);
+    return rpc_write_memory(rpc_of(inferior), inferior->pid, address, bytes, size);
 }
 
 const struct registers *inferior_registers(struct inferior *inferior, pid_t tid)
@@ -220,8 +219,8 @@ const struct registers *inferior_registers(struct inferior *inferior, pid_t tid)
     struct registers *registers = &state_of(inferior, tid)->registers;
 
     if (!registers->known)
-        error_free(rpc_get_registers(connection_of(inferior), inferior->pid, tid,
-                                     inferior->process->arch, registers));
+        error_free(rpc_get_registers(rpc_of(inferior), inferior->pid, tid, inferior->process->arch,
+                                     registers));
     return registers;
 }
 
@@ -260,8 +259,8 @@ static struct error *write_in_set(struct inferior *inferior, pid_t tid,
     memcpy(set->bytes + which->offset, bytes, which->bank->stored_size ?: which->bank->bits / 8);
     if (description->pack)
         description->pack(set->type, set->bytes);
-    struct error *error = rpc_set_register_set(connection_of(inferior), inferior->pid, tid,
-                                               set->type, set->bytes, set->size);
+    struct error *error = rpc_set_register_set(rpc_of(inferior), inferior->pid, tid, set->type,
+                                               set->bytes, set->size);
     /* Register sets overlap, so all the cached ones may now be out of date. */
     utarray_clear(state_of(inferior, tid)->sets);
     return error;
@@ -277,7 +276,7 @@ static struct error *write_general(struct inferior *inferior, pid_t tid, int ind
     state_of(inferior, tid)->registers.known = 0;
     if (index == arch->pc)
         watch_stops_forget(inferior->watch_stops, inferior->points, tid);
-    return rpc_set_registers(connection_of(inferior), inferior->pid, tid, arch, &changed);
+    return rpc_set_registers(rpc_of(inferior), inferior->pid, tid, arch, &changed);
 }
 
 struct error *inferior_set_pc(struct inferior *inferior, pid_t tid, uint64_t pc)

@@ -29,13 +29,13 @@ struct inferior {
     pid_t vfork_parent;      /* the parent whose memory it shares, or 0 */
 
     bool is_running;
-    bool is_awaited; /* the debugger believes that some thread of it is running */
-    bool has_news;   /* `stop` has not been reported yet */
+    bool is_awaited;       /* the debugger believes that some thread of it is running */
+    bool has_pending_stop; /* `stop` has not been reported yet */
     struct stop_event stop;
-    bool is_at_named_watch;     /* it stopped for the watch of a monitor command */
-    bool is_at_idle_watch_stop; /* it stopped for an access that gdb does not care about */
-    UT_array *watch_stops;      /* struct watch_stop */
-    UT_array *signalled;        /* struct held_signal */
+    bool is_at_named_watch;    /* it stopped for the watch of a monitor command */
+    bool is_at_ignored_access; /* it stopped for an access that gdb does not care about */
+    UT_array *watch_stops;     /* struct watch_stop */
+    UT_array *signalled;       /* struct held_signal */
     /* On some architectures, gdb believes that a watchpoint stops before the access. This is the
      * watch of such a stop, or 0. See z_points_is_lifted. */
     uint32_t early_watch;

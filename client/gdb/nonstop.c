@@ -13,7 +13,7 @@
  * to it from the next round on. This value marks a stop that it knows already. */
 enum { KNOWN_ALREADY = 0 };
 
-static struct thread_stop *thread_stop(struct inferior *inferior, pid_t tid, uint64_t known_from)
+static struct thread_stop *mark_stopped(struct inferior *inferior, pid_t tid, uint64_t known_from)
 {
     struct thread_stop *thread_stop = inferior_thread_stop_of(inferior, tid);
 
@@ -26,18 +26,18 @@ static struct thread_stop *thread_stop(struct inferior *inferior, pid_t tid, uin
     return thread_stop;
 }
 
-static void thread_stop_all(struct inferior *inferior, uint64_t known_from)
+static void mark_all_stopped(struct inferior *inferior, uint64_t known_from)
 {
     const UT_array *threads = inferior_threads(inferior);
 
     ARRAY_FOREACH (const struct thread_name, thread, threads)
-        thread_stop(inferior, thread->tid, known_from);
+        mark_stopped(inferior, thread->tid, known_from);
     inferior->is_awaited = false;
 }
 
 void nonstop_stop_all(struct inferior *inferior)
 {
-    thread_stop_all(inferior, KNOWN_ALREADY);
+    mark_all_stopped(inferior, KNOWN_ALREADY);
 }
 
 static void enqueue(struct server *server, pid_t pid, const UT_string *reply)
@@ -51,23 +51,23 @@ static void enqueue(struct server *server, pid_t pid, const UT_string *reply)
 /* Marks the thread as stopped, and queues its stop reply. The last argument is the watchpoint that
  * it triggered, or NULL. */
 static void stop_thread(struct server *server, struct inferior *inferior, pid_t tid,
-                        int remote_signal, const struct z_point *tripped)
+                        int remote_signal, const struct z_point *triggered)
 {
-    struct thread_stop *halted = thread_stop(inferior, tid, server->debugger.round + 1);
+    struct thread_stop *stopped = mark_stopped(inferior, tid, server->debugger.round + 1);
     AUTO_TEXT(reply);
 
     put_thread_stop(server, &reply, inferior, tid, remote_signal);
-    if (tripped)
-        halted->early_watch = put_watch_reason(server, &reply, inferior, tid, tripped);
+    if (triggered)
+        stopped->early_watch = put_watch_reason(server, &reply, inferior, tid, triggered);
     enqueue(server, inferior->pid, &reply);
 }
 
-static void enqueue_news(struct server *server, struct inferior *inferior)
+static void enqueue_pending_stop(struct server *server, struct inferior *inferior)
 {
     const struct stop_event stop = inferior->stop;
     const uint64_t next_round = server->debugger.round + 1;
 
-    inferior->has_news = false;
+    inferior->has_pending_stop = false;
     /* Do not report a stop that only means that the last running thread has ended, or a hit of a
      * breakpoint that has since been removed. */
     if (stop.reason == STOPPED_BY_REQUEST || stops_is_stale(inferior))
@@ -78,9 +78,9 @@ static void enqueue_news(struct server *server, struct inferior *inferior)
     stops_describe(server, inferior);
     enqueue(server, pid, &server->last_stop);
     if (child)
-        thread_stop_all(child, next_round);
+        mark_all_stopped(child, next_round);
     if (stop.reason != STOPPED_FOR_GOOD)
-        thread_stop(inferior, stop.tid, next_round)->early_watch =
+        mark_stopped(inferior, stop.tid, next_round)->early_watch =
             TAKE_AS(inferior->early_watch, 0);
 }
 
@@ -92,8 +92,8 @@ static struct error *hold_all(struct server *server)
     DL_FOREACH (server->inferiors, each)
         TRY(server_hold(server, each));
     DL_FOREACH_SAFE (server->inferiors, each, next)
-        if (each->has_news && !each->hidden_by)
-            enqueue_news(server, each);
+        if (each->has_pending_stop && !each->hidden_by)
+            enqueue_pending_stop(server, each);
     return NULL;
 }
 
@@ -123,7 +123,8 @@ static pid_t any_running_thread(struct inferior *inferior)
 
 /* Resumes the threads that the debugger believes to be running. `actions` are for those that it has
  * just resumed. */
-static struct error *go_on(struct server *server, struct inferior *inferior, UT_array *actions)
+static struct error *resume_running_threads(struct server *server, struct inferior *inferior,
+                                            UT_array *actions)
 {
     inferior->is_awaited = utarray_len(actions) || any_running_thread(inferior);
     if (!inferior->is_awaited)
@@ -136,8 +137,8 @@ static struct error *go_on(struct server *server, struct inferior *inferior, UT_
     return server_run(server, inferior, actions, RESUME_AMENDED);
 }
 
-static void grant(struct server *server, struct inferior *inferior, pid_t tid,
-                  const struct vcont_action *vcont, UT_array *actions)
+static void apply_vcont(struct server *server, struct inferior *inferior, pid_t tid,
+                        const struct vcont_action *vcont, UT_array *actions)
 {
     struct thread_stop *thread_stop = inferior_thread_stop_of(inferior, tid);
 
@@ -148,11 +149,11 @@ static void grant(struct server *server, struct inferior *inferior, pid_t tid,
         return;
     if (z_points_is_lifted(inferior->points, TAKE_AS(thread_stop->early_watch, 0)))
         return stop_thread(server, inferior, tid, REMOTE_SIGTRAP, NULL);
-    const struct z_point *tripped =
+    const struct z_point *triggered =
         vcont->action.signal ? NULL
                              : watch_stops_next(inferior->watch_stops, inferior->points, tid);
-    if (tripped)
-        return stop_thread(server, inferior, tid, REMOTE_SIGTRAP, tripped);
+    if (triggered)
+        return stop_thread(server, inferior, tid, REMOTE_SIGTRAP, triggered);
     watch_stops_forget(inferior->watch_stops, inferior->points, tid);
     const struct thread_action action = vcont_action(vcont, tid);
     array_push(actions, &action);
@@ -162,17 +163,17 @@ static void grant(struct server *server, struct inferior *inferior, pid_t tid,
 }
 
 /* gdb waits for a reply about each thread that it has asked to stop, even one that has ended. */
-static void tell_of_ended_threads(struct server *server, const UT_array *vconts)
+static void report_ended_threads(struct server *server, const UT_array *vconts)
 {
     ARRAY_FOREACH (const struct vcont_action, vcont, vconts) {
-        struct inferior *inferior = server_find(server, vcont->whom.pid);
+        struct inferior *inferior = server_find(server, vcont->thread.pid);
 
-        if (!vcont->action.stays || vcont->whom.tid <= 0 || !inferior ||
-            inferior_has_thread(inferior, vcont->whom.tid))
+        if (!vcont->action.stays || vcont->thread.tid <= 0 || !inferior ||
+            inferior_has_thread(inferior, vcont->thread.tid))
             continue;
         AUTO_TEXT(reply);
         text_append(&reply, "w00;");
-        put_thread_id(server, &reply, inferior->pid, vcont->whom.tid);
+        put_thread_id(server, &reply, inferior->pid, vcont->thread.tid);
         enqueue(server, inferior->pid, &reply);
     }
 }
@@ -181,7 +182,7 @@ struct error *nonstop_resume(struct server *server, const UT_array *vconts)
 {
     TRY(hold_all(server));
     server_settle_points(server);
-    tell_of_ended_threads(server, vconts);
+    report_ended_threads(server, vconts);
     for (struct inferior *each = server->inferiors; each; each = each->next) {
         AUTO(array_free) UT_array *actions = ARRAY_NEW(struct thread_action);
         const UT_array *threads = inferior_threads(each);
@@ -192,9 +193,9 @@ struct error *nonstop_resume(struct server *server, const UT_array *vconts)
             const struct vcont_action *vcont = vcont_for(vconts, each, thread->tid);
 
             if (vcont)
-                grant(server, each, thread->tid, vcont, actions);
+                apply_vcont(server, each, thread->tid, vcont, actions);
         }
-        TRY(go_on(server, each, actions));
+        TRY(resume_running_threads(server, each, actions));
     }
     return NULL;
 }
@@ -228,15 +229,15 @@ struct error *nonstop_poll(struct server *server)
     struct inferior *each, *next;
 
     DL_FOREACH_SAFE (server->inferiors, each, next)
-        if (each->has_news && !each->hidden_by)
-            enqueue_news(server, each);
+        if (each->has_pending_stop && !each->hidden_by)
+            enqueue_pending_stop(server, each);
     /* In non-stop mode gdb removes only the breakpoints that it is done with, so apply that now. */
     server_settle_points(server);
     DL_FOREACH (server->inferiors, each) {
         AUTO(array_free) UT_array *none = ARRAY_NEW(struct thread_action);
 
         if (each->is_awaited && !each->is_running && each->process)
-            TRY(go_on(server, each, none));
+            TRY(resume_running_threads(server, each, none));
         if (each->is_running)
             inferior_forget_threads(each);
     }

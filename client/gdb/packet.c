@@ -98,7 +98,7 @@ void packet_frame(UT_string *out, char mark, const char *data, size_t size)
     end_at(out, at + 2);
 }
 
-void put_hex(UT_string *data, const void *bytes, size_t size)
+void put_hex_bytes(UT_string *data, const void *bytes, size_t size)
 {
     char *at = text_room(data, 2 * size);
 

@@ -31,7 +31,7 @@ size_t packet_read(struct packet_reader *reader, const char *bytes, size_t size,
 void packet_frame(UT_string *out, char mark, const char *data, size_t size);
 
 /* These append bytes to a packet's data: as hex digits, or with the protocol's binary escapes. */
-void put_hex(UT_string *data, const void *bytes, size_t size);
+void put_hex_bytes(UT_string *data, const void *bytes, size_t size);
 void put_binary(UT_string *data, const void *bytes, size_t size);
 /* Appends any text, escaped for use in an XML attribute. */
 void put_xml(UT_string *document, const char *text);

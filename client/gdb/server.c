@@ -91,10 +91,10 @@ static void on_stop(void *context, const struct stop *stop)
     inferior_take_stop(inferior, stop->event);
     range_step_end(inferior);
     inferior->is_at_named_watch = stop->watch;
-    inferior->is_at_idle_watch_stop =
+    inferior->is_at_ignored_access =
         reason == STOPPED_AT_HIT &&
         !watch_stops_take_stop(inferior->watch_stops, stop->event->tid, stop->event->event.watch);
-    inferior->has_news = true;
+    inferior->has_pending_stop = true;
     if (reason == STOPPED_AT_FORK || reason == STOPPED_AT_VFORK)
         adopt_child(context, inferior);
 }
@@ -109,7 +109,7 @@ static void on_record(void *context, struct process *process, const struct event
                              (const struct hit_event *)event, &server->console);
 }
 
-static void on_exit_of(UNUSED void *context, struct process *process, int status)
+static void on_process_exit(UNUSED void *context, struct process *process, int status)
 {
     struct inferior *inferior = process->data;
 
@@ -119,7 +119,7 @@ static void on_exit_of(UNUSED void *context, struct process *process, int status
     inferior_take_stop(inferior,
                        &(struct stop_event){.reason = STOPPED_FOR_GOOD, .detail = status});
     inferior->process = NULL;
-    inferior->has_news = true;
+    inferior->has_pending_stop = true;
 }
 
 static void reset_debugger(struct server *server)
@@ -136,7 +136,7 @@ struct error *server_open(struct server *server, const char *socket)
                                               .change = watches_on_change,
                                               .notice = watches_on_notice,
                                               .stop = on_stop,
-                                              .exit = on_exit_of,
+                                              .exit = on_process_exit,
                                               .record = on_record};
 
     reset_debugger(server);
@@ -264,7 +264,7 @@ struct error *server_hold(struct server *server, struct inferior *inferior)
         return error;
     error_free(error);
     TRY(await_stop(server, inferior));
-    inferior->has_news = inferior->stop.reason != STOPPED_BY_REQUEST;
+    inferior->has_pending_stop = inferior->stop.reason != STOPPED_BY_REQUEST;
     return NULL;
 }
 
@@ -274,7 +274,7 @@ static struct error *run_wrapper(struct server *server, struct inferior *inferio
     TRY(process_resume(inferior->process, NULL, 0, RESUME_ALL));
     inferior->is_running = true;
     TRY(await_stop(server, inferior));
-    inferior->has_news = false;
+    inferior->has_pending_stop = false;
     if (inferior->process)
         return NULL;
     server_remove(server, inferior);
@@ -379,7 +379,7 @@ struct error *server_kill(struct server *server, struct inferior *inferior)
     return error;
 }
 
-static struct inferior *first_to_let_go(const struct server *server)
+static struct inferior *first_to_detach(const struct server *server)
 {
     struct inferior *inferior = server->inferiors;
 
@@ -399,7 +399,7 @@ void server_forget_debugger(struct server *server)
     while (server->watches.list)
         watches_remove(server->watches.list);
     server_settle_points(server);
-    for (struct inferior *inferior; (inferior = first_to_let_go(server));)
+    for (struct inferior *inferior; (inferior = first_to_detach(server));)
         error_free(server_detach(server, inferior));
     for (struct inferior *each = server->inferiors; each; each = each->next) {
         inferior_forget_thread_stops(each);

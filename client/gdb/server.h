@@ -19,7 +19,7 @@ enum optional_packet {
 
 /* The state of one connection from a debugger. */
 struct debugger {
-    bool has_agreed, is_lldb, is_extended, is_non_stop;
+    bool has_negotiated, is_lldb, is_extended, is_non_stop;
     bool knows_processes, knows_swbreak, knows_hwbreak, knows_forks, knows_execs, knows_no_resumed;
     bool knows_error_text, offers_xml;
     struct thread_id general, resumed; /* chosen by Hg and Hc */

@@ -22,7 +22,7 @@ static void put_name(UT_string *data, struct inferior *inferior, pid_t tid)
         if (thread->tid != tid)
             continue;
         text_append(data, "hexname:");
-        put_hex(data, thread->name, strlen(thread->name));
+        put_hex_bytes(data, thread->name, strlen(thread->name));
         text_append(data, ";");
     }
 }
@@ -51,7 +51,7 @@ static void put_other_threads(UT_string *data, struct inferior *inferior)
         utstring_printf(data, ";thread-pcs:%s", utstring_body(&pcs) + 1);
     AUTO_FREE char *text = json_dumps(others, JSON_COMPACT);
     text_append(data, ";jstopinfo:");
-    put_hex(data, text, strlen(text));
+    put_hex_bytes(data, text, strlen(text));
     text_append(data, ";");
 }
 
@@ -73,7 +73,7 @@ void put_thread_stop(const struct server *server, UT_string *data, struct inferi
             !inferior_read_register(inferior, tid, each, bytes))
             continue;
         utstring_printf(data, "%02zx:", i);
-        put_hex(data, bytes, each->bank->bits / 8);
+        put_hex_bytes(data, bytes, each->bank->bits / 8);
         text_append(data, ";");
     }
     if (server->debugger.is_lldb)
@@ -113,7 +113,7 @@ uint32_t put_watch_reason(const struct server *server, UT_string *data, struct i
         [POINT_WRITE] = "watch", [POINT_READ] = "rwatch", [POINT_ACCESS] = "awatch"};
 
     utstring_printf(data, "%s:%" PRIx64 ";", reasons[point->key.type], point->key.address);
-    watch_stops_note_told(inferior->watch_stops, tid, point->key.address);
+    watch_stops_mark_reported(inferior->watch_stops, tid, point->key.address);
     return inferior_regmap(inferior)->description->steps_after_watch && !server->debugger.is_lldb
                ? point->watch.id
                : 0;
@@ -125,18 +125,18 @@ static void describe_hit(struct server *server, struct inferior *inferior)
     const pid_t tid = inferior->stop.tid;
     const struct z_point *point = z_points_find_watch(inferior->points, inferior->stop.event.watch);
     const bool is_watch = point && point->key.type >= POINT_WRITE;
-    const struct z_point *tripped =
+    const struct z_point *triggered =
         is_watch ? watch_stops_next(inferior->watch_stops, inferior->points, tid) : NULL;
     /* A read watchpoint has trapped a write. Report it as `hwbreak`: gdb resumes silently from a
      * hardware breakpoint that it does not know. */
-    const bool is_no_read = is_watch && point->key.type == POINT_READ && !tripped &&
-                            inferior->is_at_idle_watch_stop && debugger->knows_hwbreak;
+    const bool is_no_read = is_watch && point->key.type == POINT_READ && !triggered &&
+                            inferior->is_at_ignored_access && debugger->knows_hwbreak;
 
     /* A monitor command's watch has already printed its hit. gdb stops for it with signal 0. */
     begin_stop(server, inferior, point || debugger->is_lldb ? REMOTE_SIGTRAP : 0);
     if (is_watch && !is_no_read)
         inferior->early_watch =
-            put_watch_reason(server, &server->last_stop, inferior, tid, tripped ?: point);
+            put_watch_reason(server, &server->last_stop, inferior, tid, triggered ?: point);
     else if (point && point->key.type == POINT_SOFTWARE && debugger->knows_swbreak)
         text_append(&server->last_stop, "swbreak:;");
     else if (point && point->key.type != POINT_SOFTWARE && debugger->knows_hwbreak)
@@ -196,12 +196,12 @@ static void describe_exec(struct server *server, struct inferior *inferior)
         text_append(&server->last_stop, "reason:exec;");
     } else if (server->debugger.knows_execs) {
         text_append(&server->last_stop, "exec:");
-        put_hex(&server->last_stop, path, MAX(length, 0));
+        put_hex_bytes(&server->last_stop, path, MAX(length, 0));
         text_append(&server->last_stop, ";");
     }
 }
 
-static void describe_end(struct server *server, struct inferior *inferior)
+static void describe_exit(struct server *server, struct inferior *inferior)
 {
     const int status = inferior->stop.detail < 0 ? SIGKILL : (int)inferior->stop.detail;
 
@@ -246,7 +246,7 @@ void stops_describe(struct server *server, struct inferior *inferior)
     case STOPPED_AT_EXEC:
         return describe_exec(server, inferior);
     case STOPPED_FOR_GOOD:
-        return describe_end(server, inferior);
+        return describe_exit(server, inferior);
     default:
         begin_stop(server, inferior, REMOTE_SIGTRAP);
         if (server->debugger.is_lldb)
@@ -260,7 +260,7 @@ static struct error *report(struct server *server, struct inferior *inferior)
         other->is_awaited = false;
         TRY(server_hold(server, other));
     }
-    inferior->has_news = false;
+    inferior->has_pending_stop = false;
     /* If another stop came before the interrupt, gdb may resume silently. So Ctrl-C stays
      * pending. */
     const bool ends_interrupt = inferior->stop.reason == STOPPED_BY_REQUEST || !inferior->process;
@@ -279,7 +279,7 @@ struct error *stops_poll(struct server *server)
     if (!server->debugger.is_waiting)
         return NULL;
     for (struct inferior *each = server->inferiors; each; each = each->next)
-        if (each->has_news && !each->hidden_by && (each->is_awaited || !each->process))
+        if (each->has_pending_stop && !each->hidden_by && (each->is_awaited || !each->process))
             return report(server, each);
     console_flush(&server->console, server->transport);
     return NULL;

@@ -5,13 +5,13 @@
 #include "client/gdb/parse.h"
 
 struct vcont_action {
-    struct thread_id whom;
+    struct thread_id thread;
     struct thread_action action; /* `stays` stands for vCont's `t` */
 };
 
 static inline bool vcont_covers(const struct vcont_action *vcont, const struct inferior *inferior)
 {
-    return vcont->whom.pid <= 0 || vcont->whom.pid == inferior->pid;
+    return vcont->thread.pid <= 0 || vcont->thread.pid == inferior->pid;
 }
 
 /* Returns the first action that applies to the thread, or NULL. If `tid` is ID_ALL, only an action
@@ -20,7 +20,7 @@ static inline const struct vcont_action *vcont_for(const UT_array *vconts,
                                                    const struct inferior *inferior, pid_t tid)
 {
     ARRAY_FOREACH (const struct vcont_action, vcont, vconts)
-        if (vcont_covers(vcont, inferior) && (vcont->whom.tid <= 0 || vcont->whom.tid == tid))
+        if (vcont_covers(vcont, inferior) && (vcont->thread.tid <= 0 || vcont->thread.tid == tid))
             return vcont;
     return NULL;
 }

@@ -28,8 +28,8 @@ static bool only_writes(const struct process *process, const struct hit_event *r
 
 /* Reports the kernel's first write as text. Stopping at such writes would cost two more ptrace
  * stops at every system call. */
-static void tell_of_kernel(UT_string *console, struct z_point *point, const struct arch *arch,
-                           const struct hit_event *record)
+static void report_kernel_write(UT_string *console, struct z_point *point, const struct arch *arch,
+                                const struct hit_event *record)
 {
     const char *call = record->syscall >= 0 ? arch->syscall_name(record->syscall) : NULL;
 
@@ -49,7 +49,7 @@ void watch_stops_take_hit(UT_array *stops, struct z_point *points, const struct 
     if (!point || point->key.type < POINT_WRITE)
         return;
     if (!(record->flags & HIT_STOPS))
-        return tell_of_kernel(console, point, process->arch, record);
+        return report_kernel_write(console, point, process->arch, record);
     const bool matters = point->key.type == POINT_WRITE
                              ? !keeps_value(record)
                              : point->key.type == POINT_ACCESS || !only_writes(process, record);
@@ -80,7 +80,7 @@ const struct z_point *watch_stops_next(const UT_array *stops, struct z_point *po
     return NULL;
 }
 
-void watch_stops_note_told(UT_array *stops, pid_t tid, uint64_t address)
+void watch_stops_mark_reported(UT_array *stops, pid_t tid, uint64_t address)
 {
     ARRAY_FOREACH (struct watch_stop, stop, stops)
         if (stop->tid == tid && address - stop->key.address < stop->key.size)

@@ -24,6 +24,6 @@ bool watch_stops_take_stop(UT_array *stops, pid_t tid, uint32_t watch);
 /* A watchpoint that the thread has triggered and that is still to be reported, or NULL. */
 const struct z_point *watch_stops_next(const UT_array *stops, struct z_point *points, pid_t tid);
 /* Marks every watchpoint that covers `address` as reported, since the debugger checks them all. */
-void watch_stops_note_told(UT_array *stops, pid_t tid, uint64_t address);
+void watch_stops_mark_reported(UT_array *stops, pid_t tid, uint64_t address);
 /* Drops the thread's entries. Call it when the thread runs again, or its pc is changed. */
 void watch_stops_forget(UT_array *stops, struct z_point *points, pid_t tid);

@@ -81,7 +81,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             parse_every_way(reader.data, MIN(reader.size, PACKET_MAX));
     }
     utstring_printf(&expression, "X%zx,", size);
-    put_hex(&expression, data, size);
+    put_hex_bytes(&expression, data, size);
     translate((struct parser){expression.d, expression.d + expression.i, false});
     check_round_watch_stop(&reader, data, MIN(size, PACKET_MAX / 2));
     return 0;

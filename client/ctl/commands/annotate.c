@@ -47,7 +47,7 @@ static error_t parse_option(int key, char *argument,
 
 /* Sets the names of the type and the member. `last_field` stays empty unless the access ends in
  * another member than it starts in. */
-static void spell(struct job *job, const struct typed_access *access)
+static void name_access(struct job *job, const struct typed_access *access)
 {
     utstring_clear(&job->type);
     utstring_clear(&job->field);
@@ -143,7 +143,7 @@ static void annotate_instruction(struct job *job, const char *function, const st
     if (insn->operand_count) {
         access = typeinfer_access(job->program.space, insn->address, 0);
         job->coverage.counts[access.reason]++;
-        spell(job, &access);
+        name_access(job, &access);
     }
     if (job->lines)
         write_json(job, function, insn, text, &access);

@@ -99,12 +99,12 @@ static void list_watches(struct manager *manager, json_t *watches)
  * user may see, and the number of `others`. */
 static json_t *gather_slots(json_t *watches)
 {
-    json_t *slots = json_object(), *watch, *share;
+    json_t *slots = json_object(), *watch, *slot_use;
     size_t i, j;
 
     json_array_foreach (watches, i, watch)
-        json_array_foreach (json_object_get(watch, "slots"), j, share) {
-            AUTO_FREE char *key = xasprintf("%lld", number_of(share, "slot"));
+        json_array_foreach (json_object_get(watch, "slots"), j, slot_use) {
+            AUTO_FREE char *key = xasprintf("%lld", number_of(slot_use, "slot"));
 
             if (!json_object_get(slots, key))
                 json_object_set_new(
@@ -112,7 +112,7 @@ static json_t *gather_slots(json_t *watches)
                     json_pack("{sIs[]si}", "pid", number_of(watch, "pid"), "watches", "others", 0));
 
             json_t *slot = json_object_get(slots, key);
-            json_object_update(slot, share);
+            json_object_update(slot, slot_use);
             if (number_of(watch, "id"))
                 json_array_append(json_object_get(slot, "watches"), watch);
             else

@@ -9,12 +9,12 @@
 #include "client/ctl/output/profile_view.h"
 
 enum { OPTION_DURATION = OPTION_OWN, OPTION_TOP };
-enum { USUAL_TOP = 10 };
+enum { DEFAULT_TOP = 10 };
 
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
 
 /* The samples at one pc. Its access is looked up at the first sample, while the code is mapped. */
-struct spot {
+struct sampled_pc {
     uint64_t key[2]; /* the pc, and a version number of the mappings */
     bool touches_memory;
     struct typed_access access;
@@ -31,7 +31,7 @@ struct job {
     struct sampling_reply sampling;
     bool is_sampling;
     uint64_t images; /* how many programs the process has run */
-    struct spot *spots;
+    struct sampled_pc *sampled_pcs;
     uint64_t samples, lost;
 };
 
@@ -56,12 +56,13 @@ static error_t parse_option(int key, char *argument,
 /* Without precise sampling, the timer interrupt arrives after the slow instruction has finished, so
  * the sample belongs to the instruction before the pc. If a jump also leads to the pc, that
  * instruction is unknown. */
-static void name_spot(const struct job *job, struct address_space *space, uint64_t pc,
-                      struct spot *spot)
+static void name_sampled_pc(const struct job *job, struct address_space *space, uint64_t pc,
+                            struct sampled_pc *sampled_pc)
 {
     if (job->sampling.is_precise)
-        spot->access = typeinfer_access(space, pc, 0);
-    spot->touches_memory = job->sampling.is_precise || typeinfer_previous(space, pc, &spot->access);
+        sampled_pc->access = typeinfer_access(space, pc, 0);
+    sampled_pc->touches_memory =
+        job->sampling.is_precise || typeinfer_previous(space, pc, &sampled_pc->access);
 }
 
 static void on_record(void *context, struct process *process, const struct event *event)
@@ -74,24 +75,24 @@ static void on_record(void *context, struct process *process, const struct event
     for (size_t i = 0; i < batch->count; i++) {
         const uint64_t key[2] = {batch->pcs[i],
                                  job->images << 32 | address_space_generation(process->space)};
-        struct spot *spot;
+        struct sampled_pc *sampled_pc;
 
         // NOLINTNEXTLINE(*UndefinedBinaryOperatorResult): the hash reads the words as bytes
-        HASH_FIND(hh, job->spots, key, sizeof key, spot);
-        if (!spot) {
-            spot = NEW(struct spot);
-            memcpy(spot->key, key, sizeof key);
-            name_spot(job, process->space, key[0], spot);
-            HASH_ADD(hh, job->spots, key, sizeof key, spot);
+        HASH_FIND(hh, job->sampled_pcs, key, sizeof key, sampled_pc);
+        if (!sampled_pc) {
+            sampled_pc = NEW(struct sampled_pc);
+            memcpy(sampled_pc->key, key, sizeof key);
+            name_sampled_pc(job, process->space, key[0], sampled_pc);
+            HASH_ADD(hh, job->sampled_pcs, key, sizeof key, sampled_pc);
         }
-        spot->samples++;
+        sampled_pc->samples++;
     }
     job->samples += batch->count;
     job->lost += batch->lost;
     job->is_sampling &= !batch->is_last || batch->is_with_process;
 }
 
-static void on_exit_of(void *context, UNUSED struct process *process, UNUSED int status)
+static void on_process_exit(void *context, UNUSED struct process *process, UNUSED int status)
 {
     struct job *job = context;
 
@@ -163,11 +164,12 @@ static void report(struct job *job)
     struct profile_view *profile_view = profile_view_new();
     struct coverage coverage = {0};
 
-    for (const struct spot *spot = job->spots; spot; spot = spot->hh.next) {
-        if (spot->touches_memory)
-            coverage.counts[spot->access.reason] += spot->samples;
-        if (spot->touches_memory && spot->access.type)
-            profile_view_add(profile_view, &spot->access, spot->samples);
+    for (const struct sampled_pc *sampled_pc = job->sampled_pcs; sampled_pc;
+         sampled_pc = sampled_pc->hh.next) {
+        if (sampled_pc->touches_memory)
+            coverage.counts[sampled_pc->access.reason] += sampled_pc->samples;
+        if (sampled_pc->touches_memory && sampled_pc->access.type)
+            profile_view_add(profile_view, &sampled_pc->access, sampled_pc->samples);
     }
     profile_view_write(profile_view, coverage_total(&coverage), job->top, output, lines);
     profile_view_free(profile_view);
@@ -187,7 +189,7 @@ static void report(struct job *job)
 
 static struct error *profile(struct job *job)
 {
-    static const struct session_handlers handlers = {.record = on_record, .exit = on_exit_of};
+    static const struct session_handlers handlers = {.record = on_record, .exit = on_process_exit};
 
     TRY(runner_open(&job->run, &job->common, (struct session_settings){0}, &handlers, job));
     TRY(runner_take_target(&job->run, &job->process));
@@ -211,11 +213,11 @@ int command_profile(int argc, char **argv)
     static const struct argp parser = {
         known, parse_option, "-p PID\n-- COMMAND [ARG...]",
         .doc = "Sample a process, and show the types and members that it accesses most."};
-    struct job job = {.top = USUAL_TOP};
+    struct job job = {.top = DEFAULT_TOP};
 
     options_parse(&parser, &job, true, argc, argv, &job.common);
 
     const int status = runner_finish(&job.run, profile(&job));
-    HASH_FREE(job.spots, free);
+    HASH_FREE(job.sampled_pcs, free);
     return status;
 }

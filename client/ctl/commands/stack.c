@@ -8,7 +8,7 @@
 #include "debuginfo/address_space/core_file.h"
 
 enum { OPTION_UNWIND = OPTION_OWN, OPTION_REGS, OPTION_CORE, OPTION_STACK };
-enum { USUAL_DEPTH = 4096 };
+enum { DEFAULT_DEPTH = 4096 };
 
 /* A stack that has been printed, and the thread that it was printed for. */
 struct shown_stack {
@@ -39,7 +39,7 @@ struct thread_view {
     const struct stack *stack;
 };
 
-static void check_whole(const struct argp_state *state, struct job *job)
+static void check_options(const struct argp_state *state, struct job *job)
 {
     /* Accept `stack PID` with no -p, as pstack does. */
     if (!job->core && !job->common.process)
@@ -71,7 +71,7 @@ static error_t parse_option(int key, char *argument,
     else if (key == ARGP_KEY_ARG && !job->program)
         job->program = argument;
     else if (key == ARGP_KEY_SUCCESS)
-        check_whole(state, job);
+        check_options(state, job);
     else
         return ARGP_ERR_UNKNOWN;
     return 0;
@@ -90,7 +90,7 @@ static void write_json(struct json_lines *lines, const struct thread_view *threa
 }
 
 /* Returns an earlier thread with the same stack. If there is none, notes this one and returns 0. */
-static pid_t find_twin(struct job *job, const struct thread_view *thread)
+static pid_t find_same_stack(struct job *job, const struct thread_view *thread)
 {
     const uint64_t identity = thread->stack->identity;
     struct shown_stack *shown;
@@ -107,7 +107,7 @@ static pid_t find_twin(struct job *job, const struct thread_view *thread)
 static void write_text(struct job *job, const struct thread_view *thread)
 {
     struct output *output = &job->run.output;
-    const pid_t twin = find_twin(job, thread);
+    const pid_t same_stack_tid = find_same_stack(job, thread);
 
     put_style(output, STYLE_STRONG);
     put(output, "thread ");
@@ -117,14 +117,14 @@ static void write_text(struct job *job, const struct thread_view *thread)
         put(output, "   got ");
         put_signal(output, thread->signal);
     }
-    if (twin || !thread->stack->count) {
+    if (same_stack_tid || !thread->stack->count) {
         put(output, "   in ");
         put_frame(output, thread->stack->origin);
     }
-    if (twin)
-        put_format(output, ", as thread %d", twin);
+    if (same_stack_tid)
+        put_format(output, ", as thread %d", same_stack_tid);
     put(output, "\n");
-    if (!twin)
+    if (!same_stack_tid)
         put_stack(output, thread->stack);
     if (job->all_registers)
         put_register_table(output, thread->arch, thread->registers);
@@ -171,14 +171,14 @@ static void on_record(void *context, struct process *process, const struct event
                                    .stack = stack_cache_find(process->stacks, &copy.input, NULL)});
 }
 
-static void on_exit_of(void *context, UNUSED struct process *process, UNUSED int status)
+static void on_process_exit(void *context, UNUSED struct process *process, UNUSED int status)
 {
     ((struct job *)context)->has_ended = true;
 }
 
 static struct error *show_process(struct job *job)
 {
-    static const struct session_handlers handlers = {.record = on_record, .exit = on_exit_of};
+    static const struct session_handlers handlers = {.record = on_record, .exit = on_process_exit};
     struct target_runner *run = &job->run;
     struct process *process;
     size_t count;
@@ -246,7 +246,7 @@ int command_stack(int argc, char **argv)
     };
     static const struct argp parser = {known, parse_option, "-p PID\n--core FILE PROGRAM",
                                        .doc = "Print every thread's stack."};
-    struct job job = {.rules.depth = USUAL_DEPTH};
+    struct job job = {.rules.depth = DEFAULT_DEPTH};
 
     options_parse(&parser, &job, true, argc, argv, &job.common);
     job.lines = job.common.json ? json_lines_new(&job.run.output) : NULL;

@@ -49,7 +49,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     return 0;
 }
 
-static void fail_on(struct job *job, struct error *error)
+static void record_failure(struct job *job, struct error *error)
 {
     if (error && !job->error)
         job->error = error;
@@ -81,7 +81,7 @@ static void on_stop(void *context, const struct stop *stop)
     if (stop->event->reason == STOPPED_AFTER_STEP || (job->limit && job->steps >= job->limit))
         job->is_over = true;
     else
-        fail_on(job, start_stepping(job, stop->process));
+        record_failure(job, start_stepping(job, stop->process));
 }
 
 static void on_change(void *context, const struct watch_change *change)
@@ -89,12 +89,12 @@ static void on_change(void *context, const struct watch_change *change)
     struct job *job = context;
 
     if (change->state == WATCH_FAILED || (change->state == WATCH_ENDED && !change->is_with_process))
-        fail_on(job, error_new(ERROR_FAILED, "%s", change->reason));
+        record_failure(job, error_new(ERROR_FAILED, "%s", change->reason));
     else if (change->state == WATCH_PENDING && change->reason)
         say("%s is pending: %s", job->at, change->reason);
 }
 
-static void on_exit_of(void *context, UNUSED struct process *process, UNUSED int status)
+static void on_process_exit(void *context, UNUSED struct process *process, UNUSED int status)
 {
     struct job *job = context;
 
@@ -217,7 +217,7 @@ static struct error *begin(struct job *job, struct process *process)
 static struct error *step_until_over(struct job *job)
 {
     static const struct session_handlers handlers = {
-        .change = on_change, .stop = on_stop, .exit = on_exit_of, .record = on_record};
+        .change = on_change, .stop = on_stop, .exit = on_process_exit, .record = on_record};
     struct process *process;
 
     TRY(runner_open(&job->run, &job->common, (struct session_settings){0}, &handlers, job));
@@ -227,7 +227,7 @@ static struct error *step_until_over(struct job *job)
     TRY(begin(job, process));
     job->run.is_started = true;
     while (!job->is_over && !job->run.was_interrupted)
-        fail_on(job, runner_wait(&job->run, 0));
+        record_failure(job, runner_wait(&job->run, 0));
     write_summary(job);
     return TAKE(job->error);
 }

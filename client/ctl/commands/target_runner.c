@@ -104,7 +104,7 @@ static void take_signals(struct target_runner *run)
         if (signal.ssi_signo == SIGCHLD)
             continue;
         /* The first Ctrl-C ends the watch, but we still wait for a pager to read the rest. */
-        run->output.is_impatient |= run->was_interrupted || signal.ssi_signo != SIGINT;
+        run->output.has_write_timeout |= run->was_interrupted || signal.ssi_signo != SIGINT;
         run->was_interrupted = true;
         /* Erase the ^C that the terminal has echoed. */
         if (signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL && isatty(STDERR_FILENO))
@@ -125,15 +125,15 @@ struct error *runner_wait(struct target_runner *run, uint64_t deadline)
     output_flush(output);
 
     const uint64_t now = clock_now();
-    const bool must_tell = output->failure && !run->was_interrupted;
-    const uint64_t left = deadline > now && !must_tell ? deadline - now : 0;
+    const bool must_report = output->failure && !run->was_interrupted;
+    const uint64_t left = deadline > now && !must_report ? deadline - now : 0;
     const struct timespec timeout = {(time_t)(left / SECOND), (long)(left % SECOND)};
     struct pollfd waits[] = {
         {session_fd(run->session), POLLIN, 0},
         {run->signals, POLLIN, 0},
         {output->failure ? -1 : output->fd, output_backlog(output) ? POLLOUT : 0, 0}};
 
-    ppoll(waits, COUNT_OF(waits), deadline || must_tell ? &timeout : NULL, NULL);
+    ppoll(waits, COUNT_OF(waits), deadline || must_report ? &timeout : NULL, NULL);
     if (waits[2].revents & ~POLLOUT)
         output->failure = EPIPE;
     run->was_interrupted |= output->failure != 0;
@@ -163,7 +163,7 @@ static void mention_death(const struct target_runner *run, int signal)
 {
     AUTO_FREE char *name = signal_name(signal);
 
-    if (!run->is_end_told && !run->was_interrupted && !run->status && signal != SIGINT &&
+    if (!run->is_end_reported && !run->was_interrupted && !run->status && signal != SIGINT &&
         signal != SIGPIPE)
         say("%s (process %d) was killed by %s", run->options->command[0], run->child, name);
 }
@@ -180,10 +180,10 @@ static int wait_for_command(struct target_runner *run)
     sigprocmask(SIG_BLOCK, &caught, NULL);
     signalfd(run->signals, &caught, 0);
     /* On a terminal, say that we are waiting. Silence would look like a hang. */
-    for (bool must_tell = isatty(STDERR_FILENO) && !run->is_wait_explained;
+    for (bool must_report = isatty(STDERR_FILENO) && !run->is_wait_explained;
          !waitpid(run->child, &status, WNOHANG);) {
-        if (!poll(&(struct pollfd){run->signals, POLLIN, 0}, 1, must_tell ? SILENCE_MS : -1) &&
-            TAKE_AS(must_tell, false))
+        if (!poll(&(struct pollfd){run->signals, POLLIN, 0}, 1, must_report ? SILENCE_MS : -1) &&
+            TAKE_AS(must_report, false))
             say("done; waiting for %s (process %d) to end", run->options->command[0], run->child);
         take_signals(run);
     }

@@ -17,7 +17,7 @@ struct target_runner {
     /* The signal mask that we started with, which the command and gdb get. */
     sigset_t first_mask;
     bool is_wait_explained; /* the user has been told that we wait for the command */
-    bool is_end_told;       /* the user has been told how it ended */
+    bool is_end_reported;   /* the user has been told how it ended */
     bool was_interrupted;   /* by a signal, or because the output was closed */
 };
 

@@ -17,21 +17,21 @@
 enum { PENDING_REASONS_MAX = 3 };
 
 /* The state of one WHAT of the command line. */
-struct subject {
+struct watch_status {
     struct watch *watch;
     bool awaits_start; /* the program's own code has not run yet */
     bool awaits_name, was_armed;
-    unsigned told_pending; /* how many "is pending" messages it has had */
-    uint64_t unmapped;     /* the address where it waits for a mapping, or 0 */
+    unsigned pending_messages; /* how many "is pending" messages it has had */
+    uint64_t unmapped;         /* the address where it waits for a mapping, or 0 */
 };
 
 struct job {
     struct watch_options *options;
     struct target_runner run;
     struct report *report;
-    struct subject *subjects;
+    struct watch_status *statuses;
     pid_t target;
-    bool is_ending, told_at, told_exec, checked_ignored;
+    bool is_ending, has_said_waiting, has_said_exec, checked_ignored;
     pid_t last_pid, last_tid; /* of the latest hit that counted */
     bool do_hits_pause, is_left_stopped, has_stayed_pending;
 };
@@ -112,15 +112,16 @@ static void explain_arming(struct job *job, const struct watch_change *change)
 static void explain_wait(struct job *job, const struct watch_change *change)
 {
     const struct watch_options *options = job->options;
-    struct subject *subject = change->watch->data;
+    struct watch_status *status = change->watch->data;
 
-    if (change->state == WATCH_WAITING && !options->common.json && !TAKE_AS(job->told_at, true))
+    if (change->state == WATCH_WAITING && !options->common.json &&
+        !TAKE_AS(job->has_said_waiting, true))
         report_say(job->report, "waiting for a thread to get to %s", options->watch.at);
     if (change->state != WATCH_PENDING || !change->reason)
         return;
-    if (subject->was_armed
+    if (status->was_armed
             ? !options->common.json && !options->session.follow_forks && !options->watch.follow
-            : subject->told_pending++ < (change->is_name_missing ? 1 : PENDING_REASONS_MAX))
+            : status->pending_messages++ < (change->is_name_missing ? 1 : PENDING_REASONS_MAX))
         report_say(job->report, "%s is pending: %s%s", change->watch->what, change->reason,
                    !change->is_name_missing || strstr(change->reason, LIBRARY_NOT_LOADED) ? ""
                    : options->session.follow_forks
@@ -131,7 +132,7 @@ static void explain_wait(struct job *job, const struct watch_change *change)
 static void explain_end(struct job *job, const struct watch_change *change)
 {
     if (!strcmp(change->reason, ENDED_BY_EXEC) && !job->options->session.follow_forks &&
-        !TAKE_AS(job->told_exec, true))
+        !TAKE_AS(job->has_said_exec, true))
         report_say(job->report, "--forks would look for it again in the new program");
 }
 
@@ -149,7 +150,7 @@ static const char *wrapper_hint(const struct job *job)
                : "";
 }
 
-static void take_failure(struct job *job, const struct watch_change *change, bool is_at_start)
+static void handle_failure(struct job *job, const struct watch_change *change, bool is_at_start)
 {
     report_say(job->report, "%s%s", change->reason,
                is_at_start && change->is_name_missing ? wrapper_hint(job) : "");
@@ -164,22 +165,22 @@ static void take_failure(struct job *job, const struct watch_change *change, boo
 static void on_change(void *context, const struct watch_change *change)
 {
     struct job *job = context;
-    struct subject *subject = change->watch->data;
-    const bool was_at_start = subject->awaits_start && !job->options->session.follow_forks;
+    struct watch_status *status = change->watch->data;
+    const bool was_at_start = status->awaits_start && !job->options->session.follow_forks;
 
     if (report_is_full(job->report))
         return;
-    subject->awaits_start = change->state == WATCH_PENDING && !change->reason;
+    status->awaits_start = change->state == WATCH_PENDING && !change->reason;
     if (change->state != WATCH_ENDED) {
-        subject->awaits_name = change->state == WATCH_PENDING && change->is_name_missing;
-        subject->unmapped = change->awaits_mapping ? change->addresses[0] : 0;
+        status->awaits_name = change->state == WATCH_PENDING && change->is_name_missing;
+        status->unmapped = change->awaits_mapping ? change->addresses[0] : 0;
     }
     job->do_hits_pause |= change->pauses;
     report_change(job->report, change);
     if (change->state == WATCH_FAILED) {
-        take_failure(job, change, was_at_start);
+        handle_failure(job, change, was_at_start);
     } else if (change->state == WATCH_ARMED) {
-        if (!TAKE_AS(subject->was_armed, true))
+        if (!TAKE_AS(status->was_armed, true))
             explain_arming(job, change);
     } else if (change->state == WATCH_ENDED) {
         explain_end(job, change);
@@ -210,7 +211,7 @@ static bool is_crash(int status)
     return status > 0 && WIFSIGNALED(status) && signal_is_crash(WTERMSIG(status));
 }
 
-static void on_exit_of(void *context, struct process *process, int status)
+static void on_process_exit(void *context, struct process *process, int status)
 {
     struct job *job = context;
 
@@ -227,7 +228,7 @@ static void on_exit_of(void *context, struct process *process, int status)
     /* Say nothing if a command that we started has succeeded. */
     if (!job->run.child || status > 0)
         report_exit(job->report, process, status);
-    job->run.is_end_told = status >= 0;
+    job->run.is_end_reported = status >= 0;
 }
 
 static bool is_over(const struct job *job)
@@ -235,7 +236,7 @@ static bool is_over(const struct job *job)
     const struct session *session = job->run.session;
 
     if (report_is_full(job->report))
-        return !job->options->handover || !session_find_pid(session, job->last_pid);
+        return !job->options->handoff || !session_find_pid(session, job->last_pid);
     for (const struct watch *watch = session->watches; watch; watch = watch->next)
         if (!watch_is_over(watch))
             return false;
@@ -246,7 +247,7 @@ static bool is_over(const struct job *job)
 }
 
 /* Suggests --forks for a forking server, whose first process seldom does the work. */
-static void mention_workers(struct job *job)
+static void suggest_forks(struct job *job)
 {
     AUTO(array_free) UT_array *children = session_list_children(job->run.session);
 
@@ -266,15 +267,15 @@ static struct error *arm(struct job *job)
     TRY(runner_take_target(&job->run, &process));
     job->target = process->pid;
     for (size_t i = 0; i < options->what_count; i++)
-        TRY(watch_add(process, options->whats[i], &options->watch, &job->subjects[i],
-                      &job->subjects[i].watch));
+        TRY(watch_add(process, options->whats[i], &options->watch, &job->statuses[i],
+                      &job->statuses[i].watch));
     if (!job->run.child) {
         runner_mention_stop(process);
         check_ignored(job, process);
         if (options->session.follow_forks)
             watches_take_descendants(job->run.session);
         else if (process->pid)
-            mention_workers(job);
+            suggest_forks(job);
         return NULL;
     }
     output_flush(&job->run.output);
@@ -293,7 +294,7 @@ static struct error *follow(struct job *job)
         if (end && !job->is_ending)
             deadline = deadline ? MIN(deadline, end) : end;
         job->run.output.may_lag =
-            job->do_hits_pause || job->options->handover || session_holds_threads(job->run.session);
+            job->do_hits_pause || job->options->handoff || session_holds_threads(job->run.session);
         TRY(runner_wait(&job->run, deadline));
         if (job->run.was_interrupted || (end && clock_now() >= end))
             end_watches(job);
@@ -305,26 +306,26 @@ static struct error *follow(struct job *job)
 
 /* Reports each watch that was never armed. Otherwise "0 writes" would suggest that nothing touched
  * the memory. */
-static void tell_unarmed(struct job *job)
+static void report_unarmed(struct job *job)
 {
     for (size_t i = 0; i < job->options->what_count && !job->run.status; i++) {
-        const struct subject *subject = &job->subjects[i];
-        const struct watch *watch = subject->watch;
+        const struct watch_status *status = &job->statuses[i];
+        const struct watch *watch = status->watch;
 
         if (watch->was_armed || report_is_full(job->report))
             continue;
         const char *absence =
-            subject->awaits_name ? strstr(watch->missing, LIBRARY_NOT_LOADED) : NULL;
+            status->awaits_name ? strstr(watch->missing, LIBRARY_NOT_LOADED) : NULL;
         if (absence)
             report_say(job->report, "%s was never armed: %.*s was never loaded%s", watch->what,
                        (int)(absence - watch->missing), watch->missing, wrapper_hint(job));
-        else if (subject->awaits_name)
+        else if (status->awaits_name)
             report_say(job->report, "%s was never armed: %s%s", watch->what, watch->missing,
                        wrapper_hint(job));
-        else if (subject->unmapped)
+        else if (status->unmapped)
             report_say(
                 job->report, "%s was never armed: nothing was ever mapped at %#" PRIx64 "%s%s",
-                watch->what, subject->unmapped,
+                watch->what, status->unmapped,
                 isdigit((unsigned char)*watch->what)
                     ? "\nA program has other addresses in each run, unless `setarch -R` starts it."
                     : "",
@@ -335,7 +336,7 @@ static void tell_unarmed(struct job *job)
         else
             report_say(job->report, "%s was never armed", watch->what);
         job->has_stayed_pending |=
-            subject->awaits_name || (subject->unmapped && !watch->settings.follow);
+            status->awaits_name || (status->unmapped && !watch->settings.follow);
     }
 }
 
@@ -346,7 +347,7 @@ static struct error *watch_until_over(struct job *job)
                                                      .change = on_change,
                                                      .notice = on_notice,
                                                      .stop = on_stop,
-                                                     .exit = on_exit_of};
+                                                     .exit = on_process_exit};
     struct watch_options *options = job->options;
 
     TRY(runner_open(&job->run, &options->common, options->session, &handlers, job));
@@ -358,7 +359,7 @@ static struct error *watch_until_over(struct job *job)
     /* Detach first, so that the target is not slowed or stopped while the results are written. */
     session_detach(job->run.session);
     if (!error)
-        tell_unarmed(job);
+        report_unarmed(job);
     report_finish(job->report);
     return error;
 }
@@ -368,17 +369,17 @@ static int watch_or_break(bool is_break, int argc, char **argv)
     AUTO(watch_options_done) struct watch_options options;
 
     watch_options_parse(&options, is_break, argc, argv);
-    if (options.handover == HANDOVER_GDB && say_error(handoff_check_gdb()))
+    if (options.handoff == HANDOFF_GDB && say_error(handoff_check_gdb()))
         return EXIT_FAILURE;
     if (options.report.journal && say_error(journal_check()))
         return EXIT_FAILURE;
 
-    AUTO_FREE struct subject *subjects = xcalloc(options.what_count, sizeof *subjects);
-    struct job job = {.options = &options, .subjects = subjects};
+    AUTO_FREE struct watch_status *statuses = xcalloc(options.what_count, sizeof *statuses);
+    struct job job = {.options = &options, .statuses = statuses};
     struct error *error = watch_until_over(&job);
 
     report_free(job.report);
-    if (job.is_left_stopped && options.handover == HANDOVER_GDB) {
+    if (job.is_left_stopped && options.handoff == HANDOFF_GDB) {
         runner_close(&job.run, error);
         return say_error(handoff_to_gdb(job.last_pid, job.last_tid, &job.run.first_mask));
     }

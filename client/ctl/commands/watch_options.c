@@ -20,7 +20,7 @@ enum {
     OPTION_JOURNAL,
 };
 
-enum { USUAL_DEPTH = 64, DATA_ONLY_OPTIONS = 4 };
+enum { DEFAULT_DEPTH = 64, DATA_ONLY_OPTIONS = 4 };
 
 /* `break` skips the first DATA_ONLY_OPTIONS entries. */
 static const struct argp_option known[] = {
@@ -80,7 +80,7 @@ static void add_ignored(const struct argp_state *state, struct watch_options *op
     array_push(options->ignored, &function);
 }
 
-static void check_whole(const struct argp_state *state, struct watch_options *options)
+static void check_options(const struct argp_state *state, struct watch_options *options)
 {
     const bool has_target = options->common.process || options->common.command;
 
@@ -102,7 +102,7 @@ static void check_whole(const struct argp_state *state, struct watch_options *op
             options_refuse(state, "an argument is empty: is a shell variable not set?");
         options_check(state, watch_check(what, &options->watch));
     }
-    if (!has_target && (options->handover || options->session.follow_forks || options->watch.at ||
+    if (!has_target && (options->handoff || options->session.follow_forks || options->watch.at ||
                         options->watch.follow))
         options_refuse(state,
                        "--stop, --gdb, --at, --follow and -f need a program: say which, with "
@@ -157,8 +157,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         break;
     case OPTION_STOP:
     case OPTION_GDB:
-        options->handover =
-            MAX(options->handover, key == OPTION_GDB ? HANDOVER_GDB : HANDOVER_STOP);
+        options->handoff = MAX(options->handoff, key == OPTION_GDB ? HANDOFF_GDB : HANDOFF_STOP);
         break;
     case OPTION_STACK:
         options->session.stacks.depth =
@@ -181,7 +180,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         options->what_count = state->argc - state->next;
         break;
     case ARGP_KEY_SUCCESS:
-        check_whole(state, options);
+        check_options(state, options);
         break;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -210,7 +209,7 @@ void watch_options_parse(struct watch_options *options, bool is_break, int argc,
 
     *options = (struct watch_options){
         .watch = {.access = is_break ? ACCESS_EXECUTE : ACCESS_WRITE, .stop = HOLD_NONE},
-        .session.stacks.depth = USUAL_DEPTH,
+        .session.stacks.depth = DEFAULT_DEPTH,
         .ignored = ARRAY_NEW(char *)};
     options_parse(is_break ? &for_break : &for_watch, options, true, argc, argv, &options->common);
 
@@ -221,7 +220,7 @@ void watch_options_parse(struct watch_options *options, bool is_break, int argc,
     options->report.json = options->common.json || options->report.journal;
     options->report.also_says_totals = options->common.output && isatty(STDERR_FILENO);
     options->watch.may_pause = !options->report.summary && options->watch.engine != ENGINE_BPF;
-    if (options->handover) {
+    if (options->handoff) {
         options->watch.stop = HOLD_PROCESS;
         options->report.limit = MAX(options->report.limit, 1);
     }

@@ -4,7 +4,7 @@
 #include "client/ctl/commands/options.h"
 #include "client/ctl/output/report.h"
 
-enum handover { HANDOVER_NONE, HANDOVER_STOP, HANDOVER_GDB };
+enum handoff { HANDOFF_NONE, HANDOFF_STOP, HANDOFF_GDB };
 
 struct watch_options {
     struct common_options common;
@@ -14,7 +14,7 @@ struct watch_options {
     struct session_settings session;
     struct report_settings report;
     uint64_t duration;
-    enum handover handover;
+    enum handoff handoff;
     UT_array *ignored; /* of char *; the storage of `session.stacks.ignored` */
     char *condition;   /* the storage of `watch.condition` */
 };

@@ -15,7 +15,7 @@
 struct journal_format {
     struct format format;
     struct output *output; /* used only to record a failure */
-    struct output lines, prose;
+    struct output lines, message;
     struct format *json, *text;
 };
 
@@ -49,15 +49,15 @@ static void send_entry(struct journal_format *journal, json_t *line)
     AUTO(array_free) UT_array *fields = ARRAY_NEW(struct iovec);
     const json_t *top = json_array_get(json_object_get(line, "stack"), 0);
     const char *event = json_string_value(json_object_get(line, "event")), *key;
-    UT_string *prose = &journal->prose.buffer;
+    UT_string *message = &journal->message.buffer;
     json_t *value;
 
-    while (prose->i && isspace((unsigned char)prose->d[prose->i - 1]))
-        prose->i--;
+    while (message->i && isspace((unsigned char)message->d[message->i - 1]))
+        message->i--;
     AUTO(json_decref)
     json_t *standard = json_pack(
         "{sosssisO*sO*sO*}", "message",
-        prose->i ? json_stringn(prose->d, prose->i)
+        message->i ? json_stringn(message->d, message->i)
                  : json_incref(json_object_get(line, "message") ?: json_object_get(line, "reason") ?: json_object_get(line, "event")),
         "syslog_identifier", "debugdctl", "priority", priority_of(event), "code_func",
         json_object_get(top, "function"), "code_file", json_object_get(top, "file"), "code_line",
@@ -82,7 +82,7 @@ static void send_written(struct journal_format *journal)
     if (line)
         send_entry(journal, line);
     utstring_clear(&journal->lines.buffer);
-    utstring_clear(&journal->prose.buffer);
+    utstring_clear(&journal->message.buffer);
 }
 
 #define WRITE(format, method, ...)                                                                 \
@@ -116,10 +116,10 @@ static void write_lost(struct format *format, const struct watch *watch, uint64_
  * field of its own. */
 static void send_with_origin(struct journal_format *journal, const struct hit *hit)
 {
-    put(&journal->prose, " in ");
-    put_frame(&journal->prose, hit->stack->origin);
-    put(&journal->prose, ", thread ");
-    put_task(&journal->prose, hit->tid, hit->thread);
+    put(&journal->message, " in ");
+    put_frame(&journal->message, hit->stack->origin);
+    put(&journal->message, ", thread ");
+    put_task(&journal->message, hit->tid, hit->thread);
     send_written(journal);
 }
 
@@ -128,7 +128,7 @@ static void write_hit(struct format *format, const struct hit *hit, uint64_t seq
     struct journal_format *journal = (struct journal_format *)format;
 
     journal->json->hit(journal->json, hit, seq, same_as);
-    hit_describe(hit, &(struct hit_style){0}, &journal->prose.buffer);
+    hit_describe(hit, &(struct hit_style){0}, &journal->message.buffer);
     send_with_origin(journal, hit);
 }
 
@@ -137,8 +137,8 @@ static void write_group(struct format *format, const struct hit_group *group, ui
     struct journal_format *journal = (struct journal_format *)format;
 
     journal->json->group(journal->json, group, all_hits);
-    put_count(&journal->prose, group->count, "hit of ", "hits of ");
-    put_printable(&journal->prose, group->first->watch->what);
+    put_count(&journal->message, group->count, "hit of ", "hits of ");
+    put_printable(&journal->message, group->first->watch->what);
     send_with_origin(journal, group->first);
 }
 
@@ -159,7 +159,7 @@ static void free_format(struct format *format)
     journal->json->free(journal->json);
     journal->text->free(journal->text);
     utstring_done(&journal->lines.buffer);
-    utstring_done(&journal->prose.buffer);
+    utstring_done(&journal->message.buffer);
     free(journal);
 }
 
@@ -172,10 +172,10 @@ struct format *format_journal(struct output *output, const struct format_setting
                                                   free_format, false},
                                        .output = output,
                                        .lines.fd = -1,
-                                       .prose.fd = -1};
+                                       .message.fd = -1};
     utstring_init(&journal->lines.buffer);
-    utstring_init(&journal->prose.buffer);
+    utstring_init(&journal->message.buffer);
     journal->json = format_json(&journal->lines, settings);
-    journal->text = format_text(&journal->prose, settings);
+    journal->text = format_text(&journal->message, settings);
     return &journal->format;
 }

@@ -169,8 +169,8 @@ static void write_group(struct format *format, const struct hit_group *group,
     line_flag(lines, "more_values", group->has_more_values);
     line_text(lines, "last", group->value_count ? utstring_body(&group->last) : NULL);
     line_flag(lines, "uncertain", group->is_uncertain);
-    if (group->suspect)
-        add_accessed_as(lines, group->suspect);
+    if (group->most_suspicious)
+        add_accessed_as(lines, group->most_suspicious);
     add_instruction(lines, group->first);
     line_stack(lines, group->first->stack);
     line_close(lines);

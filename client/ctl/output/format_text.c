@@ -222,8 +222,8 @@ static void write_group(struct format *format, const struct hit_group *group, ui
     }
     if (group->is_uncertain)
         put_styled(output, STYLE_ALERT, " (uncertain)");
-    if (group->suspect)
-        hit_describe_accessed_as(group->suspect, &text->hit_style, &output->buffer);
+    if (group->most_suspicious)
+        hit_describe_accessed_as(group->most_suspicious, &text->hit_style, &output->buffer);
     hit_describe_kernel(hit, &text->hit_style, &output->buffer);
     if (!hit->stack->count) {
         put(output, "   in ");

@@ -21,7 +21,7 @@ struct hit_group *hit_groups_find(const struct hit_groups *groups, const struct 
     return group;
 }
 
-static int suspicion(const struct hit *hit)
+static int suspicion_rank(const struct hit *hit)
 {
     return hit ? hit->is_out_of_bounds << 1 | !!hit->accessed_as : 0;
 }
@@ -34,8 +34,8 @@ static void add_details(struct hit_group *group, const struct hit *hit)
         group->first = hit_copy(hit);
         utstring_init(&group->last);
     }
-    if (suspicion(hit) > suspicion(group->suspect))
-        hit_free(TAKE_AS(group->suspect, hit_copy(hit)));
+    if (suspicion_rank(hit) > suspicion_rank(group->most_suspicious))
+        hit_free(TAKE_AS(group->most_suspicious, hit_copy(hit)));
     group->is_uncertain |= hit->is_uncertain;
     group->has_more_fields |=
         hit->size != group->first->size ||
@@ -99,7 +99,7 @@ static void group_free(struct hit_group *group)
     for (size_t i = 0; i < group->value_count; i++)
         free(group->values[i]);
     hit_free(group->first);
-    hit_free(group->suspect);
+    hit_free(group->most_suspicious);
     utstring_done(&group->last);
     free(group);
 }

@@ -20,7 +20,7 @@ struct hit_group {
     /* The rest is set only if the table has `keeps_details`. */
     struct hit *first;
     /* The first hit that was out of bounds, or else the first with `accessed_as`, or NULL. */
-    struct hit *suspect;
+    struct hit *most_suspicious;
     size_t value_count;
     char *values[GROUP_VALUES_MAX]; /* the first distinct new values */
     UT_string last;

@@ -16,8 +16,8 @@ enum {
     LINES_A_ROW = 2,
     OTHER_LINES = 4,
     COUNT_COLUMN = 12,
-    USUAL_HEIGHT = 24,
-    USUAL_WIDTH = 80
+    DEFAULT_HEIGHT = 24,
+    DEFAULT_WIDTH = 80
 };
 
 /* Ends the line that began at `start`, and cuts it to `width` columns. With wrapping off, a
@@ -72,8 +72,8 @@ void live_draw(struct output *output, const struct hit_groups *groups, const str
     struct winsize size = {0};
 
     ioctl(output->fd, TIOCGWINSZ, &size);
-    const int height = size.ws_row ? size.ws_row : USUAL_HEIGHT;
-    const size_t width = size.ws_col ? size.ws_col : USUAL_WIDTH;
+    const int height = size.ws_row ? size.ws_row : DEFAULT_HEIGHT;
+    const size_t width = size.ws_col ? size.ws_col : DEFAULT_WIDTH;
     const int room = MAX(0, MIN(ROWS_MAX, (height - OTHER_LINES) / LINES_A_ROW));
     const int rows = MIN(room, (int)utarray_len(ranked));
 

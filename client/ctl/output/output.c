@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 
-enum { PIPE_SIZE = 1 << 20, PATIENCE_MS = 1000, BACKLOG_MAX = 512 << 20 };
+enum { PIPE_SIZE = 1 << 20, STALL_TIMEOUT_MS = 1000, BACKLOG_MAX = 512 << 20 };
 
 /* A pipe is reopened through /proc, so that O_NONBLOCK does not affect the other processes that
  * share it. */
@@ -60,11 +60,11 @@ static bool wait_for_reader(struct output *output)
     const uint64_t now = clock_now();
     const uint64_t left = (MAX(output->deadline, now) - now + MILLISECOND - 1) / MILLISECOND;
 
-    if (!output->is_impatient) {
+    if (!output->has_write_timeout) {
         poll(waits, COUNT_OF(waits), output->deadline ? (int)MIN(left, INT32_MAX) : -1);
         return waits[0].revents;
     }
-    if (!poll(waits, 1, PATIENCE_MS)) {
+    if (!poll(waits, 1, STALL_TIMEOUT_MS)) {
         output->failure = EPIPE;
         say("the reader has stalled, so the rest of the output is dropped");
     }
@@ -77,7 +77,7 @@ static bool wait_if_far_behind(struct output *output)
 {
     if (output_backlog(output) < BACKLOG_MAX || output->is_stalled)
         return false;
-    output->is_stalled = !poll(&(struct pollfd){output->fd, POLLOUT, 0}, 1, PATIENCE_MS);
+    output->is_stalled = !poll(&(struct pollfd){output->fd, POLLOUT, 0}, 1, STALL_TIMEOUT_MS);
     return !output->is_stalled;
 }
 
@@ -113,7 +113,7 @@ void output_drain(struct output *output)
     output->deadline = 0;
     output->may_lag = false;
     output_flush(output);
-    output->is_impatient |= output_backlog(output) > 0;
+    output->has_write_timeout |= output_backlog(output) > 0;
     output_flush(output);
 }
 

@@ -14,8 +14,8 @@ struct output {
     /* Set while target threads may be waiting for us. output_flush then does not wait for a slow
      * reader, until the backlog reaches its limit. */
     bool may_lag;
-    bool is_stalled;   /* the backlog is at its limit and nothing is read: add no more */
-    bool is_impatient; /* give up on a reader that takes nothing for a second */
+    bool is_stalled;        /* the backlog is at its limit and nothing is read: add no more */
+    bool has_write_timeout; /* give up on a reader that takes nothing for a second */
     bool is_terminal, has_colour;
     int failure; /* the errno that ended the output; later text is dropped */
     UT_string buffer;

@@ -97,7 +97,7 @@ void report_say(struct report *report, const char *format, ...)
     say("%s", message);
 }
 
-static void hold_loss(struct report *report, const struct watch *watch, uint64_t count)
+static void defer_loss(struct report *report, const struct watch *watch, uint64_t count)
 {
     report->lost_since_hit += count;
     report->lossy_watch = watch;
@@ -126,7 +126,7 @@ static void keep_hit(struct report *report, const struct hit *hit)
     *slot = (struct kept_hit){hit_copy(hit), TAKE_AS(report->lost_since_hit, 0)};
 }
 
-static void watch_pace(struct report *report, const struct hit *hit)
+static void check_hit_rate(struct report *report, const struct hit *hit)
 {
     if (hit->time - report->second_start > SECOND) {
         report->second_start = hit->time;
@@ -159,7 +159,7 @@ void report_hit(struct report *report, const struct hit *hit)
         return;
     if (report->output->is_stalled) {
         report->totals.tally.lost++;
-        hold_loss(report, hit->watch, 1);
+        defer_loss(report, hit->watch, 1);
         return;
     }
     if (!report->kept)
@@ -169,7 +169,7 @@ void report_hit(struct report *report, const struct hit *hit)
     report->totals.hits++;
     report->is_outdated = true;
     if (report->may_tabulate && !report->is_tabulating)
-        watch_pace(report, hit);
+        check_hit_rate(report, hit);
     if (report->kept)
         keep_hit(report, hit);
     else if (!report->is_tabulating)
@@ -183,7 +183,7 @@ void report_tally(struct report *report, const struct watch *watch, const struct
     tally_add(&report->totals.tally, tally);
     report->is_outdated = true;
     if (tally->lost && report->kept) {
-        hold_loss(report, watch, tally->lost);
+        defer_loss(report, watch, tally->lost);
     } else if (tally->lost && (report->settings.json || !report->is_tabulating)) {
         report->format->lost(report->format, watch, tally->lost);
     }

@@ -54,7 +54,7 @@ static struct error *insert(struct request *request)
     return error ?: reply_ok(request);
 }
 
-static struct error *take_out(struct request *request)
+static struct error *remove_point(struct request *request)
 {
     const struct z_point_key key = parse_point(&request->in);
     struct inferior *inferior;
@@ -69,4 +69,4 @@ static struct error *take_out(struct request *request)
     return reply_ok(request);
 }
 
-const struct handler breakpoint_handlers[] = {{"Z", insert}, {"z", take_out}, {0}};
+const struct handler breakpoint_handlers[] = {{"Z", insert}, {"z", remove_point}, {0}};

@@ -189,12 +189,12 @@ static struct error *stat_path(struct request *request)
     return reply_path_status(request, 0);
 }
 
-static struct error *stat_transport(struct request *request)
+static struct error *stat_link(struct request *request)
 {
     return reply_path_status(request, O_NOFOLLOW);
 }
 
-static struct error *read_transport(struct request *request)
+static struct error *read_link(struct request *request)
 {
     AUTO_FREE char *path = parse_string(&request->in);
     char target[PATH_MAX];
@@ -226,8 +226,8 @@ const struct handler file_handlers[] = {
     {"vFile:pwrite:", write_file},
     {"vFile:fstat:", stat_descriptor},
     {"vFile:stat:", stat_path},
-    {"vFile:readlink:", read_transport},
+    {"vFile:readlink:", read_link},
     {"vFile:unlink:", unlink_file},
-    {"vFile:lstat:", stat_transport},
+    {"vFile:lstat:", stat_link},
     {0},
 };

@@ -5,19 +5,19 @@
 #include "client/gdb/dispatch.h"
 #include "client/gdb/stops.h"
 
-static void put_machine(UT_string *reply, const struct arch *arch)
+static void put_arch(UT_string *reply, const struct arch *arch)
 {
     const char *triple = arch_description(arch)->triple;
 
     text_append(reply, "triple:");
-    put_hex(reply, triple, strlen(triple));
+    put_hex_bytes(reply, triple, strlen(triple));
     utstring_printf(reply, ";ostype:linux;ptrsize:%u;endian:%s;", arch->word_size,
                     arch->big_endian ? "big" : "little");
 }
 
 static struct error *describe_host(struct request *request)
 {
-    put_machine(&request->reply, arch_host());
+    put_arch(&request->reply, arch_host());
     text_append(&request->reply, "watchpoint_exceptions_received:after;");
     return NULL;
 }
@@ -28,7 +28,7 @@ static struct error *describe_process(struct request *request)
 
     TRY(server_current(request->server, &inferior, NULL));
     utstring_printf(&request->reply, "pid:%x;", inferior->pid);
-    put_machine(&request->reply, inferior->process->arch);
+    put_arch(&request->reply, inferior->process->arch);
     return NULL;
 }
 
@@ -70,7 +70,7 @@ static void visit_mapping(const struct mapping *mapping, void *context)
                     mapping->end - mapping->start, mapping->protection & PROT_READ ? "r" : "",
                     mapping->protection & PROT_WRITE ? "w" : "",
                     mapping->protection & PROT_EXEC ? "x" : "");
-    put_hex(search->reply, mapping->path, strlen(mapping->path));
+    put_hex_bytes(search->reply, mapping->path, strlen(mapping->path));
     text_append(search->reply, ";");
 }
 

@@ -32,7 +32,7 @@ static struct error *read_memory(struct request *request,
 
 static struct error *read_hex(struct request *request)
 {
-    return read_memory(request, put_hex);
+    return read_memory(request, put_hex_bytes);
 }
 
 static struct error *read_binary(struct request *request)

@@ -5,10 +5,10 @@
 #include "client/gdb/stops.h"
 
 /* The pid that gdb assumes when it does not use the multiprocess extensions. */
-enum { MADE_UP_PID = 42000 };
+enum { DEFAULT_PID = 42000 };
 
 /* Prints `error` and returns it, because gdb shows only that the request failed. */
-static struct error *explained(struct error *error)
+static struct error *print_error(struct error *error)
 {
     if (error)
         fprintf(stderr, "debugd-gdbserver: %s\n", error->message);
@@ -40,12 +40,12 @@ static struct error *run(struct request *request)
         const bool is_default = !utarray_len(command) && !word[0];
 
         if (is_default && !program)
-            return explained(server_launch(request->server, &inferior));
+            return print_error(server_launch(request->server, &inferior));
         strv_add(command, is_default ? program : word);
     } while (parse_accept(&request->in, ";"));
     strv_add(command, NULL);
     TRY(parse_end(&request->in));
-    TRY(explained(server_launch(request->server, &inferior)));
+    TRY(print_error(server_launch(request->server, &inferior)));
     return reply_start(request, inferior);
 }
 
@@ -55,7 +55,7 @@ static struct error *attach(struct request *request)
     struct inferior *inferior;
 
     TRY(parse_end(&request->in));
-    TRY(explained(server_attach(request->server, pid, &inferior)));
+    TRY(print_error(server_attach(request->server, pid, &inferior)));
     if (!request->server->debugger.is_non_stop)
         return reply_start(request, inferior);
     /* In non-stop mode, gdb takes the process to be running until it asks for its threads to
@@ -73,7 +73,7 @@ static struct error *parse_process(struct request *request, const char *separato
         return server_current(request->server, inferior, NULL);
     const pid_t pid = parse_int(&request->in);
     TRY(parse_end(&request->in));
-    if (pid == MADE_UP_PID && !request->server->debugger.knows_processes)
+    if (pid == DEFAULT_PID && !request->server->debugger.knows_processes)
         return server_current(request->server, inferior, NULL);
     *inferior = server_find(request->server, pid);
     return *inferior ? NULL : error_new(ERROR_GONE, "there is no such process");
@@ -116,11 +116,11 @@ static struct error *restart(struct request *request)
     TRY(kill_all(request));
     request->has_no_reply = true;
     utstring_clear(&request->server->last_stop);
-    error_free(explained(server_launch(request->server, &inferior)));
+    error_free(print_error(server_launch(request->server, &inferior)));
     return NULL;
 }
 
-static struct error *tell_if_attached(struct request *request)
+static struct error *reply_attached(struct request *request)
 {
     struct inferior *inferior;
 
@@ -136,6 +136,6 @@ const struct handler process_handlers[] = {
     {"vKill", kill_one},
     {"k", kill_all},
     {"R", restart},
-    {"qAttached", tell_if_attached},
+    {"qAttached", reply_attached},
     {0},
 };

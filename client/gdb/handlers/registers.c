@@ -10,7 +10,7 @@ static void put_registers(UT_string *data, struct inferior *inferior, pid_t tid,
         uint8_t bytes[REGISTER_BYTES_MAX];
 
         if (inferior_read_register(inferior, tid, each, bytes))
-            put_hex(data, bytes, each->bank->bits / 8);
+            put_hex_bytes(data, bytes, each->bank->bits / 8);
         else
             for (int i = 0; i < each->bank->bits / 8; i++)
                 text_append(data, "xx");

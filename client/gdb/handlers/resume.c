@@ -24,9 +24,9 @@ static bool plan(const UT_array *vconts, struct inferior *inferior, UT_array *ac
     const struct vcont_action *rest = vcont_for(vconts, inferior, ID_ALL);
 
     ARRAY_FOREACH (const struct vcont_action, vcont, vconts)
-        if (vcont->whom.tid > 0 && vcont_covers(vcont, inferior) &&
-            inferior_has_thread(inferior, vcont->whom.tid))
-            add_action(actions, vcont_for(vconts, inferior, vcont->whom.tid), vcont->whom.tid);
+        if (vcont->thread.tid > 0 && vcont_covers(vcont, inferior) &&
+            inferior_has_thread(inferior, vcont->thread.tid))
+            add_action(actions, vcont_for(vconts, inferior, vcont->thread.tid), vcont->thread.tid);
     ARRAY_FOREACH (const struct held_signal, held, inferior->signalled)
         add_action(actions, vcont_for(vconts, inferior, held->tid), held->tid);
     if (rest && (rest->action.signal || rest->action.steps)) {
@@ -56,7 +56,7 @@ static bool is_resumed(const UT_array *vconts, struct inferior *inferior)
 {
     ARRAY_FOREACH (const struct vcont_action, vcont, vconts)
         if (!inferior->hidden_by && vcont_covers(vcont, inferior) &&
-            (vcont->whom.tid <= 0 || inferior_has_thread(inferior, vcont->whom.tid)))
+            (vcont->thread.tid <= 0 || inferior_has_thread(inferior, vcont->thread.tid)))
             return true;
     return false;
 }
@@ -69,13 +69,13 @@ static void interrupt_at_once(struct inferior *inferior, const UT_array *vconts)
 
     if (vcont && vcont->action.steps && !vcont->action.signal) {
         inferior->stop.reason = STOPPED_BY_REQUEST;
-        inferior->has_news = true;
+        inferior->has_pending_stop = true;
     }
 }
 
 /* If the last instruction triggered another watchpoint too, reports that in place of resuming. A
  * thread that is resumed with a signal must really run. */
-static void tell_next_watch_stop(struct inferior *inferior, const UT_array *vconts)
+static void report_next_watch_stop(struct inferior *inferior, const UT_array *vconts)
 {
     const struct vcont_action *vcont = vcont_for(vconts, inferior, inferior->stop.tid);
     const struct z_point *point =
@@ -85,7 +85,7 @@ static void tell_next_watch_stop(struct inferior *inferior, const UT_array *vcon
         return watch_stops_forget(inferior->watch_stops, inferior->points, inferior->stop.tid);
     inferior->stop.reason = STOPPED_AT_HIT;
     inferior->stop.event.watch = point->watch.id;
-    inferior->has_news = true;
+    inferior->has_pending_stop = true;
 }
 
 /* If one thread steps off the breakpoint that it has hit, lets the daemon step over it, which saves
@@ -95,7 +95,7 @@ static void pass_breakpoint(struct inferior *inferior, UT_array *vconts)
     struct vcont_action *vcont = utarray_front(vconts);
     const struct stop_event *stop = &inferior->stop;
 
-    if (utarray_len(vconts) != 1 || vcont->whom.tid != stop->tid || !vcont->action.steps ||
+    if (utarray_len(vconts) != 1 || vcont->thread.tid != stop->tid || !vcont->action.steps ||
         vcont->action.end || vcont->action.signal || stop->reason != STOPPED_AT_HIT)
         return;
     const uint64_t pc = inferior_registers(inferior, stop->tid)->value[inferior->process->arch->pc];
@@ -105,7 +105,7 @@ static void pass_breakpoint(struct inferior *inferior, UT_array *vconts)
 static struct error *resume(struct request *request, UT_array *vconts)
 {
     struct server *server = request->server;
-    bool any = false, has_news = false;
+    bool any = false, has_pending_stop = false;
 
     if (server->debugger.is_non_stop)
         return nonstop_resume(server, vconts) ?: reply_ok(request);
@@ -113,23 +113,23 @@ static struct error *resume(struct request *request, UT_array *vconts)
         each->is_awaited = is_resumed(vconts, each);
         if (each->is_awaited && z_points_is_lifted(each->points, TAKE_AS(each->early_watch, 0))) {
             each->stop.reason = STOPPED_AFTER_STEP;
-            each->has_news = true;
+            each->has_pending_stop = true;
         }
-        if (each->is_awaited && !each->has_news)
-            tell_next_watch_stop(each, vconts);
-        if (each->is_awaited && server->debugger.has_interrupted && !each->has_news)
+        if (each->is_awaited && !each->has_pending_stop)
+            report_next_watch_stop(each, vconts);
+        if (each->is_awaited && server->debugger.has_interrupted && !each->has_pending_stop)
             interrupt_at_once(each, vconts);
         any |= each->is_awaited || !each->process;
-        has_news |= each->has_news && (each->is_awaited || !each->process);
+        has_pending_stop |= each->has_pending_stop && (each->is_awaited || !each->process);
     }
     if (!any)
         return error_new(ERROR_GONE, "there is no such thread");
-    for (struct inferior *each = server->inferiors; each && !has_news; each = each->next)
+    for (struct inferior *each = server->inferiors; each && !has_pending_stop; each = each->next)
         if (each->is_awaited)
             pass_breakpoint(each, vconts);
-    if (!has_news)
+    if (!has_pending_stop)
         server_settle_points(server);
-    for (struct inferior *each = server->inferiors; each && !has_news; each = each->next)
+    for (struct inferior *each = server->inferiors; each && !has_pending_stop; each = each->next)
         if (each->is_awaited)
             TRY(run(server, each, vconts));
     request->has_no_reply = server->debugger.is_waiting = true;
@@ -172,7 +172,7 @@ static struct error *resume_each(struct request *request)
         struct vcont_action vcont = {{ID_ALL, ID_ALL}, parse_action(&request->in)};
 
         if (parse_accept(&request->in, ":"))
-            vcont.whom = parse_thread(&request->in);
+            vcont.thread = parse_thread(&request->in);
         request->in.failed |= vcont.action.stays && !request->server->debugger.is_non_stop;
         array_push(vconts, &vcont);
     } while (parse_accept(&request->in, ";"));
@@ -194,12 +194,12 @@ static struct error *resume_one(struct request *request)
     const bool jumps = parse_accept(&request->in, ";") || parse_has_more(&request->in);
     const uint64_t address = jumps ? parse_number(&request->in) : 0;
     TRY(parse_end(&request->in));
-    TRY(server_choose(request->server, &vcont.whom, &inferior));
+    TRY(server_choose(request->server, &vcont.thread, &inferior));
     if (jumps)
-        TRY(inferior_set_pc(inferior, vcont.whom.tid, address));
+        TRY(inferior_set_pc(inferior, vcont.thread.tid, address));
     array_push(vconts, &vcont);
     if (!is_alone)
-        array_push(vconts, &(struct vcont_action){.whom = {ID_ALL, ID_ALL}});
+        array_push(vconts, &(struct vcont_action){.thread = {ID_ALL, ID_ALL}});
     return resume(request, vconts);
 }
 
@@ -218,7 +218,7 @@ static struct error *interrupt(struct request *request)
     return reply_ok(request);
 }
 
-static struct error *tell_next_stop(struct request *request)
+static struct error *reply_next_stop(struct request *request)
 {
     nonstop_next_stop(request->server, &request->reply);
     return NULL;
@@ -252,6 +252,6 @@ const struct handler resume_handlers[] = {
     {"S", resume_one},
     {"vCtrlC", interrupt},
     {"?", repeat_stop},
-    {"vStopped", tell_next_stop},
+    {"vStopped", reply_next_stop},
     {0},
 };

@@ -4,7 +4,7 @@
 #include "client/gdb/nonstop.h"
 #include "client/gdb/signal_numbers.h"
 
-static struct error *agree(struct request *request)
+static struct error *negotiate(struct request *request)
 {
     struct debugger *debugger = &request->server->debugger;
     const struct {
@@ -42,7 +42,7 @@ static struct error *agree(struct request *request)
     }
     /* lldb is recognised by turning acknowledgements off before qSupported. It debugs one process,
      * so it is not told of forks. */
-    if (!TAKE_AS(debugger->has_agreed, true))
+    if (!TAKE_AS(debugger->has_negotiated, true))
         debugger->is_lldb = !request->server->transport->acknowledges;
     if (debugger->is_lldb)
         debugger->knows_processes = debugger->knows_forks = debugger->knows_swbreak =
@@ -144,7 +144,7 @@ static struct error *set_directory(struct request *request)
 }
 
 const struct handler setting_handlers[] = {
-    {"qSupported", agree},
+    {"qSupported", negotiate},
     {"QStartNoAckMode", stop_acknowledging},
     {"!", extend},
     {"QNonStop:", set_non_stop},

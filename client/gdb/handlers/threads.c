@@ -39,7 +39,7 @@ static struct error *check_alive(struct request *request)
     return reply_ok(request);
 }
 
-static struct error *tell_current(struct request *request)
+static struct error *reply_current_thread(struct request *request)
 {
     struct inferior *inferior;
     pid_t tid;
@@ -115,7 +115,7 @@ const struct handler thread_handlers[] = {
     {"Hg", choose_general},
     {"Hc", choose_resumed},
     {"T", check_alive},
-    {"qC", tell_current},
+    {"qC", reply_current_thread},
     {"qfThreadInfo", list_first},
     {"qsThreadInfo", list_more},
     {"qGetTLSAddr:", find_thread_local},

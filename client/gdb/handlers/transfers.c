@@ -93,11 +93,11 @@ static struct error *write_libraries(struct server *server, UNUSED struct parser
     if (!server->debugger.is_lldb)
         utstring_printf(document, " main-lm='%#" PRIx64 "'", program->address);
     text_append(document, ">\n");
-    ARRAY_FOREACH (const struct link_map, transport, links) {
+    ARRAY_FOREACH (const struct link_map, library, links) {
         char path[PATH_MAX] = "";
 
-        process->memory.read(&process->memory, transport->name, path, sizeof path - 1);
-        if (transport == program || !path[0])
+        process->memory.read(&process->memory, library->name, path, sizeof path - 1);
+        if (library == program || !path[0])
             continue;
         AUTO_FREE char *printable = text_printable(path);
         if (strcmp(printable, path) != 0)
@@ -107,7 +107,7 @@ static struct error *write_libraries(struct server *server, UNUSED struct parser
         utstring_printf(document,
                         "' lm='0x%" PRIx64 "' l_addr='0x%" PRIx64 "' l_ld='0x%" PRIx64
                         "' lmid='0x%" PRIx64 "'/>\n",
-                        transport->address, transport->bias, transport->dynamic, transport->list);
+                        library->address, library->bias, library->dynamic, library->list);
     }
     text_append(document, "</library-list-svr4>\n");
     return NULL;
