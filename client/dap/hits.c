@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "client/dap/frame_refs.h"
 #include "client/dap/hit_count.h"
-#include "client/dap/output.h"
+#include "client/dap/program_output.h"
 #include "client/dap/sources.h"
 #include "client/lib/hit/hit_text.h"
 

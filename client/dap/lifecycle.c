@@ -9,7 +9,7 @@
 #include "client/dap/breakpoints.h"
 #include "client/dap/command.h"
 #include "client/dap/hits.h"
-#include "client/dap/output.h"
+#include "client/dap/program_output.h"
 #include "client/dap/requests.h"
 #include "client/dap/running.h"
 #include "client/dap/sources.h"

@@ -8,7 +8,7 @@
 #include "client/dap/breakpoints.h"
 #include "client/dap/frame_refs.h"
 #include "client/dap/lifecycle.h"
-#include "client/dap/output.h"
+#include "client/dap/program_output.h"
 #include "client/dap/requests.h"
 #include "client/dap/terminal.h"
 #include "client/dap/wire.h"

@@ -5,7 +5,7 @@
 #include "client/dap/breakpoints.h"
 #include "client/dap/frame_refs.h"
 #include "client/dap/hits.h"
-#include "client/dap/output.h"
+#include "client/dap/program_output.h"
 #include "client/dap/requests.h"
 #include "client/dap/sources.h"
 #include "client/lib/target/siginfo.h"

@@ -1,6 +1,6 @@
 /* Forwards the program's output to the editor. The program writes to pseudo-terminals rather than
  * pipes, so stdio flushes each line, and the program gets no SIGPIPE if it outlives us. */
-#include "client/dap/output.h"
+#include "client/dap/program_output.h"
 
 #include <errno.h>
 #include <fcntl.h>
