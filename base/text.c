@@ -46,6 +46,16 @@ void text_append_printable(UT_string *text, const char *string)
     text_append(text, escaped ?: string);
 }
 
+void text_append_printable_lines(UT_string *text, const char *string)
+{
+    AUTO_FREE char *copy = xstrdup(string);
+
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+        text_append_printable(text, line);
+        text_append(text, "\n");
+    }
+}
+
 void text_append_hex(UT_string *text, uint64_t number)
 {
     const size_t size = 2 + (67 - __builtin_clzll(number | 1)) / 4;

@@ -41,6 +41,8 @@ static inline void text_append(UT_string *text, const char *string)
 void text_append_hex(UT_string *text, uint64_t number);
 /* Appends `string` as text_printable would return it. */
 void text_append_printable(UT_string *text, const char *string);
+/* The same, but it keeps newlines, and adds one at the end. */
+void text_append_printable_lines(UT_string *text, const char *string);
 
 /* The length of the longest prefix that has at most `most` bytes and splits no UTF-8 character. */
 size_t text_clip(const char *text, size_t most);

@@ -233,6 +233,11 @@ static bool is_set(const struct adapter *adapter, const char *key)
     return json_is_true(json_object_get(adapter->configuration, key));
 }
 
+static struct error *start(struct adapter *adapter)
+{
+    return running_start(adapter, is_set(adapter, "stopOnEntry") && !is_set(adapter, "noDebug"));
+}
+
 static struct error *begin(struct adapter *adapter)
 {
     struct seize_request seize = signals_of_interest();
@@ -256,8 +261,7 @@ static struct error *begin(struct adapter *adapter)
     sources_send_module_events(adapter);
     breakpoints_arm(adapter);
     if (adapter->is_configured)
-        return running_start(adapter,
-                             is_set(adapter, "stopOnEntry") && !is_set(adapter, "noDebug"));
+        return start(adapter);
     adapter_event(adapter, "initialized", NULL);
     return NULL;
 }
@@ -323,7 +327,7 @@ struct error *on_configuration_done(struct request *request)
 
     if (TAKE_AS(adapter->is_configured, true) || !adapter->process)
         return NULL;
-    return running_start(adapter, is_set(adapter, "stopOnEntry") && !is_set(adapter, "noDebug"));
+    return start(adapter);
 }
 
 struct error *on_restart(struct request *request)

@@ -48,7 +48,7 @@ static char *map_path(const struct adapter *adapter, const char *path, bool is_b
     return xasprintf("%.*s%s", (int)without_slash(replacement), replacement, path + longest);
 }
 
-char *sources_to_editor(const struct adapter *adapter, const char *path)
+static char *sources_to_editor(const struct adapter *adapter, const char *path)
 {
     AUTO_FREE char *mapped = map_path(adapter, path, false);
 

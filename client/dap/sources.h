@@ -6,8 +6,7 @@
 
 /* Fails if the configuration's `sourceMap` is malformed. */
 MUST_USE struct error *sources_check_map(json_t *configuration);
-/* These map a path through `sourceMap`, in each direction. The caller frees the result. */
-NEVER_NULL char *sources_to_editor(const struct adapter *adapter, const char *path);
+/* Maps one of the editor's paths back through `sourceMap`. The caller frees the result. */
 NEVER_NULL char *sources_to_program(const struct adapter *adapter, const char *path);
 /* Whether the editor can open the file that the debug info calls `file`. */
 bool sources_can_open(const struct adapter *adapter, const char *file);

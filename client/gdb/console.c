@@ -12,11 +12,7 @@ void console_print(UT_string *console, const char *format, ...)
     va_start(arguments, format);
     AUTO_FREE char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    /* Line ends are kept, because a syntax error takes several lines to point at its place. */
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-        text_append_printable(console, line);
-        text_append(console, "\n");
-    }
+    text_append_printable_lines(console, text);
 }
 
 void console_flush(UT_string *console, struct transport *transport)
@@ -31,6 +27,13 @@ void console_flush(UT_string *console, struct transport *transport)
         transport_send(transport, utstring_body(&packet), utstring_len(&packet));
     }
     utstring_clear(console);
+}
+
+struct error *console_print_error(struct error *error)
+{
+    if (error)
+        fprintf(stderr, "debugd-gdbserver: %s\n", error->message);
+    return error;
 }
 
 void console_divert(UT_string *console)

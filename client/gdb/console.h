@@ -12,3 +12,6 @@ void console_flush(UT_string *console, struct transport *transport);
 /* Prints the text on standard error instead. In non-stop mode the debugger never waits for a stop.
  */
 void console_divert(UT_string *console);
+/* Prints `error` on standard error, unless it is NULL, and returns it. Of most failed requests,
+ * gdb shows only that they failed. */
+struct error *console_print_error(struct error *error);

@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 
 #include "base/strv.h"
+#include "client/gdb/console.h"
 #include "client/gdb/dispatch.h"
 #include "client/gdb/nonstop.h"
 #include "client/gdb/stops.h"
@@ -222,9 +223,7 @@ int main(int argc, char **argv)
     startup_init(&server.startup);
     argp_err_exit_status = 2;
     argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &options);
-    AUTO(error_free) struct error *error = run(&server, &options);
-    if (error)
-        fprintf(stderr, "debugd-gdbserver: %s\n", error->message);
+    AUTO(error_free) struct error *error = console_print_error(run(&server, &options));
     startup_done(&server.startup);
     return error != NULL;
 }

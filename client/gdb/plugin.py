@@ -63,7 +63,7 @@ def connect() -> None:
     if not is_connected():
         if gdb.selected_inferior().pid:
             raise gdb.GdbError(
-                "gdb is already debugging a process without debugd: detach from it or kill it first."
+                "gdb is debugging a process without debugd: detach from it or kill it first."
             )
         # The server runs on this machine, so gdb can read its files directly.
         if gdb.parameter("sysroot") == "target:":

@@ -37,13 +37,6 @@ static void write_line(const struct manager *manager, const char *event, json_t 
     line_close(manager->lines);
 }
 
-static void write_summary(const struct manager *manager, const char *key, size_t count)
-{
-    line_open_summary(manager->lines, 0, &(struct tally){0});
-    line_number(manager->lines, key, count);
-    line_close(manager->lines);
-}
-
 static char *name_process(pid_t pid)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/status", pid);
@@ -90,7 +83,7 @@ static void list_watches(struct manager *manager, json_t *watches)
             put_watch(&manager->output, watch);
     }
     if (manager->lines)
-        write_summary(manager, "watches", count);
+        line_summary(manager->lines, "watches", count);
     else if (!count)
         put(&manager->output, "no watches\n");
 }
@@ -194,7 +187,7 @@ static void list_slots(struct manager *manager, json_t *watches)
         put_slot(&manager->output, slot);
     }
     if (manager->lines)
-        write_summary(manager, "slots", json_object_size(slots));
+        line_summary(manager->lines, "slots", json_object_size(slots));
     else if (!json_object_size(slots))
         put(&manager->output, "no watch holds a slot\n");
 }
@@ -219,7 +212,7 @@ static struct error *remove_watches(const struct manager *manager)
             write_line(manager, "removed", which);
     }
     if (manager->lines)
-        write_summary(manager, "removed", utarray_len(manager->ids));
+        line_summary(manager->lines, "removed", utarray_len(manager->ids));
     return NULL;
 }
 

@@ -142,12 +142,8 @@ static void write_thread(struct job *job, const struct thread_view *thread)
 
 static void write_summary(struct job *job)
 {
-    if (job->lines) {
-        line_open_summary(job->lines, 0, &(struct tally){0});
-        line_number(job->lines, "threads", job->threads);
-        line_close(job->lines);
-        return;
-    }
+    if (job->lines)
+        return line_summary(job->lines, "threads", job->threads);
     put_count(&job->run.output, job->threads, "thread", "threads");
     put(&job->run.output, "\n");
 }

@@ -192,12 +192,8 @@ static void write_summary(struct job *job)
 {
     struct output *output = &job->run.output;
 
-    if (job->lines) {
-        line_open_summary(job->lines, 0, &(struct tally){0});
-        line_number(job->lines, "steps", job->steps);
-        line_close(job->lines);
-        return;
-    }
+    if (job->lines)
+        return line_summary(job->lines, "steps", job->steps);
     put_count(output, job->steps, "instruction", "instructions");
     if (job->steps)
         put_format(output, " of thread %d, stepped by %s", job->tid, step_method_names[job->used]);

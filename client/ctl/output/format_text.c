@@ -271,7 +271,8 @@ void put_totals(struct output *output, const struct totals *totals)
         put_style(output, STYLE_PLAIN);
     if (totals->tally.neighbours) {
         put(output, "; ");
-        put_count(output, totals->tally.neighbours, "fault on a neighbour", "faults on neighbours");
+        put_count(output, totals->tally.neighbours, "fault on other bytes of a page",
+                  "faults on other bytes of the pages");
     }
 }
 

@@ -231,3 +231,10 @@ void line_open_summary(struct json_lines *lines, uint64_t hits, const struct tal
     line_number(lines, "merged", tally->merged);
     line_number(lines, "neighbours", tally->neighbours);
 }
+
+void line_summary(struct json_lines *lines, const char *key, uint64_t count)
+{
+    line_open_summary(lines, 0, &(struct tally){0});
+    line_number(lines, key, count);
+    line_close(lines);
+}

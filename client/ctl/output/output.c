@@ -204,11 +204,7 @@ void say(const char *format, ...)
     va_start(arguments, format);
     AUTO_FREE char *message = xvasprintf(format, arguments);
     va_end(arguments);
-    for (char *rest = message, *line; (line = strsep(&rest, "\n"));) {
-        AUTO_FREE char *safe = text_printable(line);
-
-        utstring_printf(&whole, "%s\n", safe);
-    }
+    text_append_printable_lines(&whole, message);
     fprintf(stderr, "debugdctl: %s", utstring_body(&whole));
 }
 

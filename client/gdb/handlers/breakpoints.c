@@ -1,5 +1,6 @@
 /* Handles the Z and z packets, which insert and remove breakpoints and watchpoints. */
 #include "client/gdb/agent.h"
+#include "client/gdb/console.h"
 #include "client/gdb/dispatch.h"
 
 static struct z_point_key parse_point(struct parser *parser)
@@ -50,7 +51,7 @@ static struct error *insert(struct request *request)
     struct error *error = z_points_insert(&inferior->points, inferior->process, key, &condition);
     /* Print the cause, since gdb would only guess that there are too many watchpoints. */
     if (error && key.type != POINT_SOFTWARE && error->code != ERROR_NO_SLOT)
-        fprintf(stderr, "debugd-gdbserver: %s\n", error->message);
+        console_print_error(error);
     return error ?: reply_ok(request);
 }
 

@@ -1,19 +1,12 @@
 /* Handles the packets that start, attach to, detach from and kill processes. */
 #include "base/strv.h"
+#include "client/gdb/console.h"
 #include "client/gdb/dispatch.h"
 #include "client/gdb/nonstop.h"
 #include "client/gdb/stops.h"
 
 /* The pid that gdb assumes when it does not use the multiprocess extensions. */
 enum { DEFAULT_PID = 42000 };
-
-/* Prints `error` and returns it, because gdb shows only that the request failed. */
-static struct error *print_error(struct error *error)
-{
-    if (error)
-        fprintf(stderr, "debugd-gdbserver: %s\n", error->message);
-    return error;
-}
 
 static struct error *reply_start(struct request *request, struct inferior *inferior)
 {
@@ -40,12 +33,12 @@ static struct error *run(struct request *request)
         const bool is_default = !utarray_len(command) && !word[0];
 
         if (is_default && !program)
-            return print_error(server_launch(request->server, &inferior));
+            return console_print_error(server_launch(request->server, &inferior));
         strv_add(command, is_default ? program : word);
     } while (parse_accept(&request->in, ";"));
     strv_add(command, NULL);
     TRY(parse_end(&request->in));
-    TRY(print_error(server_launch(request->server, &inferior)));
+    TRY(console_print_error(server_launch(request->server, &inferior)));
     return reply_start(request, inferior);
 }
 
@@ -55,7 +48,7 @@ static struct error *attach(struct request *request)
     struct inferior *inferior;
 
     TRY(parse_end(&request->in));
-    TRY(print_error(server_attach(request->server, pid, &inferior)));
+    TRY(console_print_error(server_attach(request->server, pid, &inferior)));
     if (!request->server->debugger.is_non_stop)
         return reply_start(request, inferior);
     /* In non-stop mode, gdb takes the process to be running until it asks for its threads to
@@ -116,7 +109,7 @@ static struct error *restart(struct request *request)
     TRY(kill_all(request));
     request->has_no_reply = true;
     utstring_clear(&request->server->last_stop);
-    error_free(print_error(server_launch(request->server, &inferior)));
+    error_free(console_print_error(server_launch(request->server, &inferior)));
     return NULL;
 }
 
