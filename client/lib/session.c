@@ -37,7 +37,7 @@ void session_free(struct session *session)
     session_detach(session);
     while (session->watches)
         watch_free(session->watches);
-    system_wide_free(session->machine);
+    system_wide_free(session->system_wide);
     rpc_client_free(session->rpc);
     hit_reader_free(session->hit_reader);
     module_cache_free(session->modules);
@@ -54,7 +54,7 @@ bool session_holds_threads(const struct session *session)
     if (session->settings.follow_forks)
         return true;
     for (const struct process *process = session->processes; process; process = process->hh.next)
-        if (process->remote_watches && process->remote_watches->is_hook)
+        if (process->remote_watches && process->remote_watches->is_internal)
             return true;
     return false;
 }
@@ -79,7 +79,7 @@ static void follow_fork(struct process *parent, const struct stop_event *event)
 
 /* False if the stop is the front end's business. What fails here fails because the process or the
  * daemon has gone, and the stream tells of both. */
-static bool follow_family(struct process *process, const struct stop_event *event)
+static bool follow_fork_or_exec(struct process *process, const struct stop_event *event)
 {
     switch (event->reason) {
     case STOPPED_AT_FORK:
@@ -119,9 +119,9 @@ static void take_stop(struct process *process, struct remote_watch *remote,
         process_free(process);
         return;
     }
-    if (remote && (remote->is_hook || remote->only_pauses) && event->reason == STOPPED_AT_HIT) {
-        if (remote->is_hook)
-            instances_take_hook(process, &remote->hook, event);
+    if (remote && (remote->is_internal || remote->only_pauses) && event->reason == STOPPED_AT_HIT) {
+        if (remote->is_internal)
+            instances_take_breakpoint(process, &remote->breakpoint, event);
         else
             remote_watch_take_stop(remote, event->tid);
         error_free(rpc_release(session->rpc, event->event.pid, event->tid));
@@ -137,7 +137,7 @@ static void take_stop(struct process *process, struct remote_watch *remote,
         process->last_stop = *event;
         return;
     }
-    if (session->settings.follow_forks && follow_family(process, event))
+    if (session->settings.follow_forks && follow_fork_or_exec(process, event))
         return;
     if (remote && event->reason == STOPPED_AT_HIT) {
         stop.watch = remote->watch;
@@ -153,7 +153,7 @@ static void take_event(struct session *session, const struct event *event)
     struct process *process = session_find_process(session, event->pid);
     struct remote_watch *remote = remote_watch_find(session, event->watch);
 
-    if (session->machine && system_wide_take_event(session->machine, event))
+    if (session->system_wide && system_wide_take_event(session->system_wide, event))
         return;
     if (event->type == EVENT_STOP) {
         if (process)

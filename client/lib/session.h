@@ -59,7 +59,7 @@ struct session {
     struct remote_watch *remote_watches; /* a hash by `id` */
     struct watch *watches;               /* a list */
     struct hit_reader *hit_reader;
-    struct system_wide *machine; /* if it watches the whole machine */
+    struct system_wide *system_wide; /* if it watches the whole machine */
 };
 
 /* The strings of `settings` must outlive the session. */

@@ -14,7 +14,7 @@ enum {
 };
 
 /* What is around one pc. */
-struct neighbours {
+struct pc_entry {
     uint64_t pc;
     bool is_from_file; /* otherwise from `code`, which holds only while the bytes stay the same */
     uint8_t code[CODE_BEFORE + CODE_AFTER];
@@ -31,7 +31,7 @@ struct insn_cache {
     const struct arch *arch;
     struct decoder *decoder;
     uint64_t generation;
-    struct neighbours *table;
+    struct pc_entry *table;
     struct function_exits *exits; /* a hash */
 };
 
@@ -68,7 +68,7 @@ static bool decode(const struct insn_cache *insn_cache, const struct memory *cod
 }
 
 static void add_previous(const struct insn_cache *insn_cache, const struct memory *code,
-                         uint64_t start, struct neighbours *entry)
+                         uint64_t start, struct pc_entry *entry)
 {
     struct insn insn;
 
@@ -82,7 +82,7 @@ static void add_previous(const struct insn_cache *insn_cache, const struct memor
             decode(insn_cache, code, insn.address, &entry->previous[entry->previous_count]);
 }
 
-static bool read_from_file(const struct insn_cache *insn_cache, struct neighbours *entry)
+static bool read_from_file(const struct insn_cache *insn_cache, struct pc_entry *entry)
 {
     const struct memory code = address_space_code(insn_cache->space);
     uint64_t start;
@@ -97,7 +97,7 @@ static bool read_from_file(const struct insn_cache *insn_cache, struct neighbour
 /* One of any INSN_MAX_LENGTH bytes in a row starts an instruction, so the true one is among what
  * these starts lead to. Decoding soon falls into step, and they mostly agree. */
 static void read_from_record(const struct insn_cache *insn_cache, const struct hit_event *hit,
-                             struct neighbours *entry)
+                             struct pc_entry *entry)
 {
     const struct byte_range bytes = {.address = hit->pc - CODE_BEFORE,
                                      .size = hit->flags & HIT_CODE_AFTER ? sizeof hit->code
@@ -114,14 +114,14 @@ static void read_from_record(const struct insn_cache *insn_cache, const struct h
         add_previous(insn_cache, &code, bytes.address + i, entry);
 }
 
-static struct neighbours *find_entry(struct insn_cache *insn_cache, uint64_t pc, bool *is_new)
+static struct pc_entry *find_entry(struct insn_cache *insn_cache, uint64_t pc, bool *is_new)
 {
-    struct neighbours *entry;
+    struct pc_entry *entry;
 
     HASH_FIND(hh, insn_cache->table, &pc, sizeof pc, entry);
     *is_new = !entry;
     if (!entry) {
-        entry = NEW(struct neighbours);
+        entry = NEW(struct pc_entry);
         entry->pc = pc;
         HASH_ADD(hh, insn_cache->table, pc, sizeof pc, entry);
     }
@@ -129,11 +129,11 @@ static struct neighbours *find_entry(struct insn_cache *insn_cache, uint64_t pc,
 }
 
 /* `hit` is NULL where only a file can give the code. */
-static const struct neighbours *find_neighbours(struct insn_cache *insn_cache, uint64_t pc,
-                                                const struct hit_event *hit)
+static const struct pc_entry *decode_around(struct insn_cache *insn_cache, uint64_t pc,
+                                            const struct hit_event *hit)
 {
     bool is_new;
-    struct neighbours *entry = find_entry(insn_cache, pc, &is_new);
+    struct pc_entry *entry = find_entry(insn_cache, pc, &is_new);
 
     if (is_new)
         entry->is_from_file = read_from_file(insn_cache, entry);
@@ -143,7 +143,7 @@ static const struct neighbours *find_neighbours(struct insn_cache *insn_cache, u
     return entry;
 }
 
-static void keep_current(struct insn_cache *insn_cache)
+static void drop_stale_entries(struct insn_cache *insn_cache)
 {
     const uint64_t generation = address_space_generation(insn_cache->space);
 
@@ -160,7 +160,7 @@ static const struct instruction *decode_bytes(struct insn_cache *insn_cache, uin
     size = MIN(size, CODE_AFTER);
 
     /* The complement keeps these apart from the entries of hits. */
-    struct neighbours *entry = find_entry(insn_cache, ~pc, &is_new);
+    struct pc_entry *entry = find_entry(insn_cache, ~pc, &is_new);
     if (is_new || memcmp(entry->code, code, size) != 0) {
         const struct byte_range bytes = {.address = pc, .size = size, .bytes = code};
         const struct memory memory = memory_of_range(&bytes);
@@ -174,7 +174,7 @@ static const struct instruction *decode_bytes(struct insn_cache *insn_cache, uin
 const struct instruction *insn_cache_decode(struct insn_cache *insn_cache, uint64_t pc,
                                             const uint8_t *code, size_t size)
 {
-    keep_current(insn_cache);
+    drop_stale_entries(insn_cache);
     return decode_bytes(insn_cache, pc, code, size);
 }
 
@@ -218,7 +218,7 @@ static enum match match_operand(const struct arch *arch, const struct insn *insn
                                                                           : MATCH_NONE;
 }
 
-static struct access_insn access_insn_on(const struct instruction *instruction)
+static struct access_insn made_by(const struct instruction *instruction)
 {
     return (struct access_insn){
         .has_pc = true, .pc = instruction->insn.address, .instruction = instruction};
@@ -236,7 +236,7 @@ static enum match match_instruction(const struct arch *arch, const struct instru
         const enum match match = match_operand(arch, insn, operand, hit, &address);
 
         if (match > best)
-            *access_insn = access_insn_on(instruction);
+            *access_insn = made_by(instruction);
         if (match == MATCH_NONE || match < best)
             continue;
         best = match;
@@ -251,7 +251,7 @@ static enum match match_instruction(const struct arch *arch, const struct instru
 }
 
 /* Of the candidates that went on to this pc, or that are calls, exactly one must fit best. */
-static enum match match_previous(const struct arch *arch, const struct neighbours *entry,
+static enum match match_previous(const struct arch *arch, const struct pc_entry *entry,
                                  enum insn_flow flow, const struct hit_event *hit,
                                  struct access_insn *access_insn)
 {
@@ -273,8 +273,8 @@ static enum match match_previous(const struct arch *arch, const struct neighbour
 }
 
 /* What is around the return address on top of the stack; NULL if that is none. */
-static const struct neighbours *find_caller(struct insn_cache *insn_cache,
-                                            const struct hit_event *hit, const struct memory *stack)
+static const struct pc_entry *find_caller(struct insn_cache *insn_cache,
+                                          const struct hit_event *hit, const struct memory *stack)
 {
     const struct arch *arch = insn_cache->arch;
     const uint64_t sp = hit->registers.value[arch->sp];
@@ -289,7 +289,7 @@ static const struct neighbours *find_caller(struct insn_cache *insn_cache,
     const uint64_t return_address = bytes_load(word, arch->word_size, arch->big_endian);
     uint64_t start;
     return address_space_instruction_boundary(insn_cache->space, return_address - 1, &start)
-               ? find_neighbours(insn_cache, return_address, NULL)
+               ? decode_around(insn_cache, return_address, NULL)
                : NULL;
 }
 
@@ -297,7 +297,7 @@ static const struct neighbours *find_caller(struct insn_cache *insn_cache,
 static enum match match_call(struct insn_cache *insn_cache, const struct hit_event *hit,
                              const struct memory *stack, struct access_insn *access_insn)
 {
-    const struct neighbours *caller = find_caller(insn_cache, hit, stack);
+    const struct pc_entry *caller = find_caller(insn_cache, hit, stack);
     const enum match match =
         caller ? match_previous(insn_cache->arch, caller, FLOW_CALL, hit, access_insn) : MATCH_NONE;
 
@@ -307,7 +307,7 @@ static enum match match_call(struct insn_cache *insn_cache, const struct hit_eve
 
 /* Of the function that the call before `entry` names; NULL if there is no such call. */
 static const struct function_exits *callee_exits(struct insn_cache *insn_cache,
-                                                 const struct neighbours *entry)
+                                                 const struct pc_entry *entry)
 {
     const struct insn *call = entry && entry->previous_count == 1 ? &entry->previous->insn : NULL;
 
@@ -318,7 +318,7 @@ static const struct function_exits *callee_exits(struct insn_cache *insn_cache,
 }
 
 /* The one way out of the function that the thread has just come back from, if it has only one. */
-static const struct insn *find_return(struct insn_cache *insn_cache, const struct neighbours *entry)
+static const struct insn *find_return(struct insn_cache *insn_cache, const struct pc_entry *entry)
 {
     const struct function_exits *exits = callee_exits(insn_cache, entry);
     const struct insn *only = exits && exits->is_whole && utarray_len(exits->insns) == 1
@@ -353,9 +353,9 @@ static const struct insn *find_jump(struct insn_cache *insn_cache, const struct 
 }
 
 /* A jump or a return went through the bytes. */
-static void access_insn_transfer(struct insn_cache *insn_cache, const struct neighbours *entry,
-                                 const struct hit_event *hit, const struct memory *stack,
-                                 struct access_insn *access_insn)
+static void find_transfer(struct insn_cache *insn_cache, const struct pc_entry *entry,
+                          const struct hit_event *hit, const struct memory *stack,
+                          struct access_insn *access_insn)
 {
     const struct arch *arch = insn_cache->arch;
     const bool has_returned = ranges_overlap(hit->registers.value[arch->sp] - arch->word_size,
@@ -382,9 +382,9 @@ static bool holds_pc(const struct arch *arch, const struct hit_event *hit)
     return false;
 }
 
-static void access_insn_earlier(struct insn_cache *insn_cache, const struct neighbours *entry,
-                                const struct hit_event *hit, const struct memory *stack,
-                                struct access_insn *access_insn)
+static void find_before_pc(struct insn_cache *insn_cache, const struct pc_entry *entry,
+                           const struct hit_event *hit, const struct memory *stack,
+                           struct access_insn *access_insn)
 {
     const struct arch *arch = insn_cache->arch;
     const enum match previous = match_previous(arch, entry, FLOW_NEXT, hit, access_insn);
@@ -397,27 +397,27 @@ static void access_insn_earlier(struct insn_cache *insn_cache, const struct neig
         match_call(insn_cache, hit, stack, &other) == MATCH_CERTAIN) {
         *access_insn = other;
     } else if (holds_pc(arch, hit) && !memcmp(hit->old.bytes, hit->new.bytes, hit->size)) {
-        access_insn_transfer(insn_cache, entry, hit, stack, access_insn);
+        find_transfer(insn_cache, entry, hit, stack, access_insn);
     } else if (previous == MATCH_NONE) {
         *access_insn = (struct access_insn){0};
     }
 }
 
 /* Outside a system call, as when it builds a signal frame, the kernel acts for no instruction. */
-static void access_insn_system_call(const struct neighbours *entry, const struct hit_event *hit,
-                                    struct access_insn *access_insn)
+static void find_system_call(const struct pc_entry *entry, const struct hit_event *hit,
+                             struct access_insn *access_insn)
 {
     for (size_t i = 0; hit->syscall >= 0 && i < entry->previous_count; i++)
         if (entry->previous[i].insn.flow == FLOW_SYSCALL)
-            *access_insn = access_insn_on(&entry->previous[i]);
+            *access_insn = made_by(&entry->previous[i]);
 }
 
 void access_insn_find(struct insn_cache *insn_cache, const struct hit_event *hit,
                       const struct memory *stack, struct access_insn *access_insn)
 {
-    keep_current(insn_cache);
+    drop_stale_entries(insn_cache);
 
-    const struct neighbours *entry = find_neighbours(insn_cache, hit->pc, hit);
+    const struct pc_entry *entry = decode_around(insn_cache, hit->pc, hit);
     *access_insn = (struct access_insn){0};
     if ((hit->flags & HIT_EXACT) || !hit->size) {
         *access_insn =
@@ -427,10 +427,10 @@ void access_insn_find(struct insn_cache *insn_cache, const struct hit_event *hit
                                  .reads = hit->flags & HIT_READ,
                                  .writes = hit->flags & HIT_WRITE};
     } else if (hit->flags & HIT_KERNEL) {
-        access_insn_system_call(entry, hit, access_insn);
+        find_system_call(entry, hit, access_insn);
         access_insn->reads = hit->flags & HIT_READ;
         access_insn->writes = hit->flags & HIT_WRITE;
     } else {
-        access_insn_earlier(insn_cache, entry, hit, stack, access_insn);
+        find_before_pc(insn_cache, entry, hit, stack, access_insn);
     }
 }

@@ -3,33 +3,33 @@
 
 #include "arch/decoder.h"
 
-enum { STRETCH_MAX = 64 << 10 };
+enum { RANGE_MAX = 64 << 10 };
 
 size_t range_exits_find(const struct arch *arch, const struct memory *code,
-                        const struct step_range *stretch, uint64_t exits[RANGE_EXITS_MAX])
+                        const struct step_range *range, uint64_t exits[RANGE_EXITS_MAX])
 {
     AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
-    const uint64_t size = stretch->end - stretch->start;
+    const uint64_t size = range->end - range->start;
     bool is_long = false, meets_pc = false;
     size_t count = 0;
     struct insn insn;
 
-    exits[count++] = stretch->end;
-    for (uint64_t at = stretch->start; at < stretch->end; at += insn.length) {
-        if (size > STRETCH_MAX || !decoder_read(decoder, code, at, &insn, NULL) ||
-            insn.length > stretch->end - at)
+    exits[count++] = range->end;
+    for (uint64_t at = range->start; at < range->end; at += insn.length) {
+        if (size > RANGE_MAX || !decoder_read(decoder, code, at, &insn, NULL) ||
+            insn.length > range->end - at)
             return 0;
-        meets_pc |= at == stretch->pc;
+        meets_pc |= at == range->pc;
         const bool is_direct = insn.direct && (insn.flow == FLOW_JUMP || insn.flow == FLOW_BRANCH);
-        if (is_direct && insn.target - stretch->start < size) {
+        if (is_direct && insn.target - range->start < size) {
             is_long |= insn.target <= at;
             continue;
         }
-        const bool runs_call = insn.flow == FLOW_CALL && stretch->runs_calls;
+        const bool runs_call = insn.flow == FLOW_CALL && range->runs_calls;
         is_long |= runs_call && meets_pc;
         if (insn.flow == FLOW_NEXT || insn.flow == FLOW_SYSCALL || runs_call)
             continue;
-        if (count == RANGE_EXITS_MAX || (!is_direct && at == stretch->pc))
+        if (count == RANGE_EXITS_MAX || (!is_direct && at == range->pc))
             return 0;
         exits[count++] = is_direct ? insn.target : at;
     }

@@ -14,4 +14,4 @@ struct step_range {
 /* Where control can leave the stretch. 0 if it has neither a loop nor a call to run, or if they
  * cannot be used. */
 size_t range_exits_find(const struct arch *arch, const struct memory *code,
-                        const struct step_range *stretch, uint64_t exits[RANGE_EXITS_MAX]);
+                        const struct step_range *range, uint64_t exits[RANGE_EXITS_MAX]);

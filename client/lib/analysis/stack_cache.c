@@ -247,7 +247,7 @@ static struct stack *find_stack(struct stack_cache *stacks, size_t count)
     return stack;
 }
 
-static void keep_current(struct stack_cache *stacks)
+static void drop_stale_entries(struct stack_cache *stacks)
 {
     const uint64_t generation = address_space_generation(stacks->space);
 
@@ -258,7 +258,7 @@ static void keep_current(struct stack_cache *stacks)
 
 const struct frame *stack_cache_frame_at(struct stack_cache *stacks, uint64_t pc)
 {
-    keep_current(stacks);
+    drop_stale_entries(stacks);
     return find_place(stacks, pc & ~RETURN_MARK)->frames;
 }
 
@@ -286,7 +286,7 @@ struct stack *stack_cache_find(struct stack_cache *stacks, const struct unwind_i
                                                        stacks->capacity + skipped, &complete);
     const size_t count = MAX(found + added, skipped + 1) - skipped;
 
-    keep_current(stacks);
+    drop_stale_entries(stacks);
     stacks->key[0] = (top ? top->inline_depth : 0) << 1 | complete;
     stacks->key[1] = top ? top->pc : input->registers->value[address_space_arch(stacks->space)->pc];
     stacks->key[1] &= ~RETURN_MARK;

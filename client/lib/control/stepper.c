@@ -299,11 +299,11 @@ static struct error *cross(struct stepper *stepper, const struct place *place,
                            const struct statement *range)
 {
     const struct memory code = address_space_code(stepper->process->space);
-    const struct step_range stretch = {range->start, range->end, place->pc,
-                                       .runs_calls =
-                                           stepper->request.kind != STEP_INTO && place->cfa};
+    const struct step_range to_cross = {range->start, range->end, place->pc,
+                                        .runs_calls =
+                                            stepper->request.kind != STEP_INTO && place->cfa};
     uint64_t exits[RANGE_EXITS_MAX];
-    const size_t count = range_exits_find(stepper->process->arch, &code, &stretch, exits);
+    const size_t count = range_exits_find(stepper->process->arch, &code, &to_cross, exits);
 
     for (size_t i = 0; i < count; i++)
         TRY(add_goal(stepper, exits[i], 0));

@@ -230,9 +230,9 @@ static bool may_mean_other_array(const struct typed_access *access, const struct
            offset >= other.array_start && offset < other.array_end;
 }
 
-static void work_out(const struct remote_watch *remote, const struct hit_event *record,
-                     const struct insn *insn, size_t operand, uint64_t address,
-                     struct accessed_as *accessed_as)
+static void infer_access(const struct remote_watch *remote, const struct hit_event *record,
+                         const struct insn *insn, size_t operand, uint64_t address,
+                         struct accessed_as *accessed_as)
 {
     const struct arch *arch = remote->process->arch;
     const struct typed_access access =
@@ -297,7 +297,7 @@ const struct accessed_as *accessed_as_find(struct accessed_as_cache *accessed_as
     if (memcmp(&cached->key, &key, sizeof key) != 0) {
         cached->key = key;
         forget(&cached->accessed_as);
-        work_out(remote, record, insn, operand, address, &cached->accessed_as);
+        infer_access(remote, record, insn, operand, address, &cached->accessed_as);
     }
     return cached->accessed_as.name ? &cached->accessed_as : NULL;
 }

@@ -70,8 +70,8 @@ void record_stack_init(struct record_stack *stack, const struct hit_event *recor
 }
 
 /* ACCESS_COUNT if the watch does not want it. An instruction that reads and writes is both. */
-static enum access judge_access(enum access wanted, const struct access_insn *access_insn,
-                                const struct hit_event *record)
+static enum access classify_access(enum access wanted, const struct access_insn *access_insn,
+                                   const struct hit_event *record)
 {
     if (wanted == ACCESS_WRITE || wanted == ACCESS_EXECUTE)
         return wanted;
@@ -115,13 +115,13 @@ static void add_argument(const struct parameter *parameter, void *context)
 /* Only from the record: the process has run on, and its memory is no longer the call's. */
 static void read_arguments(struct hit_reader *reader, const struct remote_watch *remote,
                            const struct hit_event *record, const struct memory *stack,
-                           const struct fp_registers *wide)
+                           const struct fp_registers *fp_registers)
 {
     const struct scope scope = {.space = remote->process->space,
                                 .memory = stack,
                                 .registers = &record->registers,
                                 .inline_depth = remote->inline_depth,
-                                .fp_registers = wide};
+                                .fp_registers = fp_registers};
 
     value_parameters(&scope, add_argument, &(struct call){reader, remote->process, stack});
     reader->hit.arguments = reader->arguments;
@@ -156,7 +156,7 @@ enum hit_owner hit_find_owner(const struct process *process, const struct hit_ev
 
 const struct hit *hit_read(struct hit_reader *reader, const struct remote_watch *remote,
                            const struct process *process, enum hit_owner owner,
-                           const struct hit_event *record, const struct fp_registers *wide)
+                           const struct hit_event *record, const struct fp_registers *fp_registers)
 {
     const struct arch *arch = process->arch;
     const bool is_by_kernel = record->flags & HIT_KERNEL;
@@ -166,7 +166,8 @@ const struct hit *hit_read(struct hit_reader *reader, const struct remote_watch 
     record_stack_init(&copy, record, process->session->settings.stacks.method);
     access_insn_find(process->insn_cache, record, &copy.memory, &access_insn);
 
-    const enum access access = judge_access(remote->watch->settings.access, &access_insn, record);
+    const enum access access =
+        classify_access(remote->watch->settings.access, &access_insn, record);
     if (access == ACCESS_COUNT)
         return NULL;
 
@@ -189,7 +190,7 @@ const struct hit *hit_read(struct hit_reader *reader, const struct remote_watch 
         .access = access,
         .address = remote->object.address,
         .is_uncertain =
-            (record->flags & HIT_UNCERTAIN) || remote->doubts_old || owner == HIT_OWNER_UNKNOWN,
+            (record->flags & HIT_UNCERTAIN) || remote->is_old_stale || owner == HIT_OWNER_UNKNOWN,
         .condition_failed = record->flags & HIT_CONDITION_FAILED,
         .has_pc = access_insn.has_pc,
         .pc = access_insn.pc,
@@ -203,7 +204,7 @@ const struct hit *hit_read(struct hit_reader *reader, const struct remote_watch 
     };
     memcpy(hit->thread, record->thread, sizeof record->thread);
     if (access == ACCESS_EXECUTE)
-        read_arguments(reader, remote, record, &copy.memory, wide);
+        read_arguments(reader, remote, record, &copy.memory, fp_registers);
     else
         hit_value_read(reader->fields, remote, record, &access_insn, hit);
     return hit;

@@ -68,9 +68,10 @@ enum hit_owner { HIT_OWNER_OWN, HIT_OWNER_NEIGHBOUR, HIT_OWNER_UNKNOWN };
 enum hit_owner hit_find_owner(const struct process *process, const struct hit_event *record);
 
 /* For the library's own use. hit_read returns NULL for a hit that the watch's settings hide, and
- * otherwise one that lasts until the next call. `wide` is NULL unless the thread is held. */
+ * otherwise one that lasts until the next call. `fp_registers` is NULL unless the thread is held.
+ */
 struct hit_reader *hit_reader_new(void);
 void hit_reader_free(struct hit_reader *reader);
 const struct hit *hit_read(struct hit_reader *reader, const struct remote_watch *remote,
                            const struct process *process, enum hit_owner owner,
-                           const struct hit_event *record, const struct fp_registers *wide);
+                           const struct hit_event *record, const struct fp_registers *fp_registers);

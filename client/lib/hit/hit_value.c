@@ -52,12 +52,14 @@ static void find_touched(const struct hit_event *record, const struct access_ins
     size_t first = 0, last = record->size;
 
     if (record->flags & HIT_WIDE) {
-        const struct wide_values *wide = hit_wide_values(record);
+        const struct wide_values *fp_registers = hit_wide_values(record);
         /* With no type to go by, the instruction tells best how wide the value is. */
-        const bool is_whole = !is_typed && wide->accessed_size && wide->accessed_size <= VALUE_MAX;
+        const bool is_whole =
+            !is_typed && fp_registers->accessed_size && fp_registers->accessed_size <= VALUE_MAX;
 
-        *start = (is_whole ? wide->accessed_address : wide->touched_address) - record->address;
-        *end = *start + (is_whole ? wide->accessed_size : wide->touched_size);
+        *start = (is_whole ? fp_registers->accessed_address : fp_registers->touched_address) -
+                 record->address;
+        *end = *start + (is_whole ? fp_registers->accessed_size : fp_registers->touched_size);
         return;
     }
     if (record_has_both_values(record) && !((record->flags & HIT_UNCERTAIN) && access_insn->size)) {
@@ -262,7 +264,7 @@ void hit_value_read(struct hit_value_reader *reader, const struct remote_watch *
         hit->new_pointee =
             pointee_describe(remote->process, part.type, hit->new, NULL, &reader->new_pointee);
     }
-    if (hit->old && hit->new && utstring_len(&reader->new) > LONG_VALUE &&part.type &&
+    if (hit->old && hit->new &&utstring_len(&reader->new) > LONG_VALUE &&part.type &&
         (part.type->kind == TYPE_STRUCT || part.type->kind == TYPE_ARRAY))
         abridge(reader, &part, hit_old(record) + offset, hit_new(record) + offset,
                 MAX(start, offset) - offset, MAX(end, offset) - offset);

@@ -26,7 +26,7 @@ static enum linker_state read_state(struct process *process)
 
 bool linker_is_starting(struct process *process)
 {
-    uint64_t hook;
+    uint64_t breakpoint;
 
     if (process->is_starting) {
         const enum linker_state state = read_state(process);
@@ -34,7 +34,7 @@ bool linker_is_starting(struct process *process)
         /* With no state to read, only a process that we saw exec is known to be at its start. */
         process->is_starting =
             (state == LINKER_BUSY || (state == LINKER_UNKNOWN && process->saw_exec)) &&
-            linker_find_hook(process, &hook);
+            linker_find_breakpoint(process, &breakpoint);
     }
     return process->is_starting;
 }
@@ -49,7 +49,7 @@ static bool find_function(struct process *process, const char *name, uint64_t *a
     return true;
 }
 
-bool linker_find_hook(struct process *process, uint64_t *address)
+bool linker_find_breakpoint(struct process *process, uint64_t *address)
 {
     /* A static program sets itself up, thread-local storage included, before main. */
     return find_function(process,
@@ -59,16 +59,16 @@ bool linker_find_hook(struct process *process, uint64_t *address)
 
 /* Before 2.41, glibc calls the state consistent ahead of relocation. In every version, its next
  * call of this function is the one that runs the constructors. */
-bool linker_find_relocation_hook(struct process *process, uint64_t *address)
+bool linker_find_relocation_breakpoint(struct process *process, uint64_t *address)
 {
     return find_function(process, "_dl_catch_exception", address);
 }
 
 bool linker_take_arrival(struct process *process, uint64_t address)
 {
-    uint64_t hook;
+    uint64_t breakpoint;
 
-    if (!linker_find_hook(process, &hook) || hook != address) {
+    if (!linker_find_breakpoint(process, &breakpoint) || breakpoint != address) {
         process->is_starting &= !!process->interpreter;
         return false;
     }

@@ -29,13 +29,13 @@ static bool redirect(const int *stdio)
 }
 
 /* Says that the worker may trace it, waits to be told that it does, and execs. */
-static void run_child(const struct launch *launch, pid_t worker, int line)
+static void run_child(const struct launch *launch, pid_t worker, int channel)
 {
     struct launch_failure failure = {0};
     char word = 0;
 
     prctl(PR_SET_PTRACER, worker);
-    if (write(line, &word, 1) != 1 || TEMP_FAILURE_RETRY(read(line, &word, 1)) != 1)
+    if (write(channel, &word, 1) != 1 || TEMP_FAILURE_RETRY(read(channel, &word, 1)) != 1)
         return;
     if (launch->signal_mask)
         sigprocmask(SIG_SETMASK, launch->signal_mask, NULL);
@@ -47,7 +47,7 @@ static void run_child(const struct launch *launch, pid_t worker, int line)
                 launch->environment ? launch->environment : environ);
     }
     failure.number = errno;
-    send(line, &failure, sizeof failure, MSG_NOSIGNAL);
+    send(channel, &failure, sizeof failure, MSG_NOSIGNAL);
 }
 
 /* What exec's errno leaves unsaid. */
@@ -82,15 +82,15 @@ static struct error *explain(const struct launch *launch, const struct launch_fa
                      hint_for(program, failure->number));
 }
 
-static struct error *run_to_exec(struct process *process, const struct launch *launch, int line)
+static struct error *run_to_exec(struct process *process, const struct launch *launch, int channel)
 {
     struct session *session = process->session;
     const pid_t handle = process->handle;
     struct launch_failure failure;
 
     TRY(rpc_seize(session->rpc, handle, &(struct seize_request){.execs = true}));
-    send(line, "", 1, MSG_NOSIGNAL);
-    if (TEMP_FAILURE_RETRY(read(line, &failure, sizeof failure)) == sizeof failure)
+    send(channel, "", 1, MSG_NOSIGNAL);
+    if (TEMP_FAILURE_RETRY(read(channel, &failure, sizeof failure)) == sizeof failure)
         return explain(launch, &failure);
     while (session_find_process(session, handle)) {
         if (!process->is_launching)
@@ -101,17 +101,17 @@ static struct error *run_to_exec(struct process *process, const struct launch *l
 }
 
 static struct error *take_child(struct session *session, const struct launch *launch, pid_t child,
-                                int line, struct process **result)
+                                int channel, struct process **result)
 {
     struct process *process;
     char word;
 
-    if (TEMP_FAILURE_RETRY(read(line, &word, 1)) != 1)
+    if (TEMP_FAILURE_RETRY(read(channel, &word, 1)) != 1)
         return error_new(ERROR_GONE, "the process for %s ended at once", launch->arguments[0]);
     TRY(process_open(session, child, true, &process));
 
     const pid_t handle = process->handle;
-    struct error *error = run_to_exec(process, launch, line);
+    struct error *error = run_to_exec(process, launch, channel);
     if (!error) {
         *result = process;
     } else if (session_find_process(session, handle)) {
@@ -129,10 +129,10 @@ struct error *process_launch(struct session *session, const struct launch *launc
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
         return error_errno("cannot start %s", launch->arguments[0]);
 
-    AUTO_CLOSE int line = ends[0];
+    AUTO_CLOSE int channel = ends[0];
     const pid_t child = fork();
     if (child == 0) {
-        close(line);
+        close(channel);
         run_child(launch, rpc_client_worker(session->rpc), ends[1]);
         _exit(STATUS_NOT_RUN);
     }
@@ -141,7 +141,7 @@ struct error *process_launch(struct session *session, const struct launch *launc
     if (error)
         return error;
 
-    error = take_child(session, launch, child, line, process);
+    error = take_child(session, launch, child, channel, process);
     if (error) {
         kill(child, SIGKILL);
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));

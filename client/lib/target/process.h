@@ -37,7 +37,7 @@ struct process {
     bool allows_pages;      /* to `auto`: we launched it or its parent, or a debugger holds it */
     bool is_starting;       /* its libraries may not be loaded yet */
     pid_t loading_tid;      /* while this thread is held in dlopen, with relocation still to come */
-    size_t awaited_threads; /* whose registers are on their way: see dynamic_tls_survey */
+    size_t awaited_threads; /* whose registers are on their way: see dynamic_tls_scan_threads */
     unsigned trim_tries;    /* see stack_trim_learn */
     bool saw_exec;
     bool was_watched;     /* so the daemon tells of new code */

@@ -16,10 +16,10 @@ struct system_wide {
     struct process *seen_processes; /* a hash by pid, of those that have made a hit */
 };
 
-static struct process *seen_process_new(const struct system_wide *machine, pid_t pid,
+static struct process *seen_process_new(const struct system_wide *system_wide, pid_t pid,
                                         struct kallsyms *symbols)
 {
-    struct session *session = machine->session;
+    struct session *session = system_wide->session;
     struct process *process = NEW(struct process);
     AUTO_CLOSE int dir = -1;
 
@@ -39,20 +39,20 @@ static void seen_process_free(struct process *process)
     free(process);
 }
 
-static void forget_seen_process(struct system_wide *machine, struct process *process)
+static void forget_seen_process(struct system_wide *system_wide, struct process *process)
 {
-    HASH_DEL(machine->seen_processes, process);
+    HASH_DEL(system_wide->seen_processes, process);
     seen_process_free(process);
 }
 
-static struct process *find_seen_process(struct system_wide *machine, pid_t pid)
+static struct process *find_seen_process(struct system_wide *system_wide, pid_t pid)
 {
     struct process *process;
 
-    HASH_FIND_INT(machine->seen_processes, &pid, process);
+    HASH_FIND_INT(system_wide->seen_processes, &pid, process);
     if (!process) {
-        process = seen_process_new(machine, pid, NULL);
-        HASH_ADD_INT(machine->seen_processes, pid, process);
+        process = seen_process_new(system_wide, pid, NULL);
+        HASH_ADD_INT(system_wide->seen_processes, pid, process);
     }
     return process;
 }
@@ -61,21 +61,21 @@ struct error *system_wide_attach(struct session *session, struct process **proce
 {
     TRY(rpc_client_call(session->rpc, "Attach", json_pack("{sb}", "machine", true), NULL, NULL));
 
-    struct system_wide *machine = session->machine = NEW(struct system_wide);
-    *machine = (struct system_wide){.session = session, .symbols = kallsyms_new()};
-    machine->kernel = seen_process_new(machine, 0, machine->symbols);
+    struct system_wide *system_wide = session->system_wide = NEW(struct system_wide);
+    *system_wide = (struct system_wide){.session = session, .symbols = kallsyms_new()};
+    system_wide->kernel = seen_process_new(system_wide, 0, system_wide->symbols);
     *process = system_wide_process(session);
     return NULL;
 }
 
-void system_wide_free(struct system_wide *machine)
+void system_wide_free(struct system_wide *system_wide)
 {
-    if (!machine)
+    if (!system_wide)
         return;
-    HASH_FREE(machine->seen_processes, seen_process_free);
-    seen_process_free(machine->kernel);
-    kallsyms_free(machine->symbols);
-    free(machine);
+    HASH_FREE(system_wide->seen_processes, seen_process_free);
+    seen_process_free(system_wide->kernel);
+    kallsyms_free(system_wide->symbols);
+    free(system_wide);
 }
 
 /* The widest word that fits before the next symbol, and that the address is aligned to. */
@@ -88,7 +88,7 @@ static uint64_t usual_size(uint64_t address, uint64_t room)
     return size;
 }
 
-static struct error *spell_as_address(const struct system_wide *machine, const char *what,
+static struct error *spell_as_address(const struct system_wide *system_wide, const char *what,
                                       bool is_code, char **text)
 {
     const size_t length = strcspn(what, "+/ \t");
@@ -96,7 +96,7 @@ static struct error *spell_as_address(const struct system_wide *machine, const c
     char *rest = (char *)what + length + strspn(what + length, " \t");
     uint64_t address, room;
 
-    TRY(kallsyms_find(machine->symbols, name, is_code, &address, &room));
+    TRY(kallsyms_find(system_wide->symbols, name, is_code, &address, &room));
 
     const uint64_t offset = *rest == '+' ? strtoull(rest + 1, &rest, 0) : 0;
     address += offset;
@@ -112,24 +112,24 @@ struct error *system_wide_find(const struct process *process, const char *what, 
     AUTO_FREE char *address = NULL;
 
     if (!isdigit((unsigned char)*what))
-        TRY(spell_as_address(process->session->machine, what, is_code, &address));
+        TRY(spell_as_address(process->session->system_wide, what, is_code, &address));
     return expr_find_object(&scope, address ?: what, object);
 }
 
-bool system_wide_take_event(struct system_wide *machine, const struct event *event)
+bool system_wide_take_event(struct system_wide *system_wide, const struct event *event)
 {
     if (event->type == EVENT_MAPPING)
-        process_take_mapping(find_seen_process(machine, event->pid), (const void *)event);
+        process_take_mapping(find_seen_process(system_wide, event->pid), (const void *)event);
     else if (event->type == EVENT_STOP)
-        forget_seen_process(machine, find_seen_process(machine, event->pid));
+        forget_seen_process(system_wide, find_seen_process(system_wide, event->pid));
     return event->type == EVENT_MAPPING || event->type == EVENT_STOP;
 }
 
-const struct process *system_wide_find_process(struct system_wide *machine,
+const struct process *system_wide_find_process(struct system_wide *system_wide,
                                                const struct hit_event *hit)
 {
     if (!(hit->flags & HIT_IN_KERNEL))
-        return find_seen_process(machine, hit->event.pid);
-    machine->kernel->pid = hit->event.pid;
-    return machine->kernel;
+        return find_seen_process(system_wide, hit->event.pid);
+    system_wide->kernel->pid = hit->event.pid;
+    return system_wide->kernel;
 }

@@ -22,7 +22,8 @@ static bool is_pc_thunk(struct decoder *decoder, const struct memory *code, uint
 }
 
 /* On x86-64 the first step only jumps on, to where TLS descriptors lead directly. */
-static void hook_slow_path(struct watch_instance *instance, struct decoder *decoder, uint64_t entry)
+static void break_at_slow_path(struct watch_instance *instance, struct decoder *decoder,
+                               uint64_t entry)
 {
     struct address_space *space = instance->process->space;
     const struct memory code = address_space_code(space);
@@ -39,17 +40,17 @@ static void hook_slow_path(struct watch_instance *instance, struct decoder *deco
             array_push(targets, &insn.target);
     }
     if (!only_jumps || insn.flow != FLOW_JUMP) {
-        array_push(instance->allocations, &(struct hook){.address = entry});
+        array_push(instance->allocations, &(struct internal_breakpoint){.address = entry});
         return;
     }
     ARRAY_FOREACH (const uint64_t, target, targets)
         if (*target - entry >= end - entry)
-            array_push(instance->allocations, &(struct hook){.address = *target});
+            array_push(instance->allocations, &(struct internal_breakpoint){.address = *target});
 }
 
 /* Every access goes through this function, but only the rare one that allocates leaves it for
  * another. So the hooks go there, and cost the others nothing. */
-static void hook_slow_paths(struct watch_instance *instance, const char *name)
+static void break_at_slow_paths(struct watch_instance *instance, const char *name)
 {
     struct process *process = instance->process;
     const struct memory code = address_space_code(process->space);
@@ -64,20 +65,20 @@ static void hook_slow_paths(struct watch_instance *instance, const char *name)
          pc += insn.length)
         if (insn.direct && insn.target - lookup.address >= lookup.size &&
             !is_pc_thunk(decoder, &code, insn.target))
-            hook_slow_path(instance, decoder, insn.target);
+            break_at_slow_path(instance, decoder, insn.target);
 }
 
 struct error *dynamic_tls_begin(struct watch_instance *instance)
 {
     TRY(instance_compile_condition(instance));
-    hook_slow_paths(instance, "__tls_get_addr");
-    hook_slow_paths(instance, "___tls_get_addr"); /* i386 */
+    break_at_slow_paths(instance, "__tls_get_addr");
+    break_at_slow_paths(instance, "___tls_get_addr"); /* i386 */
     if (!utarray_len(instance->allocations))
         return error_new(ERROR_UNSUPPORTED,
                          "cannot tell when this dynamic linker gives a thread its copy of %s: load "
                          "the library at the start, with LD_PRELOAD",
                          instance->watch->what);
-    instance->needs_survey = true;
+    instance->needs_thread_scan = true;
     return NULL;
 }
 
@@ -119,11 +120,11 @@ struct error *dynamic_tls_update(struct watch_instance *instance, pid_t tid,
         return NULL;
     remove_ended_threads(instance);
 
-    AUTO(error_free) struct error *error = instance_add_data_remote_watch(instance, copy, tid);
+    AUTO(error_free) struct error *error = instance_add_data_watch(instance, copy, tid);
     return error && proc_stat(instance->process->dir, tid, STAT_STATE) ? TAKE(error) : NULL;
 }
 
-static struct error *survey_held_threads(struct watch_instance *instance)
+static struct error *scan_stopped_threads(struct watch_instance *instance)
 {
     const struct process *process = instance->process;
     struct rpc_client *rpc = process->session->rpc;
@@ -149,15 +150,15 @@ static void describe_arming(struct watch_instance *instance)
         .how = "armed in each at its first use"};
 }
 
-struct error *dynamic_tls_survey(struct watch_instance *instance)
+struct error *dynamic_tls_scan_threads(struct watch_instance *instance)
 {
     struct process *process = instance->process;
     size_t count;
 
-    instance->needs_survey = false;
+    instance->needs_thread_scan = false;
     describe_arming(instance);
     if (process->is_held)
-        return survey_held_threads(instance);
+        return scan_stopped_threads(instance);
     /* The thread at `at` runs on before its record is read. */
     if (instance->has_frame)
         TRY(dynamic_tls_update(instance, instance->frame.tid, &instance->frame.registers));
@@ -166,7 +167,7 @@ struct error *dynamic_tls_survey(struct watch_instance *instance)
     return NULL;
 }
 
-static void hook_return(struct watch_instance *instance, const struct stop_event *stop)
+static void break_at_return(struct watch_instance *instance, const struct stop_event *stop)
 {
     const struct process *process = instance->process;
     const struct unwind_input input = {.registers = &stop->registers, .memory = &process->memory};
@@ -176,24 +177,26 @@ static void hook_return(struct watch_instance *instance, const struct stop_event
 
     if (unwind_step(process->space, &input, &is_return_address, &caller, &cfa) == UNWIND_CALLER)
         array_push(instance->allocations,
-                   &(struct hook){caller.value[process->arch->pc],
-                                  .lowest_sp = caller.value[process->arch->sp], .tid = stop->tid});
+                   &(struct internal_breakpoint){caller.value[process->arch->pc],
+                                                 .lowest_sp = caller.value[process->arch->sp],
+                                                 .tid = stop->tid});
     else
         SESSION_TELL(process->session, notice, instance->watch,
                      "a thread's copy is not watched: the dynamic linker's caller cannot be found");
 }
 
-struct error *dynamic_tls_take_hook(struct watch_instance *instance, const struct hook *hook,
-                                    const struct stop_event *stop)
+struct error *dynamic_tls_take_breakpoint(struct watch_instance *instance,
+                                          const struct internal_breakpoint *breakpoint,
+                                          const struct stop_event *stop)
 {
-    ARRAY_FOREACH (const struct hook, own, instance->allocations) {
-        if (!hook_equal(own, hook))
+    ARRAY_FOREACH (const struct internal_breakpoint, own, instance->allocations) {
+        if (!internal_breakpoint_equal(own, breakpoint))
             continue;
-        if (hook->tid)
+        if (breakpoint->tid)
             array_erase(instance->allocations,
-                        own - ARRAY_DATA(struct hook, instance->allocations));
+                        own - ARRAY_DATA(struct internal_breakpoint, instance->allocations));
         else
-            hook_return(instance, stop);
+            break_at_return(instance, stop);
         /* On the way in too, since an ended thread may have had this id. */
         return dynamic_tls_update(instance, stop->tid, &stop->registers);
     }

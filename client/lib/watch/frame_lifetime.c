@@ -20,7 +20,7 @@ static bool is_own_variable(struct process *process, uint64_t address, uint64_t 
 }
 
 static bool find_holder(struct process *process, struct unwind_input input, bool is_return_address,
-                        uint64_t address, bool is_variable, struct hook *exit)
+                        uint64_t address, bool is_variable, struct internal_breakpoint *exit)
 {
     const struct arch *arch = process->arch;
     struct registers registers = *input.registers, caller;
@@ -46,7 +46,7 @@ static bool find_holder(struct process *process, struct unwind_input input, bool
 }
 
 bool frame_find_exit(struct process *process, const struct thread_frame *frame, uint64_t address,
-                     bool is_variable, struct hook *exit)
+                     bool is_variable, struct internal_breakpoint *exit)
 {
     const struct unwind_input input = {.registers = &frame->registers, .memory = &process->memory};
 
@@ -54,11 +54,11 @@ bool frame_find_exit(struct process *process, const struct thread_frame *frame, 
     return find_holder(process, input, frame->is_return_address, address, is_variable, exit);
 }
 
-bool frame_was_left(struct process *process, const struct hook *exit,
+bool frame_was_left(struct process *process, const struct internal_breakpoint *exit,
                     const struct hit_event *record)
 {
     struct record_stack copy;
-    struct hook holder;
+    struct internal_breakpoint holder;
     uint64_t start;
 
     record_stack_init(&copy, record, UNWIND_AUTO);

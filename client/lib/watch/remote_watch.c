@@ -15,7 +15,7 @@ struct error *remote_watch_add(struct process *process, const struct watch_reque
 {
     struct session *session = process->session;
 
-    if (!session->remote_watches && session->settings.stacks.depth && !session->machine)
+    if (!session->remote_watches && session->settings.stacks.depth && !session->system_wide)
         rpc_client_set_idle_task(session->rpc, (struct idle_task){preload_libc, process});
     process->may_get_stopped |= request->stop != HOLD_NONE;
     TRY(rpc_add_watch(session->rpc, process->handle, request, reply));
@@ -45,10 +45,11 @@ static void unbind(struct remote_watch *remote)
     remote->instance = NULL;
 }
 
-void remote_watch_make_hook(struct remote_watch *remote, const struct hook *hook)
+void remote_watch_make_internal(struct remote_watch *remote,
+                                const struct internal_breakpoint *breakpoint)
 {
-    remote->is_hook = true;
-    remote->hook = *hook;
+    remote->is_internal = true;
+    remote->breakpoint = *breakpoint;
     DL_DELETE(remote->process->remote_watches, remote);
     DL_PREPEND(remote->process->remote_watches, remote);
 }
@@ -109,30 +110,31 @@ static void warn_vfork_parent(const struct remote_watch *remote)
 
     for (struct remote_watch *other = parent ? parent->remote_watches : NULL; other;
          other = other->next)
-        other->doubts_old |= other->watch == remote->watch && other->object.size;
+        other->is_old_stale |= other->watch == remote->watch && other->object.size;
 }
 
-/* `wide` may be NULL. */
+/* `fp_registers` may be NULL. */
 static void take_hit(struct remote_watch *remote, const struct hit_event *record,
-                     const struct fp_registers *wide)
+                     const struct fp_registers *fp_registers)
 {
     struct session *session = remote->process->session;
     struct tally tally = record->tally;
 
-    if (remote->instance && !instance_admits(remote->instance, record))
+    if (remote->instance && !instance_check_frame(remote->instance, record))
         remote->is_void = true;
 
-    const struct process *process =
-        session->machine ? system_wide_find_process(session->machine, record) : remote->process;
+    const struct process *process = session->system_wide
+                                        ? system_wide_find_process(session->system_wide, record)
+                                        : remote->process;
     const enum hit_owner owner =
         record->flags & HIT_NEARBY ? hit_find_owner(process, record) : HIT_OWNER_OWN;
     const struct hit *hit =
         remote->is_void || owner == HIT_OWNER_NEIGHBOUR || (record->flags & HIT_REJECTED)
             ? NULL
-            : hit_read(session->hit_reader, remote, process, owner, record, wide);
-    if (!session->machine)
+            : hit_read(session->hit_reader, remote, process, owner, record, fp_registers);
+    if (!session->system_wide)
         stack_trim_learn(remote->process, record);
-    remote->doubts_old = false;
+    remote->is_old_stale = false;
     warn_vfork_parent(remote);
     tally.filtered += !hit && owner != HIT_OWNER_NEIGHBOUR;
     tell_tally(remote, &tally);
@@ -147,7 +149,7 @@ static void take_hit(struct remote_watch *remote, const struct hit_event *record
 static void take_paused_hits(struct remote_watch *remote, pid_t tid)
 {
     AUTO(fp_thread_done) struct fp_thread thread = {remote->process, .tid = tid};
-    const struct fp_registers wide = fp_thread_registers(&thread);
+    const struct fp_registers fp_registers = fp_thread_registers(&thread);
 
     for (size_t i = 0; remote->paused_hits && i < utarray_len(remote->paused_hits);) {
         struct hit_event *record = ARRAY_DATA(struct hit_event *, remote->paused_hits)[i];
@@ -158,14 +160,14 @@ static void take_paused_hits(struct remote_watch *remote, pid_t tid)
         }
         array_erase(remote->paused_hits, i);
         if (remote->watch)
-            take_hit(remote, record, tid ? &wide : NULL);
+            take_hit(remote, record, tid ? &fp_registers : NULL);
         free(record);
     }
 }
 
 void remote_watch_take_event(struct remote_watch *remote, const struct event *event)
 {
-    const struct watch_event *news = (const struct watch_event *)event;
+    const struct watch_event *text_event = (const struct watch_event *)event;
     struct process *process = remote->process;
 
     /* A hit can come first, where a stack has grown or another thread has made the mapping. */
@@ -183,23 +185,23 @@ void remote_watch_take_event(struct remote_watch *remote, const struct event *ev
         else if (remote->watch)
             take_hit(remote, record, NULL);
     } else if (event->type == EVENT_TALLY) {
-        tell_tally(remote, &news->tally);
+        tell_tally(remote, &text_event->tally);
     } else if (event->type == EVENT_NOTICE) {
         /* What becomes of an ended thread's bytes is no news. */
         if (remote_watch_is_orphaned(remote))
             remote_watch_remove(remote);
-        else if (remote->watch || (remote->is_hook && !remote->hook.size))
-            SESSION_TELL(process->session, notice, remote->watch, news->text);
+        else if (remote->watch || (remote->is_internal && !remote->breakpoint.size))
+            SESSION_TELL(process->session, notice, remote->watch, text_event->text);
     } else if (event->type == EVENT_ENDED) {
-        const bool was_asked = remote->is_removed;
+        const bool was_removed = remote->is_removed;
         struct watch_instance *instance = remote->instance;
-        const struct hook hook = remote->hook;
+        const struct internal_breakpoint breakpoint = remote->breakpoint;
 
         take_paused_hits(remote, 0);
-        tell_tally(remote, &news->tally);
+        tell_tally(remote, &text_event->tally);
         remote_watch_free(remote);
-        if (!was_asked)
-            instances_take_loss(process, instance, &hook, news->text);
+        if (!was_removed)
+            instances_take_remote_end(process, instance, &breakpoint, text_event->text);
     }
 }
 

@@ -4,14 +4,15 @@
 #include "client/lib/watch/watch.h"
 
 /* A place where the library holds a thread for a moment, to bring its watches up to date. */
-struct hook {
+struct internal_breakpoint {
     uint64_t address;
     uint64_t size;      /* of a pointer that is written; 0 for code */
     uint64_t lowest_sp; /* with `tid`: deeper calls of the same function do not count */
     pid_t tid;          /* or 0 */
 };
 
-static inline bool hook_equal(const struct hook *a, const struct hook *b)
+static inline bool internal_breakpoint_equal(const struct internal_breakpoint *a,
+                                             const struct internal_breakpoint *b)
 {
     return a->address == b->address && a->size == b->size && a->lowest_sp == b->lowest_sp &&
            a->tid == b->tid;
@@ -21,14 +22,14 @@ struct remote_watch {
     uint32_t id;
     enum engine_kind engine;
     struct process *process;
-    bool is_removed;  /* its remaining records are on their way */
-    bool is_void;     /* its bytes have ceased to be the object, so its hits mean nothing */
-    bool doubts_old;  /* another process has touched the bytes since its last hit */
-    bool is_unmapped; /* nothing has been mapped at its address so far */
-    bool is_hook;
+    bool is_removed;   /* its remaining records are on their way */
+    bool is_void;      /* its bytes have ceased to be the object, so its hits mean nothing */
+    bool is_old_stale; /* another process has touched the bytes since its last hit */
+    bool is_unmapped;  /* nothing has been mapped at its address so far */
+    bool is_internal;
     bool only_pauses; /* its stops are for the arguments alone, and none of the front end's business
                        */
-    struct hook hook;
+    struct internal_breakpoint breakpoint;
 
     struct watch *watch;             /* NULL for a hook, and once nobody wants its hits */
     struct watch_instance *instance; /* NULL once it is removed */
@@ -50,7 +51,8 @@ MUST_USE struct error *remote_watch_add(struct process *process,
                                         const struct watch_request *request,
                                         struct watch_reply *reply, struct remote_watch **remote);
 void remote_watch_bind(struct remote_watch *remote, struct watch_instance *instance);
-void remote_watch_make_hook(struct remote_watch *remote, const struct hook *hook);
+void remote_watch_make_internal(struct remote_watch *remote,
+                                const struct internal_breakpoint *breakpoint);
 /* Asks the daemon to end it. It is freed with its last record. */
 void remote_watch_remove(struct remote_watch *remote);
 void remote_watch_free(struct remote_watch *remote);

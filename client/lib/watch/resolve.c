@@ -36,7 +36,7 @@ void instance_set_state(struct watch_instance *instance, enum watch_state state,
     if (state != instance->state || !reason != !instance->reason ||
         (reason && !instance->is_name_missing && !instance->watch->was_armed &&
          strcmp(reason, instance->reason) != 0))
-        instance->is_told = false;
+        instance->is_reported = false;
     instance->state = state;
     instance->is_name_missing = instance->awaits_mapping = false;
     free(instance->reason);
@@ -46,9 +46,9 @@ void instance_set_state(struct watch_instance *instance, enum watch_state state,
 void instance_set_armed(struct watch_instance *instance)
 {
     instance->has_moved =
-        instance->state == WATCH_ARMED && (instance->is_told || instance->has_moved);
+        instance->state == WATCH_ARMED && (instance->is_reported || instance->has_moved);
     instance_set_state(instance, WATCH_ARMED, NULL);
-    instance->is_told = false;
+    instance->is_reported = false;
     instance->watch->was_armed = true;
 }
 
@@ -71,7 +71,7 @@ void instance_set_placed(struct watch_instance *instance)
     instance->needs_linker |= is_starting;
 }
 
-void instance_tell(struct watch_instance *instance)
+void instance_report_state(struct watch_instance *instance)
 {
     struct process *process = instance->process;
     AUTO(array_free) UT_array *addresses = ARRAY_NEW(uint64_t);
@@ -103,7 +103,7 @@ void instance_tell(struct watch_instance *instance)
     change.address_count = utarray_len(addresses);
     if (instance->state == WATCH_ARMED && instance->has_moved)
         change.state = WATCH_MOVED;
-    instance->is_told = true;
+    instance->is_reported = true;
     SESSION_TELL(process->session, change, &change);
 }
 
@@ -111,7 +111,7 @@ void instance_disarm(struct watch_instance *instance)
 {
     while (instance->remote_watches)
         remote_watch_remove(instance->remote_watches);
-    instance->has_object = instance->needs_survey = false;
+    instance->has_object = instance->needs_thread_scan = false;
     utarray_clear(instance->allocations);
 }
 

@@ -14,7 +14,7 @@ MUST_USE struct error *instance_arm_object(struct watch_instance *instance);
 void instance_name_mapped_object(struct watch_instance *instance);
 void instance_disarm(struct watch_instance *instance);
 /* Tells the front end of a state other than the end. */
-void instance_tell(struct watch_instance *instance);
+void instance_report_state(struct watch_instance *instance);
 
 /* The three kinds of instance_resolve. */
 MUST_USE struct error *instance_resolve_arrivals(struct watch_instance *instance);
@@ -28,8 +28,8 @@ MUST_USE struct error *instance_add_remote_watch(struct watch_instance *instance
                                                  const struct watch_request *request,
                                                  struct remote_watch **remote);
 /* `tid` is 0 for every thread. */
-MUST_USE struct error *instance_add_data_remote_watch(struct watch_instance *instance,
-                                                      struct object object, pid_t tid);
+MUST_USE struct error *instance_add_data_watch(struct watch_instance *instance,
+                                               struct object object, pid_t tid);
 MUST_USE struct error *instance_compile_condition(struct watch_instance *instance);
 
 void instance_set_state(struct watch_instance *instance, enum watch_state state,

@@ -18,7 +18,7 @@ static struct error *find_code(struct watch_instance *instance, const char *loca
     struct process *process = instance->process;
     struct object code;
 
-    if (process->session->machine) {
+    if (process->session->system_wide) {
         TRY(system_wide_find(process, location, true, &code));
         array_push(addresses, &code.address);
         return NULL;

@@ -64,8 +64,8 @@ static bool follows_pointers(const struct watch_instance *instance)
     return instance->watch->settings.follow && instance->object.pointer_count;
 }
 
-struct error *instance_add_data_remote_watch(struct watch_instance *instance, struct object object,
-                                             pid_t tid)
+struct error *instance_add_data_watch(struct watch_instance *instance, struct object object,
+                                      pid_t tid)
 {
     const struct watch_settings *settings = &instance->watch->settings;
     AUTO_FREE char *name = name_object(instance, &object);
@@ -100,9 +100,8 @@ struct error *instance_add_data_remote_watch(struct watch_instance *instance, st
 
 struct error *instance_arm_object(struct watch_instance *instance)
 {
-    TRY(instance->object.is_allocated
-            ? dynamic_tls_begin(instance)
-            : instance_add_data_remote_watch(instance, instance->object, 0));
+    TRY(instance->object.is_allocated ? dynamic_tls_begin(instance)
+                                      : instance_add_data_watch(instance, instance->object, 0));
     instance->has_object = true;
     /* Code that was mapped before the first probe was there is in no record. */
     if (!TAKE_AS(instance->process->was_watched, true) && !instance->process->is_held)
@@ -205,7 +204,7 @@ static bool waits_for_relocation(struct watch_instance *instance)
     if (!process->loading_tid || instance->has_object ||
         !(object->pointer_count || object->is_thread_local || object->is_allocated) ||
         module_lifetime_of(process->space, object->module) != LIFETIME_UNLOADABLE ||
-        !linker_find_relocation_hook(process, &instance->relocation.address))
+        !linker_find_relocation_breakpoint(process, &instance->relocation.address))
         return false;
     instance->relocation.tid = process->loading_tid;
     return true;
@@ -219,7 +218,7 @@ struct error *instance_resolve_object(struct watch_instance *instance)
     const struct object before = instance->object;
     struct object *object = &instance->object;
 
-    instance->relocation = (struct hook){0};
+    instance->relocation = (struct internal_breakpoint){0};
     if (instance->has_object && !module_is_loaded(process->space, before.module)) {
         free(TAKE(instance->condition));
         object->pointer_count = 0;
@@ -236,7 +235,7 @@ struct error *instance_resolve_object(struct watch_instance *instance)
         return NULL;
 
     *object = (struct object){0};
-    if (process->session->machine)
+    if (process->session->system_wide)
         return system_wide_find(process, what, false, object) ?: move_to_object(instance);
 
     AUTO(error_free) struct error *error = expr_find_object(&scope, what, object);

@@ -10,7 +10,7 @@
 #include "client/lib/watch/resolve.h"
 
 /* A pointer that other threads keep changing cannot be caught up with; its hook then does it. */
-enum { SETTLE_ROUNDS_MAX = 2 * OBJECT_MAX_POINTERS };
+enum { RECONCILE_ROUNDS_MAX = 2 * OBJECT_MAX_POINTERS };
 
 static struct watch_instance *instance_new(struct watch *watch, struct process *process)
 {
@@ -21,7 +21,7 @@ static struct watch_instance *instance_new(struct watch *watch, struct process *
     instance->state = WATCH_PENDING;
     instance->is_stale = true;
     instance->arrivals = ARRAY_NEW(uint64_t);
-    instance->allocations = ARRAY_NEW(struct hook);
+    instance->allocations = ARRAY_NEW(struct internal_breakpoint);
     watch->live_instances++;
     DL_APPEND(process->instances, instance);
     DL_APPEND2(watch->instances, instance, prev_sibling, next_sibling);
@@ -78,125 +78,130 @@ static void instance_end(struct watch_instance *instance, enum watch_state how, 
                                         .is_with_process = is_with_process});
 }
 
-static void list_hooks(const struct watch_instance *instance, UT_array *hooks)
+static void list_breakpoints(const struct watch_instance *instance, UT_array *breakpoints)
 {
     const struct object *object = &instance->object;
     uint64_t address;
 
-    utarray_clear(hooks);
+    utarray_clear(breakpoints);
     if (instance->state == WATCH_ENDED)
         return;
-    if (instance->needs_linker && linker_find_hook(instance->process, &address))
-        array_push(hooks, &(struct hook){.address = address});
+    if (instance->needs_linker && linker_find_breakpoint(instance->process, &address))
+        array_push(breakpoints, &(struct internal_breakpoint){.address = address});
     ARRAY_FOREACH (const uint64_t, arrival, instance->arrivals)
-        array_push(hooks, &(struct hook){.address = *arrival});
+        array_push(breakpoints, &(struct internal_breakpoint){.address = *arrival});
     if (instance->frame_exit.address)
-        array_push(hooks, &instance->frame_exit);
+        array_push(breakpoints, &instance->frame_exit);
     if (instance->relocation.address)
-        array_push(hooks, &instance->relocation);
-    ARRAY_FOREACH (const struct hook, allocation, instance->allocations)
-        array_push(hooks, allocation);
+        array_push(breakpoints, &instance->relocation);
+    ARRAY_FOREACH (const struct internal_breakpoint, allocation, instance->allocations)
+        array_push(breakpoints, allocation);
     for (size_t i = 0; instance->watch->settings.follow && i < object->pointer_count; i++)
-        array_push(hooks,
-                   &(struct hook){object->pointers[i].address, object->pointers[i].size, .tid = 0});
+        array_push(breakpoints, &(struct internal_breakpoint){object->pointers[i].address,
+                                                              object->pointers[i].size, .tid = 0});
 }
 
-static bool needs_hook(const struct watch_instance *instance, const struct hook *wanted)
+static bool needs_breakpoint(const struct watch_instance *instance,
+                             const struct internal_breakpoint *wanted)
 {
-    AUTO(array_free) UT_array *hooks = ARRAY_NEW(struct hook);
+    AUTO(array_free) UT_array *breakpoints = ARRAY_NEW(struct internal_breakpoint);
 
-    list_hooks(instance, hooks);
-    ARRAY_FOREACH (const struct hook, hook, hooks)
-        if (hook_equal(hook, wanted))
+    list_breakpoints(instance, breakpoints);
+    ARRAY_FOREACH (const struct internal_breakpoint, breakpoint, breakpoints)
+        if (internal_breakpoint_equal(breakpoint, wanted))
             return true;
     return false;
 }
 
-static void remove_idle_hooks(struct process *process)
+static void remove_unneeded_breakpoints(struct process *process)
 {
-    for (struct remote_watch *remote = process->remote_watches; remote && remote->is_hook;
+    for (struct remote_watch *remote = process->remote_watches; remote && remote->is_internal;
          remote = remote->next) {
         const struct watch_instance *instance = process->instances;
 
         if (remote->is_removed)
             continue;
-        while (instance && !needs_hook(instance, &remote->hook))
+        while (instance && !needs_breakpoint(instance, &remote->breakpoint))
             instance = instance->next;
         if (!instance)
             remote_watch_remove(remote);
     }
 }
 
-static bool has_hook(const struct process *process, const struct hook *hook)
+static bool has_breakpoint(const struct process *process,
+                           const struct internal_breakpoint *breakpoint)
 {
-    for (const struct remote_watch *remote = process->remote_watches; remote && remote->is_hook;
+    for (const struct remote_watch *remote = process->remote_watches; remote && remote->is_internal;
          remote = remote->next)
-        if (!remote->is_removed && hook_equal(&remote->hook, hook))
+        if (!remote->is_removed && internal_breakpoint_equal(&remote->breakpoint, breakpoint))
             return true;
     return false;
 }
 
-static struct error *add_hook(const struct watch_instance *instance, const struct hook *hook)
+static struct error *add_breakpoint(const struct watch_instance *instance,
+                                    const struct internal_breakpoint *breakpoint)
 {
     struct process *process = instance->process;
-    const struct condition has_returned = condition_stack_from(process->arch, hook->lowest_sp);
+    const struct condition has_returned =
+        condition_stack_from(process->arch, breakpoint->lowest_sp);
     const enum engine_kind engine = instance->watch->settings.engine;
     const struct watch_request request = {
-        .address = hook->address,
-        .size = hook->size,
-        .access = hook->size ? ACCESS_WRITE : ACCESS_EXECUTE,
-        .engine =
-            (hook->size && engine != ENGINE_BPF) || engine == ENGINE_PTRACE ? engine : ENGINE_AUTO,
-        .tid = hook->tid,
-        .changes = hook->size,
-        .condition = hook->lowest_sp ? &has_returned : NULL,
+        .address = breakpoint->address,
+        .size = breakpoint->size,
+        .access = breakpoint->size ? ACCESS_WRITE : ACCESS_EXECUTE,
+        .engine = (breakpoint->size && engine != ENGINE_BPF) || engine == ENGINE_PTRACE
+                      ? engine
+                      : ENGINE_AUTO,
+        .tid = breakpoint->tid,
+        .changes = breakpoint->size,
+        .condition = breakpoint->lowest_sp ? &has_returned : NULL,
         .stop = HOLD_THREAD,
     };
     struct watch_reply reply;
     struct remote_watch *remote;
 
     TRY(error_wrap(remote_watch_add(process, &request, &reply, &remote),
-                   hook->size ? "cannot follow the pointers of %s" : "cannot wait for %s",
+                   breakpoint->size ? "cannot follow the pointers of %s" : "cannot wait for %s",
                    instance->watch->what));
-    remote_watch_make_hook(remote, hook);
+    remote_watch_make_internal(remote, breakpoint);
     return NULL;
 }
 
 /* Told only once all is in place, since whoever hears it may rely on that. */
-static void tell_if_ready(struct watch_instance *instance)
+static void report_if_ready(struct watch_instance *instance)
 {
-    if (!instance->is_told && instance->state != WATCH_ENDED &&
+    if (!instance->is_reported && instance->state != WATCH_ENDED &&
         !(utarray_len(instance->allocations) && instance->process->awaited_threads))
-        instance_tell(instance);
+        instance_report_state(instance);
 }
 
 /* What a new hook waits for may have happened just before it was in place, so look once more. */
-static struct error *settle(struct watch_instance *instance)
+static struct error *reconcile(struct watch_instance *instance)
 {
-    AUTO(array_free) UT_array *hooks = ARRAY_NEW(struct hook);
+    AUTO(array_free) UT_array *breakpoints = ARRAY_NEW(struct internal_breakpoint);
 
-    for (int round = 0; round < SETTLE_ROUNDS_MAX; round++) {
+    for (int round = 0; round < RECONCILE_ROUNDS_MAX; round++) {
         bool look_again = false;
 
         if (instance->is_stale && instance->state != WATCH_ENDED) {
             TRY(instance_resolve(instance));
-            remove_idle_hooks(instance->process);
+            remove_unneeded_breakpoints(instance->process);
         }
         instance->is_stale = false;
-        list_hooks(instance, hooks);
-        ARRAY_FOREACH (const struct hook, hook, hooks)
-            if (!has_hook(instance->process, hook)) {
-                TRY(add_hook(instance, hook));
-                look_again |= !hook->tid && !instance->process->is_held;
+        list_breakpoints(instance, breakpoints);
+        ARRAY_FOREACH (const struct internal_breakpoint, breakpoint, breakpoints)
+            if (!has_breakpoint(instance->process, breakpoint)) {
+                TRY(add_breakpoint(instance, breakpoint));
+                look_again |= !breakpoint->tid && !instance->process->is_held;
             }
         if (!look_again)
             break;
         instance->is_stale = true;
         address_space_reload(instance->process->space);
     }
-    if (instance->needs_survey)
-        TRY(dynamic_tls_survey(instance));
-    tell_if_ready(instance);
+    if (instance->needs_thread_scan)
+        TRY(dynamic_tls_scan_threads(instance));
+    report_if_ready(instance);
     return NULL;
 }
 
@@ -207,12 +212,12 @@ static void fail_on(struct watch_instance *instance, struct error *error)
     error_free(error);
 }
 
-static void settle_all(struct process *process)
+static void reconcile_all(struct process *process)
 {
     for (struct watch_instance *instance = process->instances; instance; instance = instance->next)
         if (instance->is_stale)
-            fail_on(instance, settle(instance));
-    remove_idle_hooks(process);
+            fail_on(instance, reconcile(instance));
+    remove_unneeded_breakpoints(process);
 }
 
 struct error *instance_add(struct watch *watch, struct process *process,
@@ -223,7 +228,7 @@ struct error *instance_add(struct watch *watch, struct process *process,
     instance->has_frame = frame;
     if (frame)
         instance->frame = *frame;
-    return settle(instance);
+    return reconcile(instance);
 }
 
 void instances_remove(struct process *process, const struct watch *watch)
@@ -234,7 +239,7 @@ void instances_remove(struct process *process, const struct watch *watch)
             end_quietly(instance);
             instance->outlives_exec = false;
         }
-    remove_idle_hooks(process);
+    remove_unneeded_breakpoints(process);
 }
 
 void instances_forget(struct process *process, const struct watch *watch)
@@ -270,20 +275,22 @@ static bool awaits_arrival(const struct watch_instance *instance, uint64_t addre
 static bool has_left_frame(const struct watch_instance *instance, uint64_t address,
                            const struct stop_event *stop)
 {
-    const struct hook *exit = &instance->frame_exit;
+    const struct internal_breakpoint *exit = &instance->frame_exit;
 
     return exit->address == address && exit->tid == stop->tid &&
            stop->registers.value[instance->process->arch->sp] >= exit->lowest_sp;
 }
 
-void instances_take_hook(struct process *process, const struct hook *hook,
-                         const struct stop_event *stop)
+void instances_take_breakpoint(struct process *process,
+                               const struct internal_breakpoint *breakpoint,
+                               const struct stop_event *stop)
 {
-    const bool is_code = !hook->size;
+    const bool is_code = !breakpoint->size;
     const bool was_starting = process->is_starting;
     uint64_t linker;
-    const bool is_linker = is_code && linker_find_hook(process, &linker) && linker == hook->address;
-    const bool libraries_changed = is_code && linker_take_arrival(process, hook->address);
+    const bool is_linker =
+        is_code && linker_find_breakpoint(process, &linker) && linker == breakpoint->address;
+    const bool libraries_changed = is_code && linker_take_arrival(process, breakpoint->address);
 
     if (is_code)
         address_space_reload(process->space);
@@ -291,17 +298,17 @@ void instances_take_hook(struct process *process, const struct hook *hook,
          instance = instance->next) {
         if (instance->state == WATCH_ENDED)
             continue;
-        if (is_code && has_left_frame(instance, hook->address, stop))
+        if (is_code && has_left_frame(instance, breakpoint->address, stop))
             instance_end(instance, WATCH_ENDED, "the function whose frame held it has returned");
-        else if (is_code && awaits_arrival(instance, hook->address))
-            take_arrival(instance, hook->address, stop);
+        else if (is_code && awaits_arrival(instance, breakpoint->address))
+            take_arrival(instance, breakpoint->address, stop);
         else if (is_linker ? libraries_changed && instance->needs_linker
-                           : needs_hook(instance, hook))
+                           : needs_breakpoint(instance, breakpoint))
             instance->is_stale = true;
-        fail_on(instance, dynamic_tls_take_hook(instance, hook, stop));
+        fail_on(instance, dynamic_tls_take_breakpoint(instance, breakpoint, stop));
     }
     process->loading_tid = libraries_changed && !was_starting ? stop->tid : 0;
-    settle_all(process);
+    reconcile_all(process);
     process->loading_tid = 0;
 }
 
@@ -311,9 +318,9 @@ void instances_take_thread(struct process *process, const struct hit_event *reco
     for (struct watch_instance *instance = process->instances; instance; instance = instance->next)
         if (utarray_len(instance->allocations)) {
             fail_on(instance, dynamic_tls_update(instance, record->tid, &record->registers));
-            tell_if_ready(instance);
+            report_if_ready(instance);
         }
-    remove_idle_hooks(process);
+    remove_unneeded_breakpoints(process);
 }
 
 void instance_take_mapping(struct watch_instance *instance, bool has_hit)
@@ -322,33 +329,33 @@ void instance_take_mapping(struct watch_instance *instance, bool has_hit)
     /* During start-up the dynamic linker's hook announces it, once the library can be named. */
     if (instance->awaits_mapping && (has_hit || instance->reason)) {
         instance_set_placed(instance);
-        tell_if_ready(instance);
+        report_if_ready(instance);
     }
 }
 
-bool instance_admits(struct watch_instance *instance, const struct hit_event *record)
+bool instance_check_frame(struct watch_instance *instance, const struct hit_event *record)
 {
     if (!instance->frame_exit.address ||
         !frame_was_left(instance->process, &instance->frame_exit, record))
         return true;
     instance_end(instance, WATCH_ENDED, "the function whose frame held it was left");
-    remove_idle_hooks(instance->process);
+    remove_unneeded_breakpoints(instance->process);
     return false;
 }
 
-void instances_take_loss(struct process *process, struct watch_instance *lost,
-                         const struct hook *hook, const char *reason)
+void instances_take_remote_end(struct process *process, struct watch_instance *lost,
+                               const struct internal_breakpoint *breakpoint, const char *reason)
 {
     for (struct watch_instance *instance = lost ?: process->instances; instance;
          instance = lost ? NULL : instance->next)
-        if (lost || needs_hook(instance, hook)) {
+        if (lost || needs_breakpoint(instance, breakpoint)) {
             instance->outlives_exec = true;
             /* One that only waited goes on waiting after an exec, which is no news. */
             if (process->session->settings.follow_forks && instance->state != WATCH_ARMED)
                 end_quietly(instance);
             instance_end(instance, WATCH_ENDED, reason);
         }
-    remove_idle_hooks(process);
+    remove_unneeded_breakpoints(process);
 }
 
 /* A child has its parent's memory, so an object is where it was, wherever its pointers lead now. */
@@ -374,7 +381,7 @@ static struct error *inherit(struct watch_instance *instance, const struct watch
         instance->is_stale = false;
         TRY(instance_arm_object(instance));
     }
-    return settle(instance);
+    return reconcile(instance);
 }
 
 void instances_inherit(struct process *child, const struct process *parent, pid_t tid)
@@ -391,7 +398,7 @@ void instances_start(struct process *process)
 {
     for (struct watch *watch = process->session->watches; watch; watch = watch->next)
         instance_new(watch, process)->is_inherited = true;
-    settle_all(process);
+    reconcile_all(process);
 }
 
 void instances_restart(struct process *process)
@@ -415,5 +422,5 @@ void instances_restart(struct process *process)
     for (struct remote_watch *remote = process->remote_watches; remote; remote = remote->next)
         remote_watch_remove(remote);
     process->is_held = true;
-    settle_all(process);
+    reconcile_all(process);
 }
