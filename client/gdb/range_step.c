@@ -2,20 +2,10 @@
 #include "client/gdb/range_step.h"
 
 #include "client/gdb/inferior.h"
-#include "client/lib/session.h"
 #include "debuginfo/address_space/statements.h"
 
 /* Long enough to be worth reading the debug info for. */
 enum { LONG_STREAK = 24 };
-
-static void drop_watches(struct inferior *inferior)
-{
-    struct range_step *range_step = &inferior->range_step;
-
-    while (range_step->count)
-        error_free(rpc_remove_watch(inferior->process->session->rpc,
-                                    range_step->watches[--range_step->count]));
-}
 
 /* gdb steps through one row of the line table at a time, and a loop on one line has several. Once
  * it has gone round and round them, it is plain that it stops at none. */
@@ -47,7 +37,7 @@ void range_step_begin(struct inferior *inferior, struct thread_action *action)
     const struct memory code = inferior_memory(inferior);
     uint64_t exits[RANGE_EXITS_MAX];
 
-    if (!action->end || range_step->count)
+    if (!action->end || range_step->at_exits.count)
         return;
     struct step_range stretch = {
         action->start, action->end,
@@ -55,22 +45,15 @@ void range_step_begin(struct inferior *inferior, struct thread_action *action)
     widen_to_line(inferior, &stretch);
     const size_t count = range_exits_find(process->arch, &code, &stretch, exits);
     for (size_t i = 0; i < count; i++) {
-        const struct watch_request request = {.address = exits[i],
-                                              .access = ACCESS_EXECUTE,
-                                              .placement = PLACEMENT_SOFTWARE,
-                                              .tid = action->tid,
-                                              .stop = HOLD_PROCESS};
-        struct watch_reply reply;
+        const struct internal_breakpoint exit = {exits[i], .tid = action->tid};
         AUTO(error_free)
         struct error *error =
-            rpc_add_watch(process->session->rpc, process->handle, &request, &reply);
+            breakpoint_set_add(&range_step->at_exits, process, &exit, PLACEMENT_SOFTWARE);
 
         if (error) {
-            drop_watches(inferior);
+            breakpoint_set_clear(&range_step->at_exits, process);
             return;
         }
-        process->may_get_stopped = true;
-        range_step->watches[range_step->count++] = reply.id;
     }
     if (count)
         *action = (struct thread_action){action->tid, .replaces_signal = true};
@@ -80,10 +63,9 @@ void range_step_end(struct inferior *inferior)
 {
     struct stop_event *stop = &inferior->stop;
 
-    for (size_t i = 0; i < inferior->range_step.count; i++)
-        if (stop->reason == STOPPED_AT_HIT && stop->event.watch == inferior->range_step.watches[i])
-            stop->reason = STOPPED_AFTER_STEP;
-    drop_watches(inferior);
+    if (breakpoint_set_caused(&inferior->range_step.at_exits, stop))
+        stop->reason = STOPPED_AFTER_STEP;
+    breakpoint_set_clear(&inferior->range_step.at_exits, inferior->process);
     if (stop->reason != STOPPED_AFTER_STEP)
         inferior->range_step.streak = 0;
 }

@@ -2,12 +2,11 @@
  * sees an ordinary step. */
 #pragma once
 
-#include "client/lib/analysis/range_exits.h"
+#include "client/lib/target/internal_breakpoint.h"
 
 /* It starts zeroed. */
 struct range_step {
-    size_t count;
-    uint32_t watches[RANGE_EXITS_MAX];
+    struct breakpoint_set at_exits;
     /* The range steps that have followed one another with no stop that the user saw. */
     unsigned streak;
     uint64_t streak_start, streak_end;

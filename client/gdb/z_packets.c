@@ -43,7 +43,7 @@ static void forget(struct z_point **points, struct z_point *point)
 static void disarm(struct z_point **points, struct process *process, struct z_point *point)
 {
     if (point->watch.id)
-        error_free(rpc_remove_watch(process->session->rpc, point->watch.id));
+        process_remove_raw_watch(process, point->watch.id);
     forget(points, point);
 }
 
@@ -64,17 +64,15 @@ static struct error *arm(struct process *process, struct z_point *point)
         .no_stop_after_calls = true,
     };
 
-    process->may_get_stopped = true;
     if (!is_software || point->condition) {
-        struct error *error =
-            rpc_add_watch(process->session->rpc, process->handle, &request, &point->watch);
+        struct error *error = process_add_raw_watch(process, &request, &point->watch);
 
         if (!error || !is_software)
             return error;
         error_free(error);
     }
     request.placement = PLACEMENT_SOFTWARE;
-    return rpc_add_watch(process->session->rpc, process->handle, &request, &point->watch);
+    return process_add_raw_watch(process, &request, &point->watch);
 }
 
 static void drop_unwanted(struct z_point **points, struct process *process, bool only_slots)

@@ -3,9 +3,10 @@
 
 #include <poll.h>
 
+#include "client/lib/target/launch.h"
 #include "client/lib/target/system_wide.h"
-#include "client/lib/watch/remote_watch.h"
-#include "client/lib/watch/watch_instance.h"
+#include "client/lib/watch/dispatch.h"
+#include "client/lib/watch/reconcile.h"
 
 struct error *session_open(const struct session_settings *settings,
                            const struct session_handlers *handlers, void *context,
@@ -21,6 +22,44 @@ struct error *session_open(const struct session_settings *settings,
     TRY(rpc_client_open(settings->socket, &session->rpc));
     *result = TAKE(session);
     return NULL;
+}
+
+struct error *process_launch(struct session *session, const struct launch *launch,
+                             struct process **result)
+{
+    struct process *process;
+    struct error *error = NULL;
+
+    TRY(launch_exec(session, launch, &process));
+
+    const pid_t child = process->pid;
+    while (!error && session_find_pid(session, child)) {
+        if (!process->is_launching) {
+            *result = process;
+            return NULL;
+        }
+        error = session_wait(session);
+    }
+    launch_abort(session, child);
+    return error
+               ?: error_new(ERROR_GONE, "%s ended before its first instruction",
+                            launch->arguments[0]);
+}
+
+/* Frees the watches' state in a process that is about to be freed, with no call to the daemon. */
+static void forget_watches(struct process *process)
+{
+    instances_forget(process, NULL);
+    while (process->remote_watches)
+        remote_watch_free(process->remote_watches);
+}
+
+struct error *process_detach(struct process *process, bool leave_stopped)
+{
+    if (process->has_ended)
+        return NULL;
+    forget_watches(process);
+    return process_close(process, leave_stopped);
 }
 
 void session_detach(struct session *session)
@@ -116,6 +155,7 @@ static void take_stop(struct process *process, struct remote_watch *remote,
     if (event->reason == STOPPED_FOR_GOOD) {
         process->has_ended = true;
         SESSION_TELL(session, exit, process, event->detail);
+        forget_watches(process);
         process_free(process);
         return;
     }
@@ -123,7 +163,7 @@ static void take_stop(struct process *process, struct remote_watch *remote,
         if (remote->is_internal)
             instances_take_breakpoint(process, &remote->breakpoint, event);
         else
-            remote_watch_take_stop(remote, event->tid);
+            dispatch_stop(remote, event->tid);
         error_free(rpc_release(session->rpc, event->event.pid, event->tid));
         return;
     }
@@ -141,7 +181,7 @@ static void take_stop(struct process *process, struct remote_watch *remote,
         return;
     if (remote && event->reason == STOPPED_AT_HIT) {
         stop.watch = remote->watch;
-        stop.is_filtered = !remote_watch_take_stop(remote, event->tid);
+        stop.is_filtered = !dispatch_stop(remote, event->tid);
     }
     process->is_held = true;
     process->last_stop = *event;
@@ -164,7 +204,7 @@ static void take_event(struct session *session, const struct event *event)
     } else if (event->type == EVENT_THREAD && process && process->awaited_threads) {
         instances_take_thread(process, (const struct hit_event *)event);
     } else if (remote) {
-        remote_watch_take_event(remote, event);
+        dispatch_event(remote, event);
     } else if (event->type == EVENT_NOTICE) {
         SESSION_TELL(session, notice, NULL, ((const struct watch_event *)event)->text);
     } else if (process) {

@@ -2,7 +2,7 @@
  * runs until it gets to a breakpoint on one of the ways out. */
 #pragma once
 
-#include "client/lib/target/process.h"
+#include "arch/arch.h"
 
 enum { RANGE_EXITS_MAX = 8 };
 

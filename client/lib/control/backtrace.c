@@ -1,7 +1,7 @@
 /* A held thread's frames. */
 #include "client/lib/control/backtrace.h"
 
-#include "client/lib/session.h"
+#include "client/lib/target/context.h"
 #include "client/lib/target/fp_registers.h"
 #include "debuginfo/address_space/statements.h"
 

@@ -1,7 +1,7 @@
 /* The frames of a held thread with their registers and variables, found as far out as is asked. */
 #pragma once
 
-#include "client/lib/watch/watch.h"
+#include "client/lib/watch/watch_types.h"
 #include "debuginfo/address_space/lines.h"
 #include "debuginfo/inspect/inspect.h"
 #include "debuginfo/unwind/unwind.h"

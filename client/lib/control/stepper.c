@@ -3,8 +3,9 @@
 #include "client/lib/control/stepper.h"
 
 #include "client/lib/analysis/range_exits.h"
+#include "client/lib/analysis/stack_cache.h"
 #include "client/lib/control/backtrace.h"
-#include "client/lib/session.h"
+#include "client/lib/target/internal_breakpoint.h"
 #include "debuginfo/address_space/module_lifetime.h"
 #include "debuginfo/address_space/statements.h"
 #include "debuginfo/address_space/symbols.h"
@@ -25,12 +26,6 @@ struct place {
     bool is_return_address;
 };
 
-/* A place that the thread is running to. */
-struct goal {
-    uint64_t address, lowest_sp;
-    uint32_t watch;
-};
-
 struct stepper {
     struct process *process;
     struct step_request request;
@@ -46,13 +41,13 @@ struct stepper {
     unsigned stub_steps;
     bool stops_at_goal;
     uint64_t goal_cfa; /* a goal counts only in a frame that is no deeper */
-    size_t goal_count;
-    struct goal goals[RANGE_EXITS_MAX];
+    struct breakpoint_set at_goals;
+    struct internal_breakpoint goals[RANGE_EXITS_MAX]; /* one for each of those */
     /* Another thread or a deeper call has got to a goal, and more may well do so. */
     bool filters_goals;
 
     bool knows_escapes;
-    uint32_t escapes[ESCAPE_COUNT];  /* their watches, or 0 */
+    struct breakpoint_set at_catch, at_longjmp;
     uint64_t escape_sp;              /* one that lands this far out has passed the goals */
     const struct module *jumping_in; /* the C library, while a longjmp is stepped through */
     uint64_t jump_sp;                /* at the start of that */
@@ -123,9 +118,7 @@ struct error *stepper_new(struct process *process, const struct step_request *re
 
 static void drop_goals(struct stepper *stepper)
 {
-    while (stepper->goal_count)
-        error_free(rpc_remove_watch(stepper->process->session->rpc,
-                                    stepper->goals[--stepper->goal_count].watch));
+    breakpoint_set_clear(&stepper->at_goals, stepper->process);
 }
 
 void stepper_free(struct stepper *stepper)
@@ -133,9 +126,8 @@ void stepper_free(struct stepper *stepper)
     if (!stepper)
         return;
     drop_goals(stepper);
-    for (size_t i = 0; i < ESCAPE_COUNT; i++)
-        if (stepper->escapes[i])
-            error_free(rpc_remove_watch(stepper->process->session->rpc, stepper->escapes[i]));
+    breakpoint_set_clear(&stepper->at_catch, stepper->process);
+    breakpoint_set_clear(&stepper->at_longjmp, stepper->process);
     free(stepper);
 }
 
@@ -158,41 +150,30 @@ static struct error *run(struct stepper *stepper)
     return resume(stepper, (struct thread_action){0});
 }
 
-static struct error *add_trap(struct stepper *stepper, struct watch_request request,
-                              uint32_t *watch)
-{
-    const struct process *process = stepper->process;
-    struct watch_reply reply;
-
-    request.access = ACCESS_EXECUTE;
-    request.stop = HOLD_PROCESS;
-    TRY(rpc_add_watch(process->session->rpc, process->handle, &request, &reply));
-    *watch = reply.id;
-    return NULL;
-}
-
 /* A plain breakpoint is the quickest to set. A slot with a condition is the quickest to pass. */
 static struct error *add_goal(struct stepper *stepper, uint64_t address, uint64_t lowest_sp)
 {
-    const struct condition condition = condition_stack_from(stepper->process->arch, lowest_sp);
-    const struct watch_request plain = {address, .placement = PLACEMENT_SOFTWARE};
-    const struct watch_request filtered = {address, .tid = stepper->request.tid,
-                                           .condition = lowest_sp ? &condition : NULL};
-    struct goal *goal = &stepper->goals[stepper->goal_count];
+    struct breakpoint_set *set = &stepper->at_goals;
+    struct internal_breakpoint *goal = &stepper->goals[set->count];
 
-    *goal = (struct goal){address, .lowest_sp = lowest_sp};
-    /* Code may be in memory that cannot be written. */
-    AUTO(error_free)
-    struct error *refusal = stepper->filters_goals ? NULL : add_trap(stepper, plain, &goal->watch);
-    if (!goal->watch)
-        TRY(add_trap(stepper, filtered, &goal->watch));
-    stepper->goal_count++;
-    return NULL;
+    *goal =
+        (struct internal_breakpoint){address, .lowest_sp = lowest_sp, .tid = stepper->request.tid};
+    if (!stepper->filters_goals) {
+        /* This fails for code in memory that cannot be written. */
+        AUTO(error_free)
+        struct error *refusal = breakpoint_set_add(
+            set, stepper->process, &(struct internal_breakpoint){.address = address},
+            PLACEMENT_SOFTWARE);
+
+        if (!refusal)
+            return NULL;
+    }
+    return breakpoint_set_add(set, stepper->process, goal, PLACEMENT_ANY);
 }
 
 static struct error *filter_goals(struct stepper *stepper)
 {
-    const size_t count = stepper->goal_count;
+    const size_t count = stepper->at_goals.count;
 
     if (TAKE_AS(stepper->filters_goals, true))
         return NULL;
@@ -212,11 +193,11 @@ static struct error *run_to_goals(struct stepper *stepper, const struct place *f
 
     for (size_t i = 0; may_escape && i < ESCAPE_COUNT; i++)
         if (symbols_find_exact(space, escape_names[i], &symbol))
-            TRY(add_trap(stepper,
-                         (struct watch_request){statement_past_prologue(space, symbol.address),
-                                                .placement = PLACEMENT_SOFTWARE,
-                                                .tid = stepper->request.tid},
-                         &stepper->escapes[i]));
+            TRY(breakpoint_set_add(
+                i == ESCAPE_CATCH ? &stepper->at_catch : &stepper->at_longjmp, stepper->process,
+                &(struct internal_breakpoint){statement_past_prologue(space, symbol.address),
+                                              .tid = stepper->request.tid},
+                PLACEMENT_SOFTWARE));
     stepper->escape_sp = frame->registers.value[stepper->process->arch->sp];
     return run(stepper);
 }
@@ -436,12 +417,12 @@ static struct error *start_leaving(struct stepper *stepper, struct place *place)
 
 /* The one that the latest stop is at, in whichever thread; or NULL. The stop may be in the name of
  * another breakpoint at the same address. */
-static const struct goal *goal_hit(const struct stepper *stepper)
+static const struct internal_breakpoint *goal_hit(const struct stepper *stepper)
 {
     const struct stop_event *stop = &stepper->process->last_stop;
     const uint64_t pc = stop->registers.value[stepper->process->arch->pc];
 
-    for (size_t i = 0; i < stepper->goal_count; i++)
+    for (size_t i = 0; i < stepper->at_goals.count; i++)
         if (stop->reason == STOPPED_AT_HIT && pc == stepper->goals[i].address)
             return &stepper->goals[i];
     return NULL;
@@ -469,23 +450,13 @@ static struct error *leave_recursion(struct stepper *stepper, struct place frame
 /* Resumes the thread, unless it has truly got to a goal. */
 static struct error *take_arrival(struct stepper *stepper, const struct place *place)
 {
-    const struct goal *goal = goal_hit(stepper);
+    const struct internal_breakpoint *goal = goal_hit(stepper);
 
     if (!goal)
         return run(stepper);
     if (place->registers.value[stepper->process->arch->sp] < goal->lowest_sp)
         return filter_goals(stepper) ?: run(stepper);
     return place->cfa && place->cfa < stepper->goal_cfa ? leave_recursion(stepper, *place) : NULL;
-}
-
-static int escape_taken(const struct stepper *stepper)
-{
-    const struct stop_event *stop = &stepper->process->last_stop;
-
-    for (int i = 0; i < ESCAPE_COUNT; i++)
-        if (stop->reason == STOPPED_AT_HIT && stop->event.watch == stepper->escapes[i])
-            return i;
-    return -1;
 }
 
 /* In a static program, the C library is no module of its own. */
@@ -506,17 +477,18 @@ static bool has_landed(const struct stepper *stepper, const struct place *place,
 /* Resumes the thread, unless it has got to a goal or has escaped past them. */
 static struct error *await_goal(struct stepper *stepper, struct place *place)
 {
-    const int escape = escape_taken(stepper), sp = stepper->process->arch->sp;
+    const struct stop_event *stop = &stepper->process->last_stop;
+    const int sp = stepper->process->arch->sp;
     struct loaded_module here = {0};
     struct place catcher;
 
-    if (escape == ESCAPE_CATCH && find_caller(stepper, place, &catcher) &&
+    if (breakpoint_set_caused(&stepper->at_catch, stop) && find_caller(stepper, place, &catcher) &&
         catcher.registers.value[sp] >= stepper->escape_sp) {
         drop_goals(stepper);
         return run_back_to(stepper, &catcher);
     }
     address_space_module_at(stepper->process->space, place->pc, &here);
-    if (escape > ESCAPE_CATCH) {
+    if (breakpoint_set_caused(&stepper->at_longjmp, stop)) {
         stepper->jumping_in = here.module;
         stepper->jump_sp = place->registers.value[sp];
     }
@@ -536,10 +508,10 @@ static struct error *advance(struct stepper *stepper)
     const bool is_other_thread = stepper->process->last_stop.tid != request->tid;
     if (is_other_thread && goal_hit(stepper))
         TRY(filter_goals(stepper));
-    if (is_other_thread && stepper->goal_count && !stepper->jumping_in)
+    if (is_other_thread && stepper->at_goals.count && !stepper->jumping_in)
         return run(stepper);
     TRY(find_thread(stepper, &place));
-    if (stepper->goal_count)
+    if (stepper->at_goals.count)
         TRY(await_goal(stepper, &place));
     if (!stepper->process->is_held)
         return NULL;

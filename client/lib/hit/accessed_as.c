@@ -13,7 +13,7 @@
 enum { CACHE_SIZE = 251 };
 
 struct key {
-    uint64_t pc, address, remote, generation;
+    uint64_t pc, address, watch, generation;
 };
 
 struct cached {
@@ -190,10 +190,10 @@ static char *last_member(const char *name)
     return xstrndup(dot, strcspn(dot, "[) "));
 }
 
-static bool differs(const struct remote_watch *remote, const struct accessed_as *accessed_as,
+static bool differs(const struct hit_source *source, const struct accessed_as *accessed_as,
                     const struct place *place)
 {
-    const struct object *watched = &remote->object;
+    const struct object *watched = source->object;
     const struct object *seen =
         accessed_as->whole.type ? &accessed_as->whole : &accessed_as->scalar;
     const bool is_whole_variable =
@@ -211,7 +211,7 @@ static bool differs(const struct remote_watch *remote, const struct accessed_as 
         !type_layout_holds(seen->type, watched->address - seen->address, watched->type))
         return true;
     /* An int is in the right place, but of another struct. */
-    AUTO_FREE char *member = remote->name ? last_member(remote->name) : NULL;
+    AUTO_FREE char *member = source->name ? last_member(source->name) : NULL;
     return member && place->member && accessed_as->scalar.type &&
            accessed_as->scalar.size == watched->size && watched->type->kind != TYPE_STRUCT &&
            strcmp(member, place->member) != 0;
@@ -230,13 +230,13 @@ static bool may_mean_other_array(const struct typed_access *access, const struct
            offset >= other.array_start && offset < other.array_end;
 }
 
-static void infer_access(const struct remote_watch *remote, const struct hit_event *record,
+static void infer_access(const struct hit_source *source, const struct hit_event *record,
                          const struct insn *insn, size_t operand, uint64_t address,
                          struct accessed_as *accessed_as)
 {
-    const struct arch *arch = remote->process->arch;
+    const struct arch *arch = source->process->arch;
     const struct typed_access access =
-        typeinfer_access(remote->process->space, insn->address, operand);
+        typeinfer_access(source->process->space, insn->address, operand);
     struct extent extent = {access.offset, access.stride, access.size};
     struct place place;
     AUTO_TEXT(path);
@@ -246,7 +246,7 @@ static void infer_access(const struct remote_watch *remote, const struct hit_eve
 
     struct origin origin = origin_by_registers(arch, record, insn, &access, address);
     if (!origin.is_sure)
-        find_variable(remote->process->space, &access, address, &origin);
+        find_variable(source->process->space, &access, address, &origin);
 
     const uint64_t offset = address - origin.start;
     if (origin.is_known &&
@@ -264,13 +264,13 @@ static void infer_access(const struct remote_watch *remote, const struct hit_eve
             fill_index(&access, &place, (int64_t)offset, &path);
         accessed_as->scalar = (struct object){address, access.size, .type = place.scalar};
         name_accessed_as(arch, access.type, &origin, utstring_body(&path), accessed_as);
-        accessed_as->differs = differs(remote, accessed_as, &place);
+        accessed_as->differs = differs(source, accessed_as, &place);
     }
     free(origin.variable);
 }
 
 const struct accessed_as *accessed_as_find(struct accessed_as_cache *accessed_as_cache,
-                                           const struct remote_watch *remote,
+                                           const struct hit_source *source,
                                            const struct hit_event *record,
                                            const struct access_insn *access_insn)
 {
@@ -284,20 +284,20 @@ const struct accessed_as *accessed_as_find(struct accessed_as_cache *accessed_as
     if (insn->repeats)
         return NULL;
     /* Code that names the address itself means the variable that is there. */
-    if (remote->object.type && insn->operands[0].base == REGISTER_NONE &&
+    if (source->object->type && insn->operands[0].base == REGISTER_NONE &&
         insn->operands[0].index == REGISTER_NONE)
         return NULL;
     if ((!access_insn->size || insn->operand_count > 1) &&
-        !find_operand(remote->process->arch, record, insn, &operand, &address))
+        !find_operand(source->process->arch, record, insn, &operand, &address))
         return NULL;
 
-    const struct key key = {insn->address, address, remote->id,
-                            address_space_generation(remote->process->space)};
+    const struct key key = {insn->address, address, source->id,
+                            address_space_generation(source->process->space)};
     struct cached *cached = &accessed_as_cache->cache[(key.pc * 31 + key.address) % CACHE_SIZE];
     if (memcmp(&cached->key, &key, sizeof key) != 0) {
         cached->key = key;
         forget(&cached->accessed_as);
-        infer_access(remote, record, insn, operand, address, &cached->accessed_as);
+        infer_access(source, record, insn, operand, address, &cached->accessed_as);
     }
     return cached->accessed_as.name ? &cached->accessed_as : NULL;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/lib/analysis/access_insn.h"
-#include "client/lib/watch/remote_watch.h"
+#include "client/lib/hit/hit_source.h"
 
 struct accessed_as {
     /* As C would name it: "((struct conn *)0x55d0c0)->peer.port". `stem` is the start of that, for
@@ -22,7 +22,7 @@ void accessed_as_cache_free(struct accessed_as_cache *accessed_as_cache);
 
 /* NULL if that is not known. It lasts until the next call. */
 const struct accessed_as *accessed_as_find(struct accessed_as_cache *accessed_as_cache,
-                                           const struct remote_watch *remote,
+                                           const struct hit_source *source,
                                            const struct hit_event *record,
                                            const struct access_insn *access_insn);
 

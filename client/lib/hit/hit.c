@@ -1,10 +1,10 @@
 /* From a hit's record to its meaning. This runs for every hit, and allocates for none. */
 #include "client/lib/hit/hit.h"
 
+#include "client/lib/hit/hit_source.h"
 #include "client/lib/hit/hit_value.h"
 #include "client/lib/hit/pointee.h"
-#include "client/lib/session.h"
-#include "client/lib/watch/remote_watch.h"
+#include "client/lib/target/context.h"
 #include "debuginfo/inspect/inspect.h"
 #include "debuginfo/types/value.h"
 
@@ -113,17 +113,17 @@ static void add_argument(const struct parameter *parameter, void *context)
 }
 
 /* Only from the record: the process has run on, and its memory is no longer the call's. */
-static void read_arguments(struct hit_reader *reader, const struct remote_watch *remote,
+static void read_arguments(struct hit_reader *reader, const struct hit_source *source,
                            const struct hit_event *record, const struct memory *stack,
                            const struct fp_registers *fp_registers)
 {
-    const struct scope scope = {.space = remote->process->space,
+    const struct scope scope = {.space = source->process->space,
                                 .memory = stack,
                                 .registers = &record->registers,
-                                .inline_depth = remote->inline_depth,
+                                .inline_depth = source->inline_depth,
                                 .fp_registers = fp_registers};
 
-    value_parameters(&scope, add_argument, &(struct call){reader, remote->process, stack});
+    value_parameters(&scope, add_argument, &(struct call){reader, source->process, stack});
     reader->hit.arguments = reader->arguments;
 }
 
@@ -154,7 +154,7 @@ enum hit_owner hit_find_owner(const struct process *process, const struct hit_ev
                : HIT_OWNER_UNKNOWN;
 }
 
-const struct hit *hit_read(struct hit_reader *reader, const struct remote_watch *remote,
+const struct hit *hit_read(struct hit_reader *reader, const struct hit_source *source,
                            const struct process *process, enum hit_owner owner,
                            const struct hit_event *record, const struct fp_registers *fp_registers)
 {
@@ -166,12 +166,11 @@ const struct hit *hit_read(struct hit_reader *reader, const struct remote_watch 
     record_stack_init(&copy, record, process->session->settings.stacks.method);
     access_insn_find(process->insn_cache, record, &copy.memory, &access_insn);
 
-    const enum access access =
-        classify_access(remote->watch->settings.access, &access_insn, record);
+    const enum access access = classify_access(source->access, &access_insn, record);
     if (access == ACCESS_COUNT)
         return NULL;
 
-    const struct stack_top top = {access_insn.pc, access_insn.frame, remote->inline_depth};
+    const struct stack_top top = {access_insn.pc, access_insn.frame, source->inline_depth};
     struct stack *stack =
         stack_cache_find(process->stacks, &copy.input, access_insn.has_pc ? &top : NULL);
     if (stack->is_ignored)
@@ -180,17 +179,18 @@ const struct hit *hit_read(struct hit_reader *reader, const struct remote_watch 
     const struct instruction *instruction = access_insn.instruction;
     struct hit *hit = &reader->hit;
     *hit = (struct hit){
-        .watch = remote->watch,
+        .watch = source->watch,
+        .what = source->what,
         .arch = arch,
-        .engine = record->flags & HIT_MOVED ? ENGINE_PTRACE : remote->engine,
+        .engine = record->flags & HIT_MOVED ? ENGINE_PTRACE : source->engine,
         .time = record->event.time,
         .pid = process->pid,
         .tid = record->tid,
         .cpu = record->cpu,
         .access = access,
-        .address = remote->object.address,
+        .address = source->object->address,
         .is_uncertain =
-            (record->flags & HIT_UNCERTAIN) || remote->is_old_stale || owner == HIT_OWNER_UNKNOWN,
+            (record->flags & HIT_UNCERTAIN) || source->is_old_stale || owner == HIT_OWNER_UNKNOWN,
         .condition_failed = record->flags & HIT_CONDITION_FAILED,
         .has_pc = access_insn.has_pc,
         .pc = access_insn.pc,
@@ -204,9 +204,9 @@ const struct hit *hit_read(struct hit_reader *reader, const struct remote_watch 
     };
     memcpy(hit->thread, record->thread, sizeof record->thread);
     if (access == ACCESS_EXECUTE)
-        read_arguments(reader, remote, record, &copy.memory, fp_registers);
+        read_arguments(reader, source, record, &copy.memory, fp_registers);
     else
-        hit_value_read(reader->fields, remote, record, &access_insn, hit);
+        hit_value_read(reader->fields, source, record, &access_insn, hit);
     return hit;
 }
 

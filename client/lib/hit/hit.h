@@ -5,7 +5,7 @@
 #include "client/lib/analysis/stack_cache.h"
 #include "proto/event.h"
 
-struct remote_watch;
+struct hit_source;
 struct process;
 struct watch;
 struct fp_registers;
@@ -17,6 +17,7 @@ struct argument {
 
 struct hit {
     const struct watch *watch;
+    const char *what; /* the watch's expression or location, as the user typed it */
     const struct arch *arch;
     enum engine_kind engine;
     uint64_t time;
@@ -72,6 +73,6 @@ enum hit_owner hit_find_owner(const struct process *process, const struct hit_ev
  */
 struct hit_reader *hit_reader_new(void);
 void hit_reader_free(struct hit_reader *reader);
-const struct hit *hit_read(struct hit_reader *reader, const struct remote_watch *remote,
+const struct hit *hit_read(struct hit_reader *reader, const struct hit_source *source,
                            const struct process *process, enum hit_owner owner,
                            const struct hit_event *record, const struct fp_registers *fp_registers);

@@ -211,13 +211,13 @@ static void abridge(struct hit_value_reader *reader, const struct object *whole,
     reader->hit->brief_new = utstring_body(&reader->brief_new);
 }
 
-void hit_value_read(struct hit_value_reader *reader, const struct remote_watch *remote,
+void hit_value_read(struct hit_value_reader *reader, const struct hit_source *source,
                     const struct hit_event *record, const struct access_insn *access_insn,
                     struct hit *hit)
 {
     const struct arch *arch = hit->arch;
-    const bool is_whole = record->size == remote->object.size;
-    struct object whole = remote->object, part;
+    const bool is_whole = record->size == source->object->size;
+    struct object whole = *source->object, part;
     size_t start, end;
 
     reader->hit = hit;
@@ -238,11 +238,11 @@ void hit_value_read(struct hit_value_reader *reader, const struct remote_watch *
         part = (struct object){.address = record->address + start,
                                .size = MIN(end, record->size) - start};
     }
-    name_field(reader, remote->name);
+    name_field(reader, source->name);
 
     const struct accessed_as *accessed_as =
-        accessed_as_find(reader->accessed_as_cache, remote, record, access_insn);
-    if (accessed_as && !whole.type && !remote->name)
+        accessed_as_find(reader->accessed_as_cache, source, record, access_insn);
+    if (accessed_as && !whole.type && !source->name)
         name_by_accessed_as(reader, accessed_as, record, start, end, &part);
     else if (accessed_as && (accessed_as->differs || accessed_as->is_out_of_bounds))
         hit->accessed_as = accessed_as->name;
@@ -257,12 +257,12 @@ void hit_value_read(struct hit_value_reader *reader, const struct remote_watch *
     if (!(record->flags & HIT_NO_OLD)) {
         hit->old = format_value(arch, &part, hit_old(record) + offset, &reader->old);
         hit->old_pointee =
-            pointee_describe(remote->process, part.type, hit->old, NULL, &reader->old_pointee);
+            pointee_describe(source->process, part.type, hit->old, NULL, &reader->old_pointee);
     }
     if (!(record->flags & HIT_NO_NEW)) {
         hit->new = format_value(arch, &part, hit_new(record) + offset, &reader->new);
         hit->new_pointee =
-            pointee_describe(remote->process, part.type, hit->new, NULL, &reader->new_pointee);
+            pointee_describe(source->process, part.type, hit->new, NULL, &reader->new_pointee);
     }
     if (hit->old && hit->new &&utstring_len(&reader->new) > LONG_VALUE &&part.type &&
         (part.type->kind == TYPE_STRUCT || part.type->kind == TYPE_ARRAY))

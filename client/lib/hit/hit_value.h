@@ -10,7 +10,7 @@ NEVER_NULL struct hit_value_reader *hit_value_reader_new(void);
 void hit_value_reader_free(struct hit_value_reader *reader);
 
 /* Fills in the hit's place, names and values. The strings last until the next call. */
-void hit_value_read(struct hit_value_reader *reader, const struct remote_watch *remote,
+void hit_value_read(struct hit_value_reader *reader, const struct hit_source *source,
                     const struct hit_event *record, const struct access_insn *access_insn,
                     struct hit *hit);
 

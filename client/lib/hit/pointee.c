@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "client/lib/session.h"
+#include "client/lib/target/context.h"
 #include "debuginfo/address_space/symbols.h"
 #include "debuginfo/elf/module.h"
 #include "debuginfo/types/type.h"

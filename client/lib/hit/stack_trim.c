@@ -1,7 +1,8 @@
 /* Measuring the gap between a thread's outermost frame and its thread pointer. */
 #include "client/lib/hit/stack_trim.h"
 
-#include "client/lib/session.h"
+#include "client/lib/hit/hit.h"
+#include "client/lib/target/context.h"
 #include "debuginfo/address_space/symbols.h"
 #include "debuginfo/elf/module.h"
 

@@ -308,12 +308,3 @@ struct error *rpc_stop_sampling(struct rpc_client *rpc, pid_t pid)
 {
     return call(rpc, "StopSampling", of_process(pid));
 }
-
-struct condition condition_stack_from(const struct arch *arch, uint64_t lowest_sp)
-{
-    return (struct condition){.length = 4,
-                              .code = {{OP_REGISTER, .operand = arch->sp},
-                                       {OP_CONSTANT, .operand = lowest_sp},
-                                       {OP_LESS, .operand = 0},
-                                       {OP_NOT, .operand = 0}}};
-}

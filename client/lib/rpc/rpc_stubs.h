@@ -24,9 +24,6 @@ struct watch_request {
     const char *label; /* or NULL */
 };
 
-/* Holds where the stack pointer is at least that: not in deeper calls of the same function. */
-struct condition condition_stack_from(const struct arch *arch, uint64_t lowest_sp);
-
 struct watch_reply {
     uint32_t id;
     enum engine_kind engine;

@@ -2,7 +2,7 @@
 #include "client/lib/target/disassemble.h"
 
 #include "arch/decoder.h"
-#include "client/lib/session.h"
+#include "client/lib/target/context.h"
 #include "debuginfo/disassembly/instruction.h"
 
 enum { WINDOW_SIZE = 4096 };

@@ -1,7 +1,7 @@
 /* Wide registers, by way of the daemon's register sets. */
 #include "client/lib/target/fp_registers.h"
 
-#include "client/lib/session.h"
+#include "client/lib/target/context.h"
 
 struct error *fp_thread_find(struct fp_thread *thread, unsigned column)
 {

@@ -1,12 +1,15 @@
 /* Starting a command so that it is held before its first instruction. */
+#include "client/lib/target/launch.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "client/lib/session.h"
+#include "client/lib/target/context.h"
 
 enum { STATUS_NOT_RUN = 127 };
 
@@ -39,6 +42,8 @@ static void run_child(const struct launch *launch, pid_t worker, int channel)
         return;
     if (launch->signal_mask)
         sigprocmask(SIG_SETMASK, launch->signal_mask, NULL);
+    if (launch->disables_aslr)
+        personality(personality(UINT32_MAX) | ADDR_NO_RANDOMIZE);
     failure.is_directory = launch->directory && chdir(launch->directory);
     if (!failure.is_directory && (!launch->stdio || redirect(launch->stdio))) {
         if (launch->prepare)
@@ -82,47 +87,35 @@ static struct error *explain(const struct launch *launch, const struct launch_fa
                      hint_for(program, failure->number));
 }
 
-static struct error *run_to_exec(struct process *process, const struct launch *launch, int channel)
+static struct error *trace_to_exec(struct session *session, const struct launch *launch,
+                                   pid_t child, int channel, struct process **process)
 {
-    struct session *session = process->session;
-    const pid_t handle = process->handle;
     struct launch_failure failure;
-
-    TRY(rpc_seize(session->rpc, handle, &(struct seize_request){.execs = true}));
-    send(channel, "", 1, MSG_NOSIGNAL);
-    if (TEMP_FAILURE_RETRY(read(channel, &failure, sizeof failure)) == sizeof failure)
-        return explain(launch, &failure);
-    while (session_find_process(session, handle)) {
-        if (!process->is_launching)
-            return NULL;
-        TRY(session_wait(session));
-    }
-    return error_new(ERROR_GONE, "%s ended before its first instruction", launch->arguments[0]);
-}
-
-static struct error *take_child(struct session *session, const struct launch *launch, pid_t child,
-                                int channel, struct process **result)
-{
-    struct process *process;
     char word;
 
     if (TEMP_FAILURE_RETRY(read(channel, &word, 1)) != 1)
         return error_new(ERROR_GONE, "the process for %s ended at once", launch->arguments[0]);
-    TRY(process_open(session, child, true, &process));
-
-    const pid_t handle = process->handle;
-    struct error *error = run_to_exec(process, launch, channel);
-    if (!error) {
-        *result = process;
-    } else if (session_find_process(session, handle)) {
-        kill(child, SIGKILL);
-        error_free(process_detach(process, false));
-    }
-    return error;
+    TRY(process_open(session, child, true, process));
+    TRY(rpc_seize(session->rpc, (*process)->handle, &(struct seize_request){.execs = true}));
+    send(channel, "", 1, MSG_NOSIGNAL);
+    /* A successful exec closes the child's end, and nothing is read. */
+    if (TEMP_FAILURE_RETRY(read(channel, &failure, sizeof failure)) == sizeof failure)
+        return explain(launch, &failure);
+    return NULL;
 }
 
-struct error *process_launch(struct session *session, const struct launch *launch,
-                             struct process **process)
+void launch_abort(struct session *session, pid_t child)
+{
+    struct process *process = session_find_pid(session, child);
+
+    kill(child, SIGKILL);
+    if (process)
+        error_free(process_close(process, false));
+    TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+}
+
+struct error *launch_exec(struct session *session, const struct launch *launch,
+                          struct process **process)
 {
     int ends[2];
 
@@ -141,10 +134,8 @@ struct error *process_launch(struct session *session, const struct launch *launc
     if (error)
         return error;
 
-    error = take_child(session, launch, child, channel, process);
-    if (error) {
-        kill(child, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-    }
+    error = trace_to_exec(session, launch, child, channel, process);
+    if (error)
+        launch_abort(session, child);
     return error;
 }

@@ -1,11 +1,13 @@
 /* Finding processes in /proc: the one that a user means, and the children of ours. */
+#include "client/lib/target/pidof.h"
+
 #include <ctype.h>
 #include <dirent.h>
 #include <elf.h>
 #include <sys/stat.h>
 
 #include "base/strv.h"
-#include "client/lib/session.h"
+#include "client/lib/target/context.h"
 #include "debuginfo/names/names.h"
 
 enum { LISTED_MAX = 8 };

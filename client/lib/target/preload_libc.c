@@ -1,7 +1,8 @@
 /* Inflating the C library's debug info takes as long as a private daemon needs to load BPF. */
 #include "client/lib/target/preload_libc.h"
 
-#include "client/lib/session.h"
+#include "client/lib/target/context.h"
+#include "client/lib/target/process.h"
 #include "debuginfo/address_space/symbols.h"
 
 static bool name_frame_in_libc(struct address_space *space)

@@ -7,9 +7,7 @@
 #include "base/pidfd.h"
 #include "base/proof.h"
 #include "client/lib/analysis/access_insn.h"
-#include "client/lib/session.h"
-#include "client/lib/watch/remote_watch.h"
-#include "client/lib/watch/watch_instance.h"
+#include "client/lib/target/context.h"
 #include "debuginfo/address_space/symbols.h"
 
 struct process *session_find_process(const struct session *session, pid_t handle)
@@ -134,9 +132,6 @@ struct process *system_wide_process(struct session *session)
 
 void process_free(struct process *process)
 {
-    instances_forget(process, NULL);
-    while (process->remote_watches)
-        remote_watch_free(process->remote_watches);
     HASH_DEL(process->session->processes, process);
     process_drop_image(process);
     cleanup_close(&process->pidfd);
@@ -171,7 +166,7 @@ struct error *process_attach(struct session *session, pid_t pid, struct process 
     struct error *error =
         session->settings.follow_forks ? process_seize(process, &(struct seize_request){0}) : NULL;
     if (error)
-        error_free(process_detach(process, false));
+        error_free(process_close(process, false));
     else
         *result = process;
     return error;
@@ -239,14 +234,25 @@ void process_signal(const struct process *process, int signal)
     pidfd_send_signal(process->pidfd, signal, NULL, 0);
 }
 
-struct error *process_detach(struct process *process, bool leave_stopped)
+struct error *process_add_raw_watch(struct process *process, const struct watch_request *request,
+                                    struct watch_reply *reply)
+{
+    process->may_get_stopped |= request->stop != HOLD_NONE;
+    TRY(rpc_add_watch(process->session->rpc, process->handle, request, reply));
+    process->may_get_stopped |= reply->engine != ENGINE_BPF;
+    return NULL;
+}
+
+void process_remove_raw_watch(const struct process *process, uint32_t id)
+{
+    error_free(rpc_remove_watch(process->session->rpc, id));
+}
+
+struct error *process_close(struct process *process, bool leave_stopped)
 {
     struct rpc_client *rpc = process->session->rpc;
-
-    if (process->has_ended)
-        return NULL;
-
     struct error *error = rpc_detach(rpc, process->handle, leave_stopped);
+
     /* A watch stops a thread by SIGSTOP, which outlasts a tracer that is killed. */
     if (rpc_client_is_broken(rpc) && process->may_get_stopped && !leave_stopped) {
         rpc_client_await_worker(rpc);

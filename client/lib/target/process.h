@@ -56,22 +56,14 @@ struct launch {
     const char *directory;       /* NULL: ours */
     const int *stdio;            /* three descriptors, or NULL for ours */
     const sigset_t *signal_mask; /* NULL: ours */
+    bool disables_aslr;
     /* If set, runs in the child just before exec, for whatever else it needs. */
     void (*prepare)(void *context);
     void *context;
 };
 
-/* `text` is a pid, or a name that exactly one process has. */
-MUST_USE struct error *process_find(const char *text, pid_t *pid);
-
 /* Does not disturb the process. */
 MUST_USE struct error *process_attach(struct session *session, pid_t pid, struct process **process);
-
-/* Starts a child, and returns with it held before its first instruction. The caller reaps it.
- * If the exec fails, the code is ERROR_NOT_FOUND for a missing program and ERROR_INVALID for any
- * other cause. Events of the session's other processes are handled meanwhile. */
-MUST_USE struct error *process_launch(struct session *session, const struct launch *launch,
-                                      struct process **process);
 
 /* Takes on the held child that a fork stop names. */
 MUST_USE struct error *process_adopt(struct session *session, pid_t handle,
@@ -87,29 +79,24 @@ MUST_USE struct error *process_resume(struct process *process, const struct thre
                                       size_t count, enum resume_scope scope);
 void process_signal(const struct process *process, int signal);
 
-/* Ends its watches and frees it, even on failure. Records that are still on their way are dropped:
- * for exact counts, first use watch_end and wait for watch_is_over. */
-MUST_USE struct error *process_detach(struct process *process, bool leave_stopped);
+/* Adds a watch in the daemon that no struct watch stands behind. The front end gets its records
+ * through the `record` handler, and its stops with no `watch`. */
+MUST_USE struct error *process_add_raw_watch(struct process *process,
+                                             const struct watch_request *request,
+                                             struct watch_reply *reply);
+/* Removing cannot fail: a watch that the daemon no longer has, has ended by itself. */
+void process_remove_raw_watch(const struct process *process, uint32_t id);
 
 /* NULL if there is none. */
 struct process *session_find_process(const struct session *session, pid_t handle);
 struct process *session_find_pid(const struct session *session, pid_t pid);
 
-/* A living copy that fork has made of the process, or 0. The process itself may have ended. */
-pid_t process_find_copy(const struct process *process);
-
-struct child {
-    pid_t pid;
-    bool runs_same_program; /* as its parent */
-};
-
-/* Of struct child: the children of the session's processes that are not in it themselves. */
-NEVER_NULL UT_array *session_list_children(const struct session *session);
-
 /* For the library's own use. */
 MUST_USE struct error *process_open(struct session *session, pid_t pid, bool is_launching,
                                     struct process **process);
 MUST_USE struct error *process_take_new_image(struct process *process);
+/* Detaches, and frees the process even on failure. It must have no watches left. */
+MUST_USE struct error *process_close(struct process *process, bool leave_stopped);
 void process_free(struct process *process);
 void process_take_mapping(struct process *process, const struct mapping_event *event);
 void process_drop_image(struct process *process);

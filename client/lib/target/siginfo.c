@@ -4,7 +4,7 @@
 #include <elf.h>
 #include <inttypes.h>
 
-#include "client/lib/session.h"
+#include "client/lib/target/context.h"
 
 enum { NULL_PAGE_SIZE = 4096 };
 
@@ -19,9 +19,7 @@ struct seize_request signals_of_interest(void)
 
 static bool is_in_set(const struct process *process, const char *field, int signal)
 {
-    AUTO_FREE char *mask = proc_field(process->dir, "status", field);
-
-    return mask && strtoull(mask, NULL, 16) >> (signal - 1) & 1;
+    return proc_signals(process->dir, process->pid, field) >> (signal - 1) & 1;
 }
 
 bool signal_is_fatal(const struct process *process, int signal)

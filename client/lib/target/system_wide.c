@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "client/lib/analysis/access_insn.h"
 #include "client/lib/analysis/kallsyms.h"
-#include "client/lib/session.h"
+#include "client/lib/target/context.h"
 
 struct system_wide {
     struct session *session;

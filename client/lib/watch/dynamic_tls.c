@@ -4,8 +4,8 @@
 #include <utlist.h>
 
 #include "arch/decoder.h"
-#include "client/lib/session.h"
-#include "client/lib/watch/resolve.h"
+#include "client/lib/target/context.h"
+#include "client/lib/watch/data_watch.h"
 #include "debuginfo/address_space/symbols.h"
 #include "debuginfo/unwind/unwind.h"
 

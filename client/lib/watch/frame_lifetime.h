@@ -1,7 +1,8 @@
 /* Which call's frame holds some bytes, and where that call returns. For the library's own use. */
 #pragma once
 
-#include "client/lib/watch/remote_watch.h"
+#include "client/lib/target/internal_breakpoint.h"
+#include "client/lib/watch/watch_types.h"
 
 /* Looks from `frame` outwards. `is_variable` says that the bytes were named as a variable and not
  * through a pointer. False if they are not on the stack. */

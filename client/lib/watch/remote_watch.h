@@ -1,22 +1,8 @@
 /* One watch of the daemon's, from AddWatch to its last record. For the library's own use. */
 #pragma once
 
-#include "client/lib/watch/watch.h"
-
-/* A place where the library holds a thread for a moment, to bring its watches up to date. */
-struct internal_breakpoint {
-    uint64_t address;
-    uint64_t size;      /* of a pointer that is written; 0 for code */
-    uint64_t lowest_sp; /* with `tid`: deeper calls of the same function do not count */
-    pid_t tid;          /* or 0 */
-};
-
-static inline bool internal_breakpoint_equal(const struct internal_breakpoint *a,
-                                             const struct internal_breakpoint *b)
-{
-    return a->address == b->address && a->size == b->size && a->lowest_sp == b->lowest_sp &&
-           a->tid == b->tid;
-}
+#include "client/lib/target/internal_breakpoint.h"
+#include "client/lib/watch/watch_types.h"
 
 struct remote_watch {
     uint32_t id;
@@ -43,6 +29,7 @@ struct remote_watch {
     UT_array *shown_hits; /* the threads whose hit was passed on, and whose stop is to come */
 
     struct remote_watch *prev, *next; /* in its process, where the hooks come first */
+    struct remote_watch **siblings;   /* the head of its instance's list */
     struct remote_watch *prev_sibling, *next_sibling; /* in its binding */
     UT_hash_handle hh;
 };
@@ -50,7 +37,8 @@ struct remote_watch {
 MUST_USE struct error *remote_watch_add(struct process *process,
                                         const struct watch_request *request,
                                         struct watch_reply *reply, struct remote_watch **remote);
-void remote_watch_bind(struct remote_watch *remote, struct watch_instance *instance);
+void remote_watch_bind(struct remote_watch *remote, struct watch_instance *instance,
+                       struct remote_watch **siblings);
 void remote_watch_make_internal(struct remote_watch *remote,
                                 const struct internal_breakpoint *breakpoint);
 /* Asks the daemon to end it. It is freed with its last record. */
@@ -60,7 +48,3 @@ struct remote_watch *remote_watch_find(const struct session *session, uint32_t i
 
 /* Whether it is of one thread's copy, and that thread is ending or gone. */
 bool remote_watch_is_orphaned(const struct remote_watch *remote);
-
-void remote_watch_take_event(struct remote_watch *remote, const struct event *event);
-/* A hit has stopped this thread. Returns whether that hit was passed on. */
-bool remote_watch_take_stop(struct remote_watch *remote, pid_t tid);

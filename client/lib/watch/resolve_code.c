@@ -1,10 +1,12 @@
 /* Finds the code that a breakpoint or `at` names, and arms breakpoints there. */
+#include "client/lib/watch/resolve_code.h"
+
 #include <utlist.h>
 
-#include "client/lib/session.h"
+#include "client/lib/target/context.h"
 #include "client/lib/target/dynamic_linker.h"
 #include "client/lib/target/system_wide.h"
-#include "client/lib/watch/resolve.h"
+#include "client/lib/watch/pending.h"
 #include "debuginfo/address_space/lines.h"
 #include "debuginfo/address_space/symbols.h"
 #include "debuginfo/elf/module.h"

@@ -1,102 +1,17 @@
 /* Finds the object that a watch names, and arms it there. */
-#include "client/lib/session.h"
+#include "client/lib/watch/resolve_data.h"
+
+#include "client/lib/target/context.h"
 #include "client/lib/target/dynamic_linker.h"
 #include "client/lib/target/system_wide.h"
+#include "client/lib/watch/data_watch.h"
 #include "client/lib/watch/dynamic_tls.h"
 #include "client/lib/watch/frame_lifetime.h"
-#include "client/lib/watch/resolve.h"
+#include "client/lib/watch/pending.h"
 #include "debuginfo/address_space/symbols.h"
 #include "debuginfo/elf/module.h"
 
 #define CODE_ADVICE "code: `debugdctl break` reports who gets there"
-
-struct error *instance_compile_condition(struct watch_instance *instance)
-{
-    const char *text = instance->watch->settings.condition;
-    const struct scope scope = instance_scope(instance);
-    struct condition condition;
-
-    if (!text || instance->condition)
-        return NULL;
-    TRY(expr_compile_condition(&scope, text, &instance->object, 0, &condition));
-    instance->condition = xmemdup(&condition, sizeof condition);
-    return NULL;
-}
-
-static void make_bit_mask(const struct arch *arch, const struct object *object, uint8_t *mask)
-{
-    for (unsigned bit = object->bit_offset; bit < object->bit_offset + object->bit_size; bit++)
-        if (bit / 8 < object->size)
-            mask[arch->big_endian ? object->size - 1 - bit / 8 : bit / 8] |= 1 << bit % 8;
-}
-
-/* Whether WHAT is a count of bytes from some start, and so no name of what is there. */
-static bool is_raw(const char *what, const struct object *object)
-{
-    return name_is_address(what) || (!object->type && strpbrk(what, "+/"));
-}
-
-/* Gives raw bytes the type of the variable that is there. */
-static char *name_object(const struct watch_instance *instance, struct object *object)
-{
-    const char *what = instance->watch->what;
-    char *name = is_raw(what, object) && !object->is_thread_local
-                     ? expr_name_object(instance->process->space, object)
-                     : NULL;
-
-    /* `&counter` is watched as `counter`. */
-    return name || name_is_address(what) ? name : xstrdup(what + (*what == '&'));
-}
-
-void instance_name_mapped_object(struct watch_instance *instance)
-{
-    struct remote_watch *remote = instance->remote_watches;
-
-    if (!instance->has_object || !remote || remote->name || remote->is_unmapped)
-        return;
-    address_space_reload(instance->process->space);
-    remote->name = name_object(instance, &remote->object);
-    instance->object.type = remote->object.type;
-}
-
-static bool follows_pointers(const struct watch_instance *instance)
-{
-    return instance->watch->settings.follow && instance->object.pointer_count;
-}
-
-struct error *instance_add_data_watch(struct watch_instance *instance, struct object object,
-                                      pid_t tid)
-{
-    const struct watch_settings *settings = &instance->watch->settings;
-    AUTO_FREE char *name = name_object(instance, &object);
-    struct watch_request request = instance_request(instance, object.address);
-    uint8_t mask[VALUE_MAX] = {0};
-    struct remote_watch *remote;
-
-    instance->object.type = object.type;
-    TRY(instance_compile_condition(instance));
-    request.size = object.size;
-    /* Only the stack shows whether longjmp or an exception has left the frame. */
-    if (instance->frame_exit.address)
-        request.stack_bytes = HIT_STACK_MAX;
-    /* In a process that was running already, an unmapped address that was typed is a mistake. */
-    request.awaits_mapping = instance->process->was_launched || follows_pointers(instance) ||
-                             instance->frame_exit.address;
-    request.tid = tid;
-    request.thread_local = object.is_thread_local;
-    request.condition = instance->condition;
-    /* A store to the neighbours of a bit-field cannot be told from one that leaves it the same. */
-    request.changes = settings->changes || (object.bit_size && settings->access == ACCESS_WRITE);
-    if (request.changes && object.bit_size && object.size <= sizeof mask) {
-        make_bit_mask(instance->process->arch, &object, mask);
-        request.mask = mask;
-    }
-    TRY(instance_add_remote_watch(instance, &request, &remote));
-    remote->object = object;
-    remote->tid = tid;
-    remote->name = TAKE(name);
-    return NULL;
-}
 
 struct error *instance_arm_object(struct watch_instance *instance)
 {
@@ -131,7 +46,7 @@ static void find_frame_exit(struct watch_instance *instance)
     instance->frame_exit.address = 0;
     if (!instance->has_frame || object->is_thread_local || object->is_allocated)
         return;
-    if (follows_pointers(instance) &&
+    if (instance_follows_pointers(instance) &&
         frame_find_exit(instance->process, &instance->frame, object->pointers[0].address, true,
                         &instance->frame_exit))
         return;
@@ -146,8 +61,8 @@ static bool leads_nowhere(const struct watch_instance *instance, const struct er
 {
     const struct object *object = &instance->object;
 
-    return error->code == ERROR_UNAVAILABLE ||
-           (follows_pointers(instance) && object->address + object->size < object->address);
+    return error->code == ERROR_UNAVAILABLE || (instance_follows_pointers(instance) &&
+                                                object->address + object->size < object->address);
 }
 
 static struct error *take_failure(struct watch_instance *instance, struct error *failure)
@@ -159,7 +74,7 @@ static struct error *take_failure(struct watch_instance *instance, struct error 
         return instance_wait_for_library(instance, instance->watch->what, failure);
 
     AUTO(error_free) struct error *error = failure;
-    if (follows_pointers(instance)) {
+    if (instance_follows_pointers(instance)) {
         find_frame_exit(instance);
         instance_wait(instance, error->message);
         return NULL;
@@ -182,11 +97,11 @@ static struct error *move_to_object(struct watch_instance *instance)
         symbol.is_function) {
         if (error)
             return error_new(ERROR_INVALID, "%s is " CODE_ADVICE, instance->watch->what);
-        if (!is_raw(instance->watch->what, &instance->object))
+        if (!name_is_raw(instance->watch->what, &instance->object))
             SESSION_TELL(instance->process->session, notice, instance->watch,
                          "this is " CODE_ADVICE);
     }
-    if (error && follows_pointers(instance) &&
+    if (error && instance_follows_pointers(instance) &&
         (leads_nowhere(instance, error) || instance->watch->was_armed) &&
         error->code != ERROR_NO_SLOT) {
         instance_wait(instance, error->message);
@@ -231,7 +146,7 @@ struct error *instance_resolve_object(struct watch_instance *instance)
         instance->needs_linker = false;
         instance_set_placed(instance);
     }
-    if (instance->has_object && !follows_pointers(instance))
+    if (instance->has_object && !instance_follows_pointers(instance))
         return NULL;
 
     *object = (struct object){0};

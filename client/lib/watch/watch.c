@@ -3,9 +3,9 @@
 
 #include <utlist.h>
 
-#include "client/lib/session.h"
-#include "client/lib/watch/remote_watch.h"
-#include "client/lib/watch/watch_instance.h"
+#include "client/lib/target/context.h"
+#include "client/lib/target/pidof.h"
+#include "client/lib/watch/reconcile.h"
 
 static char *copy_or_null(const char *text)
 {

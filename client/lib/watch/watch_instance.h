@@ -40,29 +40,33 @@ struct watch_instance {
     struct watch_instance *prev_sibling, *next_sibling; /* of its watch */
 };
 
-MUST_USE struct error *instance_add(struct watch *watch, struct process *process,
-                                    const struct thread_frame *frame);
-/* Ends the watch here, and tells nobody. */
-void instances_remove(struct process *process, const struct watch *watch);
-/* Frees those of `watch`, or with NULL all. */
-void instances_forget(struct process *process, const struct watch *watch);
+/* It starts pending and stale, and is linked into the lists of `watch` and `process`. */
+NEVER_NULL struct watch_instance *instance_new(struct watch *watch, struct process *process);
+/* Its remote watches stay until their last records have come. */
+void instance_free(struct watch_instance *instance);
 
-/* A thread is held at a hook. */
-void instances_take_breakpoint(struct process *process,
-                               const struct internal_breakpoint *breakpoint,
-                               const struct stop_event *stop);
-/* False if the hit is on bytes of a frame that has been left; the binding has then ended. */
-bool instance_check_frame(struct watch_instance *instance, const struct hit_event *record);
-/* Something is mapped at the address that the binding was waiting for. */
-void instance_take_mapping(struct watch_instance *instance, bool has_hit);
-/* The daemon ended the probe of `lost`, or with NULL that of `breakpoint`. */
-void instances_take_remote_end(struct process *process, struct watch_instance *lost,
-                               const struct internal_breakpoint *breakpoint, const char *reason);
-/* After a fork by the parent's thread `tid`. */
-void instances_inherit(struct process *child, const struct process *parent, pid_t tid);
-/* For a process that has none yet, and was forked before we came. */
-void instances_start(struct process *process);
-/* After an exec. */
-void instances_restart(struct process *process);
-/* One of the threads that dynamic_tls_scan_threads asked for. */
-void instances_take_thread(struct process *process, const struct hit_event *record);
+/* Where its expressions are evaluated: in its frame, if it has one. */
+struct scope instance_scope(const struct watch_instance *instance);
+
+/* A request with the watch's settings, for the caller to complete. */
+struct watch_request instance_request(const struct watch_instance *instance, uint64_t address);
+/* Sends the request, and puts the new remote watch on the instance's list. */
+MUST_USE struct error *instance_add_remote_watch(struct watch_instance *instance,
+                                                 const struct watch_request *request,
+                                                 struct remote_watch **remote);
+/* Removes all its remote watches, and leaves its state as it is. */
+void instance_disarm(struct watch_instance *instance);
+
+/* `reason` may be NULL, and is copied. The front end learns of it by instance_report_state. */
+void instance_set_state(struct watch_instance *instance, enum watch_state state,
+                        const char *reason);
+/* Call once its remote watches are in place. It is then armed, or pending if nothing is mapped at
+ * their address yet. */
+void instance_set_placed(struct watch_instance *instance);
+/* Calls the front end's `change` handler. Not for an instance that has ended. */
+void instance_report_state(struct watch_instance *instance);
+
+/* Disarms it for good, and tells the front end. `how` is WATCH_ENDED or WATCH_FAILED. */
+void instance_end(struct watch_instance *instance, enum watch_state how, const char *reason);
+/* The same, without telling. */
+void instance_end_quietly(struct watch_instance *instance);

@@ -1,0 +1,92 @@
+/* Builds the request for a watch on data, and names the bytes for its hits. */
+#include "client/lib/watch/data_watch.h"
+
+#include "client/lib/watch/pending.h"
+
+struct error *instance_compile_condition(struct watch_instance *instance)
+{
+    const char *text = instance->watch->settings.condition;
+    const struct scope scope = instance_scope(instance);
+    struct condition condition;
+
+    if (!text || instance->condition)
+        return NULL;
+    TRY(expr_compile_condition(&scope, text, &instance->object, 0, &condition));
+    instance->condition = xmemdup(&condition, sizeof condition);
+    return NULL;
+}
+
+static void make_bit_mask(const struct arch *arch, const struct object *object, uint8_t *mask)
+{
+    for (unsigned bit = object->bit_offset; bit < object->bit_offset + object->bit_size; bit++)
+        if (bit / 8 < object->size)
+            mask[arch->big_endian ? object->size - 1 - bit / 8 : bit / 8] |= 1 << bit % 8;
+}
+
+/* Whether WHAT is a count of bytes from some start, and so no name of what is there. */
+bool name_is_raw(const char *what, const struct object *object)
+{
+    return name_is_address(what) || (!object->type && strpbrk(what, "+/"));
+}
+
+/* Gives raw bytes the type of the variable that is there. */
+static char *name_object(const struct watch_instance *instance, struct object *object)
+{
+    const char *what = instance->watch->what;
+    char *name = name_is_raw(what, object) && !object->is_thread_local
+                     ? expr_name_object(instance->process->space, object)
+                     : NULL;
+
+    /* `&counter` is watched as `counter`. */
+    return name || name_is_address(what) ? name : xstrdup(what + (*what == '&'));
+}
+
+void instance_name_mapped_object(struct watch_instance *instance)
+{
+    struct remote_watch *remote = instance->remote_watches;
+
+    if (!instance->has_object || !remote || remote->name || remote->is_unmapped)
+        return;
+    address_space_reload(instance->process->space);
+    remote->name = name_object(instance, &remote->object);
+    instance->object.type = remote->object.type;
+}
+
+bool instance_follows_pointers(const struct watch_instance *instance)
+{
+    return instance->watch->settings.follow && instance->object.pointer_count;
+}
+
+struct error *instance_add_data_watch(struct watch_instance *instance, struct object object,
+                                      pid_t tid)
+{
+    const struct watch_settings *settings = &instance->watch->settings;
+    AUTO_FREE char *name = name_object(instance, &object);
+    struct watch_request request = instance_request(instance, object.address);
+    uint8_t mask[VALUE_MAX] = {0};
+    struct remote_watch *remote;
+
+    instance->object.type = object.type;
+    TRY(instance_compile_condition(instance));
+    request.size = object.size;
+    /* Only the stack shows whether longjmp or an exception has left the frame. */
+    if (instance->frame_exit.address)
+        request.stack_bytes = HIT_STACK_MAX;
+    /* In a process that was running already, an unmapped address that was typed is a mistake. */
+    request.awaits_mapping = instance->process->was_launched ||
+                             instance_follows_pointers(instance) || instance->frame_exit.address;
+    request.tid = tid;
+    request.thread_local = object.is_thread_local;
+    request.condition = instance->condition;
+    /* A store to the neighbours of a bit-field cannot be told from one that leaves it the same. */
+    request.changes = settings->changes || (object.bit_size && settings->access == ACCESS_WRITE);
+    if (request.changes && object.bit_size && object.size <= sizeof mask) {
+        make_bit_mask(instance->process->arch, &object, mask);
+        request.mask = mask;
+    }
+    TRY(instance_add_remote_watch(instance, &request, &remote));
+    remote->object = object;
+    remote->tid = tid;
+    remote->name = TAKE(name);
+    return NULL;
+}

@@ -1,0 +1,142 @@
+/* Passes a watch's hits, counts, notices and end on to the front end. */
+#include "client/lib/watch/dispatch.h"
+
+#include "client/lib/hit/hit.h"
+#include "client/lib/hit/hit_source.h"
+#include "client/lib/hit/stack_trim.h"
+#include "client/lib/target/context.h"
+#include "client/lib/target/fp_registers.h"
+#include "client/lib/target/system_wide.h"
+#include "client/lib/watch/reconcile.h"
+
+static void tell_tally(const struct remote_watch *remote, const struct tally *tally)
+{
+    if (remote->watch && (tally->filtered || tally->merged || tally->lost || tally->neighbours))
+        SESSION_TELL(remote->process->session, tally, remote->watch, tally);
+}
+
+/* The daemon keeps an old value for each process, but a child of vfork writes its parent's bytes.
+ */
+static void warn_vfork_parent(const struct remote_watch *remote)
+{
+    const struct process *child = remote->process;
+    const struct process *parent =
+        child->vfork_parent ? session_find_process(child->session, child->vfork_parent) : NULL;
+
+    for (struct remote_watch *other = parent ? parent->remote_watches : NULL; other;
+         other = other->next)
+        other->is_old_stale |= other->watch == remote->watch && other->object.size;
+}
+
+/* `fp_registers` may be NULL. */
+static void take_hit(struct remote_watch *remote, const struct hit_event *record,
+                     const struct fp_registers *fp_registers)
+{
+    struct session *session = remote->process->session;
+    struct tally tally = record->tally;
+
+    if (remote->instance && !instance_check_frame(remote->instance, record))
+        remote->is_void = true;
+
+    const struct process *process = session->system_wide
+                                        ? system_wide_find_process(session->system_wide, record)
+                                        : remote->process;
+    const enum hit_owner owner =
+        record->flags & HIT_NEARBY ? hit_find_owner(process, record) : HIT_OWNER_OWN;
+    const struct hit_source source = {.watch = remote->watch,
+                                      .what = remote->watch->what,
+                                      .id = remote->id,
+                                      .access = remote->watch->settings.access,
+                                      .engine = remote->engine,
+                                      .process = remote->process,
+                                      .object = &remote->object,
+                                      .name = remote->name,
+                                      .inline_depth = remote->inline_depth,
+                                      .is_old_stale = remote->is_old_stale};
+    const struct hit *hit =
+        remote->is_void || owner == HIT_OWNER_NEIGHBOUR || (record->flags & HIT_REJECTED)
+            ? NULL
+            : hit_read(session->hit_reader, &source, process, owner, record, fp_registers);
+    if (!session->system_wide)
+        stack_trim_learn(remote->process, record);
+    remote->is_old_stale = false;
+    warn_vfork_parent(remote);
+    tally.filtered += !hit && owner != HIT_OWNER_NEIGHBOUR;
+    tell_tally(remote, &tally);
+    if (!hit)
+        return;
+    if (record->flags & HIT_STOPS)
+        array_push(remote->shown_hits, &record->tid);
+    SESSION_TELL(session, hit, hit);
+}
+
+/* Those of one thread that has stopped, or with 0 all, whose stops will never come. */
+static void take_paused_hits(struct remote_watch *remote, pid_t tid)
+{
+    AUTO(fp_thread_done) struct fp_thread thread = {remote->process, .tid = tid};
+    const struct fp_registers fp_registers = fp_thread_registers(&thread);
+
+    for (size_t i = 0; remote->paused_hits && i < utarray_len(remote->paused_hits);) {
+        struct hit_event *record = ARRAY_DATA(struct hit_event *, remote->paused_hits)[i];
+
+        if (tid && record->tid != tid) {
+            i++;
+            continue;
+        }
+        array_erase(remote->paused_hits, i);
+        if (remote->watch)
+            take_hit(remote, record, tid ? &fp_registers : NULL);
+        free(record);
+    }
+}
+
+void dispatch_event(struct remote_watch *remote, const struct event *event)
+{
+    const struct watch_event *text_event = (const struct watch_event *)event;
+    struct process *process = remote->process;
+
+    /* A hit can come first, where a stack has grown or another thread has made the mapping. */
+    if (event->type == EVENT_MAPPED || event->type == EVENT_HIT)
+        remote->is_unmapped = false;
+    if (remote->instance &&
+        (event->type == EVENT_MAPPED ||
+         (event->type == EVENT_HIT && remote->instance->state == WATCH_PENDING)))
+        instance_take_mapping(remote->instance, event->type == EVENT_HIT);
+    if (event->type == EVENT_HIT) {
+        const struct hit_event *record = (const struct hit_event *)event;
+
+        if (remote->paused_hits && (record->flags & HIT_STOPS))
+            array_push(remote->paused_hits, &(void *){xmemdup(event, event->size)});
+        else if (remote->watch)
+            take_hit(remote, record, NULL);
+    } else if (event->type == EVENT_TALLY) {
+        tell_tally(remote, &text_event->tally);
+    } else if (event->type == EVENT_NOTICE) {
+        /* What becomes of an ended thread's bytes is no news. */
+        if (remote_watch_is_orphaned(remote))
+            remote_watch_remove(remote);
+        else if (remote->watch || (remote->is_internal && !remote->breakpoint.size))
+            SESSION_TELL(process->session, notice, remote->watch, text_event->text);
+    } else if (event->type == EVENT_ENDED) {
+        const bool was_removed = remote->is_removed;
+        struct watch_instance *instance = remote->instance;
+        const struct internal_breakpoint breakpoint = remote->breakpoint;
+
+        take_paused_hits(remote, 0);
+        tell_tally(remote, &text_event->tally);
+        remote_watch_free(remote);
+        if (!was_removed)
+            instances_take_remote_end(process, instance, &breakpoint, text_event->text);
+    }
+}
+
+bool dispatch_stop(struct remote_watch *remote, pid_t tid)
+{
+    take_paused_hits(remote, tid);
+    ARRAY_FOREACH (const pid_t, shown, remote->shown_hits)
+        if (*shown == tid) {
+            array_erase(remote->shown_hits, shown - ARRAY_DATA(pid_t, remote->shown_hits));
+            return true;
+        }
+    return false;
+}

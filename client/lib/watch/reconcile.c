@@ -1,0 +1,291 @@
+/* Keeps a process's watches, and the hooks that they need, in step with what happens to it. */
+#include "client/lib/watch/reconcile.h"
+
+#include <utlist.h>
+
+#include "client/lib/target/context.h"
+#include "client/lib/target/dynamic_linker.h"
+#include "client/lib/watch/data_watch.h"
+#include "client/lib/watch/dynamic_tls.h"
+#include "client/lib/watch/frame_lifetime.h"
+#include "client/lib/watch/instance_breakpoints.h"
+#include "client/lib/watch/resolve_code.h"
+#include "client/lib/watch/resolve_data.h"
+
+/* A pointer that other threads keep changing cannot be caught up with; its hook then does it. */
+enum { RECONCILE_ROUNDS_MAX = 2 * OBJECT_MAX_POINTERS };
+
+static struct error *resolve(struct watch_instance *instance)
+{
+    const struct watch_settings *settings = &instance->watch->settings;
+
+    if (settings->at && !instance->has_arrived)
+        return instance_resolve_arrivals(instance);
+    return settings->access == ACCESS_EXECUTE ? instance_resolve_breakpoint(instance)
+                                              : instance_resolve_object(instance);
+}
+
+static struct error *instance_resolve(struct watch_instance *instance)
+{
+    struct process *process = instance->process;
+    const bool is_terse =
+        instance->is_inherited || instance->watch->missing || linker_is_starting(process);
+
+    address_space_skip_advice(process->space, is_terse);
+
+    AUTO(error_free) struct error *error = resolve(instance);
+    address_space_skip_advice(process->space, false);
+    /* This failure will be read after all. */
+    return error && error->code == ERROR_INVALID && is_terse ? resolve(instance) : TAKE(error);
+}
+
+/* Told only once all is in place, since whoever hears it may rely on that. */
+static void report_if_ready(struct watch_instance *instance)
+{
+    if (!instance->is_reported && instance->state != WATCH_ENDED &&
+        !(utarray_len(instance->allocations) && instance->process->awaited_threads))
+        instance_report_state(instance);
+}
+
+/* What a new hook waits for may have happened just before it was in place, so look once more. */
+static struct error *reconcile(struct watch_instance *instance)
+{
+    for (int round = 0; round < RECONCILE_ROUNDS_MAX; round++) {
+        bool look_again;
+
+        if (instance->is_stale && instance->state != WATCH_ENDED) {
+            TRY(instance_resolve(instance));
+            instances_prune_breakpoints(instance->process);
+        }
+        instance->is_stale = false;
+        TRY(instance_add_breakpoints(instance, &look_again));
+        if (!look_again)
+            break;
+        instance->is_stale = true;
+        address_space_reload(instance->process->space);
+    }
+    if (instance->needs_thread_scan)
+        TRY(dynamic_tls_scan_threads(instance));
+    report_if_ready(instance);
+    return NULL;
+}
+
+static void fail_on(struct watch_instance *instance, struct error *error)
+{
+    if (error)
+        instance_end(instance, WATCH_FAILED, error->message);
+    error_free(error);
+}
+
+static void reconcile_all(struct process *process)
+{
+    for (struct watch_instance *instance = process->instances; instance; instance = instance->next)
+        if (instance->is_stale)
+            fail_on(instance, reconcile(instance));
+    instances_prune_breakpoints(process);
+}
+
+struct error *instance_add(struct watch *watch, struct process *process,
+                           const struct thread_frame *frame)
+{
+    struct watch_instance *instance = instance_new(watch, process);
+
+    instance->has_frame = frame;
+    if (frame)
+        instance->frame = *frame;
+    return reconcile(instance);
+}
+
+void instances_remove(struct process *process, const struct watch *watch)
+{
+    for (struct watch_instance *instance = watch->instances; instance;
+         instance = instance->next_sibling)
+        if (instance->process == process) {
+            instance_end_quietly(instance);
+            instance->outlives_exec = false;
+        }
+    instances_prune_breakpoints(process);
+}
+
+void instances_forget(struct process *process, const struct watch *watch)
+{
+    struct watch_instance *instance, *next;
+
+    while (!watch && process->instances)
+        instance_free(process->instances);
+    DL_FOREACH_SAFE2(watch ? watch->instances : NULL, instance, next, next_sibling)
+    if (instance->process == process)
+        instance_free(instance);
+}
+
+static void take_arrival(struct watch_instance *instance, uint64_t address,
+                         const struct stop_event *stop)
+{
+    instance->has_arrived = instance->has_frame = instance->is_stale = true;
+    instance->frame = (struct thread_frame){.tid = stop->tid, .registers = stop->registers};
+    instance->frame.inline_depth =
+        lines_location_depth(instance->process->space, address, instance->watch->settings.at);
+    instance->needs_linker = false;
+    utarray_clear(instance->arrivals);
+}
+
+static bool awaits_arrival(const struct watch_instance *instance, uint64_t address)
+{
+    ARRAY_FOREACH (const uint64_t, arrival, instance->arrivals)
+        if (*arrival == address)
+            return true;
+    return false;
+}
+
+static bool has_left_frame(const struct watch_instance *instance, uint64_t address,
+                           const struct stop_event *stop)
+{
+    const struct internal_breakpoint *exit = &instance->frame_exit;
+
+    return exit->address == address && exit->tid == stop->tid &&
+           stop->registers.value[instance->process->arch->sp] >= exit->lowest_sp;
+}
+
+void instances_take_breakpoint(struct process *process,
+                               const struct internal_breakpoint *breakpoint,
+                               const struct stop_event *stop)
+{
+    const bool is_code = !breakpoint->size;
+    const bool was_starting = process->is_starting;
+    uint64_t linker;
+    const bool is_linker =
+        is_code && linker_find_breakpoint(process, &linker) && linker == breakpoint->address;
+    const bool libraries_changed = is_code && linker_take_arrival(process, breakpoint->address);
+
+    if (is_code)
+        address_space_reload(process->space);
+    for (struct watch_instance *instance = process->instances; instance;
+         instance = instance->next) {
+        if (instance->state == WATCH_ENDED)
+            continue;
+        if (is_code && has_left_frame(instance, breakpoint->address, stop))
+            instance_end(instance, WATCH_ENDED, "the function whose frame held it has returned");
+        else if (is_code && awaits_arrival(instance, breakpoint->address))
+            take_arrival(instance, breakpoint->address, stop);
+        else if (is_linker ? libraries_changed && instance->needs_linker
+                           : instance_needs_breakpoint(instance, breakpoint))
+            instance->is_stale = true;
+        fail_on(instance, dynamic_tls_take_breakpoint(instance, breakpoint, stop));
+    }
+    process->loading_tid = libraries_changed && !was_starting ? stop->tid : 0;
+    reconcile_all(process);
+    process->loading_tid = 0;
+}
+
+void instances_take_thread(struct process *process, const struct hit_event *record)
+{
+    process->awaited_threads--;
+    for (struct watch_instance *instance = process->instances; instance; instance = instance->next)
+        if (utarray_len(instance->allocations)) {
+            fail_on(instance, dynamic_tls_update(instance, record->tid, &record->registers));
+            report_if_ready(instance);
+        }
+    instances_prune_breakpoints(process);
+}
+
+void instance_take_mapping(struct watch_instance *instance, bool has_hit)
+{
+    instance_name_mapped_object(instance);
+    /* During start-up the dynamic linker's hook announces it, once the library can be named. */
+    if (instance->awaits_mapping && (has_hit || instance->reason)) {
+        instance_set_placed(instance);
+        report_if_ready(instance);
+    }
+}
+
+bool instance_check_frame(struct watch_instance *instance, const struct hit_event *record)
+{
+    if (!instance->frame_exit.address ||
+        !frame_was_left(instance->process, &instance->frame_exit, record))
+        return true;
+    instance_end(instance, WATCH_ENDED, "the function whose frame held it was left");
+    instances_prune_breakpoints(instance->process);
+    return false;
+}
+
+void instances_take_remote_end(struct process *process, struct watch_instance *lost,
+                               const struct internal_breakpoint *breakpoint, const char *reason)
+{
+    for (struct watch_instance *instance = lost ?: process->instances; instance;
+         instance = lost ? NULL : instance->next)
+        if (lost || instance_needs_breakpoint(instance, breakpoint)) {
+            instance->outlives_exec = true;
+            /* One that only waited goes on waiting after an exec, which is no news. */
+            if (process->session->settings.follow_forks && instance->state != WATCH_ARMED)
+                instance_end_quietly(instance);
+            instance_end(instance, WATCH_ENDED, reason);
+        }
+    instances_prune_breakpoints(process);
+}
+
+/* A child has its parent's memory, so an object is where it was, wherever its pointers lead now. */
+static struct error *inherit(struct watch_instance *instance, const struct watch_instance *parent,
+                             pid_t tid)
+{
+    instance->is_inherited = true;
+    instance->has_arrived = parent->has_arrived;
+    instance->has_frame = parent->has_frame;
+    instance->frame = parent->frame;
+    instance->frame_exit = parent->frame_exit;
+    instance->frame.tid = instance->frame_exit.tid = instance->process->handle;
+    if (parent->condition)
+        instance->condition = xmemdup(parent->condition, sizeof *parent->condition);
+    if (parent->state == WATCH_ENDED || (parent->frame_exit.address && parent->frame.tid != tid)) {
+        instance->outlives_exec = parent->outlives_exec;
+        instance_end_quietly(instance);
+        return NULL;
+    }
+    if (parent->has_object) {
+        instance->object = parent->object;
+        instance->needs_linker = parent->needs_linker;
+        instance->is_stale = false;
+        TRY(instance_arm_object(instance));
+    }
+    return reconcile(instance);
+}
+
+void instances_inherit(struct process *child, const struct process *parent, pid_t tid)
+{
+    child->is_starting = parent->is_starting;
+    for (const struct watch_instance *source = parent->instances; source; source = source->next) {
+        struct watch_instance *instance = instance_new(source->watch, child);
+
+        fail_on(instance, inherit(instance, source, tid));
+    }
+}
+
+void instances_start(struct process *process)
+{
+    for (struct watch *watch = process->session->watches; watch; watch = watch->next)
+        instance_new(watch, process)->is_inherited = true;
+    reconcile_all(process);
+}
+
+void instances_restart(struct process *process)
+{
+    struct watch_instance *const last = process->instances ? process->instances->prev : NULL;
+
+    for (bool done = !last; !done;) {
+        struct watch_instance *old = process->instances;
+
+        done = old == last;
+        /* What lay in a frame has no meaning in another program. */
+        if ((old->state != WATCH_ENDED || old->outlives_exec) && !old->frame_exit.address) {
+            struct watch_instance *instance = instance_new(old->watch, process);
+
+            instance->is_inherited = true;
+            instance->has_arrived = old->has_arrived;
+        }
+        instance_disarm(old);
+        instance_free(old);
+    }
+    for (struct remote_watch *remote = process->remote_watches; remote; remote = remote->next)
+        remote_watch_remove(remote);
+    process->is_held = true;
+    reconcile_all(process);
+}
