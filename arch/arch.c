@@ -2,10 +2,12 @@
 #include "arch/arch.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/memory.h"
+#include "base/proc.h"
 
 const struct arch *arch_of_elf_header(const uint8_t *header, size_t size)
 {
@@ -62,4 +64,13 @@ size_t arch_pack_registers(const struct arch *arch, const struct registers *regi
         bytes_store(set + i * arch->word_size, arch->word_size, arch->big_endian,
                     registers->value[i]);
     return (size_t)arch->register_count * arch->word_size;
+}
+
+const struct arch *arch_of_process(int dir)
+{
+    AUTO_CLOSE int live = proc_open_live(dir), program = openat(live, "exe", O_RDONLY | O_CLOEXEC);
+    uint8_t header[sizeof(Elf64_Ehdr)];
+    const ssize_t got = read(program, header, sizeof header);
+
+    return got > 0 ? arch_of_elf_header(header, got) : NULL;
 }

@@ -210,6 +210,8 @@ const struct arch *arch_find(uint16_t elf_machine, size_t word_size, bool big_en
 const struct arch *arch_host(void);
 /* The same, from the first bytes of an ELF file. */
 const struct arch *arch_of_elf_header(const uint8_t *header, size_t size);
+/* The same, from the executable of the process whose /proc/PID is open as `dir`. */
+const struct arch *arch_of_process(int dir);
 
 /* Strips the tag or signature from a pointer or a return address. Bit 55 is set in the kernel's
  * addresses, whose top bits are all ones. */

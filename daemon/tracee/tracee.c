@@ -20,15 +20,6 @@
 #define SEIZE_LIMIT (10 * SECOND)
 #define STUCK_LIMIT (5 * SECOND)
 
-const struct arch *arch_of_process(int dir)
-{
-    AUTO_CLOSE int live = proc_open_live(dir), program = openat(live, "exe", O_RDONLY | O_CLOEXEC);
-    uint8_t header[sizeof(Elf64_Ehdr)];
-    const ssize_t got = read(program, header, sizeof header);
-
-    return got > 0 ? arch_of_elf_header(header, got) : NULL;
-}
-
 void tracee_reload(struct tracee *tracee)
 {
     tracee->arch = arch_of_process(tracee->dir) ?: arch_host();

@@ -84,6 +84,3 @@ void tracee_leave(struct tracee *tracee, bool leave_stopped);
 /* Detaches from the thread and frees it, unless it has another stop to come. */
 void tracee_let_go(struct thread *thread);
 void tracee_free(struct tracee *tracee);
-
-/* NULL if it is none that we know. */
-const struct arch *arch_of_process(int dir);

@@ -1,10 +1,13 @@
 /* Reads the dynamic linker's list of loaded objects, and orders the modules as it searches them. */
 #include "debuginfo/address_space/link_map.h"
-#include "debuginfo/address_space/space_internal.h"
 
-enum { MAX_LINKS = 1 << 13 };
+#include "debuginfo/address_space/space_internal.h"
+#include "debuginfo/elf/symbol_table.h"
+
+enum { MAX_LINKS = 1 << 13, RT_CONSISTENT = 0 };
 /* Indexes of words in glibc's struct r_debug and struct link_map. */
-enum { DEBUG_FIRST_LINK = 1, LINK_BIAS = 0, LINK_NAME, LINK_DYNAMIC, LINK_NEXT };
+enum { DEBUG_VERSION, DEBUG_FIRST_LINK, DEBUG_STATE = 3 };
+enum { LINK_BIAS = 0, LINK_NAME, LINK_DYNAMIC, LINK_NEXT };
 
 static uint64_t word_at(const struct arch *arch, const struct memory *memory, uint64_t address,
                         uint64_t position)
@@ -25,7 +28,7 @@ static const struct loaded_module *find_program(const struct address_space *spac
 }
 
 /* The dynamic linker leaves the address of its struct r_debug in the program's DT_DEBUG entry. */
-static uint64_t find_list(const struct address_space *space, const struct memory *memory)
+static uint64_t read_dt_debug(const struct address_space *space, const struct memory *memory)
 {
     const struct loaded_module *program = find_program(space);
     Elf_Data *entries = program ? image_dynamic_entries(program->module->image) : NULL;
@@ -40,17 +43,58 @@ static uint64_t find_list(const struct address_space *space, const struct memory
     return 0;
 }
 
+/* DT_DEBUG is still 0 while the linker starts, and is missing if the linker is itself the command.
+ * The symbol must be the linker's own, since a program's copy of `_r_debug` is stale. */
+static uint64_t find_r_debug(const struct address_space *space, const struct memory *memory)
+{
+    const uint64_t address = read_dt_debug(space, memory);
+
+    if (address)
+        return address;
+    ARRAY_FOREACH (const struct region, region, space->regions) {
+        struct module *module = region->loaded.module;
+        const struct elf_symbol *symbol = module && module_is_dynamic_linker(module)
+                                              ? module_symbol_named(module, "_r_debug")
+                                              : NULL;
+
+        if (symbol)
+            return symbol->address + region->loaded.bias;
+    }
+    return 0;
+}
+
+/* -1 if it cannot be read. */
+static int64_t int_at(const struct arch *arch, const struct memory *memory, uint64_t address,
+                      uint64_t position)
+{
+    uint8_t bytes[4];
+
+    if (!memory_read(memory, address + position * arch->word_size, bytes, sizeof bytes))
+        return -1;
+    return (int64_t)bytes_load(bytes, sizeof bytes, arch->big_endian);
+}
+
+enum link_map_state link_map_state(const struct address_space *space, const struct memory *memory)
+{
+    const uint64_t debug = find_r_debug(space, memory);
+    const int64_t version = debug ? int_at(space->arch, memory, debug, DEBUG_VERSION) : -1;
+
+    if (version < 0)
+        return LINK_MAP_UNKNOWN;
+    return version && int_at(space->arch, memory, debug, DEBUG_STATE) == RT_CONSISTENT
+               ? LINK_MAP_CONSISTENT
+               : LINK_MAP_CHANGING;
+}
+
 UT_array *link_map_read(const struct address_space *space, const struct memory *memory,
                         bool *has_namespaces)
 {
     const struct arch *arch = space->arch;
-    const uint64_t list = find_list(space, memory);
+    const uint64_t list = find_r_debug(space, memory);
     UT_array *links = ARRAY_NEW(struct link_map);
-    uint8_t version[4];
 
     if (has_namespaces)
-        *has_namespaces = memory_read(memory, list, version, sizeof version) &&
-                          bytes_load(version, sizeof version, arch->big_endian) > 1;
+        *has_namespaces = list && int_at(arch, memory, list, DEBUG_VERSION) > 1;
     for (uint64_t at = list ? word_at(arch, memory, list, DEBUG_FIRST_LINK) : 0;
          at && utarray_len(links) < MAX_LINKS; at = word_at(arch, memory, at, LINK_NEXT))
         array_push(links, &(struct link_map){at, list, word_at(arch, memory, at, LINK_BIAS),

@@ -14,3 +14,11 @@ struct link_map {
  * lists. */
 NEVER_NULL UT_array *link_map_read(const struct address_space *space, const struct memory *memory,
                                    bool *has_namespaces);
+
+enum link_map_state {
+    LINK_MAP_UNKNOWN,  /* no struct r_debug was found */
+    LINK_MAP_CHANGING, /* the linker has not started yet, or is adding or removing libraries */
+    LINK_MAP_CONSISTENT,
+};
+
+enum link_map_state link_map_state(const struct address_space *space, const struct memory *memory);

@@ -115,16 +115,3 @@ bool modules_may_dlopen(struct address_space *space)
 {
     return modules_import(space, (const char *const[]){"dlopen", "dlmopen", NULL});
 }
-
-bool module_find_own_symbol(struct address_space *space, uint64_t module_address, const char *name,
-                            uint64_t *address)
-{
-    struct loaded_module loaded;
-    const struct elf_symbol *symbol = address_space_module_at(space, module_address, &loaded)
-                                          ? module_symbol_named(loaded.module, name)
-                                          : NULL;
-
-    if (symbol)
-        *address = symbol->address + loaded.bias;
-    return symbol;
-}

@@ -20,8 +20,3 @@ bool modules_import(struct address_space *space, const char *const *names);
 /* Whether any module imports dlopen or dlmopen. The C library's internal loading, such as of NSS
  * modules, does not count. */
 bool modules_may_dlopen(struct address_space *space);
-
-/* Finds a symbol in the module that is mapped at `module_address`, ignoring other modules' symbols
- * of that name. */
-bool module_find_own_symbol(struct address_space *space, uint64_t module_address, const char *name,
-                            uint64_t *address);

@@ -2,26 +2,13 @@
  * of the two it is. The call after a load comes before any constructor of the new libraries. */
 #include "client/lib/target/dynamic_linker.h"
 
-#include <link.h>
-
-#include "debuginfo/address_space/module_lifetime.h"
+#include "debuginfo/address_space/link_map.h"
 #include "debuginfo/address_space/symbols.h"
 
-enum linker_state { LINKER_UNKNOWN, LINKER_BUSY, LINKER_CONSISTENT };
-
-static enum linker_state read_state(struct process *process)
+static enum link_map_state read_state(const struct process *process)
 {
-    const struct arch *arch = process->arch;
-    uint64_t debug;
-    int version, state;
-
-    /* struct r_debug is an int, two words and the state. A program's copy of it is stale. */
-    if (!process->interpreter ||
-        !module_find_own_symbol(process->space, process->interpreter, "_r_debug", &debug) ||
-        !memory_read(&process->memory, debug, &version, sizeof version) ||
-        !memory_read(&process->memory, debug + 3 * arch->word_size, &state, sizeof state))
-        return LINKER_UNKNOWN;
-    return version && state == RT_CONSISTENT ? LINKER_CONSISTENT : LINKER_BUSY;
+    return process->interpreter ? link_map_state(process->space, &process->memory)
+                                : LINK_MAP_UNKNOWN;
 }
 
 bool linker_is_starting(struct process *process)
@@ -29,11 +16,11 @@ bool linker_is_starting(struct process *process)
     uint64_t breakpoint;
 
     if (process->is_starting) {
-        const enum linker_state state = read_state(process);
+        const enum link_map_state state = read_state(process);
 
         /* With no state to read, only a process that we saw exec is known to be at its start. */
         process->is_starting =
-            (state == LINKER_BUSY || (state == LINKER_UNKNOWN && process->saw_exec)) &&
+            (state == LINK_MAP_CHANGING || (state == LINK_MAP_UNKNOWN && process->saw_exec)) &&
             linker_find_breakpoint(process, &breakpoint);
     }
     return process->is_starting;
@@ -72,7 +59,7 @@ bool linker_take_arrival(struct process *process, uint64_t address)
         process->is_starting &= !!process->interpreter;
         return false;
     }
-    if (read_state(process) == LINKER_BUSY)
+    if (read_state(process) == LINK_MAP_CHANGING)
         return false;
     process->is_starting = false;
     return true;

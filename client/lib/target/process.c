@@ -35,16 +35,6 @@ void process_drop_image(struct process *process)
         address_space_free(TAKE(process->space));
 }
 
-static const struct arch *read_arch(int dir)
-{
-    AUTO_CLOSE int program = openat(dir, "exe", O_RDONLY | O_CLOEXEC);
-    uint8_t header[sizeof(Elf64_Ehdr)];
-    const ssize_t got = read(program, header, sizeof header);
-    const struct arch *arch = got > 0 ? arch_of_elf_header(header, got) : NULL;
-
-    return arch ? arch : arch_host();
-}
-
 static void load_image(struct process *process)
 {
     const struct session *session = process->session;
@@ -53,7 +43,7 @@ static void load_image(struct process *process)
     process_drop_image(process);
     snprintf(process->name, sizeof process->name, "%.*s", name ? (int)strlen(name) - 1 : 0,
              name ? name : "");
-    process->arch = read_arch(process->dir);
+    process->arch = arch_of_process(process->dir) ?: arch_host();
     process->space = address_space_new(session->modules, process->arch, process->dir);
     if (process->has_daemons_mem)
         space_use_memory(process->space, process->memory);

@@ -56,10 +56,10 @@ struct launch {
     const char *directory;       /* NULL: ours */
     const int *stdio;            /* three descriptors, or NULL for ours */
     const sigset_t *signal_mask; /* NULL: ours */
-    bool disables_aslr;
     /* If set, runs in the child just before exec, for whatever else it needs. */
     void (*prepare)(void *context);
     void *context;
+    bool disables_aslr;
 };
 
 /* Does not disturb the process. */
