@@ -208,8 +208,8 @@ static struct error *launch(struct adapter *adapter)
                                command.directory,
                                has_terminal ? adapter->terminal.stdio.fds : outputs.fds,
                                &none,
-                               prepare_child,
-                               adapter};
+                               .prepare = prepare_child,
+                               .context = adapter};
     return process_launch(adapter->session, &how, &adapter->process);
 }
 

@@ -1,6 +1,8 @@
 /* Finds out whether a watch depends on a stack frame, and arms it again in a later run. */
 #include "client/lib/control/saved_watch.h"
 
+#include "client/lib/watch/watch.h"
+
 #include <inttypes.h>
 
 bool expression_names_object(const struct scope *scope, const char *text,

@@ -1,8 +1,6 @@
 /* Describes a hit as text. This runs for every hit that is shown, so it avoids printf. */
 #include "client/lib/hit/hit_text.h"
 
-#include "client/lib/watch/watch.h"
-
 enum { LONG_NUMBER_DIGITS = 9, VALUE_WIDTH_MAX = 240 };
 
 void hit_append_value(UT_string *out, const char *value)
@@ -48,7 +46,7 @@ static void append_value(UT_string *out, const struct hit_style *style, const ch
 
 static void describe_call(const struct hit *hit, const struct hit_style *style, UT_string *out)
 {
-    text_append_printable(out, hit->stack->origin->source.function ?: hit->watch->what);
+    text_append_printable(out, hit->stack->origin->source.function ?: hit->what);
     for (size_t i = 0; i < hit->argument_count; i++) {
         const struct argument *argument = &hit->arguments[i];
 
@@ -82,7 +80,7 @@ static void describe_access(const struct hit *hit, const struct hit_style *style
                                         [ACCESS_READ] = ", read",
                                         [ACCESS_ANY] = ", read or rewritten"};
 
-    text_append_printable(out, hit->field ?: hit->watch->what);
+    text_append_printable(out, hit->field ?: hit->what);
     text_append(out, ": ");
     if (hit->access == ACCESS_WRITE) {
         append_value(out, style, hit->brief_old ?: hit->old, hit->old_pointee);
