@@ -142,8 +142,7 @@ static struct error *open_named(struct transport *transport, const char *name)
     if (!stat(name, &status) && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode)))
         return open_device(transport, name);
     if (!strchr(name, '/'))
-        return error_new(ERROR_INVALID, "%s is not a connection: use stdio, :PORT or ./SOCKET",
-                         name);
+        return error_new(ERROR_INVALID, "%s is no connection: use stdio, :PORT or ./SOCKET", name);
     return listen_on_path(transport, name);
 }
 
