@@ -130,9 +130,7 @@ def test_a_set_uid_program_is_not_watched_with_its_new_rights(service, options):
     user = int(target.ask(f"exec {program}").split()[-1])
     target.do("write 2")
     target.end()
-    # A tracer of the same user keeps a set-uid program from gaining privileges.
-    assert user == (ALICE if options else BOB)
-    assert watcher.finish().counts in ([(1, 0, 0), (3, 0, 0)] if options else [(1, 0, 0)])
+    assert user == BOB and watcher.finish().counts == (1, 0, 0)
 
 
 @pytest.mark.parametrize("sandbox", ["landlock", "user namespace", "container", "no capability"])

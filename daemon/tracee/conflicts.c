@@ -99,7 +99,7 @@ bool exec_lost_privileges(const struct thread *thread)
     struct statvfs mount;
     struct stat file;
 
-    if (fstat(program, &file))
+    if (program < 0 || fstat(program, &file))
         return false;
 
     const bool lacks_privileges =
