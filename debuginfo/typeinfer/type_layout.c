@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 
+#include "debuginfo/types/member_at.h"
 #include "debuginfo/types/members.h"
 
 enum { MAX_POINTER_DEPTH = 4, VECTOR_SIZE = 16, MAX_ODD_FACTOR = 33 };
@@ -62,11 +63,10 @@ static bool covers(const struct cursor *part, uint64_t size, uint64_t offset)
            (offset - part->start < size || (part->is_last && is_open(part->type)));
 }
 
-static struct cursor member_cursor(const struct cursor *whole, size_t index)
+static struct cursor member_cursor(const struct cursor *whole, const struct member *member)
 {
-    const struct member *member = &whole->type->members[index];
-    const bool is_last =
-        index + 1 == whole->type->count || whole->type->members[index + 1].offset <= member->offset;
+    const bool is_last = member + 1 == whole->type->members + whole->type->count ||
+                         member[1].offset <= member->offset;
 
     return (struct cursor){member->type, whole->start + member->offset, member,
                            whole->is_last && is_last};
@@ -93,7 +93,7 @@ static bool member_covers(const struct cursor *whole, size_t index, uint64_t off
     if (!member_is_stored(member) || whole->start + member->offset > offset ||
         member->type->is_empty)
         return false;
-    *part = member_cursor(whole, index);
+    *part = member_cursor(whole, member);
     return covers(part, member->size, offset);
 }
 
@@ -125,41 +125,46 @@ enum step { STEP_DOWN, STEP_SEVERAL, STEP_NOWHERE };
 
 static bool reaches_scalar(struct cursor at, uint64_t offset, uint64_t size);
 
-/* Of a union's members, the only one with a scalar of that very size; of bit-fields, the only one
- * in those bytes. */
+/* An access to a struct, whose offset counts from the start of the outermost type. */
+struct struct_access {
+    const struct cursor *whole;
+    uint64_t offset, size;
+};
+
+static bool is_accessed(const struct member *member, const void *context)
+{
+    const struct struct_access *access = context;
+    const struct cursor part = member_cursor(access->whole, member);
+
+    return member->bit_size ? ranges_overlap(part.start, member->size, access->offset, access->size)
+                            : covers(&part, member->size, access->offset);
+}
+
+static bool is_accessed_exactly(const struct member *member, const void *context)
+{
+    const struct struct_access *access = context;
+
+    return reaches_scalar(member_cursor(access->whole, member), access->offset, access->size);
+}
+
+/* Moves `at` to its element or member that the access is in. In a union, that is the only member
+ * with a scalar of exactly these bytes. Among bit-fields, it is the only one in these bytes. */
 static enum step step_down(struct cursor *at, uint64_t offset, uint64_t size)
 {
-    struct cursor part, found = *at, exact = *at;
-    size_t count = 0, exact_count = 0;
+    const struct struct_access access = {at, offset, size};
+    const struct member_query query = {(int64_t)(offset - at->start), size, is_accessed,
+                                       is_accessed_exactly, &access};
+    bool is_ambiguous;
 
     if (has_elements(at->type)) {
         *at = element_cursor(at, offset);
         return STEP_DOWN;
     }
-    for (size_t i = 0; at->type->kind == TYPE_STRUCT && i < at->type->count; i++) {
-        const struct member *member = &at->type->members[i];
-
-        if (member->bit_size &&
-            ranges_overlap(at->start + member->offset, member->size, offset, size))
-            part = member_cursor(at, i);
-        else if (!member_covers(at, i, offset, &part))
-            continue;
-        /* What follows a base class may lie in its padding. */
-        if (count == 1 && found.member->kind == MEMBER_BASE)
-            count = 0;
-        if (count && member->bit_size && !found.member->bit_size && part.start > offset)
-            continue;
-        if (count == 1 && reaches_scalar(found, offset, size))
-            exact = found, exact_count++;
-        if (count && reaches_scalar(part, offset, size))
-            exact = part, exact_count++;
-        found = part;
-        count++;
-    }
-    if (count > 1 && exact_count != 1)
-        return STEP_SEVERAL;
-    *at = count > 1 ? exact : found;
-    return count ? STEP_DOWN : STEP_NOWHERE;
+    const struct member *member = member_at(at->type, &query, &is_ambiguous);
+    if (!member)
+        return is_ambiguous ? STEP_SEVERAL : STEP_NOWHERE;
+    *at = member_cursor(at, member);
+    return STEP_DOWN;
 }
 
 static bool is_bit_field(const struct cursor *at)

@@ -1,9 +1,43 @@
 /* Finds the member or element that holds given bytes of an object. */
+#include "debuginfo/types/member_at.h"
 
 #include "debuginfo/types/array.h"
 #include "debuginfo/types/members.h"
-#include "debuginfo/types/type.h"
 
+const struct member *member_at(const struct type *type, const struct member_query *query,
+                               bool *is_ambiguous)
+{
+    const struct member *found = NULL, *exact = NULL;
+    size_t count = 0, exact_count = 0;
+
+    for (size_t i = 0; type->kind == TYPE_STRUCT && i < type->count; i++) {
+        const struct member *member = &type->members[i];
+
+        if (!member_is_stored(member) ||
+            (int64_t)member->offset >= (int64_t)(query->offset + query->size) ||
+            member->type->is_empty || !query->fits(member, query->context))
+            continue;
+        /* A member that follows a base class may lie in that class's padding. */
+        if (count == 1 && found->kind == MEMBER_BASE)
+            count = 0;
+        if (count && !query->is_exact)
+            break;
+        /* A wide access to an ordinary member may run on into the bit-fields after it. */
+        if (count && member->bit_size && !found->bit_size &&
+            (int64_t)member->offset > query->offset)
+            continue;
+        if (count == 1 && query->is_exact(found, query->context))
+            exact = found, exact_count++;
+        if (count && query->is_exact(member, query->context))
+            exact = member, exact_count++;
+        found = member;
+        count++;
+    }
+    *is_ambiguous = count > 1 && exact_count != 1;
+    return *is_ambiguous ? NULL : count > 1 ? exact : found;
+}
+
+/* An access to some bytes of an object. `before` and `after` are their contents, or NULL. */
 struct change {
     const struct arch *arch;
     uint64_t offset, size;
@@ -49,28 +83,30 @@ static bool is_changed_field(const struct member *field, uint64_t start,
     return differs;
 }
 
-/* Of a union's members, the first that will do. */
-static const struct member *find_member(const struct type *type, uint64_t start, uint64_t size,
-                                        const struct change *change)
+/* A struct that lies at `place` in the changed object. */
+struct changed_struct {
+    const struct member *place;
+    const struct change *change;
+};
+
+static bool holds_change(const struct member *member, const void *context)
 {
-    const struct member *base = NULL;
+    const struct changed_struct *outer = context;
+    const uint64_t start = outer->place->offset + member->offset;
 
-    for (size_t i = 0; i < type->count; i++) {
-        const struct member *member = &type->members[i];
-        const uint64_t at = start + member->offset;
+    return member->offset + member->size <= outer->place->size &&
+           (member->bit_size ? is_changed_field(member, start, outer->change)
+                             : holds(start, member->size, outer->change));
+}
 
-        if (!member_is_stored(member) || member->offset + member->size > size ||
-            member->type->is_empty)
-            continue;
-        if (!(member->bit_size ? is_changed_field(member, at, change)
-                               : holds(at, member->size, change)))
-            continue;
-        /* What follows a base class may lie in its padding. */
-        if (member->kind != MEMBER_BASE)
-            return member;
-        base = member;
-    }
-    return base;
+/* A hit is named after the first member of a union that holds its bytes. */
+static const struct member *changed_member(const struct member *place, const struct change *change)
+{
+    const struct changed_struct outer = {place, change};
+    const struct member_query query = {(int64_t)(change->offset - place->offset), change->size,
+                                       holds_change, .context = &outer};
+
+    return member_at(place->type, &query, &(bool){false});
 }
 
 void value_narrow(const struct arch *arch, const struct object *whole, uint64_t offset,
@@ -79,7 +115,7 @@ void value_narrow(const struct arch *arch, const struct object *whole, uint64_t 
 {
     const struct change change = {arch, offset, size, before, after};
     const uint64_t address = whole->address;
-    /* Bases and anonymous members have no name to show, so the search goes on ahead of `part`. */
+    /* The search's position. `part` follows it only to members that have a name to show. */
     struct member at = {.type = whole->type, .size = whole->size};
 
     *part = *whole;
@@ -96,10 +132,8 @@ void value_narrow(const struct arch *arch, const struct object *whole, uint64_t 
             array_append_index(at.type, index, path);
             at = (struct member){
                 .name = "", .type = at.type->target, .offset = index * step, .size = step};
-
         } else {
-            const struct member *member =
-                at.type->kind == TYPE_STRUCT ? find_member(at.type, start, at.size, &change) : NULL;
+            const struct member *member = changed_member(&at, &change);
 
             if (!member)
                 return;
