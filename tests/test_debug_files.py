@@ -46,13 +46,13 @@ def test_library_overwritten_on_overlayfs(ctl, tmp_path, build_id):
     script = f"{mount}; LD_LIBRARY_PATH=$PWD/merged exec ./main wait"
     target = ctl.waiting(*unshare, script)
     shutil.copyfile(tmp_path / "other.so", f"/proc/{target.pid}/cwd/merged/libcounters.so")
-    hidden = ctl.start("break", "store", "-p", str(target.pid))
-    first_message = hidden.process.stderr.readline()
+    hidden = ctl.start("--json", "break", "store", "-p", str(target.pid))
+    hidden.process.stdout.readline()
     watch = ctl.start("--json", "watch", "first", "-p", str(target.pid))
     watch.await_event("armed")
     target.go()
     assert changes(watch.finish().hits) == [("1", "10")]
-    assert "libcounters.so has been replaced" in first_message
+    assert "libcounters.so has been replaced" in hidden.finish().messages
 
 
 def with_embedded_symbols(program, directory, pack=lzma.compress):
