@@ -196,7 +196,8 @@ char *unit_file_path(Dwarf_Die *unit, const char *file)
     return xasprintf("%s/%s", directory, file);
 }
 
-bool module_unit_at(struct module *module, uint64_t address, Dwarf_Die *unit)
+/* With split DWARF, this gives the full unit and not its skeleton. */
+static bool module_unit_at(struct module *module, uint64_t address, Dwarf_Die *unit)
 {
     if (!module_line_unit_at(module, address, unit))
         return false;

@@ -3,10 +3,8 @@
 
 #include "debuginfo/elf/module.h"
 
-/* Finds the compilation unit that holds `address`. With split DWARF, that is the full unit and not
- * its skeleton. */
-bool module_unit_at(struct module *module, uint64_t address, Dwarf_Die *unit);
-/* Iterates over every compile, partial and type unit. `*cursor` starts as NULL. */
+/* Iterates over every compile, partial and type unit. With split DWARF, it gives the full units and
+ * not their skeletons. `*cursor` starts as NULL. */
 bool module_next_unit(struct module *module, Dwarf_CU **cursor, Dwarf_Die *unit);
 
 /* Finds the function that holds `address`, ignoring any calls that are inlined into it. */

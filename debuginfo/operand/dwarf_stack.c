@@ -3,6 +3,8 @@
 
 #include <dwarf.h>
 
+#include "debuginfo/dwarf/operators.h"
+
 unsigned dwarf_stack_bits(const struct dwarf_stack *stack, const struct type *type)
 {
     return 8 * (type ? type->size : stack->context->arch->word_size);
@@ -142,43 +144,25 @@ static bool apply_unary(struct dwarf_stack *stack, const Dwarf_Op *op)
 
 static bool apply_binary(struct dwarf_stack *stack, uint8_t atom)
 {
-    static const struct {
-        uint8_t opcode, signed_opcode;
-        bool swaps, negates;
-    } rules[UINT8_MAX + 1] = {
-        [DW_OP_and] = {OP_AND},
-        [DW_OP_or] = {OP_OR},
-        [DW_OP_xor] = {OP_XOR},
-        [DW_OP_plus] = {OP_ADD},
-        [DW_OP_minus] = {OP_SUBTRACT},
-        [DW_OP_mul] = {OP_MULTIPLY},
-        [DW_OP_div] = {OP_DIVIDE, OP_DIVIDE_SIGNED},
-        [DW_OP_mod] = {OP_REMAINDER, OP_REMAINDER_SIGNED},
-        [DW_OP_shl] = {OP_SHIFT_LEFT},
-        [DW_OP_shr] = {OP_SHIFT_RIGHT},
-        [DW_OP_shra] = {OP_SHIFT_RIGHT_SIGNED, OP_SHIFT_RIGHT_SIGNED},
-        [DW_OP_eq] = {OP_EQUAL},
-        [DW_OP_ne] = {OP_EQUAL, .negates = true},
-        [DW_OP_lt] = {OP_LESS, OP_LESS_SIGNED},
-        [DW_OP_gt] = {OP_LESS, OP_LESS_SIGNED, .swaps = true},
-        [DW_OP_ge] = {OP_LESS, OP_LESS_SIGNED, .negates = true},
-        [DW_OP_le] = {OP_LESS, OP_LESS_SIGNED, .swaps = true, .negates = true},
-    };
     UT_array *pool = stack->context->pool;
     struct dwarf_stack_entry a, b;
+    struct dwarf_operator rule;
 
-    if (!rules[atom].opcode || !dwarf_stack_pop(stack, &b) || !dwarf_stack_pop(stack, &a))
+    if (!dwarf_stack_pop(stack, &b) || !dwarf_stack_pop(stack, &a) ||
+        !dwarf_operator_find(atom,
+                             !a.type             ? DWARF_GENERIC
+                             : a.type->is_signed ? DWARF_SIGNED
+                                                 : DWARF_UNSIGNED,
+                             &rule))
         return false;
-    /* The generic type is signed, except in a remainder. */
-    const bool is_signed = rules[atom].signed_opcode &&
-                           (atom == DW_OP_shra || (a.type ? a.type->is_signed : atom != DW_OP_mod));
-    const struct ir_node *x = ir_extend(pool, a.ir, dwarf_stack_bits(stack, a.type), is_signed);
-    const struct ir_node *y = ir_extend(pool, b.ir, dwarf_stack_bits(stack, b.type), is_signed);
-    const unsigned opcode = is_signed ? rules[atom].signed_opcode : rules[atom].opcode;
+    const struct ir_node *x =
+        ir_extend(pool, a.ir, dwarf_stack_bits(stack, a.type), rule.is_signed);
+    const struct ir_node *y =
+        ir_extend(pool, b.ir, dwarf_stack_bits(stack, b.type), rule.is_signed);
     const struct ir_node *result =
-        rules[atom].swaps ? ir_binary(pool, opcode, y, x) : ir_binary(pool, opcode, x, y);
-    return dwarf_stack_push(stack, rules[atom].negates ? ir_unary(pool, OP_NOT, result) : result,
-                            opcode >= OP_EQUAL ? NULL : a.type);
+        ir_binary(pool, rule.opcode, rule.swaps ? y : x, rule.swaps ? x : y);
+    return dwarf_stack_push(stack, rule.negates ? ir_unary(pool, OP_NOT, result) : result,
+                            rule.opcode >= OP_EQUAL ? NULL : a.type);
 }
 
 bool dwarf_stack_operate(struct dwarf_stack *stack, const Dwarf_Op *op)
