@@ -42,7 +42,7 @@ static void drop_caches(struct address_space *space)
     for (size_t i = 0; i < SPACE_PART_COUNT; i++) {
         if (space->parts[i].destroy)
             space->parts[i].destroy(space->parts[i].data);
-        space->parts[i] = (struct module_slot){0};
+        space->parts[i] = (struct cached_part){0};
     }
     array_free(TAKE(space->modules));
     array_free(TAKE(space->images));
@@ -352,7 +352,7 @@ void address_space_skip_advice(struct address_space *space, bool skip)
 {
     ARRAY_FOREACH (const struct region, region, space->regions)
         if (region->loaded.module)
-            region->loaded.module->skips_advice = skip;
+            region->loaded.module->skips_package_hint = skip;
 }
 
 struct memory address_space_code(struct address_space *space)

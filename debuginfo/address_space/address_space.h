@@ -41,5 +41,6 @@ void address_space_skip_advice(struct address_space *space, bool skip);
 
 /* Reads code from the mapped files, so breakpoints in the target do not show. */
 struct memory address_space_code(struct address_space *space);
-/* For a process whose /proc/PID/mem we may not open. `memory` must outlive the space. */
+/* Reads the target through `memory`, for a process whose /proc/PID/mem we may not open. It must
+ * outlive the address space. */
 void space_use_memory(struct address_space *space, struct memory memory);

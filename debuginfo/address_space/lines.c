@@ -93,7 +93,7 @@ size_t lines_at(struct address_space *space, uint64_t pc, const struct source_fr
     if (!place) {
         place = place_new(space, pc);
         HASH_ADD(hh, table, pc, sizeof(pc), place);
-        space->parts[PART_FRAMES] = (struct module_slot){table, places_free};
+        space->parts[PART_FRAMES] = (struct cached_part){table, places_free};
     } else if (!place->frames[0].module && symbols_at(space, pc, &symbol)) {
         place->frames[0].function = symbol.name; /* a JIT compiler may have named it since */
     }

@@ -85,7 +85,7 @@ bool perf_map_find(struct perf_map *map, uint64_t address, struct symbol *symbol
     if (!latest)
         return false;
     for (const struct range *range = latest; range != utarray_front(map->ranges);) {
-        if ((--range)->reach <= address)
+        if ((--range)->max_end <= address)
             break;
         if (range->end > address && range->value > latest->value)
             latest = range;

@@ -27,11 +27,11 @@ struct address_space {
 
     UT_array *regions; /* ascending */
     UT_array *modules; /* struct loaded_module in search order; NULL until asked for */
-    /* Struct range for each segment, with its region's index; NULL until asked for. */
+    /* A struct range for each segment, with its region's index. NULL until it is needed. */
     UT_array *images;
     uint64_t generation;
     /* Caches keyed by address, dropped whenever a region changes. */
-    struct module_slot parts[SPACE_PART_COUNT];
+    struct cached_part parts[SPACE_PART_COUNT];
 };
 
 /* Like address_space_map, for a mapping whose module the caller has already found. */

@@ -71,7 +71,7 @@ bool symbols_is_slip(struct address_space *space, const char *name, bool is_code
 
             ARRAY_FOREACH (struct elf_symbol, symbol, symbols)
                 if (elf_symbol_is_function(symbol) == is_code &&
-                    name_is_slip(name, elf_symbol_name(module, symbol)))
+                    name_is_typo(name, elf_symbol_name(module, symbol)))
                     return true;
         }
     }

@@ -59,7 +59,7 @@ static void tables_free(void *data)
 
 static struct line_tables *tables_of(struct module *module)
 {
-    struct module_slot *slot = &module->parts[PART_LINES];
+    struct cached_part *slot = &module->parts[PART_LINES];
     struct image *image = module_debug_image(module);
 
     if (!slot->data) {
@@ -67,7 +67,7 @@ static struct line_tables *tables_of(struct module *module)
                                         image_contents(image, ".debug_line_str", NULL),
                                         image_contents(image, ".debug_str", NULL), NULL};
 
-        *slot = (struct module_slot){xmemdup(&all, sizeof all), tables_free};
+        *slot = (struct cached_part){xmemdup(&all, sizeof all), tables_free};
     }
     return slot->data;
 }

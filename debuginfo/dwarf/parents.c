@@ -13,40 +13,40 @@
 
 enum { MAX_NESTING = 64 };
 
-struct family {
+struct child_list {
     const void *parent;
     UT_array *children; /* the `addr` of each */
     UT_hash_handle hh;
 };
 
-static void family_free(struct family *family)
+static void child_list_free(struct child_list *list)
 {
-    array_free(family->children);
-    free(family);
+    array_free(list->children);
+    free(list);
 }
 
-static void families_free(void *data)
+static void child_lists_free(void *data)
 {
-    struct family *families = data;
+    struct child_list *lists = data;
 
-    HASH_FREE(families, family_free);
+    HASH_FREE(lists, child_list_free);
 }
 
 static const UT_array *children_of(struct module *module, Dwarf_Die *parent)
 {
-    struct family *families = module->parts[PART_PARENTS].data, *family;
+    struct child_list *lists = module->parts[PART_PARENTS].data, *list;
 
-    HASH_FIND_PTR(families, &parent->addr, family);
-    if (!family) {
-        family = NEW(struct family);
-        family->parent = parent->addr;
-        family->children = ARRAY_NEW(void *);
+    HASH_FIND_PTR(lists, &parent->addr, list);
+    if (!list) {
+        list = NEW(struct child_list);
+        list->parent = parent->addr;
+        list->children = ARRAY_NEW(void *);
         DIE_FOREACH_CHILD (child, parent)
-            array_push(family->children, &child.addr);
-        HASH_ADD_PTR(families, parent, family);
-        module->parts[PART_PARENTS] = (struct module_slot){families, families_free};
+            array_push(list->children, &child.addr);
+        HASH_ADD_PTR(lists, parent, list);
+        module->parts[PART_PARENTS] = (struct cached_part){lists, child_lists_free};
     }
-    return family->children;
+    return list->children;
 }
 
 bool die_parent(struct module *module, Dwarf_Die *die, Dwarf_Die *parent)
@@ -54,11 +54,11 @@ bool die_parent(struct module *module, Dwarf_Die *die, Dwarf_Die *parent)
     if (!dwarf_diecu(die, parent, NULL, NULL))
         return false;
     for (int depth = 0; depth < MAX_NESTING && parent->addr != die->addr; depth++) {
-        const UT_array *list = children_of(module, parent);
-        void *const *children = ARRAY_DATA(void *, list);
+        const UT_array *addresses = children_of(module, parent);
+        void *const *children = ARRAY_DATA(void *, addresses);
         size_t low = 0;
 
-        for (size_t high = utarray_len(list); low < high;) {
+        for (size_t high = utarray_len(addresses); low < high;) {
             const size_t middle = (low + high) / 2;
 
             if (children[middle] <= die->addr)

@@ -174,7 +174,7 @@ void split_unit_resolve(struct module *module, Dwarf_Die *unit)
         if (!is_special_file(package))
             link_file(module_debug_image(module), unit, name, fd, &split->full);
         HASH_ADD_PTR(units, skeleton, split);
-        module->parts[PART_SPLIT_UNITS] = (struct module_slot){units, split_units_free};
+        module->parts[PART_SPLIT_UNITS] = (struct cached_part){units, split_units_free};
     }
     if (split->full.addr)
         *unit = split->full;

@@ -49,10 +49,10 @@ static void units_free(void *data)
 
 static struct units *units_of(struct module *module)
 {
-    struct module_slot *slot = &module->parts[PART_UNITS];
+    struct cached_part *slot = &module->parts[PART_UNITS];
 
     if (!slot->data)
-        *slot = (struct module_slot){NEW(struct units), units_free};
+        *slot = (struct cached_part){NEW(struct units), units_free};
     return slot->data;
 }
 

@@ -88,9 +88,9 @@ static struct image *find_debug_file(const struct module *module)
 
 struct image *module_debug_image(struct module *module)
 {
-    if (!module->sought_debug_file && module->image && !image_has_dwarf(module->image))
+    if (!module->has_searched_debug_file && module->image && !image_has_dwarf(module->image))
         module->debug_file = find_debug_file(module);
-    module->sought_debug_file = true;
+    module->has_searched_debug_file = true;
     return module->debug_file ?: module->image;
 }
 
@@ -139,9 +139,9 @@ static bool attach_alt_file(struct module *module, Dwarf *dwarf)
 
 Dwarf *module_dwarf(struct module *module)
 {
-    if (module->sought_dwarf)
+    if (module->has_searched_dwarf)
         return module->dwarf;
-    module->sought_dwarf = true;
+    module->has_searched_dwarf = true;
     struct image *image = module_debug_image(module);
     if (!image || !image_has_dwarf(image))
         return NULL;
@@ -189,7 +189,7 @@ struct error *module_missing_debug_info(struct module *module)
                          path);
     if (module->image->header.e_shoff >= module->image->file.size)
         return error_new(ERROR_NOT_FOUND, "%s is cut short; copy or build it again", path);
-    if (module->skips_advice)
+    if (module->skips_package_hint)
         return error_new(ERROR_NOT_FOUND, "%s has no debug info", path);
     AUTO_FREE char *package = debian_debug_package(module->root, module->path);
     if (package)

@@ -210,7 +210,7 @@ bool module_tls(struct module *module, struct tls_segment *tls)
     return segment;
 }
 
-struct module_slot *module_types_slot(struct module *module)
+struct cached_part *module_name_index_cache(struct module *module)
 {
     return &module->parts[PART_TYPES];
 }

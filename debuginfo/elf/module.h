@@ -56,9 +56,9 @@ MUST_USE struct error *module_missing_debug_info(struct module *module);
 
 /* Holds data that one part of debuginfo/ has computed and wants to keep. It starts zeroed.
  * `destroy`, if set, is called with `data` before the DWARF is closed. */
-struct module_slot {
+struct cached_part {
     void *data;
     void (*destroy)(void *data);
 };
 
-struct module_slot *module_types_slot(struct module *module);
+struct cached_part *module_name_index_cache(struct module *module);

@@ -7,7 +7,7 @@
 #include "debuginfo/elf/module.h"
 
 enum module_part {
-    PART_TRACKING,
+    PART_TYPE_INFERENCE,
     PART_TYPES,
     PART_LINES,
     PART_UNITS,
@@ -26,15 +26,15 @@ struct module {
     bool is_executable;
     bool is_rebuilt;               /* the image was put together from the target's memory */
     struct debuginfod *debuginfod; /* the cache owns it */
-    bool skips_advice;             /* see address_space_skip_advice */
+    bool skips_package_hint;       /* see address_space_skip_advice */
 
     struct image *debug_file, *alt_file;
     struct image *embedded_file; /* from .gnu_debugdata */
-    bool sought_debug_file, sought_dwarf, loaded_locations;
+    bool has_searched_debug_file, has_searched_dwarf, loaded_locations;
     Dwarf *dwarf;
     char *dwarf_problem; /* why debug info that exists cannot be used */
 
-    struct module_slot parts[PART_COUNT];
+    struct cached_part parts[PART_COUNT];
     UT_array *strings;
     struct module *next;
 };

@@ -18,12 +18,12 @@ static int compare_ranges(const void *left, const void *right)
 
 void ranges_sort(UT_array *ranges)
 {
-    uint64_t reach = 0;
+    uint64_t max_end = 0;
 
     if (ranges->d)
         utarray_sort(ranges, compare_ranges);
     ARRAY_FOREACH (struct range, range, ranges)
-        range->reach = reach = MAX(reach, range->end);
+        range->max_end = max_end = MAX(max_end, range->end);
 }
 
 const struct range *ranges_find(const UT_array *ranges, uint64_t address)
@@ -39,7 +39,7 @@ const struct range *ranges_find(const UT_array *ranges, uint64_t address)
         else
             high = middle;
     }
-    for (; low > 0 && all[low - 1].reach > address; low--)
+    for (; low > 0 && all[low - 1].max_end > address; low--)
         if (all[low - 1].end > address)
             return &all[low - 1];
     return NULL;

@@ -8,8 +8,8 @@
 
 struct range {
     uint64_t start, end;
-    uint64_t value; /* for the caller's use; if ranges start together, the greatest value wins */
-    uint64_t reach; /* the greatest `end` of this range and all before it */
+    uint64_t value;   /* for the caller's use; if ranges start together, the greatest value wins */
+    uint64_t max_end; /* the greatest `end` of this range and all before it */
 };
 
 /* Appends a range, unless it is empty or starts at 0, the address that linkers give to discarded

@@ -11,7 +11,7 @@ enum { VERSION_IS_HIDDEN = 0x8000 };
 
 /* A range's value packs three fields, from the top bits down: how much the symbol is preferred
  * among its aliases, its table, and its index there. */
-enum { VALUE_MERIT_SHIFT = 40, VALUE_SOURCE_SHIFT = 32 };
+enum { VALUE_PREFERENCE_SHIFT = 40, VALUE_SOURCE_SHIFT = 32 };
 
 struct symbol_tables {
     UT_array *symbols[SYMBOLS_SOURCE_COUNT];
@@ -35,10 +35,10 @@ static void tables_free(void *data)
 
 static struct symbol_tables *tables_of(struct module *module)
 {
-    struct module_slot *slot = &module->parts[PART_SYMBOLS];
+    struct cached_part *slot = &module->parts[PART_SYMBOLS];
 
     if (!slot->data)
-        *slot = (struct module_slot){NEW(struct symbol_tables), tables_free};
+        *slot = (struct cached_part){NEW(struct symbol_tables), tables_free};
     return slot->data;
 }
 
@@ -193,7 +193,7 @@ struct elf_symbol *module_symbol_named(struct module *module, const char *name)
 
 /* Ranks the aliases at one address, so that the name which people write wins: `malloc`, and not
  * `__libc_malloc` or `cfree`. */
-static uint64_t merit(const struct elf_symbol *symbol)
+static uint64_t preference(const struct elf_symbol *symbol)
 {
     const size_t underscores = MIN(strspn(symbol->name, "_"), 3);
 
@@ -225,15 +225,15 @@ static void extend_labels(const struct module *module, const struct symbol_table
 {
     struct range *ranges = ARRAY_DATA(struct range, tables->by_address);
     const size_t count = utarray_len(tables->by_address);
-    uint64_t reach = 0;
+    uint64_t max_end = 0;
 
     for (size_t i = 0; i < count; i++) {
         const struct elf_symbol *symbol = symbol_of(tables, &ranges[i]);
 
-        if (!symbol->size && reach <= ranges[i].start)
+        if (!symbol->size && max_end <= ranges[i].start)
             ranges[i].end = MIN(i + 1 < count ? ranges[i + 1].start : UINT64_MAX,
                                 section_end(module->image, symbol->address));
-        ranges[i].reach = reach = MAX(reach, ranges[i].end);
+        ranges[i].max_end = max_end = MAX(max_end, ranges[i].end);
     }
 }
 
@@ -252,7 +252,7 @@ static void index_by_address(struct module *module, struct symbol_tables *tables
     ARRAY_FOREACH (const struct elf_symbol, symbol, symbols) {
         if (symbol->type != STT_TLS && (symbol->size || elf_symbol_is_function(symbol)))
             ranges_add(tables->by_address, symbol->address, symbol->address + MAX(symbol->size, 1),
-                       merit(symbol) << VALUE_MERIT_SHIFT | place);
+                       preference(symbol) << VALUE_PREFERENCE_SHIFT | place);
         place++;
     }
     ranges_sort(tables->by_address);

@@ -31,7 +31,7 @@ static bool find_base(struct context *context, const struct type *derived, const
 static struct error *cast_up(struct context *context, const struct member_path *path,
                              struct operand *object)
 {
-    if (path->rival)
+    if (path->other_holder)
         return operand_misuse(object, "which inherits that base class twice; cast to a class in "
                                       "between first");
     for (size_t i = 0; i < path->length; i++)
@@ -115,7 +115,7 @@ static struct error *cast_down(struct context *context, const struct member_path
     const struct ir_node *address;
     uint64_t offset = 0;
 
-    if (path->rival)
+    if (path->other_holder)
         return operand_misuse(object, "which that class inherits twice; cast to a class in between "
                                       "first");
     for (size_t i = 0; i < path->length; i++) {

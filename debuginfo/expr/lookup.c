@@ -301,13 +301,13 @@ static void use_match(struct context *context, struct match *match, struct opera
 }
 
 static struct error *find_described(struct context *context, const struct token *name,
-                                    enum sought sought, bool is_thorough, struct match *match,
+                                    enum name_kind kind, bool is_thorough, struct match *match,
                                     struct operand *operand)
 {
-    TRY(search_name(
-        context, &(struct query){sought, name->qualifier, name->name, .is_thorough = is_thorough},
-        match));
-    if (match->standing == IS_USABLE)
+    TRY(search_name(context,
+                    &(struct query){kind, name->qualifier, name->name, .is_thorough = is_thorough},
+                    match));
+    if (match->quality == MATCH_USABLE)
         use_match(context, match, operand);
     return NULL;
 }
@@ -324,7 +324,7 @@ static struct error *find_in_namespace(struct context *context, Dwarf_Die *funct
     AUTO(error_free)
     struct error *error =
         search_name(context, &(struct query){SEEK_VARIABLE, .name = name->name}, &match);
-    if (!error && match.standing == IS_USABLE && match.depth > 0)
+    if (!error && match.quality == MATCH_USABLE && match.depth > 0)
         use_match(context, &match, operand);
     return NULL;
 }
@@ -357,7 +357,7 @@ static struct error *find_nearby(struct context *context, const struct token *na
 /* Whether the program has a variable whose symbol contains the name in decorated form, such as
  * `limit.2` from clang's LTO, `main.limit` or `_ZN3net5limitE`. This is much quicker than searching
  * the DWARF. */
-static bool has_namesake(struct address_space *space, const char *name)
+static bool has_decorated_symbol(struct address_space *space, const char *name)
 {
     const size_t length = strlen(name);
     const struct loaded_module *program;
@@ -391,9 +391,9 @@ static struct error *find_before_symbols(struct context *context, const struct t
     if (operand->type || (is_symbol && symbol.is_global && !is_library_code))
         return NULL;
 
-    const bool is_hinted = has_namesake(context->scope->space, text);
-    return is_hinted || is_library_code || (!is_symbol && !strchr(text, ':'))
-               ? find_described(context, name, SEEK_VARIABLE, is_hinted, &match, operand)
+    const bool is_decorated = has_decorated_symbol(context->scope->space, text);
+    return is_decorated || is_library_code || (!is_symbol && !strchr(text, ':'))
+               ? find_described(context, name, SEEK_VARIABLE, is_decorated, &match, operand)
                : NULL;
 }
 

@@ -41,8 +41,8 @@ static struct error *ambiguous(const struct member_path *path, const char *name)
     AUTO_TEXT(second);
 
     type_name(path->holder, &first);
-    type_name(path->rival, &second);
-    if (path->holder == path->rival)
+    type_name(path->other_holder, &second);
+    if (path->holder == path->other_holder)
         return error_new(ERROR_INVALID,
                          "%s is inherited twice; choose by the base that %s comes through, as in "
                          "BASE::%s",
@@ -115,7 +115,7 @@ struct error *lookup_member(struct context *context, struct slice name, struct o
     }
     if (!path.length)
         return no_such_member(operand->type, wanted);
-    if (path.rival)
+    if (path.other_holder)
         return ambiguous(&path, wanted);
     for (size_t i = 0; i < path.length; i++)
         TRY(lookup_listed_member(context, path.steps[i], operand));

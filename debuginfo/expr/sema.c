@@ -37,8 +37,8 @@ static bool find_dotted_symbol(struct context *context, const struct node *node,
     return true;
 }
 
-static struct error *walk_member(struct context *context, const struct node *node,
-                                 struct operand *operand)
+static struct error *analyse_member(struct context *context, const struct node *node,
+                                    struct operand *operand)
 {
     AUTO(error_free)
     struct error *error = sema_analyse(context, node->left, operand)
@@ -77,8 +77,8 @@ static struct error *check_rank(const struct node *node, const struct operand *a
     return NULL;
 }
 
-static struct error *walk_index(struct context *context, const struct node *node, bool is_bounded,
-                                struct operand *operand)
+static struct error *analyse_index(struct context *context, const struct node *node,
+                                   bool is_bounded, struct operand *operand)
 {
     struct operand index;
 
@@ -123,12 +123,12 @@ static struct error *walk_index(struct context *context, const struct node *node
     return NULL;
 }
 
-static struct error *walk_address(struct context *context, const struct node *node,
-                                  struct operand *operand)
+static struct error *analyse_address(struct context *context, const struct node *node,
+                                     struct operand *operand)
 {
     const struct ir_node *address;
 
-    TRY(node->kind == NODE_INDEX ? walk_index(context, node, false, operand)
+    TRY(node->kind == NODE_INDEX ? analyse_index(context, node, false, operand)
                                  : sema_analyse(context, node, operand));
     operand->label = node->text;
     if (operand->bit_size)
@@ -142,13 +142,13 @@ static struct error *walk_address(struct context *context, const struct node *no
     return NULL;
 }
 
-static struct error *walk_unary(struct context *context, const struct node *node,
-                                struct operand *operand)
+static struct error *analyse_unary(struct context *context, const struct node *node,
+                                   struct operand *operand)
 {
     const char symbol = node->token.text.start[0];
 
     if (symbol == '&')
-        return walk_address(context, node->left, operand);
+        return analyse_address(context, node->left, operand);
     TRY(sema_analyse(context, node->left, operand));
     if (symbol == '*') {
         container_open(context, operand);
@@ -171,8 +171,8 @@ static bool is_quoted(const struct node *node)
 }
 
 /* == and !=, which also compare strings. */
-static struct error *walk_equality(struct context *context, const struct node *node,
-                                   struct operand *operand)
+static struct error *analyse_equality(struct context *context, const struct node *node,
+                                      struct operand *operand)
 {
     const bool is_swapped =
         !is_string(node->right) &&
@@ -198,8 +198,8 @@ static struct error *walk_equality(struct context *context, const struct node *n
     return arithmetic_unary(context, slice_is(node->token.text, "!=") ? '!' : '+', operand);
 }
 
-static struct error *walk_binary(struct context *context, const struct node *node,
-                                 struct operand *operand)
+static struct error *analyse_binary(struct context *context, const struct node *node,
+                                    struct operand *operand)
 {
     const struct slice symbol = node->token.text;
     const bool is_ordering = slice_is(symbol, "<") || slice_is(symbol, "<=") ||
@@ -207,7 +207,7 @@ static struct error *walk_binary(struct context *context, const struct node *nod
     struct operand right;
 
     if (slice_is(symbol, "==") || slice_is(symbol, "!="))
-        return walk_equality(context, node, operand);
+        return analyse_equality(context, node, operand);
     TRY(sema_analyse(context, node->left, operand));
     if (is_ordering && type_is_fortran_string(operand->type))
         return operand_misuse(operand, "and strings can only be compared with == or !=");
@@ -220,8 +220,8 @@ static struct error *walk_binary(struct context *context, const struct node *nod
     return arithmetic_binary(context, symbol, operand, right);
 }
 
-static struct error *walk_choice(struct context *context, const struct node *node,
-                                 struct operand *operand)
+static struct error *analyse_choice(struct context *context, const struct node *node,
+                                    struct operand *operand)
 {
     struct operand yes, no;
 
@@ -232,8 +232,8 @@ static struct error *walk_choice(struct context *context, const struct node *nod
     return arithmetic_choose(context, operand, yes, no);
 }
 
-static struct error *walk_sizeof(struct context *context, const struct node *node,
-                                 struct operand *operand)
+static struct error *analyse_sizeof(struct context *context, const struct node *node,
+                                    struct operand *operand)
 {
     if (node->kind >= NODE_BASIC_TYPE) {
         TRY(lookup_type(context, node, &operand->type));
@@ -248,8 +248,8 @@ static struct error *walk_sizeof(struct context *context, const struct node *nod
     return NULL;
 }
 
-static struct error *walk_node(struct context *context, const struct node *node,
-                               struct operand *operand)
+static struct error *analyse_node(struct context *context, const struct node *node,
+                                  struct operand *operand)
 {
     switch (node->kind) {
     case NODE_NAME:
@@ -257,20 +257,20 @@ static struct error *walk_node(struct context *context, const struct node *node,
     case NODE_REGISTER:
         return lookup_register(context, node->token.name, operand);
     case NODE_UNARY:
-        return walk_unary(context, node, operand);
+        return analyse_unary(context, node, operand);
     case NODE_BINARY:
-        return walk_binary(context, node, operand);
+        return analyse_binary(context, node, operand);
     case NODE_CHOICE:
-        return walk_choice(context, node, operand);
+        return analyse_choice(context, node, operand);
     case NODE_MEMBER:
-        return walk_member(context, node, operand);
+        return analyse_member(context, node, operand);
     case NODE_INDEX:
-        return walk_index(context, node, true, operand);
+        return analyse_index(context, node, true, operand);
     case NODE_CAST:
         TRY(sema_analyse(context, node->right, operand));
         return cast_apply(context, node, operand);
     case NODE_SIZEOF:
-        return walk_sizeof(context, node->left, operand);
+        return analyse_sizeof(context, node->left, operand);
     default:
         if (is_string(node))
             return error_new(ERROR_INVALID, "a string can only be compared, with == or !=");
@@ -282,7 +282,7 @@ static struct error *walk_node(struct context *context, const struct node *node,
 struct error *sema_analyse(struct context *context, const struct node *node,
                            struct operand *operand)
 {
-    TRY(walk_node(context, node, operand));
+    TRY(analyse_node(context, node, operand));
     operand->label = node->text;
     return operand_resolve(context, operand);
 }

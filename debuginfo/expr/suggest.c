@@ -94,13 +94,13 @@ static bool has_member(Dwarf_Die *variable, const char *name)
 static void offer_members(struct context *context, struct near_matches *near)
 {
     const struct loaded_module *program;
-    struct entry entry;
+    struct index_entry entry;
 
     if (!address_space_modules(context->scope->space, &program))
         return;
     for (size_t cursor = 0;
          near->count < NEAR_MATCHES_MAX &&
-         name_index_next(name_index_of(program->module), REACH_OUTER, &cursor, &entry);) {
+         name_index_next(name_index_of(program->module), NAMES_OUTER, &cursor, &entry);) {
         Dwarf_Die die = entry_die(&entry);
 
         if (entry.tag == DW_TAG_variable && dwarf_hasattr(&die, DW_AT_location) &&
@@ -111,16 +111,16 @@ static void offer_members(struct context *context, struct near_matches *near)
 }
 
 struct error *suggest_name(struct context *context, const struct token *name, struct match *match,
-                           struct error *absence)
+                           struct error *symbol_error)
 {
-    AUTO(error_free) struct error *error = absence;
+    AUTO(error_free) struct error *error = symbol_error;
     AUTO_FREE char *wanted = xasprintf("%.*s", SLICE(name->name));
     struct near_matches near = {.wanted = wanted};
 
     if (context->purpose == FOR_BREAKPOINT && (!strcmp(wanted, "old") || !strcmp(wanted, "new")))
         return error_new(ERROR_INVALID,
                          "%s is the value of a watched object, and a breakpoint has none", wanted);
-    if (match->standing == IS_OPTIMISED_OUT)
+    if (match->quality == MATCH_OPTIMISED_OUT)
         return error_new(ERROR_INVALID,
                          "%s is optimised out: the program keeps it nowhere; make it volatile, or "
                          "compile with -O0",
@@ -131,7 +131,7 @@ struct error *suggest_name(struct context *context, const struct token *name, st
     }
     if (!name->qualifier.length)
         offer_members(context, &near);
-    if (match->standing == IS_LOCAL) {
+    if (match->quality == MATCH_LOCAL) {
         AUTO(error_free) struct error *local = out_of_scope(context, wanted, match);
         AUTO_FREE char *hint = near_matches_text(&near);
 

@@ -4,6 +4,6 @@
 #include "debuginfo/operand/search.h"
 
 /* Returns the error for `name`. `match` is the best result of the search in the debug info.
- * `absence` is the error from the search for a symbol, and is taken over. */
+ * `symbol_error` is the error from the search for a symbol, and is taken over. */
 MUST_USE struct error *suggest_name(struct context *context, const struct token *name,
-                                    struct match *match, struct error *absence);
+                                    struct match *match, struct error *symbol_error);

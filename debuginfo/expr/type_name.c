@@ -85,7 +85,7 @@ static struct error *named_type(struct context *context, const struct node *node
     if (*type)
         return NULL;
     TRY(search_name(context, &query, &match));
-    if (match.standing == IS_MISSING)
+    if (match.quality == MATCH_MISSING)
         return no_such_type(context, node);
     *type = search_definition(context, type_load(name_index_of(match.loaded.module), &match.die));
     return NULL;
@@ -118,7 +118,7 @@ bool lookup_is_type(void *data, const struct token *name)
     AUTO(error_free)
     struct error *ambiguity = search_name(
         context, &(struct query){SEEK_TYPE, name->qualifier, .name = name->name}, &match);
-    if (match.standing == IS_MISSING)
+    if (match.quality == MATCH_MISSING)
         return false;
     /* A variable hides a struct of its name, as with `struct stat stat`. */
     AUTO(error_free) struct error *error = lookup_name(context, name, &operand);

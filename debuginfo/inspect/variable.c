@@ -193,7 +193,7 @@ static char *member_expression(const struct variable *variable, const struct mem
     if (shorter || !variable->expression || !find_whole(variable, &whole))
         return shorter;
     members_find(whole.type, member->name, &path);
-    if (!path.length || path.rival || path.steps[path.length - 1] != member)
+    if (!path.length || path.other_holder || path.steps[path.length - 1] != member)
         return NULL;
     return xasprintf("%s%s%s", variable->expression,
                      variable->operand->type->kind == TYPE_POINTER ? "->" : ".", member->name);

@@ -80,13 +80,13 @@ static bool same_digits(const char *a, const char *b)
     }
 }
 
-bool name_is_slip(const char *typed, const char *name)
+bool name_is_typo(const char *typed, const char *name)
 {
-    enum { SHORTEST_SLIP = 5, SHORTEST_DOUBLE_SLIP = 10 };
+    enum { SHORTEST_TYPO = 5, SHORTEST_DOUBLE_TYPO = 10 };
     const size_t length = strlen(typed);
 
-    return length >= SHORTEST_SLIP &&
-           edit_distance(typed, length, name, strlen(name), 1 + (length >= SHORTEST_DOUBLE_SLIP)) !=
+    return length >= SHORTEST_TYPO &&
+           edit_distance(typed, length, name, strlen(name), 1 + (length >= SHORTEST_DOUBLE_TYPO)) !=
                FAR &&
            strcmp(typed, name) != 0 && same_digits(typed, name);
 }

@@ -20,7 +20,7 @@ bool path_ends_with(const char *path, const char *typed);
 
 /* Whether `typed` is almost certainly a typo for `name`: it has at least five letters, and differs
  * only in case or by a letter or two. */
-bool name_is_slip(const char *typed, const char *name);
+bool name_is_typo(const char *typed, const char *name);
 
 enum { NEAR_MATCHES_MAX = 4 };
 

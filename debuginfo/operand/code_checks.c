@@ -22,7 +22,8 @@ static void note_writes(struct writes *writes, const struct arch *arch, const st
         *(leaves ? &writes->restored : &writes->loaded) |= TAKE_AS(writes->from_stack, 0);
 }
 
-static struct code_checks observe(const struct context *context, Dwarf_Die *function, uint64_t bias)
+static struct code_checks scan_function(const struct context *context, Dwarf_Die *function,
+                                        uint64_t bias)
 {
     const struct arch *arch = context->arch;
     AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
@@ -47,7 +48,7 @@ static struct code_checks observe(const struct context *context, Dwarf_Die *func
     }
     for (int i = 0; i < arch->register_count; i++)
         if (arch->registers[i].preserved && i != arch->sp)
-            code_checks.idle_registers |= writes.restored & ~writes.loaded & REGISTER_BIT(i);
+            code_checks.only_restored |= writes.restored & ~writes.loaded & REGISTER_BIT(i);
     return code_checks;
 }
 
@@ -59,7 +60,7 @@ const struct code_checks *code_checks_of(struct context *context)
     const void **memo = name_index_memo(name_index, MEMO_CODE_CHECKS, (uintptr_t)function->addr);
 
     if (!*memo) {
-        const struct code_checks code_checks = observe(context, function, frame->loaded.bias);
+        const struct code_checks code_checks = scan_function(context, function, frame->loaded.bias);
 
         *memo = pool_keep(name_index->pool, xmemdup(&code_checks, sizeof code_checks));
     }

@@ -8,7 +8,7 @@ struct code_checks {
     /* The callee-saved registers that the function only saves and restores. gcc sometimes removes
      * the one instruction that copies a variable into such a register, and still says that the
      * variable is there. */
-    uint64_t idle_registers;
+    uint64_t only_restored;
 };
 
 /* The result for the function at the context's pc, which must have debug info. The module owns

@@ -115,7 +115,7 @@ static bool holds_frame(const struct context *context, int index)
 }
 
 /* Whether DWARF from gcc is unreliable in saying that a variable is in this register. */
-static bool is_doubtful(const struct machine *machine, uint64_t column)
+static bool is_register_unreliable(const struct machine *machine, uint64_t column)
 {
     struct context *context = machine->context;
     struct frame *frame = context_frame(context);
@@ -127,7 +127,7 @@ static bool is_doubtful(const struct machine *machine, uint64_t column)
     return function_is_untracked(context->arch, function) ||
            (index >= 0 && context->arch->registers[index].preserved &&
             strstr(die_producer(function), "GNU ") &&
-            (code_checks_of(context)->idle_registers & REGISTER_BIT(index)));
+            (code_checks_of(context)->only_restored & REGISTER_BIT(index)));
 }
 
 static bool push_based(struct machine *machine, uint64_t column, uint64_t offset)
@@ -135,8 +135,9 @@ static bool push_based(struct machine *machine, uint64_t column, uint64_t offset
     const struct arch *arch = machine->context->arch;
     const int index = arch_register_by_dwarf(arch, column);
 
-    if (index == arch->sp ? is_frame_gone(machine->context)
-                          : !holds_frame(machine->context, index) && is_doubtful(machine, column))
+    if (index == arch->sp
+            ? is_frame_gone(machine->context)
+            : !holds_frame(machine->context, index) && is_register_unreliable(machine, column))
         return false;
     return push_sum(machine, register_value(machine, column, NULL), offset);
 }
@@ -270,7 +271,7 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
         return push_based(machine, atom - DW_OP_breg0, op->number);
     if (dwarf_location_register(op) >= 0) {
         machine->piece = (struct piece){PIECE_REGISTER, .column = dwarf_location_register(op)};
-        return !is_doubtful(machine, machine->piece.column);
+        return !is_register_unreliable(machine, machine->piece.column);
     }
     switch (atom) {
     case DW_OP_addr:

@@ -43,21 +43,21 @@ static struct error *read_fp_register(const struct scope *scope, const struct ir
     return NULL;
 }
 
-static void add_to_trail(struct object *trail, uint64_t address, uint64_t size)
+static void note_pointer(struct object *object, uint64_t address, uint64_t size)
 {
-    for (size_t i = 0; i < trail->pointer_count; i++)
-        if (trail->pointers[i].address == address && trail->pointers[i].size == size)
+    for (size_t i = 0; i < object->pointer_count; i++)
+        if (object->pointers[i].address == address && object->pointers[i].size == size)
             return;
-    if (trail->pointer_count == OBJECT_MAX_POINTERS) {
-        trail->has_more_pointers = true;
+    if (object->pointer_count == OBJECT_MAX_POINTERS) {
+        object->has_more_pointers = true;
         return;
     }
-    trail->pointers[trail->pointer_count].address = address;
-    trail->pointers[trail->pointer_count++].size = size;
+    object->pointers[object->pointer_count].address = address;
+    object->pointers[object->pointer_count++].size = size;
 }
 
 static struct error *load(const struct scope *scope, const struct ir_node *ir, uint64_t address,
-                          struct object *trail, uint64_t *value)
+                          struct object *object, uint64_t *value)
 {
     uint8_t bytes[sizeof *value];
 
@@ -65,20 +65,20 @@ static struct error *load(const struct scope *scope, const struct ir_node *ir, u
         return error_new(ERROR_UNAVAILABLE, "cannot read %.*s: nothing is mapped at 0x%" PRIx64,
                          SLICE(ir->label), address);
     *value = bytes_load(bytes, ir->insn.size, address_space_arch(scope->space)->big_endian);
-    if (trail)
-        add_to_trail(trail, address, ir->insn.size);
+    if (object)
+        note_pointer(object, address, ir->insn.size);
     return NULL;
 }
 
-struct error *ir_evaluate(const struct scope *scope, const struct ir_node *ir, struct object *trail,
-                          uint64_t *value)
+struct error *ir_evaluate(const struct scope *scope, const struct ir_node *ir,
+                          struct object *object, uint64_t *value)
 {
     uint64_t a = 0, b = 0;
 
     if (ir->insn.opcode == IR_UNTRACKED)
         return ir_evaluate(scope, ir->a, NULL, value);
     if (ir->a)
-        TRY(ir_evaluate(scope, ir->a, trail, &a));
+        TRY(ir_evaluate(scope, ir->a, object, &a));
     switch (ir->insn.opcode) {
     case OP_CONSTANT:
         *value = ir->insn.operand;
@@ -90,9 +90,9 @@ struct error *ir_evaluate(const struct scope *scope, const struct ir_node *ir, s
     case OP_TID:
         return error_new(ERROR_INVALID, "%.*s has a value only at a hit", SLICE(ir->label));
     case OP_LOAD:
-        return load(scope, ir, a, trail, value);
+        return load(scope, ir, a, object, value);
     case IR_CHOICE:
-        return ir_evaluate(scope, a ? ir->b : ir->c, trail, value);
+        return ir_evaluate(scope, a ? ir->b : ir->c, object, value);
     case IR_FOLLOWED:
         *value = a;
         return a ? NULL : error_new(ERROR_UNAVAILABLE, "%.*s is a null pointer", SLICE(ir->label));
@@ -104,7 +104,7 @@ struct error *ir_evaluate(const struct scope *scope, const struct ir_node *ir, s
         return entry_value(scope, ir->insn.operand, value) ? NULL : optimised_out(ir->label);
     default:
         if (ir->b)
-            TRY(ir_evaluate(scope, ir->b, trail, &b));
+            TRY(ir_evaluate(scope, ir->b, object, &b));
         return ir_compute(&ir->insn, a, b, value)
                    ? NULL
                    : error_new(ERROR_UNAVAILABLE, "division by zero");

@@ -5,10 +5,10 @@
 #include "debuginfo/operand/scope.h"
 #include "debuginfo/types/object.h"
 
-/* Evaluates the tree now. If `trail` is not NULL, the address of each load is added to its
+/* Evaluates the tree now. If `object` is not NULL, the address of each load is added to its
  * `pointers`. */
 MUST_USE struct error *ir_evaluate(const struct scope *scope, const struct ir_node *ir,
-                                   struct object *trail, uint64_t *value);
+                                   struct object *object, uint64_t *value);
 
 /* Returns the ERROR_UNAVAILABLE "LABEL is optimised out here". */
 MUST_USE struct error *optimised_out(struct slice label);

@@ -58,11 +58,11 @@ static UT_array *modules_to_search(struct context *context, bool all)
     return chosen;
 }
 
-static bool is_sought(const struct query *query, int tag)
+static bool is_wanted_kind(const struct query *query, int tag)
 {
-    if (query->sought == SEEK_VARIABLE)
+    if (query->kind == SEEK_VARIABLE)
         return tag == DW_TAG_variable || tag == DW_TAG_formal_parameter || tag == DW_TAG_member;
-    if (query->sought == SEEK_ENUMERATOR)
+    if (query->kind == SEEK_ENUMERATOR)
         return tag == DW_TAG_enumerator;
     if (!query->keyword.length)
         return tag_is_type(tag);
@@ -78,50 +78,51 @@ static bool is_in_file(Dwarf_Die *die, const char *file)
     return path_ends_with(die_unit_name(die), file) || path_ends_with(die_file(die), file);
 }
 
-static void identify_variable(const struct entry *entry, struct candidate *candidate)
+static void identify_variable(const struct index_entry *entry, struct candidate *candidate)
 {
     Dwarf_Die *die = &candidate->match.die;
     uint64_t *identity = candidate->identity;
     bool is_thread_local;
 
     if (die_static_address(die, identity, &is_thread_local) || die_first_address(die, identity)) {
-        candidate->match.standing = IS_USABLE;
+        candidate->match.quality = MATCH_USABLE;
     } else if (entry->is_inner) {
-        candidate->match.standing = IS_LOCAL;
+        candidate->match.quality = MATCH_LOCAL;
     } else if (dwarf_hasattr_integrate(die, DW_AT_const_value)) {
-        candidate->match.standing = IS_USABLE;
+        candidate->match.quality = MATCH_USABLE;
         die_number(die, DW_AT_const_value, &identity[1]);
     } else {
-        candidate->match.standing = die_is_declaration(die) ? IS_MISSING : IS_OPTIMISED_OUT;
+        candidate->match.quality = die_is_declaration(die) ? MATCH_MISSING : MATCH_OPTIMISED_OUT;
     }
 }
 
-static void identify(const struct entry *entry, enum sought sought, struct candidate *candidate)
+static void identify(const struct index_entry *entry, enum name_kind kind,
+                     struct candidate *candidate)
 {
     Dwarf_Die die = candidate->match.die;
 
-    if (sought == SEEK_VARIABLE) {
+    if (kind == SEEK_VARIABLE) {
         identify_variable(entry, candidate);
-    } else if (sought == SEEK_ENUMERATOR) {
+    } else if (kind == SEEK_ENUMERATOR) {
         die_number(&die, DW_AT_const_value, candidate->identity);
     } else if (dwarf_peel_type(&die, &die) || !die_is_declaration(&die)) {
         die_number(&die, DW_AT_byte_size, &candidate->identity[0]);
         die_number(&die, DW_AT_decl_line, &candidate->identity[1]);
     } else {
         /* Only a declaration, which is used if no unit has the definition. */
-        candidate->match.standing = IS_OPTIMISED_OUT;
+        candidate->match.quality = MATCH_OPTIMISED_OUT;
     }
 }
 
 static int compare(const struct candidate *a, const struct candidate *b)
 {
-    return (int)a->match.standing - (int)b->match.standing ?: (int)a->distance - (int)b->distance;
+    return (int)a->match.quality - (int)b->match.quality ?: (int)a->distance - (int)b->distance;
 }
 
 static void consider(struct search *search, const struct loaded_module *loaded,
-                     const struct entry *entry)
+                     const struct index_entry *entry)
 {
-    struct candidate candidate = {.match = {IS_USABLE, *loaded, entry_die(entry), 0}};
+    struct candidate candidate = {.match = {MATCH_USABLE, *loaded, entry_die(entry), 0}};
     Dwarf_Die *die = &candidate.match.die;
     const bool has_scopes = entry->is_inner || die_language(die) != LANGUAGE_C ||
                             dwarf_hasattr(die, DW_AT_abstract_origin);
@@ -136,9 +137,9 @@ static void consider(struct search *search, const struct loaded_module *loaded,
         2 * (NAME_MAX_SCOPES - candidate.match.depth) + (die_origin(die).cu != search->home);
     /* In C, a name without a keyword means the typedef. */
     candidate.distance = 2 * candidate.distance + (entry->tag != DW_TAG_typedef);
-    identify(entry, search->query->sought, &candidate);
+    identify(entry, search->query->kind, &candidate);
     const int order = search->count ? compare(&candidate, search->best) : -1;
-    if (order > 0 || candidate.match.standing == IS_MISSING)
+    if (order > 0 || candidate.match.quality == MATCH_MISSING)
         return;
     if (order < 0)
         search->count = 0;
@@ -150,19 +151,19 @@ static void consider(struct search *search, const struct loaded_module *loaded,
 }
 
 static void search_module(struct search *search, const struct loaded_module *loaded,
-                          enum reach reach)
+                          enum name_depth depth)
 {
     const char *qualifier = search->qualifier;
     const bool is_chosen = !*qualifier || module_is_called(loaded->module, qualifier);
     struct name_index *name_index = name_index_of(loaded->module);
-    struct entry entry;
+    struct index_entry entry;
 
     if (!is_chosen && strstr(qualifier, ".so"))
         return;
-    for (size_t cursor = 0; name_index_next(name_index, reach, &cursor, &entry);) {
+    for (size_t cursor = 0; name_index_next(name_index, depth, &cursor, &entry);) {
         Dwarf_Die die = entry_die(&entry);
 
-        if (entry.is_inner == (reach == REACH_INNER) && is_sought(search->query, entry.tag) &&
+        if (entry.is_inner == (depth == NAMES_INNER) && is_wanted_kind(search->query, entry.tag) &&
             scoped_name_may_end_in(&search->name, entry.name) &&
             (is_chosen || is_in_file(&die, qualifier)))
             consider(search, loaded, &entry);
@@ -189,14 +190,14 @@ static struct error *ambiguous(struct search *search)
 static bool is_settled(const struct search *search)
 {
     return search->count &&
-           (search->best->match.standing == IS_USABLE || search->query->sought == SEEK_TYPE);
+           (search->best->match.quality == MATCH_USABLE || search->query->kind == SEEK_TYPE);
 }
 
 struct error *search_name(struct context *context, const struct query *query, struct match *match)
 {
     AUTO(array_free)
     UT_array *modules = modules_to_search(
-        context, query->qualifier.length || (query->is_thorough && query->sought != SEEK_VARIABLE));
+        context, query->qualifier.length || (query->is_thorough && query->kind != SEEK_VARIABLE));
     AUTO_FREE char *name = xasprintf("%.*s", SLICE(query->name));
     AUTO_FREE char *qualifier = xasprintf("%.*s", SLICE(query->qualifier));
     struct search search = {context, query, .qualifier = qualifier, .function = ""};
@@ -215,26 +216,26 @@ struct error *search_name(struct context *context, const struct query *query, st
     }
     ARRAY_FOREACH (const struct loaded_module, loaded, modules) {
         if (!is_settled(&search))
-            search_module(&search, loaded, REACH_OUTER);
+            search_module(&search, loaded, NAMES_OUTER);
         if (!is_settled(&search) && query->is_thorough &&
             (loaded == utarray_front(modules) || query->qualifier.length ||
              !is_system_library(loaded->module)))
-            search_module(&search, loaded, REACH_INNER);
+            search_module(&search, loaded, NAMES_INNER);
     }
-    *match = search.count ? search.best->match : (struct match){.standing = IS_MISSING};
+    *match = search.count ? search.best->match : (struct match){.quality = MATCH_MISSING};
     return search.count > 1 ? ambiguous(&search) : NULL;
 }
 
-void search_near_names(struct context *context, enum sought sought, struct near_matches *near)
+void search_near_names(struct context *context, enum name_kind kind, struct near_matches *near)
 {
     AUTO(array_free) UT_array *modules = modules_to_search(context, false);
-    const struct query query = {.sought = sought};
-    struct entry entry;
+    const struct query query = {.kind = kind};
+    struct index_entry entry;
 
     ARRAY_FOREACH (const struct loaded_module, loaded, modules)
         for (size_t cursor = 0;
-             name_index_next(name_index_of(loaded->module), REACH_OUTER, &cursor, &entry);)
-            if (is_sought(&query, entry.tag))
+             name_index_next(name_index_of(loaded->module), NAMES_OUTER, &cursor, &entry);)
+            if (is_wanted_kind(&query, entry.tag))
                 near_matches_offer(near, entry.name);
 }
 
@@ -246,7 +247,7 @@ static bool has_size(struct name_index *name_index, Dwarf_Die *variable, uint64_
 /* Whether the entry describes the symbol. DWARF has no index from a variable's address to its unit.
  * But every unit that uses a global declares it, so accepting a declaration often ends the search
  * early. */
-static bool describes(struct name_index *name_index, const struct entry *entry,
+static bool describes(struct name_index *name_index, const struct index_entry *entry,
                       const struct symbol *symbol, uint64_t address)
 {
     Dwarf_Die die = entry_die(entry);
@@ -275,14 +276,14 @@ bool search_symbol(const struct symbol *symbol, uint64_t bias, Dwarf_Die *variab
     const uint64_t address = symbol->address - (symbol->is_thread_local ? 0 : bias);
     const void **memo =
         name_index_memo(name_index, MEMO_SYMBOL, address ^ (uint64_t)symbol->is_thread_local << 63);
-    const enum reach reach = strpbrk(symbol->name, ".:") ? REACH_INNER : REACH_OUTER;
-    struct entry entry;
+    const enum name_depth depth = strpbrk(symbol->name, ".:") ? NAMES_INNER : NAMES_OUTER;
+    struct index_entry entry;
 
     if (!*memo) {
         Dwarf_Die *found = POOL_NEW(name_index->pool, Dwarf_Die, .addr = NULL);
 
         for (size_t cursor = 0;
-             !found->addr && name_index_next(name_index, reach, &cursor, &entry);)
+             !found->addr && name_index_next(name_index, depth, &cursor, &entry);)
             if (entry.tag == DW_TAG_variable && describes(name_index, &entry, symbol, address))
                 *found = entry_die(&entry);
         *memo = found;

@@ -6,10 +6,10 @@
 #include "debuginfo/names/names.h"
 #include "debuginfo/operand/operand.h"
 
-enum sought { SEEK_VARIABLE, SEEK_ENUMERATOR, SEEK_TYPE };
+enum name_kind { SEEK_VARIABLE, SEEK_ENUMERATOR, SEEK_TYPE };
 
 struct query {
-    enum sought sought;
+    enum name_kind kind;
     struct slice qualifier, name; /* as in a token. The name may leave out outer scopes. */
     struct slice keyword;         /* as in a node */
     /* Also search inside functions and, for types and enumerators, in system libraries. */
@@ -17,22 +17,22 @@ struct query {
 };
 
 /* How useful a match is, from best to worst. */
-enum standing { IS_USABLE, IS_OPTIMISED_OUT, IS_LOCAL, IS_MISSING };
+enum match_quality { MATCH_USABLE, MATCH_OPTIMISED_OUT, MATCH_LOCAL, MATCH_MISSING };
 
 struct match {
-    enum standing standing;
+    enum match_quality quality;
     struct loaded_module loaded;
     Dwarf_Die die;
     /* How many scopes it shares with the current function; -1 if it is not visible from there. */
     int depth;
 };
 
-/* Finds the best match. If there is none, its standing is IS_MISSING. It fails only if several are
- * equally good, and the error lists them. */
+/* Finds the best match. If there is none, its quality is MATCH_MISSING. It fails only if several
+ * are equally good, and the error lists them. */
 MUST_USE struct error *search_name(struct context *context, const struct query *query,
                                    struct match *match);
 /* Offers every name of that kind in the program to `near`. */
-void search_near_names(struct context *context, enum sought sought, struct near_matches *near);
+void search_near_names(struct context *context, enum name_kind kind, struct near_matches *near);
 
 /* Finds the DIE of the variable that starts at a symbol. */
 bool search_symbol(const struct symbol *symbol, uint64_t bias, Dwarf_Die *variable);

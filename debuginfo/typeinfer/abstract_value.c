@@ -25,45 +25,46 @@ bool abstract_equal(const struct abstract_value *a, const struct abstract_value 
            a->offset == b->offset && a->target == b->target && a->type == b->type;
 }
 
-static struct abstract_value as_number(struct abstract_value fact)
+static struct abstract_value as_number(struct abstract_value value)
 {
-    if (fact.kind == ABSTRACT_NUMBER)
-        return fact;
-    return abstract_unknown(fact.kind == ABSTRACT_UNSET ? REASON_CALL : REASON_COMPUTED);
+    if (value.kind == ABSTRACT_NUMBER)
+        return value;
+    return abstract_unknown(value.kind == ABSTRACT_UNSET ? REASON_CALL : REASON_COMPUTED);
 }
 
 /* Finds the array that a pointer with a stride moves in. False for any other value. */
-static bool find_array(const struct abstract_value *fact, struct place *place)
+static bool find_array(const struct abstract_value *value, struct place *place)
 {
-    return fact->kind == ABSTRACT_POINTER && fact->stride &&
-           type_layout_find(fact->target, (struct extent){fact->offset, fact->stride, 1}, true,
+    return value->kind == ABSTRACT_POINTER && value->stride &&
+           type_layout_find(value->target, (struct extent){value->offset, value->stride, 1}, true,
                             place, NULL) &&
            place->array_end;
 }
 
-struct abstract_value abstract_moved(struct abstract_value fact, int64_t distance)
+struct abstract_value abstract_moved(struct abstract_value value, int64_t distance)
 {
     if (!distance)
-        return fact;
-    if (fact.kind == ABSTRACT_UNSET || fact.kind == ABSTRACT_ENTRY || fact.kind == ABSTRACT_CANARY)
-        return as_number(fact);
-    struct abstract_value moved = fact;
+        return value;
+    if (value.kind == ABSTRACT_UNSET || value.kind == ABSTRACT_ENTRY ||
+        value.kind == ABSTRACT_CANARY)
+        return as_number(value);
+    struct abstract_value moved = value;
     struct place place;
 
     /* A pointer to an unknown element is taken to stay in its array when it moves back by whole
      * elements. */
     moved.offset += (uint64_t)distance;
-    if (distance < 0 && fact.stride && distance % fact.stride == 0 && find_array(&fact, &place) &&
-        !find_array(&moved, &(struct place){0}))
-        fact.offset = place.offset;
+    if (distance < 0 && value.stride && distance % value.stride == 0 &&
+        find_array(&value, &place) && !find_array(&moved, &(struct place){0}))
+        value.offset = place.offset;
     else
-        fact.offset = moved.offset;
+        value.offset = moved.offset;
     /* An integer keeps its declared type, and so does a pointer to scalars. A pointer into a struct
      * loses it. */
-    if (fact.type && !type_is_integer(fact.type) &&
-        !(fact.kind == ABSTRACT_POINTER && fact.target->kind != TYPE_STRUCT))
-        fact.type = NULL;
-    return fact;
+    if (value.type && !type_is_integer(value.type) &&
+        !(value.kind == ABSTRACT_POINTER && value.target->kind != TYPE_STRUCT))
+        value.type = NULL;
+    return value;
 }
 
 struct abstract_value abstract_add(struct abstract_value a, struct abstract_value b)
@@ -102,17 +103,17 @@ struct abstract_value abstract_add(struct abstract_value a, struct abstract_valu
     return a;
 }
 
-struct abstract_value abstract_scale(struct abstract_value fact, int64_t factor)
+struct abstract_value abstract_scale(struct abstract_value value, int64_t factor)
 {
     if (factor == 1)
-        return fact;
+        return value;
     /* Code may scale an address down and up again, but the analysis does not follow that. */
-    fact = as_number(fact);
-    fact.offset *= (uint64_t)factor;
-    fact.stride = common_stride(fact.stride * magnitude(factor), 0);
-    fact.reason = REASON_COMPUTED;
-    fact.type = NULL;
-    return fact;
+    value = as_number(value);
+    value.offset *= (uint64_t)factor;
+    value.stride = common_stride(value.stride * magnitude(factor), 0);
+    value.reason = REASON_COMPUTED;
+    value.type = NULL;
+    return value;
 }
 
 struct abstract_value abstract_subtract(struct abstract_value a, struct abstract_value b)
@@ -126,16 +127,16 @@ struct abstract_value abstract_subtract(struct abstract_value a, struct abstract
     return (struct abstract_value){ABSTRACT_DISTANCE, .stride = 1, .target = target};
 }
 
-struct abstract_value abstract_narrow(struct abstract_value fact)
+struct abstract_value abstract_narrow(struct abstract_value value)
 {
     /* Position-dependent code keeps addresses in 32 bits. */
-    if (fact.kind == ABSTRACT_STATIC && fact.offset == (int32_t)fact.offset)
-        return fact;
-    fact = as_number(fact);
-    fact.offset = (int32_t)fact.offset;
-    if (fact.type && !type_is_integer(fact.type))
-        fact.type = NULL;
-    return fact;
+    if (value.kind == ABSTRACT_STATIC && value.offset == (int32_t)value.offset)
+        return value;
+    value = as_number(value);
+    value.offset = (int32_t)value.offset;
+    if (value.type && !type_is_integer(value.type))
+        value.type = NULL;
+    return value;
 }
 
 static struct abstract_value with_both_offsets(struct abstract_value old,
@@ -146,19 +147,19 @@ static struct abstract_value with_both_offsets(struct abstract_value old,
     return old;
 }
 
-static bool is_in_array(const struct abstract_value *fact, int64_t other)
+static bool is_in_array(const struct abstract_value *value, int64_t other)
 {
     struct place place;
 
-    return find_array(fact, &place) && (uint64_t)other + fact->stride >= place.array_start &&
-           (other < 0 || (uint64_t)other - MIN((uint64_t)other, fact->stride) <= place.array_end);
+    return find_array(value, &place) && (uint64_t)other + value->stride >= place.array_start &&
+           (other < 0 || (uint64_t)other - MIN((uint64_t)other, value->stride) <= place.array_end);
 }
 
-static int64_t settled_offset(const struct abstract_value *fact)
+static int64_t settled_offset(const struct abstract_value *value)
 {
     struct place place;
 
-    return find_array(fact, &place) ? (int64_t)place.offset : fact->offset;
+    return find_array(value, &place) ? (int64_t)place.offset : value->offset;
 }
 
 static struct abstract_value join_pointers(struct abstract_value old,
@@ -189,12 +190,13 @@ static struct abstract_value join_pointers(struct abstract_value old,
 
 /* Whether the join is simply the other value. For example, a pointer starts as null or as a flag on
  * one path, but correct code does not dereference it while it has that value. */
-static bool gives_way(const struct abstract_value *fact, const struct abstract_value *other)
+static bool is_ignored_in_join(const struct abstract_value *value,
+                               const struct abstract_value *other)
 {
-    return fact->kind == ABSTRACT_UNSET ||
-           (fact->kind == ABSTRACT_ENTRY && other->kind > ABSTRACT_UNSET &&
+    return value->kind == ABSTRACT_UNSET ||
+           (value->kind == ABSTRACT_ENTRY && other->kind > ABSTRACT_UNSET &&
             other->kind != ABSTRACT_ENTRY) ||
-           (abstract_is_constant(fact) && magnitude(fact->offset) <= 1 &&
+           (abstract_is_constant(value) && magnitude(value->offset) <= 1 &&
             abstract_is_address(other));
 }
 
@@ -203,9 +205,9 @@ struct abstract_value abstract_join(struct abstract_value old, struct abstract_v
     const struct type *type = old.type;
     struct abstract_value both;
 
-    if (gives_way(&new, &old) || abstract_equal(&old, &new))
+    if (is_ignored_in_join(&new, &old) || abstract_equal(&old, &new))
         return old;
-    if (gives_way(&old, &new))
+    if (is_ignored_in_join(&old, &new))
         return new;
     if (old.kind == ABSTRACT_POINTER && new.kind == ABSTRACT_POINTER)
         both = join_pointers(old, &new);
@@ -229,19 +231,19 @@ struct abstract_value abstract_join(struct abstract_value old, struct abstract_v
     return both;
 }
 
-void abstract_point(struct abstract_value *fact, const struct type *target, int64_t offset)
+void abstract_point(struct abstract_value *value, const struct type *target, int64_t offset)
 {
-    if (fact->kind == ABSTRACT_POINTER) {
-        const int64_t start = settled_offset(fact) - (uint64_t)offset;
+    if (value->kind == ABSTRACT_POINTER) {
+        const int64_t start = settled_offset(value) - (uint64_t)offset;
         /* Code moves through a struct by way of a pointer to bytes. */
         const bool is_bytes =
-            target->size == 1 && fact->target->kind == TYPE_STRUCT && !start && !fact->stride;
+            target->size == 1 && value->target->kind == TYPE_STRUCT && !start && !value->stride;
         const bool is_inside =
-            fact->target->kind == TYPE_STRUCT || fact->target->kind == TYPE_ARRAY;
+            value->target->kind == TYPE_STRUCT || value->target->kind == TYPE_ARRAY;
 
-        if (is_bytes || (is_inside && !type_layout_same(fact->target, target) &&
-                         type_layout_holds(fact->target, start, target)))
+        if (is_bytes || (is_inside && !type_layout_same(value->target, target) &&
+                         type_layout_holds(value->target, start, target)))
             return;
     }
-    *fact = abstract_pointer(target, offset);
+    *value = abstract_pointer(target, offset);
 }

@@ -35,14 +35,14 @@ struct abstract_value {
 };
 
 /* The variable that holds some address, and the address's offset in it. */
-struct holder {
+struct enclosing_variable {
     const struct type *type;
     const char *name;
     int64_t offset;
     bool is_next; /* the variable holds the next element, but not the address itself */
     bool is_per_cpu;
     /* It is on the stack for its whole life, so other code may have its address. */
-    bool is_resident;
+    bool has_fixed_place;
 };
 
 static inline struct abstract_value abstract_constant(int64_t value)
@@ -60,24 +60,24 @@ static inline struct abstract_value abstract_pointer(const struct type *target, 
     return (struct abstract_value){ABSTRACT_POINTER, .offset = offset, .target = target};
 }
 
-static inline bool abstract_is_constant(const struct abstract_value *fact)
+static inline bool abstract_is_constant(const struct abstract_value *value)
 {
-    return fact->kind == ABSTRACT_NUMBER && !fact->stride;
+    return value->kind == ABSTRACT_NUMBER && !value->stride;
 }
 
-static inline bool abstract_is_address(const struct abstract_value *fact)
+static inline bool abstract_is_address(const struct abstract_value *value)
 {
-    return fact->kind >= ABSTRACT_THREAD;
+    return value->kind >= ABSTRACT_THREAD;
 }
 
 bool abstract_equal(const struct abstract_value *a, const struct abstract_value *b);
 /* These compute the abstract result of machine arithmetic. */
-struct abstract_value abstract_moved(struct abstract_value fact, int64_t distance);
+struct abstract_value abstract_moved(struct abstract_value value, int64_t distance);
 struct abstract_value abstract_add(struct abstract_value a, struct abstract_value b);
 struct abstract_value abstract_subtract(struct abstract_value a, struct abstract_value b);
-struct abstract_value abstract_scale(struct abstract_value fact, int64_t factor);
+struct abstract_value abstract_scale(struct abstract_value value, int64_t factor);
 /* The low 32 bits of the value. */
-struct abstract_value abstract_narrow(struct abstract_value fact);
+struct abstract_value abstract_narrow(struct abstract_value value);
 
 /* The join: what is true of both values. Addresses of different variables must first have been
  * turned into pointers. Joining the result with either value again changes nothing, so the analysis
@@ -86,4 +86,4 @@ struct abstract_value abstract_join(struct abstract_value old, struct abstract_v
 
 /* Records that the value points `offset` bytes into a `target`, unless something more precise is
  * known already. */
-void abstract_point(struct abstract_value *fact, const struct type *target, int64_t offset);
+void abstract_point(struct abstract_value *value, const struct type *target, int64_t offset);

@@ -11,12 +11,12 @@
 
 /* Values only ever get less precise, but a stride can take many rounds to settle. After the first
  * number of visits to a block, whatever still changes there becomes unknown. */
-enum { PATIENT_VISITS = 50, MAX_VISITS = 200 };
+enum { PRECISE_VISITS = 50, MAX_VISITS = 200 };
 
 struct block {
     struct state *before;
     unsigned visits;
-    bool is_due, is_orphan;
+    bool needs_visit, has_no_edge;
 };
 
 struct flow {
@@ -25,7 +25,7 @@ struct flow {
     struct state *dispatch; /* the join of the states at all indirect jumps, or NULL */
     /* If some indirect jump has a stack frame, those without one are tail calls. */
     bool dispatch_has_frame;
-    bool dispatch_changed, is_due;
+    bool dispatch_changed, needs_visit;
     struct state state;
 };
 
@@ -36,9 +36,9 @@ static void reach(struct flow *flow, int step, const struct state *state)
     if (!block->before)
         block->before = state_copy(state);
     else if (block->visits >= MAX_VISITS || !state_join(flow->function, step, &block->before, state,
-                                                        block->visits >= PATIENT_VISITS))
+                                                        block->visits >= PRECISE_VISITS))
         return;
-    flow->is_due = block->is_due = true;
+    flow->needs_visit = block->needs_visit = true;
 }
 
 /* Prepares the state at the start of a case of a jump table. Between the cases of an interpreter's
@@ -51,12 +51,12 @@ static void begin_case(struct flow *flow)
 
     state_assign(&flow->state, flow->dispatch);
 
-    ARRAY_FOREACH (const struct binding, binding, function->bindings)
-        if (binding->kind == BINDING_HOME && binding->type->kind == TYPE_POINTER &&
-            function->arch->registers[binding->base].preserved)
-            types[binding->base] =
-                type_layout_same(types[binding->base] ?: binding->type, binding->type)
-                    ? binding->type
+    ARRAY_FOREACH (const struct variable_location, location, function->locations)
+        if (location->kind == LOCATION_HOME && location->type->kind == TYPE_POINTER &&
+            function->arch->registers[location->base].preserved)
+            types[location->base] =
+                type_layout_same(types[location->base] ?: location->type, location->type)
+                    ? location->type
                     : &type_unknown;
     for (int i = 0; i < function->arch->register_count; i++)
         if (types[i] && types[i]->kind == TYPE_POINTER &&
@@ -106,11 +106,11 @@ static void run_block(struct flow *flow, int first, struct record *record)
 }
 
 /* Visits blocks in address order, which mostly follows the control flow, until nothing changes. */
-static void come_to_rest(struct flow *flow)
+static void run_to_fixed_point(struct flow *flow)
 {
-    while (TAKE_AS(flow->is_due, false)) {
+    while (TAKE_AS(flow->needs_visit, false)) {
         for (int at = 0; at < flow->function->step_count; at++) {
-            if (TAKE_AS(flow->blocks[at].is_due, false)) {
+            if (TAKE_AS(flow->blocks[at].needs_visit, false)) {
                 flow->blocks[at].visits++;
                 run_block(flow, at, NULL);
             }
@@ -128,7 +128,7 @@ static bool is_padding(const struct insn *insn)
            (!insn->writes || moves_to_itself);
 }
 
-static void find_orphans(struct flow *flow)
+static void find_blocks_without_edge(struct flow *flow)
 {
     const struct step *steps = flow->function->steps;
     bool is_reached = false;
@@ -136,7 +136,7 @@ static void find_orphans(struct flow *flow)
     for (int at = 0; at < flow->function->step_count; at++) {
         is_reached |= steps[at].is_target;
         if (!is_reached && !is_padding(&steps[at].insn))
-            is_reached = flow->blocks[at].is_orphan = true;
+            is_reached = flow->blocks[at].has_no_edge = true;
         is_reached &= steps[at].falls_through;
     }
 }
@@ -151,7 +151,7 @@ static void reach_cases(struct flow *flow)
 {
     begin_case(flow);
     for (int at = 0; at < flow->function->step_count; at++)
-        if (flow->blocks[at].is_orphan)
+        if (flow->blocks[at].has_no_edge)
             reach(flow, at, &flow->state);
 }
 
@@ -159,7 +159,7 @@ static void follow_indirect_jumps(struct flow *flow)
 {
     for (int round = 0; round < MAX_VISITS && TAKE_AS(flow->dispatch_changed, false); round++) {
         reach_cases(flow);
-        come_to_rest(flow);
+        run_to_fixed_point(flow);
     }
 }
 
@@ -167,18 +167,18 @@ static void find_states(struct flow *flow)
 {
     const struct function *function = flow->function;
 
-    find_orphans(flow);
+    find_blocks_without_edge(flow);
     if (function->entry != NO_STEP)
         begin_at(flow, function->entry);
-    come_to_rest(flow);
+    run_to_fixed_point(flow);
     follow_indirect_jumps(flow);
     /* First start at the landing pads, and then at loops that only an indirect jump enters. */
     for (int pass = 0; pass < 2; pass++) {
         for (int at = 0; at < function->step_count; at++)
             if (!flow->blocks[at].before &&
-                (pass ? function->steps[at].is_target : flow->blocks[at].is_orphan))
+                (pass ? function->steps[at].is_target : flow->blocks[at].has_no_edge))
                 begin_at(flow, at);
-        come_to_rest(flow);
+        run_to_fixed_point(flow);
     }
 }
 
@@ -215,7 +215,7 @@ static bool name_spills(struct function *function, UT_array *sites)
 {
     bool found_pointer = false, lacks_pointer = false;
 
-    ARRAY_FOREACH (struct named_site, site, sites) {
+    ARRAY_FOREACH (struct operand_result, site, sites) {
         struct step *step = &function->steps[site->step];
 
         lacks_pointer |=
@@ -236,13 +236,13 @@ static bool name_spills(struct function *function, UT_array *sites)
 /* Marks the saves of floating-point and vector registers. The analysis does not track those, but
  * the CFI says where they are saved. x86 has no such callee-saved registers; it is the architecture
  * without a link register. */
-static void find_wide_saves(const struct function *function, UT_array *sites)
+static void find_fp_saves(const struct function *function, UT_array *sites)
 {
     uint64_t saves = 0, start;
     struct row row;
 
     for (int pass = 0; pass < 2; pass++) {
-        ARRAY_FOREACH (struct named_site, site, sites) {
+        ARRAY_FOREACH (struct operand_result, site, sites) {
             const struct memory_operand *operand =
                 &function->steps[site->step].insn.operands[site->operand];
             const uint64_t bit = row_save_bit(site->frame_offset);
@@ -268,5 +268,5 @@ void flow_analyse(struct function *function, UT_array *sites)
         name_spills(function, sites);
     }
     if (function->arch->link != REGISTER_NONE)
-        find_wide_saves(function, sites);
+        find_fp_saves(function, sites);
 }

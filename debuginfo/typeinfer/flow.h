@@ -3,5 +3,5 @@
 
 #include "debuginfo/typeinfer/transfer.h"
 
-/* Appends a struct named_site for each memory operand of the function, in address order. */
+/* Appends a struct operand_result for each memory operand of the function, in address order. */
 void flow_analyse(struct function *function, UT_array *sites);

@@ -122,45 +122,46 @@ static uint64_t stack_key(int base, int64_t offset)
     return ((uint64_t)(base + 1) << FRAME_BITS) + offset;
 }
 
-static bool may_be_on_stack(const struct binding *binding)
+static bool may_be_on_stack(const struct variable_location *location)
 {
-    return binding->kind == BINDING_MEMORY && binding->offset == (int32_t)binding->offset &&
-           binding->piece_size <= INT32_MAX;
+    return location->kind == LOCATION_MEMORY && location->offset == (int32_t)location->offset &&
+           location->piece_size <= INT32_MAX;
 }
 
 /* Lists the variable locations that hold at each instruction. It uses a counting sort, which keeps
  * them in their order. */
-static bool index_bindings(struct function *function)
+static bool index_locations(struct function *function)
 {
-    const struct binding *const bindings = ARRAY_DATA(const struct binding, function->bindings);
+    const struct variable_location *const locations =
+        ARRAY_DATA(const struct variable_location, function->locations);
     struct step *steps = function->steps;
     size_t total = 0;
 
     for (int pass = 0; pass < 2; pass++) {
-        for (uint32_t i = utarray_len(function->bindings); i-- > 0;) {
-            const struct binding *binding = &bindings[i];
+        for (uint32_t i = utarray_len(function->locations); i-- > 0;) {
+            const struct variable_location *location = &locations[i];
 
-            if (!pass && may_be_on_stack(binding)) {
-                const uint64_t key = stack_key(binding->base, binding->offset);
+            if (!pass && may_be_on_stack(location)) {
+                const uint64_t key = stack_key(location->base, location->offset);
 
-                ranges_add(function->stack, key, key + binding->piece_size, i);
-                function->stack_bases |= REGISTER_BIT(binding->base);
+                ranges_add(function->stack, key, key + location->piece_size, i);
+                function->stack_bases |= REGISTER_BIT(location->base);
             }
-            if (binding->kind == BINDING_HOME || binding->base == BINDING_CFA ||
-                binding->base == function->arch->sp ||
-                (binding->is_resident && binding->kind == BINDING_MEMORY &&
-                 binding->base == function->arch->fp))
+            if (location->kind == LOCATION_HOME || location->base == LOCATION_CFA ||
+                location->base == function->arch->sp ||
+                (location->has_fixed_place && location->kind == LOCATION_MEMORY &&
+                 location->base == function->arch->fp))
                 continue;
-            for (int at = step_from(function, binding->start);
-                 at < function->step_count && steps[at].insn.address < binding->end; at++) {
+            for (int at = step_from(function, location->start);
+                 at < function->step_count && steps[at].insn.address < location->end; at++) {
                 if (pass)
-                    function->live[--steps[at].bindings] = i;
-                else if (steps[at].bindings++, ++total > MAX_LIVE)
+                    function->live[--steps[at].locations] = i;
+                else if (steps[at].locations++, ++total > MAX_LIVE)
                     return false;
             }
         }
         for (int at = 1; !pass && at <= function->step_count; at++)
-            steps[at].bindings += steps[at - 1].bindings;
+            steps[at].locations += steps[at - 1].locations;
         if (!pass)
             function->live = xcalloc(total + 1, sizeof(*function->live));
     }
@@ -175,13 +176,13 @@ struct function *function_new(struct decoder *decoder, struct module *module,
     AUTO(array_free) UT_array *call_sites = calls_of(die);
     uint64_t entry;
 
-    *function =
-        (struct function){decoder_arch(decoder), module, statics,
-                          .bindings = ARRAY_NEW(struct binding), .stack = ARRAY_NEW(struct range)};
+    *function = (struct function){decoder_arch(decoder), module, statics,
+                                  .locations = ARRAY_NEW(struct variable_location),
+                                  .stack = ARRAY_NEW(struct range)};
     if (!decode_all(function, decoder, die))
         return NULL;
     function->is_untracked = function_is_untracked(function->arch, die);
-    variables_read(function->arch, module, die, function->bindings);
+    variables_read(function->arch, module, die, function->locations);
     link_steps(function, call_sites);
     DIE_FOREACH_CHILD (child, die)
         function->is_variadic |= dwarf_tag(&child) == DW_TAG_unspecified_parameters;
@@ -194,7 +195,7 @@ struct function *function_new(struct decoder *decoder, struct module *module,
             step++;
         function->first_call = step->insn.address;
     }
-    return index_bindings(function) ? TAKE(function) : NULL;
+    return index_locations(function) ? TAKE(function) : NULL;
 }
 
 void function_free(struct function *function)
@@ -204,34 +205,36 @@ void function_free(struct function *function)
     free(function->steps);
     free(function->live);
     webs_free(function->webs);
-    array_free(function->bindings);
+    array_free(function->locations);
     array_free(function->stack);
     free(function);
 }
 
 struct search {
     uint64_t pc;
-    struct holder live, dormant;
-    bool dormant_differ;
+    struct enclosing_variable live, out_of_scope;
+    bool out_of_scope_differ;
 };
 
-static void consider(struct search *search, const struct binding *binding, uint64_t offset)
+static void consider(struct search *search, const struct variable_location *location,
+                     uint64_t offset)
 {
-    const struct holder holder = {binding->type, binding->name, binding->piece_offset + offset,
-                                  .is_resident = binding->is_resident};
+    const struct enclosing_variable holder = {location->type, location->name,
+                                              location->piece_offset + offset,
+                                              .has_fixed_place = location->has_fixed_place};
 
-    if (search->pc >= binding->start && search->pc < binding->end) {
+    if (search->pc >= location->start && search->pc < location->end) {
         /* DWARF may place a variable wherever there is a copy of its value, so prefer one that
          * lives there, and then the largest. */
-        if (!search->live.type || holder.is_resident > search->live.is_resident ||
-            (holder.is_resident == search->live.is_resident &&
+        if (!search->live.type || holder.has_fixed_place > search->live.has_fixed_place ||
+            (holder.has_fixed_place == search->live.has_fixed_place &&
              holder.type->size > search->live.type->size))
             search->live = holder;
-    } else if (binding->is_resident) {
-        search->dormant_differ |=
-            search->dormant.type && (search->dormant.offset != holder.offset ||
-                                     !type_layout_same(search->dormant.type, holder.type));
-        search->dormant = holder;
+    } else if (location->has_fixed_place) {
+        search->out_of_scope_differ |= search->out_of_scope.type &&
+                                       (search->out_of_scope.offset != holder.offset ||
+                                        !type_layout_same(search->out_of_scope.type, holder.type));
+        search->out_of_scope = holder;
     }
 }
 
@@ -239,7 +242,7 @@ static void consider(struct search *search, const struct binding *binding, uint6
  * ever uses counts as that variable everywhere. */
 bool function_find_variable(const struct function *function, const struct abstract_value *registers,
                             uint64_t pc, const struct abstract_value *address,
-                            struct holder *holder)
+                            struct enclosing_variable *holder)
 {
     struct search search = {.pc = pc};
 
@@ -248,7 +251,7 @@ bool function_find_variable(const struct function *function, const struct abstra
                statics_find(function->statics, address, holder);
     for (uint64_t bases = function->stack_bases; bases; bases &= bases - 1) {
         const int index = __builtin_ctzll(bases);
-        const struct abstract_value *base = index == BINDING_CFA
+        const struct abstract_value *base = index == LOCATION_CFA
                                                 ? &(struct abstract_value){.kind = ABSTRACT_STACK}
                                                 : &registers[index];
         const int64_t offset = address->offset - (uint64_t)base->offset;
@@ -259,13 +262,15 @@ bool function_find_variable(const struct function *function, const struct abstra
         const uint64_t key = stack_key(index, offset);
         const struct range *first = utarray_front(function->stack),
                            *last = ranges_find(function->stack, key);
-        for (ptrdiff_t at = last ? last - first : -1; at >= 0 && first[at].reach > key; at--)
+        for (ptrdiff_t at = last ? last - first : -1; at >= 0 && first[at].max_end > key; at--)
             if (first[at].end > key)
                 consider(&search,
-                         &ARRAY_DATA(const struct binding, function->bindings)[first[at].value],
+                         &ARRAY_DATA(const struct variable_location,
+                                     function->locations)[first[at].value],
                          key - first[at].start);
     }
-    const bool may_be_dormant = search.dormant.type && !search.dormant_differ;
-    *holder = may_be_dormant && !search.live.is_resident ? search.dormant : search.live;
+    const bool may_be_out_of_scope = search.out_of_scope.type && !search.out_of_scope_differ;
+    *holder =
+        may_be_out_of_scope && !search.live.has_fixed_place ? search.out_of_scope : search.live;
     return holder->type;
 }

@@ -16,7 +16,7 @@ struct step {
     bool is_target;     /* a jump leads here, or it is the function's entry */
     bool falls_through; /* execution can continue with the next instruction */
     /* Where its entries in `live` start; they end where those of the next instruction start. */
-    uint32_t bindings;
+    uint32_t locations;
     Dwarf_Die callee; /* the function that it calls; `addr` is NULL if that is unknown */
     /* The type that a call returns or a load from a spill slot gives, if known. */
     const struct type *result;
@@ -34,7 +34,7 @@ struct function {
     /* The first call, or the first other end of the straight code after the entry. */
     uint64_t first_call;
     bool is_variadic, is_untracked;
-    UT_array *bindings;
+    UT_array *locations;
     /* For each instruction, indexes of the variable locations that are in registers. */
     uint32_t *live;
     /* Struct range that maps a base and an offset to the index of a variable location. */
@@ -48,12 +48,13 @@ struct function *function_new(struct decoder *decoder, struct module *module,
 void function_free(struct function *function);
 DEFINE_CLEANUP(struct function *, function_free)
 
-static inline const struct binding *function_binding(const struct function *function, uint32_t live)
+static inline const struct variable_location *function_location(const struct function *function,
+                                                                uint32_t live)
 {
-    return &ARRAY_DATA(const struct binding, function->bindings)[function->live[live]];
+    return &ARRAY_DATA(const struct variable_location, function->locations)[function->live[live]];
 }
 
 /* Finds the variable that holds `address` when the code is at `pc` with these registers. */
 bool function_find_variable(const struct function *function, const struct abstract_value *registers,
                             uint64_t pc, const struct abstract_value *address,
-                            struct holder *holder);
+                            struct enclosing_variable *holder);

@@ -72,19 +72,19 @@ static struct abstract_value address_of(const struct query *query, struct abstra
     return address;
 }
 
-static bool refuse(struct finding *finding, enum access_reason reason)
+static bool leave_unnamed(struct named_access *named, enum access_reason reason)
 {
-    finding->access = (struct typed_access){.reason = reason, .size = finding->access.size};
+    named->access = (struct typed_access){.reason = reason, .size = named->access.size};
     return false;
 }
 
 /* Looks for a register that points to a fixed place in the same object. At a hit, its value tells
  * which element of the array was accessed. */
-static void find_root(const struct query *query, const struct holder *holder,
-                      struct finding *finding)
+static void find_root(const struct query *query, const struct enclosing_variable *holder,
+                      struct named_access *named)
 {
-    const struct abstract_value *address = &finding->address;
-    struct typed_access *access = &finding->access;
+    const struct abstract_value *address = &named->address;
+    struct typed_access *access = &named->access;
     const int64_t start = address->offset - (uint64_t)holder->offset;
 
     /* A register is no use if the variable was found one element further on, or if the stride may
@@ -95,67 +95,67 @@ static void find_root(const struct query *query, const struct holder *holder,
 
     access->stride = address->stride;
     for (int i = 0; i < query->function->arch->register_count && !access->is_root_sure; i++) {
-        const struct abstract_value fact = query->state->registers[i];
+        const struct abstract_value value = query->state->registers[i];
         const bool is_used = i == query->operand->base || i == query->operand->index;
 
-        if (fact.kind == address->kind && fact.target == address->target && !fact.stride &&
-            fact.frame == address->frame && !holder->is_per_cpu && !is_neighbour &&
+        if (value.kind == address->kind && value.target == address->target && !value.stride &&
+            value.frame == address->frame && !holder->is_per_cpu && !is_neighbour &&
             (is_used || !access->has_root)) {
             access->has_root = true;
             access->is_root_sure = is_used;
             access->root = (int8_t)i;
-            access->root_offset = fact.offset - (uint64_t)start;
+            access->root_offset = value.offset - (uint64_t)start;
         }
     }
 }
 
-static bool name_inside(const struct query *query, const struct holder *holder, bool may_repeat,
-                        struct finding *finding)
+static bool name_inside(const struct query *query, const struct enclosing_variable *holder,
+                        bool may_repeat, struct named_access *named)
 {
     /* An unknown amount that is added to the address of a per-CPU variable is some CPU's offset,
      * and not an index. */
     const uint32_t stride =
-        holder->is_per_cpu && finding->address.stride == 1 && holder->type->kind != TYPE_ARRAY
+        holder->is_per_cpu && named->address.stride == 1 && holder->type->kind != TYPE_ARRAY
             ? 0
-            : finding->address.stride;
+            : named->address.stride;
     /* A vector whose length is set at run time may be as short as one element. */
     const uint32_t size = query->operand->inexact && query->size > 64 ? 1 : query->size;
     struct place place;
 
     if (!type_layout_find(holder->type, (struct extent){holder->offset, stride, size}, may_repeat,
                           &place, NULL))
-        return refuse(finding, stride && (uint64_t)holder->offset < holder->type->size
-                                   ? REASON_INDEX
-                                   : REASON_CAST);
-    finding->access = (struct typed_access){holder->type, holder->name, place.offset, size,
-                                            .is_indexed = place.array_end};
-    finding->is_resident = holder->is_resident;
+        return leave_unnamed(named, stride && (uint64_t)holder->offset < holder->type->size
+                                        ? REASON_INDEX
+                                        : REASON_CAST);
+    named->access = (struct typed_access){holder->type, holder->name, place.offset, size,
+                                          .is_indexed = place.array_end};
+    named->has_fixed_place = holder->has_fixed_place;
     if (place.array_end)
-        find_root(query, holder, finding);
+        find_root(query, holder, named);
     if (place.scalar)
-        state_declare(query->function, query->state, query->step->insn.address, &finding->content,
+        state_declare(query->function, query->state, query->step->insn.address, &named->content,
                       place.scalar);
     return true;
 }
 
-static bool name_variable(const struct query *query, uint64_t pc, struct finding *finding)
+static bool name_variable(const struct query *query, uint64_t pc, struct named_access *named)
 {
-    const struct abstract_value *address = &finding->address;
+    const struct abstract_value *address = &named->address;
     const int64_t step = MAX(address->stride, query->size);
-    struct holder holder;
+    struct enclosing_variable holder;
 
-    refuse(finding, address->kind == ABSTRACT_STACK    ? REASON_TEMPORARY
-                    : address->kind == ABSTRACT_THREAD ? REASON_THREAD_BLOCK
-                                                       : REASON_LITERAL);
+    leave_unnamed(named, address->kind == ABSTRACT_STACK    ? REASON_TEMPORARY
+                         : address->kind == ABSTRACT_THREAD ? REASON_THREAD_BLOCK
+                                                            : REASON_LITERAL);
     if (function_find_variable(query->function, query->state->registers, pc, address, &holder) &&
-        name_inside(query, &holder, false, finding))
+        name_inside(query, &holder, false, named))
         return true;
     /* The compiler folds the constant of a[i - 1] into the address, which then lies before the
      * array. So try one element further on. */
     const struct abstract_value next = abstract_moved(*address, step);
     return address->stride &&
            function_find_variable(query->function, query->state->registers, pc, &next, &holder) &&
-           (holder.is_next = holder.offset < step) && name_inside(query, &holder, false, finding);
+           (holder.is_next = holder.offset < step) && name_inside(query, &holder, false, named);
 }
 
 bool naming_spill(const struct type *type, struct typed_access *access)
@@ -200,115 +200,116 @@ static bool saves_argument(const struct query *query, const struct abstract_valu
             !value->offset && !value->type);
 }
 
-static void note_web(const struct query *query, const struct slot *slot, struct finding *finding)
+static void note_web(const struct query *query, const struct slot *slot, struct named_access *named)
 {
     const struct function *function = query->function;
     const int own = 2 * (int)(query->step - function->steps) + !!query->skip;
 
-    finding->web = !query->operand->reads ? own : slot ? slot->web : NO_WEB;
+    named->web = !query->operand->reads ? own : slot ? slot->web : NO_WEB;
 }
 
-static bool name_stack(const struct query *query, struct finding *finding)
+static bool name_stack(const struct query *query, struct named_access *named)
 {
     const struct insn *insn = &query->step->insn;
-    const struct slot *slot = state_slot(query->state, &finding->address);
+    const struct slot *slot = state_slot(query->state, &named->address);
     const struct abstract_value *value =
-        query->operand->reads ? (slot ? &slot->fact : NULL) : query->stored;
+        query->operand->reads ? (slot ? &slot->value : NULL) : query->stored;
 
     if (slot && query->size <= slot->size)
-        finding->content =
-            query->size < query->function->arch->word_size && slot->fact.kind != ABSTRACT_ENTRY
-                ? abstract_narrow(slot->fact)
-                : slot->fact;
+        named->content =
+            query->size < query->function->arch->word_size && slot->value.kind != ABSTRACT_ENTRY
+                ? abstract_narrow(slot->value)
+                : slot->value;
     if (query->step->result && insn->flow == FLOW_NEXT && !query->skip &&
-        !abstract_is_address(&finding->content))
-        state_declare(query->function, query->state, insn->address, &finding->content,
+        !abstract_is_address(&named->content))
+        state_declare(query->function, query->state, insn->address, &named->content,
                       query->step->result);
     if (value && value->kind == ABSTRACT_CANARY)
-        return refuse(finding, REASON_CANARY);
+        return leave_unnamed(named, REASON_CANARY);
     if (is_save(query, value))
-        return refuse(finding, REASON_SAVE);
-    note_web(query, slot, finding);
+        return leave_unnamed(named, REASON_SAVE);
+    note_web(query, slot, named);
     /* DWARF places a variable in a slot only after the store, so look past the instruction. */
-    if (name_variable(query, insn->address + (query->operand->reads ? 0 : insn->length), finding))
+    if (name_variable(query, insn->address + (query->operand->reads ? 0 : insn->length), named))
         return true;
     if (saves_argument(query, value))
-        return refuse(finding, REASON_SAVE);
+        return leave_unnamed(named, REASON_SAVE);
     return value && naming_spill(state_type_of(query->function, query->state, insn->address, value),
-                                 &finding->access);
+                                 &named->access);
 }
 
-static bool name_address(const struct query *query, struct finding *finding)
+static bool name_address(const struct query *query, struct named_access *named)
 {
     struct statics *statics = query->function->statics;
-    const struct abstract_value *address = &finding->address;
+    const struct abstract_value *address = &named->address;
     const char *symbol;
 
-    finding->content = abstract_unknown(REASON_LOADED);
+    named->content = abstract_unknown(REASON_LOADED);
     if (statics_is_canary(statics, address)) {
-        finding->content = (struct abstract_value){.kind = ABSTRACT_CANARY};
-        return refuse(finding, REASON_CANARY);
+        named->content = (struct abstract_value){.kind = ABSTRACT_CANARY};
+        return leave_unnamed(named, REASON_CANARY);
     }
     if (address->kind == ABSTRACT_STATIC && !address->stride &&
-        statics_table_entry(statics, address->offset, &finding->content, &symbol)) {
-        if (finding->content.kind == ABSTRACT_CANARY)
-            return refuse(finding, REASON_CANARY);
-        finding->access = (struct typed_access){finding->content.type, .size = query->size,
-                                                .is_linkage = true, .variable = symbol};
+        statics_table_entry(statics, address->offset, &named->content, &symbol)) {
+        if (named->content.kind == ABSTRACT_CANARY)
+            return leave_unnamed(named, REASON_CANARY);
+        named->access = (struct typed_access){named->content.type, .size = query->size,
+                                              .is_linkage = true, .variable = symbol};
         return true;
     }
     /* On architectures whose thread-locals lie below the thread pointer, the word at the thread
      * pointer is a copy of it. */
     if (address->kind == ABSTRACT_THREAD && !address->offset && query->function->arch->tls.is_below)
-        finding->content = *address;
+        named->content = *address;
     if (address->kind == ABSTRACT_STACK)
-        return name_stack(query, finding);
+        return name_stack(query, named);
     if (address->kind == ABSTRACT_POINTER)
-        return name_inside(query, &(struct holder){address->target, .offset = address->offset},
-                           true, finding);
+        return name_inside(query,
+                           &(struct enclosing_variable){address->target, .offset = address->offset},
+                           true, named);
     if (abstract_is_address(address))
-        return name_variable(query, query->step->insn.address, finding);
-    return refuse(finding, address->kind == ABSTRACT_NUMBER && address->reason != REASON_SAVE
-                               ? address->reason
-                           : address->kind == ABSTRACT_UNSET ? REASON_CALL
-                                                             : REASON_UNDESCRIBED);
+        return name_variable(query, query->step->insn.address, named);
+    return leave_unnamed(named, address->kind == ABSTRACT_NUMBER && address->reason != REASON_SAVE
+                                    ? address->reason
+                                : address->kind == ABSTRACT_UNSET ? REASON_CALL
+                                                                  : REASON_UNDESCRIBED);
 }
 
 /* Tries to name the access by assuming that its pointer is one of the variables that DWARF has at
  * `step`. */
 static bool try_variables_at(const struct query *query, const struct step *step,
-                             uint64_t candidates, struct finding *finding)
+                             uint64_t candidates, struct named_access *named)
 {
     const struct memory_operand *operand = query->operand;
     const struct abstract_value *registers = query->state->registers;
 
-    for (uint32_t live = step[1].bindings; live-- > step->bindings;) {
-        const struct binding *binding = function_binding(query->function, live);
-        const bool is_base = binding->base == operand->base;
-        struct abstract_value fact = abstract_unknown(REASON_UNDESCRIBED);
-        struct finding other = *finding;
+    for (uint32_t live = step[1].locations; live-- > step->locations;) {
+        const struct variable_location *location = function_location(query->function, live);
+        const bool is_base = location->base == operand->base;
+        struct abstract_value value = abstract_unknown(REASON_UNDESCRIBED);
+        struct named_access other = *named;
 
-        if (!(candidates & REGISTER_BIT(binding->base)) ||
-            (step != query->step && binding->start != step->insn.address))
+        if (!(candidates & REGISTER_BIT(location->base)) ||
+            (step != query->step && location->start != step->insn.address))
             continue;
-        state_bind(query->function, query->state, step->insn.address, binding, &fact);
-        if (binding->kind == BINDING_MEMORY && is_base && operand->index == REGISTER_NONE &&
-            operand->displacement + query->skip == binding->offset &&
-            binding->piece_size == query->size)
-            fact = abstract_pointer(binding->type, binding->piece_offset - binding->offset);
-        if (fact.kind != ABSTRACT_POINTER)
+        state_apply_location(query->function, query->state, step->insn.address, location, &value);
+        if (location->kind == LOCATION_MEMORY && is_base && operand->index == REGISTER_NONE &&
+            operand->displacement + query->skip == location->offset &&
+            location->piece_size == query->size)
+            value = abstract_pointer(location->type, location->piece_offset - location->offset);
+        if (value.kind != ABSTRACT_POINTER)
             continue;
         /* A variable that starts later may just be the register's next use. It counts only if it is
          * consistent with what is known. */
-        const struct abstract_value *known = &registers[binding->base];
+        const struct abstract_value *known = &registers[location->base];
         if (step != query->step && known->kind == ABSTRACT_POINTER &&
-            !type_layout_holds(fact.target, fact.offset - (uint64_t)known->offset, known->target))
+            !type_layout_holds(value.target, value.offset - (uint64_t)known->offset, known->target))
             continue;
-        other.address = address_of(query, is_base ? fact : abstract_of(registers, operand->base),
-                                   is_base ? abstract_of(registers, operand->index) : fact);
+        other.address = address_of(query, is_base ? value : abstract_of(registers, operand->base),
+                                   is_base ? abstract_of(registers, operand->index) : value);
         if (name_address(query, &other)) {
-            other.address = finding->address;
-            *finding = other;
+            other.address = named->address;
+            *named = other;
             return true;
         }
     }
@@ -318,32 +319,32 @@ static bool try_variables_at(const struct query *query, const struct step *step,
 /* Tries the other variables that may be in the pointer's register. It can hold several of different
  * types at once, of which the state keeps only one. The compiler also moves instructions ahead of
  * where their variable starts. */
-static void try_other_variables(const struct query *query, struct finding *finding)
+static void try_other_variables(const struct query *query, struct named_access *named)
 {
     const struct memory_operand *operand = query->operand;
-    const bool looks_ahead = finding->address.kind == ABSTRACT_POINTER ||
-                             (!abstract_is_address(&finding->address) &&
-                              (finding->access.reason != REASON_VOID || !operand->reads));
+    const bool looks_ahead = named->address.kind == ABSTRACT_POINTER ||
+                             (!abstract_is_address(&named->address) &&
+                              (named->access.reason != REASON_VOID || !operand->reads));
     uint64_t candidates =
         register_mask(operand->base) | (operand->scale == 1 ? register_mask(operand->index) : 0);
 
     for (const struct step *step = query->step; candidates && step < query->step + LOOK_AHEAD;
          step++) {
-        if (try_variables_at(query, step, candidates, finding) || !looks_ahead ||
+        if (try_variables_at(query, step, candidates, named) || !looks_ahead ||
             !step->falls_through || step->insn.flow == FLOW_CALL)
             return;
         candidates &= ~step->insn.writes;
     }
 }
 
-struct finding naming_find(const struct function *function, int step, const struct state *state,
-                           const struct memory_operand *operand, uint32_t skip, uint32_t size,
-                           const struct abstract_value *stored)
+struct named_access naming_find(const struct function *function, int step,
+                                const struct state *state, const struct memory_operand *operand,
+                                uint32_t skip, uint32_t size, const struct abstract_value *stored)
 {
     const struct query query = {function, &function->steps[step], state, operand, skip, size,
                                 stored};
     const struct insn *insn = &query.step->insn;
-    struct finding finding = {
+    struct named_access named = {
         .access.size = size,
         .address = address_of(&query, abstract_of(state->registers, operand->base),
                               abstract_of(state->registers, operand->index)),
@@ -351,8 +352,8 @@ struct finding naming_find(const struct function *function, int step, const stru
     };
 
     if (insn->flow == FLOW_RETURN || (insn->flow == FLOW_CALL && operand->writes))
-        refuse(&finding, REASON_SAVE);
-    else if (!name_address(&query, &finding) && finding.access.reason > REASON_CANARY)
-        try_other_variables(&query, &finding);
-    return finding;
+        leave_unnamed(&named, REASON_SAVE);
+    else if (!name_address(&query, &named) && named.access.reason > REASON_CANARY)
+        try_other_variables(&query, &named);
+    return named;
 }

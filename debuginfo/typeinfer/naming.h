@@ -4,12 +4,12 @@
 #include "debuginfo/typeinfer/state.h"
 
 /* A named access, with the values that the analysis needs to continue. */
-struct finding {
+struct named_access {
     struct typed_access access;
     struct abstract_value address;
     struct abstract_value content; /* what a load from there gives */
     int web;                       /* the web of a spill slot, or NO_WEB */
-    bool is_resident;              /* it is in a stack variable that other code may write to */
+    bool has_fixed_place;          /* it is in a stack variable that other code may write to */
 };
 
 /* Computes base + index * scale + displacement from the registers' abstract values. */
@@ -19,9 +19,9 @@ struct abstract_value naming_sum(const struct function *function, const struct i
 
 /* Names the `size` bytes at offset `skip` of a memory operand. `stored` is the value that is
  * written, or NULL. */
-struct finding naming_find(const struct function *function, int step, const struct state *state,
-                           const struct memory_operand *operand, uint32_t skip, uint32_t size,
-                           const struct abstract_value *stored);
+struct named_access naming_find(const struct function *function, int step,
+                                const struct state *state, const struct memory_operand *operand,
+                                uint32_t skip, uint32_t size, const struct abstract_value *stored);
 
 /* Names an access to a spill slot after the type of its value. False if `type` is NULL or has
  * another size. */

@@ -20,4 +20,4 @@ void spill_types_step(struct spill_types *spill_types, const struct function *fu
  * pair. */
 void spill_types_access(struct spill_types *spill_types, const struct function *function, int step,
                         const struct memory_operand *operand, int half,
-                        const struct finding *finding);
+                        const struct named_access *named);

@@ -19,7 +19,7 @@ void state_assign(struct state *state, const struct state *source)
     memcpy(state, source, state_size(source));
 }
 
-static struct abstract_value stack_fact(int64_t offset)
+static struct abstract_value stack_value(int64_t offset)
 {
     return (struct abstract_value){ABSTRACT_STACK, .offset = offset};
 }
@@ -37,13 +37,13 @@ static bool read_frame(const struct function *function, int step, struct state *
     if (!cfi_row(arch, function->module, function->steps[step].insn.address, row, &start) ||
         row->cfa.base < 0 || row->cfa.base >= BASE_CFA)
         return false;
-    state->registers[row->cfa.base] = stack_fact(-row->cfa.offset);
+    state->registers[row->cfa.base] = stack_value(-row->cfa.offset);
     return true;
 }
 
 static void note_save(struct state *state, const struct arch *arch, const struct rule *rule)
 {
-    const struct abstract_value address = stack_fact(rule->offset);
+    const struct abstract_value address = stack_value(rule->offset);
 
     if (rule->kind == RULE_SAVED && rule->base == BASE_CFA)
         state_store(state, &address, arch->word_size,
@@ -65,7 +65,8 @@ void state_begin(const struct function *function, int step, struct state *state)
         for (const int8_t *argument = arch->arguments; *argument != REGISTER_NONE; argument++)
             state->registers[*argument] = abstract_unknown(REASON_SAVE);
         /* Without a link register, the call has pushed its return address. */
-        state->registers[arch->sp] = stack_fact(arch->link == REGISTER_NONE ? -arch->word_size : 0);
+        state->registers[arch->sp] =
+            stack_value(arch->link == REGISTER_NONE ? -arch->word_size : 0);
     } else if (read_frame(function, step, state, &row)) {
         note_save(state, arch, &row.return_address);
         for (int i = 0; i < arch->register_count; i++)
@@ -90,7 +91,7 @@ const struct slot *state_slot(const struct state *state, const struct abstract_v
 }
 
 void state_store(struct state *state, const struct abstract_value *address, uint32_t size,
-                 const struct abstract_value *fact, int web)
+                 const struct abstract_value *value, int web)
 {
     size_t kept = 0;
 
@@ -100,8 +101,8 @@ void state_store(struct state *state, const struct abstract_value *address, uint
         if (slot->frame != address->frame ||
             !ranges_overlap(slot->offset, slot->size, address->offset, size))
             state->slots[kept++] = *slot;
-    if (fact && kept < STATE_MAX_SLOTS && address->offset == (int32_t)address->offset)
-        state->slots[kept++] = (struct slot){address->frame, size, address->offset, web, *fact};
+    if (value && kept < STATE_MAX_SLOTS && address->offset == (int32_t)address->offset)
+        state->slots[kept++] = (struct slot){address->frame, size, address->offset, web, *value};
     state->slot_count = kept;
 }
 
@@ -112,74 +113,75 @@ static bool is_pointer(const struct type *type)
 
 /* Records that the value is a pointer of this type, plus `offset` bytes. */
 static void declare_pointer(const struct function *function, const struct state *state, uint64_t pc,
-                            struct abstract_value *fact, const struct type *type, int64_t offset)
+                            struct abstract_value *value, const struct type *type, int64_t offset)
 {
     const struct type *target = statics_complete(function->statics, type_target(type));
-    const struct abstract_value start = abstract_moved(*fact, -(uint64_t)offset);
-    struct holder holder;
+    const struct abstract_value start = abstract_moved(*value, -(uint64_t)offset);
+    struct enclosing_variable holder;
 
     if (target->kind == TYPE_VOID || (target->is_incomplete && target->kind != TYPE_ARRAY)) {
-        if (!abstract_is_address(fact))
-            *fact = abstract_unknown(target->kind == TYPE_VOID ? REASON_VOID : REASON_INCOMPLETE);
-    } else if (fact->kind == ABSTRACT_THREAD && !fact->offset) {
+        if (!abstract_is_address(value))
+            *value = abstract_unknown(target->kind == TYPE_VOID ? REASON_VOID : REASON_INCOMPLETE);
+    } else if (value->kind == ABSTRACT_THREAD && !value->offset) {
         return;
     } else if (!function_find_variable(function, state->registers, pc, &start, &holder) ||
                !(type_layout_holds(holder.type, holder.offset, target) ||
-                 (!fact->stride && target->size <= 1))) {
+                 (!value->stride && target->size <= 1))) {
         /* Code may compute other stack addresses from this one, so it stays a stack address
          * whatever it points to. */
-        if (fact->kind != ABSTRACT_STACK || fact->frame || fact->stride || holder.type ||
-            !state_slot(state, fact))
-            abstract_point(fact, target, offset);
+        if (value->kind != ABSTRACT_STACK || value->frame || value->stride || holder.type ||
+            !state_slot(state, value))
+            abstract_point(value, target, offset);
     }
 }
 
 void state_declare(const struct function *function, const struct state *state, uint64_t pc,
-                   struct abstract_value *fact, const struct type *type)
+                   struct abstract_value *value, const struct type *type)
 {
     /* A constant keeps no type, since one register with 0 can serve as a null pointer and as an
      * index at once. */
-    if (abstract_is_constant(fact) ||
-        (fact->type == type && (abstract_is_address(fact) || !is_pointer(type))))
+    if (abstract_is_constant(value) ||
+        (value->type == type && (abstract_is_address(value) || !is_pointer(type))))
         return;
     if (is_pointer(type)) {
-        declare_pointer(function, state, pc, fact, type, 0);
-    } else if (abstract_is_address(fact)) {
-        if (fact->type)
+        declare_pointer(function, state, pc, value, type, 0);
+    } else if (abstract_is_address(value)) {
+        if (value->type)
             return;
-    } else if (fact->kind == ABSTRACT_NUMBER) {
-        fact->offset %= fact->stride;
-    } else if (fact->kind != ABSTRACT_THREAD_OFFSET && fact->kind != ABSTRACT_CPU) {
-        *fact = abstract_unknown(REASON_COMPUTED);
+    } else if (value->kind == ABSTRACT_NUMBER) {
+        value->offset %= value->stride;
+    } else if (value->kind != ABSTRACT_THREAD_OFFSET && value->kind != ABSTRACT_CPU) {
+        *value = abstract_unknown(REASON_COMPUTED);
     }
-    fact->type = type;
+    value->type = type;
 }
 
 /* The type of what a register holds of a variable: a whole scalar, or one member of a struct. */
-static const struct type *piece_type(const struct function *function, const struct binding *binding)
+static const struct type *piece_type(const struct function *function,
+                                     const struct variable_location *location)
 {
-    const uint32_t size = MIN(binding->piece_size, function->arch->word_size);
+    const uint32_t size = MIN(location->piece_size, function->arch->word_size);
     struct place place;
 
-    if (!binding->piece_offset && (is_pointer(binding->type) || type_is_integer(binding->type)))
-        return binding->type;
-    return type_layout_find(binding->type, (struct extent){binding->piece_offset, 0, size}, false,
+    if (!location->piece_offset && (is_pointer(location->type) || type_is_integer(location->type)))
+        return location->type;
+    return type_layout_find(location->type, (struct extent){location->piece_offset, 0, size}, false,
                             &place, NULL)
                ? place.scalar
                : NULL;
 }
 
 const struct type *state_type_of(const struct function *function, const struct state *state,
-                                 uint64_t pc, const struct abstract_value *fact)
+                                 uint64_t pc, const struct abstract_value *value)
 {
-    struct holder holder = {fact->target, .offset = fact->offset};
+    struct enclosing_variable holder = {value->target, .offset = value->offset};
 
-    if (fact->kind == ABSTRACT_THREAD_OFFSET || fact->kind == ABSTRACT_DISTANCE)
-        return fact->type ?: type_integer(function->arch->word_size, true);
-    if (fact->type || !abstract_is_address(fact) ||
-        (fact->kind != ABSTRACT_POINTER &&
-         !function_find_variable(function, state->registers, pc, fact, &holder)))
-        return fact->type;
+    if (value->kind == ABSTRACT_THREAD_OFFSET || value->kind == ABSTRACT_DISTANCE)
+        return value->type ?: type_integer(function->arch->word_size, true);
+    if (value->type || !abstract_is_address(value) ||
+        (value->kind != ABSTRACT_POINTER &&
+         !function_find_variable(function, state->registers, pc, value, &holder)))
+        return value->type;
     const struct type *target =
         type_layout_common(holder.type, holder.offset, holder.type, holder.offset);
     return target ? statics_pointer_to(function->statics,
@@ -191,77 +193,77 @@ const struct type *state_variable_in(const struct function *function, int step, 
 {
     const struct step *at = &function->steps[step];
 
-    for (uint32_t live = at[1].bindings; live-- > at->bindings;) {
-        const struct binding *binding = function_binding(function, live);
+    for (uint32_t live = at[1].locations; live-- > at->locations;) {
+        const struct variable_location *location = function_location(function, live);
 
-        if (binding->base == index && binding->kind == BINDING_VALUE && !binding->offset)
-            return piece_type(function, binding);
+        if (location->base == index && location->kind == LOCATION_VALUE && !location->offset)
+            return piece_type(function, location);
     }
     return NULL;
 }
 
-void state_bind(const struct function *function, const struct state *state, uint64_t pc,
-                const struct binding *binding, struct abstract_value *fact)
+void state_apply_location(const struct function *function, const struct state *state, uint64_t pc,
+                          const struct variable_location *location, struct abstract_value *value)
 {
-    if ((function->fixed & REGISTER_BIT(binding->base)) || abstract_is_constant(fact) ||
-        (binding->base == function->arch->fp && fact->kind == ABSTRACT_STACK))
+    if ((function->fixed & REGISTER_BIT(location->base)) || abstract_is_constant(value) ||
+        (location->base == function->arch->fp && value->kind == ABSTRACT_STACK))
         return;
-    if (binding->kind == BINDING_MEMORY) {
+    if (location->kind == LOCATION_MEMORY) {
         /* The register points to the variable, as for a struct that is passed by reference. A
          * scalar is ignored, since it may only be a copy of some struct's member. */
-        if (!abstract_is_address(fact) && binding->type->kind == TYPE_STRUCT &&
-            !binding->type->is_incomplete)
-            *fact = abstract_pointer(binding->type, binding->piece_offset - binding->offset);
+        if (!abstract_is_address(value) && location->type->kind == TYPE_STRUCT &&
+            !location->type->is_incomplete)
+            *value = abstract_pointer(location->type, location->piece_offset - location->offset);
         return;
     }
-    const struct type *type = piece_type(function, binding);
-    if (type && !binding->offset)
-        state_declare(function, state, pc, fact, type);
-    else if (type && is_pointer(type) && !abstract_is_address(fact))
-        declare_pointer(function, state, pc, fact, type, -(uint64_t)binding->offset);
+    const struct type *type = piece_type(function, location);
+    if (type && !location->offset)
+        state_declare(function, state, pc, value, type);
+    else if (type && is_pointer(type) && !abstract_is_address(value))
+        declare_pointer(function, state, pc, value, type, -(uint64_t)location->offset);
 }
 
 /* Turns a stack or static address into a pointer into the variable that it is in, or next to. */
 static struct abstract_value as_pointer(const struct function *function, const struct state *state,
-                                        uint64_t pc, struct abstract_value fact,
+                                        uint64_t pc, struct abstract_value value,
                                         const struct abstract_value *other)
 {
-    struct holder holder;
+    struct enclosing_variable holder;
     struct abstract_value pointer = abstract_unknown(REASON_DISAGREE);
 
-    if (!abstract_is_address(&fact) || fact.kind == ABSTRACT_POINTER)
-        return fact;
-    const int64_t distance = fact.offset - (uint64_t)other->offset;
+    if (!abstract_is_address(&value) || value.kind == ABSTRACT_POINTER)
+        return value;
+    const int64_t distance = value.offset - (uint64_t)other->offset;
     /* A pointer that walks an array may start or end just outside it. */
-    if (other->kind == fact.kind && other->frame == fact.frame &&
+    if (other->kind == value.kind && other->frame == value.frame &&
         function_find_variable(function, state->registers, pc, other, &holder) &&
         holder.type->kind == TYPE_ARRAY &&
         (uint64_t)(holder.offset + distance) + holder.type->target->size <=
             holder.type->size + holder.type->target->size)
         pointer = abstract_pointer(holder.type, holder.offset + distance);
-    else if (function_find_variable(function, state->registers, pc, &fact, &holder))
+    else if (function_find_variable(function, state->registers, pc, &value, &holder))
         pointer = abstract_pointer(holder.type, holder.offset);
-    else if (fact.type && is_pointer(fact.type))
-        declare_pointer(function, state, pc, &pointer, fact.type, 0);
+    else if (value.type && is_pointer(value.type))
+        declare_pointer(function, state, pc, &pointer, value.type, 0);
     if (pointer.kind == ABSTRACT_POINTER)
-        pointer.stride = fact.stride;
-    pointer.type = fact.type;
+        pointer.stride = value.stride;
+    pointer.type = value.type;
     return pointer;
 }
 
 /* Whether the value says nothing about its type: it came from an untyped load or call, or it points
  * beyond its struct after a cast. */
-static bool shows_no_type(const struct abstract_value *fact)
+static bool shows_no_type(const struct abstract_value *value)
 {
     struct place place;
 
-    if (fact->kind == ABSTRACT_POINTER)
-        return fact->target->kind == TYPE_STRUCT && fact->offset > (int64_t)fact->target->size &&
-               fact->stride % MAX(fact->target->size, 1) &&
-               !type_layout_find(fact->target, (struct extent){fact->offset, 0, 1}, false, &place,
+    if (value->kind == ABSTRACT_POINTER)
+        return value->target->kind == TYPE_STRUCT && value->offset > (int64_t)value->target->size &&
+               value->stride % MAX(value->target->size, 1) &&
+               !type_layout_find(value->target, (struct extent){value->offset, 0, 1}, false, &place,
                                  NULL);
-    return fact->kind == ABSTRACT_NUMBER && fact->stride == 1 && !fact->type &&
-           (fact->reason == REASON_LOADED || fact->reason == REASON_CALL);
+    return value->kind == ABSTRACT_NUMBER && value->stride == 1 && !value->type &&
+           (value->reason == REASON_LOADED || value->reason == REASON_CALL);
 }
 
 struct abstract_value state_either(const struct function *function, const struct state *state,
@@ -282,16 +284,16 @@ struct abstract_value state_either(const struct function *function, const struct
                          as_pointer(function, state, pc, new, &old));
 }
 
-static bool join_fact(const struct function *function, const struct state *state, uint64_t pc,
-                      struct abstract_value *fact, const struct abstract_value *other,
-                      bool gives_up)
+static bool join_value(const struct function *function, const struct state *state, uint64_t pc,
+                       struct abstract_value *value, const struct abstract_value *other,
+                       bool gives_up)
 {
-    if (abstract_equal(fact, other))
+    if (abstract_equal(value, other))
         return false;
-    const struct abstract_value both = state_either(function, state, pc, *fact, *other);
-    if (abstract_equal(fact, &both))
+    const struct abstract_value both = state_either(function, state, pc, *value, *other);
+    if (abstract_equal(value, &both))
         return false;
-    *fact = gives_up ? abstract_unknown(REASON_DISAGREE) : both;
+    *value = gives_up ? abstract_unknown(REASON_DISAGREE) : both;
     return true;
 }
 
@@ -326,8 +328,8 @@ static bool join_slots(const struct function *function, uint64_t pc, struct stat
                                       : (struct slot *)find_slot(state, new->frame, new->offset);
 
         if (old) {
-            changed |= join_fact(function, state, pc, &old->fact, &new->fact, gives_up);
-            changed |= webs_meet(function->webs, copy, &old->web, new->web);
+            changed |= join_value(function, state, pc, &old->value, &new->value, gives_up);
+            changed |= webs_merge(function->webs, copy, &old->web, new->web);
         } else if (state->slot_count < STATE_MAX_SLOTS) {
             *copy = state = xreallocarray(state, 1, state_size(state) + sizeof(*new));
             state->slots[state->slot_count++] = *new;
@@ -347,8 +349,8 @@ bool state_join(const struct function *function, int step, struct state **copy,
 
     for (int i = 0; i < arch->register_count; i++)
         if (i != arch->sp)
-            changed |= join_fact(function, state, pc, &state->registers[i], &other->registers[i],
-                                 gives_up);
+            changed |= join_value(function, state, pc, &state->registers[i], &other->registers[i],
+                                  gives_up);
     changed |= join_stack_pointers(function, step, state, &other->registers[arch->sp]);
     return join_slots(function, pc, copy, other, gives_up) || changed;
 }

@@ -10,7 +10,7 @@ struct slot {
     uint16_t frame, size;
     int32_t offset;
     int web;
-    struct abstract_value fact;
+    struct abstract_value value;
 };
 
 /* The result of state_copy has room only for the slots that are in use, and for no later fields. */
@@ -36,19 +36,19 @@ void state_begin(const struct function *function, int step, struct state *state)
 const struct slot *state_slot(const struct state *state, const struct abstract_value *address);
 /* Forgets what the bytes at `address` held, and records the new value unless that is NULL. */
 void state_store(struct state *state, const struct abstract_value *address, uint32_t size,
-                 const struct abstract_value *fact, int web);
+                 const struct abstract_value *value, int web);
 
 /* Records that a value has this declared type. */
 void state_declare(const struct function *function, const struct state *state, uint64_t pc,
-                   struct abstract_value *fact, const struct type *type);
+                   struct abstract_value *value, const struct type *type);
 /* Records what a variable's location says about the value in its register. */
-void state_bind(const struct function *function, const struct state *state, uint64_t pc,
-                const struct binding *binding, struct abstract_value *fact);
+void state_apply_location(const struct function *function, const struct state *state, uint64_t pc,
+                          const struct variable_location *location, struct abstract_value *value);
 
 /* The declared type of a value or, for an address without one, a pointer to the type at that
  * address. May be NULL. */
 const struct type *state_type_of(const struct function *function, const struct state *state,
-                                 uint64_t pc, const struct abstract_value *fact);
+                                 uint64_t pc, const struct abstract_value *value);
 /* The type of the innermost variable that is in the register `index` before the instruction, or
  * NULL. */
 const struct type *state_variable_in(const struct function *function, int step, int index);

@@ -44,11 +44,11 @@ struct statics {
     enum depth depth;
     UT_array *dies, *ranges; /* the value of a range is an index of `dies` */
     struct named *externals;
-    bool has_relocations, sought_thread;
+    bool has_relocations, has_searched_thread;
     const struct type *thread, *thread_head;
     struct table_entry *relocations;
     uint64_t fixed;
-    struct abstract_value fixed_facts[ARCH_MAX_REGISTERS];
+    struct abstract_value fixed_values[ARCH_MAX_REGISTERS];
 };
 
 static struct section section_named(const struct module *module, const char *name)
@@ -65,19 +65,19 @@ static bool section_has(struct section section, uint64_t address)
     return address - section.address < section.size;
 }
 
-static void fix_register(struct statics *statics, int index, struct abstract_value fact)
+static void fix_register(struct statics *statics, int index, struct abstract_value value)
 {
     if (index == REGISTER_NONE)
         return;
     statics->fixed |= REGISTER_BIT(index);
-    statics->fixed_facts[index] = fact;
+    statics->fixed_values[index] = value;
 }
 
 static const struct type *type_named(struct name_index *name_index, int tag, const char *name)
 {
-    struct entry entry;
+    struct index_entry entry;
 
-    for (size_t cursor = 0; name_index_next(name_index, REACH_OUTER, &cursor, &entry);) {
+    for (size_t cursor = 0; name_index_next(name_index, NAMES_OUTER, &cursor, &entry);) {
         Dwarf_Die die = entry_die(&entry);
 
         if (entry.tag == tag && !strcmp(entry.name, name))
@@ -158,11 +158,11 @@ void statics_free(struct statics *statics)
 }
 
 uint64_t statics_fixed_registers(struct statics *statics,
-                                 struct abstract_value facts[ARCH_MAX_REGISTERS])
+                                 struct abstract_value values[ARCH_MAX_REGISTERS])
 {
     for (int i = 0; i < statics->arch->register_count; i++)
         if (statics->fixed & REGISTER_BIT(i))
-            facts[i] = statics->fixed_facts[i];
+            values[i] = statics->fixed_values[i];
     return statics->fixed;
 }
 
@@ -290,19 +290,20 @@ static const struct type *external_type(struct statics *statics, const char *sym
 }
 
 static bool find_indexed(struct statics *statics, uint64_t key, uint64_t size,
-                         struct holder *holder)
+                         struct enclosing_variable *holder)
 {
     const struct range *range = ranges_find(statics->ranges, key);
 
     if (!range)
         return false;
     Dwarf_Die *die = &ARRAY_DATA(Dwarf_Die, statics->dies)[range->value];
-    *holder = (struct holder){type_of(statics->name_index, die), dwarf_diename(die),
-                              .offset = key - range->start};
+    *holder = (struct enclosing_variable){type_of(statics->name_index, die), dwarf_diename(die),
+                                          .offset = key - range->start};
     return (uint64_t)holder->offset < MAX(holder->type->size, size);
 }
 
-static bool find_variable(struct statics *statics, uint64_t address, struct holder *holder)
+static bool find_variable(struct statics *statics, uint64_t address,
+                          struct enclosing_variable *holder)
 {
     const struct elf_symbol *symbol = module_symbol_at(statics->module, address);
 
@@ -320,7 +321,8 @@ static bool find_variable(struct statics *statics, uint64_t address, struct hold
         const struct type *type =
             symbol && symbol->is_global ? external_type(statics, symbol->name) : NULL;
         if (type && !find_indexed(statics, address, 0, holder))
-            *holder = (struct holder){type, symbol->name, .offset = address - symbol->address};
+            *holder = (struct enclosing_variable){type, symbol->name,
+                                                  .offset = address - symbol->address};
         if (type)
             return true;
     } while (index_more(statics));
@@ -329,13 +331,14 @@ static bool find_variable(struct statics *statics, uint64_t address, struct hold
 
 /* Finds an offset from the thread pointer in glibc's struct pthread. That starts at the thread
  * pointer if thread-locals lie below it, and otherwise ends before the thread control block. */
-static bool find_thread_record(struct statics *statics, int64_t offset, struct holder *holder)
+static bool find_thread_record(struct statics *statics, int64_t offset,
+                               struct enclosing_variable *holder)
 {
     const struct tls_layout *tls = &statics->arch->tls;
 
     if (tls->is_below ? offset < 0 : offset >= -tls->bias)
         return false;
-    if (!TAKE_AS(statics->sought_thread, true)) {
+    if (!TAKE_AS(statics->has_searched_thread, true)) {
         statics->thread = type_named(statics->name_index, DW_TAG_structure_type, "pthread");
         statics->thread_head = type_named(statics->name_index, DW_TAG_typedef, "tcbhead_t");
     }
@@ -348,9 +351,9 @@ static bool find_thread_record(struct statics *statics, int64_t offset, struct h
     if (!tls->is_below)
         offset += tls->bias + head;
     if (head && offset >= 0)
-        *holder = (struct holder){statics->thread_head, .offset = offset};
+        *holder = (struct enclosing_variable){statics->thread_head, .offset = offset};
     else
-        *holder = (struct holder){
+        *holder = (struct enclosing_variable){
             statics->thread,
             .offset =
                 offset + (tls->is_below ? 0 : statics->thread->size + (-head & (alignment - 1)))};
@@ -358,7 +361,7 @@ static bool find_thread_record(struct statics *statics, int64_t offset, struct h
 }
 
 bool statics_find(struct statics *statics, const struct abstract_value *address,
-                  struct holder *holder)
+                  struct enclosing_variable *holder)
 {
     uint64_t offset = address->offset;
     struct tls_segment segment;
@@ -466,7 +469,7 @@ bool statics_table_entry(struct statics *statics, uint64_t address, struct abstr
                          const char **symbol)
 {
     const struct arch *arch = statics->arch;
-    struct holder holder = {&type_void, .offset = 0};
+    struct enclosing_variable holder = {&type_void, .offset = 0};
 
     if (!is_in_table(statics, address))
         return false;
@@ -481,7 +484,7 @@ bool statics_table_entry(struct statics *statics, uint64_t address, struct abstr
         holder.type = content->target;
     else if (content->kind == ABSTRACT_STATIC &&
              !(statics_find(statics, content, &holder) && !holder.offset))
-        holder = (struct holder){&type_void, .offset = 0};
+        holder = (struct enclosing_variable){&type_void, .offset = 0};
     *symbol = relocation.symbol ?: holder.name;
 
     content->type = is_offset || abstract_is_constant(content)

@@ -12,14 +12,14 @@ void statics_free(struct statics *statics);
 /* Fills in the registers that have one value throughout the module, such as the thread pointer.
  * Returns a bit for each of them. */
 uint64_t statics_fixed_registers(struct statics *statics,
-                                 struct abstract_value facts[ARCH_MAX_REGISTERS]);
+                                 struct abstract_value values[ARCH_MAX_REGISTERS]);
 
 /* Whether a constant in the code is an address. In position-independent code it never is. */
 bool statics_is_address(const struct statics *statics, uint64_t constant);
 
 /* Finds the variable at a static or thread-local address. */
 bool statics_find(struct statics *statics, const struct abstract_value *address,
-                  struct holder *holder);
+                  struct enclosing_variable *holder);
 /* Whether the address is that of the stack protector's reference value. */
 bool statics_is_canary(struct statics *statics, const struct abstract_value *address);
 

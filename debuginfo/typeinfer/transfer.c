@@ -14,18 +14,18 @@ struct store {
  * `ldp x0, x1, [x0]` loads both registers through the old x0. */
 struct results {
     uint64_t known;
-    struct abstract_value facts[ARCH_MAX_REGISTERS];
+    struct abstract_value values[ARCH_MAX_REGISTERS];
     struct abstract_value read; /* what the first memory operand reads */
     struct store stores[2 * INSN_MAX_OPERANDS];
     size_t store_count;
 };
 
-static void set_result(struct results *results, int index, struct abstract_value fact)
+static void set_result(struct results *results, int index, struct abstract_value value)
 {
     if (index == REGISTER_NONE)
         return;
     results->known |= REGISTER_BIT(index);
-    results->facts[index] = fact;
+    results->values[index] = value;
 }
 
 void transfer_enter(const struct function *function, int step, bool starts_block,
@@ -41,25 +41,25 @@ void transfer_enter(const struct function *function, int step, bool starts_block
 
     if (starts_block || at[-1].insn.flow == FLOW_CALL)
         state->known_vectors = 0;
-    for (uint32_t live = at->bindings; live < at[1].bindings; live++) {
-        const struct binding *binding = function_binding(function, live);
+    for (uint32_t live = at->locations; live < at[1].locations; live++) {
+        const struct variable_location *location = function_location(function, live);
 
-        if (binding->start == pc || (stale & REGISTER_BIT(binding->base)))
-            state_bind(function, state, pc, binding, &state->registers[binding->base]);
+        if (location->start == pc || (stale & REGISTER_BIT(location->base)))
+            state_apply_location(function, state, pc, location, &state->registers[location->base]);
     }
 }
 
-static void add_store(const struct function *function, const struct finding *finding,
+static void add_store(const struct function *function, const struct named_access *named,
                       const struct abstract_value *stored, uint32_t size, struct results *results)
 {
-    const struct type *type = finding->content.type;
+    const struct type *type = named->content.type;
     struct abstract_value altered = abstract_unknown(REASON_LOADED);
 
     /* An integer that is modified in place stays an integer. */
     altered.type = type && type_is_integer(type) ? type : NULL;
     results->stores[results->store_count++] =
-        (struct store){finding->address, stored ? *stored : altered, size, finding->web,
-                       .is_kept = !finding->is_resident && size <= function->arch->word_size};
+        (struct store){named->address, stored ? *stored : altered, size, named->web,
+                       .is_kept = !named->has_fixed_place && size <= function->arch->word_size};
 }
 
 static void run_operand(const struct function *function, int step, int index,
@@ -71,31 +71,31 @@ static void run_operand(const struct function *function, int step, int index,
     const uint32_t size = is_pair ? operand->size / 2 : operand->size;
     /* An x86 push copies from memory to memory. */
     const bool copies = index && !operand->stepped;
-    struct named_site site = {insn->address, 0, step, index, NO_WEB, 0, {0}};
+    struct operand_result site = {insn->address, 0, step, index, NO_WEB, 0, {0}};
 
     for (int half = 0; half <= is_pair; half++) {
         const int8_t source = operand->stored[half];
         const struct abstract_value *stored = source != REGISTER_NONE ? &state->registers[source]
                                               : copies                ? &results->read
                                                                       : NULL;
-        const struct finding finding =
+        const struct named_access named =
             naming_find(function, step, state, operand, half * size, size, stored);
 
-        set_result(results, operand->loaded[half], finding.content);
+        set_result(results, operand->loaded[half], named.content);
         if (!half && !index)
-            results->read = finding.content;
+            results->read = named.content;
         if (operand->writes)
-            add_store(function, &finding, stored, size, results);
+            add_store(function, &named, stored, size, results);
         if (record)
-            spill_types_access(&record->spill_types, function, step, operand, half, &finding);
+            spill_types_access(&record->spill_types, function, step, operand, half, &named);
         if (!half) {
-            site.access = finding.access;
-            site.web = finding.web;
-            if (finding.address.kind == ABSTRACT_STACK && !finding.address.frame &&
-                !finding.address.stride)
-                site.frame_offset = finding.address.offset;
-        } else if (site.access.type == finding.access.type &&
-                   site.access.offset + size == finding.access.offset) {
+            site.access = named.access;
+            site.web = named.web;
+            if (named.address.kind == ABSTRACT_STACK && !named.address.frame &&
+                !named.address.stride)
+                site.frame_offset = named.address.offset;
+        } else if (site.access.type == named.access.type &&
+                   site.access.offset + size == named.access.offset) {
             site.access.size += size;
         }
     }
@@ -113,11 +113,11 @@ static const struct type *integer_result(const struct insn *insn, const struct s
     if (insn->operand_count && !(type && type_is_integer(type)))
         return NULL;
     for (uint64_t read = insn->reads; read && !insn->operand_count; read &= read - 1) {
-        const struct abstract_value *fact = &state->registers[__builtin_ctzll(read)];
+        const struct abstract_value *value = &state->registers[__builtin_ctzll(read)];
 
-        if (fact->type && type_is_integer(fact->type))
-            type = type && type->size >= fact->type->size ? type : fact->type;
-        else if (!abstract_is_constant(fact))
+        if (value->type && type_is_integer(value->type))
+            type = type && type->size >= value->type->size ? type : value->type;
+        else if (!abstract_is_constant(value))
             return NULL;
     }
     return type;
@@ -153,12 +153,12 @@ static struct abstract_value multiply(struct abstract_value a, struct abstract_v
                                     : abstract_unknown(REASON_COMPUTED);
 }
 
-static struct abstract_value insert(struct abstract_value fact, uint64_t bits, unsigned position)
+static struct abstract_value insert(struct abstract_value value, uint64_t bits, unsigned position)
 {
-    if (!abstract_is_constant(&fact))
+    if (!abstract_is_constant(&value))
         return abstract_unknown(REASON_COMPUTED);
-    return abstract_constant((fact.offset & ~((uint64_t)UINT16_MAX << position)) | bits
-                                                                                       << position);
+    return abstract_constant((value.offset & ~((uint64_t)UINT16_MAX << position)) |
+                             bits << position);
 }
 
 static struct abstract_value run_operation(const struct function *function, const struct insn *insn,
@@ -224,7 +224,7 @@ static void run_call(const struct function *function, const struct step *step, s
 
     for (const int8_t *argument = arch->arguments; *argument != REGISTER_NONE; argument++)
         if (state_slot(state, &state->registers[*argument]) &&
-            state_slot(state, &state->registers[*argument])->fact.kind != ABSTRACT_ENTRY)
+            state_slot(state, &state->registers[*argument])->value.kind != ABSTRACT_ENTRY)
             state_store(state, &state->registers[*argument], 1, NULL, NO_WEB);
     for (int i = 0; i < arch->register_count; i++)
         if (!arch->registers[i].preserved && !(function->fixed & REGISTER_BIT(i)))
@@ -266,7 +266,7 @@ void transfer_run(const struct function *function, int step, struct state *state
         const int index = __builtin_ctzll(written);
 
         state->registers[index] = results.known & REGISTER_BIT(index)
-                                      ? results.facts[index]
+                                      ? results.values[index]
                                       : abstract_unknown(REASON_COMPUTED);
         if (state->registers[index].kind == ABSTRACT_NUMBER && state->registers[index].stride &&
             !state->registers[index].type)

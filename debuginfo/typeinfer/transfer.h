@@ -8,7 +8,7 @@
 void transfer_enter(const struct function *function, int step, bool starts_block,
                     struct state *state);
 
-struct named_site {
+struct operand_result {
     uint64_t pc;
     uint64_t next; /* the next instruction, if only this one leads to it; or 0 */
     int step, operand, web;
@@ -18,7 +18,7 @@ struct named_site {
 
 /* Collects the results of the last pass, after the states have reached their fixed point. */
 struct record {
-    UT_array *sites; /* a struct named_site for each memory operand */
+    UT_array *sites; /* a struct operand_result for each memory operand */
     struct spill_types spill_types;
 };
 

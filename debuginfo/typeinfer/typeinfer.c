@@ -17,10 +17,10 @@ struct analysis {
     UT_hash_handle hh;
 };
 
-struct tracker {
+struct module_analyses {
     struct decoder *decoder;
     struct statics *statics;
-    struct analysis *analyses;
+    struct analysis *by_function;
     const struct analysis *last;
 };
 
@@ -30,53 +30,54 @@ static void analysis_free(struct analysis *analysis)
     free(analysis);
 }
 
-static void tracker_free(void *data)
+static void module_analyses_free(void *data)
 {
-    struct tracker *tracker = data;
+    struct module_analyses *analyses = data;
 
-    HASH_FREE(tracker->analyses, analysis_free);
-    statics_free(tracker->statics);
-    decoder_free(tracker->decoder);
-    free(tracker);
+    HASH_FREE(analyses->by_function, analysis_free);
+    statics_free(analyses->statics);
+    decoder_free(analyses->decoder);
+    free(analyses);
 }
 
-static struct tracker *tracker_of(const struct arch *arch, struct module *module)
+static struct module_analyses *module_analyses_of(const struct arch *arch, struct module *module)
 {
-    struct module_slot *slot = &module->parts[PART_TRACKING];
+    struct cached_part *slot = &module->parts[PART_TYPE_INFERENCE];
 
     if (!slot->data) {
-        const struct tracker tracker = {decoder_new(arch), statics_new(arch, module), .last = NULL};
+        const struct module_analyses analyses = {decoder_new(arch), statics_new(arch, module),
+                                                 .last = NULL};
 
-        *slot = (struct module_slot){xmemdup(&tracker, sizeof(tracker)), tracker_free};
+        *slot = (struct cached_part){xmemdup(&analyses, sizeof(analyses)), module_analyses_free};
     }
     return slot->data;
 }
 
-static const struct analysis *analysis_of(struct tracker *tracker, struct module *module,
+static const struct analysis *analysis_of(struct module_analyses *analyses, struct module *module,
                                           Dwarf_Die *die)
 {
     struct analysis *analysis;
 
-    HASH_FIND_PTR(tracker->analyses, &die->addr, analysis);
+    HASH_FIND_PTR(analyses->by_function, &die->addr, analysis);
     if (analysis)
         return analysis;
     AUTO(function_free)
-    struct function *function = function_new(tracker->decoder, module, tracker->statics, die);
+    struct function *function = function_new(analyses->decoder, module, analyses->statics, die);
     analysis = NEW(struct analysis);
     analysis->function = die->addr;
-    analysis->sites = ARRAY_NEW(struct named_site);
+    analysis->sites = ARRAY_NEW(struct operand_result);
     analysis->is_too_large = !function;
     if (function)
         flow_analyse(function, analysis->sites);
-    HASH_ADD_PTR(tracker->analyses, function, analysis);
+    HASH_ADD_PTR(analyses->by_function, function, analysis);
     return analysis;
 }
 
 /* The first access at or after the given operand of the instruction at `pc`, or NULL. */
-static const struct named_site *site_from(const struct analysis *analysis, uint64_t pc,
-                                          size_t operand)
+static const struct operand_result *result_from(const struct analysis *analysis, uint64_t pc,
+                                                size_t operand)
 {
-    const struct named_site *sites = ARRAY_DATA(const struct named_site, analysis->sites);
+    const struct operand_result *sites = ARRAY_DATA(const struct operand_result, analysis->sites);
     size_t low = 0, high = utarray_len(analysis->sites);
 
     while (low < high) {
@@ -102,10 +103,10 @@ static enum access_reason find_analysis(struct address_space *space, uint64_t *p
     if (!address_space_module_at(space, *pc, &loaded) || !loaded.module->image ||
         !module_dwarf(loaded.module))
         return REASON_NO_DEBUG_INFO;
-    struct tracker *tracker = tracker_of(address_space_arch(space), loaded.module);
+    struct module_analyses *analyses = module_analyses_of(address_space_arch(space), loaded.module);
     *pc -= loaded.bias;
 
-    const struct named_site *site = tracker->last ? site_from(tracker->last, *pc, 0) : NULL;
+    const struct operand_result *site = analyses->last ? result_from(analyses->last, *pc, 0) : NULL;
     if (!site || site->pc != *pc) {
         const size_t count = module_scopes(loaded.module, *pc, scopes);
 
@@ -113,17 +114,17 @@ static enum access_reason find_analysis(struct address_space *space, uint64_t *p
             return REASON_ASSEMBLY;
         if (count < 2)
             return REASON_NO_DEBUG_INFO;
-        tracker->last = analysis_of(tracker, loaded.module, &scopes[count - 2]);
+        analyses->last = analysis_of(analyses, loaded.module, &scopes[count - 2]);
     }
-    *analysis = tracker->last;
-    return tracker->last->is_too_large ? REASON_TOO_LARGE : REASON_NONE;
+    *analysis = analyses->last;
+    return analyses->last->is_too_large ? REASON_TOO_LARGE : REASON_NONE;
 }
 
 struct typed_access typeinfer_access(struct address_space *space, uint64_t pc, size_t operand)
 {
     const struct analysis *analysis;
     const enum access_reason reason = find_analysis(space, &pc, &analysis);
-    const struct named_site *site = reason ? NULL : site_from(analysis, pc, operand);
+    const struct operand_result *site = reason ? NULL : result_from(analysis, pc, operand);
 
     if (site && site->pc == pc)
         return site->access;
@@ -145,7 +146,8 @@ bool typeinfer_previous(struct address_space *space, uint64_t pc, struct typed_a
                decoder_previous(decoder, &code, start, pc, &insn) && insn.operand_count &&
                insn.flow == FLOW_NEXT;
     }
-    for (const struct named_site *site = site_from(analysis, own - MIN(own, INSN_MAX_LENGTH), 0);
+    for (const struct operand_result *site =
+             result_from(analysis, own - MIN(own, INSN_MAX_LENGTH), 0);
          site && site->pc < own; site = utarray_next(analysis->sites, site)) {
         if (site->next == own) {
             *access = site->access;
@@ -162,7 +164,7 @@ static struct statics *statics_at(struct address_space *space, uint64_t address,
     if (!address_space_module_at(space, address, &loaded) || !loaded.module->image)
         return NULL;
     *bias = loaded.bias;
-    return tracker_of(address_space_arch(space), loaded.module)->statics;
+    return module_analyses_of(address_space_arch(space), loaded.module)->statics;
 }
 
 const char *typeinfer_table_symbol(struct address_space *space, uint64_t address)
@@ -176,14 +178,14 @@ const char *typeinfer_table_symbol(struct address_space *space, uint64_t address
 bool typeinfer_global_pointer(struct address_space *space, uint64_t pc, uint64_t *value)
 {
     const int index = address_space_arch(space)->linkage->global_pointer;
-    struct abstract_value facts[ARCH_MAX_REGISTERS];
+    struct abstract_value values[ARCH_MAX_REGISTERS];
     uint64_t bias;
     struct statics *statics = statics_at(space, pc, &bias);
 
     if (!statics || index == REGISTER_NONE ||
-        !(statics_fixed_registers(statics, facts) & REGISTER_BIT(index)))
+        !(statics_fixed_registers(statics, values) & REGISTER_BIT(index)))
         return false;
-    *value = facts[index].offset + bias;
+    *value = values[index].offset + bias;
     return true;
 }
 

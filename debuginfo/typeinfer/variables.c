@@ -14,94 +14,95 @@ struct reader {
     struct name_index *name_index;
     int frame_base; /* a register, the CFA, or REGISTER_NONE */
     int64_t frame_offset;
-    UT_array *bindings;
+    UT_array *locations;
     bool is_untracked;
 };
 
 /* Reads an operation that names a register, or an offset from one. */
-static bool read_base(const struct reader *reader, const Dwarf_Op *op, struct binding *binding)
+static bool read_base(const struct reader *reader, const Dwarf_Op *op,
+                      struct variable_location *location)
 {
     const struct arch *arch = reader->arch;
 
-    binding->kind = BINDING_MEMORY;
-    binding->offset = 0;
+    location->kind = LOCATION_MEMORY;
+    location->offset = 0;
     if (op->atom == DW_OP_regx || (op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31)) {
-        binding->kind = BINDING_VALUE;
-        binding->base = arch_register_by_dwarf(
+        location->kind = LOCATION_VALUE;
+        location->base = arch_register_by_dwarf(
             arch, op->atom == DW_OP_regx ? op->number : (unsigned)op->atom - DW_OP_reg0);
     } else if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31) {
-        binding->base = arch_register_by_dwarf(arch, op->atom - DW_OP_breg0);
-        binding->offset = op->number;
+        location->base = arch_register_by_dwarf(arch, op->atom - DW_OP_breg0);
+        location->offset = op->number;
     } else if (op->atom == DW_OP_fbreg) {
-        binding->base = reader->frame_base;
-        binding->offset = reader->frame_offset + op->number;
+        location->base = reader->frame_base;
+        location->offset = reader->frame_offset + op->number;
     } else {
-        binding->base = op->atom == DW_OP_call_frame_cfa ? BINDING_CFA : REGISTER_NONE;
+        location->base = op->atom == DW_OP_call_frame_cfa ? LOCATION_CFA : REGISTER_NONE;
     }
-    return binding->base != REGISTER_NONE;
+    return location->base != REGISTER_NONE;
 }
 
 static bool read_piece(const struct reader *reader, const Dwarf_Op *ops, size_t count,
-                       struct binding *binding)
+                       struct variable_location *location)
 {
-    if (!count || !read_base(reader, ops, binding))
+    if (!count || !read_base(reader, ops, location))
         return false;
-    if (count == 2 && ops[1].atom == DW_OP_stack_value && binding->base != BINDING_CFA) {
-        binding->kind = BINDING_VALUE;
+    if (count == 2 && ops[1].atom == DW_OP_stack_value && location->base != LOCATION_CFA) {
+        location->kind = LOCATION_VALUE;
         return true;
     }
     return count == 1;
 }
 
-static void add_binding(const struct reader *reader, struct binding *binding)
+static void add_location(const struct reader *reader, struct variable_location *location)
 {
-    if (reader->is_untracked && binding->kind == BINDING_VALUE) {
-        if (!binding->is_outermost)
+    if (reader->is_untracked && location->kind == LOCATION_VALUE) {
+        if (!location->is_outermost)
             return;
-        binding->kind = BINDING_HOME;
+        location->kind = LOCATION_HOME;
     }
-    array_push(reader->bindings, binding);
+    array_push(reader->locations, location);
 }
 
 static void add_pieces(const struct reader *reader, const Dwarf_Op *ops, size_t count,
-                       struct binding binding)
+                       struct variable_location location)
 {
     for (size_t first = 0, end; first < count; first = end + 1) {
         for (end = first; end < count && ops[end].atom != DW_OP_piece; end++)
             if (ops[end].atom == DW_OP_bit_piece)
                 return;
-        binding.piece_size = end < count ? ops[end].number : binding.type->size;
-        if (read_piece(reader, ops + first, end - first, &binding))
-            add_binding(reader, &binding);
-        binding.piece_offset += binding.piece_size;
+        location.piece_size = end < count ? ops[end].number : location.type->size;
+        if (read_piece(reader, ops + first, end - first, &location))
+            add_location(reader, &location);
+        location.piece_offset += location.piece_size;
     }
 }
 
 static void add_variable(const struct reader *reader, Dwarf_Die *variable, Dwarf_Die *scope)
 {
-    Dwarf_Attribute location;
+    Dwarf_Attribute attribute;
     Dwarf_Addr base, start, end;
     Dwarf_Op *ops;
     size_t count;
 
-    if (!dwarf_attr(variable, DW_AT_location, &location))
+    if (!dwarf_attr(variable, DW_AT_location, &attribute))
         return;
-    struct binding binding = {.type = type_of(reader->name_index, variable),
-                              .name = dwarf_diename(variable),
-                              .is_outermost = dwarf_tag(scope) == DW_TAG_subprogram};
+    struct variable_location location = {.type = type_of(reader->name_index, variable),
+                                         .name = dwarf_diename(variable),
+                                         .is_outermost = dwarf_tag(scope) == DW_TAG_subprogram};
     for (ptrdiff_t at = 0;
-         (at = dwarf_getlocations(&location, at, &base, &start, &end, &ops, &count)) > 0;) {
-        binding.is_resident = end == UINT64_MAX;
-        if (binding.is_resident) {
+         (at = dwarf_getlocations(&attribute, at, &base, &start, &end, &ops, &count)) > 0;) {
+        location.has_fixed_place = end == UINT64_MAX;
+        if (location.has_fixed_place) {
             for (ptrdiff_t next = 0;
-                 (next = dwarf_ranges(scope, next, &base, &binding.start, &binding.end)) > 0;)
-                add_pieces(reader, ops, count, binding);
+                 (next = dwarf_ranges(scope, next, &base, &location.start, &location.end)) > 0;)
+                add_pieces(reader, ops, count, location);
             return;
         }
         /* gcc gives an empty range to a location that holds only between two instructions. */
-        binding.start = start;
-        binding.end = MAX(end, start + 1);
-        add_pieces(reader, ops, count, binding);
+        location.start = start;
+        location.end = MAX(end, start + 1);
+        add_pieces(reader, ops, count, location);
     }
 }
 
@@ -157,19 +158,19 @@ static void add_arguments(const struct reader *reader, Dwarf_Die *function)
             : 0;
 
     for (size_t i = 0; i < count && arch->arguments[i] != REGISTER_NONE; i++)
-        array_push(reader->bindings,
-                   &(struct binding){entry, entry + 1, BINDING_VALUE, arch->arguments[i],
-                                     .type = types[i], .piece_size = types[i]->size});
+        array_push(reader->locations,
+                   &(struct variable_location){entry, entry + 1, LOCATION_VALUE, arch->arguments[i],
+                                               .type = types[i], .piece_size = types[i]->size});
 }
 
 void variables_read(const struct arch *arch, struct module *module, Dwarf_Die *function,
-                    UT_array *bindings)
+                    UT_array *locations)
 {
     struct reader reader = {arch,          name_index_of(module),
                             REGISTER_NONE, 0,
-                            bindings,      function_is_untracked(arch, function)};
+                            locations,     function_is_untracked(arch, function)};
     Dwarf_Attribute attribute;
-    struct binding base;
+    struct variable_location base;
     Dwarf_Op *ops;
     size_t count;
 

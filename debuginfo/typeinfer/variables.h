@@ -3,21 +3,21 @@
 
 #include "debuginfo/types/type.h"
 
-enum binding_kind {
-    BINDING_VALUE,  /* the value is the register plus `offset` */
-    BINDING_MEMORY, /* the variable is in memory, at the register plus `offset` */
-    BINDING_HOME, /* the variable usually has the register, which may hold other values at times */
+enum location_kind {
+    LOCATION_VALUE,  /* the value is the register plus `offset` */
+    LOCATION_MEMORY, /* the variable is in memory, at the register plus `offset` */
+    LOCATION_HOME, /* the variable usually has the register, which may hold other values at times */
 };
 
-enum { BINDING_CFA = ARCH_MAX_REGISTERS };
+enum { LOCATION_CFA = ARCH_MAX_REGISTERS };
 
 /* Where a variable, or a piece of it, is over a range of code. */
-struct binding {
+struct variable_location {
     uint64_t start, end;
-    enum binding_kind kind;
-    int8_t base;       /* a register, or BINDING_CFA */
-    bool is_resident;  /* this is its only location */
-    bool is_outermost; /* its scope is the whole function */
+    enum location_kind kind;
+    int8_t base;          /* a register, or LOCATION_CFA */
+    bool has_fixed_place; /* this is its only location */
+    bool is_outermost;    /* its scope is the whole function */
     int64_t offset;
     const struct type *type;
     const char *name;
@@ -26,7 +26,7 @@ struct binding {
 
 /* Appends the locations of all the function's variables. Inner scopes come after outer ones. */
 void variables_read(const struct arch *arch, struct module *module, Dwarf_Die *function,
-                    UT_array *bindings);
+                    UT_array *locations);
 
 /* Fills in the types of the leading parameters, up to the first that is not passed in one word.
  * Returns their count. */

@@ -51,7 +51,7 @@ void webs_free(struct webs *webs)
     free(webs);
 }
 
-bool webs_meet(struct webs *webs, const void *place, int *node, int new)
+bool webs_merge(struct webs *webs, const void *place, int *node, int new)
 {
     if (*node == new || *node == NO_WEB || new == NO_WEB)
         return false;
@@ -94,7 +94,7 @@ static struct node *root_of(const struct webs *webs, int index)
     return node_at(webs, index);
 }
 
-void webs_witness(struct webs *webs, int node, bool is_load, const struct type *type)
+void webs_note_access(struct webs *webs, int node, bool is_load, const struct type *type)
 {
     if (node == NO_WEB)
         return;
@@ -120,10 +120,10 @@ void webs_close(struct webs *webs)
         if (node_at(webs, i)->is_read)
             array_push(read, &i);
     for (size_t done = 0; done < utarray_len(read); done++) {
-        const int meeting = ARRAY_DATA(int, read)[done];
+        const int merge = ARRAY_DATA(int, read)[done];
 
-        for (int at = node_at(webs, meeting)->inputs; at != NO_WEB; at = inputs[at].next) {
-            webs_unite(webs, meeting, inputs[at].node);
+        for (int at = node_at(webs, merge)->inputs; at != NO_WEB; at = inputs[at].next) {
+            webs_unite(webs, merge, inputs[at].node);
             if (!TAKE_AS(node_at(webs, inputs[at].node)->is_read, true))
                 array_push(read, &inputs[at].node);
         }

@@ -19,13 +19,13 @@ void webs_free(struct webs *webs);
 
 /* Joins `new` into `*node`, which becomes a merge node for `place`. Returns whether `*node`
  * changed. */
-bool webs_meet(struct webs *webs, const void *place, int *node, int new);
+bool webs_merge(struct webs *webs, const void *place, int *node, int new);
 
 /* When no node changes any more, call webs_open, go through every join and access once more, and
  * call webs_close. */
 void webs_open(struct webs *webs);
 /* Records an access to a node, and the type that it reveals, which may be NULL. */
-void webs_witness(struct webs *webs, int node, bool is_load, const struct type *type);
+void webs_note_access(struct webs *webs, int node, bool is_load, const struct type *type);
 void webs_unite(struct webs *webs, int first, int second);
 void webs_close(struct webs *webs);
 

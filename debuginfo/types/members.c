@@ -130,7 +130,7 @@ static void visit_bases(struct base_search *search, const struct type *type, siz
         else if (!found->length || !depth)
             take_path(found, search->steps, depth + 1, base->type);
         else if (!leads_to_same_place(found, search->steps, depth + 1))
-            found->rival = base->type;
+            found->other_holder = base->type;
     }
 }
 
@@ -138,10 +138,10 @@ void members_find_base(const struct type *type, const struct base_query *query,
                        struct member_path *path)
 {
     path->length = 0;
-    path->rival = NULL;
+    path->other_holder = NULL;
     visit_bases(&(struct base_search){query, .found = path}, type, 0);
     if (path->length == 1)
-        path->rival = NULL;
+        path->other_holder = NULL;
 }
 
 /* Whether a member of `holder` hides the one that the path leads to. It does if that one lies in a
@@ -169,7 +169,7 @@ static void note(struct search *search, const struct type *holder, size_t length
                              ? type_is_same_class(holder, found->holder)
                              : leads_to_same_place(found, search->steps, length);
     if (!is_same && !hides(found->holder, search->steps, length))
-        found->rival = holder;
+        found->other_holder = holder;
 }
 
 static bool is_class(const struct search *search, const struct type *type)
@@ -205,7 +205,7 @@ void members_find(const struct type *type, const char *name, struct member_path 
     search.found = path;
     search.visits = 0;
     path->length = 0;
-    path->rival = NULL;
+    path->other_holder = NULL;
     visit(&search, type, 0, !has_class);
 }
 
@@ -232,7 +232,7 @@ void members_append_name(const struct type *whole, const struct type *holder,
     utstring_printf(path, ".");
     if (holder != whole && holder->name) {
         members_find(whole, member->name, &found);
-        if (found.length && (found.rival || found.steps[found.length - 1] != member)) {
+        if (found.length && (found.other_holder || found.steps[found.length - 1] != member)) {
             type_name(holder, path);
             utstring_printf(path, "::");
         }

@@ -7,7 +7,7 @@ struct member_path {
     size_t length;                                  /* 0 if there is no such member */
     const struct member *steps[TYPE_MAX_DEPTH + 2]; /* from the outside in */
     /* The class that has the member and, if the name is ambiguous, another that has one. */
-    const struct type *holder, *rival;
+    const struct type *holder, *other_holder;
 };
 
 /* Finds the member called `name`, which may start with a class, as in `Base::id`. */

@@ -17,7 +17,7 @@ struct memo {
     UT_hash_handle hh;
 };
 
-struct namesakes {
+struct same_name_list {
     uint32_t first, last; /* the first and last entry of that name, numbered from 1 */
     UT_hash_handle hh;
 };
@@ -42,13 +42,14 @@ static void name_index_free(void *data)
 
 struct name_index *name_index_of(struct module *module)
 {
-    struct module_slot *slot = module_types_slot(module);
+    struct cached_part *slot = module_name_index_cache(module);
 
     if (!slot->data) {
-        const struct name_index empty = {module, pool_new(), .entries = ARRAY_NEW(struct entry),
+        const struct name_index empty = {module, pool_new(),
+                                         .entries = ARRAY_NEW(struct index_entry),
                                          .unopened = ARRAY_NEW(Dwarf_Die)};
 
-        *slot = (struct module_slot){xmemdup(&empty, sizeof empty), name_index_free};
+        *slot = (struct cached_part){xmemdup(&empty, sizeof empty), name_index_free};
     }
     return slot->data;
 }
@@ -75,8 +76,8 @@ bool tag_is_type(int tag)
 
 static void add_entry(const struct walk *walk, Dwarf_Die *die, int tag)
 {
-    const struct entry entry = {dwarf_diename(die), die->addr, die->cu, tag,
-                                .is_inner = walk->is_inner};
+    const struct index_entry entry = {dwarf_diename(die), die->addr, die->cu, tag,
+                                      .is_inner = walk->is_inner};
 
     if (entry.name)
         array_push(walk->name_index->entries, &entry);
@@ -149,7 +150,7 @@ static void add_split_types(struct name_index *name_index, Dwarf_Die *split_unit
             add_unit(name_index, &unit, 0);
 }
 
-static bool grow(struct name_index *name_index, enum reach reach)
+static bool grow(struct name_index *name_index, enum name_depth depth)
 {
     Dwarf_Die die;
 
@@ -160,57 +161,57 @@ static bool grow(struct name_index *name_index, enum reach reach)
         return true;
     }
     name_index->has_all_units = true;
-    if (reach == REACH_OUTER || name_index->opened == utarray_len(name_index->unopened))
+    if (depth == NAMES_OUTER || name_index->opened == utarray_len(name_index->unopened))
         return false;
     die = ARRAY_DATA(Dwarf_Die, name_index->unopened)[name_index->opened++];
     add_children(&(struct walk){name_index, .is_inner = true}, &die, 0);
     return true;
 }
 
-bool name_index_next(struct name_index *name_index, enum reach reach, size_t *cursor,
-                     struct entry *entry)
+bool name_index_next(struct name_index *name_index, enum name_depth depth, size_t *cursor,
+                     struct index_entry *entry)
 {
     while (*cursor >= utarray_len(name_index->entries))
-        if (!grow(name_index, reach))
+        if (!grow(name_index, depth))
             return false;
-    *entry = ARRAY_DATA(struct entry, name_index->entries)[*cursor];
-    if (entry->is_inner && reach == REACH_OUTER)
+    *entry = ARRAY_DATA(struct index_entry, name_index->entries)[*cursor];
+    if (entry->is_inner && depth == NAMES_OUTER)
         return false;
     ++*cursor;
     return true;
 }
 
-static struct entry *entry_numbered(const struct name_index *name_index, size_t number)
+static struct index_entry *entry_numbered(const struct name_index *name_index, size_t number)
 {
-    return &ARRAY_DATA(struct entry, name_index->entries)[number - 1];
+    return &ARRAY_DATA(struct index_entry, name_index->entries)[number - 1];
 }
 
 static void hash_entry(struct name_index *name_index, const char *name, uint32_t number)
 {
-    struct namesakes *namesakes;
+    struct same_name_list *same_name;
 
-    HASH_FIND_STR(name_index->structs, name, namesakes);
-    if (namesakes) {
-        entry_numbered(name_index, namesakes->last)->namesake = number;
+    HASH_FIND_STR(name_index->structs, name, same_name);
+    if (same_name) {
+        entry_numbered(name_index, same_name->last)->next_same_name = number;
     } else {
-        namesakes = NEW(struct namesakes);
-        namesakes->first = number;
-        HASH_ADD_KEYPTR(hh, name_index->structs, name, strlen(name), namesakes);
+        same_name = NEW(struct same_name_list);
+        same_name->first = number;
+        HASH_ADD_KEYPTR(hh, name_index->structs, name, strlen(name), same_name);
     }
-    namesakes->last = number;
+    same_name->last = number;
 }
 
 bool name_index_next_struct(struct name_index *name_index, const char *name, size_t *cursor,
                             Dwarf_Die *die)
 {
-    const struct namesakes *namesakes;
-    struct entry entry;
+    const struct same_name_list *same_name;
+    struct index_entry entry;
 
-    HASH_FIND_STR(name_index->structs, name, namesakes);
-    *cursor = *cursor     ? entry_numbered(name_index, *cursor)->namesake
-              : namesakes ? namesakes->first
+    HASH_FIND_STR(name_index->structs, name, same_name);
+    *cursor = *cursor     ? entry_numbered(name_index, *cursor)->next_same_name
+              : same_name ? same_name->first
                           : 0;
-    while (!*cursor && name_index_next(name_index, REACH_OUTER, &name_index->hashed, &entry)) {
+    while (!*cursor && name_index_next(name_index, NAMES_OUTER, &name_index->hashed, &entry)) {
         if (!tag_is_struct(entry.tag))
             continue;
         hash_entry(name_index, entry.name, name_index->hashed);

@@ -6,19 +6,19 @@
 #include "debuginfo/types/pool.h"
 
 /* A named DIE: a variable, a parameter, an enumerator or a type. */
-struct entry {
+struct index_entry {
     const char *name;
     void *die;
     Dwarf_CU *unit;
     uint16_t tag;
     bool is_inner; /* inside a function, or a C struct */
     /* The next struct with this name, numbered from 1; 0 until that one is hashed. */
-    uint32_t namesake;
+    uint32_t next_same_name;
 };
 
 /* Whether to list the names inside functions too. Those are most of the DWARF, and most searches do
  * not need them. */
-enum reach { REACH_OUTER, REACH_INNER };
+enum name_depth { NAMES_OUTER, NAMES_INNER };
 
 struct name_index {
     struct module *module;
@@ -26,7 +26,7 @@ struct name_index {
     struct memo *memos;
 
     UT_array *entries;
-    struct namesakes *structs; /* a hash of the structs among the first `hashed` entries */
+    struct same_name_list *structs; /* a hash of the structs among the first `hashed` entries */
     size_t hashed;
     UT_array *unopened; /* functions and C structs (Dwarf_Die) whose insides are not yet listed */
     size_t opened;
@@ -37,17 +37,17 @@ struct name_index {
 /* Returns the module's index, which the module owns. This does not read any DWARF yet. */
 NEVER_NULL struct name_index *name_index_of(struct module *module);
 
-/* Iterates over the outer entries and then, with REACH_INNER, over the inner ones. `*cursor` starts
+/* Iterates over the outer entries and then, with NAMES_INNER, over the inner ones. `*cursor` starts
  * as 0. */
-bool name_index_next(struct name_index *name_index, enum reach reach, size_t *cursor,
-                     struct entry *entry);
+bool name_index_next(struct name_index *name_index, enum name_depth depth, size_t *cursor,
+                     struct index_entry *entry);
 
 /* Iterates over the outer structs, classes and unions with that unqualified name. `*cursor` starts
  * as 0. */
 bool name_index_next_struct(struct name_index *name_index, const char *name, size_t *cursor,
                             Dwarf_Die *die);
 
-static inline Dwarf_Die entry_die(const struct entry *entry)
+static inline Dwarf_Die entry_die(const struct index_entry *entry)
 {
     return (Dwarf_Die){.addr = entry->die, .cu = entry->unit};
 }

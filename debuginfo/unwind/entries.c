@@ -187,12 +187,12 @@ static struct cfi *cfi_new(struct image *image)
 
 bool cfi_find_entry(struct module *module, uint64_t address, struct cfi_entry *entry)
 {
-    struct module_slot *slot = &module->parts[PART_CFI];
+    struct cached_part *slot = &module->parts[PART_CFI];
 
     if (!module->image)
         return false;
     if (!slot->data)
-        *slot = (struct module_slot){cfi_new(module->image), cfi_free};
+        *slot = (struct cached_part){cfi_new(module->image), cfi_free};
     struct cfi *cfi = slot->data;
     if (cfi->table.size ? search_table(cfi, address, entry)
                         : search_section(&cfi->eh_frame, address, entry))

@@ -16,7 +16,7 @@ enum { MAX_INSTRUCTIONS = 1 << 15, MAX_PATHS = 1 << 10, SEEN_BITS = 1 << 18 };
 
 struct path {
     uint64_t address;
-    struct symbolic_state trace;
+    struct symbolic_state state;
 };
 
 struct search {
@@ -35,14 +35,14 @@ struct search {
 };
 
 /* Whether the frame pointer points to this function's own frame record. */
-static bool has_record(const struct arch *arch, const struct symbolic_state *trace,
+static bool has_record(const struct arch *arch, const struct symbolic_state *state,
                        struct symbolic_value cfa)
 {
     const struct frame_chain *chain = &arch->frame_chain;
-    const struct symbolic_value fp = trace->registers[arch->fp];
+    const struct symbolic_value fp = state->registers[arch->fp];
 
     return chain->kind != CHAIN_NONE &&
-           (symbolic_value_equal(symbolic_load(trace, symbolic_value_plus(fp, chain->caller_fp)),
+           (symbolic_value_equal(symbolic_load(state, symbolic_value_plus(fp, chain->caller_fp)),
                                  symbolic_value_of(arch->fp)) ||
             (chain->kind == CHAIN_FIXED &&
              symbolic_value_equal(symbolic_value_plus(fp, chain->cfa), cfa)));
@@ -50,26 +50,26 @@ static bool has_record(const struct arch *arch, const struct symbolic_state *tra
 
 /* Finds where the value that register `index` had at the entry is now. A stack slot that has
  * already been popped is the last choice. */
-static struct rule find_first_value(const struct arch *arch, const struct symbolic_state *trace,
+static struct rule find_first_value(const struct arch *arch, const struct symbolic_state *state,
                                     struct symbolic_value cfa, int index)
 {
     struct rule rule = {.kind = RULE_UNDEFINED};
     int64_t offset, height;
 
-    for (size_t i = trace->slot_count; i-- > 0;) {
-        if (!symbolic_value_equal(trace->slots[i].content, symbolic_value_of(index)) ||
-            !symbolic_value_distance(trace->slots[i].address, cfa, &offset))
+    for (size_t i = state->slot_count; i-- > 0;) {
+        if (!symbolic_value_equal(state->slots[i].content, symbolic_value_of(index)) ||
+            !symbolic_value_distance(state->slots[i].address, cfa, &offset))
             continue;
         rule = rule_of(RULE_SAVED, BASE_CFA, offset);
-        if (!symbolic_value_distance(trace->slots[i].address, trace->registers[arch->sp],
+        if (!symbolic_value_distance(state->slots[i].address, state->registers[arch->sp],
                                      &height) ||
             height >= 0)
             return rule;
     }
-    if (symbolic_value_equal(trace->registers[index], symbolic_value_of(index)))
+    if (symbolic_value_equal(state->registers[index], symbolic_value_of(index)))
         return rule_of(RULE_VALUE, index, 0);
     for (int i = 0; i < arch->register_count && rule.kind == RULE_UNDEFINED; i++)
-        if (symbolic_value_equal(trace->registers[i], symbolic_value_of(index)))
+        if (symbolic_value_equal(state->registers[i], symbolic_value_of(index)))
             rule = rule_of(RULE_VALUE, i, 0);
     return rule;
 }
@@ -79,27 +79,27 @@ static struct symbolic_value cfa_at_entry(const struct arch *arch)
     return symbolic_value_plus(symbolic_value_of(arch->sp), arch->link < 0 ? arch->word_size : 0);
 }
 
-static bool row_from_entry(const struct arch *arch, const struct symbolic_state *trace,
+static bool row_from_entry(const struct arch *arch, const struct symbolic_state *state,
                            struct row *row)
 {
     const struct symbolic_value cfa = cfa_at_entry(arch);
-    int base = has_record(arch, trace, cfa) ? arch->fp : arch->sp;
+    int base = has_record(arch, state, cfa) ? arch->fp : arch->sp;
     int64_t offset;
 
     *row = (struct row){0};
-    if (trace->registers[base].origin == ORIGIN_UNKNOWN)
+    if (state->registers[base].origin == ORIGIN_UNKNOWN)
         base = arch->fp;
-    if (arch->frame_chain.kind == CHAIN_BACK && has_record(arch, trace, cfa))
+    if (arch->frame_chain.kind == CHAIN_BACK && has_record(arch, state, cfa))
         row->cfa = rule_of(RULE_SAVED, arch->sp, arch->frame_chain.caller_fp);
-    else if (symbolic_value_distance(cfa, trace->registers[base], &offset))
+    else if (symbolic_value_distance(cfa, state->registers[base], &offset))
         row->cfa = rule_of(RULE_VALUE, base, offset);
     else
         return false;
     for (int i = 0; i < arch->register_count; i++)
         if (arch->registers[i].preserved && i != arch->sp)
-            row->registers[i] = find_first_value(arch, trace, cfa, i);
+            row->registers[i] = find_first_value(arch, state, cfa, i);
     row->return_address = arch->link < 0 ? rule_of(RULE_SAVED, BASE_CFA, -arch->word_size)
-                                         : find_first_value(arch, trace, cfa, arch->link);
+                                         : find_first_value(arch, state, cfa, arch->link);
     return row->return_address.kind != RULE_UNDEFINED;
 }
 
@@ -119,40 +119,40 @@ static struct rule rule_for(struct symbolic_value value, struct symbolic_value c
 
 /* The value of a register at the end of the path. If the path saves it and later loads it, it
  * counts as restored, even if the load used another base register. */
-static struct symbolic_value final_value(const struct symbolic_state *trace, int index)
+static struct symbolic_value final_value(const struct symbolic_state *state, int index)
 {
-    for (size_t i = 0; i < trace->slot_count && trace->registers[index].loads; i++)
-        if (symbolic_value_equal(trace->slots[i].content, symbolic_value_of(index)))
+    for (size_t i = 0; i < state->slot_count && state->registers[index].loads; i++)
+        if (symbolic_value_equal(state->slots[i].content, symbolic_value_of(index)))
             return symbolic_value_of(index);
-    return trace->registers[index];
+    return state->registers[index];
 }
 
 /* Computes the row from a path that has reached a return or a tail call. */
-static bool row_from_exit(const struct arch *arch, const struct symbolic_state *trace,
+static bool row_from_exit(const struct arch *arch, const struct symbolic_state *state,
                           const struct insn *exit, struct row *row)
 {
     /* Alpha's division routines return through another register, and preserve the link register. */
     const int link = exit->flow == FLOW_RETURN && exit->target_register >= 0 ? exit->target_register
                                                                              : arch->link;
-    const struct symbolic_value sp = trace->registers[arch->sp];
+    const struct symbolic_value sp = state->registers[arch->sp];
     const struct symbolic_value cfa = symbolic_value_plus(sp, arch->link < 0 ? arch->word_size : 0);
     int64_t rise;
 
     /* Reject two misleading exits. If nothing was popped since a call, that call never returns and
      * this is unrelated code after it. A lazy PLT stub jumps away with more on the stack than it
      * started with. */
-    if (symbolic_value_equal(sp, trace->sp_at_call) ||
+    if (symbolic_value_equal(sp, state->sp_at_call) ||
         (symbolic_value_distance(sp, symbolic_value_of(arch->sp), &rise) && rise < 0))
         return false;
     *row = (struct row){
         .cfa = rule_for(cfa, cfa),
         .return_address =
-            rule_for(link < 0 ? symbolic_load(trace, sp) : final_value(trace, link), cfa),
+            rule_for(link < 0 ? symbolic_load(state, sp) : final_value(state, link), cfa),
     };
     for (int i = 0; i < arch->register_count; i++)
         if ((arch->registers[i].preserved && i != arch->sp) || (i == arch->link && i != link))
             row->registers[i] =
-                rule_for(i == arch->fp ? trace->registers[i] : final_value(trace, i), cfa);
+                rule_for(i == arch->fp ? state->registers[i] : final_value(state, i), cfa);
     return row->cfa.kind != RULE_UNDEFINED && row->return_address.kind != RULE_UNDEFINED;
 }
 
@@ -184,13 +184,13 @@ static void postpone(UT_array *paths, const struct path *path, uint64_t address)
         ((struct path *)array_push(paths, path))->address = address;
 }
 
-static void note_body(struct search *search, const struct symbolic_state *trace)
+static void note_body(struct search *search, const struct symbolic_state *state)
 {
     const struct arch *arch = search->arch;
     struct row row;
 
     if (search->from_entry && !search->body.cfa.kind &&
-        has_record(arch, trace, cfa_at_entry(arch)) && row_from_entry(arch, trace, &row) &&
+        has_record(arch, state, cfa_at_entry(arch)) && row_from_entry(arch, state, &row) &&
         row.return_address.kind == RULE_SAVED)
         search->body = row;
 }
@@ -204,7 +204,7 @@ static bool advance(struct search *search, struct path *path, const struct insn 
     if (insn->flow == FLOW_BRANCH && insn->direct)
         postpone(search->branches, path, insn->target);
     if (insn->flow == FLOW_CALL || (insn->flow == FLOW_JUMP && !insn->direct))
-        note_body(search, &path->trace);
+        note_body(search, &path->state);
     if (insn->flow == FLOW_CALL && !runs_off)
         postpone(search->after_calls, path, next);
     path->address = insn->flow == FLOW_JUMP ? insn->target : next;
@@ -221,17 +221,17 @@ static bool follow(struct search *search, struct path *path, struct row *row)
 
     for (; search->budget && is_first_visit(search, path->address); search->budget--) {
         if (search->from_entry && !search->is_return_address && path->address == search->pc)
-            return row_from_entry(arch, &path->trace, row);
+            return row_from_entry(arch, &path->state, row);
         if ((search->from_entry &&
              path->address - search->function.address >= search->function.size) ||
             !decoder_read(search->decoder, &search->code, path->address, &insn, NULL))
             break;
         if (!search->from_entry && is_exit(search, &insn))
-            return row_from_exit(arch, &path->trace, &insn, row);
-        symbolic_run(&path->trace, arch, &insn);
+            return row_from_exit(arch, &path->state, &insn, row);
+        symbolic_run(&path->state, arch, &insn);
         if (search->from_entry && search->is_return_address && insn.flow == FLOW_CALL &&
             insn.address + insn.length == search->pc)
-            return row_from_entry(arch, &path->trace, row);
+            return row_from_entry(arch, &path->state, row);
         if (!advance(search, path, &insn))
             break;
     }
@@ -252,9 +252,9 @@ static bool explore(struct search *search, bool from_entry, struct row *row)
     search->seen = seen;
     search->budget = MAX_INSTRUCTIONS;
     search->from_entry = from_entry;
-    symbolic_begin(&path.trace);
+    symbolic_begin(&path.state);
     if (!from_entry && search->is_return_address)
-        symbolic_call(&path.trace, search->arch);
+        symbolic_call(&path.state, search->arch);
     while (!follow(search, &path, row)) {
         if (!utarray_len(branches)) {
             utarray_concat(branches, after_calls);

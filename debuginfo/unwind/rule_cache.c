@@ -16,7 +16,7 @@
 enum { MAX_EPILOGUE = 4 };
 enum { SEGMENT_SFRAME = 0x6474e554 }; /* PT_GNU_SFRAME, which older headers lack */
 
-static void sites_free(void *data)
+static void cache_free(void *data)
 {
     struct cached_rules *table = data;
 
@@ -65,25 +65,25 @@ static bool starts_signal_entry(struct address_space *space, uint64_t pc, struct
 
 /* gcc for Alpha restores the frame pointer a few instructions before its CFI stops computing the
  * CFA from it. So if the CFI is about to switch to the stack pointer, the switch is made now. */
-static void mend_epilogue(struct address_space *space, const struct loaded_module *loaded,
-                          uint64_t pc, struct row *row)
+static void correct_epilogue(struct address_space *space, const struct loaded_module *loaded,
+                             uint64_t pc, struct row *row)
 {
     const struct arch *arch = space->arch;
     AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
     const struct memory code = address_space_code(space);
-    struct symbolic_state trace;
+    struct symbolic_state state;
     struct insn insn;
     struct row later;
     uint64_t start;
 
-    symbolic_begin(&trace);
+    symbolic_begin(&state);
     for (int i = 0; i < MAX_EPILOGUE && row->cfa.base == arch->fp && arch->fp != arch->sp; i++) {
         if (!decoder_read(decoder, &code, pc, &insn, NULL) || insn.flow != FLOW_NEXT ||
             (insn.writes & REGISTER_BIT(arch->fp)))
             return;
-        symbolic_run(&trace, arch, &insn);
+        symbolic_run(&state, arch, &insn);
         pc += insn.length;
-        const struct symbolic_value sp = trace.registers[arch->sp];
+        const struct symbolic_value sp = state.registers[arch->sp];
         if (sp.origin >= 0 && sp.origin < ORIGIN_CONSTANT && sp.origin != arch->fp && !sp.loads &&
             cfi_row(arch, loaded->module, pc - loaded->bias, &later, &start) &&
             later.cfa.base == arch->sp)
@@ -102,7 +102,7 @@ static bool find_row(struct address_space *space, const struct rule_key *key, st
         row_from_tables(space->arch, key->method, region->loaded.module, pc - region->loaded.bias,
                         row)) {
         if (!key->is_return_address)
-            mend_epilogue(space, &region->loaded, pc, row);
+            correct_epilogue(space, &region->loaded, pc, row);
         return true;
     }
     /* It is marked as a signal frame so that it is named by its pc, and not by the byte before. */
@@ -130,7 +130,7 @@ static uint64_t address_mask(const struct address_space *space)
     return UINT64_MAX >> __builtin_clzll((highest->end - 1) | 1);
 }
 
-static struct cached_rules *site_new(const struct arch *arch, const struct row *row)
+static struct cached_rules *cached_rules_new(const struct arch *arch, const struct row *row)
 {
     struct rule rules[ARCH_MAX_REGISTERS];
     uint64_t kept = 0;
@@ -147,16 +147,16 @@ static struct cached_rules *site_new(const struct arch *arch, const struct row *
             rules[count++].target = (int8_t)i;
         }
     }
-    struct cached_rules *site = xcalloc(1, sizeof(*site) + count * sizeof(rules[0]));
-    *site = (struct cached_rules){.is_signal_frame = row->is_signal_frame,
-                                  .is_inferred = row->is_inferred,
-                                  .is_after_call = -1,
-                                  .rule_count = count,
-                                  .kept = kept,
-                                  .cfa = row->cfa,
-                                  .return_address = row->return_address};
-    memcpy(site->rules, rules, count * sizeof(rules[0]));
-    return site;
+    struct cached_rules *cached = xcalloc(1, sizeof(*cached) + count * sizeof(rules[0]));
+    *cached = (struct cached_rules){.is_signal_frame = row->is_signal_frame,
+                                    .is_inferred = row->is_inferred,
+                                    .is_after_call = -1,
+                                    .rule_count = count,
+                                    .kept = kept,
+                                    .cfa = row->cfa,
+                                    .return_address = row->return_address};
+    memcpy(cached->rules, rules, count * sizeof(rules[0]));
+    return cached;
 }
 
 /* Fibonacci hashing. */
@@ -167,65 +167,65 @@ static unsigned hash_of(uint64_t word)
 
 struct cached_rules *rule_cache_find(struct address_space *space, const struct rule_key *key)
 {
-    struct cached_rules *table = space->parts[PART_ROWS].data, *site;
+    struct cached_rules *table = space->parts[PART_ROWS].data, *cached;
     const unsigned hash = hash_of(key->pc);
 
-    HASH_FIND_BYHASHVALUE(hh, table, key, sizeof(*key), hash, site);
-    if (site)
-        return site;
+    HASH_FIND_BYHASHVALUE(hh, table, key, sizeof(*key), hash, cached);
+    if (cached)
+        return cached;
     struct row row = {0};
     const bool has_row = find_row(space, key, &row);
-    site = site_new(space->arch, has_row ? &row : &(struct row){0});
-    site->address_mask = row.is_signal_frame ? UINT64_MAX : address_mask(space);
-    site->key = *key;
-    site->is_in_code =
+    cached = cached_rules_new(space->arch, has_row ? &row : &(struct row){0});
+    cached->address_mask = row.is_signal_frame ? UINT64_MAX : address_mask(space);
+    cached->key = *key;
+    cached->is_in_code =
         address_space_region_at(space, key->pc - key->is_return_address) || row.is_signal_frame;
-    site->has_row = has_row;
-    HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(*key), hash, site);
-    space->parts[PART_ROWS] = (struct module_slot){table, sites_free};
-    return site;
+    cached->has_row = has_row;
+    HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(*key), hash, cached);
+    space->parts[PART_ROWS] = (struct cached_part){table, cache_free};
+    return cached;
 }
 
-bool rule_cache_is_after_call(struct address_space *space, struct cached_rules *site)
+bool rule_cache_is_after_call(struct address_space *space, struct cached_rules *cached)
 {
-    if (site->is_after_call < 0)
-        site->is_after_call =
-            (int8_t)(site->is_signal_frame || code_pattern_is_after_call(space, site->key.pc));
-    return site->is_after_call;
+    if (cached->is_after_call < 0)
+        cached->is_after_call =
+            (int8_t)(cached->is_signal_frame || code_pattern_is_after_call(space, cached->key.pc));
+    return cached->is_after_call;
 }
 
-struct link {
-    const struct cached_rules *sites[2];
+struct frame_pair {
+    const struct cached_rules *frames[2];
     struct tail_calls tail_calls;
     UT_hash_handle hh;
 };
 
-static void links_free(void *data)
+static void frame_pairs_free(void *data)
 {
-    struct link *table = data;
+    struct frame_pair *table = data;
 
     HASH_FREE(table, free);
 }
 
-void rule_cache_find_tail_calls(struct address_space *space, struct cached_rules *site,
+void rule_cache_find_tail_calls(struct address_space *space, struct cached_rules *cached,
                                 const struct cached_rules *caller)
 {
-    struct link *table = space->parts[PART_TAIL_CALLS].data, *link;
-    const struct cached_rules *key[] = {site, caller};
-    const unsigned hash = hash_of(site->key.pc ^ caller->key.pc << 16);
+    struct frame_pair *table = space->parts[PART_TAIL_CALLS].data, *pair;
+    const struct cached_rules *key[] = {cached, caller};
+    const unsigned hash = hash_of(cached->key.pc ^ caller->key.pc << 16);
 
-    HASH_FIND_BYHASHVALUE(hh, table, key, sizeof key, hash, link);
-    if (!link) {
-        link = NEW(struct link);
-        memcpy(link->sites, key, sizeof key);
-        if (!site->is_signal_frame && !caller->is_signal_frame)
-            tail_calls_between(space, caller->key.pc, site->key.pc - site->key.is_return_address,
-                               &link->tail_calls);
-        HASH_ADD_BYHASHVALUE(hh, table, sites, sizeof key, hash, link);
-        space->parts[PART_TAIL_CALLS] = (struct module_slot){table, links_free};
+    HASH_FIND_BYHASHVALUE(hh, table, key, sizeof key, hash, pair);
+    if (!pair) {
+        pair = NEW(struct frame_pair);
+        memcpy(pair->frames, key, sizeof key);
+        if (!cached->is_signal_frame && !caller->is_signal_frame)
+            tail_calls_between(space, caller->key.pc,
+                               cached->key.pc - cached->key.is_return_address, &pair->tail_calls);
+        HASH_ADD_BYHASHVALUE(hh, table, frames, sizeof key, hash, pair);
+        space->parts[PART_TAIL_CALLS] = (struct cached_part){table, frame_pairs_free};
     }
-    site->tail_caller = caller;
-    site->tail_calls = &link->tail_calls;
+    cached->tail_caller = caller;
+    cached->tail_calls = &pair->tail_calls;
 }
 
 bool unwind_cfa_rule(struct address_space *space, uint64_t pc, bool is_return_address,

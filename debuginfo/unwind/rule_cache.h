@@ -33,8 +33,8 @@ NEVER_NULL struct cached_rules *rule_cache_find(struct address_space *space,
                                                 const struct rule_key *key);
 
 /* Whether the pc follows a call instruction, as a true return address does. */
-bool rule_cache_is_after_call(struct address_space *space, struct cached_rules *site);
+bool rule_cache_is_after_call(struct address_space *space, struct cached_rules *cached);
 
 /* Sets `tail_calls` to the tail calls that lie between this frame and `caller`. */
-void rule_cache_find_tail_calls(struct address_space *space, struct cached_rules *site,
+void rule_cache_find_tail_calls(struct address_space *space, struct cached_rules *cached,
                                 const struct cached_rules *caller);

@@ -26,30 +26,30 @@ bool symbolic_value_equal(struct symbolic_value a, struct symbolic_value b)
     return symbolic_value_distance(a, b, &distance) && !distance;
 }
 
-void symbolic_begin(struct symbolic_state *trace)
+void symbolic_begin(struct symbolic_state *state)
 {
     for (int i = 0; i < ARCH_MAX_REGISTERS; i++)
-        trace->registers[i] = symbolic_value_of(i);
-    trace->slot_count = 0;
-    trace->sp_at_call = symbolic_value_of(ORIGIN_UNKNOWN);
+        state->registers[i] = symbolic_value_of(i);
+    state->slot_count = 0;
+    state->sp_at_call = symbolic_value_of(ORIGIN_UNKNOWN);
 }
 
-static size_t slot_at(const struct symbolic_state *trace, struct symbolic_value address)
+static size_t slot_at(const struct symbolic_state *state, struct symbolic_value address)
 {
     size_t i = 0;
 
-    while (i < trace->slot_count && !symbolic_value_equal(trace->slots[i].address, address))
+    while (i < state->slot_count && !symbolic_value_equal(state->slots[i].address, address))
         i++;
     return i;
 }
 
-struct symbolic_value symbolic_load(const struct symbolic_state *trace,
+struct symbolic_value symbolic_load(const struct symbolic_state *state,
                                     struct symbolic_value address)
 {
-    const size_t slot = slot_at(trace, address);
+    const size_t slot = slot_at(state, address);
 
-    if (slot < trace->slot_count)
-        return trace->slots[slot].content;
+    if (slot < state->slot_count)
+        return state->slots[slot].content;
     if (address.origin == ORIGIN_UNKNOWN || address.origin == ORIGIN_CONSTANT ||
         address.loads == SYMBOLIC_MAX_LOADS)
         return symbolic_value_of(ORIGIN_UNKNOWN);
@@ -57,26 +57,26 @@ struct symbolic_value symbolic_load(const struct symbolic_state *trace,
     return address;
 }
 
-static void store(struct symbolic_state *trace, struct symbolic_value address,
+static void store(struct symbolic_state *state, struct symbolic_value address,
                   struct symbolic_value content)
 {
-    const size_t slot = slot_at(trace, address);
+    const size_t slot = slot_at(state, address);
     const bool is_copy = content.origin != ORIGIN_UNKNOWN && content.origin != ORIGIN_CONSTANT;
 
     if (slot == SYMBOLIC_MAX_SLOTS || address.origin == ORIGIN_UNKNOWN ||
-        (slot == trace->slot_count && !is_copy))
+        (slot == state->slot_count && !is_copy))
         return;
-    trace->slot_count += slot == trace->slot_count;
-    trace->slots[slot].address = address;
-    trace->slots[slot].content = content;
+    state->slot_count += slot == state->slot_count;
+    state->slots[slot].address = address;
+    state->slots[slot].content = content;
 }
 
-static struct symbolic_value add(const struct symbolic_state *trace, struct register_sum sum)
+static struct symbolic_value add(const struct symbolic_state *state, struct register_sum sum)
 {
     struct symbolic_value base =
-        sum.base < 0 ? symbolic_value_of(ORIGIN_CONSTANT) : trace->registers[sum.base];
+        sum.base < 0 ? symbolic_value_of(ORIGIN_CONSTANT) : state->registers[sum.base];
     struct symbolic_value index =
-        sum.index < 0 ? symbolic_value_of(ORIGIN_CONSTANT) : trace->registers[sum.index];
+        sum.index < 0 ? symbolic_value_of(ORIGIN_CONSTANT) : state->registers[sum.index];
 
     if (base.origin == ORIGIN_CONSTANT && index.origin != ORIGIN_CONSTANT && sum.scale == 1 &&
         sum.index_form == INDEX_WHOLE && !sum.narrow)
@@ -88,13 +88,13 @@ static struct symbolic_value add(const struct symbolic_state *trace, struct regi
                                sum.displacement);
 }
 
-static void run_operand(struct symbolic_state *trace, const struct arch *arch,
+static void run_operand(struct symbolic_state *state, const struct arch *arch,
                         const struct memory_operand *operand, struct symbolic_value *results)
 {
     const size_t count = operand->loaded[1] >= 0 || operand->stored[1] >= 0 ? 2 : 1;
     const bool moves_words = operand->size == count * arch->word_size;
     struct symbolic_value address =
-        add(trace, (struct register_sum){.base = operand->base,
+        add(state, (struct register_sum){.base = operand->base,
                                          .index = operand->index,
                                          .scale = operand->scale,
                                          .displacement = operand->displacement,
@@ -105,35 +105,35 @@ static void run_operand(struct symbolic_state *trace, const struct arch *arch,
         return;
     for (size_t i = 0; i < count; i++, address = symbolic_value_plus(address, arch->word_size)) {
         if (moves_words && operand->loaded[i] >= 0)
-            results[operand->loaded[i]] = symbolic_load(trace, address);
+            results[operand->loaded[i]] = symbolic_load(state, address);
         if (operand->writes)
-            store(trace, address,
-                  moves_words && operand->stored[i] >= 0 ? trace->registers[operand->stored[i]]
+            store(state, address,
+                  moves_words && operand->stored[i] >= 0 ? state->registers[operand->stored[i]]
                                                          : symbolic_value_of(ORIGIN_UNKNOWN));
     }
 }
 
-void symbolic_call(struct symbolic_state *trace, const struct arch *arch)
+void symbolic_call(struct symbolic_state *state, const struct arch *arch)
 {
     for (int i = 0; i < arch->register_count; i++)
         if (!arch->registers[i].preserved)
-            trace->registers[i] = symbolic_value_of(ORIGIN_UNKNOWN);
-    trace->sp_at_call = trace->registers[arch->sp];
+            state->registers[i] = symbolic_value_of(ORIGIN_UNKNOWN);
+    state->sp_at_call = state->registers[arch->sp];
 }
 
-void symbolic_run(struct symbolic_state *trace, const struct arch *arch, const struct insn *insn)
+void symbolic_run(struct symbolic_state *state, const struct arch *arch, const struct insn *insn)
 {
     struct symbolic_value results[ARCH_MAX_REGISTERS];
 
     /* A call to the next instruction is only a way to read the pc, and never returns. */
     if (insn->flow == FLOW_CALL && !(insn->direct && insn->target == insn->address + insn->length))
-        return symbolic_call(trace, arch);
+        return symbolic_call(state, arch);
     for (int i = 0; i < ARCH_MAX_REGISTERS; i++)
         results[i] = insn->writes & REGISTER_BIT(i) ? symbolic_value_of(ORIGIN_UNKNOWN)
-                                                    : trace->registers[i];
+                                                    : state->registers[i];
     for (size_t i = 0; i < insn->sum_count; i++)
-        results[insn->sums[i].destination] = add(trace, insn->sums[i]);
+        results[insn->sums[i].destination] = add(state, insn->sums[i]);
     for (size_t i = 0; i < insn->operand_count; i++)
-        run_operand(trace, arch, &insn->operands[i], results);
-    memcpy(trace->registers, results, sizeof(results));
+        run_operand(state, arch, &insn->operands[i], results);
+    memcpy(state->registers, results, sizeof(results));
 }

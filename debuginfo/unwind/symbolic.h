@@ -35,10 +35,10 @@ bool symbolic_value_distance(struct symbolic_value a, struct symbolic_value b, i
 bool symbolic_value_equal(struct symbolic_value a, struct symbolic_value b);
 
 /* Starts with every register holding its own initial value. */
-void symbolic_begin(struct symbolic_state *trace);
-struct symbolic_value symbolic_load(const struct symbolic_state *trace,
+void symbolic_begin(struct symbolic_state *state);
+struct symbolic_value symbolic_load(const struct symbolic_state *state,
                                     struct symbolic_value address);
 /* Executes one instruction. A call is treated as if it had already returned. */
-void symbolic_run(struct symbolic_state *trace, const struct arch *arch, const struct insn *insn);
+void symbolic_run(struct symbolic_state *state, const struct arch *arch, const struct insn *insn);
 /* Applies the effect of a call: all registers that are not callee-saved become unknown. */
-void symbolic_call(struct symbolic_state *trace, const struct arch *arch);
+void symbolic_call(struct symbolic_state *state, const struct arch *arch);

@@ -15,10 +15,10 @@ struct walk {
     struct address_space *space;
     const struct arch *arch;
     const struct unwind_input *input;
-    struct cached_rules *site;
+    struct cached_rules *cached;
     struct registers *registers;
     uint64_t cfa;
-    bool is_doubtful; /* some frame so far was unwound without a table */
+    bool has_inferred_frame; /* some frame so far was unwound without a table */
 };
 
 static size_t read_input(const struct memory *memory, uint64_t address, void *buffer, size_t size)
@@ -64,7 +64,7 @@ static bool evaluate(const struct walk *walk, const struct rule *rule, uint64_t 
 {
     return cfi_evaluate(walk->arch, (struct span){rule->expression, rule->offset}, walk->registers,
                         &(struct memory){read_input, walk->input},
-                        rule == &walk->site->cfa ? NULL : &walk->cfa, value);
+                        rule == &walk->cached->cfa ? NULL : &walk->cfa, value);
 }
 
 ALWAYS_INLINE bool apply(const struct walk *walk, const struct rule *rule, uint64_t *value)
@@ -87,45 +87,46 @@ ALWAYS_INLINE bool apply(const struct walk *walk, const struct rule *rule, uint6
  * changes. */
 ALWAYS_INLINE void restore_registers(const struct walk *walk)
 {
-    const struct cached_rules *site = walk->site;
+    const struct cached_rules *cached = walk->cached;
     struct registers *registers = walk->registers;
     uint64_t values[ARCH_MAX_REGISTERS], restored = 0;
 
-    for (size_t i = 0; i < site->rule_count; i++)
-        if (apply(walk, &site->rules[i], &values[site->rules[i].target]))
-            restored |= REGISTER_BIT(site->rules[i].target);
-    registers->known = (registers->known & site->kept) | restored;
+    for (size_t i = 0; i < cached->rule_count; i++)
+        if (apply(walk, &cached->rules[i], &values[cached->rules[i].target]))
+            restored |= REGISTER_BIT(cached->rules[i].target);
+    registers->known = (registers->known & cached->kept) | restored;
     register_set(registers, walk->arch->sp, walk->cfa);
     for (; restored; restored &= restored - 1)
         registers->value[__builtin_ctzll(restored)] = values[__builtin_ctzll(restored)];
 }
 
-ALWAYS_INLINE struct cached_rules *caller_site(const struct walk *walk, uint64_t pc)
+ALWAYS_INLINE struct cached_rules *caller_rules(const struct walk *walk, uint64_t pc)
 {
-    struct cached_rules *site = walk->site;
+    struct cached_rules *cached = walk->cached;
     const enum unwind_method method = walk->input->method;
 
-    if (!site->last_caller || site->last_caller->key.pc != pc ||
-        site->last_caller->key.method != method)
-        site->last_caller =
-            rule_cache_find(walk->space, &(struct rule_key){pc, method, !site->is_signal_frame});
-    return site->last_caller;
+    if (!cached->last_caller || cached->last_caller->key.pc != pc ||
+        cached->last_caller->key.method != method)
+        cached->last_caller =
+            rule_cache_find(walk->space, &(struct rule_key){pc, method, !cached->is_signal_frame});
+    return cached->last_caller;
 }
 
 /* Checks a step's result. Each caller's frame lies higher on the stack, and only the innermost
  * function can have a frame of size 0. */
 ALWAYS_INLINE bool is_plausible(const struct walk *walk, struct cached_rules *caller)
 {
-    const struct cached_rules *site = walk->site;
+    const struct cached_rules *cached = walk->cached;
     const uint64_t size = walk->cfa - walk->registers->value[walk->arch->sp];
 
-    if (site->is_signal_frame)
+    if (cached->is_signal_frame)
         return true;
-    if (!caller->is_in_code || (!size && caller == site))
+    if (!caller->is_in_code || (!size && caller == cached))
         return false;
-    if (site->is_inferred && (size > MAX_INFERRED_FRAME || (!size && site->key.is_return_address)))
+    if (cached->is_inferred &&
+        (size > MAX_INFERRED_FRAME || (!size && cached->key.is_return_address)))
         return false;
-    return !walk->is_doubtful || rule_cache_is_after_call(walk->space, caller);
+    return !walk->has_inferred_frame || rule_cache_is_after_call(walk->space, caller);
 }
 
 /* With a back chain, a thread's first function has either no frame above it, or an empty one whose
@@ -134,36 +135,36 @@ ALWAYS_INLINE bool ends_back_chain(const struct walk *walk)
 {
     uint64_t link;
 
-    return walk->site->is_inferred && walk->arch->frame_chain.kind == CHAIN_BACK &&
+    return walk->cached->is_inferred && walk->arch->frame_chain.kind == CHAIN_BACK &&
            (!walk->cfa ||
-            (load(walk, walk->cfa, &link) && !link && walk->site->key.is_return_address));
+            (load(walk, walk->cfa, &link) && !link && walk->cached->key.is_return_address));
 }
 
 /* Steps to the caller. Sets `*is_refuted` if the rules could be applied, but their result is
  * implausible. */
 ALWAYS_INLINE enum unwind_result apply_row(struct walk *walk, bool *is_refuted)
 {
-    const struct cached_rules *site = walk->site;
+    const struct cached_rules *cached = walk->cached;
     uint64_t pc;
 
-    if (!site->has_row)
+    if (!cached->has_row)
         return UNWIND_UNKNOWN;
-    const bool has_cfa = apply(walk, &site->cfa, &walk->cfa);
-    if (site->return_address.kind == RULE_UNDEFINED || (has_cfa && ends_back_chain(walk)))
+    const bool has_cfa = apply(walk, &cached->cfa, &walk->cfa);
+    if (cached->return_address.kind == RULE_UNDEFINED || (has_cfa && ends_back_chain(walk)))
         return UNWIND_OUTERMOST;
-    if (!has_cfa || !apply(walk, &site->return_address, &pc))
+    if (!has_cfa || !apply(walk, &cached->return_address, &pc))
         return UNWIND_UNKNOWN;
-    pc &= site->address_mask;
-    walk->is_doubtful |= site->is_inferred;
-    if (!pc && site->key.is_return_address && !site->is_signal_frame && !site->is_inferred)
+    pc &= cached->address_mask;
+    walk->has_inferred_frame |= cached->is_inferred;
+    if (!pc && cached->key.is_return_address && !cached->is_signal_frame && !cached->is_inferred)
         return UNWIND_OUTERMOST;
-    struct cached_rules *caller = caller_site(walk, pc);
+    struct cached_rules *caller = caller_rules(walk, pc);
     *is_refuted = !is_plausible(walk, caller);
     if (*is_refuted)
         return UNWIND_UNKNOWN;
     restore_registers(walk);
     register_set(walk->registers, walk->arch->pc, pc);
-    walk->site = caller;
+    walk->cached = caller;
     return UNWIND_CALLER;
 }
 
@@ -174,11 +175,11 @@ ALWAYS_INLINE enum unwind_result step(struct walk *walk)
     for (;;) {
         bool is_refuted = false;
         const enum unwind_result result = apply_row(walk, &is_refuted);
-        const struct rule_key *key = &walk->site->key;
+        const struct rule_key *key = &walk->cached->key;
 
-        if (!is_refuted || key->method != UNWIND_AUTO || walk->site->is_inferred)
+        if (!is_refuted || key->method != UNWIND_AUTO || walk->cached->is_inferred)
             return result;
-        walk->site = rule_cache_find(
+        walk->cached = rule_cache_find(
             walk->space, &(struct rule_key){key->pc, UNWIND_FP, key->is_return_address});
     }
 }
@@ -196,8 +197,8 @@ static bool walk_start(struct walk *walk, struct address_space *space,
         .space = space,
         .arch = arch,
         .input = input,
-        .site = rule_cache_find(space, &(struct rule_key){registers->value[arch->pc], input->method,
-                                                          is_return_address}),
+        .cached = rule_cache_find(space, &(struct rule_key){registers->value[arch->pc],
+                                                            input->method, is_return_address}),
         .registers = registers,
     };
     return true;
@@ -216,15 +217,16 @@ size_t unwind_stack(struct address_space *space, const struct unwind_input *inpu
         return 0;
     while (count < capacity && result == UNWIND_CALLER) {
         /* A signal handler returns to the start of a trampoline, so no call precedes that pc. */
-        frames[count++] = (struct stack_frame){
-            walk.site->key.pc, walk.site->key.is_return_address && !walk.site->is_signal_frame};
+        frames[count++] =
+            (struct stack_frame){walk.cached->key.pc, walk.cached->key.is_return_address &&
+                                                          !walk.cached->is_signal_frame};
 
-        struct cached_rules *callee = walk.site;
+        struct cached_rules *callee = walk.cached;
         result = step(&walk);
         if (result != UNWIND_CALLER || input->omits_tail_calls || count == capacity)
             continue;
-        if (callee->tail_caller != walk.site)
-            rule_cache_find_tail_calls(space, callee, walk.site);
+        if (callee->tail_caller != walk.cached)
+            rule_cache_find_tail_calls(space, callee, walk.cached);
         for (size_t i = callee->tail_calls->count; i-- > 0 && count < capacity;)
             frames[count++] = callee->tail_calls->frames[i];
     }
@@ -240,7 +242,7 @@ enum unwind_result unwind_step(struct address_space *space, const struct unwind_
     if (!walk_start(&walk, space, input, *is_return_address, caller))
         return UNWIND_UNKNOWN;
     const enum unwind_result result = step(&walk);
-    *is_return_address = walk.site->key.is_return_address;
+    *is_return_address = walk.cached->key.is_return_address;
     *cfa = walk.cfa;
     return result;
 }
