@@ -1,10 +1,13 @@
 """Casts between classes of C++, and strings of Fortran, against what the compiler does."""
 
+import random
+
 import pytest
 
 from support.build import PROGRAMS
 from support.ctl import changes
 from support.editor import Editor, Refusal
+from support.expressions import probed
 
 SOURCES = PROGRAMS / "expressions"
 
@@ -57,6 +60,24 @@ def test_casts_without_one_answer_are_refused(editor):
     }.items():
         with pytest.raises(Refusal, match=reason):
             editor.evaluate(text)
+
+
+def test_any_chain_of_casts_ends_at_the_same_base(casts):
+    """Runs under the sanitizers. Each class here is a part of `diamond`, and has one Node."""
+    choose = random.Random(1).choice
+    with probed(casts, "wait") as probe:
+        expected = probe.get("watch", "*np")["address"]
+        for _ in range(200):
+            text = "np"
+            for _ in range(choose([1, 2])):
+                part = choose(["Left", "Right", "Diamond"])
+                cast = choose(["({} *)({})", "static_cast<{} *>({})", "dynamic_cast<{} *>({})"])
+                text = choose(["(net::Node<long> *){}", "&(net::Node<long> &)*{}"]).format(
+                    cast.format(part, text)
+                )
+            assert probe.get("watch", text)["address"] == expected, text
+            cut = choose(range(len(text)))
+            probe.ask("watch", text[:cut] + text[cut:][1:])
 
 
 def test_every_evaluate_name_means_its_own_variable(editor):

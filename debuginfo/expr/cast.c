@@ -57,6 +57,25 @@ static struct error *place_in_complete(struct context *context, const struct typ
     return NULL;
 }
 
+/* `result` uses `address` many times, so nested casts would make a huge tree. This replaces it with
+ * `address` plus the distance that it has now. The table's `pointer` is still read, so that
+ * --follow sees the object being constructed or replaced. */
+static const struct ir_node *simplify_now(const struct context *context,
+                                          const struct ir_node *address,
+                                          const struct ir_node *pointer,
+                                          const struct ir_node *result)
+{
+    UT_array *pool = context->pool;
+    uint64_t from, to = 0;
+    AUTO(error_free)
+    struct error *error = ir_evaluate(context->scope, address, NULL, &from)
+                              ?: ir_evaluate(context->scope, result, NULL, &to);
+
+    if (!error)
+        result = to ? ir_apply(pool, OP_ADD, address, to - from) : ir_constant(pool, 0);
+    return ir_binary(pool, OP_ADD, ir_apply(pool, OP_AND, pointer, 0), result);
+}
+
 /* Finds `class` in the complete object that `object` is a part of. Only the object's virtual table
  * tells what class that has, so the result chooses by the table's address. A condition needs a case
  * for every class that could turn up. */
@@ -101,9 +120,8 @@ static struct error *cast_by_vtable(struct context *context, enum cast_kind kind
         result = ir_choice(pool, ir_apply(pool, OP_LESS, inside, table->size),
                            found ?: ir_constant(pool, 0), result);
     }
-    /* Reading the pointer first lets --follow see the object being constructed. */
     object->address =
-        context->purpose == FOR_NOW ? ir_choice(pool, pointer, result, result) : result;
+        context->purpose == FOR_NOW ? simplify_now(context, address, pointer, result) : result;
     object->is_thread_local = false;
     return NULL;
 }

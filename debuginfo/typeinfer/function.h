@@ -37,7 +37,7 @@ struct function {
     UT_array *locations;
     /* For each instruction, indexes of the variable locations that are in registers. */
     uint32_t *live;
-    /* Struct range that maps a base and an offset to the index of a variable location. */
+    /* Each struct range here maps a base and an offset to the index of a variable location. */
     UT_array *stack;
     uint64_t stack_bases; /* a bit for each base in `stack` */
 };

@@ -75,8 +75,8 @@ __attribute__((noinline)) void visit(B *base, net::Node<long> *node)
     asm volatile("" : : "r"(base), "r"(node) : "memory");
 }
 
-/* Prints each cast with the address that the compiler gives it. */
-int main()
+/* Prints each cast with the address that the compiler gives it. With an argument, it then waits. */
+int main(int argc, char **)
 {
     SHOW((B *)cp);
     SHOW((A *)cp);
@@ -110,6 +110,8 @@ int main()
     SHOW(no_b ? bp : cp);
     SHOW(&diamond.hidden);
     std::fflush(stdout);
+    if (argc > 1)
+        std::getchar();
     ready();
     static_cast<A &>(object).a = 10;
     ready();
