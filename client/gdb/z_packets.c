@@ -1,4 +1,4 @@
-/* Keeping the daemon's watches in step with a debugger's Z and z packets. */
+/* Keeps the daemon's watches in step with the debugger's Z and z packets. */
 #include "client/gdb/z_packets.h"
 
 #include "base/hash.h"
@@ -39,7 +39,7 @@ static void forget(struct z_point **points, struct z_point *point)
     point_free(point);
 }
 
-/* It fails only if the watch has ended by itself. */
+/* An error is ignored: it only means that the watch has already ended. */
 static void disarm(struct z_point **points, struct process *process, struct z_point *point)
 {
     if (point->watch.id)
@@ -47,7 +47,8 @@ static void disarm(struct z_point **points, struct process *process, struct z_po
     forget(points, point);
 }
 
-/* A condition is judged in the kernel only at a slot, so such a breakpoint takes a spare one. */
+/* A software breakpoint with a condition first tries a hardware slot, because only there can the
+ * kernel evaluate the condition. */
 static struct error *arm(struct process *process, struct z_point *point)
 {
     static const enum access accesses[] = {ACCESS_EXECUTE, ACCESS_EXECUTE, ACCESS_WRITE,
@@ -102,7 +103,8 @@ struct error *z_points_insert(struct z_point **points, struct process *process,
         point->is_wanted = true;
         return NULL;
     }
-    /* One that is still wanted has a new condition, or lies in a library that was loaded again. */
+    /* The debugger inserts a point twice if its condition has changed, or its library was loaded
+     * again. Replace it. */
     if (point)
         disarm(points, process, point);
     if (key.type != POINT_SOFTWARE)

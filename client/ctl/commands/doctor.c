@@ -1,4 +1,4 @@
-/* The command `doctor`: tries each mechanism on a child, and explains what is missing. */
+/* The command `doctor`: tries each engine on a child process, and explains what does not work. */
 #include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -22,12 +22,13 @@ struct doctor {
     struct json_lines *lines; /* NULL for text */
     struct session *session;
     struct process *child;
-    int line;                 /* to the child */
+    int line;                 /* a socket to the child */
     volatile uint64_t *words; /* at the same address in the child */
     uint32_t watch;
     unsigned hits;
     bool has_ended;
-    /* The last that trapped, or ENGINE_AUTO: ptrace may keep a slot reserved against perf. */
+    /* The last hardware engine that worked, or ENGINE_AUTO. Slots are counted with it, because a
+     * slot that ptrace has used may stay unavailable to perf. */
     enum engine_kind slot_engine;
     bool has_machine_engine;
     bool can_watch;
@@ -40,18 +41,18 @@ static const struct trial {
     enum placement placement;
     enum deed deed;
 } trials[] = {
-    {"bpf", "a slot traps, and the target does not stop", ENGINE_BPF, ACCESS_WRITE,
+    {"bpf", "hardware watchpoints work without stopping the target", ENGINE_BPF, ACCESS_WRITE,
      PLACEMENT_HARDWARE, DEED_WRITE},
-    {"kernel writes", "what a system call writes is seen", ENGINE_AUTO, ACCESS_WRITE, PLACEMENT_ANY,
+    {"kernel writes", "writes by system calls are reported", ENGINE_AUTO, ACCESS_WRITE, PLACEMENT_ANY,
      DEED_KERNEL_WRITE},
-    {"ptrace", "a slot traps, and stops the thread", ENGINE_PTRACE, ACCESS_WRITE,
+    {"ptrace", "hardware watchpoints work through ptrace", ENGINE_PTRACE, ACCESS_WRITE,
      PLACEMENT_HARDWARE, DEED_WRITE},
-    {"reads", "they are seen too", ENGINE_AUTO, ACCESS_ANY, PLACEMENT_ANY, DEED_READ},
-    {"hardware breakpoints", "a slot traps on code", ENGINE_AUTO, ACCESS_EXECUTE,
+    {"reads", "reads are reported", ENGINE_AUTO, ACCESS_ANY, PLACEMENT_ANY, DEED_READ},
+    {"hardware breakpoints", "breakpoints work in debug registers", ENGINE_AUTO, ACCESS_EXECUTE,
      PLACEMENT_HARDWARE, DEED_CALL},
-    {"software breakpoints", "code can be patched", ENGINE_AUTO, ACCESS_EXECUTE, PLACEMENT_SOFTWARE,
+    {"software breakpoints", "breakpoints work by patching the code", ENGINE_AUTO, ACCESS_EXECUTE, PLACEMENT_SOFTWARE,
      DEED_CALL},
-    {"pages", "page protection watches any number of bytes", ENGINE_PAGES, ACCESS_WRITE,
+    {"pages", "page protection can watch any number of bytes", ENGINE_PAGES, ACCESS_WRITE,
      PLACEMENT_ANY, DEED_WRITE},
     {"step", "each instruction can be stepped and decoded", ENGINE_STEP, ACCESS_WRITE,
      PLACEMENT_ANY, DEED_WRITE},
@@ -63,7 +64,8 @@ __attribute__((noinline)) static uintptr_t return_address(void)
     return (uintptr_t)__builtin_return_address(0);
 }
 
-/* Returns the address of one of its instructions. A pointer to it may be to a descriptor. */
+/* The function that the breakpoint tests use. It returns the address of one of its own
+ * instructions, because on ppc64 a function pointer may point to a descriptor. */
 __attribute__((noinline)) static uintptr_t be_called(void)
 {
     const uintptr_t address = return_address();
@@ -90,7 +92,7 @@ static int run_child(int line, volatile uint64_t *word, pid_t worker)
     return EXIT_SUCCESS;
 }
 
-/* Takes over `failure`. */
+/* Prints the result of one check, and returns whether it passed. Takes ownership of `failure`. */
 static bool tell(struct doctor *doctor, const char *name, const char *benefit,
                  struct error *failure)
 {
@@ -168,11 +170,11 @@ static struct error *run_trial(struct doctor *doctor, const struct trial *trial)
     while (!doctor->has_ended && doctor->child)
         TRY(session_wait(doctor->session));
     if (trial->placement == PLACEMENT_HARDWARE && reply.engine == ENGINE_STEP)
-        return error_new(ERROR_UNSUPPORTED, "no slot can be had, so stepping stands in");
+        return error_new(ERROR_UNSUPPORTED, "no hardware slot is available, so stepping is used");
     if (doctor->hits == ACCESSES)
         return NULL;
     if (trial->deed == DEED_KERNEL_WRITE && reply.engine == ENGINE_PTRACE)
-        return error_new(ERROR_UNSUPPORTED, "the slots that are in use here do not see them");
+        return error_new(ERROR_UNSUPPORTED, "the ptrace engine, which is used here, does not see them");
     return error_new(ERROR_FAILED, "the %s engine took the watch, but reported %u of %d accesses%s",
                      engine_names[reply.engine], doctor->hits, ACCESSES,
                      trial->placement == PLACEMENT_HARDWARE
@@ -267,7 +269,7 @@ static void examine(struct doctor *doctor)
 int command_doctor(int argc, char **argv)
 {
     static const struct argp parser = {
-        .doc = "Try each way of catching an access on a test process, and say what is missing."};
+        .doc = "Test each engine on a child process, and say what is missing."};
     static const struct session_handlers handlers = {.record = on_record, .exit = on_child_exit};
     AUTO_FREE uint64_t *words = xcalloc(SLOTS_TRIED * WORDS_APART, sizeof *words);
     struct doctor doctor = {.line = -1, .words = words};
@@ -279,9 +281,9 @@ int command_doctor(int argc, char **argv)
     doctor.lines = doctor.options.json ? json_lines_new(&doctor.output) : NULL;
 
     const struct session_settings settings = {.socket = doctor.options.socket};
-    if (tell(&doctor, "daemon", "it answers",
+    if (tell(&doctor, "daemon", "it is running and answers",
              session_open(&settings, &handlers, &doctor, &doctor.session))) {
-        tell(&doctor, "shared daemon", "its clients share the slots",
+        tell(&doctor, "shared daemon", "its clients share the hardware slots",
              rpc_client_is_private(doctor.session->rpc) ? try_system_daemon() : NULL);
         if (tell(&doctor, "attach", "you may trace your own child", start_child(&doctor, &child)))
             examine(&doctor);
