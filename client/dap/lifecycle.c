@@ -3,7 +3,6 @@
 #include "client/dap/lifecycle.h"
 
 #include <errno.h>
-#include <sys/personality.h>
 #include <sys/wait.h>
 
 #include "client/dap/breakpoints.h"
@@ -182,14 +181,9 @@ void lifecycle_dispatch(struct adapter *adapter)
     adapter_event(adapter, "terminated", NULL);
 }
 
-/* With the same addresses in every run, a data breakpoint on one outlasts a restart. */
-static void prepare_child(void *context)
+static void start_own_session(UNUSED void *context)
 {
-    const struct adapter *adapter = context;
-
     setsid();
-    if (!json_is_false(json_object_get(adapter->configuration, "disableASLR")))
-        personality(personality(UINT32_MAX) | ADDR_NO_RANDOMIZE);
 }
 
 static struct error *launch(struct adapter *adapter)
@@ -203,13 +197,15 @@ static struct error *launch(struct adapter *adapter)
     TRY(command_parse(adapter->configuration, &command));
     if (!has_terminal)
         TRY(program_output_open(adapter, &outputs));
-    const struct launch how = {ARRAY_DATA(char *, command.arguments),
-                               ARRAY_DATA(char *, command.environment),
-                               command.directory,
-                               has_terminal ? adapter->terminal.stdio.fds : outputs.fds,
-                               &none,
-                               .prepare = prepare_child,
-                               .context = adapter};
+    const struct launch how = {
+        .arguments = ARRAY_DATA(char *, command.arguments),
+        .environment = ARRAY_DATA(char *, command.environment),
+        .directory = command.directory,
+        .stdio = has_terminal ? adapter->terminal.stdio.fds : outputs.fds,
+        .signal_mask = &none,
+        .prepare = start_own_session,
+        /* By default, so that a data breakpoint on an address is still right after a restart. */
+        .disables_aslr = !json_is_false(json_object_get(adapter->configuration, "disableASLR"))};
     return process_launch(adapter->session, &how, &adapter->process);
 }
 

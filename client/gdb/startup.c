@@ -1,8 +1,6 @@
 /* Launches a program with the debugger's arguments, wrapper, environment and directory. */
 #include "client/gdb/startup.h"
 
-#include <sys/personality.h>
-
 #include "base/strv.h"
 
 void startup_init(struct startup *startup)
@@ -38,8 +36,6 @@ static void prepare_child(void *context)
     const struct startup *startup = context;
 
     setpgid(0, 0);
-    if (!startup->keeps_randomization)
-        personality(personality(UINT32_MAX) | ADDR_NO_RANDOMIZE);
     ARRAY_FOREACH (char *, setting, startup->settings)
         if (strchr(*setting, '='))
             putenv(*setting);
@@ -83,6 +79,7 @@ struct error *startup_launch(struct startup *startup, struct session *session,
                                            .directory = startup->directory,
                                            .signal_mask = &startup->signal_mask,
                                            .prepare = prepare_child,
-                                           .context = startup},
+                                           .context = startup,
+                                           .disables_aslr = !startup->keeps_randomization},
                           process);
 }

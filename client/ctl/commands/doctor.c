@@ -43,15 +43,15 @@ static const struct trial {
 } trials[] = {
     {"bpf", "hardware watchpoints work without stopping the target", ENGINE_BPF, ACCESS_WRITE,
      PLACEMENT_HARDWARE, DEED_WRITE},
-    {"kernel writes", "writes by system calls are reported", ENGINE_AUTO, ACCESS_WRITE, PLACEMENT_ANY,
-     DEED_KERNEL_WRITE},
+    {"kernel writes", "writes by system calls are reported", ENGINE_AUTO, ACCESS_WRITE,
+     PLACEMENT_ANY, DEED_KERNEL_WRITE},
     {"ptrace", "hardware watchpoints work through ptrace", ENGINE_PTRACE, ACCESS_WRITE,
      PLACEMENT_HARDWARE, DEED_WRITE},
     {"reads", "reads are reported", ENGINE_AUTO, ACCESS_ANY, PLACEMENT_ANY, DEED_READ},
     {"hardware breakpoints", "breakpoints work in debug registers", ENGINE_AUTO, ACCESS_EXECUTE,
      PLACEMENT_HARDWARE, DEED_CALL},
-    {"software breakpoints", "breakpoints work by patching the code", ENGINE_AUTO, ACCESS_EXECUTE, PLACEMENT_SOFTWARE,
-     DEED_CALL},
+    {"software breakpoints", "breakpoints work by patching the code", ENGINE_AUTO, ACCESS_EXECUTE,
+     PLACEMENT_SOFTWARE, DEED_CALL},
     {"pages", "page protection can watch any number of bytes", ENGINE_PAGES, ACCESS_WRITE,
      PLACEMENT_ANY, DEED_WRITE},
     {"step", "each instruction can be stepped and decoded", ENGINE_STEP, ACCESS_WRITE,
@@ -174,7 +174,8 @@ static struct error *run_trial(struct doctor *doctor, const struct trial *trial)
     if (doctor->hits == ACCESSES)
         return NULL;
     if (trial->deed == DEED_KERNEL_WRITE && reply.engine == ENGINE_PTRACE)
-        return error_new(ERROR_UNSUPPORTED, "the ptrace engine, which is used here, does not see them");
+        return error_new(ERROR_UNSUPPORTED,
+                         "the ptrace engine, which is used here, does not see them");
     return error_new(ERROR_FAILED, "the %s engine took the watch, but reported %u of %d accesses%s",
                      engine_names[reply.engine], doctor->hits, ACCESSES,
                      trial->placement == PLACEMENT_HARDWARE
