@@ -89,7 +89,7 @@ static void on_stop(void *context, const struct stop *stop)
     const enum stop_reason reason = stop->event->reason;
 
     inferior_take_stop(inferior, stop->event);
-    range_step_end(inferior);
+    range_step_end(&inferior->range_step, inferior->process, &inferior->stop);
     inferior->is_at_named_watch = stop->watch;
     inferior->is_at_ignored_access =
         reason == STOPPED_AT_HIT &&

@@ -42,9 +42,14 @@ static struct error *run(struct server *server, struct inferior *inferior, const
 {
     AUTO(array_free) UT_array *actions = ARRAY_NEW(struct thread_action);
     const bool all_run = plan(vconts, inferior, actions);
+    const struct memory code = inferior_memory(inferior);
 
     ARRAY_FOREACH (struct thread_action, action, actions)
-        range_step_begin(inferior, action);
+        if (action->end)
+            range_step_begin(
+                &inferior->range_step, inferior->process, &code,
+                inferior_registers(inferior, action->tid)->value[inferior->process->arch->pc],
+                action);
     TRY(server_run(server, inferior, actions, all_run ? RESUME_ALL : RESUME_ONLY_NAMED));
     for (size_t i = utarray_len(inferior->signalled); i-- > 0;)
         if (vcont_for(vconts, inferior, ARRAY_DATA(struct held_signal, inferior->signalled)[i].tid))
