@@ -37,7 +37,7 @@ struct inferior {
     UT_array *watch_stops;     /* struct watch_stop */
     UT_array *signalled;       /* struct held_signal */
     /* On some architectures, gdb believes that a watchpoint stops before the access. This is the
-     * watch of such a stop, or 0. See z_points_is_lifted. */
+     * watch of such a stop, or 0. See z_points_is_removed. */
     uint32_t early_watch;
     struct thread_stop *thread_stops;
     struct range_step range_step;

@@ -147,7 +147,7 @@ static void apply_vcont(struct server *server, struct inferior *inferior, pid_t 
     /* Until the debugger has fetched a thread's stop, its vCont must not resume that thread. */
     if (vcont->action.stays || !thread_stop || thread_stop->known_from > server->debugger.round)
         return;
-    if (z_points_is_lifted(inferior->points, TAKE_AS(thread_stop->early_watch, 0)))
+    if (z_points_is_removed(inferior->points, TAKE_AS(thread_stop->early_watch, 0)))
         return stop_thread(server, inferior, tid, REMOTE_SIGTRAP, NULL);
     const struct z_point *triggered =
         vcont->action.signal ? NULL

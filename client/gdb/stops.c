@@ -103,7 +103,7 @@ void stops_describe_start(struct server *server, struct inferior *inferior)
 bool stops_is_stale(const struct inferior *inferior)
 {
     return inferior->stop.reason == STOPPED_AT_HIT && !inferior->is_at_named_watch &&
-           z_points_is_lifted(inferior->points, inferior->stop.event.watch);
+           z_points_is_removed(inferior->points, inferior->stop.event.watch);
 }
 
 uint32_t put_watch_reason(const struct server *server, UT_string *data, struct inferior *inferior,

@@ -174,7 +174,7 @@ struct z_point *z_points_find_watch(struct z_point *points, uint32_t id)
     return points;
 }
 
-bool z_points_is_lifted(struct z_point *points, uint32_t id)
+bool z_points_is_removed(struct z_point *points, uint32_t id)
 {
     const struct z_point *point = z_points_find_watch(points, id);
 

@@ -45,6 +45,6 @@ struct z_point *z_points_find_watch(struct z_point *points, uint32_t id);
 /* Whether the debugger has removed the point with watch `id`; false if `id` is 0. Where the
  * hardware traps before the access, gdb removes the watchpoint and steps once to let the access
  * happen. The daemon has already made that step, so it must not be made again. */
-bool z_points_is_lifted(struct z_point *points, uint32_t id);
+bool z_points_is_removed(struct z_point *points, uint32_t id);
 /* Whether a breakpoint instruction may have replaced some of these bytes. */
 bool z_points_alter(const struct z_point *points, uint64_t address, uint64_t size);

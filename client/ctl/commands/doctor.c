@@ -14,7 +14,12 @@
 enum { SLOTS_TRIED = 32, WORDS_APART = 64, ACCESSES = 3 };
 
 /* What the child is asked to do. */
-enum deed { DEED_WRITE, DEED_READ, DEED_CALL, DEED_KERNEL_WRITE };
+enum child_action {
+    CHILD_ACTION_WRITE,
+    CHILD_ACTION_READ,
+    CHILD_ACTION_CALL,
+    CHILD_ACTION_KERNEL_WRITE
+};
 
 struct doctor {
     struct common_options options;
@@ -22,7 +27,7 @@ struct doctor {
     struct json_lines *lines; /* NULL for text */
     struct session *session;
     struct process *child;
-    int line;                 /* a socket to the child */
+    int child_socket;         /* a socket to the child */
     volatile uint64_t *words; /* at the same address in the child */
     uint32_t watch;
     unsigned hits;
@@ -30,7 +35,7 @@ struct doctor {
     /* The last hardware engine that worked, or ENGINE_AUTO. Slots are counted with it, because a
      * slot that ptrace has used may stay unavailable to perf. */
     enum engine_kind slot_engine;
-    bool has_machine_engine;
+    bool has_system_wide_engine;
     bool can_watch;
 };
 
@@ -39,23 +44,23 @@ static const struct trial {
     enum engine_kind engine;
     enum access access;
     enum placement placement;
-    enum deed deed;
+    enum child_action child_action;
 } trials[] = {
     {"bpf", "hardware watchpoints work without stopping the target", ENGINE_BPF, ACCESS_WRITE,
-     PLACEMENT_HARDWARE, DEED_WRITE},
+     PLACEMENT_HARDWARE, CHILD_ACTION_WRITE},
     {"kernel writes", "writes by system calls are reported", ENGINE_AUTO, ACCESS_WRITE,
-     PLACEMENT_ANY, DEED_KERNEL_WRITE},
+     PLACEMENT_ANY, CHILD_ACTION_KERNEL_WRITE},
     {"ptrace", "hardware watchpoints work through ptrace", ENGINE_PTRACE, ACCESS_WRITE,
-     PLACEMENT_HARDWARE, DEED_WRITE},
-    {"reads", "reads are reported", ENGINE_AUTO, ACCESS_ANY, PLACEMENT_ANY, DEED_READ},
+     PLACEMENT_HARDWARE, CHILD_ACTION_WRITE},
+    {"reads", "reads are reported", ENGINE_AUTO, ACCESS_ANY, PLACEMENT_ANY, CHILD_ACTION_READ},
     {"hardware breakpoints", "breakpoints work in debug registers", ENGINE_AUTO, ACCESS_EXECUTE,
-     PLACEMENT_HARDWARE, DEED_CALL},
+     PLACEMENT_HARDWARE, CHILD_ACTION_CALL},
     {"software breakpoints", "breakpoints work by patching the code", ENGINE_AUTO, ACCESS_EXECUTE,
-     PLACEMENT_SOFTWARE, DEED_CALL},
+     PLACEMENT_SOFTWARE, CHILD_ACTION_CALL},
     {"pages", "page protection can watch any number of bytes", ENGINE_PAGES, ACCESS_WRITE,
-     PLACEMENT_ANY, DEED_WRITE},
+     PLACEMENT_ANY, CHILD_ACTION_WRITE},
     {"step", "each instruction can be stepped and decoded", ENGINE_STEP, ACCESS_WRITE,
-     PLACEMENT_ANY, DEED_WRITE},
+     PLACEMENT_ANY, CHILD_ACTION_WRITE},
 };
 
 __attribute__((noinline)) static uintptr_t return_address(void)
@@ -66,7 +71,7 @@ __attribute__((noinline)) static uintptr_t return_address(void)
 
 /* The function that the breakpoint tests use. It returns the address of one of its own
  * instructions, because on ppc64 a function pointer may point to a descriptor. */
-__attribute__((noinline)) static uintptr_t be_called(void)
+__attribute__((noinline)) static uintptr_t breakpoint_target(void)
 {
     const uintptr_t address = return_address();
 
@@ -74,27 +79,27 @@ __attribute__((noinline)) static uintptr_t be_called(void)
     return address;
 }
 
-static int run_child(int line, volatile uint64_t *word, pid_t worker)
+static int run_child(int socket, volatile uint64_t *word, pid_t worker)
 {
-    uint8_t deed = 0;
+    uint8_t child_action = 0;
 
     prctl(PR_SET_PTRACER, worker);
-    while (write(line, &deed, 1) == 1 && read(line, &deed, 1) == 1) {
-        if (deed == DEED_WRITE)
+    while (write(socket, &child_action, 1) == 1 && read(socket, &child_action, 1) == 1) {
+        if (child_action == CHILD_ACTION_WRITE)
             *word = 1;
-        else if (deed == DEED_READ)
+        else if (child_action == CHILD_ACTION_READ)
             (void)*word;
-        else if (deed == DEED_CALL)
-            be_called();
-        else if (read(line, (void *)word, 1) != 1)
+        else if (child_action == CHILD_ACTION_CALL)
+            breakpoint_target();
+        else if (read(socket, (void *)word, 1) != 1)
             break;
     }
     return EXIT_SUCCESS;
 }
 
 /* Prints the result of one check, and returns whether it passed. Takes ownership of `failure`. */
-static bool tell(struct doctor *doctor, const char *name, const char *benefit,
-                 struct error *failure)
+static bool report_check(struct doctor *doctor, const char *name, const char *benefit,
+                         struct error *failure)
 {
     AUTO(error_free) struct error *error = failure;
     struct output *output = &doctor->output;
@@ -132,8 +137,9 @@ static struct error *await_child(const struct doctor *doctor)
 {
     uint8_t answer;
 
-    return read(doctor->line, &answer, 1) == 1 ? NULL
-                                               : error_new(ERROR_GONE, "the test process has died");
+    return read(doctor->child_socket, &answer, 1) == 1
+               ? NULL
+               : error_new(ERROR_GONE, "the test process has died");
 }
 
 static struct error *add_watch(const struct doctor *doctor, const struct watch_request *request,
@@ -147,8 +153,8 @@ static struct error *add_watch(const struct doctor *doctor, const struct watch_r
 static struct error *run_trial(struct doctor *doctor, const struct trial *trial)
 {
     const bool is_code = trial->access == ACCESS_EXECUTE;
-    const struct watch_request request = {.address =
-                                              is_code ? be_called() : (uintptr_t)doctor->words,
+    const struct watch_request request = {.address = is_code ? breakpoint_target()
+                                                             : (uintptr_t)doctor->words,
                                           .size = is_code ? 0 : sizeof *doctor->words,
                                           .access = trial->access,
                                           .engine = trial->engine,
@@ -161,9 +167,10 @@ static struct error *run_trial(struct doctor *doctor, const struct trial *trial)
     doctor->watch = reply.id;
     doctor->hits = doctor->has_ended = 0;
     for (unsigned i = 0; i < ACCESSES; i++) {
-        const uint8_t order[] = {trial->deed, 'a' + i};
+        const uint8_t message[] = {trial->child_action, 'a' + i};
 
-        socket_send(doctor->line, order, 1 + (trial->deed == DEED_KERNEL_WRITE), NULL);
+        socket_send(doctor->child_socket, message,
+                    1 + (trial->child_action == CHILD_ACTION_KERNEL_WRITE), NULL);
         TRY(await_child(doctor));
     }
     TRY(rpc_remove_watch(doctor->session->rpc, reply.id));
@@ -173,7 +180,7 @@ static struct error *run_trial(struct doctor *doctor, const struct trial *trial)
         return error_new(ERROR_UNSUPPORTED, "no hardware slot is available, so stepping is used");
     if (doctor->hits == ACCESSES)
         return NULL;
-    if (trial->deed == DEED_KERNEL_WRITE && reply.engine == ENGINE_PTRACE)
+    if (trial->child_action == CHILD_ACTION_KERNEL_WRITE && reply.engine == ENGINE_PTRACE)
         return error_new(ERROR_UNSUPPORTED,
                          "the ptrace engine, which is used here, does not see them");
     return error_new(ERROR_FAILED, "the %s engine took the watch, but reported %u of %d accesses%s",
@@ -201,7 +208,7 @@ static void count_slots(struct doctor *doctor)
     error_free(refusal);
 
     AUTO_FREE char *text = xasprintf("%u free for data in a new thread", count);
-    tell(doctor, "slots", text, NULL);
+    report_check(doctor, "slots", text, NULL);
 }
 
 static struct error *try_system_daemon(void)
@@ -222,13 +229,13 @@ static struct error *try_system_daemon(void)
         "sudo, run `sudo systemctl enable --now debugd.socket` (see debugd(8))");
 }
 
-static struct error *try_machine(const struct doctor *doctor)
+static struct error *try_system_wide(const struct doctor *doctor)
 {
     struct rpc_client *rpc = doctor->session->rpc;
 
     TRY(rpc_client_call(rpc, "Attach", json_pack("{sb}", "machine", true), NULL, NULL));
     TRY(rpc_detach(rpc, 0, false));
-    return doctor->has_machine_engine
+    return doctor->has_system_wide_engine
                ? NULL
                : error_new(ERROR_UNSUPPORTED, "it needs the bpf engine, or on RISC-V the module");
 }
@@ -242,29 +249,29 @@ static struct error *start_child(struct doctor *doctor, pid_t *pid)
     close(ends[!*pid ? 0 : 1]);
     if (!*pid)
         _exit(run_child(ends[1], doctor->words, rpc_client_worker(doctor->session->rpc)));
-    doctor->line = ends[0];
+    doctor->child_socket = ends[0];
     TRY(await_child(doctor));
     return process_attach(doctor->session, *pid, &doctor->child);
 }
 
-static void examine(struct doctor *doctor)
+static void run_checks(struct doctor *doctor)
 {
     for (const struct trial *trial = trials; trial < trials + COUNT_OF(trials); trial++) {
-        if (!tell(doctor, trial->name, trial->benefit, run_trial(doctor, trial)) ||
-            trial->deed != DEED_WRITE)
+        if (!report_check(doctor, trial->name, trial->benefit, run_trial(doctor, trial)) ||
+            trial->child_action != CHILD_ACTION_WRITE)
             continue;
         doctor->can_watch = true;
-        doctor->has_machine_engine |=
+        doctor->has_system_wide_engine |=
             trial->engine == (arch_host()->slots.has_module ? ENGINE_PTRACE : ENGINE_BPF);
         if (trial->placement == PLACEMENT_HARDWARE)
             doctor->slot_engine = trial->engine;
     }
     if (doctor->slot_engine != ENGINE_AUTO)
         count_slots(doctor);
-    tell(doctor, "whole machine",
-         arch_host()->slots.has_module ? "you may watch a user address on every CPU"
-                                       : "you may watch every CPU, and the kernel",
-         try_machine(doctor));
+    report_check(doctor, "whole machine",
+                 arch_host()->slots.has_module ? "you may watch a user address on every CPU"
+                                               : "you may watch every CPU, and the kernel",
+                 try_system_wide(doctor));
 }
 
 int command_doctor(int argc, char **argv)
@@ -273,7 +280,7 @@ int command_doctor(int argc, char **argv)
         .doc = "Test each engine on a child process, and say what is missing."};
     static const struct session_handlers handlers = {.record = on_record, .exit = on_child_exit};
     AUTO_FREE uint64_t *words = xcalloc(SLOTS_TRIED * WORDS_APART, sizeof *words);
-    struct doctor doctor = {.line = -1, .words = words};
+    struct doctor doctor = {.child_socket = -1, .words = words};
     pid_t child = -1;
 
     options_parse(&parser, NULL, false, argc, argv, &doctor.options);
@@ -282,19 +289,20 @@ int command_doctor(int argc, char **argv)
     doctor.lines = doctor.options.json ? json_lines_new(&doctor.output) : NULL;
 
     const struct session_settings settings = {.socket = doctor.options.socket};
-    if (tell(&doctor, "daemon", "it is running and answers",
-             session_open(&settings, &handlers, &doctor, &doctor.session))) {
-        tell(&doctor, "shared daemon", "its clients share the hardware slots",
-             rpc_client_is_private(doctor.session->rpc) ? try_system_daemon() : NULL);
-        if (tell(&doctor, "attach", "you may trace your own child", start_child(&doctor, &child)))
-            examine(&doctor);
+    if (report_check(&doctor, "daemon", "it is running and answers",
+                     session_open(&settings, &handlers, &doctor, &doctor.session))) {
+        report_check(&doctor, "shared daemon", "its clients share the hardware slots",
+                     rpc_client_is_private(doctor.session->rpc) ? try_system_daemon() : NULL);
+        if (report_check(&doctor, "attach", "you may trace your own child",
+                         start_child(&doctor, &child)))
+            run_checks(&doctor);
     }
     if (child > 0 && !kill(child, SIGKILL)) {
         session_free(TAKE(doctor.session));
         waitpid(child, NULL, 0);
     }
     session_free(doctor.session);
-    cleanup_close(&doctor.line);
+    cleanup_close(&doctor.child_socket);
     if (doctor.lines) {
         line_open_summary(doctor.lines, 0, &(struct tally){0});
         line_flag(doctor.lines, "works", doctor.can_watch);

@@ -116,7 +116,7 @@ static struct error *resume(struct request *request, UT_array *vconts)
         return nonstop_resume(server, vconts) ?: reply_ok(request);
     for (struct inferior *each = server->inferiors; each; each = each->next) {
         each->is_awaited = is_resumed(vconts, each);
-        if (each->is_awaited && z_points_is_lifted(each->points, TAKE_AS(each->early_watch, 0))) {
+        if (each->is_awaited && z_points_is_removed(each->points, TAKE_AS(each->early_watch, 0))) {
             each->stop.reason = STOPPED_AFTER_STEP;
             each->has_pending_stop = true;
         }
