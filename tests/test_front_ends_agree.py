@@ -1,6 +1,7 @@
 """The command line, gdb and the IDE describe a hit alike, and carry watches to the next run."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -94,3 +95,14 @@ def test_the_ide_sets_a_watch_again(editor, compile_program):
         changes = [editor.go(each)["description"] for each in (start, "continue", "continue")]
         for text, change in zip(changes, ["calls: 0 -> 1", "shadowed: 0 -> 2", "thread: 0 -> 3"]):
             assert f"{change}, written in work" in text
+
+
+@pytest.mark.parametrize("disabled", [True, False])
+def test_address_randomization_follows_the_setting(gdb, editor, disabled):
+    command = shutil.which("cat"), "/proc/self/personality"
+    flags = "00040000" if disabled else "00000000"  # ADDR_NO_RANDOMIZE
+    setting = f"set disable-randomization {'on' if disabled else 'off'}"
+    assert flags in gdb(command[0], setting, f"debugd run {command[1]}")
+    editor.launch(*command, disableASLR=disabled)
+    assert editor.go("configurationDone")["exitCode"] == 0
+    assert editor.output("stdout").strip() == flags
