@@ -61,7 +61,7 @@ void server_remove(struct server *server, struct inferior *inferior)
     if (!inferior->was_attached)
         pass_terminal(inferior->pid, getpgrp());
     server_drop_queued_stops(server, inferior->pid);
-    DL_DELETE(server->inferiors, inferior);
+    DL_DELETE(server->inferiors, inferior); // NOLINT(*NullDereference): it is in the list
     inferior_free(inferior);
 }
 
