@@ -188,7 +188,8 @@ static enum progress advance(struct process *process)
     if (!tracee_prepare_to_resume(tracee))
         return PROGRESS_MADE;
     /* These go first, since each freezes the others. */
-    for (struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped) {
+    for (struct thread *thread = tracee->stopped; thread; thread = next) {
+        next = thread->next_stopped;
         if (!may_go_on(process, thread) || is_in_job_stop(thread))
             continue;
         if (!traps_protect_action(thread))
@@ -199,6 +200,9 @@ static enum progress advance(struct process *process)
             engines_prepare(&process->target, thread);
             return is_still_ready(thread) ? step(process, thread) : PROGRESS_MADE;
         }
+        /* An injected call reorders the list, and no thread may be passed over. */
+        if (thread->next_stopped != next)
+            return PROGRESS_MADE;
     }
     for (struct thread *thread = tracee->stopped; thread; thread = next) {
         const struct order *order = order_find(process, thread->tid);

@@ -99,7 +99,8 @@ static void by_posix_spawn(void)
 
 static void by_system(void)
 {
-    CHECK(WEXITSTATUS(system("exit 3")) == 3); // NOLINT(cert-env33-c): it is the subject
+    for (int i = 0; i < 3; i++)
+        CHECK(WEXITSTATUS(system("exit 3")) == 3); // NOLINT(cert-env33-c): it is the subject
     add_one();
 }
 
