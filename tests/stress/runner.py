@@ -1,6 +1,7 @@
 """Runs the target of one plan, watched and then unwatched, and compares the two."""
 
 import contextlib
+import fcntl
 import json
 import os
 import shutil
@@ -82,6 +83,7 @@ class Runner:
             argv = ["setpriv", f"--reuid={USER}", f"--regid={USER}", "--clear-groups", *argv]
         with open(self.files / f"{name}.out", "ab") as output:
             with open(self.files / f"{name}.err", "ab") as errors:
+                fcntl.flock(errors, fcntl.LOCK_SH)  # for all_have_ended
                 process = subprocess.Popen(
                     [str(word) for word in argv],
                     stdin=subprocess.DEVNULL,
@@ -92,6 +94,13 @@ class Runner:
                 )
         self.started.append(process)
         return process
+
+    def all_have_ended(self, name: str) -> bool:
+        """Whether a program has ended, and all the processes that share its standard error."""
+        with open(self.files / f"{name}.err") as errors, contextlib.suppress(BlockingIOError):
+            fcntl.flock(errors, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        return False
 
     def read(self, name: str) -> str:
         path = self.files / name
@@ -167,6 +176,9 @@ class Runner:
                 time.sleep(plan.chance.uniform(0, 0.01))  # the random moment
                 if target.poll() is None:
                     windows[name] = self.attach(plan, name, target, log)
+            # Nothing tells when the worker of a shared daemon has finished.
+            if plan.setup.role != "user-of-daemon" and target.poll() is None:
+                self.attach_and_abort(plan, target)
         except Failure:
             if target.poll() is None:
                 raise
@@ -181,6 +193,14 @@ class Runner:
             except Failure as failure:
                 raise Failure(f"{name}, {window}: {failure}") from None
         return hits
+
+    def attach_and_abort(self, plan: Plan, target: subprocess.Popen[bytes]) -> None:
+        """Ends debugdctl at any moment, even during the attach. Only the target is checked."""
+        argv = [*self.debugdctl(plan, "aborted"), "-p", target.pid]
+        watcher = self.start("aborted", argv, plan.setup)
+        time.sleep(plan.chance.uniform(0, plan.chance.choice([0.03, 0.2])))  # the random moment
+        watcher.send_signal(plan.chance.choice([signal.SIGINT, signal.SIGKILL]))
+        self.wait_until(lambda: self.all_have_ended("aborted"), "the daemon to follow its client")
 
     def attach(
         self, plan: Plan, name: str, target: subprocess.Popen[bytes], log: Log
