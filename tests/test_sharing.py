@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.build import IS_SANITIZED
 from support.ctl import changes
 from support.service import ALICE
 from support.varlink import Client, Refusal
@@ -285,6 +286,7 @@ def test_crowds_and_deaths_leave_everything_where_it_began(service, ctl, on_host
     kilobytes = int(ctl.status(daemon.pid, "RssAnon"))
     come_and_go(socket_path, target, rounds)
     assert settle(daemon) == before
-    assert int(ctl.status(daemon.pid, "RssAnon")) < kilobytes + 256
+    if not IS_SANITIZED:  # ASan keeps freed memory in quarantine
+        assert int(ctl.status(daemon.pid, "RssAnon")) < kilobytes + 256
     whole = service.watch("spare+0/32", "--engine", "bpf", "-p", target.pid, socket=socket_path)
     assert whole.armed["how"] == "4 hardware slots"

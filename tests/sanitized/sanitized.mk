@@ -15,8 +15,8 @@ test-sanitized:
 	@SANITIZED=1 BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
 # Every engine, the shared daemon and each client.
-SANITIZED_IN_CI := $(patsubst %,tests/test_%.py,cases stress break_step_stack sharing varlink \
-	gdbserver dap)
+SANITIZED_IN_CI := $(patsubst %,tests/test_%.py,sanitizers cases stress break_step_stack \
+	sharing varlink gdbserver dap)
 test-sanitized-ci:
 	@$(MAKE) test-sanitized PYTEST_FLAGS="$(PYTEST_FLAGS) $(SANITIZED_IN_CI) -k 'not clang'"
 

@@ -36,6 +36,15 @@ def describe_threads(pid: int) -> Iterator[str]:
                 yield from describe_threads(int(child))
 
 
+def is_traced(pid: int) -> bool:
+    with contextlib.suppress(OSError):
+        for task in os.listdir(f"/proc/{pid}/task"):
+            with contextlib.suppress(OSError):
+                if "TracerPid:\t0\n" not in Path(f"/proc/{pid}/task/{task}/status").read_text():
+                    return True
+    return False
+
+
 class Runner:
     """Owns a folder that other users can reach, with the programs and the last run's files."""
 
@@ -173,6 +182,8 @@ class Runner:
         windows = {}
         try:
             for name in (f"attach{number}" for number in range(ATTACHES)):
+                # After a detach, the worker stays until a write that it interrupted has returned.
+                self.wait_until(lambda: not is_traced(target.pid), "the last worker to detach")
                 time.sleep(plan.chance.uniform(0, 0.01))  # the random moment
                 if target.poll() is None:
                     windows[name] = self.attach(plan, name, target, log)
