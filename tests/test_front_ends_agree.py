@@ -84,6 +84,17 @@ def test_gdb_sets_a_watch_again(gdb, compile_program, spec, change, needs_frame)
     assert "-> 9" not in text, "the global of the same name was watched"
 
 
+def test_a_thread_local_from_dlopen_needs_no_frame(gdb, compile_program):
+    library = compile_program("late_locals_plugin.c", "-O0", "-shared", "-fPIC")
+    text = gdb(
+        compile_program("late_locals.c"),
+        *("set breakpoint pending on", "tbreak plugin_set", f"debugd run {library}"),
+        *("debugd log plugin_own if new == 2", "continue", "echo AGAIN\\n", "debugd run"),
+    )
+    second = text.split("AGAIN")[1]
+    assert "plugin_own: 7 -> 2" in second and "waiting for" not in second
+
+
 def test_the_ide_sets_a_watch_again(editor, compile_program):
     editor.launch(compile_program("rerun.c", "-O0"))
     editor.break_in("ready")
