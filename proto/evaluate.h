@@ -71,11 +71,6 @@ ALWAYS_INLINE uint64_t evaluate_push(struct evaluation *run, const struct condit
     }
 }
 
-ALWAYS_INLINE void evaluation_start(struct evaluation *run)
-{
-    run->depth = run->next = run->failed = 0;
-}
-
 /* Runs the instruction at `run->next`, of `length` in all. False once the run is over. */
 ALWAYS_INLINE bool evaluation_step(struct evaluation *run, const struct condition_insn *insn,
                                    uint64_t length, const struct hit_event *hit,
