@@ -348,7 +348,7 @@ static size_t read_code(const struct memory *memory, uint64_t address, void *buf
     return size;
 }
 
-void address_space_skip_advice(struct address_space *space, bool skip)
+void address_space_skip_package_hint(struct address_space *space, bool skip)
 {
     ARRAY_FOREACH (const struct region, region, space->regions)
         if (region->loaded.module)
@@ -360,7 +360,7 @@ struct memory address_space_code(struct address_space *space)
     return (struct memory){read_code, space};
 }
 
-void space_use_memory(struct address_space *space, struct memory memory)
+void address_space_use_memory(struct address_space *space, struct memory memory)
 {
     space->memory = memory;
 }

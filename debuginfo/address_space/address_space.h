@@ -37,10 +37,10 @@ bool address_space_module_bias(struct address_space *space, const struct module 
 /* While `skip` is set, a failed look-up does not name the Debian package that has the debug info.
  * Finding that package reads all of dpkg's lists, which is wasted on an error that nobody will
  * see. */
-void address_space_skip_advice(struct address_space *space, bool skip);
+void address_space_skip_package_hint(struct address_space *space, bool skip);
 
 /* Reads code from the mapped files, so breakpoints in the target do not show. */
 struct memory address_space_code(struct address_space *space);
 /* Reads the target through `memory`, for a process whose /proc/PID/mem we may not open. It must
  * outlive the address space. */
-void space_use_memory(struct address_space *space, struct memory memory);
+void address_space_use_memory(struct address_space *space, struct memory memory);

@@ -56,7 +56,7 @@ bool symbols_find_exact(struct address_space *space, const char *name, struct sy
     return false;
 }
 
-bool symbols_is_slip(struct address_space *space, const char *name, bool is_code)
+bool symbols_is_typo(struct address_space *space, const char *name, bool is_code)
 {
     const struct loaded_module *modules;
     const size_t count = address_space_modules(space, &modules);

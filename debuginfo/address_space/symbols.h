@@ -29,7 +29,7 @@ bool symbols_find_exact(struct address_space *space, const char *name, struct sy
 
 /* Whether `name` is almost certainly a typo for some variable or, with `is_code`, for some
  * function. */
-bool symbols_is_slip(struct address_space *space, const char *name, bool is_code);
+bool symbols_is_typo(struct address_space *space, const char *name, bool is_code);
 
 /* Finds the symbol that holds `address`. */
 bool symbols_at(struct address_space *space, uint64_t address, struct symbol *symbol);

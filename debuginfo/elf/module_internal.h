@@ -26,7 +26,7 @@ struct module {
     bool is_executable;
     bool is_rebuilt;               /* the image was put together from the target's memory */
     struct debuginfod *debuginfod; /* the cache owns it */
-    bool skips_package_hint;       /* see address_space_skip_advice */
+    bool skips_package_hint;       /* see address_space_skip_package_hint */
 
     struct image *debug_file, *alt_file;
     struct image *embedded_file; /* from .gnu_debugdata */

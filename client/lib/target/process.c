@@ -46,7 +46,7 @@ static void load_image(struct process *process)
     process->arch = arch_of_process(process->dir) ?: arch_host();
     process->space = address_space_new(session->modules, process->arch, process->dir);
     if (process->has_daemons_mem)
-        space_use_memory(process->space, process->memory);
+        address_space_use_memory(process->space, process->memory);
     process->insn_cache = insn_cache_new(process->space);
     process->stacks = stack_cache_new(process->space, &session->settings.stacks);
     process->interpreter = proc_auxv(process->dir, process->arch->word_size, AT_BASE);

@@ -42,7 +42,7 @@ static bool is_misspelt(struct address_space *space, const char *text, bool is_c
     struct symbol symbol;
 
     return (!colon || colon[1] == ':') && !symbols_find_exact(space, name, &symbol) &&
-           symbols_is_slip(space, name, is_code);
+           symbols_is_typo(space, name, is_code);
 }
 
 struct error *instance_wait_for_library(struct watch_instance *instance, const char *text,

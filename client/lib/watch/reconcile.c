@@ -31,10 +31,10 @@ static struct error *instance_resolve(struct watch_instance *instance)
     const bool is_terse =
         instance->is_inherited || instance->watch->missing || linker_is_starting(process);
 
-    address_space_skip_advice(process->space, is_terse);
+    address_space_skip_package_hint(process->space, is_terse);
 
     AUTO(error_free) struct error *error = resolve(instance);
-    address_space_skip_advice(process->space, false);
+    address_space_skip_package_hint(process->space, false);
     /* This failure will be read after all. */
     return error && error->code == ERROR_INVALID && is_terse ? resolve(instance) : TAKE(error);
 }
