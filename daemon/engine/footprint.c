@@ -14,7 +14,7 @@
 #include <sys/prctl.h>
 
 #include "daemon/engine/call_rules.h"
-#include "daemon/tracee/tracee.h"
+#include "daemon/tracee/thread/tracee.h"
 
 enum { SIGNAL_FRAME_REACH = 128 << 10, TIME = 16, TERMINAL_MAX = 64, LOCK_MAX = 32 };
 /* The first members of struct clone_args. */

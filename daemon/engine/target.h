@@ -5,7 +5,7 @@
 #include "base/proof.h"
 #include "daemon/broker/request.h"
 #include "daemon/loop.h"
-#include "daemon/tracee/tracee.h"
+#include "daemon/tracee/thread/tracee.h"
 
 struct probe;
 struct target;

@@ -8,7 +8,7 @@
 
 #include "base/proc.h"
 #include "daemon/tracee/remainder.h"
-#include "daemon/tracee/tracee.h"
+#include "daemon/tracee/thread/tracee.h"
 
 bool thread_is_entering_call(const struct thread *thread)
 {

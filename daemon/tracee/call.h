@@ -1,7 +1,7 @@
 /* The system call that a stopped thread is entering or leaving. */
 #pragma once
 
-#include "daemon/tracee/thread.h"
+#include "daemon/tracee/thread/thread.h"
 
 /* A call that a signal or a stop has cut short, when the kernel has yet to act on that. */
 struct interruption {

@@ -2,7 +2,7 @@
  * to stop the threads, and gain privileges from a set-uid file. We detach to let it do them. */
 #pragma once
 
-#include "daemon/tracee/thread.h"
+#include "daemon/tracee/thread/thread.h"
 
 /* Whether the program is built with LeakSanitizer, so that its system calls must be followed to see
  * the leak check coming. The answer is kept until the next exec. */

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "daemon/tracee/call.h"
-#include "daemon/tracee/tracee.h"
+#include "daemon/tracee/thread/tracee.h"
 
 enum timeout_kind {
     MILLISECONDS,

@@ -2,7 +2,7 @@
  * often would keep it from ever running out. So we end such a call when its time is up. */
 #pragma once
 
-#include "daemon/tracee/tracer.h"
+#include "daemon/tracee/thread/tracer.h"
 
 /* Works out the deadline of `thread->restart.call`, if it has one. */
 void deadline_find(struct thread *thread);

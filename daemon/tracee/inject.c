@@ -15,7 +15,7 @@
 #include "arch/syscalls.h"
 #include "base/proc.h"
 #include "daemon/tracee/restart.h"
-#include "daemon/tracee/tracee.h"
+#include "daemon/tracee/thread/tracee.h"
 
 enum { SEARCH_CHUNK = 16 << 10, LOST_SET_MAX = 264 << 10, BELOW_RED_ZONE = 512 };
 

@@ -15,7 +15,7 @@
 #include "base/proc.h"
 #include "daemon/tracee/call.h"
 #include "daemon/tracee/deadline.h"
-#include "daemon/tracee/tracee.h"
+#include "daemon/tracee/thread/tracee.h"
 
 enum data_shape { DATA_FLAT, DATA_VECTOR, DATA_MESSAGE };
 enum direction {

@@ -5,7 +5,7 @@
  * a handler, a debugger or our leaving finds no more than a short count. */
 #pragma once
 
-#include "daemon/tracee/thread.h"
+#include "daemon/tracee/thread/thread.h"
 
 /* Whether the call with this number can have a rest. */
 bool remainder_may_have(const struct thread *thread, long number);

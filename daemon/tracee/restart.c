@@ -9,7 +9,7 @@
 #include "daemon/tracee/call.h"
 #include "daemon/tracee/deadline.h"
 #include "daemon/tracee/remainder.h"
-#include "daemon/tracee/tracee.h"
+#include "daemon/tracee/thread/tracee.h"
 
 /* Every threaded program catches these, and next to none gets one. */
 #define LIBC_SIGNALS (SIGNAL_BIT(32) | SIGNAL_BIT(33))

@@ -2,7 +2,7 @@
  * they would have gone on, so they are made to. */
 #pragma once
 
-#include "daemon/tracee/thread.h"
+#include "daemon/tracee/thread/thread.h"
 
 void restart_before_interrupt(struct thread *thread);
 /* At a stop that may have ended a call. */

@@ -2,7 +2,7 @@
 #include "daemon/tracee/step.h"
 
 #include "daemon/tracee/call.h"
-#include "daemon/tracee/tracee.h"
+#include "daemon/tracee/thread/tracee.h"
 
 bool thread_must_step_over(struct thread *thread)
 {

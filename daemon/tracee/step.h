@@ -1,7 +1,7 @@
 /* Running one instruction of a stopped thread, by the CPU's step or by breaking at the next pc. */
 #pragma once
 
-#include "daemon/tracee/thread.h"
+#include "daemon/tracee/thread/thread.h"
 
 enum step_result {
     STEP_DONE,    /* `thread->step` says what ran. Another stop may be waiting too. */

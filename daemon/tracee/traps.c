@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "base/proc.h"
-#include "daemon/tracee/tracee.h"
+#include "daemon/tracee/thread/tracee.h"
 
 enum { STAT_IGNORED = 33, STAT_CAUGHT = 34 };
 

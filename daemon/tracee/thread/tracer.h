@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "daemon/tracee/thread.h"
+#include "daemon/tracee/thread/thread.h"
 
 struct tracer {
     struct tracee *tracees;

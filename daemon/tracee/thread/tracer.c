@@ -1,5 +1,5 @@
 /* Every wait goes through here. */
-#include "daemon/tracee/tracer.h"
+#include "daemon/tracee/thread/tracer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include "daemon/tracee/call.h"
 #include "daemon/tracee/remainder.h"
 #include "daemon/tracee/restart.h"
-#include "daemon/tracee/tracee.h"
+#include "daemon/tracee/thread/tracee.h"
 
 enum { MESSAGE_CALL_ENTRY = 1, SPIN_NS = 40000, SPIN_PAUSE_MAX = 255 };
 

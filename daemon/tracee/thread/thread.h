@@ -7,7 +7,7 @@
 
 #include "arch/arch.h"
 #include "base/memory.h"
-#include "daemon/tracee/sigcont.h"
+#include "daemon/tracee/sigcont_tracking.h"
 #include "proto/event.h"
 
 /* In a wait status. */

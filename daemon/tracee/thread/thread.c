@@ -1,5 +1,5 @@
 /* One traced thread. A request fails only when it has been killed, which a later wait reports. */
-#include "daemon/tracee/thread.h"
+#include "daemon/tracee/thread/thread.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -11,7 +11,7 @@
 #include "daemon/tracee/deadline.h"
 #include "daemon/tracee/remainder.h"
 #include "daemon/tracee/restart.h"
-#include "daemon/tracee/tracee.h"
+#include "daemon/tracee/thread/tracee.h"
 
 void thread_set_state(struct thread *thread, enum thread_state state)
 {

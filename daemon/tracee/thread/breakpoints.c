@@ -1,5 +1,5 @@
 /* The memory of a traced process, and the software breakpoints in it. */
-#include "daemon/tracee/breakpoints.h"
+#include "daemon/tracee/thread/breakpoints.h"
 
 #include <fcntl.h>
 

@@ -1,5 +1,5 @@
 /* One traced process. */
-#include "daemon/tracee/tracee.h"
+#include "daemon/tracee/thread/tracee.h"
 
 #include <elf.h>
 #include <errno.h>

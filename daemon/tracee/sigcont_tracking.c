@@ -1,5 +1,5 @@
 /* Keeps a SIGCONT that is pending in the target from being lost to our own SIGSTOPs. */
-#include "daemon/tracee/sigcont.h"
+#include "daemon/tracee/sigcont_tracking.h"
 
 #include <assert.h>
 #include <dirent.h>
@@ -10,7 +10,7 @@
 
 #include "base/proc.h"
 #include "daemon/tracee/call.h"
-#include "daemon/tracee/tracee.h"
+#include "daemon/tracee/thread/tracee.h"
 
 #define STOP_SIGNALS                                                                               \
     (SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))

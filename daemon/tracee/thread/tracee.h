@@ -2,8 +2,8 @@
 #pragma once
 
 #include "arch/decoder.h"
-#include "daemon/tracee/breakpoints.h"
-#include "daemon/tracee/tracer.h"
+#include "daemon/tracee/thread/breakpoints.h"
+#include "daemon/tracee/thread/tracer.h"
 #include "daemon/tracee/traps.h"
 
 enum {
