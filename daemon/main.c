@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "daemon/broker/broker.h"
-#include "daemon/worker/worker.h"
+#include "daemon/worker_main.h"
 #include "proto/varlink.h"
 
 const char *argp_program_version = "debugd " DEBUGD_VERSION;

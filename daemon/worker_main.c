@@ -1,5 +1,5 @@
 /* The process that serves one client. However that ends, it leaves each target as it found it. */
-#include "daemon/worker/worker.h"
+#include "daemon/worker_main.h"
 
 #include <event2/event.h>
 #include <sys/prctl.h>
@@ -10,10 +10,12 @@
 #include "daemon/worker/access.h"
 #include "daemon/worker/connection.h"
 #include "daemon/worker/control.h"
+#include "daemon/worker/lifecycle.h"
 #include "daemon/worker/news.h"
 #include "daemon/worker/numbering.h"
 #include "daemon/worker/queue.h"
 #include "daemon/worker/rescue.h"
+#include "daemon/worker/service.h"
 #include "daemon/worker/sharers.h"
 #include "daemon/worker/watch.h"
 
@@ -136,7 +138,7 @@ int worker_run(const struct worker_birth *birth)
         access_check_all(&worker);
     }
     worker.queue = queue_new(loop, birth->broker, catch_up, has_raced, &worker);
-    worker.connection = connection_new(&worker, birth->client);
+    worker.connection = connection_new(&worker, birth->client, service_answer);
     rescue_on_crash(restore_targets, &worker);
     loop_run(loop);
 

@@ -5,7 +5,12 @@
 #include "base/proof.h"
 #include "daemon/broker/request.h"
 #include "daemon/loop.h"
-#include "daemon/tracee/thread/tracee.h"
+#include "daemon/tracee/attach.h"
+#include "daemon/tracee/call.h"
+#include "daemon/tracee/detach.h"
+#include "daemon/tracee/resume.h"
+#include "daemon/tracee/traps.h"
+#include "daemon/tracee/wait.h"
 
 struct probe;
 struct target;

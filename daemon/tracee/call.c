@@ -7,8 +7,6 @@
 #include <sched.h>
 
 #include "base/proc.h"
-#include "daemon/tracee/remainder.h"
-#include "daemon/tracee/thread/tracee.h"
 
 bool thread_is_entering_call(const struct thread *thread)
 {
@@ -210,7 +208,7 @@ bool thread_is_in_call(struct thread *thread)
 {
     const struct arch *arch = thread->tracee->arch;
 
-    if (thread->in_call || remainder_is_due(thread))
+    if (thread->in_call || thread_has_bytes_left(thread))
         return true;
     if (arch->failed_call)
         return registers_await_restart(arch, thread_registers(thread));
@@ -242,4 +240,32 @@ bool interruption_applies(const struct interruption *interruption, struct thread
 
     return !behind || (behind == thread->tracee->arch->calls->code_size &&
                        is_restart_error(interruption->error));
+}
+
+/* Notes what only a sleeping thread shows of its call, on CPUs whose registers do not keep it. */
+static void note_sleeping_call(struct thread *thread)
+{
+    const struct tracee *tracee = thread->tracee;
+
+    if (tracee->arch->failed_call || thread->state != THREAD_RUNNING)
+        return;
+    thread->restart.was_asleep = calls_are_forgotten(tracee->arch)
+                                     ? thread_peek_call(thread, &thread->restart.slept_in)
+                                     : proc_stat(tracee->dir, thread->tid, STAT_STATE) == 'S';
+}
+
+void thread_interrupt(struct thread *thread)
+{
+    note_sleeping_call(thread);
+    thread->interrupted = true;
+    thread_request_stop(thread);
+}
+
+/* A debugger may have taken the thread elsewhere. */
+bool thread_has_bytes_left(struct thread *thread)
+{
+    const struct restart *restart = &thread->restart;
+
+    return restart->phase == RESTART_REST_DUE && thread_pc(thread) == restart->call.end &&
+           thread_apparent_result(thread) == (int64_t)restart->count;
 }

@@ -1,7 +1,7 @@
 /* The system call that a stopped thread is entering or leaving. */
 #pragma once
 
-#include "daemon/tracee/thread/thread.h"
+#include "daemon/tracee/thread/tracee.h"
 
 /* A call that a signal or a stop has cut short, when the kernel has yet to act on that. */
 struct interruption {
@@ -69,6 +69,12 @@ void thread_replace_failure(struct thread *thread, int64_t result);
 bool registers_await_restart(const struct arch *arch, const struct registers *registers);
 /* Whether going on continues or repeats a system call. */
 bool thread_is_in_call(struct thread *thread);
+
+/* Whether its registers show the short count of a transfer that we are going to complete. */
+bool thread_has_bytes_left(struct thread *thread);
+
+/* Asks the thread to stop. A system call that this cuts short is repeated afterwards. */
+void thread_interrupt(struct thread *thread);
 
 /* Sets the registers so that going on makes the call. */
 void call_load(const struct arch *arch, const struct system_call *call,

@@ -12,7 +12,7 @@
 #include "arch/syscalls.h"
 #include "base/proc.h"
 #include "daemon/tracee/call.h"
-#include "daemon/tracee/thread/tracee.h"
+#include "daemon/tracee/call_site.h"
 
 static bool names_leak_checker(const char *text, size_t size)
 {

@@ -3,15 +3,6 @@
 
 #include "daemon/tracee/call.h"
 
-enum { SIGACTION_MAX = 32 }; /* the kernel's struct sigaction */
-
-/* What injections into one process have in common. */
-struct injector {
-    uint64_t site;    /* of an instruction that makes a call; 0 until one has been found */
-    uint64_t scratch; /* 8 bytes that may be overwritten, or 0 */
-    bool suspends_seccomp;
-};
-
 struct injection {
     struct injector *injector;
     struct thread *thread;
@@ -30,9 +21,6 @@ struct injection {
     void *lost_set;
     size_t lost_size;
 };
-
-/* Sets `site`, unless it is still valid. False if the process has no such instruction. */
-bool injector_find_site(struct injector *injector, const struct tracee *tracee);
 
 /* Not in the middle of a call, as at a fork. */
 bool thread_takes_injection(const struct thread *thread);

@@ -241,15 +241,6 @@ void remainder_begin(struct thread *thread, const struct system_call *call, uint
     thread->restart.count = done;
 }
 
-/* A debugger may have taken the thread elsewhere. */
-bool remainder_is_due(struct thread *thread)
-{
-    const struct restart *restart = &thread->restart;
-
-    return restart->phase == RESTART_REST_DUE && thread_pc(thread) == restart->call.end &&
-           thread_apparent_result(thread) == (int64_t)restart->count;
-}
-
 void remainder_load(struct thread *thread)
 {
     struct restart *restart = &thread->restart;
@@ -257,7 +248,7 @@ void remainder_load(struct thread *thread)
 
     if (restart->phase != RESTART_REST_DUE)
         return;
-    if (remainder_is_due(thread) && find_part(thread, &restart->call, restart->count, &part)) {
+    if (thread_has_bytes_left(thread) && find_part(thread, &restart->call, restart->count, &part)) {
         thread_repeat_call(thread, &part);
         restart->phase = RESTART_REST_LOADED;
     } else {

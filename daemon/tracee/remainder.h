@@ -12,7 +12,6 @@ bool remainder_may_have(const struct thread *thread, long number);
 bool remainder_exists(const struct thread *thread, const struct system_call *call, uint64_t done);
 /* Does nothing if the call was not one that waits for its peer. */
 void remainder_begin(struct thread *thread, const struct system_call *call, uint64_t done);
-bool remainder_is_due(struct thread *thread);
 
 /* For a thread that goes on, and one that has stopped again. */
 void remainder_load(struct thread *thread);

@@ -39,17 +39,6 @@ static bool needs_rewinding(const struct arch *arch)
     return !arch->failed_call && !calls_hide_number(arch);
 }
 
-void restart_before_interrupt(struct thread *thread)
-{
-    const struct tracee *tracee = thread->tracee;
-
-    if (tracee->arch->failed_call || thread->state != THREAD_RUNNING)
-        return;
-    thread->restart.was_asleep = calls_are_forgotten(tracee->arch)
-                                     ? thread_peek_call(thread, &thread->restart.slept_in)
-                                     : proc_stat(tracee->dir, thread->tid, STAT_STATE) == 'S';
-}
-
 /* Without a `failed_call`, a handler's return to a call that it has cut short looks just like the
  * call's own return, but the kernel's copies are by then those of sigreturn. */
 static bool may_be_back_from_handler(const struct thread *thread)

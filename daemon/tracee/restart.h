@@ -4,7 +4,6 @@
 
 #include "daemon/tracee/thread/thread.h"
 
-void restart_before_interrupt(struct thread *thread);
 /* At a stop that may have ended a call. */
 void restart_if_cut_short(struct thread *thread);
 /* Whether the thread is entering a call that the kernel would not restart by itself. */

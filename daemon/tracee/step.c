@@ -2,7 +2,9 @@
 #include "daemon/tracee/step.h"
 
 #include "daemon/tracee/call.h"
-#include "daemon/tracee/thread/tracee.h"
+#include "daemon/tracee/freeze.h"
+#include "daemon/tracee/resume.h"
+#include "daemon/tracee/wait.h"
 
 bool thread_must_step_over(struct thread *thread)
 {

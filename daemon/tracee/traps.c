@@ -3,34 +3,15 @@
 
 #include <errno.h>
 
-#include "base/proc.h"
-#include "daemon/tracee/thread/tracee.h"
-
-enum { STAT_IGNORED = 33, STAT_CAUGHT = 34 };
-
-static bool is_special_now(const struct thread *thread)
-{
-    char stat[STAT_SIZE_MAX];
-
-    tracer_read_stat(thread->tracee->tracer, thread->tracee->dir, thread->tid, stat);
-    return (stat_field(stat, STAT_IGNORED) | stat_field(stat, STAT_CAUGHT)) & SIGNAL_BIT(SIGTRAP);
-}
+#include "daemon/tracee/freeze.h"
+#include "daemon/tracee/inject.h"
+#include "daemon/tracee/sigtrap_tracking.h"
 
 void traps_expect(struct tracee *tracee)
 {
     if (!tracee->overrides_job_control ||
-        (!tracee->trap_action.is_known && tracee->threads && is_special_now(tracee->threads)))
+        (!tracee->trap_action.is_known && tracee->threads && sigtrap_is_special(tracee->threads)))
         tracee_freeze(tracee, FREEZE_CODE);
-}
-
-static bool sets_action(const struct thread *thread)
-{
-    const char *name = thread_is_leaving_call(thread) && thread->call.arguments[1] &&
-                               (int)thread->call.arguments[0] == SIGTRAP
-                           ? thread->tracee->arch->syscall_name(thread->call.number)
-                           : NULL;
-
-    return name && strstr(name, "sigaction");
 }
 
 /* Nothing is known here of a call that the stop may have interrupted. */
@@ -38,7 +19,7 @@ static bool can_make_calls(struct thread *thread)
 {
     if (thread->restart.phase || !thread_takes_injection(thread) || thread_has_our_signal(thread))
         return false;
-    return thread->was_trapped || thread_is_entering_call(thread) || sets_action(thread) ||
+    return thread->was_trapped || thread_is_entering_call(thread) || sigtrap_was_set(thread) ||
            (thread->tracee->arch->failed_call && thread_apparent_result(thread) != -EINTR &&
             !thread_is_in_call(thread));
 }
@@ -100,7 +81,7 @@ bool traps_mend(struct thread *thread)
     if (thread->was_trapped && TAKE_AS(thread->blocks_traps, false))
         thread_set_signal_mask(thread, thread_signal_mask(thread) | SIGNAL_BIT(SIGTRAP));
     if (action->may_be_reset || !action->is_known) {
-        const bool is_special = is_special_now(thread);
+        const bool is_special = sigtrap_is_special(thread);
 
         if (is_special == action->is_special || can_make_calls(thread)) {
             action->is_known = true;
@@ -154,17 +135,4 @@ bool traps_allow(const struct thread *thread)
     const struct thread *user = tid ? tracer_find(thread->tracee->tracer, tid) : NULL;
 
     return !user || user == thread || user->state == THREAD_BLOCKED || user->state == THREAD_GONE;
-}
-
-void traps_note_stop(struct thread *thread)
-{
-    struct trap_action *action = &thread->tracee->trap_action;
-
-    /* SA_RESETHAND resets the action when the signal is delivered. */
-    if (action->user == thread->tid) {
-        action->user = 0;
-        action->is_special = action->is_special && is_special_now(thread);
-    }
-    if (sets_action(thread) || (thread->signal == SIGTRAP && thread->tracee->overrides_job_control))
-        action->is_known = action->is_special = false;
 }

@@ -3,17 +3,7 @@
  */
 #pragma once
 
-#include "daemon/tracee/inject.h"
-
-struct trap_action {
-    bool is_known;
-    bool is_special;   /* a handler, or SIG_IGN */
-    bool may_be_reset; /* by a trap of ours, since we last checked */
-    pid_t
-        user; /* a thread that depends on it, so that no other may run until its next stop; or 0 */
-    uint8_t bytes[SIGACTION_MAX];
-    struct injector injector;
-};
+#include "daemon/tracee/thread/tracee.h"
 
 /* Call before traps are set in a process whose sleeping threads have been left alone. */
 void traps_expect(struct tracee *tracee);
@@ -26,5 +16,3 @@ bool traps_mend(struct thread *thread);
 bool traps_protect_action(struct thread *thread);
 /* False while another thread depends on the action. */
 bool traps_allow(const struct thread *thread);
-/* At a signal or a call, either of which may be the program's changing the action. */
-void traps_note_stop(struct thread *thread);

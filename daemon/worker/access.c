@@ -3,6 +3,7 @@
 #include "daemon/worker/access.h"
 
 #include "base/clock.h"
+#include "daemon/worker/lifecycle.h"
 #include "daemon/worker/watch.h"
 
 #define CHECK_INTERVAL (250 * MILLISECOND)

@@ -3,9 +3,6 @@
 
 #include "daemon/worker/process.h"
 
-#define ACCESS_LOST                                                                                \
-    "the process changed its user, or is no longer dumpable: only root may watch it now"
-
 /* Lets go of each process that is no longer the client's to see. For the `access_check` timer. */
 void access_check_all(void *context);
 

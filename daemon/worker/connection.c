@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "daemon/worker/control.h"
-#include "daemon/worker/service.h"
 #include "proto/varlink.h"
 
 #define STALL_LIMIT (10 * SECOND)
@@ -16,6 +15,7 @@ enum { UNREAD_REPLIES_MAX = 1 << 20 };
 
 struct connection {
     struct worker *worker;
+    call_handler *answer;
     struct source *input, *output, *stall;
     struct varlink_reader reader;
     struct evbuffer *replies;
@@ -78,7 +78,7 @@ static bool answer_calls(struct connection *connection)
             return !error;
         source_pause(connection->stall);
 
-        json_t *reply = service_answer(connection->worker, message, &connection->reader.fds);
+        json_t *reply = connection->answer(connection->worker, message, &connection->reader.fds);
         if (reply)
             add_message(connection, reply);
         /* The client need not wait while threads are being resumed. */
@@ -133,13 +133,14 @@ static void on_stall(void *context)
     loop_quit(connection->worker->host.loop);
 }
 
-struct connection *connection_new(struct worker *worker, int socket)
+struct connection *connection_new(struct worker *worker, int socket, call_handler *answer)
 {
     struct connection *connection = NEW(struct connection);
     struct event_base *loop = worker->host.loop;
 
     *connection = (struct connection){
         .worker = worker,
+        .answer = answer,
         .input = source_readable(loop, socket, on_input, connection),
         .output = source_writable(loop, fcntl(socket, F_DUPFD_CLOEXEC, 0), on_output, connection),
         .stall = source_timer(loop, on_stall, connection),

@@ -1,15 +1,22 @@
-/* The client's Varlink connection: reads calls, runs their methods, and writes the replies. */
+/* The server's end of the client's Varlink connection: reads calls, and writes replies. */
 #pragma once
 
 #include "daemon/worker/worker.h"
 #include "proto/json.h"
 
-/* Takes over the socket. The worker's loop ends with the connection. */
-struct connection *connection_new(struct worker *worker, int socket);
+/* Answers one call. It may take descriptors from `fds`. The caller owns the reply, which is NULL if
+ * there is none to send now. */
+typedef json_t *call_handler(struct worker *worker, json_t *message, struct fd_list *fds);
+
+/* Takes over the socket. The worker's loop quits when the client hangs up. */
+struct connection *connection_new(struct worker *worker, int socket, call_handler *answer);
+/* Writes what it can of the remaining replies, and closes the socket. */
 void connection_free(struct connection *connection);
 
-/* For a streaming method. No further call is read until the last reply. */
+/* For a method with many replies. No further call is read until its last reply, and `on_room` is
+ * called whenever there may be room for more. */
 void connection_stream(struct connection *connection, source_callback *on_room, void *context);
+/* Whether the client has read enough for another reply to be added. */
 bool connection_has_room(const struct connection *connection);
-/* Takes over `parameters`. */
+/* Adds one reply of such a method, and takes over `parameters`. */
 void connection_reply(struct connection *connection, json_t *parameters, bool continues);

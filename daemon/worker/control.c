@@ -6,7 +6,9 @@
 #include "base/clock.h"
 #include "daemon/engine/engine.h"
 #include "daemon/tracee/deadline.h"
+#include "daemon/tracee/sigcont_resend.h"
 #include "daemon/tracee/step.h"
+#include "daemon/worker/lifecycle.h"
 #include "daemon/worker/orders.h"
 #include "daemon/worker/queue.h"
 #include "daemon/worker/sharers.h"
@@ -185,7 +187,9 @@ static enum progress advance(struct process *process)
             process_untrace(process, false);
         return PROGRESS_MADE;
     }
-    if (!tracee_prepare_to_resume(tracee))
+    sigcont_preserve(tracee);
+    tracee_stop_woken_threads(tracee);
+    if (tracee->tracer->waiting)
         return PROGRESS_MADE;
     /* These go first, since each freezes the others. */
     for (struct thread *thread = tracee->stopped; thread; thread = next) {

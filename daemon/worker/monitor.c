@@ -1,5 +1,6 @@
 /* The method that streams events as JSON, for clients that are not ours. */
 #include "daemon/worker/connection.h"
+#include "daemon/worker/lifecycle.h"
 #include "daemon/worker/methods.h"
 #include "daemon/worker/numbering.h"
 #include "daemon/worker/queue.h"

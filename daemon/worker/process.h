@@ -36,27 +36,12 @@ static inline struct process *process_of(struct target *target)
     return (struct process *)target;
 }
 
-/* Has the broker check the proof, which may be NULL if the worker is to open it for `pid`. */
-MUST_USE struct error *process_attach(struct worker *worker, pid_t pid, const struct fd_list *proof,
-                                      struct process **process);
-MUST_USE struct error *process_attach_machine(struct worker *worker, struct process **process);
-/* For a child that the kernel has attached to us. With no `rules` it is a stray. */
-MUST_USE struct error *process_adopt(struct worker *worker, struct tracee *tracee,
-                                     const struct stop_rules *rules);
 /* NULL if there is none. */
 struct process *process_find(const struct worker *worker, pid_t pid);
 
-/* Undoes Seize, Interrupt and Resume. It stays traced only if a watch needs that. */
-void process_unseize(struct process *process);
-/* Forgets the stops that the client has not been told of, and lets go of the children in them. */
-void process_drop_due_stops(struct process *process);
-/* Stops tracing it; its watches must not need that. */
-void process_untrace(struct process *process, bool leave_stopped);
-/* As process_detach, but it stays on as a stray if it would run into the watches of another process
- * in the same memory. */
-void process_dismiss(struct process *process);
-/* These end its watches, and free it. */
-void process_detach(struct process *process, const char *reason, bool leave_stopped);
-void process_ended(struct process *process, int status);
-
 size_t process_count_threads(const struct process *process);
+
+/* Whether the process is traced, and runs in the same memory as that other tracee. */
+bool shares_with(const struct process *process, const struct tracee *tracee);
+/* Whether the process has to stay traced for the watches of another one in the same memory. */
+bool sharers_need_tracing(const struct process *process);

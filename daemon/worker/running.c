@@ -1,5 +1,6 @@
 /* The methods that stop and resume a process. */
 #include "daemon/engine/mappings.h"
+#include "daemon/worker/lifecycle.h"
 #include "daemon/worker/methods.h"
 #include "daemon/worker/orders.h"
 

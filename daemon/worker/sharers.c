@@ -4,16 +4,10 @@
 #include <dirent.h>
 
 #include "daemon/engine/engine.h"
+#include "daemon/worker/lifecycle.h"
 #include "daemon/worker/watch.h"
 
 DEFINE_CLEANUP(DIR *, closedir)
-
-static bool shares_with(const struct process *process, const struct tracee *tracee)
-{
-    const struct tracee *own = process->target.tracee;
-
-    return own && own != tracee && own->breakpoints == tracee->breakpoints;
-}
 
 bool is_unannounced_child(const struct worker *worker, pid_t pid, int dir)
 {
@@ -73,29 +67,4 @@ struct error *sharers_trace(struct process *process)
         if (shares_with(other, process->target.tracee))
             engines_share_memory(&process->target, &other->target);
     return NULL;
-}
-
-void sharers_leave(struct process *process)
-{
-    const struct tracee *tracee = process->target.tracee;
-    const bool is_at_risk = tracee->threads && sharers_need_tracing(process);
-
-    process->knows_sharers = false;
-    for (struct process *other = process->worker->processes; other; other = other->hh.next) {
-        if (!shares_with(other, tracee))
-            continue;
-        other->knows_sharers = false;
-        if (is_at_risk)
-            watches_end(other, "another process in the same memory is no longer traced");
-    }
-}
-
-bool sharers_need_tracing(const struct process *process)
-{
-    const struct target *target = &process->target;
-
-    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-        if (target->uses[mechanism].serves_others)
-            return true;
-    return target->tracee && breakpoints_any(target->tracee->breakpoints);
 }

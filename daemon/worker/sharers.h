@@ -8,11 +8,6 @@
 /* Traces every such process, and offers it to the engines. `process` is traced. The error names one
  * that cannot be traced. */
 MUST_USE struct error *sharers_trace(struct process *process);
-/* Call before tracing of the process ends. If it would run into the watches of the others, those
- * end too. */
-void sharers_leave(struct process *process);
 /* Whether the kernel has attached the process to us in a fork that is yet to be handled. It is
  * taken on then, and must not be seized before. `dir` is its /proc directory. */
 bool is_unannounced_child(const struct worker *worker, pid_t pid, int dir);
-/* Whether the process has to stay traced for the watches of another one. */
-bool sharers_need_tracing(const struct process *process);

@@ -3,6 +3,7 @@
 
 #include "daemon/engine/engine.h"
 #include "daemon/engine/mappings.h"
+#include "daemon/worker/lifecycle.h"
 #include "daemon/worker/orders.h"
 #include "daemon/worker/watch.h"
 #include "daemon/worker/yield.h"

@@ -10,7 +10,6 @@
 #include "daemon/engine/sampler.h"
 #include "daemon/engine/unmapped.h"
 #include "daemon/engine/unseen.h"
-#include "daemon/worker/access.h"
 #include "daemon/worker/queue.h"
 
 #define SWEEP_INTERVAL (250 * MILLISECOND)

@@ -4,6 +4,10 @@
 #include "daemon/engine/probe.h"
 #include "daemon/worker/process.h"
 
+/* Why the watches end when the client loses its right to trace the process. */
+#define ACCESS_LOST                                                                                \
+    "the process changed its user, or is no longer dumpable: only root may watch it now"
+
 struct watch {
     uint32_t id;
     struct process *process;

@@ -3,6 +3,7 @@
 
 #include "daemon/engine/engine.h"
 #include "daemon/worker/access.h"
+#include "daemon/worker/lifecycle.h"
 #include "daemon/worker/methods.h"
 #include "daemon/worker/queue.h"
 #include "daemon/worker/sharers.h"

@@ -22,5 +22,3 @@ struct worker {
     struct watch *watches;     /* by id */
     uint32_t last_watch;
 };
-
-int worker_run(const struct worker_birth *birth);

@@ -5,6 +5,7 @@
 
 #include "daemon/tracee/call.h"
 #include "daemon/tracee/conflicts.h"
+#include "daemon/worker/lifecycle.h"
 #include "daemon/worker/orders.h"
 #include "daemon/worker/watch.h"
 

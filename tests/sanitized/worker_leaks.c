@@ -2,7 +2,7 @@
  * the check for leaks, so this makes the check first. */
 #include <sanitizer/lsan_interface.h>
 
-#include "daemon/worker/worker.h"
+#include "daemon/worker_main.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names
 typeof(worker_run) __real_worker_run, __wrap_worker_run;

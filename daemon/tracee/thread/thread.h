@@ -7,7 +7,6 @@
 
 #include "arch/arch.h"
 #include "base/memory.h"
-#include "daemon/tracee/sigcont_tracking.h"
 #include "proto/event.h"
 
 /* In a wait status. */
@@ -99,6 +98,20 @@ struct restart {
     bool has_been_handled;       /* a signal's handler has cut a call of this thread short */
 };
 
+enum sigcont_state {
+    SIGCONT_NONE,
+    SIGCONT_PENDING,   /* it was in the kernel's queue when we last looked */
+    SIGCONT_DISCARDED, /* by our SIGSTOP; it is sent again once the program could notice that */
+};
+
+/* The SIGCONT of one signal queue: that of the process, or that of a thread. */
+struct sigcont {
+    enum sigcont_state state;
+    siginfo_t info;     /* as the real sender filled it in */
+    uint64_t our_stops; /* the process's count of those, when it was last seen */
+    bool is_resent;     /* the signal in the queue is our copy */
+};
+
 struct thread {
     pid_t tid;
     struct tracee *tracee;
@@ -186,19 +199,9 @@ static inline bool is_restart_error(int64_t error)
     return error >= FIRST_RESTART_ERROR && error <= LAST_RESTART_ERROR;
 }
 
-/* Whether it was stopped while the kernel was stepping it past one of perf's slots. Its slots are
- * off until it has made a hardware step, which the kernel then does not report. */
-bool thread_owes_step(struct thread *thread);
-
 /* An interrupt or a SIGCONT that finds its thread in a stop already takes effect at the stop after
  * that. Stops inside a system call and at its exit are not counted. */
 enum { EVENT_STOP_TTL = 2 };
 
 /* PTRACE_INTERRUPT alone, for a thread whose next stop the caller deals with by itself. */
 void thread_request_stop(struct thread *thread);
-/* Asks the thread to stop, and has the system call that this cuts short made again. */
-void thread_interrupt(struct thread *thread);
-/* `request` is PTRACE_CONT, PTRACE_SYSCALL, PTRACE_SINGLESTEP or PTRACE_DETACH. */
-void thread_go(struct thread *thread, int request);
-/* Lets it run, or wait for SIGCONT. With `to_calls` it stops on entering and leaving each. */
-void thread_resume(struct thread *thread, bool to_calls);

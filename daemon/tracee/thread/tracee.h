@@ -1,10 +1,9 @@
-/* One traced process: taking hold of its threads, stopping them all, and letting them go. */
+/* The record of one traced process, and access to its memory and descriptors. */
 #pragma once
 
 #include "arch/decoder.h"
 #include "daemon/tracee/thread/breakpoints.h"
 #include "daemon/tracee/thread/tracer.h"
-#include "daemon/tracee/traps.h"
 
 enum {
     TRACE_OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
@@ -12,47 +11,69 @@ enum {
                     PTRACE_O_TRACEEXIT,
 };
 
+enum { SIGACTION_MAX = 32 }; /* the size of the kernel's struct sigaction, at most */
+
+/* What is kept from one injected system call to the next. See inject.h. */
+struct injector {
+    uint64_t site;    /* the address of a system call instruction; 0 until one has been found */
+    uint64_t scratch; /* the address of 8 bytes that may be overwritten, or 0 */
+    bool suspends_seccomp; /* the program's seccomp filter is switched off for our calls */
+};
+
+/* The program's own action for SIGTRAP, which our traps can reset. */
+struct trap_action {
+    bool is_known;     /* the fields below are up to date */
+    bool is_special;   /* it is a handler or SIG_IGN, and `bytes` holds it */
+    bool may_be_reset; /* by a trap of ours, since we last checked */
+    pid_t user;        /* 0, or a thread that depends on it: no other runs until that one stops */
+    uint8_t bytes[SIGACTION_MAX];
+    struct injector injector;
+};
+
+/* What we know of the SIGCONTs that are pending in the process. See sigcont_tracking.h. */
+struct sigconts {
+    struct sigcont shared; /* the one that was sent to the process as a whole */
+    uint64_t our_stops;    /* how many SIGSTOPs of ours have been seen */
+    bool is_active;        /* some queue's state may not be SIGCONT_NONE */
+    bool is_unaccounted;   /* the kernel has told us of one that we have not found anywhere yet */
+    bool is_awaited;       /* the program has a handler or a signalfd for SIGCONT */
+};
+
 struct tracee {
     struct tracer *tracer;
     pid_t pid;
-    int dir;
+    int dir; /* /proc/PID */
     const struct arch *arch;
     struct decoder *decoder;
-    struct breakpoints *breakpoints;
-    struct thread *threads, *stopped;
+    struct breakpoints *breakpoints; /* shared with the other tracees in the same address space */
+    struct thread *threads;
+    struct thread *stopped; /* those of them that are in a ptrace stop */
     struct trap_action trap_action;
     struct sigconts sigconts;
-    bool has_trapping_slots; /* that raise SIGTRAP; or has had them */
-    bool overrides_job_control;
-    bool has_unfollowed_threads; /* that run without stops at system calls */
-    bool knows_leak_checker, has_leak_checker;
-    bool leaving;        /* threads that could not be stopped are let go when they do stop */
-    bool leaves_at_once; /* even a thread that is half-way through a write is let go */
+    bool has_trapping_slots;     /* it has had hardware slots that raise SIGTRAP */
+    bool overrides_job_control;  /* the client is a debugger, which resumes even a stopped job */
+    bool has_unfollowed_threads; /* some thread may be running without stops at system calls */
+    bool knows_leak_checker, has_leak_checker; /* the cache of tracee_has_leak_checker */
+    bool leaving;        /* we detach from each remaining thread when it stops */
+    bool leaves_at_once; /* even from a thread that is half-way through a write */
     struct tracee *prev, *next;
 };
 
-enum freeze {
-    FREEZE_BUSY, /* only threads that are not asleep */
-    FREEZE_CODE, /* no thread of this memory runs the program's code */
-    FREEZE_ALL,  /* and every one that can be is stopped, with no trap of ours on its way */
-};
-
-/* Traces every thread, and leaves them frozen as `how` says. */
-MUST_USE struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freeze how,
-                                    struct tracee **tracee);
-/* For a process that is not traced: stops one thread at a time, and only while `visit` has it. A
- * thread whose write another worker is completing cannot be stopped, and is added to `unavailable`.
- */
-MUST_USE struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir,
-                                            const UT_array *tids, UT_array *unavailable,
-                                            void (*visit)(struct thread *thread, void *context),
-                                            void *context);
-/* A tracee with no threads yet, for a child that the kernel has attached to us. */
+/* Makes a record with no threads, in the tracer's list. It takes over `dir`. */
+struct tracee *tracee_new(struct tracer *tracer, pid_t pid, int dir);
+/* The same for a child that the kernel has attached to us. A child with a copy of the memory has
+ * our breakpoints removed from it. */
 struct tracee *tracee_of_child(const struct tracee *parent, pid_t pid, bool shares_memory);
+/* Frees the record and its threads, and restores the code. It does not detach. NULL is allowed. */
+void tracee_free(struct tracee *tracee);
+/* NULL if we do not trace that process. */
 struct tracee *tracee_find(const struct tracer *tracer, pid_t pid);
-/* After exec. */
+
+/* Call after an exec. Forgets all that belonged to the old program. */
 void tracee_reload(struct tracee *tracee);
+/* Whether /proc lists the thread in this process. */
 bool tracee_has_thread(const struct tracee *tracee, pid_t tid);
+
 /* Whether a thread that runs freely may raise a SIGTRAP of ours. */
 static inline bool tracee_has_traps(const struct tracee *tracee)
 {
@@ -61,26 +82,5 @@ static inline bool tracee_has_traps(const struct tracee *tracee)
 
 /* Element `index` of the array of words at `base` in its memory, or 0 if that is unreadable. */
 uint64_t tracee_read_word(const struct tracee *tracee, uint64_t base, size_t index);
-/* -1 if it cannot be had. */
+/* A copy of one of its descriptors, which the caller closes; or -1. */
 int tracee_copy_descriptor(const struct tracee *tracee, int fd);
-
-/* The stops wait in the tracer's queue, and the threads until they are resumed. */
-void tracee_freeze(struct tracee *tracee, enum freeze how);
-/* Call before resuming any of its threads. False if that has brought stops to handle first. */
-bool tracee_prepare_to_resume(struct tracee *tracee);
-/* The kernel takes an interrupt before a signal, so a trap may be queued behind the thread's stop.
- * This makes it the stop. */
-void thread_surface_our_signals(struct thread *thread);
-
-/* Of a frozen process: see thread_owes_step. No engine hears of these steps. */
-void tracee_finish_kernel_steps(struct tracee *tracee);
-
-/* Restores the code, and detaches from the threads. Two kinds stay traced: those that cannot be
- * stopped, and those that have the rest of a write to make, which would otherwise return short.
- * The tracee is then `leaving`: pass their stops to tracee_let_go. */
-void tracee_detach(struct tracee *tracee, bool leave_stopped);
-/* The same, and frees the tracee if no thread is left. */
-void tracee_leave(struct tracee *tracee, bool leave_stopped);
-/* Detaches from the thread and frees it, unless it has another stop to come. */
-void tracee_let_go(struct thread *thread);
-void tracee_free(struct tracee *tracee);

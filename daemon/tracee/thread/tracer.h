@@ -1,4 +1,4 @@
-/* Every wait goes through here: a wait status becomes a typed stop, in a queue. */
+/* The worker's table of traced threads, and its queue of the stops that are yet to be handled. */
 #pragma once
 
 #include "base/array.h"
@@ -6,43 +6,35 @@
 
 struct tracer {
     struct tracee *tracees;
-    struct thread *threads; /* of them all, by id */
-    struct thread *waiting;
-    bool expects_stop; /* a thread has been let go that is likely to be back at once */
-    unsigned spin_pause, spins_skipped;
-    uint64_t next_deadline; /* no call's comes before this; 0 if none has one */
-    pid_t stat_tid;
-    int stat_fd;              /* of the thread that was asked about last */
-    UT_array *early_children; /* that stopped before their parent's fork was heard of */
+    struct thread *threads; /* those of every tracee, by tid */
+    struct thread *waiting; /* the queue: threads whose stop is yet to be handled */
+    bool expects_stop; /* a thread that has just been resumed is likely to stop again at once */
+    unsigned spin_pause, spins_skipped; /* how rarely we spin for such a stop */
+    uint64_t next_deadline;             /* the earliest timeout of a repeated system call, or 0 */
+    pid_t stat_tid;                     /* the thread whose `stat` file was read last */
+    int stat_fd;                        /* that file */
+    UT_array *early_children; /* pids of children that stopped before we saw their parent's fork */
 };
 
+/* Free it with tracer_free, which detaches from every process first. */
 struct tracer *tracer_new(void);
-/* Lets every process go. */
-void tracer_free(struct tracer *tracer);
 
-/* The name of a worker that has lost its client, and stays only until the function below is false.
- */
-#define FINISHING_TRACER_NAME "debugd-finish"
-/* Whether some thread is traced because it has the rest of a write to make. */
-bool tracer_is_finishing_calls(const struct tracer *tracer);
-
-/* Queues the stops that have happened. False if there were none. */
-bool tracer_collect(struct tracer *tracer);
-/* The same, but waits a moment if a stop is expected. That is cheaper than the event loop. */
-bool tracer_linger(struct tracer *tracer);
-/* Blocks until one more thread has been heard of. */
-void tracer_wait(struct tracer *tracer);
-
-/* The thread with the oldest stop, or NULL. After STOP_GONE, the caller frees it. */
+/* Records why the thread has stopped, and puts it in the queue unless it is there already. */
+void tracer_enqueue(struct thread *thread, enum stop_kind kind, int detail);
+/* Takes the thread with the oldest stop from the queue, or returns NULL. If the stop is STOP_GONE,
+ * the caller frees the thread. */
 struct thread *tracer_next(struct tracer *tracer);
-/* Takes a stop out of the queue, since it has been dealt with. */
+/* Takes the thread out of the queue, because its stop has been dealt with. */
 void tracer_dismiss(struct thread *thread);
 
 enum { STAT_SIZE_MAX = 1200 };
 
-/* A thread's `stat` file, or "". It is quick for the same thread as last time. */
+/* Reads a thread's `stat` file, or gives "". The file stays open, so asking again is quick. */
 void tracer_read_stat(struct tracer *tracer, int dir, pid_t tid, char text[STAT_SIZE_MAX]);
 
+/* NULL if we do not trace that thread. */
 struct thread *tracer_find(const struct tracer *tracer, pid_t tid);
+/* Makes the record of a thread that is running. The tracee owns it. */
 struct thread *tracer_add_thread(struct tracee *tracee, pid_t tid);
+/* Frees the record. It does not detach from the thread. */
 void tracer_free_thread(struct thread *thread);

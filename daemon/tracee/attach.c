@@ -1,0 +1,157 @@
+/* Attaches to the threads of a process with ptrace. */
+#include "daemon/tracee/attach.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/proc.h"
+#include "base/proof.h"
+#include "base/text.h"
+#include "daemon/tracee/call.h"
+#include "daemon/tracee/detach.h"
+#include "daemon/tracee/resume.h"
+#include "daemon/tracee/stuck.h"
+
+#define SEIZE_LIMIT (10 * SECOND)
+#define STUCK_LIMIT (5 * SECOND)
+
+static struct error *refusal(const struct tracee *tracee, long tracer)
+{
+    if (!tracer)
+        return proof_explain_refusal(tracee->pid, tracee->dir);
+
+    AUTO_FREE char *status = xasprintf("/proc/%ld/status", tracer);
+    AUTO_FREE char *name = proc_field(AT_FDCWD, status, "Name");
+    AUTO_FREE char *shown = text_printable(name ?: "?");
+    if (!strcmp(shown, FINISHING_TRACER_NAME))
+        return error_new(ERROR_AGAIN,
+                         "an earlier debugd interrupted a write of process %d, and traces it until "
+                         "that returns: wait, or have the call return short with `kill %ld`",
+                         tracee->pid, tracer);
+    return error_new(ERROR_DENIED,
+                     "process %d is traced by %s (pid %ld) already, and can have only one tracer: "
+                     "detach that first",
+                     tracee->pid, shown, tracer);
+}
+
+static struct error *seize_thread(struct tracee *tracee, pid_t tid)
+{
+    if (ptrace(PTRACE_SEIZE, tid, 0, TRACE_OPTIONS)) {
+        AUTO_FREE char *status = xasprintf("task/%d/status", tid);
+        const long tracer = proc_number(tracee->dir, status, "TracerPid", 0);
+        const uint64_t state = proc_stat(tracee->dir, tid, STAT_STATE);
+
+        if (!state || state == 'Z' || state == 'X')
+            return NULL;
+        /* Otherwise a thread of ours made it, and the kernel has attached it. */
+        if (tracer != getpid())
+            return refusal(tracee, tracer);
+    } else if (!tracee_has_thread(tracee, tid)) {
+        /* The number has passed to a stranger. */
+        ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+        waitpid(tid, NULL, __WALL);
+        ptrace(PTRACE_DETACH, tid, 0, 0);
+        return NULL;
+    }
+    tracer_add_thread(tracee, tid);
+    tracee->has_unfollowed_threads = true;
+    return NULL;
+}
+
+/* A listing misses threads while others come and go, but the kernel's count does not. */
+static bool has_every_thread(const struct tracee *tracee)
+{
+    long count = !tracer_find(tracee->tracer, tracee->pid); /* the main thread has exited */
+
+    for (const struct thread *thread = tracee->threads; thread; thread = thread->next)
+        count += thread->state != THREAD_GONE;
+    return count >= proc_number(tracee->dir, "status", "Threads", 0);
+}
+
+/* A clone that began before its thread was seized is not traced, and not yet counted. It is over
+ * once that thread has stopped. */
+static struct error *seize_threads(struct tracee *tracee, enum freeze how)
+{
+    const uint64_t deadline = clock_now() + SEIZE_LIMIT;
+
+    do {
+        AUTO(array_free) UT_array *tids = proc_threads(tracee->dir);
+
+        if (clock_now() > deadline)
+            return error_new(ERROR_AGAIN, "process %d makes threads too fast to catch: try again",
+                             tracee->pid);
+        ARRAY_FOREACH (const pid_t, tid, tids)
+            if (!tracer_find(tracee->tracer, *tid))
+                TRY(seize_thread(tracee, *tid));
+        tracee_freeze(tracee, how);
+    } while (!has_every_thread(tracee));
+    return tracee->threads ? NULL : error_new(ERROR_GONE, "process %d has ended", tracee->pid);
+}
+
+/* One that is still leaving is taken up again. */
+static struct tracee *tracee_for(struct tracer *tracer, pid_t pid, int dir)
+{
+    return tracee_find(tracer, pid) ?: tracee_new(tracer, pid, fcntl(dir, F_DUPFD_CLOEXEC, 0));
+}
+
+struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freeze how,
+                           struct tracee **result)
+{
+    AUTO(array_free) UT_array *stuck = stuck_threads(dir, STUCK_LIMIT);
+
+    if (utarray_len(stuck))
+        return error_new(ERROR_AGAIN,
+                         "thread %d is in an uninterruptible wait, so process %d cannot be "
+                         "stopped: try again when that is over; `debugdctl stack` shows where",
+                         *ARRAY_DATA(pid_t, stuck), pid);
+
+    struct tracee *tracee = tracee_for(tracer, pid, dir);
+    if (how == FREEZE_BUSY && calls_are_forgotten(tracee->arch))
+        how = FREEZE_CODE;
+    /* A SIGCONT that is pending already shows only at a stop. */
+    if (proc_signals(dir, pid, "ShdPnd") & SIGNAL_BIT(SIGCONT))
+        how = FREEZE_ALL;
+    tracee->leaving = tracee->leaves_at_once = false;
+    struct error *error = seize_threads(tracee, how);
+    if (error)
+        tracee_leave(tracee, false);
+    else
+        *result = tracee;
+    return error;
+}
+
+struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir, const UT_array *tids,
+                                   UT_array *unavailable,
+                                   void (*visit)(struct thread *thread, void *context),
+                                   void *context)
+{
+    struct tracee *tracee = tracee_for(tracer, pid, dir);
+    struct error *error = NULL;
+
+    tracee->leaving = true;
+    ARRAY_FOREACH (const pid_t, tid, tids) {
+        error = tracer_find(tracer, *tid) ? NULL : seize_thread(tracee, *tid);
+        if (error && error->code == ERROR_AGAIN) {
+            error_free(TAKE(error));
+            array_push(unavailable, tid);
+            continue;
+        }
+        if (error)
+            break;
+        tracee_freeze(tracee, FREEZE_ALL);
+
+        struct thread *thread = tracer_find(tracer, *tid);
+        if (thread && thread->state == THREAD_STOPPED)
+            visit(thread, context);
+        /* That takes a breakpoint, which would kill a thread that we do not trace. */
+        if (thread && thread_owes_step(thread) && !(error = seize_threads(tracee, FREEZE_ALL)))
+            tracee_detach(tracee, false);
+        tracee_detach_stopped(tracee);
+        if (error)
+            break;
+    }
+    if (!tracee->threads)
+        tracee_free(tracee);
+    return error;
+}

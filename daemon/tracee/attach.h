@@ -1,0 +1,17 @@
+/* Attaches to the threads of a process with ptrace. */
+#pragma once
+
+#include "daemon/tracee/freeze.h"
+
+/* Traces every thread of the process, and leaves them stopped as `how` says. `dir` is its /proc
+ * directory, which is copied. The tracer owns the result. A failure leaves the process running. */
+MUST_USE struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freeze how,
+                                    struct tracee **tracee);
+
+/* For a process that is not traced: attaches to one thread at a time, calls `visit` while it is
+ * stopped, and detaches. A thread that another worker still traces, to complete its write, is added
+ * to `unavailable` instead. */
+MUST_USE struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir,
+                                            const UT_array *tids, UT_array *unavailable,
+                                            void (*visit)(struct thread *thread, void *context),
+                                            void *context);

@@ -1,0 +1,149 @@
+/* Detaches from a traced process, and leaves nothing of ours behind in it. */
+#include "daemon/tracee/detach.h"
+
+#include <utlist.h>
+
+#include "daemon/tracee/call.h"
+#include "daemon/tracee/freeze.h"
+#include "daemon/tracee/remainder.h"
+#include "daemon/tracee/restart.h"
+#include "daemon/tracee/resume.h"
+#include "daemon/tracee/sigcont_resend.h"
+#include "daemon/tracee/step.h"
+#include "daemon/tracee/traps.h"
+
+/* Detaching wakes a thread as a signal would. A call that it was entering would fail with EINTR or
+ * return short, with nobody left to repair that. So that happens now, while it is still traced. */
+static void pass_call_entry(struct thread *thread)
+{
+    if (!restart_is_needed_if_interrupted(thread))
+        return;
+    thread_interrupt(thread);
+    thread_go(thread, PTRACE_SYSCALL);
+    wait_until_frozen(thread, FREEZE_ALL);
+}
+
+static void make_ready_to_leave(struct thread *thread)
+{
+    pass_call_entry(thread);
+    /* Untraced, a signal of ours would stop or kill the program. */
+    while (thread->state == THREAD_STOPPED && !thread->in_call && thread_has_our_signal(thread)) {
+        thread_go(thread, PTRACE_CONT);
+        wait_until_frozen(thread, FREEZE_ALL);
+    }
+    if (thread->state == THREAD_STOPPED && thread->was_trapped)
+        traps_mend(thread);
+}
+
+/* A child that we were given, and that nobody has asked for. */
+static void let_child_go(const struct thread *parent)
+{
+    const bool forked = parent->stop.kind == STOP_FORK || parent->stop.kind == STOP_VFORK;
+    struct tracee *child = forked ? tracee_find(parent->tracee->tracer, parent->stop.detail) : NULL;
+
+    if (child)
+        tracee_leave(child, false);
+}
+
+/* A signal's handler or job control would cut the call short untraced too. */
+static bool has_rest_to_move(struct thread *thread)
+{
+    if (thread->state != THREAD_STOPPED || thread->in_job_stop)
+        return false;
+    restart_before_signal(thread);
+    return thread->restart.phase == RESTART_REST_ENTERED ||
+           (thread_has_bytes_left(thread) && !thread->tracee->leaves_at_once);
+}
+
+void tracee_let_go(struct thread *thread)
+{
+    if (has_rest_to_move(thread)) {
+        tracer_dismiss(thread);
+        thread_resume(thread, true);
+        return;
+    }
+    let_child_go(thread);
+    if (thread->state == THREAD_STOPPED)
+        thread_go(thread, PTRACE_DETACH);
+    if (thread->state == THREAD_BLOCKED)
+        tracer_dismiss(thread);
+    else
+        tracer_free_thread(thread);
+}
+
+void tracee_detach_stopped(struct tracee *tracee)
+{
+    struct thread *thread, *next;
+
+    DL_FOREACH_SAFE (tracee->threads, thread, next) {
+        if (thread->state != THREAD_STOPPED && thread->state != THREAD_GONE)
+            continue;
+        /* A fork that has been handled has no child left to let go. */
+        if (!thread->waiting)
+            thread->stop.kind = STOP_PAUSED;
+        tracee_let_go(thread);
+    }
+}
+
+void tracee_finish_kernel_steps(struct tracee *tracee)
+{
+    enum { TRIES = 4 };
+
+    for (struct thread *thread = tracee->threads; thread; thread = thread->next)
+        for (int i = 0; i < TRIES && thread_owes_step(thread); i++)
+            thread_step(thread, STEP_AUTO);
+}
+
+void tracee_detach(struct tracee *tracee, bool leave_stopped)
+{
+    struct thread *thread;
+
+    tracee->leaving = true;
+    tracee->leaves_at_once |= leave_stopped;
+    tracee_freeze(tracee, FREEZE_ALL);
+    tracee_finish_kernel_steps(tracee);
+    DL_FOREACH (tracee->threads, thread)
+        make_ready_to_leave(thread);
+    /* The thread whose trap reset the action may not have been able to put it back. */
+    DL_FOREACH (tracee->threads, thread)
+        if (thread->state == THREAD_STOPPED && tracee->trap_action.may_be_reset)
+            traps_mend(thread);
+    breakpoints_free(tracee->breakpoints);
+    tracee->breakpoints = breakpoints_new(tracee->arch, tracee->dir);
+    if (!leave_stopped)
+        sigcont_hand_back(tracee);
+    /* Each thread gets its own, so that none runs an instruction first. */
+    DL_FOREACH (leave_stopped ? tracee->threads : NULL, thread)
+        tgkill(tracee->pid, thread->tid, SIGSTOP);
+    tracee_detach_stopped(tracee);
+}
+
+void tracee_leave(struct tracee *tracee, bool leave_stopped)
+{
+    tracee_detach(tracee, leave_stopped);
+    if (!tracee->threads)
+        tracee_free(tracee);
+}
+
+bool tracer_is_finishing_calls(const struct tracer *tracer)
+{
+    for (const struct thread *thread = tracer->threads; thread; thread = thread->hh.next)
+        if (thread->restart.phase >= RESTART_REST_DUE && thread->state != THREAD_GONE &&
+            thread->state != THREAD_BLOCKED)
+            return true;
+    return false;
+}
+
+void tracer_free(struct tracer *tracer)
+{
+    if (!tracer)
+        return;
+    while (tracer->tracees) {
+        tracer->tracees->leaves_at_once = true;
+        tracee_detach(tracer->tracees, false);
+        tracee_free(tracer->tracees);
+    }
+    array_free(tracer->early_children);
+    cleanup_close(&tracer->stat_fd);
+    free(tracer);
+}

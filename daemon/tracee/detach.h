@@ -1,0 +1,28 @@
+/* Detaches from a traced process, and leaves nothing of ours behind in it. */
+#pragma once
+
+#include "daemon/tracee/thread/tracee.h"
+
+/* Restores the code, and detaches from the threads. With `leave_stopped`, each gets a SIGSTOP.
+ *
+ * Two kinds of thread stay traced: those that cannot be stopped, and those that are half-way
+ * through a write, which would otherwise return short. Pass their later stops to tracee_let_go. */
+void tracee_detach(struct tracee *tracee, bool leave_stopped);
+/* The same, and frees the tracee if no thread is left. */
+void tracee_leave(struct tracee *tracee, bool leave_stopped);
+/* Detaches from a stopped thread and frees it, unless it has to stay traced for another stop. */
+void tracee_let_go(struct thread *thread);
+/* The same for every thread that is stopped or has exited. */
+void tracee_detach_stopped(struct tracee *tracee);
+
+/* Completes the kernel's steps past slots in a frozen process: see thread_owes_step. No engine is
+ * told of these steps. */
+void tracee_finish_kernel_steps(struct tracee *tracee);
+
+/* Whether some thread is still traced because it is half-way through a write. */
+bool tracer_is_finishing_calls(const struct tracer *tracer);
+/* The process name of a worker that outlives its client for that reason. */
+#define FINISHING_TRACER_NAME "debugd-finish"
+
+/* Detaches from every process at once, and frees the tracer. NULL is allowed. */
+void tracer_free(struct tracer *tracer);

@@ -1,0 +1,23 @@
+/* Stops the threads of a traced process, and waits until they have stopped. Their stops wait in the
+ * tracer's queue, and the threads stay stopped until they are resumed. */
+#pragma once
+
+#include "daemon/tracee/thread/tracee.h"
+
+/* Which threads to stop. Stopping a thread that sleeps in a system call interrupts that call. */
+enum freeze {
+    FREEZE_BUSY, /* only those that are not asleep */
+    FREEZE_CODE, /* all that could run the program's code, in any process that shares the memory */
+    FREEZE_ALL,  /* all that can be stopped; and no trap of ours is left in a signal queue */
+};
+
+void tracee_freeze(struct tracee *tracee, enum freeze how);
+/* Waits for one thread that has been asked to stop, or has been resumed to a certain stop. */
+void wait_until_frozen(struct thread *thread, enum freeze how);
+
+/* The kernel reports an interrupt before a signal, so a trap of ours may be queued behind the
+ * thread's stop. This resumes the thread until that trap is its stop. It runs no instruction. */
+void thread_surface_our_signals(struct thread *thread);
+
+/* Call before resuming threads. Stops those that a pending signal may have woken. */
+void tracee_stop_woken_threads(struct tracee *tracee);

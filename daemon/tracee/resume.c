@@ -1,0 +1,82 @@
+/* Resumes a stopped thread, and decides whether it must stop at its system calls. */
+#include "daemon/tracee/resume.h"
+
+#include "daemon/tracee/call.h"
+#include "daemon/tracee/conflicts.h"
+#include "daemon/tracee/deadline.h"
+#include "daemon/tracee/remainder.h"
+#include "daemon/tracee/restart.h"
+
+bool thread_owes_step(struct thread *thread)
+{
+    const struct register_flag *flag = &thread->tracee->arch->slots.kernel_step;
+
+    if (!flag->mask || thread->state != THREAD_STOPPED || thread_is_in_call(thread))
+        return false;
+    /* A step of our own leaves the flag set too. */
+    if (!thread->hardware_steps && (thread_registers(thread)->value[flag->index] & flag->mask))
+        thread->owes_step = true;
+    return thread->owes_step;
+}
+
+void thread_go(struct thread *thread, int request)
+{
+    enum thread_state state = THREAD_RUNNING;
+
+    /* Going on in any other way clears the flag. */
+    thread_owes_step(thread);
+    if (request == PTRACE_DETACH)
+        state = THREAD_GONE;
+    else if (thread->stop.kind == STOP_VFORK)
+        state = THREAD_BLOCKED;
+    else if (thread->in_call && request == PTRACE_SYSCALL)
+        state = THREAD_IN_CALL;
+    restart_before_signal(thread);
+    if (state == THREAD_IN_CALL)
+        deadline_announce(thread);
+    if (!thread->in_call)
+        thread->call.number = -1;
+    thread->is_call_noted &= request != PTRACE_CONT || thread->tracee->sigconts.is_active;
+    /* Only a call can take a signal out of the mask. */
+    if (!thread->in_call)
+        thread->blocks_traps = request == PTRACE_SYSCALL && tracee_has_traps(thread->tracee) &&
+                               (thread_signal_mask(thread) & SIGNAL_BIT(SIGTRAP));
+    thread->tracee->has_unfollowed_threads |= request == PTRACE_CONT;
+    thread->hardware_steps = request == PTRACE_SINGLESTEP;
+    /* ptrace(2), "Death under ptrace": a killed thread refuses, and then stops again to exit. */
+    if (thread_ptrace(thread, request, 0, TAKE_AS(thread->signal, 0)) && state == THREAD_GONE) {
+        state = THREAD_BLOCKED;
+        thread->stop.kind = STOP_PAUSED;
+    }
+    thread_set_state(thread, state);
+}
+
+/* Whether the program would notice us if its next system call went unseen. */
+static bool must_follow_calls(const struct thread *thread)
+{
+    struct tracee *tracee = thread->tracee;
+
+    /* A thread that is known to be in a call need not be interrupted again. */
+    if (thread->was_interrupted || thread->step.unfinished || thread->restart.phase ||
+        tracee->sigconts.is_active)
+        return true;
+    /* A debugger's user would rather have fast calls than be spared what any debugger causes. */
+    if (tracee->overrides_job_control)
+        return false;
+    /* Our traps reset the action and the mask for SIGTRAP, which the program sets by calls. */
+    return calls_are_forgotten(tracee->arch) || tracee_has_traps(tracee) ||
+           tracee_has_leak_checker(tracee);
+}
+
+void thread_resume(struct thread *thread, bool to_calls)
+{
+    if (thread->in_job_stop && !thread->tracee->overrides_job_control) {
+        thread_ptrace(thread, PTRACE_LISTEN, 0, 0);
+        thread_set_state(thread, THREAD_LISTENING);
+        return;
+    }
+    restart_before_signal(thread);
+    remainder_load(thread);
+    thread->steps_over = 0;
+    thread_go(thread, to_calls || must_follow_calls(thread) ? PTRACE_SYSCALL : PTRACE_CONT);
+}

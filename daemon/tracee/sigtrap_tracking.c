@@ -1,0 +1,39 @@
+/* Notices when the program changes its action for SIGTRAP. */
+#include "daemon/tracee/sigtrap_tracking.h"
+
+#include "base/proc.h"
+#include "daemon/tracee/call.h"
+
+enum { STAT_IGNORED = 33, STAT_CAUGHT = 34 };
+
+bool sigtrap_is_special(const struct thread *thread)
+{
+    char stat[STAT_SIZE_MAX];
+
+    tracer_read_stat(thread->tracee->tracer, thread->tracee->dir, thread->tid, stat);
+    return (stat_field(stat, STAT_IGNORED) | stat_field(stat, STAT_CAUGHT)) & SIGNAL_BIT(SIGTRAP);
+}
+
+bool sigtrap_was_set(const struct thread *thread)
+{
+    const char *name = thread_is_leaving_call(thread) && thread->call.arguments[1] &&
+                               (int)thread->call.arguments[0] == SIGTRAP
+                           ? thread->tracee->arch->syscall_name(thread->call.number)
+                           : NULL;
+
+    return name && strstr(name, "sigaction");
+}
+
+void traps_note_stop(struct thread *thread)
+{
+    struct trap_action *action = &thread->tracee->trap_action;
+
+    /* SA_RESETHAND resets the action when the signal is delivered. */
+    if (action->user == thread->tid) {
+        action->user = 0;
+        action->is_special = action->is_special && sigtrap_is_special(thread);
+    }
+    if (sigtrap_was_set(thread) ||
+        (thread->signal == SIGTRAP && thread->tracee->overrides_job_control))
+        action->is_known = action->is_special = false;
+}

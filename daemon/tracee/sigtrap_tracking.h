@@ -1,0 +1,12 @@
+/* Notices when the program changes its action for SIGTRAP, so that the copy which we keep in order
+ * to restore it is read again. */
+#pragma once
+
+#include "daemon/tracee/thread/tracee.h"
+
+/* Whether SIGTRAP has a handler or is ignored at this moment. */
+bool sigtrap_is_special(const struct thread *thread);
+/* Whether the thread is leaving a sigaction call that sets the action for SIGTRAP. */
+bool sigtrap_was_set(const struct thread *thread);
+/* Call at each stop of the thread, once the stop has been classified. */
+void traps_note_stop(struct thread *thread);

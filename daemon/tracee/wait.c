@@ -1,0 +1,341 @@
+/* Waits for traced threads, and turns each wait status into a typed stop in the tracer's queue. */
+#include "daemon/tracee/wait.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/proc.h"
+#include "daemon/tracee/call.h"
+#include "daemon/tracee/remainder.h"
+#include "daemon/tracee/restart.h"
+#include "daemon/tracee/resume.h"
+#include "daemon/tracee/sigcont_tracking.h"
+#include "daemon/tracee/sigtrap_tracking.h"
+
+enum { MESSAGE_CALL_ENTRY = 1, SPIN_NS = 40000, SPIN_PAUSE_MAX = 255 };
+
+static void bury(struct thread *thread, int status)
+{
+    thread_set_state(thread, THREAD_GONE);
+    tracer_enqueue(thread, STOP_GONE, status);
+}
+
+static void consume(pid_t tid, int kind)
+{
+    siginfo_t info;
+
+    waitid(P_PID, tid, &info, kind | WNOHANG | __WALL);
+}
+
+static int event_message(const struct thread *thread)
+{
+    unsigned long message = 0;
+
+    thread_ptrace(thread, PTRACE_GETEVENTMSG, 0, (uintptr_t)&message);
+    return (int)message;
+}
+
+static struct thread *adopt(struct tracee *tracee, pid_t tid)
+{
+    struct thread *thread = tracer_add_thread(tracee, tid);
+
+    thread->is_new = true;
+    return thread;
+}
+
+/* A new thread can stop before its maker does. */
+static struct thread *adopt_if_ours(struct tracer *tracer, pid_t tid)
+{
+    for (struct tracee *tracee = tracer->tracees; tracee; tracee = tracee->next)
+        if (tracee_has_thread(tracee, tid))
+            return adopt(tracee, tid);
+    return NULL;
+}
+
+/* The child is stopped when this returns, or has been killed. */
+static void adopt_child(const struct thread *parent, pid_t pid, bool is_vfork)
+{
+    struct tracer *tracer = parent->tracee->tracer;
+    struct system_call call = parent->call;
+    const bool is_known = (call.number >= 0 && !call.is_foreign) || thread_peek_call(parent, &call);
+    const bool shares_memory = is_known && *call_name(parent->tracee->arch, &call)
+                                   ? !call_copies_memory(parent->tracee, &call)
+                                   : is_vfork;
+    struct thread *child = adopt(tracee_of_child(parent->tracee, pid, shares_memory), pid);
+    bool stopped = false;
+    int status;
+
+    for (size_t i = utarray_len(tracer->early_children); i-- > 0;)
+        if (ARRAY_DATA(pid_t, tracer->early_children)[i] == pid) {
+            array_erase(tracer->early_children, i);
+            stopped = true;
+        }
+    if (stopped || (waitpid(pid, &status, __WALL) == pid && WIFSTOPPED(status)))
+        thread_set_state(child, THREAD_STOPPED);
+    else
+        bury(child, SIGKILL);
+    child->is_new = false;
+}
+
+static void classify_birth(struct thread *thread, int event)
+{
+    struct tracee *tracee = thread->tracee;
+    const pid_t child = event_message(thread);
+    AUTO_FREE char *status = xasprintf("/proc/%d/status", child);
+
+    tracer_enqueue(thread, STOP_PAUSED, 0);
+    if (tracer_find(tracee->tracer, child) || adopt_if_ours(tracee->tracer, child) ||
+        proc_number(AT_FDCWD, status, "Tgid", -1) != child)
+        return;
+    adopt_child(thread, child, event == PTRACE_EVENT_VFORK);
+    tracer_enqueue(thread, event == PTRACE_EVENT_VFORK ? STOP_VFORK : STOP_FORK, child);
+}
+
+/* The thread that called exec has taken the process's id, and its own has gone without a word. */
+static void begin_exec(struct thread *leader)
+{
+    struct thread *caller = tracer_find(leader->tracee->tracer, event_message(leader));
+
+    if (caller && caller != leader)
+        bury(caller, 0);
+    tracee_reload(leader->tracee);
+    leader->restart = (struct restart){0};
+    leader->call.number = -1;
+    tracer_dismiss(leader);
+    /* Until the call returns, the registers are not the program's. */
+    leader->in_exec = true;
+    leader->stop.kind = STOP_PAUSED;
+    /* Alpha reports a call's return only if it reported its entry. Any stop uses up an interrupt.
+     */
+    thread_request_stop(leader);
+    thread_go(leader, PTRACE_SYSCALL);
+    thread_set_state(leader, THREAD_RUNNING);
+}
+
+static void classify_event(struct thread *thread, int event, int signal)
+{
+    thread->in_call = event != PTRACE_EVENT_STOP;
+    switch (event) {
+    case PTRACE_EVENT_STOP:
+        thread->in_job_stop = signal != SIGTRAP;
+        tracer_enqueue(thread, TAKE_AS(thread->is_new, false) ? STOP_BORN : STOP_PAUSED, 0);
+        if (TAKE_AS(thread->in_exec, false))
+            thread->stop.kind = STOP_EXEC;
+        restart_if_cut_short(thread);
+        break;
+    case PTRACE_EVENT_EXEC:
+        begin_exec(thread);
+        break;
+    case PTRACE_EVENT_EXIT:
+        /* At once: an exec in another thread waits for this one. */
+        tracer_dismiss(thread);
+        thread_go(thread, thread->tracee->leaving ? PTRACE_DETACH : PTRACE_CONT);
+        if (thread->state == THREAD_GONE)
+            bury(thread, 0);
+        else
+            thread_set_state(thread, THREAD_BLOCKED);
+        break;
+    case PTRACE_EVENT_VFORK_DONE:
+        tracer_enqueue(thread, STOP_VFORK_DONE, 0);
+        break;
+    default:
+        classify_birth(thread, event);
+    }
+}
+
+static void classify_call(struct thread *thread, bool interrupted)
+{
+    thread->in_call = event_message(thread) == MESSAGE_CALL_ENTRY;
+    if (thread->in_call) {
+        tracer_enqueue(thread, STOP_CALL_ENTRY, 0);
+        restart_after_entry(thread);
+        thread->is_awaited = false;
+        return;
+    }
+    tracer_enqueue(thread, TAKE_AS(thread->in_exec, false) ? STOP_EXEC : STOP_CALL_EXIT, 0);
+    thread->was_interrupted = interrupted;
+    restart_if_cut_short(thread);
+    if (thread->step.unfinished && !thread_is_in_call(thread)) {
+        thread->step.unfinished = false;
+        thread->stop.ends_step = true;
+    }
+}
+
+static enum stop_kind classify_trap(struct thread *thread)
+{
+    const int code = thread->info.si_code;
+
+    /* x86 ends a step over a uprobe with this, as if the program had sent it. */
+    if (code == SI_USER && thread->hardware_steps && step_is_trap(&thread->step))
+        return STOP_STEPPED;
+    if (code == TRAP_HWBKPT)
+        return STOP_SLOT;
+    if (code == TRAP_BRKPT || code == SI_KERNEL) {
+        const uint64_t address = thread_pc(thread) - thread->tracee->arch->breakpoint_advance;
+
+        if (breakpoints_caused_trap(thread->tracee->breakpoints, address)) {
+            if (address != thread_pc(thread))
+                thread_set_pc(thread, address);
+            return STOP_BREAKPOINT;
+        }
+    }
+    /* A step into a signal's handler has that signal's number for its code. */
+    return (code == TRAP_TRACE || code == SIGTRAP) && thread->hardware_steps ? STOP_STEPPED
+                                                                             : STOP_SIGNAL;
+}
+
+static void classify_signal(struct thread *thread, int signal)
+{
+    enum stop_kind kind = STOP_SIGNAL;
+
+    thread->in_call = false;
+    thread->takes_signal = true;
+    thread_ptrace(thread, PTRACE_GETSIGINFO, 0, (uintptr_t)&thread->info);
+    if (signal == SIGTRAP)
+        kind = classify_trap(thread);
+    else if (signal_is_our_stop(&thread->info))
+        kind = STOP_PAUSED;
+    tracer_enqueue(thread, kind, signal);
+    thread->was_trapped |= signal == SIGTRAP && kind != STOP_SIGNAL;
+    if (kind != STOP_SIGNAL)
+        return;
+    thread->signal = signal;
+    if (signal == thread->injected) {
+        thread->injected = 0;
+        thread->stop.kind = STOP_PAUSED;
+    }
+    /* Untraced, a signal that the program ignores would not have ended its call. A fault has ended
+     * none. */
+    if (thread->info.si_code > 0 && (SIGNAL_BIT(signal) & FAULT_SIGNALS))
+        return;
+    thread->was_interrupted = true;
+    restart_if_cut_short(thread);
+}
+
+/* False for a signal of the program's. That wait is left as it is, so that the kernel still
+ * delivers the signal if we are killed. */
+static bool classify_stop(struct thread *thread, int status, bool peeked)
+{
+    const int event = status >> STATUS_EVENT_SHIFT, signal = status & 0xff;
+    const bool interrupted = TAKE_AS(thread->interrupted, false);
+    const bool is_signal = !event && signal != CALL_SIGNAL;
+
+    thread_set_state(thread, THREAD_STOPPED);
+    thread->status = status;
+    /* It ends an injection that another thread's exec, or a kill, takes the thread away. */
+    thread->is_borrowed &= event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC;
+    if (thread->is_borrowed) {
+        if (event == PTRACE_EVENT_STOP)
+            sigcont_find(thread);
+        return true;
+    }
+    const bool is_expected = thread->event_stop_ttl;
+    if (is_expected && (is_signal || event == PTRACE_EVENT_STOP || (!event && !thread->in_call)))
+        thread->event_stop_ttl--;
+    thread->was_interrupted |= interrupted;
+    thread->is_interrupt_due = interrupted && event != PTRACE_EVENT_STOP;
+    thread->takes_signal = thread->in_job_stop = false;
+    remainder_unload(thread);
+    if (is_signal)
+        classify_signal(thread, signal);
+    if (peeked && !thread->signal)
+        consume(thread->tid, WSTOPPED);
+    if (event)
+        classify_event(thread, event, signal);
+    else if (!is_signal)
+        classify_call(thread, interrupted);
+    traps_note_stop(thread);
+    sigcont_note_stop(thread, is_expected);
+    thread->restart.has_stopped = true;
+    thread->restart.was_asleep = false;
+    return !thread->signal;
+}
+
+static int wait_status(const siginfo_t *info)
+{
+    if (info->si_code == CLD_EXITED)
+        return W_EXITCODE(info->si_status, 0);
+    return info->si_status | (info->si_code == CLD_DUMPED ? WCOREFLAG : 0);
+}
+
+/* False if waiting again at once would find the same. */
+static bool take(struct tracer *tracer, const siginfo_t *info, bool peeked)
+{
+    const pid_t tid = info->si_pid;
+    const bool stopped = info->si_code == CLD_TRAPPED || info->si_code == CLD_STOPPED;
+    struct thread *thread = tracer_find(tracer, tid);
+
+    if (stopped && !thread && !(thread = adopt_if_ours(tracer, tid)))
+        array_push(tracer->early_children, &tid);
+    if (stopped && thread && (thread->state != THREAD_STOPPED || thread->status != info->si_status))
+        return classify_stop(thread, info->si_status, peeked);
+    if (peeked)
+        consume(tid, stopped ? WSTOPPED : WEXITED);
+    if (!stopped && thread)
+        bury(thread, wait_status(info));
+    return true;
+}
+
+static bool peek(siginfo_t *info)
+{
+    info->si_pid = 0;
+    return !waitid(P_ALL, 0, info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) && info->si_pid;
+}
+
+bool tracer_collect(struct tracer *tracer)
+{
+    siginfo_t info;
+
+    while (peek(&info) && take(tracer, &info, true))
+        continue;
+    return tracer->waiting;
+}
+
+/* Waking a process on an idle CPU costs as much as the rest of a stop. Spinning is in vain where
+ * the thread needs our CPU, so it is then tried ever more rarely. */
+static bool spin(struct tracer *tracer)
+{
+    if (tracer->spins_skipped++ < tracer->spin_pause)
+        return false;
+    tracer->spins_skipped = 0;
+
+    siginfo_t info;
+    for (const uint64_t end = clock_now() + SPIN_NS; clock_now() < end;)
+        if (peek(&info)) {
+            tracer->spin_pause = 0;
+            return true;
+        }
+    tracer->spin_pause = MIN(2 * tracer->spin_pause + 1, SPIN_PAUSE_MAX);
+    return false;
+}
+
+bool tracer_linger(struct tracer *tracer)
+{
+    sigset_t stops;
+
+    if (!TAKE_AS(tracer->expects_stop, false))
+        return false;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGCHLD);
+    /* The first signal may be for a stop that has been dealt with. */
+    for (int i = spin(tracer) ? 2 : 0; i < 2; i++)
+        if (sigtimedwait(&stops, NULL, &(struct timespec){.tv_nsec = MILLISECOND}) < 0 ||
+            tracer_collect(tracer))
+            return tracer->waiting;
+    return tracer_collect(tracer);
+}
+
+void tracer_wait(struct tracer *tracer)
+{
+    siginfo_t info;
+
+    if (tracer->expects_stop)
+        spin(tracer);
+    if (!waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | __WALL))
+        take(tracer, &info, false);
+    else if (errno == ECHILD)
+        for (struct thread *thread = tracer->threads; thread; thread = thread->hh.next)
+            bury(thread, -1);
+}

@@ -1,0 +1,13 @@
+/* Waits for traced threads, and turns each wait status into a typed stop in the tracer's queue.
+ * Every wait of the worker goes through here. */
+#pragma once
+
+#include "daemon/tracee/thread/tracee.h"
+
+/* Queues the stops that have happened, without blocking. False if the queue is empty. */
+bool tracer_collect(struct tracer *tracer);
+/* The same if `expects_stop` is set, but waits a moment for that stop, which is cheaper than a trip
+ * through the event loop. Otherwise it returns false. */
+bool tracer_linger(struct tracer *tracer);
+/* Blocks until one more thread has stopped or exited. */
+void tracer_wait(struct tracer *tracer);
