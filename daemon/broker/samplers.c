@@ -2,8 +2,10 @@
 #include "daemon/broker/samplers.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 
 #include "daemon/broker/perf.h"
+#include "daemon/broker/request.h"
 #include "daemon/broker/trackers.h"
 
 /* Primes, so as not to fall into step with a loop. The clock's is in ns: about 4,000 a second. */
@@ -27,6 +29,36 @@ static const struct perf_event_attr cpu_time = {.type = PERF_TYPE_SOFTWARE,
                                                 .sample_period = CLOCK_PERIOD,
                                                 SAMPLED};
 
+/* Some drivers, such as arm64's, accept `precise_ip` and ignore it. Only a sample's flags show
+ * that, so we sample our own thread until there is one. */
+static bool samples_are_exact(void)
+{
+    enum { TRIAL_PERIOD = 10007, TRIAL_LOADS = 100 * TRIAL_PERIOD };
+    struct perf_event_attr trial = accesses[0];
+    bool is_exact = false;
+
+    trial.sample_period = TRIAL_PERIOD;
+    trial.inherit = trial.inherit_thread = false;
+
+    AUTO_CLOSE const int event = perf_open(&trial, 0, -1);
+    struct perf_event_mmap_page *page =
+        mmap(NULL, tracker_ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+    if (page == MAP_FAILED)
+        return false;
+    for (int i = 0; i < TRIAL_LOADS && !is_exact; i++) {
+        if (page->data_tail == __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE))
+            continue;
+
+        const struct perf_event_header *record =
+            (const void *)((const char *)page + page->data_offset +
+                           page->data_tail % page->data_size);
+        is_exact = record->type == PERF_RECORD_SAMPLE && (record->misc & PERF_RECORD_MISC_EXACT_IP);
+        page->data_tail += record->size;
+    }
+    munmap(page, tracker_ring_bytes());
+    return is_exact;
+}
+
 struct error *samplers_open(struct grant *grant, bool precisely, uint64_t *rings)
 {
     const struct tracked tracked = {precisely ? accesses : &cpu_time,
@@ -34,6 +66,8 @@ struct error *samplers_open(struct grant *grant, bool precisely, uint64_t *rings
 
     if (grant->dir < 0)
         return error_new(ERROR_INVALID, "only a process can be sampled");
+    if (precisely && !samples_are_exact())
+        return error_new(ERROR_UNSUPPORTED, "this CPU does not sample accesses exactly");
     trackers_free(grant->samplers);
     grant->samplers = trackers_open(grant->dir, grant->descriptors.payer, &tracked);
     *rings = utarray_len(grant->samplers->rings);

@@ -11,6 +11,7 @@ struct sampler {
     struct target *target;
     UT_array *rings;
     struct source *timer;
+    bool is_precise;
     struct samples_event batch;
 };
 
@@ -45,6 +46,11 @@ static void take_record(const struct perf_event_header *header, void *context)
     if (header->type != PERF_RECORD_SAMPLE ||
         (header->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
         return;
+    /* The pc of such a sample is some instructions past the access, so it would blame another. */
+    if (sampler->is_precise && !(header->misc & PERF_RECORD_MISC_EXACT_IP)) {
+        batch->lost++;
+        return;
+    }
     batch->pcs[batch->count++] = record->pc_or_id;
     if (batch->count == SAMPLES_MAX)
         send_batch(sampler);
@@ -93,7 +99,7 @@ struct error *sampler_start(struct target *target, bool *is_precise, bool *sees_
     if (!target->mappings)
         target->mappings = mappings_new(target);
     source_start(sampler->timer, READ_INTERVAL);
-    *is_precise = !imprecise;
+    *is_precise = sampler->is_precise = !imprecise;
     target->sampler = TAKE(sampler);
     return NULL;
 }
