@@ -187,6 +187,10 @@ struct arch {
     bool (*emulate)(const struct arch *arch, const uint8_t *code, const struct insn *insn,
                     const struct machine_state *state, struct emulation *result);
 
+    /* Whether every kernel runs this instruction correctly under a uprobe. NULL if none is known
+     * to be safe. */
+    bool (*allows_uprobe)(const struct arch *arch, const uint8_t *code, size_t size);
+
     const struct call_convention *calls;
     /* Returns the name of a system call, or NULL. The names are known only on a host that can run
      * programs of this architecture. */

@@ -191,6 +191,7 @@ const struct arch arch_arm64 = {
     .tag_bits = 16, /* every bit above a 48-bit address */
     .length = table_word_length,
     .decode = decode,
+    .allows_uprobe = arm64_allows_uprobe,
     .format = format,
     .next_pc = next_pc,
     .signal_sp_offset = ARM64_SIGNAL_SP_OFFSET,

@@ -21,3 +21,5 @@ enum arm64_register {
 };
 
 extern const struct arch arch_arm64;
+
+bool arm64_allows_uprobe(const struct arch *arch, const uint8_t *code, size_t size);

@@ -15,6 +15,7 @@ bool x86_decode(struct decoder *decoder, const uint8_t *code, size_t size, uint6
                 struct insn *insn);
 void x86_format(struct decoder *decoder, const uint8_t *code, const struct insn *insn,
                 char text[INSN_TEXT_MAX]);
+bool x86_allows_uprobe(const struct arch *arch, const uint8_t *code, size_t size);
 bool x86_emulate(const struct arch *arch, const uint8_t *code, const struct insn *insn,
                  const struct machine_state *state, struct emulation *result);
 bool x86_64_next_pc(const struct insn *insn, const struct registers *registers,

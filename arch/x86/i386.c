@@ -104,6 +104,7 @@ const struct arch arch_i386 = {
     .resuming = {I386_EFLAGS, X86_RESUME_FLAG},
     .length = i386_length,
     .decode = x86_decode,
+    .allows_uprobe = x86_allows_uprobe,
     .format = x86_format,
     .next_pc = i386_next_pc,
     .emulate = x86_emulate,

@@ -21,6 +21,12 @@ bool x86_decode(UNUSED struct decoder *decoder, UNUSED const uint8_t *code, UNUS
     return false;
 }
 
+bool x86_allows_uprobe(UNUSED const struct arch *arch, UNUSED const uint8_t *code,
+                       UNUSED size_t size)
+{
+    return false;
+}
+
 bool x86_emulate(UNUSED const struct arch *arch, UNUSED const uint8_t *code,
                  UNUSED const struct insn *insn, UNUSED const struct machine_state *state,
                  UNUSED struct emulation *result)

@@ -111,6 +111,7 @@ const struct arch arch_x86_64 = {
     .resuming = {X86_EFLAGS, X86_RESUME_FLAG},
     .length = x86_64_length,
     .decode = x86_decode,
+    .allows_uprobe = x86_allows_uprobe,
     .format = x86_format,
     .next_pc = x86_64_next_pc,
     .emulate = x86_emulate,

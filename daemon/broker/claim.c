@@ -1,14 +1,9 @@
 /* Finding or opening the slots of one BPF probe. */
 #include "daemon/broker/claim.h"
 
-#include <bpf/bpf.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <sys/mman.h>
-
-#include "base/proc.h"
 #include "daemon/broker/cover.h"
 #include "daemon/broker/lock.h"
+#include "daemon/broker/uprobe.h"
 
 DEFINE_CLEANUP(struct claim *, claim_free)
 
@@ -160,46 +155,17 @@ static struct error *take_slots(struct claim *claim, const struct broker_request
                                          .context = fresh});
 }
 
-struct code_file {
-    uint64_t address, offset;
-    pid_t pid;
-    char *path;
-};
-
-static void find_code_file(const struct mapping *mapping, void *context)
-{
-    struct code_file *file = context;
-
-    if (file->address < mapping->start || file->address >= mapping->end || !mapping->inode ||
-        mapping->shared || mapping->protection != (PROT_READ | PROT_EXEC))
-        return;
-    file->offset = file->address - mapping->start + mapping->offset;
-    file->path = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, file->pid, mapping->start,
-                           mapping->end);
-}
-
 static struct error *take_uprobe(struct claim *claim, const struct broker_request *request)
 {
-    const struct grant *grant = claim->grant;
-    AUTO_FREE char *type = proc_read(AT_FDCWD, "/sys/bus/event_source/devices/uprobe/type", NULL);
-    struct code_file file = {.address = request->address, .pid = grant->pid};
+    /* The type only keeps other probes from taking this for a slot that they could share. */
+    const struct perf_event_attr attributes = {.type = PERF_TYPE_TRACEPOINT};
     struct slot *slot = NULL;
-    int program;
+    int program, link;
 
-    proc_mappings(grant->dir, find_code_file, &file);
-    AUTO_FREE char *path = file.path;
-    if (!type || !path)
-        return error_new(ERROR_UNSUPPORTED, "a uprobe needs kernel support, and code from a file");
     TRY(board_program(claim->tenant->ledger->board, BPF_ON_UPROBE, &program));
-
-    const struct perf_event_attr attributes = {.type = strtoul(type, NULL, 10),
-                                               .uprobe_path = (uintptr_t)path,
-                                               .probe_offset = file.offset};
     TRY(listen_to(claim, request, &attributes, &slot));
-    AUTO_CLOSE int event = perf_open(&attributes, grant->pid, -1);
-    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = slot->place);
-    const int link = event < 0 ? -1 : bpf_link_create(program, event, BPF_PERF_EVENT, &options);
-    return link < 0 ? error_errno("cannot place a uprobe") : slot_keep_event(slot, link);
+    TRY(uprobe_open(claim->grant, request->address, program, slot->place, &link));
+    return slot_keep_event(slot, link);
 }
 
 /* The bank is locked. */

@@ -5,12 +5,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 
 #include "arch/arm64/arm64.h"
 #include "arch/x86/x86.h"
 #include "base/memory.h"
 #include "daemon/broker/peer.h"
 #include "daemon/broker/perf.h"
+#include "daemon/broker/refusal.h"
+#include "daemon/broker/uprobe.h"
 #include "daemon/engine/bpf/table.h"
 
 #include "arm64.skel.h"
@@ -51,12 +54,18 @@ static const struct port *host_port(void)
 
 static struct error *load_error(void)
 {
-    if (errno == EPERM)
+    const int cause = errno;
+
+    if (!is_privileged())
         return error_new(ERROR_DENIED, "BPF needs root: run this with sudo");
-    return error_new(ERROR_UNSUPPORTED,
+
+    const char *prohibition = find_prohibition(SYS_bpf, cause);
+    if (prohibition)
+        return error_new(ERROR_UNAVAILABLE, "BPF cannot be used, because %s", prohibition);
+    return error_new(ERROR_UNAVAILABLE,
                      "this kernel does not take our BPF program (%s); it needs "
                      "Linux %s or later, with BTF",
-                     strerror(errno), host_port()->oldest_kernel);
+                     strerror(cause), host_port()->oldest_kernel);
 }
 
 static int make_shared_array(const char *name, uint32_t size)
@@ -142,6 +151,8 @@ static void choose_programs(struct bpf_object *object, enum bpf_entry entry)
 
     bpf_object__for_each_program (program, object)
         bpf_program__set_autoload(program, main_entry(entry_of(program)) == entry);
+    program = bpf_object__find_program_by_name(object, entry_names[BPF_ON_UPROBE]);
+    bpf_program__set_expected_attach_type(program, uprobe_attach_type());
     program = bpf_object__find_program_by_name(object, "after_step");
     for (size_t i = 0; program && entry == BPF_ON_SLOT && i < COUNT_OF(ports->after_step); i++)
         if (!bpf_program__set_attach_target(program, 0, host_port()->after_step[i]))
@@ -207,27 +218,31 @@ static struct error *load(enum bpf_entry entry, const struct bpf_maps *maps,
     return NULL;
 }
 
-/* The machine's first perf event on a thread waits for an RCU grace period, some 15 ms. */
-static void *wake_perf(UNUSED void *nothing)
+/* The machine's first perf event on a thread waits for an RCU grace period, some 15 ms, so this
+ * runs while the program loads. It returns what forbids perf, if anything does. */
+static void *try_perf(UNUSED void *nothing)
 {
     const struct perf_event_attr dummy = {
         .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .exclude_kernel = true};
-    AUTO_CLOSE UNUSED const int event = perf_open(&dummy, 0, -1);
+    AUTO_CLOSE const int event = perf_open(&dummy, 0, -1);
 
-    return NULL;
+    return event < 0 ? (void *)find_prohibition(SYS_perf_event_open, errno) : NULL;
 }
 
 struct error *loader_load(enum bpf_entry entry, const struct bpf_maps *maps,
                           struct fd_list programs[BPF_ENTRY_COUNT])
 {
     pthread_t meanwhile;
-    const bool started = !pthread_create(&meanwhile, NULL, wake_perf, NULL);
+    const bool started = !pthread_create(&meanwhile, NULL, try_perf, NULL);
     struct error *error = load(main_entry(entry), maps, programs);
+    void *prohibition = NULL;
 
+    if (started)
+        pthread_join(meanwhile, &prohibition);
+    if (!error && prohibition)
+        error = error_new(ERROR_UNAVAILABLE, "BPF needs perf, and %s", (const char *)prohibition);
     for (enum bpf_entry each = 0; error && each < BPF_ENTRY_COUNT; each++)
         if (main_entry(each) == main_entry(entry))
             fd_list_close(&programs[each]);
-    if (started)
-        pthread_join(meanwhile, NULL);
     return error;
 }

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/proc.h"
+#include "daemon/broker/refusal.h"
 #include "daemon/broker/request.h"
 
 int perf_open(const struct perf_event_attr *attributes, pid_t tid, int cpu)
@@ -44,7 +45,10 @@ struct error *perf_slot_error(void)
 {
     const int cause = errno;
     AUTO_FREE char *paranoid = proc_read(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", NULL);
+    const char *prohibition = is_privileged() ? find_prohibition(SYS_perf_event_open, cause) : NULL;
 
+    if (prohibition)
+        return error_new(ERROR_DENIED, "perf events are not allowed, because %s", prohibition);
     errno = cause;
     switch (cause) {
     case ENOSPC:

@@ -1,6 +1,9 @@
 /* A worker's end of its line to the broker. */
 #include "daemon/broker/request.h"
 
+#include <string.h>
+#include <sys/utsname.h>
+
 #include "base/memory.h"
 
 static struct error *exchange(int broker, const struct broker_request *request,
@@ -38,4 +41,11 @@ struct error *broker_query(int broker, const struct broker_request *request,
 void broker_tell(int broker, const struct broker_request *request)
 {
     socket_send(broker, request, sizeof *request, NULL);
+}
+
+bool uprobes_outlive_main_thread(void)
+{
+    struct utsname system;
+
+    return !uname(&system) && strverscmp(system.release, "6.12") >= 0;
 }

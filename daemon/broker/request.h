@@ -24,6 +24,7 @@ enum broker_operation {
     BROKER_TRACKER,   /* replies with ring number `index`, and whether it sees every thread */
     BROKER_ARM,       /* slots for BPF probe `index`; replies with enum sharing */
     BROKER_UPROBE,    /* a uprobe for BPF probe `index` */
+    BROKER_READ_CODE, /* replies with the bytes of the file that is mapped at `address` */
     BROKER_MERGE,     /* replies whether one slot can serve neighbours, to make room for a probe */
     BROKER_SHED,      /* frees the probe's slots for ARM_KERNEL_WRITES */
     BROKER_DISARM,    /* replies with the number of traps that the kernel counted */
@@ -118,6 +119,10 @@ static inline size_t tracker_ring_bytes(void)
 {
     return (1 + 16) * (size_t)getpagesize();
 }
+
+/* Before Linux 6.12, a uprobe stops reporting once the main thread of its process has exited. The
+ * fix added nothing that could be probed for. */
+bool uprobes_outlive_main_thread(void);
 
 static inline bool is_kernel_address(uint64_t address)
 {

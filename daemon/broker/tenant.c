@@ -17,6 +17,7 @@
 #include "daemon/broker/merge.h"
 #include "daemon/broker/samplers.h"
 #include "daemon/broker/trackers.h"
+#include "daemon/broker/uprobe.h"
 
 enum { DYING_LIMIT_MS = 5000 };
 
@@ -284,6 +285,8 @@ static struct error *serve_process(struct tenant *tenant, const struct broker_re
     case BROKER_ARM:
     case BROKER_UPROBE:
         return arm(tenant, grant, request, &reply->value);
+    case BROKER_READ_CODE:
+        return uprobe_read_code(grant, request->address, reply->bytes);
     case BROKER_MERGE:
         TRY(check_range(tenant, request));
         TRY(grant_confirm(grant, 0));

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <utlist.h>
 
+#include "arch/decoder.h"
 #include "arch/slots.h"
 #include "base/text.h"
 #include "daemon/engine/unmapped.h"
@@ -32,6 +33,13 @@ static bool is_in_use(const struct target *target, enum mechanism mechanism)
 enum engine_kind engine_of(const struct probe *probe)
 {
     return engines[probe->mechanism]->kind;
+}
+
+const char *engines_fallback_reason(const struct probe *probe)
+{
+    const struct error *refusal = probe->target->host->bpf_refusal;
+
+    return refusal && refusal->code == ERROR_UNAVAILABLE ? refusal->message : NULL;
 }
 
 /* A breakpoint that always stops a traced process is not worth the time that loading takes. */
@@ -120,6 +128,44 @@ static struct error *explain_full_slots(const struct probe *probe, const struct 
                      pages ? pages->message : remedy);
 }
 
+/* The address of the nearest instruction, in that direction, which opens or closes an atomic
+ * sequence; 0 if there is none nearby. Instructions that can do so have a fixed length. */
+static uint64_t find_atomic_insn(const struct target *target, uint64_t address, int64_t stride,
+                                 struct insn *insn)
+{
+    enum { SEQUENCE_MAX = 16 };
+    AUTO(decoder_free) struct decoder *decoder = decoder_new(target->arch);
+    const struct memory code = target_memory(target);
+
+    for (int i = 0; i < SEQUENCE_MAX; i++, address += stride)
+        if (decoder_read(decoder, &code, address, insn, NULL) &&
+            (insn->load_reserved || insn->store_conditional))
+            return address;
+    return 0;
+}
+
+/* Any trap between a load-reserved and its store-conditional makes the store fail, so the thread
+ * would repeat the sequence for ever. */
+static struct error *check_atomic_sequence(const struct probe *probe)
+{
+    enum { WORD = 4 };
+    const uint64_t address = probe->state->address;
+    struct insn before, after;
+
+    if (probe->access != ACCESS_EXECUTE || probe->target->arch->breakpoint_size != WORD ||
+        (probe->state->flags & PROBE_STOPS))
+        return NULL;
+
+    const uint64_t start = find_atomic_insn(probe->target, address - WORD, -WORD, &before);
+    if (!start || !before.load_reserved ||
+        !find_atomic_insn(probe->target, address, WORD, &after) || !after.store_conditional)
+        return NULL;
+    return error_new(ERROR_INVALID,
+                     "%#" PRIx64 " is inside an atomic sequence, which could never complete under "
+                     "a breakpoint: use its first instruction, at %#" PRIx64,
+                     address, start);
+}
+
 struct error *engines_arm(struct probe *probe, enum engine_kind kind)
 {
     AUTO_TEXT(refusals);
@@ -128,6 +174,7 @@ struct error *engines_arm(struct probe *probe, enum engine_kind kind)
     bool slots_are_full = false;
 
     probe->state = &probe->own_state;
+    TRY(check_atomic_sequence(probe));
     if (kind == ENGINE_AUTO && probe->state->size > VALUE_MAX && !probe->may_use_pages)
         return error_new(ERROR_NO_SLOT,
                          "its %" PRIu64 " bytes are too many for hardware slots: "

@@ -55,6 +55,10 @@ void engines_disarm(struct probe *probe);
 MUST_USE struct error *engines_move(struct probe *probe);
 enum engine_kind engine_of(const struct probe *probe);
 
+/* Why the probe is not on the bpf engine, if that engine ought to work for this client. Otherwise
+ * NULL. The text is the engine host's. */
+const char *engines_fallback_reason(const struct probe *probe);
+
 void engines_flush(struct target *target);
 void engines_on_stop(struct target *target, struct thread *thread);
 void engines_on_step(struct target *target, struct thread *thread);

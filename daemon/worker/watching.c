@@ -175,9 +175,11 @@ static json_t *describe(const struct watch *watch)
                                           [SHARES_WITH_NEIGHBOUR] = ", shared with a neighbour"};
     AUTO_FREE char *slots = xasprintf("%u hardware slot%s%s", probe->slots,
                                       probe->slots == 1 ? "" : "s", sharing[probe->sharing]);
+    const char *means = probe->slots ? slots : probe->how, *reason = engines_fallback_reason(probe);
+    AUTO_FREE char *how = reason ? xasprintf("%s, by ptrace: %s", means, reason) : xstrdup(means);
 
     return json_pack("{sisssssiso*}", "watch", watch->id, "engine", engine_names[engine_of(probe)],
-                     "how", probe->slots ? slots : probe->how, "threads",
+                     "how", how, "threads",
                      watch->pattern.tid ? 1 : (int)process_count_threads(watch->process),
                      "unmapped", probe->awaits_mapping && !probe->mapped_size ? json_true() : NULL);
 }

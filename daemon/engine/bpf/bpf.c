@@ -2,6 +2,7 @@
 #include "arch/slots.h"
 #include "base/clock.h"
 #include "daemon/engine/bpf/reader.h"
+#include "daemon/engine/bpf/uprobe.h"
 #include "daemon/engine/engine.h"
 
 /* How long to race with new threads, before and after freezing the process. */
@@ -14,6 +15,7 @@ struct armed_probe {
     /* A slot for reads cannot also see the kernel, so the kernel's writes take slots of their own.
      */
     bool has_spare_slots;
+    bool needs_main_thread; /* it is a uprobe of an older kernel */
 };
 
 static struct error *ask(const struct probe *probe, enum broker_operation operation, uint32_t flags,
@@ -187,8 +189,10 @@ static struct error *arm_code(struct probe *probe)
         if (!may_take_uprobe(probe) || !failed_with(&error, ERROR_NO_SLOT))
             return error;
     }
+    TRY(uprobe_check(probe));
     probe->slots = 0;
     probe->how = "uprobe";
+    ((struct armed_probe *)probe->data)->needs_main_thread = !uprobes_outlive_main_thread();
     return ask(probe, BROKER_UPROBE, 0, NULL);
 }
 
@@ -231,9 +235,27 @@ static void disarm(struct probe *probe)
     bpf_reader_remove(probe->target->host->bpf, armed->index, traps);
 }
 
+/* The kernel counts nothing in the meantime, so the gap is reported as one lost hit. */
+static void replace_dead_uprobes(const struct target *target)
+{
+    bool has_looked = false;
+
+    PROBES_FOREACH (probe, target, BY_BPF) {
+        if (!((const struct armed_probe *)probe->data)->needs_main_thread || probe->move_reason)
+            continue;
+        if (!TAKE_AS(has_looked, true) && !has_lost_main_thread(target))
+            return;
+        add_count(&probe->state->tally.lost, 1);
+        probe_move(probe, "the main thread has exited, after which this kernel's uprobes report "
+                          "nothing, and any number of hits may have been missed");
+    }
+}
+
+/* Among other times, this is called whenever a thread has exited. */
 static void flush(struct target *target)
 {
     bpf_reader_drain(target->host->bpf, 0);
+    replace_dead_uprobes(target);
 }
 
 static void on_stop(struct target *target, struct thread *thread)

@@ -102,9 +102,11 @@ static void check_after_call(struct probe *probe, const struct thread *thread)
     struct armed *armed = probe->data;
 
     if (++armed->calls_followed == CALLS_TO_TELL && probe == probe->target->uses[BY_SLOTS].probes)
-        probe_notice(probe, "the process makes many system calls, and the ptrace engine stops it "
-                            "at each to see the kernel's writes: sudo, or the system daemon, "
-                            "spares it that");
+        probe_notice(probe,
+                     "the process makes many system calls, and the ptrace engine stops it "
+                     "at each to see the kernel's writes: %s",
+                     engines_fallback_reason(probe)
+                         ?: "sudo, or the system daemon, spares it that");
     if (!probe_has_changed(probe))
         return;
     /* It may be the write of a thread whose trap is on its way. */

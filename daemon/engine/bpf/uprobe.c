@@ -1,0 +1,65 @@
+/* Checks an instruction, and its process, before a uprobe is placed there. */
+#include "daemon/engine/bpf/uprobe.h"
+
+#include <signal.h>
+#include <string.h>
+
+/* A thread is exiting from the moment that it is killed: the kernel's PF_EXITING and PF_SIGNALED.
+ */
+static bool is_exiting(int dir, pid_t tid)
+{
+    enum { EXITING_FLAGS = 0x404 };
+    const bool is_killed = proc_signals(dir, tid, "SigPnd") & 1 << (SIGKILL - 1);
+    const uint64_t flags = proc_stat(dir, tid, STAT_FLAGS);
+
+    return is_killed || !flags || (flags & EXITING_FLAGS);
+}
+
+bool has_lost_main_thread(const struct target *target)
+{
+    if (!is_exiting(target->dir, target->pid))
+        return false;
+
+    AUTO(array_free) UT_array *threads = proc_threads(target->dir);
+    ARRAY_FOREACH (const pid_t, tid, threads)
+        if (!is_exiting(target->dir, *tid))
+            return true;
+    return false;
+}
+
+/* A uprobe runs the instruction that is in the file, even if a text relocation or a live patch has
+ * changed the one in memory. A breakpoint there may be another client's uprobe. */
+static bool is_as_in_file(const struct probe *probe, const uint8_t *original)
+{
+    const struct arch *arch = probe->target->arch;
+    const struct memory memory = target_memory(probe->target);
+    const size_t length = arch->length(original, INSN_MAX_LENGTH);
+    uint8_t code[INSN_MAX_LENGTH];
+
+    if (!length || !memory_read(&memory, probe->state->address, code, length))
+        return false;
+    if (!memcmp(code, arch->breakpoint, arch->breakpoint_size))
+        memcpy(code, original, arch->breakpoint_size);
+    return !memcmp(code, original, length);
+}
+
+struct error *uprobe_check(const struct probe *probe)
+{
+    const struct target *target = probe->target;
+    const struct broker_request request = {BROKER_READ_CODE, .pid = target->pid,
+                                           .address = probe->state->address};
+    struct broker_reply reply;
+
+    /* The kernel finds a uprobe's process through that thread. */
+    if (has_lost_main_thread(target))
+        return error_new(ERROR_UNSUPPORTED, "a uprobe needs the main thread, which has exited");
+    TRY(broker_query(target->host->broker, &request, &reply));
+    if (!target->arch->allows_uprobe ||
+        !target->arch->allows_uprobe(target->arch, reply.bytes, INSN_MAX_LENGTH))
+        return error_new(ERROR_UNSUPPORTED,
+                         "a uprobe could change what that instruction does: use the ptrace engine");
+    if (!is_as_in_file(probe, reply.bytes))
+        return error_new(ERROR_UNSUPPORTED, "a uprobe would undo a change that was made to that "
+                                            "instruction in memory: use the ptrace engine");
+    return NULL;
+}
