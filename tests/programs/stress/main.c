@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "stress.h"
@@ -201,7 +202,8 @@ int main(int argc, char **argv)
     write_log->execs++;
     if (is_named("main_thread_exits")) {
         start_thread(run_rounds, NULL);
-        pthread_exit(NULL);
+        /* pthread_exit would unwind the stack, which takes minutes to single-step. */
+        syscall(SYS_exit, 0);
     }
     run_rounds(NULL);
 }
