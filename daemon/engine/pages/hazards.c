@@ -42,11 +42,19 @@ struct error *hazards_of_process(struct guard *guard)
                                                 : NULL;
 }
 
-static struct __ptrace_rseq_configuration rseq_of(const struct thread *thread)
-{
-    struct __ptrace_rseq_configuration rseq = {0};
+/* PTRACE_GET_RSEQ_CONFIGURATION and its result, which the headers of glibc 2.34 lack. */
+enum { GET_RSEQ_CONFIGURATION = 0x420f };
 
-    thread_ptrace(thread, PTRACE_GET_RSEQ_CONFIGURATION, sizeof rseq, (uintptr_t)&rseq);
+struct rseq_configuration {
+    uint64_t rseq_abi_pointer;
+    uint32_t rseq_abi_size, signature, flags, padding;
+};
+
+static struct rseq_configuration rseq_of(const struct thread *thread)
+{
+    struct rseq_configuration rseq = {0};
+
+    thread_ptrace(thread, GET_RSEQ_CONFIGURATION, sizeof rseq, (uintptr_t)&rseq);
     return rseq;
 }
 
@@ -102,7 +110,7 @@ struct error *hazards_of_probe(struct guard *guard, const struct probe *probe)
         return error_new(ERROR_UNSUPPORTED, "at most %" PRIu64 " GiB of a process can be watched",
                          PAGES_MAX * page_size >> 30);
     for (const struct ward *ward = guard->wards; ward; ward = ward->hh.next) {
-        const struct __ptrace_rseq_configuration rseq = rseq_of(ward->thread);
+        const struct rseq_configuration rseq = rseq_of(ward->thread);
 
         if (ranges_overlap(start, size, rseq.rseq_abi_pointer, rseq.rseq_abi_size))
             return error_new(ERROR_UNSUPPORTED, "%s", rseq_hazard);
