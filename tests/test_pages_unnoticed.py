@@ -139,6 +139,11 @@ def test_the_program_notices_nothing_and_its_write_is_a_hit(ctl, program, scene)
     assert [hit["new"] for hit in writes_to(outcome, "block->values[0]")] == ["1"]
 
 
+def test_no_stop_signal_is_lost_while_pages_are_opened_and_closed(ctl, program):
+    words = ["block->values", *PAGES, "--forks", "--", program("unnoticed"), "job_control"]
+    assert changes(ctl.json("watch", *words).hits) == [("0", "1")]
+
+
 def test_a_program_gets_as_much_memory_as_it_does_unwatched(ctl, program):
     command = [program("unnoticed"), "reach_data_limit"]
     outcome = ctl.json("watch", "*block", *PAGES, "--", *command)

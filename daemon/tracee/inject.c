@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <linux/seccomp.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "arch/syscalls.h"
 #include "base/proc.h"
@@ -113,16 +114,15 @@ static void run_to_pause(struct injection *injection)
     injection->thread->in_job_stop = (injection->thread->status & 0xff) != SIGTRAP;
 }
 
-/* SIGSTOP gets through any mask. A SIGCONT cancels it, and makes an event stop. */
+/* SIGSTOP gets through any mask. It is sent again after any other stop: a SIGCONT cancels it, and
+ * it merges with a SIGSTOP of the program's that is pending. */
 static void run_to_signal(struct injection *injection)
 {
     struct thread *thread = injection->thread;
 
     do {
-        if (thread->status == CALL_SIGNAL || is_event_stop(thread)) {
-            sigcont_note_our_stop(thread);
-            tgkill(thread->tracee->pid, thread->tid, SIGSTOP);
-        }
+        sigcont_note_our_stop(thread);
+        tgkill(thread->tracee->pid, thread->tid, SIGSTOP);
     } while (run(injection, PTRACE_CONT) && withhold_signal(injection));
 }
 
@@ -346,9 +346,11 @@ void injection_end(struct injection *injection)
         thread_set_signal_mask(thread, injection->mask);
     if (injection->injector->suspends_seccomp)
         set_options(thread, 0);
+    /* The next injection would take a SIGSTOP from tgkill for its own, and drop it. */
     for (int signal = 1; injection->withheld; signal++, injection->withheld >>= 1)
         if (injection->withheld & 1)
-            tgkill(thread->tracee->pid, thread->tid, signal);
+            syscall(SYS_rt_tgsigqueueinfo, thread->tracee->pid, thread->tid, signal,
+                    &(siginfo_t){.si_signo = signal, .si_code = SI_QUEUE});
     thread->takes_signal = injection->signal;
     thread->interrupted = thread->is_interrupt_due = false;
 }

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 
 #include "scene.h"
 
@@ -100,6 +101,27 @@ static void keep_fault_signal_pending(void)
     CHECK(sigtimedwait(&set, &info, &(struct timespec){0}) == SIGSEGV && info.si_pid == getpid());
 }
 
+/* A SIGSTOP that gets lost leaves the parent waiting for ever. With SIGSEGV ignored, debugd injects
+ * two calls in a row at each fault. */
+static void stop_and_continue_child(void)
+{
+    const pid_t parent = getpid(), child = fork();
+    int status;
+
+    signal(SIGSEGV, SIG_IGN);
+    while (!child) {
+        block->wide = 2;
+        CHECK(getppid() == parent);
+    }
+    for (int i = 0; i < 50; i++) {
+        usleep(100 + 37 * i);
+        CHECK(!kill(child, SIGSTOP) && waitpid(child, &status, WUNTRACED) == child);
+        CHECK(WIFSTOPPED(status) && !kill(child, SIGCONT));
+    }
+    CHECK(!kill(child, SIGKILL) && wait(NULL) == child);
+    block->values[0] = 1;
+}
+
 static void write_through_proc(void)
 {
     const long one = 1;
@@ -145,6 +167,7 @@ int main(int argc, char **argv)
         {"lower_data_limit", lower_data_limit},
         {"ignore_traps", ignore_traps},
         {"pending_fault_signal", keep_fault_signal_pending},
+        {"job_control", stop_and_continue_child},
         {"proc_mem", write_through_proc},
         {"process_vm", write_by_process_vm},
         {"map_late", map_late_and_move},
