@@ -1,4 +1,4 @@
-/* Takes each event to the process or probe that it is about. */
+/* Opens and closes a session, and routes each of the daemon's events to its process or watch. */
 #include "client/lib/session.h"
 
 #include <poll.h>
@@ -72,7 +72,7 @@ void session_free(struct session *session)
 {
     if (!session)
         return;
-    /* Detaching, unlike hanging up, is over when it returns. */
+    /* Closing the socket would detach too, but only a call lets us wait until that is done. */
     session_detach(session);
     while (session->watches)
         watch_free(session->watches);
@@ -116,8 +116,8 @@ static void follow_fork(struct process *parent, const struct stop_event *event)
     }
 }
 
-/* False if the stop is the front end's business. What fails here fails because the process or the
- * daemon has gone, and the stream tells of both. */
+/* Handles a fork or exec stop. Returns false for any other, which goes to the front end. Errors are
+ * dropped: they mean that the process or the daemon has gone, and an event will report that. */
 static bool follow_fork_or_exec(struct process *process, const struct stop_event *event)
 {
     switch (event->reason) {

@@ -1,11 +1,13 @@
-/* Functions are read from end to end, since a landing pad is reached by no jump. */
+/* Lists a function's exits. It decodes the function from end to end and does not follow jumps from
+ * the entry, since no jump leads to an exception's landing pad. */
 #include "client/lib/analysis/function_exits.h"
 
 #include "debuginfo/address_space/symbols.h"
 
 enum { PIECES_MAX = 64 };
 
-/* A function or a part of one. Code with no symbol has no `end`, and is read up to a jump. */
+/* A function, or a part of one. For code with no symbol, `end` is 0, and it is read up to its first
+ * jump or return. */
 struct piece {
     uint64_t start, end;
 };
@@ -43,7 +45,7 @@ static bool read_piece(struct address_space *space, struct decoder *decoder, str
     return true;
 }
 
-/* Pieces with no symbol can overlap. */
+/* Pieces with no symbol can overlap, and so list an instruction twice. */
 static void drop_repeats(UT_array *insns)
 {
     const struct insn *all = ARRAY_DATA(struct insn, insns);

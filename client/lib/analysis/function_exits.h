@@ -1,5 +1,5 @@
-/* The returns and indirect jumps by which control can leave a function. After one of them, x86
- * leaves no trace of where it was, so it has to be looked for. For the library's own use. */
+/* Lists the returns and indirect jumps by which control can leave a function. When one of them
+ * traps, x86 does not say where it was, so it has to be searched for. For the library's own use. */
 #pragma once
 
 #include <uthash.h>
@@ -9,12 +9,13 @@
 
 struct function_exits {
     uint64_t entry;
-    UT_array *insns; /* of struct insn; with those of the code that it jumps to directly */
-    bool is_whole;   /* all of that code could be read */
+    UT_array *insns; /* of struct insn; includes the exits of code that it jumps to directly */
+    bool is_whole;   /* all of that code could be decoded */
     UT_hash_handle hh;
 };
 
-/* Of the function that holds `entry`, or of the stub that starts there. `table` is a cache. */
+/* Returns the exits of the function that contains `entry`, or of the stub that starts there. The
+ * hash `*table` caches and owns the result. */
 const struct function_exits *function_exits_find(struct function_exits **table,
                                                  struct address_space *space,
                                                  struct decoder *decoder, uint64_t entry);

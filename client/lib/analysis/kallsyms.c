@@ -1,4 +1,4 @@
-/* The running kernel's symbols. */
+/* Reads /proc/kallsyms, and looks up the kernel's symbols by name and by address. */
 #include "client/lib/analysis/kallsyms.h"
 
 #include <fcntl.h>
@@ -16,7 +16,7 @@ struct kernel_symbol {
 
 struct kallsyms {
     char *text;
-    UT_array *all; /* by address */
+    UT_array *all; /* sorted by address */
 };
 
 struct kallsyms *kallsyms_new(void)
@@ -33,7 +33,8 @@ void kallsyms_free(struct kallsyms *symbols)
     free(symbols);
 }
 
-/* Of two names for one address, the file's later one is the better: `_text`, then the function. */
+/* Symbols at one address keep the file's order. The last is the most useful name: a marker such as
+ * `_text` comes before the function. */
 static int compare_symbols(const void *a, const void *b)
 {
     const struct kernel_symbol *first = a, *second = b;
@@ -43,7 +44,7 @@ static int compare_symbols(const void *a, const void *b)
     return first->name > second->name ? 1 : -1;
 }
 
-/* "ADDRESS TYPE NAME", and "\t[MODULE]" */
+/* Each line is "ADDRESS TYPE NAME". A module's symbols end in "\t[MODULE]". */
 static const UT_array *load(struct kallsyms *symbols)
 {
     if (symbols->all)

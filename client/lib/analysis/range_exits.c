@@ -1,4 +1,4 @@
-/* Finding the loops in a stretch of code, and the ways out of it. */
+/* Decodes a range of code to find whether it has a loop, and where control can leave it. */
 #include "client/lib/analysis/range_exits.h"
 
 #include "arch/decoder.h"
@@ -33,6 +33,7 @@ size_t range_exits_find(const struct arch *arch, const struct memory *code,
             return 0;
         exits[count++] = is_direct ? insn.target : at;
     }
-    /* A breakpoint in the middle of an instruction would change it. */
+    /* If decoding never met the pc, it was out of step, and an exit could lie inside an
+     * instruction. */
     return is_long && meets_pc ? count : 0;
 }

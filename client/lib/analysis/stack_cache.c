@@ -1,4 +1,4 @@
-/* A cache of stacks by their pcs, over a cache of frames by pc. */
+/* Unwinds and symbolises stacks. Whole stacks are cached by their list of pcs, and frames by pc. */
 #include "client/lib/analysis/stack_cache.h"
 
 #include "base/hash.h"
@@ -7,8 +7,8 @@
 #include "proto/event.h"
 
 enum {
-    /* Past this many frames in all the cache starts afresh: a recursive program has no end of
-     * distinct stacks. */
+    /* The cache is emptied once it holds this many frames, since a recursive program can have any
+     * number of distinct stacks. */
     CACHED_FRAMES_MAX = 1 << 18,
     CACHED_PLACES_MAX = 1 << 16,
     IGNORE_DEPTH = 1024,
@@ -37,7 +37,8 @@ struct stack_cache {
     uint64_t *key;
 };
 
-/* No architecture's user addresses have the top bit, and all of the kernel's do. */
+/* Marks a pc in a key as a return address. No architecture has this bit in a user address. Every
+ * kernel address has it, so it can be put back there. */
 #define RETURN_MARK (UINT64_C(1) << 63)
 
 static uint64_t mix(uint64_t hash, uint64_t word)
@@ -125,7 +126,8 @@ void stack_cache_free(struct stack_cache *stacks)
     free(stacks);
 }
 
-/* The C library picks one of __memset_avx2 and its kin for memset, and they share no symbol. */
+/* The C library resolves memset to a variant such as __memset_avx2, which has no symbol `memset`.
+ * So the variants are recognised by their names. */
 static bool is_variant(const char *function, const char *wanted)
 {
     AUTO_FREE char *prefix = xasprintf("__%s_", wanted);
@@ -176,7 +178,7 @@ static struct place *find_place(struct stack_cache *stacks, uint64_t key)
     return place;
 }
 
-/* After dlclose, another library may have the same pc. */
+/* The module counts too, since after dlclose another library may have the same pc. */
 static uint64_t add_to_identity(uint64_t identity, const struct frame *frame)
 {
     return mix(mix(identity, frame->pc), (uintptr_t)frame->source.module);
@@ -204,7 +206,8 @@ static void add_frames(struct stack *stack, size_t depth, size_t left_out)
         }
 }
 
-/* The key is the inline depth with a bit for "complete", and then `count` marked pcs. */
+/* Builds the stack for `stacks->key`. The key's first word is the inline depth, shifted left by one
+ * bit that says "complete". Then come `count` pcs, with RETURN_MARK on return addresses. */
 static struct stack *name_stack(struct stack_cache *stacks, size_t count)
 {
     struct stack *stack = NEW(struct stack);

@@ -1,4 +1,5 @@
-/* Named call stacks. Each distinct one is named once, and so is each frame. */
+/* Turns registers and stack bytes into a call stack with function names and lines. Each distinct
+ * stack and each frame is symbolised only once. */
 #pragma once
 
 #include <uthash.h>
@@ -9,30 +10,30 @@
 enum { STACK_DEPTH_MAX = 1 << 16 };
 
 struct stack_rules {
-    size_t depth; /* the most frames, inlined ones included */
+    size_t depth; /* the most frames to list, counting inlined ones */
     enum unwind_method method;
-    const char *const *ignored; /* functions that mark a stack as `is_ignored` */
+    const char *const *ignored; /* a stack with one of these functions gets `is_ignored` */
     size_t ignored_count;
 };
 
 struct frame {
     uint64_t pc;
-    uint64_t file_address; /* of `pc` in its module, as objdump and addr2line count */
+    uint64_t file_address; /* `pc` as objdump and addr2line show it for the module's file */
     struct source_frame source;
-    /* The front end's own rendering of the frame, made once. It is freed with the frame. */
+    /* The front end may cache its text for the frame here. It is freed with the frame. */
     char *rendered;
     size_t rendered_size;
 };
 
 struct stack {
-    uint64_t identity; /* the same for equal frames, in any process and at any time */
+    uint64_t identity; /* equal for stacks with equal frames, in any process and at any time */
     bool is_complete, is_ignored;
-    bool is_too_deep; /* it is incomplete because of the rules' depth */
+    bool is_too_deep; /* it is incomplete only because the rules' `depth` was reached */
     size_t count;
     struct frame **frames; /* innermost first */
-    struct frame *origin;  /* the innermost, even where the depth is 0 */
+    struct frame *origin;  /* the innermost frame, which is set even if the rules' `depth` is 0 */
 
-    /* The cache's own. */
+    /* Private to the cache. */
     size_t references, key_size, place_count;
     uint64_t *key;
     struct place **places;
@@ -42,38 +43,40 @@ struct stack {
 struct kallsyms;
 struct stack_cache;
 
-/* `rules` must outlive it. */
+/* `space` and `rules` are borrowed, and must outlive the cache. */
 struct stack_cache *stack_cache_new(struct address_space *space, const struct stack_rules *rules);
 void stack_cache_free(struct stack_cache *stacks);
 DEFINE_CLEANUP(struct stack_cache *, stack_cache_free)
 
-/* Unless `symbols` is NULL, each input's stack is the list of pcs that the kernel unwound. */
+/* Makes it a cache of kernel stacks, unless `symbols` is NULL. Each input's stack is then the list
+ * of pcs that the kernel has unwound. */
 void stack_cache_set_kernel(struct stack_cache *stacks, struct kallsyms *symbols);
 
-/* How much stack a hit must carry for these rules, and for a function's arguments. */
+/* How many bytes of stack a hit must carry for these rules, and to read a function's arguments. */
 size_t stack_bytes_needed(const struct stack_rules *rules, bool with_arguments);
 
-/* Whose frame an access was made in, seen from the registers after it. */
+/* The frame in which an access was made, relative to the frame of the registers after it. */
 enum top_frame {
     FRAME_SAME,
-    FRAME_CALLER, /* by the call that led to the registers' frame, which is left out */
-    FRAME_CALLEE, /* by the return that led there */
+    FRAME_CALLER, /* a call made it, so the registers' frame is the callee's, and is left out */
+    FRAME_CALLEE, /* a return made it, so the frame that returned is added */
 };
 
-/* Where the access was, if not at the pc of the registers. */
+/* Where an access was made, when that is not at the pc of the registers. */
 struct stack_top {
     uint64_t pc;
     enum top_frame frame;
     unsigned inline_depth; /* this many of the innermost inlined calls are left out */
 };
 
-/* Unwinds and names. `top` may be NULL. The result lasts until the next call; see stack_keep. */
+/* Unwinds `input`, and names its frames. `top` may be NULL. The cache owns the result, which is
+ * valid until the next call unless stack_keep is called on it. */
 struct stack *stack_cache_find(struct stack_cache *stacks, const struct unwind_input *input,
                                const struct stack_top *top);
 
-/* The innermost frame at `pc`. It lasts until the next call of either. */
+/* The innermost frame at `pc`. It is valid until the next call of this or of stack_cache_find. */
 const struct frame *stack_cache_frame_at(struct stack_cache *stacks, uint64_t pc);
 
-/* A kept stack lasts until it is dropped, but not beyond the module cache. */
+/* Takes a reference, which stack_drop releases. The names in it belong to the module cache. */
 struct stack *stack_keep(struct stack *stack);
 void stack_drop(struct stack *stack);

@@ -1,4 +1,4 @@
-/* A held thread's frames. */
+/* Unwinds a stopped thread frame by frame, and reads and assigns its variables. */
 #include "client/lib/control/backtrace.h"
 
 #include "client/lib/target/context.h"
@@ -10,7 +10,7 @@ struct backtrace {
     struct fp_thread fp_thread;
     struct fp_registers fp_registers;
     UT_array *frames;         /* of struct held_frame * */
-    struct thread_frame next; /* the real frame to list next, while `result` is UNWIND_CALLER */
+    struct thread_frame next; /* the next physical frame to list, while `result` is UNWIND_CALLER */
     enum unwind_result result;
 };
 
@@ -54,8 +54,8 @@ void backtrace_free(struct backtrace *backtrace)
     free(backtrace);
 }
 
-/* In optimised code, the statement that starts at a pc may not be the one that its instruction is
- * from. */
+/* In optimised code, a statement can start at a pc whose instruction belongs to another line. The
+ * innermost frame shows the statement's line, which is where a step or breakpoint has stopped. */
 static void show_statement(struct address_space *space, struct held_frame *frame)
 {
     struct statement statement;
@@ -137,7 +137,8 @@ static struct error *assign_register(struct held_frame *frame, const struct assi
                           &changed));
     if (process->last_stop.tid == frame->place.tid)
         register_set(&process->last_stop.registers, index, value);
-    /* Outer frames that have not saved the register share it. */
+    /* Frames of the same physical call, such as those that it is inlined into, share the
+     * register. */
     const uint64_t before = frame->place.registers.value[index];
     ARRAY_FOREACH (struct held_frame *, each, frame->backtrace->frames) {
         struct registers *registers = &(*each)->place.registers;

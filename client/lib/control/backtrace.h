@@ -1,4 +1,5 @@
-/* The frames of a held thread with their registers and variables, found as far out as is asked. */
+/* The frames of a stopped thread, with their registers and variables. They are unwound only as far
+ * as they are asked for. */
 #pragma once
 
 #include "client/lib/watch/watch_types.h"
@@ -17,22 +18,25 @@ struct held_frame {
     struct inspection *inspection; /* see frame_inspection */
 };
 
-/* It is good until the process runs. `hidden_calls` is as for a step. */
+/* The caller frees it, and must not use it once the process has run. For `hidden_calls`, see struct
+ * step_request. */
 MUST_USE struct error *backtrace_new(struct process *process, pid_t tid, unsigned hidden_calls,
                                      struct backtrace **backtrace);
 void backtrace_free(struct backtrace *backtrace);
 
-/* Innermost first, inlined calls included. NULL past the last. */
+/* Frame 0 is the innermost, and inlined calls count. Returns NULL past the last. The backtrace owns
+ * the frame. */
 struct held_frame *backtrace_frame(struct backtrace *backtrace, size_t index);
-/* Once backtrace_frame has run out: whether the last frame is truly the outermost. */
+/* After backtrace_frame has returned NULL: whether unwinding reached the outermost frame. */
 bool backtrace_is_complete(const struct backtrace *backtrace);
 
 struct scope frame_scope(const struct held_frame *frame);
+/* The frame's variables. The frame owns the result. */
 NEVER_NULL struct inspection *frame_inspection(struct held_frame *frame);
-/* Gives one of the frame's variables the value of an expression. */
+/* Assigns the value of the expression `text` to one of the frame's variables. */
 MUST_USE struct error *frame_assign(struct held_frame *frame, const struct variable *variable,
                                     const char *text);
 
-/* Of a held thread. */
+/* Reads a thread's general registers. Fails unless the process is stopped. */
 MUST_USE struct error *process_registers(struct process *process, pid_t tid,
                                          struct registers *registers);

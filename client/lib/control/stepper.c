@@ -1,5 +1,6 @@
-/* At each stop the stepper looks where the thread is, compared with the frame and line that it is
- * stepping through, and then stops, steps on, or runs to somewhere. */
+/* Steps a thread by line or by instruction. At each stop, it compares where the thread is with the
+ * frame and line that it is stepping through. It then finishes, single-steps on, or lets the thread
+ * run to a goal: an internal breakpoint at a return address, a function's body or a loop's exit. */
 #include "client/lib/control/stepper.h"
 
 #include "client/lib/analysis/range_exits.h"
@@ -11,11 +12,12 @@
 #include "debuginfo/address_space/symbols.h"
 
 enum {
-    MAX_CALLEES = 4, /* one instruction can enter a signal's trampoline and its handler */
+    MAX_CALLEES = 4, /* one instruction can enter both a signal trampoline and its handler */
     MAX_STUB_STEPS = 256,
 };
 
-/* The ways in which a call can end without returning. The other names of longjmp are aliases. */
+/* The functions by which a call can end without returning. Only the first ESCAPE_COUNT get
+ * breakpoints, since the others are aliases of longjmp. */
 enum { ESCAPE_CATCH, ESCAPE_COUNT = 3 };
 static const char *const escape_names[] = {"__cxa_begin_catch", "__longjmp_chk", "longjmp",
                                            "_longjmp",          "siglongjmp",    NULL};
@@ -32,7 +34,7 @@ struct stepper {
     struct registers start;
     bool has_run;
 
-    /* What it is stepping through. */
+    /* The frame and the line that it is stepping through. */
     uint64_t cfa;
     struct nesting nesting;
     const char *file;
@@ -40,22 +42,24 @@ struct stepper {
 
     unsigned stub_steps;
     bool stops_at_goal;
-    uint64_t goal_cfa; /* a goal counts only in a frame that is no deeper */
+    uint64_t goal_cfa; /* a goal counts only in this frame or an outer one */
     struct breakpoint_set at_goals;
-    struct internal_breakpoint goals[RANGE_EXITS_MAX]; /* one for each of those */
-    /* Another thread or a deeper call has got to a goal, and more may well do so. */
+    struct internal_breakpoint goals[RANGE_EXITS_MAX]; /* what each of `at_goals` waits for */
+    /* Another thread or a deeper call has hit a goal, so goals now get a thread and stack
+     * condition. */
     bool filters_goals;
 
     bool knows_escapes;
     struct breakpoint_set at_catch, at_longjmp;
-    uint64_t escape_sp;              /* one that lands this far out has passed the goals */
+    /* A longjmp or catch with at least this stack pointer has skipped the goals. */
+    uint64_t escape_sp;
     const struct module *jumping_in; /* the C library, while a longjmp is stepped through */
-    uint64_t jump_sp;                /* at the start of that */
+    uint64_t jump_sp;                /* the stack pointer at the start of that longjmp */
 
     struct step_progress progress;
 };
 
-/* Works out the place's CFA. False if its caller is unknown. */
+/* Sets the CFA of `place`, and unwinds to its caller. Returns false if the caller is unknown. */
 static bool find_caller(const struct stepper *stepper, struct place *place, struct place *caller)
 {
     const struct process *process = stepper->process;
@@ -85,7 +89,8 @@ static struct error *find_thread(const struct stepper *stepper, struct place *pl
     return NULL;
 }
 
-/* Takes the line of the frame that is shown, which for a hidden call is the line that makes it. */
+/* Makes `place` the frame and line to step through. If inlined calls are hidden, that is the line
+ * which makes the outermost of them. */
 static void step_through(struct stepper *stepper, const struct place *place, unsigned hidden)
 {
     struct address_space *space = stepper->process->space;
@@ -150,7 +155,8 @@ static struct error *run(struct stepper *stepper)
     return resume(stepper, (struct thread_action){0});
 }
 
-/* A plain breakpoint is the quickest to set. A slot with a condition is the quickest to pass. */
+/* A plain software breakpoint is the quickest to set. If others keep hitting it, a hardware slot
+ * with a condition is quicker, since it does not stop them. */
 static struct error *add_goal(struct stepper *stepper, uint64_t address, uint64_t lowest_sp)
 {
     struct breakpoint_set *set = &stepper->at_goals;
@@ -183,7 +189,8 @@ static struct error *filter_goals(struct stepper *stepper)
     return NULL;
 }
 
-/* `frame` is the one that the goals are in. */
+/* Resumes the thread, first setting breakpoints to notice a longjmp or an exception. `frame` is the
+ * one that the goals are in. */
 static struct error *run_to_goals(struct stepper *stepper, const struct place *frame)
 {
     struct address_space *space = stepper->process->space;
@@ -234,8 +241,7 @@ static bool is_wanted(const struct stepper *stepper, uint64_t pc)
            stepper->request.wants_source(stepper->request.context, frames[count - 1].file);
 }
 
-/* Code that only passes a call on: a PLT entry, the resolver behind it, a linker's or compiler's
- * thunk. */
+/* Whether the code only forwards a call: a PLT entry, the resolver behind it, or a thunk. */
 static bool is_stub(const struct stepper *stepper, uint64_t pc)
 {
     static const char *const marks[] = {"plt", "thunk", "veneer", "long_branch"};
@@ -254,7 +260,8 @@ static bool is_stub(const struct stepper *stepper, uint64_t pc)
     return false;
 }
 
-/* The thread has just been called by the frame that it is stepping through, or has replaced it. */
+/* The thread has just entered a function, by a call or a tail call from the frame that it steps
+ * through. */
 static struct error *take_call(struct stepper *stepper, struct place *place)
 {
     if (stepper->request.kind != STEP_INTO)
@@ -299,7 +306,8 @@ static bool is_same_line(const struct stepper *stepper, const char *file, unsign
     return line == stepper->line && !strcmp(basename(file ?: ""), basename(stepper->file ?: ""));
 }
 
-/* The thread is in the real frame that it is stepping through, in whatever inlined call. */
+/* The thread is still in the physical frame that it steps through, perhaps in another inlined
+ * call. */
 static struct error *take_line(struct stepper *stepper, struct place *place,
                                const struct nesting *nesting)
 {
@@ -338,13 +346,13 @@ static struct error *take_return(struct stepper *stepper, struct place *place,
     }
     if (statement.starts_here || stepper->request.kind == STEP_OUT)
         return finish(stepper, nesting->entered);
-    /* The rest of the line that made the call. */
+    /* Step through the rest of the line that made the call. */
     step_through(stepper, &(struct place){.pc = place->pc - 1, .cfa = place->cfa}, 0);
     return cross(stepper, place, &statement);
 }
 
-/* How many calls deep the thread is below the frame that it is stepping through; 0 if it is not.
- * Fills in the frames outwards. */
+/* Returns how many calls below the stepped frame the thread is, or 0 if it is not below it. Fills
+ * in `frames` outwards from the first. */
 static size_t depth_below(const struct stepper *stepper, struct place frames[MAX_CALLEES + 2])
 {
     for (size_t depth = 0; depth <= MAX_CALLEES; depth++) {
@@ -375,8 +383,8 @@ static struct error *advance_by_line(struct stepper *stepper, struct place *plac
     if (depth)
         return run_back_to(stepper,
                            &frames[stepper->stub_steps && frames[1].is_return_address ? 1 : depth]);
-    /* On arm64 the PLT has no unwinding rules, and those of the resolver miss what it has pushed.
-     */
+    /* On arm64 the PLT has no unwind rules, and the resolver's rules miss what the PLT has
+     * pushed. */
     const bool is_passing = stepper->stub_steps || !place->cfa
                                 ? is_stub(stepper, place->pc)
                                 : statement_is_in_plt(stepper->process->space, place->pc);
@@ -415,8 +423,8 @@ static struct error *start_leaving(struct stepper *stepper, struct place *place)
     return run_back_to(stepper, &caller);
 }
 
-/* The one that the latest stop is at, in whichever thread; or NULL. The stop may be in the name of
- * another breakpoint at the same address. */
+/* The goal at which any thread has just stopped, or NULL. It goes by the pc, since the stop may
+ * name another breakpoint at the same address. */
 static const struct internal_breakpoint *goal_hit(const struct stepper *stepper)
 {
     const struct stop_event *stop = &stepper->process->last_stop;
@@ -428,7 +436,8 @@ static const struct internal_breakpoint *goal_hit(const struct stepper *stepper)
     return NULL;
 }
 
-/* A recursion has got to a line's end. What counts is its return to the frame that has the line. */
+/* A deeper, recursive call has hit an exit of the line. Run until it returns to the stepped
+ * frame. */
 static struct error *leave_recursion(struct stepper *stepper, struct place frame)
 {
     for (size_t depth = 0; depth < STACK_DEPTH_MAX; depth++) {
@@ -447,7 +456,7 @@ static struct error *leave_recursion(struct stepper *stepper, struct place frame
     return run(stepper);
 }
 
-/* Resumes the thread, unless it has truly got to a goal. */
+/* Resumes the thread, unless it is at a goal and in the right frame. */
 static struct error *take_arrival(struct stepper *stepper, const struct place *place)
 {
     const struct internal_breakpoint *goal = goal_hit(stepper);
@@ -459,7 +468,8 @@ static struct error *take_arrival(struct stepper *stepper, const struct place *p
     return place->cfa && place->cfa < stepper->goal_cfa ? leave_recursion(stepper, *place) : NULL;
 }
 
-/* In a static program, the C library is no module of its own. */
+/* Whether a longjmp is complete. Normally that is when the pc leaves the C library, but in a static
+ * program that is no separate module. */
 static bool has_landed(const struct stepper *stepper, const struct place *place,
                        const struct module *module)
 {
@@ -474,7 +484,8 @@ static bool has_landed(const struct stepper *stepper, const struct place *place,
            is_wanted(stepper, place->pc);
 }
 
-/* Resumes the thread, unless it has got to a goal or has escaped past them. */
+/* Resumes the thread, unless it has reached a goal, or a longjmp or an exception has skipped
+ * them. */
 static struct error *await_goal(struct stepper *stepper, struct place *place)
 {
     const struct stop_event *stop = &stepper->process->last_stop;

@@ -1,4 +1,5 @@
-/* Beliefs, cached by instruction and address so that a repeated hit costs one comparison. */
+/* Infers the type and member that an instruction accessed. Results are cached by instruction and
+ * address, so that a repeated hit costs one comparison. */
 #include "client/lib/hit/accessed_as.h"
 
 #include <inttypes.h>
@@ -18,7 +19,7 @@ struct key {
 
 struct cached {
     struct key key;
-    struct accessed_as accessed_as; /* with no name if there is none */
+    struct accessed_as accessed_as; /* its name is NULL if nothing could be inferred */
 };
 
 struct accessed_as_cache {
@@ -50,7 +51,7 @@ static enum register_moment moment_of(const struct arch *arch, const struct hit_
     return record->registers.value[arch->pc] == insn->address ? REGISTERS_BEFORE : REGISTERS_AFTER;
 }
 
-/* The operand that touched the watched bytes. */
+/* Finds the operand that touched the watched bytes, and its address. */
 static bool find_operand(const struct arch *arch, const struct hit_event *record,
                          const struct insn *insn, size_t *index, uint64_t *address)
 {
@@ -63,17 +64,17 @@ static bool find_operand(const struct arch *arch, const struct hit_event *record
                 return true;
         } else if (insn->operand_count == 1 && operand->size == record->size &&
                    record->address % record->size == 0) {
-            *address = record->address; /* a load into its own base register */
+            *address = record->address; /* a load that overwrote its own base register */
             return true;
         }
     }
     return false;
 }
 
-/* Where the object that the code means begins, and what it is called. */
+/* The start and the name of the object that the code meant to access. */
 struct origin {
     bool is_known;
-    bool is_sure; /* otherwise it may be another object of the type */
+    bool is_sure; /* if false, `start` may be that of another object of the same type */
     uint64_t start;
     char *variable; /* or NULL */
 };
@@ -98,8 +99,9 @@ static struct origin origin_by_registers(const struct arch *arch, const struct h
     return origin;
 }
 
-/* A loop has moved its pointer on. The object is still found if it is a variable that the code
- * names, or if the bytes lie in a variable of that very type. */
+/* For when a loop has advanced its pointer, so that no register holds the object's start. The
+ * object can still be found if the code names a variable, or if the bytes lie in a variable of the
+ * same type. */
 static void find_variable(struct address_space *space, const struct typed_access *access,
                           uint64_t address, struct origin *origin)
 {
@@ -141,7 +143,7 @@ static char *cast_to(const struct arch *arch, const struct type *type, uint64_t 
     return xasprintf("(%s)0x%" PRIx64, utstring_body(&pointer), address);
 }
 
-/* Takes over `origin->variable`. */
+/* Takes ownership of `origin->variable`. */
 static void name_accessed_as(const struct arch *arch, const struct type *type,
                              struct origin *origin, const char *path,
                              struct accessed_as *accessed_as)
@@ -160,7 +162,7 @@ static void name_accessed_as(const struct arch *arch, const struct type *type,
     accessed_as->name = xstrdup(utstring_body(&name));
 }
 
-/* Puts into a path's one pair of empty brackets the index that leads to `offset`. */
+/* If `path` has exactly one "[]", fills in the index that leads to `offset`. */
 static void fill_index(const struct typed_access *access, const struct place *place, int64_t offset,
                        UT_string *path)
 {
@@ -199,7 +201,8 @@ static bool differs(const struct hit_source *source, const struct accessed_as *a
     const bool is_whole_variable =
         accessed_as->stem && !strcmp(accessed_as->name, accessed_as->stem);
 
-    /* Of a symbol with no type, the code tells something only if it means more than that. */
+    /* If the watched symbol has no type, the inferred name is worth showing unless it is just that
+     * symbol. */
     if (!watched->type)
         return !is_whole_variable || accessed_as->scalar.address != watched->address;
     if (!seen->type || watched->is_thread_local || watched->bit_size)
@@ -210,15 +213,16 @@ static bool differs(const struct hit_source *source, const struct accessed_as *a
     if (seen->address > watched->address ||
         !type_layout_holds(seen->type, watched->address - seen->address, watched->type))
         return true;
-    /* An int is in the right place, but of another struct. */
+    /* The type and offset fit, but the member's name shows that the code meant another struct. */
     AUTO_FREE char *member = source->name ? last_member(source->name) : NULL;
     return member && place->member && accessed_as->scalar.type &&
            accessed_as->scalar.size == watched->size && watched->type->kind != TYPE_STRUCT &&
            strcmp(member, place->member) != 0;
 }
 
-/* Compilers fold an index's constant into the offset, so `second[i - 1]` looks like `first[i + 3]`.
- * Where there is such a constant, the array that the access has landed in may be the one meant. */
+/* Compilers fold a constant in an index into the offset, so `second[i - 1]` looks like `first[i +
+ * 3]`. If there is such a constant, the access is no overrun: the array that it has landed in may
+ * be the one that was meant. */
 static bool may_mean_other_array(const struct typed_access *access, const struct place *guess,
                                  uint64_t offset)
 {
@@ -255,7 +259,8 @@ static void infer_access(const struct hit_source *source, const struct hit_event
         accessed_as->whole = (struct object){origin.start, access.type->size, .type = access.type};
         extent = (struct extent){offset, 0, access.size};
     } else {
-        /* An index that has run out of its array was still meant for that array. */
+        /* The index is out of bounds, so the access is still named after the array that it was
+         * meant for. */
         origin.is_known = origin.is_sure;
         accessed_as->is_out_of_bounds = origin.is_sure && place.array_end;
     }
@@ -280,10 +285,12 @@ const struct accessed_as *accessed_as_find(struct accessed_as_cache *accessed_as
 
     if (!insn || !insn->operand_count || insn->flow != FLOW_NEXT || (record->flags & HIT_KERNEL))
         return NULL;
-    /* Its register says where a copy began, and nothing of how far it was meant to go. */
+    /* A `rep` instruction's register says where a copy began, but not how far it was meant to
+     * go. */
     if (insn->repeats)
         return NULL;
-    /* Code that names the address itself means the variable that is there. */
+    /* An instruction with a fixed address means the variable that is there, which is known
+     * already. */
     if (source->object->type && insn->operands[0].base == REGISTER_NONE &&
         insn->operands[0].index == REGISTER_NONE)
         return NULL;

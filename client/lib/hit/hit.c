@@ -1,4 +1,5 @@
-/* From a hit's record to its meaning. This runs for every hit, and allocates for none. */
+/* Turns the daemon's record of a hit into a struct hit. This runs for every hit, so it reuses its
+ * buffers. */
 #include "client/lib/hit/hit.h"
 
 #include "client/lib/hit/hit_source.h"
@@ -14,7 +15,8 @@ struct hit_reader {
     struct hit hit;
     struct hit_value_reader *fields;
     struct argument arguments[ARGUMENTS_MAX];
-    UT_string values[ARGUMENTS_MAX], pointees[ARGUMENTS_MAX]; /* behind `arguments` */
+    /* The text that `arguments` point to. */
+    UT_string values[ARGUMENTS_MAX], pointees[ARGUMENTS_MAX];
 };
 
 struct hit_reader *hit_reader_new(void)
@@ -69,7 +71,8 @@ void record_stack_init(struct record_stack *stack, const struct hit_event *recor
                                          .memory = &stack->memory};
 }
 
-/* ACCESS_COUNT if the watch does not want it. An instruction that reads and writes is both. */
+/* Whether the access read or wrote, or ACCESS_COUNT if the watch does not want that kind. An
+ * instruction that does both matches either kind of watch. */
 static enum access classify_access(enum access wanted, const struct access_insn *access_insn,
                                    const struct hit_event *record)
 {
@@ -112,7 +115,8 @@ static void add_argument(const struct parameter *parameter, void *context)
                                          call->stack, &reader->pointees[index]);
 }
 
-/* Only from the record: the process has run on, and its memory is no longer the call's. */
+/* Reads only what the record holds. The process has run on, so its memory no longer shows the
+ * call's arguments. */
 static void read_arguments(struct hit_reader *reader, const struct hit_source *source,
                            const struct hit_event *record, const struct memory *stack,
                            const struct fp_registers *fp_registers)

@@ -1,5 +1,6 @@
-/* A hit as people want it: the instruction to blame, the member and its values, and a named stack.
- * What is unknown is NULL. Strings are raw bytes, but for the values. */
+/* A hit, ready to be shown: the instruction that made it, the member and its values, and a stack
+ * with names. Whatever is unknown is NULL. The values are printable; other strings are raw bytes
+ * from the target, and must be escaped. */
 #pragma once
 
 #include "client/lib/analysis/stack_cache.h"
@@ -29,32 +30,35 @@ struct hit {
     uint64_t address, size;
     const char *field, *old, *new;
     unsigned integer_bits; /* how wide `old` and `new` are, if they are integers; or 0 */
-    /* Where those are long: the same, with only the members that differ. */
+    /* If the values are long structs or arrays: the same with only the members that differ. */
     const char *brief_old, *brief_new;
-    const char *old_pointee, *new_pointee; /* of a pointer: see pointee_describe */
-    const char *accessed_as; /* what the code took the bytes for, if that is not `field` */
-    bool is_out_of_bounds; /* the index in `accessed_as`, or else in `field`, has left its array */
+    const char *old_pointee, *new_pointee; /* what a pointer points to: see pointee_describe */
+    /* The name that the code used for the bytes, if that differs from `field`. */
+    const char *accessed_as;
+    /* The index in `accessed_as`, or else in `field`, lies outside its array. */
+    bool is_out_of_bounds;
     bool is_uncertain;
-    bool condition_failed; /* it could not be worked out, so the hit is shown */
+    bool condition_failed; /* the condition could not be evaluated, so the hit is shown anyway */
 
     bool has_pc;
     uint64_t pc;
     const char *insn;
-    uint64_t used_registers; /* by the instruction: a bit each */
+    uint64_t used_registers; /* a bit for each register that the instruction uses */
     bool is_by_kernel;
     const char *syscall;
     struct registers registers;
     struct stack *stack;
 
-    size_t argument_count; /* of the function at a breakpoint */
+    size_t argument_count; /* at a breakpoint, the function's arguments */
     const struct argument *arguments;
 };
 
-/* A copy that lasts until hit_free, but not beyond the session or its watch. */
+/* Returns a deep copy, for hit_free. It must not outlive the session or its watch. */
 NEVER_NULL struct hit *hit_copy(const struct hit *hit);
 void hit_free(struct hit *hit);
 
-/* The stack bytes of a hit or of a captured thread, to unwind. `input` points into it. */
+/* Presents the stack bytes in a record to the unwinder. `input` points into this struct, and both
+ * borrow the record. */
 struct record_stack {
     struct unwind_input input;
     struct memory memory;
@@ -65,12 +69,13 @@ void record_stack_init(struct record_stack *stack, const struct hit_event *recor
 
 enum hit_owner { HIT_OWNER_OWN, HIT_OWNER_NEIGHBOUR, HIT_OWNER_UNKNOWN };
 
-/* Whose bytes a trap with HIT_NEARBY was for. */
+/* A trap with HIT_NEARBY comes from a slot that also covers another watch. This tells whose bytes
+ * the instruction touched. */
 enum hit_owner hit_find_owner(const struct process *process, const struct hit_event *record);
 
-/* For the library's own use. hit_read returns NULL for a hit that the watch's settings hide, and
- * otherwise one that lasts until the next call. `fp_registers` is NULL unless the thread is held.
- */
+/* The rest is for the library's own use. hit_read returns NULL for a hit that the watch's settings
+ * filter out. Otherwise the reader owns the result, which is valid until the next call.
+ * `fp_registers` is NULL unless the thread is stopped. */
 struct hit_reader *hit_reader_new(void);
 void hit_reader_free(struct hit_reader *reader);
 const struct hit *hit_read(struct hit_reader *reader, const struct hit_source *source,

@@ -13,9 +13,10 @@ struct hit_source {
     uint32_t id;               /* of the daemon's watch */
     enum access access;        /* the kind that the user asked for */
     enum engine_kind engine;
-    const struct process *process; /* that is watched: system-wide, not the one that made the hit */
-    const struct object *object;   /* for a breakpoint, only its address is set */
-    const char *name;              /* of the object, or NULL */
-    unsigned inline_depth;         /* of a breakpoint: see lines_location_depth */
-    bool is_old_stale;             /* another process has written the bytes since the last hit */
+    /* The watched one; for a system-wide watch, not the one that made the hit. */
+    const struct process *process;
+    const struct object *object; /* for a breakpoint, only its address is set */
+    const char *name;            /* of the object, or NULL */
+    unsigned inline_depth;       /* of a breakpoint: see lines_location_depth */
+    bool is_old_stale;           /* another process has written the bytes since the last hit */
 };

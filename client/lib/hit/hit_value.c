@@ -1,4 +1,4 @@
-/* From the bytes in a hit's record to a member, its name and its values. */
+/* Finds the member that a hit touched, and formats its name and its old and new values. */
 #include "client/lib/hit/hit_value.h"
 
 #include "client/lib/hit/accessed_as.h"
@@ -8,7 +8,7 @@
 enum { LONG_VALUE = 60, BRIEF_MEMBERS_MAX = 6 };
 
 struct hit_value_reader {
-    struct hit *hit; /* that is being filled in */
+    struct hit *hit; /* the one that is being filled in */
     struct accessed_as_cache *accessed_as_cache;
     UT_string field, path, old, new, brief_old, brief_new, old_pointee, new_pointee;
 };
@@ -45,7 +45,8 @@ void hit_value_reader_free(struct hit_value_reader *reader)
     free(reader);
 }
 
-/* The bytes of the record that changed; failing that, those that the instruction touched. */
+/* Finds the range of the record's bytes that changed or, if none did, that the instruction
+ * touched. */
 static void find_touched(const struct hit_event *record, const struct access_insn *access_insn,
                          bool is_typed, size_t *start, size_t *end)
 {
@@ -53,7 +54,8 @@ static void find_touched(const struct hit_event *record, const struct access_ins
 
     if (record->flags & HIT_WIDE) {
         const struct wide_values *fp_registers = hit_wide_values(record);
-        /* With no type to go by, the instruction tells best how wide the value is. */
+        /* With no type known, the width of the access is the best guess at the width of the
+         * value. */
         const bool is_whole =
             !is_typed && fp_registers->accessed_size && fp_registers->accessed_size <= VALUE_MAX;
 
@@ -112,7 +114,8 @@ static bool is_in_record(const struct object *part, const struct hit_event *reco
            part->address + part->size <= record->address + record->size;
 }
 
-/* For a raw address. The record's bytes from `start` to `end` were touched. */
+/* Names the bytes at a raw address after what the instruction treated them as. The record's bytes
+ * from `start` to `end` were touched. */
 static void name_by_accessed_as(struct hit_value_reader *reader,
                                 const struct accessed_as *accessed_as,
                                 const struct hit_event *record, size_t start, size_t end,
@@ -137,7 +140,8 @@ static void name_by_accessed_as(struct hit_value_reader *reader,
         *part = member;
 }
 
-/* The innermost member with the changed byte at `offset`; for a character, its whole string. */
+/* Finds the innermost member that contains the byte at `offset`. For a character in an array, it
+ * finds the whole array. */
 static void find_member(struct hit_value_reader *reader, const struct object *whole, size_t offset,
                         const uint8_t *old, const uint8_t *new, struct object *member)
 {
@@ -174,8 +178,8 @@ static void add_member(const struct hit_value_reader *reader, const struct objec
     utstring_printf(text, ", ");
 }
 
-/* Nobody can see where two long structs differ. Where they do not, the members from `start` to
- * `end` are shown, which were touched. */
+/* Makes short forms of two long values, with only the members that differ. If the values are equal,
+ * it shows the members that were touched, from `start` to `end`. */
 static void abridge(struct hit_value_reader *reader, const struct object *whole, const uint8_t *old,
                     const uint8_t *new, size_t start, size_t end)
 {
@@ -232,7 +236,7 @@ void hit_value_read(struct hit_value_reader *reader, const struct hit_source *so
         value_narrow(arch, &whole, record->address + start - whole.address, end - start,
                      compares ? hit_old(record) + start : NULL,
                      compares ? hit_new(record) + start : NULL, &part, &reader->path);
-    /* Of a large watch, the record holds only the bytes around the access. */
+    /* For a large watch, the record holds only the bytes around the access. */
     if (!is_in_record(&part, record) || (!part.type && part.size > VALUE_MAX)) {
         start = MIN(start, record->size);
         part = (struct object){.address = record->address + start,
@@ -264,7 +268,7 @@ void hit_value_read(struct hit_value_reader *reader, const struct hit_source *so
         hit->new_pointee =
             pointee_describe(source->process, part.type, hit->new, NULL, &reader->new_pointee);
     }
-    if (hit->old && hit->new &&utstring_len(&reader->new) > LONG_VALUE &&part.type &&
+    if (hit->old && hit->new && utstring_len(&reader->new) > LONG_VALUE &&part.type &&
         (part.type->kind == TYPE_STRUCT || part.type->kind == TYPE_ARRAY))
         abridge(reader, &part, hit_old(record) + offset, hit_new(record) + offset,
                 MAX(start, offset) - offset, MAX(end, offset) - offset);

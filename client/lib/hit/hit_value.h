@@ -1,4 +1,4 @@
-/* Which member a hit touched, and its values as text. For the library's own use. */
+/* Tells which member a hit touched, and formats its values. For the library's own use. */
 #pragma once
 
 #include "client/lib/analysis/access_insn.h"
@@ -9,7 +9,8 @@ struct hit_value_reader;
 NEVER_NULL struct hit_value_reader *hit_value_reader_new(void);
 void hit_value_reader_free(struct hit_value_reader *reader);
 
-/* Fills in the hit's place, names and values. The strings last until the next call. */
+/* Fills in the hit's address, size, names and values. The reader owns the strings, which are valid
+ * until the next call. */
 void hit_value_read(struct hit_value_reader *reader, const struct hit_source *source,
                     const struct hit_event *record, const struct access_insn *access_insn,
                     struct hit *hit);

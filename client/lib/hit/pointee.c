@@ -1,4 +1,4 @@
-/* From a pointer's value to the string or the symbol there. */
+/* Finds the string or the symbol that a pointer's value points to. */
 #include "client/lib/hit/pointee.h"
 
 #include <gelf.h>
@@ -12,7 +12,8 @@
 
 enum { STRING_MAX = 80 };
 
-/* The read-only segment around `address`, as its file has it; empty if there is none. */
+/* The bytes of the read-only segment that contains `address`, from its file. Empty if there is
+ * none. */
 static struct byte_range find_constants(struct address_space *space, uint64_t address)
 {
     struct loaded_module loaded;
@@ -56,7 +57,7 @@ static bool describe_symbol(struct address_space *space, const struct type *targ
     struct loaded_module loaded;
     struct symbol symbol;
 
-    /* Outside the modules only a JIT's code has names, and asking for them costs a system call. */
+    /* Outside the modules only JIT code has names, and looking for those costs a system call. */
     if ((target->kind != TYPE_FUNCTION && !address_space_module_at(space, address, &loaded)) ||
         !symbols_at(space, address, &symbol))
         return false;

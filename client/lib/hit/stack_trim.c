@@ -1,4 +1,4 @@
-/* Measuring the gap between a thread's outermost frame and its thread pointer. */
+/* Measures the gap between a thread's outermost frame and its thread pointer. */
 #include "client/lib/hit/stack_trim.h"
 
 #include "client/lib/hit/hit.h"
@@ -8,8 +8,9 @@
 
 enum { TRIES_MAX = 8, FRAMES_MAX = 4096, MARGIN = 128 };
 
-/* 0 unless the stack begins as pthread_create begins it, with two frames of the C library. That of
- * a coroutine may lie anywhere in a thread's own. */
+/* Returns the stack pointer of the outermost frame, if the stack starts with two frames of the C
+ * library, as one from pthread_create does. Otherwise returns 0: it may be a coroutine's stack,
+ * which can lie anywhere inside a thread's. */
 static uint64_t find_first_sp(const struct process *process, const struct hit_event *record)
 {
     const struct arch *arch = process->arch;
@@ -53,6 +54,6 @@ void stack_trim_learn(struct process *process, const struct hit_event *record)
     if (!first_sp || first_sp + MARGIN >= end)
         return;
     process->trim_tries = TRIES_MAX;
-    /* It fails only if the process or the daemon has gone, and the stream tells of both. */
+    /* This fails only if the process or the daemon has gone, and an event reports that. */
     error_free(rpc_trim_stacks(process->session->rpc, process->handle, end - first_sp - MARGIN));
 }

@@ -1,9 +1,10 @@
-/* A thread's hit carries its stack up to the thread pointer, and so all static thread-local
- * storage. That is as large in every thread, so once one whole stack has been seen, the daemon can
- * leave it out. For the library's own use. */
+/* Makes hits cheaper by copying less stack. The daemon copies a thread's stack up to the thread
+ * pointer, which includes all static thread-local storage. That has the same size in every thread,
+ * so once one whole stack has been unwound, the daemon can be told to leave it out. For the
+ * library's own use. */
 #pragma once
 
 #include "client/lib/target/process.h"
 
-/* Call it for each hit. Only the first few of other threads than the main one cost anything. */
+/* Call it for every hit. It does work only for the first few that are not the main thread's. */
 void stack_trim_learn(struct process *process, const struct hit_event *record);

@@ -1,4 +1,4 @@
-/* Finding or starting a daemon, and talking to it. */
+/* Connects to a daemon or starts a private one, makes Varlink calls, and reads the event stream. */
 #include "client/lib/rpc/rpc_client.h"
 
 #include <errno.h>
@@ -38,7 +38,8 @@ static struct error *send_call(struct rpc_client *rpc, const json_t *call,
     for (size_t at = 0; at < size;) {
         const ssize_t sent = socket_send(rpc->control, bytes + at, size - at, at ? NULL : fds);
 
-        /* A daemon that refuses the connection leaves its reason to be read. */
+        /* A daemon that refuses the connection sends its reason before it closes, so go on to read
+         * that. */
         if (sent < 0 && errno == EPIPE)
             return NULL;
         if (sent < 0 && errno != EINTR)
@@ -136,7 +137,7 @@ static struct error *start_private_daemon(struct rpc_client *rpc)
     posix_spawn_file_actions_addclosefrom_np(&files, PRIVATE_DAEMON_FD + 1);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    /* In a process group of its own, Ctrl-C does not reach it. */
+    /* The daemon gets a process group of its own, so that Ctrl-C does not reach it. */
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
     sigemptyset(&none);

@@ -1,4 +1,4 @@
-/* The daemon's methods, from C types to JSON and back. */
+/* Converts the parameters of the daemon's methods from C types to JSON, and the replies back. */
 #include "client/lib/rpc/rpc_stubs.h"
 
 #include <sys/socket.h>
@@ -164,8 +164,9 @@ struct error *rpc_resume(struct rpc_client *rpc, pid_t pid, const struct thread_
         json_pack("{si so sb}", "pid", pid, "actions", list, "only", scope == RESUME_ONLY_NAMED);
     if (scope == RESUME_AMENDED)
         with(parameters, "amends", json_true());
-    /* Waiting for the reply would add a fifth to the cost of a step. Unless it names a method or
-     * records, it can fail only if the process has ended, and the stream tells of that. */
+    /* Waiting for the reply would add a fifth to the cost of a step. A plain resume can fail only
+     * if the process has ended, and an event reports that. One that names a step method or records
+     * its steps can fail for other reasons, so it waits. */
     if (count == 1 && actions->method == STEP_AUTO && !actions->record)
         return rpc_client_tell(rpc, "Resume", parameters);
     return call(rpc, "Resume", parameters);

@@ -1,5 +1,6 @@
-/* The methods of proto/io.debugd.varlink, with C types; that file says what each one does. `pid`
- * is the daemon's number for a process: `handle` in struct process. */
+/* A C function for each method of proto/io.debugd.varlink, which says what the methods and their
+ * parameters mean. `pid` is always in the daemon's pid namespace: it is `handle` in struct
+ * process. */
 #pragma once
 
 #include "arch/condition.h"
@@ -14,7 +15,7 @@ struct watch_request {
     pid_t tid; /* 0: every thread */
     bool thread_local, changes;
     bool may_use_pages;
-    bool awaits_mapping; /* take an address where nothing is mapped yet */
+    bool awaits_mapping; /* accept an address where nothing is mapped yet */
     const uint8_t *mask; /* `size` bytes, or NULL */
     const struct condition *condition;
     size_t stack_bytes;
@@ -33,7 +34,8 @@ struct watch_reply {
 };
 
 struct seize_request {
-    const int *signals; /* NULL differs from an empty list */
+    /* The signals that stop it; even an empty list, unlike NULL, overrides job control. */
+    const int *signals;
     size_t signal_count;
     bool forks, execs, is_raw;
     enum hold hold;
@@ -41,8 +43,10 @@ struct seize_request {
 
 struct thread_action {
     pid_t tid;
-    bool stays;  /* it stays stopped while the others run */
-    bool passes; /* the software breakpoint at its pc, in a process that is seized raw */
+    bool stays; /* it stays stopped while the others run */
+    /* It steps past the software breakpoint at its pc, although the process was seized with
+     * `is_raw`. */
+    bool passes;
     bool replaces_signal;
     int signal;
     int64_t steps;       /* 0: run; -1: step without end */
@@ -51,17 +55,17 @@ struct thread_action {
     bool record;
 };
 
-/* What becomes of the threads that have no action. */
+/* What a resume does with the threads that have no action of their own. */
 enum resume_scope {
     RESUME_ALL,        /* they run */
     RESUME_ONLY_NAMED, /* they stay stopped */
-    RESUME_AMENDED,    /* they run, and go on with steps that are under way */
+    RESUME_AMENDED,    /* they run, and continue any steps that they had begun */
 };
 
 struct thread_name {
     pid_t tid;
     char name[64];
-    uint64_t pc; /* 0 unless it is held */
+    uint64_t pc; /* 0 unless the thread is stopped */
 };
 
 MUST_USE struct error *rpc_attach(struct rpc_client *rpc, const struct fd_list *proof, pid_t *pid);
@@ -81,6 +85,7 @@ MUST_USE struct error *rpc_interrupt(struct rpc_client *rpc, pid_t pid);
 MUST_USE struct error *rpc_resume(struct rpc_client *rpc, pid_t pid,
                                   const struct thread_action *actions, size_t count,
                                   enum resume_scope scope);
+/* Resumes one thread that a watch or a fork has stopped by itself, while the others ran on. */
 MUST_USE struct error *rpc_release(struct rpc_client *rpc, pid_t pid, pid_t tid);
 
 /* Appends a struct thread_name for each thread. */
@@ -88,7 +93,7 @@ MUST_USE struct error *rpc_list_threads(struct rpc_client *rpc, pid_t pid, UT_ar
 
 MUST_USE struct error *rpc_get_registers(struct rpc_client *rpc, pid_t pid, pid_t tid,
                                          const struct arch *arch, struct registers *registers);
-/* Sets those that are known. */
+/* Writes only the registers that `registers` marks as known. */
 MUST_USE struct error *rpc_set_registers(struct rpc_client *rpc, pid_t pid, pid_t tid,
                                          const struct arch *arch,
                                          const struct registers *registers);
@@ -98,14 +103,17 @@ MUST_USE struct error *rpc_get_register_set(struct rpc_client *rpc, pid_t pid, p
 MUST_USE struct error *rpc_set_register_set(struct rpc_client *rpc, pid_t pid, pid_t tid, int set,
                                             const uint8_t *bytes, size_t size);
 
-/* Of any size. `*got` is how many leading bytes could be read. */
+/* `size` has no limit. `*got` is the number of leading bytes that could be read. Software
+ * breakpoints do not show. */
 MUST_USE struct error *rpc_read_memory(struct rpc_client *rpc, pid_t pid, uint64_t address,
                                        void *buffer, size_t size, size_t *got);
 MUST_USE struct error *rpc_write_memory(struct rpc_client *rpc, pid_t pid, uint64_t address,
                                         const void *bytes, size_t size);
 
+/* An EVENT_THREAD record follows for each of the `*threads` threads. */
 MUST_USE struct error *rpc_capture_stacks(struct rpc_client *rpc, pid_t pid, size_t *threads);
 
+/* Lets the daemon leave the `gap` bytes below each thread pointer out of its copies of stacks. */
 MUST_USE struct error *rpc_trim_stacks(struct rpc_client *rpc, pid_t pid, uint64_t gap);
 
 struct sampling_reply {

@@ -11,34 +11,38 @@ struct watch;
 struct watch_change;
 
 struct session_settings {
-    const char *socket; /* as for rpc_client_open */
+    const char *socket; /* see rpc_client_open */
     struct stack_rules stacks;
-    /* Watches pass to child processes, and are looked up again after exec. The front end then hears
-     * of no fork or exec stops. */
+    /* Child processes inherit the watches, and names are looked up again after exec. The library
+     * then handles fork and exec stops itself, and the front end gets none. */
     bool follow_forks;
-    bool wants_pointees; /* hits say where their pointers lead */
+    bool wants_pointees; /* hits describe what their pointers point to */
 };
 
 struct stop {
     struct process *process;
     const struct stop_event *event;
-    struct watch *watch; /* at a hit; NULL if the watch is not one of watch_add's, or was freed */
-    bool is_filtered;    /* the hit was hidden on this side, so it is no reason to stay stopped */
+    /* Whose hit it is; NULL for other stops, a raw watch, or a watch that has been freed. */
+    struct watch *watch;
+    /* The library has filtered the hit out, so the front end should resume the process. */
+    bool is_filtered;
 };
 
-/* Any may be NULL. */
+/* Each may be NULL. `context` is the one that was given to session_open. */
 struct session_handlers {
     void (*hit)(void *context, const struct hit *hit);
-    /* Traps that made no hit, at their place in the stream. */
+    /* Counts of traps that were filtered, merged or lost, in order with the hits. */
     void (*tally)(void *context, const struct watch *watch, const struct tally *tally);
     void (*change)(void *context, const struct watch_change *change);
-    /* Something limits what can be seen. `watch` may be NULL. */
+    /* A warning that some accesses cannot be seen, or not exactly. `watch` may be NULL. */
     void (*notice)(void *context, const struct watch *watch, const char *message);
-    /* The process is held until process_resume. The library's own stops never get here. */
+    /* The process has stopped, and stays so until process_resume. Stops at a watch's internal
+     * breakpoints are not passed on. */
     void (*stop)(void *context, const struct stop *stop);
-    /* The process is freed after this. `status` is as from wait(2), or -1 if unknown. */
+    /* The process has ended, and is freed after this. `status` is as from wait(2), or -1 if
+     * unknown. */
     void (*exit)(void *context, struct process *process, int status);
-    /* Steps, captured threads, and the records of watches made directly by rpc_add_watch. */
+    /* All other records: steps, captured threads, samples, and those of raw watches. */
     void (*record)(void *context, struct process *process, const struct event *event);
 };
 
@@ -53,7 +57,7 @@ struct session {
     struct remote_watch *remote_watches; /* a hash by `id` */
     struct watch *watches;               /* a list */
     struct hit_reader *hit_reader;
-    struct system_wide *system_wide; /* if it watches the whole machine */
+    struct system_wide *system_wide; /* NULL unless it watches the whole machine */
 };
 
 /* Calls a handler, if the front end has it. */

@@ -1,4 +1,4 @@
-/* Disassembly, forwards and backwards. */
+/* Disassembles a process's code, forwards or backwards from an address. */
 #include "client/lib/target/disassemble.h"
 
 #include "arch/decoder.h"
@@ -7,8 +7,8 @@
 
 enum { WINDOW_SIZE = 4096 };
 
-/* The process's own memory has software breakpoints in it. The daemon hides them, at a call for
- * each read. */
+/* A buffer of code. Reading the process directly would show software breakpoints. The daemon hides
+ * them, but each read from it is a call, so much is read at once. */
 struct window {
     const struct process *process;
     struct byte_range range;
@@ -44,7 +44,8 @@ static struct listed_instruction read_one(struct window *window, struct decoder 
     return listed;
 }
 
-/* Code can only be decoded forwards, from a known start. Appends from the last backwards. */
+/* Appends the `count` instructions before `end`, last first. Code can only be decoded forwards, so
+ * each run of them is decoded from a known boundary. */
 static void read_before(struct process *process, struct decoder *decoder, uint64_t end,
                         size_t count, UT_array *starts)
 {

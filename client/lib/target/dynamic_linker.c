@@ -1,5 +1,6 @@
-/* The dynamic linker calls _dl_debug_state before and after each change, and says in _r_debug which
- * of the two it is. The call after a load comes before any constructor of the new libraries. */
+/* Follows the dynamic linker as it loads and unloads libraries. It calls _dl_debug_state before and
+ * after each change, and struct r_debug says which of the two it is. The call after a load comes
+ * before any constructor of the new libraries. */
 #include "client/lib/target/dynamic_linker.h"
 
 #include "debuginfo/address_space/link_map.h"
@@ -18,7 +19,7 @@ bool linker_is_starting(struct process *process)
     if (process->is_starting) {
         const enum link_map_state state = read_state(process);
 
-        /* With no state to read, only a process that we saw exec is known to be at its start. */
+        /* If the state is unknown, assume start-up only for a process whose exec we have seen. */
         process->is_starting =
             (state == LINK_MAP_CHANGING || (state == LINK_MAP_UNKNOWN && process->saw_exec)) &&
             linker_find_breakpoint(process, &breakpoint);
@@ -38,14 +39,15 @@ static bool find_function(struct process *process, const char *name, uint64_t *a
 
 bool linker_find_breakpoint(struct process *process, uint64_t *address)
 {
-    /* A static program sets itself up, thread-local storage included, before main. */
+    /* A static program has no linker. Its own start-up, which sets up thread-local storage, is over
+     * at main. */
     return find_function(process,
                          process->is_starting && !process->interpreter ? "main" : "_dl_debug_state",
                          address);
 }
 
-/* Before 2.41, glibc calls the state consistent ahead of relocation. In every version, its next
- * call of this function is the one that runs the constructors. */
+/* Before 2.41, glibc reports the state as consistent before it relocates the new libraries. In
+ * every version, its next call of _dl_catch_exception is the one that runs their constructors. */
 bool linker_find_relocation_breakpoint(struct process *process, uint64_t *address)
 {
     return find_function(process, "_dl_catch_exception", address);

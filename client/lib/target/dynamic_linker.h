@@ -1,5 +1,5 @@
-/* Knowing when a process's set of libraries has changed, by the dynamic linker's debugger
- * interface (link.h). For the library's own use. */
+/* Tells when a process's set of libraries changes, through the dynamic linker's debugger interface
+ * (see link.h). For the library's own use. */
 #pragma once
 
 #include "client/lib/target/process.h"
@@ -7,12 +7,14 @@
 /* Whether the libraries that the program was linked with are still to be loaded and relocated. */
 bool linker_is_starting(struct process *process);
 
-/* Where a thread passes when that is over, and at each later change. False if nowhere. */
+/* Finds the address that a thread passes when start-up is over, and at each later change of
+ * libraries. False if there is none. */
 bool linker_find_breakpoint(struct process *process, uint64_t *address);
 
-/* Where a thread in dlopen passes once the new libraries are relocated, before their constructors.
- */
+/* Finds the address that a thread in dlopen passes after the new libraries are relocated, and
+ * before their constructors run. */
 bool linker_find_relocation_breakpoint(struct process *process, uint64_t *address);
 
-/* A thread is held at `address`. True if that is the hook, and a change is complete. */
+/* Call when a thread has stopped at `address`. Returns true if that is the linker's breakpoint, and
+ * a change of libraries is complete. */
 bool linker_take_arrival(struct process *process, uint64_t address);

@@ -1,5 +1,5 @@
-/* A zombie's status is in /proc. Since Linux 6.15, a pidfd keeps it once the parent has reaped it.
- */
+/* Reads an ended process's status: from /proc while it is a zombie and, since Linux 6.15, from its
+ * pidfd after its parent has reaped it. */
 #include "client/lib/target/exit_status.h"
 
 #include <sys/ioctl.h>
@@ -18,7 +18,7 @@ struct exit_info {
 int process_read_status(const struct process *process)
 {
     struct exit_info info = {.mask = INFO_HAS_EXIT};
-    /* It also reads as 0 where we may not know it. */
+    /* The field also reads as 0 if we are not allowed to see it, so 0 proves nothing. */
     const int status = (int)proc_stat(process->dir, 0, STAT_EXIT_CODE);
 
     if (status)

@@ -1,4 +1,4 @@
-/* Wide registers, by way of the daemon's register sets. */
+/* Reads floating-point and vector registers out of the register sets that the daemon supplies. */
 #include "client/lib/target/fp_registers.h"
 
 #include "client/lib/target/context.h"

@@ -1,4 +1,4 @@
-/* Starting a command so that it is held before its first instruction. */
+/* Forks a child, has the daemon trace it, and lets it exec the command. */
 #include "client/lib/target/launch.h"
 
 #include <errno.h>
@@ -22,7 +22,8 @@ static bool redirect(const int *stdio)
 {
     int copies[3];
 
-    /* Copied first, since one may be the descriptor that another is to replace. */
+    /* All three are copied first, since one of them may be a descriptor that another is to
+     * replace. */
     for (int i = 0; i < 3; i++)
         copies[i] = fcntl(stdio[i], F_DUPFD_CLOEXEC, 3);
     for (int i = 0; i < 3; i++)
@@ -31,7 +32,8 @@ static bool redirect(const int *stdio)
     return true;
 }
 
-/* Says that the worker may trace it, waits to be told that it does, and execs. */
+/* Runs in the child. It allows the worker to trace it, tells the parent so, waits until it is
+ * traced, and execs. If that fails, it sends the reason. */
 static void run_child(const struct launch *launch, pid_t worker, int channel)
 {
     struct launch_failure failure = {0};
@@ -55,7 +57,7 @@ static void run_child(const struct launch *launch, pid_t worker, int channel)
     send(channel, &failure, sizeof failure, MSG_NOSIGNAL);
 }
 
-/* What exec's errno leaves unsaid. */
+/* The likely cause of a failed exec, where errno alone would mislead. */
 static const char *hint_for(const char *program, int number)
 {
     struct stat status;

@@ -1,4 +1,4 @@
-/* Finding processes in /proc: the one that a user means, and the children of ours. */
+/* Scans /proc for the process that a user names, and for children and copies of attached ones. */
 #include "client/lib/target/pidof.h"
 
 #include <ctype.h>
@@ -19,8 +19,8 @@ static bool file_is_called(const char *path, const char *name)
     return path && (!strcmp(path, name) || !strcmp(basename(path), name));
 }
 
-/* The kernel keeps only 15 bytes of a name, so the command line counts too. Adds the process's name
- * to `names`. */
+/* The kernel keeps only 15 bytes of a process's name, so argv[0] is compared too. Adds the name to
+ * `names`, for suggestions. */
 static bool is_called(int dir, const char *name, UT_array *names)
 {
     char *comm = proc_read(dir, "comm", NULL);
@@ -161,8 +161,9 @@ UT_array *session_list_children(const struct session *session)
         if (!parent || session_find_pid(session, *pid) || has_ended(dir))
             continue;
 
-        /* One that our tracer has got by a fork is about to be told of. But one in its parent's
-         * memory may be traced only for the sake of the parent's watches. */
+        /* Skip a child that our tracer has got through a fork, since an event is about to report
+         * it. That does not hold for one that shares its parent's memory, which may be traced only
+         * for the parent's watches. */
         const long tracer = proc_number(dir, "status", "TracerPid", 0);
         if (!tracer || tracer != proc_number(parent->dir, "status", "TracerPid", 0) ||
             proc_share_memory(parent->pid, *pid))

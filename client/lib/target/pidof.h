@@ -3,10 +3,11 @@
 
 #include "client/lib/target/process.h"
 
-/* `text` is a pid, or a name that exactly one process has. */
+/* `text` is a pid, or the name of exactly one process. */
 MUST_USE struct error *process_find(const char *text, pid_t *pid);
 
-/* A living copy that fork has made of the process, or 0. The process itself may have ended. */
+/* Returns a live process that was forked from this one and has not called exec, or 0. This one may
+ * have ended. */
 pid_t process_find_copy(const struct process *process);
 
 struct child {
@@ -14,5 +15,6 @@ struct child {
     bool runs_same_program; /* as its parent */
 };
 
-/* Of struct child: the children of the session's processes that are not in it themselves. */
+/* Returns an array of struct child, which the caller frees: the children of the session's processes
+ * that are not in the session themselves. */
 NEVER_NULL UT_array *session_list_children(const struct session *session);

@@ -1,4 +1,5 @@
-/* Inflating the C library's debug info takes as long as a private daemon needs to load BPF. */
+/* Loads the C library's debug info ahead of the first hit. Decompressing it takes about as long as
+ * a private daemon needs to load its BPF program, so the two are done at the same time. */
 #include "client/lib/target/preload_libc.h"
 
 #include "client/lib/target/context.h"
@@ -22,7 +23,8 @@ void preload_libc(void *context)
     if (name_frame_in_libc(process->space) || !process->interpreter || process->arch != arch_host())
         return;
 
-    /* A program that has just started has none yet, and will most likely load ours. */
+    /* A program that has just started has no C library yet. It will most likely load the same one
+     * as we have, and the module cache is shared. */
     AUTO(error_free) struct error *error = proc_open(getpid(), &self);
     AUTO(address_space_free)
     struct address_space *own = address_space_new(process->session->modules, arch_host(), self);

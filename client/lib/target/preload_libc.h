@@ -1,7 +1,7 @@
-/* Work that the first hit would have to wait for, done while the daemon is busy. For the library's
- * own use. */
+/* Does work that the first hit would have to wait for, while the daemon is busy arming. For the
+ * library's own use. */
 #pragma once
 
-/* Reads the C library's debug info, in which nearly every stack ends. A chore for the connection;
- * `context` is a struct process. */
+/* Reads the C library's debug info, which nearly every stack needs. It is an idle task for the RPC
+ * client, and `context` is a struct process. */
 void preload_libc(void *context);

@@ -1,4 +1,4 @@
-/* A process's life in the session, and what we know of the program that it runs. */
+/* Attaches to a process, controls it, and keeps what we know of the program that it runs. */
 #include "client/lib/target/process.h"
 
 #include <elf.h>
@@ -71,7 +71,7 @@ struct error *process_take_new_image(struct process *process)
 {
     struct symbol linker;
 
-    /* The old descriptor stays with the old memory. */
+    /* The old descriptor still refers to the memory from before the exec. */
     AUTO(error_free) struct error *error = open_traced_memory(process);
     load_image(process);
     address_space_reload(process->space);
@@ -243,7 +243,7 @@ struct error *process_close(struct process *process, bool leave_stopped)
     struct rpc_client *rpc = process->session->rpc;
     struct error *error = rpc_detach(rpc, process->handle, leave_stopped);
 
-    /* A watch stops a thread by SIGSTOP, which outlasts a tracer that is killed. */
+    /* A watch stops a thread with SIGSTOP, and that stop remains if the tracer is killed. */
     if (rpc_client_is_broken(rpc) && process->may_get_stopped && !leave_stopped) {
         rpc_client_await_worker(rpc);
         process_signal(process, SIGCONT);

@@ -1,4 +1,5 @@
-/* A process that we debug: attached to, launched, or inherited through fork. */
+/* A process in the session: one that was attached to, launched, or forked by one of those. The
+ * session owns it, and frees it after the `exit` handler or in process_detach. */
 #pragma once
 
 #include <signal.h>
@@ -9,71 +10,75 @@
 
 struct session;
 
-/* Read-only outside the library, but for `data`. */
+/* Front ends may write only `data`. */
 struct process {
     struct session *session;
     pid_t pid;    /* in our pid namespace */
-    pid_t handle; /* in the daemon's: what methods take, and events carry */
+    pid_t handle; /* its pid in the daemon's namespace, which methods and events use */
     int pidfd, dir, mem;
-    bool has_daemons_mem; /* we may not open that file ourselves */
-    void *data;           /* the front end's own */
+    bool has_daemons_mem; /* `mem` came from the daemon, since we may not open it */
+    void *data;           /* for the front end's use */
 
     /* These are replaced at exec. */
     char name[17];
     const struct arch *arch;
-    struct address_space
-        *space; /* follows new code by itself; address_space_reload brings all else up to date */
-    struct memory memory; /* read directly: quick, but software breakpoints show */
+    /* It learns of new code from events. address_space_reload brings other mappings up to date. */
+    struct address_space *space;
+    struct memory memory; /* reads /proc/PID/mem, which is quick but shows software breakpoints */
     struct insn_cache *insn_cache;
     struct stack_cache *stacks;
-    uint64_t exec_cookie; /* an address that exec picks at random, and fork keeps */
+    uint64_t exec_cookie; /* AT_RANDOM: an address that each exec picks anew, and that fork keeps */
     uint64_t interpreter; /* an address in the dynamic linker; 0 in a static program */
 
-    bool is_held;                /* since `last_stop`, and until process_resume */
-    struct stop_event last_stop; /* the latest that held every thread */
-    pid_t vfork_parent;     /* the handle of the process whose memory it shares until exec, or 0 */
-    bool is_launching;      /* it has yet to exec the command */
-    bool was_launched;      /* by us; or its parent was */
-    bool allows_pages;      /* to `auto`: we launched it or its parent, or a debugger holds it */
+    bool is_held;                /* from `last_stop` until process_resume */
+    struct stop_event last_stop; /* the latest stop of the whole process */
+    pid_t vfork_parent; /* the handle of the process whose memory it shares until exec, or 0 */
+    bool is_launching;  /* it has yet to exec the command */
+    bool was_launched;  /* we launched it, or an ancestor of it */
+    /* `auto` may choose the pages engine: we launched it or an ancestor, or a debugger controls
+     * it. */
+    bool allows_pages;
     bool is_starting;       /* its libraries may not be loaded yet */
-    pid_t loading_tid;      /* while this thread is held in dlopen, with relocation still to come */
-    size_t awaited_threads; /* whose registers are on their way: see dynamic_tls_scan_threads */
+    pid_t loading_tid;      /* the thread that is stopped in dlopen before relocation, or 0 */
+    size_t awaited_threads; /* how many records dynamic_tls_scan_threads still waits for */
     unsigned trim_tries;    /* see stack_trim_learn */
     bool saw_exec;
-    bool was_watched;     /* so the daemon tells of new code */
-    bool is_seized;       /* by process_seize */
-    bool may_get_stopped; /* so a daemon that dies may leave it that way */
+    bool was_watched;     /* it has had a data watch, so the daemon reports the code that it maps */
+    bool is_seized;       /* process_seize was called */
+    bool may_get_stopped; /* a watch may stop it, so a daemon that dies could leave it stopped */
     bool is_exiting;      /* its watches have ended, and the `exit` handler is about to be called */
     bool has_ended;
-    struct watch_instance *instances;    /* a list: its share of each watch */
+    struct watch_instance *instances;    /* a list, with one instance of each watch */
     struct remote_watch *remote_watches; /* a list */
     UT_hash_handle hh;
 };
 
+/* How process_launch starts a command. */
 struct launch {
     char *const *arguments;      /* the first is looked up in PATH */
-    char *const *environment;    /* NULL: ours */
-    const char *directory;       /* NULL: ours */
-    const int *stdio;            /* three descriptors, or NULL for ours */
-    const sigset_t *signal_mask; /* NULL: ours */
-    /* If set, runs in the child just before exec, for whatever else it needs. */
+    char *const *environment;    /* NULL to inherit ours */
+    const char *directory;       /* NULL to inherit ours */
+    const int *stdio;            /* three descriptors, or NULL to inherit ours */
+    const sigset_t *signal_mask; /* NULL to inherit ours */
+    /* If set, it is called in the child just before exec. */
     void (*prepare)(void *context);
     void *context;
     bool disables_aslr;
 };
 
-/* Does not disturb the process. */
+/* Adds a running process to the session. It is not stopped or traced, except with
+ * `follow_forks`. */
 MUST_USE struct error *process_attach(struct session *session, pid_t pid, struct process **process);
 
-/* Takes on the held child that a fork stop names. */
+/* Adds to the session the stopped child that a fork stop has reported. */
 MUST_USE struct error *process_adopt(struct session *session, pid_t handle,
                                      struct process **process);
 
-/* Says what else stops the process. Without it, only watches do. */
+/* Traces the process, and sets which signals and events stop it. Otherwise only watches do. */
 MUST_USE struct error *process_seize(struct process *process, const struct seize_request *request);
-/* Lets a launched process go. It stays traced only if process_seize or a watch needs that. */
+/* Lets a launched process run. It stays traced only if process_seize or a watch needs that. */
 MUST_USE struct error *process_start(struct process *process);
-/* A stop follows, unless it is held already. */
+/* Asks it to stop. The `stop` handler is called when it has, unless it was stopped already. */
 MUST_USE struct error *process_interrupt(struct process *process);
 MUST_USE struct error *process_resume(struct process *process, const struct thread_action *actions,
                                       size_t count, enum resume_scope scope);
@@ -84,20 +89,24 @@ void process_signal(const struct process *process, int signal);
 MUST_USE struct error *process_add_raw_watch(struct process *process,
                                              const struct watch_request *request,
                                              struct watch_reply *reply);
-/* Removing cannot fail: a watch that the daemon no longer has, has ended by itself. */
+/* This cannot fail: if the daemon no longer has the watch, it has ended by itself. */
 void process_remove_raw_watch(const struct process *process, uint32_t id);
 
-/* NULL if there is none. */
+/* These return NULL if the session has no such process. */
 struct process *session_find_process(const struct session *session, pid_t handle);
 struct process *session_find_pid(const struct session *session, pid_t pid);
 
-/* For the library's own use. */
+/* The rest is for the library's own use. */
 MUST_USE struct error *process_open(struct session *session, pid_t pid, bool is_launching,
                                     struct process **process);
+/* Call after an exec, to read the new program's name, architecture and mappings. */
 MUST_USE struct error *process_take_new_image(struct process *process);
 /* Detaches, and frees the process even on failure. It must have no watches left. */
 MUST_USE struct error *process_close(struct process *process, bool leave_stopped);
+/* Frees it with no call to the daemon. */
 void process_free(struct process *process);
 void process_take_mapping(struct process *process, const struct mapping_event *event);
+/* Frees the address space and the caches that belong to the program that it runs. */
 void process_drop_image(struct process *process);
+/* Adds the pseudo-process with pid 0 that stands for the whole machine. */
 struct process *system_wide_process(struct session *session);

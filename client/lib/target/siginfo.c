@@ -1,4 +1,4 @@
-/* The causes of signals, as sigaction(2) lists them. */
+/* Explains why a signal came, from the si_code values that sigaction(2) lists. */
 #include "client/lib/target/siginfo.h"
 
 #include <elf.h>

@@ -1,17 +1,18 @@
-/* Signals that a held thread is about to get: whether they matter, and why they came. */
+/* Tells whether a signal that a stopped thread is about to receive matters, and why it came. */
 #pragma once
 
 #include "client/lib/target/process.h"
 
-/* Those that a debugger stops for. Timers and real-time signals are too frequent. */
+/* A request to stop at the signals that a debugger cares about. Timer and real-time signals are
+ * left out, since they are too frequent. */
 struct seize_request signals_of_interest(void);
 
-/* Whether it would end the process, which has no handler for it and does not ignore it. */
+/* Whether the process neither catches nor ignores it, so that it would end the process. */
 bool signal_is_fatal(const struct process *process, int signal);
-/* In the main thread. */
+/* Whether the main thread blocks it. */
 bool signal_is_blocked(const struct process *process, int signal);
 
-/* "SIGSEGV". The caller frees these. */
+/* For example "SIGSEGV". The caller frees the result, here and below. */
 NEVER_NULL char *signal_name(int signal);
-/* "SIGSEGV: nothing is mapped at 0x8, as when a null pointer is followed". */
+/* For example "SIGSEGV: nothing is mapped at 0x8, as when a null pointer is followed". */
 NEVER_NULL char *signal_describe(struct process *process, pid_t tid, int signal);

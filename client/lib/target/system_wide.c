@@ -1,4 +1,4 @@
-/* Watching every CPU. */
+/* Resolves names for a watch on the whole machine, and tracks the processes that hit it. */
 #include "client/lib/target/system_wide.h"
 
 #include <ctype.h>
@@ -23,7 +23,7 @@ static struct process *seen_process_new(const struct system_wide *system_wide, p
     struct process *process = NEW(struct process);
     AUTO_CLOSE int dir = -1;
 
-    /* If it has gone already, its files are found by their paths. */
+    /* If the process has gone already, its files are opened by their paths instead. */
     error_free(proc_open(pid, &dir));
     *process = (struct process){.session = session, .pid = pid, .arch = arch_host()};
     process->space = address_space_new(session->modules, process->arch, dir);
@@ -78,7 +78,8 @@ void system_wide_free(struct system_wide *system_wide)
     free(system_wide);
 }
 
-/* The widest word that fits before the next symbol, and that the address is aligned to. */
+/* The default size of a kernel variable: the widest aligned word that fits before the next
+ * symbol. */
 static uint64_t usual_size(uint64_t address, uint64_t room)
 {
     uint64_t size = sizeof(uint64_t);

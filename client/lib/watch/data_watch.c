@@ -23,13 +23,13 @@ static void make_bit_mask(const struct arch *arch, const struct object *object, 
             mask[arch->big_endian ? object->size - 1 - bit / 8 : bit / 8] |= 1 << bit % 8;
 }
 
-/* Whether WHAT is a count of bytes from some start, and so no name of what is there. */
 bool name_is_raw(const char *what, const struct object *object)
 {
     return name_is_address(what) || (!object->type && strpbrk(what, "+/"));
 }
 
-/* Gives raw bytes the type of the variable that is there. */
+/* Returns the name to show in hits, or NULL, for the caller to free. Raw bytes get the name and the
+ * type of the variable that is there. */
 static char *name_object(const struct watch_instance *instance, struct object *object)
 {
     const char *what = instance->watch->what;
@@ -69,16 +69,17 @@ struct error *instance_add_data_watch(struct watch_instance *instance, struct ob
     instance->object.type = object.type;
     TRY(instance_compile_condition(instance));
     request.size = object.size;
-    /* Only the stack shows whether longjmp or an exception has left the frame. */
+    /* A hit needs its whole stack, to show whether longjmp or an exception has left the frame. */
     if (instance->frame_exit.address)
         request.stack_bytes = HIT_STACK_MAX;
-    /* In a process that was running already, an unmapped address that was typed is a mistake. */
+    /* In a process that was running already, a typed address that is not mapped is a mistake. */
     request.awaits_mapping = instance->process->was_launched ||
                              instance_follows_pointers(instance) || instance->frame_exit.address;
     request.tid = tid;
     request.thread_local = object.is_thread_local;
     request.condition = instance->condition;
-    /* A store to the neighbours of a bit-field cannot be told from one that leaves it the same. */
+    /* A store to a bit-field's neighbour looks the same as a store that leaves the bit-field
+     * unchanged, so only changes are reported. */
     request.changes = settings->changes || (object.bit_size && settings->access == ACCESS_WRITE);
     if (request.changes && object.bit_size && object.size <= sizeof mask) {
         make_bit_mask(instance->process->arch, &object, mask);

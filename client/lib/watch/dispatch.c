@@ -15,8 +15,8 @@ static void tell_tally(const struct remote_watch *remote, const struct tally *ta
         SESSION_TELL(remote->process->session, tally, remote->watch, tally);
 }
 
-/* The daemon keeps an old value for each process, but a child of vfork writes its parent's bytes.
- */
+/* The daemon keeps an old value for each process. A vfork child writes its parent's memory, so that
+ * makes the parent's old value stale. */
 static void warn_vfork_parent(const struct remote_watch *remote)
 {
     const struct process *child = remote->process;
@@ -70,7 +70,8 @@ static void take_hit(struct remote_watch *remote, const struct hit_event *record
     SESSION_TELL(session, hit, hit);
 }
 
-/* Those of one thread that has stopped, or with 0 all, whose stops will never come. */
+/* Reports the hits that were waiting for thread `tid` to stop. With 0, reports all of them without
+ * their floating-point arguments, since no stop will come any more. */
 static void take_paused_hits(struct remote_watch *remote, pid_t tid)
 {
     AUTO(fp_thread_done) struct fp_thread thread = {remote->process, .tid = tid};
@@ -95,7 +96,8 @@ void dispatch_event(struct remote_watch *remote, const struct event *event)
     const struct watch_event *text_event = (const struct watch_event *)event;
     struct process *process = remote->process;
 
-    /* A hit can come first, where a stack has grown or another thread has made the mapping. */
+    /* A hit can come before EVENT_MAPPED, if a stack has grown or another thread has made the
+     * mapping. */
     if (event->type == EVENT_MAPPED || event->type == EVENT_HIT)
         remote->is_unmapped = false;
     if (remote->instance &&
@@ -112,7 +114,8 @@ void dispatch_event(struct remote_watch *remote, const struct event *event)
     } else if (event->type == EVENT_TALLY) {
         tell_tally(remote, &text_event->tally);
     } else if (event->type == EVENT_NOTICE) {
-        /* What becomes of an ended thread's bytes is no news. */
+        /* The thread-local copy of an ended thread is freed memory, so a change there is not worth
+         * a notice. */
         if (remote_watch_is_orphaned(remote))
             remote_watch_remove(remote);
         else if (remote->watch || (remote->is_internal && !remote->breakpoint.size))

@@ -1,4 +1,4 @@
-/* Every thread's copy of a thread-local that is allocated on first use. */
+/* Finds and watches each thread's copy of a thread-local that is allocated on first use. */
 #include "client/lib/watch/dynamic_tls.h"
 
 #include <utlist.h>
@@ -11,7 +11,7 @@
 
 enum { FIRST_SWEEP = 16 };
 
-/* i386 code calls one of these to learn its own address. */
+/* Whether the function is one that i386 code calls to learn its own address. */
 static bool is_pc_thunk(struct decoder *decoder, const struct memory *code, uint64_t start)
 {
     struct insn first, second;
@@ -21,7 +21,8 @@ static bool is_pc_thunk(struct decoder *decoder, const struct memory *code, uint
            second.flow == FLOW_RETURN;
 }
 
-/* On x86-64 the first step only jumps on, to where TLS descriptors lead directly. */
+/* On x86-64 the function at `entry` only jumps on to the real slow path, which TLS descriptors call
+ * directly. The breakpoints then go at the targets of those jumps. */
 static void break_at_slow_path(struct watch_instance *instance, struct decoder *decoder,
                                uint64_t entry)
 {
@@ -48,8 +49,8 @@ static void break_at_slow_path(struct watch_instance *instance, struct decoder *
             array_push(instance->allocations, &(struct internal_breakpoint){.address = *target});
 }
 
-/* Every access goes through this function, but only the rare one that allocates leaves it for
- * another. So the hooks go there, and cost the others nothing. */
+/* Every access to such a variable calls the function `name`, but only the rare one that allocates
+ * goes on to another function. The breakpoints go there, so that other accesses cost nothing. */
 static void break_at_slow_paths(struct watch_instance *instance, const char *name)
 {
     struct process *process = instance->process;
@@ -139,7 +140,9 @@ static struct error *scan_stopped_threads(struct watch_instance *instance)
     return NULL;
 }
 
-/* Stands in for the daemon's reply until some thread has a copy. Hooks come first among probes. */
+/* Makes up the daemon's reply for the front end, since no thread may have a copy yet. The process's
+ * first remote watch is an internal breakpoint, whose engine the copies will most likely get
+ * too. */
 static void describe_arming(struct watch_instance *instance)
 {
     const struct process *process = instance->process;
@@ -159,7 +162,7 @@ struct error *dynamic_tls_scan_threads(struct watch_instance *instance)
     describe_arming(instance);
     if (process->is_held)
         return scan_stopped_threads(instance);
-    /* The thread at `at` runs on before its record is read. */
+    /* The thread that is stopped at `at` runs on before its record is read, so it is armed now. */
     if (instance->has_frame)
         TRY(dynamic_tls_update(instance, instance->frame.tid, &instance->frame.registers));
     TRY(rpc_capture_stacks(process->session->rpc, process->handle, &count));
@@ -197,7 +200,8 @@ struct error *dynamic_tls_take_breakpoint(struct watch_instance *instance,
                         own - ARRAY_DATA(struct internal_breakpoint, instance->allocations));
         else
             break_at_return(instance, stop);
-        /* On the way in too, since an ended thread may have had this id. */
+        /* This is done on the way in too, to drop the watch of an ended thread that had the same
+         * id. */
         return dynamic_tls_update(instance, stop->tid, &stop->registers);
     }
     return NULL;

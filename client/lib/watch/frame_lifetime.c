@@ -1,4 +1,5 @@
-/* The life of bytes on a stack. */
+/* Unwinds a stack to find the frame that contains an address, and to see whether it still
+ * exists. */
 #include "client/lib/watch/frame_lifetime.h"
 
 #include "client/lib/hit/hit.h"
@@ -6,11 +7,12 @@
 #include "debuginfo/unwind/unwind.h"
 
 enum { RED_ZONE_MAX = 288, FRAME_SIZE_MAX = 8 << 20, FRAMES_MAX = 4096 };
-/* On Alpha the program begins where the stack ends. */
+/* How far above the CFA a parameter can lie. It is small because on Alpha the program is mapped
+ * right above the stack. */
 enum { PARAMETERS_MAX = 32 << 10 };
 
-/* Before its prologue, a function's locals lie below the stack pointer; parameters that were passed
- * on the stack lie in the caller's frame. Both last as long as the call. */
+/* Before its prologue has run, a function's locals lie below the stack pointer, and parameters that
+ * were passed on the stack lie in the caller's frame. Both live as long as this call. */
 static bool is_own_variable(struct process *process, uint64_t address, uint64_t cfa)
 {
     struct symbol global;
@@ -32,7 +34,8 @@ static bool find_holder(struct process *process, struct unwind_input input, bool
 
         if (unwind_step(process->space, &input, &is_return_address, &caller, &cfa) != UNWIND_CALLER)
             return false;
-        /* A signal frame may span two stacks, and all that lies between them. */
+        /* Skip a signal frame: with an alternate stack it spans two stacks and everything between
+         * them. */
         if (!is_return_address)
             continue;
         if ((is_variable && !depth && is_own_variable(process, address, cfa)) ||
@@ -65,7 +68,8 @@ bool frame_was_left(struct process *process, const struct internal_breakpoint *e
     if (record->tid != exit->tid ||
         !find_holder(process, copy.input, false, exit->lowest_sp - 1, false, &holder))
         return false;
-    /* A return address that leads to no code was overwritten, perhaps by this very hit. */
+    /* A return address that points to no code was overwritten, perhaps by this very hit. That is no
+     * sign of another frame. */
     if (holder.address != exit->address &&
         address_space_instruction_boundary(process->space, holder.address - 1, &start))
         return true;

@@ -34,7 +34,8 @@ struct error *instance_wait_for_start(struct watch_instance *instance)
     return NULL;
 }
 
-/* Whether `text` starts from a name that is missing, and all but spelt as one that is there. */
+/* Whether the first name in `text` is missing, and is one typing error away from a name that
+ * exists. */
 static bool is_misspelt(struct address_space *space, const char *text, bool is_code)
 {
     const char *start = text + strspn(text, "*&( \t"), *colon = strchr(start, ':');
@@ -77,7 +78,8 @@ struct error *instance_wait_for_library(struct watch_instance *instance, const c
     }
     instance_wait(instance, error->message);
     instance->is_name_missing = true;
-    /* A library that was there only for a while has told more than its absence does. */
+    /* Keep the most useful message for the end: that of a library which was loaded for a while says
+     * more than "not loaded", and one with near matches says most. */
     if (!instance->watch->missing || strstr(instance->watch->missing, LIBRARY_NOT_LOADED) ||
         strstr(error->message, "did you mean")) {
         free(instance->watch->missing);

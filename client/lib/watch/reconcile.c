@@ -1,4 +1,4 @@
-/* Keeps a process's watches, and the hooks that they need, in step with what happens to it. */
+/* Updates a process's watches at each internal breakpoint, fork and exec. */
 #include "client/lib/watch/reconcile.h"
 
 #include <utlist.h>
@@ -12,7 +12,8 @@
 #include "client/lib/watch/resolve_code.h"
 #include "client/lib/watch/resolve_data.h"
 
-/* A pointer that other threads keep changing cannot be caught up with; its hook then does it. */
+/* A pointer that other threads keep changing cannot be caught up with here. Its internal breakpoint
+ * then moves the watch at the next change. */
 enum { RECONCILE_ROUNDS_MAX = 2 * OBJECT_MAX_POINTERS };
 
 static struct error *resolve(struct watch_instance *instance)
@@ -35,11 +36,11 @@ static struct error *instance_resolve(struct watch_instance *instance)
 
     AUTO(error_free) struct error *error = resolve(instance);
     address_space_skip_package_hint(process->space, false);
-    /* This failure will be read after all. */
+    /* The user will see this error after all, so look again to get the message with its advice. */
     return error && error->code == ERROR_INVALID && is_terse ? resolve(instance) : TAKE(error);
 }
 
-/* Told only once all is in place, since whoever hears it may rely on that. */
+/* The front end is told only once everything is in place, since it may rely on that at once. */
 static void report_if_ready(struct watch_instance *instance)
 {
     if (!instance->is_reported && instance->state != WATCH_ENDED &&
@@ -47,7 +48,9 @@ static void report_if_ready(struct watch_instance *instance)
         instance_report_state(instance);
 }
 
-/* What a new hook waits for may have happened just before it was in place, so look once more. */
+/* Looks the instance's name up again if it is stale, and sets the internal breakpoints that it
+ * needs. What a new one waits for may have happened just before it was set, so the look-up is then
+ * repeated. */
 static struct error *reconcile(struct watch_instance *instance)
 {
     for (int round = 0; round < RECONCILE_ROUNDS_MAX; round++) {
@@ -191,7 +194,8 @@ void instances_take_thread(struct process *process, const struct hit_event *reco
 void instance_take_mapping(struct watch_instance *instance, bool has_hit)
 {
     instance_name_mapped_object(instance);
-    /* During start-up the dynamic linker's hook announces it, once the library can be named. */
+    /* During start-up, it is reported later, at the dynamic linker's breakpoint. Only then can an
+     * address in a library be given its name. */
     if (instance->awaits_mapping && (has_hit || instance->reason)) {
         instance_set_placed(instance);
         report_if_ready(instance);
@@ -215,7 +219,8 @@ void instances_take_remote_end(struct process *process, struct watch_instance *l
          instance = lost ? NULL : instance->next)
         if (lost || instance_needs_breakpoint(instance, breakpoint)) {
             instance->outlives_exec = true;
-            /* One that only waited goes on waiting after an exec, which is no news. */
+            /* An instance that was only waiting goes on waiting after an exec, so its end is not
+             * reported. */
             if (process->session->settings.follow_forks && instance->state != WATCH_ARMED)
                 instance_end_quietly(instance);
             instance_end(instance, WATCH_ENDED, reason);
@@ -223,7 +228,8 @@ void instances_take_remote_end(struct process *process, struct watch_instance *l
     instances_prune_breakpoints(process);
 }
 
-/* A child has its parent's memory, so an object is where it was, wherever its pointers lead now. */
+/* A child has a copy of its parent's memory, so the object keeps its address, wherever its pointers
+ * lead by now. */
 static struct error *inherit(struct watch_instance *instance, const struct watch_instance *parent,
                              pid_t tid)
 {
@@ -274,7 +280,7 @@ void instances_restart(struct process *process)
         struct watch_instance *old = process->instances;
 
         done = old == last;
-        /* What lay in a frame has no meaning in another program. */
+        /* Bytes in a stack frame have no meaning in the new program. */
         if ((old->state != WATCH_ENDED || old->outlives_exec) && !old->frame_exit.address) {
             struct watch_instance *instance = instance_new(old->watch, process);
 

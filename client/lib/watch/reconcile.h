@@ -5,29 +5,34 @@
 
 #include "client/lib/watch/watch_instance.h"
 
+/* Starts `watch` in `process`. `frame` may be NULL, and is copied. After an error, the caller frees
+ * the watch. */
 MUST_USE struct error *instance_add(struct watch *watch, struct process *process,
                                     const struct thread_frame *frame);
-/* Ends the watch here, and tells nobody. */
+/* Ends the watch in this process, without telling the front end. */
 void instances_remove(struct process *process, const struct watch *watch);
-/* Frees those of `watch`, or with NULL all. */
+/* Frees the process's instances of `watch`, or with NULL all of them, with no call to the
+ * daemon. */
 void instances_forget(struct process *process, const struct watch *watch);
 
-/* A thread is held at a hook. */
+/* Call when a thread has stopped at an internal breakpoint, before it is resumed. */
 void instances_take_breakpoint(struct process *process,
                                const struct internal_breakpoint *breakpoint,
                                const struct stop_event *stop);
-/* False if the hit is on bytes of a frame that has been left; the binding has then ended. */
+/* Returns false, and ends the instance, if the hit shows that the frame with its bytes has been
+ * left. */
 bool instance_check_frame(struct watch_instance *instance, const struct hit_event *record);
-/* Something is mapped at the address that the binding was waiting for. */
+/* Call when memory has been mapped at the address that the instance waits for. */
 void instance_take_mapping(struct watch_instance *instance, bool has_hit);
-/* The daemon ended the probe of `lost`, or with NULL that of `breakpoint`. */
+/* Call when the daemon has ended a remote watch by itself. It was one of `lost` or, if that is
+ * NULL, the internal `breakpoint`. Ends the instances that depended on it. */
 void instances_take_remote_end(struct process *process, struct watch_instance *lost,
                                const struct internal_breakpoint *breakpoint, const char *reason);
-/* After a fork by the parent's thread `tid`. */
+/* Gives a child its parent's watches, after a fork by the parent's thread `tid`. */
 void instances_inherit(struct process *child, const struct process *parent, pid_t tid);
-/* For a process that has none yet, and was forked before we came. */
+/* Starts all the session's watches in a child that was forked before we attached. */
 void instances_start(struct process *process);
-/* After an exec. */
+/* Starts the watches afresh after an exec. */
 void instances_restart(struct process *process);
-/* One of the threads that dynamic_tls_scan_threads asked for. */
+/* Call with each thread's record that dynamic_tls_scan_threads has asked for. */
 void instances_take_thread(struct process *process, const struct hit_event *record);

@@ -1,4 +1,4 @@
-/* The daemon's watches, and their records. */
+/* Adds and removes the daemon's watches, and keeps them in their lists. */
 #include "client/lib/watch/remote_watch.h"
 
 #include <utlist.h>
@@ -83,7 +83,8 @@ struct remote_watch *remote_watch_find(const struct session *session, uint32_t i
 
 bool remote_watch_is_orphaned(const struct remote_watch *remote)
 {
-    enum { EXITING = 4 }; /* the kernel's PF_EXITING, set before a joiner can free the copy */
+    /* The kernel's PF_EXITING, which is set before a joining thread can free the copy. */
+    enum { EXITING = 4 };
     AUTO_FREE char *stat = remote->tid ? proc_read_stat(remote->process->dir, remote->tid) : NULL;
 
     return remote->tid && (!stat || (stat_field(stat, STAT_FLAGS) & EXITING));

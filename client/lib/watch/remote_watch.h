@@ -1,4 +1,6 @@
-/* One watch of the daemon's, from AddWatch to its last record. For the library's own use. */
+/* The client's handle on one watch in the daemon, from AddWatch to its last record. It serves
+ * either a user's watch or an internal breakpoint, and its process owns it. For the library's own
+ * use. */
 #pragma once
 
 #include "client/lib/target/internal_breakpoint.h"
@@ -8,43 +10,44 @@ struct remote_watch {
     uint32_t id;
     enum engine_kind engine;
     struct process *process;
-    bool is_removed;   /* its remaining records are on their way */
-    bool is_void;      /* its bytes have ceased to be the object, so its hits mean nothing */
-    bool is_old_stale; /* another process has touched the bytes since its last hit */
+    bool is_removed;   /* it was removed, and its last records are still to come */
+    bool is_void;      /* the frame that held its object has gone, so its hits are dropped */
+    bool is_old_stale; /* another process has written the bytes since its last hit */
     bool is_unmapped;  /* nothing has been mapped at its address so far */
     bool is_internal;
-    bool only_pauses; /* its stops are for the arguments alone, and none of the front end's business
-                       */
+    bool only_pauses; /* it stops threads only to read floating-point arguments */
     struct internal_breakpoint breakpoint;
 
-    struct watch *watch;             /* NULL for a hook, and once nobody wants its hits */
+    struct watch *watch;             /* NULL if it is internal, or its watch has been freed */
     struct watch_instance *instance; /* NULL once it is removed */
     struct object object;            /* for a breakpoint, only the address */
-    pid_t tid;                       /* whose copy of a thread-local it is, or 0 */
+    pid_t tid;                       /* whose copy of a thread-local it watches, or 0 */
     unsigned inline_depth;           /* of a breakpoint: see lines_location_depth */
     char *name;                      /* of the object, or NULL */
-    /* Of a breakpoint with floating-point arguments, or NULL: the records (struct hit_event *) that
-     * wait for their thread to stop. */
+    /* For a breakpoint with floating-point arguments: the records (struct hit_event *) that are
+     * held back until their thread has stopped. Otherwise NULL. */
     UT_array *paused_hits;
-    UT_array *shown_hits; /* the threads whose hit was passed on, and whose stop is to come */
+    UT_array *shown_hits; /* of pid_t: threads whose hit was reported, and whose stop is to come */
 
-    struct remote_watch *prev, *next; /* in its process, where the hooks come first */
-    struct remote_watch **siblings;   /* the head of its instance's list */
-    struct remote_watch *prev_sibling, *next_sibling; /* in its binding */
+    /* In its process's list, where the internal ones come first. */
+    struct remote_watch *prev, *next;
+    struct remote_watch **siblings;                   /* the head of its instance's list */
+    struct remote_watch *prev_sibling, *next_sibling; /* in its instance's list */
     UT_hash_handle hh;
 };
 
 MUST_USE struct error *remote_watch_add(struct process *process,
                                         const struct watch_request *request,
                                         struct watch_reply *reply, struct remote_watch **remote);
+/* Appends it to `*siblings`, the list of `instance`, until it is removed. */
 void remote_watch_bind(struct remote_watch *remote, struct watch_instance *instance,
                        struct remote_watch **siblings);
 void remote_watch_make_internal(struct remote_watch *remote,
                                 const struct internal_breakpoint *breakpoint);
-/* Asks the daemon to end it. It is freed with its last record. */
+/* Asks the daemon to end it. It is freed when its last record arrives. */
 void remote_watch_remove(struct remote_watch *remote);
 void remote_watch_free(struct remote_watch *remote);
 struct remote_watch *remote_watch_find(const struct session *session, uint32_t id);
 
-/* Whether it is of one thread's copy, and that thread is ending or gone. */
+/* Whether it watches one thread's copy of a thread-local, and that thread is exiting or gone. */
 bool remote_watch_is_orphaned(const struct remote_watch *remote);

@@ -13,7 +13,7 @@
 #include "debuginfo/inspect/inspect.h"
 #include "debuginfo/types/value.h"
 
-/* Leaves `addresses` empty if the binding has to wait. */
+/* Leaves `addresses` empty if the instance has become pending. */
 static struct error *find_code(struct watch_instance *instance, const char *location,
                                UT_array *addresses)
 {
@@ -50,7 +50,8 @@ static struct error *find_code(struct watch_instance *instance, const char *loca
     return NULL;
 }
 
-/* Thousands of watches may wait for one place, which takes long to find. */
+/* Thousands of watches may wait for the same location, which is slow to look up. So an instance
+ * copies the addresses from the one before it, if it can. */
 static bool share_arrivals(struct watch_instance *instance)
 {
     const struct watch_instance *other = instance->prev;
@@ -84,7 +85,7 @@ static void skip_argument(UNUSED const struct parameter *parameter, UNUSED void 
 {
 }
 
-/* A trap's record has only the general registers. */
+/* Whether an argument is in a floating-point register. A hit's record has only the general ones. */
 static bool has_wide_arguments(struct scope scope, uint64_t address)
 {
     struct registers registers = {0};
@@ -98,7 +99,7 @@ static bool has_wide_arguments(struct scope scope, uint64_t address)
     return is_asked;
 }
 
-/* False if the process cannot be paused, as when another debugger has it. */
+/* Returns false if the process cannot be stopped, as when another debugger traces it. */
 static bool add_pausing_remote_watch(struct watch_instance *instance, struct watch_request request,
                                      struct remote_watch **result)
 {
@@ -123,7 +124,8 @@ static struct error *add_breakpoint(struct watch_instance *instance, uint64_t ad
     struct loaded_module loaded;
     struct remote_watch *remote;
 
-    /* Code that the dynamic linker loads at the start can wait for that, and need no slot. */
+    /* A library that is loaded at start-up is waited for instead, so that its breakpoint needs no
+     * slot. */
     request.awaits_mapping = instance->process->was_launched &&
                              !address_space_module_at(scope.space, address, &loaded) &&
                              !linker_is_starting(instance->process);

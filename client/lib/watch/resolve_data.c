@@ -1,4 +1,4 @@
-/* Finds the object that a watch names, and arms it there. */
+/* Looks up the object that a watch names, arms it there, and moves it when its pointers change. */
 #include "client/lib/watch/resolve_data.h"
 
 #include "client/lib/target/context.h"
@@ -18,14 +18,16 @@ struct error *instance_arm_object(struct watch_instance *instance)
     TRY(instance->object.is_allocated ? dynamic_tls_begin(instance)
                                       : instance_add_data_watch(instance, instance->object, 0));
     instance->has_object = true;
-    /* Code that was mapped before the first probe was there is in no record. */
+    /* The daemon reports new code only from the first watch on, so read what was mapped before
+     * that. */
     if (!TAKE_AS(instance->process->was_watched, true) && !instance->process->is_held)
         address_space_reload(instance->process->space);
     instance_set_placed(instance);
     return NULL;
 }
 
-/* Saves unwinding for each of many watches. A stack may itself be a static array. */
+/* Whether the object lies in a module, which saves unwinding for each of many watches. That proves
+ * nothing if the stack is itself a static array. */
 static bool is_static(const struct watch_instance *instance)
 {
     const struct process *process = instance->process;
@@ -36,7 +38,8 @@ static bool is_static(const struct watch_instance *instance)
                                     instance->frame.registers.value[process->arch->sp], &loaded);
 }
 
-/* The frame that holds the object, or else one of the pointers that it follows, limits its life. */
+/* The watch ends with the frame that holds the first pointer that it follows, or else its
+ * object. */
 static void find_frame_exit(struct watch_instance *instance)
 {
     const struct object *object = &instance->object;
@@ -56,7 +59,8 @@ static void find_frame_exit(struct watch_instance *instance)
                     &instance->frame_exit);
 }
 
-/* A pointer may hold anything for a while, such as a marker of -1 or 0x80. */
+/* Whether the error comes from a pointer that leads to no memory. A followed pointer may hold
+ * anything for a while, such as a marker of -1 or 0x80. */
 static bool leads_nowhere(const struct watch_instance *instance, const struct error *error)
 {
     const struct object *object = &instance->object;
@@ -110,7 +114,8 @@ static struct error *move_to_object(struct watch_instance *instance)
     return instance_wait_if_starting(instance, TAKE(error));
 }
 
-/* Until a library is relocated, its pointers lead nowhere, and its thread-locals have no place. */
+/* Until a library is relocated, its pointers are invalid and its thread-locals have no offset. If
+ * the object depends on either, this sets `relocation` and returns true. */
 static bool waits_for_relocation(struct watch_instance *instance)
 {
     struct process *process = instance->process;
@@ -156,7 +161,7 @@ struct error *instance_resolve_object(struct watch_instance *instance)
     AUTO(error_free) struct error *error = expr_find_object(&scope, what, object);
     if (waits_for_relocation(instance))
         return NULL;
-    /* Each thread has its own place for it, or none yet. */
+    /* Each thread has its own copy, or none yet, so there is no one address. */
     if (object->is_allocated && !linker_is_starting(process))
         object->address = object->pointer_count = 0;
     else if (error)

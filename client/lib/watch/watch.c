@@ -1,4 +1,4 @@
-/* A watch as a whole. What happens to it in each process is a binding's business. */
+/* Creates, ends and frees watches. What happens to one in each process is in reconcile.c. */
 #include "client/lib/watch/watch.h"
 
 #include <utlist.h>
@@ -40,7 +40,7 @@ struct error *watch_add(struct process *process, const char *what,
     return error;
 }
 
-/* Returns whether it got any. */
+/* Attaches to the children of the session's processes. Returns whether there were any new ones. */
 static bool take_children(struct session *session, bool tells_refusals)
 {
     AUTO(array_free) UT_array *children = session_list_children(session);
@@ -61,7 +61,8 @@ static bool take_children(struct session *session, bool tells_refusals)
     return has_grown;
 }
 
-/* A generation at a time: once a process is traced, its later children come by themselves. */
+/* It takes one generation at a time. Once a process is traced, its later forks are reported as
+ * events. */
 void watches_take_descendants(struct session *session)
 {
     while (take_children(session, false))

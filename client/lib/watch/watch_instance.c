@@ -40,7 +40,7 @@ void instance_free(struct watch_instance *instance)
     free(instance);
 }
 
-/* It goes before anything else tells that the process is ending. */
+/* An exiting process loses its memory before any event reports its end. */
 static bool has_lost_memory(const struct process *process)
 {
     AUTO_CLOSE int live = proc_open_live(process->dir);
@@ -86,7 +86,8 @@ struct scope instance_scope(const struct watch_instance *instance)
 
 void instance_set_state(struct watch_instance *instance, enum watch_state state, const char *reason)
 {
-    /* The near matches of a missing name change with every library, and are no news. */
+    /* A new reason is reported only before the first arming, and not for a missing name, whose near
+     * matches change with every library. */
     if (state != instance->state || !reason != !instance->reason ||
         (reason && !instance->is_name_missing && !instance->watch->was_armed &&
          strcmp(reason, instance->reason) != 0))

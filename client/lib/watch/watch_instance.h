@@ -1,7 +1,4 @@
-/* One watch in one process. For the library's own use.
- *
- * A binding only says which hooks it needs. After anything has happened, every binding looks at
- * the process again, and the hooks in place are made equal to those that are needed. */
+/* The state of one watch in one process. The process owns it. For the library's own use. */
 #pragma once
 
 #include "client/lib/watch/remote_watch.h"
@@ -10,30 +7,34 @@ struct watch_instance {
     struct watch *watch;
     struct process *process;
     enum watch_state state; /* waiting, pending, armed or ended */
-    bool is_reported;       /* the front end knows of this state */
+    bool is_reported;       /* the front end has been told of this state */
     bool has_moved, is_name_missing;
-    bool awaits_mapping; /* its probe is in place, and it is pending until there is memory */
-    char *reason;        /* why it is pending; NULL while the program starts */
+    /* Its remote watch is in place, and it is pending until memory is mapped there. */
+    bool awaits_mapping;
+    char *reason; /* why it is pending; NULL while the program starts */
     struct watch_reply reply;
-    bool is_stale;      /* what it names must be looked up again */
+    bool is_stale;      /* its name must be looked up again */
     bool is_inherited;  /* from a parent, or from the program before an exec */
-    bool has_arrived;   /* at the watch's `at` */
-    bool outlives_exec; /* it was not ended by us, and may start again in the next program */
+    bool has_arrived;   /* a thread has reached the watch's `at` location */
+    bool outlives_exec; /* the daemon ended it, so it starts again if the cause was an exec */
     bool has_frame;
     struct thread_frame frame;
     struct object object;
     bool has_object;
     struct condition *condition; /* of a data watch; compiled once, when it is first armed */
 
-    /* The hooks that it needs; when it follows, also one for each of `object.pointers`. */
+    /* The internal breakpoints that it needs. With `follow`, there is also one on each of
+     * `object.pointers`. */
     bool needs_linker;
-    UT_array *arrivals; /* the addresses of `at` */
+    UT_array *arrivals; /* of uint64_t: the addresses of the `at` location */
     struct internal_breakpoint frame_exit;
-    struct internal_breakpoint relocation; /* of the library that is being loaded */
-    UT_array *allocations;                 /* of struct internal_breakpoint: see copies.h */
+    /* After the relocation of a library that is being loaded. */
+    struct internal_breakpoint relocation;
+    UT_array *allocations; /* of struct internal_breakpoint: see dynamic_tls.h */
 
-    bool needs_thread_scan; /* of the threads that may have a copy already */
-    size_t swept_copies;    /* how many were left when those of ended threads were last removed */
+    bool needs_thread_scan; /* threads may have a thread-local copy already */
+    /* How many copies were left after those of ended threads were last removed. */
+    size_t swept_copies;
 
     struct remote_watch *remote_watches;                /* a list */
     struct watch_instance *prev, *next;                 /* in its process */

@@ -1,4 +1,4 @@
-/* Taking a typed watch apart. */
+/* Splits the text of a typed watch into its options, its expression and its condition. */
 #include "client/lib/watch/watch_spec.h"
 
 #include <ctype.h>

@@ -5,7 +5,7 @@
 #include "client/lib/target/process.h"
 #include "debuginfo/expr/expr.h"
 
-/* A frame of a held thread, whose parameters and locals an expression may name. */
+/* A frame of a stopped thread, whose parameters and locals an expression may name. */
 struct thread_frame {
     pid_t tid;
     bool is_return_address;
@@ -19,52 +19,56 @@ struct watch_settings {
     enum placement placement;
     enum hold stop;      /* HOLD_NONE, or HOLD_PROCESS */
     bool changes;        /* only hits that change the value */
-    bool follow;         /* move when a pointer on the way changes */
+    bool follow;         /* move when a pointer in the expression changes */
     bool always_pending; /* wait for a missing name even if the program seems to load no library */
-    /* A breakpoint pauses the thread at each hit if its arguments cannot be read otherwise. */
+    /* A breakpoint may stop the thread briefly at each hit, if its arguments cannot be read
+     * otherwise. */
     bool may_pause;
-    const char *condition;            /* a C expression, or NULL */
-    const char *at;                   /* arm once a thread gets to this location; or NULL */
-    const struct thread_frame *frame; /* or NULL. Bytes in a frame are watched until it returns. */
+    const char *condition; /* a C expression, or NULL */
+    const char *at;        /* a location that a thread must reach before it is armed, or NULL */
+    /* The scope for names, or NULL; bytes in a frame are watched until it returns. */
+    const struct thread_frame *frame;
 };
 
-/* Read-only outside the library, but for `data`. */
+/* Front ends may write only `data`. */
 struct watch {
     struct session *session;
     char *what;
     struct watch_settings settings;
-    void *data; /* the front end's own */
+    void *data; /* for the front end's use */
     bool was_armed;
-    char *missing; /* the most helpful account so far of a name that was not found, or NULL */
+    char *missing; /* the most useful message so far about its name not being found, or NULL */
     struct watch_instance *instances; /* a list */
     size_t live_instances, remote_watches;
     struct watch *prev, *next;
 };
 
 enum watch_state {
-    WATCH_WAITING, /* for a thread to get to `at` */
+    WATCH_WAITING, /* for a thread to reach `at` */
     WATCH_PENDING, /* for a library, a mapping, or a pointer that leads somewhere */
     WATCH_ARMED,   /* no access can be missed from here on */
-    WATCH_MOVED,   /* armed, and somewhere else than before */
+    WATCH_MOVED,   /* armed, at another address than before */
     WATCH_ENDED,
-    WATCH_FAILED, /* it could not be armed when its time came, and has ended */
+    WATCH_FAILED, /* arming was put off, then failed; it has ended */
 };
 
-/* What became of a watch in one process. */
+/* A watch's new state in one process, as the `change` handler gets it. */
 struct watch_change {
     struct watch *watch;
     struct process *process;
     enum watch_state state;
-    /* Pending, ended or failed. NULL while a program's own libraries are still being loaded. */
+    /* Why it is pending, has ended or has failed. NULL while the program's libraries are still
+     * loading. */
     const char *reason;
-    bool is_name_missing; /* that is why: no module that is loaded has the name */
-    bool awaits_mapping;  /* or that is: nothing is mapped at its address so far */
+    bool is_name_missing; /* the reason is that no loaded module has the name */
+    bool awaits_mapping;  /* the reason is that nothing is mapped at its address yet */
     bool is_with_process; /* it ended only because its process did */
-    /* Armed or moved. */
+    /* The rest is set when it is armed or has moved. */
     const struct object *object; /* NULL for a breakpoint */
     const char *name;            /* of the object; NULL if it has none */
-    const char *library; /* whose variable it starts from; NULL for the program's, or none */
-    /* One, but for a breakpoint with several places; 0 with `is_allocated`. */
+    const char *library; /* the library of the variable that the expression starts from, or NULL */
+    /* A breakpoint can have several addresses. A watch has one, which is 0 for a thread-local that
+     * is allocated on first use. */
     const uint64_t *addresses;
     size_t address_count;
     bool pauses; /* see `may_pause` */
