@@ -34,7 +34,7 @@ struct error *rpc_attach(struct rpc_client *rpc, const struct fd_list *proof, pi
     return json_take(reply, "{si}", "pid", pid);
 }
 
-struct error *call_open_memory(struct rpc_client *rpc, pid_t pid, int *mem)
+struct error *rpc_open_memory(struct rpc_client *rpc, pid_t pid, int *mem)
 {
     AUTO(fd_list_close) struct fd_list received = {0};
     int ends[2];

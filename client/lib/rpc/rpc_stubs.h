@@ -70,7 +70,7 @@ struct thread_name {
 
 MUST_USE struct error *rpc_attach(struct rpc_client *rpc, const struct fd_list *proof, pid_t *pid);
 /* Sets `*mem` to the daemon's own descriptor of /proc/PID/mem, which the caller closes. */
-MUST_USE struct error *call_open_memory(struct rpc_client *rpc, pid_t pid, int *mem);
+MUST_USE struct error *rpc_open_memory(struct rpc_client *rpc, pid_t pid, int *mem);
 MUST_USE struct error *rpc_detach(struct rpc_client *rpc, pid_t pid, bool leave_stopped);
 
 MUST_USE struct error *rpc_add_watch(struct rpc_client *rpc, pid_t pid,

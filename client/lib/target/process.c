@@ -63,7 +63,7 @@ static struct error *open_traced_memory(struct process *process)
     process->mem = openat(process->dir, "mem", O_RDONLY | O_CLOEXEC);
     process->has_daemons_mem = process->mem < 0;
     return process->has_daemons_mem
-               ? call_open_memory(process->session->rpc, process->handle, &process->mem)
+               ? rpc_open_memory(process->session->rpc, process->handle, &process->mem)
                : NULL;
 }
 

@@ -86,7 +86,7 @@ static void skip_argument(UNUSED const struct parameter *parameter, UNUSED void 
 }
 
 /* Whether an argument is in a floating-point register. A hit's record has only the general ones. */
-static bool has_wide_arguments(struct scope scope, uint64_t address)
+static bool has_fp_arguments(struct scope scope, uint64_t address)
 {
     struct registers registers = {0};
     bool is_asked = false;
@@ -134,7 +134,7 @@ static struct error *add_breakpoint(struct watch_instance *instance, uint64_t ad
         TRY(expr_compile_condition(&scope, text, NULL, address, &condition));
         request.condition = &condition;
     }
-    if (!instance->watch->settings.may_pause || !has_wide_arguments(scope, address) ||
+    if (!instance->watch->settings.may_pause || !has_fp_arguments(scope, address) ||
         !add_pausing_remote_watch(instance, request, &remote))
         TRY(instance_add_remote_watch(instance, &request, &remote));
     remote->inline_depth = scope.inline_depth;

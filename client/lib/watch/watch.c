@@ -41,7 +41,7 @@ struct error *watch_add(struct process *process, const char *what,
 }
 
 /* Attaches to the children of the session's processes. Returns whether there were any new ones. */
-static bool take_children(struct session *session, bool tells_refusals)
+static bool take_children(struct session *session, bool reports_refusals)
 {
     AUTO(array_free) UT_array *children = session_list_children(session);
     bool has_grown = false;
@@ -54,7 +54,7 @@ static bool take_children(struct session *session, bool tells_refusals)
 
         if (!error)
             instances_start(process);
-        else if (tells_refusals && error->code != ERROR_GONE && error->code != ERROR_INVALID)
+        else if (reports_refusals && error->code != ERROR_GONE && error->code != ERROR_INVALID)
             SESSION_TELL(session, notice, NULL, error->message);
         has_grown |= !error;
     }
