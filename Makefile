@@ -63,9 +63,9 @@ $(BUILD)/generated/varlink.h: proto/io.debugd.varlink
 
 built_from = $(BUILD)/obj/$(1).o $(BUILD)/checked/$(1).o $(BUILD)/fuzzed/$(1).o \
 	$(BUILD)/tidy/$(1).c.ok
-$(call built_from,daemon/broker/loader): $(BUILD)/generated/x86.skel.h \
+$(call built_from,daemon/broker/bpf_loader): $(BUILD)/generated/x86.skel.h \
 	$(BUILD)/generated/arm64.skel.h
-$(call built_from,daemon/worker/service): $(BUILD)/generated/varlink.h
+$(call built_from,daemon/worker/methods/dispatch): $(BUILD)/generated/varlink.h
 
 LINK = echo "  LINK  $@" && $(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 CLIENT_OBJECTS = $(call objects,client/lib debuginfo proto arch base)

@@ -10,7 +10,7 @@
 
 #include "base/proc.h"
 #include "base/text.h"
-#include "daemon/broker/tenant.h"
+#include "daemon/broker/client_state.h"
 #include "proto/json.h"
 
 /* sd_journal_send's arguments for every entry. */

@@ -1,7 +1,7 @@
 /* The journal's record of who watched what. A private daemon keeps none. */
 #pragma once
 
-#include "daemon/broker/request.h"
+#include "daemon/ipc/broker_request.h"
 
 struct tenant;
 

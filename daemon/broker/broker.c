@@ -12,9 +12,9 @@
 
 #include "base/clock.h"
 #include "daemon/broker/hotplug.h"
-#include "daemon/broker/line.h"
+#include "daemon/broker/worker_channel.h"
 #include "daemon/broker/lock.h"
-#include "daemon/loop.h"
+#include "daemon/ipc/loop.h"
 #include "proto/varlink.h"
 
 /* A worker that takes longer has been stopped by its user, or waits for a thread that hangs. */

@@ -7,7 +7,7 @@
 #include <utlist.h>
 
 #include "daemon/broker/lock.h"
-#include "daemon/broker/tenant.h"
+#include "daemon/broker/client_state.h"
 
 #define ONLINE_DEVICE "online@/devices/system/"
 #define ONLINE ONLINE_DEVICE "cpu/cpu"

@@ -1,8 +1,8 @@
 /* Following CPUs that come online. The kernel drops a CPU's perf events when it goes offline. */
 #pragma once
 
-#include "daemon/broker/ledger.h"
-#include "daemon/loop.h"
+#include "daemon/broker/registry.h"
+#include "daemon/ipc/loop.h"
 
 struct hotplug;
 

@@ -1,7 +1,7 @@
 /* Reading kernel memory, where it is safe to watch. */
 #pragma once
 
-#include "daemon/broker/board.h"
+#include "daemon/broker/bpf_dispatch.h"
 
 /* `size` is at most VALUE_MAX, and 0 for code. The error says why the address is refused. */
 MUST_USE struct error *kernel_memory_read(struct board *board, uint64_t address, uint64_t size,

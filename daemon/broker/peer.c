@@ -14,7 +14,7 @@
 
 #include "base/pidfd.h"
 #include "base/proc.h"
-#include "base/proof.h"
+#include "base/access_fds.h"
 
 /* SO_PEERPIDFD, of Linux 6.5, which older headers lack. */
 enum { PEER_PIDFD = 77 };

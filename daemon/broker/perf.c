@@ -9,7 +9,7 @@
 
 #include "base/proc.h"
 #include "daemon/broker/refusal.h"
-#include "daemon/broker/request.h"
+#include "daemon/ipc/broker_request.h"
 
 int perf_open(const struct perf_event_attr *attributes, pid_t tid, int cpu)
 {

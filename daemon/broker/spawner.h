@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/broker/peer.h"
-#include "daemon/broker/request.h"
+#include "daemon/ipc/broker_request.h"
 
 typedef int worker_function(const struct worker_birth *birth);
 

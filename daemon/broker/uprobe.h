@@ -1,8 +1,8 @@
 /* Places uprobes, which run our BPF program at an instruction of a mapped file. */
 #pragma once
 
-#include "daemon/broker/grant.h"
-#include "daemon/broker/request.h"
+#include "daemon/broker/authorized_target.h"
+#include "daemon/ipc/broker_request.h"
 
 /* Reads the bytes that a uprobe at `address` would run. Those past the file's end are zero. */
 MUST_USE struct error *uprobe_read_code(const struct grant *grant, uint64_t address,

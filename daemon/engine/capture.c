@@ -2,7 +2,7 @@
 #include "daemon/engine/capture.h"
 
 #include "base/proc.h"
-#include "daemon/engine/judge.h"
+#include "daemon/ipc/hit_filter.h"
 
 static void copy_piece(const struct target *target, struct hit_event *hit, size_t index,
                        uint64_t sp, uint64_t limit)

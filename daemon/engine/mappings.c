@@ -8,9 +8,9 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
-#include "daemon/engine/census.h"
+#include "daemon/engine/system_mappings.h"
 #include "daemon/engine/engine.h"
-#include "daemon/engine/ring.h"
+#include "daemon/engine/perf_ring.h"
 
 #define EXEC_CHECK_INTERVAL (250 * MILLISECOND)
 

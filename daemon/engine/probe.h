@@ -1,7 +1,7 @@
 /* Bytes, or one instruction, that an engine watches; and the way from a trap to a record. */
 #pragma once
 
-#include "daemon/engine/judge.h"
+#include "daemon/ipc/hit_filter.h"
 #include "daemon/engine/target.h"
 
 struct probe {

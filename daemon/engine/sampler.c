@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "daemon/engine/mappings.h"
-#include "daemon/engine/ring.h"
+#include "daemon/engine/perf_ring.h"
 
 #define READ_INTERVAL (200 * MILLISECOND)
 

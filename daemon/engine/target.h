@@ -2,14 +2,14 @@
 #pragma once
 
 #include "base/proc.h"
-#include "base/proof.h"
-#include "daemon/broker/request.h"
-#include "daemon/loop.h"
+#include "base/access_fds.h"
+#include "daemon/ipc/broker_request.h"
+#include "daemon/ipc/loop.h"
 #include "daemon/tracee/attach.h"
-#include "daemon/tracee/call.h"
+#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/detach.h"
 #include "daemon/tracee/resume.h"
-#include "daemon/tracee/traps.h"
+#include "daemon/tracee/sigtrap_state.h"
 #include "daemon/tracee/wait.h"
 
 struct probe;

@@ -5,9 +5,9 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-#include "daemon/engine/call_rules.h"
+#include "daemon/tracee/syscall/syscall_table.h"
 #include "daemon/engine/engine.h"
-#include "daemon/engine/footprint.h"
+#include "daemon/tracee/syscall/syscall_memory.h"
 
 enum { NULL_PAGE_SIZE = 4096 };
 

@@ -6,12 +6,12 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
-#include "base/proof.h"
+#include "base/access_fds.h"
 #include "base/text.h"
-#include "daemon/tracee/call.h"
+#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/detach.h"
 #include "daemon/tracee/resume.h"
-#include "daemon/tracee/stuck.h"
+#include "daemon/tracee/thread/uninterruptible.h"
 
 #define SEIZE_LIMIT (10 * SECOND)
 #define STUCK_LIMIT (5 * SECOND)

@@ -3,14 +3,14 @@
 
 #include <utlist.h>
 
-#include "daemon/tracee/call.h"
+#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/freeze.h"
-#include "daemon/tracee/remainder.h"
-#include "daemon/tracee/restart.h"
+#include "daemon/tracee/syscall/short_io.h"
+#include "daemon/tracee/syscall/restart.h"
 #include "daemon/tracee/resume.h"
 #include "daemon/tracee/sigcont_resend.h"
 #include "daemon/tracee/step.h"
-#include "daemon/tracee/traps.h"
+#include "daemon/tracee/sigtrap_state.h"
 
 /* Detaching wakes a thread as a signal would. A call that it was entering would fail with EINTR or
  * return short, with nobody left to repair that. So that happens now, while it is still traced. */

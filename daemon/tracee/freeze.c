@@ -4,7 +4,7 @@
 #include <utlist.h>
 
 #include "base/proc.h"
-#include "daemon/tracee/call.h"
+#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/resume.h"
 #include "daemon/tracee/wait.h"
 

@@ -14,9 +14,9 @@
 
 #include "arch/syscalls.h"
 #include "base/proc.h"
-#include "daemon/tracee/call_site.h"
+#include "daemon/tracee/syscall/site.h"
 #include "daemon/tracee/freeze.h"
-#include "daemon/tracee/restart.h"
+#include "daemon/tracee/syscall/restart.h"
 #include "daemon/tracee/sigcont_tracking.h"
 #include "daemon/tracee/wait.h"
 

@@ -1,7 +1,7 @@
 /* Making system calls in a stopped thread, which is then put back in the stop that it was in. */
 #pragma once
 
-#include "daemon/tracee/call.h"
+#include "daemon/tracee/syscall/state.h"
 
 struct injection {
     struct injector *injector;

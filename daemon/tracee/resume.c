@@ -1,11 +1,11 @@
 /* Resumes a stopped thread, and decides whether it must stop at its system calls. */
 #include "daemon/tracee/resume.h"
 
-#include "daemon/tracee/call.h"
+#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/conflicts.h"
-#include "daemon/tracee/deadline.h"
-#include "daemon/tracee/remainder.h"
-#include "daemon/tracee/restart.h"
+#include "daemon/tracee/syscall/timeout.h"
+#include "daemon/tracee/syscall/short_io.h"
+#include "daemon/tracee/syscall/restart.h"
 
 bool thread_owes_step(struct thread *thread)
 {

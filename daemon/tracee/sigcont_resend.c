@@ -4,7 +4,7 @@
 #include <dirent.h>
 #include <sys/syscall.h>
 
-#include "daemon/tracee/call.h"
+#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/freeze.h"
 #include "daemon/tracee/resume.h"
 #include "daemon/tracee/sigcont_tracking.h"

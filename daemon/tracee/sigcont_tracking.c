@@ -6,7 +6,7 @@
 #include <sys/signalfd.h>
 
 #include "base/proc.h"
-#include "daemon/tracee/call.h"
+#include "daemon/tracee/syscall/state.h"
 
 #define STOP_SIGNALS                                                                               \
     (SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))

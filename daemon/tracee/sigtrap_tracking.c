@@ -2,7 +2,7 @@
 #include "daemon/tracee/sigtrap_tracking.h"
 
 #include "base/proc.h"
-#include "daemon/tracee/call.h"
+#include "daemon/tracee/syscall/state.h"
 
 enum { STAT_IGNORED = 33, STAT_CAUGHT = 34 };
 

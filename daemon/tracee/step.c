@@ -1,7 +1,7 @@
 /* Running one instruction of a stopped thread. */
 #include "daemon/tracee/step.h"
 
-#include "daemon/tracee/call.h"
+#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/freeze.h"
 #include "daemon/tracee/resume.h"
 #include "daemon/tracee/wait.h"

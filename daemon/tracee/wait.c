@@ -7,9 +7,9 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
-#include "daemon/tracee/call.h"
-#include "daemon/tracee/remainder.h"
-#include "daemon/tracee/restart.h"
+#include "daemon/tracee/syscall/state.h"
+#include "daemon/tracee/syscall/short_io.h"
+#include "daemon/tracee/syscall/restart.h"
 #include "daemon/tracee/resume.h"
 #include "daemon/tracee/sigcont_tracking.h"
 #include "daemon/tracee/sigtrap_tracking.h"

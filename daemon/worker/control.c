@@ -5,15 +5,15 @@
 
 #include "base/clock.h"
 #include "daemon/engine/engine.h"
-#include "daemon/tracee/deadline.h"
+#include "daemon/tracee/syscall/timeout.h"
 #include "daemon/tracee/sigcont_resend.h"
 #include "daemon/tracee/step.h"
 #include "daemon/worker/lifecycle.h"
-#include "daemon/worker/orders.h"
+#include "daemon/worker/resume_actions.h"
 #include "daemon/worker/queue.h"
 #include "daemon/worker/sharers.h"
 #include "daemon/worker/stops.h"
-#include "daemon/worker/watch.h"
+#include "daemon/worker/watchpoint.h"
 
 /* How long the client's calls may have to wait. */
 #define TURN (2 * MILLISECOND)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/engine/probe.h"
-#include "daemon/worker/process.h"
+#include "daemon/worker/attachment.h"
 
 /* Handles every stop, then resumes or steps what may run. It comes back by itself for the rest of a
  * long job. Processes that have ended are freed. */

@@ -7,8 +7,8 @@
 #include "base/proc.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/mappings.h"
-#include "daemon/worker/orders.h"
-#include "daemon/worker/watch.h"
+#include "daemon/worker/resume_actions.h"
+#include "daemon/worker/watchpoint.h"
 
 /* A traced process ends with its last stop, which has the status. */
 static void on_end(void *context)

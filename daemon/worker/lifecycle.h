@@ -1,7 +1,7 @@
 /* Begins and ends the client's attachment to a process. The worker owns each attachment. */
 #pragma once
 
-#include "daemon/worker/process.h"
+#include "daemon/worker/attachment.h"
 
 /* Has the broker check the descriptors that show the client's right to trace the process. If they
  * are NULL, the worker opens them for `pid` itself. The process is not traced yet. */

@@ -8,9 +8,9 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
-#include "daemon/broker/request.h"
-#include "daemon/engine/judge.h"
-#include "daemon/worker/backlog.h"
+#include "daemon/ipc/broker_request.h"
+#include "daemon/ipc/hit_filter.h"
+#include "daemon/worker/delta_pack.h"
 
 #define REFUSAL_LASTS (100 * MILLISECOND)
 

@@ -2,7 +2,7 @@
  * time. */
 #pragma once
 
-#include "daemon/loop.h"
+#include "daemon/ipc/loop.h"
 #include "proto/event.h"
 
 enum { QUEUE_MAX = 512 << 20 };

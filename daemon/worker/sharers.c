@@ -5,7 +5,7 @@
 
 #include "daemon/engine/engine.h"
 #include "daemon/worker/lifecycle.h"
-#include "daemon/worker/watch.h"
+#include "daemon/worker/watchpoint.h"
 
 DEFINE_CLEANUP(DIR *, closedir)
 

@@ -3,7 +3,7 @@
  * trace. */
 #pragma once
 
-#include "daemon/worker/process.h"
+#include "daemon/worker/attachment.h"
 
 /* Traces every such process, and offers it to the engines. `process` is traced. The error names one
  * that cannot be traced. */

@@ -4,8 +4,8 @@
 #include "daemon/engine/engine.h"
 #include "daemon/engine/mappings.h"
 #include "daemon/worker/lifecycle.h"
-#include "daemon/worker/orders.h"
-#include "daemon/worker/watch.h"
+#include "daemon/worker/resume_actions.h"
+#include "daemon/worker/watchpoint.h"
 #include "daemon/worker/yield.h"
 
 static void make_due(struct process *process, const struct thread *thread, enum stop_reason reason,

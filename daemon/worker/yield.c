@@ -3,11 +3,11 @@
 
 #include <fcntl.h>
 
-#include "daemon/tracee/call.h"
+#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/conflicts.h"
 #include "daemon/worker/lifecycle.h"
-#include "daemon/worker/orders.h"
-#include "daemon/worker/watch.h"
+#include "daemon/worker/resume_actions.h"
+#include "daemon/worker/watchpoint.h"
 
 /* With nothing left that needs tracing, the worker detaches before any thread goes on. */
 static void yield(struct process *process, const char *reason)

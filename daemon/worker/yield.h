@@ -2,7 +2,7 @@
  * tracing end, the client is told why, and the process stays attached. */
 #pragma once
 
-#include "daemon/worker/process.h"
+#include "daemon/worker/attachment.h"
 
 /* For a thread that is entering a system call, which may give some process another tracer. */
 void yield_to_other_tracer(struct worker *worker, const struct thread *thread);

@@ -10,7 +10,7 @@
 #include <cmocka.h>
 
 #include "arch/riscv/riscv.h"
-#include "daemon/engine/ptrace/backend.h"
+#include "daemon/engine/slots/backend.h"
 #include "tests/model/hart.h"
 
 enum { BREAK_SET = 0x904, WATCH_SET = 0x905, TRIGGERS = 3, CODE = 0x100, DATA = 0x2000 };

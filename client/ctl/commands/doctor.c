@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "base/proof.h"
+#include "base/access_fds.h"
 #include "client/ctl/commands/commands.h"
 #include "client/ctl/commands/options.h"
 #include "client/ctl/output/json_lines.h"

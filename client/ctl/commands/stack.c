@@ -1,6 +1,6 @@
 /* The command `stack`: prints every thread's stack, from a live process or a core file. */
 #include "base/hash.h"
-#include "base/slice.h"
+#include "base/sched_slice.h"
 #include "client/ctl/commands/commands.h"
 #include "client/ctl/commands/target_runner.h"
 #include "client/ctl/output/json_lines.h"

@@ -5,7 +5,7 @@
 #include <fcntl.h>
 
 #include "base/pidfd.h"
-#include "base/proof.h"
+#include "base/access_fds.h"
 #include "client/lib/analysis/access_insn.h"
 #include "client/lib/target/context.h"
 #include "debuginfo/address_space/symbols.h"

@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
-#include "daemon/engine/bpf/aim.h"
+#include "daemon/engine/bpf/attribute_trap.h"
 
 #define POLL_INTERVAL MILLISECOND
 /* Longer than the BPF program goes on taking traps for the same copy. */

@@ -1,7 +1,7 @@
 /* The worker's side of the BPF program: its table of probes, and reading its ring. */
 #pragma once
 
-#include "daemon/engine/bpf/table.h"
+#include "daemon/ipc/shared_maps.h"
 #include "daemon/engine/probe.h"
 
 /* Loads the program at the first call. */

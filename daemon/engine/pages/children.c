@@ -1,7 +1,7 @@
 /* Children that run in the same address space. */
 #include "daemon/engine/pages/children.h"
 
-#include "daemon/engine/pages/calls.h"
+#include "daemon/engine/pages/syscalls.h"
 
 static bool is_in_vfork(const struct thread *thread)
 {

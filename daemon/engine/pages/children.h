@@ -5,7 +5,7 @@
  * child runs with the pages open, and its writes are one hit of the parent's call. */
 #pragma once
 
-#include "daemon/engine/pages/guard.h"
+#include "daemon/engine/pages/pages_process.h"
 
 /* The process has become a member, so the call that made it need hold no pages. */
 void children_note_member(struct guard *guard, pid_t pid);

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 
 #include "arch/emulate.h"
-#include "daemon/engine/accesses.h"
-#include "daemon/engine/pages/hazards.h"
+#include "daemon/engine/step_access.h"
+#include "daemon/engine/pages/preflight.h"
 
 enum { ATOMIC_STEPS_MAX = 1000, NEIGHBOURS_TO_TELL = 1000, NEIGHBOURS_PER_ACCESS = 10 };
 

@@ -1,7 +1,7 @@
 /* Faults on closed pages: telling them from real ones, and making the access. */
 #pragma once
 
-#include "daemon/engine/pages/guard.h"
+#include "daemon/engine/pages/pages_process.h"
 #include "daemon/tracee/step.h"
 
 /* If the thread has stopped for a fault that may be ours, takes the signal away. */

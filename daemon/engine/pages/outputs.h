@@ -1,7 +1,7 @@
 /* Which bytes of its result structures a blocking system call is certain to have written. */
 #pragma once
 
-#include "daemon/engine/footprint.h"
+#include "daemon/tracee/syscall/syscall_memory.h"
 
 struct call_outcome {
     const struct arch *arch;

@@ -1,11 +1,11 @@
 /* Watches any number of bytes by taking away the protection of their pages. guard.h has the rule
  * that it keeps, and docs/pages.md the whole picture. */
 #include "daemon/engine/engine.h"
-#include "daemon/engine/pages/calls.h"
+#include "daemon/engine/pages/syscalls.h"
 #include "daemon/engine/pages/children.h"
 #include "daemon/engine/pages/faults.h"
-#include "daemon/engine/pages/hazards.h"
-#include "daemon/engine/pages/signals.h"
+#include "daemon/engine/pages/preflight.h"
+#include "daemon/engine/pages/signal_delivery.h"
 
 enum { FORCED_STEPS_TO_TELL = 20000 };
 

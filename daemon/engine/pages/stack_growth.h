@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "daemon/engine/pages/table.h"
+#include "daemon/engine/pages/protection.h"
 
 /* Makes each stack grow past the watched pages just below it, as far as the process's own limit
  * allows. Call it before those are protected. The table then knows the new pages. */

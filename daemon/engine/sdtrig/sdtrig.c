@@ -1,11 +1,11 @@
 /* RISC-V triggers through our kernel module. It steps over each hit by itself, reads the bytes
  * before and after, and then stops the thread. */
 #include "base/hash.h"
-#include "daemon/engine/accesses.h"
+#include "daemon/engine/step_access.h"
 #include "daemon/engine/engine.h"
-#include "daemon/engine/sdtrig/machine.h"
+#include "daemon/engine/sdtrig/system_wide.h"
 #include "daemon/engine/sdtrig/slots.h"
-#include "daemon/engine/unseen.h"
+#include "daemon/engine/missed_writes.h"
 
 /* What the module holds for one thread. */
 struct loaded {

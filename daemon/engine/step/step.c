@@ -1,7 +1,7 @@
 /* The engine of last resort: runs one instruction of one thread at a time, and decodes it. */
-#include "daemon/engine/accesses.h"
+#include "daemon/engine/step_access.h"
 #include "daemon/engine/engine.h"
-#include "daemon/engine/unseen.h"
+#include "daemon/engine/missed_writes.h"
 
 static struct error *arm(struct probe *probe)
 {

@@ -1,0 +1,433 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The part of the BPF program that judges a trap for each client that listens to its slot. It runs
+ * in the target's thread.
+ *
+ * With the CPU's mitigations on, each function return costs about 25 ns and a helper several times
+ * that, out of the 400 ns that a filtered trap may take. So this makes as few calls as it can. */
+#pragma once
+
+#include "daemon/bpf/record.bpf.h"
+
+enum {
+    SIGNAL_STOP = 19,
+    PID_LEVELS_MAX = 33,
+    /* Two threads that trap this close together may each have read the other's value. */
+    OVERLAP_NS = 20000,
+    SCRATCH_TRIES = 4,
+    STEPS_PER_CALL = 2,
+    DUMPABLE_MASK = 3,
+};
+
+#ifdef __GLIBC__
+#error "a header that BPF includes must not include libc's: they need 32-bit stubs that few have"
+#endif
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+ALWAYS_INLINE const struct upid *number_at(const struct pid *pid, uint32_t level)
+{
+    return (const void *)((const char *)pid->numbers +
+                          bounded(level, PID_LEVELS_MAX) * bpf_core_type_size(struct upid));
+}
+
+static long match_pid_level(uint32_t level, struct trap *trap)
+{
+    const struct upid *number = number_at(trap->task->thread_pid, level);
+
+    trap->scratch->pid_level = level;
+    trap->scratch->hit.tid = BPF_CORE_READ(number, nr);
+    return BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace;
+}
+
+/* The thread may have ended by the time that the worker could look it up. */
+VERIFIED_ONCE int find_tid(uint32_t level)
+{
+    const struct pid *pid = ((struct task_struct *)bpf_get_current_task_btf())->thread_pid;
+    const struct upid *number = number_at(pid, level);
+
+    return level <= pid->level ? BPF_CORE_READ(number, nr) : 0;
+}
+
+/* A uprobe's program can be preempted, so a CPU's own scratch space may be taken. */
+ALWAYS_INLINE struct scratch *claim_scratch(uint32_t cpu, uint32_t tries)
+{
+    for (uint32_t i = 0; i < tries; i++) {
+        struct scratch *scratch = look_up(&scratches, i ? (cpu + i) % settings.scratch_count : cpu);
+
+        if (scratch && (tries == 1 || !__atomic_exchange_n(&scratch->busy, 1, __ATOMIC_SEQ_CST)))
+            return scratch;
+    }
+    return NULL;
+}
+
+struct slot_event {
+    uint64_t identity, count;
+    union event_cookie cookie;
+};
+
+#define READ_SLOT_EVENT(READ, context)                                                             \
+    ((struct slot_event){READ(context, event, id),                                                 \
+                         READ(context, event, count.a.a.counter),                                  \
+                         {READ(context, event, attr.sig_data)}})
+#define LOAD(context, event, field) ((context)->event->field)
+
+/* Since Linux 6.2 the fields can be loaded without a helper. */
+ALWAYS_INLINE struct slot_event read_slot_event(struct bpf_perf_event_data_kern *context)
+{
+    if (!bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_cast_to_kern_ctx))
+        return READ_SLOT_EVENT(BPF_CORE_READ, context);
+    context = bpf_cast_to_kern_ctx(context);
+    return READ_SLOT_EVENT(LOAD, context);
+}
+
+/* The kernel skips this program while another one is active on the CPU, but the event still
+ * counts. The worker's last check finds the skips that this small cache misses. */
+ALWAYS_INLINE uint64_t count_skips(struct bpf_board *all, const struct slot_event *event)
+{
+    const uint64_t low = (1 << 24) - 1, key = event->identity * UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t *last = &all->last_counts[bounded(key >> 55, BPF_COUNT_CACHE - 1)];
+    const uint64_t now = (key & ~low) | (event->count & low), step = now - *last;
+
+    *last = now;
+    return step < 2 || step > low / 2 ? 0 : step - 1;
+}
+
+/* Whether another of the probe's slots has served it for this exception already. */
+ALWAYS_INLINE bool is_further_slot(const struct trap *trap)
+{
+    const uint32_t cpu = trap->scratch->hit.cpu;
+    uint32_t *last = &trap->probe->last_exceptions[cpu % BPF_LANES];
+    const uint32_t exception = trap->scratch->exception ^ cpu << 20, before = *last;
+
+    *last = exception;
+    return before == exception;
+}
+
+/* Unless an earlier listener has read the same bytes. */
+ALWAYS_INLINE void fetch_value(const struct trap *trap)
+{
+    struct scratch *scratch = trap->scratch;
+    union value *value = &scratch->hit.new;
+    const uint64_t address = trap->probe->state.address;
+    const uint64_t size = bounded(trap->probe->state.size, VALUE_MAX);
+
+    if (scratch->has_value && scratch->value_address == address && scratch->value_size == size)
+        return;
+    *value = (union value){0};
+    scratch->flags &= ~HIT_NO_NEW;
+    if (trap->listening & LISTEN_KERNEL ? bpf_probe_read_kernel(value, size, (const void *)address)
+                                        : bpf_probe_read_user(value, size, (const void *)address))
+        scratch->flags |= HIT_NO_NEW;
+    scratch->has_value = true;
+    scratch->value_address = address;
+    scratch->value_size = size;
+}
+
+ALWAYS_INLINE void read_value(const struct trap *trap)
+{
+    struct bpf_probe *probe = trap->probe;
+    struct hit_event *hit = &trap->scratch->hit;
+    const struct toucher self = {.time = hit->event.time, .tid = hit->tid, .lane = hit->cpu};
+    const bool threaded = hit->flags & HIT_THREADED;
+    const bool overlaps = threaded && (__atomic_fetch_add(&probe->in_flight, 1, __ATOMIC_SEQ_CST) ||
+                                       is_rival(&probe->last_trap, &self, OVERLAP_NS));
+
+    probe->last_trap = self;
+    fetch_value(trap);
+    hit->flags |= trap->scratch->flags & HIT_NO_NEW;
+    judge_value(&probe->state, hit, hit->cpu, overlaps, hit->event.time);
+    if (threaded)
+        __atomic_fetch_sub(&probe->in_flight, 1, __ATOMIC_SEQ_CST);
+}
+
+/* False once the run is over. */
+VERIFIED_ONCE int evaluate_steps(struct scratch *scratch, const struct kernel_condition *condition)
+{
+    if (!scratch || !condition)
+        return false;
+#pragma unroll
+    for (int i = 0; i < STEPS_PER_CALL; i++)
+        if (!evaluation_step(&scratch->evaluation,
+                             &condition->code[scratch->evaluation.next % CONDITION_KERNEL_LENGTH],
+                             condition->length, &scratch->hit, read_user, NULL))
+            return false;
+    return true;
+}
+
+static long evaluate_more(uint32_t round __attribute__((unused)), struct trap *trap)
+{
+    return !evaluate_steps(trap->scratch, &trap->probe->condition);
+}
+
+ALWAYS_INLINE bool is_wanted(struct trap *trap)
+{
+    const struct probe_state *state = &trap->probe->state;
+    struct scratch *scratch = trap->scratch;
+
+    if (!judge_change(state, &scratch->hit))
+        return false;
+    if (!trap->probe->condition.length)
+        return true;
+    scratch->evaluation = (struct evaluation){0};
+    if (evaluate_steps(scratch, &trap->probe->condition))
+        bpf_loop(CONDITION_KERNEL_LENGTH / STEPS_PER_CALL - 1, evaluate_more, trap, 0);
+    return judge_condition(&scratch->hit, evaluation_result(&scratch->evaluation));
+}
+
+ALWAYS_INLINE void report(struct trap *trap)
+{
+    struct probe_state *state = &trap->probe->state;
+    struct scratch *scratch = trap->scratch;
+    struct hit_event *hit = &scratch->hit;
+
+    if (!scratch->has_origin)
+        note_origin(trap);
+    hit->flags |= scratch->flags & (HIT_CODE_BEFORE | HIT_CODE_AFTER);
+    tally_take(state, &hit->tally);
+    if ((state->flags & PROBE_STOPS) && !(trap->listening & LISTEN_MACHINE))
+        hit->flags |= HIT_STOPS;
+
+    const uint64_t wake =
+        take_count(&trap->table->reader_sleeps) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+    if (!send_hit(trap, bounded(state->stack_limit, HIT_STACK_MAX), wake)) {
+        hit->tally.lost++;
+        tally_put_back(state, &hit->tally);
+    } else if ((hit->flags & (HIT_STOPS | HIT_KERNEL)) == HIT_STOPS) {
+        /* A signal would cut the kernel's copy short: the worker stops it after the call. */
+        bpf_send_signal_thread(SIGNAL_STOP);
+    }
+}
+
+ALWAYS_INLINE bool is_own_access(const struct trap *trap)
+{
+    const int32_t pid = trap->scratch->hit.event.pid;
+
+    return (trap->listening & LISTEN_MACHINE) &&
+           (pid == trap->table->own_pids[0] || pid == trap->table->own_pids[1]);
+}
+
+/* Only the worker can know which of a kernel copy's traps was the last, and only the client whether
+ * a neighbour was meant. So those are sent even if they are not wanted. */
+ALWAYS_INLINE void judge_and_report(struct trap *trap)
+{
+    struct probe_state *state = &trap->probe->state;
+    struct hit_event *hit = &trap->scratch->hit;
+
+    if (!(state->flags & PROBE_LIVE))
+        return;
+    if (is_own_access(trap) || !is_wanted(trap))
+        hit->flags |= HIT_REJECTED;
+    if ((hit->flags & (HIT_REJECTED | HIT_KERNEL | HIT_NEARBY)) == HIT_REJECTED)
+        add_count(&state->tally.filtered, 1);
+    else
+        report(trap);
+}
+
+ALWAYS_INLINE bool is_dumpable(const struct task_struct *task)
+{
+    const struct mm_struct___bitmap *bitmap = (const void *)task->mm;
+
+    if (bpf_core_field_exists(task->exec_state))
+        return task->exec_state->dumpable == TASK_DUMPABLE_OWNER;
+    if (bpf_core_field_exists(task->mm->flags))
+        return (task->mm->flags & DUMPABLE_MASK) == TASK_DUMPABLE_OWNER;
+    return (bitmap->flags.__mm_flags[0] & DUMPABLE_MASK) == TASK_DUMPABLE_OWNER;
+}
+
+/* The worker then looks at each probe's `alarms`. */
+ALWAYS_INLINE void raise_alarm(struct bpf_probe *probe, uint32_t seat, enum alarm alarm)
+{
+    void *ring = look_up(&rings, seat);
+    void *nothing = ring ? bpf_ringbuf_reserve(ring, sizeof(uint64_t), 0) : NULL;
+
+    __atomic_fetch_or(&probe->alarms, alarm, __ATOMIC_SEQ_CST);
+    if (nothing)
+        bpf_ringbuf_discard(nothing, BPF_RB_FORCE_WAKEUP);
+}
+
+/* A refusal is for good, since `old` would give away what was written meanwhile. */
+VERIFIED_ONCE int refuses(struct bpf_listener *listener, struct bpf_probe *probe)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+
+    if (!listener || !probe || (listener->flags & LISTEN_REFUSED))
+        return true;
+    if (is_dumpable(task) && task->cred->euid.val == listener->user)
+        return false;
+    __atomic_fetch_or(&listener->flags, LISTEN_REFUSED, __ATOMIC_SEQ_CST);
+    raise_alarm(probe, listener->seat, ALARM_REFUSED);
+    return true;
+}
+
+ALWAYS_INLINE void count_run(const struct trap *trap)
+{
+    struct bpf_probe *probe = trap->probe;
+    const uint64_t skips = trap->scratch->skips;
+    const int32_t pid = trap->scratch->hit.event.pid;
+
+    add_count(&probe->runs, 1);
+    if (skips) {
+        add_count(&probe->skips, skips);
+        add_count(&probe->state.tally.lost, skips);
+        probe->state.doubts |= HIT_UNCERTAIN;
+    }
+    /* Each process has other bytes at a user address. */
+    if ((trap->listening & (LISTEN_MACHINE | LISTEN_KERNEL)) == LISTEN_MACHINE &&
+        probe->last_process != pid) {
+        probe->last_process = pid;
+        probe->state.doubts |= HIT_NO_OLD;
+    }
+}
+
+ALWAYS_INLINE struct bpf_table *table_of(const struct bpf_listener *listener)
+{
+    void *map = look_up(&tables, listener->seat);
+
+    return map ? look_up(map, 0) : NULL;
+}
+
+ALWAYS_INLINE struct bpf_listener *listener_at(struct bpf_board *all, uint32_t place)
+{
+    return &all->listeners[bounded(place, BPF_LISTENERS_MAX - 1)];
+}
+
+ALWAYS_INLINE const struct bpf_slot *slot_at(const struct bpf_board *all, uint64_t place)
+{
+    return &all->slots[bounded(place, BPF_LISTENERS_MAX - 1)];
+}
+
+/* Takes up the listener at `scratch->next`, and moves that on. NULL if it has left the slot. */
+ALWAYS_INLINE struct bpf_listener *next_listener(struct scratch *scratch, struct trap *trap)
+{
+    struct bpf_board *all = look_up(&board, 0);
+
+    if (!scratch || !all)
+        return NULL;
+
+    struct bpf_listener *listener = listener_at(all, scratch->next);
+    *trap = (struct trap){.table = table_of(listener),
+                          .scratch = scratch,
+                          .task = bpf_get_current_task_btf(),
+                          .seat = listener->seat,
+                          .listening = listener->flags};
+    scratch->next = listener->next;
+    scratch->is_shared |= scratch->next;
+    if (!trap->table || listener->slot != scratch->slot)
+        return NULL;
+    scratch->hit.probe = listener->probe;
+    trap->probe = &trap->table->probes[bounded(scratch->hit.probe, BPF_PROBES_MAX - 1)];
+    return listener;
+}
+
+ALWAYS_INLINE bool is_refused(const struct trap *trap, struct bpf_listener *listener)
+{
+    return (trap->listening & LISTEN_GUARDED) && refuses(listener, trap->probe);
+}
+
+/* Serves the next listener. */
+VERIFIED_ONCE int serve(struct scratch *scratch)
+{
+    struct trap trap;
+    struct bpf_listener *listener = next_listener(scratch, &trap);
+
+    if (!listener || is_refused(&trap, listener))
+        return 0;
+
+    struct hit_event *hit = &scratch->hit;
+    hit->client_tid = listener->pid_depth ? find_tid(scratch->pid_level + listener->pid_depth) : 0;
+    hit->flags = scratch->flags & (HIT_THREADED | HIT_KERNEL | HIT_IN_KERNEL);
+    /* A lone thread has no races to time. */
+    if (!hit->event.time && trap.probe->last_trap.tid != hit->tid)
+        hit->event.time = bpf_ktime_get_ns();
+    if (!trap.probe->state.size) {
+        count_run(&trap);
+        hit->old = hit->new = (union value){0};
+        hit->races = scratch->has_value = 0;
+    } else if (!take_access(&trap)) {
+        return 0;
+    }
+    judge_and_report(&trap);
+    return 0;
+}
+
+/* `registers` are the kernel's pt_regs, and `listening` is that of any of the slot's listeners. */
+ALWAYS_INLINE void trap_begin(struct trap *trap, const uint64_t *registers, uint32_t cpu)
+{
+    struct scratch *scratch = trap->scratch;
+    struct hit_event *hit = &scratch->hit;
+    const bool has_rivals =
+        trap->task->signal->nr_threads > 1 || (trap->listening & LISTEN_MACHINE);
+
+#pragma unroll
+    for (int i = 0; i < port.trapped_registers; i++)
+        hit->registers.value[i] = ((const volatile uint64_t *)registers)[i];
+    hit->cpu = cpu;
+    hit->syscall = 0;
+    hit->event.pid = trap->task->tgid;
+    hit->tid = trap->task->pid;
+    if (settings.pid_namespace)
+        bpf_loop(PID_LEVELS_MAX, match_pid_level, trap, 0);
+    hit->event.time = has_rivals ? bpf_ktime_get_ns() : 0;
+    scratch->flags = has_rivals ? HIT_THREADED : 0;
+    scratch->thread_hash = scratch->is_shared = 0;
+    scratch->has_exception = scratch->has_value = scratch->has_origin = scratch->has_stack = false;
+}
+
+/* For an access that the kernel has made for the thread. */
+ALWAYS_INLINE void take_user_registers(struct scratch *scratch)
+{
+    bpf_probe_read_kernel(scratch->hit.registers.value, port.trapped_registers * sizeof(uint64_t),
+                          (const void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+    scratch->flags |= HIT_KERNEL;
+}
+
+/* Starts on the listeners of the slot whose perf event has run the program. False on failure. */
+ALWAYS_INLINE bool slot_trap_begin(struct trap *trap, void *context, const struct slot_event *event)
+{
+    const uint32_t cpu = bpf_get_smp_processor_id();
+    struct bpf_board *all = look_up(&board, 0);
+    struct scratch *scratch = claim_scratch(cpu, 1);
+
+    if (!all || !scratch)
+        return false;
+    scratch->skips = count_skips(all, event);
+    scratch->slot = event->cookie.place;
+    scratch->next = slot_at(all, event->cookie.place)->first;
+    *trap = (struct trap){.scratch = scratch,
+                          .task = bpf_get_current_task_btf(),
+                          .listening = listener_at(all, scratch->next)->flags};
+    trap_begin(trap, context, cpu);
+    return true;
+}
+
+/* A uprobe has one listener. */
+SEC("uprobe")
+int on_uprobe(void *context)
+{
+    const uint32_t cpu = bpf_get_smp_processor_id(), slot = bpf_get_attach_cookie(context);
+    struct bpf_board *all = look_up(&board, 0);
+
+    if (!all)
+        return 0;
+
+    const uint32_t place = slot_at(all, slot)->first;
+    struct trap trap = {.scratch = claim_scratch(cpu, SCRATCH_TRIES),
+                        .task = bpf_get_current_task_btf()};
+    if (!trap.scratch) {
+        const struct bpf_listener *listener = listener_at(all, place);
+        struct bpf_table *table = place ? table_of(listener) : NULL;
+
+        if (table)
+            add_count(&table->probes[bounded(listener->probe, BPF_PROBES_MAX - 1)].state.tally.lost,
+                      1);
+        return 0;
+    }
+    trap.scratch->skips = 0;
+    trap.scratch->slot = slot;
+    trap.scratch->next = place;
+    trap_begin(&trap, context, cpu);
+    finish_registers(&trap);
+    serve(trap.scratch);
+    trap.scratch->busy = 0;
+    return 0;
+}

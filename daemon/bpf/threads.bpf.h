@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The part of the BPF program that tells the broker which threads have the perf events that it has
+ * just opened. Nothing in user space can tell that while threads are being created: a listing of
+ * /proc/PID/task can end early, and a thread that has inherited a breakpoint can show all its slots
+ * as free, because perf exchanges the events of related threads when it switches between them.
+ *
+ * The broker runs it with BPF_PROG_TEST_RUN. For a raw tracepoint program the kernel then holds the
+ * RCU read lock, so no thread or event is freed during the walk. */
+#pragma once
+
+#include "daemon/bpf/dispatch.bpf.h"
+
+enum {
+    LIST_WALK_MAX = 1 << 22,
+    TASK_FLAG_EXITING = 4,     /* PF_EXITING */
+    TASK_STATE_BLOCKED = 2,    /* TASK_UNINTERRUPTIBLE */
+    EVENT_TYPE_BREAKPOINT = 5, /* PERF_TYPE_BREAKPOINT */
+    BREAKPOINT_ON_CODE = 4,    /* HW_BREAKPOINT_X */
+    SYSCALL_CLONE_32_BIT = 120,
+    SYSCALL_CLONE3 = 435,
+};
+
+/* Whether the thread last entered the kernel to call clone. Each architecture defines it. */
+ALWAYS_INLINE bool has_entered_clone(const void *user_registers);
+
+#define CONTAINER(node, type, member)                                                              \
+    ((const type *)((const char *)(node) - bpf_core_field_offset(((type *)0)->member)))
+
+struct thread_walk {
+    struct thread_query query;
+    const struct task_struct *broker;
+    uint32_t pid_level;
+    uint64_t registers_offset; /* of a thread's user registers in its kernel stack */
+    const struct list_head *threads_head, *thread_node, *events_head, *event_node;
+    /* These describe the thread that is being examined. */
+    uint32_t slots, new_slots, new_events, unfinished_events;
+    /* These add up over all threads. */
+    uint32_t unarmed_tid, most_slots, is_partly_armed, is_cloning, is_unreliable;
+};
+
+enum link { LINK_NEXT, LINK_PREVIOUS };
+
+/* The layout of a list node never changes, and relocating it would slow every start. */
+ALWAYS_INLINE const struct list_head *follow(const struct list_head *node, enum link link)
+{
+    const struct list_head *other = NULL;
+
+    bpf_probe_read_kernel(&other, sizeof(void *), (void *const *)node + link);
+    return other;
+}
+
+/* The thread's id in the broker's pid namespace. */
+ALWAYS_INLINE uint32_t tid_of(const struct thread_walk *walk, const struct task_struct *task)
+{
+    const struct upid *number = number_at(BPF_CORE_READ(task, thread_pid), walk->pid_level);
+
+    return BPF_CORE_READ(number, nr);
+}
+
+/* Before Linux 6.2 the field is an array, whose last element is for breakpoints and other software
+ * events. */
+ALWAYS_INLINE const struct perf_event_context *events_of(const struct task_struct *task)
+{
+    const struct task_struct___event_array *old = (const void *)task;
+
+    if (bpf_core_field_exists(task->perf_event_ctxp))
+        return BPF_CORE_READ(task, perf_event_ctxp);
+    return BPF_CORE_READ(old, perf_event_ctxp[1]);
+}
+
+static long count_event(uint32_t round __attribute__((unused)), struct thread_walk *walk)
+{
+    walk->event_node = follow(walk->event_node, LINK_NEXT);
+    if (!walk->event_node || walk->event_node == walk->events_head)
+        return 1;
+
+    const struct perf_event *event = CONTAINER(walk->event_node, struct perf_event, event_entry);
+    const struct perf_event *original = BPF_CORE_READ(event, parent) ?: event;
+    const bool is_slot =
+        BPF_CORE_READ(event, attr.type) == EVENT_TYPE_BREAKPOINT &&
+        (walk->query.counts_code_slots || BPF_CORE_READ(event, attr.bp_type) != BREAKPOINT_ON_CODE);
+
+    walk->slots += is_slot;
+    if (BPF_CORE_READ(original, owner) != walk->broker ||
+        BPF_CORE_READ(original, id) <= walk->query.last_old_event)
+        return 0;
+    walk->new_events++;
+    walk->new_slots += is_slot;
+    walk->unfinished_events += !BPF_CORE_READ(event, prog) ||
+                               (int32_t)BPF_CORE_READ(event, state) < PERF_EVENT_STATE_INACTIVE;
+    return 0;
+}
+
+/* Between copying the perf events and linking the new thread, clone sleeps only uninterruptibly. */
+ALWAYS_INLINE bool may_be_cloning(const struct thread_walk *walk, const struct task_struct *task)
+{
+    const uint32_t state = BPF_CORE_READ(task, __state);
+
+    return (!state || state == TASK_STATE_BLOCKED) &&
+           has_entered_clone((const char *)BPF_CORE_READ(task, stack) + walk->registers_offset);
+}
+
+ALWAYS_INLINE void examine_thread(struct thread_walk *walk, const struct task_struct *task)
+{
+    const struct perf_event_context *events = events_of(task);
+    const uint32_t tid = tid_of(walk, task);
+
+    walk->slots = walk->new_slots = walk->new_events = walk->unfinished_events = 0;
+    walk->event_node = walk->events_head = &events->event_list;
+    if (events)
+        bpf_loop(LIST_WALK_MAX, count_event, walk, 0);
+    /* The flag is set before an exiting thread loses its events, so it is read after them. */
+    if (BPF_CORE_READ(task, flags) & TASK_FLAG_EXITING)
+        return;
+    /* perf has given those events to another thread meanwhile, which may be the one that exits. */
+    if (events_of(task) != events) {
+        walk->is_unreliable = true;
+        return;
+    }
+    if (walk->slots > walk->most_slots)
+        walk->most_slots = walk->slots;
+    walk->is_cloning |= may_be_cloning(walk, task);
+    if (!walk->new_events)
+        walk->unarmed_tid = tid;
+    else if (walk->unfinished_events || walk->new_slots != walk->query.new_slots)
+        walk->is_partly_armed = true;
+}
+
+/* New threads are added at the list's end, so a walk that gets there has seen all that exist. */
+static long examine_next_thread(uint32_t round __attribute__((unused)), struct thread_walk *walk)
+{
+    const struct list_head *last = walk->thread_node;
+
+    if (!walk->query.is_for_one_thread) {
+        walk->thread_node = follow(last, LINK_NEXT);
+        /* A thread that has left the list still points at what was then its end. */
+        if (!walk->thread_node || walk->thread_node == walk->threads_head) {
+            walk->is_unreliable |= follow(walk->threads_head, LINK_PREVIOUS) != last;
+            return 1;
+        }
+    }
+    examine_thread(walk, CONTAINER(walk->thread_node, struct task_struct, thread_node));
+    return walk->query.is_for_one_thread != 0;
+}
+
+/* The verifier allows no arithmetic on the helper's result until it has been copied as bytes. */
+ALWAYS_INLINE uint64_t find_registers_offset(void)
+{
+    struct task_struct *own = bpf_get_current_task_btf();
+    const long registers = bpf_task_pt_regs(own);
+    uint64_t address = 0;
+
+    bpf_probe_read_kernel(&address, sizeof address, &registers);
+    return address - (uint64_t)BPF_CORE_READ(own, stack);
+}
+
+/* Returns a union thread_report. */
+SEC("raw_tp")
+int on_thread_query(const struct thread_query *query)
+{
+    const struct task_struct *broker = (const void *)bpf_get_current_task();
+    struct thread_walk walk = {.query = *query,
+                               .broker = broker,
+                               .pid_level = BPF_CORE_READ(broker, thread_pid, level),
+                               .registers_offset = find_registers_offset()};
+    const struct perf_event *newest =
+        CONTAINER(follow(&broker->perf_event_list, LINK_PREVIOUS), struct perf_event, owner_entry);
+    const struct task_struct *target = BPF_CORE_READ(newest, hw.target);
+    const struct signal_struct *process = BPF_CORE_READ(target, signal);
+
+    /* The thread had ended, and its id had passed to another process. */
+    if (tid_of(&walk, BPF_CORE_READ(target, group_leader)) != walk.query.pid)
+        return (union thread_report){.is_partly_armed = true}.word;
+    walk.threads_head = &process->thread_head;
+    walk.thread_node = walk.query.is_for_one_thread ? &target->thread_node : walk.threads_head;
+    bpf_loop(LIST_WALK_MAX, examine_next_thread, &walk, 0);
+    return (union thread_report){.unarmed_tid = walk.unarmed_tid,
+                                 .most_slots = walk.most_slots,
+                                 .is_partly_armed = walk.is_partly_armed,
+                                 .is_cloning = walk.is_cloning,
+                                 .is_unreliable = walk.is_unreliable}
+        .word;
+}

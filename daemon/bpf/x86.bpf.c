@@ -1,0 +1,345 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The BPF program for x86-64, and for the i386 programs that it runs. A slot traps after the
+ * access, and runs it once. So does a page fault, which is the only sign that the bytes were
+ * discarded, or that other memory was mapped there. */
+#include "arch/x86/trap.h"
+#include "daemon/bpf/threads.bpf.h"
+#include "daemon/bpf/missed_writes.bpf.h"
+
+enum {
+    USER_MODE = 3,
+    I386_CODE_SEGMENT = 0x23,
+    I386_DATA_SEGMENT = 0x2b,
+    KERNEL_COPY_NS = 10000000
+};
+
+static const struct port port = {.trapped_registers = X86_FS_BASE,
+                                 .known_registers = X86_FS_BASE + 1};
+
+ALWAYS_INLINE bool has_entered_clone(const void *user_registers)
+{
+    enum { SYSCALL_CLONE = 56 };
+    int32_t number = -1;
+
+    bpf_probe_read_kernel(&number, sizeof number, (const uint64_t *)user_registers + X86_ORIG_RAX);
+    return number == SYSCALL_CLONE || number == SYSCALL_CLONE3 || number == SYSCALL_CLONE_32_BIT;
+}
+
+ALWAYS_INLINE void keep_trapped_registers(struct scratch *scratch)
+{
+    __builtin_memcpy(scratch->trapped, scratch->hit.registers.value,
+                     X86_FS_BASE * sizeof(uint64_t));
+}
+
+/* A 32-bit program's registers go by their own table. */
+VERIFIED_ONCE int narrow_registers(struct scratch *scratch)
+{
+    if (!scratch)
+        return 0;
+
+    const struct task_struct *task = bpf_get_current_task_btf();
+    struct registers *registers = &scratch->hit.registers;
+    if (!(scratch->flags & HIT_KERNEL))
+        keep_trapped_registers(scratch);
+    i386_narrow_registers(registers, task->thread.gsbase);
+    scratch->place = (struct place){.pc = registers->value[I386_EIP],
+                                    .sp = registers->value[I386_ESP],
+                                    .thread_pointer = registers->value[I386_GS_BASE],
+                                    .signal_sp_offset = I386_SIGNAL_SP_OFFSET,
+                                    .is_narrow = true};
+    return 0;
+}
+
+ALWAYS_INLINE void finish_registers(const struct trap *trap)
+{
+    struct scratch *scratch = trap->scratch;
+    struct registers *registers = &scratch->hit.registers;
+
+    registers->value[X86_FS_BASE] = trap->task->thread.fsbase;
+    registers->known = REGISTER_BIT(X86_FS_BASE + 1) - 1;
+    scratch->place = (struct place){.pc = registers->value[X86_RIP],
+                                    .sp = registers->value[X86_RSP],
+                                    .thread_pointer = registers->value[X86_FS_BASE],
+                                    .signal_sp_offset = X86_SIGNAL_SP_OFFSET};
+    /* A 64-bit program can run 32-bit code too, and keeps its table. */
+    if ((uint16_t)registers->value[X86_CS] == I386_CODE_SEGMENT &&
+        !(trap->listening & LISTEN_MACHINE) && trap->task->mm->start_stack <= UINT32_MAX)
+        narrow_registers(scratch);
+}
+
+/* i386 has those without SA_SIGINFO. This is the end of their sigcontext. */
+ALWAYS_INLINE bool read_old_signal_frame(struct scratch *scratch, uint64_t at, uint64_t word)
+{
+    struct {
+        uint32_t cs, flags, sp, ss;
+    } saved;
+
+    if (!scratch->place.is_narrow || (uint16_t)word != I386_CODE_SEGMENT ||
+        !read_user(NULL, at, &saved, sizeof saved) || (uint16_t)saved.ss != I386_DATA_SEGMENT)
+        return false;
+    scratch->end = saved.sp;
+    return true;
+}
+
+ALWAYS_INLINE const uint64_t *trapped_registers(const struct scratch *scratch)
+{
+    return (scratch->flags & HIT_KERNEL) || scratch->place.is_narrow ? scratch->trapped
+                                                                     : scratch->hit.registers.value;
+}
+
+VERIFIED_ONCE uint64_t hash_thread_state(const struct hit_event *hit)
+{
+    if (!hit)
+        return 0;
+
+    uint64_t hash = hit->tid;
+
+    for (int i = 0; i < port.trapped_registers; i++)
+        hash = (hash ^ hash >> 29 ^ hit->registers.value[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash;
+}
+
+/* One exception runs this program for each slot that the access tripped, with the same registers.
+ * Gives each exception on this CPU a number of its own. */
+VERIFIED_ONCE int number_exception(struct scratch *scratch)
+{
+    if (!scratch)
+        return 0;
+
+    const uint64_t hash = scratch->thread_hash ?: hash_thread_state(&scratch->hit);
+    uint32_t *slots = scratch->exception_slots;
+    bool is_new = hash != scratch->exception_hash;
+
+    for (int i = SLOTS_PER_EXCEPTION - 1; i >= 0; i--)
+        is_new |= slots[i] == scratch->slot;
+    for (int i = SLOTS_PER_EXCEPTION - 1; i > 0; i--)
+        slots[i] = is_new ? 0 : slots[i - 1];
+    slots[0] = scratch->slot;
+    scratch->exception += is_new;
+    scratch->exception_hash = hash;
+    scratch->has_exception = true;
+    return 0;
+}
+
+VERIFIED_ONCE int string_goes_on(const struct scratch *scratch, const struct probe_state *state)
+{
+    if (!scratch || !state)
+        return false;
+
+    const uint64_t *registers = trapped_registers(scratch);
+    const bool reads = !(scratch->flags & HIT_KERNEL) && (state->flags & PROBE_READS);
+    uint32_t code = 0;
+
+    if (scratch->flags & (HIT_KERNEL | HIT_IN_KERNEL))
+        bpf_probe_read_kernel(&code, sizeof code, (const void *)registers[X86_RIP]);
+    else
+        read_user(NULL, registers[X86_RIP], &code, sizeof code);
+    return x86_string_goes_on(code, registers, reads, state->address, state->size);
+}
+
+/* Almost no trap has a string instruction's cursor near the bytes. */
+ALWAYS_INLINE bool may_be_in_string(const struct trap *trap)
+{
+    const struct scratch *scratch = trap->scratch;
+    const struct probe_state *state = &trap->probe->state;
+    const uint64_t *registers = scratch->hit.registers.value;
+
+    return (scratch->flags & HIT_KERNEL) || scratch->place.is_narrow ||
+           registers[X86_RDI] - state->address + 8 <= state->size + 16 ||
+           registers[X86_RSI] - state->address + 8 <= state->size + 16;
+}
+
+/* Tells whether the kernel's copy, which has got to `cursor`, is the same as at the last trap. */
+VERIFIED_ONCE int follow_copy(const struct scratch *scratch, struct bpf_probe *probe,
+                              uint64_t cursor)
+{
+    if (!scratch || !probe)
+        return 0;
+
+    struct kernel_copy *copy = &probe->copy;
+    const uint64_t time = scratch->hit.event.time;
+    const uint64_t caller = hash_thread_state(&scratch->hit);
+
+    if (caller != copy->caller || cursor <= copy->cursor ||
+        cursor - probe->state.address + 64 > probe->state.size + 128 ||
+        time - copy->time > KERNEL_COPY_NS)
+        copy->reported = false;
+    copy->caller = caller;
+    copy->cursor = cursor;
+    copy->time = time;
+    return 0;
+}
+
+/* The traps of one copy by the kernel share their old value. */
+ALWAYS_INLINE void join_copy(struct bpf_probe *probe, struct hit_event *hit)
+{
+    if (!(hit->flags & HIT_KERNEL)) {
+        probe->copy.reported = false;
+    } else if (probe->copy.reported) {
+        hit->flags |= HIT_CONTINUES;
+        value_copy(&hit->old, &probe->copy.old);
+    } else {
+        probe->copy.reported = true;
+        value_copy(&probe->copy.old, &hit->old);
+    }
+}
+
+ALWAYS_INLINE bool take_access(struct trap *trap)
+{
+    struct probe_state *state = &trap->probe->state;
+    struct scratch *scratch = trap->scratch;
+
+    count_run(trap);
+    scratch->hit.flags |= trap->listening & LISTEN_WIDER ? HIT_NEARBY : 0;
+    if ((state->flags & PROBE_SPLIT) && !scratch->has_exception)
+        number_exception(scratch);
+
+    const bool further = (state->flags & PROBE_SPLIT) && is_further_slot(trap);
+    const bool merges = further || (may_be_in_string(trap) && string_goes_on(scratch, state));
+    if ((scratch->flags & HIT_KERNEL) && !further)
+        follow_copy(scratch, trap->probe, scratch->trapped[X86_RDI]);
+    if (merges) {
+        add_count(&state->tally.merged, state->flags & PROBE_LIVE);
+        return false;
+    }
+    read_value(trap);
+    join_copy(trap->probe, &scratch->hit);
+    return true;
+}
+
+/* Unless the bytes are the kernel's, no listener sees a register of the kernel's that may point
+ * into it: the user's take their place. */
+VERIFIED_ONCE int take_kernel_trap(struct scratch *scratch, uint32_t listening)
+{
+    if (!scratch)
+        return 0;
+
+    struct hit_event *hit = &scratch->hit;
+    scratch->thread_hash = hash_thread_state(hit);
+    hit->event.time = hit->event.time ?: bpf_ktime_get_ns();
+    if (listening & LISTEN_KERNEL) {
+        scratch->flags |= HIT_IN_KERNEL;
+        return 0;
+    }
+    keep_trapped_registers(scratch);
+    if ((int64_t)scratch->trapped[X86_RDI] < 0)
+        scratch->trapped[X86_RDI] = 0;
+    take_user_registers(scratch);
+    hit->syscall = hit->registers.value[X86_ORIG_RAX];
+    return 0;
+}
+
+ALWAYS_INLINE void unwind_kernel(void *context, struct scratch *scratch)
+{
+    const long size =
+        bpf_get_stack(context, scratch->hit.stack_bytes, KERNEL_FRAMES_MAX * sizeof(uint64_t), 0);
+
+    scratch->used = size > 0 ? size : 0;
+    scratch->hit.stacks[0] = (struct stack_piece){.size = scratch->used};
+    scratch->hit.stacks[1] = (struct stack_piece){0};
+}
+
+static long serve_more(uint32_t round __attribute__((unused)), struct trap *trap)
+{
+    serve(trap->scratch);
+    return !trap->scratch->next;
+}
+
+/* Whether the fault may have brought the bytes in, with no write to them still to be reported. */
+ALWAYS_INLINE bool may_have_new_page(const struct trap *trap)
+{
+    const struct probe_state *state = &trap->probe->state;
+    const struct hit_event *hit = &trap->scratch->hit;
+    const struct toucher self = {.time = hit->event.time, .tid = hit->tid, .lane = hit->cpu};
+    const uint64_t fault = trap->scratch->step.address, last = state->address + state->size - 1;
+
+    /* A string instruction may have got halfway. */
+    if (state->address / PAGE != last / PAGE && fault - state->address < state->size)
+        return false;
+    return fault / PAGE - state->address / PAGE <= last / PAGE - state->address / PAGE ||
+           (huge_page_of(fault) == huge_page_of(last) &&
+            !is_rival(&trap->probe->last_trap, &self, RACE_WINDOW_NS));
+}
+
+VERIFIED_ONCE int refresh_listener(struct scratch *scratch)
+{
+    struct trap trap;
+    struct bpf_listener *listener = next_listener(scratch, &trap);
+
+    if (listener && is_in_group(scratch->slot, scratch->step.group) &&
+        !is_refused(&trap, listener) && may_have_new_page(&trap))
+        refresh_old_value(&trap);
+    return 0;
+}
+
+static long refresh_more(uint32_t round __attribute__((unused)), struct trap *trap)
+{
+    refresh_listener(trap->scratch);
+    return !trap->scratch->next;
+}
+
+/* The page is there by now, and the instruction has yet to run again. */
+VERIFIED_ONCE int after_fault(uint64_t word, uint64_t address)
+{
+    const union event_cookie cookie = {word};
+    const uint32_t cpu = bpf_get_smp_processor_id();
+    const struct bpf_board *all = look_up(&board, 0);
+    struct trap trap = {.scratch = claim_scratch(cpu, 1), .task = bpf_get_current_task_btf()};
+    struct scratch *scratch = trap.scratch;
+
+    if (!all || !scratch)
+        return 0;
+    scratch->step = (struct access_step){.address = address, .group = cookie.group};
+    scratch->slot = cookie.place;
+    scratch->next = slot_at(all, cookie.place)->first;
+    trap_begin(&trap, scratch->trapped, cpu);
+    bpf_loop(BPF_SHARERS_MAX, refresh_more, &trap, 0);
+    return 0;
+}
+
+/* The kernel's bpf_perf_event_data, whose header is for the machine that compiles. */
+struct sample {
+    uint64_t registers[X86_FS_BASE], period, address;
+};
+
+SEC("perf_event")
+int on_slot(void *context)
+{
+    const struct slot_event event = read_slot_event(context);
+    struct trap trap;
+
+    if (event.cookie.group) {
+        const uint64_t address = ((const struct sample *)context)->address;
+
+        if ((uint16_t)huge_page_of(address) == event.cookie.region)
+            after_fault(event.cookie.word, address);
+        return 0;
+    }
+    if (!slot_trap_begin(&trap, context, &event))
+        return 0;
+
+    struct scratch *scratch = trap.scratch;
+    if (!(scratch->hit.registers.value[X86_CS] & USER_MODE))
+        take_kernel_trap(scratch, trap.listening);
+    if (scratch->flags & HIT_IN_KERNEL)
+        unwind_kernel(context, scratch);
+    finish_registers(&trap);
+    serve(scratch);
+    if (scratch->next)
+        bpf_loop(BPF_SHARERS_MAX, serve_more, &trap, 0);
+    return 0;
+}
+
+/* Run by the broker itself. */
+SEC("syscall")
+int on_peek(struct bpf_peek *peek)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    union value value = {0};
+
+    peek->stack = (uint64_t)BPF_CORE_READ(task, stack);
+    peek->failed =
+        bpf_probe_read_kernel(&value, bounded(peek->size, VALUE_MAX), (const void *)peek->address);
+    value_copy(&peek->value, &value);
+    return 0;
+}

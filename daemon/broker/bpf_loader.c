@@ -1,0 +1,248 @@
+/* Loading the fixed BPF program, and making its maps. */
+#include "daemon/broker/bpf_loader.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+
+#include "arch/arm64/arm64.h"
+#include "arch/x86/x86.h"
+#include "base/memory.h"
+#include "daemon/broker/peer.h"
+#include "daemon/broker/perf.h"
+#include "daemon/broker/refusal.h"
+#include "daemon/broker/uprobe.h"
+#include "daemon/ipc/shared_maps.h"
+
+#include "arm64.skel.h"
+#include "x86.skel.h"
+
+enum { SPARE_SCRATCHES = 4 };
+
+struct port {
+    const struct arch *arch;
+    const void *(*bytes)(size_t *size);
+    const char *oldest_kernel;
+    /* The kernel function that follows its step past a slot, under each name that it has had. */
+    const char *after_step[2];
+};
+
+static const struct port ports[] = {
+    {&arch_x86_64, x86_bpf__elf_bytes, "5.17", {NULL}},
+    {&arch_arm64,
+     arm64_bpf__elf_bytes,
+     "6.4",
+     {"try_step_suspended_breakpoints", "reinstall_suspended_bps"}},
+};
+
+static const char *const entry_names[BPF_ENTRY_COUNT] = {[BPF_ON_SLOT] = "on_slot",
+                                                         [BPF_ON_THREAD_QUERY] = "on_thread_query",
+                                                         [BPF_ON_UPROBE] = "on_uprobe",
+                                                         [BPF_ON_PEEK] = "on_peek"};
+
+DEFINE_CLEANUP(struct bpf_object *, bpf_object__close)
+
+static const struct port *host_port(void)
+{
+    for (const struct port *port = ports; port < ports + COUNT_OF(ports); port++)
+        if (port->arch == arch_host())
+            return port;
+    return NULL;
+}
+
+static struct error *load_error(void)
+{
+    const int cause = errno;
+
+    if (!is_privileged())
+        return error_new(ERROR_DENIED, "BPF needs root: run this with sudo");
+
+    const char *prohibition = find_prohibition(SYS_bpf, cause);
+    if (prohibition)
+        return error_new(ERROR_UNAVAILABLE, "BPF cannot be used, because %s", prohibition);
+    return error_new(ERROR_UNAVAILABLE,
+                     "this kernel does not take our BPF program (%s); it needs "
+                     "Linux %s or later, with BTF",
+                     strerror(cause), host_port()->oldest_kernel);
+}
+
+static int make_shared_array(const char *name, uint32_t size)
+{
+    LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
+
+    return bpf_map_create(BPF_MAP_TYPE_ARRAY, name, sizeof(uint32_t), size, 1, &options);
+}
+
+static int make_map_of_maps(const char *name, int pattern)
+{
+    LIBBPF_OPTS(bpf_map_create_opts, options, .inner_map_fd = pattern);
+
+    return bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, name, sizeof(uint32_t), sizeof(uint32_t),
+                          BPF_SEATS_MAX, &options);
+}
+
+struct error *loader_make_table(int *table)
+{
+    *table = make_shared_array("debugd_table", sizeof(struct bpf_table));
+    return *table < 0 ? load_error() : NULL;
+}
+
+struct error *loader_make_ring(uint32_t size, int *ring)
+{
+    *ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "debugd_ring", 0, 0, size, NULL);
+    return *ring < 0 ? load_error() : NULL;
+}
+
+struct error *loader_make_maps(struct bpf_maps *maps)
+{
+    AUTO_CLOSE int table = -1, ring = -1;
+
+    if (!host_port())
+        return error_new(ERROR_UNSUPPORTED, "there is no BPF program for %s", arch_host()->name);
+    if (!getenv("DEBUGD_BPF_LOG"))
+        libbpf_set_print(NULL);
+    TRY(loader_make_ring(getpagesize(), &ring));
+    TRY(loader_make_table(&table));
+    maps->board = make_shared_array("debugd_board", sizeof(struct bpf_board));
+    maps->tables = make_map_of_maps("debugd_tables", table);
+    maps->rings = make_map_of_maps("debugd_rings", ring);
+    maps->spare_table = TAKE_FD(table);
+    if (maps->board >= 0 && maps->tables >= 0 && maps->rings >= 0)
+        return NULL;
+
+    struct error *error = load_error();
+    loader_close_maps(maps);
+    return error;
+}
+
+void loader_close_maps(const struct bpf_maps *maps)
+{
+    cleanup_close(&maps->board);
+    cleanup_close(&maps->tables);
+    cleanup_close(&maps->rings);
+    cleanup_close(&maps->spare_table);
+}
+
+static bool is_helper(const struct bpf_program *program)
+{
+    return bpf_program__type(program) == BPF_PROG_TYPE_TRACING;
+}
+
+/* A helper belongs to BPF_ON_SLOT. */
+static enum bpf_entry entry_of(const struct bpf_program *program)
+{
+    for (enum bpf_entry entry = 0; entry < BPF_ENTRY_COUNT; entry++)
+        if (!strcmp(bpf_program__name(program), entry_names[entry]))
+            return entry;
+    return BPF_ON_SLOT;
+}
+
+/* The entry that is loaded together with this one, and stands for both. */
+static enum bpf_entry main_entry(enum bpf_entry entry)
+{
+    return entry == BPF_ON_THREAD_QUERY ? BPF_ON_SLOT : entry;
+}
+
+static void choose_programs(struct bpf_object *object, enum bpf_entry entry)
+{
+    struct bpf_program *program;
+
+    bpf_object__for_each_program (program, object)
+        bpf_program__set_autoload(program, main_entry(entry_of(program)) == entry);
+    program = bpf_object__find_program_by_name(object, entry_names[BPF_ON_UPROBE]);
+    bpf_program__set_expected_attach_type(program, uprobe_attach_type());
+    program = bpf_object__find_program_by_name(object, "after_step");
+    for (size_t i = 0; program && entry == BPF_ON_SLOT && i < COUNT_OF(ports->after_step); i++)
+        if (!bpf_program__set_attach_target(program, 0, host_port()->after_step[i]))
+            break;
+}
+
+static bool furnish_maps(const struct bpf_object *object, enum bpf_entry entry,
+                         const struct bpf_maps *maps)
+{
+    const uint32_t scratches[BPF_ENTRY_COUNT] = {[BPF_ON_SLOT] = perf_cpu_count() + 1,
+                                                 [BPF_ON_UPROBE] =
+                                                     perf_cpu_count() + SPARE_SCRATCHES,
+                                                 [BPF_ON_PEEK] = 1};
+    const struct bpf_settings settings = {own_pid_namespace(), scratches[entry]};
+
+    return !bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.settings"),
+                                       &settings, sizeof settings) &&
+           !bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "scratches"),
+                                     settings.scratch_count) &&
+           !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "board"), maps->board) &&
+           !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "tables"), maps->tables) &&
+           !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "rings"), maps->rings);
+}
+
+static bool keep(struct fd_list *loaded, int fd)
+{
+    if (fd >= 0)
+        loaded->fds[loaded->count++] = fd;
+    return fd >= 0;
+}
+
+/* Takes the descriptors of the loaded programs, or attaches the helpers and takes their links. */
+static bool keep_programs(const struct bpf_object *object, bool helpers, struct fd_list *programs)
+{
+    struct bpf_program *program;
+
+    bpf_object__for_each_program (program, object) {
+        const int fd = bpf_program__fd(program);
+
+        if (bpf_program__autoload(program) && is_helper(program) == helpers &&
+            !keep(&programs[entry_of(program)],
+                  helpers ? bpf_raw_tracepoint_open(NULL, fd) : fcntl(fd, F_DUPFD_CLOEXEC, 0)))
+            return false;
+    }
+    return true;
+}
+
+static struct error *load(enum bpf_entry entry, const struct bpf_maps *maps,
+                          struct fd_list *programs)
+{
+    size_t size;
+    const void *bytes = host_port()->bytes(&size);
+    AUTO(bpf_object__close) struct bpf_object *object = bpf_object__open_mem(bytes, size, NULL);
+
+    if (!object)
+        return load_error();
+    if (!bpf_object__find_program_by_name(object, entry_names[entry]))
+        return error_new(ERROR_UNSUPPORTED, "BPF cannot do that on %s", arch_host()->name);
+    choose_programs(object, entry);
+    if (!furnish_maps(object, entry, maps) || bpf_object__load(object) ||
+        !keep_programs(object, false, programs) || !keep_programs(object, true, programs))
+        return load_error();
+    return NULL;
+}
+
+/* The machine's first perf event on a thread waits for an RCU grace period, some 15 ms, so this
+ * runs while the program loads. It returns what forbids perf, if anything does. */
+static void *try_perf(UNUSED void *nothing)
+{
+    const struct perf_event_attr dummy = {
+        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .exclude_kernel = true};
+    AUTO_CLOSE const int event = perf_open(&dummy, 0, -1);
+
+    return event < 0 ? (void *)find_prohibition(SYS_perf_event_open, errno) : NULL;
+}
+
+struct error *loader_load(enum bpf_entry entry, const struct bpf_maps *maps,
+                          struct fd_list programs[BPF_ENTRY_COUNT])
+{
+    pthread_t meanwhile;
+    const bool started = !pthread_create(&meanwhile, NULL, try_perf, NULL);
+    struct error *error = load(main_entry(entry), maps, programs);
+    void *prohibition = NULL;
+
+    if (started)
+        pthread_join(meanwhile, &prohibition);
+    if (!error && prohibition)
+        error = error_new(ERROR_UNAVAILABLE, "BPF needs perf, and %s", (const char *)prohibition);
+    for (enum bpf_entry each = 0; error && each < BPF_ENTRY_COUNT; each++)
+        if (main_entry(each) == main_entry(entry))
+            fd_list_close(&programs[each]);
+    return error;
+}

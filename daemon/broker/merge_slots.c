@@ -1,0 +1,124 @@
+/* Letting one slot cover neighbouring watches. */
+#include "daemon/broker/merge_slots.h"
+
+#include <linux/hw_breakpoint.h>
+#include <sys/ioctl.h>
+
+#include "daemon/broker/bpf_dispatch.h"
+#include "daemon/broker/lock.h"
+
+/* Only for writes: a load may overwrite the register that tells its address. */
+static bool may_widen(const struct slot *slot, const struct grant *grant)
+{
+    if (slot->attributes.type != PERF_TYPE_BREAKPOINT ||
+        slot->attributes.bp_type != HW_BREAKPOINT_W)
+        return false;
+    for (const struct listener *listener = slot->listeners; listener; listener = listener->next)
+        if (!listener->may_widen)
+            return false;
+    return slot_is_current(slot, grant);
+}
+
+/* The smallest slot that covers both. Its size is 0 if there is none. */
+static struct slot_range enclose(const struct slot *slot, const struct slot_range *other)
+{
+    const struct slot_range own = slot_range_of(&slot->attributes);
+    uint64_t size = MAX(own.size, other->size);
+
+    while (size <= arch_host()->slots.max_size && (own.address ^ other->address) >= size)
+        size *= 2;
+    return (struct slot_range){own.address & -size, size <= arch_host()->slots.max_size ? size : 0};
+}
+
+static void set_range(struct slot *slot, const struct slot_range *range)
+{
+    HOLD(&slot->bank->ledger->lock);
+
+    slot->attributes.bp_addr = range->address;
+    slot->attributes.bp_len = range->size;
+}
+
+static bool widen(struct slot *slot, const struct slot_range *range)
+{
+    struct perf_event_attr wide = slot->attributes;
+    bool is_done = true;
+
+    wide.size = sizeof wide;
+    wide.bp_addr = range->address;
+    wide.bp_len = range->size;
+    wide.sig_data = (union event_cookie){.place = slot->place}.word;
+    wide.disabled = false;
+    for (const struct listener *listener = slot->listeners; listener; listener = listener->next)
+        if (listener->range.size != range->size)
+            board_mark_wider(slot->bank->ledger->board, listener->place);
+    ARRAY_FOREACH (const int, event, slot->events)
+        is_done &= !ioctl(*event, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &wide);
+    if (is_done)
+        set_range(slot, range);
+    return is_done;
+}
+
+static bool widen_for(const struct grant *grant, const struct broker_request *request,
+                      const struct slot_range *piece)
+{
+    struct perf_event_attr wanted = perf_slot(piece, ACCESS_WRITE);
+    struct slot *chosen = NULL;
+
+    wanted.exclude_kernel = false;
+    for (struct slot *slot = grant->bank->slots; slot; slot = slot->next) {
+        if (!slot_is_alike(slot, request->tid, &wanted, 1) || !enclose(slot, piece).size)
+            continue;
+        if (slot_covers(slot, piece))
+            return false;
+        chosen = may_widen(slot, grant) ? slot : chosen;
+    }
+    if (!chosen || !(request->flags & ARM_FROZEN))
+        return chosen;
+
+    const struct slot_range range = enclose(chosen, piece);
+    return widen(chosen, &range);
+}
+
+static void move_listeners(struct slot *from, struct slot *to)
+{
+    for (size_t left = from->listener_count; left; left--) {
+        struct listener *listener = from->listeners;
+
+        listener->offset = slot_leave(listener);
+        slot_join(to, listener);
+    }
+}
+
+static bool merge_pair(const struct grant *grant, bool is_frozen)
+{
+    for (struct slot *kept = grant->bank->slots; kept; kept = kept->next)
+        for (struct slot *freed = kept->next; freed; freed = freed->next) {
+            const struct slot_range own = slot_range_of(&freed->attributes);
+            const struct slot_range both = enclose(kept, &own);
+
+            if (!slot_is_alike(kept, freed->tid, &freed->attributes, freed->listener_count) ||
+                !both.size || !may_widen(kept, grant) || !may_widen(freed, grant))
+                continue;
+            if (is_frozen && !widen(kept, &both))
+                return false;
+            if (is_frozen)
+                move_listeners(freed, kept);
+            return true;
+        }
+    return false;
+}
+
+bool merge_neighbours(const struct grant *grant, const struct broker_request *request)
+{
+    HOLD(&grant->bank->lock);
+    struct slot_range pieces[SLOTS_MAX];
+    const uint64_t count = slots_cover(arch_host(), request->address, request->size, pieces);
+
+    if (grant->pid == WHOLE_MACHINE || count > SLOTS_MAX)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (request->access == ACCESS_WRITE && (request->flags & ARM_MAY_WIDEN) &&
+            widen_for(grant, request, &pieces[i]))
+            return true;
+    return merge_pair(grant, request->flags & ARM_FROZEN);
+}

@@ -1,0 +1,84 @@
+/* The events behind a profile. */
+#include "daemon/broker/sample_events.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "daemon/broker/perf.h"
+#include "daemon/ipc/broker_request.h"
+#include "daemon/broker/mmap_events.h"
+
+/* Primes, so as not to fall into step with a loop. The clock's is in ns: about 4,000 a second. */
+enum { ACCESS_PERIOD = 250007, CLOCK_PERIOD = 249989, NO_SKID = 2, EVENTS_MAX = 8192 };
+
+#define SAMPLED                                                                                    \
+    .sample_type = PERF_SAMPLE_IP, .inherit = true, .inherit_thread = true,                        \
+    .remove_on_exec = true, .exclude_kernel = true, .exclude_hv = true
+#define ACCESSES(operation)                                                                        \
+    {.type = PERF_TYPE_HW_CACHE,                                                                   \
+     .config =                                                                                     \
+         PERF_COUNT_HW_CACHE_L1D | (operation) << 8 | PERF_COUNT_HW_CACHE_RESULT_ACCESS << 16,     \
+     .sample_period = ACCESS_PERIOD,                                                               \
+     .precise_ip = NO_SKID,                                                                        \
+     SAMPLED}
+
+static const struct perf_event_attr accesses[] = {ACCESSES(PERF_COUNT_HW_CACHE_OP_READ),
+                                                  ACCESSES(PERF_COUNT_HW_CACHE_OP_WRITE)};
+static const struct perf_event_attr cpu_time = {.type = PERF_TYPE_SOFTWARE,
+                                                .config = PERF_COUNT_SW_CPU_CLOCK,
+                                                .sample_period = CLOCK_PERIOD,
+                                                SAMPLED};
+
+/* Some drivers, such as arm64's, accept `precise_ip` and ignore it. Only a sample's flags show
+ * that, so we sample our own thread until there is one. */
+static bool samples_are_exact(void)
+{
+    enum { TRIAL_PERIOD = 10007, TRIAL_LOADS = 100 * TRIAL_PERIOD };
+    struct perf_event_attr trial = accesses[0];
+    bool is_exact = false;
+
+    trial.sample_period = TRIAL_PERIOD;
+    trial.inherit = trial.inherit_thread = false;
+
+    AUTO_CLOSE const int event = perf_open(&trial, 0, -1);
+    struct perf_event_mmap_page *page =
+        mmap(NULL, tracker_ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+    if (page == MAP_FAILED)
+        return false;
+    for (int i = 0; i < TRIAL_LOADS && !is_exact; i++) {
+        if (page->data_tail == __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE))
+            continue;
+
+        const struct perf_event_header *record =
+            (const void *)((const char *)page + page->data_offset +
+                           page->data_tail % page->data_size);
+        is_exact = record->type == PERF_RECORD_SAMPLE && (record->misc & PERF_RECORD_MISC_EXACT_IP);
+        page->data_tail += record->size;
+    }
+    munmap(page, tracker_ring_bytes());
+    return is_exact;
+}
+
+struct error *samplers_open(struct grant *grant, bool precisely, uint64_t *rings)
+{
+    const struct tracked tracked = {precisely ? accesses : &cpu_time,
+                                    precisely ? COUNT_OF(accesses) : 1, EVENTS_MAX};
+
+    if (grant->dir < 0)
+        return error_new(ERROR_INVALID, "only a process can be sampled");
+    if (precisely && !samples_are_exact())
+        return error_new(ERROR_UNSUPPORTED, "this CPU does not sample accesses exactly");
+    trackers_free(grant->samplers);
+    grant->samplers = trackers_open(grant->dir, grant->descriptors.payer, &tracked);
+    *rings = utarray_len(grant->samplers->rings);
+
+    struct error *error = grant_confirm(grant, 0);
+    if (!error && (!*rings || (precisely && grant->samplers->refusal))) {
+        errno = grant->samplers->refusal ?: ESRCH;
+        error = errno == EACCES || errno == EPERM ? perf_slot_error()
+                                                  : error_errno("perf cannot sample the process");
+    }
+    if (error)
+        trackers_free(TAKE(grant->samplers));
+    return error;
+}

@@ -1,0 +1,292 @@
+/* The slots that feed the BPF program in one process, or on every CPU. */
+#include "daemon/broker/slot_pool.h"
+
+#include <fcntl.h>
+#include <linux/hw_breakpoint.h>
+#include <sys/ioctl.h>
+#include <utlist.h>
+
+#include "base/proc.h"
+#include "daemon/broker/bpf_dispatch.h"
+#include "daemon/broker/lock.h"
+
+/* Beyond this the descriptors are better spent on slots. Threads made later inherit theirs. */
+enum { FAULT_EVENTS_MAX = 256 };
+
+struct bank *bank_open(struct ledger *ledger, pid_t pid)
+{
+    HOLD(&ledger->lock);
+    struct bank *bank;
+
+    HASH_FIND_INT(ledger->banks, &pid, bank);
+    if (!bank) {
+        bank = NEW(struct bank);
+        *bank = (struct bank){.ledger = ledger, .pid = pid};
+        pthread_mutex_init(&bank->lock, NULL);
+        HASH_ADD_INT(ledger->banks, pid, bank);
+    }
+    bank->references++;
+    return bank;
+}
+
+void bank_close(struct bank *bank)
+{
+    if (!bank)
+        return;
+    HOLD(&bank->ledger->lock);
+    if (--bank->references)
+        return;
+    HASH_DEL(bank->ledger->banks, bank);
+    free(bank);
+}
+
+/* Only where the kernel names one slot of several does the BPF program look at the others. */
+static uint32_t find_sibling(const struct grant *grant, const struct perf_event_attr *attributes)
+{
+    if (attributes->type != PERF_TYPE_BREAKPOINT || arch_host()->slots.traps_after)
+        return 0;
+    for (const struct slot *slot = grant->bank->slots; slot; slot = slot->next)
+        if (slot->attributes.type == PERF_TYPE_BREAKPOINT && slot_is_current(slot, grant))
+            return slot->place;
+    return 0;
+}
+
+struct error *slot_new(const struct grant *grant, struct payer payer, pid_t tid,
+                       const struct perf_event_attr *attributes, struct slot **result)
+{
+    AUTO_CLOSE int live = proc_open_live(grant->dir);
+    AUTO_FREE char *maps = tid ? xasprintf("task/%d/maps", tid) : xstrdup("maps");
+    struct bank *bank = grant->bank;
+    uint32_t place;
+
+    TRY(board_add_slot(bank->ledger->board, find_sibling(grant, attributes), &place));
+
+    struct slot *slot = *result = NEW(struct slot);
+    *slot = (struct slot){.bank = bank,
+                          .place = place,
+                          .tid = tid,
+                          .attributes = *attributes,
+                          .events = ARRAY_NEW(int),
+                          .fault_events = ARRAY_NEW(int),
+                          .descriptors = {payer, .resource = RESOURCE_DESCRIPTORS},
+                          .maps = openat(tid ? grant->dir : live, maps, O_RDONLY | O_CLOEXEC),
+                          .first_sp = proc_stat(live, 0, STAT_FIRST_SP)};
+    HOLD(&bank->ledger->lock);
+    slot->identity = ++bank->ledger->last_slot;
+    DL_APPEND(bank->slots, slot);
+    return NULL;
+}
+
+bool slot_is_alike(const struct slot *slot, pid_t tid, const struct perf_event_attr *attributes,
+                   size_t more)
+{
+    const struct perf_event_attr *own = &slot->attributes;
+
+    return own->type == PERF_TYPE_BREAKPOINT && slot->tid == tid &&
+           own->bp_type == attributes->bp_type && own->exclude_user == attributes->exclude_user &&
+           own->exclude_kernel == attributes->exclude_kernel &&
+           slot->listener_count + more <= BPF_SHARERS_MAX;
+}
+
+/* `maps` reads as empty once its memory has gone; but that may live on in a vfork parent. */
+bool slot_is_current(const struct slot *slot, const struct grant *grant)
+{
+    AUTO_CLOSE int live = proc_open_live(grant->dir);
+    char byte;
+
+    return grant->pid == WHOLE_MACHINE || (pread(slot->maps, &byte, 1, 0) == 1 &&
+                                           proc_stat(live, 0, STAT_FIRST_SP) == slot->first_sp);
+}
+
+struct slot_range slot_range_of(const struct perf_event_attr *attributes)
+{
+    return (struct slot_range){attributes->bp_addr, attributes->bp_len};
+}
+
+bool slot_covers(const struct slot *slot, const struct slot_range *range)
+{
+    const struct slot_range own = slot_range_of(&slot->attributes);
+
+    return range->size <= own.size && range->address - own.address <= own.size - range->size;
+}
+
+static struct error *keep_event(struct slot *slot, UT_array *events, int event)
+{
+    array_push(events, &event);
+    return charge_set(&slot->descriptors,
+                      utarray_len(slot->events) + utarray_len(slot->fault_events) + 1);
+}
+
+struct error *slot_keep_event(struct slot *slot, int event)
+{
+    return keep_event(slot, slot->events, event);
+}
+
+static struct error *open_with_program(const struct slot *slot,
+                                       const struct perf_event_attr *attributes, pid_t tid, int cpu,
+                                       int *result)
+{
+    int program;
+
+    TRY(board_program(slot->bank->ledger->board, BPF_ON_SLOT, &program));
+
+    AUTO_CLOSE int event = perf_open(attributes, tid, cpu);
+    if (event < 0)
+        return perf_slot_error();
+    if (ioctl(event, PERF_EVENT_IOC_SET_BPF, program) || ioctl(event, PERF_EVENT_IOC_ENABLE, 0))
+        return error_errno("cannot give the slot its BPF program");
+    *result = TAKE_FD(event);
+    return NULL;
+}
+
+static struct error *open_event(const struct slot *slot, pid_t tid, int cpu, int *result)
+{
+    struct perf_event_attr attributes = slot->attributes;
+
+    attributes.sig_data = (union event_cookie){.place = slot->place}.word;
+    return open_with_program(slot, &attributes, tid, cpu, result);
+}
+
+/* A slot that traps after the access cannot tell that the bytes were discarded before it, as by
+ * free(). The page fault in between can. */
+static struct error *follow_faults(struct slot *slot, pid_t tid)
+{
+    const struct perf_event_attr *own = &slot->attributes;
+    const union event_cookie cookie = {.place = slot->place,
+                                       .region = huge_page_of(own->bp_addr),
+                                       .group =
+                                           board_group_of(slot->bank->ledger->board, slot->place)};
+    const struct perf_event_attr faults = {.type = PERF_TYPE_SOFTWARE,
+                                           .config = PERF_COUNT_SW_PAGE_FAULTS_MIN,
+                                           .sample_period = 1,
+                                           .sample_type = PERF_SAMPLE_ADDR,
+                                           .disabled = true,
+                                           .inherit = own->inherit,
+                                           .inherit_thread = own->inherit_thread,
+                                           .remove_on_exec = true,
+                                           .sig_data = cookie.word};
+    int event = -1;
+
+    if (!arch_host()->slots.traps_after || own->bp_type == HW_BREAKPOINT_X || own->exclude_user ||
+        utarray_len(slot->fault_events) == FAULT_EVENTS_MAX)
+        return NULL;
+    TRY(open_with_program(slot, &faults, tid, -1, &event));
+    return keep_event(slot, slot->fault_events, event);
+}
+
+struct error *slot_arm(struct slot *slot, pid_t tid, int cpu)
+{
+    int event = -1;
+
+    /* The slot's own event comes last, so a new thread that inherits it has the others too. */
+    if (cpu < 0)
+        TRY(follow_faults(slot, tid));
+    if (cpu < 0 || perf_cpu_is_online(cpu))
+        TRY(open_event(slot, tid, cpu, &event));
+    return slot_keep_event(slot, event);
+}
+
+/* Reading an event interrupts the CPU that it is running on. A trap is handled with interrupts off,
+ * so the BPF program has then finished with every trap that the count includes. */
+static uint64_t count_traps(const struct slot *slot)
+{
+    uint64_t count = slot->closed_count;
+
+    ARRAY_FOREACH (const int, event, slot->events)
+        count += perf_count(*event);
+    return count;
+}
+
+static void add_listener(struct slot *slot, struct listener *listener)
+{
+    HOLD(&slot->bank->ledger->lock);
+
+    listener->slot = slot;
+    DL_APPEND(slot->listeners, listener);
+    slot->listener_count++;
+}
+
+void slot_join(struct slot *slot, struct listener *listener)
+{
+    const bool is_wider = listener->range.size != slot->attributes.bp_len;
+
+    add_listener(slot, listener);
+    board_link(slot->bank->ledger->board, slot->place, listener->place, is_wider);
+    listener->offset -= count_traps(slot);
+}
+
+static void remove_listener(struct slot *slot, struct listener *listener)
+{
+    HOLD(&slot->bank->ledger->lock);
+
+    DL_DELETE(slot->listeners, listener);
+    if (!--slot->listener_count)
+        DL_DELETE(slot->bank->slots, slot);
+}
+
+static void slot_free(struct slot *slot)
+{
+    perf_close_all(slot->events);
+    perf_close_all(slot->fault_events);
+    board_remove_slot(slot->bank->ledger->board, slot->place);
+    charge_clear(&slot->descriptors);
+    cleanup_close(&slot->maps);
+    free(slot);
+}
+
+uint64_t slot_leave(struct listener *listener)
+{
+    struct slot *slot = listener->slot;
+    const bool is_last = slot->listener_count == 1;
+
+    /* For others, the count may miss a last trap, but never includes one that the listener was not
+     * there for. */
+    ARRAY_FOREACH (const int, event, slot->events)
+        if (is_last)
+            ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
+    const uint64_t count = listener->offset + count_traps(slot);
+    board_unlink(slot->bank->ledger->board, listener->place);
+    remove_listener(slot, listener);
+    if (is_last)
+        slot_free(slot);
+    else
+        count_traps(slot);
+    return count;
+}
+
+bool bank_arm_cpu(struct bank *bank, int cpu)
+{
+    HOLD(&bank->lock);
+    bool is_armed = true;
+
+    for (struct slot *slot = bank->slots; slot; slot = slot->next) {
+        int *event = utarray_eltptr(slot->events, (unsigned)cpu);
+
+        if (!event)
+            continue;
+        slot->closed_count += perf_count(*event);
+        cleanup_close(event);
+        *event = -1;
+        AUTO(error_free) struct error *error = open_event(slot, -1, cpu, event);
+        is_armed &= !error;
+    }
+    return is_armed;
+}
+
+void bank_list_slots(const struct bank *bank, const struct tenant *owner, uint32_t watch,
+                     struct watch_listing *listing)
+{
+    for (const struct slot *slot = bank->slots; slot; slot = slot->next) {
+        const struct perf_event_attr *attributes = &slot->attributes;
+        const struct listener *listener = slot->listeners;
+
+        while (listener && (listener->tenant != owner || listener->watch != watch))
+            listener = listener->next;
+        if (listener && attributes->type == PERF_TYPE_BREAKPOINT &&
+            listing->slot_count < LISTED_SLOTS)
+            listing->slots[listing->slot_count++] = (struct slot_listing){
+                slot->identity, attributes->bp_addr,
+                attributes->bp_type == HW_BREAKPOINT_X ? 0 : attributes->bp_len, slot->tid,
+                attributes->exclude_user && !is_kernel_address(attributes->bp_addr)};
+    }
+}

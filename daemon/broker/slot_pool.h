@@ -1,0 +1,81 @@
+/* The slots that feed the BPF program in one process, or on every CPU, and who listens to each. */
+#pragma once
+
+#include <pthread.h>
+#include <uthash.h>
+
+#include "daemon/broker/authorized_target.h"
+#include "daemon/broker/registry.h"
+#include "daemon/broker/perf.h"
+
+/* One probe's share in one slot. */
+struct listener {
+    const struct tenant *tenant;
+    uint32_t watch;
+    struct slot_range range; /* what it wants, which may be less than the slot covers */
+    bool may_widen;
+
+    struct slot *slot;
+    uint32_t place;  /* on the board */
+    uint64_t offset; /* from the slot's count of traps to its own */
+    struct listener *prev, *next;
+};
+
+struct slot {
+    struct bank *bank;
+    uint64_t identity;
+    uint32_t place; /* on the board */
+    pid_t tid;      /* 0: every thread */
+    struct perf_event_attr attributes;
+    UT_array *events; /* for the whole machine, one for each CPU; -1 for those that are offline */
+    UT_array *fault_events;
+    uint64_t closed_count;
+    struct charge descriptors;
+    /* An exec takes the events away. These tell whether the process is still the same. */
+    int maps;
+    uint64_t first_sp;
+    struct listener *listeners;
+    size_t listener_count;
+    struct slot *prev, *next;
+};
+
+struct bank {
+    struct ledger *ledger;
+    pid_t pid;
+    size_t references;
+    /* Held for all that follows. The two lists change only under the ledger's lock too. */
+    pthread_mutex_t lock;
+    struct slot *slots;
+    UT_hash_handle hh;
+};
+
+/* Finds or makes it. */
+struct bank *bank_open(struct ledger *ledger, pid_t pid);
+void bank_close(struct bank *bank);
+
+/* It has no events yet. It goes with its last listener, so it must get one at once. */
+MUST_USE struct error *slot_new(const struct grant *grant, struct payer payer, pid_t tid,
+                                const struct perf_event_attr *attributes, struct slot **slot);
+/* Whether it traps for the same threads and kinds of access, and has room for `more` listeners. */
+bool slot_is_alike(const struct slot *slot, pid_t tid, const struct perf_event_attr *attributes,
+                   size_t more);
+bool slot_is_current(const struct slot *slot, const struct grant *grant);
+struct slot_range slot_range_of(const struct perf_event_attr *attributes);
+bool slot_covers(const struct slot *slot, const struct slot_range *range);
+
+/* Opens its event on one thread or, with a `tid` of -1, on one CPU. */
+MUST_USE struct error *slot_arm(struct slot *slot, pid_t tid, int cpu);
+/* Takes over `event`. */
+MUST_USE struct error *slot_keep_event(struct slot *slot, int event);
+
+/* The listener has its place on the board already. */
+void slot_join(struct slot *slot, struct listener *listener);
+/* Returns how many traps the kernel counted while it listened. Once this returns, the BPF program
+ * has done with the listener. */
+uint64_t slot_leave(struct listener *listener);
+
+/* Arms a CPU that has come online. False if a slot could not be had there. Takes the lock. */
+bool bank_arm_cpu(struct bank *bank, int cpu);
+/* Adds those of one watch. The caller holds the ledger's lock instead. */
+void bank_list_slots(const struct bank *bank, const struct tenant *owner, uint32_t watch,
+                     struct watch_listing *listing);

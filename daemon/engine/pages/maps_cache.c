@@ -1,0 +1,76 @@
+/* A process's mappings. */
+#include "daemon/engine/pages/maps_cache.h"
+
+enum { QUIET_DISTANCE = 256 << 20 };
+
+static void add_mapping(const struct mapping *mapping, void *context)
+{
+    struct layout *layout = context;
+
+    layout->has_kernel_rings |= !strcmp(mapping->path, "anon_inode:[io_uring]") ||
+                                !strcmp(mapping->path, "/[aio] (deleted)");
+    if (!strcmp(mapping->path, "[stack]"))
+        layout->stack_start = mapping->start;
+    ((struct mapping *)array_push(layout->mappings, mapping))->path = NULL;
+}
+
+bool layout_load(struct layout *layout)
+{
+    if (!layout->mappings) {
+        layout->mappings = ARRAY_NEW(struct mapping);
+        layout->has_kernel_rings = false;
+        proc_mappings(layout->dir, add_mapping, layout);
+    }
+    return utarray_len(layout->mappings);
+}
+
+void layout_forget(struct layout *layout)
+{
+    cleanup_array_free(&layout->mappings);
+    layout->mappings = NULL;
+}
+
+static int compare_with_mapping(const void *key, const void *element)
+{
+    const uint64_t address = *(const uint64_t *)key;
+    const struct mapping *mapping = element;
+
+    return address < mapping->start ? -1 : address >= mapping->end;
+}
+
+const struct mapping *layout_find(struct layout *layout, uint64_t address)
+{
+    return layout_load(layout) ? utarray_find(layout->mappings, &address, compare_with_mapping)
+                               : NULL;
+}
+
+const struct mapping *layout_next(struct layout *layout, uint64_t address)
+{
+    layout_load(layout);
+    ARRAY_FOREACH (const struct mapping, mapping, layout->mappings)
+        if (mapping->start > address)
+            return mapping;
+    return NULL;
+}
+
+/* Nothing grows into the space below a position-independent program, and sanitizers, which check
+ * where every mapping lies, count it as the program's. Otherwise it is the middle of the widest gap
+ * but the last: the stack grows into that one, and libc takes its size for the stack's. */
+uint64_t layout_quiet_place(struct layout *layout)
+{
+    const struct mapping *first = layout_next(layout, 0);
+    uint64_t end = 0, widest = 0, place = 0;
+
+    if (first && first->start > UINT32_MAX)
+        return first->start - QUIET_DISTANCE;
+    ARRAY_FOREACH (const struct mapping, mapping, layout->mappings) {
+        /* x86's vsyscall page lies in the kernel's half. */
+        if ((int64_t)mapping->start > 0 && mapping->start != layout->stack_start &&
+            mapping->start - end > widest) {
+            widest = mapping->start - end;
+            place = end + widest / 2;
+        }
+        end = mapping->end;
+    }
+    return place;
+}

@@ -1,0 +1,135 @@
+/* All that the pages engine knows of one address space, and of the processes and threads in it.
+ *
+ * It keeps one rule: while any watched page is open, no thread runs the program's code, except by
+ * single steps. Pages are opened with the threads frozen, and are closed by the first thread that
+ * is about to run freely. */
+#pragma once
+
+#include "daemon/tracee/syscall/syscall_memory.h"
+#include "daemon/engine/pages/hits.h"
+
+/* Memory that we have mapped in the process. */
+struct scratch {
+    uint64_t address, size;
+    bool is_taken;
+};
+
+/* A call's buffers, copied to scratch memory. */
+struct bounce {
+    uint64_t address;  /* 0 if there is none */
+    uint64_t *offsets; /* for each piece; UINT64_MAX for one that stays where it is */
+    uint8_t *sent;     /* what the scratch memory held when the call went on */
+};
+
+/* One of the processes that run in the address space. It is its target's `data`. */
+struct member {
+    struct guard *guard;
+    struct target *target;
+    bool knows_fault_action;
+    uint8_t fault_action[SIGACTION_MAX]; /* the program's, for SIGSEGV, as the kernel has it */
+    struct member *prev, *next;
+};
+
+/* A thread. */
+struct ward {
+    pid_t tid;
+    struct member *member;
+    struct thread *thread;
+    struct page_hold hold;
+
+    bool is_in_call; /* whose entry has been seen to */
+    struct system_call call;
+    struct registers call_registers; /* only for a call that does not return */
+    struct footprint footprint;
+    struct bounce bounce;
+    bool has_settled; /* it is asleep in the call, and its pages are closed again */
+    struct interruption interruption;
+
+    bool has_faulted; /* at these, and the access is yet to be made */
+    uint64_t fault_pc, fault_address;
+    bool fault_is_real;
+    bool is_escorted;      /* through the step that is being judged */
+    unsigned atomic_steps; /* that it may still take to get through an atomic sequence */
+
+    bool blocks_faults; /* SIGSEGV is in its mask */
+    /* A SIGSEGV that was sent to it and blocked, until a fault forced it out. 0 if there is none.
+     */
+    siginfo_t forced_signal;
+    bool knows_alternate_stack;
+    uint64_t alternate_stack_top;
+    UT_hash_handle hh;
+};
+
+enum { CALL_NUMBERS = 1024 };
+
+struct guard {
+    const struct arch *arch;
+    struct member *members;
+    size_t probe_count; /* of all the members */
+    struct page_table table;
+    struct ward *wards;
+    struct injector injector;
+    bool is_set_up;
+    bool may_grow_stack; /* stacks_grow is due */
+    UT_array *scratches;
+
+    uint64_t signal_frame_size;
+    uint64_t program_break;
+    struct {
+        const struct call_rule *rule;
+        bool is_known;
+    } rules[CALL_NUMBERS];
+
+    uint64_t accesses, neighbours, forced_steps;
+    bool has_told_of_neighbours;
+};
+
+static inline struct member *member_of(const struct target *target)
+{
+    return target->uses[BY_PAGES].data;
+}
+
+/* False once the process has called exec, and so has left the address space. */
+static inline bool member_is_present(const struct member *member)
+{
+    return member->target->tracee->breakpoints == member->guard->table.memory;
+}
+
+static inline struct memory guard_memory(const struct guard *guard)
+{
+    return breakpoints_memory(guard->table.memory);
+}
+
+/* The traced target is its first member. */
+struct guard *guard_new(struct target *target);
+void member_join(struct guard *guard, struct target *target);
+/* Forgets the process and its threads. It has no probes. */
+void member_leave(struct member *member);
+/* The pages have their own protection again. `ward` unmaps the scratch memory, and may be NULL. */
+void guard_free(struct guard *guard, struct ward *ward);
+
+/* Made when a stopped thread is first seen. */
+struct ward *ward_of(struct member *member, struct thread *thread);
+void ward_free(struct guard *guard, struct ward *ward);
+/* Whether it will stop again before it runs any code, since its call is to be restarted. */
+bool ward_awaits_restart(const struct ward *ward);
+bool guard_has_other_threads(const struct guard *guard);
+
+/* End it with injection_end. */
+void guard_inject(struct guard *guard, struct ward *ward, struct injection *injection);
+/* Does what is due for the first time, and gives the pages their protection. False if that failed,
+ * or the thread was killed. With `is_hurried` the thread goes on before a client sees it. */
+bool guard_apply(struct guard *guard, struct ward *ward, bool is_hurried);
+/* Opens the pages that the thread holds. */
+bool guard_open(struct guard *guard, struct ward *ward);
+void guard_give_up(const struct guard *guard, const char *reason);
+/* Whether a watch of any member is about to be ended. No thread may go on before that. */
+bool guard_has_given_up(const struct guard *guard);
+/* Whether a hardware slot is on or near the bytes. It would miss an access that we made. */
+bool guard_has_slot_on(const struct guard *guard, uint64_t address, uint64_t size);
+
+/* 0 if it cannot be had. */
+uint64_t scratch_take(struct guard *guard, struct ward *ward, uint64_t size);
+void scratch_return(const struct guard *guard, uint64_t address);
+
+void member_read_fault_action(struct member *member, struct injection *injection);

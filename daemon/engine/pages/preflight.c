@@ -1,0 +1,180 @@
+/* What page protection would break. */
+#include "daemon/engine/pages/preflight.h"
+
+#include <inttypes.h>
+
+enum { PAGES_MAX = 1 << 20 };
+
+static const char rseq_hazard[] = "a thread's rseq area is on the same page, and the kernel kills "
+                                  "a process if it cannot write there";
+static const char ring_hazard[] = "the process uses io_uring or AIO, whose writes to a protected "
+                                  "page would fail";
+static const char seccomp_hazard[] =
+    "seccomp might kill the process for a call to mprotect, and "
+    "only a root daemon with no filter of its own can get round that: "
+    "run `sudo debugd --socket PATH`, and give this that --socket";
+
+static struct error *check_seccomp(struct guard *guard, const struct tracee *tracee)
+{
+    for (const struct thread *thread = tracee->stopped; thread && !guard->injector.suspends_seccomp;
+         thread = thread->next_stopped) {
+        const enum seccomp_risk risk = thread_seccomp(thread);
+
+        if (risk == SECCOMP_STRICT)
+            return error_new(ERROR_UNSUPPORTED, "the process is in strict seccomp, which kills it "
+                                                "for a call to mprotect");
+        if (risk == SECCOMP_HARMLESS)
+            continue;
+        if (!thread_may_suspend_seccomp(thread))
+            return error_new(ERROR_UNSUPPORTED, "%s", seccomp_hazard);
+        guard->injector.suspends_seccomp = true;
+    }
+    return NULL;
+}
+
+struct error *hazards_of_process(struct guard *guard)
+{
+    for (struct member *member = guard->members; member; member = member->next)
+        TRY(check_seccomp(guard, member->target->tracee));
+    if (!layout_load(&guard->table.layout))
+        return error_new(ERROR_GONE, "process %d has ended", guard->members->target->pid);
+    return guard->table.layout.has_kernel_rings ? error_new(ERROR_UNSUPPORTED, "%s", ring_hazard)
+                                                : NULL;
+}
+
+/* PTRACE_GET_RSEQ_CONFIGURATION and its result, which the headers of glibc 2.34 lack. */
+enum { GET_RSEQ_CONFIGURATION = 0x420f };
+
+struct rseq_configuration {
+    uint64_t rseq_abi_pointer;
+    uint32_t rseq_abi_size, signature, flags, padding;
+};
+
+static struct rseq_configuration rseq_of(const struct thread *thread)
+{
+    struct rseq_configuration rseq = {0};
+
+    thread_ptrace(thread, GET_RSEQ_CONFIGURATION, sizeof rseq, (uintptr_t)&rseq);
+    return rseq;
+}
+
+static struct error *check_mapping(struct guard *guard, const struct probe *probe,
+                                   const struct mapping *mapping)
+{
+    if (probe->access == ACCESS_WRITE)
+        return NULL;
+    if (mapping->protection & PROT_EXEC)
+        return error_new(ERROR_UNSUPPORTED,
+                         "its page holds code, so reads cannot be made to fault");
+    for (struct thread *thread = probe->target->tracee->stopped;
+         thread && guard->arch->calls->reads_stack; thread = thread->next_stopped)
+        if (thread_registers(thread)->value[guard->arch->sp] - mapping->start <
+            mapping->end - mapping->start)
+            return error_new(ERROR_UNSUPPORTED,
+                             "on %s, no system call works while the stack is "
+                             "unreadable: watch writes only",
+                             guard->arch->name);
+    return NULL;
+}
+
+static struct error *check_mappings(struct guard *guard, const struct probe *probe)
+{
+    const uint64_t end = probe->state->address + probe->state->size;
+    struct layout *layout = &guard->table.layout;
+
+    for (uint64_t at = probe->state->address; at < end;) {
+        const struct mapping *mapping = layout_find(layout, at);
+
+        /* A stack grows with no system call. */
+        if (!mapping) {
+            layout_forget(layout);
+            mapping = layout_find(layout, at);
+        }
+        if (!mapping)
+            return probe->placement == PLACEMENT_HARDWARE || probe->may_await_mapping
+                       ? NULL
+                       : target_unmapped(probe->target, at);
+        TRY(check_mapping(guard, probe, mapping));
+        at = mapping->end;
+    }
+    return NULL;
+}
+
+struct error *hazards_of_probe(struct guard *guard, const struct probe *probe)
+{
+    const uint64_t page_size = guard->table.page_size, start = probe->state->address & -page_size;
+    const uint64_t size = roundup(probe->state->address + probe->state->size - start, page_size);
+
+    TRY(check_mappings(guard, probe));
+    if (size / page_size + HASH_COUNT(guard->table.pages) > PAGES_MAX)
+        return error_new(ERROR_UNSUPPORTED, "at most %" PRIu64 " GiB of a process can be watched",
+                         PAGES_MAX * page_size >> 30);
+    for (const struct ward *ward = guard->wards; ward; ward = ward->hh.next) {
+        const struct rseq_configuration rseq = rseq_of(ward->thread);
+
+        if (ranges_overlap(start, size, rseq.rseq_abi_pointer, rseq.rseq_abi_size))
+            return error_new(ERROR_UNSUPPORTED, "%s", rseq_hazard);
+    }
+    return NULL;
+}
+
+static void give_up_range(const struct guard *guard, const struct ward *ward, const char *reason)
+{
+    PAGES_FOREACH (page, &guard->table, ward->call.arguments[0], ward->call.arguments[1])
+        page_give_up(page, reason);
+}
+
+/* The program takes the addresses of our own mappings to be free. */
+static bool remaps_scratch(const struct guard *guard, const struct ward *ward)
+{
+    ARRAY_FOREACH (const struct piece, piece, ward->footprint.pieces)
+        ARRAY_FOREACH (const struct scratch, scratch, guard->scratches)
+            if (!piece_is_anywhere(piece) &&
+                ranges_overlap(piece->address, piece->size, scratch->address, scratch->size))
+                return true;
+    return false;
+}
+
+void hazards_of_call(struct guard *guard, const struct ward *ward)
+{
+    if ((ward->footprint.traits & CALL_REMAPS) && remaps_scratch(guard, ward))
+        guard_give_up(guard, "the process needs the address of debugd's own small mapping");
+    switch (ward->footprint.kind) {
+    case CALL_RSEQ:
+        give_up_range(guard, ward, rseq_hazard);
+        break;
+    case CALL_SEAL:
+        give_up_range(guard, ward, "the process seals the protection of its page");
+        break;
+    case CALL_ASYNC_IO:
+        guard_give_up(guard, ring_hazard);
+        break;
+    case CALL_PERF_EVENT:
+        /* It may be a hardware breakpoint, which would miss the accesses that we make. */
+        ward->member->target->has_rival_slots = true;
+        break;
+    case CALL_SECCOMP:
+        if (thread_may_suspend_seccomp(ward->thread))
+            guard->injector.suspends_seccomp = true;
+        else
+            guard_give_up(guard, seccomp_hazard);
+        break;
+    default:
+        break;
+    }
+}
+
+/* rseq(2): the area's second word points to a struct rseq_cs while a sequence may be running. */
+bool is_in_restartable_sequence(struct thread *thread)
+{
+    const struct memory memory = breakpoints_memory(thread->tracee->breakpoints);
+    const uint64_t area = rseq_of(thread).rseq_abi_pointer;
+    struct {
+        uint64_t version_and_flags, start, size, abort;
+    } sequence;
+    uint64_t address;
+
+    return area && memory_read(&memory, area + sizeof address, &address, sizeof address) &&
+           address && memory_read(&memory, address, &sequence, sizeof sequence) &&
+           thread_pc(thread) - sequence.start < sequence.size;
+}

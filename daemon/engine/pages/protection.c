@@ -1,0 +1,409 @@
+/* The pages that hold watched bytes. */
+#include "daemon/engine/pages/protection.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/resource.h>
+
+#include "base/hash.h"
+
+enum { READ_WRITE = PROT_READ | PROT_WRITE };
+
+void table_init(struct page_table *table, const struct tracee *tracee)
+{
+    *table = (struct page_table){.memory = breakpoints_share(tracee->breakpoints),
+                                 .page_size = sysconf(_SC_PAGESIZE),
+                                 .layout.dir = tracee->dir,
+                                 .dirty = ARRAY_NEW(struct page *)};
+}
+
+static void page_free(struct page *page)
+{
+    array_free(page->spans);
+    free(page->before);
+    free(page);
+}
+
+void table_done(struct page_table *table)
+{
+    HASH_FREE(table->pages, page_free);
+    array_free(table->dirty);
+    layout_forget(&table->layout);
+    breakpoints_free(table->memory);
+}
+
+static uint64_t page_start(const struct page_table *table, uint64_t address)
+{
+    return address & -table->page_size;
+}
+
+struct page *table_find(const struct page_table *table, uint64_t address)
+{
+    const uint64_t start = page_start(table, address);
+    struct page *page;
+
+    HASH_FIND(hh, table->pages, &start, sizeof start, page);
+    return page;
+}
+
+struct page *table_next(const struct page_table *table, const struct page *previous,
+                        uint64_t address, uint64_t size)
+{
+    struct page *page = NULL;
+
+    if (size / table->page_size > HASH_COUNT(table->pages)) {
+        page = previous ? previous->hh.next : table->pages;
+        while (page && !ranges_overlap(page->address, table->page_size, address, size))
+            page = page->hh.next;
+        return page;
+    }
+    for (uint64_t at = previous ? previous->address + table->page_size : address;
+         !page && at - address < size; at = page_start(table, at) + table->page_size)
+        page = table_find(table, at);
+    return page;
+}
+
+unsigned page_denies(const struct page *page)
+{
+    if (!utarray_len(page->spans))
+        return 0;
+    /* Most CPUs let a program read what it may write, and what it may execute. */
+    if (page->read_watches && !(page->own & PROT_EXEC))
+        return page->own & PROT_WRITE ? READ_WRITE : page->own & PROT_READ;
+    return page->own & PROT_WRITE;
+}
+
+static unsigned wanted_protection(const struct page *page)
+{
+    return page->openers ? page->own : page->own & ~page_denies(page);
+}
+
+static bool sees_reads(const struct probe *probe)
+{
+    return probe->access != ACCESS_WRITE;
+}
+
+bool table_would_change(const struct page_table *table, const struct probe *probe, bool adds)
+{
+    const uint64_t end = probe->state->address + probe->state->size, last = adds ? 0 : 1;
+
+    for (uint64_t at = page_start(table, probe->state->address); at < end; at += table->page_size) {
+        const struct page *page = table_find(table, at);
+
+        if (!page || (sees_reads(probe) ? page->read_watches : utarray_len(page->spans)) == last)
+            return true;
+    }
+    return false;
+}
+
+bool table_allows(struct page_table *table, uint64_t address, uint64_t size, unsigned access)
+{
+    for (uint64_t at = address; at - address < size;
+         at = page_start(table, at) + table->page_size) {
+        const struct page *page = table_find(table, at);
+        const struct mapping *mapping = page ? NULL : layout_find(&table->layout, at);
+        const unsigned own = page ? page->own : mapping ? mapping->protection : 0;
+
+        if (access & ~own)
+            return false;
+    }
+    return true;
+}
+
+static void mark_dirty(struct page_table *table, struct page *page)
+{
+    if (!TAKE_AS(page->is_dirty, true))
+        array_push(table->dirty, &page);
+}
+
+/* Protection splits a mapping. Pieces that are first written apart never merge again, and mremap
+ * needs them merged. So one byte is written before the split. */
+static void prepare_for_split(const struct page_table *table, const struct page *page,
+                              const struct mapping *mapping)
+{
+    const struct memory memory = breakpoints_memory(table->memory);
+    uint8_t byte;
+
+    if (mapping->shared || !(page->own & PROT_WRITE) ||
+        (mapping->start < page->address && table_find(table, page->address - table->page_size)))
+        return;
+    if (memory_read(&memory, page->address, &byte, 1))
+        breakpoints_write(table->memory, page->address, &byte, 1);
+}
+
+/* A page that has the protection that we gave it is taken to be the same as before. */
+static void survey_page(struct page_table *table, struct page *page)
+{
+    const struct mapping *mapping = layout_find(&table->layout, page->address);
+    const bool is_shared = mapping && mapping->shared;
+
+    if (!mapping) {
+        page->own = page->applied = 0;
+    } else if (mapping->protection != page->applied) {
+        page->own = page->applied = mapping->protection;
+        prepare_for_split(table, page, mapping);
+    }
+    table->shared_pages += is_shared - page->is_shared;
+    page->is_shared = is_shared;
+    page->is_mapped = mapping;
+    ARRAY_FOREACH (const struct span, span, page->spans)
+        span->probe->state->flags |= is_shared ? PROBE_SHARED : 0;
+    mark_dirty(table, page);
+}
+
+static struct page *add_page(struct page_table *table, uint64_t address)
+{
+    struct page *page = NEW(struct page);
+
+    page->address = address;
+    page->spans = ARRAY_NEW(struct span);
+    HASH_ADD(hh, table->pages, address, sizeof address, page);
+    survey_page(table, page);
+    return page;
+}
+
+void table_add(struct page_table *table, struct probe *probe)
+{
+    struct probe_state *state = probe->state;
+    const struct span span = {state->address, state->address + state->size, probe};
+
+    table->read_watches += sees_reads(probe);
+    for (uint64_t at = page_start(table, span.start); at < span.end; at += table->page_size) {
+        struct page *page = table_find(table, at) ?: add_page(table, at);
+
+        array_push(page->spans, &span);
+        page->read_watches += sees_reads(probe);
+        state->flags |= page->is_shared ? PROBE_SHARED : 0;
+        mark_dirty(table, page);
+    }
+}
+
+void table_remove(struct page_table *table, const struct probe *probe)
+{
+    table->read_watches -= sees_reads(probe);
+    PAGES_FOREACH (page, table, probe->state->address, probe->state->size) {
+        size_t index = 0;
+
+        while (ARRAY_DATA(struct span, page->spans)[index].probe != probe)
+            index++;
+        array_erase(page->spans, index);
+        page->read_watches -= sees_reads(probe);
+        mark_dirty(table, page);
+    }
+}
+
+void page_give_up(const struct page *page, const char *reason)
+{
+    ARRAY_FOREACH (const struct span, span, page->spans)
+        probe_give_up(span->probe, reason);
+}
+
+void table_survey(struct page_table *table, uint64_t address, uint64_t size)
+{
+    PAGES_FOREACH (page, table, address, size) {
+        const bool was_mapped = page->is_mapped, was_code = page->own & PROT_EXEC;
+
+        if (!layout_load(&table->layout)) {
+            page_give_up(page, "the process's mappings can no longer be read");
+            continue;
+        }
+        survey_page(table, page);
+        ARRAY_FOREACH (const struct span, span, page->spans) {
+            if (was_mapped && !page->is_mapped && span->start >= page->address)
+                probe_notice(span->probe, "the bytes have been unmapped or moved: the watch stays "
+                                          "on their address");
+            if (!was_code && (page->own & PROT_EXEC) && sees_reads(span->probe))
+                probe_notice(span->probe,
+                             "the page at %#" PRIx64 " holds code now, and reads of it are not "
+                             "seen while it does",
+                             page->address);
+        }
+    }
+}
+
+void table_hold(struct page_table *table, struct page_hold *hold, struct page *page)
+{
+    const struct memory memory = breakpoints_memory(table->memory);
+
+    if (!hold->pages)
+        hold->pages = ARRAY_NEW(struct page *);
+    array_push(hold->pages, &page);
+    if (!page->holders++ && page->is_mapped) {
+        page->before = xreallocarray(NULL, 1, table->page_size);
+        if (!memory_read(&memory, page->address, page->before, table->page_size))
+            free(TAKE(page->before));
+    }
+    if (hold->opens && !page->openers++) {
+        table->open_pages++;
+        mark_dirty(table, page);
+    }
+}
+
+void table_hold_range(struct page_table *table, struct page_hold *hold, uint64_t address,
+                      uint64_t size)
+{
+    PAGES_FOREACH (page, table, address, size)
+        table_hold(table, hold, page);
+}
+
+/* The page that has all of the bytes, or NULL. */
+static struct page *find_whole(const struct page_table *table, uint64_t address, size_t size)
+{
+    return address % table->page_size + size <= table->page_size ? table_find(table, address)
+                                                                 : NULL;
+}
+
+void table_note_store(const struct page_table *table, uint64_t address, const uint8_t *bytes,
+                      size_t size)
+{
+    struct page *page = find_whole(table, address, size);
+
+    if (!page || !page->before)
+        return;
+    page->after = xmemdup(page->before, table->page_size);
+    memcpy(page->after + (address - page->address), bytes, size);
+}
+
+bool table_read(const struct page_table *table, uint64_t address, void *bytes, size_t size)
+{
+    const struct memory memory = breakpoints_memory(table->memory);
+    const struct page *page = find_whole(table, address, size);
+
+    if (!page || !page->after)
+        return memory_read(&memory, address, bytes, size);
+    memcpy(bytes, page->after + (address - page->address), size);
+    return true;
+}
+
+bool hold_is_open(const struct page_hold *hold)
+{
+    if (hold->pages)
+        ARRAY_FOREACH (struct page *, page, hold->pages)
+            if ((*page)->applied != (*page)->own)
+                return false;
+    return true;
+}
+
+void table_release(struct page_table *table, struct page_hold *hold)
+{
+    AUTO(array_free) UT_array *pages = TAKE(hold->pages);
+
+    if (!pages)
+        return;
+    ARRAY_FOREACH (struct page *, each, pages) {
+        struct page *page = *each;
+
+        free(TAKE(page->after));
+        if (!--page->holders)
+            free(TAKE(page->before));
+        if (hold->opens && !--page->openers)
+            table->open_pages--;
+        mark_dirty(table, page);
+    }
+}
+
+/* Mappings that were read while it was closed do not show its own protection. */
+static void drop_page(struct page_table *table, struct page *page)
+{
+    table->shared_pages -= page->is_shared;
+    HASH_DEL(table->pages, page);
+    page_free(page);
+    layout_forget(&table->layout);
+}
+
+bool table_needs_applying(struct page_table *table)
+{
+    struct page **pages = ARRAY_DATA(struct page *, table->dirty);
+    size_t kept = 0;
+
+    for (size_t i = 0; i < utarray_len(table->dirty); i++) {
+        struct page *page = pages[i];
+
+        page->is_dirty = page->applied != wanted_protection(page);
+        if (page->is_dirty)
+            pages[kept++] = page;
+        else if (!utarray_len(page->spans) && !page->holders)
+            drop_page(table, page);
+    }
+    utarray_resize(table->dirty, kept);
+    return kept;
+}
+
+static int compare_pages(const void *a, const void *b)
+{
+    const struct page *first = *(struct page *const *)a, *second = *(struct page *const *)b;
+
+    return first->address < second->address ? -1 : 1;
+}
+
+static const char *explain_refusal(int64_t result)
+{
+    if (result == -ENOMEM)
+        return "protecting its pages would split the process's memory into more mappings than "
+               "the vm.max_map_count sysctl allows: watch fewer, larger ranges";
+    return "the kernel does not let the protection of its pages be changed";
+}
+
+/* A page counts against RLIMIT_DATA only while it is writable, so a process that is over that limit
+ * cannot get a page back. The kernel's mprotect_fixup leaves out that check in a process that is
+ * over RLIMIT_AS too. So the soft RLIMIT_AS is 0 for this one call, with every thread stopped. */
+static int64_t protect_over_data_limit(const struct page_table *table, struct injection *injection,
+                                       uint64_t address, uint64_t size, unsigned protection)
+{
+    const struct memory memory = breakpoints_memory(table->memory);
+    const uint64_t place = injection->injector->scratch;
+    struct rlimit64 limit;
+
+    tracee_freeze(injection->thread->tracee, FREEZE_ALL);
+    if (!place || INJECT(injection, "prlimit64", 0, RLIMIT_AS, 0, place) ||
+        !memory_read(&memory, place, &limit, sizeof limit))
+        return -ENOMEM;
+    limit.rlim_cur = 0;
+    if (!breakpoints_write(table->memory, place + sizeof limit, (void *)&limit, sizeof limit) ||
+        INJECT(injection, "prlimit64", 0, RLIMIT_AS, place + sizeof limit, 0))
+        return -ENOMEM;
+
+    const int64_t result = INJECT(injection, "mprotect", address, size, protection);
+    INJECT(injection, "prlimit64", 0, RLIMIT_AS, place, 0);
+    return result;
+}
+
+static bool apply_run(const struct page_table *table, struct injection *injection,
+                      struct page **pages, size_t count)
+{
+    const unsigned protection = wanted_protection(*pages);
+    const uint64_t address = pages[0]->address, size = count * table->page_size;
+    int64_t result = INJECT(injection, "mprotect", address, size, protection);
+
+    if (result == -ENOMEM && (protection & PROT_WRITE))
+        result = protect_over_data_limit(table, injection, address, size, protection);
+    /* It may have got half way, so closing counts as done, and is undone later. */
+    for (size_t i = 0; result != -ESRCH && i < count; i++) {
+        if (!result || protection != pages[i]->own ||
+            (!utarray_len(pages[i]->spans) && result != -ENOMEM))
+            pages[i]->applied = protection;
+        if (result)
+            page_give_up(pages[i], explain_refusal(result));
+    }
+    return !result;
+}
+
+bool table_apply(struct page_table *table, struct injection *injection)
+{
+    bool worked = true;
+
+    if (!table_needs_applying(table))
+        return true;
+    utarray_sort(table->dirty, compare_pages);
+
+    struct page **pages = ARRAY_DATA(struct page *, table->dirty);
+    for (size_t first = 0, end = 1; first < utarray_len(table->dirty); first = end++) {
+        while (end < utarray_len(table->dirty) &&
+               pages[end]->address == pages[end - 1]->address + table->page_size &&
+               wanted_protection(pages[end]) == wanted_protection(pages[first]))
+            end++;
+        worked &= apply_run(table, injection, pages + first, end - first);
+    }
+    table_needs_applying(table);
+    return worked;
+}

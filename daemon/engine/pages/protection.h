@@ -1,0 +1,84 @@
+/* The pages that hold watched bytes: the protection that the program gave each, and the one that it
+ * has now. A page is closed unless something holds it open. */
+#pragma once
+
+#include <sys/mman.h>
+
+#include "daemon/engine/pages/maps_cache.h"
+#include "daemon/engine/probe.h"
+#include "daemon/tracee/inject.h"
+
+struct span {
+    uint64_t start, end; /* of the whole watch */
+    struct probe *probe;
+};
+
+struct page {
+    uint64_t address;
+    UT_array *spans;
+    unsigned read_watches;
+    uint8_t own, applied; /* PROT_READ, PROT_WRITE and PROT_EXEC */
+    bool is_mapped, is_shared, is_dirty;
+    unsigned holders, openers;
+    uint8_t *before; /* while it is held: its bytes as they were last accounted for; or NULL */
+    uint8_t *after;  /* and as they are now, if we know that without reading them */
+    UT_hash_handle hh;
+};
+
+struct page_table {
+    struct breakpoints *memory; /* a reference of its own, since the processes may call exec */
+    uint64_t page_size;
+    struct layout layout;
+    struct page *pages;
+    UT_array *dirty; /* pages whose protection may have to change */
+    size_t open_pages, shared_pages, read_watches;
+};
+
+/* Pages whose changes someone will account for. */
+struct page_hold {
+    UT_array *pages; /* NULL if there are none */
+    bool opens;
+};
+
+void table_init(struct page_table *table, const struct tracee *tracee);
+void table_done(struct page_table *table);
+
+struct page *table_find(const struct page_table *table, uint64_t address);
+/* The page of the range that follows `previous`, in no fixed order. */
+struct page *table_next(const struct page_table *table, const struct page *previous,
+                        uint64_t address, uint64_t size);
+
+#define PAGES_FOREACH(each, table, address, size)                                                  \
+    for (struct page * (each) = NULL; ((each) = table_next(table, each, address, size));)
+
+/* The accesses that fault on it while it is closed, and that the program would allow. */
+unsigned page_denies(const struct page *page);
+/* Whether adding or removing the probe changes what faults. */
+bool table_would_change(const struct page_table *table, const struct probe *probe, bool adds);
+/* Whether the program's own protection allows `access` to all the bytes. */
+bool table_allows(struct page_table *table, uint64_t address, uint64_t size, unsigned access);
+
+/* No thread may run the program's code between these, or table_hold, and table_apply. */
+void table_add(struct page_table *table, struct probe *probe);
+void table_remove(struct page_table *table, const struct probe *probe);
+/* After the program has changed the mappings of the range. */
+void table_survey(struct page_table *table, uint64_t address, uint64_t size);
+
+void table_hold(struct page_table *table, struct page_hold *hold, struct page *page);
+void table_hold_range(struct page_table *table, struct page_hold *hold, uint64_t address,
+                      uint64_t size);
+/* We have written these bytes, and nothing else has changed the held pages. */
+void table_note_store(const struct page_table *table, uint64_t address, const uint8_t *bytes,
+                      size_t size);
+bool table_read(const struct page_table *table, uint64_t address, void *bytes, size_t size);
+/* Whether the pages are open as they stand. */
+bool hold_is_open(const struct page_hold *hold);
+void table_release(struct page_table *table, struct page_hold *hold);
+
+/* Whether table_apply has any call to make. */
+bool table_needs_applying(struct page_table *table);
+/* Gives each page the protection that it should have. The watches of a page that refuses are given
+ * up, and the result is then false. */
+bool table_apply(struct page_table *table, struct injection *injection);
+
+void page_give_up(const struct page *page, const char *reason);

@@ -1,0 +1,45 @@
+/* Slots from perf, which stop their thread by SIGSTOP. Unlike a SIGTRAP that cannot be blocked or
+ * kill the program, and closing the descriptor frees the slot. */
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+
+#include "daemon/engine/slots/backend.h"
+
+static struct error *open_slot(const struct target *target, struct thread *thread,
+                               struct slot *slot)
+{
+    AUTO(fd_list_close) struct fd_list event = {0};
+    const struct f_owner_ex owner = {.type = F_OWNER_TID, .pid = thread->tid};
+
+    if (!target->arch->slots.traps_after)
+        return error_new(ERROR_UNSUPPORTED, "the kernel offers no hardware slots of this kind");
+    TRY(target_ask_broker(
+        target,
+        (struct broker_request){BROKER_OPEN_SLOT, .tid = thread->tid, .access = slot->access,
+                                .address = slot->range.address, .size = slot->range.size},
+        NULL, &event));
+    const int fd = event.fds[0];
+    if (!event.count || fcntl(fd, F_SETOWN_EX, &owner) || fcntl(fd, F_SETSIG, SIGSTOP) ||
+        fcntl(fd, F_SETFL, O_ASYNC) || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
+        return error_errno("cannot make a perf slot stop its thread");
+    slot->handle = TAKE_FD(event.fds[0]);
+    return NULL;
+}
+
+static void close_slot(UNUSED struct thread *thread, struct slot *slot)
+{
+    close(TAKE_FD(slot->handle));
+}
+
+/* The count, not the signal, tells of a trap: a SIGCONT cancels a SIGSTOP that is on its way. */
+static uint64_t fired(UNUSED struct thread *thread, struct slot *slot)
+{
+    uint64_t count;
+
+    if (read(slot->handle, &count, sizeof count) != sizeof count)
+        return 0;
+    return count - TAKE_AS(slot->count, count);
+}
+
+const struct slot_backend perf_slots = {.open = open_slot, .close = close_slot, .fired = fired};

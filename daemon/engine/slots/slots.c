@@ -1,0 +1,202 @@
+/* Hardware slots with a stop for each trap. It needs no privilege.
+ *
+ * These slots do not see the kernel write, so the bytes are compared after each system call. */
+#include "daemon/engine/step_access.h"
+#include "daemon/engine/engine.h"
+#include "daemon/engine/slots/armed.h"
+#include "daemon/engine/missed_writes.h"
+
+enum { STEPS_TO_RETRY_ATOMIC = 64, CALLS_TO_TELL = 100000 };
+
+static bool traps_before(const struct probe *probe)
+{
+    return ((const struct armed *)probe->data)->traps_before;
+}
+
+/* A slot for reads alone ignores writes, and the bytes are read just ahead of each access. */
+static bool ignores_writes(const struct probe *probe)
+{
+    return probe->access == ACCESS_READ && traps_before(probe);
+}
+
+static bool follows_calls(const struct probe *probe)
+{
+    return probe_wants_kernel_writes(probe) && !ignores_writes(probe);
+}
+
+static struct error *arm(struct probe *probe)
+{
+    struct target *target = probe->target;
+
+    if (!target->arch->slots.max_size)
+        return error_new(ERROR_UNSUPPORTED, "this CPU has no hardware slots");
+    TRY(target_trace(target, FREEZE_ALL));
+    TRY(armed_new(probe));
+    probe_remember(probe);
+    return NULL;
+}
+
+static bool access_goes_on(const struct probe *probe, struct thread *thread)
+{
+    const struct arch *arch = probe->target->arch;
+    const struct memory memory = target_memory(probe->target);
+    uint8_t code[4];
+
+    return arch->access_goes_on && memory_read(&memory, thread_pc(thread), code, sizeof code) &&
+           arch->access_goes_on(code, thread_registers(thread), probe->access != ACCESS_WRITE,
+                                probe->state->address, probe->state->size);
+}
+
+static void judge_access(struct probe *probe, struct thread *thread)
+{
+    if (access_goes_on(probe, thread)) {
+        probe->state->tally.merged++;
+        return;
+    }
+    if (!follows_calls(probe))
+        probe->state->doubts |= HIT_UNCERTAIN;
+    probe_judge(probe, &(struct trap){.thread = thread, .pc = thread_pc(thread), .may_race = true});
+}
+
+static void take_traps(struct probe *probe, struct thread *thread)
+{
+    const uint64_t accesses = armed_fired(probe, thread);
+
+    if (!accesses)
+        return;
+    /* Only the latest can still be described, and only while the thread lives. */
+    const bool is_alive = thread->state == THREAD_STOPPED && thread_registers(thread)->known;
+    probe->state->tally.lost += accesses - is_alive;
+    if (!is_alive)
+        return;
+    if (traps_before(probe)) {
+        armed_find(probe, thread)->steps_left = 1;
+        armed_enable(probe, thread, false);
+    }
+    if (!probe->state->size)
+        probe_judge(probe, &(struct trap){.thread = thread, .pc = thread_pc(thread)});
+    else if (!traps_before(probe))
+        judge_access(probe, thread);
+}
+
+static void take_all_traps(struct probe *probe, enum freeze how)
+{
+    struct tracee *tracee = probe->target->tracee;
+
+    tracee_freeze(tracee, how);
+    for (struct thread *thread = tracee->threads; thread; thread = thread->next) {
+        /* Our interrupt can stop a thread between its trap and the SIGTRAP that tells of it. */
+        thread_surface_our_signals(thread);
+        take_traps(probe, thread);
+    }
+}
+
+static void disarm(struct probe *probe)
+{
+    take_all_traps(probe, FREEZE_ALL);
+    armed_free(probe);
+}
+
+static void check_after_call(struct probe *probe, const struct thread *thread)
+{
+    struct armed *armed = probe->data;
+
+    if (++armed->calls_followed == CALLS_TO_TELL && probe == probe->target->uses[BY_SLOTS].probes)
+        probe_notice(probe,
+                     "the process makes many system calls, and the ptrace engine stops it "
+                     "at each to see the kernel's writes: %s",
+                     engines_fallback_reason(probe)
+                         ?: "sudo, or the system daemon, spares it that");
+    if (!probe_has_changed(probe))
+        return;
+    /* It may be the write of a thread whose trap is on its way. */
+    if (!traps_before(probe))
+        take_all_traps(probe, FREEZE_CODE);
+    if (probe_has_changed(probe))
+        probe_explain_change(probe, thread);
+}
+
+static void on_stop(struct target *target, struct thread *thread)
+{
+    const enum stop_kind kind = thread->stop.kind;
+
+    PROBES_FOREACH (probe, target, BY_SLOTS) {
+        if (kind == STOP_CALL_EXIT && follows_calls(probe))
+            check_after_call(probe, thread);
+        else if (kind != STOP_CALL_EXIT && kind != STOP_CALL_ENTRY)
+            take_traps(probe, thread);
+        if (kind == STOP_GONE)
+            armed_remove(probe, thread);
+    }
+    thread->tracee->tracer->expects_stop |= kind == STOP_CALL_ENTRY;
+}
+
+/* A trap on a conditional store makes it fail, each time. So the thread is stepped on until it has
+ * run the whole sequence again, which is one step. */
+static void finish_trapped_access(struct probe *probe, struct thread *thread,
+                                  struct armed_thread *entry)
+{
+    const struct step *step = &thread->step;
+    const bool ran = !step->signal && !thread->stop.ends_step;
+    const bool reported = ran && probe->state->size && probe_judge_step(probe, thread);
+
+    if (ran && step->decoded && step->insn.store_conditional && probe->state->size && !reported)
+        entry->steps_left = STEPS_TO_RETRY_ATOMIC;
+    else if (!ran || (step->decoded && step->insn.load_reserved) || !--entry->steps_left)
+        entry->steps_left = 0;
+    if (!entry->steps_left)
+        armed_enable(probe, thread, true);
+}
+
+static void on_step(struct target *target, struct thread *thread)
+{
+    PROBES_FOREACH (probe, target, BY_SLOTS) {
+        struct armed_thread *entry = armed_find(probe, thread);
+
+        if (entry && entry->steps_left)
+            finish_trapped_access(probe, thread, entry);
+        else
+            take_traps(probe, thread);
+    }
+}
+
+static unsigned prepare_probe(struct probe *probe, struct thread *thread)
+{
+    const struct armed_thread *entry = armed_find(probe, thread);
+
+    /* It cannot be stopped until its child lets it go on, so ptrace could not clear its slots if
+     * the watch ended meanwhile, and their SIGTRAP would kill it. It is armed again at its next
+     * stop. */
+    if (thread->stop.kind == STOP_VFORK) {
+        if (entry && entry->backend != &perf_slots)
+            armed_remove(probe, thread);
+    } else if (!entry) {
+        AUTO(error_free) struct error *error = armed_add(probe, thread);
+
+        if (error)
+            probe_notice(probe, "thread %d is not watched: %s", thread->tid, error->message);
+    } else if (entry->steps_left) {
+        if (follows_calls(probe) && probe_has_changed(probe))
+            probe_explain_change(probe, thread);
+        probe_remember(probe);
+        return NEED_STEP;
+    }
+    return follows_calls(probe) ? NEED_CALLS : 0;
+}
+
+static unsigned prepare(struct target *target, struct thread *thread)
+{
+    unsigned needs = 0;
+
+    PROBES_FOREACH (probe, target, BY_SLOTS)
+        if (probe_covers(probe, thread))
+            needs |= prepare_probe(probe, thread);
+    return needs;
+}
+
+const struct engine slot_engine = {.kind = ENGINE_PTRACE,
+                                   .arm = arm,
+                                   .disarm = disarm,
+                                   .on_stop = on_stop,
+                                   .on_step = on_step,
+                                   .prepare = prepare};

@@ -1,0 +1,93 @@
+/* What a step did to watched bytes. */
+#include "daemon/engine/step_access.h"
+
+enum { SEQUENCE_MAX = 32 };
+
+static bool find_range(const struct arch *arch, const struct step *step,
+                       const struct registers *after, const struct memory_operand *operand,
+                       uint64_t *address, uint64_t *size)
+{
+    *size = insn_operand_size(operand, &step->before);
+    if (operand->stepped)
+        return insn_stepped_range(arch, &step->insn, operand, &step->before, after, address, size);
+    return !operand->scattered && insn_operand_address(arch, &step->insn, operand, &step->before,
+                                                       REGISTERS_BEFORE, address);
+}
+
+bool step_operand_range(struct thread *thread, const struct memory_operand *operand,
+                        uint64_t *address, uint64_t *size)
+{
+    return find_range(thread->tracee->arch, &thread->step, thread_registers(thread), operand,
+                      address, size);
+}
+
+struct finding step_examine(const struct probe *probe, const struct step *step,
+                            const struct registers *after)
+{
+    const struct insn *insn = &step->insn;
+    struct finding finding = {.may_read = !step->decoded, .may_write = !step->decoded};
+
+    for (size_t i = 0; step->decoded && i < insn->operand_count; i++) {
+        const struct memory_operand *operand = &insn->operands[i];
+        uint64_t address, size;
+
+        if (!find_range(probe->target->arch, step, after, operand, &address, &size)) {
+            finding.may_read |= operand->reads;
+            finding.may_write |= operand->writes;
+            continue;
+        }
+        if (!ranges_overlap(address, size, probe->state->address, probe->state->size))
+            continue;
+        if (operand->reads)
+            finding.flags |= HIT_READ | (operand->inexact ? HIT_UNCERTAIN : 0);
+        /* Stepped by itself, a conditional store has most likely lost its reservation. */
+        if (operand->writes && (operand->inexact || insn->store_conditional))
+            finding.may_write = true;
+        else if (operand->writes)
+            finding.flags |= HIT_WRITE;
+    }
+    return finding;
+}
+
+bool step_find_store(struct thread *thread, struct insn *store)
+{
+    const struct memory memory = breakpoints_memory(thread->tracee->breakpoints);
+    struct insn insn = thread->step.insn;
+    bool found = false;
+
+    for (int i = 0; i < SEQUENCE_MAX; i++) {
+        if (!decoder_read(thread->tracee->decoder, &memory, insn.address + insn.length, &insn,
+                          NULL))
+            break;
+        if (insn.store_conditional && (!found || insn.address + insn.length == thread_pc(thread))) {
+            *store = insn;
+            found = true;
+        }
+    }
+    return found;
+}
+
+bool probe_judge_step(struct probe *probe, struct thread *thread)
+{
+    struct finding finding = step_examine(probe, &thread->step, thread_registers(thread));
+    struct trap trap = {.thread = thread, .pc = thread->step.pc};
+    struct insn store;
+
+    if (finding.flags && thread->step.insn.load_reserved && step_find_store(thread, &store) &&
+        (store.address + store.length == thread_pc(thread) || probe_has_changed(probe))) {
+        finding.flags |= HIT_WRITE;
+        trap.pc = probe->access == ACCESS_READ ? trap.pc : store.address;
+    }
+    if (finding.may_write && probe_has_changed(probe))
+        finding.flags |= HIT_WRITE;
+    if (!(finding.flags & (probe->access == ACCESS_WRITE ? HIT_WRITE : HIT_READ | HIT_WRITE)))
+        return false;
+    if (probe->access == ACCESS_READ && !(finding.flags & HIT_READ)) {
+        probe_remember(probe);
+        probe->state->tally.filtered++;
+        return true;
+    }
+    trap.flags = finding.flags | HIT_EXACT;
+    probe_judge(probe, &trap);
+    return true;
+}

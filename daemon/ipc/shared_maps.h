@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The memory that the BPF program shares: a table with each worker, and a board with the broker.
+ * Both are mapped: a map system call would make the kernel skip every BPF program that traps on
+ * that CPU meanwhile. A worker could write anything in its table, so nothing there decides what it
+ * may see. */
+#pragma once
+
+#include "daemon/ipc/hit_filter.h"
+
+enum {
+    BPF_PROBES_MAX = 2048,
+    BPF_RING_SIZE = 16 << 20,
+    BPF_SEATS_MAX = 4096,
+    BPF_LISTENERS_MAX = 1 << 15,
+    BPF_SHARERS_MAX = 256, /* of one slot; they are served with interrupts off */
+    BPF_COUNT_CACHE = 512,
+    BPF_LANES = 32,
+};
+
+enum listen_flag {
+    LISTEN_GUARDED = 1 << 0, /* only while the process is dumpable, and runs as `user` */
+    LISTEN_REFUSED = 1 << 1, /* it once was not */
+    LISTEN_WIDER = 1 << 2,   /* the slot covers a neighbour's bytes too */
+    LISTEN_MACHINE = 1 << 3,
+    LISTEN_KERNEL = 1 << 4, /* the bytes are the kernel's */
+};
+
+/* Which probe of which client gets a slot's traps. */
+struct bpf_listener {
+    uint16_t slot, next;
+    uint16_t seat, probe;
+    uint32_t flags, user;
+    uint32_t pid_depth; /* how far its client's pid namespace lies below the daemon's */
+};
+
+struct bpf_slot {
+    uint16_t first;   /* listener */
+    uint16_t sibling; /* the slots of one program in one process form a ring, and a group */
+    uint32_t group;
+};
+
+/* What a perf event tells the program. Unlike a link's cookie, its attributes pass to the events of
+ * new threads. A slot's own events have only `place`; those for page faults have all. */
+union event_cookie {
+    uint64_t word;
+    struct {
+        uint16_t place;
+        uint16_t region; /* the low bits of huge_page_of() the slot's address */
+        uint32_t group;
+    };
+};
+
+/* No page fault brings in memory beyond it. */
+ALWAYS_INLINE uint64_t huge_page_of(uint64_t address)
+{
+    return address >> 21;
+}
+
+/* Place 0 is never used, and ends a list. */
+struct bpf_board {
+    uint64_t last_counts[BPF_COUNT_CACHE];
+    struct bpf_slot slots[BPF_LISTENERS_MAX];
+    struct bpf_listener listeners[BPF_LISTENERS_MAX];
+};
+
+struct bpf_settings {
+    uint32_t pid_namespace; /* the inode of the broker's, or 0 for the first one */
+    uint32_t scratch_count;
+};
+
+/* The arguments and results of reading kernel memory. */
+struct bpf_peek {
+    uint64_t address, size;
+    uint64_t failed, stack; /* the caller's kernel stack */
+    union value value;
+};
+
+/* What the broker asks about the threads of the process that its newest perf event is on. */
+struct thread_query {
+    uint64_t pid;
+    uint64_t is_for_one_thread; /* only about the thread of that event */
+    uint64_t last_old_event;    /* a perf id: the broker's later events are the new ones */
+    uint64_t new_slots;         /* how many of those are slots, in a fully armed thread */
+    uint64_t counts_code_slots; /* they use the same debug registers as data slots */
+};
+
+/* The answer, which leaves out threads that are exiting. */
+union thread_report {
+    uint32_t word;
+    struct {
+        uint32_t unarmed_tid : 22;    /* the youngest thread with none of the new events, or 0 */
+        uint32_t most_slots : 6;      /* the most that any thread has, whoever opened them */
+        uint32_t is_partly_armed : 1; /* a thread has only some, or one without its program */
+        uint32_t is_cloning : 1;      /* a thread may be in the middle of creating another */
+        uint32_t is_unreliable : 1;   /* a thread may have been passed over: ask again */
+    };
+};
+
+/* The latest trap of a copy by the kernel, which can trap once for each byte or word. */
+struct kernel_copy {
+    uint64_t caller; /* a hash of the thread and its user registers */
+    uint64_t cursor, time;
+    uint64_t reported;
+    union value old;
+};
+
+struct kernel_condition {
+    uint64_t length;
+    struct condition_insn code[CONDITION_KERNEL_LENGTH];
+};
+
+/* What the worker has to act on. The middle two are for slots that trap before the access. */
+enum alarm {
+    ALARM_REFUSED = 1 << 0,
+    ALARM_EXCLUSIVE = 1 << 1, /* a thread spins on an atomic sequence, which each trap breaks */
+    ALARM_STEP_CANCELLED = 1 << 2, /* by a tracer: the thread's slots stay off */
+    ALARM_UNSEEN_CHANGE = 1 << 3,
+};
+
+struct bpf_probe {
+    struct probe_state state;
+    uint64_t runs, skips; /* together, the perf events' count */
+    uint64_t in_flight;
+    uint64_t open_steps; /* accesses that have trapped, and are yet to be made */
+    struct toucher last_trap;
+    struct kernel_copy copy;
+    uint32_t last_exceptions[BPF_LANES]; /* by CPU */
+    int32_t last_process;                /* on the whole machine: whose memory `old` is from */
+    uint32_t alarms;
+    int32_t tid;        /* as in struct probe */
+    uint32_t is_traced; /* by this worker */
+    struct kernel_condition condition;
+};
+
+struct bpf_table {
+    uint64_t reader_sleeps; /* otherwise it polls, since a wake-up costs as much as the trap */
+    uint64_t crowded_at;    /* bytes in the ring */
+    int32_t own_pids[2];    /* the worker's and the client's, whose hits would feed themselves */
+    struct bpf_probe probes[BPF_PROBES_MAX];
+};

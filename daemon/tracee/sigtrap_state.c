@@ -1,0 +1,138 @@
+/* The program's own arrangements for SIGTRAP. */
+#include "daemon/tracee/sigtrap_state.h"
+
+#include <errno.h>
+
+#include "daemon/tracee/freeze.h"
+#include "daemon/tracee/inject.h"
+#include "daemon/tracee/sigtrap_tracking.h"
+
+void traps_expect(struct tracee *tracee)
+{
+    if (!tracee->overrides_job_control ||
+        (!tracee->trap_action.is_known && tracee->threads && sigtrap_is_special(tracee->threads)))
+        tracee_freeze(tracee, FREEZE_CODE);
+}
+
+/* Nothing is known here of a call that the stop may have interrupted. */
+static bool can_make_calls(struct thread *thread)
+{
+    if (thread->restart.phase || !thread_takes_injection(thread) || thread_has_our_signal(thread))
+        return false;
+    return thread->was_trapped || thread_is_entering_call(thread) || sigtrap_was_set(thread) ||
+           (thread->tracee->arch->failed_call && thread_apparent_result(thread) != -EINTR &&
+            !thread_is_in_call(thread));
+}
+
+/* The kernel resets only the first word, and a program that resets the action changes more. */
+static void exchange_action(struct injection *injection, uint64_t place, bool is_special)
+{
+    struct tracee *tracee = injection->thread->tracee;
+    struct trap_action *action = &tracee->trap_action;
+    const struct memory memory = breakpoints_memory(tracee->breakpoints);
+    const size_t word = tracee->arch->word_size;
+    uint8_t now[SIGACTION_MAX] = {0};
+
+    action->is_special = false;
+    if (!breakpoints_write(tracee->breakpoints, place, now, sizeof now) ||
+        INJECT(injection, "rt_sigaction", SIGTRAP, 0, place, sizeof(uint64_t)) ||
+        !memory_read(&memory, place, now, sizeof now))
+        return;
+    if (is_special)
+        memcpy(action->bytes, now, sizeof now);
+    action->is_special =
+        is_special || (!memcmp(now + word, action->bytes + word, sizeof now - word) &&
+                       breakpoints_write(tracee->breakpoints, place, action->bytes, sizeof now) &&
+                       !INJECT(injection, "rt_sigaction", SIGTRAP, place, 0, sizeof(uint64_t)));
+}
+
+/* Reads a special action, or restores one that has gone. The bytes below the stack pointer are
+ * borrowed for that, since a coroutine's stack may have no more room. */
+static void keep_action(struct thread *thread, bool is_special)
+{
+    struct tracee *tracee = thread->tracee;
+    const struct memory memory = breakpoints_memory(tracee->breakpoints);
+    const uint64_t sp = thread_registers(thread)->value[tracee->arch->sp];
+    const uint64_t place = (sp - SIGACTION_MAX) & -sizeof(uint64_t);
+    uint8_t borrowed[SIGACTION_MAX];
+    struct injection injection;
+
+    const bool is_filtered = thread_seccomp(thread) != SECCOMP_HARMLESS;
+    tracee->trap_action.injector.suspends_seccomp = is_filtered;
+    if ((is_filtered && !thread_may_suspend_seccomp(thread)) ||
+        !memory_read(&memory, place, borrowed, sizeof borrowed))
+        return;
+    injection_begin(&injection, &tracee->trap_action.injector, thread, &(struct interruption){0});
+    if (!injection.has_failed)
+        exchange_action(&injection, place, is_special);
+    if (!injection.has_failed)
+        breakpoints_write(tracee->breakpoints, place, borrowed, sizeof borrowed);
+    injection_end(&injection);
+}
+
+bool traps_mend(struct thread *thread)
+{
+    struct trap_action *action = &thread->tracee->trap_action;
+    /* Under a debugger calls are not followed, so a handler may have been set unseen. */
+    const bool may_be_stale =
+        thread->tracee->overrides_job_control && thread->stop.kind == STOP_BREAKPOINT;
+
+    action->may_be_reset |= thread->was_trapped && (action->is_special || may_be_stale);
+    if (thread->was_trapped && TAKE_AS(thread->blocks_traps, false))
+        thread_set_signal_mask(thread, thread_signal_mask(thread) | SIGNAL_BIT(SIGTRAP));
+    if (action->may_be_reset || !action->is_known) {
+        const bool is_special = sigtrap_is_special(thread);
+
+        if (is_special == action->is_special || can_make_calls(thread)) {
+            action->is_known = true;
+            action->may_be_reset = false;
+            if (is_special != action->is_special)
+                keep_action(thread, is_special);
+        }
+    }
+    thread->was_trapped = false;
+    return thread->state == THREAD_STOPPED && !thread->waiting;
+}
+
+static bool depends_on_action(const struct thread *thread)
+{
+    const struct system_call *call = &thread->call;
+    const char *name = thread_is_entering_call(thread) ? call_name(thread->tracee->arch, call) : "";
+
+    if (strstr(name, "sigaction"))
+        return (int)call->arguments[0] == SIGTRAP;
+    return thread->tracee->trap_action.is_special &&
+           (thread->signal == SIGTRAP || strstr(name, "fork") || strstr(name, "clone") ||
+            strstr(name, "execve"));
+}
+
+bool traps_protect_action(struct thread *thread)
+{
+    struct tracee *tracee = thread->tracee;
+
+    if (tracee->overrides_job_control ||
+        !(tracee_has_traps(tracee) || tracee->trap_action.is_special) || !depends_on_action(thread))
+        return true;
+    tracee->trap_action.user = thread->tid;
+    tracee_freeze(tracee, FREEZE_CODE);
+    for (struct thread *other = tracee->threads; other; other = other->next)
+        thread_surface_our_signals(other);
+    for (struct thread *other = tracee->threads; other && !tracee->tracer->waiting;
+         other = other->next)
+        if (other->state == THREAD_STOPPED)
+            traps_mend(other);
+    if (tracee->tracer->waiting)
+        return false;
+    /* It then stops again as soon as the kernel has acted on the signal. */
+    if (thread->signal)
+        thread_interrupt(thread);
+    return true;
+}
+
+bool traps_allow(const struct thread *thread)
+{
+    const pid_t tid = thread->tracee->trap_action.user;
+    const struct thread *user = tid ? tracer_find(thread->tracee->tracer, tid) : NULL;
+
+    return !user || user == thread || user->state == THREAD_BLOCKED || user->state == THREAD_GONE;
+}

@@ -1,0 +1,177 @@
+/* System calls that tracing has cut short. */
+#include "daemon/tracee/syscall/restart.h"
+
+#include <errno.h>
+
+#include "arch/syscalls.h"
+#include "base/clock.h"
+#include "base/proc.h"
+#include "daemon/tracee/syscall/state.h"
+#include "daemon/tracee/syscall/timeout.h"
+#include "daemon/tracee/syscall/short_io.h"
+#include "daemon/tracee/thread/tracee.h"
+
+/* Every threaded program catches these, and next to none gets one. */
+#define LIBC_SIGNALS (SIGNAL_BIT(32) | SIGNAL_BIT(33))
+
+/* These have done nothing when they fail with EINTR: signal(7), "Interruption of system calls and
+ * library functions by stop signals". Only close has, and only on a network's file system, so a
+ * call whose number is lost is repeated too. */
+static bool is_safe_to_repeat(const struct arch *arch, long number)
+{
+    static const char *const prefixes[] = {
+        "epoll_", "rt_sigtimedwait", "semop",  "semtimedop", "io_getevents", "io_uring_enter",
+        "read",   "write",           "preadv", "pwritev",    "recv",         "send",
+        "accept", "connect",         "splice", "socketcall", "ipc",
+    };
+    const char *name = number < 0 ? NULL : arch->syscall_name(number);
+
+    for (size_t i = 0; name && i < COUNT_OF(prefixes); i++)
+        if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
+            return true;
+    return number < 0;
+}
+
+/* arm64 and RISC-V decide on a restart before they stop for a signal, so a tracer is too late to
+ * ask for one, and has to put the thread back itself. */
+static bool needs_rewinding(const struct arch *arch)
+{
+    return !arch->failed_call && !calls_hide_number(arch);
+}
+
+/* Without a `failed_call`, a handler's return to a call that it has cut short looks just like the
+ * call's own return, but the kernel's copies are by then those of sigreturn. */
+static bool may_be_back_from_handler(const struct thread *thread)
+{
+    const struct restart *restart = &thread->restart;
+
+    if (thread->tracee->arch->failed_call || restart->was_asleep)
+        return false;
+    return restart->has_stopped ? restart->has_been_handled
+                                : thread_caught_signals(thread) & ~(FAULT_SIGNALS | LIBC_SIGNALS);
+}
+
+static bool has_seen_entry(const struct thread *thread)
+{
+    return thread_is_leaving_call(thread) && thread->call.number >= 0;
+}
+
+static bool find_call(struct thread *thread, struct system_call *call)
+{
+    const bool is_seen = has_seen_entry(thread);
+
+    if (is_seen ? thread->call.end != thread_pc(thread) : may_be_back_from_handler(thread)) {
+        thread->restart.has_been_handled = true;
+        return false;
+    }
+    *call = thread->call;
+    return is_seen ? !call->is_foreign : thread_recall_call(thread, call);
+}
+
+static bool is_for_handler(struct thread *thread)
+{
+    const int dir = thread->tracee->dir;
+    const pid_t tid = thread->tid;
+    const uint64_t pending = proc_signals(dir, tid, "SigPnd") | proc_signals(dir, tid, "ShdPnd");
+    const uint64_t due = (pending ? pending & ~proc_signals(dir, tid, "SigBlk") : 0) |
+                         (thread->signal ? SIGNAL_BIT(thread->signal) : 0);
+    const bool is_caught = due && (due & thread_caught_signals(thread));
+
+    thread->restart.has_been_handled |= is_caught;
+    return is_caught;
+}
+
+static void repeat(struct thread *thread, const struct system_call *call)
+{
+    const struct arch *arch = thread->tracee->arch;
+    struct restart *restart = &thread->restart;
+
+    if (!is_safe_to_repeat(arch, call->number) || (needs_rewinding(arch) && is_for_handler(thread)))
+        return;
+    restart->call = *call;
+    if (!has_seen_entry(thread)) {
+        restart->began = clock_now();
+        restart->deadline = 0;
+    }
+    if (deadline_ends_call(thread))
+        return;
+    restart->phase = RESTART_REPEATS;
+    if (needs_rewinding(arch)) {
+        thread_repeat_call(thread, call);
+        return;
+    }
+    thread_replace_failure(thread, -RESTART_UNLESS_HANDLED);
+    /* The kernel acts on the new result only if it looks for signals on the way out. */
+    if (thread_is_leaving_call(thread))
+        thread_interrupt(thread);
+}
+
+void restart_if_cut_short(struct thread *thread)
+{
+    struct restart *restart = &thread->restart;
+    struct system_call call;
+
+    if (restart->phase == RESTART_REST_ENTERED) {
+        remainder_add_part(thread);
+        if (restart->phase && is_for_handler(thread))
+            restart->phase = RESTART_NONE;
+        return;
+    }
+    if (restart->phase == RESTART_REST_DUE)
+        return;
+
+    const int64_t result = thread_apparent_result(thread);
+    const long number =
+        has_seen_entry(thread) ? thread->call.number : thread_apparent_number(thread);
+    if (result == -EINTR && find_call(thread, &call))
+        repeat(thread, &call);
+    else if (result > 0 && remainder_may_have(thread, number) && find_call(thread, &call) &&
+             remainder_exists(thread, &call, result) && !is_for_handler(thread))
+        remainder_begin(thread, &call, result);
+}
+
+bool restart_is_needed_if_interrupted(const struct thread *thread)
+{
+    return thread_is_entering_call(thread) && !thread->call.is_foreign &&
+           (is_safe_to_repeat(thread->tracee->arch, thread->call.number) ||
+            remainder_may_have(thread, thread->call.number));
+}
+
+void restart_before_signal(struct thread *thread)
+{
+    const struct arch *arch = thread->tracee->arch;
+    struct restart *restart = &thread->restart;
+
+    if (!restart->phase || !thread->signal ||
+        !(thread_caught_signals(thread) & SIGNAL_BIT(thread->signal)))
+        return;
+    restart->has_been_handled = true;
+    if (TAKE_AS(restart->phase, RESTART_NONE) != RESTART_REPEATS || !needs_rewinding(arch) ||
+        thread_pc(thread) != restart->call.end - arch->calls->code_size)
+        return;
+
+    struct registers registers = *thread_registers(thread);
+    registers.value[arch->pc] = restart->call.end;
+    registers.value[arch->result] = -EINTR;
+    thread_put_registers(thread, &registers);
+}
+
+void restart_after_entry(struct thread *thread)
+{
+    struct restart *restart = &thread->restart;
+    const enum restart_phase phase = TAKE_AS(restart->phase, RESTART_NONE);
+    const bool follows_idle_part = TAKE_AS(restart->shows_parts, false) && !restart->last_part;
+
+    thread_read_call(thread, &thread->call);
+    if (phase == RESTART_REPEATS && thread->call.end == restart->call.end) {
+        restart->call = thread->call;
+        deadline_find(thread);
+        return;
+    }
+    /* A socket's timeout runs on over the parts that have moved nothing. */
+    if (phase != RESTART_REST_LOADED || !follows_idle_part)
+        restart->began = clock_now();
+    restart->deadline = restart->count_at_timeout = 0;
+    if (phase == RESTART_REST_LOADED)
+        restart->phase = RESTART_REST_ENTERED;
+}

@@ -1,0 +1,123 @@
+/* The memory that a system call may touch, told from its arguments. */
+#pragma once
+
+#include "base/array.h"
+#include "daemon/tracee/syscall/state.h"
+
+enum call_trait {
+    CALL_BLOCKS = 1 << 0,  /* for long, and works as well on copies of its buffers */
+    CALL_SETTLES = 1 << 1, /* once it is asleep it needs no memory, and may be repeated */
+    CALL_REMAPS = 1 << 2,  /* it may change what is mapped in its pieces */
+    CALL_SETS_MASK = 1 << 3,
+    CALL_READS_FILE = 1 << 4,     /* whose descriptor is its first argument */
+    CALL_WRITES_FILE = 1 << 5,    /* the same */
+    CALL_COPIES_ACTIONS = 1 << 6, /* a new process or program gets the signal actions */
+};
+
+/* The calls that need more than their pieces. */
+enum call_kind {
+    CALL_PLAIN,
+    CALL_MMAP,
+    CALL_MREMAP,
+    CALL_MPROTECT,
+    CALL_BRK,
+    CALL_SEAL,
+    CALL_SET_LIMIT,
+    CALL_PERF_EVENT,
+    CALL_EXIT,
+    CALL_EXIT_GROUP,
+    CALL_SIGACTION,
+    CALL_SIGALTSTACK,
+    CALL_SIGRETURN,
+    CALL_RSEQ,
+    CALL_ASYNC_IO,
+    CALL_SECCOMP,
+    CALL_SHARES_MEMORY, /* with a new process that goes its own way */
+};
+
+/* The members of struct msghdr, counted in words. */
+enum {
+    MESSAGE_NAME,
+    MESSAGE_NAME_SIZE,
+    MESSAGE_VECTOR,
+    MESSAGE_VECTOR_SIZE,
+    MESSAGE_CONTROL,
+    MESSAGE_CONTROL_SIZE,
+    MESSAGE_WORDS = 7,
+    COUNTED_MESSAGE_WORDS
+};
+
+/* What a blocking call is certain to write in a buffer whose length its result does not give. */
+enum output {
+    OUTPUT_UNKNOWN,
+    OUTPUT_ON_SUCCESS,       /* the whole structure */
+    OUTPUT_IF_POSITIVE,      /* the same, if the result is above 0 */
+    OUTPUT_ALL_OR_NOTHING,   /* the whole structure, or nothing */
+    OUTPUT_BITS,             /* select's sets, on success */
+    OUTPUT_POLL,             /* the `revents` of each struct pollfd */
+    OUTPUT_CHILD_INFO,       /* the members of siginfo_t that waitid fills in */
+    OUTPUT_SIZED,            /* as many bytes as it has stored at `length_address` */
+    OUTPUT_RECEIVED_HEADERS, /* the lengths and flags of each struct msghdr or mmsghdr */
+    OUTPUT_SENT_HEADERS,     /* the length of each struct mmsghdr */
+};
+
+enum { PIECE_OF_ARGUMENT = -1 };
+
+struct piece {
+    uint64_t address, size;
+    bool writes;
+    /* If not 0: the call's result counts the units of this size that it did touch, through all such
+     * pieces in order. Of other pieces it is known only that they are large enough. */
+    uint32_t unit;
+    bool is_text; /* all of which it reads */
+    /* Where the address came from: argument number `place`, or that offset into an earlier piece.
+     */
+    int parent;
+    uint32_t place;
+
+    enum output output;
+    /* For OUTPUT_SIZED. Nothing is written if the result is below `least_result`. */
+    uint64_t length_address;
+    uint16_t length_size, least_result;
+};
+
+/* Whether it stands for all memory, since nothing is known of the call. */
+bool piece_is_anywhere(const struct piece *piece);
+/* How many of its bytes a call with this result may have touched. `*left` starts as the result, or
+ * as 0 for a failure, and carries over from piece to piece. */
+uint64_t piece_extent(const struct piece *piece, int64_t result, uint64_t *left);
+
+struct footprint {
+    enum call_kind kind;
+    unsigned traits;
+    UT_array *pieces;
+};
+
+/* Adds a written piece that stands for all memory. */
+void footprint_add_anywhere(struct footprint *footprint);
+
+/* What is needed to follow a call's pointers. */
+struct call_context {
+    const struct arch *arch;
+    const struct memory *memory;
+    uint64_t sp; /* needed only with `wants_reads` */
+    bool wants_reads;
+    /* That makes the call, to look up its descriptors. If it is NULL, a write to /proc/PID/mem is
+     * taken for an ordinary one. */
+    const struct thread *thread;
+};
+
+/* Whether the thread's descriptor is a file under /proc with one of these names, which end in NULL.
+ */
+bool is_proc_file(const struct thread *thread, int fd, const char *const *names);
+
+struct call_rule;
+
+/* NULL for a call that may touch anything. `name` may be NULL. */
+const struct call_rule *call_rule_named(const char *name);
+const struct call_rule *call_rule_of(const struct arch *arch, const struct system_call *call);
+
+/* Replaces what `footprint` holds. Pieces that are only read may be left out without `wants_reads`.
+ */
+void footprint_find(struct footprint *footprint, const struct call_rule *rule,
+                    const struct system_call *call, const struct call_context *context);

@@ -1,0 +1,147 @@
+/* The timeouts of repeated calls. */
+#include "daemon/tracee/syscall/timeout.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "daemon/tracee/syscall/state.h"
+#include "daemon/tracee/thread/tracee.h"
+
+enum timeout_kind {
+    MILLISECONDS,
+    TIMESPEC, /* of two words */
+    TIMESPEC_64,
+    SOCKET_RECEIVES,
+    SOCKET_SENDS,
+};
+
+static const struct timed_call {
+    const char *name;
+    enum timeout_kind kind;
+    int argument;
+    int result; /* when the time is up */
+} timed_calls[] = {
+    {"epoll_wait", MILLISECONDS, 3, 0},        {"epoll_pwait", MILLISECONDS, 3, 0},
+    {"epoll_pwait2", TIMESPEC_64, 3, 0},       {"io_getevents", TIMESPEC, 4, 0},
+    {"rt_sigtimedwait", TIMESPEC, 2, -EAGAIN}, {"rt_sigtimedwait_time64", TIMESPEC_64, 2, -EAGAIN},
+    {"semtimedop", TIMESPEC, 3, -EAGAIN},      {"semtimedop_time64", TIMESPEC_64, 3, -EAGAIN},
+    {"read", SOCKET_RECEIVES, 0, -EAGAIN},     {"readv", SOCKET_RECEIVES, 0, -EAGAIN},
+    {"recv", SOCKET_RECEIVES, 0, -EAGAIN},     {"recvfrom", SOCKET_RECEIVES, 0, -EAGAIN},
+    {"recvmsg", SOCKET_RECEIVES, 0, -EAGAIN},  {"accept", SOCKET_RECEIVES, 0, -EAGAIN},
+    {"accept4", SOCKET_RECEIVES, 0, -EAGAIN},  {"write", SOCKET_SENDS, 0, -EAGAIN},
+    {"writev", SOCKET_SENDS, 0, -EAGAIN},      {"send", SOCKET_SENDS, 0, -EAGAIN},
+    {"sendto", SOCKET_SENDS, 0, -EAGAIN},      {"sendmsg", SOCKET_SENDS, 0, -EAGAIN},
+};
+
+static const struct timed_call *find_timed_call(const struct thread *thread,
+                                                uint64_t arguments[CALL_ARGUMENTS])
+{
+    const char *name = call_unwrap(thread->tracee, &thread->restart.call, arguments);
+
+    for (size_t i = 0; i < COUNT_OF(timed_calls); i++)
+        if (!strcmp(name, timed_calls[i].name))
+            return &timed_calls[i];
+    return NULL;
+}
+
+/* 0 for one that is as good as endless. */
+static uint64_t in_nanoseconds(uint64_t seconds, uint32_t nanoseconds)
+{
+    return seconds > INT32_MAX ? 0 : seconds * SECOND + nanoseconds;
+}
+
+static uint64_t read_timespec(const struct tracee *tracee, uint64_t address, size_t word)
+{
+    const struct memory memory = breakpoints_memory(tracee->breakpoints);
+    const bool big_endian = tracee->arch->big_endian;
+    uint8_t bytes[2 * sizeof(uint64_t)];
+
+    if (!address || !memory_read(&memory, address, bytes, 2 * word))
+        return 0;
+    return in_nanoseconds(bytes_load(bytes, word, big_endian),
+                          bytes_load(bytes + word, word, big_endian));
+}
+
+uint64_t socket_timeout(int socket, int option)
+{
+    struct timeval timeout;
+
+    if (getsockopt(socket, SOL_SOCKET, option, &timeout, &(socklen_t){sizeof timeout}))
+        return 0;
+    return in_nanoseconds(timeout.tv_sec, timeout.tv_usec * 1000);
+}
+
+static uint64_t read_socket_timeout(const struct tracee *tracee, int fd, int option)
+{
+    AUTO_CLOSE int copy = tracee_copy_descriptor(tracee, fd);
+
+    return socket_timeout(copy, option);
+}
+
+static uint64_t read_timeout(const struct tracee *tracee, const struct timed_call *timed,
+                             uint64_t argument)
+{
+    switch (timed->kind) {
+    case MILLISECONDS:
+        return MAX((int)argument, 0) * MILLISECOND;
+    case TIMESPEC:
+        return read_timespec(tracee, argument, tracee->arch->word_size);
+    case TIMESPEC_64:
+        return read_timespec(tracee, argument, sizeof(uint64_t));
+    default:
+        return read_socket_timeout(tracee, (int)argument,
+                                   timed->kind == SOCKET_SENDS ? SO_SNDTIMEO : SO_RCVTIMEO);
+    }
+}
+
+void deadline_find(struct thread *thread)
+{
+    uint64_t arguments[CALL_ARGUMENTS];
+    const struct timed_call *timed =
+        thread->restart.deadline ? NULL : find_timed_call(thread, arguments);
+    const uint64_t timeout =
+        timed ? read_timeout(thread->tracee, timed, arguments[timed->argument]) : 0;
+
+    if (timeout)
+        thread->restart.deadline = thread->restart.began + timeout;
+}
+
+void deadline_announce(const struct thread *thread)
+{
+    uint64_t *next = &thread->tracee->tracer->next_deadline;
+    const uint64_t deadline = thread->restart.deadline;
+
+    if (deadline && (!*next || deadline < *next))
+        *next = deadline;
+}
+
+uint64_t deadlines_enforce(struct tracer *tracer)
+{
+    const uint64_t now = clock_now();
+
+    if (tracer->next_deadline && tracer->next_deadline <= now) {
+        tracer->next_deadline = 0;
+        for (struct thread *thread = tracer->threads; thread; thread = thread->hh.next) {
+            if (thread->state != THREAD_IN_CALL || !thread->restart.deadline)
+                continue;
+            if (thread->restart.deadline > now)
+                deadline_announce(thread);
+            else
+                thread_interrupt(thread);
+        }
+    }
+    return tracer->next_deadline ? tracer->next_deadline - now : 0;
+}
+
+bool deadline_ends_call(struct thread *thread)
+{
+    const uint64_t deadline = thread->restart.deadline;
+    const struct timed_call *timed = deadline && deadline <= clock_now()
+                                         ? find_timed_call(thread, (uint64_t[CALL_ARGUMENTS]){0})
+                                         : NULL;
+
+    if (timed)
+        thread_replace_failure(thread, timed->result);
+    return timed;
+}

@@ -1,0 +1,65 @@
+/* Threads in a long uninterruptible wait. */
+#include "daemon/tracee/thread/uninterruptible.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/proc.h"
+
+enum { LOOK_INTERVAL_US = 1000, NOT_WAITING = -1 };
+
+struct wait {
+    pid_t tid;
+    long number;
+};
+
+/* A thread that is busy with a disk is nearly always in such a wait, but each time in another. */
+static long number_of_wait(int dir, pid_t tid)
+{
+    if (proc_stat(dir, tid, STAT_STATE) != 'D')
+        return NOT_WAITING;
+
+    AUTO_FREE char *status = xasprintf("task/%d/status", tid);
+    return proc_number(dir, status, "voluntary_ctxt_switches", NOT_WAITING);
+}
+
+UT_array *stuck_threads(int dir, uint64_t patience)
+{
+    AUTO(array_free) UT_array *tids = proc_threads(dir), *waits = ARRAY_NEW(struct wait);
+    UT_array *stuck = ARRAY_NEW(pid_t);
+
+    ARRAY_FOREACH (const pid_t, tid, tids) {
+        const struct wait wait = {*tid, number_of_wait(dir, *tid)};
+
+        if (wait.number != NOT_WAITING)
+            array_push(waits, &wait);
+    }
+
+    const uint64_t deadline = clock_now() + patience;
+    ARRAY_FOREACH (const struct wait, wait, waits) {
+        while (number_of_wait(dir, wait->tid) == wait->number) {
+            if (clock_now() > deadline) {
+                array_push(stuck, &wait->tid);
+                break;
+            }
+            usleep(LOOK_INTERVAL_US);
+        }
+    }
+    return stuck;
+}
+
+/* The file ends in "SP PC", or is "running". */
+bool stuck_registers(const struct arch *arch, int dir, pid_t tid, struct registers *registers)
+{
+    AUTO_FREE char *name = xasprintf("task/%d/syscall", tid);
+    AUTO_FREE char *text = proc_read(dir, name, NULL);
+    const char *pc = text ? strrchr(text, ' ') : NULL;
+    const char *sp = pc ? memrchr(text, ' ', pc - text) : NULL;
+
+    *registers = (struct registers){0};
+    if (!sp)
+        return false;
+    register_set(registers, arch->pc, strtoull(pc, NULL, 16));
+    register_set(registers, arch->sp, strtoull(sp, NULL, 16));
+    return true;
+}

@@ -1,0 +1,42 @@
+/* A process that the client has attached to. */
+#include "daemon/worker/attachment.h"
+
+#include <utlist.h>
+
+#include "base/proc.h"
+
+struct process *process_find(const struct worker *worker, pid_t pid)
+{
+    struct process *process;
+
+    HASH_FIND(hh, worker->processes, &pid, sizeof pid, process);
+    return process;
+}
+
+size_t process_count_threads(const struct process *process)
+{
+    const struct thread *thread;
+    size_t count;
+
+    if (!process->target.tracee)
+        return proc_number(process->target.dir, "status", "Threads", 0);
+    DL_COUNT(process->target.tracee->threads, thread, count);
+    return count;
+}
+
+bool shares_with(const struct process *process, const struct tracee *tracee)
+{
+    const struct tracee *own = process->target.tracee;
+
+    return own && own != tracee && own->breakpoints == tracee->breakpoints;
+}
+
+bool sharers_need_tracing(const struct process *process)
+{
+    const struct target *target = &process->target;
+
+    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
+        if (target->uses[mechanism].serves_others)
+            return true;
+    return target->tracee && breakpoints_any(target->tracee->breakpoints);
+}

@@ -1,0 +1,274 @@
+/* The methods that read and write a process's threads, registers and memory. */
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/proc.h"
+#include "base/sched_slice.h"
+#include "daemon/engine/capture.h"
+#include "daemon/engine/probe.h"
+#include "daemon/tracee/thread/uninterruptible.h"
+#include "daemon/worker/methods/handlers.h"
+#include "daemon/worker/queue.h"
+#include "proto/varlink.h"
+
+#define STUCK_PATIENCE (SECOND / 2)
+
+/* arm64's matrix registers are the largest. */
+enum { REGISTER_SET_MAX = 128 << 10 };
+
+/* Of a traced process, those that can still run. */
+static UT_array *thread_ids(const struct target *target)
+{
+    if (!target->tracee)
+        return proc_threads(target->dir);
+
+    UT_array *tids = ARRAY_NEW(pid_t);
+    for (const struct thread *thread = target->tracee->threads; thread; thread = thread->next)
+        if (thread->state != THREAD_GONE &&
+            (thread->state != THREAD_BLOCKED || thread->stop.kind == STOP_VFORK))
+            array_push(tids, &thread->tid);
+    return tids;
+}
+
+struct error *method_list_threads(struct call *call)
+{
+    struct process *process;
+
+    TRY(call_process(call, &process));
+    AUTO(array_free) UT_array *tids = thread_ids(&process->target);
+    json_t *threads = json_array();
+    ARRAY_FOREACH (const pid_t, tid, tids) {
+        /* `stat` takes the kernel several times as long. */
+        AUTO_FREE char *path = xasprintf("task/%d/comm", *tid);
+        size_t size = 0;
+        AUTO_FREE char *name = proc_read(process->target.dir, path, &size);
+        struct thread *thread = process->held ? tracer_find(call->worker->host.tracer, *tid) : NULL;
+        const bool has_pc =
+            thread && thread->state == THREAD_STOPPED && thread_registers(thread)->known;
+
+        if (name && size)
+            name[size - 1] = '\0';
+        json_array_append_new(threads,
+                              json_pack("{sisoso*}", "tid", *tid, "name", json_text(name ?: ""),
+                                        "pc", has_pc ? json_word(thread_pc(thread)) : NULL));
+    }
+    call->reply = json_pack("{so}", "threads", threads);
+    return NULL;
+}
+
+struct error *method_get_registers(struct call *call)
+{
+    struct thread *thread;
+    int set = 0;
+
+    TRY(call_thread(call, &thread));
+    TRY(json_take(call->parameters, "{s?i}", "set", &set));
+    if (!set) {
+        call->reply = json_pack("{so}", "registers",
+                                json_registers(thread->tracee->arch, thread_registers(thread)));
+        return NULL;
+    }
+
+    void *bytes = call->worker->host.scratch;
+    size_t size = REGISTER_SET_MAX;
+    TRY(thread_read_set(thread, set, bytes, &size));
+    call->reply = json_pack("{so}", "bytes", json_bytes(bytes, size));
+    return NULL;
+}
+
+struct error *method_set_registers(struct call *call)
+{
+    AUTO_FREE uint8_t *bytes = NULL;
+    struct thread *thread;
+    json_t *named = NULL;
+    const char *hex = NULL;
+    size_t size;
+    int set = 0;
+
+    TRY(call_thread(call, &thread));
+    TRY(json_take(call->parameters, "{s?os?is?s}", "registers", &named, "set", &set, "bytes",
+                  &hex));
+    if (named) {
+        struct registers registers = *thread_registers(thread);
+
+        TRY(json_parse_registers(thread->tracee->arch, named, &registers));
+        return thread_set_registers(thread, &registers);
+    }
+    if (!set || !hex)
+        return error_new(ERROR_INVALID, "pass registers, or a set and its bytes");
+    TRY(json_parse_bytes(hex, &bytes, &size));
+    return thread_write_set(thread, set, bytes, size);
+}
+
+static struct error *parse_address(const struct call *call, struct process **process,
+                                   uint64_t *address)
+{
+    const char *text;
+
+    TRY(call_process(call, process));
+    TRY(json_take(call->parameters, "{ss}", "address", &text));
+    return json_parse_word(text, address);
+}
+
+struct error *method_read_memory(struct call *call)
+{
+    struct process *process;
+    uint64_t address;
+    json_int_t size;
+
+    TRY(parse_address(call, &process, &address));
+    TRY(json_take(call->parameters, "{sI}", "size", &size));
+    if (size < 0 || size > MEMORY_TRANSFER_MAX)
+        return error_new(ERROR_INVALID, "one call reads at most %d bytes", MEMORY_TRANSFER_MAX);
+
+    const struct memory memory = target_memory(&process->target);
+    void *bytes = call->worker->host.scratch;
+    call->reply =
+        json_pack("{so}", "bytes", json_bytes(bytes, memory.read(&memory, address, bytes, size)));
+    return NULL;
+}
+
+struct error *method_open_memory(struct call *call)
+{
+    struct process *process;
+
+    TRY(call_process(call, &process));
+
+    const struct fd_list memory = {.fds = {process->target.mem}, .count = 1};
+    if (call->fds->count != 1 || fcntl(call->fds->fds[0], F_SETFL, O_NONBLOCK) ||
+        socket_send(call->fds->fds[0], "", 1, &memory) != 1)
+        return error_new(ERROR_INVALID, "pass one empty Unix socket, and name a process");
+    return NULL;
+}
+
+struct error *method_write_memory(struct call *call)
+{
+    AUTO_FREE uint8_t *bytes = NULL;
+    struct process *process;
+    uint64_t address;
+    const char *hex;
+    size_t size;
+
+    TRY(parse_address(call, &process, &address));
+    TRY(json_take(call->parameters, "{ss}", "bytes", &hex));
+    TRY(json_parse_bytes(hex, &bytes, &size));
+
+    struct target *target = &process->target;
+    const bool written = target->tracee
+                             ? breakpoints_write(target->tracee->breakpoints, address, bytes, size)
+                             : pwrite(target->mem, bytes, size, (off_t)address) == (ssize_t)size;
+    probes_accept_write(target, address, size);
+    return written
+               ? NULL
+               : error_new(ERROR_UNAVAILABLE, "cannot write %zu bytes at %#" PRIx64, size, address);
+}
+
+struct capture {
+    const struct target *target;
+    int count;
+};
+
+static struct event *copy_thread(const struct target *target, pid_t tid,
+                                 const struct registers *registers)
+{
+    struct hit_event *record = target->host->scratch;
+
+    *record = (struct hit_event){.event.type = EVENT_THREAD,
+                                 .flags = HIT_EXACT,
+                                 .tid = tid,
+                                 .pc = registers->value[target->arch->pc],
+                                 .registers = *registers};
+    capture_thread(target, record, THREAD_STACK_MAX - RED_ZONE * 2);
+    return &record->event;
+}
+
+static void capture_stack(struct thread *thread, void *context)
+{
+    struct capture *capture = context;
+
+    target_emit(capture->target,
+                copy_thread(capture->target, thread->tid, thread_registers(thread)));
+    capture->count++;
+}
+
+/* False if it has woken, and so can be stopped after all. */
+static bool capture_stuck(struct capture *capture, pid_t tid)
+{
+    const struct target *target = capture->target;
+    struct registers before, after;
+
+    if (!stuck_registers(target->arch, target->dir, tid, &before))
+        return false;
+
+    struct event *record = copy_thread(target, tid, &before);
+    if (!stuck_registers(target->arch, target->dir, tid, &after) ||
+        memcmp(before.value, after.value, sizeof after.value) != 0)
+        return false;
+    target_emit(target, record);
+    capture->count++;
+    return true;
+}
+
+static struct error *capture_untraced(struct capture *capture)
+{
+    const struct target *target = capture->target;
+    AUTO(array_free) UT_array *stuck = stuck_threads(target->dir, STUCK_PATIENCE);
+    AUTO(array_free) UT_array *tids = proc_threads(target->dir);
+
+    for (size_t i = utarray_len(tids); i-- > 0;)
+        ARRAY_FOREACH (const pid_t, tid, stuck)
+            if (*tid == ARRAY_DATA(pid_t, tids)[i] && capture_stuck(capture, *tid)) {
+                array_erase(tids, i);
+                break;
+            }
+    /* The other threads run on meanwhile, and are not to wait for our CPU. */
+    slice_set_long(true);
+    AUTO(array_free) UT_array *unavailable = ARRAY_NEW(pid_t);
+    struct error *error = tracee_visit_threads(target->host->tracer, target->pid, target->dir, tids,
+                                               unavailable, capture_stack, capture);
+    slice_set_long(false);
+    ARRAY_FOREACH (const pid_t, tid, unavailable)
+        capture_stuck(capture, *tid);
+    return error;
+}
+
+struct error *method_capture_stacks(struct call *call)
+{
+    struct process *process;
+
+    TRY(call_process(call, &process));
+    if (queue_size(call->worker->queue) > QUEUE_MAX)
+        return error_new(ERROR_AGAIN, "read the events that are waiting first");
+
+    const struct target *target = &process->target;
+    struct capture capture = {.target = target};
+    if (target->tracee) {
+        tracee_freeze(target->tracee, FREEZE_ALL);
+        for (struct thread *thread = target->tracee->threads; thread; thread = thread->next)
+            if (thread->state == THREAD_STOPPED)
+                capture_stack(thread, &capture);
+    } else {
+        TRY(capture_untraced(&capture));
+    }
+    if (!capture.count)
+        return error_new(ERROR_GONE, "process %d has ended", target->pid);
+    call->reply = json_pack("{si}", "threads", capture.count);
+    return NULL;
+}
+
+struct error *method_trim_stacks(struct call *call)
+{
+    struct process *process;
+    json_int_t gap;
+
+    TRY(call_process(call, &process));
+    TRY(json_take(call->parameters, "{sI}", "gap", &gap));
+    if (gap < 0 || gap > USUAL_STACK_MAX)
+        return error_new(ERROR_INVALID, "a gap has 0 to %d bytes", USUAL_STACK_MAX);
+    process->target.stack_gap = gap;
+    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
+        PROBES_FOREACH (probe, &process->target, mechanism)
+            probe->state->stack_gap = gap;
+    return NULL;
+}

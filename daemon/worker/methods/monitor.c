@@ -1,0 +1,157 @@
+/* The method that streams events as JSON, for clients that are not ours. */
+#include "daemon/worker/rpc_server.h"
+#include "daemon/worker/lifecycle.h"
+#include "daemon/worker/methods/handlers.h"
+#include "daemon/worker/pid_namespace.h"
+#include "daemon/worker/queue.h"
+
+static void add_tally(json_t *json, const struct tally *tally)
+{
+    json_object_update_new(json,
+                           json_pack("{sIsIsIsI}", "neighbours", (json_int_t)tally->neighbours,
+                                     "filtered", (json_int_t)tally->filtered, "merged",
+                                     (json_int_t)tally->merged, "lost", (json_int_t)tally->lost));
+}
+
+static json_t *hit_json(const struct arch *arch, const struct hit_event *hit)
+{
+    const bool is_hit = hit->event.type == EVENT_HIT, has_stack = hit->stacks[0].size;
+    AUTO_FREE char *name = xstrndup(hit->thread, sizeof hit->thread);
+    json_t *json =
+        json_pack("{sssisosisosbsoso*so*}", "event", is_hit ? "hit" : "thread", "tid", hit->tid,
+                  "thread", json_text(name), "cpu", hit->cpu, "pc", json_word(hit->pc), "exact",
+                  hit->flags & HIT_EXACT, "registers", json_registers(arch, &hit->registers),
+                  "stackAddress", has_stack ? json_word(hit->stacks[0].address) : NULL, "stack",
+                  has_stack ? json_bytes(hit->stack_bytes, hit->stacks[0].size) : NULL);
+
+    if (!is_hit)
+        return json;
+    add_tally(json, &hit->tally);
+    if (hit->flags & HIT_WIDE)
+        json_object_update_new(json, json_pack("{sosI}", "touchedAddress",
+                                               json_word(hit_wide_values(hit)->touched_address),
+                                               "touchedSize",
+                                               (json_int_t)hit_wide_values(hit)->touched_size));
+    json_object_update_new(
+        json,
+        json_pack("{sosiso?so?sbso*}", "address", json_word(hit->address), "size", (int)hit->size,
+                  "old", hit->flags & HIT_NO_OLD ? NULL : json_bytes(hit_old(hit), hit->size),
+                  "new", hit->flags & HIT_NO_NEW ? NULL : json_bytes(hit_new(hit), hit->size),
+                  "uncertain", hit->flags & HIT_UNCERTAIN, "syscall",
+                  hit->flags & HIT_KERNEL ? json_integer(hit->syscall) : NULL));
+    if (hit->flags & HIT_NEARBY)
+        json_object_update_new(
+            json, json_pack("{sbsb}", "nearby", true, "rejected", hit->flags & HIT_REJECTED));
+    if (hit->flags & HIT_IN_KERNEL)
+        json_object_set_new(json, "inKernel", json_true());
+    return json;
+}
+
+static json_t *text_json(const char *kind, const struct watch_event *event)
+{
+    json_t *json = json_pack("{ssso}", "event", kind, "message", json_text(event->text));
+
+    add_tally(json, &event->tally);
+    return json;
+}
+
+static json_t *samples_json(const struct samples_event *samples)
+{
+    json_t *pcs = json_array();
+
+    for (size_t i = 0; i < samples->count; i++)
+        json_array_append_new(pcs, json_word(samples->pcs[i]));
+    return json_pack("{sssosIsb}", "event", "samples", "pcs", pcs, "lost",
+                     (json_int_t)samples->lost, "last", samples->is_last);
+}
+
+static json_t *body_json(const struct arch *arch, const struct event *event)
+{
+    const struct mapping_event *mapping = (const void *)event;
+    const struct stop_event *stop = (const void *)event;
+    const struct step_event *step = (const void *)event;
+
+    switch (event->type) {
+    case EVENT_MAPPING:
+        return json_pack("{sssosIsIso}", "event", "mapping", "address", json_word(mapping->start),
+                         "size", (json_int_t)(mapping->end - mapping->start), "offset",
+                         (json_int_t)mapping->offset, "path", json_text(mapping->path));
+    case EVENT_MAPPED:
+        return json_pack("{ss}", "event", "mapped");
+    case EVENT_TALLY:
+        return text_json("tally", (const void *)event);
+    case EVENT_NOTICE:
+        return text_json("notice", (const void *)event);
+    case EVENT_ENDED:
+        return text_json("ended", (const void *)event);
+    case EVENT_STOP:
+        return json_pack("{sssisssIso}", "event", "stop", "tid", stop->tid, "reason",
+                         stop_reason_names[stop->reason], "detail", (json_int_t)stop->detail,
+                         "registers", json_registers(arch, &stop->registers));
+    case EVENT_SAMPLES:
+        return samples_json((const void *)event);
+    case EVENT_STEP:
+        return json_pack("{sssisoso}", "event", "step", "tid", step->tid, "pc", json_word(step->pc),
+                         "registers", json_registers(arch, &step->registers));
+    default:
+        return hit_json(arch, (const void *)event);
+    }
+}
+
+static void on_room(void *context)
+{
+    struct worker *worker = context;
+    struct monitor *monitor = &worker->monitor;
+
+    for (const struct event *event; monitor->is_open && connection_has_room(worker->connection) &&
+                                    (event = queue_peek(worker->queue));
+         queue_drop(worker->queue)) {
+        const struct process *process = process_find(worker, event->pid);
+
+        /* The last hits are read after their process has gone. */
+        monitor->arch = process ? process->target.arch : monitor->arch;
+        monitor->is_open = event->type != EVENT_ENDED || event->watch != monitor->ends_with;
+
+        json_t *json = body_json(monitor->arch, event);
+        json_object_update_new(json, json_pack("{sisIso*}", "pid", event->pid, "time",
+                                               (json_int_t)event->time, "watch",
+                                               event->watch ? json_integer(event->watch) : NULL));
+        connection_reply(worker->connection, json_pack("{so}", "event", json), monitor->is_open);
+    }
+}
+
+static struct error *attach_and_watch(const struct call *call, json_t *parameters)
+{
+    struct call inner = {.worker = call->worker, .parameters = parameters, .fds = call->fds};
+    struct process *process;
+
+    TRY(method_attach(&inner));
+    json_object_update_new(parameters, TAKE(inner.reply));
+    TRY(call_process(&inner, &process));
+    numbering_take_thread(process, parameters);
+
+    struct error *error = method_add_watch(&inner);
+    json_decref(inner.reply);
+    call->worker->monitor.arch = process->target.arch;
+    call->worker->monitor.ends_with = call->worker->last_watch;
+    if (error)
+        process_detach(process, "removed", false);
+    return error;
+}
+
+struct error *method_monitor(struct call *call)
+{
+    struct worker *worker = call->worker;
+    json_t *add = NULL;
+
+    TRY(json_take(call->parameters, "{s?o}", "add", &add));
+    if (queue_has_socket(worker->queue))
+        return error_new(ERROR_INVALID, "this connection's events have a reader already");
+    worker->monitor = (struct monitor){.arch = arch_host()};
+    if (add)
+        TRY(attach_and_watch(call, add));
+    worker->monitor.is_open = true;
+    connection_stream(worker->connection, on_room, worker);
+    queue_notify(worker->queue, on_room, worker);
+    return NULL;
+}

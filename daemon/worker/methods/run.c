@@ -1,0 +1,175 @@
+/* The methods that stop and resume a process. */
+#include "daemon/engine/mappings.h"
+#include "daemon/worker/lifecycle.h"
+#include "daemon/worker/methods/handlers.h"
+#include "daemon/worker/resume_actions.h"
+
+static struct error *parse_signal(json_t *json, int *signal)
+{
+    if (!json_is_integer(json) || json_integer_value(json) < 0 || json_integer_value(json) >= NSIG)
+        return error_new(ERROR_INVALID, "a signal is a number below %d", NSIG);
+    *signal = (int)json_integer_value(json);
+    return NULL;
+}
+
+static struct error *parse_rules(json_t *parameters, struct stop_rules *rules)
+{
+    json_t *signals = NULL, *element;
+    const char *hold = NULL;
+    int forks = false, execs = false, raw = false, signal;
+    size_t index;
+
+    TRY(json_take(parameters, "{s?os?bs?bs?ss?b}", "signals", &signals, "forks", &forks, "execs",
+                  &execs, "hold", &hold, "raw", &raw));
+    if (signals && !json_is_array(signals))
+        return error_new(ERROR_INVALID, "signals is a list of numbers");
+    *rules = (struct stop_rules){
+        .forks = forks, .execs = execs, .is_raw = raw, .overrides_job_control = signals};
+    json_array_foreach (signals, index, element) {
+        TRY(parse_signal(element, &signal));
+        rules->signals[signal] = true;
+    }
+    return parse_choice(hold_names, "hold", hold, &rules->fork_hold);
+}
+
+struct error *method_seize(struct call *call)
+{
+    struct process *process;
+    struct stop_rules rules;
+
+    TRY(call_process(call, &process));
+    TRY(parse_rules(call->parameters, &rules));
+    if (!process->target.tracee)
+        TRY(target_trace(&process->target, FREEZE_BUSY));
+    process->seized = true;
+    process->rules = rules;
+    process->target.tracee->overrides_job_control = rules.overrides_job_control;
+    return NULL;
+}
+
+struct error *method_unseize(struct call *call)
+{
+    struct process *process;
+
+    TRY(call_process(call, &process));
+    process_unseize(process);
+    return NULL;
+}
+
+struct error *method_interrupt(struct call *call)
+{
+    struct process *process;
+
+    TRY(call_process(call, &process));
+    if (process->held)
+        return NULL;
+    TRY(target_trace(&process->target, FREEZE_ALL));
+    process->seized = true;
+    orders_hold_process(process, &(struct due_stop){.reason = STOPPED_BY_REQUEST});
+    return NULL;
+}
+
+struct action {
+    struct order order;
+    int signal; /* -1 to keep its own */
+    int passes;
+};
+
+static struct error *parse_action(json_t *json, struct action *action)
+{
+    struct order *order = &action->order;
+    const char *start = "0x0", *end = "0x0", *how = NULL;
+    json_t *signal = NULL;
+    json_int_t steps = 0;
+    int record = false, stays = false;
+
+    *action = (struct action){.signal = -1};
+    TRY(json_take(json, "{sis?os?Is?ss?ss?ss?bs?bs?b}", "tid", &order->tid, "signal", &signal,
+                  "steps", &steps, "start", &start, "end", &end, "method", &how, "record", &record,
+                  "stays", &stays, "passes", &action->passes));
+    if (signal)
+        TRY(parse_signal(signal, &action->signal));
+    TRY(json_parse_word(start, &order->start));
+    TRY(json_parse_word(end, &order->end));
+    TRY(parse_choice(step_method_names, "method", how, &order->method));
+    if (steps < STEPS_WITHOUT_END || order->end < order->start)
+        return error_new(ERROR_INVALID, "that is no number of steps, or no range");
+    order->steps = order->end ? 1 : steps;
+    order->record = record;
+    order->stays = stays;
+    order->runs = !stays;
+    return NULL;
+}
+
+static void apply_action(struct process *process, const struct action *action)
+{
+    struct thread *thread = tracer_find(process->worker->host.tracer, action->order.tid);
+
+    /* It may have been killed since the client last looked. */
+    if (!thread || thread->tracee != process->target.tracee)
+        return;
+
+    struct order *order = order_of(process, thread->tid);
+    const UT_hash_handle link = order->hh;
+    *order = action->order;
+    order->hh = link;
+    order_forget_step(process, thread->tid);
+    process->some_stay |= order->stays;
+    if (action->signal >= 0 && thread->state == THREAD_STOPPED &&
+        !orders_signal_is_due(process, thread->tid))
+        thread_set_signal(thread, action->signal);
+    if (action->passes && thread->state == THREAD_STOPPED)
+        thread->steps_over = thread_pc(thread);
+    if (order->record && !process->target.mappings)
+        process->target.mappings = mappings_new(&process->target);
+}
+
+struct error *method_resume(struct call *call)
+{
+    AUTO(array_free) UT_array *actions = ARRAY_NEW(struct action);
+    struct process *process;
+    json_t *list = NULL, *element;
+    size_t index;
+    int only = false, amends = false;
+
+    TRY(call_process(call, &process));
+    TRY(json_take(call->parameters, "{s?os?bs?b}", "actions", &list, "only", &only, "amends",
+                  &amends));
+    if (list && !json_is_array(list))
+        return error_new(ERROR_INVALID, "actions is a list");
+    if (!process->target.tracee)
+        return error_new(ERROR_INVALID, "process %d is not held", process->target.pid);
+    json_array_foreach (list, index, element) {
+        struct action action;
+
+        TRY(parse_action(element, &action));
+        if (action.order.steps && action.order.method == STEP_HARDWARE &&
+            !process->target.arch->has_hardware_step)
+            return error_new(ERROR_UNSUPPORTED, "%s has no hardware step: use the software method",
+                             process->target.arch->name);
+        array_push(actions, &action);
+    }
+    if (amends)
+        orders_lift_restraints(process);
+    else
+        orders_expire(process);
+    ARRAY_FOREACH (const struct action, action, actions)
+        apply_action(process, action);
+    process->only_ordered = only;
+    process->held = false;
+    return NULL;
+}
+
+struct error *method_release(struct call *call)
+{
+    struct process *process;
+    int tid;
+
+    TRY(call_process(call, &process));
+    TRY(json_take(call->parameters, "{si}", "tid", &tid));
+
+    struct order *order = order_find(process, tid);
+    if (order)
+        order->held = false;
+    return NULL;
+}

@@ -1,0 +1,215 @@
+/* The methods that attach to processes and watch them. */
+#include <sys/socket.h>
+
+#include "daemon/engine/engine.h"
+#include "daemon/worker/revocation.h"
+#include "daemon/worker/lifecycle.h"
+#include "daemon/worker/methods/handlers.h"
+#include "daemon/worker/queue.h"
+#include "daemon/worker/sharers.h"
+#include "daemon/worker/watchpoint.h"
+#include "proto/condition.h"
+
+struct error *method_open_events(struct call *call)
+{
+    int format, type = 0;
+
+    TRY(json_take(call->parameters, "{si}", "format", &format));
+    if (format != EVENT_FORMAT)
+        return error_new(ERROR_UNSUPPORTED,
+                         "the daemon is another version of debugd (" DEBUGD_VERSION
+                         "): restart it, or use the client that came with it");
+    if (call->fds->count == 1)
+        getsockopt(call->fds->fds[0], SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
+    if (type != SOCK_STREAM || queue_has_socket(call->worker->queue))
+        return error_new(ERROR_INVALID, "pass one stream socket, once");
+    queue_write_to(call->worker->queue, TAKE_FD(call->fds->fds[0]));
+    call->reply = json_pack("{si}", "worker", getpid());
+    return NULL;
+}
+
+static struct error *attach(const struct call *call, struct process **process)
+{
+    json_int_t pid = 0;
+
+    TRY(json_take(call->parameters, "{s?I}", "pid", &pid));
+    /* We have the client's user, but not its sandbox. */
+    if (!call->fds->count && !call->worker->trusted)
+        return error_new(ERROR_DENIED, "you may be in a sandbox (before Linux 6.5, one cannot "
+                                       "tell), so a pid is not enough: pass the "
+                                       "descriptors that prove that you could trace the process");
+    if (!call->fds->count && (pid <= 0 || pid != (pid_t)pid))
+        return error_new(ERROR_INVALID, "%lld is no process id", pid);
+    /* One read can bring a call together with the descriptors of the next. */
+    if (pid && call->fds->count && !call->worker->host.pid_depth &&
+        pidfd_pid(call->fds->fds[PROOF_PIDFD]) != pid)
+        return error_new(ERROR_INVALID,
+                         "the descriptors are not those of process %lld: send a call that has some "
+                         "only after the reply to this one",
+                         pid);
+    TRY(process_attach(call->worker, (pid_t)pid, call->fds->count ? call->fds : NULL, process));
+    if (is_unannounced_child(call->worker, (*process)->target.pid, (*process)->target.dir)) {
+        process_detach(*process, "", false);
+        return error_new(ERROR_INVALID, "the process is a new child of one that is attached");
+    }
+    /* A proof may be from before the process changed. */
+    if (!target_is_forbidden(&(*process)->target))
+        return NULL;
+    pid = (*process)->target.pid;
+    process_detach(*process, "", false);
+    return error_new(ERROR_DENIED, "process %lld is not yours to trace: run this with sudo", pid);
+}
+
+struct error *method_attach(struct call *call)
+{
+    struct process *process;
+    int is_machine = false;
+
+    TRY(json_take(call->parameters, "{s?b}", "machine", &is_machine));
+    TRY(is_machine ? process_attach_machine(call->worker, &process) : attach(call, &process));
+    call->reply = json_pack("{si}", "pid", process->target.pid);
+    return NULL;
+}
+
+struct error *method_detach(struct call *call)
+{
+    struct process *process;
+    int leave_stopped = false;
+
+    TRY(call_attached(call, &process));
+    TRY(json_take(call->parameters, "{s?b}", "leaveStopped", &leave_stopped));
+    if (leave_stopped)
+        TRY(access_confirm(process) ?: target_trace(&process->target, FREEZE_ALL));
+    if (leave_stopped)
+        process_detach(process, "removed", true);
+    else
+        process_dismiss(process);
+    return NULL;
+}
+
+static struct error *parse_place(json_t *parameters, struct watch *watch)
+{
+    struct probe *probe = &watch->pattern;
+    const char *address, *access = NULL, *engine = NULL, *placement = NULL;
+    json_int_t size = 0, tid = 0;
+    int is_thread_local = false, may_use_pages = false, may_await_mapping = false;
+
+    TRY(json_take(parameters, "{sss?Is?ss?ss?ss?Is?bs?bs?b}", "address", &address, "size", &size,
+                  "access", &access, "engine", &engine, "placement", &placement, "tid", &tid,
+                  "threadLocal", &is_thread_local, "mayUsePages", &may_use_pages, "awaitMapping",
+                  &may_await_mapping));
+    TRY(json_parse_word(address, &probe->own_state.address));
+    TRY(parse_choice(access_names, "access", access, &probe->access));
+    TRY(parse_choice(engine_names, "engine", engine, &watch->engine));
+    TRY(parse_choice(placement_names, "placement", placement, &probe->placement));
+    if (size < 0 || (size == 0) != (probe->access == ACCESS_EXECUTE))
+        return error_new(ERROR_INVALID, "data needs a positive size, and code takes none");
+    if (!is_thread_local && probe->own_state.address + size < probe->own_state.address)
+        return error_new(ERROR_INVALID, "the bytes run past the last address");
+    if (tid < 0 || tid != (pid_t)tid)
+        return error_new(ERROR_INVALID, "%lld is no thread id", tid);
+    if (size ? probe->placement == PLACEMENT_SOFTWARE : is_thread_local)
+        return error_new(ERROR_INVALID, "only code has software breakpoints, and only data is "
+                                        "thread-local");
+    if (watch->engine == ENGINE_PAGES && (is_thread_local || !size))
+        return error_new(ERROR_UNSUPPORTED, "%s: leave out --engine pages",
+                         size ? "thread-local storage shares pages with rseq areas, and the kernel "
+                                "kills a process if it cannot write there"
+                              : "page protection catches only accesses to data");
+    probe->own_state.size = size;
+    probe->own_state.flags |= size && probe->access != ACCESS_WRITE ? PROBE_READS : 0;
+    probe->tid = (pid_t)tid;
+    probe->may_use_pages = may_use_pages && !is_thread_local;
+    probe->may_await_mapping = may_await_mapping && !is_thread_local;
+    watch->is_thread_local = is_thread_local;
+    return NULL;
+}
+
+static struct error *parse_filters(json_t *parameters, struct probe *probe)
+{
+    struct probe_state *state = &probe->own_state;
+    AUTO_FREE uint8_t *bits = NULL;
+    const size_t size = MIN(state->size, VALUE_MAX);
+    const char *mask = NULL;
+    json_t *condition = NULL;
+    size_t mask_size;
+    int changes = false;
+
+    TRY(json_take(parameters, "{s?bs?ss?o}", "changes", &changes, "mask", &mask, "condition",
+                  &condition));
+    state->flags |= changes && state->size ? PROBE_CHANGES : 0;
+    memset(state->mask.bytes, 0xff, size);
+    if (mask) {
+        TRY(json_parse_bytes(mask, &bits, &mask_size));
+        if (mask_size != state->size || mask_size > VALUE_MAX)
+            return error_new(ERROR_INVALID, "a mask has the watch's size, of at most %d",
+                             VALUE_MAX);
+        memcpy(state->mask.bytes, bits, mask_size);
+    }
+    TRY(condition_from_json(condition, probe->condition));
+    return condition_check(probe->condition, state->size);
+}
+
+static struct error *parse_reporting(json_t *parameters, struct watch *watch)
+{
+    struct probe *probe = &watch->pattern;
+    const char *stop = NULL;
+    json_int_t stack_bytes = 0;
+    int stops_after_calls = true, may_widen = false;
+
+    TRY(json_take(parameters, "{s?Is?ss?bs?b}", "stackBytes", &stack_bytes, "stop", &stop,
+                  "stopAfterCalls", &stops_after_calls, "nearby", &may_widen));
+    probe->may_widen = may_widen && !stop && probe->access == ACCESS_WRITE;
+    TRY(parse_choice(hold_names, "stop", stop, &watch->hold));
+    probe->own_state.stack_limit = MIN(MAX(stack_bytes, 0), HIT_STACK_MAX);
+    probe->own_state.flags |= stop ? PROBE_STOPS : 0;
+    probe->stops_after_calls = stop && stops_after_calls && probe->own_state.size;
+    return NULL;
+}
+
+static json_t *describe(const struct watch *watch)
+{
+    const struct probe *probe = watch_first_probe(watch);
+    static const char *const sharing[] = {[SHARES_NOTHING] = "",
+                                          [SHARES_SAME_BYTES] = ", shared",
+                                          [SHARES_WITH_NEIGHBOUR] = ", shared with a neighbour"};
+    AUTO_FREE char *slots = xasprintf("%u hardware slot%s%s", probe->slots,
+                                      probe->slots == 1 ? "" : "s", sharing[probe->sharing]);
+    const char *means = probe->slots ? slots : probe->how, *reason = engines_fallback_reason(probe);
+    AUTO_FREE char *how = reason ? xasprintf("%s, by ptrace: %s", means, reason) : xstrdup(means);
+
+    return json_pack("{sisssssiso*}", "watch", watch->id, "engine", engine_names[engine_of(probe)],
+                     "how", how, "threads",
+                     watch->pattern.tid ? 1 : (int)process_count_threads(watch->process),
+                     "unmapped", probe->awaits_mapping && !probe->mapped_size ? json_true() : NULL);
+}
+
+struct error *method_add_watch(struct call *call)
+{
+    struct process *process;
+    struct condition condition;
+    struct watch wanted = {.hold = HOLD_NONE, .pattern.condition = &condition}, *watch;
+    const char *label = "";
+
+    TRY(call_process(call, &process));
+    TRY(parse_place(call->parameters, &wanted));
+    TRY(parse_filters(call->parameters, &wanted.pattern));
+    TRY(parse_reporting(call->parameters, &wanted));
+    TRY(json_take(call->parameters, "{s?s}", "label", &label));
+    TRY(watch_add(process, &wanted, &watch));
+    watch_list(watch, label);
+    call->reply = describe(watch);
+    return NULL;
+}
+
+struct error *method_remove_watch(struct call *call)
+{
+    json_int_t id;
+
+    TRY(json_take(call->parameters, "{sI}", "watch", &id));
+    struct watch *watch = id == (uint32_t)id ? watch_find(call->worker, id) : NULL;
+    if (!watch)
+        return error_new(ERROR_GONE, "there is no watch %lld; it may have ended", id);
+    watch_end(watch, "removed");
+    return NULL;
+}

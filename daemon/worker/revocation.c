@@ -1,0 +1,39 @@
+/* Keeping a client to what it may see. The BPF program and target_is_forbidden hold back the data
+ * at once; this ends the watches and the tracing afterwards. */
+#include "daemon/worker/revocation.h"
+
+#include "base/clock.h"
+#include "daemon/worker/lifecycle.h"
+#include "daemon/worker/watchpoint.h"
+
+#define CHECK_INTERVAL (250 * MILLISECOND)
+
+/* It stays attached, so that the client still hears of its end. */
+static void let_go(struct process *process)
+{
+    if (process->seized)
+        target_notice(&process->target, ACCESS_LOST);
+    watches_end(process, ACCESS_LOST);
+    process_unseize(process);
+    if (process->target.tracee)
+        process->target.tracee->leaves_at_once = true;
+    process_untrace(process, false);
+}
+
+struct error *access_confirm(struct process *process)
+{
+    if (!target_is_forbidden(&process->target))
+        return NULL;
+    let_go(process);
+    return error_new(ERROR_DENIED, ACCESS_LOST);
+}
+
+void access_check_all(void *context)
+{
+    struct worker *worker = context;
+
+    for (struct process *process = worker->processes; process; process = process->hh.next)
+        if (!process->is_stray)
+            error_free(access_confirm(process));
+    source_start(worker->host.access_check, CHECK_INTERVAL);
+}

@@ -1,0 +1,315 @@
+/* The client's watches. */
+#include "daemon/worker/watchpoint.h"
+
+#include <utlist.h>
+
+#include "base/clock.h"
+#include "base/proc.h"
+#include "daemon/engine/engine.h"
+#include "daemon/engine/mappings.h"
+#include "daemon/engine/sampler.h"
+#include "daemon/engine/unmapped.h"
+#include "daemon/engine/missed_writes.h"
+#include "daemon/worker/queue.h"
+
+#define SWEEP_INTERVAL (250 * MILLISECOND)
+
+enum { WATCHES_MAX = 1 << 16 };
+
+struct watch *watch_find(const struct worker *worker, uint32_t id)
+{
+    struct watch *watch;
+
+    HASH_FIND(hh, worker->watches, &id, sizeof id, watch);
+    return watch;
+}
+
+struct probe *watch_first_probe(const struct watch *watch)
+{
+    return utarray_len(watch->probes) ? ARRAY_DATA(struct probe *, watch->probes)[0] : NULL;
+}
+
+bool watch_has_raced(const struct worker *worker, const struct hit_event *hit)
+{
+    const struct watch *watch = watch_find(worker, hit->event.watch);
+
+    if (!watch)
+        return true;
+    ARRAY_FOREACH (struct probe *, probe, watch->probes)
+        if ((*probe)->state->address == hit->address &&
+            (uint32_t)(*probe)->state->races != hit->races)
+            return true;
+    return false;
+}
+
+static bool can_give_up_slot(const struct probe *probe)
+{
+    return probe && probe->target->tracee && probe->access == ACCESS_EXECUTE &&
+           probe->placement == PLACEMENT_ANY && probe->slots;
+}
+
+static bool has_room_to_make(const struct target *target)
+{
+    for (enum mechanism mechanism = 0; mechanism < BY_BREAKPOINTS; mechanism++)
+        PROBES_FOREACH (probe, target, mechanism)
+            if (can_give_up_slot(probe))
+                return true;
+    return false;
+}
+
+/* Moves one breakpoint from its slot into software. Frozen, no thread passes it in between. */
+static bool make_room(struct process *process)
+{
+    struct watch *watch;
+
+    DL_FOREACH (process->watches, watch) {
+        struct probe *probe = watch_first_probe(watch);
+
+        if (!can_give_up_slot(probe))
+            continue;
+        tracee_freeze(process->target.tracee, FREEZE_CODE);
+        engines_disarm(probe);
+        probe->placement = PLACEMENT_SOFTWARE;
+        AUTO(error_free) struct error *error = engines_arm(probe, ENGINE_AUTO);
+        if (error) {
+            watch_end(watch, error->message);
+            return true;
+        }
+        /* A thread that its slot has just reported must not be reported again. */
+        for (struct thread *thread = process->target.tracee->stopped; thread;
+             thread = thread->next_stopped)
+            if (thread_pc(thread) == probe->state->address)
+                thread->steps_over = probe->state->address;
+        return true;
+    }
+    return false;
+}
+
+static struct error *add_probe(struct watch *watch, pid_t tid, uint64_t base)
+{
+    AUTO_FREE struct probe *probe = xmemdup(&watch->pattern, sizeof *probe);
+    struct error *error = NULL;
+
+    probe->tid = tid;
+    probe->state = &probe->own_state;
+    probe->state->address += base;
+    probe->state->stack_gap = probe->target->stack_gap;
+    TRY(probe_check_memory(probe, watch->engine));
+    do {
+        error_free(error);
+        probe->may_use_pages = watch->pattern.may_use_pages &&
+                               (probe->state->size > VALUE_MAX || !has_room_to_make(probe->target));
+        error = engines_arm(probe, watch->engine);
+    } while (error && error->code == ERROR_NO_SLOT && make_room(watch->process));
+    if (error)
+        return error;
+    probe_notice_sharing(probe);
+    array_push(watch->probes, &probe);
+    probe = NULL;
+    return NULL;
+}
+
+static void remove_probe(struct watch *watch, size_t index)
+{
+    AUTO_FREE struct probe *probe = ARRAY_DATA(struct probe *, watch->probes)[index];
+
+    engines_disarm(probe);
+    probe_take_tally(probe, &watch->tally);
+    /* Its hits that are kept back need its count of races. */
+    queue_release_all(watch->process->worker->queue);
+    array_erase(watch->probes, index);
+}
+
+static struct error *add_thread_probe(struct watch *watch, struct thread *thread)
+{
+    const int index = thread->tracee->arch->thread_pointer;
+    const struct registers *registers = thread_registers(thread);
+
+    ARRAY_FOREACH (struct probe *, probe, watch->probes)
+        if ((*probe)->tid == thread->tid)
+            return NULL;
+    if (thread->state != THREAD_STOPPED || !registers->known ||
+        !probe_covers(&watch->pattern, thread))
+        return NULL;
+    if (!register_known(registers, index) || !registers->value[index])
+        return error_new(ERROR_UNAVAILABLE, "thread %d has no thread-local storage yet",
+                         thread->tid);
+    return add_probe(watch, thread->tid, registers->value[index]);
+}
+
+static struct error *arm(struct watch *watch)
+{
+    struct target *target = &watch->process->target;
+
+    if (!watch->is_thread_local)
+        return add_probe(watch, watch->pattern.tid, 0);
+    TRY(target_trace(target, FREEZE_ALL));
+    for (struct thread *thread = target->tracee->threads; thread; thread = thread->next)
+        TRY(add_thread_probe(watch, thread));
+    return NULL;
+}
+
+static void disarm(struct watch *watch)
+{
+    while (utarray_len(watch->probes))
+        remove_probe(watch, utarray_len(watch->probes) - 1);
+}
+
+static void watch_free(struct watch *watch)
+{
+    watch->process->thread_local_watches -= watch->is_thread_local;
+    HASH_DEL(watch->process->worker->watches, watch);
+    DL_DELETE(watch->process->watches, watch); // NOLINT(*NullDereference): it is in the list
+    array_free(watch->probes);
+    free(watch->pattern.condition);
+    free(watch);
+}
+
+struct error *watch_add(struct process *process, const struct watch *wanted, struct watch **result)
+{
+    struct worker *worker = process->worker;
+    const struct condition *condition = wanted->pattern.condition;
+
+    if (HASH_COUNT(worker->watches) == WATCHES_MAX)
+        return error_new(ERROR_INVALID, "a client has at most %d watches", WATCHES_MAX);
+
+    struct watch *watch = xmemdup(wanted, sizeof *wanted);
+    watch->pattern.own_state.watch = watch->id = ++worker->last_watch;
+    watch->pattern.target = &process->target;
+    watch->pattern.condition = condition->length ? xmemdup(condition, sizeof *condition) : NULL;
+    watch->process = process;
+    watch->probes = ARRAY_NEW(struct probe *);
+    process->thread_local_watches += watch->is_thread_local;
+    HASH_ADD(hh, worker->watches, id, sizeof watch->id, watch);
+    DL_APPEND(process->watches, watch);
+
+    struct error *error = arm(watch);
+    if (!error && !watch_first_probe(watch))
+        error = error_new(ERROR_GONE, "process %d has no such thread left", process->target.pid);
+    if (error) {
+        disarm(watch);
+        watch_free(watch);
+        return error;
+    }
+    if (!process->target.mappings && watch->pattern.placement != PLACEMENT_SOFTWARE)
+        process->target.mappings = mappings_new(&process->target);
+    source_start(worker->sweep, SWEEP_INTERVAL);
+    *result = watch;
+    return NULL;
+}
+
+void watches_sweep(void *context)
+{
+    struct worker *worker = context;
+
+    for (struct process *process = worker->processes; process; process = process->hh.next)
+        for (enum mechanism mechanism = BY_BPF; mechanism <= BY_SLOTS; mechanism++)
+            PROBES_FOREACH (probe, &process->target, mechanism) {
+                probe_look_for_change(probe, &watch_find(worker, probe->state->watch)->suspicion);
+                source_start(worker->sweep, SWEEP_INTERVAL);
+            }
+}
+
+void watch_list(struct watch *watch, const char *label)
+{
+    const struct probe *probe = watch_first_probe(watch);
+    struct broker_request note = {
+        BROKER_NOTE_WATCH,          .pid = probe->target->pid, .tid = probe->tid,
+        .index = probe->slots,      .access = probe->access,   .address = probe->state->address,
+        .size = probe->state->size, .watch = watch->id,        .engine = engine_of(probe)};
+
+    /* A debugger sets and clears many of these at each stop, and they take nothing from others. */
+    if (probe->placement == PLACEMENT_SOFTWARE)
+        return;
+    snprintf(note.label, sizeof note.label, "%s", label);
+    broker_tell(probe->target->host->broker, &note);
+    watch->is_listed = true;
+}
+
+void watch_end(struct watch *watch, const char *reason)
+{
+    struct watch_event head = {.event = {.type = EVENT_ENDED, .watch = watch->id}};
+    const struct target *target = &watch->process->target;
+
+    disarm(watch);
+    if (watch->is_listed)
+        broker_tell(
+            target->host->broker,
+            &(struct broker_request){BROKER_NOTE_END, .pid = target->pid, .watch = watch->id});
+    head.tally = watch->tally;
+    /* An engine may have stumbled over that before we noticed. */
+    if (target_is_forbidden(&watch->process->target))
+        reason = ACCESS_LOST;
+    target_emit_text(target, &head.event, sizeof head, reason);
+    watch_free(watch);
+}
+
+void watches_end(struct process *process, const char *reason)
+{
+    sampler_stop(&process->target, !strcmp(reason, ENDED_WITH_PROCESS));
+    while (process->watches)
+        watch_end(process->watches, reason);
+}
+
+void watches_end_traced(struct process *process, const char *reason)
+{
+    struct watch *watch, *next;
+
+    DL_FOREACH_SAFE (process->watches, watch, next)
+        if (watch->is_thread_local || watch_first_probe(watch)->needs_tracing)
+            watch_end(watch, reason);
+}
+
+static struct error *move_probes(struct watch *watch)
+{
+    ARRAY_FOREACH (struct probe *, probe, watch->probes) {
+        if (!(*probe)->move_reason)
+            continue;
+        TRY(engines_move(*probe));
+        if (watch->is_listed)
+            watch_list(watch, "");
+    }
+    return NULL;
+}
+
+void watches_end_given_up(struct process *process)
+{
+    struct watch *watch, *next;
+
+    process->target.has_given_up = false;
+    DL_FOREACH_SAFE (process->watches, watch, next) {
+        AUTO(error_free) struct error *error = move_probes(watch);
+        const char *reason = error ? error->message : NULL;
+
+        ARRAY_FOREACH (struct probe *, probe, watch->probes)
+            reason = reason ?: (*probe)->end_reason;
+        if (reason)
+            watch_end(watch, reason);
+    }
+}
+
+void watches_add_thread(struct process *process, struct thread *thread)
+{
+    struct watch *watch;
+
+    DL_FOREACH (process->thread_local_watches ? process->watches : NULL, watch) {
+        AUTO(error_free)
+        struct error *error = watch->is_thread_local ? add_thread_probe(watch, thread) : NULL;
+
+        if (error) {
+            watch->pattern.state = &watch->pattern.own_state;
+            probe_notice(&watch->pattern, "thread %d is not watched: %s", thread->tid,
+                         error->message);
+        }
+    }
+}
+
+void watches_remove_thread(struct process *process, pid_t tid)
+{
+    struct watch *watch;
+
+    DL_FOREACH (process->thread_local_watches ? process->watches : NULL, watch)
+        for (size_t i = utarray_len(watch->probes); watch->is_thread_local && i-- > 0;)
+            if (ARRAY_DATA(struct probe *, watch->probes)[i]->tid == tid)
+                remove_probe(watch, i);
+}
