@@ -52,7 +52,7 @@ $(BUILD)/obj/%.bpf.o: %.bpf.c
 	@$(CLANG) $(BPF_LANGUAGE) $(WARNINGS) -Wno-missing-prototypes -O2 -g -MMD -MP -c $< -o $@
 
 # Linking leaves out the DWARF, which only served to make the BTF.
-$(BUILD)/generated/%.skel.h: $(BUILD)/obj/daemon/engine/bpf/%.bpf.o
+$(BUILD)/generated/%.skel.h: $(BUILD)/obj/daemon/bpf/%.bpf.o
 	@mkdir -p $(@D)
 	@$(BPFTOOL) gen object $(<D)/$*.linked.o $<
 	@$(BPFTOOL) gen skeleton $(<D)/$*.linked.o name $*_bpf >$@

@@ -9,7 +9,7 @@
 #include "base/pidfd.h"
 #include "base/proc.h"
 
-struct error *proof_explain_refusal(pid_t pid, int dir)
+struct error *access_fds_explain_refusal(pid_t pid, int dir)
 {
     const long owner = proc_number(dir, "status", "Uid", -1);
     AUTO_FREE char *yama = proc_read(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", NULL);
@@ -47,7 +47,7 @@ struct error *proof_explain_refusal(pid_t pid, int dir)
                      pid);
 }
 
-struct error *proof_open(pid_t pid, struct fd_list *proof)
+struct error *access_fds_open(pid_t pid, struct fd_list *access_fds)
 {
     AUTO_CLOSE int pidfd = pidfd_open(pid, 0), main_thread = -1;
 
@@ -65,11 +65,12 @@ struct error *proof_open(pid_t pid, struct fd_list *proof)
     const int mem = openat(dir, "mem", O_RDWR | O_CLOEXEC);
     if (mem < 0)
         return errno == EACCES || errno == EPERM
-                   ? proof_explain_refusal(pid, dir)
+                   ? access_fds_explain_refusal(pid, dir)
                    : error_errno("cannot open the memory of process %d", pid);
-    *proof = (struct fd_list){
-        .fds = {[PROOF_PIDFD] = TAKE_FD(pidfd), [PROOF_DIR] = TAKE_FD(dir), [PROOF_MEM] = mem},
-        .count = PROOF_FD_COUNT};
+    *access_fds = (struct fd_list){.fds = {[ACCESS_FDS_PIDFD] = TAKE_FD(pidfd),
+                                           [ACCESS_FDS_DIR] = TAKE_FD(dir),
+                                           [ACCESS_FDS_MEM] = mem},
+                                   .count = ACCESS_FD_COUNT};
     return NULL;
 }
 

@@ -4,13 +4,13 @@
 
 #include "base/socket.h"
 
-enum { PROOF_PIDFD, PROOF_DIR, PROOF_MEM, PROOF_FD_COUNT };
+enum { ACCESS_FDS_PIDFD, ACCESS_FDS_DIR, ACCESS_FDS_MEM, ACCESS_FD_COUNT };
 
 /* Opens them with the caller's own rights. The error says what stands in the way. */
-MUST_USE struct error *proof_open(pid_t pid, struct fd_list *proof);
+MUST_USE struct error *access_fds_open(pid_t pid, struct fd_list *access_fds);
 
 /* Why the caller may not trace the process of `dir`, and the way out. */
-MUST_USE struct error *proof_explain_refusal(pid_t pid, int dir);
+MUST_USE struct error *access_fds_explain_refusal(pid_t pid, int dir);
 
 /* The process of a pidfd, as our pid namespace numbers it; not positive if it has none there. */
 pid_t pidfd_pid(int pidfd);

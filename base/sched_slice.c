@@ -8,7 +8,7 @@
 
 enum { LONGEST_SLICE_NS = 100000000 };
 
-void slice_set_long(bool is_long)
+void sched_slice_set_long(bool is_long)
 {
     struct sched_attr attributes = {0};
 

@@ -6,4 +6,4 @@
 /* A thread that wakes on a busy CPU waits for the rest of the running one's slice, which is some
  * milliseconds, unless its own slice is shorter. This asks for the longest, or for the usual one
  * again. Children inherit it. It does nothing before Linux 6.12. */
-void slice_set_long(bool is_long);
+void sched_slice_set_long(bool is_long);

@@ -7,30 +7,30 @@
 #include "base/clock.h"
 #include "daemon/engine/bpf/reader.h"
 #include "daemon/engine/sdtrig/device.h"
-#include "daemon/worker/revocation.h"
-#include "daemon/worker/rpc_server.h"
 #include "daemon/worker/control.h"
+#include "daemon/worker/crash_handler.h"
 #include "daemon/worker/lifecycle.h"
+#include "daemon/worker/methods/dispatch.h"
 #include "daemon/worker/notifications.h"
 #include "daemon/worker/pid_namespace.h"
 #include "daemon/worker/queue.h"
-#include "daemon/worker/crash_handler.h"
-#include "daemon/worker/methods/dispatch.h"
+#include "daemon/worker/revocation.h"
+#include "daemon/worker/rpc_server.h"
 #include "daemon/worker/sharers.h"
 #include "daemon/worker/watchpoint.h"
 
 static bool emit(void *context, const struct event *event)
 {
-    return numbering_queue_event(context, event);
+    return pid_namespace_queue_event(context, event);
 }
 
-static void lost_sight(struct target *target, const char *reason)
+static void on_target_lost(struct target *target, const char *reason)
 {
-    watches_end(process_of(target), reason);
+    watchpoints_end(attachment_of(target), reason);
     target->stack_gap = 0;
 }
 
-static void attend(void *context)
+static void wake(void *context)
 {
     const struct worker *worker = context;
 
@@ -39,18 +39,18 @@ static void attend(void *context)
 
 static struct error *trace_sharers(struct target *target)
 {
-    return sharers_trace(process_of(target));
+    return sharers_trace(attachment_of(target));
 }
 
-static const struct engine_listener listener = {.emit = emit,
-                                                .stop_at_hit = control_stop_at_hit,
-                                                .lost_sight = lost_sight,
-                                                .attend = attend,
-                                                .trace_sharers = trace_sharers};
+static const struct engine_callbacks callbacks = {.emit = emit,
+                                                  .stop_at_hit = control_stop_at_hit,
+                                                  .on_target_lost = on_target_lost,
+                                                  .wake = wake,
+                                                  .trace_sharers = trace_sharers};
 
 static bool has_raced(void *worker, const struct hit_event *hit)
 {
-    return watch_has_raced(worker, hit);
+    return watchpoint_has_raced(worker, hit);
 }
 
 static void on_stops(void *worker)
@@ -80,10 +80,10 @@ static void on_end(void *context)
 static void detach_from_all(const struct worker *worker)
 {
     /* One process may run into the watches of another in the same memory. */
-    for (struct process *process = worker->processes; process; process = process->hh.next)
-        watches_end(process, "the daemon has stopped");
+    for (struct attachment *process = worker->processes; process; process = process->hh.next)
+        watchpoints_end(process, "the daemon has stopped");
     while (worker->processes)
-        process_detach(worker->processes, "the daemon has stopped", false);
+        attachment_close(worker->processes, "the daemon has stopped", false);
 }
 
 static void restore_targets(void *context)
@@ -96,7 +96,7 @@ static void restore_targets(void *context)
 
 /* A write that we have interrupted would return short if we left. So the worker outlives its client
  * until each such call has returned, and lets nobody wait for it meanwhile. */
-static void finish_calls(struct worker *worker, const struct worker_birth *birth)
+static void finish_calls(struct worker *worker, const struct worker_setup *setup)
 {
     struct tracer *tracer = worker->host.tracer;
 
@@ -106,23 +106,23 @@ static void finish_calls(struct worker *worker, const struct worker_birth *birth
     close(STDOUT_FILENO);
     close(STDERR_FILENO);
     /* Another user's worker keeps its line to the broker, and so still counts against the quota. */
-    if (!birth->guarded)
-        close(birth->broker);
+    if (!setup->guarded)
+        close(setup->broker);
     while (!worker->is_terminated && tracer_is_finishing_calls(tracer))
         event_base_loop(worker->host.loop, EVLOOP_ONCE);
 }
 
-int worker_run(const struct worker_birth *birth)
+int worker_run(const struct worker_setup *setup)
 {
     AUTO(loop_free) struct event_base *loop = loop_new();
     AUTO_FREE struct hit_event *scratch = xcalloc(1, EVENT_MAX);
-    struct worker worker = {.trusted = birth->trusted,
+    struct worker worker = {.trusted = setup->trusted,
                             .host = {.loop = loop,
-                                     .broker = birth->broker,
-                                     .client = birth->client_pid,
-                                     .pid_depth = birth->pid_depth,
+                                     .broker = setup->broker,
+                                     .client = setup->client_pid,
+                                     .pid_depth = setup->pid_depth,
                                      .tracer = tracer_new(),
-                                     .listener = &listener,
+                                     .callbacks = &callbacks,
                                      .context = &worker,
                                      .scratch = scratch}};
     AUTO(source_free) struct source *termination = source_termination(loop, on_end, &worker);
@@ -131,30 +131,30 @@ int worker_run(const struct worker_birth *birth)
     worker.more_to_run = source_timer(loop, on_stops, &worker);
     worker.host.catch_up = source_timer(loop, catch_up, &worker);
     worker.deadline = source_timer(loop, on_stops, &worker);
-    worker.sweep = source_timer(loop, watches_sweep, &worker);
-    worker.news = source_readable(loop, birth->news, news_take, &worker);
-    if (birth->guarded) {
-        worker.host.access_check = source_timer(loop, access_check_all, &worker);
-        access_check_all(&worker);
+    worker.sweep = source_timer(loop, watchpoints_sweep, &worker);
+    worker.notification = source_readable(loop, setup->notification, notification_take, &worker);
+    if (setup->guarded) {
+        worker.host.access_check = source_timer(loop, revocation_check_all, &worker);
+        revocation_check_all(&worker);
     }
-    worker.queue = queue_new(loop, birth->broker, catch_up, has_raced, &worker);
-    worker.connection = connection_new(&worker, birth->client, service_answer);
-    rescue_on_crash(restore_targets, &worker);
+    worker.queue = queue_new(loop, setup->broker, catch_up, has_raced, &worker);
+    worker.rpc = rpc_server_new(&worker, setup->client, rpc_dispatch);
+    crash_handler_install(restore_targets, &worker);
     loop_run(loop);
 
-    rescue_on_crash(NULL, NULL);
+    crash_handler_install(NULL, NULL);
     detach_from_all(&worker);
     queue_release_all(worker.queue);
-    connection_free(worker.connection);
+    rpc_server_free(worker.rpc);
     queue_free(worker.queue);
     source_free(worker.host.catch_up);
     source_free(worker.sweep);
-    source_free(worker.news);
+    source_free(worker.notification);
     source_free(worker.host.access_check);
     bpf_reader_free(worker.host.bpf);
     error_free(worker.host.bpf_refusal);
     sdtrig_free(worker.host.sdtrig);
-    finish_calls(&worker, birth);
+    finish_calls(&worker, setup);
     tracer_free(worker.host.tracer);
     source_free(worker.more_to_run);
     source_free(worker.deadline);

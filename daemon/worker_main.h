@@ -4,4 +4,4 @@
 #include "daemon/ipc/broker_request.h"
 
 /* Serves the client until it hangs up, restores every target, and returns the exit status. */
-int worker_run(const struct worker_birth *birth);
+int worker_run(const struct worker_setup *setup);

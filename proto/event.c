@@ -13,9 +13,9 @@ static bool hit_is_valid(const struct hit_event *hit)
     if (hit->event.size < sizeof *hit)
         return false;
 
-    const bool is_wide = hit->flags & HIT_WIDE;
-    const uint64_t values = is_wide ? event_padded(sizeof(struct wide_values) + 2 * hit->size) : 0;
-    if (hit->size > (is_wide ? WIDE_VALUE_MAX : VALUE_MAX) ||
+    const bool is_wide = hit->flags & HIT_LARGE;
+    const uint64_t values = is_wide ? event_padded(sizeof(struct large_values) + 2 * hit->size) : 0;
+    if (hit->size > (is_wide ? LARGE_VALUE_MAX : VALUE_MAX) ||
         hit->event.size - sizeof *hit < values)
         return false;
     const uint64_t room = hit->event.size - sizeof *hit - values;
@@ -40,7 +40,7 @@ bool event_is_valid(const struct event *event)
         return ends_in_text(event, sizeof(struct mapping_event));
     case EVENT_MAPPED:
         return event->size == sizeof *event;
-    case EVENT_TALLY:
+    case EVENT_DROPS:
     case EVENT_NOTICE:
     case EVENT_ENDED:
         return ends_in_text(event, sizeof(struct watch_event));

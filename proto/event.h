@@ -9,7 +9,7 @@ enum {
     EVENT_FORMAT = 1, /* OpenEvents refuses a client that was built for another one */
     VALUE_WORDS = 8,
     VALUE_MAX = VALUE_WORDS * 8,
-    WIDE_VALUE_MAX = 64 << 10,
+    LARGE_VALUE_MAX = 64 << 10,
     CODE_BEFORE = 32,
     CODE_AFTER = 16,
     HIT_STACK_MAX = 128 << 10,
@@ -19,7 +19,7 @@ enum {
 };
 
 enum access { ACCESS_WRITE, ACCESS_READ, ACCESS_ANY, ACCESS_EXECUTE, ACCESS_COUNT };
-enum engine_kind {
+enum engine_name {
     ENGINE_AUTO,
     ENGINE_BPF,
     ENGINE_PTRACE,
@@ -28,14 +28,14 @@ enum engine_kind {
     ENGINE_COUNT
 };
 
-enum hold { HOLD_PROCESS, HOLD_THREAD, HOLD_NONE };
+enum stop_scope { STOP_SCOPE_PROCESS, STOP_SCOPE_THREAD, STOP_SCOPE_NONE };
 enum placement { PLACEMENT_ANY, PLACEMENT_HARDWARE, PLACEMENT_SOFTWARE };
 
 enum event_type {
     EVENT_HIT,     /* struct hit_event */
     EVENT_THREAD,  /* struct hit_event, with no watch: one thread of CaptureStacks */
     EVENT_MAPPING, /* struct mapping_event, ahead of the hits that need it */
-    EVENT_TALLY,   /* struct watch_event */
+    EVENT_DROPS,   /* struct watch_event */
     EVENT_NOTICE,  /* struct watch_event, with text */
     EVENT_ENDED,   /* struct watch_event, with the reason as text: a watch's last record */
     EVENT_STOP,    /* struct stop_event */
@@ -65,7 +65,7 @@ enum hit_flag {
     HIT_EXACT = 1 << 8,            /* `pc` names the instruction, and these two its direction: */
     HIT_READ = 1 << 9,
     HIT_WRITE = 1 << 10,
-    HIT_WIDE = 1 << 11, /* a struct wide_values follows the stacks */
+    HIT_LARGE = 1 << 11, /* a struct large_values follows the stacks */
     /* The slot covers a neighbour too, and only the instruction can tell which was touched. */
     HIT_NEARBY = 1 << 12,
     HIT_REJECTED = 1 << 13, /* with HIT_NEARBY: the filters hide it, so it is only to be counted */
@@ -84,12 +84,12 @@ union value {
 };
 
 /* Traps that made no record. Each record counts those since the watch's previous one. */
-struct tally {
+struct drop_counts {
     uint64_t filtered, merged, lost;
     uint64_t neighbours; /* faults on unwatched bytes of a protected page: no accesses */
 };
 
-static inline void tally_add(struct tally *sum, const struct tally *more)
+static inline void drop_counts_add(struct drop_counts *sum, const struct drop_counts *more)
 {
     sum->filtered += more->filtered;
     sum->merged += more->merged;
@@ -108,7 +108,7 @@ struct hit_event {
     int32_t syscall;        /* with HIT_KERNEL; -1 outside a system call */
     uint64_t address, size; /* of `old` and `new`: the whole watch, if it fits in them */
     uint64_t pc;
-    struct tally tally;
+    struct drop_counts drops;
     uint32_t probe, races; /* between BPF and the worker only */
     int64_t client_tid;    /* `tid` in the client's pid namespace; 0 if that is the daemon's */
     char thread[16];
@@ -123,7 +123,7 @@ struct hit_event {
 
 /* Of a watch of more than a word, in the pages engine. The hit's `address` and `size` name a part,
  * whose old and new bytes are here, and which may be only the start of what was touched. */
-struct wide_values {
+struct large_values {
     uint64_t touched_address, touched_size;   /* what changed or, if nothing did, was accessed */
     uint64_t accessed_address, accessed_size; /* empty if only the change is known */
     uint8_t bytes[];
@@ -150,21 +150,21 @@ static inline uint32_t event_padded(uint64_t size)
     return (size + 7) & ~UINT64_C(7);
 }
 
-static inline struct wide_values *hit_wide_values(const struct hit_event *hit)
+static inline struct large_values *hit_large_values(const struct hit_event *hit)
 {
-    return (struct wide_values *)(hit->stack_bytes +
-                                  event_padded(hit->stacks[0].size + hit->stacks[1].size));
+    return (struct large_values *)(hit->stack_bytes +
+                                   event_padded(hit->stacks[0].size + hit->stacks[1].size));
 }
 
 /* `size` bytes each. */
 static inline const uint8_t *hit_old(const struct hit_event *hit)
 {
-    return hit->flags & HIT_WIDE ? hit_wide_values(hit)->bytes : hit->old.bytes;
+    return hit->flags & HIT_LARGE ? hit_large_values(hit)->bytes : hit->old.bytes;
 }
 
 static inline const uint8_t *hit_new(const struct hit_event *hit)
 {
-    return hit->flags & HIT_WIDE ? hit_wide_values(hit)->bytes + hit->size : hit->new.bytes;
+    return hit->flags & HIT_LARGE ? hit_large_values(hit)->bytes + hit->size : hit->new.bytes;
 }
 
 struct mapping_event {
@@ -174,13 +174,13 @@ struct mapping_event {
     char path[];
 };
 
-/* The reason of EVENT_ENDED where a STOPPED_FOR_GOOD record follows. */
+/* The reason of EVENT_ENDED where a STOPPED_BY_EXIT record follows. */
 #define ENDED_WITH_PROCESS "the process ended"
 #define ENDED_BY_EXEC "the process called exec"
 
 struct watch_event {
     struct event event;
-    struct tally tally;
+    struct drop_counts drops;
     char text[];
 };
 
@@ -193,7 +193,7 @@ enum stop_reason {
     STOPPED_AT_VFORK,
     STOPPED_AFTER_VFORK,
     STOPPED_AT_EXEC,
-    STOPPED_FOR_GOOD, /* the process has ended; `detail` is its wait status, or -1 */
+    STOPPED_BY_EXIT, /* the process has ended; `detail` is its wait status, or -1 */
     STOP_REASON_COUNT,
 };
 

@@ -105,7 +105,7 @@ struct error *adapter_need_process(const struct adapter *adapter)
 struct error *adapter_need_stop(const struct adapter *adapter)
 {
     TRY(adapter_need_process(adapter));
-    return adapter->process->is_held
+    return adapter->process->is_stopped
                ? NULL
                : error_new(ERROR_INVALID, "the program is running; pause it first");
 }

@@ -47,7 +47,7 @@ struct held_thread {
 /* What a frameId or variablesReference stands for: a frame, a scope, or a variable. */
 struct handle {
     enum { HANDLE_FRAME, HANDLE_GROUP, HANDLE_VARIABLE } kind;
-    struct held_frame *frame; /* NULL for a variable that was found without a frame */
+    struct stopped_frame *frame; /* NULL for a variable that was found without a frame */
     enum variable_group group;
     const struct variable *variable;
 };

@@ -156,7 +156,8 @@ static struct error *name_location(const struct adapter *adapter,
 static struct error *add_watch(struct adapter *adapter, struct breakpoint *breakpoint)
 {
     struct watch_settings settings = {
-        ACCESS_EXECUTE, .stop = breakpoint->kind == BREAK_CONSOLE_LOG ? HOLD_NONE : HOLD_PROCESS,
+        ACCESS_EXECUTE,
+        .stop = breakpoint->kind == BREAK_CONSOLE_LOG ? STOP_SCOPE_NONE : STOP_SCOPE_PROCESS,
         .always_pending = true, .condition = breakpoint_text(breakpoint, "condition")};
     AUTO_FREE char *location = NULL;
 

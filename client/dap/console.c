@@ -30,7 +30,7 @@ static bool is_command(const char *text)
     return isalnum((unsigned char)rest[0]) || rest[0] == '_';
 }
 
-static struct error *watch(struct adapter *adapter, struct held_frame *frame,
+static struct error *watch(struct adapter *adapter, struct stopped_frame *frame,
                            enum breakpoint_kind kind, enum access access, const char *text,
                            char **result)
 {
@@ -83,7 +83,7 @@ static struct error *unwatch(struct adapter *adapter, const char *number, char *
     return NULL;
 }
 
-static struct error *run_command(struct request *request, struct held_frame *frame,
+static struct error *run_command(struct request *request, struct stopped_frame *frame,
                                  const char *text)
 {
     text += strspn(text, "." SPACES);

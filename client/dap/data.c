@@ -32,7 +32,7 @@ static struct origin *find_origin(const struct adapter *adapter, const char *id)
 }
 
 static struct origin *note_origin(struct adapter *adapter, const char *id,
-                                  const struct held_frame *frame)
+                                  const struct stopped_frame *frame)
 {
     if (!adapter->origins)
         adapter->origins = ARRAY_NEW(struct origin);
@@ -54,7 +54,7 @@ void data_forget(struct adapter *adapter)
     array_free(TAKE(adapter->origins));
 }
 
-struct error *data_identify(struct adapter *adapter, struct held_frame *frame, const char *what,
+struct error *data_identify(struct adapter *adapter, struct stopped_frame *frame, const char *what,
                             struct object *object, char **id)
 {
     const struct scope scope = frame_refs_scope(adapter, frame);
@@ -103,7 +103,7 @@ static struct error *identify(struct request *request, struct object *object, ch
     TRY(json_take(request->arguments, "{sss?I}", "name", &name, "bytes", &bytes));
     TRY(handle_take(request, "variablesReference", &parent));
     TRY(handle_take(request, "frameId", &at));
-    struct held_frame *frame = parent.kind == HANDLE_FRAME ? at.frame : parent.frame;
+    struct stopped_frame *frame = parent.kind == HANDLE_FRAME ? at.frame : parent.frame;
     const struct scope scope = frame_refs_scope(adapter, frame);
     if (parent.kind != HANDLE_FRAME)
         TRY(name_child(&parent, &scope, name, &child));
@@ -143,7 +143,7 @@ struct error *on_data_breakpoint_info(struct request *request)
 static const struct thread_frame *find_frame(struct adapter *adapter, const struct origin *origin)
 {
     struct backtrace *backtrace = origin->tid ? frame_refs_backtrace(adapter, origin->tid) : NULL;
-    const struct held_frame *frame;
+    const struct stopped_frame *frame;
 
     for (size_t i = 0; backtrace && (frame = backtrace_frame(backtrace, i)); i++)
         if (frame->cfa == origin->cfa &&

@@ -10,7 +10,7 @@ extern const char *const data_access_names[];
 /* Finds the object that `what` names in `frame`, which may be NULL, and makes its dataId. The
  * caller frees `*id`. If the object is behind a global pointer that is still null, its size is
  * 0. */
-MUST_USE struct error *data_identify(struct adapter *adapter, struct held_frame *frame,
+MUST_USE struct error *data_identify(struct adapter *adapter, struct stopped_frame *frame,
                                      const char *what, struct object *object, char **id);
 /* Arms the DAP DataBreakpoint `spec`. `settings` has the condition and says whether hits stop.
  * `data` and `watch` are as for watch_add. */

@@ -77,13 +77,13 @@ void frame_refs_hide_calls(struct adapter *adapter, pid_t tid, const char *funct
             adapter->stopped.hidden_calls = i;
 }
 
-struct scope frame_refs_scope(const struct adapter *adapter, const struct held_frame *frame)
+struct scope frame_refs_scope(const struct adapter *adapter, const struct stopped_frame *frame)
 {
     return frame ? frame_scope(frame)
                  : (struct scope){adapter->process->space, .memory = &adapter->process->memory};
 }
 
-struct inspection *frame_refs_inspection(struct adapter *adapter, struct held_frame *frame)
+struct inspection *frame_refs_inspection(struct adapter *adapter, struct stopped_frame *frame)
 {
     struct stopped *stopped = &adapter->stopped;
 
@@ -137,7 +137,7 @@ struct error *on_threads(struct request *request)
     return NULL;
 }
 
-static json_t *describe_frame(struct adapter *adapter, struct held_frame *frame, unsigned line)
+static json_t *describe_frame(struct adapter *adapter, struct stopped_frame *frame, unsigned line)
 {
     const struct source_frame *source = &frame->source;
     AUTO_FREE char *name =
@@ -161,7 +161,7 @@ struct error *on_stack_trace(struct request *request)
     struct adapter *adapter = request->adapter;
     const struct stopped *stopped = &adapter->stopped;
     int tid, start = 0, levels = 0;
-    struct held_frame *frame;
+    struct stopped_frame *frame;
 
     TRY(json_take(request->arguments, "{sis?is?i}", "threadId", &tid, "startFrame", &start,
                   "levels", &levels));

@@ -15,9 +15,9 @@ struct backtrace *frame_refs_backtrace(struct adapter *adapter, pid_t tid);
  * caller called `function`, or if that is NULL, the one on `line`. */
 void frame_refs_hide_calls(struct adapter *adapter, pid_t tid, const char *function, unsigned line);
 /* If `frame` is NULL, only globals are in scope. */
-struct scope frame_refs_scope(const struct adapter *adapter, const struct held_frame *frame);
+struct scope frame_refs_scope(const struct adapter *adapter, const struct stopped_frame *frame);
 NEVER_NULL struct inspection *frame_refs_inspection(struct adapter *adapter,
-                                                    struct held_frame *frame);
+                                                    struct stopped_frame *frame);
 
 /* Returns a new number that stands for `handle`. */
 int handle_new(struct adapter *adapter, struct handle handle);

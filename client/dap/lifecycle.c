@@ -116,16 +116,16 @@ static void take_download_progress(void *context, const char *message)
     fflush(adapter->out);
 }
 
-static void take_tally(void *context, const struct watch *watch, const struct tally *tally)
+static void take_drops(void *context, const struct watch *watch, const struct drop_counts *drops)
 {
-    if (tally->lost)
-        adapter_say(context, "%s: %ju hits were lost here", watch->what, (uintmax_t)tally->lost);
+    if (drops->lost)
+        adapter_say(context, "%s: %ju hits were lost here", watch->what, (uintmax_t)drops->lost);
 }
 
 static struct error *open_session(struct adapter *adapter)
 {
     static const struct session_handlers handlers = {.hit = hits_take,
-                                                     .tally = take_tally,
+                                                     .drops = take_drops,
                                                      .change = breakpoints_take_change,
                                                      .notice = take_notice,
                                                      .stop = running_take_stop,

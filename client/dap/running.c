@@ -125,7 +125,7 @@ void running_take_stop(void *context, const struct stop *stop)
     } else {
         struct error *error = continue_or_step(adapter);
 
-        if (error && error->code != ERROR_GONE && adapter->process->is_held)
+        if (error && error->code != ERROR_GONE && adapter->process->is_stopped)
             report(adapter, event->tid, "pause",
                    json_pack("{so}", "description", json_text(error->message)));
         adapter_say_error(adapter, error);
@@ -142,12 +142,12 @@ static struct error *interrupt(struct adapter *adapter, const char *reason, pid_
 /* stopOnEntry stops in main, or at the first instruction if there is no main. */
 struct error *running_start(struct adapter *adapter, bool stops_on_entry)
 {
-    const struct watch_settings settings = {ACCESS_EXECUTE, .stop = HOLD_PROCESS};
+    const struct watch_settings settings = {ACCESS_EXECUTE, .stop = STOP_SCOPE_PROCESS};
     struct process *process = adapter->process;
     struct symbol symbol;
 
     if (adapter->is_attached)
-        return stops_on_entry && !process->is_held ? interrupt(adapter, "entry", 0) : NULL;
+        return stops_on_entry && !process->is_stopped ? interrupt(adapter, "entry", 0) : NULL;
     if (stops_on_entry && !symbols_find_exact(process->space, "main", &symbol)) {
         report(adapter, process->last_stop.tid, "entry", NULL);
         return NULL;
@@ -164,7 +164,7 @@ struct error *running_start(struct adapter *adapter, bool stops_on_entry)
 
 void running_send_continued(struct adapter *adapter)
 {
-    if (adapter->process && adapter->process->is_held && adapter->stopped.tid)
+    if (adapter->process && adapter->process->is_stopped && adapter->stopped.tid)
         adapter_event(
             adapter, "continued",
             json_pack("{sisb}", "threadId", adapter->stopped.tid, "allThreadsContinued", true));
@@ -183,7 +183,7 @@ static struct error *resume(struct adapter *adapter)
     const struct thread_action without_signal = {tid, .replaces_signal = true};
     const bool drops_signal = is_at_own_trap(adapter, tid);
 
-    if (!adapter->process->is_held)
+    if (!adapter->process->is_stopped)
         return NULL;
     hits_skip_at_pc(adapter, tid);
     frame_refs_forget(&adapter->stopped);
@@ -258,7 +258,7 @@ struct error *on_pause(struct request *request)
 
     TRY(json_take(request->arguments, "{s?i}", "threadId", &tid));
     TRY(adapter_need_process(request->adapter));
-    return request->adapter->process->is_held ? NULL : interrupt(request->adapter, "pause", tid);
+    return request->adapter->process->is_stopped ? NULL : interrupt(request->adapter, "pause", tid);
 }
 
 struct error *on_set_exception_breakpoints(struct request *request)

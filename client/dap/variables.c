@@ -14,7 +14,7 @@ static bool wants_hex(const struct request *request)
 /* Builds the members that a DAP Variable shares with the responses to evaluate and setVariable. The
  * value goes under `key`. If it cannot be read, the error goes to `*failure`, or if `failure` is
  * NULL, is shown in place of the value. */
-static json_t *describe(const struct request *request, struct held_frame *frame,
+static json_t *describe(const struct request *request, struct stopped_frame *frame,
                         const struct variable *variable, const char *key, struct error **failure)
 {
     AUTO_TEXT(value);
@@ -119,7 +119,7 @@ struct error *variables_find(const struct handle *parent, const char *name,
     return error_new(ERROR_NOT_FOUND, "there is no variable %s here", name);
 }
 
-static struct error *assign(struct request *request, struct held_frame *frame,
+static struct error *assign(struct request *request, struct stopped_frame *frame,
                             const struct variable *variable, const char *value)
 {
     struct error *error = NULL;
@@ -159,7 +159,7 @@ struct error *on_set_expression(struct request *request)
     return assign(request, at.frame, variable, value);
 }
 
-struct error *variables_evaluate(struct request *request, struct held_frame *frame,
+struct error *variables_evaluate(struct request *request, struct stopped_frame *frame,
                                  const char *text)
 {
     const struct variable *variable;

@@ -7,5 +7,5 @@
 MUST_USE struct error *variables_find(const struct handle *parent, const char *name,
                                       const struct variable **child);
 /* Answers an `evaluate` request with the value of the expression `text`. `frame` may be NULL. */
-MUST_USE struct error *variables_evaluate(struct request *request, struct held_frame *frame,
+MUST_USE struct error *variables_evaluate(struct request *request, struct stopped_frame *frame,
                                           const char *text);

@@ -19,7 +19,7 @@ struct inferior *inferior_new(struct process *process, const bool *offers_xml)
     inferior->process = process;
     inferior->offers_xml = offers_xml;
     inferior->pid = inferior->stop.tid = process->handle;
-    inferior->signalled = ARRAY_NEW(struct held_signal);
+    inferior->signalled = ARRAY_NEW(struct reported_signal);
     inferior->watch_stops = ARRAY_NEW(struct watch_stop);
     process->data = inferior;
     return inferior;
@@ -47,7 +47,7 @@ void inferior_forget_thread_stops(struct inferior *inferior)
 void inferior_forget_signal(struct inferior *inferior, pid_t tid)
 {
     for (size_t i = utarray_len(inferior->signalled); i-- > 0;)
-        if (ARRAY_DATA(struct held_signal, inferior->signalled)[i].tid == tid)
+        if (ARRAY_DATA(struct reported_signal, inferior->signalled)[i].tid == tid)
             array_erase(inferior->signalled, i);
 }
 

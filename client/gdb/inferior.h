@@ -35,7 +35,7 @@ struct inferior {
     bool is_at_named_watch;    /* it stopped for the watch of a monitor command */
     bool is_at_ignored_access; /* it stopped for an access that gdb does not care about */
     UT_array *watch_stops;     /* struct watch_stop */
-    UT_array *signalled;       /* struct held_signal */
+    UT_array *signalled;       /* struct reported_signal */
     /* On some architectures, gdb believes that a watchpoint stops before the access. This is the
      * watch of such a stop, or 0. See z_points_is_removed. */
     uint32_t early_watch;
@@ -55,7 +55,7 @@ struct inferior {
 };
 
 /* A signal that a thread has stopped with. It is delivered unless the debugger replaces it. */
-struct held_signal {
+struct reported_signal {
     pid_t tid;
     int signal;
 };

@@ -79,7 +79,7 @@ static void enqueue_pending_stop(struct server *server, struct inferior *inferio
     enqueue(server, pid, &server->last_stop);
     if (child)
         mark_all_stopped(child, next_round);
-    if (stop.reason != STOPPED_FOR_GOOD)
+    if (stop.reason != STOPPED_BY_EXIT)
         mark_stopped(inferior, stop.tid, next_round)->early_watch =
             TAKE_AS(inferior->early_watch, 0);
 }

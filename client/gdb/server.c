@@ -116,8 +116,7 @@ static void on_process_exit(UNUSED void *context, struct process *process, int s
     if (!inferior)
         return;
     waitpid(process->pid, NULL, 0); /* reaps it; fails at once if it is not our child */
-    inferior_take_stop(inferior,
-                       &(struct stop_event){.reason = STOPPED_FOR_GOOD, .detail = status});
+    inferior_take_stop(inferior, &(struct stop_event){.reason = STOPPED_BY_EXIT, .detail = status});
     inferior->process = NULL;
     inferior->has_pending_stop = true;
 }
@@ -132,7 +131,7 @@ struct error *server_open(struct server *server, const char *socket)
     const struct session_settings settings = {
         .socket = socket, .stacks.depth = HIT_STACK_DEPTH, .wants_pointees = true};
     const struct session_handlers handlers = {.hit = watches_on_hit,
-                                              .tally = watches_on_tally,
+                                              .drops = watches_on_drops,
                                               .change = watches_on_change,
                                               .notice = watches_on_notice,
                                               .stop = on_stop,
@@ -333,7 +332,7 @@ static void cancel_withheld_signals(const struct server *server, struct inferior
 {
     AUTO(array_free) UT_array *actions = ARRAY_NEW(struct thread_action);
 
-    ARRAY_FOREACH (const struct held_signal, held, inferior->signalled)
+    ARRAY_FOREACH (const struct reported_signal, held, inferior->signalled)
         if (server->debugger.withheld[held->signal])
             array_push(actions, &(struct thread_action){.tid = held->tid, .replaces_signal = true});
     if (utarray_len(actions) && !inferior->is_running) {

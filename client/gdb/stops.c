@@ -166,7 +166,7 @@ static void describe_signal(struct server *server, struct inferior *inferior)
     const int signal = (int)inferior->stop.detail;
     const bool is_at_trap = rewind_to_trap(server, inferior);
 
-    array_push(inferior->signalled, &(struct held_signal){inferior->stop.tid, signal});
+    array_push(inferior->signalled, &(struct reported_signal){inferior->stop.tid, signal});
     begin_stop(server, inferior, signal_to_remote(signal));
     if (is_at_trap)
         text_append(&server->last_stop, "swbreak:;");
@@ -245,7 +245,7 @@ void stops_describe(struct server *server, struct inferior *inferior)
         return text_append(&server->last_stop, "vforkdone:;");
     case STOPPED_AT_EXEC:
         return describe_exec(server, inferior);
-    case STOPPED_FOR_GOOD:
+    case STOPPED_BY_EXIT:
         return describe_exit(server, inferior);
     default:
         begin_stop(server, inferior, REMOTE_SIGTRAP);

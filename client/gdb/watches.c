@@ -28,8 +28,8 @@ static void set_state(struct named_watch *named, char *state, bool is_shown)
                       state);
 }
 
-struct error *watches_add(struct watches *watches, const char *spec, enum hold stop,
-                          struct process *process, const struct held_frame *frame)
+struct error *watches_add(struct watches *watches, const char *spec, enum stop_scope stop,
+                          struct process *process, const struct stopped_frame *frame)
 {
     AUTO(named_watch_free) struct named_watch *named = NEW(struct named_watch);
 
@@ -89,7 +89,7 @@ void watches_on_hit(UNUSED void *context, const struct hit *hit)
 {
     const struct named_watch *named = hit->watch->data;
     UT_string *console = named->owner->console;
-    const bool stops = named->settings.stop != HOLD_NONE;
+    const bool stops = named->settings.stop != STOP_SCOPE_NONE;
     const size_t shown = stops ? MIN(hit->stack->count, 1) : hit->stack->count;
     AUTO_TEXT(line);
 
@@ -102,13 +102,14 @@ void watches_on_hit(UNUSED void *context, const struct hit *hit)
         console_print(console, "    ...");
 }
 
-void watches_on_tally(UNUSED void *context, const struct watch *watch, const struct tally *tally)
+void watches_on_drops(UNUSED void *context, const struct watch *watch,
+                      const struct drop_counts *drops)
 {
     const struct named_watch *named = watch->data;
 
-    if (tally->lost)
+    if (drops->lost)
         console_print(named->owner->console, "debugd %u: %" PRIu64 " hits were lost here",
-                      named->number, tally->lost);
+                      named->number, drops->lost);
 }
 
 static char *describe_state(const struct watch_change *change)

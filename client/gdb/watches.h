@@ -27,8 +27,8 @@ struct named_watch {
 
 /* `spec` is as in client/lib/watch/watch_spec.h, and may name the variables of `frame`, which may
  * be NULL. If `process` is NULL, the watch waits for the first run. */
-MUST_USE struct error *watches_add(struct watches *watches, const char *spec, enum hold stop,
-                                   struct process *process, const struct held_frame *frame);
+MUST_USE struct error *watches_add(struct watches *watches, const char *spec, enum stop_scope stop,
+                                   struct process *process, const struct stopped_frame *frame);
 /* Sets the watches in a program that has just been started or attached to. Those that are still
  * armed in another process stay there. */
 void watches_carry_over(struct watches *watches, struct process *process);
@@ -37,6 +37,6 @@ void watches_remove(struct named_watch *named);
 
 /* Handlers for the session, which report on the console. They do not use `context`. */
 void watches_on_hit(void *context, const struct hit *hit);
-void watches_on_tally(void *context, const struct watch *watch, const struct tally *tally);
+void watches_on_drops(void *context, const struct watch *watch, const struct drop_counts *drops);
 void watches_on_change(void *context, const struct watch_change *change);
 void watches_on_notice(void *context, const struct watch *watch, const char *message);

@@ -61,7 +61,7 @@ static struct error *arm(struct process *process, struct z_point *point)
         .placement = is_software ? PLACEMENT_ANY : PLACEMENT_HARDWARE,
         .may_use_pages = true,
         .condition = point->condition,
-        .stop = HOLD_PROCESS,
+        .stop = STOP_SCOPE_PROCESS,
         .no_stop_after_calls = true,
     };
 

@@ -152,7 +152,7 @@ static void take_stop(struct process *process, struct remote_watch *remote,
     struct session *session = process->session;
     struct stop stop = {.process = process, .event = event};
 
-    if (event->reason == STOPPED_FOR_GOOD) {
+    if (event->reason == STOPPED_BY_EXIT) {
         process->has_ended = true;
         SESSION_TELL(session, exit, process, event->detail);
         forget_watches(process);
@@ -173,7 +173,7 @@ static void take_stop(struct process *process, struct remote_watch *remote,
         process->is_starting = false;
     if (process->is_launching) {
         process->is_launching = false;
-        process->is_held = true;
+        process->is_stopped = true;
         process->last_stop = *event;
         return;
     }
@@ -183,7 +183,7 @@ static void take_stop(struct process *process, struct remote_watch *remote,
         stop.watch = remote->watch;
         stop.is_filtered = !dispatch_stop(remote, event->tid);
     }
-    process->is_held = true;
+    process->is_stopped = true;
     process->last_stop = *event;
     SESSION_TELL(session, stop, &stop);
 }

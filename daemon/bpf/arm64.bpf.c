@@ -7,10 +7,10 @@
  * listeners of all the process's slots are served, and the worker decodes the doubtful cases. The
  * kernel's own accesses never trap, so `after_call` looks for changes. */
 #include "arch/arm64/trap.h"
-#include "daemon/bpf/threads.bpf.h"
 #include "daemon/bpf/missed_writes.bpf.h"
+#include "daemon/bpf/threads.bpf.h"
 
-enum { TASK_EVENTS_MAX = 256, RING_LISTENERS_MAX = 16 * BPF_SHARERS_MAX, TAG_BITS = 8 };
+enum { TASK_EVENTS_MAX = 256, RING_SUBSCRIBERS_MAX = 16 * BPF_SHARERS_MAX, TAG_BITS = 8 };
 
 static const struct port port = {
     .trapped_registers = ARM64_TPIDR, .known_registers = ARM64_TPIDR + 1, .needs_code = true};
@@ -59,7 +59,7 @@ ALWAYS_INLINE bool read_old_signal_frame(struct scratch *scratch __attribute__((
 /* Starts a round of all listeners in the group. False if the slot has gone meanwhile. */
 ALWAYS_INLINE bool start_round(struct scratch *scratch)
 {
-    const struct bpf_board *all = look_up(&board, 0);
+    const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
 
     if (!all || !is_in_group(scratch->step.slot, scratch->step.group))
         return false;
@@ -71,7 +71,7 @@ ALWAYS_INLINE bool start_round(struct scratch *scratch)
 
 VERIFIED_ONCE int ends_round(struct scratch *scratch)
 {
-    const struct bpf_board *all = look_up(&board, 0);
+    const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
 
     if (!scratch || !all)
         return true;
@@ -109,12 +109,12 @@ VERIFIED_ONCE int is_in_reach(struct scratch *scratch, struct bpf_probe *probe)
 }
 
 /* Without `step.is_open` the step will go unseen. */
-VERIFIED_ONCE int prepare_listener(struct scratch *scratch, bool is_first_slot)
+VERIFIED_ONCE int prepare_subscriber(struct scratch *scratch, bool is_first_slot)
 {
     struct trap trap;
-    struct bpf_listener *listener = next_listener(scratch, &trap);
+    struct bpf_subscriber *subscriber = next_subscriber(scratch, &trap);
 
-    if (!listener || is_refused(&trap, listener))
+    if (!subscriber || is_refused(&trap, subscriber))
         return 0;
     if (is_named(&trap))
         count_run(&trap);
@@ -125,20 +125,20 @@ VERIFIED_ONCE int prepare_listener(struct scratch *scratch, bool is_first_slot)
         /* A change by now is one that no slot saw, or another thread's whose step is ending. */
         refresh_old_value(&trap);
     } else {
-        add_count(&trap.probe->state.tally.lost, is_named(&trap));
+        add_count(&trap.probe->state.drops.lost, is_named(&trap));
     }
     return 0;
 }
 
 static long prepare_more(uint32_t round __attribute__((unused)), struct trap *trap)
 {
-    prepare_listener(trap->scratch, true);
+    prepare_subscriber(trap->scratch, true);
     return ends_round(trap->scratch) != 0;
 }
 
 static long count_more(uint32_t round __attribute__((unused)), struct trap *trap)
 {
-    prepare_listener(trap->scratch, false);
+    prepare_subscriber(trap->scratch, false);
     return !trap->scratch->next;
 }
 
@@ -147,7 +147,7 @@ int on_slot(struct bpf_perf_event_data_kern *context)
 {
     const struct perf_event *event = BPF_CORE_READ(context, event);
     const struct slot_event slot_event = read_slot_event(context);
-    const struct bpf_board *all = look_up(&board, 0);
+    const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
     struct trap trap;
 
     if (!all || !slot_trap_begin(&trap, context, &slot_event))
@@ -172,7 +172,7 @@ int on_slot(struct bpf_perf_event_data_kern *context)
         __builtin_memcpy(thread->registers, scratch->hit.registers.value, sizeof thread->registers);
     }
     if (start_round(scratch))
-        bpf_loop(RING_LISTENERS_MAX, prepare_more, &trap, 0);
+        bpf_loop(RING_SUBSCRIBERS_MAX, prepare_more, &trap, 0);
     return 0;
 }
 
@@ -183,7 +183,7 @@ ALWAYS_INLINE bool take_exclusive(const struct trap *trap)
     const bool is_first = !(trap->probe->alarms & ALARM_EXCLUSIVE);
 
     if (is_first)
-        raise_alarm(trap->probe, trap->seat, ALARM_EXCLUSIVE);
+        raise_alarm(trap->probe, trap->bpf_client, ALARM_EXCLUSIVE);
     /* The worker may be waiting for this very sequence to be stepped. */
     if (trap->probe->is_traced && trap->task->ptrace)
         bpf_send_signal_thread(SIGNAL_STOP);
@@ -191,10 +191,12 @@ ALWAYS_INLINE bool take_exclusive(const struct trap *trap)
 }
 
 /* Counts the trap as merged if it brings no access. */
-VERIFIED_ONCE int has_run(struct scratch *scratch, struct bpf_probe *probe, uint32_t seat)
+VERIFIED_ONCE int has_run(struct scratch *scratch, struct bpf_probe *probe, uint32_t bpf_client)
 {
-    const struct trap trap = {
-        .scratch = scratch, .probe = probe, .task = bpf_get_current_task_btf(), .seat = seat};
+    const struct trap trap = {.scratch = scratch,
+                              .probe = probe,
+                              .task = bpf_get_current_task_btf(),
+                              .bpf_client = bpf_client};
 
     if (!scratch || !probe)
         return false;
@@ -204,7 +206,7 @@ VERIFIED_ONCE int has_run(struct scratch *scratch, struct bpf_probe *probe, uint
     if (scratch->step.is_open &&
         (!arm64_is_exclusive(scratch->step.code) || !is_named(&trap) || take_exclusive(&trap)))
         return true;
-    add_count(&probe->state.tally.merged, is_named(&trap) && (probe->state.flags & PROBE_LIVE));
+    add_count(&probe->state.drops.merged, is_named(&trap) && (probe->state.flags & PROBE_LIVE));
     return false;
 }
 
@@ -216,7 +218,7 @@ VERIFIED_ONCE int has_changed_unseen(struct scratch *scratch, struct bpf_probe *
 
     const uint64_t runs = __atomic_fetch_or(&probe->runs, 0, __ATOMIC_SEQ_CST);
     scratch->has_value = false;
-    return !probe->open_steps && !probe->state.doubts && has_changed(scratch, probe) &&
+    return !probe->open_steps && !probe->state.pending_flags && has_changed(scratch, probe) &&
            runs == __atomic_fetch_or(&probe->runs, 0, __ATOMIC_SEQ_CST);
 }
 
@@ -231,7 +233,7 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
     if (scratch->flags & HIT_KERNEL) {
         if (!has_changed_unseen(scratch, probe))
             return false;
-    } else if (!has_run(scratch, probe, trap->seat)) {
+    } else if (!has_run(scratch, probe, trap->bpf_client)) {
         return false;
     } else if (is_named(trap) && !distance_to_probe(trap)) {
         hit->flags |= HIT_EXACT;
@@ -241,7 +243,7 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
     /* For bytes that were most likely not touched, no change is no sign of a race. */
     if ((hit->flags & HIT_NEARBY) && !has_changed(scratch, probe)) {
         value_copy(&hit->old, &hit->new);
-        hit->flags |= probe->state.doubts | (scratch->flags & HIT_NO_NEW);
+        hit->flags |= probe->state.pending_flags | (scratch->flags & HIT_NO_NEW);
         hit->races = probe->state.races;
     } else {
         read_value(trap);
@@ -277,7 +279,7 @@ ALWAYS_INLINE void serve_round(struct trap *trap)
 {
     finish_registers(trap);
     if (start_round(trap->scratch))
-        bpf_loop(RING_LISTENERS_MAX, serve_more, trap, 0);
+        bpf_loop(RING_SUBSCRIBERS_MAX, serve_more, trap, 0);
 }
 
 /* The broker names the kernel's function. It runs with interrupts off, after any single step. */
@@ -313,7 +315,7 @@ int after_call(const uint64_t *arguments)
         return 0;
 
     const uint32_t cpu = bpf_get_smp_processor_id();
-    const struct bpf_board *all = look_up(&board, 0);
+    const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
     struct scratch *scratch = trap.scratch = claim_scratch(cpu, 1);
     if (!scratch || !all)
         return 0;
@@ -331,18 +333,18 @@ int after_call(const uint64_t *arguments)
     return 0;
 }
 
-VERIFIED_ONCE int warn_listener(struct scratch *scratch)
+VERIFIED_ONCE int warn_subscriber(struct scratch *scratch)
 {
     struct trap trap;
 
-    if (next_listener(scratch, &trap) && !(trap.listening & LISTEN_REFUSED))
-        raise_alarm(trap.probe, trap.seat, ALARM_STEP_CANCELLED);
+    if (next_subscriber(scratch, &trap) && !(trap.listening & SUBSCRIBER_REFUSED))
+        raise_alarm(trap.probe, trap.bpf_client, ALARM_STEP_CANCELLED);
     return 0;
 }
 
 static long warn_more(uint32_t round __attribute__((unused)), struct trap *trap)
 {
-    warn_listener(trap->scratch);
+    warn_subscriber(trap->scratch);
     return ends_round(trap->scratch) != 0;
 }
 
@@ -363,7 +365,7 @@ int on_step_cancelled(const uint64_t *arguments)
     trap.scratch->step = thread->step;
     thread->step.is_open = false;
     if (start_round(trap.scratch))
-        bpf_loop(RING_LISTENERS_MAX, warn_more, &trap, 0);
+        bpf_loop(RING_SUBSCRIBERS_MAX, warn_more, &trap, 0);
     trap.scratch->busy = 0;
     return 0;
 }

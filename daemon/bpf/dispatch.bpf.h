@@ -82,7 +82,7 @@ ALWAYS_INLINE struct slot_event read_slot_event(struct bpf_perf_event_data_kern 
 
 /* The kernel skips this program while another one is active on the CPU, but the event still
  * counts. The worker's last check finds the skips that this small cache misses. */
-ALWAYS_INLINE uint64_t count_skips(struct bpf_board *all, const struct slot_event *event)
+ALWAYS_INLINE uint64_t count_skips(struct bpf_dispatch_table *all, const struct slot_event *event)
 {
     const uint64_t low = (1 << 24) - 1, key = event->identity * UINT64_C(0x9e3779b97f4a7c15);
     uint64_t *last = &all->last_counts[bounded(key >> 55, BPF_COUNT_CACHE - 1)];
@@ -115,8 +115,9 @@ ALWAYS_INLINE void fetch_value(const struct trap *trap)
         return;
     *value = (union value){0};
     scratch->flags &= ~HIT_NO_NEW;
-    if (trap->listening & LISTEN_KERNEL ? bpf_probe_read_kernel(value, size, (const void *)address)
-                                        : bpf_probe_read_user(value, size, (const void *)address))
+    if (trap->listening & SUBSCRIBER_KERNEL
+            ? bpf_probe_read_kernel(value, size, (const void *)address)
+            : bpf_probe_read_user(value, size, (const void *)address))
         scratch->flags |= HIT_NO_NEW;
     scratch->has_value = true;
     scratch->value_address = address;
@@ -127,7 +128,7 @@ ALWAYS_INLINE void read_value(const struct trap *trap)
 {
     struct bpf_probe *probe = trap->probe;
     struct hit_event *hit = &trap->scratch->hit;
-    const struct toucher self = {.time = hit->event.time, .tid = hit->tid, .lane = hit->cpu};
+    const struct accessor self = {.time = hit->event.time, .tid = hit->tid, .lane = hit->cpu};
     const bool threaded = hit->flags & HIT_THREADED;
     const bool overlaps = threaded && (__atomic_fetch_add(&probe->in_flight, 1, __ATOMIC_SEQ_CST) ||
                                        is_rival(&probe->last_trap, &self, OVERLAP_NS));
@@ -135,7 +136,7 @@ ALWAYS_INLINE void read_value(const struct trap *trap)
     probe->last_trap = self;
     fetch_value(trap);
     hit->flags |= trap->scratch->flags & HIT_NO_NEW;
-    judge_value(&probe->state, hit, hit->cpu, overlaps, hit->event.time);
+    filter_value(&probe->state, hit, hit->cpu, overlaps, hit->event.time);
     if (threaded)
         __atomic_fetch_sub(&probe->in_flight, 1, __ATOMIC_SEQ_CST);
 }
@@ -164,14 +165,14 @@ ALWAYS_INLINE bool is_wanted(struct trap *trap)
     const struct probe_state *state = &trap->probe->state;
     struct scratch *scratch = trap->scratch;
 
-    if (!judge_change(state, &scratch->hit))
+    if (!filter_change(state, &scratch->hit))
         return false;
     if (!trap->probe->condition.length)
         return true;
     scratch->evaluation = (struct evaluation){0};
     if (evaluate_steps(scratch, &trap->probe->condition))
         bpf_loop(CONDITION_KERNEL_LENGTH / STEPS_PER_CALL - 1, evaluate_more, trap, 0);
-    return judge_condition(&scratch->hit, evaluation_result(&scratch->evaluation));
+    return filter_condition(&scratch->hit, evaluation_result(&scratch->evaluation));
 }
 
 ALWAYS_INLINE void report(struct trap *trap)
@@ -183,15 +184,15 @@ ALWAYS_INLINE void report(struct trap *trap)
     if (!scratch->has_origin)
         note_origin(trap);
     hit->flags |= scratch->flags & (HIT_CODE_BEFORE | HIT_CODE_AFTER);
-    tally_take(state, &hit->tally);
-    if ((state->flags & PROBE_STOPS) && !(trap->listening & LISTEN_MACHINE))
+    drop_counts_take(state, &hit->drops);
+    if ((state->flags & PROBE_STOPS) && !(trap->listening & SUBSCRIBER_MACHINE))
         hit->flags |= HIT_STOPS;
 
     const uint64_t wake =
         take_count(&trap->table->reader_sleeps) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
     if (!send_hit(trap, bounded(state->stack_limit, HIT_STACK_MAX), wake)) {
-        hit->tally.lost++;
-        tally_put_back(state, &hit->tally);
+        hit->drops.lost++;
+        drop_counts_put_back(state, &hit->drops);
     } else if ((hit->flags & (HIT_STOPS | HIT_KERNEL)) == HIT_STOPS) {
         /* A signal would cut the kernel's copy short: the worker stops it after the call. */
         bpf_send_signal_thread(SIGNAL_STOP);
@@ -202,7 +203,7 @@ ALWAYS_INLINE bool is_own_access(const struct trap *trap)
 {
     const int32_t pid = trap->scratch->hit.event.pid;
 
-    return (trap->listening & LISTEN_MACHINE) &&
+    return (trap->listening & SUBSCRIBER_MACHINE) &&
            (pid == trap->table->own_pids[0] || pid == trap->table->own_pids[1]);
 }
 
@@ -218,7 +219,7 @@ ALWAYS_INLINE void judge_and_report(struct trap *trap)
     if (is_own_access(trap) || !is_wanted(trap))
         hit->flags |= HIT_REJECTED;
     if ((hit->flags & (HIT_REJECTED | HIT_KERNEL | HIT_NEARBY)) == HIT_REJECTED)
-        add_count(&state->tally.filtered, 1);
+        add_count(&state->drops.filtered, 1);
     else
         report(trap);
 }
@@ -235,9 +236,9 @@ ALWAYS_INLINE bool is_dumpable(const struct task_struct *task)
 }
 
 /* The worker then looks at each probe's `alarms`. */
-ALWAYS_INLINE void raise_alarm(struct bpf_probe *probe, uint32_t seat, enum alarm alarm)
+ALWAYS_INLINE void raise_alarm(struct bpf_probe *probe, uint32_t bpf_client, enum alarm alarm)
 {
-    void *ring = look_up(&rings, seat);
+    void *ring = look_up(&rings, bpf_client);
     void *nothing = ring ? bpf_ringbuf_reserve(ring, sizeof(uint64_t), 0) : NULL;
 
     __atomic_fetch_or(&probe->alarms, alarm, __ATOMIC_SEQ_CST);
@@ -246,16 +247,16 @@ ALWAYS_INLINE void raise_alarm(struct bpf_probe *probe, uint32_t seat, enum alar
 }
 
 /* A refusal is for good, since `old` would give away what was written meanwhile. */
-VERIFIED_ONCE int refuses(struct bpf_listener *listener, struct bpf_probe *probe)
+VERIFIED_ONCE int refuses(struct bpf_subscriber *subscriber, struct bpf_probe *probe)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
 
-    if (!listener || !probe || (listener->flags & LISTEN_REFUSED))
+    if (!subscriber || !probe || (subscriber->flags & SUBSCRIBER_REFUSED))
         return true;
-    if (is_dumpable(task) && task->cred->euid.val == listener->user)
+    if (is_dumpable(task) && task->cred->euid.val == subscriber->user)
         return false;
-    __atomic_fetch_or(&listener->flags, LISTEN_REFUSED, __ATOMIC_SEQ_CST);
-    raise_alarm(probe, listener->seat, ALARM_REFUSED);
+    __atomic_fetch_or(&subscriber->flags, SUBSCRIBER_REFUSED, __ATOMIC_SEQ_CST);
+    raise_alarm(probe, subscriber->bpf_client, ALARM_REFUSED);
     return true;
 }
 
@@ -268,73 +269,74 @@ ALWAYS_INLINE void count_run(const struct trap *trap)
     add_count(&probe->runs, 1);
     if (skips) {
         add_count(&probe->skips, skips);
-        add_count(&probe->state.tally.lost, skips);
-        probe->state.doubts |= HIT_UNCERTAIN;
+        add_count(&probe->state.drops.lost, skips);
+        probe->state.pending_flags |= HIT_UNCERTAIN;
     }
     /* Each process has other bytes at a user address. */
-    if ((trap->listening & (LISTEN_MACHINE | LISTEN_KERNEL)) == LISTEN_MACHINE &&
+    if ((trap->listening & (SUBSCRIBER_MACHINE | SUBSCRIBER_KERNEL)) == SUBSCRIBER_MACHINE &&
         probe->last_process != pid) {
         probe->last_process = pid;
-        probe->state.doubts |= HIT_NO_OLD;
+        probe->state.pending_flags |= HIT_NO_OLD;
     }
 }
 
-ALWAYS_INLINE struct bpf_table *table_of(const struct bpf_listener *listener)
+ALWAYS_INLINE struct bpf_table *table_of(const struct bpf_subscriber *subscriber)
 {
-    void *map = look_up(&tables, listener->seat);
+    void *map = look_up(&tables, subscriber->bpf_client);
 
     return map ? look_up(map, 0) : NULL;
 }
 
-ALWAYS_INLINE struct bpf_listener *listener_at(struct bpf_board *all, uint32_t place)
+ALWAYS_INLINE struct bpf_subscriber *subscriber_at(struct bpf_dispatch_table *all, uint32_t place)
 {
-    return &all->listeners[bounded(place, BPF_LISTENERS_MAX - 1)];
+    return &all->subscribers[bounded(place, BPF_SUBSCRIBERS_MAX - 1)];
 }
 
-ALWAYS_INLINE const struct bpf_slot *slot_at(const struct bpf_board *all, uint64_t place)
+ALWAYS_INLINE const struct bpf_slot *slot_at(const struct bpf_dispatch_table *all, uint64_t place)
 {
-    return &all->slots[bounded(place, BPF_LISTENERS_MAX - 1)];
+    return &all->slots[bounded(place, BPF_SUBSCRIBERS_MAX - 1)];
 }
 
 /* Takes up the listener at `scratch->next`, and moves that on. NULL if it has left the slot. */
-ALWAYS_INLINE struct bpf_listener *next_listener(struct scratch *scratch, struct trap *trap)
+ALWAYS_INLINE struct bpf_subscriber *next_subscriber(struct scratch *scratch, struct trap *trap)
 {
-    struct bpf_board *all = look_up(&board, 0);
+    struct bpf_dispatch_table *all = look_up(&dispatch, 0);
 
     if (!scratch || !all)
         return NULL;
 
-    struct bpf_listener *listener = listener_at(all, scratch->next);
-    *trap = (struct trap){.table = table_of(listener),
+    struct bpf_subscriber *subscriber = subscriber_at(all, scratch->next);
+    *trap = (struct trap){.table = table_of(subscriber),
                           .scratch = scratch,
                           .task = bpf_get_current_task_btf(),
-                          .seat = listener->seat,
-                          .listening = listener->flags};
-    scratch->next = listener->next;
+                          .bpf_client = subscriber->bpf_client,
+                          .listening = subscriber->flags};
+    scratch->next = subscriber->next;
     scratch->is_shared |= scratch->next;
-    if (!trap->table || listener->slot != scratch->slot)
+    if (!trap->table || subscriber->slot != scratch->slot)
         return NULL;
-    scratch->hit.probe = listener->probe;
+    scratch->hit.probe = subscriber->probe;
     trap->probe = &trap->table->probes[bounded(scratch->hit.probe, BPF_PROBES_MAX - 1)];
-    return listener;
+    return subscriber;
 }
 
-ALWAYS_INLINE bool is_refused(const struct trap *trap, struct bpf_listener *listener)
+ALWAYS_INLINE bool is_refused(const struct trap *trap, struct bpf_subscriber *subscriber)
 {
-    return (trap->listening & LISTEN_GUARDED) && refuses(listener, trap->probe);
+    return (trap->listening & SUBSCRIBER_GUARDED) && refuses(subscriber, trap->probe);
 }
 
 /* Serves the next listener. */
 VERIFIED_ONCE int serve(struct scratch *scratch)
 {
     struct trap trap;
-    struct bpf_listener *listener = next_listener(scratch, &trap);
+    struct bpf_subscriber *subscriber = next_subscriber(scratch, &trap);
 
-    if (!listener || is_refused(&trap, listener))
+    if (!subscriber || is_refused(&trap, subscriber))
         return 0;
 
     struct hit_event *hit = &scratch->hit;
-    hit->client_tid = listener->pid_depth ? find_tid(scratch->pid_level + listener->pid_depth) : 0;
+    hit->client_tid =
+        subscriber->pid_depth ? find_tid(scratch->pid_level + subscriber->pid_depth) : 0;
     hit->flags = scratch->flags & (HIT_THREADED | HIT_KERNEL | HIT_IN_KERNEL);
     /* A lone thread has no races to time. */
     if (!hit->event.time && trap.probe->last_trap.tid != hit->tid)
@@ -356,7 +358,7 @@ ALWAYS_INLINE void trap_begin(struct trap *trap, const uint64_t *registers, uint
     struct scratch *scratch = trap->scratch;
     struct hit_event *hit = &scratch->hit;
     const bool has_rivals =
-        trap->task->signal->nr_threads > 1 || (trap->listening & LISTEN_MACHINE);
+        trap->task->signal->nr_threads > 1 || (trap->listening & SUBSCRIBER_MACHINE);
 
 #pragma unroll
     for (int i = 0; i < port.trapped_registers; i++)
@@ -385,7 +387,7 @@ ALWAYS_INLINE void take_user_registers(struct scratch *scratch)
 ALWAYS_INLINE bool slot_trap_begin(struct trap *trap, void *context, const struct slot_event *event)
 {
     const uint32_t cpu = bpf_get_smp_processor_id();
-    struct bpf_board *all = look_up(&board, 0);
+    struct bpf_dispatch_table *all = look_up(&dispatch, 0);
     struct scratch *scratch = claim_scratch(cpu, 1);
 
     if (!all || !scratch)
@@ -395,7 +397,7 @@ ALWAYS_INLINE bool slot_trap_begin(struct trap *trap, void *context, const struc
     scratch->next = slot_at(all, event->cookie.place)->first;
     *trap = (struct trap){.scratch = scratch,
                           .task = bpf_get_current_task_btf(),
-                          .listening = listener_at(all, scratch->next)->flags};
+                          .listening = subscriber_at(all, scratch->next)->flags};
     trap_begin(trap, context, cpu);
     return true;
 }
@@ -405,7 +407,7 @@ SEC("uprobe")
 int on_uprobe(void *context)
 {
     const uint32_t cpu = bpf_get_smp_processor_id(), slot = bpf_get_attach_cookie(context);
-    struct bpf_board *all = look_up(&board, 0);
+    struct bpf_dispatch_table *all = look_up(&dispatch, 0);
 
     if (!all)
         return 0;
@@ -414,12 +416,12 @@ int on_uprobe(void *context)
     struct trap trap = {.scratch = claim_scratch(cpu, SCRATCH_TRIES),
                         .task = bpf_get_current_task_btf()};
     if (!trap.scratch) {
-        const struct bpf_listener *listener = listener_at(all, place);
-        struct bpf_table *table = place ? table_of(listener) : NULL;
+        const struct bpf_subscriber *subscriber = subscriber_at(all, place);
+        struct bpf_table *table = place ? table_of(subscriber) : NULL;
 
         if (table)
-            add_count(&table->probes[bounded(listener->probe, BPF_PROBES_MAX - 1)].state.tally.lost,
-                      1);
+            add_count(
+                &table->probes[bounded(subscriber->probe, BPF_PROBES_MAX - 1)].state.drops.lost, 1);
         return 0;
     }
     trap.scratch->skips = 0;

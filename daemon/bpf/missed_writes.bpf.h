@@ -9,7 +9,7 @@
  */
 ALWAYS_INLINE bool is_in_group(uint32_t slot, uint32_t group)
 {
-    const struct bpf_board *all = look_up(&board, 0);
+    const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
 
     return all && slot_at(all, slot)->group == group;
 }
@@ -36,7 +36,7 @@ ALWAYS_INLINE void refresh_old_value(const struct trap *trap)
         return;
     value_copy(&state->old, &trap->scratch->hit.new);
     if (trap->scratch->flags & HIT_THREADED)
-        state->doubts |= HIT_UNCERTAIN;
-    else if ((state->flags & (PROBE_LIVE | PROBE_SHARED)) == PROBE_LIVE && !state->doubts)
-        raise_alarm(trap->probe, trap->seat, ALARM_UNSEEN_CHANGE);
+        state->pending_flags |= HIT_UNCERTAIN;
+    else if ((state->flags & (PROBE_LIVE | PROBE_SHARED)) == PROBE_LIVE && !state->pending_flags)
+        raise_alarm(trap->probe, trap->bpf_client, ALARM_UNSEEN_CHANGE);
 }

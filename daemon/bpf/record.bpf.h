@@ -160,9 +160,9 @@ ALWAYS_INLINE bool send_in_room(struct scratch *scratch, void *ring, uint64_t si
 
 /* While a slot is armed the kernel copies a byte at a time, so the usual stack is not left to its
  * memcpy. That takes room of a fixed size. */
-VERIFIED_ONCE int send(struct scratch *scratch, uint32_t seat, uint64_t size, uint64_t wake)
+VERIFIED_ONCE int send(struct scratch *scratch, uint32_t bpf_client, uint64_t size, uint64_t wake)
 {
-    void *ring = look_up(&rings, seat);
+    void *ring = look_up(&rings, bpf_client);
 
     if (!scratch || !ring)
         return false;
@@ -183,7 +183,7 @@ VERIFIED_ONCE int send(struct scratch *scratch, uint32_t seat, uint64_t size, ui
 
 ALWAYS_INLINE bool is_crowded(const struct trap *trap)
 {
-    void *ring = look_up(&rings, trap->seat);
+    void *ring = look_up(&rings, trap->bpf_client);
 
     return ring && bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > trap->table->crowded_at;
 }
@@ -205,12 +205,12 @@ ALWAYS_INLINE bool send_hit(const struct trap *trap, uint64_t limit, uint64_t wa
         stacks[0] =
             (struct stack_piece){start, limit ? used_stack_end(trap, sp, limit) - start : 0};
         stacks[1] = (struct stack_piece){0};
-        if (send(scratch, trap->seat, stacks[0].size, wake))
+        if (send(scratch, trap->bpf_client, stacks[0].size, wake))
             return true;
     }
     if (!scratch->has_stack || scratch->stack_limit != limit)
         gather_stack(scratch, limit);
-    return send(scratch, trap->seat, scratch->used, wake);
+    return send(scratch, trap->bpf_client, scratch->used, wake);
 }
 
 /* The client has the program's own code in its file. Returns the hit's flags for it. */

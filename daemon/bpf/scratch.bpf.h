@@ -78,7 +78,7 @@ struct scratch {
         __uint(value_size, sizeof(value));                                                         \
     } name SEC(".maps")
 
-DEFINE_MAP(board, BPF_MAP_TYPE_ARRAY, struct bpf_board);
+DEFINE_MAP(dispatch, BPF_MAP_TYPE_ARRAY, struct bpf_dispatch_table);
 DEFINE_MAP(tables, BPF_MAP_TYPE_ARRAY_OF_MAPS, uint32_t);
 DEFINE_MAP(rings, BPF_MAP_TYPE_ARRAY_OF_MAPS, uint32_t);
 DEFINE_MAP(scratches, BPF_MAP_TYPE_ARRAY, struct scratch);
@@ -89,7 +89,7 @@ struct trap {
     struct bpf_probe *probe;
     struct scratch *scratch;
     struct task_struct *task;
-    uint32_t seat, listening; /* enum listen_flag */
+    uint32_t bpf_client, listening; /* enum subscriber_flag */
 };
 
 /* Each architecture's program defines these. */

@@ -3,8 +3,8 @@
  * access, and runs it once. So does a page fault, which is the only sign that the bytes were
  * discarded, or that other memory was mapped there. */
 #include "arch/x86/trap.h"
-#include "daemon/bpf/threads.bpf.h"
 #include "daemon/bpf/missed_writes.bpf.h"
+#include "daemon/bpf/threads.bpf.h"
 
 enum {
     USER_MODE = 3,
@@ -63,7 +63,7 @@ ALWAYS_INLINE void finish_registers(const struct trap *trap)
                                     .signal_sp_offset = X86_SIGNAL_SP_OFFSET};
     /* A 64-bit program can run 32-bit code too, and keeps its table. */
     if ((uint16_t)registers->value[X86_CS] == I386_CODE_SEGMENT &&
-        !(trap->listening & LISTEN_MACHINE) && trap->task->mm->start_stack <= UINT32_MAX)
+        !(trap->listening & SUBSCRIBER_MACHINE) && trap->task->mm->start_stack <= UINT32_MAX)
         narrow_registers(scratch);
 }
 
@@ -190,7 +190,7 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
     struct scratch *scratch = trap->scratch;
 
     count_run(trap);
-    scratch->hit.flags |= trap->listening & LISTEN_WIDER ? HIT_NEARBY : 0;
+    scratch->hit.flags |= trap->listening & SUBSCRIBER_WIDER ? HIT_NEARBY : 0;
     if ((state->flags & PROBE_SPLIT) && !scratch->has_exception)
         number_exception(scratch);
 
@@ -199,7 +199,7 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
     if ((scratch->flags & HIT_KERNEL) && !further)
         follow_copy(scratch, trap->probe, scratch->trapped[X86_RDI]);
     if (merges) {
-        add_count(&state->tally.merged, state->flags & PROBE_LIVE);
+        add_count(&state->drops.merged, state->flags & PROBE_LIVE);
         return false;
     }
     read_value(trap);
@@ -217,7 +217,7 @@ VERIFIED_ONCE int take_kernel_trap(struct scratch *scratch, uint32_t listening)
     struct hit_event *hit = &scratch->hit;
     scratch->thread_hash = hash_thread_state(hit);
     hit->event.time = hit->event.time ?: bpf_ktime_get_ns();
-    if (listening & LISTEN_KERNEL) {
+    if (listening & SUBSCRIBER_KERNEL) {
         scratch->flags |= HIT_IN_KERNEL;
         return 0;
     }
@@ -250,7 +250,7 @@ ALWAYS_INLINE bool may_have_new_page(const struct trap *trap)
 {
     const struct probe_state *state = &trap->probe->state;
     const struct hit_event *hit = &trap->scratch->hit;
-    const struct toucher self = {.time = hit->event.time, .tid = hit->tid, .lane = hit->cpu};
+    const struct accessor self = {.time = hit->event.time, .tid = hit->tid, .lane = hit->cpu};
     const uint64_t fault = trap->scratch->step.address, last = state->address + state->size - 1;
 
     /* A string instruction may have got halfway. */
@@ -261,20 +261,20 @@ ALWAYS_INLINE bool may_have_new_page(const struct trap *trap)
             !is_rival(&trap->probe->last_trap, &self, RACE_WINDOW_NS));
 }
 
-VERIFIED_ONCE int refresh_listener(struct scratch *scratch)
+VERIFIED_ONCE int refresh_subscriber(struct scratch *scratch)
 {
     struct trap trap;
-    struct bpf_listener *listener = next_listener(scratch, &trap);
+    struct bpf_subscriber *subscriber = next_subscriber(scratch, &trap);
 
-    if (listener && is_in_group(scratch->slot, scratch->step.group) &&
-        !is_refused(&trap, listener) && may_have_new_page(&trap))
+    if (subscriber && is_in_group(scratch->slot, scratch->step.group) &&
+        !is_refused(&trap, subscriber) && may_have_new_page(&trap))
         refresh_old_value(&trap);
     return 0;
 }
 
 static long refresh_more(uint32_t round __attribute__((unused)), struct trap *trap)
 {
-    refresh_listener(trap->scratch);
+    refresh_subscriber(trap->scratch);
     return !trap->scratch->next;
 }
 
@@ -283,7 +283,7 @@ VERIFIED_ONCE int after_fault(uint64_t word, uint64_t address)
 {
     const union event_cookie cookie = {word};
     const uint32_t cpu = bpf_get_smp_processor_id();
-    const struct bpf_board *all = look_up(&board, 0);
+    const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
     struct trap trap = {.scratch = claim_scratch(cpu, 1), .task = bpf_get_current_task_btf()};
     struct scratch *scratch = trap.scratch;
 

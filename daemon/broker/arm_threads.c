@@ -15,7 +15,7 @@
 enum { CLONE_POLL_US = 100 };
 
 struct attempt {
-    const struct cover *cover;
+    const struct thread_arming *cover;
     int program;
     uint64_t last_old_event;
     /* Armed threads that may be inside a clone which copied their events before they had ours. */
@@ -50,7 +50,7 @@ static struct error *query_threads(const struct attempt *attempt, bool is_for_on
                                    union thread_report *report)
 {
     /* x86 has one set of debug registers for code and data, where arm64 has one for each. */
-    const struct thread_query query = {.pid = attempt->cover->grant->pid,
+    const struct thread_query query = {.pid = attempt->cover->target->pid,
                                        .is_for_one_thread = is_for_one_thread,
                                        .last_old_event = attempt->last_old_event,
                                        .new_slots = attempt->cover->slots,
@@ -135,22 +135,24 @@ static struct error *arm_new_threads(const struct attempt *attempt)
     return lost_race();
 }
 
-struct error *cover_threads(const struct cover *cover)
+struct error *cover_threads(const struct thread_arming *cover)
 {
     AUTO(array_free) UT_array *unsettled = ARRAY_NEW(pid_t);
     /* No thread in a listing from before the first event can have inherited one. */
     AUTO(array_free)
-    UT_array *threads = cover->tid ? ARRAY_NEW(pid_t) : proc_threads(cover->grant->dir);
+    UT_array *threads = cover->tid ? ARRAY_NEW(pid_t) : proc_threads(cover->target->dir);
     struct attempt attempt = {.cover = cover, .unsettled = unsettled};
     AUTO_CLOSE int handle = -1;
 
     if (cover->tid)
         array_push(threads, &cover->tid);
-    TRY(board_program(cover->board, BPF_ON_THREAD_QUERY, &attempt.program));
+    TRY(dispatch_program(cover->dispatch, BPF_ON_THREAD_QUERY, &attempt.program));
 
     AUTO(error_free) struct error *error = open_first_handle(threads, &handle);
     if (error && error->code == ERROR_GONE)
-        return grant_confirm(cover->grant, cover->tid) ?: cover->tid ? TAKE(error) : lost_race();
+        return authorized_target_confirm(cover->target, cover->tid)
+                   ?: cover->tid ? TAKE(error)
+                                 : lost_race();
     if (error)
         return TAKE(error);
     if (ioctl(handle, PERF_EVENT_IOC_ID, &attempt.last_old_event))

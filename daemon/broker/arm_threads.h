@@ -2,12 +2,12 @@
  * its creator's perf events, so the difficulty lies in the threads that are created meanwhile. */
 #pragma once
 
-#include "daemon/broker/bpf_dispatch.h"
 #include "daemon/broker/authorized_target.h"
+#include "daemon/broker/bpf_dispatch.h"
 
-struct cover {
-    struct board *board;
-    const struct grant *grant;
+struct thread_arming {
+    struct bpf_dispatch *dispatch;
+    const struct authorized_target *target;
     pid_t tid;    /* the only thread to arm, or 0 for all */
     size_t slots; /* how many `arm` takes in a thread */
     /* Each event that this opens gets a BPF program and is enabled. The last must be a slot, so
@@ -18,4 +18,4 @@ struct cover {
 
 /* Fails with ERROR_AGAIN if a new thread has inherited only a part of the events, or if threads are
  * created faster than they can be armed. After any failure the caller closes what was armed. */
-MUST_USE struct error *cover_threads(const struct cover *cover);
+MUST_USE struct error *cover_threads(const struct thread_arming *cover);

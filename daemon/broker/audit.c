@@ -27,9 +27,9 @@ static char *name_target(pid_t pid)
                                 : xasprintf("process %d \"%s\"", pid, shown);
 }
 
-void audit_attach(const struct tenant *tenant, pid_t pid, const struct error *refusal)
+void audit_attach(const struct client_state *tenant, pid_t pid, const struct error *refusal)
 {
-    if (!tenant->ledger->is_shared)
+    if (!tenant->registry->is_shared)
         return;
 
     AUTO_FREE char *target = name_target(pid);
@@ -44,7 +44,7 @@ void audit_attach(const struct tenant *tenant, pid_t pid, const struct error *re
 }
 
 /* A debugger takes its watches out at each stop, and puts them back. */
-static bool was_recorded(struct tenant *tenant, const struct watch_listing *watch)
+static bool was_recorded(struct client_state *tenant, const struct watch_listing *watch)
 {
     const struct audited key = {watch->address, watch->size, watch->pid, watch->access};
 
@@ -55,9 +55,9 @@ static bool was_recorded(struct tenant *tenant, const struct watch_listing *watc
     return false;
 }
 
-void audit_watch(struct tenant *tenant, const struct watch_listing *watch)
+void audit_watch(struct client_state *tenant, const struct watch_listing *watch)
 {
-    if (!tenant->ledger->is_shared || was_recorded(tenant, watch))
+    if (!tenant->registry->is_shared || was_recorded(tenant, watch))
         return;
 
     AUTO_FREE char *target = name_target(watch->pid), *label = text_printable(watch->label);
@@ -70,9 +70,9 @@ void audit_watch(struct tenant *tenant, const struct watch_listing *watch)
                     engine_names[watch->engine], ENTRY(tenant, LOG_INFO, "watch"), NULL);
 }
 
-void audit_removal(const struct tenant *tenant, uint64_t id)
+void audit_removal(const struct client_state *tenant, uint64_t id)
 {
-    if (tenant->ledger->is_shared)
+    if (tenant->registry->is_shared)
         sd_journal_send("MESSAGE=user %u (pid %d) removed watch %" PRIu64, tenant->peer.user,
                         tenant->peer.pid, id, "DEBUGD_ID=%" PRIu64, id,
                         ENTRY(tenant, LOG_INFO, "remove"), NULL);

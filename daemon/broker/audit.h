@@ -3,9 +3,9 @@
 
 #include "daemon/ipc/broker_request.h"
 
-struct tenant;
+struct client_state;
 
 /* `refusal` may be NULL. */
-void audit_attach(const struct tenant *tenant, pid_t pid, const struct error *refusal);
-void audit_watch(struct tenant *tenant, const struct watch_listing *watch);
-void audit_removal(const struct tenant *tenant, uint64_t id);
+void audit_attach(const struct client_state *tenant, pid_t pid, const struct error *refusal);
+void audit_watch(struct client_state *tenant, const struct watch_listing *watch);
+void audit_removal(const struct client_state *tenant, uint64_t id);

@@ -9,8 +9,8 @@
 #include <sys/syscall.h>
 
 #include "base/proc.h"
-#include "daemon/broker/slot_pool.h"
 #include "daemon/broker/mmap_events.h"
+#include "daemon/broker/slot_pool.h"
 
 /* The client may have mounted something over the files of its own view of /proc. */
 static int open_unmounted(int dir, const char *name)
@@ -48,44 +48,47 @@ static bool is_open_memory_of(int mem, int dir)
            given.st_ino == expected.st_ino && pread(mem, &byte, 1, 0) != 0;
 }
 
-static bool proves(const struct fd_list *proof, int own_dir)
+static bool proves(const struct fd_list *access_fds, int own_dir)
 {
     struct statfs filesystem;
 
-    for (size_t i = PROOF_DIR; i <= PROOF_MEM; i++)
-        if (fstatfs(proof->fds[i], &filesystem) || filesystem.f_type != PROC_SUPER_MAGIC)
+    for (size_t i = ACCESS_FDS_DIR; i <= ACCESS_FDS_MEM; i++)
+        if (fstatfs(access_fds->fds[i], &filesystem) || filesystem.f_type != PROC_SUPER_MAGIC)
             return false;
 
     AUTO_CLOSE int live = proc_open_live(own_dir);
-    AUTO_FREE char *claimed = identity_of(proof->fds[PROOF_DIR]), *actual = identity_of(live);
+    AUTO_FREE char *claimed = identity_of(access_fds->fds[ACCESS_FDS_DIR]),
+                   *actual = identity_of(live);
     return claimed && actual && !strcmp(claimed, actual) &&
-           is_open_memory_of(proof->fds[PROOF_MEM], proof->fds[PROOF_DIR]);
+           is_open_memory_of(access_fds->fds[ACCESS_FDS_MEM], access_fds->fds[ACCESS_FDS_DIR]);
 }
 
-struct error *grant_new(struct payer client, const struct fd_list *proof, struct grant **result)
+struct error *authorized_target_new(struct quota_account client, const struct fd_list *access_fds,
+                                    struct authorized_target **result)
 {
-    AUTO(grant_free) struct grant *grant = NEW(struct grant);
+    AUTO(authorized_target_free) struct authorized_target *target = NEW(struct authorized_target);
 
-    *grant = (struct grant){.client = client.user,
-                            .pidfd = -1,
-                            .dir = -1,
-                            .descriptors = {client, .resource = RESOURCE_DESCRIPTORS}};
-    TRY(charge_set(&grant->descriptors, 2));
-    if (proof->count == PROOF_FD_COUNT) {
-        grant->pidfd = fcntl(proof->fds[PROOF_PIDFD], F_DUPFD_CLOEXEC, 0);
-        grant->pid = pidfd_pid(grant->pidfd);
+    *target = (struct authorized_target){.client = client.user,
+                                         .pidfd = -1,
+                                         .dir = -1,
+                                         .descriptors = {client, .resource = RESOURCE_DESCRIPTORS}};
+    TRY(quota_usage_set(&target->descriptors, 2));
+    if (access_fds->count == ACCESS_FD_COUNT) {
+        target->pidfd = fcntl(access_fds->fds[ACCESS_FDS_PIDFD], F_DUPFD_CLOEXEC, 0);
+        target->pid = pidfd_pid(target->pidfd);
     }
-    if (grant->pid > 0)
-        TRY(proc_open(grant->pid, &grant->dir));
-    if (grant->pid <= 0 || !proves(proof, grant->dir))
+    if (target->pid > 0)
+        TRY(proc_open(target->pid, &target->dir));
+    if (target->pid <= 0 || !proves(access_fds, target->dir))
         return error_new(ERROR_DENIED, "nothing proves that you may trace the process: pass its "
                                        "pidfd, its /proc directory, and `mem` opened read-write");
-    TRY(grant_confirm(grant, 0));
-    *result = TAKE(grant);
+    TRY(authorized_target_confirm(target, 0));
+    *result = TAKE(target);
     return NULL;
 }
 
-struct error *grant_machine(const struct peer *client, struct grant **grant)
+struct error *authorized_target_system_wide(const struct peer *client,
+                                            struct authorized_target **target)
 {
     if (client->user != 0 || !client->is_admin)
         return error_new(ERROR_DENIED,
@@ -94,38 +97,38 @@ struct error *grant_machine(const struct peer *client, struct grant **grant)
     if (own_pid_namespace())
         return error_new(ERROR_DENIED, "the whole machine cannot be watched from a container: "
                                        "name a process with -p or `-- COMMAND`");
-    *grant = NEW(struct grant);
-    **grant = (struct grant){.pid = WHOLE_MACHINE, .pidfd = -1, .dir = -1};
+    *target = NEW(struct authorized_target);
+    **target = (struct authorized_target){.pid = WHOLE_MACHINE, .pidfd = -1, .dir = -1};
     return NULL;
 }
 
-void grant_free(struct grant *grant)
+void authorized_target_free(struct authorized_target *target)
 {
-    if (!grant)
+    if (!target)
         return;
-    trackers_free(grant->trackers);
-    trackers_free(grant->samplers);
-    bank_close(grant->bank);
-    charge_clear(&grant->descriptors);
-    cleanup_close(&grant->pidfd);
-    cleanup_close(&grant->dir);
-    free(grant);
+    trackers_free(target->trackers);
+    trackers_free(target->samplers);
+    slot_pool_close(target->pool);
+    quota_usage_clear(&target->descriptors);
+    cleanup_close(&target->pidfd);
+    cleanup_close(&target->dir);
+    free(target);
 }
 
-struct error *grant_confirm(const struct grant *grant, pid_t tid)
+struct error *authorized_target_confirm(const struct authorized_target *target, pid_t tid)
 {
-    AUTO_CLOSE int live = proc_open_live(grant->dir);
+    AUTO_CLOSE int live = proc_open_live(target->dir);
     struct stat mem;
 
-    if (grant->pid == WHOLE_MACHINE)
+    if (target->pid == WHOLE_MACHINE)
         return NULL;
-    if (fstatat(live, "mem", &mem, 0) || pidfd_pid(grant->pidfd) != grant->pid)
-        return error_new(ERROR_GONE, "process %d has ended", grant->pid);
-    if (tid && !proc_stat(grant->dir, tid, STAT_STATE))
-        return error_new(ERROR_GONE, "process %d has no thread %d", grant->pid, tid);
+    if (fstatat(live, "mem", &mem, 0) || pidfd_pid(target->pidfd) != target->pid)
+        return error_new(ERROR_GONE, "process %d has ended", target->pid);
+    if (tid && !proc_stat(target->dir, tid, STAT_STATE))
+        return error_new(ERROR_GONE, "process %d has no thread %d", target->pid, tid);
     /* The files of a process that changed user, or is no longer dumpable, belong to another. */
-    if (grant->client != geteuid() && mem.st_uid != grant->client)
+    if (target->client != geteuid() && mem.st_uid != target->client)
         return error_new(ERROR_DENIED, "process %d is not yours to trace: run this with sudo",
-                         grant->pid);
+                         target->pid);
     return NULL;
 }

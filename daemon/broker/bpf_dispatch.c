@@ -9,71 +9,73 @@
 #include "daemon/broker/lock.h"
 
 /* A user's first clients get the whole ring, and a crowd gets smaller ones. */
-enum { ROOMY_SEATS = 16, SMALL_RING_SIZE = 2 << 20 };
+enum { ROOMY_BPF_CLIENTS = 16, SMALL_RING_SIZE = 2 << 20 };
 
-struct board {
+struct bpf_dispatch {
     pthread_mutex_t loading; /* guards the maps and programs */
     struct bpf_maps maps;
     struct fd_list programs[BPF_ENTRY_COUNT];
-    struct bpf_board *shared;
+    struct bpf_dispatch_table *shared;
 
     pthread_mutex_t lock; /* guards what follows */
-    bool seats[BPF_SEATS_MAX], slots[BPF_LISTENERS_MAX], listeners[BPF_LISTENERS_MAX];
-    _Atomic uid_t seat_users[BPF_SEATS_MAX];
+    bool bpf_clients[BPF_BPF_CLIENTS_MAX], slots[BPF_SUBSCRIBERS_MAX],
+        subscribers[BPF_SUBSCRIBERS_MAX];
+    _Atomic uid_t bpf_client_users[BPF_BPF_CLIENTS_MAX];
     _Atomic uint32_t last_group;
 };
 
-struct board *board_new(void)
+struct bpf_dispatch *dispatch_new(void)
 {
-    struct board *board = NEW(struct board);
+    struct bpf_dispatch *dispatch = NEW(struct bpf_dispatch);
 
-    pthread_mutex_init(&board->loading, NULL);
-    pthread_mutex_init(&board->lock, NULL);
-    return board;
+    pthread_mutex_init(&dispatch->loading, NULL);
+    pthread_mutex_init(&dispatch->lock, NULL);
+    return dispatch;
 }
 
-void board_free(struct board *board)
+void dispatch_free(struct bpf_dispatch *dispatch)
 {
     for (size_t i = 0; i < BPF_ENTRY_COUNT; i++)
-        fd_list_close(&board->programs[i]);
-    if (board->shared) {
-        munmap(board->shared, sizeof *board->shared);
-        loader_close_maps(&board->maps);
+        fd_list_close(&dispatch->programs[i]);
+    if (dispatch->shared) {
+        munmap(dispatch->shared, sizeof *dispatch->shared);
+        bpf_loader_close_maps(&dispatch->maps);
     }
-    free(board);
+    free(dispatch);
 }
 
-static struct error *make_maps(struct board *board)
+static struct error *make_maps(struct bpf_dispatch *dispatch)
 {
-    HOLD(&board->loading);
+    HOLD(&dispatch->loading);
 
-    if (board->shared)
+    if (dispatch->shared)
         return NULL;
-    TRY(loader_make_maps(&board->maps));
-    void *shared =
-        mmap(NULL, sizeof *board->shared, PROT_READ | PROT_WRITE, MAP_SHARED, board->maps.board, 0);
+    TRY(bpf_loader_make_maps(&dispatch->maps));
+    void *shared = mmap(NULL, sizeof *dispatch->shared, PROT_READ | PROT_WRITE, MAP_SHARED,
+                        dispatch->maps.dispatch, 0);
     if (shared == MAP_FAILED) {
-        loader_close_maps(&board->maps);
+        bpf_loader_close_maps(&dispatch->maps);
         return error_errno("cannot map the BPF board");
     }
-    board->shared = shared;
+    dispatch->shared = shared;
     return NULL;
 }
 
-struct error *board_program(struct board *board, enum bpf_entry entry, int *program)
+struct error *dispatch_program(struct bpf_dispatch *dispatch, enum bpf_entry entry, int *program)
 {
-    TRY(make_maps(board));
+    TRY(make_maps(dispatch));
 
-    HOLD(&board->loading);
-    if (!board->programs[entry].count)
-        TRY(loader_load(entry, &board->maps, board->programs));
-    *program = board->programs[entry].fds[0];
+    HOLD(&dispatch->loading);
+    if (!dispatch->programs[entry].count)
+        TRY(bpf_loader_load(entry, &dispatch->maps, dispatch->programs));
+    *program = dispatch->programs[entry].fds[0];
     return NULL;
 }
 
-static struct error *take_place(struct board *board, bool *taken, size_t count, uint32_t *place)
+static struct error *take_place(struct bpf_dispatch *dispatch, bool *taken, size_t count,
+                                uint32_t *place)
 {
-    HOLD(&board->lock);
+    HOLD(&dispatch->lock);
     bool *vacant = memchr(taken + 1, false, count - 1);
 
     if (!vacant)
@@ -83,181 +85,190 @@ static struct error *take_place(struct board *board, bool *taken, size_t count, 
     return NULL;
 }
 
-static void vacate(struct board *board, bool *taken)
+static void vacate(struct bpf_dispatch *dispatch, bool *taken)
 {
-    HOLD(&board->lock);
+    HOLD(&dispatch->lock);
 
     *taken = false;
 }
 
-static uint32_t choose_ring_size(const struct seat *seat)
+static uint32_t choose_ring_size(const struct bpf_client *bpf_client)
 {
-    struct board *board = seat->board;
-    HOLD(&board->lock);
+    struct bpf_dispatch *dispatch = bpf_client->dispatch;
+    HOLD(&dispatch->lock);
     size_t own = 0;
 
-    board->seat_users[seat->place] = seat->memory.payer.user;
-    for (size_t i = 0; i < BPF_SEATS_MAX; i++)
-        own += board->seats[i] && board->seat_users[i] == seat->memory.payer.user;
-    return own <= ROOMY_SEATS ? BPF_RING_SIZE : SMALL_RING_SIZE;
+    dispatch->bpf_client_users[bpf_client->place] = bpf_client->memory.account.user;
+    for (size_t i = 0; i < BPF_BPF_CLIENTS_MAX; i++)
+        own += dispatch->bpf_clients[i] &&
+               dispatch->bpf_client_users[i] == bpf_client->memory.account.user;
+    return own <= ROOMY_BPF_CLIENTS ? BPF_RING_SIZE : SMALL_RING_SIZE;
 }
 
 static void *place_inner_map(void *context)
 {
-    struct placing *placing = context;
+    struct map_update *map_update = context;
 
-    bpf_map_update_elem(placing->map, &placing->place, &placing->inner, BPF_ANY);
-    placing->is_over = true;
+    bpf_map_update_elem(map_update->map, &map_update->place, &map_update->inner, BPF_ANY);
+    map_update->is_over = true;
     return NULL;
 }
 
 /* The entry is set at once, but the call then waits out an RCU grace period: tens of milliseconds,
  * which would be the better part of a client's start. */
-static void start_placing(struct placing *placing, int map, uint32_t place, int inner)
+static void start_map_update(struct map_update *map_update, int map, uint32_t place, int inner)
 {
-    *placing = (struct placing){.map = map, .inner = inner, .place = place};
-    placing->is_started = !pthread_create(&placing->thread, NULL, place_inner_map, placing);
-    if (!placing->is_started)
-        place_inner_map(placing);
+    *map_update = (struct map_update){.map = map, .inner = inner, .place = place};
+    map_update->is_started =
+        !pthread_create(&map_update->thread, NULL, place_inner_map, map_update);
+    if (!map_update->is_started)
+        place_inner_map(map_update);
 }
 
-static struct error *await_placing(const struct placing *placing)
+static struct error *await_map_update(const struct map_update *map_update)
 {
     for (uint32_t id;; usleep(50)) {
-        const bool was_over = placing->is_over;
+        const bool was_over = map_update->is_over;
 
-        if (!bpf_map_lookup_elem(placing->map, &placing->place, &id))
+        if (!bpf_map_lookup_elem(map_update->map, &map_update->place, &id))
             return NULL;
         if (was_over)
             return error_new(ERROR_FAILED, "the kernel does not take a client's BPF map");
     }
 }
 
-static struct error *furnish(struct seat *seat)
+static struct error *furnish(struct bpf_client *bpf_client)
 {
-    struct board *board = seat->board;
+    struct bpf_dispatch *dispatch = bpf_client->dispatch;
     int program;
 
-    TRY(make_maps(board));
-    TRY(take_place(board, board->seats, BPF_SEATS_MAX, &seat->place));
+    TRY(make_maps(dispatch));
+    TRY(take_place(dispatch, dispatch->bpf_clients, BPF_BPF_CLIENTS_MAX, &bpf_client->place));
 
-    seat->ring_size = choose_ring_size(seat);
-    TRY(charge_set(&seat->memory, ((seat->ring_size + sizeof(struct bpf_table)) >> 20) + 1));
-    seat->table = __atomic_exchange_n(&board->maps.spare_table, -1, __ATOMIC_SEQ_CST);
-    if (seat->table < 0)
-        TRY(loader_make_table(&seat->table));
-    start_placing(&seat->placings[0], board->maps.tables, seat->place, seat->table);
-    TRY(loader_make_ring(seat->ring_size, &seat->ring));
-    start_placing(&seat->placings[1], board->maps.rings, seat->place, seat->ring);
-    TRY(await_placing(&seat->placings[0]));
-    TRY(await_placing(&seat->placings[1]));
-    return board_program(board, BPF_ON_SLOT, &program);
+    bpf_client->ring_size = choose_ring_size(bpf_client);
+    TRY(quota_usage_set(&bpf_client->memory,
+                        ((bpf_client->ring_size + sizeof(struct bpf_table)) >> 20) + 1));
+    bpf_client->table = __atomic_exchange_n(&dispatch->maps.spare_table, -1, __ATOMIC_SEQ_CST);
+    if (bpf_client->table < 0)
+        TRY(bpf_loader_make_table(&bpf_client->table));
+    start_map_update(&bpf_client->map_updates[0], dispatch->maps.tables, bpf_client->place,
+                     bpf_client->table);
+    TRY(bpf_loader_make_ring(bpf_client->ring_size, &bpf_client->ring));
+    start_map_update(&bpf_client->map_updates[1], dispatch->maps.rings, bpf_client->place,
+                     bpf_client->ring);
+    TRY(await_map_update(&bpf_client->map_updates[0]));
+    TRY(await_map_update(&bpf_client->map_updates[1]));
+    return dispatch_program(dispatch, BPF_ON_SLOT, &program);
 }
 
-struct error *seat_new(struct board *board, struct payer payer, struct seat **result)
+struct error *bpf_client_new(struct bpf_dispatch *dispatch, struct quota_account account,
+                             struct bpf_client **result)
 {
-    struct seat *seat = NEW(struct seat);
+    struct bpf_client *bpf_client = NEW(struct bpf_client);
 
-    *seat = (struct seat){
-        .board = board, .table = -1, .ring = -1, .memory = {payer, .resource = RESOURCE_MEMORY}};
+    *bpf_client = (struct bpf_client){.dispatch = dispatch,
+                                      .table = -1,
+                                      .ring = -1,
+                                      .memory = {account, .resource = RESOURCE_MEMORY}};
 
-    struct error *error = furnish(seat);
+    struct error *error = furnish(bpf_client);
     if (error)
-        seat_free(seat, true);
+        bpf_client_free(bpf_client, true);
     else
-        *result = seat;
+        *result = bpf_client;
     return error;
 }
 
-void seat_free(struct seat *seat, bool is_reused)
+void bpf_client_free(struct bpf_client *bpf_client, bool is_reused)
 {
-    if (!seat)
+    if (!bpf_client)
         return;
     /* Its ring takes a while to go, and should not shrink the next client's meanwhile. */
-    seat->board->seat_users[seat->place] = (uid_t)-1;
-    for (size_t i = 0; i < COUNT_OF(seat->placings); i++) {
-        const struct placing *placing = &seat->placings[i];
+    bpf_client->dispatch->bpf_client_users[bpf_client->place] = (uid_t)-1;
+    for (size_t i = 0; i < COUNT_OF(bpf_client->map_updates); i++) {
+        const struct map_update *map_update = &bpf_client->map_updates[i];
 
-        if (placing->is_started)
-            pthread_join(placing->thread, NULL);
-        if (placing->is_over && is_reused)
-            bpf_map_delete_elem(placing->map, &placing->place);
+        if (map_update->is_started)
+            pthread_join(map_update->thread, NULL);
+        if (map_update->is_over && is_reused)
+            bpf_map_delete_elem(map_update->map, &map_update->place);
     }
-    cleanup_close(&seat->table);
-    cleanup_close(&seat->ring);
-    charge_clear(&seat->memory);
-    vacate(seat->board, &seat->board->seats[seat->place]);
-    free(seat);
+    cleanup_close(&bpf_client->table);
+    cleanup_close(&bpf_client->ring);
+    quota_usage_clear(&bpf_client->memory);
+    vacate(bpf_client->dispatch, &bpf_client->dispatch->bpf_clients[bpf_client->place]);
+    free(bpf_client);
 }
 
-struct error *board_add_slot(struct board *board, uint32_t sibling, uint32_t *place)
+struct error *dispatch_add_slot(struct bpf_dispatch *dispatch, uint32_t sibling, uint32_t *place)
 {
-    struct bpf_slot *slots = board->shared->slots;
+    struct bpf_slot *slots = dispatch->shared->slots;
 
-    TRY(take_place(board, board->slots, BPF_LISTENERS_MAX, place));
+    TRY(take_place(dispatch, dispatch->slots, BPF_SUBSCRIBERS_MAX, place));
     slots[*place].sibling = sibling ? slots[sibling].sibling : *place;
-    slots[*place].group = sibling ? slots[sibling].group : ++board->last_group;
+    slots[*place].group = sibling ? slots[sibling].group : ++dispatch->last_group;
     if (sibling)
         __atomic_store_n(&slots[sibling].sibling, *place, __ATOMIC_SEQ_CST);
     return NULL;
 }
 
-void board_remove_slot(struct board *board, uint32_t place)
+void dispatch_remove_slot(struct bpf_dispatch *dispatch, uint32_t place)
 {
-    struct bpf_slot *slots = board->shared->slots, *before = &slots[place];
+    struct bpf_slot *slots = dispatch->shared->slots, *before = &slots[place];
 
     while (before->sibling != place)
         before = &slots[before->sibling];
     __atomic_store_n(&before->sibling, slots[place].sibling, __ATOMIC_SEQ_CST);
     __atomic_store_n(&slots[place].group, 0, __ATOMIC_SEQ_CST);
-    vacate(board, &board->slots[place]);
+    vacate(dispatch, &dispatch->slots[place]);
 }
 
-uint32_t board_group_of(const struct board *board, uint32_t place)
+uint32_t dispatch_group_of(const struct bpf_dispatch *dispatch, uint32_t place)
 {
-    return board->shared->slots[place].group;
+    return dispatch->shared->slots[place].group;
 }
 
-struct error *board_add_listener(struct board *board, const struct bpf_listener *listener,
-                                 uint32_t *place)
+struct error *dispatch_add_subscriber(struct bpf_dispatch *dispatch,
+                                      const struct bpf_subscriber *subscriber, uint32_t *place)
 {
-    TRY(take_place(board, board->listeners, BPF_LISTENERS_MAX, place));
-    board->shared->listeners[*place] = *listener;
+    TRY(take_place(dispatch, dispatch->subscribers, BPF_SUBSCRIBERS_MAX, place));
+    dispatch->shared->subscribers[*place] = *subscriber;
     return NULL;
 }
 
-bool board_remove_listener(struct board *board, uint32_t place)
+bool dispatch_remove_subscriber(struct bpf_dispatch *dispatch, uint32_t place)
 {
-    const bool was_refused = board->shared->listeners[place].flags & LISTEN_REFUSED;
+    const bool was_refused = dispatch->shared->subscribers[place].flags & SUBSCRIBER_REFUSED;
 
-    vacate(board, &board->listeners[place]);
+    vacate(dispatch, &dispatch->subscribers[place]);
     return was_refused;
 }
 
 /* The program walks the list meanwhile, so each change is one store. */
-void board_link(struct board *board, uint32_t slot, uint32_t place, bool is_wider)
+void dispatch_link(struct bpf_dispatch *dispatch, uint32_t slot, uint32_t place, bool is_wider)
 {
-    struct bpf_listener *listener = &board->shared->listeners[place];
+    struct bpf_subscriber *subscriber = &dispatch->shared->subscribers[place];
 
     if (is_wider)
-        board_mark_wider(board, place);
-    listener->slot = slot;
-    listener->next = board->shared->slots[slot].first;
-    __atomic_store_n(&board->shared->slots[slot].first, place, __ATOMIC_SEQ_CST);
+        dispatch_mark_wider(dispatch, place);
+    subscriber->slot = slot;
+    subscriber->next = dispatch->shared->slots[slot].first;
+    __atomic_store_n(&dispatch->shared->slots[slot].first, place, __ATOMIC_SEQ_CST);
 }
 
-void board_unlink(struct board *board, uint32_t place)
+void dispatch_unlink(struct bpf_dispatch *dispatch, uint32_t place)
 {
-    struct bpf_listener *listeners = board->shared->listeners;
-    uint16_t *link = &board->shared->slots[listeners[place].slot].first;
+    struct bpf_subscriber *subscribers = dispatch->shared->subscribers;
+    uint16_t *link = &dispatch->shared->slots[subscribers[place].slot].first;
 
     while (*link != place)
-        link = &listeners[*link].next;
-    __atomic_store_n(link, listeners[place].next, __ATOMIC_SEQ_CST);
-    __atomic_store_n(&listeners[place].slot, 0, __ATOMIC_SEQ_CST);
+        link = &subscribers[*link].next;
+    __atomic_store_n(link, subscribers[place].next, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&subscribers[place].slot, 0, __ATOMIC_SEQ_CST);
 }
 
-void board_mark_wider(struct board *board, uint32_t place)
+void dispatch_mark_wider(struct bpf_dispatch *dispatch, uint32_t place)
 {
-    __atomic_fetch_or(&board->shared->listeners[place].flags, LISTEN_WIDER, __ATOMIC_SEQ_CST);
+    __atomic_fetch_or(&dispatch->shared->subscribers[place].flags, SUBSCRIBER_WIDER,
+                      __ATOMIC_SEQ_CST);
 }

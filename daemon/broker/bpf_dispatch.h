@@ -8,17 +8,18 @@
 #include "daemon/broker/quota.h"
 #include "daemon/ipc/shared_maps.h"
 
-struct board;
+struct bpf_dispatch;
 
 /* Nothing is loaded until it is needed. */
-struct board *board_new(void);
-void board_free(struct board *board);
+struct bpf_dispatch *dispatch_new(void);
+void dispatch_free(struct bpf_dispatch *dispatch);
 
 /* The descriptor stays the board's. */
-MUST_USE struct error *board_program(struct board *board, enum bpf_entry entry, int *program);
+MUST_USE struct error *dispatch_program(struct bpf_dispatch *dispatch, enum bpf_entry entry,
+                                        int *program);
 
 /* A map's entry that is being set. */
-struct placing {
+struct map_update {
     int map, inner;
     uint32_t place;
     pthread_t thread;
@@ -27,32 +28,35 @@ struct placing {
 };
 
 /* One client's table and ring. */
-struct seat {
-    struct board *board;
+struct bpf_client {
+    struct bpf_dispatch *dispatch;
     uint32_t place;
     int table, ring;
     uint32_t ring_size;
-    struct charge memory;
-    struct placing placings[2];
+    struct quota_usage memory;
+    struct map_update map_updates[2];
 };
 
-MUST_USE struct error *seat_new(struct board *board, struct payer payer, struct seat **seat);
+MUST_USE struct error *bpf_client_new(struct bpf_dispatch *dispatch, struct quota_account account,
+                                      struct bpf_client **bpf_client);
 /* It has no listeners left. Without `is_reused`, its memory stays until the board goes. */
-void seat_free(struct seat *seat, bool is_reused);
+void bpf_client_free(struct bpf_client *bpf_client, bool is_reused);
 
 /* These need a seat. Places are never 0. */
 /* `sibling` is a slot of the same program in the same process, or 0. The caller keeps others from
  * changing that process's slots meanwhile. */
-MUST_USE struct error *board_add_slot(struct board *board, uint32_t sibling, uint32_t *place);
-void board_remove_slot(struct board *board, uint32_t place);
-uint32_t board_group_of(const struct board *board, uint32_t place);
+MUST_USE struct error *dispatch_add_slot(struct bpf_dispatch *dispatch, uint32_t sibling,
+                                         uint32_t *place);
+void dispatch_remove_slot(struct bpf_dispatch *dispatch, uint32_t place);
+uint32_t dispatch_group_of(const struct bpf_dispatch *dispatch, uint32_t place);
 
-MUST_USE struct error *board_add_listener(struct board *board, const struct bpf_listener *listener,
-                                          uint32_t *place);
+MUST_USE struct error *dispatch_add_subscriber(struct bpf_dispatch *dispatch,
+                                               const struct bpf_subscriber *subscriber,
+                                               uint32_t *place);
 /* Returns whether the program has refused it a trap. */
-bool board_remove_listener(struct board *board, uint32_t place);
+bool dispatch_remove_subscriber(struct bpf_dispatch *dispatch, uint32_t place);
 
 /* The caller keeps others from changing the same slot meanwhile. */
-void board_link(struct board *board, uint32_t slot, uint32_t place, bool is_wider);
-void board_unlink(struct board *board, uint32_t place);
-void board_mark_wider(struct board *board, uint32_t place);
+void dispatch_link(struct bpf_dispatch *dispatch, uint32_t slot, uint32_t place, bool is_wider);
+void dispatch_unlink(struct bpf_dispatch *dispatch, uint32_t place);
+void dispatch_mark_wider(struct bpf_dispatch *dispatch, uint32_t place);

@@ -80,22 +80,22 @@ static int make_map_of_maps(const char *name, int pattern)
     LIBBPF_OPTS(bpf_map_create_opts, options, .inner_map_fd = pattern);
 
     return bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, name, sizeof(uint32_t), sizeof(uint32_t),
-                          BPF_SEATS_MAX, &options);
+                          BPF_BPF_CLIENTS_MAX, &options);
 }
 
-struct error *loader_make_table(int *table)
+struct error *bpf_loader_make_table(int *table)
 {
     *table = make_shared_array("debugd_table", sizeof(struct bpf_table));
     return *table < 0 ? load_error() : NULL;
 }
 
-struct error *loader_make_ring(uint32_t size, int *ring)
+struct error *bpf_loader_make_ring(uint32_t size, int *ring)
 {
     *ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "debugd_ring", 0, 0, size, NULL);
     return *ring < 0 ? load_error() : NULL;
 }
 
-struct error *loader_make_maps(struct bpf_maps *maps)
+struct error *bpf_loader_make_maps(struct bpf_maps *maps)
 {
     AUTO_CLOSE int table = -1, ring = -1;
 
@@ -103,23 +103,23 @@ struct error *loader_make_maps(struct bpf_maps *maps)
         return error_new(ERROR_UNSUPPORTED, "there is no BPF program for %s", arch_host()->name);
     if (!getenv("DEBUGD_BPF_LOG"))
         libbpf_set_print(NULL);
-    TRY(loader_make_ring(getpagesize(), &ring));
-    TRY(loader_make_table(&table));
-    maps->board = make_shared_array("debugd_board", sizeof(struct bpf_board));
+    TRY(bpf_loader_make_ring(getpagesize(), &ring));
+    TRY(bpf_loader_make_table(&table));
+    maps->dispatch = make_shared_array("debugd_board", sizeof(struct bpf_dispatch_table));
     maps->tables = make_map_of_maps("debugd_tables", table);
     maps->rings = make_map_of_maps("debugd_rings", ring);
     maps->spare_table = TAKE_FD(table);
-    if (maps->board >= 0 && maps->tables >= 0 && maps->rings >= 0)
+    if (maps->dispatch >= 0 && maps->tables >= 0 && maps->rings >= 0)
         return NULL;
 
     struct error *error = load_error();
-    loader_close_maps(maps);
+    bpf_loader_close_maps(maps);
     return error;
 }
 
-void loader_close_maps(const struct bpf_maps *maps)
+void bpf_loader_close_maps(const struct bpf_maps *maps)
 {
-    cleanup_close(&maps->board);
+    cleanup_close(&maps->dispatch);
     cleanup_close(&maps->tables);
     cleanup_close(&maps->rings);
     cleanup_close(&maps->spare_table);
@@ -172,7 +172,7 @@ static bool furnish_maps(const struct bpf_object *object, enum bpf_entry entry,
                                        &settings, sizeof settings) &&
            !bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "scratches"),
                                      settings.scratch_count) &&
-           !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "board"), maps->board) &&
+           !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "board"), maps->dispatch) &&
            !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "tables"), maps->tables) &&
            !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "rings"), maps->rings);
 }
@@ -229,8 +229,8 @@ static void *try_perf(UNUSED void *nothing)
     return event < 0 ? (void *)find_prohibition(SYS_perf_event_open, errno) : NULL;
 }
 
-struct error *loader_load(enum bpf_entry entry, const struct bpf_maps *maps,
-                          struct fd_list programs[BPF_ENTRY_COUNT])
+struct error *bpf_loader_load(enum bpf_entry entry, const struct bpf_maps *maps,
+                              struct fd_list programs[BPF_ENTRY_COUNT])
 {
     pthread_t meanwhile;
     const bool started = !pthread_create(&meanwhile, NULL, try_perf, NULL);

@@ -6,18 +6,18 @@
 #include "base/socket.h"
 
 struct bpf_maps {
-    int board, tables, rings;
+    int dispatch, tables, rings;
     int spare_table; /* it was the pattern for `tables`, and is the first client's */
 };
 
-MUST_USE struct error *loader_make_maps(struct bpf_maps *maps);
-void loader_close_maps(const struct bpf_maps *maps);
-MUST_USE struct error *loader_make_table(int *table);
-MUST_USE struct error *loader_make_ring(uint32_t size, int *ring);
+MUST_USE struct error *bpf_loader_make_maps(struct bpf_maps *maps);
+void bpf_loader_close_maps(const struct bpf_maps *maps);
+MUST_USE struct error *bpf_loader_make_table(int *table);
+MUST_USE struct error *bpf_loader_make_ring(uint32_t size, int *ring);
 
 enum bpf_entry { BPF_ON_SLOT, BPF_ON_THREAD_QUERY, BPF_ON_UPROBE, BPF_ON_PEEK, BPF_ENTRY_COUNT };
 
 /* `programs[entry]` gets the program, and then the links that keep its helpers on kernel functions.
  * BPF_ON_THREAD_QUERY comes with BPF_ON_SLOT, since each load has to read the kernel's BTF. */
-MUST_USE struct error *loader_load(enum bpf_entry entry, const struct bpf_maps *maps,
-                                   struct fd_list programs[BPF_ENTRY_COUNT]);
+MUST_USE struct error *bpf_loader_load(enum bpf_entry entry, const struct bpf_maps *maps,
+                                       struct fd_list programs[BPF_ENTRY_COUNT]);

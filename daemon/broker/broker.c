@@ -12,8 +12,8 @@
 
 #include "base/clock.h"
 #include "daemon/broker/hotplug.h"
-#include "daemon/broker/worker_channel.h"
 #include "daemon/broker/lock.h"
+#include "daemon/broker/worker_channel.h"
 #include "daemon/ipc/loop.h"
 #include "proto/varlink.h"
 
@@ -24,8 +24,8 @@
 struct broker {
     const struct broker_settings *settings;
     struct event_base *loop;
-    struct ledger *ledger;
-    struct line *lines;
+    struct registry *registry;
+    struct worker_channel *lines;
     int spawner; /* -1 in a private daemon */
     struct source *connections, *pause, *line_ends, *idle, *watchdog, *parting;
     uint64_t watchdog_interval;
@@ -45,17 +45,17 @@ static void refuse(int client, const struct error *error)
 static struct error *serve_client(struct broker *broker, int client)
 {
     AUTO(fd_list_close) struct fd_list sockets = {.fds = {client}, .count = 1};
-    AUTO(line_free) struct line *line = NULL;
+    AUTO(worker_channel_free) struct worker_channel *line = NULL;
     struct peer peer;
     struct error *error = peer_examine(client, broker->spawner < 0, &peer)
-                              ? line_new(broker->ledger, &peer, &sockets, &line)
+                              ? worker_channel_new(broker->registry, &peer, &sockets, &line)
                               : error_errno("cannot tell who the client is");
 
     if (!error)
         error = broker->spawner < 0 ? spawn_worker(broker->settings->worker, &peer, &sockets)
                                     : spawner_ask(broker->spawner, &peer, &sockets);
     if (!error)
-        error = line_start(line, source_fd(broker->line_ends));
+        error = worker_channel_start(line, source_fd(broker->line_ends));
     if (error) {
         refuse(client, error);
         return error;
@@ -100,13 +100,13 @@ static void check_idleness(const struct broker *broker)
 static void on_line_ends(void *context)
 {
     struct broker *broker = context;
-    struct line *line, *next;
+    struct worker_channel *line, *next;
 
     eventfd_read(source_fd(broker->line_ends), &(eventfd_t){0});
     DL_FOREACH_SAFE (broker->lines, line, next)
         if (line->is_over) {
             DL_DELETE(broker->lines, line);
-            line_free(line);
+            worker_channel_free(line);
         }
     check_idleness(broker);
 }
@@ -120,8 +120,8 @@ static void on_stop(void *context)
         sd_notify(false, "STOPPING=1");
         source_pause(broker->connections);
     }
-    for (const struct line *line = broker->lines; line; line = line->next)
-        line_dismiss(line);
+    for (const struct worker_channel *line = broker->lines; line; line = line->next)
+        worker_channel_dismiss(line);
     source_start(broker->parting, PARTING_LIMIT);
     check_idleness(broker);
 }
@@ -130,8 +130,8 @@ static void on_parting_over(void *context)
 {
     const struct broker *broker = context;
 
-    for (const struct line *line = broker->lines; line; line = line->next)
-        line_cut(line);
+    for (const struct worker_channel *line = broker->lines; line; line = line->next)
+        worker_channel_cut(line);
 }
 
 static void on_spawner_end(void *context)
@@ -139,7 +139,7 @@ static void on_spawner_end(void *context)
     struct broker *broker = context;
 
     /* The signal also tells of job control. */
-    if (waitpid(broker->ledger->spawner, NULL, WNOHANG) <= 0)
+    if (waitpid(broker->registry->spawner, NULL, WNOHANG) <= 0)
         return;
     broker->lost_spawner = !broker->is_stopping;
     on_stop(broker);
@@ -149,24 +149,24 @@ static void on_spawner_end(void *context)
 static void on_watchdog(void *context)
 {
     const struct broker *broker = context;
-    HOLD(&broker->ledger->lock);
+    HOLD(&broker->registry->lock);
 
     sd_notify(false, "WATCHDOG=1");
     source_start(broker->watchdog, broker->watchdog_interval);
 }
 
-static struct error *serve_listener(struct broker *broker, int listener)
+static struct error *serve_subscriber(struct broker *broker, int subscriber)
 {
     AUTO(source_free)
-    struct source *connections = source_readable(broker->loop, listener, on_connection, broker);
+    struct source *connections = source_readable(broker->loop, subscriber, on_connection, broker);
     AUTO_CLOSE int spawner = -1;
     uint64_t microseconds;
 
-    TRY(spawner_start(broker->settings->worker, &spawner, &broker->ledger->spawner));
+    TRY(spawner_start(broker->settings->worker, &spawner, &broker->registry->spawner));
     AUTO(source_free) struct source *end = source_children(broker->loop, on_spawner_end, broker);
     broker->connections = connections;
     broker->spawner = spawner;
-    broker->ledger->is_shared = true;
+    broker->registry->is_shared = true;
     if (sd_watchdog_enabled(true, &microseconds) > 0) {
         broker->watchdog_interval = microseconds * 1000 / 3;
         on_watchdog(broker);
@@ -182,10 +182,11 @@ static struct error *serve_listener(struct broker *broker, int listener)
 struct error *broker_run(int socket, const struct broker_settings *settings)
 {
     AUTO(loop_free) struct event_base *loop = loop_new();
-    AUTO(ledger_free) struct ledger *ledger = ledger_new(settings->quotas);
-    struct broker broker = {.settings = settings, .loop = loop, .ledger = ledger, .spawner = -1};
+    AUTO(registry_free) struct registry *registry = registry_new(settings->quotas);
+    struct broker broker = {
+        .settings = settings, .loop = loop, .registry = registry, .spawner = -1};
     AUTO(source_free) struct source *termination = source_termination(loop, on_stop, &broker);
-    AUTO(hotplug_free) struct hotplug *hotplug = hotplug_new(loop, ledger);
+    AUTO(hotplug_free) struct hotplug *hotplug = hotplug_new(loop, registry);
     struct source *const sources[] = {
         broker.line_ends = source_readable(loop, eventfd(0, EFD_CLOEXEC), on_line_ends, &broker),
         broker.pause = source_timer(loop, on_pause_over, &broker),
@@ -197,7 +198,7 @@ struct error *broker_run(int socket, const struct broker_settings *settings)
 
     getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &listening, &(socklen_t){sizeof listening});
     struct error *error =
-        listening ? serve_listener(&broker, socket) : serve_client(&broker, socket);
+        listening ? serve_subscriber(&broker, socket) : serve_client(&broker, socket);
     if (!listening && !error)
         loop_run(loop);
     for (size_t i = 0; i < COUNT_OF(sources); i++)

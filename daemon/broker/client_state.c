@@ -11,89 +11,90 @@
 #include "arch/riscv/kmod/debugd_sdtrig.h"
 #include "base/pidfd.h"
 #include "daemon/broker/audit.h"
-#include "daemon/broker/reservation.h"
 #include "daemon/broker/kernel_memory.h"
 #include "daemon/broker/lock.h"
 #include "daemon/broker/merge_slots.h"
-#include "daemon/broker/sample_events.h"
 #include "daemon/broker/mmap_events.h"
+#include "daemon/broker/reservation.h"
+#include "daemon/broker/sample_events.h"
 #include "daemon/broker/uprobe.h"
 
 enum { DYING_LIMIT_MS = 5000 };
 
-struct error *tenant_new(struct ledger *ledger, const struct peer *peer, int news,
-                         struct tenant **result)
+struct error *client_state_new(struct registry *registry, const struct peer *peer, int notification,
+                               struct client_state **result)
 {
-    const struct payer payer = {peer->is_admin ? NULL : ledger->quotas, peer->user};
-    struct charge connection = {payer, .resource = RESOURCE_CONNECTIONS};
+    const struct quota_account account = {peer->is_admin ? NULL : registry->quotas, peer->user};
+    struct quota_usage connection = {account, .resource = RESOURCE_CONNECTIONS};
 
-    TRY(charge_set(&connection, 1));
+    TRY(quota_usage_set(&connection, 1));
 
-    struct tenant *tenant = *result = NEW(struct tenant);
-    *tenant = (struct tenant){.ledger = ledger,
-                              .peer = *peer,
-                              .news = news,
-                              .worker = -1,
-                              .payer = payer,
-                              .connection = connection,
-                              .queue = {payer, .resource = RESOURCE_MEMORY}};
-    HOLD(&ledger->lock);
-    DL_APPEND(ledger->tenants, tenant);
+    struct client_state *tenant = *result = NEW(struct client_state);
+    *tenant = (struct client_state){.registry = registry,
+                                    .peer = *peer,
+                                    .notification = notification,
+                                    .worker = -1,
+                                    .account = account,
+                                    .connection = connection,
+                                    .queue = {account, .resource = RESOURCE_MEMORY}};
+    HOLD(&registry->lock);
+    DL_APPEND(registry->tenants, tenant);
     return NULL;
 }
 
-static uint64_t disarm(struct tenant *tenant, struct claim *claim)
+static uint64_t disarm(struct client_state *tenant, struct reservation *reservation)
 {
-    HASH_DEL(tenant->claims, claim);
-    return claim_free(claim);
+    HASH_DEL(tenant->reservations, reservation);
+    return reservation_free(reservation);
 }
 
-static void forget(struct tenant *tenant, struct grant *grant, bool resume)
+static void forget(struct client_state *tenant, struct authorized_target *target, bool resume)
 {
-    struct claim *claim, *next;
+    struct reservation *reservation, *next;
 
-    HASH_ITER (hh, tenant->claims, claim, next)
-        if (claim->grant == grant)
-            disarm(tenant, claim);
+    HASH_ITER (hh, tenant->reservations, reservation, next)
+        if (reservation->target == target)
+            disarm(tenant, reservation);
     if (resume) {
         /* A dying worker's line closes before its own slots do, which could stop a thread again. */
         if (tenant->worker >= 0)
             poll(&(struct pollfd){.fd = tenant->worker, .events = POLLIN}, 1, DYING_LIMIT_MS);
         cleanup_close(&(int){TAKE_FD(tenant->worker)});
-        pidfd_send_signal(grant->pidfd, SIGCONT, NULL, 0);
+        pidfd_send_signal(target->pidfd, SIGCONT, NULL, 0);
     }
-    ledger_forget_watches(tenant, grant->pid);
-    HASH_DEL(tenant->grants, grant);
-    grant_free(grant);
+    registry_forget_watches(tenant, target->pid);
+    HASH_DEL(tenant->targets, target);
+    authorized_target_free(target);
 }
 
-static void leave_ledger(struct tenant *tenant)
+static void leave_registry(struct client_state *tenant)
 {
-    HOLD(&tenant->ledger->lock);
+    HOLD(&tenant->registry->lock);
 
-    DL_DELETE(tenant->ledger->tenants, tenant);
+    DL_DELETE(tenant->registry->tenants, tenant);
 }
 
-void tenant_free(struct tenant *tenant)
+void client_state_free(struct client_state *tenant)
 {
-    struct grant *grant, *next;
+    struct authorized_target *target, *next;
 
     if (!tenant)
         return;
-    HASH_ITER (hh, tenant->grants, grant, next)
-        forget(tenant, grant, grant->may_be_stopped);
-    leave_ledger(tenant);
+    HASH_ITER (hh, tenant->targets, target, next)
+        forget(tenant, target, target->may_be_stopped);
+    leave_registry(tenant);
     cleanup_close(&tenant->worker);
-    charge_clear(&tenant->queue);
+    quota_usage_clear(&tenant->queue);
     /* A private daemon's client waits for its end, which takes the whole board with it. */
-    seat_free(tenant->seat, tenant->ledger->is_shared);
-    charge_clear(&tenant->connection);
+    bpf_client_free(tenant->bpf_client, tenant->registry->is_shared);
+    quota_usage_clear(&tenant->connection);
     free(tenant);
 }
 
-void tenant_tell(const struct tenant *tenant, const struct broker_news *news)
+void client_notify(const struct client_state *tenant,
+                   const struct broker_notification *notification)
 {
-    send(tenant->news, news, sizeof *news, MSG_DONTWAIT | MSG_NOSIGNAL);
+    send(tenant->notification, notification, sizeof *notification, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static struct error *pass(struct fd_list *passed, int fd)
@@ -106,61 +107,63 @@ static struct error *pass(struct fd_list *passed, int fd)
     return NULL;
 }
 
-static struct error *check_newcomer(const struct tenant *tenant, pid_t pid)
+static struct error *check_newcomer(const struct client_state *tenant, pid_t pid)
 {
-    const struct grant *earlier;
+    const struct authorized_target *earlier;
 
     /* Stopping the daemon from inside would hang it. */
-    if (pid == getpid() || (pid && pid == tenant->ledger->spawner))
+    if (pid == getpid() || (pid && pid == tenant->registry->spawner))
         return error_new(ERROR_INVALID, "process %d is this daemon itself", pid);
-    HASH_FIND_INT(tenant->grants, &pid, earlier);
+    HASH_FIND_INT(tenant->targets, &pid, earlier);
     return earlier ? error_new(ERROR_INVALID, "process %d is attached already", pid) : NULL;
 }
 
-/* `proof` is NULL for the whole machine. */
-static struct error *admit(struct tenant *tenant, const struct fd_list *proof, uint64_t *pid)
+/* `access_fds` is NULL for the whole machine. */
+static struct error *admit(struct client_state *tenant, const struct fd_list *access_fds,
+                           uint64_t *pid)
 {
-    AUTO(grant_free) struct grant *grant = NULL;
-    struct error *error =
-        proof ? grant_new(tenant->payer, proof, &grant) : grant_machine(&tenant->peer, &grant);
+    AUTO(authorized_target_free) struct authorized_target *target = NULL;
+    struct error *error = access_fds ? authorized_target_new(tenant->account, access_fds, &target)
+                                     : authorized_target_system_wide(&tenant->peer, &target);
 
-    error = error ?: check_newcomer(tenant, grant->pid);
-    audit_attach(tenant, grant ? grant->pid : 0, error);
+    error = error ?: check_newcomer(tenant, target->pid);
+    audit_attach(tenant, target ? target->pid : 0, error);
     if (error)
         return error;
-    *pid = grant->pid;
-    grant->bank = bank_open(tenant->ledger, grant->pid);
-    HASH_ADD_INT(tenant->grants, pid, grant);
-    grant = NULL;
+    *pid = target->pid;
+    target->pool = slot_pool_open(tenant->registry, target->pid);
+    HASH_ADD_INT(tenant->targets, pid, target);
+    target = NULL;
     return NULL;
 }
 
-static struct error *load(struct tenant *tenant, uint64_t *ring_size, struct fd_list *passed)
+static struct error *load(struct client_state *tenant, uint64_t *ring_size, struct fd_list *passed)
 {
-    if (!tenant->seat)
-        TRY(seat_new(tenant->ledger->board, tenant->payer, &tenant->seat));
-    *ring_size = tenant->seat->ring_size;
-    TRY(pass(passed, tenant->seat->table));
-    return pass(passed, tenant->seat->ring);
+    if (!tenant->bpf_client)
+        TRY(bpf_client_new(tenant->registry->dispatch, tenant->account, &tenant->bpf_client));
+    *ring_size = tenant->bpf_client->ring_size;
+    TRY(pass(passed, tenant->bpf_client->table));
+    return pass(passed, tenant->bpf_client->ring);
 }
 
-static struct error *list(const struct tenant *tenant, struct fd_list *passed)
+static struct error *list(const struct client_state *tenant, struct fd_list *passed)
 {
     AUTO_CLOSE int file = -1;
 
-    TRY(ledger_list(tenant, &file));
+    TRY(registry_list(tenant, &file));
     return pass(passed, file);
 }
 
-static struct error *track(const struct tenant *tenant, struct grant *grant, uint64_t *rings)
+static struct error *track(const struct client_state *tenant, struct authorized_target *target,
+                           uint64_t *rings)
 {
-    trackers_free(grant->trackers);
-    grant->trackers = trackers_new(grant->dir, tenant->payer);
-    *rings = utarray_len(grant->trackers->rings);
+    trackers_free(target->trackers);
+    target->trackers = trackers_new(target->dir, tenant->account);
+    *rings = utarray_len(target->trackers->rings);
 
-    struct error *error = grant_confirm(grant, 0);
+    struct error *error = authorized_target_confirm(target, 0);
     if (error)
-        trackers_free(TAKE(grant->trackers));
+        trackers_free(TAKE(target->trackers));
     return error;
 }
 
@@ -173,7 +176,8 @@ static struct error *pass_tracker(const struct trackers *trackers, uint32_t inde
     return pass(passed, ARRAY_DATA(struct tracker_ring, trackers->rings)[index].event);
 }
 
-static struct error *check_range(const struct tenant *tenant, const struct broker_request *request)
+static struct error *check_range(const struct client_state *tenant,
+                                 const struct broker_request *request)
 {
     const bool is_machine = request->pid == WHOLE_MACHINE;
     uint8_t bytes[VALUE_MAX];
@@ -186,61 +190,62 @@ static struct error *check_range(const struct tenant *tenant, const struct broke
         return NULL;
     if (!is_machine)
         return error_new(ERROR_INVALID, "that address is the kernel's, not the program's");
-    return kernel_memory_read(tenant->ledger->board, request->address, request->size, bytes);
+    return kernel_memory_read(tenant->registry->dispatch, request->address, request->size, bytes);
 }
 
-static struct error *arm(struct tenant *tenant, const struct grant *grant,
+static struct error *arm(struct client_state *tenant, const struct authorized_target *target,
                          const struct broker_request *request, uint64_t *sharing)
 {
-    struct claim *claim;
+    struct reservation *reservation;
 
-    HASH_FIND_INT(tenant->claims, &request->index, claim);
-    if (claim || !tenant->seat || request->index >= BPF_PROBES_MAX)
+    HASH_FIND_INT(tenant->reservations, &request->index, reservation);
+    if (reservation || !tenant->bpf_client || request->index >= BPF_PROBES_MAX)
         return error_new(ERROR_INVALID, "that probe cannot be armed");
     TRY(check_range(tenant, request));
     if (request->size)
-        ledger_announce_slot(tenant, grant->pid);
-    TRY((request->operation == BROKER_ARM ? claim_slots : claim_uprobe)(tenant, grant, request,
-                                                                        &claim));
-    HASH_ADD_INT(tenant->claims, probe, claim);
-    *sharing = claim->sharing;
+        registry_announce_slot(tenant, target->pid);
+    TRY((request->operation == BROKER_ARM ? reserve_slots : reserve_uprobe)(tenant, target, request,
+                                                                            &reservation));
+    HASH_ADD_INT(tenant->reservations, probe, reservation);
+    *sharing = reservation->sharing;
     return NULL;
 }
 
-static struct error *release(struct tenant *tenant, const struct broker_request *request,
+static struct error *release(struct client_state *tenant, const struct broker_request *request,
                              uint64_t *count)
 {
-    struct claim *claim;
+    struct reservation *reservation;
 
-    HASH_FIND_INT(tenant->claims, &request->index, claim);
-    if (!claim)
+    HASH_FIND_INT(tenant->reservations, &request->index, reservation);
+    if (!reservation)
         return error_new(ERROR_INVALID, "that probe is not armed");
     if (request->operation == BROKER_SHED)
-        claim_shed(claim);
+        reservation_shed(reservation);
     else
-        *count = disarm(tenant, claim);
+        *count = disarm(tenant, reservation);
     return NULL;
 }
 
-static struct error *open_slot(const struct tenant *tenant, const struct grant *grant,
+static struct error *open_slot(const struct client_state *tenant,
+                               const struct authorized_target *target,
                                const struct broker_request *request, struct fd_list *passed)
 {
     TRY(check_range(tenant, request));
     if (!request->tid)
         return error_new(ERROR_INVALID, "a slot needs a thread");
     /* Before too, so that a stranger's thread is not even short of a slot for a moment. */
-    TRY(grant_confirm(grant, request->tid));
+    TRY(authorized_target_confirm(target, request->tid));
 
     const struct perf_event_attr slot =
         perf_slot(&(struct slot_range){request->address, request->size}, request->access);
     AUTO_CLOSE int event = perf_open(&slot, request->tid, -1);
     if (event < 0)
         return perf_slot_error();
-    TRY(grant_confirm(grant, request->tid));
+    TRY(authorized_target_confirm(target, request->tid));
     return pass(passed, event);
 }
 
-static struct error *open_sdtrig(const struct grant *grant, struct fd_list *passed)
+static struct error *open_sdtrig(const struct authorized_target *target, struct fd_list *passed)
 {
     AUTO_CLOSE int device = open("/dev/" DEBUGD_SDTRIG_DEVICE, O_RDWR | O_CLOEXEC);
 
@@ -250,75 +255,76 @@ static struct error *open_sdtrig(const struct grant *grant, struct fd_list *pass
     if (device < 0 && (errno == EACCES || errno == EPERM))
         return error_new(ERROR_DENIED, "only root may open the Sdtrig module: start the system "
                                        "daemon, or run this with sudo");
-    if (device < 0 || (grant->pid != WHOLE_MACHINE && ioctl(device, DEBUGD_SDTRIG_RESTRICT)))
+    if (device < 0 || (target->pid != WHOLE_MACHINE && ioctl(device, DEBUGD_SDTRIG_RESTRICT)))
         return error_errno("cannot open the Sdtrig module");
     return pass(passed, device);
 }
 
-static struct error *serve_process(struct tenant *tenant, const struct broker_request *request,
-                                   struct broker_reply *reply, struct fd_list *passed)
+static struct error *serve_process(struct client_state *tenant,
+                                   const struct broker_request *request, struct broker_reply *reply,
+                                   struct fd_list *passed)
 {
-    struct grant *grant;
+    struct authorized_target *target;
 
-    HASH_FIND_INT(tenant->grants, &request->pid, grant);
-    if (!grant)
+    HASH_FIND_INT(tenant->targets, &request->pid, target);
+    if (!target)
         return error_new(ERROR_DENIED, "process %d is not attached", request->pid);
 
     switch (request->operation) {
     case BROKER_FORGET:
-        forget(tenant, grant, false);
+        forget(tenant, target, false);
         return NULL;
     case BROKER_MAY_STOP:
-        grant->may_be_stopped = true;
+        target->may_be_stopped = true;
         return NULL;
     case BROKER_TRACK:
-        return track(tenant, grant, &reply->value);
+        return track(tenant, target, &reply->value);
     case BROKER_TRACKER:
-        return pass_tracker(grant->trackers, request->index, &reply->value, passed);
+        return pass_tracker(target->trackers, request->index, &reply->value, passed);
     case BROKER_SAMPLE:
-        return samplers_open(grant, request->flags & SAMPLE_PRECISELY, &reply->value);
+        return samplers_open(target, request->flags & SAMPLE_PRECISELY, &reply->value);
     case BROKER_SAMPLER:
-        return pass_tracker(grant->samplers, request->index, &reply->value, passed);
+        return pass_tracker(target->samplers, request->index, &reply->value, passed);
     case BROKER_UNSAMPLE:
-        trackers_free(TAKE(grant->samplers));
+        trackers_free(TAKE(target->samplers));
         return NULL;
     case BROKER_ARM:
     case BROKER_UPROBE:
-        return arm(tenant, grant, request, &reply->value);
+        return arm(tenant, target, request, &reply->value);
     case BROKER_READ_CODE:
-        return uprobe_read_code(grant, request->address, reply->bytes);
+        return uprobe_read_code(target, request->address, reply->bytes);
     case BROKER_MERGE:
         TRY(check_range(tenant, request));
-        TRY(grant_confirm(grant, 0));
-        reply->value = merge_neighbours(grant, request);
+        TRY(authorized_target_confirm(target, 0));
+        reply->value = merge_neighbours(target, request);
         return NULL;
     case BROKER_SHED:
     case BROKER_DISARM:
         return release(tenant, request, &reply->value);
     case BROKER_OPEN_SLOT:
-        return open_slot(tenant, grant, request, passed);
+        return open_slot(tenant, target, request, passed);
     case BROKER_OPEN_SDTRIG:
-        return open_sdtrig(grant, passed);
+        return open_sdtrig(target, passed);
     case BROKER_HOLDERS:
-        ledger_name_holders(tenant, grant->pid, reply->text, sizeof reply->text);
+        registry_name_holders(tenant, target->pid, reply->text, sizeof reply->text);
         return NULL;
     case BROKER_PEEK:
-        if (grant->pid != WHOLE_MACHINE)
+        if (target->pid != WHOLE_MACHINE)
             return error_new(ERROR_DENIED, "a process has no kernel memory");
-        return kernel_memory_read(tenant->ledger->board, request->address, request->size,
+        return kernel_memory_read(tenant->registry->dispatch, request->address, request->size,
                                   reply->bytes);
     case BROKER_NOTE_WATCH:
-        ledger_note_watch(tenant, request);
+        registry_note_watch(tenant, request);
         return NULL;
     case BROKER_NOTE_END:
-        ledger_note_end(tenant, request->watch);
+        registry_note_end(tenant, request->watch);
         return NULL;
     default:
         return error_new(ERROR_INVALID, "there is no such request");
     }
 }
 
-static struct error *serve(struct tenant *tenant, const struct broker_request *request,
+static struct error *serve(struct client_state *tenant, const struct broker_request *request,
                            const struct fd_list *received, struct broker_reply *reply,
                            struct fd_list *passed)
 {
@@ -334,19 +340,19 @@ static struct error *serve(struct tenant *tenant, const struct broker_request *r
     case BROKER_LOAD:
         return load(tenant, &reply->value, passed);
     case BROKER_RESERVE:
-        return charge_set(&tenant->queue, request->size >> 20);
+        return quota_usage_set(&tenant->queue, request->size >> 20);
     case BROKER_LIST:
         return list(tenant, passed);
     case BROKER_REMOVE:
-        return ledger_remove(tenant, request->address);
+        return registry_remove(tenant, request->address);
     default:
         return serve_process(tenant, request, reply, passed);
     }
 }
 
-bool tenant_serve(struct tenant *tenant, const struct broker_request *request,
-                  const struct fd_list *received, struct broker_reply *reply,
-                  struct fd_list *passed)
+bool client_state_serve(struct client_state *tenant, const struct broker_request *request,
+                        const struct fd_list *received, struct broker_reply *reply,
+                        struct fd_list *passed)
 {
     memset(reply, 0, sizeof *reply);
 

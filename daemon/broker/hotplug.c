@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <utlist.h>
 
-#include "daemon/broker/lock.h"
 #include "daemon/broker/client_state.h"
+#include "daemon/broker/lock.h"
 
 #define ONLINE_DEVICE "online@/devices/system/"
 #define ONLINE ONLINE_DEVICE "cpu/cpu"
@@ -15,17 +15,17 @@
 enum { KERNEL_EVENTS = 1 };
 
 struct hotplug {
-    struct ledger *ledger;
+    struct registry *registry;
     struct source *events;
 };
 
-static void tell_tenants(struct ledger *ledger, const struct broker_news *news)
+static void tell_tenants(struct registry *registry, const struct broker_notification *notification)
 {
-    HOLD(&ledger->lock);
+    HOLD(&registry->lock);
 
-    for (const struct tenant *tenant = ledger->tenants; tenant; tenant = tenant->next)
+    for (const struct client_state *tenant = registry->tenants; tenant; tenant = tenant->next)
         if (tenant->peer.is_admin)
-            tenant_tell(tenant, news);
+            client_notify(tenant, notification);
 }
 
 static void on_event(void *context)
@@ -38,10 +38,11 @@ static void on_event(void *context)
         return;
 
     const int cpu = (int)strtol(text + strlen(ONLINE), NULL, 10);
-    struct bank *machine = bank_open(hotplug->ledger, WHOLE_MACHINE);
-    const bool is_armed = bank_arm_cpu(machine, cpu);
-    bank_close(machine);
-    tell_tenants(hotplug->ledger, &(struct broker_news){NEWS_CPU_ONLINE, is_armed, cpu});
+    struct slot_pool *machine = slot_pool_open(hotplug->registry, WHOLE_MACHINE);
+    const bool is_armed = slot_pool_arm_cpu(machine, cpu);
+    slot_pool_close(machine);
+    tell_tenants(hotplug->registry,
+                 &(struct broker_notification){NOTIFICATION_CPU_ONLINE, is_armed, cpu});
 }
 
 /* netlink(7): what does not fit is dropped, so other devices' events must not fill the socket. */
@@ -58,13 +59,13 @@ static void ignore_other_devices(int events)
     setsockopt(events, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
 }
 
-struct hotplug *hotplug_new(struct event_base *loop, struct ledger *ledger)
+struct hotplug *hotplug_new(struct event_base *loop, struct registry *registry)
 {
     const struct sockaddr_nl address = {.nl_family = AF_NETLINK, .nl_groups = KERNEL_EVENTS};
     AUTO_CLOSE int events = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_KOBJECT_UEVENT);
     struct hotplug *hotplug = NEW(struct hotplug);
 
-    hotplug->ledger = ledger;
+    hotplug->registry = registry;
     ignore_other_devices(events);
     if (events >= 0 && !bind(events, (const struct sockaddr *)&address, sizeof address))
         hotplug->events = source_readable(loop, TAKE_FD(events), on_event, hotplug);

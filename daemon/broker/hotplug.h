@@ -6,6 +6,6 @@
 
 struct hotplug;
 
-struct hotplug *hotplug_new(struct event_base *loop, struct ledger *ledger);
+struct hotplug *hotplug_new(struct event_base *loop, struct registry *registry);
 void hotplug_free(struct hotplug *hotplug);
 DEFINE_CLEANUP(struct hotplug *, hotplug_free)

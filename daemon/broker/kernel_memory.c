@@ -27,7 +27,7 @@ static struct error *peek(int program, struct bpf_peek *context)
     return bpf_prog_test_run_opts(program, &run) ? error_errno("cannot read kernel memory") : NULL;
 }
 
-struct error *kernel_memory_read(struct board *board, uint64_t address, uint64_t size,
+struct error *kernel_memory_read(struct bpf_dispatch *dispatch, uint64_t address, uint64_t size,
                                  uint8_t *bytes)
 {
     struct bpf_peek nothing = {0}, wanted = {.address = address, .size = MAX(size, 1)};
@@ -35,7 +35,7 @@ struct error *kernel_memory_read(struct board *board, uint64_t address, uint64_t
 
     if (size > VALUE_MAX)
         return error_new(ERROR_NO_SLOT, "too few hardware slots are free");
-    TRY(board_program(board, BPF_ON_PEEK, &program));
+    TRY(dispatch_program(dispatch, BPF_ON_PEEK, &program));
     TRY(peek(program, &nothing));
     if (!is_plain_memory(address, size, nothing.stack))
         return error_new(ERROR_INVALID,

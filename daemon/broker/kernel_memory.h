@@ -4,5 +4,5 @@
 #include "daemon/broker/bpf_dispatch.h"
 
 /* `size` is at most VALUE_MAX, and 0 for code. The error says why the address is refused. */
-MUST_USE struct error *kernel_memory_read(struct board *board, uint64_t address, uint64_t size,
-                                          uint8_t *bytes);
+MUST_USE struct error *kernel_memory_read(struct bpf_dispatch *dispatch, uint64_t address,
+                                          uint64_t size, uint8_t *bytes);

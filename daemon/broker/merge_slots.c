@@ -8,15 +8,16 @@
 #include "daemon/broker/lock.h"
 
 /* Only for writes: a load may overwrite the register that tells its address. */
-static bool may_widen(const struct slot *slot, const struct grant *grant)
+static bool may_widen(const struct slot *slot, const struct authorized_target *target)
 {
     if (slot->attributes.type != PERF_TYPE_BREAKPOINT ||
         slot->attributes.bp_type != HW_BREAKPOINT_W)
         return false;
-    for (const struct listener *listener = slot->listeners; listener; listener = listener->next)
-        if (!listener->may_widen)
+    for (const struct subscriber *subscriber = slot->subscribers; subscriber;
+         subscriber = subscriber->next)
+        if (!subscriber->may_widen)
             return false;
-    return slot_is_current(slot, grant);
+    return slot_is_current(slot, target);
 }
 
 /* The smallest slot that covers both. Its size is 0 if there is none. */
@@ -32,7 +33,7 @@ static struct slot_range enclose(const struct slot *slot, const struct slot_rang
 
 static void set_range(struct slot *slot, const struct slot_range *range)
 {
-    HOLD(&slot->bank->ledger->lock);
+    HOLD(&slot->pool->registry->lock);
 
     slot->attributes.bp_addr = range->address;
     slot->attributes.bp_len = range->size;
@@ -48,9 +49,10 @@ static bool widen(struct slot *slot, const struct slot_range *range)
     wide.bp_len = range->size;
     wide.sig_data = (union event_cookie){.place = slot->place}.word;
     wide.disabled = false;
-    for (const struct listener *listener = slot->listeners; listener; listener = listener->next)
-        if (listener->range.size != range->size)
-            board_mark_wider(slot->bank->ledger->board, listener->place);
+    for (const struct subscriber *subscriber = slot->subscribers; subscriber;
+         subscriber = subscriber->next)
+        if (subscriber->range.size != range->size)
+            dispatch_mark_wider(slot->pool->registry->dispatch, subscriber->place);
     ARRAY_FOREACH (const int, event, slot->events)
         is_done &= !ioctl(*event, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &wide);
     if (is_done)
@@ -58,19 +60,19 @@ static bool widen(struct slot *slot, const struct slot_range *range)
     return is_done;
 }
 
-static bool widen_for(const struct grant *grant, const struct broker_request *request,
+static bool widen_for(const struct authorized_target *target, const struct broker_request *request,
                       const struct slot_range *piece)
 {
     struct perf_event_attr wanted = perf_slot(piece, ACCESS_WRITE);
     struct slot *chosen = NULL;
 
     wanted.exclude_kernel = false;
-    for (struct slot *slot = grant->bank->slots; slot; slot = slot->next) {
+    for (struct slot *slot = target->pool->slots; slot; slot = slot->next) {
         if (!slot_is_alike(slot, request->tid, &wanted, 1) || !enclose(slot, piece).size)
             continue;
         if (slot_covers(slot, piece))
             return false;
-        chosen = may_widen(slot, grant) ? slot : chosen;
+        chosen = may_widen(slot, target) ? slot : chosen;
     }
     if (!chosen || !(request->flags & ARM_FROZEN))
         return chosen;
@@ -79,46 +81,46 @@ static bool widen_for(const struct grant *grant, const struct broker_request *re
     return widen(chosen, &range);
 }
 
-static void move_listeners(struct slot *from, struct slot *to)
+static void move_subscribers(struct slot *from, struct slot *to)
 {
-    for (size_t left = from->listener_count; left; left--) {
-        struct listener *listener = from->listeners;
+    for (size_t left = from->subscriber_count; left; left--) {
+        struct subscriber *subscriber = from->subscribers;
 
-        listener->offset = slot_leave(listener);
-        slot_join(to, listener);
+        subscriber->offset = slot_leave(subscriber);
+        slot_join(to, subscriber);
     }
 }
 
-static bool merge_pair(const struct grant *grant, bool is_frozen)
+static bool merge_pair(const struct authorized_target *target, bool is_frozen)
 {
-    for (struct slot *kept = grant->bank->slots; kept; kept = kept->next)
+    for (struct slot *kept = target->pool->slots; kept; kept = kept->next)
         for (struct slot *freed = kept->next; freed; freed = freed->next) {
             const struct slot_range own = slot_range_of(&freed->attributes);
             const struct slot_range both = enclose(kept, &own);
 
-            if (!slot_is_alike(kept, freed->tid, &freed->attributes, freed->listener_count) ||
-                !both.size || !may_widen(kept, grant) || !may_widen(freed, grant))
+            if (!slot_is_alike(kept, freed->tid, &freed->attributes, freed->subscriber_count) ||
+                !both.size || !may_widen(kept, target) || !may_widen(freed, target))
                 continue;
             if (is_frozen && !widen(kept, &both))
                 return false;
             if (is_frozen)
-                move_listeners(freed, kept);
+                move_subscribers(freed, kept);
             return true;
         }
     return false;
 }
 
-bool merge_neighbours(const struct grant *grant, const struct broker_request *request)
+bool merge_neighbours(const struct authorized_target *target, const struct broker_request *request)
 {
-    HOLD(&grant->bank->lock);
+    HOLD(&target->pool->lock);
     struct slot_range pieces[SLOTS_MAX];
     const uint64_t count = slots_cover(arch_host(), request->address, request->size, pieces);
 
-    if (grant->pid == WHOLE_MACHINE || count > SLOTS_MAX)
+    if (target->pid == WHOLE_MACHINE || count > SLOTS_MAX)
         return false;
     for (size_t i = 0; i < count; i++)
         if (request->access == ACCESS_WRITE && (request->flags & ARM_MAY_WIDEN) &&
-            widen_for(grant, request, &pieces[i]))
+            widen_for(target, request, &pieces[i]))
             return true;
-    return merge_pair(grant, request->flags & ARM_FROZEN);
+    return merge_pair(target, request->flags & ARM_FROZEN);
 }

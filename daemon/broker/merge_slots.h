@@ -6,4 +6,4 @@
 
 /* Whether a slot can be widened to cover a piece of the request, or to take another one's place.
  * With ARM_FROZEN it is also done: the kernel switches a slot off while it changes it. */
-bool merge_neighbours(const struct grant *grant, const struct broker_request *request);
+bool merge_neighbours(const struct authorized_target *target, const struct broker_request *request);

@@ -40,7 +40,8 @@ static int open_event(struct trackers *trackers, const struct perf_event_attr *k
                       int cpu)
 {
     AUTO(error_free)
-    struct error *refusal = charge_set(&trackers->descriptors, utarray_len(trackers->events) + 1);
+    struct error *refusal =
+        quota_usage_set(&trackers->descriptors, utarray_len(trackers->events) + 1);
 
     errno = EDQUOT;
     return refusal ? -1 : perf_open(kind, tid, cpu);
@@ -105,16 +106,16 @@ static void let_clones_finish(int dir, const UT_array *threads)
     }
 }
 
-struct trackers *trackers_new(int dir, struct payer payer)
+struct trackers *trackers_new(int dir, struct quota_account account)
 {
     struct perf_event_attr kind = tracker;
 
     kind.inherit = kind.inherit_thread = dir >= 0;
     kind.task = dir < 0;
-    return trackers_open(dir, payer, &(struct tracked){&kind, 1, TRACKERS_MAX});
+    return trackers_open(dir, account, &(struct tracked){&kind, 1, TRACKERS_MAX});
 }
 
-struct trackers *trackers_open(int dir, struct payer payer, const struct tracked *tracked)
+struct trackers *trackers_open(int dir, struct quota_account account, const struct tracked *tracked)
 {
     struct trackers *trackers = NEW(struct trackers);
     AUTO(array_free) UT_array *before = proc_threads(dir);
@@ -122,7 +123,7 @@ struct trackers *trackers_open(int dir, struct payer payer, const struct tracked
     *trackers = (struct trackers){.rings = ARRAY_NEW(struct tracker_ring),
                                   .events = ARRAY_NEW(int),
                                   .complete = true,
-                                  .descriptors = {payer, .resource = RESOURCE_DESCRIPTORS}};
+                                  .descriptors = {account, .resource = RESOURCE_DESCRIPTORS}};
     if (dir < 0)
         array_push(before, &(pid_t){-1});
     for (int cpu = 0; cpu < perf_cpu_count(); cpu++)
@@ -142,6 +143,6 @@ void trackers_free(struct trackers *trackers)
         munmap(ring->mapping, tracker_ring_bytes());
     array_free(trackers->rings);
     perf_close_all(trackers->events);
-    charge_clear(&trackers->descriptors);
+    quota_usage_clear(&trackers->descriptors);
     free(trackers);
 }

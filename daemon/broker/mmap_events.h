@@ -17,12 +17,12 @@ struct trackers {
     UT_array *events; /* the descriptors, those of the rings too */
     bool complete;    /* every thread is followed */
     int refusal;      /* the errno of an event that a live thread could not have, or 0 */
-    struct charge descriptors;
+    struct quota_usage descriptors;
 };
 
 /* What cannot be had leaves it incomplete; the worker then reads /proc instead. A `dir` of -1
  * means every process, and their births and ends too. */
-struct trackers *trackers_new(int dir, struct payer payer);
+struct trackers *trackers_new(int dir, struct quota_account account);
 
 /* The same for other events: each of these on each thread and CPU, up to `most` threads times CPUs.
  */
@@ -31,5 +31,6 @@ struct tracked {
     size_t kind_count, most;
 };
 
-struct trackers *trackers_open(int dir, struct payer payer, const struct tracked *tracked);
+struct trackers *trackers_open(int dir, struct quota_account account,
+                               const struct tracked *tracked);
 void trackers_free(struct trackers *trackers);

@@ -12,9 +12,9 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/access_fds.h"
 #include "base/pidfd.h"
 #include "base/proc.h"
-#include "base/access_fds.h"
 
 /* SO_PEERPIDFD, of Linux 6.5, which older headers lack. */
 enum { PEER_PIDFD = 77 };

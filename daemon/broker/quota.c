@@ -42,21 +42,21 @@ void quotas_free(struct quotas *quotas)
     free(quotas);
 }
 
-static bool try_change(struct quotas *quotas, const struct charge *charge, uint64_t amount)
+static bool try_change(struct quotas *quotas, const struct quota_usage *usage, uint64_t amount)
 {
     HOLD(&quotas->lock);
     struct account *account;
 
-    HASH_FIND(hh, quotas->accounts, &charge->payer.user, sizeof(uid_t), account);
-    const uint64_t others = account ? account->used[charge->resource] - charge->amount : 0;
-    if (amount > quotas->limits[charge->resource] - others)
+    HASH_FIND(hh, quotas->accounts, &usage->account.user, sizeof(uid_t), account);
+    const uint64_t others = account ? account->used[usage->resource] - usage->amount : 0;
+    if (amount > quotas->limits[usage->resource] - others)
         return false;
     if (!account) {
         account = NEW(struct account);
-        account->user = charge->payer.user;
+        account->user = usage->account.user;
         HASH_ADD(hh, quotas->accounts, user, sizeof(uid_t), account);
     }
-    account->used[charge->resource] = others + amount;
+    account->used[usage->resource] = others + amount;
     if (!memcmp(account->used, (uint64_t[RESOURCE_COUNT]){0}, sizeof account->used)) {
         HASH_DEL(quotas->accounts, account);
         free(account);
@@ -64,22 +64,22 @@ static bool try_change(struct quotas *quotas, const struct charge *charge, uint6
     return true;
 }
 
-struct error *charge_set(struct charge *charge, uint64_t amount)
+struct error *quota_usage_set(struct quota_usage *usage, uint64_t amount)
 {
-    struct quotas *quotas = charge->payer.quotas;
-    const enum resource resource = charge->resource;
+    struct quotas *quotas = usage->account.quotas;
+    const enum resource resource = usage->resource;
 
-    if (quotas && amount != charge->amount && !try_change(quotas, charge, amount))
+    if (quotas && amount != usage->amount && !try_change(quotas, usage, amount))
         return error_new(ERROR_DENIED,
                          "a user's quota is %" PRIu64 " %s, and yours is used up: %s, or start "
                          "the daemon with a higher --max-%s",
                          quotas->limits[resource], resources[resource].unit,
                          resources[resource].remedy, resources[resource].option);
-    charge->amount = amount;
+    usage->amount = amount;
     return NULL;
 }
 
-void charge_clear(struct charge *charge)
+void quota_usage_clear(struct quota_usage *usage)
 {
-    error_free(charge_set(charge, 0));
+    error_free(quota_usage_set(usage, 0));
 }

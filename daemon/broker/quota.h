@@ -21,18 +21,18 @@ struct quotas *quotas_new(const uint64_t limits[RESOURCE_COUNT]);
 void quotas_free(struct quotas *quotas);
 DEFINE_CLEANUP(struct quotas *, quotas_free)
 
-struct payer {
+struct quota_account {
     struct quotas *quotas; /* NULL for one without limits */
     uid_t user;
 };
 
 /* An amount that one object holds. */
-struct charge {
-    struct payer payer;
+struct quota_usage {
+    struct quota_account account;
     enum resource resource;
     uint64_t amount;
 };
 
 /* A failure leaves the amount as it was. */
-MUST_USE struct error *charge_set(struct charge *charge, uint64_t amount);
-void charge_clear(struct charge *charge);
+MUST_USE struct error *quota_usage_set(struct quota_usage *usage, uint64_t amount);
+void quota_usage_clear(struct quota_usage *usage);

@@ -9,8 +9,8 @@
 
 #include "base/text.h"
 #include "daemon/broker/audit.h"
-#include "daemon/broker/lock.h"
 #include "daemon/broker/client_state.h"
+#include "daemon/broker/lock.h"
 
 enum { NOTES_MAX = 4096, HOLDERS_NAMED = 4 };
 
@@ -21,39 +21,40 @@ struct note {
     UT_hash_handle hh;
 };
 
-struct ledger *ledger_new(const uint64_t quotas[RESOURCE_COUNT])
+struct registry *registry_new(const uint64_t quotas[RESOURCE_COUNT])
 {
-    struct ledger *ledger = NEW(struct ledger);
+    struct registry *registry = NEW(struct registry);
 
-    pthread_mutex_init(&ledger->lock, NULL);
-    ledger->quotas = quotas_new(quotas);
-    ledger->board = board_new();
-    return ledger;
+    pthread_mutex_init(&registry->lock, NULL);
+    registry->quotas = quotas_new(quotas);
+    registry->dispatch = dispatch_new();
+    return registry;
 }
 
-void ledger_free(struct ledger *ledger)
+void registry_free(struct registry *registry)
 {
-    board_free(ledger->board);
-    quotas_free(ledger->quotas);
-    free(ledger);
+    dispatch_free(registry->dispatch);
+    quotas_free(registry->quotas);
+    free(registry);
 }
 
 /* The engines that trace hold their slots themselves, and share none. */
-static void add_own_slots(struct ledger *ledger, struct watch_listing *listing, uint32_t slots)
+static void add_own_slots(struct registry *registry, struct watch_listing *listing, uint32_t slots)
 {
     struct slot_range ranges[SLOTS_MAX];
     const uint64_t count = slots_cover(arch_host(), listing->address, listing->size, ranges);
 
     listing->slot_count = MIN(MIN(count, slots), LISTED_SLOTS);
     for (size_t i = 0; i < listing->slot_count; i++)
-        listing->slots[i] = (struct slot_listing){++ledger->last_slot, ranges[i].address,
+        listing->slots[i] = (struct slot_listing){++registry->last_slot, ranges[i].address,
                                                   ranges[i].size, listing->tid, false};
 }
 
 /* NULL unless the watch is new. One that is known has changed its engine. */
-static const struct note *add_note(struct tenant *tenant, const struct broker_request *request)
+static const struct note *add_note(struct client_state *tenant,
+                                   const struct broker_request *request)
 {
-    HOLD(&tenant->ledger->lock);
+    HOLD(&tenant->registry->lock);
     struct note *note;
 
     HASH_FIND_INT(tenant->notes, &request->watch, note);
@@ -63,7 +64,7 @@ static const struct note *add_note(struct tenant *tenant, const struct broker_re
     if (is_new) {
         note = NEW(struct note);
         *note = (struct note){.watch = request->watch,
-                              .listing = {.id = ++tenant->ledger->last_watch,
+                              .listing = {.id = ++tenant->registry->last_watch,
                                           .address = request->address,
                                           .size = request->size,
                                           .pid = request->pid,
@@ -76,11 +77,11 @@ static const struct note *add_note(struct tenant *tenant, const struct broker_re
     }
     note->listing.engine = request->engine;
     if (request->engine != ENGINE_BPF)
-        add_own_slots(tenant->ledger, &note->listing, request->index);
+        add_own_slots(tenant->registry, &note->listing, request->index);
     return is_new ? note : NULL;
 }
 
-void ledger_note_watch(struct tenant *tenant, const struct broker_request *request)
+void registry_note_watch(struct client_state *tenant, const struct broker_request *request)
 {
     if (request->access >= ACCESS_COUNT || request->engine >= ENGINE_COUNT)
         return;
@@ -90,9 +91,9 @@ void ledger_note_watch(struct tenant *tenant, const struct broker_request *reque
         audit_watch(tenant, &note->listing);
 }
 
-void ledger_note_end(struct tenant *tenant, uint32_t watch)
+void registry_note_end(struct client_state *tenant, uint32_t watch)
 {
-    HOLD(&tenant->ledger->lock);
+    HOLD(&tenant->registry->lock);
     struct note *note;
 
     HASH_FIND_INT(tenant->notes, &watch, note);
@@ -101,22 +102,22 @@ void ledger_note_end(struct tenant *tenant, uint32_t watch)
     free(note);
 }
 
-void ledger_forget_watches(struct tenant *tenant, pid_t pid)
+void registry_forget_watches(struct client_state *tenant, pid_t pid)
 {
     struct note *note, *next;
 
     HASH_ITER (hh, tenant->notes, note, next)
         if (note->listing.pid == pid)
-            ledger_note_end(tenant, note->watch);
+            registry_note_end(tenant, note->watch);
 }
 
 /* Returns whether one of those workers has news that it has not read. */
-static bool tell_page_watchers(const struct tenant *tenant, pid_t pid, bool is_new)
+static bool tell_page_watchers(const struct client_state *tenant, pid_t pid, bool is_new)
 {
-    HOLD(&tenant->ledger->lock);
+    HOLD(&tenant->registry->lock);
     bool is_unread = false;
 
-    for (const struct tenant *other = tenant->ledger->tenants; other; other = other->next) {
+    for (const struct client_state *other = tenant->registry->tenants; other; other = other->next) {
         pid_t told = WHOLE_MACHINE;
         int bytes = 0;
 
@@ -129,14 +130,15 @@ static bool tell_page_watchers(const struct tenant *tenant, pid_t pid, bool is_n
                 continue;
             told = watch->pid;
             if (is_new)
-                tenant_tell(other, &(struct broker_news){NEWS_RIVAL_SLOT, .detail = told});
-            is_unread |= !ioctl(other->news, SIOCOUTQ, &bytes) && bytes;
+                client_notify(
+                    other, &(struct broker_notification){NOTIFICATION_RIVAL_SLOT, .detail = told});
+            is_unread |= !ioctl(other->notification, SIOCOUTQ, &bytes) && bytes;
         }
     }
     return is_unread;
 }
 
-void ledger_announce_slot(const struct tenant *tenant, pid_t pid)
+void registry_announce_slot(const struct client_state *tenant, pid_t pid)
 {
     enum { CHECKS = 200, CHECK_MICROSECONDS = 1000 };
 
@@ -145,15 +147,15 @@ void ledger_announce_slot(const struct tenant *tenant, pid_t pid)
 }
 
 /* The ledger is locked. */
-static struct watch_listing describe(const struct tenant *viewer, const struct tenant *owner,
-                                     const struct note *note)
+static struct watch_listing describe(const struct client_state *viewer,
+                                     const struct client_state *owner, const struct note *note)
 {
     struct watch_listing whole = note->listing;
-    const struct bank *bank;
+    const struct slot_pool *pool;
 
-    HASH_FIND_INT(owner->ledger->banks, &whole.pid, bank);
-    if (bank && whole.engine == ENGINE_BPF)
-        bank_list_slots(bank, owner, note->watch, &whole);
+    HASH_FIND_INT(owner->registry->pools, &whole.pid, pool);
+    if (pool && whole.engine == ENGINE_BPF)
+        slot_pool_list_slots(pool, owner, note->watch, &whole);
     if (peer_may_manage(&viewer->peer, &owner->peer))
         return whole;
 
@@ -163,12 +165,12 @@ static struct watch_listing describe(const struct tenant *viewer, const struct t
     return veiled;
 }
 
-static UT_array *list_all(const struct tenant *viewer)
+static UT_array *list_all(const struct client_state *viewer)
 {
-    HOLD(&viewer->ledger->lock);
+    HOLD(&viewer->registry->lock);
     UT_array *listings = ARRAY_NEW(struct watch_listing);
 
-    for (const struct tenant *owner = viewer->ledger->tenants; owner; owner = owner->next)
+    for (const struct client_state *owner = viewer->registry->tenants; owner; owner = owner->next)
         for (const struct note *note = owner->notes; note; note = note->hh.next) {
             const struct watch_listing listing = describe(viewer, owner, note);
 
@@ -185,7 +187,7 @@ static int compare_listings(const void *a, const void *b)
                                      : (first->id < second->id) - (first->id > second->id);
 }
 
-struct error *ledger_list(const struct tenant *viewer, int *result)
+struct error *registry_list(const struct client_state *viewer, int *result)
 {
     AUTO(array_free) UT_array *listings = list_all(viewer);
     AUTO_CLOSE int file = memfd_create("watches", MFD_CLOEXEC);
@@ -207,32 +209,32 @@ struct error *ledger_list(const struct tenant *viewer, int *result)
     return NULL;
 }
 
-static bool ask_owner_to_remove(const struct tenant *viewer, uint64_t id)
+static bool ask_owner_to_remove(const struct client_state *viewer, uint64_t id)
 {
-    HOLD(&viewer->ledger->lock);
+    HOLD(&viewer->registry->lock);
 
-    for (const struct tenant *owner = viewer->ledger->tenants; owner; owner = owner->next)
+    for (const struct client_state *owner = viewer->registry->tenants; owner; owner = owner->next)
         for (const struct note *note = owner->notes; note; note = note->hh.next)
             if (note->listing.id == id && peer_may_manage(&viewer->peer, &owner->peer)) {
-                tenant_tell(owner,
-                            &(struct broker_news){NEWS_REMOVED, note->watch, viewer->peer.user});
+                client_notify(owner, &(struct broker_notification){NOTIFICATION_REMOVED,
+                                                                   note->watch, viewer->peer.user});
                 return true;
             }
     return false;
 }
 
-static bool is_listed(struct ledger *ledger, uint64_t id)
+static bool is_listed(struct registry *registry, uint64_t id)
 {
-    HOLD(&ledger->lock);
+    HOLD(&registry->lock);
 
-    for (const struct tenant *owner = ledger->tenants; owner; owner = owner->next)
+    for (const struct client_state *owner = registry->tenants; owner; owner = owner->next)
         for (const struct note *note = owner->notes; note; note = note->hh.next)
             if (note->listing.id == id)
                 return true;
     return false;
 }
 
-static bool owns(const struct tenant *tenant, uint64_t id)
+static bool owns(const struct client_state *tenant, uint64_t id)
 {
     for (const struct note *note = tenant->notes; note; note = note->hh.next)
         if (note->listing.id == id)
@@ -240,7 +242,7 @@ static bool owns(const struct tenant *tenant, uint64_t id)
     return false;
 }
 
-struct error *ledger_remove(const struct tenant *viewer, uint64_t id)
+struct error *registry_remove(const struct client_state *viewer, uint64_t id)
 {
     enum { CHECKS = 1000, CHECK_MICROSECONDS = 5000 };
 
@@ -252,7 +254,7 @@ struct error *ledger_remove(const struct tenant *viewer, uint64_t id)
     audit_removal(viewer, id);
     /* Only its worker can end it without harm to the target; and the viewer's is waiting for us. */
     for (int i = 0; i < CHECKS; i++, usleep(CHECK_MICROSECONDS))
-        if (owns(viewer, id) || !is_listed(viewer->ledger, id))
+        if (owns(viewer, id) || !is_listed(viewer->registry, id))
             return NULL;
     return error_new(ERROR_AGAIN,
                      "the worker of watch %" PRIu64 " is stopped or stuck: the watch "
@@ -269,7 +271,7 @@ static void name_holder(const struct watch_listing *listing, UT_string *text)
                     listing->pid == WHOLE_MACHINE ? "whole machine, " : "", user, listing->client);
 }
 
-void ledger_name_holders(const struct tenant *viewer, pid_t pid, char *result, size_t size)
+void registry_name_holders(const struct client_state *viewer, pid_t pid, char *result, size_t size)
 {
     AUTO(array_free) UT_array *listings = list_all(viewer);
     AUTO_TEXT(text);

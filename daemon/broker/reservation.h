@@ -3,13 +3,13 @@
 
 #include "daemon/broker/client_state.h"
 
-struct claim {
+struct reservation {
     uint32_t probe;
-    const struct tenant *tenant;
-    const struct grant *grant;
+    const struct client_state *tenant;
+    const struct authorized_target *target;
     enum sharing sharing;
-    UT_array *listeners; /* pointers */
-    struct charge charge;
+    UT_array *subscribers; /* pointers */
+    struct quota_usage usage;
     uint64_t count;   /* of the traps in the slots that it has left */
     bool was_refused; /* by the BPF program: the process is no longer the client's to see */
     UT_hash_handle hh;
@@ -17,12 +17,16 @@ struct claim {
 
 /* Arms every thread that the request names, without stopping any. ERROR_AGAIN means that threads
  * were being created meanwhile: ask again. A failure leaves nothing armed. */
-MUST_USE struct error *claim_slots(const struct tenant *tenant, const struct grant *grant,
-                                   const struct broker_request *request, struct claim **claim);
-MUST_USE struct error *claim_uprobe(const struct tenant *tenant, const struct grant *grant,
-                                    const struct broker_request *request, struct claim **claim);
+MUST_USE struct error *reserve_slots(const struct client_state *tenant,
+                                     const struct authorized_target *target,
+                                     const struct broker_request *request,
+                                     struct reservation **reservation);
+MUST_USE struct error *reserve_uprobe(const struct client_state *tenant,
+                                      const struct authorized_target *target,
+                                      const struct broker_request *request,
+                                      struct reservation **reservation);
 
 /* Leaves the spare slots, which see the kernel write what a read watch covers. */
-void claim_shed(struct claim *claim);
+void reservation_shed(struct reservation *reservation);
 /* Returns how many traps the kernel counted. */
-uint64_t claim_free(struct claim *claim);
+uint64_t reservation_free(struct reservation *reservation);

@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "daemon/broker/mmap_events.h"
 #include "daemon/broker/perf.h"
 #include "daemon/ipc/broker_request.h"
-#include "daemon/broker/mmap_events.h"
 
 /* Primes, so as not to fall into step with a loop. The clock's is in ns: about 4,000 a second. */
 enum { ACCESS_PERIOD = 250007, CLOCK_PERIOD = 249989, NO_SKID = 2, EVENTS_MAX = 8192 };
@@ -59,26 +59,26 @@ static bool samples_are_exact(void)
     return is_exact;
 }
 
-struct error *samplers_open(struct grant *grant, bool precisely, uint64_t *rings)
+struct error *samplers_open(struct authorized_target *target, bool precisely, uint64_t *rings)
 {
     const struct tracked tracked = {precisely ? accesses : &cpu_time,
                                     precisely ? COUNT_OF(accesses) : 1, EVENTS_MAX};
 
-    if (grant->dir < 0)
+    if (target->dir < 0)
         return error_new(ERROR_INVALID, "only a process can be sampled");
     if (precisely && !samples_are_exact())
         return error_new(ERROR_UNSUPPORTED, "this CPU does not sample accesses exactly");
-    trackers_free(grant->samplers);
-    grant->samplers = trackers_open(grant->dir, grant->descriptors.payer, &tracked);
-    *rings = utarray_len(grant->samplers->rings);
+    trackers_free(target->samplers);
+    target->samplers = trackers_open(target->dir, target->descriptors.account, &tracked);
+    *rings = utarray_len(target->samplers->rings);
 
-    struct error *error = grant_confirm(grant, 0);
-    if (!error && (!*rings || (precisely && grant->samplers->refusal))) {
-        errno = grant->samplers->refusal ?: ESRCH;
+    struct error *error = authorized_target_confirm(target, 0);
+    if (!error && (!*rings || (precisely && target->samplers->refusal))) {
+        errno = target->samplers->refusal ?: ESRCH;
         error = errno == EACCES || errno == EPERM ? perf_slot_error()
                                                   : error_errno("perf cannot sample the process");
     }
     if (error)
-        trackers_free(TAKE(grant->samplers));
+        trackers_free(TAKE(target->samplers));
     return error;
 }

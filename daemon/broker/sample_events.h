@@ -3,5 +3,6 @@
 
 #include "daemon/broker/authorized_target.h"
 
-/* Replaces `grant->samplers`. Precisely, it samples loads and stores; otherwise CPU time. */
-MUST_USE struct error *samplers_open(struct grant *grant, bool precisely, uint64_t *rings);
+/* Replaces `target->samplers`. Precisely, it samples loads and stores; otherwise CPU time. */
+MUST_USE struct error *samplers_open(struct authorized_target *target, bool precisely,
+                                     uint64_t *rings);

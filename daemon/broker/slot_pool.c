@@ -13,67 +13,68 @@
 /* Beyond this the descriptors are better spent on slots. Threads made later inherit theirs. */
 enum { FAULT_EVENTS_MAX = 256 };
 
-struct bank *bank_open(struct ledger *ledger, pid_t pid)
+struct slot_pool *slot_pool_open(struct registry *registry, pid_t pid)
 {
-    HOLD(&ledger->lock);
-    struct bank *bank;
+    HOLD(&registry->lock);
+    struct slot_pool *pool;
 
-    HASH_FIND_INT(ledger->banks, &pid, bank);
-    if (!bank) {
-        bank = NEW(struct bank);
-        *bank = (struct bank){.ledger = ledger, .pid = pid};
-        pthread_mutex_init(&bank->lock, NULL);
-        HASH_ADD_INT(ledger->banks, pid, bank);
+    HASH_FIND_INT(registry->pools, &pid, pool);
+    if (!pool) {
+        pool = NEW(struct slot_pool);
+        *pool = (struct slot_pool){.registry = registry, .pid = pid};
+        pthread_mutex_init(&pool->lock, NULL);
+        HASH_ADD_INT(registry->pools, pid, pool);
     }
-    bank->references++;
-    return bank;
+    pool->references++;
+    return pool;
 }
 
-void bank_close(struct bank *bank)
+void slot_pool_close(struct slot_pool *pool)
 {
-    if (!bank)
+    if (!pool)
         return;
-    HOLD(&bank->ledger->lock);
-    if (--bank->references)
+    HOLD(&pool->registry->lock);
+    if (--pool->references)
         return;
-    HASH_DEL(bank->ledger->banks, bank);
-    free(bank);
+    HASH_DEL(pool->registry->pools, pool);
+    free(pool);
 }
 
 /* Only where the kernel names one slot of several does the BPF program look at the others. */
-static uint32_t find_sibling(const struct grant *grant, const struct perf_event_attr *attributes)
+static uint32_t find_sibling(const struct authorized_target *target,
+                             const struct perf_event_attr *attributes)
 {
     if (attributes->type != PERF_TYPE_BREAKPOINT || arch_host()->slots.traps_after)
         return 0;
-    for (const struct slot *slot = grant->bank->slots; slot; slot = slot->next)
-        if (slot->attributes.type == PERF_TYPE_BREAKPOINT && slot_is_current(slot, grant))
+    for (const struct slot *slot = target->pool->slots; slot; slot = slot->next)
+        if (slot->attributes.type == PERF_TYPE_BREAKPOINT && slot_is_current(slot, target))
             return slot->place;
     return 0;
 }
 
-struct error *slot_new(const struct grant *grant, struct payer payer, pid_t tid,
-                       const struct perf_event_attr *attributes, struct slot **result)
+struct error *slot_new(const struct authorized_target *target, struct quota_account account,
+                       pid_t tid, const struct perf_event_attr *attributes, struct slot **result)
 {
-    AUTO_CLOSE int live = proc_open_live(grant->dir);
+    AUTO_CLOSE int live = proc_open_live(target->dir);
     AUTO_FREE char *maps = tid ? xasprintf("task/%d/maps", tid) : xstrdup("maps");
-    struct bank *bank = grant->bank;
+    struct slot_pool *pool = target->pool;
     uint32_t place;
 
-    TRY(board_add_slot(bank->ledger->board, find_sibling(grant, attributes), &place));
+    TRY(dispatch_add_slot(pool->registry->dispatch, find_sibling(target, attributes), &place));
 
     struct slot *slot = *result = NEW(struct slot);
-    *slot = (struct slot){.bank = bank,
+    *slot = (struct slot){.pool = pool,
                           .place = place,
                           .tid = tid,
                           .attributes = *attributes,
                           .events = ARRAY_NEW(int),
                           .fault_events = ARRAY_NEW(int),
-                          .descriptors = {payer, .resource = RESOURCE_DESCRIPTORS},
-                          .maps = openat(tid ? grant->dir : live, maps, O_RDONLY | O_CLOEXEC),
+                          .descriptors = {account, .resource = RESOURCE_DESCRIPTORS},
+                          .maps = openat(tid ? target->dir : live, maps, O_RDONLY | O_CLOEXEC),
                           .first_sp = proc_stat(live, 0, STAT_FIRST_SP)};
-    HOLD(&bank->ledger->lock);
-    slot->identity = ++bank->ledger->last_slot;
-    DL_APPEND(bank->slots, slot);
+    HOLD(&pool->registry->lock);
+    slot->identity = ++pool->registry->last_slot;
+    DL_APPEND(pool->slots, slot);
     return NULL;
 }
 
@@ -85,17 +86,17 @@ bool slot_is_alike(const struct slot *slot, pid_t tid, const struct perf_event_a
     return own->type == PERF_TYPE_BREAKPOINT && slot->tid == tid &&
            own->bp_type == attributes->bp_type && own->exclude_user == attributes->exclude_user &&
            own->exclude_kernel == attributes->exclude_kernel &&
-           slot->listener_count + more <= BPF_SHARERS_MAX;
+           slot->subscriber_count + more <= BPF_SHARERS_MAX;
 }
 
 /* `maps` reads as empty once its memory has gone; but that may live on in a vfork parent. */
-bool slot_is_current(const struct slot *slot, const struct grant *grant)
+bool slot_is_current(const struct slot *slot, const struct authorized_target *target)
 {
-    AUTO_CLOSE int live = proc_open_live(grant->dir);
+    AUTO_CLOSE int live = proc_open_live(target->dir);
     char byte;
 
-    return grant->pid == WHOLE_MACHINE || (pread(slot->maps, &byte, 1, 0) == 1 &&
-                                           proc_stat(live, 0, STAT_FIRST_SP) == slot->first_sp);
+    return target->pid == WHOLE_MACHINE || (pread(slot->maps, &byte, 1, 0) == 1 &&
+                                            proc_stat(live, 0, STAT_FIRST_SP) == slot->first_sp);
 }
 
 struct slot_range slot_range_of(const struct perf_event_attr *attributes)
@@ -113,8 +114,8 @@ bool slot_covers(const struct slot *slot, const struct slot_range *range)
 static struct error *keep_event(struct slot *slot, UT_array *events, int event)
 {
     array_push(events, &event);
-    return charge_set(&slot->descriptors,
-                      utarray_len(slot->events) + utarray_len(slot->fault_events) + 1);
+    return quota_usage_set(&slot->descriptors,
+                           utarray_len(slot->events) + utarray_len(slot->fault_events) + 1);
 }
 
 struct error *slot_keep_event(struct slot *slot, int event)
@@ -128,7 +129,7 @@ static struct error *open_with_program(const struct slot *slot,
 {
     int program;
 
-    TRY(board_program(slot->bank->ledger->board, BPF_ON_SLOT, &program));
+    TRY(dispatch_program(slot->pool->registry->dispatch, BPF_ON_SLOT, &program));
 
     AUTO_CLOSE int event = perf_open(attributes, tid, cpu);
     if (event < 0)
@@ -152,10 +153,10 @@ static struct error *open_event(const struct slot *slot, pid_t tid, int cpu, int
 static struct error *follow_faults(struct slot *slot, pid_t tid)
 {
     const struct perf_event_attr *own = &slot->attributes;
-    const union event_cookie cookie = {.place = slot->place,
-                                       .region = huge_page_of(own->bp_addr),
-                                       .group =
-                                           board_group_of(slot->bank->ledger->board, slot->place)};
+    const union event_cookie cookie = {
+        .place = slot->place,
+        .region = huge_page_of(own->bp_addr),
+        .group = dispatch_group_of(slot->pool->registry->dispatch, slot->place)};
     const struct perf_event_attr faults = {.type = PERF_TYPE_SOFTWARE,
                                            .config = PERF_COUNT_SW_PAGE_FAULTS_MIN,
                                            .sample_period = 1,
@@ -197,56 +198,56 @@ static uint64_t count_traps(const struct slot *slot)
     return count;
 }
 
-static void add_listener(struct slot *slot, struct listener *listener)
+static void add_subscriber(struct slot *slot, struct subscriber *subscriber)
 {
-    HOLD(&slot->bank->ledger->lock);
+    HOLD(&slot->pool->registry->lock);
 
-    listener->slot = slot;
-    DL_APPEND(slot->listeners, listener);
-    slot->listener_count++;
+    subscriber->slot = slot;
+    DL_APPEND(slot->subscribers, subscriber);
+    slot->subscriber_count++;
 }
 
-void slot_join(struct slot *slot, struct listener *listener)
+void slot_join(struct slot *slot, struct subscriber *subscriber)
 {
-    const bool is_wider = listener->range.size != slot->attributes.bp_len;
+    const bool is_wider = subscriber->range.size != slot->attributes.bp_len;
 
-    add_listener(slot, listener);
-    board_link(slot->bank->ledger->board, slot->place, listener->place, is_wider);
-    listener->offset -= count_traps(slot);
+    add_subscriber(slot, subscriber);
+    dispatch_link(slot->pool->registry->dispatch, slot->place, subscriber->place, is_wider);
+    subscriber->offset -= count_traps(slot);
 }
 
-static void remove_listener(struct slot *slot, struct listener *listener)
+static void remove_subscriber(struct slot *slot, struct subscriber *subscriber)
 {
-    HOLD(&slot->bank->ledger->lock);
+    HOLD(&slot->pool->registry->lock);
 
-    DL_DELETE(slot->listeners, listener);
-    if (!--slot->listener_count)
-        DL_DELETE(slot->bank->slots, slot);
+    DL_DELETE(slot->subscribers, subscriber);
+    if (!--slot->subscriber_count)
+        DL_DELETE(slot->pool->slots, slot);
 }
 
 static void slot_free(struct slot *slot)
 {
     perf_close_all(slot->events);
     perf_close_all(slot->fault_events);
-    board_remove_slot(slot->bank->ledger->board, slot->place);
-    charge_clear(&slot->descriptors);
+    dispatch_remove_slot(slot->pool->registry->dispatch, slot->place);
+    quota_usage_clear(&slot->descriptors);
     cleanup_close(&slot->maps);
     free(slot);
 }
 
-uint64_t slot_leave(struct listener *listener)
+uint64_t slot_leave(struct subscriber *subscriber)
 {
-    struct slot *slot = listener->slot;
-    const bool is_last = slot->listener_count == 1;
+    struct slot *slot = subscriber->slot;
+    const bool is_last = slot->subscriber_count == 1;
 
     /* For others, the count may miss a last trap, but never includes one that the listener was not
      * there for. */
     ARRAY_FOREACH (const int, event, slot->events)
         if (is_last)
             ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
-    const uint64_t count = listener->offset + count_traps(slot);
-    board_unlink(slot->bank->ledger->board, listener->place);
-    remove_listener(slot, listener);
+    const uint64_t count = subscriber->offset + count_traps(slot);
+    dispatch_unlink(slot->pool->registry->dispatch, subscriber->place);
+    remove_subscriber(slot, subscriber);
     if (is_last)
         slot_free(slot);
     else
@@ -254,12 +255,12 @@ uint64_t slot_leave(struct listener *listener)
     return count;
 }
 
-bool bank_arm_cpu(struct bank *bank, int cpu)
+bool slot_pool_arm_cpu(struct slot_pool *pool, int cpu)
 {
-    HOLD(&bank->lock);
+    HOLD(&pool->lock);
     bool is_armed = true;
 
-    for (struct slot *slot = bank->slots; slot; slot = slot->next) {
+    for (struct slot *slot = pool->slots; slot; slot = slot->next) {
         int *event = utarray_eltptr(slot->events, (unsigned)cpu);
 
         if (!event)
@@ -273,16 +274,16 @@ bool bank_arm_cpu(struct bank *bank, int cpu)
     return is_armed;
 }
 
-void bank_list_slots(const struct bank *bank, const struct tenant *owner, uint32_t watch,
-                     struct watch_listing *listing)
+void slot_pool_list_slots(const struct slot_pool *pool, const struct client_state *owner,
+                          uint32_t watch, struct watch_listing *listing)
 {
-    for (const struct slot *slot = bank->slots; slot; slot = slot->next) {
+    for (const struct slot *slot = pool->slots; slot; slot = slot->next) {
         const struct perf_event_attr *attributes = &slot->attributes;
-        const struct listener *listener = slot->listeners;
+        const struct subscriber *subscriber = slot->subscribers;
 
-        while (listener && (listener->tenant != owner || listener->watch != watch))
-            listener = listener->next;
-        if (listener && attributes->type == PERF_TYPE_BREAKPOINT &&
+        while (subscriber && (subscriber->tenant != owner || subscriber->watch != watch))
+            subscriber = subscriber->next;
+        if (subscriber && attributes->type == PERF_TYPE_BREAKPOINT &&
             listing->slot_count < LISTED_SLOTS)
             listing->slots[listing->slot_count++] = (struct slot_listing){
                 slot->identity, attributes->bp_addr,

@@ -5,12 +5,12 @@
 #include <uthash.h>
 
 #include "daemon/broker/authorized_target.h"
-#include "daemon/broker/registry.h"
 #include "daemon/broker/perf.h"
+#include "daemon/broker/registry.h"
 
 /* One probe's share in one slot. */
-struct listener {
-    const struct tenant *tenant;
+struct subscriber {
+    const struct client_state *tenant;
     uint32_t watch;
     struct slot_range range; /* what it wants, which may be less than the slot covers */
     bool may_widen;
@@ -18,11 +18,11 @@ struct listener {
     struct slot *slot;
     uint32_t place;  /* on the board */
     uint64_t offset; /* from the slot's count of traps to its own */
-    struct listener *prev, *next;
+    struct subscriber *prev, *next;
 };
 
 struct slot {
-    struct bank *bank;
+    struct slot_pool *pool;
     uint64_t identity;
     uint32_t place; /* on the board */
     pid_t tid;      /* 0: every thread */
@@ -30,17 +30,17 @@ struct slot {
     UT_array *events; /* for the whole machine, one for each CPU; -1 for those that are offline */
     UT_array *fault_events;
     uint64_t closed_count;
-    struct charge descriptors;
+    struct quota_usage descriptors;
     /* An exec takes the events away. These tell whether the process is still the same. */
     int maps;
     uint64_t first_sp;
-    struct listener *listeners;
-    size_t listener_count;
+    struct subscriber *subscribers;
+    size_t subscriber_count;
     struct slot *prev, *next;
 };
 
-struct bank {
-    struct ledger *ledger;
+struct slot_pool {
+    struct registry *registry;
     pid_t pid;
     size_t references;
     /* Held for all that follows. The two lists change only under the ledger's lock too. */
@@ -50,16 +50,17 @@ struct bank {
 };
 
 /* Finds or makes it. */
-struct bank *bank_open(struct ledger *ledger, pid_t pid);
-void bank_close(struct bank *bank);
+struct slot_pool *slot_pool_open(struct registry *registry, pid_t pid);
+void slot_pool_close(struct slot_pool *pool);
 
 /* It has no events yet. It goes with its last listener, so it must get one at once. */
-MUST_USE struct error *slot_new(const struct grant *grant, struct payer payer, pid_t tid,
+MUST_USE struct error *slot_new(const struct authorized_target *target,
+                                struct quota_account account, pid_t tid,
                                 const struct perf_event_attr *attributes, struct slot **slot);
 /* Whether it traps for the same threads and kinds of access, and has room for `more` listeners. */
 bool slot_is_alike(const struct slot *slot, pid_t tid, const struct perf_event_attr *attributes,
                    size_t more);
-bool slot_is_current(const struct slot *slot, const struct grant *grant);
+bool slot_is_current(const struct slot *slot, const struct authorized_target *target);
 struct slot_range slot_range_of(const struct perf_event_attr *attributes);
 bool slot_covers(const struct slot *slot, const struct slot_range *range);
 
@@ -69,13 +70,13 @@ MUST_USE struct error *slot_arm(struct slot *slot, pid_t tid, int cpu);
 MUST_USE struct error *slot_keep_event(struct slot *slot, int event);
 
 /* The listener has its place on the board already. */
-void slot_join(struct slot *slot, struct listener *listener);
+void slot_join(struct slot *slot, struct subscriber *subscriber);
 /* Returns how many traps the kernel counted while it listened. Once this returns, the BPF program
  * has done with the listener. */
-uint64_t slot_leave(struct listener *listener);
+uint64_t slot_leave(struct subscriber *subscriber);
 
 /* Arms a CPU that has come online. False if a slot could not be had there. Takes the lock. */
-bool bank_arm_cpu(struct bank *bank, int cpu);
+bool slot_pool_arm_cpu(struct slot_pool *pool, int cpu);
 /* Adds those of one watch. The caller holds the ledger's lock instead. */
-void bank_list_slots(const struct bank *bank, const struct tenant *owner, uint32_t watch,
-                     struct watch_listing *listing);
+void slot_pool_list_slots(const struct slot_pool *pool, const struct client_state *owner,
+                          uint32_t watch, struct watch_listing *listing);

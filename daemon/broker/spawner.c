@@ -29,15 +29,15 @@ static bool keep_only(const struct fd_list *sockets)
 static int run_worker(worker_function *worker, const struct peer *peer,
                       const struct fd_list *sockets)
 {
-    const struct worker_birth birth = {.client = FIRST_FD + BIRTH_CLIENT,
-                                       .broker = FIRST_FD + BIRTH_BROKER,
-                                       .news = FIRST_FD + BIRTH_NEWS,
+    const struct worker_setup setup = {.client = FIRST_FD + SETUP_CLIENT,
+                                       .broker = FIRST_FD + SETUP_BROKER,
+                                       .notification = FIRST_FD + SETUP_NOTIFICATION,
                                        .client_pid = peer->pid,
                                        .trusted = peer->is_plain,
                                        .guarded = peer->is_guarded,
                                        .pid_depth = peer->pid_depth};
 
-    if (!keep_only(sockets) || !peer_become(birth.client, peer)) {
+    if (!keep_only(sockets) || !peer_become(setup.client, peer)) {
         fprintf(stderr, "debugd: cannot serve user %u: %s\n", peer->user, strerror(errno));
         return EXIT_FAILURE;
     }
@@ -46,9 +46,9 @@ static int run_worker(worker_function *worker, const struct peer *peer,
 
     struct fd_list self = {.fds = {pidfd_open(getpid(), 0)}, .count = 1};
     const struct broker_request hello = {.operation = BROKER_INTRODUCE};
-    socket_send(birth.broker, &hello, sizeof hello, &self);
+    socket_send(setup.broker, &hello, sizeof hello, &self);
     fd_list_close(&self);
-    return worker(&birth);
+    return worker(&setup);
 }
 
 struct error *spawn_worker(worker_function *worker, const struct peer *peer,
@@ -73,7 +73,7 @@ static int run_spawner(worker_function *worker, int socket)
 
         if (socket_receive(FIRST_FD, &peer, sizeof peer, &sockets) != sizeof peer)
             return EXIT_SUCCESS;
-        if (sockets.count != BIRTH_FD_COUNT)
+        if (sockets.count != SETUP_FD_COUNT)
             continue;
         AUTO(error_free) struct error *error = spawn_worker(worker, &peer, &sockets);
         if (error)

@@ -5,9 +5,9 @@
 #include "daemon/broker/peer.h"
 #include "daemon/ipc/broker_request.h"
 
-typedef int worker_function(const struct worker_birth *birth);
+typedef int worker_function(const struct worker_setup *setup);
 
-enum { BIRTH_CLIENT, BIRTH_BROKER, BIRTH_NEWS, BIRTH_FD_COUNT };
+enum { SETUP_CLIENT, SETUP_BROKER, SETUP_NOTIFICATION, SETUP_FD_COUNT };
 
 /* Forks a worker from the caller, which must have one thread. */
 MUST_USE struct error *spawn_worker(worker_function *worker, const struct peer *peer,

@@ -38,17 +38,17 @@ static void match_mapping(const struct mapping *mapping, void *context)
 }
 
 /* Finds the file that is mapped at `address`. `*file` is an O_PATH descriptor for the caller. */
-static struct error *find_code(const struct grant *grant, uint64_t address, int *file,
+static struct error *find_code(const struct authorized_target *target, uint64_t address, int *file,
                                uint64_t *offset)
 {
     struct code_search search = {.address = address};
     struct stat status;
 
-    proc_mappings(grant->dir, match_mapping, &search);
+    proc_mappings(target->dir, match_mapping, &search);
 
     AUTO_FREE const char *name = search.name;
     *offset = search.offset;
-    if (name && (*file = openat(grant->dir, name, O_PATH | O_CLOEXEC)) < 0)
+    if (name && (*file = openat(target->dir, name, O_PATH | O_CLOEXEC)) < 0)
         return error_errno("cannot open the file for a uprobe");
     if (!name || fstat(*file, &status) || !S_ISREG(status.st_mode))
         return error_new(ERROR_UNSUPPORTED, "a uprobe needs code from a file");
@@ -60,14 +60,15 @@ static char *path_of(int file)
     return xasprintf("/proc/self/fd/%d", file);
 }
 
-struct error *uprobe_read_code(const struct grant *grant, uint64_t address, uint8_t code[VALUE_MAX])
+struct error *uprobe_read_code(const struct authorized_target *target, uint64_t address,
+                               uint8_t code[VALUE_MAX])
 {
     AUTO_CLOSE int file = -1;
     uint64_t offset;
 
-    TRY(find_code(grant, address, &file, &offset));
+    TRY(find_code(target, address, &file, &offset));
     /* The process may have become one whose files the client may not read. */
-    TRY(grant_confirm(grant, 0));
+    TRY(authorized_target_confirm(target, 0));
 
     AUTO_FREE char *path = path_of(file);
     AUTO_CLOSE const int readable = open(path, O_RDONLY | O_CLOEXEC);
@@ -109,16 +110,16 @@ static int open_event(const char *path, uint64_t offset, pid_t pid, int program,
     return event < 0 ? -1 : bpf_link_create(program, event, BPF_PERF_EVENT, &options);
 }
 
-struct error *uprobe_open(const struct grant *grant, uint64_t address, int program, uint64_t cookie,
-                          int *link)
+struct error *uprobe_open(const struct authorized_target *target, uint64_t address, int program,
+                          uint64_t cookie, int *link)
 {
     AUTO_CLOSE int file = -1;
     uint64_t offset;
 
-    TRY(find_code(grant, address, &file, &offset));
+    TRY(find_code(target, address, &file, &offset));
 
     AUTO_FREE char *path = path_of(file);
     *link =
-        (uprobe_attach_type() ? open_link : open_event)(path, offset, grant->pid, program, cookie);
+        (uprobe_attach_type() ? open_link : open_event)(path, offset, target->pid, program, cookie);
     return *link < 0 ? error_errno("the kernel cannot place a uprobe there") : NULL;
 }

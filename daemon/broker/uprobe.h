@@ -5,12 +5,12 @@
 #include "daemon/ipc/broker_request.h"
 
 /* Reads the bytes that a uprobe at `address` would run. Those past the file's end are zero. */
-MUST_USE struct error *uprobe_read_code(const struct grant *grant, uint64_t address,
+MUST_USE struct error *uprobe_read_code(const struct authorized_target *target, uint64_t address,
                                         uint8_t code[VALUE_MAX]);
 
 /* The value that the BPF program must be loaded with, as its expected attach type. */
 int uprobe_attach_type(void);
 
 /* The uprobe lasts until the caller closes `*link`. `cookie` is passed to the program. */
-MUST_USE struct error *uprobe_open(const struct grant *grant, uint64_t address, int program,
-                                   uint64_t cookie, int *link);
+MUST_USE struct error *uprobe_open(const struct authorized_target *target, uint64_t address,
+                                   int program, uint64_t cookie, int *link);

@@ -16,20 +16,20 @@ static struct error *open_pair(int *near, struct fd_list *far_ends)
     return NULL;
 }
 
-struct error *line_new(struct ledger *ledger, const struct peer *peer, struct fd_list *far_ends,
-                       struct line **result)
+struct error *worker_channel_new(struct registry *registry, const struct peer *peer,
+                                 struct fd_list *far_ends, struct worker_channel **result)
 {
-    AUTO(line_free) struct line *line = NEW(struct line);
+    AUTO(worker_channel_free) struct worker_channel *line = NEW(struct worker_channel);
 
-    line->requests = line->news = -1;
+    line->requests = line->notification = -1;
     TRY(open_pair(&line->requests, far_ends));
-    TRY(open_pair(&line->news, far_ends));
-    TRY(tenant_new(ledger, peer, line->news, &line->tenant));
+    TRY(open_pair(&line->notification, far_ends));
+    TRY(client_state_new(registry, peer, line->notification, &line->tenant));
     *result = TAKE(line);
     return NULL;
 }
 
-static bool serve_request(const struct line *line)
+static bool serve_request(const struct worker_channel *line)
 {
     AUTO(fd_list_close) struct fd_list received = {0}, passed = {0};
     struct broker_request request;
@@ -37,24 +37,24 @@ static bool serve_request(const struct line *line)
 
     if (socket_receive(line->requests, &request, sizeof request, &received) != sizeof request)
         return false;
-    return !tenant_serve(line->tenant, &request, &received, &reply, &passed) ||
+    return !client_state_serve(line->tenant, &request, &received, &reply, &passed) ||
            socket_send(line->requests, &reply, sizeof reply, &passed) == sizeof reply;
 }
 
 static void *serve(void *context)
 {
-    struct line *line = context;
+    struct worker_channel *line = context;
     const int ends = line->ends;
 
     while (serve_request(line))
         continue;
-    tenant_free(TAKE(line->tenant));
+    client_state_free(TAKE(line->tenant));
     line->is_over = true;
     eventfd_write(ends, 1);
     return NULL;
 }
 
-struct error *line_start(struct line *line, int ends)
+struct error *worker_channel_start(struct worker_channel *line, int ends)
 {
     line->ends = ends;
     errno = pthread_create(&line->thread, NULL, serve, line);
@@ -62,24 +62,24 @@ struct error *line_start(struct line *line, int ends)
     return errno ? error_errno("cannot start a thread") : NULL;
 }
 
-void line_dismiss(const struct line *line)
+void worker_channel_dismiss(const struct worker_channel *line)
 {
-    shutdown(line->news, SHUT_RDWR);
+    shutdown(line->notification, SHUT_RDWR);
 }
 
-void line_cut(const struct line *line)
+void worker_channel_cut(const struct worker_channel *line)
 {
     shutdown(line->requests, SHUT_RDWR);
 }
 
-void line_free(struct line *line)
+void worker_channel_free(struct worker_channel *line)
 {
     if (!line)
         return;
     if (line->is_started)
         pthread_join(line->thread, NULL);
-    tenant_free(line->tenant);
+    client_state_free(line->tenant);
     cleanup_close(&line->requests);
-    cleanup_close(&line->news);
+    cleanup_close(&line->notification);
     free(line);
 }

@@ -10,7 +10,7 @@
 #include "daemon/engine/unmapped.h"
 #include "proto/json.h"
 
-static const struct engine *const engines[MECHANISM_COUNT] = {
+static const struct engine *const engines[ENGINE_ID_COUNT] = {
     [BY_BPF] = &bpf_engine,       [BY_SLOTS] = &slot_engine,
     [BY_SDTRIG] = &sdtrig_engine, [BY_BREAKPOINTS] = &breakpoint_engine,
     [BY_PAGES] = &pages_engine,   [BY_STEPPING] = &step_engine,
@@ -20,19 +20,19 @@ static const struct engine *const engines[MECHANISM_COUNT] = {
     "--engine pages, which slows every system call of the process and every access to the same "   \
     "pages, and crashes it if the daemon's worker is killed with SIGKILL"
 
-static bool is_in_use(const struct target *target, enum mechanism mechanism)
+static bool is_in_use(const struct target *target, enum engine_id engine_id)
 {
-    return target->uses[mechanism].probes || target->uses[mechanism].serves_others;
+    return target->uses[engine_id].probes || target->uses[engine_id].serves_others;
 }
 
 #define ENGINES_IN_USE(engine, target, method)                                                     \
-    for (const struct engine *const *(engine) = engines; (engine) < engines + MECHANISM_COUNT;     \
+    for (const struct engine *const *(engine) = engines; (engine) < engines + ENGINE_ID_COUNT;     \
          (engine)++)                                                                               \
         if (is_in_use(target, (engine) - engines) && (*(engine))->method)
 
-enum engine_kind engine_of(const struct probe *probe)
+enum engine_name engine_of(const struct probe *probe)
 {
-    return engines[probe->mechanism]->kind;
+    return engines[probe->engine_id]->kind;
 }
 
 const char *engines_fallback_reason(const struct probe *probe)
@@ -51,24 +51,24 @@ static bool gains_nothing_by_bpf(const struct probe *probe)
 
 /* `slots_are_full`: there are slots, but too few. Stepping is thousands of times slower than what
  * the user then expects, so it is not chosen silently. */
-static bool suits(enum mechanism mechanism, const struct probe *probe, enum engine_kind kind,
+static bool suits(enum engine_id engine_id, const struct probe *probe, enum engine_name kind,
                   bool slots_are_full)
 {
     const bool is_code = probe->access == ACCESS_EXECUTE;
 
-    if (kind != ENGINE_AUTO && kind != engines[mechanism]->kind)
+    if (kind != ENGINE_AUTO && kind != engines[engine_id]->kind)
         return false;
-    if (mechanism == BY_SDTRIG && !probe->target->arch->slots.has_module)
+    if (engine_id == BY_SDTRIG && !probe->target->arch->slots.has_module)
         return false;
     if (probe->target->pid == WHOLE_MACHINE)
-        return mechanism == BY_BPF || mechanism == BY_SDTRIG;
-    if (mechanism == BY_BPF && kind == ENGINE_AUTO && gains_nothing_by_bpf(probe))
+        return engine_id == BY_BPF || engine_id == BY_SDTRIG;
+    if (engine_id == BY_BPF && kind == ENGINE_AUTO && gains_nothing_by_bpf(probe))
         return false;
-    if (mechanism == BY_BREAKPOINTS)
+    if (engine_id == BY_BREAKPOINTS)
         return is_code && probe->placement != PLACEMENT_HARDWARE;
-    if (mechanism == BY_PAGES)
+    if (engine_id == BY_PAGES)
         return !is_code && (kind == ENGINE_PAGES || probe->may_use_pages);
-    if (mechanism == BY_STEPPING)
+    if (engine_id == BY_STEPPING)
         return kind == ENGINE_STEP || (!is_code && !slots_are_full);
     return !slots_are_full && probe->placement != PLACEMENT_SOFTWARE;
 }
@@ -96,7 +96,7 @@ static uint64_t slots_needed(const struct probe *probe)
                : 1;
 }
 
-bool engines_try_only_pages(const struct probe *probe, enum engine_kind kind)
+bool engines_try_only_pages(const struct probe *probe, enum engine_name kind)
 {
     const uint64_t refused = probe->target->refused_slots;
 
@@ -114,8 +114,8 @@ static struct error *explain_full_slots(const struct probe *probe, const struct 
     const uint64_t needed = slots_needed(probe);
     unsigned own = 0;
 
-    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-        PROBES_FOREACH (other, probe->target, mechanism)
+    for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
+        PROBES_FOREACH (other, probe->target, engine_id)
             own += !other->tid || other->tid == probe->tid ? other->slots : 0;
     AUTO_FREE char *holders = name_holders(probe->target, own);
     const char *remedy = probe->target->pid == WHOLE_MACHINE
@@ -166,7 +166,7 @@ static struct error *check_atomic_sequence(const struct probe *probe)
                      address, start);
 }
 
-struct error *engines_arm(struct probe *probe, enum engine_kind kind)
+struct error *engines_arm(struct probe *probe, enum engine_name kind)
 {
     AUTO_TEXT(refusals);
     AUTO(error_free) struct error *last = NULL;
@@ -180,36 +180,36 @@ struct error *engines_arm(struct probe *probe, enum engine_kind kind)
                          "its %" PRIu64 " bytes are too many for hardware slots: "
                          "watch fewer, or use " PAGES_AND_THEIR_COST,
                          probe->state->size);
-    for (enum mechanism mechanism = engines_try_only_pages(probe, kind) ? BY_PAGES : 0;
-         mechanism < MECHANISM_COUNT; mechanism++) {
-        if (!suits(mechanism, probe, kind, slots_are_full))
+    for (enum engine_id engine_id = engines_try_only_pages(probe, kind) ? BY_PAGES : 0;
+         engine_id < ENGINE_ID_COUNT; engine_id++) {
+        if (!suits(engine_id, probe, kind, slots_are_full))
             continue;
         probe->state = &probe->own_state;
-        probe->mechanism = mechanism;
+        probe->engine_id = engine_id;
         probe->slots = 0;
         probe->sharing = SHARES_NOTHING;
-        probe->needs_tracing = mechanism != BY_BPF || (probe->state->flags & PROBE_STOPS);
+        probe->needs_tracing = engine_id != BY_BPF || (probe->state->flags & PROBE_STOPS);
 
-        struct error *error = engines[mechanism]->arm(probe);
+        struct error *error = engines[engine_id]->arm(probe);
         if (!error) {
-            DL_APPEND(target->uses[mechanism].probes, probe);
+            DL_APPEND(target->uses[engine_id].probes, probe);
             target->awaiting_probes += probe->awaits_mapping;
-            if (mechanism == BY_PAGES && last)
+            if (engine_id == BY_PAGES && last)
                 target->refused_slots = slots_needed(probe);
             return NULL;
         }
-        if (error->code == ERROR_GONE || (mechanism == BY_PAGES && !last))
+        if (error->code == ERROR_GONE || (engine_id == BY_PAGES && !last))
             return error;
         slots_are_full |= error->code == ERROR_NO_SLOT;
         if (!last || strcmp(last->message, error->message) != 0)
             utstring_printf(&refusals, "%s%s: %s", last ? "; " : "",
-                            engine_names[engines[mechanism]->kind], error->message);
+                            engine_names[engines[engine_id]->kind], error->message);
         error_free(TAKE_AS(last, error));
     }
     if (!last)
         return error_new(ERROR_INVALID, "the %s engine has no such placement", engine_names[kind]);
     if (slots_are_full)
-        return explain_full_slots(probe, probe->mechanism == BY_PAGES ? last : NULL);
+        return explain_full_slots(probe, probe->engine_id == BY_PAGES ? last : NULL);
     return error_new(last->code, "%s", utstring_body(&refusals));
 }
 
@@ -217,11 +217,11 @@ void engines_disarm(struct probe *probe)
 {
     if (!probe->prev)
         return;
-    engines[probe->mechanism]->disarm(probe);
+    engines[probe->engine_id]->disarm(probe);
     probe->target->awaiting_probes -= probe->awaits_mapping;
     if (probe->slots)
         probe->target->refused_slots = 0;
-    DL_DELETE(probe->target->uses[probe->mechanism].probes, probe);
+    DL_DELETE(probe->target->uses[probe->engine_id].probes, probe);
     probe->prev = NULL;
 }
 
@@ -262,11 +262,11 @@ void engines_on_step(struct target *target, struct thread *thread)
         (*engine)->on_step(target, thread);
 }
 
-bool engines_escort(struct target *target, struct thread *thread, const struct escort *how,
-                    enum step_result *result)
+bool engines_intercept_resume(struct target *target, struct thread *thread,
+                              const struct resume_request *how, enum step_result *result)
 {
-    ENGINES_IN_USE (engine, target, escort)
-        if ((*engine)->escort(target, thread, how, result))
+    ENGINES_IN_USE (engine, target, intercept_resume)
+        if ((*engine)->intercept_resume(target, thread, how, result))
             return true;
     return false;
 }
@@ -282,9 +282,9 @@ unsigned engines_prepare(struct target *target, struct thread *thread)
 
 void engines_share_memory(struct target *target, struct target *sharer)
 {
-    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-        if (engines[mechanism]->share)
-            engines[mechanism]->share(target, sharer);
+    for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
+        if (engines[engine_id]->share)
+            engines[engine_id]->share(target, sharer);
 }
 
 void engines_release(struct target *target)
@@ -295,8 +295,8 @@ void engines_release(struct target *target)
 
 bool engines_need_tracing(const struct target *target)
 {
-    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-        PROBES_FOREACH (probe, target, mechanism)
+    for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
+        PROBES_FOREACH (probe, target, engine_id)
             if (probe->needs_tracing || probe->awaits_mapping)
                 return true;
     return false;

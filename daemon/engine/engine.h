@@ -11,7 +11,7 @@ enum need {
 };
 
 /* How the client wants a thread to go on. */
-struct escort {
+struct resume_request {
     bool is_stepped;
     enum step_method method;
 };
@@ -19,7 +19,7 @@ struct escort {
 /* All but the first two may be NULL, and are called only while the engine has probes in the process
  * or `serves_others` there. */
 struct engine {
-    enum engine_kind kind;
+    enum engine_name kind;
     /* Once it succeeds, no access is missed. A failure leaves nothing armed. */
     struct error *(*arm)(struct probe *probe);
     /* Delivers the hits that are still on their way. */
@@ -30,8 +30,8 @@ struct engine {
     void (*on_step)(struct target *target, struct thread *thread);
     /* Takes a thread that is to go on through what it cannot do by itself, which may be a step.
      * False if there is no such thing. */
-    bool (*escort)(struct target *target, struct thread *thread, const struct escort *how,
-                   enum step_result *result);
+    bool (*intercept_resume)(struct target *target, struct thread *thread,
+                             const struct resume_request *how, enum step_result *result);
     /* Called before each time that the thread goes on. */
     unsigned (*prepare)(struct target *target, struct thread *thread);
 
@@ -46,14 +46,14 @@ extern const struct engine bpf_engine, slot_engine, sdtrig_engine, breakpoint_en
     step_engine;
 
 /* Tries the engines of that kind in order. The error holds each one's refusal. */
-MUST_USE struct error *engines_arm(struct probe *probe, enum engine_kind kind);
+MUST_USE struct error *engines_arm(struct probe *probe, enum engine_name kind);
 /* Whether no slot would be tried. */
-bool engines_try_only_pages(const struct probe *probe, enum engine_kind kind);
+bool engines_try_only_pages(const struct probe *probe, enum engine_name kind);
 /* Does nothing if it is not armed. */
 void engines_disarm(struct probe *probe);
 /* Acts on its `move_reason`, with the process frozen meanwhile. On failure it ends up unarmed. */
 MUST_USE struct error *engines_move(struct probe *probe);
-enum engine_kind engine_of(const struct probe *probe);
+enum engine_name engine_of(const struct probe *probe);
 
 /* Why the probe is not on the bpf engine, if that engine ought to work for this client. Otherwise
  * NULL. The text is the engine host's. */
@@ -62,8 +62,8 @@ const char *engines_fallback_reason(const struct probe *probe);
 void engines_flush(struct target *target);
 void engines_on_stop(struct target *target, struct thread *thread);
 void engines_on_step(struct target *target, struct thread *thread);
-bool engines_escort(struct target *target, struct thread *thread, const struct escort *how,
-                    enum step_result *result);
+bool engines_intercept_resume(struct target *target, struct thread *thread,
+                              const struct resume_request *how, enum step_result *result);
 unsigned engines_prepare(struct target *target, struct thread *thread);
 void engines_share_memory(struct target *target, struct target *sharer);
 void engines_release(struct target *target);

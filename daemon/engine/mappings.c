@@ -8,9 +8,9 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
-#include "daemon/engine/system_mappings.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/perf_ring.h"
+#include "daemon/engine/system_mappings.h"
 
 #define EXEC_CHECK_INTERVAL (250 * MILLISECOND)
 
@@ -25,7 +25,7 @@ struct made_mapping {
 
 struct mappings {
     struct target *target;
-    struct census *census; /* for the whole machine */
+    struct system_mappings *system_mappings; /* for the whole machine */
     UT_array *rings;
     bool complete;
     struct source *timer;
@@ -109,9 +109,9 @@ static void take_record(const struct perf_event_header *header, void *context)
         mappings->complete = false;
     const uint64_t time = ((const uint64_t *)record)[record->header.size / sizeof(uint64_t) - 1];
     mappings->saw_exec |= header->type == PERF_RECORD_COMM && is_about_process(header) &&
-                          !mappings->census && time > mappings->born_at;
+                          !mappings->system_mappings && time > mappings->born_at;
     const bool is_mapping = record->header.type == PERF_RECORD_MMAP2;
-    if (!is_mapping && !(mappings->census && is_about_process(&record->header)))
+    if (!is_mapping && !(mappings->system_mappings && is_about_process(&record->header)))
         return;
 
     struct made_mapping *made = NEW(struct made_mapping);
@@ -149,16 +149,16 @@ static void forget_oldest(struct mappings *mappings)
 
 static void pass_on(const struct mappings *mappings, const struct made_mapping *made)
 {
-    if (!mappings->census)
+    if (!mappings->system_mappings)
         target_emit_mapping(mappings->target, 0, &made->mapping);
     else if (made->type == PERF_RECORD_MMAP2)
-        census_map(mappings->census, made->pid, &made->mapping);
+        system_mappings_map(mappings->system_mappings, made->pid, &made->mapping);
     else if (made->type == PERF_RECORD_FORK)
-        census_fork(mappings->census, made->parent, made->pid);
+        system_mappings_fork(mappings->system_mappings, made->parent, made->pid);
     else if (made->type == PERF_RECORD_COMM)
-        census_exec(mappings->census, made->pid);
+        system_mappings_exec(mappings->system_mappings, made->pid);
     else
-        census_exit(mappings->census, made->pid);
+        system_mappings_exit(mappings->system_mappings, made->pid);
 }
 
 void mappings_send(struct mappings *mappings, uint64_t time)
@@ -169,8 +169,8 @@ void mappings_send(struct mappings *mappings, uint64_t time)
         mappings->looked_at = clock_now();
         ARRAY_FOREACH (const struct ring, ring, mappings->rings)
             read_ring(mappings, ring);
-        if (mappings->census && !TAKE_AS(mappings->complete, true))
-            census_forget(mappings->census);
+        if (mappings->system_mappings && !TAKE_AS(mappings->complete, true))
+            system_mappings_forget(mappings->system_mappings);
         if (!mappings->complete)
             read_proc(mappings);
     }
@@ -181,8 +181,8 @@ void mappings_send(struct mappings *mappings, uint64_t time)
 void mappings_send_for(struct mappings *mappings, const struct hit_event *hit)
 {
     mappings_send(mappings, hit->event.time);
-    if (mappings && mappings->census && !(hit->flags & HIT_IN_KERNEL))
-        census_announce(mappings->census, hit->event.pid);
+    if (mappings && mappings->system_mappings && !(hit->flags & HIT_IN_KERNEL))
+        system_mappings_announce(mappings->system_mappings, hit->event.pid);
 }
 
 /* A descriptor of memory that has gone reads as empty, where an unmapped address is an error. */
@@ -216,7 +216,7 @@ static void on_change(void *context)
 
     engines_flush(target);
     if (mappings_take_exec(mappings) || has_called_exec(target)) {
-        target->host->listener->lost_sight(target, ENDED_BY_EXEC);
+        target->host->callbacks->on_target_lost(target, ENDED_BY_EXEC);
         return;
     }
     mappings_send(mappings, now);
@@ -246,14 +246,14 @@ struct mappings *mappings_new(struct target *target)
 {
     struct mappings *mappings = NEW(struct mappings);
 
-    *mappings =
-        (struct mappings){.target = target,
-                          .census = target->pid == WHOLE_MACHINE ? census_new(target) : NULL,
-                          .rings = ARRAY_NEW(struct ring),
-                          .timer = source_timer(target->host->loop, on_change, mappings),
-                          .born_at = clock_now(),
-                          .faults = UINT64_MAX,
-                          .listed = ARRAY_NEW(struct mapping)};
+    *mappings = (struct mappings){
+        .target = target,
+        .system_mappings = target->pid == WHOLE_MACHINE ? system_mappings_new(target) : NULL,
+        .rings = ARRAY_NEW(struct ring),
+        .timer = source_timer(target->host->loop, on_change, mappings),
+        .born_at = clock_now(),
+        .faults = UINT64_MAX,
+        .listed = ARRAY_NEW(struct mapping)};
     AUTO(error_free) struct error *error = open_rings(mappings);
     mappings->complete &= !error;
     read_proc(mappings);
@@ -274,7 +274,7 @@ void mappings_free(struct mappings *mappings)
 {
     if (!mappings)
         return;
-    census_free(mappings->census);
+    system_mappings_free(mappings->system_mappings);
     while (mappings->made)
         forget_oldest(mappings);
     rings_free(mappings->rings);

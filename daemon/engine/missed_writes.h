@@ -9,11 +9,11 @@ static inline bool probe_wants_kernel_writes(const struct probe *probe)
     return probe->state->size && (probe->stops_after_calls || !(probe->state->flags & PROBE_STOPS));
 }
 
-enum reach { REACH_NOT, REACH_ANYWHERE, REACH_BY_ARGUMENT };
+enum syscall_effect { EFFECT_NOT, EFFECT_ANYWHERE, EFFECT_BY_ARGUMENT };
 
 /* How a call with that result can have written the bytes. */
-enum reach probe_find_reach(const struct probe *probe, const struct system_call *call,
-                            int64_t result);
+enum syscall_effect probe_syscall_effect(const struct probe *probe, const struct system_call *call,
+                                         int64_t result);
 
 /* The bytes have changed, and by no instruction of the program's. If a system call can have written
  * them, that is a hit; otherwise the next hit is put in doubt. `current` is the thread whose stop

@@ -17,15 +17,15 @@ bool probe_read(const struct probe *probe, union value *value)
 
 void probe_remember(struct probe *probe)
 {
-    probe->state->doubts &= ~HIT_NO_OLD;
+    probe->state->pending_flags &= ~HIT_NO_OLD;
     if (!probe_read(probe, &probe->state->old))
-        probe->state->doubts |= HIT_NO_OLD;
+        probe->state->pending_flags |= HIT_NO_OLD;
 }
 
 void probes_accept_write(const struct target *target, uint64_t address, uint64_t size)
 {
-    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-        PROBES_FOREACH (probe, target, mechanism)
+    for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
+        PROBES_FOREACH (probe, target, engine_id)
             if (ranges_overlap(address, size, probe->state->address, probe->state->size))
                 probe_remember(probe);
 }
@@ -38,20 +38,20 @@ bool probe_has_changed(const struct probe *probe)
            memcmp(now.bytes, probe->state->old.bytes, MIN(probe->state->size, VALUE_MAX)) != 0;
 }
 
-static void append_wide_values(struct hit_event *hit, const struct wide_trap *wide)
+static void append_wide_values(struct hit_event *hit, const struct large_trap *wide)
 {
-    struct wide_values *values = hit_wide_values(hit);
+    struct large_values *values = hit_large_values(hit);
 
-    *values = (struct wide_values){wide->touched_address, wide->touched_size,
-                                   wide->accessed_address, wide->accessed_size};
+    *values = (struct large_values){wide->touched_address, wide->touched_size,
+                                    wide->accessed_address, wide->accessed_size};
     memcpy(values->bytes, wide->values, 2 * wide->size);
-    hit->flags |= HIT_WIDE;
+    hit->flags |= HIT_LARGE;
     hit->address = wide->address;
     hit->size = wide->size;
     hit->event.size += event_padded(sizeof *values + 2 * wide->size);
 }
 
-void probe_judge(struct probe *probe, const struct trap *trap)
+void probe_on_trap(struct probe *probe, const struct trap *trap)
 {
     const struct target *target = probe->target;
     const struct memory memory = target_memory(target);
@@ -79,21 +79,21 @@ void probe_judge(struct probe *probe, const struct trap *trap)
             target->host->last_racy_trap = hit->event.time;
             source_start(target->host->catch_up, RACE_WINDOW_NS);
         }
-        judge_value(state, hit, trap->may_race ? hit->tid : 0, false,
-                    has_rivals ? target->host->caught_up_at : hit->event.time);
+        filter_value(state, hit, trap->may_race ? hit->tid : 0, false,
+                     has_rivals ? target->host->caught_up_at : hit->event.time);
     }
     if (target_is_forbidden(probe->target))
         return;
-    if (!(judge_change(state, hit) || (trap->wide && trap->wide->has_changed)) ||
-        !judge_condition(hit, trap->skips_condition
-                                  ? CONDITION_FAILED
-                                  : condition_run(probe->condition, hit, &memory))) {
-        state->tally.filtered++;
+    if (!(filter_change(state, hit) || (trap->wide && trap->wide->has_changed)) ||
+        !filter_condition(hit, trap->skips_condition
+                                   ? CONDITION_FAILED
+                                   : condition_run(probe->condition, hit, &memory))) {
+        state->drops.filtered++;
         return;
     }
     if (state->flags & PROBE_STOPS)
         hit->flags |= HIT_STOPS;
-    tally_take(state, &hit->tally);
+    drop_counts_take(state, &hit->drops);
     capture_thread(target, hit, state->stack_limit);
     if (trap->wide)
         append_wide_values(hit, trap->wide);
@@ -108,56 +108,56 @@ void probe_deliver(struct probe *probe, struct hit_event *hit)
     hit->event.type = EVENT_HIT;
     hit->event.pid = target->pid ?: hit->event.pid;
     hit->event.watch = probe->state->watch;
-    if (!(hit->flags & HIT_WIDE)) {
+    if (!(hit->flags & HIT_LARGE)) {
         hit->address = probe->state->address;
         hit->size = probe->state->size;
     }
     if (!hit->size)
         hit->flags = (hit->flags | HIT_EXACT) & ~(HIT_THREADED | HIT_UNCERTAIN);
     hit->flags |= probe->has_moved ? HIT_MOVED : 0;
-    tally_add(&hit->tally, &probe->carry);
-    if (hit->tally.lost && hit->size)
+    drop_counts_add(&hit->drops, &probe->carry);
+    if (hit->drops.lost && hit->size)
         hit->flags |= HIT_UNCERTAIN;
     if ((hit->flags & HIT_KERNEL) && !probe->stops_after_calls)
         hit->flags &= ~HIT_STOPS;
 
     mappings_send_for(target->mappings, hit);
-    probe->carry = (struct tally){0};
-    if (!host->listener->emit(host->context, &hit->event)) {
-        probe->carry = hit->tally;
+    probe->carry = (struct drop_counts){0};
+    if (!host->callbacks->emit(host->context, &hit->event)) {
+        probe->carry = hit->drops;
         probe->carry.lost++;
     } else if (hit->flags & HIT_STOPS) {
-        host->listener->stop_at_hit(probe, hit->tid,
-                                    hit->flags & HIT_WIDE ? hit_wide_values(hit)->touched_address
-                                                          : hit->address);
+        host->callbacks->stop_at_hit(probe, hit->tid,
+                                     hit->flags & HIT_LARGE ? hit_large_values(hit)->touched_address
+                                                            : hit->address);
     }
 }
 
-void probe_take_tally(struct probe *probe, struct tally *tally)
+void probe_take_drops(struct probe *probe, struct drop_counts *drops)
 {
-    struct tally counted;
+    struct drop_counts counted;
 
-    tally_take(probe->state, &counted);
-    tally_add(tally, &counted);
-    tally_add(tally, &probe->carry);
-    probe->carry = (struct tally){0};
+    drop_counts_take(probe->state, &counted);
+    drop_counts_add(drops, &counted);
+    drop_counts_add(drops, &probe->carry);
+    probe->carry = (struct drop_counts){0};
 }
 
 void probe_report_losses(struct probe *probe)
 {
-    struct watch_event head = {.event = {.type = EVENT_TALLY, .watch = probe->state->watch}};
+    struct watch_event head = {.event = {.type = EVENT_DROPS, .watch = probe->state->watch}};
 
-    if (!probe->carry.lost && !probe->state->tally.lost)
+    if (!probe->carry.lost && !probe->state->drops.lost)
         return;
-    probe_take_tally(probe, &head.tally);
-    __atomic_fetch_or(&probe->state->doubts, HIT_UNCERTAIN, __ATOMIC_SEQ_CST);
+    probe_take_drops(probe, &head.drops);
+    __atomic_fetch_or(&probe->state->pending_flags, HIT_UNCERTAIN, __ATOMIC_SEQ_CST);
     target_emit_text(probe->target, &head.event, sizeof head, "");
 }
 
-void probe_give_up(struct probe *probe, const char *reason)
+void probe_abort(struct probe *probe, const char *reason)
 {
     probe->end_reason = reason;
-    probe->target->has_given_up = true;
+    probe->target->has_aborted = true;
 }
 
 void probe_move(struct probe *probe, const char *reason)
@@ -165,8 +165,8 @@ void probe_move(struct probe *probe, const char *reason)
     const struct engine_host *host = probe->target->host;
 
     probe->move_reason = reason;
-    probe->target->has_given_up = true;
-    host->listener->attend(host->context);
+    probe->target->has_aborted = true;
+    host->callbacks->wake(host->context);
 }
 
 void probe_notice(const struct probe *probe, const char *format, ...)

@@ -1,8 +1,8 @@
 /* Bytes, or one instruction, that an engine watches; and the way from a trap to a record. */
 #pragma once
 
-#include "daemon/ipc/hit_filter.h"
 #include "daemon/engine/target.h"
+#include "daemon/ipc/hit_filter.h"
 
 struct probe {
     struct target *target;
@@ -17,7 +17,7 @@ struct probe {
     /* What is wanted. An engine may point `state` at a copy while the probe is armed. */
     struct probe_state own_state, *state;
 
-    enum mechanism mechanism;
+    enum engine_id engine_id;
     void *data;              /* the engine's */
     const char *how;         /* for the user, such as "uprobe" */
     unsigned slots;          /* that it takes in each thread */
@@ -29,13 +29,13 @@ struct probe {
     bool awaits_mapping;
     uint64_t mapped_size;
     uint32_t mapped_protection;
-    struct tally carry; /* for its next record */
+    struct drop_counts carry; /* for its next record */
     enum sharing sharing;
     struct probe *prev, *next;
 };
 
-#define PROBES_FOREACH(each, target, mechanism)                                                    \
-    for (struct probe * (each) = (target)->uses[mechanism].probes; (each); (each) = (each)->next)
+#define PROBES_FOREACH(each, target, engine_id)                                                    \
+    for (struct probe * (each) = (target)->uses[engine_id].probes; (each); (each) = (each)->next)
 
 static inline bool probe_covers(const struct probe *probe, const struct thread *thread)
 {
@@ -52,7 +52,7 @@ void probes_accept_write(const struct target *target, uint64_t address, uint64_t
 bool probe_has_changed(const struct probe *probe);
 
 /* What a trap did to a probe of any size. */
-struct wide_trap {
+struct large_trap {
     uint64_t touched_address, touched_size, accessed_address, accessed_size;
     uint64_t address, size;
     const uint8_t *values; /* of that part: old, then new */
@@ -68,22 +68,22 @@ struct trap {
     /* The access was not made under our eyes, so another thread's may have come before we look. */
     bool may_race;
     const union value *new; /* NULL if the bytes are still to be read */
-    const struct wide_trap *wide;
+    const struct large_trap *wide;
     bool skips_condition;              /* which cannot be worked out */
     const struct registers *registers; /* NULL for the thread's own */
 };
 
 /* Reads the new value, applies the filters, and reports or counts the trap. */
-void probe_judge(struct probe *probe, const struct trap *trap);
+void probe_on_trap(struct probe *probe, const struct trap *trap);
 /* Sends a judged hit on its way, or counts it as lost. */
 void probe_deliver(struct probe *probe, struct hit_event *hit);
 
-/* Adds what has been counted since the last record to `tally`. */
-void probe_take_tally(struct probe *probe, struct tally *tally);
+/* Adds what has been counted since the last record to `drops`. */
+void probe_take_drops(struct probe *probe, struct drop_counts *drops);
 /* Sends it, if a trap was lost. */
 void probe_report_losses(struct probe *probe);
 /* Has the worker end its watch before any thread goes on. `reason` is not copied. */
-void probe_give_up(struct probe *probe, const char *reason);
+void probe_abort(struct probe *probe, const char *reason);
 /* The same, but it goes on in the ptrace engine. */
 void probe_move(struct probe *probe, const char *reason);
 PRINTF_LIKE(2, 3) void probe_notice(const struct probe *probe, const char *format, ...);

@@ -21,11 +21,11 @@ bool step_operand_range(struct thread *thread, const struct memory_operand *oper
                       address, size);
 }
 
-struct finding step_examine(const struct probe *probe, const struct step *step,
-                            const struct registers *after)
+struct access_match step_examine(const struct probe *probe, const struct step *step,
+                                 const struct registers *after)
 {
     const struct insn *insn = &step->insn;
-    struct finding finding = {.may_read = !step->decoded, .may_write = !step->decoded};
+    struct access_match finding = {.may_read = !step->decoded, .may_write = !step->decoded};
 
     for (size_t i = 0; step->decoded && i < insn->operand_count; i++) {
         const struct memory_operand *operand = &insn->operands[i];
@@ -67,9 +67,9 @@ bool step_find_store(struct thread *thread, struct insn *store)
     return found;
 }
 
-bool probe_judge_step(struct probe *probe, struct thread *thread)
+bool probe_on_step(struct probe *probe, struct thread *thread)
 {
-    struct finding finding = step_examine(probe, &thread->step, thread_registers(thread));
+    struct access_match finding = step_examine(probe, &thread->step, thread_registers(thread));
     struct trap trap = {.thread = thread, .pc = thread->step.pc};
     struct insn store;
 
@@ -84,10 +84,10 @@ bool probe_judge_step(struct probe *probe, struct thread *thread)
         return false;
     if (probe->access == ACCESS_READ && !(finding.flags & HIT_READ)) {
         probe_remember(probe);
-        probe->state->tally.filtered++;
+        probe->state->drops.filtered++;
         return true;
     }
     trap.flags = finding.flags | HIT_EXACT;
-    probe_judge(probe, &trap);
+    probe_on_trap(probe, &trap);
     return true;
 }

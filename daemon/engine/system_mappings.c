@@ -14,24 +14,24 @@ struct resident {
     UT_hash_handle hh;
 };
 
-struct census {
+struct system_mappings {
     const struct target *machine;
     struct resident *residents; /* those whose mappings are all known */
 };
 
-struct census *census_new(const struct target *machine)
+struct system_mappings *system_mappings_new(const struct target *machine)
 {
-    struct census *census = NEW(struct census);
+    struct system_mappings *system_mappings = NEW(struct system_mappings);
 
-    census->machine = machine;
-    return census;
+    system_mappings->machine = machine;
+    return system_mappings;
 }
 
-static struct resident *find(const struct census *census, pid_t pid)
+static struct resident *find(const struct system_mappings *system_mappings, pid_t pid)
 {
     struct resident *resident;
 
-    HASH_FIND_INT(census->residents, &pid, resident);
+    HASH_FIND_INT(system_mappings->residents, &pid, resident);
     return resident;
 }
 
@@ -43,89 +43,90 @@ static void add_code(const struct mapping *mapping, void *context)
         ((struct mapping *)array_push(resident->mappings, mapping))->path = xstrdup(mapping->path);
 }
 
-static struct resident *add_resident(struct census *census, pid_t pid)
+static struct resident *add_resident(struct system_mappings *system_mappings, pid_t pid)
 {
     struct resident *resident = NEW(struct resident);
 
-    census_exit(census, pid);
+    system_mappings_exit(system_mappings, pid);
     *resident = (struct resident){.pid = pid, .mappings = ARRAY_NEW(struct mapping)};
-    HASH_ADD_INT(census->residents, pid, resident);
+    HASH_ADD_INT(system_mappings->residents, pid, resident);
     return resident;
 }
 
-static struct resident *find_or_read(struct census *census, pid_t pid)
+static struct resident *find_or_read(struct system_mappings *system_mappings, pid_t pid)
 {
-    struct resident *resident = find(census, pid);
+    struct resident *resident = find(system_mappings, pid);
     AUTO_CLOSE int dir = -1;
 
     if (resident)
         return resident;
-    resident = add_resident(census, pid);
+    resident = add_resident(system_mappings, pid);
     error_free(proc_open(pid, &dir));
     proc_mappings(dir, add_code, resident);
     return resident;
 }
 
-void census_map(struct census *census, pid_t pid, const struct mapping *mapping)
+void system_mappings_map(struct system_mappings *system_mappings, pid_t pid,
+                         const struct mapping *mapping)
 {
-    struct resident *resident = find_or_read(census, pid);
+    struct resident *resident = find_or_read(system_mappings, pid);
 
     add_code(mapping, resident);
     if (utarray_len(resident->mappings) > MAPPINGS_MAX)
-        census_exit(census, pid);
+        system_mappings_exit(system_mappings, pid);
 }
 
-void census_fork(struct census *census, pid_t parent, pid_t child)
+void system_mappings_fork(struct system_mappings *system_mappings, pid_t parent, pid_t child)
 {
-    const struct resident *from = find_or_read(census, parent);
-    struct resident *to = add_resident(census, child);
+    const struct resident *from = find_or_read(system_mappings, parent);
+    struct resident *to = add_resident(system_mappings, child);
 
     ARRAY_FOREACH (const struct mapping, mapping, from->mappings)
         add_code(mapping, to);
 }
 
-void census_exec(struct census *census, pid_t pid)
+void system_mappings_exec(struct system_mappings *system_mappings, pid_t pid)
 {
-    add_resident(census, pid);
+    add_resident(system_mappings, pid);
 }
 
-void census_exit(struct census *census, pid_t pid)
+void system_mappings_exit(struct system_mappings *system_mappings, pid_t pid)
 {
-    struct resident *resident = find(census, pid);
+    struct resident *resident = find(system_mappings, pid);
     struct stop_event end = {.event = {.size = sizeof end, .type = EVENT_STOP, .pid = pid},
-                             .reason = STOPPED_FOR_GOOD,
+                             .reason = STOPPED_BY_EXIT,
                              .detail = -1};
 
     if (!resident)
         return;
     if (resident->sent)
-        target_emit(census->machine, &end.event);
-    HASH_DEL(census->residents, resident);
+        target_emit(system_mappings->machine, &end.event);
+    HASH_DEL(system_mappings->residents, resident);
     ARRAY_FOREACH (const struct mapping, mapping, resident->mappings)
         free((char *)mapping->path);
     array_free(resident->mappings);
     free(resident);
 }
 
-void census_forget(struct census *census)
+void system_mappings_forget(struct system_mappings *system_mappings)
 {
-    while (census->residents)
-        census_exit(census, census->residents->pid);
+    while (system_mappings->residents)
+        system_mappings_exit(system_mappings, system_mappings->residents->pid);
 }
 
-void census_announce(struct census *census, pid_t pid)
+void system_mappings_announce(struct system_mappings *system_mappings, pid_t pid)
 {
-    struct resident *resident = find_or_read(census, pid);
+    struct resident *resident = find_or_read(system_mappings, pid);
     const struct mapping *mappings = ARRAY_DATA(const struct mapping, resident->mappings);
 
     for (; resident->sent < utarray_len(resident->mappings); resident->sent++)
-        target_emit_mapping(census->machine, pid, &mappings[resident->sent]);
+        target_emit_mapping(system_mappings->machine, pid, &mappings[resident->sent]);
 }
 
-void census_free(struct census *census)
+void system_mappings_free(struct system_mappings *system_mappings)
 {
-    if (!census)
+    if (!system_mappings)
         return;
-    census_forget(census);
-    free(census);
+    system_mappings_forget(system_mappings);
+    free(system_mappings);
 }

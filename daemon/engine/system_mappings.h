@@ -5,18 +5,19 @@
 #include "base/proc.h"
 #include "daemon/engine/target.h"
 
-struct census;
+struct system_mappings;
 
-struct census *census_new(const struct target *machine);
-void census_free(struct census *census);
+struct system_mappings *system_mappings_new(const struct target *machine);
+void system_mappings_free(struct system_mappings *system_mappings);
 
 /* These come in the order of their times. */
-void census_map(struct census *census, pid_t pid, const struct mapping *mapping);
-void census_fork(struct census *census, pid_t parent, pid_t child);
-void census_exec(struct census *census, pid_t pid);
-void census_exit(struct census *census, pid_t pid);
+void system_mappings_map(struct system_mappings *system_mappings, pid_t pid,
+                         const struct mapping *mapping);
+void system_mappings_fork(struct system_mappings *system_mappings, pid_t parent, pid_t child);
+void system_mappings_exec(struct system_mappings *system_mappings, pid_t pid);
+void system_mappings_exit(struct system_mappings *system_mappings, pid_t pid);
 /* After records were lost. */
-void census_forget(struct census *census);
+void system_mappings_forget(struct system_mappings *system_mappings);
 
 /* Sends what the client does not know of the process yet. */
-void census_announce(struct census *census, pid_t pid);
+void system_mappings_announce(struct system_mappings *system_mappings, pid_t pid);

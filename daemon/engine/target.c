@@ -129,7 +129,7 @@ void target_emit(const struct target *target, struct event *event)
         return;
     event->pid = target->pid ?: event->pid;
     event->time = event->time ?: clock_now();
-    target->host->listener->emit(target->host->context, event);
+    target->host->callbacks->emit(target->host->context, event);
 }
 
 void target_emit_text(const struct target *target, const struct event *head, size_t size,

@@ -1,30 +1,30 @@
 /* A process as the engines see it, and what they share within one worker. */
 #pragma once
 
-#include "base/proc.h"
 #include "base/access_fds.h"
+#include "base/proc.h"
 #include "daemon/ipc/broker_request.h"
 #include "daemon/ipc/loop.h"
 #include "daemon/tracee/attach.h"
-#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/detach.h"
 #include "daemon/tracee/resume.h"
 #include "daemon/tracee/sigtrap_state.h"
+#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/wait.h"
 
 struct probe;
 struct target;
 
 /* What the engines tell the worker. */
-struct engine_listener {
+struct engine_callbacks {
     /* False if there is no room for a hit. */
     bool (*emit)(void *context, const struct event *event);
     /* The thread has stopped at a hit, or is about to. */
     void (*stop_at_hit)(const struct probe *probe, pid_t tid, uint64_t address);
     /* Nothing more can be seen in this process. Never called from inside an engine's method. */
-    void (*lost_sight)(struct target *target, const char *reason);
-    /* Some target `has_given_up`, and no stop may come to make the worker look. */
-    void (*attend)(void *context);
+    void (*on_target_lost)(struct target *target, const char *reason);
+    /* Some target `has_aborted`, and no stop may come to make the worker look. */
+    void (*wake)(void *context);
     /* Traces the other processes in a traced target's address space, and calls each engine's
      * `share` for them. */
     struct error *(*trace_sharers)(struct target *target);
@@ -42,7 +42,7 @@ struct engine_host {
      * Every stop from before `caught_up_at` has been handled, and the timer moves that on. */
     struct source *catch_up;
     uint64_t caught_up_at, last_racy_trap;
-    const struct engine_listener *listener;
+    const struct engine_callbacks *callbacks;
     void *context;
     struct hit_event *scratch; /* has room for any record */
     struct bpf_reader *bpf;
@@ -51,14 +51,14 @@ struct engine_host {
 };
 
 /* The ways of catching an access, in the order in which they are tried. */
-enum mechanism {
+enum engine_id {
     BY_BPF,
     BY_SLOTS,
     BY_SDTRIG,
     BY_BREAKPOINTS,
     BY_PAGES,
     BY_STEPPING,
-    MECHANISM_COUNT
+    ENGINE_ID_COUNT
 };
 
 struct target {
@@ -73,7 +73,7 @@ struct target {
     struct mappings *mappings;
     struct sampler *sampler;  /* NULL unless it is being sampled */
     bool has_rival_slots;     /* another client has had some, which must see every access */
-    bool has_given_up;        /* some probe has an `end_reason` or a `move_reason` */
+    bool has_aborted;         /* some probe has an `end_reason` or a `move_reason` */
     unsigned awaiting_probes; /* how many armed ones have `awaits_mapping` */
     uint64_t refused_slots;   /* the fewest that could not be had since one was freed; or 0 */
     struct {
@@ -81,7 +81,7 @@ struct target {
         void *data;
         /* The engine needs this process's stops for the probes of another in the same memory. */
         bool serves_others;
-    } uses[MECHANISM_COUNT];
+    } uses[ENGINE_ID_COUNT];
 };
 
 /* What the client calls a live process or thread; 0 if it cannot see it. */

@@ -5,9 +5,9 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-#include "daemon/tracee/syscall/syscall_table.h"
 #include "daemon/engine/engine.h"
 #include "daemon/tracee/syscall/syscall_memory.h"
+#include "daemon/tracee/syscall/syscall_table.h"
 
 enum { NULL_PAGE_SIZE = 4096 };
 
@@ -70,7 +70,7 @@ static struct error *await_mapping(struct probe *probe, const struct survey *sur
     return target_trace(probe->target, FREEZE_CODE);
 }
 
-struct error *probe_check_memory(struct probe *probe, enum engine_kind engine)
+struct error *probe_check_memory(struct probe *probe, enum engine_name engine)
 {
     struct probe_state *state = probe->state;
     const bool is_software = probe->placement == PLACEMENT_SOFTWARE;
@@ -122,7 +122,7 @@ static bool is_wait_over(const struct probe *probe, const struct survey *survey)
                                                   [ACCESS_EXECUTE] = PROT_EXEC};
 
     return survey->mapped == survey->size &&
-           (probe->mechanism == BY_PAGES || (survey->protection & needed[probe->access]));
+           (probe->engine_id == BY_PAGES || (survey->protection & needed[probe->access]));
 }
 
 static void take_survey(struct probe *probe, const struct survey *survey)
@@ -133,7 +133,7 @@ static void take_survey(struct probe *probe, const struct survey *survey)
         return;
     probe->mapped_size = survey->mapped;
     probe->mapped_protection = survey->protection;
-    if (probe->mechanism != BY_PAGES)
+    if (probe->engine_id != BY_PAGES)
         probe_remember(probe);
     if (survey->mapped)
         target_emit(probe->target, &event);
@@ -141,19 +141,19 @@ static void take_survey(struct probe *probe, const struct survey *survey)
         return;
     probe->awaits_mapping = false;
     probe->target->awaiting_probes--;
-    if (probe->state->size && survey->shared && probe->mechanism != BY_PAGES)
+    if (probe->state->size && survey->shared && probe->engine_id != BY_PAGES)
         __atomic_fetch_or(&probe->state->flags, PROBE_SHARED, __ATOMIC_SEQ_CST);
     probe_notice_sharing(probe);
 }
 
 void probes_find_new_mappings(struct target *target, const struct thread *thread)
 {
-    const struct call_rule *rule = call_rule_of(target->arch, &thread->call);
+    const struct syscall_rule *rule = syscall_rule_of(target->arch, &thread->call);
     const bool may_remap = !rule || (rule->traits & CALL_REMAPS);
     struct survey survey;
 
-    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-        PROBES_FOREACH (probe, target, mechanism) {
+    for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
+        PROBES_FOREACH (probe, target, engine_id) {
             if (!probe->awaits_mapping)
                 continue;
 

@@ -9,7 +9,7 @@
 
 /* Call before arming. Refuses an address where nothing is mapped, unless `may_await_mapping` is
  * set: it then sets `awaits_mapping`, and starts tracing the process. */
-MUST_USE struct error *probe_check_memory(struct probe *probe, enum engine_kind engine);
+MUST_USE struct error *probe_check_memory(struct probe *probe, enum engine_name engine);
 
 /* Warns the client if other mappings of the bytes can change them unseen. */
 void probe_notice_sharing(const struct probe *probe);

@@ -94,20 +94,20 @@ struct watch_listing {
     struct slot_listing slots[LISTED_SLOTS];
 };
 
-enum news_kind {
-    NEWS_REMOVED,    /* `watch` is to end; `detail` is the user who asked */
-    NEWS_RIVAL_SLOT, /* another client is about to take a slot in process `detail` */
-    NEWS_CPU_ONLINE, /* `detail` is the CPU, and `watch` whether it is armed again */
+enum notification_kind {
+    NOTIFICATION_REMOVED,    /* `watch` is to end; `detail` is the user who asked */
+    NOTIFICATION_RIVAL_SLOT, /* another client is about to take a slot in process `detail` */
+    NOTIFICATION_CPU_ONLINE, /* `detail` is the CPU, and `watch` whether it is armed again */
 };
 
 /* It comes on a socket of its own, whose end means that the daemon is stopping. */
-struct broker_news {
+struct broker_notification {
     uint32_t kind, watch, detail;
 };
 
 /* What a worker is born with. */
-struct worker_birth {
-    int client, broker, news;
+struct worker_setup {
+    int client, broker, notification;
     pid_t client_pid; /* 0 if the client is outside our pid namespace */
     bool trusted;     /* the client has all the worker's rights, so it needs no proof */
     bool guarded;     /* it loses a process that it could no longer attach to */

@@ -18,7 +18,7 @@ enum probe_flag {
 };
 
 /* Who touched the bytes. Threads that share a `lane` cannot be inside a trap at the same time. */
-struct toucher {
+struct accessor {
     uint64_t time;
     int32_t tid, lane;
 };
@@ -31,9 +31,9 @@ struct probe_state {
     union value mask; /* the bits that PROBE_CHANGES looks at */
 
     union value old;
-    uint64_t doubts; /* hit flags for the next hit: `old` is unknown, or may be stale */
-    struct tally tally;
-    struct toucher last_change;
+    uint64_t pending_flags; /* hit flags for the next hit: `old` is unknown, or may be stale */
+    struct drop_counts drops;
+    struct accessor last_change;
     uint64_t races;
 };
 
@@ -50,19 +50,19 @@ ALWAYS_INLINE void add_count(uint64_t *count, uint64_t more)
 }
 // NOLINTEND(readability-non-const-parameter)
 
-ALWAYS_INLINE void tally_take(struct probe_state *probe, struct tally *tally)
+ALWAYS_INLINE void drop_counts_take(struct probe_state *probe, struct drop_counts *drops)
 {
-    tally->filtered = take_count(&probe->tally.filtered);
-    tally->merged = take_count(&probe->tally.merged);
-    tally->lost = take_count(&probe->tally.lost);
-    tally->neighbours = 0;
+    drops->filtered = take_count(&probe->drops.filtered);
+    drops->merged = take_count(&probe->drops.merged);
+    drops->lost = take_count(&probe->drops.lost);
+    drops->neighbours = 0;
 }
 
-ALWAYS_INLINE void tally_put_back(struct probe_state *probe, const struct tally *tally)
+ALWAYS_INLINE void drop_counts_put_back(struct probe_state *probe, const struct drop_counts *drops)
 {
-    add_count(&probe->tally.filtered, tally->filtered);
-    add_count(&probe->tally.merged, tally->merged);
-    add_count(&probe->tally.lost, tally->lost);
+    add_count(&probe->drops.filtered, drops->filtered);
+    add_count(&probe->drops.merged, drops->merged);
+    add_count(&probe->drops.lost, drops->lost);
 }
 
 ALWAYS_INLINE void value_copy(union value *to, const union value *from)
@@ -80,7 +80,7 @@ ALWAYS_INLINE bool hit_changed(const struct probe_state *probe, const struct hit
     return difference;
 }
 
-ALWAYS_INLINE bool is_rival(const struct toucher *other, const struct toucher *self,
+ALWAYS_INLINE bool is_rival(const struct accessor *other, const struct accessor *self,
                             uint64_t window)
 {
     return other->tid && other->tid != self->tid && other->lane != self->lane &&
@@ -93,17 +93,17 @@ ALWAYS_INLINE bool is_rival(const struct toucher *other, const struct toucher *s
  * thread's own trap then shows no change, or overlaps this one (`contended`). Either counts as a
  * race, and the worker marks the hits of the last RACE_WINDOW_NS when it sees the count rise.
  * `earliest` is when the trap may have come, if it is judged late. */
-ALWAYS_INLINE void judge_value(struct probe_state *probe, struct hit_event *hit, int32_t lane,
-                               bool contended, uint64_t earliest)
+ALWAYS_INLINE void filter_value(struct probe_state *probe, struct hit_event *hit, int32_t lane,
+                                bool contended, uint64_t earliest)
 {
-    const struct toucher self = {.time = hit->event.time, .tid = hit->tid, .lane = lane};
-    const struct toucher early = {.time = earliest, .tid = hit->tid, .lane = lane};
+    const struct accessor self = {.time = hit->event.time, .tid = hit->tid, .lane = lane};
+    const struct accessor early = {.time = earliest, .tid = hit->tid, .lane = lane};
 
     value_copy(&hit->old, &probe->old);
     value_copy(&probe->old, &hit->new);
-    hit->flags |= take_count(&probe->doubts);
+    hit->flags |= take_count(&probe->pending_flags);
     if (hit->flags & HIT_NO_NEW)
-        probe->doubts = HIT_NO_OLD;
+        probe->pending_flags = HIT_NO_OLD;
 
     const bool changed = hit_changed(probe, hit);
     const bool raced = changed ? contended : is_rival(&probe->last_change, &early, RACE_WINDOW_NS);
@@ -116,13 +116,13 @@ ALWAYS_INLINE void judge_value(struct probe_state *probe, struct hit_event *hit,
 }
 
 /* Whether --changes lets the hit through. In doubt it does. */
-ALWAYS_INLINE bool judge_change(const struct probe_state *probe, const struct hit_event *hit)
+ALWAYS_INLINE bool filter_change(const struct probe_state *probe, const struct hit_event *hit)
 {
     return !(probe->flags & PROBE_CHANGES) || (hit->flags & HIT_UNCERTAIN) ||
            hit_changed(probe, hit);
 }
 
-ALWAYS_INLINE bool judge_condition(struct hit_event *hit, enum condition_result result)
+ALWAYS_INLINE bool filter_condition(struct hit_event *hit, enum condition_result result)
 {
     if (result == CONDITION_FAILED)
         hit->flags |= HIT_CONDITION_FAILED;

@@ -10,25 +10,25 @@
 enum {
     BPF_PROBES_MAX = 2048,
     BPF_RING_SIZE = 16 << 20,
-    BPF_SEATS_MAX = 4096,
-    BPF_LISTENERS_MAX = 1 << 15,
+    BPF_BPF_CLIENTS_MAX = 4096,
+    BPF_SUBSCRIBERS_MAX = 1 << 15,
     BPF_SHARERS_MAX = 256, /* of one slot; they are served with interrupts off */
     BPF_COUNT_CACHE = 512,
     BPF_LANES = 32,
 };
 
-enum listen_flag {
-    LISTEN_GUARDED = 1 << 0, /* only while the process is dumpable, and runs as `user` */
-    LISTEN_REFUSED = 1 << 1, /* it once was not */
-    LISTEN_WIDER = 1 << 2,   /* the slot covers a neighbour's bytes too */
-    LISTEN_MACHINE = 1 << 3,
-    LISTEN_KERNEL = 1 << 4, /* the bytes are the kernel's */
+enum subscriber_flag {
+    SUBSCRIBER_GUARDED = 1 << 0, /* only while the process is dumpable, and runs as `user` */
+    SUBSCRIBER_REFUSED = 1 << 1, /* it once was not */
+    SUBSCRIBER_WIDER = 1 << 2,   /* the slot covers a neighbour's bytes too */
+    SUBSCRIBER_MACHINE = 1 << 3,
+    SUBSCRIBER_KERNEL = 1 << 4, /* the bytes are the kernel's */
 };
 
 /* Which probe of which client gets a slot's traps. */
-struct bpf_listener {
+struct bpf_subscriber {
     uint16_t slot, next;
-    uint16_t seat, probe;
+    uint16_t bpf_client, probe;
     uint32_t flags, user;
     uint32_t pid_depth; /* how far its client's pid namespace lies below the daemon's */
 };
@@ -57,10 +57,10 @@ ALWAYS_INLINE uint64_t huge_page_of(uint64_t address)
 }
 
 /* Place 0 is never used, and ends a list. */
-struct bpf_board {
+struct bpf_dispatch_table {
     uint64_t last_counts[BPF_COUNT_CACHE];
-    struct bpf_slot slots[BPF_LISTENERS_MAX];
-    struct bpf_listener listeners[BPF_LISTENERS_MAX];
+    struct bpf_slot slots[BPF_SUBSCRIBERS_MAX];
+    struct bpf_subscriber subscribers[BPF_SUBSCRIBERS_MAX];
 };
 
 struct bpf_settings {
@@ -122,7 +122,7 @@ struct bpf_probe {
     uint64_t runs, skips; /* together, the perf events' count */
     uint64_t in_flight;
     uint64_t open_steps; /* accesses that have trapped, and are yet to be made */
-    struct toucher last_trap;
+    struct accessor last_trap;
     struct kernel_copy copy;
     uint32_t last_exceptions[BPF_LANES]; /* by CPU */
     int32_t last_process;                /* on the whole machine: whose memory `old` is from */

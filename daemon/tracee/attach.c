@@ -4,13 +4,13 @@
 #include <fcntl.h>
 #include <sys/wait.h>
 
+#include "base/access_fds.h"
 #include "base/clock.h"
 #include "base/proc.h"
-#include "base/access_fds.h"
 #include "base/text.h"
-#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/detach.h"
 #include "daemon/tracee/resume.h"
+#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/thread/uninterruptible.h"
 
 #define SEIZE_LIMIT (10 * SECOND)
@@ -19,7 +19,7 @@
 static struct error *refusal(const struct tracee *tracee, long tracer)
 {
     if (!tracer)
-        return proof_explain_refusal(tracee->pid, tracee->dir);
+        return access_fds_explain_refusal(tracee->pid, tracee->dir);
 
     AUTO_FREE char *status = xasprintf("/proc/%ld/status", tracer);
     AUTO_FREE char *name = proc_field(AT_FDCWD, status, "Name");
@@ -98,7 +98,7 @@ static struct tracee *tracee_for(struct tracer *tracer, pid_t pid, int dir)
 struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freeze how,
                            struct tracee **result)
 {
-    AUTO(array_free) UT_array *stuck = stuck_threads(dir, STUCK_LIMIT);
+    AUTO(array_free) UT_array *stuck = uninterruptible_threads(dir, STUCK_LIMIT);
 
     if (utarray_len(stuck))
         return error_new(ERROR_AGAIN,
@@ -107,15 +107,15 @@ struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freez
                          *ARRAY_DATA(pid_t, stuck), pid);
 
     struct tracee *tracee = tracee_for(tracer, pid, dir);
-    if (how == FREEZE_BUSY && calls_are_forgotten(tracee->arch))
+    if (how == FREEZE_BUSY && kernel_forgets_call(tracee->arch))
         how = FREEZE_CODE;
     /* A SIGCONT that is pending already shows only at a stop. */
     if (proc_signals(dir, pid, "ShdPnd") & SIGNAL_BIT(SIGCONT))
         how = FREEZE_ALL;
-    tracee->leaving = tracee->leaves_at_once = false;
+    tracee->is_detaching = tracee->detaches_at_once = false;
     struct error *error = seize_threads(tracee, how);
     if (error)
-        tracee_leave(tracee, false);
+        tracee_release(tracee, false);
     else
         *result = tracee;
     return error;
@@ -129,7 +129,7 @@ struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir, co
     struct tracee *tracee = tracee_for(tracer, pid, dir);
     struct error *error = NULL;
 
-    tracee->leaving = true;
+    tracee->is_detaching = true;
     ARRAY_FOREACH (const pid_t, tid, tids) {
         error = tracer_find(tracer, *tid) ? NULL : seize_thread(tracee, *tid);
         if (error && error->code == ERROR_AGAIN) {
@@ -145,7 +145,8 @@ struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir, co
         if (thread && thread->state == THREAD_STOPPED)
             visit(thread, context);
         /* That takes a breakpoint, which would kill a thread that we do not trace. */
-        if (thread && thread_owes_step(thread) && !(error = seize_threads(tracee, FREEZE_ALL)))
+        if (thread && thread_is_in_kernel_step(thread) &&
+            !(error = seize_threads(tracee, FREEZE_ALL)))
             tracee_detach(tracee, false);
         tracee_detach_stopped(tracee);
         if (error)

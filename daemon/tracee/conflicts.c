@@ -11,8 +11,8 @@
 
 #include "arch/syscalls.h"
 #include "base/proc.h"
-#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/site.h"
+#include "daemon/tracee/syscall/state.h"
 
 static bool names_leak_checker(const char *text, size_t size)
 {

@@ -3,14 +3,14 @@
 
 #include <utlist.h>
 
-#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/freeze.h"
-#include "daemon/tracee/syscall/short_io.h"
-#include "daemon/tracee/syscall/restart.h"
 #include "daemon/tracee/resume.h"
 #include "daemon/tracee/sigcont_resend.h"
-#include "daemon/tracee/step.h"
 #include "daemon/tracee/sigtrap_state.h"
+#include "daemon/tracee/step.h"
+#include "daemon/tracee/syscall/restart.h"
+#include "daemon/tracee/syscall/short_io.h"
+#include "daemon/tracee/syscall/state.h"
 
 /* Detaching wakes a thread as a signal would. A call that it was entering would fail with EINTR or
  * return short, with nobody left to repair that. So that happens now, while it is still traced. */
@@ -19,7 +19,7 @@ static void pass_call_entry(struct thread *thread)
     if (!restart_is_needed_if_interrupted(thread))
         return;
     thread_interrupt(thread);
-    thread_go(thread, PTRACE_SYSCALL);
+    thread_continue(thread, PTRACE_SYSCALL);
     wait_until_frozen(thread, FREEZE_ALL);
 }
 
@@ -28,11 +28,11 @@ static void make_ready_to_leave(struct thread *thread)
     pass_call_entry(thread);
     /* Untraced, a signal of ours would stop or kill the program. */
     while (thread->state == THREAD_STOPPED && !thread->in_call && thread_has_our_signal(thread)) {
-        thread_go(thread, PTRACE_CONT);
+        thread_continue(thread, PTRACE_CONT);
         wait_until_frozen(thread, FREEZE_ALL);
     }
     if (thread->state == THREAD_STOPPED && thread->was_trapped)
-        traps_mend(thread);
+        sigtrap_restore(thread);
 }
 
 /* A child that we were given, and that nobody has asked for. */
@@ -42,7 +42,7 @@ static void let_child_go(const struct thread *parent)
     struct tracee *child = forked ? tracee_find(parent->tracee->tracer, parent->stop.detail) : NULL;
 
     if (child)
-        tracee_leave(child, false);
+        tracee_release(child, false);
 }
 
 /* A signal's handler or job control would cut the call short untraced too. */
@@ -52,21 +52,21 @@ static bool has_rest_to_move(struct thread *thread)
         return false;
     restart_before_signal(thread);
     return thread->restart.phase == RESTART_REST_ENTERED ||
-           (thread_has_bytes_left(thread) && !thread->tracee->leaves_at_once);
+           (thread_has_bytes_left(thread) && !thread->tracee->detaches_at_once);
 }
 
-void tracee_let_go(struct thread *thread)
+void thread_detach(struct thread *thread)
 {
     if (has_rest_to_move(thread)) {
-        tracer_dismiss(thread);
+        tracer_dequeue(thread);
         thread_resume(thread, true);
         return;
     }
     let_child_go(thread);
     if (thread->state == THREAD_STOPPED)
-        thread_go(thread, PTRACE_DETACH);
+        thread_continue(thread, PTRACE_DETACH);
     if (thread->state == THREAD_BLOCKED)
-        tracer_dismiss(thread);
+        tracer_dequeue(thread);
     else
         tracer_free_thread(thread);
 }
@@ -81,7 +81,7 @@ void tracee_detach_stopped(struct tracee *tracee)
         /* A fork that has been handled has no child left to let go. */
         if (!thread->waiting)
             thread->stop.kind = STOP_PAUSED;
-        tracee_let_go(thread);
+        thread_detach(thread);
     }
 }
 
@@ -90,7 +90,7 @@ void tracee_finish_kernel_steps(struct tracee *tracee)
     enum { TRIES = 4 };
 
     for (struct thread *thread = tracee->threads; thread; thread = thread->next)
-        for (int i = 0; i < TRIES && thread_owes_step(thread); i++)
+        for (int i = 0; i < TRIES && thread_is_in_kernel_step(thread); i++)
             thread_step(thread, STEP_AUTO);
 }
 
@@ -98,16 +98,16 @@ void tracee_detach(struct tracee *tracee, bool leave_stopped)
 {
     struct thread *thread;
 
-    tracee->leaving = true;
-    tracee->leaves_at_once |= leave_stopped;
+    tracee->is_detaching = true;
+    tracee->detaches_at_once |= leave_stopped;
     tracee_freeze(tracee, FREEZE_ALL);
     tracee_finish_kernel_steps(tracee);
     DL_FOREACH (tracee->threads, thread)
         make_ready_to_leave(thread);
     /* The thread whose trap reset the action may not have been able to put it back. */
     DL_FOREACH (tracee->threads, thread)
-        if (thread->state == THREAD_STOPPED && tracee->trap_action.may_be_reset)
-            traps_mend(thread);
+        if (thread->state == THREAD_STOPPED && tracee->sigtrap_state.may_be_reset)
+            sigtrap_restore(thread);
     breakpoints_free(tracee->breakpoints);
     tracee->breakpoints = breakpoints_new(tracee->arch, tracee->dir);
     if (!leave_stopped)
@@ -118,7 +118,7 @@ void tracee_detach(struct tracee *tracee, bool leave_stopped)
     tracee_detach_stopped(tracee);
 }
 
-void tracee_leave(struct tracee *tracee, bool leave_stopped)
+void tracee_release(struct tracee *tracee, bool leave_stopped)
 {
     tracee_detach(tracee, leave_stopped);
     if (!tracee->threads)
@@ -139,7 +139,7 @@ void tracer_free(struct tracer *tracer)
     if (!tracer)
         return;
     while (tracer->tracees) {
-        tracer->tracees->leaves_at_once = true;
+        tracer->tracees->detaches_at_once = true;
         tracee_detach(tracer->tracees, false);
         tracee_free(tracer->tracees);
     }

@@ -6,17 +6,17 @@
 /* Restores the code, and detaches from the threads. With `leave_stopped`, each gets a SIGSTOP.
  *
  * Two kinds of thread stay traced: those that cannot be stopped, and those that are half-way
- * through a write, which would otherwise return short. Pass their later stops to tracee_let_go. */
+ * through a write, which would otherwise return short. Pass their later stops to thread_detach. */
 void tracee_detach(struct tracee *tracee, bool leave_stopped);
 /* The same, and frees the tracee if no thread is left. */
-void tracee_leave(struct tracee *tracee, bool leave_stopped);
+void tracee_release(struct tracee *tracee, bool leave_stopped);
 /* Detaches from a stopped thread and frees it, unless it has to stay traced for another stop. */
-void tracee_let_go(struct thread *thread);
+void thread_detach(struct thread *thread);
 /* The same for every thread that is stopped or has exited. */
 void tracee_detach_stopped(struct tracee *tracee);
 
-/* Completes the kernel's steps past slots in a frozen process: see thread_owes_step. No engine is
- * told of these steps. */
+/* Completes the kernel's steps past slots in a frozen process: see thread_is_in_kernel_step. No
+ * engine is told of these steps. */
 void tracee_finish_kernel_steps(struct tracee *tracee);
 
 /* Whether some thread is still traced because it is half-way through a write. */

@@ -4,8 +4,8 @@
 #include <utlist.h>
 
 #include "base/proc.h"
-#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/resume.h"
+#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/wait.h"
 
 static bool needs_stopping(const struct thread *thread, enum freeze how)
@@ -23,12 +23,12 @@ void wait_until_frozen(struct thread *thread, enum freeze how)
         tracer_wait(thread->tracee->tracer);
 }
 
-void thread_surface_our_signals(struct thread *thread)
+void thread_report_our_signals(struct thread *thread)
 {
     while (thread->state == THREAD_STOPPED && thread->waiting && thread->stop.kind == STOP_PAUSED &&
            !thread->signal && !thread->in_call && !thread->in_job_stop &&
            thread_has_our_signal(thread)) {
-        thread_go(thread, PTRACE_CONT);
+        thread_continue(thread, PTRACE_CONT);
         wait_until_frozen(thread, FREEZE_ALL);
     }
 }
@@ -45,7 +45,7 @@ static void freeze_threads(struct tracee *tracee, enum freeze how)
     DL_FOREACH (tracee->threads, thread) {
         wait_until_frozen(thread, how);
         if (how == FREEZE_ALL)
-            thread_surface_our_signals(thread);
+            thread_report_our_signals(thread);
     }
 }
 

@@ -14,10 +14,10 @@
 
 #include "arch/syscalls.h"
 #include "base/proc.h"
-#include "daemon/tracee/syscall/site.h"
 #include "daemon/tracee/freeze.h"
-#include "daemon/tracee/syscall/restart.h"
 #include "daemon/tracee/sigcont_tracking.h"
+#include "daemon/tracee/syscall/restart.h"
+#include "daemon/tracee/syscall/site.h"
 #include "daemon/tracee/wait.h"
 
 enum { LOST_SET_MAX = 264 << 10, BELOW_RED_ZONE = 512 };
@@ -61,12 +61,13 @@ static bool run(struct injection *injection, int request)
 
     if (injection->has_failed)
         return false;
-    thread->is_borrowed = true;
+    thread->is_injecting = true;
     thread_ptrace(thread, request, 0, 0);
     thread_set_state(thread, THREAD_RUNNING);
-    while (thread->state == THREAD_RUNNING && thread->is_borrowed)
+    while (thread->state == THREAD_RUNNING && thread->is_injecting)
         tracer_wait(thread->tracee->tracer);
-    injection->has_failed = !TAKE_AS(thread->is_borrowed, false) || thread->state != THREAD_STOPPED;
+    injection->has_failed =
+        !TAKE_AS(thread->is_injecting, false) || thread->state != THREAD_STOPPED;
     return !injection->has_failed;
 }
 
@@ -151,7 +152,7 @@ static void cancel_call(struct injection *injection)
 {
     struct thread *thread = injection->thread;
     const struct arch *arch = thread->tracee->arch;
-    const int number = injection->call.is_foreign ? -1 : (int)syscall_number(arch, "gettid");
+    const int number = injection->call.is_compat ? -1 : (int)syscall_number(arch, "gettid");
     struct registers registers = injection->registers;
 
     if (arch->calls->entered_number == REGISTER_NONE) {
@@ -316,7 +317,8 @@ static bool return_to_stop(struct injection *injection)
     if (injection->signal) {
         run_to_signal(injection);
         thread_ptrace(thread, PTRACE_SETSIGINFO, 0, (uintptr_t)&injection->info);
-    } else if (!injection->is_hurried || injection->interruption.error || thread->in_job_stop ||
+    } else if (!injection->resumes_at_once || injection->interruption.error ||
+               thread->in_job_stop ||
                registers_await_restart(thread->tracee->arch, &injection->registers)) {
         run_to_pause(injection);
     }

@@ -8,7 +8,7 @@ struct injection {
     struct thread *thread;
     /* May be set before the end. */
     struct system_call call; /* that it was entering, and will enter again */
-    bool is_hurried;         /* no debugger will write its registers before it goes on */
+    bool resumes_at_once;    /* no debugger will write its registers before it goes on */
 
     bool was_entering, has_failed;
     struct interruption interruption;

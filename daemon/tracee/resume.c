@@ -1,13 +1,13 @@
 /* Resumes a stopped thread, and decides whether it must stop at its system calls. */
 #include "daemon/tracee/resume.h"
 
-#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/conflicts.h"
-#include "daemon/tracee/syscall/timeout.h"
-#include "daemon/tracee/syscall/short_io.h"
 #include "daemon/tracee/syscall/restart.h"
+#include "daemon/tracee/syscall/short_io.h"
+#include "daemon/tracee/syscall/state.h"
+#include "daemon/tracee/syscall/timeout.h"
 
-bool thread_owes_step(struct thread *thread)
+bool thread_is_in_kernel_step(struct thread *thread)
 {
     const struct register_flag *flag = &thread->tracee->arch->slots.kernel_step;
 
@@ -15,16 +15,16 @@ bool thread_owes_step(struct thread *thread)
         return false;
     /* A step of our own leaves the flag set too. */
     if (!thread->hardware_steps && (thread_registers(thread)->value[flag->index] & flag->mask))
-        thread->owes_step = true;
-    return thread->owes_step;
+        thread->is_in_kernel_step = true;
+    return thread->is_in_kernel_step;
 }
 
-void thread_go(struct thread *thread, int request)
+void thread_continue(struct thread *thread, int request)
 {
     enum thread_state state = THREAD_RUNNING;
 
     /* Going on in any other way clears the flag. */
-    thread_owes_step(thread);
+    thread_is_in_kernel_step(thread);
     if (request == PTRACE_DETACH)
         state = THREAD_GONE;
     else if (thread->stop.kind == STOP_VFORK)
@@ -33,7 +33,7 @@ void thread_go(struct thread *thread, int request)
         state = THREAD_IN_CALL;
     restart_before_signal(thread);
     if (state == THREAD_IN_CALL)
-        deadline_announce(thread);
+        timeout_announce(thread);
     if (!thread->in_call)
         thread->call.number = -1;
     thread->is_call_noted &= request != PTRACE_CONT || thread->tracee->sigconts.is_active;
@@ -64,7 +64,7 @@ static bool must_follow_calls(const struct thread *thread)
     if (tracee->overrides_job_control)
         return false;
     /* Our traps reset the action and the mask for SIGTRAP, which the program sets by calls. */
-    return calls_are_forgotten(tracee->arch) || tracee_has_traps(tracee) ||
+    return kernel_forgets_call(tracee->arch) || tracee_has_traps(tracee) ||
            tracee_has_leak_checker(tracee);
 }
 
@@ -76,7 +76,7 @@ void thread_resume(struct thread *thread, bool to_calls)
         return;
     }
     restart_before_signal(thread);
-    remainder_load(thread);
-    thread->steps_over = 0;
-    thread_go(thread, to_calls || must_follow_calls(thread) ? PTRACE_SYSCALL : PTRACE_CONT);
+    short_io_load(thread);
+    thread->breakpoint_to_pass = 0;
+    thread_continue(thread, to_calls || must_follow_calls(thread) ? PTRACE_SYSCALL : PTRACE_CONT);
 }

@@ -5,11 +5,11 @@
 
 /* Whether the thread was stopped while the kernel was stepping it past one of perf's slots, as
  * arm64 does. Its slots stay off until it has made a hardware step, which is not reported to us. */
-bool thread_owes_step(struct thread *thread);
+bool thread_is_in_kernel_step(struct thread *thread);
 
 /* Makes exactly this request: PTRACE_CONT, PTRACE_SYSCALL, PTRACE_SINGLESTEP or PTRACE_DETACH. The
  * thread gets `thread->signal`, if that is set. */
-void thread_go(struct thread *thread, int request);
+void thread_continue(struct thread *thread, int request);
 /* Lets the thread run, or wait for SIGCONT if job control has stopped it. With `to_calls` it stops
  * on entering and leaving each system call; it also does where hiding the tracing needs that. */
 void thread_resume(struct thread *thread, bool to_calls);

@@ -4,10 +4,10 @@
 #include <dirent.h>
 #include <sys/syscall.h>
 
-#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/freeze.h"
 #include "daemon/tracee/resume.h"
 #include "daemon/tracee/sigcont_tracking.h"
+#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/wait.h"
 
 static bool has_signalfd_for_sigcont(const struct thread *thread)
@@ -165,7 +165,7 @@ static bool is_missed(const struct tracee *tracee)
 static bool is_about_to_take(const struct thread *thread)
 {
     return thread->state == THREAD_STOPPED && !thread->waiting && !thread->in_call &&
-           !thread->signal && !thread->steps_over && !thread->in_job_stop &&
+           !thread->signal && !thread->breakpoint_to_pass && !thread->in_job_stop &&
            has_sigcont(thread, SIGCONT_PENDING) &&
            !(thread_signal_mask(thread) & SIGNAL_BIT(SIGCONT));
 }
@@ -177,7 +177,7 @@ static void deliver(struct thread *thread)
     resend_all(thread->tracee);
     if (!is_about_to_take(thread))
         return;
-    thread_go(thread, PTRACE_SYSCALL);
+    thread_continue(thread, PTRACE_SYSCALL);
     while (thread->state == THREAD_RUNNING)
         tracer_wait(thread->tracee->tracer);
 }

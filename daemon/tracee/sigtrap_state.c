@@ -7,10 +7,10 @@
 #include "daemon/tracee/inject.h"
 #include "daemon/tracee/sigtrap_tracking.h"
 
-void traps_expect(struct tracee *tracee)
+void sigtrap_expect(struct tracee *tracee)
 {
     if (!tracee->overrides_job_control ||
-        (!tracee->trap_action.is_known && tracee->threads && sigtrap_is_special(tracee->threads)))
+        (!tracee->sigtrap_state.is_known && tracee->threads && sigtrap_is_special(tracee->threads)))
         tracee_freeze(tracee, FREEZE_CODE);
 }
 
@@ -28,7 +28,7 @@ static bool can_make_calls(struct thread *thread)
 static void exchange_action(struct injection *injection, uint64_t place, bool is_special)
 {
     struct tracee *tracee = injection->thread->tracee;
-    struct trap_action *action = &tracee->trap_action;
+    struct sigtrap_state *action = &tracee->sigtrap_state;
     const struct memory memory = breakpoints_memory(tracee->breakpoints);
     const size_t word = tracee->arch->word_size;
     uint8_t now[SIGACTION_MAX] = {0};
@@ -58,11 +58,11 @@ static void keep_action(struct thread *thread, bool is_special)
     struct injection injection;
 
     const bool is_filtered = thread_seccomp(thread) != SECCOMP_HARMLESS;
-    tracee->trap_action.injector.suspends_seccomp = is_filtered;
+    tracee->sigtrap_state.injector.suspends_seccomp = is_filtered;
     if ((is_filtered && !thread_may_suspend_seccomp(thread)) ||
         !memory_read(&memory, place, borrowed, sizeof borrowed))
         return;
-    injection_begin(&injection, &tracee->trap_action.injector, thread, &(struct interruption){0});
+    injection_begin(&injection, &tracee->sigtrap_state.injector, thread, &(struct interruption){0});
     if (!injection.has_failed)
         exchange_action(&injection, place, is_special);
     if (!injection.has_failed)
@@ -70,9 +70,9 @@ static void keep_action(struct thread *thread, bool is_special)
     injection_end(&injection);
 }
 
-bool traps_mend(struct thread *thread)
+bool sigtrap_restore(struct thread *thread)
 {
-    struct trap_action *action = &thread->tracee->trap_action;
+    struct sigtrap_state *action = &thread->tracee->sigtrap_state;
     /* Under a debugger calls are not followed, so a handler may have been set unseen. */
     const bool may_be_stale =
         thread->tracee->overrides_job_control && thread->stop.kind == STOP_BREAKPOINT;
@@ -101,26 +101,27 @@ static bool depends_on_action(const struct thread *thread)
 
     if (strstr(name, "sigaction"))
         return (int)call->arguments[0] == SIGTRAP;
-    return thread->tracee->trap_action.is_special &&
+    return thread->tracee->sigtrap_state.is_special &&
            (thread->signal == SIGTRAP || strstr(name, "fork") || strstr(name, "clone") ||
             strstr(name, "execve"));
 }
 
-bool traps_protect_action(struct thread *thread)
+bool sigtrap_protect_action(struct thread *thread)
 {
     struct tracee *tracee = thread->tracee;
 
     if (tracee->overrides_job_control ||
-        !(tracee_has_traps(tracee) || tracee->trap_action.is_special) || !depends_on_action(thread))
+        !(tracee_has_traps(tracee) || tracee->sigtrap_state.is_special) ||
+        !depends_on_action(thread))
         return true;
-    tracee->trap_action.user = thread->tid;
+    tracee->sigtrap_state.user = thread->tid;
     tracee_freeze(tracee, FREEZE_CODE);
     for (struct thread *other = tracee->threads; other; other = other->next)
-        thread_surface_our_signals(other);
+        thread_report_our_signals(other);
     for (struct thread *other = tracee->threads; other && !tracee->tracer->waiting;
          other = other->next)
         if (other->state == THREAD_STOPPED)
-            traps_mend(other);
+            sigtrap_restore(other);
     if (tracee->tracer->waiting)
         return false;
     /* It then stops again as soon as the kernel has acted on the signal. */
@@ -129,9 +130,9 @@ bool traps_protect_action(struct thread *thread)
     return true;
 }
 
-bool traps_allow(const struct thread *thread)
+bool sigtrap_allows_resume(const struct thread *thread)
 {
-    const pid_t tid = thread->tracee->trap_action.user;
+    const pid_t tid = thread->tracee->sigtrap_state.user;
     const struct thread *user = tid ? tracer_find(thread->tracee->tracer, tid) : NULL;
 
     return !user || user == thread || user->state == THREAD_BLOCKED || user->state == THREAD_GONE;

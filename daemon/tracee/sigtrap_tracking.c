@@ -24,9 +24,9 @@ bool sigtrap_was_set(const struct thread *thread)
     return name && strstr(name, "sigaction");
 }
 
-void traps_note_stop(struct thread *thread)
+void sigtrap_note_stop(struct thread *thread)
 {
-    struct trap_action *action = &thread->tracee->trap_action;
+    struct sigtrap_state *action = &thread->tracee->sigtrap_state;
 
     /* SA_RESETHAND resets the action when the signal is delivered. */
     if (action->user == thread->tid) {

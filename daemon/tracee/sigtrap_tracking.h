@@ -9,4 +9,4 @@ bool sigtrap_is_special(const struct thread *thread);
 /* Whether the thread is leaving a sigaction call that sets the action for SIGTRAP. */
 bool sigtrap_was_set(const struct thread *thread);
 /* Call at each stop of the thread, once the stop has been classified. */
-void traps_note_stop(struct thread *thread);
+void sigtrap_note_stop(struct thread *thread);

@@ -1,21 +1,22 @@
 /* Running one instruction of a stopped thread. */
 #include "daemon/tracee/step.h"
 
-#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/freeze.h"
 #include "daemon/tracee/resume.h"
+#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/wait.h"
 
 bool thread_must_step_over(struct thread *thread)
 {
-    return thread->steps_over && thread->steps_over == thread_pc(thread) &&
-           breakpoints_has(thread->tracee->breakpoints, thread->steps_over);
+    return thread->breakpoint_to_pass && thread->breakpoint_to_pass == thread_pc(thread) &&
+           breakpoints_has(thread->tracee->breakpoints, thread->breakpoint_to_pass);
 }
 
 static void go_and_wait(struct thread *thread, int request)
 {
-    thread_go(thread,
-              request == PTRACE_CONT && thread_owes_step(thread) ? PTRACE_SINGLESTEP : request);
+    thread_continue(thread, request == PTRACE_CONT && thread_is_in_kernel_step(thread)
+                                ? PTRACE_SINGLESTEP
+                                : request);
     while (thread->state == THREAD_RUNNING)
         tracer_wait(thread->tracee->tracer);
 }
@@ -44,7 +45,7 @@ static enum step_result enter_handler(struct thread *thread)
     if (thread->state != THREAD_STOPPED || thread_pc(thread) == pc)
         return STEP_NOTHING;
     thread->step = (struct step){.pc = pc, .method = thread->step.method, .signal = signal};
-    thread->steps_over = 0;
+    thread->breakpoint_to_pass = 0;
     return STEP_DONE;
 }
 
@@ -93,7 +94,7 @@ static enum step_result step_by_hardware(struct thread *thread)
     thread->step.method = STEP_HARDWARE;
     go_and_wait(thread, PTRACE_SINGLESTEP);
     if (thread->state == THREAD_STOPPED && thread->stop.kind == STOP_STEPPED) {
-        tracer_dismiss(thread);
+        tracer_dequeue(thread);
         return STEP_DONE;
     }
     return judge_progress(thread, thread_pc(thread) != thread->step.pc);
@@ -109,7 +110,7 @@ static enum step_result step_by_breakpoints(struct thread *thread, bool passes_b
     uint64_t exits[STEP_MAX_EXITS] = {step->pc + step->insn.length};
     /* The slot that the kernel is stepping it past would keep an atomic sequence from ending. */
     const size_t count = !step->decoded ? 0
-                         : step->insn.load_reserved && thread_owes_step(thread)
+                         : step->insn.load_reserved && thread_is_in_kernel_step(thread)
                              ? 1
                              : decoder_step_exits(thread->tracee->decoder, &step->insn,
                                                   &step->before, &memory, exits);
@@ -135,7 +136,7 @@ static enum step_result step_by_breakpoints(struct thread *thread, bool passes_b
     if (thread_pc(thread) == step->pc)
         arrived &= !was_due && thread->stop.kind == STOP_BREAKPOINT;
     if (arrived && (thread->stop.kind == STOP_BREAKPOINT || thread->stop.kind == STOP_STEPPED))
-        tracer_dismiss(thread);
+        tracer_dequeue(thread);
     return judge_progress(thread, arrived);
 }
 
@@ -149,7 +150,7 @@ static enum step_result run_known_way(struct thread *thread, bool passes_breakpo
     if (step->decoded && step->insn.flow == FLOW_SYSCALL)
         return enter_call(thread);
     if ((step->method == STEP_SOFTWARE && !(has_hardware && step_is_trap(step))) || is_compound ||
-        thread_owes_step(thread)) {
+        thread_is_in_kernel_step(thread)) {
         const enum step_result result = step_by_breakpoints(thread, passes_breakpoint);
 
         if (result != STEP_UNKNOWN || !has_hardware)
@@ -164,7 +165,7 @@ static enum step_result run_instruction(struct thread *thread, bool passes_break
     const enum step_result result = run_known_way(thread, passes_breakpoint);
 
     if (result == STEP_DONE)
-        thread->owes_step = false;
+        thread->is_in_kernel_step = false;
     if (result == STEP_DONE && step_is_trap(&thread->step) && !thread->waiting)
         thread->step.decoded = false;
     return result;
@@ -224,7 +225,7 @@ enum step_result thread_step_undisturbed(struct thread *thread, enum step_method
     const enum step_result result =
         thread_must_step_over(thread) ? pass_breakpoint(thread) : run_masked(thread, false, true);
     if (result == STEP_DONE && !thread->step.partial)
-        thread->steps_over = 0;
+        thread->breakpoint_to_pass = 0;
     return result;
 }
 
@@ -240,6 +241,6 @@ enum step_result thread_step(struct thread *thread, enum step_method method)
     const enum step_result result =
         thread_must_step_over(thread) ? pass_breakpoint(thread) : run_masked(thread, false, false);
     if (result == STEP_IN_CALL || (result == STEP_DONE && !thread->step.partial))
-        thread->steps_over = 0;
+        thread->breakpoint_to_pass = 0;
     return result;
 }

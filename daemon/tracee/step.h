@@ -10,8 +10,8 @@ enum step_result {
     STEP_UNKNOWN, /* the next pc cannot be told, and the CPU cannot step */
 };
 
-/* Waits for the step. A breakpoint in `thread->steps_over` is passed, with other threads frozen.
- * A repeating instruction, or an atomic sequence, is one step. */
+/* Waits for the step. A breakpoint in `thread->breakpoint_to_pass` is passed, with other threads
+ * frozen. A repeating instruction, or an atomic sequence, is one step. */
 enum step_result thread_step(struct thread *thread, enum step_method method);
 /* The same for an instruction that is no system call, with signals held back meanwhile. */
 enum step_result thread_step_undisturbed(struct thread *thread, enum step_method method);

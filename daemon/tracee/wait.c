@@ -7,12 +7,12 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
-#include "daemon/tracee/syscall/state.h"
-#include "daemon/tracee/syscall/short_io.h"
-#include "daemon/tracee/syscall/restart.h"
 #include "daemon/tracee/resume.h"
 #include "daemon/tracee/sigcont_tracking.h"
 #include "daemon/tracee/sigtrap_tracking.h"
+#include "daemon/tracee/syscall/restart.h"
+#include "daemon/tracee/syscall/short_io.h"
+#include "daemon/tracee/syscall/state.h"
 
 enum { MESSAGE_CALL_ENTRY = 1, SPIN_NS = 40000, SPIN_PAUSE_MAX = 255 };
 
@@ -59,7 +59,7 @@ static void adopt_child(const struct thread *parent, pid_t pid, bool is_vfork)
 {
     struct tracer *tracer = parent->tracee->tracer;
     struct system_call call = parent->call;
-    const bool is_known = (call.number >= 0 && !call.is_foreign) || thread_peek_call(parent, &call);
+    const bool is_known = (call.number >= 0 && !call.is_compat) || thread_peek_call(parent, &call);
     const bool shares_memory = is_known && *call_name(parent->tracee->arch, &call)
                                    ? !call_copies_memory(parent->tracee, &call)
                                    : is_vfork;
@@ -79,7 +79,7 @@ static void adopt_child(const struct thread *parent, pid_t pid, bool is_vfork)
     child->is_new = false;
 }
 
-static void classify_birth(struct thread *thread, int event)
+static void classify_setup(struct thread *thread, int event)
 {
     struct tracee *tracee = thread->tracee;
     const pid_t child = event_message(thread);
@@ -103,14 +103,14 @@ static void begin_exec(struct thread *leader)
     tracee_reload(leader->tracee);
     leader->restart = (struct restart){0};
     leader->call.number = -1;
-    tracer_dismiss(leader);
+    tracer_dequeue(leader);
     /* Until the call returns, the registers are not the program's. */
     leader->in_exec = true;
     leader->stop.kind = STOP_PAUSED;
     /* Alpha reports a call's return only if it reported its entry. Any stop uses up an interrupt.
      */
     thread_request_stop(leader);
-    thread_go(leader, PTRACE_SYSCALL);
+    thread_continue(leader, PTRACE_SYSCALL);
     thread_set_state(leader, THREAD_RUNNING);
 }
 
@@ -130,8 +130,8 @@ static void classify_event(struct thread *thread, int event, int signal)
         break;
     case PTRACE_EVENT_EXIT:
         /* At once: an exec in another thread waits for this one. */
-        tracer_dismiss(thread);
-        thread_go(thread, thread->tracee->leaving ? PTRACE_DETACH : PTRACE_CONT);
+        tracer_dequeue(thread);
+        thread_continue(thread, thread->tracee->is_detaching ? PTRACE_DETACH : PTRACE_CONT);
         if (thread->state == THREAD_GONE)
             bury(thread, 0);
         else
@@ -141,7 +141,7 @@ static void classify_event(struct thread *thread, int event, int signal)
         tracer_enqueue(thread, STOP_VFORK_DONE, 0);
         break;
     default:
-        classify_birth(thread, event);
+        classify_setup(thread, event);
     }
 }
 
@@ -225,8 +225,8 @@ static bool classify_stop(struct thread *thread, int status, bool peeked)
     thread_set_state(thread, THREAD_STOPPED);
     thread->status = status;
     /* It ends an injection that another thread's exec, or a kill, takes the thread away. */
-    thread->is_borrowed &= event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC;
-    if (thread->is_borrowed) {
+    thread->is_injecting &= event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC;
+    if (thread->is_injecting) {
         if (event == PTRACE_EVENT_STOP)
             sigcont_find(thread);
         return true;
@@ -237,7 +237,7 @@ static bool classify_stop(struct thread *thread, int status, bool peeked)
     thread->was_interrupted |= interrupted;
     thread->is_interrupt_due = interrupted && event != PTRACE_EVENT_STOP;
     thread->takes_signal = thread->in_job_stop = false;
-    remainder_unload(thread);
+    short_io_unload(thread);
     if (is_signal)
         classify_signal(thread, signal);
     if (peeked && !thread->signal)
@@ -246,7 +246,7 @@ static bool classify_stop(struct thread *thread, int status, bool peeked)
         classify_event(thread, event, signal);
     else if (!is_signal)
         classify_call(thread, interrupted);
-    traps_note_stop(thread);
+    sigtrap_note_stop(thread);
     sigcont_note_stop(thread, is_expected);
     thread->restart.has_stopped = true;
     thread->restart.was_asleep = false;
@@ -311,7 +311,7 @@ static bool spin(struct tracer *tracer)
     return false;
 }
 
-bool tracer_linger(struct tracer *tracer)
+bool tracer_collect_expected(struct tracer *tracer)
 {
     sigset_t stops;
 

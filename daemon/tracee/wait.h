@@ -8,6 +8,6 @@
 bool tracer_collect(struct tracer *tracer);
 /* The same if `expects_stop` is set, but waits a moment for that stop, which is cheaper than a trip
  * through the event loop. Otherwise it returns false. */
-bool tracer_linger(struct tracer *tracer);
+bool tracer_collect_expected(struct tracer *tracer);
 /* Blocks until one more thread has stopped or exited. */
 void tracer_wait(struct tracer *tracer);

@@ -5,15 +5,15 @@
 
 #include "base/proc.h"
 
-struct process *process_find(const struct worker *worker, pid_t pid)
+struct attachment *attachment_find(const struct worker *worker, pid_t pid)
 {
-    struct process *process;
+    struct attachment *process;
 
     HASH_FIND(hh, worker->processes, &pid, sizeof pid, process);
     return process;
 }
 
-size_t process_count_threads(const struct process *process)
+size_t attachment_count_threads(const struct attachment *process)
 {
     const struct thread *thread;
     size_t count;
@@ -24,19 +24,19 @@ size_t process_count_threads(const struct process *process)
     return count;
 }
 
-bool shares_with(const struct process *process, const struct tracee *tracee)
+bool shares_with(const struct attachment *process, const struct tracee *tracee)
 {
     const struct tracee *own = process->target.tracee;
 
     return own && own != tracee && own->breakpoints == tracee->breakpoints;
 }
 
-bool sharers_need_tracing(const struct process *process)
+bool sharers_need_tracing(const struct attachment *process)
 {
     const struct target *target = &process->target;
 
-    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-        if (target->uses[mechanism].serves_others)
+    for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
+        if (target->uses[engine_id].serves_others)
             return true;
     return target->tracee && breakpoints_any(target->tracee->breakpoints);
 }

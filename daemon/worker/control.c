@@ -5,12 +5,12 @@
 
 #include "base/clock.h"
 #include "daemon/engine/engine.h"
-#include "daemon/tracee/syscall/timeout.h"
 #include "daemon/tracee/sigcont_resend.h"
 #include "daemon/tracee/step.h"
+#include "daemon/tracee/syscall/timeout.h"
 #include "daemon/worker/lifecycle.h"
-#include "daemon/worker/resume_actions.h"
 #include "daemon/worker/queue.h"
+#include "daemon/worker/resume_actions.h"
 #include "daemon/worker/sharers.h"
 #include "daemon/worker/stops.h"
 #include "daemon/worker/watchpoint.h"
@@ -19,20 +19,20 @@
 #define TURN (2 * MILLISECOND)
 
 /* Steps that are recorded wait for a slow reader. */
-enum { RECORDED_STEPS_BACKLOG = 8 << 20 };
+enum { RECORDED_STEPS_DELTA_PACK = 8 << 20 };
 
 enum progress { PROGRESS_NONE, PROGRESS_LATER, PROGRESS_MADE };
 
 void control_stop_at_hit(const struct probe *probe, pid_t tid, uint64_t address)
 {
-    struct process *process = process_of(probe->target);
-    const struct watch *watch = watch_find(process->worker, probe->state->watch);
-    const struct due_stop due = {.tid = tid,
-                                 .reason = STOPPED_AT_HIT,
-                                 .hold = watch->hold,
-                                 .watch = watch->id,
-                                 .access = probe->access,
-                                 .detail = (int64_t)address};
+    struct attachment *process = attachment_of(probe->target);
+    const struct watchpoint *watch = watchpoint_find(process->worker, probe->state->watch);
+    const struct pending_stop due = {.tid = tid,
+                                     .reason = STOPPED_AT_HIT,
+                                     .hold = watch->hold,
+                                     .watch = watch->id,
+                                     .access = probe->access,
+                                     .detail = (int64_t)address};
 
     array_push(process->due, &due);
 }
@@ -43,24 +43,24 @@ void control_handle_stops(struct worker *worker)
         stop_handle(worker, thread);
 }
 
-static void give_up_stepping(struct process *process, struct thread *thread)
+static void abort_stepping(struct attachment *process, struct thread *thread)
 {
     AUTO_FREE char *reason = xasprintf("the instruction at %#" PRIx64 " cannot be stepped: it is "
                                        "unknown, or its code cannot be written",
                                        thread_pc(thread));
-    const struct order *order = order_find(process, thread->tid);
+    const struct resume_action *order = resume_action_find(process, thread->tid);
 
-    thread->steps_over = 0;
+    thread->breakpoint_to_pass = 0;
     if (!order || !order->steps) {
-        watches_end(process, reason);
+        watchpoints_end(process, reason);
         return;
     }
     target_notice(&process->target, "%s", reason);
-    orders_hold_process(process,
-                        &(struct due_stop){.tid = thread->tid, .reason = STOPPED_BY_REQUEST});
+    resume_actions_stop_process(
+        process, &(struct pending_stop){.tid = thread->tid, .reason = STOPPED_BY_REQUEST});
 }
 
-static enum progress finish_step(struct process *process, struct thread *thread,
+static enum progress finish_step(struct attachment *process, struct thread *thread,
                                  enum step_result result)
 {
     switch (result) {
@@ -72,7 +72,7 @@ static enum progress finish_step(struct process *process, struct thread *thread,
             thread_resume(thread, true);
         break;
     case STEP_UNKNOWN:
-        give_up_stepping(process, thread);
+        abort_stepping(process, thread);
         break;
     case STEP_NOTHING:
         break;
@@ -80,39 +80,41 @@ static enum progress finish_step(struct process *process, struct thread *thread,
     return PROGRESS_MADE;
 }
 
-static enum progress step(struct process *process, struct thread *thread)
+static enum progress step(struct attachment *process, struct thread *thread)
 {
-    const struct order *order = order_find(process, thread->tid);
+    const struct resume_action *order = resume_action_find(process, thread->tid);
     const bool is_ordered = order && order->steps;
 
-    if (is_ordered && order->record && queue_size(process->worker->queue) > RECORDED_STEPS_BACKLOG)
+    if (is_ordered && order->record &&
+        queue_size(process->worker->queue) > RECORDED_STEPS_DELTA_PACK)
         return PROGRESS_LATER;
     return finish_step(process, thread,
                        thread_step(thread, is_ordered ? order->method : STEP_AUTO));
 }
 
-static bool escort(struct process *process, struct thread *thread)
+static bool intercept_resume(struct attachment *process, struct thread *thread)
 {
-    const struct order *order = order_find(process, thread->tid);
+    const struct resume_action *order = resume_action_find(process, thread->tid);
     const bool is_ordered = order && order->steps;
-    const struct escort how = {is_ordered, is_ordered ? order->method : STEP_AUTO};
+    const struct resume_request how = {is_ordered, is_ordered ? order->method : STEP_AUTO};
     enum step_result result;
 
-    return engines_escort(&process->target, thread, &how, &result) &&
+    return engines_intercept_resume(&process->target, thread, &how, &result) &&
            finish_step(process, thread, result);
 }
 
-static bool may_trap(const struct process *process, const struct thread *thread)
+static bool may_trap(const struct attachment *process, const struct thread *thread)
 {
-    const struct order *order = order_find(process, thread->tid);
+    const struct resume_action *order = resume_action_find(process, thread->tid);
 
     return thread->was_trapped || tracee_has_traps(thread->tracee) || (order && order->steps) ||
            process->target.uses[BY_STEPPING].probes || process->target.uses[BY_PAGES].data;
 }
 
-static bool may_go_on(const struct process *process, const struct thread *thread)
+static bool may_go_on(const struct attachment *process, const struct thread *thread)
 {
-    return !thread->waiting && order_allows(process, thread) && traps_allow(thread);
+    return !thread->waiting && resume_action_allows(process, thread) &&
+           sigtrap_allows_resume(thread);
 }
 
 /* An engine that has made calls in a thread may have heard of its end. */
@@ -126,20 +128,20 @@ static bool is_in_job_stop(const struct thread *thread)
     return thread->in_job_stop && !thread->tracee->overrides_job_control;
 }
 
-static bool needs_tracing(const struct process *process)
+static bool needs_tracing(const struct attachment *process)
 {
     if (sharers_need_tracing(process))
         return true;
     if (process->seized || process->thread_local_watches || engines_need_tracing(&process->target))
         return true;
-    for (const struct order *order = process->orders; order; order = order->hh.next)
+    for (const struct resume_action *order = process->orders; order; order = order->hh.next)
         if (order->held || order->stays || order->steps)
             return true;
     return false;
 }
 
 /* Once every thread that was let run has exited, nothing else would end the client's wait. */
-static enum progress hold_if_stranded(struct process *process)
+static enum progress hold_if_stranded(struct attachment *process)
 {
     struct tracee *tracee = process->target.tracee;
     struct thread *witness = tracee->stopped;
@@ -147,11 +149,11 @@ static enum progress hold_if_stranded(struct process *process)
     if (!(process->only_ordered || process->some_stay) || !witness)
         return PROGRESS_NONE;
     /* A thread that waits for Release is yet to go on. */
-    for (const struct order *order = process->orders; order; order = order->hh.next)
+    for (const struct resume_action *order = process->orders; order; order = order->hh.next)
         if (order->held)
             return PROGRESS_NONE;
     for (const struct thread *thread = tracee->threads; thread; thread = thread->next)
-        if (order_allows(process, thread) &&
+        if (resume_action_allows(process, thread) &&
             (thread->state != THREAD_BLOCKED || thread->stop.kind == STOP_VFORK))
             return PROGRESS_NONE;
     /* If the whole process is exiting, the others have been killed: they do not answer, or have
@@ -162,29 +164,29 @@ static enum progress hold_if_stranded(struct process *process)
         return PROGRESS_MADE;
     if (!answers || witness->state != THREAD_STOPPED)
         return PROGRESS_NONE;
-    orders_hold_process(process, &(struct due_stop){.reason = STOPPED_BY_REQUEST});
+    resume_actions_stop_process(process, &(struct pending_stop){.reason = STOPPED_BY_REQUEST});
     return PROGRESS_MADE;
 }
 
 /* Does one thing that may bring new stops, or resumes every thread that needs no more. */
-static enum progress advance(struct process *process)
+static enum progress advance(struct attachment *process)
 {
     struct tracee *tracee = process->target.tracee;
     struct thread *stepper = NULL, *next;
 
-    if (process->target.has_given_up) {
-        watches_end_given_up(process);
+    if (process->target.has_aborted) {
+        watchpoints_end_aborted(process);
         return PROGRESS_MADE;
     }
     if (!tracee || process->held)
         return PROGRESS_NONE;
-    if (orders_announce_due(process))
+    if (resume_actions_report_pending(process))
         return PROGRESS_MADE;
     if (!needs_tracing(process)) {
-        if (process->is_stray)
-            process_detach(process, "", false);
+        if (process->is_implicit)
+            attachment_close(process, "", false);
         else
-            process_untrace(process, false);
+            attachment_untrace(process, false);
         return PROGRESS_MADE;
     }
     sigcont_preserve(tracee);
@@ -196,11 +198,12 @@ static enum progress advance(struct process *process)
         next = thread->next_stopped;
         if (!may_go_on(process, thread) || is_in_job_stop(thread))
             continue;
-        if (!traps_protect_action(thread))
+        if (!sigtrap_protect_action(thread))
             return PROGRESS_MADE;
-        if ((may_trap(process, thread) && !traps_mend(thread)) || escort(process, thread))
+        if ((may_trap(process, thread) && !sigtrap_restore(thread)) ||
+            intercept_resume(process, thread))
             return PROGRESS_MADE;
-        if (thread_must_step_over(thread) || thread_owes_step(thread)) {
+        if (thread_must_step_over(thread) || thread_is_in_kernel_step(thread)) {
             engines_prepare(&process->target, thread);
             return is_still_ready(thread) ? step(process, thread) : PROGRESS_MADE;
         }
@@ -209,13 +212,13 @@ static enum progress advance(struct process *process)
             return PROGRESS_MADE;
     }
     for (struct thread *thread = tracee->stopped; thread; thread = next) {
-        const struct order *order = order_find(process, thread->tid);
+        const struct resume_action *order = resume_action_find(process, thread->tid);
 
         next = thread->next_stopped;
         if (!may_go_on(process, thread))
             continue;
         const unsigned needs = engines_prepare(&process->target, thread);
-        if (!is_still_ready(thread) || process->target.has_given_up)
+        if (!is_still_ready(thread) || process->target.has_aborted)
             return PROGRESS_MADE;
         if (is_in_job_stop(thread) || (!(needs & NEED_STEP) && !(order && order->steps)))
             thread_resume(thread, needs & NEED_CALLS);
@@ -232,7 +235,7 @@ static enum progress advance_all(struct worker *worker)
 {
     enum progress progress = PROGRESS_NONE;
 
-    for (struct process *process = worker->processes, *next; process; process = next) {
+    for (struct attachment *process = worker->processes, *next; process; process = next) {
         next = process->hh.next;
         /* A stop that is waiting may hold this process, or end it. */
         const enum progress made = worker->host.tracer->waiting ? PROGRESS_MADE : advance(process);
@@ -252,7 +255,7 @@ static void take_turn(struct worker *worker)
         control_handle_stops(worker);
         const enum progress before = TAKE_AS(progress, advance_all(worker));
         again |= progress == PROGRESS_MADE || before == PROGRESS_MADE;
-        again = again || tracer_linger(worker->host.tracer);
+        again = again || tracer_collect_expected(worker->host.tracer);
         if (again && clock_now() > deadline) {
             source_start(worker->more_to_run, 0);
             return;
@@ -264,14 +267,14 @@ static void take_turn(struct worker *worker)
 
 void control_run(struct worker *worker)
 {
-    for (struct process *process = worker->processes; process; process = process->hh.next)
-        if (process->target.has_given_up && !process->target.tracee)
-            watches_end_given_up(process);
+    for (struct attachment *process = worker->processes; process; process = process->hh.next)
+        if (process->target.has_aborted && !process->target.tracee)
+            watchpoints_end_aborted(process);
     if (!worker->host.tracer->tracees)
         return;
     take_turn(worker);
 
-    const uint64_t wait = deadlines_enforce(worker->host.tracer);
+    const uint64_t wait = timeouts_enforce(worker->host.tracer);
     if (wait) {
         source_pause(worker->deadline);
         source_start(worker->deadline, wait);

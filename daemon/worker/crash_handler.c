@@ -38,7 +38,7 @@ static void on_crash(int number, siginfo_t *info, UNUSED void *interrupted)
     raise(number);
 }
 
-void rescue_on_crash(source_callback *restore, void *context)
+void crash_handler_install(source_callback *restore, void *context)
 {
     const struct sigaction action = {.sa_sigaction = on_crash,
                                      .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};

@@ -6,4 +6,4 @@
 /* Has a fault or an abort call `restore`, unless that is NULL, before it ends this process. That
  * runs amid whatever broke, so it gets one try and a few seconds. The same signals from another
  * process count as SIGTERM. */
-void rescue_on_crash(source_callback *restore, void *context);
+void crash_handler_install(source_callback *restore, void *context);

@@ -6,38 +6,38 @@
 
 enum { GROUP = 64, WORD = sizeof(uint64_t) };
 
-struct backlog {
+struct delta_pack {
     struct evbuffer *packed;
     uint64_t *pushed, *popped; /* each starts as zeros, and they change in the same way */
 };
 
-struct backlog *backlog_new(void)
+struct delta_pack *delta_pack_new(void)
 {
-    struct backlog *backlog = NEW(struct backlog);
+    struct delta_pack *delta_pack = NEW(struct delta_pack);
 
-    *backlog = (struct backlog){evbuffer_new(), xcalloc(1, EVENT_MAX), xcalloc(1, EVENT_MAX)};
-    return backlog;
+    *delta_pack = (struct delta_pack){evbuffer_new(), xcalloc(1, EVENT_MAX), xcalloc(1, EVENT_MAX)};
+    return delta_pack;
 }
 
-void backlog_free(struct backlog *backlog)
+void delta_pack_free(struct delta_pack *delta_pack)
 {
-    evbuffer_free(backlog->packed);
-    free(backlog->pushed);
-    free(backlog->popped);
-    free(backlog);
+    evbuffer_free(delta_pack->packed);
+    free(delta_pack->pushed);
+    free(delta_pack->popped);
+    free(delta_pack);
 }
 
-void backlog_abandon(struct backlog *backlog)
+void delta_pack_abandon(struct delta_pack *delta_pack)
 {
-    evbuffer_drain(backlog->packed, SIZE_MAX);
+    evbuffer_drain(delta_pack->packed, SIZE_MAX);
 }
 
-size_t backlog_size(const struct backlog *backlog)
+size_t delta_pack_size(const struct delta_pack *delta_pack)
 {
-    return evbuffer_get_length(backlog->packed);
+    return evbuffer_get_length(delta_pack->packed);
 }
 
-bool backlog_push(struct backlog *backlog, const struct event *event)
+bool delta_pack_push(struct delta_pack *delta_pack, const struct event *event)
 {
     const size_t count = event->size / WORD;
 
@@ -48,31 +48,31 @@ bool backlog_push(struct backlog *backlog, const struct event *event)
         group[0] = 0;
         for (size_t i = start; i < MIN(count, start + GROUP); i++) {
             memcpy(&word, (const char *)event + i * WORD, WORD);
-            if (word == backlog->pushed[i])
+            if (word == delta_pack->pushed[i])
                 continue;
             group[0] |= UINT64_C(1) << (i - start);
-            group[used++] = backlog->pushed[i] = word;
+            group[used++] = delta_pack->pushed[i] = word;
         }
-        if (evbuffer_add(backlog->packed, group, used * WORD))
+        if (evbuffer_add(delta_pack->packed, group, used * WORD))
             return false;
     }
     return true;
 }
 
-const struct event *backlog_pop(struct backlog *backlog)
+const struct event *delta_pack_pop(struct delta_pack *delta_pack)
 {
     struct event head = {.size = WORD}; /* until the first group has given it */
 
-    if (!backlog_size(backlog))
+    if (!delta_pack_size(delta_pack))
         return NULL;
     for (size_t start = 0; start < head.size / WORD; start += GROUP) {
         uint64_t mask = 0, changed[GROUP] = {0};
 
-        evbuffer_remove(backlog->packed, &mask, WORD);
-        evbuffer_remove(backlog->packed, changed, __builtin_popcountll(mask) * WORD);
+        evbuffer_remove(delta_pack->packed, &mask, WORD);
+        evbuffer_remove(delta_pack->packed, changed, __builtin_popcountll(mask) * WORD);
         for (const uint64_t *word = changed; mask; mask &= mask - 1)
-            backlog->popped[start + __builtin_ctzll(mask)] = *word++;
-        memcpy(&head, backlog->popped, sizeof head);
+            delta_pack->popped[start + __builtin_ctzll(mask)] = *word++;
+        memcpy(&head, delta_pack->popped, sizeof head);
     }
-    return (const struct event *)backlog->popped;
+    return (const struct event *)delta_pack->popped;
 }

@@ -5,16 +5,16 @@
 #include "base/memory.h"
 #include "proto/event.h"
 
-struct backlog;
+struct delta_pack;
 
-struct backlog *backlog_new(void);
-void backlog_free(struct backlog *backlog);
+struct delta_pack *delta_pack_new(void);
+void delta_pack_free(struct delta_pack *delta_pack);
 
 /* In bytes, as packed. */
-size_t backlog_size(const struct backlog *backlog);
-/* False if memory has run out. What is left is then fit only for backlog_abandon. */
-bool backlog_push(struct backlog *backlog, const struct event *event);
+size_t delta_pack_size(const struct delta_pack *delta_pack);
+/* False if memory has run out. What is left is then fit only for delta_pack_abandon. */
+bool delta_pack_push(struct delta_pack *delta_pack, const struct event *event);
 /* Drops every record. No more may be pushed. */
-void backlog_abandon(struct backlog *backlog);
+void delta_pack_abandon(struct delta_pack *delta_pack);
 /* The oldest record, valid until the next call; NULL if there is none. */
-const struct event *backlog_pop(struct backlog *backlog);
+const struct event *delta_pack_pop(struct delta_pack *delta_pack);

@@ -13,65 +13,66 @@
 /* A traced process ends with its last stop, which has the status. */
 static void on_end(void *context)
 {
-    struct process *process = context;
+    struct attachment *process = context;
 
     if (process->target.tracee)
         source_start(process->worker->more_to_run, 0);
     else
-        process_ended(process, -1);
+        attachment_ended(process, -1);
 }
 
-static struct process *process_new(struct worker *worker, pid_t pid)
+static struct attachment *process_new(struct worker *worker, pid_t pid)
 {
-    struct process *process = NEW(struct process);
+    struct attachment *process = NEW(struct attachment);
 
-    *process = (struct process){.target = {.host = &worker->host, .pid = pid, .dir = -1, .mem = -1},
-                                .worker = worker,
-                                .client_pid = host_client_number(&worker->host, pid),
-                                .due = ARRAY_NEW(struct due_stop)};
+    *process =
+        (struct attachment){.target = {.host = &worker->host, .pid = pid, .dir = -1, .mem = -1},
+                            .worker = worker,
+                            .client_pid = host_client_number(&worker->host, pid),
+                            .due = ARRAY_NEW(struct pending_stop)};
     HASH_ADD(hh, worker->processes, target.pid, sizeof pid, process);
     return process;
 }
 
-static void make_stray(struct process *process)
+static void make_implicit(struct attachment *process)
 {
-    if (!TAKE_AS(process->is_stray, true))
+    if (!TAKE_AS(process->is_implicit, true))
         error_free(target_ask_broker(
             &process->target, (struct broker_request){.operation = BROKER_FORGET}, NULL, NULL));
     source_free(TAKE(process->end));
     mappings_free(TAKE(process->target.mappings));
 }
 
-static void process_free(struct process *process)
+static void process_free(struct attachment *process)
 {
-    make_stray(process);
+    make_implicit(process);
     HASH_DEL(process->worker->processes, process);
-    orders_clear(process);
+    resume_actions_clear(process);
     array_free(process->due);
     cleanup_close(&process->target.dir);
     cleanup_close(&process->target.mem);
     free(process);
 }
 
-struct error *process_attach(struct worker *worker, pid_t pid, const struct fd_list *proof,
-                             struct process **result)
+struct error *attachment_open(struct worker *worker, pid_t pid, const struct fd_list *access_fds,
+                              struct attachment **result)
 {
     AUTO(fd_list_close) struct fd_list own = {0};
     uint64_t admitted;
 
-    if (!proof) {
-        TRY(proof_open(pid, &own));
-        proof = &own;
+    if (!access_fds) {
+        TRY(access_fds_open(pid, &own));
+        access_fds = &own;
     }
-    pid = proof->count == PROOF_FD_COUNT ? pidfd_pid(proof->fds[PROOF_PIDFD]) : 0;
+    pid = access_fds->count == ACCESS_FD_COUNT ? pidfd_pid(access_fds->fds[ACCESS_FDS_PIDFD]) : 0;
     if (pid == getpid())
         return error_new(ERROR_INVALID, "process %d is this daemon itself", pid);
-    TRY(broker_call(worker->host.broker, &(struct broker_request){.operation = BROKER_ADMIT}, proof,
-                    &admitted, NULL));
+    TRY(broker_call(worker->host.broker, &(struct broker_request){.operation = BROKER_ADMIT},
+                    access_fds, &admitted, NULL));
 
-    struct process *stray = process_find(worker, (pid_t)admitted);
-    struct process *process = stray ?: process_new(worker, (pid_t)admitted);
-    process->is_stray = false;
+    struct attachment *stray = attachment_find(worker, (pid_t)admitted);
+    struct attachment *process = stray ?: process_new(worker, (pid_t)admitted);
+    process->is_implicit = false;
     if (stray)
         close(TAKE_FD(stray->target.mem));
     /* The loop makes it non-blocking, which would break the client's waitid on a shared one. */
@@ -79,20 +80,20 @@ struct error *process_attach(struct worker *worker, pid_t pid, const struct fd_l
     struct error *error = pidfd < 0 ? error_errno("cannot attach to process %d", pid)
                           : stray   ? NULL
                                     : proc_open(process->target.pid, &process->target.dir);
-    if (!error && pidfd_pid(proof->fds[PROOF_PIDFD]) != pid)
+    if (!error && pidfd_pid(access_fds->fds[ACCESS_FDS_PIDFD]) != pid)
         error = error_new(ERROR_GONE, "process %d has ended", pid);
     if (error) {
-        process_dismiss(process);
+        attachment_dismiss(process);
         return error;
     }
-    process->target.mem = fcntl(proof->fds[PROOF_MEM], F_DUPFD_CLOEXEC, 0);
+    process->target.mem = fcntl(access_fds->fds[ACCESS_FDS_MEM], F_DUPFD_CLOEXEC, 0);
     process->end = source_readable(worker->host.loop, TAKE_FD(pidfd), on_end, process);
     target_reload(&process->target);
     *result = process;
     return NULL;
 }
 
-struct error *process_attach_machine(struct worker *worker, struct process **process)
+struct error *attachment_open_system_wide(struct worker *worker, struct attachment **process)
 {
     TRY(broker_call(worker->host.broker,
                     &(struct broker_request){.operation = BROKER_ADMIT_MACHINE}, NULL, NULL, NULL));
@@ -101,20 +102,20 @@ struct error *process_attach_machine(struct worker *worker, struct process **pro
     return NULL;
 }
 
-struct error *process_adopt(struct worker *worker, struct tracee *tracee,
-                            const struct stop_rules *rules)
+struct error *attachment_adopt(struct worker *worker, struct tracee *tracee,
+                               const struct stop_rules *rules)
 {
-    struct process *process;
+    struct attachment *process;
 
     if (!rules) {
         process = process_new(worker, tracee->pid);
-        process->is_stray = true;
+        process->is_implicit = true;
         process->target.tracee = tracee;
         process->target.dir = fcntl(tracee->dir, F_DUPFD_CLOEXEC, 0);
         target_reload(&process->target);
         return NULL;
     }
-    TRY(process_attach(worker, tracee->pid, NULL, &process));
+    TRY(attachment_open(worker, tracee->pid, NULL, &process));
     process->target.tracee = tracee;
     process->seized = process->held = true;
     process->rules = *rules;
@@ -124,10 +125,10 @@ struct error *process_adopt(struct worker *worker, struct tracee *tracee,
     return NULL;
 }
 
-void process_unseize(struct process *process)
+void attachment_unseize(struct attachment *process)
 {
-    orders_expire(process);
-    orders_clear(process);
+    resume_actions_expire(process);
+    resume_actions_clear(process);
     process->seized = process->held = false;
     process->rules = (struct stop_rules){0};
     if (process->target.tracee)
@@ -136,75 +137,76 @@ void process_unseize(struct process *process)
 
 /* Call before tracing of the process ends. If it would run into the watches of others in the same
  * memory, those end too. */
-static void sharers_leave(struct process *process)
+static void sharers_leave(struct attachment *process)
 {
     const struct tracee *tracee = process->target.tracee;
     const bool is_at_risk = tracee->threads && sharers_need_tracing(process);
 
     process->knows_sharers = false;
-    for (struct process *other = process->worker->processes; other; other = other->hh.next) {
+    for (struct attachment *other = process->worker->processes; other; other = other->hh.next) {
         if (!shares_with(other, tracee))
             continue;
         other->knows_sharers = false;
         if (is_at_risk)
-            watches_end(other, "another process in the same memory is no longer traced");
+            watchpoints_end(other, "another process in the same memory is no longer traced");
     }
 }
 
-void process_untrace(struct process *process, bool leave_stopped)
+void attachment_untrace(struct attachment *process, bool leave_stopped)
 {
     if (!process->target.tracee)
         return;
     sharers_leave(process);
     engines_release(&process->target);
-    tracee_leave(TAKE(process->target.tracee), leave_stopped);
-    orders_clear(process);
+    tracee_release(TAKE(process->target.tracee), leave_stopped);
+    resume_actions_clear(process);
     utarray_clear(process->due);
     mappings_check(process->target.mappings);
 }
 
 /* A child that the client has not been told of would stay held for ever. */
-void process_drop_due_stops(struct process *process)
+void attachment_drop_pending_stops(struct attachment *process)
 {
-    ARRAY_FOREACH (const struct due_stop, due, process->due) {
+    ARRAY_FOREACH (const struct pending_stop, due, process->due) {
         const bool forked = due->reason == STOPPED_AT_FORK || due->reason == STOPPED_AT_VFORK;
-        struct process *child = forked ? process_find(process->worker, (pid_t)due->detail) : NULL;
+        struct attachment *child =
+            forked ? attachment_find(process->worker, (pid_t)due->detail) : NULL;
 
         if (child)
-            process_dismiss(child);
+            attachment_dismiss(child);
     }
     utarray_clear(process->due);
 }
 
-void process_dismiss(struct process *process)
+void attachment_dismiss(struct attachment *process)
 {
-    watches_end(process, "removed");
+    watchpoints_end(process, "removed");
     if (!sharers_need_tracing(process)) {
-        process_detach(process, "removed", false);
+        attachment_close(process, "removed", false);
         return;
     }
-    process_drop_due_stops(process);
-    make_stray(process);
-    process_unseize(process);
+    attachment_drop_pending_stops(process);
+    make_implicit(process);
+    attachment_unseize(process);
 }
 
-void process_detach(struct process *process, const char *reason, bool leave_stopped)
+void attachment_close(struct attachment *process, const char *reason, bool leave_stopped)
 {
-    watches_end(process, reason);
-    process_drop_due_stops(process);
-    process_untrace(process, leave_stopped);
+    watchpoints_end(process, reason);
+    attachment_drop_pending_stops(process);
+    attachment_untrace(process, leave_stopped);
     process_free(process);
 }
 
-void process_ended(struct process *process, int status)
+void attachment_ended(struct attachment *process, int status)
 {
     struct stop_event stop = {.event = {.size = sizeof stop, .type = EVENT_STOP},
-                              .reason = STOPPED_FOR_GOOD,
+                              .reason = STOPPED_BY_EXIT,
                               .detail = status};
 
-    watches_end(process,
-                mappings_take_exec(process->target.mappings) ? ENDED_BY_EXEC : ENDED_WITH_PROCESS);
-    if (!process->is_stray)
+    watchpoints_end(process, mappings_take_exec(process->target.mappings) ? ENDED_BY_EXEC
+                                                                          : ENDED_WITH_PROCESS);
+    if (!process->is_implicit)
         target_emit(&process->target, &stop.event);
-    process_detach(process, ENDED_WITH_PROCESS, false);
+    attachment_close(process, ENDED_WITH_PROCESS, false);
 }

@@ -1,5 +1,5 @@
 /* What the broker tells a worker unasked. */
 #pragma once
 
-/* For the worker's `news` source. Its end quits the loop. */
-void news_take(void *context);
+/* For the worker's `notification` source. Its end quits the loop. */
+void notification_take(void *context);

@@ -6,16 +6,16 @@
 /* No process has it, and it does not mean "all". */
 enum { NOBODY = INT32_MAX };
 
-static const struct process *find_by_client_pid(const struct worker *worker, json_int_t pid)
+static const struct attachment *find_by_client_pid(const struct worker *worker, json_int_t pid)
 {
-    const struct process *process = worker->processes;
+    const struct attachment *process = worker->processes;
 
     while (process && process->client_pid != pid)
         process = process->hh.next;
     return process;
 }
 
-static pid_t find_thread(const struct process *process, json_int_t client_tid)
+static pid_t find_thread(const struct attachment *process, json_int_t client_tid)
 {
     AUTO(array_free) UT_array *tids = proc_threads(process->target.dir);
 
@@ -25,7 +25,7 @@ static pid_t find_thread(const struct process *process, json_int_t client_tid)
     return NOBODY;
 }
 
-static void take_tid(const struct process *process, json_t *object)
+static void take_tid(const struct attachment *process, json_t *object)
 {
     json_t *tid = json_object_get(object, "tid");
 
@@ -33,13 +33,13 @@ static void take_tid(const struct process *process, json_t *object)
         json_integer_set(tid, process ? find_thread(process, json_integer_value(tid)) : NOBODY);
 }
 
-void numbering_take_thread(const struct process *process, json_t *parameters)
+void pid_namespace_take_thread(const struct attachment *process, json_t *parameters)
 {
     if (process->worker->host.pid_depth)
         take_tid(process, parameters);
 }
 
-void numbering_take_parameters(struct worker *worker, json_t *parameters)
+void pid_namespace_take_parameters(struct worker *worker, json_t *parameters)
 {
     json_t *pid = json_object_get(parameters, "pid"), *action;
     size_t index;
@@ -47,7 +47,7 @@ void numbering_take_parameters(struct worker *worker, json_t *parameters)
     if (!worker->host.pid_depth || !pid)
         return;
 
-    const struct process *process = find_by_client_pid(worker, json_integer_value(pid));
+    const struct attachment *process = find_by_client_pid(worker, json_integer_value(pid));
     json_integer_set(pid, process ? process->target.pid : NOBODY);
     take_tid(process, parameters);
     json_array_foreach (json_object_get(parameters, "actions"), index, action)
@@ -57,12 +57,12 @@ void numbering_take_parameters(struct worker *worker, json_t *parameters)
 /* A process that has ended is still known by the number that it had. */
 static pid_t give_number(const struct worker *worker, pid_t id)
 {
-    const struct process *process = process_find(worker, id);
+    const struct attachment *process = attachment_find(worker, id);
 
     return process ? process->client_pid : host_client_number(&worker->host, id);
 }
 
-void numbering_give_reply(const struct worker *worker, json_t *parameters)
+void pid_namespace_give_reply(const struct worker *worker, json_t *parameters)
 {
     const char *key;
     json_t *value;
@@ -71,16 +71,16 @@ void numbering_give_reply(const struct worker *worker, json_t *parameters)
     if (!worker->host.pid_depth)
         return;
     json_array_foreach (parameters, index, value)
-        numbering_give_reply(worker, value);
+        pid_namespace_give_reply(worker, value);
     json_object_foreach (parameters, key, value)
         if (!strcmp(key, "pid") || !strcmp(key, "tid") || !strcmp(key, "client") ||
             !strcmp(key, "worker"))
             json_integer_set(value, give_number(worker, (pid_t)json_integer_value(value)));
         else
-            numbering_give_reply(worker, value);
+            pid_namespace_give_reply(worker, value);
 }
 
-bool numbering_queue_event(const struct worker *worker, const struct event *event)
+bool pid_namespace_queue_event(const struct worker *worker, const struct event *event)
 {
     if (!worker->host.pid_depth)
         return queue_add(worker->queue, event);

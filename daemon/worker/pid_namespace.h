@@ -6,10 +6,10 @@
 #include "proto/json.h"
 
 /* These do nothing for a client in our own namespace. */
-void numbering_take_parameters(struct worker *worker, json_t *parameters);
-void numbering_give_reply(const struct worker *worker, json_t *parameters);
+void pid_namespace_take_parameters(struct worker *worker, json_t *parameters);
+void pid_namespace_give_reply(const struct worker *worker, json_t *parameters);
 
 /* Returns what queue_add does. */
-bool numbering_queue_event(const struct worker *worker, const struct event *event);
+bool pid_namespace_queue_event(const struct worker *worker, const struct event *event);
 /* For parameters whose process has only just been attached. */
-void numbering_take_thread(const struct process *process, json_t *parameters);
+void pid_namespace_take_thread(const struct attachment *process, json_t *parameters);

@@ -31,7 +31,7 @@ struct queue {
     size_t reserved; /* of the user's quota */
     uint64_t refused_at;
     struct evbuffer *kept, *ready;
-    struct backlog *backlog; /* comes after `ready` */
+    struct delta_pack *delta_pack; /* comes after `ready` */
     struct source *release, *outlet;
     bool is_socket, has_failed;
     source_callback *catch_up;
@@ -55,7 +55,7 @@ static bool may_race(const struct event *event)
 
 static void wake_reader(const struct queue *queue)
 {
-    if (queue->outlet && (evbuffer_get_length(queue->ready) || backlog_size(queue->backlog)))
+    if (queue->outlet && (evbuffer_get_length(queue->ready) || delta_pack_size(queue->delta_pack)))
         source_start(queue->outlet, 0);
 }
 
@@ -64,7 +64,7 @@ static void wake_reader(const struct queue *queue)
 static void fail(struct queue *queue)
 {
     queue->has_failed = true;
-    backlog_abandon(queue->backlog);
+    delta_pack_abandon(queue->delta_pack);
     loop_quit(queue->loop);
 }
 
@@ -76,17 +76,17 @@ static void append(struct queue *queue, struct evbuffer *records, const struct e
 
 static void add_ready(struct queue *queue, const struct event *event)
 {
-    if (!backlog_size(queue->backlog) && evbuffer_get_length(queue->ready) <= READY_MAX)
+    if (!delta_pack_size(queue->delta_pack) && evbuffer_get_length(queue->ready) <= READY_MAX)
         append(queue, queue->ready, event);
-    else if (!queue->has_failed && !backlog_push(queue->backlog, event))
+    else if (!queue->has_failed && !delta_pack_push(queue->delta_pack, event))
         fail(queue);
 }
 
 /* A little at a time, so that the memory is still in the cache when it is written. */
 static size_t refill_ready(struct queue *queue)
 {
-    for (const struct event *event;
-         evbuffer_get_length(queue->ready) < REFILL_SIZE && (event = backlog_pop(queue->backlog));)
+    for (const struct event *event; evbuffer_get_length(queue->ready) < REFILL_SIZE &&
+                                    (event = delta_pack_pop(queue->delta_pack));)
         append(queue, queue->ready, event);
     return evbuffer_get_length(queue->ready);
 }
@@ -137,7 +137,7 @@ struct queue *queue_new(struct event_base *loop, int broker, source_callback *ca
                             .broker = broker,
                             .kept = evbuffer_new(),
                             .ready = evbuffer_new(),
-                            .backlog = backlog_new(),
+                            .delta_pack = delta_pack_new(),
                             .release = source_timer(loop, on_release, queue),
                             .catch_up = catch_up,
                             .has_raced = has_raced,
@@ -164,14 +164,14 @@ void queue_free(struct queue *queue)
     source_free(queue->outlet);
     evbuffer_free(queue->kept);
     evbuffer_free(queue->ready);
-    backlog_free(queue->backlog);
+    delta_pack_free(queue->delta_pack);
     free(queue);
 }
 
 size_t queue_size(const struct queue *queue)
 {
     return evbuffer_get_length(queue->kept) + evbuffer_get_length(queue->ready) +
-           backlog_size(queue->backlog);
+           delta_pack_size(queue->delta_pack);
 }
 
 static bool reserve(struct queue *queue, size_t size)

@@ -5,7 +5,7 @@
 
 enum { STEPS_WITHOUT_END = -1 };
 
-struct order {
+struct resume_action {
     pid_t tid;
     bool held;     /* until Release */
     bool runs;     /* Resume named it */
@@ -17,38 +17,38 @@ struct order {
     UT_hash_handle hh;
 };
 
-struct due_stop {
+struct pending_stop {
     pid_t tid;
     enum stop_reason reason;
-    enum hold hold;
+    enum stop_scope hold;
     uint32_t watch;
     enum access access;
     int64_t detail;
 };
 
 /* NULL if there is none. */
-struct order *order_find(const struct process *process, pid_t tid);
+struct resume_action *resume_action_find(const struct attachment *process, pid_t tid);
 /* Makes an empty one if there is none. */
-struct order *order_of(struct process *process, pid_t tid);
-void order_remove(struct process *process, pid_t tid);
-void orders_clear(struct process *process);
+struct resume_action *resume_action_of(struct attachment *process, pid_t tid);
+void resume_action_remove(struct attachment *process, pid_t tid);
+void resume_actions_clear(struct attachment *process);
 /* Forgets what the last Resume said. Thread holds stay. */
-void orders_expire(struct process *process);
+void resume_actions_expire(struct attachment *process);
 
 /* Forgets a `step` stop of this thread that is yet to be told of. */
-void order_forget_step(struct process *process, pid_t tid);
+void resume_action_forget_step(struct attachment *process, pid_t tid);
 
 /* After an exec, the one thread that is left has the main thread's id, and goes on regardless. */
-void orders_lift_restraints(struct process *process);
+void resume_actions_allow_all(struct attachment *process);
 
 /* Whether the client lets the thread go on. */
-bool order_allows(const struct process *process, const struct thread *thread);
+bool resume_action_allows(const struct attachment *process, const struct thread *thread);
 
 /* Whether the thread has a signal that the client has not heard of, and so cannot mean to drop. */
-bool orders_signal_is_due(const struct process *process, pid_t tid);
+bool resume_actions_signal_is_pending(const struct attachment *process, pid_t tid);
 
 /* Holds the process, or the thread, for the first stop that is due, and tells the client. False if
  * there was none. */
-bool orders_announce_due(struct process *process);
+bool resume_actions_report_pending(struct attachment *process);
 /* Holds every thread, and says so. `tid` may be 0 for any. */
-void orders_hold_process(struct process *process, const struct due_stop *stop);
+void resume_actions_stop_process(struct attachment *process, const struct pending_stop *stop);

@@ -9,18 +9,18 @@
 #define CHECK_INTERVAL (250 * MILLISECOND)
 
 /* It stays attached, so that the client still hears of its end. */
-static void let_go(struct process *process)
+static void let_go(struct attachment *process)
 {
     if (process->seized)
         target_notice(&process->target, ACCESS_LOST);
-    watches_end(process, ACCESS_LOST);
-    process_unseize(process);
+    watchpoints_end(process, ACCESS_LOST);
+    attachment_unseize(process);
     if (process->target.tracee)
-        process->target.tracee->leaves_at_once = true;
-    process_untrace(process, false);
+        process->target.tracee->detaches_at_once = true;
+    attachment_untrace(process, false);
 }
 
-struct error *access_confirm(struct process *process)
+struct error *revocation_check(struct attachment *process)
 {
     if (!target_is_forbidden(&process->target))
         return NULL;
@@ -28,12 +28,12 @@ struct error *access_confirm(struct process *process)
     return error_new(ERROR_DENIED, ACCESS_LOST);
 }
 
-void access_check_all(void *context)
+void revocation_check_all(void *context)
 {
     struct worker *worker = context;
 
-    for (struct process *process = worker->processes; process; process = process->hh.next)
-        if (!process->is_stray)
-            error_free(access_confirm(process));
+    for (struct attachment *process = worker->processes; process; process = process->hh.next)
+        if (!process->is_implicit)
+            error_free(revocation_check(process));
     source_start(worker->host.access_check, CHECK_INTERVAL);
 }

@@ -4,7 +4,7 @@
 #include "daemon/worker/attachment.h"
 
 /* Lets go of each process that is no longer the client's to see. For the `access_check` timer. */
-void access_check_all(void *context);
+void revocation_check_all(void *context);
 
 /* Lets go of the process if need be, and then says why. */
-MUST_USE struct error *access_confirm(struct process *process);
+MUST_USE struct error *revocation_check(struct attachment *process);

@@ -13,7 +13,7 @@
 
 enum { UNREAD_REPLIES_MAX = 1 << 20 };
 
-struct connection {
+struct rpc_server {
     struct worker *worker;
     call_handler *answer;
     struct source *input, *output, *stall;
@@ -24,140 +24,140 @@ struct connection {
     bool sent_all; /* the client has shut down its side */
 };
 
-bool connection_has_room(const struct connection *connection)
+bool rpc_server_has_room(const struct rpc_server *rpc)
 {
-    return evbuffer_get_length(connection->replies) < UNREAD_REPLIES_MAX;
+    return evbuffer_get_length(rpc->replies) < UNREAD_REPLIES_MAX;
 }
 
-static void add_message(const struct connection *connection, json_t *message)
+static void add_message(const struct rpc_server *rpc, json_t *message)
 {
     size_t size;
     AUTO_FREE char *bytes = varlink_encode(message, &size);
 
     json_decref(message);
-    evbuffer_add(connection->replies, bytes, size);
+    evbuffer_add(rpc->replies, bytes, size);
 }
 
 /* False if the client has gone. */
-static bool write_replies(const struct connection *connection)
+static bool write_replies(const struct rpc_server *rpc)
 {
-    if (evbuffer_get_length(connection->replies) &&
-        evbuffer_write(connection->replies, source_fd(connection->output)) < 0 && errno != EAGAIN)
+    if (evbuffer_get_length(rpc->replies) &&
+        evbuffer_write(rpc->replies, source_fd(rpc->output)) < 0 && errno != EAGAIN)
         return false;
-    if (evbuffer_get_length(connection->replies))
-        source_start(connection->output, 0);
+    if (evbuffer_get_length(rpc->replies))
+        source_start(rpc->output, 0);
     return true;
 }
 
-void connection_reply(struct connection *connection, json_t *parameters, bool continues)
+void rpc_server_reply(struct rpc_server *rpc, json_t *parameters, bool continues)
 {
-    add_message(connection, json_pack("{sosb}", "parameters", parameters, "continues", continues));
+    add_message(rpc, json_pack("{sosb}", "parameters", parameters, "continues", continues));
     if (!continues)
-        connection->on_room = NULL;
-    source_start(connection->output, 0);
+        rpc->on_room = NULL;
+    source_start(rpc->output, 0);
 }
 
-void connection_stream(struct connection *connection, source_callback *on_room, void *context)
+void rpc_server_stream(struct rpc_server *rpc, source_callback *on_room, void *context)
 {
-    connection->on_room = on_room;
-    connection->stream = context;
+    rpc->on_room = on_room;
+    rpc->stream = context;
 }
 
 /* False if the stream can no longer be understood. */
-static bool answer_calls(struct connection *connection)
+static bool answer_calls(struct rpc_server *rpc)
 {
-    while (!connection->on_room && connection_has_room(connection)) {
+    while (!rpc->on_room && rpc_server_has_room(rpc)) {
         AUTO(json_decref) json_t *message = NULL;
-        AUTO(error_free) struct error *error = varlink_next(&connection->reader, &message);
+        AUTO(error_free) struct error *error = varlink_next(&rpc->reader, &message);
 
         if (error)
-            add_message(connection, varlink_error_reply(error));
-        if (!message && varlink_is_midway(&connection->reader))
-            source_start(connection->stall, STALL_LIMIT);
+            add_message(rpc, varlink_error_reply(error));
+        if (!message && varlink_is_midway(&rpc->reader))
+            source_start(rpc->stall, STALL_LIMIT);
         if (!message)
             return !error;
-        source_pause(connection->stall);
+        source_pause(rpc->stall);
 
-        json_t *reply = connection->answer(connection->worker, message, &connection->reader.fds);
+        json_t *reply = rpc->answer(rpc->worker, message, &rpc->reader.fds);
         if (reply)
-            add_message(connection, reply);
+            add_message(rpc, reply);
         /* The client need not wait while threads are being resumed. */
-        write_replies(connection);
-        control_run(connection->worker);
+        write_replies(rpc);
+        control_run(rpc->worker);
     }
     return true;
 }
 
 static void on_output(void *context)
 {
-    struct connection *connection = context;
-    const bool understood = write_replies(connection) && answer_calls(connection);
+    struct rpc_server *rpc = context;
+    const bool understood = write_replies(rpc) && answer_calls(rpc);
 
-    if (connection->on_room)
-        connection->on_room(connection->stream);
+    if (rpc->on_room)
+        rpc->on_room(rpc->stream);
 
-    const bool is_idle = !connection->on_room && !evbuffer_get_length(connection->replies);
-    if (!write_replies(connection) || !understood || (connection->sent_all && is_idle))
-        loop_quit(connection->worker->host.loop);
-    else if (connection_has_room(connection) && !connection->sent_all)
-        source_start(connection->input, 0);
+    const bool is_idle = !rpc->on_room && !evbuffer_get_length(rpc->replies);
+    if (!write_replies(rpc) || !understood || (rpc->sent_all && is_idle))
+        loop_quit(rpc->worker->host.loop);
+    else if (rpc_server_has_room(rpc) && !rpc->sent_all)
+        source_start(rpc->input, 0);
     else
-        source_pause(connection->input);
+        source_pause(rpc->input);
 }
 
 static void on_input(void *context)
 {
-    struct connection *connection = context;
-    const ssize_t got = varlink_receive(&connection->reader, source_fd(connection->input));
+    struct rpc_server *rpc = context;
+    const ssize_t got = varlink_receive(&rpc->reader, source_fd(rpc->input));
 
     if (got < 0 && errno == EAGAIN)
         return;
-    connection->sent_all = got <= 0;
+    rpc->sent_all = got <= 0;
     /* A stream that nobody reads must not keep its watch. Nor is there a reason to call ahead. */
-    if (connection->on_room)
-        loop_quit(connection->worker->host.loop);
+    if (rpc->on_room)
+        loop_quit(rpc->worker->host.loop);
     else
-        on_output(connection);
+        on_output(rpc);
 }
 
 static void on_stall(void *context)
 {
-    const struct connection *connection = context;
+    const struct rpc_server *rpc = context;
     AUTO(error_free)
     struct error *error = error_new(ERROR_INVALID,
                                     "a message must end, with a NUL byte, within %d "
                                     "seconds of its start",
                                     (int)(STALL_LIMIT / SECOND));
 
-    add_message(connection, varlink_error_reply(error));
-    loop_quit(connection->worker->host.loop);
+    add_message(rpc, varlink_error_reply(error));
+    loop_quit(rpc->worker->host.loop);
 }
 
-struct connection *connection_new(struct worker *worker, int socket, call_handler *answer)
+struct rpc_server *rpc_server_new(struct worker *worker, int socket, call_handler *answer)
 {
-    struct connection *connection = NEW(struct connection);
+    struct rpc_server *rpc = NEW(struct rpc_server);
     struct event_base *loop = worker->host.loop;
 
-    *connection = (struct connection){
+    *rpc = (struct rpc_server){
         .worker = worker,
         .answer = answer,
-        .input = source_readable(loop, socket, on_input, connection),
-        .output = source_writable(loop, fcntl(socket, F_DUPFD_CLOEXEC, 0), on_output, connection),
-        .stall = source_timer(loop, on_stall, connection),
+        .input = source_readable(loop, socket, on_input, rpc),
+        .output = source_writable(loop, fcntl(socket, F_DUPFD_CLOEXEC, 0), on_output, rpc),
+        .stall = source_timer(loop, on_stall, rpc),
         .replies = evbuffer_new()};
-    varlink_reader_init(&connection->reader);
-    return connection;
+    varlink_reader_init(&rpc->reader);
+    return rpc;
 }
 
-void connection_free(struct connection *connection)
+void rpc_server_free(struct rpc_server *rpc)
 {
-    if (connection->on_room)
-        connection->on_room(connection->stream);
-    write_replies(connection);
-    source_free(connection->input);
-    source_free(connection->output);
-    source_free(connection->stall);
-    varlink_reader_done(&connection->reader);
-    evbuffer_free(connection->replies);
-    free(connection);
+    if (rpc->on_room)
+        rpc->on_room(rpc->stream);
+    write_replies(rpc);
+    source_free(rpc->input);
+    source_free(rpc->output);
+    source_free(rpc->stall);
+    varlink_reader_done(&rpc->reader);
+    evbuffer_free(rpc->replies);
+    free(rpc);
 }

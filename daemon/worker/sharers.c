@@ -11,19 +11,19 @@ DEFINE_CLEANUP(DIR *, closedir)
 
 bool is_unannounced_child(const struct worker *worker, pid_t pid, int dir)
 {
-    const struct process *process = process_find(worker, pid);
+    const struct attachment *process = attachment_find(worker, pid);
     const struct tracee *tracee = tracee_find(worker->host.tracer, pid);
 
     if (tracee)
-        return !tracee->leaving && !(process && process->target.tracee);
+        return !tracee->is_detaching && !(process && process->target.tracee);
     return proc_number(dir, "status", "TracerPid", 0) == getpid();
 }
 
-static struct error *trace_sharer(struct process *process, pid_t pid)
+static struct error *trace_sharer(struct attachment *process, pid_t pid)
 {
     struct worker *worker = process->worker;
     const struct tracee *own = process->target.tracee;
-    struct process *attached = process_find(worker, pid);
+    struct attachment *attached = attachment_find(worker, pid);
     struct tracee *tracee = NULL;
     AUTO_CLOSE int dir = -1;
 
@@ -36,10 +36,10 @@ static struct error *trace_sharer(struct process *process, pid_t pid)
     /* It may have called exec meanwhile. */
     if (proc_share_memory(own->pid, pid) && tracee->breakpoints != own->breakpoints)
         breakpoints_free(TAKE_AS(tracee->breakpoints, breakpoints_share(own->breakpoints)));
-    return attached ? NULL : process_adopt(worker, tracee, NULL);
+    return attached ? NULL : attachment_adopt(worker, tracee, NULL);
 }
 
-static struct error *trace_all_in_proc(struct process *process)
+static struct error *trace_all_in_proc(struct attachment *process)
 {
     AUTO(closedir) DIR *listing = opendir("/proc");
 
@@ -58,12 +58,12 @@ static struct error *trace_all_in_proc(struct process *process)
     return NULL;
 }
 
-struct error *sharers_trace(struct process *process)
+struct error *sharers_trace(struct attachment *process)
 {
     if (!process->knows_sharers)
         TRY(trace_all_in_proc(process));
     process->knows_sharers = true;
-    for (struct process *other = process->worker->processes; other; other = other->hh.next)
+    for (struct attachment *other = process->worker->processes; other; other = other->hh.next)
         if (shares_with(other, process->target.tracee))
             engines_share_memory(&process->target, &other->target);
     return NULL;

@@ -7,7 +7,7 @@
 
 /* Traces every such process, and offers it to the engines. `process` is traced. The error names one
  * that cannot be traced. */
-MUST_USE struct error *sharers_trace(struct process *process);
+MUST_USE struct error *sharers_trace(struct attachment *process);
 /* Whether the kernel has attached the process to us in a fork that is yet to be handled. It is
  * taken on then, and must not be seized before. `dir` is its /proc directory. */
 bool is_unannounced_child(const struct worker *worker, pid_t pid, int dir);

@@ -8,18 +8,19 @@
 #include "daemon/worker/watchpoint.h"
 #include "daemon/worker/yield.h"
 
-static void make_due(struct process *process, const struct thread *thread, enum stop_reason reason,
-                     enum hold hold)
+static void make_due(struct attachment *process, const struct thread *thread,
+                     enum stop_reason reason, enum stop_scope hold)
 {
-    const struct due_stop due = {.tid = thread->tid,
-                                 .reason = reason,
-                                 .hold = hold,
-                                 .detail = reason == STOPPED_AFTER_STEP ? 0 : thread->stop.detail};
+    const struct pending_stop due = {.tid = thread->tid,
+                                     .reason = reason,
+                                     .hold = hold,
+                                     .detail =
+                                         reason == STOPPED_AFTER_STEP ? 0 : thread->stop.detail};
 
     array_push(process->due, &due);
 }
 
-static void record_step(const struct process *process, struct thread *thread)
+static void record_step(const struct attachment *process, struct thread *thread)
 {
     const struct step *step = &thread->step;
     struct step_event record = {.event = {.size = sizeof record, .type = EVENT_STEP},
@@ -36,9 +37,9 @@ static void record_step(const struct process *process, struct thread *thread)
     target_emit(&process->target, &record.event);
 }
 
-void step_handle(struct process *process, struct thread *thread)
+void step_handle(struct attachment *process, struct thread *thread)
 {
-    struct order *order = order_find(process, thread->tid);
+    struct resume_action *order = resume_action_find(process, thread->tid);
 
     engines_on_step(&process->target, thread);
     if (!order || !order->steps || thread->step.partial)
@@ -50,10 +51,10 @@ void step_handle(struct process *process, struct thread *thread)
     else if (order->steps != STEPS_WITHOUT_END)
         order->steps--;
     if (!order->steps)
-        make_due(process, thread, STOPPED_AFTER_STEP, HOLD_PROCESS);
+        make_due(process, thread, STOPPED_AFTER_STEP, STOP_SCOPE_PROCESS);
 }
 
-static void handle_fork(struct process *process, struct thread *thread)
+static void handle_fork(struct attachment *process, struct thread *thread)
 {
     struct tracee *child = tracee_find(thread->tracee->tracer, thread->stop.detail);
 
@@ -65,7 +66,7 @@ static void handle_fork(struct process *process, struct thread *thread)
     bool is_followed = process->rules.forks && !is_hidden;
     AUTO(error_free)
     struct error *error =
-        is_followed ? process_adopt(process->worker, child, &process->rules) : NULL;
+        is_followed ? attachment_adopt(process->worker, child, &process->rules) : NULL;
 
     if (error) {
         is_followed = false;
@@ -79,58 +80,58 @@ static void handle_fork(struct process *process, struct thread *thread)
         thread->call.number = -1;
     } else if (shares_memory) {
         /* It is let go before it runs, unless a breakpoint or an engine needs it. */
-        error_free(process_adopt(process->worker, child, NULL));
+        error_free(attachment_adopt(process->worker, child, NULL));
     } else {
-        tracee_leave(child, false);
+        tracee_release(child, false);
         return;
     }
 
-    struct process *adopted = process_find(process->worker, child->pid);
+    struct attachment *adopted = attachment_find(process->worker, child->pid);
     adopted->knows_sharers = !shares_memory || process->knows_sharers;
     if (shares_memory)
         engines_share_memory(&process->target, &adopted->target);
 }
 
-static void handle_exec(struct process *process, struct thread *thread)
+static void handle_exec(struct attachment *process, struct thread *thread)
 {
     const bool follows_mappings = process->target.mappings;
 
     process->knows_sharers = true;
-    orders_lift_restraints(process);
-    watches_end(process, ENDED_BY_EXEC);
+    resume_actions_allow_all(process);
+    watchpoints_end(process, ENDED_BY_EXEC);
     mappings_free(TAKE(process->target.mappings));
     target_reload(&process->target);
     process->target.stack_gap = 0;
     if (follows_mappings)
         process->target.mappings = mappings_new(&process->target);
     if (!yield_for_privileges(process, thread) && process->rules.execs)
-        make_due(process, thread, STOPPED_AT_EXEC, HOLD_PROCESS);
+        make_due(process, thread, STOPPED_AT_EXEC, STOP_SCOPE_PROCESS);
 }
 
-static void handle_end(struct process *process, struct thread *thread)
+static void handle_end(struct attachment *process, struct thread *thread)
 {
     struct tracee *tracee = thread->tracee;
     const int status = thread->stop.detail;
 
-    watches_remove_thread(process, thread->tid);
-    order_remove(process, thread->tid);
+    watchpoints_remove_thread(process, thread->tid);
+    resume_action_remove(process, thread->tid);
     tracer_free_thread(thread);
     if (!tracee->threads)
-        process_ended(process, status);
+        attachment_ended(process, status);
 }
 
 static void let_go(struct thread *thread)
 {
     struct tracee *tracee = thread->tracee;
 
-    tracee_let_go(thread);
+    thread_detach(thread);
     if (!tracee->threads)
         tracee_free(tracee);
 }
 
-static bool stops_for_signal(const struct process *process, const struct thread *thread)
+static bool stops_for_signal(const struct attachment *process, const struct thread *thread)
 {
-    const struct order *order = order_find(process, thread->tid);
+    const struct resume_action *order = resume_action_find(process, thread->tid);
 
     return process->rules.signals[thread->stop.detail] ||
            (process->rules.is_raw && order && order->steps);
@@ -138,9 +139,9 @@ static bool stops_for_signal(const struct process *process, const struct thread 
 
 void stop_handle(struct worker *worker, struct thread *thread)
 {
-    struct process *process = process_find(worker, thread->tracee->pid);
+    struct attachment *process = attachment_find(worker, thread->tracee->pid);
 
-    if (thread->tracee->leaving) {
+    if (thread->tracee->is_detaching) {
         let_go(thread);
         return;
     }
@@ -156,14 +157,14 @@ void stop_handle(struct worker *worker, struct thread *thread)
 
     switch (stop.kind) {
     case STOP_BORN:
-        watches_add_thread(process, thread);
+        watchpoints_add_thread(process, thread);
         break;
     case STOP_BREAKPOINT:
-        thread->steps_over = thread_pc(thread);
+        thread->breakpoint_to_pass = thread_pc(thread);
         break;
     case STOP_SIGNAL:
         if (stops_for_signal(process, thread))
-            make_due(process, thread, STOPPED_BY_SIGNAL, HOLD_PROCESS);
+            make_due(process, thread, STOPPED_BY_SIGNAL, STOP_SCOPE_PROCESS);
         break;
     case STOP_CALL_ENTRY:
         yield_before_hidden_fork(process, thread);
@@ -174,8 +175,8 @@ void stop_handle(struct worker *worker, struct thread *thread)
         handle_fork(process, thread);
         break;
     case STOP_VFORK_DONE:
-        if (process->rules.forks && process->rules.fork_hold == HOLD_PROCESS)
-            make_due(process, thread, STOPPED_AFTER_VFORK, HOLD_PROCESS);
+        if (process->rules.forks && process->rules.fork_hold == STOP_SCOPE_PROCESS)
+            make_due(process, thread, STOPPED_AFTER_VFORK, STOP_SCOPE_PROCESS);
         break;
     case STOP_EXEC:
         handle_exec(process, thread);

@@ -5,4 +5,4 @@
 
 /* It may free the thread, and its process. */
 void stop_handle(struct worker *worker, struct thread *thread);
-void step_handle(struct process *process, struct thread *thread);
+void step_handle(struct attachment *process, struct thread *thread);

@@ -7,31 +7,31 @@
 #include "base/proc.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/mappings.h"
+#include "daemon/engine/missed_writes.h"
 #include "daemon/engine/sampler.h"
 #include "daemon/engine/unmapped.h"
-#include "daemon/engine/missed_writes.h"
 #include "daemon/worker/queue.h"
 
 #define SWEEP_INTERVAL (250 * MILLISECOND)
 
 enum { WATCHES_MAX = 1 << 16 };
 
-struct watch *watch_find(const struct worker *worker, uint32_t id)
+struct watchpoint *watchpoint_find(const struct worker *worker, uint32_t id)
 {
-    struct watch *watch;
+    struct watchpoint *watch;
 
     HASH_FIND(hh, worker->watches, &id, sizeof id, watch);
     return watch;
 }
 
-struct probe *watch_first_probe(const struct watch *watch)
+struct probe *watchpoint_first_probe(const struct watchpoint *watch)
 {
     return utarray_len(watch->probes) ? ARRAY_DATA(struct probe *, watch->probes)[0] : NULL;
 }
 
-bool watch_has_raced(const struct worker *worker, const struct hit_event *hit)
+bool watchpoint_has_raced(const struct worker *worker, const struct hit_event *hit)
 {
-    const struct watch *watch = watch_find(worker, hit->event.watch);
+    const struct watchpoint *watch = watchpoint_find(worker, hit->event.watch);
 
     if (!watch)
         return true;
@@ -42,7 +42,7 @@ bool watch_has_raced(const struct worker *worker, const struct hit_event *hit)
     return false;
 }
 
-static bool can_give_up_slot(const struct probe *probe)
+static bool can_abort_slot(const struct probe *probe)
 {
     return probe && probe->target->tracee && probe->access == ACCESS_EXECUTE &&
            probe->placement == PLACEMENT_ANY && probe->slots;
@@ -50,42 +50,42 @@ static bool can_give_up_slot(const struct probe *probe)
 
 static bool has_room_to_make(const struct target *target)
 {
-    for (enum mechanism mechanism = 0; mechanism < BY_BREAKPOINTS; mechanism++)
-        PROBES_FOREACH (probe, target, mechanism)
-            if (can_give_up_slot(probe))
+    for (enum engine_id engine_id = 0; engine_id < BY_BREAKPOINTS; engine_id++)
+        PROBES_FOREACH (probe, target, engine_id)
+            if (can_abort_slot(probe))
                 return true;
     return false;
 }
 
 /* Moves one breakpoint from its slot into software. Frozen, no thread passes it in between. */
-static bool make_room(struct process *process)
+static bool make_room(struct attachment *process)
 {
-    struct watch *watch;
+    struct watchpoint *watch;
 
     DL_FOREACH (process->watches, watch) {
-        struct probe *probe = watch_first_probe(watch);
+        struct probe *probe = watchpoint_first_probe(watch);
 
-        if (!can_give_up_slot(probe))
+        if (!can_abort_slot(probe))
             continue;
         tracee_freeze(process->target.tracee, FREEZE_CODE);
         engines_disarm(probe);
         probe->placement = PLACEMENT_SOFTWARE;
         AUTO(error_free) struct error *error = engines_arm(probe, ENGINE_AUTO);
         if (error) {
-            watch_end(watch, error->message);
+            watchpoint_end(watch, error->message);
             return true;
         }
         /* A thread that its slot has just reported must not be reported again. */
         for (struct thread *thread = process->target.tracee->stopped; thread;
              thread = thread->next_stopped)
             if (thread_pc(thread) == probe->state->address)
-                thread->steps_over = probe->state->address;
+                thread->breakpoint_to_pass = probe->state->address;
         return true;
     }
     return false;
 }
 
-static struct error *add_probe(struct watch *watch, pid_t tid, uint64_t base)
+static struct error *add_probe(struct watchpoint *watch, pid_t tid, uint64_t base)
 {
     AUTO_FREE struct probe *probe = xmemdup(&watch->pattern, sizeof *probe);
     struct error *error = NULL;
@@ -109,18 +109,18 @@ static struct error *add_probe(struct watch *watch, pid_t tid, uint64_t base)
     return NULL;
 }
 
-static void remove_probe(struct watch *watch, size_t index)
+static void remove_probe(struct watchpoint *watch, size_t index)
 {
     AUTO_FREE struct probe *probe = ARRAY_DATA(struct probe *, watch->probes)[index];
 
     engines_disarm(probe);
-    probe_take_tally(probe, &watch->tally);
+    probe_take_drops(probe, &watch->drops);
     /* Its hits that are kept back need its count of races. */
     queue_release_all(watch->process->worker->queue);
     array_erase(watch->probes, index);
 }
 
-static struct error *add_thread_probe(struct watch *watch, struct thread *thread)
+static struct error *add_thread_probe(struct watchpoint *watch, struct thread *thread)
 {
     const int index = thread->tracee->arch->thread_pointer;
     const struct registers *registers = thread_registers(thread);
@@ -137,7 +137,7 @@ static struct error *add_thread_probe(struct watch *watch, struct thread *thread
     return add_probe(watch, thread->tid, registers->value[index]);
 }
 
-static struct error *arm(struct watch *watch)
+static struct error *arm(struct watchpoint *watch)
 {
     struct target *target = &watch->process->target;
 
@@ -149,13 +149,13 @@ static struct error *arm(struct watch *watch)
     return NULL;
 }
 
-static void disarm(struct watch *watch)
+static void disarm(struct watchpoint *watch)
 {
     while (utarray_len(watch->probes))
         remove_probe(watch, utarray_len(watch->probes) - 1);
 }
 
-static void watch_free(struct watch *watch)
+static void watch_free(struct watchpoint *watch)
 {
     watch->process->thread_local_watches -= watch->is_thread_local;
     HASH_DEL(watch->process->worker->watches, watch);
@@ -165,7 +165,8 @@ static void watch_free(struct watch *watch)
     free(watch);
 }
 
-struct error *watch_add(struct process *process, const struct watch *wanted, struct watch **result)
+struct error *watchpoint_add(struct attachment *process, const struct watchpoint *wanted,
+                             struct watchpoint **result)
 {
     struct worker *worker = process->worker;
     const struct condition *condition = wanted->pattern.condition;
@@ -173,7 +174,7 @@ struct error *watch_add(struct process *process, const struct watch *wanted, str
     if (HASH_COUNT(worker->watches) == WATCHES_MAX)
         return error_new(ERROR_INVALID, "a client has at most %d watches", WATCHES_MAX);
 
-    struct watch *watch = xmemdup(wanted, sizeof *wanted);
+    struct watchpoint *watch = xmemdup(wanted, sizeof *wanted);
     watch->pattern.own_state.watch = watch->id = ++worker->last_watch;
     watch->pattern.target = &process->target;
     watch->pattern.condition = condition->length ? xmemdup(condition, sizeof *condition) : NULL;
@@ -184,7 +185,7 @@ struct error *watch_add(struct process *process, const struct watch *wanted, str
     DL_APPEND(process->watches, watch);
 
     struct error *error = arm(watch);
-    if (!error && !watch_first_probe(watch))
+    if (!error && !watchpoint_first_probe(watch))
         error = error_new(ERROR_GONE, "process %d has no such thread left", process->target.pid);
     if (error) {
         disarm(watch);
@@ -198,21 +199,22 @@ struct error *watch_add(struct process *process, const struct watch *wanted, str
     return NULL;
 }
 
-void watches_sweep(void *context)
+void watchpoints_sweep(void *context)
 {
     struct worker *worker = context;
 
-    for (struct process *process = worker->processes; process; process = process->hh.next)
-        for (enum mechanism mechanism = BY_BPF; mechanism <= BY_SLOTS; mechanism++)
-            PROBES_FOREACH (probe, &process->target, mechanism) {
-                probe_look_for_change(probe, &watch_find(worker, probe->state->watch)->suspicion);
+    for (struct attachment *process = worker->processes; process; process = process->hh.next)
+        for (enum engine_id engine_id = BY_BPF; engine_id <= BY_SLOTS; engine_id++)
+            PROBES_FOREACH (probe, &process->target, engine_id) {
+                probe_look_for_change(probe,
+                                      &watchpoint_find(worker, probe->state->watch)->suspicion);
                 source_start(worker->sweep, SWEEP_INTERVAL);
             }
 }
 
-void watch_list(struct watch *watch, const char *label)
+void watchpoint_list(struct watchpoint *watch, const char *label)
 {
-    const struct probe *probe = watch_first_probe(watch);
+    const struct probe *probe = watchpoint_first_probe(watch);
     struct broker_request note = {
         BROKER_NOTE_WATCH,          .pid = probe->target->pid, .tid = probe->tid,
         .index = probe->slots,      .access = probe->access,   .address = probe->state->address,
@@ -226,7 +228,7 @@ void watch_list(struct watch *watch, const char *label)
     watch->is_listed = true;
 }
 
-void watch_end(struct watch *watch, const char *reason)
+void watchpoint_end(struct watchpoint *watch, const char *reason)
 {
     struct watch_event head = {.event = {.type = EVENT_ENDED, .watch = watch->id}};
     const struct target *target = &watch->process->target;
@@ -236,7 +238,7 @@ void watch_end(struct watch *watch, const char *reason)
         broker_tell(
             target->host->broker,
             &(struct broker_request){BROKER_NOTE_END, .pid = target->pid, .watch = watch->id});
-    head.tally = watch->tally;
+    head.drops = watch->drops;
     /* An engine may have stumbled over that before we noticed. */
     if (target_is_forbidden(&watch->process->target))
         reason = ACCESS_LOST;
@@ -244,39 +246,39 @@ void watch_end(struct watch *watch, const char *reason)
     watch_free(watch);
 }
 
-void watches_end(struct process *process, const char *reason)
+void watchpoints_end(struct attachment *process, const char *reason)
 {
     sampler_stop(&process->target, !strcmp(reason, ENDED_WITH_PROCESS));
     while (process->watches)
-        watch_end(process->watches, reason);
+        watchpoint_end(process->watches, reason);
 }
 
-void watches_end_traced(struct process *process, const char *reason)
+void watchpoints_end_traced(struct attachment *process, const char *reason)
 {
-    struct watch *watch, *next;
+    struct watchpoint *watch, *next;
 
     DL_FOREACH_SAFE (process->watches, watch, next)
-        if (watch->is_thread_local || watch_first_probe(watch)->needs_tracing)
-            watch_end(watch, reason);
+        if (watch->is_thread_local || watchpoint_first_probe(watch)->needs_tracing)
+            watchpoint_end(watch, reason);
 }
 
-static struct error *move_probes(struct watch *watch)
+static struct error *move_probes(struct watchpoint *watch)
 {
     ARRAY_FOREACH (struct probe *, probe, watch->probes) {
         if (!(*probe)->move_reason)
             continue;
         TRY(engines_move(*probe));
         if (watch->is_listed)
-            watch_list(watch, "");
+            watchpoint_list(watch, "");
     }
     return NULL;
 }
 
-void watches_end_given_up(struct process *process)
+void watchpoints_end_aborted(struct attachment *process)
 {
-    struct watch *watch, *next;
+    struct watchpoint *watch, *next;
 
-    process->target.has_given_up = false;
+    process->target.has_aborted = false;
     DL_FOREACH_SAFE (process->watches, watch, next) {
         AUTO(error_free) struct error *error = move_probes(watch);
         const char *reason = error ? error->message : NULL;
@@ -284,13 +286,13 @@ void watches_end_given_up(struct process *process)
         ARRAY_FOREACH (struct probe *, probe, watch->probes)
             reason = reason ?: (*probe)->end_reason;
         if (reason)
-            watch_end(watch, reason);
+            watchpoint_end(watch, reason);
     }
 }
 
-void watches_add_thread(struct process *process, struct thread *thread)
+void watchpoints_add_thread(struct attachment *process, struct thread *thread)
 {
-    struct watch *watch;
+    struct watchpoint *watch;
 
     DL_FOREACH (process->thread_local_watches ? process->watches : NULL, watch) {
         AUTO(error_free)
@@ -304,9 +306,9 @@ void watches_add_thread(struct process *process, struct thread *thread)
     }
 }
 
-void watches_remove_thread(struct process *process, pid_t tid)
+void watchpoints_remove_thread(struct attachment *process, pid_t tid)
 {
-    struct watch *watch;
+    struct watchpoint *watch;
 
     DL_FOREACH (process->thread_local_watches ? process->watches : NULL, watch)
         for (size_t i = utarray_len(watch->probes); watch->is_thread_local && i-- > 0;)

@@ -14,11 +14,11 @@ struct worker {
     struct engine_host host;
     bool trusted;       /* the client has all our rights, so it needs no proof */
     bool is_terminated; /* by a signal, so it must end without delay */
-    struct connection *connection;
+    struct rpc_server *rpc;
     struct queue *queue;
     struct monitor monitor;
-    struct source *more_to_run, *deadline, *sweep, *news;
-    struct process *processes; /* by pid */
-    struct watch *watches;     /* by id */
+    struct source *more_to_run, *deadline, *sweep, *notification;
+    struct attachment *processes; /* by pid */
+    struct watchpoint *watches;   /* by id */
     uint32_t last_watch;
 };

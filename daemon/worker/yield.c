@@ -3,26 +3,26 @@
 
 #include <fcntl.h>
 
-#include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/conflicts.h"
+#include "daemon/tracee/syscall/state.h"
 #include "daemon/worker/lifecycle.h"
 #include "daemon/worker/resume_actions.h"
 #include "daemon/worker/watchpoint.h"
 
 /* With nothing left that needs tracing, the worker detaches before any thread goes on. */
-static void yield(struct process *process, const char *reason)
+static void yield(struct attachment *process, const char *reason)
 {
-    if (!process->is_stray)
+    if (!process->is_implicit)
         target_notice(&process->target, "process %d is no longer traced: %s", process->client_pid,
                       reason);
-    watches_end_traced(process, reason);
-    process_unseize(process);
-    process_drop_due_stops(process);
-    process->target.tracee->leaves_at_once = true;
+    watchpoints_end_traced(process, reason);
+    attachment_unseize(process);
+    attachment_drop_pending_stops(process);
+    process->target.tracee->detaches_at_once = true;
 }
 
 /* A debugger's user expects to keep control, as under any other debugger. */
-static bool is_debugged(const struct process *process)
+static bool is_debugged(const struct attachment *process)
 {
     return process->rules.overrides_job_control;
 }
@@ -30,7 +30,8 @@ static bool is_debugged(const struct process *process)
 void yield_to_other_tracer(struct worker *worker, const struct thread *thread)
 {
     struct tracee *tracee = thread_is_about_to_trace(thread);
-    struct process *process = tracee && !tracee->leaving ? process_find(worker, tracee->pid) : NULL;
+    struct attachment *process =
+        tracee && !tracee->is_detaching ? attachment_find(worker, tracee->pid) : NULL;
 
     if (!process || is_debugged(process))
         return;
@@ -39,10 +40,10 @@ void yield_to_other_tracer(struct worker *worker, const struct thread *thread)
                        : "it is getting a tracer of its own, and can have only one");
     /* The call is another process's, and must not get ahead of the detach. */
     if (tracee != thread->tracee)
-        process_untrace(process, false);
+        attachment_untrace(process, false);
 }
 
-void yield_before_hidden_fork(struct process *process, const struct thread *thread)
+void yield_before_hidden_fork(struct attachment *process, const struct thread *thread)
 {
     const struct tracee *tracee = thread->tracee;
 
@@ -56,7 +57,7 @@ void yield_before_hidden_fork(struct process *process, const struct thread *thre
               "it forks while it is not dumpable, and only root could restore the child's memory");
 }
 
-bool yield_for_privileges(struct process *process, struct thread *thread)
+bool yield_for_privileges(struct attachment *process, struct thread *thread)
 {
     /* A client that asks for this one exec has started the command in order to watch it. */
     const bool is_wanted = is_debugged(process) || (process->rules.execs && !process->rules.forks);

@@ -18,10 +18,10 @@ struct choices {
 };
 
 struct world {
-    struct ledger *ledger;
-    struct tenant *tenants[TENANTS];
+    struct registry *registry;
+    struct client_state *tenants[TENANTS];
     pid_t child;
-    struct fd_list proof;
+    struct fd_list access_fds;
     uint64_t words[8];
 };
 
@@ -36,13 +36,13 @@ static size_t count_descriptors(void)
     return count;
 }
 
-static struct broker_reply ask(struct tenant *tenant, const struct broker_request *request,
+static struct broker_reply ask(struct client_state *tenant, const struct broker_request *request,
                                const struct fd_list *fds)
 {
     AUTO(fd_list_close) struct fd_list passed = {0};
     struct broker_reply reply;
 
-    tenant_serve(tenant, request, fds, &reply, &passed);
+    client_state_serve(tenant, request, fds, &reply, &passed);
     assert(!reply.failed || (!passed.count && reply.code < ERROR_CODE_COUNT && *reply.text));
     return reply;
 }
@@ -56,22 +56,22 @@ static void populate(struct world *world)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         pause();
     }
-    world->ledger = ledger_new(quotas);
-    assert(!proof_open(world->child, &world->proof));
+    world->registry = registry_new(quotas);
+    assert(!access_fds_open(world->child, &world->access_fds));
     for (size_t i = 0; i < TENANTS; i++) {
         const struct peer peer = {.user = geteuid(), .is_guarded = i};
 
-        assert(!tenant_new(world->ledger, &peer, -1, &world->tenants[i]));
+        assert(!client_state_new(world->registry, &peer, -1, &world->tenants[i]));
         ask(world->tenants[i], &(struct broker_request){BROKER_LOAD}, &(struct fd_list){0});
     }
     /* Otherwise it would be loaded for the first uprobe, and look like a leak. */
-    error_free(board_program(world->ledger->board, BPF_ON_UPROBE, &(int){0}));
+    error_free(dispatch_program(world->registry->dispatch, BPF_ON_UPROBE, &(int){0}));
 }
 
 static void make_request(struct world *world, const struct choices *choices)
 {
-    struct tenant *tenant = world->tenants[choices->tenant % TENANTS];
-    struct fd_list fds = world->proof;
+    struct client_state *tenant = world->tenants[choices->tenant % TENANTS];
+    struct fd_list fds = world->access_fds;
     uint64_t raw;
 
     memcpy(&raw, choices->raw, sizeof raw);
@@ -91,9 +91,9 @@ static void make_request(struct world *world, const struct choices *choices)
     memset(request.label, choices->flags, sizeof request.label);
     /* The broker keeps only the first descriptor that a worker introduces itself with. */
     if (request.operation == BROKER_INTRODUCE || choices->thread >= 240)
-        fds.count = request.operation == BROKER_INTRODUCE ? 0 : raw % (PROOF_FD_COUNT + 1);
+        fds.count = request.operation == BROKER_INTRODUCE ? 0 : raw % (ACCESS_FD_COUNT + 1);
     if (choices->place >= 240)
-        fds.fds[raw % PROOF_FD_COUNT] = fds.fds[raw / PROOF_FD_COUNT % PROOF_FD_COUNT];
+        fds.fds[raw % ACCESS_FD_COUNT] = fds.fds[raw / ACCESS_FD_COUNT % ACCESS_FD_COUNT];
 
     const bool is_served = !ask(tenant, &request, &fds).failed;
     const bool names_process =
@@ -111,20 +111,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static struct world world;
     const size_t count = MIN(size / sizeof(struct choices), REQUESTS_MAX);
 
-    if (!world.ledger)
+    if (!world.registry)
         populate(&world);
 
     const size_t descriptors = count_descriptors();
     for (size_t i = 0; i < TENANTS; i++)
-        assert(!ask(world.tenants[i], &(struct broker_request){BROKER_ADMIT}, &world.proof).failed);
+        assert(!ask(world.tenants[i], &(struct broker_request){BROKER_ADMIT}, &world.access_fds)
+                    .failed);
     for (size_t i = 0; i < count; i++)
         make_request(&world, (const struct choices *)data + i);
     for (size_t i = 0; i < TENANTS; i++) {
         ask(world.tenants[i], &(struct broker_request){BROKER_FORGET, .pid = world.child},
-            &world.proof);
-        ask(world.tenants[i], &(struct broker_request){BROKER_RESERVE}, &world.proof);
-        assert(!world.tenants[i]->notes && !world.tenants[i]->claims);
+            &world.access_fds);
+        ask(world.tenants[i], &(struct broker_request){BROKER_RESERVE}, &world.access_fds);
+        assert(!world.tenants[i]->notes && !world.tenants[i]->reservations);
     }
-    assert(!world.ledger->banks && count_descriptors() == descriptors);
+    assert(!world.registry->pools && count_descriptors() == descriptors);
     return 0;
 }

@@ -7,9 +7,9 @@
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names
 typeof(worker_run) __real_worker_run, __wrap_worker_run;
 
-int __wrap_worker_run(const struct worker_birth *birth)
+int __wrap_worker_run(const struct worker_setup *setup)
 {
-    const int status = __real_worker_run(birth);
+    const int status = __real_worker_run(setup);
 
     __lsan_do_leak_check();
     return status;

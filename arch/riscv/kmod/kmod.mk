@@ -29,6 +29,6 @@ install-dkms: $(KMOD_TREE)
 # The parts that use nothing of the kernel are tested on a model.
 MODELLED := $(patsubst %,$(BUILD)/checked/%.o,tests/model/hart arch/riscv/kmod/dbtr)
 $(BUILD)/checked/tests/unit/regset_slots: $(MODELLED) \
-	$(patsubst %,$(BUILD)/checked/daemon/engine/ptrace/%.o,backend regset_slots)
+	$(patsubst %,$(BUILD)/checked/daemon/engine/slots/%.o,backend regset_slots)
 $(BUILD)/checked/tests/unit/sdtrig: $(MODELLED) \
 	$(patsubst %,$(BUILD)/checked/arch/riscv/kmod/%.o,flow stepper)

@@ -217,7 +217,7 @@ static struct error *annotate(struct job *job, struct module_cache *modules)
     ARRAY_FOREACH (const struct program_function, function, functions)
         annotate_function(job, function);
     if (job->lines) {
-        line_open_summary(job->lines, 0, &(struct tally){0});
+        line_open_summary(job->lines, 0, &(struct drop_counts){0});
         line_coverage(job->lines, &job->coverage);
         line_close(job->lines);
     } else {

@@ -34,14 +34,14 @@ struct doctor {
     bool has_ended;
     /* The last hardware engine that worked, or ENGINE_AUTO. Slots are counted with it, because a
      * slot that ptrace has used may stay unavailable to perf. */
-    enum engine_kind slot_engine;
+    enum engine_name slot_engine;
     bool has_system_wide_engine;
     bool can_watch;
 };
 
 static const struct trial {
     const char *name, *benefit;
-    enum engine_kind engine;
+    enum engine_name engine;
     enum access access;
     enum placement placement;
     enum child_action child_action;
@@ -159,7 +159,7 @@ static struct error *run_trial(struct doctor *doctor, const struct trial *trial)
                                           .access = trial->access,
                                           .engine = trial->engine,
                                           .placement = trial->placement,
-                                          .stop = HOLD_NONE,
+                                          .stop = STOP_SCOPE_NONE,
                                           .label = "doctor"};
     struct watch_reply reply;
 
@@ -195,7 +195,7 @@ static void count_slots(struct doctor *doctor)
     struct watch_request request = {.size = sizeof *doctor->words,
                                     .engine = doctor->slot_engine,
                                     .placement = PLACEMENT_HARDWARE,
-                                    .stop = HOLD_NONE,
+                                    .stop = STOP_SCOPE_NONE,
                                     .label = "doctor"};
     struct watch_reply reply;
     struct error *refusal = NULL;
@@ -304,7 +304,7 @@ int command_doctor(int argc, char **argv)
     session_free(doctor.session);
     cleanup_close(&doctor.child_socket);
     if (doctor.lines) {
-        line_open_summary(doctor.lines, 0, &(struct tally){0});
+        line_open_summary(doctor.lines, 0, &(struct drop_counts){0});
         line_flag(doctor.lines, "works", doctor.can_watch);
         line_close(doctor.lines);
     }

@@ -174,7 +174,7 @@ static void report(struct job *job)
     profile_view_write(profile_view, coverage_total(&coverage), job->top, output, lines);
     profile_view_free(profile_view);
     if (lines) {
-        line_open_summary(lines, 0, &(struct tally){.lost = job->lost});
+        line_open_summary(lines, 0, &(struct drop_counts){.lost = job->lost});
         line_text(lines, "method", job->sampling.is_precise ? "precise" : "cpu-clock");
         line_number(lines, "samples", job->samples);
         line_coverage(lines, &coverage);
@@ -195,7 +195,7 @@ static struct error *profile(struct job *job)
     TRY(runner_take_target(&job->run, &job->process));
     runner_mention_stop(job->process);
     TRY(start_sampling(job));
-    if (job->process->is_held)
+    if (job->process->is_stopped)
         TRY(process_start(job->process));
     job->run.is_started = true;
     TRY(sample(job));

@@ -181,7 +181,7 @@ static struct error *show_process(struct job *job)
 
     /* Ask for a long scheduler time slice, which lets the target's threads preempt us. Otherwise
      * they would wait for the CPU while we read debug info. */
-    slice_set_long(true);
+    sched_slice_set_long(true);
     TRY(runner_open(run, &job->common, (struct session_settings){.stacks = job->rules}, &handlers,
                     job));
     TRY(runner_take_target(run, &process));

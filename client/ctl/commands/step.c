@@ -202,12 +202,12 @@ static void write_summary(struct job *job)
 
 static struct error *begin(struct job *job, struct process *process)
 {
-    const struct watch_settings settings = {.access = ACCESS_EXECUTE, .stop = HOLD_PROCESS};
+    const struct watch_settings settings = {.access = ACCESS_EXECUTE, .stop = STOP_SCOPE_PROCESS};
 
     if (!job->at)
-        return process->is_held ? start_stepping(job, process) : process_interrupt(process);
+        return process->is_stopped ? start_stepping(job, process) : process_interrupt(process);
     TRY(watch_add(process, job->at, &settings, NULL, &job->arrival));
-    return process->is_held ? process_start(process) : NULL;
+    return process->is_stopped ? process_start(process) : NULL;
 }
 
 static struct error *step_until_over(struct job *job)

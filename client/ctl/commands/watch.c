@@ -76,9 +76,9 @@ static void on_hit(void *context, const struct hit *hit)
     report_hit(job->report, hit);
 }
 
-static void on_tally(void *context, const struct watch *watch, const struct tally *tally)
+static void on_drops(void *context, const struct watch *watch, const struct drop_counts *drops)
 {
-    report_tally(((struct job *)context)->report, watch, tally);
+    report_drops(((struct job *)context)->report, watch, drops);
 }
 
 static void on_notice(void *context, const struct watch *watch, const char *message)
@@ -343,7 +343,7 @@ static void report_unarmed(struct job *job)
 static struct error *watch_until_over(struct job *job)
 {
     static const struct session_handlers handlers = {.hit = on_hit,
-                                                     .tally = on_tally,
+                                                     .drops = on_drops,
                                                      .change = on_change,
                                                      .notice = on_notice,
                                                      .stop = on_stop,

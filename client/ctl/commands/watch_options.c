@@ -208,7 +208,7 @@ void watch_options_parse(struct watch_options *options, bool is_break, int argc,
                "With no program, root watches every CPU: it is an address or a kernel function."};
 
     *options = (struct watch_options){
-        .watch = {.access = is_break ? ACCESS_EXECUTE : ACCESS_WRITE, .stop = HOLD_NONE},
+        .watch = {.access = is_break ? ACCESS_EXECUTE : ACCESS_WRITE, .stop = STOP_SCOPE_NONE},
         .session.stacks.depth = DEFAULT_DEPTH,
         .ignored = ARRAY_NEW(char *)};
     options_parse(is_break ? &for_break : &for_watch, options, true, argc, argv, &options->common);
@@ -221,7 +221,7 @@ void watch_options_parse(struct watch_options *options, bool is_break, int argc,
     options->report.also_says_totals = options->common.output && isatty(STDERR_FILENO);
     options->watch.may_pause = !options->report.summary && options->watch.engine != ENGINE_BPF;
     if (options->handoff) {
-        options->watch.stop = HOLD_PROCESS;
+        options->watch.stop = STOP_SCOPE_PROCESS;
         options->report.limit = MAX(options->report.limit, 1);
     }
 }

@@ -15,7 +15,7 @@ struct format_settings {
 struct totals {
     enum access access;
     uint64_t hits;
-    struct tally tally;
+    struct drop_counts drops;
     size_t places; /* distinct stacks; 0 if they were not counted */
     bool has_more_places;
 };

@@ -193,7 +193,7 @@ static void write_summary(struct format *format, const struct totals *totals)
 {
     struct json_lines *lines = ((struct json_format *)format)->lines;
 
-    line_open_summary(lines, totals->hits, &totals->tally);
+    line_open_summary(lines, totals->hits, &totals->drops);
     line_close(lines);
 }
 

@@ -261,17 +261,17 @@ void put_totals(struct output *output, const struct totals *totals)
         put_count(output, totals->places, "place", "places");
     }
     put(output, ", ");
-    put_decimal(output, totals->tally.filtered);
+    put_decimal(output, totals->drops.filtered);
     put(output, " filtered, ");
-    if (totals->tally.lost)
+    if (totals->drops.lost)
         put_style(output, STYLE_ALERT);
-    put_decimal(output, totals->tally.lost);
+    put_decimal(output, totals->drops.lost);
     put(output, " lost");
-    if (totals->tally.lost)
+    if (totals->drops.lost)
         put_style(output, STYLE_PLAIN);
-    if (totals->tally.neighbours) {
+    if (totals->drops.neighbours) {
         put(output, "; ");
-        put_count(output, totals->tally.neighbours, "fault on other bytes of a page",
+        put_count(output, totals->drops.neighbours, "fault on other bytes of a page",
                   "faults on other bytes of the pages");
     }
 }

@@ -222,19 +222,19 @@ void line_stack(struct json_lines *lines, const struct stack *stack)
     line_flag(lines, "stack_complete", stack->is_complete);
 }
 
-void line_open_summary(struct json_lines *lines, uint64_t hits, const struct tally *tally)
+void line_open_summary(struct json_lines *lines, uint64_t hits, const struct drop_counts *drops)
 {
     line_open(lines, "summary");
     line_number(lines, "hits", hits);
-    line_number(lines, "filtered", tally->filtered);
-    line_number(lines, "lost", tally->lost);
-    line_number(lines, "merged", tally->merged);
-    line_number(lines, "neighbours", tally->neighbours);
+    line_number(lines, "filtered", drops->filtered);
+    line_number(lines, "lost", drops->lost);
+    line_number(lines, "merged", drops->merged);
+    line_number(lines, "neighbours", drops->neighbours);
 }
 
 void line_summary(struct json_lines *lines, const char *key, uint64_t count)
 {
-    line_open_summary(lines, 0, &(struct tally){0});
+    line_open_summary(lines, 0, &(struct drop_counts){0});
     line_number(lines, key, count);
     line_close(lines);
 }

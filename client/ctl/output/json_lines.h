@@ -82,6 +82,6 @@ void line_stack(struct json_lines *lines, const struct stack *stack);
 
 /* Starts the `summary` line that ends every command's output. The caller adds keys and closes
  * it. */
-void line_open_summary(struct json_lines *lines, uint64_t hits, const struct tally *tally);
+void line_open_summary(struct json_lines *lines, uint64_t hits, const struct drop_counts *drops);
 /* Writes a whole `summary` line, for a command that has no hits and one count of its own. */
 void line_summary(struct json_lines *lines, const char *key, uint64_t count);

@@ -158,7 +158,7 @@ void report_hit(struct report *report, const struct hit *hit)
     if (report_is_full(report))
         return;
     if (report->output->is_stalled) {
-        report->totals.tally.lost++;
+        report->totals.drops.lost++;
         defer_loss(report, hit->watch, 1);
         return;
     }
@@ -176,16 +176,16 @@ void report_hit(struct report *report, const struct hit *hit)
         show_hit(report, hit, group, report->totals.hits);
 }
 
-void report_tally(struct report *report, const struct watch *watch, const struct tally *tally)
+void report_drops(struct report *report, const struct watch *watch, const struct drop_counts *drops)
 {
     if (report_is_full(report))
         return;
-    tally_add(&report->totals.tally, tally);
+    drop_counts_add(&report->totals.drops, drops);
     report->is_outdated = true;
-    if (tally->lost && report->kept) {
-        defer_loss(report, watch, tally->lost);
-    } else if (tally->lost && (report->settings.json || !report->is_tabulating)) {
-        report->format->lost(report->format, watch, tally->lost);
+    if (drops->lost && report->kept) {
+        defer_loss(report, watch, drops->lost);
+    } else if (drops->lost && (report->settings.json || !report->is_tabulating)) {
+        report->format->lost(report->format, watch, drops->lost);
     }
 }
 

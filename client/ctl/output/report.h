@@ -24,7 +24,8 @@ void report_free(struct report *report);
 
 /* These take the session's events, and copy what they need to keep. */
 void report_hit(struct report *report, const struct hit *hit);
-void report_tally(struct report *report, const struct watch *watch, const struct tally *tally);
+void report_drops(struct report *report, const struct watch *watch,
+                  const struct drop_counts *drops);
 void report_change(struct report *report, const struct watch_change *change);
 void report_notice(struct report *report, const struct watch *watch, const char *message);
 /* Notes how the target ended. It is shown by report_finish, after the hits. */

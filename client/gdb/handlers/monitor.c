@@ -7,7 +7,7 @@
 #include "client/lib/watch/watch_spec.h"
 
 /* `text` may name the variables of the frame that a `monitor frame` just before has chosen. */
-static struct error *add_watch(struct server *server, const char *text, enum hold stop)
+static struct error *add_watch(struct server *server, const char *text, enum stop_scope stop)
 {
     struct thread_id id = {ID_ANY, TAKE_AS(server->debugger.frame_thread, 0)};
     const size_t level = TAKE_AS(server->debugger.frame, 0);
@@ -34,12 +34,12 @@ static struct error *add_watch(struct server *server, const char *text, enum hol
 
 static struct error *command_watch(struct server *server, char *text)
 {
-    return add_watch(server, text, HOLD_PROCESS);
+    return add_watch(server, text, STOP_SCOPE_PROCESS);
 }
 
 static struct error *command_log(struct server *server, char *text)
 {
-    return add_watch(server, text, HOLD_NONE);
+    return add_watch(server, text, STOP_SCOPE_NONE);
 }
 
 static struct error *command_frame(struct server *server, char *text)
@@ -75,7 +75,7 @@ static struct error *command_slots(struct server *server, UNUSED char *text)
 
     for (const struct named_watch *named = server->watches.list; named; named = named->next)
         console_print(&server->console, "%-2u %-6s %s%s%s (%s)", named->number,
-                      named->settings.stop == HOLD_NONE ? "log" : "watch", named->what,
+                      named->settings.stop == STOP_SCOPE_NONE ? "log" : "watch", named->what,
                       named->settings.condition ? " if " : "", named->settings.condition ?: "",
                       named->state);
     for (const struct inferior *each = server->inferiors; each; each = each->next)

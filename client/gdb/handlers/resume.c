@@ -27,7 +27,7 @@ static bool plan(const UT_array *vconts, struct inferior *inferior, UT_array *ac
         if (vcont->thread.tid > 0 && vcont_covers(vcont, inferior) &&
             inferior_has_thread(inferior, vcont->thread.tid))
             add_action(actions, vcont_for(vconts, inferior, vcont->thread.tid), vcont->thread.tid);
-    ARRAY_FOREACH (const struct held_signal, held, inferior->signalled)
+    ARRAY_FOREACH (const struct reported_signal, held, inferior->signalled)
         add_action(actions, vcont_for(vconts, inferior, held->tid), held->tid);
     if (rest && (rest->action.signal || rest->action.steps)) {
         const UT_array *threads = inferior_threads(inferior);
@@ -52,7 +52,8 @@ static struct error *run(struct server *server, struct inferior *inferior, const
                 action);
     TRY(server_run(server, inferior, actions, all_run ? RESUME_ALL : RESUME_ONLY_NAMED));
     for (size_t i = utarray_len(inferior->signalled); i-- > 0;)
-        if (vcont_for(vconts, inferior, ARRAY_DATA(struct held_signal, inferior->signalled)[i].tid))
+        if (vcont_for(vconts, inferior,
+                      ARRAY_DATA(struct reported_signal, inferior->signalled)[i].tid))
             array_erase(inferior->signalled, i);
     return NULL;
 }

@@ -9,14 +9,14 @@ struct backtrace {
     struct process *process;
     struct fp_thread fp_thread;
     struct fp_registers fp_registers;
-    UT_array *frames;         /* of struct held_frame * */
+    UT_array *frames;         /* of struct stopped_frame * */
     struct thread_frame next; /* the next physical frame to list, while `result` is UNWIND_CALLER */
     enum unwind_result result;
 };
 
 struct error *process_registers(struct process *process, pid_t tid, struct registers *registers)
 {
-    if (!process->is_held)
+    if (!process->is_stopped)
         return error_new(ERROR_INVALID, "the program is running; pause it first");
     if (process->last_stop.tid != tid || !process->last_stop.registers.known)
         return rpc_get_registers(process->session->rpc, process->handle, tid, process->arch,
@@ -35,7 +35,7 @@ struct error *backtrace_new(struct process *process, pid_t tid, unsigned hidden_
     *backtrace = (struct backtrace){process,
                                     {process, .tid = tid},
                                     fp_thread_registers(&backtrace->fp_thread),
-                                    ARRAY_NEW(struct held_frame *),
+                                    ARRAY_NEW(struct stopped_frame *),
                                     top,
                                     UNWIND_CALLER};
     return NULL;
@@ -45,7 +45,7 @@ void backtrace_free(struct backtrace *backtrace)
 {
     if (!backtrace)
         return;
-    ARRAY_FOREACH (struct held_frame *, frame, backtrace->frames) {
+    ARRAY_FOREACH (struct stopped_frame *, frame, backtrace->frames) {
         inspection_free((*frame)->inspection);
         free(*frame);
     }
@@ -56,7 +56,7 @@ void backtrace_free(struct backtrace *backtrace)
 
 /* In optimised code, a statement can start at a pc whose instruction belongs to another line. The
  * innermost frame shows the statement's line, which is where a step or breakpoint has stopped. */
-static void show_statement(struct address_space *space, struct held_frame *frame)
+static void show_statement(struct address_space *space, struct stopped_frame *frame)
 {
     struct statement statement;
 
@@ -70,8 +70,8 @@ static void show_statement(struct address_space *space, struct held_frame *frame
 static void add_real_frame(struct backtrace *backtrace)
 {
     const struct process *process = backtrace->process;
-    struct held_frame frame = {backtrace, backtrace->next,
-                               .pc = backtrace->next.registers.value[process->arch->pc]};
+    struct stopped_frame frame = {backtrace, backtrace->next,
+                                  .pc = backtrace->next.registers.value[process->arch->pc]};
     const struct unwind_input input = {.registers = &frame.place.registers,
                                        .memory = &process->memory};
     const struct source_frame *sources;
@@ -82,7 +82,7 @@ static void add_real_frame(struct backtrace *backtrace)
     const size_t count =
         lines_at(process->space, frame.pc - frame.place.is_return_address, &sources);
     for (size_t depth = MIN(frame.place.inline_depth, count - 1); depth < count; depth++) {
-        struct held_frame *copy = xmemdup(&frame, sizeof frame);
+        struct stopped_frame *copy = xmemdup(&frame, sizeof frame);
 
         copy->place.inline_depth = depth;
         copy->source = sources[depth];
@@ -91,13 +91,13 @@ static void add_real_frame(struct backtrace *backtrace)
     }
 }
 
-struct held_frame *backtrace_frame(struct backtrace *backtrace, size_t index)
+struct stopped_frame *backtrace_frame(struct backtrace *backtrace, size_t index)
 {
     while (utarray_len(backtrace->frames) <= index &&
            utarray_len(backtrace->frames) < STACK_DEPTH_MAX && backtrace->result == UNWIND_CALLER)
         add_real_frame(backtrace);
     return index < utarray_len(backtrace->frames)
-               ? ARRAY_DATA(struct held_frame *, backtrace->frames)[index]
+               ? ARRAY_DATA(struct stopped_frame *, backtrace->frames)[index]
                : NULL;
 }
 
@@ -106,7 +106,7 @@ bool backtrace_is_complete(const struct backtrace *backtrace)
     return backtrace->result == UNWIND_OUTERMOST;
 }
 
-struct scope frame_scope(const struct held_frame *frame)
+struct scope frame_scope(const struct stopped_frame *frame)
 {
     const struct backtrace *backtrace = frame->backtrace;
 
@@ -115,7 +115,7 @@ struct scope frame_scope(const struct held_frame *frame)
                           frame->place.inline_depth, .fp_registers = &backtrace->fp_registers};
 }
 
-struct inspection *frame_inspection(struct held_frame *frame)
+struct inspection *frame_inspection(struct stopped_frame *frame)
 {
     const struct scope scope = frame_scope(frame);
 
@@ -124,7 +124,8 @@ struct inspection *frame_inspection(struct held_frame *frame)
     return frame->inspection;
 }
 
-static struct error *assign_register(struct held_frame *frame, const struct assignment *assignment)
+static struct error *assign_register(struct stopped_frame *frame,
+                                     const struct assignment *assignment)
 {
     struct process *process = frame->backtrace->process;
     const int index = (int)assignment->where;
@@ -140,7 +141,7 @@ static struct error *assign_register(struct held_frame *frame, const struct assi
     /* Frames of the same physical call, such as those that it is inlined into, share the
      * register. */
     const uint64_t before = frame->place.registers.value[index];
-    ARRAY_FOREACH (struct held_frame *, each, frame->backtrace->frames) {
+    ARRAY_FOREACH (struct stopped_frame *, each, frame->backtrace->frames) {
         struct registers *registers = &(*each)->place.registers;
 
         if (!(*each)->place.is_return_address && registers->value[index] == before &&
@@ -150,7 +151,7 @@ static struct error *assign_register(struct held_frame *frame, const struct assi
     return NULL;
 }
 
-static struct error *assign_fp_register(const struct held_frame *frame,
+static struct error *assign_fp_register(const struct stopped_frame *frame,
                                         const struct assignment *assignment)
 {
     const struct process *process = frame->backtrace->process;
@@ -164,7 +165,7 @@ static struct error *assign_fp_register(const struct held_frame *frame,
     return error;
 }
 
-struct error *frame_assign(struct held_frame *frame, const struct variable *variable,
+struct error *frame_assign(struct stopped_frame *frame, const struct variable *variable,
                            const char *text)
 {
     const struct process *process = frame->backtrace->process;

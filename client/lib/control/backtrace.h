@@ -9,7 +9,7 @@
 
 struct backtrace;
 
-struct held_frame {
+struct stopped_frame {
     struct backtrace *backtrace;
     struct thread_frame place;
     uint64_t pc;
@@ -26,15 +26,15 @@ void backtrace_free(struct backtrace *backtrace);
 
 /* Frame 0 is the innermost, and inlined calls count. Returns NULL past the last. The backtrace owns
  * the frame. */
-struct held_frame *backtrace_frame(struct backtrace *backtrace, size_t index);
+struct stopped_frame *backtrace_frame(struct backtrace *backtrace, size_t index);
 /* After backtrace_frame has returned NULL: whether unwinding reached the outermost frame. */
 bool backtrace_is_complete(const struct backtrace *backtrace);
 
-struct scope frame_scope(const struct held_frame *frame);
+struct scope frame_scope(const struct stopped_frame *frame);
 /* The frame's variables. The frame owns the result. */
-NEVER_NULL struct inspection *frame_inspection(struct held_frame *frame);
+NEVER_NULL struct inspection *frame_inspection(struct stopped_frame *frame);
 /* Assigns the value of the expression `text` to one of the frame's variables. */
-MUST_USE struct error *frame_assign(struct held_frame *frame, const struct variable *variable,
+MUST_USE struct error *frame_assign(struct stopped_frame *frame, const struct variable *variable,
                                     const char *text);
 
 /* Reads a thread's general registers. Fails unless the process is stopped. */

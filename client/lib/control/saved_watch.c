@@ -32,7 +32,7 @@ static bool means_the_same(const struct scope *global, const char *text,
            found.pointers[0].address == object->pointers[0].address;
 }
 
-struct saved_watch saved_watch_make(const struct held_frame *frame, const char *what,
+struct saved_watch saved_watch_make(const struct stopped_frame *frame, const char *what,
                                     const char *at)
 {
     if (at || !frame)

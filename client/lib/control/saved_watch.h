@@ -13,7 +13,7 @@ struct saved_watch {
 
 /* Saves a watch on `what`, as that is understood in `frame`. `frame` may be NULL. `at` is the
  * location that the user gave with --at, or NULL. */
-struct saved_watch saved_watch_make(const struct held_frame *frame, const char *what,
+struct saved_watch saved_watch_make(const struct stopped_frame *frame, const char *what,
                                     const char *at);
 void saved_watch_done(struct saved_watch *saved);
 #define cleanup_saved_watch_done saved_watch_done

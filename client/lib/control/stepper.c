@@ -524,7 +524,7 @@ static struct error *advance(struct stepper *stepper)
     TRY(find_thread(stepper, &place));
     if (stepper->at_goals.count)
         TRY(await_goal(stepper, &place));
-    if (!stepper->process->is_held)
+    if (!stepper->process->is_stopped)
         return NULL;
     drop_goals(stepper);
     if (stepper->stops_at_goal) {

@@ -20,7 +20,7 @@ struct hit {
     const struct watch *watch;
     const char *what; /* the watch's expression or location, as the user typed it */
     const struct arch *arch;
-    enum engine_kind engine;
+    enum engine_name engine;
     uint64_t time;
     pid_t pid, tid;
     int cpu;

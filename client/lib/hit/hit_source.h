@@ -12,7 +12,7 @@ struct hit_source {
     const char *what;          /* as the user typed it */
     uint32_t id;               /* of the daemon's watch */
     enum access access;        /* the kind that the user asked for */
-    enum engine_kind engine;
+    enum engine_name engine;
     /* The watched one; for a system-wide watch, not the one that made the hit. */
     const struct process *process;
     const struct object *object; /* for a breakpoint, only its address is set */

@@ -52,8 +52,8 @@ static void find_touched(const struct hit_event *record, const struct access_ins
 {
     size_t first = 0, last = record->size;
 
-    if (record->flags & HIT_WIDE) {
-        const struct wide_values *fp_registers = hit_wide_values(record);
+    if (record->flags & HIT_LARGE) {
+        const struct large_values *fp_registers = hit_large_values(record);
         /* With no type known, the width of the access is the best guess at the width of the
          * value. */
         const bool is_whole =

@@ -26,11 +26,11 @@ static json_t *with(json_t *object, const char *key, json_t *value)
     return object;
 }
 
-struct error *rpc_attach(struct rpc_client *rpc, const struct fd_list *proof, pid_t *pid)
+struct error *rpc_attach(struct rpc_client *rpc, const struct fd_list *access_fds, pid_t *pid)
 {
     AUTO(json_decref) json_t *reply = NULL;
 
-    TRY(rpc_client_call(rpc, "Attach", json_object(), proof, &reply));
+    TRY(rpc_client_call(rpc, "Attach", json_object(), access_fds, &reply));
     return json_take(reply, "{si}", "pid", pid);
 }
 
@@ -80,7 +80,7 @@ static json_t *watch_parameters(pid_t pid, const struct watch_request *request)
         with(parameters, "mask", json_bytes(request->mask, request->size));
     if (request->condition && request->condition->length)
         with(parameters, "condition", condition_to_json(request->condition));
-    if (request->stop != HOLD_NONE) {
+    if (request->stop != STOP_SCOPE_NONE) {
         with(parameters, "stop", json_string(hold_names[request->stop]));
         with(parameters, "stopAfterCalls", json_boolean(!request->no_stop_after_calls));
     }

@@ -10,7 +10,7 @@
 struct watch_request {
     uint64_t address, size;
     enum access access;
-    enum engine_kind engine;
+    enum engine_name engine;
     enum placement placement;
     pid_t tid; /* 0: every thread */
     bool thread_local, changes;
@@ -19,7 +19,7 @@ struct watch_request {
     const uint8_t *mask; /* `size` bytes, or NULL */
     const struct condition *condition;
     size_t stack_bytes;
-    enum hold stop; /* note that zero is HOLD_PROCESS, not HOLD_NONE */
+    enum stop_scope stop; /* note that zero is STOP_SCOPE_PROCESS, not STOP_SCOPE_NONE */
     bool no_stop_after_calls;
     bool nearby;
     const char *label; /* or NULL */
@@ -27,7 +27,7 @@ struct watch_request {
 
 struct watch_reply {
     uint32_t id;
-    enum engine_kind engine;
+    enum engine_name engine;
     int threads;
     char how[160];
     bool is_unmapped; /* with `awaits_mapping`: EVENT_MAPPED will say when the bytes appear */
@@ -38,7 +38,7 @@ struct seize_request {
     const int *signals;
     size_t signal_count;
     bool forks, execs, is_raw;
-    enum hold hold;
+    enum stop_scope hold;
 };
 
 struct thread_action {
@@ -68,7 +68,8 @@ struct thread_name {
     uint64_t pc; /* 0 unless the thread is stopped */
 };
 
-MUST_USE struct error *rpc_attach(struct rpc_client *rpc, const struct fd_list *proof, pid_t *pid);
+MUST_USE struct error *rpc_attach(struct rpc_client *rpc, const struct fd_list *access_fds,
+                                  pid_t *pid);
 /* Sets `*mem` to the daemon's own descriptor of /proc/PID/mem, which the caller closes. */
 MUST_USE struct error *rpc_open_memory(struct rpc_client *rpc, pid_t pid, int *mem);
 MUST_USE struct error *rpc_detach(struct rpc_client *rpc, pid_t pid, bool leave_stopped);

@@ -32,7 +32,7 @@ struct stop {
 struct session_handlers {
     void (*hit)(void *context, const struct hit *hit);
     /* Counts of traps that were filtered, merged or lost, in order with the hits. */
-    void (*tally)(void *context, const struct watch *watch, const struct tally *tally);
+    void (*drops)(void *context, const struct watch *watch, const struct drop_counts *drops);
     void (*change)(void *context, const struct watch_change *change);
     /* A warning that some accesses cannot be seen, or not exactly. `watch` may be NULL. */
     void (*notice)(void *context, const struct watch *watch, const char *message);

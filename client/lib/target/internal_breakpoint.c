@@ -29,7 +29,7 @@ struct watch_request internal_breakpoint_request(const struct internal_breakpoin
                                   .tid = breakpoint->tid,
                                   .changes = breakpoint->size,
                                   .condition = breakpoint->lowest_sp ? condition : NULL,
-                                  .stop = HOLD_THREAD};
+                                  .stop = STOP_SCOPE_THREAD};
 }
 
 struct error *breakpoint_set_add(struct breakpoint_set *set, struct process *process,
@@ -42,7 +42,7 @@ struct error *breakpoint_set_add(struct breakpoint_set *set, struct process *pro
     struct watch_reply reply;
 
     request.placement = placement;
-    request.stop = HOLD_PROCESS;
+    request.stop = STOP_SCOPE_PROCESS;
     TRY(process_add_raw_watch(process, &request, &reply));
     set->ids[set->count++] = reply.id;
     return NULL;

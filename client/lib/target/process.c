@@ -4,8 +4,8 @@
 #include <elf.h>
 #include <fcntl.h>
 
-#include "base/pidfd.h"
 #include "base/access_fds.h"
+#include "base/pidfd.h"
 #include "client/lib/analysis/access_insn.h"
 #include "client/lib/target/context.h"
 #include "debuginfo/address_space/symbols.h"
@@ -81,22 +81,22 @@ struct error *process_take_new_image(struct process *process)
     process->is_starting = process->saw_exec = true;
     process->vfork_parent = 0;
     process->trim_tries = 0;
-    return error ? proof_explain_refusal(process->pid, process->dir) : NULL;
+    return error ? access_fds_explain_refusal(process->pid, process->dir) : NULL;
 }
 
 static struct process *process_new(struct session *session, pid_t pid, pid_t handle,
-                                   struct fd_list *proof)
+                                   struct fd_list *access_fds)
 {
     struct process *process = NEW(struct process);
 
     *process = (struct process){.session = session,
                                 .pid = pid,
                                 .handle = handle,
-                                .pidfd = proof->fds[PROOF_PIDFD],
-                                .dir = proof->fds[PROOF_DIR],
-                                .mem = proof->fds[PROOF_MEM],
+                                .pidfd = access_fds->fds[ACCESS_FDS_PIDFD],
+                                .dir = access_fds->fds[ACCESS_FDS_DIR],
+                                .mem = access_fds->fds[ACCESS_FDS_MEM],
                                 .memory = proc_memory(&process->mem)};
-    proof->count = 0;
+    access_fds->count = 0;
     HASH_ADD_INT(session->processes, handle, process);
     return process;
 }
@@ -133,12 +133,12 @@ void process_free(struct process *process)
 struct error *process_open(struct session *session, pid_t pid, bool is_launching,
                            struct process **result)
 {
-    AUTO(fd_list_close) struct fd_list proof = {0};
+    AUTO(fd_list_close) struct fd_list access_fds = {0};
     pid_t handle;
 
-    TRY(proof_open(pid, &proof));
-    TRY(rpc_attach(session->rpc, &proof, &handle));
-    *result = process_new(session, pid, handle, &proof);
+    TRY(access_fds_open(pid, &access_fds));
+    TRY(rpc_attach(session->rpc, &access_fds, &handle));
+    *result = process_new(session, pid, handle, &access_fds);
     (*result)->is_launching = (*result)->was_launched = (*result)->allows_pages = is_launching;
     load_image(*result);
     return NULL;
@@ -164,8 +164,9 @@ struct error *process_attach(struct session *session, pid_t pid, struct process 
 
 struct error *process_adopt(struct session *session, pid_t handle, struct process **result)
 {
-    struct fd_list files = {
-        .fds = {[PROOF_PIDFD] = pidfd_open(handle, 0), [PROOF_DIR] = -1, [PROOF_MEM] = -1}};
+    struct fd_list files = {.fds = {[ACCESS_FDS_PIDFD] = pidfd_open(handle, 0),
+                                    [ACCESS_FDS_DIR] = -1,
+                                    [ACCESS_FDS_MEM] = -1}};
     struct process *process = process_new(session, handle, handle, &files);
     struct error *error = process->pidfd < 0 ? error_errno("cannot open process %d", handle) : NULL;
 
@@ -176,7 +177,7 @@ struct error *process_adopt(struct session *session, pid_t handle, struct proces
     }
     *result = process;
     load_image(process);
-    process->is_held = process->is_seized = process->may_get_stopped = true;
+    process->is_stopped = process->is_seized = process->may_get_stopped = true;
     process->was_launched = session->processes->was_launched;
     process->allows_pages = session->processes->allows_pages;
     return NULL;
@@ -188,7 +189,7 @@ struct error *process_seize(struct process *process, const struct seize_request 
 
     if (process->session->settings.follow_forks) {
         whole.forks = whole.execs = true;
-        whole.hold = HOLD_THREAD;
+        whole.hold = STOP_SCOPE_THREAD;
     }
     TRY(rpc_seize(process->session->rpc, process->handle, &whole));
     process->is_seized = true;
@@ -202,7 +203,7 @@ struct error *process_start(struct process *process)
         TRY(process_seize(process, &(struct seize_request){0}));
     if (process->is_seized)
         return process_resume(process, NULL, 0, RESUME_ALL);
-    process->is_held = false;
+    process->is_stopped = false;
     return rpc_unseize(process->session->rpc, process->handle);
 }
 
@@ -215,7 +216,7 @@ struct error *process_resume(struct process *process, const struct thread_action
                              size_t count, enum resume_scope scope)
 {
     TRY(rpc_resume(process->session->rpc, process->handle, actions, count, scope));
-    process->is_held = false;
+    process->is_stopped = false;
     return NULL;
 }
 
@@ -227,7 +228,7 @@ void process_signal(const struct process *process, int signal)
 struct error *process_add_raw_watch(struct process *process, const struct watch_request *request,
                                     struct watch_reply *reply)
 {
-    process->may_get_stopped |= request->stop != HOLD_NONE;
+    process->may_get_stopped |= request->stop != STOP_SCOPE_NONE;
     TRY(rpc_add_watch(process->session->rpc, process->handle, request, reply));
     process->may_get_stopped |= reply->engine != ENGINE_BPF;
     return NULL;

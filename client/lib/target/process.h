@@ -30,7 +30,7 @@ struct process {
     uint64_t exec_cookie; /* AT_RANDOM: an address that each exec picks anew, and that fork keeps */
     uint64_t interpreter; /* an address in the dynamic linker; 0 in a static program */
 
-    bool is_held;                /* from `last_stop` until process_resume */
+    bool is_stopped;             /* from `last_stop` until process_resume */
     struct stop_event last_stop; /* the latest stop of the whole process */
     pid_t vfork_parent; /* the handle of the process whose memory it shares until exec, or 0 */
     bool is_launching;  /* it has yet to exec the command */

@@ -9,10 +9,10 @@
 #include "client/lib/target/system_wide.h"
 #include "client/lib/watch/reconcile.h"
 
-static void tell_tally(const struct remote_watch *remote, const struct tally *tally)
+static void tell_drops(const struct remote_watch *remote, const struct drop_counts *drops)
 {
-    if (remote->watch && (tally->filtered || tally->merged || tally->lost || tally->neighbours))
-        SESSION_TELL(remote->process->session, tally, remote->watch, tally);
+    if (remote->watch && (drops->filtered || drops->merged || drops->lost || drops->neighbours))
+        SESSION_TELL(remote->process->session, drops, remote->watch, drops);
 }
 
 /* The daemon keeps an old value for each process. A vfork child writes its parent's memory, so that
@@ -33,7 +33,7 @@ static void take_hit(struct remote_watch *remote, const struct hit_event *record
                      const struct fp_registers *fp_registers)
 {
     struct session *session = remote->process->session;
-    struct tally tally = record->tally;
+    struct drop_counts drops = record->drops;
 
     if (remote->instance && !instance_check_frame(remote->instance, record))
         remote->is_void = true;
@@ -61,8 +61,8 @@ static void take_hit(struct remote_watch *remote, const struct hit_event *record
         stack_trim_learn(remote->process, record);
     remote->is_old_stale = false;
     warn_vfork_parent(remote);
-    tally.filtered += !hit && owner != HIT_OWNER_NEIGHBOUR;
-    tell_tally(remote, &tally);
+    drops.filtered += !hit && owner != HIT_OWNER_NEIGHBOUR;
+    tell_drops(remote, &drops);
     if (!hit)
         return;
     if (record->flags & HIT_STOPS)
@@ -111,8 +111,8 @@ void dispatch_event(struct remote_watch *remote, const struct event *event)
             array_push(remote->paused_hits, &(void *){xmemdup(event, event->size)});
         else if (remote->watch)
             take_hit(remote, record, NULL);
-    } else if (event->type == EVENT_TALLY) {
-        tell_tally(remote, &text_event->tally);
+    } else if (event->type == EVENT_DROPS) {
+        tell_drops(remote, &text_event->drops);
     } else if (event->type == EVENT_NOTICE) {
         /* The thread-local copy of an ended thread is freed memory, so a change there is not worth
          * a notice. */
@@ -126,7 +126,7 @@ void dispatch_event(struct remote_watch *remote, const struct event *event)
         const struct internal_breakpoint breakpoint = remote->breakpoint;
 
         take_paused_hits(remote, 0);
-        tell_tally(remote, &text_event->tally);
+        tell_drops(remote, &text_event->drops);
         remote_watch_free(remote);
         if (!was_removed)
             instances_take_remote_end(process, instance, &breakpoint, text_event->text);

@@ -146,7 +146,7 @@ static struct error *scan_stopped_threads(struct watch_instance *instance)
 static void describe_arming(struct watch_instance *instance)
 {
     const struct process *process = instance->process;
-    const enum engine_kind wanted = instance->watch->settings.engine;
+    const enum engine_name wanted = instance->watch->settings.engine;
 
     instance->reply = (struct watch_reply){
         .engine = wanted == ENGINE_AUTO ? process->remote_watches->engine : wanted,
@@ -160,7 +160,7 @@ struct error *dynamic_tls_scan_threads(struct watch_instance *instance)
 
     instance->needs_thread_scan = false;
     describe_arming(instance);
-    if (process->is_held)
+    if (process->is_stopped)
         return scan_stopped_threads(instance);
     /* The thread that is stopped at `at` runs on before its record is read, so it is armed now. */
     if (instance->has_frame)

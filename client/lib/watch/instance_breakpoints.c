@@ -67,7 +67,7 @@ static struct error *add_breakpoint(const struct watch_instance *instance,
                                     const struct internal_breakpoint *breakpoint)
 {
     struct process *process = instance->process;
-    const enum engine_kind engine = instance->watch->settings.engine;
+    const enum engine_name engine = instance->watch->settings.engine;
     struct condition condition;
     struct watch_request request =
         internal_breakpoint_request(breakpoint, process->arch, &condition);
@@ -92,7 +92,7 @@ struct error *instance_add_breakpoints(const struct watch_instance *instance, bo
     ARRAY_FOREACH (const struct internal_breakpoint, breakpoint, breakpoints)
         if (!has_breakpoint(instance->process, breakpoint)) {
             TRY(add_breakpoint(instance, breakpoint));
-            *may_have_missed |= !breakpoint->tid && !instance->process->is_held;
+            *may_have_missed |= !breakpoint->tid && !instance->process->is_stopped;
         }
     return NULL;
 }

@@ -292,6 +292,6 @@ void instances_restart(struct process *process)
     }
     for (struct remote_watch *remote = process->remote_watches; remote; remote = remote->next)
         remote_watch_remove(remote);
-    process->is_held = true;
+    process->is_stopped = true;
     reconcile_all(process);
 }

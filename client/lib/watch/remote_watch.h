@@ -8,7 +8,7 @@
 
 struct remote_watch {
     uint32_t id;
-    enum engine_kind engine;
+    enum engine_name engine;
     struct process *process;
     bool is_removed;   /* it was removed, and its last records are still to come */
     bool is_void;      /* the frame that held its object has gone, so its hits are dropped */

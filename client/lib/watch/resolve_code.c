@@ -103,9 +103,9 @@ static bool has_fp_arguments(struct scope scope, uint64_t address)
 static bool add_pausing_remote_watch(struct watch_instance *instance, struct watch_request request,
                                      struct remote_watch **result)
 {
-    const bool only_pauses = request.stop == HOLD_NONE;
+    const bool only_pauses = request.stop == STOP_SCOPE_NONE;
 
-    request.stop = only_pauses ? HOLD_THREAD : request.stop;
+    request.stop = only_pauses ? STOP_SCOPE_THREAD : request.stop;
 
     AUTO(error_free) struct error *error = instance_add_remote_watch(instance, &request, result);
     if (error)

@@ -20,7 +20,7 @@ struct error *instance_arm_object(struct watch_instance *instance)
     instance->has_object = true;
     /* The daemon reports new code only from the first watch on, so read what was mapped before
      * that. */
-    if (!TAKE_AS(instance->process->was_watched, true) && !instance->process->is_held)
+    if (!TAKE_AS(instance->process->was_watched, true) && !instance->process->is_stopped)
         address_space_reload(instance->process->space);
     instance_set_placed(instance);
     return NULL;

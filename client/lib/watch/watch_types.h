@@ -15,12 +15,12 @@ struct thread_frame {
 
 struct watch_settings {
     enum access access;
-    enum engine_kind engine;
+    enum engine_name engine;
     enum placement placement;
-    enum hold stop;      /* HOLD_NONE, or HOLD_PROCESS */
-    bool changes;        /* only hits that change the value */
-    bool follow;         /* move when a pointer in the expression changes */
-    bool always_pending; /* wait for a missing name even if the program seems to load no library */
+    enum stop_scope stop; /* STOP_SCOPE_NONE, or STOP_SCOPE_PROCESS */
+    bool changes;         /* only hits that change the value */
+    bool follow;          /* move when a pointer in the expression changes */
+    bool always_pending;  /* wait for a missing name even if the program seems to load no library */
     /* A breakpoint may stop the thread briefly at each hit, if its arguments cannot be read
      * otherwise. */
     bool may_pause;

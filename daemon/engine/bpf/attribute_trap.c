@@ -1,11 +1,11 @@
 /* What the instruction or the system call of a hit did to the probe's bytes. */
 #include "daemon/engine/bpf/attribute_trap.h"
 
-#include "daemon/engine/step_access.h"
 #include "daemon/engine/missed_writes.h"
+#include "daemon/engine/step_access.h"
 
-static struct finding examine_hit(struct decoder *decoder, const struct probe *probe,
-                                  const struct hit_event *hit)
+static struct access_match examine_hit(struct decoder *decoder, const struct probe *probe,
+                                       const struct hit_event *hit)
 {
     struct step step = {.pc = hit->pc, .before = hit->registers};
 
@@ -15,7 +15,7 @@ static struct finding examine_hit(struct decoder *decoder, const struct probe *p
     return step_examine(probe, &step, &hit->registers);
 }
 
-bool aim_settle(struct decoder *decoder, const struct probe *probe, struct hit_event *hit)
+bool attribute_trap(struct decoder *decoder, const struct probe *probe, struct hit_event *hit)
 {
     const uint32_t wanted = probe->access == ACCESS_WRITE ? HIT_WRITE : HIT_READ | HIT_WRITE;
     const bool is_certain = !(hit->flags & HIT_NEARBY), is_named = !(hit->flags & HIT_BYSTANDER);
@@ -26,7 +26,7 @@ bool aim_settle(struct decoder *decoder, const struct probe *probe, struct hit_e
         return true;
     }
 
-    struct finding finding = examine_hit(decoder, probe, hit);
+    struct access_match finding = examine_hit(decoder, probe, hit);
     if (finding.may_write && memcmp(hit->old.bytes, hit->new.bytes, probe->state->size) != 0)
         finding.flags |= HIT_WRITE;
     hit->flags |= finding.flags;
@@ -37,7 +37,7 @@ bool aim_settle(struct decoder *decoder, const struct probe *probe, struct hit_e
     return is_named && (finding.may_write || finding.may_read);
 }
 
-bool aim_settle_call(const struct probe *probe, struct hit_event *hit)
+bool attribute_syscall(const struct probe *probe, struct hit_event *hit)
 {
     const struct arch *arch = probe->target->arch;
     struct system_call call = {.number = hit->syscall, .arguments = {hit->address}};
@@ -45,8 +45,8 @@ bool aim_settle_call(const struct probe *probe, struct hit_event *hit)
     for (size_t i = 1; i < CALL_ARGUMENTS; i++)
         call.arguments[i] = hit->registers.value[arch->calls->arguments[i]];
 
-    const enum reach reach =
-        probe_find_reach(probe, &call, (int64_t)hit->registers.value[arch->result]);
-    hit->flags |= HIT_WRITE | (reach == REACH_ANYWHERE ? HIT_UNCERTAIN : 0);
-    return reach != REACH_NOT;
+    const enum syscall_effect reach =
+        probe_syscall_effect(probe, &call, (int64_t)hit->registers.value[arch->result]);
+    hit->flags |= HIT_WRITE | (reach == EFFECT_ANYWHERE ? HIT_UNCERTAIN : 0);
+    return reach != EFFECT_NOT;
 }

@@ -6,6 +6,6 @@
 #include "daemon/engine/probe.h"
 
 /* Gives the hit its direction, in place of HIT_NEARBY. False if it did not touch the bytes. */
-bool aim_settle(struct decoder *decoder, const struct probe *probe, struct hit_event *hit);
+bool attribute_trap(struct decoder *decoder, const struct probe *probe, struct hit_event *hit);
 /* Whether the call can have made the change. Its first argument comes in the hit's `address`. */
-bool aim_settle_call(const struct probe *probe, struct hit_event *hit);
+bool attribute_syscall(const struct probe *probe, struct hit_event *hit);

@@ -46,7 +46,7 @@ static struct error *try_slots(struct probe *probe, uint32_t flags)
     struct bpf_probe *shared = (struct bpf_probe *)probe->state;
     uint64_t sharing;
 
-    shared->runs = shared->skips = shared->state.tally.lost = 0;
+    shared->runs = shared->skips = shared->state.drops.lost = 0;
     TRY(ask(probe, BROKER_ARM, flags, &sharing));
     probe->sharing = sharing;
     return NULL;
@@ -152,7 +152,7 @@ static void go_live(struct probe *probe)
             probe_remember(probe);
     }
     if (!tries)
-        probe->state->doubts |= HIT_UNCERTAIN;
+        probe->state->pending_flags |= HIT_UNCERTAIN;
     __atomic_fetch_or(&probe->state->flags, PROBE_LIVE, __ATOMIC_SEQ_CST);
 }
 
@@ -245,7 +245,7 @@ static void replace_dead_uprobes(const struct target *target)
             continue;
         if (!TAKE_AS(has_looked, true) && !has_lost_main_thread(target))
             return;
-        add_count(&probe->state->tally.lost, 1);
+        add_count(&probe->state->drops.lost, 1);
         probe_move(probe, "the main thread has exited, after which this kernel's uprobes report "
                           "nothing, and any number of hits may have been missed");
     }

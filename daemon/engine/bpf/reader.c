@@ -36,7 +36,7 @@ struct bpf_reader {
 /* It makes no record, but what it has counted goes with the next one. */
 static void drop(struct probe *probe, const struct hit_event *hit, bool is_access)
 {
-    tally_add(&probe->carry, &hit->tally);
+    drop_counts_add(&probe->carry, &hit->drops);
     probe->carry.filtered += is_access;
 }
 
@@ -67,8 +67,8 @@ static void finish_copies(struct bpf_reader *reader, pid_t tid, uint64_t time)
 static void hold_copy(struct bpf_reader *reader, struct entry *entry, struct hit_event *hit)
 {
     if (entry->copy && (hit->flags & HIT_CONTINUES)) {
-        tally_add(&hit->tally, &entry->copy->tally);
-        hit->tally.merged++;
+        drop_counts_add(&hit->drops, &entry->copy->drops);
+        hit->drops.merged++;
         hit->flags |= entry->copy->flags & (HIT_UNCERTAIN | HIT_NO_OLD);
         free(TAKE(entry->copy));
         reader->copies--;
@@ -89,7 +89,7 @@ static void sift(struct bpf_reader *reader, struct probe *probe, struct hit_even
 {
     const bool is_by_kernel = hit->flags & HIT_KERNEL;
     const bool is_access =
-        is_by_kernel ? aim_settle_call(probe, hit) : aim_settle(reader->decoder, probe, hit);
+        is_by_kernel ? attribute_syscall(probe, hit) : attribute_trap(reader->decoder, probe, hit);
 
     if (is_by_kernel && !is_access && !(probe->state->flags & PROBE_SHARED))
         notice_unseen_change(probe);
@@ -159,7 +159,7 @@ static void answer_alarms(struct probe *probe, struct bpf_probe *shared)
     if (alarms & ALARM_UNSEEN_CHANGE)
         notice_unseen_change(probe);
     if (alarms & ALARM_STEP_CANCELLED) {
-        add_count(&probe->state->tally.lost, 1);
+        add_count(&probe->state->drops.lost, 1);
         probe_notice(probe, "another tracer resumed a thread in the middle of an access, and Linux "
                             "then leaves that thread's slots off: its later accesses are neither "
                             "seen nor counted");
@@ -299,6 +299,6 @@ void bpf_reader_remove(struct bpf_reader *reader, uint32_t index, uint64_t traps
     probe->own_state = shared->state;
     probe->own_state.flags &= ~PROBE_LIVE;
     probe->state = &probe->own_state;
-    probe->state->tally.lost += traps - MIN(traps, shared->runs + shared->skips);
+    probe->state->drops.lost += traps - MIN(traps, shared->runs + shared->skips);
     entry->probe = NULL;
 }

@@ -1,8 +1,8 @@
 /* The worker's side of the BPF program: its table of probes, and reading its ring. */
 #pragma once
 
-#include "daemon/ipc/shared_maps.h"
 #include "daemon/engine/probe.h"
+#include "daemon/ipc/shared_maps.h"
 
 /* Loads the program at the first call. */
 MUST_USE struct error *bpf_reader_open(struct engine_host *host);

@@ -29,8 +29,8 @@ static struct error *arm(struct probe *probe)
     if (!target->tracee)
         TRY(target_trace(target, FREEZE_BUSY));
     if (!breakpoints_any(target->tracee->breakpoints)) {
-        TRY(target->host->listener->trace_sharers(target));
-        traps_expect(target->tracee);
+        TRY(target->host->callbacks->trace_sharers(target));
+        sigtrap_expect(target->tracee);
     }
     if (!breakpoints_insert(target->tracee->breakpoints, address))
         return error_new(ERROR_UNAVAILABLE, "the code at %#" PRIx64 " cannot be written", address);
@@ -75,7 +75,7 @@ static void on_stop(struct target *target, struct thread *thread)
         return;
     ARRAY_FOREACH (struct probe *, probe, place->probes)
         if (probe_covers(*probe, thread))
-            probe_judge(*probe, &(struct trap){.thread = thread, .pc = place->address});
+            probe_on_trap(*probe, &(struct trap){.thread = thread, .pc = place->address});
 }
 
 const struct engine breakpoint_engine = {

@@ -9,9 +9,9 @@ static bool is_in_vfork(const struct thread *thread)
 }
 
 /* The thread that is still in the call that made the process, or NULL. */
-static struct ward *find_parent(const struct guard *guard, pid_t pid)
+static struct pages_thread *find_parent(const struct pages_process *process, pid_t pid)
 {
-    for (struct ward *ward = guard->wards; ward; ward = ward->hh.next) {
+    for (struct pages_thread *ward = process->wards; ward; ward = ward->hh.next) {
         const struct thread *thread = ward->thread;
 
         if (thread->stop.detail == pid &&
@@ -22,22 +22,22 @@ static struct ward *find_parent(const struct guard *guard, pid_t pid)
     return NULL;
 }
 
-void children_note_member(struct guard *guard, pid_t pid)
+void children_note_member(struct pages_process *process, pid_t pid)
 {
-    struct ward *parent = find_parent(guard, pid);
+    struct pages_thread *parent = find_parent(process, pid);
 
     if (parent)
-        call_release_pages(guard, parent);
+        call_release_pages(process, parent);
 }
 
-void children_hold_for_untraced(struct guard *guard, struct ward *ward)
+void children_hold_for_untraced(struct pages_process *process, struct pages_thread *ward)
 {
     if (!is_in_vfork(ward->thread))
         return;
-    for (struct member *member = guard->members; member; member = member->next)
+    for (struct member *member = process->members; member; member = member->next)
         if (member->target->pid == ward->thread->stop.detail)
             return;
-    call_hold_all_pages(guard, ward);
+    call_hold_all_pages(process, ward);
 }
 
 static bool is_in_clone(const struct thread *thread)
@@ -47,11 +47,11 @@ static bool is_in_clone(const struct thread *thread)
 }
 
 /* The youngest is taken, since an older one may be waiting for it. */
-struct ward *children_finish_clone(struct guard *guard)
+struct pages_thread *children_finish_clone(struct pages_process *process)
 {
-    struct ward *youngest = NULL;
+    struct pages_thread *youngest = NULL;
 
-    for (struct ward *ward = guard->wards; ward; ward = ward->hh.next)
+    for (struct pages_thread *ward = process->wards; ward; ward = ward->hh.next)
         if (member_is_present(ward->member) && is_in_clone(ward->thread))
             youngest = ward;
     /* If it holds the pages, they are open already, and its child may be running. */
@@ -64,7 +64,7 @@ struct ward *children_finish_clone(struct guard *guard)
         return NULL;
     while (is_in_clone(thread) || thread->state == THREAD_IN_CALL)
         if (thread->state == THREAD_STOPPED)
-            thread_go(thread, PTRACE_SYSCALL);
+            thread_continue(thread, PTRACE_SYSCALL);
         else
             tracer_wait(thread->tracee->tracer);
     if (!thread_takes_injection(thread))

@@ -1,7 +1,7 @@
 /* Conditions on large watches. */
 #include "daemon/engine/pages/condition_words.h"
 
-struct error *cells_assign(struct cells *cells, struct condition *condition)
+struct error *condition_words_assign(struct condition_words *cells, struct condition *condition)
 {
     struct condition rewritten = *condition;
 

@@ -5,11 +5,12 @@
 #include "base/memory.h"
 #include "proto/evaluate.h"
 
-struct cells {
+struct condition_words {
     size_t count;
     uint64_t offsets[VALUE_WORDS]; /* in the watch; or CONDITION_ELEMENT or CONDITION_ACCESSED */
     uint32_t element_size;         /* 0 if it reads no element */
 };
 
 /* Rewrites the condition, which has been checked. */
-MUST_USE struct error *cells_assign(struct cells *cells, struct condition *condition);
+MUST_USE struct error *condition_words_assign(struct condition_words *cells,
+                                              struct condition *condition);

@@ -5,30 +5,30 @@
 #include <inttypes.h>
 
 #include "arch/emulate.h"
-#include "daemon/engine/step_access.h"
 #include "daemon/engine/pages/preflight.h"
+#include "daemon/engine/step_access.h"
 
 enum { ATOMIC_STEPS_MAX = 1000, NEIGHBOURS_TO_TELL = 1000, NEIGHBOURS_PER_ACCESS = 10 };
 
 /* Past its header, the size of an XSAVE area is only a distant bound. */
 enum { SURELY_READ_MAX = 576 };
 
-static struct page *faulting_page(const struct guard *guard, const struct thread *thread)
+static struct page *faulting_page(const struct pages_process *process, const struct thread *thread)
 {
     if (thread->state != THREAD_STOPPED || thread->signal != SIGSEGV ||
         thread->stop.kind != STOP_SIGNAL || thread->info.si_code != SEGV_ACCERR)
         return NULL;
-    return table_find(&guard->table,
-                      arch_plain_address(guard->arch, (uintptr_t)thread->info.si_addr));
+    return protection_find(&process->table,
+                           arch_plain_address(process->arch, (uintptr_t)thread->info.si_addr));
 }
 
 /* A fault whose signal is blocked or ignored unblocks it, and takes the program's handler away. */
-static void undo_forcing(struct guard *guard, struct ward *ward)
+static void undo_forcing(struct pages_process *process, struct pages_thread *ward)
 {
-    const struct arch *arch = guard->arch;
+    const struct arch *arch = process->arch;
     const uint64_t handler =
         bytes_load(ward->member->fault_action, arch->word_size, arch->big_endian);
-    const uint64_t place = guard->injector.scratch;
+    const uint64_t place = process->injector.scratch;
 
     if (ward->blocks_faults)
         thread_set_signal_mask(ward->thread,
@@ -37,15 +37,15 @@ static void undo_forcing(struct guard *guard, struct ward *ward)
         return;
 
     AUTO(injection_end) struct injection injection;
-    guard_inject(guard, ward, &injection);
-    if (breakpoints_write(guard->table.memory, place, ward->member->fault_action,
+    pages_process_inject(process, ward, &injection);
+    if (breakpoints_write(process->table.memory, place, ward->member->fault_action,
                           sizeof ward->member->fault_action))
         INJECT(&injection, "rt_sigaction", SIGSEGV, place, 0, sizeof(uint64_t));
 }
 
 /* A signal is pending only once. So if a SIGSEGV that was sent is waiting, a fault adds none of its
  * own, but unblocks that one. */
-static bool has_forced_out_signal(const struct ward *ward)
+static bool has_forced_out_signal(const struct pages_thread *ward)
 {
     const struct thread *thread = ward->thread;
 
@@ -54,12 +54,12 @@ static bool has_forced_out_signal(const struct ward *ward)
            !(thread_signal_mask(thread) & SIGNAL_BIT(SIGSEGV));
 }
 
-void fault_claim(struct guard *guard, struct ward *ward)
+void fault_claim(struct pages_process *process, struct pages_thread *ward)
 {
     struct thread *thread = ward->thread;
     const bool hides_address = has_forced_out_signal(ward);
 
-    if (ward->fault_is_real || !(hides_address || faulting_page(guard, thread)))
+    if (ward->fault_is_real || !(hides_address || faulting_page(process, thread)))
         return;
     if (hides_address)
         ward->forced_signal = thread->info;
@@ -69,11 +69,11 @@ void fault_claim(struct guard *guard, struct ward *ward)
     ward->has_faulted = true;
     ward->fault_pc = thread_pc(thread);
     ward->fault_address =
-        hides_address ? 0 : arch_plain_address(guard->arch, (uintptr_t)thread->info.si_addr);
-    undo_forcing(guard, ward);
+        hides_address ? 0 : arch_plain_address(process->arch, (uintptr_t)thread->info.si_addr);
+    undo_forcing(process, ward);
 }
 
-void fault_claim_pending(struct guard *guard, struct ward *ward)
+void fault_claim_pending(struct pages_process *process, struct pages_thread *ward)
 {
     struct thread *thread = ward->thread;
     const bool was_in_job_stop = thread->in_job_stop;
@@ -81,41 +81,41 @@ void fault_claim_pending(struct guard *guard, struct ward *ward)
     while (thread->state == THREAD_STOPPED && !thread->signal && !thread->in_call &&
            (!thread->waiting || thread->stop.kind == STOP_PAUSED) &&
            thread_has_our_signal(thread)) {
-        thread_go(thread, PTRACE_CONT);
+        thread_continue(thread, PTRACE_CONT);
         while (thread->state == THREAD_RUNNING)
             tracer_wait(thread->tracee->tracer);
-        fault_claim(guard, ward);
+        fault_claim(process, ward);
     }
     if (thread->state != THREAD_STOPPED || !was_in_job_stop || thread->in_job_stop)
         return;
 
     /* An injection ends in a stop that tells whether job control still holds the process. */
     AUTO(injection_end) struct injection injection;
-    guard_inject(guard, ward, &injection);
+    pages_process_inject(process, ward, &injection);
 }
 
 /* Only the thread itself may queue a signal that names its first sender. The structure is the
  * host's, so an i386 program gets a plain tgkill. */
-void fault_return_signal(struct guard *guard, struct ward *ward)
+void fault_return_signal(struct pages_process *process, struct pages_thread *ward)
 {
     const siginfo_t info = TAKE_AS(ward->forced_signal, (siginfo_t){0});
-    const uint64_t place = guard->injector.scratch;
+    const uint64_t place = process->injector.scratch;
 
     if (!info.si_signo || !member_is_present(ward->member))
         return;
 
     AUTO(injection_end) struct injection injection;
-    guard_inject(guard, ward, &injection);
+    pages_process_inject(process, ward, &injection);
 
     const int64_t pid = INJECT(&injection, "getpid", 0), tid = INJECT(&injection, "gettid", 0);
-    if (guard->arch->word_size == sizeof(long) &&
-        breakpoints_write(guard->table.memory, place, (const void *)&info, sizeof info))
+    if (process->arch->word_size == sizeof(long) &&
+        breakpoints_write(process->table.memory, place, (const void *)&info, sizeof info))
         INJECT(&injection, "rt_tgsigqueueinfo", pid, tid, SIGSEGV, place);
     else
         INJECT(&injection, "tgkill", pid, tid, SIGSEGV);
 }
 
-bool fault_is_due(struct ward *ward)
+bool fault_is_due(struct pages_thread *ward)
 {
     ward->has_faulted = ward->has_faulted && ward->fault_pc == thread_pc(ward->thread);
     return ward->has_faulted || ward->atomic_steps;
@@ -130,11 +130,12 @@ static bool read_set(const void *thread, unsigned type, void *bytes, size_t size
 }
 
 /* Only then does every rival access wait for us, so that ours is as good as atomic. */
-static bool is_wholly_closed(const struct guard *guard, const struct emulation *access)
+static bool is_wholly_closed(const struct pages_process *process, const struct emulation *access)
 {
     const unsigned needed = (access->reads ? PROT_READ : 0) | (access->writes ? PROT_WRITE : 0);
-    const struct page *ends[] = {table_find(&guard->table, access->address),
-                                 table_find(&guard->table, access->address + access->size - 1)};
+    const struct page *ends[] = {
+        protection_find(&process->table, access->address),
+        protection_find(&process->table, access->address + access->size - 1)};
 
     for (size_t i = 0; i < COUNT_OF(ends); i++)
         if (!ends[i] || ends[i]->is_shared || ends[i]->openers || (needed & ~ends[i]->own) ||
@@ -144,14 +145,16 @@ static bool is_wholly_closed(const struct guard *guard, const struct emulation *
 }
 
 /* The kernel copies by any means that it likes, so a running thread might read half a value. */
-static bool store(struct guard *guard, struct ward *ward, const struct emulation *access)
+static bool store(struct pages_process *process, struct pages_thread *ward,
+                  const struct emulation *access)
 {
     struct tracee *tracee = ward->thread->tracee;
-    const struct memory memory = guard_memory(guard);
+    const struct memory memory = pages_process_memory(process);
     uint8_t old[EMULATED_MAX];
     size_t changed = 0;
 
-    if (guard_has_other_threads(guard) && memory_read(&memory, access->address, old, access->size))
+    if (pages_process_has_other_threads(process) &&
+        memory_read(&memory, access->address, old, access->size))
         for (size_t i = 0; i < access->size; i++)
             changed += old[i] != access->bytes[i];
     if (changed > 1)
@@ -160,32 +163,33 @@ static bool store(struct guard *guard, struct ward *ward, const struct emulation
            breakpoints_write(tracee->breakpoints, access->address, access->bytes, access->size);
 }
 
-static bool emulate(struct guard *guard, struct ward *ward)
+static bool emulate(struct pages_process *process, struct pages_thread *ward)
 {
     struct thread *thread = ward->thread;
     const struct step *step = &thread->step;
-    const struct memory memory = guard_memory(guard);
+    const struct memory memory = pages_process_memory(process);
     const struct machine_state state = {&step->before, &memory, read_set, thread};
     struct emulation access;
 
-    if (!step->decoded || !insn_emulate(guard->arch, step->code, &step->insn, &state, &access) ||
-        !is_wholly_closed(guard, &access) || guard_has_slot_on(guard, access.address, access.size))
+    if (!step->decoded || !insn_emulate(process->arch, step->code, &step->insn, &state, &access) ||
+        !is_wholly_closed(process, &access) ||
+        pages_process_has_slot_on(process, access.address, access.size))
         return false;
     ward->hold.opens = false;
-    if (access.writes && is_watched(&guard->table, access.address, access.size))
-        table_hold_range(&guard->table, &ward->hold, access.address, access.size);
-    if (access.writes && !store(guard, ward, &access)) {
-        table_release(&guard->table, &ward->hold);
+    if (access.writes && is_watched(&process->table, access.address, access.size))
+        protection_hold_range(&process->table, &ward->hold, access.address, access.size);
+    if (access.writes && !store(process, ward, &access)) {
+        protection_release(&process->table, &ward->hold);
         return false;
     }
     if (ward->hold.pages)
-        table_note_store(&guard->table, access.address, access.bytes, access.size);
+        protection_note_store(&process->table, access.address, access.bytes, access.size);
     thread_put_registers(thread, &access.registers);
-    thread->steps_over = 0;
+    thread->breakpoint_to_pass = 0;
     return true;
 }
 
-static void hold_operands(struct guard *guard, struct ward *ward)
+static void hold_operands(struct pages_process *process, struct pages_thread *ward)
 {
     const struct step *step = &ward->thread->step;
     uint64_t address;
@@ -193,39 +197,39 @@ static void hold_operands(struct guard *guard, struct ward *ward)
     for (size_t i = 0; step->decoded && i < step->insn.operand_count; i++) {
         const struct memory_operand *operand = &step->insn.operands[i];
 
-        if (insn_operand_address(guard->arch, &step->insn, operand, &step->before, REGISTERS_BEFORE,
-                                 &address))
-            table_hold_range(&guard->table, &ward->hold, address,
-                             insn_operand_size(operand, &step->before));
+        if (insn_operand_address(process->arch, &step->insn, operand, &step->before,
+                                 REGISTERS_BEFORE, &address))
+            protection_hold_range(&process->table, &ward->hold, address,
+                                  insn_operand_size(operand, &step->before));
     }
 }
 
 /* An instruction may run on into further closed pages, and is still one step. */
-static enum step_result step_with_pages_open(struct guard *guard, struct ward *ward,
-                                             enum step_method method)
+static enum step_result step_with_pages_open(struct pages_process *process,
+                                             struct pages_thread *ward, enum step_method method)
 {
     struct thread *thread = ward->thread;
     const struct step first = thread->step;
     enum step_result result = STEP_NOTHING;
 
     ward->hold.opens = true;
-    hold_operands(guard, ward);
-    for (uint64_t reach = 1; guard_open(guard, ward) && !thread->waiting; reach *= 2) {
+    hold_operands(process, ward);
+    for (uint64_t reach = 1; pages_process_open(process, ward) && !thread->waiting; reach *= 2) {
         const enum step_result last = thread_step_undisturbed(thread, method);
-        const struct page *page = faulting_page(guard, thread);
+        const struct page *page = faulting_page(process, thread);
 
         result = last == STEP_NOTHING && result == STEP_DONE ? result : last;
         /* Open, it has the program's own protection. */
         ward->fault_is_real = page && page->openers;
         if (!page || ward->fault_is_real)
             break;
-        fault_claim(guard, ward);
+        fault_claim(process, ward);
         if (thread->state != THREAD_STOPPED)
             return STEP_NOTHING;
-        tracer_dismiss(thread);
+        tracer_dequeue(thread);
         ward->has_faulted = false;
-        table_hold_range(&guard->table, &ward->hold, page->address,
-                         first.insn.repeats ? reach * guard->table.page_size : 1);
+        protection_hold_range(&process->table, &ward->hold, page->address,
+                              first.insn.repeats ? reach * process->table.page_size : 1);
     }
     if (result == STEP_DONE && thread->state == THREAD_STOPPED) {
         const bool is_partial =
@@ -244,7 +248,7 @@ static enum step_result step_with_pages_open(struct guard *guard, struct ward *w
 
 /* The fault has cost a conditional store its reservation, and would again. So the thread is stepped
  * on until it has run the whole sequence, which is one step. */
-static void follow_atomic_sequence(struct ward *ward, enum step_result result)
+static void follow_atomic_sequence(struct pages_thread *ward, enum step_result result)
 {
     const struct step *step = &ward->thread->step;
 
@@ -261,17 +265,19 @@ static bool is_stuck(const struct page *page, struct thread *thread)
 {
     if (!page || !is_in_restartable_sequence(thread))
         return false;
-    page_give_up(page, "its page is written in a restartable sequence, which no fault lets end");
+    page_abort(page, "its page is written in a restartable sequence, which no fault lets end");
     return true;
 }
 
-enum step_result fault_escort(struct guard *guard, struct ward *ward, enum step_method method)
+enum step_result fault_intercept_resume(struct pages_process *process, struct pages_thread *ward,
+                                        enum step_method method)
 {
     struct thread *thread = ward->thread;
-    const struct page *page =
-        TAKE_AS(ward->has_faulted, false) ? table_find(&guard->table, ward->fault_address) : NULL;
+    const struct page *page = TAKE_AS(ward->has_faulted, false)
+                                  ? protection_find(&process->table, ward->fault_address)
+                                  : NULL;
     enum step_result result = STEP_DONE;
-    const bool is_alone = !guard_has_other_threads(guard);
+    const bool is_alone = !pages_process_has_other_threads(process);
 
     thread->tracee->tracer->expects_stop = true;
     if (!is_alone && is_stuck(page, thread))
@@ -281,18 +287,18 @@ enum step_result fault_escort(struct guard *guard, struct ward *ward, enum step_
         ward->atomic_steps = 0;
         return STEP_NOTHING;
     }
-    if (!emulate(guard, ward)) {
+    if (!emulate(process, ward)) {
         if (is_alone && is_stuck(page, thread))
             return STEP_NOTHING;
         ward->hold.opens = true;
         if (page)
-            table_hold_range(&guard->table, &ward->hold, page->address, 1);
-        result = step_with_pages_open(guard, ward, method);
+            protection_hold_range(&process->table, &ward->hold, page->address, 1);
+        result = step_with_pages_open(process, ward, method);
     }
     follow_atomic_sequence(ward, result);
     ward->is_escorted = page && result == STEP_DONE && !ward->atomic_steps;
     if (result != STEP_DONE)
-        table_release(&guard->table, &ward->hold);
+        protection_release(&process->table, &ward->hold);
     return result;
 }
 
@@ -313,18 +319,18 @@ static struct touch touch_of(struct thread *thread, const struct memory_operand 
     return touch;
 }
 
-static void count_neighbour(struct guard *guard, const struct ward *ward)
+static void count_neighbour(struct pages_process *process, const struct pages_thread *ward)
 {
-    const struct page *page = table_find(&guard->table, ward->fault_address);
+    const struct page *page = protection_find(&process->table, ward->fault_address);
     const struct span *first = page ? utarray_front(page->spans) : NULL;
 
-    if (!first || guard_has_slot_on(guard, ward->fault_address, 1))
+    if (!first || pages_process_has_slot_on(process, ward->fault_address, 1))
         return;
     first->probe->carry.neighbours++;
-    guard->neighbours++;
-    if (guard->neighbours < NEIGHBOURS_TO_TELL ||
-        guard->neighbours < NEIGHBOURS_PER_ACCESS * guard->accesses ||
-        TAKE_AS(guard->has_told_of_neighbours, true))
+    process->neighbours++;
+    if (process->neighbours < NEIGHBOURS_TO_TELL ||
+        process->neighbours < NEIGHBOURS_PER_ACCESS * process->accesses ||
+        TAKE_AS(process->has_told_of_neighbours, true))
         return;
     probe_notice(first->probe,
                  "most of the slowdown is from unwatched neighbours on the same page, such as the "
@@ -333,7 +339,7 @@ static void count_neighbour(struct guard *guard, const struct ward *ward)
                  ward->fault_address);
 }
 
-void fault_judge_step(struct guard *guard, struct ward *ward)
+void fault_judge_step(struct pages_process *process, struct pages_thread *ward)
 {
     struct thread *thread = ward->thread;
     const struct step *step = &thread->step;
@@ -360,11 +366,11 @@ void fault_judge_step(struct guard *guard, struct ward *ward)
             trap.pc = store.address;
         }
     }
-    if (report_touches(&guard->table, ward->member->target, &trap, touches, count))
-        guard->accesses++;
+    if (report_touches(&process->table, ward->member->target, &trap, touches, count))
+        process->accesses++;
     else if (ward->is_escorted)
-        count_neighbour(guard, ward);
+        count_neighbour(process, ward);
     ward->is_escorted = false;
-    table_release(&guard->table, &ward->hold);
-    fault_return_signal(guard, ward);
+    protection_release(&process->table, &ward->hold);
+    fault_return_signal(process, ward);
 }

@@ -13,19 +13,19 @@ struct stretch {
     uint64_t start, end;
 };
 
-struct finding {
+struct access_match {
     struct stretch read, written, changed;
     uint32_t flags;
 };
 
 struct probe_data {
-    struct finding finding; /* empty between two reports */
-    struct cells cells;
+    struct access_match finding; /* empty between two reports */
+    struct condition_words cells;
     bool is_copy; /* of a probe of another process in the same memory */
 };
 
 struct report {
-    struct page_table *table;
+    struct protection_table *table;
     const struct target *accessor;
     const struct touch *touches, *touches_end;
     UT_array *probes; /* that have a finding */
@@ -36,7 +36,7 @@ struct error *report_prepare(struct probe *probe)
     AUTO_FREE struct probe_data *data = NEW(struct probe_data);
 
     if (probe->state->size > VALUE_MAX && probe->condition)
-        TRY(cells_assign(&data->cells, probe->condition));
+        TRY(condition_words_assign(&data->cells, probe->condition));
     probe->data = TAKE(data);
     return NULL;
 }
@@ -59,7 +59,7 @@ static struct stretch stretch_of(uint64_t address, uint64_t size)
     return (struct stretch){address, address + MIN(size, ~address)};
 }
 
-static struct stretch part_in(const struct page_table *table, const struct page *page,
+static struct stretch part_in(const struct protection_table *table, const struct page *page,
                               const struct touch *touch)
 {
     return overlap(stretch_of(page->address, table->page_size),
@@ -71,7 +71,7 @@ static bool can_change(const struct touch *touch)
     return touch->may_write || (touch->flags & HIT_WRITE);
 }
 
-bool is_watched(const struct page_table *table, uint64_t address, uint64_t size)
+bool is_watched(const struct protection_table *table, uint64_t address, uint64_t size)
 {
     PAGES_FOREACH (page, table, address, size)
         ARRAY_FOREACH (const struct span, span, page->spans)
@@ -96,7 +96,7 @@ static struct stretch find_change(const uint8_t *old, const uint8_t *new, struct
 static void note(const struct report *report, struct probe *probe, const struct touch *touch,
                  struct stretch part, struct stretch changed)
 {
-    struct finding *finding = &((struct probe_data *)probe->data)->finding;
+    struct access_match *finding = &((struct probe_data *)probe->data)->finding;
     const uint32_t flags = touch->flags | (changed.end ? HIT_WRITE : 0);
 
     if (!(flags & (probe->access == ACCESS_WRITE ? HIT_WRITE : HIT_READ | HIT_WRITE)))
@@ -118,7 +118,7 @@ static void examine(const struct report *report, const struct page *page, const 
     const size_t size = touched.end - touched.start;
     AUTO_FREE uint8_t *now =
         page->before && can_change(touch) ? xreallocarray(NULL, 1, size) : NULL;
-    const bool compares = now && table_read(report->table, touched.start, now, size);
+    const bool compares = now && protection_read(report->table, touched.start, now, size);
 
     ARRAY_FOREACH (const struct span, span, page->spans) {
         if (span->start >= touched.end || span->end <= touched.start)
@@ -138,7 +138,7 @@ static bool read_values(const struct report *report, struct stretch wanted, uint
 {
     const size_t size = wanted.end - wanted.start;
 
-    if (!table_read(report->table, wanted.start, new, size))
+    if (!protection_read(report->table, wanted.start, new, size))
         return false;
     memcpy(old, new, size);
     PAGES_FOREACH (page, report->table, wanted.start, size)
@@ -152,7 +152,7 @@ static bool read_values(const struct report *report, struct stretch wanted, uint
     return true;
 }
 
-static bool reports_read(const struct probe *probe, const struct finding *finding)
+static bool reports_read(const struct probe *probe, const struct access_match *finding)
 {
     return probe->access == ACCESS_READ || !(finding->flags & HIT_WRITE);
 }
@@ -164,14 +164,14 @@ static struct stretch choose_window(const struct probe_state *state, struct stre
         overlap((struct stretch){touched.start - MIN(margin, touched.start), touched.end + margin},
                 stretch_of(state->address, state->size));
 
-    window.end = MIN(window.end, window.start + WIDE_VALUE_MAX);
+    window.end = MIN(window.end, window.start + LARGE_VALUE_MAX);
     return window;
 }
 
 static bool fill_cells(const struct report *report, const struct probe *probe,
-                       const struct wide_trap *wide, uint64_t element, struct hit_event *trial)
+                       const struct large_trap *wide, uint64_t element, struct hit_event *trial)
 {
-    const struct cells *cells = &((const struct probe_data *)probe->data)->cells;
+    const struct condition_words *cells = &((const struct probe_data *)probe->data)->cells;
     const struct stretch watch = stretch_of(probe->state->address, probe->state->size);
 
     trial->old = trial->new = (union value){0};
@@ -197,7 +197,7 @@ static bool fill_cells(const struct report *report, const struct probe *probe,
 /* Leaves in `trial` the values of the first element that the condition does not reject, or else of
  * the last. False if they are unknown. */
 static bool choose_values(const struct report *report, const struct probe *probe,
-                          const struct wide_trap *wide, struct hit_event *trial)
+                          const struct large_trap *wide, struct hit_event *trial)
 {
     const struct memory memory = target_memory(probe->target);
     const uint64_t size = ((const struct probe_data *)probe->data)->cells.element_size;
@@ -213,7 +213,7 @@ static bool choose_values(const struct report *report, const struct probe *probe
 }
 
 static void judge_wide(const struct report *report, struct probe *probe, struct trap trap,
-                       const struct finding *finding)
+                       const struct access_match *finding)
 {
     const bool is_read = reports_read(probe, finding), is_large = probe->state->size > VALUE_MAX;
     const struct stretch accessed = is_read ? finding->read : finding->written;
@@ -221,10 +221,11 @@ static void judge_wide(const struct report *report, struct probe *probe, struct 
     const struct stretch window = choose_window(probe->state, touched);
     const size_t size = window.end - window.start;
     AUTO_FREE uint8_t *values = xcalloc(2, size);
-    const struct wide_trap wide = {touched.start,  touched.end - touched.start,
-                                   accessed.start, accessed.end - accessed.start,
-                                   window.start,   size,
-                                   values,         .has_changed = is_large && finding->changed.end};
+    const struct large_trap wide = {
+        touched.start,  touched.end - touched.start,
+        accessed.start, accessed.end - accessed.start,
+        window.start,   size,
+        values,         .has_changed = is_large && finding->changed.end};
     struct hit_event trial = {.tid = trap.thread->tid,
                               .registers = *(trap.registers ?: thread_registers(trap.thread))};
 
@@ -236,13 +237,13 @@ static void judge_wide(const struct report *report, struct probe *probe, struct 
         trap.new = &trial.new;
     }
     trap.wide = &wide;
-    probe_judge(probe, &trap);
+    probe_on_trap(probe, &trap);
 }
 
 static bool has_same_probe(const struct target *target, const struct probe *probe)
 {
-    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-        PROBES_FOREACH (own, target, mechanism)
+    for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
+        PROBES_FOREACH (own, target, engine_id)
             if (own->state->address == probe->state->address &&
                 own->state->size == probe->state->size && own->access == probe->access)
                 return true;
@@ -265,15 +266,15 @@ static bool is_left_to_another(const struct report *report, const struct probe *
 
 static void judge(const struct report *report, struct probe *probe, struct trap trap)
 {
-    const struct finding finding =
-        TAKE_AS(((struct probe_data *)probe->data)->finding, (struct finding){0});
+    const struct access_match finding =
+        TAKE_AS(((struct probe_data *)probe->data)->finding, (struct access_match){0});
     struct probe_state *state = probe->state;
     union value new = {0};
 
     if (!probe_covers(probe, trap.thread) || is_left_to_another(report, probe))
         return;
     if (probe->access == ACCESS_READ && !(finding.flags & HIT_READ)) {
-        state->tally.filtered++;
+        state->drops.filtered++;
         return;
     }
     trap.flags |= finding.flags;
@@ -281,15 +282,15 @@ static void judge(const struct report *report, struct probe *probe, struct trap 
     if (state->size <= VALUE_MAX &&
         !read_values(report, stretch_of(state->address, state->size), state->old.bytes, new.bytes))
         trap.flags |= HIT_NO_OLD | HIT_NO_NEW;
-    state->doubts = 0;
+    state->pending_flags = 0;
     if (state->size > sizeof(uint64_t))
         judge_wide(report, probe, trap, &finding);
     else
-        probe_judge(probe, &trap);
+        probe_on_trap(probe, &trap);
 }
 
 /* So that no later access is blamed for this one's changes. */
-static void account_for(const struct page_table *table, const struct touch *touch)
+static void account_for(const struct protection_table *table, const struct touch *touch)
 {
     const struct memory memory = breakpoints_memory(table->memory);
 
@@ -302,7 +303,7 @@ static void account_for(const struct page_table *table, const struct touch *touc
     }
 }
 
-bool report_touches(struct page_table *table, const struct target *accessor,
+bool report_touches(struct protection_table *table, const struct target *accessor,
                     const struct trap *trap, const struct touch *touches, size_t count)
 {
     AUTO(array_free) UT_array *probes = ARRAY_NEW(struct probe *);

@@ -14,11 +14,11 @@ MUST_USE struct error *report_prepare(struct probe *probe);
 
 /* Written pages have been held since before the access. `accessor` is the process of the trap's
  * thread. False if no watch was touched. */
-bool report_touches(struct page_table *table, const struct target *accessor,
+bool report_touches(struct protection_table *table, const struct target *accessor,
                     const struct trap *trap, const struct touch *touches, size_t count);
 
 /* Call for a new probe, with each other process in its address space. */
 void report_note_copy(struct probe *probe, const struct target *other);
 
 /* Whether any watch has some of the bytes. */
-bool is_watched(const struct page_table *table, uint64_t address, uint64_t size);
+bool is_watched(const struct protection_table *table, uint64_t address, uint64_t size);

@@ -5,7 +5,7 @@ enum { QUIET_DISTANCE = 256 << 20 };
 
 static void add_mapping(const struct mapping *mapping, void *context)
 {
-    struct layout *layout = context;
+    struct maps_cache *layout = context;
 
     layout->has_kernel_rings |= !strcmp(mapping->path, "anon_inode:[io_uring]") ||
                                 !strcmp(mapping->path, "/[aio] (deleted)");
@@ -14,7 +14,7 @@ static void add_mapping(const struct mapping *mapping, void *context)
     ((struct mapping *)array_push(layout->mappings, mapping))->path = NULL;
 }
 
-bool layout_load(struct layout *layout)
+bool maps_cache_load(struct maps_cache *layout)
 {
     if (!layout->mappings) {
         layout->mappings = ARRAY_NEW(struct mapping);
@@ -24,7 +24,7 @@ bool layout_load(struct layout *layout)
     return utarray_len(layout->mappings);
 }
 
-void layout_forget(struct layout *layout)
+void maps_cache_forget(struct maps_cache *layout)
 {
     cleanup_array_free(&layout->mappings);
     layout->mappings = NULL;
@@ -38,15 +38,15 @@ static int compare_with_mapping(const void *key, const void *element)
     return address < mapping->start ? -1 : address >= mapping->end;
 }
 
-const struct mapping *layout_find(struct layout *layout, uint64_t address)
+const struct mapping *maps_cache_find(struct maps_cache *layout, uint64_t address)
 {
-    return layout_load(layout) ? utarray_find(layout->mappings, &address, compare_with_mapping)
-                               : NULL;
+    return maps_cache_load(layout) ? utarray_find(layout->mappings, &address, compare_with_mapping)
+                                   : NULL;
 }
 
-const struct mapping *layout_next(struct layout *layout, uint64_t address)
+const struct mapping *maps_cache_next(struct maps_cache *layout, uint64_t address)
 {
-    layout_load(layout);
+    maps_cache_load(layout);
     ARRAY_FOREACH (const struct mapping, mapping, layout->mappings)
         if (mapping->start > address)
             return mapping;
@@ -56,9 +56,9 @@ const struct mapping *layout_next(struct layout *layout, uint64_t address)
 /* Nothing grows into the space below a position-independent program, and sanitizers, which check
  * where every mapping lies, count it as the program's. Otherwise it is the middle of the widest gap
  * but the last: the stack grows into that one, and libc takes its size for the stack's. */
-uint64_t layout_quiet_place(struct layout *layout)
+uint64_t maps_cache_quiet_place(struct maps_cache *layout)
 {
-    const struct mapping *first = layout_next(layout, 0);
+    const struct mapping *first = maps_cache_next(layout, 0);
     uint64_t end = 0, widest = 0, place = 0;
 
     if (first && first->start > UINT32_MAX)

@@ -3,7 +3,7 @@
 
 #include "base/proc.h"
 
-struct layout {
+struct maps_cache {
     int dir;
     UT_array *mappings; /* ascending, without paths; NULL if they have to be read again */
     uint64_t stack_start;
@@ -11,14 +11,14 @@ struct layout {
 };
 
 /* False if they cannot be read. */
-bool layout_load(struct layout *layout);
-void layout_forget(struct layout *layout);
+bool maps_cache_load(struct maps_cache *layout);
+void maps_cache_forget(struct maps_cache *layout);
 
 /* NULL if nothing is mapped there. It lasts until the next call. */
-const struct mapping *layout_find(struct layout *layout, uint64_t address);
+const struct mapping *maps_cache_find(struct maps_cache *layout, uint64_t address);
 
 /* The lowest mapping that starts above the address, or NULL. It lasts until the next call. */
-const struct mapping *layout_next(struct layout *layout, uint64_t address);
+const struct mapping *maps_cache_next(struct maps_cache *layout, uint64_t address);
 
 /* An address for a mapping of ours that is out of the program's way. */
-uint64_t layout_quiet_place(struct layout *layout);
+uint64_t maps_cache_quiet_place(struct maps_cache *layout);

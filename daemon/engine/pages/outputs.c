@@ -17,7 +17,7 @@ static void mark(const struct marks *marks, uint64_t offset, uint64_t size)
 }
 
 /* A fixed size is that of the 64-bit structure, whose members may be half as wide on 32 bits. */
-static uint64_t least_fixed_size(const struct piece *piece, size_t word)
+static uint64_t least_fixed_size(const struct syscall_buffer *piece, size_t word)
 {
     return word == 4 && piece->size > sizeof(int) ? piece->size / 2 : piece->size;
 }
@@ -31,7 +31,7 @@ static uint64_t load(const struct call_outcome *outcome, uint64_t address, size_
                : 0;
 }
 
-static void mark_headers(const struct marks *marks, const struct piece *piece,
+static void mark_headers(const struct marks *marks, const struct syscall_buffer *piece,
                          const struct call_outcome *outcome)
 {
     const size_t word = outcome->arch->word_size;
@@ -50,7 +50,8 @@ static void mark_headers(const struct marks *marks, const struct piece *piece,
     }
 }
 
-void piece_mark_output(const struct piece *piece, const struct call_outcome *outcome, bool *written)
+void piece_mark_output(const struct syscall_buffer *piece, const struct call_outcome *outcome,
+                       bool *written)
 {
     const struct marks marks = {written, piece->size};
     const size_t word = outcome->arch->word_size, three_ints = 3 * sizeof(int);

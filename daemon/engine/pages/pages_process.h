@@ -5,8 +5,8 @@
  * is about to run freely. */
 #pragma once
 
-#include "daemon/tracee/syscall/syscall_memory.h"
 #include "daemon/engine/pages/hits.h"
+#include "daemon/tracee/syscall/syscall_memory.h"
 
 /* Memory that we have mapped in the process. */
 struct scratch {
@@ -15,7 +15,7 @@ struct scratch {
 };
 
 /* A call's buffers, copied to scratch memory. */
-struct bounce {
+struct bounce_buffer {
     uint64_t address;  /* 0 if there is none */
     uint64_t *offsets; /* for each piece; UINT64_MAX for one that stays where it is */
     uint8_t *sent;     /* what the scratch memory held when the call went on */
@@ -23,7 +23,7 @@ struct bounce {
 
 /* One of the processes that run in the address space. It is its target's `data`. */
 struct member {
-    struct guard *guard;
+    struct pages_process *process;
     struct target *target;
     bool knows_fault_action;
     uint8_t fault_action[SIGACTION_MAX]; /* the program's, for SIGSEGV, as the kernel has it */
@@ -31,7 +31,7 @@ struct member {
 };
 
 /* A thread. */
-struct ward {
+struct pages_thread {
     pid_t tid;
     struct member *member;
     struct thread *thread;
@@ -40,8 +40,8 @@ struct ward {
     bool is_in_call; /* whose entry has been seen to */
     struct system_call call;
     struct registers call_registers; /* only for a call that does not return */
-    struct footprint footprint;
-    struct bounce bounce;
+    struct syscall_memory footprint;
+    struct bounce_buffer bounce;
     bool has_settled; /* it is asleep in the call, and its pages are closed again */
     struct interruption interruption;
 
@@ -62,12 +62,12 @@ struct ward {
 
 enum { CALL_NUMBERS = 1024 };
 
-struct guard {
+struct pages_process {
     const struct arch *arch;
     struct member *members;
     size_t probe_count; /* of all the members */
-    struct page_table table;
-    struct ward *wards;
+    struct protection_table table;
+    struct pages_thread *wards;
     struct injector injector;
     bool is_set_up;
     bool may_grow_stack; /* stacks_grow is due */
@@ -76,7 +76,7 @@ struct guard {
     uint64_t signal_frame_size;
     uint64_t program_break;
     struct {
-        const struct call_rule *rule;
+        const struct syscall_rule *rule;
         bool is_known;
     } rules[CALL_NUMBERS];
 
@@ -92,44 +92,47 @@ static inline struct member *member_of(const struct target *target)
 /* False once the process has called exec, and so has left the address space. */
 static inline bool member_is_present(const struct member *member)
 {
-    return member->target->tracee->breakpoints == member->guard->table.memory;
+    return member->target->tracee->breakpoints == member->process->table.memory;
 }
 
-static inline struct memory guard_memory(const struct guard *guard)
+static inline struct memory pages_process_memory(const struct pages_process *process)
 {
-    return breakpoints_memory(guard->table.memory);
+    return breakpoints_memory(process->table.memory);
 }
 
 /* The traced target is its first member. */
-struct guard *guard_new(struct target *target);
-void member_join(struct guard *guard, struct target *target);
+struct pages_process *pages_process_new(struct target *target);
+void member_join(struct pages_process *process, struct target *target);
 /* Forgets the process and its threads. It has no probes. */
 void member_leave(struct member *member);
 /* The pages have their own protection again. `ward` unmaps the scratch memory, and may be NULL. */
-void guard_free(struct guard *guard, struct ward *ward);
+void pages_process_free(struct pages_process *process, struct pages_thread *ward);
 
 /* Made when a stopped thread is first seen. */
-struct ward *ward_of(struct member *member, struct thread *thread);
-void ward_free(struct guard *guard, struct ward *ward);
+struct pages_thread *pages_thread_of(struct member *member, struct thread *thread);
+void pages_thread_free(struct pages_process *process, struct pages_thread *ward);
 /* Whether it will stop again before it runs any code, since its call is to be restarted. */
-bool ward_awaits_restart(const struct ward *ward);
-bool guard_has_other_threads(const struct guard *guard);
+bool pages_thread_awaits_restart(const struct pages_thread *ward);
+bool pages_process_has_other_threads(const struct pages_process *process);
 
 /* End it with injection_end. */
-void guard_inject(struct guard *guard, struct ward *ward, struct injection *injection);
+void pages_process_inject(struct pages_process *process, struct pages_thread *ward,
+                          struct injection *injection);
 /* Does what is due for the first time, and gives the pages their protection. False if that failed,
- * or the thread was killed. With `is_hurried` the thread goes on before a client sees it. */
-bool guard_apply(struct guard *guard, struct ward *ward, bool is_hurried);
+ * or the thread was killed. With `resumes_at_once` the thread goes on before a client sees it. */
+bool pages_process_apply(struct pages_process *process, struct pages_thread *ward,
+                         bool resumes_at_once);
 /* Opens the pages that the thread holds. */
-bool guard_open(struct guard *guard, struct ward *ward);
-void guard_give_up(const struct guard *guard, const char *reason);
+bool pages_process_open(struct pages_process *process, struct pages_thread *ward);
+void pages_process_abort(const struct pages_process *process, const char *reason);
 /* Whether a watch of any member is about to be ended. No thread may go on before that. */
-bool guard_has_given_up(const struct guard *guard);
+bool pages_process_has_aborted(const struct pages_process *process);
 /* Whether a hardware slot is on or near the bytes. It would miss an access that we made. */
-bool guard_has_slot_on(const struct guard *guard, uint64_t address, uint64_t size);
+bool pages_process_has_slot_on(const struct pages_process *process, uint64_t address,
+                               uint64_t size);
 
 /* 0 if it cannot be had. */
-uint64_t scratch_take(struct guard *guard, struct ward *ward, uint64_t size);
-void scratch_return(const struct guard *guard, uint64_t address);
+uint64_t scratch_take(struct pages_process *process, struct pages_thread *ward, uint64_t size);
+void scratch_return(const struct pages_process *process, uint64_t address);
 
 void member_read_fault_action(struct member *member, struct injection *injection);

@@ -14,10 +14,10 @@ static const char seccomp_hazard[] =
     "only a root daemon with no filter of its own can get round that: "
     "run `sudo debugd --socket PATH`, and give this that --socket";
 
-static struct error *check_seccomp(struct guard *guard, const struct tracee *tracee)
+static struct error *check_seccomp(struct pages_process *process, const struct tracee *tracee)
 {
-    for (const struct thread *thread = tracee->stopped; thread && !guard->injector.suspends_seccomp;
-         thread = thread->next_stopped) {
+    for (const struct thread *thread = tracee->stopped;
+         thread && !process->injector.suspends_seccomp; thread = thread->next_stopped) {
         const enum seccomp_risk risk = thread_seccomp(thread);
 
         if (risk == SECCOMP_STRICT)
@@ -27,19 +27,19 @@ static struct error *check_seccomp(struct guard *guard, const struct tracee *tra
             continue;
         if (!thread_may_suspend_seccomp(thread))
             return error_new(ERROR_UNSUPPORTED, "%s", seccomp_hazard);
-        guard->injector.suspends_seccomp = true;
+        process->injector.suspends_seccomp = true;
     }
     return NULL;
 }
 
-struct error *hazards_of_process(struct guard *guard)
+struct error *preflight_process(struct pages_process *process)
 {
-    for (struct member *member = guard->members; member; member = member->next)
-        TRY(check_seccomp(guard, member->target->tracee));
-    if (!layout_load(&guard->table.layout))
-        return error_new(ERROR_GONE, "process %d has ended", guard->members->target->pid);
-    return guard->table.layout.has_kernel_rings ? error_new(ERROR_UNSUPPORTED, "%s", ring_hazard)
-                                                : NULL;
+    for (struct member *member = process->members; member; member = member->next)
+        TRY(check_seccomp(process, member->target->tracee));
+    if (!maps_cache_load(&process->table.layout))
+        return error_new(ERROR_GONE, "process %d has ended", process->members->target->pid);
+    return process->table.layout.has_kernel_rings ? error_new(ERROR_UNSUPPORTED, "%s", ring_hazard)
+                                                  : NULL;
 }
 
 /* PTRACE_GET_RSEQ_CONFIGURATION and its result, which the headers of glibc 2.34 lack. */
@@ -58,7 +58,7 @@ static struct rseq_configuration rseq_of(const struct thread *thread)
     return rseq;
 }
 
-static struct error *check_mapping(struct guard *guard, const struct probe *probe,
+static struct error *check_mapping(struct pages_process *process, const struct probe *probe,
                                    const struct mapping *mapping)
 {
     if (probe->access == ACCESS_WRITE)
@@ -67,49 +67,49 @@ static struct error *check_mapping(struct guard *guard, const struct probe *prob
         return error_new(ERROR_UNSUPPORTED,
                          "its page holds code, so reads cannot be made to fault");
     for (struct thread *thread = probe->target->tracee->stopped;
-         thread && guard->arch->calls->reads_stack; thread = thread->next_stopped)
-        if (thread_registers(thread)->value[guard->arch->sp] - mapping->start <
+         thread && process->arch->calls->reads_stack; thread = thread->next_stopped)
+        if (thread_registers(thread)->value[process->arch->sp] - mapping->start <
             mapping->end - mapping->start)
             return error_new(ERROR_UNSUPPORTED,
                              "on %s, no system call works while the stack is "
                              "unreadable: watch writes only",
-                             guard->arch->name);
+                             process->arch->name);
     return NULL;
 }
 
-static struct error *check_mappings(struct guard *guard, const struct probe *probe)
+static struct error *check_mappings(struct pages_process *process, const struct probe *probe)
 {
     const uint64_t end = probe->state->address + probe->state->size;
-    struct layout *layout = &guard->table.layout;
+    struct maps_cache *layout = &process->table.layout;
 
     for (uint64_t at = probe->state->address; at < end;) {
-        const struct mapping *mapping = layout_find(layout, at);
+        const struct mapping *mapping = maps_cache_find(layout, at);
 
         /* A stack grows with no system call. */
         if (!mapping) {
-            layout_forget(layout);
-            mapping = layout_find(layout, at);
+            maps_cache_forget(layout);
+            mapping = maps_cache_find(layout, at);
         }
         if (!mapping)
             return probe->placement == PLACEMENT_HARDWARE || probe->may_await_mapping
                        ? NULL
                        : target_unmapped(probe->target, at);
-        TRY(check_mapping(guard, probe, mapping));
+        TRY(check_mapping(process, probe, mapping));
         at = mapping->end;
     }
     return NULL;
 }
 
-struct error *hazards_of_probe(struct guard *guard, const struct probe *probe)
+struct error *preflight_probe(struct pages_process *process, const struct probe *probe)
 {
-    const uint64_t page_size = guard->table.page_size, start = probe->state->address & -page_size;
+    const uint64_t page_size = process->table.page_size, start = probe->state->address & -page_size;
     const uint64_t size = roundup(probe->state->address + probe->state->size - start, page_size);
 
-    TRY(check_mappings(guard, probe));
-    if (size / page_size + HASH_COUNT(guard->table.pages) > PAGES_MAX)
+    TRY(check_mappings(process, probe));
+    if (size / page_size + HASH_COUNT(process->table.pages) > PAGES_MAX)
         return error_new(ERROR_UNSUPPORTED, "at most %" PRIu64 " GiB of a process can be watched",
                          PAGES_MAX * page_size >> 30);
-    for (const struct ward *ward = guard->wards; ward; ward = ward->hh.next) {
+    for (const struct pages_thread *ward = process->wards; ward; ward = ward->hh.next) {
         const struct rseq_configuration rseq = rseq_of(ward->thread);
 
         if (ranges_overlap(start, size, rseq.rseq_abi_pointer, rseq.rseq_abi_size))
@@ -118,36 +118,37 @@ struct error *hazards_of_probe(struct guard *guard, const struct probe *probe)
     return NULL;
 }
 
-static void give_up_range(const struct guard *guard, const struct ward *ward, const char *reason)
+static void abort_range(const struct pages_process *process, const struct pages_thread *ward,
+                        const char *reason)
 {
-    PAGES_FOREACH (page, &guard->table, ward->call.arguments[0], ward->call.arguments[1])
-        page_give_up(page, reason);
+    PAGES_FOREACH (page, &process->table, ward->call.arguments[0], ward->call.arguments[1])
+        page_abort(page, reason);
 }
 
 /* The program takes the addresses of our own mappings to be free. */
-static bool remaps_scratch(const struct guard *guard, const struct ward *ward)
+static bool remaps_scratch(const struct pages_process *process, const struct pages_thread *ward)
 {
-    ARRAY_FOREACH (const struct piece, piece, ward->footprint.pieces)
-        ARRAY_FOREACH (const struct scratch, scratch, guard->scratches)
-            if (!piece_is_anywhere(piece) &&
+    ARRAY_FOREACH (const struct syscall_buffer, piece, ward->footprint.pieces)
+        ARRAY_FOREACH (const struct scratch, scratch, process->scratches)
+            if (!syscall_buffer_is_anywhere(piece) &&
                 ranges_overlap(piece->address, piece->size, scratch->address, scratch->size))
                 return true;
     return false;
 }
 
-void hazards_of_call(struct guard *guard, const struct ward *ward)
+void preflight_call(struct pages_process *process, const struct pages_thread *ward)
 {
-    if ((ward->footprint.traits & CALL_REMAPS) && remaps_scratch(guard, ward))
-        guard_give_up(guard, "the process needs the address of debugd's own small mapping");
+    if ((ward->footprint.traits & CALL_REMAPS) && remaps_scratch(process, ward))
+        pages_process_abort(process, "the process needs the address of debugd's own small mapping");
     switch (ward->footprint.kind) {
     case CALL_RSEQ:
-        give_up_range(guard, ward, rseq_hazard);
+        abort_range(process, ward, rseq_hazard);
         break;
     case CALL_SEAL:
-        give_up_range(guard, ward, "the process seals the protection of its page");
+        abort_range(process, ward, "the process seals the protection of its page");
         break;
     case CALL_ASYNC_IO:
-        guard_give_up(guard, ring_hazard);
+        pages_process_abort(process, ring_hazard);
         break;
     case CALL_PERF_EVENT:
         /* It may be a hardware breakpoint, which would miss the accesses that we make. */
@@ -155,9 +156,9 @@ void hazards_of_call(struct guard *guard, const struct ward *ward)
         break;
     case CALL_SECCOMP:
         if (thread_may_suspend_seccomp(ward->thread))
-            guard->injector.suspends_seccomp = true;
+            process->injector.suspends_seccomp = true;
         else
-            guard_give_up(guard, seccomp_hazard);
+            pages_process_abort(process, seccomp_hazard);
         break;
     default:
         break;

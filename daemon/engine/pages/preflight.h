@@ -4,11 +4,11 @@
 #include "daemon/engine/pages/pages_process.h"
 
 /* These take every thread to be stopped, and change nothing in the process. */
-MUST_USE struct error *hazards_of_process(struct guard *guard);
-MUST_USE struct error *hazards_of_probe(struct guard *guard, const struct probe *probe);
+MUST_USE struct error *preflight_process(struct pages_process *process);
+MUST_USE struct error *preflight_probe(struct pages_process *process, const struct probe *probe);
 
 /* Gives up the watches that the call, which the thread is entering, cannot live with. */
-void hazards_of_call(struct guard *guard, const struct ward *ward);
+void preflight_call(struct pages_process *process, const struct pages_thread *ward);
 
 /* Whether the thread stands in a restartable sequence, which any stop makes start again. */
 bool is_in_restartable_sequence(struct thread *thread);

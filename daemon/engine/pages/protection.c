@@ -9,12 +9,12 @@
 
 enum { READ_WRITE = PROT_READ | PROT_WRITE };
 
-void table_init(struct page_table *table, const struct tracee *tracee)
+void protection_init(struct protection_table *table, const struct tracee *tracee)
 {
-    *table = (struct page_table){.memory = breakpoints_share(tracee->breakpoints),
-                                 .page_size = sysconf(_SC_PAGESIZE),
-                                 .layout.dir = tracee->dir,
-                                 .dirty = ARRAY_NEW(struct page *)};
+    *table = (struct protection_table){.memory = breakpoints_share(tracee->breakpoints),
+                                       .page_size = sysconf(_SC_PAGESIZE),
+                                       .layout.dir = tracee->dir,
+                                       .dirty = ARRAY_NEW(struct page *)};
 }
 
 static void page_free(struct page *page)
@@ -24,20 +24,20 @@ static void page_free(struct page *page)
     free(page);
 }
 
-void table_done(struct page_table *table)
+void protection_done(struct protection_table *table)
 {
     HASH_FREE(table->pages, page_free);
     array_free(table->dirty);
-    layout_forget(&table->layout);
+    maps_cache_forget(&table->layout);
     breakpoints_free(table->memory);
 }
 
-static uint64_t page_start(const struct page_table *table, uint64_t address)
+static uint64_t page_start(const struct protection_table *table, uint64_t address)
 {
     return address & -table->page_size;
 }
 
-struct page *table_find(const struct page_table *table, uint64_t address)
+struct page *protection_find(const struct protection_table *table, uint64_t address)
 {
     const uint64_t start = page_start(table, address);
     struct page *page;
@@ -46,8 +46,8 @@ struct page *table_find(const struct page_table *table, uint64_t address)
     return page;
 }
 
-struct page *table_next(const struct page_table *table, const struct page *previous,
-                        uint64_t address, uint64_t size)
+struct page *protection_next(const struct protection_table *table, const struct page *previous,
+                             uint64_t address, uint64_t size)
 {
     struct page *page = NULL;
 
@@ -59,7 +59,7 @@ struct page *table_next(const struct page_table *table, const struct page *previ
     }
     for (uint64_t at = previous ? previous->address + table->page_size : address;
          !page && at - address < size; at = page_start(table, at) + table->page_size)
-        page = table_find(table, at);
+        page = protection_find(table, at);
     return page;
 }
 
@@ -83,12 +83,13 @@ static bool sees_reads(const struct probe *probe)
     return probe->access != ACCESS_WRITE;
 }
 
-bool table_would_change(const struct page_table *table, const struct probe *probe, bool adds)
+bool protection_would_change(const struct protection_table *table, const struct probe *probe,
+                             bool adds)
 {
     const uint64_t end = probe->state->address + probe->state->size, last = adds ? 0 : 1;
 
     for (uint64_t at = page_start(table, probe->state->address); at < end; at += table->page_size) {
-        const struct page *page = table_find(table, at);
+        const struct page *page = protection_find(table, at);
 
         if (!page || (sees_reads(probe) ? page->read_watches : utarray_len(page->spans)) == last)
             return true;
@@ -96,12 +97,13 @@ bool table_would_change(const struct page_table *table, const struct probe *prob
     return false;
 }
 
-bool table_allows(struct page_table *table, uint64_t address, uint64_t size, unsigned access)
+bool protection_allows(struct protection_table *table, uint64_t address, uint64_t size,
+                       unsigned access)
 {
     for (uint64_t at = address; at - address < size;
          at = page_start(table, at) + table->page_size) {
-        const struct page *page = table_find(table, at);
-        const struct mapping *mapping = page ? NULL : layout_find(&table->layout, at);
+        const struct page *page = protection_find(table, at);
+        const struct mapping *mapping = page ? NULL : maps_cache_find(&table->layout, at);
         const unsigned own = page ? page->own : mapping ? mapping->protection : 0;
 
         if (access & ~own)
@@ -110,7 +112,7 @@ bool table_allows(struct page_table *table, uint64_t address, uint64_t size, uns
     return true;
 }
 
-static void mark_dirty(struct page_table *table, struct page *page)
+static void mark_dirty(struct protection_table *table, struct page *page)
 {
     if (!TAKE_AS(page->is_dirty, true))
         array_push(table->dirty, &page);
@@ -118,23 +120,24 @@ static void mark_dirty(struct page_table *table, struct page *page)
 
 /* Protection splits a mapping. Pieces that are first written apart never merge again, and mremap
  * needs them merged. So one byte is written before the split. */
-static void prepare_for_split(const struct page_table *table, const struct page *page,
+static void prepare_for_split(const struct protection_table *table, const struct page *page,
                               const struct mapping *mapping)
 {
     const struct memory memory = breakpoints_memory(table->memory);
     uint8_t byte;
 
     if (mapping->shared || !(page->own & PROT_WRITE) ||
-        (mapping->start < page->address && table_find(table, page->address - table->page_size)))
+        (mapping->start < page->address &&
+         protection_find(table, page->address - table->page_size)))
         return;
     if (memory_read(&memory, page->address, &byte, 1))
         breakpoints_write(table->memory, page->address, &byte, 1);
 }
 
 /* A page that has the protection that we gave it is taken to be the same as before. */
-static void survey_page(struct page_table *table, struct page *page)
+static void survey_page(struct protection_table *table, struct page *page)
 {
-    const struct mapping *mapping = layout_find(&table->layout, page->address);
+    const struct mapping *mapping = maps_cache_find(&table->layout, page->address);
     const bool is_shared = mapping && mapping->shared;
 
     if (!mapping) {
@@ -151,7 +154,7 @@ static void survey_page(struct page_table *table, struct page *page)
     mark_dirty(table, page);
 }
 
-static struct page *add_page(struct page_table *table, uint64_t address)
+static struct page *add_page(struct protection_table *table, uint64_t address)
 {
     struct page *page = NEW(struct page);
 
@@ -162,14 +165,14 @@ static struct page *add_page(struct page_table *table, uint64_t address)
     return page;
 }
 
-void table_add(struct page_table *table, struct probe *probe)
+void protection_add(struct protection_table *table, struct probe *probe)
 {
     struct probe_state *state = probe->state;
     const struct span span = {state->address, state->address + state->size, probe};
 
     table->read_watches += sees_reads(probe);
     for (uint64_t at = page_start(table, span.start); at < span.end; at += table->page_size) {
-        struct page *page = table_find(table, at) ?: add_page(table, at);
+        struct page *page = protection_find(table, at) ?: add_page(table, at);
 
         array_push(page->spans, &span);
         page->read_watches += sees_reads(probe);
@@ -178,7 +181,7 @@ void table_add(struct page_table *table, struct probe *probe)
     }
 }
 
-void table_remove(struct page_table *table, const struct probe *probe)
+void protection_remove(struct protection_table *table, const struct probe *probe)
 {
     table->read_watches -= sees_reads(probe);
     PAGES_FOREACH (page, table, probe->state->address, probe->state->size) {
@@ -192,19 +195,19 @@ void table_remove(struct page_table *table, const struct probe *probe)
     }
 }
 
-void page_give_up(const struct page *page, const char *reason)
+void page_abort(const struct page *page, const char *reason)
 {
     ARRAY_FOREACH (const struct span, span, page->spans)
-        probe_give_up(span->probe, reason);
+        probe_abort(span->probe, reason);
 }
 
-void table_survey(struct page_table *table, uint64_t address, uint64_t size)
+void protection_survey(struct protection_table *table, uint64_t address, uint64_t size)
 {
     PAGES_FOREACH (page, table, address, size) {
         const bool was_mapped = page->is_mapped, was_code = page->own & PROT_EXEC;
 
-        if (!layout_load(&table->layout)) {
-            page_give_up(page, "the process's mappings can no longer be read");
+        if (!maps_cache_load(&table->layout)) {
+            page_abort(page, "the process's mappings can no longer be read");
             continue;
         }
         survey_page(table, page);
@@ -221,7 +224,7 @@ void table_survey(struct page_table *table, uint64_t address, uint64_t size)
     }
 }
 
-void table_hold(struct page_table *table, struct page_hold *hold, struct page *page)
+void protection_hold(struct protection_table *table, struct page_hold *hold, struct page *page)
 {
     const struct memory memory = breakpoints_memory(table->memory);
 
@@ -239,22 +242,22 @@ void table_hold(struct page_table *table, struct page_hold *hold, struct page *p
     }
 }
 
-void table_hold_range(struct page_table *table, struct page_hold *hold, uint64_t address,
-                      uint64_t size)
+void protection_hold_range(struct protection_table *table, struct page_hold *hold, uint64_t address,
+                           uint64_t size)
 {
     PAGES_FOREACH (page, table, address, size)
-        table_hold(table, hold, page);
+        protection_hold(table, hold, page);
 }
 
 /* The page that has all of the bytes, or NULL. */
-static struct page *find_whole(const struct page_table *table, uint64_t address, size_t size)
+static struct page *find_whole(const struct protection_table *table, uint64_t address, size_t size)
 {
-    return address % table->page_size + size <= table->page_size ? table_find(table, address)
+    return address % table->page_size + size <= table->page_size ? protection_find(table, address)
                                                                  : NULL;
 }
 
-void table_note_store(const struct page_table *table, uint64_t address, const uint8_t *bytes,
-                      size_t size)
+void protection_note_store(const struct protection_table *table, uint64_t address,
+                           const uint8_t *bytes, size_t size)
 {
     struct page *page = find_whole(table, address, size);
 
@@ -264,7 +267,8 @@ void table_note_store(const struct page_table *table, uint64_t address, const ui
     memcpy(page->after + (address - page->address), bytes, size);
 }
 
-bool table_read(const struct page_table *table, uint64_t address, void *bytes, size_t size)
+bool protection_read(const struct protection_table *table, uint64_t address, void *bytes,
+                     size_t size)
 {
     const struct memory memory = breakpoints_memory(table->memory);
     const struct page *page = find_whole(table, address, size);
@@ -284,7 +288,7 @@ bool hold_is_open(const struct page_hold *hold)
     return true;
 }
 
-void table_release(struct page_table *table, struct page_hold *hold)
+void protection_release(struct protection_table *table, struct page_hold *hold)
 {
     AUTO(array_free) UT_array *pages = TAKE(hold->pages);
 
@@ -303,15 +307,15 @@ void table_release(struct page_table *table, struct page_hold *hold)
 }
 
 /* Mappings that were read while it was closed do not show its own protection. */
-static void drop_page(struct page_table *table, struct page *page)
+static void drop_page(struct protection_table *table, struct page *page)
 {
     table->shared_pages -= page->is_shared;
     HASH_DEL(table->pages, page);
     page_free(page);
-    layout_forget(&table->layout);
+    maps_cache_forget(&table->layout);
 }
 
-bool table_needs_applying(struct page_table *table)
+bool protection_needs_applying(struct protection_table *table)
 {
     struct page **pages = ARRAY_DATA(struct page *, table->dirty);
     size_t kept = 0;
@@ -347,8 +351,9 @@ static const char *explain_refusal(int64_t result)
 /* A page counts against RLIMIT_DATA only while it is writable, so a process that is over that limit
  * cannot get a page back. The kernel's mprotect_fixup leaves out that check in a process that is
  * over RLIMIT_AS too. So the soft RLIMIT_AS is 0 for this one call, with every thread stopped. */
-static int64_t protect_over_data_limit(const struct page_table *table, struct injection *injection,
-                                       uint64_t address, uint64_t size, unsigned protection)
+static int64_t protect_over_data_limit(const struct protection_table *table,
+                                       struct injection *injection, uint64_t address, uint64_t size,
+                                       unsigned protection)
 {
     const struct memory memory = breakpoints_memory(table->memory);
     const uint64_t place = injection->injector->scratch;
@@ -368,7 +373,7 @@ static int64_t protect_over_data_limit(const struct page_table *table, struct in
     return result;
 }
 
-static bool apply_run(const struct page_table *table, struct injection *injection,
+static bool apply_run(const struct protection_table *table, struct injection *injection,
                       struct page **pages, size_t count)
 {
     const unsigned protection = wanted_protection(*pages);
@@ -383,16 +388,16 @@ static bool apply_run(const struct page_table *table, struct injection *injectio
             (!utarray_len(pages[i]->spans) && result != -ENOMEM))
             pages[i]->applied = protection;
         if (result)
-            page_give_up(pages[i], explain_refusal(result));
+            page_abort(pages[i], explain_refusal(result));
     }
     return !result;
 }
 
-bool table_apply(struct page_table *table, struct injection *injection)
+bool protection_apply(struct protection_table *table, struct injection *injection)
 {
     bool worked = true;
 
-    if (!table_needs_applying(table))
+    if (!protection_needs_applying(table))
         return true;
     utarray_sort(table->dirty, compare_pages);
 
@@ -404,6 +409,6 @@ bool table_apply(struct page_table *table, struct injection *injection)
             end++;
         worked &= apply_run(table, injection, pages + first, end - first);
     }
-    table_needs_applying(table);
+    protection_needs_applying(table);
     return worked;
 }

@@ -25,10 +25,10 @@ struct page {
     UT_hash_handle hh;
 };
 
-struct page_table {
+struct protection_table {
     struct breakpoints *memory; /* a reference of its own, since the processes may call exec */
     uint64_t page_size;
-    struct layout layout;
+    struct maps_cache layout;
     struct page *pages;
     UT_array *dirty; /* pages whose protection may have to change */
     size_t open_pages, shared_pages, read_watches;
@@ -40,45 +40,48 @@ struct page_hold {
     bool opens;
 };
 
-void table_init(struct page_table *table, const struct tracee *tracee);
-void table_done(struct page_table *table);
+void protection_init(struct protection_table *table, const struct tracee *tracee);
+void protection_done(struct protection_table *table);
 
-struct page *table_find(const struct page_table *table, uint64_t address);
+struct page *protection_find(const struct protection_table *table, uint64_t address);
 /* The page of the range that follows `previous`, in no fixed order. */
-struct page *table_next(const struct page_table *table, const struct page *previous,
-                        uint64_t address, uint64_t size);
+struct page *protection_next(const struct protection_table *table, const struct page *previous,
+                             uint64_t address, uint64_t size);
 
 #define PAGES_FOREACH(each, table, address, size)                                                  \
-    for (struct page * (each) = NULL; ((each) = table_next(table, each, address, size));)
+    for (struct page * (each) = NULL; ((each) = protection_next(table, each, address, size));)
 
 /* The accesses that fault on it while it is closed, and that the program would allow. */
 unsigned page_denies(const struct page *page);
 /* Whether adding or removing the probe changes what faults. */
-bool table_would_change(const struct page_table *table, const struct probe *probe, bool adds);
+bool protection_would_change(const struct protection_table *table, const struct probe *probe,
+                             bool adds);
 /* Whether the program's own protection allows `access` to all the bytes. */
-bool table_allows(struct page_table *table, uint64_t address, uint64_t size, unsigned access);
+bool protection_allows(struct protection_table *table, uint64_t address, uint64_t size,
+                       unsigned access);
 
-/* No thread may run the program's code between these, or table_hold, and table_apply. */
-void table_add(struct page_table *table, struct probe *probe);
-void table_remove(struct page_table *table, const struct probe *probe);
+/* No thread may run the program's code between these, or protection_hold, and protection_apply. */
+void protection_add(struct protection_table *table, struct probe *probe);
+void protection_remove(struct protection_table *table, const struct probe *probe);
 /* After the program has changed the mappings of the range. */
-void table_survey(struct page_table *table, uint64_t address, uint64_t size);
+void protection_survey(struct protection_table *table, uint64_t address, uint64_t size);
 
-void table_hold(struct page_table *table, struct page_hold *hold, struct page *page);
-void table_hold_range(struct page_table *table, struct page_hold *hold, uint64_t address,
-                      uint64_t size);
+void protection_hold(struct protection_table *table, struct page_hold *hold, struct page *page);
+void protection_hold_range(struct protection_table *table, struct page_hold *hold, uint64_t address,
+                           uint64_t size);
 /* We have written these bytes, and nothing else has changed the held pages. */
-void table_note_store(const struct page_table *table, uint64_t address, const uint8_t *bytes,
-                      size_t size);
-bool table_read(const struct page_table *table, uint64_t address, void *bytes, size_t size);
+void protection_note_store(const struct protection_table *table, uint64_t address,
+                           const uint8_t *bytes, size_t size);
+bool protection_read(const struct protection_table *table, uint64_t address, void *bytes,
+                     size_t size);
 /* Whether the pages are open as they stand. */
 bool hold_is_open(const struct page_hold *hold);
-void table_release(struct page_table *table, struct page_hold *hold);
+void protection_release(struct protection_table *table, struct page_hold *hold);
 
-/* Whether table_apply has any call to make. */
-bool table_needs_applying(struct page_table *table);
+/* Whether protection_apply has any call to make. */
+bool protection_needs_applying(struct protection_table *table);
 /* Gives each page the protection that it should have. The watches of a page that refuses are given
  * up, and the result is then false. */
-bool table_apply(struct page_table *table, struct injection *injection);
+bool protection_apply(struct protection_table *table, struct injection *injection);
 
-void page_give_up(const struct page *page, const char *reason);
+void page_abort(const struct page *page, const char *reason);

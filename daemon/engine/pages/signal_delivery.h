@@ -5,10 +5,11 @@
 #include "daemon/tracee/step.h"
 
 /* Takes a thread with a signal into its handler. False if it can just be resumed. */
-bool signal_escort(struct guard *guard, struct ward *ward, enum step_result *result);
+bool signal_intercept_resume(struct pages_process *process, struct pages_thread *ward,
+                             enum step_result *result);
 /* Reports what the frame has overwritten. */
-void signal_judge_frame(struct guard *guard, struct ward *ward);
+void signal_judge_frame(struct pages_process *process, struct pages_thread *ward);
 
 /* Call before the action for SIGSEGV is used or changed: a fault that we have yet to hear of may
  * have reset it. */
-void signals_settle_fault_action(struct guard *guard, const struct ward *ward);
+void signals_settle_fault_action(struct pages_process *process, const struct pages_thread *ward);

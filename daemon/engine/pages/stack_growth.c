@@ -9,7 +9,8 @@ static bool can_read(struct injection *injection, uint64_t address)
 }
 
 /* A stack with no limit could grow all the way down to where the heap is going to be. */
-static bool is_nearer_to_next(struct layout *layout, const struct mapping *next, uint64_t address)
+static bool is_nearer_to_next(struct maps_cache *layout, const struct mapping *next,
+                              uint64_t address)
 {
     const bool is_first = next == ARRAY_DATA(struct mapping, layout->mappings);
 
@@ -18,21 +19,21 @@ static bool is_nearer_to_next(struct layout *layout, const struct mapping *next,
 
 /* `first` is the lowest of some adjacent watched pages. A stack grows with the protection of its
  * lowest page, so it has to reach one page further. */
-static void grow_past(struct page_table *table, struct injection *injection, uint64_t first)
+static void grow_past(struct protection_table *table, struct injection *injection, uint64_t first)
 {
     const uint64_t page_size = table->page_size;
     uint64_t low = first - page_size, high = low;
 
-    if (layout_find(&table->layout, low))
+    if (maps_cache_find(&table->layout, low))
         return;
 
-    const struct mapping *next = layout_next(&table->layout, low);
+    const struct mapping *next = maps_cache_next(&table->layout, low);
     if (!next || next->shared || !(next->protection & PROT_WRITE) ||
         !is_nearer_to_next(&table->layout, next, low))
         return;
 
     const uint64_t end = next->start;
-    while (high + page_size < end && table_find(table, high + page_size))
+    while (high + page_size < end && protection_find(table, high + page_size))
         high += page_size;
     if (!can_read(injection, high))
         return;
@@ -44,13 +45,13 @@ static void grow_past(struct page_table *table, struct injection *injection, uin
         else
             low = middle + page_size;
     }
-    layout_forget(&table->layout);
-    table_survey(table, high, end - high);
+    maps_cache_forget(&table->layout);
+    protection_survey(table, high, end - high);
 }
 
-void stacks_grow(struct page_table *table, struct injection *injection)
+void stacks_grow(struct protection_table *table, struct injection *injection)
 {
     for (const struct page *page = table->pages; page; page = page->hh.next)
-        if (page->applied == page->own && !table_find(table, page->address - table->page_size))
+        if (page->applied == page->own && !protection_find(table, page->address - table->page_size))
             grow_past(table, injection, page->address);
 }

@@ -7,4 +7,4 @@
 
 /* Makes each stack grow past the watched pages just below it, as far as the process's own limit
  * allows. Call it before those are protected. The table then knows the new pages. */
-void stacks_grow(struct page_table *table, struct injection *injection);
+void stacks_grow(struct protection_table *table, struct injection *injection);

@@ -1,11 +1,11 @@
 /* RISC-V triggers through our kernel module. It steps over each hit by itself, reads the bytes
  * before and after, and then stops the thread. */
 #include "base/hash.h"
-#include "daemon/engine/step_access.h"
 #include "daemon/engine/engine.h"
-#include "daemon/engine/sdtrig/system_wide.h"
-#include "daemon/engine/sdtrig/slots.h"
 #include "daemon/engine/missed_writes.h"
+#include "daemon/engine/sdtrig/slots.h"
+#include "daemon/engine/sdtrig/system_wide.h"
+#include "daemon/engine/step_access.h"
 
 /* What the module holds for one thread. */
 struct loaded {
@@ -82,7 +82,7 @@ static void take_old_value(struct probe *probe, const struct sighting *seen)
         probe_notice(probe, "the bytes have changed by no instruction and no system call of this "
                             "process");
     state->old = seen->old;
-    state->doubts &= ~HIT_NO_OLD;
+    state->pending_flags &= ~HIT_NO_OLD;
 }
 
 static void judge(struct probe *probe, struct thread *thread, uint64_t pc,
@@ -92,11 +92,11 @@ static void judge(struct probe *probe, struct thread *thread, uint64_t pc,
 
     if (has_values)
         take_old_value(probe, seen);
-    probe_judge(probe, &(struct trap){.thread = thread,
-                                      .flags = seen->flags & ~(HIT_NO_OLD | HIT_NO_NEW),
-                                      .pc = pc,
-                                      .new = has_values ? &seen->new : NULL,
-                                      .may_race = !has_values});
+    probe_on_trap(probe, &(struct trap){.thread = thread,
+                                        .flags = seen->flags & ~(HIT_NO_OLD | HIT_NO_NEW),
+                                        .pc = pc,
+                                        .new = has_values ? &seen->new : NULL,
+                                        .may_race = !has_values});
 }
 
 static void take_hit(struct target *target, struct thread *thread)
@@ -123,7 +123,7 @@ static void count_losses(struct target *target)
     const uint64_t lost = sdtrig_take_losses(target->host->sdtrig);
 
     if (target->uses[BY_SDTRIG].probes)
-        target->uses[BY_SDTRIG].probes->state->tally.lost += lost;
+        target->uses[BY_SDTRIG].probes->state->drops.lost += lost;
 }
 
 static void take_all_hits(struct target *target)
@@ -155,7 +155,7 @@ static struct error *arm(struct probe *probe)
 
     probe->how = "Sdtrig trigger";
     if (target->pid == WHOLE_MACHINE)
-        return sdtrig_machine_arm(probe);
+        return sdtrig_system_wide_arm(probe);
     if (!target->host->sdtrig)
         TRY(sdtrig_open(target, &target->host->sdtrig));
     TRY(target_trace(target, FREEZE_ALL));
@@ -179,7 +179,7 @@ static struct error *arm(struct probe *probe)
 static void disarm(struct probe *probe)
 {
     if (probe->target->pid == WHOLE_MACHINE) {
-        sdtrig_machine_disarm(probe);
+        sdtrig_system_wide_disarm(probe);
         return;
     }
     tracee_freeze(probe->target->tracee, FREEZE_ALL);
@@ -190,7 +190,7 @@ static void disarm(struct probe *probe)
 static void flush(struct target *target)
 {
     if (target->pid == WHOLE_MACHINE)
-        sdtrig_machine_flush(target);
+        sdtrig_system_wide_flush(target);
 }
 
 /* Triggers act only in user mode, so the bytes are compared after each system call. */
@@ -238,8 +238,8 @@ static void on_step(struct target *target, struct thread *thread)
         if (!probe->state->size || !probe_covers(probe, thread) || thread->step.signal ||
             thread->stop.ends_step)
             continue;
-        probe->state->doubts |= target->tracee->threads->next ? HIT_UNCERTAIN : 0;
-        probe_judge_step(probe, thread);
+        probe->state->pending_flags |= target->tracee->threads->next ? HIT_UNCERTAIN : 0;
+        probe_on_step(probe, thread);
     }
 }
 

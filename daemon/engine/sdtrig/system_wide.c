@@ -53,22 +53,22 @@ static void judge(struct probe *probe, const struct machine_watch *watch)
 
     /* The thread runs on with its triggers off, until it is next switched out. */
     if (sample->hit.flags & DEBUGD_SDTRIG_UNSTEPPED) {
-        state->tally.lost++;
+        state->drops.lost++;
         return;
     }
     if (!sdtrig_read_hit(watch->device, probe, &sample->set, &sample->hit, &seen))
         return;
     describe(sample, &seen, state->stack_limit, hit);
-    if (is_ours || !judge_change(state, hit) ||
-        !judge_condition(hit, condition_run(probe->condition, hit, &memory))) {
-        state->tally.filtered++;
+    if (is_ours || !filter_change(state, hit) ||
+        !filter_condition(hit, condition_run(probe->condition, hit, &memory))) {
+        state->drops.filtered++;
         return;
     }
-    tally_take(state, &hit->tally);
+    drop_counts_take(state, &hit->drops);
     probe_deliver(probe, hit);
 }
 
-void sdtrig_machine_flush(struct target *machine)
+void sdtrig_system_wide_flush(struct target *machine)
 {
     struct machine_watch *watch = machine->uses[BY_SDTRIG].data;
     struct probe *first = machine->uses[BY_SDTRIG].probes;
@@ -79,13 +79,13 @@ void sdtrig_machine_flush(struct target *machine)
          i++)
         PROBES_FOREACH (probe, machine, BY_SDTRIG)
             judge(probe, watch);
-    first->state->tally.lost += sdtrig_take_losses(watch->device);
+    first->state->drops.lost += sdtrig_take_losses(watch->device);
     probe_report_losses(first);
 }
 
 static void on_readable(void *machine)
 {
-    sdtrig_machine_flush(machine);
+    sdtrig_system_wide_flush(machine);
 }
 
 static struct error *open_watch(struct target *machine)
@@ -122,7 +122,7 @@ static struct error *load(const struct target *machine, struct probe *more,
     return sdtrig_set(watch->device, DEBUGD_SDTRIG_SET_MACHINE, &set);
 }
 
-struct error *sdtrig_machine_arm(struct probe *probe)
+struct error *sdtrig_system_wide_arm(struct probe *probe)
 {
     struct target *machine = probe->target;
     const bool is_first = !machine->uses[BY_SDTRIG].probes;
@@ -144,12 +144,12 @@ struct error *sdtrig_machine_arm(struct probe *probe)
     return error;
 }
 
-void sdtrig_machine_disarm(struct probe *probe)
+void sdtrig_system_wide_disarm(struct probe *probe)
 {
     struct target *machine = probe->target;
 
     error_free(load(machine, NULL, probe));
-    sdtrig_machine_flush(machine);
+    sdtrig_system_wide_flush(machine);
     if (machine->uses[BY_SDTRIG].probes == probe && !probe->next)
         close_watch(machine);
 }

@@ -3,6 +3,6 @@
 
 #include "daemon/engine/probe.h"
 
-MUST_USE struct error *sdtrig_machine_arm(struct probe *probe);
-void sdtrig_machine_disarm(struct probe *probe);
-void sdtrig_machine_flush(struct target *machine);
+MUST_USE struct error *sdtrig_system_wide_arm(struct probe *probe);
+void sdtrig_system_wide_disarm(struct probe *probe);
+void sdtrig_system_wide_flush(struct target *machine);

@@ -126,7 +126,7 @@ uint64_t armed_fired(struct probe *probe, struct thread *thread)
         accesses = MAX(accesses, count);
     }
     if (!armed->traps_before)
-        probe->state->tally.merged += traps - accesses;
+        probe->state->drops.merged += traps - accesses;
     return accesses;
 }
 

@@ -1,10 +1,10 @@
 /* Hardware slots with a stop for each trap. It needs no privilege.
  *
  * These slots do not see the kernel write, so the bytes are compared after each system call. */
-#include "daemon/engine/step_access.h"
 #include "daemon/engine/engine.h"
-#include "daemon/engine/slots/armed.h"
 #include "daemon/engine/missed_writes.h"
+#include "daemon/engine/slots/armed.h"
+#include "daemon/engine/step_access.h"
 
 enum { STEPS_TO_RETRY_ATOMIC = 64, CALLS_TO_TELL = 100000 };
 
@@ -50,12 +50,13 @@ static bool access_goes_on(const struct probe *probe, struct thread *thread)
 static void judge_access(struct probe *probe, struct thread *thread)
 {
     if (access_goes_on(probe, thread)) {
-        probe->state->tally.merged++;
+        probe->state->drops.merged++;
         return;
     }
     if (!follows_calls(probe))
-        probe->state->doubts |= HIT_UNCERTAIN;
-    probe_judge(probe, &(struct trap){.thread = thread, .pc = thread_pc(thread), .may_race = true});
+        probe->state->pending_flags |= HIT_UNCERTAIN;
+    probe_on_trap(probe,
+                  &(struct trap){.thread = thread, .pc = thread_pc(thread), .may_race = true});
 }
 
 static void take_traps(struct probe *probe, struct thread *thread)
@@ -66,7 +67,7 @@ static void take_traps(struct probe *probe, struct thread *thread)
         return;
     /* Only the latest can still be described, and only while the thread lives. */
     const bool is_alive = thread->state == THREAD_STOPPED && thread_registers(thread)->known;
-    probe->state->tally.lost += accesses - is_alive;
+    probe->state->drops.lost += accesses - is_alive;
     if (!is_alive)
         return;
     if (traps_before(probe)) {
@@ -74,7 +75,7 @@ static void take_traps(struct probe *probe, struct thread *thread)
         armed_enable(probe, thread, false);
     }
     if (!probe->state->size)
-        probe_judge(probe, &(struct trap){.thread = thread, .pc = thread_pc(thread)});
+        probe_on_trap(probe, &(struct trap){.thread = thread, .pc = thread_pc(thread)});
     else if (!traps_before(probe))
         judge_access(probe, thread);
 }
@@ -86,7 +87,7 @@ static void take_all_traps(struct probe *probe, enum freeze how)
     tracee_freeze(tracee, how);
     for (struct thread *thread = tracee->threads; thread; thread = thread->next) {
         /* Our interrupt can stop a thread between its trap and the SIGTRAP that tells of it. */
-        thread_surface_our_signals(thread);
+        thread_report_our_signals(thread);
         take_traps(probe, thread);
     }
 }
@@ -138,7 +139,7 @@ static void finish_trapped_access(struct probe *probe, struct thread *thread,
 {
     const struct step *step = &thread->step;
     const bool ran = !step->signal && !thread->stop.ends_step;
-    const bool reported = ran && probe->state->size && probe_judge_step(probe, thread);
+    const bool reported = ran && probe->state->size && probe_on_step(probe, thread);
 
     if (ran && step->decoded && step->insn.store_conditional && probe->state->size && !reported)
         entry->steps_left = STEPS_TO_RETRY_ATOMIC;

@@ -1,7 +1,7 @@
 /* The engine of last resort: runs one instruction of one thread at a time, and decodes it. */
-#include "daemon/engine/step_access.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/missed_writes.h"
+#include "daemon/engine/step_access.h"
 
 static struct error *arm(struct probe *probe)
 {
@@ -27,10 +27,10 @@ static void judge_kernel(struct probe *probe, struct thread *thread)
     else if (probe->access == ACCESS_READ || (probe->state->flags & PROBE_SHARED))
         probe_remember(probe);
     else
-        probe_judge(probe, &(struct trap){.thread = thread,
-                                          .flags = HIT_KERNEL | HIT_WRITE,
-                                          .pc = thread_pc(thread),
-                                          .syscall = -1});
+        probe_on_trap(probe, &(struct trap){.thread = thread,
+                                            .flags = HIT_KERNEL | HIT_WRITE,
+                                            .pc = thread_pc(thread),
+                                            .syscall = -1});
 }
 
 static void on_step(struct target *target, struct thread *thread)
@@ -42,11 +42,11 @@ static void on_step(struct target *target, struct thread *thread)
             continue;
         if (probe->access == ACCESS_EXECUTE) {
             if (!step->partial && thread_pc(thread) == probe->state->address)
-                probe_judge(probe, &(struct trap){.thread = thread, .pc = thread_pc(thread)});
+                probe_on_trap(probe, &(struct trap){.thread = thread, .pc = thread_pc(thread)});
         } else if (step->signal || thread->stop.ends_step) {
             judge_kernel(probe, thread);
         } else {
-            probe_judge_step(probe, thread);
+            probe_on_step(probe, thread);
         }
     }
 }

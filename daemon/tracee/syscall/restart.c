@@ -6,9 +6,9 @@
 #include "arch/syscalls.h"
 #include "base/clock.h"
 #include "base/proc.h"
+#include "daemon/tracee/syscall/short_io.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/timeout.h"
-#include "daemon/tracee/syscall/short_io.h"
 #include "daemon/tracee/thread/tracee.h"
 
 /* Every threaded program catches these, and next to none gets one. */
@@ -47,7 +47,7 @@ static bool may_be_back_from_handler(const struct thread *thread)
 
     if (thread->tracee->arch->failed_call || restart->was_asleep)
         return false;
-    return restart->has_stopped ? restart->has_been_handled
+    return restart->has_stopped ? restart->handler_has_interrupted
                                 : thread_caught_signals(thread) & ~(FAULT_SIGNALS | LIBC_SIGNALS);
 }
 
@@ -61,11 +61,11 @@ static bool find_call(struct thread *thread, struct system_call *call)
     const bool is_seen = has_seen_entry(thread);
 
     if (is_seen ? thread->call.end != thread_pc(thread) : may_be_back_from_handler(thread)) {
-        thread->restart.has_been_handled = true;
+        thread->restart.handler_has_interrupted = true;
         return false;
     }
     *call = thread->call;
-    return is_seen ? !call->is_foreign : thread_recall_call(thread, call);
+    return is_seen ? !call->is_compat : thread_recall_call(thread, call);
 }
 
 static bool is_for_handler(struct thread *thread)
@@ -77,7 +77,7 @@ static bool is_for_handler(struct thread *thread)
                          (thread->signal ? SIGNAL_BIT(thread->signal) : 0);
     const bool is_caught = due && (due & thread_caught_signals(thread));
 
-    thread->restart.has_been_handled |= is_caught;
+    thread->restart.handler_has_interrupted |= is_caught;
     return is_caught;
 }
 
@@ -93,7 +93,7 @@ static void repeat(struct thread *thread, const struct system_call *call)
         restart->began = clock_now();
         restart->deadline = 0;
     }
-    if (deadline_ends_call(thread))
+    if (timeout_ends_call(thread))
         return;
     restart->phase = RESTART_REPEATS;
     if (needs_rewinding(arch)) {
@@ -112,7 +112,7 @@ void restart_if_cut_short(struct thread *thread)
     struct system_call call;
 
     if (restart->phase == RESTART_REST_ENTERED) {
-        remainder_add_part(thread);
+        short_io_add_part(thread);
         if (restart->phase && is_for_handler(thread))
             restart->phase = RESTART_NONE;
         return;
@@ -125,16 +125,16 @@ void restart_if_cut_short(struct thread *thread)
         has_seen_entry(thread) ? thread->call.number : thread_apparent_number(thread);
     if (result == -EINTR && find_call(thread, &call))
         repeat(thread, &call);
-    else if (result > 0 && remainder_may_have(thread, number) && find_call(thread, &call) &&
-             remainder_exists(thread, &call, result) && !is_for_handler(thread))
-        remainder_begin(thread, &call, result);
+    else if (result > 0 && short_io_may_have(thread, number) && find_call(thread, &call) &&
+             short_io_exists(thread, &call, result) && !is_for_handler(thread))
+        short_io_begin(thread, &call, result);
 }
 
 bool restart_is_needed_if_interrupted(const struct thread *thread)
 {
-    return thread_is_entering_call(thread) && !thread->call.is_foreign &&
+    return thread_is_entering_call(thread) && !thread->call.is_compat &&
            (is_safe_to_repeat(thread->tracee->arch, thread->call.number) ||
-            remainder_may_have(thread, thread->call.number));
+            short_io_may_have(thread, thread->call.number));
 }
 
 void restart_before_signal(struct thread *thread)
@@ -145,7 +145,7 @@ void restart_before_signal(struct thread *thread)
     if (!restart->phase || !thread->signal ||
         !(thread_caught_signals(thread) & SIGNAL_BIT(thread->signal)))
         return;
-    restart->has_been_handled = true;
+    restart->handler_has_interrupted = true;
     if (TAKE_AS(restart->phase, RESTART_NONE) != RESTART_REPEATS || !needs_rewinding(arch) ||
         thread_pc(thread) != restart->call.end - arch->calls->code_size)
         return;
@@ -165,7 +165,7 @@ void restart_after_entry(struct thread *thread)
     thread_read_call(thread, &thread->call);
     if (phase == RESTART_REPEATS && thread->call.end == restart->call.end) {
         restart->call = thread->call;
-        deadline_find(thread);
+        timeout_find(thread);
         return;
     }
     /* A socket's timeout runs on over the parts that have moved nothing. */

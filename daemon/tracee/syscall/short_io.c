@@ -156,7 +156,7 @@ static bool find_part(const struct thread *thread, const struct system_call *cal
     return done < size;
 }
 
-bool remainder_may_have(const struct thread *thread, long number)
+bool short_io_may_have(const struct thread *thread, long number)
 {
     const struct system_call call = {.number = number};
 
@@ -164,7 +164,7 @@ bool remainder_may_have(const struct thread *thread, long number)
            find_transfer(thread->tracee, &call, &(struct transfer){0});
 }
 
-bool remainder_exists(const struct thread *thread, const struct system_call *call, uint64_t done)
+bool short_io_exists(const struct thread *thread, const struct system_call *call, uint64_t done)
 {
     return find_part(thread, call, done, &(struct system_call){0});
 }
@@ -229,11 +229,11 @@ static bool would_go_on(struct thread *thread, const struct transfer *transfer, 
            !has_timed_out(thread, socket_timeout(copy, SO_SNDTIMEO), done);
 }
 
-void remainder_begin(struct thread *thread, const struct system_call *call, uint64_t done)
+void short_io_begin(struct thread *thread, const struct system_call *call, uint64_t done)
 {
     struct transfer transfer;
 
-    if (thread->tracee->leaves_at_once || !find_transfer(thread->tracee, call, &transfer) ||
+    if (thread->tracee->detaches_at_once || !find_transfer(thread->tracee, call, &transfer) ||
         !would_go_on(thread, &transfer, done))
         return;
     thread->restart.phase = RESTART_REST_DUE;
@@ -241,7 +241,7 @@ void remainder_begin(struct thread *thread, const struct system_call *call, uint
     thread->restart.count = done;
 }
 
-void remainder_load(struct thread *thread)
+void short_io_load(struct thread *thread)
 {
     struct restart *restart = &thread->restart;
     struct system_call part;
@@ -274,7 +274,7 @@ static void show_count(struct thread *thread)
     thread_put_registers(thread, &registers);
 }
 
-void remainder_unload(struct thread *thread)
+void short_io_unload(struct thread *thread)
 {
     if (thread->restart.phase != RESTART_REST_LOADED || thread->status == CALL_SIGNAL)
         return;
@@ -282,7 +282,7 @@ void remainder_unload(struct thread *thread)
     thread->restart.phase = RESTART_REST_DUE;
 }
 
-void remainder_add_part(struct thread *thread)
+void short_io_add_part(struct thread *thread)
 {
     struct restart *restart = &thread->restart;
     const int64_t result = thread_call_result(thread);
@@ -296,19 +296,19 @@ void remainder_add_part(struct thread *thread)
     restart->count += restart->last_part;
     show_count(thread);
     restart->shows_parts = true;
-    if (may_go_on && remainder_exists(thread, &restart->call, restart->count))
-        remainder_begin(thread, &restart->call, restart->count);
+    if (may_go_on && short_io_exists(thread, &restart->call, restart->count))
+        short_io_begin(thread, &restart->call, restart->count);
     else if (result == -EAGAIN)
         restart->count_at_timeout = restart->count;
 }
 
-void remainder_show(struct thread *thread)
+void short_io_show(struct thread *thread)
 {
     if (thread->restart.shows_parts)
         show_count(thread);
 }
 
-int64_t remainder_own_result(const struct thread *thread, int64_t shown)
+int64_t short_io_own_result(const struct thread *thread, int64_t shown)
 {
     return thread->restart.shows_parts ? (int64_t)thread->restart.last_part : shown;
 }

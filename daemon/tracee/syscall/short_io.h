@@ -8,17 +8,17 @@
 #include "daemon/tracee/thread/thread.h"
 
 /* Whether the call with this number can have a rest. */
-bool remainder_may_have(const struct thread *thread, long number);
-bool remainder_exists(const struct thread *thread, const struct system_call *call, uint64_t done);
+bool short_io_may_have(const struct thread *thread, long number);
+bool short_io_exists(const struct thread *thread, const struct system_call *call, uint64_t done);
 /* Does nothing if the call was not one that waits for its peer. */
-void remainder_begin(struct thread *thread, const struct system_call *call, uint64_t done);
+void short_io_begin(struct thread *thread, const struct system_call *call, uint64_t done);
 
 /* For a thread that goes on, and one that has stopped again. */
-void remainder_load(struct thread *thread);
-void remainder_unload(struct thread *thread);
+void short_io_load(struct thread *thread);
+void short_io_unload(struct thread *thread);
 /* The thread is leaving one of the further calls. */
-void remainder_add_part(struct thread *thread);
+void short_io_add_part(struct thread *thread);
 /* Puts the program's own call back in the registers, if that was one of them. */
-void remainder_show(struct thread *thread);
+void short_io_show(struct thread *thread);
 /* The result of the call that it is leaving, where the registers have `shown` the sum. */
-int64_t remainder_own_result(const struct thread *thread, int64_t shown);
+int64_t short_io_own_result(const struct thread *thread, int64_t shown);

@@ -20,7 +20,7 @@ bool thread_is_leaving_call(const struct thread *thread)
 
 const char *call_name(const struct arch *arch, const struct system_call *call)
 {
-    return (call->number < 0 || call->is_foreign ? NULL : arch->syscall_name(call->number)) ?: "";
+    return (call->number < 0 || call->is_compat ? NULL : arch->syscall_name(call->number)) ?: "";
 }
 
 const char *call_unwrap(const struct tracee *tracee, const struct system_call *call,
@@ -76,8 +76,8 @@ void thread_read_call(struct thread *thread, struct system_call *call)
     if (ask_kernel(thread, PTRACE_SYSCALL_INFO_ENTRY, &info)) {
         *call = (struct system_call){.number = (int)info.entry.nr,
                                      .end = info.instruction_pointer,
-                                     .is_foreign = !(info.arch & __AUDIT_ARCH_64BIT) !=
-                                                   (arch->word_size == 4)};
+                                     .is_compat = !(info.arch & __AUDIT_ARCH_64BIT) !=
+                                                  (arch->word_size == 4)};
         for (size_t i = 0; i < CALL_ARGUMENTS; i++)
             call->arguments[i] = info.entry.args[i] & word;
     } else {
@@ -149,12 +149,12 @@ static bool recall_first_argument(const struct thread *thread, struct system_cal
 {
     struct system_call kept = thread->restart.slept_in;
 
-    if (calls_are_forgotten(thread->tracee->arch) ? !thread->restart.was_asleep
+    if (kernel_forgets_call(thread->tracee->arch) ? !thread->restart.was_asleep
                                                   : !thread_peek_call(thread, &kept))
         return false;
     call->arguments[0] = kept.arguments[0];
     return kept.number == call->number && kept.end == call->end &&
-           (!calls_are_forgotten(thread->tracee->arch) ||
+           (!kernel_forgets_call(thread->tracee->arch) ||
             !memcmp(kept.arguments, call->arguments, sizeof kept.arguments));
 }
 
@@ -221,7 +221,7 @@ void call_load(const struct arch *arch, const struct system_call *call, struct r
 {
     registers->value[arch->pc] = call->end - arch->calls->code_size;
     registers->value[arch->calls->number] = call->number;
-    for (size_t i = 0; !call->is_foreign && i < CALL_ARGUMENTS; i++)
+    for (size_t i = 0; !call->is_compat && i < CALL_ARGUMENTS; i++)
         registers->value[arch->calls->arguments[i]] = call->arguments[i];
 }
 
@@ -249,7 +249,7 @@ static void note_sleeping_call(struct thread *thread)
 
     if (tracee->arch->failed_call || thread->state != THREAD_RUNNING)
         return;
-    thread->restart.was_asleep = calls_are_forgotten(tracee->arch)
+    thread->restart.was_asleep = kernel_forgets_call(tracee->arch)
                                      ? thread_peek_call(thread, &thread->restart.slept_in)
                                      : proc_stat(tracee->dir, thread->tid, STAT_STATE) == 'S';
 }

@@ -39,7 +39,7 @@ static inline bool calls_hide_first_argument(const struct arch *arch)
 
 /* arm64 shows a call's first argument only until the thread looks for signals. So it has to be
  * seen beforehand: at the entry, or while the thread sleeps. */
-static inline bool calls_are_forgotten(const struct arch *arch)
+static inline bool kernel_forgets_call(const struct arch *arch)
 {
     return arch->calls->entered_number == REGISTER_NONE;
 }

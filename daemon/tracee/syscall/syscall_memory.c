@@ -24,7 +24,7 @@ enum { CLONE3_FLAGS, CLONE3_PIDFD, CLONE3_CHILD_TID, CLONE3_PARENT_TID };
 enum { ANYWHERE = 1 };
 
 struct walk {
-    struct footprint *footprint;
+    struct syscall_memory *footprint;
     const uint64_t *arguments;
     const struct call_context *context;
     size_t word;
@@ -41,28 +41,30 @@ static uint64_t load(const struct walk *walk, uint64_t address, size_t size)
 }
 
 /* Returns its index. */
-static int add(const struct walk *walk, struct piece piece)
+static int add(const struct walk *walk, struct syscall_buffer piece)
 {
     piece.size = piece.address ? MIN(piece.size, ~piece.address) : 0;
     array_push(walk->footprint->pieces, &piece);
     return (int)utarray_len(walk->footprint->pieces) - 1;
 }
 
-static struct piece at_argument(const struct walk *walk, unsigned index, uint64_t size, bool writes)
+static struct syscall_buffer at_argument(const struct walk *walk, unsigned index, uint64_t size,
+                                         bool writes)
 {
-    return (struct piece){walk->arguments[index], size, writes, .parent = PIECE_OF_ARGUMENT,
-                          .place = index};
+    return (struct syscall_buffer){walk->arguments[index], size, writes,
+                                   .parent = PIECE_OF_ARGUMENT, .place = index};
 }
 
 /* What word number `index` of piece `parent` points to. */
-static struct piece at_word(const struct walk *walk, int parent, size_t index, uint64_t size,
-                            bool writes)
+static struct syscall_buffer at_word(const struct walk *walk, int parent, size_t index,
+                                     uint64_t size, bool writes)
 {
-    const uint64_t base = ARRAY_DATA(struct piece, walk->footprint->pieces)[parent].address;
+    const uint64_t base =
+        ARRAY_DATA(struct syscall_buffer, walk->footprint->pieces)[parent].address;
     const uint32_t place = index * walk->word;
 
-    return (struct piece){load(walk, base + place, walk->word), size, writes, .parent = parent,
-                          .place = place};
+    return (struct syscall_buffer){load(walk, base + place, walk->word), size, writes,
+                                   .parent = parent, .place = place};
 }
 
 static void add_argument(const struct walk *walk, unsigned index, uint64_t size, bool writes)
@@ -72,7 +74,7 @@ static void add_argument(const struct walk *walk, unsigned index, uint64_t size,
 
 static void add_anywhere(const struct walk *walk, bool writes)
 {
-    add(walk, (struct piece){ANYWHERE, UINT64_MAX, writes, .parent = PIECE_OF_ARGUMENT});
+    add(walk, (struct syscall_buffer){ANYWHERE, UINT64_MAX, writes, .parent = PIECE_OF_ARGUMENT});
     walk->footprint->traits &= ~CALL_BLOCKS;
     walk->footprint->traits |= writes ? CALL_REMAPS | CALL_SETS_MASK : 0;
 }
@@ -80,7 +82,7 @@ static void add_anywhere(const struct walk *walk, bool writes)
 static void add_text(const struct walk *walk, unsigned index)
 {
     const struct memory *memory = walk->context->memory;
-    struct piece piece = at_argument(walk, index, 0, false);
+    struct syscall_buffer piece = at_argument(walk, index, 0, false);
     char text[PATH_MAX];
 
     piece.size = strnlen(text, memory->read(memory, piece.address, text, sizeof text)) + 1;
@@ -89,8 +91,8 @@ static void add_text(const struct walk *walk, unsigned index)
 }
 
 /* `vector` lacks its size. */
-static void add_vector(const struct walk *walk, struct piece vector, uint64_t count, bool writes,
-                       uint32_t unit)
+static void add_vector(const struct walk *walk, struct syscall_buffer vector, uint64_t count,
+                       bool writes, uint32_t unit)
 {
     count = count > IOV_MAX ? 0 : count;
     vector.size = count * 2 * walk->word;
@@ -98,7 +100,7 @@ static void add_vector(const struct walk *walk, struct piece vector, uint64_t co
     const int parent = add(walk, vector);
     for (size_t i = 0; i < count; i++) {
         const uint64_t size = load(walk, vector.address + (2 * i + 1) * walk->word, walk->word);
-        struct piece piece = at_word(walk, parent, 2 * i, size, writes);
+        struct syscall_buffer piece = at_word(walk, parent, 2 * i, size, writes);
 
         piece.unit = unit;
         add(walk, piece);
@@ -106,7 +108,7 @@ static void add_vector(const struct walk *walk, struct piece vector, uint64_t co
 }
 
 /* A buffer whose size is in memory, where the kernel replaces it by the size that it has filled. */
-static void add_sized(const struct walk *walk, struct piece piece, uint64_t length_address,
+static void add_sized(const struct walk *walk, struct syscall_buffer piece, uint64_t length_address,
                       uint16_t length_size, uint16_t least_result)
 {
     piece.size = piece.address ? load(walk, length_address, length_size) : 0;
@@ -122,7 +124,7 @@ static void add_messages(const struct walk *walk, const struct buffer_rule *rule
     const bool is_one = rule->shape == SHAPE_MESSAGE;
     const size_t word = walk->word, words = is_one ? MESSAGE_WORDS : COUNTED_MESSAGE_WORDS;
     const size_t count = is_one ? 1 : MIN((uint32_t)walk->arguments[rule->count], IOV_MAX);
-    struct piece headers =
+    struct syscall_buffer headers =
         at_argument(walk, rule->pointer, count * words * word, rule->writes || !is_one);
 
     headers.output = rule->writes ? OUTPUT_RECEIVED_HEADERS : OUTPUT_SENT_HEADERS;
@@ -203,8 +205,8 @@ static void add_clone3(const struct walk *walk)
     if (adds_process(walk, load(walk, base, sizeof(uint64_t))))
         return;
     for (size_t i = CLONE3_PIDFD; i <= CLONE3_PARENT_TID; i++)
-        add(walk, (struct piece){load(walk, base + i * sizeof(uint64_t), sizeof(uint64_t)),
-                                 sizeof(int), true, .parent = PIECE_OF_ARGUMENT});
+        add(walk, (struct syscall_buffer){load(walk, base + i * sizeof(uint64_t), sizeof(uint64_t)),
+                                          sizeof(int), true, .parent = PIECE_OF_ARGUMENT});
     add_argument(walk, 0, walk->arguments[1], false);
 }
 
@@ -304,8 +306,8 @@ static void add_special(const struct walk *walk, enum shape shape)
         add_anywhere(walk, true);
         break;
     case SHAPE_SIGNAL_FRAME:
-        add(walk, (struct piece){walk->context->sp - 2 * walk->word, SIGNAL_FRAME_REACH,
-                                 .parent = PIECE_OF_ARGUMENT});
+        add(walk, (struct syscall_buffer){walk->context->sp - 2 * walk->word, SIGNAL_FRAME_REACH,
+                                          .parent = PIECE_OF_ARGUMENT});
         break;
     case SHAPE_UNKNOWN_RESTART:
         add_unknown_restart(walk);
@@ -330,7 +332,7 @@ static uint32_t epoll_event_size(const struct arch *arch)
 static void add_buffer(const struct walk *walk, const struct buffer_rule *rule)
 {
     const uint64_t count = walk->arguments[rule->count], word_bits = 8 * walk->word;
-    struct piece piece = at_argument(walk, rule->pointer, rule->size, rule->writes);
+    struct syscall_buffer piece = at_argument(walk, rule->pointer, rule->size, rule->writes);
 
     piece.output = rule->output;
     switch (rule->shape) {
@@ -349,9 +351,9 @@ static void add_buffer(const struct walk *walk, const struct buffer_rule *rule)
         piece.size = ((uint32_t)count + word_bits - 1) / word_bits * walk->word;
         break;
     case SHAPE_SIZED:
-        add(walk, (struct piece){count, piece.address ? sizeof(int) : 0, true,
-                                 .parent = PIECE_OF_ARGUMENT, .place = rule->count,
-                                 .output = OUTPUT_ON_SUCCESS});
+        add(walk, (struct syscall_buffer){count, piece.address ? sizeof(int) : 0, true,
+                                          .parent = PIECE_OF_ARGUMENT, .place = rule->count,
+                                          .output = OUTPUT_ON_SUCCESS});
         add_sized(walk, piece, count, sizeof(int), 0);
         return;
     case SHAPE_INDIRECT:
@@ -391,8 +393,8 @@ bool is_proc_file(const struct thread *thread, int fd, const char *const *names)
     return false;
 }
 
-void footprint_find(struct footprint *footprint, const struct call_rule *rule,
-                    const struct system_call *call, const struct call_context *context)
+void syscall_memory_find(struct syscall_memory *footprint, const struct syscall_rule *rule,
+                         const struct system_call *call, const struct call_context *context)
 {
     const struct walk walk = {footprint, call->arguments, context, context->arch->word_size};
 
@@ -410,18 +412,18 @@ void footprint_find(struct footprint *footprint, const struct call_rule *rule,
         add_anywhere(&walk, true);
 }
 
-void footprint_add_anywhere(struct footprint *footprint)
+void footprint_add_anywhere(struct syscall_memory *footprint)
 {
-    array_push(footprint->pieces,
-               &(struct piece){ANYWHERE, ~(uint64_t)ANYWHERE, true, .parent = PIECE_OF_ARGUMENT});
+    array_push(footprint->pieces, &(struct syscall_buffer){ANYWHERE, ~(uint64_t)ANYWHERE, true,
+                                                           .parent = PIECE_OF_ARGUMENT});
 }
 
-bool piece_is_anywhere(const struct piece *piece)
+bool syscall_buffer_is_anywhere(const struct syscall_buffer *piece)
 {
     return piece->address == ANYWHERE;
 }
 
-uint64_t piece_extent(const struct piece *piece, int64_t result, uint64_t *left)
+uint64_t syscall_buffer_extent(const struct syscall_buffer *piece, int64_t result, uint64_t *left)
 {
     /* A call that fails on a bad pointer may have got half way. */
     if (!piece->unit || result == -EFAULT)

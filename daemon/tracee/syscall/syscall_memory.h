@@ -63,7 +63,7 @@ enum output {
 
 enum { PIECE_OF_ARGUMENT = -1 };
 
-struct piece {
+struct syscall_buffer {
     uint64_t address, size;
     bool writes;
     /* If not 0: the call's result counts the units of this size that it did touch, through all such
@@ -82,19 +82,19 @@ struct piece {
 };
 
 /* Whether it stands for all memory, since nothing is known of the call. */
-bool piece_is_anywhere(const struct piece *piece);
+bool syscall_buffer_is_anywhere(const struct syscall_buffer *piece);
 /* How many of its bytes a call with this result may have touched. `*left` starts as the result, or
  * as 0 for a failure, and carries over from piece to piece. */
-uint64_t piece_extent(const struct piece *piece, int64_t result, uint64_t *left);
+uint64_t syscall_buffer_extent(const struct syscall_buffer *piece, int64_t result, uint64_t *left);
 
-struct footprint {
+struct syscall_memory {
     enum call_kind kind;
     unsigned traits;
     UT_array *pieces;
 };
 
 /* Adds a written piece that stands for all memory. */
-void footprint_add_anywhere(struct footprint *footprint);
+void footprint_add_anywhere(struct syscall_memory *footprint);
 
 /* What is needed to follow a call's pointers. */
 struct call_context {
@@ -111,13 +111,13 @@ struct call_context {
  */
 bool is_proc_file(const struct thread *thread, int fd, const char *const *names);
 
-struct call_rule;
+struct syscall_rule;
 
 /* NULL for a call that may touch anything. `name` may be NULL. */
-const struct call_rule *call_rule_named(const char *name);
-const struct call_rule *call_rule_of(const struct arch *arch, const struct system_call *call);
+const struct syscall_rule *syscall_rule_named(const char *name);
+const struct syscall_rule *syscall_rule_of(const struct arch *arch, const struct system_call *call);
 
 /* Replaces what `footprint` holds. Pieces that are only read may be left out without `wants_reads`.
  */
-void footprint_find(struct footprint *footprint, const struct call_rule *rule,
-                    const struct system_call *call, const struct call_context *context);
+void syscall_memory_find(struct syscall_memory *footprint, const struct syscall_rule *rule,
+                         const struct system_call *call, const struct call_context *context);

@@ -37,7 +37,7 @@ enum {
     SMALL = 512,
 };
 
-static const struct call_rule rules[] = {
+static const struct syscall_rule rules[] = {
     {.names =
          "close close_range dup dup2 dup3 lseek fsync fdatasync sync syncfs sync_file_range flock "
          "ftruncate ftruncate64 fallocate fadvise64 fadvise64_64 readahead fchmod fchown fchown32 "
@@ -201,7 +201,7 @@ static bool lists(const char *names, const char *name)
     return false;
 }
 
-const struct call_rule *call_rule_named(const char *name)
+const struct syscall_rule *syscall_rule_named(const char *name)
 {
     for (size_t i = 0; name && i < COUNT_OF(rules); i++)
         if (lists(rules[i].names, name))
@@ -209,12 +209,12 @@ const struct call_rule *call_rule_named(const char *name)
     return NULL;
 }
 
-const struct call_rule *call_rule_of(const struct arch *arch, const struct system_call *call)
+const struct syscall_rule *syscall_rule_of(const struct arch *arch, const struct system_call *call)
 {
-    const char *name = call->is_foreign ? NULL : arch->syscall_name(call->number);
+    const char *name = call->is_compat ? NULL : arch->syscall_name(call->number);
 
     /* i386 has these two twice, and the old ones take their arguments in memory. */
     if (name && arch->word_size == 4 && (!strcmp(name, "mmap") || !strcmp(name, "select")))
         return NULL;
-    return call_rule_named(name);
+    return syscall_rule_named(name);
 }

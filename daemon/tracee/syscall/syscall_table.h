@@ -43,7 +43,7 @@ struct buffer_rule {
 
 enum { RULE_BUFFERS = 5 };
 
-struct call_rule {
+struct syscall_rule {
     const char *names; /* with a space between each two */
     struct buffer_rule buffers[RULE_BUFFERS];
     unsigned traits;

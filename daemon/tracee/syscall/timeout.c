@@ -95,7 +95,7 @@ static uint64_t read_timeout(const struct tracee *tracee, const struct timed_cal
     }
 }
 
-void deadline_find(struct thread *thread)
+void timeout_find(struct thread *thread)
 {
     uint64_t arguments[CALL_ARGUMENTS];
     const struct timed_call *timed =
@@ -107,7 +107,7 @@ void deadline_find(struct thread *thread)
         thread->restart.deadline = thread->restart.began + timeout;
 }
 
-void deadline_announce(const struct thread *thread)
+void timeout_announce(const struct thread *thread)
 {
     uint64_t *next = &thread->tracee->tracer->next_deadline;
     const uint64_t deadline = thread->restart.deadline;
@@ -116,7 +116,7 @@ void deadline_announce(const struct thread *thread)
         *next = deadline;
 }
 
-uint64_t deadlines_enforce(struct tracer *tracer)
+uint64_t timeouts_enforce(struct tracer *tracer)
 {
     const uint64_t now = clock_now();
 
@@ -126,7 +126,7 @@ uint64_t deadlines_enforce(struct tracer *tracer)
             if (thread->state != THREAD_IN_CALL || !thread->restart.deadline)
                 continue;
             if (thread->restart.deadline > now)
-                deadline_announce(thread);
+                timeout_announce(thread);
             else
                 thread_interrupt(thread);
         }
@@ -134,7 +134,7 @@ uint64_t deadlines_enforce(struct tracer *tracer)
     return tracer->next_deadline ? tracer->next_deadline - now : 0;
 }
 
-bool deadline_ends_call(struct thread *thread)
+bool timeout_ends_call(struct thread *thread)
 {
     const uint64_t deadline = thread->restart.deadline;
     const struct timed_call *timed = deadline && deadline <= clock_now()

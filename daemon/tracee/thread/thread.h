@@ -72,8 +72,8 @@ static inline bool step_is_trap(const struct step *step)
 struct system_call {
     long number;
     uint64_t arguments[CALL_ARGUMENTS];
-    uint64_t end;    /* of the instruction that makes it */
-    bool is_foreign; /* a 64-bit program has used the 32-bit numbers and registers */
+    uint64_t end;   /* of the instruction that makes it */
+    bool is_compat; /* a 64-bit program has used the 32-bit numbers and registers */
 };
 
 enum restart_phase {
@@ -87,15 +87,15 @@ enum restart_phase {
 /* Making good a call that tracing has cut short. */
 struct restart {
     enum restart_phase phase;
-    struct system_call call;     /* as the program made it */
-    uint64_t began, deadline;    /* `deadline` is 0 unless we keep the call's time */
-    uint64_t count, last_part;   /* bytes moved so far, and by the latest call */
-    uint64_t count_at_timeout;   /* `count` when the socket's own timeout ended the call, or 0 */
-    struct system_call slept_in; /* with `was_asleep`, where calls_are_forgotten */
-    bool shows_parts;            /* the call that it is leaving was one of those */
-    bool was_asleep;             /* when we asked it to stop */
-    bool has_stopped;            /* before this stop */
-    bool has_been_handled;       /* a signal's handler has cut a call of this thread short */
+    struct system_call call;      /* as the program made it */
+    uint64_t began, deadline;     /* `deadline` is 0 unless we keep the call's time */
+    uint64_t count, last_part;    /* bytes moved so far, and by the latest call */
+    uint64_t count_at_timeout;    /* `count` when the socket's own timeout ended the call, or 0 */
+    struct system_call slept_in;  /* with `was_asleep`, where kernel_forgets_call */
+    bool shows_parts;             /* the call that it is leaving was one of those */
+    bool was_asleep;              /* when we asked it to stop */
+    bool has_stopped;             /* before this stop */
+    bool handler_has_interrupted; /* a signal's handler has cut a call of this thread short */
 };
 
 enum sigcont_state {
@@ -135,13 +135,13 @@ struct thread {
     bool is_interrupt_due;  /* it stopped for another reason first, and may yet stop for that */
     uint8_t event_stop_ttl; /* for so many more stops, we know of a reason for an event stop */
     bool is_call_noted;     /* its last call has been searched for a SIGCONT */
-    bool was_trapped;       /* by us, with SIGTRAP, since traps_mend */
+    bool was_trapped;       /* by us, with SIGTRAP, since sigtrap_restore */
     bool blocks_traps;      /* SIGTRAP is known to have been in its mask */
     bool is_awaited;        /* its call has changed watched bytes, and is yet to return */
-    bool is_borrowed;       /* for an injection, whose stops are not classified */
-    bool owes_step;         /* see thread_owes_step */
+    bool is_injecting;      /* for an injection, whose stops are not classified */
+    bool is_in_kernel_step; /* see thread_is_in_kernel_step */
     int injected;           /* a signal of ours that is on its way, and needs no report */
-    uint64_t steps_over;    /* the breakpoint that it has been seen at, or 0 */
+    uint64_t breakpoint_to_pass; /* the breakpoint that it has been seen at, or 0 */
     struct registers registers;
 
     UT_hash_handle hh;

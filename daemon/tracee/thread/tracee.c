@@ -10,7 +10,7 @@
 void tracee_reload(struct tracee *tracee)
 {
     tracee->arch = arch_of_process(tracee->dir) ?: arch_host();
-    tracee->trap_action = (struct trap_action){0};
+    tracee->sigtrap_state = (struct sigtrap_state){0};
     tracee->knows_leak_checker = false;
     decoder_free(tracee->decoder);
     tracee->decoder = decoder_new(tracee->arch);

@@ -21,7 +21,7 @@ struct injector {
 };
 
 /* The program's own action for SIGTRAP, which our traps can reset. */
-struct trap_action {
+struct sigtrap_state {
     bool is_known;     /* the fields below are up to date */
     bool is_special;   /* it is a handler or SIG_IGN, and `bytes` holds it */
     bool may_be_reset; /* by a trap of ours, since we last checked */
@@ -48,14 +48,14 @@ struct tracee {
     struct breakpoints *breakpoints; /* shared with the other tracees in the same address space */
     struct thread *threads;
     struct thread *stopped; /* those of them that are in a ptrace stop */
-    struct trap_action trap_action;
+    struct sigtrap_state sigtrap_state;
     struct sigconts sigconts;
     bool has_trapping_slots;     /* it has had hardware slots that raise SIGTRAP */
     bool overrides_job_control;  /* the client is a debugger, which resumes even a stopped job */
     bool has_unfollowed_threads; /* some thread may be running without stops at system calls */
     bool knows_leak_checker, has_leak_checker; /* the cache of tracee_has_leak_checker */
-    bool leaving;        /* we detach from each remaining thread when it stops */
-    bool leaves_at_once; /* even from a thread that is half-way through a write */
+    bool is_detaching;     /* we detach from each remaining thread when it stops */
+    bool detaches_at_once; /* even from a thread that is half-way through a write */
     struct tracee *prev, *next;
 };
 

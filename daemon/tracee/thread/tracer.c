@@ -54,7 +54,7 @@ struct thread *tracer_add_thread(struct tracee *tracee, pid_t tid)
 
 void tracer_free_thread(struct thread *thread)
 {
-    tracer_dismiss(thread);
+    tracer_dequeue(thread);
     thread_set_state(thread, THREAD_GONE);
     HASH_DEL(thread->tracee->tracer->threads, thread);
     DL_DELETE(thread->tracee->threads, thread);
@@ -69,7 +69,7 @@ void tracer_enqueue(struct thread *thread, enum stop_kind kind, int detail)
     thread->waiting = true;
 }
 
-void tracer_dismiss(struct thread *thread)
+void tracer_dequeue(struct thread *thread)
 {
     if (thread->waiting)
         DL_DELETE2(thread->tracee->tracer->waiting, thread, prev_waiting, next_waiting);
@@ -81,6 +81,6 @@ struct thread *tracer_next(struct tracer *tracer)
     struct thread *thread = tracer->waiting;
 
     if (thread)
-        tracer_dismiss(thread);
+        tracer_dequeue(thread);
     return thread;
 }

@@ -25,7 +25,7 @@ void tracer_enqueue(struct thread *thread, enum stop_kind kind, int detail);
  * the caller frees the thread. */
 struct thread *tracer_next(struct tracer *tracer);
 /* Takes the thread out of the queue, because its stop has been dealt with. */
-void tracer_dismiss(struct thread *thread);
+void tracer_dequeue(struct thread *thread);
 
 enum { STAT_SIZE_MAX = 1200 };
 

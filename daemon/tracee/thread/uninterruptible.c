@@ -23,7 +23,7 @@ static long number_of_wait(int dir, pid_t tid)
     return proc_number(dir, status, "voluntary_ctxt_switches", NOT_WAITING);
 }
 
-UT_array *stuck_threads(int dir, uint64_t patience)
+UT_array *uninterruptible_threads(int dir, uint64_t patience)
 {
     AUTO(array_free) UT_array *tids = proc_threads(dir), *waits = ARRAY_NEW(struct wait);
     UT_array *stuck = ARRAY_NEW(pid_t);
@@ -49,7 +49,8 @@ UT_array *stuck_threads(int dir, uint64_t patience)
 }
 
 /* The file ends in "SP PC", or is "running". */
-bool stuck_registers(const struct arch *arch, int dir, pid_t tid, struct registers *registers)
+bool uninterruptible_registers(const struct arch *arch, int dir, pid_t tid,
+                               struct registers *registers)
 {
     AUTO_FREE char *name = xasprintf("task/%d/syscall", tid);
     AUTO_FREE char *text = proc_read(dir, name, NULL);

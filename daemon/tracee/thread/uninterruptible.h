@@ -7,7 +7,8 @@
 
 /* Waits up to `patience` ns for each such thread to move. Returns the ids of those that have not.
  */
-UT_array *stuck_threads(int dir, uint64_t patience);
+UT_array *uninterruptible_threads(int dir, uint64_t patience);
 
 /* Its pc and stack pointer, which are all that the kernel tells. False if it has woken. */
-bool stuck_registers(const struct arch *arch, int dir, pid_t tid, struct registers *registers);
+bool uninterruptible_registers(const struct arch *arch, int dir, pid_t tid,
+                               struct registers *registers);

@@ -28,7 +28,7 @@ static bool is_our_interface(const char *name)
     return !strcmp(name, VARLINK_INTERFACE) || !strcmp(name, SERVICE);
 }
 
-static struct error *get_info(struct call *call)
+static struct error *get_info(struct rpc_call *call)
 {
     call->reply =
         json_pack("{sssssssss[ss]}", "vendor", "debugd", "product", "debugd", "version",
@@ -36,7 +36,7 @@ static struct error *get_info(struct call *call)
     return NULL;
 }
 
-static struct error *get_interface_description(struct call *call)
+static struct error *get_interface_description(struct rpc_call *call)
 {
     const char *name;
 
@@ -79,12 +79,12 @@ static const struct entry {
     {VARLINK_INTERFACE ".StopSampling", .run = method_stop_sampling},
 };
 
-static json_t *run(const struct entry *entry, struct call *call)
+static json_t *run(const struct entry *entry, struct rpc_call *call)
 {
-    numbering_take_parameters(call->worker, call->parameters);
+    pid_namespace_take_parameters(call->worker, call->parameters);
 
     AUTO(error_free) struct error *error = entry->run(call);
-    numbering_give_reply(call->worker, call->reply);
+    pid_namespace_give_reply(call->worker, call->reply);
     if (entry->takes_fds)
         fd_list_close(call->fds);
     if (error)
@@ -107,7 +107,7 @@ static json_t *standard_error(const char *name, const char *key, const char *val
                      key ? json_pack("{ss}", key, value) : json_object());
 }
 
-static json_t *answer(const char *name, bool wants_more, struct call *call)
+static json_t *answer(const char *name, bool wants_more, struct rpc_call *call)
 {
     const struct entry *entry = find_entry(name);
     const char *asked = json_string_value(json_object_get(call->parameters, "interface"));
@@ -134,7 +134,7 @@ static json_t *answer(const char *name, bool wants_more, struct call *call)
 static json_t *answer_message(struct worker *worker, json_t *message, struct fd_list *fds)
 {
     AUTO(json_decref) json_t *no_parameters = json_object();
-    struct call call = {.worker = worker, .parameters = no_parameters, .fds = fds};
+    struct rpc_call call = {.worker = worker, .parameters = no_parameters, .fds = fds};
     const char *name;
     int more = false, oneway = false, upgrade = false;
 
@@ -152,7 +152,7 @@ static json_t *answer_message(struct worker *worker, json_t *message, struct fd_
     return answer(name, more && !oneway, &call);
 }
 
-json_t *service_answer(struct worker *worker, json_t *message, struct fd_list *fds)
+json_t *rpc_dispatch(struct worker *worker, json_t *message, struct fd_list *fds)
 {
     AUTO(json_decref) json_t *reply = answer_message(worker, message, fds);
 

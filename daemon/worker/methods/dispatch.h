@@ -6,4 +6,4 @@
 
 /* The whole reply; NULL if there is none, or none yet. A method that takes descriptors takes all
  * that have come so far. */
-json_t *service_answer(struct worker *worker, json_t *message, struct fd_list *fds);
+json_t *rpc_dispatch(struct worker *worker, json_t *message, struct fd_list *fds);

@@ -1,27 +1,27 @@
 /* The parameters that many methods share. */
 #include "daemon/worker/methods/handlers.h"
 
-#include "daemon/worker/revocation.h"
 #include "daemon/worker/resume_actions.h"
+#include "daemon/worker/revocation.h"
 
-struct error *call_attached(const struct call *call, struct process **process)
+struct error *rpc_call_attached(const struct rpc_call *call, struct attachment **process)
 {
     json_int_t pid;
 
     TRY(json_take(call->parameters, "{sI}", "pid", &pid));
-    *process = pid == (pid_t)pid ? process_find(call->worker, (pid_t)pid) : NULL;
-    if (!*process || (*process)->is_stray)
+    *process = pid == (pid_t)pid ? attachment_find(call->worker, (pid_t)pid) : NULL;
+    if (!*process || (*process)->is_implicit)
         return error_new(ERROR_GONE, "process %lld has ended, or is not attached", pid);
     return NULL;
 }
 
-struct error *call_process(const struct call *call, struct process **process)
+struct error *rpc_call_process(const struct rpc_call *call, struct attachment **process)
 {
-    TRY(call_attached(call, process));
-    return access_confirm(*process);
+    TRY(rpc_call_attached(call, process));
+    return revocation_check(*process);
 }
 
-static struct error *find_held_thread(const struct process *process, json_int_t tid,
+static struct error *find_held_thread(const struct attachment *process, json_int_t tid,
                                       struct thread **thread)
 {
     *thread = tid == (pid_t)tid ? tracer_find(process->worker->host.tracer, (pid_t)tid) : NULL;
@@ -29,7 +29,7 @@ static struct error *find_held_thread(const struct process *process, json_int_t 
         return error_new(ERROR_GONE, "process %d has no traced thread %lld", process->target.pid,
                          tid);
 
-    const struct order *order = order_find(process, (*thread)->tid);
+    const struct resume_action *order = resume_action_find(process, (*thread)->tid);
     if (!process->held && !(order && (order->held || order->stays)))
         return error_new(ERROR_INVALID, "thread %lld is running: call Interrupt first", tid);
     if ((*thread)->state != THREAD_STOPPED)
@@ -38,12 +38,12 @@ static struct error *find_held_thread(const struct process *process, json_int_t 
     return NULL;
 }
 
-struct error *call_thread(const struct call *call, struct thread **thread)
+struct error *rpc_call_thread(const struct rpc_call *call, struct thread **thread)
 {
-    struct process *process;
+    struct attachment *process;
     json_int_t tid;
 
-    TRY(call_process(call, &process));
+    TRY(rpc_call_process(call, &process));
     TRY(json_take(call->parameters, "{sI}", "tid", &tid));
     return find_held_thread(process, tid, thread);
 }

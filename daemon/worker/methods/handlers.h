@@ -4,14 +4,14 @@
 #include "daemon/worker/attachment.h"
 #include "proto/json.h"
 
-struct call {
+struct rpc_call {
     struct worker *worker;
     json_t *parameters;
     struct fd_list *fds; /* that came with it; the caller closes what is left */
     json_t *reply;       /* its parameters, or NULL for none */
 };
 
-typedef struct error *method(struct call *call);
+typedef struct error *method(struct rpc_call *call);
 
 /* watching.c */
 method method_open_events, method_attach, method_detach, method_add_watch, method_remove_watch;
@@ -28,7 +28,7 @@ method method_list_watches, method_end_watch;
 method method_monitor;
 
 /* The process that `pid` names, and its held thread that `tid` names. */
-MUST_USE struct error *call_process(const struct call *call, struct process **process);
-MUST_USE struct error *call_thread(const struct call *call, struct thread **thread);
+MUST_USE struct error *rpc_call_process(const struct rpc_call *call, struct attachment **process);
+MUST_USE struct error *rpc_call_thread(const struct rpc_call *call, struct thread **thread);
 /* Even if the client may no longer see it. */
-MUST_USE struct error *call_attached(const struct call *call, struct process **process);
+MUST_USE struct error *rpc_call_attached(const struct rpc_call *call, struct attachment **process);

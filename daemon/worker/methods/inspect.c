@@ -31,11 +31,11 @@ static UT_array *thread_ids(const struct target *target)
     return tids;
 }
 
-struct error *method_list_threads(struct call *call)
+struct error *method_list_threads(struct rpc_call *call)
 {
-    struct process *process;
+    struct attachment *process;
 
-    TRY(call_process(call, &process));
+    TRY(rpc_call_process(call, &process));
     AUTO(array_free) UT_array *tids = thread_ids(&process->target);
     json_t *threads = json_array();
     ARRAY_FOREACH (const pid_t, tid, tids) {
@@ -57,12 +57,12 @@ struct error *method_list_threads(struct call *call)
     return NULL;
 }
 
-struct error *method_get_registers(struct call *call)
+struct error *method_get_registers(struct rpc_call *call)
 {
     struct thread *thread;
     int set = 0;
 
-    TRY(call_thread(call, &thread));
+    TRY(rpc_call_thread(call, &thread));
     TRY(json_take(call->parameters, "{s?i}", "set", &set));
     if (!set) {
         call->reply = json_pack("{so}", "registers",
@@ -77,7 +77,7 @@ struct error *method_get_registers(struct call *call)
     return NULL;
 }
 
-struct error *method_set_registers(struct call *call)
+struct error *method_set_registers(struct rpc_call *call)
 {
     AUTO_FREE uint8_t *bytes = NULL;
     struct thread *thread;
@@ -86,7 +86,7 @@ struct error *method_set_registers(struct call *call)
     size_t size;
     int set = 0;
 
-    TRY(call_thread(call, &thread));
+    TRY(rpc_call_thread(call, &thread));
     TRY(json_take(call->parameters, "{s?os?is?s}", "registers", &named, "set", &set, "bytes",
                   &hex));
     if (named) {
@@ -101,19 +101,19 @@ struct error *method_set_registers(struct call *call)
     return thread_write_set(thread, set, bytes, size);
 }
 
-static struct error *parse_address(const struct call *call, struct process **process,
+static struct error *parse_address(const struct rpc_call *call, struct attachment **process,
                                    uint64_t *address)
 {
     const char *text;
 
-    TRY(call_process(call, process));
+    TRY(rpc_call_process(call, process));
     TRY(json_take(call->parameters, "{ss}", "address", &text));
     return json_parse_word(text, address);
 }
 
-struct error *method_read_memory(struct call *call)
+struct error *method_read_memory(struct rpc_call *call)
 {
-    struct process *process;
+    struct attachment *process;
     uint64_t address;
     json_int_t size;
 
@@ -129,11 +129,11 @@ struct error *method_read_memory(struct call *call)
     return NULL;
 }
 
-struct error *method_open_memory(struct call *call)
+struct error *method_open_memory(struct rpc_call *call)
 {
-    struct process *process;
+    struct attachment *process;
 
-    TRY(call_process(call, &process));
+    TRY(rpc_call_process(call, &process));
 
     const struct fd_list memory = {.fds = {process->target.mem}, .count = 1};
     if (call->fds->count != 1 || fcntl(call->fds->fds[0], F_SETFL, O_NONBLOCK) ||
@@ -142,10 +142,10 @@ struct error *method_open_memory(struct call *call)
     return NULL;
 }
 
-struct error *method_write_memory(struct call *call)
+struct error *method_write_memory(struct rpc_call *call)
 {
     AUTO_FREE uint8_t *bytes = NULL;
-    struct process *process;
+    struct attachment *process;
     uint64_t address;
     const char *hex;
     size_t size;
@@ -198,11 +198,11 @@ static bool capture_stuck(struct capture *capture, pid_t tid)
     const struct target *target = capture->target;
     struct registers before, after;
 
-    if (!stuck_registers(target->arch, target->dir, tid, &before))
+    if (!uninterruptible_registers(target->arch, target->dir, tid, &before))
         return false;
 
     struct event *record = copy_thread(target, tid, &before);
-    if (!stuck_registers(target->arch, target->dir, tid, &after) ||
+    if (!uninterruptible_registers(target->arch, target->dir, tid, &after) ||
         memcmp(before.value, after.value, sizeof after.value) != 0)
         return false;
     target_emit(target, record);
@@ -213,7 +213,7 @@ static bool capture_stuck(struct capture *capture, pid_t tid)
 static struct error *capture_untraced(struct capture *capture)
 {
     const struct target *target = capture->target;
-    AUTO(array_free) UT_array *stuck = stuck_threads(target->dir, STUCK_PATIENCE);
+    AUTO(array_free) UT_array *stuck = uninterruptible_threads(target->dir, STUCK_PATIENCE);
     AUTO(array_free) UT_array *tids = proc_threads(target->dir);
 
     for (size_t i = utarray_len(tids); i-- > 0;)
@@ -223,21 +223,21 @@ static struct error *capture_untraced(struct capture *capture)
                 break;
             }
     /* The other threads run on meanwhile, and are not to wait for our CPU. */
-    slice_set_long(true);
+    sched_slice_set_long(true);
     AUTO(array_free) UT_array *unavailable = ARRAY_NEW(pid_t);
     struct error *error = tracee_visit_threads(target->host->tracer, target->pid, target->dir, tids,
                                                unavailable, capture_stack, capture);
-    slice_set_long(false);
+    sched_slice_set_long(false);
     ARRAY_FOREACH (const pid_t, tid, unavailable)
         capture_stuck(capture, *tid);
     return error;
 }
 
-struct error *method_capture_stacks(struct call *call)
+struct error *method_capture_stacks(struct rpc_call *call)
 {
-    struct process *process;
+    struct attachment *process;
 
-    TRY(call_process(call, &process));
+    TRY(rpc_call_process(call, &process));
     if (queue_size(call->worker->queue) > QUEUE_MAX)
         return error_new(ERROR_AGAIN, "read the events that are waiting first");
 
@@ -257,18 +257,18 @@ struct error *method_capture_stacks(struct call *call)
     return NULL;
 }
 
-struct error *method_trim_stacks(struct call *call)
+struct error *method_trim_stacks(struct rpc_call *call)
 {
-    struct process *process;
+    struct attachment *process;
     json_int_t gap;
 
-    TRY(call_process(call, &process));
+    TRY(rpc_call_process(call, &process));
     TRY(json_take(call->parameters, "{sI}", "gap", &gap));
     if (gap < 0 || gap > USUAL_STACK_MAX)
         return error_new(ERROR_INVALID, "a gap has 0 to %d bytes", USUAL_STACK_MAX);
     process->target.stack_gap = gap;
-    for (enum mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-        PROBES_FOREACH (probe, &process->target, mechanism)
+    for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
+        PROBES_FOREACH (probe, &process->target, engine_id)
             probe->state->stack_gap = gap;
     return NULL;
 }

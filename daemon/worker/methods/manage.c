@@ -35,7 +35,7 @@ static json_t *watch_json(const struct watch_listing *watch)
     return json;
 }
 
-struct error *method_list_watches(struct call *call)
+struct error *method_list_watches(struct rpc_call *call)
 {
     AUTO(fd_list_close) struct fd_list file = {0};
     struct watch_listing watch;
@@ -51,7 +51,7 @@ struct error *method_list_watches(struct call *call)
     return NULL;
 }
 
-struct error *method_end_watch(struct call *call)
+struct error *method_end_watch(struct rpc_call *call)
 {
     json_int_t id;
 

@@ -1,16 +1,16 @@
 /* The method that streams events as JSON, for clients that are not ours. */
-#include "daemon/worker/rpc_server.h"
 #include "daemon/worker/lifecycle.h"
 #include "daemon/worker/methods/handlers.h"
 #include "daemon/worker/pid_namespace.h"
 #include "daemon/worker/queue.h"
+#include "daemon/worker/rpc_server.h"
 
-static void add_tally(json_t *json, const struct tally *tally)
+static void add_drops(json_t *json, const struct drop_counts *drops)
 {
     json_object_update_new(json,
-                           json_pack("{sIsIsIsI}", "neighbours", (json_int_t)tally->neighbours,
-                                     "filtered", (json_int_t)tally->filtered, "merged",
-                                     (json_int_t)tally->merged, "lost", (json_int_t)tally->lost));
+                           json_pack("{sIsIsIsI}", "neighbours", (json_int_t)drops->neighbours,
+                                     "filtered", (json_int_t)drops->filtered, "merged",
+                                     (json_int_t)drops->merged, "lost", (json_int_t)drops->lost));
 }
 
 static json_t *hit_json(const struct arch *arch, const struct hit_event *hit)
@@ -26,12 +26,12 @@ static json_t *hit_json(const struct arch *arch, const struct hit_event *hit)
 
     if (!is_hit)
         return json;
-    add_tally(json, &hit->tally);
-    if (hit->flags & HIT_WIDE)
+    add_drops(json, &hit->drops);
+    if (hit->flags & HIT_LARGE)
         json_object_update_new(json, json_pack("{sosI}", "touchedAddress",
-                                               json_word(hit_wide_values(hit)->touched_address),
+                                               json_word(hit_large_values(hit)->touched_address),
                                                "touchedSize",
-                                               (json_int_t)hit_wide_values(hit)->touched_size));
+                                               (json_int_t)hit_large_values(hit)->touched_size));
     json_object_update_new(
         json,
         json_pack("{sosiso?so?sbso*}", "address", json_word(hit->address), "size", (int)hit->size,
@@ -51,7 +51,7 @@ static json_t *text_json(const char *kind, const struct watch_event *event)
 {
     json_t *json = json_pack("{ssso}", "event", kind, "message", json_text(event->text));
 
-    add_tally(json, &event->tally);
+    add_drops(json, &event->drops);
     return json;
 }
 
@@ -78,7 +78,7 @@ static json_t *body_json(const struct arch *arch, const struct event *event)
                          (json_int_t)mapping->offset, "path", json_text(mapping->path));
     case EVENT_MAPPED:
         return json_pack("{ss}", "event", "mapped");
-    case EVENT_TALLY:
+    case EVENT_DROPS:
         return text_json("tally", (const void *)event);
     case EVENT_NOTICE:
         return text_json("notice", (const void *)event);
@@ -103,10 +103,10 @@ static void on_room(void *context)
     struct worker *worker = context;
     struct monitor *monitor = &worker->monitor;
 
-    for (const struct event *event; monitor->is_open && connection_has_room(worker->connection) &&
+    for (const struct event *event; monitor->is_open && rpc_server_has_room(worker->rpc) &&
                                     (event = queue_peek(worker->queue));
          queue_drop(worker->queue)) {
-        const struct process *process = process_find(worker, event->pid);
+        const struct attachment *process = attachment_find(worker, event->pid);
 
         /* The last hits are read after their process has gone. */
         monitor->arch = process ? process->target.arch : monitor->arch;
@@ -116,30 +116,30 @@ static void on_room(void *context)
         json_object_update_new(json, json_pack("{sisIso*}", "pid", event->pid, "time",
                                                (json_int_t)event->time, "watch",
                                                event->watch ? json_integer(event->watch) : NULL));
-        connection_reply(worker->connection, json_pack("{so}", "event", json), monitor->is_open);
+        rpc_server_reply(worker->rpc, json_pack("{so}", "event", json), monitor->is_open);
     }
 }
 
-static struct error *attach_and_watch(const struct call *call, json_t *parameters)
+static struct error *attach_and_watch(const struct rpc_call *call, json_t *parameters)
 {
-    struct call inner = {.worker = call->worker, .parameters = parameters, .fds = call->fds};
-    struct process *process;
+    struct rpc_call inner = {.worker = call->worker, .parameters = parameters, .fds = call->fds};
+    struct attachment *process;
 
     TRY(method_attach(&inner));
     json_object_update_new(parameters, TAKE(inner.reply));
-    TRY(call_process(&inner, &process));
-    numbering_take_thread(process, parameters);
+    TRY(rpc_call_process(&inner, &process));
+    pid_namespace_take_thread(process, parameters);
 
     struct error *error = method_add_watch(&inner);
     json_decref(inner.reply);
     call->worker->monitor.arch = process->target.arch;
     call->worker->monitor.ends_with = call->worker->last_watch;
     if (error)
-        process_detach(process, "removed", false);
+        attachment_close(process, "removed", false);
     return error;
 }
 
-struct error *method_monitor(struct call *call)
+struct error *method_monitor(struct rpc_call *call)
 {
     struct worker *worker = call->worker;
     json_t *add = NULL;
@@ -151,7 +151,7 @@ struct error *method_monitor(struct call *call)
     if (add)
         TRY(attach_and_watch(call, add));
     worker->monitor.is_open = true;
-    connection_stream(worker->connection, on_room, worker);
+    rpc_server_stream(worker->rpc, on_room, worker);
     queue_notify(worker->queue, on_room, worker);
     return NULL;
 }

@@ -32,12 +32,12 @@ static struct error *parse_rules(json_t *parameters, struct stop_rules *rules)
     return parse_choice(hold_names, "hold", hold, &rules->fork_hold);
 }
 
-struct error *method_seize(struct call *call)
+struct error *method_seize(struct rpc_call *call)
 {
-    struct process *process;
+    struct attachment *process;
     struct stop_rules rules;
 
-    TRY(call_process(call, &process));
+    TRY(rpc_call_process(call, &process));
     TRY(parse_rules(call->parameters, &rules));
     if (!process->target.tracee)
         TRY(target_trace(&process->target, FREEZE_BUSY));
@@ -47,37 +47,37 @@ struct error *method_seize(struct call *call)
     return NULL;
 }
 
-struct error *method_unseize(struct call *call)
+struct error *method_unseize(struct rpc_call *call)
 {
-    struct process *process;
+    struct attachment *process;
 
-    TRY(call_process(call, &process));
-    process_unseize(process);
+    TRY(rpc_call_process(call, &process));
+    attachment_unseize(process);
     return NULL;
 }
 
-struct error *method_interrupt(struct call *call)
+struct error *method_interrupt(struct rpc_call *call)
 {
-    struct process *process;
+    struct attachment *process;
 
-    TRY(call_process(call, &process));
+    TRY(rpc_call_process(call, &process));
     if (process->held)
         return NULL;
     TRY(target_trace(&process->target, FREEZE_ALL));
     process->seized = true;
-    orders_hold_process(process, &(struct due_stop){.reason = STOPPED_BY_REQUEST});
+    resume_actions_stop_process(process, &(struct pending_stop){.reason = STOPPED_BY_REQUEST});
     return NULL;
 }
 
 struct action {
-    struct order order;
+    struct resume_action order;
     int signal; /* -1 to keep its own */
     int passes;
 };
 
 static struct error *parse_action(json_t *json, struct action *action)
 {
-    struct order *order = &action->order;
+    struct resume_action *order = &action->order;
     const char *start = "0x0", *end = "0x0", *how = NULL;
     json_t *signal = NULL;
     json_int_t steps = 0;
@@ -101,7 +101,7 @@ static struct error *parse_action(json_t *json, struct action *action)
     return NULL;
 }
 
-static void apply_action(struct process *process, const struct action *action)
+static void apply_action(struct attachment *process, const struct action *action)
 {
     struct thread *thread = tracer_find(process->worker->host.tracer, action->order.tid);
 
@@ -109,30 +109,30 @@ static void apply_action(struct process *process, const struct action *action)
     if (!thread || thread->tracee != process->target.tracee)
         return;
 
-    struct order *order = order_of(process, thread->tid);
+    struct resume_action *order = resume_action_of(process, thread->tid);
     const UT_hash_handle link = order->hh;
     *order = action->order;
     order->hh = link;
-    order_forget_step(process, thread->tid);
+    resume_action_forget_step(process, thread->tid);
     process->some_stay |= order->stays;
     if (action->signal >= 0 && thread->state == THREAD_STOPPED &&
-        !orders_signal_is_due(process, thread->tid))
+        !resume_actions_signal_is_pending(process, thread->tid))
         thread_set_signal(thread, action->signal);
     if (action->passes && thread->state == THREAD_STOPPED)
-        thread->steps_over = thread_pc(thread);
+        thread->breakpoint_to_pass = thread_pc(thread);
     if (order->record && !process->target.mappings)
         process->target.mappings = mappings_new(&process->target);
 }
 
-struct error *method_resume(struct call *call)
+struct error *method_resume(struct rpc_call *call)
 {
     AUTO(array_free) UT_array *actions = ARRAY_NEW(struct action);
-    struct process *process;
+    struct attachment *process;
     json_t *list = NULL, *element;
     size_t index;
     int only = false, amends = false;
 
-    TRY(call_process(call, &process));
+    TRY(rpc_call_process(call, &process));
     TRY(json_take(call->parameters, "{s?os?bs?b}", "actions", &list, "only", &only, "amends",
                   &amends));
     if (list && !json_is_array(list))
@@ -150,9 +150,9 @@ struct error *method_resume(struct call *call)
         array_push(actions, &action);
     }
     if (amends)
-        orders_lift_restraints(process);
+        resume_actions_allow_all(process);
     else
-        orders_expire(process);
+        resume_actions_expire(process);
     ARRAY_FOREACH (const struct action, action, actions)
         apply_action(process, action);
     process->only_ordered = only;
@@ -160,15 +160,15 @@ struct error *method_resume(struct call *call)
     return NULL;
 }
 
-struct error *method_release(struct call *call)
+struct error *method_release(struct rpc_call *call)
 {
-    struct process *process;
+    struct attachment *process;
     int tid;
 
-    TRY(call_process(call, &process));
+    TRY(rpc_call_process(call, &process));
     TRY(json_take(call->parameters, "{si}", "tid", &tid));
 
-    struct order *order = order_find(process, tid);
+    struct resume_action *order = resume_action_find(process, tid);
     if (order)
         order->held = false;
     return NULL;

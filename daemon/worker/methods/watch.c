@@ -2,15 +2,15 @@
 #include <sys/socket.h>
 
 #include "daemon/engine/engine.h"
-#include "daemon/worker/revocation.h"
 #include "daemon/worker/lifecycle.h"
 #include "daemon/worker/methods/handlers.h"
 #include "daemon/worker/queue.h"
+#include "daemon/worker/revocation.h"
 #include "daemon/worker/sharers.h"
 #include "daemon/worker/watchpoint.h"
 #include "proto/condition.h"
 
-struct error *method_open_events(struct call *call)
+struct error *method_open_events(struct rpc_call *call)
 {
     int format, type = 0;
 
@@ -28,7 +28,7 @@ struct error *method_open_events(struct call *call)
     return NULL;
 }
 
-static struct error *attach(const struct call *call, struct process **process)
+static struct error *attach(const struct rpc_call *call, struct attachment **process)
 {
     json_int_t pid = 0;
 
@@ -42,52 +42,52 @@ static struct error *attach(const struct call *call, struct process **process)
         return error_new(ERROR_INVALID, "%lld is no process id", pid);
     /* One read can bring a call together with the descriptors of the next. */
     if (pid && call->fds->count && !call->worker->host.pid_depth &&
-        pidfd_pid(call->fds->fds[PROOF_PIDFD]) != pid)
+        pidfd_pid(call->fds->fds[ACCESS_FDS_PIDFD]) != pid)
         return error_new(ERROR_INVALID,
                          "the descriptors are not those of process %lld: send a call that has some "
                          "only after the reply to this one",
                          pid);
-    TRY(process_attach(call->worker, (pid_t)pid, call->fds->count ? call->fds : NULL, process));
+    TRY(attachment_open(call->worker, (pid_t)pid, call->fds->count ? call->fds : NULL, process));
     if (is_unannounced_child(call->worker, (*process)->target.pid, (*process)->target.dir)) {
-        process_detach(*process, "", false);
+        attachment_close(*process, "", false);
         return error_new(ERROR_INVALID, "the process is a new child of one that is attached");
     }
     /* A proof may be from before the process changed. */
     if (!target_is_forbidden(&(*process)->target))
         return NULL;
     pid = (*process)->target.pid;
-    process_detach(*process, "", false);
+    attachment_close(*process, "", false);
     return error_new(ERROR_DENIED, "process %lld is not yours to trace: run this with sudo", pid);
 }
 
-struct error *method_attach(struct call *call)
+struct error *method_attach(struct rpc_call *call)
 {
-    struct process *process;
+    struct attachment *process;
     int is_machine = false;
 
     TRY(json_take(call->parameters, "{s?b}", "machine", &is_machine));
-    TRY(is_machine ? process_attach_machine(call->worker, &process) : attach(call, &process));
+    TRY(is_machine ? attachment_open_system_wide(call->worker, &process) : attach(call, &process));
     call->reply = json_pack("{si}", "pid", process->target.pid);
     return NULL;
 }
 
-struct error *method_detach(struct call *call)
+struct error *method_detach(struct rpc_call *call)
 {
-    struct process *process;
+    struct attachment *process;
     int leave_stopped = false;
 
-    TRY(call_attached(call, &process));
+    TRY(rpc_call_attached(call, &process));
     TRY(json_take(call->parameters, "{s?b}", "leaveStopped", &leave_stopped));
     if (leave_stopped)
-        TRY(access_confirm(process) ?: target_trace(&process->target, FREEZE_ALL));
+        TRY(revocation_check(process) ?: target_trace(&process->target, FREEZE_ALL));
     if (leave_stopped)
-        process_detach(process, "removed", true);
+        attachment_close(process, "removed", true);
     else
-        process_dismiss(process);
+        attachment_dismiss(process);
     return NULL;
 }
 
-static struct error *parse_place(json_t *parameters, struct watch *watch)
+static struct error *parse_place(json_t *parameters, struct watchpoint *watch)
 {
     struct probe *probe = &watch->pattern;
     const char *address, *access = NULL, *engine = NULL, *placement = NULL;
@@ -150,7 +150,7 @@ static struct error *parse_filters(json_t *parameters, struct probe *probe)
     return condition_check(probe->condition, state->size);
 }
 
-static struct error *parse_reporting(json_t *parameters, struct watch *watch)
+static struct error *parse_reporting(json_t *parameters, struct watchpoint *watch)
 {
     struct probe *probe = &watch->pattern;
     const char *stop = NULL;
@@ -167,9 +167,9 @@ static struct error *parse_reporting(json_t *parameters, struct watch *watch)
     return NULL;
 }
 
-static json_t *describe(const struct watch *watch)
+static json_t *describe(const struct watchpoint *watch)
 {
-    const struct probe *probe = watch_first_probe(watch);
+    const struct probe *probe = watchpoint_first_probe(watch);
     static const char *const sharing[] = {[SHARES_NOTHING] = "",
                                           [SHARES_SAME_BYTES] = ", shared",
                                           [SHARES_WITH_NEIGHBOUR] = ", shared with a neighbour"};
@@ -180,36 +180,36 @@ static json_t *describe(const struct watch *watch)
 
     return json_pack("{sisssssiso*}", "watch", watch->id, "engine", engine_names[engine_of(probe)],
                      "how", how, "threads",
-                     watch->pattern.tid ? 1 : (int)process_count_threads(watch->process),
+                     watch->pattern.tid ? 1 : (int)attachment_count_threads(watch->process),
                      "unmapped", probe->awaits_mapping && !probe->mapped_size ? json_true() : NULL);
 }
 
-struct error *method_add_watch(struct call *call)
+struct error *method_add_watch(struct rpc_call *call)
 {
-    struct process *process;
+    struct attachment *process;
     struct condition condition;
-    struct watch wanted = {.hold = HOLD_NONE, .pattern.condition = &condition}, *watch;
+    struct watchpoint wanted = {.hold = STOP_SCOPE_NONE, .pattern.condition = &condition}, *watch;
     const char *label = "";
 
-    TRY(call_process(call, &process));
+    TRY(rpc_call_process(call, &process));
     TRY(parse_place(call->parameters, &wanted));
     TRY(parse_filters(call->parameters, &wanted.pattern));
     TRY(parse_reporting(call->parameters, &wanted));
     TRY(json_take(call->parameters, "{s?s}", "label", &label));
-    TRY(watch_add(process, &wanted, &watch));
-    watch_list(watch, label);
+    TRY(watchpoint_add(process, &wanted, &watch));
+    watchpoint_list(watch, label);
     call->reply = describe(watch);
     return NULL;
 }
 
-struct error *method_remove_watch(struct call *call)
+struct error *method_remove_watch(struct rpc_call *call)
 {
     json_int_t id;
 
     TRY(json_take(call->parameters, "{sI}", "watch", &id));
-    struct watch *watch = id == (uint32_t)id ? watch_find(call->worker, id) : NULL;
+    struct watchpoint *watch = id == (uint32_t)id ? watchpoint_find(call->worker, id) : NULL;
     if (!watch)
         return error_new(ERROR_GONE, "there is no watch %lld; it may have ended", id);
-    watch_end(watch, "removed");
+    watchpoint_end(watch, "removed");
     return NULL;
 }
