@@ -67,6 +67,32 @@ long proc_number(int dir, const char *name, const char *key, long missing)
     return field ? strtol(field, NULL, 10) : missing;
 }
 
+size_t proc_namespace_ids(int dir, const char *name, const char *key, pid_t ids[PID_LEVELS])
+{
+    AUTO_FREE char *field = proc_field(dir, name, key);
+    size_t count = 0;
+
+    for (char *rest = field, *id; count < PID_LEVELS && (id = strsep(&rest, "\t"));)
+        ids[count++] = (pid_t)strtol(id, NULL, 10);
+    return count;
+}
+
+/* The file is "NUMBER ARGUMENT... SP PC", "-1 SP PC" outside a system call, or "running". */
+bool proc_blocked_thread(int dir, pid_t tid, struct blocked_thread *thread)
+{
+    AUTO_FREE char *name = xasprintf("task/%d/syscall", tid), *text = proc_read(dir, name, NULL);
+    char *rest = text;
+
+    *thread = (struct blocked_thread){.syscall = text ? strtol(text, &rest, 10) : -1};
+    if (rest == text)
+        return false;
+    for (size_t i = 0; thread->syscall >= 0 && i < SYSCALL_ARGUMENTS; i++)
+        thread->arguments[i] = strtoull(rest, &rest, 16);
+    thread->sp = strtoull(rest, &rest, 16);
+    thread->pc = strtoull(rest, NULL, 16);
+    return true;
+}
+
 uint64_t proc_signals(int dir, pid_t tid, const char *key)
 {
     AUTO_FREE char *name = xasprintf("task/%d/status", tid);

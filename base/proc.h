@@ -26,6 +26,22 @@ char *proc_field(int dir, const char *name, const char *key);
 /* The first number of such a field, or `missing`. */
 long proc_number(int dir, const char *name, const char *key, long missing);
 
+enum { PID_LEVELS = 33, SYSCALL_ARGUMENTS = 6 };
+
+/* Reads a status field that has one id for each pid namespace, such as "NStgid". The first is for
+ * the namespace of that /proc, and the last for the process's own. Returns how many there are, or 0
+ * if the file is unreadable. */
+size_t proc_namespace_ids(int dir, const char *name, const char *key, pid_t ids[PID_LEVELS]);
+
+/* What /proc/PID/task/TID/syscall shows of a thread that is not running. */
+struct blocked_thread {
+    long syscall; /* negative if it is in none; the arguments are then zero */
+    uint64_t arguments[SYSCALL_ARGUMENTS], sp, pc;
+};
+
+/* Returns false if the thread is running, or has gone. */
+bool proc_blocked_thread(int dir, pid_t tid, struct blocked_thread *thread);
+
 /* A set of signals in a thread's status, such as "SigBlk": bit 0 is signal 1. */
 uint64_t proc_signals(int dir, pid_t tid, const char *key);
 

@@ -26,13 +26,13 @@ static char *identity_of(int dir)
 {
     AUTO_CLOSE int link = open_unmounted(dir, "ns/pid"), status = open_unmounted(dir, "status");
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", status);
-    AUTO_FREE char *numbers = proc_field(AT_FDCWD, path, "NStgid");
+    pid_t ids[PID_LEVELS];
+    const size_t levels = proc_namespace_ids(AT_FDCWD, path, "NStgid", ids);
     char namespace[64] = "";
 
-    if (!numbers || readlinkat(link, "", namespace, sizeof namespace - 1) < 0)
+    if (!levels || readlinkat(link, "", namespace, sizeof namespace - 1) < 0)
         return NULL;
-    const char *last = strrchr(numbers, '\t');
-    return xasprintf("%s %s", namespace, last ? last + 1 : numbers);
+    return xasprintf("%s %d", namespace, ids[levels - 1]);
 }
 
 static bool is_open_memory_of(int mem, int dir)

@@ -35,7 +35,7 @@ static struct capability_sets own_sets(void)
     return sets;
 }
 
-static uint64_t own_capabilities(void)
+uint64_t own_capabilities(void)
 {
     const struct capability_sets sets = own_sets();
 
@@ -67,14 +67,12 @@ uint64_t own_pid_namespace(void)
     return inode == FIRST_PID_NAMESPACE ? 0 : inode;
 }
 
-static uint32_t count_pid_levels(int dir, const char *status)
+static uint32_t pid_namespace_depth(int dir)
 {
-    AUTO_FREE char *numbers = proc_field(dir, status, "NStgid");
-    uint32_t count = 0;
+    pid_t ids[PID_LEVELS];
+    const size_t levels = proc_namespace_ids(dir, "status", "NStgid", ids);
 
-    for (const char *at = numbers; at && (at = strchr(at, '\t')); at++)
-        count++;
-    return count;
+    return levels ? levels - 1 : 0;
 }
 
 static bool has_only_ids(int dir, const char *key, unsigned id)
@@ -113,7 +111,7 @@ static void examine_process(int dir, struct peer *peer)
 
     peer->capabilities = has_our_users && effective ? strtoull(effective, NULL, 16) : 0;
     peer->pid_namespace = inode_of(dir, "ns/pid");
-    peer->pid_depth = count_pid_levels(dir, "status");
+    peer->pid_depth = pid_namespace_depth(dir);
     peer->looks_plain =
         has_our_users && peer->pid_namespace == inode_of(AT_FDCWD, "/proc/self/ns/pid") &&
         has_only_ids(dir, "Uid", peer->user) && has_only_ids(dir, "Gid", peer->group) &&
@@ -121,7 +119,7 @@ static void examine_process(int dir, struct peer *peer)
 }
 
 /* The process that connected may have gone, and its number have passed to a freer one. */
-static void examine_stranger(int socket, struct peer *peer)
+static void examine_shared_client(int socket, struct peer *peer)
 {
     AUTO_CLOSE int pidfd = -1, dir = -1;
     struct peer seen = *peer;
@@ -153,7 +151,7 @@ bool peer_examine(int socket, bool is_private, struct peer *peer)
         peer->capabilities = own;
         peer->is_plain = peer->looks_plain = true;
     } else {
-        examine_stranger(socket, peer);
+        examine_shared_client(socket, peer);
     }
     if (peer->user != geteuid())
         peer->capabilities = 0;

@@ -30,5 +30,8 @@ bool peer_become(int socket, const struct peer *peer);
 /* Whether `viewer` may see and end the watches of `owner`. */
 bool peer_may_manage(const struct peer *viewer, const struct peer *owner);
 
+/* The daemon's effective capabilities, a bit for each. */
+uint64_t own_capabilities(void);
+
 /* The inode of the daemon's pid namespace, or 0 for the machine's first. */
 uint64_t own_pid_namespace(void);

@@ -9,12 +9,12 @@
 #include <sys/syscall.h>
 
 #include "base/proc.h"
+#include "daemon/broker/peer.h"
 
 static bool has_capabilities(void)
 {
     const uint64_t both = UINT64_C(1) << CAP_BPF | UINT64_C(1) << CAP_PERFMON;
-    AUTO_FREE char *field = proc_field(AT_FDCWD, "/proc/self/status", "CapEff");
-    const uint64_t own = field ? strtoull(field, NULL, 16) : 0;
+    const uint64_t own = own_capabilities();
 
     return (own & UINT64_C(1) << CAP_SYS_ADMIN) || (own & both) == both;
 }

@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
-#include "daemon/engine/engine.h"
 #include "daemon/engine/perf_ring.h"
 #include "daemon/engine/system_mappings.h"
 
@@ -25,6 +24,7 @@ struct made_mapping {
 
 struct mappings {
     struct target *target;
+    void (*flush_hits)(struct target *target);
     struct system_mappings *system_mappings; /* for the whole machine */
     UT_array *rings;
     bool complete;
@@ -214,7 +214,7 @@ static void on_change(void *context)
     struct target *target = mappings->target;
     const uint64_t now = clock_now();
 
-    engines_flush(target);
+    mappings->flush_hits(target);
     if (mappings_take_exec(mappings) || has_called_exec(target)) {
         target->host->callbacks->on_target_lost(target, ENDED_BY_EXEC);
         return;
@@ -242,12 +242,13 @@ static struct error *open_rings(struct mappings *mappings)
     return NULL;
 }
 
-struct mappings *mappings_new(struct target *target)
+struct mappings *mappings_new(struct target *target, void (*flush_hits)(struct target *target))
 {
     struct mappings *mappings = NEW(struct mappings);
 
     *mappings = (struct mappings){
         .target = target,
+        .flush_hits = flush_hits,
         .system_mappings = target->pid == WHOLE_MACHINE ? system_mappings_new(target) : NULL,
         .rings = ARRAY_NEW(struct ring),
         .timer = source_timer(target->host->loop, on_change, mappings),
@@ -263,7 +264,7 @@ struct mappings *mappings_new(struct target *target)
 
 void mappings_retrack(struct mappings *mappings)
 {
-    engines_flush(mappings->target);
+    mappings->flush_hits(mappings->target);
     mappings_send(mappings, clock_now());
     rings_free(TAKE_AS(mappings->rings, ARRAY_NEW(struct ring)));
     error_free(open_rings(mappings));

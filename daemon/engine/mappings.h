@@ -4,7 +4,7 @@
 #include "daemon/engine/target.h"
 
 /* Sends the mappings that exist, and follows later ones. */
-struct mappings *mappings_new(struct target *target);
+struct mappings *mappings_new(struct target *target, void (*flush_hits)(struct target *target));
 void mappings_free(struct mappings *mappings);
 
 /* Call when tracing ends, since an exec must then be noticed here. `mappings` may be NULL. */

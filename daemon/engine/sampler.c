@@ -2,6 +2,7 @@
 #include "daemon/engine/sampler.h"
 
 #include "base/clock.h"
+#include "daemon/engine/engine.h"
 #include "daemon/engine/mappings.h"
 #include "daemon/engine/perf_ring.h"
 
@@ -97,7 +98,7 @@ struct error *sampler_start(struct target *target, bool *is_precise, bool *sees_
         TRY(ring_open(target, BROKER_SAMPLER, i, read_rings, sampler, sampler->rings,
                       sees_all_threads));
     if (!target->mappings)
-        target->mappings = mappings_new(target);
+        target->mappings = mappings_new(target, engines_flush);
     source_start(sampler->timer, READ_INTERVAL);
     *is_precise = sampler->is_precise = !imprecise;
     target->sampler = TAKE(sampler);

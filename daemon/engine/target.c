@@ -15,11 +15,10 @@ pid_t host_client_number(const struct engine_host *host, pid_t id)
         return id;
 
     AUTO_FREE char *status = xasprintf("/proc/%d/status", id);
-    AUTO_FREE char *numbers = proc_field(AT_FDCWD, status, "NSpid");
-    char *rest = numbers;
-    for (uint32_t i = 0; i < host->pid_depth; i++)
-        strsep(&rest, "\t");
-    return rest ? (pid_t)strtol(rest, NULL, 10) : 0;
+    pid_t ids[PID_LEVELS];
+    return proc_namespace_ids(AT_FDCWD, status, "NSpid", ids) > host->pid_depth
+               ? ids[host->pid_depth]
+               : 0;
 }
 
 void target_reload(struct target *target)

@@ -103,7 +103,7 @@ static void handle_exec(struct attachment *process, struct thread *thread)
     target_reload(&process->target);
     process->target.stack_gap = 0;
     if (follows_mappings)
-        process->target.mappings = mappings_new(&process->target);
+        process->target.mappings = mappings_new(&process->target, engines_flush);
     if (!yield_for_privileges(process, thread) && process->rules.execs)
         make_due(process, thread, STOPPED_AT_EXEC, STOP_SCOPE_PROCESS);
 }

@@ -193,7 +193,7 @@ struct error *watchpoint_add(struct attachment *process, const struct watchpoint
         return error;
     }
     if (!process->target.mappings && watch->pattern.placement != PLACEMENT_SOFTWARE)
-        process->target.mappings = mappings_new(&process->target);
+        process->target.mappings = mappings_new(&process->target, engines_flush);
     source_start(worker->sweep, SWEEP_INTERVAL);
     *result = watch;
     return NULL;

@@ -129,19 +129,16 @@ long thread_apparent_number(struct thread *thread)
     return calls_hide_number(arch) ? -1 : (int)thread_registers(thread)->value[index];
 }
 
-/* The file is "NUMBER ARGUMENT... SP PC", "-1 SP PC" outside a call, or "running". */
 bool thread_peek_call(const struct thread *thread, struct system_call *call)
 {
-    AUTO_FREE char *name = xasprintf("task/%d/syscall", thread->tid);
-    AUTO_FREE char *text = proc_read(thread->tracee->dir, name, NULL);
-    char *rest = text;
+    struct blocked_thread blocked;
+    const bool is_blocked = proc_blocked_thread(thread->tracee->dir, thread->tid, &blocked);
 
-    *call = (struct system_call){.number = text ? strtol(text, &rest, 10) : -1};
-    if (rest == text || call->number < 0)
+    *call = (struct system_call){.number = blocked.syscall};
+    if (!is_blocked || call->number < 0)
         return false;
-    for (size_t i = 0; i < CALL_ARGUMENTS; i++)
-        call->arguments[i] = strtoull(rest, &rest, 16);
-    call->end = strtoull(strrchr(text, ' '), NULL, 16);
+    memcpy(call->arguments, blocked.arguments, sizeof blocked.arguments);
+    call->end = blocked.pc;
     return true;
 }
 

@@ -1,8 +1,6 @@
 /* Threads in a long uninterruptible wait. */
 #include "daemon/tracee/thread/uninterruptible.h"
 
-#include <string.h>
-
 #include "base/clock.h"
 #include "base/proc.h"
 
@@ -48,19 +46,15 @@ UT_array *uninterruptible_threads(int dir, uint64_t patience)
     return stuck;
 }
 
-/* The file ends in "SP PC", or is "running". */
 bool uninterruptible_registers(const struct arch *arch, int dir, pid_t tid,
                                struct registers *registers)
 {
-    AUTO_FREE char *name = xasprintf("task/%d/syscall", tid);
-    AUTO_FREE char *text = proc_read(dir, name, NULL);
-    const char *pc = text ? strrchr(text, ' ') : NULL;
-    const char *sp = pc ? memrchr(text, ' ', pc - text) : NULL;
+    struct blocked_thread blocked;
 
     *registers = (struct registers){0};
-    if (!sp)
+    if (!proc_blocked_thread(dir, tid, &blocked))
         return false;
-    register_set(registers, arch->pc, strtoull(pc, NULL, 16));
-    register_set(registers, arch->sp, strtoull(sp, NULL, 16));
+    register_set(registers, arch->pc, blocked.pc);
+    register_set(registers, arch->sp, blocked.sp);
     return true;
 }

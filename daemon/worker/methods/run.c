@@ -121,7 +121,7 @@ static void apply_action(struct attachment *process, const struct action *action
     if (action->passes && thread->state == THREAD_STOPPED)
         thread->breakpoint_to_pass = thread_pc(thread);
     if (order->record && !process->target.mappings)
-        process->target.mappings = mappings_new(&process->target);
+        process->target.mappings = mappings_new(&process->target, engines_flush);
 }
 
 struct error *method_resume(struct rpc_call *call)
