@@ -1,4 +1,4 @@
-/* Opening a process with the caller's own rights. */
+/* Opens a process with the caller's own rights, and explains why that may fail. */
 #include "base/access_fds.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* utarray's larger macros, expanded once. */
+/* Wraps utarray's larger macros in functions, so that each is expanded only once. */
 #include "base/array.h"
 
 UT_array *array_new(size_t element_size)

@@ -1,4 +1,4 @@
-/* Typed access to utarray, for elements that need no constructor or destructor. */
+/* Gives typed access to utarray, a growable array, for elements that need no destructor. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,9 +7,11 @@
 #include "base/memory.h"
 
 NEVER_NULL UT_array *array_new(size_t element_size);
+/* Accepts NULL. */
 void array_free(UT_array *array);
-/* Copies the element to the end, and returns the copy. */
+/* Appends a copy of the element. Returns the copy, which is valid until the array next changes. */
 NEVER_NULL void *array_push(UT_array *array, const void *element);
+/* Later elements move down by one. */
 void array_erase(UT_array *array, size_t index);
 DEFINE_CLEANUP(UT_array *, array_free)
 

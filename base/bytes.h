@@ -1,16 +1,18 @@
-/* Integers in a target's byte order, and a source of a target's bytes. */
+/* Reads a target's bytes from any source, and converts integers in the target's byte order. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* Live memory, a stack copy or a core file. `read` returns how many leading bytes it could get. */
+/* A source of a target's bytes: live memory, a copy of a stack, or a core file. `read` returns how
+ * many of the leading bytes it could get. */
 struct memory {
     size_t (*read)(const struct memory *memory, uint64_t address, void *buffer, size_t size);
     const void *context;
 };
 
+/* Returns true only if all `size` bytes were read. */
 static inline bool memory_read(const struct memory *memory, uint64_t address, void *buffer,
                                size_t size)
 {
@@ -23,6 +25,7 @@ struct byte_range {
     const uint8_t *bytes;
 };
 
+/* Returns how many of the leading bytes lie in the range. */
 static inline size_t byte_range_read(const struct byte_range *range, uint64_t address, void *buffer,
                                      size_t size)
 {
@@ -42,12 +45,13 @@ static inline size_t memory_read_range(const struct memory *memory, uint64_t add
     return byte_range_read(memory->context, address, buffer, size);
 }
 
+/* `range` must outlive the result. */
 static inline struct memory memory_of_range(const struct byte_range *range)
 {
     return (struct memory){.read = memory_read_range, .context = range};
 }
 
-/* `size` is at most 8. */
+/* These two convert an integer of at most 8 bytes. */
 static inline uint64_t bytes_load(const uint8_t *bytes, size_t size, bool big_endian)
 {
     uint64_t value = 0;
@@ -63,7 +67,7 @@ static inline void bytes_store(uint8_t *bytes, size_t size, bool big_endian, uin
         bytes[big_endian ? size - 1 - i : i] = (uint8_t)value;
 }
 
-/* `bits` is 1 to 64. */
+/* Treats the low `bits` bits, 1 to 64, as a signed number. */
 static inline int64_t sign_extend(uint64_t value, unsigned bits)
 {
     return (int64_t)(value << (64 - bits)) >> (64 - bits);

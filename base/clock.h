@@ -1,4 +1,4 @@
-/* The clock that every record is stamped with. */
+/* Reads clocks in nanoseconds. Every record is stamped with clock_now, the monotonic clock. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* The signals that a process brings on itself by going wrong. */
+/* Tells which signals mean that a process has crashed. */
 #pragma once
 
 #include <signal.h>

@@ -1,4 +1,4 @@
-/* Building and freeing errors. */
+/* Creates, extends and frees errors. */
 #include "base/error.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
-/* The one error type. A function that can fail returns NULL, or an error that its caller owns. */
+/* Defines the error type. A function that can fail returns NULL on success, and otherwise an error
+ * that its caller must free or pass on. */
 #pragma once
 
 enum error_code {
@@ -33,8 +34,10 @@ MUST_USE PRINTF_LIKE(1, 2)
 /* Puts "CONTEXT: " before the message. Passes NULL through. */
 MUST_USE PRINTF_LIKE(2, 3) struct error *error_wrap(struct error *error, const char *format, ...);
 
+/* Accepts NULL. */
 void error_free(struct error *error);
 
+/* Returns the call's error, if there is one, from the enclosing function. */
 #define TRY(call)                                                                                  \
     do {                                                                                           \
         struct error *try_error = (call);                                                          \

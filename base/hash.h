@@ -1,4 +1,4 @@
-/* What uthash leaves to its users. */
+/* Adds a way to free a whole uthash table, which uthash lacks. */
 #pragma once
 
 #include <uthash.h>

@@ -1,4 +1,4 @@
-/* Allocation that cannot fail. */
+/* Allocates memory, and aborts if there is none. */
 #include "base/memory.h"
 
 #include <string.h>

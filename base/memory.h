@@ -1,5 +1,5 @@
-/* Allocation and scope-bound cleanup. Sizes from outside are bounded before they get here, so
- * running out of memory is not a result that callers handle: it aborts. */
+/* Allocates memory, and frees variables when they leave their scope. Running out of memory aborts,
+ * so callers never check for it, and must bound any size that comes from outside. */
 #pragma once
 
 #include <stdarg.h>
@@ -13,6 +13,7 @@
 
 #define NEVER_NULL __attribute__((returns_nonnull))
 
+/* The caller frees what these return. */
 NEVER_NULL void *xcalloc(size_t count, size_t size);
 NEVER_NULL void *xreallocarray(void *old, size_t count, size_t size);
 NEVER_NULL void *xmemdup(const void *bytes, size_t size);
@@ -50,7 +51,7 @@ static inline void cleanup_close(const int *fd)
 DEFINE_CLEANUP(FILE *, fclose)
 DEFINE_CLEANUP(struct error *, error_free)
 
-/* Move ownership out of a variable. */
+/* These move ownership out of a variable: they return its value, and leave it empty. */
 #define TAKE_AS(variable, empty)                                                                   \
     ({                                                                                             \
         __typeof__(variable) taken = (variable);                                                   \

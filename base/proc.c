@@ -1,4 +1,4 @@
-/* Readers of /proc/PID. */
+/* Reads and parses the files under /proc/PID. */
 #include "base/proc.h"
 
 #include <dirent.h>
@@ -175,7 +175,7 @@ static bool has_memory(pid_t tid)
     return readlink(link, &byte, 1) > 0;
 }
 
-/* 0 if there is none. */
+/* Returns 0 if there is no such thread. */
 static pid_t find_thread_with_memory(pid_t pid)
 {
     AUTO_CLOSE int dir = -1;

@@ -1,4 +1,5 @@
-/* Readers of /proc/PID. `dir` is a descriptor of that directory, which no reused pid can take. */
+/* Reads the files under /proc/PID. `dir` is a descriptor of that directory, which keeps referring
+ * to the same process even if the pid is reused. The caller frees every string and array. */
 #pragma once
 
 #include <stdint.h>
@@ -17,13 +18,13 @@ struct mapping {
 
 struct error *proc_open(pid_t pid, int *dir) MUST_USE;
 
-/* The whole file, NUL-terminated, or NULL with errno set. `size` may be NULL. */
+/* Returns the whole file, NUL-terminated, or NULL with errno set. `size` may be NULL. */
 char *proc_read(int dir, const char *name, size_t *size);
 
-/* The text after "KEY:" in a status-like file, or NULL. */
+/* Returns the text after "KEY:" in a file such as `status`, or NULL. */
 char *proc_field(int dir, const char *name, const char *key);
 
-/* The first number of such a field, or `missing`. */
+/* Returns the first number of such a field, or `missing`. */
 long proc_number(int dir, const char *name, const char *key, long missing);
 
 enum { PID_LEVELS = 33, SYSCALL_ARGUMENTS = 6 };
@@ -63,11 +64,12 @@ uint64_t proc_auxv(int dir, size_t word_size, uint64_t type);
 bool proc_mappings(int dir, void (*visit)(const struct mapping *mapping, void *context),
                    void *context);
 
-/* Memory behind `*mem_fd`, an open /proc/PID/mem. */
+/* Reads memory through `*mem_fd`, an open /proc/PID/mem. The variable must outlive the result. */
 struct memory proc_memory(const int *mem_fd);
 
-/* Once the main thread has exited, its directory shows no memory, files or mappings. This opens
- * `dir` again or, in that case, the directory of a thread that lives. -1 if there is none. */
+/* Opens a directory that shows the process's memory, files and mappings. That is `dir` itself or,
+ * once the main thread has exited, the directory of a living thread. Returns -1 if there is
+ * none. */
 int proc_open_live(int dir);
 
 /* Field `number` of a `stat` file, counted as proc(5) does; for the state (3), its letter. 0 if
@@ -85,7 +87,7 @@ enum {
 };
 enum { THREAD_NAME_SIZE = 16 };
 
-/* For several fields at once. `text` may be NULL. */
+/* These read a `stat` file once, to take several fields from it. `text` may be NULL. */
 char *proc_read_stat(int dir, pid_t tid);
 uint64_t stat_field(const char *text, unsigned number);
 void stat_name(const char *text, char name[THREAD_NAME_SIZE]);

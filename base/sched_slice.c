@@ -1,4 +1,5 @@
-/* The scheduler's slice. The kernel's header clashes with <sched.h>, so this is a file apart. */
+/* Sets the scheduler's time slice. This has a file of its own because the kernel's header clashes
+ * with <sched.h>. */
 #include "base/sched_slice.h"
 
 #include <linux/sched.h>

@@ -1,9 +1,9 @@
-/* Making way for other threads on our CPU, without giving up any of our share of it. */
+/* Lets other threads preempt ours at once, without giving up any of our share of the CPU. */
 #pragma once
 
 #include <stdbool.h>
 
-/* A thread that wakes on a busy CPU waits for the rest of the running one's slice, which is some
- * milliseconds, unless its own slice is shorter. This asks for the longest, or for the usual one
- * again. Children inherit it. It does nothing before Linux 6.12. */
+/* A thread that wakes on a busy CPU waits some milliseconds for the running thread's time slice to
+ * end, unless its own slice is shorter. This gives the calling thread the longest slice, or the
+ * default one again. Children inherit the setting. It does nothing before Linux 6.12. */
 void sched_slice_set_long(bool is_long);

@@ -1,4 +1,4 @@
-/* Unix sockets that carry descriptors. */
+/* Connects Unix sockets, and passes descriptors over them. */
 #include "base/socket.h"
 
 #include <errno.h>

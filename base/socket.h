@@ -1,4 +1,4 @@
-/* Unix sockets that carry descriptors. */
+/* Connects Unix sockets, and passes descriptors over them. */
 #pragma once
 
 #include <sys/types.h>
@@ -13,13 +13,15 @@ struct fd_list {
     size_t count;
 };
 
+/* Closes the descriptors, and leaves the list empty. */
 void fd_list_close(struct fd_list *list);
 #define cleanup_fd_list_close fd_list_close
 
-/* As send(2), with no SIGPIPE. `fds` may be NULL. */
+/* Works like send(2), but raises no SIGPIPE. `fds` may be NULL, and stay open. */
 ssize_t socket_send(int socket, const void *bytes, size_t size, const struct fd_list *fds);
 
-/* As recv(2). Appends what descriptors came to `fds`, and closes those that do not fit. */
+/* Works like recv(2). Descriptors that arrive are appended to `fds`, for the caller to close. Those
+ * that do not fit are closed. */
 ssize_t socket_receive(int socket, void *bytes, size_t size, struct fd_list *fds);
 
 MUST_USE struct error *socket_address(const char *path, struct sockaddr_un *address);

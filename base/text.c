@@ -1,4 +1,4 @@
-/* Bytes as text. */
+/* Escapes, clips and hex-encodes text. */
 #include "base/text.h"
 
 #include <locale.h>

@@ -1,4 +1,5 @@
-/* Building text in a UT_string, and making arbitrary bytes safe to print. */
+/* Builds text in a UT_string, and makes arbitrary bytes safe to print. The caller frees the strings
+ * that these functions return. */
 #pragma once
 
 #include <stdbool.h>
@@ -50,9 +51,9 @@ size_t text_clip(const char *text, size_t most);
 /* A copy that is UTF-8 and safe for a terminal: control characters and stray bytes become \xNN. */
 NEVER_NULL char *text_printable(const char *text);
 
-/* Two digits a byte, with no terminator. */
+/* These use two hex digits for each of `size` bytes, with no terminator. */
 void text_encode_hex(const uint8_t *bytes, size_t size, char *text);
 bool text_decode_hex(const char *text, size_t size, uint8_t *bytes);
 
-/* Printable; the number where there is no name. */
+/* Returns the user's name, safe to print, or the uid as text if there is no name. */
 NEVER_NULL char *user_name(uid_t user);

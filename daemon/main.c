@@ -1,4 +1,4 @@
-/* debugd: finds its socket, and runs the broker on it. */
+/* Starts debugd: parses the options, finds or creates the socket, and runs the broker on it. */
 #include <argp.h>
 #include <errno.h>
 #include <grp.h>
@@ -70,7 +70,7 @@ static struct error *clear_stale_socket(const struct sockaddr_un *address)
         return error_errno("cannot make a socket");
     if (!connect(probe, address, sizeof *address) || errno == EAGAIN)
         return error_new(ERROR_INVALID, "a daemon is listening on %s already", path);
-    /* unix(7): no other error says that nobody listens. */
+    /* Only ECONNREFUSED means that nobody is listening: see unix(7). */
     if (errno != ECONNREFUSED)
         return error_errno("%s may be in use (--socket names another path)", path);
     unlink(path);
@@ -84,7 +84,8 @@ static struct error *listen_on(const char *path, int *result)
 
     TRY(socket_address(path, &address));
     TRY(clear_stale_socket(&address));
-    /* The system's socket is for one group. On any other, each request's own check is enough. */
+    /* The system's socket is only for members of one group. Any other is open to all, since the
+     * broker checks each request anyway. */
     const struct group *members = strcmp(path, SYSTEM_SOCKET) ? NULL : getgrnam(SYSTEM_GROUP);
     umask(0);
     mkdir(dirname(directory), 0755);
@@ -106,7 +107,8 @@ static bool passed_socket_has(int option, int wanted)
            value == wanted;
 }
 
-/* A socket that is connected already would make its client as trusted as a private daemon's. */
+/* Only a listening socket is accepted. A connected one would be taken for a private daemon's, whose
+ * client is trusted. */
 static struct error *serve_activated(int count, const struct broker_settings *settings)
 {
     if (count != 1 || !passed_socket_has(SO_DOMAIN, AF_UNIX) ||
@@ -161,9 +163,9 @@ int main(int argc, char **argv)
     argp_err_exit_status = 2;
     argp_parse(&parser, argc, argv, 0, NULL, &options);
     signal(SIGPIPE, SIG_IGN);
-    /* The threads mostly sleep, and an arena for each would stay after them. */
+    /* The broker's threads mostly sleep, and a malloc arena for each would outlast them. */
     mallopt(M_ARENA_MAX, 1);
-    /* Each slot of each thread is a descriptor. */
+    /* Each slot takes a descriptor for each thread of the target. */
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);

@@ -1,4 +1,4 @@
-/* The journal's record of who watched what. */
+/* Writes to the systemd journal who attached to what, and who watched what. */
 #include "daemon/broker/audit.h"
 
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 #include "daemon/broker/client_state.h"
 #include "proto/json.h"
 
-/* sd_journal_send's arguments for every entry. */
+/* The fields that every journal entry has. */
 #define ENTRY(tenant, priority, action)                                                            \
     "PRIORITY=%d", priority, "SYSLOG_IDENTIFIER=debugd", "DEBUGD_ACTION=%s", action,               \
         "DEBUGD_CLIENT_UID=%u", (tenant)->peer.user, "DEBUGD_CLIENT_PID=%d", (tenant)->peer.pid
@@ -43,7 +43,8 @@ void audit_attach(const struct client_state *tenant, pid_t pid, const struct err
                         ENTRY(tenant, LOG_INFO, "attach"), NULL);
 }
 
-/* A debugger takes its watches out at each stop, and puts them back. */
+/* A debugger removes its watches at each stop and adds them again, which would flood the
+ * journal. */
 static bool was_recorded(struct client_state *tenant, const struct watch_listing *watch)
 {
     const struct audited key = {watch->address, watch->size, watch->pid, watch->access};

@@ -1,11 +1,11 @@
-/* The journal's record of who watched what. A private daemon keeps none. */
+/* Writes to the systemd journal who watched what. A private daemon writes nothing. */
 #pragma once
 
 #include "daemon/ipc/broker_request.h"
 
 struct client_state;
 
-/* `refusal` may be NULL. */
+/* `refusal` is NULL if the client was allowed to attach. */
 void audit_attach(const struct client_state *tenant, pid_t pid, const struct error *refusal);
 void audit_watch(struct client_state *tenant, const struct watch_listing *watch);
 void audit_removal(const struct client_state *tenant, uint64_t id);

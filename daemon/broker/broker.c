@@ -1,5 +1,6 @@
-/* The broker's main thread. It parses no JSON, never traces, and never waits for a worker: each
- * one's requests are served by a thread of their own. */
+/* Runs the broker's main thread, which accepts clients and shuts the daemon down. It parses no
+ * JSON, never traces, and never waits for a worker: each worker's requests are served by another
+ * thread. */
 #include "daemon/broker/broker.h"
 
 #include <errno.h>
@@ -17,7 +18,8 @@
 #include "daemon/ipc/loop.h"
 #include "proto/varlink.h"
 
-/* A worker that takes longer has been stopped by its user, or waits for a thread that hangs. */
+/* How long workers get to end at shutdown. One that takes longer has been stopped by its user, or
+ * is waiting for a thread that hangs. */
 #define PARTING_LIMIT (5 * SECOND)
 #define ACCEPT_PAUSE (100 * MILLISECOND)
 
@@ -32,7 +34,7 @@ struct broker {
     bool is_stopping, lost_spawner;
 };
 
-/* Whatever the client's first call is, this is its reply. */
+/* Sends the error at once. The client reads it as the reply to its first call. */
 static void refuse(int client, const struct error *error)
 {
     AUTO(json_decref) json_t *reply = varlink_error_reply(error);
@@ -138,14 +140,14 @@ static void on_spawner_end(void *context)
 {
     struct broker *broker = context;
 
-    /* The signal also tells of job control. */
+    /* SIGCHLD also comes when the spawner is stopped or continued. */
     if (waitpid(broker->registry->spawner, NULL, WNOHANG) <= 0)
         return;
     broker->lost_spawner = !broker->is_stopping;
     on_stop(broker);
 }
 
-/* A ledger that stays locked is a hang too. */
+/* Taking the registry's lock lets systemd's watchdog notice a deadlock in another thread too. */
 static void on_watchdog(void *context)
 {
     const struct broker *broker = context;

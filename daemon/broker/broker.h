@@ -1,5 +1,5 @@
-/* The privileged process: accepts clients, has a worker started for each, and serves the workers.
- */
+/* The broker is the daemon's privileged process. It accepts clients, starts a worker for each, and
+ * opens perf events and BPF maps for the workers. */
 #pragma once
 
 #include "daemon/broker/quota.h"
@@ -8,9 +8,10 @@
 struct broker_settings {
     worker_function *worker;
     uint64_t quotas[RESOURCE_COUNT];
-    uint64_t idle_limit; /* how long it stays without a client, in ns; 0 for ever */
+    uint64_t idle_limit; /* ns without a client before it exits; 0 for never */
 };
 
-/* Serves `socket`, which it takes over, until SIGTERM or SIGINT if it is listening, and otherwise
- * as the one client. Each worker has let its targets go before this returns. */
+/* Takes ownership of `socket`. A listening socket is served until SIGTERM or SIGINT. A connected
+ * one is the only client, and is served until it leaves. Every worker has detached from its targets
+ * before this returns. */
 MUST_USE struct error *broker_run(int socket, const struct broker_settings *settings);

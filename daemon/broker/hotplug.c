@@ -1,4 +1,4 @@
-/* Following CPUs that come online, by the kernel's device events. */
+/* Listens to the kernel's device events, to learn when a CPU comes online. */
 #include "daemon/broker/hotplug.h"
 
 #include <linux/filter.h>
@@ -45,7 +45,8 @@ static void on_event(void *context)
                  &(struct broker_notification){NOTIFICATION_CPU_ONLINE, is_armed, cpu});
 }
 
-/* netlink(7): what does not fit is dropped, so other devices' events must not fill the socket. */
+/* The kernel drops netlink messages that do not fit, so other devices' events must not fill the
+ * socket. */
 static void ignore_other_devices(int events)
 {
     struct sock_filter code[] = {

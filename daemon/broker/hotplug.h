@@ -1,4 +1,5 @@
-/* Following CPUs that come online. The kernel drops a CPU's perf events when it goes offline. */
+/* Arms system-wide watches again on a CPU that comes online, and notifies the workers. The kernel
+ * drops a CPU's perf events when it goes offline. */
 #pragma once
 
 #include "daemon/broker/registry.h"

@@ -1,5 +1,5 @@
-/* Reading kernel memory, where it is safe to watch. The layout is x86-64's, as the BPF program is:
- * see Documentation/arch/x86/x86_64/mm.rst. */
+/* Reads kernel memory through BPF, at addresses that are safe to watch. Only x86-64 supports this:
+ * see Documentation/arch/x86/x86_64/mm.rst for the layout. */
 #include "daemon/broker/kernel_memory.h"
 
 #include <bpf/bpf.h>
@@ -12,8 +12,9 @@
 /* Where vmalloc space begins is random, but a kernel stack lies less than this far into it. */
 #define VMALLOC_MARGIN (UINT64_C(1) << 39)
 
-/* Each hit reads the bytes again, which a device would notice; and a trap on a stack or on the
- * CPU's own tables can bring the machine down. All of those lie outside these two areas. */
+/* Only the kernel's image with its modules, and the direct map, are safe. Elsewhere lie devices,
+ * which would notice that each hit reads the bytes, and stacks and CPU tables, where a trap can
+ * crash the machine. */
 static bool is_plain_memory(uint64_t address, uint64_t size, uint64_t stack)
 {
     return (address >= IMAGE_START && address <= MODULES_END - size) ||

@@ -1,4 +1,4 @@
-/* Reading kernel memory, where it is safe to watch. */
+/* Reads kernel memory for system-wide watches, and refuses addresses that are unsafe to watch. */
 #pragma once
 
 #include "daemon/broker/bpf_dispatch.h"

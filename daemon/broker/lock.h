@@ -1,4 +1,4 @@
-/* Holding a mutex to the end of a scope. */
+/* HOLD locks a mutex until the end of the enclosing scope. */
 #pragma once
 
 #include <pthread.h>

@@ -1,4 +1,4 @@
-/* Letting one slot cover neighbouring watches. */
+/* Widens a slot so that it serves neighbouring watches. */
 #include "daemon/broker/merge_slots.h"
 
 #include <linux/hw_breakpoint.h>
@@ -7,7 +7,8 @@
 #include "daemon/broker/bpf_dispatch.h"
 #include "daemon/broker/lock.h"
 
-/* Only for writes: a load may overwrite the register that tells its address. */
+/* Only slots for writes may widen. The client tells which watch was hit from the instruction's
+ * registers, and a load may have overwritten the one that held its address. */
 static bool may_widen(const struct slot *slot, const struct authorized_target *target)
 {
     if (slot->attributes.type != PERF_TYPE_BREAKPOINT ||
@@ -20,7 +21,8 @@ static bool may_widen(const struct slot *slot, const struct authorized_target *t
     return slot_is_current(slot, target);
 }
 
-/* The smallest slot that covers both. Its size is 0 if there is none. */
+/* Returns the smallest aligned range that covers both. Its size is 0 if no slot can be that
+ * wide. */
 static struct slot_range enclose(const struct slot *slot, const struct slot_range *other)
 {
     const struct slot_range own = slot_range_of(&slot->attributes);

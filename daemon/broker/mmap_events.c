@@ -1,4 +1,4 @@
-/* Perf events that record the code which a process maps. */
+/* Opens perf events on every thread and CPU, and maps one ring for each CPU. */
 #include "daemon/broker/mmap_events.h"
 
 #include <errno.h>
@@ -11,7 +11,8 @@
 #include "daemon/broker/perf.h"
 #include "daemon/ipc/broker_request.h"
 
-/* Threads times CPUs: beyond this the descriptors are better spent on slots. */
+/* The most events, threads times CPUs, that follow mappings. Further descriptors are better spent
+ * on slots. */
 enum { TRACKERS_MAX = 512 };
 
 #define CLONE_CPU_TIME MILLISECOND

@@ -1,5 +1,6 @@
-/* Perf events that record the code which a process maps, so that a hit's frames can be named even
- * when the library, or the whole process, is gone a moment later. */
+/* Opens perf events that write records to rings, for the worker to read. Their main use is to
+ * record the code that a process maps, so that a hit's frames can be named even if the library or
+ * the process is gone a moment later. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -13,19 +14,19 @@ struct tracker_ring {
 };
 
 struct trackers {
-    UT_array *rings;  /* one for each CPU: the kernel maps no inherited event otherwise */
+    UT_array *rings;  /* one for each CPU, since an inherited event can be mapped only that way */
     UT_array *events; /* the descriptors, those of the rings too */
     bool complete;    /* every thread is followed */
     int refusal;      /* the errno of an event that a live thread could not have, or 0 */
     struct quota_usage descriptors;
 };
 
-/* What cannot be had leaves it incomplete; the worker then reads /proc instead. A `dir` of -1
- * means every process, and their births and ends too. */
+/* Follows the mappings of the process of `dir` or, if that is -1, the mappings, forks and exits of
+ * every process. This never fails: if an event cannot be opened, the result is not `complete`, and
+ * the worker reads /proc instead. */
 struct trackers *trackers_new(int dir, struct quota_account account);
 
-/* The same for other events: each of these on each thread and CPU, up to `most` threads times CPUs.
- */
+/* Says which events to open on each thread and CPU. `most` limits threads times CPUs. */
 struct tracked {
     const struct perf_event_attr *kinds;
     size_t kind_count, most;

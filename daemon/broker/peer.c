@@ -1,4 +1,5 @@
-/* Who is at the other end of a client's socket. */
+/* Reads a client's credentials and sandbox from its socket and from /proc, and gives a worker the
+ * same rights. */
 #include "daemon/broker/peer.h"
 
 #include <errno.h>
@@ -91,8 +92,9 @@ static bool has_no_narrower_label(int dir)
     return !strcmp(label ?: "", own ?: "") || (label && strstr(label, "unconfined") == label);
 }
 
-/* Landlock does not show in /proc, but without CAP_SYS_ADMIN it needs no_new_privs. The measure is
- * process 1, since a container confines all alike, and the service's own sandbox is another. */
+/* Looks for a seccomp filter or Landlock. Landlock does not show in /proc, but without
+ * CAP_SYS_ADMIN it needs no_new_privs, which does. We compare with process 1, not with ourselves: a
+ * container confines all its processes alike, and systemd gives the daemon a sandbox of its own. */
 static bool is_unfiltered(int dir)
 {
     static const char *const keys[] = {"NoNewPrivs", "Seccomp_filters"};
@@ -118,7 +120,8 @@ static void examine_process(int dir, struct peer *peer)
         is_unfiltered(dir) && has_no_narrower_label(dir);
 }
 
-/* The process that connected may have gone, and its number have passed to a freer one. */
+/* The process that connected may have exited, and its pid may now belong to a process with more
+ * rights. A pidfd from the socket rules that out. */
 static void examine_shared_client(int socket, struct peer *peer)
 {
     AUTO_CLOSE int pidfd = -1, dir = -1;
@@ -176,7 +179,8 @@ bool peer_become(int socket, const struct peer *peer)
 {
     if (peer->is_admin)
         return true;
-    /* The client must not get at the worker, which has its user but not its sandbox. */
+    /* The worker runs as the client's user but outside its sandbox, so the client must not be able
+     * to trace it. */
     return (peer->user == geteuid() || change_user(socket, peer)) &&
            keep_capabilities(peer->capabilities) && !prctl(PR_SET_DUMPABLE, 0);
 }

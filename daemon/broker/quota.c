@@ -1,4 +1,4 @@
-/* What each user holds of the daemon. */
+/* Adds up what each user holds of the daemon's resources, and enforces the limits. */
 #include "daemon/broker/quota.h"
 
 #include <inttypes.h>
@@ -15,7 +15,7 @@ struct account {
 struct quotas {
     pthread_mutex_t lock;
     uint64_t limits[RESOURCE_COUNT];
-    struct account *accounts; /* of those who hold something */
+    struct account *accounts; /* only of users who hold something */
 };
 
 static const struct {

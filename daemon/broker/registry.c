@@ -14,7 +14,7 @@
 
 enum { NOTES_MAX = 4096, HOLDERS_NAMED = 4 };
 
-/* A watch, as its worker described it. */
+/* A watch, as its worker has described it. */
 struct note {
     uint32_t watch;
     struct watch_listing listing;
@@ -38,7 +38,8 @@ void registry_free(struct registry *registry)
     free(registry);
 }
 
-/* The engines that trace hold their slots themselves, and share none. */
+/* Only the bpf engine's slots are in a slot pool. Those of other engines are the worker's own and
+ * never shared, so they are worked out from the address. */
 static void add_own_slots(struct registry *registry, struct watch_listing *listing, uint32_t slots)
 {
     struct slot_range ranges[SLOTS_MAX];
@@ -50,7 +51,8 @@ static void add_own_slots(struct registry *registry, struct watch_listing *listi
                                                   ranges[i].size, listing->tid, false};
 }
 
-/* NULL unless the watch is new. One that is known has changed its engine. */
+/* Returns the record only if it is new. A worker describes a known watch again when its engine has
+ * changed. */
 static const struct note *add_note(struct client_state *tenant,
                                    const struct broker_request *request)
 {
@@ -111,7 +113,8 @@ void registry_forget_watches(struct client_state *tenant, pid_t pid)
             registry_note_end(tenant, note->watch);
 }
 
-/* Returns whether one of those workers has news that it has not read. */
+/* Finds the other workers that use the pages engine in the process, and notifies them if `is_new`.
+ * Returns whether any of them has an unread notification. */
 static bool tell_page_watchers(const struct client_state *tenant, pid_t pid, bool is_new)
 {
     HOLD(&tenant->registry->lock);
@@ -146,7 +149,7 @@ void registry_announce_slot(const struct client_state *tenant, pid_t pid)
         usleep(CHECK_MICROSECONDS);
 }
 
-/* The ledger is locked. */
+/* Returns what `viewer` may know of the watch. The caller holds the registry's lock. */
 static struct watch_listing describe(const struct client_state *viewer,
                                      const struct client_state *owner, const struct note *note)
 {
@@ -195,7 +198,8 @@ struct error *registry_list(const struct client_state *viewer, int *result)
 
     if (file < 0)
         return error_errno("cannot list the watches");
-    /* Others' slots show only where they compete with the viewer's. Those sort after its own. */
+    /* Another user's slots are listed only in a process where the viewer has a watch too. They have
+     * no id, so they sort after the viewer's own. */
     if (utarray_len(listings))
         utarray_sort(listings, compare_listings);
     ARRAY_FOREACH (const struct watch_listing, listing, listings) {
@@ -252,7 +256,8 @@ struct error *registry_remove(const struct client_state *viewer, uint64_t id)
                          "shows those",
                          id);
     audit_removal(viewer, id);
-    /* Only its worker can end it without harm to the target; and the viewer's is waiting for us. */
+    /* Only the owner's worker can end the watch without harming the target, so we wait for it. We
+     * must not wait for the viewer's own worker, which is blocked in this request. */
     for (int i = 0; i < CHECKS; i++, usleep(CHECK_MICROSECONDS))
         if (owns(viewer, id) || !is_listed(viewer->registry, id))
             return NULL;

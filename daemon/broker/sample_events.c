@@ -1,4 +1,4 @@
-/* The events behind a profile. */
+/* Chooses and opens the perf events that sample a process. */
 #include "daemon/broker/sample_events.h"
 
 #include <errno.h>
@@ -8,7 +8,8 @@
 #include "daemon/broker/perf.h"
 #include "daemon/ipc/broker_request.h"
 
-/* Primes, so as not to fall into step with a loop. The clock's is in ns: about 4,000 a second. */
+/* The periods are primes, so that they do not fall into step with a loop. The clock's is in ns, and
+ * gives about 4,000 samples a second. */
 enum { ACCESS_PERIOD = 250007, CLOCK_PERIOD = 249989, NO_SKID = 2, EVENTS_MAX = 8192 };
 
 #define SAMPLED                                                                                    \

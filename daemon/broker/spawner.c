@@ -1,4 +1,4 @@
-/* Starting workers. */
+/* Forks workers, either directly or in the spawner process. */
 #include "daemon/broker/spawner.h"
 
 #include <errno.h>
@@ -12,7 +12,7 @@
 
 enum { FIRST_FD = 3 };
 
-/* Moves them to FIRST_FD onwards, and closes all later ones. */
+/* Moves the sockets to FIRST_FD and the following numbers, and closes all higher descriptors. */
 static bool keep_only(const struct fd_list *sockets)
 {
     const int count = (int)sockets->count;
@@ -41,7 +41,8 @@ static int run_worker(worker_function *worker, const struct peer *peer,
         fprintf(stderr, "debugd: cannot serve user %u: %s\n", peer->user, strerror(errno));
         return EXIT_FAILURE;
     }
-    /* It must outlive whatever ends the broker's group, to restore the target. */
+    /* The worker must survive a signal to the broker's process group, so that it can restore the
+     * target. */
     setpgid(0, 0);
 
     struct fd_list self = {.fds = {pidfd_open(getpid(), 0)}, .count = 1};
@@ -54,7 +55,7 @@ static int run_worker(worker_function *worker, const struct peer *peer,
 struct error *spawn_worker(worker_function *worker, const struct peer *peer,
                            const struct fd_list *sockets)
 {
-    /* A worker's end shows as the end of its line; the kernel reaps it. */
+    /* The broker learns of a worker's exit from its socket, so the kernel may reap it. */
     signal(SIGCHLD, SIG_IGN);
 
     const pid_t child = fork();

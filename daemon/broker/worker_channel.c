@@ -1,4 +1,4 @@
-/* The broker's end of the line to one worker. */
+/* Creates a worker's sockets, and runs the thread that serves its requests. */
 #include "daemon/broker/worker_channel.h"
 
 #include <errno.h>

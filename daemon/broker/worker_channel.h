@@ -1,5 +1,5 @@
-/* The broker's end of the line to one worker. It has a thread, so that a slow request (an attach
- * that races with new threads, loading BPF, closing a uprobe) keeps nobody else waiting. */
+/* A worker channel is the broker's end of the two sockets to one worker. Each has its own thread,
+ * so that a slow request, such as loading BPF or arming a busy process, delays no other client. */
 #pragma once
 
 #include <stdatomic.h>
@@ -7,7 +7,7 @@
 #include "daemon/broker/client_state.h"
 
 struct worker_channel {
-    struct client_state *tenant; /* the thread's, once it is started */
+    struct client_state *tenant; /* owned by the thread, once that has started */
     int requests, notification, ends;
     pthread_t thread;
     bool is_started;
@@ -18,11 +18,13 @@ struct worker_channel {
 /* Appends the worker's ends of the two sockets to `far_ends`. */
 MUST_USE struct error *worker_channel_new(struct registry *registry, const struct peer *peer,
                                           struct fd_list *far_ends, struct worker_channel **line);
-/* When the worker has gone and all it held is free, sets `is_over` and signals eventfd `ends`. */
+/* Starts the thread. When the worker has gone and its resources are freed, the thread sets
+ * `is_over` and signals the eventfd `ends`. */
 MUST_USE struct error *worker_channel_start(struct worker_channel *line, int ends);
-/* Asks the worker to let its targets go, and end. */
+/* Asks the worker to detach from its targets and exit. */
 void worker_channel_dismiss(const struct worker_channel *line);
-/* Stops serving it. */
+/* Stops serving the worker's requests, which ends the thread. */
 void worker_channel_cut(const struct worker_channel *line);
+/* Waits for the thread to end. Accepts NULL. */
 void worker_channel_free(struct worker_channel *line);
 DEFINE_CLEANUP(struct worker_channel *, worker_channel_free)

@@ -1,5 +1,5 @@
-/* Tells the client of the code that a process maps. The broker's perf events report each mapping as
- * it is made. Where they cannot be had for every thread, /proc is read again. */
+/* Follows the code that a process maps. The broker's perf events report each mapping as it is made.
+ * Where they do not cover every thread, /proc/PID/maps is read again and compared. */
 #include "daemon/engine/mappings.h"
 
 #include <stddef.h>
@@ -13,7 +13,7 @@
 
 #define EXEC_CHECK_INTERVAL (250 * MILLISECOND)
 
-/* For the whole machine, also a process's birth, exec or end. */
+/* A new mapping or, for a system-wide watch, also a process's fork, exec or exit. */
 struct made_mapping {
     uint32_t type; /* of the record */
     pid_t pid, parent;
@@ -69,7 +69,8 @@ static void send_if_new(const struct mapping *mapping, void *context)
     ((struct mapping *)array_push(mappings->relisted, mapping))->path = NULL;
 }
 
-/* New code cannot run without a page fault. */
+/* Sends the mappings that have changed in /proc. New code cannot run without a page fault, so there
+ * is nothing to do while the count of faults stays the same. */
 static void read_proc(struct mappings *mappings)
 {
     AUTO_FREE char *stat = proc_read_stat(mappings->target->dir, 0);
@@ -133,7 +134,8 @@ static void take_record(const struct perf_event_header *header, void *context)
 
 static void read_ring(struct mappings *mappings, const struct ring *ring)
 {
-    /* The kernel tells of a loss only with the next record, which may never come. */
+    /* The kernel reports a loss only with the next record, which may never come. So a ring that was
+     * nearly full counts as having lost some. */
     if (ring_read(ring, take_record, mappings) < PATH_MAX + sizeof(struct mmap_record))
         mappings->complete = false;
 }
@@ -185,7 +187,8 @@ void mappings_send_for(struct mappings *mappings, const struct hit_event *hit)
         system_mappings_announce(mappings->system_mappings, hit->event.pid);
 }
 
-/* A descriptor of memory that has gone reads as empty, where an unmapped address is an error. */
+/* After an exec, the old /proc/PID/mem descriptor reads as empty, whereas an unmapped address gives
+ * an error. The same is true after an exit. */
 static bool has_called_exec(const struct target *target)
 {
     enum { EXITING = 4 }; /* the kernel's PF_EXITING */

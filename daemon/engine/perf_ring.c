@@ -1,4 +1,4 @@
-/* Mapping and reading perf rings. */
+/* Maps perf ring buffers, and copies their records out. */
 #include "daemon/engine/perf_ring.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
-/* Reads the sample rings when they are half full, and a few times a second for progress. */
+/* Reads samples from the perf rings, and sends them in batches. The rings are read when they fill,
+ * and a few times a second so that the client can show progress. */
 #include "daemon/engine/sampler.h"
 
 #include "base/clock.h"
@@ -16,7 +17,7 @@ struct sampler {
     struct samples_event batch;
 };
 
-/* The records of PERF_SAMPLE_IP, and of a loss. */
+/* The layout that PERF_RECORD_SAMPLE with PERF_SAMPLE_IP shares with the records of a loss. */
 struct record {
     struct perf_event_header header;
     uint64_t pc_or_id, lost;
@@ -40,7 +41,8 @@ static void take_record(const struct perf_event_header *header, void *context)
 
     if (header->type == PERF_RECORD_LOST)
         batch->lost += record->lost;
-    /* The CPU's own loss, under precise sampling. This record has no id. */
+    /* The CPU itself has dropped precise samples. This record has no id, so its count comes
+     * first. */
     if (header->type == PERF_RECORD_LOST_SAMPLES)
         batch->lost += record->pc_or_id;
     /* An interrupt can come late, when the thread is already in the kernel. */

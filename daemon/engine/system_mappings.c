@@ -1,10 +1,11 @@
-/* The code that each process of the machine has mapped. */
+/* Keeps a list of executable mappings for each process, and sends it to the client on demand. */
 #include "daemon/engine/system_mappings.h"
 
 #include <sys/mman.h>
 #include <uthash.h>
 
-/* A process that maps more, such as a JIT, is read from /proc again. */
+/* The list of a process that maps more than this, such as a JIT, is dropped and read from /proc
+ * again. */
 enum { MAPPINGS_MAX = 4096 };
 
 struct resident {
@@ -16,7 +17,7 @@ struct resident {
 
 struct system_mappings {
     const struct target *machine;
-    struct resident *residents; /* those whose mappings are all known */
+    struct resident *residents; /* the processes whose mappings are all known */
 };
 
 struct system_mappings *system_mappings_new(const struct target *machine)

@@ -1,5 +1,6 @@
-/* The code that each process of the machine has mapped. The client is told of it only for those
- * that make a hit, and can then name frames even of one that ended a moment later. */
+/* Keeps the executable mappings of every process, for system-wide watches. The client gets those of
+ * a process only when it makes a hit, and can then name its frames even if it exits a moment
+ * later. */
 #pragma once
 
 #include "base/proc.h"
@@ -10,14 +11,14 @@ struct system_mappings;
 struct system_mappings *system_mappings_new(const struct target *machine);
 void system_mappings_free(struct system_mappings *system_mappings);
 
-/* These come in the order of their times. */
+/* Call these in the order in which the events happened. */
 void system_mappings_map(struct system_mappings *system_mappings, pid_t pid,
                          const struct mapping *mapping);
 void system_mappings_fork(struct system_mappings *system_mappings, pid_t parent, pid_t child);
 void system_mappings_exec(struct system_mappings *system_mappings, pid_t pid);
 void system_mappings_exit(struct system_mappings *system_mappings, pid_t pid);
-/* After records were lost. */
+/* Forgets every process. Call it when perf has lost records. */
 void system_mappings_forget(struct system_mappings *system_mappings);
 
-/* Sends what the client does not know of the process yet. */
+/* Sends those mappings of the process that the client does not have yet. */
 void system_mappings_announce(struct system_mappings *system_mappings, pid_t pid);

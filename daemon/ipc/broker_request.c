@@ -1,4 +1,4 @@
-/* A worker's end of its line to the broker. */
+/* Sends a worker's requests to the broker, and receives the replies. */
 #include "daemon/ipc/broker_request.h"
 
 #include <string.h>
@@ -15,7 +15,7 @@ static struct error *exchange(int broker, const struct broker_request *request,
     if (socket_send(broker, request, sizeof *request, sent) != sizeof *request ||
         socket_receive(broker, reply, sizeof *reply, received ?: &unwanted) != sizeof *reply)
         return error_new(ERROR_FAILED, "the daemon has stopped");
-    /* The kernel drops those that we have no room for. */
+    /* The kernel silently drops descriptors that would exceed our limit. */
     if (received && received->count < reply->passed)
         return error_new(ERROR_FAILED, OUT_OF_DESCRIPTORS);
     return reply->failed ? error_new(reply->code, "%s", reply->text) : NULL;

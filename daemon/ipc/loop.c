@@ -1,4 +1,4 @@
-/* Things that libevent waits for. */
+/* Implements the event loop and its sources on libevent. */
 #include "daemon/ipc/loop.h"
 
 #include <event2/event.h>
@@ -103,7 +103,7 @@ struct source *source_children(struct event_base *loop, source_callback *callbac
 
     sigemptyset(&set);
     sigaddset(&set, SIGCHLD);
-    /* While it is ignored, none is sent. */
+    /* The kernel sends no SIGCHLD while that signal is ignored. */
     signal(SIGCHLD, SIG_DFL);
     return source_signals(loop, &set, callback, context);
 }

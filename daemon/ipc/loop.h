@@ -1,4 +1,5 @@
-/* Things that libevent waits for, each with a plain callback. */
+/* Wraps libevent. A source is something that the loop waits for, such as a descriptor, a timer or a
+ * signal, together with the function to call. The caller frees each source before its loop. */
 #pragma once
 
 #include <stdint.h>
@@ -15,26 +16,30 @@ DEFINE_CLEANUP(struct event_base *, loop_free)
 void loop_run(struct event_base *loop);
 void loop_quit(struct event_base *loop);
 
-/* These take over `fd`, and make it non-blocking. */
+/* The sources for a descriptor own `fd`, and make it non-blocking. This one fires for as long as
+ * `fd` is readable. */
 struct source *source_readable(struct event_base *loop, int fd, source_callback *callback,
                                void *context);
 /* Fires once for each wake-up, however long `fd` stays readable. */
 struct source *source_woken(struct event_base *loop, int fd, source_callback *callback,
                             void *context);
-/* Fires once after each source_start. */
+/* These two fire once after each source_start. */
 struct source *source_writable(struct event_base *loop, int fd, source_callback *callback,
                                void *context);
 struct source *source_timer(struct event_base *loop, source_callback *callback, void *context);
 
+/* Fires on SIGCHLD. */
 struct source *source_children(struct event_base *loop, source_callback *callback, void *context);
-/* SIGTERM, SIGINT, and any other signal that would end the process, but those of a crash. One that
- * is ignored, as under nohup, stays so. */
+/* Fires on SIGTERM, SIGINT, and any other signal that would end the process, except those of a
+ * crash. Another signal that is ignored, as SIGHUP is under nohup, stays ignored. */
 struct source *source_termination(struct event_base *loop, source_callback *callback,
                                   void *context);
 
-/* Does nothing if it is started already. `delay` is for timers, in ns. */
+/* Starts a timer, which fires after `delay` ns, or resumes waiting for a descriptor. Does nothing
+ * if the source is started already. */
 void source_start(struct source *source, uint64_t delay);
 void source_pause(struct source *source);
 int source_fd(const struct source *source);
+/* Also closes its descriptor. Accepts NULL. */
 void source_free(struct source *source);
 DEFINE_CLEANUP(struct source *, source_free)
