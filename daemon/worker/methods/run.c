@@ -1,4 +1,5 @@
 /* The methods that stop and resume a process. */
+#include "daemon/engine/engine.h"
 #include "daemon/engine/mappings.h"
 #include "daemon/worker/lifecycle.h"
 #include "daemon/worker/methods/handlers.h"
