@@ -1,4 +1,5 @@
-/* The process that serves one client. However that ends, it leaves each target as it found it. */
+/* The entry point of a worker, the process that serves one client. However the worker ends, it
+ * restores every target first. */
 #include "daemon/worker_main.h"
 
 #include <event2/event.h>
@@ -79,7 +80,7 @@ static void on_end(void *context)
 
 static void detach_from_all(const struct worker *worker)
 {
-    /* One process may run into the watches of another in the same memory. */
+    /* All watches end first, since a process could run into those of another in the same memory. */
     for (struct attachment *process = worker->processes; process; process = process->hh.next)
         watchpoints_end(process, "the daemon has stopped");
     while (worker->processes)
@@ -94,8 +95,8 @@ static void restore_targets(void *context)
     tracer_free(worker->host.tracer);
 }
 
-/* A write that we have interrupted would return short if we left. So the worker outlives its client
- * until each such call has returned, and lets nobody wait for it meanwhile. */
+/* A write that we have interrupted would return short if we detached. So the worker outlives its
+ * client until each such call has returned. It closes what others would wait on meanwhile. */
 static void finish_calls(struct worker *worker, const struct worker_setup *setup)
 {
     struct tracer *tracer = worker->host.tracer;
@@ -105,7 +106,8 @@ static void finish_calls(struct worker *worker, const struct worker_setup *setup
     prctl(PR_SET_NAME, FINISHING_TRACER_NAME);
     close(STDOUT_FILENO);
     close(STDERR_FILENO);
-    /* Another user's worker keeps its line to the broker, and so still counts against the quota. */
+    /* The worker of another user stays connected to the broker, so that it counts against the
+     * quota. */
     if (!setup->guarded)
         close(setup->broker);
     while (!worker->is_terminated && tracer_is_finishing_calls(tracer))

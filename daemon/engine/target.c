@@ -1,4 +1,4 @@
-/* A process as the engines see it. */
+/* A watched process as the engines see it: its memory, its tracing, and the events about it. */
 #include "daemon/engine/target.h"
 
 #include <errno.h>
@@ -27,7 +27,7 @@ void target_reload(struct target *target)
 
     target->arch = arch_of_process(target->dir) ?: arch_host();
     target->first_sp = proc_stat(live, 0, STAT_FIRST_SP);
-    /* Untraced, we may have no right to it but the client's own descriptor. */
+    /* Unless we are its tracer, Yama may deny us this file, so the client's descriptor is kept. */
     if (target->tracee) {
         cleanup_close(&target->mem);
         target->mem = openat(live, "mem", O_RDWR | O_CLOEXEC);
@@ -86,8 +86,9 @@ void target_forbid(struct target *target)
     source_start(target->host->access_check, 0);
 }
 
-/* Reading this link takes the ptrace check, less Yama's, which only concerns attaching. It is also
- * denied once the process has gone, but then its memory reads as empty. */
+/* Whether we have lost the right to trace the process. Reading its `exe` link takes the ptrace
+ * check, apart from Yama's, which only concerns attaching. The link is also denied once the process
+ * has exited, but then its memory reads as empty. */
 static bool is_denied(const struct target *target)
 {
     char byte;

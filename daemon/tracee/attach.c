@@ -44,11 +44,11 @@ static struct error *seize_thread(struct tracee *tracee, pid_t tid)
 
         if (!state || state == 'Z' || state == 'X')
             return NULL;
-        /* Otherwise a thread of ours made it, and the kernel has attached it. */
+        /* If we are its tracer, a traced thread has created it, and the kernel has attached it. */
         if (tracer != getpid())
             return refusal(tracee, tracer);
     } else if (!tracee_has_thread(tracee, tid)) {
-        /* The number has passed to a stranger. */
+        /* The thread has exited, and a thread of another process has taken its id. */
         ptrace(PTRACE_INTERRUPT, tid, 0, 0);
         waitpid(tid, NULL, __WALL);
         ptrace(PTRACE_DETACH, tid, 0, 0);
@@ -59,18 +59,20 @@ static struct error *seize_thread(struct tracee *tracee, pid_t tid)
     return NULL;
 }
 
-/* A listing misses threads while others come and go, but the kernel's count does not. */
+/* A listing of /proc/PID/task can miss threads while others come and go, so ours are compared with
+ * the kernel's count. */
 static bool has_every_thread(const struct tracee *tracee)
 {
-    long count = !tracer_find(tracee->tracer, tracee->pid); /* the main thread has exited */
+    long count = !tracer_find(tracee->tracer, tracee->pid); /* a dead main thread still counts */
 
     for (const struct thread *thread = tracee->threads; thread; thread = thread->next)
         count += thread->state != THREAD_GONE;
     return count >= proc_number(tracee->dir, "status", "Threads", 0);
 }
 
-/* A clone that began before its thread was seized is not traced, and not yet counted. It is over
- * once that thread has stopped. */
+/* A clone that began before its caller was seized creates a thread that is not traced, and may not
+ * be counted yet. That clone has finished once its caller has stopped, so the threads are stopped
+ * before they are counted. */
 static struct error *seize_threads(struct tracee *tracee, enum freeze how)
 {
     const uint64_t deadline = clock_now() + SEIZE_LIMIT;
@@ -89,7 +91,7 @@ static struct error *seize_threads(struct tracee *tracee, enum freeze how)
     return tracee->threads ? NULL : error_new(ERROR_GONE, "process %d has ended", tracee->pid);
 }
 
-/* One that is still leaving is taken up again. */
+/* If we are still detaching from the process, its record is used again. */
 static struct tracee *tracee_for(struct tracer *tracer, pid_t pid, int dir)
 {
     return tracee_find(tracer, pid) ?: tracee_new(tracer, pid, fcntl(dir, F_DUPFD_CLOEXEC, 0));
@@ -109,7 +111,7 @@ struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freez
     struct tracee *tracee = tracee_for(tracer, pid, dir);
     if (how == FREEZE_BUSY && kernel_forgets_call(tracee->arch))
         how = FREEZE_CODE;
-    /* A SIGCONT that is pending already shows only at a stop. */
+    /* We can look for a SIGCONT that is already pending only through a stopped thread. */
     if (proc_signals(dir, pid, "ShdPnd") & SIGNAL_BIT(SIGCONT))
         how = FREEZE_ALL;
     tracee->is_detaching = tracee->detaches_at_once = false;
@@ -144,7 +146,8 @@ struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir, co
         struct thread *thread = tracer_find(tracer, *tid);
         if (thread && thread->state == THREAD_STOPPED)
             visit(thread, context);
-        /* That takes a breakpoint, which would kill a thread that we do not trace. */
+        /* Finishing the kernel's step needs a software breakpoint, which would kill a thread that
+         * we do not trace. So every thread is attached for that. */
         if (thread && thread_is_in_kernel_step(thread) &&
             !(error = seize_threads(tracee, FREEZE_ALL)))
             tracee_detach(tracee, false);

@@ -26,7 +26,7 @@ static void pass_call_entry(struct thread *thread)
 static void make_ready_to_leave(struct thread *thread)
 {
     pass_call_entry(thread);
-    /* Untraced, a signal of ours would stop or kill the program. */
+    /* A signal that we have caused would stop or kill the program once we have detached. */
     while (thread->state == THREAD_STOPPED && !thread->in_call && thread_has_our_signal(thread)) {
         thread_continue(thread, PTRACE_CONT);
         wait_until_frozen(thread, FREEZE_ALL);
@@ -35,7 +35,7 @@ static void make_ready_to_leave(struct thread *thread)
         sigtrap_restore(thread);
 }
 
-/* A child that we were given, and that nobody has asked for. */
+/* The kernel attaches a new child to us. If the fork has not been handled, nobody wants it. */
 static void let_child_go(const struct thread *parent)
 {
     const bool forked = parent->stop.kind == STOP_FORK || parent->stop.kind == STOP_VFORK;
@@ -45,7 +45,8 @@ static void let_child_go(const struct thread *parent)
         tracee_release(child, false);
 }
 
-/* A signal's handler or job control would cut the call short untraced too. */
+/* Whether the thread is half-way through a transfer that we must complete. A signal handler or job
+ * control would cut the call short in an untraced program too. */
 static bool has_rest_to_move(struct thread *thread)
 {
     if (thread->state != THREAD_STOPPED || thread->in_job_stop)
@@ -78,7 +79,7 @@ void tracee_detach_stopped(struct tracee *tracee)
     DL_FOREACH_SAFE (tracee->threads, thread, next) {
         if (thread->state != THREAD_STOPPED && thread->state != THREAD_GONE)
             continue;
-        /* A fork that has been handled has no child left to let go. */
+        /* If its stop was a fork that has been handled, the child is not ours to release. */
         if (!thread->waiting)
             thread->stop.kind = STOP_PAUSED;
         thread_detach(thread);
@@ -112,7 +113,7 @@ void tracee_detach(struct tracee *tracee, bool leave_stopped)
     tracee->breakpoints = breakpoints_new(tracee->arch, tracee->dir);
     if (!leave_stopped)
         sigcont_hand_back(tracee);
-    /* Each thread gets its own, so that none runs an instruction first. */
+    /* Each thread gets a SIGSTOP of its own, so that none runs an instruction before it stops. */
     DL_FOREACH (leave_stopped ? tracee->threads : NULL, thread)
         tgkill(tracee->pid, thread->tid, SIGSTOP);
     tracee_detach_stopped(tracee);

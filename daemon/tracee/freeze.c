@@ -54,7 +54,8 @@ void tracee_freeze(struct tracee *tracee, enum freeze how)
     for (struct tracee *each = tracee->tracer->tracees; each; each = each->next)
         if (each == tracee || (how == FREEZE_CODE && each->breakpoints == tracee->breakpoints))
             freeze_threads(each, how);
-    /* An exec in one thread revives the main thread, which may have been passed already. */
+    /* A thread that calls exec takes over the main thread's record, which the loop may have
+     * passed. */
     if (tracee->threads)
         wait_until_frozen(tracee->threads, how);
     tracee->has_unfollowed_threads &= how == FREEZE_BUSY;

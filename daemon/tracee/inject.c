@@ -1,9 +1,9 @@
-/* Making system calls in a stopped thread.
+/* Has a stopped thread make system calls for us.
  *
- * Registers and the signal mask are simply put back. But the kernel keeps more for a stop, which
- * ptrace cannot write: the call that was entered, the signal that was taken, what to do about an
- * interrupted call. Each of those is made anew, by leading the thread into the same kind of stop.
- */
+ * Afterwards its registers and signal mask are simply written back. But the kernel keeps more state
+ * for a stop, which ptrace cannot write: the call that was entered, the signal that was dequeued,
+ * and what to do about an interrupted call. To restore those, we lead the thread into the same kind
+ * of stop again. */
 #include "daemon/tracee/inject.h"
 
 #include <errno.h>
@@ -32,7 +32,8 @@ static bool set_options(const struct thread *thread, unsigned more)
     return !thread_ptrace(thread, PTRACE_SETOPTIONS, 0, TRACE_OPTIONS | more);
 }
 
-/* A container's filter is on every process in it, ours included, and allows what we need. */
+/* A container's filter applies to every process in it, ours included, and allows the calls that we
+ * need. So only a filter beyond those is a risk. */
 enum seccomp_risk thread_seccomp(const struct thread *thread)
 {
     AUTO_FREE char *status = xasprintf("task/%d/status", thread->tid);
@@ -54,7 +55,7 @@ bool thread_may_suspend_seccomp(const struct thread *thread)
     return set_options(thread, PTRACE_O_SUSPEND_SECCOMP) && set_options(thread, 0);
 }
 
-/* To its next stop of any kind. */
+/* Resumes the thread until its next stop of any kind. False if it has been killed. */
 static bool run(struct injection *injection, int request)
 {
     struct thread *thread = injection->thread;
@@ -76,7 +77,8 @@ static bool is_event_stop(const struct thread *thread)
     return thread->status >> STATUS_EVENT_SHIFT;
 }
 
-/* The signal that it has stopped with goes to it later. False for our own SIGSTOP. */
+/* Holds back the signal that the thread has stopped with, to be sent again after the injection.
+ * Returns false if it is the SIGSTOP of run_to_signal. */
 static bool withhold_signal(struct injection *injection)
 {
     struct thread *thread = injection->thread;
@@ -92,7 +94,7 @@ static bool withhold_signal(struct injection *injection)
         sigcont_note_our_stop(thread);
         return true;
     }
-    /* Our own code has faulted, and would again. */
+    /* An injected instruction has faulted, and would fault again. */
     if (info.si_code > 0 && (SIGNAL_BIT(info.si_signo) & FAULT_SIGNALS))
         injection->has_failed = true;
     else if (info.si_signo)
@@ -107,7 +109,7 @@ static bool run_to_call(struct injection *injection)
     return !injection->has_failed;
 }
 
-/* It then stands where the kernel looks for signals, and has run no instruction. */
+/* Brings the thread to the place where the kernel checks for signals. It runs no instruction. */
 static void run_to_pause(struct injection *injection)
 {
     thread_request_stop(injection->thread);
@@ -115,8 +117,9 @@ static void run_to_pause(struct injection *injection)
     injection->thread->in_job_stop = (injection->thread->status & 0xff) != SIGTRAP;
 }
 
-/* SIGSTOP gets through any mask. It is sent again after any other stop: a SIGCONT cancels it, and
- * it merges with a SIGSTOP of the program's that is pending. */
+/* Brings the thread to a signal-delivery stop, by a SIGSTOP, which no mask blocks. That is sent
+ * again after any other stop: a SIGCONT cancels it, and it merges with a pending SIGSTOP of the
+ * program's. */
 static void run_to_signal(struct injection *injection)
 {
     struct thread *thread = injection->thread;
@@ -147,7 +150,7 @@ static bool enter(struct injection *injection, const struct system_call *call)
     return !injection->has_failed;
 }
 
-/* Turns the call that was entered into one that does nothing. */
+/* Turns the call that the thread was entering into one that does nothing, and lets that return. */
 static void cancel_call(struct injection *injection)
 {
     struct thread *thread = injection->thread;
@@ -180,8 +183,8 @@ static void save_lost_set(struct injection *injection)
         free(TAKE(injection->lost_set));
 }
 
-/* On Alpha the error replaces the call's number, and no later call can put the kernel's copy back.
- * So the kernel is let restart the call first. */
+/* On Alpha the error overwrites the call's number, and an injected call would destroy the kernel's
+ * copy of it. So we let the kernel restart the interrupted call first, and inject at its entry. */
 static void restart_first(struct injection *injection)
 {
     struct thread *thread = injection->thread;
@@ -195,7 +198,8 @@ static void restart_first(struct injection *injection)
     restart_after_entry(thread);
 }
 
-/* Or, where a handler comes first, we decide as the kernel would. */
+/* Also for Alpha: if a signal handler is to run first, we decide between a restart and EINTR as the
+ * kernel would. */
 static void decide_restart(struct injection *injection)
 {
     const struct thread *thread = injection->thread;
@@ -225,7 +229,7 @@ static void note_interruption(struct injection *injection, const struct interrup
     if (injection->was_entering || !interruption_applies(interruption, thread))
         return;
     injection->interruption = *interruption;
-    /* From there on, the registers hold all that a restart needs. */
+    /* Once the thread is past the call's exit, its registers hold all that a restart needs. */
     if (thread_is_leaving_call(thread))
         run_to_pause(injection);
     injection->call_mask = proc_signals(thread->tracee->dir, thread->tid, "SigBlk");
@@ -277,8 +281,9 @@ int64_t injection_call(struct injection *injection, const char *name,
     return thread_call_result(injection->thread);
 }
 
-/* An interrupted sigsuspend leaves the kernel as any interrupted call does: about to restart it or
- * to fail it, and with two masks, one for now and one for afterwards. True if it has set those. */
+/* Restores the kernel's state for an interrupted call, by having the thread make a sigsuspend and
+ * interrupting that. The kernel is then about to restart or fail the call, and has two masks: one
+ * for delivering the signal, and one for afterwards. True if it has set those masks. */
 static bool interrupt_anew(struct injection *injection)
 {
     struct thread *thread = injection->thread;
@@ -291,7 +296,7 @@ static bool interrupt_anew(struct injection *injection)
                                      {place, sizeof mask},
                                      .end = injection->interruption.end};
 
-    /* Where there is a `failed_call`, the registers alone decide on a restart. */
+    /* On a CPU with a `failed_call`, the registers alone decide on a restart. */
     if (!injection->interruption.error || (arch->failed_call && !has_two_masks) ||
         !breakpoints_write(thread->tracee->breakpoints, place, (const void *)&mask, sizeof mask) ||
         !enter(injection, &call))
@@ -308,7 +313,7 @@ static bool interrupt_anew(struct injection *injection)
     return has_two_masks;
 }
 
-/* True if it has put the mask back. */
+/* Leads the thread into the kind of stop that it was in. True if that has restored its mask. */
 static bool return_to_stop(struct injection *injection)
 {
     struct thread *thread = injection->thread;

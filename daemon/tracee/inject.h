@@ -1,4 +1,5 @@
-/* Making system calls in a stopped thread, which is then put back in the stop that it was in. */
+/* Has a stopped thread make system calls for us, and then puts it back in the stop that it was in.
+ * Call injection_begin, then INJECT any number of times, then injection_end. */
 #pragma once
 
 #include "daemon/tracee/syscall/state.h"
@@ -6,35 +7,38 @@
 struct injection {
     struct injector *injector;
     struct thread *thread;
-    /* May be set before the end. */
-    struct system_call call; /* that it was entering, and will enter again */
-    bool resumes_at_once;    /* no debugger will write its registers before it goes on */
+    /* The caller may set these two before injection_end. */
+    struct system_call call; /* the call that it was entering, and will enter again */
+    bool resumes_at_once;    /* no debugger will write its registers before it is resumed */
 
     bool was_entering, has_failed;
     struct interruption interruption;
     struct registers registers;
     siginfo_t info;
     int signal;
-    uint64_t mask;      /* that its own code runs with */
-    uint64_t call_mask; /* that is in force: ppoll and sigsuspend bring their own */
-    uint64_t withheld;  /* signals that cannot be blocked, and came meanwhile */
+    uint64_t mask;      /* the signal mask that the program's code runs with */
+    uint64_t call_mask; /* the mask in force: ppoll and sigsuspend set one of their own */
+    uint64_t withheld;  /* signals that came meanwhile and could not be blocked */
     void *lost_set;
     size_t lost_size;
 };
 
-/* Not in the middle of a call, as at a fork. */
+/* False for a thread that has stopped in the middle of a call, as at a fork event. */
 bool thread_takes_injection(const struct thread *thread);
+/* Whether a seccomp policy could kill the thread for a call that we inject. */
 enum seccomp_risk { SECCOMP_HARMLESS, SECCOMP_OWN_FILTER, SECCOMP_STRICT };
 enum seccomp_risk thread_seccomp(const struct thread *thread);
-/* Whether calls can be made in spite of a seccomp filter. The thread is stopped. */
+/* Whether we have the right to switch the stopped thread's seccomp filter off for our calls. */
 bool thread_may_suspend_seccomp(const struct thread *thread);
 
-/* `interruption` is the thread's latest, as far as it is known. */
+/* Saves the thread's state. `interruption` describes its latest interrupted call, as far as that is
+ * known. A failure sets `has_failed`; injection_end must still be called. */
 void injection_begin(struct injection *injection, struct injector *injector, struct thread *thread,
                      const struct interruption *interruption);
-/* The call's result, or its negated errno: ESRCH if the thread has been killed. */
+/* Returns the call's result, or its negated errno: -ESRCH if the thread has been killed. */
 int64_t injection_call(struct injection *injection, const char *name,
                        const uint64_t arguments[CALL_ARGUMENTS]);
+/* Restores the thread, unless it has been killed. */
 void injection_end(struct injection *injection);
 
 #define INJECT(injection, name, ...)                                                               \

@@ -13,7 +13,7 @@ bool thread_is_in_kernel_step(struct thread *thread)
 
     if (!flag->mask || thread->state != THREAD_STOPPED || thread_is_in_call(thread))
         return false;
-    /* A step of our own leaves the flag set too. */
+    /* A hardware step of our own leaves the same flag set. */
     if (!thread->hardware_steps && (thread_registers(thread)->value[flag->index] & flag->mask))
         thread->is_in_kernel_step = true;
     return thread->is_in_kernel_step;
@@ -23,7 +23,7 @@ void thread_continue(struct thread *thread, int request)
 {
     enum thread_state state = THREAD_RUNNING;
 
-    /* Going on in any other way clears the flag. */
+    /* Resuming clears the kernel's flag, so it is recorded first. */
     thread_is_in_kernel_step(thread);
     if (request == PTRACE_DETACH)
         state = THREAD_GONE;
@@ -37,13 +37,14 @@ void thread_continue(struct thread *thread, int request)
     if (!thread->in_call)
         thread->call.number = -1;
     thread->is_call_noted &= request != PTRACE_CONT || thread->tracee->sigconts.is_active;
-    /* Only a call can take a signal out of the mask. */
+    /* The mask is known to stay as it is only while we see every system call. */
     if (!thread->in_call)
         thread->blocks_traps = request == PTRACE_SYSCALL && tracee_has_traps(thread->tracee) &&
                                (thread_signal_mask(thread) & SIGNAL_BIT(SIGTRAP));
     thread->tracee->has_unfollowed_threads |= request == PTRACE_CONT;
     thread->hardware_steps = request == PTRACE_SINGLESTEP;
-    /* ptrace(2), "Death under ptrace": a killed thread refuses, and then stops again to exit. */
+    /* A thread that has been killed refuses the detach, and then stops once more to exit: see
+     * "Death under ptrace" in ptrace(2). */
     if (thread_ptrace(thread, request, 0, TAKE_AS(thread->signal, 0)) && state == THREAD_GONE) {
         state = THREAD_BLOCKED;
         thread->stop.kind = STOP_PAUSED;
@@ -56,14 +57,16 @@ static bool must_follow_calls(const struct thread *thread)
 {
     struct tracee *tracee = thread->tracee;
 
-    /* A thread that is known to be in a call need not be interrupted again. */
+    /* Following a call that is about to restart spares it a second interrupt: a thread that is
+     * known to be inside a call need not be stopped to freeze the process. */
     if (thread->was_interrupted || thread->step.unfinished || thread->restart.phase ||
         tracee->sigconts.is_active)
         return true;
-    /* A debugger's user would rather have fast calls than be spared what any debugger causes. */
+    /* A debugger's user wants fast system calls, and accepts what every debugger disturbs. */
     if (tracee->overrides_job_control)
         return false;
-    /* Our traps reset the action and the mask for SIGTRAP, which the program sets by calls. */
+    /* Our traps reset the action and the mask for SIGTRAP, so we must see the program set them. And
+     * we must see a leak check coming in order to detach first. */
     return kernel_forgets_call(tracee->arch) || tracee_has_traps(tracee) ||
            tracee_has_leak_checker(tracee);
 }

@@ -1,4 +1,4 @@
-/* The program's own arrangements for SIGTRAP. */
+/* Restores the program's action and mask for SIGTRAP, which our traps reset. */
 #include "daemon/tracee/sigtrap_state.h"
 
 #include <errno.h>
@@ -14,7 +14,8 @@ void sigtrap_expect(struct tracee *tracee)
         tracee_freeze(tracee, FREEZE_CODE);
 }
 
-/* Nothing is known here of a call that the stop may have interrupted. */
+/* An injection needs to know of an interrupted call, and we know of none here. So only a stop that
+ * cannot have interrupted one will do. */
 static bool can_make_calls(struct thread *thread)
 {
     if (thread->restart.phase || !thread_takes_injection(thread) || thread_has_our_signal(thread))
@@ -24,7 +25,9 @@ static bool can_make_calls(struct thread *thread)
             !thread_is_in_call(thread));
 }
 
-/* The kernel resets only the first word, and a program that resets the action changes more. */
+/* Saves the present action if it is special, and otherwise restores the saved one. The kernel
+ * resets only the handler, which is the first word. If more has changed, the program has reset the
+ * action itself, and that stands. */
 static void exchange_action(struct injection *injection, uint64_t place, bool is_special)
 {
     struct tracee *tracee = injection->thread->tracee;
@@ -46,8 +49,8 @@ static void exchange_action(struct injection *injection, uint64_t place, bool is
                        !INJECT(injection, "rt_sigaction", SIGTRAP, place, 0, sizeof(uint64_t)));
 }
 
-/* Reads a special action, or restores one that has gone. The bytes below the stack pointer are
- * borrowed for that, since a coroutine's stack may have no more room. */
+/* Runs exchange_action in the thread. Its buffer is the bytes just below the stack pointer, which
+ * are put back afterwards; a coroutine's stack may have no room further down. */
 static void keep_action(struct thread *thread, bool is_special)
 {
     struct tracee *tracee = thread->tracee;

@@ -1,4 +1,4 @@
-/* Running one instruction of a stopped thread. */
+/* Runs one instruction of a stopped thread. */
 #include "daemon/tracee/step.h"
 
 #include "daemon/tracee/freeze.h"
@@ -34,7 +34,8 @@ static void describe(struct thread *thread, uint64_t pc, enum step_method method
         step->before = *thread_registers_for_vectors(thread);
 }
 
-/* The interrupt is taken once the kernel has built the handler's frame. */
+/* Delivers the thread's signal. Our interrupt stops it once the kernel has built the handler's
+ * frame. */
 static enum step_result enter_handler(struct thread *thread)
 {
     const uint64_t pc = thread_pc(thread);
@@ -49,7 +50,8 @@ static enum step_result enter_handler(struct thread *thread)
     return STEP_DONE;
 }
 
-/* The pc is past the instruction that made the call. */
+/* Describes the step of a thread that is already inside a call, with its pc past the
+ * instruction. */
 static enum step_result continue_call(struct thread *thread, enum step_method method)
 {
     struct step *step = &thread->step;
@@ -71,7 +73,7 @@ static enum step_result enter_call(struct thread *thread)
     return STEP_IN_CALL;
 }
 
-/* Whether the thread has got anywhere, when a stop other than the step's own has come. */
+/* Decides whether the instruction has run, after a stop that was not the step's own. */
 static enum step_result judge_progress(struct thread *thread, bool arrived)
 {
     struct step *step = &thread->step;
@@ -100,15 +102,16 @@ static enum step_result step_by_hardware(struct thread *thread)
     return judge_progress(thread, thread_pc(thread) != thread->step.pc);
 }
 
-/* Another thread that runs into one of these breakpoints is just put back: they are gone by the
- * time that its stop is looked at. */
+/* Steps by breakpoints at each place where the instruction can go on. Another thread that runs into
+ * one of them is simply resumed, since they are gone by the time that its stop is handled. */
 static enum step_result step_by_breakpoints(struct thread *thread, bool passes_breakpoint)
 {
     struct breakpoints *breakpoints = thread->tracee->breakpoints;
     const struct memory memory = breakpoints_memory(breakpoints);
     const struct step *step = &thread->step;
     uint64_t exits[STEP_MAX_EXITS] = {step->pc + step->insn.length};
-    /* The slot that the kernel is stepping it past would keep an atomic sequence from ending. */
+    /* An atomic sequence is normally one step. But if the kernel is stepping past a slot, the
+     * sequence would never succeed, so only its first instruction is run. */
     const size_t count = !step->decoded ? 0
                          : step->insn.load_reserved && thread_is_in_kernel_step(thread)
                              ? 1
@@ -118,7 +121,7 @@ static enum step_result step_by_breakpoints(struct thread *thread, bool passes_b
     size_t placed = 0;
     bool arrived = false;
 
-    /* A jump to itself changes nothing, and with its breakpoint lifted would never come back. */
+    /* A jump to itself changes nothing, and would never stop with its breakpoint lifted. */
     if (passes_breakpoint && count == 1 && exits[0] == step->pc)
         return STEP_DONE;
     while (placed < count && breakpoints_insert(breakpoints, exits[placed]))
@@ -144,7 +147,8 @@ static enum step_result run_known_way(struct thread *thread, bool passes_breakpo
 {
     const struct step *step = &thread->step;
     const bool has_hardware = thread->tracee->arch->has_hardware_step;
-    /* The CPU would stop after each repetition, and would break an atomic sequence. */
+    /* A hardware step would stop after each repetition of `rep`, and make an atomic sequence
+     * fail. */
     const bool is_compound = step->decoded && (step->insn.repeats || step->insn.load_reserved);
 
     if (step->decoded && step->insn.flow == FLOW_SYSCALL)
@@ -159,7 +163,8 @@ static enum step_result run_known_way(struct thread *thread, bool passes_breakpo
     return step_by_hardware(thread);
 }
 
-/* A trap that raises no signal was a uprobe's, and the kernel has run the instruction under it. */
+/* A trap instruction that raises no signal was a uprobe. The kernel has run the real instruction,
+ * which we have not decoded. */
 static enum step_result run_instruction(struct thread *thread, bool passes_breakpoint)
 {
     const enum step_result result = run_known_way(thread, passes_breakpoint);
@@ -171,8 +176,9 @@ static enum step_result run_instruction(struct thread *thread, bool passes_break
     return result;
 }
 
-/* A trap while SIGTRAP is blocked would unblock it, and take the program's handler away. A real
- * fault that does the same to its own signal is meant to be fatal, and stays so. */
+/* Steps with SIGTRAP unblocked, because a trap while it is blocked makes the kernel reset the
+ * program's handler. With `holds_signals`, asynchronous signals are blocked meanwhile. A real fault
+ * whose signal is blocked is meant to be fatal, and stays so. */
 static enum step_result run_masked(struct thread *thread, bool passes_breakpoint,
                                    bool holds_signals)
 {
@@ -190,7 +196,9 @@ static enum step_result run_masked(struct thread *thread, bool passes_breakpoint
     return result;
 }
 
-/* Signals are held back meanwhile: a handler would return to the breakpoint, and count twice. */
+/* Steps over a breakpoint, with the other threads stopped so that none passes it unseen. Signals
+ * are blocked meanwhile: a handler would return to the breakpoint, and the hit would count
+ * twice. */
 static enum step_result pass_breakpoint(struct thread *thread)
 {
     struct tracee *tracee = thread->tracee;

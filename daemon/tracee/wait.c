@@ -45,7 +45,7 @@ static struct thread *adopt(struct tracee *tracee, pid_t tid)
     return thread;
 }
 
-/* A new thread can stop before its maker does. */
+/* A new thread's first stop can be reported before the clone event of its creator. */
 static struct thread *adopt_if_ours(struct tracer *tracer, pid_t tid)
 {
     for (struct tracee *tracee = tracer->tracees; tracee; tracee = tracee->next)
@@ -54,7 +54,7 @@ static struct thread *adopt_if_ours(struct tracer *tracer, pid_t tid)
     return NULL;
 }
 
-/* The child is stopped when this returns, or has been killed. */
+/* Makes the record of a new child process, and waits until that has stopped or been killed. */
 static void adopt_child(const struct thread *parent, pid_t pid, bool is_vfork)
 {
     struct tracer *tracer = parent->tracee->tracer;
@@ -93,7 +93,7 @@ static void classify_setup(struct thread *thread, int event)
     tracer_enqueue(thread, event == PTRACE_EVENT_VFORK ? STOP_VFORK : STOP_FORK, child);
 }
 
-/* The thread that called exec has taken the process's id, and its own has gone without a word. */
+/* A thread that calls exec takes over the process id. The kernel reports no exit for its old id. */
 static void begin_exec(struct thread *leader)
 {
     struct thread *caller = tracer_find(leader->tracee->tracer, event_message(leader));
@@ -104,11 +104,11 @@ static void begin_exec(struct thread *leader)
     leader->restart = (struct restart){0};
     leader->call.number = -1;
     tracer_dequeue(leader);
-    /* Until the call returns, the registers are not the program's. */
+    /* The exec is reported at the return of the call: until then, the registers are not final. */
     leader->in_exec = true;
     leader->stop.kind = STOP_PAUSED;
-    /* Alpha reports a call's return only if it reported its entry. Any stop uses up an interrupt.
-     */
+    /* Alpha reports a call's return only if it has reported its entry, so an interrupt makes sure
+     * of a stop. On other CPUs the stop at the return cancels that interrupt. */
     thread_request_stop(leader);
     thread_continue(leader, PTRACE_SYSCALL);
     thread_set_state(leader, THREAD_RUNNING);
@@ -129,7 +129,7 @@ static void classify_event(struct thread *thread, int event, int signal)
         begin_exec(thread);
         break;
     case PTRACE_EVENT_EXIT:
-        /* At once: an exec in another thread waits for this one. */
+        /* It is resumed at once, because an exec in another thread waits until it has exited. */
         tracer_dequeue(thread);
         thread_continue(thread, thread->tracee->is_detaching ? PTRACE_DETACH : PTRACE_CONT);
         if (thread->state == THREAD_GONE)
@@ -167,7 +167,7 @@ static enum stop_kind classify_trap(struct thread *thread)
 {
     const int code = thread->info.si_code;
 
-    /* x86 ends a step over a uprobe with this, as if the program had sent it. */
+    /* On x86, a step over a uprobe ends with a SIGTRAP that looks as if the program had sent it. */
     if (code == SI_USER && thread->hardware_steps && step_is_trap(&thread->step))
         return STOP_STEPPED;
     if (code == TRAP_HWBKPT)
@@ -181,7 +181,7 @@ static enum stop_kind classify_trap(struct thread *thread)
             return STOP_BREAKPOINT;
         }
     }
-    /* A step into a signal's handler has that signal's number for its code. */
+    /* A step that enters a signal handler is reported with SIGTRAP as its si_code. */
     return (code == TRAP_TRACE || code == SIGTRAP) && thread->hardware_steps ? STOP_STEPPED
                                                                              : STOP_SIGNAL;
 }
@@ -206,16 +206,18 @@ static void classify_signal(struct thread *thread, int signal)
         thread->injected = 0;
         thread->stop.kind = STOP_PAUSED;
     }
-    /* Untraced, a signal that the program ignores would not have ended its call. A fault has ended
-     * none. */
+    /* A signal that the program ignores would not have interrupted its call if it were untraced, so
+     * that call may need repeating. A fault interrupts no call. */
     if (thread->info.si_code > 0 && (SIGNAL_BIT(signal) & FAULT_SIGNALS))
         return;
     thread->was_interrupted = true;
     restart_if_cut_short(thread);
 }
 
-/* False for a signal of the program's. That wait is left as it is, so that the kernel still
- * delivers the signal if we are killed. */
+/* Works out why the thread has stopped, and queues the stop.
+ *
+ * It returns false for a signal of the program's own. That wait status is not consumed, so that the
+ * kernel still delivers the signal if we are killed. */
 static bool classify_stop(struct thread *thread, int status, bool peeked)
 {
     const int event = status >> STATUS_EVENT_SHIFT, signal = status & 0xff;
@@ -224,7 +226,7 @@ static bool classify_stop(struct thread *thread, int status, bool peeked)
 
     thread_set_state(thread, THREAD_STOPPED);
     thread->status = status;
-    /* It ends an injection that another thread's exec, or a kill, takes the thread away. */
+    /* If the thread is killed, or another one calls exec, an injection in it is over. */
     thread->is_injecting &= event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC;
     if (thread->is_injecting) {
         if (event == PTRACE_EVENT_STOP)
@@ -260,7 +262,7 @@ static int wait_status(const siginfo_t *info)
     return info->si_status | (info->si_code == CLD_DUMPED ? WCOREFLAG : 0);
 }
 
-/* False if waiting again at once would find the same. */
+/* Acts on one wait status. False if it was not consumed, so that waiting would find it again. */
 static bool take(struct tracer *tracer, const siginfo_t *info, bool peeked)
 {
     const pid_t tid = info->si_pid;
@@ -293,8 +295,9 @@ bool tracer_collect(struct tracer *tracer)
     return tracer->waiting;
 }
 
-/* Waking a process on an idle CPU costs as much as the rest of a stop. Spinning is in vain where
- * the thread needs our CPU, so it is then tried ever more rarely. */
+/* Polls briefly for a stop, since waking the worker on an idle CPU costs as much as all the rest of
+ * a stop. Polling is useless if the thread needs our CPU, so it is tried more rarely after each
+ * failure. */
 static bool spin(struct tracer *tracer)
 {
     if (tracer->spins_skipped++ < tracer->spin_pause)
@@ -319,7 +322,7 @@ bool tracer_collect_expected(struct tracer *tracer)
         return false;
     sigemptyset(&stops);
     sigaddset(&stops, SIGCHLD);
-    /* The first signal may be for a stop that has been dealt with. */
+    /* It waits twice, as the first SIGCHLD may be left over from a stop that has been handled. */
     for (int i = spin(tracer) ? 2 : 0; i < 2; i++)
         if (sigtimedwait(&stops, NULL, &(struct timespec){.tv_nsec = MILLISECOND}) < 0 ||
             tracer_collect(tracer))

@@ -1,4 +1,4 @@
-/* A process that the client has attached to. */
+/* The worker's record of a process that the client has attached to. */
 #include "daemon/worker/attachment.h"
 
 #include <utlist.h>

@@ -1,9 +1,10 @@
-/* A process that the client has attached to. */
+/* The worker's record of a process that the client has attached to. lifecycle.h makes and frees
+ * it. */
 #pragma once
 
 #include "daemon/worker/worker.h"
 
-/* What stops the process, apart from watches. */
+/* The events at which the client wants the process to stop, as given to Seize. */
 struct stop_rules {
     bool signals[NSIG];
     bool forks, execs, is_raw;
@@ -14,17 +15,18 @@ struct stop_rules {
 struct attachment {
     struct target target;
     struct worker *worker;
-    pid_t client_pid; /* in the client's pid namespace */
+    pid_t client_pid; /* its id in the client's pid namespace */
     struct source *end;
     struct watchpoint *watches;
     size_t thread_local_watches;
-    /* The client knows nothing of it. It is traced since it runs in a watched process's memory. */
+    /* The client has not attached to it. It is traced only because it runs in the memory of a
+     * watched process. */
     bool is_implicit;
     bool knows_sharers; /* every other process in its address space is traced */
 
     bool seized, held;
-    bool only_ordered; /* threads without an order stay where they are */
-    bool some_stay;    /* an order has `stays` */
+    bool only_ordered; /* threads that the last Resume did not name stay stopped */
+    bool some_stay;    /* some thread's action has `stays` */
     struct stop_rules rules;
     struct resume_action *orders; /* by tid */
     UT_array *due;                /* stops that the client has yet to be told of */
@@ -36,7 +38,7 @@ static inline struct attachment *attachment_of(struct target *target)
     return (struct attachment *)target;
 }
 
-/* NULL if there is none. */
+/* NULL if the process is not attached. */
 struct attachment *attachment_find(const struct worker *worker, pid_t pid);
 
 size_t attachment_count_threads(const struct attachment *process);

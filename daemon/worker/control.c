@@ -1,4 +1,4 @@
-/* Decides how each stopped thread goes on. */
+/* The run loop for traced processes: handles their stops, and resumes or steps each thread. */
 #include "daemon/worker/control.h"
 
 #include <inttypes.h>
@@ -15,10 +15,10 @@
 #include "daemon/worker/stops.h"
 #include "daemon/worker/watchpoint.h"
 
-/* How long the client's calls may have to wait. */
+/* How long one run may last before the client's calls get their turn. */
 #define TURN (2 * MILLISECOND)
 
-/* Steps that are recorded wait for a slow reader. */
+/* Recorded stepping pauses while more than this many bytes are waiting for the client. */
 enum { RECORDED_STEPS_DELTA_PACK = 8 << 20 };
 
 enum progress { PROGRESS_NONE, PROGRESS_LATER, PROGRESS_MADE };
@@ -117,7 +117,7 @@ static bool may_go_on(const struct attachment *process, const struct thread *thr
            sigtrap_allows_resume(thread);
 }
 
-/* An engine that has made calls in a thread may have heard of its end. */
+/* While an engine injects calls into a thread, the thread may be killed or get a new stop. */
 static bool is_still_ready(const struct thread *thread)
 {
     return thread->state == THREAD_STOPPED && !thread->waiting;
@@ -140,7 +140,8 @@ static bool needs_tracing(const struct attachment *process)
     return false;
 }
 
-/* Once every thread that was let run has exited, nothing else would end the client's wait. */
+/* If every thread that the client has resumed has exited, no stop would ever come. So the process
+ * is reported as stopped, to end the client's wait. */
 static enum progress hold_if_stranded(struct attachment *process)
 {
     struct tracee *tracee = process->target.tracee;
@@ -148,7 +149,7 @@ static enum progress hold_if_stranded(struct attachment *process)
 
     if (!(process->only_ordered || process->some_stay) || !witness)
         return PROGRESS_NONE;
-    /* A thread that waits for Release is yet to go on. */
+    /* A thread that waits for Release will run again. */
     for (const struct resume_action *order = process->orders; order; order = order->hh.next)
         if (order->held)
             return PROGRESS_NONE;
@@ -156,8 +157,8 @@ static enum progress hold_if_stranded(struct attachment *process)
         if (resume_action_allows(process, thread) &&
             (thread->state != THREAD_BLOCKED || thread->stop.kind == STOP_VFORK))
             return PROGRESS_NONE;
-    /* If the whole process is exiting, the others have been killed: they do not answer, or have
-     * stopped again to say so. */
+    /* If the whole process is exiting, the stopped threads have been killed too. Their registers
+     * can then no longer be read, or they have stopped again to exit. */
     thread_set_state(witness, THREAD_STOPPED);
     const bool answers = thread_registers(witness)->known;
     if (tracer_collect(tracee->tracer))
@@ -168,7 +169,8 @@ static enum progress hold_if_stranded(struct attachment *process)
     return PROGRESS_MADE;
 }
 
-/* Does one thing that may bring new stops, or resumes every thread that needs no more. */
+/* Takes the next step for one process. That is either one action that may bring new stops, or
+ * resuming every thread that needs nothing more. */
 static enum progress advance(struct attachment *process)
 {
     struct tracee *tracee = process->target.tracee;
@@ -193,7 +195,7 @@ static enum progress advance(struct attachment *process)
     tracee_stop_woken_threads(tracee);
     if (tracee->tracer->waiting)
         return PROGRESS_MADE;
-    /* These go first, since each freezes the others. */
+    /* Threads that need the others stopped come first, so that those are not resumed in vain. */
     for (struct thread *thread = tracee->stopped; thread; thread = next) {
         next = thread->next_stopped;
         if (!may_go_on(process, thread) || is_in_job_stop(thread))
@@ -225,7 +227,7 @@ static enum progress advance(struct attachment *process)
         else if (!stepper)
             stepper = thread;
     }
-    /* A step puts its thread last in the list, so they take turns. */
+    /* A step moves its thread to the end of the list, so stepped threads take turns. */
     if (!stepper)
         return hold_if_stranded(process);
     return is_still_ready(stepper) ? step(process, stepper) : PROGRESS_MADE;
@@ -237,7 +239,7 @@ static enum progress advance_all(struct worker *worker)
 
     for (struct attachment *process = worker->processes, *next; process; process = next) {
         next = process->hh.next;
-        /* A stop that is waiting may hold this process, or end it. */
+        /* A stop in the queue is handled first, since it may stop this process or end it. */
         const enum progress made = worker->host.tracer->waiting ? PROGRESS_MADE : advance(process);
         progress = MAX(progress, made);
     }
@@ -249,7 +251,8 @@ static void take_turn(struct worker *worker)
     const uint64_t deadline = clock_now() + TURN;
     enum progress progress = PROGRESS_NONE;
 
-    /* A signal of the program's ends a collection early, so that takes another round too. */
+    /* tracer_collect returns early at a signal of the program's, so that needs another round
+     * too. */
     for (bool again = true; again;) {
         again = progress != PROGRESS_MADE && tracer_collect(worker->host.tracer);
         control_handle_stops(worker);

@@ -1,15 +1,15 @@
-/* The worker's last act in a crash. */
+/* Restores the targets when the worker crashes. */
 #include "daemon/worker/crash_handler.h"
 
 #include "base/crash.h"
 
 enum { RESCUE_SECONDS = 5, RESCUE_STACK_SIZE = 1 << 20 };
 
-/* A signal's handler has no argument of ours. */
+/* This is global because a signal handler takes no context. */
 static struct rescue {
     source_callback *restore;
     void *context;
-    char stack[RESCUE_STACK_SIZE]; /* the crash may be that the usual one is used up */
+    char stack[RESCUE_STACK_SIZE]; /* the crash may be an overflow of the usual stack */
 } rescue;
 
 static void unblock_with_default_action(int number)

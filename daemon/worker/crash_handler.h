@@ -1,9 +1,10 @@
-/* A crash of the worker would leave its targets to die of their breakpoints and protected pages. */
+/* Restores the targets when the worker crashes. They would otherwise die of our breakpoints and
+ * protected pages. */
 #pragma once
 
 #include "daemon/ipc/loop.h"
 
-/* Has a fault or an abort call `restore`, unless that is NULL, before it ends this process. That
- * runs amid whatever broke, so it gets one try and a few seconds. The same signals from another
- * process count as SIGTERM. */
+/* After this, a fault or an abort calls `restore`, unless that is NULL, before it ends the worker.
+ * The worker's state may be broken by then, so `restore` gets one try and a few seconds. If another
+ * process sends one of those signals, it counts as SIGTERM. */
 void crash_handler_install(source_callback *restore, void *context);

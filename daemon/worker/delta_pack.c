@@ -1,4 +1,5 @@
-/* A packed record is groups of up to 64 words: a mask, and then the words that its bits name. */
+/* Delta compression of event records. A record is packed in groups of up to 64 words: a bit mask of
+ * the words that differ from the record before, and then those words. */
 #include "daemon/worker/delta_pack.h"
 
 #include <event2/buffer.h>
@@ -8,7 +9,7 @@ enum { GROUP = 64, WORD = sizeof(uint64_t) };
 
 struct delta_pack {
     struct evbuffer *packed;
-    uint64_t *pushed, *popped; /* each starts as zeros, and they change in the same way */
+    uint64_t *pushed, *popped; /* the last record in and the last out; both start as zeros */
 };
 
 struct delta_pack *delta_pack_new(void)
@@ -61,7 +62,7 @@ bool delta_pack_push(struct delta_pack *delta_pack, const struct event *event)
 
 const struct event *delta_pack_pop(struct delta_pack *delta_pack)
 {
-    struct event head = {.size = WORD}; /* until the first group has given it */
+    struct event head = {.size = WORD}; /* the first group holds the real size */
 
     if (!delta_pack_size(delta_pack))
         return NULL;

@@ -1,5 +1,6 @@
-/* Records that will wait long, packed. Hits in a row share most of their registers and stack, so
- * each keeps only the words that differ from the one before. */
+/* A compressed first-in, first-out store for the event records that a slow client has yet to read.
+ * Successive hits share most of their registers and stack, so each record keeps only the words that
+ * differ from the one before. */
 #pragma once
 
 #include "base/memory.h"
@@ -10,11 +11,12 @@ struct delta_pack;
 struct delta_pack *delta_pack_new(void);
 void delta_pack_free(struct delta_pack *delta_pack);
 
-/* In bytes, as packed. */
+/* The packed size of what it holds, in bytes. */
 size_t delta_pack_size(const struct delta_pack *delta_pack);
-/* False if memory has run out. What is left is then fit only for delta_pack_abandon. */
+/* Adds a copy of the record. False if memory has run out; delta_pack_abandon must then be called.
+ */
 bool delta_pack_push(struct delta_pack *delta_pack, const struct event *event);
 /* Drops every record. No more may be pushed. */
 void delta_pack_abandon(struct delta_pack *delta_pack);
-/* The oldest record, valid until the next call; NULL if there is none. */
+/* Takes the oldest record, which is valid until the next call. NULL if there is none. */
 const struct event *delta_pack_pop(struct delta_pack *delta_pack);

@@ -10,7 +10,7 @@
 #include "daemon/worker/resume_actions.h"
 #include "daemon/worker/watchpoint.h"
 
-/* A traced process ends with its last stop, which has the status. */
+/* The pidfd says that the process has exited. If it is traced, its last stop has the status. */
 static void on_end(void *context)
 {
     struct attachment *process = context;
@@ -75,7 +75,8 @@ struct error *attachment_open(struct worker *worker, pid_t pid, const struct fd_
     process->is_implicit = false;
     if (stray)
         close(TAKE_FD(stray->target.mem));
-    /* The loop makes it non-blocking, which would break the client's waitid on a shared one. */
+    /* The event loop makes its pidfd non-blocking, which would break the client's waitid if we
+     * shared the client's. So we open our own. */
     AUTO_CLOSE int pidfd = pidfd_open(process->target.pid, 0);
     struct error *error = pidfd < 0 ? error_errno("cannot attach to process %d", pid)
                           : stray   ? NULL
@@ -164,7 +165,7 @@ void attachment_untrace(struct attachment *process, bool leave_stopped)
     mappings_check(process->target.mappings);
 }
 
-/* A child that the client has not been told of would stay held for ever. */
+/* A child that the client has not been told of would otherwise stay stopped for ever. */
 void attachment_drop_pending_stops(struct attachment *process)
 {
     ARRAY_FOREACH (const struct pending_stop, due, process->due) {

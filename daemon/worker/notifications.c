@@ -1,4 +1,5 @@
-/* What the broker tells a worker unasked. */
+/* Acts on the messages that the broker sends without being asked: a watch has been removed, a CPU
+ * has come online, or another client has armed a slot. */
 #include "daemon/worker/notifications.h"
 
 #include "base/text.h"

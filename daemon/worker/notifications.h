@@ -1,5 +1,6 @@
-/* What the broker tells a worker unasked. */
+/* Acts on the messages that the broker sends without being asked. */
 #pragma once
 
-/* For the worker's `notification` source. Its end quits the loop. */
+/* Reads one message. `context` is the worker, whose loop quits if the broker has closed the
+ * socket. */
 void notification_take(void *context);

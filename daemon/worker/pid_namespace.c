@@ -1,9 +1,9 @@
-/* Process and thread ids for a client in a pid namespace below ours. */
+/* Translates process and thread ids for a client in a pid namespace below ours. */
 #include "daemon/worker/pid_namespace.h"
 
 #include "daemon/worker/queue.h"
 
-/* No process has it, and it does not mean "all". */
+/* Stands for an id that is not found. No process has it, and unlike 0 it does not mean "all". */
 enum { NOBODY = INT32_MAX };
 
 static const struct attachment *find_by_client_pid(const struct worker *worker, json_int_t pid)
@@ -54,7 +54,8 @@ void pid_namespace_take_parameters(struct worker *worker, json_t *parameters)
         take_tid(process, action);
 }
 
-/* A process that has ended is still known by the number that it had. */
+/* An attached process that has exited has no /proc entry, so its id is taken from the
+ * attachment. */
 static pid_t give_number(const struct worker *worker, pid_t id)
 {
     const struct attachment *process = attachment_find(worker, id);

@@ -1,4 +1,4 @@
-/* The records that the client has not read yet. */
+/* The queue of event records that the client has not read yet. */
 #include "daemon/worker/queue.h"
 
 #include <errno.h>
@@ -17,10 +17,10 @@
 enum {
     SOCKET_BUFFER = 4 << 20,
     PARTING_WAIT_MS = 1000,
-    /* What every client may queue without asking, and more again of records that may not be lost.
-     */
+    /* How much every client may queue without asking the broker. Records that must not be lost may
+     * take as much again. */
     ALLOWANCE = 8 << 20,
-    READY_MAX = 16 << 20, /* more goes to the backlog */
+    READY_MAX = 16 << 20, /* records beyond this are compressed */
     REFILL_SIZE = 256 << 10,
     RESERVATION_STEP = 32 << 20,
 };
@@ -28,10 +28,10 @@ enum {
 struct queue {
     struct event_base *loop;
     int broker;
-    size_t reserved; /* of the user's quota */
+    size_t reserved; /* how much of the user's memory quota we hold */
     uint64_t refused_at;
     struct evbuffer *kept, *ready;
-    struct delta_pack *delta_pack; /* comes after `ready` */
+    struct delta_pack *delta_pack; /* the records that come after `ready` */
     struct source *release, *outlet;
     bool is_socket, has_failed;
     source_callback *catch_up;
@@ -59,8 +59,8 @@ static void wake_reader(const struct queue *queue)
         source_start(queue->outlet, 0);
 }
 
-/* Memory has run out. The stream ends here rather than have a gap, and what that frees lets the
- * worker restore its targets. */
+/* Memory has run out. The event stream ends here, so that it has no gap, and the memory that this
+ * frees lets the worker restore its targets. */
 static void fail(struct queue *queue)
 {
     queue->has_failed = true;
@@ -82,7 +82,8 @@ static void add_ready(struct queue *queue, const struct event *event)
         fail(queue);
 }
 
-/* A little at a time, so that the memory is still in the cache when it is written. */
+/* Unpacks a little at a time, so that the records are still in the CPU's cache when they are
+ * sent. */
 static size_t refill_ready(struct queue *queue)
 {
     for (const struct event *event; evbuffer_get_length(queue->ready) < REFILL_SIZE &&
@@ -130,7 +131,8 @@ struct queue *queue_new(struct event_base *loop, int broker, source_callback *ca
 {
     struct queue *queue = NEW(struct queue);
 
-    /* Otherwise the heap shrinks and grows with each burst, and half the time goes on faults. */
+    /* Otherwise malloc shrinks and grows the heap with each burst of hits, and page faults take
+     * half the time. */
     mallopt(M_TRIM_THRESHOLD, ALLOWANCE);
     mallopt(M_TOP_PAD, REFILL_SIZE * 4);
     *queue = (struct queue){.loop = loop,
@@ -217,7 +219,8 @@ bool queue_add(struct queue *queue, const struct event *event)
     }
     if (is_first_kept && !may_race(event)) {
         add_ready(queue, event);
-        /* A debugger is waiting for a stop, and nothing more comes until it has seen it. */
+        /* A debugger is waiting for this stop, and no event follows until it has seen it. So it is
+         * sent now. */
         if (event->type == EVENT_STOP && queue->is_socket)
             write_ready(queue);
         wake_reader(queue);
@@ -242,7 +245,8 @@ static void on_writable(void *context)
         wake_reader(queue);
     else
         while (refill_ready(queue))
-            evbuffer_drain(queue->ready, SIZE_MAX); /* left only if nobody reads any more */
+            /* Records are left only if the client has stopped reading. */
+            evbuffer_drain(queue->ready, SIZE_MAX);
     return_room(queue);
 }
 

@@ -1,5 +1,5 @@
-/* The records that the client has not read yet. A slow reader costs memory, never the target's
- * time. */
+/* The queue of event records that the client has not read yet. A slow client costs the worker
+ * memory, but never slows the target. */
 #pragma once
 
 #include "daemon/ipc/loop.h"
@@ -9,22 +9,26 @@ enum { QUEUE_MAX = 512 << 20 };
 
 struct queue;
 
-/* A hit that may have raced is kept back for RACE_WINDOW_NS, and then `has_raced` is asked. Before
- * that, `catch_up` judges the traps that are waiting. */
+/* A hit whose values another thread may have changed is delayed for RACE_WINDOW_NS. Then `catch_up`
+ * is called to handle the traps that have come meanwhile, and `has_raced` says whether to mark the
+ * hit as uncertain. */
 struct queue *queue_new(struct event_base *loop, int broker, source_callback *catch_up,
                         bool (*has_raced)(void *context, const struct hit_event *hit),
                         void *context);
-/* First gives a client that still reads a moment to take the rest. */
+/* Before freeing the queue, it gives a client that is still reading a moment to take the rest. */
 void queue_free(struct queue *queue);
 
-/* False for a hit when QUEUE_MAX bytes are waiting, or the user's quota is used up. A record that
- * may not be lost ends the connection if there is no room for it. */
+/* Adds a copy of the record. For a hit it returns false if QUEUE_MAX bytes are waiting or the
+ * user's quota is used up. Any other record must not be lost, so the connection ends if there is no
+ * room for it. */
 bool queue_add(struct queue *queue, const struct event *event);
+/* Ends the delay of every hit that is waiting for a race to show. */
 void queue_release_all(struct queue *queue);
 size_t queue_size(const struct queue *queue);
 
-/* The two ways out. Either it writes to a socket, which it takes over for good, or it calls
- * `on_ready`, and is read by queue_peek and queue_drop. */
+/* A queue is read in one of two ways. With queue_write_to it takes over a socket for good, and
+ * writes the records there. With queue_notify it calls `on_ready`, which reads them by queue_peek
+ * and queue_drop. */
 bool queue_has_socket(const struct queue *queue);
 void queue_write_to(struct queue *queue, int socket);
 void queue_notify(struct queue *queue, source_callback *on_ready, void *context);

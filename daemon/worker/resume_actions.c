@@ -1,4 +1,4 @@
-/* What the client has told each thread to do, and the stops that it has yet to be told of. */
+/* Keeps what the client has told each thread to do, and reports stops to the client. */
 #include "daemon/worker/resume_actions.h"
 
 #include <utlist.h>
@@ -28,7 +28,7 @@ struct resume_action *resume_action_of(struct attachment *process, pid_t tid)
     return order;
 }
 
-/* A `tid` of 0 is any thread. */
+/* Drops the unreported stops of one thread, or of every thread if `tid` is 0. */
 static void forget_due(struct attachment *process, pid_t tid, bool only_steps)
 {
     for (size_t i = utarray_len(process->due); i-- > 0;) {
@@ -109,7 +109,8 @@ static void announce(struct attachment *process, struct thread *thread,
     target_emit(&process->target, &stop.event);
 }
 
-/* For a stop that is no one thread's: one that was running, the main thread if it can be. */
+/* The thread to name in a stop that no thread has caused: one that was running, and if possible the
+ * main thread. */
 static struct thread *spokesman(const struct attachment *process)
 {
     const struct tracee *tracee = process->target.tracee;
@@ -132,8 +133,9 @@ void resume_actions_stop_process(struct attachment *process, const struct pendin
              stop);
 }
 
-/* A debugger takes its breakpoints out at each stop, and puts them back before it goes on. A hit
- * that was waiting meanwhile belongs to the new one. */
+/* Whether an unreported hit still has a watch. A debugger removes its breakpoints at each stop, and
+ * inserts them again before it resumes. A hit that has waited meanwhile belongs to the new watch at
+ * the same address. */
 static bool still_applies(const struct attachment *process, struct thread *thread,
                           struct pending_stop *due)
 {

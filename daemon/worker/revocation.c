@@ -1,5 +1,5 @@
-/* Keeping a client to what it may see. The BPF program and target_is_forbidden hold back the data
- * at once; this ends the watches and the tracing afterwards. */
+/* Ends the watches on a process when the client loses its right to trace it. The BPF program and
+ * target_is_forbidden withhold the data at once; this cleans up afterwards. */
 #include "daemon/worker/revocation.h"
 
 #include "base/clock.h"
@@ -8,7 +8,7 @@
 
 #define CHECK_INTERVAL (250 * MILLISECOND)
 
-/* It stays attached, so that the client still hears of its end. */
+/* The process stays attached, so that the client is still told when it exits. */
 static void let_go(struct attachment *process)
 {
     if (process->seized)

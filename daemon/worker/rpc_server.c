@@ -1,4 +1,4 @@
-/* The client's Varlink connection. */
+/* The server's end of the client's Varlink connection: reads calls, and writes replies. */
 #include "daemon/worker/rpc_server.h"
 
 #include <errno.h>
@@ -19,7 +19,7 @@ struct rpc_server {
     struct source *input, *output, *stall;
     struct varlink_reader reader;
     struct evbuffer *replies;
-    source_callback *on_room; /* while a method streams */
+    source_callback *on_room; /* set while a method is sending many replies */
     void *stream;
     bool sent_all; /* the client has shut down its side */
 };
@@ -81,7 +81,7 @@ static bool answer_calls(struct rpc_server *rpc)
         json_t *reply = rpc->answer(rpc->worker, message, &rpc->reader.fds);
         if (reply)
             add_message(rpc, reply);
-        /* The client need not wait while threads are being resumed. */
+        /* The reply goes out first, so that the client need not wait while threads are resumed. */
         write_replies(rpc);
         control_run(rpc->worker);
     }
@@ -113,7 +113,8 @@ static void on_input(void *context)
     if (got < 0 && errno == EAGAIN)
         return;
     rpc->sent_all = got <= 0;
-    /* A stream that nobody reads must not keep its watch. Nor is there a reason to call ahead. */
+    /* Input during a stream means that the client has hung up or broken the protocol. Either way,
+     * its watch must not stay armed with nobody reading. */
     if (rpc->on_room)
         loop_quit(rpc->worker->host.loop);
     else

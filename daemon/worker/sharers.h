@@ -1,6 +1,6 @@
-/* Other processes that run in an attached process's address space: vfork children, and those made
- * by clone with CLONE_VM. A software breakpoint or a protected page would kill one that we do not
- * trace. */
+/* Finds and traces the other processes that run in an attached process's address space: vfork
+ * children, and those made by clone with CLONE_VM. A software breakpoint or a protected page would
+ * kill one that we do not trace. */
 #pragma once
 
 #include "daemon/worker/attachment.h"

@@ -1,4 +1,5 @@
-/* Acting on a thread's stop, or on its step. */
+/* Acts on one stop or one step of a thread: tells the engines, follows forks and execs, and notes
+ * what the client is to be told. */
 #include "daemon/worker/stops.h"
 
 #include "daemon/engine/engine.h"
@@ -31,7 +32,7 @@ static void record_step(const struct attachment *process, struct thread *thread)
                                 .registers = *thread_registers(thread)};
 
     memcpy(record.code, step->code, sizeof record.code);
-    /* Only a system call maps code. */
+    /* Only a system call can have mapped new code. */
     if (thread->stop.ends_step)
         mappings_send(process->target.mappings, UINT64_MAX);
     target_emit(&process->target, &record.event);
@@ -61,7 +62,7 @@ static void handle_fork(struct attachment *process, struct thread *thread)
     if (!child)
         return;
     const bool shares_memory = child->breakpoints == thread->tracee->breakpoints;
-    /* Such a debugger takes a forked child to have memory of its own. */
+    /* gdb assumes that a forked child has memory of its own, so it is not told of this one. */
     const bool is_hidden = process->rules.is_raw && thread->stop.kind == STOP_FORK && shares_memory;
     bool is_followed = process->rules.forks && !is_hidden;
     AUTO(error_free)
@@ -76,10 +77,10 @@ static void handle_fork(struct attachment *process, struct thread *thread)
         make_due(process, thread,
                  thread->stop.kind == STOP_VFORK ? STOPPED_AT_VFORK : STOPPED_AT_FORK,
                  process->rules.fork_hold);
-        /* The child's own watches report its writes, so this call is not to be blamed. */
+        /* The child's own watches report its writes, so they are not attributed to this call. */
         thread->call.number = -1;
     } else if (shares_memory) {
-        /* It is let go before it runs, unless a breakpoint or an engine needs it. */
+        /* We detach before it runs, unless a breakpoint or an engine needs it to be traced. */
         error_free(attachment_adopt(process->worker, child, NULL));
     } else {
         tracee_release(child, false);
@@ -145,12 +146,12 @@ void stop_handle(struct worker *worker, struct thread *thread)
         let_go(thread);
         return;
     }
-    /* A child that was killed before its parent's fork was handled. */
+    /* This is a child that was killed before its parent's fork was handled. */
     if (!process)
         return;
     engines_on_stop(&process->target, thread);
 
-    /* An engine may have found that a signal was its own doing. */
+    /* The stop is read only now, since an engine changes it if it has caused the signal itself. */
     const struct stop stop = thread->stop;
     if (stop.ends_step)
         step_handle(process, thread);

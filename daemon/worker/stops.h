@@ -1,8 +1,10 @@
-/* Acting on a thread's stop, or on its step. */
+/* Acts on one stop or one step of a thread: tells the engines, follows forks and execs, and notes
+ * what the client is to be told. */
 #pragma once
 
 #include "daemon/worker/attachment.h"
 
-/* It may free the thread, and its process. */
+/* For a thread from the tracer's queue. It may free the thread, and its attachment. */
 void stop_handle(struct worker *worker, struct thread *thread);
+/* For a thread that has completed the step in `thread->step`. */
 void step_handle(struct attachment *process, struct thread *thread);

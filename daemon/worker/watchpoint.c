@@ -1,4 +1,4 @@
-/* The client's watches. */
+/* Arms and ends the client's watches. */
 #include "daemon/worker/watchpoint.h"
 
 #include <utlist.h>
@@ -57,7 +57,8 @@ static bool has_room_to_make(const struct target *target)
     return false;
 }
 
-/* Moves one breakpoint from its slot into software. Frozen, no thread passes it in between. */
+/* Frees a slot by turning a hardware breakpoint into a software one. The threads are stopped
+ * meanwhile, so that none passes the address unseen. False if there is no such breakpoint. */
 static bool make_room(struct attachment *process)
 {
     struct watchpoint *watch;
@@ -75,7 +76,7 @@ static bool make_room(struct attachment *process)
             watchpoint_end(watch, error->message);
             return true;
         }
-        /* A thread that its slot has just reported must not be reported again. */
+        /* A thread whose hit the slot has just reported must not hit the new breakpoint too. */
         for (struct thread *thread = process->target.tracee->stopped; thread;
              thread = thread->next_stopped)
             if (thread_pc(thread) == probe->state->address)
@@ -115,7 +116,7 @@ static void remove_probe(struct watchpoint *watch, size_t index)
 
     engines_disarm(probe);
     probe_take_drops(probe, &watch->drops);
-    /* Its hits that are kept back need its count of races. */
+    /* Its delayed hits are released now, since that needs the probe's count of races. */
     queue_release_all(watch->process->worker->queue);
     array_erase(watch->probes, index);
 }
@@ -220,7 +221,7 @@ void watchpoint_list(struct watchpoint *watch, const char *label)
         .index = probe->slots,      .access = probe->access,   .address = probe->state->address,
         .size = probe->state->size, .watch = watch->id,        .engine = engine_of(probe)};
 
-    /* A debugger sets and clears many of these at each stop, and they take nothing from others. */
+    /* A debugger sets and clears many of these at each stop, and they take no slot from others. */
     if (probe->placement == PLACEMENT_SOFTWARE)
         return;
     snprintf(note.label, sizeof note.label, "%s", label);
@@ -239,7 +240,7 @@ void watchpoint_end(struct watchpoint *watch, const char *reason)
             target->host->broker,
             &(struct broker_request){BROKER_NOTE_END, .pid = target->pid, .watch = watch->id});
     head.drops = watch->drops;
-    /* An engine may have stumbled over that before we noticed. */
+    /* If the right to trace is lost, that is the real cause of whatever an engine has run into. */
     if (target_is_forbidden(&watch->process->target))
         reason = ACCESS_LOST;
     target_emit_text(target, &head.event, sizeof head, reason);

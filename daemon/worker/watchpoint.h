@@ -1,4 +1,5 @@
-/* The client's watches. Each has one probe, or one for each thread if it is thread-local. */
+/* Arms and ends the client's watches. Each has one probe, or one for each thread if it is
+ * thread-local. The attachment owns its watches. */
 #pragma once
 
 #include "daemon/engine/probe.h"
@@ -14,39 +15,40 @@ struct watchpoint {
     enum engine_name engine;
     enum stop_scope hold;
     bool is_thread_local, is_listed;
-    struct probe pattern; /* never armed itself */
+    struct probe pattern; /* each probe starts as a copy of this; it is never armed itself */
     UT_array *probes;
-    struct drop_counts drops; /* what the probes of ended threads had left */
-    uint64_t suspicion;       /* for probe_look_for_change */
+    struct drop_counts drops; /* the counts left over from probes that have been removed */
+    uint64_t suspicion;       /* the state of probe_look_for_change */
     UT_hash_handle hh;
-    struct watchpoint *prev, *next; /* of the process */
+    struct watchpoint *prev, *next; /* the other watches of the process */
 };
 
-/* Arms a copy of `wanted`, of which `process`, `probes` and the links are not used. */
+/* Arms a copy of `wanted`, whose `process`, `probes` and links are ignored. A failure leaves
+ * nothing armed. */
 MUST_USE struct error *watchpoint_add(struct attachment *process, const struct watchpoint *wanted,
                                       struct watchpoint **watch);
 struct watchpoint *watchpoint_find(const struct worker *worker, uint32_t id);
 struct probe *watchpoint_first_probe(const struct watchpoint *watch);
 
-/* Tells the broker of it, for ListWatches and the journal. */
+/* Tells the broker of the watch, for ListWatches and the journal. */
 void watchpoint_list(struct watchpoint *watch, const char *label);
 
-/* Sends its last hits and its `ended` event, and frees it. */
+/* Disarms the watch, sends its last hits and its `ended` event, and frees it. */
 void watchpoint_end(struct watchpoint *watch, const char *reason);
-/* And its sampling. */
+/* Ends every watch of the process, and its sampling. */
 void watchpoints_end(struct attachment *process, const char *reason);
-/* Those that need the process to be traced. */
+/* Ends the watches that need the process to be traced. */
 void watchpoints_end_traced(struct attachment *process, const char *reason);
-/* Those that an engine has given up. */
+/* Ends the watches that an engine has aborted, and moves those that must change their engine. */
 void watchpoints_end_aborted(struct attachment *process);
 
-/* Looks for writes that no slot has seen, and comes back while there are slots. `context` is
- * the worker. */
+/* A timer's callback, with the worker as `context`. It looks for writes that no slot has seen, and
+ * restarts the timer for as long as slots are armed. */
 void watchpoints_sweep(void *context);
 
-/* For thread-local watches. */
+/* These arm and disarm the thread-local watches of one thread. */
 void watchpoints_add_thread(struct attachment *process, struct thread *thread);
 void watchpoints_remove_thread(struct attachment *process, pid_t tid);
 
-/* Whether a race has come to light since the hit. */
+/* Whether a race between threads has been found on the hit's bytes since the hit. */
 bool watchpoint_has_raced(const struct worker *worker, const struct hit_event *hit);

@@ -1,4 +1,4 @@
-/* The process that serves one client, with that client's rights. */
+/* The state of a worker: the process that serves one client, with that client's rights. */
 #pragma once
 
 #include "daemon/engine/target.h"
@@ -6,14 +6,14 @@
 /* The state of the Monitor method. */
 struct monitor {
     bool is_open;
-    uint32_t ends_with; /* a watch, or 0 */
+    uint32_t ends_with; /* the watch whose end closes the stream, or 0 */
     const struct arch *arch;
 };
 
 struct worker {
     struct engine_host host;
-    bool trusted;       /* the client has all our rights, so it needs no proof */
-    bool is_terminated; /* by a signal, so it must end without delay */
+    bool trusted; /* the client has all our rights, so it may name a process by its pid alone */
+    bool is_terminated; /* a signal has told it to end, so it must not outlive the client */
     struct rpc_server *rpc;
     struct queue *queue;
     struct monitor monitor;

@@ -1,4 +1,4 @@
-/* Watches code by software breakpoints, of which there can be any number. */
+/* The engine that watches code with software breakpoints, of which there can be any number. */
 #include <inttypes.h>
 
 #include "daemon/engine/engine.h"
@@ -6,7 +6,7 @@
 /* The probes at one address. */
 struct place {
     uint64_t address;
-    /* It is kept across an exec, since another process may go on in the old memory. */
+    /* The reference outlasts an exec, since another process may go on in the old memory. */
     struct breakpoints *set;
     UT_array *probes;
     UT_hash_handle hh;

@@ -1,4 +1,4 @@
-/* A worker's descriptor of the RISC-V kernel module. */
+/* Talks to the RISC-V kernel module, and finds out by trial what this CPU's triggers can do. */
 #include "daemon/engine/sdtrig/device.h"
 
 #include <errno.h>
@@ -47,7 +47,8 @@ static bool set_own_slot(const struct sdtrig_device *device, const volatile void
     return !error;
 }
 
-/* Sdtrig lets a trigger fire after its instruction. The module would then see no change. */
+/* The Sdtrig specification lets a trigger fire after its instruction. The module would then see no
+ * change, so such a trigger is of no use. */
 static bool saw_own_change(const struct sdtrig_device *device)
 {
     struct debugd_sdtrig_hit hit;
@@ -55,7 +56,8 @@ static bool saw_own_change(const struct sdtrig_device *device)
     return sdtrig_take(device, 0, &hit) && hit.before[0] != hit.after[0];
 }
 
-/* Firmware may claim what the hardware dropped, so each byte of a slot is tried by a real store. */
+/* Firmware may report success for a setting that the hardware has dropped. So each byte of a slot
+ * is tried with a real store. */
 static bool catches_every_byte(const struct sdtrig_device *device)
 {
     _Alignas(DEBUGD_SDTRIG_MAX_SIZE) volatile uint8_t bytes[DEBUGD_SDTRIG_MAX_SIZE + 1] = {0};
@@ -68,7 +70,8 @@ static bool catches_every_byte(const struct sdtrig_device *device)
     return set_own_slot(device, NULL, 0) && works;
 }
 
-/* Sdtrig only recommends comparing more than the lowest address of an access. */
+/* The specification only recommends that a trigger compare every byte of an access. It may compare
+ * just the lowest address. */
 static bool catches_overlaps(const struct sdtrig_device *device)
 {
     volatile uint64_t word = 0;

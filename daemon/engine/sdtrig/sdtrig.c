@@ -1,5 +1,5 @@
-/* RISC-V triggers through our kernel module. It steps over each hit by itself, reads the bytes
- * before and after, and then stops the thread. */
+/* The engine that uses RISC-V's debug triggers (Sdtrig) through our kernel module. The module steps
+ * over each hit by itself, reads the bytes before and after, and then stops the thread. */
 #include "base/hash.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/missed_writes.h"
@@ -7,7 +7,7 @@
 #include "daemon/engine/sdtrig/system_wide.h"
 #include "daemon/engine/step_access.h"
 
-/* What the module holds for one thread. */
+/* The slots that the module holds for one thread. */
 struct loaded {
     pid_t tid;
     struct debugd_sdtrig_set set;
@@ -46,8 +46,8 @@ static void forget(struct target *target, struct loaded *loaded)
     free(loaded);
 }
 
-/* Gives a stopped thread the slots of the armed probes, with one more or one less. A failure leaves
- * it as it was. */
+/* Gives a stopped thread the slots of the armed probes, plus those of `more`, less those of `less`.
+ * A failure leaves its slots as they were. */
 static struct error *load(struct target *target, const struct thread *thread, struct probe *more,
                           const struct probe *less)
 {
@@ -70,7 +70,8 @@ static struct error *load(struct target *target, const struct thread *thread, st
     return NULL;
 }
 
-/* The module read the bytes just before the access, so they show what no trigger caught. */
+/* The module has read the bytes just before the access. If they differ from the last value, they
+ * were changed by something that no trigger sees. */
 static void take_old_value(struct probe *probe, const struct sighting *seen)
 {
     struct probe_state *state = probe->state;
@@ -117,7 +118,7 @@ static void take_hit(struct target *target, struct thread *thread)
             judge(probe, thread, hit.registers[0], &seen);
 }
 
-/* A thread may have been killed between its access and its stop. */
+/* A hit is lost if its thread is killed between the access and the stop. */
 static void count_losses(struct target *target)
 {
     const uint64_t lost = sdtrig_take_losses(target->host->sdtrig);
@@ -203,7 +204,7 @@ static void check_after_call(struct probe *probe, const struct thread *thread)
 {
     if (!follows_calls(probe) || !probe_has_changed(probe))
         return;
-    /* It may be the write of a thread whose hit is on its way. */
+    /* The change may be the write of another thread, whose hit has not been reported yet. */
     tracee_freeze(probe->target->tracee, FREEZE_CODE);
     take_all_hits(probe->target);
     if (probe_has_changed(probe))

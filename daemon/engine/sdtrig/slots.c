@@ -1,10 +1,10 @@
-/* Between probes and the slots of the RISC-V kernel module. */
+/* Turns probes into slots of the RISC-V kernel module, and its hits back into those of probes. */
 #include "daemon/engine/sdtrig/slots.h"
 
 #include "arch/riscv/sdtrig.h"
 #include "arch/slots.h"
 
-/* False if they are more than any set holds. */
+/* Lists the slots that the probe needs. False if they are more than a set holds. */
 static bool list_slots(const struct sdtrig_device *device, const struct probe *probe,
                        struct debugd_sdtrig_set *needed)
 {
@@ -28,7 +28,7 @@ static bool list_slots(const struct sdtrig_device *device, const struct probe *p
     return true;
 }
 
-/* Its index, or the set's count. */
+/* The index of the slot in the set, or the set's count if it is not there. */
 static size_t find_slot(const struct debugd_sdtrig_set *set, const struct debugd_sdtrig_slot *slot)
 {
     size_t i = 0;
@@ -87,7 +87,7 @@ bool sdtrig_read_hit(const struct sdtrig_device *device, const struct probe *pro
                   (hit->access & SDTRIG_STORE ? HIT_WRITE : 0);
     if (hit->flags & (DEBUGD_SDTRIG_AMBIGUOUS | DEBUGD_SDTRIG_RACED))
         seen->flags |= HIT_UNCERTAIN;
-    /* A page was not in memory. */
+    /* The module could not read the bytes, because their page was not in memory. */
     if (own & ~hit->known)
         seen->flags |= HIT_NO_OLD | HIT_NO_NEW;
     return hit->slots & own;

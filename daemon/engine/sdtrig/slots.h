@@ -1,9 +1,11 @@
-/* Between probes and the slots of the RISC-V kernel module. Probes on the same bytes share them. */
+/* Turns probes into slots of the RISC-V kernel module, and its hits back into those of probes. */
 #pragma once
 
 #include "daemon/engine/probe.h"
 #include "daemon/engine/sdtrig/device.h"
 
+/* Adds the probe's slots to `set`, and sets `probe->slots`. Probes on the same bytes share
+ * slots. */
 MUST_USE struct error *sdtrig_add_slots(const struct sdtrig_device *device, struct probe *probe,
                                         struct debugd_sdtrig_set *set);
 
@@ -16,7 +18,7 @@ struct sighting {
     union value old, new;
 };
 
-/* False if the hit, made with the slots of `set`, is none of this probe's. */
+/* Works out what a hit on the slots of `set` did to this probe. False if it did not touch it. */
 bool sdtrig_read_hit(const struct sdtrig_device *device, const struct probe *probe,
                      const struct debugd_sdtrig_set *set, const struct debugd_sdtrig_hit *hit,
                      struct sighting *seen);

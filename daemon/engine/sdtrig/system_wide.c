@@ -1,5 +1,5 @@
-/* Watching a user address in every process. No thread stops: the module queues a sample of each
- * hit, with its values, registers and stack. */
+/* The part of the Sdtrig engine that watches a user address in every process. No thread stops: the
+ * module queues a sample of each hit, with its values, registers and stack. */
 #include "daemon/engine/sdtrig/system_wide.h"
 
 #include <fcntl.h>
@@ -43,7 +43,7 @@ static void judge(struct probe *probe, const struct machine_watch *watch)
     const struct engine_host *host = probe->target->host;
     const bool is_ours =
         sample->hit.pid == (uint32_t)getpid() || sample->hit.pid == (uint32_t)host->client;
-    /* The thread has gone on, so its copy of the stack is all that a condition can read. */
+    /* The thread has run on, so a condition can read only the copy of its stack. */
     const struct byte_range stack = {sample->hit.registers[SDTRIG_REG_SP], sample->stack_size,
                                      sample->stack};
     const struct memory memory = memory_of_range(&stack);
@@ -51,7 +51,8 @@ static void judge(struct probe *probe, const struct machine_watch *watch)
     struct hit_event *hit = host->scratch;
     struct sighting seen;
 
-    /* The thread runs on with its triggers off, until it is next switched out. */
+    /* The module could not step the access, so the triggers are off until the next context
+     * switch. */
     if (sample->hit.flags & DEBUGD_SDTRIG_UNSTEPPED) {
         state->drops.lost++;
         return;
@@ -73,7 +74,7 @@ void sdtrig_system_wide_flush(struct target *machine)
     struct machine_watch *watch = machine->uses[BY_SDTRIG].data;
     struct probe *first = machine->uses[BY_SDTRIG].probes;
 
-    /* With a bound, since the queue may fill as fast as we empty it. */
+    /* The loop is bounded, since the queue may fill as fast as we empty it. */
     for (int i = 0; i < DEBUGD_SDTRIG_QUEUE_LENGTH &&
                     read(watch->device->fd, &watch->sample, sizeof watch->sample) > 0;
          i++)
@@ -107,7 +108,7 @@ static void close_watch(struct target *machine)
     sdtrig_free(watch->device);
 }
 
-/* Gives every hart the slots of the armed probes, with one more or one less. */
+/* Gives every CPU the slots of the armed probes, plus those of `more`, less those of `less`. */
 static struct error *load(const struct target *machine, struct probe *more,
                           const struct probe *less)
 {

@@ -1,4 +1,5 @@
-/* The part of the Sdtrig engine that watches a user address in every process. */
+/* The part of the Sdtrig engine that watches a user address in every process. These are its `arm`,
+ * `disarm` and `flush` methods for that target. */
 #pragma once
 
 #include "daemon/engine/probe.h"

@@ -1,4 +1,4 @@
-/* The slots that one probe holds in each thread. */
+/* Opens and closes the hardware slots that one probe holds in each thread. */
 #include "daemon/engine/slots/armed.h"
 
 static const struct slot_backend *const backends[] = {&perf_slots, &x86_debug_registers,
@@ -60,7 +60,7 @@ struct error *armed_add(struct probe *probe, struct thread *thread)
             return NULL;
         if (error->code == ERROR_NO_SLOT)
             return TAKE(error);
-        /* A back end for another CPU has nothing to add. */
+        /* A back end that is for another CPU must not hide the real reason for the failure. */
         if (!refusal || error->code != ERROR_UNSUPPORTED) {
             error_free(refusal);
             refusal = TAKE(error);

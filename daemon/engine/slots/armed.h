@@ -1,4 +1,4 @@
-/* The slots that one probe holds in each thread. */
+/* Opens and closes the hardware slots that one probe holds in each thread. */
 #pragma once
 
 #include "daemon/engine/probe.h"
@@ -7,7 +7,7 @@
 struct armed_thread {
     pid_t tid;
     const struct slot_backend *backend;
-    unsigned steps_left; /* while not 0, its slots are off */
+    unsigned steps_left; /* its slots are off until it has made this many more steps */
     size_t count;
     UT_hash_handle hh;
     struct slot slots[];
@@ -15,13 +15,14 @@ struct armed_thread {
 
 struct armed {
     struct slot_range ranges[SLOTS_MAX];
-    size_t first_backend; /* the ones before it have refused */
-    bool traps_before;    /* the access, so that the thread has to be stepped past it */
+    size_t first_backend; /* the back ends before this one have refused */
+    bool traps_before; /* the slots trap before the access, so the thread must be stepped past it */
     struct armed_thread *threads;
     uint64_t calls_followed;
 };
 
-/* Arms each stopped thread, and sets `probe->data`. */
+/* Arms each stopped thread, and sets `probe->data`, which armed_free releases. A failure leaves
+ * nothing armed. */
 MUST_USE struct error *armed_new(struct probe *probe);
 void armed_free(struct probe *probe);
 
@@ -31,6 +32,7 @@ struct armed_thread *armed_find(const struct probe *probe, const struct thread *
 MUST_USE struct error *armed_add(struct probe *probe, struct thread *thread);
 void armed_remove(struct probe *probe, struct thread *thread);
 
-/* Returns how many accesses have trapped. Further slots that they tripped count as merged. */
+/* Returns how many accesses have trapped since the last call. If one access trips several slots,
+ * the extra traps are counted as merged. */
 uint64_t armed_fired(struct probe *probe, struct thread *thread);
 void armed_enable(const struct probe *probe, struct thread *thread, bool enabled);

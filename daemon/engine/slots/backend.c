@@ -1,4 +1,4 @@
-/* What the back ends share whose slots raise SIGTRAP before the instruction. */
+/* The code that is shared by the back ends whose slots raise SIGTRAP before the instruction. */
 #include "daemon/engine/slots/backend.h"
 
 uint64_t slot_may_have_signalled(struct thread *thread, struct slot *slot)

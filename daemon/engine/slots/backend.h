@@ -1,4 +1,4 @@
-/* Ways to get one hardware slot of one thread, which stops the thread when it traps. */
+/* The kernel interfaces that give a traced thread a hardware slot, which stops it when it traps. */
 #pragma once
 
 #include "arch/slots.h"
@@ -12,20 +12,21 @@ struct slot {
 };
 
 struct slot_backend {
-    /* The thread is stopped. ERROR_NO_SLOT is final; after any other, the next back end is tried.
-     */
+    /* Sets the slot in a stopped thread. After any error but ERROR_NO_SLOT, the next back end is
+     * tried. */
     struct error *(*open)(const struct target *target, struct thread *thread, struct slot *slot);
-    /* The thread is stopped, or beyond stopping. */
+    /* Clears the slot. The thread is stopped, or can no longer be stopped. */
     void (*close)(struct thread *thread, struct slot *slot);
-    /* How often it has trapped since the last call. Asked at every stop, and after every step. */
+    /* How often the slot has trapped since the last call. It is asked at each stop and step. */
     uint64_t (*fired)(struct thread *thread, struct slot *slot);
-    /* For slots that trap before the instruction, and again until they are switched off for a step.
-     * NULL where the thread can simply go on. */
+    /* Switches a slot off and on. A slot that traps before the instruction would trap again for
+     * ever, so it is switched off for one step. NULL for slots that trap afterwards. */
     void (*enable)(struct thread *thread, struct slot *slot, bool enabled);
 };
 
-/* A `fired` for such slots. The address of a wide access may lie outside the slot, so every data
- * slot answers for a data trap, and the step tells which were touched. */
+/* The `fired` of slots that trap before the instruction. The address that the kernel reports for a
+ * wide access may lie outside the slot. So every data slot counts as fired at a data trap, and the
+ * step then shows which were touched. */
 uint64_t slot_may_have_signalled(struct thread *thread, struct slot *slot);
 
 extern const struct slot_backend perf_slots, x86_debug_registers, regset_slots,

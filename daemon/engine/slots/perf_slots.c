@@ -1,5 +1,6 @@
-/* Slots from perf, which stop their thread by SIGSTOP. Unlike a SIGTRAP that cannot be blocked or
- * kill the program, and closing the descriptor frees the slot. */
+/* The back end that gets slots from perf, and has them stop their thread with SIGSTOP. Unlike
+ * SIGTRAP, that signal cannot be blocked and cannot kill the program. And closing the descriptor
+ * frees the slot, even if the worker is killed. */
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
@@ -32,7 +33,8 @@ static void close_slot(UNUSED struct thread *thread, struct slot *slot)
     close(TAKE_FD(slot->handle));
 }
 
-/* The count, not the signal, tells of a trap: a SIGCONT cancels a SIGSTOP that is on its way. */
+/* Traps are taken from the event's count and not from the signal, because a SIGCONT cancels a
+ * pending SIGSTOP. */
 static uint64_t fired(UNUSED struct thread *thread, struct slot *slot)
 {
     uint64_t count;

@@ -1,5 +1,5 @@
-/* ppc64's data address watchpoint registers, through ptrace. perf has them too, but gives one up
- * for good at the first atomic sequence that touches it. */
+/* The back end that sets ppc64's data address watchpoint registers through ptrace. perf has them
+ * too, but it disables one for good at the first atomic sequence that touches it. */
 #include <errno.h>
 
 #include "arch/ppc64/ppc64.h"
@@ -46,7 +46,7 @@ static void close_slot(struct thread *thread, struct slot *slot)
         thread_ptrace(thread, DELETE_HWDEBUG, 0, TAKE_AS(slot->handle, 0));
 }
 
-/* The kernel switches off a slot that has trapped, and it can only be set anew. */
+/* The kernel switches off a slot that has trapped, and the only way back is to set it again. */
 static void enable(struct thread *thread, struct slot *slot, bool enabled)
 {
     close_slot(thread, slot);

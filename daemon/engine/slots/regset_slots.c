@@ -1,10 +1,11 @@
-/* Slots in register sets: arm64's, and those that are proposed for RISC-V, which share a layout. */
+/* The back end that sets slots through ptrace's register sets: arm64's, and those that are proposed
+ * for RISC-V, which have the same layout. */
 #include <errno.h>
 
 #include "daemon/engine/slots/backend.h"
 
-/* A set has no word for "taken but off", and RISC-V's may have none for "off". So such a slot is
- * parked in the first page, which is never mapped. */
+/* A register set cannot mark a slot as in use but switched off, and RISC-V's may not be able to
+ * switch one off at all. So such a slot is pointed at the first page, which is never mapped. */
 enum { PARKED_OFF = 0xff0, PARKED_FREE = 0xff8, COUNT_MASK = 0xff };
 
 struct slot_set {
@@ -29,7 +30,8 @@ static struct error *read_set(const struct thread *thread, const struct slot *sl
     return thread_read_set(thread, set_type(thread, slot), set, &(size_t){sizeof *set});
 }
 
-/* The kernel reserves a slot for each entry that is written, so the later ones are left out. */
+/* The kernel reserves a slot for each entry that is written, so the entries after ours are left
+ * out. */
 static struct error *write_entry(struct thread *thread, const struct slot *slot,
                                  struct slot_set *set, uint64_t address, uint32_t control)
 {

@@ -1,6 +1,7 @@
-/* Hardware slots with a stop for each trap. It needs no privilege.
+/* The engine that uses hardware slots in a traced process, with a stop for each trap. It needs no
+ * privilege.
  *
- * These slots do not see the kernel write, so the bytes are compared after each system call. */
+ * These slots do not see the kernel's writes, so the bytes are compared after each system call. */
 #include "daemon/engine/engine.h"
 #include "daemon/engine/missed_writes.h"
 #include "daemon/engine/slots/armed.h"
@@ -13,7 +14,8 @@ static bool traps_before(const struct probe *probe)
     return ((const struct armed *)probe->data)->traps_before;
 }
 
-/* A slot for reads alone ignores writes, and the bytes are read just ahead of each access. */
+/* Where slots trap early, a read watch needs no record of writes: the bytes are read just before
+ * each access. */
 static bool ignores_writes(const struct probe *probe)
 {
     return probe->access == ACCESS_READ && traps_before(probe);
@@ -65,7 +67,7 @@ static void take_traps(struct probe *probe, struct thread *thread)
 
     if (!accesses)
         return;
-    /* Only the latest can still be described, and only while the thread lives. */
+    /* Only the latest access can still be described, and only if the thread is alive. */
     const bool is_alive = thread->state == THREAD_STOPPED && thread_registers(thread)->known;
     probe->state->drops.lost += accesses - is_alive;
     if (!is_alive)
@@ -86,7 +88,7 @@ static void take_all_traps(struct probe *probe, enum freeze how)
 
     tracee_freeze(tracee, how);
     for (struct thread *thread = tracee->threads; thread; thread = thread->next) {
-        /* Our interrupt can stop a thread between its trap and the SIGTRAP that tells of it. */
+        /* Our interrupt can stop a thread between its trap and the delivery of the SIGTRAP. */
         thread_report_our_signals(thread);
         take_traps(probe, thread);
     }
@@ -110,7 +112,7 @@ static void check_after_call(struct probe *probe, const struct thread *thread)
                          ?: "sudo, or the system daemon, spares it that");
     if (!probe_has_changed(probe))
         return;
-    /* It may be the write of a thread whose trap is on its way. */
+    /* The change may be the write of another thread, whose trap has not been reported yet. */
     if (!traps_before(probe))
         take_all_traps(probe, FREEZE_CODE);
     if (probe_has_changed(probe))
@@ -132,8 +134,8 @@ static void on_stop(struct target *target, struct thread *thread)
     thread->tracee->tracer->expects_stop |= kind == STOP_CALL_ENTRY;
 }
 
-/* A trap on a conditional store makes it fail, each time. So the thread is stepped on until it has
- * run the whole sequence again, which is one step. */
+/* A trap on a conditional store makes the store fail, each time. So the thread is stepped until it
+ * has gone round and run the whole atomic sequence again, which is one step. */
 static void finish_trapped_access(struct probe *probe, struct thread *thread,
                                   struct armed_thread *entry)
 {
@@ -165,9 +167,9 @@ static unsigned prepare_probe(struct probe *probe, struct thread *thread)
 {
     const struct armed_thread *entry = armed_find(probe, thread);
 
-    /* It cannot be stopped until its child lets it go on, so ptrace could not clear its slots if
-     * the watch ended meanwhile, and their SIGTRAP would kill it. It is armed again at its next
-     * stop. */
+    /* A thread that waits for its vfork child cannot be stopped. If the watch ended meanwhile,
+     * ptrace could not clear its slots, and their SIGTRAP would kill it. So they are cleared now,
+     * and set again at its next stop. */
     if (thread->stop.kind == STOP_VFORK) {
         if (entry && entry->backend != &perf_slots)
             armed_remove(probe, thread);

@@ -1,4 +1,4 @@
-/* x86's debug registers through ptrace, for where perf is not allowed. */
+/* The back end that sets x86's debug registers through ptrace, for where perf is not allowed. */
 #include <errno.h>
 
 #include "arch/x86/stopped.h"
@@ -14,7 +14,8 @@ static bool set(const struct thread *thread, int number, uint64_t value)
     return !thread_ptrace(thread, PTRACE_POKEUSER, X86_USER_DEBUG_REGISTERS + 8 * number, value);
 }
 
-/* A new thread or child reads as having its maker's control register, though it has no slots. */
+/* A new thread or child shows its creator's DR7, though it has no slots. So only our own bits
+ * count. */
 static uint64_t get_control(const struct thread *thread)
 {
     return get(thread, X86_DEBUG_CONTROL) & thread->own_debug_control;

@@ -1,4 +1,5 @@
-/* The engine of last resort: runs one instruction of one thread at a time, and decodes it. */
+/* The engine of last resort: it runs one instruction of one thread at a time, and decodes each to
+ * see what it touches. */
 #include "daemon/engine/engine.h"
 #include "daemon/engine/missed_writes.h"
 #include "daemon/engine/step_access.h"
@@ -17,7 +18,8 @@ static void disarm(UNUSED struct probe *probe)
 {
 }
 
-/* No code of the program has run unseen, so a change is the kernel's work. */
+/* After a system call or a signal. Every instruction has been seen, so any change is the
+ * kernel's. */
 static void judge_kernel(struct probe *probe, struct thread *thread)
 {
     if (!probe_has_changed(probe))

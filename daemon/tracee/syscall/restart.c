@@ -1,4 +1,4 @@
-/* System calls that tracing has cut short. */
+/* Repeats the system calls that tracing has made fail with EINTR. */
 #include "daemon/tracee/syscall/restart.h"
 
 #include <errno.h>
@@ -11,12 +11,12 @@
 #include "daemon/tracee/syscall/timeout.h"
 #include "daemon/tracee/thread/tracee.h"
 
-/* Every threaded program catches these, and next to none gets one. */
+/* glibc has handlers for these in every threaded program, but they are hardly ever sent. */
 #define LIBC_SIGNALS (SIGNAL_BIT(32) | SIGNAL_BIT(33))
 
-/* These have done nothing when they fail with EINTR: signal(7), "Interruption of system calls and
- * library functions by stop signals". Only close has, and only on a network's file system, so a
- * call whose number is lost is repeated too. */
+/* The calls that a stop makes fail with EINTR: see signal(7), "Interruption of system calls and
+ * library functions by stop signals". They have done nothing when they fail so. The only call that
+ * has is close, on a network file system, so a call whose number is unknown is repeated too. */
 static bool is_safe_to_repeat(const struct arch *arch, long number)
 {
     static const char *const prefixes[] = {
@@ -32,15 +32,16 @@ static bool is_safe_to_repeat(const struct arch *arch, long number)
     return number < 0;
 }
 
-/* arm64 and RISC-V decide on a restart before they stop for a signal, so a tracer is too late to
- * ask for one, and has to put the thread back itself. */
+/* arm64 and RISC-V decide on a restart before they stop for a signal. A tracer is too late to ask
+ * for one there, and has to move the pc back itself. */
 static bool needs_rewinding(const struct arch *arch)
 {
     return !arch->failed_call && !calls_hide_number(arch);
 }
 
-/* Without a `failed_call`, a handler's return to a call that it has cut short looks just like the
- * call's own return, but the kernel's copies are by then those of sigreturn. */
+/* On a CPU with no `failed_call`, the return from a signal handler to a call that it interrupted
+ * looks just like the return of that call. But the kernel's copies of the number and arguments are
+ * then those of sigreturn, so the call cannot be repeated. */
 static bool may_be_back_from_handler(const struct thread *thread)
 {
     const struct restart *restart = &thread->restart;
@@ -101,7 +102,8 @@ static void repeat(struct thread *thread, const struct system_call *call)
         return;
     }
     thread_replace_failure(thread, -RESTART_UNLESS_HANDLED);
-    /* The kernel acts on the new result only if it looks for signals on the way out. */
+    /* The kernel restarts the call only if it checks for signals on the way out, as an interrupt
+     * makes it do. */
     if (thread_is_leaving_call(thread))
         thread_interrupt(thread);
 }

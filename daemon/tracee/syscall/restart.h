@@ -1,13 +1,15 @@
-/* System calls that a stop of ours, or a signal that the program ignores, has cut short. Untraced,
- * they would have gone on, so they are made to. */
+/* Repeats the system calls that a stop of ours, or a signal that the program ignores, has
+ * interrupted. In an untraced program they would have gone on. */
 #pragma once
 
 #include "daemon/tracee/thread/thread.h"
 
-/* At a stop that may have ended a call. */
+/* Call at a stop that may have interrupted a call. Arranges for it to be repeated or completed. */
 void restart_if_cut_short(struct thread *thread);
 /* Whether the thread is entering a call that the kernel would not restart by itself. */
 bool restart_is_needed_if_interrupted(const struct thread *thread);
-/* A handler ends the call after all. The thread is about to go on. */
+/* Call before resuming the thread. If it is to run a signal handler, that interrupts the call as it
+ * would untraced, and the repetition is cancelled. */
 void restart_before_signal(struct thread *thread);
+/* Call when the thread enters a call. Reads it into `thread->call`, and notes when it began. */
 void restart_after_entry(struct thread *thread);

@@ -1,4 +1,4 @@
-/* The rest of a blocking write, or of a recv with MSG_WAITALL, that tracing has cut short. */
+/* Completes a blocking write, or another transfer, that tracing has made return short. */
 #include "daemon/tracee/syscall/short_io.h"
 
 #include <errno.h>
@@ -24,7 +24,7 @@ enum direction {
     GENERATES, /* random bytes or zeros; the kernel looks for signals after each page */
 };
 enum { NO_FLAGS = -1, MEMORY_DEVICES = 1 };
-/* The words of a struct msghdr. */
+/* The indices of the fields of a struct msghdr, counted in words. */
 enum {
     MESSAGE_VECTOR = 2,
     MESSAGE_VECTOR_SIZE,
@@ -38,7 +38,7 @@ static const struct transfer_call {
     const char *rest; /* the call that moves the rest */
     enum direction direction;
     enum data_shape shape;
-    int data, flags; /* the arguments that hold them */
+    int data, flags; /* the indices of the arguments that hold them */
 } transfer_calls[] = {
     {"write", "write", SENDS, DATA_FLAT, 1, NO_FLAGS},
     {"writev", "write", SENDS, DATA_VECTOR, 1, NO_FLAGS},
@@ -118,8 +118,8 @@ static bool wants_everything(const struct thread *thread, const struct transfer 
     }
 }
 
-/* The call that moves the next unbroken stretch. False if nothing is left. The control data of a
- * message has been sent with its first byte. */
+/* Works out the call that moves the next contiguous part of the data. False if nothing is left. A
+ * message's control data has been sent with its first byte, so it is not needed again. */
 static bool find_part(const struct thread *thread, const struct system_call *call, uint64_t done,
                       struct system_call *part)
 {
@@ -177,8 +177,9 @@ static int socket_option(int socket, int option)
     return value;
 }
 
-/* Other sockets keep the bounds of messages. A stream also returns short for an error, urgent data,
- * or another sender's credentials. One that has hung up may still have bytes. */
+/* Whether MSG_WAITALL would have waited for more. Only a stream does, and even that returns short
+ * for an error, urgent data, or another sender's credentials. A stream that has hung up may still
+ * hold bytes. */
 static bool can_receive_more(int socket)
 {
     struct pollfd state = {.fd = socket};
@@ -264,10 +265,10 @@ static void show_count(struct thread *thread)
 
     call_load(arch, &thread->restart.call, &registers);
     registers.value[arch->pc] = thread->restart.call.end;
-    /* A later stop would read the program's arguments as those of our call. */
+    /* Otherwise a later stop would pair our call's number with the program's arguments. */
     if (arch->calls->entered_number != REGISTER_NONE)
         registers.value[arch->calls->entered_number] = thread->restart.call.number;
-    /* Alpha's flag is a whole register. */
+    /* This clears the failure flag, which on Alpha is a whole register. */
     if (failure->mask)
         registers.value[failure->index] &= calls_hide_number(arch) ? 0 : ~(uint64_t)failure->mask;
     registers.value[arch->result] = thread->restart.count;
@@ -289,7 +290,7 @@ void short_io_add_part(struct thread *thread)
     const bool may_go_on = result > 0 || result == -EINTR || is_restart_error(-result);
 
     restart->phase = RESTART_NONE;
-    /* A debugger has taken the thread elsewhere. */
+    /* A debugger has changed the pc. */
     if (thread_pc(thread) != restart->call.end)
         return;
     restart->last_part = MAX(result, 0);

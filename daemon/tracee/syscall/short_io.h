@@ -1,24 +1,27 @@
-/* The rest of a blocking write, or of a recv with MSG_WAITALL, that tracing has cut short. The
- * thread moves it by further calls.
+/* Completes a blocking write, a recv with MSG_WAITALL, or a read of random bytes, that tracing has
+ * made return short. The thread moves the rest by further calls that we set up, called parts.
  *
- * At every stop outside those, its registers show the program's own call, and the count so far. So
- * a handler, a debugger or our leaving finds no more than a short count. */
+ * At every stop outside a part, the registers show the program's own call and the count so far. So
+ * a signal handler or a debugger finds nothing worse than a short count. */
 #pragma once
 
 #include "daemon/tracee/thread/thread.h"
 
-/* Whether the call with this number can have a rest. */
+/* Whether a call with this number is of a kind that we complete. */
 bool short_io_may_have(const struct thread *thread, long number);
+/* Whether bytes are left to move after the call has moved `done` of them. */
 bool short_io_exists(const struct thread *thread, const struct system_call *call, uint64_t done);
-/* Does nothing if the call was not one that waits for its peer. */
+/* Marks the rest as due, unless the call would have returned short untraced too. */
 void short_io_begin(struct thread *thread, const struct system_call *call, uint64_t done);
 
-/* For a thread that goes on, and one that has stopped again. */
+/* Call before resuming the thread: sets its registers up for the next part, if one is due. */
 void short_io_load(struct thread *thread);
+/* Call at its next stop: undoes that, unless the thread is entering the part. */
 void short_io_unload(struct thread *thread);
-/* The thread is leaving one of the further calls. */
+/* Call when the thread leaves a part: adds its count to the sum, and decides on another. */
 void short_io_add_part(struct thread *thread);
-/* Puts the program's own call back in the registers, if that was one of them. */
+/* If the thread is leaving a part, puts the program's own call back in its registers. */
 void short_io_show(struct thread *thread);
-/* The result of the call that it is leaving, where the registers have `shown` the sum. */
+/* The result of the call that the thread is really leaving. `shown` is the result in its registers,
+ * which after a part is the sum. */
 int64_t short_io_own_result(const struct thread *thread, int64_t shown);

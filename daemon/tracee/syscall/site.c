@@ -21,7 +21,7 @@ static void search_mapping(const struct mapping *mapping, void *context)
     const struct memory memory = breakpoints_memory(search->tracee->breakpoints);
     uint8_t code[SEARCH_CHUNK];
 
-    /* Code that no file holds may be rewritten at any time. */
+    /* Code that is not backed by a file, such as a JIT's, may be rewritten at any time. */
     if (!(mapping->protection & PROT_EXEC) ||
         (search->only_vdso ? strcmp(mapping->path, "[vdso]") != 0 : !mapping->inode))
         return;

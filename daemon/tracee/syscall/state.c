@@ -1,4 +1,4 @@
-/* The system call that a stopped thread is entering or leaving. */
+/* Reads and changes the system call that a stopped thread is entering or leaving. */
 #include "daemon/tracee/syscall/state.h"
 
 #include <errno.h>
@@ -49,7 +49,7 @@ bool call_copies_memory(const struct tracee *tracee, const struct system_call *c
     return !strcmp(name, "fork") || (!strcmp(name, "clone") && !(call->arguments[0] & CLONE_VM));
 }
 
-/* Alpha's kernel cannot tell. */
+/* False on Alpha, whose kernel lacks PTRACE_GET_SYSCALL_INFO. */
 static bool ask_kernel(const struct thread *thread, int kind, struct __ptrace_syscall_info *info)
 {
     return thread_ptrace(thread, PTRACE_GET_SYSCALL_INFO, sizeof *info, (uintptr_t)info) > 0 &&
@@ -184,7 +184,8 @@ void thread_replace_failure(struct thread *thread, int64_t result)
     struct registers registers = *thread_registers(thread);
     uint64_t *value = &registers.value[arch->result];
 
-    /* ppc64 has a call instruction of each kind: with a flag, and with a negative result. */
+    /* A positive EINTR means that a flag marks the failure. ppc64 has both conventions: `sc` sets a
+     * flag, and `scv` returns a negative number. */
     if (*value == EINTR && result < 0)
         result = -result;
     else if (*value == EINTR)
@@ -209,7 +210,8 @@ bool thread_is_in_call(struct thread *thread)
         return true;
     if (arch->failed_call)
         return registers_await_restart(arch, thread_registers(thread));
-    /* At a later stop, arm64 and RISC-V have put the pc back already. */
+    /* At a stop after the call's exit, arm64 and RISC-V have already moved the pc back to restart
+     * it. */
     return (calls_hide_number(arch) || thread_is_leaving_call(thread)) &&
            is_restart_error(-thread_apparent_result(thread)) && thread_is_past_call(thread);
 }
@@ -230,7 +232,7 @@ void thread_repeat_call(struct thread *thread, const struct system_call *call)
     thread_put_registers(thread, &registers);
 }
 
-/* On arm64 and RISC-V the pc is back on the instruction by the time that a signal is reported. */
+/* By the time that a signal is reported, arm64 and RISC-V have moved the pc back onto the call. */
 bool interruption_applies(const struct interruption *interruption, struct thread *thread)
 {
     const uint64_t behind = interruption->error ? interruption->end - thread_pc(thread) : 1;
@@ -258,7 +260,7 @@ void thread_interrupt(struct thread *thread)
     thread_request_stop(thread);
 }
 
-/* A debugger may have taken the thread elsewhere. */
+/* The registers are checked, because a debugger may have changed them. */
 bool thread_has_bytes_left(struct thread *thread)
 {
     const struct restart *restart = &thread->restart;

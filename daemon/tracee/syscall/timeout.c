@@ -1,4 +1,4 @@
-/* The timeouts of repeated calls. */
+/* Enforces the timeouts of system calls that we have made the thread repeat. */
 #include "daemon/tracee/syscall/timeout.h"
 
 #include <errno.h>
@@ -10,7 +10,7 @@
 
 enum timeout_kind {
     MILLISECONDS,
-    TIMESPEC, /* of two words */
+    TIMESPEC, /* two fields of the target's word size */
     TIMESPEC_64,
     SOCKET_RECEIVES,
     SOCKET_SENDS,
@@ -20,7 +20,7 @@ static const struct timed_call {
     const char *name;
     enum timeout_kind kind;
     int argument;
-    int result; /* when the time is up */
+    int result; /* what the call returns when its time is up */
 } timed_calls[] = {
     {"epoll_wait", MILLISECONDS, 3, 0},        {"epoll_pwait", MILLISECONDS, 3, 0},
     {"epoll_pwait2", TIMESPEC_64, 3, 0},       {"io_getevents", TIMESPEC, 4, 0},
@@ -45,7 +45,7 @@ static const struct timed_call *find_timed_call(const struct thread *thread,
     return NULL;
 }
 
-/* 0 for one that is as good as endless. */
+/* Returns 0, which means no timeout, for one that is decades long. */
 static uint64_t in_nanoseconds(uint64_t seconds, uint32_t nanoseconds)
 {
     return seconds > INT32_MAX ? 0 : seconds * SECOND + nanoseconds;

@@ -1,17 +1,21 @@
-/* The timeouts of repeated calls. The kernel would start each anew, and signals that come more
- * often would keep it from ever running out. So we end such a call when its time is up. */
+/* Enforces the timeouts of system calls that we have made the thread repeat.
+ *
+ * The kernel starts a timeout again at each repetition, so frequent ignored signals would keep it
+ * from ever running out. We therefore end such a call ourselves at its first deadline. */
 #pragma once
 
 #include "daemon/tracee/thread/tracer.h"
 
-/* Works out the deadline of `thread->restart.call`, if it has one. */
+/* Sets `thread->restart.deadline`, if the call that is being repeated has a timeout. */
 void timeout_find(struct thread *thread);
-/* For a thread that goes into its call. */
+/* Call when the thread is resumed into its call, so that the tracer wakes at the deadline. */
 void timeout_announce(const struct thread *thread);
-/* Interrupts the calls whose time is up. Returns how long it is until the next, in ns, or 0. */
+/* Interrupts the calls whose time is up. Returns the ns until the next deadline, or 0 if there is
+ * none. */
 uint64_t timeouts_enforce(struct tracer *tracer);
-/* If the time of the interrupted call is up, gives it the result that says so. */
+/* If the deadline of the interrupted call has passed, gives the call the result of a timeout and
+ * returns true. */
 bool timeout_ends_call(struct thread *thread);
 
-/* SO_RCVTIMEO or SO_SNDTIMEO, in ns; 0 if there is none. */
+/* The socket's SO_RCVTIMEO or SO_SNDTIMEO, in ns; 0 if it has none. */
 uint64_t socket_timeout(int socket, int option);

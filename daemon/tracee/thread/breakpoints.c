@@ -1,4 +1,4 @@
-/* The memory of a traced process, and the software breakpoints in it. */
+/* Reads and writes the memory of a traced process, and keeps the software breakpoints in it. */
 #include "daemon/tracee/thread/breakpoints.h"
 
 #include <fcntl.h>
@@ -6,7 +6,8 @@
 #include "base/hash.h"
 #include "base/proc.h"
 
-/* One with no users is kept: a thread may have run into it, and not have been heard of yet. */
+/* The record stays after its last user has gone, because a thread may have run into the breakpoint
+ * and its stop may not have been reported yet. */
 struct breakpoint {
     uint64_t address;
     unsigned users;
@@ -61,7 +62,8 @@ static bool traps_at(const struct breakpoints *set, uint64_t address)
            !memcmp(code, set->arch->breakpoint, size);
 }
 
-/* The program may have unmapped the code, or written other code there. */
+/* Puts the instruction back, unless the program has unmapped the code or written other code
+ * there. */
 static void restore(const struct breakpoints *set, const struct breakpoint *breakpoint)
 {
     if (traps_at(set, breakpoint->address))

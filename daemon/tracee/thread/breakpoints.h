@@ -1,4 +1,5 @@
-/* The memory of a traced process, and the software breakpoints in it. */
+/* Reads and writes the memory of a traced process, and keeps the software breakpoints in it. One
+ * set belongs to one address space, and counts its references. */
 #pragma once
 
 #include "arch/arch.h"
@@ -6,19 +7,22 @@
 
 struct breakpoints;
 
-/* Opens the memory of the process at `dir`. If that fails, so does every access. */
+/* Opens the memory of the process whose /proc directory is `dir`. If that fails, so does every
+ * later access. */
 struct breakpoints *breakpoints_new(const struct arch *arch, int dir);
-/* For another process that runs in the same memory. */
+/* Returns another reference, for a process that runs in the same memory. */
 struct breakpoints *breakpoints_share(struct breakpoints *set);
-/* The last user's call restores the code. */
+/* Drops a reference. Dropping the last one restores the code. NULL is allowed. */
 void breakpoints_free(struct breakpoints *set);
-/* Restores the code in `copy`, which fork made of `original`. */
+/* Removes the breakpoints from `copy`, the memory that fork has made from `original`. */
 void breakpoints_clean_copy(const struct breakpoints *original, const struct breakpoints *copy);
 
-/* Insertions at one address are counted. False if the code cannot be written. */
+/* A breakpoint stays until it has been removed as often as it was inserted. Inserting returns false
+ * if the code cannot be written. */
 bool breakpoints_insert(struct breakpoints *set, uint64_t address);
 void breakpoints_remove(struct breakpoints *set, uint64_t address);
-/* Puts the real instruction back for a moment, and the breakpoint again. */
+/* With `lifted`, puts the real instruction back so that a thread can run it. Without, puts the
+ * breakpoint back. It does nothing where there is no breakpoint. */
 void breakpoints_lift(const struct breakpoints *set, uint64_t address, bool lifted);
 
 bool breakpoints_any(const struct breakpoints *set);
@@ -26,7 +30,7 @@ bool breakpoints_has(const struct breakpoints *set, uint64_t address);
 /* Whether a trap at `address` was ours, though the breakpoint may have been removed since. */
 bool breakpoints_caused_trap(const struct breakpoints *set, uint64_t address);
 
-/* These act as if there were no breakpoints. */
+/* These read and write the memory as if there were no breakpoints in it. */
 struct memory breakpoints_memory(const struct breakpoints *set);
 bool breakpoints_write(const struct breakpoints *set, uint64_t address, const uint8_t *bytes,
                        size_t size);

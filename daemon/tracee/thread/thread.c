@@ -1,4 +1,5 @@
-/* One traced thread. A request fails only when it has been killed, which a later wait reports. */
+/* The ptrace requests that read and write one thread's registers and signals. A request fails only
+ * if the thread has been killed, which a later wait reports. */
 #include "daemon/tracee/thread/thread.h"
 
 #include <elf.h>
@@ -24,7 +25,8 @@ static bool is_in_user_area(const struct thread *thread, unsigned type)
     return type == NT_PRFPREG && thread->tracee->arch->user_area_floats.count;
 }
 
-/* Reads `into`, or else writes `from`, a word at a time. */
+/* Copies the floating-point registers through the user area, a word at a time, where the kernel has
+ * no register set for them. It reads into `into`, or writes from `from` if that is NULL. */
 static struct error *copy_floats(const struct thread *thread, uint8_t *into, const uint8_t *from,
                                  size_t *size)
 {
@@ -196,7 +198,7 @@ void thread_set_signal(struct thread *thread, int signal)
         thread->injected = signal;
 }
 
-/* No process can send a signal with a code of the kernel's. */
+/* Our stops come from the kernel, and no other process can forge the kernel's si_code. */
 bool signal_is_our_stop(const siginfo_t *info)
 {
     return info->si_signo == SIGSTOP && (info->si_code > 0 || info->si_code == SI_SIGIO);

@@ -1,4 +1,5 @@
-/* One traced thread: why it stopped, its registers, and letting it go on. */
+/* The record of one traced thread, and the ptrace requests that read and write its registers and
+ * signals. In this folder and those above it, a "call" is a system call. */
 #pragma once
 
 #include <signal.h>
@@ -9,31 +10,33 @@
 #include "base/memory.h"
 #include "proto/event.h"
 
-/* In a wait status. */
+/* The signal of a system call stop, and the place of the PTRACE_EVENT number, in a wait status. */
 enum { CALL_SIGNAL = SIGTRAP | 0x80, STATUS_EVENT_SHIFT = 8 };
-/* The kernel's ERESTARTSYS to ERESTART_RESTARTBLOCK. */
+/* The range of the kernel's internal errors, from ERESTARTSYS to ERESTART_RESTARTBLOCK. */
 enum { FIRST_RESTART_ERROR = 512, LAST_RESTART_ERROR = 516 };
 
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal) - 1))
-/* Blocking one of these would make the kernel drop the program's handler for it. */
+/* The signals that an instruction can raise. If one is blocked at that moment, the kernel resets
+ * the program's handler for it. */
 #define FAULT_SIGNALS                                                                              \
     (SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) |         \
      SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGSYS))
 
 enum thread_state {
     THREAD_RUNNING,
-    THREAD_IN_CALL,   /* it will stop before it runs any code of the program */
-    THREAD_LISTENING, /* job control has stopped it */
+    /* Inside a system call; it will stop before it runs any of the program's code. */
+    THREAD_IN_CALL,
+    THREAD_LISTENING, /* stopped by job control, and waiting for SIGCONT under PTRACE_LISTEN */
     THREAD_BLOCKED,   /* it cannot be stopped: it is exiting, or waits for its vfork child */
     THREAD_STOPPED,
     THREAD_GONE,
 };
 
 enum stop_kind {
-    STOP_PAUSED, /* by us or by job control: nothing happened to the program */
+    STOP_PAUSED, /* stopped by us or by job control; nothing has happened to the program */
     STOP_BORN,
     STOP_SIGNAL,
-    STOP_BREAKPOINT, /* the pc is back on it */
+    STOP_BREAKPOINT, /* at a software breakpoint; the pc has been moved back onto it */
     STOP_SLOT,       /* a SIGTRAP from a hardware slot */
     STOP_STEPPED,
     STOP_CALL_ENTRY,
@@ -59,8 +62,8 @@ struct step {
     struct insn insn;
     struct registers before;
     enum step_method method;
-    int signal;      /* if not 0, nothing ran: this signal's handler was entered */
-    bool partial;    /* a signal or a slot cut a repetition or a sequence short */
+    int signal;      /* if not 0, no instruction ran: this signal's handler was entered */
+    bool partial;    /* a signal or a slot interrupted a `rep` or an atomic sequence */
     bool unfinished; /* it is a system call that has not returned */
 };
 
@@ -72,30 +75,30 @@ static inline bool step_is_trap(const struct step *step)
 struct system_call {
     long number;
     uint64_t arguments[CALL_ARGUMENTS];
-    uint64_t end;   /* of the instruction that makes it */
-    bool is_compat; /* a 64-bit program has used the 32-bit numbers and registers */
+    uint64_t end;   /* the address after the system call instruction */
+    bool is_compat; /* a 64-bit program has made a 32-bit call, with its numbers and registers */
 };
 
 enum restart_phase {
     RESTART_NONE,
-    RESTART_REPEATS,      /* going on makes the call again */
-    RESTART_REST_DUE,     /* the registers show a short count */
-    RESTART_REST_LOADED,  /* they make a call that moves more of it */
-    RESTART_REST_ENTERED, /* that call is under way */
+    RESTART_REPEATS,      /* resuming the thread makes the call again */
+    RESTART_REST_DUE,     /* the registers show a short count, and the rest is yet to be moved */
+    RESTART_REST_LOADED,  /* the registers are set up for a call of ours that moves the rest */
+    RESTART_REST_ENTERED, /* the thread is inside that call */
 };
 
-/* Making good a call that tracing has cut short. */
+/* The state of repeating or completing a system call that tracing has interrupted. */
 struct restart {
     enum restart_phase phase;
-    struct system_call call;      /* as the program made it */
-    uint64_t began, deadline;     /* `deadline` is 0 unless we keep the call's time */
+    struct system_call call;      /* the call as the program made it */
+    uint64_t began, deadline;     /* in ns; `deadline` is 0 unless we enforce the timeout */
     uint64_t count, last_part;    /* bytes moved so far, and by the latest call */
     uint64_t count_at_timeout;    /* `count` when the socket's own timeout ended the call, or 0 */
-    struct system_call slept_in;  /* with `was_asleep`, where kernel_forgets_call */
-    bool shows_parts;             /* the call that it is leaving was one of those */
-    bool was_asleep;              /* when we asked it to stop */
-    bool has_stopped;             /* before this stop */
-    bool handler_has_interrupted; /* a signal's handler has cut a call of this thread short */
+    struct system_call slept_in;  /* the call that /proc showed, if `was_asleep` on arm64 */
+    bool shows_parts;             /* the call that it is leaving was one of ours */
+    bool was_asleep;              /* it was asleep when we last asked it to stop */
+    bool has_stopped;             /* it has had a stop before the present one */
+    bool handler_has_interrupted; /* a signal handler has interrupted one of its calls */
 };
 
 enum sigcont_state {
@@ -108,7 +111,7 @@ enum sigcont_state {
 struct sigcont {
     enum sigcont_state state;
     siginfo_t info;     /* as the real sender filled it in */
-    uint64_t our_stops; /* the process's count of those, when it was last seen */
+    uint64_t our_stops; /* the count of our SIGSTOPs when it was last seen in the queue */
     bool is_resent;     /* the signal in the queue is our copy */
 };
 
@@ -118,35 +121,37 @@ struct thread {
     enum thread_state state;
 
     struct stop stop;
-    int status;   /* of the wait that found it stopped */
-    bool waiting; /* tracer_next has not returned this stop yet */
-    int signal;   /* that it gets when it goes on */
+    int status;   /* the wait status of its present stop */
+    bool waiting; /* its stop is in the tracer's queue, and is yet to be handled */
+    int signal;   /* the signal that it gets when it is resumed, or 0 */
     siginfo_t info;
     struct step step;
-    struct system_call call; /* that it is in or leaving; number -1 if the entry was not seen */
+    /* The one that it is in or leaving; number -1 if the entry was unseen. */
+    struct system_call call;
     struct restart restart;
     struct sigcont sigcont;
-    uint64_t own_debug_control; /* x86: the bits of that register which are our slots' */
+    uint64_t own_debug_control; /* x86: the bits of DR7 that belong to our slots */
 
     bool is_new, in_call, in_exec, in_job_stop, hardware_steps;
-    bool takes_signal;      /* in this kind of stop, resuming can deliver one */
+    bool takes_signal;      /* it is in a signal-delivery stop, so resuming can deliver one */
     bool interrupted;       /* we have asked it to stop */
-    bool was_interrupted;   /* so its system call may be about to start again */
-    bool is_interrupt_due;  /* it stopped for another reason first, and may yet stop for that */
-    uint8_t event_stop_ttl; /* for so many more stops, we know of a reason for an event stop */
+    bool was_interrupted;   /* we or a signal woke it, so its call may be about to restart */
+    bool is_interrupt_due;  /* it stopped for another reason first, and may still stop for us */
+    uint8_t event_stop_ttl; /* for this many more stops, an event stop has a known reason */
     bool is_call_noted;     /* its last call has been searched for a SIGCONT */
-    bool was_trapped;       /* by us, with SIGTRAP, since sigtrap_restore */
-    bool blocks_traps;      /* SIGTRAP is known to have been in its mask */
+    bool was_trapped;       /* it has had a SIGTRAP of ours since the last sigtrap_restore */
+    bool blocks_traps;      /* SIGTRAP was in its signal mask when it was last resumed */
     bool is_awaited;        /* its call has changed watched bytes, and is yet to return */
-    bool is_injecting;      /* for an injection, whose stops are not classified */
+    bool is_injecting;      /* it runs our injected calls, whose stops are not classified */
     bool is_in_kernel_step; /* see thread_is_in_kernel_step */
-    int injected;           /* a signal of ours that is on its way, and needs no report */
-    uint64_t breakpoint_to_pass; /* the breakpoint that it has been seen at, or 0 */
+    int injected;           /* a signal that we have sent for the client, which needs no report */
+    uint64_t
+        breakpoint_to_pass; /* the address of the breakpoint whose hit has been handled, or 0 */
     struct registers registers;
 
     UT_hash_handle hh;
     struct thread *prev, *next;                 /* the tracee's threads */
-    struct thread *prev_stopped, *next_stopped; /* those of them that are stopped */
+    struct thread *prev_stopped, *next_stopped; /* the tracee's stopped threads */
     struct thread *prev_waiting, *next_waiting; /* the tracer's queue */
 };
 
@@ -156,33 +161,37 @@ static inline long thread_ptrace(const struct thread *thread, int request, uintp
     return ptrace(request, thread->tid, address, data);
 }
 
+/* Keeps the tracee's list of stopped threads up to date, and forgets the cached registers. */
 void thread_set_state(struct thread *thread, enum thread_state state);
 
-/* Of a stopped thread. None is known if it has been killed. */
+/* The registers of a stopped thread, cached until it is resumed. If it has been killed, none of
+ * them is marked as known. */
 const struct registers *thread_registers(struct thread *thread);
-/* With the vector lengths too, which cost more to read. */
+/* The same, with the vector lengths too, which cost more to read. */
 const struct registers *thread_registers_for_vectors(struct thread *thread);
 uint64_t thread_pc(struct thread *thread);
 MUST_USE struct error *thread_set_registers(struct thread *thread,
                                             const struct registers *registers);
-/* The same where it cannot fail but for a kill. */
+/* The same, but it ignores a failure, which can only mean that the thread has been killed. */
 void thread_put_registers(struct thread *thread, const struct registers *registers);
 void thread_set_pc(struct thread *thread, uint64_t pc);
 
-/* Any register set, by its ELF note type. `*size` is the room, and then the set's size. */
+/* These read and write any register set, named by its ELF note type. On reading, `*size` is the
+ * size of the buffer, and is set to the size of the register set. */
 MUST_USE struct error *thread_read_set(const struct thread *thread, unsigned type, void *bytes,
                                        size_t *size);
 MUST_USE struct error *thread_write_set(struct thread *thread, unsigned type, const void *bytes,
                                         size_t size);
 
-/* The signals that its own code has blocked, a SIGNAL_BIT each. */
+/* The signals that the thread has blocked, with a SIGNAL_BIT for each. */
 uint64_t thread_signal_mask(const struct thread *thread);
 void thread_set_signal_mask(const struct thread *thread, uint64_t mask);
 
-/* Those that have a handler. */
+/* The signals for which the program has a handler, in the same form. */
 uint64_t thread_caught_signals(const struct thread *thread);
 
-/* Replaces the signal that it gets when it goes on. */
+/* Replaces the signal that the thread gets when it is resumed. If this kind of stop cannot deliver
+ * one, the signal is sent to it instead. */
 void thread_set_signal(struct thread *thread, int signal);
 /* Whether the signal is one that our slots and BPF program send to stop a thread. */
 bool signal_is_our_stop(const siginfo_t *info);
@@ -190,8 +199,7 @@ enum signal_queue { QUEUE_OF_THREAD, QUEUE_OF_PROCESS = PTRACE_PEEKSIGINFO_SHARE
 /* Copies the first pending signal that `matches` to `found`. The thread is stopped. */
 bool thread_find_queued(const struct thread *thread, enum signal_queue queue,
                         bool (*matches)(const siginfo_t *info), siginfo_t *found);
-/* Whether a trap, a stop or a page fault that may be ours has been sent to it, and is yet to be
- * reported. */
+/* Whether the thread's queue holds a SIGTRAP, SIGSTOP or SIGSEGV that we may have caused. */
 bool thread_has_our_signal(const struct thread *thread);
 
 static inline bool is_restart_error(int64_t error)

@@ -1,4 +1,4 @@
-/* One traced process. */
+/* The record of one traced process, and access to its memory and descriptors. */
 #include "daemon/tracee/thread/tracee.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-/* Every wait goes through here. */
+/* The worker's table of traced threads, and its queue of the stops that are yet to be handled. */
 #include "daemon/tracee/thread/tracer.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-/* Threads in a long uninterruptible wait. */
+/* Finds the threads that are in a long uninterruptible wait. */
 #include "daemon/tracee/thread/uninterruptible.h"
 
 #include "base/clock.h"
@@ -11,7 +11,8 @@ struct wait {
     long number;
 };
 
-/* A thread that is busy with a disk is nearly always in such a wait, but each time in another. */
+/* A number that identifies the thread's present wait. A thread that is busy with a disk is nearly
+ * always in such a wait, but each time in a different one. */
 static long number_of_wait(int dir, pid_t tid)
 {
     if (proc_stat(dir, tid, STAT_STATE) != 'D')

@@ -1,4 +1,5 @@
-/* Finds and runs a call's method, and answers those that every Varlink service has. */
+/* Finds and runs the handler of a Varlink call, and answers the methods that every Varlink service
+ * has. */
 #include "daemon/worker/methods/dispatch.h"
 
 #include "daemon/worker/methods/handlers.h"
@@ -156,6 +157,7 @@ json_t *rpc_dispatch(struct worker *worker, json_t *message, struct fd_list *fds
 {
     AUTO(json_decref) json_t *reply = answer_message(worker, message, fds);
 
-    /* Not even an error: the client would take it for the reply to its next call. */
+    /* A oneway call gets no reply, not even an error: the client would take that for the reply to
+     * its next call. */
     return json_is_true(json_object_get(message, "oneway")) ? NULL : TAKE(reply);
 }

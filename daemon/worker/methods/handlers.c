@@ -1,4 +1,4 @@
-/* The parameters that many methods share. */
+/* Looks up the process and the thread that a Varlink call names. */
 #include "daemon/worker/methods/handlers.h"
 
 #include "daemon/worker/resume_actions.h"

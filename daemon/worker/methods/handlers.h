@@ -1,4 +1,4 @@
-/* The methods of io.debugd. proto/io.debugd.varlink says what each does. */
+/* The handlers of the Varlink methods. proto/io.debugd.varlink says what each method does. */
 #pragma once
 
 #include "daemon/worker/attachment.h"
@@ -7,28 +7,29 @@
 struct rpc_call {
     struct worker *worker;
     json_t *parameters;
-    struct fd_list *fds; /* that came with it; the caller closes what is left */
-    json_t *reply;       /* its parameters, or NULL for none */
+    struct fd_list *fds; /* the descriptors that came with it; the caller closes those left */
+    json_t *reply;       /* the handler sets the reply's parameters here, or leaves it NULL */
 };
 
 typedef struct error *method(struct rpc_call *call);
 
-/* watching.c */
+/* In watch.c. */
 method method_open_events, method_attach, method_detach, method_add_watch, method_remove_watch;
-/* running.c */
+/* In run.c. */
 method method_seize, method_unseize, method_interrupt, method_resume, method_release;
-/* inspecting.c */
+/* In inspect.c. */
 method method_list_threads, method_get_registers, method_set_registers, method_read_memory,
     method_open_memory, method_write_memory, method_capture_stacks, method_trim_stacks;
-/* sampling.c */
+/* In sample.c. */
 method method_start_sampling, method_stop_sampling;
-/* managing.c */
+/* In manage.c. */
 method method_list_watches, method_end_watch;
-/* monitor.c */
+/* In monitor.c. */
 method method_monitor;
 
-/* The process that `pid` names, and its held thread that `tid` names. */
+/* These find the process that the `pid` parameter names, and its stopped thread that `tid` names.
+ * They fail if the client has lost its right to trace the process. */
 MUST_USE struct error *rpc_call_process(const struct rpc_call *call, struct attachment **process);
 MUST_USE struct error *rpc_call_thread(const struct rpc_call *call, struct thread **thread);
-/* Even if the client may no longer see it. */
+/* Finds the process without checking that right. */
 MUST_USE struct error *rpc_call_attached(const struct rpc_call *call, struct attachment **process);

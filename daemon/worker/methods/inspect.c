@@ -1,4 +1,4 @@
-/* The methods that read and write a process's threads, registers and memory. */
+/* The Varlink methods that read and write a process's threads, registers, memory and stacks. */
 #include <fcntl.h>
 #include <inttypes.h>
 
@@ -14,10 +14,10 @@
 
 #define STUCK_PATIENCE (SECOND / 2)
 
-/* arm64's matrix registers are the largest. */
+/* The largest register set is that of arm64's matrix extension. */
 enum { REGISTER_SET_MAX = 128 << 10 };
 
-/* Of a traced process, those that can still run. */
+/* The threads of the process. If it is traced, those that are exiting are left out. */
 static UT_array *thread_ids(const struct target *target)
 {
     if (!target->tracee)
@@ -39,7 +39,8 @@ struct error *method_list_threads(struct rpc_call *call)
     AUTO(array_free) UT_array *tids = thread_ids(&process->target);
     json_t *threads = json_array();
     ARRAY_FOREACH (const pid_t, tid, tids) {
-        /* `stat` takes the kernel several times as long. */
+        /* The name is in `stat` too, but the kernel takes several times as long to write that
+         * file. */
         AUTO_FREE char *path = xasprintf("task/%d/comm", *tid);
         size_t size = 0;
         AUTO_FREE char *name = proc_read(process->target.dir, path, &size);
@@ -192,7 +193,7 @@ static void capture_stack(struct thread *thread, void *context)
     capture->count++;
 }
 
-/* False if it has woken, and so can be stopped after all. */
+/* Copies the stack of a thread that cannot be stopped. False if it has woken meanwhile. */
 static bool capture_stuck(struct capture *capture, pid_t tid)
 {
     const struct target *target = capture->target;
@@ -222,7 +223,7 @@ static struct error *capture_untraced(struct capture *capture)
                 array_erase(tids, i);
                 break;
             }
-    /* The other threads run on meanwhile, and are not to wait for our CPU. */
+    /* A long time slice keeps us from being preempted while we have a thread stopped. */
     sched_slice_set_long(true);
     AUTO(array_free) UT_array *unavailable = ARRAY_NEW(pid_t);
     struct error *error = tracee_visit_threads(target->host->tracer, target->pid, target->dir, tids,

@@ -1,4 +1,4 @@
-/* The methods that see and end the watches of every client. */
+/* The Varlink methods that list and end the watches of every client. */
 #include "daemon/worker/methods/handlers.h"
 
 static json_t *slots_json(const struct watch_listing *watch)

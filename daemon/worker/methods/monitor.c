@@ -1,4 +1,4 @@
-/* The method that streams events as JSON, for clients that are not ours. */
+/* The Varlink method Monitor, which streams events as JSON for general Varlink clients. */
 #include "daemon/worker/lifecycle.h"
 #include "daemon/worker/methods/handlers.h"
 #include "daemon/worker/pid_namespace.h"
@@ -108,7 +108,8 @@ static void on_room(void *context)
          queue_drop(worker->queue)) {
         const struct attachment *process = attachment_find(worker, event->pid);
 
-        /* The last hits are read after their process has gone. */
+        /* The last hits are read after their process has gone, so its architecture is
+         * remembered. */
         monitor->arch = process ? process->target.arch : monitor->arch;
         monitor->is_open = event->type != EVENT_ENDED || event->watch != monitor->ends_with;
 

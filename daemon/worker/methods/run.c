@@ -1,4 +1,4 @@
-/* The methods that stop and resume a process. */
+/* The Varlink methods that stop, step and resume a process. */
 #include "daemon/engine/engine.h"
 #include "daemon/engine/mappings.h"
 #include "daemon/worker/lifecycle.h"
@@ -72,7 +72,7 @@ struct error *method_interrupt(struct rpc_call *call)
 
 struct action {
     struct resume_action order;
-    int signal; /* -1 to keep its own */
+    int signal; /* -1 keeps the signal that the thread has stopped with */
     int passes;
 };
 

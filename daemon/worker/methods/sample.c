@@ -1,4 +1,4 @@
-/* The methods that sample a process. */
+/* The Varlink methods that start and stop sampling a process, for `debugdctl profile`. */
 #include "daemon/engine/sampler.h"
 #include "daemon/worker/methods/handlers.h"
 

@@ -1,4 +1,4 @@
-/* The methods that attach to processes and watch them. */
+/* The Varlink methods that attach to processes, and add and remove watches. */
 #include <sys/socket.h>
 
 #include "daemon/engine/engine.h"
@@ -33,14 +33,14 @@ static struct error *attach(const struct rpc_call *call, struct attachment **pro
     json_int_t pid = 0;
 
     TRY(json_take(call->parameters, "{s?I}", "pid", &pid));
-    /* We have the client's user, but not its sandbox. */
+    /* The worker has the client's user but not its sandbox, so it may see more than the client. */
     if (!call->fds->count && !call->worker->trusted)
         return error_new(ERROR_DENIED, "you may be in a sandbox (before Linux 6.5, one cannot "
                                        "tell), so a pid is not enough: pass the "
                                        "descriptors that prove that you could trace the process");
     if (!call->fds->count && (pid <= 0 || pid != (pid_t)pid))
         return error_new(ERROR_INVALID, "%lld is no process id", pid);
-    /* One read can bring a call together with the descriptors of the next. */
+    /* One read of the socket can bring a call together with the descriptors of the next call. */
     if (pid && call->fds->count && !call->worker->host.pid_depth &&
         pidfd_pid(call->fds->fds[ACCESS_FDS_PIDFD]) != pid)
         return error_new(ERROR_INVALID,
@@ -52,7 +52,8 @@ static struct error *attach(const struct rpc_call *call, struct attachment **pro
         attachment_close(*process, "", false);
         return error_new(ERROR_INVALID, "the process is a new child of one that is attached");
     }
-    /* A proof may be from before the process changed. */
+    /* The descriptors may have been opened before the process changed its user or became
+     * non-dumpable. */
     if (!target_is_forbidden(&(*process)->target))
         return NULL;
     pid = (*process)->target.pid;
