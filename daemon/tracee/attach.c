@@ -14,7 +14,7 @@
 #include "daemon/tracee/thread/uninterruptible.h"
 
 #define SEIZE_LIMIT (10 * SECOND)
-#define STUCK_LIMIT (5 * SECOND)
+#define UNINTERRUPTIBLE_LIMIT (5 * SECOND)
 
 static struct error *refusal(const struct tracee *tracee, long tracer)
 {
@@ -100,7 +100,7 @@ static struct tracee *tracee_for(struct tracer *tracer, pid_t pid, int dir)
 struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freeze how,
                            struct tracee **result)
 {
-    AUTO(array_free) UT_array *stuck = uninterruptible_threads(dir, STUCK_LIMIT);
+    AUTO(array_free) UT_array *stuck = uninterruptible_threads(dir, UNINTERRUPTIBLE_LIMIT);
 
     if (utarray_len(stuck))
         return error_new(ERROR_AGAIN,

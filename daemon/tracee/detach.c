@@ -23,7 +23,7 @@ static void pass_call_entry(struct thread *thread)
     wait_until_frozen(thread, FREEZE_ALL);
 }
 
-static void make_ready_to_leave(struct thread *thread)
+static void prepare_to_detach(struct thread *thread)
 {
     pass_call_entry(thread);
     /* A signal that we have caused would stop or kill the program once we have detached. */
@@ -36,7 +36,7 @@ static void make_ready_to_leave(struct thread *thread)
 }
 
 /* The kernel attaches a new child to us. If the fork has not been handled, nobody wants it. */
-static void let_child_go(const struct thread *parent)
+static void detach_from_child(const struct thread *parent)
 {
     const bool forked = parent->stop.kind == STOP_FORK || parent->stop.kind == STOP_VFORK;
     struct tracee *child = forked ? tracee_find(parent->tracee->tracer, parent->stop.detail) : NULL;
@@ -47,7 +47,7 @@ static void let_child_go(const struct thread *parent)
 
 /* Whether the thread is half-way through a transfer that we must complete. A signal handler or job
  * control would cut the call short in an untraced program too. */
-static bool has_rest_to_move(struct thread *thread)
+static bool has_bytes_to_move(struct thread *thread)
 {
     if (thread->state != THREAD_STOPPED || thread->in_job_stop)
         return false;
@@ -58,12 +58,12 @@ static bool has_rest_to_move(struct thread *thread)
 
 void thread_detach(struct thread *thread)
 {
-    if (has_rest_to_move(thread)) {
+    if (has_bytes_to_move(thread)) {
         tracer_dequeue(thread);
         thread_resume(thread, true);
         return;
     }
-    let_child_go(thread);
+    detach_from_child(thread);
     if (thread->state == THREAD_STOPPED)
         thread_continue(thread, PTRACE_DETACH);
     if (thread->state == THREAD_BLOCKED)
@@ -104,7 +104,7 @@ void tracee_detach(struct tracee *tracee, bool leave_stopped)
     tracee_freeze(tracee, FREEZE_ALL);
     tracee_finish_kernel_steps(tracee);
     DL_FOREACH (tracee->threads, thread)
-        make_ready_to_leave(thread);
+        prepare_to_detach(thread);
     /* The thread whose trap reset the action may not have been able to put it back. */
     DL_FOREACH (tracee->threads, thread)
         if (thread->state == THREAD_STOPPED && tracee->sigtrap_state.may_be_reset)

@@ -284,7 +284,7 @@ int64_t injection_call(struct injection *injection, const char *name,
 /* Restores the kernel's state for an interrupted call, by having the thread make a sigsuspend and
  * interrupting that. The kernel is then about to restart or fail the call, and has two masks: one
  * for delivering the signal, and one for afterwards. True if it has set those masks. */
-static bool interrupt_anew(struct injection *injection)
+static bool interrupt_again(struct injection *injection)
 {
     struct thread *thread = injection->thread;
     const struct arch *arch = thread->tracee->arch;
@@ -317,7 +317,7 @@ static bool interrupt_anew(struct injection *injection)
 static bool return_to_stop(struct injection *injection)
 {
     struct thread *thread = injection->thread;
-    const bool has_masks = interrupt_anew(injection);
+    const bool has_masks = interrupt_again(injection);
 
     if (injection->signal) {
         run_to_signal(injection);

@@ -51,7 +51,7 @@ static void exchange_action(struct injection *injection, uint64_t place, bool is
 
 /* Runs exchange_action in the thread. Its buffer is the bytes just below the stack pointer, which
  * are put back afterwards; a coroutine's stack may have no room further down. */
-static void keep_action(struct thread *thread, bool is_special)
+static void save_or_restore_action(struct thread *thread, bool is_special)
 {
     struct tracee *tracee = thread->tracee;
     const struct memory memory = breakpoints_memory(tracee->breakpoints);
@@ -90,7 +90,7 @@ bool sigtrap_restore(struct thread *thread)
             action->is_known = true;
             action->may_be_reset = false;
             if (is_special != action->is_special)
-                keep_action(thread, is_special);
+                save_or_restore_action(thread, is_special);
         }
     }
     thread->was_trapped = false;

@@ -12,7 +12,7 @@ bool thread_must_step_over(struct thread *thread)
            breakpoints_has(thread->tracee->breakpoints, thread->breakpoint_to_pass);
 }
 
-static void go_and_wait(struct thread *thread, int request)
+static void continue_and_wait(struct thread *thread, int request)
 {
     thread_continue(thread, request == PTRACE_CONT && thread_is_in_kernel_step(thread)
                                 ? PTRACE_SINGLESTEP
@@ -42,7 +42,7 @@ static enum step_result enter_handler(struct thread *thread)
     const int signal = thread->signal;
 
     thread_interrupt(thread);
-    go_and_wait(thread, PTRACE_CONT);
+    continue_and_wait(thread, PTRACE_CONT);
     if (thread->state != THREAD_STOPPED || thread_pc(thread) == pc)
         return STEP_NOTHING;
     thread->step = (struct step){.pc = pc, .method = thread->step.method, .signal = signal};
@@ -66,7 +66,7 @@ static enum step_result continue_call(struct thread *thread, enum step_method me
 
 static enum step_result enter_call(struct thread *thread)
 {
-    go_and_wait(thread, PTRACE_SYSCALL);
+    continue_and_wait(thread, PTRACE_SYSCALL);
     if (thread->state != THREAD_STOPPED || thread->stop.kind != STOP_CALL_ENTRY)
         return STEP_NOTHING;
     thread->step.unfinished = true;
@@ -74,7 +74,7 @@ static enum step_result enter_call(struct thread *thread)
 }
 
 /* Decides whether the instruction has run, after a stop that was not the step's own. */
-static enum step_result judge_progress(struct thread *thread, bool arrived)
+static enum step_result check_progress(struct thread *thread, bool arrived)
 {
     struct step *step = &thread->step;
 
@@ -94,12 +94,12 @@ static enum step_result judge_progress(struct thread *thread, bool arrived)
 static enum step_result step_by_hardware(struct thread *thread)
 {
     thread->step.method = STEP_HARDWARE;
-    go_and_wait(thread, PTRACE_SINGLESTEP);
+    continue_and_wait(thread, PTRACE_SINGLESTEP);
     if (thread->state == THREAD_STOPPED && thread->stop.kind == STOP_STEPPED) {
         tracer_dequeue(thread);
         return STEP_DONE;
     }
-    return judge_progress(thread, thread_pc(thread) != thread->step.pc);
+    return check_progress(thread, thread_pc(thread) != thread->step.pc);
 }
 
 /* Steps by breakpoints at each place where the instruction can go on. Another thread that runs into
@@ -128,7 +128,7 @@ static enum step_result step_by_breakpoints(struct thread *thread, bool passes_b
         placed++;
     const bool ready = count && placed == count;
     if (ready)
-        go_and_wait(thread, PTRACE_CONT);
+        continue_and_wait(thread, PTRACE_CONT);
     /* After an exec, the breakpoints have gone with the old memory. */
     for (size_t i = 0; i < placed && breakpoints == thread->tracee->breakpoints; i++) {
         breakpoints_remove(breakpoints, exits[i]);
@@ -140,10 +140,10 @@ static enum step_result step_by_breakpoints(struct thread *thread, bool passes_b
         arrived &= !was_due && thread->stop.kind == STOP_BREAKPOINT;
     if (arrived && (thread->stop.kind == STOP_BREAKPOINT || thread->stop.kind == STOP_STEPPED))
         tracer_dequeue(thread);
-    return judge_progress(thread, arrived);
+    return check_progress(thread, arrived);
 }
 
-static enum step_result run_known_way(struct thread *thread, bool passes_breakpoint)
+static enum step_result run_by_best_method(struct thread *thread, bool passes_breakpoint)
 {
     const struct step *step = &thread->step;
     const bool has_hardware = thread->tracee->arch->has_hardware_step;
@@ -167,7 +167,7 @@ static enum step_result run_known_way(struct thread *thread, bool passes_breakpo
  * which we have not decoded. */
 static enum step_result run_instruction(struct thread *thread, bool passes_breakpoint)
 {
-    const enum step_result result = run_known_way(thread, passes_breakpoint);
+    const enum step_result result = run_by_best_method(thread, passes_breakpoint);
 
     if (result == STEP_DONE)
         thread->is_in_kernel_step = false;

@@ -16,7 +16,7 @@
 
 enum { MESSAGE_CALL_ENTRY = 1, SPIN_NS = 40000, SPIN_PAUSE_MAX = 255 };
 
-static void bury(struct thread *thread, int status)
+static void mark_exited(struct thread *thread, int status)
 {
     thread_set_state(thread, THREAD_GONE);
     tracer_enqueue(thread, STOP_GONE, status);
@@ -37,7 +37,7 @@ static int event_message(const struct thread *thread)
     return (int)message;
 }
 
-static struct thread *adopt(struct tracee *tracee, pid_t tid)
+static struct thread *add_new_thread(struct tracee *tracee, pid_t tid)
 {
     struct thread *thread = tracer_add_thread(tracee, tid);
 
@@ -46,16 +46,16 @@ static struct thread *adopt(struct tracee *tracee, pid_t tid)
 }
 
 /* A new thread's first stop can be reported before the clone event of its creator. */
-static struct thread *adopt_if_ours(struct tracer *tracer, pid_t tid)
+static struct thread *add_if_ours(struct tracer *tracer, pid_t tid)
 {
     for (struct tracee *tracee = tracer->tracees; tracee; tracee = tracee->next)
         if (tracee_has_thread(tracee, tid))
-            return adopt(tracee, tid);
+            return add_new_thread(tracee, tid);
     return NULL;
 }
 
 /* Makes the record of a new child process, and waits until that has stopped or been killed. */
-static void adopt_child(const struct thread *parent, pid_t pid, bool is_vfork)
+static void add_child(const struct thread *parent, pid_t pid, bool is_vfork)
 {
     struct tracer *tracer = parent->tracee->tracer;
     struct system_call call = parent->call;
@@ -63,7 +63,7 @@ static void adopt_child(const struct thread *parent, pid_t pid, bool is_vfork)
     const bool shares_memory = is_known && *call_name(parent->tracee->arch, &call)
                                    ? !call_copies_memory(parent->tracee, &call)
                                    : is_vfork;
-    struct thread *child = adopt(tracee_of_child(parent->tracee, pid, shares_memory), pid);
+    struct thread *child = add_new_thread(tracee_of_child(parent->tracee, pid, shares_memory), pid);
     bool stopped = false;
     int status;
 
@@ -75,21 +75,21 @@ static void adopt_child(const struct thread *parent, pid_t pid, bool is_vfork)
     if (stopped || (waitpid(pid, &status, __WALL) == pid && WIFSTOPPED(status)))
         thread_set_state(child, THREAD_STOPPED);
     else
-        bury(child, SIGKILL);
+        mark_exited(child, SIGKILL);
     child->is_new = false;
 }
 
-static void classify_setup(struct thread *thread, int event)
+static void classify_clone(struct thread *thread, int event)
 {
     struct tracee *tracee = thread->tracee;
     const pid_t child = event_message(thread);
     AUTO_FREE char *status = xasprintf("/proc/%d/status", child);
 
     tracer_enqueue(thread, STOP_PAUSED, 0);
-    if (tracer_find(tracee->tracer, child) || adopt_if_ours(tracee->tracer, child) ||
+    if (tracer_find(tracee->tracer, child) || add_if_ours(tracee->tracer, child) ||
         proc_number(AT_FDCWD, status, "Tgid", -1) != child)
         return;
-    adopt_child(thread, child, event == PTRACE_EVENT_VFORK);
+    add_child(thread, child, event == PTRACE_EVENT_VFORK);
     tracer_enqueue(thread, event == PTRACE_EVENT_VFORK ? STOP_VFORK : STOP_FORK, child);
 }
 
@@ -99,7 +99,7 @@ static void begin_exec(struct thread *leader)
     struct thread *caller = tracer_find(leader->tracee->tracer, event_message(leader));
 
     if (caller && caller != leader)
-        bury(caller, 0);
+        mark_exited(caller, 0);
     tracee_reload(leader->tracee);
     leader->restart = (struct restart){0};
     leader->call.number = -1;
@@ -133,7 +133,7 @@ static void classify_event(struct thread *thread, int event, int signal)
         tracer_dequeue(thread);
         thread_continue(thread, thread->tracee->is_detaching ? PTRACE_DETACH : PTRACE_CONT);
         if (thread->state == THREAD_GONE)
-            bury(thread, 0);
+            mark_exited(thread, 0);
         else
             thread_set_state(thread, THREAD_BLOCKED);
         break;
@@ -141,7 +141,7 @@ static void classify_event(struct thread *thread, int event, int signal)
         tracer_enqueue(thread, STOP_VFORK_DONE, 0);
         break;
     default:
-        classify_setup(thread, event);
+        classify_clone(thread, event);
     }
 }
 
@@ -269,14 +269,14 @@ static bool take(struct tracer *tracer, const siginfo_t *info, bool peeked)
     const bool stopped = info->si_code == CLD_TRAPPED || info->si_code == CLD_STOPPED;
     struct thread *thread = tracer_find(tracer, tid);
 
-    if (stopped && !thread && !(thread = adopt_if_ours(tracer, tid)))
+    if (stopped && !thread && !(thread = add_if_ours(tracer, tid)))
         array_push(tracer->early_children, &tid);
     if (stopped && thread && (thread->state != THREAD_STOPPED || thread->status != info->si_status))
         return classify_stop(thread, info->si_status, peeked);
     if (peeked)
         consume(tid, stopped ? WSTOPPED : WEXITED);
     if (!stopped && thread)
-        bury(thread, wait_status(info));
+        mark_exited(thread, wait_status(info));
     return true;
 }
 
@@ -340,5 +340,5 @@ void tracer_wait(struct tracer *tracer)
         take(tracer, &info, false);
     else if (errno == ECHILD)
         for (struct thread *thread = tracer->threads; thread; thread = thread->hh.next)
-            bury(thread, -1);
+            mark_exited(thread, -1);
 }

@@ -25,8 +25,8 @@ struct attachment {
     bool knows_sharers; /* every other process in its address space is traced */
 
     bool seized, held;
-    bool only_ordered; /* threads that the last Resume did not name stay stopped */
-    bool some_stay;    /* some thread's action has `stays` */
+    bool runs_only_named; /* threads that the last Resume did not name stay stopped */
+    bool some_stay;       /* some thread's action has `stays` */
     struct stop_rules rules;
     struct resume_action *orders; /* by tid */
     UT_array *due;                /* stops that the client has yet to be told of */

@@ -16,7 +16,7 @@
 #include "daemon/worker/watchpoint.h"
 
 /* How long one run may last before the client's calls get their turn. */
-#define TURN (2 * MILLISECOND)
+#define RUN_LIMIT (2 * MILLISECOND)
 
 /* Recorded stepping pauses while more than this many bytes are waiting for the client. */
 enum { RECORDED_STEPS_DELTA_PACK = 8 << 20 };
@@ -83,20 +83,20 @@ static enum progress finish_step(struct attachment *process, struct thread *thre
 static enum progress step(struct attachment *process, struct thread *thread)
 {
     const struct resume_action *order = resume_action_find(process, thread->tid);
-    const bool is_ordered = order && order->steps;
+    const bool is_stepped = order && order->steps;
 
-    if (is_ordered && order->record &&
+    if (is_stepped && order->record &&
         queue_size(process->worker->queue) > RECORDED_STEPS_DELTA_PACK)
         return PROGRESS_LATER;
     return finish_step(process, thread,
-                       thread_step(thread, is_ordered ? order->method : STEP_AUTO));
+                       thread_step(thread, is_stepped ? order->method : STEP_AUTO));
 }
 
 static bool intercept_resume(struct attachment *process, struct thread *thread)
 {
     const struct resume_action *order = resume_action_find(process, thread->tid);
-    const bool is_ordered = order && order->steps;
-    const struct resume_request how = {is_ordered, is_ordered ? order->method : STEP_AUTO};
+    const bool is_stepped = order && order->steps;
+    const struct resume_request how = {is_stepped, is_stepped ? order->method : STEP_AUTO};
     enum step_result result;
 
     return engines_intercept_resume(&process->target, thread, &how, &result) &&
@@ -111,7 +111,7 @@ static bool may_trap(const struct attachment *process, const struct thread *thre
            process->target.uses[BY_STEPPING].probes || process->target.uses[BY_PAGES].data;
 }
 
-static bool may_go_on(const struct attachment *process, const struct thread *thread)
+static bool may_resume(const struct attachment *process, const struct thread *thread)
 {
     return !thread->waiting && resume_action_allows(process, thread) &&
            sigtrap_allows_resume(thread);
@@ -142,12 +142,12 @@ static bool needs_tracing(const struct attachment *process)
 
 /* If every thread that the client has resumed has exited, no stop would ever come. So the process
  * is reported as stopped, to end the client's wait. */
-static enum progress hold_if_stranded(struct attachment *process)
+static enum progress stop_if_none_can_run(struct attachment *process)
 {
     struct tracee *tracee = process->target.tracee;
-    struct thread *witness = tracee->stopped;
+    struct thread *stopped = tracee->stopped;
 
-    if (!(process->only_ordered || process->some_stay) || !witness)
+    if (!(process->runs_only_named || process->some_stay) || !stopped)
         return PROGRESS_NONE;
     /* A thread that waits for Release will run again. */
     for (const struct resume_action *order = process->orders; order; order = order->hh.next)
@@ -159,11 +159,11 @@ static enum progress hold_if_stranded(struct attachment *process)
             return PROGRESS_NONE;
     /* If the whole process is exiting, the stopped threads have been killed too. Their registers
      * can then no longer be read, or they have stopped again to exit. */
-    thread_set_state(witness, THREAD_STOPPED);
-    const bool answers = thread_registers(witness)->known;
+    thread_set_state(stopped, THREAD_STOPPED);
+    const bool answers = thread_registers(stopped)->known;
     if (tracer_collect(tracee->tracer))
         return PROGRESS_MADE;
-    if (!answers || witness->state != THREAD_STOPPED)
+    if (!answers || stopped->state != THREAD_STOPPED)
         return PROGRESS_NONE;
     resume_actions_stop_process(process, &(struct pending_stop){.reason = STOPPED_BY_REQUEST});
     return PROGRESS_MADE;
@@ -198,7 +198,7 @@ static enum progress advance(struct attachment *process)
     /* Threads that need the others stopped come first, so that those are not resumed in vain. */
     for (struct thread *thread = tracee->stopped; thread; thread = next) {
         next = thread->next_stopped;
-        if (!may_go_on(process, thread) || is_in_job_stop(thread))
+        if (!may_resume(process, thread) || is_in_job_stop(thread))
             continue;
         if (!sigtrap_protect_action(thread))
             return PROGRESS_MADE;
@@ -217,7 +217,7 @@ static enum progress advance(struct attachment *process)
         const struct resume_action *order = resume_action_find(process, thread->tid);
 
         next = thread->next_stopped;
-        if (!may_go_on(process, thread))
+        if (!may_resume(process, thread))
             continue;
         const unsigned needs = engines_prepare(&process->target, thread);
         if (!is_still_ready(thread) || process->target.has_aborted)
@@ -229,7 +229,7 @@ static enum progress advance(struct attachment *process)
     }
     /* A step moves its thread to the end of the list, so stepped threads take turns. */
     if (!stepper)
-        return hold_if_stranded(process);
+        return stop_if_none_can_run(process);
     return is_still_ready(stepper) ? step(process, stepper) : PROGRESS_MADE;
 }
 
@@ -246,9 +246,9 @@ static enum progress advance_all(struct worker *worker)
     return progress;
 }
 
-static void take_turn(struct worker *worker)
+static void run_until_idle(struct worker *worker)
 {
-    const uint64_t deadline = clock_now() + TURN;
+    const uint64_t deadline = clock_now() + RUN_LIMIT;
     enum progress progress = PROGRESS_NONE;
 
     /* tracer_collect returns early at a signal of the program's, so that needs another round
@@ -275,7 +275,7 @@ void control_run(struct worker *worker)
             watchpoints_end_aborted(process);
     if (!worker->host.tracer->tracees)
         return;
-    take_turn(worker);
+    run_until_idle(worker);
 
     const uint64_t wait = timeouts_enforce(worker->host.tracer);
     if (wait) {

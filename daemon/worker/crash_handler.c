@@ -3,14 +3,14 @@
 
 #include "base/crash.h"
 
-enum { RESCUE_SECONDS = 5, RESCUE_STACK_SIZE = 1 << 20 };
+enum { RESTORE_SECONDS = 5, HANDLER_STACK_SIZE = 1 << 20 };
 
 /* This is global because a signal handler takes no context. */
-static struct rescue {
+static struct crash {
     source_callback *restore;
     void *context;
-    char stack[RESCUE_STACK_SIZE]; /* the crash may be an overflow of the usual stack */
-} rescue;
+    char stack[HANDLER_STACK_SIZE]; /* the crash may be an overflow of the usual stack */
+} crash;
 
 static void unblock_with_default_action(int number)
 {
@@ -29,12 +29,12 @@ static void on_crash(int number, siginfo_t *info, UNUSED void *interrupted)
         return;
     }
 
-    source_callback *restore = TAKE(rescue.restore);
+    source_callback *restore = TAKE(crash.restore);
     unblock_with_default_action(number);
     unblock_with_default_action(SIGALRM);
-    alarm(RESCUE_SECONDS);
+    alarm(RESTORE_SECONDS);
     if (restore)
-        restore(rescue.context);
+        restore(crash.context);
     raise(number);
 }
 
@@ -43,9 +43,9 @@ void crash_handler_install(source_callback *restore, void *context)
     const struct sigaction action = {.sa_sigaction = on_crash,
                                      .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
 
-    rescue.restore = restore;
-    rescue.context = context;
-    sigaltstack(&(stack_t){.ss_sp = rescue.stack, .ss_size = sizeof rescue.stack}, NULL);
+    crash.restore = restore;
+    crash.context = context;
+    sigaltstack(&(stack_t){.ss_sp = crash.stack, .ss_size = sizeof crash.stack}, NULL);
     for (int number = 1; number < NSIG; number++)
         if (signal_is_crash(number))
             sigaction(number, &action, NULL);

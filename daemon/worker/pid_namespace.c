@@ -56,7 +56,7 @@ void pid_namespace_take_parameters(struct worker *worker, json_t *parameters)
 
 /* An attached process that has exited has no /proc entry, so its id is taken from the
  * attachment. */
-static pid_t give_number(const struct worker *worker, pid_t id)
+static pid_t client_id(const struct worker *worker, pid_t id)
 {
     const struct attachment *process = attachment_find(worker, id);
 
@@ -76,7 +76,7 @@ void pid_namespace_give_reply(const struct worker *worker, json_t *parameters)
     json_object_foreach (parameters, key, value)
         if (!strcmp(key, "pid") || !strcmp(key, "tid") || !strcmp(key, "client") ||
             !strcmp(key, "worker"))
-            json_integer_set(value, give_number(worker, (pid_t)json_integer_value(value)));
+            json_integer_set(value, client_id(worker, (pid_t)json_integer_value(value)));
         else
             pid_namespace_give_reply(worker, value);
 }
@@ -91,15 +91,15 @@ bool pid_namespace_queue_event(const struct worker *worker, const struct event *
     struct stop_event *stop = (void *)copy;
     struct step_event *step = (void *)copy;
 
-    copy->pid = give_number(worker, copy->pid);
+    copy->pid = client_id(worker, copy->pid);
     if (copy->type == EVENT_HIT || copy->type == EVENT_THREAD)
-        hit->tid = hit->client_tid ?: give_number(worker, hit->tid);
+        hit->tid = hit->client_tid ?: client_id(worker, hit->tid);
     if (copy->type == EVENT_STEP)
-        step->tid = give_number(worker, step->tid);
+        step->tid = client_id(worker, step->tid);
     if (copy->type == EVENT_STOP) {
-        stop->tid = give_number(worker, stop->tid);
+        stop->tid = client_id(worker, stop->tid);
         if (stop->reason == STOPPED_AT_FORK || stop->reason == STOPPED_AT_VFORK)
-            stop->detail = give_number(worker, (pid_t)stop->detail);
+            stop->detail = client_id(worker, (pid_t)stop->detail);
     }
     return queue_add(worker->queue, copy);
 }

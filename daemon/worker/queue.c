@@ -16,7 +16,7 @@
 
 enum {
     SOCKET_BUFFER = 4 << 20,
-    PARTING_WAIT_MS = 1000,
+    FINAL_WAIT_MS = 1000,
     /* How much every client may queue without asking the broker. Records that must not be lost may
      * take as much again. */
     ALLOWANCE = 8 << 20,
@@ -30,9 +30,9 @@ struct queue {
     int broker;
     size_t reserved; /* how much of the user's memory quota we hold */
     uint64_t refused_at;
-    struct evbuffer *kept, *ready;
+    struct evbuffer *delayed, *ready;
     struct delta_pack *delta_pack; /* the records that come after `ready` */
-    struct source *release, *outlet;
+    struct source *release, *reader;
     bool is_socket, has_failed;
     source_callback *catch_up;
     bool (*has_raced)(void *context, const struct hit_event *hit);
@@ -55,8 +55,8 @@ static bool may_race(const struct event *event)
 
 static void wake_reader(const struct queue *queue)
 {
-    if (queue->outlet && (evbuffer_get_length(queue->ready) || delta_pack_size(queue->delta_pack)))
-        source_start(queue->outlet, 0);
+    if (queue->reader && (evbuffer_get_length(queue->ready) || delta_pack_size(queue->delta_pack)))
+        source_start(queue->reader, 0);
 }
 
 /* Memory has run out. The event stream ends here, so that it has no gap, and the memory that this
@@ -94,7 +94,7 @@ static size_t refill_ready(struct queue *queue)
 
 static void release(struct queue *queue, uint64_t time)
 {
-    for (struct event *event; (event = first_record(queue->kept));) {
+    for (struct event *event; (event = first_record(queue->delayed));) {
         struct hit_event *hit = (struct hit_event *)event;
 
         if (may_race(event)) {
@@ -106,7 +106,7 @@ static void release(struct queue *queue, uint64_t time)
             hit->flags |= queue->has_raced(queue->context, hit) ? HIT_UNCERTAIN : 0;
         }
         add_ready(queue, event);
-        evbuffer_drain(queue->kept, event->size);
+        evbuffer_drain(queue->delayed, event->size);
     }
     wake_reader(queue);
 }
@@ -137,7 +137,7 @@ struct queue *queue_new(struct event_base *loop, int broker, source_callback *ca
     mallopt(M_TOP_PAD, REFILL_SIZE * 4);
     *queue = (struct queue){.loop = loop,
                             .broker = broker,
-                            .kept = evbuffer_new(),
+                            .delayed = evbuffer_new(),
                             .ready = evbuffer_new(),
                             .delta_pack = delta_pack_new(),
                             .release = source_timer(loop, on_release, queue),
@@ -151,20 +151,20 @@ struct queue *queue_new(struct event_base *loop, int broker, source_callback *ca
 static bool write_ready(struct queue *queue)
 {
     while (refill_ready(queue))
-        if (evbuffer_write(queue->ready, source_fd(queue->outlet)) < 0)
+        if (evbuffer_write(queue->ready, source_fd(queue->reader)) < 0)
             return errno == EAGAIN;
     return false;
 }
 
 void queue_free(struct queue *queue)
 {
-    struct pollfd outlet = {.fd = queue->outlet ? source_fd(queue->outlet) : -1, .events = POLLOUT};
+    struct pollfd reader = {.fd = queue->reader ? source_fd(queue->reader) : -1, .events = POLLOUT};
 
-    while (outlet.fd >= 0 && write_ready(queue) && poll(&outlet, 1, PARTING_WAIT_MS) > 0)
+    while (reader.fd >= 0 && write_ready(queue) && poll(&reader, 1, FINAL_WAIT_MS) > 0)
         continue;
     source_free(queue->release);
-    source_free(queue->outlet);
-    evbuffer_free(queue->kept);
+    source_free(queue->reader);
+    evbuffer_free(queue->delayed);
     evbuffer_free(queue->ready);
     delta_pack_free(queue->delta_pack);
     free(queue);
@@ -172,7 +172,7 @@ void queue_free(struct queue *queue)
 
 size_t queue_size(const struct queue *queue)
 {
-    return evbuffer_get_length(queue->kept) + evbuffer_get_length(queue->ready) +
+    return evbuffer_get_length(queue->delayed) + evbuffer_get_length(queue->ready) +
            delta_pack_size(queue->delta_pack);
 }
 
@@ -208,7 +208,7 @@ static void return_room(struct queue *queue)
 
 bool queue_add(struct queue *queue, const struct event *event)
 {
-    const bool is_first_kept = !evbuffer_get_length(queue->kept);
+    const bool is_first_kept = !evbuffer_get_length(queue->delayed);
     const bool may_be_lost =
         event->type == EVENT_HIT && !(((const struct hit_event *)event)->flags & HIT_STOPS);
 
@@ -228,7 +228,7 @@ bool queue_add(struct queue *queue, const struct event *event)
     }
     if (is_first_kept)
         source_start(queue->release, RACE_WINDOW_NS);
-    append(queue, queue->kept, event);
+    append(queue, queue->delayed, event);
     return true;
 }
 
@@ -254,15 +254,15 @@ void queue_write_to(struct queue *queue, int socket)
 {
     setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BUFFER}, sizeof(int));
     queue->is_socket = true;
-    source_free(queue->outlet);
-    queue->outlet = source_writable(queue->loop, socket, on_writable, queue);
+    source_free(queue->reader);
+    queue->reader = source_writable(queue->loop, socket, on_writable, queue);
     wake_reader(queue);
 }
 
 void queue_notify(struct queue *queue, source_callback *on_ready, void *context)
 {
-    source_free(queue->outlet);
-    queue->outlet = source_timer(queue->loop, on_ready, context);
+    source_free(queue->reader);
+    queue->reader = source_timer(queue->loop, on_ready, context);
     wake_reader(queue);
 }
 

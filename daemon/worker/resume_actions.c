@@ -29,7 +29,7 @@ struct resume_action *resume_action_of(struct attachment *process, pid_t tid)
 }
 
 /* Drops the unreported stops of one thread, or of every thread if `tid` is 0. */
-static void forget_due(struct attachment *process, pid_t tid, bool only_steps)
+static void drop_pending_stops(struct attachment *process, pid_t tid, bool only_steps)
 {
     for (size_t i = utarray_len(process->due); i-- > 0;) {
         const struct pending_stop *due = &ARRAY_DATA(const struct pending_stop, process->due)[i];
@@ -41,14 +41,14 @@ static void forget_due(struct attachment *process, pid_t tid, bool only_steps)
 
 void resume_action_forget_step(struct attachment *process, pid_t tid)
 {
-    forget_due(process, tid, true);
+    drop_pending_stops(process, tid, true);
 }
 
 void resume_action_remove(struct attachment *process, pid_t tid)
 {
     struct resume_action *order = resume_action_find(process, tid);
 
-    forget_due(process, tid, false);
+    drop_pending_stops(process, tid, false);
     if (order)
         HASH_DEL(process->orders, order);
     free(order);
@@ -63,7 +63,7 @@ void resume_actions_allow_all(struct attachment *process)
 {
     for (struct resume_action *order = process->orders; order; order = order->hh.next)
         order->stays = false;
-    process->only_ordered = process->some_stay = false;
+    process->runs_only_named = process->some_stay = false;
 }
 
 void resume_actions_expire(struct attachment *process)
@@ -72,7 +72,7 @@ void resume_actions_expire(struct attachment *process)
         order->runs = false;
         order->steps = 0;
     }
-    forget_due(process, 0, true);
+    drop_pending_stops(process, 0, true);
     resume_actions_allow_all(process);
 }
 
@@ -82,7 +82,7 @@ bool resume_action_allows(const struct attachment *process, const struct thread 
 
     if (order && (order->held || order->stays))
         return false;
-    return (order && order->runs) || !process->only_ordered;
+    return (order && order->runs) || !process->runs_only_named;
 }
 
 bool resume_actions_signal_is_pending(const struct attachment *process, pid_t tid)
@@ -93,8 +93,8 @@ bool resume_actions_signal_is_pending(const struct attachment *process, pid_t ti
     return false;
 }
 
-static void announce(struct attachment *process, struct thread *thread,
-                     const struct pending_stop *due)
+static void report_stop(struct attachment *process, struct thread *thread,
+                        const struct pending_stop *due)
 {
     struct stop_event stop = {
         .event = {.size = sizeof stop, .type = EVENT_STOP, .watch = due->watch},
@@ -111,7 +111,7 @@ static void announce(struct attachment *process, struct thread *thread,
 
 /* The thread to name in a stop that no thread has caused: one that was running, and if possible the
  * main thread. */
-static struct thread *spokesman(const struct attachment *process)
+static struct thread *thread_to_report(const struct attachment *process)
 {
     const struct tracee *tracee = process->target.tracee;
     struct thread *found = NULL;
@@ -129,8 +129,9 @@ void resume_actions_stop_process(struct attachment *process, const struct pendin
     tracee_freeze(tracee, FREEZE_ALL);
     process->held = true;
 
-    announce(process, stop->tid ? tracer_find(tracee->tracer, stop->tid) : spokesman(process),
-             stop);
+    report_stop(process,
+                stop->tid ? tracer_find(tracee->tracer, stop->tid) : thread_to_report(process),
+                stop);
 }
 
 /* Whether an unreported hit still has a watch. A debugger removes its breakpoints at each stop, and
@@ -188,7 +189,7 @@ bool resume_actions_report_pending(struct attachment *process)
                 forget_other_hits(process, due.tid);
         } else {
             resume_action_of(process, due.tid)->held = true;
-            announce(process, thread, &due);
+            report_stop(process, thread, &due);
         }
         return true;
     }

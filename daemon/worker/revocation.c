@@ -9,7 +9,7 @@
 #define CHECK_INTERVAL (250 * MILLISECOND)
 
 /* The process stays attached, so that the client is still told when it exits. */
-static void let_go(struct attachment *process)
+static void stop_tracing(struct attachment *process)
 {
     if (process->seized)
         target_notice(&process->target, ACCESS_LOST);
@@ -24,7 +24,7 @@ struct error *revocation_check(struct attachment *process)
 {
     if (!target_is_forbidden(&process->target))
         return NULL;
-    let_go(process);
+    stop_tracing(process);
     return error_new(ERROR_DENIED, ACCESS_LOST);
 }
 

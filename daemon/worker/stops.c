@@ -9,8 +9,8 @@
 #include "daemon/worker/watchpoint.h"
 #include "daemon/worker/yield.h"
 
-static void make_due(struct attachment *process, const struct thread *thread,
-                     enum stop_reason reason, enum stop_scope hold)
+static void add_pending_stop(struct attachment *process, const struct thread *thread,
+                             enum stop_reason reason, enum stop_scope hold)
 {
     const struct pending_stop due = {.tid = thread->tid,
                                      .reason = reason,
@@ -52,7 +52,7 @@ void step_handle(struct attachment *process, struct thread *thread)
     else if (order->steps != STEPS_WITHOUT_END)
         order->steps--;
     if (!order->steps)
-        make_due(process, thread, STOPPED_AFTER_STEP, STOP_SCOPE_PROCESS);
+        add_pending_stop(process, thread, STOPPED_AFTER_STEP, STOP_SCOPE_PROCESS);
 }
 
 static void handle_fork(struct attachment *process, struct thread *thread)
@@ -74,9 +74,9 @@ static void handle_fork(struct attachment *process, struct thread *thread)
         target_notice(&process->target, "child %d is not followed: %s", child->pid, error->message);
     }
     if (is_followed) {
-        make_due(process, thread,
-                 thread->stop.kind == STOP_VFORK ? STOPPED_AT_VFORK : STOPPED_AT_FORK,
-                 process->rules.fork_hold);
+        add_pending_stop(process, thread,
+                         thread->stop.kind == STOP_VFORK ? STOPPED_AT_VFORK : STOPPED_AT_FORK,
+                         process->rules.fork_hold);
         /* The child's own watches report its writes, so they are not attributed to this call. */
         thread->call.number = -1;
     } else if (shares_memory) {
@@ -106,7 +106,7 @@ static void handle_exec(struct attachment *process, struct thread *thread)
     if (follows_mappings)
         process->target.mappings = mappings_new(&process->target, engines_flush);
     if (!yield_for_privileges(process, thread) && process->rules.execs)
-        make_due(process, thread, STOPPED_AT_EXEC, STOP_SCOPE_PROCESS);
+        add_pending_stop(process, thread, STOPPED_AT_EXEC, STOP_SCOPE_PROCESS);
 }
 
 static void handle_end(struct attachment *process, struct thread *thread)
@@ -121,7 +121,7 @@ static void handle_end(struct attachment *process, struct thread *thread)
         attachment_ended(process, status);
 }
 
-static void let_go(struct thread *thread)
+static void stop_tracing(struct thread *thread)
 {
     struct tracee *tracee = thread->tracee;
 
@@ -143,7 +143,7 @@ void stop_handle(struct worker *worker, struct thread *thread)
     struct attachment *process = attachment_find(worker, thread->tracee->pid);
 
     if (thread->tracee->is_detaching) {
-        let_go(thread);
+        stop_tracing(thread);
         return;
     }
     /* This is a child that was killed before its parent's fork was handled. */
@@ -165,7 +165,7 @@ void stop_handle(struct worker *worker, struct thread *thread)
         break;
     case STOP_SIGNAL:
         if (stops_for_signal(process, thread))
-            make_due(process, thread, STOPPED_BY_SIGNAL, STOP_SCOPE_PROCESS);
+            add_pending_stop(process, thread, STOPPED_BY_SIGNAL, STOP_SCOPE_PROCESS);
         break;
     case STOP_CALL_ENTRY:
         yield_before_hidden_fork(process, thread);
@@ -177,7 +177,7 @@ void stop_handle(struct worker *worker, struct thread *thread)
         break;
     case STOP_VFORK_DONE:
         if (process->rules.forks && process->rules.fork_hold == STOP_SCOPE_PROCESS)
-            make_due(process, thread, STOPPED_AFTER_VFORK, STOP_SCOPE_PROCESS);
+            add_pending_stop(process, thread, STOPPED_AFTER_VFORK, STOP_SCOPE_PROCESS);
         break;
     case STOP_EXEC:
         handle_exec(process, thread);

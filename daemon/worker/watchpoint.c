@@ -42,31 +42,31 @@ bool watchpoint_has_raced(const struct worker *worker, const struct hit_event *h
     return false;
 }
 
-static bool can_abort_slot(const struct probe *probe)
+static bool can_become_software(const struct probe *probe)
 {
     return probe && probe->target->tracee && probe->access == ACCESS_EXECUTE &&
            probe->placement == PLACEMENT_ANY && probe->slots;
 }
 
-static bool has_room_to_make(const struct target *target)
+static bool can_free_a_slot(const struct target *target)
 {
     for (enum engine_id engine_id = 0; engine_id < BY_BREAKPOINTS; engine_id++)
         PROBES_FOREACH (probe, target, engine_id)
-            if (can_abort_slot(probe))
+            if (can_become_software(probe))
                 return true;
     return false;
 }
 
 /* Frees a slot by turning a hardware breakpoint into a software one. The threads are stopped
  * meanwhile, so that none passes the address unseen. False if there is no such breakpoint. */
-static bool make_room(struct attachment *process)
+static bool free_a_slot(struct attachment *process)
 {
     struct watchpoint *watch;
 
     DL_FOREACH (process->watches, watch) {
         struct probe *probe = watchpoint_first_probe(watch);
 
-        if (!can_abort_slot(probe))
+        if (!can_become_software(probe))
             continue;
         tracee_freeze(process->target.tracee, FREEZE_CODE);
         engines_disarm(probe);
@@ -99,9 +99,9 @@ static struct error *add_probe(struct watchpoint *watch, pid_t tid, uint64_t bas
     do {
         error_free(error);
         probe->may_use_pages = watch->pattern.may_use_pages &&
-                               (probe->state->size > VALUE_MAX || !has_room_to_make(probe->target));
+                               (probe->state->size > VALUE_MAX || !can_free_a_slot(probe->target));
         error = engines_arm(probe, watch->engine);
-    } while (error && error->code == ERROR_NO_SLOT && make_room(watch->process));
+    } while (error && error->code == ERROR_NO_SLOT && free_a_slot(watch->process));
     if (error)
         return error;
     probe_notice_sharing(probe);

@@ -8,7 +8,7 @@
 #include "daemon/engine/step_access.h"
 
 /* The slots that the module holds for one thread. */
-struct loaded {
+struct thread_slots {
     pid_t tid;
     struct debugd_sdtrig_set set;
     bool is_stale;   /* the probes have changed since */
@@ -16,30 +16,30 @@ struct loaded {
     UT_hash_handle hh;
 };
 
-static struct loaded *find(const struct target *target, pid_t tid)
+static struct thread_slots *find(const struct target *target, pid_t tid)
 {
-    struct loaded *table = target->uses[BY_SDTRIG].data, *loaded;
+    struct thread_slots *table = target->uses[BY_SDTRIG].data, *loaded;
 
     HASH_FIND_INT(table, &tid, loaded);
     return loaded;
 }
 
-static struct loaded *find_or_add(struct target *target, pid_t tid)
+static struct thread_slots *find_or_add(struct target *target, pid_t tid)
 {
-    struct loaded *table = target->uses[BY_SDTRIG].data, *loaded = find(target, tid);
+    struct thread_slots *table = target->uses[BY_SDTRIG].data, *loaded = find(target, tid);
 
     if (loaded)
         return loaded;
-    loaded = NEW(struct loaded);
-    *loaded = (struct loaded){.tid = tid, .is_stale = true};
+    loaded = NEW(struct thread_slots);
+    *loaded = (struct thread_slots){.tid = tid, .is_stale = true};
     HASH_ADD_INT(table, tid, loaded);
     target->uses[BY_SDTRIG].data = table;
     return loaded;
 }
 
-static void forget(struct target *target, struct loaded *loaded)
+static void forget(struct target *target, struct thread_slots *loaded)
 {
-    struct loaded *table = target->uses[BY_SDTRIG].data;
+    struct thread_slots *table = target->uses[BY_SDTRIG].data;
 
     HASH_DEL(table, loaded);
     target->uses[BY_SDTRIG].data = table;
@@ -51,7 +51,7 @@ static void forget(struct target *target, struct loaded *loaded)
 static struct error *load(struct target *target, const struct thread *thread, struct probe *more,
                           const struct probe *less)
 {
-    struct loaded *loaded = find_or_add(target, thread->tid);
+    struct thread_slots *loaded = find_or_add(target, thread->tid);
     const struct sdtrig_device *device = target->host->sdtrig;
     struct debugd_sdtrig_set set = {.tid = thread->tid};
 
@@ -72,7 +72,7 @@ static struct error *load(struct target *target, const struct thread *thread, st
 
 /* The module has read the bytes just before the access. If they differ from the last value, they
  * were changed by something that no trigger sees. */
-static void take_old_value(struct probe *probe, const struct sighting *seen)
+static void take_old_value(struct probe *probe, const struct probe_hit *seen)
 {
     struct probe_state *state = probe->state;
     const bool expects_none = probe->access != ACCESS_READ && !(state->flags & PROBE_SHARED) &&
@@ -86,8 +86,8 @@ static void take_old_value(struct probe *probe, const struct sighting *seen)
     state->pending_flags &= ~HIT_NO_OLD;
 }
 
-static void judge(struct probe *probe, struct thread *thread, uint64_t pc,
-                  const struct sighting *seen)
+static void report_hit(struct probe *probe, struct thread *thread, uint64_t pc,
+                       const struct probe_hit *seen)
 {
     const bool has_values = probe->state->size && !(seen->flags & HIT_NO_NEW);
 
@@ -103,9 +103,9 @@ static void judge(struct probe *probe, struct thread *thread, uint64_t pc,
 static void take_hit(struct target *target, struct thread *thread)
 {
     const struct sdtrig_device *device = target->host->sdtrig;
-    struct loaded *loaded = find(target, thread->tid);
+    struct thread_slots *loaded = find(target, thread->tid);
     struct debugd_sdtrig_hit hit;
-    struct sighting seen;
+    struct probe_hit seen;
 
     if (!loaded || thread->state != THREAD_STOPPED || !sdtrig_take(device, thread->tid, &hit))
         return;
@@ -115,7 +115,7 @@ static void take_hit(struct target *target, struct thread *thread)
     PROBES_FOREACH (probe, target, BY_SDTRIG)
         if (probe_covers(probe, thread) &&
             sdtrig_read_hit(device, probe, &loaded->set, &hit, &seen))
-            judge(probe, thread, hit.registers[0], &seen);
+            report_hit(probe, thread, hit.registers[0], &seen);
 }
 
 /* A hit is lost if its thread is killed between the access and the stop. */
@@ -138,9 +138,9 @@ static void unload(struct probe *probe)
 {
     struct target *target = probe->target;
     const struct probe *first = target->uses[BY_SDTRIG].probes;
-    struct loaded *table = target->uses[BY_SDTRIG].data;
+    struct thread_slots *table = target->uses[BY_SDTRIG].data;
 
-    for (struct loaded *loaded = table; loaded; loaded = loaded->hh.next)
+    for (struct thread_slots *loaded = table; loaded; loaded = loaded->hh.next)
         loaded->is_stale = true;
     for (struct thread *thread = target->tracee->stopped; thread; thread = thread->next_stopped)
         error_free(load(target, thread, NULL, probe));
@@ -171,7 +171,7 @@ static struct error *arm(struct probe *probe)
             return error;
         }
     }
-    sdtrig_notice_blindness(target->host->sdtrig, probe);
+    sdtrig_notice_limits(target->host->sdtrig, probe);
     probe_remember(probe);
     probe->data = NULL; /* set once the user has been told of an unseen change */
     return NULL;
@@ -213,7 +213,7 @@ static void check_after_call(struct probe *probe, const struct thread *thread)
 
 static void on_stop(struct target *target, struct thread *thread)
 {
-    struct loaded *loaded = find(target, thread->tid);
+    struct thread_slots *loaded = find(target, thread->tid);
 
     if (loaded && thread->stop.kind == STOP_GONE) {
         forget(target, loaded);
@@ -228,7 +228,7 @@ static void on_stop(struct target *target, struct thread *thread)
 
 static void on_step(struct target *target, struct thread *thread)
 {
-    struct loaded *loaded = find(target, thread->tid);
+    struct thread_slots *loaded = find(target, thread->tid);
 
     if (!loaded || !TAKE_AS(loaded->needs_step, false)) {
         take_hit(target, thread);
@@ -246,7 +246,7 @@ static void on_step(struct target *target, struct thread *thread)
 
 static unsigned prepare(struct target *target, struct thread *thread)
 {
-    struct loaded *loaded = find_or_add(target, thread->tid);
+    struct thread_slots *loaded = find_or_add(target, thread->tid);
 
     if (loaded->needs_step) {
         PROBES_FOREACH (probe, target, BY_SDTRIG)

@@ -54,7 +54,7 @@ struct error *sdtrig_add_slots(const struct sdtrig_device *device, struct probe 
     return fits ? NULL : error_new(ERROR_NO_SLOT, "too few hardware slots are free");
 }
 
-void sdtrig_notice_blindness(const struct sdtrig_device *device, const struct probe *probe)
+void sdtrig_notice_limits(const struct sdtrig_device *device, const struct probe *probe)
 {
     if (probe->state->size && !device->catches_overlaps)
         probe_notice(probe, "this CPU's triggers miss an access that starts below the watched "
@@ -63,12 +63,12 @@ void sdtrig_notice_blindness(const struct sdtrig_device *device, const struct pr
 
 bool sdtrig_read_hit(const struct sdtrig_device *device, const struct probe *probe,
                      const struct debugd_sdtrig_set *set, const struct debugd_sdtrig_hit *hit,
-                     struct sighting *seen)
+                     struct probe_hit *seen)
 {
     struct debugd_sdtrig_set needed;
     uint32_t own = 0;
 
-    *seen = (struct sighting){0};
+    *seen = (struct probe_hit){0};
     if (!list_slots(device, probe, &needed))
         return false;
     for (const struct debugd_sdtrig_slot *slot = needed.slots; slot < needed.slots + needed.count;

@@ -10,10 +10,10 @@ MUST_USE struct error *sdtrig_add_slots(const struct sdtrig_device *device, stru
                                         struct debugd_sdtrig_set *set);
 
 /* Call once a probe is armed: it tells the user what this CPU's triggers cannot see. */
-void sdtrig_notice_blindness(const struct sdtrig_device *device, const struct probe *probe);
+void sdtrig_notice_limits(const struct sdtrig_device *device, const struct probe *probe);
 
 /* What one hit did to one probe. */
-struct sighting {
+struct probe_hit {
     uint32_t flags; /* of a struct hit_event */
     union value old, new;
 };
@@ -21,4 +21,4 @@ struct sighting {
 /* Works out what a hit on the slots of `set` did to this probe. False if it did not touch it. */
 bool sdtrig_read_hit(const struct sdtrig_device *device, const struct probe *probe,
                      const struct debugd_sdtrig_set *set, const struct debugd_sdtrig_hit *hit,
-                     struct sighting *seen);
+                     struct probe_hit *seen);

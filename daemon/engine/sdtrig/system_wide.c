@@ -8,13 +8,13 @@
 #include "daemon/engine/sdtrig/slots.h"
 #include "proto/condition.h"
 
-struct machine_watch {
+struct system_wide_watch {
     struct sdtrig_device *device;
     struct source *readable;
     struct debugd_sdtrig_sample sample;
 };
 
-static void describe(const struct debugd_sdtrig_sample *sample, const struct sighting *seen,
+static void describe(const struct debugd_sdtrig_sample *sample, const struct probe_hit *seen,
                      uint64_t stack_limit, struct hit_event *hit)
 {
     const struct debugd_sdtrig_hit *taken = &sample->hit;
@@ -37,7 +37,7 @@ static void describe(const struct debugd_sdtrig_sample *sample, const struct sig
     memcpy(hit->stack_bytes, sample->stack, stack.size);
 }
 
-static void judge(struct probe *probe, const struct machine_watch *watch)
+static void report_hit(struct probe *probe, const struct system_wide_watch *watch)
 {
     const struct debugd_sdtrig_sample *sample = &watch->sample;
     const struct engine_host *host = probe->target->host;
@@ -49,7 +49,7 @@ static void judge(struct probe *probe, const struct machine_watch *watch)
     const struct memory memory = memory_of_range(&stack);
     struct probe_state *state = probe->state;
     struct hit_event *hit = host->scratch;
-    struct sighting seen;
+    struct probe_hit seen;
 
     /* The module could not step the access, so the triggers are off until the next context
      * switch. */
@@ -71,7 +71,7 @@ static void judge(struct probe *probe, const struct machine_watch *watch)
 
 void sdtrig_system_wide_flush(struct target *machine)
 {
-    struct machine_watch *watch = machine->uses[BY_SDTRIG].data;
+    struct system_wide_watch *watch = machine->uses[BY_SDTRIG].data;
     struct probe *first = machine->uses[BY_SDTRIG].probes;
 
     /* The loop is bounded, since the queue may fill as fast as we empty it. */
@@ -79,7 +79,7 @@ void sdtrig_system_wide_flush(struct target *machine)
                     read(watch->device->fd, &watch->sample, sizeof watch->sample) > 0;
          i++)
         PROBES_FOREACH (probe, machine, BY_SDTRIG)
-            judge(probe, watch);
+            report_hit(probe, watch);
     first->state->drops.lost += sdtrig_take_losses(watch->device);
     probe_report_losses(first);
 }
@@ -91,7 +91,7 @@ static void on_readable(void *machine)
 
 static struct error *open_watch(struct target *machine)
 {
-    AUTO_FREE struct machine_watch *watch = NEW(struct machine_watch);
+    AUTO_FREE struct system_wide_watch *watch = NEW(struct system_wide_watch);
 
     TRY(sdtrig_open(machine, &watch->device));
     watch->readable = source_readable(
@@ -102,7 +102,7 @@ static struct error *open_watch(struct target *machine)
 
 static void close_watch(struct target *machine)
 {
-    AUTO_FREE struct machine_watch *watch = TAKE(machine->uses[BY_SDTRIG].data);
+    AUTO_FREE struct system_wide_watch *watch = TAKE(machine->uses[BY_SDTRIG].data);
 
     source_free(watch->readable);
     sdtrig_free(watch->device);
@@ -112,7 +112,7 @@ static void close_watch(struct target *machine)
 static struct error *load(const struct target *machine, struct probe *more,
                           const struct probe *less)
 {
-    const struct machine_watch *watch = machine->uses[BY_SDTRIG].data;
+    const struct system_wide_watch *watch = machine->uses[BY_SDTRIG].data;
     struct debugd_sdtrig_set set = {0};
 
     PROBES_FOREACH (probe, machine, BY_SDTRIG)
@@ -135,10 +135,10 @@ struct error *sdtrig_system_wide_arm(struct probe *probe)
     if (is_first)
         TRY(open_watch(machine));
 
-    const struct machine_watch *watch = machine->uses[BY_SDTRIG].data;
+    const struct system_wide_watch *watch = machine->uses[BY_SDTRIG].data;
     struct error *error = load(machine, probe, NULL);
     if (!error)
-        sdtrig_notice_blindness(watch->device, probe);
+        sdtrig_notice_limits(watch->device, probe);
     else if (is_first)
         close_watch(machine);
     probe->needs_tracing = false;

@@ -6,7 +6,7 @@
 
 /* A register set cannot mark a slot as in use but switched off, and RISC-V's may not be able to
  * switch one off at all. So such a slot is pointed at the first page, which is never mapped. */
-enum { PARKED_OFF = 0xff0, PARKED_FREE = 0xff8, COUNT_MASK = 0xff };
+enum { ADDRESS_OFF = 0xff0, ADDRESS_FREE = 0xff8, COUNT_MASK = 0xff };
 
 struct slot_set {
     uint32_t info, padding;
@@ -50,7 +50,7 @@ static struct error *switch_on(struct thread *thread, const struct slot *slot, s
     return write_entry(thread, slot, set, address, control);
 }
 
-static void park(struct thread *thread, const struct slot *slot, uint64_t place)
+static void point_away(struct thread *thread, const struct slot *slot, uint64_t place)
 {
     struct slot_set set;
     AUTO(error_free) struct error *error = read_set(thread, slot, &set);
@@ -80,7 +80,7 @@ static struct error *open_slot(const struct target *target, struct thread *threa
         return error_new(ERROR_UNSUPPORTED, "this kernel offers no hardware slots");
     slot->handle = 0;
     while (slot->handle < count && set.entries[slot->handle].address &&
-           set.entries[slot->handle].address != PARKED_FREE)
+           set.entries[slot->handle].address != ADDRESS_FREE)
         slot->handle++;
     if (slot->handle < count && (!(error = switch_on(thread, slot, &set)) || errno != ENOSPC))
         return TAKE(error);
@@ -89,7 +89,7 @@ static struct error *open_slot(const struct target *target, struct thread *threa
 
 static void close_slot(struct thread *thread, struct slot *slot)
 {
-    park(thread, slot, PARKED_FREE);
+    point_away(thread, slot, ADDRESS_FREE);
 }
 
 static void enable(struct thread *thread, struct slot *slot, bool enabled)
@@ -99,7 +99,7 @@ static void enable(struct thread *thread, struct slot *slot, bool enabled)
     if (enabled)
         error_free(read_set(thread, slot, &set) ?: switch_on(thread, slot, &set));
     else
-        park(thread, slot, PARKED_OFF);
+        point_away(thread, slot, ADDRESS_OFF);
 }
 
 const struct slot_backend regset_slots = {

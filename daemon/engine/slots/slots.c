@@ -49,7 +49,7 @@ static bool access_goes_on(const struct probe *probe, struct thread *thread)
                                 probe->state->address, probe->state->size);
 }
 
-static void judge_access(struct probe *probe, struct thread *thread)
+static void report_access(struct probe *probe, struct thread *thread)
 {
     if (access_goes_on(probe, thread)) {
         probe->state->drops.merged++;
@@ -79,7 +79,7 @@ static void take_traps(struct probe *probe, struct thread *thread)
     if (!probe->state->size)
         probe_on_trap(probe, &(struct trap){.thread = thread, .pc = thread_pc(thread)});
     else if (!traps_before(probe))
-        judge_access(probe, thread);
+        report_access(probe, thread);
 }
 
 static void take_all_traps(struct probe *probe, enum freeze how)

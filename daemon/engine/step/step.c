@@ -20,7 +20,7 @@ static void disarm(UNUSED struct probe *probe)
 
 /* After a system call or a signal. Every instruction has been seen, so any change is the
  * kernel's. */
-static void judge_kernel(struct probe *probe, struct thread *thread)
+static void report_kernel_write(struct probe *probe, struct thread *thread)
 {
     if (!probe_has_changed(probe))
         return;
@@ -46,7 +46,7 @@ static void on_step(struct target *target, struct thread *thread)
             if (!step->partial && thread_pc(thread) == probe->state->address)
                 probe_on_trap(probe, &(struct trap){.thread = thread, .pc = thread_pc(thread)});
         } else if (step->signal || thread->stop.ends_step) {
-            judge_kernel(probe, thread);
+            report_kernel_write(probe, thread);
         } else {
             probe_on_step(probe, thread);
         }

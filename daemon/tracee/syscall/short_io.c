@@ -257,7 +257,7 @@ void short_io_load(struct thread *thread)
     }
 }
 
-static void show_count(struct thread *thread)
+static void show_own_call(struct thread *thread)
 {
     const struct arch *arch = thread->tracee->arch;
     const struct register_flag *failure = &arch->calls->failure;
@@ -279,7 +279,7 @@ void short_io_unload(struct thread *thread)
 {
     if (thread->restart.phase != RESTART_REST_LOADED || thread->status == CALL_SIGNAL)
         return;
-    show_count(thread);
+    show_own_call(thread);
     thread->restart.phase = RESTART_REST_DUE;
 }
 
@@ -295,7 +295,7 @@ void short_io_add_part(struct thread *thread)
         return;
     restart->last_part = MAX(result, 0);
     restart->count += restart->last_part;
-    show_count(thread);
+    show_own_call(thread);
     restart->shows_parts = true;
     if (may_go_on && short_io_exists(thread, &restart->call, restart->count))
         short_io_begin(thread, &restart->call, restart->count);
@@ -306,7 +306,7 @@ void short_io_add_part(struct thread *thread)
 void short_io_show(struct thread *thread)
 {
     if (thread->restart.shows_parts)
-        show_count(thread);
+        show_own_call(thread);
 }
 
 int64_t short_io_own_result(const struct thread *thread, int64_t shown)

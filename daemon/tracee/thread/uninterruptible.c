@@ -13,7 +13,7 @@ struct wait {
 
 /* A number that identifies the thread's present wait. A thread that is busy with a disk is nearly
  * always in such a wait, but each time in a different one. */
-static long number_of_wait(int dir, pid_t tid)
+static long wait_identity(int dir, pid_t tid)
 {
     if (proc_stat(dir, tid, STAT_STATE) != 'D')
         return NOT_WAITING;
@@ -28,7 +28,7 @@ UT_array *uninterruptible_threads(int dir, uint64_t patience)
     UT_array *stuck = ARRAY_NEW(pid_t);
 
     ARRAY_FOREACH (const pid_t, tid, tids) {
-        const struct wait wait = {*tid, number_of_wait(dir, *tid)};
+        const struct wait wait = {*tid, wait_identity(dir, *tid)};
 
         if (wait.number != NOT_WAITING)
             array_push(waits, &wait);
@@ -36,7 +36,7 @@ UT_array *uninterruptible_threads(int dir, uint64_t patience)
 
     const uint64_t deadline = clock_now() + patience;
     ARRAY_FOREACH (const struct wait, wait, waits) {
-        while (number_of_wait(dir, wait->tid) == wait->number) {
+        while (wait_identity(dir, wait->tid) == wait->number) {
             if (clock_now() > deadline) {
                 array_push(stuck, &wait->tid);
                 break;

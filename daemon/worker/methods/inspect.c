@@ -12,7 +12,7 @@
 #include "daemon/worker/queue.h"
 #include "proto/varlink.h"
 
-#define STUCK_PATIENCE (SECOND / 2)
+#define UNINTERRUPTIBLE_PATIENCE (SECOND / 2)
 
 /* The largest register set is that of arm64's matrix extension. */
 enum { REGISTER_SET_MAX = 128 << 10 };
@@ -194,7 +194,7 @@ static void capture_stack(struct thread *thread, void *context)
 }
 
 /* Copies the stack of a thread that cannot be stopped. False if it has woken meanwhile. */
-static bool capture_stuck(struct capture *capture, pid_t tid)
+static bool capture_without_stop(struct capture *capture, pid_t tid)
 {
     const struct target *target = capture->target;
     struct registers before, after;
@@ -214,12 +214,13 @@ static bool capture_stuck(struct capture *capture, pid_t tid)
 static struct error *capture_untraced(struct capture *capture)
 {
     const struct target *target = capture->target;
-    AUTO(array_free) UT_array *stuck = uninterruptible_threads(target->dir, STUCK_PATIENCE);
+    AUTO(array_free)
+    UT_array *stuck = uninterruptible_threads(target->dir, UNINTERRUPTIBLE_PATIENCE);
     AUTO(array_free) UT_array *tids = proc_threads(target->dir);
 
     for (size_t i = utarray_len(tids); i-- > 0;)
         ARRAY_FOREACH (const pid_t, tid, stuck)
-            if (*tid == ARRAY_DATA(pid_t, tids)[i] && capture_stuck(capture, *tid)) {
+            if (*tid == ARRAY_DATA(pid_t, tids)[i] && capture_without_stop(capture, *tid)) {
                 array_erase(tids, i);
                 break;
             }
@@ -230,7 +231,7 @@ static struct error *capture_untraced(struct capture *capture)
                                                unavailable, capture_stack, capture);
     sched_slice_set_long(false);
     ARRAY_FOREACH (const pid_t, tid, unavailable)
-        capture_stuck(capture, *tid);
+        capture_without_stop(capture, *tid);
     return error;
 }
 

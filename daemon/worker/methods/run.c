@@ -156,7 +156,7 @@ struct error *method_resume(struct rpc_call *call)
         resume_actions_expire(process);
     ARRAY_FOREACH (const struct action, action, actions)
         apply_action(process, action);
-    process->only_ordered = only;
+    process->runs_only_named = only;
     process->held = false;
     return NULL;
 }
