@@ -188,3 +188,10 @@ def test_a_watch_that_ends_during_a_vfork_leaves_no_slot_behind(
 def test_each_thread_keeps_a_sigcont_that_it_has_raised(ctl, program):
     words = ["watch", "watched", "--engine", "ptrace", "--summary"]
     assert ctl.json(*words, "--", program("raised_sigcont")).counts == (150, 0, 0)
+
+
+@pytest.mark.parametrize("name", ["watched", "now.tv_nsec"])
+def test_a_stepped_thread_gets_through_the_vdso(ctl, program, on_host, name):
+    """Its steps take turns with those of so many threads that a timer tick always intervenes."""
+    words = ["watch", name, "--engine", "step", "--at", "ready", "-n", 3]
+    assert ctl.json(*words, "--", program("clock_reader", "-Wl,-z,now")).counts == (3, 0, 0)

@@ -109,10 +109,10 @@ static enum step_result step_by_breakpoints(struct thread *thread, bool passes_b
     struct breakpoints *breakpoints = thread->tracee->breakpoints;
     const struct memory memory = breakpoints_memory(breakpoints);
     const struct step *step = &thread->step;
-    uint64_t exits[STEP_MAX_EXITS] = {step->pc + step->insn.length};
+    uint64_t exits[STEP_MAX_EXITS] = {step->exit ?: step->pc + step->insn.length};
     /* An atomic sequence is normally one step. But if the kernel is stepping past a slot, the
      * sequence would never succeed, so only its first instruction is run. */
-    const size_t count = !step->decoded ? 0
+    const size_t count = !step->decoded ? !!step->exit
                          : step->insn.load_reserved && thread_is_in_kernel_step(thread)
                              ? 1
                              : decoder_step_exits(thread->tracee->decoder, &step->insn,
@@ -154,7 +154,7 @@ static enum step_result run_by_best_method(struct thread *thread, bool passes_br
     if (step->decoded && step->insn.flow == FLOW_SYSCALL)
         return enter_call(thread);
     if ((step->method == STEP_SOFTWARE && !(has_hardware && step_is_trap(step))) || is_compound ||
-        thread_is_in_kernel_step(thread)) {
+        step->exit || thread_is_in_kernel_step(thread)) {
         const enum step_result result = step_by_breakpoints(thread, passes_breakpoint);
 
         if (result != STEP_UNKNOWN || !has_hardware)
@@ -235,6 +235,14 @@ enum step_result thread_step_undisturbed(struct thread *thread, enum step_method
     if (result == STEP_DONE && !thread->step.partial)
         thread->breakpoint_to_pass = 0;
     return result;
+}
+
+enum step_result thread_step_out(struct thread *thread, uint64_t return_address)
+{
+    thread_describe_step(thread, STEP_AUTO);
+    thread->step.decoded = false;
+    thread->step.exit = return_address;
+    return run_masked(thread, false, true);
 }
 
 enum step_result thread_step(struct thread *thread, enum step_method method)

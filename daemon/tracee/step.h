@@ -17,6 +17,8 @@ enum step_result {
 enum step_result thread_step(struct thread *thread, enum step_method method);
 /* The same for an instruction that is not a system call, with signals blocked meanwhile. */
 enum step_result thread_step_undisturbed(struct thread *thread, enum step_method method);
+/* Runs the rest of a short function as one step, with signals blocked meanwhile. */
+enum step_result thread_step_out(struct thread *thread, uint64_t return_address);
 /* Fills in `thread->step` for the instruction at the pc, and does not run it. */
 void thread_describe_step(struct thread *thread, enum step_method method);
 

@@ -4,18 +4,95 @@
 #include "daemon/engine/missed_writes.h"
 #include "daemon/engine/step_access.h"
 
+/* Several times as many as a call of the vDSO takes when it does not have to start again. */
+enum { VDSO_STEPS_MAX = 400 };
+
+struct vdso {
+    uint64_t start, size;
+};
+
+static void find_vdso(const struct mapping *mapping, void *vdso)
+{
+    if (!strcmp(mapping->path, "[vdso]"))
+        *(struct vdso *)vdso = (struct vdso){mapping->start, mapping->end - mapping->start};
+}
+
 static struct error *arm(struct probe *probe)
 {
+    struct target *target = probe->target;
+
     if (probe->state->size > VALUE_MAX)
         return error_new(ERROR_UNSUPPORTED, "a watch has at most %d bytes", VALUE_MAX);
-    TRY(target_trace(probe->target, FREEZE_CODE));
+    TRY(target_trace(target, FREEZE_CODE));
+    if (!target->uses[BY_STEPPING].probes) {
+        AUTO_CLOSE int live = proc_open_live(target->dir);
+
+        proc_mappings(live, find_vdso, target->uses[BY_STEPPING].data = NEW(struct vdso));
+        for (struct thread *thread = target->tracee->threads; thread; thread = thread->next)
+            thread->vdso_return = 0;
+    }
     probe_remember(probe);
     probe->how = "single-stepping";
     return NULL;
 }
 
-static void disarm(UNUSED struct probe *probe)
+static void disarm(struct probe *probe)
 {
+    struct target *target = probe->target;
+
+    if (target->uses[BY_STEPPING].probes == probe && !probe->next)
+        free(TAKE(target->uses[BY_STEPPING].data));
+}
+
+/* For a thread at the first instruction of a function. */
+static uint64_t return_address(struct thread *thread)
+{
+    const struct arch *arch = thread->tracee->arch;
+    const uint64_t *values = thread_registers(thread)->value;
+
+    return arch->link == REGISTER_NONE ? tracee_read_word(thread->tracee, values[arch->sp], 0)
+                                       : values[arch->link];
+}
+
+/* The return address is known only if the vDSO was entered by a call or a jump, and not by the
+ * return from a signal handler. */
+static void count_vdso_steps(const struct vdso *vdso, struct thread *thread)
+{
+    const struct step *step = &thread->step;
+
+    if (thread_pc(thread) - vdso->start >= vdso->size || step->signal || thread->stop.ends_step) {
+        thread->vdso_return = 0;
+    } else if (step->pc - vdso->start < vdso->size) {
+        thread->vdso_steps++;
+    } else if (step->decoded && (step->insn.flow == FLOW_CALL || step->insn.flow == FLOW_JUMP)) {
+        thread->vdso_return = return_address(thread);
+        thread->vdso_steps = 0;
+    }
+}
+
+/* The vDSO starts reading the clock again whenever a timer tick has passed meanwhile. Stepped on a
+ * busy machine it would never finish, so it is then run to its return at full speed. */
+static bool leave_vdso(UNUSED struct target *target, struct thread *thread,
+                       const struct resume_request *how, enum step_result *result)
+{
+    if (!thread->vdso_return || thread->vdso_steps < VDSO_STEPS_MAX || how->is_stepped ||
+        thread->signal || thread_is_in_call(thread) || thread_must_step_over(thread))
+        return false;
+    *result = thread_step_out(thread, thread->vdso_return);
+    return true;
+}
+
+/* The vDSO has stored its result, by an instruction that we have not seen. */
+static void report_vdso_write(struct probe *probe, struct thread *thread)
+{
+    if (!probe_has_changed(probe))
+        return;
+    if (probe->access == ACCESS_READ)
+        probe_remember(probe);
+    else
+        probe_on_trap(probe, &(struct trap){.thread = thread,
+                                            .flags = HIT_WRITE | HIT_UNCERTAIN,
+                                            .pc = thread_pc(thread)});
 }
 
 /* After a system call or a signal. Every instruction has been seen, so any change is the
@@ -39,6 +116,7 @@ static void on_step(struct target *target, struct thread *thread)
 {
     const struct step *step = &thread->step;
 
+    count_vdso_steps(target->uses[BY_STEPPING].data, thread);
     PROBES_FOREACH (probe, target, BY_STEPPING) {
         if (!probe_covers(probe, thread))
             continue;
@@ -47,6 +125,8 @@ static void on_step(struct target *target, struct thread *thread)
                 probe_on_trap(probe, &(struct trap){.thread = thread, .pc = thread_pc(thread)});
         } else if (step->signal || thread->stop.ends_step) {
             report_kernel_write(probe, thread);
+        } else if (step->exit) {
+            report_vdso_write(probe, thread);
         } else {
             probe_on_step(probe, thread);
         }
@@ -58,5 +138,9 @@ static unsigned prepare(UNUSED struct target *target, UNUSED struct thread *thre
     return NEED_STEP;
 }
 
-const struct engine step_engine = {
-    .kind = ENGINE_STEP, .arm = arm, .disarm = disarm, .on_step = on_step, .prepare = prepare};
+const struct engine step_engine = {.kind = ENGINE_STEP,
+                                   .arm = arm,
+                                   .disarm = disarm,
+                                   .on_step = on_step,
+                                   .intercept_resume = leave_vdso,
+                                   .prepare = prepare};

@@ -65,6 +65,7 @@ struct step {
     int signal;      /* if not 0, no instruction ran: this signal's handler was entered */
     bool partial;    /* a signal or a slot interrupted a `rep` or an atomic sequence */
     bool unfinished; /* it is a system call that has not returned */
+    uint64_t exit;   /* if not 0, it ran the rest of a function, which returns to this address */
 };
 
 static inline bool step_is_trap(const struct step *step)
@@ -148,6 +149,8 @@ struct thread {
     uint64_t
         breakpoint_to_pass; /* the address of the breakpoint whose hit has been handled, or 0 */
     struct registers registers;
+    uint64_t vdso_return; /* the step engine's: where its call of the vDSO returns to, or 0 */
+    unsigned vdso_steps;  /* and how many steps that call has taken */
 
     UT_hash_handle hh;
     struct thread *prev, *next;                 /* the tracee's threads */
