@@ -76,11 +76,10 @@ static void settle_all(struct tracee *tracee)
         all->our_stops +=
             thread_find_queued(thread, QUEUE_OF_THREAD, signal_is_our_stop, &(siginfo_t){0});
     }
-    /* Its sender is unknown. */
+    /* Its sender is unknown. Any SIGSTOP of ours may have been the one that discarded it. */
     if (TAKE_AS(all->is_unaccounted, false) && all->shared.state == SIGCONT_NONE)
         all->shared =
-            (struct sigcont){SIGCONT_PENDING, .info = {.si_signo = SIGCONT, .si_code = SI_USER},
-                             .our_stops = all->shared.our_stops};
+            (struct sigcont){SIGCONT_PENDING, .info = {.si_signo = SIGCONT, .si_code = SI_USER}};
     for (struct thread *thread = tracee->threads; thread; thread = thread->next)
         if (thread->state == THREAD_STOPPED)
             settle(thread, QUEUE_OF_THREAD, &thread->sigcont);
@@ -103,12 +102,14 @@ static bool looks_for_sigcont(const struct thread *thread)
     return !(thread_signal_mask(thread) & SIGNAL_BIT(SIGCONT));
 }
 
-static bool has_real_stop_queued(const struct tracee *tracee)
+static bool is_being_stopped(const struct tracee *tracee)
 {
     siginfo_t info;
 
     for (const struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped)
-        if (thread_find_queued(thread, QUEUE_OF_THREAD, is_real_stop, &info))
+        if (thread->awaits_sigcont ||
+            (thread->signal != SIGSTOP && is_stop_signal(thread->signal)) ||
+            thread_find_queued(thread, QUEUE_OF_THREAD, is_real_stop, &info))
             return true;
     return tracee->stopped &&
            thread_find_queued(tracee->stopped, QUEUE_OF_PROCESS, is_real_stop, &info);
@@ -137,7 +138,7 @@ static void resend(const struct tracee *tracee, pid_t tid, struct sigcont *sigco
 static void resend_all(struct tracee *tracee)
 {
     settle_all(tracee);
-    if (has_real_stop_queued(tracee))
+    if (is_being_stopped(tracee))
         sigcont_forget_all(tracee);
     resend(tracee, 0, &tracee->sigconts.shared);
     for (struct thread *thread = tracee->threads; thread; thread = thread->next)

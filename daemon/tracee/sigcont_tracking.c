@@ -30,15 +30,23 @@ void sigcont_expect_event_stops(const struct tracee *tracee)
         thread->event_stop_ttl = EVENT_STOP_TTL;
 }
 
+/* We have seen the latest SIGCONT, so no stop that it causes is a sign of another. */
+static void account_for_sigcont(struct tracee *tracee)
+{
+    sigcont_expect_event_stops(tracee);
+    tracee->sigconts.is_unaccounted = false;
+    for (struct thread *thread = tracee->threads; thread; thread = thread->next)
+        thread->awaits_sigcont = false;
+}
+
 static void note_pending(struct tracee *tracee, struct sigcont *sigcont, const siginfo_t *info)
 {
     struct sigconts *all = &tracee->sigconts;
 
     if (sigcont->state != SIGCONT_PENDING) {
-        sigcont_expect_event_stops(tracee);
+        account_for_sigcont(tracee);
         *sigcont = (struct sigcont){SIGCONT_PENDING, .info = *info};
         all->is_active = true;
-        all->is_unaccounted = false;
     }
     sigcont->our_stops = all->our_stops;
 }
@@ -76,6 +84,16 @@ uint64_t signalfd_mask(const struct thread *thread, int fd)
     return mask ? strtoull(mask, NULL, 16) : 0;
 }
 
+/* A real stop signal has rightly discarded every SIGCONT from before it. But we may hear of the
+ * stop late, when a new SIGCONT has come already. */
+static void note_real_stop(struct thread *thread)
+{
+    sigcont_forget_all(thread->tracee);
+    thread->awaits_sigcont = !thread->tracee->overrides_job_control &&
+                             (thread->in_job_stop || thread->signal == SIGSTOP);
+    sigcont_find(thread);
+}
+
 /* The kernel empties a thread's own queue first. */
 static struct sigcont *taken_from(struct thread *thread)
 {
@@ -91,14 +109,15 @@ static void note_taken(struct thread *thread, int signal, uint64_t record)
     struct sigcont *sigcont = taken_from(thread);
 
     if (is_stop_signal(signal))
-        sigcont_forget_all(tracee);
+        note_real_stop(thread);
     if (signal != SIGCONT)
         return;
     if (sigcont->is_resent && record)
         breakpoints_write(tracee->breakpoints, record + offsetof(siginfo_t, si_code),
                           (const uint8_t *)&sigcont->info.si_code, sizeof sigcont->info.si_code);
+    if (sigcont->state != SIGCONT_PENDING)
+        account_for_sigcont(tracee);
     *sigcont = (struct sigcont){0};
-    tracee->sigconts.is_unaccounted = false;
 }
 
 /* sigtimedwait and a read of a signalfd take a signal without a stop for it. And raise sends one
@@ -144,19 +163,20 @@ static void note_signal_stop(struct thread *thread)
 }
 
 /* A SIGSTOP of ours can discard a SIGCONT before we have seen it in the queue. All that is left of
- * it then is an event stop that nobody asked for. */
+ * it then is an event stop that nobody asked for, or the end of a job-control stop. */
 static void note_event_stop(struct thread *thread, bool is_expected)
 {
     struct sigconts *all = &thread->tracee->sigconts;
 
     if (thread->in_job_stop) {
-        sigcont_forget_all(thread->tracee);
+        note_real_stop(thread);
         return;
     }
-    if (!is_expected) {
+    if (!is_expected || thread->awaits_sigcont) {
+        if (thread->awaits_sigcont)
+            account_for_sigcont(thread->tracee);
         sigcont_expect_event_stops(thread->tracee);
         all->is_active = all->is_unaccounted = true;
-        all->shared.our_stops = all->shared.state ? all->shared.our_stops : all->our_stops;
     }
     sigcont_note_last_call(thread);
     sigcont_find(thread);

@@ -139,6 +139,7 @@ struct thread {
     bool was_interrupted;   /* we or a signal woke it, so its call may be about to restart */
     bool is_interrupt_due;  /* it stopped for another reason first, and may still stop for us */
     uint8_t event_stop_ttl; /* for this many more stops, an event stop has a known reason */
+    bool awaits_sigcont;    /* a real SIGSTOP has stopped it, and we have seen no SIGCONT since */
     bool is_call_noted;     /* its last call has been searched for a SIGCONT */
     bool was_trapped;       /* it has had a SIGTRAP of ours since the last sigtrap_restore */
     bool blocks_traps;      /* SIGTRAP was in its signal mask when it was last resumed */
