@@ -16,12 +16,10 @@ bool sigtrap_is_special(const struct thread *thread)
 
 bool sigtrap_was_set(const struct thread *thread)
 {
-    const char *name = thread_is_leaving_call(thread) && thread->call.arguments[1] &&
-                               (int)thread->call.arguments[0] == SIGTRAP
-                           ? thread->tracee->arch->syscall_name(thread->call.number)
-                           : NULL;
+    const struct system_call *call = &thread->call;
 
-    return name && strstr(name, "sigaction");
+    return thread_is_leaving_call(thread) && (int)call->arguments[0] == SIGTRAP &&
+           call->arguments[1] && strstr(call_name(thread->tracee->arch, call), "sigaction");
 }
 
 void sigtrap_note_stop(struct thread *thread)

@@ -37,7 +37,7 @@ void control_stop_at_hit(const struct probe *probe, pid_t tid, uint64_t address)
     array_push(process->due, &due);
 }
 
-void control_handle_stops(struct worker *worker)
+static void handle_stops(struct worker *worker)
 {
     for (struct thread *thread; (thread = tracer_next(worker->host.tracer));)
         stop_handle(worker, thread);
@@ -255,7 +255,7 @@ static void run_until_idle(struct worker *worker)
      * too. */
     for (bool again = true; again;) {
         again = progress != PROGRESS_MADE && tracer_collect(worker->host.tracer);
-        control_handle_stops(worker);
+        handle_stops(worker);
         const enum progress before = TAKE_AS(progress, advance_all(worker));
         again |= progress == PROGRESS_MADE || before == PROGRESS_MADE;
         again = again || tracer_collect_expected(worker->host.tracer);

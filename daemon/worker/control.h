@@ -8,8 +8,5 @@
  * schedules itself to go on later. It frees the attachments of processes that have exited. */
 void control_run(struct worker *worker);
 
-/* Only handles the stops that are in the tracer's queue, and resumes nothing. */
-void control_handle_stops(struct worker *worker);
-
 /* The engines' `stop_at_hit` callback: notes that the client is to be told of a stop. */
 void control_stop_at_hit(const struct probe *probe, pid_t tid, uint64_t address);
