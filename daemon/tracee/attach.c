@@ -100,13 +100,13 @@ static struct tracee *tracee_for(struct tracer *tracer, pid_t pid, int dir)
 struct error *tracee_seize(struct tracer *tracer, pid_t pid, int dir, enum freeze how,
                            struct tracee **result)
 {
-    AUTO(array_free) UT_array *stuck = uninterruptible_threads(dir, UNINTERRUPTIBLE_LIMIT);
+    AUTO(array_free) UT_array *sleepers = uninterruptible_threads(dir, UNINTERRUPTIBLE_LIMIT);
 
-    if (utarray_len(stuck))
+    if (utarray_len(sleepers))
         return error_new(ERROR_AGAIN,
                          "thread %d is in an uninterruptible wait, so process %d cannot be "
                          "stopped: try again when that is over; `debugdctl stack` shows where",
-                         *ARRAY_DATA(pid_t, stuck), pid);
+                         *ARRAY_DATA(pid_t, sleepers), pid);
 
     struct tracee *tracee = tracee_for(tracer, pid, dir);
     if (how == FREEZE_BUSY && kernel_forgets_call(tracee->arch))

@@ -101,8 +101,7 @@ static struct sigcont *taken_from(struct thread *thread)
                                                     : &thread->tracee->sigconts.shared;
 }
 
-/* The thread has taken `signal`, with its details at the address `record` unless that is 0. A real
- * stop signal discards a SIGCONT rightly. */
+/* The thread has taken `signal`, with its details at the address `record` unless that is 0. */
 static void note_taken(struct thread *thread, int signal, uint64_t record)
 {
     struct tracee *tracee = thread->tracee;

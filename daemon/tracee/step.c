@@ -117,7 +117,7 @@ static enum step_result step_by_breakpoints(struct thread *thread, bool passes_b
                              ? 1
                              : decoder_step_exits(thread->tracee->decoder, &step->insn,
                                                   &step->before, &memory, exits);
-    const bool was_due = !passes_breakpoint && breakpoints_has(breakpoints, step->pc);
+    const bool had_breakpoint = !passes_breakpoint && breakpoints_has(breakpoints, step->pc);
     size_t placed = 0;
     bool arrived = false;
 
@@ -137,7 +137,7 @@ static enum step_result step_by_breakpoints(struct thread *thread, bool passes_b
     if (!ready)
         return STEP_UNKNOWN;
     if (thread_pc(thread) == step->pc)
-        arrived &= !was_due && thread->stop.kind == STOP_BREAKPOINT;
+        arrived &= !had_breakpoint && thread->stop.kind == STOP_BREAKPOINT;
     if (arrived && (thread->stop.kind == STOP_BREAKPOINT || thread->stop.kind == STOP_STEPPED))
         tracer_dequeue(thread);
     return check_progress(thread, arrived);

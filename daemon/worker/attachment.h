@@ -8,7 +8,7 @@
 struct stop_rules {
     bool signals[NSIG];
     bool forks, execs, is_raw;
-    enum stop_scope fork_hold;
+    enum stop_scope fork_scope;
     bool overrides_job_control;
 };
 
@@ -24,12 +24,12 @@ struct attachment {
     bool is_implicit;
     bool knows_sharers; /* every other process in its address space is traced */
 
-    bool seized, held;
+    bool seized, is_stopped;
     bool runs_only_named; /* threads that the last Resume did not name stay stopped */
     bool some_stay;       /* some thread's action has `stays` */
     struct stop_rules rules;
-    struct resume_action *orders; /* by tid */
-    UT_array *due;                /* stops that the client has yet to be told of */
+    struct resume_action *actions; /* by tid */
+    UT_array *pending;             /* stops that the client has yet to be told of */
     UT_hash_handle hh;
 };
 

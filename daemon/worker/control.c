@@ -27,14 +27,14 @@ void control_stop_at_hit(const struct probe *probe, pid_t tid, uint64_t address)
 {
     struct attachment *process = attachment_of(probe->target);
     const struct watchpoint *watch = watchpoint_find(process->worker, probe->state->watch);
-    const struct pending_stop due = {.tid = tid,
-                                     .reason = STOPPED_AT_HIT,
-                                     .hold = watch->hold,
-                                     .watch = watch->id,
-                                     .access = probe->access,
-                                     .detail = (int64_t)address};
+    const struct pending_stop pending = {.tid = tid,
+                                         .reason = STOPPED_AT_HIT,
+                                         .scope = watch->scope,
+                                         .watch = watch->id,
+                                         .access = probe->access,
+                                         .detail = (int64_t)address};
 
-    array_push(process->due, &due);
+    array_push(process->pending, &pending);
 }
 
 static void handle_stops(struct worker *worker)
@@ -48,10 +48,10 @@ static void abort_stepping(struct attachment *process, struct thread *thread)
     AUTO_FREE char *reason = xasprintf("the instruction at %#" PRIx64 " cannot be stepped: it is "
                                        "unknown, or its code cannot be written",
                                        thread_pc(thread));
-    const struct resume_action *order = resume_action_find(process, thread->tid);
+    const struct resume_action *action = resume_action_find(process, thread->tid);
 
     thread->breakpoint_to_pass = 0;
-    if (!order || !order->steps) {
+    if (!action || !action->steps) {
         watchpoints_end(process, reason);
         return;
     }
@@ -82,21 +82,21 @@ static enum progress finish_step(struct attachment *process, struct thread *thre
 
 static enum progress step(struct attachment *process, struct thread *thread)
 {
-    const struct resume_action *order = resume_action_find(process, thread->tid);
-    const bool is_stepped = order && order->steps;
+    const struct resume_action *action = resume_action_find(process, thread->tid);
+    const bool is_stepped = action && action->steps;
 
-    if (is_stepped && order->record &&
+    if (is_stepped && action->record &&
         queue_size(process->worker->queue) > RECORDED_STEPS_DELTA_PACK)
         return PROGRESS_LATER;
     return finish_step(process, thread,
-                       thread_step(thread, is_stepped ? order->method : STEP_AUTO));
+                       thread_step(thread, is_stepped ? action->method : STEP_AUTO));
 }
 
 static bool intercept_resume(struct attachment *process, struct thread *thread)
 {
-    const struct resume_action *order = resume_action_find(process, thread->tid);
-    const bool is_stepped = order && order->steps;
-    const struct resume_request how = {is_stepped, is_stepped ? order->method : STEP_AUTO};
+    const struct resume_action *action = resume_action_find(process, thread->tid);
+    const bool is_stepped = action && action->steps;
+    const struct resume_request how = {is_stepped, is_stepped ? action->method : STEP_AUTO};
     enum step_result result;
 
     return engines_intercept_resume(&process->target, thread, &how, &result) &&
@@ -105,9 +105,9 @@ static bool intercept_resume(struct attachment *process, struct thread *thread)
 
 static bool may_trap(const struct attachment *process, const struct thread *thread)
 {
-    const struct resume_action *order = resume_action_find(process, thread->tid);
+    const struct resume_action *action = resume_action_find(process, thread->tid);
 
-    return thread->was_trapped || tracee_has_traps(thread->tracee) || (order && order->steps) ||
+    return thread->was_trapped || tracee_has_traps(thread->tracee) || (action && action->steps) ||
            process->target.uses[BY_STEPPING].probes || process->target.uses[BY_PAGES].data;
 }
 
@@ -134,8 +134,8 @@ static bool needs_tracing(const struct attachment *process)
         return true;
     if (process->seized || process->thread_local_watches || engines_need_tracing(&process->target))
         return true;
-    for (const struct resume_action *order = process->orders; order; order = order->hh.next)
-        if (order->held || order->stays || order->steps)
+    for (const struct resume_action *action = process->actions; action; action = action->hh.next)
+        if (action->is_stopped || action->stays || action->steps)
             return true;
     return false;
 }
@@ -150,8 +150,8 @@ static enum progress stop_if_none_can_run(struct attachment *process)
     if (!(process->runs_only_named || process->some_stay) || !stopped)
         return PROGRESS_NONE;
     /* A thread that waits for Release will run again. */
-    for (const struct resume_action *order = process->orders; order; order = order->hh.next)
-        if (order->held)
+    for (const struct resume_action *action = process->actions; action; action = action->hh.next)
+        if (action->is_stopped)
             return PROGRESS_NONE;
     for (const struct thread *thread = tracee->threads; thread; thread = thread->next)
         if (resume_action_allows(process, thread) &&
@@ -180,7 +180,7 @@ static enum progress advance(struct attachment *process)
         watchpoints_end_aborted(process);
         return PROGRESS_MADE;
     }
-    if (!tracee || process->held)
+    if (!tracee || process->is_stopped)
         return PROGRESS_NONE;
     if (resume_actions_report_pending(process))
         return PROGRESS_MADE;
@@ -214,7 +214,7 @@ static enum progress advance(struct attachment *process)
             return PROGRESS_MADE;
     }
     for (struct thread *thread = tracee->stopped; thread; thread = next) {
-        const struct resume_action *order = resume_action_find(process, thread->tid);
+        const struct resume_action *action = resume_action_find(process, thread->tid);
 
         next = thread->next_stopped;
         if (!may_resume(process, thread))
@@ -222,7 +222,7 @@ static enum progress advance(struct attachment *process)
         const unsigned needs = engines_prepare(&process->target, thread);
         if (!is_still_ready(thread) || process->target.has_aborted)
             return PROGRESS_MADE;
-        if (is_in_job_stop(thread) || (!(needs & NEED_STEP) && !(order && order->steps)))
+        if (is_in_job_stop(thread) || (!(needs & NEED_STEP) && !(action && action->steps)))
             thread_resume(thread, needs & NEED_CALLS);
         else if (!stepper)
             stepper = thread;

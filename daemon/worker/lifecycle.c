@@ -21,7 +21,7 @@ static void on_end(void *context)
         attachment_ended(process, -1);
 }
 
-static struct attachment *process_new(struct worker *worker, pid_t pid)
+static struct attachment *attachment_new(struct worker *worker, pid_t pid)
 {
     struct attachment *process = NEW(struct attachment);
 
@@ -29,7 +29,7 @@ static struct attachment *process_new(struct worker *worker, pid_t pid)
         (struct attachment){.target = {.host = &worker->host, .pid = pid, .dir = -1, .mem = -1},
                             .worker = worker,
                             .client_pid = host_client_number(&worker->host, pid),
-                            .due = ARRAY_NEW(struct pending_stop)};
+                            .pending = ARRAY_NEW(struct pending_stop)};
     HASH_ADD(hh, worker->processes, target.pid, sizeof pid, process);
     return process;
 }
@@ -43,12 +43,12 @@ static void make_implicit(struct attachment *process)
     mappings_free(TAKE(process->target.mappings));
 }
 
-static void process_free(struct attachment *process)
+static void attachment_free(struct attachment *process)
 {
     make_implicit(process);
     HASH_DEL(process->worker->processes, process);
     resume_actions_clear(process);
-    array_free(process->due);
+    array_free(process->pending);
     cleanup_close(&process->target.dir);
     cleanup_close(&process->target.mem);
     free(process);
@@ -70,17 +70,17 @@ struct error *attachment_open(struct worker *worker, pid_t pid, const struct fd_
     TRY(broker_call(worker->host.broker, &(struct broker_request){.operation = BROKER_ADMIT},
                     access_fds, &admitted, NULL));
 
-    struct attachment *stray = attachment_find(worker, (pid_t)admitted);
-    struct attachment *process = stray ?: process_new(worker, (pid_t)admitted);
+    struct attachment *implicit = attachment_find(worker, (pid_t)admitted);
+    struct attachment *process = implicit ?: attachment_new(worker, (pid_t)admitted);
     process->is_implicit = false;
-    if (stray)
-        close(TAKE_FD(stray->target.mem));
+    if (implicit)
+        close(TAKE_FD(implicit->target.mem));
     /* The event loop makes its pidfd non-blocking, which would break the client's waitid if we
      * shared the client's. So we open our own. */
     AUTO_CLOSE int pidfd = pidfd_open(process->target.pid, 0);
-    struct error *error = pidfd < 0 ? error_errno("cannot attach to process %d", pid)
-                          : stray   ? NULL
-                                    : proc_open(process->target.pid, &process->target.dir);
+    struct error *error = pidfd < 0  ? error_errno("cannot attach to process %d", pid)
+                          : implicit ? NULL
+                                     : proc_open(process->target.pid, &process->target.dir);
     if (!error && pidfd_pid(access_fds->fds[ACCESS_FDS_PIDFD]) != pid)
         error = error_new(ERROR_GONE, "process %d has ended", pid);
     if (error) {
@@ -98,7 +98,7 @@ struct error *attachment_open_system_wide(struct worker *worker, struct attachme
 {
     TRY(broker_call(worker->host.broker,
                     &(struct broker_request){.operation = BROKER_ADMIT_MACHINE}, NULL, NULL, NULL));
-    *process = process_new(worker, WHOLE_MACHINE);
+    *process = attachment_new(worker, WHOLE_MACHINE);
     (*process)->target.arch = arch_host();
     return NULL;
 }
@@ -109,7 +109,7 @@ struct error *attachment_adopt(struct worker *worker, struct tracee *tracee,
     struct attachment *process;
 
     if (!rules) {
-        process = process_new(worker, tracee->pid);
+        process = attachment_new(worker, tracee->pid);
         process->is_implicit = true;
         process->target.tracee = tracee;
         process->target.dir = fcntl(tracee->dir, F_DUPFD_CLOEXEC, 0);
@@ -118,7 +118,7 @@ struct error *attachment_adopt(struct worker *worker, struct tracee *tracee,
     }
     TRY(attachment_open(worker, tracee->pid, NULL, &process));
     process->target.tracee = tracee;
-    process->seized = process->held = true;
+    process->seized = process->is_stopped = true;
     process->rules = *rules;
     tracee->overrides_job_control = rules->overrides_job_control;
     error_free(target_ask_broker(
@@ -130,7 +130,7 @@ void attachment_unseize(struct attachment *process)
 {
     resume_actions_expire(process);
     resume_actions_clear(process);
-    process->seized = process->held = false;
+    process->seized = process->is_stopped = false;
     process->rules = (struct stop_rules){0};
     if (process->target.tracee)
         process->target.tracee->overrides_job_control = false;
@@ -161,22 +161,23 @@ void attachment_untrace(struct attachment *process, bool leave_stopped)
     engines_release(&process->target);
     tracee_release(TAKE(process->target.tracee), leave_stopped);
     resume_actions_clear(process);
-    utarray_clear(process->due);
+    utarray_clear(process->pending);
     mappings_check(process->target.mappings);
 }
 
 /* A child that the client has not been told of would otherwise stay stopped for ever. */
 void attachment_drop_pending_stops(struct attachment *process)
 {
-    ARRAY_FOREACH (const struct pending_stop, due, process->due) {
-        const bool forked = due->reason == STOPPED_AT_FORK || due->reason == STOPPED_AT_VFORK;
+    ARRAY_FOREACH (const struct pending_stop, pending, process->pending) {
+        const bool forked =
+            pending->reason == STOPPED_AT_FORK || pending->reason == STOPPED_AT_VFORK;
         struct attachment *child =
-            forked ? attachment_find(process->worker, (pid_t)due->detail) : NULL;
+            forked ? attachment_find(process->worker, (pid_t)pending->detail) : NULL;
 
         if (child)
             attachment_dismiss(child);
     }
-    utarray_clear(process->due);
+    utarray_clear(process->pending);
 }
 
 void attachment_dismiss(struct attachment *process)
@@ -196,7 +197,7 @@ void attachment_close(struct attachment *process, const char *reason, bool leave
     watchpoints_end(process, reason);
     attachment_drop_pending_stops(process);
     attachment_untrace(process, leave_stopped);
-    process_free(process);
+    attachment_free(process);
 }
 
 void attachment_ended(struct attachment *process, int status)

@@ -11,8 +11,8 @@ MUST_USE struct error *attachment_open(struct worker *worker, pid_t pid,
 /* The attachment that stands for every process and the kernel. */
 MUST_USE struct error *attachment_open_system_wide(struct worker *worker,
                                                    struct attachment **process);
-/* For a process that we trace already, such as a new child. With `rules` it is held for the client.
- * Without, the attachment is implicit: the client is not told of it. */
+/* For a process that we trace already, such as a new child. With `rules` it stays stopped for the
+ * client. Without, the attachment is implicit: the client is not told of it. */
 MUST_USE struct error *attachment_adopt(struct worker *worker, struct tracee *tracee,
                                         const struct stop_rules *rules);
 

@@ -10,32 +10,33 @@
 
 struct resume_action *resume_action_find(const struct attachment *process, pid_t tid)
 {
-    struct resume_action *order;
+    struct resume_action *action;
 
-    HASH_FIND_INT(process->orders, &tid, order);
-    return order;
+    HASH_FIND_INT(process->actions, &tid, action);
+    return action;
 }
 
 struct resume_action *resume_action_of(struct attachment *process, pid_t tid)
 {
-    struct resume_action *order = resume_action_find(process, tid);
+    struct resume_action *action = resume_action_find(process, tid);
 
-    if (!order) {
-        order = NEW(struct resume_action);
-        order->tid = tid;
-        HASH_ADD_INT(process->orders, tid, order);
+    if (!action) {
+        action = NEW(struct resume_action);
+        action->tid = tid;
+        HASH_ADD_INT(process->actions, tid, action);
     }
-    return order;
+    return action;
 }
 
 /* Drops the unreported stops of one thread, or of every thread if `tid` is 0. */
 static void drop_pending_stops(struct attachment *process, pid_t tid, bool only_steps)
 {
-    for (size_t i = utarray_len(process->due); i-- > 0;) {
-        const struct pending_stop *due = &ARRAY_DATA(const struct pending_stop, process->due)[i];
+    for (size_t i = utarray_len(process->pending); i-- > 0;) {
+        const struct pending_stop *pending =
+            &ARRAY_DATA(const struct pending_stop, process->pending)[i];
 
-        if ((!tid || due->tid == tid) && (!only_steps || due->reason == STOPPED_AFTER_STEP))
-            array_erase(process->due, i);
+        if ((!tid || pending->tid == tid) && (!only_steps || pending->reason == STOPPED_AFTER_STEP))
+            array_erase(process->pending, i);
     }
 }
 
@@ -46,31 +47,31 @@ void resume_action_forget_step(struct attachment *process, pid_t tid)
 
 void resume_action_remove(struct attachment *process, pid_t tid)
 {
-    struct resume_action *order = resume_action_find(process, tid);
+    struct resume_action *action = resume_action_find(process, tid);
 
     drop_pending_stops(process, tid, false);
-    if (order)
-        HASH_DEL(process->orders, order);
-    free(order);
+    if (action)
+        HASH_DEL(process->actions, action);
+    free(action);
 }
 
 void resume_actions_clear(struct attachment *process)
 {
-    HASH_FREE(process->orders, free);
+    HASH_FREE(process->actions, free);
 }
 
 void resume_actions_allow_all(struct attachment *process)
 {
-    for (struct resume_action *order = process->orders; order; order = order->hh.next)
-        order->stays = false;
+    for (struct resume_action *action = process->actions; action; action = action->hh.next)
+        action->stays = false;
     process->runs_only_named = process->some_stay = false;
 }
 
 void resume_actions_expire(struct attachment *process)
 {
-    for (struct resume_action *order = process->orders; order; order = order->hh.next) {
-        order->runs = false;
-        order->steps = 0;
+    for (struct resume_action *action = process->actions; action; action = action->hh.next) {
+        action->runs = false;
+        action->steps = 0;
     }
     drop_pending_stops(process, 0, true);
     resume_actions_allow_all(process);
@@ -78,29 +79,29 @@ void resume_actions_expire(struct attachment *process)
 
 bool resume_action_allows(const struct attachment *process, const struct thread *thread)
 {
-    const struct resume_action *order = resume_action_find(process, thread->tid);
+    const struct resume_action *action = resume_action_find(process, thread->tid);
 
-    if (order && (order->held || order->stays))
+    if (action && (action->is_stopped || action->stays))
         return false;
-    return (order && order->runs) || !process->runs_only_named;
+    return (action && action->runs) || !process->runs_only_named;
 }
 
 bool resume_actions_signal_is_pending(const struct attachment *process, pid_t tid)
 {
-    ARRAY_FOREACH (const struct pending_stop, due, process->due)
-        if (due->tid == tid && due->reason == STOPPED_BY_SIGNAL)
+    ARRAY_FOREACH (const struct pending_stop, pending, process->pending)
+        if (pending->tid == tid && pending->reason == STOPPED_BY_SIGNAL)
             return true;
     return false;
 }
 
 static void report_stop(struct attachment *process, struct thread *thread,
-                        const struct pending_stop *due)
+                        const struct pending_stop *pending)
 {
     struct stop_event stop = {
-        .event = {.size = sizeof stop, .type = EVENT_STOP, .watch = due->watch},
+        .event = {.size = sizeof stop, .type = EVENT_STOP, .watch = pending->watch},
         .tid = thread ? thread->tid : 0,
-        .reason = due->reason,
-        .detail = due->detail};
+        .reason = pending->reason,
+        .detail = pending->detail};
 
     if (thread)
         stop.registers = *thread_registers(thread);
@@ -127,7 +128,7 @@ void resume_actions_stop_process(struct attachment *process, const struct pendin
     struct tracee *tracee = process->target.tracee;
 
     tracee_freeze(tracee, FREEZE_ALL);
-    process->held = true;
+    process->is_stopped = true;
 
     report_stop(process,
                 stop->tid ? tracer_find(tracee->tracer, stop->tid) : thread_to_report(process),
@@ -138,20 +139,20 @@ void resume_actions_stop_process(struct attachment *process, const struct pendin
  * inserts them again before it resumes. A hit that has waited meanwhile belongs to the new watch at
  * the same address. */
 static bool still_applies(const struct attachment *process, struct thread *thread,
-                          struct pending_stop *due)
+                          struct pending_stop *pending)
 {
     const struct watchpoint *watch;
 
-    if (due->reason != STOPPED_AT_HIT || watchpoint_find(process->worker, due->watch))
+    if (pending->reason != STOPPED_AT_HIT || watchpoint_find(process->worker, pending->watch))
         return true;
-    if (due->access == ACCESS_EXECUTE && thread_pc(thread) != (uint64_t)due->detail)
+    if (pending->access == ACCESS_EXECUTE && thread_pc(thread) != (uint64_t)pending->detail)
         return false;
     DL_FOREACH (process->watches, watch) {
         const struct probe_state *state = &watch->pattern.own_state;
 
-        if (watch->hold == due->hold && watch->pattern.access == due->access &&
-            ranges_overlap(state->address, MAX(state->size, 1), due->detail, 1)) {
-            due->watch = watch->id;
+        if (watch->scope == pending->scope && watch->pattern.access == pending->access &&
+            ranges_overlap(state->address, MAX(state->size, 1), pending->detail, 1)) {
+            pending->watch = watch->id;
             return true;
         }
     }
@@ -160,36 +161,39 @@ static bool still_applies(const struct attachment *process, struct thread *threa
 
 static void forget_other_hits(struct attachment *process, pid_t tid)
 {
-    for (size_t i = utarray_len(process->due); i-- > 0;) {
-        const struct pending_stop *due = &ARRAY_DATA(const struct pending_stop, process->due)[i];
+    for (size_t i = utarray_len(process->pending); i-- > 0;) {
+        const struct pending_stop *pending =
+            &ARRAY_DATA(const struct pending_stop, process->pending)[i];
 
-        if (due->tid == tid && due->reason == STOPPED_AT_HIT && due->hold == STOP_SCOPE_PROCESS)
-            array_erase(process->due, i);
+        if (pending->tid == tid && pending->reason == STOPPED_AT_HIT &&
+            pending->scope == STOP_SCOPE_PROCESS)
+            array_erase(process->pending, i);
     }
 }
 
 bool resume_actions_report_pending(struct attachment *process)
 {
-    for (size_t i = 0; i < utarray_len(process->due); i++) {
-        struct pending_stop due = ARRAY_DATA(struct pending_stop, process->due)[i];
-        struct thread *thread = tracer_find(process->worker->host.tracer, due.tid);
+    for (size_t i = 0; i < utarray_len(process->pending); i++) {
+        struct pending_stop pending = ARRAY_DATA(struct pending_stop, process->pending)[i];
+        struct thread *thread = tracer_find(process->worker->host.tracer, pending.tid);
 
         if (thread && (thread->state != THREAD_STOPPED || !resume_action_allows(process, thread)))
             continue;
-        array_erase(process->due, i);
-        const bool is_raw_hit = thread && process->rules.is_raw && due.reason == STOPPED_AT_HIT &&
-                                due.hold == STOP_SCOPE_PROCESS;
+        array_erase(process->pending, i);
+        const bool is_raw_hit = thread && process->rules.is_raw &&
+                                pending.reason == STOPPED_AT_HIT &&
+                                pending.scope == STOP_SCOPE_PROCESS;
         if (is_raw_hit)
             thread->breakpoint_to_pass = 0;
-        if (!thread || !still_applies(process, thread, &due))
+        if (!thread || !still_applies(process, thread, &pending))
             return true;
-        if (due.hold == STOP_SCOPE_PROCESS) {
-            resume_actions_stop_process(process, &due);
+        if (pending.scope == STOP_SCOPE_PROCESS) {
+            resume_actions_stop_process(process, &pending);
             if (is_raw_hit)
-                forget_other_hits(process, due.tid);
+                forget_other_hits(process, pending.tid);
         } else {
-            resume_action_of(process, due.tid)->held = true;
-            report_stop(process, thread, &due);
+            resume_action_of(process, pending.tid)->is_stopped = true;
+            report_stop(process, thread, &pending);
         }
         return true;
     }

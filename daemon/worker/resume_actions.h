@@ -9,10 +9,10 @@ enum { STEPS_WITHOUT_END = -1 };
 /* What the client has told one thread to do. */
 struct resume_action {
     pid_t tid;
-    bool held;     /* it stays stopped until the client calls Release */
-    bool runs;     /* the last Resume named it, to run or to step */
-    bool stays;    /* it stays stopped until the next Resume */
-    int64_t steps; /* how many steps are left; 0 to run freely */
+    bool is_stopped; /* it stays stopped until the client calls Release */
+    bool runs;       /* the last Resume named it, to run or to step */
+    bool stays;      /* it stays stopped until the next Resume */
+    int64_t steps;   /* how many steps are left; 0 to run freely */
     uint64_t start, end;
     enum step_method method;
     bool record;
@@ -23,7 +23,7 @@ struct resume_action {
 struct pending_stop {
     pid_t tid;
     enum stop_reason reason;
-    enum stop_scope hold;
+    enum stop_scope scope;
     uint32_t watch;
     enum access access;
     int64_t detail;

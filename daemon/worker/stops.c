@@ -10,15 +10,15 @@
 #include "daemon/worker/yield.h"
 
 static void add_pending_stop(struct attachment *process, const struct thread *thread,
-                             enum stop_reason reason, enum stop_scope hold)
+                             enum stop_reason reason, enum stop_scope scope)
 {
-    const struct pending_stop due = {.tid = thread->tid,
-                                     .reason = reason,
-                                     .hold = hold,
-                                     .detail =
-                                         reason == STOPPED_AFTER_STEP ? 0 : thread->stop.detail};
+    const struct pending_stop pending = {
+        .tid = thread->tid,
+        .reason = reason,
+        .scope = scope,
+        .detail = reason == STOPPED_AFTER_STEP ? 0 : thread->stop.detail};
 
-    array_push(process->due, &due);
+    array_push(process->pending, &pending);
 }
 
 static void record_step(const struct attachment *process, struct thread *thread)
@@ -40,18 +40,18 @@ static void record_step(const struct attachment *process, struct thread *thread)
 
 void step_handle(struct attachment *process, struct thread *thread)
 {
-    struct resume_action *order = resume_action_find(process, thread->tid);
+    struct resume_action *action = resume_action_find(process, thread->tid);
 
     engines_on_step(&process->target, thread);
-    if (!order || !order->steps || thread->step.partial)
+    if (!action || !action->steps || thread->step.partial)
         return;
-    if (order->record)
+    if (action->record)
         record_step(process, thread);
-    if (order->end)
-        order->steps = thread_pc(thread) - order->start < order->end - order->start;
-    else if (order->steps != STEPS_WITHOUT_END)
-        order->steps--;
-    if (!order->steps)
+    if (action->end)
+        action->steps = thread_pc(thread) - action->start < action->end - action->start;
+    else if (action->steps != STEPS_WITHOUT_END)
+        action->steps--;
+    if (!action->steps)
         add_pending_stop(process, thread, STOPPED_AFTER_STEP, STOP_SCOPE_PROCESS);
 }
 
@@ -76,7 +76,7 @@ static void handle_fork(struct attachment *process, struct thread *thread)
     if (is_followed) {
         add_pending_stop(process, thread,
                          thread->stop.kind == STOP_VFORK ? STOPPED_AT_VFORK : STOPPED_AT_FORK,
-                         process->rules.fork_hold);
+                         process->rules.fork_scope);
         /* The child's own watches report its writes, so they are not attributed to this call. */
         thread->call.number = -1;
     } else if (shares_memory) {
@@ -132,10 +132,10 @@ static void stop_tracing(struct thread *thread)
 
 static bool stops_for_signal(const struct attachment *process, const struct thread *thread)
 {
-    const struct resume_action *order = resume_action_find(process, thread->tid);
+    const struct resume_action *action = resume_action_find(process, thread->tid);
 
     return process->rules.signals[thread->stop.detail] ||
-           (process->rules.is_raw && order && order->steps);
+           (process->rules.is_raw && action && action->steps);
 }
 
 void stop_handle(struct worker *worker, struct thread *thread)
@@ -176,7 +176,7 @@ void stop_handle(struct worker *worker, struct thread *thread)
         handle_fork(process, thread);
         break;
     case STOP_VFORK_DONE:
-        if (process->rules.forks && process->rules.fork_hold == STOP_SCOPE_PROCESS)
+        if (process->rules.forks && process->rules.fork_scope == STOP_SCOPE_PROCESS)
             add_pending_stop(process, thread, STOPPED_AFTER_VFORK, STOP_SCOPE_PROCESS);
         break;
     case STOP_EXEC:

@@ -156,7 +156,7 @@ static void disarm(struct watchpoint *watch)
         remove_probe(watch, utarray_len(watch->probes) - 1);
 }
 
-static void watch_free(struct watchpoint *watch)
+static void watchpoint_free(struct watchpoint *watch)
 {
     watch->process->thread_local_watches -= watch->is_thread_local;
     HASH_DEL(watch->process->worker->watches, watch);
@@ -190,7 +190,7 @@ struct error *watchpoint_add(struct attachment *process, const struct watchpoint
         error = error_new(ERROR_GONE, "process %d has no such thread left", process->target.pid);
     if (error) {
         disarm(watch);
-        watch_free(watch);
+        watchpoint_free(watch);
         return error;
     }
     if (!process->target.mappings && watch->pattern.placement != PLACEMENT_SOFTWARE)
@@ -244,7 +244,7 @@ void watchpoint_end(struct watchpoint *watch, const char *reason)
     if (target_is_forbidden(&watch->process->target))
         reason = ACCESS_LOST;
     target_emit_text(target, &head.event, sizeof head, reason);
-    watch_free(watch);
+    watchpoint_free(watch);
 }
 
 void watchpoints_end(struct attachment *process, const char *reason)

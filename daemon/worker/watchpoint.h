@@ -13,7 +13,7 @@ struct watchpoint {
     uint32_t id;
     struct attachment *process;
     enum engine_name engine;
-    enum stop_scope hold;
+    enum stop_scope scope;
     bool is_thread_local, is_listed;
     struct probe pattern; /* each probe starts as a copy of this; it is never armed itself */
     UT_array *probes;

@@ -18,32 +18,32 @@ struct thread_slots {
 
 static struct thread_slots *find(const struct target *target, pid_t tid)
 {
-    struct thread_slots *table = target->uses[BY_SDTRIG].data, *loaded;
+    struct thread_slots *table = target->uses[BY_SDTRIG].data, *thread_slots;
 
-    HASH_FIND_INT(table, &tid, loaded);
-    return loaded;
+    HASH_FIND_INT(table, &tid, thread_slots);
+    return thread_slots;
 }
 
 static struct thread_slots *find_or_add(struct target *target, pid_t tid)
 {
-    struct thread_slots *table = target->uses[BY_SDTRIG].data, *loaded = find(target, tid);
+    struct thread_slots *table = target->uses[BY_SDTRIG].data, *thread_slots = find(target, tid);
 
-    if (loaded)
-        return loaded;
-    loaded = NEW(struct thread_slots);
-    *loaded = (struct thread_slots){.tid = tid, .is_stale = true};
-    HASH_ADD_INT(table, tid, loaded);
+    if (thread_slots)
+        return thread_slots;
+    thread_slots = NEW(struct thread_slots);
+    *thread_slots = (struct thread_slots){.tid = tid, .is_stale = true};
+    HASH_ADD_INT(table, tid, thread_slots);
     target->uses[BY_SDTRIG].data = table;
-    return loaded;
+    return thread_slots;
 }
 
-static void forget(struct target *target, struct thread_slots *loaded)
+static void forget(struct target *target, struct thread_slots *thread_slots)
 {
     struct thread_slots *table = target->uses[BY_SDTRIG].data;
 
-    HASH_DEL(table, loaded);
+    HASH_DEL(table, thread_slots);
     target->uses[BY_SDTRIG].data = table;
-    free(loaded);
+    free(thread_slots);
 }
 
 /* Gives a stopped thread the slots of the armed probes, plus those of `more`, less those of `less`.
@@ -51,7 +51,7 @@ static void forget(struct target *target, struct thread_slots *loaded)
 static struct error *load(struct target *target, const struct thread *thread, struct probe *more,
                           const struct probe *less)
 {
-    struct thread_slots *loaded = find_or_add(target, thread->tid);
+    struct thread_slots *thread_slots = find_or_add(target, thread->tid);
     const struct sdtrig_device *device = target->host->sdtrig;
     struct debugd_sdtrig_set set = {.tid = thread->tid};
 
@@ -65,8 +65,8 @@ static struct error *load(struct target *target, const struct thread *thread, st
     /* A thread that has been killed needs no slot. */
     if (error && error->code != ERROR_GONE)
         return TAKE(error);
-    loaded->set = set;
-    loaded->is_stale = loaded->needs_step = false;
+    thread_slots->set = set;
+    thread_slots->is_stale = thread_slots->needs_step = false;
     return NULL;
 }
 
@@ -103,18 +103,18 @@ static void report_hit(struct probe *probe, struct thread *thread, uint64_t pc,
 static void take_hit(struct target *target, struct thread *thread)
 {
     const struct sdtrig_device *device = target->host->sdtrig;
-    struct thread_slots *loaded = find(target, thread->tid);
+    struct thread_slots *thread_slots = find(target, thread->tid);
     struct debugd_sdtrig_hit hit;
     struct probe_hit seen;
 
-    if (!loaded || thread->state != THREAD_STOPPED || !sdtrig_take(device, thread->tid, &hit))
+    if (!thread_slots || thread->state != THREAD_STOPPED || !sdtrig_take(device, thread->tid, &hit))
         return;
-    loaded->needs_step = hit.flags & DEBUGD_SDTRIG_UNSTEPPED;
-    if (loaded->needs_step)
+    thread_slots->needs_step = hit.flags & DEBUGD_SDTRIG_UNSTEPPED;
+    if (thread_slots->needs_step)
         return;
     PROBES_FOREACH (probe, target, BY_SDTRIG)
         if (probe_covers(probe, thread) &&
-            sdtrig_read_hit(device, probe, &loaded->set, &hit, &seen))
+            sdtrig_read_hit(device, probe, &thread_slots->set, &hit, &seen))
             report_hit(probe, thread, hit.registers[0], &seen);
 }
 
@@ -140,8 +140,9 @@ static void unload(struct probe *probe)
     const struct probe *first = target->uses[BY_SDTRIG].probes;
     struct thread_slots *table = target->uses[BY_SDTRIG].data;
 
-    for (struct thread_slots *loaded = table; loaded; loaded = loaded->hh.next)
-        loaded->is_stale = true;
+    for (struct thread_slots *thread_slots = table; thread_slots;
+         thread_slots = thread_slots->hh.next)
+        thread_slots->is_stale = true;
     for (struct thread *thread = target->tracee->stopped; thread; thread = thread->next_stopped)
         error_free(load(target, thread, NULL, probe));
     if (!first || (first == probe && !probe->next)) {
@@ -213,10 +214,10 @@ static void check_after_call(struct probe *probe, const struct thread *thread)
 
 static void on_stop(struct target *target, struct thread *thread)
 {
-    struct thread_slots *loaded = find(target, thread->tid);
+    struct thread_slots *thread_slots = find(target, thread->tid);
 
-    if (loaded && thread->stop.kind == STOP_GONE) {
-        forget(target, loaded);
+    if (thread_slots && thread->stop.kind == STOP_GONE) {
+        forget(target, thread_slots);
         count_losses(target);
     }
     take_hit(target, thread);
@@ -228,13 +229,13 @@ static void on_stop(struct target *target, struct thread *thread)
 
 static void on_step(struct target *target, struct thread *thread)
 {
-    struct thread_slots *loaded = find(target, thread->tid);
+    struct thread_slots *thread_slots = find(target, thread->tid);
 
-    if (!loaded || !TAKE_AS(loaded->needs_step, false)) {
+    if (!thread_slots || !TAKE_AS(thread_slots->needs_step, false)) {
         take_hit(target, thread);
         return;
     }
-    loaded->is_stale = true;
+    thread_slots->is_stale = true;
     PROBES_FOREACH (probe, target, BY_SDTRIG) {
         if (!probe->state->size || !probe_covers(probe, thread) || thread->step.signal ||
             thread->stop.ends_step)
@@ -246,14 +247,14 @@ static void on_step(struct target *target, struct thread *thread)
 
 static unsigned prepare(struct target *target, struct thread *thread)
 {
-    struct thread_slots *loaded = find_or_add(target, thread->tid);
+    struct thread_slots *thread_slots = find_or_add(target, thread->tid);
 
-    if (loaded->needs_step) {
+    if (thread_slots->needs_step) {
         PROBES_FOREACH (probe, target, BY_SDTRIG)
             probe_remember(probe);
         return NEED_STEP;
     }
-    if (TAKE_AS(loaded->is_stale, false)) {
+    if (TAKE_AS(thread_slots->is_stale, false)) {
         AUTO(error_free) struct error *error = load(target, thread, NULL, NULL);
 
         if (error)

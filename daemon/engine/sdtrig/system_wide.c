@@ -69,53 +69,52 @@ static void report_hit(struct probe *probe, const struct system_wide_watch *watc
     probe_deliver(probe, hit);
 }
 
-void sdtrig_system_wide_flush(struct target *machine)
+void sdtrig_system_wide_flush(struct target *target)
 {
-    struct system_wide_watch *watch = machine->uses[BY_SDTRIG].data;
-    struct probe *first = machine->uses[BY_SDTRIG].probes;
+    struct system_wide_watch *watch = target->uses[BY_SDTRIG].data;
+    struct probe *first = target->uses[BY_SDTRIG].probes;
 
     /* The loop is bounded, since the queue may fill as fast as we empty it. */
     for (int i = 0; i < DEBUGD_SDTRIG_QUEUE_LENGTH &&
                     read(watch->device->fd, &watch->sample, sizeof watch->sample) > 0;
          i++)
-        PROBES_FOREACH (probe, machine, BY_SDTRIG)
+        PROBES_FOREACH (probe, target, BY_SDTRIG)
             report_hit(probe, watch);
     first->state->drops.lost += sdtrig_take_losses(watch->device);
     probe_report_losses(first);
 }
 
-static void on_readable(void *machine)
+static void on_readable(void *target)
 {
-    sdtrig_system_wide_flush(machine);
+    sdtrig_system_wide_flush(target);
 }
 
-static struct error *open_watch(struct target *machine)
+static struct error *open_watch(struct target *target)
 {
     AUTO_FREE struct system_wide_watch *watch = NEW(struct system_wide_watch);
 
-    TRY(sdtrig_open(machine, &watch->device));
+    TRY(sdtrig_open(target, &watch->device));
     watch->readable = source_readable(
-        machine->host->loop, fcntl(watch->device->fd, F_DUPFD_CLOEXEC, 0), on_readable, machine);
-    machine->uses[BY_SDTRIG].data = TAKE(watch);
+        target->host->loop, fcntl(watch->device->fd, F_DUPFD_CLOEXEC, 0), on_readable, target);
+    target->uses[BY_SDTRIG].data = TAKE(watch);
     return NULL;
 }
 
-static void close_watch(struct target *machine)
+static void close_watch(struct target *target)
 {
-    AUTO_FREE struct system_wide_watch *watch = TAKE(machine->uses[BY_SDTRIG].data);
+    AUTO_FREE struct system_wide_watch *watch = TAKE(target->uses[BY_SDTRIG].data);
 
     source_free(watch->readable);
     sdtrig_free(watch->device);
 }
 
 /* Gives every CPU the slots of the armed probes, plus those of `more`, less those of `less`. */
-static struct error *load(const struct target *machine, struct probe *more,
-                          const struct probe *less)
+static struct error *load(const struct target *target, struct probe *more, const struct probe *less)
 {
-    const struct system_wide_watch *watch = machine->uses[BY_SDTRIG].data;
+    const struct system_wide_watch *watch = target->uses[BY_SDTRIG].data;
     struct debugd_sdtrig_set set = {0};
 
-    PROBES_FOREACH (probe, machine, BY_SDTRIG)
+    PROBES_FOREACH (probe, target, BY_SDTRIG)
         if (probe != less)
             TRY(sdtrig_add_slots(watch->device, probe, &set));
     if (more)
@@ -125,32 +124,32 @@ static struct error *load(const struct target *machine, struct probe *more,
 
 struct error *sdtrig_system_wide_arm(struct probe *probe)
 {
-    struct target *machine = probe->target;
-    const bool is_first = !machine->uses[BY_SDTRIG].probes;
+    struct target *target = probe->target;
+    const bool is_first = !target->uses[BY_SDTRIG].probes;
 
     if (is_kernel_address(probe->state->address))
         return error_new(ERROR_UNSUPPORTED, "Sdtrig triggers see only user addresses");
     if (probe->state->flags & PROBE_STOPS)
         return error_new(ERROR_INVALID, "the whole machine cannot be stopped: name a process");
     if (is_first)
-        TRY(open_watch(machine));
+        TRY(open_watch(target));
 
-    const struct system_wide_watch *watch = machine->uses[BY_SDTRIG].data;
-    struct error *error = load(machine, probe, NULL);
+    const struct system_wide_watch *watch = target->uses[BY_SDTRIG].data;
+    struct error *error = load(target, probe, NULL);
     if (!error)
         sdtrig_notice_limits(watch->device, probe);
     else if (is_first)
-        close_watch(machine);
+        close_watch(target);
     probe->needs_tracing = false;
     return error;
 }
 
 void sdtrig_system_wide_disarm(struct probe *probe)
 {
-    struct target *machine = probe->target;
+    struct target *target = probe->target;
 
-    error_free(load(machine, NULL, probe));
-    sdtrig_system_wide_flush(machine);
-    if (machine->uses[BY_SDTRIG].probes == probe && !probe->next)
-        close_watch(machine);
+    error_free(load(target, NULL, probe));
+    sdtrig_system_wide_flush(target);
+    if (target->uses[BY_SDTRIG].probes == probe && !probe->next)
+        close_watch(target);
 }

@@ -6,4 +6,4 @@
 
 MUST_USE struct error *sdtrig_system_wide_arm(struct probe *probe);
 void sdtrig_system_wide_disarm(struct probe *probe);
-void sdtrig_system_wide_flush(struct target *machine);
+void sdtrig_system_wide_flush(struct target *target);

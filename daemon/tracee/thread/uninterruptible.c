@@ -25,7 +25,7 @@ static long wait_identity(int dir, pid_t tid)
 UT_array *uninterruptible_threads(int dir, uint64_t patience)
 {
     AUTO(array_free) UT_array *tids = proc_threads(dir), *waits = ARRAY_NEW(struct wait);
-    UT_array *stuck = ARRAY_NEW(pid_t);
+    UT_array *sleepers = ARRAY_NEW(pid_t);
 
     ARRAY_FOREACH (const pid_t, tid, tids) {
         const struct wait wait = {*tid, wait_identity(dir, *tid)};
@@ -38,13 +38,13 @@ UT_array *uninterruptible_threads(int dir, uint64_t patience)
     ARRAY_FOREACH (const struct wait, wait, waits) {
         while (wait_identity(dir, wait->tid) == wait->number) {
             if (clock_now() > deadline) {
-                array_push(stuck, &wait->tid);
+                array_push(sleepers, &wait->tid);
                 break;
             }
             usleep(LOOK_INTERVAL_US);
         }
     }
-    return stuck;
+    return sleepers;
 }
 
 bool uninterruptible_registers(const struct arch *arch, int dir, pid_t tid,

@@ -21,16 +21,16 @@ struct error *rpc_call_process(const struct rpc_call *call, struct attachment **
     return revocation_check(*process);
 }
 
-static struct error *find_held_thread(const struct attachment *process, json_int_t tid,
-                                      struct thread **thread)
+static struct error *find_stopped_thread(const struct attachment *process, json_int_t tid,
+                                         struct thread **thread)
 {
     *thread = tid == (pid_t)tid ? tracer_find(process->worker->host.tracer, (pid_t)tid) : NULL;
     if (!*thread || (*thread)->tracee != process->target.tracee)
         return error_new(ERROR_GONE, "process %d has no traced thread %lld", process->target.pid,
                          tid);
 
-    const struct resume_action *order = resume_action_find(process, (*thread)->tid);
-    if (!process->held && !(order && (order->held || order->stays)))
+    const struct resume_action *action = resume_action_find(process, (*thread)->tid);
+    if (!process->is_stopped && !(action && (action->is_stopped || action->stays)))
         return error_new(ERROR_INVALID, "thread %lld is running: call Interrupt first", tid);
     if ((*thread)->state != THREAD_STOPPED)
         return error_new(ERROR_UNAVAILABLE, "thread %lld is exiting, or waits for its vfork child",
@@ -45,5 +45,5 @@ struct error *rpc_call_thread(const struct rpc_call *call, struct thread **threa
 
     TRY(rpc_call_process(call, &process));
     TRY(json_take(call->parameters, "{sI}", "tid", &tid));
-    return find_held_thread(process, tid, thread);
+    return find_stopped_thread(process, tid, thread);
 }

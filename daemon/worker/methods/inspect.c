@@ -44,7 +44,8 @@ struct error *method_list_threads(struct rpc_call *call)
         AUTO_FREE char *path = xasprintf("task/%d/comm", *tid);
         size_t size = 0;
         AUTO_FREE char *name = proc_read(process->target.dir, path, &size);
-        struct thread *thread = process->held ? tracer_find(call->worker->host.tracer, *tid) : NULL;
+        struct thread *thread =
+            process->is_stopped ? tracer_find(call->worker->host.tracer, *tid) : NULL;
         const bool has_pc =
             thread && thread->state == THREAD_STOPPED && thread_registers(thread)->known;
 
@@ -215,11 +216,11 @@ static struct error *capture_untraced(struct capture *capture)
 {
     const struct target *target = capture->target;
     AUTO(array_free)
-    UT_array *stuck = uninterruptible_threads(target->dir, UNINTERRUPTIBLE_PATIENCE);
+    UT_array *sleepers = uninterruptible_threads(target->dir, UNINTERRUPTIBLE_PATIENCE);
     AUTO(array_free) UT_array *tids = proc_threads(target->dir);
 
     for (size_t i = utarray_len(tids); i-- > 0;)
-        ARRAY_FOREACH (const pid_t, tid, stuck)
+        ARRAY_FOREACH (const pid_t, tid, sleepers)
             if (*tid == ARRAY_DATA(pid_t, tids)[i] && capture_without_stop(capture, *tid)) {
                 array_erase(tids, i);
                 break;

@@ -64,10 +64,11 @@ static struct error *attach(const struct rpc_call *call, struct attachment **pro
 struct error *method_attach(struct rpc_call *call)
 {
     struct attachment *process;
-    int is_machine = false;
+    int is_system_wide = false;
 
-    TRY(json_take(call->parameters, "{s?b}", "machine", &is_machine));
-    TRY(is_machine ? attachment_open_system_wide(call->worker, &process) : attach(call, &process));
+    TRY(json_take(call->parameters, "{s?b}", "machine", &is_system_wide));
+    TRY(is_system_wide ? attachment_open_system_wide(call->worker, &process)
+                       : attach(call, &process));
     call->reply = json_pack("{si}", "pid", process->target.pid);
     return NULL;
 }
@@ -161,7 +162,7 @@ static struct error *parse_reporting(json_t *parameters, struct watchpoint *watc
     TRY(json_take(parameters, "{s?Is?ss?bs?b}", "stackBytes", &stack_bytes, "stop", &stop,
                   "stopAfterCalls", &stops_after_calls, "nearby", &may_widen));
     probe->may_widen = may_widen && !stop && probe->access == ACCESS_WRITE;
-    TRY(parse_choice(hold_names, "stop", stop, &watch->hold));
+    TRY(parse_choice(hold_names, "stop", stop, &watch->scope));
     probe->own_state.stack_limit = MIN(MAX(stack_bytes, 0), HIT_STACK_MAX);
     probe->own_state.flags |= stop ? PROBE_STOPS : 0;
     probe->stops_after_calls = stop && stops_after_calls && probe->own_state.size;
@@ -189,7 +190,7 @@ struct error *method_add_watch(struct rpc_call *call)
 {
     struct attachment *process;
     struct condition condition;
-    struct watchpoint wanted = {.hold = STOP_SCOPE_NONE, .pattern.condition = &condition}, *watch;
+    struct watchpoint wanted = {.scope = STOP_SCOPE_NONE, .pattern.condition = &condition}, *watch;
     const char *label = "";
 
     TRY(rpc_call_process(call, &process));
