@@ -107,9 +107,9 @@ static int compare_pids(const void *a, const void *b)
 }
 
 /* Adds the threads of one listing to those that are known, and keeps the array sorted. */
-static void merge_listing(int dir, UT_array *threads)
+static void merge_listing(int dir, const char *name, UT_array *threads)
 {
-    const int fd = openat(dir, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const int fd = openat(dir, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     size_t kept = 0;
 
@@ -157,12 +157,12 @@ UT_array *proc_threads(int dir)
 {
     UT_array *threads = ARRAY_NEW(pid_t);
 
-    merge_listing(dir, threads);
+    merge_listing(dir, "task", threads);
     for (int i = 0; i < READ_TRIES && !proc_has_exactly(dir, threads); i++) {
         for (size_t at = utarray_len(threads); at-- > 0;)
             if (!has_thread(dir, ARRAY_DATA(pid_t, threads)[at]))
                 array_erase(threads, at);
-        merge_listing(dir, threads);
+        merge_listing(dir, "task", threads);
     }
     return threads;
 }
@@ -203,6 +203,18 @@ bool proc_share_memory(pid_t first, pid_t second)
             return is_same;
     }
     return false;
+}
+
+UT_array *proc_memory_sharers(pid_t pid)
+{
+    AUTO(array_free) UT_array *processes = ARRAY_NEW(pid_t);
+    UT_array *sharers = ARRAY_NEW(pid_t);
+
+    merge_listing(AT_FDCWD, "/proc", processes);
+    ARRAY_FOREACH (const pid_t, other, processes)
+        if (*other != pid && proc_share_memory(pid, *other))
+            array_push(sharers, other);
+    return sharers;
 }
 
 uint64_t proc_auxv(int dir, size_t word_size, uint64_t type)

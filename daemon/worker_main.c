@@ -43,11 +43,19 @@ static struct error *trace_sharers(struct target *target)
     return sharers_trace(attachment_of(target));
 }
 
+static struct target *find_target(void *worker, pid_t pid)
+{
+    struct attachment *process = attachment_find(worker, pid);
+
+    return process ? &process->target : NULL;
+}
+
 static const struct engine_callbacks callbacks = {.emit = emit,
                                                   .stop_at_hit = control_stop_at_hit,
                                                   .on_target_lost = on_target_lost,
                                                   .wake = wake,
-                                                  .trace_sharers = trace_sharers};
+                                                  .trace_sharers = trace_sharers,
+                                                  .find_target = find_target};
 
 static bool has_raced(void *worker, const struct hit_event *hit)
 {

@@ -76,6 +76,8 @@ enum hit_flag {
     HIT_THREADED = 1 << 16,  /* a later record may yet show that this one raced */
     HIT_CONTINUES = 1 << 17, /* the same copy by the kernel as the record before */
     HIT_BYSTANDER = 1 << 18, /* with HIT_NEARBY: the kernel has named another slot */
+    HIT_UNTRAPPED = 1 << 19, /* no trap came: the bytes were found changed after a system call */
+    HIT_BY_CHILD = 1 << 20,  /* the thread is a child process's, in the same address space */
 };
 
 union value {

@@ -21,7 +21,6 @@ def program(compile_program):
         ("late", "read", "5"),
         ("thread", "read", "5"),
         ("discard", "madvise", "0"),
-        ("vfork", "vfork|clone", "5"),
     ],
 )
 def test_the_call_is_a_hit(ctl, program, machine, engine, scene, call, value):
@@ -34,7 +33,18 @@ def test_the_call_is_a_hit(ctl, program, machine, engine, scene, call, value):
     assert changes(hits) == [("1", value), (value, "7")]
     assert re.fullmatch(call, by_call["syscall"]) and functions(innocent)[0] == "innocent"
     assert ("overlong_read" in functions(by_call)) == (call == "read")
-    assert not innocent["uncertain"] and (scene == "vfork" or not by_call["uncertain"])
+    assert not innocent["uncertain"] and not by_call["uncertain"]
+
+
+@pytest.mark.parametrize("engine", ["ptrace", "step"])
+def test_a_vfork_childs_write_is_its_own_hit(ctl, program, machine, engine):
+    if engine == "ptrace" and not machine.has_slots:
+        pytest.skip("there the kernel offers no slots")
+    words = ["watch", "watched.value", "--engine", engine, "--at", "ready"]
+    by_child, innocent = hits = ctl.json(*words, "--", program, "vfork").hits
+    assert changes(hits) == [("1", "5"), ("5", "7")]
+    assert by_child["tid"] != innocent["tid"] and not by_child["syscall"]
+    assert not innocent["uncertain"] and not by_child["uncertain"]
 
 
 @pytest.mark.parametrize(

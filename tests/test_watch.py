@@ -109,10 +109,10 @@ def test_a_program_that_goes_into_the_background_is_mentioned(ctl, on_host):
     watcher.finish().succeeded()
 
 
-def test_a_write_by_a_vfork_child_puts_its_parents_old_value_in_doubt(ctl, case):
+def test_a_write_by_a_vfork_child_is_its_parents_old_value(ctl, case):
     child, parent = ctl.json("watch", "generation", "--forks", "--", case("family"), "vfork").hits
     assert (child["old"], child["new"], child["uncertain"]) == ("0", "5", False)
-    assert (parent["new"], parent["uncertain"]) == ("6", True)
+    assert (parent["old"], parent["new"]) == ("5", "6")
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,6 @@ static void follow_fork(struct process *parent, const struct stop_event *event)
         error = error_wrap(TAKE(error), "child process %d is not watched", handle);
         SESSION_TELL(session, notice, NULL, error->message);
     } else {
-        child->vfork_parent = event->reason == STOPPED_AT_VFORK ? parent->handle : 0;
         instances_inherit(child, parent, event->tid);
         error_free(process_resume(child, NULL, 0, RESUME_ALL));
     }

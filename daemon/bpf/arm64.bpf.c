@@ -359,8 +359,8 @@ int on_step_cancelled(const uint64_t *arguments)
         return 0;
 
     /* The tracer can be preempted here. */
-    struct trap trap = {.scratch = claim_scratch(settings.scratch_count - 1, 1)};
-    if (!trap.scratch || __atomic_exchange_n(&trap.scratch->busy, 1, __ATOMIC_SEQ_CST))
+    struct trap trap = {.scratch = claim_spare_scratch()};
+    if (!trap.scratch)
         return 0;
     trap.scratch->step = thread->step;
     thread->step.is_open = false;

@@ -60,6 +60,19 @@ ALWAYS_INLINE struct scratch *claim_scratch(uint32_t cpu, uint32_t tries)
     return NULL;
 }
 
+/* The same for a program that shares the map with the slots' program, which takes a CPU's own
+ * scratch space without asking. The caller clears `busy` when it is done. */
+ALWAYS_INLINE struct scratch *claim_spare_scratch(void)
+{
+    for (uint32_t i = 1; i <= BPF_SPARE_SCRATCHES; i++) {
+        struct scratch *scratch = look_up(&scratches, settings.scratch_count - i);
+
+        if (scratch && !__atomic_exchange_n(&scratch->busy, 1, __ATOMIC_SEQ_CST))
+            return scratch;
+    }
+    return NULL;
+}
+
 struct slot_event {
     uint64_t identity, count;
     union event_cookie cookie;
@@ -185,7 +198,9 @@ ALWAYS_INLINE void report(struct trap *trap)
         note_origin(trap);
     hit->flags |= scratch->flags & (HIT_CODE_BEFORE | HIT_CODE_AFTER);
     drop_counts_take(state, &hit->drops);
-    if ((state->flags & PROBE_STOPS) && !(trap->listening & SUBSCRIBER_MACHINE))
+    /* A child process is not traced, so nobody would continue it. */
+    if ((state->flags & PROBE_STOPS) && !(trap->listening & SUBSCRIBER_MACHINE) &&
+        !(scratch->flags & HIT_BY_CHILD))
         hit->flags |= HIT_STOPS;
 
     const uint64_t wake =
@@ -292,9 +307,23 @@ ALWAYS_INLINE struct bpf_subscriber *subscriber_at(struct bpf_dispatch_table *al
     return &all->subscribers[bounded(place, BPF_SUBSCRIBERS_MAX - 1)];
 }
 
-ALWAYS_INLINE const struct bpf_slot *slot_at(const struct bpf_dispatch_table *all, uint64_t place)
+ALWAYS_INLINE struct bpf_slot *slot_at(const struct bpf_dispatch_table *all, uint64_t place)
 {
-    return &all->slots[bounded(place, BPF_SUBSCRIBERS_MAX - 1)];
+    return (struct bpf_slot *)&all->slots[bounded(place, BPF_SUBSCRIBERS_MAX - 1)];
+}
+
+/* Fills in `trap` for a listener, but for its scratch space. False if it has left the slot. */
+ALWAYS_INLINE bool take_subscriber(const struct bpf_subscriber *subscriber, uint32_t slot,
+                                   struct trap *trap)
+{
+    trap->table = table_of(subscriber);
+    trap->task = bpf_get_current_task_btf();
+    trap->bpf_client = subscriber->bpf_client;
+    trap->listening = subscriber->flags;
+    if (!trap->table || subscriber->slot != slot)
+        return false;
+    trap->probe = &trap->table->probes[bounded(subscriber->probe, BPF_PROBES_MAX - 1)];
+    return true;
 }
 
 /* Takes up the listener at `scratch->next`, and moves that on. NULL if it has left the slot. */
@@ -306,23 +335,27 @@ ALWAYS_INLINE struct bpf_subscriber *next_subscriber(struct scratch *scratch, st
         return NULL;
 
     struct bpf_subscriber *subscriber = subscriber_at(all, scratch->next);
-    *trap = (struct trap){.table = table_of(subscriber),
-                          .scratch = scratch,
-                          .task = bpf_get_current_task_btf(),
-                          .bpf_client = subscriber->bpf_client,
-                          .listening = subscriber->flags};
+    trap->scratch = scratch;
     scratch->next = subscriber->next;
     scratch->is_shared |= scratch->next;
-    if (!trap->table || subscriber->slot != scratch->slot)
-        return NULL;
     scratch->hit.probe = subscriber->probe;
-    trap->probe = &trap->table->probes[bounded(scratch->hit.probe, BPF_PROBES_MAX - 1)];
-    return subscriber;
+    return take_subscriber(subscriber, scratch->slot, trap) ? subscriber : NULL;
 }
 
 ALWAYS_INLINE bool is_refused(const struct trap *trap, struct bpf_subscriber *subscriber)
 {
     return (trap->listening & SUBSCRIBER_GUARDED) && refuses(subscriber, trap->probe);
+}
+
+/* Sets those parts of the hit that each listener starts with. */
+ALWAYS_INLINE void begin_hit(const struct trap *trap, const struct bpf_subscriber *subscriber)
+{
+    struct scratch *scratch = trap->scratch;
+    struct hit_event *hit = &scratch->hit;
+
+    hit->client_tid =
+        subscriber->pid_depth ? find_tid(scratch->pid_level + subscriber->pid_depth) : 0;
+    hit->flags = scratch->flags & (HIT_THREADED | HIT_KERNEL | HIT_IN_KERNEL);
 }
 
 /* Serves the next listener. */
@@ -335,9 +368,7 @@ VERIFIED_ONCE int serve(struct scratch *scratch)
         return 0;
 
     struct hit_event *hit = &scratch->hit;
-    hit->client_tid =
-        subscriber->pid_depth ? find_tid(scratch->pid_level + subscriber->pid_depth) : 0;
-    hit->flags = scratch->flags & (HIT_THREADED | HIT_KERNEL | HIT_IN_KERNEL);
+    begin_hit(&trap, subscriber);
     /* A lone thread has no races to time. */
     if (!hit->event.time && trap.probe->last_trap.tid != hit->tid)
         hit->event.time = bpf_ktime_get_ns();
@@ -352,13 +383,20 @@ VERIFIED_ONCE int serve(struct scratch *scratch)
     return 0;
 }
 
+/* Whether another thread may trap on the same bytes. A reader of /proc/PID/mem also counts as a
+ * user of the address space for a moment, which does no harm. */
+ALWAYS_INLINE bool shares_address_space(const struct task_struct *task)
+{
+    return port.covers_children ? task->mm->mm_users.counter > 1 : task->signal->nr_threads > 1;
+}
+
 /* `registers` are the kernel's pt_regs, and `listening` is that of any of the slot's listeners. */
 ALWAYS_INLINE void trap_begin(struct trap *trap, const uint64_t *registers, uint32_t cpu)
 {
     struct scratch *scratch = trap->scratch;
     struct hit_event *hit = &scratch->hit;
     const bool has_rivals =
-        trap->task->signal->nr_threads > 1 || (trap->listening & SUBSCRIBER_MACHINE);
+        shares_address_space(trap->task) || (trap->listening & SUBSCRIBER_MACHINE);
 
 #pragma unroll
     for (int i = 0; i < port.trapped_registers; i++)

@@ -26,9 +26,25 @@ struct pid {
     struct upid numbers[1];
 };
 
+struct kioctx {
+    unsigned int tail;
+};
+
+struct kioctx_table {
+    unsigned int nr;
+    struct kioctx *table[1];
+};
+
 struct mm_struct {
     unsigned long start_code, end_code, start_stack;
     unsigned long flags;
+    struct {
+        int counter;
+    } mm_users;
+    struct {
+        uint64_t ctx_id;
+    } context;
+    struct kioctx_table *ioctx_table;
 };
 
 struct list_head {

@@ -96,7 +96,8 @@ struct trap {
 static const struct port {
     int trapped_registers; /* how many of its table's come from the kernel's pt_regs */
     int known_registers;
-    bool needs_code; /* the worker decodes it */
+    bool needs_code;      /* the worker decodes it */
+    bool covers_children; /* child processes in the same address space inherit the slots */
 } port;
 /* Adds the registers that pt_regs lacks, and sets `scratch->place`. */
 ALWAYS_INLINE void finish_registers(const struct trap *trap);

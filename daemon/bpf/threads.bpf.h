@@ -154,6 +154,16 @@ ALWAYS_INLINE uint64_t find_registers_offset(void)
     return address - (uint64_t)BPF_CORE_READ(own, stack);
 }
 
+/* The thread that the caller's newest perf event is on. */
+ALWAYS_INLINE const struct task_struct *newest_event_target(void)
+{
+    const struct task_struct *own = (const void *)bpf_get_current_task();
+    const struct perf_event *newest =
+        CONTAINER(follow(&own->perf_event_list, LINK_PREVIOUS), struct perf_event, owner_entry);
+
+    return BPF_CORE_READ(newest, hw.target);
+}
+
 /* Returns a union thread_report. */
 SEC("raw_tp")
 int on_thread_query(const struct thread_query *query)
@@ -163,9 +173,7 @@ int on_thread_query(const struct thread_query *query)
                                .broker = broker,
                                .pid_level = BPF_CORE_READ(broker, thread_pid, level),
                                .registers_offset = find_registers_offset()};
-    const struct perf_event *newest =
-        CONTAINER(follow(&broker->perf_event_list, LINK_PREVIOUS), struct perf_event, owner_entry);
-    const struct task_struct *target = BPF_CORE_READ(newest, hw.target);
+    const struct task_struct *target = newest_event_target();
     const struct signal_struct *process = BPF_CORE_READ(target, signal);
 
     /* The thread had ended, and its id had passed to another process. */

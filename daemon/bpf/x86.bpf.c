@@ -2,19 +2,12 @@
 /* The BPF program for x86-64, and for the i386 programs that it runs. A slot traps after the
  * access, and runs it once. So does a page fault, which is the only sign that the bytes were
  * discarded, or that other memory was mapped there. */
-#include "arch/x86/trap.h"
-#include "daemon/bpf/missed_writes.bpf.h"
-#include "daemon/bpf/threads.bpf.h"
+#include "daemon/bpf/after_call.bpf.h"
 
-enum {
-    USER_MODE = 3,
-    I386_CODE_SEGMENT = 0x23,
-    I386_DATA_SEGMENT = 0x2b,
-    KERNEL_COPY_NS = 10000000
-};
+enum { USER_MODE = 3, I386_DATA_SEGMENT = 0x2b, KERNEL_COPY_NS = 10000000 };
 
-static const struct port port = {.trapped_registers = X86_FS_BASE,
-                                 .known_registers = X86_FS_BASE + 1};
+static const struct port port = {
+    .trapped_registers = X86_FS_BASE, .known_registers = X86_FS_BASE + 1, .covers_children = true};
 
 ALWAYS_INLINE bool has_entered_clone(const void *user_registers)
 {
@@ -184,6 +177,21 @@ ALWAYS_INLINE void join_copy(struct bpf_probe *probe, struct hit_event *hit)
     }
 }
 
+/* The hit's old value is uncertain if the page has come back without a fault that we saw, or if a
+ * read from io_submit has completed since the bytes were last compared. */
+VERIFIED_ONCE int doubt_old_value(struct bpf_probe *probe)
+{
+    const uint64_t completions = count_aio_completions();
+
+    if (!probe)
+        return 0;
+    if (probe->is_absent || probe->aio_completions != completions)
+        probe->state.pending_flags |= HIT_UNCERTAIN;
+    probe->is_absent = false;
+    probe->aio_completions = completions;
+    return 0;
+}
+
 ALWAYS_INLINE bool take_access(struct trap *trap)
 {
     struct probe_state *state = &trap->probe->state;
@@ -199,10 +207,14 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
     if ((scratch->flags & HIT_KERNEL) && !further)
         follow_copy(scratch, trap->probe, scratch->trapped[X86_RDI]);
     if (merges) {
+        trap->probe->is_within_string |= !further;
         add_count(&state->drops.merged, state->flags & PROBE_LIVE);
         return false;
     }
+    if ((trap->probe->is_absent | uses_aio(trap->task)) && !(trap->listening & SUBSCRIBER_MACHINE))
+        doubt_old_value(trap->probe);
     read_value(trap);
+    trap->probe->is_within_string = false;
     join_copy(trap->probe, &scratch->hit);
     return true;
 }
@@ -287,7 +299,7 @@ VERIFIED_ONCE int after_fault(uint64_t word, uint64_t address)
     struct trap trap = {.scratch = claim_scratch(cpu, 1), .task = bpf_get_current_task_btf()};
     struct scratch *scratch = trap.scratch;
 
-    if (!all || !scratch)
+    if (!all || !scratch || is_in_forked_child(slot_at(all, cookie.place), trap.task))
         return 0;
     scratch->step = (struct access_step){.address = address, .group = cookie.group};
     scratch->slot = cookie.place;
@@ -315,10 +327,17 @@ int on_slot(void *context)
             after_fault(event.cookie.word, address);
         return 0;
     }
-    if (!slot_trap_begin(&trap, context, &event))
+    const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
+    if (!all || !slot_trap_begin(&trap, context, &event))
         return 0;
 
     struct scratch *scratch = trap.scratch;
+    struct bpf_slot *slot = slot_at(all, event.cookie.place);
+    if (is_in_forked_child(slot, trap.task)) {
+        add_count(&slot->foreign_traps, 1 + scratch->skips);
+        return 0;
+    }
+    scratch->flags |= is_in_child(slot->process, trap.task) * HIT_BY_CHILD;
     if (!(scratch->hit.registers.value[X86_CS] & USER_MODE))
         take_kernel_trap(scratch, trap.listening);
     if (scratch->flags & HIT_IN_KERNEL)
@@ -327,6 +346,8 @@ int on_slot(void *context)
     serve(scratch);
     if (scratch->next)
         bpf_loop(BPF_SHARERS_MAX, serve_more, &trap, 0);
+    if (slot->flags & SLOT_HAS_OTHER_PROCESSES)
+        pass_value_to_other_processes(scratch);
     return 0;
 }
 

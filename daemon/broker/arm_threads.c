@@ -27,19 +27,10 @@ static struct error *lost_race(void)
     return error_new(ERROR_AGAIN, "the process was creating threads");
 }
 
-/* The BPF program finds its way to a thread through the perf event that we opened last. */
-static int open_handle(pid_t tid)
-{
-    const struct perf_event_attr dummy = {
-        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = true};
-
-    return perf_open(&dummy, tid, -1);
-}
-
 static struct error *open_first_handle(const UT_array *threads, int *handle)
 {
     ARRAY_FOREACH (const pid_t, tid, threads) {
-        *handle = open_handle(*tid);
+        *handle = perf_open_handle(*tid);
         if (*handle >= 0 || errno != ESRCH)
             return *handle >= 0 ? NULL : perf_slot_error();
     }
@@ -101,7 +92,7 @@ static struct error *arm_unless_gone(const struct attempt *attempt, pid_t tid)
 static struct error *forget_settled_threads(const struct attempt *attempt)
 {
     for (size_t i = utarray_len(attempt->unsettled); i-- > 0;) {
-        AUTO_CLOSE const int handle = open_handle(ARRAY_DATA(pid_t, attempt->unsettled)[i]);
+        AUTO_CLOSE const int handle = perf_open_handle(ARRAY_DATA(pid_t, attempt->unsettled)[i]);
         union thread_report report = {0};
 
         if (handle < 0 && errno != ESRCH)

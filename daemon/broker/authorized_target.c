@@ -132,3 +132,18 @@ struct error *authorized_target_confirm(const struct authorized_target *target, 
                          target->pid);
     return NULL;
 }
+
+struct error *target_confirm_in_memory(const struct authorized_target *target, pid_t tid)
+{
+    AUTO(error_free) struct error *error = authorized_target_confirm(target, tid);
+
+    if (!error || error->code != ERROR_GONE)
+        return TAKE(error);
+
+    AUTO_FREE char *path = xasprintf("/proc/%d/mem", tid);
+    struct stat mem;
+    if (stat(path, &mem) || (target->client != geteuid() && mem.st_uid != target->client) ||
+        !proc_share_memory(target->pid, tid))
+        return TAKE(error);
+    return authorized_target_confirm(target, 0);
+}

@@ -30,3 +30,6 @@ DEFINE_CLEANUP(struct authorized_target *, authorized_target_free)
 /* Call after arming: the broker's privileges bypass perf's own check, and a pid can be reused.
  * `tid`, unless 0, must be one of the threads. */
 MUST_USE struct error *authorized_target_confirm(const struct authorized_target *target, pid_t tid);
+/* The same, but `tid` may also be a thread of another process in the same address space, if that
+ * runs as the same user. */
+MUST_USE struct error *target_confirm_in_memory(const struct authorized_target *target, pid_t tid);

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "daemon/broker/lock.h"
+#include "daemon/broker/perf.h"
 
 /* A user's first clients get the whole ring, and a crowd gets smaller ones. */
 enum { ROOMY_BPF_CLIENTS = 16, SMALL_RING_SIZE = 2 << 20 };
@@ -16,6 +17,8 @@ struct bpf_dispatch {
     struct bpf_maps maps;
     struct fd_list programs[BPF_ENTRY_COUNT];
     struct bpf_dispatch_table *shared;
+    struct fd_list call_hooks;
+    size_t call_hook_users;
 
     pthread_mutex_t lock; /* guards what follows */
     bool bpf_clients[BPF_BPF_CLIENTS_MAX], slots[BPF_SUBSCRIBERS_MAX],
@@ -205,16 +208,123 @@ struct error *dispatch_add_slot(struct bpf_dispatch *dispatch, uint32_t sibling,
     struct bpf_slot *slots = dispatch->shared->slots;
 
     TRY(take_place(dispatch, dispatch->slots, BPF_SUBSCRIBERS_MAX, place));
-    slots[*place].sibling = sibling ? slots[sibling].sibling : *place;
+    slots[*place] = (struct bpf_slot){.sibling = sibling ? slots[sibling].sibling : *place};
     slots[*place].group = sibling ? slots[sibling].group : ++dispatch->last_group;
     if (sibling)
         __atomic_store_n(&slots[sibling].sibling, *place, __ATOMIC_SEQ_CST);
     return NULL;
 }
 
+static uint16_t *bucket_for(const struct bpf_dispatch *dispatch, const struct bpf_slot *slot)
+{
+    return &dispatch->shared->buckets[bucket_of(slot->address_space, slot->thread)];
+}
+
+/* `slot` will not see the writes of the other's process unless that one passes them on. */
+static void note_other_process(const struct bpf_slot *slot, struct bpf_slot *other)
+{
+    if (slot->address_space == other->address_space && slot->process != other->process &&
+        !(slot->flags & (SLOT_COVERS_CHILDREN | SLOT_ONE_THREAD)))
+        other->flags |= SLOT_HAS_OTHER_PROCESSES;
+}
+
+static void add_to_bucket(struct bpf_dispatch *dispatch, uint32_t place)
+{
+    HOLD(&dispatch->lock);
+    struct bpf_slot *slots = dispatch->shared->slots, *slot = &slots[place];
+    uint16_t *first = bucket_for(dispatch, slot);
+
+    for (uint32_t other = *first; other; other = slots[other].next_in_bucket) {
+        note_other_process(slot, &slots[other]);
+        note_other_process(&slots[other], slot);
+    }
+    slot->next_in_bucket = *first;
+    __atomic_store_n(first, place, __ATOMIC_SEQ_CST);
+}
+
+/* The slot keeps its own link, for a BPF program that has got to it. */
+static void remove_from_bucket(struct bpf_dispatch *dispatch, uint32_t place)
+{
+    HOLD(&dispatch->lock);
+    struct bpf_slot *slots = dispatch->shared->slots, *slot = &slots[place];
+    uint16_t *link = bucket_for(dispatch, slot);
+
+    while (*link != place)
+        link = &slots[*link].next_in_bucket;
+    __atomic_store_n(link, slot->next_in_bucket, __ATOMIC_SEQ_CST);
+}
+
+struct error *dispatch_tie_slot(struct bpf_dispatch *dispatch, uint32_t place, pid_t tid,
+                                uint32_t flags, bool *is_shared)
+{
+    struct bpf_slot *slot = &dispatch->shared->slots[place];
+    const uint64_t argument = place;
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof argument);
+    int program;
+
+    TRY(dispatch_program(dispatch, BPF_ON_OWNER_QUERY, &program));
+
+    AUTO_CLOSE const int handle = perf_open_handle(tid);
+    if (handle < 0)
+        return perf_slot_error();
+    slot->flags = flags;
+    if (bpf_prog_test_run_opts(program, &run))
+        return error_errno("cannot run the BPF program that finds an address space");
+    if (!slot->address_space)
+        return error_new(ERROR_GONE, "thread %d has ended", tid);
+    add_to_bucket(dispatch, place);
+    *is_shared = run.retval;
+    return NULL;
+}
+
+uint64_t dispatch_foreign_traps(const struct bpf_dispatch *dispatch, uint32_t place)
+{
+    return __atomic_load_n(&dispatch->shared->slots[place].foreign_traps, __ATOMIC_SEQ_CST);
+}
+
+static bool add_call_hook(struct bpf_dispatch *dispatch, const char *tracepoint, int program)
+{
+    const int link = bpf_raw_tracepoint_open(tracepoint, program);
+
+    if (link >= 0)
+        dispatch->call_hooks.fds[dispatch->call_hooks.count++] = link;
+    return link >= 0;
+}
+
+struct error *dispatch_hook_calls(struct bpf_dispatch *dispatch)
+{
+    int program;
+
+    TRY(dispatch_program(dispatch, BPF_AFTER_CALL, &program));
+
+    HOLD(&dispatch->loading);
+    /* A kernel without io_uring has no such tracepoint. */
+    if (!dispatch->call_hook_users &&
+        (!add_call_hook(dispatch, "sys_exit", program) ||
+         (!add_call_hook(dispatch, "io_uring_complete", program) && errno != ENOENT))) {
+        struct error *error = error_errno("cannot attach the BPF program to system calls");
+
+        fd_list_close(&dispatch->call_hooks);
+        return error;
+    }
+    dispatch->call_hook_users++;
+    return NULL;
+}
+
+void dispatch_unhook_calls(struct bpf_dispatch *dispatch)
+{
+    HOLD(&dispatch->loading);
+
+    if (!--dispatch->call_hook_users)
+        fd_list_close(&dispatch->call_hooks);
+}
+
 void dispatch_remove_slot(struct bpf_dispatch *dispatch, uint32_t place)
 {
     struct bpf_slot *slots = dispatch->shared->slots, *before = &slots[place];
+
+    if (slots[place].address_space)
+        remove_from_bucket(dispatch, place);
 
     while (before->sibling != place)
         before = &slots[before->sibling];

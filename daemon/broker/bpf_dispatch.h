@@ -50,6 +50,21 @@ MUST_USE struct error *dispatch_add_slot(struct bpf_dispatch *dispatch, uint32_t
 void dispatch_remove_slot(struct bpf_dispatch *dispatch, uint32_t place);
 uint32_t dispatch_group_of(const struct bpf_dispatch *dispatch, uint32_t place);
 
+/* Ties a slot to the address space of thread `tid`, so that the BPF program drops the traps of
+ * forked children, and finds the slot after each system call. `flags` is an enum slot_flag.
+ * `*is_shared` tells whether another process may use that address space too. Fails with ERROR_GONE
+ * if the thread has ended. */
+MUST_USE struct error *dispatch_tie_slot(struct bpf_dispatch *dispatch, uint32_t place, pid_t tid,
+                                         uint32_t flags, bool *is_shared);
+/* How many traps of the slot came from forked children. */
+uint64_t dispatch_foreign_traps(const struct bpf_dispatch *dispatch, uint32_t place);
+
+/* Has the BPF program run after each system call and io_uring completion, until each successful
+ * call has been undone by dispatch_unhook_calls. Every process on the machine pays a little for it.
+ */
+MUST_USE struct error *dispatch_hook_calls(struct bpf_dispatch *dispatch);
+void dispatch_unhook_calls(struct bpf_dispatch *dispatch);
+
 MUST_USE struct error *dispatch_add_subscriber(struct bpf_dispatch *dispatch,
                                                const struct bpf_subscriber *subscriber,
                                                uint32_t *place);

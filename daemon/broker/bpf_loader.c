@@ -19,8 +19,6 @@
 #include "arm64.skel.h"
 #include "x86.skel.h"
 
-enum { SPARE_SCRATCHES = 4 };
-
 struct port {
     const struct arch *arch;
     const void *(*bytes)(size_t *size);
@@ -39,6 +37,8 @@ static const struct port ports[] = {
 
 static const char *const entry_names[BPF_ENTRY_COUNT] = {[BPF_ON_SLOT] = "on_slot",
                                                          [BPF_ON_THREAD_QUERY] = "on_thread_query",
+                                                         [BPF_ON_OWNER_QUERY] = "on_owner_query",
+                                                         [BPF_AFTER_CALL] = "on_call_exit",
                                                          [BPF_ON_UPROBE] = "on_uprobe",
                                                          [BPF_ON_PEEK] = "on_peek"};
 
@@ -142,7 +142,7 @@ static enum bpf_entry entry_of(const struct bpf_program *program)
 /* The entry that is loaded together with this one, and stands for both. */
 static enum bpf_entry main_entry(enum bpf_entry entry)
 {
-    return entry == BPF_ON_THREAD_QUERY ? BPF_ON_SLOT : entry;
+    return entry < BPF_ON_UPROBE ? BPF_ON_SLOT : entry;
 }
 
 static void choose_programs(struct bpf_object *object, enum bpf_entry entry)
@@ -162,11 +162,8 @@ static void choose_programs(struct bpf_object *object, enum bpf_entry entry)
 static bool furnish_maps(const struct bpf_object *object, enum bpf_entry entry,
                          const struct bpf_maps *maps)
 {
-    const uint32_t scratches[BPF_ENTRY_COUNT] = {[BPF_ON_SLOT] = perf_cpu_count() + 1,
-                                                 [BPF_ON_UPROBE] =
-                                                     perf_cpu_count() + SPARE_SCRATCHES,
-                                                 [BPF_ON_PEEK] = 1};
-    const struct bpf_settings settings = {own_pid_namespace(), scratches[entry]};
+    const struct bpf_settings settings = {
+        own_pid_namespace(), entry == BPF_ON_PEEK ? 1 : perf_cpu_count() + BPF_SPARE_SCRATCHES};
 
     return !bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.settings"),
                                        &settings, sizeof settings) &&

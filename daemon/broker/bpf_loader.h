@@ -15,9 +15,18 @@ void bpf_loader_close_maps(const struct bpf_maps *maps);
 MUST_USE struct error *bpf_loader_make_table(int *table);
 MUST_USE struct error *bpf_loader_make_ring(uint32_t size, int *ring);
 
-enum bpf_entry { BPF_ON_SLOT, BPF_ON_THREAD_QUERY, BPF_ON_UPROBE, BPF_ON_PEEK, BPF_ENTRY_COUNT };
+enum bpf_entry {
+    BPF_ON_SLOT,
+    BPF_ON_THREAD_QUERY,
+    BPF_ON_OWNER_QUERY,
+    BPF_AFTER_CALL,
+    BPF_ON_UPROBE,
+    BPF_ON_PEEK,
+    BPF_ENTRY_COUNT
+};
 
 /* `programs[entry]` gets the program, and then the links that keep its helpers on kernel functions.
- * BPF_ON_THREAD_QUERY comes with BPF_ON_SLOT, since each load has to read the kernel's BTF. */
+ * The entries before BPF_ON_UPROBE are loaded together, since each load has to read the kernel's
+ * BTF. */
 MUST_USE struct error *bpf_loader_load(enum bpf_entry entry, const struct bpf_maps *maps,
                                        struct fd_list programs[BPF_ENTRY_COUNT]);

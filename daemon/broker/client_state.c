@@ -234,14 +234,14 @@ static struct error *open_slot(const struct client_state *tenant,
     if (!request->tid)
         return error_new(ERROR_INVALID, "a slot needs a thread");
     /* Before too, so that a stranger's thread is not even short of a slot for a moment. */
-    TRY(authorized_target_confirm(target, request->tid));
+    TRY(target_confirm_in_memory(target, request->tid));
 
     const struct perf_event_attr slot =
         perf_slot(&(struct slot_range){request->address, request->size}, request->access);
     AUTO_CLOSE int event = perf_open(&slot, request->tid, -1);
     if (event < 0)
         return perf_slot_error();
-    TRY(authorized_target_confirm(target, request->tid));
+    TRY(target_confirm_in_memory(target, request->tid));
     return pass(passed, event);
 }
 

@@ -19,6 +19,14 @@ int perf_open(const struct perf_event_attr *attributes, pid_t tid, int cpu)
     return (int)syscall(SYS_perf_event_open, &sized, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
+int perf_open_handle(pid_t tid)
+{
+    const struct perf_event_attr dummy = {
+        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = true};
+
+    return perf_open(&dummy, tid, -1);
+}
+
 struct perf_event_attr perf_slot(const struct slot_range *range, enum access access)
 {
     const uint32_t types[ACCESS_COUNT] = {

@@ -10,6 +10,10 @@
 /* -1 with errno set on failure. */
 int perf_open(const struct perf_event_attr *attributes, pid_t tid, int cpu);
 
+/* An event that counts nothing. A BPF program that this thread runs finds thread `tid` through it,
+ * for as long as it is this thread's newest event. */
+int perf_open_handle(pid_t tid);
+
 /* A disabled slot that traps on each access by user code. */
 struct perf_event_attr perf_slot(const struct slot_range *range, enum access access);
 

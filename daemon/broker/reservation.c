@@ -35,11 +35,13 @@ static struct error *listen_to(struct reservation *reservation,
                                const struct perf_event_attr *attributes, struct slot **slot)
 {
     const struct client_state *tenant = reservation->tenant;
-    const struct bpf_subscriber entry = {.bpf_client = tenant->bpf_client->place,
-                                         .probe = reservation->probe,
-                                         .flags = listening_flags(reservation, request),
-                                         .user = tenant->peer.user,
-                                         .pid_depth = tenant->peer.pid_depth};
+    const struct bpf_subscriber entry = {
+        .bpf_client = tenant->bpf_client->place,
+        .probe = reservation->probe,
+        .flags = listening_flags(reservation, request) |
+                 (utarray_len(reservation->subscribers) ? 0 : LISTEN_FIRST_SLOT),
+        .user = tenant->peer.user,
+        .pid_depth = tenant->peer.pid_depth};
     uint32_t place;
 
     TRY(quota_usage_set(&reservation->usage, utarray_len(reservation->subscribers) + 1));
@@ -99,6 +101,13 @@ static struct error *take_slot(struct reservation *reservation,
     return NULL;
 }
 
+/* perf passes an event on either to threads alone or to every child. Only x86's BPF program tells a
+ * child that shares the address space from a forked one. */
+static bool covers_children(const struct broker_request *request)
+{
+    return arch_host()->slots.traps_after && request->size && !(request->flags & ARM_THREADS_ONLY);
+}
+
 static struct error *take_piece(struct reservation *reservation,
                                 const struct broker_request *request,
                                 const struct slot_range *piece, UT_array *fresh)
@@ -108,7 +117,8 @@ static struct error *take_piece(struct reservation *reservation,
         (request->flags & ARM_KERNEL_WRITES) && request->access != ACCESS_EXECUTE;
 
     wanted.remove_on_exec = request->pid != WHOLE_MACHINE;
-    wanted.inherit = wanted.inherit_thread = wanted.remove_on_exec && !request->tid;
+    wanted.inherit = wanted.remove_on_exec && !request->tid;
+    wanted.inherit_thread = wanted.inherit && !covers_children(request);
     if (is_kernel_address(piece->address)) {
         wanted.exclude_kernel = false;
         return take_slot(reservation, request, &wanted, fresh);
@@ -140,6 +150,63 @@ static struct error *arm_cpus(const UT_array *fresh)
     return NULL;
 }
 
+/* Ties a slot to the process's address space, by way of any thread that lives. */
+static struct error *tie_slot(const struct authorized_target *target, struct slot *slot,
+                              pid_t *live, bool *is_shared)
+{
+    AUTO(error_free) struct error *error = slot_tie(slot, *live, is_shared);
+
+    if (!error || error->code != ERROR_GONE || slot->tid)
+        return TAKE(error);
+
+    AUTO(array_free) UT_array *threads = proc_threads(target->dir);
+    ARRAY_FOREACH (const pid_t, tid, threads) {
+        *live = *tid;
+        error_free(TAKE_AS(error, slot_tie(slot, *tid, is_shared)));
+        if (!error || error->code != ERROR_GONE)
+            return TAKE(error);
+    }
+    return authorized_target_confirm(target, 0)
+               ?: error_new(ERROR_AGAIN, "the process's threads were ending");
+}
+
+/* For a process that shared the address space before the slots existed, and so did not inherit. */
+static struct error *arm_other_process(struct thread_arming cover, pid_t pid)
+{
+    struct authorized_target other = {.pid = pid, .pidfd = -1, .dir = -1};
+
+    cover.target = &other;
+    AUTO(error_free) struct error *error = proc_open(pid, &other.dir) ?: cover_threads(&cover);
+    cleanup_close(&other.dir);
+    return error && error->code != ERROR_GONE ? TAKE(error) : NULL;
+}
+
+static struct error *arm_address_space(const struct reservation *reservation,
+                                       const struct broker_request *request, UT_array *fresh)
+{
+    const struct thread_arming cover = {.dispatch = reservation->tenant->registry->dispatch,
+                                        .target = reservation->target,
+                                        .tid = request->tid,
+                                        .slots = utarray_len(fresh),
+                                        .arm = arm_thread,
+                                        .context = fresh};
+    pid_t live = request->tid ?: reservation->target->pid;
+    bool is_shared = false;
+
+    ARRAY_FOREACH (struct slot *, slot, fresh)
+        if (slot_keeps_old_value(*slot))
+            TRY(tie_slot(reservation->target, *slot, &live, &is_shared));
+
+    AUTO(array_free)
+    UT_array *others = is_shared && !request->tid && covers_children(request)
+                           ? proc_memory_sharers(reservation->target->pid)
+                           : ARRAY_NEW(pid_t);
+    TRY(cover_threads(&cover));
+    ARRAY_FOREACH (const pid_t, pid, others)
+        TRY(arm_other_process(cover, *pid));
+    return NULL;
+}
+
 static struct error *take_slots(struct reservation *reservation,
                                 const struct broker_request *request)
 {
@@ -153,15 +220,8 @@ static struct error *take_slots(struct reservation *reservation,
         TRY(take_piece(reservation, request, &pieces[i], fresh));
     if (!utarray_len(fresh))
         return NULL;
-    if (request->pid == WHOLE_MACHINE)
-        return arm_cpus(fresh);
-    return cover_threads(
-        &(struct thread_arming){.dispatch = reservation->tenant->registry->dispatch,
-                                .target = reservation->target,
-                                .tid = request->tid,
-                                .slots = utarray_len(fresh),
-                                .arm = arm_thread,
-                                .context = fresh});
+    return request->pid == WHOLE_MACHINE ? arm_cpus(fresh)
+                                         : arm_address_space(reservation, request, fresh);
 }
 
 static struct error *take_uprobe(struct reservation *reservation,

@@ -36,6 +36,8 @@ void slot_pool_close(struct slot_pool *pool)
     HOLD(&pool->registry->lock);
     if (--pool->references)
         return;
+    if (pool->hooks_calls)
+        dispatch_unhook_calls(pool->registry->dispatch);
     HASH_DEL(pool->registry->pools, pool);
     free(pool);
 }
@@ -148,6 +150,25 @@ static struct error *open_event(const struct slot *slot, pid_t tid, int cpu, int
     return open_with_program(slot, &attributes, tid, cpu, result);
 }
 
+bool slot_keeps_old_value(const struct slot *slot)
+{
+    return arch_host()->slots.traps_after && slot->pool->pid != WHOLE_MACHINE &&
+           slot->attributes.bp_type != HW_BREAKPOINT_X;
+}
+
+struct error *slot_tie(struct slot *slot, pid_t tid, bool *is_shared)
+{
+    const struct perf_event_attr *own = &slot->attributes;
+    struct slot_pool *pool = slot->pool;
+    const uint32_t children = own->inherit_thread ? 0 : SLOT_COVERS_CHILDREN;
+
+    if (!pool->hooks_calls)
+        TRY(dispatch_hook_calls(pool->registry->dispatch));
+    pool->hooks_calls = true;
+    return dispatch_tie_slot(pool->registry->dispatch, slot->place, tid,
+                             slot->tid ? SLOT_ONE_THREAD : children, is_shared);
+}
+
 /* A slot that traps after the access cannot tell that the bytes were discarded before it, as by
  * free(). The page fault in between can. */
 static struct error *follow_faults(struct slot *slot, pid_t tid)
@@ -168,7 +189,7 @@ static struct error *follow_faults(struct slot *slot, pid_t tid)
                                            .sig_data = cookie.word};
     int event = -1;
 
-    if (!arch_host()->slots.traps_after || own->bp_type == HW_BREAKPOINT_X || own->exclude_user ||
+    if (!slot_keeps_old_value(slot) || own->exclude_user ||
         utarray_len(slot->fault_events) == FAULT_EVENTS_MAX)
         return NULL;
     TRY(open_with_program(slot, &faults, tid, -1, &event));
@@ -198,6 +219,11 @@ static uint64_t count_traps(const struct slot *slot)
     return count;
 }
 
+static uint64_t count_foreign_traps(const struct slot *slot)
+{
+    return dispatch_foreign_traps(slot->pool->registry->dispatch, slot->place);
+}
+
 static void add_subscriber(struct slot *slot, struct subscriber *subscriber)
 {
     HOLD(&slot->pool->registry->lock);
@@ -213,6 +239,8 @@ void slot_join(struct slot *slot, struct subscriber *subscriber)
 
     add_subscriber(slot, subscriber);
     dispatch_link(slot->pool->registry->dispatch, slot->place, subscriber->place, is_wider);
+    /* In this order, a forked child's trap in between does not come out as a lost hit. */
+    subscriber->offset += count_foreign_traps(slot);
     subscriber->offset -= count_traps(slot);
 }
 
@@ -245,14 +273,15 @@ uint64_t slot_leave(struct subscriber *subscriber)
     ARRAY_FOREACH (const int, event, slot->events)
         if (is_last)
             ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
-    const uint64_t count = subscriber->offset + count_traps(slot);
+    int64_t count = (int64_t)(subscriber->offset + count_traps(slot));
+    count -= (int64_t)count_foreign_traps(slot);
     dispatch_unlink(slot->pool->registry->dispatch, subscriber->place);
     remove_subscriber(slot, subscriber);
     if (is_last)
         slot_free(slot);
     else
         count_traps(slot);
-    return count;
+    return MAX(count, 0);
 }
 
 bool slot_pool_arm_cpu(struct slot_pool *pool, int cpu)

@@ -46,6 +46,10 @@ struct slot_pool {
     /* Held for all that follows. The two lists change only under the ledger's lock too. */
     pthread_mutex_t lock;
     struct slot *slots;
+    /* It has called dispatch_hook_calls. That lasts for as long as the process is attached: a
+     * debugger sets its watches anew at each stop, and hooking again waits for an RCU grace period.
+     */
+    bool hooks_calls;
     UT_hash_handle hh;
 };
 
@@ -63,6 +67,12 @@ bool slot_is_alike(const struct slot *slot, pid_t tid, const struct perf_event_a
 bool slot_is_current(const struct slot *slot, const struct authorized_target *target);
 struct slot_range slot_range_of(const struct perf_event_attr *attributes);
 bool slot_covers(const struct slot *slot, const struct slot_range *range);
+
+/* Whether it is on the data of one process and traps after the access. Such a slot needs the help
+ * of page faults and system calls to keep its old value right. */
+bool slot_keeps_old_value(const struct slot *slot);
+/* Call for such a slot before arming it: see dispatch_tie_slot. */
+MUST_USE struct error *slot_tie(struct slot *slot, pid_t tid, bool *is_shared);
 
 /* Opens its event on one thread or, with a `tid` of -1, on one CPU. */
 MUST_USE struct error *slot_arm(struct slot *slot, pid_t tid, int cpu);

@@ -74,7 +74,10 @@ void capture_thread(const struct target *target, struct hit_event *hit, uint64_t
     const size_t code = memory.read(&memory, hit->pc - CODE_BEFORE, hit->code, sizeof hit->code);
     const uint64_t gap = code_in_earlier_page(hit->pc);
 
-    tracer_read_stat(target->host->tracer, target->dir, hit->tid, stat);
+    /* The thread may be another process's, in the same address space. */
+    const struct thread *thread = tracer_find(target->host->tracer, hit->tid);
+    tracer_read_stat(target->host->tracer, thread ? thread->tracee->dir : target->dir, hit->tid,
+                     stat);
     stat_name(stat, hit->thread);
     hit->cpu = stat_field(stat, STAT_CPU);
     if (code >= CODE_BEFORE || (gap && memory_read(&memory, hit->pc - CODE_BEFORE + gap,

@@ -7,6 +7,7 @@
 #include "arch/decoder.h"
 #include "arch/slots.h"
 #include "base/text.h"
+#include "daemon/engine/async_io.h"
 #include "daemon/engine/unmapped.h"
 #include "proto/json.h"
 
@@ -194,6 +195,8 @@ struct error *engines_arm(struct probe *probe, enum engine_name kind)
         if (!error) {
             DL_APPEND(target->uses[engine_id].probes, probe);
             target->awaiting_probes += probe->awaits_mapping;
+            if (engines[engine_id]->on_armed)
+                engines[engine_id]->on_armed(probe);
             if (engine_id == BY_PAGES && last)
                 target->refused_slots = slots_needed(probe);
             return NULL;
@@ -218,6 +221,7 @@ void engines_disarm(struct probe *probe)
     if (!probe->prev)
         return;
     engines[probe->engine_id]->disarm(probe);
+    async_io_free(TAKE(probe->async_io));
     probe->target->awaiting_probes -= probe->awaits_mapping;
     if (probe->slots)
         probe->target->refused_slots = 0;

@@ -24,6 +24,8 @@ struct engine {
     struct error *(*arm)(struct probe *probe);
     /* Delivers the hits that are still on their way. */
     void (*disarm)(struct probe *probe);
+    /* The probe has been added to its target's list. */
+    void (*on_armed)(struct probe *probe);
     void (*flush)(struct target *target);
 
     void (*on_stop)(struct target *target, struct thread *thread);

@@ -1,19 +1,26 @@
 /* Changes to watched bytes that no trap has told of. */
 #include "daemon/engine/missed_writes.h"
 
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "daemon/engine/async_io.h"
+#include "daemon/engine/shared_memory.h"
+#include "daemon/engine/unmapped.h"
 #include "daemon/tracee/syscall/syscall_memory.h"
 
-enum syscall_effect probe_syscall_effect(const struct probe *probe, const struct system_call *call,
-                                         int64_t result)
+/* `rule` says what the call's arguments mean. */
+static enum syscall_effect reach_by_rule(const struct probe *probe, const struct syscall_rule *rule,
+                                         const struct system_call *call,
+                                         const struct thread *thread, int64_t result)
 {
     const struct arch *arch = probe->target->arch;
     const struct memory memory = target_memory(probe->target);
-    const struct call_context context = {arch, &memory, .wants_reads = false};
+    const struct call_context context = {arch, &memory, .wants_reads = false, .thread = thread};
     AUTO(array_free) UT_array *pieces = ARRAY_NEW(struct syscall_buffer);
     uint64_t left = MAX(result, 0);
 
-    syscall_memory_find(&(struct syscall_memory){.pieces = pieces}, syscall_rule_of(arch, call),
-                        call, &context);
+    syscall_memory_find(&(struct syscall_memory){.pieces = pieces}, rule, call, &context);
     ARRAY_FOREACH (const struct syscall_buffer, piece, pieces) {
         const uint64_t size = syscall_buffer_extent(piece, result, &left);
 
@@ -24,31 +31,104 @@ enum syscall_effect probe_syscall_effect(const struct probe *probe, const struct
     return EFFECT_NOT;
 }
 
+enum syscall_effect probe_syscall_effect(const struct probe *probe, const struct system_call *call,
+                                         const struct thread *thread, int64_t result)
+{
+    const struct arch *arch = probe->target->arch;
+    const uint64_t *arguments = call->arguments;
+
+    /* The offset in /proc/PID/mem is an address. In any other file it would be a rare coincidence.
+     */
+    if (arch->word_size == sizeof(uint64_t) && call_is(arch, call, "pwrite64") &&
+        ranges_overlap(arguments[3], MAX(result, 0), probe->state->address, probe->state->size))
+        return EFFECT_BY_ARGUMENT;
+    /* Its second list of buffers is filled as readv's is. */
+    if (call_is(arch, call, "process_vm_writev")) {
+        const struct system_call readv = {.arguments = {0, arguments[3], arguments[4]}};
+
+        return MAX(reach_by_rule(probe, syscall_rule_named("readv"), &readv, NULL, result),
+                   EFFECT_ANYWHERE);
+    }
+    return reach_by_rule(probe, syscall_rule_of(arch, call), call, thread, result);
+}
+
 static enum syscall_effect find_reach(const struct probe *probe, struct thread *thread)
 {
-    return probe_syscall_effect(probe, &thread->call,
+    return probe_syscall_effect(probe, &thread->call, thread,
                                 thread->in_call ? INT32_MAX : thread_call_result(thread));
 }
 
 /* Whether it has been in a call since the bytes were last looked at. */
 static bool is_suspect(const struct thread *thread, const struct thread *current)
 {
-    if (thread->call.number < 0 || thread->state == THREAD_GONE)
+    /* A thread that waits for its vfork child writes nothing meanwhile. */
+    if (thread->call.number < 0 || thread->state == THREAD_GONE || thread->stop.kind == STOP_VFORK)
         return false;
     if (thread->in_call)
         return !thread_is_entering_call(thread);
     return thread_is_leaving_call(thread) && (thread == current || thread->waiting);
 }
 
-static void put_in_doubt(struct probe *probe)
+/* Where slots trap before the access, the bytes are read just ahead of it. */
+static bool remembers_old_value(const struct probe *probe)
 {
-    const uint64_t pending_flags =
-        __atomic_fetch_or(&probe->state->pending_flags, HIT_UNCERTAIN, __ATOMIC_SEQ_CST);
+    return probe_wants_kernel_writes(probe) &&
+           (probe->engine_id == BY_STEPPING || probe->target->arch->slots.traps_after);
+}
 
-    if (!(pending_flags & HIT_UNCERTAIN) && !(probe->state->flags & PROBE_SHARED) &&
+static void find_async_io(struct probe *probe)
+{
+    if (remembers_old_value(probe) && !probe->tid)
+        async_io_free(TAKE_AS(probe->async_io, async_io_find(probe->target)));
+}
+
+void probe_find_other_writers(struct probe *probe)
+{
+    probe_lend(probe);
+    find_async_io(probe);
+}
+
+/* Takes note of the mappings and completion queues that the call has made. */
+static void follow_call(struct probe *probe, const struct thread *thread)
+{
+    const struct arch *arch = thread->tracee->arch;
+    const struct system_call *call = &thread->call;
+    const bool is_mmap = call_is(arch, call, "mmap") || call_is(arch, call, "mmap2");
+
+    if (!remembers_old_value(probe))
+        return;
+    if ((is_mmap && (call->arguments[3] & MAP_SHARED)) || call_is(arch, call, "mremap") ||
+        call_is(arch, call, "shmat"))
+        probe_check_sharing(probe);
+    if (call_is(arch, call, "io_uring_setup") || call_is(arch, call, "io_setup"))
+        find_async_io(probe);
+}
+
+/* The bytes are unchanged, but another thread's hit may have come after the call's write. */
+static void check_call_race(struct probe *probe, struct thread *thread)
+{
+    struct probe_state *state = probe->state;
+    const struct accessor *last = &state->last_change;
+
+    if (remembers_old_value(probe) && last->tid && last->tid != thread->tid &&
+        clock_now() - last->time < RACE_WINDOW_NS && thread->call.number >= 0 &&
+        find_reach(probe, thread) == EFFECT_BY_ARGUMENT)
+        state->races++;
+}
+
+void probe_notice_unseen_change(struct probe *probe)
+{
+    if (!TAKE_AS(probe->has_unseen_change, true) && !(probe->state->flags & PROBE_SHARED) &&
         !target_is_forbidden(probe->target))
         probe_notice(probe, "the bytes have changed unseen, as by another process, a device or "
                             "the kernel; the next hit is uncertain");
+}
+
+/* The filters have to know of the doubt too: --changes lets an uncertain hit through. */
+static void put_in_doubt(struct probe *probe)
+{
+    __atomic_fetch_or(&probe->state->pending_flags, HIT_UNCERTAIN, __ATOMIC_SEQ_CST);
+    probe_notice_unseen_change(probe);
 }
 
 void probe_explain_change(struct probe *probe, const struct thread *current)
@@ -57,10 +137,15 @@ void probe_explain_change(struct probe *probe, const struct thread *current)
     enum syscall_effect best = EFFECT_NOT;
     unsigned able = 0;
 
-    for (struct thread *thread = probe->target->tracee->threads; thread; thread = thread->next) {
-        const enum syscall_effect reach = is_suspect(thread, current) && probe_covers(probe, thread)
-                                              ? find_reach(probe, thread)
-                                              : EFFECT_NOT;
+    /* The bytes have just been mapped, and there is no earlier value to have changed. */
+    if (probe->state->pending_flags & HIT_NO_OLD) {
+        probe_remember(probe);
+        return;
+    }
+    MEMORY_THREADS_FOREACH (thread, probe->target->tracee) {
+        const enum syscall_effect reach =
+            is_suspect(thread, current) && probe_catches(probe, thread) ? find_reach(probe, thread)
+                                                                        : EFFECT_NOT;
 
         able += reach != EFFECT_NOT;
         if (reach > best || (reach && reach == best && !thread->in_call)) {
@@ -90,11 +175,30 @@ void probe_explain_change(struct probe *probe, const struct thread *current)
     }
 }
 
-/* A trap may be on its way, so it takes two looks with no change reported in between. */
+void probe_check_after_call(struct probe *probe, struct thread *thread,
+                            void (*take_traps)(struct probe *probe))
+{
+    follow_call(probe, thread);
+    /* Until the comparison is over, what has completed makes the traps uncertain. */
+    probe->has_async_write = async_io_has_completed(probe->async_io);
+
+    bool has_changed = probe_has_changed(probe);
+    if (has_changed && take_traps) {
+        take_traps(probe);
+        has_changed = probe_has_changed(probe);
+    }
+    probe->has_async_write = false;
+    if (has_changed)
+        probe_explain_change(probe, thread);
+    else
+        check_call_race(probe, thread);
+}
+
+/* A trap may be on its way, so it takes two looks with no trap in between. */
 void probe_look_for_change(struct probe *probe, uint64_t *suspicion)
 {
     const struct probe_state *state = probe->state;
-    const uint64_t stamp = state->last_change.time + 1;
+    const uint64_t stamp = __atomic_load_n(&state->traps, __ATOMIC_SEQ_CST) + 1;
     struct hit_event look = {.old = state->old};
 
     if (!probe_wants_kernel_writes(probe) || probe->tid || probe->target->pid == WHOLE_MACHINE ||

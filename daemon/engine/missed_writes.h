@@ -11,9 +11,22 @@ static inline bool probe_wants_kernel_writes(const struct probe *probe)
 
 enum syscall_effect { EFFECT_NOT, EFFECT_ANYWHERE, EFFECT_BY_ARGUMENT };
 
-/* How a call with that result can have written the bytes. */
+/* How a call with that result can have written the bytes. `thread` has made the call, and is NULL
+ * if it is not traced. */
 enum syscall_effect probe_syscall_effect(const struct probe *probe, const struct system_call *call,
-                                         int64_t result);
+                                         const struct thread *thread, int64_t result);
+
+/* For an engine that remembers the old value, and stops at system calls. Call it once the probe is
+ * armed: it finds the other processes and the asynchronous I/O that can write the bytes. */
+void probe_find_other_writers(struct probe *probe);
+/* Compares the bytes when `thread` leaves a system call, and explains a change. That may be the
+ * write of another thread whose trap is on its way: `take_traps` handles all those, or is NULL if
+ * there can be none. */
+void probe_check_after_call(struct probe *probe, struct thread *thread,
+                            void (*take_traps)(struct probe *probe));
+
+/* Tells the client of a change that nothing explains, and makes the next hit uncertain. */
+void probe_notice_unseen_change(struct probe *probe);
 
 /* The bytes have changed, and by no instruction of the program's. If a system call can have written
  * them, that is a hit; otherwise the next hit is put in doubt. `current` is the thread whose stop

@@ -2,8 +2,10 @@
 #include "daemon/engine/probe.h"
 
 #include "base/clock.h"
+#include "daemon/engine/async_io.h"
 #include "daemon/engine/capture.h"
 #include "daemon/engine/mappings.h"
+#include "daemon/engine/shared_memory.h"
 #include "proto/condition.h"
 
 bool probe_read(const struct probe *probe, union value *value)
@@ -35,7 +37,8 @@ bool probe_has_changed(const struct probe *probe)
     union value now;
 
     return probe_read(probe, &now) &&
-           memcmp(now.bytes, probe->state->old.bytes, MIN(probe->state->size, VALUE_MAX)) != 0;
+           ((probe->state->pending_flags & HIT_NO_OLD) ||
+            memcmp(now.bytes, probe->state->old.bytes, MIN(probe->state->size, VALUE_MAX)) != 0);
 }
 
 static void append_wide_values(struct hit_event *hit, const struct large_trap *wide)
@@ -49,6 +52,14 @@ static void append_wide_values(struct hit_event *hit, const struct large_trap *w
     hit->address = wide->address;
     hit->size = wide->size;
     hit->event.size += event_padded(sizeof *values + 2 * wide->size);
+}
+
+bool probe_admits(const struct probe *probe, struct hit_event *hit)
+{
+    const struct memory memory = target_memory(probe->target);
+
+    return filter_change(probe->state, hit) &&
+           filter_condition(hit, condition_run(probe->condition, hit, &memory));
 }
 
 void probe_on_trap(struct probe *probe, const struct trap *trap)
@@ -68,12 +79,16 @@ void probe_on_trap(struct probe *probe, const struct trap *trap)
         .pc = trap->pc,
         .registers = *(trap->registers ?: thread_registers(trap->thread))};
     if (state->size) {
-        const bool has_rivals = trap->may_race && target->tracee->threads->next;
+        const bool has_rivals =
+            trap->may_race && (target->tracee->threads->next || target_next_sharer(target, NULL));
 
         if (trap->new)
             hit->new = *trap->new;
         else if (!probe_read(probe, &hit->new))
             hit->flags |= HIT_NO_NEW;
+        if (!(trap->flags & HIT_KERNEL) &&
+            (async_io_has_completed(probe->async_io) || probe->has_async_write))
+            hit->flags |= HIT_UNCERTAIN;
         if (has_rivals) {
             hit->flags |= HIT_THREADED;
             target->host->last_racy_trap = hit->event.time;
@@ -81,6 +96,8 @@ void probe_on_trap(struct probe *probe, const struct trap *trap)
         }
         filter_value(state, hit, trap->may_race ? hit->tid : 0, false,
                      has_rivals ? target->host->caught_up_at : hit->event.time);
+        if (probe->engine_id != BY_PAGES)
+            probe_pass_on_value(probe, trap->thread);
     }
     if (target_is_forbidden(probe->target))
         return;
@@ -91,7 +108,8 @@ void probe_on_trap(struct probe *probe, const struct trap *trap)
         state->drops.filtered++;
         return;
     }
-    if (state->flags & PROBE_STOPS)
+    /* The client knows nothing of another process in the same address space. */
+    if ((state->flags & PROBE_STOPS) && trap->thread->tracee == target->tracee)
         hit->flags |= HIT_STOPS;
     drop_counts_take(state, &hit->drops);
     capture_thread(target, hit, state->stack_limit);
@@ -116,7 +134,7 @@ void probe_deliver(struct probe *probe, struct hit_event *hit)
         hit->flags = (hit->flags | HIT_EXACT) & ~(HIT_THREADED | HIT_UNCERTAIN);
     hit->flags |= probe->has_moved ? HIT_MOVED : 0;
     drop_counts_add(&hit->drops, &probe->carry);
-    if (hit->drops.lost && hit->size)
+    if ((hit->drops.lost | TAKE_AS(probe->has_unseen_change, false)) && hit->size)
         hit->flags |= HIT_UNCERTAIN;
     if ((hit->flags & HIT_KERNEL) && !probe->stops_after_calls)
         hit->flags &= ~HIT_STOPS;

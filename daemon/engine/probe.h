@@ -25,11 +25,15 @@ struct probe {
     const char *end_reason;  /* why its engine has given it up */
     const char *move_reason; /* why it has to go over to ptrace's slots */
     bool has_moved;
+    bool has_unseen_change; /* the client has been told of one, and the next hit is uncertain */
+    bool is_sharing_told;   /* the client has been told of PROBE_SHARED */
     /* Its bytes were not all mapped when it was armed; and what the latest look at them found. */
     bool awaits_mapping;
     uint64_t mapped_size;
     uint32_t mapped_protection;
-    struct drop_counts carry; /* for its next record */
+    struct async_io *async_io; /* the process's completion queues, if the engine checks them */
+    bool has_async_write;      /* a request has completed, and the bytes are yet to be compared */
+    struct drop_counts carry;  /* for its next record */
     enum sharing sharing;
     struct probe *prev, *next;
 };
@@ -75,6 +79,8 @@ struct trap {
 
 /* Reads the new value, applies the filters, and reports or counts the trap. */
 void probe_on_trap(struct probe *probe, const struct trap *trap);
+/* Whether --changes and the condition let a hit through. It may flag the condition as failed. */
+bool probe_admits(const struct probe *probe, struct hit_event *hit);
 /* Sends a judged hit on its way, or counts it as lost. */
 void probe_deliver(struct probe *probe, struct hit_event *hit);
 

@@ -29,6 +29,8 @@ struct engine_callbacks {
     /* Traces the other processes in a traced target's address space, and calls each engine's
      * `share` for them. */
     struct error *(*trace_sharers)(struct target *target);
+    /* NULL if the worker has no such process. */
+    struct target *(*find_target)(void *context, pid_t pid);
 };
 
 struct engine_host {
@@ -74,6 +76,7 @@ struct target {
     struct tracee *tracee; /* NULL while it is not traced */
     struct mappings *mappings;
     struct sampler *sampler;  /* NULL unless it is being sampled */
+    bool follows_forks;       /* the client is told of each child process, and can watch it */
     bool has_rival_slots;     /* another client has armed slots, which must see every access */
     bool has_aborted;         /* some probe has an `end_reason` or a `move_reason` */
     unsigned awaiting_probes; /* how many armed ones have `awaits_mapping` */

@@ -16,8 +16,15 @@ struct survey {
     uint64_t mapped; /* how many of the bytes are */
     uint32_t protection;
     bool shared;
-    uint64_t highest; /* the last address that the process has mapped */
+    uint64_t inode;         /* of the file that the bytes are mapped from, or 0 */
+    bool has_writable_file; /* some file is mapped shared and writable, anywhere */
+    uint64_t highest;       /* the last address that the process has mapped */
 };
+
+static bool is_writable_file(const struct mapping *mapping)
+{
+    return mapping->inode && mapping->shared && (mapping->protection & PROT_WRITE);
+}
 
 static void survey_mapping(const struct mapping *mapping, void *context)
 {
@@ -26,6 +33,7 @@ static void survey_mapping(const struct mapping *mapping, void *context)
     /* x86's vsyscall page lies in the kernel's half. */
     if ((int64_t)mapping->start >= 0)
         survey->highest = mapping->end - 1;
+    survey->has_writable_file |= is_writable_file(mapping);
     if (!ranges_overlap(mapping->start, mapping->end - mapping->start, survey->address,
                         survey->size))
         return;
@@ -33,13 +41,26 @@ static void survey_mapping(const struct mapping *mapping, void *context)
         MIN(mapping->end, survey->address + survey->size) - MAX(mapping->start, survey->address);
     survey->protection |= mapping->protection;
     survey->shared |= mapping->shared;
+    survey->inode = mapping->inode ?: survey->inode;
+}
+
+/* A private mapping of a file shows the writes to that file until its page is first written. */
+static void find_shared_view(const struct mapping *mapping, void *context)
+{
+    struct survey *survey = context;
+
+    survey->shared |= is_writable_file(mapping) && mapping->inode == survey->inode;
 }
 
 /* False if the process has ended. */
 static bool survey_probe(const struct probe *probe, struct survey *survey)
 {
     *survey = (struct survey){.address = probe->state->address, .size = MAX(probe->state->size, 1)};
-    return proc_mappings(probe->target->dir, survey_mapping, survey);
+    if (!proc_mappings(probe->target->dir, survey_mapping, survey))
+        return false;
+    if (survey->inode && survey->has_writable_file && !survey->shared)
+        proc_mappings(probe->target->dir, find_shared_view, survey);
+    return true;
 }
 
 /* Just below a stack, the kernel grows the stack for this read as it would for the program's own.
@@ -104,11 +125,24 @@ struct error *probe_check_memory(struct probe *probe, enum engine_name engine)
     return NULL;
 }
 
-void probe_notice_sharing(const struct probe *probe)
+void probe_notice_sharing(struct probe *probe)
 {
-    if (probe->state->flags & PROBE_SHARED)
+    if ((probe->state->flags & PROBE_SHARED) && !TAKE_AS(probe->is_sharing_told, true))
         probe_notice(probe, "the bytes are in a shared mapping: writes through other mappings, "
                             "processes or the file are not seen, so old values are uncertain");
+}
+
+void probe_check_sharing(struct probe *probe)
+{
+    struct survey survey;
+
+    if (!survey_probe(probe, &survey))
+        return;
+    if (survey.shared)
+        __atomic_fetch_or(&probe->state->flags, PROBE_SHARED, __ATOMIC_SEQ_CST);
+    else if (!probe->is_sharing_told)
+        __atomic_fetch_and(&probe->state->flags, ~PROBE_SHARED, __ATOMIC_SEQ_CST);
+    probe_notice_sharing(probe);
 }
 
 /* The dynamic linker and malloc map memory read-only or inaccessible first, and then replace it or

@@ -11,8 +11,10 @@
  * set: it then sets `awaits_mapping`, and starts tracing the process. */
 MUST_USE struct error *probe_check_memory(struct probe *probe, enum engine_name engine);
 
-/* Warns the client if other mappings of the bytes can change them unseen. */
-void probe_notice_sharing(const struct probe *probe);
+/* Warns the client, once, if other mappings of the bytes can change them unseen. */
+void probe_notice_sharing(struct probe *probe);
+/* Finds that out anew, after the process has changed its mappings. */
+void probe_check_sharing(struct probe *probe);
 
 /* Call when a thread leaves a system call, before the engines compare the bytes. Sends EVENT_MAPPED
  * for each waiting probe whose bytes have appeared. */

@@ -51,9 +51,10 @@ enum { SAMPLE_PRECISELY = 1 }; /* the flag of BROKER_SAMPLE */
 
 enum arm_flag {
     ARM_KERNEL_WRITES = 1 << 0,
-    ARM_MAY_WIDEN = 1 << 1,  /* the client can tell a neighbour's access from one to its bytes */
-    ARM_JOIN_WIDER = 1 << 2, /* take a slot that covers more than the bytes */
-    ARM_FROZEN = 1 << 3,     /* no thread runs, so BROKER_MERGE may go ahead */
+    ARM_MAY_WIDEN = 1 << 1,    /* the client can tell a neighbour's access from one to its bytes */
+    ARM_JOIN_WIDER = 1 << 2,   /* take a slot that covers more than the bytes */
+    ARM_FROZEN = 1 << 3,       /* no thread runs, so BROKER_MERGE may go ahead */
+    ARM_THREADS_ONLY = 1 << 4, /* child processes get watches of their own, and need the slots */
 };
 
 enum sharing { SHARES_NOTHING, SHARES_SAME_BYTES, SHARES_WITH_NEIGHBOUR };

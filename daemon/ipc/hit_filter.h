@@ -35,6 +35,7 @@ struct probe_state {
     struct drop_counts drops;
     struct accessor last_change;
     uint64_t races;
+    uint64_t traps; /* changes with each value that is judged; racing threads may add only one */
 };
 
 // NOLINTBEGIN(readability-non-const-parameter): it does not know that the builtins write
@@ -71,6 +72,15 @@ ALWAYS_INLINE void value_copy(union value *to, const union value *from)
         to->words[i] = from->words[i];
 }
 
+ALWAYS_INLINE bool values_differ(const union value *first, const union value *second)
+{
+    uint64_t difference = 0;
+
+    for (int i = 0; i < VALUE_WORDS; i++)
+        difference |= first->words[i] ^ second->words[i];
+    return difference;
+}
+
 ALWAYS_INLINE bool hit_changed(const struct probe_state *probe, const struct hit_event *hit)
 {
     uint64_t difference = hit->flags & (HIT_NO_OLD | HIT_NO_NEW);
@@ -101,6 +111,9 @@ ALWAYS_INLINE void filter_value(struct probe_state *probe, struct hit_event *hit
 
     value_copy(&hit->old, &probe->old);
     value_copy(&probe->old, &hit->new);
+    /* Whoever sees the new count has to see the new value too. */
+    __asm__ volatile("" : : : "memory");
+    probe->traps++;
     hit->flags |= take_count(&probe->pending_flags);
     if (hit->flags & HIT_NO_NEW)
         probe->pending_flags = HIT_NO_OLD;

@@ -15,6 +15,8 @@ enum {
     BPF_SHARERS_MAX = 256, /* of one slot; they are served with interrupts off */
     BPF_COUNT_CACHE = 512,
     BPF_LANES = 32,
+    BPF_BUCKETS = 1 << 13,
+    BPF_SPARE_SCRATCHES = 4, /* beyond one for each CPU, for programs that can be preempted */
 };
 
 enum subscriber_flag {
@@ -23,6 +25,7 @@ enum subscriber_flag {
     SUBSCRIBER_WIDER = 1 << 2,   /* the slot covers a neighbour's bytes too */
     SUBSCRIBER_MACHINE = 1 << 3,
     SUBSCRIBER_KERNEL = 1 << 4, /* the bytes are the kernel's */
+    LISTEN_FIRST_SLOT = 1 << 5, /* of the slots that its probe listens to */
 };
 
 /* Which probe of which client gets a slot's traps. */
@@ -33,11 +36,28 @@ struct bpf_subscriber {
     uint32_t pid_depth; /* how far its client's pid namespace lies below the daemon's */
 };
 
+enum slot_flag {
+    SLOT_ONE_THREAD = 1 << 0,
+    SLOT_COVERS_CHILDREN = 1 << 1, /* child processes inherit its perf events, as threads do */
+    /* Another process in the same address space has a slot that does not cover this process. */
+    SLOT_HAS_OTHER_PROCESSES = 1 << 2,
+};
+
 struct bpf_slot {
     uint16_t first;   /* listener */
     uint16_t sibling; /* the slots of one program in one process form a ring, and a group */
     uint32_t group;
+    /* The rest is set only for x86's slots on a process's data, and is otherwise 0. */
+    uint64_t address_space;  /* see address_space_of() */
+    int32_t process, thread; /* as the kernel numbers them; `thread` only with SLOT_ONE_THREAD */
+    uint16_t next_in_bucket, flags;
+    uint64_t foreign_traps; /* of forked children, on their own copies of the bytes */
 };
+
+ALWAYS_INLINE uint64_t bucket_of(uint64_t address_space, int32_t thread)
+{
+    return (address_space + (uint32_t)thread) % BPF_BUCKETS;
+}
 
 /* What a perf event tells the program. Unlike a link's cookie, its attributes pass to the events of
  * new threads. A slot's own events have only `place`; those for page faults have all. */
@@ -59,6 +79,7 @@ ALWAYS_INLINE uint64_t huge_page_of(uint64_t address)
 /* Place 0 is never used, and ends a list. */
 struct bpf_dispatch_table {
     uint64_t last_counts[BPF_COUNT_CACHE];
+    uint16_t buckets[BPF_BUCKETS]; /* a hash table of the slots that have an address space */
     struct bpf_slot slots[BPF_SUBSCRIBERS_MAX];
     struct bpf_subscriber subscribers[BPF_SUBSCRIBERS_MAX];
 };
@@ -115,6 +136,7 @@ enum alarm {
     ALARM_EXCLUSIVE = 1 << 1, /* a thread spins on an atomic sequence, which each trap breaks */
     ALARM_STEP_CANCELLED = 1 << 2, /* by a tracer: the thread's slots stay off */
     ALARM_UNSEEN_CHANGE = 1 << 3,
+    ALARM_REMAPPED = 1 << 4, /* PROBE_SHARED was set as a precaution: check the new mapping */
 };
 
 struct bpf_probe {
@@ -124,6 +146,9 @@ struct bpf_probe {
     uint64_t open_steps; /* accesses that have trapped, and are yet to be made */
     struct accessor last_trap;
     struct kernel_copy copy;
+    uint64_t aio_completions;  /* see count_aio_completions(): from when `old` was last confirmed */
+    uint32_t is_absent;        /* the bytes' page was not present, and has not been seen since */
+    uint32_t is_within_string; /* a string instruction has done only a part of the bytes */
     uint32_t last_exceptions[BPF_LANES]; /* by CPU */
     int32_t last_process;                /* on the whole machine: whose memory `old` is from */
     uint32_t alarms;

@@ -108,7 +108,8 @@ static bool may_trap(const struct attachment *process, const struct thread *thre
     const struct resume_action *action = resume_action_find(process, thread->tid);
 
     return thread->was_trapped || tracee_has_traps(thread->tracee) || (action && action->steps) ||
-           process->target.uses[BY_STEPPING].probes || process->target.uses[BY_PAGES].data;
+           process->target.uses[BY_STEPPING].probes ||
+           process->target.uses[BY_STEPPING].serves_others || process->target.uses[BY_PAGES].data;
 }
 
 static bool may_resume(const struct attachment *process, const struct thread *thread)

@@ -120,6 +120,7 @@ struct error *attachment_adopt(struct worker *worker, struct tracee *tracee,
     process->target.tracee = tracee;
     process->seized = process->is_stopped = true;
     process->rules = *rules;
+    process->target.follows_forks = rules->forks;
     tracee->overrides_job_control = rules->overrides_job_control;
     error_free(target_ask_broker(
         &process->target, (struct broker_request){.operation = BROKER_MAY_STOP}, NULL, NULL));
@@ -132,6 +133,7 @@ void attachment_unseize(struct attachment *process)
     resume_actions_clear(process);
     process->seized = process->is_stopped = false;
     process->rules = (struct stop_rules){0};
+    process->target.follows_forks = false;
     if (process->target.tracee)
         process->target.tracee->overrides_job_control = false;
 }

@@ -1,13 +1,9 @@
 /* Finds and traces the other processes that run in an attached process's address space. */
 #include "daemon/worker/sharers.h"
 
-#include <dirent.h>
-
 #include "daemon/engine/engine.h"
 #include "daemon/worker/lifecycle.h"
 #include "daemon/worker/watchpoint.h"
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 bool is_unannounced_child(const struct worker *worker, pid_t pid, int dir)
 {
@@ -41,18 +37,13 @@ static struct error *trace_sharer(struct attachment *process, pid_t pid)
 
 static struct error *trace_all_in_proc(struct attachment *process)
 {
-    AUTO(closedir) DIR *listing = opendir("/proc");
+    AUTO(array_free) UT_array *pids = proc_memory_sharers(process->target.pid);
 
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-
-        if (pid <= 0 || pid == process->target.pid || !proc_share_memory(process->target.pid, pid))
-            continue;
-
-        struct error *error = trace_sharer(process, pid);
+    ARRAY_FOREACH (const pid_t, pid, pids) {
+        struct error *error = trace_sharer(process, *pid);
         if (error && error->code != ERROR_GONE)
             return error_wrap(error, "process %d runs in the same memory, and must be traced too",
-                              pid);
+                              *pid);
         error_free(error);
     }
     return NULL;

@@ -194,7 +194,7 @@ const struct hit *hit_read(struct hit_reader *reader, const struct hit_source *s
         .access = access,
         .address = source->object->address,
         .is_uncertain =
-            (record->flags & HIT_UNCERTAIN) || source->is_old_stale || owner == HIT_OWNER_UNKNOWN,
+            (record->flags & HIT_UNCERTAIN) || owner == HIT_OWNER_UNKNOWN,
         .condition_failed = record->flags & HIT_CONDITION_FAILED,
         .has_pc = access_insn.has_pc,
         .pc = access_insn.pc,

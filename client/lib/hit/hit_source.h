@@ -18,5 +18,4 @@ struct hit_source {
     const struct object *object; /* for a breakpoint, only its address is set */
     const char *name;            /* of the object, or NULL */
     unsigned inline_depth;       /* of a breakpoint: see lines_location_depth */
-    bool is_old_stale;           /* another process has written the bytes since the last hit */
 };

@@ -12,7 +12,7 @@ pid_t process_find_copy(const struct process *process);
 
 struct child {
     pid_t pid;
-    bool runs_same_program; /* as its parent */
+    bool runs_same_program; /* as its parent, in an address space of its own */
 };
 
 /* Returns an array of struct child, which the caller frees: the children of the session's processes

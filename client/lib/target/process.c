@@ -79,7 +79,6 @@ struct error *process_take_new_image(struct process *process)
     if (!process->interpreter && symbols_find_exact(process->space, "_rtld_global_ro", &linker))
         process->interpreter = linker.address;
     process->is_starting = process->saw_exec = true;
-    process->vfork_parent = 0;
     process->trim_tries = 0;
     return error ? access_fds_explain_refusal(process->pid, process->dir) : NULL;
 }

@@ -32,9 +32,8 @@ struct process {
 
     bool is_stopped;             /* from `last_stop` until process_resume */
     struct stop_event last_stop; /* the latest stop of the whole process */
-    pid_t vfork_parent; /* the handle of the process whose memory it shares until exec, or 0 */
-    bool is_launching;  /* it has yet to exec the command */
-    bool was_launched;  /* we launched it, or an ancestor of it */
+    bool is_launching;           /* it has yet to exec the command */
+    bool was_launched;           /* we launched it, or an ancestor of it */
     /* `auto` may choose the pages engine: we launched it or an ancestor, or a debugger controls
      * it. */
     bool allows_pages;

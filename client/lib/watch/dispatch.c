@@ -15,19 +15,6 @@ static void tell_drops(const struct remote_watch *remote, const struct drop_coun
         SESSION_TELL(remote->process->session, drops, remote->watch, drops);
 }
 
-/* The daemon keeps an old value for each process. A vfork child writes its parent's memory, so that
- * makes the parent's old value stale. */
-static void warn_vfork_parent(const struct remote_watch *remote)
-{
-    const struct process *child = remote->process;
-    const struct process *parent =
-        child->vfork_parent ? session_find_process(child->session, child->vfork_parent) : NULL;
-
-    for (struct remote_watch *other = parent ? parent->remote_watches : NULL; other;
-         other = other->next)
-        other->is_old_stale |= other->watch == remote->watch && other->object.size;
-}
-
 /* `fp_registers` may be NULL. */
 static void take_hit(struct remote_watch *remote, const struct hit_event *record,
                      const struct fp_registers *fp_registers)
@@ -51,16 +38,13 @@ static void take_hit(struct remote_watch *remote, const struct hit_event *record
                                       .process = remote->process,
                                       .object = &remote->object,
                                       .name = remote->name,
-                                      .inline_depth = remote->inline_depth,
-                                      .is_old_stale = remote->is_old_stale};
+                                      .inline_depth = remote->inline_depth};
     const struct hit *hit =
         remote->is_void || owner == HIT_OWNER_NEIGHBOUR || (record->flags & HIT_REJECTED)
             ? NULL
             : hit_read(session->hit_reader, &source, process, owner, record, fp_registers);
     if (!session->system_wide)
         stack_trim_learn(remote->process, record);
-    remote->is_old_stale = false;
-    warn_vfork_parent(remote);
     drops.filtered += !hit && owner != HIT_OWNER_NEIGHBOUR;
     tell_drops(remote, &drops);
     if (!hit)

@@ -10,10 +10,9 @@ struct remote_watch {
     uint32_t id;
     enum engine_name engine;
     struct process *process;
-    bool is_removed;   /* it was removed, and its last records are still to come */
-    bool is_void;      /* the frame that held its object has gone, so its hits are dropped */
-    bool is_old_stale; /* another process has written the bytes since its last hit */
-    bool is_unmapped;  /* nothing has been mapped at its address so far */
+    bool is_removed;  /* it was removed, and its last records are still to come */
+    bool is_void;     /* the frame that held its object has gone, so its hits are dropped */
+    bool is_unmapped; /* nothing has been mapped at its address so far */
     bool is_internal;
     bool only_pauses; /* it stops threads only to read floating-point arguments */
     struct internal_breakpoint breakpoint;

@@ -1,8 +1,8 @@
 /* What the instruction or the system call of a hit did to the probe's bytes. */
 #include "daemon/engine/bpf/attribute_trap.h"
 
-#include "daemon/engine/missed_writes.h"
 #include "daemon/engine/step_access.h"
+#include "daemon/tracee/syscall/state.h"
 
 static struct access_match examine_hit(struct decoder *decoder, const struct probe *probe,
                                        const struct hit_event *hit)
@@ -37,16 +37,30 @@ bool attribute_trap(struct decoder *decoder, const struct probe *probe, struct h
     return is_named && (finding.may_write || finding.may_read);
 }
 
-bool attribute_syscall(const struct probe *probe, struct hit_event *hit)
+enum syscall_effect aim_find_call_reach(const struct probe *probe, const struct hit_event *hit)
 {
     const struct arch *arch = probe->target->arch;
-    struct system_call call = {.number = hit->syscall, .arguments = {hit->address}};
+    struct system_call call = {.number = hit->syscall};
 
-    for (size_t i = 1; i < CALL_ARGUMENTS; i++)
+    /* An io_uring request has completed. */
+    if (hit->syscall < 0)
+        return EFFECT_ANYWHERE;
+    for (size_t i = 0; i < CALL_ARGUMENTS; i++)
         call.arguments[i] = hit->registers.value[arch->calls->arguments[i]];
+    if (calls_hide_first_argument(arch))
+        call.arguments[0] = hit->address;
 
-    const enum syscall_effect reach =
-        probe_syscall_effect(probe, &call, (int64_t)hit->registers.value[arch->result]);
+    const uint64_t result = hit->registers.value[arch->result];
+    /* A 32-bit result is a failure only from -4095 to -1. Below that it is an address. */
+    const bool is_narrow_failure = arch->word_size == 4 && (uint32_t)result > -4096U;
+    return probe_syscall_effect(probe, &call, NULL,
+                                is_narrow_failure ? (int32_t)result : (int64_t)result);
+}
+
+bool attribute_syscall(const struct probe *probe, struct hit_event *hit)
+{
+    const enum syscall_effect reach = aim_find_call_reach(probe, hit);
+
     hit->flags |= HIT_WRITE | (reach == EFFECT_ANYWHERE ? HIT_UNCERTAIN : 0);
     return reach != EFFECT_NOT;
 }

@@ -47,7 +47,8 @@ static struct error *try_slots(struct probe *probe, uint32_t flags)
     uint64_t sharing;
 
     shared->runs = shared->skips = shared->state.drops.lost = 0;
-    TRY(ask(probe, BROKER_ARM, flags, &sharing));
+    TRY(ask(probe, BROKER_ARM, flags | (probe->target->follows_forks ? ARM_THREADS_ONLY : 0),
+            &sharing));
     probe->sharing = sharing;
     return NULL;
 }
@@ -77,8 +78,8 @@ static struct error *arm_threads(struct probe *probe, uint32_t flags)
 static void notice_blindness(const struct probe *probe)
 {
     probe_notice(probe,
-                 "no slot is spare for the kernel's writes, so they are not reported, and an "
-                 "old value may be from before one");
+                 "no slot is spare for the kernel's writes, so they are reported only if they "
+                 "change the bytes, and only at the end of a system call");
 }
 
 static bool shed_spare_slots(const struct target *target)

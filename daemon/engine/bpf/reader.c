@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "daemon/engine/bpf/attribute_trap.h"
+#include "daemon/engine/unmapped.h"
 
 #define POLL_INTERVAL MILLISECOND
 /* Longer than the BPF program goes on taking traps for the same copy. */
@@ -17,8 +18,10 @@ enum { QUIET_POLLS = 25, READER_NICENESS = -15 };
 
 struct entry {
     struct probe *probe;
-    /* The latest trap of a copy by the kernel: a later one replaces it. */
+    /* The latest trap of a copy by the kernel, which a later one replaces; or a change that was
+     * found after a system call, which a late trap may yet explain. */
     struct hit_event *copy;
+    enum syscall_effect reach; /* of that call */
 };
 
 struct bpf_reader {
@@ -40,6 +43,29 @@ static void drop(struct probe *probe, const struct hit_event *hit, bool is_acces
     probe->carry.filtered += is_access;
 }
 
+/* The BPF program has found the bytes changed after a system call. That is a hit if the call can
+ * have changed them. If the change was a write of another thread whose trap was late, that trap has
+ * shown no change since, and has counted as a race. */
+static void settle_untrapped(struct probe *probe, struct hit_event *hit, enum syscall_effect reach)
+{
+    const bool was_late_trap = (uint32_t)probe->state->races != hit->races;
+    const bool has_other_cause =
+        was_late_trap || probe->has_unseen_change || (probe->state->flags & PROBE_SHARED);
+
+    hit->flags &= ~HIT_UNTRAPPED;
+    if (reach == EFFECT_NOT || (reach == EFFECT_ANYWHERE && has_other_cause)) {
+        drop(probe, hit, false);
+        if (!was_late_trap)
+            probe_notice_unseen_change(probe);
+        return;
+    }
+    hit->flags |= reach == EFFECT_ANYWHERE ? HIT_UNCERTAIN : 0;
+    if (probe_admits(probe, hit))
+        probe_deliver(probe, hit);
+    else
+        drop(probe, hit, true);
+}
+
 static void finish_copy(struct bpf_reader *reader, struct entry *entry)
 {
     AUTO_FREE struct hit_event *hit = TAKE(entry->copy);
@@ -47,7 +73,9 @@ static void finish_copy(struct bpf_reader *reader, struct entry *entry)
     if (!hit)
         return;
     reader->copies--;
-    if (hit->flags & HIT_REJECTED) {
+    if (hit->flags & HIT_UNTRAPPED) {
+        settle_untrapped(entry->probe, hit, entry->reach);
+    } else if (hit->flags & HIT_REJECTED) {
         drop(entry->probe, hit, true);
     } else {
         hit->flags &= ~HIT_CONTINUES;
@@ -76,6 +104,9 @@ static void hold_copy(struct bpf_reader *reader, struct entry *entry, struct hit
     finish_copy(reader, entry);
     entry->copy = xmemdup(hit, hit->event.size);
     reader->copies++;
+    /* At once, while the memory that the call's arguments point at may still be the same. */
+    if (hit->flags & HIT_UNTRAPPED)
+        entry->reach = aim_find_call_reach(entry->probe, hit);
 }
 
 static void notice_unseen_change(const struct probe *probe)
@@ -158,6 +189,8 @@ static void answer_alarms(struct probe *probe, struct bpf_probe *shared)
         probe_move(probe, "atomic sequences cannot get past a slot of the bpf engine");
     if (alarms & ALARM_UNSEEN_CHANGE)
         notice_unseen_change(probe);
+    if (alarms & ALARM_REMAPPED)
+        probe_check_sharing(probe);
     if (alarms & ALARM_STEP_CANCELLED) {
         add_count(&probe->state->drops.lost, 1);
         probe_notice(probe, "another tracer resumed a thread in the middle of an access, and Linux "

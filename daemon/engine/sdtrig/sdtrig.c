@@ -201,15 +201,10 @@ static bool follows_calls(const struct probe *probe)
     return probe_wants_kernel_writes(probe) && probe->access != ACCESS_READ;
 }
 
-static void check_after_call(struct probe *probe, const struct thread *thread)
+static void take_hits_on_their_way(struct probe *probe)
 {
-    if (!follows_calls(probe) || !probe_has_changed(probe))
-        return;
-    /* The change may be the write of another thread, whose hit has not been reported yet. */
     tracee_freeze(probe->target->tracee, FREEZE_CODE);
     take_all_hits(probe->target);
-    if (probe_has_changed(probe))
-        probe_explain_change(probe, thread);
 }
 
 static void on_stop(struct target *target, struct thread *thread)
@@ -224,7 +219,8 @@ static void on_stop(struct target *target, struct thread *thread)
     thread->tracee->tracer->expects_stop |= thread->stop.kind == STOP_CALL_ENTRY;
     if (thread->stop.kind == STOP_CALL_EXIT)
         PROBES_FOREACH (probe, target, BY_SDTRIG)
-            check_after_call(probe, thread);
+            if (follows_calls(probe))
+                probe_check_after_call(probe, thread, take_hits_on_their_way);
 }
 
 static void on_step(struct target *target, struct thread *thread)

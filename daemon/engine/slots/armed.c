@@ -13,6 +13,14 @@ struct armed_thread *armed_find(const struct probe *probe, const struct thread *
     return found;
 }
 
+bool armed_covers_process(const struct probe *probe, const struct tracee *tracee)
+{
+    for (const struct thread *thread = tracee->threads; thread; thread = thread->next)
+        if (armed_find(probe, thread))
+            return true;
+    return false;
+}
+
 static void close_slots(struct thread *thread, struct armed_thread *entry)
 {
     while (entry->count)
@@ -83,7 +91,9 @@ void armed_remove(struct probe *probe, struct thread *thread)
 
 void armed_free(struct probe *probe)
 {
-    for (struct thread *thread = probe->target->tracee->threads; thread; thread = thread->next)
+    /* Another process may have borrowed the probe. */
+    for (struct thread *thread = probe->target->host->tracer->threads; thread;
+         thread = thread->hh.next)
         armed_remove(probe, thread);
     free(TAKE(probe->data));
 }

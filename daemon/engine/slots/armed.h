@@ -36,3 +36,5 @@ void armed_remove(struct probe *probe, struct thread *thread);
  * the extra traps are counted as merged. */
 uint64_t armed_fired(struct probe *probe, struct thread *thread);
 void armed_enable(const struct probe *probe, struct thread *thread, bool enabled);
+/* Whether any thread of the process holds the probe's slots. */
+bool armed_covers_process(const struct probe *probe, const struct tracee *tracee);

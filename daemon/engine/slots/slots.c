@@ -4,6 +4,7 @@
  * These slots do not see the kernel's writes, so the bytes are compared after each system call. */
 #include "daemon/engine/engine.h"
 #include "daemon/engine/missed_writes.h"
+#include "daemon/engine/shared_memory.h"
 #include "daemon/engine/slots/armed.h"
 #include "daemon/engine/step_access.h"
 
@@ -82,10 +83,8 @@ static void take_traps(struct probe *probe, struct thread *thread)
         report_access(probe, thread);
 }
 
-static void take_all_traps(struct probe *probe, enum freeze how)
+static void take_traps_of_process(struct probe *probe, struct tracee *tracee, enum freeze how)
 {
-    struct tracee *tracee = probe->target->tracee;
-
     tracee_freeze(tracee, how);
     for (struct thread *thread = tracee->threads; thread; thread = thread->next) {
         /* Our interrupt can stop a thread between its trap and the delivery of the SIGTRAP. */
@@ -94,13 +93,73 @@ static void take_all_traps(struct probe *probe, enum freeze how)
     }
 }
 
+/* Also those of the other processes that have borrowed the probe. */
+static void take_all_traps(struct probe *probe, enum freeze how)
+{
+    struct tracee *own = probe->target->tracee;
+
+    for (struct tracee *tracee = own->tracer->tracees; tracee; tracee = tracee->next)
+        if (tracee == own || armed_covers_process(probe, tracee))
+            take_traps_of_process(probe, tracee, how);
+}
+
+/* With --forks, the trap that explains a change may be for
+ * the probe that another process in the address space has on the same bytes. */
+static void take_traps_on_their_way(struct probe *probe)
+{
+    take_all_traps(probe, FREEZE_CODE);
+    SHARERS_FOREACH (sharer, probe->target)
+        PROBES_FOREACH (other, sharer, BY_SLOTS)
+            take_all_traps(other, FREEZE_CODE);
+}
+
+/* Takes the slots of other processes' probes out of this process: all, or those that it no longer
+ * borrows. */
+static void return_borrowed_slots(struct target *target, bool all)
+{
+    struct tracee *own = target->tracee;
+
+    /* After an exec, the lenders no longer share its address space. */
+    for (const struct tracee *other = own->tracer->tracees; other; other = other->next) {
+        const struct target *lender = other == own ? NULL : target_of_tracee(target->host, other);
+
+        for (struct probe *probe = lender ? lender->uses[BY_SLOTS].probes : NULL; probe;
+             probe = probe->next) {
+            if (!armed_covers_process(probe, own) || (!all && probe_catches(probe, own->threads)))
+                continue;
+            take_traps_of_process(probe, own, FREEZE_ALL);
+            for (struct thread *thread = own->threads; thread; thread = thread->next)
+                armed_remove(probe, thread);
+        }
+    }
+}
+
+static void update_borrowed_slots(struct target *target)
+{
+    if (!target->uses[BY_SLOTS].serves_others)
+        return;
+    return_borrowed_slots(target, false);
+    target_update_borrowing(target, BY_SLOTS);
+}
+
+static void release(struct target *target)
+{
+    return_borrowed_slots(target, true);
+    target->uses[BY_SLOTS].serves_others = false;
+}
+
+static void share(UNUSED struct target *target, struct target *sharer)
+{
+    target_update_borrowing(sharer, BY_SLOTS);
+}
+
 static void disarm(struct probe *probe)
 {
     take_all_traps(probe, FREEZE_ALL);
     armed_free(probe);
 }
 
-static void check_after_call(struct probe *probe, const struct thread *thread)
+static void check_after_call(struct probe *probe, struct thread *thread)
 {
     struct armed *armed = probe->data;
 
@@ -110,20 +169,16 @@ static void check_after_call(struct probe *probe, const struct thread *thread)
                      "at each to see the kernel's writes: %s",
                      engines_fallback_reason(probe)
                          ?: "sudo, or the system daemon, spares it that");
-    if (!probe_has_changed(probe))
-        return;
-    /* The change may be the write of another thread, whose trap has not been reported yet. */
-    if (!traps_before(probe))
-        take_all_traps(probe, FREEZE_CODE);
-    if (probe_has_changed(probe))
-        probe_explain_change(probe, thread);
+    probe_check_after_call(probe, thread, traps_before(probe) ? NULL : take_traps_on_their_way);
 }
 
 static void on_stop(struct target *target, struct thread *thread)
 {
     const enum stop_kind kind = thread->stop.kind;
 
-    PROBES_FOREACH (probe, target, BY_SLOTS) {
+    if (kind == STOP_EXEC || kind == STOP_GONE)
+        update_borrowed_slots(target);
+    CATCHING_PROBES_FOREACH (probe, target, BY_SLOTS) {
         if (kind == STOP_CALL_EXIT && follows_calls(probe))
             check_after_call(probe, thread);
         else if (kind != STOP_CALL_EXIT && kind != STOP_CALL_ENTRY)
@@ -153,7 +208,7 @@ static void finish_trapped_access(struct probe *probe, struct thread *thread,
 
 static void on_step(struct target *target, struct thread *thread)
 {
-    PROBES_FOREACH (probe, target, BY_SLOTS) {
+    CATCHING_PROBES_FOREACH (probe, target, BY_SLOTS) {
         struct armed_thread *entry = armed_find(probe, thread);
 
         if (entry && entry->steps_left)
@@ -191,7 +246,8 @@ static unsigned prepare(struct target *target, struct thread *thread)
 {
     unsigned needs = 0;
 
-    PROBES_FOREACH (probe, target, BY_SLOTS)
+    update_borrowed_slots(target);
+    CATCHING_PROBES_FOREACH (probe, target, BY_SLOTS)
         if (probe_covers(probe, thread))
             needs |= prepare_probe(probe, thread);
     return needs;
@@ -202,4 +258,7 @@ const struct engine slot_engine = {.kind = ENGINE_PTRACE,
                                    .disarm = disarm,
                                    .on_stop = on_stop,
                                    .on_step = on_step,
-                                   .prepare = prepare};
+                                   .prepare = prepare,
+                                   .on_armed = probe_find_other_writers,
+                                   .share = share,
+                                   .release = release};

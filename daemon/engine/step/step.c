@@ -2,6 +2,7 @@
  * see what it touches. */
 #include "daemon/engine/engine.h"
 #include "daemon/engine/missed_writes.h"
+#include "daemon/engine/shared_memory.h"
 #include "daemon/engine/step_access.h"
 
 /* Several times as many as a call of the vDSO takes when it does not have to start again. */
@@ -95,15 +96,12 @@ static void report_vdso_write(struct probe *probe, struct thread *thread)
                                             .pc = thread_pc(thread)});
 }
 
-/* After a system call or a signal. Every instruction has been seen, so any change is the
- * kernel's. */
-static void report_kernel_write(struct probe *probe, struct thread *thread)
+/* Every instruction has been seen, so a change is the signal frame that the kernel has built. */
+static void report_signal_frame(struct probe *probe, struct thread *thread)
 {
     if (!probe_has_changed(probe))
         return;
-    if (!thread->step.signal)
-        probe_explain_change(probe, thread);
-    else if (probe->access == ACCESS_READ || (probe->state->flags & PROBE_SHARED))
+    if (probe->access == ACCESS_READ || (probe->state->flags & PROBE_SHARED))
         probe_remember(probe);
     else
         probe_on_trap(probe, &(struct trap){.thread = thread,
@@ -116,15 +114,21 @@ static void on_step(struct target *target, struct thread *thread)
 {
     const struct step *step = &thread->step;
 
-    count_vdso_steps(target->uses[BY_STEPPING].data, thread);
-    PROBES_FOREACH (probe, target, BY_STEPPING) {
+    /* A process that only borrows probes has its vDSO where their owner has. */
+    const struct probe *first = target_next_probe(target, BY_STEPPING, NULL);
+
+    if (first)
+        count_vdso_steps(first->target->uses[BY_STEPPING].data, thread);
+    CATCHING_PROBES_FOREACH (probe, target, BY_STEPPING) {
         if (!probe_covers(probe, thread))
             continue;
         if (probe->access == ACCESS_EXECUTE) {
             if (!step->partial && thread_pc(thread) == probe->state->address)
                 probe_on_trap(probe, &(struct trap){.thread = thread, .pc = thread_pc(thread)});
-        } else if (step->signal || thread->stop.ends_step) {
-            report_kernel_write(probe, thread);
+        } else if (step->signal) {
+            report_signal_frame(probe, thread);
+        } else if (thread->stop.ends_step) {
+            probe_check_after_call(probe, thread, NULL);
         } else if (step->exit) {
             report_vdso_write(probe, thread);
         } else {
@@ -133,14 +137,29 @@ static void on_step(struct target *target, struct thread *thread)
     }
 }
 
-static unsigned prepare(UNUSED struct target *target, UNUSED struct thread *thread)
+static void on_stop(struct target *target, struct thread *thread)
 {
+    if (thread->stop.kind == STOP_EXEC)
+        target_update_borrowing(target, BY_STEPPING);
+}
+
+static unsigned prepare(struct target *target, UNUSED struct thread *thread)
+{
+    if (target->uses[BY_STEPPING].serves_others)
+        target_update_borrowing(target, BY_STEPPING);
     return NEED_STEP;
+}
+
+static void share(UNUSED struct target *target, struct target *sharer)
+{
+    target_update_borrowing(sharer, BY_STEPPING);
 }
 
 const struct engine step_engine = {.kind = ENGINE_STEP,
                                    .arm = arm,
                                    .disarm = disarm,
+                                   .on_armed = probe_find_other_writers,
+                                   .on_stop = on_stop,
                                    .on_step = on_step,
-                                   .intercept_resume = leave_vdso,
-                                   .prepare = prepare};
+                                   .intercept_resume = leave_vdso, .prepare = prepare,
+                                   .share = share};

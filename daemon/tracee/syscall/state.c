@@ -8,6 +8,11 @@
 
 #include "base/proc.h"
 
+bool call_is(const struct arch *arch, const struct system_call *call, const char *name)
+{
+    return !call->is_compat && !strcmp(arch->syscall_name(call->number) ?: "", name);
+}
+
 bool thread_is_entering_call(const struct thread *thread)
 {
     return thread->state == THREAD_STOPPED && thread->status == CALL_SIGNAL && thread->in_call;

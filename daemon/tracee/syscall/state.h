@@ -11,6 +11,9 @@ struct interruption {
     const struct system_call *call; /* NULL if its entry was not seen */
 };
 
+/* `name` is as in the manual, such as "execve". */
+bool call_is(const struct arch *arch, const struct system_call *call, const char *name);
+
 bool thread_is_entering_call(const struct thread *thread);
 bool thread_is_leaving_call(const struct thread *thread);
 

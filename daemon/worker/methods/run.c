@@ -44,6 +44,7 @@ struct error *method_seize(struct rpc_call *call)
         TRY(target_trace(&process->target, FREEZE_BUSY));
     process->seized = true;
     process->rules = rules;
+    process->target.follows_forks = rules.forks;
     process->target.tracee->overrides_job_control = rules.overrides_job_control;
     return NULL;
 }

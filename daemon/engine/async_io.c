@@ -1,0 +1,117 @@
+/* Reads the positions of a process's io_uring and AIO completion queues. */
+#include "daemon/engine/async_io.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#define IO_URING_PATH "anon_inode:[io_uring]"
+
+enum { AIO_RING_TAIL_OFFSET = 12 }; /* in the kernel's struct aio_ring, which libaio reads too */
+
+struct async_io {
+    const struct target *target;
+    UT_array *aio_rings; /* their addresses */
+    UT_array *uring_fds; /* the process's descriptors */
+    bool maps_io_uring;
+    uint64_t tails; /* the sum of all queues' positions at the last call */
+};
+
+static void note_ring(const struct mapping *mapping, void *context)
+{
+    struct async_io *queues = context;
+
+    queues->maps_io_uring |= !strcmp(mapping->path, IO_URING_PATH);
+    if (!strcmp(mapping->path, "/[aio] (deleted)"))
+        array_push(queues->aio_rings, &mapping->start);
+}
+
+static void find_uring_fds(struct async_io *queues, int live)
+{
+    const int dir = openat(live, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = dir < 0 ? NULL : fdopendir(dir);
+
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        char path[sizeof IO_URING_PATH + 1] = "";
+
+        if (readlinkat(dir, entry->d_name, path, sizeof path - 1) > 0 &&
+            !strcmp(path, IO_URING_PATH))
+            array_push(queues->uring_fds, &(int){(int)strtol(entry->d_name, NULL, 10)});
+    }
+    closedir(listing);
+}
+
+static void find_queues(struct async_io *queues)
+{
+    AUTO_CLOSE const int live = proc_open_live(queues->target->dir);
+
+    utarray_clear(queues->aio_rings);
+    utarray_clear(queues->uring_fds);
+    queues->maps_io_uring = false;
+    proc_mappings(queues->target->dir, note_ring, queues);
+    find_uring_fds(queues, live);
+}
+
+/* False if some queue's position is unknown. A program may close a ring's descriptor and go on
+ * using the ring, and the kernel leaves out the position while the ring is locked. */
+static bool add_up_tails(const struct async_io *queues, uint64_t *sum)
+{
+    const struct memory memory = target_memory(queues->target);
+    AUTO_CLOSE const int live = proc_open_live(queues->target->dir);
+    bool is_known = !queues->maps_io_uring || utarray_len(queues->uring_fds);
+
+    *sum = 0;
+    ARRAY_FOREACH (const uint64_t, ring, queues->aio_rings) {
+        uint32_t tail = 0;
+
+        is_known &= memory_read(&memory, *ring + AIO_RING_TAIL_OFFSET, &tail, sizeof tail);
+        *sum += tail;
+    }
+    ARRAY_FOREACH (const int, fd, queues->uring_fds) {
+        AUTO_FREE char *name = xasprintf("fdinfo/%d", *fd);
+        const long tail = proc_number(live, name, "CqTail", -1);
+
+        is_known &= tail >= 0;
+        *sum += tail;
+    }
+    return is_known;
+}
+
+bool async_io_has_completed(struct async_io *queues)
+{
+    uint64_t tails;
+
+    if (!queues)
+        return false;
+    if (add_up_tails(queues, &tails))
+        return TAKE_AS(queues->tails, tails) != tails;
+    /* Most likely the process has closed that queue. */
+    find_queues(queues);
+    add_up_tails(queues, &queues->tails);
+    return true;
+}
+
+struct async_io *async_io_find(const struct target *target)
+{
+    struct async_io *queues = NEW(struct async_io);
+
+    *queues = (struct async_io){
+        .target = target, .aio_rings = ARRAY_NEW(uint64_t), .uring_fds = ARRAY_NEW(int)};
+    find_queues(queues);
+    if (!queues->maps_io_uring && !utarray_len(queues->aio_rings) &&
+        !utarray_len(queues->uring_fds))
+        async_io_free(TAKE(queues));
+    else
+        add_up_tails(queues, &queues->tails);
+    return queues;
+}
+
+void async_io_free(struct async_io *queues)
+{
+    if (!queues)
+        return;
+    array_free(queues->aio_rings);
+    array_free(queues->uring_fds);
+    free(queues);
+}
