@@ -45,6 +45,12 @@ bool insn_operand_address(const struct arch *arch, const struct insn *insn,
 /* Returns the operand's `size`, or less where the registers give a scalable vector's length. */
 uint32_t insn_operand_size(const struct memory_operand *operand, const struct registers *registers);
 
+/* Finds which elements of a masked operand were accessed, a bit each, if the instruction just
+ * before it, `previous`, set the mask from a general register. Otherwise returns false. `registers`
+ * may be from before or after the access. */
+bool insn_operand_mask(const struct memory_operand *operand, const struct insn *previous,
+                       const struct registers *registers, uint64_t *mask);
+
 /* Finds all the bytes that a string instruction's operand passed over between two states. `*size`
  * is 0 if it repeated no times. Returns false if a register that it needs is unknown. */
 bool insn_stepped_range(const struct arch *arch, const struct insn *insn,

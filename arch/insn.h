@@ -30,6 +30,9 @@ struct memory_operand {
     bool reads, writes;
     bool inexact;   /* it may touch less than `size`: it is masked, or its length varies */
     bool scattered; /* the general registers do not give the address */
+    /* With AVX-512, bit N of mask register `mask` selects element N of the operand. `mask` is 0 if
+     * there is no such mask. */
+    uint8_t mask, element_size;
     enum index_form index_form;
     bool narrow;  /* the sum wraps at 32 bits, before the segment is added */
     bool aligned; /* the address is rounded down to a multiple of `size` */
@@ -111,5 +114,14 @@ struct insn {
     struct register_sum sums[INSN_MAX_SUMS];
     struct register_operation operation;
     struct lane_move lanes;
+    /* It copies the low `bits` of a general register into an AVX-512 mask register, unless `mask`
+     * is 0. */
+    struct {
+        uint8_t mask, bits;
+        int8_t source;
+    } mask_move;
+    /* It flushes or monitors a cache line. That is no access, but a slot for reads may trap on it.
+     */
+    bool names_cache_line;
     bool is_relative; /* the displacement of its first operand or sum came from the pc */
 };

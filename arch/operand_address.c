@@ -111,6 +111,16 @@ uint32_t insn_operand_size(const struct memory_operand *operand, const struct re
     return MIN(operand->size, registers->value[operand->length] * operand->size_per_length);
 }
 
+bool insn_operand_mask(const struct memory_operand *operand, const struct insn *previous,
+                       const struct registers *registers, uint64_t *mask)
+{
+    if (!operand->mask || previous->mask_move.mask != operand->mask ||
+        !current_value(registers, previous->mask_move.source, mask))
+        return false;
+    *mask &= UINT64_MAX >> (64 - previous->mask_move.bits);
+    return true;
+}
+
 bool insn_stepped_range(const struct arch *arch, const struct insn *insn,
                         const struct memory_operand *operand, const struct registers *before,
                         const struct registers *after, uint64_t *address, uint64_t *size)

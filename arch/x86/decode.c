@@ -98,7 +98,22 @@ static int64_t displacement(struct insn *insn, const ZydisDecodedOperandMem *mem
     return memory->disp.value + (relative ? insn->address + insn->length : 0);
 }
 
-/* These instructions name an address without accessing it, so no watchpoint fires for them. */
+static bool names_cache_line(const ZydisDecodedInstruction *info)
+{
+    switch (info->mnemonic) {
+    case ZYDIS_MNEMONIC_CLFLUSH:
+    case ZYDIS_MNEMONIC_CLFLUSHOPT:
+    case ZYDIS_MNEMONIC_CLWB:
+    case ZYDIS_MNEMONIC_MONITOR:
+    case ZYDIS_MNEMONIC_MONITORX:
+    case ZYDIS_MNEMONIC_UMONITOR:
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* These instructions name an address without accessing it. */
 static bool only_names_memory(const ZydisDecodedInstruction *info)
 {
     switch (info->meta.category) {
@@ -107,12 +122,10 @@ static bool only_names_memory(const ZydisDecodedInstruction *info)
     case ZYDIS_CATEGORY_PREFETCH:
     case ZYDIS_CATEGORY_PREFETCHWT1:
     case ZYDIS_CATEGORY_CLDEMOTE:
-    case ZYDIS_CATEGORY_CLFLUSHOPT:
-    case ZYDIS_CATEGORY_CLWB:
     case ZYDIS_CATEGORY_MPX:
         return true;
     default:
-        return info->mnemonic == ZYDIS_MNEMONIC_CLFLUSH || info->mnemonic == ZYDIS_MNEMONIC_UD0 ||
+        return names_cache_line(info) || info->mnemonic == ZYDIS_MNEMONIC_UD0 ||
                info->mnemonic == ZYDIS_MNEMONIC_UD1;
     }
 }
@@ -131,6 +144,22 @@ static bool is_masked(const ZydisDecodedInstruction *info)
     default:
         return info->avx.mask.reg > ZYDIS_REGISTER_K0;
     }
+}
+
+/* The number of the mask register that selects the memory operand's elements one by one, or 0. In
+ * the other exception classes of Intel's manual, the mask may apply to the result alone. */
+static uint8_t element_mask(const ZydisDecodedInstruction *info)
+{
+    const ZydisExceptionClass class = info->meta.exception_class;
+    const bool is_by_element =
+        (class == ZYDIS_EXCEPTION_CLASS_E1 || class == ZYDIS_EXCEPTION_CLASS_E4) &&
+        info->meta.category != ZYDIS_CATEGORY_COMPRESS &&
+        info->meta.category != ZYDIS_CATEGORY_EXPAND &&
+        info->avx.broadcast.mode == ZYDIS_BROADCAST_MODE_INVALID;
+
+    return is_by_element && info->avx.mask.reg > ZYDIS_REGISTER_K0
+               ? info->avx.mask.reg - ZYDIS_REGISTER_K0
+               : 0;
 }
 
 static bool is_string(const ZydisDecodedInstruction *info)
@@ -186,6 +215,8 @@ static void add_memory(const struct x86_insn *x86, const ZydisDecodedOperand *so
     operand->reads = source->actions & ZYDIS_OPERAND_ACTION_MASK_READ;
     operand->writes = source->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
     operand->inexact = is_masked(&x86->info);
+    operand->element_size = source->element_size / 8;
+    operand->mask = operand->element_size ? element_mask(&x86->info) : 0;
     operand->stepped = is_string(&x86->info);
     if (!on_stack) {
         operand->segment = segment_base(x86, memory->segment);
@@ -480,6 +511,22 @@ static void describe_lanes(const struct x86_insn *x86, struct insn *insn)
     }
 }
 
+static void describe_mask_move(const struct x86_insn *x86, struct insn *insn)
+{
+    const ZydisMnemonic mnemonic = x86->info.mnemonic;
+    const uint8_t bits = mnemonic == ZYDIS_MNEMONIC_KMOVB   ? 8
+                         : mnemonic == ZYDIS_MNEMONIC_KMOVW ? 16
+                         : mnemonic == ZYDIS_MNEMONIC_KMOVD ? 32
+                         : mnemonic == ZYDIS_MNEMONIC_KMOVQ ? 64
+                                                            : 0;
+
+    if (!bits || operand_register(x86, 1) == REGISTER_NONE)
+        return;
+    insn->mask_move.mask = x86->operands[0].reg.value - ZYDIS_REGISTER_K0;
+    insn->mask_move.bits = bits;
+    insn->mask_move.source = operand_register(x86, 1);
+}
+
 bool x86_decode(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t address,
                 struct insn *insn)
 {
@@ -501,6 +548,8 @@ bool x86_decode(struct decoder *decoder, const uint8_t *code, size_t size, uint6
     }
     describe_operation(&x86, insn);
     describe_lanes(&x86, insn);
+    describe_mask_move(&x86, insn);
+    insn->names_cache_line = names_cache_line(&x86.info);
     return true;
 }
 

@@ -176,6 +176,37 @@ static void signatures_are_no_part_of_an_address(UNUSED void **state)
     assert_int_equal(arch_plain_address(&arch_x86_64, 0x002daaaa00001234), 0x002daaaa00001234);
 }
 
+/* The elements that the second of two instructions accesses, with 0x1ff00001f in rcx. */
+static int64_t mask_of(const struct memory *code)
+{
+    AUTO(decoder_free) struct decoder *decoder = decoder_new(&arch_x86_64);
+    const struct registers registers = {.known = REGISTER_BIT(X86_RCX),
+                                        .value[X86_RCX] = 0x1ff00001f};
+    struct insn first, second;
+    uint64_t mask;
+
+    assert_true(decoder_read(decoder, code, START, &first, NULL));
+    assert_true(decoder_read(decoder, code, START + first.length, &second, NULL));
+    assert_true(second.operands->inexact);
+    if (!insn_operand_mask(second.operands, &first, &registers, &mask))
+        return -1;
+    assert_int_equal(second.operands->element_size, 1);
+    return (int64_t)mask;
+}
+
+static void a_mask_is_known_from_the_move_before_it(UNUSED void **state)
+{
+#define KMOVD_K1 "\xc5\xfb\x92\xc9"
+#define STORE_BYTES_K1 "\x62\xe1\x7f\x29\x7f\x00" /* vmovdqu8 %ymm16,(%rax){%k1} */
+    assert_int_equal(mask_of(CODE(KMOVD_K1 STORE_BYTES_K1)), 0xff00001f);
+    /* kmovq %rcx,%k1; kmovd %ecx,%k2; kmovd %k2,%k1 */
+    assert_int_equal(mask_of(CODE("\xc4\xe1\xfb\x92\xc9" STORE_BYTES_K1)), 0x1ff00001f);
+    assert_int_equal(mask_of(CODE("\xc5\xfb\x92\xd1" STORE_BYTES_K1)), -1);
+    assert_int_equal(mask_of(CODE("\xc4\xe1\xf9\x90\xca" STORE_BYTES_K1)), -1);
+    /* vpcompressd %zmm0,(%rax){%k1} packs the chosen elements together. */
+    assert_int_equal(mask_of(CODE(KMOVD_K1 "\x62\xf2\x7d\x49\x8b\x00")), -1);
+}
+
 #define ON(arch)                                                                                   \
     {"any bytes: " #arch, any_bytes_decode_consistently, .initial_state = (void *)&arch_##arch}
 
@@ -192,6 +223,7 @@ int main(void)
         cmocka_unit_test(atomic_sequences_run_whole),
         cmocka_unit_test(a_float_branch_has_both_exits),
         cmocka_unit_test(addresses_are_found_after_the_fact),
+        cmocka_unit_test(a_mask_is_known_from_the_move_before_it),
         cmocka_unit_test(signatures_are_no_part_of_an_address),
     };
 

@@ -412,6 +412,55 @@ static void find_system_call(const struct pc_entry *entry, const struct hit_even
             *access_insn = made_by(&entry->previous[i]);
 }
 
+/* No record holds the mask registers, but compilers and libc mostly set one just before its use. */
+static bool find_mask(struct insn_cache *insn_cache, const struct insn *insn,
+                      const struct hit_event *hit, uint64_t *mask)
+{
+    uint64_t start;
+
+    if (!address_space_instruction_boundary(insn_cache->space, insn->address - 1, &start))
+        return false;
+
+    const struct neighbours *before = find_neighbours(insn_cache, insn->address, NULL);
+    return before->previous_count == 1 &&
+           insn_operand_mask(insn->operands, &before->previous->insn, &hit->registers, mask);
+}
+
+static bool mask_selects(const struct memory_operand *operand, uint64_t address, uint64_t mask,
+                         const struct hit_event *hit)
+{
+    for (; mask; mask >>= 1, address += operand->element_size)
+        if ((mask & 1) && ranges_overlap(address, operand->element_size, hit->address, hit->size))
+            return true;
+    return false;
+}
+
+static enum access_access_fds find_access_fds(struct insn_cache *insn_cache,
+                                              const struct neighbours *entry,
+                                              const struct hit_event *hit,
+                                              const struct access_insn *found)
+{
+    const struct insn *insn = found->instruction ? &found->instruction->insn : NULL;
+    const bool has_flushed = !found->has_pc && !found->reads && entry->previous_count == 1 &&
+                             entry->previous->insn.names_cache_line;
+    uint64_t mask;
+
+    if (has_flushed)
+        return ACCESS_NOT_SHOWN;
+    if (!insn || !insn->operand_count || !insn->operands->inexact)
+        return ACCESS_PROVEN;
+
+    const bool has_values = !(hit->flags & (HIT_NO_OLD | HIT_NO_NEW));
+    if (has_values && found->writes && memcmp(hit->old.bytes, hit->new.bytes, hit->size) != 0)
+        return ACCESS_PROVEN;
+    if (found->size && insn->operands->mask && find_mask(insn_cache, insn, hit, &mask))
+        return mask_selects(insn->operands, found->address, mask, hit) ? ACCESS_PROVEN
+                                                                       : ACCESS_NOT_SHOWN;
+    /* A read leaves no sign either way, and a scatter's addresses are unknown. */
+    return found->reads || !has_values || insn->operands->scattered ? ACCESS_POSSIBLE
+                                                                    : ACCESS_NOT_SHOWN;
+}
+
 void access_insn_find(struct insn_cache *insn_cache, const struct hit_event *hit,
                       const struct memory *stack, struct access_insn *access_insn)
 {
@@ -432,5 +481,6 @@ void access_insn_find(struct insn_cache *insn_cache, const struct hit_event *hit
         access_insn->writes = hit->flags & HIT_WRITE;
     } else {
         find_before_pc(insn_cache, entry, hit, stack, access_insn);
+        access_insn->access_fds = find_access_fds(insn_cache, entry, hit, access_insn);
     }
 }
