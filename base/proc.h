@@ -55,8 +55,8 @@ bool proc_has_exactly(int dir, const UT_array *threads);
 
 /* Whether two processes run in one address space. False also if we may not inspect one of them. */
 bool proc_share_memory(pid_t first, pid_t second);
-/* The other processes in the address space of `pid`, as after vfork or CLONE_VM. This asks the kernel
- * about every process on the machine. The caller frees the array. */
+/* The other processes in the address space of `pid`, as after vfork or CLONE_VM. This asks the
+ * kernel about every process on the machine. The caller frees the array. */
 UT_array *proc_memory_sharers(pid_t pid);
 
 /* An entry of the auxiliary vector, or 0. */

@@ -103,6 +103,8 @@ static void handle_exec(struct attachment *process, struct thread *thread)
     mappings_free(TAKE(process->target.mappings));
     target_reload(&process->target);
     process->target.stack_gap = 0;
+    /* Its address space is new, which spares a search of /proc. */
+    process->knows_sharers = true;
     if (follows_mappings)
         process->target.mappings = mappings_new(&process->target, engines_flush);
     if (!yield_for_privileges(process, thread) && process->rules.execs)

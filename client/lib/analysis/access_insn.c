@@ -421,7 +421,7 @@ static bool find_mask(struct insn_cache *insn_cache, const struct insn *insn,
     if (!address_space_instruction_boundary(insn_cache->space, insn->address - 1, &start))
         return false;
 
-    const struct neighbours *before = find_neighbours(insn_cache, insn->address, NULL);
+    const struct pc_entry *before = decode_around(insn_cache, insn->address, NULL);
     return before->previous_count == 1 &&
            insn_operand_mask(insn->operands, &before->previous->insn, &hit->registers, mask);
 }
@@ -436,7 +436,7 @@ static bool mask_selects(const struct memory_operand *operand, uint64_t address,
 }
 
 static enum access_access_fds find_access_fds(struct insn_cache *insn_cache,
-                                              const struct neighbours *entry,
+                                              const struct pc_entry *entry,
                                               const struct hit_event *hit,
                                               const struct access_insn *found)
 {

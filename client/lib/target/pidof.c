@@ -167,7 +167,8 @@ UT_array *session_list_children(const struct session *session)
         const long tracer = proc_number(dir, "status", "TracerPid", 0);
         if (!tracer || tracer != proc_number(parent->dir, "status", "TracerPid", 0) ||
             proc_share_memory(parent->pid, *pid))
-            array_push(children, &(struct child){*pid, runs_same_file(dir, parent->dir) && !proc_share_memory(parent->pid, *pid)});
+            array_push(children, &(struct child){*pid, runs_same_file(dir, parent->dir) &&
+                                                           !proc_share_memory(parent->pid, *pid)});
     }
     return children;
 }
