@@ -104,6 +104,14 @@ def test_the_next_old_value_is_right_or_uncertain(ctl, watch, program, scene):
     assert last["new"] == "101" and (last["old"] == "100" or last["uncertain"])
 
 
+def test_a_calls_data_is_a_hit_even_if_nothing_changes(ctl, watch, program, machine):
+    if not machine.is_host:
+        pytest.skip("of two slots on the same bytes, QEMU traps only the first")
+    hits = [hit for hit in launch(ctl, watch, program, "pipe", "-a", "any").hits if hit["syscall"]]
+    calls = [(hit["syscall"], hit["access"], hit["new"]) for hit in hits]
+    assert calls == [("write", "read", "2"), ("writev", "read", "2"), ("read", "write", "2")]
+
+
 def test_a_page_given_back_by_the_last_of_many_threads(ctl, watch, program):
     *_, fresh, last = attach(ctl, watch, program, "crowd").hits
     assert fresh["new"] == "100" and (fresh["old"] == "0" or fresh["uncertain"])

@@ -14,6 +14,7 @@ enum {
     I386_CODE_SEGMENT = 0x23,
     MAP_FLAG_SHARED = 1,
     AIO_CONTEXTS_MAX = 1 << 16,
+    VECTOR_LENGTH_MAX = 1024, /* IOV_MAX */
     /* How long to wait for the trap of another thread that has just written the bytes. It takes a
      * few microseconds, unless a hypervisor pauses that CPU. */
     TRAP_DELAY_MAX_NS = 200000,
@@ -59,45 +60,128 @@ struct call_effect {
     uint64_t may_share; /* it has mapped memory there that other mappings may lead to as well */
 };
 
-/* Each call has one number on x86-64, and another on i386. */
-ALWAYS_INLINE struct call_effect find_call_effect(const uint64_t *registers, uint64_t result)
-{
-    const bool is_i386 = *(const uint16_t *)&registers[X86_CS] == I386_CODE_SEGMENT;
-    const volatile uint64_t *saved = registers;
-    const uint64_t number = saved[X86_ORIG_RAX], third = saved[X86_RDX];
-    const uint64_t rcx = saved[X86_RCX], rsi = saved[X86_RSI], r10 = saved[X86_R10];
-    const uint64_t rbx = saved[X86_RBX], rdi = saved[X86_RDI], first = is_i386 ? rbx : rdi;
-    const uint64_t second = is_i386 ? rcx : rsi, fourth = is_i386 ? rsi : r10;
+/* A system call that has returned. Each has one number on x86-64, and another on i386. */
+struct finished_call {
+    int32_t number; /* -1 if it is not a call that has finished, but an io_uring request */
+    uint32_t is_i386;
+    uint64_t arguments[4];
+    uint64_t result; /* 0 for a failure */
+};
 
-    if ((int64_t)result <= 0)
-        return (struct call_effect){0};
-    if (number == (is_i386 ? 3 : 0) || number == (is_i386 ? 180 : 17)) /* read, pread64 */
+ALWAYS_INLINE struct finished_call read_call(const volatile uint64_t *registers, uint64_t result)
+{
+    const bool is_i386 = *(const volatile uint16_t *)&registers[X86_CS] == I386_CODE_SEGMENT;
+    const uint64_t rbx = registers[X86_RBX], rcx = registers[X86_RCX], rdx = registers[X86_RDX];
+    const uint64_t rsi = registers[X86_RSI], rdi = registers[X86_RDI], r10 = registers[X86_R10];
+
+    return (struct finished_call){
+        .number = (int32_t)registers[X86_ORIG_RAX],
+        .arguments = {is_i386 ? rbx : rdi, is_i386 ? rcx : rsi, rdx, is_i386 ? rsi : r10},
+        .result = (int64_t)result < 0 ? 0 : result,
+        .is_i386 = is_i386};
+}
+
+ALWAYS_INLINE bool call_is(const struct finished_call *call, int32_t on_x86_64, int32_t on_i386)
+{
+    return call->result && call->number == (call->is_i386 ? on_i386 : on_x86_64);
+}
+
+ALWAYS_INLINE bool covers_probe(uint64_t address, uint64_t size, const struct probe_state *state)
+{
+    return size && state->address + state->size > address && state->address < address + size;
+}
+
+ALWAYS_INLINE struct call_effect find_call_effect(const struct finished_call *call)
+{
+    const uint64_t first = call->arguments[0], second = call->arguments[1];
+    const uint64_t third = call->arguments[2], fourth = call->arguments[3], result = call->result;
+    if (call_is(call, 0, 3) || call_is(call, 17, 180)) /* read, pread64 */
         return (struct call_effect){second, result, false};
-    if (number == (is_i386 ? 181 : 18)) /* pwrite64, if its file is /proc/PID/mem */
+    if (call_is(call, 18, 181)) /* pwrite64, if its file is /proc/PID/mem */
         return (struct call_effect){fourth, result, false};
-    if (number == (is_i386 ? 348 : 311)) /* process_vm_writev */
+    if (call_is(call, 311, 348)) /* process_vm_writev */
         return (struct call_effect){0, UINT64_MAX, false};
-    if (number == (is_i386 ? 192 : 9)) /* mmap */
+    if (call_is(call, 9, 192)) /* mmap */
         return (struct call_effect){result, second + PAGE - 1, fourth & MAP_FLAG_SHARED};
-    if (number == (is_i386 ? 163 : 25)) { /* mremap */
+    if (call_is(call, 25, 163)) { /* mremap */
         const uint64_t kept = result == first ? second : 0;
 
         return (struct call_effect){result + kept, third > kept ? third - kept + PAGE - 1 : 0,
                                     true};
     }
-    if (number == (is_i386 ? 397 : 30)) /* shmat, whose arguments do not give the size */
+    if (call_is(call, 30, 397)) /* shmat, whose arguments do not give the size */
         return (struct call_effect){result, -result, true};
     return (struct call_effect){0};
 }
 
+enum effect_on_probe { EFFECT_NONE, EFFECT_MAY_CHANGE, EFFECT_MAY_SHARE };
+
+VERIFIED_ONCE int find_effect_on_probe(const struct finished_call *call,
+                                       const struct probe_state *state)
+{
+    if (!call || !state)
+        return EFFECT_NONE;
+
+    const struct call_effect effect = find_call_effect(call);
+    if (!covers_probe(effect.address, effect.size, state))
+        return EFFECT_NONE;
+    return effect.may_share ? EFFECT_MAY_SHARE : EFFECT_MAY_CHANGE;
+}
+
+/* A search of an array of struct iovec for the watched bytes. */
+struct vector_search {
+    const struct probe_state *state;
+    uint64_t next, word_size, bytes_left, has_found;
+};
+
+static long search_vector(uint32_t round __attribute__((unused)), struct vector_search *search)
+{
+    const uint64_t word_size = bounded(search->word_size, sizeof(uint64_t));
+    uint64_t address = 0, size = 0;
+
+    if (!read_user(NULL, search->next, &address, word_size) ||
+        !read_user(NULL, search->next + word_size, &size, word_size))
+        return 1;
+    size = size < search->bytes_left ? size : search->bytes_left;
+    search->next += 2 * word_size;
+    search->bytes_left -= size;
+    search->has_found = covers_probe(address, size, search->state);
+    return search->has_found || !search->bytes_left;
+}
+
+/* Whether the bytes were among the data that the call has written to a file or sent. No slot traps
+ * the kernel's reads, since it would trap those of this program too. */
+VERIFIED_ONCE int has_read_bytes(const struct finished_call *call, const struct probe_state *state)
+{
+    if (!call || !state)
+        return false;
+    /* write, pwrite64, sendto */
+    if (call_is(call, 1, 4) || call_is(call, 18, 181) || call_is(call, 44, 369))
+        return covers_probe(call->arguments[1], call->result, state);
+
+    const uint64_t word_size = call->is_i386 ? sizeof(uint32_t) : sizeof(uint64_t);
+    struct vector_search search = {state, call->arguments[1], word_size, call->result, false};
+    if (call_is(call, 46, 370)) { /* sendmsg, whose struct msghdr has the array in its third word */
+        uint64_t vector = 0;
+
+        read_user(NULL, search.next + 2 * word_size, &vector, word_size);
+        search.next = vector;
+    } else if (!call_is(call, 20, 146) && !call_is(call, 296, 334) && !call_is(call, 328, 379)) {
+        return false; /* it is not writev, pwritev or pwritev2 either */
+    }
+    bpf_loop(VECTOR_LENGTH_MAX, search_vector, &search, 0);
+    return search.has_found;
+}
+
+/* This lies on the stack of every call below, of which BPF allows 512 bytes in all. */
 struct call_walk {
     struct slot_walk slots;
-    struct call_effect effect;
+    struct finished_call call;
     uint64_t aio_completions;
-    uint64_t is_call; /* otherwise an io_uring request has completed */
     /* These describe the probe that the walk has got to. */
-    uint64_t traps;       /* its count from before its bytes were read */
-    uint64_t is_affected; /* `effect` overlaps its bytes */
+    uint64_t traps;  /* its count from before its bytes were read */
+    uint32_t effect; /* enum effect_on_probe */
+    bool is_read;    /* it watches reads, and the call has read its bytes */
 };
 
 struct trap_wait {
@@ -122,20 +206,20 @@ ALWAYS_INLINE bool is_explained_by_trap(const struct bpf_probe *probe, uint64_t 
     return *(const volatile uint64_t *)&probe->state.traps != traps || probe->is_within_string;
 }
 
-/* Sends the change to the worker, which finds out whether the call can have made it, and applies
- * the filters. */
-ALWAYS_INLINE void report_change(struct trap *trap, uint64_t traps)
+/* Sends a read or a change to the worker. That finds out whether the call can have made the change,
+ * and applies the filters. `direction` is HIT_READ or HIT_WRITE. */
+ALWAYS_INLINE void report_call(struct trap *trap, uint32_t direction, uint64_t traps)
 {
     struct probe_state *state = &trap->probe->state;
     struct hit_event *hit = &trap->scratch->hit;
 
-    hit->flags |= HIT_WRITE | HIT_UNTRAPPED | (trap->probe->is_absent ? HIT_UNCERTAIN : 0);
+    hit->flags |= direction | HIT_UNTRAPPED | (trap->probe->is_absent ? HIT_UNCERTAIN : 0);
     filter_value(state, hit, hit->cpu, false, hit->event.time);
     /* A trap came at the same time, and either of the two may have stored its value last. */
     if (__atomic_fetch_or(&state->traps, 0, __ATOMIC_SEQ_CST) != traps + 1)
         state->pending_flags |= HIT_UNCERTAIN;
     trap->probe->copy.reported = false;
-    report(trap);
+    report(trap, true);
 }
 
 /* For the probe that the walk has got to, whose bytes have changed or were named by the call. */
@@ -149,7 +233,7 @@ VERIFIED_ONCE int examine_probe(struct scratch *scratch, const struct call_walk 
     struct hit_event *hit = &scratch->hit;
     trap_begin(&trap, scratch->trapped, bpf_get_smp_processor_id());
     take_user_registers(scratch);
-    hit->syscall = walk->is_call ? (int32_t)hit->registers.value[X86_ORIG_RAX] : -1;
+    hit->syscall = walk->call.number;
     hit->event.time = bpf_ktime_get_ns();
     finish_registers(&trap);
     scratch->slot = walk->slots.slot;
@@ -164,10 +248,10 @@ VERIFIED_ONCE int examine_probe(struct scratch *scratch, const struct call_walk 
     const bool changed = has_changed(scratch, probe) && probe->state.traps == walk->traps;
     if (probe->state.pending_flags & HIT_NO_OLD) {
         adopt_value(&trap);
-    } else if (changed) {
+    } else if (changed | walk->is_read) {
         begin_hit(&trap, subscriber);
-        report_change(&trap, walk->traps);
-    } else if (walk->is_affected && probe->last_trap.tid != hit->tid &&
+        report_call(&trap, walk->is_read ? HIT_READ : HIT_WRITE, walk->traps);
+    } else if (walk->effect && probe->last_trap.tid != hit->tid &&
                hit->event.time - probe->last_trap.time < RACE_WINDOW_NS) {
         /* Another thread's hit may have come between the call's write and this comparison. */
         add_count(&probe->state.races, 1);
@@ -175,12 +259,23 @@ VERIFIED_ONCE int examine_probe(struct scratch *scratch, const struct call_walk 
     return 0;
 }
 
+enum comparison { BYTES_SAME, BYTES_DIFFER, BYTES_ABSENT };
+
+/* A function of its own keeps the buffer off the stack of the deeper calls, which is scarce. */
+VERIFIED_ONCE int compare_bytes(const struct probe_state *state)
+{
+    union value now = {0};
+
+    if (!state || !read_user(NULL, state->address, &now, bounded(state->size, VALUE_MAX)))
+        return BYTES_ABSENT;
+    return values_differ(&now, &state->old) ? BYTES_DIFFER : BYTES_SAME;
+}
+
 /* This runs at each system call of a watched process, so it takes no scratch space until it has
  * found something. */
 VERIFIED_ONCE int compare_next_probe(struct call_walk *walk)
 {
     struct trap trap;
-    union value now = {0};
 
     if (!walk || !walk_to_next_probe(&walk->slots, false, &trap))
         return 0;
@@ -188,20 +283,22 @@ VERIFIED_ONCE int compare_next_probe(struct call_walk *walk)
     struct bpf_probe *probe = trap.probe;
     struct probe_state *state = &probe->state;
     walk->traps = *(const volatile uint64_t *)&state->traps;
-    walk->is_affected = state->address + state->size > walk->effect.address &&
-                        state->address < walk->effect.address + walk->effect.size;
-    if (walk->is_affected && walk->effect.may_share) {
+    walk->effect = find_effect_on_probe(&walk->call, state);
+    walk->is_read = (state->flags & PROBE_READS) && has_read_bytes(&walk->call, state);
+    if (walk->effect == EFFECT_MAY_SHARE) {
         __atomic_fetch_or(&state->flags, PROBE_SHARED, __ATOMIC_SEQ_CST);
         raise_alarm(probe, trap.bpf_client, ALARM_REMAPPED);
     }
     if (!(state->flags & PROBE_LIVE) || probe->is_within_string)
         return 0;
-    if (!read_user(NULL, state->address, &now, bounded(state->size, VALUE_MAX))) {
+
+    const enum comparison comparison = compare_bytes(state);
+    if (comparison == BYTES_ABSENT) {
         probe->is_absent = true;
         return 0;
     }
-    if ((values_differ(&now, &state->old) && !is_explained_by_trap(probe, walk->traps)) ||
-        (walk->is_affected | (state->pending_flags & HIT_NO_OLD))) {
+    if ((comparison == BYTES_DIFFER && !is_explained_by_trap(probe, walk->traps)) ||
+        (walk->effect | walk->is_read | (state->pending_flags & HIT_NO_OLD))) {
         struct scratch *scratch = claim_spare_scratch();
 
         if (scratch) {
@@ -225,21 +322,6 @@ static long compare_more(uint32_t round __attribute__((unused)), struct call_wal
     return walk_is_over(&walk->slots);
 }
 
-/* `thread` selects the slots, as in struct slot_walk. */
-VERIFIED_ONCE int compare_probes(uint32_t first_slot, int32_t thread, uint64_t is_call,
-                                 uint64_t result)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct call_walk walk = {
-        .slots = {.address_space = address_space_of(task), thread, .next_slot = first_slot},
-        .effect = find_call_effect((const uint64_t *)bpf_task_pt_regs(task), is_call ? result : 0),
-        .aio_completions = uses_aio(task) ? count_aio_completions() : 0,
-        .is_call = is_call};
-
-    bpf_loop(WALK_STEPS_MAX, compare_more, &walk, 0);
-    return 0;
-}
-
 /* The broker attaches this to the tracepoints sys_exit and io_uring_complete, for as long as some
  * process has a watch. It runs for every process on the machine, and for all but the watched ones
  * it ends after two loads from the board. */
@@ -258,11 +340,18 @@ int on_call_exit(const uint64_t *arguments)
     if (!for_all && !for_thread)
         return 0;
 
+    const long registers = bpf_task_pt_regs(task);
+    struct call_walk walk = {.slots = {.address_space = address_space, .next_slot = for_all},
+                             .call = read_call((const uint64_t *)registers, arguments[1]),
+                             .aio_completions = uses_aio(task) ? count_aio_completions() : 0};
+
     /* The arguments of sys_exit are the thread's registers and the call's result. */
-    const bool is_call = arguments[0] == (uint64_t)bpf_task_pt_regs(task);
+    if (arguments[0] != (uint64_t)registers)
+        walk.call.number = -1;
     if (for_all)
-        compare_probes(for_all, 0, is_call, arguments[1]);
+        bpf_loop(WALK_STEPS_MAX, compare_more, &walk, 0);
+    walk.slots = (struct slot_walk){.address_space = address_space, task->pid, for_thread};
     if (for_thread)
-        compare_probes(for_thread, task->pid, is_call, arguments[1]);
+        bpf_loop(WALK_STEPS_MAX, compare_more, &walk, 0);
     return 0;
 }

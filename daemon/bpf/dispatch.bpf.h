@@ -188,7 +188,8 @@ ALWAYS_INLINE bool is_wanted(struct trap *trap)
     return filter_condition(&scratch->hit, evaluation_result(&scratch->evaluation));
 }
 
-ALWAYS_INLINE void report(struct trap *trap)
+/* `is_rare` is a constant. It chooses a slower way, which the verifier checks in half the time. */
+ALWAYS_INLINE void report(struct trap *trap, bool is_rare)
 {
     struct probe_state *state = &trap->probe->state;
     struct scratch *scratch = trap->scratch;
@@ -205,7 +206,8 @@ ALWAYS_INLINE void report(struct trap *trap)
 
     const uint64_t wake =
         take_count(&trap->table->reader_sleeps) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
-    if (!send_hit(trap, bounded(state->stack_limit, HIT_STACK_MAX), wake)) {
+    const uint64_t limit = bounded(state->stack_limit, HIT_STACK_MAX);
+    if (!(is_rare ? send_hit_slowly(trap, limit, wake) : send_hit(trap, limit, wake))) {
         hit->drops.lost++;
         drop_counts_put_back(state, &hit->drops);
     } else if ((hit->flags & (HIT_STOPS | HIT_KERNEL)) == HIT_STOPS) {
@@ -236,7 +238,7 @@ ALWAYS_INLINE void judge_and_report(struct trap *trap)
     if ((hit->flags & (HIT_REJECTED | HIT_KERNEL | HIT_NEARBY)) == HIT_REJECTED)
         add_count(&state->drops.filtered, 1);
     else
-        report(trap);
+        report(trap, false);
 }
 
 ALWAYS_INLINE bool is_dumpable(const struct task_struct *task)

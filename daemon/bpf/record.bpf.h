@@ -158,6 +158,15 @@ ALWAYS_INLINE bool send_in_room(struct scratch *scratch, void *ring, uint64_t si
     return sent;
 }
 
+/* Leaves the copy to the kernel. The stack is in the scratch space. */
+ALWAYS_INLINE bool send_from_scratch(struct scratch *scratch, void *ring, uint64_t size,
+                                     uint64_t wake)
+{
+    return !bpf_ringbuf_output(
+        ring, &scratch->hit,
+        sizeof scratch->hit + bounded(event_padded(size), HIT_STACK_MAX + PAGE), wake);
+}
+
 /* While a slot is armed the kernel copies a byte at a time, so the usual stack is not left to its
  * memcpy. That takes room of a fixed size. */
 VERIFIED_ONCE int send(struct scratch *scratch, uint32_t bpf_client, uint64_t size, uint64_t wake)
@@ -175,10 +184,18 @@ VERIFIED_ONCE int send(struct scratch *scratch, uint32_t bpf_client, uint64_t si
         return send_in_room(scratch, ring, size, 6144, wake);
     if (size <= 12288)
         return send_in_room(scratch, ring, size, 12288, wake);
-    return scratch->has_stack &&
-           !bpf_ringbuf_output(
-               ring, &scratch->hit,
-               sizeof scratch->hit + bounded(event_padded(size), HIT_STACK_MAX + PAGE), wake);
+    return scratch->has_stack && send_from_scratch(scratch, ring, size, wake);
+}
+
+ALWAYS_INLINE bool send_hit_slowly(const struct trap *trap, uint64_t limit, uint64_t wake)
+{
+    struct scratch *scratch = trap->scratch;
+    void *ring = look_up(&rings, trap->bpf_client);
+
+    scratch->stack_gap = trap->probe->state.stack_gap;
+    gather_stack(scratch, limit);
+    scratch->hit.event.size = sizeof scratch->hit + event_padded(scratch->used);
+    return ring && send_from_scratch(scratch, ring, scratch->used, wake);
 }
 
 ALWAYS_INLINE bool is_crowded(const struct trap *trap)

@@ -1,6 +1,7 @@
 /* Finding or opening the slots of one BPF probe. */
 #include "daemon/broker/reservation.h"
 
+#include "base/proc.h"
 #include "daemon/broker/arm_threads.h"
 #include "daemon/broker/lock.h"
 #include "daemon/broker/uprobe.h"

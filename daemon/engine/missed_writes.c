@@ -1,6 +1,7 @@
 /* Changes to watched bytes that no trap has told of. */
 #include "daemon/engine/missed_writes.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
@@ -165,6 +166,7 @@ void probe_explain_change(struct probe *probe, const struct thread *current)
     } else {
         const bool is_sure = able == 1 && best == EFFECT_BY_ARGUMENT;
 
+        probe->reported_caller = culprit == current ? 0 : culprit->tid;
         if (culprit->is_awaited)
             probe->state->pending_flags &= ~HIT_UNCERTAIN;
         probe_on_trap(
@@ -173,6 +175,53 @@ void probe_explain_change(struct probe *probe, const struct thread *current)
                                   .pc = thread_pc(culprit),
                                   .syscall = culprit->call.is_compat ? -1 : culprit->call.number});
     }
+}
+
+/* HIT_READ or HIT_WRITE if the bytes are among the data or the path of the call that the thread is
+ * leaving. Of its other buffers it is not known how much the kernel has touched. */
+static uint32_t find_data_access(const struct probe *probe, struct thread *thread)
+{
+    const struct arch *arch = probe->target->arch;
+    const struct memory memory = target_memory(probe->target);
+    const bool wants_reads = probe->access != ACCESS_WRITE;
+    const int64_t result = thread_call_result(thread);
+    uint64_t left = MAX(result, 0);
+    uint32_t flags = 0;
+
+    if (thread->call.number < 0 || result == -EFAULT || is_restart_error(-result) ||
+        (!left && !wants_reads))
+        return 0;
+
+    const struct call_context context = {arch, &memory, thread_registers(thread)->value[arch->sp],
+                                         wants_reads, NULL};
+    AUTO(array_free) UT_array *pieces = ARRAY_NEW(struct syscall_buffer);
+    syscall_memory_find(&(struct syscall_memory){.pieces = pieces},
+                        syscall_rule_of(arch, &thread->call), &thread->call, &context);
+    ARRAY_FOREACH (const struct syscall_buffer, piece, pieces)
+        if (ranges_overlap(piece->address, syscall_buffer_extent(piece, result, &left),
+                           probe->state->address, probe->state->size) &&
+            (piece->unit || piece->is_text))
+            flags |= piece->writes ? HIT_WRITE : HIT_READ;
+    return flags & (probe->access == ACCESS_WRITE  ? HIT_WRITE
+                    : probe->access == ACCESS_READ ? HIT_READ
+                                                   : HIT_READ | HIT_WRITE);
+}
+
+/* The call has left the bytes as they were. It may still have read them, or written the same. */
+static void judge_unchanged(struct probe *probe, struct thread *thread)
+{
+    if (probe->reported_caller == thread->tid) {
+        probe->reported_caller = 0;
+        return;
+    }
+
+    const uint32_t flags = probe_catches(probe, thread) ? find_data_access(probe, thread) : 0;
+    check_call_race(probe, thread);
+    if (flags)
+        probe_on_trap(probe, &(struct trap){.thread = thread,
+                                            .flags = HIT_KERNEL | flags,
+                                            .pc = thread_pc(thread),
+                                            .syscall = thread->call.number});
 }
 
 void probe_check_after_call(struct probe *probe, struct thread *thread,
@@ -191,7 +240,7 @@ void probe_check_after_call(struct probe *probe, struct thread *thread,
     if (has_changed)
         probe_explain_change(probe, thread);
     else
-        check_call_race(probe, thread);
+        judge_unchanged(probe, thread);
 }
 
 /* A trap may be on its way, so it takes two looks with no trap in between. */

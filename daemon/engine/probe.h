@@ -33,6 +33,7 @@ struct probe {
     uint32_t mapped_protection;
     struct async_io *async_io; /* the process's completion queues, if the engine checks them */
     bool has_async_write;      /* a request has completed, and the bytes are yet to be compared */
+    pid_t reported_caller;     /* its call was made a hit before its own stop was handled; or 0 */
     struct drop_counts carry;  /* for its next record */
     enum sharing sharing;
     struct probe *prev, *next;

@@ -78,7 +78,8 @@ static void finish_copy(struct bpf_reader *reader, struct entry *entry)
     } else if (hit->flags & HIT_REJECTED) {
         drop(entry->probe, hit, true);
     } else {
-        hit->flags &= ~HIT_CONTINUES;
+        /* The slots trap only the kernel's writes. */
+        hit->flags = (hit->flags & ~HIT_CONTINUES) | HIT_WRITE;
         probe_deliver(entry->probe, hit);
     }
 }
@@ -106,7 +107,8 @@ static void hold_copy(struct bpf_reader *reader, struct entry *entry, struct hit
     reader->copies++;
     /* At once, while the memory that the call's arguments point at may still be the same. */
     if (hit->flags & HIT_UNTRAPPED)
-        entry->reach = aim_find_call_reach(entry->probe, hit);
+        entry->reach =
+            hit->flags & HIT_READ ? EFFECT_BY_ARGUMENT : aim_find_call_reach(entry->probe, hit);
 }
 
 static void notice_unseen_change(const struct probe *probe)

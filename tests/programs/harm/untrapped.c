@@ -290,6 +290,16 @@ static void beside_a_caller(void)
         add_one();
 }
 
+/* Not a change either: the kernel reads the bytes twice, and writes the same value back once. */
+static void through_a_pipe(void)
+{
+    const struct iovec parts[] = {{(void *)&hundred, 1}, {&watched, sizeof(long)}};
+
+    require(write(start_pipe[1], &watched, sizeof(long)) > 0 &&
+            write(start_pipe[1], &watched.bytes[sizeof(long)], 1) > 0 &&
+            writev(start_pipe[1], parts, 2) > 0 && read(start_pipe[0], &watched, sizeof(long)) > 0);
+}
+
 static const struct scene {
     const char *name;
     void (*change)(void);
@@ -312,6 +322,7 @@ static const struct scene {
     {"aio", by_aio},
     {"crowd", by_discard_in_crowd},
     {"caller", beside_a_caller},
+    {"pipe", through_a_pipe},
 };
 
 int main(int argc, char **argv)
