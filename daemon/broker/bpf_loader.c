@@ -169,7 +169,7 @@ static bool furnish_maps(const struct bpf_object *object, enum bpf_entry entry,
                                        &settings, sizeof settings) &&
            !bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "scratches"),
                                      settings.scratch_count) &&
-           !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "board"), maps->dispatch) &&
+           !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "dispatch"), maps->dispatch) &&
            !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "tables"), maps->tables) &&
            !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "rings"), maps->rings);
 }
