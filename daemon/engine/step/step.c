@@ -161,5 +161,6 @@ const struct engine step_engine = {.kind = ENGINE_STEP,
                                    .on_armed = probe_find_other_writers,
                                    .on_stop = on_stop,
                                    .on_step = on_step,
-                                   .intercept_resume = leave_vdso, .prepare = prepare,
+                                   .intercept_resume = leave_vdso,
+                                   .prepare = prepare,
                                    .share = share};
