@@ -1,4 +1,5 @@
-/* The instructions around a pc are decoded once; each hit then only checks their operands. */
+/* Finds the instruction that made an access. The instructions around a pc are decoded once and
+ * cached, so that each further hit only compares their operands with the watched bytes. */
 #include "client/lib/analysis/access_insn.h"
 
 #include "arch/decoder.h"
@@ -8,19 +9,23 @@
 
 enum {
     CACHED_PCS_MAX = 1 << 14,
-    /* A fast string instruction reports a trap only at the end of a group of elements. */
+    /* A fast `rep` instruction traps only after a whole group of elements, so by then its pointer
+     * can be this far past the watched bytes. */
     STRING_SLACK = 4096,
     CANDIDATES_MAX = 3,
 };
 
-/* What is around one pc. */
+/* The decoded instructions around one pc. */
 struct pc_entry {
     uint64_t pc;
-    bool is_from_file; /* otherwise from `code`, which holds only while the bytes stay the same */
+    /* If false, they were decoded from `code`, and are valid only while those bytes stay the
+     * same. */
+    bool is_from_file;
     uint8_t code[CODE_BEFORE + CODE_AFTER];
     bool has_current;
     struct instruction current;
-    /* The instruction that ends here. With no boundary to start from, there may be several. */
+    /* The instruction that ends at the pc. Where no earlier instruction boundary is known, there
+     * may be several candidates. */
     size_t previous_count;
     struct instruction previous[CANDIDATES_MAX];
     UT_hash_handle hh;
@@ -94,8 +99,9 @@ static bool read_from_file(const struct insn_cache *insn_cache, struct pc_entry 
     return entry->previous_count;
 }
 
-/* One of any INSN_MAX_LENGTH bytes in a row starts an instruction, so the true one is among what
- * these starts lead to. Decoding soon falls into step, and they mostly agree. */
+/* For code that no file holds, where no instruction boundary is known. Some instruction starts in
+ * any INSN_MAX_LENGTH consecutive bytes, so decoding from each of them finds the true one among
+ * others. Wrong starts soon resynchronise, so the candidates mostly agree. */
 static void read_from_record(const struct insn_cache *insn_cache, const struct hit_event *hit,
                              struct pc_entry *entry)
 {
@@ -128,7 +134,7 @@ static struct pc_entry *find_entry(struct insn_cache *insn_cache, uint64_t pc, b
     return entry;
 }
 
-/* `hit` is NULL where only a file can give the code. */
+/* `hit` supplies the code bytes if no file has them. It may be NULL. */
 static const struct pc_entry *decode_around(struct insn_cache *insn_cache, uint64_t pc,
                                             const struct hit_event *hit)
 {
@@ -159,7 +165,7 @@ static const struct instruction *decode_bytes(struct insn_cache *insn_cache, uin
 
     size = MIN(size, CODE_AFTER);
 
-    /* The complement keeps these apart from the entries of hits. */
+    /* The key is the pc's complement, so that these entries do not collide with those of hits. */
     struct pc_entry *entry = find_entry(insn_cache, ~pc, &is_new);
     if (is_new || memcmp(entry->code, code, size) != 0) {
         const struct byte_range bytes = {.address = pc, .size = size, .bytes = code};
@@ -180,7 +186,8 @@ const struct instruction *insn_cache_decode(struct insn_cache *insn_cache, uint6
 
 enum match {
     MATCH_NONE,
-    MATCH_POSSIBLE, /* it has an operand whose address is no longer known, or has moved past */
+    /* An operand's address can no longer be computed, or has moved past the bytes. */
+    MATCH_POSSIBLE,
     MATCH_CERTAIN,
 };
 
@@ -193,7 +200,8 @@ static bool has_passed(const struct arch *arch, const struct hit_event *hit, uin
     return (descends ? hit->address - cursor : cursor - hit->address) < slack;
 }
 
-/* A load that overwrote its own base leaves the watched bytes in that register. */
+/* A load that overwrote its own base register has lost its address. But if it read the watched
+ * bytes, that register now holds their value. */
 static bool could_have_loaded(const struct arch *arch, const struct memory_operand *operand,
                               const struct hit_event *hit)
 {
@@ -250,7 +258,8 @@ static enum match match_instruction(const struct arch *arch, const struct instru
     return best;
 }
 
-/* Of the candidates that went on to this pc, or that are calls, exactly one must fit best. */
+/* Picks the best match among the instructions of kind `flow` that end at the pc. A tie counts as no
+ * match. */
 static enum match match_previous(const struct arch *arch, const struct pc_entry *entry,
                                  enum insn_flow flow, const struct hit_event *hit,
                                  struct access_insn *access_insn)
@@ -272,7 +281,8 @@ static enum match match_previous(const struct arch *arch, const struct pc_entry 
     return is_tied ? MATCH_NONE : best;
 }
 
-/* What is around the return address on top of the stack; NULL if that is none. */
+/* The instructions around the return address on top of the stack, or NULL if that word is no
+ * address of code. */
 static const struct pc_entry *find_caller(struct insn_cache *insn_cache,
                                           const struct hit_event *hit, const struct memory *stack)
 {
@@ -293,7 +303,8 @@ static const struct pc_entry *find_caller(struct insn_cache *insn_cache,
                : NULL;
 }
 
-/* A call that pushed onto the watched bytes, or went through them, traps in the callee. */
+/* A call can push its return address onto the watched bytes, or read its target from them. It then
+ * traps at the callee's first instruction. */
 static enum match match_call(struct insn_cache *insn_cache, const struct hit_event *hit,
                              const struct memory *stack, struct access_insn *access_insn)
 {
@@ -305,7 +316,8 @@ static enum match match_call(struct insn_cache *insn_cache, const struct hit_eve
     return match;
 }
 
-/* Of the function that the call before `entry` names; NULL if there is no such call. */
+/* The exits of the function that is called just before `entry`, or NULL if no direct call is
+ * there. */
 static const struct function_exits *callee_exits(struct insn_cache *insn_cache,
                                                  const struct pc_entry *entry)
 {
@@ -317,7 +329,8 @@ static const struct function_exits *callee_exits(struct insn_cache *insn_cache,
                : NULL;
 }
 
-/* The one way out of the function that the thread has just come back from, if it has only one. */
+/* The return instruction of the function that the thread has just come back from. NULL unless that
+ * is the function's only exit. */
 static const struct insn *find_return(struct insn_cache *insn_cache, const struct pc_entry *entry)
 {
     const struct function_exits *exits = callee_exits(insn_cache, entry);
@@ -328,8 +341,9 @@ static const struct insn *find_return(struct insn_cache *insn_cache, const struc
     return only && only->flow == FLOW_RETURN ? only : NULL;
 }
 
-/* A jump changes no register, so its operand still leads to the bytes. It is in the function that
- * the thread is in, as for a switch; or in the one that was called, as for a PLT or a tail call. */
+/* Finds the indirect jump that read its target from the watched bytes. A jump changes no register,
+ * so its operand still gives their address. It is either in the current function, as for a switch,
+ * or in the one that was called, as for a PLT entry or a tail call. */
 static const struct insn *find_jump(struct insn_cache *insn_cache, const struct hit_event *hit,
                                     const struct memory *stack)
 {
@@ -352,7 +366,7 @@ static const struct insn *find_jump(struct insn_cache *insn_cache, const struct 
     return found;
 }
 
-/* A jump or a return went through the bytes. */
+/* The watched bytes hold the new pc, so a jump or a return has read them. Finds which. */
 static void find_transfer(struct insn_cache *insn_cache, const struct pc_entry *entry,
                           const struct hit_event *hit, const struct memory *stack,
                           struct access_insn *access_insn)
@@ -403,7 +417,8 @@ static void find_before_pc(struct insn_cache *insn_cache, const struct pc_entry 
     }
 }
 
-/* Outside a system call, as when it builds a signal frame, the kernel acts for no instruction. */
+/* The instruction is the system call that the thread is in. Outside one, as when the kernel builds
+ * a signal frame, there is none. */
 static void find_system_call(const struct pc_entry *entry, const struct hit_event *hit,
                              struct access_insn *access_insn)
 {

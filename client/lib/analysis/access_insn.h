@@ -1,5 +1,6 @@
-/* Which instruction made an access. On x86 a slot traps afterwards, with the pc on whatever comes
- * next. An instruction is blamed only if its operands agree with the watched bytes. */
+/* Finds the instruction that made an access. On x86 a slot traps after the access, when the pc is
+ * already on whatever comes next. An instruction is named only if its operands agree with the
+ * watched bytes. */
 #pragma once
 
 #include "client/lib/analysis/stack_cache.h"
@@ -24,7 +25,7 @@ struct access_insn {
     uint64_t pc;
     const struct instruction *instruction; /* NULL if unknown */
     enum top_frame frame;
-    bool reads, writes;     /* neither, if unknown */
+    bool reads, writes;     /* both are false if the direction is unknown */
     uint64_t address, size; /* the bytes that it touched; `size` is 0 if unknown */
 };
 
@@ -33,10 +34,12 @@ struct insn_cache;
 struct insn_cache *insn_cache_new(struct address_space *space);
 void insn_cache_free(struct insn_cache *insn_cache);
 
-/* `stack` reads the hit's copy of the stack. The instruction lasts until the next call. */
+/* Fills in `access_insn` for a hit. `stack` reads the hit's copy of the stack. The cache owns the
+ * instruction, which is valid until the next call. */
 void access_insn_find(struct insn_cache *insn_cache, const struct hit_event *hit,
                       const struct memory *stack, struct access_insn *access_insn);
 
-/* The instruction in the `size` bytes of `code`, which were at `pc`; NULL if they are none. */
+/* Decodes the `size` bytes of `code`, which were read at `pc`. Returns NULL if they are no
+ * instruction. The result is valid until the next call. */
 const struct instruction *insn_cache_decode(struct insn_cache *insn_cache, uint64_t pc,
                                             const uint8_t *code, size_t size);
