@@ -18,16 +18,16 @@ static enum syscall_effect reach_by_rule(const struct probe *probe, const struct
     const struct arch *arch = probe->target->arch;
     const struct memory memory = target_memory(probe->target);
     const struct call_context context = {arch, &memory, .wants_reads = false, .thread = thread};
-    AUTO(array_free) UT_array *pieces = ARRAY_NEW(struct syscall_buffer);
+    AUTO(array_free) UT_array *buffers = ARRAY_NEW(struct syscall_buffer);
     uint64_t left = MAX(result, 0);
 
-    syscall_memory_find(&(struct syscall_memory){.pieces = pieces}, rule, call, &context);
-    ARRAY_FOREACH (const struct syscall_buffer, piece, pieces) {
-        const uint64_t size = syscall_buffer_extent(piece, result, &left);
+    syscall_memory_find(&(struct syscall_memory){.buffers = buffers}, rule, call, &context);
+    ARRAY_FOREACH (const struct syscall_buffer, buffer, buffers) {
+        const uint64_t size = syscall_buffer_extent(buffer, result, &left);
 
-        if (piece->writes &&
-            ranges_overlap(piece->address, size, probe->state->address, probe->state->size))
-            return syscall_buffer_is_anywhere(piece) ? EFFECT_ANYWHERE : EFFECT_BY_ARGUMENT;
+        if (buffer->writes &&
+            ranges_overlap(buffer->address, size, probe->state->address, probe->state->size))
+            return syscall_buffer_is_anywhere(buffer) ? EFFECT_ANYWHERE : EFFECT_BY_ARGUMENT;
     }
     return EFFECT_NOT;
 }
@@ -194,14 +194,14 @@ static uint32_t find_data_access(const struct probe *probe, struct thread *threa
 
     const struct call_context context = {arch, &memory, thread_registers(thread)->value[arch->sp],
                                          wants_reads, NULL};
-    AUTO(array_free) UT_array *pieces = ARRAY_NEW(struct syscall_buffer);
-    syscall_memory_find(&(struct syscall_memory){.pieces = pieces},
+    AUTO(array_free) UT_array *buffers = ARRAY_NEW(struct syscall_buffer);
+    syscall_memory_find(&(struct syscall_memory){.buffers = buffers},
                         syscall_rule_of(arch, &thread->call), &thread->call, &context);
-    ARRAY_FOREACH (const struct syscall_buffer, piece, pieces)
-        if (ranges_overlap(piece->address, syscall_buffer_extent(piece, result, &left),
+    ARRAY_FOREACH (const struct syscall_buffer, buffer, buffers)
+        if (ranges_overlap(buffer->address, syscall_buffer_extent(buffer, result, &left),
                            probe->state->address, probe->state->size) &&
-            (piece->unit || piece->is_text))
-            flags |= piece->writes ? HIT_WRITE : HIT_READ;
+            (buffer->unit || buffer->is_text))
+            flags |= buffer->writes ? HIT_WRITE : HIT_READ;
     return flags & (probe->access == ACCESS_WRITE  ? HIT_WRITE
                     : probe->access == ACCESS_READ ? HIT_READ
                                                    : HIT_READ | HIT_WRITE);

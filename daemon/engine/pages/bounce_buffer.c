@@ -1,86 +1,86 @@
 /* Giving a system call copies of its buffers. */
 #include "daemon/engine/pages/bounce_buffer.h"
 
-#include "daemon/engine/pages/outputs.h"
+#include "daemon/engine/pages/syscall_outputs.h"
 
 /* O_DIRECT needs its buffers aligned to sectors. */
 enum { BOUNCE_MAX = 64 << 20, SECTOR = 4096, SECTOR_MIN = 512, ALIGNMENT = 16 };
 
-#define STAYS UINT64_MAX
+#define NOT_COPIED UINT64_MAX
 
-bool syscall_buffer_is_guarded(const struct protection_table *table,
-                               const struct syscall_buffer *piece)
+bool syscall_buffer_would_fault(const struct protection_table *table,
+                                const struct syscall_buffer *buffer)
 {
-    PAGES_FOREACH (page, table, piece->address, piece->size)
-        if (piece->writes || page->read_watches)
+    PAGES_FOREACH (page, table, buffer->address, buffer->size)
+        if (buffer->writes || page->read_watches)
             return true;
     return false;
 }
 
-static const struct syscall_buffer *pieces_of(const struct pages_thread *ward)
+static const struct syscall_buffer *buffers_of(const struct pages_thread *task)
 {
-    return ARRAY_DATA(const struct syscall_buffer, ward->footprint.pieces);
+    return ARRAY_DATA(const struct syscall_buffer, task->memory.buffers);
 }
 
-static size_t count_of(const struct pages_thread *ward)
+static size_t count_of(const struct pages_thread *task)
 {
-    return utarray_len(ward->footprint.pieces);
+    return utarray_len(task->memory.buffers);
 }
 
 /* A copy would hide a bad pointer from the kernel, and the access from a slot. */
-static bool may_move(struct pages_process *process, const struct syscall_buffer *piece)
+static bool may_move(struct pages_space *space, const struct syscall_buffer *buffer)
 {
-    return piece->size <= BOUNCE_MAX &&
-           protection_allows(&process->table, piece->address, piece->size,
-                             piece->writes ? PROT_READ | PROT_WRITE : PROT_READ) &&
-           !pages_process_has_slot_on(process, piece->address, piece->size);
+    return buffer->size <= BOUNCE_MAX &&
+           protection_allows(&space->table, buffer->address, buffer->size,
+                             buffer->writes ? PROT_READ | PROT_WRITE : PROT_READ) &&
+           !pages_space_has_slot_on(space, buffer->address, buffer->size);
 }
 
 /* Returns the size that all the copies need, or 0. A piece that points to a copy is one too. */
-static uint64_t lay_out(struct pages_process *process, const struct pages_thread *ward,
+static uint64_t lay_out(struct pages_space *space, const struct pages_thread *task,
                         uint64_t *offsets)
 {
-    const struct syscall_buffer *pieces = pieces_of(ward);
+    const struct syscall_buffer *buffers = buffers_of(task);
     uint64_t end = 0;
 
-    for (size_t i = 0; i < count_of(ward); i++)
-        offsets[i] = syscall_buffer_is_guarded(&process->table, &pieces[i]) ? 0 : STAYS;
-    for (size_t i = count_of(ward); i-- > 0;) {
-        if (offsets[i] == STAYS)
+    for (size_t i = 0; i < count_of(task); i++)
+        offsets[i] = syscall_buffer_would_fault(&space->table, &buffers[i]) ? 0 : NOT_COPIED;
+    for (size_t i = count_of(task); i-- > 0;) {
+        if (offsets[i] == NOT_COPIED)
             continue;
-        if (!may_move(process, &pieces[i]))
+        if (!may_move(space, &buffers[i]))
             return 0;
-        if (pieces[i].parent != PIECE_OF_ARGUMENT)
-            offsets[pieces[i].parent] = 0;
+        if (buffers[i].parent != BUFFER_OF_ARGUMENT)
+            offsets[buffers[i].parent] = 0;
         offsets[i] =
-            end + (pieces[i].address - end) % (pieces[i].size >= SECTOR_MIN ? SECTOR : ALIGNMENT);
-        end = offsets[i] + pieces[i].size;
+            end + (buffers[i].address - end) % (buffers[i].size >= SECTOR_MIN ? SECTOR : ALIGNMENT);
+        end = offsets[i] + buffers[i].size;
     }
     return end <= BOUNCE_MAX ? end : 0;
 }
 
-static bool fill(const struct pages_process *process, const struct pages_thread *ward,
-                 uint64_t size, struct system_call *call)
+static bool fill(const struct pages_space *space, const struct pages_thread *task, uint64_t size,
+                 struct system_call *call)
 {
-    const struct arch *arch = process->arch;
-    const struct memory memory = pages_process_memory(process);
-    const struct bounce_buffer *bounce = &ward->bounce;
+    const struct arch *arch = space->arch;
+    const struct memory memory = pages_space_memory(space);
+    const struct bounce_buffer *bounce = &task->bounce;
 
-    for (size_t i = 0; i < count_of(ward); i++) {
-        const struct syscall_buffer *piece = &pieces_of(ward)[i];
+    for (size_t i = 0; i < count_of(task); i++) {
+        const struct syscall_buffer *buffer = &buffers_of(task)[i];
         const uint64_t copy = bounce->address + bounce->offsets[i];
 
-        if (bounce->offsets[i] == STAYS)
+        if (bounce->offsets[i] == NOT_COPIED)
             continue;
-        if (!memory_read(&memory, piece->address, bounce->sent + bounce->offsets[i], piece->size))
+        if (!memory_read(&memory, buffer->address, bounce->sent + bounce->offsets[i], buffer->size))
             return false;
-        if (piece->parent == PIECE_OF_ARGUMENT)
-            call->arguments[piece->place] = copy;
+        if (buffer->parent == BUFFER_OF_ARGUMENT)
+            call->arguments[buffer->place] = copy;
         else
-            bytes_store(bounce->sent + bounce->offsets[piece->parent] + piece->place,
+            bytes_store(bounce->sent + bounce->offsets[buffer->parent] + buffer->place,
                         arch->word_size, arch->big_endian, copy);
     }
-    return breakpoints_write(process->table.memory, bounce->address, bounce->sent, size);
+    return breakpoints_write(space->table.memory, bounce->address, bounce->sent, size);
 }
 
 static void put_arguments(struct thread *thread, const struct system_call *call)
@@ -95,81 +95,81 @@ static void put_arguments(struct thread *thread, const struct system_call *call)
     thread_put_registers(thread, &registers);
 }
 
-void call_replace(struct pages_process *process, struct pages_thread *ward,
+void call_replace(struct pages_space *space, struct pages_thread *task,
                   const struct system_call *call)
 {
     AUTO(injection_end) struct injection injection;
 
-    pages_process_inject(process, ward, &injection);
+    pages_space_inject(space, task, &injection);
     injection.call = *call;
 }
 
-void call_redirect(struct pages_process *process, struct pages_thread *ward,
+void call_redirect(struct pages_space *space, struct pages_thread *task,
                    const struct system_call *call)
 {
     struct system_call entered;
 
-    thread_read_call(ward->thread, &entered);
-    if (!calls_hide_first_argument(process->arch) || entered.arguments[0] == call->arguments[0])
-        put_arguments(ward->thread, call);
+    thread_read_call(task->thread, &entered);
+    if (!calls_hide_first_argument(space->arch) || entered.arguments[0] == call->arguments[0])
+        put_arguments(task->thread, call);
     else
-        call_replace(process, ward, call);
+        call_replace(space, task, call);
 }
 
-bool bounce_begin(struct pages_process *process, struct pages_thread *ward)
+bool bounce_begin(struct pages_space *space, struct pages_thread *task)
 {
-    struct bounce_buffer *bounce = &ward->bounce;
-    struct system_call call = ward->call;
+    struct bounce_buffer *bounce = &task->bounce;
+    struct system_call call = task->call;
 
-    bounce->offsets = xcalloc(count_of(ward), sizeof *bounce->offsets);
-    const uint64_t size = lay_out(process, ward, bounce->offsets);
-    bounce->address = size ? scratch_take(process, ward, size) : 0;
+    bounce->offsets = xcalloc(count_of(task), sizeof *bounce->offsets);
+    const uint64_t size = lay_out(space, task, bounce->offsets);
+    bounce->address = size ? scratch_take(space, task, size) : 0;
     bounce->sent = bounce->address ? xcalloc(1, size) : NULL;
-    if (!bounce->address || !fill(process, ward, size, &call)) {
-        bounce_drop(process, ward);
+    if (!bounce->address || !fill(space, task, size, &call)) {
+        bounce_drop(space, task);
         return false;
     }
-    call_redirect(process, ward, &call);
+    call_redirect(space, task, &call);
     return true;
 }
 
 /* The kernel lets a tracer write to a closed page, unless that is shared. */
-static void write_home(struct pages_process *process, struct pages_thread *ward, uint64_t address,
-                       const uint8_t *bytes, size_t size)
+static void write_original(struct pages_space *space, struct pages_thread *task, uint64_t address,
+                           const uint8_t *bytes, size_t size)
 {
-    const struct breakpoints *memory = process->table.memory;
-    struct page_hold looking = TAKE_AS(ward->hold, ((struct page_hold){.opens = true}));
+    const struct breakpoints *memory = space->table.memory;
+    struct page_set snapshots = TAKE_AS(task->acquired, ((struct page_set){.opens = true}));
 
     if (!breakpoints_write(memory, address, bytes, size)) {
-        protection_hold_range(&process->table, &ward->hold, address, size);
-        if (pages_process_open(process, ward))
+        protection_acquire_range(&space->table, &task->acquired, address, size);
+        if (pages_space_open(space, task))
             breakpoints_write(memory, address, bytes, size);
-        protection_release(&process->table, &ward->hold);
+        protection_release(&space->table, &task->acquired);
     }
-    ward->hold = looking;
+    task->acquired = snapshots;
 }
 
 /* Another thread may have written the program's buffer during the call. Its bytes must stay where
  * the kernel has written nothing, and go where the kernel has, even if that was the same value as
  * before the call. So a byte goes back if the copy has changed, or the call is known to write it.
  */
-static void copy_piece_back(struct pages_process *process, struct pages_thread *ward, size_t index,
-                            int64_t result, const struct touch *touch)
+static void copy_buffer_back(struct pages_space *space, struct pages_thread *task, size_t index,
+                             int64_t result, const struct touch *touch)
 {
-    const struct memory memory = pages_process_memory(process);
-    const uint64_t offset = ward->bounce.offsets[index], size = touch->size;
-    uint8_t *sent = ward->bounce.sent + offset;
+    const struct memory memory = pages_space_memory(space);
+    const uint64_t offset = task->bounce.offsets[index], size = touch->size;
+    uint8_t *sent = task->bounce.sent + offset;
     AUTO_FREE uint8_t *now = xreallocarray(NULL, 2, size);
     AUTO_FREE bool *is_due = xcalloc(size, sizeof *is_due);
 
-    if (!memory_read(&memory, ward->bounce.address + offset, now, size))
+    if (!memory_read(&memory, task->bounce.address + offset, now, size))
         return;
-    protection_hold_range(&process->table, &ward->hold, touch->address, size);
+    protection_acquire_range(&space->table, &task->acquired, touch->address, size);
     if (touch->may_write && memory_read(&memory, touch->address, now + size, size)) {
-        const struct call_outcome outcome = {process->arch, &memory, result,
+        const struct call_outcome outcome = {space->arch, &memory, result,
                                              .has_changed = memcmp(now, sent, size) != 0};
 
-        piece_mark_output(&pieces_of(ward)[index], &outcome, is_due);
+        syscall_buffer_mark_output(&buffers_of(task)[index], &outcome, is_due);
     }
     for (size_t i = 0; i < size; i++)
         is_due[i] =
@@ -178,40 +178,40 @@ static void copy_piece_back(struct pages_process *process, struct pages_thread *
         for (end = first; end < size && is_due[end];)
             end++;
         if (end > first)
-            write_home(process, ward, touch->address + first, now + first, end - first);
+            write_original(space, task, touch->address + first, now + first, end - first);
     }
     memcpy(sent, now, size);
 }
 
-void bounce_copy_back(struct pages_process *process, struct pages_thread *ward, int64_t result,
+void bounce_copy_back(struct pages_space *space, struct pages_thread *task, int64_t result,
                       const struct touch *touched)
 {
-    ward->hold.opens = false;
-    for (size_t i = 0; i < count_of(ward); i++)
-        if (ward->bounce.offsets[i] != STAYS && pieces_of(ward)[i].writes && touched[i].size)
-            copy_piece_back(process, ward, i, result, &touched[i]);
+    task->acquired.opens = false;
+    for (size_t i = 0; i < count_of(task); i++)
+        if (task->bounce.offsets[i] != NOT_COPIED && buffers_of(task)[i].writes && touched[i].size)
+            copy_buffer_back(space, task, i, result, &touched[i]);
 }
 
-void bounce_restore_arguments(const struct pages_thread *ward)
+void bounce_restore_arguments(const struct pages_thread *task)
 {
-    put_arguments(ward->thread, &ward->call);
+    put_arguments(task->thread, &task->call);
 }
 
-void bounce_drop(const struct pages_process *process, struct pages_thread *ward)
+void bounce_drop(const struct pages_space *space, struct pages_thread *task)
 {
-    if (ward->bounce.address)
-        scratch_return(process, ward->bounce.address);
-    free(ward->bounce.offsets);
-    free(ward->bounce.sent);
-    ward->bounce = (struct bounce_buffer){0};
+    if (task->bounce.address)
+        scratch_return(space, task->bounce.address);
+    free(task->bounce.offsets);
+    free(task->bounce.sent);
+    task->bounce = (struct bounce_buffer){0};
 }
 
-bool bounce_unwrap_restart(const struct pages_thread *ward, struct system_call *call)
+bool bounce_unwrap_restart(const struct pages_thread *task, struct system_call *call)
 {
-    for (size_t i = 0; ward->bounce.address && i < count_of(ward); i++)
-        if (ward->bounce.offsets[i] != STAYS && call->number == ward->call.number &&
-            call->arguments[0] == ward->bounce.address + ward->bounce.offsets[i]) {
-            call->arguments[0] = ward->call.arguments[0];
+    for (size_t i = 0; task->bounce.address && i < count_of(task); i++)
+        if (task->bounce.offsets[i] != NOT_COPIED && call->number == task->call.number &&
+            call->arguments[0] == task->bounce.address + task->bounce.offsets[i]) {
+            call->arguments[0] = task->call.arguments[0];
             return true;
         }
     return false;

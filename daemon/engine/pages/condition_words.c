@@ -1,26 +1,26 @@
 /* Conditions on large watches. */
 #include "daemon/engine/pages/condition_words.h"
 
-struct error *condition_words_assign(struct condition_words *cells, struct condition *condition)
+struct error *condition_words_assign(struct condition_words *words, struct condition *condition)
 {
     struct condition rewritten = *condition;
 
     for (struct condition_insn *insn = rewritten.code; insn < rewritten.code + rewritten.length;
          insn++) {
-        size_t cell = 0;
+        size_t index = 0;
 
         if (insn->opcode != OP_OLD && insn->opcode != OP_NEW)
             continue;
-        while (cell < cells->count && cells->offsets[cell] != insn->operand)
-            cell++;
-        if (cell == VALUE_WORDS)
+        while (index < words->count && words->offsets[index] != insn->operand)
+            index++;
+        if (index == VALUE_WORDS)
             return error_new(ERROR_INVALID, "a condition reads at most %d words of old and new",
                              VALUE_WORDS);
-        cells->count += cell == cells->count;
-        cells->offsets[cell] = insn->operand;
+        words->count += index == words->count;
+        words->offsets[index] = insn->operand;
         if (insn->operand == CONDITION_ELEMENT)
-            cells->element_size = insn->size;
-        insn->operand = cell * sizeof(uint64_t);
+            words->element_size = insn->size;
+        insn->operand = index * sizeof(uint64_t);
     }
     *condition = rewritten;
     return NULL;

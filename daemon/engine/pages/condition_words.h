@@ -12,5 +12,5 @@ struct condition_words {
 };
 
 /* Rewrites the condition, which has been checked. */
-MUST_USE struct error *condition_words_assign(struct condition_words *cells,
+MUST_USE struct error *condition_words_assign(struct condition_words *words,
                                               struct condition *condition);

@@ -8,74 +8,74 @@
 #include "daemon/engine/pages/preflight.h"
 #include "daemon/engine/step_access.h"
 
-enum { ATOMIC_STEPS_MAX = 1000, NEIGHBOURS_TO_TELL = 1000, NEIGHBOURS_PER_ACCESS = 10 };
+enum { ATOMIC_STEPS_MAX = 1000, NEIGHBOURS_FOR_NOTICE = 1000, NEIGHBOURS_PER_ACCESS = 10 };
 
 /* Past its header, the size of an XSAVE area is only a distant bound. */
 enum { SURELY_READ_MAX = 576 };
 
-static struct page *faulting_page(const struct pages_process *process, const struct thread *thread)
+static struct page *faulting_page(const struct pages_space *space, const struct thread *thread)
 {
     if (thread->state != THREAD_STOPPED || thread->signal != SIGSEGV ||
         thread->stop.kind != STOP_SIGNAL || thread->info.si_code != SEGV_ACCERR)
         return NULL;
-    return protection_find(&process->table,
-                           arch_plain_address(process->arch, (uintptr_t)thread->info.si_addr));
+    return protection_find(&space->table,
+                           arch_plain_address(space->arch, (uintptr_t)thread->info.si_addr));
 }
 
 /* A fault whose signal is blocked or ignored unblocks it, and takes the program's handler away. */
-static void undo_forcing(struct pages_process *process, struct pages_thread *ward)
+static void restore_signal_state(struct pages_space *space, struct pages_thread *task)
 {
-    const struct arch *arch = process->arch;
+    const struct arch *arch = space->arch;
     const uint64_t handler =
-        bytes_load(ward->member->fault_action, arch->word_size, arch->big_endian);
-    const uint64_t place = process->injector.scratch;
+        bytes_load(task->process->fault_action, arch->word_size, arch->big_endian);
+    const uint64_t place = space->injector.scratch;
 
-    if (ward->blocks_faults)
-        thread_set_signal_mask(ward->thread,
-                               thread_signal_mask(ward->thread) | SIGNAL_BIT(SIGSEGV));
-    if (handler == (uintptr_t)SIG_DFL || (handler != (uintptr_t)SIG_IGN && !ward->blocks_faults))
+    if (task->blocks_faults)
+        thread_set_signal_mask(task->thread,
+                               thread_signal_mask(task->thread) | SIGNAL_BIT(SIGSEGV));
+    if (handler == (uintptr_t)SIG_DFL || (handler != (uintptr_t)SIG_IGN && !task->blocks_faults))
         return;
 
     AUTO(injection_end) struct injection injection;
-    pages_process_inject(process, ward, &injection);
-    if (breakpoints_write(process->table.memory, place, ward->member->fault_action,
-                          sizeof ward->member->fault_action))
+    pages_space_inject(space, task, &injection);
+    if (breakpoints_write(space->table.memory, place, task->process->fault_action,
+                          sizeof task->process->fault_action))
         INJECT(&injection, "rt_sigaction", SIGSEGV, place, 0, sizeof(uint64_t));
 }
 
 /* A signal is pending only once. So if a SIGSEGV that was sent is waiting, a fault adds none of its
  * own, but unblocks that one. */
-static bool has_forced_out_signal(const struct pages_thread *ward)
+static bool has_forced_out_signal(const struct pages_thread *task)
 {
-    const struct thread *thread = ward->thread;
+    const struct thread *thread = task->thread;
 
     return thread->state == THREAD_STOPPED && thread->signal == SIGSEGV &&
-           thread->stop.kind == STOP_SIGNAL && thread->info.si_code <= 0 && ward->blocks_faults &&
+           thread->stop.kind == STOP_SIGNAL && thread->info.si_code <= 0 && task->blocks_faults &&
            !(thread_signal_mask(thread) & SIGNAL_BIT(SIGSEGV));
 }
 
-void fault_claim(struct pages_process *process, struct pages_thread *ward)
+void fault_take(struct pages_space *space, struct pages_thread *task)
 {
-    struct thread *thread = ward->thread;
-    const bool hides_address = has_forced_out_signal(ward);
+    struct thread *thread = task->thread;
+    const bool hides_address = has_forced_out_signal(task);
 
-    if (ward->fault_is_real || !(hides_address || faulting_page(process, thread)))
+    if (task->fault_is_real || !(hides_address || faulting_page(space, thread)))
         return;
     if (hides_address)
-        ward->forced_signal = thread->info;
+        task->forced_signal = thread->info;
     thread->signal = 0;
     thread->stop.kind = STOP_PAUSED;
-    ward->interruption.error = 0;
-    ward->has_faulted = true;
-    ward->fault_pc = thread_pc(thread);
-    ward->fault_address =
-        hides_address ? 0 : arch_plain_address(process->arch, (uintptr_t)thread->info.si_addr);
-    undo_forcing(process, ward);
+    task->interruption.error = 0;
+    task->has_faulted = true;
+    task->fault_pc = thread_pc(thread);
+    task->fault_address =
+        hides_address ? 0 : arch_plain_address(space->arch, (uintptr_t)thread->info.si_addr);
+    restore_signal_state(space, task);
 }
 
-void fault_claim_pending(struct pages_process *process, struct pages_thread *ward)
+void fault_take_pending(struct pages_space *space, struct pages_thread *task)
 {
-    struct thread *thread = ward->thread;
+    struct thread *thread = task->thread;
     const bool was_in_job_stop = thread->in_job_stop;
 
     while (thread->state == THREAD_STOPPED && !thread->signal && !thread->in_call &&
@@ -84,41 +84,41 @@ void fault_claim_pending(struct pages_process *process, struct pages_thread *war
         thread_continue(thread, PTRACE_CONT);
         while (thread->state == THREAD_RUNNING)
             tracer_wait(thread->tracee->tracer);
-        fault_claim(process, ward);
+        fault_take(space, task);
     }
     if (thread->state != THREAD_STOPPED || !was_in_job_stop || thread->in_job_stop)
         return;
 
     /* An injection ends in a stop that tells whether job control still holds the process. */
     AUTO(injection_end) struct injection injection;
-    pages_process_inject(process, ward, &injection);
+    pages_space_inject(space, task, &injection);
 }
 
 /* Only the thread itself may queue a signal that names its first sender. The structure is the
  * host's, so an i386 program gets a plain tgkill. */
-void fault_return_signal(struct pages_process *process, struct pages_thread *ward)
+void fault_return_signal(struct pages_space *space, struct pages_thread *task)
 {
-    const siginfo_t info = TAKE_AS(ward->forced_signal, (siginfo_t){0});
-    const uint64_t place = process->injector.scratch;
+    const siginfo_t info = TAKE_AS(task->forced_signal, (siginfo_t){0});
+    const uint64_t place = space->injector.scratch;
 
-    if (!info.si_signo || !member_is_present(ward->member))
+    if (!info.si_signo || !pages_process_is_present(task->process))
         return;
 
     AUTO(injection_end) struct injection injection;
-    pages_process_inject(process, ward, &injection);
+    pages_space_inject(space, task, &injection);
 
     const int64_t pid = INJECT(&injection, "getpid", 0), tid = INJECT(&injection, "gettid", 0);
-    if (process->arch->word_size == sizeof(long) &&
-        breakpoints_write(process->table.memory, place, (const void *)&info, sizeof info))
+    if (space->arch->word_size == sizeof(long) &&
+        breakpoints_write(space->table.memory, place, (const void *)&info, sizeof info))
         INJECT(&injection, "rt_tgsigqueueinfo", pid, tid, SIGSEGV, place);
     else
         INJECT(&injection, "tgkill", pid, tid, SIGSEGV);
 }
 
-bool fault_is_due(struct pages_thread *ward)
+bool fault_is_due(struct pages_thread *task)
 {
-    ward->has_faulted = ward->has_faulted && ward->fault_pc == thread_pc(ward->thread);
-    return ward->has_faulted || ward->atomic_steps;
+    task->has_faulted = task->has_faulted && task->fault_pc == thread_pc(task->thread);
+    return task->has_faulted || task->atomic_steps;
 }
 
 static bool read_set(const void *thread, unsigned type, void *bytes, size_t size)
@@ -130,106 +130,106 @@ static bool read_set(const void *thread, unsigned type, void *bytes, size_t size
 }
 
 /* Only then does every rival access wait for us, so that ours is as good as atomic. */
-static bool is_wholly_closed(const struct pages_process *process, const struct emulation *access)
+static bool is_wholly_closed(const struct pages_space *space, const struct emulation *access)
 {
     const unsigned needed = (access->reads ? PROT_READ : 0) | (access->writes ? PROT_WRITE : 0);
     const struct page *ends[] = {
-        protection_find(&process->table, access->address),
-        protection_find(&process->table, access->address + access->size - 1)};
+        protection_find(&space->table, access->address),
+        protection_find(&space->table, access->address + access->size - 1)};
 
     for (size_t i = 0; i < COUNT_OF(ends); i++)
-        if (!ends[i] || ends[i]->is_shared || ends[i]->openers || (needed & ~ends[i]->own) ||
+        if (!ends[i] || ends[i]->is_shared || ends[i]->openers || (needed & ~ends[i]->original) ||
             !page_denies(ends[i]))
             return false;
     return true;
 }
 
 /* The kernel copies by any means that it likes, so a running thread might read half a value. */
-static bool store(struct pages_process *process, struct pages_thread *ward,
+static bool store(struct pages_space *space, struct pages_thread *task,
                   const struct emulation *access)
 {
-    struct tracee *tracee = ward->thread->tracee;
-    const struct memory memory = pages_process_memory(process);
+    struct tracee *tracee = task->thread->tracee;
+    const struct memory memory = pages_space_memory(space);
     uint8_t old[EMULATED_MAX];
     size_t changed = 0;
 
-    if (pages_process_has_other_threads(process) &&
+    if (pages_space_has_other_threads(space) &&
         memory_read(&memory, access->address, old, access->size))
         for (size_t i = 0; i < access->size; i++)
             changed += old[i] != access->bytes[i];
     if (changed > 1)
         tracee_freeze(tracee, FREEZE_CODE);
-    return ward->thread->state == THREAD_STOPPED &&
+    return task->thread->state == THREAD_STOPPED &&
            breakpoints_write(tracee->breakpoints, access->address, access->bytes, access->size);
 }
 
-static bool emulate(struct pages_process *process, struct pages_thread *ward)
+static bool emulate(struct pages_space *space, struct pages_thread *task)
 {
-    struct thread *thread = ward->thread;
+    struct thread *thread = task->thread;
     const struct step *step = &thread->step;
-    const struct memory memory = pages_process_memory(process);
+    const struct memory memory = pages_space_memory(space);
     const struct machine_state state = {&step->before, &memory, read_set, thread};
     struct emulation access;
 
-    if (!step->decoded || !insn_emulate(process->arch, step->code, &step->insn, &state, &access) ||
-        !is_wholly_closed(process, &access) ||
-        pages_process_has_slot_on(process, access.address, access.size))
+    if (!step->decoded || !insn_emulate(space->arch, step->code, &step->insn, &state, &access) ||
+        !is_wholly_closed(space, &access) ||
+        pages_space_has_slot_on(space, access.address, access.size))
         return false;
-    ward->hold.opens = false;
-    if (access.writes && is_watched(&process->table, access.address, access.size))
-        protection_hold_range(&process->table, &ward->hold, access.address, access.size);
-    if (access.writes && !store(process, ward, &access)) {
-        protection_release(&process->table, &ward->hold);
+    task->acquired.opens = false;
+    if (access.writes && is_watched(&space->table, access.address, access.size))
+        protection_acquire_range(&space->table, &task->acquired, access.address, access.size);
+    if (access.writes && !store(space, task, &access)) {
+        protection_release(&space->table, &task->acquired);
         return false;
     }
-    if (ward->hold.pages)
-        protection_note_store(&process->table, access.address, access.bytes, access.size);
+    if (task->acquired.pages)
+        protection_note_store(&space->table, access.address, access.bytes, access.size);
     thread_put_registers(thread, &access.registers);
     thread->breakpoint_to_pass = 0;
     return true;
 }
 
-static void hold_operands(struct pages_process *process, struct pages_thread *ward)
+static void acquire_operands(struct pages_space *space, struct pages_thread *task)
 {
-    const struct step *step = &ward->thread->step;
+    const struct step *step = &task->thread->step;
     uint64_t address;
 
     for (size_t i = 0; step->decoded && i < step->insn.operand_count; i++) {
         const struct memory_operand *operand = &step->insn.operands[i];
 
-        if (insn_operand_address(process->arch, &step->insn, operand, &step->before,
-                                 REGISTERS_BEFORE, &address))
-            protection_hold_range(&process->table, &ward->hold, address,
-                                  insn_operand_size(operand, &step->before));
+        if (insn_operand_address(space->arch, &step->insn, operand, &step->before, REGISTERS_BEFORE,
+                                 &address))
+            protection_acquire_range(&space->table, &task->acquired, address,
+                                     insn_operand_size(operand, &step->before));
     }
 }
 
 /* An instruction may run on into further closed pages, and is still one step. */
-static enum step_result step_with_pages_open(struct pages_process *process,
-                                             struct pages_thread *ward, enum step_method method)
+static enum step_result step_with_pages_open(struct pages_space *space, struct pages_thread *task,
+                                             enum step_method method)
 {
-    struct thread *thread = ward->thread;
+    struct thread *thread = task->thread;
     const struct step first = thread->step;
     enum step_result result = STEP_NOTHING;
 
-    ward->hold.opens = true;
-    hold_operands(process, ward);
-    for (uint64_t reach = 1; pages_process_open(process, ward) && !thread->waiting; reach *= 2) {
+    task->acquired.opens = true;
+    acquire_operands(space, task);
+    for (uint64_t reach = 1; pages_space_open(space, task) && !thread->waiting; reach *= 2) {
         const enum step_result last = thread_step_undisturbed(thread, method);
-        const struct page *page = faulting_page(process, thread);
+        const struct page *page = faulting_page(space, thread);
 
         result = last == STEP_NOTHING && result == STEP_DONE ? result : last;
         /* Open, it has the program's own protection. */
-        ward->fault_is_real = page && page->openers;
-        if (!page || ward->fault_is_real)
+        task->fault_is_real = page && page->openers;
+        if (!page || task->fault_is_real)
             break;
-        fault_claim(process, ward);
+        fault_take(space, task);
         if (thread->state != THREAD_STOPPED)
             return STEP_NOTHING;
         tracer_dequeue(thread);
-        ward->has_faulted = false;
-        protection_hold_range(&process->table, &ward->hold, page->address,
-                              first.insn.repeats ? reach * process->table.page_size : 1);
+        task->has_faulted = false;
+        protection_acquire_range(&space->table, &task->acquired, page->address,
+                                 first.insn.repeats ? reach * space->table.page_size : 1);
     }
     if (result == STEP_DONE && thread->state == THREAD_STOPPED) {
         const bool is_partial =
@@ -248,20 +248,20 @@ static enum step_result step_with_pages_open(struct pages_process *process,
 
 /* The fault has cost a conditional store its reservation, and would again. So the thread is stepped
  * on until it has run the whole sequence, which is one step. */
-static void follow_atomic_sequence(struct pages_thread *ward, enum step_result result)
+static void follow_atomic_sequence(struct pages_thread *task, enum step_result result)
 {
-    const struct step *step = &ward->thread->step;
+    const struct step *step = &task->thread->step;
 
     if (result != STEP_DONE || (step->decoded && step->insn.load_reserved))
-        ward->atomic_steps = 0;
-    else if (ward->atomic_steps)
-        ward->atomic_steps--;
+        task->atomic_steps = 0;
+    else if (task->atomic_steps)
+        task->atomic_steps--;
     else if (step->decoded && step->insn.store_conditional)
-        ward->atomic_steps = ATOMIC_STEPS_MAX;
+        task->atomic_steps = ATOMIC_STEPS_MAX;
 }
 
 /* A step would start the sequence again, and emulating its end would let a rival thread in. */
-static bool is_stuck(const struct page *page, struct thread *thread)
+static bool abort_if_in_rseq(const struct page *page, struct thread *thread)
 {
     if (!page || !is_in_restartable_sequence(thread))
         return false;
@@ -269,36 +269,36 @@ static bool is_stuck(const struct page *page, struct thread *thread)
     return true;
 }
 
-enum step_result fault_intercept_resume(struct pages_process *process, struct pages_thread *ward,
+enum step_result fault_intercept_resume(struct pages_space *space, struct pages_thread *task,
                                         enum step_method method)
 {
-    struct thread *thread = ward->thread;
-    const struct page *page = TAKE_AS(ward->has_faulted, false)
-                                  ? protection_find(&process->table, ward->fault_address)
+    struct thread *thread = task->thread;
+    const struct page *page = TAKE_AS(task->has_faulted, false)
+                                  ? protection_find(&space->table, task->fault_address)
                                   : NULL;
     enum step_result result = STEP_DONE;
-    const bool is_alone = !pages_process_has_other_threads(process);
+    const bool is_alone = !pages_space_has_other_threads(space);
 
     thread->tracee->tracer->expects_stop = true;
-    if (!is_alone && is_stuck(page, thread))
+    if (!is_alone && abort_if_in_rseq(page, thread))
         return STEP_NOTHING;
     thread_describe_step(thread, method);
     if (thread->step.decoded && thread->step.insn.flow == FLOW_SYSCALL) {
-        ward->atomic_steps = 0;
+        task->atomic_steps = 0;
         return STEP_NOTHING;
     }
-    if (!emulate(process, ward)) {
-        if (is_alone && is_stuck(page, thread))
+    if (!emulate(space, task)) {
+        if (is_alone && abort_if_in_rseq(page, thread))
             return STEP_NOTHING;
-        ward->hold.opens = true;
+        task->acquired.opens = true;
         if (page)
-            protection_hold_range(&process->table, &ward->hold, page->address, 1);
-        result = step_with_pages_open(process, ward, method);
+            protection_acquire_range(&space->table, &task->acquired, page->address, 1);
+        result = step_with_pages_open(space, task, method);
     }
-    follow_atomic_sequence(ward, result);
-    ward->is_escorted = page && result == STEP_DONE && !ward->atomic_steps;
+    follow_atomic_sequence(task, result);
+    task->is_after_fault = page && result == STEP_DONE && !task->atomic_steps;
     if (result != STEP_DONE)
-        protection_release(&process->table, &ward->hold);
+        protection_release(&space->table, &task->acquired);
     return result;
 }
 
@@ -319,29 +319,29 @@ static struct touch touch_of(struct thread *thread, const struct memory_operand 
     return touch;
 }
 
-static void count_neighbour(struct pages_process *process, const struct pages_thread *ward)
+static void count_neighbour(struct pages_space *space, const struct pages_thread *task)
 {
-    const struct page *page = protection_find(&process->table, ward->fault_address);
+    const struct page *page = protection_find(&space->table, task->fault_address);
     const struct span *first = page ? utarray_front(page->spans) : NULL;
 
-    if (!first || pages_process_has_slot_on(process, ward->fault_address, 1))
+    if (!first || pages_space_has_slot_on(space, task->fault_address, 1))
         return;
     first->probe->carry.neighbours++;
-    process->neighbours++;
-    if (process->neighbours < NEIGHBOURS_TO_TELL ||
-        process->neighbours < NEIGHBOURS_PER_ACCESS * process->accesses ||
-        TAKE_AS(process->has_told_of_neighbours, true))
+    space->neighbours++;
+    if (space->neighbours < NEIGHBOURS_FOR_NOTICE ||
+        space->neighbours < NEIGHBOURS_PER_ACCESS * space->accesses ||
+        TAKE_AS(space->has_told_of_neighbours, true))
         return;
     probe_notice(first->probe,
                  "most of the slowdown is from unwatched neighbours on the same page, such as the "
                  "bytes at %#" PRIx64 ": give the watched data a page of its own, or watch few "
                  "enough bytes for hardware slots",
-                 ward->fault_address);
+                 task->fault_address);
 }
 
-void fault_judge_step(struct pages_process *process, struct pages_thread *ward)
+void fault_report_step(struct pages_space *space, struct pages_thread *task)
 {
-    struct thread *thread = ward->thread;
+    struct thread *thread = task->thread;
     const struct step *step = &thread->step;
     struct touch touches[INSN_MAX_OPERANDS + 1] = {{.size = UINT64_MAX, .may_write = true}};
     struct trap trap = {.thread = thread, .flags = HIT_EXACT, .pc = step->pc};
@@ -357,8 +357,8 @@ void fault_judge_step(struct pages_process *process, struct pages_thread *ward)
             unplaced |= (operand->reads ? HIT_READ : 0) | (operand->writes ? HIT_WRITE : 0);
     }
     /* Of an access with no known address, the fault shows at least one byte. */
-    if (unplaced && ward->is_escorted)
-        touches[count++] = (struct touch){ward->fault_address, 1, .flags = unplaced};
+    if (unplaced && task->is_after_fault)
+        touches[count++] = (struct touch){task->fault_address, 1, .flags = unplaced};
     if (step->decoded && step->insn.load_reserved && step_find_store(thread, &store)) {
         touches[0].may_write = true;
         if (store.address + store.length == thread_pc(thread)) {
@@ -366,11 +366,11 @@ void fault_judge_step(struct pages_process *process, struct pages_thread *ward)
             trap.pc = store.address;
         }
     }
-    if (report_touches(&process->table, ward->member->target, &trap, touches, count))
-        process->accesses++;
-    else if (ward->is_escorted)
-        count_neighbour(process, ward);
-    ward->is_escorted = false;
-    protection_release(&process->table, &ward->hold);
-    fault_return_signal(process, ward);
+    if (hits_report(&space->table, task->process->target, &trap, touches, count))
+        space->accesses++;
+    else if (task->is_after_fault)
+        count_neighbour(space, task);
+    task->is_after_fault = false;
+    protection_release(&space->table, &task->acquired);
+    fault_return_signal(space, task);
 }

@@ -6,64 +6,64 @@
 
 /* How much around the touched bytes a record carries, so that it holds the object that they are
  * part of: a word is seldom more than one member. */
-enum { WORD_MARGIN = VALUE_MAX, WIDE_MARGIN = 4096 };
+enum { WORD_MARGIN = VALUE_MAX, LARGE_MARGIN = 4096 };
 
 /* Empty while `end` is 0. */
-struct stretch {
+struct range {
     uint64_t start, end;
 };
 
-struct access_match {
-    struct stretch read, written, changed;
+struct touched_ranges {
+    struct range read, written, changed;
     uint32_t flags;
 };
 
 struct probe_data {
-    struct access_match finding; /* empty between two reports */
-    struct condition_words cells;
+    struct touched_ranges ranges; /* empty between two reports */
+    struct condition_words words;
     bool is_copy; /* of a probe of another process in the same memory */
 };
 
-struct report {
+struct hit_builder {
     struct protection_table *table;
     const struct target *accessor;
     const struct touch *touches, *touches_end;
     UT_array *probes; /* that have a finding */
 };
 
-struct error *report_prepare(struct probe *probe)
+struct error *hits_prepare(struct probe *probe)
 {
     AUTO_FREE struct probe_data *data = NEW(struct probe_data);
 
     if (probe->state->size > VALUE_MAX && probe->condition)
-        TRY(condition_words_assign(&data->cells, probe->condition));
+        TRY(condition_words_assign(&data->words, probe->condition));
     probe->data = TAKE(data);
     return NULL;
 }
 
-static struct stretch overlap(struct stretch a, struct stretch b)
+static struct range overlap(struct range a, struct range b)
 {
-    const struct stretch both = {MAX(a.start, b.start), MIN(a.end, b.end)};
+    const struct range both = {MAX(a.start, b.start), MIN(a.end, b.end)};
 
-    return both.start < both.end ? both : (struct stretch){0};
+    return both.start < both.end ? both : (struct range){0};
 }
 
-static void widen(struct stretch *stretch, struct stretch more)
+static void widen(struct range *span_of_bytes, struct range more)
 {
-    stretch->start = stretch->end ? MIN(stretch->start, more.start) : more.start;
-    stretch->end = MAX(stretch->end, more.end);
+    span_of_bytes->start = span_of_bytes->end ? MIN(span_of_bytes->start, more.start) : more.start;
+    span_of_bytes->end = MAX(span_of_bytes->end, more.end);
 }
 
-static struct stretch stretch_of(uint64_t address, uint64_t size)
+static struct range range_of(uint64_t address, uint64_t size)
 {
-    return (struct stretch){address, address + MIN(size, ~address)};
+    return (struct range){address, address + MIN(size, ~address)};
 }
 
-static struct stretch part_in(const struct protection_table *table, const struct page *page,
-                              const struct touch *touch)
+static struct range part_in(const struct protection_table *table, const struct page *page,
+                            const struct touch *touch)
 {
-    return overlap(stretch_of(page->address, table->page_size),
-                   stretch_of(touch->address, touch->size));
+    return overlap(range_of(page->address, table->page_size),
+                   range_of(touch->address, touch->size));
 }
 
 static bool can_change(const struct touch *touch)
@@ -80,70 +80,71 @@ bool is_watched(const struct protection_table *table, uint64_t address, uint64_t
     return false;
 }
 
-static struct stretch find_change(const uint8_t *old, const uint8_t *new, struct stretch part)
+static struct range find_change(const uint8_t *old, const uint8_t *new, struct range part)
 {
     size_t first = 0, end = part.end - part.start;
 
     if (!memcmp(old, new, end))
-        return (struct stretch){0};
+        return (struct range){0};
     while (old[first] == new[first])
         first++;
     while (old[end - 1] == new[end - 1])
         end--;
-    return (struct stretch){part.start + first, part.start + end};
+    return (struct range){part.start + first, part.start + end};
 }
 
-static void note(const struct report *report, struct probe *probe, const struct touch *touch,
-                 struct stretch part, struct stretch changed)
+static void record_range(const struct hit_builder *builder, struct probe *probe,
+                         const struct touch *touch, struct range part, struct range changed)
 {
-    struct access_match *finding = &((struct probe_data *)probe->data)->finding;
+    struct touched_ranges *ranges = &((struct probe_data *)probe->data)->ranges;
     const uint32_t flags = touch->flags | (changed.end ? HIT_WRITE : 0);
 
     if (!(flags & (probe->access == ACCESS_WRITE ? HIT_WRITE : HIT_READ | HIT_WRITE)))
         return;
-    if (!finding->flags)
-        array_push(report->probes, &probe);
-    finding->flags |= flags;
+    if (!ranges->flags)
+        array_push(builder->probes, &probe);
+    ranges->flags |= flags;
     if (touch->flags & HIT_READ)
-        widen(&finding->read, part);
+        widen(&ranges->read, part);
     if (touch->flags & HIT_WRITE)
-        widen(&finding->written, part);
+        widen(&ranges->written, part);
     if (changed.end)
-        widen(&finding->changed, changed);
+        widen(&ranges->changed, changed);
 }
 
-static void examine(const struct report *report, const struct page *page, const struct touch *touch)
+static void record_touch(const struct hit_builder *builder, const struct page *page,
+                         const struct touch *touch)
 {
-    const struct stretch touched = part_in(report->table, page, touch);
+    const struct range touched = part_in(builder->table, page, touch);
     const size_t size = touched.end - touched.start;
     AUTO_FREE uint8_t *now =
         page->before && can_change(touch) ? xreallocarray(NULL, 1, size) : NULL;
-    const bool compares = now && protection_read(report->table, touched.start, now, size);
+    const bool compares = now && protection_read(builder->table, touched.start, now, size);
 
     ARRAY_FOREACH (const struct span, span, page->spans) {
         if (span->start >= touched.end || span->end <= touched.start)
             continue;
 
-        const struct stretch part = overlap(touched, (struct stretch){span->start, span->end});
-        note(report, span->probe, touch, part,
-             compares ? find_change(page->before + (part.start - page->address),
-                                    now + (part.start - touched.start), part)
-                      : (struct stretch){0});
+        const struct range part = overlap(touched, (struct range){span->start, span->end});
+        record_range(builder, span->probe, touch, part,
+                     compares ? find_change(page->before + (part.start - page->address),
+                                            now + (part.start - touched.start), part)
+                              : (struct range){0});
     }
 }
 
 /* False if they cannot be read. */
-static bool read_values(const struct report *report, struct stretch wanted, uint8_t *old,
+static bool read_values(const struct hit_builder *builder, struct range wanted, uint8_t *old,
                         uint8_t *new)
 {
     const size_t size = wanted.end - wanted.start;
 
-    if (!protection_read(report->table, wanted.start, new, size))
+    if (!protection_read(builder->table, wanted.start, new, size))
         return false;
     memcpy(old, new, size);
-    PAGES_FOREACH (page, report->table, wanted.start, size)
-        for (const struct touch *touch = report->touches; touch < report->touches_end; touch++) {
-            const struct stretch part = overlap(part_in(report->table, page, touch), wanted);
+    PAGES_FOREACH (page, builder->table, wanted.start, size)
+        for (const struct touch *touch = builder->touches; touch < builder->touches_end; touch++) {
+            const struct range part = overlap(part_in(builder->table, page, touch), wanted);
 
             if (part.end && page->before && can_change(touch))
                 memcpy(old + (part.start - wanted.start),
@@ -152,91 +153,92 @@ static bool read_values(const struct report *report, struct stretch wanted, uint
     return true;
 }
 
-static bool reports_read(const struct probe *probe, const struct access_match *finding)
+static bool reports_read(const struct probe *probe, const struct touched_ranges *ranges)
 {
-    return probe->access == ACCESS_READ || !(finding->flags & HIT_WRITE);
+    return probe->access == ACCESS_READ || !(ranges->flags & HIT_WRITE);
 }
 
-static struct stretch choose_window(const struct probe_state *state, struct stretch touched)
+static struct range choose_window(const struct probe_state *state, struct range touched)
 {
-    const uint64_t margin = touched.end - touched.start <= 8 ? WORD_MARGIN : WIDE_MARGIN;
-    struct stretch window =
-        overlap((struct stretch){touched.start - MIN(margin, touched.start), touched.end + margin},
-                stretch_of(state->address, state->size));
+    const uint64_t margin = touched.end - touched.start <= 8 ? WORD_MARGIN : LARGE_MARGIN;
+    struct range window =
+        overlap((struct range){touched.start - MIN(margin, touched.start), touched.end + margin},
+                range_of(state->address, state->size));
 
     window.end = MIN(window.end, window.start + LARGE_VALUE_MAX);
     return window;
 }
 
-static bool fill_cells(const struct report *report, const struct probe *probe,
-                       const struct large_trap *wide, uint64_t element, struct hit_event *trial)
+static bool fill_words(const struct hit_builder *builder, const struct probe *probe,
+                       const struct large_trap *large, uint64_t element,
+                       struct hit_event *candidate)
 {
-    const struct condition_words *cells = &((const struct probe_data *)probe->data)->cells;
-    const struct stretch watch = stretch_of(probe->state->address, probe->state->size);
+    const struct condition_words *words = &((const struct probe_data *)probe->data)->words;
+    const struct range watch = range_of(probe->state->address, probe->state->size);
 
-    trial->old = trial->new = (union value){0};
-    for (size_t i = 0; i < cells->count; i++) {
-        struct stretch word = stretch_of(watch.start + cells->offsets[i], sizeof(uint64_t));
+    candidate->old = candidate->new = (union value){0};
+    for (size_t i = 0; i < words->count; i++) {
+        struct range word = range_of(watch.start + words->offsets[i], sizeof(uint64_t));
         size_t at = i * sizeof(uint64_t);
 
-        if (cells->offsets[i] == CONDITION_ELEMENT)
-            word = stretch_of(element, cells->element_size);
-        if (cells->offsets[i] == CONDITION_ACCESSED) {
-            if (!wide->accessed_size || wide->accessed_size > sizeof(uint64_t))
+        if (words->offsets[i] == CONDITION_ELEMENT)
+            word = range_of(element, words->element_size);
+        if (words->offsets[i] == CONDITION_ACCESSED) {
+            if (!large->accessed_size || large->accessed_size > sizeof(uint64_t))
                 return false;
-            word = stretch_of(wide->accessed_address, wide->accessed_size);
-            at += probe->target->arch->big_endian ? sizeof(uint64_t) - wide->accessed_size : 0;
+            word = range_of(large->accessed_address, large->accessed_size);
+            at += probe->target->arch->big_endian ? sizeof(uint64_t) - large->accessed_size : 0;
         }
-        if (!read_values(report, overlap(word, watch), trial->old.bytes + at,
-                         trial->new.bytes + at))
+        if (!read_values(builder, overlap(word, watch), candidate->old.bytes + at,
+                         candidate->new.bytes + at))
             return false;
     }
     return true;
 }
 
-/* Leaves in `trial` the values of the first element that the condition does not reject, or else of
- * the last. False if they are unknown. */
-static bool choose_values(const struct report *report, const struct probe *probe,
-                          const struct large_trap *wide, struct hit_event *trial)
+/* Leaves in `candidate` the values of the first element that the condition does not reject, or else
+ * of the last. False if they are unknown. */
+static bool choose_values(const struct hit_builder *builder, const struct probe *probe,
+                          const struct large_trap *large, struct hit_event *candidate)
 {
     const struct memory memory = target_memory(probe->target);
-    const uint64_t size = ((const struct probe_data *)probe->data)->cells.element_size;
-    const uint64_t end = wide->touched_address + wide->touched_size;
+    const uint64_t size = ((const struct probe_data *)probe->data)->words.element_size;
+    const uint64_t end = large->touched_address + large->touched_size;
     uint64_t element =
-        wide->touched_address - (wide->touched_address - probe->state->address) % (size ?: 1);
+        large->touched_address - (large->touched_address - probe->state->address) % (size ?: 1);
 
-    for (; fill_cells(report, probe, wide, element, trial); element += size)
+    for (; fill_words(builder, probe, large, element, candidate); element += size)
         if (!size || element + size >= end ||
-            condition_run(probe->condition, trial, &memory) != CONDITION_FALSE)
+            condition_run(probe->condition, candidate, &memory) != CONDITION_FALSE)
             return true;
     return false;
 }
 
-static void judge_wide(const struct report *report, struct probe *probe, struct trap trap,
-                       const struct access_match *finding)
+static void make_large_hit(const struct hit_builder *builder, struct probe *probe, struct trap trap,
+                           const struct touched_ranges *ranges)
 {
-    const bool is_read = reports_read(probe, finding), is_large = probe->state->size > VALUE_MAX;
-    const struct stretch accessed = is_read ? finding->read : finding->written;
-    const struct stretch touched = !is_read && finding->changed.end ? finding->changed : accessed;
-    const struct stretch window = choose_window(probe->state, touched);
+    const bool is_read = reports_read(probe, ranges), is_large = probe->state->size > VALUE_MAX;
+    const struct range accessed = is_read ? ranges->read : ranges->written;
+    const struct range touched = !is_read && ranges->changed.end ? ranges->changed : accessed;
+    const struct range window = choose_window(probe->state, touched);
     const size_t size = window.end - window.start;
     AUTO_FREE uint8_t *values = xcalloc(2, size);
-    const struct large_trap wide = {
+    const struct large_trap large = {
         touched.start,  touched.end - touched.start,
         accessed.start, accessed.end - accessed.start,
         window.start,   size,
-        values,         .has_changed = is_large && finding->changed.end};
-    struct hit_event trial = {.tid = trap.thread->tid,
-                              .registers = *(trap.registers ?: thread_registers(trap.thread))};
+        values,         .has_changed = is_large && ranges->changed.end};
+    struct hit_event candidate = {.tid = trap.thread->tid,
+                                  .registers = *(trap.registers ?: thread_registers(trap.thread))};
 
-    if (!read_values(report, window, values, values + size))
+    if (!read_values(builder, window, values, values + size))
         trap.flags |= HIT_NO_OLD | HIT_NO_NEW;
     if (is_large) {
-        trap.skips_condition = !choose_values(report, probe, &wide, &trial);
-        probe->state->old = trial.old;
-        trap.new = &trial.new;
+        trap.skips_condition = !choose_values(builder, probe, &large, &candidate);
+        probe->state->old = candidate.old;
+        trap.new = &candidate.new;
     }
-    trap.wide = &wide;
+    trap.wide = &large;
     probe_on_trap(probe, &trap);
 }
 
@@ -250,71 +252,71 @@ static bool has_same_probe(const struct target *target, const struct probe *prob
     return false;
 }
 
-void report_note_copy(struct probe *probe, const struct target *other)
+void hits_note_copy(struct probe *probe, const struct target *other)
 {
     ((struct probe_data *)probe->data)->is_copy |= has_same_probe(other, probe);
 }
 
 /* A client that follows children gives each a copy of the watch. Where they share their memory, an
  * access is one hit: of the accessor's own copy or, if it has none, of the original. */
-static bool is_left_to_another(const struct report *report, const struct probe *probe)
+static bool is_left_to_another(const struct hit_builder *builder, const struct probe *probe)
 {
-    return probe->target != report->accessor &&
+    return probe->target != builder->accessor &&
            (((const struct probe_data *)probe->data)->is_copy ||
-            has_same_probe(report->accessor, probe));
+            has_same_probe(builder->accessor, probe));
 }
 
-static void judge(const struct report *report, struct probe *probe, struct trap trap)
+static void make_hit(const struct hit_builder *builder, struct probe *probe, struct trap trap)
 {
-    const struct access_match finding =
-        TAKE_AS(((struct probe_data *)probe->data)->finding, (struct access_match){0});
+    const struct touched_ranges ranges =
+        TAKE_AS(((struct probe_data *)probe->data)->ranges, (struct touched_ranges){0});
     struct probe_state *state = probe->state;
     union value new = {0};
 
-    if (!probe_covers(probe, trap.thread) || is_left_to_another(report, probe))
+    if (!probe_covers(probe, trap.thread) || is_left_to_another(builder, probe))
         return;
-    if (probe->access == ACCESS_READ && !(finding.flags & HIT_READ)) {
+    if (probe->access == ACCESS_READ && !(ranges.flags & HIT_READ)) {
         state->drops.filtered++;
         return;
     }
-    trap.flags |= finding.flags;
+    trap.flags |= ranges.flags;
     trap.new = &new;
     if (state->size <= VALUE_MAX &&
-        !read_values(report, stretch_of(state->address, state->size), state->old.bytes, new.bytes))
+        !read_values(builder, range_of(state->address, state->size), state->old.bytes, new.bytes))
         trap.flags |= HIT_NO_OLD | HIT_NO_NEW;
     state->pending_flags = 0;
     if (state->size > sizeof(uint64_t))
-        judge_wide(report, probe, trap, &finding);
+        make_large_hit(builder, probe, trap, &ranges);
     else
         probe_on_trap(probe, &trap);
 }
 
 /* So that no later access is blamed for this one's changes. */
-static void account_for(const struct protection_table *table, const struct touch *touch)
+static void update_snapshot(const struct protection_table *table, const struct touch *touch)
 {
     const struct memory memory = breakpoints_memory(table->memory);
 
     PAGES_FOREACH (page, table, touch->address, can_change(touch) ? touch->size : 0) {
-        const struct stretch part = part_in(table, page, touch);
+        const struct range part = part_in(table, page, touch);
 
-        if (page->before && (page->holders > 1 || page->openers))
+        if (page->before && (page->users > 1 || page->openers))
             memory_read(&memory, part.start, page->before + (part.start - page->address),
                         part.end - part.start);
     }
 }
 
-bool report_touches(struct protection_table *table, const struct target *accessor,
-                    const struct trap *trap, const struct touch *touches, size_t count)
+bool hits_report(struct protection_table *table, const struct target *accessor,
+                 const struct trap *trap, const struct touch *touches, size_t count)
 {
     AUTO(array_free) UT_array *probes = ARRAY_NEW(struct probe *);
-    const struct report report = {table, accessor, touches, touches + count, probes};
+    const struct hit_builder builder = {table, accessor, touches, touches + count, probes};
 
     for (size_t i = 0; i < count; i++)
         PAGES_FOREACH (page, table, touches[i].address, touches[i].size)
-            examine(&report, page, &touches[i]);
+            record_touch(&builder, page, &touches[i]);
     ARRAY_FOREACH (struct probe *, probe, probes)
-        judge(&report, *probe, *trap);
+        make_hit(&builder, *probe, *trap);
     for (size_t i = 0; i < count; i++)
-        account_for(table, &touches[i]);
+        update_snapshot(table, &touches[i]);
     return utarray_len(probes);
 }

@@ -10,15 +10,15 @@ struct touch {
 };
 
 /* Sets the probe's `data`, which the caller frees. */
-MUST_USE struct error *report_prepare(struct probe *probe);
+MUST_USE struct error *hits_prepare(struct probe *probe);
 
 /* Written pages have been held since before the access. `accessor` is the process of the trap's
  * thread. False if no watch was touched. */
-bool report_touches(struct protection_table *table, const struct target *accessor,
-                    const struct trap *trap, const struct touch *touches, size_t count);
+bool hits_report(struct protection_table *table, const struct target *accessor,
+                 const struct trap *trap, const struct touch *touches, size_t count);
 
 /* Call for a new probe, with each other process in its address space. */
-void report_note_copy(struct probe *probe, const struct target *other);
+void hits_note_copy(struct probe *probe, const struct target *other);
 
 /* Whether any watch has some of the bytes. */
 bool is_watched(const struct protection_table *table, uint64_t address, uint64_t size);

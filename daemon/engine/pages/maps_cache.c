@@ -1,33 +1,33 @@
 /* A process's mappings. */
 #include "daemon/engine/pages/maps_cache.h"
 
-enum { QUIET_DISTANCE = 256 << 20 };
+enum { DISTANCE_BELOW_PROGRAM = 256 << 20 };
 
 static void add_mapping(const struct mapping *mapping, void *context)
 {
-    struct maps_cache *layout = context;
+    struct maps_cache *maps = context;
 
-    layout->has_kernel_rings |= !strcmp(mapping->path, "anon_inode:[io_uring]") ||
-                                !strcmp(mapping->path, "/[aio] (deleted)");
+    maps->has_kernel_rings |= !strcmp(mapping->path, "anon_inode:[io_uring]") ||
+                              !strcmp(mapping->path, "/[aio] (deleted)");
     if (!strcmp(mapping->path, "[stack]"))
-        layout->stack_start = mapping->start;
-    ((struct mapping *)array_push(layout->mappings, mapping))->path = NULL;
+        maps->stack_start = mapping->start;
+    ((struct mapping *)array_push(maps->mappings, mapping))->path = NULL;
 }
 
-bool maps_cache_load(struct maps_cache *layout)
+bool maps_cache_load(struct maps_cache *maps)
 {
-    if (!layout->mappings) {
-        layout->mappings = ARRAY_NEW(struct mapping);
-        layout->has_kernel_rings = false;
-        proc_mappings(layout->dir, add_mapping, layout);
+    if (!maps->mappings) {
+        maps->mappings = ARRAY_NEW(struct mapping);
+        maps->has_kernel_rings = false;
+        proc_mappings(maps->dir, add_mapping, maps);
     }
-    return utarray_len(layout->mappings);
+    return utarray_len(maps->mappings);
 }
 
-void maps_cache_forget(struct maps_cache *layout)
+void maps_cache_forget(struct maps_cache *maps)
 {
-    cleanup_array_free(&layout->mappings);
-    layout->mappings = NULL;
+    cleanup_array_free(&maps->mappings);
+    maps->mappings = NULL;
 }
 
 static int compare_with_mapping(const void *key, const void *element)
@@ -38,16 +38,16 @@ static int compare_with_mapping(const void *key, const void *element)
     return address < mapping->start ? -1 : address >= mapping->end;
 }
 
-const struct mapping *maps_cache_find(struct maps_cache *layout, uint64_t address)
+const struct mapping *maps_cache_find(struct maps_cache *maps, uint64_t address)
 {
-    return maps_cache_load(layout) ? utarray_find(layout->mappings, &address, compare_with_mapping)
-                                   : NULL;
+    return maps_cache_load(maps) ? utarray_find(maps->mappings, &address, compare_with_mapping)
+                                 : NULL;
 }
 
-const struct mapping *maps_cache_next(struct maps_cache *layout, uint64_t address)
+const struct mapping *maps_cache_next(struct maps_cache *maps, uint64_t address)
 {
-    maps_cache_load(layout);
-    ARRAY_FOREACH (const struct mapping, mapping, layout->mappings)
+    maps_cache_load(maps);
+    ARRAY_FOREACH (const struct mapping, mapping, maps->mappings)
         if (mapping->start > address)
             return mapping;
     return NULL;
@@ -56,16 +56,16 @@ const struct mapping *maps_cache_next(struct maps_cache *layout, uint64_t addres
 /* Nothing grows into the space below a position-independent program, and sanitizers, which check
  * where every mapping lies, count it as the program's. Otherwise it is the middle of the widest gap
  * but the last: the stack grows into that one, and libc takes its size for the stack's. */
-uint64_t maps_cache_quiet_place(struct maps_cache *layout)
+uint64_t maps_cache_unused_address(struct maps_cache *maps)
 {
-    const struct mapping *first = maps_cache_next(layout, 0);
+    const struct mapping *first = maps_cache_next(maps, 0);
     uint64_t end = 0, widest = 0, place = 0;
 
     if (first && first->start > UINT32_MAX)
-        return first->start - QUIET_DISTANCE;
-    ARRAY_FOREACH (const struct mapping, mapping, layout->mappings) {
+        return first->start - DISTANCE_BELOW_PROGRAM;
+    ARRAY_FOREACH (const struct mapping, mapping, maps->mappings) {
         /* x86's vsyscall page lies in the kernel's half. */
-        if ((int64_t)mapping->start > 0 && mapping->start != layout->stack_start &&
+        if ((int64_t)mapping->start > 0 && mapping->start != maps->stack_start &&
             mapping->start - end > widest) {
             widest = mapping->start - end;
             place = end + widest / 2;

@@ -11,14 +11,14 @@ struct maps_cache {
 };
 
 /* False if they cannot be read. */
-bool maps_cache_load(struct maps_cache *layout);
-void maps_cache_forget(struct maps_cache *layout);
+bool maps_cache_load(struct maps_cache *maps);
+void maps_cache_forget(struct maps_cache *maps);
 
 /* NULL if nothing is mapped there. It lasts until the next call. */
-const struct mapping *maps_cache_find(struct maps_cache *layout, uint64_t address);
+const struct mapping *maps_cache_find(struct maps_cache *maps, uint64_t address);
 
 /* The lowest mapping that starts above the address, or NULL. It lasts until the next call. */
-const struct mapping *maps_cache_next(struct maps_cache *layout, uint64_t address);
+const struct mapping *maps_cache_next(struct maps_cache *maps, uint64_t address);
 
 /* An address for a mapping of ours that is out of the program's way. */
-uint64_t maps_cache_quiet_place(struct maps_cache *layout);
+uint64_t maps_cache_unused_address(struct maps_cache *maps);

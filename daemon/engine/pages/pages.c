@@ -1,144 +1,144 @@
 /* Watches any number of bytes by taking away the protection of their pages. guard.h has the rule
  * that it keeps, and docs/pages.md the whole picture. */
 #include "daemon/engine/engine.h"
-#include "daemon/engine/pages/children.h"
 #include "daemon/engine/pages/faults.h"
 #include "daemon/engine/pages/preflight.h"
+#include "daemon/engine/pages/shared_children.h"
 #include "daemon/engine/pages/signal_delivery.h"
 #include "daemon/engine/pages/syscalls.h"
 
-enum { FORCED_STEPS_TO_TELL = 20000 };
+enum { FORCED_STEPS_FOR_NOTICE = 20000 };
 
 /* Takes in what the thread's stop says. Doing so twice does no harm. */
-static void absorb(struct member *member, struct thread *thread)
+static void process_stop(struct pages_process *process, struct thread *thread)
 {
-    if (!member_is_present(member) || thread->state != THREAD_STOPPED)
+    if (!pages_process_is_present(process) || thread->state != THREAD_STOPPED)
         return;
 
-    struct pages_thread *ward = pages_thread_of(member, thread);
+    struct pages_thread *task = pages_thread_of(process, thread);
     if (thread->stop.kind == STOP_CALL_EXIT && thread_is_leaving_call(thread) &&
-        (ward->is_in_call || ward->call.number < 0))
-        call_finish(member->process, ward);
-    fault_claim(member->process, ward);
+        (task->is_in_call || task->call.number < 0))
+        call_finish(process->space, task);
+    fault_take(process->space, task);
 }
 
 static void on_stop(struct target *target, struct thread *thread)
 {
-    struct member *member = member_of(target);
+    struct pages_process *process = pages_process_of(target);
 
     /* A member with probes leaves when the worker ends those, which it does next. */
     if (thread->stop.kind == STOP_EXEC && !target->uses[BY_PAGES].probes) {
-        member_leave(member);
+        pages_process_leave(process);
         return;
     }
-    absorb(member, thread);
+    process_stop(process, thread);
     if (thread->stop.kind != STOP_GONE)
         return;
 
-    struct pages_thread *ward = pages_thread_of(member, thread);
-    if (member_is_present(member))
-        call_finish(member->process, ward);
-    pages_thread_free(member->process, ward);
+    struct pages_thread *task = pages_thread_of(process, thread);
+    if (pages_process_is_present(process))
+        call_finish(process->space, task);
+    pages_thread_free(process->space, task);
 }
 
 /* Every call under way ends, and every fault is heard of, under the protection that it began with.
  */
-static void come_to_rest(struct pages_process *process)
+static void stop_all_threads(struct pages_space *space)
 {
-    for (struct member *member = process->members; member; member = member->next)
-        tracee_freeze(member->target->tracee, FREEZE_ALL);
-    for (struct member *member = process->members; member; member = member->next)
-        for (struct thread *thread = member->target->tracee->threads; thread;
+    for (struct pages_process *process = space->processes; process; process = process->next)
+        tracee_freeze(process->target->tracee, FREEZE_ALL);
+    for (struct pages_process *process = space->processes; process; process = process->next)
+        for (struct thread *thread = process->target->tracee->threads; thread;
              thread = thread->next) {
-            absorb(member, thread);
-            if (thread->state == THREAD_STOPPED && member_is_present(member))
-                fault_claim_pending(process, pages_thread_of(member, thread));
+            process_stop(process, thread);
+            if (thread->state == THREAD_STOPPED && pages_process_is_present(process))
+                fault_take_pending(space, pages_thread_of(process, thread));
         }
 }
 
 /* The less that the kernel keeps for a thread's stop, the better it is put back. */
-static struct pages_thread *choose_injector(struct pages_process *process)
+static struct pages_thread *choose_injector(struct pages_space *space)
 {
     struct pages_thread *best = NULL;
     unsigned least = UINT_MAX;
 
-    for (struct member *member = process->members; member; member = member->next)
-        for (struct thread *thread = member->target->tracee->stopped;
-             thread && least && member_is_present(member); thread = thread->next_stopped) {
-            struct pages_thread *ward = pages_thread_of(member, thread);
-            const unsigned burden = 2 * !!thread->signal + !!ward->interruption.error;
+    for (struct pages_process *process = space->processes; process; process = process->next)
+        for (struct thread *thread = process->target->tracee->stopped;
+             thread && least && pages_process_is_present(process); thread = thread->next_stopped) {
+            struct pages_thread *task = pages_thread_of(process, thread);
+            const unsigned cost = 2 * !!thread->signal + !!task->interruption.error;
 
-            if (thread_takes_injection(thread) && burden < least &&
-                thread_registers(thread)->known) {
-                best = ward;
-                least = burden;
+            if (thread_takes_injection(thread) && cost < least && thread_registers(thread)->known) {
+                best = task;
+                least = cost;
             }
         }
     return best;
 }
 
 /* A call that no freeze ends holds every page, so it gets the new ones too. */
-static void extend_holds(struct pages_process *process, const struct probe *probe)
+static void extend_acquired(struct pages_space *space, const struct probe *probe)
 {
-    for (struct member *member = process->members; member; member = member->next)
-        for (struct thread *thread = member->target->tracee->threads; thread;
+    for (struct pages_process *process = space->processes; process; process = process->next)
+        for (struct thread *thread = process->target->tracee->threads; thread;
              thread = thread->next) {
-            struct pages_thread *ward = pages_thread_of(member, thread);
+            struct pages_thread *task = pages_thread_of(process, thread);
 
-            if (ward->is_in_call && ward->hold.pages)
-                protection_hold_range(&process->table, &ward->hold, probe->state->address,
-                                      probe->state->size);
+            if (task->is_in_call && task->acquired.pages)
+                protection_acquire_range(&space->table, &task->acquired, probe->state->address,
+                                         probe->state->size);
             else
-                children_hold_for_untraced(process, ward);
+                children_acquire_for_untraced(space, task);
         }
 }
 
-static void restore_and_free(struct pages_process *process)
+static void restore_and_free(struct pages_space *space)
 {
-    for (struct pages_thread *ward = process->wards; ward; ward = ward->hh.next) {
-        call_abandon(process, ward);
-        fault_return_signal(process, ward);
+    for (struct pages_thread *task = space->threads; task; task = task->hh.next) {
+        call_abandon(space, task);
+        fault_return_signal(space, task);
     }
 
-    struct pages_thread *injector = choose_injector(process) ?: children_finish_clone(process);
+    struct pages_thread *injector = choose_injector(space) ?: children_finish_clone(space);
     if (injector)
-        pages_process_apply(process, injector, false);
-    pages_process_free(process, injector);
+        pages_space_apply(space, injector, false);
+    pages_space_free(space, injector);
 }
 
-/* Calls are injected only `at_rest`: otherwise a stopped thread may have left a call whose results
- * are yet to be taken in. */
-static void remove_probe(struct member *member, struct probe *probe, bool at_rest)
+/* Calls are injected only `all_are_stopped`: otherwise a stopped thread may have left a call whose
+ * results are yet to be taken in. */
+static void remove_probe(struct pages_process *process, struct probe *probe, bool all_are_stopped)
 {
-    struct pages_process *process = member->process;
+    struct pages_space *space = process->space;
 
-    protection_remove(&process->table, probe);
+    protection_remove(&space->table, probe);
     free(TAKE(probe->data));
-    if (!--process->probe_count) {
-        restore_and_free(process);
+    if (!--space->probe_count) {
+        restore_and_free(space);
         return;
     }
-    if (!member_is_present(member) && probe->prev == probe)
-        member_leave(member);
+    if (!pages_process_is_present(process) && probe->prev == probe)
+        pages_process_leave(process);
 
-    struct pages_thread *injector = at_rest ? choose_injector(process) : NULL;
+    struct pages_thread *injector = all_are_stopped ? choose_injector(space) : NULL;
     if (injector)
-        pages_process_apply(process, injector, false);
+        pages_space_apply(space, injector, false);
 }
 
 static void share(struct target *target, struct target *sharer)
 {
-    const struct member *member = member_of(target) ?: member_of(sharer);
+    const struct pages_process *process = pages_process_of(target) ?: pages_process_of(sharer);
 
-    if (!member || !member_is_present(member) || (member_of(target) && member_of(sharer)))
+    if (!process || !pages_process_is_present(process) ||
+        (pages_process_of(target) && pages_process_of(sharer)))
         return;
-    member_join(member->process, member_of(target) ? sharer : target);
-    children_note_member(member->process, sharer->pid);
+    pages_process_join(process->space, pages_process_of(target) ? sharer : target);
+    children_note_joined(process->space, sharer->pid);
 }
 
 static void release(struct target *target)
 {
-    member_leave(member_of(target));
+    pages_process_leave(pages_process_of(target));
 }
 
 /* The process may already run in memory that is protected for another. */
@@ -148,126 +148,127 @@ static struct error *join_or_make_guard(struct target *target)
 
     TRY(target_trace(target, FREEZE_ALL));
     TRY(callbacks->trace_sharers(target));
-    if (member_of(target))
+    if (pages_process_of(target))
         return NULL;
-    pages_process_new(target);
+    pages_space_new(target);
     return callbacks->trace_sharers(target);
 }
 
-static struct error *admit(struct member *member, const struct probe *probe)
+static struct error *check_probe(struct pages_process *process, const struct probe *probe)
 {
-    struct pages_process *process = member->process;
+    struct pages_space *space = process->space;
 
-    come_to_rest(process);
-    if (!member_is_present(member))
-        return error_new(ERROR_GONE, "process %d has called exec", member->target->pid);
-    if (!process->probe_count)
-        TRY(preflight_process(process));
-    return preflight_probe(process, probe);
+    stop_all_threads(space);
+    if (!pages_process_is_present(process))
+        return error_new(ERROR_GONE, "process %d has called exec", process->target->pid);
+    if (!space->probe_count)
+        TRY(preflight_process(space));
+    return preflight_probe(space, probe);
 }
 
 static struct error *arm(struct probe *probe)
 {
-    if (!member_of(probe->target))
+    if (!pages_process_of(probe->target))
         TRY(join_or_make_guard(probe->target));
 
-    struct member *member = member_of(probe->target);
-    struct pages_process *process = member->process;
-    const bool is_first = !process->probe_count;
-    const bool changes_pages = protection_would_change(&process->table, probe, true);
-    struct error *error = changes_pages ? admit(member, probe) : NULL;
-    error = error ?: report_prepare(probe);
+    struct pages_process *process = pages_process_of(probe->target);
+    struct pages_space *space = process->space;
+    const bool is_first = !space->probe_count;
+    const bool changes_pages = protection_would_change(&space->table, probe, true);
+    struct error *error = changes_pages ? check_probe(process, probe) : NULL;
+    error = error ?: hits_prepare(probe);
     if (error && is_first)
-        pages_process_free(process, NULL);
+        pages_space_free(space, NULL);
     if (error)
         return error;
 
     probe->how = "page protection";
-    process->probe_count++;
-    for (struct member *other = process->members; other; other = other->next)
-        if (other != member)
-            report_note_copy(probe, other->target);
-    protection_add(&process->table, probe);
+    space->probe_count++;
+    for (struct pages_process *other = space->processes; other; other = other->next)
+        if (other != process)
+            hits_note_copy(probe, other->target);
+    protection_add(&space->table, probe);
     if (!changes_pages)
         return NULL;
-    extend_holds(process, probe);
-    process->may_grow_stack = true;
+    extend_acquired(space, probe);
+    space->may_grow_stack = true;
 
     /* The first thread that goes on protects the pages, many at once. Doing so now as well lets the
      * first watch be refused where the process cannot be made to. */
-    struct pages_thread *injector = is_first ? choose_injector(process) : NULL;
+    struct pages_thread *injector = is_first ? choose_injector(space) : NULL;
     if (injector)
-        pages_process_apply(process, injector, false);
+        pages_space_apply(space, injector, false);
     if (!probe->end_reason)
         return NULL;
     error = error_new(ERROR_UNSUPPORTED, "%s", TAKE(probe->end_reason));
-    remove_probe(member, probe, true);
+    remove_probe(process, probe, true);
     return error;
 }
 
 static void disarm(struct probe *probe)
 {
-    struct member *member = member_of(probe->target);
-    const bool changes_pages = protection_would_change(&member->process->table, probe, false);
+    struct pages_process *process = pages_process_of(probe->target);
+    const bool changes_pages = protection_would_change(&process->space->table, probe, false);
 
     if (changes_pages)
-        come_to_rest(member->process);
-    remove_probe(member, probe, changes_pages);
+        stop_all_threads(process->space);
+    remove_probe(process, probe, changes_pages);
 }
 
 static void on_step(struct target *target, struct thread *thread)
 {
-    struct member *member = member_of(target);
+    struct pages_process *process = pages_process_of(target);
 
-    if (thread->stop.ends_step || thread->state != THREAD_STOPPED || !member_is_present(member))
+    if (thread->stop.ends_step || thread->state != THREAD_STOPPED ||
+        !pages_process_is_present(process))
         return;
     if (thread->step.signal)
-        signal_judge_frame(member->process, pages_thread_of(member, thread));
+        signal_report_frame(process->space, pages_thread_of(process, thread));
     else
-        fault_judge_step(member->process, pages_thread_of(member, thread));
+        fault_report_step(process->space, pages_thread_of(process, thread));
 }
 
 /* Keeps this process's threads stopped until the worker has ended another member's watch. */
 static bool awaits_ending(struct target *target)
 {
-    return target->has_aborted = pages_process_has_aborted(member_of(target)->process);
+    return target->has_aborted = pages_space_has_aborted(pages_process_of(target)->space);
 }
 
 static bool intercept_resume(struct target *target, struct thread *thread,
                              const struct resume_request *how, enum step_result *result)
 {
-    struct pages_process *process = member_of(target)->process;
-    struct pages_thread *ward = pages_thread_of(member_of(target), thread);
+    struct pages_space *space = pages_process_of(target)->space;
+    struct pages_thread *task = pages_thread_of(pages_process_of(target), thread);
 
     *result = STEP_NOTHING;
     if (awaits_ending(target))
         return true;
     if (thread_is_entering_call(thread))
-        return call_intercept_resume(process, ward, how->is_stepped);
+        return call_intercept_resume(space, task, how->is_stepped);
     if (thread->in_call)
         return false;
     if (thread->signal)
-        return signal_intercept_resume(process, ward, result);
-    if (!fault_is_due(ward))
+        return signal_intercept_resume(space, task, result);
+    if (!fault_is_due(task))
         return false;
-    *result = fault_intercept_resume(process, ward, how->method);
+    *result = fault_intercept_resume(space, task, how->method);
     return true;
 }
 
-static void count_forced_step(struct pages_process *process)
+static void count_forced_step(struct pages_space *space)
 {
-    const struct member *member = process->members;
+    const struct pages_process *process = space->processes;
 
-    if (++process->forced_steps != FORCED_STEPS_TO_TELL)
+    if (++space->forced_steps != FORCED_STEPS_FOR_NOTICE)
         return;
-    while (!member->target->uses[BY_PAGES].probes)
-        member = member->next;
-    for (const struct pages_thread *ward = process->wards; ward; ward = ward->hh.next)
-        if (ward->is_in_call && ward->hold.pages) {
-            probe_notice(member->target->uses[BY_PAGES].probes,
+    while (!process->target->uses[BY_PAGES].probes)
+        process = process->next;
+    for (const struct pages_thread *task = space->threads; task; task = task->hh.next)
+        if (task->is_in_call && task->acquired.pages) {
+            probe_notice(process->target->uses[BY_PAGES].probes,
                          "while thread %d waits in %s, which needs watched pages open, the other "
                          "threads are single-stepped and very slow",
-                         ward->tid, process->arch->syscall_name(ward->call.number) ?: "a call");
+                         task->tid, space->arch->syscall_name(task->call.number) ?: "a call");
             return;
         }
 }
@@ -281,22 +282,22 @@ static bool has_slot_stop_due(const struct target *target, const struct thread *
 
 static unsigned prepare(struct target *target, struct thread *thread)
 {
-    struct pages_process *process = member_of(target)->process;
-    struct protection_table *table = &process->table;
-    struct pages_thread *ward = pages_thread_of(member_of(target), thread);
+    struct pages_space *space = pages_process_of(target)->space;
+    struct protection_table *table = &space->table;
+    struct pages_thread *task = pages_thread_of(pages_process_of(target), thread);
 
-    if (awaits_ending(target) || thread->in_call || pages_thread_awaits_restart(ward) ||
+    if (awaits_ending(target) || thread->in_call || pages_thread_awaits_restart(task) ||
         (thread->in_job_stop && !thread->tracee->overrides_job_control))
         return NEED_CALLS;
     if (table->open_pages)
-        calls_check_settled(process);
+        calls_check_asleep(space);
     if (protection_needs_applying(table) && has_slot_stop_due(target, thread))
         return NEED_CALLS;
-    if (!pages_process_apply(process, ward, true))
+    if (!pages_space_apply(space, task, true))
         return awaits_ending(target) ? NEED_CALLS : NEED_CALLS | NEED_STEP;
     if (!table->open_pages)
         return NEED_CALLS;
-    count_forced_step(process);
+    count_forced_step(space);
     return NEED_CALLS | NEED_STEP;
 }
 

@@ -5,19 +5,20 @@
 
 enum { PAGES_MAX = 1 << 20 };
 
-static const char rseq_hazard[] = "a thread's rseq area is on the same page, and the kernel kills "
+static const char rseq_reason[] = "a thread's rseq area is on the same page, and the kernel kills "
                                   "a process if it cannot write there";
-static const char ring_hazard[] = "the process uses io_uring or AIO, whose writes to a protected "
-                                  "page would fail";
-static const char seccomp_hazard[] =
+static const char async_io_reason[] =
+    "the process uses io_uring or AIO, whose writes to a protected "
+    "page would fail";
+static const char seccomp_reason[] =
     "seccomp might kill the process for a call to mprotect, and "
     "only a root daemon with no filter of its own can get round that: "
     "run `sudo debugd --socket PATH`, and give this that --socket";
 
-static struct error *check_seccomp(struct pages_process *process, const struct tracee *tracee)
+static struct error *check_seccomp(struct pages_space *space, const struct tracee *tracee)
 {
-    for (const struct thread *thread = tracee->stopped;
-         thread && !process->injector.suspends_seccomp; thread = thread->next_stopped) {
+    for (const struct thread *thread = tracee->stopped; thread && !space->injector.suspends_seccomp;
+         thread = thread->next_stopped) {
         const enum seccomp_risk risk = thread_seccomp(thread);
 
         if (risk == SECCOMP_STRICT)
@@ -26,20 +27,20 @@ static struct error *check_seccomp(struct pages_process *process, const struct t
         if (risk == SECCOMP_HARMLESS)
             continue;
         if (!thread_may_suspend_seccomp(thread))
-            return error_new(ERROR_UNSUPPORTED, "%s", seccomp_hazard);
-        process->injector.suspends_seccomp = true;
+            return error_new(ERROR_UNSUPPORTED, "%s", seccomp_reason);
+        space->injector.suspends_seccomp = true;
     }
     return NULL;
 }
 
-struct error *preflight_process(struct pages_process *process)
+struct error *preflight_process(struct pages_space *space)
 {
-    for (struct member *member = process->members; member; member = member->next)
-        TRY(check_seccomp(process, member->target->tracee));
-    if (!maps_cache_load(&process->table.layout))
-        return error_new(ERROR_GONE, "process %d has ended", process->members->target->pid);
-    return process->table.layout.has_kernel_rings ? error_new(ERROR_UNSUPPORTED, "%s", ring_hazard)
-                                                  : NULL;
+    for (struct pages_process *process = space->processes; process; process = process->next)
+        TRY(check_seccomp(space, process->target->tracee));
+    if (!maps_cache_load(&space->table.maps))
+        return error_new(ERROR_GONE, "process %d has ended", space->processes->target->pid);
+    return space->table.maps.has_kernel_rings ? error_new(ERROR_UNSUPPORTED, "%s", async_io_reason)
+                                              : NULL;
 }
 
 /* PTRACE_GET_RSEQ_CONFIGURATION and its result, which the headers of glibc 2.34 lack. */
@@ -58,7 +59,7 @@ static struct rseq_configuration rseq_of(const struct thread *thread)
     return rseq;
 }
 
-static struct error *check_mapping(struct pages_process *process, const struct probe *probe,
+static struct error *check_mapping(struct pages_space *space, const struct probe *probe,
                                    const struct mapping *mapping)
 {
     if (probe->access == ACCESS_WRITE)
@@ -67,98 +68,98 @@ static struct error *check_mapping(struct pages_process *process, const struct p
         return error_new(ERROR_UNSUPPORTED,
                          "its page holds code, so reads cannot be made to fault");
     for (struct thread *thread = probe->target->tracee->stopped;
-         thread && process->arch->calls->reads_stack; thread = thread->next_stopped)
-        if (thread_registers(thread)->value[process->arch->sp] - mapping->start <
+         thread && space->arch->calls->reads_stack; thread = thread->next_stopped)
+        if (thread_registers(thread)->value[space->arch->sp] - mapping->start <
             mapping->end - mapping->start)
             return error_new(ERROR_UNSUPPORTED,
                              "on %s, no system call works while the stack is "
                              "unreadable: watch writes only",
-                             process->arch->name);
+                             space->arch->name);
     return NULL;
 }
 
-static struct error *check_mappings(struct pages_process *process, const struct probe *probe)
+static struct error *check_mappings(struct pages_space *space, const struct probe *probe)
 {
     const uint64_t end = probe->state->address + probe->state->size;
-    struct maps_cache *layout = &process->table.layout;
+    struct maps_cache *maps = &space->table.maps;
 
     for (uint64_t at = probe->state->address; at < end;) {
-        const struct mapping *mapping = maps_cache_find(layout, at);
+        const struct mapping *mapping = maps_cache_find(maps, at);
 
         /* A stack grows with no system call. */
         if (!mapping) {
-            maps_cache_forget(layout);
-            mapping = maps_cache_find(layout, at);
+            maps_cache_forget(maps);
+            mapping = maps_cache_find(maps, at);
         }
         if (!mapping)
             return probe->placement == PLACEMENT_HARDWARE || probe->may_await_mapping
                        ? NULL
                        : target_unmapped(probe->target, at);
-        TRY(check_mapping(process, probe, mapping));
+        TRY(check_mapping(space, probe, mapping));
         at = mapping->end;
     }
     return NULL;
 }
 
-struct error *preflight_probe(struct pages_process *process, const struct probe *probe)
+struct error *preflight_probe(struct pages_space *space, const struct probe *probe)
 {
-    const uint64_t page_size = process->table.page_size, start = probe->state->address & -page_size;
+    const uint64_t page_size = space->table.page_size, start = probe->state->address & -page_size;
     const uint64_t size = roundup(probe->state->address + probe->state->size - start, page_size);
 
-    TRY(check_mappings(process, probe));
-    if (size / page_size + HASH_COUNT(process->table.pages) > PAGES_MAX)
+    TRY(check_mappings(space, probe));
+    if (size / page_size + HASH_COUNT(space->table.pages) > PAGES_MAX)
         return error_new(ERROR_UNSUPPORTED, "at most %" PRIu64 " GiB of a process can be watched",
                          PAGES_MAX * page_size >> 30);
-    for (const struct pages_thread *ward = process->wards; ward; ward = ward->hh.next) {
-        const struct rseq_configuration rseq = rseq_of(ward->thread);
+    for (const struct pages_thread *task = space->threads; task; task = task->hh.next) {
+        const struct rseq_configuration rseq = rseq_of(task->thread);
 
         if (ranges_overlap(start, size, rseq.rseq_abi_pointer, rseq.rseq_abi_size))
-            return error_new(ERROR_UNSUPPORTED, "%s", rseq_hazard);
+            return error_new(ERROR_UNSUPPORTED, "%s", rseq_reason);
     }
     return NULL;
 }
 
-static void abort_range(const struct pages_process *process, const struct pages_thread *ward,
+static void abort_range(const struct pages_space *space, const struct pages_thread *task,
                         const char *reason)
 {
-    PAGES_FOREACH (page, &process->table, ward->call.arguments[0], ward->call.arguments[1])
+    PAGES_FOREACH (page, &space->table, task->call.arguments[0], task->call.arguments[1])
         page_abort(page, reason);
 }
 
 /* The program takes the addresses of our own mappings to be free. */
-static bool remaps_scratch(const struct pages_process *process, const struct pages_thread *ward)
+static bool remaps_scratch(const struct pages_space *space, const struct pages_thread *task)
 {
-    ARRAY_FOREACH (const struct syscall_buffer, piece, ward->footprint.pieces)
-        ARRAY_FOREACH (const struct scratch, scratch, process->scratches)
-            if (!syscall_buffer_is_anywhere(piece) &&
-                ranges_overlap(piece->address, piece->size, scratch->address, scratch->size))
+    ARRAY_FOREACH (const struct syscall_buffer, buffer, task->memory.buffers)
+        ARRAY_FOREACH (const struct scratch, scratch, space->scratches)
+            if (!syscall_buffer_is_anywhere(buffer) &&
+                ranges_overlap(buffer->address, buffer->size, scratch->address, scratch->size))
                 return true;
     return false;
 }
 
-void preflight_call(struct pages_process *process, const struct pages_thread *ward)
+void preflight_call(struct pages_space *space, const struct pages_thread *task)
 {
-    if ((ward->footprint.traits & CALL_REMAPS) && remaps_scratch(process, ward))
-        pages_process_abort(process, "the process needs the address of debugd's own small mapping");
-    switch (ward->footprint.kind) {
+    if ((task->memory.traits & CALL_REMAPS) && remaps_scratch(space, task))
+        pages_space_abort(space, "the process needs the address of debugd's own small mapping");
+    switch (task->memory.kind) {
     case CALL_RSEQ:
-        abort_range(process, ward, rseq_hazard);
+        abort_range(space, task, rseq_reason);
         break;
     case CALL_SEAL:
-        abort_range(process, ward, "the process seals the protection of its page");
+        abort_range(space, task, "the process seals the protection of its page");
         break;
     case CALL_ASYNC_IO:
-        pages_process_abort(process, ring_hazard);
+        pages_space_abort(space, async_io_reason);
         break;
     case CALL_PERF_EVENT:
         /* It may be a hardware breakpoint, which would miss the accesses that we make. */
-        ward->member->target->has_rival_slots = true;
+        task->process->target->has_rival_slots = true;
         break;
     case CALL_SECCOMP:
-        if (thread_may_suspend_seccomp(ward->thread))
-            process->injector.suspends_seccomp = true;
+        if (thread_may_suspend_seccomp(task->thread))
+            space->injector.suspends_seccomp = true;
         else
-            pages_process_abort(process, seccomp_hazard);
+            pages_space_abort(space, seccomp_reason);
         break;
     default:
         break;

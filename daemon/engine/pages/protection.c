@@ -13,7 +13,7 @@ void protection_init(struct protection_table *table, const struct tracee *tracee
 {
     *table = (struct protection_table){.memory = breakpoints_share(tracee->breakpoints),
                                        .page_size = sysconf(_SC_PAGESIZE),
-                                       .layout.dir = tracee->dir,
+                                       .maps.dir = tracee->dir,
                                        .dirty = ARRAY_NEW(struct page *)};
 }
 
@@ -28,7 +28,7 @@ void protection_done(struct protection_table *table)
 {
     HASH_FREE(table->pages, page_free);
     array_free(table->dirty);
-    maps_cache_forget(&table->layout);
+    maps_cache_forget(&table->maps);
     breakpoints_free(table->memory);
 }
 
@@ -68,14 +68,14 @@ unsigned page_denies(const struct page *page)
     if (!utarray_len(page->spans))
         return 0;
     /* Most CPUs let a program read what it may write, and what it may execute. */
-    if (page->read_watches && !(page->own & PROT_EXEC))
-        return page->own & PROT_WRITE ? READ_WRITE : page->own & PROT_READ;
-    return page->own & PROT_WRITE;
+    if (page->read_watches && !(page->original & PROT_EXEC))
+        return page->original & PROT_WRITE ? READ_WRITE : page->original & PROT_READ;
+    return page->original & PROT_WRITE;
 }
 
 static unsigned wanted_protection(const struct page *page)
 {
-    return page->openers ? page->own : page->own & ~page_denies(page);
+    return page->openers ? page->original : page->original & ~page_denies(page);
 }
 
 static bool sees_reads(const struct probe *probe)
@@ -103,10 +103,10 @@ bool protection_allows(struct protection_table *table, uint64_t address, uint64_
     for (uint64_t at = address; at - address < size;
          at = page_start(table, at) + table->page_size) {
         const struct page *page = protection_find(table, at);
-        const struct mapping *mapping = page ? NULL : maps_cache_find(&table->layout, at);
-        const unsigned own = page ? page->own : mapping ? mapping->protection : 0;
+        const struct mapping *mapping = page ? NULL : maps_cache_find(&table->maps, at);
+        const unsigned original = page ? page->original : mapping ? mapping->protection : 0;
 
-        if (access & ~own)
+        if (access & ~original)
             return false;
     }
     return true;
@@ -126,7 +126,7 @@ static void prepare_for_split(const struct protection_table *table, const struct
     const struct memory memory = breakpoints_memory(table->memory);
     uint8_t byte;
 
-    if (mapping->shared || !(page->own & PROT_WRITE) ||
+    if (mapping->shared || !(page->original & PROT_WRITE) ||
         (mapping->start < page->address &&
          protection_find(table, page->address - table->page_size)))
         return;
@@ -135,15 +135,15 @@ static void prepare_for_split(const struct protection_table *table, const struct
 }
 
 /* A page that has the protection that we gave it is taken to be the same as before. */
-static void survey_page(struct protection_table *table, struct page *page)
+static void refresh_page(struct protection_table *table, struct page *page)
 {
-    const struct mapping *mapping = maps_cache_find(&table->layout, page->address);
+    const struct mapping *mapping = maps_cache_find(&table->maps, page->address);
     const bool is_shared = mapping && mapping->shared;
 
     if (!mapping) {
-        page->own = page->applied = 0;
+        page->original = page->applied = 0;
     } else if (mapping->protection != page->applied) {
-        page->own = page->applied = mapping->protection;
+        page->original = page->applied = mapping->protection;
         prepare_for_split(table, page, mapping);
     }
     table->shared_pages += is_shared - page->is_shared;
@@ -161,7 +161,7 @@ static struct page *add_page(struct protection_table *table, uint64_t address)
     page->address = address;
     page->spans = ARRAY_NEW(struct span);
     HASH_ADD(hh, table->pages, address, sizeof address, page);
-    survey_page(table, page);
+    refresh_page(table, page);
     return page;
 }
 
@@ -201,21 +201,21 @@ void page_abort(const struct page *page, const char *reason)
         probe_abort(span->probe, reason);
 }
 
-void protection_survey(struct protection_table *table, uint64_t address, uint64_t size)
+void protection_refresh(struct protection_table *table, uint64_t address, uint64_t size)
 {
     PAGES_FOREACH (page, table, address, size) {
-        const bool was_mapped = page->is_mapped, was_code = page->own & PROT_EXEC;
+        const bool was_mapped = page->is_mapped, was_code = page->original & PROT_EXEC;
 
-        if (!maps_cache_load(&table->layout)) {
+        if (!maps_cache_load(&table->maps)) {
             page_abort(page, "the process's mappings can no longer be read");
             continue;
         }
-        survey_page(table, page);
+        refresh_page(table, page);
         ARRAY_FOREACH (const struct span, span, page->spans) {
             if (was_mapped && !page->is_mapped && span->start >= page->address)
                 probe_notice(span->probe, "the bytes have been unmapped or moved: the watch stays "
                                           "on their address");
-            if (!was_code && (page->own & PROT_EXEC) && sees_reads(span->probe))
+            if (!was_code && (page->original & PROT_EXEC) && sees_reads(span->probe))
                 probe_notice(span->probe,
                              "the page at %#" PRIx64 " holds code now, and reads of it are not "
                              "seen while it does",
@@ -224,29 +224,30 @@ void protection_survey(struct protection_table *table, uint64_t address, uint64_
     }
 }
 
-void protection_hold(struct protection_table *table, struct page_hold *hold, struct page *page)
+void protection_acquire(struct protection_table *table, struct page_set *acquired,
+                        struct page *page)
 {
     const struct memory memory = breakpoints_memory(table->memory);
 
-    if (!hold->pages)
-        hold->pages = ARRAY_NEW(struct page *);
-    array_push(hold->pages, &page);
-    if (!page->holders++ && page->is_mapped) {
+    if (!acquired->pages)
+        acquired->pages = ARRAY_NEW(struct page *);
+    array_push(acquired->pages, &page);
+    if (!page->users++ && page->is_mapped) {
         page->before = xreallocarray(NULL, 1, table->page_size);
         if (!memory_read(&memory, page->address, page->before, table->page_size))
             free(TAKE(page->before));
     }
-    if (hold->opens && !page->openers++) {
+    if (acquired->opens && !page->openers++) {
         table->open_pages++;
         mark_dirty(table, page);
     }
 }
 
-void protection_hold_range(struct protection_table *table, struct page_hold *hold, uint64_t address,
-                           uint64_t size)
+void protection_acquire_range(struct protection_table *table, struct page_set *acquired,
+                              uint64_t address, uint64_t size)
 {
     PAGES_FOREACH (page, table, address, size)
-        protection_hold(table, hold, page);
+        protection_acquire(table, acquired, page);
 }
 
 /* The page that has all of the bytes, or NULL. */
@@ -279,18 +280,18 @@ bool protection_read(const struct protection_table *table, uint64_t address, voi
     return true;
 }
 
-bool hold_is_open(const struct page_hold *hold)
+bool page_set_is_open(const struct page_set *acquired)
 {
-    if (hold->pages)
-        ARRAY_FOREACH (struct page *, page, hold->pages)
-            if ((*page)->applied != (*page)->own)
+    if (acquired->pages)
+        ARRAY_FOREACH (struct page *, page, acquired->pages)
+            if ((*page)->applied != (*page)->original)
                 return false;
     return true;
 }
 
-void protection_release(struct protection_table *table, struct page_hold *hold)
+void protection_release(struct protection_table *table, struct page_set *acquired)
 {
-    AUTO(array_free) UT_array *pages = TAKE(hold->pages);
+    AUTO(array_free) UT_array *pages = TAKE(acquired->pages);
 
     if (!pages)
         return;
@@ -298,9 +299,9 @@ void protection_release(struct protection_table *table, struct page_hold *hold)
         struct page *page = *each;
 
         free(TAKE(page->after));
-        if (!--page->holders)
+        if (!--page->users)
             free(TAKE(page->before));
-        if (hold->opens && !--page->openers)
+        if (acquired->opens && !--page->openers)
             table->open_pages--;
         mark_dirty(table, page);
     }
@@ -312,7 +313,7 @@ static void drop_page(struct protection_table *table, struct page *page)
     table->shared_pages -= page->is_shared;
     HASH_DEL(table->pages, page);
     page_free(page);
-    maps_cache_forget(&table->layout);
+    maps_cache_forget(&table->maps);
 }
 
 bool protection_needs_applying(struct protection_table *table)
@@ -326,7 +327,7 @@ bool protection_needs_applying(struct protection_table *table)
         page->is_dirty = page->applied != wanted_protection(page);
         if (page->is_dirty)
             pages[kept++] = page;
-        else if (!utarray_len(page->spans) && !page->holders)
+        else if (!utarray_len(page->spans) && !page->users)
             drop_page(table, page);
     }
     utarray_resize(table->dirty, kept);
@@ -384,7 +385,7 @@ static bool apply_run(const struct protection_table *table, struct injection *in
         result = protect_over_data_limit(table, injection, address, size, protection);
     /* It may have got half way, so closing counts as done, and is undone later. */
     for (size_t i = 0; result != -ESRCH && i < count; i++) {
-        if (!result || protection != pages[i]->own ||
+        if (!result || protection != pages[i]->original ||
             (!utarray_len(pages[i]->spans) && result != -ENOMEM))
             pages[i]->applied = protection;
         if (result)

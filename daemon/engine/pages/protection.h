@@ -17,9 +17,9 @@ struct page {
     uint64_t address;
     UT_array *spans;
     unsigned read_watches;
-    uint8_t own, applied; /* PROT_READ, PROT_WRITE and PROT_EXEC */
+    uint8_t original, applied; /* PROT_READ, PROT_WRITE and PROT_EXEC */
     bool is_mapped, is_shared, is_dirty;
-    unsigned holders, openers;
+    unsigned users, openers;
     uint8_t *before; /* while it is held: its bytes as they were last accounted for; or NULL */
     uint8_t *after;  /* and as they are now, if we know that without reading them */
     UT_hash_handle hh;
@@ -28,14 +28,14 @@ struct page {
 struct protection_table {
     struct breakpoints *memory; /* a reference of its own, since the processes may call exec */
     uint64_t page_size;
-    struct maps_cache layout;
+    struct maps_cache maps;
     struct page *pages;
     UT_array *dirty; /* pages whose protection may have to change */
     size_t open_pages, shared_pages, read_watches;
 };
 
 /* Pages whose changes someone will account for. */
-struct page_hold {
+struct page_set {
     UT_array *pages; /* NULL if there are none */
     bool opens;
 };
@@ -60,23 +60,25 @@ bool protection_would_change(const struct protection_table *table, const struct 
 bool protection_allows(struct protection_table *table, uint64_t address, uint64_t size,
                        unsigned access);
 
-/* No thread may run the program's code between these, or protection_hold, and protection_apply. */
+/* No thread may run the program's code between these, or protection_acquire, and protection_apply.
+ */
 void protection_add(struct protection_table *table, struct probe *probe);
 void protection_remove(struct protection_table *table, const struct probe *probe);
 /* After the program has changed the mappings of the range. */
-void protection_survey(struct protection_table *table, uint64_t address, uint64_t size);
+void protection_refresh(struct protection_table *table, uint64_t address, uint64_t size);
 
-void protection_hold(struct protection_table *table, struct page_hold *hold, struct page *page);
-void protection_hold_range(struct protection_table *table, struct page_hold *hold, uint64_t address,
-                           uint64_t size);
+void protection_acquire(struct protection_table *table, struct page_set *acquired,
+                        struct page *page);
+void protection_acquire_range(struct protection_table *table, struct page_set *acquired,
+                              uint64_t address, uint64_t size);
 /* We have written these bytes, and nothing else has changed the held pages. */
 void protection_note_store(const struct protection_table *table, uint64_t address,
                            const uint8_t *bytes, size_t size);
 bool protection_read(const struct protection_table *table, uint64_t address, void *bytes,
                      size_t size);
 /* Whether the pages are open as they stand. */
-bool hold_is_open(const struct page_hold *hold);
-void protection_release(struct protection_table *table, struct page_hold *hold);
+bool page_set_is_open(const struct page_set *acquired);
+void protection_release(struct protection_table *table, struct page_set *acquired);
 
 /* Whether protection_apply has any call to make. */
 bool protection_needs_applying(struct protection_table *table);

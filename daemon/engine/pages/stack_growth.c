@@ -9,10 +9,9 @@ static bool can_read(struct injection *injection, uint64_t address)
 }
 
 /* A stack with no limit could grow all the way down to where the heap is going to be. */
-static bool is_nearer_to_next(struct maps_cache *layout, const struct mapping *next,
-                              uint64_t address)
+static bool is_nearer_to_next(struct maps_cache *maps, const struct mapping *next, uint64_t address)
 {
-    const bool is_first = next == ARRAY_DATA(struct mapping, layout->mappings);
+    const bool is_first = next == ARRAY_DATA(struct mapping, maps->mappings);
 
     return next->start - address < address - (is_first ? 0 : next[-1].end);
 }
@@ -24,12 +23,12 @@ static void grow_past(struct protection_table *table, struct injection *injectio
     const uint64_t page_size = table->page_size;
     uint64_t low = first - page_size, high = low;
 
-    if (maps_cache_find(&table->layout, low))
+    if (maps_cache_find(&table->maps, low))
         return;
 
-    const struct mapping *next = maps_cache_next(&table->layout, low);
+    const struct mapping *next = maps_cache_next(&table->maps, low);
     if (!next || next->shared || !(next->protection & PROT_WRITE) ||
-        !is_nearer_to_next(&table->layout, next, low))
+        !is_nearer_to_next(&table->maps, next, low))
         return;
 
     const uint64_t end = next->start;
@@ -45,13 +44,14 @@ static void grow_past(struct protection_table *table, struct injection *injectio
         else
             low = middle + page_size;
     }
-    maps_cache_forget(&table->layout);
-    protection_survey(table, high, end - high);
+    maps_cache_forget(&table->maps);
+    protection_refresh(table, high, end - high);
 }
 
 void stacks_grow(struct protection_table *table, struct injection *injection)
 {
     for (const struct page *page = table->pages; page; page = page->hh.next)
-        if (page->applied == page->own && !protection_find(table, page->address - table->page_size))
+        if (page->applied == page->original &&
+            !protection_find(table, page->address - table->page_size))
             grow_past(table, injection, page->address);
 }

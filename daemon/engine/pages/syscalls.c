@@ -16,43 +16,42 @@
 /* How long other threads are kept waiting for a call that is busy. */
 #define BUSY_WAIT (5 * MILLISECOND)
 
-static const struct syscall_rule *rule_of(struct pages_process *process,
-                                          const struct system_call *call)
+static const struct syscall_rule *rule_of(struct pages_space *space, const struct system_call *call)
 {
     if (call->is_compat || call->number < 0 || call->number >= CALL_NUMBERS)
         return NULL;
-    if (!TAKE_AS(process->rules[call->number].is_known, true))
-        process->rules[call->number].rule = syscall_rule_of(process->arch, call);
-    return process->rules[call->number].rule;
+    if (!TAKE_AS(space->rules[call->number].is_known, true))
+        space->rules[call->number].rule = syscall_rule_of(space->arch, call);
+    return space->rules[call->number].rule;
 }
 
-static void add_piece(const struct pages_thread *ward, uint64_t address, uint64_t size)
+static void add_buffer(const struct pages_thread *task, uint64_t address, uint64_t size)
 {
-    array_push(ward->footprint.pieces, &(struct syscall_buffer){address, size, .writes = true,
-                                                                .parent = PIECE_OF_ARGUMENT});
+    array_push(task->memory.buffers, &(struct syscall_buffer){address, size, .writes = true,
+                                                              .parent = BUFFER_OF_ARGUMENT});
 }
 
 /* The kernel clears the id of a thread that ends, and marks the robust mutexes that it holds. */
-static void add_pieces_of_exit(const struct pages_process *process, struct pages_thread *ward)
+static void add_buffers_of_exit(const struct pages_space *space, struct pages_thread *task)
 {
-    const bool has_survivors = ward->footprint.kind == CALL_EXIT_GROUP
-                                   ? process->members->next != NULL
-                                   : pages_process_has_other_threads(process);
+    const bool has_survivors = task->memory.kind == CALL_EXIT_GROUP
+                                   ? space->processes->next != NULL
+                                   : pages_space_has_other_threads(space);
 
-    if (!process->table.shared_pages && !has_survivors)
+    if (!space->table.shared_pages && !has_survivors)
         return;
-    footprint_add_anywhere(&ward->footprint);
-    ward->call_registers = *thread_registers(ward->thread);
+    syscall_memory_add_anywhere(&task->memory);
+    task->call_registers = *thread_registers(task->thread);
 }
 
 /* By how much the call may add to the process's writable memory. */
-static uint64_t find_growth(const struct pages_process *process, const struct pages_thread *ward)
+static uint64_t find_growth(const struct pages_space *space, const struct pages_thread *task)
 {
-    const uint64_t *arguments = ward->call.arguments;
+    const uint64_t *arguments = task->call.arguments;
 
-    switch (ward->footprint.kind) {
+    switch (task->memory.kind) {
     case CALL_BRK:
-        return arguments[0] - MIN(arguments[0], process->program_break);
+        return arguments[0] - MIN(arguments[0], space->program_break);
     case CALL_MREMAP:
         return arguments[2];
     case CALL_MMAP:
@@ -65,340 +64,336 @@ static uint64_t find_growth(const struct pages_process *process, const struct pa
 
 /* A closed page does not count against RLIMIT_DATA, so the program would get more memory than it
  * does unwatched. */
-static bool may_reach_data_limit(const struct pages_process *process,
-                                 const struct pages_thread *ward)
+static bool may_reach_data_limit(const struct pages_space *space, const struct pages_thread *task)
 {
-    const uint64_t growth = find_growth(process, ward);
+    const uint64_t growth = find_growth(space, task);
     struct rlimit limit;
 
-    if (!growth || prlimit(ward->tid, RLIMIT_DATA, NULL, &limit) || limit.rlim_cur == RLIM_INFINITY)
+    if (!growth || prlimit(task->tid, RLIMIT_DATA, NULL, &limit) || limit.rlim_cur == RLIM_INFINITY)
         return false;
 
-    AUTO_FREE char *status = xasprintf("task/%d/status", ward->tid);
-    const uint64_t used = proc_number(ward->thread->tracee->dir, status, "VmData", 0) << 10;
-    return used + (HASH_COUNT(process->table.pages) + 1) * process->table.page_size >
+    AUTO_FREE char *status = xasprintf("task/%d/status", task->tid);
+    const uint64_t used = proc_number(task->thread->tracee->dir, status, "VmData", 0) << 10;
+    return used + (HASH_COUNT(space->table.pages) + 1) * space->table.page_size >
            limit.rlim_cur - MIN(growth, limit.rlim_cur);
 }
 
 /* libc finds the size of the main stack there, and garbage collectors their roots. Open pages have
  * the program's own protection, and the kernel merges them into their mappings again. */
-static bool reads_mappings(const struct pages_thread *ward)
+static bool reads_mappings(const struct pages_thread *task)
 {
     static const char *const names[] = {"maps", "smaps", "numa_maps", NULL};
 
-    return (ward->footprint.traits & CALL_READS_FILE) &&
-           is_proc_file(ward->thread, (int)ward->call.arguments[0], names);
+    return (task->memory.traits & CALL_READS_FILE) &&
+           is_proc_file(task->thread, (int)task->call.arguments[0], names);
 }
 
-static void find_footprint(struct pages_process *process, struct pages_thread *ward)
+static void find_buffers(struct pages_space *space, struct pages_thread *task)
 {
-    const struct arch *arch = process->arch;
-    const struct memory memory = pages_process_memory(process);
-    const bool wants_reads = process->table.read_watches;
+    const struct arch *arch = space->arch;
+    const struct memory memory = pages_space_memory(space);
+    const bool wants_reads = space->table.read_watches;
     const struct call_context context = {
-        arch, &memory, wants_reads ? thread_registers(ward->thread)->value[arch->sp] : 0,
-        wants_reads, ward->thread};
-    const uint64_t first = ward->call.arguments[0];
+        arch, &memory, wants_reads ? thread_registers(task->thread)->value[arch->sp] : 0,
+        wants_reads, task->thread};
+    const uint64_t first = task->call.arguments[0];
 
-    syscall_memory_find(&ward->footprint, rule_of(process, &ward->call), &ward->call, &context);
-    if (ward->footprint.kind == CALL_EXIT || ward->footprint.kind == CALL_EXIT_GROUP)
-        add_pieces_of_exit(process, ward);
-    if (ward->footprint.kind == CALL_BRK && first && first < process->program_break)
-        add_piece(ward, first, process->program_break - first);
-    if (reads_mappings(ward) || may_reach_data_limit(process, ward))
-        footprint_add_anywhere(&ward->footprint);
+    syscall_memory_find(&task->memory, rule_of(space, &task->call), &task->call, &context);
+    if (task->memory.kind == CALL_EXIT || task->memory.kind == CALL_EXIT_GROUP)
+        add_buffers_of_exit(space, task);
+    if (task->memory.kind == CALL_BRK && first && first < space->program_break)
+        add_buffer(task, first, space->program_break - first);
+    if (reads_mappings(task) || may_reach_data_limit(space, task))
+        syscall_memory_add_anywhere(&task->memory);
 }
 
-static bool is_guarded(const struct pages_process *process, const struct pages_thread *ward)
+static bool touches_watched_page(const struct pages_space *space, const struct pages_thread *task)
 {
-    ARRAY_FOREACH (const struct syscall_buffer, piece, ward->footprint.pieces)
-        if (syscall_buffer_is_guarded(&process->table, piece))
+    ARRAY_FOREACH (const struct syscall_buffer, buffer, task->memory.buffers)
+        if (syscall_buffer_would_fault(&space->table, buffer))
             return true;
     return false;
 }
 
-static void hold_pieces(struct pages_process *process, struct pages_thread *ward)
+static void acquire_buffers(struct pages_space *space, struct pages_thread *task)
 {
-    ward->hold.opens = true;
-    ARRAY_FOREACH (const struct syscall_buffer, piece, ward->footprint.pieces)
-        PAGES_FOREACH (page, &process->table, piece->address, piece->size)
-            if (piece->writes || page->read_watches)
-                protection_hold(&process->table, &ward->hold, page);
+    task->acquired.opens = true;
+    ARRAY_FOREACH (const struct syscall_buffer, buffer, task->memory.buffers)
+        PAGES_FOREACH (page, &space->table, buffer->address, buffer->size)
+            if (buffer->writes || page->read_watches)
+                protection_acquire(&space->table, &task->acquired, page);
 }
 
-static bool sets_fault_action(const struct pages_thread *ward)
+static bool sets_fault_action(const struct pages_thread *task)
 {
-    return ward->footprint.kind == CALL_SIGACTION && (int)ward->call.arguments[0] == SIGSEGV;
+    return task->memory.kind == CALL_SIGACTION && (int)task->call.arguments[0] == SIGSEGV;
 }
 
-static bool is_ending(const struct pages_thread *ward)
+static bool is_ending(const struct pages_thread *task)
 {
-    return ward->footprint.kind == CALL_EXIT || ward->footprint.kind == CALL_EXIT_GROUP;
+    return task->memory.kind == CALL_EXIT || task->memory.kind == CALL_EXIT_GROUP;
 }
 
 /* True while the call is neither over nor asleep. */
-static bool check_progress(struct pages_process *process, struct pages_thread *ward)
+static bool check_progress(struct pages_space *space, struct pages_thread *task)
 {
-    const struct thread *thread = ward->thread;
+    const struct thread *thread = task->thread;
 
-    if (thread->state != THREAD_IN_CALL && !(thread->state == THREAD_BLOCKED && is_ending(ward)))
+    if (thread->state != THREAD_IN_CALL && !(thread->state == THREAD_BLOCKED && is_ending(task)))
         return false;
 
     const uint64_t state = proc_stat(thread->tracee->dir, thread->tid, STAT_STATE);
     /* The end of a main thread is not reported while others live. */
     if (state == 'Z' && thread->state == THREAD_BLOCKED)
-        call_finish(process, ward);
-    if (state == 'S' && (ward->footprint.traits & CALL_SETTLES)) {
-        protection_release(&process->table, &ward->hold);
-        ward->has_settled = true;
+        call_finish(space, task);
+    if (state == 'S' && (task->memory.traits & CALL_SLEEPS_WITHOUT_MEMORY)) {
+        protection_release(&space->table, &task->acquired);
+        task->is_asleep = true;
     }
     return state != 'S' && state != 'Z';
 }
 
-void calls_check_settled(struct pages_process *process)
+void calls_check_asleep(struct pages_space *space)
 {
-    for (struct pages_thread *ward = process->wards; ward; ward = ward->hh.next)
-        if (ward->is_in_call && ward->hold.pages &&
-            ((ward->footprint.traits & CALL_SETTLES) || is_ending(ward)))
-            check_progress(process, ward);
+    for (struct pages_thread *task = space->threads; task; task = task->hh.next)
+        if (task->is_in_call && task->acquired.pages &&
+            ((task->memory.traits & CALL_SLEEPS_WITHOUT_MEMORY) || is_ending(task)))
+            check_progress(space, task);
 }
 
-static void go_into_call(struct pages_process *process, struct pages_thread *ward, bool is_stepped)
+static void go_into_call(struct pages_space *space, struct pages_thread *task, bool is_stepped)
 {
-    struct thread *thread = ward->thread;
+    struct thread *thread = task->thread;
     const uint64_t deadline = clock_now() + BUSY_WAIT;
 
     if (is_stepped)
         thread_step(thread, thread->step.method);
     thread_resume(thread, true);
-    if (!pages_process_has_other_threads(process) ||
-        (!ward->hold.pages && !sets_fault_action(ward)))
+    if (!pages_space_has_other_threads(space) ||
+        (!task->acquired.pages && !sets_fault_action(task)))
         return;
     do {
         sched_yield();
         tracer_collect(thread->tracee->tracer);
-    } while (check_progress(process, ward) && clock_now() < deadline);
+    } while (check_progress(space, task) && clock_now() < deadline);
 }
 
 /* A stop that we asked for too late is still due, and would cut the call short. */
-static void shed_interrupt(struct pages_process *process, struct pages_thread *ward)
+static void discard_pending_interrupt(struct pages_space *space, struct pages_thread *task)
 {
     AUTO(injection_end) struct injection injection;
 
-    pages_process_inject(process, ward, &injection);
+    pages_space_inject(space, task, &injection);
 }
 
 /* restart_syscall goes on with the call before, and with the pointers that the kernel saved. */
-static bool continues_call(struct pages_process *process, const struct pages_thread *ward,
+static bool continues_call(struct pages_space *space, const struct pages_thread *task,
                            const struct system_call *call)
 {
-    return ward->interruption.error == LAST_RESTART_ERROR && ward->call.number >= 0 &&
-           rule_of(process, call) == syscall_rule_named("restart_syscall");
+    return task->interruption.error == LAST_RESTART_ERROR && task->call.number >= 0 &&
+           rule_of(space, call) == syscall_rule_named("restart_syscall");
 }
 
-bool call_intercept_resume(struct pages_process *process, struct pages_thread *ward,
-                           bool is_stepped)
+bool call_intercept_resume(struct pages_space *space, struct pages_thread *task, bool is_stepped)
 {
-    struct thread *thread = ward->thread;
+    struct thread *thread = task->thread;
     struct system_call call;
 
     thread_read_call(thread, &call);
-    const bool continues = continues_call(process, ward, &call);
+    const bool continues = continues_call(space, task, &call);
     if (!continues) {
-        if (bounce_unwrap_restart(ward, &call))
-            call_redirect(process, ward, &call);
-        bounce_drop(process, ward);
-        ward->call = call;
+        if (bounce_unwrap_restart(task, &call))
+            call_redirect(space, task, &call);
+        bounce_drop(space, task);
+        task->call = call;
     }
-    ward->interruption.error = 0;
-    ward->has_settled = false;
-    if (!ward->bounce.address)
-        find_footprint(process, ward);
-    preflight_call(process, ward);
-    if (pages_process_has_aborted(process))
+    task->interruption.error = 0;
+    task->is_asleep = false;
+    if (!task->bounce.address)
+        find_buffers(space, task);
+    preflight_call(space, task);
+    if (pages_space_has_aborted(space))
         return true;
     if (thread->is_interrupt_due)
-        shed_interrupt(process, ward);
-    if (sets_fault_action(ward) || (ward->footprint.traits & CALL_COPIES_ACTIONS))
-        signals_settle_fault_action(process, ward);
+        discard_pending_interrupt(space, task);
+    if (sets_fault_action(task) || (task->memory.traits & CALL_COPIES_ACTIONS))
+        signals_restore_fault_action(space, task);
 
-    const bool needs_pages = !ward->bounce.address && is_guarded(process, ward);
-    const bool may_bounce = !continues && (ward->footprint.traits & CALL_BLOCKS) &&
-                            pages_process_has_other_threads(process);
-    if (needs_pages && !(may_bounce && bounce_begin(process, ward)))
-        hold_pieces(process, ward);
-    if (!pages_process_open(process, ward)) {
-        protection_release(&process->table, &ward->hold);
+    const bool needs_pages = !task->bounce.address && touches_watched_page(space, task);
+    const bool may_bounce =
+        !continues && (task->memory.traits & CALL_BLOCKS) && pages_space_has_other_threads(space);
+    if (needs_pages && !(may_bounce && bounce_begin(space, task)))
+        acquire_buffers(space, task);
+    if (!pages_space_open(space, task)) {
+        protection_release(&space->table, &task->acquired);
         return true;
     }
-    ward->is_in_call = true;
+    task->is_in_call = true;
     thread->tracee->tracer->expects_stop = true;
-    go_into_call(process, ward, is_stepped);
+    go_into_call(space, task, is_stepped);
     return true;
 }
 
-void call_hold_all_pages(struct pages_process *process, struct pages_thread *ward)
+void call_acquire_all_pages(struct pages_space *space, struct pages_thread *task)
 {
-    if (!TAKE_AS(ward->is_in_call, true))
-        footprint_add_anywhere(&ward->footprint);
-    hold_pieces(process, ward);
+    if (!TAKE_AS(task->is_in_call, true))
+        syscall_memory_add_anywhere(&task->memory);
+    acquire_buffers(space, task);
 }
 
-void call_abandon(struct pages_process *process, struct pages_thread *ward)
+void call_abandon(struct pages_space *space, struct pages_thread *task)
 {
-    if (ward->bounce.address && ward->thread->state == THREAD_STOPPED &&
-        pages_thread_awaits_restart(ward)) {
-        ward->interruption.error = 0;
-        if (thread_is_entering_call(ward->thread))
-            call_replace(process, ward, &ward->call);
+    if (task->bounce.address && task->thread->state == THREAD_STOPPED &&
+        pages_thread_awaits_restart(task)) {
+        task->interruption.error = 0;
+        if (thread_is_entering_call(task->thread))
+            call_replace(space, task, &task->call);
         else
-            thread_repeat_call(ward->thread, &ward->call);
+            thread_repeat_call(task->thread, &task->call);
     }
-    bounce_drop(process, ward);
+    bounce_drop(space, task);
 }
 
-void call_note_fault_action(struct pages_process *process, struct pages_thread *ward)
+void call_note_fault_action(struct pages_space *space, struct pages_thread *task)
 {
-    if (!process->is_set_up)
+    if (!space->is_set_up)
         return;
 
     AUTO(injection_end) struct injection injection;
-    pages_process_inject(process, ward, &injection);
-    member_read_fault_action(ward->member, &injection);
+    pages_space_inject(space, task, &injection);
+    pages_process_read_fault_action(task->process, &injection);
 }
 
-static void find_touches(const struct pages_thread *ward, int64_t result, struct touch *touch)
+static void find_touches(const struct pages_thread *task, int64_t result, struct touch *touch)
 {
     uint64_t left = MAX(result, 0);
 
-    ARRAY_FOREACH (const struct syscall_buffer, piece, ward->footprint.pieces) {
+    ARRAY_FOREACH (const struct syscall_buffer, buffer, task->memory.buffers) {
         *touch =
-            (struct touch){piece->address, .size = syscall_buffer_extent(piece, result, &left)};
-        if ((piece->is_text || piece->unit) && result != -EFAULT)
-            touch->flags = piece->writes ? HIT_WRITE : HIT_READ;
+            (struct touch){buffer->address, .size = syscall_buffer_extent(buffer, result, &left)};
+        if ((buffer->is_text || buffer->unit) && result != -EFAULT)
+            touch->flags = buffer->writes ? HIT_WRITE : HIT_READ;
         else
-            touch->may_write = piece->writes;
+            touch->may_write = buffer->writes;
         touch++;
     }
 }
 
-static void report_call(struct pages_process *process, struct pages_thread *ward, int64_t result)
+static void report_call(struct pages_space *space, struct pages_thread *task, int64_t result)
 {
-    struct thread *thread = ward->thread;
-    const size_t count = utarray_len(ward->footprint.pieces);
+    struct thread *thread = task->thread;
+    const size_t count = utarray_len(task->memory.buffers);
     AUTO_FREE struct touch *touches = xcalloc(count + 1, sizeof *touches);
     const bool has_ended = thread->state != THREAD_STOPPED;
 
-    find_touches(ward, result, touches);
-    if (ward->bounce.address) {
-        bounce_restore_arguments(ward);
+    find_touches(task, result, touches);
+    if (task->bounce.address) {
+        bounce_restore_arguments(task);
         short_io_show(thread);
-        bounce_copy_back(process, ward, result, touches);
+        bounce_copy_back(space, task, result, touches);
     }
 
     const struct registers *registers =
-        has_ended ? &ward->call_registers : thread_registers(thread);
+        has_ended ? &task->call_registers : thread_registers(thread);
     const struct trap trap = {.thread = thread,
                               .registers = registers,
                               .flags = HIT_KERNEL,
-                              .pc = registers->value[process->arch->pc],
-                              .syscall = ward->call.is_compat ? -1 : (int)ward->call.number};
-    process->accesses +=
-        report_touches(&process->table, ward->member->target, &trap, touches, count);
+                              .pc = registers->value[space->arch->pc],
+                              .syscall = task->call.is_compat ? -1 : (int)task->call.number};
+    space->accesses += hits_report(&space->table, task->process->target, &trap, touches, count);
 }
 
-void call_release_pages(struct pages_process *process, struct pages_thread *ward)
+void call_release_pages(struct pages_space *space, struct pages_thread *task)
 {
-    if (ward->hold.pages && ward->thread->state == THREAD_STOPPED)
-        report_call(process, ward, 0);
-    protection_release(&process->table, &ward->hold);
+    if (task->acquired.pages && task->thread->state == THREAD_STOPPED)
+        report_call(space, task, 0);
+    protection_release(&space->table, &task->acquired);
 }
 
-static void follow_remapping(struct pages_process *process, const struct pages_thread *ward,
+static void follow_remapping(struct pages_space *space, const struct pages_thread *task,
                              int64_t result)
 {
-    struct protection_table *table = &process->table;
-    const enum call_kind kind = ward->footprint.kind;
+    struct protection_table *table = &space->table;
+    const enum call_kind kind = task->memory.kind;
 
-    maps_cache_forget(&table->layout);
-    ARRAY_FOREACH (const struct syscall_buffer, piece, ward->footprint.pieces)
-        protection_survey(table, piece->address, piece->size);
+    maps_cache_forget(&table->maps);
+    ARRAY_FOREACH (const struct syscall_buffer, buffer, task->memory.buffers)
+        protection_refresh(table, buffer->address, buffer->size);
     if (result > 0 && (kind == CALL_MMAP || kind == CALL_MREMAP))
-        protection_survey(table, result, ward->call.arguments[kind == CALL_MMAP ? 1 : 2]);
-    if (kind == CALL_BRK && (uint64_t)result > process->program_break)
-        protection_survey(table, process->program_break, result - process->program_break);
+        protection_refresh(table, result, task->call.arguments[kind == CALL_MMAP ? 1 : 2]);
+    if (kind == CALL_BRK && (uint64_t)result > space->program_break)
+        protection_refresh(table, space->program_break, result - space->program_break);
     if (kind == CALL_BRK)
-        process->program_break = result;
-    process->may_grow_stack |= kind == CALL_MMAP && (ward->call.arguments[3] & MAP_GROWSDOWN);
+        space->program_break = result;
+    space->may_grow_stack |= kind == CALL_MMAP && (task->call.arguments[3] & MAP_GROWSDOWN);
 }
 
 /* Of a call whose entry nobody saw, too. */
-static void note_interruption(struct pages_thread *ward, int64_t result)
+static void note_interruption(struct pages_thread *task, int64_t result)
 {
-    struct thread *thread = ward->thread;
+    struct thread *thread = task->thread;
 
-    if ((result != -EINTR && !is_restart_error(-result)) || ward->footprint.kind == CALL_SIGRETURN)
+    if ((result != -EINTR && !is_restart_error(-result)) || task->memory.kind == CALL_SIGRETURN)
         return;
-    ward->interruption = (struct interruption){
+    task->interruption = (struct interruption){
         .error = (int)-result,
-        .call = ward->call.number < 0 ? NULL : &ward->call,
+        .call = task->call.number < 0 ? NULL : &task->call,
         .end = thread_pc(thread),
         .result = thread_registers(thread)->value[thread->tracee->arch->result]};
 }
 
-static void finish_seen_call(struct pages_process *process, struct pages_thread *ward,
-                             int64_t result)
+static void finish_seen_call(struct pages_space *space, struct pages_thread *task, int64_t result)
 {
-    const struct syscall_memory *footprint = &ward->footprint;
+    const struct syscall_memory *memory = &task->memory;
 
     /* It woke for no reason, and looked at its futex again. */
-    if (ward->has_settled && result == -EFAULT)
-        thread_repeat_call(ward->thread, &ward->call);
-    if (ward->hold.pages || ward->bounce.address)
-        report_call(process, ward, short_io_own_result(ward->thread, result));
-    if (footprint->traits & CALL_REMAPS)
-        follow_remapping(process, ward, result);
-    process->may_grow_stack |= footprint->kind == CALL_SET_LIMIT;
+    if (task->is_asleep && result == -EFAULT)
+        thread_repeat_call(task->thread, &task->call);
+    if (task->acquired.pages || task->bounce.address)
+        report_call(space, task, short_io_own_result(task->thread, result));
+    if (memory->traits & CALL_REMAPS)
+        follow_remapping(space, task, result);
+    space->may_grow_stack |= memory->kind == CALL_SET_LIMIT;
     /* A child that had become a member would have let the pages go. */
-    if (footprint->kind == CALL_SHARES_MEMORY && result > 0 && ward->hold.pages)
-        pages_process_abort(process,
-                            "the process shares all its memory with one that cannot be traced");
-    if (footprint->kind == CALL_SIGALTSTACK)
-        ward->knows_alternate_stack = false;
-    if (sets_fault_action(ward))
-        call_note_fault_action(process, ward);
+    if (memory->kind == CALL_SHARES_MEMORY && result > 0 && task->acquired.pages)
+        pages_space_abort(space,
+                          "the process shares all its memory with one that cannot be traced");
+    if (memory->kind == CALL_SIGALTSTACK)
+        task->knows_alternate_stack = false;
+    if (sets_fault_action(task))
+        call_note_fault_action(space, task);
     if (!is_restart_error(-result))
-        bounce_drop(process, ward);
+        bounce_drop(space, task);
 }
 
 /* By restart_if_cut_short, where it cannot leave that to the kernel. */
-static bool has_been_rewound(const struct pages_thread *ward)
+static bool has_been_rewound(const struct pages_thread *task)
 {
-    const struct arch *arch = ward->thread->tracee->arch;
+    const struct arch *arch = task->thread->tracee->arch;
 
-    return !arch->failed_call && ward->footprint.kind != CALL_SIGRETURN &&
-           thread_pc(ward->thread) == ward->call.end - arch->calls->code_size;
+    return !arch->failed_call && task->memory.kind != CALL_SIGRETURN &&
+           thread_pc(task->thread) == task->call.end - arch->calls->code_size;
 }
 
-void call_finish(struct pages_process *process, struct pages_thread *ward)
+void call_finish(struct pages_space *space, struct pages_thread *task)
 {
-    struct thread *thread = ward->thread;
-    const bool was_seen = TAKE_AS(ward->is_in_call, false);
+    struct thread *thread = task->thread;
+    const bool was_seen = TAKE_AS(task->is_in_call, false);
 
     if (thread->state == THREAD_STOPPED) {
-        const bool is_rewound = was_seen && has_been_rewound(ward);
+        const bool is_rewound = was_seen && has_been_rewound(task);
         const int64_t result = is_rewound ? -EINTR : thread_call_result(thread);
 
         if (is_rewound)
-            thread_repeat_call(thread, &ward->call);
+            thread_repeat_call(thread, &task->call);
         else
-            note_interruption(ward, result);
-        if (!was_seen || (ward->footprint.traits & CALL_SETS_MASK))
-            ward->blocks_faults = thread_signal_mask(thread) & SIGNAL_BIT(SIGSEGV);
+            note_interruption(task, result);
+        if (!was_seen || (task->memory.traits & CALL_SETS_MASK))
+            task->blocks_faults = thread_signal_mask(thread) & SIGNAL_BIT(SIGSEGV);
         if (was_seen)
-            finish_seen_call(process, ward, result);
-    } else if (was_seen && is_ending(ward) && ward->hold.pages) {
-        report_call(process, ward, 0);
+            finish_seen_call(space, task, result);
+    } else if (was_seen && is_ending(task) && task->acquired.pages) {
+        report_call(space, task, 0);
     }
-    protection_release(&process->table, &ward->hold);
+    protection_release(&space->table, &task->acquired);
 }

@@ -16,7 +16,7 @@
 #include "daemon/tracee/syscall/syscall_table.h"
 #include "daemon/tracee/thread/tracee.h"
 
-enum { SIGNAL_FRAME_REACH = 128 << 10, TIME = 16, TERMINAL_MAX = 64, LOCK_MAX = 32 };
+enum { SIGNAL_FRAME_SIZE_MAX = 128 << 10, TIME = 16, TERMINAL_MAX = 64, LOCK_MAX = 32 };
 /* The first members of struct clone_args. */
 enum { CLONE3_FLAGS, CLONE3_PIDFD, CLONE3_CHILD_TID, CLONE3_PARENT_TID };
 
@@ -24,7 +24,7 @@ enum { CLONE3_FLAGS, CLONE3_PIDFD, CLONE3_CHILD_TID, CLONE3_PARENT_TID };
 enum { ANYWHERE = 1 };
 
 struct walk {
-    struct syscall_memory *footprint;
+    struct syscall_memory *memory;
     const uint64_t *arguments;
     const struct call_context *context;
     size_t word;
@@ -41,26 +41,25 @@ static uint64_t load(const struct walk *walk, uint64_t address, size_t size)
 }
 
 /* Returns its index. */
-static int add(const struct walk *walk, struct syscall_buffer piece)
+static int add(const struct walk *walk, struct syscall_buffer buffer)
 {
-    piece.size = piece.address ? MIN(piece.size, ~piece.address) : 0;
-    array_push(walk->footprint->pieces, &piece);
-    return (int)utarray_len(walk->footprint->pieces) - 1;
+    buffer.size = buffer.address ? MIN(buffer.size, ~buffer.address) : 0;
+    array_push(walk->memory->buffers, &buffer);
+    return (int)utarray_len(walk->memory->buffers) - 1;
 }
 
 static struct syscall_buffer at_argument(const struct walk *walk, unsigned index, uint64_t size,
                                          bool writes)
 {
     return (struct syscall_buffer){walk->arguments[index], size, writes,
-                                   .parent = PIECE_OF_ARGUMENT, .place = index};
+                                   .parent = BUFFER_OF_ARGUMENT, .place = index};
 }
 
 /* What word number `index` of piece `parent` points to. */
 static struct syscall_buffer at_word(const struct walk *walk, int parent, size_t index,
                                      uint64_t size, bool writes)
 {
-    const uint64_t base =
-        ARRAY_DATA(struct syscall_buffer, walk->footprint->pieces)[parent].address;
+    const uint64_t base = ARRAY_DATA(struct syscall_buffer, walk->memory->buffers)[parent].address;
     const uint32_t place = index * walk->word;
 
     return (struct syscall_buffer){load(walk, base + place, walk->word), size, writes,
@@ -74,20 +73,20 @@ static void add_argument(const struct walk *walk, unsigned index, uint64_t size,
 
 static void add_anywhere(const struct walk *walk, bool writes)
 {
-    add(walk, (struct syscall_buffer){ANYWHERE, UINT64_MAX, writes, .parent = PIECE_OF_ARGUMENT});
-    walk->footprint->traits &= ~CALL_BLOCKS;
-    walk->footprint->traits |= writes ? CALL_REMAPS | CALL_SETS_MASK : 0;
+    add(walk, (struct syscall_buffer){ANYWHERE, UINT64_MAX, writes, .parent = BUFFER_OF_ARGUMENT});
+    walk->memory->traits &= ~CALL_BLOCKS;
+    walk->memory->traits |= writes ? CALL_REMAPS | CALL_SETS_MASK : 0;
 }
 
 static void add_text(const struct walk *walk, unsigned index)
 {
     const struct memory *memory = walk->context->memory;
-    struct syscall_buffer piece = at_argument(walk, index, 0, false);
+    struct syscall_buffer buffer = at_argument(walk, index, 0, false);
     char text[PATH_MAX];
 
-    piece.size = strnlen(text, memory->read(memory, piece.address, text, sizeof text)) + 1;
-    piece.is_text = true;
-    add(walk, piece);
+    buffer.size = strnlen(text, memory->read(memory, buffer.address, text, sizeof text)) + 1;
+    buffer.is_text = true;
+    add(walk, buffer);
 }
 
 /* `vector` lacks its size. */
@@ -100,23 +99,23 @@ static void add_vector(const struct walk *walk, struct syscall_buffer vector, ui
     const int parent = add(walk, vector);
     for (size_t i = 0; i < count; i++) {
         const uint64_t size = load(walk, vector.address + (2 * i + 1) * walk->word, walk->word);
-        struct syscall_buffer piece = at_word(walk, parent, 2 * i, size, writes);
+        struct syscall_buffer buffer = at_word(walk, parent, 2 * i, size, writes);
 
-        piece.unit = unit;
-        add(walk, piece);
+        buffer.unit = unit;
+        add(walk, buffer);
     }
 }
 
 /* A buffer whose size is in memory, where the kernel replaces it by the size that it has filled. */
-static void add_sized(const struct walk *walk, struct syscall_buffer piece, uint64_t length_address,
-                      uint16_t length_size, uint16_t least_result)
+static void add_sized(const struct walk *walk, struct syscall_buffer buffer,
+                      uint64_t length_address, uint16_t length_size, uint16_t least_result)
 {
-    piece.size = piece.address ? load(walk, length_address, length_size) : 0;
-    piece.output = OUTPUT_SIZED;
-    piece.length_address = length_address;
-    piece.length_size = length_size;
-    piece.least_result = least_result;
-    add(walk, piece);
+    buffer.size = buffer.address ? load(walk, length_address, length_size) : 0;
+    buffer.output = OUTPUT_SIZED;
+    buffer.length_address = length_address;
+    buffer.length_size = length_size;
+    buffer.least_result = least_result;
+    add(walk, buffer);
 }
 
 static void add_messages(const struct walk *walk, const struct buffer_rule *rule)
@@ -153,7 +152,7 @@ static void add_futex(const struct walk *walk)
     switch (operation) {
     case FUTEX_WAIT:
     case FUTEX_WAIT_BITSET:
-        walk->footprint->traits |= CALL_SETTLES;
+        walk->memory->traits |= CALL_SLEEPS_WITHOUT_MEMORY;
         add_argument(walk, 0, sizeof(int), is_shared);
         add_argument(walk, 3, TIME, false);
         break;
@@ -180,10 +179,10 @@ static bool adds_process(const struct walk *walk, uint64_t flags)
     if ((flags & CLONE_THREAD) && !(flags & CLONE_UNTRACED))
         return false;
     if ((flags & CLONE_VM) && !(flags & CLONE_VFORK))
-        walk->footprint->kind = CALL_SHARES_MEMORY;
+        walk->memory->kind = CALL_SHARES_MEMORY;
     add_anywhere(walk, true);
-    walk->footprint->traits &= ~CALL_REMAPS;
-    walk->footprint->traits |= CALL_COPIES_ACTIONS;
+    walk->memory->traits &= ~CALL_REMAPS;
+    walk->memory->traits |= CALL_COPIES_ACTIONS;
     return true;
 }
 
@@ -206,7 +205,7 @@ static void add_clone3(const struct walk *walk)
         return;
     for (size_t i = CLONE3_PIDFD; i <= CLONE3_PARENT_TID; i++)
         add(walk, (struct syscall_buffer){load(walk, base + i * sizeof(uint64_t), sizeof(uint64_t)),
-                                          sizeof(int), true, .parent = PIECE_OF_ARGUMENT});
+                                          sizeof(int), true, .parent = BUFFER_OF_ARGUMENT});
     add_argument(walk, 0, walk->arguments[1], false);
 }
 
@@ -229,7 +228,7 @@ static void add_fcntl(const struct walk *walk)
     const int command = (int)walk->arguments[1];
 
     if (command == F_SETLKW || command == F_OFD_SETLKW) {
-        walk->footprint->traits |= CALL_BLOCKS;
+        walk->memory->traits |= CALL_BLOCKS;
         add_argument(walk, 2, LOCK_MAX, false);
     } else if (command > F_SETFL && command != F_DUPFD_CLOEXEC) {
         add_argument(walk, 2, LOCK_MAX, true);
@@ -241,7 +240,7 @@ static void add_prctl(const struct walk *walk)
     const int option = (int)walk->arguments[0];
 
     if (option == PR_SET_SECCOMP)
-        walk->footprint->kind = CALL_SECCOMP;
+        walk->memory->kind = CALL_SECCOMP;
     if (option == PR_SET_NAME || option == PR_GET_NAME)
         add_argument(walk, 1, 16, option == PR_GET_NAME);
     else
@@ -302,12 +301,12 @@ static void add_special(const struct walk *walk, enum shape shape)
         break;
     case SHAPE_SECCOMP:
         if (walk->arguments[0] <= SECCOMP_SET_MODE_FILTER)
-            walk->footprint->kind = CALL_SECCOMP;
+            walk->memory->kind = CALL_SECCOMP;
         add_anywhere(walk, true);
         break;
     case SHAPE_SIGNAL_FRAME:
-        add(walk, (struct syscall_buffer){walk->context->sp - 2 * walk->word, SIGNAL_FRAME_REACH,
-                                          .parent = PIECE_OF_ARGUMENT});
+        add(walk, (struct syscall_buffer){walk->context->sp - 2 * walk->word, SIGNAL_FRAME_SIZE_MAX,
+                                          .parent = BUFFER_OF_ARGUMENT});
         break;
     case SHAPE_UNKNOWN_RESTART:
         add_unknown_restart(walk);
@@ -332,40 +331,40 @@ static uint32_t epoll_event_size(const struct arch *arch)
 static void add_buffer(const struct walk *walk, const struct buffer_rule *rule)
 {
     const uint64_t count = walk->arguments[rule->count], word_bits = 8 * walk->word;
-    struct syscall_buffer piece = at_argument(walk, rule->pointer, rule->size, rule->writes);
+    struct syscall_buffer buffer = at_argument(walk, rule->pointer, rule->size, rule->writes);
 
-    piece.output = rule->output;
+    buffer.output = rule->output;
     switch (rule->shape) {
     case SHAPE_FIXED:
         break;
     case SHAPE_EVENTS:
-        piece.unit = epoll_event_size(walk->context->arch);
-        piece.size = array_size(count, piece.unit);
+        buffer.unit = epoll_event_size(walk->context->arch);
+        buffer.size = array_size(count, buffer.unit);
         break;
     case SHAPE_DATA:
     case SHAPE_ARRAY:
-        piece.unit = rule->shape == SHAPE_DATA ? rule->size : 0;
-        piece.size = array_size(count, rule->size);
+        buffer.unit = rule->shape == SHAPE_DATA ? rule->size : 0;
+        buffer.size = array_size(count, rule->size);
         break;
     case SHAPE_BITS:
-        piece.size = ((uint32_t)count + word_bits - 1) / word_bits * walk->word;
+        buffer.size = ((uint32_t)count + word_bits - 1) / word_bits * walk->word;
         break;
     case SHAPE_SIZED:
-        add(walk, (struct syscall_buffer){count, piece.address ? sizeof(int) : 0, true,
-                                          .parent = PIECE_OF_ARGUMENT, .place = rule->count,
+        add(walk, (struct syscall_buffer){count, buffer.address ? sizeof(int) : 0, true,
+                                          .parent = BUFFER_OF_ARGUMENT, .place = rule->count,
                                           .output = OUTPUT_ON_SUCCESS});
-        add_sized(walk, piece, count, sizeof(int), 0);
+        add_sized(walk, buffer, count, sizeof(int), 0);
         return;
     case SHAPE_INDIRECT:
-        piece.size = 2 * walk->word;
-        piece = at_word(walk, add(walk, piece), 0, rule->size, rule->writes);
+        buffer.size = 2 * walk->word;
+        buffer = at_word(walk, add(walk, buffer), 0, rule->size, rule->writes);
         break;
     case SHAPE_TEXT:
         add_text(walk, rule->pointer);
         return;
     case SHAPE_VECTOR:
-        piece.writes = false;
-        add_vector(walk, piece, (uint32_t)count, rule->writes, 1);
+        buffer.writes = false;
+        add_vector(walk, buffer, (uint32_t)count, rule->writes, 1);
         return;
     case SHAPE_MESSAGE:
     case SHAPE_MESSAGES:
@@ -378,7 +377,7 @@ static void add_buffer(const struct walk *walk, const struct buffer_rule *rule)
         add_special(walk, rule->shape);
         return;
     }
-    add(walk, piece);
+    add(walk, buffer);
 }
 
 bool is_proc_file(const struct thread *thread, int fd, const char *const *names)
@@ -393,43 +392,43 @@ bool is_proc_file(const struct thread *thread, int fd, const char *const *names)
     return false;
 }
 
-void syscall_memory_find(struct syscall_memory *footprint, const struct syscall_rule *rule,
+void syscall_memory_find(struct syscall_memory *memory, const struct syscall_rule *rule,
                          const struct system_call *call, const struct call_context *context)
 {
-    const struct walk walk = {footprint, call->arguments, context, context->arch->word_size};
+    const struct walk walk = {memory, call->arguments, context, context->arch->word_size};
 
-    utarray_clear(footprint->pieces);
-    footprint->kind = rule ? rule->kind : CALL_PLAIN;
-    footprint->traits = rule ? rule->traits : 0;
+    utarray_clear(memory->buffers);
+    memory->kind = rule ? rule->kind : CALL_PLAIN;
+    memory->traits = rule ? rule->traits : 0;
     if (!rule)
         add_anywhere(&walk, true);
     for (size_t i = 0; rule && i < RULE_BUFFERS && rule->buffers[i].shape; i++)
         if (context->wants_reads || rule->buffers[i].writes ||
             rule->buffers[i].shape == SHAPE_MESSAGES)
             add_buffer(&walk, &rule->buffers[i]);
-    if ((footprint->traits & CALL_WRITES_FILE) && context->thread &&
+    if ((memory->traits & CALL_WRITES_FILE) && context->thread &&
         is_proc_file(context->thread, (int)call->arguments[0], (const char *const[]){"mem", NULL}))
         add_anywhere(&walk, true);
 }
 
-void footprint_add_anywhere(struct syscall_memory *footprint)
+void syscall_memory_add_anywhere(struct syscall_memory *memory)
 {
-    array_push(footprint->pieces, &(struct syscall_buffer){ANYWHERE, ~(uint64_t)ANYWHERE, true,
-                                                           .parent = PIECE_OF_ARGUMENT});
+    array_push(memory->buffers, &(struct syscall_buffer){ANYWHERE, ~(uint64_t)ANYWHERE, true,
+                                                         .parent = BUFFER_OF_ARGUMENT});
 }
 
-bool syscall_buffer_is_anywhere(const struct syscall_buffer *piece)
+bool syscall_buffer_is_anywhere(const struct syscall_buffer *buffer)
 {
-    return piece->address == ANYWHERE;
+    return buffer->address == ANYWHERE;
 }
 
-uint64_t syscall_buffer_extent(const struct syscall_buffer *piece, int64_t result, uint64_t *left)
+uint64_t syscall_buffer_extent(const struct syscall_buffer *buffer, int64_t result, uint64_t *left)
 {
     /* A call that fails on a bad pointer may have got half way. */
-    if (!piece->unit || result == -EFAULT)
-        return piece->size;
+    if (!buffer->unit || result == -EFAULT)
+        return buffer->size;
 
-    const uint64_t size = MIN(piece->size, *left * piece->unit);
-    *left -= size / piece->unit;
+    const uint64_t size = MIN(buffer->size, *left * buffer->unit);
+    *left -= size / buffer->unit;
     return size;
 }

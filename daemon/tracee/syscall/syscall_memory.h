@@ -5,9 +5,10 @@
 #include "daemon/tracee/syscall/state.h"
 
 enum call_trait {
-    CALL_BLOCKS = 1 << 0,  /* for long, and works as well on copies of its buffers */
-    CALL_SETTLES = 1 << 1, /* once it is asleep it needs no memory, and may be repeated */
-    CALL_REMAPS = 1 << 2,  /* it may change what is mapped in its pieces */
+    CALL_BLOCKS = 1 << 0, /* for long, and works as well on copies of its buffers */
+    CALL_SLEEPS_WITHOUT_MEMORY =
+        1 << 1,           /* once it is asleep it needs no memory, and may be repeated */
+    CALL_REMAPS = 1 << 2, /* it may change what is mapped in its pieces */
     CALL_SETS_MASK = 1 << 3,
     CALL_READS_FILE = 1 << 4,     /* whose descriptor is its first argument */
     CALL_WRITES_FILE = 1 << 5,    /* the same */
@@ -61,7 +62,7 @@ enum output {
     OUTPUT_SENT_HEADERS,     /* the length of each struct mmsghdr */
 };
 
-enum { PIECE_OF_ARGUMENT = -1 };
+enum { BUFFER_OF_ARGUMENT = -1 };
 
 struct syscall_buffer {
     uint64_t address, size;
@@ -82,19 +83,19 @@ struct syscall_buffer {
 };
 
 /* Whether it stands for all memory, since nothing is known of the call. */
-bool syscall_buffer_is_anywhere(const struct syscall_buffer *piece);
+bool syscall_buffer_is_anywhere(const struct syscall_buffer *buffer);
 /* How many of its bytes a call with this result may have touched. `*left` starts as the result, or
  * as 0 for a failure, and carries over from piece to piece. */
-uint64_t syscall_buffer_extent(const struct syscall_buffer *piece, int64_t result, uint64_t *left);
+uint64_t syscall_buffer_extent(const struct syscall_buffer *buffer, int64_t result, uint64_t *left);
 
 struct syscall_memory {
     enum call_kind kind;
     unsigned traits;
-    UT_array *pieces;
+    UT_array *buffers;
 };
 
 /* Adds a written piece that stands for all memory. */
-void footprint_add_anywhere(struct syscall_memory *footprint);
+void syscall_memory_add_anywhere(struct syscall_memory *memory);
 
 /* What is needed to follow a call's pointers. */
 struct call_context {
@@ -117,7 +118,7 @@ struct syscall_rule;
 const struct syscall_rule *syscall_rule_named(const char *name);
 const struct syscall_rule *syscall_rule_of(const struct arch *arch, const struct system_call *call);
 
-/* Replaces what `footprint` holds. Pieces that are only read may be left out without `wants_reads`.
+/* Replaces what `memory` holds. Pieces that are only read may be left out without `wants_reads`.
  */
-void syscall_memory_find(struct syscall_memory *footprint, const struct syscall_rule *rule,
+void syscall_memory_find(struct syscall_memory *memory, const struct syscall_rule *rule,
                          const struct system_call *call, const struct call_context *context);

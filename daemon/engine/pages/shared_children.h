@@ -5,13 +5,13 @@
  * child runs with the pages open, and its writes are one hit of the parent's call. */
 #pragma once
 
-#include "daemon/engine/pages/pages_process.h"
+#include "daemon/engine/pages/pages_space.h"
 
 /* The process has become a member, so the call that made it need hold no pages. */
-void children_note_member(struct pages_process *process, pid_t pid);
+void children_note_joined(struct pages_space *space, pid_t pid);
 /* If the thread waits for a vfork child that is no member, has it hold every page. */
-void children_hold_for_untraced(struct pages_process *process, struct pages_thread *ward);
+void children_acquire_for_untraced(struct pages_space *space, struct pages_thread *task);
 
 /* For when no thread can make a call for us. If one is still in the clone or vfork of a child that
  * has gone, takes it to the end of that call and returns it. Otherwise NULL. */
-struct pages_thread *children_finish_clone(struct pages_process *process);
+struct pages_thread *children_finish_clone(struct pages_space *space);

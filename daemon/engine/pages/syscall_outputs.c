@@ -1,5 +1,5 @@
 /* Which bytes of its result structures a blocking system call is certain to have written. */
-#include "daemon/engine/pages/outputs.h"
+#include "daemon/engine/pages/syscall_outputs.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -17,9 +17,9 @@ static void mark(const struct marks *marks, uint64_t offset, uint64_t size)
 }
 
 /* A fixed size is that of the 64-bit structure, whose members may be half as wide on 32 bits. */
-static uint64_t least_fixed_size(const struct syscall_buffer *piece, size_t word)
+static uint64_t least_fixed_size(const struct syscall_buffer *buffer, size_t word)
 {
-    return word == 4 && piece->size > sizeof(int) ? piece->size / 2 : piece->size;
+    return word == 4 && buffer->size > sizeof(int) ? buffer->size / 2 : buffer->size;
 }
 
 static uint64_t load(const struct call_outcome *outcome, uint64_t address, size_t size)
@@ -31,49 +31,49 @@ static uint64_t load(const struct call_outcome *outcome, uint64_t address, size_
                : 0;
 }
 
-static void mark_headers(const struct marks *marks, const struct syscall_buffer *piece,
+static void mark_headers(const struct marks *marks, const struct syscall_buffer *buffer,
                          const struct call_outcome *outcome)
 {
     const size_t word = outcome->arch->word_size;
-    const bool is_one = piece->size == MESSAGE_WORDS * word;
+    const bool is_one = buffer->size == MESSAGE_WORDS * word;
     const int64_t count = is_one ? outcome->result >= 0 : outcome->result;
 
     for (int64_t i = 0; i < count; i++) {
         const uint64_t at = i * COUNTED_MESSAGE_WORDS * word;
 
         mark(marks, at + MESSAGE_WORDS * word, sizeof(int)); /* mmsghdr's msg_len */
-        if (piece->output == OUTPUT_SENT_HEADERS)
+        if (buffer->output == OUTPUT_SENT_HEADERS)
             continue;
-        if (load(outcome, piece->address + at + MESSAGE_NAME * word, word))
+        if (load(outcome, buffer->address + at + MESSAGE_NAME * word, word))
             mark(marks, at + MESSAGE_NAME_SIZE * word, sizeof(int));
         mark(marks, at + MESSAGE_CONTROL_SIZE * word, word + sizeof(int)); /* and msg_flags */
     }
 }
 
-void piece_mark_output(const struct syscall_buffer *piece, const struct call_outcome *outcome,
-                       bool *written)
+void syscall_buffer_mark_output(const struct syscall_buffer *buffer,
+                                const struct call_outcome *outcome, bool *written)
 {
-    const struct marks marks = {written, piece->size};
+    const struct marks marks = {written, buffer->size};
     const size_t word = outcome->arch->word_size, three_ints = 3 * sizeof(int);
     const int64_t result = outcome->result;
 
-    switch (piece->output) {
+    switch (buffer->output) {
     case OUTPUT_UNKNOWN:
         break;
     case OUTPUT_ON_SUCCESS:
     case OUTPUT_IF_POSITIVE:
-        if (result >= (piece->output == OUTPUT_IF_POSITIVE))
-            mark(&marks, 0, least_fixed_size(piece, word));
+        if (result >= (buffer->output == OUTPUT_IF_POSITIVE))
+            mark(&marks, 0, least_fixed_size(buffer, word));
         break;
     case OUTPUT_ALL_OR_NOTHING:
-        mark(&marks, 0, outcome->has_changed ? least_fixed_size(piece, word) : 0);
+        mark(&marks, 0, outcome->has_changed ? least_fixed_size(buffer, word) : 0);
         break;
     case OUTPUT_BITS:
-        mark(&marks, 0, result >= 0 ? piece->size : 0);
+        mark(&marks, 0, result >= 0 ? buffer->size : 0);
         break;
     case OUTPUT_POLL:
         if (result >= 0 || result == -EINTR || is_restart_error(-result))
-            for (uint64_t at = 0; at < piece->size; at += sizeof(struct pollfd))
+            for (uint64_t at = 0; at < buffer->size; at += sizeof(struct pollfd))
                 mark(&marks, at + offsetof(struct pollfd, revents), sizeof(short));
         break;
     case OUTPUT_CHILD_INFO:
@@ -81,12 +81,12 @@ void piece_mark_output(const struct syscall_buffer *piece, const struct call_out
         mark(&marks, roundup(three_ints, word), three_ints); /* si_pid, si_uid, si_status */
         break;
     case OUTPUT_SIZED:
-        if (result >= piece->least_result)
-            mark(&marks, 0, load(outcome, piece->length_address, piece->length_size));
+        if (result >= buffer->least_result)
+            mark(&marks, 0, load(outcome, buffer->length_address, buffer->length_size));
         break;
     case OUTPUT_RECEIVED_HEADERS:
     case OUTPUT_SENT_HEADERS:
-        mark_headers(&marks, piece, outcome);
+        mark_headers(&marks, buffer, outcome);
         break;
     }
 }

@@ -11,5 +11,5 @@ struct call_outcome {
 };
 
 /* Sets `written[i]` for each such byte of the piece, and leaves the rest. */
-void piece_mark_output(const struct syscall_buffer *piece, const struct call_outcome *outcome,
-                       bool *written);
+void syscall_buffer_mark_output(const struct syscall_buffer *buffer,
+                                const struct call_outcome *outcome, bool *written);

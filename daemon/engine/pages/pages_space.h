@@ -22,33 +22,33 @@ struct bounce_buffer {
 };
 
 /* One of the processes that run in the address space. It is its target's `data`. */
-struct member {
-    struct pages_process *process;
+struct pages_process {
+    struct pages_space *space;
     struct target *target;
     bool knows_fault_action;
     uint8_t fault_action[SIGACTION_MAX]; /* the program's, for SIGSEGV, as the kernel has it */
-    struct member *prev, *next;
+    struct pages_process *prev, *next;
 };
 
 /* A thread. */
 struct pages_thread {
     pid_t tid;
-    struct member *member;
+    struct pages_process *process;
     struct thread *thread;
-    struct page_hold hold;
+    struct page_set acquired;
 
     bool is_in_call; /* whose entry has been seen to */
     struct system_call call;
     struct registers call_registers; /* only for a call that does not return */
-    struct syscall_memory footprint;
+    struct syscall_memory memory;
     struct bounce_buffer bounce;
-    bool has_settled; /* it is asleep in the call, and its pages are closed again */
+    bool is_asleep; /* it is asleep in the call, and its pages are closed again */
     struct interruption interruption;
 
     bool has_faulted; /* at these, and the access is yet to be made */
     uint64_t fault_pc, fault_address;
     bool fault_is_real;
-    bool is_escorted;      /* through the step that is being judged */
+    bool is_after_fault;   /* through the step that is being judged */
     unsigned atomic_steps; /* that it may still take to get through an atomic sequence */
 
     bool blocks_faults; /* SIGSEGV is in its mask */
@@ -62,12 +62,12 @@ struct pages_thread {
 
 enum { CALL_NUMBERS = 1024 };
 
-struct pages_process {
+struct pages_space {
     const struct arch *arch;
-    struct member *members;
+    struct pages_process *processes;
     size_t probe_count; /* of all the members */
     struct protection_table table;
-    struct pages_thread *wards;
+    struct pages_thread *threads;
     struct injector injector;
     bool is_set_up;
     bool may_grow_stack; /* stacks_grow is due */
@@ -84,55 +84,53 @@ struct pages_process {
     bool has_told_of_neighbours;
 };
 
-static inline struct member *member_of(const struct target *target)
+static inline struct pages_process *pages_process_of(const struct target *target)
 {
     return target->uses[BY_PAGES].data;
 }
 
 /* False once the process has called exec, and so has left the address space. */
-static inline bool member_is_present(const struct member *member)
+static inline bool pages_process_is_present(const struct pages_process *process)
 {
-    return member->target->tracee->breakpoints == member->process->table.memory;
+    return process->target->tracee->breakpoints == process->space->table.memory;
 }
 
-static inline struct memory pages_process_memory(const struct pages_process *process)
+static inline struct memory pages_space_memory(const struct pages_space *space)
 {
-    return breakpoints_memory(process->table.memory);
+    return breakpoints_memory(space->table.memory);
 }
 
 /* The traced target is its first member. */
-struct pages_process *pages_process_new(struct target *target);
-void member_join(struct pages_process *process, struct target *target);
+struct pages_space *pages_space_new(struct target *target);
+void pages_process_join(struct pages_space *space, struct target *target);
 /* Forgets the process and its threads. It has no probes. */
-void member_leave(struct member *member);
-/* The pages have their own protection again. `ward` unmaps the scratch memory, and may be NULL. */
-void pages_process_free(struct pages_process *process, struct pages_thread *ward);
+void pages_process_leave(struct pages_process *process);
+/* The pages have their own protection again. `task` unmaps the scratch memory, and may be NULL. */
+void pages_space_free(struct pages_space *space, struct pages_thread *task);
 
 /* Made when a stopped thread is first seen. */
-struct pages_thread *pages_thread_of(struct member *member, struct thread *thread);
-void pages_thread_free(struct pages_process *process, struct pages_thread *ward);
+struct pages_thread *pages_thread_of(struct pages_process *process, struct thread *thread);
+void pages_thread_free(struct pages_space *space, struct pages_thread *task);
 /* Whether it will stop again before it runs any code, since its call is to be restarted. */
-bool pages_thread_awaits_restart(const struct pages_thread *ward);
-bool pages_process_has_other_threads(const struct pages_process *process);
+bool pages_thread_awaits_restart(const struct pages_thread *task);
+bool pages_space_has_other_threads(const struct pages_space *space);
 
 /* End it with injection_end. */
-void pages_process_inject(struct pages_process *process, struct pages_thread *ward,
-                          struct injection *injection);
+void pages_space_inject(struct pages_space *space, struct pages_thread *task,
+                        struct injection *injection);
 /* Does what is due for the first time, and gives the pages their protection. False if that failed,
  * or the thread was killed. With `resumes_at_once` the thread goes on before a client sees it. */
-bool pages_process_apply(struct pages_process *process, struct pages_thread *ward,
-                         bool resumes_at_once);
+bool pages_space_apply(struct pages_space *space, struct pages_thread *task, bool resumes_at_once);
 /* Opens the pages that the thread holds. */
-bool pages_process_open(struct pages_process *process, struct pages_thread *ward);
-void pages_process_abort(const struct pages_process *process, const char *reason);
+bool pages_space_open(struct pages_space *space, struct pages_thread *task);
+void pages_space_abort(const struct pages_space *space, const char *reason);
 /* Whether a watch of any member is about to be ended. No thread may go on before that. */
-bool pages_process_has_aborted(const struct pages_process *process);
+bool pages_space_has_aborted(const struct pages_space *space);
 /* Whether a hardware slot is on or near the bytes. It would miss an access that we made. */
-bool pages_process_has_slot_on(const struct pages_process *process, uint64_t address,
-                               uint64_t size);
+bool pages_space_has_slot_on(const struct pages_space *space, uint64_t address, uint64_t size);
 
 /* 0 if it cannot be had. */
-uint64_t scratch_take(struct pages_process *process, struct pages_thread *ward, uint64_t size);
-void scratch_return(const struct pages_process *process, uint64_t address);
+uint64_t scratch_take(struct pages_space *space, struct pages_thread *task, uint64_t size);
+void scratch_return(const struct pages_space *space, uint64_t address);
 
-void member_read_fault_action(struct member *member, struct injection *injection);
+void pages_process_read_fault_action(struct pages_process *process, struct injection *injection);

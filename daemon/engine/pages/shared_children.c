@@ -1,5 +1,5 @@
 /* Children that run in the same address space. */
-#include "daemon/engine/pages/children.h"
+#include "daemon/engine/pages/shared_children.h"
 
 #include "daemon/engine/pages/syscalls.h"
 
@@ -9,35 +9,35 @@ static bool is_in_vfork(const struct thread *thread)
 }
 
 /* The thread that is still in the call that made the process, or NULL. */
-static struct pages_thread *find_parent(const struct pages_process *process, pid_t pid)
+static struct pages_thread *find_parent(const struct pages_space *space, pid_t pid)
 {
-    for (struct pages_thread *ward = process->wards; ward; ward = ward->hh.next) {
-        const struct thread *thread = ward->thread;
+    for (struct pages_thread *task = space->threads; task; task = task->hh.next) {
+        const struct thread *thread = task->thread;
 
         if (thread->stop.detail == pid &&
             (is_in_vfork(thread) ||
              (thread->stop.kind == STOP_FORK && thread->state == THREAD_STOPPED)))
-            return ward;
+            return task;
     }
     return NULL;
 }
 
-void children_note_member(struct pages_process *process, pid_t pid)
+void children_note_joined(struct pages_space *space, pid_t pid)
 {
-    struct pages_thread *parent = find_parent(process, pid);
+    struct pages_thread *parent = find_parent(space, pid);
 
     if (parent)
-        call_release_pages(process, parent);
+        call_release_pages(space, parent);
 }
 
-void children_hold_for_untraced(struct pages_process *process, struct pages_thread *ward)
+void children_acquire_for_untraced(struct pages_space *space, struct pages_thread *task)
 {
-    if (!is_in_vfork(ward->thread))
+    if (!is_in_vfork(task->thread))
         return;
-    for (struct member *member = process->members; member; member = member->next)
-        if (member->target->pid == ward->thread->stop.detail)
+    for (struct pages_process *process = space->processes; process; process = process->next)
+        if (process->target->pid == task->thread->stop.detail)
             return;
-    call_hold_all_pages(process, ward);
+    call_acquire_all_pages(space, task);
 }
 
 static bool is_in_clone(const struct thread *thread)
@@ -47,15 +47,15 @@ static bool is_in_clone(const struct thread *thread)
 }
 
 /* The youngest is taken, since an older one may be waiting for it. */
-struct pages_thread *children_finish_clone(struct pages_process *process)
+struct pages_thread *children_finish_clone(struct pages_space *space)
 {
     struct pages_thread *youngest = NULL;
 
-    for (struct pages_thread *ward = process->wards; ward; ward = ward->hh.next)
-        if (member_is_present(ward->member) && is_in_clone(ward->thread))
-            youngest = ward;
+    for (struct pages_thread *task = space->threads; task; task = task->hh.next)
+        if (pages_process_is_present(task->process) && is_in_clone(task->thread))
+            youngest = task;
     /* If it holds the pages, they are open already, and its child may be running. */
-    if (!youngest || youngest->hold.pages)
+    if (!youngest || youngest->acquired.pages)
         return NULL;
 
     struct thread *thread = youngest->thread;

@@ -1,0 +1,270 @@
+/* All that the pages engine knows of one process and its threads. */
+#include "daemon/engine/pages/pages_space.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+#include <utlist.h>
+
+#include "daemon/engine/pages/bounce_buffer.h"
+#include "daemon/engine/pages/stack_growth.h"
+
+enum { SCRATCH_MIN = 64 << 10, SLOT_MARGIN = 8, RED_ZONE_MAX = 512 };
+
+void pages_process_join(struct pages_space *space, struct target *target)
+{
+    struct pages_process *process = NEW(struct pages_process);
+
+    *process = (struct pages_process){.space = space, .target = target};
+    DL_APPEND(space->processes, process);
+    target->uses[BY_PAGES].data = process;
+    target->uses[BY_PAGES].serves_others = true;
+}
+
+void pages_process_leave(struct pages_process *process)
+{
+    struct pages_space *space = process->space;
+
+    for (struct pages_thread *task = space->threads, *next; task; task = next) {
+        next = task->hh.next;
+        if (task->process == process)
+            pages_thread_free(space, task);
+    }
+    process->target->uses[BY_PAGES].data = NULL;
+    process->target->uses[BY_PAGES].serves_others = false;
+    DL_DELETE(space->processes, process);
+    free(process);
+    space->table.maps.dir = space->processes ? space->processes->target->dir : -1;
+}
+
+struct pages_space *pages_space_new(struct target *target)
+{
+    struct pages_space *space = NEW(struct pages_space);
+    const uint64_t least = proc_auxv(target->dir, target->arch->word_size, AT_MINSIGSTKSZ);
+
+    struct broker_reply users = {0};
+    error_free(broker_query(target->host->broker,
+                            &(struct broker_request){BROKER_HOLDERS, .pid = target->pid}, &users));
+    target->has_rival_slots = *users.text;
+    space->arch = target->arch;
+    space->scratches = ARRAY_NEW(struct scratch);
+    space->signal_frame_size = (least ?: SIGNAL_FRAME_MAX) + 2 * RED_ZONE_MAX;
+    protection_init(&space->table, target->tracee);
+    pages_process_join(space, target);
+    return space;
+}
+
+/* At vm.max_map_count, a page may get its protection back only once our mappings have gone. */
+static void unmap_scratches(struct pages_space *space, struct pages_thread *task)
+{
+    AUTO(injection_end) struct injection injection;
+
+    pages_space_inject(space, task, &injection);
+    space->injector.scratch = 0;
+    ARRAY_FOREACH (const struct scratch, scratch, space->scratches)
+        INJECT(&injection, "munmap", scratch->address, scratch->size);
+    protection_apply(&space->table, &injection);
+}
+
+void pages_space_free(struct pages_space *space, struct pages_thread *task)
+{
+    if (task && utarray_len(space->scratches))
+        unmap_scratches(space, task);
+    while (space->processes)
+        pages_process_leave(space->processes);
+    protection_done(&space->table);
+    array_free(space->scratches);
+    free(space);
+}
+
+struct pages_thread *pages_thread_of(struct pages_process *process, struct thread *thread)
+{
+    struct pages_space *space = process->space;
+    struct pages_thread *task;
+
+    /* The mappings are read through a stopped thread's process, which cannot be in an exec. */
+    if (thread->state == THREAD_STOPPED && pages_process_is_present(process))
+        space->table.maps.dir = process->target->dir;
+    HASH_FIND_INT(space->threads, &thread->tid, task);
+    if (task)
+        return task;
+    task = NEW(struct pages_thread);
+    *task = (struct pages_thread){.tid = thread->tid,
+                                  .process = process,
+                                  .thread = thread,
+                                  .acquired.opens = true,
+                                  .call.number = -1,
+                                  .memory.buffers = ARRAY_NEW(struct syscall_buffer),
+                                  .blocks_faults = thread_signal_mask(thread) & SIGNAL_BIT(SIGSEGV),
+                                  .knows_alternate_stack = thread->stop.kind == STOP_BORN};
+    HASH_ADD_INT(space->threads, tid, task);
+    return task;
+}
+
+void pages_thread_free(struct pages_space *space, struct pages_thread *task)
+{
+    protection_release(&space->table, &task->acquired);
+    bounce_drop(space, task);
+    array_free(task->memory.buffers);
+    HASH_DEL(space->threads, task);
+    free(task);
+}
+
+bool pages_thread_awaits_restart(const struct pages_thread *task)
+{
+    return is_restart_error(task->interruption.error) &&
+           interruption_applies(&task->interruption, task->thread);
+}
+
+bool pages_space_has_other_threads(const struct pages_space *space)
+{
+    return space->processes->next || space->processes->target->tracee->threads->next;
+}
+
+void pages_space_inject(struct pages_space *space, struct pages_thread *task,
+                        struct injection *injection)
+{
+    injection_begin(injection, &space->injector, task->thread, &task->interruption);
+}
+
+/* Far from the program's own mappings, which it may count on being able to replace or extend. It is
+ * a shared mapping, since those do not count against RLIMIT_DATA. */
+static uint64_t map_scratch(struct pages_space *space, struct injection *injection, uint64_t size)
+{
+    const uint64_t hint = maps_cache_unused_address(&space->table.maps) & -space->table.page_size;
+    const int64_t address =
+        INJECT(injection, space->arch->word_size == 4 ? "mmap2" : "mmap", hint, size,
+               PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, UINT64_MAX, 0);
+
+    if (address <= 0)
+        return 0;
+    INJECT(injection, "madvise", address, size, MADV_DONTFORK);
+    array_push(space->scratches, &(struct scratch){address, size, .is_taken = true});
+    maps_cache_forget(&space->table.maps);
+    return address;
+}
+
+uint64_t scratch_take(struct pages_space *space, struct pages_thread *task, uint64_t size)
+{
+    uint64_t rounded = SCRATCH_MIN;
+
+    ARRAY_FOREACH (struct scratch, scratch, space->scratches)
+        if (scratch->size >= size && !TAKE_AS(scratch->is_taken, true))
+            return scratch->address;
+    while (rounded < size)
+        rounded *= 2;
+
+    AUTO(injection_end) struct injection injection;
+    pages_space_inject(space, task, &injection);
+    return map_scratch(space, &injection, rounded);
+}
+
+void scratch_return(const struct pages_space *space, uint64_t address)
+{
+    ARRAY_FOREACH (struct scratch, scratch, space->scratches)
+        scratch->is_taken &= scratch->address != address;
+}
+
+/* Processes that clone has made with CLONE_SIGHAND have one action between them. */
+void pages_process_read_fault_action(struct pages_process *process, struct injection *injection)
+{
+    const struct memory memory = pages_space_memory(process->space);
+    const uint64_t place = process->space->injector.scratch;
+
+    process->knows_fault_action = true;
+    if (INJECT(injection, "rt_sigaction", SIGSEGV, 0, place, sizeof(uint64_t)))
+        return;
+    for (struct pages_process *other = process->space->processes; other; other = other->next)
+        if (other == process ||
+            !syscall(SYS_kcmp, injection->thread->tid, other->target->pid, KCMP_SIGHAND, 0, 0))
+            memory_read(&memory, place, other->fault_action, sizeof other->fault_action);
+}
+
+static bool set_up(struct pages_space *space, struct injection *injection)
+{
+    space->injector.scratch = map_scratch(space, injection, space->table.page_size);
+    if (!space->injector.scratch)
+        return false;
+    space->program_break = INJECT(injection, "brk", 0);
+    space->is_set_up = true;
+    return true;
+}
+
+static bool prepare(struct pages_space *space, struct pages_thread *task,
+                    struct injection *injection)
+{
+    if (!space->is_set_up && !set_up(space, injection))
+        return false;
+    if (!task->process->knows_fault_action)
+        pages_process_read_fault_action(task->process, injection);
+    if (TAKE_AS(space->may_grow_stack, false))
+        stacks_grow(&space->table, injection);
+    return true;
+}
+
+bool pages_space_apply(struct pages_space *space, struct pages_thread *task, bool resumes_at_once)
+{
+    struct thread *thread = task->thread;
+    struct injection injection;
+
+    if (!protection_needs_applying(&space->table) &&
+        (!space->table.pages || (task->process->knows_fault_action && !space->may_grow_stack)))
+        return true;
+    pages_space_inject(space, task, &injection);
+    injection.resumes_at_once = resumes_at_once;
+
+    const bool worked =
+        prepare(space, task, &injection) && protection_apply(&space->table, &injection);
+    injection_end(&injection);
+    if (!worked && !pages_space_has_aborted(space) && thread->state == THREAD_STOPPED &&
+        thread_registers(thread)->known)
+        pages_space_abort(space, "the process cannot be made to call mmap and mprotect");
+    return worked;
+}
+
+bool pages_space_open(struct pages_space *space, struct pages_thread *task)
+{
+    struct thread *thread = task->thread;
+
+    /* Pages that are open already may be so only because nobody has needed them closed. */
+    if (task->acquired.pages)
+        tracee_freeze(thread->tracee, FREEZE_CODE);
+    return thread->state == THREAD_STOPPED &&
+           (page_set_is_open(&task->acquired) || pages_space_apply(space, task, true)) &&
+           thread->state == THREAD_STOPPED;
+}
+
+void pages_space_abort(const struct pages_space *space, const char *reason)
+{
+    for (struct pages_process *process = space->processes; process; process = process->next)
+        PROBES_FOREACH (probe, process->target, BY_PAGES)
+            probe_abort(probe, reason);
+}
+
+bool pages_space_has_aborted(const struct pages_space *space)
+{
+    for (struct pages_process *process = space->processes; process; process = process->next)
+        if (process->target->has_aborted)
+            return true;
+    return false;
+}
+
+static bool has_slot_on(const struct target *target, uint64_t address, uint64_t size)
+{
+    for (enum engine_id engine_id = 0; engine_id < BY_BREAKPOINTS; engine_id++)
+        PROBES_FOREACH (probe, target, engine_id)
+            if (probe->state->size &&
+                ranges_overlap(probe->state->address - SLOT_MARGIN,
+                               probe->state->size + 2 * SLOT_MARGIN, address, size))
+                return true;
+    return target->has_rival_slots;
+}
+
+bool pages_space_has_slot_on(const struct pages_space *space, uint64_t address, uint64_t size)
+{
+    for (struct pages_process *process = space->processes; process; process = process->next)
+        if (has_slot_on(process->target, address, size))
+            return true;
+    return false;
+}
