@@ -1,4 +1,4 @@
-/* Giving a system call copies of its buffers. */
+/* Gives a blocking system call copies of its buffers, and copies its results back. */
 #include "daemon/engine/pages/bounce_buffer.h"
 
 #include "daemon/engine/pages/syscall_outputs.h"
@@ -27,7 +27,8 @@ static size_t count_of(const struct pages_thread *task)
     return utarray_len(task->memory.buffers);
 }
 
-/* A copy would hide a bad pointer from the kernel, and the access from a slot. */
+/* A buffer is not copied if that would hide a bad pointer from the kernel, or the access from a
+ * hardware slot. */
 static bool may_move(struct pages_space *space, const struct syscall_buffer *buffer)
 {
     return buffer->size <= BOUNCE_MAX &&
@@ -36,7 +37,8 @@ static bool may_move(struct pages_space *space, const struct syscall_buffer *buf
            !pages_space_has_slot_on(space, buffer->address, buffer->size);
 }
 
-/* Returns the size that all the copies need, or 0. A piece that points to a copy is one too. */
+/* Chooses the buffers to copy and their offsets. Returns the total size, or 0 if they cannot be
+ * copied. A buffer that points to a copied one is copied too, since its pointer must change. */
 static uint64_t lay_out(struct pages_space *space, const struct pages_thread *task,
                         uint64_t *offsets)
 {
@@ -133,7 +135,7 @@ bool bounce_begin(struct pages_space *space, struct pages_thread *task)
     return true;
 }
 
-/* The kernel lets a tracer write to a closed page, unless that is shared. */
+/* The kernel lets a tracer write to a closed private page. A shared page has to be opened first. */
 static void write_original(struct pages_space *space, struct pages_thread *task, uint64_t address,
                            const uint8_t *bytes, size_t size)
 {
@@ -166,7 +168,8 @@ static void copy_buffer_back(struct pages_space *space, struct pages_thread *tas
         return;
     protection_acquire_range(&space->table, &task->acquired, touch->address, size);
     if (touch->may_write && memory_read(&memory, touch->address, now + size, size)) {
-        const struct call_outcome outcome = {space->arch, &memory, result,
+        const struct call_outcome outcome = {{.arch = space->arch, .memory = &memory},
+                                             result,
                                              .has_changed = memcmp(now, sent, size) != 0};
 
         syscall_buffer_mark_output(&buffers_of(task)[index], &outcome, is_due);

@@ -1,4 +1,4 @@
-/* Conditions on large watches. */
+/* Rewrites a condition on a large watch, so that it reads only a few packed words. */
 #include "daemon/engine/pages/condition_words.h"
 
 struct error *condition_words_assign(struct condition_words *words, struct condition *condition)

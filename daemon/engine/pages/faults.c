@@ -1,5 +1,5 @@
-/* Faults on closed pages. A simple access is worked out and made by us. Any other is single-stepped
- * with its pages open and the other threads frozen. */
+/* Handles faults on closed pages. debugd emulates a simple access. It single-steps any other, with
+ * its pages open and the other threads frozen. */
 #include "daemon/engine/pages/faults.h"
 
 #include <inttypes.h>
@@ -10,7 +10,8 @@
 
 enum { ATOMIC_STEPS_MAX = 1000, NEIGHBOURS_FOR_NOTICE = 1000, NEIGHBOURS_PER_ACCESS = 10 };
 
-/* Past its header, the size of an XSAVE area is only a distant bound. */
+/* An XSAVE operand's size is only an upper bound. Just its legacy area and header are sure to be
+ * read. */
 enum { SURELY_READ_MAX = 576 };
 
 static struct page *faulting_page(const struct pages_space *space, const struct thread *thread)
@@ -22,7 +23,8 @@ static struct page *faulting_page(const struct pages_space *space, const struct 
                            arch_plain_address(space->arch, (uintptr_t)thread->info.si_addr));
 }
 
-/* A fault whose signal is blocked or ignored unblocks it, and takes the program's handler away. */
+/* If a thread faults while SIGSEGV is blocked or ignored, the kernel unblocks the signal and resets
+ * its action. This undoes both. */
 static void restore_signal_state(struct pages_space *space, struct pages_thread *task)
 {
     const struct arch *arch = space->arch;
@@ -43,8 +45,8 @@ static void restore_signal_state(struct pages_space *space, struct pages_thread 
         INJECT(&injection, "rt_sigaction", SIGSEGV, place, 0, sizeof(uint64_t));
 }
 
-/* A signal is pending only once. So if a SIGSEGV that was sent is waiting, a fault adds none of its
- * own, but unblocks that one. */
+/* A signal can be pending only once. If a blocked SIGSEGV is pending already, a fault queues no
+ * second one: it unblocks the first, and the thread stops with that. */
 static bool has_forced_out_signal(const struct pages_thread *task)
 {
     const struct thread *thread = task->thread;
@@ -94,8 +96,8 @@ void fault_take_pending(struct pages_space *space, struct pages_thread *task)
     pages_space_inject(space, task, &injection);
 }
 
-/* Only the thread itself may queue a signal that names its first sender. The structure is the
- * host's, so an i386 program gets a plain tgkill. */
+/* Only the thread itself may queue a signal with the original sender's details. Our siginfo_t has
+ * the host's layout, so an i386 program gets a plain tgkill. */
 void fault_return_signal(struct pages_space *space, struct pages_thread *task)
 {
     const siginfo_t info = TAKE_AS(task->forced_signal, (siginfo_t){0});
@@ -129,7 +131,8 @@ static bool read_set(const void *thread, unsigned type, void *bytes, size_t size
     return !error && got == size;
 }
 
-/* Only then does every rival access wait for us, so that ours is as good as atomic. */
+/* If the access lies wholly in closed private pages, any other thread's write to it faults and
+ * waits for us. Emulation is then atomic. */
 static bool is_wholly_closed(const struct pages_space *space, const struct emulation *access)
 {
     const unsigned needed = (access->reads ? PROT_READ : 0) | (access->writes ? PROT_WRITE : 0);
@@ -144,7 +147,8 @@ static bool is_wholly_closed(const struct pages_space *space, const struct emula
     return true;
 }
 
-/* The kernel copies by any means that it likes, so a running thread might read half a value. */
+/* A write through /proc/PID/mem is not atomic. So if it changes more than one byte, the other
+ * threads are frozen, or one might read half of the value. */
 static bool store(struct pages_space *space, struct pages_thread *task,
                   const struct emulation *access)
 {
@@ -204,7 +208,8 @@ static void acquire_operands(struct pages_space *space, struct pages_thread *tas
     }
 }
 
-/* An instruction may run on into further closed pages, and is still one step. */
+/* The instruction may fault on further closed pages. Each is opened in turn, and the whole counts
+ * as one step. */
 static enum step_result step_with_pages_open(struct pages_space *space, struct pages_thread *task,
                                              enum step_method method)
 {
@@ -219,7 +224,7 @@ static enum step_result step_with_pages_open(struct pages_space *space, struct p
         const struct page *page = faulting_page(space, thread);
 
         result = last == STEP_NOTHING && result == STEP_DONE ? result : last;
-        /* Open, it has the program's own protection. */
+        /* An open page has the program's own protection, so a fault on it is the program's. */
         task->fault_is_real = page && page->openers;
         if (!page || task->fault_is_real)
             break;
@@ -246,8 +251,8 @@ static enum step_result step_with_pages_open(struct pages_space *space, struct p
     return result == STEP_DONE ? STEP_NOTHING : result;
 }
 
-/* The fault has cost a conditional store its reservation, and would again. So the thread is stepped
- * on until it has run the whole sequence, which is one step. */
+/* A fault makes a store-conditional lose its reservation, and would do so on every retry. So the
+ * thread is stepped on until it has run the whole load-reserved sequence as one step. */
 static void follow_atomic_sequence(struct pages_thread *task, enum step_result result)
 {
     const struct step *step = &task->thread->step;
@@ -260,12 +265,14 @@ static void follow_atomic_sequence(struct pages_thread *task, enum step_result r
         task->atomic_steps = ATOMIC_STEPS_MAX;
 }
 
-/* A step would start the sequence again, and emulating its end would let a rival thread in. */
+/* A step would restart the sequence, and emulating its last store would let another thread in
+ * between. */
 static bool abort_if_in_rseq(const struct page *page, struct thread *thread)
 {
     if (!page || !is_in_restartable_sequence(thread))
         return false;
-    page_abort(page, "its page is written in a restartable sequence, which no fault lets end");
+    page_abort(page,
+               "its page is written in a restartable sequence, which every fault would restart");
     return true;
 }
 
@@ -356,7 +363,7 @@ void fault_report_step(struct pages_space *space, struct pages_thread *task)
         if (operand->scattered)
             unplaced |= (operand->reads ? HIT_READ : 0) | (operand->writes ? HIT_WRITE : 0);
     }
-    /* Of an access with no known address, the fault shows at least one byte. */
+    /* If an operand's address is unknown, the fault still gives one byte that was accessed. */
     if (unplaced && task->is_after_fault)
         touches[count++] = (struct touch){task->fault_address, 1, .flags = unplaced};
     if (step->decoded && step->insn.load_reserved && step_find_store(thread, &store)) {

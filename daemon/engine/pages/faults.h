@@ -1,23 +1,28 @@
-/* Faults on closed pages: telling them from real ones, and making the access. */
+/* Handles faults on closed pages: tells them from the program's own faults, and carries out the
+ * access. */
 #pragma once
 
 #include "daemon/engine/pages/pages_space.h"
 #include "daemon/tracee/step.h"
 
-/* If the thread has stopped for a fault that may be ours, takes the signal away. */
+/* If the thread has stopped with a SIGSEGV that a closed page may have caused, removes the signal
+ * and records the fault. */
 void fault_take(struct pages_space *space, struct pages_thread *task);
 
-/* The same for a fault whose signal is still pending behind the thread's stop. Once its page is no
- * longer watched, it would be taken for the program's own. */
+/* The same for a SIGSEGV that is still pending behind the thread's present stop. Call it before a
+ * page stops being watched, since the fault would then look like the program's own. */
 void fault_take_pending(struct pages_space *space, struct pages_thread *task);
 
-/* Makes a blocked SIGSEGV pending again, if a fault has taken it from the thread. */
+/* Makes a blocked SIGSEGV pending again, if one of our faults has made the kernel dequeue it. */
 void fault_return_signal(struct pages_space *space, struct pages_thread *task);
 
-/* Whether the thread has an access to make that only fault_intercept_resume can get it through. */
+/* Whether the thread has an access to make that needs fault_intercept_resume. */
 bool fault_is_due(struct pages_thread *task);
+/* Carries out that access, by emulating the instruction or by single-stepping it with its pages
+ * open. */
 enum step_result fault_intercept_resume(struct pages_space *space, struct pages_thread *task,
                                         enum step_method method);
 
-/* Reports what the instruction of the thread's last step did. */
+/* Reports the accesses of the instruction that the thread has just stepped, and releases its
+ * pages. */
 void fault_report_step(struct pages_space *space, struct pages_thread *task);

@@ -1,14 +1,14 @@
-/* From touched bytes to hits. */
+/* Builds hits from the touched bytes and the snapshots of their pages. */
 #include "daemon/engine/pages/hits.h"
 
 #include "daemon/engine/pages/condition_words.h"
 #include "proto/condition.h"
 
-/* How much around the touched bytes a record carries, so that it holds the object that they are
- * part of: a word is seldom more than one member. */
+/* How many bytes a hit carries on each side of the touched ones, so that the client can show the
+ * whole member. An access of one word needs few, since it seldom covers more than one member. */
 enum { WORD_MARGIN = VALUE_MAX, LARGE_MARGIN = 4096 };
 
-/* Empty while `end` is 0. */
+/* It is empty while `end` is 0. */
 struct range {
     uint64_t start, end;
 };
@@ -19,16 +19,16 @@ struct touched_ranges {
 };
 
 struct probe_data {
-    struct touched_ranges ranges; /* empty between two reports */
+    struct touched_ranges ranges; /* empty except during hits_report */
     struct condition_words words;
-    bool is_copy; /* of a probe of another process in the same memory */
+    bool is_copy; /* another process in the address space had the same probe first */
 };
 
 struct hit_builder {
     struct protection_table *table;
     const struct target *accessor;
     const struct touch *touches, *touches_end;
-    UT_array *probes; /* that have a finding */
+    UT_array *probes; /* those that were touched */
 };
 
 struct error *hits_prepare(struct probe *probe)
@@ -133,7 +133,7 @@ static void record_touch(const struct hit_builder *builder, const struct page *p
     }
 }
 
-/* False if they cannot be read. */
+/* Reads the old and new values of the range. False if it is unreadable. */
 static bool read_values(const struct hit_builder *builder, struct range wanted, uint8_t *old,
                         uint8_t *new)
 {
@@ -196,8 +196,8 @@ static bool fill_words(const struct hit_builder *builder, const struct probe *pr
     return true;
 }
 
-/* Leaves in `candidate` the values of the first element that the condition does not reject, or else
- * of the last. False if they are unknown. */
+/* Runs the condition on each touched element. Leaves in `candidate` the values of the first element
+ * that it does not reject, or else those of the last. False if the values are unreadable. */
 static bool choose_values(const struct hit_builder *builder, const struct probe *probe,
                           const struct large_trap *large, struct hit_event *candidate)
 {
@@ -291,7 +291,8 @@ static void make_hit(const struct hit_builder *builder, struct probe *probe, str
         probe_on_trap(probe, &trap);
 }
 
-/* So that no later access is blamed for this one's changes. */
+/* A page that stays acquired gets a fresh snapshot, so that a later access is not blamed for this
+ * one's changes. */
 static void update_snapshot(const struct protection_table *table, const struct touch *touch)
 {
     const struct memory memory = breakpoints_memory(table->memory);

@@ -1,24 +1,27 @@
-/* From the bytes that one instruction or system call touched, to one hit for each watch. */
+/* Turns the bytes that one instruction or system call touched into one hit for each watch. */
 #pragma once
 
 #include "daemon/engine/pages/protection.h"
 
+/* A range that an instruction or a system call has accessed, or may have. */
 struct touch {
     uint64_t address, size;
     uint32_t flags; /* HIT_READ, HIT_WRITE, HIT_UNCERTAIN */
-    bool may_write; /* only a change of the bytes would show it */
+    bool may_write; /* it counts as written only if its bytes have changed */
 };
 
-/* Sets the probe's `data`, which the caller frees. */
+/* Sets up the probe's `data`, which the caller frees. It fails if the condition is too large. */
 MUST_USE struct error *hits_prepare(struct probe *probe);
 
-/* Written pages have been held since before the access. `accessor` is the process of the trap's
- * thread. False if no watch was touched. */
+/* Reports a hit for each probe that the touches overlap, and returns false if there is none.
+ * Written pages must have been acquired before the access. `accessor` is the process of the trap's
+ * thread. */
 bool hits_report(struct protection_table *table, const struct target *accessor,
                  const struct trap *trap, const struct touch *touches, size_t count);
 
-/* Call for a new probe, with each other process in its address space. */
+/* Call this for a new probe with each other process in its address space. If that process watches
+ * the same bytes, the new probe reports only the accesses of its own process. */
 void hits_note_copy(struct probe *probe, const struct target *other);
 
-/* Whether any watch has some of the bytes. */
+/* Whether any probe overlaps the bytes. */
 bool is_watched(const struct protection_table *table, uint64_t address, uint64_t size);

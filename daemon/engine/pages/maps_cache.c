@@ -1,4 +1,4 @@
-/* A process's mappings. */
+/* Reads and caches a process's mappings, and finds room among them. */
 #include "daemon/engine/pages/maps_cache.h"
 
 enum { DISTANCE_BELOW_PROGRAM = 256 << 20 };
@@ -53,9 +53,11 @@ const struct mapping *maps_cache_next(struct maps_cache *maps, uint64_t address)
     return NULL;
 }
 
-/* Nothing grows into the space below a position-independent program, and sanitizers, which check
- * where every mapping lies, count it as the program's. Otherwise it is the middle of the widest gap
- * but the last: the stack grows into that one, and libc takes its size for the stack's. */
+/* For a position-independent program, the address is just below it. Nothing grows into that space,
+ * and sanitizers, which check where every mapping lies, accept it.
+ *
+ * Otherwise it is the middle of the widest gap. The gap below the stack is left out, since the
+ * stack grows into it and libc takes its size for the stack's. */
 uint64_t maps_cache_unused_address(struct maps_cache *maps)
 {
     const struct mapping *first = maps_cache_next(maps, 0);

@@ -1,4 +1,4 @@
-/* A process's mappings, read once for as long as they stay the same. */
+/* A cache of /proc/PID/maps, which is read again only after maps_cache_forget. */
 #pragma once
 
 #include "base/proc.h"
@@ -7,18 +7,19 @@ struct maps_cache {
     int dir;
     UT_array *mappings; /* ascending, without paths; NULL if they have to be read again */
     uint64_t stack_start;
-    bool has_kernel_rings; /* of io_uring or AIO, through which the kernel writes at any time */
+    bool has_kernel_rings; /* of io_uring or AIO, through which the kernel may write at any time */
 };
 
-/* False if they cannot be read. */
+/* Reads the mappings unless they are cached. False if they cannot be read. */
 bool maps_cache_load(struct maps_cache *maps);
+/* Frees the cached mappings. Call it whenever they may have changed. */
 void maps_cache_forget(struct maps_cache *maps);
 
-/* NULL if nothing is mapped there. It lasts until the next call. */
+/* Returns the mapping at the address, or NULL. The result is valid until maps_cache_forget. */
 const struct mapping *maps_cache_find(struct maps_cache *maps, uint64_t address);
 
-/* The lowest mapping that starts above the address, or NULL. It lasts until the next call. */
+/* The same for the lowest mapping that starts above the address. */
 const struct mapping *maps_cache_next(struct maps_cache *maps, uint64_t address);
 
-/* An address for a mapping of ours that is out of the program's way. */
+/* Returns an address for a mapping of debugd's own, which the program is unlikely to want. */
 uint64_t maps_cache_unused_address(struct maps_cache *maps);

@@ -1,5 +1,6 @@
-/* Watches any number of bytes by taking away the protection of their pages. guard.h has the rule
- * that it keeps, and docs/pages.md the whole picture. */
+/* The pages engine, which watches any number of bytes by removing permissions from their pages.
+ * This file has its methods. pages_space.h states the rule that it keeps, and docs/pages.md
+ * describes it as a whole. */
 #include "daemon/engine/engine.h"
 #include "daemon/engine/pages/faults.h"
 #include "daemon/engine/pages/preflight.h"
@@ -9,7 +10,8 @@
 
 enum { FORCED_STEPS_FOR_NOTICE = 20000 };
 
-/* Takes in what the thread's stop says. Doing so twice does no harm. */
+/* Finishes the system call, or takes the fault, that the thread has stopped for. It may be called
+ * twice for one stop. */
 static void process_stop(struct pages_process *process, struct thread *thread)
 {
     if (!pages_process_is_present(process) || thread->state != THREAD_STOPPED)
@@ -26,7 +28,8 @@ static void on_stop(struct target *target, struct thread *thread)
 {
     struct pages_process *process = pages_process_of(target);
 
-    /* A member with probes leaves when the worker ends those, which it does next. */
+    /* After an exec, a process that has probes leaves when the worker removes them, which it does
+     * next. */
     if (thread->stop.kind == STOP_EXEC && !target->uses[BY_PAGES].probes) {
         pages_process_leave(process);
         return;
@@ -41,8 +44,8 @@ static void on_stop(struct target *target, struct thread *thread)
     pages_thread_free(process->space, task);
 }
 
-/* Every call under way ends, and every fault is heard of, under the protection that it began with.
- */
+/* Call before pages start or stop being watched. Each system call in progress and each pending
+ * fault is then handled under the protection that it began with. */
 static void stop_all_threads(struct pages_space *space)
 {
     for (struct pages_process *process = space->processes; process; process = process->next)
@@ -56,7 +59,8 @@ static void stop_all_threads(struct pages_space *space)
         }
 }
 
-/* The less that the kernel keeps for a thread's stop, the better it is put back. */
+/* Chooses a stopped thread to inject calls into, or returns NULL. It prefers one with no signal and
+ * no interrupted call, since those are harder to restore. */
 static struct pages_thread *choose_injector(struct pages_space *space)
 {
     struct pages_thread *best = NULL;
@@ -76,7 +80,8 @@ static struct pages_thread *choose_injector(struct pages_space *space)
     return best;
 }
 
-/* A call that no freeze ends holds every page, so it gets the new ones too. */
+/* A thread that no freeze can get out of its call, such as vfork, has acquired every page. So it
+ * acquires the new probe's pages too. */
 static void extend_acquired(struct pages_space *space, const struct probe *probe)
 {
     for (struct pages_process *process = space->processes; process; process = process->next)
@@ -105,8 +110,8 @@ static void restore_and_free(struct pages_space *space)
     pages_space_free(space, injector);
 }
 
-/* Calls are injected only `all_are_stopped`: otherwise a stopped thread may have left a call whose
- * results are yet to be taken in. */
+/* Calls may be injected only if `all_are_stopped` by stop_all_threads. Otherwise a stopped thread
+ * may have left a call whose results have yet to be copied back. */
 static void remove_probe(struct pages_process *process, struct probe *probe, bool all_are_stopped)
 {
     struct pages_space *space = process->space;
@@ -141,8 +146,8 @@ static void release(struct target *target)
     pages_process_leave(pages_process_of(target));
 }
 
-/* The process may already run in memory that is protected for another. */
-static struct error *join_or_make_guard(struct target *target)
+/* The address space may be protected already, for another process that runs in it. */
+static struct error *join_or_make_space(struct target *target)
 {
     const struct engine_callbacks *callbacks = target->host->callbacks;
 
@@ -169,7 +174,7 @@ static struct error *check_probe(struct pages_process *process, const struct pro
 static struct error *arm(struct probe *probe)
 {
     if (!pages_process_of(probe->target))
-        TRY(join_or_make_guard(probe->target));
+        TRY(join_or_make_space(probe->target));
 
     struct pages_process *process = pages_process_of(probe->target);
     struct pages_space *space = process->space;
@@ -193,8 +198,9 @@ static struct error *arm(struct probe *probe)
     extend_acquired(space, probe);
     space->may_grow_stack = true;
 
-    /* The first thread that goes on protects the pages, many at once. Doing so now as well lets the
-     * first watch be refused where the process cannot be made to. */
+    /* The next thread to resume protects the pages of many new probes at once. The first probe's
+     * pages are protected now, so that the watch is refused if the process cannot make the
+     * calls. */
     struct pages_thread *injector = is_first ? choose_injector(space) : NULL;
     if (injector)
         pages_space_apply(space, injector, false);
@@ -228,7 +234,8 @@ static void on_step(struct target *target, struct thread *thread)
         fault_report_step(process->space, pages_thread_of(process, thread));
 }
 
-/* Keeps this process's threads stopped until the worker has ended another member's watch. */
+/* A probe of another process in the address space may have been aborted. This process's threads
+ * must then wait too, until the worker has removed it. */
 static bool awaits_ending(struct target *target)
 {
     return target->has_aborted = pages_space_has_aborted(pages_process_of(target)->space);
@@ -273,7 +280,8 @@ static void count_forced_step(struct pages_space *space)
         }
 }
 
-/* An injection would swallow the stop that a slot has sent. */
+/* Whether a hardware slot has sent the thread a stop signal, which an injected call would
+ * discard. */
 static bool has_slot_stop_due(const struct target *target, const struct thread *thread)
 {
     return (target->uses[BY_BPF].probes || target->uses[BY_SLOTS].probes) &&

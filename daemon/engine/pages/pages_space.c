@@ -1,4 +1,5 @@
-/* All that the pages engine knows of one process and its threads. */
+/* Keeps the pages engine's state for an address space, maps its scratch memory, and applies its
+ * protection. */
 #include "daemon/engine/pages/pages_space.h"
 
 #include <elf.h>
@@ -43,10 +44,11 @@ struct pages_space *pages_space_new(struct target *target)
     struct pages_space *space = NEW(struct pages_space);
     const uint64_t least = proc_auxv(target->dir, target->arch->word_size, AT_MINSIGSTKSZ);
 
-    struct broker_reply users = {0};
+    struct broker_reply holders = {0};
     error_free(broker_query(target->host->broker,
-                            &(struct broker_request){BROKER_HOLDERS, .pid = target->pid}, &users));
-    target->has_rival_slots = *users.text;
+                            &(struct broker_request){BROKER_HOLDERS, .pid = target->pid},
+                            &holders));
+    target->has_rival_slots = *holders.text;
     space->arch = target->arch;
     space->scratches = ARRAY_NEW(struct scratch);
     space->signal_frame_size = (least ?: SIGNAL_FRAME_MAX) + 2 * RED_ZONE_MAX;
@@ -55,7 +57,8 @@ struct pages_space *pages_space_new(struct target *target)
     return space;
 }
 
-/* At vm.max_map_count, a page may get its protection back only once our mappings have gone. */
+/* At vm.max_map_count, restoring a page may succeed only once the scratch mappings are gone, so it
+ * is tried again. */
 static void unmap_scratches(struct pages_space *space, struct pages_thread *task)
 {
     AUTO(injection_end) struct injection injection;
@@ -83,7 +86,8 @@ struct pages_thread *pages_thread_of(struct pages_process *process, struct threa
     struct pages_space *space = process->space;
     struct pages_thread *task;
 
-    /* The mappings are read through a stopped thread's process, which cannot be in an exec. */
+    /* Read the mappings through a process with a stopped thread, which cannot be in the middle of
+     * an exec. */
     if (thread->state == THREAD_STOPPED && pages_process_is_present(process))
         space->table.maps.dir = process->target->dir;
     HASH_FIND_INT(space->threads, &thread->tid, task);
@@ -128,8 +132,8 @@ void pages_space_inject(struct pages_space *space, struct pages_thread *task,
     injection_begin(injection, &space->injector, task->thread, &task->interruption);
 }
 
-/* Far from the program's own mappings, which it may count on being able to replace or extend. It is
- * a shared mapping, since those do not count against RLIMIT_DATA. */
+/* The mapping is far from the program's own, which the program may want to replace or extend. It is
+ * shared, since shared mappings do not count against RLIMIT_DATA. */
 static uint64_t map_scratch(struct pages_space *space, struct injection *injection, uint64_t size)
 {
     const uint64_t hint = maps_cache_unused_address(&space->table.maps) & -space->table.page_size;
@@ -166,7 +170,7 @@ void scratch_return(const struct pages_space *space, uint64_t address)
         scratch->is_taken &= scratch->address != address;
 }
 
-/* Processes that clone has made with CLONE_SIGHAND have one action between them. */
+/* Processes that were created with CLONE_SIGHAND share the action. */
 void pages_process_read_fault_action(struct pages_process *process, struct injection *injection)
 {
     const struct memory memory = pages_space_memory(process->space);
@@ -227,7 +231,8 @@ bool pages_space_open(struct pages_space *space, struct pages_thread *task)
 {
     struct thread *thread = task->thread;
 
-    /* Pages that are open already may be so only because nobody has needed them closed. */
+    /* Freeze even if the pages are open already: that may be only because no thread has resumed
+     * since. */
     if (task->acquired.pages)
         tracee_freeze(thread->tracee, FREEZE_CODE);
     return thread->state == THREAD_STOPPED &&

@@ -1,27 +1,28 @@
-/* All that the pages engine knows of one address space, and of the processes and threads in it.
+/* The pages engine's state for one address space, and for the processes and threads that run in it.
  *
- * It keeps one rule: while any watched page is open, no thread runs the program's code, except by
- * single steps. Pages are opened with the threads frozen, and are closed by the first thread that
- * is about to run freely. */
+ * The engine keeps one rule: while any watched page is open, no thread runs the program's code,
+ * except by single steps. Pages are opened with the threads frozen. They are closed again before
+ * the first thread resumes freely. */
 #pragma once
 
 #include "daemon/engine/pages/hits.h"
 #include "daemon/tracee/syscall/syscall_memory.h"
 
-/* Memory that we have mapped in the process. */
+/* Memory that debugd has mapped in the process, for bounce buffers and for the arguments of
+ * injected calls. */
 struct scratch {
     uint64_t address, size;
     bool is_taken;
 };
 
-/* A call's buffers, copied to scratch memory. */
+/* The copies of one system call's buffers, in scratch memory. */
 struct bounce_buffer {
     uint64_t address;  /* 0 if there is none */
-    uint64_t *offsets; /* for each piece; UINT64_MAX for one that stays where it is */
-    uint8_t *sent;     /* what the scratch memory held when the call went on */
+    uint64_t *offsets; /* of each buffer's copy; UINT64_MAX if it was not copied */
+    uint8_t *sent;     /* what the copies held when the call began */
 };
 
-/* One of the processes that run in the address space. It is its target's `data`. */
+/* One of the processes that run in the address space. Its target's `data` points to it. */
 struct pages_process {
     struct pages_space *space;
     struct target *target;
@@ -30,30 +31,30 @@ struct pages_process {
     struct pages_process *prev, *next;
 };
 
-/* A thread. */
+/* The engine's state for one thread. Variables of this type are called `task`. */
 struct pages_thread {
     pid_t tid;
     struct pages_process *process;
     struct thread *thread;
     struct page_set acquired;
 
-    bool is_in_call; /* whose entry has been seen to */
+    bool is_in_call; /* the thread is inside `call`, whose entry we have handled */
     struct system_call call;
     struct registers call_registers; /* only for a call that does not return */
     struct syscall_memory memory;
     struct bounce_buffer bounce;
-    bool is_asleep; /* it is asleep in the call, and its pages are closed again */
+    bool is_asleep; /* it sleeps in the call, and its pages are closed again */
     struct interruption interruption;
 
-    bool has_faulted; /* at these, and the access is yet to be made */
+    bool has_faulted; /* at this pc and address, and the access has yet to be made */
     uint64_t fault_pc, fault_address;
     bool fault_is_real;
-    bool is_after_fault;   /* through the step that is being judged */
-    unsigned atomic_steps; /* that it may still take to get through an atomic sequence */
+    bool is_after_fault;   /* the step that is being reported follows a fault */
+    unsigned atomic_steps; /* how many more steps it may take to finish an atomic sequence */
 
     bool blocks_faults; /* SIGSEGV is in its mask */
-    /* A SIGSEGV that was sent to it and blocked, until a fault forced it out. 0 if there is none.
-     */
+    /* A blocked, pending SIGSEGV that one of our faults has made the kernel dequeue. `si_signo` is
+     * 0 if there is none. */
     siginfo_t forced_signal;
     bool knows_alternate_stack;
     uint64_t alternate_stack_top;
@@ -65,12 +66,12 @@ enum { CALL_NUMBERS = 1024 };
 struct pages_space {
     const struct arch *arch;
     struct pages_process *processes;
-    size_t probe_count; /* of all the members */
+    size_t probe_count; /* in all the processes */
     struct protection_table table;
     struct pages_thread *threads;
     struct injector injector;
     bool is_set_up;
-    bool may_grow_stack; /* stacks_grow is due */
+    bool may_grow_stack; /* stacks_grow has to run before pages are next closed */
     UT_array *scratches;
 
     uint64_t signal_frame_size;
@@ -100,37 +101,45 @@ static inline struct memory pages_space_memory(const struct pages_space *space)
     return breakpoints_memory(space->table.memory);
 }
 
-/* The traced target is its first member. */
+/* Makes the state for a traced target's address space. The target is its first process. */
 struct pages_space *pages_space_new(struct target *target);
+/* Adds another traced process that runs in the address space. */
 void pages_process_join(struct pages_space *space, struct target *target);
-/* Forgets the process and its threads. It has no probes. */
+/* Frees the state of a process that has no probes, and that of its threads. */
 void pages_process_leave(struct pages_process *process);
-/* The pages have their own protection again. `task` unmaps the scratch memory, and may be NULL. */
+/* Frees everything, once no probe is left. The scratch memory is unmapped by a call in the stopped
+ * thread `task`, unless that is NULL. */
 void pages_space_free(struct pages_space *space, struct pages_thread *task);
 
-/* Made when a stopped thread is first seen. */
+/* Returns the thread's state, and makes it at the first call. The space owns it. */
 struct pages_thread *pages_thread_of(struct pages_process *process, struct thread *thread);
 void pages_thread_free(struct pages_space *space, struct pages_thread *task);
-/* Whether it will stop again before it runs any code, since its call is to be restarted. */
+/* Whether the kernel is about to restart the thread's system call. It then stops again before it
+ * runs any of the program's code. */
 bool pages_thread_awaits_restart(const struct pages_thread *task);
 bool pages_space_has_other_threads(const struct pages_space *space);
 
-/* End it with injection_end. */
+/* Begins injecting system calls into the stopped thread. Finish with injection_end. */
 void pages_space_inject(struct pages_space *space, struct pages_thread *task,
                         struct injection *injection);
-/* Does what is due for the first time, and gives the pages their protection. False if that failed,
- * or the thread was killed. With `resumes_at_once` the thread goes on before a client sees it. */
+/* Gives each page the protection that it should have, by calls in the stopped thread. The first
+ * time, it also maps scratch memory. Returns false if that failed or the thread was killed. Pass
+ * `resumes_at_once` if no client will see the thread before it resumes. */
 bool pages_space_apply(struct pages_space *space, struct pages_thread *task, bool resumes_at_once);
-/* Opens the pages that the thread holds. */
+/* Freezes the other threads, and opens the pages that this one has acquired. False if that failed
+ * or the thread was killed. */
 bool pages_space_open(struct pages_space *space, struct pages_thread *task);
+/* Aborts every probe in the address space: see probe_abort. */
 void pages_space_abort(const struct pages_space *space, const char *reason);
-/* Whether a watch of any member is about to be ended. No thread may go on before that. */
+/* Whether a probe of any of the processes has been aborted. No thread may resume until the worker
+ * has removed it. */
 bool pages_space_has_aborted(const struct pages_space *space);
-/* Whether a hardware slot is on or near the bytes. It would miss an access that we made. */
+/* Whether a hardware slot may watch these bytes. It would miss an access that debugd emulates. */
 bool pages_space_has_slot_on(const struct pages_space *space, uint64_t address, uint64_t size);
 
-/* 0 if it cannot be had. */
+/* Returns the address of free scratch memory of at least that size, or 0 if none can be mapped. */
 uint64_t scratch_take(struct pages_space *space, struct pages_thread *task, uint64_t size);
 void scratch_return(const struct pages_space *space, uint64_t address);
 
+/* Reads the process's action for SIGSEGV, so that it can be restored after a fault resets it. */
 void pages_process_read_fault_action(struct pages_process *process, struct injection *injection);

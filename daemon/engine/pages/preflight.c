@@ -1,4 +1,4 @@
-/* What page protection would break. */
+/* Checks whether page protection is safe for a process, a probe or a system call. */
 #include "daemon/engine/pages/preflight.h"
 
 #include <inttypes.h>
@@ -13,7 +13,7 @@ static const char async_io_reason[] =
 static const char seccomp_reason[] =
     "seccomp might kill the process for a call to mprotect, and "
     "only a root daemon with no filter of its own can get round that: "
-    "run `sudo debugd --socket PATH`, and give this that --socket";
+    "run `sudo debugd --socket PATH`, and pass the same --socket to this command";
 
 static struct error *check_seccomp(struct pages_space *space, const struct tracee *tracee)
 {
@@ -86,7 +86,7 @@ static struct error *check_mappings(struct pages_space *space, const struct prob
     for (uint64_t at = probe->state->address; at < end;) {
         const struct mapping *mapping = maps_cache_find(maps, at);
 
-        /* A stack grows with no system call. */
+        /* The cache may be out of date, since a stack grows without a system call. */
         if (!mapping) {
             maps_cache_forget(maps);
             mapping = maps_cache_find(maps, at);
@@ -126,7 +126,7 @@ static void abort_range(const struct pages_space *space, const struct pages_thre
         page_abort(page, reason);
 }
 
-/* The program takes the addresses of our own mappings to be free. */
+/* The program does not know of debugd's scratch mappings, and may map or unmap their addresses. */
 static bool remaps_scratch(const struct pages_space *space, const struct pages_thread *task)
 {
     ARRAY_FOREACH (const struct syscall_buffer, buffer, task->memory.buffers)
@@ -152,7 +152,8 @@ void preflight_call(struct pages_space *space, const struct pages_thread *task)
         pages_space_abort(space, async_io_reason);
         break;
     case CALL_PERF_EVENT:
-        /* It may be a hardware breakpoint, which would miss the accesses that we make. */
+        /* The event may be a hardware breakpoint, which would miss the accesses that debugd
+         * emulates. */
         task->process->target->has_rival_slots = true;
         break;
     case CALL_SECCOMP:

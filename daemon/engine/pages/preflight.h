@@ -1,14 +1,16 @@
-/* What page protection would break: it is refused beforehand, or given up in time. */
+/* Finds the cases in which page protection would harm the process, so that the watch is refused, or
+ * is ended before the harm is done. */
 #pragma once
 
 #include "daemon/engine/pages/pages_space.h"
 
-/* These take every thread to be stopped, and change nothing in the process. */
+/* Return the reason why the address space, or this probe, cannot be watched. Every thread must be
+ * stopped. They change nothing in the process. */
 MUST_USE struct error *preflight_process(struct pages_space *space);
 MUST_USE struct error *preflight_probe(struct pages_space *space, const struct probe *probe);
 
-/* Gives up the watches that the call, which the thread is entering, cannot live with. */
+/* Aborts the probes that cannot safely outlast the system call that the thread is entering. */
 void preflight_call(struct pages_space *space, const struct pages_thread *task);
 
-/* Whether the thread stands in a restartable sequence, which any stop makes start again. */
+/* Whether the thread is inside a restartable sequence, which the kernel restarts after any stop. */
 bool is_in_restartable_sequence(struct thread *thread);

@@ -1,4 +1,5 @@
-/* The pages that hold watched bytes. */
+/* Keeps the table of watched pages and their snapshots, and changes their protection with injected
+ * mprotect calls. */
 #include "daemon/engine/pages/protection.h"
 
 #include <errno.h>
@@ -67,7 +68,8 @@ unsigned page_denies(const struct page *page)
 {
     if (!utarray_len(page->spans))
         return 0;
-    /* Most CPUs let a program read what it may write, and what it may execute. */
+    /* On most CPUs a writable or executable page is also readable. So reads fault only if write
+     * permission goes too, and never on code. */
     if (page->read_watches && !(page->original & PROT_EXEC))
         return page->original & PROT_WRITE ? READ_WRITE : page->original & PROT_READ;
     return page->original & PROT_WRITE;
@@ -118,8 +120,9 @@ static void mark_dirty(struct protection_table *table, struct page *page)
         array_push(table->dirty, &page);
 }
 
-/* Protection splits a mapping. Pieces that are first written apart never merge again, and mremap
- * needs them merged. So one byte is written before the split. */
+/* mprotect splits a mapping. If the parts are first written while they are apart, the kernel never
+ * merges them again, and mremap then refuses the range. So one byte is rewritten before the
+ * split. */
 static void prepare_for_split(const struct protection_table *table, const struct page *page,
                               const struct mapping *mapping)
 {
@@ -134,7 +137,7 @@ static void prepare_for_split(const struct protection_table *table, const struct
         breakpoints_write(table->memory, page->address, &byte, 1);
 }
 
-/* A page that has the protection that we gave it is taken to be the same as before. */
+/* If the page still has the protection that we applied, the program has not changed it. */
 static void refresh_page(struct protection_table *table, struct page *page)
 {
     const struct mapping *mapping = maps_cache_find(&table->maps, page->address);
@@ -250,7 +253,7 @@ void protection_acquire_range(struct protection_table *table, struct page_set *a
         protection_acquire(table, acquired, page);
 }
 
-/* The page that has all of the bytes, or NULL. */
+/* Returns the watched page that contains all of the bytes, or NULL. */
 static struct page *find_whole(const struct protection_table *table, uint64_t address, size_t size)
 {
     return address % table->page_size + size <= table->page_size ? protection_find(table, address)
@@ -307,7 +310,7 @@ void protection_release(struct protection_table *table, struct page_set *acquire
     }
 }
 
-/* Mappings that were read while it was closed do not show its own protection. */
+/* The cached mappings are dropped too, since they may show the page as closed. */
 static void drop_page(struct protection_table *table, struct page *page)
 {
     table->shared_pages -= page->is_shared;
@@ -349,9 +352,10 @@ static const char *explain_refusal(int64_t result)
     return "the kernel does not let the protection of its pages be changed";
 }
 
-/* A page counts against RLIMIT_DATA only while it is writable, so a process that is over that limit
- * cannot get a page back. The kernel's mprotect_fixup leaves out that check in a process that is
- * over RLIMIT_AS too. So the soft RLIMIT_AS is 0 for this one call, with every thread stopped. */
+/* A page counts against RLIMIT_DATA only while it is writable, so mprotect cannot open a page in a
+ * process that is over that limit. The kernel's mprotect_fixup skips that check if the process is
+ * over RLIMIT_AS too. So the soft RLIMIT_AS is set to 0 for this one call, with every thread
+ * stopped. */
 static int64_t protect_over_data_limit(const struct protection_table *table,
                                        struct injection *injection, uint64_t address, uint64_t size,
                                        unsigned protection)
@@ -383,7 +387,8 @@ static bool apply_run(const struct protection_table *table, struct injection *in
 
     if (result == -ENOMEM && (protection & PROT_WRITE))
         result = protect_over_data_limit(table, injection, address, size, protection);
-    /* It may have got half way, so closing counts as done, and is undone later. */
+    /* A failed mprotect may have changed some of the pages. So they count as closed, and are
+     * restored when the aborted probes are removed. */
     for (size_t i = 0; result != -ESRCH && i < count; i++) {
         if (!result || protection != pages[i]->original ||
             (!utarray_len(pages[i]->spans) && result != -ENOMEM))

@@ -1,4 +1,4 @@
-/* Children that run in the same address space. */
+/* Keeps a parent's pages open or closed as its vfork or CLONE_VM child needs. */
 #include "daemon/engine/pages/shared_children.h"
 
 #include "daemon/engine/pages/syscalls.h"
@@ -8,7 +8,7 @@ static bool is_in_vfork(const struct thread *thread)
     return thread->stop.kind == STOP_VFORK && thread->state != THREAD_GONE;
 }
 
-/* The thread that is still in the call that made the process, or NULL. */
+/* Returns the thread that is still inside the call that created the process, or NULL. */
 static struct pages_thread *find_parent(const struct pages_space *space, pid_t pid)
 {
     for (struct pages_thread *task = space->threads; task; task = task->hh.next) {
@@ -46,7 +46,7 @@ static bool is_in_clone(const struct thread *thread)
                                            : is_in_vfork(thread);
 }
 
-/* The youngest is taken, since an older one may be waiting for it. */
+/* The newest such thread is taken, since an older one may be waiting for it. */
 struct pages_thread *children_finish_clone(struct pages_space *space)
 {
     struct pages_thread *youngest = NULL;
@@ -54,7 +54,8 @@ struct pages_thread *children_finish_clone(struct pages_space *space)
     for (struct pages_thread *task = space->threads; task; task = task->hh.next)
         if (pages_process_is_present(task->process) && is_in_clone(task->thread))
             youngest = task;
-    /* If it holds the pages, they are open already, and its child may be running. */
+    /* If the thread has acquired the pages, they are open already, and its child may still be
+     * running. */
     if (!youngest || youngest->acquired.pages)
         return NULL;
 
@@ -69,7 +70,7 @@ struct pages_thread *children_finish_clone(struct pages_space *space)
             tracer_wait(thread->tracee->tracer);
     if (!thread_takes_injection(thread))
         return NULL;
-    /* A debugger waits to be told of that. */
+    /* A debugger still expects the event for the end of the vfork. */
     if (is_vfork)
         thread->stop.kind = STOP_VFORK_DONE;
     return youngest;

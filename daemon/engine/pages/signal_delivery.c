@@ -1,4 +1,4 @@
-/* Delivering a signal. */
+/* Opens the pages that a signal frame may be written to, and reports what the frame changed. */
 #include "daemon/engine/pages/signal_delivery.h"
 
 #include "daemon/engine/pages/faults.h"
@@ -29,7 +29,8 @@ void signals_restore_fault_action(struct pages_space *space, const struct pages_
         }
 }
 
-/* With SS_AUTODISARM there is none while a handler runs, so the last one is kept. */
+/* With SS_AUTODISARM, sigaltstack reports no stack while a handler runs. The last known one is then
+ * kept. */
 static void learn_alternate_stack(struct pages_space *space, struct pages_thread *task)
 {
     const struct arch *arch = space->arch;
@@ -62,8 +63,8 @@ static void acquire_frame(struct pages_space *space, struct pages_thread *task)
                                  size);
 }
 
-/* A dying process marks the robust mutexes that it holds, and other processes may wait for those.
- */
+/* When a process dies, the kernel marks the robust mutexes that it holds. Other processes may be
+ * waiting for those in shared pages. */
 static bool may_write_at_death(const struct pages_space *space, const struct thread *thread)
 {
     return space->table.shared_pages &&
@@ -98,7 +99,7 @@ bool signal_intercept_resume(struct pages_space *space, struct pages_thread *tas
     task->interruption.error = 0;
     task->atomic_steps = 0;
     task->blocks_faults = thread_signal_mask(thread) & SIGNAL_BIT(SIGSEGV);
-    /* SA_RESETHAND may have changed it. */
+    /* SA_RESETHAND may have reset the action. */
     if (signal == SIGSEGV)
         call_note_fault_action(space, task);
     return true;

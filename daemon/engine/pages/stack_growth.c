@@ -1,14 +1,16 @@
 /* Grows a stack over watched bytes before the program does. */
 #include "daemon/engine/pages/stack_growth.h"
 
-/* The kernel grows a stack for its own accesses too, and fails the call where it cannot. All
- * signals are blocked during an injection, so this call changes nothing. */
+/* Makes the kernel read the address, which grows a stack as the program's own access would. Where
+ * the stack cannot grow, the call just fails. It changes nothing else, since all signals are
+ * blocked during an injection. */
 static bool can_read(struct injection *injection, uint64_t address)
 {
     return !INJECT(injection, "rt_sigprocmask", SIG_BLOCK, address, 0, sizeof(uint64_t));
 }
 
-/* A stack with no limit could grow all the way down to where the heap is going to be. */
+/* A stack with no limit could be grown all the way down to where the heap will be. So only
+ * addresses nearer to the mapping above than to the one below are tried. */
 static bool is_nearer_to_next(struct maps_cache *maps, const struct mapping *next, uint64_t address)
 {
     const bool is_first = next == ARRAY_DATA(struct mapping, maps->mappings);
@@ -16,8 +18,9 @@ static bool is_nearer_to_next(struct maps_cache *maps, const struct mapping *nex
     return next->start - address < address - (is_first ? 0 : next[-1].end);
 }
 
-/* `first` is the lowest of some adjacent watched pages. A stack grows with the protection of its
- * lowest page, so it has to reach one page further. */
+/* `first` is the lowest page of a run of watched pages. New stack pages get the protection of the
+ * stack's lowest page, so the stack has to reach one page further. A binary search finds how far
+ * its limit allows. */
 static void grow_past(struct protection_table *table, struct injection *injection, uint64_t first)
 {
     const uint64_t page_size = table->page_size;

@@ -1,6 +1,6 @@
-/* Watching bytes that a stack has yet to grow over. A stack grows with no system call and no
- * signal, so there is no moment at which the new pages could be protected. It is grown beforehand.
- */
+/* Makes it possible to watch bytes that a stack has yet to grow over. A stack grows without a
+ * system call or a signal, so the new pages could not be protected in time. debugd therefore grows
+ * it beforehand. */
 #pragma once
 
 #include "daemon/engine/pages/protection.h"

@@ -1,4 +1,5 @@
-/* Which bytes of its result structures a blocking system call is certain to have written. */
+/* Marks the bytes that a blocking system call is certain to have written, for each kind of result
+ * structure. */
 #include "daemon/engine/pages/syscall_outputs.h"
 
 #include <errno.h>
@@ -16,25 +17,17 @@ static void mark(const struct marks *marks, uint64_t offset, uint64_t size)
         memset(marks->written + offset, true, MIN(size, marks->size - offset));
 }
 
-/* A fixed size is that of the 64-bit structure, whose members may be half as wide on 32 bits. */
+/* The table gives the size of the 64-bit structure. Its members may be half as wide in a 32-bit
+ * program. */
 static uint64_t least_fixed_size(const struct syscall_buffer *buffer, size_t word)
 {
     return word == 4 && buffer->size > sizeof(int) ? buffer->size / 2 : buffer->size;
 }
 
-static uint64_t load(const struct call_outcome *outcome, uint64_t address, size_t size)
-{
-    uint8_t bytes[sizeof(uint64_t)];
-
-    return memory_read(outcome->memory, address, bytes, size)
-               ? bytes_load(bytes, size, outcome->arch->big_endian)
-               : 0;
-}
-
 static void mark_headers(const struct marks *marks, const struct syscall_buffer *buffer,
                          const struct call_outcome *outcome)
 {
-    const size_t word = outcome->arch->word_size;
+    const size_t word = outcome->context.arch->word_size;
     const bool is_one = buffer->size == MESSAGE_WORDS * word;
     const int64_t count = is_one ? outcome->result >= 0 : outcome->result;
 
@@ -44,7 +37,7 @@ static void mark_headers(const struct marks *marks, const struct syscall_buffer 
         mark(marks, at + MESSAGE_WORDS * word, sizeof(int)); /* mmsghdr's msg_len */
         if (buffer->output == OUTPUT_SENT_HEADERS)
             continue;
-        if (load(outcome, buffer->address + at + MESSAGE_NAME * word, word))
+        if (call_context_load(&outcome->context, buffer->address + at + MESSAGE_NAME * word, word))
             mark(marks, at + MESSAGE_NAME_SIZE * word, sizeof(int));
         mark(marks, at + MESSAGE_CONTROL_SIZE * word, word + sizeof(int)); /* and msg_flags */
     }
@@ -54,7 +47,7 @@ void syscall_buffer_mark_output(const struct syscall_buffer *buffer,
                                 const struct call_outcome *outcome, bool *written)
 {
     const struct marks marks = {written, buffer->size};
-    const size_t word = outcome->arch->word_size, three_ints = 3 * sizeof(int);
+    const size_t word = outcome->context.arch->word_size, three_ints = 3 * sizeof(int);
     const int64_t result = outcome->result;
 
     switch (buffer->output) {
@@ -82,7 +75,8 @@ void syscall_buffer_mark_output(const struct syscall_buffer *buffer,
         break;
     case OUTPUT_SIZED:
         if (result >= buffer->least_result)
-            mark(&marks, 0, load(outcome, buffer->length_address, buffer->length_size));
+            mark(&marks, 0,
+                 call_context_load(&outcome->context, buffer->length_address, buffer->length_size));
         break;
     case OUTPUT_RECEIVED_HEADERS:
     case OUTPUT_SENT_HEADERS:

@@ -1,5 +1,6 @@
-/* Seeing system calls through. One that touches watched pages runs with them open, and other
- * threads wait or are single-stepped. One that may block gets copies of its buffers instead. */
+/* Runs system calls under page protection. A call that touches watched pages runs with them open,
+ * while the other threads wait or are single-stepped. A call that may block gets copies of its
+ * buffers instead. */
 #include "daemon/engine/pages/syscalls.h"
 
 #include <errno.h>
@@ -13,7 +14,8 @@
 #include "daemon/tracee/step.h"
 #include "daemon/tracee/syscall/short_io.h"
 
-/* How long other threads are kept waiting for a call that is busy. */
+/* How long the other threads are kept stopped for a call that is still running, before they are
+ * single-stepped. */
 #define BUSY_WAIT (5 * MILLISECOND)
 
 static const struct syscall_rule *rule_of(struct pages_space *space, const struct system_call *call)
@@ -31,7 +33,8 @@ static void add_buffer(const struct pages_thread *task, uint64_t address, uint64
                                                               .parent = BUFFER_OF_ARGUMENT});
 }
 
-/* The kernel clears the id of a thread that ends, and marks the robust mutexes that it holds. */
+/* When a thread exits, the kernel clears its id and marks the robust mutexes that it holds. Those
+ * may be anywhere. */
 static void add_buffers_of_exit(const struct pages_space *space, struct pages_thread *task)
 {
     const bool has_survivors = task->memory.kind == CALL_EXIT_GROUP
@@ -44,7 +47,7 @@ static void add_buffers_of_exit(const struct pages_space *space, struct pages_th
     task->call_registers = *thread_registers(task->thread);
 }
 
-/* By how much the call may add to the process's writable memory. */
+/* Returns how many bytes the call may add to the process's writable memory. */
 static uint64_t find_growth(const struct pages_space *space, const struct pages_thread *task)
 {
     const uint64_t *arguments = task->call.arguments;
@@ -62,8 +65,8 @@ static uint64_t find_growth(const struct pages_space *space, const struct pages_
     }
 }
 
-/* A closed page does not count against RLIMIT_DATA, so the program would get more memory than it
- * does unwatched. */
+/* A closed page does not count against RLIMIT_DATA. So a call near that limit runs with all pages
+ * open, or the program would get more memory than it does unwatched. */
 static bool may_reach_data_limit(const struct pages_space *space, const struct pages_thread *task)
 {
     const uint64_t growth = find_growth(space, task);
@@ -78,8 +81,9 @@ static bool may_reach_data_limit(const struct pages_space *space, const struct p
            limit.rlim_cur - MIN(growth, limit.rlim_cur);
 }
 
-/* libc finds the size of the main stack there, and garbage collectors their roots. Open pages have
- * the program's own protection, and the kernel merges them into their mappings again. */
+/* libc reads the size of the main stack from these files, and garbage collectors their roots. So
+ * such a read runs with all pages open, when the kernel has merged them into their mappings
+ * again. */
 static bool reads_mappings(const struct pages_thread *task)
 {
     static const char *const names[] = {"maps", "smaps", "numa_maps", NULL};
@@ -134,7 +138,8 @@ static bool is_ending(const struct pages_thread *task)
     return task->memory.kind == CALL_EXIT || task->memory.kind == CALL_EXIT_GROUP;
 }
 
-/* True while the call is neither over nor asleep. */
+/* Returns true while the call is still running. It releases the pages of a call that no longer
+ * needs them. */
 static bool check_progress(struct pages_space *space, struct pages_thread *task)
 {
     const struct thread *thread = task->thread;
@@ -143,7 +148,7 @@ static bool check_progress(struct pages_space *space, struct pages_thread *task)
         return false;
 
     const uint64_t state = proc_stat(thread->tracee->dir, thread->tid, STAT_STATE);
-    /* The end of a main thread is not reported while others live. */
+    /* ptrace does not report the exit of a main thread while other threads live. */
     if (state == 'Z' && thread->state == THREAD_BLOCKED)
         call_finish(space, task);
     if (state == 'S' && (task->memory.traits & CALL_SLEEPS_WITHOUT_MEMORY)) {
@@ -178,7 +183,8 @@ static void go_into_call(struct pages_space *space, struct pages_thread *task, b
     } while (check_progress(space, task) && clock_now() < deadline);
 }
 
-/* A stop that we asked for too late is still due, and would cut the call short. */
+/* A PTRACE_INTERRUPT that came after the thread had stopped is still pending, and would interrupt
+ * the call. An empty injection uses it up. */
 static void discard_pending_interrupt(struct pages_space *space, struct pages_thread *task)
 {
     AUTO(injection_end) struct injection injection;
@@ -186,7 +192,7 @@ static void discard_pending_interrupt(struct pages_space *space, struct pages_th
     pages_space_inject(space, task, &injection);
 }
 
-/* restart_syscall goes on with the call before, and with the pointers that the kernel saved. */
+/* restart_syscall continues the previous call, with the pointers that the kernel saved then. */
 static bool continues_call(struct pages_space *space, const struct pages_thread *task,
                            const struct system_call *call)
 {
@@ -328,7 +334,7 @@ static void follow_remapping(struct pages_space *space, const struct pages_threa
     space->may_grow_stack |= kind == CALL_MMAP && (task->call.arguments[3] & MAP_GROWSDOWN);
 }
 
-/* Of a call whose entry nobody saw, too. */
+/* Records that the call was interrupted, also if we did not see it begin. */
 static void note_interruption(struct pages_thread *task, int64_t result)
 {
     struct thread *thread = task->thread;
@@ -346,7 +352,7 @@ static void finish_seen_call(struct pages_space *space, struct pages_thread *tas
 {
     const struct syscall_memory *memory = &task->memory;
 
-    /* It woke for no reason, and looked at its futex again. */
+    /* A spurious wake-up made the kernel read the futex again, after its page was closed. */
     if (task->is_asleep && result == -EFAULT)
         thread_repeat_call(task->thread, &task->call);
     if (task->acquired.pages || task->bounce.address)
@@ -354,7 +360,7 @@ static void finish_seen_call(struct pages_space *space, struct pages_thread *tas
     if (memory->traits & CALL_REMAPS)
         follow_remapping(space, task, result);
     space->may_grow_stack |= memory->kind == CALL_SET_LIMIT;
-    /* A child that had become a member would have let the pages go. */
+    /* If the child had joined the space, the pages would have been released. */
     if (memory->kind == CALL_SHARES_MEMORY && result > 0 && task->acquired.pages)
         pages_space_abort(space,
                           "the process shares all its memory with one that cannot be traced");
@@ -366,7 +372,8 @@ static void finish_seen_call(struct pages_space *space, struct pages_thread *tas
         bounce_drop(space, task);
 }
 
-/* By restart_if_cut_short, where it cannot leave that to the kernel. */
+/* Whether restart_if_cut_short has moved the pc back to repeat the call, as it does on CPUs where
+ * it cannot leave that to the kernel. */
 static bool has_been_rewound(const struct pages_thread *task)
 {
     const struct arch *arch = task->thread->tracee->arch;

@@ -1,4 +1,4 @@
-/* The memory that a system call may touch. */
+/* Follows a system call's arguments to list the buffers that it may read or write. */
 #include "daemon/tracee/syscall/syscall_memory.h"
 
 #include <asm/termbits.h>
@@ -20,7 +20,7 @@ enum { SIGNAL_FRAME_SIZE_MAX = 128 << 10, TIME = 16, TERMINAL_MAX = 64, LOCK_MAX
 /* The first members of struct clone_args. */
 enum { CLONE3_FLAGS, CLONE3_PIDFD, CLONE3_CHILD_TID, CLONE3_PARENT_TID };
 
-/* The address of a piece that covers all memory. 0 would make it empty. */
+/* The address of a buffer that stands for all memory. A buffer at address 0 would be empty. */
 enum { ANYWHERE = 1 };
 
 struct walk {
@@ -30,17 +30,16 @@ struct walk {
     size_t word;
 };
 
-/* What is unreadable makes the call fail before it gets further. */
-static uint64_t load(const struct walk *walk, uint64_t address, size_t size)
+uint64_t call_context_load(const struct call_context *context, uint64_t address, size_t size)
 {
     uint8_t bytes[sizeof(uint64_t)];
 
-    return memory_read(walk->context->memory, address, bytes, size)
-               ? bytes_load(bytes, size, walk->context->arch->big_endian)
+    return memory_read(context->memory, address, bytes, size)
+               ? bytes_load(bytes, size, context->arch->big_endian)
                : 0;
 }
 
-/* Returns its index. */
+/* Appends the buffer, and returns its index. */
 static int add(const struct walk *walk, struct syscall_buffer buffer)
 {
     buffer.size = buffer.address ? MIN(buffer.size, ~buffer.address) : 0;
@@ -55,15 +54,15 @@ static struct syscall_buffer at_argument(const struct walk *walk, unsigned index
                                    .parent = BUFFER_OF_ARGUMENT, .place = index};
 }
 
-/* What word number `index` of piece `parent` points to. */
+/* Returns the buffer that word number `index` of buffer `parent` points to. */
 static struct syscall_buffer at_word(const struct walk *walk, int parent, size_t index,
                                      uint64_t size, bool writes)
 {
     const uint64_t base = ARRAY_DATA(struct syscall_buffer, walk->memory->buffers)[parent].address;
     const uint32_t place = index * walk->word;
 
-    return (struct syscall_buffer){load(walk, base + place, walk->word), size, writes,
-                                   .parent = parent, .place = place};
+    return (struct syscall_buffer){call_context_load(walk->context, base + place, walk->word), size,
+                                   writes, .parent = parent, .place = place};
 }
 
 static void add_argument(const struct walk *walk, unsigned index, uint64_t size, bool writes)
@@ -89,7 +88,8 @@ static void add_text(const struct walk *walk, unsigned index)
     add(walk, buffer);
 }
 
-/* `vector` lacks its size. */
+/* Adds an array of `count` struct iovec at the address of `vector`, and the buffers that they point
+ * to. */
 static void add_vector(const struct walk *walk, struct syscall_buffer vector, uint64_t count,
                        bool writes, uint32_t unit)
 {
@@ -98,7 +98,8 @@ static void add_vector(const struct walk *walk, struct syscall_buffer vector, ui
 
     const int parent = add(walk, vector);
     for (size_t i = 0; i < count; i++) {
-        const uint64_t size = load(walk, vector.address + (2 * i + 1) * walk->word, walk->word);
+        const uint64_t size =
+            call_context_load(walk->context, vector.address + (2 * i + 1) * walk->word, walk->word);
         struct syscall_buffer buffer = at_word(walk, parent, 2 * i, size, writes);
 
         buffer.unit = unit;
@@ -106,11 +107,13 @@ static void add_vector(const struct walk *walk, struct syscall_buffer vector, ui
     }
 }
 
-/* A buffer whose size is in memory, where the kernel replaces it by the size that it has filled. */
+/* Adds a buffer whose size is in memory, where the kernel replaces it by the number of bytes that
+ * it has written. */
 static void add_sized(const struct walk *walk, struct syscall_buffer buffer,
                       uint64_t length_address, uint16_t length_size, uint16_t least_result)
 {
-    buffer.size = buffer.address ? load(walk, length_address, length_size) : 0;
+    buffer.size =
+        buffer.address ? call_context_load(walk->context, length_address, length_size) : 0;
     buffer.output = OUTPUT_SIZED;
     buffer.length_address = length_address;
     buffer.length_size = length_size;
@@ -138,12 +141,13 @@ static void add_messages(const struct walk *walk, const struct buffer_rule *rule
         add_sized(walk, at_word(walk, parent, first + MESSAGE_CONTROL, 0, rule->writes),
                   at + MESSAGE_CONTROL_SIZE * word, word, least_result);
         add_vector(walk, at_word(walk, parent, first + MESSAGE_VECTOR, 0, false),
-                   load(walk, at + MESSAGE_VECTOR_SIZE * word, word), rule->writes, is_one);
+                   call_context_load(walk->context, at + MESSAGE_VECTOR_SIZE * word, word),
+                   rule->writes, is_one);
     }
 }
 
-/* The kernel finds a shared futex through its page, and refuses anonymous memory that is read-only.
- * A private one is only an address, until its value is compared. */
+/* The kernel looks up a shared futex by its page, and refuses read-only anonymous memory, so that
+ * counts as a write. A private futex is only read, and only when its value is compared. */
 static void add_futex(const struct walk *walk)
 {
     const unsigned operation = walk->arguments[1] & (uint32_t)FUTEX_CMD_MASK;
@@ -173,7 +177,8 @@ static void add_futex(const struct walk *walk)
     }
 }
 
-/* A new process must get its memory, or its copy of it, with the program's own protection. */
+/* A call that creates a process counts as touching all memory, so that the child starts with the
+ * program's own protection. Returns false for a call that creates an ordinary thread. */
 static bool adds_process(const struct walk *walk, uint64_t flags)
 {
     if ((flags & CLONE_THREAD) && !(flags & CLONE_UNTRACED))
@@ -186,14 +191,15 @@ static bool adds_process(const struct walk *walk, uint64_t flags)
     return true;
 }
 
-/* Architectures differ in which of the last two is the child's id. */
+/* Architectures differ in which argument points to the child's thread id, so all candidates are
+ * added. */
 static void add_clone(const struct walk *walk)
 {
     if (adds_process(walk, walk->arguments[0]))
         return;
     for (unsigned i = 2; i <= 4; i++)
         add_argument(walk, i, sizeof(int), true);
-    /* i386 passes a description of the thread's storage. */
+    /* On i386, this argument points to a struct user_desc for thread-local storage. */
     add_argument(walk, 3, walk->word == 4 ? 16 : 0, false);
 }
 
@@ -201,11 +207,13 @@ static void add_clone3(const struct walk *walk)
 {
     const uint64_t base = walk->arguments[0];
 
-    if (adds_process(walk, load(walk, base, sizeof(uint64_t))))
+    if (adds_process(walk, call_context_load(walk->context, base, sizeof(uint64_t))))
         return;
     for (size_t i = CLONE3_PIDFD; i <= CLONE3_PARENT_TID; i++)
-        add(walk, (struct syscall_buffer){load(walk, base + i * sizeof(uint64_t), sizeof(uint64_t)),
-                                          sizeof(int), true, .parent = BUFFER_OF_ARGUMENT});
+        add(walk,
+            (struct syscall_buffer){
+                call_context_load(walk->context, base + i * sizeof(uint64_t), sizeof(uint64_t)),
+                sizeof(int), true, .parent = BUFFER_OF_ARGUMENT});
     add_argument(walk, 0, walk->arguments[1], false);
 }
 
@@ -247,8 +255,9 @@ static void add_prctl(const struct walk *walk)
         add_anywhere(walk, true);
 }
 
-/* The registers still hold the arguments of the call that was interrupted: a futex wait, which is
- * told by the way that libc makes it, a poll or a sleep. */
+/* For a restart_syscall whose original call we did not see. The registers still hold that call's
+ * arguments. It is a futex wait, which is recognised by the arguments that libc uses, or else a
+ * poll or a sleep. */
 static void add_unknown_restart(const struct walk *walk)
 {
     const uint64_t *arguments = walk->arguments;
@@ -318,11 +327,11 @@ static void add_special(const struct walk *walk, enum shape shape)
 
 static uint64_t array_size(uint64_t count, uint64_t element)
 {
-    /* Counts of larger elements are ints. */
+    /* A count of bytes is a size_t, but a count of larger elements is an int. */
     return element == 1 ? count : (uint32_t)count * element;
 }
 
-/* The kernel packs the structure on x86 alone. */
+/* struct epoll_event is packed on x86 only. */
 static uint32_t epoll_event_size(const struct arch *arch)
 {
     return arch->elf_machine == EM_X86_64 || arch->elf_machine == EM_386 ? 12 : 16;
@@ -424,7 +433,7 @@ bool syscall_buffer_is_anywhere(const struct syscall_buffer *buffer)
 
 uint64_t syscall_buffer_extent(const struct syscall_buffer *buffer, int64_t result, uint64_t *left)
 {
-    /* A call that fails on a bad pointer may have got half way. */
+    /* A call that fails with EFAULT may have touched any part of the buffer first. */
     if (!buffer->unit || result == -EFAULT)
         return buffer->size;
 

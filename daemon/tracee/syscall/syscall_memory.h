@@ -1,21 +1,21 @@
-/* The memory that a system call may touch, told from its arguments. */
+/* Works out from its arguments which memory a system call may read or write. */
 #pragma once
 
 #include "base/array.h"
 #include "daemon/tracee/syscall/state.h"
 
 enum call_trait {
-    CALL_BLOCKS = 1 << 0, /* for long, and works as well on copies of its buffers */
-    CALL_SLEEPS_WITHOUT_MEMORY =
-        1 << 1,           /* once it is asleep it needs no memory, and may be repeated */
-    CALL_REMAPS = 1 << 2, /* it may change what is mapped in its pieces */
+    CALL_BLOCKS = 1 << 0, /* it may block for long, and can work on copies of its buffers */
+    /* Once it is asleep it needs no memory, and it is safe to repeat. */
+    CALL_SLEEPS_WITHOUT_MEMORY = 1 << 1,
+    CALL_REMAPS = 1 << 2, /* it may change what is mapped at its buffers */
     CALL_SETS_MASK = 1 << 3,
-    CALL_READS_FILE = 1 << 4,     /* whose descriptor is its first argument */
-    CALL_WRITES_FILE = 1 << 5,    /* the same */
+    CALL_READS_FILE = 1 << 4,     /* its first argument is the descriptor */
+    CALL_WRITES_FILE = 1 << 5,    /* its first argument is the descriptor */
     CALL_COPIES_ACTIONS = 1 << 6, /* a new process or program gets the signal actions */
 };
 
-/* The calls that need more than their pieces. */
+/* The calls that need special handling beyond their buffers. */
 enum call_kind {
     CALL_PLAIN,
     CALL_MMAP,
@@ -33,7 +33,7 @@ enum call_kind {
     CALL_RSEQ,
     CALL_ASYNC_IO,
     CALL_SECCOMP,
-    CALL_SHARES_MEMORY, /* with a new process that goes its own way */
+    CALL_SHARES_MEMORY, /* it creates a process that runs at the same time in this memory */
 };
 
 /* The members of struct msghdr, counted in words. */
@@ -64,15 +64,16 @@ enum output {
 
 enum { BUFFER_OF_ARGUMENT = -1 };
 
+/* A range of memory that the call may access. */
 struct syscall_buffer {
     uint64_t address, size;
     bool writes;
-    /* If not 0: the call's result counts the units of this size that it did touch, through all such
-     * pieces in order. Of other pieces it is known only that they are large enough. */
+    /* If this is not 0, the call's result tells how many units of this size it has touched, counted
+     * through all such buffers in order. For other buffers, `size` is only an upper bound. */
     uint32_t unit;
-    bool is_text; /* all of which it reads */
-    /* Where the address came from: argument number `place`, or that offset into an earlier piece.
-     */
+    bool is_text; /* a string, all of which the call reads */
+    /* Where the address came from: offset `place` in the buffer with index `parent`, or argument
+     * number `place` if `parent` is BUFFER_OF_ARGUMENT. */
     int parent;
     uint32_t place;
 
@@ -82,19 +83,21 @@ struct syscall_buffer {
     uint16_t length_size, least_result;
 };
 
-/* Whether it stands for all memory, since nothing is known of the call. */
+/* Whether the buffer stands for all memory, since nothing better is known of the call. */
 bool syscall_buffer_is_anywhere(const struct syscall_buffer *buffer);
-/* How many of its bytes a call with this result may have touched. `*left` starts as the result, or
- * as 0 for a failure, and carries over from piece to piece. */
+/* Returns how many of the buffer's bytes a call with this result may have touched. Call it for each
+ * buffer in order. `*left` starts as the result, or as 0 after a failure. */
 uint64_t syscall_buffer_extent(const struct syscall_buffer *buffer, int64_t result, uint64_t *left);
 
+/* What one call may touch. The caller makes and frees `buffers`, an array of struct
+ * syscall_buffer. */
 struct syscall_memory {
     enum call_kind kind;
     unsigned traits;
     UT_array *buffers;
 };
 
-/* Adds a written piece that stands for all memory. */
+/* Adds a written buffer that stands for all memory. */
 void syscall_memory_add_anywhere(struct syscall_memory *memory);
 
 /* What is needed to follow a call's pointers. */
@@ -103,22 +106,27 @@ struct call_context {
     const struct memory *memory;
     uint64_t sp; /* needed only with `wants_reads` */
     bool wants_reads;
-    /* That makes the call, to look up its descriptors. If it is NULL, a write to /proc/PID/mem is
-     * taken for an ordinary one. */
+    /* The thread that makes the call, to look up its descriptors. If it is NULL, a write to
+     * /proc/PID/mem is taken for an ordinary write. */
     const struct thread *thread;
 };
 
-/* Whether the thread's descriptor is a file under /proc with one of these names, which end in NULL.
- */
+/* Reads an integer from the program's memory. Returns 0 if it is unreadable: the call itself then
+ * fails before it follows any pointer. */
+uint64_t call_context_load(const struct call_context *context, uint64_t address, size_t size);
+
+/* Whether the thread's descriptor is a file under /proc with one of these names. The list ends with
+ * NULL. */
 bool is_proc_file(const struct thread *thread, int fd, const char *const *names);
 
 struct syscall_rule;
 
-/* NULL for a call that may touch anything. `name` may be NULL. */
+/* Return the call's row in the table, or NULL if it has none and so may touch anything. `name` may
+ * be NULL. */
 const struct syscall_rule *syscall_rule_named(const char *name);
 const struct syscall_rule *syscall_rule_of(const struct arch *arch, const struct system_call *call);
 
-/* Replaces what `memory` holds. Pieces that are only read may be left out without `wants_reads`.
- */
+/* Fills in `memory` for the call, replacing what it held. Without `wants_reads`, buffers that are
+ * only read may be left out. */
 void syscall_memory_find(struct syscall_memory *memory, const struct syscall_rule *rule,
                          const struct system_call *call, const struct call_context *context);

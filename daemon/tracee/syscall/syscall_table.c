@@ -1,6 +1,6 @@
-/* What each system call does with its pointers, from section 2 of the manual. A call that is
- * missing here is taken to touch anything, which is slow but right. A fixed size is the largest
- * that any architecture has. */
+/* The table of what each system call does with its pointer arguments, from section 2 of the manual.
+ * A call that is missing here is assumed to touch any memory, which is slow but correct. A fixed
+ * size is the largest on any architecture. */
 #include "daemon/tracee/syscall/syscall_table.h"
 
 #define BUFFER(shape, writes, pointer, count, size)                                                \
@@ -213,7 +213,7 @@ const struct syscall_rule *syscall_rule_of(const struct arch *arch, const struct
 {
     const char *name = call->is_compat ? NULL : arch->syscall_name(call->number);
 
-    /* i386 has these two twice, and the old ones take their arguments in memory. */
+    /* i386 has two versions of these calls, and the old ones take their arguments in memory. */
     if (name && arch->word_size == 4 && (!strcmp(name, "mmap") || !strcmp(name, "select")))
         return NULL;
     return syscall_rule_named(name);

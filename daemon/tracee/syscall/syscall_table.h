@@ -1,8 +1,9 @@
-/* How the table of system calls describes each. */
+/* The types of the table that describes the pointer arguments of each system call. */
 #pragma once
 
 #include "daemon/tracee/syscall/syscall_memory.h"
 
+/* How to find the size of what a pointer argument leads to. */
 enum shape {
     SHAPE_END,
     SHAPE_FIXED,  /* at most `size` bytes */
@@ -17,7 +18,7 @@ enum shape {
     SHAPE_BITS,     /* as many bits as argument `count` says */
     SHAPE_INDIRECT, /* a word that points to `size` bytes, and another word */
     SHAPE_ANYWHERE,
-    /* Calls whose arguments mean different things at different times. */
+    /* Calls whose buffers depend on their other arguments, and have code of their own. */
     SHAPE_FUTEX,
     SHAPE_FORK,
     SHAPE_CLONE,
@@ -36,7 +37,7 @@ enum shape {
 struct buffer_rule {
     enum shape shape;
     bool writes;
-    uint8_t pointer, count; /* arguments */
+    uint8_t pointer, count; /* the numbers of two arguments */
     uint16_t size;
     enum output output;
 };
@@ -44,7 +45,7 @@ struct buffer_rule {
 enum { RULE_BUFFERS = 5 };
 
 struct syscall_rule {
-    const char *names; /* with a space between each two */
+    const char *names; /* separated by spaces */
     struct buffer_rule buffers[RULE_BUFFERS];
     unsigned traits;
     enum call_kind kind;
