@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "daemon/tracee/syscall/state.h"
+#include "daemon/tracee/syscall/syscall_memory.h"
 #include "daemon/tracee/syscall/timeout.h"
 #include "daemon/tracee/thread/tracee.h"
 
@@ -24,14 +25,6 @@ enum direction {
     GENERATES, /* random bytes or zeros; the kernel looks for signals after each page */
 };
 enum { NO_FLAGS = -1, MEMORY_DEVICES = 1 };
-/* The indices of the fields of a struct msghdr, counted in words. */
-enum {
-    MESSAGE_VECTOR = 2,
-    MESSAGE_VECTOR_SIZE,
-    MESSAGE_CONTROL,
-    MESSAGE_CONTROL_SIZE,
-    MESSAGE_FLAGS
-};
 
 static const struct transfer_call {
     const char *name;
