@@ -31,7 +31,7 @@ def test_a_child_in_the_same_memory_makes_exact_hits(ctl, program, scene, thread
     hits = writes_to(outcome, "arena.value")
     assert changes(hits) == THREE_STEPS
     assert not any(hit["syscall"] for hit in hits)
-    assert not any(hit["uncertain"] for hit in hits[: 2 if words else 3])
+    assert not any(hit["uncertain"] for hit in hits)
     assert (hits[1]["tid"] != hits[0]["tid"]) == (scene in WRITING_CHILDREN)
 
 
