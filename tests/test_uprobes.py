@@ -6,7 +6,7 @@ import pytest
 
 ROUNDS = 3
 IDLE = ["at_idle1", "at_idle2", "at_idle3", "at_idle4"]
-X86_SITES = ["vector", "exchange", "red_zone", "string", "system_call", "x87", "calling"]
+X86_SITES = ["vector", "exchange", "flags", "red_zone", "string", "system_call", "x87", "calling"]
 UNSAFE_SITES = {"x86_64": ["patched", *X86_SITES], "aarch64": ["patched", "literal"]}
 
 

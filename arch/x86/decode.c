@@ -538,6 +538,9 @@ bool x86_decode(struct decoder *decoder, const uint8_t *code, size_t size, uint6
         return false;
     insn_begin(insn, address, x86.info.length);
     insn->repeats = is_string(&x86.info) && (x86.info.attributes & repeats);
+    insn->saves_step_flag = x86.info.mnemonic == ZYDIS_MNEMONIC_PUSHF ||
+                            x86.info.mnemonic == ZYDIS_MNEMONIC_PUSHFD ||
+                            x86.info.mnemonic == ZYDIS_MNEMONIC_PUSHFQ;
     add_operands(&x86, insn);
     describe_flow(&x86, insn);
     if (insn->operand_count) {

@@ -147,14 +147,16 @@ static enum step_result run_by_best_method(struct thread *thread, bool passes_br
 {
     const struct step *step = &thread->step;
     const bool has_hardware = thread->tracee->arch->has_hardware_step;
-    /* A hardware step would stop after each repetition of `rep`, and make an atomic sequence
-     * fail. */
-    const bool is_compound = step->decoded && (step->insn.repeats || step->insn.load_reserved);
+    /* A hardware step would stop after each repetition of `rep`, make an atomic sequence fail, and
+     * leave the trap flag in what `pushf` stores. */
+    const bool defeats_hardware =
+        step->decoded &&
+        (step->insn.repeats || step->insn.load_reserved || step->insn.saves_step_flag);
 
     if (step->decoded && step->insn.flow == FLOW_SYSCALL)
         return enter_call(thread);
-    if ((step->method == STEP_SOFTWARE && !(has_hardware && step_is_trap(step))) || is_compound ||
-        step->exit || thread_is_in_kernel_step(thread)) {
+    if ((step->method == STEP_SOFTWARE && !(has_hardware && step_is_trap(step))) ||
+        defeats_hardware || step->exit || thread_is_in_kernel_step(thread)) {
         const enum step_result result = step_by_breakpoints(thread, passes_breakpoint);
 
         if (result != STEP_UNKNOWN || !has_hardware)
