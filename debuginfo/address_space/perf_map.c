@@ -19,12 +19,12 @@ struct perf_map {
 struct perf_map *perf_map_new(int proc_dir, int root)
 {
     struct perf_map *map = NEW(struct perf_map);
-    /* The last number is the pid in the process's own pid namespace. */
-    AUTO_FREE char *pids = proc_field(proc_dir, "status", "NStgid");
-    const char *own = pids ? strrchr(pids, '\t') ?: pids : "0";
+    pid_t ids[PID_LEVELS];
+    const size_t levels = proc_namespace_ids(proc_dir, "status", "NStgid", ids);
 
     map->root = root;
-    map->path = xasprintf("/tmp/perf-%ld.map", strtol(own, NULL, 10));
+    /* The process names the file by the pid that it has in its own namespace. */
+    map->path = xasprintf("/tmp/perf-%d.map", levels ? ids[levels - 1] : 0);
     map->ranges = ARRAY_NEW(struct range);
     map->names = ARRAY_NEW(char *);
     return map;
