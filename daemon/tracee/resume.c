@@ -37,8 +37,9 @@ void thread_continue(struct thread *thread, int request)
     if (!thread->in_call)
         thread->call.number = -1;
     thread->is_call_noted &= request != PTRACE_CONT || thread->tracee->sigconts.is_active;
-    /* The mask is known to stay as it is only while we see every system call. */
-    if (!thread->in_call)
+    /* The mask is known to stay as it is only while we see every system call. If a trap is queued,
+     * the kernel has unblocked SIGTRAP already, and what we knew before stands. */
+    if (!thread->in_call && !(thread->blocks_traps && thread_has_our_signal(thread)))
         thread->blocks_traps = request == PTRACE_SYSCALL && tracee_has_traps(thread->tracee) &&
                                (thread_signal_mask(thread) & SIGNAL_BIT(SIGTRAP));
     thread->tracee->has_unfollowed_threads |= request == PTRACE_CONT;
