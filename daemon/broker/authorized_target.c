@@ -9,8 +9,7 @@
 #include <sys/syscall.h>
 
 #include "base/proc.h"
-#include "daemon/broker/mmap_events.h"
-#include "daemon/broker/slot_pool.h"
+#include "daemon/ipc/broker_request.h"
 
 /* The client may have mounted something over the files of its own view of /proc. */
 static int open_unmounted(int dir, const char *name)
@@ -106,9 +105,6 @@ void authorized_target_free(struct authorized_target *target)
 {
     if (!target)
         return;
-    trackers_free(target->trackers);
-    trackers_free(target->samplers);
-    slot_pool_close(target->pool);
     quota_usage_clear(&target->descriptors);
     cleanup_close(&target->pidfd);
     cleanup_close(&target->dir);

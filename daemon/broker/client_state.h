@@ -36,12 +36,6 @@ MUST_USE struct error *client_state_new(struct registry *registry, const struct 
 /* Frees the slots, then continues any process that the worker may have left stopped. */
 void client_state_free(struct client_state *tenant);
 
-/* Nothing in the request is trusted. False if it takes no reply. The caller closes `received`, and
- * `passed` once it has sent them. */
-bool client_state_serve(struct client_state *tenant, const struct broker_request *request,
-                        const struct fd_list *received, struct broker_reply *reply,
-                        struct fd_list *passed);
-
 /* Never waits. */
 void client_notify(const struct client_state *tenant,
                    const struct broker_notification *notification);

@@ -5,6 +5,8 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include "daemon/broker/requests.h"
+
 static struct error *open_pair(int *near, struct fd_list *far_ends)
 {
     int ends[2];
@@ -48,6 +50,7 @@ static void *serve(void *context)
 
     while (serve_request(line))
         continue;
+    requests_undo_all(line->tenant);
     client_state_free(TAKE(line->tenant));
     line->is_over = true;
     eventfd_write(ends, 1);

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "daemon/broker/client_state.h"
+#include "daemon/broker/requests.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { TENANTS = 2, REQUESTS_MAX = 24 };
