@@ -90,11 +90,11 @@ static struct error *listen_on(const char *path, int *result)
     umask(0);
     mkdir(dirname(directory), 0755);
     umask(strcmp(path, SYSTEM_SOCKET) ? 0 : 0117);
-    AUTO_CLOSE int subscriber = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (subscriber < 0 || bind(subscriber, &address, sizeof address) ||
-        listen(subscriber, SOMAXCONN) || (members && chown(path, -1, members->gr_gid)))
+    AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (listener < 0 || bind(listener, &address, sizeof address) || listen(listener, SOMAXCONN) ||
+        (members && chown(path, -1, members->gr_gid)))
         return error_errno("cannot listen on %s (--socket names another path)", path);
-    *result = TAKE_FD(subscriber);
+    *result = TAKE_FD(listener);
     return NULL;
 }
 
@@ -121,16 +121,16 @@ static struct error *serve_activated(int count, const struct broker_settings *se
 static struct error *serve(const struct options *options)
 {
     const int passed = sd_listen_fds(true);
-    int subscriber = -1;
+    int listener = -1;
 
     if (options->is_private)
         return broker_run(PRIVATE_DAEMON_FD, &options->broker);
     if (passed)
         return serve_activated(passed, &options->broker);
-    TRY(listen_on(options->socket, &subscriber));
+    TRY(listen_on(options->socket, &listener));
     AUTO_FREE char *shown = text_printable(options->socket);
     fprintf(stderr, "debugd: listening on %s\n", shown);
-    struct error *error = broker_run(subscriber, &options->broker);
+    struct error *error = broker_run(listener, &options->broker);
     unlink(options->socket);
     return error;
 }

@@ -15,7 +15,7 @@
 enum { CLONE_POLL_US = 100 };
 
 struct attempt {
-    const struct thread_arming *cover;
+    const struct thread_arming *arming;
     int program;
     uint64_t last_old_event;
     /* Armed threads that may be inside a clone which copied their events before they had ours. */
@@ -41,10 +41,10 @@ static struct error *query_threads(const struct attempt *attempt, bool is_for_on
                                    union thread_report *report)
 {
     /* x86 has one set of debug registers for code and data, where arm64 has one for each. */
-    const struct thread_query query = {.pid = attempt->cover->target->pid,
+    const struct thread_query query = {.pid = attempt->arming->target->pid,
                                        .is_for_one_thread = is_for_one_thread,
                                        .last_old_event = attempt->last_old_event,
-                                       .new_slots = attempt->cover->slots,
+                                       .new_slots = attempt->arming->slots,
                                        .counts_code_slots = arch_host()->slots.traps_after};
     LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &query, .ctx_size_in = sizeof query);
 
@@ -72,8 +72,8 @@ static struct error *check_room(const struct attempt *attempt)
 {
     union thread_report report = {0};
 
-    TRY(query_threads(attempt, attempt->cover->tid, &report));
-    if (report.most_slots && !cpu_has_slots(report.most_slots + attempt->cover->slots))
+    TRY(query_threads(attempt, attempt->arming->tid, &report));
+    if (report.most_slots && !cpu_has_slots(report.most_slots + attempt->arming->slots))
         return error_new(ERROR_NO_SLOT, "too few hardware slots are free");
     return NULL;
 }
@@ -81,7 +81,7 @@ static struct error *check_room(const struct attempt *attempt)
 /* A thread that has exited takes no events. The main thread stays listed in that state. */
 static struct error *arm_unless_gone(const struct attempt *attempt, pid_t tid)
 {
-    AUTO(error_free) struct error *error = attempt->cover->arm(tid, attempt->cover->context);
+    AUTO(error_free) struct error *error = attempt->arming->arm(tid, attempt->arming->context);
 
     if (!error)
         array_push(attempt->unsettled, &tid);
@@ -126,31 +126,31 @@ static struct error *arm_new_threads(const struct attempt *attempt)
     return lost_race();
 }
 
-struct error *cover_threads(const struct thread_arming *cover)
+struct error *arm_threads(const struct thread_arming *arming)
 {
     AUTO(array_free) UT_array *unsettled = ARRAY_NEW(pid_t);
     /* No thread in a listing from before the first event can have inherited one. */
     AUTO(array_free)
-    UT_array *threads = cover->tid ? ARRAY_NEW(pid_t) : proc_threads(cover->target->dir);
-    struct attempt attempt = {.cover = cover, .unsettled = unsettled};
+    UT_array *threads = arming->tid ? ARRAY_NEW(pid_t) : proc_threads(arming->target->dir);
+    struct attempt attempt = {.arming = arming, .unsettled = unsettled};
     AUTO_CLOSE int handle = -1;
 
-    if (cover->tid)
-        array_push(threads, &cover->tid);
-    TRY(dispatch_program(cover->dispatch, BPF_ON_THREAD_QUERY, &attempt.program));
+    if (arming->tid)
+        array_push(threads, &arming->tid);
+    TRY(dispatch_program(arming->dispatch, BPF_ON_THREAD_QUERY, &attempt.program));
 
     AUTO(error_free) struct error *error = open_first_handle(threads, &handle);
     if (error && error->code == ERROR_GONE)
-        return authorized_target_confirm(cover->target, cover->tid)
-                   ?: cover->tid ? TAKE(error)
-                                 : lost_race();
+        return authorized_target_confirm(arming->target, arming->tid)
+                   ?: arming->tid ? TAKE(error)
+                                  : lost_race();
     if (error)
         return TAKE(error);
     if (ioctl(handle, PERF_EVENT_IOC_ID, &attempt.last_old_event))
         return error_errno("perf does not tell an event's id");
     TRY(check_room(&attempt));
-    if (cover->tid)
-        return cover->arm(cover->tid, cover->context);
+    if (arming->tid)
+        return arming->arm(arming->tid, arming->context);
     ARRAY_FOREACH (const pid_t, tid, threads)
         TRY(arm_unless_gone(&attempt, *tid));
     return arm_new_threads(&attempt);

@@ -18,4 +18,4 @@ struct thread_arming {
 
 /* Fails with ERROR_AGAIN if a new thread has inherited only a part of the events, or if threads are
  * created faster than they can be armed. After any failure the caller closes what was armed. */
-MUST_USE struct error *cover_threads(const struct thread_arming *cover);
+MUST_USE struct error *arm_threads(const struct thread_arming *arming);

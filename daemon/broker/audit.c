@@ -14,9 +14,9 @@
 #include "proto/json.h"
 
 /* The fields that every journal entry has. */
-#define ENTRY(tenant, priority, action)                                                            \
+#define ENTRY(client, priority, action)                                                            \
     "PRIORITY=%d", priority, "SYSLOG_IDENTIFIER=debugd", "DEBUGD_ACTION=%s", action,               \
-        "DEBUGD_CLIENT_UID=%u", (tenant)->peer.user, "DEBUGD_CLIENT_PID=%d", (tenant)->peer.pid
+        "DEBUGD_CLIENT_UID=%u", (client)->peer.user, "DEBUGD_CLIENT_PID=%d", (client)->peer.pid
 
 static char *name_target(pid_t pid)
 {
@@ -27,38 +27,38 @@ static char *name_target(pid_t pid)
                                 : xasprintf("process %d \"%s\"", pid, shown);
 }
 
-void audit_attach(const struct client_state *tenant, pid_t pid, const struct error *refusal)
+void audit_attach(const struct client_state *client, pid_t pid, const struct error *refusal)
 {
-    if (!tenant->registry->is_shared)
+    if (!client->registry->is_shared)
         return;
 
     AUTO_FREE char *target = name_target(pid);
     if (refusal)
-        sd_journal_send("MESSAGE=user %u (pid %d) was refused: %s", tenant->peer.user,
-                        tenant->peer.pid, refusal->message, ENTRY(tenant, LOG_NOTICE, "refuse"),
+        sd_journal_send("MESSAGE=user %u (pid %d) was refused: %s", client->peer.user,
+                        client->peer.pid, refusal->message, ENTRY(client, LOG_NOTICE, "refuse"),
                         NULL);
     else
-        sd_journal_send("MESSAGE=user %u (pid %d) attached to %s", tenant->peer.user,
-                        tenant->peer.pid, target, "DEBUGD_PID=%d", pid,
-                        ENTRY(tenant, LOG_INFO, "attach"), NULL);
+        sd_journal_send("MESSAGE=user %u (pid %d) attached to %s", client->peer.user,
+                        client->peer.pid, target, "DEBUGD_PID=%d", pid,
+                        ENTRY(client, LOG_INFO, "attach"), NULL);
 }
 
 /* A debugger removes its watches at each stop and adds them again, which would flood the
  * journal. */
-static bool was_recorded(struct client_state *tenant, const struct watch_listing *watch)
+static bool was_recorded(struct client_state *client, const struct watch_listing *watch)
 {
-    const struct audited key = {watch->address, watch->size, watch->pid, watch->access};
+    const struct audited_watch key = {watch->address, watch->size, watch->pid, watch->access};
 
-    for (size_t i = 0; i < MIN(tenant->audited_count, COUNT_OF(tenant->audited)); i++)
-        if (!memcmp(&tenant->audited[i], &key, sizeof key))
+    for (size_t i = 0; i < MIN(client->audited_count, COUNT_OF(client->audited)); i++)
+        if (!memcmp(&client->audited[i], &key, sizeof key))
             return true;
-    tenant->audited[tenant->audited_count++ % COUNT_OF(tenant->audited)] = key;
+    client->audited[client->audited_count++ % COUNT_OF(client->audited)] = key;
     return false;
 }
 
-void audit_watch(struct client_state *tenant, const struct watch_listing *watch)
+void audit_watch(struct client_state *client, const struct watch_listing *watch)
 {
-    if (!tenant->registry->is_shared || was_recorded(tenant, watch))
+    if (!client->registry->is_shared || was_recorded(client, watch))
         return;
 
     AUTO_FREE char *target = name_target(watch->pid), *label = text_printable(watch->label);
@@ -68,13 +68,13 @@ void audit_watch(struct client_state *tenant, const struct watch_listing *watch)
                     "DEBUGD_ID=%" PRIu64, watch->id, "DEBUGD_WATCH=%s", label,
                     "DEBUGD_ADDRESS=%#" PRIx64, watch->address, "DEBUGD_SIZE=%" PRIu64, watch->size,
                     "DEBUGD_ACCESS=%s", access_names[watch->access], "DEBUGD_ENGINE=%s",
-                    engine_names[watch->engine], ENTRY(tenant, LOG_INFO, "watch"), NULL);
+                    engine_names[watch->engine], ENTRY(client, LOG_INFO, "watch"), NULL);
 }
 
-void audit_removal(const struct client_state *tenant, uint64_t id)
+void audit_removal(const struct client_state *client, uint64_t id)
 {
-    if (tenant->registry->is_shared)
-        sd_journal_send("MESSAGE=user %u (pid %d) removed watch %" PRIu64, tenant->peer.user,
-                        tenant->peer.pid, id, "DEBUGD_ID=%" PRIu64, id,
-                        ENTRY(tenant, LOG_INFO, "remove"), NULL);
+    if (client->registry->is_shared)
+        sd_journal_send("MESSAGE=user %u (pid %d) removed watch %" PRIu64, client->peer.user,
+                        client->peer.pid, id, "DEBUGD_ID=%" PRIu64, id,
+                        ENTRY(client, LOG_INFO, "remove"), NULL);
 }

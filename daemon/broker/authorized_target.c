@@ -47,7 +47,7 @@ static bool is_open_memory_of(int mem, int dir)
            given.st_ino == expected.st_ino && pread(mem, &byte, 1, 0) != 0;
 }
 
-static bool proves(const struct fd_list *access_fds, int own_dir)
+static bool shows_access(const struct fd_list *access_fds, int own_dir)
 {
     struct statfs filesystem;
 
@@ -78,7 +78,7 @@ struct error *authorized_target_new(struct quota_account client, const struct fd
     }
     if (target->pid > 0)
         TRY(proc_open(target->pid, &target->dir));
-    if (target->pid <= 0 || !proves(access_fds, target->dir))
+    if (target->pid <= 0 || !shows_access(access_fds, target->dir))
         return error_new(ERROR_DENIED, "nothing proves that you may trace the process: pass its "
                                        "pidfd, its /proc directory, and `mem` opened read-write");
     TRY(authorized_target_confirm(target, 0));
@@ -129,7 +129,7 @@ struct error *authorized_target_confirm(const struct authorized_target *target, 
     return NULL;
 }
 
-struct error *target_confirm_in_memory(const struct authorized_target *target, pid_t tid)
+struct error *authorized_target_confirm_sharer(const struct authorized_target *target, pid_t tid)
 {
     AUTO(error_free) struct error *error = authorized_target_confirm(target, tid);
 

@@ -14,7 +14,7 @@ struct authorized_target {
     int pidfd, dir;
     bool may_be_stopped;
     struct quota_usage descriptors;
-    struct trackers *trackers, *samplers;
+    struct ring_events *mapping_events, *sample_events;
     struct slot_pool *pool;
     UT_hash_handle hh;
 };
@@ -32,4 +32,5 @@ DEFINE_CLEANUP(struct authorized_target *, authorized_target_free)
 MUST_USE struct error *authorized_target_confirm(const struct authorized_target *target, pid_t tid);
 /* The same, but `tid` may also be a thread of another process in the same address space, if that
  * runs as the same user. */
-MUST_USE struct error *target_confirm_in_memory(const struct authorized_target *target, pid_t tid);
+MUST_USE struct error *authorized_target_confirm_sharer(const struct authorized_target *target,
+                                                        pid_t tid);

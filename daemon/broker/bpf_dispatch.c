@@ -10,7 +10,7 @@
 #include "daemon/broker/perf.h"
 
 /* A user's first clients get the whole ring, and a crowd gets smaller ones. */
-enum { ROOMY_BPF_CLIENTS = 16, SMALL_RING_SIZE = 2 << 20 };
+enum { FULL_RING_CLIENTS = 16, SMALL_RING_SIZE = 2 << 20 };
 
 struct bpf_dispatch {
     pthread_mutex_t loading; /* guards the maps and programs */
@@ -75,20 +75,20 @@ struct error *dispatch_program(struct bpf_dispatch *dispatch, enum bpf_entry ent
     return NULL;
 }
 
-static struct error *take_place(struct bpf_dispatch *dispatch, bool *taken, size_t count,
-                                uint32_t *place)
+static struct error *take_index(struct bpf_dispatch *dispatch, bool *taken, size_t count,
+                                uint32_t *index)
 {
     HOLD(&dispatch->lock);
-    bool *vacant = memchr(taken + 1, false, count - 1);
+    bool *unused = memchr(taken + 1, false, count - 1);
 
-    if (!vacant)
+    if (!unused)
         return error_new(ERROR_UNAVAILABLE, "the daemon is full: try again when others have left");
-    *vacant = true;
-    *place = vacant - taken;
+    *unused = true;
+    *index = unused - taken;
     return NULL;
 }
 
-static void vacate(struct bpf_dispatch *dispatch, bool *taken)
+static void release_index(struct bpf_dispatch *dispatch, bool *taken)
 {
     HOLD(&dispatch->lock);
 
@@ -101,31 +101,31 @@ static uint32_t choose_ring_size(const struct bpf_client *bpf_client)
     HOLD(&dispatch->lock);
     size_t own = 0;
 
-    dispatch->bpf_client_users[bpf_client->place] = bpf_client->memory.account.user;
+    dispatch->bpf_client_users[bpf_client->index] = bpf_client->memory.account.user;
     for (size_t i = 0; i < BPF_BPF_CLIENTS_MAX; i++)
         own += dispatch->bpf_clients[i] &&
                dispatch->bpf_client_users[i] == bpf_client->memory.account.user;
-    return own <= ROOMY_BPF_CLIENTS ? BPF_RING_SIZE : SMALL_RING_SIZE;
+    return own <= FULL_RING_CLIENTS ? BPF_RING_SIZE : SMALL_RING_SIZE;
 }
 
-static void *place_inner_map(void *context)
+static void *update_inner_map(void *context)
 {
     struct map_update *map_update = context;
 
-    bpf_map_update_elem(map_update->map, &map_update->place, &map_update->inner, BPF_ANY);
+    bpf_map_update_elem(map_update->map, &map_update->index, &map_update->inner, BPF_ANY);
     map_update->is_over = true;
     return NULL;
 }
 
 /* The entry is set at once, but the call then waits out an RCU grace period: tens of milliseconds,
  * which would be the better part of a client's start. */
-static void start_map_update(struct map_update *map_update, int map, uint32_t place, int inner)
+static void start_map_update(struct map_update *map_update, int map, uint32_t index, int inner)
 {
-    *map_update = (struct map_update){.map = map, .inner = inner, .place = place};
+    *map_update = (struct map_update){.map = map, .inner = inner, .index = index};
     map_update->is_started =
-        !pthread_create(&map_update->thread, NULL, place_inner_map, map_update);
+        !pthread_create(&map_update->thread, NULL, update_inner_map, map_update);
     if (!map_update->is_started)
-        place_inner_map(map_update);
+        update_inner_map(map_update);
 }
 
 static struct error *await_map_update(const struct map_update *map_update)
@@ -133,20 +133,20 @@ static struct error *await_map_update(const struct map_update *map_update)
     for (uint32_t id;; usleep(50)) {
         const bool was_over = map_update->is_over;
 
-        if (!bpf_map_lookup_elem(map_update->map, &map_update->place, &id))
+        if (!bpf_map_lookup_elem(map_update->map, &map_update->index, &id))
             return NULL;
         if (was_over)
             return error_new(ERROR_FAILED, "the kernel does not take a client's BPF map");
     }
 }
 
-static struct error *furnish(struct bpf_client *bpf_client)
+static struct error *set_up_maps(struct bpf_client *bpf_client)
 {
     struct bpf_dispatch *dispatch = bpf_client->dispatch;
     int program;
 
     TRY(make_maps(dispatch));
-    TRY(take_place(dispatch, dispatch->bpf_clients, BPF_BPF_CLIENTS_MAX, &bpf_client->place));
+    TRY(take_index(dispatch, dispatch->bpf_clients, BPF_BPF_CLIENTS_MAX, &bpf_client->index));
 
     bpf_client->ring_size = choose_ring_size(bpf_client);
     TRY(quota_usage_set(&bpf_client->memory,
@@ -154,10 +154,10 @@ static struct error *furnish(struct bpf_client *bpf_client)
     bpf_client->table = __atomic_exchange_n(&dispatch->maps.spare_table, -1, __ATOMIC_SEQ_CST);
     if (bpf_client->table < 0)
         TRY(bpf_loader_make_table(&bpf_client->table));
-    start_map_update(&bpf_client->map_updates[0], dispatch->maps.tables, bpf_client->place,
+    start_map_update(&bpf_client->map_updates[0], dispatch->maps.tables, bpf_client->index,
                      bpf_client->table);
     TRY(bpf_loader_make_ring(bpf_client->ring_size, &bpf_client->ring));
-    start_map_update(&bpf_client->map_updates[1], dispatch->maps.rings, bpf_client->place,
+    start_map_update(&bpf_client->map_updates[1], dispatch->maps.rings, bpf_client->index,
                      bpf_client->ring);
     TRY(await_map_update(&bpf_client->map_updates[0]));
     TRY(await_map_update(&bpf_client->map_updates[1]));
@@ -174,7 +174,7 @@ struct error *bpf_client_new(struct bpf_dispatch *dispatch, struct quota_account
                                       .ring = -1,
                                       .memory = {account, .resource = RESOURCE_MEMORY}};
 
-    struct error *error = furnish(bpf_client);
+    struct error *error = set_up_maps(bpf_client);
     if (error)
         bpf_client_free(bpf_client, true);
     else
@@ -187,31 +187,31 @@ void bpf_client_free(struct bpf_client *bpf_client, bool is_reused)
     if (!bpf_client)
         return;
     /* Its ring takes a while to go, and should not shrink the next client's meanwhile. */
-    bpf_client->dispatch->bpf_client_users[bpf_client->place] = (uid_t)-1;
+    bpf_client->dispatch->bpf_client_users[bpf_client->index] = (uid_t)-1;
     for (size_t i = 0; i < COUNT_OF(bpf_client->map_updates); i++) {
         const struct map_update *map_update = &bpf_client->map_updates[i];
 
         if (map_update->is_started)
             pthread_join(map_update->thread, NULL);
         if (map_update->is_over && is_reused)
-            bpf_map_delete_elem(map_update->map, &map_update->place);
+            bpf_map_delete_elem(map_update->map, &map_update->index);
     }
     cleanup_close(&bpf_client->table);
     cleanup_close(&bpf_client->ring);
     quota_usage_clear(&bpf_client->memory);
-    vacate(bpf_client->dispatch, &bpf_client->dispatch->bpf_clients[bpf_client->place]);
+    release_index(bpf_client->dispatch, &bpf_client->dispatch->bpf_clients[bpf_client->index]);
     free(bpf_client);
 }
 
-struct error *dispatch_add_slot(struct bpf_dispatch *dispatch, uint32_t sibling, uint32_t *place)
+struct error *dispatch_add_slot(struct bpf_dispatch *dispatch, uint32_t sibling, uint32_t *index)
 {
     struct bpf_slot *slots = dispatch->shared->slots;
 
-    TRY(take_place(dispatch, dispatch->slots, BPF_SUBSCRIBERS_MAX, place));
-    slots[*place] = (struct bpf_slot){.sibling = sibling ? slots[sibling].sibling : *place};
-    slots[*place].group = sibling ? slots[sibling].group : ++dispatch->last_group;
+    TRY(take_index(dispatch, dispatch->slots, BPF_SUBSCRIBERS_MAX, index));
+    slots[*index] = (struct bpf_slot){.sibling = sibling ? slots[sibling].sibling : *index};
+    slots[*index].group = sibling ? slots[sibling].group : ++dispatch->last_group;
     if (sibling)
-        __atomic_store_n(&slots[sibling].sibling, *place, __ATOMIC_SEQ_CST);
+        __atomic_store_n(&slots[sibling].sibling, *index, __ATOMIC_SEQ_CST);
     return NULL;
 }
 
@@ -228,10 +228,10 @@ static void note_other_process(const struct bpf_slot *slot, struct bpf_slot *oth
         other->flags |= SLOT_HAS_OTHER_PROCESSES;
 }
 
-static void add_to_bucket(struct bpf_dispatch *dispatch, uint32_t place)
+static void add_to_bucket(struct bpf_dispatch *dispatch, uint32_t index)
 {
     HOLD(&dispatch->lock);
-    struct bpf_slot *slots = dispatch->shared->slots, *slot = &slots[place];
+    struct bpf_slot *slots = dispatch->shared->slots, *slot = &slots[index];
     uint16_t *first = bucket_for(dispatch, slot);
 
     for (uint32_t other = *first; other; other = slots[other].next_in_bucket) {
@@ -239,26 +239,26 @@ static void add_to_bucket(struct bpf_dispatch *dispatch, uint32_t place)
         note_other_process(&slots[other], slot);
     }
     slot->next_in_bucket = *first;
-    __atomic_store_n(first, place, __ATOMIC_SEQ_CST);
+    __atomic_store_n(first, index, __ATOMIC_SEQ_CST);
 }
 
 /* The slot keeps its own link, for a BPF program that has got to it. */
-static void remove_from_bucket(struct bpf_dispatch *dispatch, uint32_t place)
+static void remove_from_bucket(struct bpf_dispatch *dispatch, uint32_t index)
 {
     HOLD(&dispatch->lock);
-    struct bpf_slot *slots = dispatch->shared->slots, *slot = &slots[place];
+    struct bpf_slot *slots = dispatch->shared->slots, *slot = &slots[index];
     uint16_t *link = bucket_for(dispatch, slot);
 
-    while (*link != place)
+    while (*link != index)
         link = &slots[*link].next_in_bucket;
     __atomic_store_n(link, slot->next_in_bucket, __ATOMIC_SEQ_CST);
 }
 
-struct error *dispatch_tie_slot(struct bpf_dispatch *dispatch, uint32_t place, pid_t tid,
+struct error *dispatch_tie_slot(struct bpf_dispatch *dispatch, uint32_t index, pid_t tid,
                                 uint32_t flags, bool *is_shared)
 {
-    struct bpf_slot *slot = &dispatch->shared->slots[place];
-    const uint64_t argument = place;
+    struct bpf_slot *slot = &dispatch->shared->slots[index];
+    const uint64_t argument = index;
     LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof argument);
     int program;
 
@@ -272,14 +272,14 @@ struct error *dispatch_tie_slot(struct bpf_dispatch *dispatch, uint32_t place, p
         return error_errno("cannot run the BPF program that finds an address space");
     if (!slot->address_space)
         return error_new(ERROR_GONE, "thread %d has ended", tid);
-    add_to_bucket(dispatch, place);
+    add_to_bucket(dispatch, index);
     *is_shared = run.retval;
     return NULL;
 }
 
-uint64_t dispatch_foreign_traps(const struct bpf_dispatch *dispatch, uint32_t place)
+uint64_t dispatch_foreign_traps(const struct bpf_dispatch *dispatch, uint32_t index)
 {
-    return __atomic_load_n(&dispatch->shared->slots[place].foreign_traps, __ATOMIC_SEQ_CST);
+    return __atomic_load_n(&dispatch->shared->slots[index].foreign_traps, __ATOMIC_SEQ_CST);
 }
 
 static bool add_call_hook(struct bpf_dispatch *dispatch, const char *tracepoint, int program)
@@ -319,66 +319,66 @@ void dispatch_unhook_calls(struct bpf_dispatch *dispatch)
         fd_list_close(&dispatch->call_hooks);
 }
 
-void dispatch_remove_slot(struct bpf_dispatch *dispatch, uint32_t place)
+void dispatch_remove_slot(struct bpf_dispatch *dispatch, uint32_t index)
 {
-    struct bpf_slot *slots = dispatch->shared->slots, *before = &slots[place];
+    struct bpf_slot *slots = dispatch->shared->slots, *before = &slots[index];
 
-    if (slots[place].address_space)
-        remove_from_bucket(dispatch, place);
+    if (slots[index].address_space)
+        remove_from_bucket(dispatch, index);
 
-    while (before->sibling != place)
+    while (before->sibling != index)
         before = &slots[before->sibling];
-    __atomic_store_n(&before->sibling, slots[place].sibling, __ATOMIC_SEQ_CST);
-    __atomic_store_n(&slots[place].group, 0, __ATOMIC_SEQ_CST);
-    vacate(dispatch, &dispatch->slots[place]);
+    __atomic_store_n(&before->sibling, slots[index].sibling, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&slots[index].group, 0, __ATOMIC_SEQ_CST);
+    release_index(dispatch, &dispatch->slots[index]);
 }
 
-uint32_t dispatch_group_of(const struct bpf_dispatch *dispatch, uint32_t place)
+uint32_t dispatch_group_of(const struct bpf_dispatch *dispatch, uint32_t index)
 {
-    return dispatch->shared->slots[place].group;
+    return dispatch->shared->slots[index].group;
 }
 
 struct error *dispatch_add_subscriber(struct bpf_dispatch *dispatch,
-                                      const struct bpf_subscriber *subscriber, uint32_t *place)
+                                      const struct bpf_subscriber *subscriber, uint32_t *index)
 {
-    TRY(take_place(dispatch, dispatch->subscribers, BPF_SUBSCRIBERS_MAX, place));
-    dispatch->shared->subscribers[*place] = *subscriber;
+    TRY(take_index(dispatch, dispatch->subscribers, BPF_SUBSCRIBERS_MAX, index));
+    dispatch->shared->subscribers[*index] = *subscriber;
     return NULL;
 }
 
-bool dispatch_remove_subscriber(struct bpf_dispatch *dispatch, uint32_t place)
+bool dispatch_remove_subscriber(struct bpf_dispatch *dispatch, uint32_t index)
 {
-    const bool was_refused = dispatch->shared->subscribers[place].flags & SUBSCRIBER_REFUSED;
+    const bool was_refused = dispatch->shared->subscribers[index].flags & SUBSCRIBER_REFUSED;
 
-    vacate(dispatch, &dispatch->subscribers[place]);
+    release_index(dispatch, &dispatch->subscribers[index]);
     return was_refused;
 }
 
 /* The program walks the list meanwhile, so each change is one store. */
-void dispatch_link(struct bpf_dispatch *dispatch, uint32_t slot, uint32_t place, bool is_wider)
+void dispatch_link(struct bpf_dispatch *dispatch, uint32_t slot, uint32_t index, bool is_wider)
 {
-    struct bpf_subscriber *subscriber = &dispatch->shared->subscribers[place];
+    struct bpf_subscriber *subscriber = &dispatch->shared->subscribers[index];
 
     if (is_wider)
-        dispatch_mark_wider(dispatch, place);
+        dispatch_mark_wider(dispatch, index);
     subscriber->slot = slot;
     subscriber->next = dispatch->shared->slots[slot].first;
-    __atomic_store_n(&dispatch->shared->slots[slot].first, place, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&dispatch->shared->slots[slot].first, index, __ATOMIC_SEQ_CST);
 }
 
-void dispatch_unlink(struct bpf_dispatch *dispatch, uint32_t place)
+void dispatch_unlink(struct bpf_dispatch *dispatch, uint32_t index)
 {
     struct bpf_subscriber *subscribers = dispatch->shared->subscribers;
-    uint16_t *link = &dispatch->shared->slots[subscribers[place].slot].first;
+    uint16_t *link = &dispatch->shared->slots[subscribers[index].slot].first;
 
-    while (*link != place)
+    while (*link != index)
         link = &subscribers[*link].next;
-    __atomic_store_n(link, subscribers[place].next, __ATOMIC_SEQ_CST);
-    __atomic_store_n(&subscribers[place].slot, 0, __ATOMIC_SEQ_CST);
+    __atomic_store_n(link, subscribers[index].next, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&subscribers[index].slot, 0, __ATOMIC_SEQ_CST);
 }
 
-void dispatch_mark_wider(struct bpf_dispatch *dispatch, uint32_t place)
+void dispatch_mark_wider(struct bpf_dispatch *dispatch, uint32_t index)
 {
-    __atomic_fetch_or(&dispatch->shared->subscribers[place].flags, SUBSCRIBER_WIDER,
+    __atomic_fetch_or(&dispatch->shared->subscribers[index].flags, SUBSCRIBER_WIDER,
                       __ATOMIC_SEQ_CST);
 }

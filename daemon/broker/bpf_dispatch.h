@@ -21,7 +21,7 @@ MUST_USE struct error *dispatch_program(struct bpf_dispatch *dispatch, enum bpf_
 /* A map's entry that is being set. */
 struct map_update {
     int map, inner;
-    uint32_t place;
+    uint32_t index;
     pthread_t thread;
     bool is_started;
     _Atomic bool is_over;
@@ -30,7 +30,7 @@ struct map_update {
 /* One client's table and ring. */
 struct bpf_client {
     struct bpf_dispatch *dispatch;
-    uint32_t place;
+    uint32_t index;
     int table, ring;
     uint32_t ring_size;
     struct quota_usage memory;
@@ -46,18 +46,18 @@ void bpf_client_free(struct bpf_client *bpf_client, bool is_reused);
 /* `sibling` is a slot of the same program in the same process, or 0. The caller keeps others from
  * changing that process's slots meanwhile. */
 MUST_USE struct error *dispatch_add_slot(struct bpf_dispatch *dispatch, uint32_t sibling,
-                                         uint32_t *place);
-void dispatch_remove_slot(struct bpf_dispatch *dispatch, uint32_t place);
-uint32_t dispatch_group_of(const struct bpf_dispatch *dispatch, uint32_t place);
+                                         uint32_t *index);
+void dispatch_remove_slot(struct bpf_dispatch *dispatch, uint32_t index);
+uint32_t dispatch_group_of(const struct bpf_dispatch *dispatch, uint32_t index);
 
 /* Ties a slot to the address space of thread `tid`, so that the BPF program drops the traps of
  * forked children, and finds the slot after each system call. `flags` is an enum slot_flag.
  * `*is_shared` tells whether another process may use that address space too. Fails with ERROR_GONE
  * if the thread has ended. */
-MUST_USE struct error *dispatch_tie_slot(struct bpf_dispatch *dispatch, uint32_t place, pid_t tid,
+MUST_USE struct error *dispatch_tie_slot(struct bpf_dispatch *dispatch, uint32_t index, pid_t tid,
                                          uint32_t flags, bool *is_shared);
 /* How many traps of the slot came from forked children. */
-uint64_t dispatch_foreign_traps(const struct bpf_dispatch *dispatch, uint32_t place);
+uint64_t dispatch_foreign_traps(const struct bpf_dispatch *dispatch, uint32_t index);
 
 /* Has the BPF program run after each system call and io_uring completion, until each successful
  * call has been undone by dispatch_unhook_calls. Every process on the machine pays a little for it.
@@ -67,11 +67,11 @@ void dispatch_unhook_calls(struct bpf_dispatch *dispatch);
 
 MUST_USE struct error *dispatch_add_subscriber(struct bpf_dispatch *dispatch,
                                                const struct bpf_subscriber *subscriber,
-                                               uint32_t *place);
+                                               uint32_t *index);
 /* Returns whether the program has refused it a trap. */
-bool dispatch_remove_subscriber(struct bpf_dispatch *dispatch, uint32_t place);
+bool dispatch_remove_subscriber(struct bpf_dispatch *dispatch, uint32_t index);
 
 /* The caller keeps others from changing the same slot meanwhile. */
-void dispatch_link(struct bpf_dispatch *dispatch, uint32_t slot, uint32_t place, bool is_wider);
-void dispatch_unlink(struct bpf_dispatch *dispatch, uint32_t place);
-void dispatch_mark_wider(struct bpf_dispatch *dispatch, uint32_t place);
+void dispatch_link(struct bpf_dispatch *dispatch, uint32_t slot, uint32_t index, bool is_wider);
+void dispatch_unlink(struct bpf_dispatch *dispatch, uint32_t index);
+void dispatch_mark_wider(struct bpf_dispatch *dispatch, uint32_t index);

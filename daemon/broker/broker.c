@@ -20,16 +20,16 @@
 
 /* How long workers get to end at shutdown. One that takes longer has been stopped by its user, or
  * is waiting for a thread that hangs. */
-#define PARTING_LIMIT (5 * SECOND)
+#define SHUTDOWN_LIMIT (5 * SECOND)
 #define ACCEPT_PAUSE (100 * MILLISECOND)
 
 struct broker {
     const struct broker_settings *settings;
     struct event_base *loop;
     struct registry *registry;
-    struct worker_channel *lines;
+    struct worker_channel *channels;
     int spawner; /* -1 in a private daemon */
-    struct source *connections, *pause, *line_ends, *idle, *watchdog, *parting;
+    struct source *connections, *pause, *channel_ends, *idle, *watchdog, *shutdown_timer;
     uint64_t watchdog_interval;
     bool is_stopping, lost_spawner;
 };
@@ -47,23 +47,23 @@ static void refuse(int client, const struct error *error)
 static struct error *serve_client(struct broker *broker, int client)
 {
     AUTO(fd_list_close) struct fd_list sockets = {.fds = {client}, .count = 1};
-    AUTO(worker_channel_free) struct worker_channel *line = NULL;
+    AUTO(worker_channel_free) struct worker_channel *channel = NULL;
     struct peer peer;
     struct error *error = peer_examine(client, broker->spawner < 0, &peer)
-                              ? worker_channel_new(broker->registry, &peer, &sockets, &line)
+                              ? worker_channel_new(broker->registry, &peer, &sockets, &channel)
                               : error_errno("cannot tell who the client is");
 
     if (!error)
         error = broker->spawner < 0 ? spawn_worker(broker->settings->worker, &peer, &sockets)
                                     : spawner_ask(broker->spawner, &peer, &sockets);
     if (!error)
-        error = worker_channel_start(line, source_fd(broker->line_ends));
+        error = worker_channel_start(channel, source_fd(broker->channel_ends));
     if (error) {
         refuse(client, error);
         return error;
     }
-    DL_APPEND(broker->lines, line);
-    line = NULL;
+    DL_APPEND(broker->channels, channel);
+    channel = NULL;
     source_pause(broker->idle);
     return NULL;
 }
@@ -91,7 +91,7 @@ static void on_pause_over(void *context)
 
 static void check_idleness(const struct broker *broker)
 {
-    if (broker->lines)
+    if (broker->channels)
         return;
     if (broker->is_stopping || !broker->connections)
         loop_quit(broker->loop);
@@ -99,16 +99,16 @@ static void check_idleness(const struct broker *broker)
         source_start(broker->idle, broker->settings->idle_limit);
 }
 
-static void on_line_ends(void *context)
+static void on_channel_ends(void *context)
 {
     struct broker *broker = context;
-    struct worker_channel *line, *next;
+    struct worker_channel *channel, *next;
 
-    eventfd_read(source_fd(broker->line_ends), &(eventfd_t){0});
-    DL_FOREACH_SAFE (broker->lines, line, next)
-        if (line->is_over) {
-            DL_DELETE(broker->lines, line);
-            worker_channel_free(line);
+    eventfd_read(source_fd(broker->channel_ends), &(eventfd_t){0});
+    DL_FOREACH_SAFE (broker->channels, channel, next)
+        if (channel->is_over) {
+            DL_DELETE(broker->channels, channel);
+            worker_channel_free(channel);
         }
     check_idleness(broker);
 }
@@ -122,18 +122,18 @@ static void on_stop(void *context)
         sd_notify(false, "STOPPING=1");
         source_pause(broker->connections);
     }
-    for (const struct worker_channel *line = broker->lines; line; line = line->next)
-        worker_channel_dismiss(line);
-    source_start(broker->parting, PARTING_LIMIT);
+    for (const struct worker_channel *channel = broker->channels; channel; channel = channel->next)
+        worker_channel_request_exit(channel);
+    source_start(broker->shutdown_timer, SHUTDOWN_LIMIT);
     check_idleness(broker);
 }
 
-static void on_parting_over(void *context)
+static void on_shutdown_timeout(void *context)
 {
     const struct broker *broker = context;
 
-    for (const struct worker_channel *line = broker->lines; line; line = line->next)
-        worker_channel_cut(line);
+    for (const struct worker_channel *channel = broker->channels; channel; channel = channel->next)
+        worker_channel_stop_serving(channel);
 }
 
 static void on_spawner_end(void *context)
@@ -157,10 +157,10 @@ static void on_watchdog(void *context)
     source_start(broker->watchdog, broker->watchdog_interval);
 }
 
-static struct error *serve_subscriber(struct broker *broker, int subscriber)
+static struct error *serve_listening_socket(struct broker *broker, int listener)
 {
     AUTO(source_free)
-    struct source *connections = source_readable(broker->loop, subscriber, on_connection, broker);
+    struct source *connections = source_readable(broker->loop, listener, on_connection, broker);
     AUTO_CLOSE int spawner = -1;
     uint64_t microseconds;
 
@@ -190,17 +190,18 @@ struct error *broker_run(int socket, const struct broker_settings *settings)
     AUTO(source_free) struct source *termination = source_termination(loop, on_stop, &broker);
     AUTO(hotplug_free) struct hotplug *hotplug = hotplug_new(loop, registry);
     struct source *const sources[] = {
-        broker.line_ends = source_readable(loop, eventfd(0, EFD_CLOEXEC), on_line_ends, &broker),
+        broker.channel_ends =
+            source_readable(loop, eventfd(0, EFD_CLOEXEC), on_channel_ends, &broker),
         broker.pause = source_timer(loop, on_pause_over, &broker),
         broker.idle = source_timer(loop, on_stop, &broker),
         broker.watchdog = source_timer(loop, on_watchdog, &broker),
-        broker.parting = source_timer(loop, on_parting_over, &broker),
+        broker.shutdown_timer = source_timer(loop, on_shutdown_timeout, &broker),
     };
     int listening = 0;
 
     getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &listening, &(socklen_t){sizeof listening});
     struct error *error =
-        listening ? serve_subscriber(&broker, socket) : serve_client(&broker, socket);
+        listening ? serve_listening_socket(&broker, socket) : serve_client(&broker, socket);
     if (!listening && !error)
         loop_run(loop);
     for (size_t i = 0; i < COUNT_OF(sources); i++)

@@ -14,8 +14,8 @@ struct error *client_state_new(struct registry *registry, const struct peer *pee
 
     TRY(quota_usage_set(&connection, 1));
 
-    struct client_state *tenant = *result = NEW(struct client_state);
-    *tenant = (struct client_state){.registry = registry,
+    struct client_state *client = *result = NEW(struct client_state);
+    *client = (struct client_state){.registry = registry,
                                     .peer = *peer,
                                     .notification = notification,
                                     .worker = -1,
@@ -23,32 +23,32 @@ struct error *client_state_new(struct registry *registry, const struct peer *pee
                                     .connection = connection,
                                     .queue = {account, .resource = RESOURCE_MEMORY}};
     HOLD(&registry->lock);
-    DL_APPEND(registry->tenants, tenant);
+    DL_APPEND(registry->clients, client);
     return NULL;
 }
 
-static void leave_registry(struct client_state *tenant)
+static void leave_registry(struct client_state *client)
 {
-    HOLD(&tenant->registry->lock);
+    HOLD(&client->registry->lock);
 
-    DL_DELETE(tenant->registry->tenants, tenant);
+    DL_DELETE(client->registry->clients, client);
 }
 
-void client_state_free(struct client_state *tenant)
+void client_state_free(struct client_state *client)
 {
-    if (!tenant)
+    if (!client)
         return;
-    leave_registry(tenant);
-    cleanup_close(&tenant->worker);
-    quota_usage_clear(&tenant->queue);
+    leave_registry(client);
+    cleanup_close(&client->worker);
+    quota_usage_clear(&client->queue);
     /* A private daemon's client waits for its end, which takes the whole board with it. */
-    bpf_client_free(tenant->bpf_client, tenant->registry->is_shared);
-    quota_usage_clear(&tenant->connection);
-    free(tenant);
+    bpf_client_free(client->bpf_client, client->registry->is_shared);
+    quota_usage_clear(&client->connection);
+    free(client);
 }
 
-void client_notify(const struct client_state *tenant,
+void client_notify(const struct client_state *client,
                    const struct broker_notification *notification)
 {
-    send(tenant->notification, notification, sizeof *notification, MSG_DONTWAIT | MSG_NOSIGNAL);
+    send(client->notification, notification, sizeof *notification, MSG_DONTWAIT | MSG_NOSIGNAL);
 }

@@ -6,7 +6,7 @@
 #include "daemon/broker/registry.h"
 #include "daemon/broker/slot_pool.h"
 
-struct audited {
+struct audited_watch {
     uint64_t address, size;
     int32_t pid;
     uint32_t access;
@@ -17,7 +17,7 @@ struct client_state {
     struct registry *registry;
     struct peer peer;
     int notification;
-    struct note *notes; /* by the worker's number for the watch */
+    struct watch_record *watches; /* by the worker's number for the watch */
     struct client_state *prev, *next;
 
     int worker; /* its pidfd */
@@ -26,16 +26,16 @@ struct client_state {
     struct authorized_target *targets; /* by pid */
     struct reservation *reservations;  /* by probe */
     struct bpf_client *bpf_client;
-    struct audited audited[16]; /* the latest entries in the journal */
+    struct audited_watch audited[16]; /* the latest entries in the journal */
     size_t audited_count;
 };
 
 /* `notification` stays the caller's. */
 MUST_USE struct error *client_state_new(struct registry *registry, const struct peer *peer,
-                                        int notification, struct client_state **tenant);
+                                        int notification, struct client_state **client);
 /* Frees the slots, then continues any process that the worker may have left stopped. */
-void client_state_free(struct client_state *tenant);
+void client_state_free(struct client_state *client);
 
 /* Never waits. */
-void client_notify(const struct client_state *tenant,
+void client_notify(const struct client_state *client,
                    const struct broker_notification *notification);

@@ -19,13 +19,13 @@ struct hotplug {
     struct source *events;
 };
 
-static void tell_tenants(struct registry *registry, const struct broker_notification *notification)
+static void notify_admins(struct registry *registry, const struct broker_notification *notification)
 {
     HOLD(&registry->lock);
 
-    for (const struct client_state *tenant = registry->tenants; tenant; tenant = tenant->next)
-        if (tenant->peer.is_admin)
-            client_notify(tenant, notification);
+    for (const struct client_state *client = registry->clients; client; client = client->next)
+        if (client->peer.is_admin)
+            client_notify(client, notification);
 }
 
 static void on_event(void *context)
@@ -41,8 +41,8 @@ static void on_event(void *context)
     struct slot_pool *machine = slot_pool_open(hotplug->registry, WHOLE_MACHINE);
     const bool is_armed = slot_pool_arm_cpu(machine, cpu);
     slot_pool_close(machine);
-    tell_tenants(hotplug->registry,
-                 &(struct broker_notification){NOTIFICATION_CPU_ONLINE, is_armed, cpu});
+    notify_admins(hotplug->registry,
+                  &(struct broker_notification){NOTIFICATION_CPU_ONLINE, is_armed, cpu});
 }
 
 /* The kernel drops netlink messages that do not fit, so other devices' events must not fill the

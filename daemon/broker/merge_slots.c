@@ -49,12 +49,12 @@ static bool widen(struct slot *slot, const struct slot_range *range)
     wide.size = sizeof wide;
     wide.bp_addr = range->address;
     wide.bp_len = range->size;
-    wide.sig_data = (union event_cookie){.place = slot->place}.word;
+    wide.sig_data = (union event_cookie){.place = slot->index}.word;
     wide.disabled = false;
     for (const struct subscriber *subscriber = slot->subscribers; subscriber;
          subscriber = subscriber->next)
         if (subscriber->range.size != range->size)
-            dispatch_mark_wider(slot->pool->registry->dispatch, subscriber->place);
+            dispatch_mark_wider(slot->pool->registry->dispatch, subscriber->index);
     ARRAY_FOREACH (const int, event, slot->events)
         is_done &= !ioctl(*event, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &wide);
     if (is_done)

@@ -114,7 +114,7 @@ static void examine_process(int dir, struct peer *peer)
     peer->capabilities = has_our_users && effective ? strtoull(effective, NULL, 16) : 0;
     peer->pid_namespace = inode_of(dir, "ns/pid");
     peer->pid_depth = pid_namespace_depth(dir);
-    peer->looks_plain =
+    peer->looks_unconfined =
         has_our_users && peer->pid_namespace == inode_of(AT_FDCWD, "/proc/self/ns/pid") &&
         has_only_ids(dir, "Uid", peer->user) && has_only_ids(dir, "Gid", peer->group) &&
         is_unfiltered(dir) && has_no_narrower_label(dir);
@@ -135,7 +135,7 @@ static void examine_shared_client(int socket, struct peer *peer)
     if (dir < 0)
         return;
     examine_process(dir, &seen);
-    seen.is_plain = seen.looks_plain && (is_certain || peer->user == geteuid());
+    seen.is_unconfined = seen.looks_unconfined && (is_certain || peer->user == geteuid());
     if (pidfd_pid(pidfd) == peer->pid)
         *peer = seen;
 }
@@ -143,7 +143,7 @@ static void examine_shared_client(int socket, struct peer *peer)
 bool peer_examine(int socket, bool is_private, struct peer *peer)
 {
     const uint64_t own = own_capabilities();
-    const uint64_t powers = own & (CAPABILITY(CAP_SYS_PTRACE) | CAPABILITY(CAP_SYS_ADMIN));
+    const uint64_t needed = own & (CAPABILITY(CAP_SYS_PTRACE) | CAPABILITY(CAP_SYS_ADMIN));
     struct ucred credentials;
 
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &(socklen_t){sizeof credentials}))
@@ -152,15 +152,16 @@ bool peer_examine(int socket, bool is_private, struct peer *peer)
         (struct peer){.pid = credentials.pid, .user = credentials.uid, .group = credentials.gid};
     if (is_private) {
         peer->capabilities = own;
-        peer->is_plain = peer->looks_plain = true;
+        peer->is_unconfined = peer->looks_unconfined = true;
     } else {
         examine_shared_client(socket, peer);
     }
     if (peer->user != geteuid())
         peer->capabilities = 0;
-    peer->is_admin = peer->user == geteuid() && peer->is_plain && !(powers & ~peer->capabilities);
+    peer->is_admin =
+        peer->user == geteuid() && peer->is_unconfined && !(needed & ~peer->capabilities);
     peer->is_guarded =
-        peer->user != geteuid() || (powers & ~peer->capabilities & CAPABILITY(CAP_SYS_PTRACE));
+        peer->user != geteuid() || (needed & ~peer->capabilities & CAPABILITY(CAP_SYS_PTRACE));
     return true;
 }
 
@@ -191,6 +192,6 @@ bool peer_may_manage(const struct peer *viewer, const struct peer *owner)
         return true;
     if (viewer->user != owner->user || (owner->capabilities & ~viewer->capabilities))
         return false;
-    return viewer->looks_plain || (!owner->looks_plain && viewer->pid_namespace &&
-                                   viewer->pid_namespace == owner->pid_namespace);
+    return viewer->looks_unconfined || (!owner->looks_unconfined && viewer->pid_namespace &&
+                                        viewer->pid_namespace == owner->pid_namespace);
 }

@@ -14,10 +14,10 @@ struct peer {
     uint32_t pid_depth;     /* how many levels that namespace lies below ours */
     /* No namespace, seccomp filter or security label confines the client, so its worker has no
      * rights that the client lacks. */
-    bool is_plain;
+    bool is_unconfined;
     /* The same, but for whichever process has the client's pid now. Before Linux 6.5 we cannot be
      * sure that this is the client. */
-    bool looks_plain;
+    bool looks_unconfined;
     bool is_admin;   /* it may watch the whole machine, and manage everybody's watches */
     bool is_guarded; /* its watches end if the target turns non-dumpable or changes user */
 };

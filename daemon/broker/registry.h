@@ -11,7 +11,7 @@ struct client_state;
 struct registry {
     /* Guards the lists here and those that hang from them. Nothing slow is done under it. */
     pthread_mutex_t lock;
-    struct client_state *tenants;
+    struct client_state *clients;
     struct slot_pool *pools; /* by pid */
     uint64_t last_watch, last_slot;
 

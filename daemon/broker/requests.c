@@ -11,48 +11,48 @@
 #include "daemon/broker/audit.h"
 #include "daemon/broker/kernel_memory.h"
 #include "daemon/broker/merge_slots.h"
-#include "daemon/broker/mmap_events.h"
 #include "daemon/broker/reservation.h"
+#include "daemon/broker/ring_events.h"
 #include "daemon/broker/sample_events.h"
 #include "daemon/broker/uprobe.h"
 #include "daemon/broker/watch_list.h"
 
-enum { DYING_LIMIT_MS = 5000 };
+enum { WORKER_EXIT_LIMIT_MS = 5000 };
 
-static uint64_t disarm(struct client_state *tenant, struct reservation *reservation)
+static uint64_t disarm(struct client_state *client, struct reservation *reservation)
 {
-    HASH_DEL(tenant->reservations, reservation);
+    HASH_DEL(client->reservations, reservation);
     return reservation_free(reservation);
 }
 
-static void forget(struct client_state *tenant, struct authorized_target *target, bool resume)
+static void detach(struct client_state *client, struct authorized_target *target, bool resume)
 {
     struct reservation *reservation, *next;
 
-    HASH_ITER (hh, tenant->reservations, reservation, next)
+    HASH_ITER (hh, client->reservations, reservation, next)
         if (reservation->target == target)
-            disarm(tenant, reservation);
+            disarm(client, reservation);
     if (resume) {
         /* A dying worker's line closes before its own slots do, which could stop a thread again. */
-        if (tenant->worker >= 0)
-            poll(&(struct pollfd){.fd = tenant->worker, .events = POLLIN}, 1, DYING_LIMIT_MS);
-        cleanup_close(&(int){TAKE_FD(tenant->worker)});
+        if (client->worker >= 0)
+            poll(&(struct pollfd){.fd = client->worker, .events = POLLIN}, 1, WORKER_EXIT_LIMIT_MS);
+        cleanup_close(&(int){TAKE_FD(client->worker)});
         pidfd_send_signal(target->pidfd, SIGCONT, NULL, 0);
     }
-    registry_forget_watches(tenant, target->pid);
-    HASH_DEL(tenant->targets, target);
-    trackers_free(target->trackers);
-    trackers_free(target->samplers);
+    watch_list_drop_process(client, target->pid);
+    HASH_DEL(client->targets, target);
+    ring_events_free(target->mapping_events);
+    ring_events_free(target->sample_events);
     slot_pool_close(target->pool);
     authorized_target_free(target);
 }
 
-void requests_undo_all(struct client_state *tenant)
+void requests_undo_all(struct client_state *client)
 {
     struct authorized_target *target, *next;
 
-    HASH_ITER (hh, tenant->targets, target, next)
-        forget(tenant, target, target->may_be_stopped);
+    HASH_ITER (hh, client->targets, target, next)
+        detach(client, target, target->may_be_stopped);
 }
 
 static struct error *pass(struct fd_list *passed, int fd)
@@ -65,76 +65,76 @@ static struct error *pass(struct fd_list *passed, int fd)
     return NULL;
 }
 
-static struct error *check_newcomer(const struct client_state *tenant, pid_t pid)
+static struct error *check_new_target(const struct client_state *client, pid_t pid)
 {
     const struct authorized_target *earlier;
 
     /* Stopping the daemon from inside would hang it. */
-    if (pid == getpid() || (pid && pid == tenant->registry->spawner))
+    if (pid == getpid() || (pid && pid == client->registry->spawner))
         return error_new(ERROR_INVALID, "process %d is this daemon itself", pid);
-    HASH_FIND_INT(tenant->targets, &pid, earlier);
+    HASH_FIND_INT(client->targets, &pid, earlier);
     return earlier ? error_new(ERROR_INVALID, "process %d is attached already", pid) : NULL;
 }
 
 /* `access_fds` is NULL for the whole machine. */
-static struct error *admit(struct client_state *tenant, const struct fd_list *access_fds,
-                           uint64_t *pid)
+static struct error *attach(struct client_state *client, const struct fd_list *access_fds,
+                            uint64_t *pid)
 {
     AUTO(authorized_target_free) struct authorized_target *target = NULL;
-    struct error *error = access_fds ? authorized_target_new(tenant->account, access_fds, &target)
-                                     : authorized_target_system_wide(&tenant->peer, &target);
+    struct error *error = access_fds ? authorized_target_new(client->account, access_fds, &target)
+                                     : authorized_target_system_wide(&client->peer, &target);
 
-    error = error ?: check_newcomer(tenant, target->pid);
-    audit_attach(tenant, target ? target->pid : 0, error);
+    error = error ?: check_new_target(client, target->pid);
+    audit_attach(client, target ? target->pid : 0, error);
     if (error)
         return error;
     *pid = target->pid;
-    target->pool = slot_pool_open(tenant->registry, target->pid);
-    HASH_ADD_INT(tenant->targets, pid, target);
+    target->pool = slot_pool_open(client->registry, target->pid);
+    HASH_ADD_INT(client->targets, pid, target);
     target = NULL;
     return NULL;
 }
 
-static struct error *load(struct client_state *tenant, uint64_t *ring_size, struct fd_list *passed)
+static struct error *load(struct client_state *client, uint64_t *ring_size, struct fd_list *passed)
 {
-    if (!tenant->bpf_client)
-        TRY(bpf_client_new(tenant->registry->dispatch, tenant->account, &tenant->bpf_client));
-    *ring_size = tenant->bpf_client->ring_size;
-    TRY(pass(passed, tenant->bpf_client->table));
-    return pass(passed, tenant->bpf_client->ring);
+    if (!client->bpf_client)
+        TRY(bpf_client_new(client->registry->dispatch, client->account, &client->bpf_client));
+    *ring_size = client->bpf_client->ring_size;
+    TRY(pass(passed, client->bpf_client->table));
+    return pass(passed, client->bpf_client->ring);
 }
 
-static struct error *list(const struct client_state *tenant, struct fd_list *passed)
+static struct error *list(const struct client_state *client, struct fd_list *passed)
 {
     AUTO_CLOSE int file = -1;
 
-    TRY(registry_list(tenant, &file));
+    TRY(watch_list_export(client, &file));
     return pass(passed, file);
 }
 
-static struct error *track(const struct client_state *tenant, struct authorized_target *target,
-                           uint64_t *rings)
+static struct error *follow_mappings(const struct client_state *client,
+                                     struct authorized_target *target, uint64_t *rings)
 {
-    trackers_free(target->trackers);
-    target->trackers = trackers_new(target->dir, tenant->account);
-    *rings = utarray_len(target->trackers->rings);
+    ring_events_free(target->mapping_events);
+    target->mapping_events = ring_events_for_mappings(target->dir, client->account);
+    *rings = utarray_len(target->mapping_events->rings);
 
     struct error *error = authorized_target_confirm(target, 0);
     if (error)
-        trackers_free(TAKE(target->trackers));
+        ring_events_free(TAKE(target->mapping_events));
     return error;
 }
 
-static struct error *pass_tracker(const struct trackers *trackers, uint32_t index,
-                                  uint64_t *complete, struct fd_list *passed)
+static struct error *pass_ring(const struct ring_events *events, uint32_t index, uint64_t *complete,
+                               struct fd_list *passed)
 {
-    if (!trackers || index >= utarray_len(trackers->rings))
+    if (!events || index >= utarray_len(events->rings))
         return error_new(ERROR_INVALID, "there is no such ring");
-    *complete = trackers->complete;
-    return pass(passed, ARRAY_DATA(struct tracker_ring, trackers->rings)[index].event);
+    *complete = events->complete;
+    return pass(passed, ARRAY_DATA(struct event_ring, events->rings)[index].event);
 }
 
-static struct error *check_range(const struct client_state *tenant,
+static struct error *check_range(const struct client_state *client,
                                  const struct broker_request *request)
 {
     const bool is_machine = request->pid == WHOLE_MACHINE;
@@ -148,58 +148,58 @@ static struct error *check_range(const struct client_state *tenant,
         return NULL;
     if (!is_machine)
         return error_new(ERROR_INVALID, "that address is the kernel's, not the program's");
-    return kernel_memory_read(tenant->registry->dispatch, request->address, request->size, bytes);
+    return kernel_memory_read(client->registry->dispatch, request->address, request->size, bytes);
 }
 
-static struct error *arm(struct client_state *tenant, const struct authorized_target *target,
+static struct error *arm(struct client_state *client, const struct authorized_target *target,
                          const struct broker_request *request, uint64_t *sharing)
 {
     struct reservation *reservation;
 
-    HASH_FIND_INT(tenant->reservations, &request->index, reservation);
-    if (reservation || !tenant->bpf_client || request->index >= BPF_PROBES_MAX)
+    HASH_FIND_INT(client->reservations, &request->index, reservation);
+    if (reservation || !client->bpf_client || request->index >= BPF_PROBES_MAX)
         return error_new(ERROR_INVALID, "that probe cannot be armed");
-    TRY(check_range(tenant, request));
+    TRY(check_range(client, request));
     if (request->size)
-        registry_announce_slot(tenant, target->pid);
-    TRY((request->operation == BROKER_ARM ? reserve_slots : reserve_uprobe)(tenant, target, request,
+        watch_list_announce_slot(client, target->pid);
+    TRY((request->operation == BROKER_ARM ? reserve_slots : reserve_uprobe)(client, target, request,
                                                                             &reservation));
-    HASH_ADD_INT(tenant->reservations, probe, reservation);
+    HASH_ADD_INT(client->reservations, probe, reservation);
     *sharing = reservation->sharing;
     return NULL;
 }
 
-static struct error *release(struct client_state *tenant, const struct broker_request *request,
+static struct error *release(struct client_state *client, const struct broker_request *request,
                              uint64_t *count)
 {
     struct reservation *reservation;
 
-    HASH_FIND_INT(tenant->reservations, &request->index, reservation);
+    HASH_FIND_INT(client->reservations, &request->index, reservation);
     if (!reservation)
         return error_new(ERROR_INVALID, "that probe is not armed");
-    if (request->operation == BROKER_SHED)
-        reservation_shed(reservation);
+    if (request->operation == BROKER_FREE_SPARE_SLOTS)
+        reservation_free_spare_slots(reservation);
     else
-        *count = disarm(tenant, reservation);
+        *count = disarm(client, reservation);
     return NULL;
 }
 
-static struct error *open_slot(const struct client_state *tenant,
+static struct error *open_slot(const struct client_state *client,
                                const struct authorized_target *target,
                                const struct broker_request *request, struct fd_list *passed)
 {
-    TRY(check_range(tenant, request));
+    TRY(check_range(client, request));
     if (!request->tid)
         return error_new(ERROR_INVALID, "a slot needs a thread");
     /* Before too, so that a stranger's thread is not even short of a slot for a moment. */
-    TRY(target_confirm_in_memory(target, request->tid));
+    TRY(authorized_target_confirm_sharer(target, request->tid));
 
     const struct perf_event_attr slot =
         perf_slot(&(struct slot_range){request->address, request->size}, request->access);
     AUTO_CLOSE int event = perf_open(&slot, request->tid, -1);
     if (event < 0)
         return perf_slot_error();
-    TRY(target_confirm_in_memory(target, request->tid));
+    TRY(authorized_target_confirm_sharer(target, request->tid));
     return pass(passed, event);
 }
 
@@ -218,103 +218,103 @@ static struct error *open_sdtrig(const struct authorized_target *target, struct 
     return pass(passed, device);
 }
 
-static struct error *serve_process(struct client_state *tenant,
+static struct error *serve_process(struct client_state *client,
                                    const struct broker_request *request, struct broker_reply *reply,
                                    struct fd_list *passed)
 {
     struct authorized_target *target;
 
-    HASH_FIND_INT(tenant->targets, &request->pid, target);
+    HASH_FIND_INT(client->targets, &request->pid, target);
     if (!target)
         return error_new(ERROR_DENIED, "process %d is not attached", request->pid);
 
     switch (request->operation) {
     case BROKER_FORGET:
-        forget(tenant, target, false);
+        detach(client, target, false);
         return NULL;
     case BROKER_MAY_STOP:
         target->may_be_stopped = true;
         return NULL;
-    case BROKER_TRACK:
-        return track(tenant, target, &reply->value);
-    case BROKER_TRACKER:
-        return pass_tracker(target->trackers, request->index, &reply->value, passed);
+    case BROKER_FOLLOW_MAPPINGS:
+        return follow_mappings(client, target, &reply->value);
+    case BROKER_MAPPING_RING:
+        return pass_ring(target->mapping_events, request->index, &reply->value, passed);
     case BROKER_SAMPLE:
-        return samplers_open(target, request->flags & SAMPLE_PRECISELY, &reply->value);
-    case BROKER_SAMPLER:
-        return pass_tracker(target->samplers, request->index, &reply->value, passed);
+        return sample_events_open(target, request->flags & SAMPLE_PRECISELY, &reply->value);
+    case BROKER_SAMPLE_RING:
+        return pass_ring(target->sample_events, request->index, &reply->value, passed);
     case BROKER_UNSAMPLE:
-        trackers_free(TAKE(target->samplers));
+        ring_events_free(TAKE(target->sample_events));
         return NULL;
     case BROKER_ARM:
     case BROKER_UPROBE:
-        return arm(tenant, target, request, &reply->value);
+        return arm(client, target, request, &reply->value);
     case BROKER_READ_CODE:
         return uprobe_read_code(target, request->address, reply->bytes);
     case BROKER_MERGE:
-        TRY(check_range(tenant, request));
+        TRY(check_range(client, request));
         TRY(authorized_target_confirm(target, 0));
         reply->value = merge_neighbours(target, request);
         return NULL;
-    case BROKER_SHED:
+    case BROKER_FREE_SPARE_SLOTS:
     case BROKER_DISARM:
-        return release(tenant, request, &reply->value);
+        return release(client, request, &reply->value);
     case BROKER_OPEN_SLOT:
-        return open_slot(tenant, target, request, passed);
+        return open_slot(client, target, request, passed);
     case BROKER_OPEN_SDTRIG:
         return open_sdtrig(target, passed);
     case BROKER_HOLDERS:
-        registry_name_holders(tenant, target->pid, reply->text, sizeof reply->text);
+        watch_list_name_holders(client, target->pid, reply->text, sizeof reply->text);
         return NULL;
     case BROKER_PEEK:
         if (target->pid != WHOLE_MACHINE)
             return error_new(ERROR_DENIED, "a process has no kernel memory");
-        return kernel_memory_read(tenant->registry->dispatch, request->address, request->size,
+        return kernel_memory_read(client->registry->dispatch, request->address, request->size,
                                   reply->bytes);
     case BROKER_NOTE_WATCH:
-        registry_note_watch(tenant, request);
+        watch_list_add(client, request);
         return NULL;
     case BROKER_NOTE_END:
-        registry_note_end(tenant, request->watch);
+        watch_list_drop(client, request->watch);
         return NULL;
     default:
         return error_new(ERROR_INVALID, "there is no such request");
     }
 }
 
-static struct error *serve(struct client_state *tenant, const struct broker_request *request,
+static struct error *serve(struct client_state *client, const struct broker_request *request,
                            const struct fd_list *received, struct broker_reply *reply,
                            struct fd_list *passed)
 {
     switch (request->operation) {
     case BROKER_INTRODUCE:
-        if (received->count && tenant->worker < 0)
-            tenant->worker = fcntl(received->fds[0], F_DUPFD_CLOEXEC, 0);
+        if (received->count && client->worker < 0)
+            client->worker = fcntl(received->fds[0], F_DUPFD_CLOEXEC, 0);
         return NULL;
     case BROKER_ADMIT:
-        return admit(tenant, received, &reply->value);
+        return attach(client, received, &reply->value);
     case BROKER_ADMIT_MACHINE:
-        return admit(tenant, NULL, &reply->value);
+        return attach(client, NULL, &reply->value);
     case BROKER_LOAD:
-        return load(tenant, &reply->value, passed);
+        return load(client, &reply->value, passed);
     case BROKER_RESERVE:
-        return quota_usage_set(&tenant->queue, request->size >> 20);
+        return quota_usage_set(&client->queue, request->size >> 20);
     case BROKER_LIST:
-        return list(tenant, passed);
+        return list(client, passed);
     case BROKER_REMOVE:
-        return registry_remove(tenant, request->address);
+        return watch_list_request_removal(client, request->address);
     default:
-        return serve_process(tenant, request, reply, passed);
+        return serve_process(client, request, reply, passed);
     }
 }
 
-bool client_state_serve(struct client_state *tenant, const struct broker_request *request,
-                        const struct fd_list *received, struct broker_reply *reply,
-                        struct fd_list *passed)
+bool requests_serve(struct client_state *client, const struct broker_request *request,
+                    const struct fd_list *received, struct broker_reply *reply,
+                    struct fd_list *passed)
 {
     memset(reply, 0, sizeof *reply);
 
-    AUTO(error_free) struct error *error = serve(tenant, request, received, reply, passed);
+    AUTO(error_free) struct error *error = serve(client, request, received, reply, passed);
     reply->passed = passed->count;
     if (error) {
         reply->failed = true;

@@ -5,10 +5,10 @@
 
 /* Nothing in the request is trusted. False if it takes no reply. The caller closes `received`, and
  * `passed` once it has sent them. */
-bool client_state_serve(struct client_state *tenant, const struct broker_request *request,
-                        const struct fd_list *received, struct broker_reply *reply,
-                        struct fd_list *passed);
+bool requests_serve(struct client_state *client, const struct broker_request *request,
+                    const struct fd_list *received, struct broker_reply *reply,
+                    struct fd_list *passed);
 
 /* Call when the worker has gone. It frees the client's slots and watches, and then continues any
  * process that the worker may have left stopped. */
-void requests_undo_all(struct client_state *tenant);
+void requests_undo_all(struct client_state *client);

@@ -8,60 +8,60 @@
 
 DEFINE_CLEANUP(struct reservation *, reservation_free)
 
-static struct reservation *reservation_new(const struct client_state *tenant,
+static struct reservation *reservation_new(const struct client_state *client,
                                            const struct authorized_target *target,
                                            const struct broker_request *request)
 {
     struct reservation *reservation = NEW(struct reservation);
 
     *reservation = (struct reservation){.probe = request->index,
-                                        .tenant = tenant,
+                                        .client = client,
                                         .target = target,
                                         .subscribers = ARRAY_NEW(struct subscriber *),
-                                        .usage = {tenant->account, .resource = RESOURCE_SLOTS}};
+                                        .usage = {client->account, .resource = RESOURCE_SLOTS}};
     return reservation;
 }
 
-static uint32_t listening_flags(const struct reservation *reservation,
-                                const struct broker_request *request)
+static uint32_t subscriber_flags(const struct reservation *reservation,
+                                 const struct broker_request *request)
 {
     if (reservation->target->pid != WHOLE_MACHINE)
-        return reservation->tenant->peer.is_guarded ? SUBSCRIBER_GUARDED : 0;
+        return reservation->client->peer.is_guarded ? SUBSCRIBER_GUARDED : 0;
     return SUBSCRIBER_MACHINE | (is_kernel_address(request->address) ? SUBSCRIBER_KERNEL : 0);
 }
 
 /* Listens to `*slot` or, if that is NULL, to a new one. */
-static struct error *listen_to(struct reservation *reservation,
+static struct error *subscribe(struct reservation *reservation,
                                const struct broker_request *request,
                                const struct perf_event_attr *attributes, struct slot **slot)
 {
-    const struct client_state *tenant = reservation->tenant;
+    const struct client_state *client = reservation->client;
     const struct bpf_subscriber entry = {
-        .bpf_client = tenant->bpf_client->place,
+        .bpf_client = client->bpf_client->index,
         .probe = reservation->probe,
-        .flags = listening_flags(reservation, request) |
+        .flags = subscriber_flags(reservation, request) |
                  (utarray_len(reservation->subscribers) ? 0 : LISTEN_FIRST_SLOT),
-        .user = tenant->peer.user,
-        .pid_depth = tenant->peer.pid_depth};
-    uint32_t place;
+        .user = client->peer.user,
+        .pid_depth = client->peer.pid_depth};
+    uint32_t index;
 
     TRY(quota_usage_set(&reservation->usage, utarray_len(reservation->subscribers) + 1));
-    TRY(dispatch_add_subscriber(tenant->registry->dispatch, &entry, &place));
+    TRY(dispatch_add_subscriber(client->registry->dispatch, &entry, &index));
 
     struct error *error =
         *slot ? NULL
-              : slot_new(reservation->target, tenant->account, request->tid, attributes, slot);
+              : slot_new(reservation->target, client->account, request->tid, attributes, slot);
     if (error) {
-        dispatch_remove_subscriber(tenant->registry->dispatch, place);
+        dispatch_remove_subscriber(client->registry->dispatch, index);
         return error;
     }
 
     struct subscriber *subscriber = NEW(struct subscriber);
-    *subscriber = (struct subscriber){.tenant = tenant,
+    *subscriber = (struct subscriber){.client = client,
                                       .watch = request->watch,
                                       .range = slot_range_of(attributes),
                                       .may_widen = request->flags & ARM_MAY_WIDEN,
-                                      .place = place};
+                                      .index = index};
     slot_join(*slot, subscriber);
     array_push(reservation->subscribers, &subscriber);
     return NULL;
@@ -84,17 +84,17 @@ static struct slot *find_slot(const struct authorized_target *target,
     return best;
 }
 
-/* Adds the slot to `fresh` if it has yet to be armed. */
+/* Adds the slot to `new_slots` if it has yet to be armed. */
 static struct error *take_slot(struct reservation *reservation,
                                const struct broker_request *request,
-                               const struct perf_event_attr *wanted, UT_array *fresh)
+                               const struct perf_event_attr *wanted, UT_array *new_slots)
 {
     struct slot *slot = find_slot(reservation->target, request, wanted);
     const bool exists = slot;
 
-    TRY(listen_to(reservation, request, wanted, &slot));
+    TRY(subscribe(reservation, request, wanted, &slot));
     if (!exists)
-        array_push(fresh, &slot);
+        array_push(new_slots, &slot);
     else if (slot->attributes.bp_len != wanted->bp_len)
         reservation->sharing = SHARES_WITH_NEIGHBOUR;
     else
@@ -111,7 +111,7 @@ static bool covers_children(const struct broker_request *request)
 
 static struct error *take_piece(struct reservation *reservation,
                                 const struct broker_request *request,
-                                const struct slot_range *piece, UT_array *fresh)
+                                const struct slot_range *piece, UT_array *new_slots)
 {
     struct perf_event_attr wanted = perf_slot(piece, request->access);
     const bool kernel_writes =
@@ -122,31 +122,31 @@ static struct error *take_piece(struct reservation *reservation,
     wanted.inherit_thread = wanted.inherit && !covers_children(request);
     if (is_kernel_address(piece->address)) {
         wanted.exclude_kernel = false;
-        return take_slot(reservation, request, &wanted, fresh);
+        return take_slot(reservation, request, &wanted, new_slots);
     }
     /* A slot that saw the kernel's reads would count those of our own BPF program. */
     if (kernel_writes && request->access != ACCESS_WRITE && arch_host()->slots.traps_after) {
-        TRY(take_slot(reservation, request, &wanted, fresh));
+        TRY(take_slot(reservation, request, &wanted, new_slots));
         wanted.bp_type = perf_slot(piece, ACCESS_WRITE).bp_type;
         wanted.exclude_user = true;
     }
     wanted.exclude_kernel = !kernel_writes;
-    return take_slot(reservation, request, &wanted, fresh);
+    return take_slot(reservation, request, &wanted, new_slots);
 }
 
 static struct error *arm_thread(pid_t tid, void *context)
 {
-    const UT_array *fresh = context;
+    const UT_array *new_slots = context;
 
-    ARRAY_FOREACH (struct slot *, slot, fresh)
+    ARRAY_FOREACH (struct slot *, slot, new_slots)
         TRY(slot_arm(*slot, tid, -1));
     return NULL;
 }
 
-static struct error *arm_cpus(const UT_array *fresh)
+static struct error *arm_cpus(const UT_array *new_slots)
 {
     for (int cpu = 0; cpu < perf_cpu_count(); cpu++)
-        ARRAY_FOREACH (struct slot *, slot, fresh)
+        ARRAY_FOREACH (struct slot *, slot, new_slots)
             TRY(slot_arm(*slot, -1, cpu));
     return NULL;
 }
@@ -172,29 +172,29 @@ static struct error *tie_slot(const struct authorized_target *target, struct slo
 }
 
 /* For a process that shared the address space before the slots existed, and so did not inherit. */
-static struct error *arm_other_process(struct thread_arming cover, pid_t pid)
+static struct error *arm_other_process(struct thread_arming arming, pid_t pid)
 {
     struct authorized_target other = {.pid = pid, .pidfd = -1, .dir = -1};
 
-    cover.target = &other;
-    AUTO(error_free) struct error *error = proc_open(pid, &other.dir) ?: cover_threads(&cover);
+    arming.target = &other;
+    AUTO(error_free) struct error *error = proc_open(pid, &other.dir) ?: arm_threads(&arming);
     cleanup_close(&other.dir);
     return error && error->code != ERROR_GONE ? TAKE(error) : NULL;
 }
 
 static struct error *arm_address_space(const struct reservation *reservation,
-                                       const struct broker_request *request, UT_array *fresh)
+                                       const struct broker_request *request, UT_array *new_slots)
 {
-    const struct thread_arming cover = {.dispatch = reservation->tenant->registry->dispatch,
-                                        .target = reservation->target,
-                                        .tid = request->tid,
-                                        .slots = utarray_len(fresh),
-                                        .arm = arm_thread,
-                                        .context = fresh};
+    const struct thread_arming arming = {.dispatch = reservation->client->registry->dispatch,
+                                         .target = reservation->target,
+                                         .tid = request->tid,
+                                         .slots = utarray_len(new_slots),
+                                         .arm = arm_thread,
+                                         .context = new_slots};
     pid_t live = request->tid ?: reservation->target->pid;
     bool is_shared = false;
 
-    ARRAY_FOREACH (struct slot *, slot, fresh)
+    ARRAY_FOREACH (struct slot *, slot, new_slots)
         if (slot_keeps_old_value(*slot))
             TRY(tie_slot(reservation->target, *slot, &live, &is_shared));
 
@@ -202,27 +202,27 @@ static struct error *arm_address_space(const struct reservation *reservation,
     UT_array *others = is_shared && !request->tid && covers_children(request)
                            ? proc_memory_sharers(reservation->target->pid)
                            : ARRAY_NEW(pid_t);
-    TRY(cover_threads(&cover));
+    TRY(arm_threads(&arming));
     ARRAY_FOREACH (const pid_t, pid, others)
-        TRY(arm_other_process(cover, *pid));
+        TRY(arm_other_process(arming, *pid));
     return NULL;
 }
 
 static struct error *take_slots(struct reservation *reservation,
                                 const struct broker_request *request)
 {
-    AUTO(array_free) UT_array *fresh = ARRAY_NEW(struct slot *);
+    AUTO(array_free) UT_array *new_slots = ARRAY_NEW(struct slot *);
     struct slot_range pieces[SLOTS_MAX];
     const uint64_t count = slots_cover(arch_host(), request->address, request->size, pieces);
 
     if (count > SLOTS_MAX)
         return error_new(ERROR_NO_SLOT, "too few hardware slots are free");
     for (size_t i = 0; i < count; i++)
-        TRY(take_piece(reservation, request, &pieces[i], fresh));
-    if (!utarray_len(fresh))
+        TRY(take_piece(reservation, request, &pieces[i], new_slots));
+    if (!utarray_len(new_slots))
         return NULL;
-    return request->pid == WHOLE_MACHINE ? arm_cpus(fresh)
-                                         : arm_address_space(reservation, request, fresh);
+    return request->pid == WHOLE_MACHINE ? arm_cpus(new_slots)
+                                         : arm_address_space(reservation, request, new_slots);
 }
 
 static struct error *take_uprobe(struct reservation *reservation,
@@ -233,14 +233,14 @@ static struct error *take_uprobe(struct reservation *reservation,
     struct slot *slot = NULL;
     int program, link;
 
-    TRY(dispatch_program(reservation->tenant->registry->dispatch, BPF_ON_UPROBE, &program));
-    TRY(listen_to(reservation, request, &attributes, &slot));
-    TRY(uprobe_open(reservation->target, request->address, program, slot->place, &link));
+    TRY(dispatch_program(reservation->client->registry->dispatch, BPF_ON_UPROBE, &program));
+    TRY(subscribe(reservation, request, &attributes, &slot));
+    TRY(uprobe_open(reservation->target, request->address, program, slot->index, &link));
     return slot_keep_event(slot, link);
 }
 
 /* The bank is locked. */
-static void leave(struct reservation *reservation, bool only_spare)
+static void unsubscribe(struct reservation *reservation, bool only_spare)
 {
     for (size_t i = utarray_len(reservation->subscribers); i-- > 0;) {
         struct subscriber *subscriber =
@@ -250,69 +250,69 @@ static void leave(struct reservation *reservation, bool only_spare)
             continue;
         reservation->count += slot_leave(subscriber);
         reservation->was_refused |=
-            dispatch_remove_subscriber(reservation->tenant->registry->dispatch, subscriber->place);
+            dispatch_remove_subscriber(reservation->client->registry->dispatch, subscriber->index);
         array_erase(reservation->subscribers, i);
         free(subscriber);
     }
     error_free(quota_usage_set(&reservation->usage, utarray_len(reservation->subscribers)));
 }
 
-typedef struct error *taking(struct reservation *reservation, const struct broker_request *request);
+typedef struct error *slot_taker(struct reservation *reservation,
+                                 const struct broker_request *request);
 
 /* Nobody else may find a slot that is half armed. */
-static struct error *take_whole(struct reservation *reservation,
-                                const struct broker_request *request, taking *take)
+static struct error *take_all_or_nothing(struct reservation *reservation,
+                                         const struct broker_request *request, slot_taker *take)
 {
     HOLD(&reservation->target->pool->lock);
     struct error *error =
         take(reservation, request) ?: authorized_target_confirm(reservation->target, request->tid);
 
     if (error)
-        leave(reservation, false);
+        unsubscribe(reservation, false);
     return error;
 }
 
-static struct error *reservation_by(taking *take, const struct client_state *tenant,
-                                    const struct authorized_target *target,
-                                    const struct broker_request *request,
-                                    struct reservation **result)
+static struct error *reserve_with(slot_taker *take, const struct client_state *client,
+                                  const struct authorized_target *target,
+                                  const struct broker_request *request, struct reservation **result)
 {
     AUTO(reservation_free)
-    struct reservation *reservation = reservation_new(tenant, target, request);
+    struct reservation *reservation = reservation_new(client, target, request);
 
     /* Before too, so that no hit of a stranger's thread comes in the meantime. */
     TRY(authorized_target_confirm(target, request->tid));
-    TRY(take_whole(reservation, request, take));
+    TRY(take_all_or_nothing(reservation, request, take));
     *result = TAKE(reservation);
     return NULL;
 }
 
-struct error *reserve_slots(const struct client_state *tenant,
+struct error *reserve_slots(const struct client_state *client,
                             const struct authorized_target *target,
                             const struct broker_request *request, struct reservation **reservation)
 {
-    return reservation_by(take_slots, tenant, target, request, reservation);
+    return reserve_with(take_slots, client, target, request, reservation);
 }
 
-struct error *reserve_uprobe(const struct client_state *tenant,
+struct error *reserve_uprobe(const struct client_state *client,
                              const struct authorized_target *target,
                              const struct broker_request *request, struct reservation **reservation)
 {
-    return reservation_by(take_uprobe, tenant, target, request, reservation);
+    return reserve_with(take_uprobe, client, target, request, reservation);
 }
 
-void reservation_shed(struct reservation *reservation)
+void reservation_free_spare_slots(struct reservation *reservation)
 {
     HOLD(&reservation->target->pool->lock);
 
-    leave(reservation, true);
+    unsubscribe(reservation, true);
 }
 
 uint64_t reservation_free(struct reservation *reservation)
 {
     HOLD(&reservation->target->pool->lock);
 
-    leave(reservation, false);
+    unsubscribe(reservation, false);
     /* Even the number of accesses is no longer the client's business then. */
     const uint64_t count = reservation->was_refused ? 0 : reservation->count;
     array_free(reservation->subscribers);

@@ -5,7 +5,7 @@
 
 struct reservation {
     uint32_t probe;
-    const struct client_state *tenant;
+    const struct client_state *client;
     const struct authorized_target *target;
     enum sharing sharing;
     UT_array *subscribers; /* pointers */
@@ -17,16 +17,16 @@ struct reservation {
 
 /* Arms every thread that the request names, without stopping any. ERROR_AGAIN means that threads
  * were being created meanwhile: ask again. A failure leaves nothing armed. */
-MUST_USE struct error *reserve_slots(const struct client_state *tenant,
+MUST_USE struct error *reserve_slots(const struct client_state *client,
                                      const struct authorized_target *target,
                                      const struct broker_request *request,
                                      struct reservation **reservation);
-MUST_USE struct error *reserve_uprobe(const struct client_state *tenant,
+MUST_USE struct error *reserve_uprobe(const struct client_state *client,
                                       const struct authorized_target *target,
                                       const struct broker_request *request,
                                       struct reservation **reservation);
 
 /* Leaves the spare slots, which see the kernel write what a read watch covers. */
-void reservation_shed(struct reservation *reservation);
+void reservation_free_spare_slots(struct reservation *reservation);
 /* Returns how many traps the kernel counted. */
 uint64_t reservation_free(struct reservation *reservation);

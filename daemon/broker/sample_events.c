@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "daemon/broker/mmap_events.h"
 #include "daemon/broker/perf.h"
+#include "daemon/broker/ring_events.h"
 #include "daemon/ipc/broker_request.h"
 
 /* The periods are primes, so that they do not fall into step with a loop. The clock's is in ns, and
@@ -43,7 +43,7 @@ static bool samples_are_exact(void)
 
     AUTO_CLOSE const int event = perf_open(&trial, 0, -1);
     struct perf_event_mmap_page *page =
-        mmap(NULL, tracker_ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+        mmap(NULL, perf_ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
     if (page == MAP_FAILED)
         return false;
     for (int i = 0; i < TRIAL_LOADS && !is_exact; i++) {
@@ -56,30 +56,30 @@ static bool samples_are_exact(void)
         is_exact = record->type == PERF_RECORD_SAMPLE && (record->misc & PERF_RECORD_MISC_EXACT_IP);
         page->data_tail += record->size;
     }
-    munmap(page, tracker_ring_bytes());
+    munmap(page, perf_ring_bytes());
     return is_exact;
 }
 
-struct error *samplers_open(struct authorized_target *target, bool precisely, uint64_t *rings)
+struct error *sample_events_open(struct authorized_target *target, bool precisely, uint64_t *rings)
 {
-    const struct tracked tracked = {precisely ? accesses : &cpu_time,
-                                    precisely ? COUNT_OF(accesses) : 1, EVENTS_MAX};
+    const struct ring_event_set set = {precisely ? accesses : &cpu_time,
+                                       precisely ? COUNT_OF(accesses) : 1, EVENTS_MAX};
 
     if (target->dir < 0)
         return error_new(ERROR_INVALID, "only a process can be sampled");
     if (precisely && !samples_are_exact())
         return error_new(ERROR_UNSUPPORTED, "this CPU does not sample accesses exactly");
-    trackers_free(target->samplers);
-    target->samplers = trackers_open(target->dir, target->descriptors.account, &tracked);
-    *rings = utarray_len(target->samplers->rings);
+    ring_events_free(target->sample_events);
+    target->sample_events = ring_events_open(target->dir, target->descriptors.account, &set);
+    *rings = utarray_len(target->sample_events->rings);
 
     struct error *error = authorized_target_confirm(target, 0);
-    if (!error && (!*rings || (precisely && target->samplers->refusal))) {
-        errno = target->samplers->refusal ?: ESRCH;
+    if (!error && (!*rings || (precisely && target->sample_events->refusal))) {
+        errno = target->sample_events->refusal ?: ESRCH;
         error = errno == EACCES || errno == EPERM ? perf_slot_error()
                                                   : error_errno("perf cannot sample the process");
     }
     if (error)
-        trackers_free(TAKE(target->samplers));
+        ring_events_free(TAKE(target->sample_events));
     return error;
 }

@@ -5,5 +5,5 @@
 
 /* Replaces the target's sampling events. With `precisely` they sample loads and stores, and
  * otherwise CPU time. `*rings` gets the number of perf rings. */
-MUST_USE struct error *samplers_open(struct authorized_target *target, bool precisely,
-                                     uint64_t *rings);
+MUST_USE struct error *sample_events_open(struct authorized_target *target, bool precisely,
+                                          uint64_t *rings);

@@ -50,7 +50,7 @@ static uint32_t find_sibling(const struct authorized_target *target,
         return 0;
     for (const struct slot *slot = target->pool->slots; slot; slot = slot->next)
         if (slot->attributes.type == PERF_TYPE_BREAKPOINT && slot_is_current(slot, target))
-            return slot->place;
+            return slot->index;
     return 0;
 }
 
@@ -60,13 +60,13 @@ struct error *slot_new(const struct authorized_target *target, struct quota_acco
     AUTO_CLOSE int live = proc_open_live(target->dir);
     AUTO_FREE char *maps = tid ? xasprintf("task/%d/maps", tid) : xstrdup("maps");
     struct slot_pool *pool = target->pool;
-    uint32_t place;
+    uint32_t index;
 
-    TRY(dispatch_add_slot(pool->registry->dispatch, find_sibling(target, attributes), &place));
+    TRY(dispatch_add_slot(pool->registry->dispatch, find_sibling(target, attributes), &index));
 
     struct slot *slot = *result = NEW(struct slot);
     *slot = (struct slot){.pool = pool,
-                          .place = place,
+                          .index = index,
                           .tid = tid,
                           .attributes = *attributes,
                           .events = ARRAY_NEW(int),
@@ -146,7 +146,7 @@ static struct error *open_event(const struct slot *slot, pid_t tid, int cpu, int
 {
     struct perf_event_attr attributes = slot->attributes;
 
-    attributes.sig_data = (union event_cookie){.place = slot->place}.word;
+    attributes.sig_data = (union event_cookie){.place = slot->index}.word;
     return open_with_program(slot, &attributes, tid, cpu, result);
 }
 
@@ -165,7 +165,7 @@ struct error *slot_tie(struct slot *slot, pid_t tid, bool *is_shared)
     if (!pool->hooks_calls)
         TRY(dispatch_hook_calls(pool->registry->dispatch));
     pool->hooks_calls = true;
-    return dispatch_tie_slot(pool->registry->dispatch, slot->place, tid,
+    return dispatch_tie_slot(pool->registry->dispatch, slot->index, tid,
                              slot->tid ? SLOT_ONE_THREAD : children, is_shared);
 }
 
@@ -175,9 +175,9 @@ static struct error *follow_faults(struct slot *slot, pid_t tid)
 {
     const struct perf_event_attr *own = &slot->attributes;
     const union event_cookie cookie = {
-        .place = slot->place,
+        .place = slot->index,
         .region = huge_page_of(own->bp_addr),
-        .group = dispatch_group_of(slot->pool->registry->dispatch, slot->place)};
+        .group = dispatch_group_of(slot->pool->registry->dispatch, slot->index)};
     const struct perf_event_attr faults = {.type = PERF_TYPE_SOFTWARE,
                                            .config = PERF_COUNT_SW_PAGE_FAULTS_MIN,
                                            .sample_period = 1,
@@ -221,7 +221,7 @@ static uint64_t count_traps(const struct slot *slot)
 
 static uint64_t count_foreign_traps(const struct slot *slot)
 {
-    return dispatch_foreign_traps(slot->pool->registry->dispatch, slot->place);
+    return dispatch_foreign_traps(slot->pool->registry->dispatch, slot->index);
 }
 
 static void add_subscriber(struct slot *slot, struct subscriber *subscriber)
@@ -238,7 +238,7 @@ void slot_join(struct slot *slot, struct subscriber *subscriber)
     const bool is_wider = subscriber->range.size != slot->attributes.bp_len;
 
     add_subscriber(slot, subscriber);
-    dispatch_link(slot->pool->registry->dispatch, slot->place, subscriber->place, is_wider);
+    dispatch_link(slot->pool->registry->dispatch, slot->index, subscriber->index, is_wider);
     /* In this order, a forked child's trap in between does not come out as a lost hit. */
     subscriber->offset += count_foreign_traps(slot);
     subscriber->offset -= count_traps(slot);
@@ -257,7 +257,7 @@ static void slot_free(struct slot *slot)
 {
     perf_close_all(slot->events);
     perf_close_all(slot->fault_events);
-    dispatch_remove_slot(slot->pool->registry->dispatch, slot->place);
+    dispatch_remove_slot(slot->pool->registry->dispatch, slot->index);
     quota_usage_clear(&slot->descriptors);
     cleanup_close(&slot->maps);
     free(slot);
@@ -275,7 +275,7 @@ uint64_t slot_leave(struct subscriber *subscriber)
             ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
     int64_t count = (int64_t)(subscriber->offset + count_traps(slot));
     count -= (int64_t)count_foreign_traps(slot);
-    dispatch_unlink(slot->pool->registry->dispatch, subscriber->place);
+    dispatch_unlink(slot->pool->registry->dispatch, subscriber->index);
     remove_subscriber(slot, subscriber);
     if (is_last)
         slot_free(slot);
@@ -310,7 +310,7 @@ void slot_pool_list_slots(const struct slot_pool *pool, const struct client_stat
         const struct perf_event_attr *attributes = &slot->attributes;
         const struct subscriber *subscriber = slot->subscribers;
 
-        while (subscriber && (subscriber->tenant != owner || subscriber->watch != watch))
+        while (subscriber && (subscriber->client != owner || subscriber->watch != watch))
             subscriber = subscriber->next;
         if (subscriber && attributes->type == PERF_TYPE_BREAKPOINT &&
             listing->slot_count < LISTED_SLOTS)

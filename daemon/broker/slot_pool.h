@@ -10,13 +10,13 @@
 
 /* One probe's share in one slot. */
 struct subscriber {
-    const struct client_state *tenant;
+    const struct client_state *client;
     uint32_t watch;
     struct slot_range range; /* what it wants, which may be less than the slot covers */
     bool may_widen;
 
     struct slot *slot;
-    uint32_t place;  /* on the board */
+    uint32_t index;  /* on the board */
     uint64_t offset; /* from the slot's count of traps to its own */
     struct subscriber *prev, *next;
 };
@@ -24,7 +24,7 @@ struct subscriber {
 struct slot {
     struct slot_pool *pool;
     uint64_t identity;
-    uint32_t place; /* on the board */
+    uint32_t index; /* on the board */
     pid_t tid;      /* 0: every thread */
     struct perf_event_attr attributes;
     UT_array *events; /* for the whole machine, one for each CPU; -1 for those that are offline */

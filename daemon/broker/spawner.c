@@ -33,7 +33,7 @@ static int run_worker(worker_function *worker, const struct peer *peer,
                                        .broker = FIRST_FD + SETUP_BROKER,
                                        .notification = FIRST_FD + SETUP_NOTIFICATION,
                                        .client_pid = peer->pid,
-                                       .trusted = peer->is_plain,
+                                       .trusted = peer->is_unconfined,
                                        .guarded = peer->is_guarded,
                                        .pid_depth = peer->pid_depth};
 

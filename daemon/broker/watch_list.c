@@ -11,10 +11,10 @@
 #include "daemon/broker/audit.h"
 #include "daemon/broker/lock.h"
 
-enum { NOTES_MAX = 4096, HOLDERS_NAMED = 4 };
+enum { RECORDS_MAX = 4096, HOLDERS_NAMED = 4 };
 
 /* A watch, as its worker has described it. */
-struct note {
+struct watch_record {
     uint32_t watch;
     struct watch_listing listing;
     UT_hash_handle hh;
@@ -35,80 +35,80 @@ static void add_own_slots(struct registry *registry, struct watch_listing *listi
 
 /* Returns the record only if it is new. A worker describes a known watch again when its engine has
  * changed. */
-static const struct note *add_note(struct client_state *tenant,
-                                   const struct broker_request *request)
+static const struct watch_record *add_record(struct client_state *client,
+                                             const struct broker_request *request)
 {
-    HOLD(&tenant->registry->lock);
-    struct note *note;
+    HOLD(&client->registry->lock);
+    struct watch_record *record;
 
-    HASH_FIND_INT(tenant->notes, &request->watch, note);
-    const bool is_new = !note;
-    if (is_new && HASH_COUNT(tenant->notes) == NOTES_MAX)
+    HASH_FIND_INT(client->watches, &request->watch, record);
+    const bool is_new = !record;
+    if (is_new && HASH_COUNT(client->watches) == RECORDS_MAX)
         return NULL;
     if (is_new) {
-        note = NEW(struct note);
-        *note = (struct note){.watch = request->watch,
-                              .listing = {.id = ++tenant->registry->last_watch,
-                                          .address = request->address,
-                                          .size = request->size,
-                                          .pid = request->pid,
-                                          .tid = request->tid,
-                                          .client = tenant->peer.pid,
-                                          .user = tenant->peer.user,
-                                          .access = request->access}};
-        memcpy(note->listing.label, request->label, strnlen(request->label, LABEL_SIZE - 1));
-        HASH_ADD_INT(tenant->notes, watch, note);
+        record = NEW(struct watch_record);
+        *record = (struct watch_record){.watch = request->watch,
+                                        .listing = {.id = ++client->registry->last_watch,
+                                                    .address = request->address,
+                                                    .size = request->size,
+                                                    .pid = request->pid,
+                                                    .tid = request->tid,
+                                                    .client = client->peer.pid,
+                                                    .user = client->peer.user,
+                                                    .access = request->access}};
+        memcpy(record->listing.label, request->label, strnlen(request->label, LABEL_SIZE - 1));
+        HASH_ADD_INT(client->watches, watch, record);
     }
-    note->listing.engine = request->engine;
+    record->listing.engine = request->engine;
     if (request->engine != ENGINE_BPF)
-        add_own_slots(tenant->registry, &note->listing, request->index);
-    return is_new ? note : NULL;
+        add_own_slots(client->registry, &record->listing, request->index);
+    return is_new ? record : NULL;
 }
 
-void registry_note_watch(struct client_state *tenant, const struct broker_request *request)
+void watch_list_add(struct client_state *client, const struct broker_request *request)
 {
     if (request->access >= ACCESS_COUNT || request->engine >= ENGINE_COUNT)
         return;
 
-    const struct note *note = add_note(tenant, request);
-    if (note)
-        audit_watch(tenant, &note->listing);
+    const struct watch_record *record = add_record(client, request);
+    if (record)
+        audit_watch(client, &record->listing);
 }
 
-void registry_note_end(struct client_state *tenant, uint32_t watch)
+void watch_list_drop(struct client_state *client, uint32_t watch)
 {
-    HOLD(&tenant->registry->lock);
-    struct note *note;
+    HOLD(&client->registry->lock);
+    struct watch_record *record;
 
-    HASH_FIND_INT(tenant->notes, &watch, note);
-    if (note)
-        HASH_DEL(tenant->notes, note);
-    free(note);
+    HASH_FIND_INT(client->watches, &watch, record);
+    if (record)
+        HASH_DEL(client->watches, record);
+    free(record);
 }
 
-void registry_forget_watches(struct client_state *tenant, pid_t pid)
+void watch_list_drop_process(struct client_state *client, pid_t pid)
 {
-    struct note *note, *next;
+    struct watch_record *record, *next;
 
-    HASH_ITER (hh, tenant->notes, note, next)
-        if (note->listing.pid == pid)
-            registry_note_end(tenant, note->watch);
+    HASH_ITER (hh, client->watches, record, next)
+        if (record->listing.pid == pid)
+            watch_list_drop(client, record->watch);
 }
 
 /* Finds the other workers that use the pages engine in the process, and notifies them if `is_new`.
  * Returns whether any of them has an unread notification. */
-static bool tell_page_watchers(const struct client_state *tenant, pid_t pid, bool is_new)
+static bool notify_pages_engines(const struct client_state *client, pid_t pid, bool is_new)
 {
-    HOLD(&tenant->registry->lock);
+    HOLD(&client->registry->lock);
     bool is_unread = false;
 
-    for (const struct client_state *other = tenant->registry->tenants; other; other = other->next) {
+    for (const struct client_state *other = client->registry->clients; other; other = other->next) {
         pid_t told = WHOLE_MACHINE;
         int bytes = 0;
 
-        for (const struct note *note = other->notes; note && other != tenant;
-             note = note->hh.next) {
-            const struct watch_listing *watch = &note->listing;
+        for (const struct watch_record *record = other->watches; record && other != client;
+             record = record->hh.next) {
+            const struct watch_listing *watch = &record->listing;
 
             if (watch->engine != ENGINE_PAGES || watch->pid == told ||
                 (pid != WHOLE_MACHINE && pid != watch->pid))
@@ -123,31 +123,32 @@ static bool tell_page_watchers(const struct client_state *tenant, pid_t pid, boo
     return is_unread;
 }
 
-void registry_announce_slot(const struct client_state *tenant, pid_t pid)
+void watch_list_announce_slot(const struct client_state *client, pid_t pid)
 {
     enum { CHECKS = 200, CHECK_MICROSECONDS = 1000 };
 
-    for (int i = 0; i < CHECKS && tell_page_watchers(tenant, pid, i == 0); i++)
+    for (int i = 0; i < CHECKS && notify_pages_engines(client, pid, i == 0); i++)
         usleep(CHECK_MICROSECONDS);
 }
 
 /* Returns what `viewer` may know of the watch. The caller holds the registry's lock. */
 static struct watch_listing describe(const struct client_state *viewer,
-                                     const struct client_state *owner, const struct note *note)
+                                     const struct client_state *owner,
+                                     const struct watch_record *record)
 {
-    struct watch_listing whole = note->listing;
+    struct watch_listing whole = record->listing;
     const struct slot_pool *pool;
 
     HASH_FIND_INT(owner->registry->pools, &whole.pid, pool);
     if (pool && whole.engine == ENGINE_BPF)
-        slot_pool_list_slots(pool, owner, note->watch, &whole);
+        slot_pool_list_slots(pool, owner, record->watch, &whole);
     if (peer_may_manage(&viewer->peer, &owner->peer))
         return whole;
 
-    struct watch_listing veiled = {.pid = whole.pid, .slot_count = whole.slot_count};
+    struct watch_listing hidden = {.pid = whole.pid, .slot_count = whole.slot_count};
     for (size_t i = 0; i < whole.slot_count; i++)
-        veiled.slots[i].identity = whole.slots[i].identity;
-    return veiled;
+        hidden.slots[i].identity = whole.slots[i].identity;
+    return hidden;
 }
 
 static UT_array *list_all(const struct client_state *viewer)
@@ -155,9 +156,9 @@ static UT_array *list_all(const struct client_state *viewer)
     HOLD(&viewer->registry->lock);
     UT_array *listings = ARRAY_NEW(struct watch_listing);
 
-    for (const struct client_state *owner = viewer->registry->tenants; owner; owner = owner->next)
-        for (const struct note *note = owner->notes; note; note = note->hh.next) {
-            const struct watch_listing listing = describe(viewer, owner, note);
+    for (const struct client_state *owner = viewer->registry->clients; owner; owner = owner->next)
+        for (const struct watch_record *record = owner->watches; record; record = record->hh.next) {
+            const struct watch_listing listing = describe(viewer, owner, record);
 
             array_push(listings, &listing);
         }
@@ -172,7 +173,7 @@ static int compare_listings(const void *a, const void *b)
                                      : (first->id < second->id) - (first->id > second->id);
 }
 
-struct error *registry_list(const struct client_state *viewer, int *result)
+struct error *watch_list_export(const struct client_state *viewer, int *result)
 {
     AUTO(array_free) UT_array *listings = list_all(viewer);
     AUTO_CLOSE int file = memfd_create("watches", MFD_CLOEXEC);
@@ -199,11 +200,11 @@ static bool ask_owner_to_remove(const struct client_state *viewer, uint64_t id)
 {
     HOLD(&viewer->registry->lock);
 
-    for (const struct client_state *owner = viewer->registry->tenants; owner; owner = owner->next)
-        for (const struct note *note = owner->notes; note; note = note->hh.next)
-            if (note->listing.id == id && peer_may_manage(&viewer->peer, &owner->peer)) {
-                client_notify(owner, &(struct broker_notification){NOTIFICATION_REMOVED,
-                                                                   note->watch, viewer->peer.user});
+    for (const struct client_state *owner = viewer->registry->clients; owner; owner = owner->next)
+        for (const struct watch_record *record = owner->watches; record; record = record->hh.next)
+            if (record->listing.id == id && peer_may_manage(&viewer->peer, &owner->peer)) {
+                client_notify(owner, &(struct broker_notification){
+                                         NOTIFICATION_REMOVED, record->watch, viewer->peer.user});
                 return true;
             }
     return false;
@@ -213,22 +214,22 @@ static bool is_listed(struct registry *registry, uint64_t id)
 {
     HOLD(&registry->lock);
 
-    for (const struct client_state *owner = registry->tenants; owner; owner = owner->next)
-        for (const struct note *note = owner->notes; note; note = note->hh.next)
-            if (note->listing.id == id)
+    for (const struct client_state *owner = registry->clients; owner; owner = owner->next)
+        for (const struct watch_record *record = owner->watches; record; record = record->hh.next)
+            if (record->listing.id == id)
                 return true;
     return false;
 }
 
-static bool owns(const struct client_state *tenant, uint64_t id)
+static bool owns(const struct client_state *client, uint64_t id)
 {
-    for (const struct note *note = tenant->notes; note; note = note->hh.next)
-        if (note->listing.id == id)
+    for (const struct watch_record *record = client->watches; record; record = record->hh.next)
+        if (record->listing.id == id)
             return true;
     return false;
 }
 
-struct error *registry_remove(const struct client_state *viewer, uint64_t id)
+struct error *watch_list_request_removal(const struct client_state *viewer, uint64_t id)
 {
     enum { CHECKS = 1000, CHECK_MICROSECONDS = 5000 };
 
@@ -258,18 +259,19 @@ static void name_holder(const struct watch_listing *listing, UT_string *text)
                     listing->pid == WHOLE_MACHINE ? "whole machine, " : "", user, listing->client);
 }
 
-void registry_name_holders(const struct client_state *viewer, pid_t pid, char *result, size_t size)
+void watch_list_name_holders(const struct client_state *viewer, pid_t pid, char *result,
+                             size_t size)
 {
     AUTO(array_free) UT_array *listings = list_all(viewer);
     AUTO_TEXT(text);
-    unsigned named = 0, more = 0, veiled = 0;
+    unsigned named = 0, more = 0, hidden = 0;
 
     ARRAY_FOREACH (const struct watch_listing, listing, listings) {
         if (!listing->slot_count || owns(viewer, listing->id) ||
             (pid != listing->pid && pid != WHOLE_MACHINE && listing->pid != WHOLE_MACHINE))
             continue;
         if (!listing->id)
-            veiled++;
+            hidden++;
         else if (named++ < HOLDERS_NAMED)
             name_holder(listing, &text);
         else
@@ -277,7 +279,7 @@ void registry_name_holders(const struct client_state *viewer, pid_t pid, char *r
     }
     if (more)
         utstring_printf(&text, " and %u more", more);
-    if (veiled)
+    if (hidden)
         utstring_printf(&text, "%sanother user's watches", named ? " and " : "");
     snprintf(result, size, "%s", utstring_body(&text));
 }

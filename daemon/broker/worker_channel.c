@@ -21,68 +21,68 @@ static struct error *open_pair(int *near, struct fd_list *far_ends)
 struct error *worker_channel_new(struct registry *registry, const struct peer *peer,
                                  struct fd_list *far_ends, struct worker_channel **result)
 {
-    AUTO(worker_channel_free) struct worker_channel *line = NEW(struct worker_channel);
+    AUTO(worker_channel_free) struct worker_channel *channel = NEW(struct worker_channel);
 
-    line->requests = line->notification = -1;
-    TRY(open_pair(&line->requests, far_ends));
-    TRY(open_pair(&line->notification, far_ends));
-    TRY(client_state_new(registry, peer, line->notification, &line->tenant));
-    *result = TAKE(line);
+    channel->requests = channel->notification = -1;
+    TRY(open_pair(&channel->requests, far_ends));
+    TRY(open_pair(&channel->notification, far_ends));
+    TRY(client_state_new(registry, peer, channel->notification, &channel->client));
+    *result = TAKE(channel);
     return NULL;
 }
 
-static bool serve_request(const struct worker_channel *line)
+static bool serve_request(const struct worker_channel *channel)
 {
     AUTO(fd_list_close) struct fd_list received = {0}, passed = {0};
     struct broker_request request;
     struct broker_reply reply;
 
-    if (socket_receive(line->requests, &request, sizeof request, &received) != sizeof request)
+    if (socket_receive(channel->requests, &request, sizeof request, &received) != sizeof request)
         return false;
-    return !client_state_serve(line->tenant, &request, &received, &reply, &passed) ||
-           socket_send(line->requests, &reply, sizeof reply, &passed) == sizeof reply;
+    return !requests_serve(channel->client, &request, &received, &reply, &passed) ||
+           socket_send(channel->requests, &reply, sizeof reply, &passed) == sizeof reply;
 }
 
 static void *serve(void *context)
 {
-    struct worker_channel *line = context;
-    const int ends = line->ends;
+    struct worker_channel *channel = context;
+    const int ends = channel->ends;
 
-    while (serve_request(line))
+    while (serve_request(channel))
         continue;
-    requests_undo_all(line->tenant);
-    client_state_free(TAKE(line->tenant));
-    line->is_over = true;
+    requests_undo_all(channel->client);
+    client_state_free(TAKE(channel->client));
+    channel->is_over = true;
     eventfd_write(ends, 1);
     return NULL;
 }
 
-struct error *worker_channel_start(struct worker_channel *line, int ends)
+struct error *worker_channel_start(struct worker_channel *channel, int ends)
 {
-    line->ends = ends;
-    errno = pthread_create(&line->thread, NULL, serve, line);
-    line->is_started = !errno;
+    channel->ends = ends;
+    errno = pthread_create(&channel->thread, NULL, serve, channel);
+    channel->is_started = !errno;
     return errno ? error_errno("cannot start a thread") : NULL;
 }
 
-void worker_channel_dismiss(const struct worker_channel *line)
+void worker_channel_request_exit(const struct worker_channel *channel)
 {
-    shutdown(line->notification, SHUT_RDWR);
+    shutdown(channel->notification, SHUT_RDWR);
 }
 
-void worker_channel_cut(const struct worker_channel *line)
+void worker_channel_stop_serving(const struct worker_channel *channel)
 {
-    shutdown(line->requests, SHUT_RDWR);
+    shutdown(channel->requests, SHUT_RDWR);
 }
 
-void worker_channel_free(struct worker_channel *line)
+void worker_channel_free(struct worker_channel *channel)
 {
-    if (!line)
+    if (!channel)
         return;
-    if (line->is_started)
-        pthread_join(line->thread, NULL);
-    client_state_free(line->tenant);
-    cleanup_close(&line->requests);
-    cleanup_close(&line->notification);
-    free(line);
+    if (channel->is_started)
+        pthread_join(channel->thread, NULL);
+    client_state_free(channel->client);
+    cleanup_close(&channel->requests);
+    cleanup_close(&channel->notification);
+    free(channel);
 }

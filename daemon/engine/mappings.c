@@ -14,12 +14,12 @@
 #define EXEC_CHECK_INTERVAL (250 * MILLISECOND)
 
 /* A new mapping or, for a system-wide watch, also a process's fork, exec or exit. */
-struct made_mapping {
+struct mapping_change {
     uint32_t type; /* of the record */
     pid_t pid, parent;
     struct mapping mapping;
     uint64_t time;
-    struct made_mapping *prev, *next;
+    struct mapping_change *prev, *next;
 };
 
 struct mappings {
@@ -29,8 +29,8 @@ struct mappings {
     UT_array *rings;
     bool complete;
     struct source *timer;
-    struct made_mapping *made; /* not sent yet, oldest first */
-    uint64_t born_at, looked_at, faults;
+    struct mapping_change *changes; /* not sent yet, oldest first */
+    uint64_t started_at, read_at, faults;
     bool saw_exec;
     UT_array *listed, *relisted; /* struct mapping, without paths: /proc's last two answers */
     size_t compared;
@@ -86,7 +86,7 @@ static void read_proc(struct mappings *mappings)
     mappings->listed = TAKE(mappings->relisted);
 }
 
-static int compare_times(const struct made_mapping *a, const struct made_mapping *b)
+static int compare_times(const struct mapping_change *a, const struct mapping_change *b)
 {
     return a->time > b->time ? 1 : -1;
 }
@@ -110,17 +110,17 @@ static void take_record(const struct perf_event_header *header, void *context)
         mappings->complete = false;
     const uint64_t time = ((const uint64_t *)record)[record->header.size / sizeof(uint64_t) - 1];
     mappings->saw_exec |= header->type == PERF_RECORD_COMM && is_about_process(header) &&
-                          !mappings->system_mappings && time > mappings->born_at;
+                          !mappings->system_mappings && time > mappings->started_at;
     const bool is_mapping = record->header.type == PERF_RECORD_MMAP2;
     if (!is_mapping && !(mappings->system_mappings && is_about_process(&record->header)))
         return;
 
-    struct made_mapping *made = NEW(struct made_mapping);
-    made->type = record->header.type;
-    made->pid = (pid_t)record->pid;
-    made->parent = (pid_t)((const struct task_record *)record)->parent;
+    struct mapping_change *change = NEW(struct mapping_change);
+    change->type = record->header.type;
+    change->pid = (pid_t)record->pid;
+    change->parent = (pid_t)((const struct task_record *)record)->parent;
     if (is_mapping)
-        made->mapping =
+        change->mapping =
             (struct mapping){.start = record->address,
                              .end = record->address + record->size,
                              .offset = record->inode ? record->offset : 0,
@@ -128,8 +128,8 @@ static void take_record(const struct perf_event_header *header, void *context)
                              .protection = record->protection,
                              .shared = record->flags & MAP_SHARED,
                              .path = xstrdup(strcmp(record->path, "//anon") ? record->path : "")};
-    made->time = time;
-    DL_INSERT_INORDER(mappings->made, made, compare_times);
+    change->time = time;
+    DL_INSERT_INORDER(mappings->changes, change, compare_times);
 }
 
 static void read_ring(struct mappings *mappings, const struct ring *ring)
@@ -142,33 +142,33 @@ static void read_ring(struct mappings *mappings, const struct ring *ring)
 
 static void forget_oldest(struct mappings *mappings)
 {
-    struct made_mapping *oldest = mappings->made;
+    struct mapping_change *oldest = mappings->changes;
 
-    DL_DELETE(mappings->made, oldest);
+    DL_DELETE(mappings->changes, oldest);
     free((char *)oldest->mapping.path);
     free(oldest);
 }
 
-static void pass_on(const struct mappings *mappings, const struct made_mapping *made)
+static void pass_on(const struct mappings *mappings, const struct mapping_change *change)
 {
     if (!mappings->system_mappings)
-        target_emit_mapping(mappings->target, 0, &made->mapping);
-    else if (made->type == PERF_RECORD_MMAP2)
-        system_mappings_map(mappings->system_mappings, made->pid, &made->mapping);
-    else if (made->type == PERF_RECORD_FORK)
-        system_mappings_fork(mappings->system_mappings, made->parent, made->pid);
-    else if (made->type == PERF_RECORD_COMM)
-        system_mappings_exec(mappings->system_mappings, made->pid);
+        target_emit_mapping(mappings->target, 0, &change->mapping);
+    else if (change->type == PERF_RECORD_MMAP2)
+        system_mappings_map(mappings->system_mappings, change->pid, &change->mapping);
+    else if (change->type == PERF_RECORD_FORK)
+        system_mappings_fork(mappings->system_mappings, change->parent, change->pid);
+    else if (change->type == PERF_RECORD_COMM)
+        system_mappings_exec(mappings->system_mappings, change->pid);
     else
-        system_mappings_exit(mappings->system_mappings, made->pid);
+        system_mappings_exit(mappings->system_mappings, change->pid);
 }
 
 void mappings_send(struct mappings *mappings, uint64_t time)
 {
     if (!mappings)
         return;
-    if (time > mappings->looked_at) {
-        mappings->looked_at = clock_now();
+    if (time > mappings->read_at) {
+        mappings->read_at = clock_now();
         ARRAY_FOREACH (const struct ring, ring, mappings->rings)
             read_ring(mappings, ring);
         if (mappings->system_mappings && !TAKE_AS(mappings->complete, true))
@@ -176,8 +176,8 @@ void mappings_send(struct mappings *mappings, uint64_t time)
         if (!mappings->complete)
             read_proc(mappings);
     }
-    for (; mappings->made && mappings->made->time <= time; forget_oldest(mappings))
-        pass_on(mappings, mappings->made);
+    for (; mappings->changes && mappings->changes->time <= time; forget_oldest(mappings))
+        pass_on(mappings, mappings->changes);
 }
 
 void mappings_send_for(struct mappings *mappings, const struct hit_event *hit)
@@ -237,11 +237,12 @@ static struct error *open_rings(struct mappings *mappings)
 {
     uint64_t count;
 
-    TRY(target_ask_broker(mappings->target, (struct broker_request){.operation = BROKER_TRACK},
-                          &count, NULL));
+    TRY(target_ask_broker(mappings->target,
+                          (struct broker_request){.operation = BROKER_FOLLOW_MAPPINGS}, &count,
+                          NULL));
     for (uint32_t i = 0; i < count; i++)
-        TRY(ring_open(mappings->target, BROKER_TRACKER, i, on_change, mappings, mappings->rings,
-                      &mappings->complete));
+        TRY(ring_open(mappings->target, BROKER_MAPPING_RING, i, on_change, mappings,
+                      mappings->rings, &mappings->complete));
     return NULL;
 }
 
@@ -255,7 +256,7 @@ struct mappings *mappings_new(struct target *target, void (*flush_hits)(struct t
         .system_mappings = target->pid == WHOLE_MACHINE ? system_mappings_new(target) : NULL,
         .rings = ARRAY_NEW(struct ring),
         .timer = source_timer(target->host->loop, on_change, mappings),
-        .born_at = clock_now(),
+        .started_at = clock_now(),
         .faults = UINT64_MAX,
         .listed = ARRAY_NEW(struct mapping)};
     AUTO(error_free) struct error *error = open_rings(mappings);
@@ -279,7 +280,7 @@ void mappings_free(struct mappings *mappings)
     if (!mappings)
         return;
     system_mappings_free(mappings->system_mappings);
-    while (mappings->made)
+    while (mappings->changes)
         forget_oldest(mappings);
     rings_free(mappings->rings);
     array_free(mappings->listed);

@@ -13,8 +13,8 @@ struct error *ring_open(const struct target *target, enum broker_operation opera
 
     TRY(target_ask_broker(target, (struct broker_request){operation, .index = index}, &sees_all,
                           &event));
-    struct ring ring = {.page = mmap(NULL, tracker_ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED,
-                                     event.fds[0], 0)};
+    struct ring ring = {
+        .page = mmap(NULL, perf_ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, event.fds[0], 0)};
     if (ring.page == MAP_FAILED)
         return error_errno("cannot map a perf ring");
     ring.source = source_woken(target->host->loop, TAKE_FD(event.fds[0]), on_wake, context);
@@ -27,7 +27,7 @@ void rings_free(UT_array *rings)
 {
     ARRAY_FOREACH (const struct ring, ring, rings) {
         source_free(ring->source);
-        munmap(ring->page, tracker_ring_bytes());
+        munmap(ring->page, perf_ring_bytes());
     }
     array_free(rings);
 }

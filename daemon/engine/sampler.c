@@ -97,7 +97,7 @@ struct error *sampler_start(struct target *target, bool *is_precise, bool *sees_
         TRY(target_ask_broker(target, (struct broker_request){.operation = BROKER_SAMPLE}, &rings,
                               NULL));
     for (uint32_t i = 0; i < rings; i++)
-        TRY(ring_open(target, BROKER_SAMPLER, i, read_rings, sampler, sampler->rings,
+        TRY(ring_open(target, BROKER_SAMPLE_RING, i, read_rings, sampler, sampler->rings,
                       sees_all_threads));
     if (!target->mappings)
         target->mappings = mappings_new(target, engines_flush);

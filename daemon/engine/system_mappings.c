@@ -8,7 +8,7 @@
  * again. */
 enum { MAPPINGS_MAX = 4096 };
 
-struct resident {
+struct seen_process {
     pid_t pid;
     UT_array *mappings; /* each owns its path */
     size_t sent;
@@ -17,7 +17,7 @@ struct resident {
 
 struct system_mappings {
     const struct target *machine;
-    struct resident *residents; /* the processes whose mappings are all known */
+    struct seen_process *processes; /* the processes whose mappings are all known */
 };
 
 struct system_mappings *system_mappings_new(const struct target *machine)
@@ -28,59 +28,59 @@ struct system_mappings *system_mappings_new(const struct target *machine)
     return system_mappings;
 }
 
-static struct resident *find(const struct system_mappings *system_mappings, pid_t pid)
+static struct seen_process *find(const struct system_mappings *system_mappings, pid_t pid)
 {
-    struct resident *resident;
+    struct seen_process *process;
 
-    HASH_FIND_INT(system_mappings->residents, &pid, resident);
-    return resident;
+    HASH_FIND_INT(system_mappings->processes, &pid, process);
+    return process;
 }
 
 static void add_code(const struct mapping *mapping, void *context)
 {
-    const struct resident *resident = context;
+    const struct seen_process *process = context;
 
     if (mapping->protection & PROT_EXEC)
-        ((struct mapping *)array_push(resident->mappings, mapping))->path = xstrdup(mapping->path);
+        ((struct mapping *)array_push(process->mappings, mapping))->path = xstrdup(mapping->path);
 }
 
-static struct resident *add_resident(struct system_mappings *system_mappings, pid_t pid)
+static struct seen_process *add_process(struct system_mappings *system_mappings, pid_t pid)
 {
-    struct resident *resident = NEW(struct resident);
+    struct seen_process *process = NEW(struct seen_process);
 
     system_mappings_exit(system_mappings, pid);
-    *resident = (struct resident){.pid = pid, .mappings = ARRAY_NEW(struct mapping)};
-    HASH_ADD_INT(system_mappings->residents, pid, resident);
-    return resident;
+    *process = (struct seen_process){.pid = pid, .mappings = ARRAY_NEW(struct mapping)};
+    HASH_ADD_INT(system_mappings->processes, pid, process);
+    return process;
 }
 
-static struct resident *find_or_read(struct system_mappings *system_mappings, pid_t pid)
+static struct seen_process *find_or_read(struct system_mappings *system_mappings, pid_t pid)
 {
-    struct resident *resident = find(system_mappings, pid);
+    struct seen_process *process = find(system_mappings, pid);
     AUTO_CLOSE int dir = -1;
 
-    if (resident)
-        return resident;
-    resident = add_resident(system_mappings, pid);
+    if (process)
+        return process;
+    process = add_process(system_mappings, pid);
     error_free(proc_open(pid, &dir));
-    proc_mappings(dir, add_code, resident);
-    return resident;
+    proc_mappings(dir, add_code, process);
+    return process;
 }
 
 void system_mappings_map(struct system_mappings *system_mappings, pid_t pid,
                          const struct mapping *mapping)
 {
-    struct resident *resident = find_or_read(system_mappings, pid);
+    struct seen_process *process = find_or_read(system_mappings, pid);
 
-    add_code(mapping, resident);
-    if (utarray_len(resident->mappings) > MAPPINGS_MAX)
+    add_code(mapping, process);
+    if (utarray_len(process->mappings) > MAPPINGS_MAX)
         system_mappings_exit(system_mappings, pid);
 }
 
 void system_mappings_fork(struct system_mappings *system_mappings, pid_t parent, pid_t child)
 {
-    const struct resident *from = find_or_read(system_mappings, parent);
-    struct resident *to = add_resident(system_mappings, child);
+    const struct seen_process *from = find_or_read(system_mappings, parent);
+    struct seen_process *to = add_process(system_mappings, child);
 
     ARRAY_FOREACH (const struct mapping, mapping, from->mappings)
         add_code(mapping, to);
@@ -88,40 +88,40 @@ void system_mappings_fork(struct system_mappings *system_mappings, pid_t parent,
 
 void system_mappings_exec(struct system_mappings *system_mappings, pid_t pid)
 {
-    add_resident(system_mappings, pid);
+    add_process(system_mappings, pid);
 }
 
 void system_mappings_exit(struct system_mappings *system_mappings, pid_t pid)
 {
-    struct resident *resident = find(system_mappings, pid);
+    struct seen_process *process = find(system_mappings, pid);
     struct stop_event end = {.event = {.size = sizeof end, .type = EVENT_STOP, .pid = pid},
                              .reason = STOPPED_BY_EXIT,
                              .detail = -1};
 
-    if (!resident)
+    if (!process)
         return;
-    if (resident->sent)
+    if (process->sent)
         target_emit(system_mappings->machine, &end.event);
-    HASH_DEL(system_mappings->residents, resident);
-    ARRAY_FOREACH (const struct mapping, mapping, resident->mappings)
+    HASH_DEL(system_mappings->processes, process);
+    ARRAY_FOREACH (const struct mapping, mapping, process->mappings)
         free((char *)mapping->path);
-    array_free(resident->mappings);
-    free(resident);
+    array_free(process->mappings);
+    free(process);
 }
 
 void system_mappings_forget(struct system_mappings *system_mappings)
 {
-    while (system_mappings->residents)
-        system_mappings_exit(system_mappings, system_mappings->residents->pid);
+    while (system_mappings->processes)
+        system_mappings_exit(system_mappings, system_mappings->processes->pid);
 }
 
 void system_mappings_announce(struct system_mappings *system_mappings, pid_t pid)
 {
-    struct resident *resident = find_or_read(system_mappings, pid);
-    const struct mapping *mappings = ARRAY_DATA(const struct mapping, resident->mappings);
+    struct seen_process *process = find_or_read(system_mappings, pid);
+    const struct mapping *mappings = ARRAY_DATA(const struct mapping, process->mappings);
 
-    for (; resident->sent < utarray_len(resident->mappings); resident->sent++)
-        target_emit_mapping(system_mappings->machine, pid, &mappings[resident->sent]);
+    for (; process->sent < utarray_len(process->mappings); process->sent++)
+        target_emit_mapping(system_mappings->machine, pid, &mappings[process->sent]);
 }
 
 void system_mappings_free(struct system_mappings *system_mappings)

@@ -18,20 +18,20 @@ enum broker_operation {
     BROKER_REMOVE,        /* ends the watch, of any client, that is listed with the id `address` */
 
     /* These name an admitted process. */
-    BROKER_FORGET,    /* it was left as it should be */
-    BROKER_MAY_STOP,  /* if the worker dies, continue it */
-    BROKER_TRACK,     /* follow its mappings; replies with the number of rings */
-    BROKER_TRACKER,   /* replies with ring number `index`, and whether it sees every thread */
-    BROKER_ARM,       /* slots for BPF probe `index`; replies with enum sharing */
-    BROKER_UPROBE,    /* a uprobe for BPF probe `index` */
-    BROKER_READ_CODE, /* replies with the bytes of the file that is mapped at `address` */
-    BROKER_MERGE,     /* replies whether one slot can serve neighbours, to make room for a probe */
-    BROKER_SHED,      /* frees the probe's slots for ARM_KERNEL_WRITES */
-    BROKER_DISARM,    /* replies with the number of traps that the kernel counted */
-    BROKER_OPEN_SLOT, /* replies with one thread's perf event, which has no program */
-    BROKER_OPEN_SDTRIG, /* replies with the RISC-V module; for a process, for tracees only */
-    BROKER_SAMPLE,      /* sample it; replies with the number of rings */
-    BROKER_SAMPLER,     /* as BROKER_TRACKER, for those rings */
+    BROKER_FORGET,          /* it was left as it should be */
+    BROKER_MAY_STOP,        /* if the worker dies, continue it */
+    BROKER_FOLLOW_MAPPINGS, /* follow its mappings; replies with the number of rings */
+    BROKER_MAPPING_RING,    /* replies with ring number `index`, and whether it sees every thread */
+    BROKER_ARM,             /* slots for BPF probe `index`; replies with enum sharing */
+    BROKER_UPROBE,          /* a uprobe for BPF probe `index` */
+    BROKER_READ_CODE,       /* replies with the bytes of the file that is mapped at `address` */
+    BROKER_MERGE, /* replies whether one slot can serve neighbours, to make room for a probe */
+    BROKER_FREE_SPARE_SLOTS, /* frees the probe's slots for ARM_KERNEL_WRITES */
+    BROKER_DISARM,           /* replies with the number of traps that the kernel counted */
+    BROKER_OPEN_SLOT,        /* replies with one thread's perf event, which has no program */
+    BROKER_OPEN_SDTRIG,      /* replies with the RISC-V module; for a process, for tracees only */
+    BROKER_SAMPLE,           /* sample it; replies with the number of rings */
+    BROKER_SAMPLE_RING,      /* as BROKER_MAPPING_RING, for those rings */
     BROKER_UNSAMPLE,
     BROKER_HOLDERS, /* replies with text that says which other clients hold its slots */
     BROKER_PEEK,    /* replies with bytes of the kernel, if they are safe to watch */
@@ -116,7 +116,7 @@ struct worker_setup {
     uint32_t pid_depth;
 };
 
-static inline size_t tracker_ring_bytes(void)
+static inline size_t perf_ring_bytes(void)
 {
     return (1 + 16) * (size_t)getpagesize();
 }

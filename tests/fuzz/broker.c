@@ -8,18 +8,18 @@
 #include "daemon/broker/requests.h"
 #include "tests/fuzz/fuzz.h"
 
-enum { TENANTS = 2, REQUESTS_MAX = 24 };
+enum { CLIENTS = 2, REQUESTS_MAX = 24 };
 
 /* Picks a value for a field. All choices but the last are values that the broker is likely to
  * accept. */
 struct choices {
-    uint8_t operation, tenant, process, thread, index, access, flags, place, size;
+    uint8_t operation, client, process, thread, index, access, flags, place, size;
     uint8_t raw[8];
 };
 
 struct world {
     struct registry *registry;
-    struct client_state *tenants[TENANTS];
+    struct client_state *clients[CLIENTS];
     pid_t child;
     struct fd_list access_fds;
     uint64_t words[8];
@@ -36,20 +36,20 @@ static size_t count_descriptors(void)
     return count;
 }
 
-static struct broker_reply ask(struct client_state *tenant, const struct broker_request *request,
+static struct broker_reply ask(struct client_state *client, const struct broker_request *request,
                                const struct fd_list *fds)
 {
     AUTO(fd_list_close) struct fd_list passed = {0};
     struct broker_reply reply;
 
-    client_state_serve(tenant, request, fds, &reply, &passed);
+    requests_serve(client, request, fds, &reply, &passed);
     assert(!reply.failed || (!passed.count && reply.code < ERROR_CODE_COUNT && *reply.text));
     return reply;
 }
 
 static void populate(struct world *world)
 {
-    const uint64_t quotas[RESOURCE_COUNT] = {TENANTS, 12, 24, 100};
+    const uint64_t quotas[RESOURCE_COUNT] = {CLIENTS, 12, 24, 100};
 
     world->child = fork();
     while (!world->child) {
@@ -58,11 +58,11 @@ static void populate(struct world *world)
     }
     world->registry = registry_new(quotas);
     assert(!access_fds_open(world->child, &world->access_fds));
-    for (size_t i = 0; i < TENANTS; i++) {
+    for (size_t i = 0; i < CLIENTS; i++) {
         const struct peer peer = {.user = geteuid(), .is_guarded = i};
 
-        assert(!client_state_new(world->registry, &peer, -1, &world->tenants[i]));
-        ask(world->tenants[i], &(struct broker_request){BROKER_LOAD}, &(struct fd_list){0});
+        assert(!client_state_new(world->registry, &peer, -1, &world->clients[i]));
+        ask(world->clients[i], &(struct broker_request){BROKER_LOAD}, &(struct fd_list){0});
     }
     /* Otherwise it would be loaded for the first uprobe, and look like a leak. */
     error_free(dispatch_program(world->registry->dispatch, BPF_ON_UPROBE, &(int){0}));
@@ -70,7 +70,7 @@ static void populate(struct world *world)
 
 static void make_request(struct world *world, const struct choices *choices)
 {
-    struct client_state *tenant = world->tenants[choices->tenant % TENANTS];
+    struct client_state *client = world->clients[choices->client % CLIENTS];
     struct fd_list fds = world->access_fds;
     uint64_t raw;
 
@@ -87,7 +87,7 @@ static void make_request(struct world *world, const struct choices *choices)
         .address = choices->place < 240 ? (uintptr_t)world->words + choices->place % 64 : raw,
         .size = choices->size < 240 ? choices->size % 10 : raw,
         .watch = choices->index % 8,
-        .engine = choices->tenant / TENANTS % (ENGINE_COUNT + 1)};
+        .engine = choices->client / CLIENTS % (ENGINE_COUNT + 1)};
     memset(request.label, choices->flags, sizeof request.label);
     /* The broker keeps only the first descriptor that a worker introduces itself with. */
     if (request.operation == BROKER_INTRODUCE || choices->thread >= 240)
@@ -95,7 +95,7 @@ static void make_request(struct world *world, const struct choices *choices)
     if (choices->place >= 240)
         fds.fds[raw % ACCESS_FD_COUNT] = fds.fds[raw / ACCESS_FD_COUNT % ACCESS_FD_COUNT];
 
-    const bool is_served = !ask(tenant, &request, &fds).failed;
+    const bool is_served = !ask(client, &request, &fds).failed;
     const bool names_process =
         request.operation >= BROKER_FORGET && request.operation != BROKER_INTRODUCE;
     assert(!is_served || !names_process || request.pid == world->child);
@@ -115,16 +115,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         populate(&world);
 
     const size_t descriptors = count_descriptors();
-    for (size_t i = 0; i < TENANTS; i++)
-        assert(!ask(world.tenants[i], &(struct broker_request){BROKER_ADMIT}, &world.access_fds)
+    for (size_t i = 0; i < CLIENTS; i++)
+        assert(!ask(world.clients[i], &(struct broker_request){BROKER_ADMIT}, &world.access_fds)
                     .failed);
     for (size_t i = 0; i < count; i++)
         make_request(&world, (const struct choices *)data + i);
-    for (size_t i = 0; i < TENANTS; i++) {
-        ask(world.tenants[i], &(struct broker_request){BROKER_FORGET, .pid = world.child},
+    for (size_t i = 0; i < CLIENTS; i++) {
+        ask(world.clients[i], &(struct broker_request){BROKER_FORGET, .pid = world.child},
             &world.access_fds);
-        ask(world.tenants[i], &(struct broker_request){BROKER_RESERVE}, &world.access_fds);
-        assert(!world.tenants[i]->notes && !world.tenants[i]->reservations);
+        ask(world.clients[i], &(struct broker_request){BROKER_RESERVE}, &world.access_fds);
+        assert(!world.clients[i]->notes && !world.clients[i]->reservations);
     }
     assert(!world.registry->pools && count_descriptors() == descriptors);
     return 0;

@@ -6,7 +6,7 @@
 #include "daemon/engine/engine.h"
 
 /* How long to race with new threads, before and after freezing the process. */
-#define ATTACH_PATIENCE (500 * MILLISECOND)
+#define ATTACH_RETRY_TIME (500 * MILLISECOND)
 
 enum { VALUE_TRIES = 100, WIDEST_ACCESS = 2048 };
 
@@ -18,8 +18,8 @@ struct armed_probe {
     bool needs_main_thread; /* it is a uprobe of an older kernel */
 };
 
-static struct error *ask(const struct probe *probe, enum broker_operation operation, uint32_t flags,
-                         uint64_t *value)
+static struct error *ask_broker(const struct probe *probe, enum broker_operation operation,
+                                uint32_t flags, uint64_t *value)
 {
     const struct armed_probe *armed = probe->data;
 
@@ -47,15 +47,15 @@ static struct error *try_slots(struct probe *probe, uint32_t flags)
     uint64_t sharing;
 
     shared->runs = shared->skips = shared->state.drops.lost = 0;
-    TRY(ask(probe, BROKER_ARM, flags | (probe->target->follows_forks ? ARM_THREADS_ONLY : 0),
-            &sharing));
+    TRY(ask_broker(probe, BROKER_ARM, flags | (probe->target->follows_forks ? ARM_THREADS_ONLY : 0),
+                   &sharing));
     probe->sharing = sharing;
     return NULL;
 }
 
-static struct error *try_slots_patiently(struct probe *probe, uint32_t flags)
+static struct error *retry_slots(struct probe *probe, uint32_t flags)
 {
-    const uint64_t deadline = clock_now() + ATTACH_PATIENCE;
+    const uint64_t deadline = clock_now() + ATTACH_RETRY_TIME;
     struct error *error;
 
     do
@@ -67,28 +67,28 @@ static struct error *try_slots_patiently(struct probe *probe, uint32_t flags)
 /* Freezing disturbs blocking calls, so it is the last resort against a stream of new threads. */
 static struct error *arm_threads(struct probe *probe, uint32_t flags)
 {
-    struct error *error = try_slots_patiently(probe, flags);
+    struct error *error = retry_slots(probe, flags);
 
     if (!failed_with(&error, ERROR_AGAIN))
         return error;
     TRY(target_trace(probe->target, FREEZE_ALL));
-    return try_slots_patiently(probe, flags);
+    return retry_slots(probe, flags);
 }
 
-static void notice_blindness(const struct probe *probe)
+static void notice_missing_kernel_writes(const struct probe *probe)
 {
     probe_notice(probe,
                  "no slot is spare for the kernel's writes, so they are reported only if they "
                  "change the bytes, and only at the end of a system call");
 }
 
-static bool shed_spare_slots(const struct target *target)
+static bool free_spare_slots(const struct target *target)
 {
     PROBES_FOREACH (probe, target, BY_BPF) {
         if (!TAKE_AS(((struct armed_probe *)probe->data)->has_spare_slots, false))
             continue;
-        error_free(ask(probe, BROKER_SHED, 0, NULL));
-        notice_blindness(probe);
+        error_free(ask_broker(probe, BROKER_FREE_SPARE_SLOTS, 0, NULL));
+        notice_missing_kernel_writes(probe);
         return true;
     }
     return false;
@@ -99,10 +99,10 @@ static bool merge_slots(struct probe *probe)
 {
     uint64_t can = false, did = false;
 
-    error_free(ask(probe, BROKER_MERGE, 0, &can));
+    error_free(ask_broker(probe, BROKER_MERGE, 0, &can));
     if (can)
         error_free(target_trace(probe->target, FREEZE_ALL)
-                       ?: ask(probe, BROKER_MERGE, ARM_FROZEN, &did));
+                       ?: ask_broker(probe, BROKER_MERGE, ARM_FROZEN, &did));
     return did;
 }
 
@@ -131,16 +131,16 @@ static struct error *arm_slots(struct probe *probe)
         if (probe->may_widen && failed_with(&error, ERROR_NO_SLOT))
             error = arm_threads(probe, flags | ARM_JOIN_WIDER);
     } while (error && error->code == ERROR_NO_SLOT &&
-             (shed_spare_slots(probe->target) || merge_slots(probe)) &&
+             (free_spare_slots(probe->target) || merge_slots(probe)) &&
              failed_with(&error, ERROR_NO_SLOT));
     if (!error && reads)
-        notice_blindness(probe);
+        notice_missing_kernel_writes(probe);
     return error;
 }
 
 /* Traps keep the old value up to date from the moment that a thread is armed, but a thread that was
  * not armed yet may have changed the bytes since. */
-static void go_live(struct probe *probe)
+static void start_reporting(struct probe *probe)
 {
     const struct bpf_probe *shared = (const struct bpf_probe *)probe->state;
     int tries = VALUE_TRIES;
@@ -194,7 +194,7 @@ static struct error *arm_code(struct probe *probe)
     probe->slots = 0;
     probe->how = "uprobe";
     ((struct armed_probe *)probe->data)->needs_main_thread = !uprobes_outlive_main_thread();
-    return ask(probe, BROKER_UPROBE, 0, NULL);
+    return ask_broker(probe, BROKER_UPROBE, 0, NULL);
 }
 
 static struct error *arm_probe(struct probe *probe)
@@ -204,7 +204,7 @@ static struct error *arm_probe(struct probe *probe)
     if (probe->state->size <= VALUE_MAX)
         probe_remember(probe);
     TRY(probe->state->size ? arm_slots(probe) : arm_code(probe));
-    go_live(probe);
+    start_reporting(probe);
     return NULL;
 }
 
@@ -232,7 +232,7 @@ static void disarm(struct probe *probe)
     uint64_t traps = 0;
 
     /* If the broker has gone, so have its slots. */
-    error_free(ask(probe, BROKER_DISARM, 0, &traps));
+    error_free(ask_broker(probe, BROKER_DISARM, 0, &traps));
     bpf_reader_remove(probe->target->host->bpf, armed->index, traps);
 }
 

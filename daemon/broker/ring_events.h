@@ -8,12 +8,12 @@
 #include "base/array.h"
 #include "daemon/broker/quota.h"
 
-struct tracker_ring {
+struct event_ring {
     int event;
     void *mapping;
 };
 
-struct trackers {
+struct ring_events {
     UT_array *rings;  /* one for each CPU, since an inherited event can be mapped only that way */
     UT_array *events; /* the descriptors, those of the rings too */
     bool complete;    /* every thread is followed */
@@ -24,14 +24,14 @@ struct trackers {
 /* Follows the mappings of the process of `dir` or, if that is -1, the mappings, forks and exits of
  * every process. This never fails: if an event cannot be opened, the result is not `complete`, and
  * the worker reads /proc instead. */
-struct trackers *trackers_new(int dir, struct quota_account account);
+struct ring_events *ring_events_for_mappings(int dir, struct quota_account account);
 
 /* Says which events to open on each thread and CPU. `most` limits threads times CPUs. */
-struct tracked {
+struct ring_event_set {
     const struct perf_event_attr *kinds;
     size_t kind_count, most;
 };
 
-struct trackers *trackers_open(int dir, struct quota_account account,
-                               const struct tracked *tracked);
-void trackers_free(struct trackers *trackers);
+struct ring_events *ring_events_open(int dir, struct quota_account account,
+                                     const struct ring_event_set *set);
+void ring_events_free(struct ring_events *events);

@@ -1,5 +1,5 @@
 /* Opens perf events on every thread and CPU, and maps one ring for each CPU. */
-#include "daemon/broker/mmap_events.h"
+#include "daemon/broker/ring_events.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -13,12 +13,12 @@
 
 /* The most events, threads times CPUs, that follow mappings. Further descriptors are better spent
  * on slots. */
-enum { TRACKERS_MAX = 512 };
+enum { MAPPING_EVENTS_MAX = 512 };
 
 #define CLONE_CPU_TIME MILLISECOND
 #define CLONE_WAIT_LIMIT (100 * MILLISECOND)
 
-static const struct perf_event_attr tracker = {
+static const struct perf_event_attr mapping_event = {
     .type = PERF_TYPE_SOFTWARE,
     .config = PERF_COUNT_SW_DUMMY,
     .sample_type = PERF_SAMPLE_TIME,
@@ -37,47 +37,45 @@ static const struct perf_event_attr tracker = {
     .wakeup_watermark = 1,
 };
 
-static int open_event(struct trackers *trackers, const struct perf_event_attr *kind, pid_t tid,
+static int open_event(struct ring_events *events, const struct perf_event_attr *kind, pid_t tid,
                       int cpu)
 {
     AUTO(error_free)
-    struct error *refusal =
-        quota_usage_set(&trackers->descriptors, utarray_len(trackers->events) + 1);
+    struct error *refusal = quota_usage_set(&events->descriptors, utarray_len(events->events) + 1);
 
     errno = EDQUOT;
     return refusal ? -1 : perf_open(kind, tid, cpu);
 }
 
-static bool track_on_cpu(struct trackers *trackers, const struct tracked *tracked,
-                         const UT_array *threads, int cpu)
+static bool open_on_cpu(struct ring_events *events, const struct ring_event_set *set,
+                        const UT_array *threads, int cpu)
 {
-    struct tracker_ring ring = {.event = -1};
+    struct event_ring ring = {.event = -1};
     const pid_t *tids = ARRAY_DATA(const pid_t, threads);
-    const size_t most = MAX(tracked->most / perf_cpu_count(), 1);
+    const size_t most = MAX(set->most / perf_cpu_count(), 1);
     bool complete = utarray_len(threads) <= most;
 
-    for (size_t i = 0; i < MIN(utarray_len(threads), most) * tracked->kind_count; i++) {
-        const int event = open_event(trackers, &tracked->kinds[i % tracked->kind_count],
-                                     tids[i / tracked->kind_count], cpu);
+    for (size_t i = 0; i < MIN(utarray_len(threads), most) * set->kind_count; i++) {
+        const int event =
+            open_event(events, &set->kinds[i % set->kind_count], tids[i / set->kind_count], cpu);
 
         if (event < 0) {
             complete = false;
             /* The thread has ended, or the CPU is offline. */
             if (errno != ESRCH && errno != ENODEV)
-                trackers->refusal = errno;
+                events->refusal = errno;
             continue;
         }
-        array_push(trackers->events, &event);
+        array_push(events->events, &event);
         if (ring.event >= 0) {
             complete &= !ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, ring.event);
             continue;
         }
         ring.event = event;
-        ring.mapping =
-            mmap(NULL, tracker_ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+        ring.mapping = mmap(NULL, perf_ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
         if (ring.mapping == MAP_FAILED)
             return false;
-        array_push(trackers->rings, &ring);
+        array_push(events->rings, &ring);
     }
     return complete;
 }
@@ -107,43 +105,44 @@ static void let_clones_finish(int dir, const UT_array *threads)
     }
 }
 
-struct trackers *trackers_new(int dir, struct quota_account account)
+struct ring_events *ring_events_for_mappings(int dir, struct quota_account account)
 {
-    struct perf_event_attr kind = tracker;
+    struct perf_event_attr kind = mapping_event;
 
     kind.inherit = kind.inherit_thread = dir >= 0;
     kind.task = dir < 0;
-    return trackers_open(dir, account, &(struct tracked){&kind, 1, TRACKERS_MAX});
+    return ring_events_open(dir, account, &(struct ring_event_set){&kind, 1, MAPPING_EVENTS_MAX});
 }
 
-struct trackers *trackers_open(int dir, struct quota_account account, const struct tracked *tracked)
+struct ring_events *ring_events_open(int dir, struct quota_account account,
+                                     const struct ring_event_set *set)
 {
-    struct trackers *trackers = NEW(struct trackers);
+    struct ring_events *events = NEW(struct ring_events);
     AUTO(array_free) UT_array *before = proc_threads(dir);
 
-    *trackers = (struct trackers){.rings = ARRAY_NEW(struct tracker_ring),
-                                  .events = ARRAY_NEW(int),
-                                  .complete = true,
-                                  .descriptors = {account, .resource = RESOURCE_DESCRIPTORS}};
+    *events = (struct ring_events){.rings = ARRAY_NEW(struct event_ring),
+                                   .events = ARRAY_NEW(int),
+                                   .complete = true,
+                                   .descriptors = {account, .resource = RESOURCE_DESCRIPTORS}};
     if (dir < 0)
         array_push(before, &(pid_t){-1});
     for (int cpu = 0; cpu < perf_cpu_count(); cpu++)
-        trackers->complete &= track_on_cpu(trackers, tracked, before, cpu);
-    if (dir >= 0 && trackers->complete) {
+        events->complete &= open_on_cpu(events, set, before, cpu);
+    if (dir >= 0 && events->complete) {
         let_clones_finish(dir, before);
-        trackers->complete = proc_has_exactly(dir, before);
+        events->complete = proc_has_exactly(dir, before);
     }
-    return trackers;
+    return events;
 }
 
-void trackers_free(struct trackers *trackers)
+void ring_events_free(struct ring_events *events)
 {
-    if (!trackers)
+    if (!events)
         return;
-    ARRAY_FOREACH (const struct tracker_ring, ring, trackers->rings)
-        munmap(ring->mapping, tracker_ring_bytes());
-    array_free(trackers->rings);
-    perf_close_all(trackers->events);
-    quota_usage_clear(&trackers->descriptors);
-    free(trackers);
+    ARRAY_FOREACH (const struct event_ring, ring, events->rings)
+        munmap(ring->mapping, perf_ring_bytes());
+    array_free(events->rings);
+    perf_close_all(events->events);
+    quota_usage_clear(&events->descriptors);
+    free(events);
 }
