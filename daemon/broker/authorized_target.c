@@ -1,4 +1,4 @@
-/* Checking a client's proof that it could ptrace a process. */
+/* Checks the descriptors by which a client shows that it could ptrace a process. */
 #include "daemon/broker/authorized_target.h"
 
 #include <fcntl.h>
@@ -20,7 +20,8 @@ static int open_unmounted(int dir, const char *name)
     return (int)syscall(SYS_openat2, dir, name, &how, sizeof how);
 }
 
-/* The innermost pid namespace and the number there: the same through every mount of /proc. */
+/* Identifies a process by its innermost pid namespace and its pid there. That is the same through
+ * every mount of /proc. */
 static char *identity_of(int dir)
 {
     AUTO_CLOSE int link = open_unmounted(dir, "ns/pid"), status = open_unmounted(dir, "status");
@@ -40,8 +41,8 @@ static bool is_open_memory_of(int mem, int dir)
     struct stat given, expected;
     char byte;
 
-    /* O_PATH opens whatever the rights. A read gives 0, not an error, once exec has replaced the
-     * memory that the descriptor was opened on. */
+    /* An O_PATH descriptor shows nothing, since anyone can open one. A read returns 0, not an
+     * error, once an exec has replaced the memory that the descriptor was opened on. */
     return (fcntl(mem, F_GETFL) & (O_ACCMODE | O_PATH)) == O_RDWR && !fstat(mem, &given) &&
            !fstat(own, &expected) && given.st_dev == expected.st_dev &&
            given.st_ino == expected.st_ino && pread(mem, &byte, 1, 0) != 0;
@@ -122,7 +123,8 @@ struct error *authorized_target_confirm(const struct authorized_target *target, 
         return error_new(ERROR_GONE, "process %d has ended", target->pid);
     if (tid && !proc_stat(target->dir, tid, STAT_STATE))
         return error_new(ERROR_GONE, "process %d has no thread %d", target->pid, tid);
-    /* The files of a process that changed user, or is no longer dumpable, belong to another. */
+    /* The /proc files of a process that has changed user, or is no longer dumpable, have another
+     * owner. */
     if (target->client != geteuid() && mem.st_uid != target->client)
         return error_new(ERROR_DENIED, "process %d is not yours to trace: run this with sudo",
                          target->pid);

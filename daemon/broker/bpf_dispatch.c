@@ -1,4 +1,4 @@
-/* The one BPF program of all clients, and its board. */
+/* Loads the BPF programs on demand, and edits the dispatch table that they read. */
 #include "daemon/broker/bpf_dispatch.h"
 
 #include <bpf/bpf.h>
@@ -9,7 +9,7 @@
 #include "daemon/broker/lock.h"
 #include "daemon/broker/perf.h"
 
-/* A user's first clients get the whole ring, and a crowd gets smaller ones. */
+/* A user's first clients get a ring of the full size, and any further ones a smaller ring. */
 enum { FULL_RING_CLIENTS = 16, SMALL_RING_SIZE = 2 << 20 };
 
 struct bpf_dispatch {
@@ -58,7 +58,7 @@ static struct error *make_maps(struct bpf_dispatch *dispatch)
                         dispatch->maps.dispatch, 0);
     if (shared == MAP_FAILED) {
         bpf_loader_close_maps(&dispatch->maps);
-        return error_errno("cannot map the BPF board");
+        return error_errno("cannot map the BPF dispatch table");
     }
     dispatch->shared = shared;
     return NULL;
@@ -117,8 +117,8 @@ static void *update_inner_map(void *context)
     return NULL;
 }
 
-/* The entry is set at once, but the call then waits out an RCU grace period: tens of milliseconds,
- * which would be the better part of a client's start. */
+/* The kernel sets the entry at once, but the call then waits for an RCU grace period. That takes
+ * tens of milliseconds, most of a client's start-up, so another thread makes the call. */
 static void start_map_update(struct map_update *map_update, int map, uint32_t index, int inner)
 {
     *map_update = (struct map_update){.map = map, .inner = inner, .index = index};
@@ -186,7 +186,8 @@ void bpf_client_free(struct bpf_client *bpf_client, bool is_reused)
 {
     if (!bpf_client)
         return;
-    /* Its ring takes a while to go, and should not shrink the next client's meanwhile. */
+    /* Freeing its ring takes a while. Stop counting it now, so that the user's next client does not
+     * get a small one. */
     bpf_client->dispatch->bpf_client_users[bpf_client->index] = (uid_t)-1;
     for (size_t i = 0; i < COUNT_OF(bpf_client->map_updates); i++) {
         const struct map_update *map_update = &bpf_client->map_updates[i];
@@ -242,7 +243,7 @@ static void add_to_bucket(struct bpf_dispatch *dispatch, uint32_t index)
     __atomic_store_n(first, index, __ATOMIC_SEQ_CST);
 }
 
-/* The slot keeps its own link, for a BPF program that has got to it. */
+/* The slot keeps its link to the next one, since a BPF program may be reading it just now. */
 static void remove_from_bucket(struct bpf_dispatch *dispatch, uint32_t index)
 {
     HOLD(&dispatch->lock);
@@ -354,7 +355,7 @@ bool dispatch_remove_subscriber(struct bpf_dispatch *dispatch, uint32_t index)
     return was_refused;
 }
 
-/* The program walks the list meanwhile, so each change is one store. */
+/* The BPF program may be walking the list, so each change is a single store. */
 void dispatch_link(struct bpf_dispatch *dispatch, uint32_t slot, uint32_t index, bool is_wider)
 {
     struct bpf_subscriber *subscriber = &dispatch->shared->subscribers[index];

@@ -1,5 +1,5 @@
-/* The one BPF program of all clients, and the board that tells it who listens to each slot.
- * Any thread may call these. */
+/* Owns the BPF programs, which all clients share, and the dispatch table: a BPF map that lists the
+ * subscribers of each slot. Only the broker can write it. These functions are thread-safe. */
 #pragma once
 
 #include <pthread.h>
@@ -14,11 +14,11 @@ struct bpf_dispatch;
 struct bpf_dispatch *dispatch_new(void);
 void dispatch_free(struct bpf_dispatch *dispatch);
 
-/* The descriptor stays the board's. */
+/* Loads the program if need be. The caller must not close the descriptor. */
 MUST_USE struct error *dispatch_program(struct bpf_dispatch *dispatch, enum bpf_entry entry,
                                         int *program);
 
-/* A map's entry that is being set. */
+/* An update of a map of maps, which runs in a thread of its own. */
 struct map_update {
     int map, inner;
     uint32_t index;
@@ -27,7 +27,7 @@ struct map_update {
     _Atomic bool is_over;
 };
 
-/* One client's table and ring. */
+/* One client's own BPF maps: the table of its probes, and the ring for its hits. */
 struct bpf_client {
     struct bpf_dispatch *dispatch;
     uint32_t index;
@@ -39,12 +39,13 @@ struct bpf_client {
 
 MUST_USE struct error *bpf_client_new(struct bpf_dispatch *dispatch, struct quota_account account,
                                       struct bpf_client **bpf_client);
-/* It has no listeners left. Without `is_reused`, its memory stays until the board goes. */
+/* The client must have no subscribers left. Without `is_reused`, its maps stay until the dispatch
+ * table is freed, which saves time in a daemon that is about to exit. Accepts NULL. */
 void bpf_client_free(struct bpf_client *bpf_client, bool is_reused);
 
-/* These need a seat. Places are never 0. */
-/* `sibling` is a slot of the same program in the same process, or 0. The caller keeps others from
- * changing that process's slots meanwhile. */
+/* The functions below need at least one bpf_client to exist. An index is never 0. */
+/* Adds an entry for a slot. `sibling` is the index of another slot in the same process, or 0. The
+ * caller keeps other threads from changing that process's slots meanwhile. */
 MUST_USE struct error *dispatch_add_slot(struct bpf_dispatch *dispatch, uint32_t sibling,
                                          uint32_t *index);
 void dispatch_remove_slot(struct bpf_dispatch *dispatch, uint32_t index);
@@ -68,10 +69,12 @@ void dispatch_unhook_calls(struct bpf_dispatch *dispatch);
 MUST_USE struct error *dispatch_add_subscriber(struct bpf_dispatch *dispatch,
                                                const struct bpf_subscriber *subscriber,
                                                uint32_t *index);
-/* Returns whether the program has refused it a trap. */
+/* Returns whether the BPF program ever withheld a trap from it, because the client could no longer
+ * trace the process. */
 bool dispatch_remove_subscriber(struct bpf_dispatch *dispatch, uint32_t index);
 
-/* The caller keeps others from changing the same slot meanwhile. */
+/* These add a subscriber to a slot's list, remove it, and note that the slot covers more than its
+ * bytes. The caller keeps other threads from changing the same slot meanwhile. */
 void dispatch_link(struct bpf_dispatch *dispatch, uint32_t slot, uint32_t index, bool is_wider);
 void dispatch_unlink(struct bpf_dispatch *dispatch, uint32_t index);
 void dispatch_mark_wider(struct bpf_dispatch *dispatch, uint32_t index);

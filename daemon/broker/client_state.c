@@ -1,4 +1,4 @@
-/* x */
+/* Creates and frees the broker's record of a client, and sends notifications to its worker. */
 #include "daemon/broker/client_state.h"
 
 #include <sys/socket.h>
@@ -41,7 +41,8 @@ void client_state_free(struct client_state *client)
     leave_registry(client);
     cleanup_close(&client->worker);
     quota_usage_clear(&client->queue);
-    /* A private daemon's client waits for its end, which takes the whole board with it. */
+    /* A private daemon is about to exit, which frees all its maps, and its client is waiting for
+     * that. */
     bpf_client_free(client->bpf_client, client->registry->is_shared);
     quota_usage_clear(&client->connection);
     free(client);

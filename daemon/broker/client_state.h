@@ -1,4 +1,4 @@
-/* All that the broker holds for one worker, and the requests that change it. */
+/* Defines all that the broker holds for one client and its worker. */
 #pragma once
 
 #include "daemon/broker/bpf_dispatch.h"
@@ -6,6 +6,7 @@
 #include "daemon/broker/registry.h"
 #include "daemon/broker/slot_pool.h"
 
+/* A watch that has been written to the journal. */
 struct audited_watch {
     uint64_t address, size;
     int32_t pid;
@@ -13,7 +14,7 @@ struct audited_watch {
 };
 
 struct client_state {
-    /* Other threads read these, under the ledger's lock. */
+    /* Other threads read these fields too, under the registry's lock. */
     struct registry *registry;
     struct peer peer;
     int notification;
@@ -30,12 +31,14 @@ struct client_state {
     size_t audited_count;
 };
 
-/* `notification` stays the caller's. */
+/* Adds the client to the registry, unless its user has too many connections. The caller still owns
+ * the `notification` socket. */
 MUST_USE struct error *client_state_new(struct registry *registry, const struct peer *peer,
                                         int notification, struct client_state **client);
-/* Frees the slots, then continues any process that the worker may have left stopped. */
+/* Removes the client from the registry, and frees it. It must have no targets left: see
+ * requests_undo_all. Accepts NULL. */
 void client_state_free(struct client_state *client);
 
-/* Never waits. */
+/* Never blocks: the notification is dropped if the worker's socket is full. */
 void client_notify(const struct client_state *client,
                    const struct broker_notification *notification);

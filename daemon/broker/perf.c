@@ -1,4 +1,4 @@
-/* Opening perf events on one thread. */
+/* Opens and reads perf events, and explains why the kernel refuses one. */
 #include "daemon/broker/perf.h"
 
 #include <bpf/libbpf.h>

@@ -1,4 +1,4 @@
-/* Opening perf events on one thread. */
+/* Wraps perf_event_open(2) for the rest of the broker. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -7,26 +7,26 @@
 #include "base/array.h"
 #include "proto/event.h"
 
-/* -1 with errno set on failure. */
+/* Returns the event's descriptor, or -1 with errno set. */
 int perf_open(const struct perf_event_attr *attributes, pid_t tid, int cpu);
 
 /* An event that counts nothing. A BPF program that this thread runs finds thread `tid` through it,
  * for as long as it is this thread's newest event. */
 int perf_open_handle(pid_t tid);
 
-/* A disabled slot that traps on each access by user code. */
+/* Returns the attributes of a disabled slot that traps on each access by user code. */
 struct perf_event_attr perf_slot(const struct slot_range *range, enum access access);
 
-/* The cause and remedy for errno, after perf_open failed on a slot. */
+/* Returns an error that explains errno, after perf_open has failed for a slot. */
 MUST_USE struct error *perf_slot_error(void);
 
-/* The event's count, with that of the threads which inherited it. */
+/* Returns the event's count, including that of the threads which inherited it. */
 uint64_t perf_count(int event);
 
 /* Closes an array of descriptors, and frees it. */
 void perf_close_all(UT_array *events);
 DEFINE_CLEANUP(UT_array *, perf_close_all)
 
-/* Those that the machine could ever have. */
+/* Returns how many CPUs the machine could ever have online. */
 int perf_cpu_count(void);
 bool perf_cpu_is_online(int cpu);

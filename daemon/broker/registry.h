@@ -1,4 +1,5 @@
-/* What the broker's threads have in common: every client, its watches, and every slot. */
+/* The registry is the state that all the broker's threads share: every client, every slot pool, the
+ * quotas and the BPF programs. */
 #pragma once
 
 #include <pthread.h>
@@ -9,7 +10,8 @@
 struct client_state;
 
 struct registry {
-    /* Guards the lists here and those that hang from them. Nothing slow is done under it. */
+    /* Guards the two lists below, each client's watches, and each pool's slots and subscribers.
+     * Nothing slow is done while it is held. */
     pthread_mutex_t lock;
     struct client_state *clients;
     struct slot_pool *pools; /* by pid */
@@ -18,10 +20,10 @@ struct registry {
     struct quotas *quotas;
     struct bpf_dispatch *dispatch;
     pid_t spawner;
-    bool is_shared; /* it is no private daemon */
+    bool is_shared; /* false in a private daemon */
 };
 
 struct registry *registry_new(const uint64_t quotas[RESOURCE_COUNT]);
-/* Every tenant has gone by then. */
+/* Every client must have been freed first. */
 void registry_free(struct registry *registry);
 DEFINE_CLEANUP(struct registry *, registry_free)

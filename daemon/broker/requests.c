@@ -1,4 +1,4 @@
-/* All that the broker holds for one worker. */
+/* Checks each request of a worker, and passes it to the module that carries it out. */
 #include "daemon/broker/requests.h"
 
 #include <errno.h>
@@ -33,7 +33,8 @@ static void detach(struct client_state *client, struct authorized_target *target
         if (reservation->target == target)
             disarm(client, reservation);
     if (resume) {
-        /* A dying worker's line closes before its own slots do, which could stop a thread again. */
+        /* A dying worker's socket closes before its own slots do, and those could stop a thread
+         * again. So wait until it has exited. */
         if (client->worker >= 0)
             poll(&(struct pollfd){.fd = client->worker, .events = POLLIN}, 1, WORKER_EXIT_LIMIT_MS);
         cleanup_close(&(int){TAKE_FD(client->worker)});
@@ -55,6 +56,7 @@ void requests_undo_all(struct client_state *client)
         detach(client, target, target->may_be_stopped);
 }
 
+/* Adds a copy of `fd` to the descriptors that go out with the reply. */
 static struct error *pass(struct fd_list *passed, int fd)
 {
     const int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
@@ -76,7 +78,7 @@ static struct error *check_new_target(const struct client_state *client, pid_t p
     return earlier ? error_new(ERROR_INVALID, "process %d is attached already", pid) : NULL;
 }
 
-/* `access_fds` is NULL for the whole machine. */
+/* `access_fds` is NULL for a system-wide watch. */
 static struct error *attach(struct client_state *client, const struct fd_list *access_fds,
                             uint64_t *pid)
 {
@@ -191,7 +193,8 @@ static struct error *open_slot(const struct client_state *client,
     TRY(check_range(client, request));
     if (!request->tid)
         return error_new(ERROR_INVALID, "a slot needs a thread");
-    /* Before too, so that a stranger's thread is not even short of a slot for a moment. */
+    /* Also checked beforehand, so that another user's thread does not lose a slot even for a
+     * moment. */
     TRY(authorized_target_confirm_sharer(target, request->tid));
 
     const struct perf_event_attr slot =

@@ -1,10 +1,10 @@
-/* x */
+/* Serves the requests that a worker sends to the broker. */
 #pragma once
 
 #include "daemon/broker/client_state.h"
 
-/* Nothing in the request is trusted. False if it takes no reply. The caller closes `received`, and
- * `passed` once it has sent them. */
+/* Carries out one request, trusting nothing in it. Returns false if it is of a kind that gets no
+ * reply. The caller closes `received`, and closes `passed` once it has sent them with the reply. */
 bool requests_serve(struct client_state *client, const struct broker_request *request,
                     const struct fd_list *received, struct broker_reply *reply,
                     struct fd_list *passed);

@@ -1,4 +1,4 @@
-/* Finding or opening the slots of one BPF probe. */
+/* Finds existing slots that a probe can share, and opens new ones for the rest of its bytes. */
 #include "daemon/broker/reservation.h"
 
 #include "base/proc.h"
@@ -30,7 +30,7 @@ static uint32_t subscriber_flags(const struct reservation *reservation,
     return SUBSCRIBER_MACHINE | (is_kernel_address(request->address) ? SUBSCRIBER_KERNEL : 0);
 }
 
-/* Listens to `*slot` or, if that is NULL, to a new one. */
+/* Subscribes to `*slot` or, if that is NULL, to a new slot. */
 static struct error *subscribe(struct reservation *reservation,
                                const struct broker_request *request,
                                const struct perf_event_attr *attributes, struct slot **slot)
@@ -84,7 +84,8 @@ static struct slot *find_slot(const struct authorized_target *target,
     return best;
 }
 
-/* Adds the slot to `new_slots` if it has yet to be armed. */
+/* Subscribes to a matching slot. If a new one has to be made, it is added to `new_slots`, for the
+ * caller to arm. */
 static struct error *take_slot(struct reservation *reservation,
                                const struct broker_request *request,
                                const struct perf_event_attr *wanted, UT_array *new_slots)
@@ -124,7 +125,8 @@ static struct error *take_piece(struct reservation *reservation,
         wanted.exclude_kernel = false;
         return take_slot(reservation, request, &wanted, new_slots);
     }
-    /* A slot that saw the kernel's reads would count those of our own BPF program. */
+    /* A slot that trapped on the kernel's reads would count those of our own BPF program. So a
+     * second slot traps only on the kernel's writes. */
     if (kernel_writes && request->access != ACCESS_WRITE && arch_host()->slots.traps_after) {
         TRY(take_slot(reservation, request, &wanted, new_slots));
         wanted.bp_type = perf_slot(piece, ACCESS_WRITE).bp_type;
@@ -239,7 +241,7 @@ static struct error *take_uprobe(struct reservation *reservation,
     return slot_keep_event(slot, link);
 }
 
-/* The bank is locked. */
+/* The caller holds the pool's lock. */
 static void unsubscribe(struct reservation *reservation, bool only_spare)
 {
     for (size_t i = utarray_len(reservation->subscribers); i-- > 0;) {
@@ -260,7 +262,7 @@ static void unsubscribe(struct reservation *reservation, bool only_spare)
 typedef struct error *slot_taker(struct reservation *reservation,
                                  const struct broker_request *request);
 
-/* Nobody else may find a slot that is half armed. */
+/* Holds the pool's lock throughout, so that no other client finds a slot that is half armed. */
 static struct error *take_all_or_nothing(struct reservation *reservation,
                                          const struct broker_request *request, slot_taker *take)
 {
@@ -280,7 +282,8 @@ static struct error *reserve_with(slot_taker *take, const struct client_state *c
     AUTO(reservation_free)
     struct reservation *reservation = reservation_new(client, target, request);
 
-    /* Before too, so that no hit of a stranger's thread comes in the meantime. */
+    /* Also checked beforehand, so that no hit from another user's thread arrives in the
+     * meantime. */
     TRY(authorized_target_confirm(target, request->tid));
     TRY(take_all_or_nothing(reservation, request, take));
     *result = TAKE(reservation);
@@ -313,7 +316,8 @@ uint64_t reservation_free(struct reservation *reservation)
     HOLD(&reservation->target->pool->lock);
 
     unsubscribe(reservation, false);
-    /* Even the number of accesses is no longer the client's business then. */
+    /* Once the client may no longer trace the process, it must not even learn the number of
+     * accesses. */
     const uint64_t count = reservation->was_refused ? 0 : reservation->count;
     array_free(reservation->subscribers);
     free(reservation);

@@ -1,4 +1,5 @@
-/* The slots that feed one BPF probe: its own, or shares in those that others opened. */
+/* A reservation holds the slots of one probe on the bpf engine. It may share some with other
+ * probes. */
 #pragma once
 
 #include "daemon/broker/client_state.h"
@@ -10,8 +11,8 @@ struct reservation {
     enum sharing sharing;
     UT_array *subscribers; /* pointers */
     struct quota_usage usage;
-    uint64_t count;   /* of the traps in the slots that it has left */
-    bool was_refused; /* by the BPF program: the process is no longer the client's to see */
+    uint64_t count;   /* traps in the slots that it has given up */
+    bool was_refused; /* the BPF program found that the client may no longer trace the process */
     UT_hash_handle hh;
 };
 
@@ -26,7 +27,7 @@ MUST_USE struct error *reserve_uprobe(const struct client_state *client,
                                       const struct broker_request *request,
                                       struct reservation **reservation);
 
-/* Leaves the spare slots, which see the kernel write what a read watch covers. */
+/* Gives up the extra slots by which a read watch sees the kernel's writes. */
 void reservation_free_spare_slots(struct reservation *reservation);
-/* Returns how many traps the kernel counted. */
+/* Gives up all its slots, and frees it. Returns how many traps the kernel counted in them. */
 uint64_t reservation_free(struct reservation *reservation);

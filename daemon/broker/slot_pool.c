@@ -1,4 +1,4 @@
-/* The slots that feed the BPF program in one process, or on every CPU. */
+/* Opens and closes the perf events of each slot, and counts their traps for its subscribers. */
 #include "daemon/broker/slot_pool.h"
 
 #include <fcntl.h>
@@ -10,7 +10,8 @@
 #include "daemon/broker/bpf_dispatch.h"
 #include "daemon/broker/lock.h"
 
-/* Beyond this the descriptors are better spent on slots. Threads made later inherit theirs. */
+/* The most threads of a slot that get a page-fault event. Further descriptors are better spent on
+ * slots. Threads that are created later inherit the event anyway. */
 enum { FAULT_EVENTS_MAX = 256 };
 
 struct slot_pool *slot_pool_open(struct registry *registry, pid_t pid)
@@ -42,7 +43,8 @@ void slot_pool_close(struct slot_pool *pool)
     free(pool);
 }
 
-/* Only where the kernel names one slot of several does the BPF program look at the others. */
+/* On arm64 the kernel reports only one of the slots that an instruction touches, so the BPF program
+ * must be able to find the others. */
 static uint32_t find_sibling(const struct authorized_target *target,
                              const struct perf_event_attr *attributes)
 {
@@ -91,7 +93,8 @@ bool slot_is_alike(const struct slot *slot, pid_t tid, const struct perf_event_a
            slot->subscriber_count + more <= BPF_SHARERS_MAX;
 }
 
-/* `maps` reads as empty once its memory has gone; but that may live on in a vfork parent. */
+/* After an exec, the old `maps` descriptor reads as empty, unless a vfork parent still uses that
+ * memory. The address of the first stack tells in that case. */
 bool slot_is_current(const struct slot *slot, const struct authorized_target *target)
 {
     AUTO_CLOSE int live = proc_open_live(target->dir);
@@ -169,8 +172,8 @@ struct error *slot_tie(struct slot *slot, pid_t tid, bool *is_shared)
                              slot->tid ? SLOT_ONE_THREAD : children, is_shared);
 }
 
-/* A slot that traps after the access cannot tell that the bytes were discarded before it, as by
- * free(). The page fault in between can. */
+/* A slot that traps after the access cannot tell that the page was discarded before it, as free()
+ * may do. So the BPF program also runs at page faults, and reads the old value again. */
 static struct error *follow_faults(struct slot *slot, pid_t tid)
 {
     const struct perf_event_attr *own = &slot->attributes;
@@ -268,8 +271,8 @@ uint64_t slot_leave(struct subscriber *subscriber)
     struct slot *slot = subscriber->slot;
     const bool is_last = slot->subscriber_count == 1;
 
-    /* For others, the count may miss a last trap, but never includes one that the listener was not
-     * there for. */
+    /* Only the last subscriber can disable the events. For any other, the count may miss a final
+     * trap, but never includes one that came after it left. */
     ARRAY_FOREACH (const int, event, slot->events)
         if (is_last)
             ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);

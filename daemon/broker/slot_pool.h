@@ -1,4 +1,5 @@
-/* The slots that feed the BPF program in one process, or on every CPU, and who listens to each. */
+/* A slot pool holds the slots (hardware watchpoints) that run the BPF program in one process, or on
+ * every CPU. All clients that watch the process share the pool, and subscribe to its slots. */
 #pragma once
 
 #include <pthread.h>
@@ -8,30 +9,30 @@
 #include "daemon/broker/perf.h"
 #include "daemon/broker/registry.h"
 
-/* One probe's share in one slot. */
+/* One probe's subscription to one slot. */
 struct subscriber {
     const struct client_state *client;
     uint32_t watch;
-    struct slot_range range; /* what it wants, which may be less than the slot covers */
+    struct slot_range range; /* the bytes that it watches; the slot may cover more */
     bool may_widen;
 
     struct slot *slot;
-    uint32_t index;  /* on the board */
-    uint64_t offset; /* from the slot's count of traps to its own */
+    uint32_t index;  /* in the dispatch table */
+    uint64_t offset; /* turns the slot's count of traps into its own */
     struct subscriber *prev, *next;
 };
 
 struct slot {
     struct slot_pool *pool;
     uint64_t identity;
-    uint32_t index; /* on the board */
+    uint32_t index; /* in the dispatch table */
     pid_t tid;      /* 0: every thread */
     struct perf_event_attr attributes;
     UT_array *events; /* for the whole machine, one for each CPU; -1 for those that are offline */
     UT_array *fault_events;
     uint64_t closed_count;
     struct quota_usage descriptors;
-    /* An exec takes the events away. These tell whether the process is still the same. */
+    /* An exec removes the events. These two fields tell whether there has been one. */
     int maps;
     uint64_t first_sp;
     struct subscriber *subscribers;
@@ -43,7 +44,8 @@ struct slot_pool {
     struct registry *registry;
     pid_t pid;
     size_t references;
-    /* Held for all that follows. The two lists change only under the ledger's lock too. */
+    /* Guards the fields below. To change the list of slots, or of a slot's subscribers, hold the
+     * registry's lock too. */
     pthread_mutex_t lock;
     struct slot *slots;
     /* It has called dispatch_hook_calls. That lasts for as long as the process is attached: a
@@ -53,17 +55,22 @@ struct slot_pool {
     UT_hash_handle hh;
 };
 
-/* Finds or makes it. */
+/* Returns a reference to the process's pool, which is created if need be. slot_pool_close drops
+ * it. */
 struct slot_pool *slot_pool_open(struct registry *registry, pid_t pid);
 void slot_pool_close(struct slot_pool *pool);
 
-/* It has no events yet. It goes with its last listener, so it must get one at once. */
+/* Adds a slot with no events to the target's pool. A slot is freed when its last subscriber leaves,
+ * so the caller must call slot_join at once. From here to slot_leave, the caller holds the pool's
+ * lock. */
 MUST_USE struct error *slot_new(const struct authorized_target *target,
                                 struct quota_account account, pid_t tid,
                                 const struct perf_event_attr *attributes, struct slot **slot);
-/* Whether it traps for the same threads and kinds of access, and has room for `more` listeners. */
+/* Returns whether the slot traps for the same threads and kinds of access, and has room for `more`
+ * subscribers. */
 bool slot_is_alike(const struct slot *slot, pid_t tid, const struct perf_event_attr *attributes,
                    size_t more);
+/* Returns false if the process has called exec since the slot was made. */
 bool slot_is_current(const struct slot *slot, const struct authorized_target *target);
 struct slot_range slot_range_of(const struct perf_event_attr *attributes);
 bool slot_covers(const struct slot *slot, const struct slot_range *range);
@@ -74,19 +81,21 @@ bool slot_keeps_old_value(const struct slot *slot);
 /* Call for such a slot before arming it: see dispatch_tie_slot. */
 MUST_USE struct error *slot_tie(struct slot *slot, pid_t tid, bool *is_shared);
 
-/* Opens its event on one thread or, with a `tid` of -1, on one CPU. */
+/* Opens the slot's perf events on one thread or, if `tid` is -1, on one CPU. */
 MUST_USE struct error *slot_arm(struct slot *slot, pid_t tid, int cpu);
-/* Takes over `event`. */
+/* Makes the slot the owner of `event`, even on failure. */
 MUST_USE struct error *slot_keep_event(struct slot *slot, int event);
 
-/* The listener has its place on the board already. */
+/* The subscriber must already have its entry in the dispatch table. */
 void slot_join(struct slot *slot, struct subscriber *subscriber);
-/* Returns how many traps the kernel counted while it listened. Once this returns, the BPF program
- * has done with the listener. */
+/* Returns how many traps the kernel counted while it was subscribed. Once this returns, the BPF
+ * program no longer uses the subscriber. */
 uint64_t slot_leave(struct subscriber *subscriber);
 
-/* Arms a CPU that has come online. False if a slot could not be had there. Takes the lock. */
+/* Arms a CPU that has come online. Returns false if some slot could not be opened there. It takes
+ * the pool's lock itself. */
 bool slot_pool_arm_cpu(struct slot_pool *pool, int cpu);
-/* Adds those of one watch. The caller holds the ledger's lock instead. */
+/* Adds the slots of one watch to `listing`. The caller holds the registry's lock, not the
+ * pool's. */
 void slot_pool_list_slots(const struct slot_pool *pool, const struct client_state *owner,
                           uint32_t watch, struct watch_listing *listing);

@@ -1,4 +1,4 @@
-/* Who watches what, and who may know. */
+/* Records each client's watches, and decides who may see or remove them. */
 #include "daemon/broker/watch_list.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-/* Choosing among the engines, and passing each stop to those in use. */
+/* Chooses an engine for each probe, and passes each stop to the engines in use. */
 #include "daemon/engine/engine.h"
 
 #include <inttypes.h>
@@ -43,15 +43,17 @@ const char *engines_fallback_reason(const struct probe *probe)
     return refusal && refusal->code == ERROR_UNAVAILABLE ? refusal->message : NULL;
 }
 
-/* A breakpoint that always stops a traced process is not worth the time that loading takes. */
+/* A breakpoint that always stops an already traced process gains too little from BPF to be worth
+ * the time that loading takes. */
 static bool gains_nothing_by_bpf(const struct probe *probe)
 {
     return probe->access == ACCESS_EXECUTE && (probe->state->flags & PROBE_STOPS) &&
            !probe->condition && probe->target->tracee && !probe->target->host->bpf;
 }
 
-/* `slots_are_full`: there are slots, but too few. Stepping is thousands of times slower than what
- * the user then expects, so it is not chosen silently. */
+/* Returns whether to try this engine. `slots_are_full` means that the CPU has slots, but too few
+ * are free. Single-stepping is thousands of times slower than the user would then expect, so it is
+ * not chosen silently. */
 static bool suits(enum engine_id engine_id, const struct probe *probe, enum engine_name kind,
                   bool slots_are_full)
 {
@@ -109,7 +111,7 @@ bool engines_try_only_pages(const struct probe *probe, enum engine_name kind)
            (probe->state->size > VALUE_MAX || (refused && slots_needed(probe) >= refused));
 }
 
-/* `pages` is that engine's refusal, if it was tried. */
+/* `pages` is the pages engine's error, or NULL if that was not tried. */
 static struct error *explain_full_slots(const struct probe *probe, const struct error *pages)
 {
     const uint64_t needed = slots_needed(probe);

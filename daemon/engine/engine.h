@@ -1,40 +1,42 @@
-/* One way of catching an access each, and choosing among them. */
+/* An engine is one way of catching an access, such as BPF or page protection. This declares what
+ * each one implements, and the functions that choose an engine and pass events to those in use. */
 #pragma once
 
 #include "daemon/engine/probe.h"
 #include "daemon/tracee/step.h"
 
-/* How a thread has to go on. */
+/* What an engine needs when a thread is resumed. */
 enum need {
-    NEED_CALLS = 1 << 0, /* with a stop on entering and leaving each system call */
+    NEED_CALLS = 1 << 0, /* stop it on entering and leaving each system call */
     NEED_STEP = 1 << 1,
 };
 
-/* How the client wants a thread to go on. */
+/* How the client wants a thread to be resumed. */
 struct resume_request {
     bool is_stepped;
     enum step_method method;
 };
 
-/* All but the first two may be NULL, and are called only while the engine has probes in the process
- * or `serves_others` there. */
+/* Every function but `arm` and `disarm` may be NULL. Those are called only while the engine has
+ * probes in the process, or `serves_others` there. */
 struct engine {
     enum engine_name kind;
     /* Once it succeeds, no access is missed. A failure leaves nothing armed. */
     struct error *(*arm)(struct probe *probe);
-    /* Delivers the hits that are still on their way. */
+    /* Also delivers the hits that are still on their way. */
     void (*disarm)(struct probe *probe);
     /* The probe has been added to its target's list. */
     void (*on_armed)(struct probe *probe);
+    /* Delivers the hits that have been recorded so far. */
     void (*flush)(struct target *target);
 
     void (*on_stop)(struct target *target, struct thread *thread);
     void (*on_step)(struct target *target, struct thread *thread);
-    /* Takes a thread that is to go on through what it cannot do by itself, which may be a step.
-     * False if there is no such thing. */
+    /* Lets the engine take over a resume, to get the thread past something that it cannot run by
+     * itself, such as an access to a protected page. Returns false if there is nothing to do. */
     bool (*intercept_resume)(struct target *target, struct thread *thread,
                              const struct resume_request *how, enum step_result *result);
-    /* Called before each time that the thread goes on. */
+    /* Called before each resume of the thread. Returns a mask of enum need. */
     unsigned (*prepare)(struct target *target, struct thread *thread);
 
     /* `sharer` is another traced process in the same address space. The engine may set its
@@ -47,13 +49,15 @@ struct engine {
 extern const struct engine bpf_engine, slot_engine, sdtrig_engine, breakpoint_engine, pages_engine,
     step_engine;
 
-/* Tries the engines of that kind in order. The error holds each one's refusal. */
+/* Arms the probe on the first engine of that kind that can take it. If none can, the error gives
+ * each one's reason. */
 MUST_USE struct error *engines_arm(struct probe *probe, enum engine_name kind);
-/* Whether no slot would be tried. */
+/* Returns whether engines_arm would go straight to the pages engine, and try no slot. */
 bool engines_try_only_pages(const struct probe *probe, enum engine_name kind);
-/* Does nothing if it is not armed. */
+/* Does nothing if the probe is not armed. */
 void engines_disarm(struct probe *probe);
-/* Acts on its `move_reason`, with the process frozen meanwhile. On failure it ends up unarmed. */
+/* Moves a probe that has a `move_reason` to the ptrace engine, with the process frozen meanwhile.
+ * On failure the probe is left unarmed. */
 MUST_USE struct error *engines_move(struct probe *probe);
 enum engine_name engine_of(const struct probe *probe);
 
@@ -61,6 +65,7 @@ enum engine_name engine_of(const struct probe *probe);
  * NULL. The text is the engine host's. */
 const char *engines_fallback_reason(const struct probe *probe);
 
+/* Each of these calls the function of the same name in every engine that the target uses. */
 void engines_flush(struct target *target);
 void engines_on_stop(struct target *target, struct thread *thread);
 void engines_on_step(struct target *target, struct thread *thread);

@@ -1,5 +1,5 @@
-/* What a worker may ask of the broker, and what the broker tells it unasked. All of it has a fixed
- * size. */
+/* Defines the requests that a worker sends to the broker, the replies, and the notifications that
+ * the broker sends on its own. Every message has a fixed size, so the broker parses nothing. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,7 +10,7 @@
 #include "proto/event.h"
 
 enum broker_operation {
-    BROKER_ADMIT,         /* with a proof's descriptors; replies with the pid */
+    BROKER_ADMIT,         /* sent with the access fds; replies with the pid */
     BROKER_ADMIT_MACHINE, /* every process and the kernel, as WHOLE_MACHINE */
     BROKER_LOAD,          /* replies with the BPF table and ring, and the ring's size */
     BROKER_RESERVE,       /* the queue of events may take `size` bytes from now on */
@@ -18,7 +18,7 @@ enum broker_operation {
     BROKER_REMOVE,        /* ends the watch, of any client, that is listed with the id `address` */
 
     /* These name an admitted process. */
-    BROKER_FORGET,          /* it was left as it should be */
+    BROKER_FORGET,          /* the worker has detached and restored it */
     BROKER_MAY_STOP,        /* if the worker dies, continue it */
     BROKER_FOLLOW_MAPPINGS, /* follow its mappings; replies with the number of rings */
     BROKER_MAPPING_RING,    /* replies with ring number `index`, and whether it sees every thread */
@@ -29,9 +29,10 @@ enum broker_operation {
     BROKER_FREE_SPARE_SLOTS, /* frees the probe's slots for ARM_KERNEL_WRITES */
     BROKER_DISARM,           /* replies with the number of traps that the kernel counted */
     BROKER_OPEN_SLOT,        /* replies with one thread's perf event, which has no program */
-    BROKER_OPEN_SDTRIG,      /* replies with the RISC-V module; for a process, for tracees only */
-    BROKER_SAMPLE,           /* sample it; replies with the number of rings */
-    BROKER_SAMPLE_RING,      /* as BROKER_MAPPING_RING, for those rings */
+    /* Replies with the RISC-V module's device, limited to tracees unless system-wide. */
+    BROKER_OPEN_SDTRIG,
+    BROKER_SAMPLE,      /* sample it; replies with the number of rings */
+    BROKER_SAMPLE_RING, /* like BROKER_MAPPING_RING, for the rings of samples */
     BROKER_UNSAMPLE,
     BROKER_HOLDERS, /* replies with text that says which other clients hold its slots */
     BROKER_PEEK,    /* replies with bytes of the kernel, if they are safe to watch */
@@ -86,7 +87,8 @@ struct slot_listing {
     uint32_t is_kernel_only;
 };
 
-/* Of a watch that the asker may not know about, only `pid` and the slots' identities are set. */
+/* For a watch that the asking client may not know about, only `pid` and the slots' identities are
+ * set. */
 struct watch_listing {
     uint64_t id, address, size;
     int32_t pid, tid, client;
@@ -101,17 +103,17 @@ enum notification_kind {
     NOTIFICATION_CPU_ONLINE, /* `detail` is the CPU, and `watch` whether it is armed again */
 };
 
-/* It comes on a socket of its own, whose end means that the daemon is stopping. */
+/* Notifications come on a socket of their own. When that closes, the daemon is stopping. */
 struct broker_notification {
     uint32_t kind, watch, detail;
 };
 
-/* What a worker is born with. */
+/* What the broker passes to a new worker. */
 struct worker_setup {
     int client, broker, notification;
     pid_t client_pid; /* 0 if the client is outside our pid namespace */
-    bool trusted;     /* the client has all the worker's rights, so it needs no proof */
-    bool guarded;     /* it loses a process that it could no longer attach to */
+    bool trusted;     /* the client has all the worker's rights, so it need not send access fds */
+    bool guarded;     /* the client's watches end when it could no longer attach to the process */
     /* How far the client's pid namespace lies below ours. */
     uint32_t pid_depth;
 };
@@ -130,11 +132,13 @@ static inline bool is_kernel_address(uint64_t address)
     return (int64_t)address < 0;
 }
 
-/* The worker's end. `sent`, `value` and `received` may be NULL. */
+/* Sends a request with the descriptors in `sent`, and waits for the reply. The caller closes
+ * `received`. `sent`, `value` and `received` may be NULL. */
 MUST_USE struct error *broker_call(int broker, const struct broker_request *request,
                                    const struct fd_list *sent, uint64_t *value,
                                    struct fd_list *received);
-/* For a reply with text or bytes. */
+/* The same, for a request whose reply holds text or bytes. */
 MUST_USE struct error *broker_query(int broker, const struct broker_request *request,
                                     struct broker_reply *reply);
+/* Sends a request that gets no reply. */
 void broker_tell(int broker, const struct broker_request *request);

@@ -1,4 +1,5 @@
-/* The fast engine: the broker's perf events run our BPF program, and the target does not stop. */
+/* Implements the bpf engine, the fastest one. The broker opens perf events or uprobes that run our
+ * BPF program in the target's thread, so the target does not stop. */
 #include "arch/slots.h"
 #include "base/clock.h"
 #include "daemon/engine/bpf/reader.h"
@@ -12,8 +13,8 @@ enum { VALUE_TRIES = 100, WIDEST_ACCESS = 2048 };
 
 struct armed_probe {
     uint32_t index;
-    /* A slot for reads cannot also see the kernel, so the kernel's writes take slots of their own.
-     */
+    /* A slot for reads must not trap in the kernel, so the kernel's writes take extra slots. They
+     * are given up when another watch needs them. */
     bool has_spare_slots;
     bool needs_main_thread; /* it is a uprobe of an older kernel */
 };
@@ -40,7 +41,7 @@ static bool failed_with(struct error **error, enum error_code code)
     return true;
 }
 
-/* Traps of a try that was given up must not count towards the next one's. */
+/* Resets the counts first, so that traps from an abandoned attempt do not count in this one. */
 static struct error *try_slots(struct probe *probe, uint32_t flags)
 {
     struct bpf_probe *shared = (struct bpf_probe *)probe->state;
@@ -94,7 +95,7 @@ static bool free_spare_slots(const struct target *target)
     return false;
 }
 
-/* A slot is switched off while it changes, so no thread may run then. */
+/* The kernel turns a slot off while it widens it, so the process is frozen for that. */
 static bool merge_slots(struct probe *probe)
 {
     uint64_t can = false, did = false;
@@ -138,8 +139,8 @@ static struct error *arm_slots(struct probe *probe)
     return error;
 }
 
-/* Traps keep the old value up to date from the moment that a thread is armed, but a thread that was
- * not armed yet may have changed the bytes since. */
+/* Brings the old value up to date, and lets hits through. Traps keep it right from the moment that
+ * a thread is armed, but a thread that was not armed yet may have changed the bytes since. */
 static void start_reporting(struct probe *probe)
 {
     const struct bpf_probe *shared = (const struct bpf_probe *)probe->state;
@@ -157,14 +158,16 @@ static void start_reporting(struct probe *probe)
     __atomic_fetch_or(&probe->state->flags, PROBE_LIVE, __ATOMIC_SEQ_CST);
 }
 
-/* A uprobe's stop would come after the instruction. */
+/* A uprobe cannot serve a breakpoint that stops, since the signal would come only after the
+ * instruction. */
 static bool may_take_uprobe(const struct probe *probe)
 {
     return probe->access == ACCESS_EXECUTE && !probe->tid && probe->target->pid != WHOLE_MACHINE &&
            probe->placement == PLACEMENT_ANY && !(probe->state->flags & PROBE_STOPS);
 }
 
-/* What is ruled out where a slot traps early, and the kernel steps the thread past it. */
+/* Refuses what cannot work on a CPU such as arm64, where a slot traps before the access and the
+ * kernel then steps the thread past it. */
 static struct error *check_stepped_slots(const struct probe *probe)
 {
     if (probe->target->arch->slots.traps_after)
@@ -173,7 +176,7 @@ static struct error *check_stepped_slots(const struct probe *probe)
         return error_new(ERROR_UNSUPPORTED,
                          "on %s a watch on the whole machine could hang any atomic sequence",
                          probe->target->arch->name);
-    /* The signal would come by an interrupt, some instructions late. */
+    /* A signal from BPF would arrive by an interrupt, some instructions late. */
     if ((probe->state->flags & PROBE_STOPS) || !(probe->state->size || may_take_uprobe(probe)))
         return error_new(ERROR_UNSUPPORTED,
                          "on %s BPF cannot stop a thread, and breaks only by "
@@ -264,8 +267,9 @@ static void on_stop(struct target *target, struct thread *thread)
     bpf_reader_drain(target->host->bpf, thread->tid);
 }
 
-/* Of the slots that one instruction touches, the kernel tells only one. If that is ours, it steps
- * past a slot of ptrace's unseen. */
+/* On arm64 the kernel reports only one of the slots that an instruction touches. If that is this
+ * probe's, the kernel steps the thread past a nearby slot of the ptrace engine, which misses the
+ * access. */
 static bool hides_traced_slot(const struct probe *probe)
 {
     const struct probe_state *own = probe->state;
@@ -286,8 +290,8 @@ static unsigned prepare(struct target *target, struct thread *thread)
         ((struct bpf_probe *)probe->state)->is_traced = true;
         if (!target->arch->slots.traps_after && probe->state->size && hides_traced_slot(probe))
             probe_move(probe, "one instruction could touch it and a watch that has to stop");
-        /* A signal would cut the kernel's copy short, so its hits stop the thread after the call.
-         */
+        /* A signal would cut the kernel's copy short, so a hit by the kernel stops the thread only
+         * when the system call returns. */
         if (probe->stops_after_calls && probe_covers(probe, thread))
             needs = NEED_CALLS;
     }
