@@ -124,7 +124,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         ask(world.clients[i], &(struct broker_request){BROKER_FORGET, .pid = world.child},
             &world.access_fds);
         ask(world.clients[i], &(struct broker_request){BROKER_RESERVE}, &world.access_fds);
-        assert(!world.clients[i]->notes && !world.clients[i]->reservations);
+        assert(!world.clients[i]->watches && !world.clients[i]->reservations);
     }
     assert(!world.registry->pools && count_descriptors() == descriptors);
     return 0;
