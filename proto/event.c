@@ -22,6 +22,13 @@ static bool hit_is_valid(const struct hit_event *hit)
     return hit->stacks[0].size <= room && hit->stacks[1].size <= room - hit->stacks[0].size;
 }
 
+static bool crash_is_valid(const struct hit_event *crash)
+{
+    return hit_is_valid(crash) &&
+           crash->event.size >= sizeof *crash + sizeof(struct crash_details) +
+                                    event_padded(crash->stacks[0].size + crash->stacks[1].size);
+}
+
 static bool samples_are_valid(const struct samples_event *samples)
 {
     return samples->event.size >= samples_event_size(0) && samples->count <= SAMPLES_MAX &&
@@ -36,6 +43,8 @@ bool event_is_valid(const struct event *event)
     case EVENT_HIT:
     case EVENT_THREAD:
         return hit_is_valid((const struct hit_event *)event);
+    case EVENT_CRASH:
+        return crash_is_valid((const struct hit_event *)event);
     case EVENT_MAPPING:
         return ends_in_text(event, sizeof(struct mapping_event));
     case EVENT_MAPPED:

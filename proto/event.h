@@ -16,6 +16,7 @@ enum {
     KERNEL_FRAMES_MAX = 127,
     THREAD_STACK_MAX = 8 << 20,
     EVENT_MAX = THREAD_STACK_MAX + 4096,
+    ABORT_MESSAGE_MAX = 1024,
 };
 
 enum access { ACCESS_WRITE, ACCESS_READ, ACCESS_ANY, ACCESS_EXECUTE, ACCESS_COUNT };
@@ -42,6 +43,7 @@ enum event_type {
     EVENT_STEP,    /* struct step_event */
     EVENT_SAMPLES, /* struct samples_event */
     EVENT_MAPPED,  /* struct event: bytes that the watch was waiting for are mapped now */
+    EVENT_CRASH,   /* struct hit_event, with no watch, and with a struct crash_details */
     EVENT_TYPE_COUNT,
 };
 
@@ -169,6 +171,27 @@ static inline const uint8_t *hit_new(const struct hit_event *hit)
     return hit->flags & HIT_LARGE ? hit_large_values(hit)->bytes + hit->size : hit->new.bytes;
 }
 
+/* The part of a siginfo_t that says why a signal came. */
+struct signal_cause {
+    int32_t signal, code;
+    uint64_t detail; /* the sender if `code` is SI_USER or less, and otherwise the address */
+};
+
+/* Follows the stacks in the record of a crash. The process is gone before the client can read its
+ * memory, so the record carries what looks like glibc's message for an abort. The client uses it
+ * only if `message_variable` is the address of `__abort_msg`. */
+struct crash_details {
+    struct signal_cause cause;
+    uint64_t message_variable; /* where the pointer to the message was found, or 0 */
+    uint64_t message_address;
+    uint8_t message[ABORT_MESSAGE_MAX];
+};
+
+static inline const struct crash_details *hit_crash_details(const struct hit_event *hit)
+{
+    return (const struct crash_details *)hit_large_values(hit);
+}
+
 struct mapping_event {
     struct event event;
     uint64_t start, end, offset, inode;
@@ -195,7 +218,8 @@ enum stop_reason {
     STOPPED_AT_VFORK,
     STOPPED_AFTER_VFORK,
     STOPPED_AT_EXEC,
-    STOPPED_BY_EXIT, /* the process has ended; `detail` is its wait status, or -1 */
+    STOPPED_BY_EXIT,  /* the process has ended; `detail` is its wait status, or -1 */
+    STOPPED_AT_CRASH, /* `detail` is the signal, which ends the process once it is resumed */
     STOP_REASON_COUNT,
 };
 

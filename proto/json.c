@@ -11,8 +11,8 @@
 const char *const access_names[] = {"write", "read", "any", "execute", NULL};
 const char *const engine_names[] = {"auto", "bpf", "ptrace", "pages", "step", NULL};
 const char *const step_method_names[] = {"auto", "hardware", "software", NULL};
-const char *const stop_reason_names[] = {"request", "hit",        "step", "signal", "fork",
-                                         "vfork",   "vfork-done", "exec", "exit",   NULL};
+const char *const stop_reason_names[] = {"request",    "hit",  "step", "signal", "fork", "vfork",
+                                         "vfork-done", "exec", "exit", "crash",  NULL};
 const char *const hold_names[] = {"process", "thread", NULL};
 const char *const placement_names[] = {"any", "hardware", "software", NULL};
 

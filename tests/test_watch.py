@@ -332,7 +332,8 @@ def test_last_shows_what_led_to_a_childs_crash(ctl, compile_program, on_host):
         "watch", "step", "-f", "--last=1", "--", compile_program("endings.c"), "fork"
     )
     told = [event.get("new", event.get("signal")) for event in outcome.events[2:-1]]
-    assert told == ["2", signal.SIGABRT, "4"]
+    assert told == ["2", signal.SIGABRT, signal.SIGABRT, "4"]
+    assert [event["event"] for event in outcome.events[3:5]] == ["crash", "killed"]
 
 
 def test_a_frame_that_longjmp_has_left_makes_no_hit_with_no_stack(ctl, compile_program, on_host):

@@ -2,7 +2,9 @@
 #include "client/lib/session.h"
 
 #include <poll.h>
+#include <sys/wait.h>
 
+#include "client/lib/hit/crash_record.h"
 #include "client/lib/target/launch.h"
 #include "client/lib/target/system_wide.h"
 #include "client/lib/watch/dispatch.h"
@@ -145,6 +147,16 @@ static void take_exec(struct process *process)
         SESSION_TELL(session, notice, NULL, error->message);
 }
 
+/* Several threads may crash at once, and the first counts. But a container's first process survives
+ * a signal that is merely sent to it, so another signal replaces the earlier one. */
+static void take_crash(struct process *process, struct crash *crash)
+{
+    if (process->crash && process->crash->signal == crash->signal)
+        crash_free(crash);
+    else
+        crash_free(TAKE_AS(process->crash, crash));
+}
+
 static void take_stop(struct process *process, struct remote_watch *remote,
                       const struct stop_event *event)
 {
@@ -152,6 +164,10 @@ static void take_stop(struct process *process, struct remote_watch *remote,
     struct stop stop = {.process = process, .event = event};
 
     if (event->reason == STOPPED_BY_EXIT) {
+        const int status = (int)event->detail;
+
+        if (process->crash && status >= 0 && !WIFSIGNALED(status))
+            crash_free(TAKE(process->crash));
         process->has_ended = true;
         SESSION_TELL(session, exit, process, event->detail);
         forget_watches(process);
@@ -166,6 +182,8 @@ static void take_stop(struct process *process, struct remote_watch *remote,
         error_free(rpc_release(session->rpc, event->event.pid, event->tid));
         return;
     }
+    if (event->reason == STOPPED_AT_CRASH)
+        take_crash(process, crash_from_stop(process, event));
     if (event->reason == STOPPED_AT_EXEC)
         take_exec(process);
     else if (!process->interpreter)
@@ -200,6 +218,9 @@ static void take_event(struct session *session, const struct event *event)
     } else if (event->type == EVENT_MAPPING) {
         if (process)
             process_take_mapping(process, (const struct mapping_event *)event);
+    } else if (event->type == EVENT_CRASH) {
+        if (process)
+            take_crash(process, crash_from_record(process, (const struct hit_event *)event));
     } else if (event->type == EVENT_THREAD && process && process->awaited_threads) {
         instances_take_thread(process, (const struct hit_event *)event);
     } else if (remote) {

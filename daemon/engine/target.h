@@ -69,7 +69,8 @@ struct target {
     struct engine_host *host;
     pid_t pid; /* or WHOLE_MACHINE, which has no descriptors and cannot be traced */
     int dir, mem;
-    bool is_forbidden; /* the client has lost its right to trace it, for good */
+    bool is_forbidden;    /* the client has lost its right to trace it, for good */
+    bool reports_crashes; /* the client has asked for that */
     const struct arch *arch;
     uint64_t first_sp;
     uint64_t stack_gap;    /* no thread has a stack frame this close below its thread pointer */

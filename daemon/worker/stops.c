@@ -2,6 +2,7 @@
  * what the client is to be told. */
 #include "daemon/worker/stops.h"
 
+#include "base/crash.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/mappings.h"
 #include "daemon/worker/lifecycle.h"
@@ -88,6 +89,7 @@ static void handle_fork(struct attachment *process, struct thread *thread)
     }
 
     struct attachment *adopted = attachment_find(process->worker, child->pid);
+    adopted->target.reports_crashes = is_followed && process->target.reports_crashes;
     adopted->knows_sharers = !shares_memory || process->knows_sharers;
     if (shares_memory)
         engines_share_memory(&process->target, &adopted->target);
@@ -140,6 +142,19 @@ static bool stops_for_signal(const struct attachment *process, const struct thre
            (process->rules.is_raw && action && action->steps);
 }
 
+/* Before the kernel sends the signal of a fault, it resets a handler that is blocked or ignored. */
+bool stop_is_crash(const struct attachment *process, const struct thread *thread)
+{
+    const int dir = process->target.dir, signal = (int)thread->stop.detail;
+
+    return process->target.reports_crashes && thread->stop.kind == STOP_SIGNAL &&
+           signal_is_crash(signal) &&
+           !((proc_signals(dir, thread->tid, "SigCgt") |
+              proc_signals(dir, thread->tid, "SigIgn")) >>
+                 (signal - 1) &
+             1);
+}
+
 void stop_handle(struct worker *worker, struct thread *thread)
 {
     struct attachment *process = attachment_find(worker, thread->tracee->pid);
@@ -166,7 +181,9 @@ void stop_handle(struct worker *worker, struct thread *thread)
         thread->breakpoint_to_pass = thread_pc(thread);
         break;
     case STOP_SIGNAL:
-        if (stops_for_signal(process, thread))
+        if (stop_is_crash(process, thread))
+            add_pending_stop(process, thread, STOPPED_AT_CRASH, STOP_SCOPE_PROCESS);
+        else if (stops_for_signal(process, thread))
             add_pending_stop(process, thread, STOPPED_BY_SIGNAL, STOP_SCOPE_PROCESS);
         break;
     case STOP_CALL_ENTRY:

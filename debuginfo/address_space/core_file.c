@@ -24,7 +24,7 @@ struct core {
     struct address_space *space;
     UT_array *threads;
     UT_array *dumped; /* struct range, whose values are indexes of segments */
-    struct span auxv, files;
+    struct span auxv, files, siginfo, psinfo;
 };
 
 static const GElf_Phdr *segment_at(const struct core *core, uint64_t address)
@@ -100,6 +100,10 @@ static void read_notes(struct core *core, const GElf_Phdr *segment)
             core->auxv = note;
         else if (header.n_type == NT_FILE)
             core->files = note;
+        else if (header.n_type == NT_PRPSINFO)
+            core->psinfo = note;
+        else if (header.n_type == NT_SIGINFO && !core->siginfo.size)
+            core->siginfo = note;
     }
 }
 
@@ -327,6 +331,23 @@ struct address_space *core_space(const struct core *core)
 struct memory core_memory(const struct core *core)
 {
     return (struct memory){read_memory, core};
+}
+
+/* The start of struct elf_prpsinfo differs between architectures, but its end does not: four
+ * process ids, the program's name and its arguments. */
+pid_t core_pid(const struct core *core)
+{
+    enum { PID_TO_END = 4 * 4 + 16 + 80 };
+
+    if (core->psinfo.size < PID_TO_END)
+        return 0;
+    return (pid_t)bytes_load(core->psinfo.bytes + core->psinfo.size - PID_TO_END, 4,
+                             core->arch->big_endian);
+}
+
+struct span core_siginfo(const struct core *core)
+{
+    return core->siginfo;
 }
 
 size_t core_threads(const struct core *core, const struct core_thread **threads)

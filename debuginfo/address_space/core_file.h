@@ -2,6 +2,7 @@
 #pragma once
 
 #include "debuginfo/address_space/address_space.h"
+#include "debuginfo/elf/image.h"
 
 struct core_thread {
     pid_t tid;
@@ -21,3 +22,7 @@ DEFINE_CLEANUP(struct core *, core_free)
 struct address_space *core_space(const struct core *core);
 struct memory core_memory(const struct core *core);
 size_t core_threads(const struct core *core, const struct core_thread **threads);
+/* Returns 0 if the file does not say. */
+pid_t core_pid(const struct core *core);
+/* The siginfo_t of the signal that caused the dump. It is empty if the file has none. */
+struct span core_siginfo(const struct core *core);

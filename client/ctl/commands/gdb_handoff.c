@@ -3,6 +3,7 @@
 #include "client/ctl/commands/gdb_handoff.h"
 
 #include "client/ctl/output/output.h"
+#include "client/lib/target/siginfo.h"
 
 void handoff_explain(pid_t pid, pid_t tid, bool is_our_command)
 {
@@ -29,7 +30,7 @@ struct error *handoff_check_gdb(void)
                                    "--stop");
 }
 
-struct error *handoff_to_gdb(pid_t pid, pid_t tid, const sigset_t *signal_mask)
+struct error *handoff_to_gdb(pid_t pid, pid_t tid, int signal, const sigset_t *signal_mask)
 {
     AUTO_FREE char *process = xasprintf("%d", pid);
     /* Once gdb has attached, SIGCONT ends the job-control stop without letting any thread run. */
@@ -42,8 +43,13 @@ struct error *handoff_to_gdb(pid_t pid, pid_t tid, const sigset_t *signal_mask)
                                "if t.ptid[1] == %d]; gdb.execute('frame')",
                                tid);
 
+    /* The signal of a crash was taken back so that the process would live until gdb has it. */
+    AUTO_FREE char *name = signal_name(signal);
+    AUTO_FREE char *queue = signal ? xasprintf("queue-signal %s", name) : xstrdup("echo");
+
     sigprocmask(SIG_SETMASK, signal_mask, NULL);
     execlp("gdb", "gdb", "-q", "-iex", "set print thread-events off", "-p", process, "-ex",
-           "handle SIGCONT nostop noprint nopass", "-ex", release, "-ex", choose, NULL);
+           "handle SIGCONT nostop noprint nopass", "-ex", release, "-ex", choose, "-ex", queue,
+           NULL);
     return error_errno("cannot start gdb; process %d is still stopped", pid);
 }

@@ -13,5 +13,7 @@ void handoff_explain(pid_t pid, pid_t tid, bool is_our_command);
  * vain. */
 MUST_USE struct error *handoff_check_gdb(void);
 /* Replaces this process with gdb, and returns only if that fails. gdb is then the parent of a
- * command that we started, so Yama allows it to attach. */
-MUST_USE struct error *handoff_to_gdb(pid_t pid, pid_t tid, const sigset_t *signal_mask);
+ * command that we started, so Yama allows it to attach. Unless `signal` is 0, the thread gets it
+ * when gdb lets it go on. */
+MUST_USE struct error *handoff_to_gdb(pid_t pid, pid_t tid, int signal,
+                                      const sigset_t *signal_mask);

@@ -11,7 +11,8 @@
 #include "client/ctl/output/output.h"
 #include "proto/json.h"
 
-enum { OPTION_SOCKET = 256, OPTION_JSON };
+enum { OPTION_SOCKET = 256, OPTION_JSON, OPTION_NO_ASLR };
+enum { TARGET_OPTIONS = 2 }; /* the first entries, which only commands with a target have */
 
 struct inputs {
     void *own;
@@ -121,6 +122,11 @@ static error_t parse_common(int key, char *argument, struct argp_state *state)
     case OPTION_JSON:
         common->json = true;
         return 0;
+    case OPTION_NO_ASLR:
+        if (!common->command)
+            options_refuse(state, "--no-aslr is for a program that debugdctl starts: -- COMMAND");
+        common->no_aslr = true;
+        return 0;
     case 'o':
         common->output = strcmp(argument, "-") ? argument : NULL;
         return 0;
@@ -158,13 +164,15 @@ void options_parse(const struct argp *own, void *input, bool takes_target, int a
 {
     static const struct argp_option known[] = {
         {"pid", 'p', "PID", 0, "Attach to this process: its pid, or its name if that is unique", 0},
+        {"no-aslr", OPTION_NO_ASLR, NULL, 0, "Give COMMAND the same addresses in every run", 0},
         {"json", OPTION_JSON, NULL, 0, "Write JSON Lines", 0},
         {"output", 'o', "FILE", 0, "Write to FILE", 0},
         {"socket", OPTION_SOCKET, "PATH", 0, "Use the daemon that listens on PATH", 0},
         {NULL, 'h', NULL, OPTION_HIDDEN, NULL, 0},
         {0},
     };
-    const struct argp shared = {.options = known + !takes_target, .parser = parse_common};
+    const struct argp shared = {.options = known + (takes_target ? 0 : TARGET_OPTIONS),
+                                .parser = parse_common};
     const struct argp_child children[] = {
         {own, 0, NULL, 0}, {&shared, 0, "For every command:", 9}, {0}};
     const struct argp whole = {.parser = share_inputs, .children = children};

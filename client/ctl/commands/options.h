@@ -13,6 +13,8 @@ enum { EXIT_USAGE = 2 };
 struct common_options {
     const char *socket, *output;
     bool json;
+    bool no_aslr;
+    bool all_frames;     /* set by the commands that have --all-frames */
     const char *process; /* the argument of -p, or NULL */
     char **command;      /* the words after "--", or NULL */
 };
@@ -23,6 +25,10 @@ struct common_options {
 void options_parse(const struct argp *own, void *input, bool takes_target, int argc, char **argv,
                    struct common_options *common);
 enum { OPTION_OWN = 300 };
+
+/* The entry of --all-frames, for a command that prints stacks. */
+#define OPTION_ENTRY_ALL_FRAMES(key)                                                               \
+    {"all-frames", key, NULL, 0, "Do not fold runs of standard-library frames", 0}
 
 PRINTF_LIKE(2, 3) void options_refuse(const struct argp_state *state, const char *format, ...);
 /* Refuses the command line with the message of `error`, unless that is NULL. */

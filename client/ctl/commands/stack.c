@@ -1,13 +1,14 @@
 /* The command `stack`: prints every thread's stack, from a live process or a core file. */
+#include "base/crash.h"
 #include "base/hash.h"
 #include "base/sched_slice.h"
 #include "client/ctl/commands/commands.h"
 #include "client/ctl/commands/target_runner.h"
-#include "client/ctl/output/json_lines.h"
+#include "client/ctl/output/crash_view.h"
 #include "client/ctl/output/text.h"
 #include "debuginfo/address_space/core_file.h"
 
-enum { OPTION_UNWIND = OPTION_OWN, OPTION_REGS, OPTION_CORE, OPTION_STACK };
+enum { OPTION_UNWIND = OPTION_OWN, OPTION_REGS, OPTION_CORE, OPTION_STACK, OPTION_ALL_FRAMES };
 enum { DEFAULT_DEPTH = 4096 };
 
 /* A stack that has been printed, and the thread that it was printed for. */
@@ -37,6 +38,7 @@ struct thread_view {
     const struct arch *arch;
     const struct registers *registers;
     const struct stack *stack;
+    const struct crash *crash; /* if this thread's crash made the core file, or NULL */
 };
 
 static void check_options(const struct argp_state *state, struct job *job)
@@ -66,6 +68,8 @@ static error_t parse_option(int key, char *argument,
         job->rules.depth = options_number(state, "--stack", argument, 0, STACK_DEPTH_MAX);
     else if (key == OPTION_REGS)
         job->all_registers = true;
+    else if (key == OPTION_ALL_FRAMES)
+        job->common.all_frames = true;
     else if (key == OPTION_CORE)
         job->core = argument;
     else if (key == ARGP_KEY_ARG && !job->program)
@@ -79,6 +83,8 @@ static error_t parse_option(int key, char *argument,
 
 static void write_json(struct json_lines *lines, const struct thread_view *thread)
 {
+    if (thread->crash)
+        line_crash(lines, thread->crash);
     line_open(lines, "thread");
     line_number(lines, "tid", thread->tid);
     line_text(lines, "thread", thread->name);
@@ -113,7 +119,10 @@ static void write_text(struct job *job, const struct thread_view *thread)
     put(output, "thread ");
     put_task(output, thread->tid, thread->name);
     put_style(output, STYLE_PLAIN);
-    if (thread->signal) {
+    if (thread->crash) {
+        put(output, "   got ");
+        put_crash_headline(output, thread->crash);
+    } else if (thread->signal) {
         put(output, "   got ");
         put_signal(output, thread->signal);
     }
@@ -124,7 +133,9 @@ static void write_text(struct job *job, const struct thread_view *thread)
     if (same_stack_tid)
         put_format(output, ", as thread %d", same_stack_tid);
     put(output, "\n");
-    if (!same_stack_tid)
+    if (thread->crash)
+        put_crash_body(output, thread->crash);
+    else if (!same_stack_tid)
         put_stack(output, thread->stack);
     if (job->all_registers)
         put_register_table(output, thread->arch, thread->registers);
@@ -192,6 +203,20 @@ static struct error *show_process(struct job *job)
     return NULL;
 }
 
+/* Returns NULL unless this thread's crash made the core file. */
+static struct crash *read_crash(const struct core *core, const struct core_thread *thread,
+                                struct stack_cache *stacks, const struct unwind_input *input)
+{
+    struct address_space *space = core_space(core);
+    const struct span info = core_siginfo(core);
+
+    if (!signal_is_crash(thread->signal))
+        return NULL;
+    return crash_new(&(struct crash_source){
+        space, stacks, input, core_pid(core), thread->tid, NULL,
+        signal_cause_parse(address_space_arch(space), thread->signal, info.bytes, info.size)});
+}
+
 static struct error *show_core(struct job *job, struct output *output, struct module_cache *modules)
 {
     AUTO(core_free) struct core *core = NULL;
@@ -199,6 +224,7 @@ static struct error *show_core(struct job *job, struct output *output, struct mo
 
     TRY(core_open(modules, job->core, job->program, &core));
     TRY(output_open(output, job->common.output));
+    output->shows_all_frames = job->common.all_frames;
 
     AUTO(stack_cache_free)
     struct stack_cache *stacks = stack_cache_new(core_space(core), &job->rules);
@@ -207,8 +233,10 @@ static struct error *show_core(struct job *job, struct output *output, struct mo
     for (const struct core_thread *thread = threads; thread < threads + count; thread++) {
         const struct unwind_input input = {
             .method = job->rules.method, .registers = &thread->registers, .memory = &memory};
+        AUTO(crash_free) struct crash *crash = read_crash(core, thread, stacks, &input);
 
         write_thread(job, &(struct thread_view){.tid = thread->tid,
+                                                .crash = crash,
                                                 .signal = thread->signal,
                                                 .arch = address_space_arch(core_space(core)),
                                                 .registers = &thread->registers,
@@ -237,6 +265,7 @@ int command_stack(int argc, char **argv)
         {"core", OPTION_CORE, "FILE", 0, "Read this core file of PROGRAM", 0},
         {"unwind", OPTION_UNWIND, "METHOD", 0, "auto, cfi, sframe or fp", 0},
         {"stack", OPTION_STACK, "N", 0, "Frames per thread; 4096 by default", 0},
+        OPTION_ENTRY_ALL_FRAMES(OPTION_ALL_FRAMES),
         {"regs", OPTION_REGS, NULL, 0, "Show the registers too", 0},
         {0},
     };

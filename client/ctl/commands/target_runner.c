@@ -43,6 +43,7 @@ struct error *runner_open(struct target_runner *run, const struct common_options
     TRY(output_open(&run->output, options->output));
     TRY(catch_signals(run));
     run->output.interrupts = run->signals;
+    run->output.shows_all_frames = options->all_frames;
     settings.socket = options->socket;
     return session_open(&settings, handlers, context, &run->session);
 }
@@ -53,7 +54,8 @@ static struct error *launch_command(struct target_runner *run, struct process **
     const struct common_options *options = run->options;
     const struct launch launch = {.arguments = options->command,
                                   .stdio = options->json && !options->output ? pure_output : NULL,
-                                  .signal_mask = &run->first_mask};
+                                  .signal_mask = &run->first_mask,
+                                  .disables_aslr = options->no_aslr};
     struct error *error = process_launch(run->session, &launch, process);
 
     if (!error)

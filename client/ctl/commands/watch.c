@@ -33,6 +33,7 @@ struct job {
     pid_t target;
     bool is_ending, has_said_waiting, has_said_exec, checked_ignored;
     pid_t last_pid, last_tid; /* of the latest hit that counted */
+    int crash_signal;         /* of the crash at which the process was left stopped, or 0 */
     bool do_hits_pause, is_left_stopped, has_stayed_pending;
 };
 
@@ -96,6 +97,8 @@ static void explain_arming(struct job *job, const struct watch_change *change)
         report_notice(job->report, change->watch,
                       "each hit pauses its thread, to read the floating-point arguments; "
                       "--engine bpf leaves them out and does not pause");
+    else if (has_pointers && change->is_for_one_arrival)
+        return;
     else if (has_pointers && !job->options->watch.follow)
         report_notice(job->report, change->watch,
                       "the watch stays at this address; --follow moves it with the pointer");
@@ -180,7 +183,8 @@ static void on_change(void *context, const struct watch_change *change)
     if (change->state == WATCH_FAILED) {
         handle_failure(job, change, was_at_start);
     } else if (change->state == WATCH_ARMED) {
-        if (!TAKE_AS(status->was_armed, true))
+        status->was_armed = true;
+        if (!change->was_armed)
             explain_arming(job, change);
     } else if (change->state == WATCH_ENDED) {
         explain_end(job, change);
@@ -189,13 +193,20 @@ static void on_change(void *context, const struct watch_change *change)
     }
 }
 
-/* With --stop, every hit stops the process. It is resumed at all but the last. */
+/* With --stop, every hit stops the process. It is resumed at all but the last. With --gdb, a
+ * crash before that hit ends the watch too. */
 static void on_stop(void *context, const struct stop *stop)
 {
     struct job *job = context;
     struct process *process = stop->process;
 
-    if (!report_is_full(job->report) || process->pid != job->last_pid) {
+    if (stop->event->reason == STOPPED_AT_CRASH && job->options->handoff == HANDOFF_GDB &&
+        !report_is_full(job->report) && !job->crash_signal) {
+        report_crash(job->report, process->crash);
+        job->crash_signal = (int)stop->event->detail;
+        job->last_pid = process->pid;
+        job->last_tid = stop->event->tid;
+    } else if (!report_is_full(job->report) || process->pid != job->last_pid) {
         error_free(process_resume(process, NULL, 0, RESUME_ALL));
         return;
     }
@@ -217,6 +228,8 @@ static void on_process_exit(void *context, struct process *process, int status)
 
     if (process->pid != job->target && is_crash(status) && !report_is_full(job->report))
         report_child_exit(job->report, process, status);
+    if (process->pid == job->target && process->crash && !report_is_full(job->report))
+        report_crash(job->report, process->crash);
     if (process->pid != job->target || job->run.status)
         return;
     check_ignored(job, process);
@@ -224,7 +237,8 @@ static void on_process_exit(void *context, struct process *process, int status)
         report_notice(job->report, NULL,
                       "the program goes on in a child process, which only --forks watches");
     if (status < 0)
-        status = process_read_status(process);
+        status =
+            process->crash ? W_EXITCODE(0, process->crash->signal) : process_read_status(process);
     /* Say nothing if a command that we started has succeeded. */
     if (!job->run.child || status > 0)
         report_exit(job->report, process, status);
@@ -235,6 +249,8 @@ static bool is_over(const struct job *job)
 {
     const struct session *session = job->run.session;
 
+    if (job->crash_signal)
+        return true;
     if (report_is_full(job->report))
         return !job->options->handoff || !session_find_pid(session, job->last_pid);
     for (const struct watch *watch = session->watches; watch; watch = watch->next)
@@ -327,7 +343,7 @@ static void report_unarmed(struct job *job)
                 job->report, "%s was never armed: nothing was ever mapped at %#" PRIx64 "%s%s",
                 watch->what, status->unmapped,
                 isdigit((unsigned char)*watch->what)
-                    ? "\nA program has other addresses in each run, unless `setarch -R` starts it."
+                    ? "\nA program has other addresses in each run, unless you add --no-aslr."
                     : "",
                 wrapper_hint(job));
         else if (watch->settings.at && !watch->settings.follow)
@@ -381,7 +397,8 @@ static int watch_or_break(bool is_break, int argc, char **argv)
     report_free(job.report);
     if (job.is_left_stopped && options.handoff == HANDOFF_GDB) {
         runner_close(&job.run, error);
-        return say_error(handoff_to_gdb(job.last_pid, job.last_tid, &job.run.first_mask));
+        return say_error(
+            handoff_to_gdb(job.last_pid, job.last_tid, job.crash_signal, &job.run.first_mask));
     }
     if (job.is_left_stopped)
         handoff_explain(job.last_pid, job.last_tid, job.run.child);

@@ -9,6 +9,8 @@ enum {
     OPTION_IF,
     OPTION_IGNORE,
     OPTION_AT,
+    OPTION_AT_EACH,
+    OPTION_ALL_FRAMES,
     OPTION_DURATION,
     OPTION_STACK,
     OPTION_REGS,
@@ -20,7 +22,7 @@ enum {
     OPTION_JOURNAL,
 };
 
-enum { DEFAULT_DEPTH = 64, DATA_ONLY_OPTIONS = 4 };
+enum { DEFAULT_DEPTH = 64, DATA_ONLY_OPTIONS = 5 };
 
 /* `break` skips the first DATA_ONLY_OPTIONS entries. */
 static const struct argp_option known[] = {
@@ -28,21 +30,26 @@ static const struct argp_option known[] = {
     {"access", 'a', "KIND", 0, "write (the default), read or any", 0},
     {"changes", OPTION_CHANGES, NULL, 0, "Only when the value changed", 0},
     {"follow", OPTION_FOLLOW, NULL, 0, "Move the watch when a pointer in WHAT changes", 0},
+    {"at-each", OPTION_AT_EACH, "LOCATION", 0,
+     "Like --at, but arm anew at every arrival, for its locals and parameters", 0},
     {NULL, 0, NULL, 0, "Which hits count:", 2},
     {"if", OPTION_IF, "EXPR", 0,
      "Only if EXPR is true. It is C, and may use old, new, tid, $REGISTER and variables", 0},
     {"ignore", OPTION_IGNORE, "FUNCTION", 0, "Hide hits with FUNCTION on the stack; repeatable", 0},
     {"at", OPTION_AT, "LOCATION", 0,
-     "Arm when a thread first reaches LOCATION, whose locals may then be named", 0},
+     "Arm when a thread first reaches LOCATION, whose locals may then be named. With "
+     "'LOCATION if EXPR', the first arrival at which EXPR is true",
+     0},
     {"forks", 'f', NULL, 0, "Watch child processes too, and look the name up again after exec", 0},
     {"engine", OPTION_ENGINE, "NAME", 0, "auto (the default), bpf, ptrace, pages or step", 0},
     {NULL, 0, NULL, 0, "When to end:", 3},
     {"count", 'n', "N", 0, "After exactly N hits; the target runs on", 0},
     {"duration", OPTION_DURATION, "SECONDS", 0, "After this long; the target runs on", 0},
     {"stop", OPTION_STOP, NULL, 0, "At the first hit (or the Nth), leaving the process stopped", 0},
-    {"gdb", OPTION_GDB, NULL, 0, "At the first hit (or the Nth), starting gdb there", 0},
+    {"gdb", OPTION_GDB, NULL, 0, "At the first hit (or the Nth) or a crash, starting gdb there", 0},
     {NULL, 0, NULL, 0, "What to show:", 4},
     {"stack", OPTION_STACK, "N", 0, "Frames per hit: 64 by default, 0 for none", 0},
+    OPTION_ENTRY_ALL_FRAMES(OPTION_ALL_FRAMES),
     {"regs", OPTION_REGS, NULL, 0, "All registers, not just those that the instruction uses", 0},
     {"summary", OPTION_SUMMARY, NULL, 0, "One entry per distinct stack, with its count", 0},
     {"last", OPTION_LAST, "N", 0, "Only the last N hits, when the target ends or on Ctrl-C", 0},
@@ -97,7 +104,8 @@ static void check_options(const struct argp_state *state, struct watch_options *
         if (!has_target && *what && !what[strspn(what, "0123456789")])
             options_refuse(state, "put -p before the process %s, or 0x before an address", what);
         if (!strcmp(what, "if"))
-            options_refuse(state, "write a condition as --if 'EXPR', in quotes");
+            options_refuse(state, "write a condition as --if 'EXPR'%s, in quotes",
+                           options->watch.at ? " or --at 'LOCATION if EXPR'" : "");
         if (!*what)
             options_refuse(state, "an argument is empty: is a shell variable not set?");
         options_check(state, watch_check(what, &options->watch));
@@ -138,9 +146,14 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case OPTION_IGNORE:
         add_ignored(state, options, options_trim(argument));
         break;
+    case OPTION_ALL_FRAMES:
+        options->common.all_frames = true;
+        break;
     case OPTION_AT:
+    case OPTION_AT_EACH:
         if (options->watch.at)
-            options_refuse(state, "--at takes one location");
+            options_refuse(state, "--at takes one location, and cannot be combined with --at-each");
+        options->watch.at_each = key == OPTION_AT_EACH;
         options->watch.at = options_trim(argument);
         break;
     case 'f':
@@ -215,6 +228,7 @@ void watch_options_parse(struct watch_options *options, bool is_break, int argc,
 
     options->session.stacks.ignored = ARRAY_DATA(const char *, options->ignored);
     options->session.stacks.ignored_count = utarray_len(options->ignored);
+    options->session.reports_crashes = true;
     options->session.wants_pointees = !options->common.json;
     options->report.access = options->watch.access;
     options->report.json = options->common.json || options->report.journal;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/ctl/output/hit_groups.h"
+#include "client/ctl/output/json_lines.h"
 #include "client/ctl/output/output.h"
 #include "client/lib/session.h"
 
@@ -27,6 +28,7 @@ struct format {
     /* `same_as` is the number of an earlier hit that printed the same stack, or 0. */
     void (*hit)(struct format *format, const struct hit *hit, uint64_t seq, uint64_t same_as);
     void (*group)(struct format *format, const struct hit_group *group, uint64_t all_hits);
+    void (*crash)(struct format *format, const struct crash *crash);
     /* `status` is as from wait(2), or -1 if it is unknown. */
     void (*exit)(struct format *format, const struct process *process, int status);
     void (*summary)(struct format *format, const struct totals *totals);
@@ -42,6 +44,9 @@ struct format *format_text(struct output *output, const struct format_settings *
 struct format *format_journal(struct output *output, const struct format_settings *settings);
 /* Fails if systemd-journald cannot be reached. */
 MUST_USE struct error *journal_check(void);
+
+/* Adds the keys of a `hit` event, from `seq` on, to an open line. `start` is as in the settings. */
+void line_hit_keys(struct json_lines *lines, const struct hit *hit, uint64_t seq, uint64_t start);
 
 /* Writes the summary line of text output, with no newline. */
 void put_totals(struct output *output, const struct totals *totals);

@@ -41,6 +41,8 @@ static void add_field(UT_array *fields, const char *prefix, const char *key, con
 
 static int priority_of(const char *event)
 {
+    if (!strcmp(event, "crash"))
+        return LOG_ERR;
     return !strcmp(event, "lost") || !strcmp(event, "notice") ? LOG_WARNING : LOG_INFO;
 }
 
@@ -142,6 +144,11 @@ static void write_group(struct format *format, const struct hit_group *group, ui
     send_with_origin(journal, group->first);
 }
 
+static void write_crash(struct format *format, const struct crash *crash)
+{
+    WRITE(format, crash, crash);
+}
+
 static void write_exit(struct format *format, const struct process *process, int status)
 {
     WRITE(format, exit, process, status);
@@ -168,8 +175,8 @@ struct format *format_journal(struct output *output, const struct format_setting
     struct journal_format *journal = NEW(struct journal_format);
 
     *journal = (struct journal_format){.format = {write_change, write_notice, write_lost, write_hit,
-                                                  write_group, write_exit, write_summary,
-                                                  free_format, false},
+                                                  write_group, write_crash, write_exit,
+                                                  write_summary, free_format, false},
                                        .output = output,
                                        .lines.fd = -1,
                                        .message.fd = -1};

@@ -1,6 +1,7 @@
 /* The --json format of `watch` and `break`. docs/json.md describes the keys. */
 #include <sys/wait.h>
 
+#include "client/ctl/output/crash_view.h"
 #include "client/ctl/output/format.h"
 #include "client/ctl/output/json_lines.h"
 #include "debuginfo/types/value.h"
@@ -117,12 +118,8 @@ static void add_accessed_as(struct json_lines *lines, const struct hit *hit)
         line_flag(lines, "out_of_bounds", true);
 }
 
-static void write_hit(struct format *format, const struct hit *hit, uint64_t seq,
-                      UNUSED uint64_t same_as)
+void line_hit_keys(struct json_lines *lines, const struct hit *hit, uint64_t seq, uint64_t start)
 {
-    const uint64_t start = ((struct json_format *)format)->start;
-    struct json_lines *lines = open_for(format, "hit", hit->watch);
-
     line_number(lines, "seq", seq);
     line_seconds(lines, "time", MAX(hit->time, start) - start);
     line_text(lines, "engine", engine_names[hit->engine]);
@@ -153,7 +150,20 @@ static void write_hit(struct format *format, const struct hit *hit, uint64_t seq
     }
     line_registers(lines, hit->arch, &hit->registers, UINT64_MAX);
     line_stack(lines, hit->stack);
+}
+
+static void write_hit(struct format *format, const struct hit *hit, uint64_t seq,
+                      UNUSED uint64_t same_as)
+{
+    struct json_lines *lines = open_for(format, "hit", hit->watch);
+
+    line_hit_keys(lines, hit, seq, ((struct json_format *)format)->start);
     line_close(lines);
+}
+
+static void write_crash(struct format *format, const struct crash *crash)
+{
+    line_crash(((struct json_format *)format)->lines, crash);
 }
 
 static void write_group(struct format *format, const struct hit_group *group,
@@ -212,6 +222,7 @@ struct format *format_json(struct output *output, const struct format_settings *
                                    .lost = write_lost,
                                    .hit = write_hit,
                                    .group = write_group,
+                                   .crash = write_crash,
                                    .exit = write_exit,
                                    .summary = write_summary,
                                    .free = free_format};

@@ -1,6 +1,7 @@
 /* The default format of `watch` and `break`: text for people. */
 #include <sys/wait.h>
 
+#include "client/ctl/output/crash_view.h"
 #include "client/ctl/output/format.h"
 #include "client/ctl/output/text.h"
 #include "client/lib/hit/hit_text.h"
@@ -48,6 +49,8 @@ static void put_armed(struct output *output, const struct watch_change *change)
 {
     put(output, change->object ? "watching " : "reporting arrivals at ");
     put_styled(output, STYLE_STRONG, change->watch->what);
+    if (change->is_for_one_arrival)
+        put(output, " anew at each arrival, first");
     if (change->object) {
         put_object(output, change);
     } else {
@@ -234,6 +237,16 @@ static void write_group(struct format *format, const struct hit_group *group, ui
     output_end_record(output);
 }
 
+static void write_crash(struct format *format, const struct crash *crash)
+{
+    const struct text_format *text = (struct text_format *)format;
+
+    put(text->output, "crash: ");
+    put_crash(text->output, crash);
+    if (text->settings.all_registers)
+        put_register_table(text->output, crash->arch, &crash->registers);
+}
+
 static void write_exit(struct format *format, const struct process *process, int status)
 {
     struct output *output = ((struct text_format *)format)->output;
@@ -298,6 +311,7 @@ struct format *format_text(struct output *output, const struct format_settings *
                                    .lost = write_lost,
                                    .hit = write_hit,
                                    .group = write_group,
+                                   .crash = write_crash,
                                    .exit = write_exit,
                                    .summary = write_summary,
                                    .free = free_format,

@@ -17,7 +17,8 @@ struct output {
     bool is_stalled;        /* the backlog is at its limit and nothing is read: add no more */
     bool has_write_timeout; /* give up on a reader that takes nothing for a second */
     bool is_terminal, has_colour;
-    int failure; /* the errno that ended the output; later text is dropped */
+    bool shows_all_frames; /* put_stack folds none */
+    int failure;           /* the errno that ended the output; later text is dropped */
     UT_string buffer;
     size_t written; /* how many bytes of the buffer are already written */
 };

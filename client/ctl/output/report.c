@@ -39,6 +39,7 @@ struct report {
     bool has_exit;
     struct process exited; /* only its pid and name are set */
     int exit_status;
+    struct crash *crash;
 };
 
 struct report *report_new(struct output *output, const struct report_settings *settings)
@@ -67,6 +68,7 @@ void report_free(struct report *report)
     for (size_t i = 0; i < report->settings.last; i++)
         hit_free(report->kept[i].hit);
     free(report->kept);
+    crash_free(report->crash);
     hit_groups_clear(&report->groups);
     report->format->free(report->format);
     free(report);
@@ -195,6 +197,10 @@ void report_change(struct report *report, const struct watch_change *change)
     if (change->state == WATCH_MOVED && !report->settings.json &&
         (report->is_tabulating || report->kept))
         return;
+    /* In text, a watch that is armed anew at each arrival is announced only once. */
+    if (change->is_for_one_arrival && !report->settings.json &&
+        (change->state != WATCH_ARMED || change->was_armed))
+        return;
     erase_table(report);
     report->format->change(report->format, change);
     report->has_begun |= report->settings.json || change->state == WATCH_ARMED;
@@ -216,6 +222,12 @@ void report_exit(struct report *report, const struct process *process, int statu
     report->exited.pid = process->pid;
     memcpy(report->exited.name, process->name, sizeof process->name);
     report->exit_status = status;
+}
+
+void report_crash(struct report *report, const struct crash *crash)
+{
+    crash_free(TAKE_AS(report->crash, crash_copy(crash)));
+    report->has_begun = true;
 }
 
 static const struct totals *current_totals(struct report *report)
@@ -274,6 +286,8 @@ void report_child_exit(struct report *report, const struct process *process, int
     erase_table(report);
     if (report->kept)
         show_kept(report);
+    if (process->crash)
+        report->format->crash(report->format, process->crash);
     report->format->exit(report->format, process, status);
 }
 
@@ -298,6 +312,8 @@ void report_finish(struct report *report)
     if (report->kept)
         show_kept(report);
     show_loss(report);
+    if (report->crash)
+        report->format->crash(report->format, report->crash);
     if (report->has_exit)
         report->format->exit(report->format, &report->exited, report->exit_status);
     report->format->summary(report->format, current_totals(report));

@@ -30,6 +30,8 @@ void report_change(struct report *report, const struct watch_change *change);
 void report_notice(struct report *report, const struct watch *watch, const char *message);
 /* Notes how the target ended. It is shown by report_finish, after the hits. */
 void report_exit(struct report *report, const struct process *process, int status);
+/* Keeps a copy of the target's crash, which report_finish shows after the hits. */
+void report_crash(struct report *report, const struct crash *crash);
 /* Shows at once that a child has crashed. With --last, the hits that led to it come first. */
 void report_child_exit(struct report *report, const struct process *process, int status);
 /* Prints a message on standard error, in order with the results. */

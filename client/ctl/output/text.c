@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "client/lib/analysis/standard_library.h"
 #include "client/lib/target/siginfo.h"
 
 enum {
@@ -13,6 +14,7 @@ enum {
     SOURCE_SIZE_MAX = 32 << 20,
     SOURCE_LINE_MAX = 100,
     REGISTERS_A_ROW = 3,
+    FOLDED_FRAMES_MIN = 2,
 };
 
 static FILE *open_source(const char *path)
@@ -129,27 +131,52 @@ static void pad(struct output *output, const char *text, size_t column)
     put_format(output, "%*s", (int)(3 + column - MIN(column, width_of(text))), "");
 }
 
+/* Returns how many frames from `first` on are folded into one line. Of a run of standard-library
+ * frames, the outermost stays, since that is the function which the user's code called. So does the
+ * stack's innermost frame. A stack with no other code in it is shown whole. */
+static size_t count_folded(const struct output *output, const struct stack *stack, size_t first)
+{
+    size_t end = first;
+
+    if (!first || output->shows_all_frames)
+        return 0;
+    while (end < stack->count && frame_is_standard_library(&stack->frames[end]->source))
+        end++;
+    for (size_t i = 0; end - first > FOLDED_FRAMES_MIN && i < stack->count; i++)
+        if (!frame_is_standard_library(&stack->frames[i]->source))
+            return end - first - 1;
+    return 0;
+}
+
 void put_stack(struct output *output, const struct stack *stack)
 {
-    size_t function_column = 0, place_column = 0;
+    size_t function_column = 0, place_column = 0, folded;
     bool wants_source = true;
 
     for (size_t i = 0; i < stack->count; i++) {
+        i += count_folded(output, stack, i);
+
         AUTO_FREE char *function = function_of(stack->frames[i]);
         AUTO_FREE char *place = place_of(stack->frames[i]);
-
         widen(&function_column, function);
         widen(&place_column, place);
     }
     for (size_t i = 0; i < stack->count; i++) {
+        if ((folded = count_folded(output, stack, i))) {
+            put_style(output, STYLE_FAINT);
+            put_format(output, INDENT "... %zu frames in the standard library", folded);
+            put_style(output, STYLE_PLAIN);
+            put(output, "\n");
+            i += folded;
+        }
+
         AUTO_FREE char *function = function_of(stack->frames[i]);
         AUTO_FREE char *place = place_of(stack->frames[i]);
-        const char *file = stack->frames[i]->source.file;
-        /* A line in a system header, such as the inline wrapper of memcpy, says little. So the
-         * caller's line is shown too. */
-        const bool is_system =
-            file && !strncmp(file, "/usr/", strlen("/usr/")) && strstr(file, "/include/");
-        const char *source = wants_source && !(is_system && i) ? source_line(stack->frames[i]) : "";
+        /* A line in the standard library, such as the inline wrapper of memcpy, says little. So the
+         * line in the user's code is shown too. */
+        const bool is_library = frame_is_standard_library(&stack->frames[i]->source);
+        const char *source =
+            wants_source && !(is_library && i) ? source_line(stack->frames[i]) : "";
 
         put(output, INDENT);
         put_styled(output, STYLE_FUNCTION, function);
@@ -160,7 +187,7 @@ void put_stack(struct output *output, const struct stack *stack)
         if (*source) {
             pad(output, place, place_column);
             put_printable(output, source);
-            wants_source = is_system;
+            wants_source = is_library;
         }
         put(output, "\n");
     }

@@ -7,7 +7,7 @@
 #define INDENT "     "
 
 /* Writes a line for each frame, in columns. The innermost frame whose source can be read also shows
- * its source line. */
+ * its source line. Runs of standard-library frames are folded into one line each. */
 void put_stack(struct output *output, const struct stack *stack);
 /* Writes a frame briefly, with no newline: "wreck config.c:88". */
 void put_frame(struct output *output, const struct frame *frame);

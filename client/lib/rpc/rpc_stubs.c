@@ -26,11 +26,13 @@ static json_t *with(json_t *object, const char *key, json_t *value)
     return object;
 }
 
-struct error *rpc_attach(struct rpc_client *rpc, const struct fd_list *access_fds, pid_t *pid)
+struct error *rpc_attach(struct rpc_client *rpc, bool reports_crashes,
+                         const struct fd_list *access_fds, pid_t *pid)
 {
     AUTO(json_decref) json_t *reply = NULL;
 
-    TRY(rpc_client_call(rpc, "Attach", json_object(), access_fds, &reply));
+    TRY(rpc_client_call(rpc, "Attach", json_pack("{sb}", "crashes", reports_crashes), access_fds,
+                        &reply));
     return json_take(reply, "{si}", "pid", pid);
 }
 

@@ -68,8 +68,8 @@ struct thread_name {
     uint64_t pc; /* 0 unless the thread is stopped */
 };
 
-MUST_USE struct error *rpc_attach(struct rpc_client *rpc, const struct fd_list *access_fds,
-                                  pid_t *pid);
+MUST_USE struct error *rpc_attach(struct rpc_client *rpc, bool reports_crashes,
+                                  const struct fd_list *access_fds, pid_t *pid);
 /* Sets `*mem` to the daemon's own descriptor of /proc/PID/mem, which the caller closes. */
 MUST_USE struct error *rpc_open_memory(struct rpc_client *rpc, pid_t pid, int *mem);
 MUST_USE struct error *rpc_detach(struct rpc_client *rpc, pid_t pid, bool leave_stopped);

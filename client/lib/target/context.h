@@ -16,6 +16,10 @@ struct session_settings {
     /* Child processes inherit the watches, and names are looked up again after exec. The library
      * then handles fork and exec stops itself, and the front end gets none. */
     bool follow_forks;
+    /* A process that a signal such as SIGSEGV or SIGABRT ends has its `crash` set for the `exit`
+     * handler, provided that it is traced or has a watch on the bpf engine. A traced one also stops
+     * first, at STOPPED_AT_CRASH. */
+    bool reports_crashes;
     bool wants_pointees; /* hits describe what their pointers point to */
 };
 

@@ -5,7 +5,7 @@ bool internal_breakpoint_equal(const struct internal_breakpoint *a,
                                const struct internal_breakpoint *b)
 {
     return a->address == b->address && a->size == b->size && a->lowest_sp == b->lowest_sp &&
-           a->tid == b->tid;
+           a->tid == b->tid && a->condition_hash == b->condition_hash;
 }
 
 /* True where the stack pointer is at least `lowest_sp`. */

@@ -11,6 +11,7 @@ struct internal_breakpoint {
     uint64_t size;      /* 0 for code; otherwise it stops when a pointer of this size changes */
     uint64_t lowest_sp; /* if not 0, deeper calls of the same function do not stop */
     pid_t tid;          /* the only thread that stops, or 0 for all */
+    unsigned condition_hash; /* of the text of the condition that its owner adds, or 0 for none */
 };
 
 bool internal_breakpoint_equal(const struct internal_breakpoint *a,

@@ -122,6 +122,7 @@ struct process *system_wide_process(struct session *session)
 void process_free(struct process *process)
 {
     HASH_DEL(process->session->processes, process);
+    crash_free(process->crash);
     process_drop_image(process);
     cleanup_close(&process->pidfd);
     cleanup_close(&process->dir);
@@ -136,7 +137,7 @@ struct error *process_open(struct session *session, pid_t pid, bool is_launching
     pid_t handle;
 
     TRY(access_fds_open(pid, &access_fds));
-    TRY(rpc_attach(session->rpc, &access_fds, &handle));
+    TRY(rpc_attach(session->rpc, session->settings.reports_crashes, &access_fds, &handle));
     *result = process_new(session, pid, handle, &access_fds);
     (*result)->is_launching = (*result)->was_launched = (*result)->allows_pages = is_launching;
     load_image(*result);

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <uthash.h>
 
+#include "client/lib/analysis/crash.h"
 #include "client/lib/rpc/rpc_stubs.h"
 #include "debuginfo/address_space/address_space.h"
 
@@ -47,6 +48,7 @@ struct process {
     bool may_get_stopped; /* a watch may stop it, so a daemon that dies could leave it stopped */
     bool is_exiting;      /* its watches have ended, and the `exit` handler is about to be called */
     bool has_ended;
+    struct crash *crash;                 /* NULL unless it has crashed: see `reports_crashes` */
     struct watch_instance *instances;    /* a list, with one instance of each watch */
     struct remote_watch *remote_watches; /* a list */
     UT_hash_handle hh;

@@ -16,3 +16,5 @@ bool signal_is_blocked(const struct process *process, int signal);
 NEVER_NULL char *signal_name(int signal);
 /* For example "SIGSEGV: nothing is mapped at 0x8, as when a null pointer is followed". */
 NEVER_NULL char *signal_describe(struct process *process, pid_t tid, int signal);
+/* Why a thread that is stopped with `signal` has got it. */
+struct signal_cause signal_read_cause(struct process *process, pid_t tid, int signal);

@@ -2,6 +2,7 @@
 #include "client/lib/watch/instance_breakpoints.h"
 
 #include "client/lib/target/dynamic_linker.h"
+#include "client/lib/watch/arrival.h"
 
 static void list_breakpoints(const struct watch_instance *instance, UT_array *breakpoints)
 {
@@ -13,8 +14,11 @@ static void list_breakpoints(const struct watch_instance *instance, UT_array *br
         return;
     if (instance->needs_linker && linker_find_breakpoint(instance->process, &address))
         array_push(breakpoints, &(struct internal_breakpoint){.address = address});
-    ARRAY_FOREACH (const uint64_t, arrival, instance->arrivals)
-        array_push(breakpoints, &(struct internal_breakpoint){.address = *arrival});
+    ARRAY_FOREACH (const uint64_t, arrival, instance->arrivals) {
+        const struct internal_breakpoint breakpoint = arrival_breakpoint(instance, *arrival);
+
+        array_push(breakpoints, &breakpoint);
+    }
     if (instance->frame_exit.address)
         array_push(breakpoints, &instance->frame_exit);
     if (instance->relocation.address)
@@ -74,6 +78,10 @@ static struct error *add_breakpoint(const struct watch_instance *instance,
     struct watch_reply reply;
     struct remote_watch *remote;
 
+    if (breakpoint->condition_hash) {
+        TRY(arrival_compile_condition(instance, breakpoint->address, &condition));
+        request.condition = &condition;
+    }
     if ((breakpoint->size && engine != ENGINE_BPF) || engine == ENGINE_PTRACE)
         request.engine = engine;
     TRY(error_wrap(remote_watch_add(process, &request, &reply, &remote),

@@ -66,7 +66,7 @@ struct error *instance_wait_for_library(struct watch_instance *instance, const c
     if (!settings->always_pending && !process->session->settings.follow_forks &&
         !instance->watch->missing && !instance->watch->was_armed &&
         is_misspelt(process->space, text,
-                    text == settings->at || settings->access == ACCESS_EXECUTE))
+                    text == instance->watch->at_location || settings->access == ACCESS_EXECUTE))
         return error_new(
             error->code,
             "%s\nFor a library that is loaded later, put its name first: libNAME.so:%s",

@@ -5,6 +5,7 @@
 
 #include "client/lib/target/context.h"
 #include "client/lib/target/dynamic_linker.h"
+#include "client/lib/watch/arrival.h"
 #include "client/lib/watch/data_watch.h"
 #include "client/lib/watch/dynamic_tls.h"
 #include "client/lib/watch/frame_lifetime.h"
@@ -121,23 +122,39 @@ void instances_forget(struct process *process, const struct watch *watch)
         instance_free(instance);
 }
 
+/* One arrival that cannot be watched, as when a pointer is null or no slot is free, does not end
+ * the watch. The front end is told of it, unless the previous one failed for the same reason. */
+static void take_each_arrival(struct watch_instance *waiting, uint64_t address,
+                              const struct stop_event *stop)
+{
+    struct watch *watch = waiting->watch;
+    struct watch_instance *instance = arrival_new_instance(waiting, address, stop);
+    AUTO(error_free) struct error *error = instance_resolve(instance);
+
+    instance->is_stale = false;
+    if (!error && arrival_is_duplicate(instance))
+        instance_end_quietly(instance);
+    error = error ?: reconcile(instance);
+    if (!error)
+        return;
+    instance_end_quietly(instance);
+    if (!watch->was_armed && (error->code == ERROR_NOT_FOUND || error->code == ERROR_INVALID)) {
+        instance_end(waiting, WATCH_FAILED, error->message);
+    } else if (!waiting->reason || strcmp(waiting->reason, error->message) != 0) {
+        AUTO_FREE char *message = xasprintf("some arrivals are not watched: %s", error->message);
+
+        free(TAKE_AS(waiting->reason, xstrdup(error->message)));
+        SESSION_TELL(watch->session, notice, watch, message);
+    }
+}
+
 static void take_arrival(struct watch_instance *instance, uint64_t address,
                          const struct stop_event *stop)
 {
-    instance->has_arrived = instance->has_frame = instance->is_stale = true;
-    instance->frame = (struct thread_frame){.tid = stop->tid, .registers = stop->registers};
-    instance->frame.inline_depth =
-        lines_location_depth(instance->process->space, address, instance->watch->settings.at);
-    instance->needs_linker = false;
-    utarray_clear(instance->arrivals);
-}
-
-static bool awaits_arrival(const struct watch_instance *instance, uint64_t address)
-{
-    ARRAY_FOREACH (const uint64_t, arrival, instance->arrivals)
-        if (*arrival == address)
-            return true;
-    return false;
+    if (instance->watch->settings.at_each)
+        take_each_arrival(instance, address, stop);
+    else
+        arrival_enter(instance, address, stop);
 }
 
 static bool has_left_frame(const struct watch_instance *instance, uint64_t address,
@@ -168,10 +185,11 @@ void instances_take_breakpoint(struct process *process,
             continue;
         if (is_code && has_left_frame(instance, breakpoint->address, stop))
             instance_end(instance, WATCH_ENDED, "the function whose frame held it has returned");
-        else if (is_code && awaits_arrival(instance, breakpoint->address))
+        else if (arrival_is_awaited(instance, breakpoint, stop))
             take_arrival(instance, breakpoint->address, stop);
         else if (is_linker ? libraries_changed && instance->needs_linker
-                           : instance_needs_breakpoint(instance, breakpoint))
+                           : !breakpoint->condition_hash &&
+                                 instance_needs_breakpoint(instance, breakpoint))
             instance->is_stale = true;
         fail_on(instance, dynamic_tls_take_breakpoint(instance, breakpoint, stop));
     }
@@ -235,6 +253,7 @@ static struct error *inherit(struct watch_instance *instance, const struct watch
 {
     instance->is_inherited = true;
     instance->has_arrived = parent->has_arrived;
+    instance->is_for_one_arrival = parent->is_for_one_arrival;
     instance->has_frame = parent->has_frame;
     instance->frame = parent->frame;
     instance->frame_exit = parent->frame_exit;
@@ -281,7 +300,8 @@ void instances_restart(struct process *process)
 
         done = old == last;
         /* Bytes in a stack frame have no meaning in the new program. */
-        if ((old->state != WATCH_ENDED || old->outlives_exec) && !old->frame_exit.address) {
+        if ((old->state != WATCH_ENDED || old->outlives_exec) && !old->frame_exit.address &&
+            !old->is_for_one_arrival) {
             struct watch_instance *instance = instance_new(old->watch, process);
 
             instance->is_inherited = true;

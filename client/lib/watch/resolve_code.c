@@ -68,7 +68,7 @@ struct error *instance_resolve_arrivals(struct watch_instance *instance)
 {
     utarray_clear(instance->arrivals);
     if (!share_arrivals(instance))
-        TRY(find_code(instance, instance->watch->settings.at, instance->arrivals));
+        TRY(find_code(instance, instance->watch->at_location, instance->arrivals));
     if (utarray_len(instance->arrivals))
         instance_set_state(instance, WATCH_WAITING, NULL);
     return NULL;

@@ -1,6 +1,7 @@
 /* Creates, ends and frees watches. What happens to one in each process is in reconcile.c. */
 #include "client/lib/watch/watch.h"
 
+#include <ctype.h>
 #include <utlist.h>
 
 #include "client/lib/target/context.h"
@@ -12,8 +13,38 @@ static char *copy_or_null(const char *text)
     return text ? xstrdup(text) : NULL;
 }
 
+char *watch_cut_condition(char *text)
+{
+    for (char *keyword = text; (keyword = strstr(keyword, "if")); keyword++) {
+        if (keyword == text || !isspace((unsigned char)keyword[-1]) ||
+            isalnum((unsigned char)keyword[2]) || keyword[2] == '_')
+            continue;
+
+        char *condition = keyword + strlen("if");
+        while (isspace((unsigned char)*condition))
+            condition++;
+        while (keyword > text && isspace((unsigned char)keyword[-1]))
+            keyword--;
+        *keyword = '\0';
+        return condition;
+    }
+    return NULL;
+}
+
+static struct error *check_arrival(const char *at)
+{
+    AUTO_FREE char *location = xstrdup(at);
+    const char *condition = watch_cut_condition(location);
+
+    if (condition && !*condition)
+        return error_new(ERROR_INVALID, "no condition follows \"%s\"", at);
+    return condition ? expr_check_condition(condition) : NULL;
+}
+
 struct error *watch_check(const char *what, const struct watch_settings *settings)
 {
+    if (settings->at)
+        TRY(check_arrival(settings->at));
     if (settings->access != ACCESS_EXECUTE)
         TRY(expr_check_object(what));
     return settings->condition ? expr_check_condition(settings->condition) : NULL;
@@ -29,6 +60,8 @@ struct error *watch_add(struct process *process, const char *what,
         .session = process->session, .what = xstrdup(what), .settings = *settings, .data = data};
     watch->settings.condition = copy_or_null(settings->condition);
     watch->settings.at = copy_or_null(settings->at);
+    watch->at_location = copy_or_null(settings->at);
+    watch->at_condition = settings->at ? watch_cut_condition(watch->at_location) : NULL;
     watch->settings.frame = NULL;
     DL_APPEND(process->session->watches, watch);
 
@@ -97,6 +130,7 @@ void watch_free(struct watch *watch)
     DL_DELETE(watch->session->watches, watch);
     free((char *)watch->settings.condition);
     free((char *)watch->settings.at);
+    free(watch->at_location);
     free(watch->what);
     free(watch->missing);
     free(watch);

@@ -4,6 +4,9 @@
 
 #include "client/lib/watch/watch_types.h"
 
+/* Splits "TEXT if CONDITION" in place. Returns the condition, or NULL if there is no `if`. */
+char *watch_cut_condition(char *text);
+
 /* Checks the syntax of the expression and the condition. It needs no process. */
 MUST_USE struct error *watch_check(const char *what, const struct watch_settings *settings);
 

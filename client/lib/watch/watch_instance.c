@@ -72,6 +72,7 @@ void instance_end(struct watch_instance *instance, enum watch_state how, const c
                                         .state = is_with_process ? WATCH_ENDED : how,
                                         .reason = reason,
                                         .is_name_missing = instance->is_name_missing,
+                                        .is_for_one_arrival = instance->is_for_one_arrival,
                                         .is_with_process = is_with_process});
 }
 
@@ -136,6 +137,7 @@ void instance_report_state(struct watch_instance *instance)
                                   .reason = instance->reason,
                                   .is_name_missing = instance->is_name_missing,
                                   .awaits_mapping = instance->awaits_mapping,
+                                  .is_for_one_arrival = instance->is_for_one_arrival,
                                   .object = instance->has_object ? &instance->object : NULL,
                                   .reply = &instance->reply};
 
@@ -158,6 +160,8 @@ void instance_report_state(struct watch_instance *instance)
     change.address_count = utarray_len(addresses);
     if (instance->state == WATCH_ARMED && instance->has_moved)
         change.state = WATCH_MOVED;
+    change.was_armed = instance->watch->was_reported_armed;
+    instance->watch->was_reported_armed |= change.state == WATCH_ARMED;
     instance->is_reported = true;
     SESSION_TELL(process->session, change, &change);
 }

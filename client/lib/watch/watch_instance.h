@@ -13,10 +13,11 @@ struct watch_instance {
     bool awaits_mapping;
     char *reason; /* why it is pending; NULL while the program starts */
     struct watch_reply reply;
-    bool is_stale;      /* its name must be looked up again */
-    bool is_inherited;  /* from a parent, or from the program before an exec */
-    bool has_arrived;   /* a thread has reached the watch's `at` location */
-    bool outlives_exec; /* the daemon ended it, so it starts again if the cause was an exec */
+    bool is_stale;           /* its name must be looked up again */
+    bool is_inherited;       /* from a parent, or from the program before an exec */
+    bool has_arrived;        /* a thread has reached the watch's `at` location */
+    bool is_for_one_arrival; /* see arrival_new_instance */
+    bool outlives_exec;      /* the daemon ended it, so it starts again if the cause was an exec */
     bool has_frame;
     struct thread_frame frame;
     struct object object;

@@ -42,15 +42,6 @@ static void cut_at(const char *text, char *end)
     *end = '\0';
 }
 
-static char *find_if(char *text)
-{
-    for (char *at = text; (at = strstr(at, "if")); at++)
-        if (at > text && isspace((unsigned char)at[-1]) && !isalnum((unsigned char)at[2]) &&
-            at[2] != '_')
-            return at;
-    return NULL;
-}
-
 struct error *watch_spec_parse(char *text, const char **what, struct watch_settings *settings)
 {
     text += strspn(text, SPACES);
@@ -59,11 +50,7 @@ struct error *watch_spec_parse(char *text, const char **what, struct watch_setti
         TRY(take_option(&text, settings));
     if (!*text)
         return error_new(ERROR_INVALID, "name what to watch, as in: watch cfg.limit if new < 0");
-    char *keyword = find_if(text);
-    if (keyword) {
-        settings->condition = keyword + 2 + strspn(keyword + 2, SPACES);
-        cut_at(text, keyword);
-    }
+    settings->condition = watch_cut_condition(text) ?: settings->condition;
     *what = text;
     return watch_check(text, settings);
 }

@@ -25,7 +25,9 @@ struct watch_settings {
      * otherwise. */
     bool may_pause;
     const char *condition; /* a C expression, or NULL */
-    const char *at;        /* a location that a thread must reach before it is armed, or NULL */
+    /* "LOCATION" or "LOCATION if EXPR", which a thread must reach before it is armed; or NULL. */
+    const char *at;
+    bool at_each; /* it is armed anew at every such arrival, and not only at the first */
     /* The scope for names, or NULL; bytes in a frame are watched until it returns. */
     const struct thread_frame *frame;
 };
@@ -35,8 +37,10 @@ struct watch {
     struct session *session;
     char *what;
     struct watch_settings settings;
-    void *data; /* for the front end's use */
+    void *data;                       /* for the front end's use */
+    char *at_location, *at_condition; /* the parts of `settings.at`; NULL where there is none */
     bool was_armed;
+    bool was_reported_armed;
     char *missing; /* the most useful message so far about its name not being found, or NULL */
     struct watch_instance *instances; /* a list */
     size_t live_instances, remote_watches;
@@ -62,6 +66,9 @@ struct watch_change {
     const char *reason;
     bool is_name_missing; /* the reason is that no loaded module has the name */
     bool awaits_mapping;  /* the reason is that nothing is mapped at its address yet */
+    /* With `at_each`: the change is about one arrival, and the watch goes on waiting for more. */
+    bool is_for_one_arrival;
+    bool was_armed;       /* an earlier change has reported this watch as armed */
     bool is_with_process; /* it ended only because its process did */
     /* The rest is set when it is armed or has moved. */
     const struct object *object; /* NULL for a breakpoint */

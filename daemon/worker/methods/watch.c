@@ -7,6 +7,7 @@
 #include "daemon/worker/queue.h"
 #include "daemon/worker/revocation.h"
 #include "daemon/worker/sharers.h"
+#include "daemon/worker/stops.h"
 #include "daemon/worker/watchpoint.h"
 #include "proto/condition.h"
 
@@ -64,13 +65,22 @@ static struct error *attach(const struct rpc_call *call, struct attachment **pro
 struct error *method_attach(struct rpc_call *call)
 {
     struct attachment *process;
-    int is_system_wide = false;
+    int is_system_wide = false, crashes = false;
 
-    TRY(json_take(call->parameters, "{s?b}", "machine", &is_system_wide));
+    TRY(json_take(call->parameters, "{s?bs?b}", "machine", &is_system_wide, "crashes", &crashes));
     TRY(is_system_wide ? attachment_open_system_wide(call->worker, &process)
                        : attach(call, &process));
+    process->target.reports_crashes = crashes && !is_system_wide;
     call->reply = json_pack("{si}", "pid", process->target.pid);
     return NULL;
+}
+
+/* A process that is to be left stopped must not die of a signal that a thread was about to get. */
+static void withdraw_crash_signals(const struct attachment *process)
+{
+    for (struct thread *thread = process->target.tracee->threads; thread; thread = thread->next)
+        if (thread->state == THREAD_STOPPED && stop_is_crash(process, thread))
+            thread_set_signal(thread, 0);
 }
 
 struct error *method_detach(struct rpc_call *call)
@@ -80,12 +90,14 @@ struct error *method_detach(struct rpc_call *call)
 
     TRY(rpc_call_attached(call, &process));
     TRY(json_take(call->parameters, "{s?b}", "leaveStopped", &leave_stopped));
-    if (leave_stopped)
-        TRY(revocation_check(process) ?: target_trace(&process->target, FREEZE_ALL));
-    if (leave_stopped)
-        attachment_close(process, "removed", true);
-    else
+    if (!leave_stopped) {
         attachment_dismiss(process);
+        return NULL;
+    }
+    TRY(revocation_check(process) ?: target_trace(&process->target, FREEZE_ALL));
+    if (process->target.tracee)
+        withdraw_crash_signals(process);
+    attachment_close(process, "removed", true);
     return NULL;
 }
 
