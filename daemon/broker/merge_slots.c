@@ -97,11 +97,12 @@ static bool merge_pair(const struct authorized_target *target, bool is_frozen)
 {
     for (struct slot *kept = target->pool->slots; kept; kept = kept->next)
         for (struct slot *freed = kept->next; freed; freed = freed->next) {
+            if (!slot_is_alike(kept, freed->tid, &freed->attributes, freed->subscriber_count) ||
+                !may_widen(kept, target) || !may_widen(freed, target))
+                continue;
             const struct slot_range own = slot_range_of(&freed->attributes);
             const struct slot_range both = enclose(kept, &own);
-
-            if (!slot_is_alike(kept, freed->tid, &freed->attributes, freed->subscriber_count) ||
-                !both.size || !may_widen(kept, target) || !may_widen(freed, target))
+            if (!both.size)
                 continue;
             if (is_frozen && !widen(kept, &both))
                 return false;
