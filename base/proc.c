@@ -221,7 +221,8 @@ uint64_t proc_auxv(int dir, size_t word_size, uint64_t type)
 {
     const bool big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
     size_t size = 0;
-    AUTO_FREE uint8_t *vector = (uint8_t *)proc_read(dir, "auxv", &size);
+    AUTO_CLOSE int live = proc_open_live(dir);
+    AUTO_FREE uint8_t *vector = (uint8_t *)proc_read(live, "auxv", &size);
 
     for (size_t at = 0; vector && at + 2 * word_size <= size; at += 2 * word_size)
         if (bytes_load(vector + at, word_size, big_endian) == type)

@@ -130,14 +130,30 @@ void process_free(struct process *process)
     free(process);
 }
 
+static struct error *attach_with_new_fds(const struct session *session, pid_t pid,
+                                         struct fd_list *access_fds, pid_t *handle)
+{
+    fd_list_close(access_fds);
+    TRY(access_fds_open(pid, access_fds));
+    return rpc_attach(session->rpc, session->settings.reports_crashes, access_fds, handle);
+}
+
 struct error *process_open(struct session *session, pid_t pid, bool is_launching,
                            struct process **result)
 {
     AUTO(fd_list_close) struct fd_list access_fds = {0};
     pid_t handle;
 
-    TRY(access_fds_open(pid, &access_fds));
-    TRY(rpc_attach(session->rpc, session->settings.reports_crashes, &access_fds, &handle));
+    struct error *error = attach_with_new_fds(session, pid, &access_fds, &handle);
+    /* An exec, or the exit of the thread whose directory we opened, makes the descriptors stale. */
+    if (error && error->code == ERROR_DENIED && access_fds.count) {
+        error_free(error);
+        error = attach_with_new_fds(session, pid, &access_fds, &handle);
+    }
+    TRY(error);
+    /* If the main thread has exited, this was another thread's directory, which ends with it. */
+    cleanup_close(&access_fds.fds[ACCESS_FDS_DIR]);
+    TRY(proc_open(pid, &access_fds.fds[ACCESS_FDS_DIR]));
     *result = process_new(session, pid, handle, &access_fds);
     (*result)->is_launching = (*result)->was_launched = (*result)->allows_pages = is_launching;
     load_image(*result);
