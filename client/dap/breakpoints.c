@@ -200,7 +200,7 @@ void breakpoints_disarm(struct adapter *adapter)
         disarm(breakpoint);
 }
 
-void breakpoints_free(struct adapter *adapter)
+void breakpoints_remove_all(struct adapter *adapter)
 {
     while (adapter->breakpoints)
         breakpoint_free(adapter, adapter->breakpoints);

@@ -50,6 +50,6 @@ const char *breakpoint_text(const struct breakpoint *breakpoint, const char *key
 
 void breakpoints_arm(struct adapter *adapter);
 void breakpoints_disarm(struct adapter *adapter);
-void breakpoints_free(struct adapter *adapter);
+void breakpoints_remove_all(struct adapter *adapter);
 /* The session's `change` handler. */
 void breakpoints_take_change(void *context, const struct watch_change *change);

@@ -158,7 +158,7 @@ int main(int argc, char **argv)
     frame_refs_init(&adapter.stopped);
     run(&adapter, signals);
     lifecycle_end(&adapter);
-    breakpoints_free(&adapter);
+    breakpoints_remove_all(&adapter);
     frame_refs_done(&adapter.stopped);
     json_decref(adapter.modules);
     return 0;

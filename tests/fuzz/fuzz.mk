@@ -5,8 +5,6 @@ FUZZED := $(BUILD)/fuzzed
 FUZZERS ?= $(basename $(notdir $(call sources,tests/fuzz)))
 FUZZ_SECONDS ?= 5
 fuzzed = $(patsubst %.c,$(FUZZED)/%.o,$(filter-out %/main.c client/ctl/%,$(call sources,$(1))))
-# The daemon and the clients use some of the same names, so a target is linked with one side only.
-fuzzed_side = $(FUZZED)/$(if $(shell grep -l '"daemon/' tests/fuzz/$(1).c),daemon,client).a
 
 .PHONY: fuzz fuzzers
 
@@ -30,14 +28,11 @@ $(FUZZED)/%.o: %.c
 	@echo "  CC    $< (fuzzing)"
 	@$(CLANG) $(LANGUAGE) -O1 -gdwarf-4 $(SANITIZERS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
 
-$(FUZZED)/daemon.a: $(call fuzzed,base arch proto daemon)
-$(FUZZED)/client.a: $(call fuzzed,base arch proto debuginfo client)
-$(FUZZED)/daemon.a $(FUZZED)/client.a:
+$(FUZZED)/libdebugd.a: $(call fuzzed,base arch proto debuginfo daemon client)
 	@rm -f $@ && $(AR) qcs $@ $^
 
-$(FUZZERS:%=$(FUZZED)/tests/fuzz/%): %: %.o $(FUZZED)/daemon.a $(FUZZED)/client.a
-	@$(CLANG) $(SANITIZERS) -fsanitize=fuzzer $< $(call fuzzed_side,$(@F)) -o $@ \
-		$(DAEMON_LIBRARIES) $(CLIENT_LIBRARIES)
+$(FUZZERS:%=$(FUZZED)/tests/fuzz/%): %: %.o $(FUZZED)/libdebugd.a
+	@$(CLANG) $(SANITIZERS) -fsanitize=fuzzer $^ -o $@ $(DAEMON_LIBRARIES) $(CLIENT_LIBRARIES)
 
 $(FUZZED)/tests/fuzz/expression: | $(FUZZED)/tests/fuzz/expression.subject
 $(FUZZED)/tests/fuzz/expression.subject: tests/programs/expressions/fuzzed.c
