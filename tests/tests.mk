@@ -32,13 +32,14 @@ HARDENED := preempt=full sysctl.kernel.perf_event_paranoid=3
 HARDENED_PYTEST = $(GUEST_PYTEST) x86_64-6.1 --systemd --append "$(HARDENED)"
 test-hardened: guest-tools
 	@$(HARDENED_PYTEST) \
-		$(patsubst %,tests/test_%.py,hardened systemd access sharing harm watch kernel_writes) \
+		$(patsubst %,tests/test_%.py,hardened systemd access sharing harm watch kernel_writes uprobes) \
 		$(CASES) $(GDB_RUN) -k "not clang and not ((test_cases or test_harm) and step)"
 
-# The rules for an ordinary user, and on each engine an attach, a write by the kernel and a fork.
+# The rules for an ordinary user; on each engine an attach, a write by the kernel and a fork; and a
+# breakpoint on a vector instruction, which this kernel's uprobes would skip.
 test-hardened-ci: guest-tools
-	@$(HARDENED_PYTEST) tests/test_hardened.py tests/test_cases.py \
-		-k "test_hardened or (gcc and (attaching_covers or by_the_kernel or forks_and))"
+	@$(HARDENED_PYTEST) tests/test_hardened.py tests/test_cases.py tests/test_uprobes.py \
+		-k "test_hardened or vector or (gcc and (attaching_covers or by_the_kernel or forks_and))"
 
 lint:
 	@scripts/packages.sh install build test lint

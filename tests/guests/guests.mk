@@ -24,7 +24,9 @@ PAGES := pages and not clang and (every_thread or atomic or mutex or signal_fram
 test-guests: guest-tools $(BUILD)/checked/tests/tools/decode
 	@status=0; $(foreach guest,$(GUESTS),$(GUEST_PYTEST) $(guest) \
 		$(EVERYWHERE) $(ONLY_IN_$(guest)) || status=1;) \
-	$(if $(filter x86_64,$(GUESTS)),$(GUEST_PYTEST) x86_64 --systemd tests/test_systemd.py || status=1;) \
+	$(if $(filter x86_64,$(GUESTS)),$(GUEST_PYTEST) x86_64 --systemd tests/test_systemd.py || status=1; \
+		$(GUEST_PYTEST) x86_64 --append lockdown=confidentiality tests/test_fallbacks.py \
+			-k lockdown || status=1;) \
 	exit $$status
 
 # The part that fits in a quarter of an hour on two cores.
