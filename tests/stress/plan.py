@@ -59,6 +59,9 @@ def make_plan(seed: int, setup: Setup, all_actions: list[str]) -> Plan:
     share = chance.choice([0.15, 0.4, 0.8])
     actions = [name for name in all_actions if random.Random(f"{seed} {name}").random() < share]
     follows_forks, is_static, fills_slots = (chance.random() < 0.5 for _ in range(3))
+    if setup.command == "break" and setup.engine == "bpf" and setup.attaches:
+        # A uprobe needs the main thread, so `--engine bpf` would be refused.
+        fills_slots &= "main_thread_exits" not in actions
     # Stepping through the dynamic linker would take most of the time.
     steps = setup.engine == "step"
     rounds = 2 if steps else 12

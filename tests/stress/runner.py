@@ -54,6 +54,8 @@ class Runner:
         self.files = self.folder / "run"
         self.started: list[subprocess.Popen[bytes]] = []
         self.log: Log | None = None
+        # A shell's background job ignores SIGINT, and debugdctl would inherit that.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         for name in "debugd", "debugdctl":
             shutil.copy(UNDER_TEST / name, self.folder)
         sources = sorted((PROGRAMS / "stress").glob("*.c"))
