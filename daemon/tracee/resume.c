@@ -34,7 +34,8 @@ void thread_continue(struct thread *thread, int request)
     restart_before_signal(thread);
     if (state == THREAD_IN_CALL)
         timeout_announce(thread);
-    if (!thread->in_call)
+    /* Unless it stops on leaving the call, it may be in another one at its next stop. */
+    if (!thread->in_call || request != PTRACE_SYSCALL)
         thread->call.number = -1;
     thread->is_call_noted &= request != PTRACE_CONT || thread->tracee->sigconts.is_active;
     /* The mask is known to stay as it is only while we see every system call. If a trap is queued,
