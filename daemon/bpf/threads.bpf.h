@@ -165,7 +165,7 @@ ALWAYS_INLINE const struct task_struct *newest_event_target(void)
 }
 
 /* Returns a union thread_report. */
-SEC("raw_tp")
+SEC("background")
 int on_thread_query(const struct thread_query *query)
 {
     const struct task_struct *broker = (const void *)bpf_get_current_task();

@@ -10,6 +10,7 @@
 #include "arch/arm64/arm64.h"
 #include "arch/x86/x86.h"
 #include "base/memory.h"
+#include "daemon/broker/bpf_background.h"
 #include "daemon/broker/peer.h"
 #include "daemon/broker/perf.h"
 #include "daemon/broker/refusal.h"
@@ -181,19 +182,28 @@ static bool keep(struct fd_list *loaded, int fd)
     return fd >= 0;
 }
 
-/* Takes the descriptors of the loaded programs, or attaches the helpers and takes their links. */
-static bool keep_programs(const struct bpf_object *object, bool helpers, struct fd_list *programs)
+/* Takes the descriptors of the programs. `failure` is the load's errno, or 0. Returns the first
+ * errno that there was, once every program has finished loading. */
+static int keep_programs(const struct bpf_object *object, int failure, struct fd_list *programs)
 {
     struct bpf_program *program;
 
-    bpf_object__for_each_program (program, object) {
-        const int fd = bpf_program__fd(program);
+    bpf_object__for_each_program (program, object)
+        if (bpf_program__autoload(program) && !is_helper(program) &&
+            !keep(&programs[entry_of(program)], bpf_background_finish(program)))
+            failure = failure ?: errno;
+    return failure;
+}
 
-        if (bpf_program__autoload(program) && is_helper(program) == helpers &&
+static bool attach_helpers(const struct bpf_object *object, struct fd_list *programs)
+{
+    struct bpf_program *program;
+
+    bpf_object__for_each_program (program, object)
+        if (bpf_program__autoload(program) && is_helper(program) &&
             !keep(&programs[entry_of(program)],
-                  helpers ? bpf_raw_tracepoint_open(NULL, fd) : fcntl(fd, F_DUPFD_CLOEXEC, 0)))
+                  bpf_raw_tracepoint_open(NULL, bpf_program__fd(program))))
             return false;
-    }
     return true;
 }
 
@@ -202,6 +212,8 @@ static struct error *load(enum bpf_entry entry, const struct bpf_maps *maps,
 {
     size_t size;
     const void *bytes = host_port()->bytes(&size);
+
+    bpf_background_enable();
     AUTO(bpf_object__close) struct bpf_object *object = bpf_object__open_mem(bytes, size, NULL);
 
     if (!object)
@@ -209,10 +221,10 @@ static struct error *load(enum bpf_entry entry, const struct bpf_maps *maps,
     if (!bpf_object__find_program_by_name(object, entry_names[entry]))
         return error_new(ERROR_UNSUPPORTED, "BPF cannot do that on %s", arch_host()->name);
     choose_programs(object, entry);
-    if (!furnish_maps(object, entry, maps) || bpf_object__load(object) ||
-        !keep_programs(object, false, programs) || !keep_programs(object, true, programs))
+    if (!furnish_maps(object, entry, maps))
         return load_error();
-    return NULL;
+    errno = keep_programs(object, bpf_object__load(object) ? errno : 0, programs);
+    return errno || !attach_helpers(object, programs) ? load_error() : NULL;
 }
 
 /* The machine's first perf event on a thread waits for an RCU grace period, some 15 ms, so this
