@@ -86,6 +86,11 @@ ALWAYS_INLINE bool call_is(const struct finished_call *call, int32_t on_x86_64, 
     return call->result && call->number == (call->is_i386 ? on_i386 : on_x86_64);
 }
 
+ALWAYS_INLINE uint64_t word_size_of(const struct finished_call *call)
+{
+    return call->is_i386 ? sizeof(uint32_t) : sizeof(uint64_t);
+}
+
 ALWAYS_INLINE bool covers_probe(uint64_t address, uint64_t size, const struct probe_state *state)
 {
     return size && state->address + state->size > address && state->address < address + size;
@@ -99,8 +104,6 @@ ALWAYS_INLINE struct call_effect find_call_effect(const struct finished_call *ca
         return (struct call_effect){second, result, false};
     if (call_is(call, 18, 181)) /* pwrite64, if its file is /proc/PID/mem */
         return (struct call_effect){fourth, result, false};
-    if (call_is(call, 311, 348)) /* process_vm_writev */
-        return (struct call_effect){0, UINT64_MAX, false};
     if (call_is(call, 9, 192)) /* mmap */
         return (struct call_effect){result, second + PAGE - 1, fourth & MAP_FLAG_SHARED};
     if (call_is(call, 25, 163)) { /* mremap */
@@ -112,20 +115,6 @@ ALWAYS_INLINE struct call_effect find_call_effect(const struct finished_call *ca
     if (call_is(call, 30, 397)) /* shmat, whose arguments do not give the size */
         return (struct call_effect){result, -result, true};
     return (struct call_effect){0};
-}
-
-enum effect_on_probe { EFFECT_NONE, EFFECT_MAY_CHANGE, EFFECT_MAY_SHARE };
-
-VERIFIED_ONCE int find_effect_on_probe(const struct finished_call *call,
-                                       const struct probe_state *state)
-{
-    if (!call || !state)
-        return EFFECT_NONE;
-
-    const struct call_effect effect = find_call_effect(call);
-    if (!covers_probe(effect.address, effect.size, state))
-        return EFFECT_NONE;
-    return effect.may_share ? EFFECT_MAY_SHARE : EFFECT_MAY_CHANGE;
 }
 
 /* A search of an array of struct iovec for the watched bytes. */
@@ -149,6 +138,35 @@ static long search_vector(uint32_t round __attribute__((unused)), struct vector_
     return search->has_found || !search->bytes_left;
 }
 
+/* Whether the probe's bytes are among those that the call has moved through an array of struct
+ * iovec. */
+VERIFIED_ONCE int is_in_vector(const struct finished_call *call, uint64_t vector,
+                               const struct probe_state *state)
+{
+    if (!call || !state)
+        return false;
+
+    struct vector_search search = {state, vector, word_size_of(call), call->result, false};
+    bpf_loop(VECTOR_LENGTH_MAX, search_vector, &search, 0);
+    return search.has_found;
+}
+
+enum effect_on_probe { EFFECT_NONE, EFFECT_MAY_CHANGE, EFFECT_MAY_SHARE };
+
+VERIFIED_ONCE int find_effect_on_probe(const struct finished_call *call,
+                                       const struct probe_state *state)
+{
+    if (!call || !state)
+        return EFFECT_NONE;
+    if (call_is(call, 311, 348)) /* process_vm_writev */
+        return is_in_vector(call, call->arguments[3], state) ? EFFECT_MAY_CHANGE : EFFECT_NONE;
+
+    const struct call_effect effect = find_call_effect(call);
+    if (!covers_probe(effect.address, effect.size, state))
+        return EFFECT_NONE;
+    return effect.may_share ? EFFECT_MAY_SHARE : EFFECT_MAY_CHANGE;
+}
+
 /* Whether the bytes were among the data that the call has written to a file or sent. No slot traps
  * the kernel's reads, since it would trap those of this program too. */
 VERIFIED_ONCE int has_read_bytes(const struct finished_call *call, const struct probe_state *state)
@@ -159,18 +177,16 @@ VERIFIED_ONCE int has_read_bytes(const struct finished_call *call, const struct 
     if (call_is(call, 1, 4) || call_is(call, 18, 181) || call_is(call, 44, 369))
         return covers_probe(call->arguments[1], call->result, state);
 
-    const uint64_t word_size = call->is_i386 ? sizeof(uint32_t) : sizeof(uint64_t);
-    struct vector_search search = {state, call->arguments[1], word_size, call->result, false};
-    if (call_is(call, 46, 370)) { /* sendmsg, whose struct msghdr has the array in its third word */
-        uint64_t vector = 0;
+    /* writev, pwritev, pwritev2 */
+    if (call_is(call, 20, 146) || call_is(call, 296, 334) || call_is(call, 328, 379))
+        return is_in_vector(call, call->arguments[1], state);
 
-        read_user(NULL, search.next + 2 * word_size, &vector, word_size);
-        search.next = vector;
-    } else if (!call_is(call, 20, 146) && !call_is(call, 296, 334) && !call_is(call, 328, 379)) {
-        return false; /* it is not writev, pwritev or pwritev2 either */
-    }
-    bpf_loop(VECTOR_LENGTH_MAX, search_vector, &search, 0);
-    return search.has_found;
+    /* sendmsg, whose struct msghdr has the array in its third word */
+    const uint64_t word_size = word_size_of(call);
+    uint64_t vector = 0;
+    return call_is(call, 46, 370) &&
+           read_user(NULL, call->arguments[1] + 2 * word_size, &vector, word_size) &&
+           is_in_vector(call, vector, state);
 }
 
 /* This lies on the stack of every call below, of which BPF allows 512 bytes in all. */
@@ -286,7 +302,7 @@ VERIFIED_ONCE int compare_next_probe(struct call_walk *walk)
     walk->effect = find_effect_on_probe(&walk->call, state);
     walk->is_read = (state->flags & PROBE_READS) && has_read_bytes(&walk->call, state);
     if (walk->effect == EFFECT_MAY_SHARE) {
-        __atomic_fetch_or(&state->flags, PROBE_SHARED, __ATOMIC_SEQ_CST);
+        __atomic_fetch_or(&state->flags, PROBE_REMAPPED, __ATOMIC_SEQ_CST);
         raise_alarm(probe, trap.bpf_client, ALARM_REMAPPED);
     }
     if (!(state->flags & PROBE_LIVE) || probe->is_within_string)
@@ -325,7 +341,7 @@ static long compare_more(uint32_t round __attribute__((unused)), struct call_wal
 /* The broker attaches this to the tracepoints sys_exit and io_uring_complete, for as long as some
  * process has a watch. It runs for every process on the machine, and for all but the watched ones
  * it ends after two loads from the board. */
-SEC("raw_tp")
+SEC("background")
 int on_call_exit(const uint64_t *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();

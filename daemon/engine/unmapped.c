@@ -140,8 +140,7 @@ void probe_check_sharing(struct probe *probe)
         return;
     if (survey.shared)
         __atomic_fetch_or(&probe->state->flags, PROBE_SHARED, __ATOMIC_SEQ_CST);
-    else if (!probe->is_sharing_told)
-        __atomic_fetch_and(&probe->state->flags, ~PROBE_SHARED, __ATOMIC_SEQ_CST);
+    __atomic_fetch_and(&probe->state->flags, ~PROBE_REMAPPED, __ATOMIC_SEQ_CST);
     probe_notice_sharing(probe);
 }
 

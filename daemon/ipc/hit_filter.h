@@ -14,7 +14,8 @@ enum probe_flag {
     PROBE_CHANGES = 1 << 2,
     PROBE_SHARED = 1 << 3, /* other mappings of the bytes can change them unseen */
     PROBE_READS = 1 << 4,
-    PROBE_SPLIT = 1 << 5, /* it takes several slots, so one access can trap several times */
+    PROBE_SPLIT = 1 << 5,    /* it takes several slots, so one access can trap several times */
+    PROBE_REMAPPED = 1 << 6, /* as PROBE_SHARED, until the worker has looked at the new mapping */
 };
 
 /* Who touched the bytes. Threads that share a `lane` cannot be inside a trap at the same time. */
@@ -123,7 +124,7 @@ ALWAYS_INLINE void filter_value(struct probe_state *probe, struct hit_event *hit
     if (changed)
         probe->last_change = self;
     add_count(&probe->races, raced);
-    if (raced || (probe->flags & PROBE_SHARED))
+    if (raced || (probe->flags & (PROBE_SHARED | PROBE_REMAPPED)))
         hit->flags |= HIT_UNCERTAIN;
     hit->races = probe->races;
 }

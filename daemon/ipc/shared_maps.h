@@ -136,7 +136,7 @@ enum alarm {
     ALARM_EXCLUSIVE = 1 << 1, /* a thread spins on an atomic sequence, which each trap breaks */
     ALARM_STEP_CANCELLED = 1 << 2, /* by a tracer: the thread's slots stay off */
     ALARM_UNSEEN_CHANGE = 1 << 3,
-    ALARM_REMAPPED = 1 << 4, /* PROBE_SHARED was set as a precaution: check the new mapping */
+    ALARM_REMAPPED = 1 << 4, /* see PROBE_REMAPPED */
 };
 
 struct bpf_probe {
