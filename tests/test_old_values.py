@@ -96,11 +96,17 @@ def test_a_call_that_no_slot_traps_is_a_hit(ctl, watch, program, scene, call):
 
 
 @pytest.mark.parametrize(
-    "scene", ["file write", "second mapping", "shared view", "io_uring", "aio"]
+    "scene", ["seek", "file write", "second mapping", "shared view", "io_uring", "aio"]
 )
 def test_the_next_old_value_is_right_or_uncertain(ctl, watch, program, scene):
     first, second, *_, last = launch(ctl, watch, program, scene).hits
     assert changes([first, second]) == COUNTED_UP and not first["uncertain"]
+    assert last["new"] == "101" and (last["old"] == "100" or last["uncertain"])
+
+
+@pytest.mark.parametrize("scene", ["proc mem", "seek", "direct read", "populate", "io_uring"])
+def test_so_it_is_under_a_watch_for_reads_too(ctl, watch, program, scene, on_host):
+    *_, last = launch(ctl, watch, program, scene, "--access", "any").hits
     assert last["new"] == "101" and (last["old"] == "100" or last["uncertain"])
 
 

@@ -14,6 +14,7 @@ enum {
     I386_CODE_SEGMENT = 0x23,
     MAP_FLAG_SHARED = 1,
     AIO_CONTEXTS_MAX = 1 << 16,
+    SEEK_REACH = 1 << 16,
     VECTOR_LENGTH_MAX = 1024, /* IOV_MAX */
     /* How long to wait for the trap of another thread that has just written the bytes. It takes a
      * few microseconds, unless a hypervisor pauses that CPU. */
@@ -65,7 +66,7 @@ struct finished_call {
     int32_t number; /* -1 if it is not a call that has finished, but an io_uring request */
     uint32_t is_i386;
     uint64_t arguments[4];
-    uint64_t result; /* 0 for a failure */
+    uint64_t result; /* 0 for a failure, which so covers no bytes */
 };
 
 ALWAYS_INLINE struct finished_call read_call(const volatile uint64_t *registers, uint64_t result)
@@ -83,7 +84,7 @@ ALWAYS_INLINE struct finished_call read_call(const volatile uint64_t *registers,
 
 ALWAYS_INLINE bool call_is(const struct finished_call *call, int32_t on_x86_64, int32_t on_i386)
 {
-    return call->result && call->number == (call->is_i386 ? on_i386 : on_x86_64);
+    return call->number == (call->is_i386 ? on_i386 : on_x86_64);
 }
 
 ALWAYS_INLINE uint64_t word_size_of(const struct finished_call *call)
@@ -104,9 +105,12 @@ ALWAYS_INLINE struct call_effect find_call_effect(const struct finished_call *ca
         return (struct call_effect){second, result, false};
     if (call_is(call, 18, 181)) /* pwrite64, if its file is /proc/PID/mem */
         return (struct call_effect){fourth, result, false};
+    if (call_is(call, 28, 219)) /* madvise */
+        return (struct call_effect){first, second, false};
     if (call_is(call, 9, 192)) /* mmap */
-        return (struct call_effect){result, second + PAGE - 1, fourth & MAP_FLAG_SHARED};
-    if (call_is(call, 25, 163)) { /* mremap */
+        return (struct call_effect){result, result ? second + PAGE - 1 : 0,
+                                    fourth & MAP_FLAG_SHARED};
+    if (result && call_is(call, 25, 163)) { /* mremap */
         const uint64_t kept = result == first ? second : 0;
 
         return (struct call_effect){result + kept, third > kept ? third - kept + PAGE - 1 : 0,
@@ -160,6 +164,10 @@ VERIFIED_ONCE int find_effect_on_probe(const struct finished_call *call,
         return EFFECT_NONE;
     if (call_is(call, 311, 348)) /* process_vm_writev */
         return is_in_vector(call, call->arguments[3], state) ? EFFECT_MAY_CHANGE : EFFECT_NONE;
+
+    /* readv, preadv, preadv2 */
+    if (call_is(call, 19, 145) || call_is(call, 295, 333) || call_is(call, 327, 378))
+        return is_in_vector(call, call->arguments[1], state) ? EFFECT_MAY_CHANGE : EFFECT_NONE;
 
     const struct call_effect effect = find_call_effect(call);
     if (!covers_probe(effect.address, effect.size, state))
@@ -287,6 +295,19 @@ VERIFIED_ONCE int compare_bytes(const struct probe_state *state)
     return values_differ(&now, &state->old) ? BYTES_DIFFER : BYTES_SAME;
 }
 
+/* Under a slot for reads, our own read traps once for each byte, which makes a system call a
+ * hundred times slower. So the bytes are read only after a call that names them. After anything
+ * else that may have written them, the next hit is uncertain. */
+ALWAYS_INLINE void doubt_instead_of_reading(const struct finished_call *call,
+                                            struct probe_state *state)
+{
+    /* lseek, if its file is /proc/PID/mem: any later write may go to the bytes. */
+    if (call_is(call, 8, 19) && call->result && covers_probe(call->result, SEEK_REACH, state))
+        __atomic_fetch_or(&state->flags, PROBE_DOUBTS_CALLS, __ATOMIC_SEQ_CST);
+    if (call->number < 0 || (state->flags & PROBE_DOUBTS_CALLS))
+        state->pending_flags |= HIT_UNCERTAIN;
+}
+
 /* This runs at each system call of a watched process, so it takes no scratch space until it has
  * found something. */
 VERIFIED_ONCE int compare_next_probe(struct call_walk *walk)
@@ -308,7 +329,12 @@ VERIFIED_ONCE int compare_next_probe(struct call_walk *walk)
     if (!(state->flags & PROBE_LIVE) || probe->is_within_string)
         return 0;
 
-    const enum comparison comparison = compare_bytes(state);
+    if ((state->flags & PROBE_READS) && !(walk->effect | walk->is_read)) {
+        doubt_instead_of_reading(&walk->call, state);
+        return 0;
+    }
+
+    const enum comparison comparison = walk->is_read ? BYTES_SAME : compare_bytes(state);
     if (comparison == BYTES_ABSENT) {
         probe->is_absent = true;
         return 0;

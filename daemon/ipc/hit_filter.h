@@ -16,6 +16,7 @@ enum probe_flag {
     PROBE_READS = 1 << 4,
     PROBE_SPLIT = 1 << 5,    /* it takes several slots, so one access can trap several times */
     PROBE_REMAPPED = 1 << 6, /* as PROBE_SHARED, until the worker has looked at the new mapping */
+    PROBE_DOUBTS_CALLS = 1 << 7, /* any system call may write the bytes without being found out */
 };
 
 /* Who touched the bytes. Threads that share a `lane` cannot be inside a trap at the same time. */

@@ -78,9 +78,9 @@ static struct error *arm_threads(struct probe *probe, uint32_t flags)
 
 static void notice_missing_kernel_writes(const struct probe *probe)
 {
-    probe_notice(probe,
-                 "no slot is spare for the kernel's writes, so they are reported only if they "
-                 "change the bytes, and only at the end of a system call");
+    __atomic_fetch_or(&probe->state->flags, PROBE_DOUBTS_CALLS, __ATOMIC_SEQ_CST);
+    probe_notice(probe, "no slot is spare for the kernel's writes, so only those of calls such as "
+                        "read are reported, and the first hit after any other call is uncertain");
 }
 
 static bool free_spare_slots(const struct target *target)

@@ -130,6 +130,14 @@ static void by_proc_mem(void)
             sizeof(long));
 }
 
+static void by_seeking_in_proc_mem(void)
+{
+    const int fd = open("/proc/self/mem", O_RDWR);
+
+    require(lseek64(fd, (uintptr_t)&watched, SEEK_SET) > 0 &&
+            write(fd, &hundred, sizeof(long)) > 0);
+}
+
 static void by_vm_writev(void)
 {
     static struct iovec from = {(void *)&hundred, sizeof(long)}, to = {&watched, sizeof(long)};
@@ -311,6 +319,7 @@ static const struct scene {
     {"fork", in_forked_copy},
     {"spawn", by_spawn},
     {"proc mem", by_proc_mem},
+    {"seek", by_seeking_in_proc_mem},
     {"vm writev", by_vm_writev},
     {"direct read", by_direct_read},
     {"populate", by_populated_mapping},
