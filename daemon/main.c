@@ -10,7 +10,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
-#include "daemon/broker/broker.h"
+#include "daemon/broker/server/broker.h"
 #include "daemon/worker_main.h"
 #include "proto/varlink.h"
 

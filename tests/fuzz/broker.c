@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "daemon/broker/requests.h"
+#include "daemon/broker/server/requests.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { CLIENTS = 2, REQUESTS_MAX = 24 };

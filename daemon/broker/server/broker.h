@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/broker/quota.h"
-#include "daemon/broker/spawner.h"
+#include "daemon/broker/server/spawner.h"
 
 struct broker_settings {
     worker_function *worker;

@@ -1,7 +1,7 @@
 /* Runs the broker's main thread, which accepts clients and shuts the daemon down. It parses no
  * JSON, never traces, and never waits for a worker: each worker's requests are served by another
  * thread. */
-#include "daemon/broker/broker.h"
+#include "daemon/broker/server/broker.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,9 +12,9 @@
 #include <utlist.h>
 
 #include "base/clock.h"
-#include "daemon/broker/hotplug.h"
 #include "daemon/broker/lock.h"
-#include "daemon/broker/worker_channel.h"
+#include "daemon/broker/server/hotplug.h"
+#include "daemon/broker/server/worker_channel.h"
 #include "daemon/ipc/loop.h"
 #include "proto/varlink.h"
 

@@ -1,5 +1,5 @@
 /* Listens to the kernel's device events, to learn when a CPU comes online. */
-#include "daemon/broker/hotplug.h"
+#include "daemon/broker/server/hotplug.h"
 
 #include <linux/filter.h>
 #include <linux/netlink.h>

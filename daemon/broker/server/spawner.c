@@ -1,5 +1,5 @@
 /* Forks workers, either directly or in the spawner process. */
-#include "daemon/broker/spawner.h"
+#include "daemon/broker/server/spawner.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* Writes to the systemd journal who attached to what, and who watched what. */
-#include "daemon/broker/audit.h"
+#include "daemon/broker/server/audit.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

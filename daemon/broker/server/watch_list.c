@@ -1,5 +1,5 @@
 /* Records each client's watches, and decides who may see or remove them. */
-#include "daemon/broker/watch_list.h"
+#include "daemon/broker/server/watch_list.h"
 
 #include <inttypes.h>
 #include <linux/sockios.h>
@@ -8,8 +8,8 @@
 #include <utlist.h>
 
 #include "base/text.h"
-#include "daemon/broker/audit.h"
 #include "daemon/broker/lock.h"
+#include "daemon/broker/server/audit.h"
 
 enum { RECORDS_MAX = 4096, HOLDERS_NAMED = 4 };
 

@@ -1,5 +1,5 @@
 /* Checks each request of a worker, and passes it to the module that carries it out. */
-#include "daemon/broker/requests.h"
+#include "daemon/broker/server/requests.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,14 +8,14 @@
 
 #include "arch/riscv/kmod/debugd_sdtrig.h"
 #include "base/pidfd.h"
-#include "daemon/broker/audit.h"
 #include "daemon/broker/kernel_memory.h"
 #include "daemon/broker/merge_slots.h"
 #include "daemon/broker/reservation.h"
 #include "daemon/broker/ring_events.h"
 #include "daemon/broker/sample_events.h"
+#include "daemon/broker/server/audit.h"
+#include "daemon/broker/server/watch_list.h"
 #include "daemon/broker/uprobe.h"
-#include "daemon/broker/watch_list.h"
 
 enum { WORKER_EXIT_LIMIT_MS = 5000 };
 

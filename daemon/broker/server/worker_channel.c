@@ -1,11 +1,11 @@
 /* Creates a worker's sockets, and runs the thread that serves its requests. */
-#include "daemon/broker/worker_channel.h"
+#include "daemon/broker/server/worker_channel.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
-#include "daemon/broker/requests.h"
+#include "daemon/broker/server/requests.h"
 
 static struct error *open_pair(int *near, struct fd_list *far_ends)
 {
