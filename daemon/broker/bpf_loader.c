@@ -1,4 +1,4 @@
-/* Loading the fixed BPF program, and making its maps. */
+/* Picks the BPF object that is built in for this CPU, configures it, and loads it with libbpf. */
 #include "daemon/broker/bpf_loader.h"
 
 #include <bpf/bpf.h>
@@ -24,7 +24,8 @@ struct port {
     const struct arch *arch;
     const void *(*bytes)(size_t *size);
     const char *oldest_kernel;
-    /* The kernel function that follows its step past a slot, under each name that it has had. */
+    /* The kernel function that runs after the kernel has stepped a thread past a slot, under each
+     * name that it has had. */
     const char *after_step[2];
 };
 
@@ -106,7 +107,7 @@ struct error *bpf_loader_make_maps(struct bpf_maps *maps)
         libbpf_set_print(NULL);
     TRY(bpf_loader_make_ring(getpagesize(), &ring));
     TRY(bpf_loader_make_table(&table));
-    maps->dispatch = make_shared_array("debugd_board", sizeof(struct bpf_dispatch_table));
+    maps->dispatch = make_shared_array("debugd_dispatch", sizeof(struct bpf_dispatch_table));
     maps->tables = make_map_of_maps("debugd_tables", table);
     maps->rings = make_map_of_maps("debugd_rings", ring);
     maps->spare_table = TAKE_FD(table);
@@ -131,7 +132,8 @@ static bool is_helper(const struct bpf_program *program)
     return bpf_program__type(program) == BPF_PROG_TYPE_TRACING;
 }
 
-/* A helper belongs to BPF_ON_SLOT. */
+/* A helper is a program that hooks a kernel function. It has no entry of its own, and belongs to
+ * BPF_ON_SLOT. */
 static enum bpf_entry entry_of(const struct bpf_program *program)
 {
     for (enum bpf_entry entry = 0; entry < BPF_ENTRY_COUNT; entry++)
@@ -140,7 +142,7 @@ static enum bpf_entry entry_of(const struct bpf_program *program)
     return BPF_ON_SLOT;
 }
 
-/* The entry that is loaded together with this one, and stands for both. */
+/* Returns the first of the entries that are loaded together with this one. */
 static enum bpf_entry main_entry(enum bpf_entry entry)
 {
     return entry < BPF_ON_UPROBE ? BPF_ON_SLOT : entry;
@@ -160,8 +162,8 @@ static void choose_programs(struct bpf_object *object, enum bpf_entry entry)
             break;
 }
 
-static bool furnish_maps(const struct bpf_object *object, enum bpf_entry entry,
-                         const struct bpf_maps *maps)
+static bool configure_maps(const struct bpf_object *object, enum bpf_entry entry,
+                           const struct bpf_maps *maps)
 {
     const struct bpf_settings settings = {
         own_pid_namespace(), entry == BPF_ON_PEEK ? 1 : perf_cpu_count() + BPF_SPARE_SCRATCHES};
@@ -221,7 +223,7 @@ static struct error *load(enum bpf_entry entry, const struct bpf_maps *maps,
     if (!bpf_object__find_program_by_name(object, entry_names[entry]))
         return error_new(ERROR_UNSUPPORTED, "BPF cannot do that on %s", arch_host()->name);
     choose_programs(object, entry);
-    if (!furnish_maps(object, entry, maps))
+    if (!configure_maps(object, entry, maps))
         return load_error();
     errno = keep_programs(object, bpf_object__load(object) ? errno : 0, programs);
     return errno || !attach_helpers(object, programs) ? load_error() : NULL;

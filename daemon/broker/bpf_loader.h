@@ -1,4 +1,5 @@
-/* Loading the fixed BPF program, and making its maps. */
+/* Loads the BPF programs that are built into the daemon, and creates their maps. The caller owns
+ * every descriptor that it gets. */
 #pragma once
 
 #include <stdint.h>
@@ -7,7 +8,7 @@
 
 struct bpf_maps {
     int dispatch, tables, rings;
-    int spare_table; /* it was the pattern for `tables`, and is the first client's */
+    int spare_table; /* the template for `tables`; the first client gets it as its table */
 };
 
 MUST_USE struct error *bpf_loader_make_maps(struct bpf_maps *maps);
