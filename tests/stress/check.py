@@ -119,6 +119,7 @@ def check_events(command: str, events: list[Event], writes: list[Write], window:
     else:
         check_locked(hits[LOCKED], [each for each in writes if each.kind != Kind.RACING], window)
         check_racing(hits[RACING], [each for each in writes if each.kind == Kind.RACING], window)
-        if not hits[RACING]:
+        # A write that no trap reports races with the checks that other threads' calls make for it.
+        if not hits[RACING] and not any(each.kind == Kind.BYPASSING for each in writes):
             check_certainty(hits[LOCKED], writes)
     return total

@@ -19,6 +19,8 @@ from support.build import PROGRAMS, UNDER_TEST
 
 USER = 61001
 ATTACHES = 3
+# libc's start-up reads the whole environment, which takes long to single-step.
+PASSED_ON = ("PATH", "SANITIZER_REPORTS")
 HANG_SECONDS = int(os.environ.get("STRESS_HANG_SECONDS", 60))
 # Breakpoints on these use up the debug registers.
 UNCALLED = [f"never_called_{number}" for number in range(1, 5)]
@@ -101,6 +103,7 @@ class Runner:
                     stdout=output,
                     stderr=errors,
                     cwd=self.files,
+                    env={key: os.environ[key] for key in PASSED_ON if key in os.environ},
                     start_new_session=True,
                 )
         self.started.append(process)
