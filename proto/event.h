@@ -79,6 +79,7 @@ enum hit_flag {
     HIT_CONTINUES = 1 << 17, /* the same copy by the kernel as the record before */
     HIT_BYSTANDER = 1 << 18, /* with HIT_NEARBY: the kernel has named another slot */
     HIT_UNTRAPPED = 1 << 19, /* no trap came: the bytes were found changed after a system call */
+    HIT_CRASH = 1 << 21,     /* it is no hit, and becomes an EVENT_CRASH */
     HIT_BY_CHILD = 1 << 20,  /* the thread is a child process's, in the same address space */
 };
 

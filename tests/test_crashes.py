@@ -1,5 +1,6 @@
 """The crash that ends a watched program, and the one in a core file."""
 
+import os
 import re
 import signal
 import subprocess
@@ -17,8 +18,11 @@ def faults(compile_program):
     return compile_program(SOURCE, "-w")
 
 
-@pytest.fixture(params=["ptrace", "pages"])
-def engine(request, on_host):
+@pytest.fixture(params=["bpf", "ptrace"])
+def engine(request, machine):
+    has_bpf = machine.arch not in ("riscv64", "ppc64", "ppc64le", "alpha")
+    if request.param == "bpf" and (not has_bpf or (machine.is_host and os.geteuid())):
+        pytest.skip("the bpf engine needs root, on x86 or arm64")
     return request.param
 
 
@@ -140,3 +144,21 @@ def test_a_core_file_shows_its_crash(ctl, faults, on_host, tmp_path, way, reason
     assert reason in crash["reason"] and crash["stack"] == thread["stack"]
     assert crash["pid"] == crash["tid"] == thread["tid"]
     assert reason in ctl.run("stack", "--core", core, faults).output
+
+
+@pytest.mark.parametrize("command", [["watch", "counter", "zero"], ["break", "check"]])
+def test_a_running_process_is_not_traced_for_its_crash(ctl, faults, engine, command):
+    target = ctl.waiting(faults, "assert")
+    watcher = ctl.start("--json", *command, "--engine", engine, "-p", target.pid)
+    for _ in command[1:]:
+        watcher.await_event("armed")
+    assert (ctl.status(target.pid, "TracerPid") == "0") == (engine == "bpf")
+    ctl.spawn(faults, "read").finish()  # another process's crash is not reported
+    target.go()
+    (crash,) = watcher.finish().succeeded().all("crash")
+    assert crash["pid"] == target.pid and "counter == 7" in crash["reason"]
+    assert target.finish().status == -signal.SIGABRT
+
+
+def test_the_pages_engine_tells_a_crash_from_its_own_faults(ctl, faults, on_x86_host):
+    assert crash_of(ctl, faults, "write", "--engine", "pages")["address"] == "0x8"

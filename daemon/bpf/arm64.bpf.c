@@ -7,6 +7,7 @@
  * listeners of all the process's slots are served, and the worker decodes the doubtful cases. The
  * kernel's own accesses never trap, so `after_call` looks for changes. */
 #include "arch/arm64/trap.h"
+#include "daemon/bpf/crash.bpf.h"
 #include "daemon/bpf/missed_writes.bpf.h"
 #include "daemon/bpf/threads.bpf.h"
 

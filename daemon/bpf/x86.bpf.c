@@ -3,6 +3,7 @@
  * access, and runs it once. So does a page fault, which is the only sign that the bytes were
  * discarded, or that other memory was mapped there. */
 #include "daemon/bpf/after_call.bpf.h"
+#include "daemon/bpf/crash.bpf.h"
 
 enum { USER_MODE = 3, I386_DATA_SEGMENT = 0x2b, KERNEL_COPY_NS = 10000000 };
 

@@ -17,7 +17,7 @@ struct bpf_dispatch {
     struct bpf_maps maps;
     struct fd_list programs[BPF_ENTRY_COUNT];
     struct bpf_dispatch_table *shared;
-    struct fd_list call_hooks;
+    struct fd_list call_hooks, signal_hook;
     size_t call_hook_users;
 
     pthread_mutex_t lock; /* guards what follows */
@@ -38,6 +38,7 @@ struct bpf_dispatch *dispatch_new(void)
 
 void dispatch_free(struct bpf_dispatch *dispatch)
 {
+    fd_list_close(&dispatch->signal_hook);
     for (size_t i = 0; i < BPF_ENTRY_COUNT; i++)
         fd_list_close(&dispatch->programs[i]);
     if (dispatch->shared) {
@@ -72,6 +73,24 @@ struct error *dispatch_program(struct bpf_dispatch *dispatch, enum bpf_entry ent
     if (!dispatch->programs[entry].count)
         TRY(bpf_loader_load(entry, &dispatch->maps, dispatch->programs));
     *program = dispatch->programs[entry].fds[0];
+    return NULL;
+}
+
+/* The hook stays for as long as the program does. It costs other processes a few instructions for
+ * each signal. */
+static struct error *hook_signals(struct bpf_dispatch *dispatch)
+{
+    int program;
+
+    TRY(dispatch_program(dispatch, BPF_ON_SIGNAL, &program));
+
+    HOLD(&dispatch->loading);
+    if (dispatch->signal_hook.count)
+        return NULL;
+    dispatch->signal_hook.fds[0] = bpf_raw_tracepoint_open("signal_deliver", program);
+    if (dispatch->signal_hook.fds[0] < 0)
+        return error_errno("cannot attach the BPF program to signals");
+    dispatch->signal_hook.count = 1;
     return NULL;
 }
 
@@ -161,7 +180,8 @@ static struct error *set_up_maps(struct bpf_client *bpf_client)
                      bpf_client->ring);
     TRY(await_map_update(&bpf_client->map_updates[0]));
     TRY(await_map_update(&bpf_client->map_updates[1]));
-    return dispatch_program(dispatch, BPF_ON_SLOT, &program);
+    TRY(dispatch_program(dispatch, BPF_ON_SLOT, &program));
+    return hook_signals(dispatch);
 }
 
 struct error *bpf_client_new(struct bpf_dispatch *dispatch, struct quota_account account,
@@ -204,12 +224,14 @@ void bpf_client_free(struct bpf_client *bpf_client, bool is_reused)
     free(bpf_client);
 }
 
-struct error *dispatch_add_slot(struct bpf_dispatch *dispatch, uint32_t sibling, uint32_t *index)
+struct error *dispatch_add_slot(struct bpf_dispatch *dispatch, struct slot_owner owner,
+                                uint32_t sibling, uint32_t *index)
 {
     struct bpf_slot *slots = dispatch->shared->slots;
 
     TRY(take_index(dispatch, dispatch->slots, BPF_SUBSCRIBERS_MAX, index));
-    slots[*index] = (struct bpf_slot){.sibling = sibling ? slots[sibling].sibling : *index};
+    slots[*index] =
+        (struct bpf_slot){.sibling = sibling ? slots[sibling].sibling : *index, .owner = owner};
     slots[*index].group = sibling ? slots[sibling].group : ++dispatch->last_group;
     if (sibling)
         __atomic_store_n(&slots[sibling].sibling, *index, __ATOMIC_SEQ_CST);

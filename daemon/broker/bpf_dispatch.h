@@ -46,8 +46,8 @@ void bpf_client_free(struct bpf_client *bpf_client, bool is_reused);
 /* The functions below need at least one bpf_client to exist. An index is never 0. */
 /* Adds an entry for a slot. `sibling` is the index of another slot in the same process, or 0. The
  * caller keeps other threads from changing that process's slots meanwhile. */
-MUST_USE struct error *dispatch_add_slot(struct bpf_dispatch *dispatch, uint32_t sibling,
-                                         uint32_t *index);
+MUST_USE struct error *dispatch_add_slot(struct bpf_dispatch *dispatch, struct slot_owner owner,
+                                         uint32_t sibling, uint32_t *index);
 void dispatch_remove_slot(struct bpf_dispatch *dispatch, uint32_t index);
 uint32_t dispatch_group_of(const struct bpf_dispatch *dispatch, uint32_t index);
 

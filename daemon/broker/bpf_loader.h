@@ -21,6 +21,7 @@ enum bpf_entry {
     BPF_ON_THREAD_QUERY,
     BPF_ON_OWNER_QUERY,
     BPF_AFTER_CALL,
+    BPF_ON_SIGNAL,
     BPF_ON_UPROBE,
     BPF_ON_PEEK,
     BPF_ENTRY_COUNT

@@ -62,9 +62,11 @@ struct error *slot_new(const struct authorized_target *target, struct quota_acco
     AUTO_CLOSE int live = proc_open_live(target->dir);
     AUTO_FREE char *maps = tid ? xasprintf("task/%d/maps", tid) : xstrdup("maps");
     struct slot_pool *pool = target->pool;
+    const uint64_t first_sp = proc_stat(live, 0, STAT_FIRST_SP);
     uint32_t index;
 
-    TRY(dispatch_add_slot(pool->registry->dispatch, find_sibling(target, attributes), &index));
+    TRY(dispatch_add_slot(pool->registry->dispatch, (struct slot_owner){target->pid, first_sp},
+                          find_sibling(target, attributes), &index));
 
     struct slot *slot = *result = NEW(struct slot);
     *slot = (struct slot){.pool = pool,
@@ -75,7 +77,7 @@ struct error *slot_new(const struct authorized_target *target, struct quota_acco
                           .fault_events = ARRAY_NEW(int),
                           .descriptors = {account, .resource = RESOURCE_DESCRIPTORS},
                           .maps = openat(tid ? target->dir : live, maps, O_RDONLY | O_CLOEXEC),
-                          .first_sp = proc_stat(live, 0, STAT_FIRST_SP)};
+                          .first_sp = first_sp};
     HOLD(&pool->registry->lock);
     slot->identity = ++pool->registry->last_slot;
     DL_APPEND(pool->slots, slot);

@@ -43,10 +43,18 @@ enum slot_flag {
     SLOT_HAS_OTHER_PROCESSES = 1 << 2,
 };
 
+/* The program that a slot is on. An exec, or another process with the same pid, has another stack.
+ */
+struct slot_owner {
+    int32_t pid;       /* in the broker's pid namespace; 0 for the whole machine */
+    uint32_t first_sp; /* the low bits of its first stack pointer */
+};
+
 struct bpf_slot {
     uint16_t first;   /* listener */
     uint16_t sibling; /* the slots of one program in one process form a ring, and a group */
     uint32_t group;
+    struct slot_owner owner;
     /* The rest is set only for x86's slots on a process's data, and is otherwise 0. */
     uint64_t address_space;  /* see address_space_of() */
     int32_t process, thread; /* as the kernel numbers them; `thread` only with SLOT_ONE_THREAD */
@@ -160,6 +168,7 @@ struct bpf_probe {
 struct bpf_table {
     uint64_t reader_sleeps; /* otherwise it polls, since a wake-up costs as much as the trap */
     uint64_t crowded_at;    /* bytes in the ring */
-    int32_t own_pids[2];    /* the worker's and the client's, whose hits would feed themselves */
+    uint64_t last_crash; /* the time of the latest one that was sent, however many probes saw it */
+    int32_t own_pids[2]; /* the worker's and the client's, whose hits would feed themselves */
     struct bpf_probe probes[BPF_PROBES_MAX];
 };

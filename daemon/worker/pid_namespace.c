@@ -92,7 +92,7 @@ bool pid_namespace_queue_event(const struct worker *worker, const struct event *
     struct step_event *step = (void *)copy;
 
     copy->pid = client_id(worker, copy->pid);
-    if (copy->type == EVENT_HIT || copy->type == EVENT_THREAD)
+    if (copy->type == EVENT_HIT || copy->type == EVENT_THREAD || copy->type == EVENT_CRASH)
         hit->tid = hit->client_tid ?: client_id(worker, hit->tid);
     if (copy->type == EVENT_STEP)
         step->tid = client_id(worker, step->tid);

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "daemon/engine/bpf/attribute_trap.h"
+#include "daemon/engine/mappings.h"
 #include "daemon/engine/unmapped.h"
 
 #define POLL_INTERVAL MILLISECOND
@@ -132,6 +133,18 @@ static void sift(struct bpf_reader *reader, struct probe *probe, struct hit_even
         drop(probe, hit, is_access);
 }
 
+/* A traced process has stopped at its crash, and the client has heard of that already. */
+static void deliver_crash(const struct target *target, struct hit_event *crash)
+{
+    if (!target->reports_crashes || target->tracee)
+        return;
+    crash->event.type = EVENT_CRASH;
+    crash->event.watch = 0;
+    crash->flags = (crash->flags & ~HIT_CRASH) | HIT_EXACT;
+    mappings_send_for(target->mappings, crash);
+    target_emit(target, &crash->event);
+}
+
 static int on_record(void *context, void *record, UNUSED size_t room)
 {
     struct bpf_reader *reader = context;
@@ -143,7 +156,10 @@ static int on_record(void *context, void *record, UNUSED size_t room)
     struct hit_event *hit =
         memcpy(entry->probe->target->host->scratch, record, ((struct event *)record)->size);
     reader->taken++;
-    if (entry->probe->state->size && !entry->probe->target->arch->slots.traps_after) {
+    if (hit->flags & HIT_CRASH) {
+        finish_copies(reader, 0, UINT64_MAX);
+        deliver_crash(entry->probe->target, hit);
+    } else if (entry->probe->state->size && !entry->probe->target->arch->slots.traps_after) {
         sift(reader, entry->probe, hit);
     } else if (hit->flags & HIT_KERNEL) {
         hold_copy(reader, entry, hit);

@@ -47,6 +47,18 @@ static json_t *hit_json(const struct arch *arch, const struct hit_event *hit)
     return json;
 }
 
+static json_t *crash_json(const struct arch *arch, const struct hit_event *record)
+{
+    const struct signal_cause *cause = &hit_crash_details(record)->cause;
+    const bool has_address = cause->code > SI_USER && cause->code != SI_KERNEL;
+    json_t *json = hit_json(arch, record);
+
+    json_object_update_new(json, json_pack("{sssisiso*}", "event", "crash", "signal", cause->signal,
+                                           "code", cause->code, "address",
+                                           has_address ? json_word(cause->detail) : NULL));
+    return json;
+}
+
 static json_t *text_json(const char *kind, const struct watch_event *event)
 {
     json_t *json = json_pack("{ssso}", "event", kind, "message", json_text(event->text));
@@ -76,6 +88,8 @@ static json_t *body_json(const struct arch *arch, const struct event *event)
         return json_pack("{sssosIsIso}", "event", "mapping", "address", json_word(mapping->start),
                          "size", (json_int_t)(mapping->end - mapping->start), "offset",
                          (json_int_t)mapping->offset, "path", json_text(mapping->path));
+    case EVENT_CRASH:
+        return crash_json(arch, (const void *)event);
     case EVENT_MAPPED:
         return json_pack("{ss}", "event", "mapped");
     case EVENT_DROPS:
