@@ -7,6 +7,8 @@
 #include "arch/registers.h"
 #include "base/bytes.h"
 
+struct allocator_hooks;
+struct data_flow;
 struct decoder;
 struct emulation;
 struct machine_state;
@@ -190,6 +192,9 @@ struct arch {
     /* Whether every kernel runs this instruction correctly under a uprobe. NULL if none is known
      * to be safe. */
     bool (*allows_uprobe)(const struct arch *arch, const uint8_t *code, size_t size);
+
+    const struct data_flow *data_flow; /* NULL, or with NULL members, if there is none */
+    const struct allocator_hooks *allocator_hooks; /* may be NULL */
 
     const struct call_convention *calls;
     /* Returns the name of a system call, or NULL. The names are known only on a host that can run

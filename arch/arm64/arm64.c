@@ -195,6 +195,7 @@ const struct arch arch_arm64 = {
     .format = format,
     .next_pc = next_pc,
     .signal_sp_offset = ARM64_SIGNAL_SP_OFFSET,
+    .data_flow = &arm64_data_flow,
     .calls = &calls,
     .syscall_name = syscall_name,
 };

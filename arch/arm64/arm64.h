@@ -21,5 +21,6 @@ enum arm64_register {
 };
 
 extern const struct arch arch_arm64;
+extern const struct data_flow arm64_data_flow;
 
 bool arm64_allows_uprobe(const struct arch *arch, const uint8_t *code, size_t size);

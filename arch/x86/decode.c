@@ -466,8 +466,7 @@ static void describe_operation(const struct x86_insn *x86, struct insn *insn)
     insn->operation = operation;
 }
 
-/* The number of the vector register that an operand is, or -1. */
-static int operand_vector(const struct x86_insn *x86, size_t position)
+int x86_operand_vector(const struct x86_insn *x86, size_t position)
 {
     const ZydisDecodedOperand *operand = &x86->operands[position];
 
@@ -479,7 +478,7 @@ static int operand_vector(const struct x86_insn *x86, size_t position)
 
 static void describe_lanes(const struct x86_insn *x86, struct insn *insn)
 {
-    const int to = operand_vector(x86, 0), from = operand_vector(x86, 1),
+    const int to = x86_operand_vector(x86, 0), from = x86_operand_vector(x86, 1),
               whole = operand_register(x86, 0);
     const uint32_t overwritten = to < 0 ? 0 : 1U << to;
 

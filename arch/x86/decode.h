@@ -9,6 +9,8 @@ enum {
     X86_CONDITION_COUNT_BYTES_SHIFT = 8, /* how much of rcx a loop or jrcxz uses */
 };
 
+extern const struct data_flow x86_data_flow;
+
 size_t x86_64_length(const uint8_t *code, size_t size);
 size_t i386_length(const uint8_t *code, size_t size);
 bool x86_decode(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t address,

@@ -38,6 +38,7 @@ enum x86_register {
 };
 
 extern const struct arch arch_x86_64;
+extern const struct allocator_hooks x86_64_allocator_hooks;
 
 /* The order of the 32-bit struct user_regs_struct. */
 enum i386_register {

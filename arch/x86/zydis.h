@@ -14,3 +14,5 @@ struct x86_insn {
 bool x86_insn_read(const struct arch *arch, const uint8_t *code, size_t size, struct x86_insn *x86);
 /* The index of the general register that holds `name`, or REGISTER_NONE. */
 int x86_general(const struct x86_insn *x86, ZydisRegister name);
+/* The number of the vector register that an operand is, or -1. */
+int x86_operand_vector(const struct x86_insn *x86, size_t position);

@@ -13,6 +13,7 @@ static const struct command {
     const char *name, *purpose;
     int (*run)(int argc, char **argv);
 } commands[] = {
+    {"why", "find the line that has caused a crash or a wrong value", command_why},
     {"watch", "report who writes or reads some memory", command_watch},
     {"break", "report each time a function or line is reached, without stopping", command_break},
     {"step", "print each instruction that a thread runs", command_step},
@@ -32,7 +33,8 @@ static void print_help(FILE *stream)
           stream);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(stream, "  %-9s %s\n", commands[i].name, commands[i].purpose);
-    fputs("\n  debugdctl watch cfg.limit -p server\n"
+    fputs("\n  debugdctl why -- ./program\n"
+          "  debugdctl watch cfg.limit -p server\n"
           "  debugdctl watch counter --if 'new < 0' -- ./program\n\n"
           "`debugdctl COMMAND --help` lists a command's options.\n",
           stream);

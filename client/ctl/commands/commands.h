@@ -2,6 +2,7 @@
  * arguments, with "debugdctl NAME" as argv[0], and returns the exit status. */
 #pragma once
 
+int command_why(int argc, char **argv);
 int command_watch(int argc, char **argv);
 int command_break(int argc, char **argv);
 int command_step(int argc, char **argv);

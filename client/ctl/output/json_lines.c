@@ -210,15 +210,21 @@ static void put_json_frame(struct output *output, struct frame *frame)
     put_bytes(output, frame->rendered, frame->rendered_size);
 }
 
-void line_stack(struct json_lines *lines, const struct stack *stack)
+void line_put_frames(struct json_lines *lines, const struct stack *stack)
 {
-    put(lines->output, ",\"stack\":[");
+    put(lines->output, "[");
     for (size_t i = 0; i < stack->count; i++) {
         if (i)
             put(lines->output, ",");
         put_json_frame(lines->output, stack->frames[i]);
     }
     put(lines->output, "]");
+}
+
+void line_stack(struct json_lines *lines, const struct stack *stack)
+{
+    line_key(lines, "stack");
+    line_put_frames(lines, stack);
     line_flag(lines, "stack_complete", stack->is_complete);
 }
 

@@ -77,6 +77,8 @@ void line_close_object(struct json_lines *lines);
 /* Adds `registers`, with those in the bit mask `wanted` that are known and not internal. */
 void line_registers(struct json_lines *lines, const struct arch *arch,
                     const struct registers *registers, uint64_t wanted);
+/* Writes the array of a stack's frames, with no key. */
+void line_put_frames(struct json_lines *lines, const struct stack *stack);
 /* Adds `stack` and `stack_complete`. */
 void line_stack(struct json_lines *lines, const struct stack *stack);
 

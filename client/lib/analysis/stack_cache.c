@@ -300,3 +300,15 @@ struct stack *stack_cache_find(struct stack_cache *stacks, const struct unwind_i
     }
     return stacks->latest = find_stack(stacks, count);
 }
+
+struct stack *stack_cache_name(struct stack_cache *stacks, const struct stack_frame *frames,
+                               size_t count, bool is_complete)
+{
+    drop_stale_entries(stacks);
+    stacks->key[0] = is_complete && count <= stacks->capacity;
+    count = MIN(count, stacks->capacity);
+    for (size_t i = 0; i < count; i++)
+        stacks->key[i + 1] =
+            (frames[i].pc & ~RETURN_MARK) | (frames[i].is_return_address ? RETURN_MARK : 0);
+    return stacks->latest = find_stack(stacks, count);
+}

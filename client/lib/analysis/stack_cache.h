@@ -73,6 +73,9 @@ struct stack_top {
  * valid until the next call unless stack_keep is called on it. */
 struct stack *stack_cache_find(struct stack_cache *stacks, const struct unwind_input *input,
                                const struct stack_top *top);
+/* The same, for at least one frame that the caller has unwound itself. */
+struct stack *stack_cache_name(struct stack_cache *stacks, const struct stack_frame *frames,
+                               size_t count, bool is_complete);
 
 /* The innermost frame at `pc`. It is valid until the next call of this or of stack_cache_find. */
 const struct frame *stack_cache_frame_at(struct stack_cache *stacks, uint64_t pc);

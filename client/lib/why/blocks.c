@@ -1,0 +1,117 @@
+/* Builds blocks from allocator calls. A pointer is stale if its block was freed between the last
+ * time that the pointer was stored and its use, even if the memory has a new owner by then. */
+#include "client/lib/why/blocks.h"
+
+static void take_free(struct heap_block *last, const struct heap_event *event)
+{
+    struct heap_block *block = last;
+
+    while (block && (block->address != event->address || block->allocator != event->allocator))
+        block = (struct heap_block *)block->previous;
+    if (block && block->freed) {
+        block->freed_again = event->stack;
+    } else if (block) {
+        block->freed = event->stack;
+        block->freed_at = event->order;
+    }
+}
+
+const struct heap_block *blocks_of(struct evidence *evidence, const struct answer *answer)
+{
+    const struct heap_event *const end = answer->heap_events + answer->heap_event_count;
+    struct heap_block *last = NULL;
+    uint64_t nearest_start = 0;
+
+    /* An allocator whose sizes are unknown also reports some blocks that lie below the address. */
+    for (const struct heap_event *event = answer->heap_events; event < end; event++)
+        if (!event->is_free && !event->size)
+            nearest_start = MAX(nearest_start, event->address);
+    for (const struct heap_event *event = answer->heap_events; event < end; event++) {
+        if (event->is_free) {
+            take_free(last, event);
+        } else if (last && event->moved_from == event->address && last->address == event->address &&
+                   !last->freed_again && event[-1].is_free && event[-1].is_by_realloc) {
+            last->size = event->size; /* realloc has left it in place */
+            last->freed = NULL;
+        } else if (event->size || event->address == nearest_start) {
+            last = POOL_NEW(evidence->pool, struct heap_block, event->address, event->size,
+                            event->stack, .allocated_at = event->order, .previous = last);
+            last->allocator = event->allocator;
+            last->moved_from = event->moved_from == event->address ? 0 : event->moved_from;
+        }
+    }
+    return last;
+}
+
+const struct heap_block *block_at(const struct heap_block *last, uint64_t order)
+{
+    while (last && last->allocated_at > order)
+        last = last->previous;
+    return last;
+}
+
+bool block_reaches(const struct heap_block *block, uint64_t pointer)
+{
+    return pointer >= block->address && (!block->size || pointer - block->address <= block->size);
+}
+
+/* Whether the call of `result` is the one that allocated the block, directly or by way of others.
+ */
+static bool was_allocated_by(const struct heap_block *block, const struct lead *result)
+{
+    const struct stack *whole = block->allocated, *call = result->stack;
+
+    for (size_t start = 0; start < whole->count; start++) {
+        size_t same = 0;
+
+        while (same < call->count && start + same < whole->count &&
+               whole->frames[start + same]->pc == call->frames[same]->pc)
+            same++;
+        if (same && (same == call->count || start + same == whole->count))
+            return true;
+    }
+    return false;
+}
+
+static struct pointer_history history_of_result(const struct lead *result,
+                                                const struct heap_block *block)
+{
+    if (was_allocated_by(block, result))
+        return (struct pointer_history){.age = AGE_FRESH};
+    for (const struct heap_block *old = block->previous; old; old = old->previous)
+        if (old->freed && was_allocated_by(old, result))
+            return (struct pointer_history){AGE_STALE, old};
+    return (struct pointer_history){.age = AGE_UNKNOWN};
+}
+
+struct pointer_history pointer_history(struct planner *planner, const struct lead *pointer,
+                                       const struct observation *when, uint64_t address,
+                                       const struct heap_block *block, unsigned copies)
+{
+    for (; pointer && block; copies--) {
+        if (pointer->kind == LEAD_RESULT)
+            return history_of_result(pointer, block);
+        if (!copies || (pointer->kind != LEAD_WORD && pointer->kind != LEAD_DOUBT))
+            break;
+
+        const struct question question = {{{.lead = pointer}}, 1, when, address};
+        const struct answer *answer = planner_ask(planner, &question);
+        when = answer && answer->has_heap ? answer_find(answer, pointer) : NULL;
+        while (when && when->store && store_is_update(when->store))
+            when = answer_last(answer, pointer, when->order);
+        if (!when)
+            break;
+
+        const struct heap_block *last = blocks_of(planner->evidence, answer);
+        block = block_at(last, when->order);
+        if (block && block->freed &&
+            (!pointer->trace.has_value || block_reaches(block, pointer->trace.value)))
+            return (struct pointer_history){AGE_STALE, block};
+        if (block != last)
+            break;
+
+        const struct leads *sources = when->store ? &when->store->sources : &when->leads;
+        pointer = sources->count ? sources->items[0] : NULL;
+    }
+    return (struct pointer_history){.age = AGE_UNKNOWN};
+}

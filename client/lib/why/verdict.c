@@ -1,0 +1,64 @@
+/* Builds verdicts and their messages. */
+#include "client/lib/why/verdict.h"
+
+#include <inttypes.h>
+
+#include "client/lib/analysis/standard_library.h"
+
+const char *const verdict_kind_names[] = {
+    [VERDICT_UNKNOWN] = "unknown",
+    [VERDICT_BAD_WRITE] = "bad write",
+    [VERDICT_OVERFLOW] = "overflow",
+    [VERDICT_USE_AFTER_FREE] = "use after free",
+    [VERDICT_DOUBLE_FREE] = "double free",
+    [VERDICT_UNINITIALISED] = "uninitialised",
+    [VERDICT_STACK_OVERFLOW] = "stack overflow",
+    [VERDICT_ABORT] = "abort",
+};
+
+const char *describe_place(struct evidence *evidence, const struct stack *stack)
+{
+    const struct frame *frame = stack->origin;
+
+    for (size_t i = stack->count; i-- > 0;)
+        if (stack->frames[i]->source.module &&
+            !frame_is_standard_library(&stack->frames[i]->source))
+            frame = stack->frames[i];
+
+    const struct source_frame *source = &frame->source;
+    const char *function = source->function ?: "the code";
+    if (source->file && source->line)
+        return evidence_format(evidence, "%s (%s:%u)", function, basename(source->file),
+                               source->line);
+    return evidence_format(evidence, "%s (%s+0x%" PRIx64 ")", function,
+                           basename(source->module ?: ""), frame->file_address);
+}
+
+const char *describe_word(struct evidence *evidence, const struct lead *word)
+{
+    return word->name ?: evidence_format(evidence, "the word at 0x%" PRIx64, word->word.address);
+}
+
+struct verdict verdict_new(struct evidence *evidence, enum verdict_kind kind,
+                           enum verdict_strength strength, struct stack *stack, const char *format,
+                           ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    return (struct verdict){kind,
+                            evidence_format(evidence, "%s%s%s",
+                                            stack ? describe_place(evidence, stack) : "",
+                                            stack ? " " : "", text),
+                            stack, .is_certain = kind != VERDICT_UNKNOWN, .strength = strength};
+}
+
+struct verdict verdict_with_link(struct evidence *evidence, struct verdict verdict,
+                                 struct chain_link link)
+{
+    link.next = verdict.chain;
+    verdict.chain = pool_keep(evidence->pool, xmemdup(&link, sizeof link));
+    return verdict;
+}
