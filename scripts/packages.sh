@@ -21,7 +21,7 @@ declare -A groups=(
     [test]="
         python3-pytest python3-pytest-timeout python3-jsonschema
         libcmocka-dev g++ gfortran gdb elfutils dwz procps jq zsh bash-completion
-        redis-server redis-tools linux-perf python3-dbg libc6-dbg libdebuginfod1 lldb-19
+        redis-server redis-tools linux-perf python3-dbg libc6-dbg libdebuginfod1 libjemalloc2 lldb-19
         gdb-source gdbserver dejagnu xz-utils
         $multilib $since_13
         clang-19 qemu-user binutils-i686-linux-gnu libc6-i386-cross
