@@ -85,6 +85,10 @@ def check_locked(hits: list[Event], writes: list[Write], window: Window) -> None
 
 def check_certainty(hits: list[Event], writes: list[Write]) -> None:
     """Calling every hit uncertain would pass the other checks. Without races, most are not."""
+    # The bpf engine cannot order a system call's write against another thread's recent trap.
+    by_calls = any(write.kind in (Kind.BYPASSING, Kind.DISCARD) for write in writes)
+    if any(hit["engine"] == "bpf" and (by_calls or hit["syscall"]) for hit in hits):
+        return
     bypassed = {write.new for write in writes if write.kind != Kind.DIRECT}
     plain = {each.new for each in writes if each.kind == Kind.DIRECT and each.old not in bypassed}
     doubts = [hit["uncertain"] for hit in hits if int(hit["new"]) in plain]
@@ -119,7 +123,6 @@ def check_events(command: str, events: list[Event], writes: list[Write], window:
     else:
         check_locked(hits[LOCKED], [each for each in writes if each.kind != Kind.RACING], window)
         check_racing(hits[RACING], [each for each in writes if each.kind == Kind.RACING], window)
-        # A write that no trap reports races with the checks that other threads' calls make for it.
-        if not hits[RACING] and not any(each.kind == Kind.BYPASSING for each in writes):
+        if not hits[RACING]:
             check_certainty(hits[LOCKED], writes)
     return total
