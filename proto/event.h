@@ -75,12 +75,13 @@ enum hit_flag {
     HIT_IN_KERNEL = 1 << 14,
     HIT_MOVED = 1 << 15, /* the watch has gone from the bpf engine over to ptrace */
     /* Between BPF and the worker only. */
-    HIT_THREADED = 1 << 16,  /* a later record may yet show that this one raced */
-    HIT_CONTINUES = 1 << 17, /* the same copy by the kernel as the record before */
-    HIT_BYSTANDER = 1 << 18, /* with HIT_NEARBY: the kernel has named another slot */
-    HIT_UNTRAPPED = 1 << 19, /* no trap came: the bytes were found changed after a system call */
-    HIT_CRASH = 1 << 21,     /* it is no hit, and becomes an EVENT_CRASH */
-    HIT_BY_CHILD = 1 << 20,  /* the thread is a child process's, in the same address space */
+    HIT_THREADED = 1 << 16,    /* a later record may yet show that this one raced */
+    HIT_CONTINUES = 1 << 17,   /* the same copy by the kernel as the record before */
+    HIT_BYSTANDER = 1 << 18,   /* with HIT_NEARBY: the kernel has named another slot */
+    HIT_UNTRAPPED = 1 << 19,   /* no trap came: the bytes were found changed after a system call */
+    HIT_BY_CHILD = 1 << 20,    /* the thread is a child process's, in the same address space */
+    HIT_CRASH = 1 << 21, /* it is no hit, and becomes an EVENT_CRASH */
+    HIT_BY_ARGUMENT = 1 << 22, /* with HIT_UNTRAPPED: the call's arguments name the bytes */
 };
 
 union value {

@@ -19,6 +19,10 @@ enum {
     /* How long to wait for the trap of another thread that has just written the bytes. It takes a
      * few microseconds, unless a hypervisor pauses that CPU. */
     TRAP_DELAY_MAX_NS = 200000,
+    /* A call that names the bytes waits less, so that no other thread's call takes its change. */
+    TRAP_DELAY_USUAL_NS = 10000,
+    /* How long a call may take to return after its write, for a hit in between to be noticed. */
+    CALL_RETURN_NS = 1000000,
 };
 
 struct aio_sum {
@@ -220,10 +224,12 @@ static long await_trap(uint32_t round __attribute__((unused)), struct trap_wait 
 }
 
 /* The bytes differ from their old value. Returns whether the trap of another thread explains that.
- * `traps` is the count from before they were read. */
-ALWAYS_INLINE bool is_explained_by_trap(const struct bpf_probe *probe, uint64_t traps)
+ */
+ALWAYS_INLINE bool is_explained_by_trap(const struct bpf_probe *probe, const struct call_walk *walk)
 {
-    struct trap_wait wait = {&probe->state, traps, bpf_ktime_get_ns() + TRAP_DELAY_MAX_NS};
+    const uint64_t traps = walk->traps;
+    const uint64_t delay = walk->effect ? TRAP_DELAY_USUAL_NS : TRAP_DELAY_MAX_NS;
+    struct trap_wait wait = {&probe->state, traps, bpf_ktime_get_ns() + delay};
 
     if (shares_address_space(bpf_get_current_task_btf()))
         bpf_loop(TRAP_DELAY_MAX_NS, await_trap, &wait, 0);
@@ -274,9 +280,11 @@ VERIFIED_ONCE int examine_probe(struct scratch *scratch, const struct call_walk 
         adopt_value(&trap);
     } else if (changed | walk->is_read) {
         begin_hit(&trap, subscriber);
+        hit->flags |= (walk->effect | walk->is_read) ? HIT_BY_ARGUMENT : 0;
         report_call(&trap, walk->is_read ? HIT_READ : HIT_WRITE, walk->traps);
     } else if (walk->effect && probe->last_trap.tid != hit->tid &&
-               hit->event.time - probe->last_trap.time < RACE_WINDOW_NS) {
+               probe->last_trap.time == probe->state.last_change.time &&
+               hit->event.time - probe->last_trap.time < CALL_RETURN_NS) {
         /* Another thread's hit may have come between the call's write and this comparison. */
         add_count(&probe->state.races, 1);
     }
@@ -339,7 +347,7 @@ VERIFIED_ONCE int compare_next_probe(struct call_walk *walk)
         probe->is_absent = true;
         return 0;
     }
-    if ((comparison == BYTES_DIFFER && !is_explained_by_trap(probe, walk->traps)) ||
+    if ((comparison == BYTES_DIFFER && !is_explained_by_trap(probe, walk)) ||
         (walk->effect | walk->is_read | (state->pending_flags & HIT_NO_OLD))) {
         struct scratch *scratch = claim_spare_scratch();
 

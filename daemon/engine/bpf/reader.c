@@ -53,7 +53,7 @@ static void settle_untrapped(struct probe *probe, struct hit_event *hit, enum sy
     const bool has_other_cause =
         was_late_trap || probe->has_unseen_change || (probe->state->flags & PROBE_SHARED);
 
-    hit->flags &= ~HIT_UNTRAPPED;
+    hit->flags &= ~(HIT_UNTRAPPED | HIT_BY_ARGUMENT);
     if (reach == EFFECT_NOT || (reach == EFFECT_ANYWHERE && has_other_cause)) {
         drop(probe, hit, false);
         if (!was_late_trap)
@@ -108,8 +108,8 @@ static void hold_copy(struct bpf_reader *reader, struct entry *entry, struct hit
     reader->copies++;
     /* At once, while the memory that the call's arguments point at may still be the same. */
     if (hit->flags & HIT_UNTRAPPED)
-        entry->reach =
-            hit->flags & HIT_READ ? EFFECT_BY_ARGUMENT : aim_find_call_reach(entry->probe, hit);
+        entry->reach = hit->flags & HIT_BY_ARGUMENT ? EFFECT_BY_ARGUMENT
+                                                    : aim_find_call_reach(entry->probe, hit);
 }
 
 static void notice_unseen_change(const struct probe *probe)
