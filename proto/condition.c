@@ -1,4 +1,4 @@
-/* Checking, running and sending conditions. */
+/* Checks and runs conditions in user space, and converts them to and from JSON. */
 #include "proto/condition.h"
 
 #include "base/memory.h"
@@ -51,7 +51,8 @@ static bool operands_fit(const struct condition *condition, size_t at, size_t va
     }
 }
 
-/* `heights` holds the stack's depth plus one on arrival at each instruction; 0 if unreached. */
+/* Records that the instruction `at` is reached with a stack of `height`, and fails if another path
+ * reaches it with a different one. `heights` holds each depth plus one, or 0 if not reached. */
 static bool arrive(uint64_t *heights, uint64_t at, uint64_t height)
 {
     if (!heights[at])

@@ -1,4 +1,4 @@
-/* Conditions outside the kernel: checking, running and sending them. */
+/* Checks and runs conditions in user space, and converts them to and from JSON. */
 #pragma once
 
 #include <jansson.h>
@@ -7,10 +7,12 @@
 #include "base/error.h"
 #include "proto/evaluate.h"
 
-/* Refuses bytecode that could jump back, leave its stack, or read outside the watched bytes. */
+/* Refuses bytecode that could jump backwards, overrun its stack, or read outside the watched
+ * bytes. */
 MUST_USE struct error *condition_check(const struct condition *condition, size_t value_size);
 
-/* Runs a checked condition, or NULL for none, on a hit's registers, `old`, `new` and `tid`. */
+/* Evaluates a checked condition on a hit's registers, `old`, `new` and `tid`. A NULL condition is
+ * true. */
 enum condition_result condition_run(const struct condition *condition, const struct hit_event *hit,
                                     const struct memory *memory);
 

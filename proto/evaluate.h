@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The condition evaluator. The BPF program and the worker compile this same source, so it has no
- * loops, no floating point and no signed division, and every index is visibly bounded. */
+/* Evaluates conditions. The BPF program and the worker both compile this file, so it has no loops,
+ * no floating point and no signed division, and the verifier can see that every index is in
+ * bounds. */
 #pragma once
 
 #include "arch/condition_operators.h"
 #include "proto/event.h"
 
-/* Keeps the compiler from moving or dropping the bound, which the BPF verifier has to see. */
+/* Returns the smaller of the two. The compiler cannot move or drop this check, which the BPF
+ * verifier has to see. */
 ALWAYS_INLINE uint64_t bounded(uint64_t value, uint64_t most)
 {
     __asm__ volatile("" : "+r"(value));
@@ -26,7 +28,7 @@ struct evaluation {
 /* Reads the target's memory. */
 typedef bool condition_loader(const void *context, uint64_t address, void *buffer, uint32_t size);
 
-/* The number that the first `size` bytes of `word` spell, in memory order. */
+/* Returns the number that the first `size` bytes of `word` hold, taken in memory order. */
 ALWAYS_INLINE uint64_t leading_bytes(uint64_t word, uint32_t size)
 {
     const uint32_t unused = (64 - 8 * size) & 63;
@@ -71,7 +73,8 @@ ALWAYS_INLINE uint64_t evaluate_push(struct evaluation *run, const struct condit
     }
 }
 
-/* Runs the instruction at `run->next`, of `length` in all. False once the run is over. */
+/* Runs `insn`, which is instruction `run->next` of `length`. Returns false once the condition has
+ * ended. */
 ALWAYS_INLINE bool evaluation_step(struct evaluation *run, const struct condition_insn *insn,
                                    uint64_t length, const struct hit_event *hit,
                                    condition_loader *load, const void *context)

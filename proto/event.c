@@ -1,4 +1,4 @@
-/* Checking event records. */
+/* Checks that an event record is well formed. */
 #include "proto/event.h"
 
 #include <stddef.h>

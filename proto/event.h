@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The binary records that the daemon streams to our own clients, in the host's byte order. BPF
- * writes the same hit record that the client reads. */
+/* Defines the binary records that the daemon streams to our own clients, in the host's byte order.
+ * The BPF program writes the same hit record that the client reads. */
 #pragma once
 
 #include "arch/registers.h"
 
 enum {
-    EVENT_FORMAT = 1, /* OpenEvents refuses a client that was built for another one */
+    EVENT_FORMAT = 1, /* OpenEvents refuses a client that was built for another version */
     VALUE_WORDS = 8,
     VALUE_MAX = VALUE_WORDS * 8,
     LARGE_VALUE_MAX = 64 << 10,
@@ -34,7 +34,7 @@ enum placement { PLACEMENT_ANY, PLACEMENT_HARDWARE, PLACEMENT_SOFTWARE };
 
 enum event_type {
     EVENT_HIT,     /* struct hit_event */
-    EVENT_THREAD,  /* struct hit_event, with no watch: one thread of CaptureStacks */
+    EVENT_THREAD,  /* struct hit_event with no watch: one thread, for CaptureStacks */
     EVENT_MAPPING, /* struct mapping_event, ahead of the hits that need it */
     EVENT_DROPS,   /* struct watch_event */
     EVENT_NOTICE,  /* struct watch_event, with text */
@@ -64,22 +64,24 @@ enum hit_flag {
     HIT_CODE_AFTER = 1 << 5,
     HIT_STOPS = 1 << 6,            /* a stop record follows */
     HIT_CONDITION_FAILED = 1 << 7, /* it read bad memory or divided by zero, so the hit is shown */
-    HIT_EXACT = 1 << 8,            /* `pc` names the instruction, and these two its direction: */
+    HIT_EXACT = 1 << 8, /* `pc` is the accessing instruction, and the next two flags are valid */
     HIT_READ = 1 << 9,
     HIT_WRITE = 1 << 10,
     HIT_LARGE = 1 << 11, /* a struct large_values follows the stacks */
-    /* The slot covers a neighbour too, and only the instruction can tell which was touched. */
+    /* The slot also covers a neighbour, and only the instruction's operand shows which was
+     * accessed. */
     HIT_NEARBY = 1 << 12,
     HIT_REJECTED = 1 << 13, /* with HIT_NEARBY: the filters hide it, so it is only to be counted */
-    /* The bytes and the registers are the kernel's, and the stack is a list of 64-bit pcs. */
+    /* The watch is on kernel memory. The registers are the kernel's, and the stack is a list of
+     * 64-bit return addresses. */
     HIT_IN_KERNEL = 1 << 14,
-    HIT_MOVED = 1 << 15, /* the watch has gone from the bpf engine over to ptrace */
-    /* Between BPF and the worker only. */
-    HIT_THREADED = 1 << 16,    /* a later record may yet show that this one raced */
-    HIT_CONTINUES = 1 << 17,   /* the same copy by the kernel as the record before */
-    HIT_BYSTANDER = 1 << 18,   /* with HIT_NEARBY: the kernel has named another slot */
-    HIT_UNTRAPPED = 1 << 19,   /* no trap came: the bytes were found changed after a system call */
-    HIT_BY_CHILD = 1 << 20,    /* the thread is a child process's, in the same address space */
+    HIT_MOVED = 1 << 15, /* the watch has moved from the bpf engine to ptrace */
+    /* The rest pass only between the BPF program and the worker. */
+    HIT_THREADED = 1 << 16,  /* a later record may yet show that this one raced */
+    HIT_CONTINUES = 1 << 17, /* part of the same kernel copy as the record before */
+    HIT_BYSTANDER = 1 << 18, /* with HIT_NEARBY: the kernel has named another slot */
+    HIT_UNTRAPPED = 1 << 19, /* found after a system call, with no trap */
+    HIT_BY_CHILD = 1 << 20,  /* the thread is a child process's, in the same address space */
     HIT_CRASH = 1 << 21, /* it is no hit, and becomes an EVENT_CRASH */
     HIT_BY_ARGUMENT = 1 << 22, /* with HIT_UNTRAPPED: the call's arguments name the bytes */
 };
@@ -89,10 +91,10 @@ union value {
     uint8_t bytes[VALUE_MAX + 8];
 };
 
-/* Traps that made no record. Each record counts those since the watch's previous one. */
+/* Counts of the traps that made no record. Each record has those since the watch's previous one. */
 struct drop_counts {
     uint64_t filtered, merged, lost;
-    uint64_t neighbours; /* faults on unwatched bytes of a protected page: no accesses */
+    uint64_t neighbours; /* faults on the unwatched bytes of a protected page */
 };
 
 static inline void drop_counts_add(struct drop_counts *sum, const struct drop_counts *more)
@@ -118,7 +120,7 @@ struct hit_event {
     uint32_t probe, races; /* between BPF and the worker only */
     int64_t client_tid;    /* `tid` in the client's pid namespace; 0 if that is the daemon's */
     char thread[16];
-    /* Around `pc`, for code that no file holds. Where nothing is mapped before it, zeros. */
+    /* The code around `pc`, in case no file holds it. Unmapped bytes before it are zeros. */
     uint8_t code[CODE_BEFORE + CODE_AFTER];
     union value old, new;
     struct registers registers;
@@ -127,8 +129,9 @@ struct hit_event {
     uint8_t stack_bytes[];
 };
 
-/* Of a watch of more than a word, in the pages engine. The hit's `address` and `size` name a part,
- * whose old and new bytes are here, and which may be only the start of what was touched. */
+/* Follows a hit of the pages engine on a watch that is larger than a word. The hit's `address` and
+ * `size` name a part of the watch, and `bytes` holds that part's old and then its new bytes. The
+ * part may be only the start of what was touched. */
 struct large_values {
     uint64_t touched_address, touched_size;   /* what changed or, if nothing did, was accessed */
     uint64_t accessed_address, accessed_size; /* empty if only the change is known */
@@ -137,11 +140,11 @@ struct large_values {
 
 enum { SAMPLES_MAX = 1024 };
 
-/* It ends after `count` of its pcs. */
+/* The record is cut off after the first `count` elements of `pcs`. */
 struct samples_event {
     struct event event;
     uint32_t count;
-    uint16_t is_last, is_with_process; /* sampling ends here; because the process has */
+    uint16_t is_last, is_with_process; /* sampling has ended; it did so with the process */
     uint64_t lost;
     uint64_t pcs[SAMPLES_MAX];
 };
@@ -162,7 +165,7 @@ static inline struct large_values *hit_large_values(const struct hit_event *hit)
                                    event_padded(hit->stacks[0].size + hit->stacks[1].size));
 }
 
-/* `size` bytes each. */
+/* These two return the hit's `size` old and new bytes, whether or not it has HIT_LARGE. */
 static inline const uint8_t *hit_old(const struct hit_event *hit)
 {
     return hit->flags & HIT_LARGE ? hit_large_values(hit)->bytes : hit->old.bytes;
@@ -201,7 +204,7 @@ struct mapping_event {
     char path[];
 };
 
-/* The reason of EVENT_ENDED where a STOPPED_BY_EXIT record follows. */
+/* The reason in an EVENT_ENDED record that a STOPPED_BY_EXIT record follows. */
 #define ENDED_WITH_PROCESS "the process ended"
 #define ENDED_BY_EXEC "the process called exec"
 
@@ -216,7 +219,7 @@ enum stop_reason {
     STOPPED_AT_HIT, /* `event.watch` is the watch, and `detail` the address of its hit */
     STOPPED_AFTER_STEP,
     STOPPED_BY_SIGNAL, /* `detail` is the signal */
-    STOPPED_AT_FORK,   /* `detail` is the child, which is held too */
+    STOPPED_AT_FORK,   /* `detail` is the child, which is stopped too */
     STOPPED_AT_VFORK,
     STOPPED_AFTER_VFORK,
     STOPPED_AT_EXEC,
@@ -245,5 +248,5 @@ struct step_event {
     struct registers registers; /* afterwards */
 };
 
-/* Whether `event`, all `event->size` bytes of which are there, can be read as its type says. */
+/* Whether the record can be read as its type says. All `event->size` bytes must be there. */
 bool event_is_valid(const struct event *event);

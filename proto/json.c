@@ -1,4 +1,4 @@
-/* How our values are spelt in JSON. */
+/* Converts addresses, bytes, registers and enums to and from JSON. */
 #include "proto/json.h"
 
 #include <ctype.h>

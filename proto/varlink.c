@@ -1,4 +1,4 @@
-/* Varlink's framing, and our errors in its terms. */
+/* Splits a stream into Varlink messages, and converts our errors to and from Varlink's. */
 #include "proto/varlink.h"
 
 enum { RECEIVE_SIZE = 64 << 10 };
@@ -31,7 +31,7 @@ ssize_t varlink_receive(struct varlink_reader *reader, int socket)
 {
     UT_string *bytes = &reader->bytes;
 
-    /* Descriptors that their call had no use for must not pass for a later one's. */
+    /* Descriptors that an earlier call did not use must not be taken for a later call's. */
     if (reader->taken == bytes->i)
         fd_list_close(&reader->fds);
     if (reader->taken) {
@@ -46,7 +46,8 @@ ssize_t varlink_receive(struct varlink_reader *reader, int socket)
     return got;
 }
 
-/* Before parsing, since jansson spends some hundred bytes on each value. */
+/* Limits a message's size in values before it is parsed, since jansson needs some hundred bytes for
+ * each. */
 static struct error *check_shape(const char *text)
 {
     long depth = 0, values = 0;

@@ -1,4 +1,5 @@
-/* Varlink's framing (JSON objects, each ended by a NUL) and our errors in its terms. */
+/* Splits a stream into Varlink messages, which are JSON objects that each end with a NUL. It also
+ * converts our errors to and from Varlink's. */
 #pragma once
 
 #include "base/socket.h"
@@ -15,30 +16,31 @@ enum {
     MEMORY_TRANSFER_MAX = 1 << 20,
 };
 
-/* Where a private daemon finds its client. */
+/* The descriptor on which a private daemon finds its client. */
 enum { PRIVATE_DAEMON_FD = 3 };
 
 struct varlink_reader {
     UT_string bytes;
     size_t taken, searched;
-    struct fd_list fds; /* that came with the bytes */
+    struct fd_list fds; /* the descriptors that came with the bytes */
 };
 
 void varlink_reader_init(struct varlink_reader *reader);
 void varlink_reader_done(struct varlink_reader *reader);
 
-/* One recvmsg; the result is its result. */
+/* Calls recvmsg once, and returns its result. */
 ssize_t varlink_receive(struct varlink_reader *reader, int socket);
 
-/* Sets `*message` to the next whole one, or to NULL. After an error the stream is useless. */
+/* Sets `*message` to the next complete message, which the caller then owns, or to NULL if there is
+ * none yet. After an error the stream cannot be read any further. */
 MUST_USE struct error *varlink_next(struct varlink_reader *reader, json_t **message);
 
-/* Whether bytes have come that are not yet a whole message. */
+/* Whether a part of a message has arrived. */
 bool varlink_is_midway(const struct varlink_reader *reader);
 
-/* The bytes to send, with their NUL. */
+/* Returns the bytes to send, including their NUL. The caller frees them. */
 NEVER_NULL char *varlink_encode(const json_t *message, size_t *size);
 
 json_t *varlink_error_reply(const struct error *error);
-/* NULL if the reply is no error. */
+/* Returns the error that a reply holds, or NULL if it holds none. */
 MUST_USE struct error *varlink_error_of(json_t *reply);

@@ -24,14 +24,15 @@ ALWAYS_INLINE bool is_in_forked_child(const struct bpf_slot *slot, const struct 
     return slot->address_space && slot->address_space != address_space_of(task);
 }
 
-/* `process` is a slot's. */
+/* Whether the task belongs to a child of `process`, which is taken from a slot. */
 ALWAYS_INLINE bool is_in_child(int32_t process, const struct task_struct *task)
 {
     return process && process != task->tgid;
 }
 
-/* The broker runs this to learn whom its newest perf event is on. It fills in the slot whose index
- * is the argument, and returns whether some other process may share the address space. */
+/* The broker runs this to identify the thread that its newest perf event is on. It fills in the
+ * slot whose index is the argument, and returns whether another process may share the address
+ * space. */
 SEC("raw_tp")
 int on_owner_query(const uint64_t *arguments)
 {
@@ -50,7 +51,7 @@ int on_owner_query(const uint64_t *arguments)
            BPF_CORE_READ(task, signal, nr_threads);
 }
 
-/* A walk over the listeners of the slots that have this address space and thread. */
+/* A walk over the subscribers of the slots that have this address space and thread. */
 struct slot_walk {
     uint64_t address_space;
     int32_t thread; /* 0 for the slots that cover every thread */
@@ -77,9 +78,10 @@ ALWAYS_INLINE bool is_slot_of_other_process(const struct bpf_slot *slot,
     return !(slot->flags & SLOT_COVERS_CHILDREN) && slot->process != task->tgid;
 }
 
-/* Takes one step. True if that has led to a probe which the client may still see, and which `trap`
- * then describes. Each probe comes up once, however many slots it has. With `other_processes` it
- * visits only the slots of processes that share the address space, and otherwise only the rest. */
+/* Takes one step of the walk. Returns true if it has reached a probe that the client may still see,
+ * and fills in `trap` for it. Each probe is visited once, however many slots it has. If
+ * `other_processes` is set, only the slots of other processes in the address space are visited, and
+ * otherwise only the rest. */
 ALWAYS_INLINE bool walk_to_next_probe(struct slot_walk *walk, bool other_processes,
                                       struct trap *trap)
 {

@@ -236,7 +236,7 @@ ALWAYS_INLINE bool is_explained_by_trap(const struct bpf_probe *probe, const str
     return *(const volatile uint64_t *)&probe->state.traps != traps || probe->is_within_string;
 }
 
-/* Sends a read or a change to the worker. That finds out whether the call can have made the change,
+/* Sends a read or a change to the worker, which decides whether the call can have made the change,
  * and applies the filters. `direction` is HIT_READ or HIT_WRITE. */
 ALWAYS_INLINE void report_call(struct trap *trap, uint32_t direction, uint64_t traps)
 {
@@ -252,7 +252,8 @@ ALWAYS_INLINE void report_call(struct trap *trap, uint32_t direction, uint64_t t
     report(trap, true);
 }
 
-/* For the probe that the walk has got to, whose bytes have changed or were named by the call. */
+/* Handles the probe that the walk has reached, whose bytes have changed or were named by the
+ * call. */
 VERIFIED_ONCE int examine_probe(struct scratch *scratch, const struct call_walk *walk)
 {
     struct trap trap = {.scratch = scratch, .task = bpf_get_current_task_btf()};
@@ -293,7 +294,7 @@ VERIFIED_ONCE int examine_probe(struct scratch *scratch, const struct call_walk 
 
 enum comparison { BYTES_SAME, BYTES_DIFFER, BYTES_ABSENT };
 
-/* A function of its own keeps the buffer off the stack of the deeper calls, which is scarce. */
+/* This is a separate function so that its buffer does not add to the stack of the deeper calls. */
 VERIFIED_ONCE int compare_bytes(const struct probe_state *state)
 {
     union value now = {0};
@@ -374,7 +375,7 @@ static long compare_more(uint32_t round __attribute__((unused)), struct call_wal
 
 /* The broker attaches this to the tracepoints sys_exit and io_uring_complete, for as long as some
  * process has a watch. It runs for every process on the machine, and for all but the watched ones
- * it ends after two loads from the board. */
+ * it returns after two lookups in the hash table. */
 SEC("background")
 int on_call_exit(const uint64_t *arguments)
 {

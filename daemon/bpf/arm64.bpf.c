@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* The BPF program for arm64. A slot traps before the access, and the kernel then steps the
- * instruction with every slot off. So `on_slot` only notes the access, and `after_step`, on the
- * kernel function that switches the slots back on, reads the new value and reports.
+ * instruction with every slot switched off. So `on_slot` only notes the access. `after_step` runs
+ * in the kernel function that switches the slots back on: it reads the new value, and reports the
+ * hit.
  *
- * Of the slots that one instruction touches, the kernel names one, and at times a wrong one. So the
- * listeners of all the process's slots are served, and the worker decodes the doubtful cases. The
- * kernel's own accesses never trap, so `after_call` looks for changes. */
+ * If one instruction touches several slots, the kernel names only one, and sometimes a wrong one.
+ * So the subscribers of all the process's slots get the trap, and the worker decodes the
+ * instruction where that leaves doubt. The kernel's own accesses never trap, so `after_call` looks
+ * for changes. */
 #include "arch/arm64/trap.h"
 #include "daemon/bpf/crash.bpf.h"
 #include "daemon/bpf/missed_writes.bpf.h"
@@ -39,7 +41,7 @@ ALWAYS_INLINE bool has_entered_clone(const void *user_registers)
 ALWAYS_INLINE void finish_registers(const struct trap *trap)
 {
     struct registers *registers = &trap->scratch->hit.registers;
-    /* The kernel's copy is from the last switch of tasks: 0 until the first one after an exec. */
+    /* The kernel saves it at a context switch, so it is 0 from an exec until the next switch. */
     const uint64_t thread_pointer = trap->task->thread.uw.tp_value;
 
     registers->value[ARM64_TPIDR] = thread_pointer;
@@ -57,7 +59,8 @@ ALWAYS_INLINE bool read_old_signal_frame(struct scratch *scratch __attribute__((
     return false;
 }
 
-/* Starts a round of all listeners in the group. False if the slot has gone meanwhile. */
+/* Starts a walk over the subscribers of every slot in the group. Returns false if the slot has been
+ * freed meanwhile. */
 ALWAYS_INLINE bool start_round(struct scratch *scratch)
 {
     const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
@@ -99,7 +102,8 @@ ALWAYS_INLINE uint64_t distance_to_probe(const struct trap *trap)
     return address - state->address < state->size ? 0 : address - state->address - state->size + 1;
 }
 
-/* True once for each probe whose bytes the instruction may touch. */
+/* Whether the instruction may touch the probe's bytes. It is true only once for each probe and
+ * trap. */
 VERIFIED_ONCE int is_in_reach(struct scratch *scratch, struct bpf_probe *probe)
 {
     const struct trap trap = {.scratch = scratch, .probe = probe};
@@ -109,7 +113,8 @@ VERIFIED_ONCE int is_in_reach(struct scratch *scratch, struct bpf_probe *probe)
            !((probe->state.flags & PROBE_SPLIT) && is_further_slot(&trap));
 }
 
-/* Without `step.is_open` the step will go unseen. */
+/* Notes the access for the next subscriber. If `step.is_open` is false, the kernel had no memory to
+ * remember the step, so its end will not be seen and the hit is lost. */
 VERIFIED_ONCE int prepare_subscriber(struct scratch *scratch, bool is_first_slot)
 {
     struct trap trap;
@@ -123,7 +128,7 @@ VERIFIED_ONCE int prepare_subscriber(struct scratch *scratch, bool is_first_slot
         return 0;
     if (scratch->step.is_open) {
         add_count(&trap.probe->open_steps, 1);
-        /* A change by now is one that no slot saw, or another thread's whose step is ending. */
+        /* A change at this point is either a missed write, or that of another thread's step. */
         refresh_old_value(&trap);
     } else {
         add_count(&trap.probe->state.drops.lost, is_named(&trap));
@@ -162,7 +167,7 @@ int on_slot(struct bpf_perf_event_data_kern *context)
         .slot = scratch->slot,
         .group = slot_at(all, scratch->slot)->group,
         .is_open = thread != NULL};
-    /* Each slot that holds the very byte runs this. */
+    /* This runs once for each slot that contains the accessed byte. */
     if (thread && thread->step.is_open) {
         bpf_loop(BPF_SHARERS_MAX, count_more, &trap, 0);
         return 0;
@@ -177,8 +182,9 @@ int on_slot(struct bpf_perf_event_data_kern *context)
     return 0;
 }
 
-/* Returning from the trap has cleared the reservation, so the sequence fails and starts again,
- * until the worker takes the watch over. Only a first load is an access of the program's own. */
+/* Handles a trap on an exclusive load or store. Returning from the trap has cleared the
+ * reservation, so the atomic sequence fails and restarts until the worker moves the watch to
+ * ptrace. Returns true only for the first load: the repeats are caused by us. */
 ALWAYS_INLINE bool take_exclusive(const struct trap *trap)
 {
     const bool is_first = !(trap->probe->alarms & ALARM_EXCLUSIVE);
@@ -191,7 +197,7 @@ ALWAYS_INLINE bool take_exclusive(const struct trap *trap)
     return is_first && !arm64_is_exclusive_store(trap->scratch->step.code);
 }
 
-/* Counts the trap as merged if it brings no access. */
+/* Whether the stepped instruction has made its access. If not, the trap is counted as merged. */
 VERIFIED_ONCE int has_run(struct scratch *scratch, struct bpf_probe *probe, uint32_t bpf_client)
 {
     const struct trap trap = {.scratch = scratch,
@@ -211,7 +217,7 @@ VERIFIED_ONCE int has_run(struct scratch *scratch, struct bpf_probe *probe, uint
     return false;
 }
 
-/* Whether the bytes have changed, and by no step of another thread's. */
+/* Whether the bytes have changed while no thread was being stepped through an access to them. */
 VERIFIED_ONCE int has_changed_unseen(struct scratch *scratch, struct bpf_probe *probe)
 {
     if (!scratch || !probe || !is_in_group(scratch->slot, scratch->step.group))
@@ -241,7 +247,8 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
     } else {
         hit->flags |= HIT_EXACT | HIT_NEARBY | (is_named(trap) ? 0 : HIT_BYSTANDER);
     }
-    /* For bytes that were most likely not touched, no change is no sign of a race. */
+    /* These bytes were most likely not touched, so their being unchanged does not suggest a
+     * race. */
     if ((hit->flags & HIT_NEARBY) && !has_changed(scratch, probe)) {
         value_copy(&hit->old, &hit->new);
         hit->flags |= probe->state.pending_flags | (scratch->flags & HIT_NO_NEW);
@@ -258,8 +265,9 @@ static long serve_more(uint32_t round __attribute__((unused)), struct trap *trap
     return ends_round(trap->scratch) != 0;
 }
 
-/* Walks the thread's perf events from `scratch->cursor` to `scratch->end`. Only a privileged
- * process can give one a program, so nobody else can make up a slot's place. */
+/* Walks the thread's perf events from `scratch->cursor` to `scratch->end`, in search of one of our
+ * slots. Only a privileged process can attach a program to an event, so nobody can forge its
+ * index. */
 static long find_own_slot(uint32_t round __attribute__((unused)), struct trap *trap)
 {
     struct scratch *scratch = trap->scratch;
@@ -283,7 +291,8 @@ ALWAYS_INLINE void serve_round(struct trap *trap)
         bpf_loop(RING_SUBSCRIBERS_MAX, serve_more, trap, 0);
 }
 
-/* The broker names the kernel's function. It runs with interrupts off, after any single step. */
+/* The broker chooses the kernel function, whose name has changed over time. It runs with interrupts
+ * off, after every single step. */
 SEC("fentry")
 int after_step(const uint64_t *arguments)
 {
@@ -303,8 +312,8 @@ int after_step(const uint64_t *arguments)
     return 0;
 }
 
-/* It runs for every process, and is over at once for those without perf events. The worker checks
- * that the call can have made the change. */
+/* Runs after the system calls of every process, and returns at once for those without perf events.
+ * The worker checks whether the call can have made a change that this finds. */
 SEC("tp_btf/sys_exit")
 int after_call(const uint64_t *arguments)
 {
@@ -349,8 +358,9 @@ static long warn_more(uint32_t round __attribute__((unused)), struct trap *trap)
     return ends_round(trap->scratch) != 0;
 }
 
-/* A tracer that resumes the thread in the middle of the step cancels it, and the kernel never
- * switches its slots back on. Our own workers finish the step first. */
+/* A tracer that resumes the thread in the middle of the step cancels the step, and the kernel then
+ * never switches that thread's slots back on. This warns the clients. Our own workers finish the
+ * step first. */
 SEC("fentry/user_disable_single_step")
 int on_step_cancelled(const uint64_t *arguments)
 {

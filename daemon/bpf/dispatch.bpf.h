@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The part of the BPF program that judges a trap for each client that listens to its slot. It runs
- * in the target's thread.
+/* The part of the BPF program that filters a trap for each client that subscribes to its slot. It
+ * runs in the thread that made the access.
  *
- * With the CPU's mitigations on, each function return costs about 25 ns and a helper several times
- * that, out of the 400 ns that a filtered trap may take. So this makes as few calls as it can. */
+ * With the CPU's mitigations on, each function return costs about 25 ns and a helper call several
+ * times that, out of the 400 ns that a filtered trap may take. So this makes as few calls as it
+ * can. */
 #pragma once
 
 #include "daemon/bpf/record.bpf.h"
@@ -39,7 +40,8 @@ static long match_pid_level(uint32_t level, struct trap *trap)
     return BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace;
 }
 
-/* The thread may have ended by the time that the worker could look it up. */
+/* Returns the thread's id at a level of nested pid namespaces. The worker cannot look that up
+ * later, since the thread may have ended by then. */
 VERIFIED_ONCE int find_tid(uint32_t level)
 {
     const struct pid *pid = ((struct task_struct *)bpf_get_current_task_btf())->thread_pid;
@@ -48,7 +50,8 @@ VERIFIED_ONCE int find_tid(uint32_t level)
     return level <= pid->level ? BPF_CORE_READ(number, nr) : 0;
 }
 
-/* A uprobe's program can be preempted, so a CPU's own scratch space may be taken. */
+/* A slot's program cannot be preempted, and passes 1 for `tries` to get its CPU's scratch space. A
+ * uprobe's program can be, so it has to find a space that is not busy. */
 ALWAYS_INLINE struct scratch *claim_scratch(uint32_t cpu, uint32_t tries)
 {
     for (uint32_t i = 0; i < tries; i++) {
@@ -60,8 +63,9 @@ ALWAYS_INLINE struct scratch *claim_scratch(uint32_t cpu, uint32_t tries)
     return NULL;
 }
 
-/* The same for a program that shares the map with the slots' program, which takes a CPU's own
- * scratch space without asking. The caller clears `busy` when it is done. */
+/* For a program that can be preempted and shares the map with the slots' program. That one uses its
+ * CPU's space without marking it busy, so this takes a spare one. The caller clears `busy`
+ * afterwards. */
 ALWAYS_INLINE struct scratch *claim_spare_scratch(void)
 {
     for (uint32_t i = 1; i <= BPF_SPARE_SCRATCHES; i++) {
@@ -93,8 +97,9 @@ ALWAYS_INLINE struct slot_event read_slot_event(struct bpf_perf_event_data_kern 
     return READ_SLOT_EVENT(LOAD, context);
 }
 
-/* The kernel skips this program while another one is active on the CPU, but the event still
- * counts. The worker's last check finds the skips that this small cache misses. */
+/* Returns how many traps of this event have not run the program. The kernel skips it while another
+ * BPF program is active on the CPU, but the event still counts them. The worker's check at the end
+ * of the watch finds the skips that this small cache misses. */
 ALWAYS_INLINE uint64_t count_skips(struct bpf_dispatch_table *all, const struct slot_event *event)
 {
     const uint64_t low = (1 << 24) - 1, key = event->identity * UINT64_C(0x9e3779b97f4a7c15);
@@ -105,7 +110,7 @@ ALWAYS_INLINE uint64_t count_skips(struct bpf_dispatch_table *all, const struct 
     return step < 2 || step > low / 2 ? 0 : step - 1;
 }
 
-/* Whether another of the probe's slots has served it for this exception already. */
+/* Whether the probe has had this exception already, through another of its slots. */
 ALWAYS_INLINE bool is_further_slot(const struct trap *trap)
 {
     const uint32_t cpu = trap->scratch->hit.cpu;
@@ -116,7 +121,7 @@ ALWAYS_INLINE bool is_further_slot(const struct trap *trap)
     return before == exception;
 }
 
-/* Unless an earlier listener has read the same bytes. */
+/* Reads the bytes into the hit's `new`, unless that was done for an earlier subscriber. */
 ALWAYS_INLINE void fetch_value(const struct trap *trap)
 {
     struct scratch *scratch = trap->scratch;
@@ -154,7 +159,7 @@ ALWAYS_INLINE void read_value(const struct trap *trap)
         __atomic_fetch_sub(&probe->in_flight, 1, __ATOMIC_SEQ_CST);
 }
 
-/* False once the run is over. */
+/* Runs a few instructions of the condition. Returns false once it has ended. */
 VERIFIED_ONCE int evaluate_steps(struct scratch *scratch, const struct kernel_condition *condition)
 {
     if (!scratch || !condition)
@@ -188,7 +193,8 @@ ALWAYS_INLINE bool is_wanted(struct trap *trap)
     return filter_condition(&scratch->hit, evaluation_result(&scratch->evaluation));
 }
 
-/* `is_rare` is a constant. It chooses a slower way, which the verifier checks in half the time. */
+/* Sends the hit to the client, or counts it as lost. `is_rare` is a constant: if true, the stack is
+ * copied in a slower way, which takes the verifier less time. */
 ALWAYS_INLINE void report(struct trap *trap, bool is_rare)
 {
     struct probe_state *state = &trap->probe->state;
@@ -199,7 +205,7 @@ ALWAYS_INLINE void report(struct trap *trap, bool is_rare)
         note_origin(trap);
     hit->flags |= scratch->flags & (HIT_CODE_BEFORE | HIT_CODE_AFTER);
     drop_counts_take(state, &hit->drops);
-    /* A child process is not traced, so nobody would continue it. */
+    /* A child process is not traced, so nothing would resume it after a stop. */
     if ((state->flags & PROBE_STOPS) && !(trap->listening & SUBSCRIBER_MACHINE) &&
         !(scratch->flags & HIT_BY_CHILD))
         hit->flags |= HIT_STOPS;
@@ -211,7 +217,8 @@ ALWAYS_INLINE void report(struct trap *trap, bool is_rare)
         hit->drops.lost++;
         drop_counts_put_back(state, &hit->drops);
     } else if ((hit->flags & (HIT_STOPS | HIT_KERNEL)) == HIT_STOPS) {
-        /* A signal would cut the kernel's copy short: the worker stops it after the call. */
+        /* A signal would cut a copy by the kernel short, so after such a hit the worker stops the
+         * thread once the system call has returned. */
         bpf_send_signal_thread(SIGNAL_STOP);
     }
 }
@@ -224,8 +231,9 @@ ALWAYS_INLINE bool is_own_access(const struct trap *trap)
            (pid == trap->table->own_pids[0] || pid == trap->table->own_pids[1]);
 }
 
-/* Only the worker can know which of a kernel copy's traps was the last, and only the client whether
- * a neighbour was meant. So those are sent even if they are not wanted. */
+/* Two kinds of hit are sent even if the filters reject them. Only the worker can know which trap of
+ * a kernel copy was the last, and only the client can tell whether a neighbour's bytes were
+ * accessed. */
 ALWAYS_INLINE void judge_and_report(struct trap *trap)
 {
     struct probe_state *state = &trap->probe->state;
@@ -252,7 +260,7 @@ ALWAYS_INLINE bool is_dumpable(const struct task_struct *task)
     return (bitmap->flags.__mm_flags[0] & DUMPABLE_MASK) == TASK_DUMPABLE_OWNER;
 }
 
-/* The worker then looks at each probe's `alarms`. */
+/* Wakes the worker with an empty record. It then looks at the `alarms` of each probe. */
 ALWAYS_INLINE void raise_alarm(struct bpf_probe *probe, uint32_t bpf_client, enum alarm alarm)
 {
     void *ring = look_up(&rings, bpf_client);
@@ -263,7 +271,8 @@ ALWAYS_INLINE void raise_alarm(struct bpf_probe *probe, uint32_t bpf_client, enu
         bpf_ringbuf_discard(nothing, BPF_RB_FORCE_WAKEUP);
 }
 
-/* A refusal is for good, since `old` would give away what was written meanwhile. */
+/* Whether the client has lost the right to trace the process. It never gets it back, since `old`
+ * would give away what was written in the meantime. */
 VERIFIED_ONCE int refuses(struct bpf_subscriber *subscriber, struct bpf_probe *probe)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
@@ -289,7 +298,7 @@ ALWAYS_INLINE void count_run(const struct trap *trap)
         add_count(&probe->state.drops.lost, skips);
         probe->state.pending_flags |= HIT_UNCERTAIN;
     }
-    /* Each process has other bytes at a user address. */
+    /* In a system-wide watch, the old value is from another process's memory. */
     if ((trap->listening & (SUBSCRIBER_MACHINE | SUBSCRIBER_KERNEL)) == SUBSCRIBER_MACHINE &&
         probe->last_process != pid) {
         probe->last_process = pid;
@@ -314,7 +323,8 @@ ALWAYS_INLINE struct bpf_slot *slot_at(const struct bpf_dispatch_table *all, uin
     return (struct bpf_slot *)&all->slots[bounded(place, BPF_SUBSCRIBERS_MAX - 1)];
 }
 
-/* Fills in `trap` for a listener, but for its scratch space. False if it has left the slot. */
+/* Fills in `trap` for a subscriber, except for its scratch space. Returns false if the subscriber
+ * has left the slot meanwhile. */
 ALWAYS_INLINE bool take_subscriber(const struct bpf_subscriber *subscriber, uint32_t slot,
                                    struct trap *trap)
 {
@@ -328,7 +338,8 @@ ALWAYS_INLINE bool take_subscriber(const struct bpf_subscriber *subscriber, uint
     return true;
 }
 
-/* Takes up the listener at `scratch->next`, and moves that on. NULL if it has left the slot. */
+/* Fills in `trap` for the subscriber at `scratch->next`, and advances that. Returns NULL if the
+ * subscriber has left the slot meanwhile. */
 ALWAYS_INLINE struct bpf_subscriber *next_subscriber(struct scratch *scratch, struct trap *trap)
 {
     struct bpf_dispatch_table *all = look_up(&dispatch, 0);
@@ -349,7 +360,7 @@ ALWAYS_INLINE bool is_refused(const struct trap *trap, struct bpf_subscriber *su
     return (trap->listening & SUBSCRIBER_GUARDED) && refuses(subscriber, trap->probe);
 }
 
-/* Sets those parts of the hit that each listener starts with. */
+/* Resets the parts of the hit that differ from one subscriber to the next. */
 ALWAYS_INLINE void begin_hit(const struct trap *trap, const struct bpf_subscriber *subscriber)
 {
     struct scratch *scratch = trap->scratch;
@@ -360,7 +371,7 @@ ALWAYS_INLINE void begin_hit(const struct trap *trap, const struct bpf_subscribe
     hit->flags = scratch->flags & (HIT_THREADED | HIT_KERNEL | HIT_IN_KERNEL);
 }
 
-/* Serves the next listener. */
+/* Handles the trap for the next subscriber. */
 VERIFIED_ONCE int serve(struct scratch *scratch)
 {
     struct trap trap;
@@ -371,7 +382,7 @@ VERIFIED_ONCE int serve(struct scratch *scratch)
 
     struct hit_event *hit = &scratch->hit;
     begin_hit(&trap, subscriber);
-    /* A lone thread has no races to time. */
+    /* The time is needed only to detect races, so a single thread's filtered traps go without. */
     if (!hit->event.time && trap.probe->last_trap.tid != hit->tid)
         hit->event.time = bpf_ktime_get_ns();
     if (!trap.probe->state.size) {
@@ -392,7 +403,8 @@ ALWAYS_INLINE bool shares_address_space(const struct task_struct *task)
     return port.covers_children ? task->mm->mm_users.counter > 1 : task->signal->nr_threads > 1;
 }
 
-/* `registers` are the kernel's pt_regs, and `listening` is that of any of the slot's listeners. */
+/* Starts a hit in the scratch space. `registers` is the kernel's pt_regs. `trap->subscriber_flags`
+ * may be those of any of the slot's subscribers. */
 ALWAYS_INLINE void trap_begin(struct trap *trap, const uint64_t *registers, uint32_t cpu)
 {
     struct scratch *scratch = trap->scratch;
@@ -415,7 +427,7 @@ ALWAYS_INLINE void trap_begin(struct trap *trap, const uint64_t *registers, uint
     scratch->has_exception = scratch->has_value = scratch->has_origin = scratch->has_stack = false;
 }
 
-/* For an access that the kernel has made for the thread. */
+/* Gives the hit the thread's user-mode registers, for an access that the kernel has made. */
 ALWAYS_INLINE void take_user_registers(struct scratch *scratch)
 {
     bpf_probe_read_kernel(scratch->hit.registers.value, port.trapped_registers * sizeof(uint64_t),
@@ -423,7 +435,7 @@ ALWAYS_INLINE void take_user_registers(struct scratch *scratch)
     scratch->flags |= HIT_KERNEL;
 }
 
-/* Starts on the listeners of the slot whose perf event has run the program. False on failure. */
+/* Starts a hit for the slot whose perf event has run the program. Returns false on failure. */
 ALWAYS_INLINE bool slot_trap_begin(struct trap *trap, void *context, const struct slot_event *event)
 {
     const uint32_t cpu = bpf_get_smp_processor_id();
@@ -442,7 +454,7 @@ ALWAYS_INLINE bool slot_trap_begin(struct trap *trap, void *context, const struc
     return true;
 }
 
-/* A uprobe has one listener. */
+/* A uprobe has exactly one subscriber. */
 SEC("uprobe")
 int on_uprobe(void *context)
 {

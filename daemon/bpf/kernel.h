@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The few kernel fields that the BPF program reads. libbpf finds their offsets at load time,
- * which takes it a millisecond for each type that a pointer leads to. A field need exist only where
- * it is used. */
+/* Declares the few kernel fields that the BPF program reads. libbpf finds their offsets at load
+ * time, which takes it a millisecond for each type. A field has to exist only on the kernels where
+ * the code that reads it runs. */
 #pragma once
 
 #include <stdint.h>
@@ -62,7 +62,7 @@ struct cred {
     } euid;
 };
 
-/* Whether a process is dumpable has been kept in three places over time. */
+/* Kernels have kept a process's dumpable flag in three different places. */
 struct mm_struct___bitmap {
     struct {
         unsigned long __mm_flags[1]; // NOLINT: the kernel's name

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The part of the BPF program that finds changes which no slot saw. */
+/* The part of the BPF program that finds changes which no slot has trapped. */
 #pragma once
 
 #include "daemon/bpf/dispatch.bpf.h"
 
-/* With interrupts on, the broker does not wait for the program before it gives a place to another
- * process. So a listener that was taken up then is still the slot's only if this holds afterwards.
- */
+/* Whether the slot still belongs to `group`. The broker does not wait for a program that runs with
+ * interrupts on before it reuses a slot's index for another process. So such a program checks this
+ * after it has read a subscriber. */
 ALWAYS_INLINE bool is_in_group(uint32_t slot, uint32_t group)
 {
     const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
@@ -14,7 +14,7 @@ ALWAYS_INLINE bool is_in_group(uint32_t slot, uint32_t group)
     return all && slot_at(all, slot)->group == group;
 }
 
-/* Reads the bytes. */
+/* Reads the bytes into the hit's `new`, and returns whether they differ from the old value. */
 VERIFIED_ONCE int has_changed(struct scratch *scratch, struct bpf_probe *probe)
 {
     if (!scratch || !probe)
@@ -23,8 +23,9 @@ VERIFIED_ONCE int has_changed(struct scratch *scratch, struct bpf_probe *probe)
     return values_differ(&scratch->hit.new, &probe->state.old) && !(scratch->flags & HIT_NO_NEW);
 }
 
-/* Takes the bytes that has_changed() has read for the old value. If they hold a write of another
- * thread whose trap is on its way, that trap shows no change, and so counts as a race. */
+/* Makes the bytes that has_changed() has read the old value. If another thread has just written
+ * them and its trap is still to come, that trap will show no change, and so will count as a
+ * race. */
 ALWAYS_INLINE void adopt_value(const struct trap *trap)
 {
     struct probe_state *state = &trap->probe->state;
@@ -37,14 +38,15 @@ ALWAYS_INLINE void adopt_value(const struct trap *trap)
     __atomic_fetch_and(&state->pending_flags, ~(uint64_t)HIT_NO_OLD, __ATOMIC_SEQ_CST);
 }
 
-/* Reads the bytes again just before an access. */
+/* Reads the old value anew, just before an access. */
 ALWAYS_INLINE void refresh_old_value(const struct trap *trap)
 {
     struct bpf_probe *probe = trap->probe;
     struct probe_state *state = &probe->state;
     const bool changed = has_changed(trap->scratch, probe);
     const uint64_t pending_flags = state->pending_flags;
-    /* Unless the page is new, the change may be a write of another thread that is still to trap. */
+    /* Unless the page is new, the change may be the write of another thread whose trap is to
+     * come. */
     const bool is_unseen = probe->is_absent || !(trap->scratch->flags & HIT_THREADED);
 
     if (trap->scratch->flags & HIT_NO_NEW)

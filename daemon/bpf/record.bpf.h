@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The part of the BPF program that copies a hit, with its stack, to a client's ring. */
+/* The part of the BPF program that copies a hit, with its stack, to a client's ring buffer. */
 #pragma once
 
 #include "daemon/bpf/scratch.bpf.h"
@@ -10,8 +10,9 @@ enum {
     CROWDED_STACK = 1024,
 };
 
-/* A page that cannot be read comes out as zeros, and counts only if a later one can: it is then
- * part of a large local that was never touched, and not beyond the stack's end. */
+/* A page that cannot be read comes out as zeros. It is included only if a later page can be read:
+ * it then belongs to a large local variable that was never touched, and is not beyond the stack's
+ * end. */
 static long copy_stack_page(uint32_t round __attribute__((unused)), struct trap *trap)
 {
     struct scratch *scratch = trap->scratch;
@@ -44,7 +45,8 @@ static __noinline void copy_stack_piece(struct trap *trap, uint64_t sp, uint64_t
     scratch->used += piece->size;
 }
 
-/* Searches down from the top of an alternate stack. Leaves the interrupted sp in `end`. */
+/* Searches for the signal frame, downwards from the top of an alternate stack. Leaves the
+ * interrupted stack pointer in `scratch->end`. */
 static long find_signal_frame(uint32_t round, struct trap *trap)
 {
     struct scratch *scratch = trap->scratch;
@@ -63,7 +65,8 @@ static long find_signal_frame(uint32_t round, struct trap *trap)
     return 1;
 }
 
-/* How much of an alternate signal stack is in use; 0 if the thread is not on one. */
+/* Returns how many bytes of the alternate signal stack are in use, or 0 if the thread is not on
+ * it. */
 ALWAYS_INLINE uint64_t alternate_stack_use(const struct trap *trap)
 {
     const struct task_struct *task = trap->task;
@@ -111,8 +114,8 @@ VERIFIED_ONCE int copy_block(struct block *to, const struct block *from)
     return 0;
 }
 
-/* Into the scratch space, unless an earlier listener wanted the same. Whole blocks are sent, so
- * what follows it is wiped. */
+/* Copies the stack into the scratch space. It is sent in whole blocks, so the rest of the last
+ * block is zeroed: it may hold another client's data. */
 VERIFIED_ONCE int gather_stack(struct scratch *scratch, uint64_t limit)
 {
     struct trap trap = {.scratch = scratch, .task = bpf_get_current_task_btf()};
@@ -132,7 +135,8 @@ VERIFIED_ONCE int gather_stack(struct scratch *scratch, uint64_t limit)
     return 0;
 }
 
-/* The stack comes from the scratch space if it is there, and otherwise from the thread. */
+/* Sends the hit in a record with `room` bytes for the stack. That is copied from the scratch space
+ * if it is there already, and otherwise straight from the thread's memory. */
 ALWAYS_INLINE bool send_in_room(struct scratch *scratch, void *ring, uint64_t size, uint64_t room,
                                 uint64_t wake)
 {
@@ -158,7 +162,7 @@ ALWAYS_INLINE bool send_in_room(struct scratch *scratch, void *ring, uint64_t si
     return sent;
 }
 
-/* Leaves the copy to the kernel. The stack is in the scratch space. */
+/* Has the kernel copy the hit and its stack from the scratch space to the ring. */
 ALWAYS_INLINE bool send_from_scratch(struct scratch *scratch, void *ring, uint64_t size,
                                      uint64_t wake)
 {
@@ -167,8 +171,8 @@ ALWAYS_INLINE bool send_from_scratch(struct scratch *scratch, void *ring, uint64
         sizeof scratch->hit + bounded(event_padded(size), HIT_STACK_MAX + PAGE), wake);
 }
 
-/* While a slot is armed the kernel copies a byte at a time, so the usual stack is not left to its
- * memcpy. That takes room of a fixed size. */
+/* While a slot is armed, the kernel's memcpy moves a byte at a time. So a stack of a usual size is
+ * copied here into reserved space, whose size the verifier requires to be a constant. */
 VERIFIED_ONCE int send(struct scratch *scratch, uint32_t bpf_client, uint64_t size, uint64_t wake)
 {
     void *ring = look_up(&rings, bpf_client);
@@ -205,7 +209,7 @@ ALWAYS_INLINE bool is_crowded(const struct trap *trap)
     return ring && bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > trap->table->crowded_at;
 }
 
-/* For a lone listener, a plain stack goes straight into the ring. */
+/* With a single subscriber and no alternate stack, the stack is copied straight into the ring. */
 ALWAYS_INLINE bool send_hit(const struct trap *trap, uint64_t limit, uint64_t wake)
 {
     struct scratch *scratch = trap->scratch;
@@ -230,7 +234,8 @@ ALWAYS_INLINE bool send_hit(const struct trap *trap, uint64_t limit, uint64_t wa
     return send(scratch, trap->bpf_client, scratch->used, wake);
 }
 
-/* The client has the program's own code in its file. Returns the hit's flags for it. */
+/* Copies the code around the pc, unless it is the main program's, which the client reads from the
+ * file. Returns the hit flags that say which part was copied. */
 ALWAYS_INLINE uint32_t copy_code(const struct trap *trap)
 {
     struct hit_event *hit = &trap->scratch->hit;
@@ -255,7 +260,7 @@ ALWAYS_INLINE uint32_t copy_code(const struct trap *trap)
     return read_user(NULL, start, hit->code, CODE_BEFORE) ? HIT_CODE_BEFORE : 0;
 }
 
-/* Says where and when the access was. */
+/* Fills in the hit's pc, time, thread name and code. */
 ALWAYS_INLINE void note_origin(const struct trap *trap)
 {
     struct scratch *scratch = trap->scratch;

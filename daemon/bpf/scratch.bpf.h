@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What the parts of the BPF program have in common: its maps, and the state of one trap. */
+/* Declares what all parts of the BPF program use: its maps, and the state of the trap being
+ * handled. */
 #pragma once
 
 #include <linux/bpf.h>
@@ -10,26 +11,29 @@
 #include "daemon/bpf/kernel.h"
 #include "daemon/ipc/shared_maps.h"
 
-/* The verifier checks a global function by itself, and any other again on each path to it. Its time
- * is most of our start-up. Such a function has to expect null pointers. */
-/* Weak, or the compiler would rely on what it returns, which the verifier does not know. */
+/* Marks a global function. The verifier checks such a function once, but a static one again on each
+ * path that leads to it, and its time is most of a watch's start-up. In return, a global function
+ * has to check its pointer arguments for null.
+ *
+ * It is weak because the compiler would otherwise rely on what it returns, which the verifier does
+ * not know. */
 #define VERIFIED_ONCE __noinline __weak
 
 enum { PAGE = 4096, SLOTS_PER_EXCEPTION = 4 };
 
-/* Set by the broker. */
+/* The broker sets these before it loads the program. */
 const volatile struct bpf_settings settings SEC(".rodata.settings");
 
-/* Where the thread is. */
+/* Where the thread is in its code and on its stack. */
 struct place {
     uint64_t pc, sp, thread_pointer;
     uint32_t signal_sp_offset; /* as in struct arch */
-    uint32_t is_narrow;        /* its words have 32 bits */
+    uint32_t is_narrow;        /* the thread runs 32-bit code */
 };
 
 /* An access that has trapped before it was made, and that the kernel is stepping. */
 struct access_step {
-    uint64_t address; /* of some byte that it touches */
+    uint64_t address; /* of any one byte that it touches */
     uint32_t slot, group;
     uint32_t code;
     uint32_t is_open;
@@ -39,30 +43,30 @@ struct block {
     uint64_t words[32];
 };
 
-/* Where a hit is assembled. It serves every client in turn, so whatever goes into a record has to
- * be written anew for each trap. */
+/* The space in which a hit is put together. It is used for one client after another, so whatever
+ * goes into a record has to be written anew for each trap. */
 struct scratch {
     uint64_t busy;
-    uint32_t slot, next;                  /* places on the board */
-    uint32_t flags;                       /* those of the hit that are the same for all listeners */
-    uint32_t is_shared;                   /* there is more than one */
-    uint64_t pid_level;                   /* of the daemon's namespace */
-    uint64_t skips;                       /* traps before this one that never ran the program */
-    uint64_t thread_hash;                 /* of the registers at the trap; 0 until it is needed */
-    uint64_t trapped[ARCH_MAX_REGISTERS]; /* where the hit has others, such as the user's */
+    uint32_t slot, next;  /* indexes of the slot, and of its next subscriber */
+    uint32_t flags;       /* the hit flags that all subscribers have in common */
+    uint32_t is_shared;   /* the slot has more than one subscriber */
+    uint64_t pid_level;   /* the nesting level of the daemon's pid namespace */
+    uint64_t skips;       /* earlier traps for which the kernel skipped the program */
+    uint64_t thread_hash; /* of the registers at the trap; 0 until it is needed */
+    uint64_t trapped[ARCH_MAX_REGISTERS]; /* the trap's registers, if the hit shows others */
     struct place place;
     struct access_step step;
 
-    /* What is done for the first listener that needs it. */
+    /* These are worked out for the first subscriber that needs them, and reused for the rest. */
     uint32_t has_exception, has_value, has_origin, has_stack;
     uint64_t value_address, value_size, stack_limit, stack_gap;
 
-    /* The latest exception on this CPU, and the slots that it has run the program for. */
+    /* The latest debug exception on this CPU, and the slots for which it has run the program. */
     uint64_t exception_hash;
     uint32_t exception, exception_slots[SLOTS_PER_EXCEPTION];
 
     struct evaluation evaluation;
-    uint64_t cursor, end, used, piece; /* of a stack copy by pages */
+    uint64_t cursor, end, used, piece; /* the state of a page-by-page stack copy */
     struct block zeros;
     union {
         struct hit_event hit;
@@ -70,7 +74,8 @@ struct scratch {
     };
 };
 
-/* The broker makes the first three, and puts each client's table and ring at its seat. */
+/* The broker creates the first three maps. `tables` and `rings` hold each client's table of probes
+ * and its ring buffer, at the client's index. */
 #define DEFINE_MAP(name, kind, value)                                                              \
     struct {                                                                                       \
         __uint(type, kind);                                                                        \
@@ -83,7 +88,7 @@ DEFINE_MAP(tables, BPF_MAP_TYPE_ARRAY_OF_MAPS, uint32_t);
 DEFINE_MAP(rings, BPF_MAP_TYPE_ARRAY_OF_MAPS, uint32_t);
 DEFINE_MAP(scratches, BPF_MAP_TYPE_ARRAY, struct scratch);
 
-/* A trap, as one listener has it. */
+/* One subscriber's view of a trap. */
 struct trap {
     struct bpf_table *table;
     struct bpf_probe *probe;
@@ -92,19 +97,21 @@ struct trap {
     uint32_t bpf_client, listening; /* enum subscriber_flag */
 };
 
-/* Each architecture's program defines these. */
+/* Each architecture's program defines this constant and the three functions below. */
 static const struct port {
-    int trapped_registers; /* how many of its table's come from the kernel's pt_regs */
+    int trapped_registers; /* how many of the registers come from the kernel's pt_regs */
     int known_registers;
-    bool needs_code;      /* the worker decodes it */
+    bool needs_code;      /* the worker decodes the instruction, so each hit carries it */
     bool covers_children; /* child processes in the same address space inherit the slots */
 } port;
-/* Adds the registers that pt_regs lacks, and sets `scratch->place`. */
+/* Adds the registers that pt_regs lacks, and sets `scratch->position`. */
 ALWAYS_INLINE void finish_registers(const struct trap *trap);
-/* For a signal frame with no record of the alternate stack: whether `word`, at `at`, is a certain
- * part of one. If so, it leaves the interrupted sp in `scratch->end`. */
+/* Recognizes a signal frame that has no record of the alternate stack. Returns whether `word`,
+ * which lies at `at`, belongs to one, and then leaves the interrupted stack pointer in
+ * `scratch->end`. */
 ALWAYS_INLINE bool read_old_signal_frame(struct scratch *scratch, uint64_t at, uint64_t word);
-/* Gives the hit its values. False if the trap makes no hit for this listener. */
+/* Fills in the hit's old and new values. Returns false if the trap is no hit for this
+ * subscriber. */
 ALWAYS_INLINE bool take_access(struct trap *trap);
 
 ALWAYS_INLINE void *look_up(void *map, uint32_t key)
@@ -112,7 +119,7 @@ ALWAYS_INLINE void *look_up(void *map, uint32_t key)
     return bpf_map_lookup_elem(map, &key);
 }
 
-/* It refuses kernel addresses. */
+/* Fails for a kernel address. */
 static bool read_user(const void *context __attribute__((unused)), uint64_t address, void *buffer,
                       uint32_t size)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The BPF program for x86-64, and for the i386 programs that it runs. A slot traps after the
- * access, and runs it once. So does a page fault, which is the only sign that the bytes were
- * discarded, or that other memory was mapped there. */
+/* The BPF program for x86-64, and for the i386 programs that run there. A slot traps after the
+ * access, and runs this program once. Each page fault runs it too, so that it can read the old
+ * value of a page that has just been brought in. */
 #include "daemon/bpf/after_call.bpf.h"
 #include "daemon/bpf/crash.bpf.h"
 
@@ -25,7 +25,7 @@ ALWAYS_INLINE void keep_trapped_registers(struct scratch *scratch)
                      X86_FS_BASE * sizeof(uint64_t));
 }
 
-/* A 32-bit program's registers go by their own table. */
+/* Converts the registers to i386's table, which a 32-bit program's hits use. */
 VERIFIED_ONCE int narrow_registers(struct scratch *scratch)
 {
     if (!scratch)
@@ -55,13 +55,13 @@ ALWAYS_INLINE void finish_registers(const struct trap *trap)
                                     .sp = registers->value[X86_RSP],
                                     .thread_pointer = registers->value[X86_FS_BASE],
                                     .signal_sp_offset = X86_SIGNAL_SP_OFFSET};
-    /* A 64-bit program can run 32-bit code too, and keeps its table. */
+    /* A 64-bit program can run 32-bit code too, and its hits keep the 64-bit table. */
     if ((uint16_t)registers->value[X86_CS] == I386_CODE_SEGMENT &&
         !(trap->listening & SUBSCRIBER_MACHINE) && trap->task->mm->start_stack <= UINT32_MAX)
         narrow_registers(scratch);
 }
 
-/* i386 has those without SA_SIGINFO. This is the end of their sigcontext. */
+/* On i386, a handler without SA_SIGINFO gets such a frame. `saved` is the end of its sigcontext. */
 ALWAYS_INLINE bool read_old_signal_frame(struct scratch *scratch, uint64_t at, uint64_t word)
 {
     struct {
@@ -93,8 +93,8 @@ VERIFIED_ONCE uint64_t hash_thread_state(const struct hit_event *hit)
     return hash;
 }
 
-/* One exception runs this program for each slot that the access tripped, with the same registers.
- * Gives each exception on this CPU a number of its own. */
+/* One debug exception runs this program once for each slot that the access touched, with the same
+ * registers. This gives each exception on the CPU a number, so that the runs can be merged. */
 VERIFIED_ONCE int number_exception(struct scratch *scratch)
 {
     if (!scratch)
@@ -131,7 +131,7 @@ VERIFIED_ONCE int string_goes_on(const struct scratch *scratch, const struct pro
     return x86_string_goes_on(code, registers, reads, state->address, state->size);
 }
 
-/* Almost no trap has a string instruction's cursor near the bytes. */
+/* A quick test that spares reading the instruction: rsi and rdi are seldom near the bytes. */
 ALWAYS_INLINE bool may_be_in_string(const struct trap *trap)
 {
     const struct scratch *scratch = trap->scratch;
@@ -143,7 +143,8 @@ ALWAYS_INLINE bool may_be_in_string(const struct trap *trap)
            registers[X86_RSI] - state->address + 8 <= state->size + 16;
 }
 
-/* Tells whether the kernel's copy, which has got to `cursor`, is the same as at the last trap. */
+/* Works out whether this trap belongs to the same copy by the kernel as the last one. `cursor` is
+ * the address that the copy has got to. */
 VERIFIED_ONCE int follow_copy(const struct scratch *scratch, struct bpf_probe *probe,
                               uint64_t cursor)
 {
@@ -164,7 +165,7 @@ VERIFIED_ONCE int follow_copy(const struct scratch *scratch, struct bpf_probe *p
     return 0;
 }
 
-/* The traps of one copy by the kernel share their old value. */
+/* All traps of one copy by the kernel get the old value of the first. */
 ALWAYS_INLINE void join_copy(struct bpf_probe *probe, struct hit_event *hit)
 {
     if (!(hit->flags & HIT_KERNEL)) {
@@ -220,8 +221,8 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
     return true;
 }
 
-/* Unless the bytes are the kernel's, no listener sees a register of the kernel's that may point
- * into it: the user's take their place. */
+/* For a trap in kernel mode. Unless the watch is on kernel memory, a client must not see the
+ * kernel's registers, so the thread's user-mode registers replace them. */
 VERIFIED_ONCE int take_kernel_trap(struct scratch *scratch, uint32_t listening)
 {
     if (!scratch)
@@ -258,7 +259,8 @@ static long serve_more(uint32_t round __attribute__((unused)), struct trap *trap
     return !trap->scratch->next;
 }
 
-/* Whether the fault may have brought the bytes in, with no write to them still to be reported. */
+/* Whether the fault may have brought in the page of the bytes, and no write to them can still be
+ * waiting for its trap. */
 ALWAYS_INLINE bool may_have_new_page(const struct trap *trap)
 {
     const struct probe_state *state = &trap->probe->state;
@@ -266,7 +268,7 @@ ALWAYS_INLINE bool may_have_new_page(const struct trap *trap)
     const struct accessor self = {.time = hit->event.time, .tid = hit->tid, .lane = hit->cpu};
     const uint64_t fault = trap->scratch->step.address, last = state->address + state->size - 1;
 
-    /* A string instruction may have got halfway. */
+    /* A string instruction may have written the part of the bytes on the other page already. */
     if (state->address / PAGE != last / PAGE && fault - state->address < state->size)
         return false;
     return fault / PAGE - state->address / PAGE <= last / PAGE - state->address / PAGE ||
@@ -291,7 +293,7 @@ static long refresh_more(uint32_t round __attribute__((unused)), struct trap *tr
     return !trap->scratch->next;
 }
 
-/* The page is there by now, and the instruction has yet to run again. */
+/* Runs after a page fault: the page is present now, and the instruction has yet to run again. */
 VERIFIED_ONCE int after_fault(uint64_t word, uint64_t address)
 {
     const union event_cookie cookie = {word};
@@ -310,7 +312,7 @@ VERIFIED_ONCE int after_fault(uint64_t word, uint64_t address)
     return 0;
 }
 
-/* The kernel's bpf_perf_event_data, whose header is for the machine that compiles. */
+/* The kernel's bpf_perf_event_data. Its header would describe the machine that compiles this. */
 struct sample {
     uint64_t registers[X86_FS_BASE], period, address;
 };
@@ -352,7 +354,7 @@ int on_slot(void *context)
     return 0;
 }
 
-/* Run by the broker itself. */
+/* Reads kernel memory. The broker runs it directly. */
 SEC("syscall")
 int on_peek(struct bpf_peek *peek)
 {

@@ -1,4 +1,5 @@
-/* Copying what names a stopped thread's frames later. */
+/* Copies a stopped thread's stack and code into a record, from which the client later names its
+ * frames. */
 #include "daemon/engine/capture.h"
 
 #include "base/proc.h"
@@ -23,8 +24,8 @@ static void copy_piece(const struct target *target, struct hit_event *hit, size_
         *piece = (struct stack_piece){sp, memory.read(&memory, sp, bytes, end - sp)};
 }
 
-/* If the first piece is an alternate signal stack: the stack pointer that the signal interrupted,
- * and where that stack ends. */
+/* If the first piece is an alternate signal stack, returns the stack pointer that the signal
+ * interrupted, and sets `*top` to the end of the alternate stack. Otherwise returns 0. */
 static uint64_t find_interrupted_sp(const struct arch *arch, const struct hit_event *hit,
                                     uint64_t *top)
 {

@@ -1,4 +1,4 @@
-/* Changes to watched bytes that no trap has told of. */
+/* Finds changes to watched bytes that no trap has reported, and the system calls that made them. */
 #include "daemon/engine/missed_writes.h"
 
 #include <errno.h>
@@ -59,7 +59,7 @@ static enum syscall_effect find_reach(const struct probe *probe, struct thread *
                                 thread->in_call ? INT32_MAX : thread_call_result(thread));
 }
 
-/* Whether it has been in a call since the bytes were last looked at. */
+/* Whether the thread has been inside a system call since the bytes were last compared. */
 static bool is_suspect(const struct thread *thread, const struct thread *current)
 {
     /* A thread that waits for its vfork child writes nothing meanwhile. */
@@ -70,7 +70,7 @@ static bool is_suspect(const struct thread *thread, const struct thread *current
     return thread_is_leaving_call(thread) && (thread == current || thread->waiting);
 }
 
-/* Where slots trap before the access, the bytes are read just ahead of it. */
+/* False where slots trap before the access: the old value is then read at the trap. */
 static bool remembers_old_value(const struct probe *probe)
 {
     return probe_wants_kernel_writes(probe) &&
@@ -125,7 +125,7 @@ void probe_notice_unseen_change(struct probe *probe)
                             "the kernel; the next hit is uncertain");
 }
 
-/* The filters have to know of the doubt too: --changes lets an uncertain hit through. */
+/* The filters have to see the flag too, since --changes lets an uncertain hit through. */
 static void put_in_doubt(struct probe *probe)
 {
     __atomic_fetch_or(&probe->state->pending_flags, HIT_UNCERTAIN, __ATOMIC_SEQ_CST);
@@ -160,7 +160,8 @@ void probe_explain_change(struct probe *probe, const struct thread *current)
     } else if (probe->access == ACCESS_READ) {
         probe_remember(probe);
     } else if (culprit->in_call) {
-        /* It is a hit once the call returns. Only one that comes sooner is in doubt. */
+        /* The change becomes a hit when the call returns. A hit that comes before that is
+         * uncertain. */
         culprit->is_awaited |= !(probe->state->pending_flags & HIT_UNCERTAIN);
         probe->state->pending_flags |= HIT_UNCERTAIN;
     } else {
@@ -243,7 +244,8 @@ void probe_check_after_call(struct probe *probe, struct thread *thread,
         judge_unchanged(probe, thread);
 }
 
-/* A trap may be on its way, so it takes two looks with no trap in between. */
+/* A difference may be a write whose trap is still to come. So it counts only if two checks in a row
+ * find one, with no trap in between. */
 void probe_look_for_change(struct probe *probe, uint64_t *suspicion)
 {
     const struct probe_state *state = probe->state;

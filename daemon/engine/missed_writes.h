@@ -1,9 +1,11 @@
-/* Changes to watched bytes that no trap has told of. */
+/* Finds changes to watched bytes that no trap has reported. Each becomes either a hit of the system
+ * call that made it, or a notice that makes the next hit uncertain. */
 #pragma once
 
 #include "daemon/engine/probe.h"
 
-/* False for a debugger's probe, which has given up the kernel's writes for cheaper calls. */
+/* False for a debugger's probe, which does without the kernel's writes so that system calls need
+ * not stop. */
 static inline bool probe_wants_kernel_writes(const struct probe *probe)
 {
     return probe->state->size && (probe->stops_after_calls || !(probe->state->flags & PROBE_STOPS));
@@ -11,8 +13,9 @@ static inline bool probe_wants_kernel_writes(const struct probe *probe)
 
 enum syscall_effect { EFFECT_NOT, EFFECT_ANYWHERE, EFFECT_BY_ARGUMENT };
 
-/* How a call with that result can have written the bytes. `thread` has made the call, and is NULL
- * if it is not traced. */
+/* Returns how a call with that result can have written the bytes: not at all, possibly (because
+ * nothing is known of the call), or through a buffer that its arguments name. `thread` has made the
+ * call, and is NULL if it is not traced. */
 enum syscall_effect probe_syscall_effect(const struct probe *probe, const struct system_call *call,
                                          const struct thread *thread, int64_t result);
 
@@ -28,11 +31,11 @@ void probe_check_after_call(struct probe *probe, struct thread *thread,
 /* Tells the client of a change that nothing explains, and makes the next hit uncertain. */
 void probe_notice_unseen_change(struct probe *probe);
 
-/* The bytes have changed, and by no instruction of the program's. If a system call can have written
- * them, that is a hit; otherwise the next hit is put in doubt. `current` is the thread whose stop
- * is being handled. */
+/* Call when the bytes have changed, but by no instruction of the program. If a system call can have
+ * written them, that call is a hit. Otherwise the next hit is uncertain. `current` is the thread
+ * whose stop is being handled. */
 void probe_explain_change(struct probe *probe, const struct thread *current);
 
-/* For a running process, from time to time. `*suspicion` carries over from one look to the next,
- * and starts as 0. */
+/* Call from time to time while the process runs, to find writes from outside it. `*last_mismatch`
+ * starts as 0, and the caller keeps it from one call to the next. */
 void probe_look_for_change(struct probe *probe, uint64_t *suspicion);

@@ -1,4 +1,4 @@
-/* The way from a trap to a record. */
+/* Turns a trap into a hit record, and sends that to the client. */
 #include "daemon/engine/probe.h"
 
 #include "base/clock.h"
@@ -108,7 +108,8 @@ void probe_on_trap(struct probe *probe, const struct trap *trap)
         state->drops.filtered++;
         return;
     }
-    /* The client knows nothing of another process in the same address space. */
+    /* A thread of another process in the same address space is not stopped, since the client does
+     * not know that process. */
     if ((state->flags & PROBE_STOPS) && trap->thread->tracee == target->tracee)
         hit->flags |= HIT_STOPS;
     drop_counts_take(state, &hit->drops);

@@ -1,4 +1,5 @@
-/* Bytes, or one instruction, that an engine watches; and the way from a trap to a record. */
+/* A probe is what an engine watches: some bytes, or one instruction. The worker owns each probe,
+ * and the engine that has armed it calls these functions to report its traps. */
 #pragma once
 
 #include "daemon/engine/target.h"
@@ -8,33 +9,34 @@ struct probe {
     struct target *target;
     enum access access;
     enum placement placement;
-    pid_t tid; /* 0: every thread */
+    pid_t tid; /* the only thread that it covers, or 0 for all */
     bool stops_after_calls;
-    struct condition *condition; /* its watch's, or NULL */
-    bool may_use_pages;          /* with ENGINE_AUTO */
-    bool may_widen;              /* its client sorts out hits that have HIT_NEARBY */
+    struct condition *condition; /* owned by the watch; NULL if there is none */
+    bool may_use_pages;          /* ENGINE_AUTO may choose the pages engine */
+    bool may_widen;              /* its client can sort out hits that have HIT_NEARBY */
     bool may_await_mapping;      /* see unmapped.h */
-    /* What is wanted. An engine may point `state` at a copy while the probe is armed. */
+    /* `state` points at `own_state`, unless the engine has moved it elsewhere while the probe is
+     * armed. */
     struct probe_state own_state, *state;
 
     enum engine_id engine_id;
-    void *data;              /* the engine's */
-    const char *how;         /* for the user, such as "uprobe" */
-    unsigned slots;          /* that it takes in each thread */
-    bool needs_tracing;      /* while it is armed */
-    const char *end_reason;  /* why its engine has given it up */
-    const char *move_reason; /* why it has to go over to ptrace's slots */
+    void *data;              /* owned by the engine */
+    const char *how;         /* the method in the user's words, such as "uprobe" */
+    unsigned slots;          /* how many it takes in each thread */
+    bool needs_tracing;      /* the process must be traced while the probe is armed */
+    const char *end_reason;  /* why its engine has aborted it */
+    const char *move_reason; /* why it has to move to the ptrace engine */
     bool has_moved;
-    bool has_unseen_change; /* the client has been told of one, and the next hit is uncertain */
+    bool has_unseen_change; /* the client was told of a missed write; the next hit is uncertain */
     bool is_sharing_told;   /* the client has been told of PROBE_SHARED */
-    /* Its bytes were not all mapped when it was armed; and what the latest look at them found. */
+    /* Its bytes were not all mapped when it was armed. The next two say what is mapped now. */
     bool awaits_mapping;
     uint64_t mapped_size;
     uint32_t mapped_protection;
     struct async_io *async_io; /* the process's completion queues, if the engine checks them */
     bool has_async_write;      /* a request has completed, and the bytes are yet to be compared */
     pid_t reported_caller;     /* its call was made a hit before its own stop was handled; or 0 */
-    struct drop_counts carry;  /* for its next record */
+    struct drop_counts carry;  /* counts that go out with its next record */
     enum sharing sharing;
     struct probe *prev, *next;
 };
@@ -47,34 +49,34 @@ static inline bool probe_covers(const struct probe *probe, const struct thread *
     return !probe->tid || probe->tid == thread->tid;
 }
 
-/* False if they are unreadable. */
+/* Reads the probe's bytes. Returns false if they are unreadable. */
 bool probe_read(const struct probe *probe, union value *value);
-/* Takes the bytes as they are now for the next hit's old value. */
+/* Makes the bytes' present value the old value of the next hit. */
 void probe_remember(struct probe *probe);
-/* The same for every probe on bytes that the client has written. */
+/* Does that for every probe on bytes that the client itself has written. */
 void probes_accept_write(const struct target *target, uint64_t address, uint64_t size);
-/* Whether they differ from that value. */
+/* Whether the bytes differ from the old value, or can be read now and could not before. */
 bool probe_has_changed(const struct probe *probe);
 
-/* What a trap did to a probe of any size. */
+/* What an access did to a probe that is too large for a union value. See struct large_values. */
 struct large_trap {
     uint64_t touched_address, touched_size, accessed_address, accessed_size;
     uint64_t address, size;
-    const uint8_t *values; /* of that part: old, then new */
-    bool has_changed;      /* where the mask does not reach */
+    const uint8_t *values; /* `size` old bytes, and then as many new ones */
+    bool has_changed;      /* some byte has changed beyond those that the probe's mask covers */
 };
 
-/* A trap of a stopped thread. */
+/* Describes a trap of a stopped thread. */
 struct trap {
     struct thread *thread;
-    uint32_t flags; /* of the hit */
+    uint32_t flags; /* enum hit_flag */
     uint64_t pc;
     int32_t syscall;
-    /* The access was not made under our eyes, so another thread's may have come before we look. */
+    /* Other threads were running, so one may have written the bytes again before we read them. */
     bool may_race;
     const union value *new; /* NULL if the bytes are still to be read */
     const struct large_trap *wide;
-    bool skips_condition;              /* which cannot be worked out */
+    bool skips_condition;              /* the condition cannot be evaluated, so the hit is shown */
     const struct registers *registers; /* NULL for the thread's own */
 };
 
@@ -82,15 +84,15 @@ struct trap {
 void probe_on_trap(struct probe *probe, const struct trap *trap);
 /* Whether --changes and the condition let a hit through. It may flag the condition as failed. */
 bool probe_admits(const struct probe *probe, struct hit_event *hit);
-/* Sends a judged hit on its way, or counts it as lost. */
+/* Sends a hit that has passed the filters to the client, or counts it as lost. */
 void probe_deliver(struct probe *probe, struct hit_event *hit);
 
-/* Adds what has been counted since the last record to `drops`. */
+/* Adds what has been counted since the probe's last record to `drops`, and resets those counts. */
 void probe_take_drops(struct probe *probe, struct drop_counts *drops);
-/* Sends it, if a trap was lost. */
+/* Sends the counts in a record of their own, if any trap was lost. */
 void probe_report_losses(struct probe *probe);
-/* Has the worker end its watch before any thread goes on. `reason` is not copied. */
+/* Has the worker end the probe's watch before any thread resumes. `reason` is not copied. */
 void probe_abort(struct probe *probe, const char *reason);
-/* The same, but it goes on in the ptrace engine. */
+/* Has the worker move the probe to the ptrace engine instead. `reason` is not copied. */
 void probe_move(struct probe *probe, const char *reason);
 PRINTF_LIKE(2, 3) void probe_notice(const struct probe *probe, const char *format, ...);

@@ -1,4 +1,4 @@
-/* What a step did to watched bytes. */
+/* Works out from a stepped instruction's operands whether it accessed watched bytes. */
 #include "daemon/engine/step_access.h"
 
 enum { SEQUENCE_MAX = 32 };
@@ -40,7 +40,8 @@ struct access_match step_examine(const struct probe *probe, const struct step *s
             continue;
         if (operand->reads)
             finding.flags |= HIT_READ | (operand->inexact ? HIT_UNCERTAIN : 0);
-        /* Stepped by itself, a conditional store has most likely lost its reservation. */
+        /* A conditional store that is stepped by itself has most likely lost its reservation, and
+         * failed. */
         if (operand->writes && (operand->inexact || insn->store_conditional))
             finding.may_write = true;
         else if (operand->writes)

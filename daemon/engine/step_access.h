@@ -1,22 +1,25 @@
-/* What a step did to watched bytes, told from its instruction. */
+/* Works out from a stepped instruction's operands whether it accessed watched bytes. */
 #pragma once
 
 #include "daemon/engine/probe.h"
 
 struct access_match {
     uint32_t flags;           /* HIT_READ, HIT_WRITE, HIT_UNCERTAIN */
-    bool may_read, may_write; /* the registers do not tell; a change would show a write */
+    bool may_read, may_write; /* the registers leave it open; changed bytes would prove a write */
 };
 
-/* What a step did to the probe's bytes, given the registers after it. */
+/* Returns what a step did to the probe's bytes. `after` holds the registers after the step. */
 struct access_match step_examine(const struct probe *probe, const struct step *step,
                                  const struct registers *after);
 
-/* Reports the access of the thread's last step to the probe's bytes. False if there was none. */
+/* Reports the access that the thread's last step made to the probe's bytes. Returns false if it
+ * made none. */
 bool probe_on_step(struct probe *probe, struct thread *thread);
 
-/* The bytes of one operand of that step. False if the registers do not tell. */
+/* Finds the bytes that one operand of that step covered. Returns false if the registers do not give
+ * its address. */
 bool step_operand_range(struct thread *thread, const struct memory_operand *operand,
                         uint64_t *address, uint64_t *size);
-/* The store of the atomic sequence that was stepped; of several, the one that it ended with. */
+/* Finds the conditional store of the atomic sequence that was stepped. If there are several, it
+ * takes the one at which the sequence ended. */
 bool step_find_store(struct thread *thread, struct insn *store);

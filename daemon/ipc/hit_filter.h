@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What every engine does with a trap: keep the old value, notice races, and count. The BPF program
- * compiles this too, and shares the state with the worker through a mapping. */
+/* What every engine does with a trap: it keeps the old value, detects races, applies the filters,
+ * and counts. The BPF program compiles this file too, and shares the state with the worker through
+ * a mapping. */
 #pragma once
 
 #include "proto/evaluate.h"
@@ -9,7 +10,7 @@
 #define RACE_WINDOW_NS UINT64_C(50000000)
 
 enum probe_flag {
-    PROBE_LIVE = 1 << 0, /* until then, traps only keep `old` up to date */
+    PROBE_LIVE = 1 << 0, /* until it is set, traps only keep `old` up to date */
     PROBE_STOPS = 1 << 1,
     PROBE_CHANGES = 1 << 2,
     PROBE_SHARED = 1 << 3, /* other mappings of the bytes can change them unseen */
@@ -19,7 +20,8 @@ enum probe_flag {
     PROBE_DOUBTS_CALLS = 1 << 7, /* any system call may write the bytes without being found out */
 };
 
-/* Who touched the bytes. Threads that share a `lane` cannot be inside a trap at the same time. */
+/* A thread that accessed the bytes. Threads with the same `lane` cannot be in a trap at the same
+ * time: the lane is the CPU under BPF, and the thread's own id under ptrace. */
 struct accessor {
     uint64_t time;
     int32_t tid, lane;
@@ -28,7 +30,7 @@ struct accessor {
 struct probe_state {
     uint64_t address, size; /* `size` is 0 for code */
     uint64_t stack_limit;
-    uint64_t stack_gap; /* how far below its thread pointer a thread's frames start, at least */
+    uint64_t stack_gap; /* a thread's frames lie at least this far below its thread pointer */
     uint32_t watch, flags;
     union value mask; /* the bits that PROBE_CHANGES looks at */
 
@@ -37,7 +39,7 @@ struct probe_state {
     struct drop_counts drops;
     struct accessor last_change;
     uint64_t races;
-    uint64_t traps; /* changes with each value that is judged; racing threads may add only one */
+    uint64_t traps; /* goes up with each trap, though racing traps may add only one */
 };
 
 // NOLINTBEGIN(readability-non-const-parameter): it does not know that the builtins write
@@ -101,10 +103,11 @@ ALWAYS_INLINE bool is_rival(const struct accessor *other, const struct accessor 
 
 /* Sets `hit->old`, given `hit->new`, and remembers the new value for the next hit.
  *
- * The value is read a moment after the access, so it may already hold another thread's. That
- * thread's own trap then shows no change, or overlaps this one (`contended`). Either counts as a
- * race, and the worker marks the hits of the last RACE_WINDOW_NS when it sees the count rise.
- * `earliest` is when the trap may have come, if it is judged late. */
+ * The bytes are read a moment after the access, so they may already hold another thread's value.
+ * That thread's own trap then either shows no change, or overlaps this one (`contended`). Both
+ * count as a race. When the worker sees that count rise, it marks the hits of the last
+ * RACE_WINDOW_NS as uncertain. `earliest` is the earliest time at which the trap may have come, if
+ * it is handled late. */
 ALWAYS_INLINE void filter_value(struct probe_state *probe, struct hit_event *hit, int32_t lane,
                                 bool contended, uint64_t earliest)
 {
@@ -130,7 +133,7 @@ ALWAYS_INLINE void filter_value(struct probe_state *probe, struct hit_event *hit
     hit->races = probe->races;
 }
 
-/* Whether --changes lets the hit through. In doubt it does. */
+/* Whether --changes lets the hit through. It always lets an uncertain one through. */
 ALWAYS_INLINE bool filter_change(const struct probe_state *probe, const struct hit_event *hit)
 {
     return !(probe->flags & PROBE_CHANGES) || (hit->flags & HIT_UNCERTAIN) ||
@@ -144,7 +147,7 @@ ALWAYS_INLINE bool filter_condition(struct hit_event *hit, enum condition_result
     return result != CONDITION_FALSE;
 }
 
-/* How many of the CODE_BEFORE bytes before `pc` may lie outside its mapping. */
+/* How many of the CODE_BEFORE bytes before `pc` lie in the previous page, which may be unmapped. */
 ALWAYS_INLINE uint64_t code_in_earlier_page(uint64_t pc)
 {
     const uint64_t in_page = (pc - 1) % 4096 + 1;
@@ -159,8 +162,9 @@ enum {
     FOREIGN_STACK_COPY = 16 << 10,
 };
 
-/* Where the used part of a stack ends: the main thread's at the first stack pointer, and a thread's
- * at its control block, which libc puts on top. Any other may be a coroutine's, in the heap. */
+/* Returns where the used part of a stack ends. The main thread's ends at its initial stack pointer,
+ * and another thread's at its control block, which libc puts on top. Any other stack may be a
+ * coroutine's in the heap, so only a little of it is copied. */
 ALWAYS_INLINE uint64_t stack_end(uint64_t sp, uint64_t limit, uint64_t first_sp,
                                  uint64_t thread_pointer)
 {
@@ -173,8 +177,8 @@ ALWAYS_INLINE uint64_t stack_end(uint64_t sp, uint64_t limit, uint64_t first_sp,
     return sp + (used < limit ? used : limit);
 }
 
-/* Whether the three words at `at` are a signal frame's record of the alternate stack holding `sp`.
- */
+/* Whether the three words at `at` are the stack_t in a signal frame, which describes the alternate
+ * stack that `sp` is on. */
 ALWAYS_INLINE bool is_alternate_stack_record(const uint64_t words[3], uint64_t at, uint64_t sp)
 {
     const uint64_t base = words[0], size = words[2];

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The memory that the BPF program shares: a table with each worker, and a board with the broker.
- * Both are mapped: a map system call would make the kernel skip every BPF program that traps on
- * that CPU meanwhile. A worker could write anything in its table, so nothing there decides what it
- * may see. */
+/* Defines the memory that the BPF program shares with user space: a table of probes with each
+ * worker, and the dispatch table with the broker.
+ *
+ * Both are accessed through mmap, since a map system call would make the kernel skip every BPF
+ * program that traps on that CPU meanwhile. A worker could write anything into its own table, so
+ * nothing in there decides what it may see. */
 #pragma once
 
 #include "daemon/ipc/hit_filter.h"
@@ -12,7 +14,7 @@ enum {
     BPF_RING_SIZE = 16 << 20,
     BPF_BPF_CLIENTS_MAX = 4096,
     BPF_SUBSCRIBERS_MAX = 1 << 15,
-    BPF_SHARERS_MAX = 256, /* of one slot; they are served with interrupts off */
+    BPF_SHARERS_MAX = 256, /* for one slot, since all are handled with interrupts off */
     BPF_COUNT_CACHE = 512,
     BPF_LANES = 32,
     BPF_BUCKETS = 1 << 13,
@@ -20,15 +22,15 @@ enum {
 };
 
 enum subscriber_flag {
-    SUBSCRIBER_GUARDED = 1 << 0, /* only while the process is dumpable, and runs as `user` */
-    SUBSCRIBER_REFUSED = 1 << 1, /* it once was not */
+    SUBSCRIBER_GUARDED = 1 << 0, /* it needs the process to stay dumpable, and to run as `user` */
+    SUBSCRIBER_REFUSED = 1 << 1, /* the process has broken that rule */
     SUBSCRIBER_WIDER = 1 << 2,   /* the slot covers a neighbour's bytes too */
     SUBSCRIBER_MACHINE = 1 << 3,
-    SUBSCRIBER_KERNEL = 1 << 4, /* the bytes are the kernel's */
-    LISTEN_FIRST_SLOT = 1 << 5, /* of the slots that its probe listens to */
+    SUBSCRIBER_KERNEL = 1 << 4, /* the bytes are in kernel memory */
+    LISTEN_FIRST_SLOT = 1 << 5, /* this is the first of its probe's subscriptions */
 };
 
-/* Which probe of which client gets a slot's traps. */
+/* One probe's subscription to the traps of one slot. */
 struct bpf_subscriber {
     uint16_t slot, next;
     uint16_t bpf_client, probe;
@@ -51,8 +53,8 @@ struct slot_owner {
 };
 
 struct bpf_slot {
-    uint16_t first;   /* listener */
-    uint16_t sibling; /* the slots of one program in one process form a ring, and a group */
+    uint16_t first;   /* the index of its first subscriber */
+    uint16_t sibling; /* the next slot in its group: a process's slots form a ring */
     uint32_t group;
     struct slot_owner owner;
     /* The rest is set only for x86's slots on a process's data, and is otherwise 0. */
@@ -67,8 +69,9 @@ ALWAYS_INLINE uint64_t bucket_of(uint64_t address_space, int32_t thread)
     return (address_space + (uint32_t)thread) % BPF_BUCKETS;
 }
 
-/* What a perf event tells the program. Unlike a link's cookie, its attributes pass to the events of
- * new threads. A slot's own events have only `place`; those for page faults have all. */
+/* What a perf event tells the program. It is kept in the event's attributes, which new threads
+ * inherit, unlike a link's cookie. A slot's event sets only the slot's index, and a page fault
+ * event sets all three fields. */
 union event_cookie {
     uint64_t word;
     struct {
@@ -78,13 +81,14 @@ union event_cookie {
     };
 };
 
-/* No page fault brings in memory beyond it. */
+/* A page fault never brings in memory outside the huge page of its address. */
 ALWAYS_INLINE uint64_t huge_page_of(uint64_t address)
 {
     return address >> 21;
 }
 
-/* Place 0 is never used, and ends a list. */
+/* Says who gets the traps of each slot. Only the broker and the BPF program write it. Index 0 is
+ * never used, and ends a list. */
 struct bpf_dispatch_table {
     uint64_t last_counts[BPF_COUNT_CACHE];
     uint16_t buckets[BPF_BUCKETS]; /* a hash table of the slots that have an address space */
@@ -93,7 +97,7 @@ struct bpf_dispatch_table {
 };
 
 struct bpf_settings {
-    uint32_t pid_namespace; /* the inode of the broker's, or 0 for the first one */
+    uint32_t pid_namespace; /* the inode of the broker's, or 0 for the initial one */
     uint32_t scratch_count;
 };
 
@@ -125,7 +129,8 @@ union thread_report {
     };
 };
 
-/* The latest trap of a copy by the kernel, which can trap once for each byte or word. */
+/* Describes the latest trap of a copy by the kernel. Such a copy can trap once for each byte or
+ * word. */
 struct kernel_copy {
     uint64_t caller; /* a hash of the thread and its user registers */
     uint64_t cursor, time;
@@ -138,37 +143,38 @@ struct kernel_condition {
     struct condition_insn code[CONDITION_KERNEL_LENGTH];
 };
 
-/* What the worker has to act on. The middle two are for slots that trap before the access. */
+/* What the BPF program asks the worker to act on. ALARM_EXCLUSIVE and ALARM_STEP_CANCELLED come
+ * only where slots trap before the access. */
 enum alarm {
     ALARM_REFUSED = 1 << 0,
     ALARM_EXCLUSIVE = 1 << 1, /* a thread spins on an atomic sequence, which each trap breaks */
-    ALARM_STEP_CANCELLED = 1 << 2, /* by a tracer: the thread's slots stay off */
+    ALARM_STEP_CANCELLED = 1 << 2, /* by another tracer, so the thread's slots stay off */
     ALARM_UNSEEN_CHANGE = 1 << 3,
     ALARM_REMAPPED = 1 << 4, /* see PROBE_REMAPPED */
 };
 
 struct bpf_probe {
     struct probe_state state;
-    uint64_t runs, skips; /* together, the perf events' count */
+    uint64_t runs, skips; /* their sum should be the perf events' count */
     uint64_t in_flight;
     uint64_t open_steps; /* accesses that have trapped, and are yet to be made */
     struct accessor last_trap;
     struct kernel_copy copy;
-    uint64_t aio_completions;  /* see count_aio_completions(): from when `old` was last confirmed */
+    uint64_t aio_completions;  /* their count when the bytes were last compared */
     uint32_t is_absent;        /* the bytes' page was not present, and has not been seen since */
     uint32_t is_within_string; /* a string instruction has done only a part of the bytes */
     uint32_t last_exceptions[BPF_LANES]; /* by CPU */
-    int32_t last_process;                /* on the whole machine: whose memory `old` is from */
+    int32_t last_process;                /* in a system-wide watch: whose memory `old` is from */
     uint32_t alarms;
     int32_t tid;        /* as in struct probe */
-    uint32_t is_traced; /* by this worker */
+    uint32_t is_traced; /* this worker traces the process */
     struct kernel_condition condition;
 };
 
 struct bpf_table {
-    uint64_t reader_sleeps; /* otherwise it polls, since a wake-up costs as much as the trap */
-    uint64_t crowded_at;    /* bytes in the ring */
+    uint64_t reader_sleeps; /* if 0, it is polling: a wake-up costs as much as the trap */
+    uint64_t crowded_at;    /* from this many bytes in the ring on, stacks are cut short */
     uint64_t last_crash; /* the time of the latest one that was sent, however many probes saw it */
-    int32_t own_pids[2]; /* the worker's and the client's, whose hits would feed themselves */
+    int32_t own_pids[2];    /* the worker's and the client's, whose hits would cause more */
     struct bpf_probe probes[BPF_PROBES_MAX];
 };

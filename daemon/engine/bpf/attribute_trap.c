@@ -1,4 +1,4 @@
-/* What the instruction or the system call of a hit did to the probe's bytes. */
+/* Works out what the instruction or the system call of a BPF record did to the probe's bytes. */
 #include "daemon/engine/bpf/attribute_trap.h"
 
 #include "daemon/engine/step_access.h"
@@ -32,7 +32,7 @@ bool attribute_trap(struct decoder *decoder, const struct probe *probe, struct h
     hit->flags |= finding.flags;
     if (is_certain || (finding.flags & wanted))
         return true;
-    /* The CPU has seen an access to some slot, and the kernel found this one the closest. */
+    /* The CPU has trapped an access to some slot, and the kernel took this one for the closest. */
     hit->flags |= HIT_UNCERTAIN;
     return is_named && (finding.may_write || finding.may_read);
 }

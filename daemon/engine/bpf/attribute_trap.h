@@ -1,13 +1,15 @@
-/* What the instruction or the system call of a hit did to the probe's bytes, where slots trap
- * before the access. */
+/* Works out what the instruction or the system call of a BPF record did to the probe's bytes, where
+ * the trap alone does not say. */
 #pragma once
 
 #include "arch/decoder.h"
 #include "daemon/engine/missed_writes.h"
 
-/* Gives the hit its direction, in place of HIT_NEARBY. False if it did not touch the bytes. */
+/* For slots that trap before the access. Replaces HIT_NEARBY by HIT_READ or HIT_WRITE. Returns
+ * false if the instruction did not touch the bytes. */
 bool attribute_trap(struct decoder *decoder, const struct probe *probe, struct hit_event *hit);
-/* Whether the call can have made the change. Its first argument comes in the hit's `address`. */
+/* Returns whether the record's system call can have made the change, and sets the hit's flags. */
 bool attribute_syscall(const struct probe *probe, struct hit_event *hit);
-/* How the system call of such a hit can have written the bytes. */
+/* Returns how the record's system call can have written the bytes. Where the result overwrites the
+ * first argument, the record has that argument in `address`. */
 enum syscall_effect aim_find_call_reach(const struct probe *probe, const struct hit_event *hit);

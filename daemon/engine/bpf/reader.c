@@ -1,4 +1,4 @@
-/* The worker's side of the BPF program. */
+/* Reads the BPF program's records from its ring buffer, and turns them into hits. */
 #include "daemon/engine/bpf/reader.h"
 
 #include <bpf/libbpf.h>
@@ -12,23 +12,25 @@
 #include "daemon/engine/unmapped.h"
 
 #define POLL_INTERVAL MILLISECOND
-/* Longer than the BPF program goes on taking traps for the same copy. */
+/* How long a record is held back. The BPF program takes a trap for part of the same kernel copy for
+ * only half as long. */
 #define COPY_OVER (20 * MILLISECOND)
 
 enum { QUIET_POLLS = 25, READER_NICENESS = -15 };
 
 struct entry {
     struct probe *probe;
-    /* The latest trap of a copy by the kernel, which a later one replaces; or a change that was
-     * found after a system call, which a late trap may yet explain. */
+    /* A record that is held back: the latest trap of a copy by the kernel, which a later trap
+     * replaces; or a change that was found after a system call, which a late trap may yet
+     * explain. */
     struct hit_event *copy;
-    enum syscall_effect reach; /* of that call */
+    enum syscall_effect reach; /* what that call can have done to the bytes */
 };
 
 struct bpf_reader {
     struct bpf_table *table;
     struct ring_buffer *ring;
-    uint8_t *positions; /* a page for the consumer's, then one for the producers' */
+    uint8_t *positions; /* the ring's consumer position, and a page later the producers' */
     struct source *wake, *poll;
     struct decoder *decoder;
     struct entry entries[BPF_PROBES_MAX];
@@ -37,7 +39,7 @@ struct bpf_reader {
     unsigned quiet_polls;
 };
 
-/* It makes no record, but what it has counted goes with the next one. */
+/* Discards a record, but carries its counts over to the next one. */
 static void drop(struct probe *probe, const struct hit_event *hit, bool is_access)
 {
     drop_counts_add(&probe->carry, &hit->drops);
@@ -85,7 +87,7 @@ static void finish_copy(struct bpf_reader *reader, struct entry *entry)
     }
 }
 
-/* Those of one thread, and those older than `time`. */
+/* Releases the held records of thread `tid`, and those older than `time`. */
 static void finish_copies(struct bpf_reader *reader, pid_t tid, uint64_t time)
 {
     for (struct entry *entry = reader->entries;
@@ -106,7 +108,7 @@ static void hold_copy(struct bpf_reader *reader, struct entry *entry, struct hit
     finish_copy(reader, entry);
     entry->copy = xmemdup(hit, hit->event.size);
     reader->copies++;
-    /* At once, while the memory that the call's arguments point at may still be the same. */
+    /* This cannot wait, since the memory that the call's arguments point at may change. */
     if (hit->flags & HIT_UNTRAPPED)
         entry->reach = hit->flags & HIT_BY_ARGUMENT ? EFFECT_BY_ARGUMENT
                                                     : aim_find_call_reach(entry->probe, hit);
@@ -118,7 +120,8 @@ static void notice_unseen_change(const struct probe *probe)
                         "process, by DMA, or by giving their page back to the kernel");
 }
 
-/* Where slots trap before the access, the program sends what may be a hit. */
+/* Where slots trap before the access, the program also sends accesses that may have missed the
+ * bytes. */
 static void sift(struct bpf_reader *reader, struct probe *probe, struct hit_event *hit)
 {
     const bool is_by_kernel = hit->flags & HIT_KERNEL;
@@ -168,7 +171,8 @@ static int on_record(void *context, void *record, UNUSED size_t room)
         finish_copies(reader, hit->tid, 0);
         probe_deliver(entry->probe, hit);
     }
-    /* A busy target must not keep us here for ever. Threads may be a little out of order. */
+    /* Ends the batch, so that a busy target cannot keep us here for ever. The records of different
+     * threads may be slightly out of order. */
     return hit->event.time > reader->batch_start + MILLISECOND ? -1 : 0;
 }
 
@@ -187,7 +191,8 @@ static uint64_t ring_position(const struct bpf_reader *reader, int page)
                            __ATOMIC_ACQUIRE);
 }
 
-/* A finished record can lie behind one that another CPU is still writing. */
+/* Reads every record that exists now. A finished one can lie behind one that another CPU is still
+ * writing, so this may have to wait. */
 static void catch_up(struct bpf_reader *reader)
 {
     const uint64_t end = ring_position(reader, 1);
@@ -285,8 +290,7 @@ static struct error *load(struct engine_host *host)
     reader->wake = source_woken(host->loop, TAKE_FD(maps.fds[1]), on_wake, reader);
     reader->decoder = decoder_new(arch_host());
     reader->poll = source_timer(host->loop, on_poll, reader);
-    /* On a busy machine the ring fills in a few time slices. Only root's own workers may do this.
-     */
+    /* On a busy machine the ring fills up within a few time slices. This succeeds only for root. */
     setpriority(PRIO_PROCESS, 0, READER_NICENESS);
     host->bpf = TAKE(reader);
     return NULL;
