@@ -77,12 +77,12 @@ enum hit_flag {
     HIT_IN_KERNEL = 1 << 14,
     HIT_MOVED = 1 << 15, /* the watch has moved from the bpf engine to ptrace */
     /* The rest pass only between the BPF program and the worker. */
-    HIT_THREADED = 1 << 16,  /* a later record may yet show that this one raced */
-    HIT_CONTINUES = 1 << 17, /* part of the same kernel copy as the record before */
-    HIT_BYSTANDER = 1 << 18, /* with HIT_NEARBY: the kernel has named another slot */
-    HIT_UNTRAPPED = 1 << 19, /* found after a system call, with no trap */
-    HIT_BY_CHILD = 1 << 20,  /* the thread is a child process's, in the same address space */
-    HIT_CRASH = 1 << 21, /* it is no hit, and becomes an EVENT_CRASH */
+    HIT_THREADED = 1 << 16,    /* a later record may yet show that this one raced */
+    HIT_CONTINUES = 1 << 17,   /* part of the same kernel copy as the record before */
+    HIT_OTHER_SLOT = 1 << 18,  /* with HIT_NEARBY: the kernel has named another slot */
+    HIT_UNTRAPPED = 1 << 19,   /* found after a system call, with no trap */
+    HIT_BY_CHILD = 1 << 20,    /* the thread is a child process's, in the same address space */
+    HIT_CRASH = 1 << 21,       /* it is no hit, and becomes an EVENT_CRASH */
     HIT_BY_ARGUMENT = 1 << 22, /* with HIT_UNTRAPPED: the call's arguments name the bytes */
 };
 

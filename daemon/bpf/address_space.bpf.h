@@ -37,12 +37,12 @@ SEC("raw_tp")
 int on_owner_query(const uint64_t *arguments)
 {
     const struct task_struct *task = newest_event_target();
-    struct bpf_dispatch_table *all = look_up(&dispatch, 0);
+    struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
 
-    if (!all)
+    if (!dispatch_table)
         return 0;
 
-    struct bpf_slot *slot = slot_at(all, arguments[0]);
+    struct bpf_slot *slot = slot_at(dispatch_table, arguments[0]);
     slot->address_space = BPF_CORE_READ(task, mm, context.ctx_id);
     slot->process = BPF_CORE_READ(task, tgid);
     slot->thread = slot->flags & SLOT_ONE_THREAD ? BPF_CORE_READ(task, pid) : 0;
@@ -60,10 +60,10 @@ struct slot_walk {
     int32_t process;                  /* of that slot */
 };
 
-ALWAYS_INLINE uint32_t first_in_bucket(const struct bpf_dispatch_table *all, uint64_t address_space,
-                                       int32_t thread)
+ALWAYS_INLINE uint32_t first_in_bucket(const struct bpf_dispatch_table *dispatch_table,
+                                       uint64_t address_space, int32_t thread)
 {
-    return all->buckets[bounded(bucket_of(address_space, thread), BPF_BUCKETS - 1)];
+    return dispatch_table->buckets[bounded(bucket_of(address_space, thread), BPF_BUCKETS - 1)];
 }
 
 ALWAYS_INLINE bool walk_is_over(const struct slot_walk *walk)
@@ -85,13 +85,13 @@ ALWAYS_INLINE bool is_slot_of_other_process(const struct bpf_slot *slot,
 ALWAYS_INLINE bool walk_to_next_probe(struct slot_walk *walk, bool other_processes,
                                       struct trap *trap)
 {
-    struct bpf_dispatch_table *all = look_up(&dispatch, 0);
+    struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
     struct task_struct *task = bpf_get_current_task_btf();
 
-    if (!walk || !all)
+    if (!walk || !dispatch_table)
         return false;
     if (!walk->next_subscriber) {
-        const struct bpf_slot *slot = slot_at(all, walk->next_slot);
+        const struct bpf_slot *slot = slot_at(dispatch_table, walk->next_slot);
 
         walk->slot = walk->next_slot;
         walk->group = *(const volatile uint32_t *)&slot->group;
@@ -104,9 +104,10 @@ ALWAYS_INLINE bool walk_to_next_probe(struct slot_walk *walk, bool other_process
     }
     walk->subscriber = walk->next_subscriber;
 
-    struct bpf_subscriber *subscriber = subscriber_at(all, walk->subscriber);
+    struct bpf_subscriber *subscriber = subscriber_at(dispatch_table, walk->subscriber);
     walk->next_subscriber = subscriber->next;
-    return take_subscriber(subscriber, walk->slot, trap) && (trap->listening & LISTEN_FIRST_SLOT) &&
+    return take_subscriber(subscriber, walk->slot, trap) &&
+           (trap->subscriber_flags & SUBSCRIBER_FIRST_SLOT) &&
            is_in_group(walk->slot, walk->group) && !is_refused(trap, subscriber);
 }
 
@@ -136,15 +137,15 @@ static long pass_value_more(uint32_t round __attribute__((unused)), struct value
 
 VERIFIED_ONCE int pass_value_to_other_processes(struct scratch *scratch)
 {
-    const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
+    const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
     const uint64_t address_space = address_space_of(bpf_get_current_task_btf());
 
-    if (!all || !scratch || !scratch->has_value)
+    if (!dispatch_table || !scratch || !scratch->has_value)
         return 0;
 
-    struct value_walk walk = {
-        {.address_space = address_space, .next_slot = first_in_bucket(all, address_space, 0)},
-        scratch};
+    struct value_walk walk = {{.address_space = address_space,
+                               .next_slot = first_in_bucket(dispatch_table, address_space, 0)},
+                              scratch};
 
     bpf_loop(WALK_STEPS_MAX, pass_value_more, &walk, 0);
     return 0;

@@ -307,13 +307,13 @@ VERIFIED_ONCE int compare_bytes(const struct probe_state *state)
 /* Under a slot for reads, our own read traps once for each byte, which makes a system call a
  * hundred times slower. So the bytes are read only after a call that names them. After anything
  * else that may have written them, the next hit is uncertain. */
-ALWAYS_INLINE void doubt_instead_of_reading(const struct finished_call *call,
+ALWAYS_INLINE void mark_uncertain_if_needed(const struct finished_call *call,
                                             struct probe_state *state)
 {
     /* lseek, if its file is /proc/PID/mem: any later write may go to the bytes. */
     if (call_is(call, 8, 19) && call->result && covers_probe(call->result, SEEK_REACH, state))
-        __atomic_fetch_or(&state->flags, PROBE_DOUBTS_CALLS, __ATOMIC_SEQ_CST);
-    if (call->number < 0 || (state->flags & PROBE_DOUBTS_CALLS))
+        __atomic_fetch_or(&state->flags, PROBE_MISSES_CALLS, __ATOMIC_SEQ_CST);
+    if (call->number < 0 || (state->flags & PROBE_MISSES_CALLS))
         state->pending_flags |= HIT_UNCERTAIN;
 }
 
@@ -339,7 +339,7 @@ VERIFIED_ONCE int compare_next_probe(struct call_walk *walk)
         return 0;
 
     if ((state->flags & PROBE_READS) && !(walk->effect | walk->is_read)) {
-        doubt_instead_of_reading(&walk->call, state);
+        mark_uncertain_if_needed(&walk->call, state);
         return 0;
     }
 
@@ -380,14 +380,14 @@ SEC("background")
 int on_call_exit(const uint64_t *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
+    const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
     const uint64_t address_space = address_space_of(task);
 
-    if (!all)
+    if (!dispatch_table)
         return 0;
 
-    const uint32_t for_all = first_in_bucket(all, address_space, 0);
-    const uint32_t for_thread = first_in_bucket(all, address_space, task->pid);
+    const uint32_t for_all = first_in_bucket(dispatch_table, address_space, 0);
+    const uint32_t for_thread = first_in_bucket(dispatch_table, address_space, task->pid);
     if (!for_all && !for_thread)
         return 0;
 

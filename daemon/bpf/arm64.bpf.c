@@ -13,7 +13,7 @@
 #include "daemon/bpf/missed_writes.bpf.h"
 #include "daemon/bpf/threads.bpf.h"
 
-enum { TASK_EVENTS_MAX = 256, RING_SUBSCRIBERS_MAX = 16 * BPF_SHARERS_MAX, TAG_BITS = 8 };
+enum { TASK_EVENTS_MAX = 256, RING_SUBSCRIBERS_MAX = 16 * BPF_SLOT_SUBSCRIBERS_MAX, TAG_BITS = 8 };
 
 static const struct port port = {
     .trapped_registers = ARM64_TPIDR, .known_registers = ARM64_TPIDR + 1, .needs_code = true};
@@ -46,10 +46,10 @@ ALWAYS_INLINE void finish_registers(const struct trap *trap)
 
     registers->value[ARM64_TPIDR] = thread_pointer;
     registers->known = REGISTER_BIT(ARM64_TPIDR + (thread_pointer != 0)) - 1;
-    trap->scratch->place = (struct place){.pc = registers->value[ARM64_PC],
-                                          .sp = registers->value[ARM64_SP],
-                                          .thread_pointer = thread_pointer,
-                                          .signal_sp_offset = ARM64_SIGNAL_SP_OFFSET};
+    trap->scratch->position = (struct position){.pc = registers->value[ARM64_PC],
+                                                .sp = registers->value[ARM64_SP],
+                                                .thread_pointer = thread_pointer,
+                                                .signal_sp_offset = ARM64_SIGNAL_SP_OFFSET};
 }
 
 ALWAYS_INLINE bool read_old_signal_frame(struct scratch *scratch __attribute__((unused)),
@@ -61,33 +61,33 @@ ALWAYS_INLINE bool read_old_signal_frame(struct scratch *scratch __attribute__((
 
 /* Starts a walk over the subscribers of every slot in the group. Returns false if the slot has been
  * freed meanwhile. */
-ALWAYS_INLINE bool start_round(struct scratch *scratch)
+ALWAYS_INLINE bool start_group_walk(struct scratch *scratch)
 {
-    const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
+    const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
 
-    if (!all || !is_in_group(scratch->step.slot, scratch->step.group))
+    if (!dispatch_table || !is_in_group(scratch->step.slot, scratch->step.group))
         return false;
     scratch->slot = scratch->step.slot;
-    scratch->next = slot_at(all, scratch->slot)->first;
+    scratch->next = slot_at(dispatch_table, scratch->slot)->first;
     scratch->exception++;
     return true;
 }
 
-VERIFIED_ONCE int ends_round(struct scratch *scratch)
+VERIFIED_ONCE int ends_group_walk(struct scratch *scratch)
 {
-    const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
+    const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
 
-    if (!scratch || !all)
+    if (!scratch || !dispatch_table)
         return true;
     if (scratch->next)
         return false;
-    scratch->slot = slot_at(all, scratch->slot)->sibling;
-    scratch->next = slot_at(all, scratch->slot)->first;
+    scratch->slot = slot_at(dispatch_table, scratch->slot)->sibling;
+    scratch->next = slot_at(dispatch_table, scratch->slot)->first;
     return scratch->slot == scratch->step.slot ||
-           slot_at(all, scratch->slot)->group != scratch->step.group;
+           slot_at(dispatch_table, scratch->slot)->group != scratch->step.group;
 }
 
-ALWAYS_INLINE bool is_named(const struct trap *trap)
+ALWAYS_INLINE bool is_reported_slot(const struct trap *trap)
 {
     return trap->scratch->slot == trap->scratch->step.slot;
 }
@@ -104,13 +104,14 @@ ALWAYS_INLINE uint64_t distance_to_probe(const struct trap *trap)
 
 /* Whether the instruction may touch the probe's bytes. It is true only once for each probe and
  * trap. */
-VERIFIED_ONCE int is_in_reach(struct scratch *scratch, struct bpf_probe *probe)
+VERIFIED_ONCE int may_be_touched(struct scratch *scratch, struct bpf_probe *probe)
 {
     const struct trap trap = {.scratch = scratch, .probe = probe};
 
     return scratch && probe && (!probe->tid || probe->tid == scratch->hit.tid) &&
-           (is_named(&trap) || distance_to_probe(&trap) < arm64_reach(scratch->step.code)) &&
-           !((probe->state.flags & PROBE_SPLIT) && is_further_slot(&trap));
+           (is_reported_slot(&trap) ||
+            distance_to_probe(&trap) < arm64_reach(scratch->step.code)) &&
+           !((probe->state.flags & PROBE_SPLIT) && is_repeat_of_exception(&trap));
 }
 
 /* Notes the access for the next subscriber. If `step.is_open` is false, the kernel had no memory to
@@ -122,16 +123,16 @@ VERIFIED_ONCE int prepare_subscriber(struct scratch *scratch, bool is_first_slot
 
     if (!subscriber || is_refused(&trap, subscriber))
         return 0;
-    if (is_named(&trap))
+    if (is_reported_slot(&trap))
         count_run(&trap);
-    if (!is_first_slot || !is_in_reach(scratch, trap.probe))
+    if (!is_first_slot || !may_be_touched(scratch, trap.probe))
         return 0;
     if (scratch->step.is_open) {
         add_count(&trap.probe->open_steps, 1);
         /* A change at this point is either a missed write, or that of another thread's step. */
         refresh_old_value(&trap);
     } else {
-        add_count(&trap.probe->state.drops.lost, is_named(&trap));
+        add_count(&trap.probe->state.drops.lost, is_reported_slot(&trap));
     }
     return 0;
 }
@@ -139,7 +140,7 @@ VERIFIED_ONCE int prepare_subscriber(struct scratch *scratch, bool is_first_slot
 static long prepare_more(uint32_t round __attribute__((unused)), struct trap *trap)
 {
     prepare_subscriber(trap->scratch, true);
-    return ends_round(trap->scratch) != 0;
+    return ends_group_walk(trap->scratch) != 0;
 }
 
 static long count_more(uint32_t round __attribute__((unused)), struct trap *trap)
@@ -153,10 +154,10 @@ int on_slot(struct bpf_perf_event_data_kern *context)
 {
     const struct perf_event *event = BPF_CORE_READ(context, event);
     const struct slot_event slot_event = read_slot_event(context);
-    const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
+    const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
     struct trap trap;
 
-    if (!all || !slot_trap_begin(&trap, context, &slot_event))
+    if (!dispatch_table || !slot_trap_begin(&trap, context, &slot_event))
         return 0;
 
     struct scratch *scratch = trap.scratch;
@@ -165,11 +166,11 @@ int on_slot(struct bpf_perf_event_data_kern *context)
     scratch->step = (struct access_step){
         .address = BPF_CORE_READ(event, hw.info.trigger) << TAG_BITS >> TAG_BITS,
         .slot = scratch->slot,
-        .group = slot_at(all, scratch->slot)->group,
+        .group = slot_at(dispatch_table, scratch->slot)->group,
         .is_open = thread != NULL};
     /* This runs once for each slot that contains the accessed byte. */
     if (thread && thread->step.is_open) {
-        bpf_loop(BPF_SHARERS_MAX, count_more, &trap, 0);
+        bpf_loop(BPF_SLOT_SUBSCRIBERS_MAX, count_more, &trap, 0);
         return 0;
     }
     read_user(NULL, scratch->hit.registers.value[ARM64_PC], &scratch->step.code, ARM64_INSN_SIZE);
@@ -177,7 +178,7 @@ int on_slot(struct bpf_perf_event_data_kern *context)
         thread->step = scratch->step;
         __builtin_memcpy(thread->registers, scratch->hit.registers.value, sizeof thread->registers);
     }
-    if (start_round(scratch))
+    if (start_group_walk(scratch))
         bpf_loop(RING_SUBSCRIBERS_MAX, prepare_more, &trap, 0);
     return 0;
 }
@@ -210,15 +211,16 @@ VERIFIED_ONCE int has_run(struct scratch *scratch, struct bpf_probe *probe, uint
     /* A probe that was armed during the step has not counted it. */
     if (probe->open_steps)
         add_count(&probe->open_steps, -1);
-    if (scratch->step.is_open &&
-        (!arm64_is_exclusive(scratch->step.code) || !is_named(&trap) || take_exclusive(&trap)))
+    if (scratch->step.is_open && (!arm64_is_exclusive(scratch->step.code) ||
+                                  !is_reported_slot(&trap) || take_exclusive(&trap)))
         return true;
-    add_count(&probe->state.drops.merged, is_named(&trap) && (probe->state.flags & PROBE_LIVE));
+    add_count(&probe->state.drops.merged,
+              is_reported_slot(&trap) && (probe->state.flags & PROBE_LIVE));
     return false;
 }
 
 /* Whether the bytes have changed while no thread was being stepped through an access to them. */
-VERIFIED_ONCE int has_changed_unseen(struct scratch *scratch, struct bpf_probe *probe)
+VERIFIED_ONCE int has_missed_write(struct scratch *scratch, struct bpf_probe *probe)
 {
     if (!scratch || !probe || !is_in_group(scratch->slot, scratch->step.group))
         return false;
@@ -235,17 +237,17 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
     struct scratch *scratch = trap->scratch;
     struct hit_event *hit = &scratch->hit;
 
-    if (!is_in_reach(scratch, probe))
+    if (!may_be_touched(scratch, probe))
         return false;
     if (scratch->flags & HIT_KERNEL) {
-        if (!has_changed_unseen(scratch, probe))
+        if (!has_missed_write(scratch, probe))
             return false;
     } else if (!has_run(scratch, probe, trap->bpf_client)) {
         return false;
-    } else if (is_named(trap) && !distance_to_probe(trap)) {
+    } else if (is_reported_slot(trap) && !distance_to_probe(trap)) {
         hit->flags |= HIT_EXACT;
     } else {
-        hit->flags |= HIT_EXACT | HIT_NEARBY | (is_named(trap) ? 0 : HIT_BYSTANDER);
+        hit->flags |= HIT_EXACT | HIT_NEARBY | (is_reported_slot(trap) ? 0 : HIT_OTHER_SLOT);
     }
     /* These bytes were most likely not touched, so their being unchanged does not suggest a
      * race. */
@@ -259,10 +261,10 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
     return true;
 }
 
-static long serve_more(uint32_t round __attribute__((unused)), struct trap *trap)
+static long handle_more(uint32_t round __attribute__((unused)), struct trap *trap)
 {
-    serve(trap->scratch);
-    return ends_round(trap->scratch) != 0;
+    handle_subscriber(trap->scratch);
+    return ends_group_walk(trap->scratch) != 0;
 }
 
 /* Walks the thread's perf events from `scratch->cursor` to `scratch->end`, in search of one of our
@@ -284,11 +286,11 @@ static long find_own_slot(uint32_t round __attribute__((unused)), struct trap *t
     return scratch->step.slot != 0;
 }
 
-ALWAYS_INLINE void serve_round(struct trap *trap)
+ALWAYS_INLINE void handle_group(struct trap *trap)
 {
     finish_registers(trap);
-    if (start_round(trap->scratch))
-        bpf_loop(RING_SUBSCRIBERS_MAX, serve_more, trap, 0);
+    if (start_group_walk(trap->scratch))
+        bpf_loop(RING_SUBSCRIBERS_MAX, handle_more, trap, 0);
 }
 
 /* The broker chooses the kernel function, whose name has changed over time. It runs with interrupts
@@ -308,7 +310,7 @@ int after_step(const uint64_t *arguments)
     /* If a signal's handler was entered instead, the access traps again later. */
     trap.scratch->step.is_open = now->pc == thread->registers[ARM64_PC] + ARM64_INSN_SIZE;
     thread->step.is_open = false;
-    serve_round(&trap);
+    handle_group(&trap);
     return 0;
 }
 
@@ -325,21 +327,21 @@ int after_call(const uint64_t *arguments)
         return 0;
 
     const uint32_t cpu = bpf_get_smp_processor_id();
-    const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
+    const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
     struct scratch *scratch = trap.scratch = claim_scratch(cpu, 1);
-    if (!scratch || !all)
+    if (!scratch || !dispatch_table)
         return 0;
     scratch->step = (struct access_step){0};
     scratch->cursor = scratch->end = (uint64_t)&events->event_list;
     bpf_loop(TASK_EVENTS_MAX, find_own_slot, &trap, 0);
     if (!scratch->step.slot)
         return 0;
-    scratch->step.group = slot_at(all, scratch->step.slot)->group;
+    scratch->step.group = slot_at(dispatch_table, scratch->step.slot)->group;
     trap_begin(&trap, scratch->trapped, cpu);
     take_user_registers(scratch);
     scratch->hit.syscall = user->syscallno;
     scratch->hit.address = user->orig_x0;
-    serve_round(&trap);
+    handle_group(&trap);
     return 0;
 }
 
@@ -347,7 +349,7 @@ VERIFIED_ONCE int warn_subscriber(struct scratch *scratch)
 {
     struct trap trap;
 
-    if (next_subscriber(scratch, &trap) && !(trap.listening & SUBSCRIBER_REFUSED))
+    if (next_subscriber(scratch, &trap) && !(trap.subscriber_flags & SUBSCRIBER_REFUSED))
         raise_alarm(trap.probe, trap.bpf_client, ALARM_STEP_CANCELLED);
     return 0;
 }
@@ -355,7 +357,7 @@ VERIFIED_ONCE int warn_subscriber(struct scratch *scratch)
 static long warn_more(uint32_t round __attribute__((unused)), struct trap *trap)
 {
     warn_subscriber(trap->scratch);
-    return ends_round(trap->scratch) != 0;
+    return ends_group_walk(trap->scratch) != 0;
 }
 
 /* A tracer that resumes the thread in the middle of the step cancels the step, and the kernel then
@@ -375,7 +377,7 @@ int on_step_cancelled(const uint64_t *arguments)
         return 0;
     trap.scratch->step = thread->step;
     thread->step.is_open = false;
-    if (start_round(trap.scratch))
+    if (start_group_walk(trap.scratch))
         bpf_loop(RING_SUBSCRIBERS_MAX, warn_more, &trap, 0);
     trap.scratch->busy = 0;
     return 0;

@@ -91,9 +91,9 @@ VERIFIED_ONCE int gather_crash(struct scratch *scratch, const struct signal_caus
     /* Linux 6.1 verifies one round of a loop. If the count started from a constant, it would take
      * the check of its limit for dead code. */
     struct message_search search = {.scratch = scratch,
-                                    .page = scratch->place.pc & -PAGE,
+                                    .page = scratch->position.pc & -PAGE,
                                     .candidates = scratch->zeros.words[0]};
-    if (cause->signal == SIGNAL_ABORT && !scratch->place.is_narrow)
+    if (cause->signal == SIGNAL_ABORT && !scratch->position.is_narrow)
         bpf_loop(MESSAGE_SEARCH_PAGES, search_page, &search, 0);
     scratch->stack_gap = 0;
     gather_stack(scratch, CRASH_STACK_MAX);
@@ -180,30 +180,30 @@ ALWAYS_INLINE int32_t own_pid(const struct task_struct *task)
     return search.found;
 }
 
-ALWAYS_INLINE uint32_t first_subscriber_for(struct slot_owner owner, uint32_t place)
+ALWAYS_INLINE uint32_t first_subscriber_for(struct slot_owner owner, uint32_t index)
 {
-    const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
+    const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
 
-    if (!all)
+    if (!dispatch_table)
         return 0;
 
-    const struct bpf_slot *slot = slot_at(all, place);
+    const struct bpf_slot *slot = slot_at(dispatch_table, index);
     return slot->owner.pid == owner.pid && slot->owner.first_sp == owner.first_sp ? slot->first : 0;
 }
 
 /* Slots on code and uprobes are in no hash bucket. A crash is rare enough to look at every slot. */
-static long find_slot(uint32_t place, struct slot_search *search)
+static long find_slot(uint32_t index, struct slot_search *search)
 {
-    search->is_found = first_subscriber_for(search->owner, place);
+    search->is_found = first_subscriber_for(search->owner, index);
     return search->is_found != 0;
 }
 
-static long serve_slot(uint32_t place, struct crash_walk *walk)
+static long serve_slot(uint32_t index, struct crash_walk *walk)
 {
-    walk->scratch->slot = place;
-    walk->scratch->next = first_subscriber_for(walk->owner, place);
+    walk->scratch->slot = index;
+    walk->scratch->next = first_subscriber_for(walk->owner, index);
     if (walk->scratch->next)
-        bpf_loop(BPF_SHARERS_MAX, tell_more, walk, 0);
+        bpf_loop(BPF_SLOT_SUBSCRIBERS_MAX, tell_more, walk, 0);
     return 0;
 }
 

@@ -100,10 +100,11 @@ ALWAYS_INLINE struct slot_event read_slot_event(struct bpf_perf_event_data_kern 
 /* Returns how many traps of this event have not run the program. The kernel skips it while another
  * BPF program is active on the CPU, but the event still counts them. The worker's check at the end
  * of the watch finds the skips that this small cache misses. */
-ALWAYS_INLINE uint64_t count_skips(struct bpf_dispatch_table *all, const struct slot_event *event)
+ALWAYS_INLINE uint64_t count_skips(struct bpf_dispatch_table *dispatch_table,
+                                   const struct slot_event *event)
 {
     const uint64_t low = (1 << 24) - 1, key = event->identity * UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t *last = &all->last_counts[bounded(key >> 55, BPF_COUNT_CACHE - 1)];
+    uint64_t *last = &dispatch_table->last_counts[bounded(key >> 55, BPF_COUNT_CACHE - 1)];
     const uint64_t now = (key & ~low) | (event->count & low), step = now - *last;
 
     *last = now;
@@ -111,7 +112,7 @@ ALWAYS_INLINE uint64_t count_skips(struct bpf_dispatch_table *all, const struct 
 }
 
 /* Whether the probe has had this exception already, through another of its slots. */
-ALWAYS_INLINE bool is_further_slot(const struct trap *trap)
+ALWAYS_INLINE bool is_repeat_of_exception(const struct trap *trap)
 {
     const uint32_t cpu = trap->scratch->hit.cpu;
     uint32_t *last = &trap->probe->last_exceptions[cpu % BPF_LANES];
@@ -133,7 +134,7 @@ ALWAYS_INLINE void fetch_value(const struct trap *trap)
         return;
     *value = (union value){0};
     scratch->flags &= ~HIT_NO_NEW;
-    if (trap->listening & SUBSCRIBER_KERNEL
+    if (trap->subscriber_flags & SUBSCRIBER_KERNEL
             ? bpf_probe_read_kernel(value, size, (const void *)address)
             : bpf_probe_read_user(value, size, (const void *)address))
         scratch->flags |= HIT_NO_NEW;
@@ -149,7 +150,7 @@ ALWAYS_INLINE void read_value(const struct trap *trap)
     const struct accessor self = {.time = hit->event.time, .tid = hit->tid, .lane = hit->cpu};
     const bool threaded = hit->flags & HIT_THREADED;
     const bool overlaps = threaded && (__atomic_fetch_add(&probe->in_flight, 1, __ATOMIC_SEQ_CST) ||
-                                       is_rival(&probe->last_trap, &self, OVERLAP_NS));
+                                       may_have_raced(&probe->last_trap, &self, OVERLAP_NS));
 
     probe->last_trap = self;
     fetch_value(trap);
@@ -206,7 +207,7 @@ ALWAYS_INLINE void report(struct trap *trap, bool is_rare)
     hit->flags |= scratch->flags & (HIT_CODE_BEFORE | HIT_CODE_AFTER);
     drop_counts_take(state, &hit->drops);
     /* A child process is not traced, so nothing would resume it after a stop. */
-    if ((state->flags & PROBE_STOPS) && !(trap->listening & SUBSCRIBER_MACHINE) &&
+    if ((state->flags & PROBE_STOPS) && !(trap->subscriber_flags & SUBSCRIBER_MACHINE) &&
         !(scratch->flags & HIT_BY_CHILD))
         hit->flags |= HIT_STOPS;
 
@@ -227,14 +228,14 @@ ALWAYS_INLINE bool is_own_access(const struct trap *trap)
 {
     const int32_t pid = trap->scratch->hit.event.pid;
 
-    return (trap->listening & SUBSCRIBER_MACHINE) &&
+    return (trap->subscriber_flags & SUBSCRIBER_MACHINE) &&
            (pid == trap->table->own_pids[0] || pid == trap->table->own_pids[1]);
 }
 
 /* Two kinds of hit are sent even if the filters reject them. Only the worker can know which trap of
  * a kernel copy was the last, and only the client can tell whether a neighbour's bytes were
  * accessed. */
-ALWAYS_INLINE void judge_and_report(struct trap *trap)
+ALWAYS_INLINE void filter_and_report(struct trap *trap)
 {
     struct probe_state *state = &trap->probe->state;
     struct hit_event *hit = &trap->scratch->hit;
@@ -273,7 +274,7 @@ ALWAYS_INLINE void raise_alarm(struct bpf_probe *probe, uint32_t bpf_client, enu
 
 /* Whether the client has lost the right to trace the process. It never gets it back, since `old`
  * would give away what was written in the meantime. */
-VERIFIED_ONCE int refuses(struct bpf_subscriber *subscriber, struct bpf_probe *probe)
+VERIFIED_ONCE int has_lost_access(struct bpf_subscriber *subscriber, struct bpf_probe *probe)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
 
@@ -299,7 +300,7 @@ ALWAYS_INLINE void count_run(const struct trap *trap)
         probe->state.pending_flags |= HIT_UNCERTAIN;
     }
     /* In a system-wide watch, the old value is from another process's memory. */
-    if ((trap->listening & (SUBSCRIBER_MACHINE | SUBSCRIBER_KERNEL)) == SUBSCRIBER_MACHINE &&
+    if ((trap->subscriber_flags & (SUBSCRIBER_MACHINE | SUBSCRIBER_KERNEL)) == SUBSCRIBER_MACHINE &&
         probe->last_process != pid) {
         probe->last_process = pid;
         probe->state.pending_flags |= HIT_NO_OLD;
@@ -313,14 +314,16 @@ ALWAYS_INLINE struct bpf_table *table_of(const struct bpf_subscriber *subscriber
     return map ? look_up(map, 0) : NULL;
 }
 
-ALWAYS_INLINE struct bpf_subscriber *subscriber_at(struct bpf_dispatch_table *all, uint32_t place)
+ALWAYS_INLINE struct bpf_subscriber *subscriber_at(struct bpf_dispatch_table *dispatch_table,
+                                                   uint32_t index)
 {
-    return &all->subscribers[bounded(place, BPF_SUBSCRIBERS_MAX - 1)];
+    return &dispatch_table->subscribers[bounded(index, BPF_SUBSCRIBERS_MAX - 1)];
 }
 
-ALWAYS_INLINE struct bpf_slot *slot_at(const struct bpf_dispatch_table *all, uint64_t place)
+ALWAYS_INLINE struct bpf_slot *slot_at(const struct bpf_dispatch_table *dispatch_table,
+                                       uint64_t index)
 {
-    return (struct bpf_slot *)&all->slots[bounded(place, BPF_SUBSCRIBERS_MAX - 1)];
+    return (struct bpf_slot *)&dispatch_table->slots[bounded(index, BPF_SUBSCRIBERS_MAX - 1)];
 }
 
 /* Fills in `trap` for a subscriber, except for its scratch space. Returns false if the subscriber
@@ -331,7 +334,7 @@ ALWAYS_INLINE bool take_subscriber(const struct bpf_subscriber *subscriber, uint
     trap->table = table_of(subscriber);
     trap->task = bpf_get_current_task_btf();
     trap->bpf_client = subscriber->bpf_client;
-    trap->listening = subscriber->flags;
+    trap->subscriber_flags = subscriber->flags;
     if (!trap->table || subscriber->slot != slot)
         return false;
     trap->probe = &trap->table->probes[bounded(subscriber->probe, BPF_PROBES_MAX - 1)];
@@ -342,12 +345,12 @@ ALWAYS_INLINE bool take_subscriber(const struct bpf_subscriber *subscriber, uint
  * subscriber has left the slot meanwhile. */
 ALWAYS_INLINE struct bpf_subscriber *next_subscriber(struct scratch *scratch, struct trap *trap)
 {
-    struct bpf_dispatch_table *all = look_up(&dispatch, 0);
+    struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
 
-    if (!scratch || !all)
+    if (!scratch || !dispatch_table)
         return NULL;
 
-    struct bpf_subscriber *subscriber = subscriber_at(all, scratch->next);
+    struct bpf_subscriber *subscriber = subscriber_at(dispatch_table, scratch->next);
     trap->scratch = scratch;
     scratch->next = subscriber->next;
     scratch->is_shared |= scratch->next;
@@ -357,7 +360,8 @@ ALWAYS_INLINE struct bpf_subscriber *next_subscriber(struct scratch *scratch, st
 
 ALWAYS_INLINE bool is_refused(const struct trap *trap, struct bpf_subscriber *subscriber)
 {
-    return (trap->listening & SUBSCRIBER_GUARDED) && refuses(subscriber, trap->probe);
+    return (trap->subscriber_flags & SUBSCRIBER_GUARDED) &&
+           has_lost_access(subscriber, trap->probe);
 }
 
 /* Resets the parts of the hit that differ from one subscriber to the next. */
@@ -372,7 +376,7 @@ ALWAYS_INLINE void begin_hit(const struct trap *trap, const struct bpf_subscribe
 }
 
 /* Handles the trap for the next subscriber. */
-VERIFIED_ONCE int serve(struct scratch *scratch)
+VERIFIED_ONCE int handle_subscriber(struct scratch *scratch)
 {
     struct trap trap;
     struct bpf_subscriber *subscriber = next_subscriber(scratch, &trap);
@@ -392,7 +396,7 @@ VERIFIED_ONCE int serve(struct scratch *scratch)
     } else if (!take_access(&trap)) {
         return 0;
     }
-    judge_and_report(&trap);
+    filter_and_report(&trap);
     return 0;
 }
 
@@ -409,8 +413,8 @@ ALWAYS_INLINE void trap_begin(struct trap *trap, const uint64_t *registers, uint
 {
     struct scratch *scratch = trap->scratch;
     struct hit_event *hit = &scratch->hit;
-    const bool has_rivals =
-        shares_address_space(trap->task) || (trap->listening & SUBSCRIBER_MACHINE);
+    const bool may_race =
+        shares_address_space(trap->task) || (trap->subscriber_flags & SUBSCRIBER_MACHINE);
 
 #pragma unroll
     for (int i = 0; i < port.trapped_registers; i++)
@@ -421,8 +425,8 @@ ALWAYS_INLINE void trap_begin(struct trap *trap, const uint64_t *registers, uint
     hit->tid = trap->task->pid;
     if (settings.pid_namespace)
         bpf_loop(PID_LEVELS_MAX, match_pid_level, trap, 0);
-    hit->event.time = has_rivals ? bpf_ktime_get_ns() : 0;
-    scratch->flags = has_rivals ? HIT_THREADED : 0;
+    hit->event.time = may_race ? bpf_ktime_get_ns() : 0;
+    scratch->flags = may_race ? HIT_THREADED : 0;
     scratch->thread_hash = scratch->is_shared = 0;
     scratch->has_exception = scratch->has_value = scratch->has_origin = scratch->has_stack = false;
 }
@@ -439,17 +443,17 @@ ALWAYS_INLINE void take_user_registers(struct scratch *scratch)
 ALWAYS_INLINE bool slot_trap_begin(struct trap *trap, void *context, const struct slot_event *event)
 {
     const uint32_t cpu = bpf_get_smp_processor_id();
-    struct bpf_dispatch_table *all = look_up(&dispatch, 0);
+    struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
     struct scratch *scratch = claim_scratch(cpu, 1);
 
-    if (!all || !scratch)
+    if (!dispatch_table || !scratch)
         return false;
-    scratch->skips = count_skips(all, event);
-    scratch->slot = event->cookie.place;
-    scratch->next = slot_at(all, event->cookie.place)->first;
+    scratch->skips = count_skips(dispatch_table, event);
+    scratch->slot = event->cookie.slot;
+    scratch->next = slot_at(dispatch_table, event->cookie.slot)->first;
     *trap = (struct trap){.scratch = scratch,
                           .task = bpf_get_current_task_btf(),
-                          .listening = subscriber_at(all, scratch->next)->flags};
+                          .subscriber_flags = subscriber_at(dispatch_table, scratch->next)->flags};
     trap_begin(trap, context, cpu);
     return true;
 }
@@ -459,17 +463,17 @@ SEC("uprobe")
 int on_uprobe(void *context)
 {
     const uint32_t cpu = bpf_get_smp_processor_id(), slot = bpf_get_attach_cookie(context);
-    struct bpf_dispatch_table *all = look_up(&dispatch, 0);
+    struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
 
-    if (!all)
+    if (!dispatch_table)
         return 0;
 
-    const uint32_t place = slot_at(all, slot)->first;
+    const uint32_t index = slot_at(dispatch_table, slot)->first;
     struct trap trap = {.scratch = claim_scratch(cpu, SCRATCH_TRIES),
                         .task = bpf_get_current_task_btf()};
     if (!trap.scratch) {
-        const struct bpf_subscriber *subscriber = subscriber_at(all, place);
-        struct bpf_table *table = place ? table_of(subscriber) : NULL;
+        const struct bpf_subscriber *subscriber = subscriber_at(dispatch_table, index);
+        struct bpf_table *table = index ? table_of(subscriber) : NULL;
 
         if (table)
             add_count(
@@ -478,10 +482,10 @@ int on_uprobe(void *context)
     }
     trap.scratch->skips = 0;
     trap.scratch->slot = slot;
-    trap.scratch->next = place;
+    trap.scratch->next = index;
     trap_begin(&trap, context, cpu);
     finish_registers(&trap);
-    serve(trap.scratch);
+    handle_subscriber(trap.scratch);
     trap.scratch->busy = 0;
     return 0;
 }

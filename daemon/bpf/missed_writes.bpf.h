@@ -9,9 +9,9 @@
  * after it has read a subscriber. */
 ALWAYS_INLINE bool is_in_group(uint32_t slot, uint32_t group)
 {
-    const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
+    const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
 
-    return all && slot_at(all, slot)->group == group;
+    return dispatch_table && slot_at(dispatch_table, slot)->group == group;
 }
 
 /* Reads the bytes into the hit's `new`, and returns whether they differ from the old value. */
@@ -47,7 +47,7 @@ ALWAYS_INLINE void refresh_old_value(const struct trap *trap)
     const uint64_t pending_flags = state->pending_flags;
     /* Unless the page is new, the change may be the write of another thread whose trap is to
      * come. */
-    const bool is_unseen = probe->is_absent || !(trap->scratch->flags & HIT_THREADED);
+    const bool is_missed_write = probe->is_absent || !(trap->scratch->flags & HIT_THREADED);
 
     if (trap->scratch->flags & HIT_NO_NEW)
         return;
@@ -56,8 +56,8 @@ ALWAYS_INLINE void refresh_old_value(const struct trap *trap)
     probe->is_absent = false;
     if (!changed || pending_flags)
         return;
-    if (!is_unseen)
+    if (!is_missed_write)
         state->pending_flags |= HIT_UNCERTAIN;
     else if ((state->flags & (PROBE_LIVE | PROBE_SHARED)) == PROBE_LIVE)
-        raise_alarm(probe, trap->bpf_client, ALARM_UNSEEN_CHANGE);
+        raise_alarm(probe, trap->bpf_client, ALARM_MISSED_WRITE);
 }

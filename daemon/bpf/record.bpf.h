@@ -7,7 +7,7 @@
 enum {
     SMALL_ROOM = 1280,
     /* With the ring nearly full, a short stack is better than a lost hit. */
-    CROWDED_STACK = 1024,
+    SHORT_STACK = 1024,
 };
 
 /* A page that cannot be read comes out as zeros. It is included only if a later page can be read:
@@ -31,7 +31,7 @@ static long copy_stack_page(uint32_t round __attribute__((unused)), struct trap 
 ALWAYS_INLINE uint64_t used_stack_end(const struct trap *trap, uint64_t sp, uint64_t limit)
 {
     return stack_end(sp, limit, trap->task->mm->start_stack,
-                     trap->scratch->place.thread_pointer - trap->scratch->stack_gap);
+                     trap->scratch->position.thread_pointer - trap->scratch->stack_gap);
 }
 
 static __noinline void copy_stack_piece(struct trap *trap, uint64_t sp, uint64_t limit)
@@ -50,7 +50,7 @@ static __noinline void copy_stack_piece(struct trap *trap, uint64_t sp, uint64_t
 static long find_signal_frame(uint32_t round, struct trap *trap)
 {
     struct scratch *scratch = trap->scratch;
-    const uint64_t word = bounded(scratch->place.is_narrow ? 4 : 8, sizeof(uint64_t));
+    const uint64_t word = bounded(scratch->position.is_narrow ? 4 : 8, sizeof(uint64_t));
     const uint64_t at = scratch->cursor - word * (round + 3);
     uint64_t words[3] = {0};
 
@@ -59,9 +59,9 @@ static long find_signal_frame(uint32_t round, struct trap *trap)
     if (read_old_signal_frame(scratch, at, words[0]))
         return 1;
     if (words[0] != trap->task->sas_ss_sp || !read_user(NULL, at + 2 * word, &words[2], word) ||
-        !is_alternate_stack_record(words, at, scratch->place.sp))
+        !is_alternate_stack_record(words, at, scratch->position.sp))
         return 0;
-    read_user(NULL, at + scratch->place.signal_sp_offset, &scratch->end, word);
+    read_user(NULL, at + scratch->position.signal_sp_offset, &scratch->end, word);
     return 1;
 }
 
@@ -70,7 +70,7 @@ static long find_signal_frame(uint32_t round, struct trap *trap)
 ALWAYS_INLINE uint64_t alternate_stack_use(const struct trap *trap)
 {
     const struct task_struct *task = trap->task;
-    const uint64_t use = task->sas_ss_sp + task->sas_ss_size - trap->scratch->place.sp;
+    const uint64_t use = task->sas_ss_sp + task->sas_ss_size - trap->scratch->position.sp;
 
     return use < task->sas_ss_size ? use : 0;
 }
@@ -78,7 +78,7 @@ ALWAYS_INLINE uint64_t alternate_stack_use(const struct trap *trap)
 ALWAYS_INLINE void copy_stack(struct trap *trap, uint64_t limit)
 {
     struct scratch *scratch = trap->scratch;
-    const uint64_t sp = scratch->place.sp, alternate = alternate_stack_use(trap);
+    const uint64_t sp = scratch->position.sp, alternate = alternate_stack_use(trap);
 
     scratch->piece = 0;
     copy_stack_piece(trap, sp, alternate && alternate < limit ? alternate : limit);
@@ -202,11 +202,11 @@ ALWAYS_INLINE bool send_hit_slowly(const struct trap *trap, uint64_t limit, uint
     return ring && send_from_scratch(scratch, ring, scratch->used, wake);
 }
 
-ALWAYS_INLINE bool is_crowded(const struct trap *trap)
+ALWAYS_INLINE bool is_ring_nearly_full(const struct trap *trap)
 {
     void *ring = look_up(&rings, trap->bpf_client);
 
-    return ring && bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > trap->table->crowded_at;
+    return ring && bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > trap->table->nearly_full_at;
 }
 
 /* With a single subscriber and no alternate stack, the stack is copied straight into the ring. */
@@ -214,13 +214,13 @@ ALWAYS_INLINE bool send_hit(const struct trap *trap, uint64_t limit, uint64_t wa
 {
     struct scratch *scratch = trap->scratch;
     struct stack_piece *stacks = scratch->hit.stacks;
-    const uint64_t sp = scratch->place.sp, start = sp - RED_ZONE;
+    const uint64_t sp = scratch->position.sp, start = sp - RED_ZONE;
     const uint64_t gap = trap->probe->state.stack_gap;
 
     scratch->has_stack &= scratch->stack_gap == gap;
     scratch->stack_gap = gap;
-    if (used_stack_end(trap, sp, limit) - start > SMALL_ROOM && is_crowded(trap))
-        limit = bounded(limit, CROWDED_STACK);
+    if (used_stack_end(trap, sp, limit) - start > SMALL_ROOM && is_ring_nearly_full(trap))
+        limit = bounded(limit, SHORT_STACK);
     if (!scratch->is_shared && !(scratch->flags & HIT_IN_KERNEL) && !alternate_stack_use(trap)) {
         scratch->has_stack = false;
         stacks[0] =
@@ -266,7 +266,7 @@ ALWAYS_INLINE void note_origin(const struct trap *trap)
     struct scratch *scratch = trap->scratch;
     struct hit_event *hit = &scratch->hit;
 
-    hit->pc = scratch->place.pc;
+    hit->pc = scratch->position.pc;
     hit->event.time = hit->event.time ?: bpf_ktime_get_ns();
     __builtin_memcpy(hit->thread, __builtin_assume_aligned(trap->task->comm, 8),
                      sizeof hit->thread);

@@ -25,7 +25,7 @@ enum { PAGE = 4096, SLOTS_PER_EXCEPTION = 4 };
 const volatile struct bpf_settings settings SEC(".rodata.settings");
 
 /* Where the thread is in its code and on its stack. */
-struct place {
+struct position {
     uint64_t pc, sp, thread_pointer;
     uint32_t signal_sp_offset; /* as in struct arch */
     uint32_t is_narrow;        /* the thread runs 32-bit code */
@@ -54,7 +54,7 @@ struct scratch {
     uint64_t skips;       /* earlier traps for which the kernel skipped the program */
     uint64_t thread_hash; /* of the registers at the trap; 0 until it is needed */
     uint64_t trapped[ARCH_MAX_REGISTERS]; /* the trap's registers, if the hit shows others */
-    struct place place;
+    struct position position;
     struct access_step step;
 
     /* These are worked out for the first subscriber that needs them, and reused for the rest. */
@@ -94,7 +94,7 @@ struct trap {
     struct bpf_probe *probe;
     struct scratch *scratch;
     struct task_struct *task;
-    uint32_t bpf_client, listening; /* enum subscriber_flag */
+    uint32_t bpf_client, subscriber_flags; /* enum subscriber_flag */
 };
 
 /* Each architecture's program defines this constant and the three functions below. */

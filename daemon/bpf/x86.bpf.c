@@ -36,11 +36,11 @@ VERIFIED_ONCE int narrow_registers(struct scratch *scratch)
     if (!(scratch->flags & HIT_KERNEL))
         keep_trapped_registers(scratch);
     i386_narrow_registers(registers, task->thread.gsbase);
-    scratch->place = (struct place){.pc = registers->value[I386_EIP],
-                                    .sp = registers->value[I386_ESP],
-                                    .thread_pointer = registers->value[I386_GS_BASE],
-                                    .signal_sp_offset = I386_SIGNAL_SP_OFFSET,
-                                    .is_narrow = true};
+    scratch->position = (struct position){.pc = registers->value[I386_EIP],
+                                          .sp = registers->value[I386_ESP],
+                                          .thread_pointer = registers->value[I386_GS_BASE],
+                                          .signal_sp_offset = I386_SIGNAL_SP_OFFSET,
+                                          .is_narrow = true};
     return 0;
 }
 
@@ -51,13 +51,13 @@ ALWAYS_INLINE void finish_registers(const struct trap *trap)
 
     registers->value[X86_FS_BASE] = trap->task->thread.fsbase;
     registers->known = REGISTER_BIT(X86_FS_BASE + 1) - 1;
-    scratch->place = (struct place){.pc = registers->value[X86_RIP],
-                                    .sp = registers->value[X86_RSP],
-                                    .thread_pointer = registers->value[X86_FS_BASE],
-                                    .signal_sp_offset = X86_SIGNAL_SP_OFFSET};
+    scratch->position = (struct position){.pc = registers->value[X86_RIP],
+                                          .sp = registers->value[X86_RSP],
+                                          .thread_pointer = registers->value[X86_FS_BASE],
+                                          .signal_sp_offset = X86_SIGNAL_SP_OFFSET};
     /* A 64-bit program can run 32-bit code too, and its hits keep the 64-bit table. */
     if ((uint16_t)registers->value[X86_CS] == I386_CODE_SEGMENT &&
-        !(trap->listening & SUBSCRIBER_MACHINE) && trap->task->mm->start_stack <= UINT32_MAX)
+        !(trap->subscriber_flags & SUBSCRIBER_MACHINE) && trap->task->mm->start_stack <= UINT32_MAX)
         narrow_registers(scratch);
 }
 
@@ -68,7 +68,7 @@ ALWAYS_INLINE bool read_old_signal_frame(struct scratch *scratch, uint64_t at, u
         uint32_t cs, flags, sp, ss;
     } saved;
 
-    if (!scratch->place.is_narrow || (uint16_t)word != I386_CODE_SEGMENT ||
+    if (!scratch->position.is_narrow || (uint16_t)word != I386_CODE_SEGMENT ||
         !read_user(NULL, at, &saved, sizeof saved) || (uint16_t)saved.ss != I386_DATA_SEGMENT)
         return false;
     scratch->end = saved.sp;
@@ -77,8 +77,9 @@ ALWAYS_INLINE bool read_old_signal_frame(struct scratch *scratch, uint64_t at, u
 
 ALWAYS_INLINE const uint64_t *trapped_registers(const struct scratch *scratch)
 {
-    return (scratch->flags & HIT_KERNEL) || scratch->place.is_narrow ? scratch->trapped
-                                                                     : scratch->hit.registers.value;
+    return (scratch->flags & HIT_KERNEL) || scratch->position.is_narrow
+               ? scratch->trapped
+               : scratch->hit.registers.value;
 }
 
 VERIFIED_ONCE uint64_t hash_thread_state(const struct hit_event *hit)
@@ -138,7 +139,7 @@ ALWAYS_INLINE bool may_be_in_string(const struct trap *trap)
     const struct probe_state *state = &trap->probe->state;
     const uint64_t *registers = scratch->hit.registers.value;
 
-    return (scratch->flags & HIT_KERNEL) || scratch->place.is_narrow ||
+    return (scratch->flags & HIT_KERNEL) || scratch->position.is_narrow ||
            registers[X86_RDI] - state->address + 8 <= state->size + 16 ||
            registers[X86_RSI] - state->address + 8 <= state->size + 16;
 }
@@ -181,7 +182,7 @@ ALWAYS_INLINE void join_copy(struct bpf_probe *probe, struct hit_event *hit)
 
 /* The hit's old value is uncertain if the page has come back without a fault that we saw, or if a
  * read from io_submit has completed since the bytes were last compared. */
-VERIFIED_ONCE int doubt_old_value(struct bpf_probe *probe)
+VERIFIED_ONCE int check_old_value(struct bpf_probe *probe)
 {
     const uint64_t completions = count_aio_completions();
 
@@ -200,21 +201,22 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
     struct scratch *scratch = trap->scratch;
 
     count_run(trap);
-    scratch->hit.flags |= trap->listening & SUBSCRIBER_WIDER ? HIT_NEARBY : 0;
+    scratch->hit.flags |= trap->subscriber_flags & SUBSCRIBER_WIDER ? HIT_NEARBY : 0;
     if ((state->flags & PROBE_SPLIT) && !scratch->has_exception)
         number_exception(scratch);
 
-    const bool further = (state->flags & PROBE_SPLIT) && is_further_slot(trap);
-    const bool merges = further || (may_be_in_string(trap) && string_goes_on(scratch, state));
-    if ((scratch->flags & HIT_KERNEL) && !further)
+    const bool is_repeat = (state->flags & PROBE_SPLIT) && is_repeat_of_exception(trap);
+    const bool merges = is_repeat || (may_be_in_string(trap) && string_goes_on(scratch, state));
+    if ((scratch->flags & HIT_KERNEL) && !is_repeat)
         follow_copy(scratch, trap->probe, scratch->trapped[X86_RDI]);
     if (merges) {
-        trap->probe->is_within_string |= !further;
+        trap->probe->is_within_string |= !is_repeat;
         add_count(&state->drops.merged, state->flags & PROBE_LIVE);
         return false;
     }
-    if ((trap->probe->is_absent | uses_aio(trap->task)) && !(trap->listening & SUBSCRIBER_MACHINE))
-        doubt_old_value(trap->probe);
+    if ((trap->probe->is_absent | uses_aio(trap->task)) &&
+        !(trap->subscriber_flags & SUBSCRIBER_MACHINE))
+        check_old_value(trap->probe);
     read_value(trap);
     trap->probe->is_within_string = false;
     join_copy(trap->probe, &scratch->hit);
@@ -223,7 +225,7 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
 
 /* For a trap in kernel mode. Unless the watch is on kernel memory, a client must not see the
  * kernel's registers, so the thread's user-mode registers replace them. */
-VERIFIED_ONCE int take_kernel_trap(struct scratch *scratch, uint32_t listening)
+VERIFIED_ONCE int take_kernel_trap(struct scratch *scratch, uint32_t subscriber_flags)
 {
     if (!scratch)
         return 0;
@@ -231,7 +233,7 @@ VERIFIED_ONCE int take_kernel_trap(struct scratch *scratch, uint32_t listening)
     struct hit_event *hit = &scratch->hit;
     scratch->thread_hash = hash_thread_state(hit);
     hit->event.time = hit->event.time ?: bpf_ktime_get_ns();
-    if (listening & SUBSCRIBER_KERNEL) {
+    if (subscriber_flags & SUBSCRIBER_KERNEL) {
         scratch->flags |= HIT_IN_KERNEL;
         return 0;
     }
@@ -253,9 +255,9 @@ ALWAYS_INLINE void unwind_kernel(void *context, struct scratch *scratch)
     scratch->hit.stacks[1] = (struct stack_piece){0};
 }
 
-static long serve_more(uint32_t round __attribute__((unused)), struct trap *trap)
+static long handle_more(uint32_t round __attribute__((unused)), struct trap *trap)
 {
-    serve(trap->scratch);
+    handle_subscriber(trap->scratch);
     return !trap->scratch->next;
 }
 
@@ -273,7 +275,7 @@ ALWAYS_INLINE bool may_have_new_page(const struct trap *trap)
         return false;
     return fault / PAGE - state->address / PAGE <= last / PAGE - state->address / PAGE ||
            (huge_page_of(fault) == huge_page_of(last) &&
-            !is_rival(&trap->probe->last_trap, &self, RACE_WINDOW_NS));
+            !may_have_raced(&trap->probe->last_trap, &self, RACE_WINDOW_NS));
 }
 
 VERIFIED_ONCE int refresh_subscriber(struct scratch *scratch)
@@ -298,17 +300,18 @@ VERIFIED_ONCE int after_fault(uint64_t word, uint64_t address)
 {
     const union event_cookie cookie = {word};
     const uint32_t cpu = bpf_get_smp_processor_id();
-    const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
+    const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
     struct trap trap = {.scratch = claim_scratch(cpu, 1), .task = bpf_get_current_task_btf()};
     struct scratch *scratch = trap.scratch;
 
-    if (!all || !scratch || is_in_forked_child(slot_at(all, cookie.place), trap.task))
+    if (!dispatch_table || !scratch ||
+        is_in_forked_child(slot_at(dispatch_table, cookie.slot), trap.task))
         return 0;
     scratch->step = (struct access_step){.address = address, .group = cookie.group};
-    scratch->slot = cookie.place;
-    scratch->next = slot_at(all, cookie.place)->first;
+    scratch->slot = cookie.slot;
+    scratch->next = slot_at(dispatch_table, cookie.slot)->first;
     trap_begin(&trap, scratch->trapped, cpu);
-    bpf_loop(BPF_SHARERS_MAX, refresh_more, &trap, 0);
+    bpf_loop(BPF_SLOT_SUBSCRIBERS_MAX, refresh_more, &trap, 0);
     return 0;
 }
 
@@ -330,25 +333,25 @@ int on_slot(void *context)
             after_fault(event.cookie.word, address);
         return 0;
     }
-    const struct bpf_dispatch_table *all = look_up(&dispatch, 0);
-    if (!all || !slot_trap_begin(&trap, context, &event))
+    const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
+    if (!dispatch_table || !slot_trap_begin(&trap, context, &event))
         return 0;
 
     struct scratch *scratch = trap.scratch;
-    struct bpf_slot *slot = slot_at(all, event.cookie.place);
+    struct bpf_slot *slot = slot_at(dispatch_table, event.cookie.slot);
     if (is_in_forked_child(slot, trap.task)) {
         add_count(&slot->foreign_traps, 1 + scratch->skips);
         return 0;
     }
     scratch->flags |= is_in_child(slot->process, trap.task) * HIT_BY_CHILD;
     if (!(scratch->hit.registers.value[X86_CS] & USER_MODE))
-        take_kernel_trap(scratch, trap.listening);
+        take_kernel_trap(scratch, trap.subscriber_flags);
     if (scratch->flags & HIT_IN_KERNEL)
         unwind_kernel(context, scratch);
     finish_registers(&trap);
-    serve(scratch);
+    handle_subscriber(scratch);
     if (scratch->next)
-        bpf_loop(BPF_SHARERS_MAX, serve_more, &trap, 0);
+        bpf_loop(BPF_SLOT_SUBSCRIBERS_MAX, handle_more, &trap, 0);
     if (slot->flags & SLOT_HAS_OTHER_PROCESSES)
         pass_value_to_other_processes(scratch);
     return 0;

@@ -21,9 +21,8 @@ struct bpf_dispatch {
     size_t call_hook_users;
 
     pthread_mutex_t lock; /* guards what follows */
-    bool bpf_clients[BPF_BPF_CLIENTS_MAX], slots[BPF_SUBSCRIBERS_MAX],
-        subscribers[BPF_SUBSCRIBERS_MAX];
-    _Atomic uid_t bpf_client_users[BPF_BPF_CLIENTS_MAX];
+    bool bpf_clients[BPF_CLIENTS_MAX], slots[BPF_SUBSCRIBERS_MAX], subscribers[BPF_SUBSCRIBERS_MAX];
+    _Atomic uid_t bpf_client_users[BPF_CLIENTS_MAX];
     _Atomic uint32_t last_group;
 };
 
@@ -121,7 +120,7 @@ static uint32_t choose_ring_size(const struct bpf_client *bpf_client)
     size_t own = 0;
 
     dispatch->bpf_client_users[bpf_client->index] = bpf_client->memory.account.user;
-    for (size_t i = 0; i < BPF_BPF_CLIENTS_MAX; i++)
+    for (size_t i = 0; i < BPF_CLIENTS_MAX; i++)
         own += dispatch->bpf_clients[i] &&
                dispatch->bpf_client_users[i] == bpf_client->memory.account.user;
     return own <= FULL_RING_CLIENTS ? BPF_RING_SIZE : SMALL_RING_SIZE;
@@ -165,7 +164,7 @@ static struct error *set_up_maps(struct bpf_client *bpf_client)
     int program;
 
     TRY(make_maps(dispatch));
-    TRY(take_index(dispatch, dispatch->bpf_clients, BPF_BPF_CLIENTS_MAX, &bpf_client->index));
+    TRY(take_index(dispatch, dispatch->bpf_clients, BPF_CLIENTS_MAX, &bpf_client->index));
 
     bpf_client->ring_size = choose_ring_size(bpf_client);
     TRY(quota_usage_set(&bpf_client->memory,

@@ -83,7 +83,7 @@ static int make_map_of_maps(const char *name, int pattern)
     LIBBPF_OPTS(bpf_map_create_opts, options, .inner_map_fd = pattern);
 
     return bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, name, sizeof(uint32_t), sizeof(uint32_t),
-                          BPF_BPF_CLIENTS_MAX, &options);
+                          BPF_CLIENTS_MAX, &options);
 }
 
 struct error *bpf_loader_make_table(int *table)

@@ -40,7 +40,7 @@ static struct error *subscribe(struct reservation *reservation,
         .bpf_client = client->bpf_client->index,
         .probe = reservation->probe,
         .flags = subscriber_flags(reservation, request) |
-                 (utarray_len(reservation->subscribers) ? 0 : LISTEN_FIRST_SLOT),
+                 (utarray_len(reservation->subscribers) ? 0 : SUBSCRIBER_FIRST_SLOT),
         .user = client->peer.user,
         .pid_depth = client->peer.pid_depth};
     uint32_t index;

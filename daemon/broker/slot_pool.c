@@ -92,7 +92,7 @@ bool slot_is_alike(const struct slot *slot, pid_t tid, const struct perf_event_a
     return own->type == PERF_TYPE_BREAKPOINT && slot->tid == tid &&
            own->bp_type == attributes->bp_type && own->exclude_user == attributes->exclude_user &&
            own->exclude_kernel == attributes->exclude_kernel &&
-           slot->subscriber_count + more <= BPF_SHARERS_MAX;
+           slot->subscriber_count + more <= BPF_SLOT_SUBSCRIBERS_MAX;
 }
 
 /* After an exec, the old `maps` descriptor reads as empty, unless a vfork parent still uses that
@@ -151,7 +151,7 @@ static struct error *open_event(const struct slot *slot, pid_t tid, int cpu, int
 {
     struct perf_event_attr attributes = slot->attributes;
 
-    attributes.sig_data = (union event_cookie){.place = slot->index}.word;
+    attributes.sig_data = (union event_cookie){.slot = slot->index}.word;
     return open_with_program(slot, &attributes, tid, cpu, result);
 }
 
@@ -180,7 +180,7 @@ static struct error *follow_faults(struct slot *slot, pid_t tid)
 {
     const struct perf_event_attr *own = &slot->attributes;
     const union event_cookie cookie = {
-        .place = slot->index,
+        .slot = slot->index,
         .region = huge_page_of(own->bp_addr),
         .group = dispatch_group_of(slot->pool->registry->dispatch, slot->index)};
     const struct perf_event_attr faults = {.type = PERF_TYPE_SOFTWARE,

@@ -6,14 +6,15 @@
 
 #include "base/clock.h"
 #include "daemon/engine/async_io.h"
-#include "daemon/engine/shared_memory.h"
+#include "daemon/engine/shared_address_space.h"
 #include "daemon/engine/unmapped.h"
 #include "daemon/tracee/syscall/syscall_memory.h"
 
 /* `rule` says what the call's arguments mean. */
-static enum syscall_effect reach_by_rule(const struct probe *probe, const struct syscall_rule *rule,
-                                         const struct system_call *call,
-                                         const struct thread *thread, int64_t result)
+static enum syscall_effect effect_by_rule(const struct probe *probe,
+                                          const struct syscall_rule *rule,
+                                          const struct system_call *call,
+                                          const struct thread *thread, int64_t result)
 {
     const struct arch *arch = probe->target->arch;
     const struct memory memory = target_memory(probe->target);
@@ -47,20 +48,20 @@ enum syscall_effect probe_syscall_effect(const struct probe *probe, const struct
     if (call_is(arch, call, "process_vm_writev")) {
         const struct system_call readv = {.arguments = {0, arguments[3], arguments[4]}};
 
-        return MAX(reach_by_rule(probe, syscall_rule_named("readv"), &readv, NULL, result),
+        return MAX(effect_by_rule(probe, syscall_rule_named("readv"), &readv, NULL, result),
                    EFFECT_ANYWHERE);
     }
-    return reach_by_rule(probe, syscall_rule_of(arch, call), call, thread, result);
+    return effect_by_rule(probe, syscall_rule_of(arch, call), call, thread, result);
 }
 
-static enum syscall_effect find_reach(const struct probe *probe, struct thread *thread)
+static enum syscall_effect effect_of_thread(const struct probe *probe, struct thread *thread)
 {
     return probe_syscall_effect(probe, &thread->call, thread,
                                 thread->in_call ? INT32_MAX : thread_call_result(thread));
 }
 
 /* Whether the thread has been inside a system call since the bytes were last compared. */
-static bool is_suspect(const struct thread *thread, const struct thread *current)
+static bool has_been_in_call(const struct thread *thread, const struct thread *current)
 {
     /* A thread that waits for its vfork child writes nothing meanwhile. */
     if (thread->call.number < 0 || thread->state == THREAD_GONE || thread->stop.kind == STOP_VFORK)
@@ -113,30 +114,30 @@ static void check_call_race(struct probe *probe, struct thread *thread)
 
     if (remembers_old_value(probe) && last->tid && last->tid != thread->tid &&
         clock_now() - last->time < RACE_WINDOW_NS && thread->call.number >= 0 &&
-        find_reach(probe, thread) == EFFECT_BY_ARGUMENT)
+        effect_of_thread(probe, thread) == EFFECT_BY_ARGUMENT)
         state->races++;
 }
 
-void probe_notice_unseen_change(struct probe *probe)
+void probe_notice_missed_write(struct probe *probe)
 {
-    if (!TAKE_AS(probe->has_unseen_change, true) && !(probe->state->flags & PROBE_SHARED) &&
+    if (!TAKE_AS(probe->has_missed_write, true) && !(probe->state->flags & PROBE_SHARED) &&
         !target_is_forbidden(probe->target))
         probe_notice(probe, "the bytes have changed unseen, as by another process, a device or "
                             "the kernel; the next hit is uncertain");
 }
 
 /* The filters have to see the flag too, since --changes lets an uncertain hit through. */
-static void put_in_doubt(struct probe *probe)
+static void mark_next_hit_uncertain(struct probe *probe)
 {
     __atomic_fetch_or(&probe->state->pending_flags, HIT_UNCERTAIN, __ATOMIC_SEQ_CST);
-    probe_notice_unseen_change(probe);
+    probe_notice_missed_write(probe);
 }
 
 void probe_explain_change(struct probe *probe, const struct thread *current)
 {
-    struct thread *culprit = NULL;
+    struct thread *caller = NULL;
     enum syscall_effect best = EFFECT_NOT;
-    unsigned able = 0;
+    unsigned candidates = 0;
 
     /* The bytes have just been mapped, and there is no earlier value to have changed. */
     if (probe->state->pending_flags & HIT_NO_OLD) {
@@ -144,37 +145,38 @@ void probe_explain_change(struct probe *probe, const struct thread *current)
         return;
     }
     MEMORY_THREADS_FOREACH (thread, probe->target->tracee) {
-        const enum syscall_effect reach =
-            is_suspect(thread, current) && probe_catches(probe, thread) ? find_reach(probe, thread)
-                                                                        : EFFECT_NOT;
+        const enum syscall_effect effect =
+            has_been_in_call(thread, current) && probe_catches(probe, thread)
+                ? effect_of_thread(probe, thread)
+                : EFFECT_NOT;
 
-        able += reach != EFFECT_NOT;
-        if (reach > best || (reach && reach == best && !thread->in_call)) {
-            culprit = thread;
-            best = reach;
+        candidates += effect != EFFECT_NOT;
+        if (effect > best || (effect && effect == best && !thread->in_call)) {
+            caller = thread;
+            best = effect;
         }
     }
-    if (!culprit) {
+    if (!caller) {
         probe_remember(probe);
-        put_in_doubt(probe);
+        mark_next_hit_uncertain(probe);
     } else if (probe->access == ACCESS_READ) {
         probe_remember(probe);
-    } else if (culprit->in_call) {
+    } else if (caller->in_call) {
         /* The change becomes a hit when the call returns. A hit that comes before that is
          * uncertain. */
-        culprit->is_awaited |= !(probe->state->pending_flags & HIT_UNCERTAIN);
+        caller->is_awaited |= !(probe->state->pending_flags & HIT_UNCERTAIN);
         probe->state->pending_flags |= HIT_UNCERTAIN;
     } else {
-        const bool is_sure = able == 1 && best == EFFECT_BY_ARGUMENT;
+        const bool is_sure = candidates == 1 && best == EFFECT_BY_ARGUMENT;
 
-        probe->reported_caller = culprit == current ? 0 : culprit->tid;
-        if (culprit->is_awaited)
+        probe->reported_caller = caller == current ? 0 : caller->tid;
+        if (caller->is_awaited)
             probe->state->pending_flags &= ~HIT_UNCERTAIN;
         probe_on_trap(
-            probe, &(struct trap){.thread = culprit,
+            probe, &(struct trap){.thread = caller,
                                   .flags = HIT_KERNEL | HIT_WRITE | (is_sure ? 0 : HIT_UNCERTAIN),
-                                  .pc = thread_pc(culprit),
-                                  .syscall = culprit->call.is_compat ? -1 : culprit->call.number});
+                                  .pc = thread_pc(caller),
+                                  .syscall = caller->call.is_compat ? -1 : caller->call.number});
     }
 }
 
@@ -209,7 +211,7 @@ static uint32_t find_data_access(const struct probe *probe, struct thread *threa
 }
 
 /* The call has left the bytes as they were. It may still have read them, or written the same. */
-static void judge_unchanged(struct probe *probe, struct thread *thread)
+static void report_unchanged(struct probe *probe, struct thread *thread)
 {
     if (probe->reported_caller == thread->tid) {
         probe->reported_caller = 0;
@@ -241,12 +243,12 @@ void probe_check_after_call(struct probe *probe, struct thread *thread,
     if (has_changed)
         probe_explain_change(probe, thread);
     else
-        judge_unchanged(probe, thread);
+        report_unchanged(probe, thread);
 }
 
 /* A difference may be a write whose trap is still to come. So it counts only if two checks in a row
  * find one, with no trap in between. */
-void probe_look_for_change(struct probe *probe, uint64_t *suspicion)
+void probe_poll_for_change(struct probe *probe, uint64_t *last_mismatch)
 {
     const struct probe_state *state = probe->state;
     const uint64_t stamp = __atomic_load_n(&state->traps, __ATOMIC_SEQ_CST) + 1;
@@ -256,7 +258,7 @@ void probe_look_for_change(struct probe *probe, uint64_t *suspicion)
         (!probe->target->arch->slots.traps_after && probe->engine_id != BY_BPF))
         return;
     if (state->pending_flags || !probe_read(probe, &look.new) || !hit_changed(state, &look))
-        *suspicion = 0;
-    else if (TAKE_AS(*suspicion, stamp) == stamp)
-        put_in_doubt(probe);
+        *last_mismatch = 0;
+    else if (TAKE_AS(*last_mismatch, stamp) == stamp)
+        mark_next_hit_uncertain(probe);
 }

@@ -29,7 +29,7 @@ void probe_check_after_call(struct probe *probe, struct thread *thread,
                             void (*take_traps)(struct probe *probe));
 
 /* Tells the client of a change that nothing explains, and makes the next hit uncertain. */
-void probe_notice_unseen_change(struct probe *probe);
+void probe_notice_missed_write(struct probe *probe);
 
 /* Call when the bytes have changed, but by no instruction of the program. If a system call can have
  * written them, that call is a hit. Otherwise the next hit is uncertain. `current` is the thread
@@ -38,4 +38,4 @@ void probe_explain_change(struct probe *probe, const struct thread *current);
 
 /* Call from time to time while the process runs, to find writes from outside it. `*last_mismatch`
  * starts as 0, and the caller keeps it from one call to the next. */
-void probe_look_for_change(struct probe *probe, uint64_t *suspicion);
+void probe_poll_for_change(struct probe *probe, uint64_t *last_mismatch);

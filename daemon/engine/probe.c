@@ -5,7 +5,7 @@
 #include "daemon/engine/async_io.h"
 #include "daemon/engine/capture.h"
 #include "daemon/engine/mappings.h"
-#include "daemon/engine/shared_memory.h"
+#include "daemon/engine/shared_address_space.h"
 #include "proto/condition.h"
 
 bool probe_read(const struct probe *probe, union value *value)
@@ -41,17 +41,17 @@ bool probe_has_changed(const struct probe *probe)
             memcmp(now.bytes, probe->state->old.bytes, MIN(probe->state->size, VALUE_MAX)) != 0);
 }
 
-static void append_wide_values(struct hit_event *hit, const struct large_trap *wide)
+static void append_large_values(struct hit_event *hit, const struct large_trap *large)
 {
     struct large_values *values = hit_large_values(hit);
 
-    *values = (struct large_values){wide->touched_address, wide->touched_size,
-                                    wide->accessed_address, wide->accessed_size};
-    memcpy(values->bytes, wide->values, 2 * wide->size);
+    *values = (struct large_values){large->touched_address, large->touched_size,
+                                    large->accessed_address, large->accessed_size};
+    memcpy(values->bytes, large->values, 2 * large->size);
     hit->flags |= HIT_LARGE;
-    hit->address = wide->address;
-    hit->size = wide->size;
-    hit->event.size += event_padded(sizeof *values + 2 * wide->size);
+    hit->address = large->address;
+    hit->size = large->size;
+    hit->event.size += event_padded(sizeof *values + 2 * large->size);
 }
 
 bool probe_admits(const struct probe *probe, struct hit_event *hit)
@@ -79,7 +79,7 @@ void probe_on_trap(struct probe *probe, const struct trap *trap)
         .pc = trap->pc,
         .registers = *(trap->registers ?: thread_registers(trap->thread))};
     if (state->size) {
-        const bool has_rivals =
+        const bool may_race =
             trap->may_race && (target->tracee->threads->next || target_next_sharer(target, NULL));
 
         if (trap->new)
@@ -89,19 +89,19 @@ void probe_on_trap(struct probe *probe, const struct trap *trap)
         if (!(trap->flags & HIT_KERNEL) &&
             (async_io_has_completed(probe->async_io) || probe->has_async_write))
             hit->flags |= HIT_UNCERTAIN;
-        if (has_rivals) {
+        if (may_race) {
             hit->flags |= HIT_THREADED;
             target->host->last_racy_trap = hit->event.time;
             source_start(target->host->catch_up, RACE_WINDOW_NS);
         }
         filter_value(state, hit, trap->may_race ? hit->tid : 0, false,
-                     has_rivals ? target->host->caught_up_at : hit->event.time);
+                     may_race ? target->host->caught_up_at : hit->event.time);
         if (probe->engine_id != BY_PAGES)
             probe_pass_on_value(probe, trap->thread);
     }
     if (target_is_forbidden(probe->target))
         return;
-    if (!(filter_change(state, hit) || (trap->wide && trap->wide->has_changed)) ||
+    if (!(filter_change(state, hit) || (trap->large && trap->large->has_changed)) ||
         !filter_condition(hit, trap->skips_condition
                                    ? CONDITION_FAILED
                                    : condition_run(probe->condition, hit, &memory))) {
@@ -114,8 +114,8 @@ void probe_on_trap(struct probe *probe, const struct trap *trap)
         hit->flags |= HIT_STOPS;
     drop_counts_take(state, &hit->drops);
     capture_thread(target, hit, state->stack_limit);
-    if (trap->wide)
-        append_wide_values(hit, trap->wide);
+    if (trap->large)
+        append_large_values(hit, trap->large);
     probe_deliver(probe, hit);
 }
 
@@ -135,7 +135,7 @@ void probe_deliver(struct probe *probe, struct hit_event *hit)
         hit->flags = (hit->flags | HIT_EXACT) & ~(HIT_THREADED | HIT_UNCERTAIN);
     hit->flags |= probe->has_moved ? HIT_MOVED : 0;
     drop_counts_add(&hit->drops, &probe->carry);
-    if ((hit->drops.lost | TAKE_AS(probe->has_unseen_change, false)) && hit->size)
+    if ((hit->drops.lost | TAKE_AS(probe->has_missed_write, false)) && hit->size)
         hit->flags |= HIT_UNCERTAIN;
     if ((hit->flags & HIT_KERNEL) && !probe->stops_after_calls)
         hit->flags &= ~HIT_STOPS;

@@ -27,8 +27,8 @@ struct probe {
     const char *end_reason;  /* why its engine has aborted it */
     const char *move_reason; /* why it has to move to the ptrace engine */
     bool has_moved;
-    bool has_unseen_change; /* the client was told of a missed write; the next hit is uncertain */
-    bool is_sharing_told;   /* the client has been told of PROBE_SHARED */
+    bool has_missed_write; /* the client was told of a missed write; the next hit is uncertain */
+    bool is_sharing_told;  /* the client has been told of PROBE_SHARED */
     /* Its bytes were not all mapped when it was armed. The next two say what is mapped now. */
     bool awaits_mapping;
     uint64_t mapped_size;
@@ -75,7 +75,7 @@ struct trap {
     /* Other threads were running, so one may have written the bytes again before we read them. */
     bool may_race;
     const union value *new; /* NULL if the bytes are still to be read */
-    const struct large_trap *wide;
+    const struct large_trap *large;
     bool skips_condition;              /* the condition cannot be evaluated, so the hit is shown */
     const struct registers *registers; /* NULL for the thread's own */
 };

@@ -25,29 +25,29 @@ struct access_match step_examine(const struct probe *probe, const struct step *s
                                  const struct registers *after)
 {
     const struct insn *insn = &step->insn;
-    struct access_match finding = {.may_read = !step->decoded, .may_write = !step->decoded};
+    struct access_match match = {.may_read = !step->decoded, .may_write = !step->decoded};
 
     for (size_t i = 0; step->decoded && i < insn->operand_count; i++) {
         const struct memory_operand *operand = &insn->operands[i];
         uint64_t address, size;
 
         if (!find_range(probe->target->arch, step, after, operand, &address, &size)) {
-            finding.may_read |= operand->reads;
-            finding.may_write |= operand->writes;
+            match.may_read |= operand->reads;
+            match.may_write |= operand->writes;
             continue;
         }
         if (!ranges_overlap(address, size, probe->state->address, probe->state->size))
             continue;
         if (operand->reads)
-            finding.flags |= HIT_READ | (operand->inexact ? HIT_UNCERTAIN : 0);
+            match.flags |= HIT_READ | (operand->inexact ? HIT_UNCERTAIN : 0);
         /* A conditional store that is stepped by itself has most likely lost its reservation, and
          * failed. */
         if (operand->writes && (operand->inexact || insn->store_conditional))
-            finding.may_write = true;
+            match.may_write = true;
         else if (operand->writes)
-            finding.flags |= HIT_WRITE;
+            match.flags |= HIT_WRITE;
     }
-    return finding;
+    return match;
 }
 
 bool step_find_store(struct thread *thread, struct insn *store)
@@ -70,25 +70,25 @@ bool step_find_store(struct thread *thread, struct insn *store)
 
 bool probe_on_step(struct probe *probe, struct thread *thread)
 {
-    struct access_match finding = step_examine(probe, &thread->step, thread_registers(thread));
+    struct access_match match = step_examine(probe, &thread->step, thread_registers(thread));
     struct trap trap = {.thread = thread, .pc = thread->step.pc};
     struct insn store;
 
-    if (finding.flags && thread->step.insn.load_reserved && step_find_store(thread, &store) &&
+    if (match.flags && thread->step.insn.load_reserved && step_find_store(thread, &store) &&
         (store.address + store.length == thread_pc(thread) || probe_has_changed(probe))) {
-        finding.flags |= HIT_WRITE;
+        match.flags |= HIT_WRITE;
         trap.pc = probe->access == ACCESS_READ ? trap.pc : store.address;
     }
-    if (finding.may_write && probe_has_changed(probe))
-        finding.flags |= HIT_WRITE;
-    if (!(finding.flags & (probe->access == ACCESS_WRITE ? HIT_WRITE : HIT_READ | HIT_WRITE)))
+    if (match.may_write && probe_has_changed(probe))
+        match.flags |= HIT_WRITE;
+    if (!(match.flags & (probe->access == ACCESS_WRITE ? HIT_WRITE : HIT_READ | HIT_WRITE)))
         return false;
-    if (probe->access == ACCESS_READ && !(finding.flags & HIT_READ)) {
+    if (probe->access == ACCESS_READ && !(match.flags & HIT_READ)) {
         probe_remember(probe);
         probe->state->drops.filtered++;
         return true;
     }
-    trap.flags = finding.flags | HIT_EXACT;
+    trap.flags = match.flags | HIT_EXACT;
     probe_on_trap(probe, &trap);
     return true;
 }

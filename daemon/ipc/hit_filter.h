@@ -17,7 +17,7 @@ enum probe_flag {
     PROBE_READS = 1 << 4,
     PROBE_SPLIT = 1 << 5,    /* it takes several slots, so one access can trap several times */
     PROBE_REMAPPED = 1 << 6, /* as PROBE_SHARED, until the worker has looked at the new mapping */
-    PROBE_DOUBTS_CALLS = 1 << 7, /* any system call may write the bytes without being found out */
+    PROBE_MISSES_CALLS = 1 << 7, /* any system call may write the bytes without being found out */
 };
 
 /* A thread that accessed the bytes. Threads with the same `lane` cannot be in a trap at the same
@@ -94,8 +94,8 @@ ALWAYS_INLINE bool hit_changed(const struct probe_state *probe, const struct hit
     return difference;
 }
 
-ALWAYS_INLINE bool is_rival(const struct accessor *other, const struct accessor *self,
-                            uint64_t window)
+ALWAYS_INLINE bool may_have_raced(const struct accessor *other, const struct accessor *self,
+                                  uint64_t window)
 {
     return other->tid && other->tid != self->tid && other->lane != self->lane &&
            (int64_t)(self->time - other->time) < (int64_t)window;
@@ -124,7 +124,8 @@ ALWAYS_INLINE void filter_value(struct probe_state *probe, struct hit_event *hit
         probe->pending_flags = HIT_NO_OLD;
 
     const bool changed = hit_changed(probe, hit);
-    const bool raced = changed ? contended : is_rival(&probe->last_change, &early, RACE_WINDOW_NS);
+    const bool raced =
+        changed ? contended : may_have_raced(&probe->last_change, &early, RACE_WINDOW_NS);
     if (changed)
         probe->last_change = self;
     add_count(&probe->races, raced);

@@ -12,9 +12,9 @@
 enum {
     BPF_PROBES_MAX = 2048,
     BPF_RING_SIZE = 16 << 20,
-    BPF_BPF_CLIENTS_MAX = 4096,
+    BPF_CLIENTS_MAX = 4096,
     BPF_SUBSCRIBERS_MAX = 1 << 15,
-    BPF_SHARERS_MAX = 256, /* for one slot, since all are handled with interrupts off */
+    BPF_SLOT_SUBSCRIBERS_MAX = 256, /* for one slot, since all are handled with interrupts off */
     BPF_COUNT_CACHE = 512,
     BPF_LANES = 32,
     BPF_BUCKETS = 1 << 13,
@@ -26,8 +26,8 @@ enum subscriber_flag {
     SUBSCRIBER_REFUSED = 1 << 1, /* the process has broken that rule */
     SUBSCRIBER_WIDER = 1 << 2,   /* the slot covers a neighbour's bytes too */
     SUBSCRIBER_MACHINE = 1 << 3,
-    SUBSCRIBER_KERNEL = 1 << 4, /* the bytes are in kernel memory */
-    LISTEN_FIRST_SLOT = 1 << 5, /* this is the first of its probe's subscriptions */
+    SUBSCRIBER_KERNEL = 1 << 4,     /* the bytes are in kernel memory */
+    SUBSCRIBER_FIRST_SLOT = 1 << 5, /* this is the first of its probe's subscriptions */
 };
 
 /* One probe's subscription to the traps of one slot. */
@@ -75,7 +75,7 @@ ALWAYS_INLINE uint64_t bucket_of(uint64_t address_space, int32_t thread)
 union event_cookie {
     uint64_t word;
     struct {
-        uint16_t place;
+        uint16_t slot;
         uint16_t region; /* the low bits of huge_page_of() the slot's address */
         uint32_t group;
     };
@@ -149,7 +149,7 @@ enum alarm {
     ALARM_REFUSED = 1 << 0,
     ALARM_EXCLUSIVE = 1 << 1, /* a thread spins on an atomic sequence, which each trap breaks */
     ALARM_STEP_CANCELLED = 1 << 2, /* by another tracer, so the thread's slots stay off */
-    ALARM_UNSEEN_CHANGE = 1 << 3,
+    ALARM_MISSED_WRITE = 1 << 3,
     ALARM_REMAPPED = 1 << 4, /* see PROBE_REMAPPED */
 };
 
@@ -172,9 +172,9 @@ struct bpf_probe {
 };
 
 struct bpf_table {
-    uint64_t reader_sleeps; /* if 0, it is polling: a wake-up costs as much as the trap */
-    uint64_t crowded_at;    /* from this many bytes in the ring on, stacks are cut short */
+    uint64_t reader_sleeps;  /* if 0, it is polling: a wake-up costs as much as the trap */
+    uint64_t nearly_full_at; /* from this many bytes in the ring on, stacks are cut short */
     uint64_t last_crash; /* the time of the latest one that was sent, however many probes saw it */
-    int32_t own_pids[2];    /* the worker's and the client's, whose hits would cause more */
+    int32_t own_pids[2]; /* the worker's and the client's, whose hits would cause more */
     struct bpf_probe probes[BPF_PROBES_MAX];
 };

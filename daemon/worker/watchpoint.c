@@ -207,8 +207,8 @@ void watchpoints_sweep(void *context)
     for (struct attachment *process = worker->processes; process; process = process->hh.next)
         for (enum engine_id engine_id = BY_BPF; engine_id <= BY_SLOTS; engine_id++)
             PROBES_FOREACH (probe, &process->target, engine_id) {
-                probe_look_for_change(probe,
-                                      &watchpoint_find(worker, probe->state->watch)->suspicion);
+                probe_poll_for_change(probe,
+                                      &watchpoint_find(worker, probe->state->watch)->last_mismatch);
                 source_start(worker->sweep, SWEEP_INTERVAL);
             }
 }

@@ -18,7 +18,7 @@ struct watchpoint {
     struct probe pattern; /* each probe starts as a copy of this; it is never armed itself */
     UT_array *probes;
     struct drop_counts drops; /* the counts left over from probes that have been removed */
-    uint64_t suspicion;       /* the state of probe_look_for_change */
+    uint64_t last_mismatch;   /* the state of probe_poll_for_change */
     UT_hash_handle hh;
     struct watchpoint *prev, *next; /* the other watches of the process */
 };

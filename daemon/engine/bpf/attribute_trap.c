@@ -18,26 +18,26 @@ static struct access_match examine_hit(struct decoder *decoder, const struct pro
 bool attribute_trap(struct decoder *decoder, const struct probe *probe, struct hit_event *hit)
 {
     const uint32_t wanted = probe->access == ACCESS_WRITE ? HIT_WRITE : HIT_READ | HIT_WRITE;
-    const bool is_certain = !(hit->flags & HIT_NEARBY), is_named = !(hit->flags & HIT_BYSTANDER);
+    const bool is_certain = !(hit->flags & HIT_NEARBY), is_named = !(hit->flags & HIT_OTHER_SLOT);
 
-    hit->flags &= ~(HIT_NEARBY | HIT_BYSTANDER);
+    hit->flags &= ~(HIT_NEARBY | HIT_OTHER_SLOT);
     if (is_certain && wanted == HIT_WRITE) {
         hit->flags |= HIT_WRITE;
         return true;
     }
 
-    struct access_match finding = examine_hit(decoder, probe, hit);
-    if (finding.may_write && memcmp(hit->old.bytes, hit->new.bytes, probe->state->size) != 0)
-        finding.flags |= HIT_WRITE;
-    hit->flags |= finding.flags;
-    if (is_certain || (finding.flags & wanted))
+    struct access_match match = examine_hit(decoder, probe, hit);
+    if (match.may_write && memcmp(hit->old.bytes, hit->new.bytes, probe->state->size) != 0)
+        match.flags |= HIT_WRITE;
+    hit->flags |= match.flags;
+    if (is_certain || (match.flags & wanted))
         return true;
     /* The CPU has trapped an access to some slot, and the kernel took this one for the closest. */
     hit->flags |= HIT_UNCERTAIN;
-    return is_named && (finding.may_write || finding.may_read);
+    return is_named && (match.may_write || match.may_read);
 }
 
-enum syscall_effect aim_find_call_reach(const struct probe *probe, const struct hit_event *hit)
+enum syscall_effect find_syscall_effect(const struct probe *probe, const struct hit_event *hit)
 {
     const struct arch *arch = probe->target->arch;
     struct system_call call = {.number = hit->syscall};
@@ -59,8 +59,8 @@ enum syscall_effect aim_find_call_reach(const struct probe *probe, const struct 
 
 bool attribute_syscall(const struct probe *probe, struct hit_event *hit)
 {
-    const enum syscall_effect reach = aim_find_call_reach(probe, hit);
+    const enum syscall_effect effect = find_syscall_effect(probe, hit);
 
-    hit->flags |= HIT_WRITE | (reach == EFFECT_ANYWHERE ? HIT_UNCERTAIN : 0);
-    return reach != EFFECT_NOT;
+    hit->flags |= HIT_WRITE | (effect == EFFECT_ANYWHERE ? HIT_UNCERTAIN : 0);
+    return effect != EFFECT_NOT;
 }

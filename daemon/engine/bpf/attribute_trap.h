@@ -12,4 +12,4 @@ bool attribute_trap(struct decoder *decoder, const struct probe *probe, struct h
 bool attribute_syscall(const struct probe *probe, struct hit_event *hit);
 /* Returns how the record's system call can have written the bytes. Where the result overwrites the
  * first argument, the record has that argument in `address`. */
-enum syscall_effect aim_find_call_reach(const struct probe *probe, const struct hit_event *hit);
+enum syscall_effect find_syscall_effect(const struct probe *probe, const struct hit_event *hit);

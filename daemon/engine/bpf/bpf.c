@@ -78,7 +78,7 @@ static struct error *arm_threads(struct probe *probe, uint32_t flags)
 
 static void notice_missing_kernel_writes(const struct probe *probe)
 {
-    __atomic_fetch_or(&probe->state->flags, PROBE_DOUBTS_CALLS, __ATOMIC_SEQ_CST);
+    __atomic_fetch_or(&probe->state->flags, PROBE_MISSES_CALLS, __ATOMIC_SEQ_CST);
     probe_notice(probe, "no slot is spare for the kernel's writes, so only those of calls such as "
                         "read are reported, and the first hit after any other call is uncertain");
 }

@@ -14,7 +14,7 @@
 #define POLL_INTERVAL MILLISECOND
 /* How long a record is held back. The BPF program takes a trap for part of the same kernel copy for
  * only half as long. */
-#define COPY_OVER (20 * MILLISECOND)
+#define HOLD_TIME (20 * MILLISECOND)
 
 enum { QUIET_POLLS = 25, READER_NICENESS = -15 };
 
@@ -23,8 +23,8 @@ struct entry {
     /* A record that is held back: the latest trap of a copy by the kernel, which a later trap
      * replaces; or a change that was found after a system call, which a late trap may yet
      * explain. */
-    struct hit_event *copy;
-    enum syscall_effect reach; /* what that call can have done to the bytes */
+    struct hit_event *held;
+    enum syscall_effect effect; /* what that call can have done to the bytes */
 };
 
 struct bpf_reader {
@@ -34,7 +34,7 @@ struct bpf_reader {
     struct source *wake, *poll;
     struct decoder *decoder;
     struct entry entries[BPF_PROBES_MAX];
-    uint32_t used, copies;
+    uint32_t used, held_count;
     uint64_t batch_start, taken;
     unsigned quiet_polls;
 };
@@ -49,35 +49,36 @@ static void drop(struct probe *probe, const struct hit_event *hit, bool is_acces
 /* The BPF program has found the bytes changed after a system call. That is a hit if the call can
  * have changed them. If the change was a write of another thread whose trap was late, that trap has
  * shown no change since, and has counted as a race. */
-static void settle_untrapped(struct probe *probe, struct hit_event *hit, enum syscall_effect reach)
+static void deliver_untrapped(struct probe *probe, struct hit_event *hit,
+                              enum syscall_effect effect)
 {
     const bool was_late_trap = (uint32_t)probe->state->races != hit->races;
     const bool has_other_cause =
-        was_late_trap || probe->has_unseen_change || (probe->state->flags & PROBE_SHARED);
+        was_late_trap || probe->has_missed_write || (probe->state->flags & PROBE_SHARED);
 
     hit->flags &= ~(HIT_UNTRAPPED | HIT_BY_ARGUMENT);
-    if (reach == EFFECT_NOT || (reach == EFFECT_ANYWHERE && has_other_cause)) {
+    if (effect == EFFECT_NOT || (effect == EFFECT_ANYWHERE && has_other_cause)) {
         drop(probe, hit, false);
         if (!was_late_trap)
-            probe_notice_unseen_change(probe);
+            probe_notice_missed_write(probe);
         return;
     }
-    hit->flags |= reach == EFFECT_ANYWHERE ? HIT_UNCERTAIN : 0;
+    hit->flags |= effect == EFFECT_ANYWHERE ? HIT_UNCERTAIN : 0;
     if (probe_admits(probe, hit))
         probe_deliver(probe, hit);
     else
         drop(probe, hit, true);
 }
 
-static void finish_copy(struct bpf_reader *reader, struct entry *entry)
+static void release_held(struct bpf_reader *reader, struct entry *entry)
 {
-    AUTO_FREE struct hit_event *hit = TAKE(entry->copy);
+    AUTO_FREE struct hit_event *hit = TAKE(entry->held);
 
     if (!hit)
         return;
-    reader->copies--;
+    reader->held_count--;
     if (hit->flags & HIT_UNTRAPPED) {
-        settle_untrapped(entry->probe, hit, entry->reach);
+        deliver_untrapped(entry->probe, hit, entry->effect);
     } else if (hit->flags & HIT_REJECTED) {
         drop(entry->probe, hit, true);
     } else {
@@ -88,33 +89,33 @@ static void finish_copy(struct bpf_reader *reader, struct entry *entry)
 }
 
 /* Releases the held records of thread `tid`, and those older than `time`. */
-static void finish_copies(struct bpf_reader *reader, pid_t tid, uint64_t time)
+static void release_all_held(struct bpf_reader *reader, pid_t tid, uint64_t time)
 {
     for (struct entry *entry = reader->entries;
-         reader->copies && entry < reader->entries + reader->used; entry++)
-        if (entry->copy && (entry->copy->tid == tid || entry->copy->event.time < time))
-            finish_copy(reader, entry);
+         reader->held_count && entry < reader->entries + reader->used; entry++)
+        if (entry->held && (entry->held->tid == tid || entry->held->event.time < time))
+            release_held(reader, entry);
 }
 
-static void hold_copy(struct bpf_reader *reader, struct entry *entry, struct hit_event *hit)
+static void hold_back(struct bpf_reader *reader, struct entry *entry, struct hit_event *hit)
 {
-    if (entry->copy && (hit->flags & HIT_CONTINUES)) {
-        drop_counts_add(&hit->drops, &entry->copy->drops);
+    if (entry->held && (hit->flags & HIT_CONTINUES)) {
+        drop_counts_add(&hit->drops, &entry->held->drops);
         hit->drops.merged++;
-        hit->flags |= entry->copy->flags & (HIT_UNCERTAIN | HIT_NO_OLD);
-        free(TAKE(entry->copy));
-        reader->copies--;
+        hit->flags |= entry->held->flags & (HIT_UNCERTAIN | HIT_NO_OLD);
+        free(TAKE(entry->held));
+        reader->held_count--;
     }
-    finish_copy(reader, entry);
-    entry->copy = xmemdup(hit, hit->event.size);
-    reader->copies++;
+    release_held(reader, entry);
+    entry->held = xmemdup(hit, hit->event.size);
+    reader->held_count++;
     /* This cannot wait, since the memory that the call's arguments point at may change. */
     if (hit->flags & HIT_UNTRAPPED)
-        entry->reach = hit->flags & HIT_BY_ARGUMENT ? EFFECT_BY_ARGUMENT
-                                                    : aim_find_call_reach(entry->probe, hit);
+        entry->effect = hit->flags & HIT_BY_ARGUMENT ? EFFECT_BY_ARGUMENT
+                                                     : find_syscall_effect(entry->probe, hit);
 }
 
-static void notice_unseen_change(const struct probe *probe)
+static void notice_missed_write(const struct probe *probe)
 {
     probe_notice(probe, "the bytes were changed in a way that no slot sees, such as by another "
                         "process, by DMA, or by giving their page back to the kernel");
@@ -122,14 +123,15 @@ static void notice_unseen_change(const struct probe *probe)
 
 /* Where slots trap before the access, the program also sends accesses that may have missed the
  * bytes. */
-static void sift(struct bpf_reader *reader, struct probe *probe, struct hit_event *hit)
+static void deliver_if_accessed(struct bpf_reader *reader, struct probe *probe,
+                                struct hit_event *hit)
 {
     const bool is_by_kernel = hit->flags & HIT_KERNEL;
     const bool is_access =
         is_by_kernel ? attribute_syscall(probe, hit) : attribute_trap(reader->decoder, probe, hit);
 
     if (is_by_kernel && !is_access && !(probe->state->flags & PROBE_SHARED))
-        notice_unseen_change(probe);
+        notice_missed_write(probe);
     if (is_access && !(hit->flags & HIT_REJECTED))
         probe_deliver(probe, hit);
     else
@@ -160,15 +162,15 @@ static int on_record(void *context, void *record, UNUSED size_t room)
         memcpy(entry->probe->target->host->scratch, record, ((struct event *)record)->size);
     reader->taken++;
     if (hit->flags & HIT_CRASH) {
-        finish_copies(reader, 0, UINT64_MAX);
+        release_all_held(reader, 0, UINT64_MAX);
         deliver_crash(entry->probe->target, hit);
     } else if (entry->probe->state->size && !entry->probe->target->arch->slots.traps_after) {
-        sift(reader, entry->probe, hit);
+        deliver_if_accessed(reader, entry->probe, hit);
     } else if (hit->flags & HIT_KERNEL) {
-        hold_copy(reader, entry, hit);
+        hold_back(reader, entry, hit);
     } else {
-        finish_copy(reader, entry);
-        finish_copies(reader, hit->tid, 0);
+        release_held(reader, entry);
+        release_all_held(reader, hit->tid, 0);
         probe_deliver(entry->probe, hit);
     }
     /* Ends the batch, so that a busy target cannot keep us here for ever. The records of different
@@ -181,8 +183,8 @@ static bool consume(struct bpf_reader *reader)
     reader->batch_start = clock_now();
     reader->taken = 0;
     ring_buffer__consume(reader->ring);
-    finish_copies(reader, 0, reader->batch_start - COPY_OVER);
-    return reader->taken || reader->copies;
+    release_all_held(reader, 0, reader->batch_start - HOLD_TIME);
+    return reader->taken || reader->held_count;
 }
 
 static uint64_t ring_position(const struct bpf_reader *reader, int page)
@@ -201,7 +203,7 @@ static void catch_up(struct bpf_reader *reader)
         sched_yield();
 }
 
-static void answer_alarms(struct probe *probe, struct bpf_probe *shared)
+static void handle_alarms(struct probe *probe, struct bpf_probe *shared)
 {
     const uint32_t alarms =
         __atomic_fetch_and(&shared->alarms, ALARM_REFUSED | ALARM_EXCLUSIVE, __ATOMIC_SEQ_CST);
@@ -210,8 +212,8 @@ static void answer_alarms(struct probe *probe, struct bpf_probe *shared)
         target_forbid(probe->target);
     if (alarms & ALARM_EXCLUSIVE)
         probe_move(probe, "atomic sequences cannot get past a slot of the bpf engine");
-    if (alarms & ALARM_UNSEEN_CHANGE)
-        notice_unseen_change(probe);
+    if (alarms & ALARM_MISSED_WRITE)
+        notice_missed_write(probe);
     if (alarms & ALARM_REMAPPED)
         probe_check_sharing(probe);
     if (alarms & ALARM_STEP_CANCELLED) {
@@ -222,18 +224,18 @@ static void answer_alarms(struct probe *probe, struct bpf_probe *shared)
     }
 }
 
-static void answer_all_alarms(struct bpf_reader *reader)
+static void handle_all_alarms(struct bpf_reader *reader)
 {
     for (uint32_t i = 0; i < reader->used; i++)
         if (reader->entries[i].probe && reader->table->probes[i].alarms)
-            answer_alarms(reader->entries[i].probe, &reader->table->probes[i]);
+            handle_alarms(reader->entries[i].probe, &reader->table->probes[i]);
 }
 
 void bpf_reader_drain(struct bpf_reader *reader, pid_t returned)
 {
     catch_up(reader);
-    answer_all_alarms(reader);
-    finish_copies(reader, returned, 0);
+    handle_all_alarms(reader);
+    release_all_held(reader, returned, 0);
 }
 
 /* Waking us costs the target as much as its trap, so we poll for as long as hits keep coming. */
@@ -258,7 +260,7 @@ static void on_wake(void *context)
 {
     struct bpf_reader *reader = context;
 
-    answer_all_alarms(reader);
+    handle_all_alarms(reader);
     reader->quiet_polls = 0;
     on_poll(reader);
 }
@@ -279,7 +281,7 @@ static struct error *load(struct engine_host *host)
         return error_errno("cannot map the BPF table");
     reader->table = table;
     reader->table->reader_sleeps = true;
-    reader->table->crowded_at = ring_size / 8 * 7;
+    reader->table->nearly_full_at = ring_size / 8 * 7;
     reader->table->own_pids[0] = getpid();
     reader->table->own_pids[1] = host->client;
     reader->ring = ring_buffer__new(maps.fds[1], on_record, reader, NULL);
@@ -348,9 +350,9 @@ void bpf_reader_remove(struct bpf_reader *reader, uint32_t index, uint64_t traps
     struct probe *probe = entry->probe;
 
     catch_up(reader);
-    finish_copy(reader, entry);
+    release_held(reader, entry);
     shared->alarms &= ~ALARM_EXCLUSIVE;
-    answer_alarms(probe, shared);
+    handle_alarms(probe, shared);
     probe->own_state = shared->state;
     probe->own_state.flags &= ~PROBE_LIVE;
     probe->state = &probe->own_state;

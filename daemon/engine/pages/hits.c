@@ -238,7 +238,7 @@ static void make_large_hit(const struct hit_builder *builder, struct probe *prob
         probe->state->old = candidate.old;
         trap.new = &candidate.new;
     }
-    trap.wide = &large;
+    trap.large = &large;
     probe_on_trap(probe, &trap);
 }
 

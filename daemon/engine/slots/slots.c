@@ -4,7 +4,7 @@
  * These slots do not see the kernel's writes, so the bytes are compared after each system call. */
 #include "daemon/engine/engine.h"
 #include "daemon/engine/missed_writes.h"
-#include "daemon/engine/shared_memory.h"
+#include "daemon/engine/shared_address_space.h"
 #include "daemon/engine/slots/armed.h"
 #include "daemon/engine/step_access.h"
 

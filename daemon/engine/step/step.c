@@ -2,7 +2,7 @@
  * see what it touches. */
 #include "daemon/engine/engine.h"
 #include "daemon/engine/missed_writes.h"
-#include "daemon/engine/shared_memory.h"
+#include "daemon/engine/shared_address_space.h"
 #include "daemon/engine/step_access.h"
 
 /* Several times as many as a call of the vDSO takes when it does not have to start again. */

@@ -1,5 +1,5 @@
 /* Lets probes catch the accesses of other processes in the same address space. */
-#include "daemon/engine/shared_memory.h"
+#include "daemon/engine/shared_address_space.h"
 
 #include "daemon/engine/missed_writes.h"
 
