@@ -7,15 +7,12 @@
  * device does the writing for O_DIRECT, and mmap or mremap replace the page. */
 #pragma once
 
-#include "arch/x86/trap.h"
 #include "daemon/bpf/address_space.bpf.h"
+#include "daemon/bpf/finished_call.bpf.h"
 
 enum {
-    I386_CODE_SEGMENT = 0x23,
-    MAP_FLAG_SHARED = 1,
     AIO_CONTEXTS_MAX = 1 << 16,
     SEEK_REACH = 1 << 16,
-    VECTOR_LENGTH_MAX = 1024, /* IOV_MAX */
     /* How long to wait for the trap of another thread that has just written the bytes. It takes a
      * few microseconds, unless a hypervisor pauses that CPU. */
     TRAP_DELAY_MAX_NS = 200000,
@@ -57,148 +54,6 @@ VERIFIED_ONCE uint64_t count_aio_completions(void)
 ALWAYS_INLINE bool uses_aio(const struct task_struct *task)
 {
     return bpf_core_field_exists(task->mm->ioctx_table) && task->mm->ioctx_table;
-}
-
-/* The memory that a system call has written or replaced, for the calls that can do so unseen. */
-struct call_effect {
-    uint64_t address, size;
-    uint64_t may_share; /* it has mapped memory there that other mappings may lead to as well */
-};
-
-/* A system call that has returned. Each has one number on x86-64, and another on i386. */
-struct finished_call {
-    int32_t number; /* -1 if it is not a call that has finished, but an io_uring request */
-    uint32_t is_i386;
-    uint64_t arguments[4];
-    uint64_t result; /* 0 for a failure, which so covers no bytes */
-};
-
-ALWAYS_INLINE struct finished_call read_call(const volatile uint64_t *registers, uint64_t result)
-{
-    const bool is_i386 = *(const volatile uint16_t *)&registers[X86_CS] == I386_CODE_SEGMENT;
-    const uint64_t rbx = registers[X86_RBX], rcx = registers[X86_RCX], rdx = registers[X86_RDX];
-    const uint64_t rsi = registers[X86_RSI], rdi = registers[X86_RDI], r10 = registers[X86_R10];
-
-    return (struct finished_call){
-        .number = (int32_t)registers[X86_ORIG_RAX],
-        .arguments = {is_i386 ? rbx : rdi, is_i386 ? rcx : rsi, rdx, is_i386 ? rsi : r10},
-        .result = (int64_t)result < 0 ? 0 : result,
-        .is_i386 = is_i386};
-}
-
-ALWAYS_INLINE bool call_is(const struct finished_call *call, int32_t on_x86_64, int32_t on_i386)
-{
-    return call->number == (call->is_i386 ? on_i386 : on_x86_64);
-}
-
-ALWAYS_INLINE uint64_t word_size_of(const struct finished_call *call)
-{
-    return call->is_i386 ? sizeof(uint32_t) : sizeof(uint64_t);
-}
-
-ALWAYS_INLINE bool covers_probe(uint64_t address, uint64_t size, const struct probe_state *state)
-{
-    return size && state->address + state->size > address && state->address < address + size;
-}
-
-ALWAYS_INLINE struct call_effect find_call_effect(const struct finished_call *call)
-{
-    const uint64_t first = call->arguments[0], second = call->arguments[1];
-    const uint64_t third = call->arguments[2], fourth = call->arguments[3], result = call->result;
-    if (call_is(call, 0, 3) || call_is(call, 17, 180)) /* read, pread64 */
-        return (struct call_effect){second, result, false};
-    if (call_is(call, 18, 181)) /* pwrite64, if its file is /proc/PID/mem */
-        return (struct call_effect){fourth, result, false};
-    if (call_is(call, 28, 219)) /* madvise */
-        return (struct call_effect){first, second, false};
-    if (call_is(call, 9, 192)) /* mmap */
-        return (struct call_effect){result, result ? second + PAGE - 1 : 0,
-                                    fourth & MAP_FLAG_SHARED};
-    if (result && call_is(call, 25, 163)) { /* mremap */
-        const uint64_t kept = result == first ? second : 0;
-
-        return (struct call_effect){result + kept, third > kept ? third - kept + PAGE - 1 : 0,
-                                    true};
-    }
-    if (call_is(call, 30, 397)) /* shmat, whose arguments do not give the size */
-        return (struct call_effect){result, -result, true};
-    return (struct call_effect){0};
-}
-
-/* A search of an array of struct iovec for the watched bytes. */
-struct vector_search {
-    const struct probe_state *state;
-    uint64_t next, word_size, bytes_left, has_found;
-};
-
-static long search_vector(uint32_t round __attribute__((unused)), struct vector_search *search)
-{
-    const uint64_t word_size = bounded(search->word_size, sizeof(uint64_t));
-    uint64_t address = 0, size = 0;
-
-    if (!read_user(NULL, search->next, &address, word_size) ||
-        !read_user(NULL, search->next + word_size, &size, word_size))
-        return 1;
-    size = size < search->bytes_left ? size : search->bytes_left;
-    search->next += 2 * word_size;
-    search->bytes_left -= size;
-    search->has_found = covers_probe(address, size, search->state);
-    return search->has_found || !search->bytes_left;
-}
-
-/* Whether the probe's bytes are among those that the call has moved through an array of struct
- * iovec. */
-VERIFIED_ONCE int is_in_vector(const struct finished_call *call, uint64_t vector,
-                               const struct probe_state *state)
-{
-    if (!call || !state)
-        return false;
-
-    struct vector_search search = {state, vector, word_size_of(call), call->result, false};
-    bpf_loop(VECTOR_LENGTH_MAX, search_vector, &search, 0);
-    return search.has_found;
-}
-
-enum effect_on_probe { EFFECT_NONE, EFFECT_MAY_CHANGE, EFFECT_MAY_SHARE };
-
-VERIFIED_ONCE int find_effect_on_probe(const struct finished_call *call,
-                                       const struct probe_state *state)
-{
-    if (!call || !state)
-        return EFFECT_NONE;
-    if (call_is(call, 311, 348)) /* process_vm_writev */
-        return is_in_vector(call, call->arguments[3], state) ? EFFECT_MAY_CHANGE : EFFECT_NONE;
-
-    /* readv, preadv, preadv2 */
-    if (call_is(call, 19, 145) || call_is(call, 295, 333) || call_is(call, 327, 378))
-        return is_in_vector(call, call->arguments[1], state) ? EFFECT_MAY_CHANGE : EFFECT_NONE;
-
-    const struct call_effect effect = find_call_effect(call);
-    if (!covers_probe(effect.address, effect.size, state))
-        return EFFECT_NONE;
-    return effect.may_share ? EFFECT_MAY_SHARE : EFFECT_MAY_CHANGE;
-}
-
-/* Whether the bytes were among the data that the call has written to a file or sent. No slot traps
- * the kernel's reads, since it would trap those of this program too. */
-VERIFIED_ONCE int has_read_bytes(const struct finished_call *call, const struct probe_state *state)
-{
-    if (!call || !state)
-        return false;
-    /* write, pwrite64, sendto */
-    if (call_is(call, 1, 4) || call_is(call, 18, 181) || call_is(call, 44, 369))
-        return covers_probe(call->arguments[1], call->result, state);
-
-    /* writev, pwritev, pwritev2 */
-    if (call_is(call, 20, 146) || call_is(call, 296, 334) || call_is(call, 328, 379))
-        return is_in_vector(call, call->arguments[1], state);
-
-    /* sendmsg, whose struct msghdr has the array in its third word */
-    const uint64_t word_size = word_size_of(call);
-    uint64_t vector = 0;
-    return call_is(call, 46, 370) &&
-           read_user(NULL, call->arguments[1] + 2 * word_size, &vector, word_size) &&
-           is_in_vector(call, vector, state);
 }
 
 /* This lies on the stack of every call below, of which BPF allows 512 bytes in all. */

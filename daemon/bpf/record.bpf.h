@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/bpf/scratch.bpf.h"
+#include "daemon/ipc/capture_limits.h"
 
 enum {
     SMALL_ROOM = 1280,

@@ -3,7 +3,7 @@
 #include "daemon/engine/capture.h"
 
 #include "base/proc.h"
-#include "daemon/ipc/hit_filter.h"
+#include "daemon/ipc/capture_limits.h"
 
 static void copy_piece(const struct target *target, struct hit_event *hit, size_t index,
                        uint64_t sp, uint64_t limit)

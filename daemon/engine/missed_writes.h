@@ -4,13 +4,6 @@
 
 #include "daemon/engine/probe.h"
 
-/* False for a debugger's probe, which does without the kernel's writes so that system calls need
- * not stop. */
-static inline bool probe_wants_kernel_writes(const struct probe *probe)
-{
-    return probe->state->size && (probe->stops_after_calls || !(probe->state->flags & PROBE_STOPS));
-}
-
 enum syscall_effect { EFFECT_NOT, EFFECT_ANYWHERE, EFFECT_BY_ARGUMENT };
 
 /* Returns how a call with that result can have written the bytes: not at all, possibly (because

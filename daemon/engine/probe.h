@@ -49,6 +49,13 @@ static inline bool probe_covers(const struct probe *probe, const struct thread *
     return !probe->tid || probe->tid == thread->tid;
 }
 
+/* False for a debugger's probe, which does without the kernel's writes so that system calls need
+ * not stop. */
+static inline bool probe_wants_kernel_writes(const struct probe *probe)
+{
+    return probe->state->size && (probe->stops_after_calls || !(probe->state->flags & PROBE_STOPS));
+}
+
 /* Reads the probe's bytes. Returns false if they are unreadable. */
 bool probe_read(const struct probe *probe, union value *value);
 /* Makes the bytes' present value the old value of the next hit. */

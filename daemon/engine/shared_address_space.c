@@ -1,8 +1,6 @@
 /* Lets probes catch the accesses of other processes in the same address space. */
 #include "daemon/engine/shared_address_space.h"
 
-#include "daemon/engine/missed_writes.h"
-
 /* Processes in one address space have one set of software breakpoints. */
 static struct tracee *first_in_memory(const struct tracee *own, struct tracee *from)
 {

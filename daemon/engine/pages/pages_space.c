@@ -10,6 +10,7 @@
 
 #include "daemon/engine/pages/bounce_buffer.h"
 #include "daemon/engine/pages/stack_growth.h"
+#include "daemon/ipc/capture_limits.h"
 
 enum { SCRATCH_MIN = 64 << 10, SLOT_MARGIN = 8, RED_ZONE_MAX = 512 };
 

@@ -7,6 +7,7 @@
 #include "base/sched_slice.h"
 #include "daemon/engine/capture.h"
 #include "daemon/engine/probe.h"
+#include "daemon/ipc/capture_limits.h"
 #include "daemon/tracee/thread/uninterruptible.h"
 #include "daemon/worker/methods/handlers.h"
 #include "daemon/worker/queue.h"
