@@ -84,6 +84,7 @@ enum hit_flag {
     HIT_BY_CHILD = 1 << 20,    /* the thread is a child process's, in the same address space */
     HIT_CRASH = 1 << 21,       /* it is no hit, and becomes an EVENT_CRASH */
     HIT_BY_ARGUMENT = 1 << 22, /* with HIT_UNTRAPPED: the call's arguments name the bytes */
+    HIT_REMAPPED = 1 << 23, /* it is uncertain if the bytes' new mapping turns out to be shared */
 };
 
 union value {

@@ -15,8 +15,8 @@ enum probe_flag {
     PROBE_CHANGES = 1 << 2,
     PROBE_SHARED = 1 << 3, /* other mappings of the bytes can change them unseen */
     PROBE_READS = 1 << 4,
-    PROBE_SPLIT = 1 << 5,    /* it takes several slots, so one access can trap several times */
-    PROBE_REMAPPED = 1 << 6, /* as PROBE_SHARED, until the worker has looked at the new mapping */
+    PROBE_SPLIT = 1 << 5,        /* it takes several slots, so one access can trap several times */
+    PROBE_REMAPPED = 1 << 6,     /* the worker has yet to check whether a new mapping is shared */
     PROBE_MISSES_CALLS = 1 << 7, /* any system call may write the bytes without being found out */
 };
 
@@ -129,8 +129,9 @@ ALWAYS_INLINE void filter_value(struct probe_state *probe, struct hit_event *hit
     if (changed)
         probe->last_change = self;
     add_count(&probe->races, raced);
-    if (raced || (probe->flags & (PROBE_SHARED | PROBE_REMAPPED)))
+    if (raced || (probe->flags & PROBE_SHARED))
         hit->flags |= HIT_UNCERTAIN;
+    hit->flags |= probe->flags & PROBE_REMAPPED ? HIT_REMAPPED : 0;
     hit->races = probe->races;
 }
 

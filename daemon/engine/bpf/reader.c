@@ -150,6 +150,16 @@ static void deliver_crash(const struct target *target, struct hit_event *crash)
     target_emit(target, &crash->event);
 }
 
+/* PROBE_REMAPPED stays set if the process has ended, and its mappings can no longer be read. */
+static void check_new_mapping(struct probe *probe, struct hit_event *hit)
+{
+    if (probe->state->flags & PROBE_REMAPPED)
+        probe_check_sharing(probe);
+    if (probe->state->flags & (PROBE_SHARED | PROBE_REMAPPED))
+        hit->flags |= HIT_UNCERTAIN;
+    hit->flags &= ~HIT_REMAPPED;
+}
+
 static int on_record(void *context, void *record, UNUSED size_t room)
 {
     struct bpf_reader *reader = context;
@@ -161,6 +171,8 @@ static int on_record(void *context, void *record, UNUSED size_t room)
     struct hit_event *hit =
         memcpy(entry->probe->target->host->scratch, record, ((struct event *)record)->size);
     reader->taken++;
+    if (hit->flags & HIT_REMAPPED)
+        check_new_mapping(entry->probe, hit);
     if (hit->flags & HIT_CRASH) {
         release_all_held(reader, 0, UINT64_MAX);
         deliver_crash(entry->probe->target, hit);
