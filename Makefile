@@ -88,7 +88,7 @@ $(BUILD)/debugd-dap: $(call objects,client/dap) $(CLIENT_OBJECTS)
 demo:
 	@scripts/packages.sh install build
 	@$(MAKE) all examples
-	$(BUILD)/debugdctl watch account.is_admin -- $(BUILD)/examples/overflow
+	$(BUILD)/debugdctl why -- $(BUILD)/examples/routes
 
 examples: $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 

@@ -21,7 +21,7 @@ install: install-programs
 		$(MAKE) BUILD=$$made manuals vsix >/dev/null; \
 		$(foreach page,$(MANUALS),install -Dm644 $$made/man/$(page) "$(call manual_path,$(page))";) \
 		install -Dm644 -t "$(SHARE)/debugd" $$made/debugd.vsix proto/io.debugd.varlink
-	@install -Dm644 -t "$(SHARE)/doc/debugd" README.md
+	@install -Dm644 -t "$(SHARE)/doc/debugd" README.md CONTRIBUTING.md
 	@install -Dm644 -t "$(SHARE)/doc/debugd/docs" docs/*
 	@install -Dm644 -t "$(SHARE)/doc/debugd/examples" examples/*.c
 	@install -Dm755 -t "$(SHARE)/debugd" packaging/completion/debugd-complete
