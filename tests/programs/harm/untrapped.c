@@ -64,7 +64,8 @@ static DISTINCT int write_in_child(void *waits)
 {
     char byte;
 
-    if (waits && read(start_pipe[0], &byte, 1) != 1)
+    /* With its own write end closed, it ends if its parent dies first. */
+    if (waits && (close(start_pipe[1]) || read(start_pipe[0], &byte, 1) != 1))
         return 1;
     watched.value = 100;
     return 0;
