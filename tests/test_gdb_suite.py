@@ -43,7 +43,9 @@ def run(suite, folder, server, name):
     summary = (folder / "gdb.sum").read_text(errors="replace")
     kinds = ("PASS", "FAIL|ERROR|UNRESOLVED|UNTESTED|UNSUPPORTED")
     # Names differ in their folder, and in how many watchpoints the server allows.
-    summary = re.sub(f"{re.escape(str(folder))}| out of [0-9]+|(?<=watch_count)=[0-9]+", "", summary)
+    summary = re.sub(
+        f"{re.escape(str(folder))}| out of [0-9]+|(?<=watch_count)=[0-9]+", "", summary
+    )
     return [set(re.findall(f"^(?:{kind}): (.*)", summary, re.M)) for kind in kinds]
 
 

@@ -227,9 +227,22 @@ static void report_unchanged(struct probe *probe, struct thread *thread)
                                             .syscall = thread->call.number});
 }
 
+/* Whether the probe is on a thread-local of a thread that is exiting. The C library may already
+ * have given that storage to a new thread, before we have heard of the exit. */
+static bool is_of_exiting_thread(const struct probe *probe)
+{
+    const struct thread *owner =
+        probe->tid ? tracer_find(probe->target->host->tracer, probe->tid) : NULL;
+
+    return owner && (owner->state == THREAD_GONE ||
+                     (owner->state == THREAD_BLOCKED && owner->stop.kind != STOP_VFORK));
+}
+
 void probe_check_after_call(struct probe *probe, struct thread *thread,
                             void (*take_traps)(struct probe *probe))
 {
+    if (is_of_exiting_thread(probe))
+        return;
     follow_call(probe, thread);
     /* Until the comparison is over, what has completed makes the traps uncertain. */
     probe->has_async_write = async_io_has_completed(probe->async_io);
