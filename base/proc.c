@@ -106,12 +106,11 @@ static int compare_pids(const void *a, const void *b)
     return *(const pid_t *)a - *(const pid_t *)b;
 }
 
-/* Adds the threads of one listing to those that are known, and keeps the array sorted. */
-static void merge_listing(int dir, const char *name, UT_array *threads)
+/* Appends the threads of one listing. The kernel lists the oldest first. */
+static void append_listing(int dir, const char *name, UT_array *threads)
 {
     const int fd = openat(dir, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    size_t kept = 0;
 
     if (!listing)
         return;
@@ -122,6 +121,14 @@ static void merge_listing(int dir, const char *name, UT_array *threads)
             array_push(threads, &tid);
     }
     closedir(listing);
+}
+
+/* Adds the threads of one listing to those that are known, and keeps the array sorted. */
+static void merge_listing(int dir, const char *name, UT_array *threads)
+{
+    size_t kept = 0;
+
+    append_listing(dir, name, threads);
     if (threads->d)
         utarray_sort(threads, compare_pids);
 
@@ -287,8 +294,13 @@ uint64_t proc_stat(int dir, pid_t tid, unsigned number)
     return stat_field(text, number);
 }
 
-static int open_live_thread(int dir, const UT_array *threads)
+/* Takes the oldest thread, which is the least likely to exit soon. Once pids have wrapped around,
+ * that is not the one with the lowest id. */
+static int open_live_thread(int dir)
 {
+    AUTO(array_free) UT_array *threads = ARRAY_NEW(pid_t);
+
+    append_listing(dir, "task", threads);
     ARRAY_FOREACH (const pid_t, tid, threads) {
         AUTO_FREE char *name = xasprintf("task/%d", *tid);
         AUTO_CLOSE int thread = openat(dir, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -308,8 +320,7 @@ int proc_open_live(int dir)
         (stat_field(stat, STAT_MEMORY_SIZE) || stat_field(stat, STAT_THREADS) <= 1))
         return openat(dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     for (int i = 0; i < READ_TRIES; i++) {
-        AUTO(array_free) UT_array *threads = proc_threads(dir);
-        const int live = open_live_thread(dir, threads);
+        const int live = open_live_thread(dir);
 
         if (live >= 0)
             return live;
