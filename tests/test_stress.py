@@ -24,7 +24,10 @@ def test_seed(runner, setup):
     if setup.needs_root and os.geteuid():
         pytest.skip("this setup needs root")
     plan = make_plan(zlib.crc32(str(setup).encode()) % 10**6, setup, runner.actions)
+    if setup.engine == "step":
+        # Stepping through a program's start takes seconds. `make stress` has the time for it.
+        plan.actions = [name for name in plan.actions if name not in ("spawn", "system")]
     try:
         runner.run(plan)
     except Failure as failure:
-        pytest.fail(f"{failure}\nrepeat: {repeat_command(plan)}", pytrace=False)
+        raise Failure(f"{failure}\nrepeat: {repeat_command(plan)}") from None

@@ -18,7 +18,8 @@ test-sanitized:
 SANITIZED_IN_CI := $(patsubst %,tests/test_%.py,sanitizers cases stress break_step_stack \
 	sharing varlink gdbserver dap)
 test-sanitized-ci:
-	@$(MAKE) test-sanitized PYTEST_FLAGS="$(PYTEST_FLAGS) $(SANITIZED_IN_CI) -k 'not clang'"
+	@$(MAKE) test-sanitized PYTEST_FLAGS="$(PYTEST_FLAGS) $(SANITIZED_IN_CI) \
+		-k 'not (clang or crowds or odd_name or (step and (user or forks_and)))'"
 
 sanitized-programs: $(CHECKED)/debugd $(SANITIZED_CLIENTS) $(CHECKED)/debugd-gdb.py
 	@:

@@ -21,7 +21,8 @@ USER = 61001
 ATTACHES = 3
 # libc's start-up reads the whole environment, which takes long to single-step.
 PASSED_ON = ("PATH", "SANITIZER_REPORTS")
-HANG_SECONDS = int(os.environ.get("STRESS_HANG_SECONDS", 60))
+# Single-stepping a child through libc's start-up can take a minute on a busy machine.
+HANG_SECONDS = int(os.environ.get("STRESS_HANG_SECONDS", 200))
 # Breakpoints on these use up the debug registers.
 UNCALLED = [f"never_called_{number}" for number in range(1, 5)]
 
@@ -55,7 +56,6 @@ class Runner:
         self.folder.chmod(0o755)
         self.files = self.folder / "run"
         self.started: list[subprocess.Popen[bytes]] = []
-        self.log: Log | None = None
         # A shell's background job ignores SIGINT, and debugdctl would inherit that.
         signal.signal(signal.SIGINT, signal.default_int_handler)
         for name in "debugd", "debugdctl":
@@ -125,13 +125,9 @@ class Runner:
 
     def wait_until(self, condition: Callable[[], object], what: str) -> None:
         """Polls, since nothing tells of a change in the log or in /proc."""
-        start = last_write = time.monotonic()
-        length = 0
+        deadline = time.monotonic() + HANG_SECONDS
         while not condition():
-            now = time.monotonic()
-            if self.log and self.log.length != length:
-                length, last_write = self.log.length, now
-            if now - last_write > HANG_SECONDS or now - start > 4 * HANG_SECONDS:
+            if time.monotonic() > deadline:
                 alive = [process.pid for process in self.started if process.poll() is None]
                 threads = [line for pid in alive for line in describe_threads(pid)]
                 raise Failure("\n".join([f"a hang while waiting for {what}", *threads]))
@@ -173,7 +169,7 @@ class Runner:
         require(output == unwatched, f"the output differs from the unwatched one, with {ending}")
 
     def launch(self, plan: Plan) -> int:
-        log = self.log = Log(self.files / "log")
+        log = Log(self.files / "log")
         argv = [*self.debugdctl(plan, "events"), "--", *self.target(plan, log, plan.rounds)]
         status = self.finish(self.start("target", argv, plan.setup), "debugdctl and the target")
         self.compare_with_unwatched(plan, status, plan.rounds)
@@ -181,7 +177,7 @@ class Runner:
         return check_events(plan.setup.command, self.events("events"), log.writes(), window)
 
     def attach_repeatedly(self, plan: Plan) -> int:
-        log = self.log = Log(self.files / "log")
+        log = Log(self.files / "log")
         target = self.start("target", self.target(plan, log, 0), plan.setup)
         self.wait_until(lambda: log.length or target.poll() is not None, "the first write")
         windows = {}
