@@ -453,11 +453,12 @@ def test_cpp_library_and_spellings(compile_program, tmp_path, build):
         assert (
             "choose app::v2::Left::id or app::v2::Right" in probe.ask("watch", "both.id")["error"]
         )
-        assert "error" in probe.ask("watch", "bits[1]")
-        assert compiler == "clang++" or probe.value("word[1]") == "'o'"  # clang only declares it
-        assert compiler == "clang++" or probe.get("print", "word")["value"] == '"word"'
+        assert probe.value("bits[1]") == "false"
+        assert probe.value("word[1]") == "'o'"
+        assert probe.get("print", "word")["value"] == '"word"'
         assert probe.value("accented") == r'"é€\302\233\303"'
-        assert probe.get("watch", "word")["size"] == 32
+        assert probe.get("watch", "word")["size"] == 16  # its pointer and its length
+        assert probe.get("print", "sizeof word")["value"] == "32"
         assert probe.get("watch", "both")["type"] == "app::v2::Both"
         paths = [probe.get("narrow", f"{offset} 1")["path"] for offset in (4, 8)]
         assert paths == [".app::v2::Right::id", ".extra"]
@@ -485,7 +486,7 @@ def test_fortran(compile_program, tmp_path):
             ("grid[1][1]", "one index for each dimension"),
             ("grid(0, 1)", "outside 1:2"),
             ("later(2)", "later is a null pointer"),
-            ("row(2)", "gaps between its elements"),
+            ("row", "gaps between its elements"),
         ]:
             assert words in probe.ask("watch", text)["error"]
         assert probe.get("watch", "matrix")["type"] == "integer(kind=4) (2,0:2)"
@@ -510,9 +511,9 @@ def test_rust(tmp_path):
         assert probe.value("statics::net::COUNTER") == probe.value("COUNTER") == "7"
         assert probe.value("net::CONFIG.limit") == "-4"
         assert probe.value("net::CONFIG.pair.1") == "2"
-        assert probe.value("net::CONFIG.retry") == "Some{.__0 = 3}"
+        assert probe.value("net::CONFIG.retry") == "Some(3)"
         assert [probe.value(text) for text in ("WIDE", "NAME[1]")] == ["None", "98"]
-        assert ".value = 5" in probe.value("OWN")
+        assert probe.value("OWN") == "5"
 
 
 def test_debian_python_and_libc():

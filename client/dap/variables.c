@@ -33,15 +33,19 @@ static json_t *describe(const struct request *request, struct stopped_frame *fra
     }
     type_name(variable->type, &type);
     const uint64_t count = variable_child_count(variable, &is_array);
+    const bool has_raw = variable_raw(variable);
     const int reference =
-        count ? handle_new(request->adapter,
-                           (struct handle){HANDLE_VARIABLE, frame, .variable = variable})
-              : 0;
+        count || has_raw ? handle_new(request->adapter,
+                                      (struct handle){HANDLE_VARIABLE, frame, .variable = variable})
+                         : 0;
     json_t *described = json_pack("{sososi}", key, json_text(utstring_body(&value)), "type",
                                   json_text(utstring_body(&type)), "variablesReference", reference);
-    if (count)
-        json_object_set_new(described, is_array ? "indexedVariables" : "namedVariables",
+    const uint64_t named = (is_array ? 0 : count) + has_raw;
+    if (count && is_array)
+        json_object_set_new(described, "indexedVariables",
                             json_integer((json_int_t)MIN(count, INT32_MAX)));
+    if (named)
+        json_object_set_new(described, "namedVariables", json_integer((json_int_t)named));
     if (variable_memory(variable, &address))
         json_object_set_new(described, "memoryReference", json_word(address));
     return described;
@@ -65,6 +69,12 @@ static void list_children(const struct handle *parent, uint64_t start, uint64_t 
     const uint64_t total = variable_child_count(parent->variable, &is_array);
     for (uint64_t i = start; (is_array ? elements : members) && i < total && i - start < count; i++)
         array_push(children, &(const struct variable *){variable_child(parent->variable, i)});
+
+    /* The raw members come after all other children that were asked for. */
+    const struct variable *raw = members ? variable_raw(parent->variable) : NULL;
+    const uint64_t position = is_array && !elements ? 0 : total;
+    if (raw && position >= start && position - start < count)
+        array_push(children, &raw);
 }
 
 struct error *on_variables(struct request *request)
@@ -109,13 +119,17 @@ struct error *variables_find(const struct handle *parent, const char *name,
 {
     AUTO(array_free) UT_array *children = ARRAY_NEW(const struct variable *);
 
-    list_children(parent, name[0] == '[' ? strtoull(name + 1, NULL, 10) : 0,
-                  name[0] == '[' ? 1 : LIST_MAX, true, true, children);
-    ARRAY_FOREACH (const struct variable *, child, children)
-        if (!strcmp((*child)->name, name)) {
-            *found = *child;
-            return NULL;
-        }
+    /* What is in brackets is most often a position, but in a map it is a key. */
+    for (int by_position = name[0] == '['; by_position >= 0; by_position--) {
+        utarray_clear(children);
+        list_children(parent, by_position ? strtoull(name + 1, NULL, 10) : 0,
+                      by_position ? 1 : LIST_MAX, true, true, children);
+        ARRAY_FOREACH (const struct variable *, child, children)
+            if (!strcmp((*child)->name, name)) {
+                *found = *child;
+                return NULL;
+            }
+    }
     return error_new(ERROR_NOT_FOUND, "there is no variable %s here", name);
 }
 

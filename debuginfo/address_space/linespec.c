@@ -23,6 +23,7 @@ struct search {
     struct symbol_query *query;
     const struct loaded_module *loaded;
     UT_array *found;
+    bool is_go;
 };
 
 static void add_address(const struct search *search, uint64_t address)
@@ -30,11 +31,24 @@ static void add_address(const struct search *search, uint64_t address)
     array_push(search->found, &(uint64_t){address + search->loaded->bias});
 }
 
+static bool is_trampoline(Dwarf_Die *function)
+{
+    Dwarf_Attribute attribute;
+    bool flag = false;
+
+    return !dwarf_formflag(dwarf_attr(function, DW_AT_trampoline, &attribute), &flag) && flag;
+}
+
 static bool is_wanted(const struct search *search, Dwarf_Die *function)
 {
     const struct symbol_query *query = search->query;
     struct module *module = search->loaded->module;
 
+    /* A trampoline is a wrapper that Go generates, and that calls the function of the same name. */
+    if (search->is_go && die_language(function) == LANGUAGE_GO)
+        return !is_trampoline(function) &&
+               name_matches_go(query->name, dwarf_diename(function) ?: "",
+                               query->least_fit == FIT_LOOSE);
     if (!scoped_name_may_end_in(&query->scoped, dwarf_diename(function) ?: "") ||
         (query->qualifier && !module_is_called(module, query->qualifier) &&
          !path_ends_with(die_file(function), query->qualifier)))
@@ -122,6 +136,11 @@ static struct error *find_function(struct search *search)
     for (size_t i = 0; i < count && !utarray_len(search->found); i++) {
         search->loaded = &modules[i];
         search->query->least_fit = i ? FIT_WHOLE : FIT_LOOSE;
+        search->is_go = module_is_go(modules[i].module);
+        if (search->is_go)
+            add_from_dwarf(search);
+        if (utarray_len(search->found))
+            break;
         TRY(add_from_symbols(search, SYMBOLS_EXPORTED));
         TRY(add_from_symbols(search, SYMBOLS_OWN));
         if (i == 0 || utarray_len(search->found))
@@ -139,6 +158,27 @@ static struct error *find_function(struct search *search)
     }
     return utarray_len(search->found) ? NULL
                                       : symbol_query_failure(search->query, search->space, true);
+}
+
+/* Fortran ignores case, and its debug info has every name in lower case. Rust's `crate` is a scope
+ * that can be left out. */
+static struct error *find_function_as_typed(struct search *search)
+{
+    char *name = search->query->name;
+    const struct loaded_module *program;
+
+    if (!strncmp(name, "crate::", strlen("crate::")))
+        memmove(name, name + strlen("crate::"), strlen(name) - strlen("crate::") + 1);
+    scoped_name_parse(name, &search->query->scoped);
+
+    AUTO(error_free) struct error *error = find_function(search);
+    if (!error || fnmatch("*[[:upper:]]*", name, 0) ||
+        !address_space_modules(search->space, &program) ||
+        !module_has_language(program->module, LANGUAGE_FORTRAN))
+        return TAKE(error);
+    for (; *name; name++)
+        *name = (char)tolower((unsigned char)*name);
+    return find_function(search);
 }
 
 struct line_search {
@@ -298,7 +338,8 @@ struct error *linespec_find(struct address_space *space, const char *location, U
     symbol_query_parse(location + strspn(location, " *"), &query);
     if (!query.name[0])
         return error_new(ERROR_INVALID, "a location is a function, FILE:LINE or an address");
-    TRY(isdigit((unsigned char)query.name[0]) ? find_number(&search) : find_function(&search));
+    TRY(isdigit((unsigned char)query.name[0]) ? find_number(&search)
+                                              : find_function_as_typed(&search));
     utarray_sort(found, compare_addresses);
     ARRAY_FOREACH (const uint64_t, address, found)
         if (address == utarray_front(found) || address[0] != address[-1])

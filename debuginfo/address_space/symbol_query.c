@@ -66,6 +66,18 @@ static bool is_in_file(const struct elf_symbol *symbol, const char *file)
     return symbol->file && !strcmp(basename(symbol->file), basename(file));
 }
 
+/* In Go, a dot is part of a name, and does not start a suffix from the compiler. */
+static void collect_go(const struct symbol_query *query, const struct loaded_module *loaded,
+                       UT_array *symbols, UT_array *matches)
+{
+    if (query->qualifier && !module_is_called(loaded->module, query->qualifier))
+        return;
+    ARRAY_FOREACH (struct elf_symbol, symbol, symbols)
+        if (name_matches_go(query->name, symbol->name, query->least_fit == FIT_LOOSE))
+            array_push(matches, &(struct symbol_match){*loaded, symbol,
+                                                       strcmp(query->name, symbol->name) != 0});
+}
+
 void symbol_query_collect(const struct symbol_query *query, const struct loaded_module *loaded,
                           enum symbol_source source, UT_array *matches)
 {
@@ -75,6 +87,10 @@ void symbol_query_collect(const struct symbol_query *query, const struct loaded_
     const size_t length = parameters ? (size_t)(parameters - plain) : strlen(plain);
     UT_array *symbols = module_symbols(loaded->module, source);
 
+    if (module_is_go(loaded->module)) {
+        collect_go(query, loaded, symbols, matches);
+        return;
+    }
     ARRAY_FOREACH (struct elf_symbol, symbol, symbols) {
         const char *name = symbol->name;
         const bool same_start = name[0] == plain[0] && !strncmp(name, plain, length);

@@ -90,6 +90,10 @@ enum language die_language(Dwarf_Die *die)
     case DW_LANG_Fortran08:
     case FORTRAN18:
         return LANGUAGE_FORTRAN;
+    case DW_LANG_Rust:
+        return LANGUAGE_RUST;
+    case DW_LANG_Go:
+        return LANGUAGE_GO;
     default:
         return LANGUAGE_OTHER;
     }

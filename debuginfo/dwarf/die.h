@@ -28,7 +28,14 @@ bool die_is_declaration(Dwarf_Die *die);
 bool die_has_code(Dwarf_Die *die);
 bool die_is_big_endian(Dwarf_Die *die);
 
-enum language { LANGUAGE_UNSTATED, LANGUAGE_C, LANGUAGE_FORTRAN, LANGUAGE_OTHER };
+enum language {
+    LANGUAGE_UNSTATED,
+    LANGUAGE_C,
+    LANGUAGE_FORTRAN,
+    LANGUAGE_RUST,
+    LANGUAGE_GO,
+    LANGUAGE_OTHER
+};
 enum language die_language(Dwarf_Die *die);
 
 /* True for a struct, a class or a union. */

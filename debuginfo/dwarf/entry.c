@@ -157,13 +157,31 @@ uint64_t entry_for_all_callers(struct module *module, uint64_t address)
     return symbol ? MAX(address, symbol->address + symbol->local_entry) : address;
 }
 
+/* A function of Go starts by checking that its stack has room. If not, it has the stack grown and
+ * starts again, so one call can pass the entry twice. The line table marks the end of that check.
+ */
+static uint64_t past_stack_check(struct module *module, Dwarf_Die *function, uint64_t entry)
+{
+    struct line_table *table = line_table_at(module, entry);
+    const struct line_row *row = table ? line_table_find(table, entry) : NULL;
+
+    for (; row && !row->is_end && dwarf_haspc(function, MAX(row->address, entry)) > 0; row++)
+        if (row->ends_prologue)
+            return MAX(row->address, entry);
+    return entry;
+}
+
 uint64_t entry_past_prologue(struct module *module, uint64_t entry)
 {
     Dwarf_Die function;
     uint64_t start;
 
     if (!module_function_at(module, entry, &function) || !function_entry(&function, &start) ||
-        start != entry || !needs_prologue(&function))
+        start != entry)
+        return entry_for_all_callers(module, entry);
+    if (die_language(&function) == LANGUAGE_GO)
+        return past_stack_check(module, &function, entry);
+    if (!needs_prologue(&function))
         return entry_for_all_callers(module, entry);
     return MAX(entry_for_all_callers(module, entry),
                last_common_address(module->image, entry, body_start(module, &function, entry)));

@@ -313,3 +313,13 @@ size_t module_scopes(struct module *module, uint64_t address, Dwarf_Die scopes[M
         scopes[i] = inward[count - 1 - i];
     return count;
 }
+
+bool module_has_language(struct module *module, enum language language)
+{
+    Dwarf_Die unit;
+
+    if (!TAKE_AS(module->languages, module->languages | 1u << LANGUAGE_UNSTATED))
+        for (Dwarf_CU *cursor = NULL; module_next_unit(module, &cursor, &unit);)
+            module->languages |= 1u << die_language(&unit);
+    return module->languages & 1u << language;
+}

@@ -1,11 +1,15 @@
 /* Finds the compilation units and scopes of a module. Addresses are those in the file. */
 #pragma once
 
+#include "debuginfo/dwarf/die.h"
 #include "debuginfo/elf/module.h"
 
 /* Iterates over every compile, partial and type unit. With split DWARF, it gives the full units and
  * not their skeletons. `*cursor` starts as NULL. */
 bool module_next_unit(struct module *module, Dwarf_CU **cursor, Dwarf_Die *unit);
+
+/* Whether any unit is written in that language. */
+bool module_has_language(struct module *module, enum language language);
 
 /* Finds the function that holds `address`, ignoring any calls that are inlined into it. */
 bool module_function_at(struct module *module, uint64_t address, Dwarf_Die *function);

@@ -214,3 +214,8 @@ struct cached_part *module_name_index_cache(struct module *module)
 {
     return &module->parts[PART_TYPES];
 }
+
+bool module_is_go(const struct module *module)
+{
+    return module->image && image_section(module->image, ".go.buildinfo", &(GElf_Shdr){0});
+}

@@ -30,6 +30,8 @@ struct loaded_module {
 const char *module_path(const struct module *module);
 /* Whether `name` is the module's path, file name or soname, as in `libc.so.6:optind`. */
 bool module_is_called(struct module *module, const char *name);
+/* Whether Go's linker made it. */
+bool module_is_go(const struct module *module);
 bool module_is_dynamic_linker(const struct module *module);
 
 /* libelf's handle for the mapped file. NULL if the file is unreadable. */

@@ -15,6 +15,7 @@ enum module_part {
     PART_PARENTS,
     PART_SYMBOLS,
     PART_CFI,
+    PART_MACROS,
     PART_COUNT,
 };
 
@@ -32,6 +33,7 @@ struct module {
     struct image *embedded_file; /* from .gnu_debugdata */
     bool has_searched_debug_file, has_searched_dwarf, loaded_locations;
     Dwarf *dwarf;
+    unsigned languages;  /* a bit for each language of its units; 0 until they have been listed */
     char *dwarf_problem; /* why debug info that exists cannot be used */
 
     struct cached_part parts[PART_COUNT];

@@ -2,6 +2,7 @@
 #include "debuginfo/expr/arithmetic.h"
 #include "debuginfo/expr/expr.h"
 #include "debuginfo/expr/sema.h"
+#include "debuginfo/library/view.h"
 
 struct error *expr_check_condition(const char *text)
 {
@@ -19,9 +20,14 @@ struct error *expr_compile_condition(const struct scope *scope, const char *text
     struct context context = context_new(scope, pool);
     const struct node *root;
     struct operand operand;
+    struct object result;
 
     context.purpose = watched ? FOR_WATCH : FOR_BREAKPOINT;
     context.watched = watched;
+    if (watched && watched->view != VIEW_BYTES) {
+        result = view_result(context.arch, watched);
+        context.watched = &result;
+    }
     if (!watched)
         context.pc = pc;
     TRY(sema_parse(&context, text, &root, NULL));

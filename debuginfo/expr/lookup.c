@@ -9,7 +9,11 @@
 #include "debuginfo/dwarf/parents.h"
 #include "debuginfo/elf/module_internal.h"
 #include "debuginfo/elf/symbol_table.h"
+#include "debuginfo/expr/special.h"
+#include "debuginfo/expr/spelling.h"
 #include "debuginfo/expr/suggest.h"
+#include "debuginfo/library/access.h"
+#include "debuginfo/names/scoped_name.h"
 #include "debuginfo/operand/dwarf_location.h"
 #include "debuginfo/operand/frame.h"
 #include "debuginfo/operand/tls.h"
@@ -170,10 +174,15 @@ static struct error *find_local(struct context *context, size_t first, size_t la
     for (size_t i = first; i <= last && i + 1 < frame->count; i++)
         frame_variables(&frame->scopes[i], variables);
     ARRAY_FOREACH (Dwarf_Die, variable, variables) {
-        if (!slice_is(name, dwarf_diename(variable)))
+        /* If Go has moved `x` to the heap, it describes a pointer called `&x`. */
+        const bool is_on_heap = *dwarf_diename(variable) == '&';
+
+        if (!slice_is(name, dwarf_diename(variable) + is_on_heap))
             continue;
         *operand = frame_variable(context, variable);
-        return context->purpose == FOR_WATCH ? bind_to_frame(context, variable, operand) : NULL;
+        if (context->purpose == FOR_WATCH)
+            TRY(bind_to_frame(context, variable, operand));
+        return is_on_heap ? operand_follow(context, operand) : NULL;
     }
     return NULL;
 }
@@ -386,6 +395,8 @@ static struct error *find_before_symbols(struct context *context, const struct t
 
     if (!is_symbol && (context->pc || context->purpose != FOR_NOW))
         TRY(find_described(context, name, SEEK_ENUMERATOR, false, &match, operand));
+    if (!is_symbol && !operand->type && special_constant(context, name->name, operand))
+        return NULL;
 
     const bool is_library_code = is_symbol && symbol.is_function && !symbol.module->is_executable;
     if (operand->type || (is_symbol && symbol.is_global && !is_library_code))
@@ -397,23 +408,35 @@ static struct error *find_before_symbols(struct context *context, const struct t
                : NULL;
 }
 
-/* Rust's thread_local! turns the name into a scope, and keeps the value in a variable inside
- * that. */
-static void find_rust_thread_local(struct context *context, struct token name,
+/* Rust's thread_local! turns the name into a scope, and keeps the value in a variable inside that.
+ * The debug info describes several of those, and only the one in use has a symbol. */
+static void find_rust_thread_local(struct context *context, struct slice name,
                                    struct operand *operand)
 {
-    static const char *const holders[] = {"__RUST_STD_INTERNAL_VAL", "VAL"};
-    const struct slice outer = name.name;
-    struct match match;
+    static const char *const holders[] = {"__RUST_STD_INTERNAL_VAL", "VAL", "__KEY"};
+    struct address_space *space = context->scope->space;
+    const struct loaded_module *modules;
+    const size_t count = address_space_modules(space, &modules);
+    struct symbol found;
+    size_t matches = 0;
 
-    for (size_t i = 0; i < COUNT_OF(holders) && !operand->type; i++) {
-        AUTO_FREE char *inner = xasprintf("%.*s::%s", SLICE(outer), holders[i]);
+    for (size_t i = 0; i < COUNT_OF(holders) * count && !matches; i++) {
+        AUTO_FREE char *inner = xasprintf("%.*s::%s", SLICE(name), holders[i % COUNT_OF(holders)]);
+        struct module *module = modules[i / COUNT_OF(holders)].module;
+        UT_array *symbols = module_symbols(module, SYMBOLS_OWN);
+        struct scoped_name wanted;
 
-        name.name = slice_of(inner);
-        error_free(find_described(context, &name, SEEK_VARIABLE, false, &match, operand));
-        if (!operand->is_thread_local && !operand->is_allocated)
-            operand->type = NULL;
+        scoped_name_parse(inner, &wanted);
+        ARRAY_FOREACH (struct elf_symbol, symbol, symbols)
+            matches += symbol->type == STT_TLS &&
+                       scoped_name_fit(&wanted, elf_symbol_name(module, symbol)) &&
+                       symbols_find_exact(space, symbol->name, &found);
     }
+    if (matches != 1)
+        return;
+    *operand = lookup_symbol(context, &found);
+    if (library_type_of(operand->type))
+        library_take_content(context, operand);
 }
 
 struct error *lookup_global(struct context *context, const struct token *name,
@@ -438,14 +461,18 @@ struct error *lookup_global(struct context *context, const struct token *name,
     if (!operand->type)
         TRY(find_described(context, name, SEEK_ENUMERATOR, context->purpose != FOR_NOW, &enumerator,
                            operand));
-    find_rust_thread_local(context, *name, operand);
+    if (!operand->type)
+        find_rust_thread_local(context, name->name, operand);
     return operand->type ? NULL : suggest_name(context, name, &match, TAKE(error));
 }
 
-struct error *lookup_name(struct context *context, const struct token *name,
-                          struct operand *operand)
+static struct error *find_as_spelled(struct context *context, const struct token *name,
+                                     struct operand *operand)
 {
     *operand = (struct operand){0};
+    TRY(special_got_entry(context, name, operand));
+    if (operand->type)
+        return NULL;
     if (name->qualifier.length)
         return lookup_global(context, name, operand);
     if (find_literal(context, name->name, operand) ||
@@ -457,6 +484,22 @@ struct error *lookup_name(struct context *context, const struct token *name,
     return operand->type || find_hit_value(context, name->name, operand)
                ? NULL
                : lookup_global(context, name, operand);
+}
+
+struct error *lookup_name(struct context *context, const struct token *name,
+                          struct operand *operand)
+{
+    AUTO(error_free) struct error *error = find_as_spelled(context, name, operand);
+    struct token other = *name;
+
+    if (!error || error->code != ERROR_NOT_FOUND)
+        return TAKE(error);
+    other.name = spelling_alternative(context, name->name);
+    if (!other.name.length)
+        return TAKE(error);
+
+    AUTO(error_free) struct error *second = find_as_spelled(context, &other, operand);
+    return second && second->code == ERROR_NOT_FOUND ? TAKE(error) : TAKE(second);
 }
 
 /* x86's eax and r8d, and arm64's w0, are the low halves of rax, r8 and x0. */

@@ -16,6 +16,9 @@ struct operand lookup_symbol(struct context *context, const struct symbol *symbo
 struct operand lookup_defined(struct context *context, Dwarf_Die *variable, const char *name);
 MUST_USE struct error *lookup_register(const struct context *context, struct slice name,
                                        struct operand *operand);
+/* Looks through pointers and wrappers, and replaces `*operand` with the struct in which `name` is
+ * looked up: the one that has such a member, or else the innermost. */
+void lookup_holder(struct context *context, const char *name, struct operand *operand);
 /* Replaces `*operand` with its member `name`. If it is a pointer, it is followed first. */
 MUST_USE struct error *lookup_member(struct context *context, struct slice name,
                                      struct operand *operand);
@@ -25,5 +28,7 @@ MUST_USE struct error *lookup_listed_member(struct context *context, const struc
 /* Finds the type that a type node of the syntax tree names. */
 MUST_USE struct error *lookup_type(struct context *context, const struct node *node,
                                    const struct type **type);
+/* Finds the type that `name` stands for, if it is a typedef. */
+bool lookup_typedef(struct context *context, struct slice name, const struct type **type);
 /* Whether `name` is a type. This is the callback of struct type_names. */
 bool lookup_is_type(void *context, const struct token *name);

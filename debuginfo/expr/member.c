@@ -4,8 +4,10 @@
 #include "base/text.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/parents.h"
-#include "debuginfo/expr/container.h"
 #include "debuginfo/expr/lookup.h"
+#include "debuginfo/expr/sema.h"
+#include "debuginfo/expr/spelling.h"
+#include "debuginfo/library/library.h"
 #include "debuginfo/operand/dwarf_location.h"
 #include "debuginfo/types/members.h"
 
@@ -85,6 +87,30 @@ struct error *lookup_listed_member(struct context *context, const struct member 
     return NULL;
 }
 
+void lookup_holder(struct context *context, const char *name, struct operand *operand)
+{
+    struct operand layer = *operand;
+    struct member_path path;
+    bool is_found = false;
+
+    for (int depth = 0; depth < SEMA_MAX_LAYERS; depth++) {
+        const struct library_type *library = library_type_of(layer.type);
+
+        if (layer.type->kind == TYPE_STRUCT) {
+            members_find(layer.type, name, &path);
+            if (!is_found || (path.length && !library))
+                *operand = layer;
+            is_found |= path.length;
+        }
+        /* The private members of Rust's wrappers have plain names, such as `value` and `data`. A
+         * member of the program's own struct inside comes first. */
+        if ((is_found && (!library || library->vendor != VENDOR_RUST || layer.type->has_variants) &&
+             layer.type->kind == TYPE_STRUCT) ||
+            !sema_open_layer(context, &layer))
+            return;
+    }
+}
+
 struct error *lookup_member(struct context *context, struct slice name, struct operand *operand)
 {
     AUTO_FREE char *wanted = xasprintf("%.*s", SLICE(name));
@@ -98,21 +124,19 @@ struct error *lookup_member(struct context *context, struct slice name, struct o
         if (target.type->kind == TYPE_STRUCT)
             *operand = target;
     }
+    if (operand->type->kind == TYPE_STRUCT || *(operand->type->name ?: "") == '&')
+        lookup_holder(context, wanted, operand);
     if (operand->type->kind != TYPE_STRUCT)
         return operand_misuse(operand, "so it has no members");
     operand->type = search_definition(context, operand->type);
     if (operand->type->is_incomplete)
         return operand_misuse(operand, "which no debug info defines; compile the file that does "
                                        "with -g, or install its debug package");
-    members_find(operand->type, wanted, &path);
 
-    struct operand inside = *operand;
-    if (!path.length && container_open(context, &inside) && inside.type->kind == TYPE_POINTER &&
-        type_target(inside.type)->kind == TYPE_STRUCT) {
-        TRY(operand_follow(context, &inside));
-        *operand = inside;
-        members_find(operand->type, wanted, &path);
-    }
+    Dwarf_Die die = operand->type->die;
+    const bool ignores_case = die.addr && die_language(&die) == LANGUAGE_FORTRAN;
+    members_find(operand->type, ignores_case ? spelling_lower_case(context, name).start : wanted,
+                 &path);
     if (!path.length)
         return no_such_member(operand->type, wanted);
     if (path.other_holder)

@@ -5,6 +5,8 @@
 #include "debuginfo/expr/expr.h"
 #include "debuginfo/expr/lookup.h"
 #include "debuginfo/expr/sema.h"
+#include "debuginfo/library/access.h"
+#include "debuginfo/library/view.h"
 #include "debuginfo/operand/tls.h"
 
 struct error *expr_check_object(const char *text)
@@ -126,7 +128,7 @@ static struct error *find_operand(struct context *context, const struct node *ro
         return NULL;
     *offset = 0;
     TRY(sema_analyse(context, root, operand));
-    return operand->value ? follow_value(context, operand, has_size) : NULL;
+    return operand->value && !operand->source ? follow_value(context, operand, has_size) : NULL;
 }
 
 /* If the compiler has shrunk a variable to a flag, DWARF describes only a computed value. Its
@@ -146,6 +148,25 @@ static void prefer_symbol(struct context *context, const struct node *root, stru
     }
 }
 
+/* Replaces the operand with the bytes to watch for it, and returns what the watch reports. */
+static enum view choose_view(struct context *context, struct operand *operand)
+{
+    const enum view view = operand->view;
+
+    if (operand->source) {
+        const struct slice label = operand->label;
+
+        *operand = *operand->source;
+        operand->label = label;
+        return view;
+    }
+    library_unwrap(context, operand);
+    return library_is_text(library_type_of(operand->type)) && !operand->is_thread_local &&
+                   !operand->is_allocated
+               ? VIEW_TEXT
+               : VIEW_BYTES;
+}
+
 struct error *expr_find_object(const struct scope *scope, const char *text, struct object *object)
 {
     AUTO(array_free) UT_array *pool = pool_new();
@@ -157,10 +178,22 @@ struct error *expr_find_object(const struct scope *scope, const char *text, stru
     AUTO_TEXT(path);
 
     *object = (struct object){0};
+    context.is_locating = true;
     TRY(sema_parse(&context, text, &root, &size));
     TRY(find_operand(&context, root, size, &operand, &offset, &is_piece));
     prefer_symbol(&context, root, &operand);
+    if (type_has_gaps(operand.type))
+        return operand_misuse(&operand, "with gaps between its elements; name one of them, or the "
+                                        "array that it is a section of");
+
+    /* An offset or a size asks for the bytes themselves. */
+    const enum view view =
+        operand.source || (!size && !is_piece) ? choose_view(&context, &operand) : VIEW_BYTES;
     TRY(operand_locate(&context, &operand, object));
+    if (view != VIEW_BYTES) {
+        view_select(context.arch, view, object);
+        return NULL;
+    }
     if (!size && !object->size && object->type)
         return operand_misuse(&operand,
                               "whose size is unknown or 0; name a part of it, or add /SIZE");

@@ -4,35 +4,82 @@
 #include <inttypes.h>
 
 #include "debuginfo/expr/arithmetic.h"
+#include "debuginfo/expr/call.h"
 #include "debuginfo/expr/cast.h"
-#include "debuginfo/expr/container.h"
 #include "debuginfo/expr/lookup.h"
+#include "debuginfo/expr/macro.h"
+#include "debuginfo/expr/special.h"
+#include "debuginfo/expr/spelling.h"
 #include "debuginfo/expr/strings.h"
+#include "debuginfo/library/access.h"
 #include "debuginfo/operand/dynamic_array.h"
+
+/* The callback of struct type_names. */
+static bool is_fortran_record(void *data, const struct node *node)
+{
+    struct context *context = data;
+    struct operand operand;
+
+    if (!spelling_has_language(context, LANGUAGE_FORTRAN))
+        return false;
+
+    AUTO(error_free) struct error *error = sema_analyse(context, node, &operand);
+    const struct type *type = error ? &type_void : operand.type;
+    if (type->kind == TYPE_POINTER)
+        type = type_target(type);
+
+    Dwarf_Die die = type->die;
+    return type->kind == TYPE_STRUCT && die.addr && die_language(&die) == LANGUAGE_FORTRAN;
+}
 
 struct error *sema_parse(struct context *context, const char *text, const struct node **root,
                          uint64_t *size)
 {
-    return parse(context->pool, pool_keep(context->pool, xstrdup(text)),
-                 &(struct type_names){lookup_is_type, context}, root, size);
+    TRY(macros_expand(context, text, &text));
+    return parse(context->pool, text,
+                 &(struct type_names){lookup_is_type, is_fortran_record, context}, root, size);
+}
+
+struct error *sema_fetch(struct context *context, struct operand *operand)
+{
+    library_unwrap(context, operand);
+
+    const struct library_type *library = library_type_of(operand->type);
+    if (!library || library->kind != LIBRARY_POINTER)
+        return operand_fetch(context, operand);
+    if (library->vendor == VENDOR_RUST) {
+        library_take_content(context, operand);
+        library_unwrap(context, operand);
+        return operand_fetch(context, operand);
+    }
+    return call_method(context, slice_of("get"), NULL, operand, &(bool){false});
 }
 
 struct error *sema_value(struct context *context, const struct node *node, struct operand *operand)
 {
     TRY(sema_analyse(context, node, operand));
-    return operand_fetch(context, operand);
+    return sema_fetch(context, operand);
 }
 
 /* A function's static variable has a symbol such as `count.0` or `main.count`. Users copy that from
- * nm, and it parses as a member access. */
+ * nm, and it parses as a member access. So does every global of Go, which starts with its package.
+ */
 static bool find_dotted_symbol(struct context *context, const struct node *node,
                                struct operand *operand)
 {
     AUTO_FREE char *text = xasprintf("%.*s", SLICE(node->text));
     struct symbol symbol;
 
-    if (strpbrk(text, " ()[]>:") || !symbols_find_exact(context->scope->space, text, &symbol))
+    if (strpbrk(text, " ()[]>:"))
         return false;
+    if (!symbols_find_exact(context->scope->space, text, &symbol)) {
+        if (!spelling_has_language(context, LANGUAGE_GO))
+            return false;
+
+        AUTO(error_free) struct error *error = symbols_find(context->scope->space, text, &symbol);
+        if (error)
+            return false;
+    }
     *operand = lookup_symbol(context, &symbol);
     return true;
 }
@@ -47,79 +94,82 @@ static struct error *analyse_member(struct context *context, const struct node *
     return error && find_dotted_symbol(context, node, operand) ? NULL : TAKE(error);
 }
 
-static struct error *check_index(const struct operand *array, int64_t index)
-{
-    const struct type *type = array->type;
-
-    /* Older code declares a flexible array with one element, so any index is allowed there. */
-    if (type->count <= 1 || (uint64_t)index < type->count)
-        return NULL;
-    if (type->rank)
-        return error_new(ERROR_INVALID, "index %" PRId64 " of %.*s is outside %" PRId64 ":%" PRId64,
-                         (int64_t)(index + (uint64_t)type->first_index), SLICE(array->label),
-                         type->first_index, (int64_t)(type->count - 1 + type->first_index));
-    return error_new(ERROR_INVALID,
-                     "%.*s has %zu elements, so index %" PRId64
-                     " is outside it; to go there anyway, write (&%.*s[0])[%" PRId64 "]",
-                     SLICE(array->label), type->count, index, SLICE(array->label), index);
-}
-
-static struct error *check_rank(const struct node *node, const struct operand *array)
-{
-    const unsigned rank = array->type->rank;
-
-    if (node->rank && !rank)
-        return error_new(ERROR_INVALID,
-                         "%.*s is no array of Fortran, and functions cannot be called",
-                         SLICE(array->label));
-    if (rank && rank != MAX(node->rank, 1))
-        return operand_misuse(array, "so write one index for each dimension, as in a(i, j)");
-    return NULL;
-}
-
 static struct error *analyse_index(struct context *context, const struct node *node,
                                    bool is_bounded, struct operand *operand)
 {
+    TRY(sema_analyse(context, node->left, operand));
+    return sema_subscript(context, operand, node->right, is_bounded);
+}
+
+/* The last subscript is that of the outermost array. */
+static struct error *analyse_fortran_element(struct context *context, const struct node *call,
+                                             struct operand *operand)
+{
     struct operand index;
 
+    if (operand->type->rank != call->argument_count)
+        return operand_misuse(operand, "so write one index for each dimension, as in a(i, j)");
+    for (size_t i = call->argument_count; i--;) {
+        TRY(sema_value(context, call->arguments[i], &index));
+        TRY(sema_index(context, operand, index, true));
+    }
+    return NULL;
+}
+
+/* `bound` is as for call_function. */
+static struct error *analyse_call(struct context *context, const struct node *call, uint64_t bound,
+                                  struct operand *operand)
+{
+    const struct node *callee = call->left;
+    bool is_method = false;
+
+    if (callee->kind == NODE_MEMBER) {
+        TRY(sema_analyse(context, callee->left, operand));
+        TRY(call_method(context, callee->token.name,
+                        call->argument_count ? call->arguments[0] : NULL, operand, &is_method));
+        if (is_method)
+            return NULL;
+        if (!spelling_has_language(context, LANGUAGE_FORTRAN))
+            return call_refuse(call);
+        TRY(lookup_member(context, callee->token.name, operand));
+        operand->label = callee->text;
+        TRY(operand_resolve(context, operand));
+    } else {
+        /* An array of Fortran may have the name of one of our functions. */
+        const bool may_be_array = spelling_has_language(context, LANGUAGE_FORTRAN);
+        AUTO(error_free)
+        struct error *error = may_be_array ? sema_analyse(context, callee, operand) : NULL;
+
+        if (!may_be_array || error || !operand->type->rank) {
+            TRY(call_function(context, call, bound, operand));
+            return operand->type ? NULL : TAKE(error) ?: call_refuse(call);
+        }
+    }
+    return operand->type->rank ? analyse_fortran_element(context, call, operand)
+                               : call_refuse(call);
+}
+
+/* gdb's `first@count`: an array that starts with the object `first`. */
+static struct error *analyse_repeat(struct context *context, const struct node *node,
+                                    struct operand *operand)
+{
+    struct operand count;
+    uint64_t number;
+
     TRY(sema_analyse(context, node->left, operand));
-    TRY(check_rank(node, operand));
-    TRY(sema_value(context, node->right, &index));
-    container_open(context, operand);
-
-    const struct type *type = operand->type;
-    if (type_is_integer(index.type))
-        index.value = ir_apply(context->pool, OP_SUBTRACT, index.value, type->first_index);
-    if (type->is_signless && operand->module)
-        return operand_misuse(operand, "so it has no elements");
-    if (type->kind != TYPE_ARRAY || !type_is_integer(index.type) || !type->target->size) {
-        TRY(operand_fetch(context, operand));
-        if (operand->type->kind != TYPE_POINTER && index.type->kind != TYPE_POINTER)
-            return operand_misuse(operand, "which is no array or pointer");
-        if (operand->type->kind == TYPE_POINTER)
-            operand->value = ir_followed(context->pool, operand->value, operand->label);
-        TRY(dynamic_array_resolve_target(context, operand));
-        TRY(arithmetic_binary(context, slice_of("+"), operand, index));
-        return operand_follow(context, operand);
-    }
-
-    struct member element = {.type = type->target, .size = type->target->size};
-    uint64_t number = index.value->insn.operand;
-    if (operand->address && !ir_is_constant(index.value)) {
-        *operand = operand_part(context, operand, &element);
-        operand->address = ir_binary(
-            context->pool, OP_ADD, ir_apply(context->pool, OP_MULTIPLY, index.value, element.size),
-            operand->address);
-        return NULL;
-    }
-    if (!ir_is_constant(index.value) && context->purpose != FOR_NOW)
-        return error_new(ERROR_INVALID, "%.*s is not in memory, so its index has to be a constant",
-                         SLICE(operand->label));
-    TRY(ir_evaluate(context->scope, index.value, NULL, &number));
-    if (is_bounded || !operand->address)
-        TRY(check_index(operand, (int64_t)number));
-    element.offset = number * element.size;
-    *operand = operand_part(context, operand, &element);
+    TRY(sema_value(context, node->right, &count));
+    if (!operand->address || operand->bit_size || !operand->type->size)
+        return error_new(ERROR_INVALID,
+                         "@ needs an object in memory on its left, such as a[0] or *p");
+    if (!type_is_integer(count.type) ||
+        (context->purpose != FOR_NOW && !ir_is_constant(count.value)))
+        return error_new(ERROR_INVALID, "the count after @ has to be a constant integer");
+    TRY(ir_evaluate(context->scope, count.value, NULL, &number));
+    operand->type = type_array_of(context->pool, operand->type, number);
+    operand->size = operand->type->size;
+    if ((int64_t)number <= 0 || !operand->size)
+        return error_new(ERROR_INVALID, "%" PRId64 " is no usable count of elements",
+                         (int64_t)number);
     return NULL;
 }
 
@@ -142,6 +192,41 @@ static struct error *analyse_address(struct context *context, const struct node 
     return NULL;
 }
 
+static bool is_call_of(const struct node *node, const char *method)
+{
+    return node->kind == NODE_CALL && node->left->kind == NODE_MEMBER &&
+           slice_is(node->left->token.name, method);
+}
+
+/* In Rust, borrowing a RefCell or locking a Mutex gives a guard, and a star then gives the content.
+ * Here those methods give the content at once. */
+static bool is_guard(const struct node *node)
+{
+    return is_call_of(node, "borrow") || is_call_of(node, "borrow_mut") ||
+           (is_call_of(node, "unwrap") &&
+            (is_call_of(node->left->left, "lock") || is_call_of(node->left->left, "read") ||
+             is_call_of(node->left->left, "write")));
+}
+
+static struct error *dereference(struct context *context, struct operand *operand)
+{
+    const struct type *outer = operand->type;
+
+    library_unwrap(context, operand);
+
+    const struct library_type *library = library_type_of(operand->type);
+    if (library && library->kind <= LIBRARY_VECTOR)
+        return library_take_element(context, operand, ir_constant(context->pool, 0));
+    if (library && !library_is_container(library)) {
+        library_take_content(context, operand);
+        return NULL;
+    }
+    if (operand->type != outer && operand->type->kind != TYPE_POINTER &&
+        operand->type->kind != TYPE_ARRAY)
+        return NULL;
+    return operand_follow(context, operand);
+}
+
 static struct error *analyse_unary(struct context *context, const struct node *node,
                                    struct operand *operand)
 {
@@ -150,11 +235,9 @@ static struct error *analyse_unary(struct context *context, const struct node *n
     if (symbol == '&')
         return analyse_address(context, node->left, operand);
     TRY(sema_analyse(context, node->left, operand));
-    if (symbol == '*') {
-        container_open(context, operand);
-        return operand_follow(context, operand);
-    }
-    TRY(operand_fetch(context, operand));
+    if (symbol == '*')
+        return is_guard(node->left) ? NULL : dereference(context, operand);
+    TRY(sema_fetch(context, operand));
     return arithmetic_unary(context, symbol, operand);
 }
 
@@ -170,6 +253,36 @@ static bool is_quoted(const struct node *node)
            node->text.start[0] == '\'' && !node->token.qualifier.length;
 }
 
+struct error *sema_string(struct context *context, const struct node *node, struct operand *operand)
+{
+    if (is_string(node)) {
+        *operand = strings_literal(context, node->token.name);
+        operand->label = node->text;
+        return NULL;
+    }
+    TRY(sema_analyse(context, node, operand));
+    sema_reach_container(context, operand);
+    return NULL;
+}
+
+/* Analyses one side of a comparison. To compare a string's length with a number, it need not be
+ * counted beyond that. */
+static struct error *analyse_side(struct context *context, const struct node *node,
+                                  const struct node *other, struct operand *operand)
+{
+    if (node->kind != NODE_CALL || other->kind != NODE_CONSTANT ||
+        other->token.kind != TOKEN_INTEGER)
+        return sema_analyse(context, node, operand);
+    TRY(analyse_call(context, node, MIN(other->token.integer, INT32_MAX) + 1, operand));
+    operand->label = node->text;
+    return operand_resolve(context, operand);
+}
+
+static bool is_library_text(const struct operand *operand)
+{
+    return library_is_text(library_type_of(operand->type));
+}
+
 /* == and !=, which also compare strings. */
 static struct error *analyse_equality(struct context *context, const struct node *node,
                                       struct operand *operand)
@@ -180,16 +293,23 @@ static struct error *analyse_equality(struct context *context, const struct node
     const struct node *second = is_swapped ? node->left : node->right;
     struct operand other;
 
-    TRY(sema_analyse(context, is_swapped ? node->right : node->left, operand));
+    TRY(analyse_side(context, is_swapped ? node->right : node->left, second, operand));
 
     const bool is_fortran = type_is_fortran_string(operand->type);
     if (is_string(second) || (is_fortran && is_quoted(second))) {
+        sema_reach_container(context, operand);
         TRY(strings_equal_literal(context, operand, second->token.name));
     } else {
-        TRY(sema_analyse(context, second, &other));
+        TRY(analyse_side(context, second, is_swapped ? node->right : node->left, &other));
+        if (is_library_text(operand) || is_library_text(&other)) {
+            TRY(strings_compare(context, operand, &other, UINT64_MAX, true));
+            return arithmetic_binary(
+                context, node->token.text, operand,
+                operand_computed(operand->type, ir_constant(context->pool, 0)));
+        }
         if (!is_fortran && !type_is_fortran_string(other.type)) {
-            TRY(operand_fetch(context, operand));
-            TRY(operand_fetch(context, &other));
+            TRY(sema_fetch(context, operand));
+            TRY(sema_fetch(context, &other));
             TRY(cast_to_common_base(context, operand, &other));
             return arithmetic_binary(context, node->token.text, operand, other);
         }
@@ -208,10 +328,13 @@ static struct error *analyse_binary(struct context *context, const struct node *
 
     if (slice_is(symbol, "==") || slice_is(symbol, "!="))
         return analyse_equality(context, node, operand);
-    TRY(sema_analyse(context, node->left, operand));
+    if (slice_is(symbol, "@"))
+        return analyse_repeat(context, node, operand);
+    TRY(is_ordering ? analyse_side(context, node->left, node->right, operand)
+                    : sema_analyse(context, node->left, operand));
     if (is_ordering && type_is_fortran_string(operand->type))
         return operand_misuse(operand, "and strings can only be compared with == or !=");
-    TRY(operand_fetch(context, operand));
+    TRY(sema_fetch(context, operand));
     TRY(sema_value(context, node->right, &right));
     if (is_ordering)
         TRY(cast_to_common_base(context, operand, &right));
@@ -255,6 +378,8 @@ static struct error *analyse_node(struct context *context, const struct node *no
     case NODE_NAME:
         return lookup_name(context, &node->token, operand);
     case NODE_REGISTER:
+        if (slice_is(node->token.name, "return"))
+            return special_return_slot(context, operand);
         return lookup_register(context, node->token.name, operand);
     case NODE_UNARY:
         return analyse_unary(context, node, operand);
@@ -266,6 +391,8 @@ static struct error *analyse_node(struct context *context, const struct node *no
         return analyse_member(context, node, operand);
     case NODE_INDEX:
         return analyse_index(context, node, true, operand);
+    case NODE_CALL:
+        return analyse_call(context, node, UINT64_MAX, operand);
     case NODE_CAST:
         TRY(sema_analyse(context, node->right, operand));
         return cast_apply(context, node, operand);

@@ -1,5 +1,7 @@
 /* Resolves the type that a cast or sizeof names. C's basic types and those of <stdint.h> need no
  * debug info. */
+#include <dwarf.h>
+
 #include "debuginfo/expr/lookup.h"
 
 static const char *find_word(struct slice words, const char *word)
@@ -105,6 +107,22 @@ struct error *lookup_type(struct context *context, const struct node *node,
                 ? type_pointer_to(context->pool, context->arch, *type)
                 : type_array_of(context->pool, *type, node->token.integer);
     return NULL;
+}
+
+bool lookup_typedef(struct context *context, struct slice name, const struct type **type)
+{
+    struct match match;
+
+    *type = standard_type(context->arch, name);
+    if (*type)
+        return true;
+
+    AUTO(error_free)
+    struct error *error = search_name(context, &(struct query){SEEK_TYPE, .name = name}, &match);
+    if (error || match.quality == MATCH_MISSING || dwarf_tag(&match.die) != DW_TAG_typedef)
+        return false;
+    *type = type_load(name_index_of(match.loaded.module), &match.die);
+    return true;
 }
 
 bool lookup_is_type(void *data, const struct token *name)

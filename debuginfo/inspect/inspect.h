@@ -7,6 +7,7 @@
 
 /* An inspection owns the variables that it returns. It is valid until the thread runs again. */
 struct inspection;
+struct node_walk;
 struct operand;
 
 struct variable {
@@ -16,6 +17,9 @@ struct variable {
     const struct type *type;
     const struct operand *operand;
     const struct variable *outer; /* for a base class or an anonymous member: what it is part of */
+    bool is_raw; /* its children are its members, even if it is of a library type */
+    struct node_walk
+        *walk; /* for a list, tree or hash table: how far its children have been read */
 };
 
 enum variable_group { GROUP_ARGUMENTS, GROUP_LOCALS, GROUP_GLOBALS, GROUP_REGISTERS, GROUP_COUNT };
@@ -43,6 +47,10 @@ MUST_USE struct error *variable_format(const struct variable *variable, bool in_
 uint64_t variable_child_count(const struct variable *variable, bool *is_array);
 NEVER_NULL const struct variable *variable_child(const struct variable *variable, uint64_t index);
 
+/* If the children are the elements or the content of a library type, returns one more child, whose
+ * own children are the members. Otherwise NULL. */
+const struct variable *variable_raw(const struct variable *variable);
+
 /* Finds the variable's bytes in the target. The address is absolute, even for a thread-local. */
 MUST_USE struct error *variable_object(const struct variable *variable, struct object *object);
 /* For a pointer, finds the address that it holds. For anything else, finds its own address. */
@@ -63,6 +71,10 @@ struct assignment {
  * nothing itself. */
 MUST_USE struct error *variable_assign(const struct variable *variable, const char *text,
                                        struct assignment *assignment);
+
+/* Like value_format, but a library type shows what it holds, if that is within `bytes`. */
+void object_format(struct address_space *space, const struct object *object, const uint8_t *bytes,
+                   UT_string *out);
 
 struct parameter {
     const char *name;  /* NULL if it has none */

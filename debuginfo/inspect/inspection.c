@@ -151,7 +151,8 @@ struct error *inspection_evaluate(struct inspection *inspection, const char *tex
     TRY(sema_parse(&inspection->context, text, &root, NULL));
     TRY(sema_analyse(&inspection->context, root, &operand));
     const bool binds_tightly = root->kind == NODE_NAME || root->kind == NODE_REGISTER ||
-                               root->kind == NODE_MEMBER || root->kind == NODE_INDEX;
+                               root->kind == NODE_MEMBER || root->kind == NODE_INDEX ||
+                               root->kind == NODE_CALL;
     *variable = variable_new(
         inspection, text, xasprintf(binds_tightly ? "%.*s" : "(%.*s)", SLICE(root->text)), operand);
     return NULL;

@@ -53,7 +53,7 @@ void value_parameters(const struct scope *scope,
     for (size_t i = 0; i < parameters->count; i++) {
         utstring_clear(&text);
         AUTO(error_free)
-        struct error *error = operand_format(scope, &parameters->operands[i], &text);
+        struct error *error = operand_format_recorded(scope, &parameters->operands[i], &text);
         visit(&(struct parameter){parameters->operands[i].label.start,
                                   error ? NULL : utstring_body(&text),
                                   parameters->operands[i].type},

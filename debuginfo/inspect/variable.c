@@ -2,10 +2,11 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "debuginfo/expr/container.h"
 #include "debuginfo/expr/lookup.h"
+#include "debuginfo/inspect/elements.h"
 #include "debuginfo/inspect/format_operand.h"
 #include "debuginfo/inspect/inspection.h"
+#include "debuginfo/library/library.h"
 #include "debuginfo/types/array.h"
 #include "debuginfo/types/members.h"
 
@@ -32,44 +33,21 @@ static bool is_character(const struct type *type)
     return type->size == 1 && (type->kind == TYPE_CHARACTER || type->kind == TYPE_INTEGER);
 }
 
-/* Appends the string at `address`. It ends at its NUL, unless `length` is given. */
-static void append_string(const struct inspection *inspection, uint64_t address,
-                          const uint64_t *length, UT_string *out)
+/* Appends the string at `address`, which ends at its NUL. */
+static void append_string(const struct inspection *inspection, uint64_t address, UT_string *out)
 {
     const struct memory *memory = inspection->scope.memory;
     char bytes[STRING_MAX];
     const size_t readable = memory->read(memory, address, bytes, sizeof bytes);
     const struct type text = {TYPE_ARRAY, .target = type_char(inspection->context.arch)};
-    const struct member place = {
-        .type = &text, .size = length ? MIN(*length, readable) : strnlen(bytes, readable)};
+    const struct member place = {.type = &text, .size = strnlen(bytes, readable)};
 
     if (readable)
-        type_format(inspection->context.arch, &place, (const uint8_t *)bytes, NULL, out);
+        type_format(inspection->context.arch, &place, (const uint8_t *)bytes, NULL, NULL, out);
     else
         utstring_printf(out, "<unreadable>");
     if (readable && place.size == readable)
         utstring_printf(out, "...");
-}
-
-/* Appends the text of libstdc++'s std::string. For any other type it appends nothing, and returns
- * false. */
-static bool append_string_class(const struct variable *variable, UT_string *out)
-{
-    struct inspection *inspection = variable->inspection;
-    struct operand text = *variable->operand, count = text;
-    uint64_t address, length;
-
-    if (!container_open(&inspection->context, &text) ||
-        !is_valid_pointer(&(struct variable){inspection, .operand = &text}, &address) ||
-        !is_character(type_target(text.type)))
-        return false;
-    AUTO(error_free)
-    struct error *error =
-        lookup_member(&inspection->context, slice_of("_M_string_length"), &count)
-            ?: fetch_number(&(struct variable){inspection, .operand = &count}, &length);
-    if (!error)
-        append_string(inspection, address, &length, out);
-    return !error;
 }
 
 static void append_symbol(struct address_space *space, uint64_t address, UT_string *out)
@@ -103,16 +81,15 @@ struct error *variable_format(const struct variable *variable, bool in_hex, UT_s
             append_symbol(inspection->scope.space, number, out);
         return NULL;
     }
-    if (type->kind == TYPE_VOID || (type->is_incomplete && type->kind != TYPE_ARRAY))
+    if (type->kind == TYPE_VOID ||
+        (type->is_incomplete && type->kind != TYPE_ARRAY && !library_type_of(type)))
         return operand_misuse(operand, "which has no value to show");
-    if (append_string_class(variable, out))
-        return NULL;
     TRY(operand_format(&inspection->scope, operand, out));
     if (!is_valid_pointer(variable, &number))
         return NULL;
     if (is_character(type_target(type))) {
         utstring_printf(out, " ");
-        append_string(inspection, number, NULL, out);
+        append_string(inspection, number, out);
     } else {
         append_symbol(inspection->scope.space, number, out);
     }
@@ -165,18 +142,27 @@ static const struct member *shown_member(const struct variable *variable,
     return NULL;
 }
 
+/* A pointer to a struct lists its members. One to a library type has that as its only child. */
+static bool shows_members(const struct variable *variable, const struct operand *whole)
+{
+    return whole->type->kind == TYPE_STRUCT &&
+           (variable->operand->type->kind != TYPE_POINTER || !library_type_of(whole->type));
+}
+
 uint64_t variable_child_count(const struct variable *variable, bool *is_array)
 {
     const struct type *type = variable->operand->type;
     struct operand whole;
     uint64_t count;
 
+    if (elements_count(variable, &count, is_array))
+        return count;
     *is_array = type->kind == TYPE_ARRAY;
     if (*is_array)
         return type->target->size ? variable->operand->size / type->target->size : 0;
     if (!find_whole(variable, &whole))
         return 0;
-    if (whole.type->kind != TYPE_STRUCT)
+    if (!shows_members(variable, &whole))
         return type->kind == TYPE_POINTER;
     shown_member(variable, &whole, UINT64_MAX, &count);
     return count;
@@ -192,8 +178,12 @@ static char *member_expression(const struct variable *variable, const struct mem
 
     if (shorter || !variable->expression || !find_whole(variable, &whole))
         return shorter;
+
+    struct operand holder = whole;
+    lookup_holder(&variable->inspection->context, member->name, &holder);
     members_find(whole.type, member->name, &path);
-    if (!path.length || path.other_holder || path.steps[path.length - 1] != member)
+    if (holder.type != whole.type || !path.length || path.other_holder ||
+        path.steps[path.length - 1] != member)
         return NULL;
     return xasprintf("%s%s%s", variable->expression,
                      variable->operand->type->kind == TYPE_POINTER ? "->" : ".", member->name);
@@ -234,10 +224,12 @@ const struct variable *variable_child(const struct variable *variable, uint64_t 
     struct operand whole;
     uint64_t count;
 
+    if (elements_count(variable, &count, &(bool){false}))
+        return elements_child(variable, index);
     find_whole(variable, &whole);
     if (type->kind == TYPE_ARRAY) {
         const struct member element = {
-            .type = type->target, .offset = index * type->target->size, .size = type->target->size};
+            .type = type->target, .offset = index * type_step(type), .size = type->target->size};
         AUTO_TEXT(name);
         AUTO_TEXT(expression);
 
@@ -249,11 +241,23 @@ const struct variable *variable_child(const struct variable *variable, uint64_t 
                             operand_part(&variable->inspection->context, &whole, &element));
     }
     const struct member *member =
-        whole.type->kind == TYPE_STRUCT ? shown_member(variable, &whole, index, &count) : NULL;
+        shows_members(variable, &whole) ? shown_member(variable, &whole, index, &count) : NULL;
     if (member)
         return member_child(variable, whole, member);
     AUTO_FREE char *name = xasprintf("*%s", variable->name);
     return variable_new(variable->inspection, name, path ? xasprintf("(*%s)", path) : NULL, whole);
+}
+
+const struct variable *variable_raw(const struct variable *variable)
+{
+    if (!elements_count(variable, &(uint64_t){0}, &(bool){false}))
+        return NULL;
+
+    struct variable *raw = variable_new(variable->inspection, "[raw]",
+                                        variable->expression ? xstrdup(variable->expression) : NULL,
+                                        *variable->operand);
+    raw->is_raw = true;
+    return raw;
 }
 
 struct error *variable_object(const struct variable *variable, struct object *object)

@@ -13,7 +13,7 @@ static struct error *too_large(void)
 
 static struct error *append(struct condition *condition, struct condition_insn insn)
 {
-    if (condition->length == CONDITION_KERNEL_LENGTH)
+    if (condition->length == CONDITION_MAX_LENGTH)
         return too_large();
     condition->code[condition->length++] = insn;
     return NULL;
@@ -45,6 +45,8 @@ static struct error *emit(const struct ir_node *ir, unsigned depth, struct condi
     case IR_FOLLOWED:
     case IR_UNTRACKED:
         return emit(ir->a, depth, condition);
+    case IR_EXACT:
+        return emit(ir->b, depth, condition);
     case IR_FAILURE:
         return error_new(ERROR_INVALID, "%.*s", SLICE(ir->label));
     case IR_FP_REGISTER:
@@ -71,5 +73,8 @@ static struct error *emit(const struct ir_node *ir, unsigned depth, struct condi
 struct error *ir_emit(const struct ir_node *ir, struct condition *condition)
 {
     condition->length = 0;
-    return emit(ir, 0, condition);
+    if (ir->insn.opcode == IR_EXACT)
+        ir = ir->a;
+    TRY(emit(ir, 0, condition));
+    return condition->length > CONDITION_KERNEL_LENGTH && !ir->is_unrolled ? too_large() : NULL;
 }

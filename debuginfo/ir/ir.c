@@ -107,6 +107,12 @@ static const struct ir_node *simplify(UT_array *pool, const struct ir_node *ir)
 
     if (a->insn.opcode == IR_FAILURE || leaves_unchanged(ir))
         return a;
+    if (opcode == OP_EQUAL && b->insn.opcode == IR_EXACT && ir_is_constant(a))
+        return ir_binary(pool, opcode, b, a);
+    if (a->insn.opcode == IR_EXACT &&
+        (opcode == OP_NOT || opcode == IR_CHOICE ||
+         (opcode == OP_EQUAL && ir_is_constant(b) && !b->insn.operand)))
+        return ir_new(pool, (struct ir_node){ir->insn, a->a, b, .c = ir->c});
     if (opcode == IR_CHOICE)
         return !ir_is_constant(a) ? NULL : a->insn.operand ? b : ir->c;
     if (is_operator(opcode) && ir_is_constant(a) && (!b || ir_is_constant(b)))
@@ -131,8 +137,10 @@ const struct ir_node *ir_new(UT_array *pool, struct ir_node ir)
     if (simpler)
         return simpler;
     ir.weight = 1;
-    for (size_t i = 0; i < COUNT_OF(parts) && parts[i]; i++)
+    for (size_t i = 0; i < COUNT_OF(parts) && parts[i]; i++) {
         ir.weight += parts[i]->weight;
+        ir.is_unrolled |= parts[i]->is_unrolled;
+    }
     if (ir.weight > MAX_WEIGHT)
         return ir_failure(pool, "the expression takes more than %d steps", MAX_WEIGHT);
     return pool_keep(pool, xmemdup(&ir, sizeof ir));
@@ -187,6 +195,12 @@ const struct ir_node *ir_choice(UT_array *pool, const struct ir_node *a, const s
 const struct ir_node *ir_followed(UT_array *pool, const struct ir_node *pointer, struct slice label)
 {
     return ir_new(pool, (struct ir_node){{.opcode = IR_FOLLOWED}, .a = pointer, .label = label});
+}
+
+const struct ir_node *ir_after(UT_array *pool, const struct ir_node *first,
+                               const struct ir_node *then)
+{
+    return ir_binary(pool, OP_ADD, ir_apply(pool, OP_AND, first, 0), then);
 }
 
 const struct ir_node *ir_failure(UT_array *pool, const char *format, ...)

@@ -16,6 +16,7 @@ enum {
     IR_FOLLOWED,          /* a, which is a pointer that must not be null */
     IR_UNTRACKED,         /* a, but its loads are not listed in an object's `pointers` */
     IR_FAILURE,           /* has no value; `label` says why */
+    IR_EXACT, /* b; but where it only matters whether that is 0, the shorter a will do */
     /* The bytecode cannot express the following ones. */
     IR_FP_REGISTER, /* `size` bytes at offset `a` of the DWARF register `operand` */
     IR_ENTRY_VALUE, /* what the DWARF register `operand` held when the function was entered */
@@ -34,6 +35,8 @@ struct ir_node {
     const struct ir_node *a, *b, *c;
     struct slice label; /* what the source calls it, for messages */
     unsigned weight;    /* how many nodes an evaluation may visit */
+    /* It has a loop over a string written out, and so may be too long for the kernel to run. */
+    bool is_unrolled;
 };
 
 /* Makes a node, and folds constants. The other constructors are shorthands for this one. */
@@ -55,6 +58,10 @@ const struct ir_node *ir_choice(UT_array *pool, const struct ir_node *a, const s
                                 const struct ir_node *c);
 const struct ir_node *ir_followed(UT_array *pool, const struct ir_node *pointer,
                                   struct slice label);
+/* Has the value of `then`, but evaluates `first` before, so that --follow watches what that reads.
+ */
+const struct ir_node *ir_after(UT_array *pool, const struct ir_node *first,
+                               const struct ir_node *then);
 PRINTF_LIKE(2, 3) const struct ir_node *ir_failure(UT_array *pool, const char *format, ...);
 
 static inline bool ir_is_constant(const struct ir_node *ir)

@@ -136,3 +136,29 @@ char *near_matches_text(const struct near_matches *matches)
     }
     return text_printable(utstring_body(&text));
 }
+
+static char *without_go_punctuation(const char *name)
+{
+    char *plain = xstrdup(name), *end = plain;
+
+    for (int depth = 0; *name; name++) {
+        depth += *name == '[';
+        if (!depth && !strchr("(*)", *name))
+            *end++ = *name;
+        depth -= *name == ']';
+    }
+    *end = '\0';
+    return plain;
+}
+
+bool name_matches_go(const char *typed, const char *name, bool is_loose)
+{
+    AUTO_FREE char *wanted = without_go_punctuation(typed);
+    AUTO_FREE char *plain = without_go_punctuation(name);
+    const size_t skipped = strlen(plain) - strlen(wanted);
+
+    if (strlen(plain) < strlen(wanted) || strcmp(plain + skipped, wanted) != 0)
+        return false;
+    return !skipped || plain[skipped - 1] == '/' ||
+           (is_loose && plain[skipped - 1] == '.' && !strncmp(plain, "main.", strlen("main.")));
+}

@@ -15,6 +15,11 @@ bool name_is_word_byte(char byte);
  * Examples are sscanf and __isoc99_sscanf, or printf and __printf_chk. */
 bool name_is_redirected(const char *typed, const char *actual);
 
+/* Whether `typed` means the Go symbol `name`, such as `net/http.(*Server).Close`. It may leave out
+ * the package's path, the `(*` and `)`, and type arguments. With `is_loose`, it may also leave out
+ * the package main and a method's type. */
+bool name_matches_go(const char *typed, const char *name, bool is_loose);
+
 /* Whether `typed` equals `path` or its last components. `path` may be NULL. */
 bool path_ends_with(const char *path, const char *typed);
 

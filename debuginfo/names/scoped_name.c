@@ -92,11 +92,12 @@ enum { MODIFIER_CONST, MODIFIER_VOLATILE, MODIFIER_INT, MODIFIER_FIRST_OF_INT, M
 static const char *const modifiers[MODIFIER_COUNT] = {"const",    "volatile", "int",
                                                       "unsigned", "short",    "long"};
 
-static void append_modifiers(unsigned counts[MODIFIER_COUNT], UT_string *out)
+/* Appends and resets the modifiers from `first` on. */
+static void append_modifiers(unsigned counts[MODIFIER_COUNT], size_t first, UT_string *out)
 {
     for (size_t i = MODIFIER_FIRST_OF_INT; i < MODIFIER_COUNT; i++)
         counts[MODIFIER_INT] *= !counts[i];
-    for (size_t i = 0; i < MODIFIER_COUNT; i++)
+    for (size_t i = first; i < MODIFIER_COUNT; i++)
         for (; counts[i]; counts[i]--)
             utstring_printf(out, " %s", modifiers[i]);
 }
@@ -119,12 +120,42 @@ static void append_uniform(struct name_piece list, UT_string *out)
         while (isdigit((unsigned char)*at) && strchr("uUlL", at[length - 1]))
             length--;
         if (strchr(",*&", *at) || end == list.end)
-            append_modifiers(counts, out);
+            append_modifiers(counts, MODIFIER_CONST, out);
+        else if (*at == '>') /* a const may be that of the whole template */
+            append_modifiers(counts, MODIFIER_INT, out);
         if (modifier < MODIFIER_COUNT)
             counts[modifier]++;
         else if (*at != ' ')
             utstring_bincpy(out, at, length);
     }
+}
+
+static void replace_all(char *text, const char *longer, const char *shorter)
+{
+    for (char *at = text; (at = strstr(at, longer));)
+        memmove(mempcpy(at, shorter, strlen(shorter)), at + strlen(longer),
+                strlen(at + strlen(longer)) + 1);
+}
+
+/* Shortens a canonical list to what people write: no inline namespaces, no default arguments of the
+ * standard containers, and std::string. */
+static const char *shortened(char *list)
+{
+    static const char *const defaults[] = {",std::allocator<", ",std::char_traits<",
+                                           ",std::equal_to<",  ",std::hash<",
+                                           ",std::less<",      ",std::default_delete<"};
+
+    replace_all(list, "::__cxx11::", "::");
+    replace_all(list, "::__1::", "::");
+    for (size_t i = 0; i < COUNT_OF(defaults); i++)
+        for (char *at = list; (at = strstr(at, defaults[i]));) {
+            const char *end = skip_brackets(strchr(at, '<'));
+
+            memmove(at, end, strlen(end) + 1);
+        }
+    replace_all(list, "std::basic_string<char>", "std::string");
+    replace_all(list, "std::basic_string_view<char>", "std::string_view");
+    return list;
 }
 
 static bool same_list(struct name_piece a, struct name_piece b)
@@ -136,7 +167,7 @@ static bool same_list(struct name_piece a, struct name_piece b)
     AUTO_TEXT(second);
     append_uniform(a, &first);
     append_uniform(b, &second);
-    return !strcmp(utstring_body(&first), utstring_body(&second));
+    return !strcmp(shortened(utstring_body(&first)), shortened(utstring_body(&second)));
 }
 
 static bool same_word(struct name_piece a, struct name_piece b)

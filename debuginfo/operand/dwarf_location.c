@@ -389,6 +389,11 @@ static const struct piece *run_attribute(struct machine *machine, uint64_t size)
     Dwarf_Op *ops;
     size_t count;
 
+    /* Go writes expressions as blocks, which libdw takes only before DWARF 4. A short block is
+     * encoded just like an expression. */
+    if (machine->attribute && machine->attribute->form == DW_FORM_block1 &&
+        *machine->attribute->valp < 0x80)
+        machine->attribute->form = DW_FORM_exprloc;
     if (dwarf_getlocation(machine->attribute, &ops, &count)) {
         module_load_locations(machine->loaded->module);
         if (dwarf_getlocation_addr(machine->attribute, machine->context->pc - machine->loaded->bias,

@@ -13,6 +13,7 @@ struct source {
     const struct ir_node *descriptor; /* the address of the array's descriptor, or NULL */
     const struct ir_node
         *zero; /* always 0, but it reads each bound, so that --follow watches them */
+    bool is_allocatable;
 };
 
 static bool evaluate(const struct source *source, const struct ir_node *ir, uint64_t *value)
@@ -39,7 +40,9 @@ static bool read_now(struct bound_reader *reader, Dwarf_Attribute *bound, uint64
                        dwarf_location_value(context, &source->loaded, bound, source->descriptor),
                        8 * context->arch->word_size, true);
     }
-    if (ir && dwarf_whatattr(bound) != DW_AT_byte_stride)
+    /* Each bound takes a slot. An allocatable array gets new lower bounds only with new storage. */
+    if (ir && dwarf_whatattr(bound) != DW_AT_byte_stride &&
+        !(source->is_allocatable && dwarf_whatattr(bound) == DW_AT_lower_bound))
         source->zero = ir_binary(context->pool, OP_AND, source->zero, ir);
     return ir && evaluate(source, ir, value);
 }
@@ -58,7 +61,8 @@ struct error *dynamic_array_resolve(struct context *context, struct operand *ope
     struct name_index *name_index = operand->type->name_index;
     Dwarf_Die array = operand->type->die;
     struct source source = {context, .loaded.module = name_index->module,
-                            .zero = ir_constant(context->pool, 0)};
+                            .zero = ir_constant(context->pool, 0),
+                            .is_allocatable = dwarf_hasattr(&array, DW_AT_allocated)};
     struct bound_reader reader = {read_now, .context = &source};
     Dwarf_Attribute location;
     uint64_t address;
@@ -83,8 +87,7 @@ struct error *dynamic_array_resolve(struct context *context, struct operand *ope
     const struct type *type =
         array_shape(context->pool, &array, type_of(name_index, &array), &reader);
     if (type == &type_unknown)
-        return operand_misuse(operand, "with gaps between its elements; name the array that it is "
-                                       "a section of");
+        return operand_misuse(operand, "whose bounds make no sense here");
     if (reader.has_failed && type->rank)
         return operand_misuse(operand, "whose bounds are optimised out here");
     if (has_descriptor && !type->size)

@@ -77,6 +77,8 @@ struct error *ir_evaluate(const struct scope *scope, const struct ir_node *ir,
 
     if (ir->insn.opcode == IR_UNTRACKED)
         return ir_evaluate(scope, ir->a, NULL, value);
+    if (ir->insn.opcode == IR_EXACT)
+        return ir_evaluate(scope, ir->b, object, value);
     if (ir->a)
         TRY(ir_evaluate(scope, ir->a, object, &a));
     switch (ir->insn.opcode) {

@@ -182,6 +182,8 @@ static struct error *decay(const struct context *context, struct operand *operan
 {
     const struct type *type = operand->type;
 
+    if (type_has_gaps(type))
+        return operand_misuse(operand, "with gaps between its elements; name one of them");
     if (type->is_signless)
         return operand_misuse(operand, "and is too large to be a number");
     TRY(operand_address(context, operand, &operand->value));
@@ -369,6 +371,9 @@ struct error *operand_locate(const struct context *context, const struct operand
                               .bit_size = operand->bit_size,
                               .is_thread_local = operand->is_thread_local,
                               .is_allocated = operand->is_allocated,
-                              .module = operand->module};
+                              .module = operand->module,
+                              .is_in_node = operand->is_in_node};
+    if (operand->owner_word)
+        error_free(ir_evaluate(context->scope, operand->owner_word, NULL, &object->owner_word));
     return ir_evaluate(context->scope, address, object, &object->address);
 }

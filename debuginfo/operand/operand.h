@@ -30,7 +30,8 @@ struct context {
     const struct arch *arch;
     UT_array *pool; /* owns the IR, and the types that expressions make */
     enum purpose purpose;
-    uint64_t pc; /* 0 if there are no locals */
+    uint64_t pc;      /* 0 if there are no locals */
+    bool is_locating; /* the result is what to watch, whose present value does not matter */
     const struct object *watched;
     struct frame *frame; /* caches the result of context_frame */
 };
@@ -80,6 +81,13 @@ struct operand {
     bool is_thread_local; /* `address` counts from the thread pointer */
     bool is_allocated;    /* as in struct object */
     uint64_t offset;      /* into `pieces` */
+
+    /* For a `value` that can be watched: the operand that it is computed from, and how. */
+    const struct operand *source;
+    enum view view;
+    /* As in struct object. `owner_word` may be NULL. */
+    bool is_in_node;
+    const struct ir_node *owner_word;
 };
 
 struct operand operand_computed(const struct type *type, const struct ir_node *value);

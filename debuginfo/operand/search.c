@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "debuginfo/dwarf/die.h"
 #include "debuginfo/dwarf/parents.h"
+#include "debuginfo/elf/symbol_table.h"
 #include "debuginfo/names/scoped_name.h"
 #include "debuginfo/operand/frame.h"
 
@@ -255,6 +256,13 @@ static bool describes(struct name_index *name_index, const struct index_entry *e
     bool is_thread_local = false;
     uint64_t found;
 
+    /* Rust describes thread-locals that the linker has discarded, all at offset 0 and with one
+     * name. */
+    if (symbol->is_thread_local && die_linkage_name(&die) && die_language(&die) == LANGUAGE_RUST) {
+        const struct elf_symbol *own = module_symbol_named(symbol->module, die_linkage_name(&die));
+
+        return own && own->address == address;
+    }
     if (name_index_static_address(name_index, &die, &found, &is_thread_local))
         return found == address && is_thread_local == symbol->is_thread_local &&
                (is_named || has_size(name_index, &die, symbol->size));

@@ -280,7 +280,7 @@ static struct error *read_symbol(const char *text, const char **at, struct token
         }
     if (**at == '=')
         return syntax_error(text, *at, "nothing can be assigned here; == compares");
-    if (!strchr("+-*/%&|^~!<>?:.,()[]", **at))
+    if (!strchr("+-*/%&|^~!<>?:.,()[]@", **at))
         return syntax_error(text, *at, "unexpected character");
     ++*at;
     return NULL;
@@ -294,6 +294,11 @@ static struct error *read_token(const char *text, const char **at, enum lexer_mo
      * function's static. */
     const char *end = mode == LEX_MEMBER && is_digit(*start) ? skip_word(start) : skip_name(start);
 
+    /* gcc's name for the pointer to a virtual table has a dot in it. */
+    if (mode == LEX_MEMBER && starts_with(start, "_vptr."))
+        end = skip_word(end + 1);
+    if (end > start && starts_with(end, "@got") && !name_is_word_byte(end[strlen("@got")]))
+        end += strlen(starts_with(end, "@got.plt") ? "@got.plt" : "@got");
     *at = start;
     if (end > start) {
         token->kind = *start == '$' && !token->qualifier.length ? TOKEN_REGISTER : TOKEN_NAME;

@@ -162,7 +162,8 @@ static struct error *parse_type(struct parser *parser, const struct node **type)
         TRY(take(parser, ")", LEX_OPERATOR));
     }
     TRY(parse_dimensions(parser, type));
-    add_pointers(parser, outer_stars, type);
+    TRY(count_stars(parser, &stars)); /* gdb also takes `char[4] *` for a pointer to an array */
+    add_pointers(parser, outer_stars + stars, type);
     if (is_among(&parser->token, " & && ")) {
         TRY(advance(parser, LEX_OPERATOR));
         *type =
@@ -205,6 +206,8 @@ static bool is_at_type(const struct parser *parser, bool is_cast)
         return is_among(&next, " ) [ ");
     while (is_among(&next, " [ ] ") || next.kind == TOKEN_INTEGER)
         next = peek(parser, &next);
+    if (slice_is(next.text, "*"))
+        return slice_is(peek(parser, &next).text, ")");
     if (!slice_is(next.text, ")"))
         return false;
     next = peek(parser, &next);
@@ -259,21 +262,31 @@ static struct error *parse_primary(struct parser *parser, const struct node **no
     return NULL;
 }
 
-/* Parses Fortran's a(i, j), starting at the parenthesis or a comma. The tree is that of a[j][i]. */
-static struct error *parse_subscripts(struct parser *parser, const char *start, unsigned rank,
-                                      const struct node **node)
+/* Parses the arguments of `*node`, starting at the parenthesis. Only a method can have none. */
+static struct error *parse_call(struct parser *parser, const char *start, const struct node **node)
 {
-    struct node element = {NODE_INDEX, .rank = rank};
+    enum { MAX_ARGUMENTS = 16 }; /* an array of Fortran has at most 15 dimensions */
+    const struct node **arguments =
+        pool_keep(parser->pool, xcalloc(MAX_ARGUMENTS, sizeof(struct node *)));
+    struct node call = {NODE_CALL, .left = *node, .arguments = arguments};
 
     TRY(advance(parser, LEX_UNQUALIFIED));
-    if (is_at(parser, ")") || rank > EXPR_MAX_DEPTH)
+    if (is_at(parser, ")") && call.left->kind != NODE_MEMBER)
         return syntax_error(parser->text, parser->token.text.start, "functions cannot be called");
-    TRY(parse_nested(parser, parse_expression, &element.right));
-    TRY(is_at(parser, ",") ? parse_subscripts(parser, start, rank + 1, node)
-                           : take(parser, ")", LEX_OPERATOR));
-    element.left = *node;
-    *node = finish(parser, start, element);
+    while (!is_at(parser, ")") && call.argument_count < MAX_ARGUMENTS) {
+        if (call.argument_count)
+            TRY(is_at(parser, ",") ? advance(parser, LEX_UNQUALIFIED) : expected(parser, ")"));
+        TRY(parse_nested(parser, parse_expression, &arguments[call.argument_count++]));
+    }
+    TRY(take(parser, ")", LEX_OPERATOR));
+    *node = finish(parser, start, call);
     return NULL;
+}
+
+static bool is_at_component(const struct parser *parser, const struct node *record)
+{
+    return is_at(parser, "%") && parser->types && peek(parser, &parser->token).kind == TOKEN_NAME &&
+           parser->types->is_record(parser->types->context, record);
 }
 
 static struct error *parse_postfix(struct parser *parser, const struct node **node)
@@ -281,9 +294,9 @@ static struct error *parse_postfix(struct parser *parser, const struct node **no
     const char *start = parser->token.text.start;
 
     TRY(parse_primary(parser, node));
-    while (is_among(&parser->token, " [ ( . -> ")) {
+    while (is_among(&parser->token, " [ ( . -> ") || is_at_component(parser, *node)) {
         if (is_at(parser, "(")) {
-            TRY(parse_subscripts(parser, start, 1, node));
+            TRY(parse_call(parser, start, node));
             continue;
         }
 
@@ -341,8 +354,9 @@ static bool is_at_size(const struct parser *parser)
 /* How tightly the next token binds: 0 if it is no binary operator. */
 static size_t precedence(const struct parser *parser)
 {
-    static const char *const levels[] = {" || ",    " && ",        " | ",     " ^ ",   " & ",
-                                         " == != ", " < <= > >= ", " << >> ", " + - ", " * / % "};
+    static const char *const levels[] = {" || ", " && ",    " | ",         " ^ ",
+                                         " & ",  " == != ", " < <= > >= ", " << >> ",
+                                         " @ ",  " + - ",   " * / % "};
 
     for (size_t level = 0; level < COUNT_OF(levels); level++)
         if (is_among(&parser->token, levels[level]))

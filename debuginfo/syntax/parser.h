@@ -12,8 +12,9 @@ enum node_kind {
     NODE_BINARY, /* the token is the operator */
     NODE_CHOICE, /* left ? right : third */
     NODE_MEMBER, /* the token is the member's name; . and -> mean the same */
-    NODE_INDEX, /* left[right]; for Fortran's a(i, j), `rank` is the subscript's position, from 1 */
-    NODE_CAST,  /* (left) right; the token is the parenthesis, or a keyword such as static_cast */
+    NODE_INDEX,  /* left[right] */
+    NODE_CALL,   /* left(arguments), which may also be an element of a Fortran array */
+    NODE_CAST,   /* (left) right; the token is the parenthesis, or a keyword such as static_cast */
     NODE_SIZEOF,
 
     NODE_BASIC_TYPE, /* the token's name is its keywords, such as "unsigned long" */
@@ -29,13 +30,16 @@ struct node {
     struct token token;
     struct slice keyword; /* before a named type: struct, union, class, enum or nothing */
     const struct node *left, *right, *third;
-    unsigned rank;
+    const struct node *const *arguments;
+    size_t argument_count;
 };
 
 /* Tells the parser whether a name is a type. That decides whether `(a) - b` is a cast or a
- * subtraction. */
+ * subtraction. `is_record` says whether a node is a derived type of Fortran, after which % names a
+ * member. */
 struct type_names {
     bool (*has)(void *context, const struct token *name);
+    bool (*is_record)(void *context, const struct node *node);
     void *context;
 };
 

@@ -34,12 +34,13 @@ static const struct type *add_dimension(UT_array *pool, Dwarf_Die *subrange,
         count = last + 1 - first;
     if ((int64_t)count < 0)
         count = 0;
-    if (read_bound(reader, subrange, DW_AT_byte_stride, &stride) && count > 1 && stride &&
-        stride != element->size)
-        return &type_unknown;
+    if (!read_bound(reader, subrange, DW_AT_byte_stride, &stride) || count <= 1 ||
+        stride == element->size)
+        stride = 0;
 
     struct type array = *type_array_of(pool, element, count);
     array.rank = rank;
+    array.stride = (int64_t)stride;
     array.first_index = (int64_t)first;
     return array.kind == TYPE_ARRAY ? pool_keep(pool, xmemdup(&array, sizeof array))
                                     : &type_unknown;

@@ -12,7 +12,7 @@ struct bound_reader {
 };
 
 /* Builds the type of the DIE `array` in `pool`. A dimension whose bounds cannot be read has no
- * length. Returns type_unknown if there are gaps between the elements. */
+ * length. */
 const struct type *array_shape(UT_array *pool, Dwarf_Die *array, const struct type *element,
                                struct bound_reader *reader);
 

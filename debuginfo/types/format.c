@@ -5,9 +5,6 @@
 #include "base/text.h"
 #include "debuginfo/types/type.h"
 
-/* Past this much text, the rest of a value is "...". */
-enum { VALUE_TEXT_MAX = 2048 };
-
 typedef unsigned __int128 wide_word;
 
 struct printer {
@@ -16,6 +13,7 @@ struct printer {
     size_t limit;
     const uint8_t *start; /* of the whole value */
     const bool *absent;
+    const struct format_hook *hook;
 };
 
 static void put_bytes(UT_string *out, const char *text, size_t length)
@@ -147,25 +145,30 @@ static size_t wide_character_length(const uint8_t *bytes, size_t size)
     return strcmp(printable, character) ? 0 : length;
 }
 
-/* Bytes after a NUL are shown too, since a write may have changed only those. */
-static void put_string(const struct printer *printer, const uint8_t *bytes, size_t size)
+void text_format(const uint8_t *bytes, size_t size, size_t limit, UT_string *out)
 {
     size_t at = 0;
 
-    while (size && !bytes[size - 1])
-        size--;
-    put(printer->out, "\"");
-    while (at < size && utstring_len(printer->out) < printer->limit) {
+    put(out, "\"");
+    while (at < size && utstring_len(out) < limit) {
         const size_t wide = wide_character_length(bytes + at, size - at);
 
         if (wide)
-            put_bytes(printer->out, (const char *)bytes + at, wide);
+            put_bytes(out, (const char *)bytes + at, wide);
         else
-            put_character(printer->out, bytes[at], '"',
+            put_character(out, bytes[at], '"',
                           at + 1 < size && bytes[at + 1] >= '0' && bytes[at + 1] <= '9');
         at += wide ?: 1;
     }
-    put(printer->out, at < size ? "\"..." : "\"");
+    put(out, at < size ? "\"..." : "\"");
+}
+
+/* Bytes after a NUL are shown too, since a write may have changed only those. */
+static void put_string(const struct printer *printer, const uint8_t *bytes, size_t size)
+{
+    while (size && !bytes[size - 1])
+        size--;
+    text_format(bytes, size, printer->limit, printer->out);
 }
 
 static bool reads_back(const char *text, long double value, size_t size)
@@ -282,9 +285,11 @@ static bool lies_within(const struct member *member, size_t size)
 static void put_struct(const struct printer *printer, const struct type *type, const uint8_t *bytes,
                        size_t size)
 {
+    /* Rust calls the fields of a tuple __0, __1 and so on. */
+    const bool is_tuple = type->count && !strcmp(type->members->name ?: "", "__0");
     bool is_first = true;
 
-    put(printer->out, "{");
+    put(printer->out, is_tuple ? "(" : "{");
     for (size_t i = 0; i < type->count; i++) {
         const struct member *member = &type->members[i];
 
@@ -297,7 +302,7 @@ static void put_struct(const struct printer *printer, const struct type *type, c
             continue;
         if (!put_separator(printer, TAKE_AS(is_first, false)))
             break;
-        if (member->name) {
+        if (member->name && !is_tuple) {
             put(printer->out, ".");
             put_name(printer->out, member->name);
             put(printer->out, " = ");
@@ -307,7 +312,7 @@ static void put_struct(const struct printer *printer, const struct type *type, c
         else
             put_value(printer, member, bytes);
     }
-    put(printer->out, "}");
+    put(printer->out, is_tuple ? ")" : "}");
 }
 
 static const struct member *active_variant(const struct arch *arch, const struct type *type,
@@ -349,6 +354,9 @@ static void put_value(const struct printer *printer, const struct member *place,
     const bool has_parts = (type->kind == TYPE_STRUCT && !type->has_variants) ||
                            (type->kind == TYPE_ARRAY && type->target->kind != TYPE_CHARACTER);
 
+    if (printer->hook && type->kind == TYPE_STRUCT &&
+        printer->hook->put(printer->hook, type, bytes - printer->start))
+        return;
     if (printer->absent && !has_parts &&
         memchr(printer->absent + (bytes - printer->start), true, place->size)) {
         put(printer->out, VALUE_OPTIMISED_OUT);
@@ -371,10 +379,11 @@ static void put_value(const struct printer *printer, const struct member *place,
 }
 
 void type_format(const struct arch *arch, const struct member *place, const uint8_t *bytes,
-                 const bool *absent, UT_string *out)
+                 const bool *absent, const struct format_hook *hook, UT_string *out)
 {
-    put_value(&(struct printer){arch, out, utstring_len(out) + VALUE_TEXT_MAX, bytes, absent},
-              place, bytes);
+    const size_t limit = hook ? hook->limit : utstring_len(out) + VALUE_TEXT_MAX;
+
+    put_value(&(struct printer){arch, out, limit, bytes, absent, hook}, place, bytes);
 }
 
 void value_format(const struct arch *arch, const struct object *object, const uint8_t *bytes,
@@ -386,7 +395,7 @@ void value_format(const struct arch *arch, const struct object *object, const ui
                                  .bit_size = object->bit_size};
 
     if (object->type)
-        type_format(arch, &place, bytes, NULL, out);
+        type_format(arch, &place, bytes, NULL, NULL, out);
     else if (object->size && object->size <= 8 && powerof2(object->size))
         put_decimal(out, bytes_load(bytes, object->size, arch->big_endian), false);
     else

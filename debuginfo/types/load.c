@@ -277,6 +277,23 @@ static void add_variants(const struct layout *layout, Dwarf_Die *part)
     }
 }
 
+/* clang only declares std::string and std::wstring, since the library instantiates them. Its ABI
+ * fixes their size. For any other class this returns 0. */
+static uint64_t size_of_declared(struct type *type)
+{
+    uint8_t word = 0;
+
+    if (strncmp(type->name ?: "", "basic_string<", strlen("basic_string<")) != 0 ||
+        !strstr(type->name, "::allocator<"))
+        return 0;
+    dwarf_diecu(&type->die, &(Dwarf_Die){0}, &word, NULL);
+
+    AUTO_FREE char *name = die_qualified_name(type->name_index->module, &type->die);
+    if (!strncmp(name, "std::__cxx11::", strlen("std::__cxx11::")))
+        return 2 * word + 16;
+    return strncmp(name, "std::__1::", strlen("std::__1::")) != 0 ? 0 : 3 * word;
+}
+
 static void fill_struct(struct type *type, unsigned depth)
 {
     AUTO(array_free) UT_array *members = ARRAY_NEW(struct member);
@@ -284,8 +301,10 @@ static void fill_struct(struct type *type, unsigned depth)
 
     type->kind = TYPE_STRUCT;
     type->is_incomplete = die_is_declaration(&type->die);
-    if (type->is_incomplete)
+    if (type->is_incomplete) {
+        type->size = type->size ?: size_of_declared(type);
         return;
+    }
     type->is_empty = true;
     DIE_FOREACH_CHILD (child, &type->die) {
         const int tag = dwarf_tag(&child);

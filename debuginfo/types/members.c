@@ -25,11 +25,20 @@ static bool is_transparent(const struct member *member)
     return !member->name && member->type && member->type->kind == TYPE_STRUCT;
 }
 
+/* The pointer to a virtual table is `_vptr.Base` with gcc, and `_vptr$Base` with clang. */
+static bool is_same_vptr(const char *a, const char *b)
+{
+    const size_t length = strlen("_vptr");
+
+    return !strncmp(a, "_vptr", length) && !strncmp(b, "_vptr", length) && a[length] && b[length] &&
+           !strcmp(a + length + 1, b + length + 1);
+}
+
 /* Rust's tuple fields are __0, __1 and so on. */
 static bool is_called(const struct member *member, const char *name)
 {
     return member->name &&
-           (!strcmp(name, member->name) ||
+           (!strcmp(name, member->name) || is_same_vptr(name, member->name) ||
             (name[0] <= '9' && !strncmp(member->name, "__", 2) && !strcmp(name, member->name + 2)));
 }
 

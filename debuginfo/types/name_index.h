@@ -74,7 +74,8 @@ enum memo_topic {
     MEMO_POINTER,
     MEMO_PARAMETERS,
     MEMO_REENTRY,
-    MEMO_CODE_CHECKS
+    MEMO_CODE_CHECKS,
+    MEMO_LIBRARY,
 };
 
 /* Returns the cache entry for one result, so that it is computed only once. A new entry holds

@@ -8,6 +8,16 @@ enum { OBJECT_MAX_POINTERS = 8 };
 /* A type from the debug info. It lives as long as the module cache. */
 struct type;
 
+/* What a watch reports. All but the first are values of a library type, which are computed from the
+ * watched bytes: see debuginfo/library/view.h. */
+enum view {
+    VIEW_BYTES,
+    VIEW_LENGTH,
+    VIEW_EMPTY,
+    VIEW_PLUS_ONE, /* a count that is stored as one less */
+    VIEW_TEXT,     /* a string's characters, wherever they are */
+};
+
 struct object {
     uint64_t address; /* for a thread-local: the offset from each thread's thread pointer */
     uint64_t size;
@@ -27,4 +37,14 @@ struct object {
     } pointers[OBJECT_MAX_POINTERS];
     size_t pointer_count;
     bool has_more_pointers; /* there were more than `pointers` has room for */
+
+    /* Unless it is VIEW_BYTES, `type` is NULL, and the bytes lie at `view_offset` in a `viewed`. */
+    enum view view;
+    const struct type *viewed;
+    uint64_t view_offset;
+    /* For an element of a container or the content of a smart pointer, `owner_word` may be
+     * the address of a word that is written when it moves or is destroyed: the owner's pointer to
+     * it or, with `is_in_node`, the first word of its node. */
+    bool is_in_node;
+    uint64_t owner_word;
 };

@@ -97,6 +97,35 @@ const struct member *type_variant(const struct type *type, uint64_t tag)
     return otherwise;
 }
 
+static uint64_t alignment_of(const struct type *type, unsigned word, int *visits)
+{
+    Dwarf_Die die = type->die;
+    uint64_t alignment = die.addr ? die_constant(&die, DW_AT_alignment) : 0;
+
+    if (alignment)
+        return alignment;
+    if (type->kind == TYPE_ARRAY)
+        return alignment_of(type->target, word, visits);
+    /* i386 aligns nothing to more than a word. */
+    if (type->kind != TYPE_STRUCT)
+        return MIN(type->size >> (type->kind == TYPE_COMPLEX) ?: 1,
+                   word == 4 || type->kind == TYPE_OPAQUE ? word : 16);
+    alignment = type->is_incomplete ? word : 1;
+    for (size_t i = 0; i < type->count && ++*visits < 1 << 16; i++) {
+        const uint64_t own =
+            type->members[i].type ? alignment_of(type->members[i].type, word, visits) : 1;
+
+        alignment = MAX(alignment, own);
+    }
+    /* A packed struct has a size that its members' alignment does not divide. */
+    return type->size % alignment ? 1 : alignment;
+}
+
+uint64_t type_alignment(const struct type *type, unsigned word)
+{
+    return alignment_of(type, word, &(int){0});
+}
+
 uint64_t type_size(const struct type *type)
 {
     return type->size;

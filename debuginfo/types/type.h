@@ -70,6 +70,9 @@ struct type {
     size_t count;              /* of elements, members or enumerators */
     unsigned rank; /* for a Fortran array, the number of dimensions from this one inwards; else 0 */
     int64_t first_index;
+    /* The distance between the elements of a Fortran array that has gaps; else 0. Its `size` does
+     * not count the gaps. */
+    int64_t stride;
     const struct member *members;
     const struct enumerator *enumerators;
 };
@@ -103,10 +106,38 @@ const struct type *type_complete(struct name_index *name_index, const struct typ
 /* The variant of a Rust enum that a discriminant selects, or NULL. */
 const struct member *type_variant(const struct type *type, uint64_t tag);
 
+/* The alignment that the ABI gives the type. `word` is the size of a pointer. */
+uint64_t type_alignment(const struct type *type, unsigned word);
+
+/* Past this much text, the rest of a value is "...". */
+enum { VALUE_TEXT_MAX = 2048 };
+
+/* Lets the caller of type_format show structs in a way of its own. `put` gets each struct, and its
+ * offset in the bytes, and returns whether it has appended it. */
+struct format_hook {
+    bool (*put)(const struct format_hook *hook, const struct type *type, uint64_t offset);
+    void *context;
+    size_t limit; /* the length of the output from which the rest is "..." */
+};
+
 /* Appends the value of the part of `bytes` that `place` describes. `absent` may be NULL; it has a
- * flag for each byte that is optimised out. */
+ * flag for each byte that is optimised out. `hook` may be NULL too. */
 void type_format(const struct arch *arch, const struct member *place, const uint8_t *bytes,
-                 const bool *absent, UT_string *out);
+                 const bool *absent, const struct format_hook *hook, UT_string *out);
+/* Appends `size` bytes as a string in quotes, until `out` has the length `limit`. */
+void text_format(const uint8_t *bytes, size_t size, size_t limit, UT_string *out);
+
+/* Whether there are gaps between the elements in any dimension. */
+static inline bool type_has_gaps(const struct type *type)
+{
+    return type->kind == TYPE_ARRAY && (type->stride || type_has_gaps(type->target));
+}
+
+/* The distance in bytes from one element of an array to the next. */
+static inline uint64_t type_step(const struct type *array)
+{
+    return (uint64_t)array->stride ?: array->target->size;
+}
 
 static inline bool type_is_integer(const struct type *type)
 {

@@ -35,5 +35,6 @@ $(FUZZERS:%=$(FUZZED)/tests/fuzz/%): %: %.o $(FUZZED)/libdebugd.a
 	@$(CLANG) $(SANITIZERS) -fsanitize=fuzzer $^ -o $@ $(DAEMON_LIBRARIES) $(CLIENT_LIBRARIES)
 
 $(FUZZED)/tests/fuzz/expression: | $(FUZZED)/tests/fuzz/expression.subject
-$(FUZZED)/tests/fuzz/expression.subject: tests/programs/expressions/fuzzed.c
-	@mkdir -p $(@D) && $(CC) -g -no-pie $< -o $@
+$(FUZZED)/tests/fuzz/expression.subject: tests/programs/expressions/fuzzed.c \
+	tests/programs/expressions/fuzzed_library.cc
+	@mkdir -p $(@D) && $(CC) -g3 -no-pie $^ -lstdc++ -o $@

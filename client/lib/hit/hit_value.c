@@ -3,7 +3,8 @@
 
 #include "client/lib/hit/accessed_as.h"
 #include "client/lib/hit/pointee.h"
-#include "debuginfo/types/type.h"
+#include "debuginfo/inspect/inspect.h"
+#include "debuginfo/library/library.h"
 
 enum { LONG_VALUE = 60, BRIEF_MEMBERS_MAX = 6 };
 
@@ -96,15 +97,16 @@ static void name_field(struct hit_value_reader *reader, const char *name)
     if (*name == '*' && *path == '.' && !strpbrk(name + 1, "*(+"))
         utstring_printf(&reader->field, "%s->%s", name + 1, path + 1);
     else
-        utstring_printf(&reader->field, *name == '*' ? "(%s)%s" : "%s%s", name, path);
+        utstring_printf(&reader->field, *name == '*' || strchr(name, '@') ? "(%s)%s" : "%s%s", name,
+                        path);
     reader->hit->field = utstring_body(&reader->field);
 }
 
-static const char *format_value(const struct arch *arch, const struct object *object,
+static const char *format_value(const struct hit_source *source, const struct object *object,
                                 const uint8_t *bytes, UT_string *text)
 {
     utstring_clear(text);
-    value_format(arch, object, bytes, text);
+    object_format(source->process->space, object, bytes, text);
     return utstring_body(text);
 }
 
@@ -215,6 +217,14 @@ static void abridge(struct hit_value_reader *reader, const struct object *whole,
     reader->hit->brief_new = utstring_body(&reader->brief_new);
 }
 
+/* An optional is shown whole, since its flag and its content mean little apart. */
+static bool is_optional(const struct type *type)
+{
+    const struct library_type *library = type->kind == TYPE_STRUCT ? library_type_of(type) : NULL;
+
+    return library && library->kind == LIBRARY_OPTIONAL;
+}
+
 void hit_value_read(struct hit_value_reader *reader, const struct hit_source *source,
                     const struct hit_event *record, const struct access_insn *access_insn,
                     struct hit *hit)
@@ -232,7 +242,7 @@ void hit_value_read(struct hit_value_reader *reader, const struct hit_source *so
     const bool compares = start < end && end <= record->size && record_has_both_values(record);
     utstring_clear(&reader->path);
     part = whole;
-    if (whole.type && !whole.bit_size)
+    if (whole.type && !whole.bit_size && !(is_whole && is_optional(whole.type)))
         value_narrow(arch, &whole, record->address + start - whole.address, end - start,
                      compares ? hit_old(record) + start : NULL,
                      compares ? hit_new(record) + start : NULL, &part, &reader->path);
@@ -259,12 +269,12 @@ void hit_value_read(struct hit_value_reader *reader, const struct hit_source *so
         (!part.type || part.type->kind == TYPE_INTEGER || part.type->kind == TYPE_ENUM))
         hit->integer_bits = part.bit_size ?: 8 * part.size;
     if (!(record->flags & HIT_NO_OLD)) {
-        hit->old = format_value(arch, &part, hit_old(record) + offset, &reader->old);
+        hit->old = format_value(source, &part, hit_old(record) + offset, &reader->old);
         hit->old_pointee =
             pointee_describe(source->process, part.type, hit->old, NULL, &reader->old_pointee);
     }
     if (!(record->flags & HIT_NO_NEW)) {
-        hit->new = format_value(arch, &part, hit_new(record) + offset, &reader->new);
+        hit->new = format_value(source, &part, hit_new(record) + offset, &reader->new);
         hit->new_pointee =
             pointee_describe(source->process, part.type, hit->new, NULL, &reader->new_pointee);
     }

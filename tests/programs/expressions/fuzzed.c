@@ -1,5 +1,7 @@
 /* The program that tests/fuzz/expression.c evaluates expressions in. Its names are short, so that
  * the fuzzer soon finds them by chance. */
+#define TWICE(x) ((x) + (x))
+
 struct s {
     struct s *n;
     int a[3], b : 5;
