@@ -24,6 +24,7 @@ declare -A groups=(
         redis-server redis-tools linux-perf python3-dbg libc6-dbg libdebuginfod1 libjemalloc2 lldb-19
         gdb-source gdbserver dejagnu xz-utils
         $multilib $since_13
+        golang-go rustc libc++-19-dev libc++abi-19-dev
         clang-19 qemu-user binutils-i686-linux-gnu libc6-i386-cross
         $(echo gcc-{riscv64,aarch64,powerpc64le,powerpc64,alpha}-linux-gnu)
         $(echo libc6-dev-{riscv64,arm64,ppc64el,ppc64}-cross) libc6.1-dev-alpha-cross"

@@ -93,7 +93,10 @@ static void explain_arming(struct job *job, const struct watch_change *change)
 {
     const bool has_pointers = change->object && change->object->pointer_count;
 
-    if (change->pauses && change->reply->engine == ENGINE_BPF)
+    if (change->pauses && change->object)
+        report_notice(job->report, change->watch,
+                      "each write pauses its thread while the value is read");
+    if (change->pauses && !change->object && change->reply->engine == ENGINE_BPF)
         report_notice(job->report, change->watch,
                       "each hit pauses its thread, to read the floating-point arguments; "
                       "--engine bpf leaves them out and does not pause");

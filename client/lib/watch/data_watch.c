@@ -1,7 +1,11 @@
 /* Builds the request for a watch on data, and names the bytes for its hits. */
 #include "client/lib/watch/data_watch.h"
 
+#include "client/lib/target/context.h"
+#include "client/lib/watch/owner_watch.h"
 #include "client/lib/watch/pending.h"
+#include "client/lib/watch/value_watch.h"
+#include "debuginfo/types/value.h"
 
 struct error *instance_compile_condition(struct watch_instance *instance)
 {
@@ -25,7 +29,7 @@ static void make_bit_mask(const struct arch *arch, const struct object *object, 
 
 bool name_is_raw(const char *what, const struct object *object)
 {
-    return name_is_address(what) || (!object->type && strpbrk(what, "+/"));
+    return name_is_address(what) || (!object->type && !object->viewed && strpbrk(what, "+/"));
 }
 
 /* Returns the name to show in hits, or NULL, for the caller to free. Raw bytes get the name and the
@@ -57,10 +61,30 @@ bool instance_follows_pointers(const struct watch_instance *instance)
     return instance->watch->settings.follow && instance->object.pointer_count;
 }
 
-struct error *instance_add_data_watch(struct watch_instance *instance, struct object object,
-                                      pid_t tid)
+/* A watch that the user has asked for gets the slots that watches on owners have taken. */
+static struct error *add_before_owner_watches(struct watch_instance *instance,
+                                              const struct watch_request *request,
+                                              struct remote_watch **remote)
+{
+    struct watch_request in_slots = *request;
+
+    in_slots.may_use_pages = false;
+    if (request->size <= VALUE_MAX && owner_watches_exist(instance->process)) {
+        AUTO(error_free)
+        struct error *error = instance_add_remote_watch(instance, &in_slots, remote);
+
+        if (!error || error->code != ERROR_NO_SLOT)
+            return TAKE(error);
+        owner_watches_remove(instance->process);
+    }
+    return instance_add_remote_watch(instance, request, remote);
+}
+
+static struct error *add_data_watch(struct watch_instance *instance, struct object object,
+                                    pid_t tid)
 {
     const struct watch_settings *settings = &instance->watch->settings;
+    const bool has_view = object.view != VIEW_BYTES;
     AUTO_FREE char *name = name_object(instance, &object);
     struct watch_request request = instance_request(instance, object.address);
     uint8_t mask[VALUE_MAX] = {0};
@@ -85,9 +109,45 @@ struct error *instance_add_data_watch(struct watch_instance *instance, struct ob
         make_bit_mask(instance->process->arch, &object, mask);
         request.mask = mask;
     }
-    TRY(instance_add_remote_watch(instance, &request, &remote));
+    if (has_view)
+        TRY(value_watch_prepare(instance, &object, &request));
+    TRY(add_before_owner_watches(instance, &request, &remote));
     remote->object = object;
     remote->tid = tid;
     remote->name = TAKE(name);
+    if (has_view)
+        value_watch_begin(remote, &request);
+    else
+        owner_watch_begin(remote);
+    return NULL;
+}
+
+/* Replaces the watch on a string's text with one on the string's own bytes. */
+static struct error *add_for_own_bytes(struct watch_instance *instance, pid_t tid)
+{
+    struct object *object = &instance->object;
+
+    object->address -= TAKE_AS(object->view_offset, 0);
+    object->type = TAKE(object->viewed);
+    object->size = type_size(object->type);
+    object->view = VIEW_BYTES;
+    free(TAKE(instance->condition));
+    return add_data_watch(instance, *object, tid);
+}
+
+struct error *instance_add_data_watch(struct watch_instance *instance, struct object object,
+                                      pid_t tid)
+{
+    if (object.view == VIEW_TEXT && instance->watch->settings.access != ACCESS_WRITE)
+        return add_for_own_bytes(instance, tid);
+
+    /* Threads cannot be paused while another debugger traces the process. */
+    AUTO(error_free) struct error *error = add_data_watch(instance, object, tid);
+    if (!error || object.view != VIEW_TEXT ||
+        (error->code != ERROR_DENIED && error->code != ERROR_UNSUPPORTED))
+        return TAKE(error);
+    TRY(add_for_own_bytes(instance, tid));
+    error = error_wrap(TAKE(error), "its text cannot be read at each write");
+    SESSION_TELL(instance->process->session, notice, instance->watch, error->message);
     return NULL;
 }

@@ -7,24 +7,27 @@
 #include "client/lib/target/context.h"
 #include "client/lib/target/fp_registers.h"
 #include "client/lib/target/system_wide.h"
+#include "client/lib/watch/goroutine.h"
+#include "client/lib/watch/owner_watch.h"
 #include "client/lib/watch/reconcile.h"
+#include "client/lib/watch/value_watch.h"
 
 static void tell_drops(const struct remote_watch *remote, const struct drop_counts *drops)
 {
+    /* The hits of an owner's word are no accesses to the watched bytes. */
+    if (remote->is_companion && !remote->paused_hits)
+        return;
     if (remote->watch && (drops->filtered || drops->merged || drops->lost || drops->neighbours))
         SESSION_TELL(remote->process->session, drops, remote->watch, drops);
 }
 
-/* `fp_registers` may be NULL. */
-static void take_hit(struct remote_watch *remote, const struct hit_event *record,
-                     const struct fp_registers *fp_registers)
+/* Returns whether the hit was shown. `fp_registers` may be NULL, and so may `change`, which
+ * replaces the hit's values. */
+static bool report_hit(struct remote_watch *remote, const struct hit_event *record,
+                       const struct fp_registers *fp_registers, const struct value_change *change)
 {
     struct session *session = remote->process->session;
-    struct drop_counts drops = record->drops;
-
-    if (remote->instance && !instance_check_frame(remote->instance, record))
-        remote->is_void = true;
-
+    struct drop_counts drops = change ? (struct drop_counts){0} : record->drops;
     const struct process *process = session->system_wide
                                         ? system_wide_find_process(session->system_wide, record)
                                         : remote->process;
@@ -47,11 +50,49 @@ static void take_hit(struct remote_watch *remote, const struct hit_event *record
         stack_trim_learn(remote->process, record);
     drops.filtered += !hit && owner != HIT_OWNER_NEIGHBOUR;
     tell_drops(remote, &drops);
-    if (!hit)
+    if (hit && change) {
+        struct hit changed = *hit;
+
+        value_change_apply(change, remote, &changed);
+        SESSION_TELL(session, hit, &changed);
+    } else if (hit) {
+        SESSION_TELL(session, hit, hit);
+    }
+    return hit;
+}
+
+/* The callback of value_watch_take. */
+static bool report_change(struct remote_watch *remote, const struct hit_event *record,
+                          const struct value_change *change)
+{
+    if (!change)
+        tell_drops(remote, &(struct drop_counts){.filtered = 1});
+    return change && remote->watch && report_hit(remote, record, NULL, change);
+}
+
+/* `fp_registers` may be NULL. */
+static void take_hit(struct remote_watch *source, const struct hit_event *record,
+                     const struct fp_registers *fp_registers)
+{
+    struct remote_watch *remote = source->is_companion ? source->principal : source;
+    bool is_shown = false;
+
+    if (!remote)
         return;
-    if (record->flags & HIT_STOPS)
-        array_push(remote->shown_hits, &record->tid);
-    SESSION_TELL(session, hit, hit);
+    if (remote->instance && !instance_check_frame(remote->instance, record))
+        remote->is_void = true;
+    if (source->is_companion && !source->paused_hits) {
+        owner_watch_take_hit(remote, record);
+    } else if (remote->is_in_go && goroutine_repeats_arrival(remote, record)) {
+        tell_drops(remote, &record->drops);
+    } else if (remote->value && !remote->is_void) {
+        tell_drops(remote, &record->drops);
+        is_shown = value_watch_take(remote, record, report_change);
+    } else {
+        is_shown = report_hit(remote, record, fp_registers, NULL);
+    }
+    if (is_shown && (record->flags & HIT_STOPS))
+        array_push(source->shown_hits, &record->tid);
 }
 
 /* Reports the hits that were waiting for thread `tid` to stop. With 0, reports all of them without
@@ -102,14 +143,20 @@ void dispatch_event(struct remote_watch *remote, const struct event *event)
          * a notice. */
         if (remote_watch_is_orphaned(remote))
             remote_watch_remove(remote);
+        else if (remote->is_companion && !remote->paused_hits)
+            return;
         else if (remote->watch || (remote->is_internal && !remote->breakpoint.size))
             SESSION_TELL(process->session, notice, remote->watch, text_event->text);
     } else if (event->type == EVENT_ENDED) {
-        const bool was_removed = remote->is_removed;
+        const bool was_removed = remote->is_removed || remote->is_companion;
         struct watch_instance *instance = remote->instance;
         const struct internal_breakpoint breakpoint = remote->breakpoint;
 
         take_paused_hits(remote, 0);
+        if (remote->value)
+            value_watch_finish(remote, report_change);
+        if (remote->companion && !process->has_ended)
+            remote_watch_remove(remote->companion);
         tell_drops(remote, &text_event->drops);
         remote_watch_free(remote);
         if (!was_removed)

@@ -21,6 +21,8 @@ static void list_breakpoints(const struct watch_instance *instance, UT_array *br
     }
     if (instance->frame_exit.address)
         array_push(breakpoints, &instance->frame_exit);
+    if (instance->frame_exit.address && instance->stack_end.address)
+        array_push(breakpoints, &instance->stack_end);
     if (instance->relocation.address)
         array_push(breakpoints, &instance->relocation);
     ARRAY_FOREACH (const struct internal_breakpoint, allocation, instance->allocations)
@@ -84,6 +86,7 @@ static struct error *add_breakpoint(const struct watch_instance *instance,
     }
     if ((breakpoint->size && engine != ENGINE_BPF) || engine == ENGINE_PTRACE)
         request.engine = engine;
+    request.may_use_pages = breakpoint->size && process->allows_pages;
     TRY(error_wrap(remote_watch_add(process, &request, &reply, &remote),
                    breakpoint->size ? "cannot follow the pointers of %s" : "cannot wait for %s",
                    instance->watch->what));

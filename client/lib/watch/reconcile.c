@@ -9,6 +9,7 @@
 #include "client/lib/watch/data_watch.h"
 #include "client/lib/watch/dynamic_tls.h"
 #include "client/lib/watch/frame_lifetime.h"
+#include "client/lib/watch/goroutine.h"
 #include "client/lib/watch/instance_breakpoints.h"
 #include "client/lib/watch/resolve_code.h"
 #include "client/lib/watch/resolve_data.h"
@@ -162,8 +163,23 @@ static bool has_left_frame(const struct watch_instance *instance, uint64_t addre
 {
     const struct internal_breakpoint *exit = &instance->frame_exit;
 
-    return exit->address == address && exit->tid == stop->tid &&
-           stop->registers.value[instance->process->arch->sp] >= exit->lowest_sp;
+    const uint64_t sp = stop->registers.value[instance->process->arch->sp];
+
+    /* A goroutine may return in any thread, so only the stack pointer tells it from others. */
+    return exit->address == address &&
+           (exit->tid ? exit->tid == stop->tid && sp >= exit->lowest_sp : sp == exit->lowest_sp);
+}
+
+static struct error *follow_goroutine_stack(struct watch_instance *instance)
+{
+    if (!goroutine_take_move(instance)) {
+        instance_end(instance, WATCH_ENDED, "the goroutine whose stack held it has ended");
+        return NULL;
+    }
+    if (!instance->has_object)
+        return NULL;
+    instance_disarm(instance);
+    return instance_arm_object(instance);
 }
 
 void instances_take_breakpoint(struct process *process,
@@ -191,6 +207,9 @@ void instances_take_breakpoint(struct process *process,
                            : !breakpoint->condition_hash &&
                                  instance_needs_breakpoint(instance, breakpoint))
             instance->is_stale = true;
+        if (instance->state != WATCH_ENDED && instance->frame_exit.address &&
+            internal_breakpoint_equal(breakpoint, &instance->stack_end))
+            fail_on(instance, follow_goroutine_stack(instance));
         fail_on(instance, dynamic_tls_take_breakpoint(instance, breakpoint, stop));
     }
     process->loading_tid = libraries_changed && !was_starting ? stop->tid : 0;

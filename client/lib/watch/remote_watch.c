@@ -5,6 +5,8 @@
 
 #include "client/lib/target/context.h"
 #include "client/lib/target/preload_libc.h"
+#include "client/lib/watch/goroutine.h"
+#include "client/lib/watch/value_watch.h"
 
 struct error *remote_watch_add(struct process *process, const struct watch_request *request,
                                struct watch_reply *reply, struct remote_watch **result)
@@ -50,8 +52,41 @@ void remote_watch_make_internal(struct remote_watch *remote,
     DL_PREPEND(remote->process->remote_watches, remote);
 }
 
+struct error *remote_watch_add_companion(struct remote_watch *principal,
+                                         const struct watch_request *request)
+{
+    struct remote_watch *companion;
+    struct watch_reply reply;
+
+    TRY(remote_watch_add(principal->process, request, &reply, &companion));
+    companion->is_companion = true;
+    companion->principal = principal;
+    companion->object = (struct object){request->address, .size = request->size};
+    companion->watch = principal->watch;
+    companion->watch->remote_watches++;
+    principal->companion = companion;
+    return NULL;
+}
+
+void remote_watch_pause_hits(struct remote_watch *remote, enum stop_scope stop)
+{
+    remote->only_pauses = stop == STOP_SCOPE_NONE;
+    remote->paused_hits = ARRAY_NEW(struct hit_event *);
+}
+
+static void unlink_companion(struct remote_watch *remote)
+{
+    if (remote->principal)
+        TAKE(remote->principal)->companion = NULL;
+    if (remote->companion)
+        TAKE(remote->companion)->principal = NULL;
+}
+
 void remote_watch_remove(struct remote_watch *remote)
 {
+    if (remote->companion)
+        remote_watch_remove(remote->companion);
+    unlink_companion(remote);
     if (!remote->is_removed)
         process_remove_raw_watch(remote->process, remote->id);
     remote->is_removed = true;
@@ -60,6 +95,9 @@ void remote_watch_remove(struct remote_watch *remote)
 
 void remote_watch_free(struct remote_watch *remote)
 {
+    unlink_companion(remote);
+    goroutine_forget_arrivals(remote);
+    value_watch_free(remote->value);
     unbind(remote);
     HASH_DEL(remote->process->session->remote_watches, remote);
     DL_DELETE(remote->process->remote_watches, remote);

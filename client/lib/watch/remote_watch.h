@@ -6,6 +6,9 @@
 #include "client/lib/target/internal_breakpoint.h"
 #include "client/lib/watch/watch_types.h"
 
+struct arrival;
+struct value_watch;
+
 struct remote_watch {
     uint32_t id;
     enum engine_name engine;
@@ -14,7 +17,7 @@ struct remote_watch {
     bool is_void;     /* the frame that held its object has gone, so its hits are dropped */
     bool is_unmapped; /* nothing has been mapped at its address so far */
     bool is_internal;
-    bool only_pauses; /* it stops threads only to read floating-point arguments */
+    bool only_pauses; /* it stops threads only to read floating-point arguments, or a text */
     struct internal_breakpoint breakpoint;
 
     struct watch *watch;             /* NULL if it is internal, or its watch has been freed */
@@ -27,6 +30,16 @@ struct remote_watch {
      * held back until their thread has stopped. Otherwise NULL. */
     UT_array *paused_hits;
     UT_array *shown_hits; /* of pid_t: threads whose hit was reported, and whose stop is to come */
+
+    struct value_watch *value; /* owned; NULL unless the object has a view: see value_watch.h */
+    /* A companion watches other bytes for the same watch, its principal: a string's text, or the
+     * word that shows that an element has moved. It is in no instance's list, and ends with its
+     * principal. A removed companion has no principal. */
+    struct remote_watch *companion, *principal;
+    bool is_companion;
+    /* For a breakpoint in Go: its last arrival in each goroutine. Owned; see goroutine.h. */
+    struct arrival *arrivals;
+    bool is_in_go;
 
     /* In its process's list, where the internal ones come first. */
     struct remote_watch *prev, *next;
@@ -43,6 +56,11 @@ void remote_watch_bind(struct remote_watch *remote, struct watch_instance *insta
                        struct remote_watch **siblings);
 void remote_watch_make_internal(struct remote_watch *remote,
                                 const struct internal_breakpoint *breakpoint);
+/* Sends the request, and makes the new watch the companion of `principal`, which must have none. */
+MUST_USE struct error *remote_watch_add_companion(struct remote_watch *principal,
+                                                  const struct watch_request *request);
+/* Makes it hold back each hit until its thread has stopped. `stop` is what the user asked for. */
+void remote_watch_pause_hits(struct remote_watch *remote, enum stop_scope stop);
 /* Asks the daemon to end it. It is freed when its last record arrives. */
 void remote_watch_remove(struct remote_watch *remote);
 void remote_watch_free(struct remote_watch *remote);

@@ -103,15 +103,14 @@ static bool has_fp_arguments(struct scope scope, uint64_t address)
 static bool add_pausing_remote_watch(struct watch_instance *instance, struct watch_request request,
                                      struct remote_watch **result)
 {
-    const bool only_pauses = request.stop == STOP_SCOPE_NONE;
+    const enum stop_scope wanted = request.stop;
 
-    request.stop = only_pauses ? STOP_SCOPE_THREAD : request.stop;
+    request.stop = wanted == STOP_SCOPE_NONE ? STOP_SCOPE_THREAD : wanted;
 
     AUTO(error_free) struct error *error = instance_add_remote_watch(instance, &request, result);
     if (error)
         return false;
-    (*result)->only_pauses = only_pauses;
-    (*result)->paused_hits = ARRAY_NEW(struct hit_event *);
+    remote_watch_pause_hits(*result, wanted);
     return true;
 }
 
@@ -138,6 +137,8 @@ static struct error *add_breakpoint(struct watch_instance *instance, uint64_t ad
         !add_pausing_remote_watch(instance, request, &remote))
         TRY(instance_add_remote_watch(instance, &request, &remote));
     remote->inline_depth = scope.inline_depth;
+    remote->is_in_go =
+        address_space_module_at(scope.space, address, &loaded) && module_is_go(loaded.module);
     return NULL;
 }
 

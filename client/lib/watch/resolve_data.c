@@ -7,6 +7,7 @@
 #include "client/lib/watch/data_watch.h"
 #include "client/lib/watch/dynamic_tls.h"
 #include "client/lib/watch/frame_lifetime.h"
+#include "client/lib/watch/goroutine.h"
 #include "client/lib/watch/pending.h"
 #include "debuginfo/address_space/symbols.h"
 #include "debuginfo/elf/module.h"
@@ -52,11 +53,11 @@ static void find_frame_exit(struct watch_instance *instance)
     if (instance_follows_pointers(instance) &&
         frame_find_exit(instance->process, &instance->frame, object->pointers[0].address, true,
                         &instance->frame_exit))
-        return;
-    if (is_static(instance))
-        return;
-    frame_find_exit(instance->process, &instance->frame, object->address, is_variable,
-                    &instance->frame_exit);
+        goroutine_find_stack(instance);
+    else if (!is_static(instance) &&
+             frame_find_exit(instance->process, &instance->frame, object->address, is_variable,
+                             &instance->frame_exit))
+        goroutine_find_stack(instance);
 }
 
 /* Whether the error comes from a pointer that leads to no memory. A followed pointer may hold

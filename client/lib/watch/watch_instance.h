@@ -29,6 +29,10 @@ struct watch_instance {
     bool needs_linker;
     UT_array *arrivals; /* of uint64_t: the addresses of the `at` location */
     struct internal_breakpoint frame_exit;
+    /* If that frame is on a goroutine's stack: on the word that says where the stack ends. The
+     * stack now lies from `stack_low` to `stack_high`. */
+    struct internal_breakpoint stack_end;
+    uint64_t stack_low, stack_high;
     /* After the relocation of a library that is being loaded. */
     struct internal_breakpoint relocation;
     UT_array *allocations; /* of struct internal_breakpoint: see dynamic_tls.h */
