@@ -198,6 +198,16 @@ def test_a_string_reports_its_text(ctl, cxx):
     assert values(chosen) == ['"busy"', f'"m{long}"']
 
 
+def test_data_breakpoints_stop_at_complete_values(stopped, cxx):
+    editor = stopped(cxx)
+    for name, expected in [("growing.size()", ["1", "2"]), ("name", ['"busy"', '"much'])]:
+        info = editor.request("dataBreakpointInfo", name=name, frameId=editor.stack()[0]["id"])
+        editor.request("setDataBreakpoints", breakpoints=[{"dataId": info["dataId"]}])
+        for value in expected:
+            assert editor.go("continue")["reason"] == "data breakpoint"
+            assert editor.value(name).split()[0] == value
+
+
 def test_conditions_on_library_types(ctl, cxx):
     assert values(watch(ctl, cxx, "step", "--if", 'name == "busy"')) == ["0", "1"]
     condition = 'stock["ink"] == 5 && numbers.size() == 100 && name.size() > 4'

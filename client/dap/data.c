@@ -1,6 +1,7 @@
 /* Handles dataBreakpointInfo, which makes a dataId, and turns a dataId into a watch. */
 #include "client/dap/data.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -152,6 +153,17 @@ static const struct thread_frame *find_frame(struct adapter *adapter, const stru
     return NULL;
 }
 
+/* Cuts the "@FILE:LINE" off a dataId, and returns that location, or NULL. Both the expression and
+ * the file's path can have an @ of their own. */
+static char *cut_location(char *id)
+{
+    char *at = fnmatch("*@*:+([0-9])", id, FNM_EXTMATCH) ? NULL : strstr(id, "@/") ?: strrchr(id, '@');
+
+    if (at)
+        *at++ = '\0';
+    return at;
+}
+
 struct error *data_add_watch(struct adapter *adapter, json_t *spec, struct watch_settings settings,
                              void *data, struct watch **watch)
 {
@@ -163,8 +175,7 @@ struct error *data_add_watch(struct adapter *adapter, json_t *spec, struct watch
     const struct origin *origin = find_origin(adapter, id);
     const bool is_same_run = origin && origin->run == adapter->run;
     AUTO_FREE char *text = xstrdup(id);
-    struct saved_watch saved = {.at = text};
-    saved.what = strsep(&saved.at, "@");
+    struct saved_watch saved = {text, cut_location(text)};
     settings.frame = is_same_run ? find_frame(adapter, origin) : NULL;
     settings.follow = json_is_true(json_object_get(spec, "follow"));
     settings.changes = json_is_true(json_object_get(spec, "changes"));

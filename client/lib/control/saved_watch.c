@@ -5,12 +5,19 @@
 
 #include <inttypes.h>
 
+#include "debuginfo/types/value.h"
+
 bool expression_names_object(const struct scope *scope, const char *text,
                              const struct object *object)
 {
     struct object found;
     AUTO(error_free) struct error *error = expr_find_object(scope, text, &found);
 
+    /* A string's watch is on a part of it, and still means the whole. */
+    if (!error && found.view == VIEW_TEXT && object->view == VIEW_BYTES) {
+        found.address -= found.view_offset;
+        found.size = type_size(found.viewed);
+    }
     return !error && found.size == object->size &&
            (found.address == object->address || (found.is_thread_local && scope->registers));
 }
