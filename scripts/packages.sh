@@ -35,7 +35,7 @@ declare -A groups=(
     [lint]="clang-format-19 clang-tidy-19 libclang-rt-19-dev shellcheck black flake8 mypy"
     [bench]="
         lldb-19 python3-dbg gdb gdbserver linux-perf bpftrace elfutils redis-server redis-tools
-        valgrind $multilib"
+        valgrind g++ debian-archive-keyring $multilib"
 )
 
 action=$1

@@ -102,7 +102,7 @@ static const struct pattern patterns[] = {
     {"alloc::vec::Vec", LIBRARY_VECTOR, VENDOR_RUST, .fields = RUST_VEC},
     {"alloc::@(rc::Rc|sync::Arc)", LIBRARY_POINTER, VENDOR_RUST,
      .fields = {[FIELD_DATA] = "pointer", [FIELD_OWNERS] = "pointer"}},
-    {"core::option::Option", LIBRARY_OPTIONAL, VENDOR_RUST,
+    {"core::option::Option", LIBRARY_OPTIONAL, VENDOR_RUST, FROM_MEMBER,
      .fields = {[FIELD_CONTENT] = "Some.__0"}},
     {"core::cell::@(Cell|RefCell|UnsafeCell)", LIBRARY_WRAPPER, VENDOR_RUST,
      .fields = {[FIELD_CONTENT] = "value"}},

@@ -65,9 +65,10 @@ struct writer writer_of(const struct process *process, const struct hit_event *r
     const size_t count = unwind_stack(space, &copy.input, frames, FRAMES_MAX, &is_complete);
     for (size_t i = 0; i < count && take_frames(space, frames[i].pc - 1, &writer);)
         i++;
-    /* An optimiser that merges the stores of an inlined method may give one the caller's line. */
-    if (!writer.is_container)
-        take_frames(space, next, &writer);
+
+    struct writer following = {0};
+    take_frames(space, next, &following);
+    writer.precedes_container = following.is_container;
     lines_at(space, next - 1, &source);
 
     const struct source_frame here = *source;

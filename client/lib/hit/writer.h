@@ -6,9 +6,10 @@
 
 struct writer {
     bool is_container; /* a method of a standard string or container, or something that it called */
-    bool is_destructor; /* that of a std::string */
-    bool frees;         /* the allocator, while it frees a block */
-    bool is_mid_line;   /* the next instruction belongs to the same line of the source */
+    bool is_destructor;      /* that of a std::string */
+    bool frees;              /* the allocator, while it frees a block */
+    bool precedes_container; /* the next instruction is in such a method */
+    bool is_mid_line;        /* the next instruction belongs to the same line of the source */
 };
 
 /* The record must carry at least this much of the stack. */

@@ -353,6 +353,9 @@ bool value_watch_take(struct remote_watch *remote, const struct hit_event *recor
                     ? view_parts_written(process->arch, object, write.address, write.size)
                     : view_parts_written(process->arch, object, record->address, record->size);
     }
+    /* An optimiser that merges an inlined method's stores to the members may give one of them the
+     * caller's line. */
+    writer.is_container |= writer.precedes_container && (!is_text || parts);
     if (is_text && writer.frees) {
         reading_clear(&value);
         value.problem = xstrdup(writer.is_destructor ? "<destroyed>" : "<freed>");
