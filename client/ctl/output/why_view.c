@@ -104,11 +104,8 @@ static void put_write(struct output *output, const struct chain_link *link,
         put(output, "  copied from ");
         put_word(output, link->source);
     } else {
-        put(output, link->is_history ? "  before that, " : "  written, ");
-        put_printable(output, hit->old ?: "?");
-        put(output, " -> ");
+        put(output, link->is_history ? "  before that, set to " : "  set to ");
         put_printable(output, hit->new ?: "?");
-        put(output, ",");
     }
     if (hit->is_out_of_bounds) {
         put(output, " as ");

@@ -84,6 +84,26 @@ static struct pointer_history history_of_result(const struct lead *result,
     return (struct pointer_history){.age = AGE_UNKNOWN};
 }
 
+const struct lead *pointer_step_back(struct planner *planner, const struct lead *pointer,
+                                     uint64_t heap_address, const struct observation **when,
+                                     const struct answer **result)
+{
+    const struct answer *answer =
+        planner_ask(planner, &(struct question){{{.lead = pointer}}, 1, *when, heap_address});
+    const struct observation *seen = answer ? answer_find(answer, pointer) : NULL;
+
+    while (seen && seen->store && store_is_update(seen->store))
+        seen = answer_last(answer, pointer, seen->order);
+    *when = seen;
+    if (result)
+        *result = answer;
+    if (!seen)
+        return NULL;
+
+    const struct leads *sources = seen->store ? &seen->store->sources : &seen->leads;
+    return sources->count ? sources->items[0] : NULL;
+}
+
 struct pointer_history pointer_history(struct planner *planner, const struct lead *pointer,
                                        const struct observation *when, uint64_t address,
                                        const struct heap_block *block, unsigned copies)
@@ -94,12 +114,9 @@ struct pointer_history pointer_history(struct planner *planner, const struct lea
         if (!copies || (pointer->kind != LEAD_WORD && pointer->kind != LEAD_DOUBT))
             break;
 
-        const struct question question = {{{.lead = pointer}}, 1, when, address};
-        const struct answer *answer = planner_ask(planner, &question);
-        when = answer && answer->has_heap ? answer_find(answer, pointer) : NULL;
-        while (when && when->store && store_is_update(when->store))
-            when = answer_last(answer, pointer, when->order);
-        if (!when)
+        const struct answer *answer;
+        const struct lead *source = pointer_step_back(planner, pointer, address, &when, &answer);
+        if (!when || !answer->has_heap)
             break;
 
         const struct heap_block *last = blocks_of(planner->evidence, answer);
@@ -110,8 +127,7 @@ struct pointer_history pointer_history(struct planner *planner, const struct lea
         if (block != last)
             break;
 
-        const struct leads *sources = when->store ? &when->store->sources : &when->leads;
-        pointer = sources->count ? sources->items[0] : NULL;
+        pointer = source;
     }
     return (struct pointer_history){.age = AGE_UNKNOWN};
 }

@@ -29,6 +29,12 @@ static inline bool block_is_free_at(const struct heap_block *block, uint64_t ord
     return block && block->freed && block->freed_at < order;
 }
 
+/* Follows a pointer back by one copy, and returns where it came from, or NULL. It moves `*when` to
+ * that copy, or sets it to NULL. `answer` may be NULL. */
+const struct lead *pointer_step_back(struct planner *planner, const struct lead *pointer,
+                                     uint64_t heap_address, const struct observation **when,
+                                     const struct answer **answer);
+
 enum pointer_age { AGE_UNKNOWN, AGE_FRESH, AGE_STALE };
 
 struct pointer_history {

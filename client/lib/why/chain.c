@@ -174,11 +174,16 @@ static struct verdict judge_bytes(const struct sighting *sighting, const struct 
                                (word->is_text || !word->type));
     struct verdict verdict = verdict_of_maker(sighting, store);
 
-    if (is_in_buffer || store->use.bounds.kind == BOUNDS_WHOLE_STRUCT) {
+    /* A length that is a struct's may be a mistake for that of its first array. */
+    const bool is_whole = store->use.bounds.kind == BOUNDS_WHOLE_STRUCT;
+    const bool is_input_over_pointer =
+        is_whole && is_pointer(word) && store->callee.kind == CALL_INPUT;
+    if (is_in_buffer || (is_whole && !is_input_over_pointer)) {
         verdict.is_text = is_in_buffer && store->word.value;
         return verdict;
     }
-    if ((is_text && (is_pointer(word) || store->callee.kind == CALL_TEXT)) ||
+    if (is_input_over_pointer ||
+        (is_text && (is_pointer(word) || store->callee.kind == CALL_TEXT)) ||
         (is_pointer(word) && store->callee.kind == CALL_OTHER && !store->is_by_kernel))
         return verdict_of_overrun(sighting->evidence, store,
                                   describe_word(sighting->evidence, word), STRENGTH_STRONG);
@@ -238,12 +243,13 @@ static struct verdict judge_copy(const struct sighting *sighting, const struct o
     if (verdict.kind == VERDICT_BAD_WRITE && !verdict.chain && !verdict.is_text)
         return verdict_of_maker(sighting, store);
     *source = verdict.chain ? verdict.chain->word : NULL;
-    if (!verdict.is_text || store->use.bounds.kind == BOUNDS_WITHIN || word->is_text)
+    if (!verdict.is_text || store->use.bounds.kind == BOUNDS_WITHIN || word->is_text ||
+        (word->is_local && store->callee.kind == CALL_OTHER))
         return verdict;
     verdict.is_text =
         sighting->trail.has_left_locals && !is_whole && !word->use.meant.size && !word->type;
     /* This copy has turned text into a pointer. */
-    if (!verdict.is_text && !is_whole && is_pointer(word)) {
+    if (!verdict.is_text && is_pointer(word)) {
         *source = NULL;
         return verdict_of_overrun(sighting->evidence, store,
                                   describe_word(sighting->evidence, word), STRENGTH_STRONG);
@@ -532,6 +538,69 @@ static struct verdict judge_heap_word(const struct sighting *sighting,
     return verdict;
 }
 
+/* Whether the word held something else than the code that read it expected there. */
+static bool is_strange_for_reader(const struct lead *word, const struct observation *write,
+                                  const struct verdict *verdict)
+{
+    const struct store *store = write ? write->store : NULL;
+
+    if (!store || verdict->kind == VERDICT_UNKNOWN)
+        return word->area == AREA_HEAP;
+    if (store->use.bounds.kind == BOUNDS_OVERRUN && store->use.bounds.array &&
+        store->callee.kind == CALL_TEXT)
+        return false;
+    return verdict->is_text || disagree_on_type(word, store) ||
+           (verdict->kind == VERDICT_OVERFLOW && verdict->stack == store->stack);
+}
+
+/* The word may be right, and the pointer through which it was read be wrong. */
+static struct verdict check_reading_pointer(const struct sighting *sighting, struct verdict verdict)
+{
+    struct trail trail = sighting->trail;
+
+    if (trail.is_speculative || planner_runs_left(trail.planner) < RUNS_FOR_SIDE_CHECKS)
+        return verdict;
+    trail.is_speculative = trail.has_left_locals = true;
+    trail.depth++;
+
+    const struct verdict of_pointer =
+        explain_leads(trail, &(struct leads){1, .items = {sighting->word->use.pointer}});
+    if (of_pointer.strength != STRENGTH_PLAIN && of_pointer.is_certain)
+        return with_link(sighting, of_pointer, NULL, NULL);
+    verdict.is_certain &= !verdict.is_text || !sighting->word->use.meant.size;
+    return verdict;
+}
+
+/* A pointer to a local variable may have outlived its frame, whose place another has taken. */
+static struct verdict check_frame_of_pointer(const struct sighting *sighting,
+                                             struct verdict verdict)
+{
+    struct planner *planner = sighting->trail.planner;
+    const struct lead *word = sighting->word, *pointer = word->use.pointer;
+    const struct observation *when = sighting->trail.before;
+
+    for (unsigned copies = 0;
+         pointer && copies < POINTER_COPIES_MAX && verdict.kind != VERDICT_OVERFLOW &&
+         (pointer->kind == LEAD_WORD || pointer->kind == LEAD_DOUBT) &&
+         planner_runs_left(planner) > RUNS_FOR_SIDE_CHECKS;
+         copies++)
+        pointer = pointer_step_back(planner, pointer, 0, &when, NULL);
+    if (!pointer || !pointer->pointee.cfa || !word->stack ||
+        (pointer->pointee.cfa == word->owner.cfa &&
+         pointer->pointee.function == word->owner.function))
+        return verdict;
+    /* The frame is still there, and the pointer has merely run beyond it. */
+    if (word->word.address >= pointer->pointee.cfa)
+        return verdict;
+    return with_link(
+        sighting,
+        verdict_new(
+            sighting->evidence, VERDICT_USE_AFTER_FREE, STRENGTH_PROVEN, pointer->stack,
+            "took the address of a local variable, which %s used after the function had returned",
+            describe_place(sighting->evidence, word->stack)),
+        NULL, NULL);
+}
+
 static uint64_t heap_address_of(const struct planner *planner, const struct lead *word)
 {
     const bool may_be_in_pool = word->area == AREA_STATIC && planner->evidence->allocator_count;
@@ -553,7 +622,9 @@ static struct verdict explain_word(struct trail trail, const struct lead *word)
                                      word->use.bounds.array ?: "its array"),
                          NULL, NULL);
     if (word->is_in_dead_frame)
-        return give_up(&trail, word, "it lies in the frame of a function that has returned");
+        return check_frame_of_pointer(
+            &sighting,
+            give_up(&trail, word, "it lies in the frame of a function that has returned"));
     if (question.heap_address && word->use.pointer && word->use.pointer->kind == LEAD_WORD)
         question.inquiries[question.count++].lead = word->use.pointer;
     sighting.answer = planner_ask(trail.planner, &question);
@@ -568,7 +639,15 @@ static struct verdict explain_word(struct trail trail, const struct lead *word)
                          verdict_of_overrun(evidence, write->store, trail.subject, STRENGTH_PROVEN),
                          write->store, NULL);
     sighting.block = question.heap_address ? blocks_of(evidence, sighting.answer) : NULL;
-    return sighting.block ? judge_heap_word(&sighting, write) : judge_value(&sighting, write);
+
+    const struct verdict verdict =
+        sighting.block ? judge_heap_word(&sighting, write) : judge_value(&sighting, write);
+    if (verdict.strength == STRENGTH_PROVEN || !word->use.pointer)
+        return verdict;
+    if (word->area == AREA_STACK)
+        return check_frame_of_pointer(&sighting, verdict);
+    return is_strange_for_reader(word, write, &verdict) ? check_reading_pointer(&sighting, verdict)
+                                                        : verdict;
 }
 
 static struct verdict explain_doubt(struct trail trail, const struct lead *doubt)

@@ -544,8 +544,10 @@ struct answer *experiment_answer(struct experiment *experiment, const struct out
     answer->heap_events =
         keep_copy(experiment->evidence, experiment->heap_events, answer->heap_event_count);
     for (size_t i = 0; i < question->count; i++) {
-        answer->is_watched[i] = !experiment->monitors[i].has_failed;
-        answer->is_whole[i] = answer->is_watched[i] && !experiment->monitors[i].has_gap;
+        answer->is_whole[i] =
+            !experiment->monitors[i].has_failed && !experiment->monitors[i].has_gap;
+        answer->is_filtered |= experiment->monitors[i].is_filtered;
+        answer->values_vary &= !answer->is_filtered;
     }
     return answer;
 }

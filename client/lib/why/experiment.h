@@ -55,8 +55,8 @@ struct answer {
     struct question question;
     const struct observation *observations; /* in order */
     size_t observation_count;
-    bool is_watched[QUESTION_LEADS_MAX]; /* not if the hardware has too few slots */
-    bool is_whole[QUESTION_LEADS_MAX];   /* nothing was missed since the program's start */
+    bool is_whole[QUESTION_LEADS_MAX]; /* nothing was missed since the program's start */
+    bool is_filtered;                  /* some writes were left out for their values */
     bool values_vary; /* the value at the question's moment was not that of the earlier run */
 
     bool has_heap, is_heap_whole;

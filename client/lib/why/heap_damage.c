@@ -16,13 +16,22 @@ static bool is_header(const struct lead *word)
 
 static const struct lead *as_metadata(struct evidence *evidence, const struct lead *lead)
 {
-    if (lead->kind != LEAD_WORD || lead->role == ROLE_HEAP_METADATA)
+    if (lead->role == ROLE_HEAP_METADATA)
         return lead;
 
     struct lead *copy = pool_keep(evidence->pool, xmemdup(lead, sizeof *lead));
     copy->role = ROLE_HEAP_METADATA;
     copy->name = NULL;
     copy->type = NULL;
+
+    /* The frame of a hook moves the allocator's stack pointer, so that cannot narrow a site down.
+     */
+    struct site *sites = pool_keep(evidence->pool, xcalloc(lead->site_count + 1, sizeof *sites));
+    for (size_t i = 0; i < lead->site_count; i++) {
+        sites[i] = lead->sites[i];
+        sites[i].sp = 0;
+    }
+    copy->sites = sites;
     return copy;
 }
 
@@ -192,6 +201,19 @@ static struct freed_pointer look_at_call(const struct trail *trail, const struct
                 : (struct freed_pointer){0};
 }
 
+/* The pointer may be one that an earlier owner of its memory has left there. */
+static struct verdict judge_double_free(struct trail trail, const struct freed_pointer *pointer,
+                                        const struct heap_block *block)
+{
+    trail.before = pointer->before;
+    trail.is_speculative = true;
+
+    const struct verdict origin = explain_leads(trail, &pointer->leads);
+    return origin.kind == VERDICT_UNINITIALISED && origin.is_certain && origin.chain->block
+               ? origin
+               : verdict_of_double_free(trail.planner->evidence, block);
+}
+
 static struct verdict explain_free(struct trail trail, const struct freed_pointer *pointer,
                                    const struct leads *suspects)
 {
@@ -204,15 +226,15 @@ static struct verdict explain_free(struct trail trail, const struct freed_pointe
     const struct heap_block *last = blocks_of(evidence, answer), *own = last;
     while (own && own->address != pointer->value)
         own = own->previous;
+    trail.subject = "the pointer that was freed";
     if (own && own->freed_again)
-        return verdict_of_double_free(evidence, own);
+        return judge_double_free(trail, pointer, own);
 
     const bool is_bad = !pointer->is_mapped || pointer->value % ALIGNMENT || (last && !own);
     const struct verdict damage =
         is_bad ? (struct verdict){0} : explain_suspects(trail, suspects, pointer->value);
     if (damage.message || own || (!is_bad && !answer->has_heap))
         return damage;
-    trail.subject = "the pointer that was freed";
     trail.before = pointer->before;
     return explain_leads(trail, &pointer->leads);
 }

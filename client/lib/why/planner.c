@@ -228,7 +228,8 @@ static const struct answer *run_once(struct planner *planner, const struct quest
     planner->hooks_disturb |=
         !planner->hooks_work && attempts->misses >= TRIES_WITH_HOOKS && !question->heap_address;
     if (!question->before) {
-        answer->values_vary = !has_same_values(outcome.failure, planner->first.failure);
+        answer->values_vary =
+            !answer->is_filtered && !has_same_values(outcome.failure, planner->first.failure);
         planner->has_failure_clock |= answer->has_clock;
         planner->failure_clock = answer->has_clock ? answer->clock : planner->failure_clock;
     }

@@ -37,7 +37,7 @@ static void follow_test(struct snapshot *snapshot, const struct cursor *cursor, 
                    (struct trace){.goal = GOAL_FAILED_TEST}, leads);
 }
 
-static const struct lead *frame_link(struct snapshot *snapshot, uint64_t address)
+static struct lead *frame_link(struct snapshot *snapshot, uint64_t address)
 {
     struct lead *lead =
         lead_for_word(snapshot, address, snapshot->arch->word_size, GOAL_BAD_POINTER);
@@ -61,6 +61,21 @@ static const struct lead *find_restored(struct snapshot *snapshot, uint64_t valu
     return NULL;
 }
 
+/* A canary is random, so only the bytes that were written over it are the same in every run. This
+ * takes the first of them. `original` may be NULL. */
+static const struct lead *changed_part(struct snapshot *snapshot, const struct lead *canary,
+                                       const struct lead *original)
+{
+    struct lead *lead = frame_link(snapshot, canary->word.address);
+    const uint64_t changed = original ? lead->word.value ^ original->word.value : 0;
+    const unsigned first = changed ? __builtin_ctzll(changed) / 8 : 0;
+
+    if (changed && !snapshot->arch->big_endian)
+        lead->word = (struct word){lead->word.address + first, 1,
+                                   low_bytes(lead->word.value >> 8 * first, 1)};
+    return lead;
+}
+
 /* The function's last test before the report has compared the canary, which is in its frame, with
  * the original, which is not. */
 static void explain_canary(struct snapshot *snapshot, const struct call_site *call,
@@ -75,9 +90,12 @@ static void explain_canary(struct snapshot *snapshot, const struct call_site *ca
 
         slice_definition(snapshot, &branches->at[i], (struct location){.kind = LOCATION_CONTROL},
                          (struct trace){.goal = GOAL_BAD_NUMBER}, &tested);
-        for (size_t j = 0; j < tested.count && !failure->leads.count; j++)
-            if (tested.items[j]->kind == LEAD_WORD && tested.items[j]->is_local)
-                leads_add(&failure->leads, frame_link(snapshot, tested.items[j]->word.address));
+        const struct lead *canary = NULL, *original = NULL;
+        for (size_t j = 0; j < tested.count; j++)
+            if (tested.items[j]->kind == LEAD_WORD)
+                *(tested.items[j]->is_local ? &canary : &original) = tested.items[j];
+        if (canary)
+            leads_add(&failure->leads, changed_part(snapshot, canary, original));
     }
 }
 
@@ -425,8 +443,9 @@ struct error *failure_of_value(const struct subject *subject, const struct regis
 
 bool failures_match(const struct failure *a, const struct failure *b)
 {
-    if (a->kind != b->kind || a->sp != b->sp || a->freed_pointer != b->freed_pointer ||
-        a->leads.count != b->leads.count)
+    /* Inside an allocator, the frame of its hook may have moved the stack pointer. */
+    if (a->kind != b->kind || (a->sp != b->sp && a->kind != FAILURE_IN_ALLOCATOR) ||
+        a->freed_pointer != b->freed_pointer || a->leads.count != b->leads.count)
         return false;
     /* A frame outside all modules comes from a damaged stack, and may differ from run to run. */
     for (size_t i = 0; i < MIN(MIN(a->stack->count, b->stack->count), FRAMES_COMPARED); i++)

@@ -25,7 +25,8 @@ struct trace {
     enum goal goal;
     bool has_value;
     uint64_t value;
-    bool is_operand; /* it went into arithmetic, and was not merely copied */
+    bool is_chosen;  /* a branch has chosen it from among several definitions */
+    bool is_inexact; /* `value` was worked out from memory that may have changed since */
 };
 
 enum site_kind {
@@ -75,6 +76,7 @@ struct lead {
     uint64_t frame;      /* the CFA of that instruction's function */
     size_t site_count;   /* with LEAD_WORD, 1 if an instruction loaded it */
     const struct site *sites;
+    struct frame_identity pointee; /* with LEAD_MADE: the frame whose variable it points to */
     bool may_be_copy; /* with LEAD_DOUBT: some site copies the value, and does not make it */
 
     /* The rest is for LEAD_WORD. */

@@ -206,7 +206,9 @@ struct bounds object_bounds(const struct snapshot *snapshot, const struct known_
 
         if (part.type->kind == TYPE_STRUCT && start == part.start && size && size % part.size == 0)
             return (struct bounds){.kind = BOUNDS_WHOLE_STRUCT};
-        if (is_array && !holds(&part, address) && !may_be_longer)
+        const bool leaves_struct =
+            part.type->kind == TYPE_STRUCT && start != part.start && holds(object, address);
+        if ((is_array || leaves_struct) && !holds(&part, address) && !may_be_longer)
             return (struct bounds){BOUNDS_OVERRUN,
                                    object_name_part(snapshot, object, part.start, part.size)};
         if (is_array && holds(&part, address) && type_target(part.type)->kind != TYPE_STRUCT &&

@@ -133,7 +133,9 @@ struct memory_use slice_memory_use(struct snapshot *snapshot, const struct curso
     use.pointer = bases.items[0];
     /* A compiler folds offsets into the addresses of its own function's variables. */
     const bool may_be_folded = use.pointer->kind == LEAD_MADE && use.pointer->frame == cursor->cfa;
-    use.base = use.pointer->trace.has_value && !may_be_folded ? use.pointer->trace.value : 0;
+    use.base = use.pointer->trace.has_value && !use.pointer->trace.is_inexact && !may_be_folded
+                   ? use.pointer->trace.value
+                   : 0;
     if (use.base && use.base < address && !use.bounds.kind && !use.meant.size) {
         const struct known_object object = object_at(snapshot, use.base);
 
@@ -313,6 +315,7 @@ static void follow_input(struct snapshot *snapshot, const struct cursor *cursor,
 {
     trace.has_value = input->estimate.is_known;
     trace.value = input->estimate.value;
+    trace.is_inexact |= input->estimate.used_memory && has_passed_write(cursor);
     if (input->location.kind == LOCATION_MEMORY)
         slice_load(snapshot, cursor, trace, leads);
     else
@@ -329,6 +332,7 @@ static void solve_sum(const struct register_sum *sum, struct trace trace, struct
         return;
     base->estimate = (struct estimate){
         .is_known = true,
+        .used_memory = inputs->count == 2 && index->estimate.used_memory,
         .value = low_bytes(trace.value - sum->displacement -
                                (inputs->count == 2 ? index->estimate.value * sum->scale : 0),
                            base->location.size)};
@@ -375,7 +379,7 @@ static void follow_inputs(struct snapshot *snapshot, const struct cursor *cursor
             follow_input(
                 snapshot, cursor, input,
                 (struct trace){trace.goal == GOAL_BAD_POINTER ? GOAL_BAD_NUMBER : trace.goal,
-                               .is_operand = true},
+                               .has_value = false},
                 &operands);
 
     const size_t before = leads->count;
@@ -466,15 +470,36 @@ static void follow_arithmetic(struct snapshot *snapshot, const struct cursor *cu
 
     struct inputs inputs =
         sum ? inputs_of_sum(snapshot, cursor, *sum) : inputs_of_instruction(snapshot, cursor);
-    if (sum)
+    /* An index that was read from memory just now may have moved on since. */
+    if (sum && !(inputs.count == 2 && inputs.items[0].estimate.is_known &&
+                 inputs.items[1].estimate.used_memory))
         solve_sum(sum, trace, &inputs);
-    if (sum && (sum->base == snapshot->arch->sp ||
-                cursor_names_slot(
-                    snapshot, cursor,
-                    &(struct memory_operand){REGISTER_NONE, sum->base, .index = sum->index})))
-        inputs.count = 0; /* the address of a local variable */
     follow_inputs(snapshot, cursor, &inputs, trace,
                   (sum && !sum->narrow) || insn->operation.kind == OPERATION_ADD, leads);
+}
+
+static bool takes_local_address(const struct snapshot *snapshot, const struct cursor *cursor,
+                                struct location location)
+{
+    const struct register_sum *sum = location.kind == LOCATION_REGISTER
+                                         ? insn_sum_for(&cursor->node->insn, location.number)
+                                         : NULL;
+
+    return sum && sum->base != REGISTER_NONE &&
+           cursor_names_slot(
+               snapshot, cursor,
+               &(struct memory_operand){REGISTER_NONE, sum->base, .index = sum->index});
+}
+
+static struct lead *lead_for_local_address(const struct snapshot *snapshot,
+                                           const struct cursor *cursor, struct trace trace)
+{
+    struct lead *lead = lead_new(snapshot, LEAD_MADE, cursor, trace);
+
+    /* Above the frame's address are its caller's arguments. */
+    if (trace.has_value && trace.value < cursor->cfa)
+        lead->pointee = (struct frame_identity){cursor->cfa, cursor->graph->entry};
+    return lead;
 }
 
 void slice_definition(struct snapshot *snapshot, const struct cursor *cursor,
@@ -487,7 +512,10 @@ void slice_definition(struct snapshot *snapshot, const struct cursor *cursor,
 
     if (is_call && location.kind != LOCATION_CONTROL)
         leads_add(leads, lead_new(snapshot, LEAD_RESULT, cursor, trace));
-    else if (source.kind == STORAGE_CONSTANT && trace.goal == GOAL_FAILED_TEST && cursor->caller)
+    else if (takes_local_address(snapshot, cursor, location))
+        leads_add(leads, lead_for_local_address(snapshot, cursor, trace));
+    else if (source.kind == STORAGE_CONSTANT && trace.goal == GOAL_FAILED_TEST &&
+             (cursor->caller || trace.is_chosen))
         slice_location(snapshot, cursor, (struct location){.kind = LOCATION_CONTROL},
                        (struct trace){.goal = GOAL_FAILED_TEST}, leads);
     else if (source.kind == STORAGE_CONSTANT)
@@ -531,6 +559,7 @@ static void follow_definitions(struct snapshot *snapshot, const struct definitio
     }
 
     struct lead *lead = lead_new(snapshot, count ? LEAD_DOUBT : LEAD_LOST, NULL, trace);
+    trace.is_chosen = true;
     if (count)
         set_sites(snapshot, lead, possible, count,
                   (struct site){SITE_DEFINITION, .location = location, trace});

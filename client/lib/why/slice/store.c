@@ -22,7 +22,12 @@ static struct trace trace_of(const struct lead *word, uint64_t value)
 {
     const enum goal goal = word->trace.goal;
 
-    return (struct trace){goal == GOAL_FAILED_TEST ? GOAL_BAD_NUMBER : goal, true, .value = value};
+    /* Unoptimised code keeps a test's result in a local flag. */
+    const bool is_flag =
+        goal == GOAL_FAILED_TEST && word->is_local && word->word.size == 1 && !word->name;
+
+    return (struct trace){goal == GOAL_FAILED_TEST && !is_flag ? GOAL_BAD_NUMBER : goal, true,
+                          value, .is_chosen = is_flag};
 }
 
 static struct bounds judge_range(const struct snapshot *snapshot, const struct lead *word,
