@@ -380,6 +380,8 @@ static void observe(struct experiment *experiment, const struct monitor *monitor
                      (experiment->question->before && experiment->question->before->is_timed));
     if (lead->kind == LEAD_WORD) {
         seen.store = store_explain(experiment->subject, record, lead);
+        if (!seen.store)
+            return;
         seen.value = seen.store->word.value;
     }
     if (lead->kind == LEAD_WORD || observe_site(experiment, &lead->sites[index], record, &seen))

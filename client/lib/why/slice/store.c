@@ -196,9 +196,13 @@ static const struct hit *read_hit(const struct subject *subject, const struct hi
                                       .process = process,
                                       .object = &object,
                                       .name = word->name};
-    struct hit hit =
-        *hit_read(process->session->hit_reader, &source, process, HIT_OWNER_OWN, record, NULL);
+    const struct hit *read =
+        hit_read(process->session->hit_reader, &source, process, HIT_OWNER_OWN, record, NULL);
 
+    if (!read)
+        return NULL;
+
+    struct hit hit = *read;
     hit.stack = stack;
     return evidence_copy_hit(subject->evidence, &hit);
 }
@@ -251,5 +255,5 @@ const struct store *store_explain(const struct subject *subject, const struct hi
         store->callee.kind != CALL_INPUT)
         explain_instruction(snapshot, &access, word, store);
     store->hit = read_hit(subject, record, word, store->stack);
-    return store;
+    return store->hit ? store : NULL;
 }

@@ -21,10 +21,10 @@ struct store {
     const struct lead *call;
 };
 
-/* `record` is the hit's, and `word` is the lead that is watched. The evidence owns the result. */
-NEVER_NULL const struct store *store_explain(const struct subject *subject,
-                                             const struct hit_event *record,
-                                             const struct lead *word);
+/* `record` is the hit's, and `word` is the lead that is watched. The evidence owns the result. It
+ * is NULL for a trap that wrote nothing to the word, as a masked store may cause. */
+const struct store *store_explain(const struct subject *subject, const struct hit_event *record,
+                                  const struct lead *word);
 
 /* Completes a store that has `call` set, for a thread that has stopped at that site. Returns NULL
  * if this call does not write the word. */
