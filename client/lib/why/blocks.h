@@ -30,10 +30,10 @@ static inline bool block_is_free_at(const struct heap_block *block, uint64_t ord
 }
 
 /* Follows a pointer back by one copy, and returns where it came from, or NULL. It moves `*when` to
- * that copy, or sets it to NULL. `answer` may be NULL. */
+ * that copy, or sets it to NULL. `result` may be NULL. */
 const struct lead *pointer_step_back(struct planner *planner, const struct lead *pointer,
                                      uint64_t heap_address, const struct observation **when,
-                                     const struct answer **answer);
+                                     const struct answer **result);
 
 enum pointer_age { AGE_UNKNOWN, AGE_FRESH, AGE_STALE };
 

@@ -328,13 +328,13 @@ static struct verdict judge_counter(const struct sighting *sighting, const struc
     size_t count = 0;
     bool has_several_writers = false;
 
-    for (; first; first = answer_last(sighting->answer, sighting->word, first->order)) {
+    do {
         if (count < HISTORY_MAX && !call_is_allocator(first->store->callee.kind))
             history[count++] = first;
         if (!store_is_update(first->store))
             break;
         has_several_writers |= first->store->stack->identity != last->store->stack->identity;
-    }
+    } while ((first = answer_last(sighting->answer, sighting->word, first->order)));
 
     struct sighting start = *sighting;
     start.trail.is_speculative = true;

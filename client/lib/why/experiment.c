@@ -326,15 +326,6 @@ static struct observation observation_now(struct experiment *experiment)
     return now;
 }
 
-static uint64_t on_mark(void *context)
-{
-    struct experiment *experiment = context;
-    const struct observation now = observation_now(experiment);
-
-    array_push(experiment->marks, &now);
-    return now.order;
-}
-
 /* Returns false if the site's instruction is handling some other value. */
 static bool observe_site(const struct experiment *experiment, const struct site *site,
                          const struct hit_event *record, struct observation *seen)
@@ -444,6 +435,33 @@ static void take_record(struct experiment *experiment, const struct hit_event *r
             }
 }
 
+/* Takes those of one thread that has stopped or, with 0, of all. */
+static void take_records(struct experiment *experiment, pid_t tid)
+{
+    for (size_t i = 0; i < utarray_len(experiment->records);) {
+        const struct hit_event *record = ARRAY_DATA(struct hit_event *, experiment->records)[i];
+
+        if (tid && record->tid != tid) {
+            i++;
+            continue;
+        }
+        take_record(experiment, record);
+        array_erase(experiment->records, i);
+    }
+}
+
+static uint64_t on_mark(void *context)
+{
+    struct experiment *experiment = context;
+
+    /* In a race, the thread that fails may stop before the one whose write made it fail. */
+    take_records(experiment, 0);
+
+    const struct observation now = observation_now(experiment);
+    array_push(experiment->marks, &now);
+    return now.order;
+}
+
 static void on_stop(void *context, const struct stop_event *stop)
 {
     struct experiment *experiment = context;
@@ -453,16 +471,7 @@ static void on_stop(void *context, const struct stop_event *stop)
         check(experiment, set_up(experiment, stop));
         return;
     }
-    for (size_t i = 0; i < utarray_len(experiment->records);) {
-        const struct hit_event *record = ARRAY_DATA(struct hit_event *, experiment->records)[i];
-
-        if (record->tid != stop->tid) {
-            i++;
-            continue;
-        }
-        take_record(experiment, record);
-        array_erase(experiment->records, i);
-    }
+    take_records(experiment, stop->tid);
     check(experiment, rpc_release(process->session->rpc, process->handle, stop->tid));
 }
 

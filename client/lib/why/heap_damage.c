@@ -90,7 +90,7 @@ static struct verdict judge_outside_write(const struct trail *trail, const struc
                          : NULL});
 }
 
-static struct verdict explain_suspects(struct trail trail, const struct leads *suspects,
+static struct verdict explain_suspects(struct trail trail, const struct leads *leads,
                                        uint64_t heap_address);
 
 /* The allocator may have made a bad link from a word that was damaged earlier. */

@@ -154,6 +154,7 @@ static void take_miss(struct planner *planner, struct attempts *attempts,
 {
     const bool is_settled =
         is_same_failure(outcome, &attempts->other) && !is_same_failure(outcome, &planner->first);
+    const bool knows_hooks = planner->hooks_work || planner->hooks_disturb;
 
     attempts->other = *outcome;
     attempts->misses++;
@@ -161,12 +162,11 @@ static void take_miss(struct planner *planner, struct attempts *attempts,
                         : is_same_failure(outcome, &planner->first)
                             ? "the runs differ before the failure"
                             : "the later runs failed differently, or at other addresses";
-    if (is_settled && !attempts->plan.uses_hooks)
+    if (is_settled &&
+        (!attempts->plan.uses_hooks || (knows_hooks && attempts->misses > TRIES_WITH_HOOKS)))
         adopt_failure(planner, outcome);
-    else if (!planner->hooks_work && !planner->hooks_disturb)
+    else if (!knows_hooks)
         attempts->plan.uses_hooks = attempts->misses % (TRIES_WITH_HOOKS + 1) < TRIES_WITH_HOOKS;
-    else if (is_settled && attempts->misses > TRIES_WITH_HOOKS)
-        adopt_failure(planner, outcome);
 }
 
 /* Returns whether there is an earlier time to look at. */
@@ -222,6 +222,10 @@ static const struct answer *run_once(struct planner *planner, const struct quest
         is_same_failure(&outcome, &planner->first) ? experiment_answer(experiment, &outcome) : NULL;
     if (!answer) {
         take_miss(planner, attempts, &outcome);
+        *is_hopeless = outcome.is_randomised && outcome.failure;
+        if (*is_hopeless)
+            planner->obstacle = "address randomisation cannot be turned off here (a container "
+                                "needs --security-opt seccomp=unconfined)";
         return NULL;
     }
     planner->hooks_work |= attempts->plan.uses_hooks;

@@ -2,6 +2,7 @@
 #include "client/lib/why/replay.h"
 
 #include <errno.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -32,7 +33,7 @@ struct replay {
     struct evidence *evidence;
     struct streams *streams;
     UT_array *crashes; /* of struct crash * */
-    bool was_ever_armed;
+    bool was_ever_armed, is_randomised;
     const char *arming_trouble; /* why the location has not been found */
 
     /* The present run. */
@@ -345,6 +346,9 @@ static struct error *start(struct replay *replay)
     TRY(process_launch(replay->session, &launch, &process));
     streams_started(replay->streams);
     replay->command = process->pid;
+
+    AUTO_FREE char *personality = proc_read(process->dir, "personality", NULL);
+    replay->is_randomised = personality && !(strtoul(personality, NULL, 16) & ADDR_NO_RANDOMIZE);
     TRY(process_seize(process, &seize));
     take_exec(replay, process);
     return NULL;
@@ -399,6 +403,7 @@ struct error *replay_run(struct replay *replay, struct session *session,
     while (session->watches)
         watch_free(session->watches);
     *outcome = replay->outcome;
+    outcome->is_randomised = replay->is_randomised;
     if (!error && !replay->error && replay->settings.what && !replay->was_ever_armed)
         return error_new(ERROR_FAILED, "cannot stop at %s: %s", replay->settings.location,
                          replay->arming_trouble ?: "the command has no such place");

@@ -26,6 +26,7 @@ struct outcome {
     uint64_t mark; /* the observer's, at the failure */
     int status;    /* of the command, as from wait(2); -1 if it was killed by us */
     bool has_timed_out;
+    bool is_randomised; /* the kernel has refused to turn address randomisation off */
 };
 
 /* Sets watches in the process that will fail, or in its ancestors until they fork. */

@@ -82,7 +82,7 @@ struct storage cursor_source(struct snapshot *snapshot, const struct cursor *cur
     if (location.kind == LOCATION_MEMORY) {
         const struct estimate address = store ? evaluate_address(snapshot, cursor, store) : unknown;
 
-        if (!address.is_known || location.address - address.value >= store->size)
+        if (!store || !address.is_known || location.address - address.value >= store->size)
             return source;
         to = (struct storage){STORAGE_OPERAND, store - insn->operands,
                               .offset = location.address - address.value};

@@ -107,5 +107,9 @@ struct library_call library_call_find(const struct evidence *evidence, const cha
             if (!next || (is_reserved && next == '_'))
                 return known[i];
         }
+    /* The checks that Rust's debug builds make of a pointer, and libstdc++'s assertions. */
+    if (strstr(name, "panic_misaligned_pointer_dereference") ||
+        strstr(name, "panic_null_pointer_dereference") || strstr(name, "__glibcxx_assert_fail"))
+        return (struct library_call){CALL_ASSERT, "assert", -1};
     return find_operator(name);
 }
