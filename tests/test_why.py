@@ -37,6 +37,7 @@ KINDS = {
     "unset_local": "uninitialised",
     "in_child": "bad write",
     "in_thread": "bad write",
+    "race": "bad write",
     "handled": "bad write",
 }
 BUILDS = [

@@ -423,6 +423,29 @@ static void in_thread(void)
     sink = serve(current);
 }
 
+static void *flicker(void *unused)
+{
+    struct peer *volatile *peer = &current->peer;
+
+    for (;;) {
+        usleep(1000);
+        *peer = NULL; /* guilty race */
+        usleep(1);
+        *peer = &home;
+    }
+    return unused;
+}
+
+static void race(void)
+{
+    pthread_t thread;
+
+    current = conn_open();
+    pthread_create(&thread, NULL, flicker, NULL);
+    for (;;)
+        sink += serve(current);
+}
+
 /* The block that goes bad has had a great many owners. */
 static void churn(void)
 {
@@ -506,14 +529,17 @@ static const struct {
     const char *name;
     void (*run)(void);
 } bugs[] = {
-    BUG(copied_overflow), BUG(reallocated),   BUG(long_memcpy),  BUG(byte_loop),
-    BUG(null_store),      BUG(list_walk),     BUG(bad_call),     BUG(division),
-    BUG(smashed_stack),   BUG(failed_assert), BUG(chunk_header), BUG(top_chunk),
-    BUG(next_block),      BUG(free_list),     BUG(stale_read),   BUG(reused_read),
-    BUG(stale_write),     BUG(double_free),   BUG(large_block),  BUG(unset_member),
-    BUG(unset_local),     BUG(from_input),    BUG(endless),      BUG(abort),
-    BUG(in_child),        BUG(handled),       BUG(in_thread),    BUG(churn),
-    BUG(own_allocator),   BUG(counter),       BUG(healthy),      BUG(sleeper),
+    BUG(copied_overflow), BUG(reallocated),   BUG(long_memcpy),
+    BUG(byte_loop),       BUG(null_store),    BUG(list_walk),
+    BUG(bad_call),        BUG(division),      BUG(smashed_stack),
+    BUG(failed_assert),   BUG(chunk_header),  BUG(top_chunk),
+    BUG(next_block),      BUG(free_list),     BUG(stale_read),
+    BUG(reused_read),     BUG(stale_write),   BUG(double_free),
+    BUG(large_block),     BUG(unset_member),  BUG(unset_local),
+    BUG(from_input),      BUG(endless),       BUG(abort),
+    BUG(in_child),        BUG(handled),       BUG(in_thread),
+    BUG(churn),           BUG(own_allocator), BUG(counter),
+    BUG(healthy),         BUG(sleeper),       BUG(race),
 };
 
 int main(int argc, char **argv)

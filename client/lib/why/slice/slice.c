@@ -207,7 +207,10 @@ static void follow_load(struct snapshot *snapshot, const struct cursor *cursor,
                    (struct location){LOCATION_MEMORY, .size = word.size, .address = word.address},
                    trace, leads))
         return;
-    if (!is_readable || !trace.has_value || (start.used_memory && word.value != trace.value)) {
+    /* If this thread has written nothing since, another value there is another thread's doing. */
+    const bool may_be_other_word = start.used_memory && word.value != trace.value &&
+                                   (has_passed_write(cursor) || !snapshot->has_other_threads);
+    if (!is_readable || !trace.has_value || may_be_other_word) {
         leads_add(leads, lead_for_site(snapshot, cursor, site.kind, site.location, site.trace));
         return;
     }
@@ -509,6 +512,8 @@ void slice_definition(struct snapshot *snapshot, const struct cursor *cursor,
     const struct storage source = cursor_source(snapshot, cursor, location);
     const bool is_call =
         node->insn.flow == FLOW_CALL || node->insn.flow == FLOW_SYSCALL || node->is_tail_call;
+    const bool cuts_pointer = trace.goal == GOAL_BAD_POINTER && source.kind != STORAGE_NONE &&
+                              source.size < location.size && trace.value;
 
     if (is_call && location.kind != LOCATION_CONTROL)
         leads_add(leads, lead_new(snapshot, LEAD_RESULT, cursor, trace));
@@ -518,12 +523,10 @@ void slice_definition(struct snapshot *snapshot, const struct cursor *cursor,
              (cursor->caller || trace.is_chosen))
         slice_location(snapshot, cursor, (struct location){.kind = LOCATION_CONTROL},
                        (struct trace){.goal = GOAL_FAILED_TEST}, leads);
-    else if (source.kind == STORAGE_CONSTANT)
+    else if (source.kind == STORAGE_CONSTANT || cuts_pointer)
         leads_add(leads, lead_new(snapshot, LEAD_MADE, cursor, trace));
     else if (source.kind == STORAGE_NONE)
         follow_arithmetic(snapshot, cursor, location, trace, leads);
-    else if (trace.goal == GOAL_BAD_POINTER && source.size < location.size && trace.value)
-        leads_add(leads, lead_new(snapshot, LEAD_MADE, cursor, trace)); /* it cuts the pointer */
     else if (source.kind == STORAGE_OPERAND)
         follow_load(snapshot, cursor, source, trace,
                     (struct site){SITE_DEFINITION, .location = location, trace}, leads);
@@ -541,7 +544,7 @@ static bool may_define(struct snapshot *snapshot, const struct cursor *cursor,
     const size_t size = cursor_source(snapshot, cursor, location).size ?: location.size;
 
     return !estimate.is_known || low_bytes(estimate.value, size) == low_bytes(trace.value, size) ||
-           (estimate.used_memory && has_passed_write(cursor));
+           (estimate.used_memory && (has_passed_write(cursor) || snapshot->has_other_threads));
 }
 
 static void follow_definitions(struct snapshot *snapshot, const struct definitions *definitions,

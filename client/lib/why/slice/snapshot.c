@@ -110,6 +110,7 @@ struct snapshot *snapshot_new(const struct subject *subject, const struct regist
         .pool = pool_new(),
         .memory = {read_cached, snapshot},
         .frames = xreallocarray(NULL, SNAPSHOT_FRAMES_MAX, sizeof(struct live_frame)),
+        .has_other_threads = proc_stat(subject->process->dir, 0, STAT_THREADS) > 1,
         .steps_left = STEPS_MAX,
         .pages = xcalloc(PAGE_COUNT, sizeof(struct cached_page))};
     unwind(snapshot, registers);

@@ -34,6 +34,7 @@ struct snapshot {
     /* This shows `overwritten` in place of what the process has there now. */
     struct memory memory;
     struct byte_range overwritten;
+    bool has_other_threads; /* which may have written anywhere, at any time */
 
     struct live_frame *frames; /* innermost first; at least one */
     size_t frame_count;

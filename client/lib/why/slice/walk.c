@@ -96,7 +96,7 @@ static void recover_frame_base(const struct snapshot *snapshot, uint64_t pc, uin
     int base;
 
     if (cfa && unwind_cfa_rule(snapshot->space, pc, false, &base, &offset) &&
-        (base == arch->sp || base == arch->fp))
+        base != REGISTER_NONE && (base == arch->sp || base == arch->fp))
         register_set(registers, base, cfa - offset);
 }
 
