@@ -12,7 +12,8 @@ SHELL_FILES = $(shell grep -rlE '^#!/(usr/)?bin/(env )?(ba)?sh' --exclude=*.py \
 FILES ?= $(FORMATTED) $(PYTHON_FILES)
 C_FILES = $(filter %.c %.h %.cc,$(FILES))
 BLACK := black --quiet --line-length 100
-TIDIED = $(filter $(call sources,$(FOLDERS)) %.bpf.c,$(FILES))
+# The programs in tests/programs/bugs are wrong on purpose.
+TIDIED = $(filter-out tests/programs/bugs/%,$(filter $(call sources,$(FOLDERS)) %.bpf.c,$(FILES)))
 
 .PHONY: test stress test-programs test-hardened test-hardened-ci lint format tidy
 

@@ -1,0 +1,1 @@
+"""A set of programs with known bugs, on which `debugdctl why` is tested and scored."""
