@@ -30,7 +30,7 @@ static enum syscall_effect effect_by_rule(const struct probe *probe,
             ranges_overlap(buffer->address, size, probe->state->address, probe->state->size))
             return syscall_buffer_is_anywhere(buffer) ? EFFECT_ANYWHERE : EFFECT_BY_ARGUMENT;
     }
-    return EFFECT_NOT;
+    return EFFECT_NONE;
 }
 
 enum syscall_effect probe_syscall_effect(const struct probe *probe, const struct system_call *call,
@@ -136,7 +136,7 @@ static void mark_next_hit_uncertain(struct probe *probe)
 void probe_explain_change(struct probe *probe, const struct thread *current)
 {
     struct thread *caller = NULL;
-    enum syscall_effect best = EFFECT_NOT;
+    enum syscall_effect best = EFFECT_NONE;
     unsigned candidates = 0;
 
     /* The bytes have just been mapped, and there is no earlier value to have changed. */
@@ -148,9 +148,9 @@ void probe_explain_change(struct probe *probe, const struct thread *current)
         const enum syscall_effect effect =
             has_been_in_call(thread, current) && probe_catches(probe, thread)
                 ? effect_of_thread(probe, thread)
-                : EFFECT_NOT;
+                : EFFECT_NONE;
 
-        candidates += effect != EFFECT_NOT;
+        candidates += effect != EFFECT_NONE;
         if (effect > best || (effect && effect == best && !thread->in_call)) {
             caller = thread;
             best = effect;

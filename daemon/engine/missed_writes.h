@@ -4,7 +4,7 @@
 
 #include "daemon/engine/probe.h"
 
-enum syscall_effect { EFFECT_NOT, EFFECT_ANYWHERE, EFFECT_BY_ARGUMENT };
+enum syscall_effect { EFFECT_NONE, EFFECT_ANYWHERE, EFFECT_BY_ARGUMENT };
 
 /* Returns how a call with that result can have written the bytes: not at all, possibly (because
  * nothing is known of the call), or through a buffer that its arguments name. `thread` has made the

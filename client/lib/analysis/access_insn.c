@@ -450,10 +450,10 @@ static bool mask_selects(const struct memory_operand *operand, uint64_t address,
     return false;
 }
 
-static enum access_access_fds find_access_fds(struct insn_cache *insn_cache,
-                                              const struct pc_entry *entry,
-                                              const struct hit_event *hit,
-                                              const struct access_insn *found)
+static enum access_certainty find_certainty(struct insn_cache *insn_cache,
+                                            const struct pc_entry *entry,
+                                            const struct hit_event *hit,
+                                            const struct access_insn *found)
 {
     const struct insn *insn = found->instruction ? &found->instruction->insn : NULL;
     const bool has_flushed = !found->has_pc && !found->reads && entry->previous_count == 1 &&
@@ -496,6 +496,6 @@ void access_insn_find(struct insn_cache *insn_cache, const struct hit_event *hit
         access_insn->writes = hit->flags & HIT_WRITE;
     } else {
         find_before_pc(insn_cache, entry, hit, stack, access_insn);
-        access_insn->access_fds = find_access_fds(insn_cache, entry, hit, access_insn);
+        access_insn->certainty = find_certainty(insn_cache, entry, hit, access_insn);
     }
 }

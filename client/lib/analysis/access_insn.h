@@ -13,14 +13,14 @@ struct instruction {
 
 /* A slot can trap with no access to its bytes: on an element that a mask leaves out, or on a flush
  * of their cache line. */
-enum access_access_fds {
+enum access_certainty {
     ACCESS_PROVEN,
     ACCESS_POSSIBLE,
     ACCESS_NOT_SHOWN, /* nothing points to an access, so the trap is counted but makes no hit */
 };
 
 struct access_insn {
-    enum access_access_fds access_fds;
+    enum access_certainty certainty;
     bool has_pc;
     uint64_t pc;
     const struct instruction *instruction; /* NULL if unknown */

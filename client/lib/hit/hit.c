@@ -171,7 +171,7 @@ const struct hit *hit_read(struct hit_reader *reader, const struct hit_source *s
     access_insn_find(process->insn_cache, record, &copy.memory, &access_insn);
 
     const enum access access = classify_access(source->access, &access_insn, record);
-    if (access == ACCESS_COUNT || access_insn.access_fds == ACCESS_NOT_SHOWN)
+    if (access == ACCESS_COUNT || access_insn.certainty == ACCESS_NOT_SHOWN)
         return NULL;
 
     const struct stack_top top = {access_insn.pc, access_insn.frame, source->inline_depth};
@@ -194,7 +194,7 @@ const struct hit *hit_read(struct hit_reader *reader, const struct hit_source *s
         .access = access,
         .address = source->object->address,
         .is_uncertain = (record->flags & HIT_UNCERTAIN) || owner == HIT_OWNER_UNKNOWN ||
-                        access_insn.access_fds == ACCESS_POSSIBLE,
+                        access_insn.certainty == ACCESS_POSSIBLE,
         .condition_failed = record->flags & HIT_CONDITION_FAILED,
         .has_pc = access_insn.has_pc,
         .pc = access_insn.pc,

@@ -62,5 +62,5 @@ bool attribute_syscall(const struct probe *probe, struct hit_event *hit)
     const enum syscall_effect effect = find_syscall_effect(probe, hit);
 
     hit->flags |= HIT_WRITE | (effect == EFFECT_ANYWHERE ? HIT_UNCERTAIN : 0);
-    return effect != EFFECT_NOT;
+    return effect != EFFECT_NONE;
 }
