@@ -116,7 +116,9 @@ static void offer_symbols(struct module *module, bool wants_function, struct nea
         UT_array *symbols = module_symbols(module, source);
 
         ARRAY_FOREACH (struct elf_symbol, symbol, symbols)
-            if (!wants_function || elf_symbol_is_function(symbol))
+            /* An expression cannot spell a name such as Rust's `f::{{closure}}`. */
+            if (wants_function ? elf_symbol_is_function(symbol)
+                               : !strpbrk(elf_symbol_name(module, symbol), "{}[]"))
                 near_matches_offer(near, elf_symbol_name(module, symbol));
     }
 }

@@ -234,10 +234,9 @@ static void take_node(struct node_walk *walk, struct operand *operand, uint64_t 
                                 .is_in_node = true};
 }
 
-/* Starts a search by the key or position `choice`, whose value it stores in `*number`. */
-static struct error *start_search(struct context *context, const struct operand *container,
-                                  const struct ir_node *choice, uint64_t *number,
-                                  struct node_walk **walk)
+/* Stores in `*number` the value of `choice`, the key or position to search for. */
+static struct error *read_choice(const struct context *context, const struct operand *container,
+                                 const struct ir_node *choice, uint64_t *number)
 {
     if (context->purpose != FOR_NOW &&
         (!library_type_of(container->type)->key || !container->address ||
@@ -245,8 +244,7 @@ static struct error *start_search(struct context *context, const struct operand 
          !ir_is_constant(choice)))
         return operand_misuse(container, "and a condition cannot follow its nodes; it can look up "
                                          "only a constant key in a map with a fixed address");
-    TRY(ir_evaluate(context->scope, choice, NULL, number));
-    return node_walk_new(context, container, walk);
+    return ir_evaluate(context->scope, choice, NULL, number);
 }
 
 struct error *nodes_take_position(struct context *context, struct operand *operand,
@@ -255,7 +253,8 @@ struct error *nodes_take_position(struct context *context, struct operand *opera
     struct node_walk *walk = NULL;
     uint64_t index = 0;
 
-    TRY(start_search(context, operand, position, &index, &walk));
+    TRY(read_choice(context, operand, position, &index));
+    TRY(node_walk_new(context, operand, &walk));
     take_node(walk, operand, index < walk->length && reach(walk, index) ? walk->nodes[index] : 0,
               position, "element");
     return NULL;
@@ -295,7 +294,8 @@ static int compare_key(const struct search *search, uint64_t node)
     const uint64_t own = read_number(search->walk, address, type->size);
     if (!type->is_signed)
         return (search->number > own) - (search->number < own);
-    const int64_t wanted = (int64_t)search->number, other = sign_extend(own, 8 * type->size);
+    const int64_t wanted = (int64_t)search->number,
+                  other = sign_extend(own, 8 * MAX(type->size, 1));
     return (wanted > other) - (wanted < other);
 }
 
@@ -363,7 +363,8 @@ struct error *nodes_take_key(struct context *context, struct operand *operand,
     struct search search = {.key = key};
     uint64_t node = 0;
 
-    TRY(start_search(context, operand, choice, &search.number, &search.walk));
+    TRY(read_choice(context, operand, choice, &search.number));
+    TRY(node_walk_new(context, operand, &search.walk));
 
     struct node_walk *walk = search.walk;
     const bool is_tree = walk->library->kind == LIBRARY_TREE;
