@@ -150,6 +150,8 @@ def test_values_agree_with_the_printers_of_libstdcxx(stopped, compile_program):
         command += ["-ex", line]
     output = subprocess.run([*command, program], capture_output=True, text=True).stdout
     theirs = re.findall(r"^\$\d+ = (?:std::.*? = )?(.*)$", output, re.M)
+    # gdb numbers the elements of a list.
+    theirs[names.index("chain")] = re.sub(r"\[\d\] = ", "", theirs[names.index("chain")])
     editor = stopped(program)
     assert [editor.value(name) for name in names] == theirs
 

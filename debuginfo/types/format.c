@@ -77,7 +77,7 @@ static void put_raw(UT_string *out, const uint8_t *bytes, size_t size)
 static wide_word load_integer(const struct arch *arch, const struct member *place,
                               const uint8_t *bytes)
 {
-    const unsigned unused = 128 - (place->bit_size ?: 8 * place->size);
+    const unsigned unused = (128 - (place->bit_size ?: 8 * place->size)) % 128;
     wide_word word = 0;
 
     for (size_t i = 0; i < place->size; i++)
@@ -350,13 +350,15 @@ static void put_value(const struct printer *printer, const struct member *place,
 {
     const struct type *type = place->type;
     const uint8_t *bytes = whole + place->offset;
-    const bool is_whole = place->bit_size || (place->size && place->size == type->size);
-    const bool has_parts = (type->kind == TYPE_STRUCT && !type->has_variants) ||
-                           (type->kind == TYPE_ARRAY && type->target->kind != TYPE_CHARACTER);
 
     if (printer->hook && type->kind == TYPE_STRUCT &&
         printer->hook->put(printer->hook, type, bytes - printer->start))
         return;
+
+    const bool is_whole = place->bit_size || (place->size && place->size == type->size);
+    const bool has_parts = (type->kind == TYPE_STRUCT && !type->has_variants) ||
+                           (type->kind == TYPE_ARRAY && type->target->kind != TYPE_CHARACTER);
+
     if (printer->absent && !has_parts &&
         memchr(printer->absent + (bytes - printer->start), true, place->size)) {
         put(printer->out, VALUE_OPTIMISED_OUT);

@@ -43,6 +43,8 @@ static bool take_frames(struct address_space *space, uint64_t pc, struct writer 
             !matches("*/lib@(c|stdc++|c++).so*", frame->module))
             return false;
         writer->frees |= frees;
+        writer->relocates |=
+            frame->function && strstr(frame->function, "::__swap_out_circular_buffer");
         writer->is_container |= is_container_method(frame->function);
         writer->is_destructor |= frame->function && strstr(frame->function, "::~basic_string");
     }

@@ -7,6 +7,7 @@
 struct writer {
     bool is_container; /* a method of a standard string or container, or something that it called */
     bool is_destructor;      /* that of a std::string */
+    bool relocates;          /* libc++, while it moves a vector's elements to new storage */
     bool frees;              /* the allocator, while it frees a block */
     bool precedes_container; /* the next instruction is in such a method */
     bool is_mid_line;        /* the next instruction belongs to the same line of the source */

@@ -50,13 +50,12 @@ static void find_frame_exit(struct watch_instance *instance)
     instance->frame_exit.address = 0;
     if (!instance->has_frame || object->is_thread_local || object->is_allocated)
         return;
-    if (instance_follows_pointers(instance) &&
-        frame_find_exit(instance->process, &instance->frame, object->pointers[0].address, true,
-                        &instance->frame_exit))
-        goroutine_find_stack(instance);
-    else if (!is_static(instance) &&
-             frame_find_exit(instance->process, &instance->frame, object->address, is_variable,
-                             &instance->frame_exit))
+    if ((instance_follows_pointers(instance) &&
+         frame_find_exit(instance->process, &instance->frame, object->pointers[0].address, true,
+                         &instance->frame_exit)) ||
+        (!is_static(instance) &&
+         frame_find_exit(instance->process, &instance->frame, object->address, is_variable,
+                         &instance->frame_exit)))
         goroutine_find_stack(instance);
 }
 

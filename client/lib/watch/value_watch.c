@@ -342,8 +342,12 @@ bool value_watch_take(struct remote_watch *remote, const struct hit_event *recor
     struct reading value = read_value(remote);
     bool is_complete =
         !is_text && !view_is_half_updated(process->arch, object, watch->settled, watch->now);
-    if (!is_complete)
+    /* libc++ marks a vector as empty between moving its elements and taking the new storage. */
+    const bool is_emptied = !is_text && value.number == (object->view == VIEW_EMPTY) &&
+                            value.number != watch->shown.number;
+    if (!is_complete || is_emptied)
         writer = writer_of(process, record);
+    is_complete &= !(is_emptied && writer.relocates);
     if (is_text) {
         struct record_stack copy;
 
