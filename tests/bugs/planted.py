@@ -142,11 +142,11 @@ PLANTED_BUGS = [
             for n = 1, 60 do deep(n) kept[n] = string.rep('E', 14 * n) print(first()) end""",
         ],
     ),
-    # The collector does not mark a closure's code.
+    # The collector does not mark a closure's code, so it frees arrays that are still in use.
     PlantedBug(
         "lua_unmarked",
         LUA,
-        "use after free",
+        "double free",
         ("lgc.c", r"markobjectN\(g, cl->p\);", ""),
         ("lfunc.c", r"luaM_free(array)?\(L, f\b"),
         [
