@@ -400,6 +400,15 @@ static struct verdict judge_unset_heap_word(const struct sighting *sighting,
                      NULL, block);
 }
 
+/* Asks for the exact moment of the load, and for the address that it really had. */
+static struct verdict time_the_load(const struct sighting *sighting)
+{
+    struct lead *load = POOL_NEW(sighting->evidence->pool, struct lead, LEAD_DOUBT,
+                                 sighting->word->trace, .site_count = 1, sighting->word->sites);
+
+    return explain_leads(sighting->trail, &(struct leads){1, .items = {load}});
+}
+
 /* No write of the program's has made the value, and no block is known to hold the word. */
 static struct verdict judge_unwritten(const struct sighting *sighting,
                                       const struct observation *write)
@@ -409,6 +418,9 @@ static struct verdict judge_unwritten(const struct sighting *sighting,
     const struct lead *word = sighting->word;
     const char *name = describe_word(evidence, word);
 
+    /* The address of a load that lies far back was worked out, and may be the wrong one. */
+    if (word->may_be_earlier && word->site_count && word->area == AREA_STACK)
+        return time_the_load(sighting);
     if (!write && (!answer_is_whole(sighting->answer, word) ||
                    (word->area == AREA_STATIC && answer_last(sighting->answer, word, UINT64_MAX))))
         return give_up(trail, word, "no write of that value was seen");
@@ -477,15 +489,6 @@ static bool disagree_on_type(const struct lead *word, const struct store *store)
     return read && written &&
            !type_layout_common(read, (int64_t)(word->word.address - word->use.meant.start), written,
                                (int64_t)(word->word.address - store->use.meant.start));
-}
-
-/* Asks for the exact moment of the load, to learn whether it came before or after a free. */
-static struct verdict time_the_load(const struct sighting *sighting)
-{
-    struct lead *load = POOL_NEW(sighting->evidence->pool, struct lead, LEAD_DOUBT,
-                                 sighting->word->trace, .site_count = 1, sighting->word->sites);
-
-    return explain_leads(sighting->trail, &(struct leads){1, .items = {load}});
 }
 
 static struct verdict judge_heap_word(const struct sighting *sighting,

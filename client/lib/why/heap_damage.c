@@ -209,9 +209,11 @@ static struct verdict judge_double_free(struct trail trail, const struct freed_p
     trail.is_speculative = true;
 
     const struct verdict origin = explain_leads(trail, &pointer->leads);
-    return origin.kind == VERDICT_UNINITIALISED && origin.is_certain && origin.chain->block
-               ? origin
-               : verdict_of_double_free(trail.planner->evidence, block);
+    for (const struct chain_link *link = origin.chain; link; link = link->next)
+        if (origin.kind == VERDICT_UNINITIALISED && origin.is_certain && link->block &&
+            link->block->allocated == origin.stack)
+            return origin;
+    return verdict_of_double_free(trail.planner->evidence, block);
 }
 
 static struct verdict explain_free(struct trail trail, const struct freed_pointer *pointer,

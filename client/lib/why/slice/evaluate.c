@@ -117,7 +117,7 @@ struct estimate evaluate_address(struct snapshot *snapshot, const struct cursor 
 
         if (!part.is_known)
             return unknown;
-        if (parts[i] != REGISTER_NONE)
+        if (parts[i] >= 0)
             register_set(&registers, parts[i], part.value);
         address.used_memory |= part.used_memory;
     }

@@ -9,6 +9,8 @@
 #include "client/lib/why/slice/slice.h"
 #include "debuginfo/types/type.h"
 
+enum { LINELESS_INSNS_MAX = 8 };
+
 bool store_is_update(const struct store *store)
 {
     for (size_t i = 0; i < store->sources.count; i++)
@@ -207,10 +209,27 @@ static const struct hit *read_hit(const struct subject *subject, const struct hi
     return evidence_copy_hit(subject->evidence, &hit);
 }
 
+/* clang gives no line to a store that it has merged from several. The code just before it is then
+ * the best place to show. */
+static uint64_t nearest_with_line(const struct snapshot *snapshot, uint64_t pc)
+{
+    const struct flow_node *node =
+        flow_graph_node(flow_graph_around(snapshot->subject->graphs, pc), pc);
+    const struct source_frame *sources;
+
+    for (int i = 0; node && i < LINELESS_INSNS_MAX; i++) {
+        lines_at(snapshot->space, node->insn.address, &sources);
+        if (sources->line)
+            return node->insn.address;
+        node = node->predecessor_count ? node->predecessors[0] : NULL;
+    }
+    return pc;
+}
+
 static struct stack *stack_of_access(const struct snapshot *snapshot,
                                      const struct access_insn *access)
 {
-    const struct stack_frame top = {access->pc, false};
+    const struct stack_frame top = {nearest_with_line(snapshot, access->pc), false};
 
     if (!access->has_pc)
         return snapshot_stack(snapshot, NULL, 0, 0);

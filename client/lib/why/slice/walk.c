@@ -71,7 +71,7 @@ static void undo_arithmetic(const struct insn *insn, const struct registers *aft
         const struct register_sum *sum = &insn->sums[i];
         const bool has_index = sum->index != REGISTER_NONE;
 
-        if (sum->base == REGISTER_NONE || sum->narrow || register_known(before, sum->base) ||
+        if (sum->base < 0 || sum->narrow || register_known(before, sum->base) ||
             !register_known(after, sum->destination) ||
             (has_index && (!register_known(before, sum->index) || sum->index_form != INDEX_WHOLE)))
             continue;
@@ -79,7 +79,7 @@ static void undo_arithmetic(const struct insn *insn, const struct registers *aft
                      after->value[sum->destination] - sum->displacement -
                          (has_index ? before->value[sum->index] * sum->scale : 0));
     }
-    if (operation->kind == OPERATION_SUBTRACT && operation->inputs[0] != REGISTER_NONE &&
+    if (operation->kind == OPERATION_SUBTRACT && operation->inputs[0] >= 0 &&
         register_known(after, operation->destination) &&
         register_known(before, operation->inputs[1]))
         register_set(before, operation->inputs[0],
@@ -95,8 +95,8 @@ static void recover_frame_base(const struct snapshot *snapshot, uint64_t pc, uin
     int64_t offset;
     int base;
 
-    if (cfa && unwind_cfa_rule(snapshot->space, pc, false, &base, &offset) &&
-        base != REGISTER_NONE && (base == arch->sp || base == arch->fp))
+    if (cfa && unwind_cfa_rule(snapshot->space, pc, false, &base, &offset) && base >= 0 &&
+        (base == arch->sp || base == arch->fp))
         register_set(registers, base, cfa - offset);
 }
 
