@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("on_x86_host")
 # The start of a case's name, and what `why` gets wrong there.
 MISSES = {
     "lua_new_table": "it does not always doubt the unset pointer, which leads to an old string",
-    "cjson_number-clang-O2": "clang gives the store no line, so only its function is named",
+    "cjson_number-clang-O2": "clang gives the store no line, so only its function is right",
 }
 
 
