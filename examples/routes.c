@@ -1,4 +1,4 @@
-/* It crashes in send_reply, whose code is right. The mistake was made earlier, on another object. */
+/* It crashes in send_reply, whose code is right. The mistake was made earlier, elsewhere. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
