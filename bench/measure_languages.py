@@ -26,20 +26,14 @@ def measure_size(bench: Bench, program: object) -> None:
     # gdb single-steps for size() itself, so it gets the pointer that size() is computed from.
     def theirs(count: int) -> float:
         watch = ["watch numbers._M_impl._M_finish", "ignore 2 1000000", "continue"]
-        return bench.run(
-            *gdb("break ready", "run", *watch), "--args", program, 0, count
-        ).seconds
+        return bench.run(*gdb("break ready", "run", *watch), "--args", program, 0, count).seconds
 
     costs = [(run(PUSHES) - run(0)) * 1e6 / PUSHES for run in (ours, theirs)]
-    bench.faster(
-        "a change of a vector's size", costs[0], "gdb, on its end", costs[1], "µs"
-    )
+    bench.faster("a change of a vector's size", costs[0], "gdb, on its end", costs[1], "µs")
 
 
 def measure_maps(bench: Bench, program: object) -> None:
-    with subprocess.Popen(
-        [OURS], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as process:
+    with subprocess.Popen([OURS], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         adapter = Adapter(process)
 
         def milliseconds(command: str, **arguments: object) -> float:

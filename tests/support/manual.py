@@ -94,7 +94,11 @@ def shape(line, is_invented):
     """A line without what differs between runs. The manual makes up the details of `server`."""
     if is_invented:
         line = re.sub(r'"\w+"|\w+\.c:|-?\b(0x)?[0-9][0-9a-f]*|(?<=thread)s', "", line)
-    line = re.sub(r"0x[0-9a-f]{6,}|\+[0-9.]+s|\d+ runs, [0-9.]+ s|(thread|process|in|filtered\":) ?\d+", "N", line)
+    line = re.sub(
+        r"0x[0-9a-f]{6,}|\+[0-9.]+s|\d+ runs, [0-9.]+ s|(thread|process|in|filtered\":) ?\d+",
+        "N",
+        line,
+    )
     return re.sub(r"\d+(, \d+)+, \.\.\. last \d+|\(uncertain\)", "", line).split()
 
 
