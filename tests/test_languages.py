@@ -16,7 +16,7 @@ from support.expressions import probed
 SOURCES = PROGRAMS / "languages"
 pytestmark = pytest.mark.usefixtures("on_host")
 
-CXX_BUILDS = [
+CXX_BUILDS: list[object] = [
     "g++ -O0",
     "clang++-19 -O2 -stdlib=libc++",
     *(
