@@ -1,5 +1,6 @@
 /* Bugs for `debugdctl why`, one for each argument. The line to blame has the comment "guilty NAME".
  */
+// NOLINTBEGIN(clang-analyzer-*,bugprone-signed-char-misuse,bugprone-suspicious-realloc-usage)
 #include <assert.h>
 #include <pthread.h>
 #include <signal.h>
@@ -550,3 +551,4 @@ int main(int argc, char **argv)
                 bugs[i].run();
     return 0;
 }
+// NOLINTEND(clang-analyzer-*,bugprone-signed-char-misuse,bugprone-suspicious-realloc-usage)
