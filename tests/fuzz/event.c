@@ -30,6 +30,12 @@ static void read_event(const struct event *event)
     case EVENT_THREAD:
         read_hit((const void *)event);
         break;
+    case EVENT_CRASH:
+        read_hit((const void *)event);
+        json_decref(json_bytes(hit_crash_details((const void *)event)->message, ABORT_MESSAGE_MAX));
+        break;
+    case EVENT_MAPPED:
+        break;
     case EVENT_MAPPING:
         json_decref(json_text(((const struct mapping_event *)event)->path));
         break;
