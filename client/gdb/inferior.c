@@ -20,6 +20,7 @@ struct inferior *inferior_new(struct process *process, const bool *offers_xml)
     inferior->offers_xml = offers_xml;
     inferior->pid = inferior->stop.tid = process->handle;
     inferior->signalled = ARRAY_NEW(struct reported_signal);
+    inferior->resumed = ARRAY_NEW(struct thread_action);
     inferior->watch_stops = ARRAY_NEW(struct watch_stop);
     process->data = inferior;
     return inferior;
@@ -64,6 +65,7 @@ void inferior_free(struct inferior *inferior)
     regmap_free(inferior->regmap);
     array_free(inferior->threads);
     array_free(inferior->signalled);
+    array_free(inferior->resumed);
     array_free(inferior->watch_stops);
     free(inferior);
 }
@@ -114,6 +116,35 @@ void inferior_take_stop(struct inferior *inferior, const struct stop_event *stop
     utarray_clear(inferior->signalled);
     inferior_forget_thread_stops(inferior);
     inferior->vfork_parent = 0;
+}
+
+const struct thread_action *inferior_action_of(const struct inferior *inferior, pid_t tid)
+{
+    ARRAY_FOREACH (const struct thread_action, action, inferior->resumed)
+        if (action->tid == tid)
+            return action;
+    return NULL;
+}
+
+void inferior_take_resume(struct inferior *inferior, const UT_array *actions,
+                          enum resume_scope scope)
+{
+    UT_array *resumed = inferior->resumed;
+
+    inferior->is_running = true;
+    inferior->is_at_filtered_hit = false;
+    if (scope != RESUME_AMENDED) {
+        utarray_clear(resumed);
+        inferior->runs_only_named = scope == RESUME_ONLY_NAMED;
+    }
+    ARRAY_FOREACH (const struct thread_action, action, actions) {
+        const struct thread_action *earlier = inferior_action_of(inferior, action->tid);
+
+        if (earlier)
+            array_erase(resumed, earlier - ARRAY_DATA(const struct thread_action, resumed));
+        if (action->steps || scope == RESUME_ONLY_NAMED)
+            array_push(resumed, action);
+    }
 }
 
 const UT_array *inferior_threads(struct inferior *inferior)

@@ -34,6 +34,9 @@ struct inferior {
     struct stop_event stop;
     bool is_at_named_watch;    /* it stopped for the watch of a monitor command */
     bool is_at_ignored_access; /* it stopped for an access that gdb does not care about */
+    bool is_at_filtered_hit;   /* it stopped for a write that no watch reports, and is to run on */
+    bool runs_only_named;      /* the debugger has resumed only the threads of `resumed` */
+    UT_array *resumed;         /* struct thread_action, for those and for each thread that steps */
     UT_array *watch_stops;     /* struct watch_stop */
     UT_array *signalled;       /* struct reported_signal */
     /* On some architectures, gdb believes that a watchpoint stops before the access. This is the
@@ -64,6 +67,11 @@ NEVER_NULL struct inferior *inferior_new(struct process *process, const bool *of
 void inferior_free(struct inferior *inferior);
 /* Records a stop, and drops what was cached before it. */
 void inferior_take_stop(struct inferior *inferior, const struct stop_event *stop);
+/* Records what a resume does with each thread, so that it can go on after a filtered hit. */
+void inferior_take_resume(struct inferior *inferior, const UT_array *actions,
+                          enum resume_scope scope);
+/* The thread's entry in `resumed`, or NULL. */
+const struct thread_action *inferior_action_of(const struct inferior *inferior, pid_t tid);
 
 /* Returns an array of struct thread_name. */
 NEVER_NULL const UT_array *inferior_threads(struct inferior *inferior);

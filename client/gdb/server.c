@@ -83,20 +83,47 @@ static void adopt_child(struct server *server, struct inferior *parent)
     z_points_inherit(&child->points, parent->points);
 }
 
+/* One change of a size or a text takes several writes, and only the last one is reported. The
+ * debugger hears of the others only if they end a step or trigger one of its own watchpoints. */
+static void take_filtered_hit(struct inferior *inferior)
+{
+    struct stop_event *stop = &inferior->stop;
+    const struct thread_action *action = inferior_action_of(inferior, stop->tid);
+    const struct z_point *point =
+        watch_stops_next(inferior->watch_stops, inferior->points, stop->tid);
+
+    if (point) {
+        stop->event.watch = point->watch.id;
+        inferior->is_at_named_watch = false;
+    } else if (action && action->steps) {
+        stop->reason = STOPPED_AFTER_STEP;
+    } else {
+        watch_stops_forget(inferior->watch_stops, inferior->points, stop->tid);
+        stop->reason = STOPPED_BY_REQUEST;
+        inferior->is_at_filtered_hit = true;
+    }
+}
+
 static void on_stop(void *context, const struct stop *stop)
 {
+    struct server *server = context;
     struct inferior *inferior = stop->process->data;
     const enum stop_reason reason = stop->event->reason;
+    const bool has_printed_hit = TAKE_AS(server->watches.stopping_tid, 0) == stop->event->tid;
 
     inferior_take_stop(inferior, stop->event);
-    range_step_end(&inferior->range_step, inferior->process, &inferior->stop);
     inferior->is_at_named_watch = stop->watch;
     inferior->is_at_ignored_access =
         reason == STOPPED_AT_HIT &&
         !watch_stops_take_stop(inferior->watch_stops, stop->event->tid, stop->event->event.watch);
+    if (stop->is_filtered && stop->watch && !has_printed_hit)
+        take_filtered_hit(inferior);
+    if (inferior->is_at_filtered_hit)
+        return;
+    range_step_end(&inferior->range_step, inferior->process, &inferior->stop);
     inferior->has_pending_stop = true;
     if (reason == STOPPED_AT_FORK || reason == STOPPED_AT_VFORK)
-        adopt_child(context, inferior);
+        adopt_child(server, inferior);
 }
 
 static void on_record(void *context, struct process *process, const struct event *event)
@@ -236,7 +263,7 @@ struct error *server_run(struct server *server, struct inferior *inferior, const
     if (error && error->code != ERROR_GONE)
         return error;
     error_free(error);
-    inferior->is_running = true;
+    inferior_take_resume(inferior, actions, scope);
     return NULL;
 }
 
@@ -256,14 +283,17 @@ static struct error *await_stop(struct server *server, const struct inferior *in
 
 struct error *server_hold(struct server *server, struct inferior *inferior)
 {
-    if (!inferior->is_running)
-        return NULL;
-    struct error *error = process_interrupt(inferior->process);
-    if (error && error->code != ERROR_GONE)
-        return error;
-    error_free(error);
-    TRY(await_stop(server, inferior));
-    inferior->has_pending_stop = inferior->stop.reason != STOPPED_BY_REQUEST;
+    if (inferior->is_running) {
+        struct error *error = process_interrupt(inferior->process);
+
+        if (error && error->code != ERROR_GONE)
+            return error;
+        error_free(error);
+        TRY(await_stop(server, inferior));
+        inferior->has_pending_stop = inferior->stop.reason != STOPPED_BY_REQUEST;
+    }
+    if (TAKE_AS(inferior->is_at_filtered_hit, false) && inferior->process)
+        range_step_end(&inferior->range_step, inferior->process, &inferior->stop);
     return NULL;
 }
 

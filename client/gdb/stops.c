@@ -274,6 +274,21 @@ static struct error *report(struct server *server, struct inferior *inferior)
     return NULL;
 }
 
+/* Lets the threads go on with what they were doing before a filtered hit. */
+static struct error *run_on(struct server *server, struct inferior *inferior)
+{
+    AUTO(array_free) UT_array *actions = ARRAY_NEW(struct thread_action);
+
+    if (inferior->runs_only_named) {
+        const UT_array *threads = inferior_threads(inferior);
+
+        ARRAY_FOREACH (const struct thread_name, thread, threads)
+            if (!inferior_action_of(inferior, thread->tid))
+                array_push(actions, &(struct thread_action){thread->tid, .stays = true});
+    }
+    return server_run(server, inferior, actions, RESUME_AMENDED);
+}
+
 struct error *stops_poll(struct server *server)
 {
     if (!server->debugger.is_waiting)
@@ -281,6 +296,13 @@ struct error *stops_poll(struct server *server)
     for (struct inferior *each = server->inferiors; each; each = each->next)
         if (each->has_pending_stop && !each->hidden_by && (each->is_awaited || !each->process))
             return report(server, each);
+    for (struct inferior *each = server->inferiors; each; each = each->next) {
+        if (!each->is_at_filtered_hit || !each->is_awaited || !each->process)
+            continue;
+        if (server->debugger.has_interrupted)
+            return report(server, each);
+        TRY(run_on(server, each));
+    }
     console_flush(&server->console, server->transport);
     return NULL;
 }

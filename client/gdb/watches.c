@@ -93,6 +93,8 @@ void watches_on_hit(UNUSED void *context, const struct hit *hit)
     const size_t shown = stops ? MIN(hit->stack->count, 1) : hit->stack->count;
     AUTO_TEXT(line);
 
+    if (stops)
+        named->owner->stopping_tid = hit->tid;
     hit_describe(hit, &(struct hit_style){0}, &line);
     console_print(console, "debugd %s %u: %s   thread %d \"%s\"", stops ? "watch" : "log",
                   named->number, utstring_body(&line), hit->tid, hit->thread);

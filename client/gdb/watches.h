@@ -10,6 +10,7 @@ struct watches {
     struct named_watch *list;
     unsigned last_number;
     UT_string *console; /* where their reports go; it belongs to the server */
+    pid_t stopping_tid; /* the thread of a hit that was printed, and whose stop is to come */
 };
 
 /* It is also the `data` of the session's watch. */
