@@ -8,10 +8,11 @@ import subprocess
 
 import pytest
 
-from support.build import PROGRAMS
+from support.build import PROGRAMS, UNDER_TEST
 from support.ctl import changes, line_of
 from support.editor import Editor, Refusal
 from support.expressions import probed
+from support.service import ALICE
 
 SOURCES = PROGRAMS / "languages"
 pytestmark = pytest.mark.usefixtures("on_host")
@@ -142,18 +143,112 @@ def test_cxx_values_and_accessors(stopped, cxx):
     assert sum(check_evaluate_names(editor, editor.evaluate(name), 3) for name in names) > 60
 
 
-def test_values_agree_with_the_printers_of_libstdcxx(stopped, compile_program):
-    program = compile_program(SOURCES / "library.cc", "-O0", "-w", compiler="g++")
-    names = "name title view numbers words queue chain tree stock table".split()
+def run_gdb(program, *commands):
     command = ["gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off"]
-    for line in ["break ready", "run", *(f"print {name}" for name in names)]:
+    command += ["-iex", "set debug-file-directory"]  # libc's is large
+    for line in commands:
         command += ["-ex", line]
-    output = subprocess.run([*command, program], capture_output=True, text=True).stdout
-    theirs = re.findall(r"^\$\d+ = (?:std::.*? = )?(.*)$", output, re.M)
-    # gdb numbers the elements of a list.
-    theirs[names.index("chain")] = re.sub(r"\[\d\] = ", "", theirs[names.index("chain")])
-    editor = stopped(program)
-    assert [editor.value(name) for name in names] == theirs
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.run([*command, program], stdin=subprocess.DEVNULL, **output).stdout
+
+
+@pytest.mark.parametrize(
+    "cxx",
+    [
+        "g++ -O0",
+        # Without that option, clang leaves out the members of a string, which gdb needs.
+        *(
+            pytest.param(build, marks=pytest.mark.slow)
+            for build in ("g++ -O2", "clang++ -O0 -fstandalone-debug", "clang++ -O2")
+        ),
+    ],
+    indirect=True,
+)
+def test_values_agree_with_the_printers_of_libstdcxx(stopped, cxx):
+    names = "name title view numbers bits words queue chain tree stock table seen".split()
+    output = run_gdb(cxx, "break ready", "run", *(f"print {name}" for name in names))
+    theirs = dict(zip(names, re.findall(r"^\$\d+ = (?:std::.*? = )?(.*)$", output, re.M)))
+    # gdb numbers the elements of a list and of a set.
+    for name in ("chain", "seen"):
+        theirs[name] = re.sub(r"\[\d\] = ", "", theirs[name])
+    editor = stopped(cxx)
+    assert {name: editor.value(name) for name in names} == theirs
+
+
+def plugin_story(program, *commands):
+    """The changes that the plug-in reports, gdb's stops, and the values that it prints."""
+    start = [f"source {UNDER_TEST / 'debugd-gdb.py'}", "tbreak ready", "debugd run"]
+    output = run_gdb(program, *start, *commands)
+    print(output)
+    pattern = r"^debugd \w+ \d+: \S+: (.*? -> .*?)   |(stopped)\.$|^\$\d+ = (.*)|^(New value.*)"
+    return ["".join(groups) for groups in re.findall(pattern, output, re.M)]
+
+
+def test_gdb_stops_only_at_complete_values(cxx):
+    story = plugin_story(
+        cxx,
+        *("debugd watch growing.size()", "continue", "continue", "debugd delete"),
+        *("debugd watch growing.size() if new == 17", "continue", "debugd delete"),
+        *("debugd watch name", "continue", "print (int) step", "set scheduler-locking on"),
+        *("continue", "print (int) step"),
+    )
+    assert story == [
+        *("0 -> 1", "stopped", "1 -> 2", "stopped", "16 -> 17", "stopped"),
+        *('"idle" -> "busy"', "stopped", "0"),
+        *('"busy" -> "much longer than either inline buffer"', "stopped", "1"),
+    ]
+
+
+@pytest.mark.parametrize("cxx", ["g++ -O0"], indirect=True)
+@pytest.mark.parametrize("mode", ["all-stop", "non-stop"])
+def test_gdb_steps_over_the_writes_that_are_filtered(cxx, mode):
+    """The first push_back makes three writes, on three lines of the library's source."""
+    line = line_of(SOURCES / "library.cc", "growing.push_back")
+    output = run_gdb(
+        cxx,
+        f"set non-stop {'on' if mode == 'non-stop' else 'off'}",
+        *(f"source {UNDER_TEST / 'debugd-gdb.py'}", f"tbreak library.cc:{line}", "debugd run"),
+        *("debugd watch growing.size() if new == 5", "watch growing._M_impl._M_start", "continue"),
+        *("delete", "next", "next", "print growing._M_impl._M_finish - growing._M_impl._M_start"),
+        *(f"tbreak library.cc:{line}", "continue", "next", "print i", "continue", "continue"),
+    )
+    events = re.findall(r"New value|^\$\d = .*|\d+ -> \d+|stopped\.|exited normally", output, re.M)
+    assert events == ["New value", "$1 = 1", "$2 = 1", "4 -> 5", "stopped.", "exited normally"]
+
+
+def check_running_process(spawn, command, program):
+    """With -p there is no pages engine, and the slots do not cover a long text."""
+    long = "uch longer than either inline buffer"
+    for what, expected in {
+        "growing.size()": [str(size) for size in range(21)],
+        "name": ['"idle"', '"busy"', f'"m{long}"', f'"M{long}!"', '"ok"'],
+    }.items():
+        target = spawn(program, "wait")
+        target.read_until("ready")
+        watcher = spawn(*command, what, "-p", str(target.pid))
+        watcher.await_event("armed")
+        target.go()
+        outcome = watcher.finish().succeeded()
+        assert values(outcome) == expected
+        assert ("only its characters may go unseen" in notices(outcome)) == (what == "name")
+        assert target.finish().status == 0
+
+
+@pytest.mark.parametrize("cxx", ["g++ -O0"], indirect=True)
+def test_watches_in_a_running_process(ctl, cxx):
+    check_running_process(ctl.spawn, [ctl.program, "--json", "watch"], cxx)
+
+
+@pytest.mark.parametrize("cxx", ["g++ -O0"], indirect=True)
+@pytest.mark.parametrize("daemon", ["shared", "private"])
+def test_watches_of_an_ordinary_user(service, cxx, daemon):
+    program = shutil.copy(cxx, service.folder)
+    socket = ["--socket", service.socket] if daemon == "shared" else []
+    command = [f"{service.folder}/debugdctl", *socket, "--json", "watch"]
+    check_running_process(lambda *argv: service.spawn(*argv, user=ALICE), command, program)
+    launched = service.run(*command, "name", "--at", "ready", "--", program, user=ALICE)
+    starts = [value[1:3] for value in values(launched.succeeded())]
+    assert starts == ["id", "bu", "mu", "Mu", "Mu", "ok"]
 
 
 def test_corrupt_containers_are_marked(stopped, cxx):
@@ -389,8 +484,13 @@ def test_a_call_of_go_arrives_once(ctl, go):
     assert ctl.json("break", "main.grow", "--summary", "--", go).counts[0] == 3201
 
 
-def test_fortran(ctl, compile_program, tmp_path):
-    program = compile_program(SOURCES / "sections.f90", "-O0", f"-J{tmp_path}", compiler="gfortran")
+@pytest.fixture(scope="module")
+def fortran(compile_program, tmp_path_factory):
+    modules = tmp_path_factory.mktemp("fortran")
+    return compile_program(SOURCES / "sections.f90", "-O0", f"-J{modules}", compiler="gfortran")
+
+
+def test_fortran(ctl, fortran):
     for what, options, expected in [
         ("NSteps", [], "1"),
         ("P%MASS", ["--if", "p%mass == 2"], "2"),
@@ -398,4 +498,86 @@ def test_fortran(ctl, compile_program, tmp_path):
         ("cube(2, 3, 1)", ["--follow"], "5"),
         ("part(2, 1)", ["--at", "FILL"], "42"),
     ]:
-        assert [hit["new"] for hit in watch(ctl, program, what, *options).hits] == [expected], what
+        assert [hit["new"] for hit in watch(ctl, fortran, what, *options).hits] == [expected], what
+
+
+def advised(words, message):
+    """The command lines that `message` advises in place of `words`: a verb, a name and options."""
+    verb, what, *options = words
+    member = re.search(r"has no member (\w+)|(\w+) is a method", message)
+    for advice in re.findall(r"did you mean (.*)\?", message):
+        for name in re.split(r", (?![^<]*>)| or ", advice):
+            owner = what.removesuffix(member[1] or member[2]) if member else ""
+            yield [verb, owner + name, *options]
+    for choices in re.findall(r"is ambiguous; choose (.*)", message):
+        for name in re.split(r"(?:,| or) (?=[^\s:]+:[^:])", choices):
+            yield [verb, re.sub(r" \(0x\w+\)", "", name), *options]
+    for name in re.findall(r"(?:anyway, write|one element, or|points to, which is) (\S+)", message):
+        yield [verb, name, *options]
+    for location in re.findall(r"stop there with --at (.*?)(?:, or with|;|$)", message, re.M):
+        yield [verb, what, "--at", location]
+    if "--follow" in message and "--follow" not in options:
+        yield [*words, "--follow"]
+    if "`debugdctl break`" in message:
+        yield ["break", what]
+
+
+def check_advice(ctl, program, names, functions, mistakes):
+    """Misspells each name and makes each mistake. All advice must then lead to an armed watch."""
+    choose = random.Random(1).randrange
+
+    def attempt(words):
+        outcome = ctl.run("--json", *words, "--", program)
+        return outcome, notices(outcome) if outcome.all("armed") else outcome.messages
+
+    def misspelt(name):
+        cut = choose(len(name) - 2, len(name))
+        return f"{name[:cut]}q{name[cut:]}"
+
+    meant = [["watch", name] for name in names.split()]
+    meant += [["break", name] for name in functions.split()]
+    cases = [([verb, misspelt(name)], [verb, name]) for verb, name in meant]
+    cases += [(["watch", *mistake.split()], None) for mistake in mistakes]
+    tried, failures = [], []
+    for words, intended in cases:
+        message = attempt(words)[1]
+        lines = list(advised(words, message))
+        if not lines or (intended and intended not in lines):
+            failures.append((words, message))
+        for line in (line for line in lines if line not in tried):
+            tried.append(line)
+            outcome, answer = attempt(line)
+            # Nobody can know whether a run gets to a line of the standard library.
+            if not outcome.all("armed") and "no thread got to local.rs" not in answer:
+                failures.append((words, line, answer))
+    assert not failures, "\n".join(map(str, failures))
+
+
+def test_advice_on_c(ctl, compile_program):
+    program = compile_program(SOURCES / "plain.c", "-O0", "-g3")
+    names = "table last_signal cursor ratio other state.level errno"
+    mistakes = ["level", "slot", "table[70]", "cursor[0]", "overwrite_return"]
+    check_advice(ctl, program, names, "overwrite_return", mistakes)
+
+
+@pytest.mark.parametrize("cxx", ["g++ -O0"], indirect=True)
+def test_advice_on_cxx(ctl, cxx):
+    mistakes = ["live", "mode", "copy", "owned->parts", "tree[6]", "growing[0]", "&growing"]
+    mistakes += ["owned --at ready", "numbers.size", "shared->labl --at ready"]
+    check_advice(ctl, cxx, "numbers letters counter", "greet", mistakes)
+
+
+def test_advice_on_rust(ctl, rust):
+    at = f" --at wrappers.rs:{line_of(SOURCES / 'wrappers.rs', '// ready')}"
+    mistakes = ["numbers", "value", *(name + at for name in ("numbers", "counted.valu"))]
+    check_advice(ctl, rust, "HITS", "wrappers::node", [*mistakes, "counted" + at])
+
+
+def test_advice_on_go(ctl, go):
+    mistakes = ["x", "n", "pad", "items", "Limit"]
+    check_advice(ctl, go, "main.items state config.Limit", "main.set", mistakes)
+    assert "-gcflags" in ctl.run("watch", "v", "--at", "main.set", "--", go).messages
+
+
+def test_advice_on_fortran(ctl, fortran):
+    check_advice(ctl, fortran, "nsteps bodies p%mass", "", ["NStepz", "mass", "cube(1,1,1)"])

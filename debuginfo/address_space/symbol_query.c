@@ -108,6 +108,26 @@ void symbol_query_collect(const struct symbol_query *query, const struct loaded_
     }
 }
 
+/* An expression cannot spell a name such as Rust's `f::{{closure}}`, Go's `type..eq.T` and
+ * `pkg.(*T).f`, or C++'s `vtable for T` and `operator+`. */
+static bool is_spellable(const char *name)
+{
+    static const char anonymous[] = "(anonymous namespace)";
+
+    if (!isalpha((unsigned char)*name) && !strchr("_(", *name))
+        return false;
+    for (int depth = 0; *name; name++) {
+        if (!strncmp(name, anonymous, strlen(anonymous)))
+            name += strlen(anonymous) - 1;
+        else if (*name == '<' || (depth && *name == '>'))
+            depth += *name == '<' ? 1 : -1;
+        else if (strchr("{}[]", *name) || !strncmp(name, "..", 2) ||
+                 (!depth && !name_is_word_byte(*name) && !strchr(":.@", *name)))
+            return false;
+    }
+    return true;
+}
+
 static void offer_symbols(struct module *module, bool wants_function, struct near_matches *near)
 {
     const enum symbol_source last = module->is_executable ? SYMBOLS_SEPARATE : SYMBOLS_OWN;
@@ -116,9 +136,8 @@ static void offer_symbols(struct module *module, bool wants_function, struct nea
         UT_array *symbols = module_symbols(module, source);
 
         ARRAY_FOREACH (struct elf_symbol, symbol, symbols)
-            /* An expression cannot spell a name such as Rust's `f::{{closure}}`. */
             if (wants_function ? elf_symbol_is_function(symbol)
-                               : !strpbrk(elf_symbol_name(module, symbol), "{}[]"))
+                               : is_spellable(elf_symbol_name(module, symbol)))
                 near_matches_offer(near, elf_symbol_name(module, symbol));
     }
 }

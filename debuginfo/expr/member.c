@@ -137,6 +137,8 @@ struct error *lookup_member(struct context *context, struct slice name, struct o
     const bool ignores_case = die.addr && die_language(&die) == LANGUAGE_FORTRAN;
     members_find(operand->type, ignores_case ? spelling_lower_case(context, name).start : wanted,
                  &path);
+    if (!path.length && method_is_known(name, operand))
+        return error_new(ERROR_INVALID, "%s is a method; did you mean %s()?", wanted, wanted);
     if (!path.length)
         return no_such_member(operand->type, wanted);
     if (path.other_holder)

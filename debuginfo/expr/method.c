@@ -86,6 +86,11 @@ static const struct method_name *find_method(struct slice name, const struct ope
     return NULL;
 }
 
+bool method_is_known(struct slice name, const struct operand *operand)
+{
+    return find_method(name, operand);
+}
+
 static struct error *no_such_method(struct slice name, const struct operand *operand)
 {
     const char *separator = "; it knows";

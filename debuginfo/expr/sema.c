@@ -88,10 +88,18 @@ static struct error *analyse_member(struct context *context, const struct node *
                                     struct operand *operand)
 {
     AUTO(error_free)
-    struct error *error = sema_analyse(context, node->left, operand)
-                              ?: lookup_member(context, node->token.name, operand);
+    struct error *error = sema_analyse(context, node->left, operand);
+    const bool is_function = !error && operand->type->kind == TYPE_FUNCTION;
 
-    return error && find_dotted_symbol(context, node, operand) ? NULL : TAKE(error);
+    error = error ?: lookup_member(context, node->token.name, operand);
+    if (!error || find_dotted_symbol(context, node, operand))
+        return NULL;
+    if (!is_function || !spelling_has_language(context, LANGUAGE_GO))
+        return TAKE(error);
+
+    /* In Go's `main.name`, the first word is the package, and not the function main. */
+    const struct token whole = {.name = node->text};
+    return lookup_global(context, &whole, operand);
 }
 
 static struct error *analyse_index(struct context *context, const struct node *node,

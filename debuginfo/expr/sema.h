@@ -37,3 +37,5 @@ MUST_USE struct error *sema_index(struct context *context, struct operand *opera
 /* The same for `operand[node]`, where the operand may also be a container, and the node a key. */
 MUST_USE struct error *sema_subscript(struct context *context, struct operand *operand,
                                       const struct node *node, bool is_bounded);
+/* Whether debugd can compute the operand's method of that name. */
+bool method_is_known(struct slice name, const struct operand *operand);

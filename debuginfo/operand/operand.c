@@ -89,6 +89,7 @@ struct error *operand_address(const struct context *context, const struct operan
 {
     uint64_t at = operand->offset;
     const struct piece *piece = piece_at(operand->pieces, &at);
+    const struct module *module = context->frame ? context->frame->loaded.module : NULL;
     const char *why = "the compiler has optimised it out, and only computes its value";
 
     if (operand->address) {
@@ -104,9 +105,10 @@ struct error *operand_address(const struct context *context, const struct operan
         why = "the compiler has split it up, so only its members have one";
     else if (piece->kind == PIECE_REGISTER)
         why = "the optimised code keeps it in a register here";
-    return error_new(ERROR_INVALID,
-                     "%.*s has no address: %s; make it volatile, or compile with -O0",
-                     SLICE(operand->label), why);
+    return error_new(ERROR_INVALID, "%.*s has no address: %s; %s", SLICE(operand->label), why,
+                     module && module_is_go(module)
+                         ? "build with -gcflags='-N -l', and stop after the function's first line"
+                         : "make it volatile, or compile with -O0");
 }
 
 /* In a number of `whole` bytes, the bit position of the `size` bytes at offset `at`. */

@@ -33,7 +33,8 @@ struct context {
     uint64_t pc;      /* 0 if there are no locals */
     bool is_locating; /* the result is what to watch, whose present value does not matter */
     const struct object *watched;
-    struct frame *frame; /* caches the result of context_frame */
+    struct frame *frame;     /* caches the result of context_frame */
+    bool is_checking_advice; /* a name that is not found gets no suggestions of its own */
 };
 
 /* Makes a context whose pc is that of the scope's registers. */

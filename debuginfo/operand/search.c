@@ -3,6 +3,7 @@
 #include "debuginfo/operand/search.h"
 
 #include <dwarf.h>
+#include <fnmatch.h>
 
 #include "base/text.h"
 #include "debuginfo/dwarf/die.h"
@@ -120,6 +121,15 @@ static int compare(const struct candidate *a, const struct candidate *b)
     return (int)a->match.quality - (int)b->match.quality ?: (int)a->distance - (int)b->distance;
 }
 
+/* Whether a qualified name belongs to the standard library of C++ or Rust or, in Go, to a package
+ * other than main. */
+static bool is_from_library(Dwarf_Die *die, const char *name)
+{
+    return die_language(die) == LANGUAGE_GO
+               ? fnmatch("main.*", name, 0)
+               : !fnmatch("@(std|core|alloc|__gnu_cxx)::*", name, FNM_EXTMATCH);
+}
+
 static void consider(struct search *search, const struct loaded_module *loaded,
                      const struct index_entry *entry)
 {
@@ -139,6 +149,9 @@ static void consider(struct search *search, const struct loaded_module *loaded,
     /* In C, a name without a keyword means the typedef. */
     candidate.distance = 2 * candidate.distance + (entry->tag != DW_TAG_typedef);
     identify(entry, search->query->kind, &candidate);
+    /* A local is only ever suggested, and the program's own is the likelier one. */
+    if (candidate.match.quality == MATCH_LOCAL)
+        candidate.distance = 2 * candidate.distance + is_from_library(die, full);
     const int order = search->count ? compare(&candidate, search->best) : -1;
     if (order > 0 || candidate.match.quality == MATCH_MISSING)
         return;

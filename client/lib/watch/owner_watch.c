@@ -21,15 +21,21 @@ static PRINTF_LIKE(2, 3) void tell(const struct remote_watch *remote, const char
 static void tell_coverage(const struct remote_watch *remote)
 {
     const struct library_type *library = library_type_of(remote->object.type);
-    const char *what = remote->watch->what;
+    const char *what = remote->watch->what + (*remote->watch->what == '&');
+    const bool is_go = library && library->vendor == VENDOR_GO;
+    const bool has_parentheses = is_go || *what == '*';
 
     if (library && library->kind == LIBRARY_STRING)
         tell(remote, "this covers the string's own bytes, not a text that is kept elsewhere");
     else if (library_is_container(library))
         tell(remote,
              "this covers the container's own %" PRIu64 " bytes, not its elements; to see "
-             "those or their number, watch one element, or %s%s%s.size()",
-             remote->object.size, *what == '*' ? "(" : "", what, *what == '*' ? ")" : "");
+             "those or their number, watch one element, or %s%s%s%s%s",
+             remote->object.size, is_go ? "len" : "", has_parentheses ? "(" : "", what,
+             has_parentheses ? ")" : "",
+             is_go                            ? ""
+             : library->vendor == VENDOR_RUST ? ".len()"
+                                              : ".size()");
     else if (library && library->kind == LIBRARY_POINTER)
         tell(remote, "this covers the pointer, not what it points to, which is *%s", what);
 }

@@ -1,6 +1,7 @@
 // Holds one value of each library type at ready(), and then changes some of them.
 #include <array>
 #include <atomic>
+#include <cstdio>
 #include <cstring>
 #include <deque>
 #include <list>
@@ -87,6 +88,11 @@ int main(int count, char **arguments)
         many[i] = many_hashed[i] = 2 * i;
     if (mode == "corrupt")
         corrupt();
+    if (mode == "wait") {
+        std::puts("ready");
+        std::fflush(stdout);
+        std::getchar();
+    }
     ready();
     for (int i = 0; i < 20; i++) {
         growing.push_back(i);
