@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 
 from support.build import PROGRAMS
 from support.ctl import Outcome, functions
+from support.service import ALICE
 
 SOURCE = "why_bugs.c"
 KINDS = {
@@ -39,6 +41,7 @@ KINDS = {
     "in_thread": "bad write",
     "race": "bad write",
     "handled": "bad write",
+    "scanned": "overflow",
 }
 BUILDS = [
     pytest.param("gcc", "-O0"),
@@ -53,13 +56,13 @@ def bugs(compile_program):
     return compile_program(SOURCE, "-w", "-O0")
 
 
-def guilty_line(bug):
-    lines = (PROGRAMS / SOURCE).read_text().splitlines()
+def guilty_line(bug, source=SOURCE):
+    lines = (PROGRAMS / source).read_text().splitlines()
     return next(n for n, line in enumerate(lines, 1) if re.search(rf"guilty .*\b{bug}\b", line))
 
 
-def own_line(stack):
-    return next(frame["line"] for frame in stack if (frame.get("file") or "").endswith(SOURCE))
+def own_line(stack, source=SOURCE):
+    return next(frame["line"] for frame in stack if (frame.get("file") or "").endswith(source))
 
 
 def assert_blames(outcome, bug, kind=None):
@@ -130,6 +133,40 @@ def test_fortify_blames_the_call(on_x86_host, ctl, compile_program):
 @pytest.mark.parametrize("bug", ["reused_read", "double_free", "chunk_header"])
 def test_a_static_program(on_x86_host, ctl, compile_program, bug):
     assert_blames(why(ctl, "--", compile_program(SOURCE, "-w", "-static"), bug), bug)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("bug", ["merged_store", "jump_to_free"])
+def test_a_line_that_the_compiler_has_lost_is_not_certain(
+    on_x86_host, ctl, compile_program, bug, compiler
+):
+    program = compile_program(SOURCE, "-w", "-O2", compiler=compiler)
+    verdict = why(ctl, "--", program, bug).succeeded().events[-1]
+    assert bug in functions(verdict)
+    if own_line(verdict["stack"]) != guilty_line(bug):
+        assert not verdict["certain"] and "line in doubt" in verdict["message"]
+
+
+def test_rust_reads_a_block_that_has_a_new_owner(on_x86_host, ctl, tmp_path):
+    if not shutil.which("rustc"):
+        pytest.skip("rustc is not installed")
+    source = "why_dangling.rs"
+    subprocess.run(["rustc", "-g", "-O", PROGRAMS / source, "--out-dir", tmp_path], check=True)
+    verdict = why(ctl, "--", tmp_path / "why_dangling").succeeded().events[-1]
+    assert (verdict["kind"], verdict["certain"]) == ("use after free", True), verdict["message"]
+    assert own_line(verdict["stack"], source) == guilty_line("dangling", source)
+
+
+@pytest.mark.parametrize("forbids_perf", [False, True])
+@pytest.mark.parametrize("bug", ["copied_overflow", "reused_read", "double_free"])
+def test_an_ordinary_user(on_x86_host, service, compile_program, bugs, bug, forbids_perf):
+    forbid = shutil.copy(compile_program("harm/without_perf.c"), service.folder)
+    prefix = [forbid] if forbids_perf else []
+    command = [f"{service.folder}/debugdctl", "--json", "why", "--"]
+    outcome = service.run(*prefix, *command, shutil.copy(bugs, service.folder), bug, user=ALICE)
+    assert_blames(outcome, bug)
+    if forbids_perf:
+        assert all(write["engine"] == "ptrace" for write in outcome.all("write"))
 
 
 def test_jemalloc(on_x86_host, ctl, bugs):

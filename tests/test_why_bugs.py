@@ -12,8 +12,10 @@ pytestmark = pytest.mark.usefixtures("on_x86_host")
 # The start of a case's name, and what `why` gets wrong there.
 MISSES = {
     "lua_new_table": "it does not always doubt the unset pointer, which leads to an old string",
-    "cjson_number-clang-O2": "clang gives the store no line, so only its function is right",
 }
+# Where the compiler has merged the guilty store with another, the debug info lacks its line. Only
+# the function can be right there, and the verdict must not be certain.
+MERGED_STORES = {"cjson_number-clang-O2": "parse_number"}
 
 
 def cases(bugs, quick):
@@ -42,8 +44,12 @@ def test_why_names_the_guilty_line(ctl, folder, bug, build):
     if not case.fails():
         pytest.skip("the bug does no visible harm in this build")
     answer = case.ask_why(ctl.program)
+    assert not answer.is_certain_and_wrong, str(answer)
     for name, reason in MISSES.items():
         if case.name.startswith(name) and not answer.is_right:
             pytest.xfail(reason)
-    assert answer.is_right, str(answer)
+    if case.name in MERGED_STORES and not answer.is_right:
+        assert answer.verdict["stack"][0]["function"] == MERGED_STORES[case.name], str(answer)
+    else:
+        assert answer.is_right, str(answer)
     assert answer.verdict["kind"] in (WRITES if bug.kind in WRITES else [bug.kind]), str(answer)

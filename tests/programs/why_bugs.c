@@ -511,6 +511,52 @@ static void counter(void)
     }
 }
 
+static void scanned(void)
+{
+    current = conn_open();
+    sscanf(long_path, "%s", current->path); /* guilty scanned */
+    sink = serve(current);
+}
+
+/* An optimising compiler makes one store of these two. */
+APART void choose_peer(struct conn *conn, size_t kind, struct peer *near, struct peer *far)
+{
+    if (kind == 2) {
+        puts("near");
+        conn->peer = near;
+    } else {
+        printf("far, %zu\n", kind);
+        conn->peer = far; /* guilty merged_store */
+    }
+}
+
+static void merged_store(void)
+{
+    current = conn_open();
+    choose_peer(current, eight, &home, NULL);
+    sink = serve(current);
+}
+
+/* An optimising compiler turns both calls into jumps, which leave no frame. */
+APART void dispose(struct conn *conn, size_t kind)
+{
+    if (kind == 2) {
+        puts("done");
+        free(conn);
+    } else if (kind == 8) {
+        sink = 0;
+        free(conn); /* guilty jump_to_free */
+    }
+}
+
+static void jump_to_free(void)
+{
+    current = conn_open();
+    dispose(current, eight);
+    disconnect(conn_new());
+    sink = serve(current);
+}
+
 static void healthy(void)
 {
     puts("all is well");
@@ -541,6 +587,7 @@ static const struct {
     BUG(in_child),        BUG(handled),       BUG(in_thread),
     BUG(churn),           BUG(own_allocator), BUG(counter),
     BUG(healthy),         BUG(sleeper),       BUG(race),
+    BUG(scanned),         BUG(merged_store),  BUG(jump_to_free),
 };
 
 int main(int argc, char **argv)

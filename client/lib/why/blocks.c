@@ -60,14 +60,19 @@ bool block_reaches(const struct heap_block *block, uint64_t pointer)
 static bool was_allocated_by(const struct heap_block *block, const struct lead *result)
 {
     const struct stack *whole = block->allocated, *call = result->stack;
+    size_t first = 0;
 
+    /* A function that jumps to the allocator is no longer on the stack when that runs. */
+    while (result->is_tail_call && first < call->count &&
+           call->frames[first]->pc == call->origin->pc)
+        first++;
     for (size_t start = 0; start < whole->count; start++) {
         size_t same = 0;
 
-        while (same < call->count && start + same < whole->count &&
-               whole->frames[start + same]->pc == call->frames[same]->pc)
+        while (first + same < call->count && start + same < whole->count &&
+               whole->frames[start + same]->pc == call->frames[first + same]->pc)
             same++;
-        if (same && (same == call->count || start + same == whole->count))
+        if (same && (first + same == call->count || start + same == whole->count))
             return true;
     }
     return false;
@@ -121,6 +126,10 @@ struct pointer_history pointer_history(struct planner *planner, const struct lea
 
         const struct heap_block *last = blocks_of(planner->evidence, answer);
         block = block_at(last, when->order);
+        /* A stop at a call comes before the call runs, and so before any block that it allocates.
+         */
+        if (!when->store && source && source->kind == LEAD_RESULT && block != last)
+            return history_of_result(source, last);
         if (block && block->freed &&
             (!pointer->trace.has_value || block_reaches(block, pointer->trace.value)))
             return (struct pointer_history){AGE_STALE, block};

@@ -174,7 +174,7 @@ static struct verdict judge_bytes(const struct sighting *sighting, const struct 
                                (word->is_text || !word->type));
     struct verdict verdict = verdict_of_maker(sighting, store);
 
-    /* A length that is a struct's may be a mistake for that of its first array. */
+    /* The caller may have passed the size of the struct where it meant that of its first array. */
     const bool is_whole = store->use.bounds.kind == BOUNDS_WHOLE_STRUCT;
     const bool is_input_over_pointer =
         is_whole && is_pointer(word) && store->callee.kind == CALL_INPUT;
@@ -400,7 +400,7 @@ static struct verdict judge_unset_heap_word(const struct sighting *sighting,
                      NULL, block);
 }
 
-/* Asks for the exact moment of the load, and for the address that it really had. */
+/* Stops at the load in another run, to learn when it ran and which address it read. */
 static struct verdict time_the_load(const struct sighting *sighting)
 {
     struct lead *load = POOL_NEW(sighting->evidence->pool, struct lead, LEAD_DOUBT,
@@ -521,7 +521,7 @@ static struct verdict judge_heap_word(const struct sighting *sighting,
         return with_link(sighting, verdict_of_stale_use(evidence, block, NULL, word->stack),
                          write ? write->store : NULL, block);
 
-    /* The read's pointer was watched in the same run, so a first look at it is free. */
+    /* The read's pointer was watched in the same run, so checking it costs no further run. */
     struct pointer_history reader =
         had_other_owner(block) && !sighting->trail.has_left_locals
             ? pointer_history(sighting->trail.planner, word->use.pointer, sighting->trail.before,
@@ -726,7 +726,7 @@ struct verdict explain_leads(struct trail trail, const struct leads *leads)
     if (leads->count == 1)
         return explain_lead(trail, leads->items[0]);
 
-    /* Of several operands, one that was damaged explains all. Failing that, the one that changed
+    /* If one of several operands was damaged, that is the cause. Otherwise the one that changed
      * last is the likeliest. */
     const struct leads ordered = order_by_last_write(&trail, leads);
     struct verdict likeliest = {0};

@@ -11,7 +11,7 @@ struct trail {
     const struct observation *before; /* NULL for the failure */
     unsigned depth;                   /* how many words lie between here and the failure */
     bool has_left_locals;             /* one of them was not a local variable */
-    bool is_speculative;              /* only a verdict that is more than plain is of use */
+    bool is_speculative;              /* a verdict of STRENGTH_PLAIN will be discarded */
     bool is_read_by_realloc;
 };
 

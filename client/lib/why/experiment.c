@@ -387,8 +387,9 @@ static void forget_observations(struct experiment *experiment, const struct moni
             array_erase(experiment->observations, i);
 }
 
-/* A monitor that stops the thread too often waits for the plan's window. Within that, or with no
- * clock, the daemon filters its hits by their value. */
+/* A monitor that stops the thread too often is disarmed until the allocation count reaches the
+ * plan's window. Inside the window, or if allocations are not counted, the daemon filters its hits
+ * by their value. */
 static void limit_stops(struct experiment *experiment, struct monitor *monitor)
 {
     struct plan *plan = experiment->plan;
@@ -435,7 +436,7 @@ static void take_record(struct experiment *experiment, const struct hit_event *r
             }
 }
 
-/* Takes those of one thread that has stopped or, with 0, of all. */
+/* Handles the waiting hits of one thread that has stopped, or of all threads if `tid` is 0. */
 static void take_records(struct experiment *experiment, pid_t tid)
 {
     for (size_t i = 0; i < utarray_len(experiment->records);) {
@@ -510,7 +511,7 @@ static const struct observation *find_anchor(const struct experiment *experiment
     return later || wanted->inquiry.lead->kind != LEAD_WORD ? NULL : by_place;
 }
 
-/* Counts for the latest observations, which are the only ones that get asked about. */
+/* Sets `later` in the latest observations, which are the only ones that get asked about. */
 static void count_later(struct experiment *experiment, size_t kept, uint64_t end)
 {
     struct observation *all = ARRAY_DATA(struct observation, experiment->observations);

@@ -35,7 +35,7 @@ static const struct lead *as_metadata(struct evidence *evidence, const struct le
     return copy;
 }
 
-/* The last write, but for the allocator's changes to a few flag bits. */
+/* The last write, not counting those in which the allocator only changed flag bits. */
 static const struct observation *find_last_write(const struct answer *answer,
                                                  const struct lead *word)
 {

@@ -6,7 +6,9 @@
 #include <sys/syscall.h>
 
 #include "arch/allocator_hook.h"
+#include "client/lib/analysis/standard_library.h"
 #include "client/lib/target/context.h"
+#include "client/lib/why/slice/walk.h"
 #include "debuginfo/address_space/symbols.h"
 #include "debuginfo/inspect/inspect.h"
 #include "debuginfo/types/type.h"
@@ -71,7 +73,8 @@ static const struct named_role {
         {"valloc", {NONE, true, 0, NONE, false}},
         {"pvalloc", {NONE, true, 0, NONE, false}},
 },
-  /* jemalloc and its kind define C++'s operators too, which then bypass malloc and free. */
+  /* jemalloc and similar allocators define C++'s operators too, which then bypass malloc and free.
+   */
     replaced_functions[] = {
         {"mallocx", {NONE, true, 0, NONE, false}},
         {"rallocx", {0, true, 1, NONE, false}},
@@ -192,7 +195,8 @@ struct error *heap_hooks_new(struct subject *subject, uint64_t address, struct h
                                  .clock_base = NO_ALARM};
     if (!hooks->code)
         return NULL;
-    /* The program's own come first, since their calls are the finer clock. */
+    /* The program's own come first, since they are called more often and so make a more precise
+     * clock. */
     for (; hooks->count < MIN(evidence->allocator_count, HOOK_AREAS_MAX - 1); hooks->count++) {
         const struct allocator_names *names = &evidence->allocators[hooks->count];
 
@@ -443,6 +447,26 @@ static bool is_passed_on(struct heap_hooks *hooks, const struct hooked_function 
     return is_by_jump;
 }
 
+/* Whether one of the program's functions has jumped to the allocator, and is missing from the stack
+ * because the debug info does not tell which of its jumps it took. */
+static bool has_lost_caller(struct snapshot *snapshot, const struct hooked_function *function)
+{
+    struct tail_calls calls = {0};
+    const struct source_frame *sources;
+    struct cursor call;
+
+    if (!cursor_at_frame(snapshot, 0, &call) || !call.node->insn.direct ||
+        cursor_callee(snapshot, &call).kind != CALL_OTHER)
+        return false;
+
+    const uint64_t callee = flow_graphs_target(snapshot->subject->graphs, call.node);
+    const size_t count = lines_at(snapshot->space, callee, &sources);
+    if (!sources[count - 1].line || frame_is_standard_library(&sources[count - 1]))
+        return false;
+    tail_calls_between(snapshot->space, snapshot_pc(snapshot, 0), function->entry, &calls);
+    return !calls.count;
+}
+
 /* The program's own allocator is left out, so that the first frame of the user's is its caller. */
 static struct stack *stack_of_call(const struct snapshot *snapshot,
                                    const struct hooked_function *function)
@@ -485,5 +509,7 @@ bool heap_hooks_read_event(struct heap_hooks *hooks, const struct registers *reg
                             .size = function->role.size == NONE ? 0 : call.size,
                             .moved_from = is_realloc && call.is_return ? call.first_argument : 0,
                             .stack = stack_of_call(snapshot, function)};
+    if (has_lost_caller(snapshot, function))
+        evidence_doubt_line(hooks->subject->evidence, event->stack);
     return true;
 }

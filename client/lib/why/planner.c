@@ -178,7 +178,7 @@ static bool widen_window(struct attempts *attempts, const struct question *quest
     if (!answer->has_clock || (plan->has_window && !plan->window_start))
         return false;
     attempts->window = plan->has_window ? attempts->window * WINDOW_GROWTH : attempts->window;
-    /* The last few blocks at the address are what matters of the heap. */
+    /* Only the last few blocks at the address matter, so the window need only cover those. */
     if (plan->is_heap_hot)
         attempts->window =
             MAX(plan->has_window ? 0 : 1, answer->clock - answer->recent_clock + 1) +

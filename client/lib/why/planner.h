@@ -34,8 +34,9 @@ void planner_done(struct planner *planner);
 /* Runs the command until it fails, and sets `first`. Its `failure` stays NULL if it never does. */
 MUST_USE struct error *planner_find_failure(struct planner *planner);
 
-/* The first inquiry is the one that must be answered; any others ride along. Returns NULL, with
- * `obstacle` set, if there is no answer. An earlier answer is used where it will do. */
+/* The first inquiry is the one that must be answered; any others are watched in the same run.
+ * Returns NULL, with `obstacle` set, if there is no answer. An earlier answer is used where it will
+ * do. */
 const struct answer *planner_ask(struct planner *planner, const struct question *question);
 
 static inline unsigned planner_runs_left(const struct planner *planner)

@@ -16,7 +16,7 @@ const char *const verdict_kind_names[] = {
     [VERDICT_ABORT] = "abort",
 };
 
-const char *describe_place(struct evidence *evidence, const struct stack *stack)
+const struct frame *innermost_own_frame(const struct stack *stack)
 {
     const struct frame *frame = stack->origin;
 
@@ -24,7 +24,12 @@ const char *describe_place(struct evidence *evidence, const struct stack *stack)
         if (stack->frames[i]->source.module &&
             !frame_is_standard_library(&stack->frames[i]->source))
             frame = stack->frames[i];
+    return frame;
+}
 
+const char *describe_place(struct evidence *evidence, const struct stack *stack)
+{
+    const struct frame *frame = innermost_own_frame(stack);
     const struct source_frame *source = &frame->source;
     const char *function = source->function ?: "the code";
     if (source->file && source->line)

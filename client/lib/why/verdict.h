@@ -57,7 +57,9 @@ struct verdict verdict_new(struct evidence *evidence, enum verdict_kind kind,
 struct verdict verdict_with_link(struct evidence *evidence, struct verdict verdict,
                                  struct chain_link link);
 
-/* The innermost frame of the user's own code, as in "set_path (conn.c:35)". */
+/* The innermost frame of the user's own code or, if there is none, of any. */
+const struct frame *innermost_own_frame(const struct stack *stack);
+/* The place of that frame, as in "set_path (conn.c:35)". */
 const char *describe_place(struct evidence *evidence, const struct stack *stack);
 /* The word's name, or else its address. */
 const char *describe_word(struct evidence *evidence, const struct lead *word);

@@ -161,6 +161,22 @@ static struct verdict explain(struct planner *planner)
     }
 }
 
+/* A verdict is no more certain than the line that it blames. */
+static struct verdict check_line(struct evidence *evidence, struct verdict verdict)
+{
+    if (!verdict.stack)
+        return verdict;
+
+    /* clang gives a file but no line to an instruction that it has merged from several. */
+    const struct source_frame *source = &innermost_own_frame(verdict.stack)->source;
+    if ((source->file && !source->line) || evidence_is_line_doubtful(evidence, verdict.stack)) {
+        verdict.is_certain = false;
+        verdict.message = evidence_format(
+            evidence, "%s; the optimised code leaves the exact line in doubt", verdict.message);
+    }
+    return verdict;
+}
+
 struct error *why_run(struct why *why, struct session *session, struct why_result *result)
 {
     struct planner *planner = &why->planner;
@@ -172,7 +188,7 @@ struct error *why_run(struct why *why, struct session *session, struct why_resul
          is_new = TAKE_AS(planner->has_new_failure, false)) {
         why->settings.failed(why->settings.context, planner->runs, &planner->first);
         result->subject = planner->first.failure->subject;
-        result->verdict = explain(planner);
+        result->verdict = check_line(planner->evidence, explain(planner));
     }
     result->runs = planner->runs;
     return TAKE(planner->error);

@@ -5,8 +5,9 @@ struct evidence *evidence_new(const struct allocator_names *allocators, size_t c
 {
     struct evidence *evidence = NEW(struct evidence);
 
-    *evidence = (struct evidence){pool_new(), ARRAY_NEW(struct stack *), ARRAY_NEW(struct hit *),
-                                  allocators, count};
+    *evidence = (struct evidence){
+        pool_new(), ARRAY_NEW(struct stack *), ARRAY_NEW(struct hit *), allocators,
+        count,      ARRAY_NEW(struct stack *)};
     return evidence;
 }
 
@@ -20,8 +21,23 @@ void evidence_free(struct evidence *evidence)
         stack_drop(*stack);
     array_free(evidence->hits);
     array_free(evidence->stacks);
+    array_free(evidence->doubtful_stacks);
     array_free(evidence->pool);
     free(evidence);
+}
+
+void evidence_doubt_line(struct evidence *evidence, struct stack *stack)
+{
+    if (!evidence_is_line_doubtful(evidence, stack))
+        array_push(evidence->doubtful_stacks, &stack);
+}
+
+bool evidence_is_line_doubtful(const struct evidence *evidence, const struct stack *stack)
+{
+    ARRAY_FOREACH (struct stack *, each, evidence->doubtful_stacks)
+        if (*each == stack)
+            return true;
+    return false;
 }
 
 struct stack *evidence_keep_stack(struct evidence *evidence, struct stack *stack)

@@ -15,11 +15,16 @@ struct evidence {
     UT_array *stacks, *hits;
     const struct allocator_names *allocators;
     size_t allocator_count;
+    UT_array *doubtful_stacks;
 };
 
 /* `allocators` must outlive the result, which must be freed before the session is. */
 NEVER_NULL struct evidence *evidence_new(const struct allocator_names *allocators, size_t count);
 void evidence_free(struct evidence *evidence);
+
+/* Notes that the innermost line of the program's own code in a kept stack may be the wrong one. */
+void evidence_doubt_line(struct evidence *evidence, struct stack *stack);
+bool evidence_is_line_doubtful(const struct evidence *evidence, const struct stack *stack);
 
 /* These return something that lasts until evidence_free. */
 struct stack *evidence_keep_stack(struct evidence *evidence, struct stack *stack);

@@ -299,7 +299,7 @@ static void explain_bad_access(struct snapshot *snapshot, const struct cursor *c
         set_kind(failure, FAILURE_BAD_VALUE, "the bad function pointer");
         follow_target(snapshot, cursor, (struct trace){.goal = GOAL_BAD_POINTER}, &failure->leads);
     } else if (operand->base == REGISTER_NONE && operand->index == REGISTER_NONE) {
-        /* gcc turns the use of a pointer that it has just found to be null into this. */
+        /* gcc emits this code for the use of a pointer that it has just found to be null. */
         set_kind(failure, FAILURE_BAD_VALUE, "the null pointer");
         follow_test(snapshot, cursor, &failure->leads);
     } else {

@@ -42,6 +42,9 @@ struct site {
     uint64_t sp; /* 0 if unknown */
     struct location location;
     struct trace trace;
+    /* A site in a function that has many callers counts only during the call that returns here.
+     * It is 0 if any call will do. */
+    uint64_t return_address;
 };
 
 /* How an instruction or a call came to access a word. */
@@ -57,7 +60,7 @@ enum lead_kind {
     LEAD_WORD,   /* it was loaded from memory */
     LEAD_MADE,   /* it is a constant, or the result of arithmetic */
     LEAD_RESULT, /* a library function or an allocator returned it */
-    LEAD_DOUBT,  /* one of `sites` made it */
+    LEAD_DOUBT,  /* one of `sites` made it, and another run must show which */
     LEAD_LOST,
 };
 
@@ -77,6 +80,7 @@ struct lead {
     size_t site_count;   /* with LEAD_WORD, 1 if an instruction loaded it */
     const struct site *sites;
     struct frame_identity pointee; /* with LEAD_MADE: the frame whose variable it points to */
+    bool is_tail_call;             /* with LEAD_RESULT: the call is a jump */
     bool may_be_copy; /* with LEAD_DOUBT: some site copies the value, and does not make it */
 
     /* The rest is for LEAD_WORD. */

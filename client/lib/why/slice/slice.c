@@ -30,6 +30,7 @@ static void set_sites(const struct snapshot *snapshot, struct lead *lead,
         sites[i] = model;
         sites[i].pc = cursors[i]->node->insn.address;
         sites[i].sp = register_known(registers, sp) ? registers->value[sp] : 0;
+        sites[i].return_address = cursor_return_address(cursors[i]);
     }
     lead->sites = sites;
     lead->site_count = count;
@@ -325,7 +326,7 @@ static void follow_input(struct snapshot *snapshot, const struct cursor *cursor,
         slice_location(snapshot, cursor, input->location, trace, leads);
 }
 
-/* With one variable input, a sum's result tells that input. */
+/* If a sum has only one variable input, that input can be computed from the result. */
 static void solve_sum(const struct register_sum *sum, struct trace trace, struct inputs *inputs)
 {
     struct input *base = inputs->items, *index = base + 1;
@@ -341,7 +342,7 @@ static void solve_sum(const struct register_sum *sum, struct trace trace, struct
                            base->location.size)};
 }
 
-/* Among inputs none of which is a valid address, the one that was meant to be. */
+/* Chooses the input that was meant as the pointer, when none of them is a valid address. */
 static const struct input *find_meant_pointer(const struct inputs *inputs)
 {
     const struct input *found = NULL;
@@ -473,7 +474,7 @@ static void follow_arithmetic(struct snapshot *snapshot, const struct cursor *cu
 
     struct inputs inputs =
         sum ? inputs_of_sum(snapshot, cursor, *sum) : inputs_of_instruction(snapshot, cursor);
-    /* An index that was read from memory just now may have moved on since. */
+    /* An index that was read from memory just now may have changed since the code read it. */
     if (sum && !(inputs.count == 2 && inputs.items[0].estimate.is_known &&
                  inputs.items[1].estimate.used_memory))
         solve_sum(sum, trace, &inputs);
@@ -505,6 +506,15 @@ static struct lead *lead_for_local_address(const struct snapshot *snapshot,
     return lead;
 }
 
+static struct lead *lead_for_result(const struct snapshot *snapshot, const struct cursor *cursor,
+                                    struct trace trace)
+{
+    struct lead *lead = lead_new(snapshot, LEAD_RESULT, cursor, trace);
+
+    lead->is_tail_call = cursor->node->is_tail_call;
+    return lead;
+}
+
 void slice_definition(struct snapshot *snapshot, const struct cursor *cursor,
                       struct location location, struct trace trace, struct leads *leads)
 {
@@ -516,7 +526,7 @@ void slice_definition(struct snapshot *snapshot, const struct cursor *cursor,
                               source.size < location.size && trace.value;
 
     if (is_call && location.kind != LOCATION_CONTROL)
-        leads_add(leads, lead_new(snapshot, LEAD_RESULT, cursor, trace));
+        leads_add(leads, lead_for_result(snapshot, cursor, trace));
     else if (takes_local_address(snapshot, cursor, location))
         leads_add(leads, lead_for_local_address(snapshot, cursor, trace));
     else if (source.kind == STORAGE_CONSTANT && trace.goal == GOAL_FAILED_TEST &&
@@ -598,12 +608,21 @@ void slice_location(struct snapshot *snapshot, const struct cursor *cursor,
     snapshot->slice_depth--;
 }
 
+/* False if the thread has reached the site by way of some other call than the one in question. */
+static bool may_be_in_call(const struct snapshot *snapshot, const struct site *site)
+{
+    for (size_t frame = 1; frame < snapshot->frame_count; frame++)
+        if (snapshot_pc(snapshot, frame) == site->return_address)
+            return true;
+    return !site->return_address || !snapshot->is_complete;
+}
+
 bool slice_site(struct snapshot *snapshot, const struct site *site, struct leads *leads)
 {
     struct trace trace = site->trace;
     struct cursor cursor;
 
-    if (!cursor_at_instruction(snapshot, site->pc, &cursor))
+    if (!may_be_in_call(snapshot, site) || !cursor_at_instruction(snapshot, site->pc, &cursor))
         return false;
     if (site->kind == SITE_DEFINITION && !may_define(snapshot, &cursor, site->location, trace))
         return false;

@@ -3,13 +3,13 @@
 #include "client/lib/why/slice/store.h"
 
 #include "client/lib/analysis/access_insn.h"
+#include "client/lib/analysis/standard_library.h"
 #include "client/lib/hit/hit_source.h"
 #include "client/lib/target/context.h"
 #include "client/lib/why/slice/call_site.h"
 #include "client/lib/why/slice/slice.h"
+#include "client/lib/why/slice/store_line.h"
 #include "debuginfo/types/type.h"
-
-enum { LINELESS_INSNS_MAX = 8 };
 
 bool store_is_update(const struct store *store)
 {
@@ -149,6 +149,15 @@ static void explain_repeated(struct snapshot *snapshot, const struct insn *insn,
                                                       value[insn_store(insn)->base]));
 }
 
+/* How many of the word's bytes the instruction wrote. It counts as all if that is unknown. */
+static uint8_t bytes_written(const struct access_insn *access, const struct word *word)
+{
+    if (!access->size)
+        return word->size;
+    return MIN(access->address + access->size, word->address + word->size) -
+           MAX(access->address, word->address);
+}
+
 static void explain_instruction(struct snapshot *snapshot, const struct access_insn *access,
                                 const struct lead *word, struct store *store)
 {
@@ -168,9 +177,7 @@ static void explain_instruction(struct snapshot *snapshot, const struct access_i
         explain_repeated(snapshot, insn, word, store);
         return;
     }
-    if (access->size)
-        store->size = MIN(access->address + access->size, bytes->address + bytes->size) -
-                      MAX(access->address, bytes->address);
+    store->size = bytes_written(access, bytes);
     if (store->callee.kind == CALL_OTHER)
         store->use =
             slice_memory_use(snapshot, &cursor, insn_store(insn), bytes->address, bytes->size);
@@ -209,31 +216,22 @@ static const struct hit *read_hit(const struct subject *subject, const struct hi
     return evidence_copy_hit(subject->evidence, &hit);
 }
 
-/* clang gives no line to a store that it has merged from several. The code just before it is then
- * the best place to show. */
-static uint64_t nearest_with_line(const struct snapshot *snapshot, uint64_t pc)
+static void set_stack(const struct snapshot *snapshot, const struct access_insn *access,
+                      struct store *store)
 {
-    const struct flow_node *node =
-        flow_graph_node(flow_graph_around(snapshot->subject->graphs, pc), pc);
-    const struct source_frame *sources;
-
-    for (int i = 0; node && i < LINELESS_INSNS_MAX; i++) {
-        lines_at(snapshot->space, node->insn.address, &sources);
-        if (sources->line)
-            return node->insn.address;
-        node = node->predecessor_count ? node->predecessors[0] : NULL;
+    /* The thread has stopped after the write, and may be on the next line already. */
+    if (!access->has_pc) {
+        store->stack = snapshot_stack(snapshot, NULL, 0, 0);
+        if (!store->is_by_kernel && !frame_is_standard_library(&store->stack->origin->source))
+            evidence_doubt_line(snapshot->subject->evidence, store->stack);
+        return;
     }
-    return pc;
-}
 
-static struct stack *stack_of_access(const struct snapshot *snapshot,
-                                     const struct access_insn *access)
-{
-    const struct stack_frame top = {nearest_with_line(snapshot, access->pc), false};
-
-    if (!access->has_pc)
-        return snapshot_stack(snapshot, NULL, 0, 0);
-    return snapshot_stack(snapshot, &top, 1, access->frame == FRAME_CALLER ? 2 : 1);
+    const struct store_line line = store_line_find(snapshot, access->pc);
+    store->stack = snapshot_stack(snapshot, &(struct stack_frame){line.pc, false}, 1,
+                                  access->frame == FRAME_CALLER ? 2 : 1);
+    if (line.is_doubtful)
+        evidence_doubt_line(snapshot->subject->evidence, store->stack);
 }
 
 const struct store *store_explain(const struct subject *subject, const struct hit_event *record,
@@ -249,7 +247,7 @@ const struct store *store_explain(const struct subject *subject, const struct hi
     size_t frame;
 
     access_insn_find(subject->process->insn_cache, record, &snapshot->memory, &access);
-    store->stack = stack_of_access(snapshot, &access);
+    set_stack(snapshot, &access, store);
     store->word.value = bytes_load(record->new.bytes, word->word.size, arch->big_endian);
     store->owner = frame_holding(snapshot, word->word.address, &frame);
     /* A library function's own frame is not what it was asked to write. */
@@ -273,6 +271,9 @@ const struct store *store_explain(const struct subject *subject, const struct hi
     if (!is_judged_by_call && !is_allocators_own && !store->is_by_kernel &&
         store->callee.kind != CALL_INPUT)
         explain_instruction(snapshot, &access, word, store);
+    /* scanf has no single destination. Only the size of its store tells text from a number. */
+    if (!is_judged_by_call && !store->is_by_kernel && store->callee.kind == CALL_INPUT)
+        store->size = bytes_written(&access, &store->word);
     store->hit = read_hit(subject, record, word, store->stack);
     return store->hit ? store : NULL;
 }

@@ -186,6 +186,18 @@ struct stack *cursor_stack(const struct snapshot *snapshot, const struct cursor 
     return snapshot_stack(snapshot, inner, count, next);
 }
 
+uint64_t cursor_return_address(const struct cursor *cursor)
+{
+    uint64_t address = 0;
+
+    if (cursor->has_other_callers)
+        return 0;
+    while ((cursor = cursor->caller))
+        if (is_call(cursor->node))
+            address = cursor->node->insn.address + cursor->node->insn.length;
+    return address;
+}
+
 /* Where the call or tail call at the cursor goes. It is 0 for one that cannot have been made. */
 static struct estimate find_target(struct snapshot *snapshot, const struct cursor *call)
 {
@@ -291,6 +303,8 @@ static void add_definition(const struct search *search, const struct cursor *cur
                 if (!register_known(&cursor->registers, r) ||
                     cursor->registers.value[r] != known->value[r])
                     known->known &= ~REGISTER_BIT(r);
+            if (cursor_return_address(&result->at[i]) != cursor_return_address(cursor))
+                result->at[i].has_other_callers = true;
             return;
         }
     if (result->count == DEFINITIONS_MAX)
@@ -572,7 +586,7 @@ const struct definitions *walk_to_definitions(struct snapshot *snapshot, const s
 
 struct registers walk_to_entry(struct snapshot *snapshot, const struct cursor *from)
 {
-    /* No instruction defines an empty range of memory. */
+    /* No instruction defines an empty range of memory, so this search runs to the entry. */
     const struct search search = {
         snapshot, {.kind = LOCATION_MEMORY}, .result = &(struct definitions){0}};
     struct cursor entry;

@@ -16,6 +16,7 @@ struct cursor {
     size_t frame;               /* the innermost frame of the snapshot that existed then */
     /* In a function that is not on the snapshot's stack: the call or jump that led to it. */
     const struct cursor *caller;
+    bool has_other_callers; /* other calls than `caller` may have led to it too */
     /* Whether a call, or a store to an unknown address, may have come between here and the stop. */
     bool has_passed_call, has_passed_store;
 };
@@ -58,6 +59,9 @@ bool cursor_at_instruction(struct snapshot *snapshot, uint64_t pc, struct cursor
 bool cursor_at_call_of(struct snapshot *snapshot, size_t frame, struct cursor *cursor);
 /* The evidence keeps the stack. */
 struct stack *cursor_stack(const struct snapshot *snapshot, const struct cursor *cursor);
+/* Where the outermost call among the cursor's `caller`s returns to. It is 0 if there is no such
+ * call, or if another may have led to the cursor. */
+uint64_t cursor_return_address(const struct cursor *cursor);
 /* What the call or tail call at the cursor calls. */
 struct library_call cursor_callee(const struct snapshot *snapshot, const struct cursor *cursor);
 
