@@ -23,14 +23,19 @@ void wait_until_frozen(struct thread *thread, enum freeze how)
         tracer_wait(thread->tracee->tracer);
 }
 
-void thread_report_our_signals(struct thread *thread)
+void thread_report_queued_trap(struct thread *thread)
 {
-    while (thread->state == THREAD_STOPPED && thread->waiting && thread->stop.kind == STOP_PAUSED &&
-           !thread->signal && !thread->in_call && !thread->in_job_stop &&
-           thread_has_our_signal(thread)) {
+    while (thread->state == THREAD_STOPPED && thread->stop.kind == STOP_PAUSED && !thread->signal &&
+           !thread->in_call && !thread->in_job_stop && thread_has_our_signal(thread)) {
         thread_continue(thread, PTRACE_CONT);
         wait_until_frozen(thread, FREEZE_ALL);
     }
+}
+
+void thread_report_our_signals(struct thread *thread)
+{
+    if (thread->waiting)
+        thread_report_queued_trap(thread);
 }
 
 static void freeze_threads(struct tracee *tracee, enum freeze how)

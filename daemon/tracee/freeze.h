@@ -17,6 +17,8 @@ void wait_until_frozen(struct thread *thread, enum freeze how);
 
 /* The kernel reports an interrupt before a signal, so a trap of ours may be queued behind the
  * thread's stop. This resumes the thread until that trap is its stop. It runs no instruction. */
+void thread_report_queued_trap(struct thread *thread);
+/* The same, but it leaves alone a thread whose stop has been handled already. */
 void thread_report_our_signals(struct thread *thread);
 
 /* Call before resuming threads. Stops those that a pending signal may have woken. */

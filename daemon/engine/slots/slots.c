@@ -88,7 +88,7 @@ static void take_traps_of_process(struct probe *probe, struct tracee *tracee, en
     tracee_freeze(tracee, how);
     for (struct thread *thread = tracee->threads; thread; thread = thread->next) {
         /* Our interrupt can stop a thread between its trap and the delivery of the SIGTRAP. */
-        thread_report_our_signals(thread);
+        thread_report_queued_trap(thread);
         take_traps(probe, thread);
     }
 }
