@@ -133,6 +133,7 @@ def test_the_doctor_sees_each_mechanism_trap(service):
     assert alone.status == 1 and "/nonexistent" in alone.output
 
 
+@pytest.mark.unsanitized("a sanitized worker can fall behind the target until its ring fills")
 def test_a_stalled_reader_loses_nothing_and_holds_nobody_up(service, on_host):
     target = service.puppet()
     stalled, brisk = (service.watch("watched", "--summary", "-p", target.pid) for _ in range(2))
