@@ -94,6 +94,9 @@ static bool withhold_signal(struct injection *injection)
         sigcont_note_our_stop(thread);
         return true;
     }
+    /* The program's own SIGSTOP has discarded every earlier SIGCONT. */
+    if (info.si_signo == SIGSTOP)
+        sigcont_forget_all(thread->tracee);
     /* An injected instruction has faulted, and would fault again. */
     if (info.si_code > 0 && (SIGNAL_BIT(info.si_signo) & FAULT_SIGNALS))
         injection->has_failed = true;
@@ -353,6 +356,14 @@ void injection_end(struct injection *injection)
         thread_set_signal_mask(thread, injection->mask);
     if (injection->injector->suspends_seccomp)
         set_options(thread, 0);
+    /* A SIGCONT that came after a withheld SIGSTOP cancels it. Sending the SIGSTOP now would leave
+     * the process stopped for good. */
+    if (injection->withheld & SIGNAL_BIT(SIGSTOP)) {
+        sigcont_find(thread);
+        if (thread->sigcont.state != SIGCONT_NONE ||
+            thread->tracee->sigconts.shared.state != SIGCONT_NONE)
+            injection->withheld &= ~SIGNAL_BIT(SIGSTOP);
+    }
     /* The next injection would take a SIGSTOP from tgkill for its own, and drop it. */
     for (int signal = 1; injection->withheld; signal++, injection->withheld >>= 1)
         if (injection->withheld & 1)
