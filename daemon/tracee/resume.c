@@ -44,7 +44,11 @@ void thread_continue(struct thread *thread, int request)
         thread->blocks_traps = request == PTRACE_SYSCALL && tracee_has_traps(thread->tracee) &&
                                (thread_signal_mask(thread) & SIGNAL_BIT(SIGTRAP));
     thread->tracee->has_unfollowed_threads |= request == PTRACE_CONT;
-    thread->hardware_steps = request == PTRACE_SINGLESTEP;
+    /* A job-control stop or a SIGCONT can overtake a step's trap, which must still count as ours.
+     */
+    thread->hardware_steps = request == PTRACE_SINGLESTEP ||
+                             (thread->hardware_steps && thread->stop.kind == STOP_PAUSED &&
+                              thread_has_our_signal(thread));
     /* A thread that has been killed refuses the detach, and then stops once more to exit: see
      * "Death under ptrace" in ptrace(2). */
     if (thread_ptrace(thread, request, 0, TAKE_AS(thread->signal, 0)) && state == THREAD_GONE) {
