@@ -26,6 +26,7 @@ enum engine_name {
     ENGINE_PTRACE,
     ENGINE_PAGES,
     ENGINE_STEP,
+    ENGINE_INLINE,
     ENGINE_COUNT
 };
 
