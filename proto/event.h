@@ -27,6 +27,7 @@ enum engine_name {
     ENGINE_PAGES,
     ENGINE_STEP,
     ENGINE_INLINE,
+    ENGINE_SDTRIG,
     ENGINE_COUNT
 };
 

@@ -9,7 +9,8 @@
 #include "base/text.h"
 
 const char *const access_names[] = {"write", "read", "any", "execute", NULL};
-const char *const engine_names[] = {"auto", "bpf", "ptrace", "pages", "step", "inline", NULL};
+const char *const engine_names[] = {"auto", "bpf",    "ptrace", "pages",
+                                    "step", "inline", "sdtrig", NULL};
 const char *const step_method_names[] = {"auto", "hardware", "software", NULL};
 const char *const stop_reason_names[] = {"request",    "hit",  "step", "signal", "fork", "vfork",
                                          "vfork-done", "exec", "exit", "crash",  NULL};

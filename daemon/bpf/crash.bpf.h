@@ -5,19 +5,6 @@
 
 #include "daemon/bpf/dispatch.bpf.h"
 
-enum {
-    /* SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS, as in base/crash.h. */
-    CRASH_SIGNALS = 1U << 4 | 1U << 5 | 1U << 6 | 1U << 7 | 1U << 8 | 1U << 11 | 1U << 31,
-    SIGNAL_ABORT = 6,
-    /* The details follow the stack in the scratch space. */
-    CRASH_STACK_MAX = HIT_STACK_MAX - 2 * ABORT_MESSAGE_MAX,
-    /* The search for glibc's message runs with interrupts off, so both of these bound it. */
-    MESSAGE_SEARCH_PAGES = 1024,
-    MESSAGE_CANDIDATES_MAX = 2048,
-    MESSAGE_MAPPING_MAX = 64 << 10,
-    LOWEST_MAPPING = 64 << 10,
-};
-
 /* The start of the kernel's siginfo, on a 64-bit machine. */
 struct signal_info {
     int32_t signal, error, code, padding;
@@ -46,17 +33,13 @@ static long examine_word(uint32_t index, struct message_search *search)
 {
     const uint64_t *words = (const uint64_t *)search->scratch->hit.stack_bytes;
     const uint64_t word = words[bounded(index, PAGE / sizeof word - 1)];
-    struct {
-        uint32_t size;
-        uint8_t first_letter;
-    } head;
+    struct message_head head;
 
-    if (word % PAGE || word < LOWEST_MAPPING || word >> 52)
+    if (!may_point_to_message(word))
         return 0;
     if (++search->candidates > MESSAGE_CANDIDATES_MAX)
         return 1;
-    if (!read_user(NULL, word, &head, sizeof head) || head.size % PAGE ||
-        head.size - 1 >= MESSAGE_MAPPING_MAX || head.first_letter <= ' ')
+    if (!read_user(NULL, word, &head, sizeof head) || !is_message_head(&head))
         return 0;
     search->variable = search->page + index * sizeof word;
     search->message = word;

@@ -262,7 +262,7 @@ ALWAYS_INLINE bool is_dumpable(const struct task_struct *task)
 }
 
 /* Wakes the worker with an empty record. It then looks at the `alarms` of each probe. */
-ALWAYS_INLINE void raise_alarm(struct bpf_probe *probe, uint32_t bpf_client, enum alarm alarm)
+ALWAYS_INLINE void raise_alarm(struct bpf_probe *probe, uint32_t bpf_client, enum probe_alarm alarm)
 {
     void *ring = look_up(&rings, bpf_client);
     void *nothing = ring ? bpf_ringbuf_reserve(ring, sizeof(uint64_t), 0) : NULL;

@@ -12,9 +12,12 @@
 #include "proto/json.h"
 
 static const struct engine *const engines[ENGINE_ID_COUNT] = {
-    [BY_BPF] = &bpf_engine,       [BY_SLOTS] = &slot_engine,
-    [BY_SDTRIG] = &sdtrig_engine, [BY_BREAKPOINTS] = &breakpoint_engine,
-    [BY_PAGES] = &pages_engine,   [BY_STEPPING] = &step_engine,
+    [BY_BPF] = &bpf_engine,
+    [BY_SLOTS] = &slot_engine,
+    [BY_TRACED_SDTRIG] = &traced_sdtrig_engine,
+    [BY_BREAKPOINTS] = &breakpoint_engine,
+    [BY_PAGES] = &pages_engine,
+    [BY_STEPPING] = &step_engine,
 };
 
 #define PAGES_AND_THEIR_COST                                                                       \
@@ -59,12 +62,14 @@ static bool suits(enum engine_id engine_id, const struct probe *probe, enum engi
 {
     const bool is_code = probe->access == ACCESS_EXECUTE;
 
+    if (!engines[engine_id])
+        return false;
     if (kind != ENGINE_AUTO && kind != engines[engine_id]->kind)
         return false;
-    if (engine_id == BY_SDTRIG && !probe->target->arch->slots.has_module)
+    if (engine_id == BY_TRACED_SDTRIG && !probe->target->arch->slots.has_module)
         return false;
     if (probe->target->pid == WHOLE_MACHINE)
-        return engine_id == BY_BPF || engine_id == BY_SDTRIG;
+        return engine_id == BY_BPF || engine_id == BY_TRACED_SDTRIG;
     if (engine_id == BY_BPF && kind == ENGINE_AUTO && gains_nothing_by_bpf(probe))
         return false;
     if (engine_id == BY_BREAKPOINTS)
@@ -289,7 +294,7 @@ unsigned engines_prepare(struct target *target, struct thread *thread)
 void engines_share_memory(struct target *target, struct target *sharer)
 {
     for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
-        if (engines[engine_id]->share)
+        if (engines[engine_id] && engines[engine_id]->share)
             engines[engine_id]->share(target, sharer);
 }
 

@@ -46,8 +46,8 @@ struct engine {
     void (*release)(struct target *target);
 };
 
-extern const struct engine bpf_engine, slot_engine, sdtrig_engine, breakpoint_engine, pages_engine,
-    step_engine;
+extern const struct engine bpf_engine, slot_engine, traced_sdtrig_engine, breakpoint_engine,
+    pages_engine, step_engine;
 
 /* Arms the probe on the first engine of that kind that can take it. If none can, the error gives
  * each one's reason. */

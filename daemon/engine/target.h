@@ -52,13 +52,15 @@ struct engine_host {
     struct bpf_reader *bpf;
     struct error *bpf_refusal;
     struct sdtrig_device *sdtrig;
+    struct bpf_reader *sdtrig_reader;
 };
 
 /* The engines, in the order in which they are tried. */
 enum engine_id {
     BY_BPF,
-    BY_SLOTS,
     BY_SDTRIG,
+    BY_SLOTS,
+    BY_TRACED_SDTRIG,
     BY_BREAKPOINTS,
     BY_PAGES,
     BY_STEPPING,

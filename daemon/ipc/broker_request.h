@@ -15,6 +15,7 @@ enum broker_operation {
     BROKER_LOAD,          /* replies with the BPF table and ring, and the ring's size */
     BROKER_RESERVE,       /* the queue of events may take `size` bytes from now on */
     BROKER_LIST,          /* replies with a file of struct watch_listing */
+    BROKER_LIST_HARTS,    /* replies with a file of struct hart_listing */
     BROKER_REMOVE,        /* ends the watch, of any client, that is listed with the id `address` */
 
     /* These name an admitted process. */
@@ -29,8 +30,10 @@ enum broker_operation {
     BROKER_FREE_SPARE_SLOTS, /* frees the probe's slots for ARM_KERNEL_WRITES */
     BROKER_DISARM,           /* replies with the number of traps that the kernel counted */
     BROKER_OPEN_SLOT,        /* replies with one thread's perf event, which has no program */
-    /* Replies with the RISC-V module's device, limited to tracees unless system-wide. */
-    BROKER_OPEN_SDTRIG,
+    BROKER_OPEN_SDTRIG,      /* replies with the RISC-V module's device */
+    BROKER_LOAD_SDTRIG, /* gives that device a table and a ring; replies with the ring's size */
+    BROKER_ARM_SDTRIG,  /* like BROKER_ARM, for the table of that device */
+    BROKER_DISARM_SDTRIG,
     BROKER_SAMPLE,      /* sample it; replies with the number of rings */
     BROKER_SAMPLE_RING, /* like BROKER_MAPPING_RING, for the rings of samples */
     BROKER_UNSAMPLE,
@@ -95,6 +98,12 @@ struct watch_listing {
     uint32_t user, access, engine, slot_count;
     char label[LABEL_SIZE];
     struct slot_listing slots[LISTED_SLOTS];
+};
+
+/* The triggers of one RISC-V hart at the moment of the request. */
+struct hart_listing {
+    uint32_t cpu, triggers, taken;
+    int32_t pid; /* the watched process that runs on it, if the asking client may know; or 0 */
 };
 
 enum notification_kind {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Decides which code and stack bytes go into a hit. The BPF program and the worker both compile
- * this. */
+/* Decides which code and stack bytes go into a hit or the record of a crash. The BPF program, the
+ * RISC-V kernel module and the worker all compile this. */
 #pragma once
 
 #include "proto/evaluate.h"
@@ -42,4 +42,33 @@ ALWAYS_INLINE bool is_alternate_stack_record(const uint64_t words[3], uint64_t a
     const uint64_t base = words[0], size = words[2];
 
     return sp - base < size && base + size - at < SIGNAL_FRAME_MAX;
+}
+
+enum {
+    /* SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS, as in base/crash.h. */
+    CRASH_SIGNALS = 1U << 4 | 1U << 5 | 1U << 6 | 1U << 7 | 1U << 8 | 1U << 11 | 1U << 31,
+    SIGNAL_ABORT = 6,
+    /* The details follow the stack in the scratch space. */
+    CRASH_STACK_MAX = HIT_STACK_MAX - 2 * ABORT_MESSAGE_MAX,
+    /* The search for glibc's message runs with interrupts off, so both of these bound it. */
+    MESSAGE_SEARCH_PAGES = 1024,
+    MESSAGE_CANDIDATES_MAX = 2048,
+    MESSAGE_MAPPING_MAX = 64 << 10,
+    LOWEST_MAPPING = 64 << 10,
+};
+
+/* The start of the mapping in which glibc keeps its message for an abort. */
+struct message_head {
+    uint32_t size;
+    uint8_t first_letter;
+};
+
+ALWAYS_INLINE bool may_point_to_message(uint64_t word)
+{
+    return !(word % 4096) && word >= LOWEST_MAPPING && !(word >> 52);
+}
+
+ALWAYS_INLINE bool is_message_head(const struct message_head *head)
+{
+    return !(head->size % 4096) && head->size - 1 < MESSAGE_MAPPING_MAX && head->first_letter > ' ';
 }

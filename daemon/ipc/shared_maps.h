@@ -145,12 +145,15 @@ struct kernel_condition {
 
 /* What the BPF program asks the worker to act on. ALARM_EXCLUSIVE and ALARM_STEP_CANCELLED come
  * only where slots trap before the access. */
-enum alarm {
+enum probe_alarm {
     ALARM_REFUSED = 1 << 0,
     ALARM_EXCLUSIVE = 1 << 1, /* a thread spins on an atomic sequence, which each trap breaks */
     ALARM_STEP_CANCELLED = 1 << 2, /* by another tracer, so the thread's slots stay off */
     ALARM_MISSED_WRITE = 1 << 3,
     ALARM_REMAPPED = 1 << 4, /* see PROBE_REMAPPED */
+    /* The RISC-V module has switched the probe off, for one of these reasons. */
+    ALARM_CANNOT_PASS = 1 << 16,  /* it has no way to get a thread past an instruction */
+    ALARM_IN_TRAP_PATH = 1 << 17, /* the kernel now keeps a thread's state in the bytes */
 };
 
 struct bpf_probe {

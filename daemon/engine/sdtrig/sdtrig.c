@@ -18,7 +18,7 @@ struct thread_slots {
 
 static struct thread_slots *find(const struct target *target, pid_t tid)
 {
-    struct thread_slots *table = target->uses[BY_SDTRIG].data, *thread_slots;
+    struct thread_slots *table = target->uses[BY_TRACED_SDTRIG].data, *thread_slots;
 
     HASH_FIND_INT(table, &tid, thread_slots);
     return thread_slots;
@@ -26,23 +26,24 @@ static struct thread_slots *find(const struct target *target, pid_t tid)
 
 static struct thread_slots *find_or_add(struct target *target, pid_t tid)
 {
-    struct thread_slots *table = target->uses[BY_SDTRIG].data, *thread_slots = find(target, tid);
+    struct thread_slots *table = target->uses[BY_TRACED_SDTRIG].data,
+                        *thread_slots = find(target, tid);
 
     if (thread_slots)
         return thread_slots;
     thread_slots = NEW(struct thread_slots);
     *thread_slots = (struct thread_slots){.tid = tid, .is_stale = true};
     HASH_ADD_INT(table, tid, thread_slots);
-    target->uses[BY_SDTRIG].data = table;
+    target->uses[BY_TRACED_SDTRIG].data = table;
     return thread_slots;
 }
 
 static void forget(struct target *target, struct thread_slots *thread_slots)
 {
-    struct thread_slots *table = target->uses[BY_SDTRIG].data;
+    struct thread_slots *table = target->uses[BY_TRACED_SDTRIG].data;
 
     HASH_DEL(table, thread_slots);
-    target->uses[BY_SDTRIG].data = table;
+    target->uses[BY_TRACED_SDTRIG].data = table;
     free(thread_slots);
 }
 
@@ -55,7 +56,7 @@ static struct error *load(struct target *target, const struct thread *thread, st
     const struct sdtrig_device *device = target->host->sdtrig;
     struct debugd_sdtrig_set set = {.tid = thread->tid};
 
-    PROBES_FOREACH (probe, target, BY_SDTRIG)
+    PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
         if (probe != less && probe_covers(probe, thread))
             TRY(sdtrig_add_slots(device, probe, &set));
     if (more && probe_covers(more, thread))
@@ -112,7 +113,7 @@ static void take_hit(struct target *target, struct thread *thread)
     thread_slots->needs_step = hit.flags & DEBUGD_SDTRIG_UNSTEPPED;
     if (thread_slots->needs_step)
         return;
-    PROBES_FOREACH (probe, target, BY_SDTRIG)
+    PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
         if (probe_covers(probe, thread) &&
             sdtrig_read_hit(device, probe, &thread_slots->set, &hit, &seen))
             report_hit(probe, thread, hit.registers[0], &seen);
@@ -123,8 +124,8 @@ static void count_losses(struct target *target)
 {
     const uint64_t lost = sdtrig_take_losses(target->host->sdtrig);
 
-    if (target->uses[BY_SDTRIG].probes)
-        target->uses[BY_SDTRIG].probes->state->drops.lost += lost;
+    if (target->uses[BY_TRACED_SDTRIG].probes)
+        target->uses[BY_TRACED_SDTRIG].probes->state->drops.lost += lost;
 }
 
 static void take_all_hits(struct target *target)
@@ -137,8 +138,8 @@ static void take_all_hits(struct target *target)
 static void unload(struct probe *probe)
 {
     struct target *target = probe->target;
-    const struct probe *first = target->uses[BY_SDTRIG].probes;
-    struct thread_slots *table = target->uses[BY_SDTRIG].data;
+    const struct probe *first = target->uses[BY_TRACED_SDTRIG].probes;
+    struct thread_slots *table = target->uses[BY_TRACED_SDTRIG].data;
 
     for (struct thread_slots *thread_slots = table; thread_slots;
          thread_slots = thread_slots->hh.next)
@@ -146,7 +147,7 @@ static void unload(struct probe *probe)
     for (struct thread *thread = target->tracee->stopped; thread; thread = thread->next_stopped)
         error_free(load(target, thread, NULL, probe));
     if (!first || (first == probe && !probe->next)) {
-        table = TAKE(target->uses[BY_SDTRIG].data);
+        table = TAKE(target->uses[BY_TRACED_SDTRIG].data);
         HASH_FREE(table, free);
     }
 }
@@ -218,7 +219,7 @@ static void on_stop(struct target *target, struct thread *thread)
     take_hit(target, thread);
     thread->tracee->tracer->expects_stop |= thread->stop.kind == STOP_CALL_ENTRY;
     if (thread->stop.kind == STOP_CALL_EXIT)
-        PROBES_FOREACH (probe, target, BY_SDTRIG)
+        PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
             if (follows_calls(probe))
                 probe_check_after_call(probe, thread, take_hits_on_their_way);
 }
@@ -232,7 +233,7 @@ static void on_step(struct target *target, struct thread *thread)
         return;
     }
     thread_slots->is_stale = true;
-    PROBES_FOREACH (probe, target, BY_SDTRIG) {
+    PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG) {
         if (!probe->state->size || !probe_covers(probe, thread) || thread->step.signal ||
             thread->stop.ends_step)
             continue;
@@ -246,7 +247,7 @@ static unsigned prepare(struct target *target, struct thread *thread)
     struct thread_slots *thread_slots = find_or_add(target, thread->tid);
 
     if (thread_slots->needs_step) {
-        PROBES_FOREACH (probe, target, BY_SDTRIG)
+        PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
             probe_remember(probe);
         return NEED_STEP;
     }
@@ -254,19 +255,19 @@ static unsigned prepare(struct target *target, struct thread *thread)
         AUTO(error_free) struct error *error = load(target, thread, NULL, NULL);
 
         if (error)
-            probe_notice(target->uses[BY_SDTRIG].probes, "thread %d is not watched: %s",
+            probe_notice(target->uses[BY_TRACED_SDTRIG].probes, "thread %d is not watched: %s",
                          thread->tid, error->message);
     }
-    PROBES_FOREACH (probe, target, BY_SDTRIG)
+    PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
         if (follows_calls(probe) && probe_covers(probe, thread))
             return NEED_CALLS;
     return 0;
 }
 
-const struct engine sdtrig_engine = {.kind = ENGINE_PTRACE,
-                                     .arm = arm,
-                                     .disarm = disarm,
-                                     .flush = flush,
-                                     .on_stop = on_stop,
-                                     .on_step = on_step,
-                                     .prepare = prepare};
+const struct engine traced_sdtrig_engine = {.kind = ENGINE_PTRACE,
+                                            .arm = arm,
+                                            .disarm = disarm,
+                                            .flush = flush,
+                                            .on_stop = on_stop,
+                                            .on_step = on_step,
+                                            .prepare = prepare};

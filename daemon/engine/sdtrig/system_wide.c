@@ -71,14 +71,14 @@ static void report_hit(struct probe *probe, const struct system_wide_watch *watc
 
 void sdtrig_system_wide_flush(struct target *target)
 {
-    struct system_wide_watch *watch = target->uses[BY_SDTRIG].data;
-    struct probe *first = target->uses[BY_SDTRIG].probes;
+    struct system_wide_watch *watch = target->uses[BY_TRACED_SDTRIG].data;
+    struct probe *first = target->uses[BY_TRACED_SDTRIG].probes;
 
     /* The loop is bounded, since the queue may fill as fast as we empty it. */
     for (int i = 0; i < DEBUGD_SDTRIG_QUEUE_LENGTH &&
                     read(watch->device->fd, &watch->sample, sizeof watch->sample) > 0;
          i++)
-        PROBES_FOREACH (probe, target, BY_SDTRIG)
+        PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
             report_hit(probe, watch);
     first->state->drops.lost += sdtrig_take_losses(watch->device);
     probe_report_losses(first);
@@ -96,13 +96,13 @@ static struct error *open_watch(struct target *target)
     TRY(sdtrig_open(target, &watch->device));
     watch->readable = source_readable(
         target->host->loop, fcntl(watch->device->fd, F_DUPFD_CLOEXEC, 0), on_readable, target);
-    target->uses[BY_SDTRIG].data = TAKE(watch);
+    target->uses[BY_TRACED_SDTRIG].data = TAKE(watch);
     return NULL;
 }
 
 static void close_watch(struct target *target)
 {
-    AUTO_FREE struct system_wide_watch *watch = TAKE(target->uses[BY_SDTRIG].data);
+    AUTO_FREE struct system_wide_watch *watch = TAKE(target->uses[BY_TRACED_SDTRIG].data);
 
     source_free(watch->readable);
     sdtrig_free(watch->device);
@@ -111,10 +111,10 @@ static void close_watch(struct target *target)
 /* Gives every CPU the slots of the armed probes, plus those of `more`, less those of `less`. */
 static struct error *load(const struct target *target, struct probe *more, const struct probe *less)
 {
-    const struct system_wide_watch *watch = target->uses[BY_SDTRIG].data;
+    const struct system_wide_watch *watch = target->uses[BY_TRACED_SDTRIG].data;
     struct debugd_sdtrig_set set = {0};
 
-    PROBES_FOREACH (probe, target, BY_SDTRIG)
+    PROBES_FOREACH (probe, target, BY_TRACED_SDTRIG)
         if (probe != less)
             TRY(sdtrig_add_slots(watch->device, probe, &set));
     if (more)
@@ -125,7 +125,7 @@ static struct error *load(const struct target *target, struct probe *more, const
 struct error *sdtrig_system_wide_arm(struct probe *probe)
 {
     struct target *target = probe->target;
-    const bool is_first = !target->uses[BY_SDTRIG].probes;
+    const bool is_first = !target->uses[BY_TRACED_SDTRIG].probes;
 
     if (is_kernel_address(probe->state->address))
         return error_new(ERROR_UNSUPPORTED, "Sdtrig triggers see only user addresses");
@@ -134,7 +134,7 @@ struct error *sdtrig_system_wide_arm(struct probe *probe)
     if (is_first)
         TRY(open_watch(target));
 
-    const struct system_wide_watch *watch = target->uses[BY_SDTRIG].data;
+    const struct system_wide_watch *watch = target->uses[BY_TRACED_SDTRIG].data;
     struct error *error = load(target, probe, NULL);
     if (!error)
         sdtrig_notice_limits(watch->device, probe);
@@ -150,6 +150,6 @@ void sdtrig_system_wide_disarm(struct probe *probe)
 
     error_free(load(target, NULL, probe));
     sdtrig_system_wide_flush(target);
-    if (target->uses[BY_SDTRIG].probes == probe && !probe->next)
+    if (target->uses[BY_TRACED_SDTRIG].probes == probe && !probe->next)
         close_watch(target);
 }
