@@ -24,9 +24,16 @@ def measure_steps(bench: Bench) -> None:
 
 
 def measure_calls(bench: Bench) -> None:
-    watch = [DEBUGDCTL, "watch", "watched", "--engine", "ptrace", "--", bench.compile("calls.c")]
-    cost = median(lambda: bench.run(*watch, CALLS).number("microseconds"))
+    program = bench.compile("calls.c")
+    watch = [DEBUGDCTL, "watch", "watched", "--engine", "ptrace"]
+    cost = median(lambda: bench.run(*watch, "--", program, CALLS).number("microseconds"))
     bench.figure("a system call, under a watch on the ptrace engine", cost, "µs")
+
+    target = [program, 100_000]
+    ours = median(lambda: bench.run(*watch, "--user-only", "--", *target).seconds * 1e3)
+    peer = [*gdb("starti", "watch watched", "continue", "bt"), "--args", *target]
+    theirs = median(lambda: bench.run(*peer).seconds * 1e3)
+    bench.faster("--user-only: a run of 100,000 system calls", ours, "gdb", theirs, "ms")
 
 
 def pause_under(bench: Bench, target: "subprocess.Popen[str]", *tool: object) -> float:

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "daemon/engine/bpf/reader.h"
+#include "daemon/engine/missed_writes.h"
 #include "daemon/engine/sdtrig/device.h"
 #include "daemon/worker/control.h"
 #include "daemon/worker/crash_handler.h"
@@ -60,6 +61,14 @@ static const struct engine_callbacks callbacks = {.emit = emit,
 static bool has_raced(void *worker, const struct hit_event *hit)
 {
     return watchpoint_has_raced(worker, hit);
+}
+
+static void on_exiting(void *worker, const struct thread *thread)
+{
+    const struct attachment *process = attachment_find(worker, thread->tracee->pid);
+
+    if (process)
+        probes_compare_at_exit(&process->target);
 }
 
 static void on_stops(void *worker)
@@ -138,6 +147,8 @@ int worker_run(const struct worker_setup *setup)
     AUTO(source_free) struct source *termination = source_termination(loop, on_end, &worker);
     AUTO(source_free) struct source *stops = source_children(loop, on_stops, &worker);
 
+    worker.host.tracer->on_exiting = on_exiting;
+    worker.host.tracer->context = &worker;
     worker.more_to_run = source_timer(loop, on_stops, &worker);
     worker.host.catch_up = source_timer(loop, catch_up, &worker);
     worker.deadline = source_timer(loop, on_stops, &worker);

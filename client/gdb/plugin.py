@@ -167,14 +167,16 @@ def attach(argument: str) -> None:
 
 def watch(argument: str) -> None:
     """Stop when EXPR is written and COND is true. debugd evaluates COND itself.
-    Usage: debugd watch [--read|--any|--changes|--follow|--at LOCATION] EXPR [if COND]
+    Usage: debugd watch [OPTION...] EXPR [if COND]
+    OPTION is --read, --any, --changes, --follow, --user-only or --at LOCATION.
     COND is C, and may also use `old`, `new`, `tid` and $REGISTER."""
     add_watch("watch", argument)
 
 
 def log(argument: str) -> None:
     """Report each write of EXPR with its stack, without stopping.
-    Usage: debugd log [--read|--any|--changes|--follow|--at LOCATION] EXPR [if COND]"""
+    Usage: debugd log [OPTION...] EXPR [if COND]
+    It takes the options of `debugd watch`."""
     add_watch("log", argument)
 
 

@@ -118,14 +118,6 @@ static void check_call_race(struct probe *probe, struct thread *thread)
         state->races++;
 }
 
-void probe_notice_missed_write(struct probe *probe)
-{
-    if (!TAKE_AS(probe->has_missed_write, true) && !(probe->state->flags & PROBE_SHARED) &&
-        !target_is_forbidden(probe->target))
-        probe_notice(probe, "the bytes have changed unseen, as by another process, a device or "
-                            "the kernel; the next hit is uncertain");
-}
-
 /* The filters have to see the flag too, since --changes lets an uncertain hit through. */
 static void mark_next_hit_uncertain(struct probe *probe)
 {
@@ -274,4 +266,17 @@ void probe_poll_for_change(struct probe *probe, uint64_t *last_mismatch)
         *last_mismatch = 0;
     else if (TAKE_AS(*last_mismatch, stamp) == stamp)
         mark_next_hit_uncertain(probe);
+}
+
+void probes_compare_at_exit(const struct target *target)
+{
+    PROBES_FOREACH (probe, target, BY_SLOTS)
+        probe->differed_at_exit |= probe->has_unseen_calls && probe_has_changed(probe);
+}
+
+void probe_check_at_end(struct probe *probe)
+{
+    if (probe->has_unseen_calls && !(probe->state->pending_flags & HIT_NO_OLD) &&
+        (probe->differed_at_exit || probe_has_changed(probe)))
+        probe_notice_missed_write(probe);
 }

@@ -21,9 +21,6 @@ void probe_find_other_writers(struct probe *probe);
 void probe_check_after_call(struct probe *probe, struct thread *thread,
                             void (*take_traps)(struct probe *probe));
 
-/* Tells the client of a change that nothing explains, and makes the next hit uncertain. */
-void probe_notice_missed_write(struct probe *probe);
-
 /* Call when the bytes have changed, but by no instruction of the program. If a system call can have
  * written them, that call is a hit. Otherwise the next hit is uncertain. `current` is the thread
  * whose stop is being handled. */
@@ -32,3 +29,8 @@ void probe_explain_change(struct probe *probe, const struct thread *current);
 /* Call from time to time while the process runs, to find writes from outside it. `*last_mismatch`
  * starts as 0, and the caller keeps it from one call to the next. */
 void probe_poll_for_change(struct probe *probe, uint64_t *last_mismatch);
+
+/* These find a change by a call that ran unseen, and that no hit has followed. Call the first while
+ * an exiting thread still has its memory, and the second once the probe is disarmed. */
+void probes_compare_at_exit(const struct target *target);
+void probe_check_at_end(struct probe *probe);

@@ -62,6 +62,35 @@ bool probe_admits(const struct probe *probe, struct hit_event *hit)
            filter_condition(hit, condition_run(probe->condition, hit, &memory));
 }
 
+void probe_notice_missed_write(struct probe *probe)
+{
+    if (!TAKE_AS(probe->has_missed_write, true) && !(probe->state->flags & PROBE_SHARED) &&
+        !target_is_forbidden(probe->target))
+        probe_notice(probe, "the bytes have changed unseen, as by another process, a device or "
+                            "the kernel; the next hit is uncertain");
+}
+
+bool probe_hides_kernel_access(struct probe *probe, const struct hit_event *hit)
+{
+    if (!probe->is_user_only || !(hit->flags & HIT_KERNEL))
+        return false;
+    if (hit_changed(probe->state, hit))
+        probe_notice_missed_write(probe);
+    return true;
+}
+
+/* A thread that still runs without stops may make more calls after the bytes have been read. */
+static bool take_unseen_calls(struct probe *probe)
+{
+    if (!TAKE_AS(probe->has_unseen_calls, false))
+        return false;
+    probe->differed_at_exit = false;
+    MEMORY_THREADS_FOREACH (thread, probe->target->tracee)
+        probe->has_unseen_calls |=
+            thread->skips_calls && thread->state == THREAD_RUNNING && probe_covers(probe, thread);
+    return true;
+}
+
 void probe_on_trap(struct probe *probe, const struct trap *trap)
 {
     const struct target *target = probe->target;
@@ -89,6 +118,8 @@ void probe_on_trap(struct probe *probe, const struct trap *trap)
         if (!(trap->flags & HIT_KERNEL) &&
             (async_io_has_completed(probe->async_io) || probe->has_async_write))
             hit->flags |= HIT_UNCERTAIN;
+        if (take_unseen_calls(probe) && target->arch->slots.traps_after)
+            hit->flags |= HIT_UNCERTAIN;
         if (may_race) {
             hit->flags |= HIT_THREADED;
             target->host->last_racy_trap = hit->event.time;
@@ -100,6 +131,10 @@ void probe_on_trap(struct probe *probe, const struct trap *trap)
             probe_pass_on_value(probe, trap->thread);
     }
     if (target_is_forbidden(probe->target))
+        return;
+    if (trap->large && trap->large->has_changed && probe->is_user_only && (hit->flags & HIT_KERNEL))
+        probe_notice_missed_write(probe);
+    if (probe_hides_kernel_access(probe, hit))
         return;
     if (!(filter_change(state, hit) || (trap->large && trap->large->has_changed)) ||
         !filter_condition(hit, trap->skips_condition

@@ -11,6 +11,7 @@ struct probe {
     enum placement placement;
     pid_t tid; /* the only thread that it covers, or 0 for all */
     bool stops_after_calls;
+    bool is_user_only; /* the kernel's accesses are no hits, and system calls need not stop */
     struct condition *condition; /* owned by the watch; NULL if there is none */
     bool may_use_pages;          /* ENGINE_AUTO may choose the pages engine */
     bool may_widen;              /* its client can sort out hits that have HIT_NEARBY */
@@ -28,6 +29,8 @@ struct probe {
     const char *move_reason; /* why it has to move to the ptrace engine */
     bool has_moved;
     bool has_missed_write; /* the client was told of a missed write; the next hit is uncertain */
+    bool has_unseen_calls; /* a system call may have changed the bytes since `old` was read */
+    bool differed_at_exit; /* they differed from `old` when a thread exited after such calls */
     bool is_sharing_told;  /* the client has been told of PROBE_SHARED */
     /* Its bytes were not all mapped when it was armed. The next two say what is mapped now. */
     bool awaits_mapping;
@@ -53,7 +56,8 @@ static inline bool probe_covers(const struct probe *probe, const struct thread *
  * not stop. */
 static inline bool probe_wants_kernel_writes(const struct probe *probe)
 {
-    return probe->state->size && (probe->stops_after_calls || !(probe->state->flags & PROBE_STOPS));
+    return probe->state->size && (probe->stops_after_calls || probe->is_user_only ||
+                                  !(probe->state->flags & PROBE_STOPS));
 }
 
 /* Reads the probe's bytes. Returns false if they are unreadable. */
@@ -91,6 +95,11 @@ struct trap {
 void probe_on_trap(struct probe *probe, const struct trap *trap);
 /* Whether --changes and the condition let a hit through. It may flag the condition as failed. */
 bool probe_admits(const struct probe *probe, struct hit_event *hit);
+/* Whether it is an access by the kernel that is no hit for this probe. If so, and the bytes have
+ * changed, the client is told of a missed write. */
+bool probe_hides_kernel_access(struct probe *probe, const struct hit_event *hit);
+/* Tells the client of a change that nothing explains, and makes the next hit uncertain. */
+void probe_notice_missed_write(struct probe *probe);
 /* Sends a hit that has passed the filters to the client, or counts it as lost. */
 void probe_deliver(struct probe *probe, struct hit_event *hit);
 

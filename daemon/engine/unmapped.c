@@ -158,7 +158,8 @@ static bool is_wait_over(const struct probe *probe, const struct survey *survey)
            (probe->engine_id == BY_PAGES || (survey->protection & needed[probe->access]));
 }
 
-static void take_survey(struct probe *probe, const struct survey *survey)
+/* Without `is_in_time`, the program may have written the new bytes already. */
+static void take_survey(struct probe *probe, const struct survey *survey, bool is_in_time)
 {
     struct event event = {.size = sizeof event, .type = EVENT_MAPPED, .watch = probe->state->watch};
 
@@ -166,7 +167,7 @@ static void take_survey(struct probe *probe, const struct survey *survey)
         return;
     probe->mapped_size = survey->mapped;
     probe->mapped_protection = survey->protection;
-    if (probe->engine_id != BY_PAGES)
+    if (probe->engine_id != BY_PAGES && is_in_time)
         probe_remember(probe);
     if (survey->mapped)
         target_emit(probe->target, &event);
@@ -181,7 +182,7 @@ static void take_survey(struct probe *probe, const struct survey *survey)
 
 void probes_find_new_mappings(struct target *target, const struct thread *thread)
 {
-    const struct syscall_rule *rule = syscall_rule_of(target->arch, &thread->call);
+    const struct syscall_rule *rule = thread ? syscall_rule_of(target->arch, &thread->call) : NULL;
     const bool may_remap = !rule || (rule->traits & CALL_REMAPS);
     struct survey survey;
 
@@ -193,6 +194,6 @@ void probes_find_new_mappings(struct target *target, const struct thread *thread
             /* The call that mapped them may be another thread's, whose stop is still to come. */
             const bool has_appeared = !probe->mapped_size && is_readable(probe, 0);
             if ((may_remap || has_appeared) && survey_probe(probe, &survey))
-                take_survey(probe, &survey);
+                take_survey(probe, &survey, thread);
         }
 }

@@ -17,5 +17,6 @@ void probe_notice_sharing(struct probe *probe);
 void probe_check_sharing(struct probe *probe);
 
 /* Call when a thread leaves a system call, before the engines compare the bytes. Sends EVENT_MAPPED
- * for each waiting probe whose bytes have appeared. */
+ * for each waiting probe whose bytes have appeared. While calls run unseen, call it from time to
+ * time with no thread. */
 void probes_find_new_mappings(struct target *target, const struct thread *thread);

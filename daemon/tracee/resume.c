@@ -2,6 +2,7 @@
 #include "daemon/tracee/resume.h"
 
 #include "daemon/tracee/conflicts.h"
+#include "daemon/tracee/sigtrap_tracking.h"
 #include "daemon/tracee/syscall/restart.h"
 #include "daemon/tracee/syscall/short_io.h"
 #include "daemon/tracee/syscall/state.h"
@@ -69,12 +70,21 @@ static bool must_follow_calls(const struct thread *thread)
         tracee->sigconts.is_active)
         return true;
     /* A debugger's user wants fast system calls, and accepts what every debugger disturbs. */
-    if (tracee->overrides_job_control)
+    if (tracee->overrides_job_control || thread->skips_calls)
         return false;
     /* Our traps reset the action and the mask for SIGTRAP, so we must see the program set them. And
      * we must see a leak check coming in order to detach first. */
     return kernel_forgets_call(tracee->arch) || tracee_has_traps(tracee) ||
            tracee_has_leak_checker(tracee);
+}
+
+bool thread_may_skip_calls(const struct thread *thread)
+{
+    struct tracee *tracee = thread->tracee;
+
+    return tracee->overrides_job_control ||
+           !(kernel_forgets_call(tracee->arch) || tracee_has_leak_checker(tracee) ||
+             (tracee_has_traps(tracee) && sigtrap_is_in_use(thread)));
 }
 
 void thread_resume(struct thread *thread, bool to_calls)

@@ -13,3 +13,5 @@ void thread_continue(struct thread *thread, int request);
 /* Lets the thread run, or wait for SIGCONT if job control has stopped it. With `to_calls` it stops
  * on entering and leaving each system call; it also does where hiding the tracing needs that. */
 void thread_resume(struct thread *thread, bool to_calls);
+/* Whether `skips_calls` may be set: nothing so far suggests that the program would notice. */
+bool thread_may_skip_calls(const struct thread *thread);

@@ -35,3 +35,14 @@ void sigtrap_note_stop(struct thread *thread)
         (thread->signal == SIGTRAP && thread->tracee->overrides_job_control))
         action->is_known = action->is_special = false;
 }
+
+bool sigtrap_is_blocked_with_rest(const struct thread *thread)
+{
+    return !(FAULT_SIGNALS & ~(thread_signal_mask(thread) | SIGNAL_BIT(SIGTRAP)));
+}
+
+bool sigtrap_is_in_use(const struct thread *thread)
+{
+    return thread->tracee->sigtrap_state.is_special ||
+           (thread->blocks_traps && !sigtrap_is_blocked_with_rest(thread));
+}

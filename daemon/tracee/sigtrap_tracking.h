@@ -10,3 +10,8 @@ bool sigtrap_is_special(const struct thread *thread);
 bool sigtrap_was_set(const struct thread *thread);
 /* Call at each stop of the thread, once the stop has been classified. */
 void sigtrap_note_stop(struct thread *thread);
+/* Whether the thread blocks the other signals of faults, as after sigfillset. Such a mask has had
+ * SIGTRAP in it too. */
+bool sigtrap_is_blocked_with_rest(const struct thread *thread);
+/* Whether the program has a special action for SIGTRAP, or the thread blocks it in particular. */
+bool sigtrap_is_in_use(const struct thread *thread);

@@ -129,6 +129,8 @@ static void classify_event(struct thread *thread, int event, int signal)
         begin_exec(thread);
         break;
     case PTRACE_EVENT_EXIT:
+        if (thread->tracee->tracer->on_exiting)
+            thread->tracee->tracer->on_exiting(thread->tracee->tracer->context, thread);
         /* It is resumed at once, because an exec in another thread waits until it has exited. */
         tracer_dequeue(thread);
         thread_continue(thread, thread->tracee->is_detaching ? PTRACE_DETACH : PTRACE_CONT);

@@ -2,6 +2,7 @@
  * it. */
 #pragma once
 
+#include "daemon/worker/call_stops.h"
 #include "daemon/worker/worker.h"
 
 /* The events at which the client wants the process to stop, as given to Seize. */
@@ -19,6 +20,7 @@ struct attachment {
     struct source *end;
     struct watchpoint *watches;
     size_t thread_local_watches;
+    struct call_stops call_stops;
     /* The client has not attached to it. It is traced only because it runs in the memory of a
      * watched process. */
     bool is_implicit;

@@ -224,7 +224,8 @@ static enum progress advance(struct attachment *process)
         if (!is_still_ready(thread) || process->target.has_aborted)
             return PROGRESS_MADE;
         if (is_in_job_stop(thread) || (!(needs & NEED_STEP) && !(action && action->steps)))
-            thread_resume(thread, needs & NEED_CALLS);
+            thread_resume(thread, call_stops_decide(&process->call_stops, &process->target, thread,
+                                                    needs & NEED_CALLS));
         else if (!stepper)
             stepper = thread;
     }

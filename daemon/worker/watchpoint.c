@@ -13,6 +13,8 @@
 #include "daemon/worker/queue.h"
 
 #define SWEEP_INTERVAL (250 * MILLISECOND)
+/* With `userOnly`, the sweep is also what finds the kernel's writes and new mappings. */
+#define USER_ONLY_SWEEP_INTERVAL (20 * MILLISECOND)
 
 enum { WATCHES_MAX = 1 << 16 };
 
@@ -115,6 +117,7 @@ static void remove_probe(struct watchpoint *watch, size_t index)
     AUTO_FREE struct probe *probe = ARRAY_DATA(struct probe *, watch->probes)[index];
 
     engines_disarm(probe);
+    probe_check_at_end(probe);
     probe_take_drops(probe, &watch->drops);
     /* Its delayed hits are released now, since that needs the probe's count of races. */
     queue_release_all(watch->process->worker->queue);
@@ -159,11 +162,18 @@ static void disarm(struct watchpoint *watch)
 static void watchpoint_free(struct watchpoint *watch)
 {
     watch->process->thread_local_watches -= watch->is_thread_local;
+    watch->process->call_stops.user_only_watches -= watch->pattern.is_user_only;
     HASH_DEL(watch->process->worker->watches, watch);
     DL_DELETE(watch->process->watches, watch); // NOLINT(*NullDereference): it is in the list
     array_free(watch->probes);
     free(watch->pattern.condition);
     free(watch);
+}
+
+static void schedule_sweep(const struct attachment *process)
+{
+    source_start(process->worker->sweep,
+                 process->call_stops.user_only_watches ? USER_ONLY_SWEEP_INTERVAL : SWEEP_INTERVAL);
 }
 
 struct error *watchpoint_add(struct attachment *process, const struct watchpoint *wanted,
@@ -182,6 +192,7 @@ struct error *watchpoint_add(struct attachment *process, const struct watchpoint
     watch->process = process;
     watch->probes = ARRAY_NEW(struct probe *);
     process->thread_local_watches += watch->is_thread_local;
+    process->call_stops.user_only_watches += watch->pattern.is_user_only;
     HASH_ADD(hh, worker->watches, id, sizeof watch->id, watch);
     DL_APPEND(process->watches, watch);
 
@@ -195,7 +206,7 @@ struct error *watchpoint_add(struct attachment *process, const struct watchpoint
     }
     if (!process->target.mappings && watch->pattern.placement != PLACEMENT_SOFTWARE)
         process->target.mappings = mappings_new(&process->target, engines_flush);
-    source_start(worker->sweep, SWEEP_INTERVAL);
+    schedule_sweep(process);
     *result = watch;
     return NULL;
 }
@@ -204,13 +215,18 @@ void watchpoints_sweep(void *context)
 {
     struct worker *worker = context;
 
-    for (struct attachment *process = worker->processes; process; process = process->hh.next)
+    for (struct attachment *process = worker->processes; process; process = process->hh.next) {
+        if (process->call_stops.user_only_watches && process->target.awaiting_probes) {
+            probes_find_new_mappings(&process->target, NULL);
+            schedule_sweep(process);
+        }
         for (enum engine_id engine_id = BY_BPF; engine_id <= BY_SLOTS; engine_id++)
             PROBES_FOREACH (probe, &process->target, engine_id) {
                 probe_poll_for_change(probe,
                                       &watchpoint_find(worker, probe->state->watch)->last_mismatch);
-                source_start(worker->sweep, SWEEP_INTERVAL);
+                schedule_sweep(process);
             }
+    }
 }
 
 void watchpoint_list(struct watchpoint *watch, const char *label)

@@ -6,6 +6,7 @@
 enum {
     OPTION_CHANGES = OPTION_OWN,
     OPTION_FOLLOW,
+    OPTION_USER_ONLY,
     OPTION_IF,
     OPTION_IGNORE,
     OPTION_AT,
@@ -22,7 +23,7 @@ enum {
     OPTION_JOURNAL,
 };
 
-enum { DEFAULT_DEPTH = 64, DATA_ONLY_OPTIONS = 5 };
+enum { DEFAULT_DEPTH = 64, DATA_ONLY_OPTIONS = 6 };
 
 /* `break` skips the first DATA_ONLY_OPTIONS entries. */
 static const struct argp_option known[] = {
@@ -30,6 +31,8 @@ static const struct argp_option known[] = {
     {"access", 'a', "KIND", 0, "write (the default), read or any", 0},
     {"changes", OPTION_CHANGES, NULL, 0, "Only when the value changed", 0},
     {"follow", OPTION_FOLLOW, NULL, 0, "Move the watch when a pointer in WHAT changes", 0},
+    {"user-only", OPTION_USER_ONLY, NULL, 0,
+     "Spare system calls their stops. A write by the kernel is then a notice, not a hit", 0},
     {"at-each", OPTION_AT_EACH, "LOCATION", 0,
      "Like --at, but arm anew at every arrival, for its locals and parameters", 0},
     {NULL, 0, NULL, 0, "Which hits count:", 2},
@@ -137,6 +140,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         break;
     case OPTION_FOLLOW:
         options->watch.follow = true;
+        break;
+    case OPTION_USER_ONLY:
+        options->watch.user_only = true;
         break;
     case OPTION_IF:
         if (!*options_trim(argument))

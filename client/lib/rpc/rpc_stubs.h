@@ -21,6 +21,7 @@ struct watch_request {
     size_t stack_bytes;
     enum stop_scope stop; /* note that zero is STOP_SCOPE_PROCESS, not STOP_SCOPE_NONE */
     bool no_stop_after_calls;
+    bool user_only;
     bool nearby;
     const char *label; /* or NULL */
 };

@@ -147,6 +147,10 @@ void dispatch_event(struct remote_watch *remote, const struct event *event)
             return;
         else if (remote->watch || (remote->is_internal && !remote->breakpoint.size))
             SESSION_TELL(process->session, notice, remote->watch, text_event->text);
+        else if (remote->is_internal && remote->is_user_only && !remote->is_removed)
+            SESSION_TELL(process->session, notice, NULL,
+                         "a followed pointer may have changed unseen, as by the kernel: its watch "
+                         "moves only when the program next writes it");
     } else if (event->type == EVENT_ENDED) {
         const bool was_removed = remote->is_removed || remote->is_companion;
         struct watch_instance *instance = remote->instance;

@@ -86,6 +86,7 @@ static struct error *add_breakpoint(const struct watch_instance *instance,
     }
     if ((breakpoint->size && engine != ENGINE_BPF) || engine == ENGINE_PTRACE)
         request.engine = engine;
+    request.user_only = instance->watch->settings.user_only;
     request.may_use_pages = breakpoint->size && process->allows_pages;
     TRY(error_wrap(remote_watch_add(process, &request, &reply, &remote),
                    breakpoint->size ? "cannot follow the pointers of %s" : "cannot wait for %s",

@@ -21,6 +21,7 @@ struct error *remote_watch_add(struct process *process, const struct watch_reque
     remote->id = reply->id;
     remote->engine = reply->engine;
     remote->is_unmapped = reply->is_unmapped;
+    remote->is_user_only = request->user_only;
     remote->process = process;
     remote->shown_hits = ARRAY_NEW(pid_t);
     HASH_ADD(hh, session->remote_watches, id, sizeof remote->id, remote);

@@ -16,7 +16,7 @@ struct remote_watch {
     bool is_removed;  /* it was removed, and its last records are still to come */
     bool is_void;     /* the frame that held its object has gone, so its hits are dropped */
     bool is_unmapped; /* nothing has been mapped at its address so far */
-    bool is_internal;
+    bool is_internal, is_user_only;
     bool only_pauses; /* it stops threads only to read floating-point arguments, or a text */
     struct internal_breakpoint breakpoint;
 

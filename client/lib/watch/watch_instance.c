@@ -187,6 +187,7 @@ struct watch_request instance_request(const struct watch_instance *instance, uin
         .stack_bytes = stack_bytes_needed(&instance->process->session->settings.stacks,
                                           settings->access == ACCESS_EXECUTE),
         .stop = settings->stop,
+        .user_only = settings->user_only,
         .nearby = true,
         .label = instance->watch->what,
     };

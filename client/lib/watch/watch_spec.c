@@ -22,6 +22,8 @@ static struct error *take_option(char **text, struct watch_settings *settings)
         settings->changes = true;
     else if (!strcmp(option, "--follow"))
         settings->follow = true;
+    else if (!strcmp(option, "--user-only"))
+        settings->user_only = true;
     else if (!strcmp(option, "--read"))
         settings->access = ACCESS_READ;
     else if (!strcmp(option, "--any"))

@@ -19,6 +19,7 @@ struct watch_settings {
     enum placement placement;
     enum stop_scope stop; /* STOP_SCOPE_NONE, or STOP_SCOPE_PROCESS */
     bool changes;         /* only hits that change the value */
+    bool user_only;       /* the kernel's accesses are no hits, so system calls need not stop */
     bool follow;          /* move when a pointer in the expression changes */
     bool always_pending;  /* wait for a missing name even if the program seems to load no library */
     /* A breakpoint may stop the thread briefly at each hit, if its arguments cannot be read

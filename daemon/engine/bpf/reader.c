@@ -70,6 +70,15 @@ static void deliver_untrapped(struct probe *probe, struct hit_event *hit,
         drop(probe, hit, true);
 }
 
+/* A change that a late trap has explained since is no access by the kernel. */
+static bool is_hidden(struct probe *probe, const struct hit_event *hit)
+{
+    if (probe->is_user_only && (hit->flags & HIT_UNTRAPPED) &&
+        (uint32_t)probe->state->races != hit->races)
+        return true;
+    return probe_hides_kernel_access(probe, hit);
+}
+
 static void release_held(struct bpf_reader *reader, struct entry *entry)
 {
     AUTO_FREE struct hit_event *hit = TAKE(entry->held);
@@ -77,7 +86,9 @@ static void release_held(struct bpf_reader *reader, struct entry *entry)
     if (!hit)
         return;
     reader->held_count--;
-    if (hit->flags & HIT_UNTRAPPED) {
+    if (is_hidden(entry->probe, hit)) {
+        drop(entry->probe, hit, false);
+    } else if (hit->flags & HIT_UNTRAPPED) {
         deliver_untrapped(entry->probe, hit, entry->effect);
     } else if (hit->flags & HIT_REJECTED) {
         drop(entry->probe, hit, true);
@@ -126,6 +137,11 @@ static void notice_missed_write(const struct probe *probe)
 static void deliver_if_accessed(struct bpf_reader *reader, struct probe *probe,
                                 struct hit_event *hit)
 {
+    if (probe_hides_kernel_access(probe, hit)) {
+        drop(probe, hit, false);
+        return;
+    }
+
     const bool is_by_kernel = hit->flags & HIT_KERNEL;
     const bool is_access =
         is_by_kernel ? attribute_syscall(probe, hit) : attribute_trap(reader->decoder, probe, hit);

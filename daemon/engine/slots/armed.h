@@ -18,7 +18,6 @@ struct armed {
     size_t first_backend; /* the back ends before this one have refused */
     bool traps_before; /* the slots trap before the access, so the thread must be stepped past it */
     struct armed_thread *threads;
-    uint64_t calls_followed;
 };
 
 /* Arms each stopped thread, and sets `probe->data`, which armed_free releases. A failure leaves

@@ -8,7 +8,7 @@
 #include "daemon/engine/slots/armed.h"
 #include "daemon/engine/step_access.h"
 
-enum { STEPS_TO_RETRY_ATOMIC = 64, CALLS_TO_TELL = 100000 };
+enum { STEPS_TO_RETRY_ATOMIC = 64 };
 
 static bool traps_before(const struct probe *probe)
 {
@@ -159,19 +159,6 @@ static void disarm(struct probe *probe)
     armed_free(probe);
 }
 
-static void check_after_call(struct probe *probe, struct thread *thread)
-{
-    struct armed *armed = probe->data;
-
-    if (++armed->calls_followed == CALLS_TO_TELL && probe == probe->target->uses[BY_SLOTS].probes)
-        probe_notice(probe,
-                     "the process makes many system calls, and the ptrace engine stops it "
-                     "at each to see the kernel's writes: %s",
-                     engines_fallback_reason(probe)
-                         ?: "sudo, or the system daemon, spares it that");
-    probe_check_after_call(probe, thread, traps_before(probe) ? NULL : take_traps_on_their_way);
-}
-
 static void on_stop(struct target *target, struct thread *thread)
 {
     const enum stop_kind kind = thread->stop.kind;
@@ -180,7 +167,8 @@ static void on_stop(struct target *target, struct thread *thread)
         update_borrowed_slots(target);
     CATCHING_PROBES_FOREACH (probe, target, BY_SLOTS) {
         if (kind == STOP_CALL_EXIT && follows_calls(probe))
-            check_after_call(probe, thread);
+            probe_check_after_call(probe, thread,
+                                   traps_before(probe) ? NULL : take_traps_on_their_way);
         else if (kind != STOP_CALL_EXIT && kind != STOP_CALL_ENTRY)
             take_traps(probe, thread);
         if (kind == STOP_GONE)

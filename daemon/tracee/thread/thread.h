@@ -143,6 +143,7 @@ struct thread {
     bool is_call_noted;     /* its last call has been searched for a SIGCONT */
     bool was_trapped;       /* it has had a SIGTRAP of ours since the last sigtrap_restore */
     bool blocks_traps;      /* SIGTRAP was in its signal mask when it was last resumed */
+    bool skips_calls;       /* it was last resumed without stops at calls, although we need them */
     bool is_awaited;        /* its call has changed watched bytes, and is yet to return */
     bool is_injecting;      /* it runs our injected calls, whose stops are not classified */
     bool is_in_kernel_step; /* see thread_is_in_kernel_step */

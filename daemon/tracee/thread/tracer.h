@@ -14,6 +14,9 @@ struct tracer {
     pid_t stat_tid;                     /* the thread whose `stat` file was read last */
     int stat_fd;                        /* that file */
     UT_array *early_children; /* pids of children that stopped before we saw their parent's fork */
+    /* Called while an exiting thread still has its memory. May be NULL. */
+    void (*on_exiting)(void *context, const struct thread *thread);
+    void *context;
 };
 
 /* Free it with tracer_free, which detaches from every process first. */

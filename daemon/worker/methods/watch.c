@@ -169,15 +169,17 @@ static struct error *parse_reporting(json_t *parameters, struct watchpoint *watc
     struct probe *probe = &watch->pattern;
     const char *stop = NULL;
     json_int_t stack_bytes = 0;
-    int stops_after_calls = true, may_widen = false;
+    int stops_after_calls = true, may_widen = false, is_user_only = false;
 
-    TRY(json_take(parameters, "{s?Is?ss?bs?b}", "stackBytes", &stack_bytes, "stop", &stop,
-                  "stopAfterCalls", &stops_after_calls, "nearby", &may_widen));
+    TRY(json_take(parameters, "{s?Is?ss?bs?bs?b}", "stackBytes", &stack_bytes, "stop", &stop,
+                  "stopAfterCalls", &stops_after_calls, "nearby", &may_widen, "userOnly",
+                  &is_user_only));
+    probe->is_user_only = is_user_only;
     probe->may_widen = may_widen && !stop && probe->access == ACCESS_WRITE;
     TRY(parse_choice(hold_names, "stop", stop, &watch->scope));
     probe->own_state.stack_limit = MIN(MAX(stack_bytes, 0), HIT_STACK_MAX);
     probe->own_state.flags |= stop ? PROBE_STOPS : 0;
-    probe->stops_after_calls = stop && stops_after_calls && probe->own_state.size;
+    probe->stops_after_calls = stop && stops_after_calls && !is_user_only && probe->own_state.size;
     return NULL;
 }
 
