@@ -104,7 +104,7 @@ struct insn {
     bool repeats;       /* x86 rep: it can trap half done, with the pc still on it */
     bool load_reserved; /* opens an atomic sequence, which a trap would make start again */
     bool store_conditional;
-    bool saves_step_flag; /* x86 pushf: the program would see that it is being single-stepped */
+    bool uses_step_flag; /* x86 pushf and popf, which copy the flag that makes hardware steps */
     /* General registers, one bit each; never the pc, and the flags only for a branch. */
     uint64_t reads, writes;
     uint8_t operand_count;

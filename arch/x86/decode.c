@@ -526,6 +526,13 @@ static void describe_mask_move(const struct x86_insn *x86, struct insn *insn)
     insn->mask_move.source = operand_register(x86, 1);
 }
 
+static bool is_flags_transfer(ZydisMnemonic mnemonic)
+{
+    return mnemonic == ZYDIS_MNEMONIC_PUSHF || mnemonic == ZYDIS_MNEMONIC_PUSHFD ||
+           mnemonic == ZYDIS_MNEMONIC_PUSHFQ || mnemonic == ZYDIS_MNEMONIC_POPF ||
+           mnemonic == ZYDIS_MNEMONIC_POPFD || mnemonic == ZYDIS_MNEMONIC_POPFQ;
+}
+
 bool x86_decode(struct decoder *decoder, const uint8_t *code, size_t size, uint64_t address,
                 struct insn *insn)
 {
@@ -537,9 +544,7 @@ bool x86_decode(struct decoder *decoder, const uint8_t *code, size_t size, uint6
         return false;
     insn_begin(insn, address, x86.info.length);
     insn->repeats = is_string(&x86.info) && (x86.info.attributes & repeats);
-    insn->saves_step_flag = x86.info.mnemonic == ZYDIS_MNEMONIC_PUSHF ||
-                            x86.info.mnemonic == ZYDIS_MNEMONIC_PUSHFD ||
-                            x86.info.mnemonic == ZYDIS_MNEMONIC_PUSHFQ;
+    insn->uses_step_flag = is_flags_transfer(x86.info.mnemonic);
     add_operands(&x86, insn);
     describe_flow(&x86, insn);
     if (insn->operand_count) {

@@ -26,8 +26,10 @@ static void pass_call_entry(struct thread *thread)
 static void prepare_to_detach(struct thread *thread)
 {
     pass_call_entry(thread);
-    /* A signal that we have caused would stop or kill the program once we have detached. */
-    while (thread->state == THREAD_STOPPED && !thread->in_call && thread_has_our_signal(thread)) {
+    /* A SIGSTOP of ours may be queued behind a signal or the return of a call. It would stop the
+     * program once we have detached. */
+    while (thread->state == THREAD_STOPPED && !thread->in_call && thread_has_our_stop(thread)) {
+        thread_interrupt(thread);
         thread_continue(thread, PTRACE_CONT);
         wait_until_frozen(thread, FREEZE_ALL);
     }

@@ -4,7 +4,6 @@
 #include <utlist.h>
 
 #include "base/proc.h"
-#include "daemon/tracee/resume.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/wait.h"
 
@@ -23,21 +22,6 @@ void wait_until_frozen(struct thread *thread, enum freeze how)
         tracer_wait(thread->tracee->tracer);
 }
 
-void thread_report_queued_trap(struct thread *thread)
-{
-    while (thread->state == THREAD_STOPPED && thread->stop.kind == STOP_PAUSED && !thread->signal &&
-           !thread->in_call && !thread->in_job_stop && thread_has_our_signal(thread)) {
-        thread_continue(thread, PTRACE_CONT);
-        wait_until_frozen(thread, FREEZE_ALL);
-    }
-}
-
-void thread_report_our_signals(struct thread *thread)
-{
-    if (thread->waiting)
-        thread_report_queued_trap(thread);
-}
-
 static void freeze_threads(struct tracee *tracee, enum freeze how)
 {
     struct thread *thread;
@@ -47,11 +31,8 @@ static void freeze_threads(struct tracee *tracee, enum freeze how)
                                      proc_stat(tracee->dir, thread->tid, STAT_STATE) != 'S'
                                : needs_stopping(thread, how))
             thread_interrupt(thread);
-    DL_FOREACH (tracee->threads, thread) {
+    DL_FOREACH (tracee->threads, thread)
         wait_until_frozen(thread, how);
-        if (how == FREEZE_ALL)
-            thread_report_our_signals(thread);
-    }
 }
 
 void tracee_freeze(struct tracee *tracee, enum freeze how)
@@ -66,21 +47,14 @@ void tracee_freeze(struct tracee *tracee, enum freeze how)
     tracee->has_unfollowed_threads &= how == FREEZE_BUSY;
 }
 
-static bool is_any_signal(UNUSED const siginfo_t *info)
-{
-    return true;
-}
-
 /* The kernel queues even an ignored signal for a traced process, and wakes one thread to take it.
  * If a thread that we resume took it first, the woken one would leave its call with EINTR and never
  * stop. So it is stopped first. */
 void tracee_stop_woken_threads(struct tracee *tracee)
 {
-    siginfo_t info;
-
     if (tracee->has_unfollowed_threads && !tracee->overrides_job_control && tracee->stopped &&
         tracee->threads->next &&
-        thread_find_queued(tracee->stopped, QUEUE_OF_PROCESS, is_any_signal, &info) &&
+        thread_find_queued(tracee->stopped, QUEUE_OF_PROCESS, UINT64_MAX, NULL, NULL) &&
         (proc_signals(tracee->dir, tracee->pid, "ShdPnd") & ~thread_signal_mask(tracee->stopped)))
         tracee_freeze(tracee, FREEZE_BUSY);
 }

@@ -8,18 +8,12 @@
 enum freeze {
     FREEZE_BUSY, /* only those that are not asleep */
     FREEZE_CODE, /* all that could run the program's code, in any process that shares the memory */
-    FREEZE_ALL,  /* all that can be stopped; and no trap of ours is left in a signal queue */
+    FREEZE_ALL,  /* all that can be stopped */
 };
 
 void tracee_freeze(struct tracee *tracee, enum freeze how);
 /* Waits for one thread that has been asked to stop, or has been resumed to a certain stop. */
 void wait_until_frozen(struct thread *thread, enum freeze how);
-
-/* The kernel reports an interrupt before a signal, so a trap of ours may be queued behind the
- * thread's stop. This resumes the thread until that trap is its stop. It runs no instruction. */
-void thread_report_queued_trap(struct thread *thread);
-/* The same, but it leaves alone a thread whose stop has been handled already. */
-void thread_report_our_signals(struct thread *thread);
 
 /* Call before resuming threads. Stops those that a pending signal may have woken. */
 void tracee_stop_woken_threads(struct tracee *tracee);

@@ -63,7 +63,7 @@ static bool run(struct injection *injection, int request)
     if (injection->has_failed)
         return false;
     thread->is_injecting = true;
-    thread_ptrace(thread, request, 0, 0);
+    thread_ptrace(thread, request, 0, TAKE_AS(injection->passed_signal, 0));
     thread_set_state(thread, THREAD_RUNNING);
     while (thread->state == THREAD_RUNNING && thread->is_injecting)
         tracer_wait(thread->tracee->tracer);
@@ -100,6 +100,10 @@ static bool withhold_signal(struct injection *injection)
     /* An injected instruction has faulted, and would fault again. */
     if (info.si_code > 0 && (SIGNAL_BIT(info.si_signo) & FAULT_SIGNALS))
         injection->has_failed = true;
+    /* Only the kernel can tell for certain whether a SIGCONT has cancelled a SIGSTOP, so it gets to
+     * act on that at once. But a debugger decides on each signal by itself. */
+    else if (info.si_signo == SIGSTOP && !thread->tracee->overrides_job_control)
+        injection->passed_signal = SIGSTOP;
     else if (info.si_signo)
         injection->withheld |= SIGNAL_BIT(info.si_signo);
     return true;
@@ -117,7 +121,6 @@ static void run_to_pause(struct injection *injection)
 {
     thread_request_stop(injection->thread);
     run(injection, PTRACE_CONT);
-    injection->thread->in_job_stop = (injection->thread->status & 0xff) != SIGTRAP;
 }
 
 /* Brings the thread to a signal-delivery stop, by a SIGSTOP, which no mask blocks. That is sent
@@ -326,7 +329,6 @@ static bool return_to_stop(struct injection *injection)
         run_to_signal(injection);
         thread_ptrace(thread, PTRACE_SETSIGINFO, 0, (uintptr_t)&injection->info);
     } else if (!injection->resumes_at_once || injection->interruption.error ||
-               thread->in_job_stop ||
                registers_await_restart(thread->tracee->arch, &injection->registers)) {
         run_to_pause(injection);
     }
@@ -358,12 +360,8 @@ void injection_end(struct injection *injection)
         set_options(thread, 0);
     /* A SIGCONT that came after a withheld SIGSTOP cancels it. Sending the SIGSTOP now would leave
      * the process stopped for good. */
-    if (injection->withheld & SIGNAL_BIT(SIGSTOP)) {
-        sigcont_find(thread);
-        if (thread->sigcont.state != SIGCONT_NONE ||
-            thread->tracee->sigconts.shared.state != SIGCONT_NONE)
-            injection->withheld &= ~SIGNAL_BIT(SIGSTOP);
-    }
+    if ((injection->withheld & SIGNAL_BIT(SIGSTOP)) && sigcont_is_due(thread))
+        injection->withheld &= ~SIGNAL_BIT(SIGSTOP);
     /* The next injection would take a SIGSTOP from tgkill for its own, and drop it. */
     for (int signal = 1; injection->withheld; signal++, injection->withheld >>= 1)
         if (injection->withheld & 1)

@@ -19,6 +19,7 @@ struct injection {
     uint64_t mask;      /* the signal mask that the program's code runs with */
     uint64_t call_mask; /* the mask in force: ppoll and sigsuspend set one of their own */
     uint64_t withheld;  /* signals that came meanwhile and could not be blocked */
+    int passed_signal;  /* to be delivered when the thread is next resumed, or 0 */
     void *lost_set;
     size_t lost_size;
 };

@@ -39,17 +39,14 @@ void thread_continue(struct thread *thread, int request)
     if (!thread->in_call || request != PTRACE_SYSCALL)
         thread->call.number = -1;
     thread->is_call_noted &= request != PTRACE_CONT || thread->tracee->sigconts.is_active;
-    /* The mask is known to stay as it is only while we see every system call. If a trap is queued,
-     * the kernel has unblocked SIGTRAP already, and what we knew before stands. */
-    if (!thread->in_call && !(thread->blocks_traps && thread_has_our_signal(thread)))
+    /* The mask is known to stay as it is only while we see every system call. After a trap the
+     * kernel has unblocked SIGTRAP, and what we knew before stands. */
+    if (!thread->in_call && !thread->was_trapped)
         thread->blocks_traps = request == PTRACE_SYSCALL && tracee_has_traps(thread->tracee) &&
                                (thread_signal_mask(thread) & SIGNAL_BIT(SIGTRAP));
     thread->tracee->has_unfollowed_threads |= request == PTRACE_CONT;
-    /* A job-control stop or a SIGCONT can overtake a step's trap, which must still count as ours.
-     */
-    thread->hardware_steps = request == PTRACE_SINGLESTEP ||
-                             (thread->hardware_steps && thread->stop.kind == STOP_PAUSED &&
-                              thread_has_our_signal(thread));
+    thread->hardware_steps = request == PTRACE_SINGLESTEP;
+    thread->in_job_stop &= !thread->tracee->overrides_job_control;
     /* A thread that has been killed refuses the detach, and then stops once more to exit: see
      * "Death under ptrace" in ptrace(2). */
     if (thread_ptrace(thread, request, 0, TAKE_AS(thread->signal, 0)) && state == THREAD_GONE) {
@@ -57,6 +54,33 @@ void thread_continue(struct thread *thread, int request)
         thread->stop.kind = STOP_PAUSED;
     }
     thread_set_state(thread, state);
+}
+
+void thread_continue_in_kernel(struct thread *thread)
+{
+    thread_is_in_kernel_step(thread);
+    thread->call.number = -1;
+    thread_ptrace(thread, PTRACE_SYSCALL, 0, 0);
+    thread_set_state(thread, THREAD_RUNNING);
+}
+
+bool thread_is_held(const struct thread *thread)
+{
+    return thread->in_job_stop && !thread->tracee->overrides_job_control && !thread->signal &&
+           !thread->in_call;
+}
+
+/* PTRACE_LISTEN works only at an event stop. An interrupt leads from any other stop to one, which
+ * tells whether job control still holds the process. */
+static void return_to_job_stop(struct thread *thread)
+{
+    if (thread_is_at_event_stop(thread)) {
+        thread_ptrace(thread, PTRACE_LISTEN, 0, 0);
+        thread_set_state(thread, THREAD_LISTENING);
+    } else {
+        thread_interrupt(thread);
+        thread_continue_in_kernel(thread);
+    }
 }
 
 /* Whether the program would notice us if its next system call went unseen. */
@@ -89,11 +113,12 @@ bool thread_may_skip_calls(const struct thread *thread)
 
 void thread_resume(struct thread *thread, bool to_calls)
 {
-    if (thread->in_job_stop && !thread->tracee->overrides_job_control) {
-        thread_ptrace(thread, PTRACE_LISTEN, 0, 0);
-        thread_set_state(thread, THREAD_LISTENING);
+    if (thread_is_held(thread)) {
+        return_to_job_stop(thread);
         return;
     }
+    if (thread->in_job_stop && !thread->tracee->overrides_job_control)
+        thread_interrupt(thread);
     restart_before_signal(thread);
     short_io_load(thread);
     thread->breakpoint_to_pass = 0;

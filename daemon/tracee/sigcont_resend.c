@@ -28,7 +28,12 @@ static bool has_signalfd_for_sigcont(const struct thread *thread)
 
 static bool is_real_stop(const siginfo_t *info)
 {
-    return is_stop_signal(info->si_signo) && !signal_is_our_stop(info);
+    return !signal_is_our_stop(info);
+}
+
+static bool has_real_stop(const struct thread *thread, enum signal_queue queue)
+{
+    return thread_find_queued(thread, queue, STOP_SIGNALS, is_real_stop, NULL);
 }
 
 /* Whether every pending SIGCONT is known to be in its queue still. */
@@ -73,8 +78,7 @@ static void settle_all(struct tracee *tracee)
     for (struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped) {
         sigcont_note_last_call(thread);
         sigcont_find(thread);
-        all->our_stops +=
-            thread_find_queued(thread, QUEUE_OF_THREAD, signal_is_our_stop, &(siginfo_t){0});
+        all->our_stops += thread_has_our_stop(thread);
     }
     /* Its sender is unknown. Any SIGSTOP of ours may have been the one that discarded it. */
     if (TAKE_AS(all->is_unaccounted, false) && all->shared.state == SIGCONT_NONE)
@@ -104,15 +108,12 @@ static bool looks_for_sigcont(const struct thread *thread)
 
 static bool is_being_stopped(const struct tracee *tracee)
 {
-    siginfo_t info;
-
     for (const struct thread *thread = tracee->stopped; thread; thread = thread->next_stopped)
         if (thread->awaits_sigcont ||
             (thread->signal != SIGSTOP && is_stop_signal(thread->signal)) ||
-            thread_find_queued(thread, QUEUE_OF_THREAD, is_real_stop, &info))
+            has_real_stop(thread, QUEUE_OF_THREAD))
             return true;
-    return tracee->stopped &&
-           thread_find_queued(tracee->stopped, QUEUE_OF_PROCESS, is_real_stop, &info);
+    return tracee->stopped && has_real_stop(tracee->stopped, QUEUE_OF_PROCESS);
 }
 
 /* `tid` is 0 for the process. No process may send the code of kill or tgkill, so that is put right
@@ -145,17 +146,12 @@ static void resend_all(struct tracee *tracee)
         resend(tracee, thread->tid, &thread->sigcont);
 }
 
-static bool has_sigcont(const struct thread *thread, enum sigcont_state state)
-{
-    return thread->sigcont.state == state || thread->tracee->sigconts.shared.state == state;
-}
-
 /* Each copy that we send stops every thread, and races with real stop signals. A program that
  * blocks SIGCONT and never looks for it would get one at every hit, so it gets none until then. */
 static bool is_missed(const struct tracee *tracee)
 {
     for (const struct thread *thread = tracee->threads; thread; thread = thread->next)
-        if (has_sigcont(thread, SIGCONT_DISCARDED) &&
+        if (sigcont_has_state(thread, SIGCONT_DISCARDED) &&
             (tracee->sigconts.is_awaited ||
              (thread->state == THREAD_STOPPED && looks_for_sigcont(thread))))
             return true;
@@ -167,7 +163,7 @@ static bool is_about_to_take(const struct thread *thread)
 {
     return thread->state == THREAD_STOPPED && !thread->waiting && !thread->in_call &&
            !thread->signal && !thread->breakpoint_to_pass && !thread->in_job_stop &&
-           has_sigcont(thread, SIGCONT_PENDING) &&
+           sigcont_has_state(thread, SIGCONT_PENDING) &&
            !(thread_signal_mask(thread) & SIGNAL_BIT(SIGCONT));
 }
 

@@ -8,20 +8,12 @@
 #include "base/proc.h"
 #include "daemon/tracee/syscall/state.h"
 
-#define STOP_SIGNALS                                                                               \
-    (SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
-
 static_assert(offsetof(siginfo_t, si_code) == offsetof(struct signalfd_siginfo, ssi_code),
               "sigtimedwait and signalfd put the code in the same place");
 
 bool is_stop_signal(int signal)
 {
     return signal > 0 && signal < NSIG && (SIGNAL_BIT(signal) & STOP_SIGNALS);
-}
-
-static bool is_sigcont(const siginfo_t *info)
-{
-    return info->si_signo == SIGCONT;
 }
 
 void sigcont_expect_event_stops(const struct tracee *tracee)
@@ -56,7 +48,7 @@ bool sigcont_find_in_queue(struct thread *thread, enum signal_queue queue)
     struct tracee *tracee = thread->tracee;
     siginfo_t info;
 
-    if (!thread_find_queued(thread, queue, is_sigcont, &info))
+    if (!thread_find_queued(thread, queue, SIGNAL_BIT(SIGCONT), NULL, &info))
         return false;
     note_pending(tracee, queue == QUEUE_OF_THREAD ? &thread->sigcont : &tracee->sigconts.shared,
                  &info);
@@ -67,6 +59,18 @@ void sigcont_find(struct thread *thread)
 {
     sigcont_find_in_queue(thread, QUEUE_OF_THREAD);
     sigcont_find_in_queue(thread, QUEUE_OF_PROCESS);
+}
+
+bool sigcont_has_state(const struct thread *thread, enum sigcont_state state)
+{
+    return thread->sigcont.state == state || thread->tracee->sigconts.shared.state == state;
+}
+
+bool sigcont_is_due(struct thread *thread)
+{
+    sigcont_find(thread);
+    return sigcont_has_state(thread, SIGCONT_PENDING) ||
+           sigcont_has_state(thread, SIGCONT_DISCARDED);
 }
 
 void sigcont_forget_all(struct tracee *tracee)
@@ -188,7 +192,7 @@ void sigcont_note_stop(struct thread *thread, bool is_expected)
     thread->is_call_noted &= !thread->in_call;
     if (thread->takes_signal)
         note_signal_stop(thread);
-    else if (thread->status >> STATUS_EVENT_SHIFT == PTRACE_EVENT_STOP)
+    else if (thread_is_at_event_stop(thread))
         note_event_stop(thread, is_expected);
     else if (thread->tracee->sigconts.is_active)
         sigcont_note_last_call(thread);

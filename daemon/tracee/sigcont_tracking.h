@@ -7,6 +7,9 @@
 
 #include "daemon/tracee/thread/tracee.h"
 
+#define STOP_SIGNALS                                                                               \
+    (SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
+
 /* Call at each stop of the thread, once the stop has been classified. `is_expected` says that we
  * know of a reason for an event stop. */
 void sigcont_note_stop(struct thread *thread, bool is_expected);
@@ -19,6 +22,10 @@ void sigcont_note_last_call(struct thread *thread);
 bool sigcont_find_in_queue(struct thread *thread, enum signal_queue queue);
 /* The same for both the thread's queue and its process's. */
 void sigcont_find(struct thread *thread);
+/* Whether the SIGCONT of either queue is in that state. */
+bool sigcont_has_state(const struct thread *thread, enum sigcont_state state);
+/* Whether the stopped thread has a SIGCONT yet to get: from a queue, or from us. */
+bool sigcont_is_due(struct thread *thread);
 
 /* Call when a SIGCONT has been sent. The kernel then makes an event stop in every thread. */
 void sigcont_expect_event_stops(const struct tracee *tracee);

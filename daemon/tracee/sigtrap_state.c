@@ -121,8 +121,6 @@ bool sigtrap_protect_action(struct thread *thread)
         return true;
     tracee->sigtrap_state.user = thread->tid;
     tracee_freeze(tracee, FREEZE_CODE);
-    for (struct thread *other = tracee->threads; other; other = other->next)
-        thread_report_our_signals(other);
     for (struct thread *other = tracee->threads; other && !tracee->tracer->waiting;
          other = other->next)
         if (other->state == THREAD_STOPPED)

@@ -148,10 +148,11 @@ static enum step_result run_by_best_method(struct thread *thread, bool passes_br
     const struct step *step = &thread->step;
     const bool has_hardware = thread->tracee->arch->has_hardware_step;
     /* A hardware step would stop after each repetition of `rep`, make an atomic sequence fail, and
-     * leave the trap flag in what `pushf` stores. */
+     * leave the trap flag in what `pushf` stores. After `popf`, the kernel's enable_single_step
+     * takes that flag for the program's own, and never clears it again. */
     const bool defeats_hardware =
         step->decoded &&
-        (step->insn.repeats || step->insn.load_reserved || step->insn.saves_step_flag);
+        (step->insn.repeats || step->insn.load_reserved || step->insn.uses_step_flag);
 
     if (step->decoded && step->insn.flow == FLOW_SYSCALL)
         return enter_call(thread);
@@ -231,6 +232,8 @@ void thread_describe_step(struct thread *thread, enum step_method method)
 enum step_result thread_step_undisturbed(struct thread *thread, enum step_method method)
 {
     thread_describe_step(thread, method);
+    if (thread_is_held(thread))
+        return STEP_NOTHING;
 
     const enum step_result result =
         thread_must_step_over(thread) ? pass_breakpoint(thread) : run_masked(thread, false, true);

@@ -15,7 +15,8 @@ enum step_result {
  * `thread->breakpoint_to_pass`, it passes that, with the other threads stopped. A `rep` instruction
  * or an atomic sequence is one step. */
 enum step_result thread_step(struct thread *thread, enum step_method method);
-/* The same for an instruction that is not a system call, with signals blocked meanwhile. */
+/* The same for an instruction that is not a system call, with signals blocked meanwhile. Nothing
+ * runs if job control has stopped the process. */
 enum step_result thread_step_undisturbed(struct thread *thread, enum step_method method);
 /* Runs the rest of a short function as one step, with signals blocked meanwhile. */
 enum step_result thread_step_out(struct thread *thread, uint64_t return_address);

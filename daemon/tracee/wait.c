@@ -103,6 +103,7 @@ static void begin_exec(struct thread *leader)
     tracee_reload(leader->tracee);
     leader->restart = (struct restart){0};
     leader->call.number = -1;
+    leader->in_job_stop = false;
     tracer_dequeue(leader);
     /* The exec is reported at the return of the call: until then, the registers are not final. */
     leader->in_exec = true;
@@ -114,12 +115,11 @@ static void begin_exec(struct thread *leader)
     thread_set_state(leader, THREAD_RUNNING);
 }
 
-static void classify_event(struct thread *thread, int event, int signal)
+static void classify_event(struct thread *thread, int event)
 {
     thread->in_call = event != PTRACE_EVENT_STOP;
     switch (event) {
     case PTRACE_EVENT_STOP:
-        thread->in_job_stop = signal != SIGTRAP;
         tracer_enqueue(thread, TAKE_AS(thread->is_new, false) ? STOP_BORN : STOP_PAUSED, 0);
         if (TAKE_AS(thread->in_exec, false))
             thread->stop.kind = STOP_EXEC;
@@ -216,6 +216,19 @@ static void classify_signal(struct thread *thread, int signal)
     restart_if_cut_short(thread);
 }
 
+/* The kernel reports an interrupt, a SIGCONT or a job-control stop before any signal, so such an
+ * event stop can come between a trap and its signal. The trap would then be delivered much later,
+ * when nobody knows it for ours. So the thread goes on to the stop for that signal, which replaces
+ * the event stop. To the rest of the worker it has not stopped yet. */
+static void take_overtaken_trap(struct thread *thread, bool interrupted)
+{
+    if (thread->stop.kind != STOP_PAUSED || !thread_has_our_signal(thread))
+        return;
+    tracer_dequeue(thread);
+    thread->interrupted = interrupted;
+    thread_continue_in_kernel(thread);
+}
+
 /* Works out why the thread has stopped, and queues the stop.
  *
  * It returns false for a signal of the program's own. That wait status is not consumed, so that the
@@ -228,6 +241,8 @@ static bool classify_stop(struct thread *thread, int status, bool peeked)
 
     thread_set_state(thread, THREAD_STOPPED);
     thread->status = status;
+    if (event == PTRACE_EVENT_STOP)
+        thread->in_job_stop = signal != SIGTRAP;
     /* If the thread is killed, or another one calls exec, an injection in it is over. */
     thread->is_injecting &= event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC;
     if (thread->is_injecting) {
@@ -240,20 +255,22 @@ static bool classify_stop(struct thread *thread, int status, bool peeked)
         thread->event_stop_ttl--;
     thread->was_interrupted |= interrupted;
     thread->is_interrupt_due = interrupted && event != PTRACE_EVENT_STOP;
-    thread->takes_signal = thread->in_job_stop = false;
+    thread->takes_signal = false;
     short_io_unload(thread);
     if (is_signal)
         classify_signal(thread, signal);
     if (peeked && !thread->signal)
         consume(thread->tid, WSTOPPED);
     if (event)
-        classify_event(thread, event, signal);
+        classify_event(thread, event);
     else if (!is_signal)
         classify_call(thread, interrupted);
     sigtrap_note_stop(thread);
     sigcont_note_stop(thread, is_expected);
     thread->restart.has_stopped = true;
     thread->restart.was_asleep = false;
+    if (event == PTRACE_EVENT_STOP)
+        take_overtaken_trap(thread, interrupted);
     return !thread->signal;
 }
 

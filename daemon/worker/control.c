@@ -124,11 +124,6 @@ static bool is_still_ready(const struct thread *thread)
     return thread->state == THREAD_STOPPED && !thread->waiting;
 }
 
-static bool is_in_job_stop(const struct thread *thread)
-{
-    return thread->in_job_stop && !thread->tracee->overrides_job_control;
-}
-
 static bool needs_tracing(const struct attachment *process)
 {
     if (sharers_need_tracing(process))
@@ -199,16 +194,17 @@ static enum progress advance(struct attachment *process)
     /* Threads that need the others stopped come first, so that those are not resumed in vain. */
     for (struct thread *thread = tracee->stopped; thread; thread = next) {
         next = thread->next_stopped;
-        if (!may_resume(process, thread) || is_in_job_stop(thread))
+        if (!may_resume(process, thread) || thread_is_held(thread))
             continue;
         if (!sigtrap_protect_action(thread))
             return PROGRESS_MADE;
-        if ((may_trap(process, thread) && !sigtrap_restore(thread)) ||
+        if ((may_trap(process, thread) && !sigtrap_restore(thread)) || thread_is_held(thread) ||
             intercept_resume(process, thread))
             return PROGRESS_MADE;
         if (thread_must_step_over(thread) || thread_is_in_kernel_step(thread)) {
             engines_prepare(&process->target, thread);
-            return is_still_ready(thread) ? step(process, thread) : PROGRESS_MADE;
+            return is_still_ready(thread) && !thread_is_held(thread) ? step(process, thread)
+                                                                     : PROGRESS_MADE;
         }
         /* An injected call reorders the list, and no thread may be passed over. */
         if (thread->next_stopped != next)
@@ -223,7 +219,7 @@ static enum progress advance(struct attachment *process)
         const unsigned needs = engines_prepare(&process->target, thread);
         if (!is_still_ready(thread) || process->target.has_aborted)
             return PROGRESS_MADE;
-        if (is_in_job_stop(thread) || (!(needs & NEED_STEP) && !(action && action->steps)))
+        if (thread_is_held(thread) || (!(needs & NEED_STEP) && !(action && action->steps)))
             thread_resume(thread, call_stops_decide(&process->call_stops, &process->target, thread,
                                                     needs & NEED_CALLS));
         else if (!stepper)

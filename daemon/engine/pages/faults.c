@@ -75,27 +75,6 @@ void fault_take(struct pages_space *space, struct pages_thread *task)
     restore_signal_state(space, task);
 }
 
-void fault_take_pending(struct pages_space *space, struct pages_thread *task)
-{
-    struct thread *thread = task->thread;
-    const bool was_in_job_stop = thread->in_job_stop;
-
-    while (thread->state == THREAD_STOPPED && !thread->signal && !thread->in_call &&
-           (!thread->waiting || thread->stop.kind == STOP_PAUSED) &&
-           thread_has_our_signal(thread)) {
-        thread_continue(thread, PTRACE_CONT);
-        while (thread->state == THREAD_RUNNING)
-            tracer_wait(thread->tracee->tracer);
-        fault_take(space, task);
-    }
-    if (thread->state != THREAD_STOPPED || !was_in_job_stop || thread->in_job_stop)
-        return;
-
-    /* An injection ends in a stop that tells whether job control still holds the process. */
-    AUTO(injection_end) struct injection injection;
-    pages_space_inject(space, task, &injection);
-}
-
 /* Only the thread itself may queue a signal with the original sender's details. Our siginfo_t has
  * the host's layout, so an i386 program gets a plain tgkill. */
 void fault_return_signal(struct pages_space *space, struct pages_thread *task)

@@ -9,10 +9,6 @@
  * and records the fault. */
 void fault_take(struct pages_space *space, struct pages_thread *task);
 
-/* The same for a SIGSEGV that is still pending behind the thread's present stop. Call it before a
- * page stops being watched, since the fault would then look like the program's own. */
-void fault_take_pending(struct pages_space *space, struct pages_thread *task);
-
 /* Makes a blocked SIGSEGV pending again, if one of our faults has made the kernel dequeue it. */
 void fault_return_signal(struct pages_space *space, struct pages_thread *task);
 

@@ -52,11 +52,8 @@ static void stop_all_threads(struct pages_space *space)
         tracee_freeze(process->target->tracee, FREEZE_ALL);
     for (struct pages_process *process = space->processes; process; process = process->next)
         for (struct thread *thread = process->target->tracee->threads; thread;
-             thread = thread->next) {
+             thread = thread->next)
             process_stop(process, thread);
-            if (thread->state == THREAD_STOPPED && pages_process_is_present(process))
-                fault_take_pending(space, pages_thread_of(process, thread));
-        }
 }
 
 /* Chooses a stopped thread to inject calls into, or returns NULL. It prefers one with no signal and
@@ -285,7 +282,7 @@ static void count_forced_step(struct pages_space *space)
 static bool has_slot_stop_due(const struct target *target, const struct thread *thread)
 {
     return (target->uses[BY_BPF].probes || target->uses[BY_SLOTS].probes) &&
-           thread_has_our_signal(thread);
+           thread_has_our_stop(thread);
 }
 
 static unsigned prepare(struct target *target, struct thread *thread)
@@ -295,12 +292,19 @@ static unsigned prepare(struct target *target, struct thread *thread)
     struct pages_thread *task = pages_thread_of(pages_process_of(target), thread);
 
     if (awaits_ending(target) || thread->in_call || pages_thread_awaits_restart(task) ||
-        (thread->in_job_stop && !thread->tracee->overrides_job_control))
+        thread_is_held(thread))
         return NEED_CALLS;
     if (table->open_pages)
         calls_check_asleep(space);
     if (protection_needs_applying(table) && has_slot_stop_due(target, thread))
         return NEED_CALLS;
+    /* An injection at a signal's stop ends with a SIGSTOP of ours, which would revive a stop signal
+     * that a SIGCONT has cancelled. So the signal goes first, and the thread stops again after it.
+     */
+    if (thread->signal && protection_needs_applying(table)) {
+        thread_interrupt(thread);
+        return NEED_CALLS;
+    }
     if (!pages_space_apply(space, task, true))
         return awaits_ending(target) ? NEED_CALLS : NEED_CALLS | NEED_STEP;
     if (!table->open_pages)

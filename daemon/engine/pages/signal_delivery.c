@@ -21,12 +21,10 @@ void signals_restore_fault_action(struct pages_space *space, const struct pages_
     tracee_freeze(task->thread->tracee, FREEZE_CODE);
     for (struct pages_process *process = space->processes; process; process = process->next)
         for (struct thread *thread = process->target->tracee->threads; thread;
-             thread = thread->next) {
-            thread_report_our_signals(thread);
+             thread = thread->next)
             if (thread->state == THREAD_STOPPED && thread != task->thread &&
                 pages_process_is_present(process))
                 fault_take(space, pages_thread_of(process, thread));
-        }
 }
 
 /* With SS_AUTODISARM, sigaltstack reports no stack while a handler runs. The last known one is then

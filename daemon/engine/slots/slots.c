@@ -86,11 +86,8 @@ static void take_traps(struct probe *probe, struct thread *thread)
 static void take_traps_of_process(struct probe *probe, struct tracee *tracee, enum freeze how)
 {
     tracee_freeze(tracee, how);
-    for (struct thread *thread = tracee->threads; thread; thread = thread->next) {
-        /* Our interrupt can stop a thread between its trap and the delivery of the SIGTRAP. */
-        thread_report_queued_trap(thread);
+    for (struct thread *thread = tracee->threads; thread; thread = thread->next)
         take_traps(probe, thread);
-    }
 }
 
 /* Also those of the other processes that have borrowed the probe. */

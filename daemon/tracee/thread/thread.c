@@ -204,7 +204,7 @@ bool signal_is_our_stop(const siginfo_t *info)
     return info->si_signo == SIGSTOP && (info->si_code > 0 || info->si_code == SI_SIGIO);
 }
 
-bool thread_find_queued(const struct thread *thread, enum signal_queue queue,
+bool thread_find_queued(const struct thread *thread, enum signal_queue queue, uint64_t signals,
                         bool (*matches)(const siginfo_t *info), siginfo_t *found)
 {
     siginfo_t queued[16];
@@ -214,25 +214,35 @@ bool thread_find_queued(const struct thread *thread, enum signal_queue queue,
                                         (uintptr_t)queued)) > 0;
          range.off += got)
         for (const siginfo_t *info = queued; info < queued + got; info++)
-            if (matches(info)) {
-                *found = *info;
+            if ((signals & SIGNAL_BIT(info->si_signo)) && (!matches || matches(info))) {
+                if (found)
+                    *found = *info;
                 return true;
             }
     return false;
 }
 
-static bool may_be_ours(const siginfo_t *info)
+bool thread_has_our_stop(const struct thread *thread)
 {
-    return signal_is_our_stop(info) ||
-           (info->si_signo == SIGSEGV && info->si_code == SEGV_ACCERR) ||
-           (info->si_signo == SIGTRAP &&
-            (info->si_code == SI_KERNEL ||
-             (info->si_code >= TRAP_BRKPT && info->si_code <= TRAP_HWBKPT)));
+    return thread_find_queued(thread, QUEUE_OF_THREAD, SIGNAL_BIT(SIGSTOP), signal_is_our_stop,
+                              NULL);
 }
 
+/* The si_code of a trap proves nothing. A step over a uprobe ends with SI_USER, and a trap merges
+ * with the same signal if the program has that pending. */
+static bool may_be_ours(const siginfo_t *info)
+{
+    return info->si_signo != SIGSTOP || signal_is_our_stop(info);
+}
+
+/* The kernel unblocks the signal of a trap, so one that is blocked is the program's. */
 bool thread_has_our_signal(const struct thread *thread)
 {
-    return thread_find_queued(thread, QUEUE_OF_THREAD, may_be_ours, &(siginfo_t){0});
+    const uint64_t signals = SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSEGV);
+
+    return thread_find_queued(thread, QUEUE_OF_THREAD, signals, may_be_ours, NULL) &&
+           thread_find_queued(thread, QUEUE_OF_THREAD, signals & ~thread_signal_mask(thread),
+                              may_be_ours, NULL);
 }
 
 void thread_request_stop(struct thread *thread)

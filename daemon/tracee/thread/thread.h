@@ -133,7 +133,8 @@ struct thread {
     struct sigcont sigcont;
     uint64_t own_debug_control; /* x86: the bits of DR7 that belong to our slots */
 
-    bool is_new, in_call, in_exec, in_job_stop, hardware_steps;
+    bool is_new, in_call, in_exec, hardware_steps;
+    bool in_job_stop;       /* job control held it at its last event stop; see thread_is_held */
     bool takes_signal;      /* it is in a signal-delivery stop, so resuming can deliver one */
     bool interrupted;       /* we have asked it to stop */
     bool was_interrupted;   /* we or a signal woke it, so its call may be about to restart */
@@ -164,6 +165,11 @@ static inline long thread_ptrace(const struct thread *thread, int request, uintp
                                  uintptr_t data)
 {
     return ptrace(request, thread->tid, address, data);
+}
+
+static inline bool thread_is_at_event_stop(const struct thread *thread)
+{
+    return thread->status >> STATUS_EVENT_SHIFT == PTRACE_EVENT_STOP;
 }
 
 /* Keeps the tracee's list of stopped threads up to date, and forgets the cached registers. */
@@ -201,10 +207,13 @@ void thread_set_signal(struct thread *thread, int signal);
 /* Whether the signal is one that our slots and BPF program send to stop a thread. */
 bool signal_is_our_stop(const siginfo_t *info);
 enum signal_queue { QUEUE_OF_THREAD, QUEUE_OF_PROCESS = PTRACE_PEEKSIGINFO_SHARED };
-/* Copies the first pending signal that `matches` to `found`. The thread is stopped. */
-bool thread_find_queued(const struct thread *thread, enum signal_queue queue,
+/* Whether one of `signals` is pending for the stopped thread, and `matches` unless that is NULL.
+ * The first such is copied to `found`, unless that is NULL. */
+bool thread_find_queued(const struct thread *thread, enum signal_queue queue, uint64_t signals,
                         bool (*matches)(const siginfo_t *info), siginfo_t *found);
-/* Whether the thread's queue holds a SIGTRAP, SIGSTOP or SIGSEGV that we may have caused. */
+/* Whether the thread's queue holds a SIGSTOP of ours. */
+bool thread_has_our_stop(const struct thread *thread);
+/* The same, or a SIGTRAP or SIGSEGV that we may have caused. */
 bool thread_has_our_signal(const struct thread *thread);
 
 static inline bool is_restart_error(int64_t error)

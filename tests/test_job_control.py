@@ -1,0 +1,62 @@
+"""Stop signals and SIGCONT that arrive in the middle of a step, a trap or an injected call."""
+
+import subprocess
+
+import pytest
+
+WAYS_TO_TRAP = {
+    "step": ["watch", "watched", "--engine", "step"],
+    "pages emulated": ["watch", "watched", "--engine", "pages"],
+    "pages stepped": ["watch", "shared->writes", "--engine", "pages"],
+    "breakpoint": ["break", "--engine", "ptrace", *["main"] * 4, "tick"],
+}
+
+
+def start_child(ctl, program, how):
+    """Returns the parent, and the pid of the child, which waits for `go`."""
+    parent = ctl.spawn(program, how, "wait")
+    child = int(parent.read_until("child").split()[1])
+    parent.read_until("ready")
+    return parent, child
+
+
+@pytest.fixture
+def program(compile_program):
+    return compile_program("tracing/job_control.c", "-Wl,-z,now")
+
+
+@pytest.mark.parametrize("how", ["continue", "stop", "race"])
+@pytest.mark.parametrize("way", WAYS_TO_TRAP)
+def test_job_control_works_and_each_write_counts_once(ctl, program, on_host, way, how):
+    parent, child = start_child(ctl, program, how)
+    watcher = ctl.start(*WAYS_TO_TRAP[way], "--json", "--summary", "-p", child)
+    for _ in range(1 + WAYS_TO_TRAP[way].count("main")):
+        watcher.await_event("armed")
+    parent.go()
+    writes = int(parent.finish().succeeded().output.split()[-2])
+    assert watcher.finish().succeeded().counts == (writes, 0, 0)
+
+
+def run_gdb(program, server, *commands):
+    commands = ["set sysroot /", f"target remote | {server}", *commands]
+    argv = ["gdb", "-batch", "-nx", *(f"-ex={each}" for each in commands), program]
+    return subprocess.run(argv, text=True, stdin=subprocess.DEVNULL, capture_output=True).stdout
+
+
+def test_a_sigcont_does_not_turn_a_step_of_gdb_into_a_signal(ctl, machine, program, on_x86_host):
+    parent, child = start_child(ctl, program, "continue")
+    parent.go()
+    server = f"{machine.program('debugd-gdbserver')} --attach - {child}"
+    commands = ["handle SIGCONT nostop noprint pass", "stepi 1500", "continue"]
+    assert "SIGTRAP" not in run_gdb(program, server, *commands)
+    parent.finish().succeeded()
+
+
+def test_a_step_over_popf_leaves_no_trap_flag_behind(ctl, machine, compile_program, on_x86_host):
+    program = compile_program("tracing/flags.c")
+    words = ["watch", "watched", "--engine", "step", "--at", "ready"]
+    assert ctl.json(*words, "--", program).counts == (3, 0, 0)
+
+    server = f"{machine.program('debugd-gdbserver')} - {program}"
+    output = run_gdb(program, server, "tbreak tick", "continue", "stepi 8", "continue")
+    assert "exited normally" in output
