@@ -9,6 +9,7 @@
 #include "daemon/tracee/syscall/short_io.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/syscall/timeout.h"
+#include "daemon/tracee/syscall/transfer.h"
 #include "daemon/tracee/thread/tracee.h"
 
 /* glibc has handlers for these in every threaded program, but they are hardly ever sent. */
@@ -127,8 +128,9 @@ void restart_if_cut_short(struct thread *thread)
         has_seen_entry(thread) ? thread->call.number : thread_apparent_number(thread);
     if (result == -EINTR && find_call(thread, &call))
         repeat(thread, &call);
-    else if (result > 0 && short_io_may_have(thread, number) && find_call(thread, &call) &&
-             short_io_exists(thread, &call, result) && !is_for_handler(thread))
+    else if (result > 0 && transfer_is_possible(thread->tracee, number) &&
+             find_call(thread, &call) && short_io_exists(thread, &call, result) &&
+             !is_for_handler(thread))
         short_io_begin(thread, &call, result);
 }
 
@@ -136,7 +138,7 @@ bool restart_is_needed_if_interrupted(const struct thread *thread)
 {
     return thread_is_entering_call(thread) && !thread->call.is_compat &&
            (is_safe_to_repeat(thread->tracee->arch, thread->call.number) ||
-            short_io_may_have(thread, thread->call.number));
+            transfer_is_possible(thread->tracee, thread->call.number));
 }
 
 void restart_before_signal(struct thread *thread)

@@ -7,8 +7,6 @@
 
 #include "daemon/tracee/thread/thread.h"
 
-/* Whether a call with this number is of a kind that we complete. */
-bool short_io_may_have(const struct thread *thread, long number);
 /* Whether bytes are left to move after the call has moved `done` of them. */
 bool short_io_exists(const struct thread *thread, const struct system_call *call, uint64_t done);
 /* Marks the rest as due, unless the call would have returned short untraced too. */

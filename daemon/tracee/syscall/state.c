@@ -32,9 +32,10 @@ const char *call_unwrap(const struct tracee *tracee, const struct system_call *c
                         uint64_t arguments[CALL_ARGUMENTS])
 {
     static const char *const socket_calls[] = {
-        [SYS_ACCEPT] = "accept",   [SYS_ACCEPT4] = "accept4", [SYS_SEND] = "send",
-        [SYS_RECV] = "recv",       [SYS_SENDTO] = "sendto",   [SYS_RECVFROM] = "recvfrom",
-        [SYS_SENDMSG] = "sendmsg", [SYS_RECVMSG] = "recvmsg"};
+        [SYS_ACCEPT] = "accept",    [SYS_ACCEPT4] = "accept4", [SYS_SEND] = "send",
+        [SYS_RECV] = "recv",        [SYS_SENDTO] = "sendto",   [SYS_RECVFROM] = "recvfrom",
+        [SYS_SENDMSG] = "sendmsg",  [SYS_RECVMSG] = "recvmsg", [SYS_RECVMMSG] = "recvmmsg",
+        [SYS_SENDMMSG] = "sendmmsg"};
     const char *name = call_name(tracee->arch, call);
 
     memcpy(arguments, call->arguments, sizeof call->arguments);

@@ -1,0 +1,27 @@
+/* Knows the system calls that block until they have moved all of their data: how to move what is
+ * left of it, and whether a short count is the doing of tracing.
+ *
+ * `done` is the call's result so far. It counts messages for sendmmsg and recvmmsg, and bytes for
+ * the others. */
+#pragma once
+
+#include "daemon/tracee/thread/tracee.h"
+
+/* A call of ours that moves some of what is left. */
+struct transfer_part {
+    struct system_call call;
+    /* If not 0, it moves the rest of a message that `done` includes already. Its result then
+     * belongs to the msg_len at this address. */
+    uint64_t message_length;
+};
+
+/* Whether a call with this number may be such a transfer. */
+bool transfer_is_possible(const struct tracee *tracee, long number);
+/* Works out the next part. False if nothing is left, or the call was not meant to move it all. */
+bool transfer_find_part(const struct thread *thread, const struct system_call *call, uint64_t done,
+                        struct transfer_part *part);
+/* Accounts for the result of a part, and returns the new value of `done`. */
+uint64_t transfer_add_part(const struct tracee *tracee, const struct transfer_part *part,
+                           uint64_t done, uint64_t result);
+/* Whether the call would have gone on if no signal or stop had ended it. */
+bool transfer_would_go_on(struct thread *thread, const struct system_call *call, uint64_t done);

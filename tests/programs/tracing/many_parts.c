@@ -1,0 +1,161 @@
+/* many_parts CALL: a thread is blocked half-way through one call at ready(). It then gets ignored
+ * signals while the other end moves the rest slowly. It fails if the call returns short, if the
+ * data is wrong, or if the socket is left with an error. */
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "check.h"
+
+enum { SIZE = 256 << 10, MESSAGES = 32, PIECE = SIZE / MESSAGES };
+
+volatile long watched;
+static char sent[SIZE], received[SIZE];
+static struct mmsghdr messages[MESSAGES];
+static struct iovec pieces[MESSAGES];
+static int ends[2];
+
+static void divide(char *bytes, int count)
+{
+    for (int i = 0; i < count; i++) {
+        pieces[i] = (struct iovec){bytes + i * (SIZE / count), SIZE / count};
+        messages[i].msg_hdr = (struct msghdr){.msg_iov = &pieces[i], .msg_iovlen = 1};
+    }
+}
+
+static void check_lengths(int count)
+{
+    for (int i = 0; i < count; i++)
+        CHECK(messages[i].msg_len == pieces[i].iov_len);
+}
+
+static void send_file(void)
+{
+    const int file = memfd_create("sent", 0);
+    off_t offset = 0;
+
+    CHECK(write(file, sent, SIZE) == SIZE);
+    CHECK(sendfile(ends[1], file, &offset, 2 * SIZE) == SIZE && offset == SIZE);
+}
+
+/* The pipe stays open, so a call that waited for more would never return. */
+static void send_pipe(void)
+{
+    int through[2];
+
+    CHECK(!pipe(through) && fcntl(through[1], F_SETPIPE_SZ, SIZE) >= SIZE);
+    CHECK(write(through[1], sent, SIZE) == SIZE);
+    CHECK(splice(through[0], NULL, ends[1], NULL, 2 * SIZE, 0) == SIZE);
+}
+
+static void send_messages(int count)
+{
+    divide(sent, count);
+    CHECK(sendmmsg(ends[1], messages, count, 0) == count);
+    check_lengths(count);
+}
+
+static void send_datagrams(void)
+{
+    send_messages(MESSAGES);
+}
+
+static void send_long_messages(void)
+{
+    send_messages(2);
+}
+
+static void receive_datagrams(void)
+{
+    divide(received, MESSAGES);
+    CHECK(recvmmsg(ends[0], messages, MESSAGES, 0, NULL) == MESSAGES);
+    check_lengths(MESSAGES);
+}
+
+static void receive_with_control(void)
+{
+    char control[64];
+    struct msghdr message = {.msg_iov = &(struct iovec){received, SIZE},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+
+    CHECK(recvmsg(ends[0], &message, MSG_WAITALL) == SIZE && !message.msg_controllen);
+}
+
+static const struct call {
+    const char *name;
+    void (*make)(void);
+    int domain, type, sends;
+} calls[] =
+    {
+        {"sendfile", send_file, AF_UNIX, SOCK_STREAM, 1},
+        {"splice", send_pipe, AF_UNIX, SOCK_STREAM, 1},
+        {"sendmmsg", send_datagrams, AF_UNIX, SOCK_DGRAM, 1},
+        {"sendmmsg-stream", send_long_messages, AF_UNIX, SOCK_STREAM, 1},
+        {"recvmmsg", receive_datagrams, AF_UNIX, SOCK_DGRAM, 0},
+        {"recvmsg-control", receive_with_control, AF_INET, SOCK_STREAM, 0},
+},
+  *call = calls;
+
+static void *make_call(void *result)
+{
+    call->make();
+    return result;
+}
+
+static void connect_over_loopback(void)
+{
+    struct sockaddr_in place = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct sockaddr *address = (struct sockaddr *)&place;
+    const int listener = socket(AF_INET, SOCK_STREAM, 0);
+
+    ends[1] = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK(!bind(listener, address, sizeof place) && !listen(listener, 1));
+    CHECK(!getsockname(listener, address, &(socklen_t){sizeof place}));
+    CHECK(!connect(ends[1], address, sizeof place) && (ends[0] = accept(listener, NULL, NULL)) > 0);
+}
+
+static void await_queue(int has_bytes)
+{
+    for (int queued; !ioctl(ends[0], FIONREAD, &queued) && !!queued != has_bytes;)
+        usleep(1000);
+}
+
+int main(int argc, char **argv)
+{
+    pthread_t thread;
+    int error;
+
+    while (strcmp(call->name, argv[1]))
+        call++;
+    for (int i = 0; i < SIZE; i += 100)
+        sent[i] = (char)(i / 100);
+    if (call->domain == AF_INET)
+        connect_over_loopback();
+    else
+        CHECK(!socketpair(AF_UNIX, call->type, 0, ends));
+    if (call->sends)
+        setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &(int){2 * PIECE}, sizeof(int));
+    else
+        CHECK(write(ends[1], sent, PIECE) == PIECE);
+    CHECK(!pthread_create(&thread, NULL, make_call, NULL));
+    await_queue(call->sends);
+    ready(argc, argv);
+    for (ssize_t done = call->sends ? 0 : PIECE, moved; done < SIZE; done += moved) {
+        pthread_kill(thread, SIGWINCH);
+        usleep(1000);
+        moved = call->sends ? read(ends[0], received + done, PIECE)
+                            : write(ends[1], sent + done, PIECE);
+        CHECK(moved > 0);
+    }
+    CHECK(!pthread_join(thread, NULL) && !memcmp(sent, received, SIZE));
+    CHECK(!getsockopt(ends[0], SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error}) && !error);
+    return 0;
+}
