@@ -3,8 +3,6 @@
  * cause whatever the value. */
 #include "client/lib/why/chain.h"
 
-#include <inttypes.h>
-
 #include "debuginfo/typeinfer/type_layout.h"
 
 enum {
@@ -25,59 +23,11 @@ struct sighting {
     const struct heap_block *block; /* the last that held it, or NULL */
 };
 
-struct verdict verdict_of_obstacle(const struct trail *trail, const struct lead *word)
-{
-    struct evidence *evidence = trail->planner->evidence;
-    const char *obstacle = trail->planner->obstacle ?: "the runs differ before the failure";
-
-    if (!word)
-        return verdict_new(evidence, VERDICT_UNKNOWN, STRENGTH_PLAIN, NULL,
-                           "cannot tell where %s came from: %s", trail->subject, obstacle);
-
-    struct verdict verdict =
-        verdict_new(evidence, VERDICT_UNKNOWN, STRENGTH_PLAIN, NULL, "cannot tell who wrote %s: %s",
-                    describe_word(evidence, word), obstacle);
-    verdict.open_word = word;
-    return verdict_with_link(evidence, verdict, (struct chain_link){.word = word});
-}
-
 static struct verdict give_up(const struct trail *trail, const struct lead *word,
                               const char *reason)
 {
     trail->planner->obstacle = reason;
     return verdict_of_obstacle(trail, word);
-}
-
-struct verdict verdict_of_stale_use(struct evidence *evidence, const struct heap_block *block,
-                                    const struct store *store, const struct stack *use)
-{
-    if (store)
-        return verdict_new(evidence, VERDICT_USE_AFTER_FREE, STRENGTH_PROVEN, store->stack,
-                           "wrote to a block that %s had freed",
-                           describe_place(evidence, block->freed));
-    return verdict_new(evidence, VERDICT_USE_AFTER_FREE, STRENGTH_PROVEN, block->freed,
-                       "freed a block that %s used afterwards", describe_place(evidence, use));
-}
-
-struct verdict verdict_of_double_free(struct evidence *evidence, const struct heap_block *block)
-{
-    return verdict_with_link(evidence,
-                             verdict_new(evidence, VERDICT_DOUBLE_FREE, STRENGTH_PROVEN,
-                                         block->freed, "freed a block that %s freed again",
-                                         describe_place(evidence, block->freed_again)),
-                             (struct chain_link){.block = block});
-}
-
-struct verdict verdict_of_overrun(struct evidence *evidence, const struct store *store,
-                                  const char *word, enum verdict_strength strength)
-{
-    const char *array = store->use.bounds.array;
-
-    if (array)
-        return verdict_new(evidence, VERDICT_OVERFLOW, strength, store->stack,
-                           "wrote past the end of %s, over %s", array, word);
-    return verdict_new(evidence, VERDICT_OVERFLOW, strength, store->stack,
-                       "wrote out of bounds, over %s", word);
 }
 
 const struct heap_block *find_overrun_block(const struct trail *trail,
@@ -151,17 +101,6 @@ static struct trail trail_behind(const struct sighting *sighting, const struct o
     return trail;
 }
 
-static struct verdict verdict_of_maker(const struct sighting *sighting, const struct store *store)
-{
-    const struct hit *hit = store->hit;
-    const char *value = hit->size == store->word.size && hit->new
-                            ? hit->new
-                            : evidence_format(sighting->evidence, "0x%" PRIx64, store->word.value);
-
-    return verdict_new(sighting->evidence, VERDICT_BAD_WRITE, STRENGTH_PLAIN, store->stack,
-                       "set %s to %s", describe_word(sighting->evidence, sighting->word), value);
-}
-
 /* A write of text or input, or of a part of the word. Such bytes belong in a buffer. If the word is
  * not in one, they have run out of theirs. */
 static struct verdict judge_bytes(const struct sighting *sighting, const struct store *store)
@@ -172,7 +111,7 @@ static struct verdict judge_bytes(const struct sighting *sighting, const struct 
     const bool is_in_buffer = store->use.bounds.kind == BOUNDS_WITHIN ||
                               (sighting->trail.has_left_locals && !word->use.meant.size &&
                                (word->is_text || !word->type));
-    struct verdict verdict = verdict_of_maker(sighting, store);
+    struct verdict verdict = verdict_of_maker(sighting->evidence, sighting->word, store);
 
     /* The caller may have passed the size of the struct where it meant that of its first array. */
     const bool is_whole = store->use.bounds.kind == BOUNDS_WHOLE_STRUCT;
@@ -229,7 +168,7 @@ static struct verdict judge_arithmetic(const struct sighting *sighting,
         if (verdict.strength != STRENGTH_PLAIN)
             return verdict;
     }
-    return verdict_of_maker(sighting, store);
+    return verdict_of_maker(sighting->evidence, sighting->word, store);
 }
 
 static struct verdict judge_copy(const struct sighting *sighting, const struct observation *write,
@@ -241,7 +180,7 @@ static struct verdict judge_copy(const struct sighting *sighting, const struct o
 
     /* The value was a constant after all, or comes from the program's initial data. */
     if (verdict.kind == VERDICT_BAD_WRITE && !verdict.chain && !verdict.is_text)
-        return verdict_of_maker(sighting, store);
+        return verdict_of_maker(sighting->evidence, sighting->word, store);
     *source = verdict.chain ? verdict.chain->word : NULL;
     if (!verdict.is_text || store->use.bounds.kind == BOUNDS_WITHIN || word->is_text ||
         (word->is_local && store->callee.kind == CALL_OTHER))
@@ -254,7 +193,7 @@ static struct verdict judge_copy(const struct sighting *sighting, const struct o
         return verdict_of_overrun(sighting->evidence, store,
                                   describe_word(sighting->evidence, word), STRENGTH_STRONG);
     }
-    return verdict.chain ? verdict : verdict_of_maker(sighting, store);
+    return verdict.chain ? verdict : verdict_of_maker(sighting->evidence, sighting->word, store);
 }
 
 /* Finds the arguments of the library call that made a write. Returns NULL if it cannot. */
@@ -288,7 +227,7 @@ static struct verdict judge_store(const struct sighting *sighting, const struct 
         return judge_copy(sighting, write, store, source);
     if (store->sources.arithmetic)
         return judge_arithmetic(sighting, write, store);
-    return verdict_of_maker(sighting, store);
+    return verdict_of_maker(sighting->evidence, sighting->word, store);
 }
 
 /* Judges a write that the program made, to memory that was allocated then. */
@@ -349,7 +288,7 @@ static struct verdict judge_counter(const struct sighting *sighting, const struc
 
         verdict = writer.age == AGE_STALE
                       ? verdict_of_stale_use(sighting->evidence, writer.block, last->store, NULL)
-                      : verdict_of_maker(sighting, last->store);
+                      : verdict_of_maker(sighting->evidence, sighting->word, last->store);
         verdict.is_certain = writer.age == AGE_STALE || !has_several_writers;
     }
     while (count-- > 0)

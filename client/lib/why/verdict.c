@@ -67,3 +67,62 @@ struct verdict verdict_with_link(struct evidence *evidence, struct verdict verdi
     verdict.chain = pool_keep(evidence->pool, xmemdup(&link, sizeof link));
     return verdict;
 }
+
+struct verdict verdict_of_obstacle(const struct trail *trail, const struct lead *word)
+{
+    struct evidence *evidence = trail->planner->evidence;
+    const char *obstacle = trail->planner->obstacle ?: "the runs differ before the failure";
+
+    if (!word)
+        return verdict_new(evidence, VERDICT_UNKNOWN, STRENGTH_PLAIN, NULL,
+                           "cannot tell where %s came from: %s", trail->subject, obstacle);
+
+    struct verdict verdict =
+        verdict_new(evidence, VERDICT_UNKNOWN, STRENGTH_PLAIN, NULL, "cannot tell who wrote %s: %s",
+                    describe_word(evidence, word), obstacle);
+    verdict.open_word = word;
+    return verdict_with_link(evidence, verdict, (struct chain_link){.word = word});
+}
+
+struct verdict verdict_of_stale_use(struct evidence *evidence, const struct heap_block *block,
+                                    const struct store *store, const struct stack *use)
+{
+    if (store)
+        return verdict_new(evidence, VERDICT_USE_AFTER_FREE, STRENGTH_PROVEN, store->stack,
+                           "wrote to a block that %s had freed",
+                           describe_place(evidence, block->freed));
+    return verdict_new(evidence, VERDICT_USE_AFTER_FREE, STRENGTH_PROVEN, block->freed,
+                       "freed a block that %s used afterwards", describe_place(evidence, use));
+}
+
+struct verdict verdict_of_double_free(struct evidence *evidence, const struct heap_block *block)
+{
+    return verdict_with_link(evidence,
+                             verdict_new(evidence, VERDICT_DOUBLE_FREE, STRENGTH_PROVEN,
+                                         block->freed, "freed a block that %s freed again",
+                                         describe_place(evidence, block->freed_again)),
+                             (struct chain_link){.block = block});
+}
+
+struct verdict verdict_of_overrun(struct evidence *evidence, const struct store *store,
+                                  const char *word, enum verdict_strength strength)
+{
+    const char *array = store->use.bounds.array;
+
+    if (array)
+        return verdict_new(evidence, VERDICT_OVERFLOW, strength, store->stack,
+                           "wrote past the end of %s, over %s", array, word);
+    return verdict_new(evidence, VERDICT_OVERFLOW, strength, store->stack,
+                       "wrote out of bounds, over %s", word);
+}
+
+struct verdict verdict_of_maker(struct evidence *evidence, const struct lead *word, const struct store *store)
+{
+    const struct hit *hit = store->hit;
+    const char *value = hit->size == store->word.size && hit->new
+                            ? hit->new
+                            : evidence_format(evidence, "0x%" PRIx64, store->word.value);
+
+    return verdict_new(evidence, VERDICT_BAD_WRITE, STRENGTH_PLAIN, store->stack,
+                       "set %s to %s", describe_word(evidence, word), value);
+}

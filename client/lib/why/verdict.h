@@ -57,6 +57,33 @@ struct verdict verdict_new(struct evidence *evidence, enum verdict_kind kind,
 struct verdict verdict_with_link(struct evidence *evidence, struct verdict verdict,
                                  struct chain_link link);
 
+/* How far the search has come. A zeroed one, with `planner` and `subject` set, is at the failure.
+ */
+struct trail {
+    struct planner *planner;
+    const char *subject;              /* the bad value in words */
+    const struct observation *before; /* NULL for the failure */
+    unsigned depth;                   /* how many words lie between here and the failure */
+    bool has_left_locals;             /* one of them was not a local variable */
+    bool is_speculative;              /* a verdict of STRENGTH_PLAIN will be discarded */
+    bool is_read_by_realloc;
+};
+
+/* The verdict for when the planner has no answer. `word` may be NULL. */
+struct verdict verdict_of_obstacle(const struct trail *trail, const struct lead *word);
+
+/* The verdict for a block that was accessed after its free. `store` is the write through the stale
+ * pointer; if it is NULL, `use` is the stack of a read. */
+struct verdict verdict_of_stale_use(struct evidence *evidence, const struct heap_block *block,
+                                    const struct store *store, const struct stack *use);
+struct verdict verdict_of_double_free(struct evidence *evidence, const struct heap_block *block);
+/* The verdict for a write that has left its object, and reached `word`. */
+struct verdict verdict_of_overrun(struct evidence *evidence, const struct store *store,
+                                  const char *word, enum verdict_strength strength);
+/* The verdict for a write that has made the bad value in `word`, and broken no rule. */
+struct verdict verdict_of_maker(struct evidence *evidence, const struct lead *word,
+                                const struct store *store);
+
 /* The innermost frame of the user's own code or, if there is none, of any. */
 const struct frame *innermost_own_frame(const struct stack *stack);
 /* The place of that frame, as in "set_path (conn.c:35)". */
