@@ -14,7 +14,7 @@
 #include "daemon/tracee/syscall/short_io.h"
 #include "daemon/tracee/syscall/state.h"
 
-enum { MESSAGE_CALL_ENTRY = 1, SPIN_NS = 40000, SPIN_PAUSE_MAX = 255 };
+enum { MESSAGE_CALL_ENTRY = 1, SPIN_NS = 80000, SPIN_PAUSE_MAX = 255 };
 
 static void mark_exited(struct thread *thread, int status)
 {
@@ -305,27 +305,33 @@ static bool peek(siginfo_t *info)
     return !waitid(P_ALL, 0, info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) && info->si_pid;
 }
 
+/* `info` has been peeked at. Once the only thread has a stop in the queue, there is no other to
+ * look for: if it is killed, another SIGCHLD comes. */
+static bool collect_from(struct tracer *tracer, siginfo_t *info)
+{
+    while (take(tracer, info, true) && !(tracer->waiting && HASH_COUNT(tracer->threads) == 1) &&
+           peek(info))
+        continue;
+    return tracer->waiting;
+}
+
 bool tracer_collect(struct tracer *tracer)
 {
     siginfo_t info;
 
-    while (peek(&info) && take(tracer, &info, true))
-        continue;
-    return tracer->waiting;
+    return peek(&info) ? collect_from(tracer, &info) : tracer->waiting != NULL;
 }
 
 /* Polls briefly for a stop, since waking the worker on an idle CPU costs as much as all the rest of
  * a stop. Polling is useless if the thread needs our CPU, so it is tried more rarely after each
  * failure. */
-static bool spin(struct tracer *tracer)
+static bool spin(struct tracer *tracer, siginfo_t *info)
 {
     if (tracer->spins_skipped++ < tracer->spin_pause)
         return false;
     tracer->spins_skipped = 0;
-
-    siginfo_t info;
     for (const uint64_t end = clock_now() + SPIN_NS; clock_now() < end;)
-        if (peek(&info)) {
+        if (peek(info)) {
             tracer->spin_pause = 0;
             return true;
         }
@@ -333,20 +339,29 @@ static bool spin(struct tracer *tracer)
     return false;
 }
 
-bool tracer_collect_expected(struct tracer *tracer)
+static bool await_sigchld(void)
 {
     sigset_t stops;
 
-    if (!TAKE_AS(tracer->expects_stop, false))
-        return false;
     sigemptyset(&stops);
     sigaddset(&stops, SIGCHLD);
+    return sigtimedwait(&stops, NULL, &(struct timespec){.tv_nsec = MILLISECOND}) > 0;
+}
+
+bool tracer_collect_expected(struct tracer *tracer)
+{
+    siginfo_t info;
+
+    if (!TAKE_AS(tracer->expects_stop, false))
+        return false;
+
+    bool has_stop = peek(&info) || spin(tracer, &info);
     /* It waits twice, as the first SIGCHLD may be left over from a stop that has been handled. */
-    for (int i = spin(tracer) ? 2 : 0; i < 2; i++)
-        if (sigtimedwait(&stops, NULL, &(struct timespec){.tv_nsec = MILLISECOND}) < 0 ||
-            tracer_collect(tracer))
-            return tracer->waiting;
-    return tracer_collect(tracer);
+    for (int i = 0; i < 2 && !has_stop && await_sigchld(); i++)
+        has_stop = peek(&info);
+    if (has_stop)
+        collect_from(tracer, &info);
+    return has_stop;
 }
 
 void tracer_wait(struct tracer *tracer)
@@ -354,7 +369,7 @@ void tracer_wait(struct tracer *tracer)
     siginfo_t info;
 
     if (tracer->expects_stop)
-        spin(tracer);
+        spin(tracer, &info);
     if (!waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | __WALL))
         take(tracer, &info, false);
     else if (errno == ECHILD)

@@ -7,7 +7,7 @@
 /* Queues the stops that have happened, without blocking. False if the queue is empty. */
 bool tracer_collect(struct tracer *tracer);
 /* The same if `expects_stop` is set, but waits a moment for that stop, which is cheaper than a trip
- * through the event loop. Otherwise it returns false. */
+ * through the event loop. False if none came. */
 bool tracer_collect_expected(struct tracer *tracer);
 /* Blocks until one more thread has stopped or exited. */
 void tracer_wait(struct tracer *tracer);

@@ -21,6 +21,10 @@
 /* Recorded stepping pauses while more than this many bytes are waiting for the client. */
 enum { RECORDED_STEPS_DELTA_PACK = 8 << 20 };
 
+/* A thread that has come round within this time is likely to do so again. A round that involves the
+ * client takes longer. */
+enum { QUICK_STOP_NS = 200000 };
+
 enum progress { PROGRESS_NONE, PROGRESS_LATER, PROGRESS_MADE };
 
 void control_stop_at_hit(const struct probe *probe, pid_t tid, uint64_t address)
@@ -165,6 +169,16 @@ static enum progress stop_if_none_can_run(struct attachment *process)
     return PROGRESS_MADE;
 }
 
+static void resume(struct attachment *process, struct thread *thread, unsigned needs)
+{
+    const uint64_t now = clock_now();
+
+    thread->tracee->tracer->expects_stop |= now - thread->resumed_at < QUICK_STOP_NS;
+    thread->resumed_at = now;
+    thread_resume(thread, call_stops_decide(&process->call_stops, &process->target, thread,
+                                            needs & NEED_CALLS));
+}
+
 /* Takes the next step for one process. That is either one action that may bring new stops, or
  * resuming every thread that needs nothing more. */
 static enum progress advance(struct attachment *process)
@@ -220,8 +234,7 @@ static enum progress advance(struct attachment *process)
         if (!is_still_ready(thread) || process->target.has_aborted)
             return PROGRESS_MADE;
         if (thread_is_held(thread) || (!(needs & NEED_STEP) && !(action && action->steps)))
-            thread_resume(thread, call_stops_decide(&process->call_stops, &process->target, thread,
-                                                    needs & NEED_CALLS));
+            resume(process, thread, needs);
         else if (!stepper)
             stepper = thread;
     }
@@ -246,17 +259,18 @@ static enum progress advance_all(struct worker *worker)
 
 static void run_until_idle(struct worker *worker)
 {
+    struct tracer *tracer = worker->host.tracer;
     const uint64_t deadline = clock_now() + RUN_LIMIT;
     enum progress progress = PROGRESS_NONE;
 
     /* tracer_collect returns early at a signal of the program's, so that needs another round
      * too. */
-    for (bool again = true; again;) {
-        again = progress != PROGRESS_MADE && tracer_collect(worker->host.tracer);
+    for (bool again = true, has_collected = false; again;) {
+        again = has_collected || (progress != PROGRESS_MADE && tracer_collect(tracer));
         handle_stops(worker);
         const enum progress before = TAKE_AS(progress, advance_all(worker));
-        again |= progress == PROGRESS_MADE || before == PROGRESS_MADE;
-        again = again || tracer_collect_expected(worker->host.tracer);
+        has_collected = progress != PROGRESS_MADE && tracer_collect_expected(tracer);
+        again |= has_collected || progress == PROGRESS_MADE || before == PROGRESS_MADE;
         if (again && clock_now() > deadline) {
             source_start(worker->more_to_run, 0);
             return;

@@ -116,13 +116,14 @@ struct verdict verdict_of_overrun(struct evidence *evidence, const struct store 
                        "wrote out of bounds, over %s", word);
 }
 
-struct verdict verdict_of_maker(struct evidence *evidence, const struct lead *word, const struct store *store)
+struct verdict verdict_of_maker(struct evidence *evidence, const struct lead *word,
+                                const struct store *store)
 {
     const struct hit *hit = store->hit;
     const char *value = hit->size == store->word.size && hit->new
                             ? hit->new
                             : evidence_format(evidence, "0x%" PRIx64, store->word.value);
 
-    return verdict_new(evidence, VERDICT_BAD_WRITE, STRENGTH_PLAIN, store->stack,
-                       "set %s to %s", describe_word(evidence, word), value);
+    return verdict_new(evidence, VERDICT_BAD_WRITE, STRENGTH_PLAIN, store->stack, "set %s to %s",
+                       describe_word(evidence, word), value);
 }

@@ -39,13 +39,25 @@ static struct error *arm(struct probe *probe)
     return NULL;
 }
 
+/* A string instruction that is half-way through the bytes has its cursor in a register. This test
+ * spares most traps the reading of their code. */
+static bool has_cursor_near(const struct probe *probe, const struct registers *registers)
+{
+    for (uint64_t left = registers->known; left; left &= left - 1)
+        if (registers->value[__builtin_ctzll(left)] - probe->state->address + sizeof(uint64_t) <=
+            probe->state->size + 2 * sizeof(uint64_t))
+            return true;
+    return false;
+}
+
 static bool access_goes_on(const struct probe *probe, struct thread *thread)
 {
     const struct arch *arch = probe->target->arch;
     const struct memory memory = target_memory(probe->target);
     uint8_t code[4];
 
-    return arch->access_goes_on && memory_read(&memory, thread_pc(thread), code, sizeof code) &&
+    return arch->access_goes_on && has_cursor_near(probe, thread_registers(thread)) &&
+           memory_read(&memory, thread_pc(thread), code, sizeof code) &&
            arch->access_goes_on(code, thread_registers(thread), probe->access != ACCESS_WRITE,
                                 probe->state->address, probe->state->size);
 }

@@ -95,8 +95,11 @@ int64_t thread_call_result(struct thread *thread)
 {
     const struct arch *arch = thread->tracee->arch;
     struct __ptrace_syscall_info info;
+    /* Where the registers tell it exactly, they have been read already. */
+    const bool is_in_registers = arch->failed_call && arch->word_size == 8 &&
+                                 thread->call.number >= 0 && !thread->call.is_compat;
 
-    if (ask_kernel(thread, PTRACE_SYSCALL_INFO_EXIT, &info))
+    if (!is_in_registers && ask_kernel(thread, PTRACE_SYSCALL_INFO_EXIT, &info))
         return info.exit.is_error || arch->word_size == 8 ? info.exit.rval
                                                           : (uint32_t)info.exit.rval;
     return thread_apparent_result(thread);

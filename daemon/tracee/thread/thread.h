@@ -151,6 +151,7 @@ struct thread {
     int injected;           /* a signal that we have sent for the client, which needs no report */
     uint64_t
         breakpoint_to_pass; /* the address of the breakpoint whose hit has been handled, or 0 */
+    uint64_t resumed_at;    /* when it was last left to run freely */
     struct registers registers;
     uint64_t vdso_return; /* the step engine's: where its call of the vDSO returns to, or 0 */
     unsigned vdso_steps;  /* and how many steps that call has taken */
