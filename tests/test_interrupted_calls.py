@@ -1,5 +1,7 @@
 """A system call that tracing interrupts returns what it would have returned untraced."""
 
+import re
+
 import pytest
 
 CALLS = ["sendfile", "splice", "sendmmsg", "sendmmsg-stream", "recvmmsg", "recvmsg-control"]
@@ -28,3 +30,11 @@ def test_attaching_does_not_shorten_a_transfer(ctl, many_parts, call):
     ctl.json(*WAYS_TO_TRACE["ptrace"], "--duration", "0.01", "-p", target.pid)
     target.go()
     target.finish().succeeded()
+
+
+def test_calls_are_followed_once_a_thread_takes_the_signals_of_another(
+    ctl, compile_program, on_host
+):
+    """Nothing can tell of it before the first time. More signals may come until that is handled."""
+    outcome = ctl.run(*WAYS_TO_TRACE["forks"], "--", compile_program("tracing/diverted.c"))
+    assert int(re.search(r"(\d+) failures", outcome.succeeded().output)[1]) <= 2

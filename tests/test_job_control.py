@@ -1,8 +1,8 @@
 """Stop signals and SIGCONT that arrive in the middle of a step, a trap or an injected call."""
 
-import subprocess
-
 import pytest
+
+from support.remote_gdb import run_gdb
 
 WAYS_TO_TRAP = {
     "step": ["watch", "watched", "--engine", "step"],
@@ -37,18 +37,11 @@ def test_job_control_works_and_each_write_counts_once(ctl, program, on_host, way
     assert watcher.finish().succeeded().counts == (writes, 0, 0)
 
 
-def run_gdb(program, server, *commands):
-    commands = ["set sysroot /", f"target remote | {server}", *commands]
-    argv = ["gdb", "-batch", "-nx", *(f"-ex={each}" for each in commands), program]
-    return subprocess.run(argv, text=True, stdin=subprocess.DEVNULL, capture_output=True).stdout
-
-
 def test_a_sigcont_does_not_turn_a_step_of_gdb_into_a_signal(ctl, machine, program, on_x86_host):
     parent, child = start_child(ctl, program, "continue")
     parent.go()
-    server = f"{machine.program('debugd-gdbserver')} --attach - {child}"
     commands = ["handle SIGCONT nostop noprint pass", "stepi 1500", "continue"]
-    assert "SIGTRAP" not in run_gdb(program, server, *commands)
+    assert "SIGTRAP" not in run_gdb(machine, program, ["--attach", "-", child], commands)
     parent.finish().succeeded()
 
 
@@ -57,6 +50,6 @@ def test_a_step_over_popf_leaves_no_trap_flag_behind(ctl, machine, compile_progr
     words = ["watch", "watched", "--engine", "step", "--at", "ready"]
     assert ctl.json(*words, "--", program).counts == (3, 0, 0)
 
-    server = f"{machine.program('debugd-gdbserver')} - {program}"
-    output = run_gdb(program, server, "tbreak tick", "continue", "stepi 8", "continue")
+    commands = ["tbreak tick", "continue", "stepi 8", "continue"]
+    output = run_gdb(machine, program, ["-", program], commands)
     assert "exited normally" in output

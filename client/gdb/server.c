@@ -5,6 +5,8 @@
 #include <utlist.h>
 
 #include "base/strv.h"
+#include "client/gdb/console.h"
+#include "client/lib/target/exit_status.h"
 
 enum { HIT_STACK_DEPTH = 16 };
 
@@ -136,16 +138,34 @@ static void on_record(void *context, struct process *process, const struct event
                              (const struct hit_event *)event, &server->console);
 }
 
-static void on_process_exit(UNUSED void *context, struct process *process, int status)
+static void on_process_exit(void *context, struct process *process, int status)
 {
+    struct server *server = context;
     struct inferior *inferior = process->data;
 
     if (!inferior)
         return;
-    waitpid(process->pid, NULL, 0); /* reaps it; fails at once if it is not our child */
+    /* The daemon knows no status if it has detached for a leak check. waitpid fails at once if the
+     * process is not our child. */
+    if (waitpid(process->pid, status < 0 ? &status : NULL, 0) < 0 && status < 0)
+        status = process_read_status(process);
+    if (status < 0)
+        console_print(&server->console,
+                      "debugd: the status of process %d is unknown, and is shown as SIGKILL",
+                      process->pid);
     inferior_take_stop(inferior, &(struct stop_event){.reason = STOPPED_BY_EXIT, .detail = status});
     inferior->process = NULL;
     inferior->has_pending_stop = true;
+}
+
+static void on_notice(void *context, const struct watch *watch, const char *message)
+{
+    struct server *server = context;
+
+    if (watch)
+        watches_on_notice(context, watch, message);
+    else
+        console_print(&server->console, "debugd: %s", message);
 }
 
 static void reset_debugger(struct server *server)
@@ -160,7 +180,7 @@ struct error *server_open(struct server *server, const char *socket)
     const struct session_handlers handlers = {.hit = watches_on_hit,
                                               .drops = watches_on_drops,
                                               .change = watches_on_change,
-                                              .notice = watches_on_notice,
+                                              .notice = on_notice,
                                               .stop = on_stop,
                                               .exit = on_process_exit,
                                               .record = on_record};

@@ -3,9 +3,12 @@
 
 #include <utlist.h>
 
+#include "base/clock.h"
 #include "base/proc.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/wait.h"
+
+#define UNINTERRUPTIBLE_PATIENCE (100 * MILLISECOND)
 
 static bool needs_stopping(const struct thread *thread, enum freeze how)
 {
@@ -22,6 +25,26 @@ void wait_until_frozen(struct thread *thread, enum freeze how)
         tracer_wait(thread->tracee->tracer);
 }
 
+/* A thread that has been asked to stop does so before it runs any more code. So if it is in an
+ * uninterruptible system call, it is as good as stopped. */
+static void pass_over_uninterruptible(const struct tracee *tracee, enum freeze how)
+{
+    for (struct thread *thread = tracee->threads; thread; thread = thread->next)
+        if (needs_stopping(thread, how) && thread->interrupted && !thread->restart.phase &&
+            proc_stat(tracee->dir, thread->tid, STAT_STATE) == 'D' &&
+            thread_peek_call(thread, &(struct system_call){0})) {
+            thread_set_state(thread, THREAD_BLOCKED);
+            thread->is_uninterruptible = true;
+        }
+}
+
+/* Slots that ptrace has set can be cleared only in a stopped thread. And a thread whose calls are
+ * followed is not in one, unless all threads are to stop. */
+static bool may_pass_over(const struct tracee *tracee, enum freeze how)
+{
+    return !tracee->has_trapping_slots && (how == FREEZE_ALL || tracee->has_unfollowed_threads);
+}
+
 static void freeze_threads(struct tracee *tracee, enum freeze how)
 {
     struct thread *thread;
@@ -31,8 +54,13 @@ static void freeze_threads(struct tracee *tracee, enum freeze how)
                                      proc_stat(tracee->dir, thread->tid, STAT_STATE) != 'S'
                                : needs_stopping(thread, how))
             thread_interrupt(thread);
-    DL_FOREACH (tracee->threads, thread)
+    DL_FOREACH (tracee->threads, thread) {
+        while (may_pass_over(tracee, how) && needs_stopping(thread, how))
+            if (!tracer_wait_at_most(tracee->tracer, UNINTERRUPTIBLE_PATIENCE))
+                pass_over_uninterruptible(tracee, how);
         wait_until_frozen(thread, how);
+        thread->has_missed_freeze |= thread->state == THREAD_BLOCKED;
+    }
 }
 
 void tracee_freeze(struct tracee *tracee, enum freeze how)
@@ -47,14 +75,28 @@ void tracee_freeze(struct tracee *tracee, enum freeze how)
     tracee->has_unfollowed_threads &= how == FREEZE_BUSY;
 }
 
+void tracee_await_uninterruptible(const struct tracee *tracee)
+{
+    for (const struct thread *thread = tracee->threads; thread; thread = thread->next)
+        while (thread->state == THREAD_BLOCKED && thread->is_uninterruptible)
+            tracer_wait(tracee->tracer);
+}
+
 /* The kernel queues even an ignored signal for a traced process, and wakes one thread to take it.
  * If a thread that we resume took it first, the woken one would leave its call with EINTR and never
- * stop. So it is stopped first. */
+ * stop. So it is stopped first.
+ *
+ * A thread that takes such signals with no stop of its own can only be met by following every call,
+ * for which each thread has to stop once. */
 void tracee_stop_woken_threads(struct tracee *tracee)
 {
-    if (tracee->has_unfollowed_threads && !tracee->overrides_job_control && tracee->stopped &&
-        tracee->threads->next &&
-        thread_find_queued(tracee->stopped, QUEUE_OF_PROCESS, UINT64_MAX, NULL, NULL) &&
-        (proc_signals(tracee->dir, tracee->pid, "ShdPnd") & ~thread_signal_mask(tracee->stopped)))
+    if (!tracee->has_unfollowed_threads || tracee->overrides_job_control)
+        return;
+    if (tracee->diverts_signals)
+        tracee_freeze(tracee, FREEZE_CODE);
+    else if (tracee->stopped && tracee->threads->next &&
+             thread_find_queued(tracee->stopped, QUEUE_OF_PROCESS, UINT64_MAX, NULL, NULL) &&
+             (proc_signals(tracee->dir, tracee->pid, "ShdPnd") &
+              ~thread_signal_mask(tracee->stopped)))
         tracee_freeze(tracee, FREEZE_BUSY);
 }

@@ -11,7 +11,10 @@ enum freeze {
     FREEZE_ALL,  /* all that can be stopped */
 };
 
+/* A thread that stays in an uninterruptible system call is left as THREAD_BLOCKED. */
 void tracee_freeze(struct tracee *tracee, enum freeze how);
+/* Waits for such threads too, however long that takes. */
+void tracee_await_uninterruptible(const struct tracee *tracee);
 /* Waits for one thread that has been asked to stop, or has been resumed to a certain stop. */
 void wait_until_frozen(struct thread *thread, enum freeze how);
 

@@ -93,22 +93,26 @@ static bool must_follow_calls(const struct thread *thread)
     if (thread->was_interrupted || thread->step.unfinished || thread->restart.phase ||
         tracee->sigconts.is_active)
         return true;
-    /* A debugger's user wants fast system calls, and accepts what every debugger disturbs. */
-    if (tracee->overrides_job_control || thread->skips_calls)
+    if (thread->skips_calls)
         return false;
-    /* Our traps reset the action and the mask for SIGTRAP, so we must see the program set them. And
-     * we must see a leak check coming in order to detach first. */
-    return kernel_forgets_call(tracee->arch) || tracee_has_traps(tracee) ||
-           tracee_has_leak_checker(tracee);
+    /* We must see a leak check coming in order to detach first. */
+    if (tracee_has_leak_checker(tracee))
+        return true;
+    /* Our traps reset the action and the mask for SIGTRAP, so we must see the program set them. A
+     * debugger's user wants fast system calls, and pays that only if the program uses SIGTRAP. */
+    if (tracee->overrides_job_control)
+        return tracee_has_traps(tracee) && tracee->sigtrap_state.is_special;
+    return kernel_forgets_call(tracee->arch) || tracee_has_traps(tracee) || tracee->diverts_signals;
 }
 
 bool thread_may_skip_calls(const struct thread *thread)
 {
     struct tracee *tracee = thread->tracee;
 
-    return tracee->overrides_job_control ||
-           !(kernel_forgets_call(tracee->arch) || tracee_has_leak_checker(tracee) ||
-             (tracee_has_traps(tracee) && sigtrap_is_in_use(thread)));
+    return !tracee_has_leak_checker(tracee) &&
+           !(tracee_has_traps(tracee) && sigtrap_is_in_use(thread)) &&
+           (tracee->overrides_job_control ||
+            !(kernel_forgets_call(tracee->arch) || tracee->diverts_signals));
 }
 
 void thread_resume(struct thread *thread, bool to_calls)

@@ -83,6 +83,8 @@ bool sigtrap_restore(struct thread *thread)
     if (thread->was_trapped && thread->skips_calls)
         thread->blocks_traps = sigtrap_is_blocked_with_rest(thread);
     action->may_be_reset |= thread->was_trapped && (action->is_special || may_be_stale);
+    /* A new thread often goes on to block every signal, so this may be the last chance to look. */
+    action->may_be_reset |= thread->tracee->overrides_job_control && thread->stop.kind == STOP_BORN;
     if (thread->was_trapped && TAKE_AS(thread->blocks_traps, false))
         thread_set_signal_mask(thread, thread_signal_mask(thread) | SIGNAL_BIT(SIGTRAP));
     if (action->may_be_reset || !action->is_known) {

@@ -188,6 +188,19 @@ static enum stop_kind classify_trap(struct thread *thread)
                                                                              : STOP_SIGNAL;
 }
 
+/* The kernel wakes one thread for a signal to the process, but a thread that is changing its mask
+ * may take it first. The woken one then leaves its call with EINTR and no stop, although untraced
+ * an ignored signal would have woken nobody. */
+static bool has_diverted_signal(struct thread *thread)
+{
+    const struct tracee *tracee = thread->tracee;
+    const struct system_call last = {.number = thread_apparent_number(thread)};
+
+    return strstr(call_name(tracee->arch, &last), "sigprocmask") && tracee->threads->next &&
+           thread->info.si_code != SI_TKILL && !is_stop_signal(thread->signal) &&
+           !(thread_caught_signals(thread) & SIGNAL_BIT(thread->signal));
+}
+
 static void classify_signal(struct thread *thread, int signal)
 {
     enum stop_kind kind = STOP_SIGNAL;
@@ -213,6 +226,8 @@ static void classify_signal(struct thread *thread, int signal)
     if (thread->info.si_code > 0 && (SIGNAL_BIT(signal) & FAULT_SIGNALS))
         return;
     thread->was_interrupted = true;
+    thread->tracee->diverts_signals =
+        thread->tracee->diverts_signals || has_diverted_signal(thread);
     restart_if_cut_short(thread);
 }
 
@@ -241,6 +256,7 @@ static bool classify_stop(struct thread *thread, int status, bool peeked)
 
     thread_set_state(thread, THREAD_STOPPED);
     thread->status = status;
+    thread->is_uninterruptible = false;
     if (event == PTRACE_EVENT_STOP)
         thread->in_job_stop = signal != SIGTRAP;
     /* If the thread is killed, or another one calls exec, an injection in it is over. */
@@ -339,13 +355,14 @@ static bool spin(struct tracer *tracer, siginfo_t *info)
     return false;
 }
 
-static bool await_sigchld(void)
+/* `time` is below a second. */
+static bool take_sigchld(uint64_t time)
 {
     sigset_t stops;
 
     sigemptyset(&stops);
     sigaddset(&stops, SIGCHLD);
-    return sigtimedwait(&stops, NULL, &(struct timespec){.tv_nsec = MILLISECOND}) > 0;
+    return sigtimedwait(&stops, NULL, &(struct timespec){.tv_nsec = (long)time}) > 0;
 }
 
 bool tracer_collect_expected(struct tracer *tracer)
@@ -357,22 +374,42 @@ bool tracer_collect_expected(struct tracer *tracer)
 
     bool has_stop = peek(&info) || spin(tracer, &info);
     /* It waits twice, as the first SIGCHLD may be left over from a stop that has been handled. */
-    for (int i = 0; i < 2 && !has_stop && await_sigchld(); i++)
+    for (int i = 0; i < 2 && !has_stop && take_sigchld(MILLISECOND); i++)
         has_stop = peek(&info);
     if (has_stop)
         collect_from(tracer, &info);
     return has_stop;
 }
 
-void tracer_wait(struct tracer *tracer)
+/* False if nothing has happened, which needs WNOHANG among the options. */
+static bool wait_once(struct tracer *tracer, int options)
 {
-    siginfo_t info;
+    siginfo_t info = {0};
+    const bool failed = waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | __WALL | options);
 
-    if (tracer->expects_stop)
-        spin(tracer, &info);
-    if (!waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | __WALL))
+    if (info.si_pid)
         take(tracer, &info, false);
-    else if (errno == ECHILD)
+    else if (failed && errno == ECHILD)
         for (struct thread *thread = tracer->threads; thread; thread = thread->hh.next)
             mark_exited(thread, -1);
+    return failed || info.si_pid;
+}
+
+void tracer_wait(struct tracer *tracer)
+{
+    if (tracer->expects_stop)
+        spin(tracer, &(siginfo_t){0});
+    wait_once(tracer, 0);
+}
+
+/* One SIGCHLD may stand for several stops, so the event loop still has to get it. */
+bool tracer_wait_at_most(struct tracer *tracer, uint64_t time)
+{
+    bool has_stop, took_signal = false;
+
+    while (!(has_stop = wait_once(tracer, WNOHANG)) && take_sigchld(time))
+        took_signal = true;
+    if (took_signal)
+        raise(SIGCHLD);
+    return has_stop;
 }

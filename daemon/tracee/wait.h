@@ -11,3 +11,5 @@ bool tracer_collect(struct tracer *tracer);
 bool tracer_collect_expected(struct tracer *tracer);
 /* Blocks until one more thread has stopped or exited. */
 void tracer_wait(struct tracer *tracer);
+/* The same, but it returns false if that takes longer than `time` ns, which is below a second. */
+bool tracer_wait_at_most(struct tracer *tracer, uint64_t time);

@@ -172,11 +172,11 @@ void stop_handle(struct worker *worker, struct thread *thread)
     const struct stop stop = thread->stop;
     if (stop.ends_step)
         step_handle(process, thread);
+    if ((TAKE_AS(thread->has_missed_freeze, false) && stop.kind != STOP_EXEC) ||
+        stop.kind == STOP_BORN)
+        watchpoints_add_thread(process, thread);
 
     switch (stop.kind) {
-    case STOP_BORN:
-        watchpoints_add_thread(process, thread);
-        break;
     case STOP_BREAKPOINT:
         thread->breakpoint_to_pass = thread_pc(thread);
         break;

@@ -21,7 +21,8 @@ static void yield(struct attachment *process, const char *reason)
     process->target.tracee->detaches_at_once = true;
 }
 
-/* A debugger's user expects to keep control, as under any other debugger. */
+/* A debugger's user expects to keep control, as under any other debugger. Only a leak check goes
+ * first, since it comes at the exit and would make that fail. */
 static bool is_debugged(const struct attachment *process)
 {
     return process->rules.overrides_job_control;
@@ -33,7 +34,7 @@ void yield_to_other_tracer(struct worker *worker, const struct thread *thread)
     struct attachment *process =
         tracee && !tracee->is_detaching ? attachment_find(worker, tracee->pid) : NULL;
 
-    if (!process || is_debugged(process))
+    if (!process || (is_debugged(process) && !tracee_has_leak_checker(tracee)))
         return;
     yield(process, tracee_has_leak_checker(tracee)
                        ? "LeakSanitizer is starting its check, which cannot run under a tracer"

@@ -48,8 +48,10 @@ static void on_stop(struct target *target, struct thread *thread)
  * fault is then handled under the protection that it began with. */
 static void stop_all_threads(struct pages_space *space)
 {
-    for (struct pages_process *process = space->processes; process; process = process->next)
+    for (struct pages_process *process = space->processes; process; process = process->next) {
         tracee_freeze(process->target->tracee, FREEZE_ALL);
+        tracee_await_uninterruptible(process->target->tracee);
+    }
     for (struct pages_process *process = space->processes; process; process = process->next)
         for (struct thread *thread = process->target->tracee->threads; thread;
              thread = thread->next)

@@ -27,7 +27,8 @@ enum thread_state {
     /* Inside a system call; it will stop before it runs any of the program's code. */
     THREAD_IN_CALL,
     THREAD_LISTENING, /* stopped by job control, and waiting for SIGCONT under PTRACE_LISTEN */
-    THREAD_BLOCKED,   /* it cannot be stopped: it is exiting, or waits for its vfork child */
+    /* It cannot be stopped: it is exiting, waits for its vfork child, or `is_uninterruptible`. */
+    THREAD_BLOCKED,
     THREAD_STOPPED,
     THREAD_GONE,
 };
@@ -134,21 +135,23 @@ struct thread {
     uint64_t own_debug_control; /* x86: the bits of DR7 that belong to our slots */
 
     bool is_new, in_call, in_exec, hardware_steps;
-    bool in_job_stop;       /* job control held it at its last event stop; see thread_is_held */
-    bool takes_signal;      /* it is in a signal-delivery stop, so resuming can deliver one */
-    bool interrupted;       /* we have asked it to stop */
-    bool was_interrupted;   /* we or a signal woke it, so its call may be about to restart */
-    bool is_interrupt_due;  /* it stopped for another reason first, and may still stop for us */
-    uint8_t event_stop_ttl; /* for this many more stops, an event stop has a known reason */
-    bool awaits_sigcont;    /* a real SIGSTOP has stopped it, and we have seen no SIGCONT since */
-    bool is_call_noted;     /* its last call has been searched for a SIGCONT */
-    bool was_trapped;       /* it has had a SIGTRAP of ours since the last sigtrap_restore */
-    bool blocks_traps;      /* SIGTRAP was in its signal mask when it was last resumed */
-    bool skips_calls;       /* it was last resumed without stops at calls, although we need them */
-    bool is_awaited;        /* its call has changed watched bytes, and is yet to return */
-    bool is_injecting;      /* it runs our injected calls, whose stops are not classified */
-    bool is_in_kernel_step; /* see thread_is_in_kernel_step */
-    int injected;           /* a signal that we have sent for the client, which needs no report */
+    bool in_job_stop;        /* job control held it at its last event stop; see thread_is_held */
+    bool takes_signal;       /* it is in a signal-delivery stop, so resuming can deliver one */
+    bool interrupted;        /* we have asked it to stop */
+    bool was_interrupted;    /* we or a signal woke it, so its call may be about to restart */
+    bool is_interrupt_due;   /* it stopped for another reason first, and may still stop for us */
+    uint8_t event_stop_ttl;  /* for this many more stops, an event stop has a known reason */
+    bool awaits_sigcont;     /* a real SIGSTOP has stopped it, and we have seen no SIGCONT since */
+    bool is_call_noted;      /* its last call has been searched for a SIGCONT */
+    bool was_trapped;        /* it has had a SIGTRAP of ours since the last sigtrap_restore */
+    bool blocks_traps;       /* SIGTRAP was in its signal mask when it was last resumed */
+    bool skips_calls;        /* it was last resumed without stops at calls, although we need them */
+    bool is_awaited;         /* its call has changed watched bytes, and is yet to return */
+    bool is_injecting;       /* it runs our injected calls, whose stops are not classified */
+    bool is_uninterruptible; /* a freeze has stopped waiting for it; it stops when it wakes */
+    bool has_missed_freeze;  /* it was blocked while all the others were stopped */
+    bool is_in_kernel_step;  /* see thread_is_in_kernel_step */
+    int injected;            /* a signal that we have sent for the client, which needs no report */
     uint64_t
         breakpoint_to_pass; /* the address of the breakpoint whose hit has been handled, or 0 */
     uint64_t resumed_at;    /* when it was last left to run freely */

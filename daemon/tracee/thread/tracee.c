@@ -11,7 +11,7 @@ void tracee_reload(struct tracee *tracee)
 {
     tracee->arch = arch_of_process(tracee->dir) ?: arch_host();
     tracee->sigtrap_state = (struct sigtrap_state){0};
-    tracee->knows_leak_checker = false;
+    tracee->knows_leak_checker = tracee->diverts_signals = false;
     decoder_free(tracee->decoder);
     tracee->decoder = decoder_new(tracee->arch);
     breakpoints_free(tracee->breakpoints);

@@ -53,6 +53,8 @@ struct tracee {
     bool has_trapping_slots;     /* it has had hardware slots that raise SIGTRAP */
     bool overrides_job_control;  /* the client is a debugger, which resumes even a stopped job */
     bool has_unfollowed_threads; /* some thread may be running without stops at system calls */
+    bool
+        diverts_signals; /* one thread has taken an ignored signal that was meant to wake another */
     bool knows_leak_checker, has_leak_checker; /* the cache of tracee_has_leak_checker */
     bool is_detaching;     /* we detach from each remaining thread when it stops */
     bool detaches_at_once; /* even from a thread that is half-way through a write */

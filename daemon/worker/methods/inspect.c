@@ -252,6 +252,8 @@ struct error *method_capture_stacks(struct rpc_call *call)
         for (struct thread *thread = target->tracee->threads; thread; thread = thread->next)
             if (thread->state == THREAD_STOPPED)
                 capture_stack(thread, &capture);
+            else if (thread->state == THREAD_BLOCKED)
+                capture_without_stop(&capture, thread->tid);
     } else {
         TRY(capture_untraced(&capture));
     }
