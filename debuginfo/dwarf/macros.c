@@ -33,6 +33,7 @@ struct macro_table {
 };
 
 struct macro_tables {
+    bool has_macros;
     struct macro_table all, local;
 };
 
@@ -62,12 +63,15 @@ static struct macro_tables *tables_of(struct module *module)
 {
     struct cached_part *part = &module->parts[PART_MACROS];
     struct image *image = module_dwarf(module) ? module_debug_image(module) : NULL;
+    struct macro_tables *tables = part->data;
 
-    if (!part->data && image &&
-        image_contents(image, ".debug_macro", NULL).size +
-            image_contents(image, ".debug_macinfo", NULL).size)
-        *part = (struct cached_part){NEW(struct macro_tables), tables_free};
-    return part->data;
+    if (!tables && image) {
+        tables = NEW(struct macro_tables);
+        tables->has_macros = image_contents(image, ".debug_macro", NULL).size ||
+                             image_contents(image, ".debug_macinfo", NULL).size;
+        *part = (struct cached_part){tables, tables_free};
+    }
+    return tables && tables->has_macros ? tables : NULL;
 }
 
 static bool has_macros(Dwarf_Die *unit)

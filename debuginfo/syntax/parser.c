@@ -37,10 +37,13 @@ static struct token peek(const struct parser *parser, const struct token *token)
 /* Whether the token is one of `words`, each of which has a space on both sides. */
 static bool is_among(const struct token *token, const char *words)
 {
-    AUTO_FREE char *word = xasprintf(" %.*s ", SLICE(token->text));
+    const struct slice text = token->text;
 
-    return token->text.length && !memchr(token->text.start, ' ', token->text.length) &&
-           strstr(words, word);
+    for (const char *word = words + 1; *word; word = strchr(word, ' ') + 1)
+        if (text.length && strcspn(word, " ") == (size_t)text.length &&
+            !memcmp(word, text.start, text.length))
+            return true;
+    return false;
 }
 
 static bool is_at(const struct parser *parser, const char *text)
