@@ -117,3 +117,14 @@ def test_address_randomization_follows_the_setting(gdb, editor, disabled):
     editor.launch(*command, disableASLR=disabled)
     assert editor.go("configurationDone")["exitCode"] == 0
     assert editor.output("stdout").strip() == flags
+
+
+def test_user_only_makes_a_notice_of_a_kernel_write(on_x86_host, gdb, editor, compile_program):
+    program = compile_program("many_calls.c")
+    text = gdb(program, "debugd watch --user-only watched", "debugd run kernel store")
+    assert "changed unseen" in text and "watched: 100 -> 101 (uncertain)" in text
+    assert "watched: 0 -> 100" not in text
+    editor.launch(program, "kernel", "store", stopOnEntry=True)
+    editor.go("configurationDone")
+    editor.evaluate(".stop --user-only watched", context="repl")
+    assert editor.go("continue")["description"].startswith("watched: 100 -> 101")
