@@ -58,6 +58,11 @@ def test_a_write_by_the_kernel_is_a_notice(ctl, program, engine):
     assert outcome.counts == (3, 0, 0)
 
 
+def test_an_idle_thread_makes_no_hit_uncertain(ctl, traced, program):
+    actions = ["calls", "thread", "calls", "store", "store"]
+    assert story(run(ctl, traced, "watched", "--", program, *actions)) == ["uncertain", "certain"]
+
+
 def test_a_stale_old_value_is_never_certain(ctl, traced, program):
     outcome = run(ctl, traced, "watched", "--", program, *["calls", "kernel", "store"] * 3)
     assert [hit["new"] for hit in outcome.hits] == ["101", "202", "303"]

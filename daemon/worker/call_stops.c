@@ -5,10 +5,15 @@
 #include "daemon/engine/engine.h"
 #include "daemon/engine/shared_address_space.h"
 
-/* The budget holds this many calls, which covers the start of most programs. It regains one in each
- * BUDGET_INTERVAL, so following them takes about 1% of the time. */
-enum { BUDGET_CALLS = 100 };
-#define BUDGET_INTERVAL (4 * MILLISECOND)
+/* A budget holds `calls`, and regains one in each `interval`. */
+struct budget {
+    uint64_t calls, interval;
+};
+
+/* The process's covers the start of most programs, and then takes about 1% of the time. Each thread
+ * has a small one too, so that an idle thread stays followed while a busy one uses up the rest. */
+static const struct budget process_budget = {100, 4 * MILLISECOND},
+                           thread_budget = {10, 40 * MILLISECOND};
 
 #define COST "stops at system calls take most of the process's time"
 #define WINDOW (400 * MILLISECOND)
@@ -34,14 +39,15 @@ static bool has_only_user_only_data(const struct target *target)
     return true;
 }
 
-static bool take_from_budget(struct call_stops *stops)
+/* Each call that is taken moves `*used_until` on. */
+static bool take_call(const struct budget *budget, uint64_t *used_until)
 {
     const uint64_t now = clock_now();
-    const uint64_t until = MAX(stops->budget_used_until, now) + BUDGET_INTERVAL;
+    const uint64_t until = MAX(*used_until, now) + budget->interval;
 
-    if (until - now > BUDGET_CALLS * BUDGET_INTERVAL)
+    if (until - now > budget->calls * budget->interval)
         return false;
-    stops->budget_used_until = until;
+    *used_until = until;
     return true;
 }
 
@@ -96,7 +102,9 @@ bool call_stops_decide(struct call_stops *stops, struct target *target, struct t
 
     thread->skips_calls = kind == STOP_CALL_ENTRY && stops->user_only_watches &&
                           could_skip_calls(target) && has_only_user_only_data(target) &&
-                          thread_may_skip_calls(thread) && !take_from_budget(stops);
+                          thread_may_skip_calls(thread) &&
+                          !take_call(&thread_budget, &thread->budget_used_until) &&
+                          !take_call(&process_budget, &stops->budget_used_until);
     if (thread->skips_calls) {
         mark_probes(target, thread);
         SHARERS_FOREACH (sharer, target)

@@ -10,7 +10,7 @@
 
 struct call_stops {
     size_t user_only_watches;
-    uint64_t budget_used_until; /* each followed call moves this time on */
+    uint64_t budget_used_until;
     /* The stops since `window_start`: their number, their estimated cost, and the time between. */
     uint64_t window_start, count, cost, elapsed;
     uint64_t last_stop, last_gap;

@@ -1,6 +1,7 @@
 /* many_calls ACTION...: does each action in turn, and prints how often it has given up its CPU.
  * Each ptrace stop counts as one such switch. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +30,12 @@ static void call_until_input(void)
     fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK);
     while (read(STDIN_FILENO, &(char){0}, 1) < 0)
         continue;
+}
+
+static void *idle(void *unused)
+{
+    pause();
+    return unused;
 }
 
 static void on_trap(int signal)
@@ -66,6 +73,8 @@ static void act(const char *action)
             getppid();
     else if (!strcmp(action, "poll"))
         call_until_input();
+    else if (!strcmp(action, "thread"))
+        pthread_create(&(pthread_t){0}, NULL, idle, NULL);
     else if (!strcmp(action, "wait"))
         getchar();
     else if (!strcmp(action, "map"))

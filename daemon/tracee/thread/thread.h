@@ -153,8 +153,9 @@ struct thread {
     bool is_in_kernel_step;  /* see thread_is_in_kernel_step */
     int injected;            /* a signal that we have sent for the client, which needs no report */
     uint64_t
-        breakpoint_to_pass; /* the address of the breakpoint whose hit has been handled, or 0 */
-    uint64_t resumed_at;    /* when it was last left to run freely */
+        breakpoint_to_pass;     /* the address of the breakpoint whose hit has been handled, or 0 */
+    uint64_t resumed_at;        /* when it was last left to run freely */
+    uint64_t budget_used_until; /* the worker's, for following the calls of a `userOnly` watch */
     struct registers registers;
     uint64_t vdso_return; /* the step engine's: where its call of the vDSO returns to, or 0 */
     unsigned vdso_steps;  /* and how many steps that call has taken */
