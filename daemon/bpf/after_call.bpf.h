@@ -8,19 +8,10 @@
 #pragma once
 
 #include "daemon/bpf/address_space.bpf.h"
-#include "daemon/bpf/finished_call.bpf.h"
+#include "daemon/bpf/open_calls.bpf.h"
+#include "daemon/bpf/unexplained_change.bpf.h"
 
-enum {
-    AIO_CONTEXTS_MAX = 1 << 16,
-    SEEK_REACH = 1 << 16,
-    /* How long to wait for the trap of another thread that has just written the bytes. It takes a
-     * few microseconds, unless a hypervisor pauses that CPU. */
-    TRAP_DELAY_MAX_NS = 200000,
-    /* A call that names the bytes waits less, so that no other thread's call takes its change. */
-    TRAP_DELAY_USUAL_NS = 10000,
-    /* How long a call may take to return after its write, for a hit in between to be noticed. */
-    CALL_RETURN_NS = 1000000,
-};
+enum { AIO_CONTEXTS_MAX = 1 << 16, THREAD_ID_MASK = 0x3fffffff /* FUTEX_TID_MASK */ };
 
 struct aio_sum {
     struct kioctx *const *contexts;
@@ -61,9 +52,12 @@ struct call_walk {
     struct slot_walk slots;
     struct finished_call call;
     uint64_t aio_completions;
+    uint32_t exiting_thread; /* if it is not a call that has ended, but this thread */
     /* These describe the probe that the walk has got to. */
     uint64_t traps;  /* its count from before its bytes were read */
+    uint64_t since;  /* see last_trap_before_call() */
     uint32_t effect; /* enum effect_on_probe */
+    bool was_absent; /* its page has come back without a fault that we saw */
     bool is_read;    /* it watches reads, and the call has read its bytes */
 };
 
@@ -74,21 +68,18 @@ struct trap_wait {
 
 static long await_trap(uint32_t round __attribute__((unused)), struct trap_wait *wait)
 {
-    return *(const volatile uint64_t *)&wait->state->traps != wait->traps ||
-           bpf_ktime_get_ns() > wait->deadline;
+    return count_of_traps(wait->state) != wait->traps || bpf_ktime_get_ns() > wait->deadline;
 }
 
-/* The bytes differ from their old value. Returns whether the trap of another thread explains that.
- */
-ALWAYS_INLINE bool is_explained_by_trap(const struct bpf_probe *probe, const struct call_walk *walk)
+/* The bytes differ from their old value, and the call may be the cause. Returns whether the trap of
+ * another thread explains the change. */
+ALWAYS_INLINE bool is_explained_by_trap(const struct bpf_probe *probe, uint64_t traps)
 {
-    const uint64_t traps = walk->traps;
-    const uint64_t delay = walk->effect ? TRAP_DELAY_USUAL_NS : TRAP_DELAY_MAX_NS;
-    struct trap_wait wait = {&probe->state, traps, bpf_ktime_get_ns() + delay};
+    struct trap_wait wait = {&probe->state, traps, bpf_ktime_get_ns() + TRAP_DELAY_MAX_NS};
 
-    if (shares_address_space(bpf_get_current_task_btf()))
+    if (may_await_trap(probe, bpf_get_current_task_btf()))
         bpf_loop(TRAP_DELAY_MAX_NS, await_trap, &wait, 0);
-    return *(const volatile uint64_t *)&probe->state.traps != traps || probe->is_within_string;
+    return count_of_traps(&probe->state) != traps || probe->is_within_string;
 }
 
 /* Sends a read or a change to the worker, which decides whether the call can have made the change,
@@ -98,13 +89,27 @@ ALWAYS_INLINE void report_call(struct trap *trap, uint32_t direction, uint64_t t
     struct probe_state *state = &trap->probe->state;
     struct hit_event *hit = &trap->scratch->hit;
 
-    hit->flags |= direction | HIT_UNTRAPPED | (trap->probe->is_absent ? HIT_UNCERTAIN : 0);
+    hit->flags |= direction | HIT_UNTRAPPED;
     filter_value(state, hit, hit->cpu, false, hit->event.time);
     /* A trap came at the same time, and either of the two may have stored its value last. */
     if (__atomic_fetch_or(&state->traps, 0, __ATOMIC_SEQ_CST) != traps + 1)
         state->pending_flags |= HIT_UNCERTAIN;
     trap->probe->copy.reported = false;
+    trap->probe->last_trap = (struct accessor){hit->event.time, hit->tid, hit->cpu};
     report(trap, true);
+}
+
+/* Whether another thread's hit may have come after the call's write, and before this comparison.
+ * If the call has made a single write, and the bytes still show it, none has. */
+ALWAYS_INLINE bool may_have_been_overtaken(const struct trap *trap, const struct call_walk *walk,
+                                           bool changed)
+{
+    const struct bpf_probe *probe = trap->probe;
+    const bool is_single =
+        walk->effect != EFFECT_MAY_CHANGE_TWICE && !(probe->state.flags & PROBE_SPLIT);
+
+    return walk->effect && !(changed && is_single) &&
+           probe->last_trap.tid != trap->scratch->hit.tid && probe->last_trap.time != walk->since;
 }
 
 /* Handles the probe that the walk has reached, whose bytes have changed or were named by the
@@ -132,17 +137,14 @@ VERIFIED_ONCE int examine_probe(struct scratch *scratch, const struct call_walk 
 
     struct bpf_probe *probe = trap.probe;
     const bool changed = has_changed(scratch, probe) && probe->state.traps == walk->traps;
+    add_count(&probe->state.races, may_have_been_overtaken(&trap, walk, changed));
     if (probe->state.pending_flags & HIT_NO_OLD) {
         adopt_value(&trap);
     } else if (changed | walk->is_read) {
         begin_hit(&trap, subscriber);
         hit->flags |= (walk->effect | walk->is_read) ? HIT_BY_ARGUMENT : 0;
+        hit->flags |= walk->was_absent ? HIT_UNCERTAIN : 0;
         report_call(&trap, walk->is_read ? HIT_READ : HIT_WRITE, walk->traps);
-    } else if (walk->effect && probe->last_trap.tid != hit->tid &&
-               probe->last_trap.time == probe->state.last_change.time &&
-               hit->event.time - probe->last_trap.time < CALL_RETURN_NS) {
-        /* Another thread's hit may have come between the call's write and this comparison. */
-        add_count(&probe->state.races, 1);
     }
     return 0;
 }
@@ -159,78 +161,130 @@ VERIFIED_ONCE int compare_bytes(const struct probe_state *state)
     return values_differ(&now, &state->old) ? BYTES_DIFFER : BYTES_SAME;
 }
 
-/* Under a slot for reads, our own read traps once for each byte, which makes a system call a
- * hundred times slower. So the bytes are read only after a call that names them. After anything
- * else that may have written them, the next hit is uncertain. */
-ALWAYS_INLINE void mark_uncertain_if_needed(const struct finished_call *call,
-                                            struct probe_state *state)
+/* Notes that the bytes' page is absent. Another thread's fault may bring it in meanwhile, and would
+ * then have come too early to clear that note, so this looks again. */
+ALWAYS_INLINE enum comparison compare_or_note_absence(struct bpf_probe *probe)
 {
-    /* lseek, if its file is /proc/PID/mem: any later write may go to the bytes. */
-    if (call_is(call, 8, 19) && call->result && covers_probe(call->result, SEEK_REACH, state))
-        __atomic_fetch_or(&state->flags, PROBE_MISSES_CALLS, __ATOMIC_SEQ_CST);
-    if (call->number < 0 || (state->flags & PROBE_MISSES_CALLS))
-        state->pending_flags |= HIT_UNCERTAIN;
+    const bool was_absent = *(const volatile uint32_t *)&probe->is_absent;
+    const enum comparison comparison = compare_bytes(&probe->state);
+
+    if (comparison != BYTES_ABSENT || was_absent)
+        return comparison;
+    __atomic_exchange_n(&probe->is_absent, true, __ATOMIC_SEQ_CST);
+    return compare_bytes(&probe->state);
 }
 
-/* This runs at each system call of a watched process, so it takes no scratch space until it has
- * found something. */
+/* The kernel writes the words that hold an exiting thread's id: the one that pthread_join waits on,
+ * and each robust mutex that the thread holds. Newer kernels have taken its slots away by then. */
+VERIFIED_ONCE int note_thread_exit(struct probe_state *state, uint32_t thread)
+{
+    for (int i = 0; state && i < VALUE_WORDS; i++)
+        if ((state->old.words[i] & THREAD_ID_MASK) == thread ||
+            (state->old.words[i] >> 32 & THREAD_ID_MASK) == thread)
+            state->pending_flags |= HIT_UNCERTAIN;
+    return 0;
+}
+
+/* Works out what the call's arguments say about the probe's bytes. */
+ALWAYS_INLINE void describe_call(struct call_walk *walk, const struct trap *trap)
+{
+    struct bpf_probe *probe = trap->probe;
+    struct probe_state *state = &probe->state;
+
+    walk->since = note_call_exit(probe, key_of_call_exit(trap->task->pid, walk->slots.subscriber));
+    walk->traps = count_of_traps(state);
+    walk->effect = find_effect_on_probe(&walk->call, probe);
+    walk->is_read = (state->flags & PROBE_READS) && has_read_bytes(&walk->call, state);
+    if (probe->position.offset || is_seek(&walk->call))
+        follow_position(&walk->call, probe);
+    if (walk->effect == EFFECT_MAY_SHARE) {
+        __atomic_fetch_or(&state->flags, PROBE_REMAPPED, __ATOMIC_SEQ_CST);
+        raise_alarm(probe, trap->bpf_client, ALARM_REMAPPED);
+    }
+}
+
+/* This runs at each system call of a watched process, so it takes no scratch space.
+ * Returns whether it has found something for examine_probe(). */
 VERIFIED_ONCE int compare_next_probe(struct call_walk *walk)
 {
     struct trap trap;
 
     if (!walk || !walk_to_next_probe(&walk->slots, false, &trap))
-        return 0;
+        return false;
 
     struct bpf_probe *probe = trap.probe;
     struct probe_state *state = &probe->state;
-    walk->traps = *(const volatile uint64_t *)&state->traps;
-    walk->effect = find_effect_on_probe(&walk->call, state);
-    walk->is_read = (state->flags & PROBE_READS) && has_read_bytes(&walk->call, state);
-    if (walk->effect == EFFECT_MAY_SHARE) {
-        __atomic_fetch_or(&state->flags, PROBE_REMAPPED, __ATOMIC_SEQ_CST);
-        raise_alarm(probe, trap.bpf_client, ALARM_REMAPPED);
+    if (walk->exiting_thread) {
+        note_thread_exit(state, walk->exiting_thread);
+        return false;
     }
+    describe_call(walk, &trap);
     if (!(state->flags & PROBE_LIVE) || probe->is_within_string)
-        return 0;
+        return false;
 
+    /* Under a slot for reads, our own read traps once for each byte, which makes a system call a
+     * hundred times slower. So the bytes are read only after a call that names them. After anything
+     * else that may have written them, the next hit is uncertain. */
     if ((state->flags & PROBE_READS) && !(walk->effect | walk->is_read)) {
-        mark_uncertain_if_needed(&walk->call, state);
-        return 0;
+        if (walk->call.number < 0 || (state->flags & PROBE_MISSES_CALLS))
+            state->pending_flags |= HIT_UNCERTAIN;
+        return false;
     }
 
-    const enum comparison comparison = walk->is_read ? BYTES_SAME : compare_bytes(state);
-    if (comparison == BYTES_ABSENT) {
-        probe->is_absent = true;
-        return 0;
+    const enum comparison comparison = walk->is_read ? BYTES_SAME : compare_or_note_absence(probe);
+    if (comparison == BYTES_ABSENT)
+        return false;
+
+    const bool is_due = walk->effect | walk->is_read | (state->pending_flags & HIT_NO_OLD);
+    if (comparison == BYTES_DIFFER && !is_due && may_await_trap(probe, trap.task) &&
+        !may_write_anywhere(&walk->call)) {
+        note_change(probe, false);
+        return false;
     }
-    if ((comparison == BYTES_DIFFER && !is_explained_by_trap(probe, walk)) ||
-        (walk->effect | walk->is_read | (state->pending_flags & HIT_NO_OLD))) {
+
+    const bool is_found = comparison == BYTES_DIFFER && !is_explained_by_trap(probe, walk->traps);
+    walk->was_absent = probe->is_absent;
+    /* Storing the same value would take the cache line away from the threads that hit. */
+    if (probe->is_absent)
+        probe->is_absent = false;
+    if (probe->aio_completions != walk->aio_completions)
+        probe->aio_completions = walk->aio_completions;
+    return is_found | is_due;
+}
+
+/* For a probe that cannot be examined, since every spare scratch space is in use. */
+VERIFIED_ONCE int mark_hits_uncertain(const struct slot_walk *walk)
+{
+    struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
+    struct trap trap;
+
+    if (!walk || !dispatch_table ||
+        !take_subscriber(subscriber_at(dispatch_table, walk->subscriber), walk->slot, &trap))
+        return 0;
+    trap.probe->state.pending_flags |= HIT_UNCERTAIN;
+    add_count(&trap.probe->state.races, 1);
+    return 0;
+}
+
+/* The two steps are called from here, so that their stacks do not add up. */
+static long compare_more(uint32_t round __attribute__((unused)), struct call_walk *walk)
+{
+    if (compare_next_probe(walk)) {
         struct scratch *scratch = claim_spare_scratch();
 
         if (scratch) {
             examine_probe(scratch, walk);
             scratch->busy = 0;
         } else {
-            state->pending_flags |= HIT_UNCERTAIN;
+            mark_hits_uncertain(&walk->slots);
         }
     }
-    /* Storing the same value would take the cache line away from the threads that hit. */
-    if (probe->is_absent)
-        probe->is_absent = false;
-    if (probe->aio_completions != walk->aio_completions)
-        probe->aio_completions = walk->aio_completions;
-    return 0;
-}
-
-static long compare_more(uint32_t round __attribute__((unused)), struct call_walk *walk)
-{
-    compare_next_probe(walk);
     return walk_is_over(&walk->slots);
 }
 
-/* The broker attaches this to the tracepoints sys_exit and io_uring_complete, for as long as some
- * process has a watch. It runs for every process on the machine, and for all but the watched ones
- * it returns after two lookups in the hash table. */
+/* The broker attaches this to the tracepoints sys_exit, io_uring_complete and sched_process_exit,
+ * for as long as some process has a watch. It runs for every process on the machine, and for all
+ * but the watched ones it returns after two lookups in the hash table. */
 SEC("background")
 int on_call_exit(const uint64_t *arguments)
 {
@@ -248,12 +302,15 @@ int on_call_exit(const uint64_t *arguments)
 
     const long registers = bpf_task_pt_regs(task);
     struct call_walk walk = {.slots = {.address_space = address_space, .next_slot = for_all},
-                             .call = read_call((const uint64_t *)registers, arguments[1]),
+                             .call = read_call((const uint64_t *)registers),
                              .aio_completions = uses_aio(task) ? count_aio_completions() : 0};
 
-    /* The arguments of sys_exit are the thread's registers and the call's result. */
+    /* The first argument of sys_exit is the thread's registers, and of sched_process_exit the task.
+     */
     if (arguments[0] != (uint64_t)registers)
         walk.call.number = -1;
+    if (arguments[0] == (uint64_t)task)
+        walk.exiting_thread = find_tid(task->thread_pid->level);
     if (for_all)
         bpf_loop(WALK_STEPS_MAX, compare_more, &walk, 0);
     walk.slots = (struct slot_walk){.address_space = address_space, task->pid, for_thread};

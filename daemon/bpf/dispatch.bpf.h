@@ -12,8 +12,7 @@
 enum {
     SIGNAL_STOP = 19,
     PID_LEVELS_MAX = 33,
-    /* Two threads that trap this close together may each have read the other's value. */
-    OVERLAP_NS = 20000,
+    CLOSE_TRAPS_MAX = 8,
     SCRATCH_TRIES = 4,
     STEPS_PER_CALL = 2,
     DUMPABLE_MASK = 3,
@@ -143,6 +142,16 @@ ALWAYS_INLINE void fetch_value(const struct trap *trap)
     scratch->value_size = size;
 }
 
+/* Two threads whose traps come close together may each have read the other's value. That ends in a
+ * trap which shows no change, and counts as a race, unless they go on taking turns in that way. */
+ALWAYS_INLINE bool keeps_taking_turns(struct bpf_probe *probe, const struct accessor *self)
+{
+    if ((int64_t)(self->time - probe->last_trap.time) >= OVERLAP_NS)
+        probe->close_traps = 0;
+    return may_have_raced(&probe->last_trap, self, OVERLAP_NS) &&
+           ++probe->close_traps >= CLOSE_TRAPS_MAX;
+}
+
 ALWAYS_INLINE void read_value(const struct trap *trap)
 {
     struct bpf_probe *probe = trap->probe;
@@ -150,7 +159,7 @@ ALWAYS_INLINE void read_value(const struct trap *trap)
     const struct accessor self = {.time = hit->event.time, .tid = hit->tid, .lane = hit->cpu};
     const bool threaded = hit->flags & HIT_THREADED;
     const bool overlaps = threaded && (__atomic_fetch_add(&probe->in_flight, 1, __ATOMIC_SEQ_CST) ||
-                                       may_have_raced(&probe->last_trap, &self, OVERLAP_NS));
+                                       keeps_taking_turns(probe, &self));
 
     probe->last_trap = self;
     fetch_value(trap);

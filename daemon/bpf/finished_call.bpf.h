@@ -9,7 +9,12 @@
 enum {
     I386_CODE_SEGMENT = 0x23,
     MAP_FLAG_SHARED = 1,
-    VECTOR_LENGTH_MAX = 1024, /* IOV_MAX */
+    VECTOR_LENGTH_MAX = 1024,     /* IOV_MAX */
+    VECTOR_WRITE_REACH = 1 << 20, /* what a writev is taken to write, until it returns */
+    /* madvise's MADV_DONTNEED, MADV_FREE, MADV_REMOVE and MADV_DONTNEED_LOCKED, a bit each. Later
+     * kinds of advice may discard pages too. */
+    ADVICE_THAT_DISCARDS = 1 << 4 | 1 << 8 | 1 << 9 | 1 << 24,
+    ADVICE_KNOWN_MAX = 25,
 };
 
 /* The memory that a system call has written or replaced, for the calls that can do so unseen. */
@@ -26,8 +31,9 @@ struct finished_call {
     uint64_t result; /* 0 for a failure, which so covers no bytes */
 };
 
-ALWAYS_INLINE struct finished_call read_call(const volatile uint64_t *registers, uint64_t result)
+ALWAYS_INLINE struct finished_call read_call(const volatile uint64_t *registers)
 {
+    const uint64_t result = registers[X86_RAX];
     const bool is_i386 = *(const volatile uint16_t *)&registers[X86_CS] == I386_CODE_SEGMENT;
     const uint64_t rbx = registers[X86_RBX], rcx = registers[X86_RCX], rdx = registers[X86_RDX];
     const uint64_t rsi = registers[X86_RSI], rdi = registers[X86_RDI], r10 = registers[X86_R10];
@@ -54,17 +60,71 @@ ALWAYS_INLINE bool covers_probe(uint64_t address, uint64_t size, const struct pr
     return size && state->address + state->size > address && state->address < address + size;
 }
 
-ALWAYS_INLINE struct call_effect find_call_effect(const struct finished_call *call)
+/* read, pread64 */
+ALWAYS_INLINE bool is_flat_read(const struct finished_call *call)
+{
+    return call_is(call, 0, 3) || call_is(call, 17, 180);
+}
+
+/* readv, preadv, preadv2 */
+ALWAYS_INLINE bool is_vector_read(const struct finished_call *call)
+{
+    return call_is(call, 19, 145) || call_is(call, 295, 333) || call_is(call, 327, 378);
+}
+
+/* process_vm_writev */
+ALWAYS_INLINE bool is_vector_write_to_memory(const struct finished_call *call)
+{
+    return call_is(call, 311, 348);
+}
+
+/* write, writev */
+ALWAYS_INLINE bool is_write_at_position(const struct finished_call *call)
+{
+    return call_is(call, 1, 4) || call_is(call, 20, 146);
+}
+
+/* pwrite64, pwritev, pwritev2 */
+ALWAYS_INLINE bool is_write_at_offset(const struct finished_call *call)
+{
+    return call_is(call, 18, 181) || call_is(call, 296, 334) || call_is(call, 328, 379);
+}
+
+/* lseek, and i386's _llseek */
+ALWAYS_INLINE bool is_seek(const struct finished_call *call)
+{
+    return call_is(call, 8, 19) || call_is(call, 8, 140);
+}
+
+/* Whether the call can have written memory that its arguments do not name, without a trap. A driver
+ * may pin any page, though those of terminals and sockets do not. */
+ALWAYS_INLINE bool may_write_anywhere(const struct finished_call *call)
+{
+    const uint8_t type = call->arguments[1] >> 8;
+
+    if (call_is(call, 16, 54)) /* ioctl */
+        return type != 'T' && type != 0x89;
+    /* io_getevents, io_submit, io_pgetevents, io_uring_enter */
+    return call->number < 0 || call_is(call, 208, 247) || call_is(call, 209, 248) ||
+           call_is(call, 333, 385) || call_is(call, 426, 426);
+}
+
+/* An offset in /proc/PID/mem is an address. In any other file it would be a rare coincidence. */
+ALWAYS_INLINE struct call_effect find_call_effect(const struct finished_call *call,
+                                                  const struct bpf_probe *probe)
 {
     const uint64_t first = call->arguments[0], second = call->arguments[1];
     const uint64_t third = call->arguments[2], fourth = call->arguments[3], result = call->result;
-    if (call_is(call, 0, 3) || call_is(call, 17, 180)) /* read, pread64 */
+
+    if (is_flat_read(call))
         return (struct call_effect){second, result, false};
-    if (call_is(call, 18, 181)) /* pwrite64, if its file is /proc/PID/mem */
+    if (is_write_at_offset(call))
         return (struct call_effect){fourth, result, false};
-    if (call_is(call, 28, 219)) /* madvise */
-        return (struct call_effect){first, second, false};
-    if (call_is(call, 9, 192)) /* mmap */
+    if (is_write_at_position(call) && probe->position.offset && first == probe->position.fd)
+        return (struct call_effect){probe->position.offset, result, false};
+    if (call_is(call, 28, 219) && (third > ADVICE_KNOWN_MAX || (ADVICE_THAT_DISCARDS >> third & 1)))
+        return (struct call_effect){first, second, false}; /* madvise */
+    if (call_is(call, 9, 192))                             /* mmap */
         return (struct call_effect){result, result ? second + PAGE - 1 : 0,
                                     fourth & MAP_FLAG_SHARED};
     if (result && call_is(call, 25, 163)) { /* mremap */
@@ -78,10 +138,34 @@ ALWAYS_INLINE struct call_effect find_call_effect(const struct finished_call *ca
     return (struct call_effect){0};
 }
 
+/* Follows the position of the descriptor that was last moved to somewhere below the bytes. */
+VERIFIED_ONCE int follow_position(const struct finished_call *call, struct bpf_probe *probe)
+{
+    if (!call || !probe)
+        return 0;
+
+    const bool is_followed = probe->position.offset && call->arguments[0] == probe->position.fd;
+    /* _llseek returns the position in memory. It is taken to seek from the file's start. */
+    const uint64_t offset = call_is(call, 8, 19) ? call->result : call->arguments[2];
+
+    if (is_seek(call)) {
+        if (offset > probe->state.address / 2 && offset < probe->state.address + probe->state.size)
+            probe->position = (struct file_position){call->arguments[0], offset};
+        else if (is_followed)
+            probe->position.offset = 0;
+    } else if (is_followed && call_is(call, 3, 6)) { /* close */
+        probe->position.offset = 0;
+    } else if (is_followed &&
+               (is_write_at_position(call) || call_is(call, 0, 3) || call_is(call, 19, 145))) {
+        probe->position.offset += call->result;
+    }
+    return 0;
+}
+
 /* A search of an array of struct iovec for the watched bytes. */
 struct vector_search {
     const struct probe_state *state;
-    uint64_t next, word_size, bytes_left, has_found;
+    uint64_t next, word_size, bytes_left, found;
 };
 
 static long search_vector(uint32_t round __attribute__((unused)), struct vector_search *search)
@@ -95,39 +179,38 @@ static long search_vector(uint32_t round __attribute__((unused)), struct vector_
     size = size < search->bytes_left ? size : search->bytes_left;
     search->next += 2 * word_size;
     search->bytes_left -= size;
-    search->has_found = covers_probe(address, size, search->state);
-    return search->has_found || !search->bytes_left;
+    search->found += covers_probe(address, size, search->state);
+    return !search->bytes_left;
 }
 
-/* Whether the probe's bytes are among those that the call has moved through an array of struct
- * iovec. */
-VERIFIED_ONCE int is_in_vector(const struct finished_call *call, uint64_t vector,
-                               const struct probe_state *state)
+/* How many times the call has moved some of the probe's bytes through an array of struct iovec. */
+VERIFIED_ONCE int count_in_vector(const struct finished_call *call, uint64_t vector,
+                                  const struct probe_state *state)
 {
     if (!call || !state)
-        return false;
+        return 0;
 
-    struct vector_search search = {state, vector, word_size_of(call), call->result, false};
+    struct vector_search search = {state, vector, word_size_of(call), call->result, 0};
     bpf_loop(VECTOR_LENGTH_MAX, search_vector, &search, 0);
-    return search.has_found;
+    return search.found;
 }
 
-enum effect_on_probe { EFFECT_NONE, EFFECT_MAY_CHANGE, EFFECT_MAY_SHARE };
+enum effect_on_probe { EFFECT_NONE, EFFECT_MAY_CHANGE, EFFECT_MAY_CHANGE_TWICE, EFFECT_MAY_SHARE };
 
 VERIFIED_ONCE int find_effect_on_probe(const struct finished_call *call,
-                                       const struct probe_state *state)
+                                       const struct bpf_probe *probe)
 {
-    if (!call || !state)
+    if (!call || !probe)
         return EFFECT_NONE;
-    if (call_is(call, 311, 348)) /* process_vm_writev */
-        return is_in_vector(call, call->arguments[3], state) ? EFFECT_MAY_CHANGE : EFFECT_NONE;
+    if (is_vector_read(call) || is_vector_write_to_memory(call)) {
+        const int count = count_in_vector(
+            call, is_vector_read(call) ? call->arguments[1] : call->arguments[3], &probe->state);
 
-    /* readv, preadv, preadv2 */
-    if (call_is(call, 19, 145) || call_is(call, 295, 333) || call_is(call, 327, 378))
-        return is_in_vector(call, call->arguments[1], state) ? EFFECT_MAY_CHANGE : EFFECT_NONE;
+        return count > 1 ? EFFECT_MAY_CHANGE_TWICE : count ? EFFECT_MAY_CHANGE : EFFECT_NONE;
+    }
 
-    const struct call_effect effect = find_call_effect(call);
-    if (!covers_probe(effect.address, effect.size, state))
+    const struct call_effect effect = find_call_effect(call, probe);
+    if (!covers_probe(effect.address, effect.size, &probe->state))
         return EFFECT_NONE;
     return effect.may_share ? EFFECT_MAY_SHARE : EFFECT_MAY_CHANGE;
 }
@@ -144,12 +227,12 @@ VERIFIED_ONCE int has_read_bytes(const struct finished_call *call, const struct 
 
     /* writev, pwritev, pwritev2 */
     if (call_is(call, 20, 146) || call_is(call, 296, 334) || call_is(call, 328, 379))
-        return is_in_vector(call, call->arguments[1], state);
+        return count_in_vector(call, call->arguments[1], state) != 0;
 
     /* sendmsg, whose struct msghdr has the array in its third word */
     const uint64_t word_size = word_size_of(call);
     uint64_t vector = 0;
     return call_is(call, 46, 370) &&
            read_user(NULL, call->arguments[1] + 2 * word_size, &vector, word_size) &&
-           is_in_vector(call, vector, state);
+           count_in_vector(call, vector, state);
 }

@@ -89,7 +89,7 @@ struct task_struct {
     unsigned int ptrace, flags;
     unsigned int __state; // NOLINT: the kernel's name
     struct task_struct *group_leader;
-    struct list_head thread_node, perf_event_list;
+    struct list_head tasks, thread_node, perf_event_list;
     void *stack;
     const struct cred *cred;
     struct task_exec_state *exec_state;

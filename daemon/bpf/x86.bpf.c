@@ -209,8 +209,11 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
     const bool merges = is_repeat || (may_be_in_string(trap) && string_goes_on(scratch, state));
     if ((scratch->flags & HIT_KERNEL) && !is_repeat)
         follow_copy(scratch, trap->probe, scratch->trapped[X86_RDI]);
+    if (has_unexplained_change(trap->probe))
+        explain_change(scratch, trap->probe, merges);
     if (merges) {
         trap->probe->is_within_string |= !is_repeat;
+        state->traps++;
         add_count(&state->drops.merged, state->flags & PROBE_LIVE);
         return false;
     }
@@ -261,21 +264,24 @@ static long handle_more(uint32_t round __attribute__((unused)), struct trap *tra
     return !trap->scratch->next;
 }
 
-/* Whether the fault may have brought in the page of the bytes, and no write to them can still be
- * waiting for its trap. */
+ALWAYS_INLINE bool is_fault_on_own_page(const struct trap *trap)
+{
+    const struct probe_state *state = &trap->probe->state;
+    const uint64_t first = state->address / PAGE, last = (state->address + state->size - 1) / PAGE;
+
+    return trap->scratch->step.address / PAGE - first <= last - first;
+}
+
+/* Whether the fault may have brought in the page of the bytes. */
 ALWAYS_INLINE bool may_have_new_page(const struct trap *trap)
 {
     const struct probe_state *state = &trap->probe->state;
-    const struct hit_event *hit = &trap->scratch->hit;
-    const struct accessor self = {.time = hit->event.time, .tid = hit->tid, .lane = hit->cpu};
     const uint64_t fault = trap->scratch->step.address, last = state->address + state->size - 1;
 
     /* A string instruction may have written the part of the bytes on the other page already. */
     if (state->address / PAGE != last / PAGE && fault - state->address < state->size)
         return false;
-    return fault / PAGE - state->address / PAGE <= last / PAGE - state->address / PAGE ||
-           (huge_page_of(fault) == huge_page_of(last) &&
-            !may_have_raced(&trap->probe->last_trap, &self, RACE_WINDOW_NS));
+    return is_fault_on_own_page(trap) || huge_page_of(fault) == huge_page_of(last);
 }
 
 VERIFIED_ONCE int refresh_subscriber(struct scratch *scratch)
@@ -283,8 +289,13 @@ VERIFIED_ONCE int refresh_subscriber(struct scratch *scratch)
     struct trap trap;
     struct bpf_subscriber *subscriber = next_subscriber(scratch, &trap);
 
-    if (subscriber && is_in_group(scratch->slot, scratch->step.group) &&
-        !is_refused(&trap, subscriber) && may_have_new_page(&trap))
+    if (!subscriber || !is_in_group(scratch->slot, scratch->step.group) ||
+        is_refused(&trap, subscriber) || !may_have_new_page(&trap))
+        return 0;
+    if (may_await_trap(trap.probe, trap.task) && !trap.probe->is_absent &&
+        !(trap.probe->state.pending_flags & HIT_NO_OLD))
+        note_change(trap.probe, is_fault_on_own_page(&trap));
+    else
         refresh_old_value(&trap);
     return 0;
 }

@@ -276,26 +276,38 @@ static void remove_from_bucket(struct bpf_dispatch *dispatch, uint32_t index)
     __atomic_store_n(link, slot->next_in_bucket, __ATOMIC_SEQ_CST);
 }
 
+/* Runs a program whose one argument is the index of a slot or a subscriber. */
+static struct error *run_query(struct bpf_dispatch *dispatch, enum bpf_entry entry, uint64_t index,
+                               bool *answer)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &index, .ctx_size_in = sizeof index);
+    int program;
+
+    TRY(dispatch_program(dispatch, entry, &program));
+    if (bpf_prog_test_run_opts(program, &run))
+        return error_errno("cannot run the BPF program that examines a process");
+    *answer = run.retval;
+    return NULL;
+}
+
+struct error *dispatch_find_open_calls(struct bpf_dispatch *dispatch, uint32_t subscriber)
+{
+    return run_query(dispatch, BPF_ON_CALL_QUERY, subscriber, &(bool){false});
+}
+
 struct error *dispatch_tie_slot(struct bpf_dispatch *dispatch, uint32_t index, pid_t tid,
                                 uint32_t flags, bool *is_shared)
 {
     struct bpf_slot *slot = &dispatch->shared->slots[index];
-    const uint64_t argument = index;
-    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof argument);
-    int program;
-
-    TRY(dispatch_program(dispatch, BPF_ON_OWNER_QUERY, &program));
-
     AUTO_CLOSE const int handle = perf_open_handle(tid);
+
     if (handle < 0)
         return perf_slot_error();
     slot->flags = flags;
-    if (bpf_prog_test_run_opts(program, &run))
-        return error_errno("cannot run the BPF program that finds an address space");
+    TRY(run_query(dispatch, BPF_ON_OWNER_QUERY, index, is_shared));
     if (!slot->address_space)
         return error_new(ERROR_GONE, "thread %d has ended", tid);
     add_to_bucket(dispatch, index);
-    *is_shared = run.retval;
     return NULL;
 }
 
@@ -323,6 +335,7 @@ struct error *dispatch_hook_calls(struct bpf_dispatch *dispatch)
     /* A kernel without io_uring has no such tracepoint. */
     if (!dispatch->call_hook_users &&
         (!add_call_hook(dispatch, "sys_exit", program) ||
+         !add_call_hook(dispatch, "sched_process_exit", program) ||
          (!add_call_hook(dispatch, "io_uring_complete", program) && errno != ENOENT))) {
         struct error *error = error_errno("cannot attach the BPF program to system calls");
 

@@ -66,6 +66,10 @@ uint64_t dispatch_foreign_traps(const struct bpf_dispatch *dispatch, uint32_t in
 MUST_USE struct error *dispatch_hook_calls(struct bpf_dispatch *dispatch);
 void dispatch_unhook_calls(struct bpf_dispatch *dispatch);
 
+/* Looks for threads that are inside a system call which can write the bytes of the subscriber's
+ * probe without a trap. The answer goes into that probe's `open_call_since`. */
+MUST_USE struct error *dispatch_find_open_calls(struct bpf_dispatch *dispatch, uint32_t subscriber);
+
 MUST_USE struct error *dispatch_add_subscriber(struct bpf_dispatch *dispatch,
                                                const struct bpf_subscriber *subscriber,
                                                uint32_t *index);

@@ -40,6 +40,7 @@ static const struct port ports[] = {
 static const char *const entry_names[BPF_ENTRY_COUNT] = {[BPF_ON_SLOT] = "on_slot",
                                                          [BPF_ON_THREAD_QUERY] = "on_thread_query",
                                                          [BPF_ON_OWNER_QUERY] = "on_owner_query",
+                                                         [BPF_ON_CALL_QUERY] = "on_call_query",
                                                          [BPF_AFTER_CALL] = "on_call_exit",
                                                          [BPF_ON_SIGNAL] = "on_signal",
                                                          [BPF_ON_UPROBE] = "on_uprobe",

@@ -20,6 +20,7 @@ enum bpf_entry {
     BPF_ON_SLOT,
     BPF_ON_THREAD_QUERY,
     BPF_ON_OWNER_QUERY,
+    BPF_ON_CALL_QUERY,
     BPF_AFTER_CALL,
     BPF_ON_SIGNAL,
     BPF_ON_UPROBE,

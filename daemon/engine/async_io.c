@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/io_uring.h>
 
 #define IO_URING_PATH "anon_inode:[io_uring]"
 
@@ -13,7 +14,8 @@ struct async_io {
     UT_array *aio_rings; /* their addresses */
     UT_array *uring_fds; /* the process's descriptors */
     bool maps_io_uring;
-    uint64_t tails; /* the sum of all queues' positions at the last call */
+    bool is_receiving; /* at the last call, a request may have done a part of its work */
+    uint64_t tails;    /* the sum of all queues' positions at the last call */
 };
 
 static void note_ring(const struct mapping *mapping, void *context)
@@ -42,6 +44,14 @@ static void find_uring_fds(struct async_io *queues, int live)
     closedir(listing);
 }
 
+/* Returns the number after the first `key`, or -1. */
+static long info_number(const char *info, const char *key)
+{
+    const char *line = strstr(info, key);
+
+    return line ? strtol(line + strlen(key), NULL, 10) : -1;
+}
+
 static void find_queues(struct async_io *queues)
 {
     AUTO_CLOSE const int live = proc_open_live(queues->target->dir);
@@ -53,15 +63,30 @@ static void find_queues(struct async_io *queues)
     find_uring_fds(queues, live);
 }
 
+/* Whether a request may have filled a part of its buffer, and be waiting for the rest. The text
+ * has a line for each request that waits for a descriptor, and of those only a receive does that.
+ */
+static bool has_partial_request(const char *info)
+{
+    long open = (int32_t)(info_number(info, "\nSqHead:") - info_number(info, "\nCqTail:"));
+
+    for (const char *line = info; open > 0 && (line = strstr(line + 1, "\n  op="));) {
+        const long operation = info_number(line, "op=");
+
+        open -= operation != IORING_OP_RECV && operation != IORING_OP_RECVMSG;
+    }
+    return open > 0;
+}
+
 /* False if some queue's position is unknown. A program may close a ring's descriptor and go on
  * using the ring, and the kernel leaves out the position while the ring is locked. */
-static bool add_up_tails(const struct async_io *queues, uint64_t *sum)
+static bool add_up_tails(struct async_io *queues, uint64_t *sum)
 {
     const struct memory memory = target_memory(queues->target);
     AUTO_CLOSE const int live = proc_open_live(queues->target->dir);
     bool is_known = !queues->maps_io_uring || utarray_len(queues->uring_fds);
 
-    *sum = 0;
+    *sum = queues->is_receiving = 0;
     ARRAY_FOREACH (const uint64_t, ring, queues->aio_rings) {
         uint32_t tail = 0;
 
@@ -70,22 +95,24 @@ static bool add_up_tails(const struct async_io *queues, uint64_t *sum)
     }
     ARRAY_FOREACH (const int, fd, queues->uring_fds) {
         AUTO_FREE char *name = xasprintf("fdinfo/%d", *fd);
-        const long tail = proc_number(live, name, "CqTail", -1);
+        AUTO_FREE char *info = proc_read(live, name, NULL);
+        const long tail = info ? info_number(info, "\nCqTail:") : -1;
 
+        queues->is_receiving |= tail >= 0 && has_partial_request(info);
         is_known &= tail >= 0;
         *sum += tail;
     }
     return is_known;
 }
 
-bool async_io_has_completed(struct async_io *queues)
+bool async_io_may_have_written(struct async_io *queues)
 {
     uint64_t tails;
 
     if (!queues)
         return false;
     if (add_up_tails(queues, &tails))
-        return TAKE_AS(queues->tails, tails) != tails;
+        return TAKE_AS(queues->tails, tails) != tails || queues->is_receiving;
     /* Most likely the process has closed that queue. */
     find_queues(queues);
     add_up_tails(queues, &queues->tails);

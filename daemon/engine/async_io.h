@@ -10,5 +10,5 @@ struct async_io;
 struct async_io *async_io_find(const struct target *target);
 void async_io_free(struct async_io *queues);
 
-/* Whether any request may have completed since the last call. False for NULL. */
-bool async_io_has_completed(struct async_io *queues);
+/* Whether any request may have written memory since the last call. False for NULL. */
+bool async_io_may_have_written(struct async_io *queues);

@@ -8,6 +8,9 @@
 #include "arch/slots.h"
 #include "base/text.h"
 #include "daemon/engine/async_io.h"
+#include "daemon/engine/missed_writes.h"
+#include "daemon/engine/open_calls.h"
+#include "daemon/engine/shared_address_space.h"
 #include "daemon/engine/unmapped.h"
 #include "proto/json.h"
 
@@ -229,6 +232,7 @@ void engines_disarm(struct probe *probe)
         return;
     engines[probe->engine_id]->disarm(probe);
     async_io_free(TAKE(probe->async_io));
+    open_calls_free(TAKE(probe->open_calls));
     probe->target->awaiting_probes -= probe->awaits_mapping;
     if (probe->slots)
         probe->target->refused_slots = 0;
@@ -263,6 +267,12 @@ void engines_on_stop(struct target *target, struct thread *thread)
 {
     if (target->awaiting_probes && (thread->stop.kind == STOP_CALL_EXIT || thread->stop.ends_step))
         probes_find_new_mappings(target, thread);
+    if (thread->stop.kind == STOP_CALL_ENTRY) {
+        CATCHING_PROBES_FOREACH (probe, target, BY_SLOTS)
+            probe_note_call_entry(probe, thread);
+        CATCHING_PROBES_FOREACH (probe, target, BY_STEPPING)
+            probe_note_call_entry(probe, thread);
+    }
     ENGINES_IN_USE (engine, target, on_stop)
         (*engine)->on_stop(target, thread);
 }

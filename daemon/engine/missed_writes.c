@@ -2,63 +2,15 @@
 #include "daemon/engine/missed_writes.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
 
-#include "base/clock.h"
 #include "daemon/engine/async_io.h"
+#include "daemon/engine/open_calls.h"
 #include "daemon/engine/shared_address_space.h"
+#include "daemon/engine/syscall_effect.h"
 #include "daemon/engine/unmapped.h"
 #include "daemon/tracee/syscall/syscall_memory.h"
-
-/* `rule` says what the call's arguments mean. */
-static enum syscall_effect effect_by_rule(const struct probe *probe,
-                                          const struct syscall_rule *rule,
-                                          const struct system_call *call,
-                                          const struct thread *thread, int64_t result)
-{
-    const struct arch *arch = probe->target->arch;
-    const struct memory memory = target_memory(probe->target);
-    const struct call_context context = {arch, &memory, .wants_reads = false, .thread = thread};
-    AUTO(array_free) UT_array *buffers = ARRAY_NEW(struct syscall_buffer);
-    uint64_t left = MAX(result, 0);
-
-    syscall_memory_find(&(struct syscall_memory){.buffers = buffers}, rule, call, &context);
-    ARRAY_FOREACH (const struct syscall_buffer, buffer, buffers) {
-        const uint64_t size = syscall_buffer_extent(buffer, result, &left);
-
-        if (buffer->writes &&
-            ranges_overlap(buffer->address, size, probe->state->address, probe->state->size))
-            return syscall_buffer_is_anywhere(buffer) ? EFFECT_ANYWHERE : EFFECT_BY_ARGUMENT;
-    }
-    return EFFECT_NONE;
-}
-
-enum syscall_effect probe_syscall_effect(const struct probe *probe, const struct system_call *call,
-                                         const struct thread *thread, int64_t result)
-{
-    const struct arch *arch = probe->target->arch;
-    const uint64_t *arguments = call->arguments;
-
-    /* The offset in /proc/PID/mem is an address. In any other file it would be a rare coincidence.
-     */
-    if (arch->word_size == sizeof(uint64_t) && call_is(arch, call, "pwrite64") &&
-        ranges_overlap(arguments[3], MAX(result, 0), probe->state->address, probe->state->size))
-        return EFFECT_BY_ARGUMENT;
-    /* Its second list of buffers is filled as readv's is. */
-    if (call_is(arch, call, "process_vm_writev")) {
-        const struct system_call readv = {.arguments = {0, arguments[3], arguments[4]}};
-
-        return MAX(effect_by_rule(probe, syscall_rule_named("readv"), &readv, NULL, result),
-                   EFFECT_ANYWHERE);
-    }
-    return effect_by_rule(probe, syscall_rule_of(arch, call), call, thread, result);
-}
-
-static enum syscall_effect effect_of_thread(const struct probe *probe, struct thread *thread)
-{
-    return probe_syscall_effect(probe, &thread->call, thread,
-                                thread->in_call ? INT32_MAX : thread_call_result(thread));
-}
 
 /* Whether the thread has been inside a system call since the bytes were last compared. */
 static bool has_been_in_call(const struct thread *thread, const struct thread *current)
@@ -88,6 +40,33 @@ void probe_find_other_writers(struct probe *probe)
 {
     probe_lend(probe);
     find_async_io(probe);
+    if (remembers_old_value(probe))
+        probe->open_calls = open_calls_new(probe);
+}
+
+/* The kernel writes the words that hold an exiting thread's id after the thread's last stop: the
+ * one that pthread_join waits on, and each robust mutex that the thread holds. */
+static bool holds_id_of(const struct probe *probe, const struct thread *thread)
+{
+    AUTO_FREE char *status = xasprintf("task/%d/status", thread->tid);
+    const struct probe_state *state = probe->state;
+    pid_t ids[PID_LEVELS];
+    const size_t levels = proc_namespace_ids(thread->tracee->dir, status, "NSpid", ids);
+
+    for (size_t at = -state->address % sizeof(pid_t); levels && at + sizeof(pid_t) <= state->size;
+         at += sizeof(pid_t))
+        if ((bytes_load(state->old.bytes + at, sizeof(pid_t), probe->target->arch->big_endian) &
+             FUTEX_TID_MASK) == (uint64_t)ids[levels - 1])
+            return true;
+    return false;
+}
+
+void probe_note_call_entry(struct probe *probe, const struct thread *thread)
+{
+    open_calls_enter(probe->open_calls, thread);
+    if (probe->open_calls && call_is(thread->tracee->arch, &thread->call, "exit") &&
+        holds_id_of(probe, thread))
+        probe->state->pending_flags |= HIT_UNCERTAIN;
 }
 
 /* Takes note of the mappings and completion queues that the call has made. */
@@ -104,18 +83,6 @@ static void follow_call(struct probe *probe, const struct thread *thread)
         probe_check_sharing(probe);
     if (call_is(arch, call, "io_uring_setup") || call_is(arch, call, "io_setup"))
         find_async_io(probe);
-}
-
-/* The bytes are unchanged, but another thread's hit may have come after the call's write. */
-static void check_call_race(struct probe *probe, struct thread *thread)
-{
-    struct probe_state *state = probe->state;
-    const struct accessor *last = &state->last_change;
-
-    if (remembers_old_value(probe) && last->tid && last->tid != thread->tid &&
-        clock_now() - last->time < RACE_WINDOW_NS && thread->call.number >= 0 &&
-        effect_of_thread(probe, thread) == EFFECT_BY_ARGUMENT)
-        state->races++;
 }
 
 /* The filters have to see the flag too, since --changes lets an uncertain hit through. */
@@ -139,7 +106,7 @@ void probe_explain_change(struct probe *probe, const struct thread *current)
     MEMORY_THREADS_FOREACH (thread, probe->target->tracee) {
         const enum syscall_effect effect =
             has_been_in_call(thread, current) && probe_catches(probe, thread)
-                ? effect_of_thread(probe, thread)
+                ? probe_effect_of_thread(probe, thread)
                 : EFFECT_NONE;
 
         candidates += effect != EFFECT_NONE;
@@ -211,7 +178,6 @@ static void report_unchanged(struct probe *probe, struct thread *thread)
     }
 
     const uint32_t flags = probe_catches(probe, thread) ? find_data_access(probe, thread) : 0;
-    check_call_race(probe, thread);
     if (flags)
         probe_on_trap(probe, &(struct trap){.thread = thread,
                                             .flags = HIT_KERNEL | flags,
@@ -237,10 +203,11 @@ void probe_check_after_call(struct probe *probe, struct thread *thread,
         return;
     follow_call(probe, thread);
     /* Until the comparison is over, what has completed makes the traps uncertain. */
-    probe->has_async_write = async_io_has_completed(probe->async_io);
+    probe->has_async_write = async_io_may_have_written(probe->async_io);
 
     bool has_changed = probe_has_changed(probe);
-    if (has_changed && take_traps) {
+    /* Another thread may also have undone the call's change. */
+    if (take_traps && (has_changed || open_calls_may_race(probe->open_calls, thread))) {
         take_traps(probe);
         has_changed = probe_has_changed(probe);
     }
@@ -249,6 +216,7 @@ void probe_check_after_call(struct probe *probe, struct thread *thread,
         probe_explain_change(probe, thread);
     else
         report_unchanged(probe, thread);
+    open_calls_leave(probe->open_calls, thread);
 }
 
 /* A difference may be a write whose trap is still to come. So it counts only if two checks in a row
@@ -262,6 +230,7 @@ void probe_poll_for_change(struct probe *probe, uint64_t *last_mismatch)
     if (!probe_wants_kernel_writes(probe) || probe->tid || probe->target->pid == WHOLE_MACHINE ||
         (!probe->target->arch->slots.traps_after && probe->engine_id != BY_BPF))
         return;
+    open_calls_note_sleepers(probe->open_calls);
     if (state->pending_flags || !probe_read(probe, &look.new) || !hit_changed(state, &look))
         *last_mismatch = 0;
     else if (TAKE_AS(*last_mismatch, stamp) == stamp)

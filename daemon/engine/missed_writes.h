@@ -4,17 +4,11 @@
 
 #include "daemon/engine/probe.h"
 
-enum syscall_effect { EFFECT_NONE, EFFECT_ANYWHERE, EFFECT_BY_ARGUMENT };
-
-/* Returns how a call with that result can have written the bytes: not at all, possibly (because
- * nothing is known of the call), or through a buffer that its arguments name. `thread` has made the
- * call, and is NULL if it is not traced. */
-enum syscall_effect probe_syscall_effect(const struct probe *probe, const struct system_call *call,
-                                         const struct thread *thread, int64_t result);
-
 /* For an engine that remembers the old value, and stops at system calls. Call it once the probe is
  * armed: it finds the other processes and the asynchronous I/O that can write the bytes. */
 void probe_find_other_writers(struct probe *probe);
+/* Call when `thread` enters a system call. */
+void probe_note_call_entry(struct probe *probe, const struct thread *thread);
 /* Compares the bytes when `thread` leaves a system call, and explains a change. That may be the
  * write of another thread whose trap is on its way: `take_traps` handles all those, or is NULL if
  * there can be none. */

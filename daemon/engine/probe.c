@@ -5,6 +5,7 @@
 #include "daemon/engine/async_io.h"
 #include "daemon/engine/capture.h"
 #include "daemon/engine/mappings.h"
+#include "daemon/engine/open_calls.h"
 #include "daemon/engine/shared_address_space.h"
 #include "proto/condition.h"
 
@@ -116,7 +117,7 @@ void probe_on_trap(struct probe *probe, const struct trap *trap)
         else if (!probe_read(probe, &hit->new))
             hit->flags |= HIT_NO_NEW;
         if (!(trap->flags & HIT_KERNEL) &&
-            (async_io_has_completed(probe->async_io) || probe->has_async_write))
+            (async_io_may_have_written(probe->async_io) || probe->has_async_write))
             hit->flags |= HIT_UNCERTAIN;
         if (take_unseen_calls(probe) && target->arch->slots.traps_after)
             hit->flags |= HIT_UNCERTAIN;
@@ -127,6 +128,10 @@ void probe_on_trap(struct probe *probe, const struct trap *trap)
         }
         filter_value(state, hit, trap->may_race ? hit->tid : 0, false,
                      may_race ? target->host->caught_up_at : hit->event.time);
+        if (open_calls_cast_doubt(probe->open_calls, trap->thread, hit_changed(state, hit))) {
+            hit->flags |= HIT_UNCERTAIN;
+            open_calls_note_sleepers(probe->open_calls);
+        }
         if (probe->engine_id != BY_PAGES)
             probe_pass_on_value(probe, trap->thread);
     }

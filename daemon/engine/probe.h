@@ -38,8 +38,10 @@ struct probe {
     uint32_t mapped_protection;
     struct async_io *async_io; /* the process's completion queues, if the engine checks them */
     bool has_async_write;      /* a request has completed, and the bytes are yet to be compared */
-    pid_t reported_caller;     /* its call was made a hit before its own stop was handled; or 0 */
-    struct drop_counts carry;  /* counts that go out with its next record */
+    struct open_calls *open_calls; /* NULL unless the engine traces, and remembers the old value */
+    uint64_t last_threaded_hit;    /* on the bpf engine: the time of the latest with HIT_THREADED */
+    pid_t reported_caller;    /* its call was made a hit before its own stop was handled; or 0 */
+    struct drop_counts carry; /* counts that go out with its next record */
     enum sharing sharing;
     struct probe *prev, *next;
 };

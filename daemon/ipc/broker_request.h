@@ -28,6 +28,7 @@ enum broker_operation {
     BROKER_READ_CODE,       /* replies with the bytes of the file that is mapped at `address` */
     BROKER_MERGE, /* replies whether one slot can serve neighbours, to make room for a probe */
     BROKER_FREE_SPARE_SLOTS, /* frees the probe's slots for ARM_KERNEL_WRITES */
+    BROKER_FIND_OPEN_CALLS,  /* sets the probe's `open_call_since` */
     BROKER_DISARM,           /* replies with the number of traps that the kernel counted */
     BROKER_OPEN_SLOT,        /* replies with one thread's perf event, which has no program */
     BROKER_OPEN_SDTRIG,      /* replies with the RISC-V module's device */

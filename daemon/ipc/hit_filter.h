@@ -9,6 +9,8 @@
 /* How long after a hit another thread's trap may still show that the two raced. */
 #define RACE_WINDOW_NS UINT64_C(50000000)
 
+enum { OVERLAP_NS = 20000 }; /* two traps this close together may have been under way at once */
+
 enum probe_flag {
     PROBE_LIVE = 1 << 0, /* until it is set, traps only keep `old` up to date */
     PROBE_STOPS = 1 << 1,
@@ -37,9 +39,13 @@ struct probe_state {
     union value old;
     uint64_t pending_flags; /* hit flags for the next hit: `old` is unknown, or may be stale */
     struct drop_counts drops;
-    struct accessor last_change;
+    struct accessor last_change, last_unchanged; /* the latest trap of each kind */
     uint64_t races;
     uint64_t traps; /* goes up with each trap, though racing traps may add only one */
+    /* On the bpf engine: at `calls_seen_at`, a thread was inside a system call that can write the
+     * bytes without a trap, and may have been at any hit after `open_call_since`. That is
+     * UINT64_MAX if there was no such call. */
+    uint64_t calls_seen_at, open_call_since;
 };
 
 // NOLINTBEGIN(readability-non-const-parameter): it does not know that the builtins write
@@ -133,6 +139,12 @@ ALWAYS_INLINE void filter_value(struct probe_state *probe, struct hit_event *hit
         hit->flags |= HIT_UNCERTAIN;
     hit->flags |= probe->flags & PROBE_REMAPPED ? HIT_REMAPPED : 0;
     hit->races = probe->races;
+    /* One thread may have undone the other's write before either trap. More often both have stored
+     * the same value, so this is counted too late to let the hit through --changes. */
+    if (!changed && !(probe->flags & PROBE_READS)) {
+        add_count(&probe->races, may_have_raced(&probe->last_unchanged, &early, OVERLAP_NS));
+        probe->last_unchanged = self;
+    }
 }
 
 /* Whether --changes lets the hit through. It always lets an uncertain one through. */

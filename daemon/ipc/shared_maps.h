@@ -18,6 +18,7 @@ enum {
     BPF_COUNT_CACHE = 512,
     BPF_LANES = 32,
     BPF_BUCKETS = 1 << 13,
+    BPF_CALL_EXITS = 1 << 11,
     BPF_SPARE_SCRATCHES = 4, /* beyond one for each CPU, for programs that can be preempted */
 };
 
@@ -87,11 +88,18 @@ ALWAYS_INLINE uint64_t huge_page_of(uint64_t address)
     return address >> 21;
 }
 
+/* The time of a probe's latest trap when one thread last returned from a system call. `check` is
+ * that time XOR the key, which shows an entry that is another thread's, or half written. */
+struct call_exit {
+    uint64_t last_trap, check;
+};
+
 /* Says who gets the traps of each slot. Only the broker and the BPF program write it. Index 0 is
  * never used, and ends a list. */
 struct bpf_dispatch_table {
     uint64_t last_counts[BPF_COUNT_CACHE];
     uint16_t buckets[BPF_BUCKETS]; /* a hash table of the slots that have an address space */
+    struct call_exit call_exits[BPF_CALL_EXITS]; /* a cache, by thread and subscriber */
     struct bpf_slot slots[BPF_SUBSCRIBERS_MAX];
     struct bpf_subscriber subscribers[BPF_SUBSCRIBERS_MAX];
 };
@@ -138,6 +146,19 @@ struct kernel_copy {
     union value old;
 };
 
+/* Bytes that a thread has found to differ from the old value. See unexplained_change.bpf.h. */
+struct unexplained_change {
+    uint64_t stamp;    /* the probe's count of traps at the time, plus 1 */
+    uint64_t deadline; /* a trap after this time was not yet on its way */
+    int32_t thread, cpu;
+    union value value;
+};
+
+/* A descriptor that lseek has moved close to the bytes' address, as if it were /proc/PID/mem. */
+struct file_position {
+    uint64_t fd, offset; /* `offset` is 0 if there is none */
+};
+
 struct kernel_condition {
     uint64_t length;
     struct condition_insn code[CONDITION_KERNEL_LENGTH];
@@ -162,7 +183,10 @@ struct bpf_probe {
     uint64_t in_flight;
     uint64_t open_steps; /* accesses that have trapped, and are yet to be made */
     struct accessor last_trap;
+    uint64_t close_traps; /* how often the thread has changed since the last pause in the traps */
     struct kernel_copy copy;
+    struct unexplained_change unexplained;
+    struct file_position position;
     uint64_t aio_completions;  /* their count when the bytes were last compared */
     uint32_t is_absent;        /* the bytes' page was not present, and has not been seen since */
     uint32_t is_within_string; /* a string instruction has done only a part of the bytes */

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "daemon/engine/bpf/bpf.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/mappings.h"
 #include "daemon/engine/missed_writes.h"
@@ -37,9 +38,11 @@ bool watchpoint_has_raced(const struct worker *worker, const struct hit_event *h
 
     if (!watch)
         return true;
+    /* In this order, a call that returns in between has counted as a race. */
     ARRAY_FOREACH (struct probe *, probe, watch->probes)
         if ((*probe)->state->address == hit->address &&
-            (uint32_t)(*probe)->state->races != hit->races)
+            (((*probe)->engine_id == BY_BPF && bpf_may_overlap_call(*probe, hit->event.time)) ||
+             (uint32_t)(*probe)->state->races != hit->races))
             return true;
     return false;
 }
@@ -213,6 +216,7 @@ struct error *watchpoint_add(struct attachment *process, const struct watchpoint
 
 void watchpoints_sweep(void *context)
 {
+    static const enum engine_id swept[] = {BY_BPF, BY_SLOTS, BY_STEPPING};
     struct worker *worker = context;
 
     for (struct attachment *process = worker->processes; process; process = process->hh.next) {
@@ -220,8 +224,8 @@ void watchpoints_sweep(void *context)
             probes_find_new_mappings(&process->target, NULL);
             schedule_sweep(process);
         }
-        for (enum engine_id engine_id = BY_BPF; engine_id <= BY_SLOTS; engine_id++)
-            PROBES_FOREACH (probe, &process->target, engine_id) {
+        for (size_t i = 0; i < COUNT_OF(swept); i++)
+            PROBES_FOREACH (probe, &process->target, swept[i]) {
                 probe_poll_for_change(probe,
                                       &watchpoint_find(worker, probe->state->watch)->last_mismatch);
                 schedule_sweep(process);

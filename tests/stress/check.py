@@ -85,11 +85,6 @@ def check_locked(hits: list[Event], writes: list[Write], window: Window) -> None
 
 def check_certainty(hits: list[Event], writes: list[Write]) -> None:
     """Calling every hit uncertain would pass the other checks. Without races, most are not."""
-    # A slot cannot order a system call's write against another thread's trap, so all hits of those
-    # 50 ms are uncertain. How many they are depends on the machine's speed.
-    by_calls = any(write.kind in (Kind.BYPASSING, Kind.DISCARD) for write in writes)
-    if any(hit["engine"] in ("bpf", "ptrace") and (by_calls or hit["syscall"]) for hit in hits):
-        return
     bypassed = {write.new for write in writes if write.kind != Kind.DIRECT}
     plain = {each.new for each in writes if each.kind == Kind.DIRECT and each.old not in bypassed}
     doubts = [hit["uncertain"] for hit in hits if int(hit["new"]) in plain]
@@ -124,6 +119,5 @@ def check_events(command: str, events: list[Event], writes: list[Write], window:
     else:
         check_locked(hits[LOCKED], [each for each in writes if each.kind != Kind.RACING], window)
         check_racing(hits[RACING], [each for each in writes if each.kind == Kind.RACING], window)
-        if not hits[RACING]:
-            check_certainty(hits[LOCKED], writes)
+        check_certainty(hits[LOCKED], writes)
     return total

@@ -171,14 +171,18 @@ static struct error *arm(struct client_state *client, const struct authorized_ta
     return NULL;
 }
 
-static struct error *release(struct client_state *client, const struct broker_request *request,
-                             uint64_t *count)
+static struct error *serve_probe(struct client_state *client, const struct broker_request *request,
+                                 uint64_t *count)
 {
     struct reservation *reservation;
 
     HASH_FIND_INT(client->reservations, &request->index, reservation);
     if (!reservation)
         return error_new(ERROR_INVALID, "that probe is not armed");
+    if (request->operation == BROKER_FIND_OPEN_CALLS)
+        return dispatch_find_open_calls(
+            client->registry->dispatch,
+            ARRAY_DATA(struct subscriber *, reservation->subscribers)[0]->index);
     if (request->operation == BROKER_FREE_SPARE_SLOTS)
         reservation_free_spare_slots(reservation);
     else
@@ -260,8 +264,9 @@ static struct error *serve_process(struct client_state *client,
         reply->value = merge_neighbours(target, request);
         return NULL;
     case BROKER_FREE_SPARE_SLOTS:
+    case BROKER_FIND_OPEN_CALLS:
     case BROKER_DISARM:
-        return release(client, request, &reply->value);
+        return serve_probe(client, request, &reply->value);
     case BROKER_OPEN_SLOT:
         return open_slot(client, target, request, passed);
     case BROKER_OPEN_SDTRIG:

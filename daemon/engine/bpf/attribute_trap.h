@@ -3,7 +3,7 @@
 #pragma once
 
 #include "arch/decoder.h"
-#include "daemon/engine/missed_writes.h"
+#include "daemon/engine/syscall_effect.h"
 
 /* For slots that trap before the access. Replaces HIT_NEARBY by HIT_READ or HIT_WRITE. Returns
  * false if the instruction did not touch the bytes. */

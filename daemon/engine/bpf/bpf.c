@@ -1,5 +1,7 @@
 /* Implements the bpf engine, the fastest one. The broker opens perf events or uprobes that run our
  * BPF program in the target's thread, so the target does not stop. */
+#include "daemon/engine/bpf/bpf.h"
+
 #include "arch/slots.h"
 #include "base/clock.h"
 #include "daemon/engine/bpf/reader.h"
@@ -229,11 +231,47 @@ static struct error *arm(struct probe *probe)
     return error;
 }
 
+/* Only x86 remembers the old value. A probe on one thread traps no other's hit. */
+static bool needs_open_calls(const struct probe *probe)
+{
+    return probe->target->arch->slots.traps_after && probe->state->size && !probe->tid &&
+           probe->target->pid != WHOLE_MACHINE;
+}
+
+static void find_open_calls(struct probe *probe)
+{
+    const uint64_t now = clock_now();
+    AUTO(error_free) struct error *error = ask_broker(probe, BROKER_FIND_OPEN_CALLS, 0, NULL);
+
+    if (!error)
+        probe->state->calls_seen_at = now;
+}
+
+bool bpf_may_overlap_call(struct probe *probe, uint64_t time)
+{
+    const struct probe_state *state = probe->state;
+
+    if (!needs_open_calls(probe))
+        return false;
+
+    /* The later the search, the more of the harmless calls have returned. */
+    const bool is_too_early =
+        state->calls_seen_at < time + RACE_WINDOW_NS / 2 && clock_now() >= time + RACE_WINDOW_NS;
+    if (state != &probe->own_state && (state->calls_seen_at < time || is_too_early))
+        find_open_calls(probe);
+    return state->calls_seen_at < time || state->open_call_since < time ||
+           (state->flags & PROBE_MISSES_CALLS);
+}
+
 static void disarm(struct probe *probe)
 {
     AUTO_FREE const struct armed_probe *armed = probe->data;
     uint64_t traps = 0;
 
+    /* The hits that are still held back need this, and it cannot be asked afterwards. */
+    bpf_reader_drain(probe->target->host->bpf, 0);
+    if (needs_open_calls(probe) && probe->state->calls_seen_at < probe->last_threaded_hit)
+        find_open_calls(probe);
     /* If the broker has gone, so have its slots. */
     error_free(ask_broker(probe, BROKER_DISARM, 0, &traps));
     bpf_reader_remove(probe->target->host->bpf, armed->index, traps);

@@ -187,6 +187,8 @@ static int on_record(void *context, void *record, UNUSED size_t room)
     struct hit_event *hit =
         memcpy(entry->probe->target->host->scratch, record, ((struct event *)record)->size);
     reader->taken++;
+    if (hit->flags & HIT_THREADED)
+        entry->probe->last_threaded_hit = hit->event.time;
     if (hit->flags & HIT_REMAPPED)
         check_new_mapping(entry->probe, hit);
     if (hit->flags & HIT_CRASH) {

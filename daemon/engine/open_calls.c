@@ -1,0 +1,161 @@
+/* Keeps track of the system calls that may be writing a probe's bytes while other threads run. */
+#include "daemon/engine/open_calls.h"
+
+#include <linux/futex.h>
+
+#include "daemon/engine/shared_address_space.h"
+#include "daemon/engine/syscall_effect.h"
+
+enum { AWAKE = -1 };
+
+struct open_call {
+    pid_t tid;
+    /* Its arguments are looked at only when a hit comes, so that calls without one cost nothing. */
+    bool is_examined;
+    bool is_overtaken; /* another thread's hit has come */
+    long
+        harmless_sleep; /* the number of a sleep at whose start the bytes were as known; or AWAKE */
+};
+
+struct open_calls {
+    const struct probe *probe;
+    UT_array *list;
+};
+
+struct open_calls *open_calls_new(const struct probe *probe)
+{
+    struct open_calls *calls = NEW(struct open_calls);
+
+    *calls = (struct open_calls){probe, ARRAY_NEW(struct open_call)};
+    MEMORY_THREADS_FOREACH (thread, probe->target->tracee)
+        if (thread->in_call)
+            open_calls_enter(calls, thread);
+    return calls;
+}
+
+void open_calls_free(struct open_calls *calls)
+{
+    if (!calls)
+        return;
+    array_free(calls->list);
+    free(calls);
+}
+
+void open_calls_enter(struct open_calls *calls, const struct thread *thread)
+{
+    open_calls_leave(calls, thread);
+    if (calls)
+        array_push(calls->list, &(struct open_call){thread->tid, .harmless_sleep = AWAKE});
+}
+
+void open_calls_leave(struct open_calls *calls, const struct thread *thread)
+{
+    for (size_t i = calls ? utarray_len(calls->list) : 0; i-- > 0;)
+        if (ARRAY_DATA(struct open_call, calls->list)[i].tid == thread->tid) {
+            array_erase(calls->list, i);
+            return;
+        }
+}
+
+/* The table of calls counts these as writes, because they need pages that can be written. */
+static bool only_needs_pages(const struct thread *thread, enum syscall_effect effect)
+{
+    const char *name = call_name(thread->tracee->arch, &thread->call);
+    const unsigned operation = thread->call.arguments[1] & (uint32_t)FUTEX_CMD_MASK;
+
+    if (!strcmp(name, "futex") || !strcmp(name, "futex_time64"))
+        return operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET ||
+               operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET;
+    if (strstr(name, "fork") || !strncmp(name, "clone", strlen("clone")))
+        return effect == EFFECT_ANYWHERE;
+    return strstr(name, "mprotect") || !strcmp(name, "futex_waitv") || !strcmp(name, "futex_wait");
+}
+
+static bool is_open(const struct thread *thread)
+{
+    return thread && thread->state != THREAD_GONE && thread->call.number >= 0 &&
+           (thread->in_call || thread_is_leaving_call(thread));
+}
+
+static bool may_write(const struct probe *probe, struct thread *thread)
+{
+    const enum syscall_effect effect = probe_effect_of_thread(probe, thread);
+
+    return effect != EFFECT_NONE && !only_needs_pages(thread, effect);
+}
+
+static struct thread *thread_of(const struct open_calls *calls, const struct open_call *call)
+{
+    return tracer_find(calls->probe->target->host->tracer, call->tid);
+}
+
+/* Leaves only the calls that can write the bytes, and that of `self`. */
+static void drop_harmless(struct open_calls *calls, const struct thread *self)
+{
+    for (size_t i = utarray_len(calls->list); i-- > 0;) {
+        struct open_call *call = &ARRAY_DATA(struct open_call, calls->list)[i];
+        struct thread *thread = thread_of(calls, call);
+
+        if (self && thread == self)
+            continue;
+        if (is_open(thread) && (call->is_examined || may_write(calls->probe, thread)))
+            call->is_examined = true;
+        else
+            array_erase(calls->list, i);
+    }
+}
+
+/* Returns a number for the thread's present sleep, or AWAKE. A thread that waits for a device
+ * sleeps uninterruptibly, and counts as awake. */
+static long identify_sleep(const struct thread *thread)
+{
+    AUTO_FREE char *status = xasprintf("task/%d/status", thread->tid);
+    const int dir = thread->tracee->dir;
+
+    return proc_stat(dir, thread->tid, STAT_STATE) == 'S'
+               ? proc_number(dir, status, "voluntary_ctxt_switches", AWAKE)
+               : AWAKE;
+}
+
+bool open_calls_cast_doubt(struct open_calls *calls, const struct thread *self, bool has_changed)
+{
+    bool is_in_doubt = false;
+
+    if (!calls)
+        return false;
+    drop_harmless(calls, self);
+    ARRAY_FOREACH (struct open_call, call, calls->list) {
+        const struct thread *thread = thread_of(calls, call);
+
+        if (thread == self) {
+            is_in_doubt |= call->is_overtaken && !has_changed;
+        } else if (!thread_is_entering_call(thread) &&
+                   (call->harmless_sleep == AWAKE ||
+                    call->harmless_sleep != identify_sleep(thread))) {
+            is_in_doubt = call->is_overtaken = true;
+        }
+    }
+    return is_in_doubt;
+}
+
+bool open_calls_may_race(const struct open_calls *calls, struct thread *thread)
+{
+    return calls && thread->call.number >= 0 &&
+           (thread->tracee->threads->next || target_next_sharer(calls->probe->target, NULL)) &&
+           probe_syscall_effect(calls->probe, &thread->call, NULL, thread_call_result(thread)) ==
+               EFFECT_BY_ARGUMENT &&
+           !only_needs_pages(thread, EFFECT_BY_ARGUMENT);
+}
+
+void open_calls_note_sleepers(struct open_calls *calls)
+{
+    if (!calls)
+        return;
+    drop_harmless(calls, NULL);
+    ARRAY_FOREACH (struct open_call, call, calls->list) {
+        const long sleep = identify_sleep(thread_of(calls, call));
+
+        if (sleep != AWAKE && sleep != call->harmless_sleep && !probe_has_changed(calls->probe))
+            call->harmless_sleep = sleep;
+    }
+}

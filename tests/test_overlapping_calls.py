@@ -1,0 +1,66 @@
+"""Old values while other threads are inside system calls: right or uncertain, and certain where no
+call can have written the bytes."""
+
+import os
+import subprocess
+
+import pytest
+
+from support.ctl import changes
+
+UNSUPPORTED = 77
+ENGINES = ["bpf", "ptrace", "step"]
+
+
+@pytest.fixture
+def watch(ctl, compile_program, machine, on_host):
+    if machine.arch not in ("x86_64", "i386"):
+        pytest.skip("it is about x86, whose slots trap after the access")
+    program = compile_program("harm/overlapping_calls.c")
+
+    def run(engine, scene, *options):
+        if engine == "bpf" and os.geteuid():
+            pytest.skip("the bpf engine needs root")
+        words = ["watch", "watched.value", "--json", "--engine", engine, "--at", "ready", *options]
+        outcome = ctl.run(*words, "--", program, scene)
+        if outcome.status and subprocess.run([program, scene]).returncode == UNSUPPORTED:
+            pytest.skip("this kernel does not allow that")
+        return outcome.succeeded()
+
+    return run
+
+
+def check_counts_up(run, count):
+    assert changes(run.hits) == [(str(value), str(value + 1)) for value in range(count)]
+    assert not any(hit["uncertain"] for hit in run.hits) and not run.all("notice")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    "scene",
+    ["vector", "brief", "offset", "seek", "unfinished", "child", "busy", "recv", "io_uring"],
+)
+def test_a_write_that_overtakes_a_call(watch, engine, scene):
+    hit, *_ = [hit for hit in watch(engine, scene).hits if hit["new"] == "101"]
+    assert hit["old"] == "100" or hit["uncertain"]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_write_after_the_kernel_has_cleared_a_thread_id(watch, engine):
+    last = watch(engine, "exit").hits[-1]
+    assert last["new"] == "101" and (last["old"] == "0" or last["uncertain"])
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_calls_that_sleep_cast_no_doubt(watch, engine):
+    check_counts_up(watch(engine, "sleepers"), 4)
+
+
+@pytest.mark.parametrize("engine", ["bpf", "ptrace"])
+def test_calls_that_take_turns_with_stores_cast_no_doubt(watch, engine):
+    check_counts_up(watch(engine, "turns"), 21)
+
+
+@pytest.mark.parametrize("scene, count", [("callers", 50001), ("faults", 26)])
+def test_a_single_writer_is_certain_whatever_other_threads_do(watch, scene, count):
+    check_counts_up(watch("bpf", scene, "--stack", "0"), count)
