@@ -66,7 +66,7 @@ debuginfo/typeinfer        debuginfo/operand
 debuginfo/disassembly      debuginfo/typeinfer
 client/lib/rpc             proto
 client/lib/analysis        proto debuginfo/inspect debuginfo/disassembly
-client/lib/target          client/lib/rpc client/lib/analysis
+client/lib/target          client/lib/rpc client/lib/analysis arch/x86
 client/lib/hit             client/lib/target
 client/lib/watch           client/lib/hit
 client/lib/control         client/lib/watch

@@ -6,6 +6,7 @@
 
 #include "client/lib/hit/crash_record.h"
 #include "client/lib/target/launch.h"
+#include "client/lib/target/leftover_traps.h"
 #include "client/lib/target/system_wide.h"
 #include "client/lib/watch/dispatch.h"
 #include "client/lib/watch/reconcile.h"
@@ -212,6 +213,8 @@ static void take_event(struct session *session, const struct event *event)
 
     if (session->system_wide && system_wide_take_event(session->system_wide, event))
         return;
+    if (event->type == EVENT_ENDED && process)
+        leftover_traps_forget(&process->leftover_traps, event->watch);
     if (event->type == EVENT_STOP) {
         if (process)
             take_stop(process, remote, (const struct stop_event *)event);

@@ -101,6 +101,7 @@ struct error *rpc_add_watch(struct rpc_client *rpc, pid_t pid, const struct watc
     TRY(json_take(json, "{si ss ss si}", "watch", &reply->id, "engine", &engine, "how", &how,
                   "threads", &reply->threads));
     reply->is_unmapped = json_is_true(json_object_get(json, "unmapped"));
+    reply->has_ptrace_slots = json_is_true(json_object_get(json, "ptraceSlots"));
     snprintf(reply->how, sizeof reply->how, "%s", how);
     return parse_choice(engine_names, "an engine", engine, &reply->engine);
 }

@@ -31,7 +31,8 @@ struct watch_reply {
     enum engine_name engine;
     int threads;
     char how[160];
-    bool is_unmapped; /* with `awaits_mapping`: EVENT_MAPPED will say when the bytes appear */
+    bool is_unmapped;      /* with `awaits_mapping`: EVENT_MAPPED will say when the bytes appear */
+    bool has_ptrace_slots; /* the process has had slots that ptrace set, which outlast the worker */
 };
 
 struct seize_request {

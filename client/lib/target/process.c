@@ -8,6 +8,7 @@
 #include "base/pidfd.h"
 #include "client/lib/analysis/access_insn.h"
 #include "client/lib/target/context.h"
+#include "client/lib/target/leftover_traps.h"
 #include "debuginfo/address_space/symbols.h"
 
 struct process *session_find_process(const struct session *session, pid_t handle)
@@ -123,6 +124,7 @@ void process_free(struct process *process)
 {
     HASH_DEL(process->session->processes, process);
     crash_free(process->crash);
+    leftover_traps_free(&process->leftover_traps);
     process_drop_image(process);
     cleanup_close(&process->pidfd);
     cleanup_close(&process->dir);
@@ -245,7 +247,12 @@ struct error *process_add_raw_watch(struct process *process, const struct watch_
                                     struct watch_reply *reply)
 {
     process->may_get_stopped |= request->stop != STOP_SCOPE_NONE;
-    TRY(rpc_add_watch(process->session->rpc, process->handle, request, reply));
+
+    struct leftover_trap *trap =
+        leftover_trap_new(process->leftover_traps, process->arch, &process->memory, request);
+    struct error *error = rpc_add_watch(process->session->rpc, process->handle, request, reply);
+    leftover_traps_add(&process->leftover_traps, trap, error ? NULL : reply);
+    TRY(error);
     process->may_get_stopped |= reply->engine != ENGINE_BPF;
     return NULL;
 }
@@ -260,10 +267,12 @@ struct error *process_close(struct process *process, bool leave_stopped)
     struct rpc_client *rpc = process->session->rpc;
     struct error *error = rpc_detach(rpc, process->handle, leave_stopped);
 
-    /* A watch stops a thread with SIGSTOP, and that stop remains if the tracer is killed. */
-    if (rpc_client_is_broken(rpc) && process->may_get_stopped && !leave_stopped) {
+    if (rpc_client_is_broken(rpc) && process->may_get_stopped) {
         rpc_client_await_worker(rpc);
-        process_signal(process, SIGCONT);
+        leftover_traps_remove(process->leftover_traps, process->arch, process->pid, process->dir);
+        /* A watch stops a thread with SIGSTOP, and that stop remains if the tracer is killed. */
+        if (!leave_stopped)
+            process_signal(process, SIGCONT);
     }
     process_free(process);
     return error;

@@ -51,6 +51,7 @@ struct process {
     struct crash *crash;                 /* NULL unless it has crashed: see `reports_crashes` */
     struct watch_instance *instances;    /* a list, with one instance of each watch */
     struct remote_watch *remote_watches; /* a list */
+    struct leftover_trap *leftover_traps;
     UT_hash_handle hh;
 };
 

@@ -186,6 +186,7 @@ static struct error *parse_reporting(json_t *parameters, struct watchpoint *watc
 static json_t *describe(const struct watchpoint *watch)
 {
     const struct probe *probe = watchpoint_first_probe(watch);
+    const struct tracee *tracee = probe->target->tracee;
     static const char *const sharing[] = {[SHARES_NOTHING] = "",
                                           [SHARES_SAME_BYTES] = ", shared",
                                           [SHARES_WITH_NEIGHBOUR] = ", shared with a neighbour"};
@@ -194,10 +195,11 @@ static json_t *describe(const struct watchpoint *watch)
     const char *means = probe->slots ? slots : probe->how, *reason = engines_fallback_reason(probe);
     AUTO_FREE char *how = reason ? xasprintf("%s, by ptrace: %s", means, reason) : xstrdup(means);
 
-    return json_pack("{sisssssiso*}", "watch", watch->id, "engine", engine_names[engine_of(probe)],
-                     "how", how, "threads",
-                     watch->pattern.tid ? 1 : (int)attachment_count_threads(watch->process),
-                     "unmapped", probe->awaits_mapping && !probe->mapped_size ? json_true() : NULL);
+    return json_pack(
+        "{sisssssiso*so*}", "watch", watch->id, "engine", engine_names[engine_of(probe)], "how",
+        how, "threads", watch->pattern.tid ? 1 : (int)attachment_count_threads(watch->process),
+        "unmapped", probe->awaits_mapping && !probe->mapped_size ? json_true() : NULL,
+        "ptraceSlots", probe->slots && tracee && tracee->has_trapping_slots ? json_true() : NULL);
 }
 
 struct error *method_add_watch(struct rpc_call *call)
