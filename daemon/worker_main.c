@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "daemon/engine/bpf/reader.h"
+#include "daemon/engine/engine.h"
 #include "daemon/engine/missed_writes.h"
 #include "daemon/engine/sdtrig/device.h"
 #include "daemon/worker/control.h"
@@ -65,10 +66,12 @@ static bool has_raced(void *worker, const struct hit_event *hit)
 
 static void on_exiting(void *worker, const struct thread *thread)
 {
-    const struct attachment *process = attachment_find(worker, thread->tracee->pid);
+    struct attachment *process = attachment_find(worker, thread->tracee->pid);
 
-    if (process)
-        probes_compare_at_exit(&process->target);
+    if (!process)
+        return;
+    probes_compare_at_exit(&process->target);
+    engines_on_exiting(&process->target, thread);
 }
 
 static void on_stops(void *worker)

@@ -283,6 +283,12 @@ void engines_on_step(struct target *target, struct thread *thread)
         (*engine)->on_step(target, thread);
 }
 
+void engines_on_exiting(struct target *target, const struct thread *thread)
+{
+    ENGINES_IN_USE (engine, target, on_exiting)
+        (*engine)->on_exiting(target, thread);
+}
+
 bool engines_intercept_resume(struct target *target, struct thread *thread,
                               const struct resume_request *how, enum step_result *result)
 {

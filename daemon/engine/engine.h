@@ -32,6 +32,8 @@ struct engine {
 
     void (*on_stop)(struct target *target, struct thread *thread);
     void (*on_step)(struct target *target, struct thread *thread);
+    /* The thread is exiting, and still has its memory. It may only be looked at. */
+    void (*on_exiting)(struct target *target, const struct thread *thread);
     /* Lets the engine take over a resume, to get the thread past something that it cannot run by
      * itself, such as an access to a protected page. Returns false if there is nothing to do. */
     bool (*intercept_resume)(struct target *target, struct thread *thread,
@@ -69,6 +71,7 @@ const char *engines_fallback_reason(const struct probe *probe);
 void engines_flush(struct target *target);
 void engines_on_stop(struct target *target, struct thread *thread);
 void engines_on_step(struct target *target, struct thread *thread);
+void engines_on_exiting(struct target *target, const struct thread *thread);
 bool engines_intercept_resume(struct target *target, struct thread *thread,
                               const struct resume_request *how, enum step_result *result);
 unsigned engines_prepare(struct target *target, struct thread *thread);

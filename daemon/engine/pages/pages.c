@@ -4,6 +4,7 @@
 #include "daemon/engine/engine.h"
 #include "daemon/engine/pages/faults.h"
 #include "daemon/engine/pages/preflight.h"
+#include "daemon/engine/pages/robust_mutexes.h"
 #include "daemon/engine/pages/shared_children.h"
 #include "daemon/engine/pages/signal_delivery.h"
 #include "daemon/engine/pages/syscalls.h"
@@ -42,6 +43,14 @@ static void on_stop(struct target *target, struct thread *thread)
     if (pages_process_is_present(process))
         call_finish(process->space, task);
     pages_thread_free(process->space, task);
+}
+
+static void on_exiting(struct target *target, const struct thread *thread)
+{
+    const struct pages_process *process = pages_process_of(target);
+
+    if (process && pages_process_is_present(process) && process->space->table.shared_pages)
+        robust_mutexes_abandon(&process->space->table, thread);
 }
 
 /* Call before pages start or stop being watched. Each system call in progress and each pending
@@ -320,6 +329,7 @@ const struct engine pages_engine = {.kind = ENGINE_PAGES,
                                     .disarm = disarm,
                                     .on_stop = on_stop,
                                     .on_step = on_step,
+                                    .on_exiting = on_exiting,
                                     .intercept_resume = intercept_resume,
                                     .prepare = prepare,
                                     .share = share,

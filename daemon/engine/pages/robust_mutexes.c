@@ -1,0 +1,118 @@
+/* Marks the robust mutexes of a killed thread as abandoned, through a mapping of our own. The rules
+ * are those of the kernel's robust-futex-ABI.rst. */
+#include "daemon/engine/pages/robust_mutexes.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/futex.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+struct abandonment {
+    int dir;
+    uint32_t owner;  /* the thread's id, as the program knows it */
+    UT_array *words; /* the addresses of the mutexes' futex words */
+};
+
+/* The lowest bit of a link marks a priority-inheriting mutex. The kernel tells the list only for
+ * programs of the caller's own word size. */
+static void find_words(const struct thread *thread, UT_array *words)
+{
+    enum { FIRST, WORD_OFFSET, PENDING };
+    const struct tracee *tracee = thread->tracee;
+    uintptr_t head = 0;
+
+    if (syscall(SYS_get_robust_list, thread->tid, &head, &(size_t){0}) || !head)
+        return;
+
+    const uint64_t offset = tracee_read_word(tracee, head, WORD_OFFSET);
+    const uint64_t pending = tracee_read_word(tracee, head, PENDING) & ~UINT64_C(1);
+    uint64_t entry = head;
+    while ((entry = tracee_read_word(tracee, entry, FIRST) & ~UINT64_C(1)) && entry != head &&
+           utarray_len(words) < ROBUST_LIST_LIMIT)
+        array_push(words, &(uint64_t){entry + offset});
+    if (pending)
+        array_push(words, &(uint64_t){pending + offset});
+}
+
+static bool is_any_closed(const struct protection_table *table, const UT_array *words)
+{
+    ARRAY_FOREACH (const uint64_t, word, words) {
+        const struct page *page = protection_find(table, *word);
+
+        if (page && page->applied != page->original)
+            return true;
+    }
+    return false;
+}
+
+/* Only root may open map_files, which is the one way to memory that has no name. */
+static int open_mapped_file(int dir, const struct mapping *mapping)
+{
+    AUTO_FREE char *link =
+        xasprintf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+    AUTO_FREE char *path = xasprintf("root%s", mapping->path);
+    const char *const names[] = {link, path};
+    struct stat file;
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (!fstatat(dir, names[i], &file, 0) && S_ISREG(file.st_mode) &&
+            file.st_ino == mapping->inode)
+            return openat(dir, names[i], O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    return -1;
+}
+
+static void abandon(int file, uint64_t offset, uint32_t owner)
+{
+    const size_t page_size = getpagesize();
+    struct stat status;
+
+    if (fstat(file, &status) || offset + sizeof owner > (uint64_t)status.st_size)
+        return;
+
+    uint8_t *page = mmap(NULL, page_size, PROT_READ | PROT_WRITE, MAP_SHARED, file,
+                         (off_t)(offset & -page_size));
+    if (page == MAP_FAILED)
+        return;
+
+    uint32_t *word = (uint32_t *)(page + offset % page_size);
+    uint32_t value = __atomic_load_n(word, __ATOMIC_SEQ_CST);
+    while ((value & FUTEX_TID_MASK) == owner)
+        if (__atomic_compare_exchange_n(word, &value, (value & FUTEX_WAITERS) | FUTEX_OWNER_DIED,
+                                        false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {
+            syscall(SYS_futex, word, FUTEX_WAKE, 1);
+            break;
+        }
+    munmap(page, page_size);
+}
+
+static void abandon_in_mapping(const struct mapping *mapping, void *context)
+{
+    const struct abandonment *job = context;
+
+    ARRAY_FOREACH (const uint64_t, word, job->words)
+        if (mapping->shared && *word >= mapping->start && *word < mapping->end &&
+            *word % sizeof job->owner == 0) {
+            AUTO_CLOSE int file = open_mapped_file(job->dir, mapping);
+
+            abandon(file, mapping->offset + (*word - mapping->start), job->owner);
+        }
+}
+
+/* The kernel gives up the whole list at its first fault, and a mutex's next owner overwrites its
+ * link. So all the mutexes are found first, and those on other pages are marked here too. */
+void robust_mutexes_abandon(const struct protection_table *table, const struct thread *thread)
+{
+    AUTO(array_free) UT_array *words = ARRAY_NEW(uint64_t);
+    AUTO_CLOSE int dir = -1;
+    pid_t ids[PID_LEVELS];
+
+    find_words(thread, words);
+    if (!is_any_closed(table, words))
+        return;
+    error_free(proc_open(thread->tid, &dir));
+
+    const size_t levels = proc_namespace_ids(dir, "status", "NSpid", ids);
+    if (levels)
+        proc_mappings(dir, abandon_in_mapping, &(struct abandonment){dir, ids[levels - 1], words});
+}
