@@ -18,7 +18,7 @@ const char *argp_program_version = "debugd " DEBUGD_VERSION;
 
 #define SYSTEM_GROUP "debugd"
 
-enum { OPTION_SOCKET = 's', OPTION_PRIVATE = 256, OPTION_IDLE, OPTION_QUOTA };
+enum { OPTION_SOCKET = 's', OPTION_PRIVATE = 256, OPTION_PRELOAD, OPTION_IDLE, OPTION_QUOTA };
 
 struct options {
     const char *socket;
@@ -45,6 +45,8 @@ static error_t parse_option(int key, char *argument,
         options->socket = argument;
     else if (key == OPTION_PRIVATE)
         options->is_private = true;
+    else if (key == OPTION_PRELOAD)
+        options->broker.preloads_bpf = true;
     else if (key == OPTION_IDLE)
         options->broker.idle_limit = parse_number(state, argument) * SECOND;
     else if (key >= OPTION_QUOTA && key < OPTION_QUOTA + RESOURCE_COUNT)
@@ -140,6 +142,7 @@ int main(int argc, char **argv)
     static const struct argp_option known[] = {
         {"socket", OPTION_SOCKET, "PATH", 0, "Listen on PATH (default " SYSTEM_SOCKET ")", 0},
         {"private", OPTION_PRIVATE, NULL, 0, "Serve the one client on descriptor 3, then exit", 0},
+        {"preload", OPTION_PRELOAD, NULL, 0, "With --private, load the BPF programs at once", 0},
         {"exit-when-idle", OPTION_IDLE, "SECONDS", 0, "Exit after that long without a client", 0},
         {NULL, 0, NULL, 0, "What each user may hold (the daemon's own is exempt):", 1},
         {"max-connections", OPTION_QUOTA + RESOURCE_CONNECTIONS, "N", 0, "Default 256", 0},

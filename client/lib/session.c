@@ -22,7 +22,7 @@ struct error *session_open(const struct session_settings *settings,
     session->context = context;
     session->modules = module_cache_new();
     session->hit_reader = hit_reader_new();
-    TRY(rpc_client_open(settings->socket, &session->rpc));
+    TRY(rpc_client_open(settings->socket, settings->expects_bpf, &session->rpc));
     *result = TAKE(session);
     return NULL;
 }

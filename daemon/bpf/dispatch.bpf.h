@@ -87,6 +87,8 @@ struct slot_event {
                          {READ(context, event, attr.sig_data)}})
 #define LOAD(context, event, field) ((context)->event->field)
 
+static void *(*const bpf_cast_to_kern_ctx)(void *context) = (void *)BPF_CAST_CONTEXT;
+
 /* Since Linux 6.2 the fields can be loaded without a helper. */
 ALWAYS_INLINE struct slot_event read_slot_event(struct bpf_perf_event_data_kern *context)
 {

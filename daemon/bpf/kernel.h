@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Declares the few kernel fields that the BPF program reads. libbpf finds their offsets at load
- * time, which takes it a millisecond for each type. A field has to exist only on the kernels where
- * the code that reads it runs. */
+ * time. A field has to exist only on the kernels where the code that reads it runs. */
 #pragma once
 
 #include <stdint.h>
@@ -150,5 +149,3 @@ struct bpf_perf_event_data_kern {
 #pragma clang attribute pop
 
 enum special_kfunc_type { KF_bpf_cast_to_kern_ctx };
-
-extern void *bpf_cast_to_kern_ctx(void *context) __attribute__((weak, section(".ksyms")));

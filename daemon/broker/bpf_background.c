@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
 #include <utlist.h>
 
 #include "base/memory.h"
@@ -22,13 +24,19 @@ struct load {
 /* The hook takes no context but a constant. */
 static _Thread_local struct load *loads;
 
+/* The caller loads the largest program itself, which is soonest done on a CPU of its own. This
+ * counts the other CPUs. */
+static sem_t free_cpus;
+
 static void *run_load(void *context)
 {
     struct load *load = context;
 
+    TEMP_FAILURE_RETRY(sem_wait(&free_cpus));
     load->fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, bpf_program__name(load->program),
                              "Dual MIT/GPL", load->insns, load->insn_count, &load->options);
     load->error = errno;
+    sem_post(&free_cpus);
     return NULL;
 }
 
@@ -67,7 +75,10 @@ static int start_load(struct bpf_program *program, struct bpf_prog_load_opts *op
 static void register_section(void)
 {
     LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .prog_prepare_load_fn = start_load);
+    cpu_set_t cpus;
+    const int count = sched_getaffinity(0, sizeof cpus, &cpus) ? CPU_SETSIZE : CPU_COUNT(&cpus);
 
+    sem_init(&free_cpus, false, MAX(count - 1, 1));
     libbpf_register_prog_handler("background", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &handler);
 }
 

@@ -13,10 +13,15 @@
 enum { FULL_RING_CLIENTS = 16, SMALL_RING_SIZE = 2 << 20 };
 
 struct bpf_dispatch {
-    pthread_mutex_t loading; /* guards the maps and programs */
+    pthread_t preloader;
+    bool has_preloader;
+
+    pthread_mutex_t making_maps;
     struct bpf_maps maps;
-    struct fd_list programs[BPF_ENTRY_COUNT];
     struct bpf_dispatch_table *shared;
+
+    pthread_mutex_t loading; /* guards the programs and their hooks */
+    struct fd_list programs[BPF_ENTRY_COUNT];
     struct fd_list call_hooks, signal_hook;
     size_t call_hook_users;
 
@@ -30,6 +35,7 @@ struct bpf_dispatch *dispatch_new(void)
 {
     struct bpf_dispatch *dispatch = NEW(struct bpf_dispatch);
 
+    pthread_mutex_init(&dispatch->making_maps, NULL);
     pthread_mutex_init(&dispatch->loading, NULL);
     pthread_mutex_init(&dispatch->lock, NULL);
     return dispatch;
@@ -37,6 +43,9 @@ struct bpf_dispatch *dispatch_new(void)
 
 void dispatch_free(struct bpf_dispatch *dispatch)
 {
+    /* The programs were not needed after all. The daemon's exit ends the load at once. */
+    if (dispatch->has_preloader && pthread_tryjoin_np(dispatch->preloader, NULL))
+        return;
     fd_list_close(&dispatch->signal_hook);
     for (size_t i = 0; i < BPF_ENTRY_COUNT; i++)
         fd_list_close(&dispatch->programs[i]);
@@ -49,7 +58,7 @@ void dispatch_free(struct bpf_dispatch *dispatch)
 
 static struct error *make_maps(struct bpf_dispatch *dispatch)
 {
-    HOLD(&dispatch->loading);
+    HOLD(&dispatch->making_maps);
 
     if (dispatch->shared)
         return NULL;
@@ -73,6 +82,18 @@ struct error *dispatch_program(struct bpf_dispatch *dispatch, enum bpf_entry ent
         TRY(bpf_loader_load(entry, &dispatch->maps, dispatch->programs));
     *program = dispatch->programs[entry].fds[0];
     return NULL;
+}
+
+/* After a failure, whoever needs the programs tries again, and gets the error. */
+static void *preload(void *dispatch)
+{
+    error_free(dispatch_program(dispatch, BPF_ON_SLOT, &(int){0}));
+    return NULL;
+}
+
+void dispatch_preload(struct bpf_dispatch *dispatch)
+{
+    dispatch->has_preloader = !pthread_create(&dispatch->preloader, NULL, preload, dispatch);
 }
 
 /* The hook stays for as long as the program does. It costs other processes a few instructions for

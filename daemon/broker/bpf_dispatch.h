@@ -12,7 +12,10 @@ struct bpf_dispatch;
 
 /* Nothing is loaded until it is needed. */
 struct bpf_dispatch *dispatch_new(void);
+/* Call only just before the daemon exits. */
 void dispatch_free(struct bpf_dispatch *dispatch);
+/* Starts loading the programs for slots, in a thread. Call it after the last fork. */
+void dispatch_preload(struct bpf_dispatch *dispatch);
 
 /* Loads the program if need be. The caller must not close the descriptor. */
 MUST_USE struct error *dispatch_program(struct bpf_dispatch *dispatch, enum bpf_entry entry,

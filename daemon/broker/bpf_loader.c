@@ -5,12 +5,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "arch/arm64/arm64.h"
 #include "arch/x86/x86.h"
 #include "base/memory.h"
 #include "daemon/broker/bpf_background.h"
+#include "daemon/broker/kernel_types.h"
 #include "daemon/broker/peer.h"
 #include "daemon/broker/perf.h"
 #include "daemon/broker/refusal.h"
@@ -211,21 +213,47 @@ static bool attach_helpers(const struct bpf_object *object, struct fd_list *prog
     return true;
 }
 
+/* libbpf would read all of the kernel's BTF to resolve this one call. A kernel without the function
+ * finds the call in dead code. */
+static bool resolve_cast(struct bpf_program *program, uint32_t function_id)
+{
+    const size_t count = bpf_program__insn_cnt(program);
+    AUTO_FREE struct bpf_insn *insns = xmemdup(bpf_program__insns(program), count * sizeof *insns);
+
+    for (struct bpf_insn *insn = insns; function_id && insn < insns + count; insn++)
+        if (insn->code == (BPF_JMP | BPF_CALL) && !insn->src_reg && insn->imm == BPF_CAST_CONTEXT) {
+            insn->src_reg = BPF_PSEUDO_KFUNC_CALL;
+            insn->imm = (int32_t)function_id;
+        }
+    return !bpf_program__set_insns(program, insns, count);
+}
+
+static bool find_kernel_types(const struct bpf_object *object, int file)
+{
+    uint32_t cast;
+
+    return kernel_types_extract(bpf_object__btf(object), file, "bpf_cast_to_kern_ctx", &cast) &&
+           resolve_cast(bpf_object__find_program_by_name(object, entry_names[BPF_ON_SLOT]), cast);
+}
+
 static struct error *load(enum bpf_entry entry, const struct bpf_maps *maps,
                           struct fd_list *programs)
 {
     size_t size;
     const void *bytes = host_port()->bytes(&size);
+    AUTO_CLOSE const int types = memfd_create("debugd-btf", MFD_CLOEXEC);
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", types);
+    LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
 
     bpf_background_enable();
-    AUTO(bpf_object__close) struct bpf_object *object = bpf_object__open_mem(bytes, size, NULL);
+    AUTO(bpf_object__close) struct bpf_object *object = bpf_object__open_mem(bytes, size, &options);
 
     if (!object)
         return load_error();
     if (!bpf_object__find_program_by_name(object, entry_names[entry]))
         return error_new(ERROR_UNSUPPORTED, "BPF cannot do that on %s", arch_host()->name);
     choose_programs(object, entry);
-    if (!configure_maps(object, entry, maps))
+    if (!configure_maps(object, entry, maps) || !find_kernel_types(object, types))
         return load_error();
     errno = keep_programs(object, bpf_object__load(object) ? errno : 0, programs);
     return errno || !attach_helpers(object, programs) ? load_error() : NULL;

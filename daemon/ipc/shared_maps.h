@@ -104,6 +104,10 @@ struct bpf_dispatch_table {
     struct bpf_subscriber subscribers[BPF_SUBSCRIBERS_MAX];
 };
 
+/* The number of no helper. The loader turns a call of it in on_slot into one of the kernel function
+ * bpf_cast_to_kern_ctx. */
+enum { BPF_CAST_CONTEXT = 0xca57 };
+
 struct bpf_settings {
     uint32_t pid_namespace; /* the inode of the broker's, or 0 for the initial one */
     uint32_t scratch_count;

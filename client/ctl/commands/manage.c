@@ -238,7 +238,7 @@ static int manage(const struct argp *parser, int argc, char **argv,
     options_parse(parser, &manager, false, argc, argv, &manager.options);
 
     struct error *error = output_open(&manager.output, manager.options.output)
-                              ?: rpc_client_open(manager.options.socket, &manager.rpc);
+                              ?: rpc_client_open(manager.options.socket, false, &manager.rpc);
     if (!error && rpc_client_is_private(manager.rpc))
         say("no system daemon is in use, so the watches of other clients cannot be seen");
     if (!error && manager.options.json)

@@ -235,6 +235,8 @@ void watch_options_parse(struct watch_options *options, bool is_break, int argc,
     options->session.stacks.ignored = ARRAY_DATA(const char *, options->ignored);
     options->session.stacks.ignored_count = utarray_len(options->ignored);
     options->session.reports_crashes = true;
+    options->session.expects_bpf =
+        options->watch.engine == ENGINE_AUTO || options->watch.engine == ENGINE_BPF;
     options->session.wants_pointees = !options->common.json;
     options->report.access = options->watch.access;
     options->report.json = options->common.json || options->report.journal;

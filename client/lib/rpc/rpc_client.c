@@ -118,7 +118,7 @@ static struct error *find_daemon(char **path)
                      directory);
 }
 
-static struct error *start_private_daemon(struct rpc_client *rpc)
+static struct error *start_private_daemon(struct rpc_client *rpc, bool expects_bpf)
 {
     AUTO_FREE char *path = NULL;
     posix_spawn_file_actions_t files;
@@ -143,7 +143,8 @@ static struct error *start_private_daemon(struct rpc_client *rpc)
     sigemptyset(&none);
     posix_spawnattr_setsigmask(&attributes, &none);
 
-    char option[] = "--private", *const arguments[] = {path, option, NULL};
+    char option[] = "--private", preload[] = "--preload";
+    char *const arguments[] = {path, option, expects_bpf ? preload : NULL, NULL};
     const int failure =
         posix_spawn(&rpc->private_daemon, path, &files, &attributes, arguments, environ);
     posix_spawn_file_actions_destroy(&files);
@@ -167,27 +168,27 @@ static struct error *open_events(struct rpc_client *rpc)
 }
 
 /* A NULL `socket` means a private daemon. */
-static struct error *connect_to(const char *socket, struct rpc_client **result)
+static struct error *connect_to(const char *socket, bool expects_bpf, struct rpc_client **result)
 {
     AUTO(rpc_client_free) struct rpc_client *rpc = NEW(struct rpc_client);
 
     rpc->control = rpc->events = -1;
     varlink_reader_init(&rpc->replies);
-    TRY(socket ? socket_connect(socket, &rpc->control) : start_private_daemon(rpc));
+    TRY(socket ? socket_connect(socket, &rpc->control) : start_private_daemon(rpc, expects_bpf));
     TRY(open_events(rpc));
     *result = TAKE(rpc);
     return NULL;
 }
 
-struct error *rpc_client_open(const char *socket, struct rpc_client **rpc)
+struct error *rpc_client_open(const char *socket, bool expects_bpf, struct rpc_client **rpc)
 {
     const char *named = socket ? socket : getenv("DEBUGD_SOCKET");
 
     if (named && *named)
-        return connect_to(named, rpc);
+        return connect_to(named, expects_bpf, rpc);
 
-    AUTO(error_free) struct error *refusal = connect_to(SYSTEM_SOCKET, rpc);
-    return refusal ? connect_to(NULL, rpc) : NULL;
+    AUTO(error_free) struct error *refusal = connect_to(SYSTEM_SOCKET, expects_bpf, rpc);
+    return refusal ? connect_to(NULL, expects_bpf, rpc) : NULL;
 }
 
 void rpc_client_free(struct rpc_client *rpc)

@@ -12,6 +12,7 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "daemon/broker/bpf_dispatch.h"
 #include "daemon/broker/lock.h"
 #include "daemon/broker/server/hotplug.h"
 #include "daemon/broker/server/worker_channel.h"
@@ -202,6 +203,8 @@ struct error *broker_run(int socket, const struct broker_settings *settings)
     getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &listening, &(socklen_t){sizeof listening});
     struct error *error =
         listening ? serve_listening_socket(&broker, socket) : serve_client(&broker, socket);
+    if (!listening && !error && settings->preloads_bpf)
+        dispatch_preload(registry->dispatch);
     if (!listening && !error)
         loop_run(loop);
     for (size_t i = 0; i < COUNT_OF(sources); i++)

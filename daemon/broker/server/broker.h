@@ -9,6 +9,7 @@ struct broker_settings {
     worker_function *worker;
     uint64_t quotas[RESOURCE_COUNT];
     uint64_t idle_limit; /* ns without a client before it exits; 0 for never */
+    bool preloads_bpf;   /* for a private daemon, whose client is about to need it */
 };
 
 /* Takes ownership of `socket`. A listening socket is served until SIGTERM or SIGINT. A connected
