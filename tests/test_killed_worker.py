@@ -54,7 +54,8 @@ def test_a_process_under_an_ide_outlives_the_worker(ctl, machine, program):
     target = ctl.waiting(program)
     editor = Editor(machine)
     editor.request("attach", pid=target.pid)
-    editor.request("setFunctionBreakpoints", breakpoints=[{"name": "tick"}])
+    names = ["main", "serve", "_start", "epoll_create1", "tick"]  # more than there are slots
+    editor.request("setFunctionBreakpoints", breakpoints=[{"name": name} for name in names])
     editor.request("configurationDone")
     kill_worker(ctl, target.pid)
     editor.event("terminated")

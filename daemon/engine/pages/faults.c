@@ -2,9 +2,11 @@
  * its pages open and the other threads frozen. */
 #include "daemon/engine/pages/faults.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 
 #include "arch/emulate.h"
+#include "daemon/engine/pages/mapped_file.h"
 #include "daemon/engine/pages/preflight.h"
 #include "daemon/engine/step_access.h"
 
@@ -255,6 +257,22 @@ static bool abort_if_in_rseq(const struct page *page, struct thread *thread)
     return true;
 }
 
+/* A trap instruction that has faulted is a uprobe, which has fired already, and would fire again at
+ * a step. So the real instruction is read from its file, in order to emulate it. */
+static void decode_under_uprobe(struct thread *thread)
+{
+    const struct tracee *tracee = thread->tracee;
+    const uint8_t size = tracee->arch->breakpoint_size;
+    struct step real = thread->step;
+    uint64_t offset;
+    AUTO_CLOSE int live = proc_open_live(tracee->dir);
+    AUTO_CLOSE int file = mapped_file_open(live, real.pc, O_RDONLY, &offset);
+
+    if (file >= 0 && pread(file, real.code, size, (off_t)offset) == size &&
+        tracee->arch->decode(tracee->decoder, real.code, sizeof real.code, real.pc, &real.insn))
+        thread->step = real;
+}
+
 enum step_result fault_intercept_resume(struct pages_space *space, struct pages_thread *task,
                                         enum step_method method)
 {
@@ -269,6 +287,8 @@ enum step_result fault_intercept_resume(struct pages_space *space, struct pages_
     if (!is_alone && abort_if_in_rseq(page, thread))
         return STEP_NOTHING;
     thread_describe_step(thread, method);
+    if (page && step_is_trap(&thread->step))
+        decode_under_uprobe(thread);
     if (thread->step.decoded && thread->step.insn.flow == FLOW_SYSCALL) {
         task->atomic_steps = 0;
         return STEP_NOTHING;

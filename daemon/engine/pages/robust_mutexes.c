@@ -3,16 +3,11 @@
 #include "daemon/engine/pages/robust_mutexes.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <linux/futex.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-struct abandonment {
-    int dir;
-    uint32_t owner;  /* the thread's id, as the program knows it */
-    UT_array *words; /* the addresses of the mutexes' futex words */
-};
+#include "daemon/engine/pages/mapped_file.h"
 
 /* The lowest bit of a link marks a priority-inheriting mutex. The kernel tells the list only for
  * programs of the caller's own word size. */
@@ -46,28 +41,16 @@ static bool is_any_closed(const struct protection_table *table, const UT_array *
     return false;
 }
 
-/* Only root may open map_files, which is the one way to memory that has no name. */
-static int open_mapped_file(int dir, const struct mapping *mapping)
-{
-    AUTO_FREE char *link =
-        xasprintf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
-    AUTO_FREE char *path = xasprintf("root%s", mapping->path);
-    const char *const names[] = {link, path};
-    struct stat file;
-
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (!fstatat(dir, names[i], &file, 0) && S_ISREG(file.st_mode) &&
-            file.st_ino == mapping->inode)
-            return openat(dir, names[i], O_RDWR | O_CLOEXEC | O_NONBLOCK);
-    return -1;
-}
-
-static void abandon(int file, uint64_t offset, uint32_t owner)
+/* `owner` is the thread's id as the program knows it. */
+static void abandon(int dir, uint64_t address, uint32_t owner)
 {
     const size_t page_size = getpagesize();
+    uint64_t offset;
+    AUTO_CLOSE int file = mapped_file_open(dir, address, O_RDWR, &offset);
     struct stat status;
 
-    if (fstat(file, &status) || offset + sizeof owner > (uint64_t)status.st_size)
+    if (address % sizeof owner || file < 0 || fstat(file, &status) ||
+        offset + sizeof owner > (uint64_t)status.st_size)
         return;
 
     uint8_t *page = mmap(NULL, page_size, PROT_READ | PROT_WRITE, MAP_SHARED, file,
@@ -86,19 +69,6 @@ static void abandon(int file, uint64_t offset, uint32_t owner)
     munmap(page, page_size);
 }
 
-static void abandon_in_mapping(const struct mapping *mapping, void *context)
-{
-    const struct abandonment *job = context;
-
-    ARRAY_FOREACH (const uint64_t, word, job->words)
-        if (mapping->shared && *word >= mapping->start && *word < mapping->end &&
-            *word % sizeof job->owner == 0) {
-            AUTO_CLOSE int file = open_mapped_file(job->dir, mapping);
-
-            abandon(file, mapping->offset + (*word - mapping->start), job->owner);
-        }
-}
-
 /* The kernel gives up the whole list at its first fault, and a mutex's next owner overwrites its
  * link. So all the mutexes are found first, and those on other pages are marked here too. */
 void robust_mutexes_abandon(const struct protection_table *table, const struct thread *thread)
@@ -113,6 +83,8 @@ void robust_mutexes_abandon(const struct protection_table *table, const struct t
     error_free(proc_open(thread->tid, &dir));
 
     const size_t levels = proc_namespace_ids(dir, "status", "NSpid", ids);
-    if (levels)
-        proc_mappings(dir, abandon_in_mapping, &(struct abandonment){dir, ids[levels - 1], words});
+    if (!levels)
+        return;
+    ARRAY_FOREACH (const uint64_t, word, words)
+        abandon(dir, *word, ids[levels - 1]);
 }

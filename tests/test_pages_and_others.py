@@ -1,0 +1,41 @@
+"""What protected pages would do to others: to waiters for a robust mutex, and to uprobes."""
+
+import os
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    "memory, kind, access",
+    [("file", "plain", "write"), ("file", "inherit", "write"), ("anonymous", "plain", "any")],
+)
+def test_a_killed_owner_frees_its_mutex(
+    ctl, compile_program, on_x86_host, tmp_path, memory, kind, access
+):
+    if memory == "anonymous" and os.geteuid():
+        pytest.skip("only root can map another process's anonymous memory")
+    program = compile_program("pages/killed_owner.c")
+    parent = ctl.spawn(program, tmp_path / "shared" if memory == "file" else memory, kind)
+    child = int(parent.read_until("child").split()[1])
+    words = ["watch", "shared->data", "--engine", "pages", "--access", access]
+    watcher = ctl.start(*words, "--json", "-p", child)
+    watcher.await_event("armed")
+    parent.go()
+    parent.finish().succeeded()
+    watcher.finish()
+
+
+def test_a_uprobe_on_a_faulting_store_fires_once(ctl, compile_program, on_x86_host):
+    if os.geteuid():
+        pytest.skip("BPF needs root")
+    target = ctl.waiting(compile_program("harm/on_demand.c", "-O2", "-fcf-protection=none"))
+    slot_takers = ["main", "serve", "_start", "epoll_create1"]
+    breaker = ctl.start("break", *slot_takers, "tick", "--json", "-p", target.pid)
+    assert [breaker.await_event("armed") for _ in range(5)][-1]["how"] == "uprobe"
+    words = ["watch", "watched", "--engine", "pages", "--access", "any"]
+    watcher = ctl.start(*words, "--json", "-p", target.pid)
+    watcher.await_event("armed")
+    target.go()
+    target.process.stdin.close()
+    target.finish().succeeded()
+    assert breaker.finish().counts == (1, 0, 0) and watcher.finish().counts == (2, 0, 0)
