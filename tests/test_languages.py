@@ -501,6 +501,12 @@ def test_fortran(ctl, fortran):
         assert [hit["new"] for hit in watch(ctl, fortran, what, *options).hits] == [expected], what
 
 
+@pytest.mark.parametrize("what", ["tag", "title"])
+def test_a_fortran_assignment_and_its_padding_are_one_hit(ctl, fortran, what):
+    run = watch(ctl, fortran, what, "--if", 'new == "busy"')
+    assert len(run.hits) == 1 and "idle" in run.hits[0]["old"] and run.counts[1] >= 1
+
+
 def advised(words, message):
     """The command lines that `message` advises in place of `words`: a verb, a name and options."""
     verb, what, *options = words

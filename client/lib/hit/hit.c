@@ -7,6 +7,7 @@
 #include "client/lib/hit/pointee.h"
 #include "client/lib/target/context.h"
 #include "debuginfo/inspect/inspect.h"
+#include "debuginfo/types/type.h"
 #include "debuginfo/types/value.h"
 
 enum { ARGUMENTS_MAX = 32 };
@@ -86,6 +87,26 @@ static enum access classify_access(enum access wanted, const struct access_insn 
     if (access_insn->writes || (!access_insn->reads && changed))
         return wanted == ACCESS_READ ? ACCESS_COUNT : ACCESS_WRITE;
     return access_insn->reads ? ACCESS_READ : ACCESS_ANY;
+}
+
+/* Fortran assigns a short text in two steps: it stores the text, and then fills the rest of the
+ * string with blanks. Where those were blanks already, the second step is no news. */
+static bool only_pads(const struct object *object, const struct access_insn *access_insn,
+                      const struct hit_event *record)
+{
+    if (!object->type || !type_is_fortran_string(object->type) || object->is_thread_local ||
+        !record_has_both_values(record) || (record->flags & HIT_UNCERTAIN) || access_insn->reads ||
+        memcmp(hit_old(record), hit_new(record), record->size) != 0)
+        return false;
+
+    const uint64_t start = record->flags & HIT_LARGE ? hit_large_values(record)->accessed_address
+                                                     : access_insn->address;
+    if (start <= object->address || start - record->address >= record->size)
+        return false;
+    for (uint64_t at = start - record->address; at < record->size; at++)
+        if (hit_new(record)[at] != ' ')
+            return false;
+    return true;
 }
 
 struct call {
@@ -171,7 +192,8 @@ const struct hit *hit_read(struct hit_reader *reader, const struct hit_source *s
     access_insn_find(process->insn_cache, record, &copy.memory, &access_insn);
 
     const enum access access = classify_access(source->access, &access_insn, record);
-    if (access == ACCESS_COUNT || access_insn.certainty == ACCESS_NOT_SHOWN)
+    if (access == ACCESS_COUNT || access_insn.certainty == ACCESS_NOT_SHOWN ||
+        only_pads(source->object, &access_insn, record))
         return NULL;
 
     const struct stack_top top = {access_insn.pc, access_insn.frame, source->inline_depth};

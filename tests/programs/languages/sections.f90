@@ -6,6 +6,8 @@ module shapes
   end type
   type(body) :: p, bodies(2)
   integer :: NSteps = 0
+  character(len=8) :: tag = 'idle'
+  character(len=40) :: title = 'idle'
   integer, allocatable :: cube(:,:,:)
 contains
   subroutine Fill(part)
@@ -18,6 +20,8 @@ program sections
   use shapes
   NSteps = 1
   p%Mass = 2
+  tag = 'busy'
+  title = 'busy'
   bodies(2)%pos(3) = 7
   allocate(cube(4, 3, 0:1))
   cube(2, 3, 1) = 5
