@@ -131,8 +131,9 @@ def test_a_trap_on_its_way_is_not_taken_for_another_threads_call(ctl, program, o
     assert run.counts == (20003, 0, 0) and not any(hit["syscall"] for hit in run.hits)
 
 
-def test_writes_that_a_condition_hides_are_not_taken_for_unseen_ones(ctl, compile_program, on_host):
+def test_writes_that_a_condition_hides_are_not_taken_for_unseen_ones(
+    ctl, compile_program, on_x86_host
+):
     program = compile_program("harm/hidden_writes.c")
-    words = ["watch", "counter", "--json", "--if", "new < 0", "--", program]
-    run = ctl.spawn("taskset", "-c", "0", ctl.program, *words).finish().succeeded()
+    run = ctl.json("watch", "counter", "--if", "new < 0", "--", program)
     assert not run.hits and not run.all("notice")

@@ -1,21 +1,18 @@
-/* Changes `counter` as fast as it can for two or three seconds, with no system call. Under a watch,
- * much of that time passes between a write and the handling of its trap. It takes the last CPU if
- * it may, so that it goes on running while the daemon looks at it from another. */
-#include <sched.h>
-#include <sys/resource.h>
+/* Changes `counter` as fast as it can for two or three seconds, with no system call. A string
+ * instruction traps after each byte, so under a watch the variable nearly always differs from the
+ * value that its last whole write left, whenever the daemon looks at it. */
+#include <stddef.h>
 #include <time.h>
-#include <unistd.h>
 
 volatile long counter;
 
 int main(void)
 {
-    cpu_set_t last = {0};
+    for (const time_t end = time(NULL) + 3; time(NULL) < end;) {
+        volatile long *place = &counter;
+        size_t size = sizeof counter;
 
-    CPU_SET(sysconf(_SC_NPROCESSORS_ONLN) - 1, &last);
-    sched_setaffinity(0, sizeof last, &last);
-    setpriority(PRIO_PROCESS, 0, -20);
-    for (const time_t end = time(NULL) + 3; time(NULL) < end;)
-        counter++;
+        __asm__ volatile("rep stosb" : "+D"(place), "+c"(size) : "a"(~counter & 0x7f) : "memory");
+    }
     return 0;
 }
