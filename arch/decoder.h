@@ -45,9 +45,8 @@ bool insn_operand_address(const struct arch *arch, const struct insn *insn,
 /* Returns the operand's `size`, or less where the registers give a scalable vector's length. */
 uint32_t insn_operand_size(const struct memory_operand *operand, const struct registers *registers);
 
-/* Finds which elements of a masked operand were accessed, a bit each, if the instruction just
- * before it, `previous`, set the mask from a general register. Otherwise returns false. `registers`
- * may be from before or after the access. */
+/* Finds which elements of a masked operand were accessed, a bit each, if `previous` set the mask
+ * from a general register. Otherwise returns false. `registers` must still hold that value. */
 bool insn_operand_mask(const struct memory_operand *operand, const struct insn *previous,
                        const struct registers *registers, uint64_t *mask);
 

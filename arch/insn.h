@@ -115,8 +115,8 @@ struct insn {
     struct register_sum sums[INSN_MAX_SUMS];
     struct register_operation operation;
     struct lane_move lanes;
-    /* It copies the low `bits` of a general register into an AVX-512 mask register, unless `mask`
-     * is 0. */
+    /* It sets mask register number `mask`, unless that is 0: to the low `bits` of register
+     * `source`, or in some other way if `bits` is 0. */
     struct {
         uint8_t mask, bits;
         int8_t source;

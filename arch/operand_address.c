@@ -114,7 +114,7 @@ uint32_t insn_operand_size(const struct memory_operand *operand, const struct re
 bool insn_operand_mask(const struct memory_operand *operand, const struct insn *previous,
                        const struct registers *registers, uint64_t *mask)
 {
-    if (!operand->mask || previous->mask_move.mask != operand->mask ||
+    if (!operand->mask || previous->mask_move.mask != operand->mask || !previous->mask_move.bits ||
         !current_value(registers, previous->mask_move.source, mask))
         return false;
     *mask &= UINT64_MAX >> (64 - previous->mask_move.bits);

@@ -38,6 +38,5 @@ def test_a_masked_store_that_changes_nothing_is_only_counted(watch):
     assert changes(run.hits) == [("7", "8")] and run.counts[1] >= 1
 
 
-def test_a_known_mask_tells_a_store_from_a_miss(watch):
-    hits = watch("mask register").hits
-    assert changes(hits) == [("7", "7"), ("7", "8")] and not hits[0]["uncertain"]
+def test_a_byte_mask_that_leaves_the_bytes_out_is_no_hit(watch):
+    assert changes(watch("bytes").hits) == [("7", "8")]

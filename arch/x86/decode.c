@@ -518,10 +518,15 @@ static void describe_mask_move(const struct x86_insn *x86, struct insn *insn)
                          : mnemonic == ZYDIS_MNEMONIC_KMOVD ? 32
                          : mnemonic == ZYDIS_MNEMONIC_KMOVQ ? 64
                                                             : 0;
+    const ZydisDecodedOperand *first = &x86->operands[0];
 
+    if (!x86->info.operand_count || first->type != ZYDIS_OPERAND_TYPE_REGISTER ||
+        first->reg.value < ZYDIS_REGISTER_K0 || first->reg.value > ZYDIS_REGISTER_K7 ||
+        !(first->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+        return;
+    insn->mask_move.mask = first->reg.value - ZYDIS_REGISTER_K0;
     if (!bits || operand_register(x86, 1) == REGISTER_NONE)
         return;
-    insn->mask_move.mask = x86->operands[0].reg.value - ZYDIS_REGISTER_K0;
     insn->mask_move.bits = bits;
     insn->mask_move.source = operand_register(x86, 1);
 }

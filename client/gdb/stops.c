@@ -127,9 +127,9 @@ static void describe_hit(struct server *server, struct inferior *inferior)
     const bool is_watch = point && point->key.type >= POINT_WRITE;
     const struct z_point *triggered =
         is_watch ? watch_stops_next(inferior->watch_stops, inferior->points, tid) : NULL;
-    /* A read watchpoint has trapped a write. Report it as `hwbreak`: gdb resumes silently from a
-     * hardware breakpoint that it does not know. */
-    const bool is_no_read = is_watch && point->key.type == POINT_READ && !triggered &&
+    /* A read watchpoint has trapped a write, or the trap was no access at all. Report it as
+     * `hwbreak`: gdb resumes silently from a hardware breakpoint that it does not know. */
+    const bool is_no_read = is_watch && point->key.type != POINT_WRITE && !triggered &&
                             inferior->is_at_ignored_access && debugger->knows_hwbreak;
 
     /* A monitor command's watch has already printed its hit. gdb stops for it with signal 0. */

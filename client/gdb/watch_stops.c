@@ -14,16 +14,24 @@ static bool keeps_value(const struct hit_event *record)
            !memcmp(hit_old(record), hit_new(record), record->size);
 }
 
-/* Whether a hit of a read watchpoint was really a write. x86 cannot trap reads alone. */
-static bool only_writes(const struct process *process, const struct hit_event *record)
+/* Whether the trap is one that the watchpoint asks for. x86 cannot trap reads alone, and some CPUs
+ * trap on the elements that a mask leaves out. */
+static bool is_wanted(const struct z_point *point, const struct process *process,
+                      const struct hit_event *record)
 {
     struct record_stack stack;
     struct access_insn access_insn;
 
+    if (point->key.type == POINT_WRITE)
+        return !keeps_value(record);
     record_stack_init(&stack, record, UNWIND_AUTO);
     access_insn_find(process->insn_cache, record, &stack.memory, &access_insn);
-    return !access_insn.reads &&
-           (access_insn.writes || (!(record->flags & HIT_UNCERTAIN) && !keeps_value(record)));
+
+    const bool only_writes =
+        !access_insn.reads &&
+        (access_insn.writes || (!(record->flags & HIT_UNCERTAIN) && !keeps_value(record)));
+    return access_insn.certainty != ACCESS_NOT_SHOWN &&
+           (point->key.type == POINT_ACCESS || !only_writes);
 }
 
 /* Reports the kernel's first write as text. Stopping at such writes would cost two more ptrace
@@ -50,11 +58,8 @@ void watch_stops_take_hit(UT_array *stops, struct z_point *points, const struct 
         return;
     if (!(record->flags & HIT_STOPS))
         return report_kernel_write(console, point, process->arch, record);
-    const bool matters = point->key.type == POINT_WRITE
-                             ? !keeps_value(record)
-                             : point->key.type == POINT_ACCESS || !only_writes(process, record);
-    array_push(stops,
-               &(struct watch_stop){record->tid, point->watch.id, point->key, .matters = matters});
+    array_push(stops, &(struct watch_stop){record->tid, point->watch.id, point->key,
+                                           .matters = is_wanted(point, process, record)});
 }
 
 bool watch_stops_take_stop(UT_array *stops, pid_t tid, uint32_t watch)

@@ -13,6 +13,7 @@ enum {
      * can be this far past the watched bytes. */
     STRING_SLACK = 4096,
     CANDIDATES_MAX = 3,
+    MASK_DISTANCE_MAX = 8, /* instructions from the one that sets a mask to one that uses it */
 };
 
 /* The decoded instructions around one pc. */
@@ -427,25 +428,48 @@ static void find_system_call(const struct pc_entry *entry, const struct hit_even
             *access_insn = made_by(&entry->previous[i]);
 }
 
-/* No record holds the mask registers, but compilers and libc mostly set one just before its use. */
-static bool find_mask(struct insn_cache *insn_cache, const struct insn *insn,
-                      const struct hit_event *hit, uint64_t *mask)
+static bool is_jump_target(const struct function_exits *function, uint64_t pc)
 {
-    uint64_t start;
-
-    if (!address_space_instruction_boundary(insn_cache->space, insn->address - 1, &start))
-        return false;
-
-    const struct pc_entry *before = decode_around(insn_cache, insn->address, NULL);
-    return before->previous_count == 1 &&
-           insn_operand_mask(insn->operands, &before->previous->insn, &hit->registers, mask);
+    ARRAY_FOREACH (const uint64_t, target, function->targets)
+        if (*target == pc)
+            return true;
+    return false;
 }
 
+/* No record holds the mask registers, but compilers and libc mostly set one from a general register
+ * shortly before its use. This goes back to that, as far as there is only one way here. */
+static bool find_mask(struct insn_cache *insn_cache, const struct insn *user,
+                      const struct hit_event *hit, uint64_t *mask)
+{
+    const struct insn *insn = user;
+    uint64_t start, written = 0;
+
+    if (!address_space_instruction_boundary(insn_cache->space, user->address - 1, &start))
+        return false;
+
+    const struct function_exits *function =
+        function_exits_find(&insn_cache->exits, insn_cache->space, insn_cache->decoder, start);
+    for (int i = 0; i < MASK_DISTANCE_MAX && !is_jump_target(function, insn->address); i++) {
+        const struct pc_entry *before = decode_around(insn_cache, insn->address, NULL);
+
+        written |= insn->writes;
+        insn = &before->previous->insn;
+        if (before->previous_count != 1 || (insn->flow != FLOW_NEXT && insn->flow != FLOW_BRANCH))
+            return false;
+        if (insn->mask_move.mask == user->operands->mask)
+            return insn_operand_mask(user->operands, insn, &hit->registers, mask) &&
+                   !(written & REGISTER_BIT(insn->mask_move.source));
+    }
+    return false;
+}
+
+/* The mask may have more bits than the operand has elements. */
 static bool mask_selects(const struct memory_operand *operand, uint64_t address, uint64_t mask,
                          const struct hit_event *hit)
 {
-    for (; mask; mask >>= 1, address += operand->element_size)
-        if ((mask & 1) && ranges_overlap(address, operand->element_size, hit->address, hit->size))
+    for (uint64_t at = 0; at < operand->size; mask >>= 1, at += operand->element_size)
+        if ((mask & 1) &&
+            ranges_overlap(address + at, operand->element_size, hit->address, hit->size))
             return true;
     return false;
 }
@@ -466,14 +490,19 @@ static enum access_certainty find_certainty(struct insn_cache *insn_cache,
         return ACCESS_PROVEN;
 
     const bool has_values = !(hit->flags & (HIT_NO_OLD | HIT_NO_NEW));
-    if (has_values && found->writes && memcmp(hit->old.bytes, hit->new.bytes, hit->size) != 0)
+    const bool has_changed = has_values && memcmp(hit->old.bytes, hit->new.bytes, hit->size) != 0;
+    if (found->size && insn->operands->mask && find_mask(insn_cache, insn, hit, &mask)) {
+        if (mask_selects(insn->operands, found->address, mask, hit))
+            return ACCESS_PROVEN;
+        /* Something else has made that change, and this hit may be the only sign of it. */
+        return has_changed ? ACCESS_POSSIBLE : ACCESS_NOT_SHOWN;
+    }
+    if (has_changed && found->writes)
         return ACCESS_PROVEN;
-    if (found->size && insn->operands->mask && find_mask(insn_cache, insn, hit, &mask))
-        return mask_selects(insn->operands, found->address, mask, hit) ? ACCESS_PROVEN
-                                                                       : ACCESS_NOT_SHOWN;
     /* A read leaves no sign either way, and a scatter's addresses are unknown. */
-    return found->reads || !has_values || insn->operands->scattered ? ACCESS_POSSIBLE
-                                                                    : ACCESS_NOT_SHOWN;
+    return found->reads || !has_values || (hit->flags & HIT_UNCERTAIN) || insn->operands->scattered
+               ? ACCESS_POSSIBLE
+               : ACCESS_NOT_SHOWN;
 }
 
 void access_insn_find(struct insn_cache *insn_cache, const struct hit_event *hit,

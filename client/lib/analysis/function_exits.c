@@ -25,7 +25,7 @@ static void add_piece(struct address_space *space, UT_array *pieces, uint64_t ad
 }
 
 static bool read_piece(struct address_space *space, struct decoder *decoder, struct piece piece,
-                       UT_array *pieces, UT_array *insns)
+                       UT_array *pieces, const struct function_exits *exits)
 {
     const struct memory code = address_space_code(space);
     struct insn insn;
@@ -35,10 +35,12 @@ static bool read_piece(struct address_space *space, struct decoder *decoder, str
             return false;
 
         const bool leaves = insn.flow == FLOW_JUMP || insn.flow == FLOW_RETURN;
-        if (insn.direct && (insn.flow == FLOW_JUMP || insn.flow == FLOW_BRANCH))
+        if (insn.direct && (insn.flow == FLOW_JUMP || insn.flow == FLOW_BRANCH)) {
             add_piece(space, pieces, insn.target);
-        else if (leaves)
-            array_push(insns, &insn);
+            array_push(exits->targets, &insn.target);
+        } else if (leaves) {
+            array_push(exits->insns, &insn);
+        }
         if (leaves && !piece.end)
             break;
     }
@@ -70,12 +72,13 @@ const struct function_exits *function_exits_find(struct function_exits **table,
 
     AUTO(array_free) UT_array *pieces = ARRAY_NEW(struct piece);
     exits = NEW(struct function_exits);
-    *exits = (struct function_exits){entry, ARRAY_NEW(struct insn), .is_whole = true};
+    *exits = (struct function_exits){entry, ARRAY_NEW(struct insn), ARRAY_NEW(uint64_t),
+                                     .is_whole = true};
     add_piece(space, pieces, entry);
     for (size_t i = 0; i < utarray_len(pieces) && exits->is_whole; i++)
         exits->is_whole =
             i < PIECES_MAX &&
-            read_piece(space, decoder, ARRAY_DATA(struct piece, pieces)[i], pieces, exits->insns);
+            read_piece(space, decoder, ARRAY_DATA(struct piece, pieces)[i], pieces, exits);
     drop_repeats(exits->insns);
     HASH_ADD(hh, *table, entry, sizeof entry, exits);
     return exits;
@@ -84,5 +87,6 @@ const struct function_exits *function_exits_find(struct function_exits **table,
 void function_exits_free(struct function_exits *exits)
 {
     array_free(exits->insns);
+    array_free(exits->targets);
     free(exits);
 }

@@ -9,8 +9,9 @@
 
 struct function_exits {
     uint64_t entry;
-    UT_array *insns; /* of struct insn; includes the exits of code that it jumps to directly */
-    bool is_whole;   /* all of that code could be decoded */
+    UT_array *insns;   /* of struct insn; includes the exits of code that it jumps to directly */
+    UT_array *targets; /* of uint64_t: where the direct jumps in all that code lead */
+    bool is_whole;     /* all of that code could be decoded */
     UT_hash_handle hh;
 };
 

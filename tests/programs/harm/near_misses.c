@@ -28,13 +28,9 @@ __attribute__((target("avx2"))) static DISTINCT int load_masked(int second_lane)
         _mm_maskload_epi32(&line.before, _mm_setr_epi32(-1, second_lane, 0, 0)));
 }
 
-/* As libc's memset does for a few bytes. */
-__attribute__((target("avx512f"))) static DISTINCT void store_with_mask_register(unsigned mask)
+static DISTINCT void store_masked_bytes(void)
 {
-    __asm__ volatile("kmovw %1, %%k1\n\tvmovdqu32 %2, %0%{%%k1%}"
-                     : "+m"(line)
-                     : "r"(mask), "v"(_mm512_set1_epi32(7))
-                     : "k1");
+    _mm_maskmoveu_si128(_mm_set1_epi32(7), _mm_setr_epi32(-1, 0, -1, 0), (char *)&line);
 }
 
 int main(int argc, char **argv)
@@ -44,9 +40,8 @@ int main(int argc, char **argv)
     ready(argc, argv);
     if (!strcmp(scene, "flush")) {
         _mm_clflush((const void *)&line.watched);
-    } else if (!strcmp(scene, "mask register") && __builtin_cpu_supports("avx512f")) {
-        store_with_mask_register(1);
-        store_with_mask_register(3);
+    } else if (!strcmp(scene, "bytes")) {
+        store_masked_bytes();
     } else if (!strcmp(scene, "store") && __builtin_cpu_supports("avx2")) {
         store_masked(0);
         store_masked(-1);
