@@ -1,6 +1,8 @@
 /* Notices when the program changes its action for SIGTRAP. */
 #include "daemon/tracee/sigtrap_tracking.h"
 
+#include <sys/syscall.h>
+
 #include "base/proc.h"
 #include "daemon/tracee/syscall/state.h"
 
@@ -45,4 +47,36 @@ bool sigtrap_is_in_use(const struct thread *thread)
 {
     return thread->tracee->sigtrap_state.is_special ||
            (thread->blocks_traps && !sigtrap_is_blocked_with_rest(thread));
+}
+
+/* A signal can be pending only once, so the trap has queued none of its own. */
+bool sigtrap_was_forced_out(const struct thread *thread)
+{
+    return thread->blocks_traps && thread->info.si_code <= 0 &&
+           !(thread_signal_mask(thread) & SIGNAL_BIT(SIGTRAP));
+}
+
+/* No process may send the code of kill or tgkill. */
+void sigtrap_put_back(struct thread *thread, siginfo_t info)
+{
+    struct tracee *tracee = thread->tracee;
+    const int code = TAKE_AS(info.si_code, SI_QUEUE);
+
+    thread_set_signal_mask(thread, thread_signal_mask(thread) | SIGNAL_BIT(SIGTRAP));
+    tracee->sigtrap_state.is_resent = true;
+    tracee->sigtrap_state.resent_code = code;
+    if (code == SI_TKILL)
+        syscall(SYS_rt_tgsigqueueinfo, tracee->pid, thread->tid, SIGTRAP, &info);
+    else
+        syscall(SYS_rt_sigqueueinfo, tracee->pid, SIGTRAP, &info);
+}
+
+void sigtrap_correct_details(struct thread *thread)
+{
+    struct sigtrap_state *state = &thread->tracee->sigtrap_state;
+
+    if (thread->info.si_code != SI_QUEUE || !TAKE_AS(state->is_resent, false))
+        return;
+    thread->info.si_code = state->resent_code;
+    thread_ptrace(thread, PTRACE_SETSIGINFO, 0, (uintptr_t)&thread->info);
 }

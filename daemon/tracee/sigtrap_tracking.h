@@ -15,3 +15,13 @@ void sigtrap_note_stop(struct thread *thread);
 bool sigtrap_is_blocked_with_rest(const struct thread *thread);
 /* Whether the program has a special action for SIGTRAP, or the thread blocks it in particular. */
 bool sigtrap_is_in_use(const struct thread *thread);
+
+/* The program may have a SIGTRAP pending while it blocks that signal. A trap or a step unblocks it,
+ * and the thread then takes it too early. */
+
+/* Whether the thread has stopped with such a signal, in place of that of a trap. */
+bool sigtrap_was_forced_out(const struct thread *thread);
+/* Blocks SIGTRAP in the thread, and makes the signal with these details pending again. */
+void sigtrap_put_back(struct thread *thread, siginfo_t info);
+/* Call at a stop for the program's own SIGTRAP. Corrects the details of one that was put back. */
+void sigtrap_correct_details(struct thread *thread);

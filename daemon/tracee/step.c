@@ -3,6 +3,7 @@
 
 #include "daemon/tracee/freeze.h"
 #include "daemon/tracee/resume.h"
+#include "daemon/tracee/sigtrap_tracking.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/wait.h"
 
@@ -179,6 +180,13 @@ static enum step_result run_instruction(struct thread *thread, bool passes_break
     return result;
 }
 
+/* Whether the step has only fetched a SIGTRAP that a process has sent. */
+static bool has_taken_sent_trap(const struct thread *thread, enum step_result result)
+{
+    return result == STEP_NOTHING && thread->state == THREAD_STOPPED && thread->signal == SIGTRAP &&
+           thread->info.si_code <= 0;
+}
+
 /* Steps with SIGTRAP unblocked, because a trap while it is blocked makes the kernel reset the
  * program's handler. With `holds_signals`, asynchronous signals are blocked meanwhile. A real fault
  * whose signal is blocked is meant to be fatal, and stays so. */
@@ -192,10 +200,21 @@ static enum step_result run_masked(struct thread *thread, bool passes_breakpoint
         return run_instruction(thread, passes_breakpoint);
     thread_set_signal_mask(thread, mask);
 
-    const enum step_result result = run_instruction(thread, passes_breakpoint);
+    enum step_result result = run_instruction(thread, passes_breakpoint);
+    siginfo_t too_early = {0};
+    while ((own & SIGNAL_BIT(SIGTRAP)) && has_taken_sent_trap(thread, result)) {
+        too_early = thread->info;
+        thread->signal = 0;
+        thread->stop.kind = STOP_PAUSED;
+        tracer_dequeue(thread);
+        result = run_instruction(thread, passes_breakpoint);
+    }
+
     const bool has_faulted = thread->signal && thread->info.si_code > 0;
     thread_set_signal_mask(thread,
                            has_faulted ? own & ~(SIGNAL_BIT(thread->signal) & FAULT_SIGNALS) : own);
+    if (too_early.si_signo)
+        sigtrap_put_back(thread, too_early);
     return result;
 }
 

@@ -165,10 +165,25 @@ static void classify_call(struct thread *thread, bool interrupted)
     }
 }
 
+/* Returns the si_code that the trap would have had, if it was ours. */
+static int put_back_forced_signal(struct thread *thread)
+{
+    const struct tracee *tracee = thread->tracee;
+    const bool is_at_breakpoint =
+        breakpoints_has(tracee->breakpoints, thread_pc(thread) - tracee->arch->breakpoint_advance);
+
+    if (!is_at_breakpoint && !tracee->has_trapping_slots)
+        return thread->info.si_code;
+    sigtrap_put_back(thread, thread->info);
+    return is_at_breakpoint ? TRAP_BRKPT : TRAP_HWBKPT;
+}
+
 static enum stop_kind classify_trap(struct thread *thread)
 {
-    const int code = thread->info.si_code;
+    sigtrap_correct_details(thread);
 
+    const int code =
+        sigtrap_was_forced_out(thread) ? put_back_forced_signal(thread) : thread->info.si_code;
     /* On x86, a step over a uprobe ends with a SIGTRAP that looks as if the program had sent it. */
     if (code == SI_USER && thread->hardware_steps && step_is_trap(&thread->step))
         return STOP_STEPPED;

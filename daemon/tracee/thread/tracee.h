@@ -27,6 +27,8 @@ struct sigtrap_state {
     bool may_be_reset; /* by a trap of ours, since we last checked */
     pid_t user;        /* 0, or a thread that depends on it: no other runs until that one stops */
     uint8_t bytes[SIGACTION_MAX];
+    bool is_resent;  /* the pending SIGTRAP is our copy of the program's */
+    int resent_code; /* the si_code of the original */
     struct injector injector;
 };
 

@@ -1,0 +1,23 @@
+"""A SIGTRAP that the program has blocked stays pending through our traps and steps."""
+
+import pytest
+
+WAYS_TO_TRAP = {
+    "step": ["watch", "watched", "--engine", "step"],
+    "pages": ["watch", "*shared", "--engine", "pages"],
+    "breakpoint": ["break", "--engine", "ptrace", *["main"] * 4, "tick"],
+    "registers": ["watch", "watched"],
+}
+
+
+@pytest.mark.parametrize("whom", ["thread", "process"])
+@pytest.mark.parametrize("way", WAYS_TO_TRAP)
+def test_it_comes_once_and_unchanged(ctl, compile_program, on_x86_host, way, whom):
+    target = ctl.waiting(compile_program("tracing/pending_trap.c", "-Wl,-z,now"), whom)
+    inside = [compile_program("harm/without_perf.c")] if way == "registers" else []
+    watcher = ctl.spawn(*inside, ctl.program, *WAYS_TO_TRAP[way], "--json", "-p", target.pid)
+    for _ in range(1 + WAYS_TO_TRAP[way].count("main")):
+        watcher.await_event("armed")
+    target.go()
+    target.finish().succeeded()
+    assert watcher.finish().succeeded().counts == (2, 0, 0)
