@@ -108,8 +108,8 @@ void symbol_query_collect(const struct symbol_query *query, const struct loaded_
     }
 }
 
-/* An expression cannot spell a name such as Rust's `f::{{closure}}`, Go's `type..eq.T` and
- * `pkg.(*T).f`, or C++'s `vtable for T` and `operator+`. */
+/* An expression cannot spell a name such as Rust's `f::{{closure}}`, Go's `type..eq.T`,
+ * `type:.eq.T` and `pkg.(*T).f`, or C++'s `vtable for T` and `operator+`. */
 static bool is_spellable(const char *name)
 {
     static const char anonymous[] = "(anonymous namespace)";
@@ -119,10 +119,12 @@ static bool is_spellable(const char *name)
     for (int depth = 0; *name; name++) {
         if (!strncmp(name, anonymous, strlen(anonymous)))
             name += strlen(anonymous) - 1;
+        else if (!strncmp(name, "::", 2))
+            name++;
         else if (*name == '<' || (depth && *name == '>'))
             depth += *name == '<' ? 1 : -1;
         else if (strchr("{}[]", *name) || !strncmp(name, "..", 2) ||
-                 (!depth && !name_is_word_byte(*name) && !strchr(":.@", *name)))
+                 (!depth && !name_is_word_byte(*name) && !strchr(".@", *name)))
             return false;
     }
     return true;

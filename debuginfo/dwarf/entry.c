@@ -130,24 +130,32 @@ static uint64_t body_start(struct module *module, Dwarf_Die *function, uint64_t 
     return second ?: entry;
 }
 
+/* Finds the first jump, branch or return from `address` up to `end` that may lead past `end`. */
+static bool find_exit(const struct image *image, uint64_t address, uint64_t end, struct insn *insn)
+{
+    const struct arch *arch = arch_of_elf_header(image->file.bytes, image->file.size);
+    AUTO(decoder_free) struct decoder *decoder = arch ? decoder_new(arch) : NULL;
+
+    for (; decoder && address < end; address += insn->length) {
+        const struct span code = image_bytes_at(image, address);
+
+        if (!code.size || !arch->decode(decoder, code.bytes, code.size, address, insn))
+            break;
+        if (insn->flow != FLOW_NEXT && insn->flow != FLOW_CALL &&
+            (!insn->direct || insn->target > end))
+            return true;
+    }
+    return false;
+}
+
 /* The last address up to `end` that every call of the function passes. Unoptimised code has only
  * one branch in its prologue: it skips the saving of a variadic function's vector registers, and
  * rejoins before `end`. */
 static uint64_t last_common_address(const struct image *image, uint64_t address, uint64_t end)
 {
-    const struct arch *arch = arch_of_elf_header(image->file.bytes, image->file.size);
-    AUTO(decoder_free) struct decoder *decoder = arch ? decoder_new(arch) : NULL;
-    struct insn insn;
+    struct insn exit;
 
-    for (; decoder && address < end; address += insn.length) {
-        const struct span code = image_bytes_at(image, address);
-
-        if (!code.size || !arch->decode(decoder, code.bytes, code.size, address, &insn))
-            break;
-        if (insn.flow != FLOW_NEXT && insn.flow != FLOW_CALL && (!insn.direct || insn.target > end))
-            return address;
-    }
-    return end;
+    return find_exit(image, address, end, &exit) ? exit.address : end;
 }
 
 uint64_t entry_for_all_callers(struct module *module, uint64_t address)
@@ -158,16 +166,20 @@ uint64_t entry_for_all_callers(struct module *module, uint64_t address)
 }
 
 /* A function of Go starts by checking that its stack has room. If not, it has the stack grown and
- * starts again, so one call can pass the entry twice. The line table marks the end of that check.
- */
+ * starts again, so one call can pass the entry twice. The line table marks a place after that
+ * check; since Go 1.21 on x86-64, the frame pointer has been pushed by then. */
 static uint64_t past_stack_check(struct module *module, Dwarf_Die *function, uint64_t entry)
 {
     struct line_table *table = line_table_at(module, entry);
     const struct line_row *row = table ? line_table_find(table, entry) : NULL;
+    struct insn branch;
 
     for (; row && !row->is_end && dwarf_haspc(function, MAX(row->address, entry)) > 0; row++)
-        if (row->ends_prologue)
-            return MAX(row->address, entry);
+        if (row->ends_prologue) {
+            while (find_exit(module->image, entry, row->address, &branch))
+                entry = branch.address + branch.length;
+            break;
+        }
     return entry;
 }
 

@@ -149,8 +149,8 @@ static void consider(struct search *search, const struct loaded_module *loaded,
     /* In C, a name without a keyword means the typedef. */
     candidate.distance = 2 * candidate.distance + (entry->tag != DW_TAG_typedef);
     identify(entry, search->query->kind, &candidate);
-    /* A local is only ever suggested, and the program's own is the likelier one. */
-    if (candidate.match.quality == MATCH_LOCAL)
+    /* Of two variables that are equally near, the program's own is the one that is meant. */
+    if (search->query->kind == SEEK_VARIABLE)
         candidate.distance = 2 * candidate.distance + is_from_library(die, full);
     const int order = search->count ? compare(&candidate, search->best) : -1;
     if (order > 0 || candidate.match.quality == MATCH_MISSING)

@@ -92,13 +92,28 @@ bool goroutine_take_move(struct watch_instance *instance)
 struct arrival {
     uint64_t descriptor;
     struct registers registers;
+    bool was_preempted; /* the word below the stack pointer was the breakpoint's address */
     UT_hash_handle hh;
 };
+
+/* Whether the instruction makes a frame, whose top word Go then fills with the frame pointer. */
+static bool makes_frame(const struct process *process, uint64_t pc)
+{
+    static const uint8_t push_rbp = 0x55, sub_byte[] = {0x48, 0x83, 0xec},
+                         sub_word[] = {0x48, 0x81, 0xec};
+    const struct memory code = address_space_code(process->space);
+    uint8_t bytes[sizeof sub_byte];
+
+    return memory_read(&code, pc, bytes, sizeof bytes) &&
+           (*bytes == push_rbp || !memcmp(bytes, sub_byte, sizeof bytes) ||
+            !memcmp(bytes, sub_word, sizeof bytes));
+}
 
 /* Go preempts a goroutine with a signal, whose handler makes it look as if the interrupted
  * instruction had called the scheduler. A signal that comes during a breakpoint's trap thus leads
  * back to the breakpoint, with the same registers. On x86-64, that call leaves its return address
- * just below the stack pointer, which tells it from a new call with the same arguments. */
+ * just below the stack pointer, which tells it from a new call with the same arguments. Unless the
+ * code overwrites that word, it stays there, and proves something only when it first appears. */
 bool goroutine_repeats_arrival(struct remote_watch *remote, const struct hit_event *record)
 {
     const struct arch *arch = remote->process->arch;
@@ -121,14 +136,17 @@ bool goroutine_repeats_arrival(struct remote_watch *remote, const struct hit_eve
     record_stack_init(&copy, record, UNWIND_AUTO);
     memory_read(&copy.memory, registers->value[arch->sp] - sizeof below, &below, sizeof below);
 
+    const uint64_t pc = registers->value[arch->pc];
+    bool repeats = below == pc && (!last->was_preempted || makes_frame(remote->process, pc));
+
     /* The first sixteen are the general registers. The flags differ, by the one for resuming. */
-    bool repeats = below == registers->value[arch->pc];
     for (unsigned column = 0; repeats && column < 16; column++) {
         const int index = arch_register_by_dwarf(arch, column);
 
         repeats = last->registers.value[index] == registers->value[index];
     }
     last->registers = *registers;
+    last->was_preempted = below == pc;
     return repeats;
 }
 
