@@ -1,6 +1,7 @@
 """The daemon through its public interface, from a client that shares no code with it."""
 
 import ctypes
+import itertools
 import os
 import re
 import signal
@@ -246,3 +247,25 @@ def test_a_process_that_exits_while_it_is_let_go_ends(ctl, connect, compile_prog
         target.go()
         client.call("Detach", pid=target.pid)
         assert target.process.wait(timeout=20) == 7
+
+
+@pytest.mark.usefixtures("on_x86_host")
+def test_a_breakpoint_that_is_set_during_a_vfork_needs_no_slot(ctl, connect, compile_program):
+    """No thread can be stopped then, so the lack of slots shows only when the vfork returns."""
+    program = compile_program("tracing/vforking.c", "-no-pie")
+    listing = subprocess.run(["nm", program], capture_output=True, text=True).stdout
+    symbols = {name: f"0x{at}" for at, name in re.findall(r"(\w+) \w (\w+)", listing)}
+    target, client = ctl.waiting(program), connect()
+    client.call("Attach", fds=open_proof(target.pid))
+    add = {"pid": target.pid, "access": "execute", "engine": "ptrace"}
+    for _ in range(4):
+        client.call("AddWatch", **add, address=symbols["main"])
+    target.go()
+    target.read_until("in the child")
+    client.call("AddWatch", **add, address=symbols["finish"])
+    target.go()
+    target.finish().succeeded()
+    seen = itertools.takewhile(lambda event: event["event"] != "stop", client.monitor())
+    assert [event["pc"] for event in seen if event["event"] == "hit"] == [
+        hex(int(symbols["finish"], 16))
+    ]

@@ -243,6 +243,7 @@ void engines_disarm(struct probe *probe)
 struct error *engines_move(struct probe *probe)
 {
     const char *reason = probe->move_reason;
+    const bool was_traced = engine_of(probe) == ENGINE_PTRACE;
     struct error *error = target_trace(probe->target, FREEZE_ALL);
 
     if (!error)
@@ -251,9 +252,11 @@ struct error *engines_move(struct probe *probe)
     probe->move_reason = NULL;
     error = error ?: engines_arm(probe, ENGINE_PTRACE);
     if (error)
-        return error_wrap(error, "%s, and the ptrace engine cannot take over", reason);
+        return was_traced ? error
+                          : error_wrap(error, "%s, and the ptrace engine cannot take over", reason);
     probe->has_moved = true;
-    probe_notice(probe, "%s, so the slower ptrace engine has taken over", reason);
+    probe_notice(probe, "%s, so %s has taken over", reason,
+                 was_traced ? "a software breakpoint" : "the slower ptrace engine");
     return NULL;
 }
 

@@ -215,6 +215,24 @@ static void on_step(struct target *target, struct thread *thread)
     }
 }
 
+/* For a thread that is new, or that could not be stopped when the probe was armed. If no thread
+ * could be, only this shows whether there are slots at all. */
+static void arm_late(struct probe *probe, struct thread *thread)
+{
+    const bool is_first = !((const struct armed *)probe->data)->threads;
+    AUTO(error_free) struct error *error = armed_add(probe, thread);
+
+    if (!error)
+        return;
+    if ((is_first || !probe->state->size) && !probe->has_moved) {
+        probe_move(probe, "a thread has no hardware slot for it");
+        return;
+    }
+    probe_notice(probe, "thread %d is not watched, which counts as one lost hit: %s", thread->tid,
+                 error->message);
+    probe->state->drops.lost++;
+}
+
 static unsigned prepare_probe(struct probe *probe, struct thread *thread)
 {
     const struct armed_thread *entry = armed_find(probe, thread);
@@ -226,10 +244,7 @@ static unsigned prepare_probe(struct probe *probe, struct thread *thread)
         if (entry && entry->backend != &perf_slots)
             armed_remove(probe, thread);
     } else if (!entry) {
-        AUTO(error_free) struct error *error = armed_add(probe, thread);
-
-        if (error)
-            probe_notice(probe, "thread %d is not watched: %s", thread->tid, error->message);
+        arm_late(probe, thread);
     } else if (entry->steps_left) {
         if (follows_calls(probe) && probe_has_changed(probe))
             probe_explain_change(probe, thread);

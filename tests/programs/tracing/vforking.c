@@ -5,6 +5,11 @@
 
 volatile long watched;
 
+__attribute__((noinline)) void finish(void)
+{
+    watched = 1;
+}
+
 int main(int argc, char **argv)
 {
     static const char news[] = "in the child\n";
@@ -13,6 +18,6 @@ int main(int argc, char **argv)
     ready(argc, argv);
     if (!vfork())
         _exit(write(STDOUT_FILENO, news, sizeof news - 1) < 0 || read(STDIN_FILENO, &line, 1) < 0);
-    watched = 1;
+    finish();
     return 0;
 }
