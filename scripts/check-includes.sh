@@ -27,6 +27,7 @@ base
 arch                       base
 arch/alpha                 arch
 arch/arm64                 arch
+arch/arm64/kmod            arch/arm64
 arch/ppc64                 arch
 arch/riscv                 arch
 arch/riscv/kmod            arch/riscv
@@ -41,7 +42,7 @@ daemon/tracee/thread       daemon/ipc
 daemon/tracee/syscall      daemon/tracee/thread
 daemon/tracee              daemon/tracee/syscall
 daemon/engine              daemon/tracee
-daemon/engine/bpf          daemon/engine
+daemon/engine/bpf          daemon/engine arch/arm64
 daemon/engine/breakpoints  daemon/engine
 daemon/engine/pages        daemon/engine
 daemon/engine/sdtrig       daemon/engine arch/riscv/kmod

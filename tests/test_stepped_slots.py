@@ -34,13 +34,28 @@ def test_one_instruction_is_a_hit_for_each_watch_that_it_touches(ctl, stepped, a
     assert not any(hit["uncertain"] for hit in outcome.hits) and outcome.counts[1:] == (0, 0)
 
 
-def test_an_atomic_sequence_moves_the_watch_to_ptrace(ctl, stepped, machine):
+def test_a_child_in_the_same_address_space_makes_hits(ctl, stepped):
+    target = ctl.spawn(stepped("stepped/calls.c"), "children")
+    target.read_until("ready")
+    watcher = ctl.start("watch", "shared.number", "--json", "-p", target.pid)
+    watcher.await_event("armed")
+    target.go()
+    target.go()
+    outcome = watcher.finish().succeeded()
+    assert changes(outcome.hits) == [(str(n), str(n + 1)) for n in range(4)]
+    assert len({hit["tid"] for hit in outcome.hits}) == 4 and outcome.counts == (4, 0, 0)
+    assert not outcome.all("notice") and not any(hit["uncertain"] for hit in outcome.hits)
+
+
+@pytest.mark.parametrize("atomics", ["-moutline-atomics", "-mno-outline-atomics"])
+def test_an_atomic_sequence_needs_ptrace_or_the_module(ctl, stepped, machine, atomics):
     options = ["--engine", "bpf", "--at", "ready", "--changes"]
-    outcome = ctl.json("watch", "swapped", *options, "--", stepped("cases/locked.c"))
-    has_sequences = machine.name == "arm64-a72"
+    outcome = ctl.json("watch", "swapped", *options, "--", stepped("cases/locked.c", atomics))
+    has_sequences = machine.name == "arm64-a72" or atomics == "-mno-outline-atomics"
+    moves = has_sequences and not machine.module
     assert len(outcome.hits) >= 40 and outcome.counts[2] == 0
-    assert {hit["engine"] for hit in outcome.hits} == {"ptrace" if has_sequences else "bpf"}
-    assert has_sequences == any("taken over" in n["message"] for n in outcome.all("notice"))
+    assert {hit["engine"] for hit in outcome.hits} == {"ptrace" if moves else "bpf"}
+    assert moves == any("taken over" in n["message"] for n in outcome.all("notice"))
     if has_sequences:
         assert changes(outcome.hits) == [(str(n), str(n + 1)) for n in range(40)]
 

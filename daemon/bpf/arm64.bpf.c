@@ -4,31 +4,20 @@
  * in the kernel function that switches the slots back on: it reads the new value, and reports the
  * hit.
  *
- * If one instruction touches several slots, the kernel names only one, and sometimes a wrong one.
- * So the subscribers of all the process's slots get the trap, and the worker decodes the
- * instruction where that leaves doubt. The kernel's own accesses never trap, so `after_call` looks
- * for changes. */
-#include "arch/arm64/trap.h"
+ * perf never runs a program for the kernel's accesses to user memory. `on_watchpoint` notes those
+ * that trap, and `after_call` looks for the changes of those that do not. */
 #include "daemon/bpf/crash.bpf.h"
-#include "daemon/bpf/missed_writes.bpf.h"
+#include "daemon/bpf/kernel_memory.bpf.h"
+#include "daemon/bpf/own_slots.bpf.h"
+#include "daemon/bpf/stepped_slots.bpf.h"
 #include "daemon/bpf/threads.bpf.h"
 
-enum { TASK_EVENTS_MAX = 256, RING_SUBSCRIBERS_MAX = 16 * BPF_SLOT_SUBSCRIBERS_MAX, TAG_BITS = 8 };
+enum { SYNDROME_WRITE = 1 << 6, SHORT_FUNCTION = 24 };
 
-static const struct port port = {
-    .trapped_registers = ARM64_TPIDR, .known_registers = ARM64_TPIDR + 1, .needs_code = true};
-
-struct stepping_thread {
-    struct access_step step;
-    uint64_t registers[ARM64_TPIDR]; /* before the instruction */
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __type(key, int);
-    __type(value, struct stepping_thread);
-} threads SEC(".maps");
+static const struct port port = {.trapped_registers = ARM64_TPIDR,
+                                 .known_registers = ARM64_TPIDR + 1,
+                                 .needs_code = true,
+                                 .covers_children = true};
 
 ALWAYS_INLINE bool has_entered_clone(const void *user_registers)
 {
@@ -59,238 +48,205 @@ ALWAYS_INLINE bool read_old_signal_frame(struct scratch *scratch __attribute__((
     return false;
 }
 
-/* Starts a walk over the subscribers of every slot in the group. Returns false if the slot has been
- * freed meanwhile. */
-ALWAYS_INLINE bool start_group_walk(struct scratch *scratch)
+/* Adds the group of `slot` to the step, whose access is in `scratch->step`, and reads the old
+ * values. Returns false if there is no such slot, or the step has that group already. */
+VERIFIED_ONCE int join_step(struct scratch *scratch, struct open_step *open, uint32_t kind,
+                            uint32_t slot)
 {
     const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
+    struct trap trap = {.scratch = scratch};
 
-    if (!dispatch_table || !is_in_group(scratch->step.slot, scratch->step.group))
+    if (!scratch || !dispatch_table || !slot || (open && group_at(open, kind)->slot))
         return false;
-    scratch->slot = scratch->step.slot;
-    scratch->next = slot_at(dispatch_table, scratch->slot)->first;
-    scratch->exception++;
+    scratch->step.slot = slot;
+    scratch->step.group = slot_at(dispatch_table, slot)->group;
+    if (open)
+        *group_at(open, kind) = scratch->step;
+    else
+        scratch->step.flags |= STEP_FORGOTTEN;
+    if (kind != GROUP_KERNEL_CODE && !(scratch->step.flags & STEP_FOREIGN) &&
+        start_group_walk(scratch))
+        bpf_loop(RING_SUBSCRIBERS_MAX, prepare_more, &trap, 0);
     return true;
 }
 
-VERIFIED_ONCE int ends_group_walk(struct scratch *scratch)
+/* An access to user memory concerns the slots of both the process and the whole machine, whichever
+ * of them the kernel names. */
+VERIFIED_ONCE int join_user_groups(struct scratch *scratch, struct open_step *open)
 {
     const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
 
-    if (!scratch || !dispatch_table)
-        return true;
-    if (scratch->next)
-        return false;
-    scratch->slot = slot_at(dispatch_table, scratch->slot)->sibling;
-    scratch->next = slot_at(dispatch_table, scratch->slot)->first;
-    return scratch->slot == scratch->step.slot ||
-           slot_at(dispatch_table, scratch->slot)->group != scratch->step.group;
-}
-
-ALWAYS_INLINE bool is_reported_slot(const struct trap *trap)
-{
-    return trap->scratch->slot == trap->scratch->step.slot;
-}
-
-ALWAYS_INLINE uint64_t distance_to_probe(const struct trap *trap)
-{
-    const struct probe_state *state = &trap->probe->state;
-    const uint64_t address = trap->scratch->step.address;
-
-    if (address < state->address)
-        return state->address - address;
-    return address - state->address < state->size ? 0 : address - state->address - state->size + 1;
-}
-
-/* Whether the instruction may touch the probe's bytes. It is true only once for each probe and
- * trap. */
-VERIFIED_ONCE int may_be_touched(struct scratch *scratch, struct bpf_probe *probe)
-{
-    const struct trap trap = {.scratch = scratch, .probe = probe};
-
-    return scratch && probe && (!probe->tid || probe->tid == scratch->hit.tid) &&
-           (is_reported_slot(&trap) ||
-            distance_to_probe(&trap) < arm64_reach(scratch->step.code)) &&
-           !((probe->state.flags & PROBE_SPLIT) && is_repeat_of_exception(&trap));
-}
-
-/* Notes the access for the next subscriber. If `step.is_open` is false, the kernel had no memory to
- * remember the step, so its end will not be seen and the hit is lost. */
-VERIFIED_ONCE int prepare_subscriber(struct scratch *scratch, bool is_first_slot)
-{
-    struct trap trap;
-    struct bpf_subscriber *subscriber = next_subscriber(scratch, &trap);
-
-    if (!subscriber || is_refused(&trap, subscriber))
+    if (!scratch || !open || !dispatch_table)
         return 0;
-    if (is_reported_slot(&trap))
-        count_run(&trap);
-    if (!is_first_slot || !may_be_touched(scratch, trap.probe))
-        return 0;
-    if (scratch->step.is_open) {
-        add_count(&trap.probe->open_steps, 1);
-        /* A change at this point is either a missed write, or that of another thread's step. */
-        refresh_old_value(&trap);
-    } else {
-        add_count(&trap.probe->state.drops.lost, is_reported_slot(&trap));
-    }
+    scratch->step.flags &= ~(STEP_NAMED | STEP_FOREIGN);
+    join_step(scratch, open, GROUP_MACHINE, dispatch_table->machine_slot);
+    if (!open->groups[GROUP_PROCESS].slot)
+        join_step(scratch, open, GROUP_PROCESS, find_own_slot());
     return 0;
 }
 
-static long prepare_more(uint32_t round __attribute__((unused)), struct trap *trap)
+/* Whether the kernel has trapped inside a BPF program. If that is one of ours, it is using the
+ * scratch space, and may hold a ring's lock. `context` is the task's bpf_ctx at the trap. */
+ALWAYS_INLINE bool has_interrupted_bpf(const void *context)
 {
-    prepare_subscriber(trap->scratch, true);
-    return ends_group_walk(trap->scratch) != 0;
+    const struct cpu_state *cpu = look_up(&cpus, 0);
+
+    return context || !cpu || cpu->is_in_after_call;
 }
 
-static long count_more(uint32_t round __attribute__((unused)), struct trap *trap)
+ALWAYS_INLINE enum group_kind kind_of(const struct perf_event *event, uint32_t subscriber_flags)
 {
-    prepare_subscriber(trap->scratch, false);
-    return !trap->scratch->next;
+    enum { EXECUTE = 4 };
+
+    if (!(subscriber_flags & SUBSCRIBER_KERNEL))
+        return subscriber_flags & SUBSCRIBER_MACHINE ? GROUP_MACHINE : GROUP_PROCESS;
+    return BPF_CORE_READ(event, attr.bp_type) == EXECUTE ? GROUP_KERNEL_CODE : GROUP_KERNEL;
 }
 
+ALWAYS_INLINE bool has_other_group(struct open_step *open, uint32_t kind,
+                                   const struct scratch *scratch)
+{
+    return group_at(open, kind)->slot && !is_in_group(scratch->slot, group_at(open, kind)->group);
+}
+
+/* Notes the trap of the slot in `scratch->slot`. This runs once for each slot that contains the
+ * accessed byte. */
+VERIFIED_ONCE int note_trap(struct scratch *scratch, uint32_t kind)
+{
+    struct trap trap = {.scratch = scratch};
+
+    if (!scratch)
+        return 0;
+
+    struct open_step *open =
+        find_open_step(scratch->step.flags & STEP_IN_KERNEL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    const uint32_t flags = scratch->step.flags |= STEP_NAMED;
+    scratch->step.skips = scratch->skips;
+    open_step(open, scratch);
+    if (open && kind == GROUP_PROCESS &&
+        ((flags & STEP_FOREIGN) || has_other_group(open, kind, scratch)))
+        kind = GROUP_OTHER_PROCESS;
+    if (join_step(scratch, open, kind, scratch->slot)) {
+        if (kind >= GROUP_MACHINE)
+            join_user_groups(scratch, open);
+        return 0;
+    }
+    /* A trap for which the step has no room is left uncounted, and so comes out as lost. */
+    if (!open || (flags & STEP_FOREIGN) || has_other_group(open, kind, scratch))
+        return 0;
+    if (!(group_at(open, kind)->flags & STEP_NAMED)) {
+        group_at(open, kind)->slot = scratch->slot;
+        group_at(open, kind)->flags |= STEP_NAMED;
+    }
+    bpf_loop(BPF_SLOT_SUBSCRIBERS_MAX, count_more, &trap, 0);
+    return 0;
+}
+
+/* Returns 1 to have the kernel switch the slot off on this CPU: the broker has given each event of
+ * a system-wide slot a limit of one sample. That needs no help from user space. */
 SEC("perf_event")
 int on_slot(struct bpf_perf_event_data_kern *context)
 {
     const struct perf_event *event = BPF_CORE_READ(context, event);
     const struct slot_event slot_event = read_slot_event(context);
     const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
+    const struct task_struct *task = bpf_get_current_task_btf();
     struct trap trap;
 
-    if (!dispatch_table || !slot_trap_begin(&trap, context, &slot_event))
+    if (!dispatch_table)
         return 0;
 
-    struct scratch *scratch = trap.scratch;
-    struct stepping_thread *thread =
-        bpf_task_storage_get(&threads, trap.task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-    scratch->step = (struct access_step){
-        .address = BPF_CORE_READ(event, hw.info.trigger) << TAG_BITS >> TAG_BITS,
-        .slot = scratch->slot,
-        .group = slot_at(dispatch_table, scratch->slot)->group,
-        .is_open = thread != NULL};
-    /* This runs once for each slot that contains the accessed byte. */
-    if (thread && thread->step.is_open) {
-        bpf_loop(BPF_SLOT_SUBSCRIBERS_MAX, count_more, &trap, 0);
+    struct bpf_slot *slot = slot_at(dispatch_table, slot_event.cookie.slot);
+    const int verdict = slot->flags & SLOT_IS_BLOCKED ? 1 : 0;
+    /* A trap that is left alone comes out as lost. */
+    if (has_interrupted_bpf(task->bpf_ctx) || !slot_trap_begin(&trap, context, &slot_event))
+        return verdict;
+
+    const enum group_kind kind = kind_of(event, trap.subscriber_flags);
+    describe_access(trap.scratch, BPF_CORE_READ(event, hw.info.trigger));
+    if (kind <= GROUP_KERNEL)
+        unwind_kernel(context, trap.scratch);
+    if (kind == GROUP_PROCESS && is_in_forked_child((uint64_t)event)) {
+        add_count(&slot->foreign_traps, 1 + trap.scratch->skips);
+        trap.scratch->step.flags |= STEP_FOREIGN;
+    }
+    note_trap(trap.scratch, kind);
+    return verdict;
+}
+
+/* The broker chooses the kernel function that handles a data slot's trap, whose arguments are the
+ * address, the syndrome and the registers. The kernel's accesses to user memory trap only while the
+ * broker has debug exceptions switched on for kernel mode. */
+SEC("fentry")
+int on_watchpoint(const uint64_t *arguments)
+{
+    const struct pt_regs *registers = (const struct pt_regs *)arguments[2];
+
+    if (!is_kernel_mode(registers->pstate) || (int64_t)without_tag(arguments[0]) < 0)
         return 0;
-    }
-    read_user(NULL, scratch->hit.registers.value[ARM64_PC], &scratch->step.code, ARM64_INSN_SIZE);
-    if (thread) {
-        thread->step = scratch->step;
-        __builtin_memcpy(thread->registers, scratch->hit.registers.value, sizeof thread->registers);
-    }
-    if (start_group_walk(scratch))
-        bpf_loop(RING_SUBSCRIBERS_MAX, prepare_more, &trap, 0);
+
+    const uint32_t cpu = bpf_get_smp_processor_id();
+    struct trap trap = {.scratch = claim_scratch(cpu, 1), .task = bpf_get_current_task_btf()};
+    const struct bpf_tramp_run_ctx *own = (const void *)trap.task->bpf_ctx;
+    struct scratch *scratch = trap.scratch;
+    if (!scratch || has_interrupted_bpf(BPF_CORE_READ(own, saved_run_ctx)))
+        return 0;
+
+    struct open_step *open = find_open_step(true, 0);
+    const bool is_write = arguments[1] & SYNDROME_WRITE;
+    bpf_probe_read_kernel(scratch->trapped, ARM64_TPIDR * sizeof(uint64_t), registers);
+    trap_begin(&trap, scratch->trapped, cpu);
+    describe_access(scratch, arguments[0]);
+    scratch->step.access = is_write ? HIT_WRITE : HIT_READ;
+    scratch->step.flags |= is_write ? 0 : STEP_ONLY_READS;
+    open_step(open, scratch);
+    join_user_groups(scratch, open);
     return 0;
 }
 
-/* Handles a trap on an exclusive load or store. Returning from the trap has cleared the
- * reservation, so the atomic sequence fails and restarts until the worker moves the watch to
- * ptrace. Returns true only for the first load: the repeats are caused by us. */
-ALWAYS_INLINE bool take_exclusive(const struct trap *trap)
+/* For an access that the kernel has made to user memory. */
+ALWAYS_INLINE void take_system_call(struct scratch *scratch)
 {
-    const bool is_first = !(trap->probe->alarms & ALARM_EXCLUSIVE);
+    const struct pt_regs *user = (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 
-    if (is_first)
-        raise_alarm(trap->probe, trap->bpf_client, ALARM_EXCLUSIVE);
-    /* The worker may be waiting for this very sequence to be stepped. */
-    if (trap->probe->is_traced && trap->task->ptrace)
-        bpf_send_signal_thread(SIGNAL_STOP);
-    return is_first && !arm64_is_exclusive_store(trap->scratch->step.code);
+    take_user_registers(scratch);
+    scratch->hit.syscall = user->syscallno;
+    scratch->hit.address = user->orig_x0;
+    scratch->hit.event.time = scratch->hit.event.time ?: bpf_ktime_get_ns();
 }
 
-/* Whether the stepped instruction has made its access. If not, the trap is counted as merged. */
-VERIFIED_ONCE int has_run(struct scratch *scratch, struct bpf_probe *probe, uint32_t bpf_client)
+/* Reports the step to the subscribers of one of its groups. */
+VERIFIED_ONCE int close_group(struct open_step *open, const struct step_end *end, uint32_t kind)
 {
-    const struct trap trap = {.scratch = scratch,
-                              .probe = probe,
-                              .task = bpf_get_current_task_btf(),
-                              .bpf_client = bpf_client};
+    const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
+    const uint32_t cpu = bpf_get_smp_processor_id();
+    struct trap trap = {.scratch = claim_scratch(cpu, 1),
+                        .task = bpf_get_current_task_btf(),
+                        .subscriber_flags = kind < GROUP_PROCESS ? SUBSCRIBER_MACHINE : 0};
+    struct scratch *scratch = trap.scratch;
 
-    if (!scratch || !probe)
-        return false;
-    /* A probe that was armed during the step has not counted it. */
-    if (probe->open_steps)
-        add_count(&probe->open_steps, -1);
-    if (scratch->step.is_open && (!arm64_is_exclusive(scratch->step.code) ||
-                                  !is_reported_slot(&trap) || take_exclusive(&trap)))
-        return true;
-    add_count(&probe->state.drops.merged,
-              is_reported_slot(&trap) && (probe->state.flags & PROBE_LIVE));
-    return false;
-}
+    if (!open || !scratch || !dispatch_table)
+        return 0;
 
-/* Whether the bytes have changed while no thread was being stepped through an access to them. */
-VERIFIED_ONCE int has_missed_write(struct scratch *scratch, struct bpf_probe *probe)
-{
-    if (!scratch || !probe || !is_in_group(scratch->slot, scratch->step.group))
-        return false;
-
-    const uint64_t runs = __atomic_fetch_or(&probe->runs, 0, __ATOMIC_SEQ_CST);
-    scratch->has_value = false;
-    return !probe->open_steps && !probe->state.pending_flags && has_changed(scratch, probe) &&
-           runs == __atomic_fetch_or(&probe->runs, 0, __ATOMIC_SEQ_CST);
-}
-
-ALWAYS_INLINE bool take_access(struct trap *trap)
-{
-    struct bpf_probe *probe = trap->probe;
-    struct scratch *scratch = trap->scratch;
-    struct hit_event *hit = &scratch->hit;
-
-    if (!may_be_touched(scratch, probe))
-        return false;
-    if (scratch->flags & HIT_KERNEL) {
-        if (!has_missed_write(scratch, probe))
-            return false;
-    } else if (!has_run(scratch, probe, trap->bpf_client)) {
-        return false;
-    } else if (is_reported_slot(trap) && !distance_to_probe(trap)) {
-        hit->flags |= HIT_EXACT;
-    } else {
-        hit->flags |= HIT_EXACT | HIT_NEARBY | (is_reported_slot(trap) ? 0 : HIT_OTHER_SLOT);
+    const struct access_step *step = &scratch->step;
+    trap_begin(&trap, open->registers, cpu);
+    scratch->step = *group_at(open, kind);
+    scratch->skips = step->skips;
+    judge_step(scratch, end, kind);
+    if (kind < GROUP_PROCESS && (step->flags & STEP_NAMED) && (step->flags & STEP_BLOCKED) &&
+        is_in_group(step->slot, step->group))
+        slot_at(dispatch_table, step->slot)->flags = SLOT_IS_BLOCKED;
+    if (kind <= GROUP_KERNEL)
+        scratch->flags |= HIT_IN_KERNEL;
+    else if (step->flags & STEP_IN_KERNEL)
+        take_system_call(scratch);
+    if (kind == GROUP_KERNEL_CODE && !(step->flags & STEP_HAS_RUN)) {
+        if (start_group_walk(scratch))
+            bpf_loop(BPF_SLOT_SUBSCRIBERS_MAX, merge_more, &trap, 0);
+    } else if ((step->flags & (STEP_FOREIGN | STEP_BLOCKED)) != STEP_FOREIGN) {
+        handle_group(scratch);
     }
-    /* These bytes were most likely not touched, so their being unchanged does not suggest a
-     * race. */
-    if ((hit->flags & HIT_NEARBY) && !has_changed(scratch, probe)) {
-        value_copy(&hit->old, &hit->new);
-        hit->flags |= probe->state.pending_flags | (scratch->flags & HIT_NO_NEW);
-        hit->races = probe->state.races;
-    } else {
-        read_value(trap);
-    }
-    return true;
-}
-
-static long handle_more(uint32_t round __attribute__((unused)), struct trap *trap)
-{
-    handle_subscriber(trap->scratch);
-    return ends_group_walk(trap->scratch) != 0;
-}
-
-/* Walks the thread's perf events from `scratch->cursor` to `scratch->end`, in search of one of our
- * slots. Only a privileged process can attach a program to an event, so nobody can forge its
- * index. */
-static long find_own_slot(uint32_t round __attribute__((unused)), struct trap *trap)
-{
-    struct scratch *scratch = trap->scratch;
-    const struct list_head *last = (const void *)scratch->cursor;
-    const struct list_head *entry = BPF_CORE_READ(last, next);
-    const struct perf_event *event =
-        (const void *)((const char *)entry - bpf_core_field_offset(struct perf_event, event_entry));
-
-    scratch->cursor = (uint64_t)entry;
-    if (scratch->cursor == scratch->end)
-        return 1;
-    if (BPF_CORE_READ(event, prog))
-        scratch->step.slot = BPF_CORE_READ(event, attr.sig_data);
-    return scratch->step.slot != 0;
-}
-
-ALWAYS_INLINE void handle_group(struct trap *trap)
-{
-    finish_registers(trap);
-    if (start_group_walk(trap->scratch))
-        bpf_loop(RING_SUBSCRIBERS_MAX, handle_more, trap, 0);
+    return 0;
 }
 
 /* The broker chooses the kernel function, whose name has changed over time. It runs with interrupts
@@ -299,18 +255,16 @@ SEC("fentry")
 int after_step(const uint64_t *arguments)
 {
     const struct pt_regs *now = (const struct pt_regs *)arguments[0];
-    const uint32_t cpu = bpf_get_smp_processor_id();
-    struct trap trap = {.scratch = claim_scratch(cpu, 1), .task = bpf_get_current_task_btf()};
-    struct stepping_thread *thread = bpf_task_storage_get(&threads, trap.task, NULL, 0);
+    const struct step_end end = {now->pc, now->sp, now->orig_x0 - SEQUENCE_OUTCOME_BASE};
+    struct open_step *open = find_open_step(is_kernel_mode(now->pstate), 0);
 
-    if (!trap.scratch || !thread || !thread->step.is_open || (now->pstate & ARM64_EXCEPTION_LEVEL))
+    if (!open || !open->is_open)
         return 0;
-    trap_begin(&trap, thread->registers, cpu);
-    trap.scratch->step = thread->step;
-    /* If a signal's handler was entered instead, the access traps again later. */
-    trap.scratch->step.is_open = now->pc == thread->registers[ARM64_PC] + ARM64_INSN_SIZE;
-    thread->step.is_open = false;
-    handle_group(&trap);
+    open->is_open = false;
+    close_snapshots(open);
+    for (uint32_t kind = 0; kind < GROUP_KINDS; kind++)
+        if (open->groups[kind].slot)
+            close_group(open, &end, kind);
     return 0;
 }
 
@@ -321,27 +275,24 @@ int after_call(const uint64_t *arguments)
 {
     const struct pt_regs *user = (const struct pt_regs *)arguments[0];
     struct trap trap = {.task = bpf_get_current_task_btf()};
-    const struct perf_event_context *events = trap.task->perf_event_ctxp;
 
-    if (!events || user->syscallno < 0)
+    if (!trap.task->perf_event_ctxp || user->syscallno < 0)
         return 0;
 
-    const uint32_t cpu = bpf_get_smp_processor_id();
+    const uint32_t slot = find_own_slot(), cpu = bpf_get_smp_processor_id();
     const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
+    volatile struct cpu_state *state = look_up(&cpus, 0);
     struct scratch *scratch = trap.scratch = claim_scratch(cpu, 1);
-    if (!scratch || !dispatch_table)
+    if (!slot || !scratch || !state || !dispatch_table)
         return 0;
-    scratch->step = (struct access_step){0};
-    scratch->cursor = scratch->end = (uint64_t)&events->event_list;
-    bpf_loop(TASK_EVENTS_MAX, find_own_slot, &trap, 0);
-    if (!scratch->step.slot)
-        return 0;
-    scratch->step.group = slot_at(dispatch_table, scratch->step.slot)->group;
+    state->is_in_after_call = true;
+    __asm__ volatile("" : : : "memory");
+    scratch->step = (struct access_step){
+        .slot = slot, .group = slot_at(dispatch_table, slot)->group, .flags = STEP_AFTER_CALL};
     trap_begin(&trap, scratch->trapped, cpu);
-    take_user_registers(scratch);
-    scratch->hit.syscall = user->syscallno;
-    scratch->hit.address = user->orig_x0;
-    handle_group(&trap);
+    take_system_call(scratch);
+    handle_group(scratch);
+    state->is_in_after_call = false;
     return 0;
 }
 
@@ -366,19 +317,52 @@ static long warn_more(uint32_t round __attribute__((unused)), struct trap *trap)
 SEC("fentry/user_disable_single_step")
 int on_step_cancelled(const uint64_t *arguments)
 {
-    struct stepping_thread *thread = bpf_task_storage_get(&threads, (void *)arguments[0], NULL, 0);
+    struct open_step *open = bpf_task_storage_get(&user_steps, (void *)arguments[0], NULL, 0);
 
-    if (!thread || !thread->step.is_open)
+    if (!open || !open->is_open)
         return 0;
 
     /* The tracer can be preempted here. */
     struct trap trap = {.scratch = claim_spare_scratch()};
     if (!trap.scratch)
         return 0;
-    trap.scratch->step = thread->step;
-    thread->step.is_open = false;
-    if (start_group_walk(trap.scratch))
-        bpf_loop(RING_SUBSCRIBERS_MAX, warn_more, &trap, 0);
+    open->is_open = false;
+    for (uint32_t kind = GROUP_MACHINE; kind < GROUP_KINDS; kind++) {
+        trap.scratch->step = open->groups[kind];
+        if (trap.scratch->step.slot && !(trap.scratch->step.flags & STEP_FOREIGN) &&
+            start_group_walk(trap.scratch))
+            bpf_loop(RING_SUBSCRIBERS_MAX, warn_more, &trap, 0);
+    }
     trap.scratch->busy = 0;
+    return 0;
+}
+
+/* Any short function with one compare-and-swap would do. It is never called. */
+extern bool refcount_dec_if_one(struct refcount_struct *count) __ksym __weak;
+
+static long find_compare_and_swap(uint32_t index, uint64_t *is_found)
+{
+    const uint64_t pc = (uint64_t)refcount_dec_if_one + (uint64_t)index * ARM64_INSN_SIZE;
+
+    *is_found = arm64_is_compare_and_swap(read_instruction(pc, true));
+    return *is_found != 0;
+}
+
+/* Reads kernel memory, and tells what the kernel can do. The broker runs it directly. */
+SEC("syscall")
+int on_peek(struct bpf_peek *peek)
+{
+    static const char symbol_format[] = "%ps";
+    const uint64_t address = peek->address;
+    uint64_t has_lse = false;
+    char symbol[2] = "";
+
+    peek_kernel(peek);
+    bpf_snprintf(symbol, sizeof symbol, symbol_format, (__u64 *)&address, sizeof address);
+    bpf_loop(SHORT_FUNCTION, find_compare_and_swap, &has_lse, 0);
+    peek->has_symbol = symbol[0] != '0';
+    peek->is_built_for_lse = has_lse;
+    /* Before Linux 6.10 the program replaced the event's handler, and each trap was a sample. */
+    peek->can_limit_events = !bpf_core_field_exists(struct perf_event, orig_overflow_handler);
     return 0;
 }

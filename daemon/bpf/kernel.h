@@ -79,8 +79,20 @@ struct perf_event_context {
 };
 
 struct pt_regs {
-    uint64_t pc, pstate, orig_x0;
+    uint64_t sp, pc, pstate, orig_x0;
     int32_t syscallno;
+};
+
+struct vm_area_struct {
+    unsigned long vm_flags;
+};
+
+struct refcount_struct {
+    int refs;
+};
+
+struct bpf_tramp_run_ctx {
+    void *saved_run_ctx;
 };
 
 struct task_struct {
@@ -89,7 +101,7 @@ struct task_struct {
     unsigned int __state; // NOLINT: the kernel's name
     struct task_struct *group_leader;
     struct list_head tasks, thread_node, perf_event_list;
-    void *stack;
+    void *stack, *bpf_ctx;
     const struct cred *cred;
     struct task_exec_state *exec_state;
     char comm[16];
@@ -139,7 +151,7 @@ struct perf_event {
             uint64_t trigger;
         } info;
     } hw;
-    void *prog;
+    void *prog, *orig_overflow_handler;
 };
 
 struct bpf_perf_event_data_kern {

@@ -33,10 +33,12 @@ struct position {
 
 /* An access that has trapped before it was made, and that the kernel is stepping. */
 struct access_step {
-    uint64_t address; /* of any one byte that it touches */
+    uint64_t address; /* of any one byte that it touches; of the first, if `size` is set */
+    uint64_t skips;   /* as in struct scratch */
     uint32_t slot, group;
-    uint32_t code;
-    uint32_t is_open;
+    uint32_t code, size;
+    uint32_t flags;  /* enum step_flag */
+    uint32_t access; /* HIT_READ and HIT_WRITE; 0 if the worker has to decode that */
 };
 
 struct block {

@@ -4,8 +4,10 @@
  * value of a page that has just been brought in. */
 #include "daemon/bpf/after_call.bpf.h"
 #include "daemon/bpf/crash.bpf.h"
+#include "daemon/bpf/kernel_copy.bpf.h"
+#include "daemon/bpf/kernel_memory.bpf.h"
 
-enum { USER_MODE = 3, I386_DATA_SEGMENT = 0x2b, KERNEL_COPY_NS = 10000000 };
+enum { USER_MODE = 3, I386_DATA_SEGMENT = 0x2b };
 
 static const struct port port = {
     .trapped_registers = X86_FS_BASE, .known_registers = X86_FS_BASE + 1, .covers_children = true};
@@ -82,18 +84,6 @@ ALWAYS_INLINE const uint64_t *trapped_registers(const struct scratch *scratch)
                : scratch->hit.registers.value;
 }
 
-VERIFIED_ONCE uint64_t hash_thread_state(const struct hit_event *hit)
-{
-    if (!hit)
-        return 0;
-
-    uint64_t hash = hit->tid;
-
-    for (int i = 0; i < port.trapped_registers; i++)
-        hash = (hash ^ hash >> 29 ^ hit->registers.value[i]) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash;
-}
-
 /* One debug exception runs this program once for each slot that the access touched, with the same
  * registers. This gives each exception on the CPU a number, so that the runs can be merged. */
 VERIFIED_ONCE int number_exception(struct scratch *scratch)
@@ -142,42 +132,6 @@ ALWAYS_INLINE bool may_be_in_string(const struct trap *trap)
     return (scratch->flags & HIT_KERNEL) || scratch->position.is_narrow ||
            registers[X86_RDI] - state->address + 8 <= state->size + 16 ||
            registers[X86_RSI] - state->address + 8 <= state->size + 16;
-}
-
-/* Works out whether this trap belongs to the same copy by the kernel as the last one. `cursor` is
- * the address that the copy has got to. */
-VERIFIED_ONCE int follow_copy(const struct scratch *scratch, struct bpf_probe *probe,
-                              uint64_t cursor)
-{
-    if (!scratch || !probe)
-        return 0;
-
-    struct kernel_copy *copy = &probe->copy;
-    const uint64_t time = scratch->hit.event.time;
-    const uint64_t caller = hash_thread_state(&scratch->hit);
-
-    if (caller != copy->caller || cursor <= copy->cursor ||
-        cursor - probe->state.address + 64 > probe->state.size + 128 ||
-        time - copy->time > KERNEL_COPY_NS)
-        copy->reported = false;
-    copy->caller = caller;
-    copy->cursor = cursor;
-    copy->time = time;
-    return 0;
-}
-
-/* All traps of one copy by the kernel get the old value of the first. */
-ALWAYS_INLINE void join_copy(struct bpf_probe *probe, struct hit_event *hit)
-{
-    if (!(hit->flags & HIT_KERNEL)) {
-        probe->copy.reported = false;
-    } else if (probe->copy.reported) {
-        hit->flags |= HIT_CONTINUES;
-        value_copy(&hit->old, &probe->copy.old);
-    } else {
-        probe->copy.reported = true;
-        value_copy(&probe->copy.old, &hit->old);
-    }
 }
 
 /* The hit's old value is uncertain if the page has come back without a fault that we saw, or if a
@@ -246,16 +200,6 @@ VERIFIED_ONCE int take_kernel_trap(struct scratch *scratch, uint32_t subscriber_
     take_user_registers(scratch);
     hit->syscall = hit->registers.value[X86_ORIG_RAX];
     return 0;
-}
-
-ALWAYS_INLINE void unwind_kernel(void *context, struct scratch *scratch)
-{
-    const long size =
-        bpf_get_stack(context, scratch->hit.stack_bytes, KERNEL_FRAMES_MAX * sizeof(uint64_t), 0);
-
-    scratch->used = size > 0 ? size : 0;
-    scratch->hit.stacks[0] = (struct stack_piece){.size = scratch->used};
-    scratch->hit.stacks[1] = (struct stack_piece){0};
 }
 
 static long handle_more(uint32_t round __attribute__((unused)), struct trap *trap)
@@ -372,12 +316,6 @@ int on_slot(void *context)
 SEC("syscall")
 int on_peek(struct bpf_peek *peek)
 {
-    const struct task_struct *task = bpf_get_current_task_btf();
-    union value value = {0};
-
-    peek->stack = (uint64_t)BPF_CORE_READ(task, stack);
-    peek->failed =
-        bpf_probe_read_kernel(&value, bounded(peek->size, VALUE_MAX), (const void *)peek->address);
-    value_copy(&peek->value, &value);
+    peek_kernel(peek);
     return 0;
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "daemon/broker/lock.h"
 #include "daemon/broker/perf.h"
 
@@ -35,6 +36,8 @@ struct bpf_dispatch *dispatch_new(void)
 {
     struct bpf_dispatch *dispatch = NEW(struct bpf_dispatch);
 
+    /* So that the events of another daemon are not taken for ours. */
+    dispatch->last_group = (uint32_t)clock_now() / 2;
     pthread_mutex_init(&dispatch->making_maps, NULL);
     pthread_mutex_init(&dispatch->loading, NULL);
     pthread_mutex_init(&dispatch->lock, NULL);
@@ -392,6 +395,16 @@ void dispatch_remove_slot(struct bpf_dispatch *dispatch, uint32_t index)
 uint32_t dispatch_group_of(const struct bpf_dispatch *dispatch, uint32_t index)
 {
     return dispatch->shared->slots[index].group;
+}
+
+bool dispatch_is_blocked(const struct bpf_dispatch *dispatch, uint32_t index)
+{
+    return dispatch->shared->slots[index].flags & SLOT_IS_BLOCKED;
+}
+
+void dispatch_set_machine_slot(struct bpf_dispatch *dispatch, uint32_t index)
+{
+    __atomic_store_n(&dispatch->shared->machine_slot, index, __ATOMIC_SEQ_CST);
 }
 
 struct error *dispatch_add_subscriber(struct bpf_dispatch *dispatch,

@@ -53,6 +53,9 @@ MUST_USE struct error *dispatch_add_slot(struct bpf_dispatch *dispatch, struct s
                                          uint32_t sibling, uint32_t *index);
 void dispatch_remove_slot(struct bpf_dispatch *dispatch, uint32_t index);
 uint32_t dispatch_group_of(const struct bpf_dispatch *dispatch, uint32_t index);
+/* See SLOT_IS_BLOCKED, and `machine_slot` in struct bpf_dispatch_table. */
+bool dispatch_is_blocked(const struct bpf_dispatch *dispatch, uint32_t index);
+void dispatch_set_machine_slot(struct bpf_dispatch *dispatch, uint32_t index);
 
 /* Ties a slot to the address space of thread `tid`, so that the BPF program drops the traps of
  * forked children, and finds the slot after each system call. `flags` is an enum slot_flag.

@@ -26,17 +26,19 @@ struct port {
     const struct arch *arch;
     const void *(*bytes)(size_t *size);
     const char *oldest_kernel;
-    /* The kernel function that runs after the kernel has stepped a thread past a slot, under each
-     * name that it has had. */
-    const char *after_step[2];
+};
+
+/* The kernel functions that a program hooks, under each name that they have had. */
+static const struct {
+    const char *program, *functions[2];
+} renamed_hooks[] = {
+    {"after_step", {"try_step_suspended_breakpoints", "reinstall_suspended_bps"}},
+    {"on_watchpoint", {"do_watchpoint", "watchpoint_handler"}},
 };
 
 static const struct port ports[] = {
-    {&arch_x86_64, x86_bpf__elf_bytes, "5.17", {NULL}},
-    {&arch_arm64,
-     arm64_bpf__elf_bytes,
-     "6.4",
-     {"try_step_suspended_breakpoints", "reinstall_suspended_bps"}},
+    {&arch_x86_64, x86_bpf__elf_bytes, "5.17"},
+    {&arch_arm64, arm64_bpf__elf_bytes, "6.4"},
 };
 
 static const char *const entry_names[BPF_ENTRY_COUNT] = {[BPF_ON_SLOT] = "on_slot",
@@ -160,10 +162,11 @@ static void choose_programs(struct bpf_object *object, enum bpf_entry entry)
         bpf_program__set_autoload(program, main_entry(entry_of(program)) == entry);
     program = bpf_object__find_program_by_name(object, entry_names[BPF_ON_UPROBE]);
     bpf_program__set_expected_attach_type(program, uprobe_attach_type());
-    program = bpf_object__find_program_by_name(object, "after_step");
-    for (size_t i = 0; program && entry == BPF_ON_SLOT && i < COUNT_OF(ports->after_step); i++)
-        if (!bpf_program__set_attach_target(program, 0, host_port()->after_step[i]))
-            break;
+    for (size_t i = 0; entry == BPF_ON_SLOT && i < COUNT_OF(renamed_hooks); i++) {
+        program = bpf_object__find_program_by_name(object, renamed_hooks[i].program);
+        if (program && bpf_program__set_attach_target(program, 0, renamed_hooks[i].functions[0]))
+            bpf_program__set_attach_target(program, 0, renamed_hooks[i].functions[1]);
+    }
 }
 
 static bool configure_maps(const struct bpf_object *object, enum bpf_entry entry,

@@ -49,7 +49,7 @@ static bool widen(struct slot *slot, const struct slot_range *range)
     wide.size = sizeof wide;
     wide.bp_addr = range->address;
     wide.bp_len = range->size;
-    wide.sig_data = (union event_cookie){.slot = slot->index}.word;
+    wide.sig_data = slot_cookie(slot);
     wide.disabled = false;
     for (const struct subscriber *subscriber = slot->subscribers; subscriber;
          subscriber = subscriber->next)

@@ -19,6 +19,7 @@ struct registry {
 
     struct quotas *quotas;
     struct bpf_dispatch *dispatch;
+    struct kernel_traps *kernel_traps;
     pid_t spawner;
     bool is_shared; /* false in a private daemon */
 };

@@ -3,6 +3,7 @@
 
 #include "base/proc.h"
 #include "daemon/broker/arm_threads.h"
+#include "daemon/broker/kernel_memory.h"
 #include "daemon/broker/lock.h"
 #include "daemon/broker/uprobe.h"
 
@@ -103,11 +104,11 @@ static struct error *take_slot(struct reservation *reservation,
     return NULL;
 }
 
-/* perf passes an event on either to threads alone or to every child. Only x86's BPF program tells a
- * child that shares the address space from a forked one. */
+/* perf passes an event on either to threads alone or to every child. The BPF program tells a child
+ * that shares the address space from a forked one. */
 static bool covers_children(const struct broker_request *request)
 {
-    return arch_host()->slots.traps_after && request->size && !(request->flags & ARM_THREADS_ONLY);
+    return request->size && !(request->flags & ARM_THREADS_ONLY);
 }
 
 static struct error *take_piece(struct reservation *reservation,
@@ -194,7 +195,7 @@ static struct error *arm_address_space(const struct reservation *reservation,
                                          .arm = arm_thread,
                                          .context = new_slots};
     pid_t live = request->tid ?: reservation->target->pid;
-    bool is_shared = false;
+    bool is_shared = !arch_host()->slots.traps_after; /* only tie_slot can rule it out */
 
     ARRAY_FOREACH (struct slot *, slot, new_slots)
         if (slot_keeps_old_value(*slot))
@@ -219,10 +220,15 @@ static struct error *take_slots(struct reservation *reservation,
 
     if (count > SLOTS_MAX)
         return error_new(ERROR_NO_SLOT, "too few hardware slots are free");
+    if (request->pid == WHOLE_MACHINE)
+        TRY(kernel_memory_check_slot(reservation->client->registry->dispatch, request->address,
+                                     request->size));
     for (size_t i = 0; i < count; i++)
         TRY(take_piece(reservation, request, &pieces[i], new_slots));
     if (!utarray_len(new_slots))
         return NULL;
+    ARRAY_FOREACH (struct slot *, slot, new_slots)
+        TRY(slot_cover_kernel(*slot));
     return request->pid == WHOLE_MACHINE ? arm_cpus(new_slots)
                                          : arm_address_space(reservation, request, new_slots);
 }

@@ -3,11 +3,13 @@
 
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <utlist.h>
 
 #include "base/proc.h"
 #include "daemon/broker/bpf_dispatch.h"
+#include "daemon/broker/kernel_traps.h"
 #include "daemon/broker/lock.h"
 
 /* The most threads of a slot that get a page-fault event. Further descriptors are better spent on
@@ -43,17 +45,38 @@ void slot_pool_close(struct slot_pool *pool)
     free(pool);
 }
 
+/* Whether it is on data, and the kernel steps the thread past it, as on arm64. */
+static bool is_stepped(const struct perf_event_attr *attributes)
+{
+    return attributes->type == PERF_TYPE_BREAKPOINT && attributes->bp_type != HW_BREAKPOINT_X &&
+           !arch_host()->slots.traps_after;
+}
+
 /* On arm64 the kernel reports only one of the slots that an instruction touches, so the BPF program
  * must be able to find the others. */
 static uint32_t find_sibling(const struct authorized_target *target,
                              const struct perf_event_attr *attributes)
 {
-    if (attributes->type != PERF_TYPE_BREAKPOINT || arch_host()->slots.traps_after)
+    if (!is_stepped(attributes))
         return 0;
     for (const struct slot *slot = target->pool->slots; slot; slot = slot->next)
-        if (slot->attributes.type == PERF_TYPE_BREAKPOINT && slot_is_current(slot, target))
+        if (is_stepped(&slot->attributes) &&
+            is_kernel_address(slot->attributes.bp_addr) == is_kernel_address(attributes->bp_addr) &&
+            (target->pid == WHOLE_MACHINE || slot_is_current(slot, target)))
             return slot->index;
     return 0;
+}
+
+/* Call when the pool's list of slots has changed. */
+static void announce_machine_slot(const struct slot_pool *pool)
+{
+    const struct slot *slot = pool->slots;
+
+    if (pool->pid != WHOLE_MACHINE)
+        return;
+    while (slot && (!is_stepped(&slot->attributes) || is_kernel_address(slot->attributes.bp_addr)))
+        slot = slot->next;
+    dispatch_set_machine_slot(pool->registry->dispatch, slot ? slot->index : 0);
 }
 
 struct error *slot_new(const struct authorized_target *target, struct quota_account account,
@@ -81,6 +104,7 @@ struct error *slot_new(const struct authorized_target *target, struct quota_acco
     HOLD(&pool->registry->lock);
     slot->identity = ++pool->registry->last_slot;
     DL_APPEND(pool->slots, slot);
+    announce_machine_slot(pool);
     return NULL;
 }
 
@@ -102,8 +126,19 @@ bool slot_is_current(const struct slot *slot, const struct authorized_target *ta
     AUTO_CLOSE int live = proc_open_live(target->dir);
     char byte;
 
-    return target->pid == WHOLE_MACHINE || (pread(slot->maps, &byte, 1, 0) == 1 &&
-                                            proc_stat(live, 0, STAT_FIRST_SP) == slot->first_sp);
+    if (target->pid == WHOLE_MACHINE)
+        return !dispatch_is_blocked(slot->pool->registry->dispatch, slot->index);
+    return pread(slot->maps, &byte, 1, 0) == 1 &&
+           proc_stat(live, 0, STAT_FIRST_SP) == slot->first_sp;
+}
+
+uint64_t slot_cookie(const struct slot *slot)
+{
+    const uint32_t group = dispatch_group_of(slot->pool->registry->dispatch, slot->index);
+
+    return (union event_cookie){.slot = slot->index,
+                                .group = arch_host()->slots.traps_after ? 0 : group}
+        .word;
 }
 
 struct slot_range slot_range_of(const struct perf_event_attr *attributes)
@@ -130,6 +165,26 @@ struct error *slot_keep_event(struct slot *slot, int event)
     return keep_event(slot, slot->events, event);
 }
 
+/* Enables a system-wide event of arm64. Its limit of one sample lets the BPF program switch it off.
+ *
+ * Linux installs a slot switched off if the thread that is on that CPU is being stepped past a
+ * user's slot, and a slot on the kernel then stays off. So this thread goes to that CPU itself, and
+ * the event is pinned, which keeps perf from installing it again later. */
+static int enable_with_limit(int event, const struct perf_event_attr *attributes, int cpu)
+{
+    cpu_set_t before, only;
+
+    CPU_ZERO(&only);
+    CPU_SET(cpu, &only);
+
+    const bool has_moved = attributes->pinned && !sched_getaffinity(0, sizeof before, &before) &&
+                           !sched_setaffinity(0, sizeof only, &only);
+    const int result = ioctl(event, PERF_EVENT_IOC_REFRESH, 1);
+    if (has_moved)
+        sched_setaffinity(0, sizeof before, &before);
+    return result;
+}
+
 static struct error *open_with_program(const struct slot *slot,
                                        const struct perf_event_attr *attributes, pid_t tid, int cpu,
                                        int *result)
@@ -141,7 +196,9 @@ static struct error *open_with_program(const struct slot *slot,
     AUTO_CLOSE int event = perf_open(attributes, tid, cpu);
     if (event < 0)
         return perf_slot_error();
-    if (ioctl(event, PERF_EVENT_IOC_SET_BPF, program) || ioctl(event, PERF_EVENT_IOC_ENABLE, 0))
+    if (ioctl(event, PERF_EVENT_IOC_SET_BPF, program) ||
+        (cpu >= 0 && !arch_host()->slots.traps_after ? enable_with_limit(event, attributes, cpu)
+                                                     : ioctl(event, PERF_EVENT_IOC_ENABLE, 0)))
         return error_errno("cannot give the slot its BPF program");
     *result = TAKE_FD(event);
     return NULL;
@@ -151,7 +208,8 @@ static struct error *open_event(const struct slot *slot, pid_t tid, int cpu, int
 {
     struct perf_event_attr attributes = slot->attributes;
 
-    attributes.sig_data = (union event_cookie){.slot = slot->index}.word;
+    attributes.sig_data = slot_cookie(slot);
+    attributes.pinned = !arch_host()->slots.traps_after && is_kernel_address(attributes.bp_addr);
     return open_with_program(slot, &attributes, tid, cpu, result);
 }
 
@@ -199,6 +257,19 @@ static struct error *follow_faults(struct slot *slot, pid_t tid)
         return NULL;
     TRY(open_with_program(slot, &faults, tid, -1, &event));
     return keep_event(slot, slot->fault_events, event);
+}
+
+/* A process's write watch does without, since its bytes are compared after each system call. */
+struct error *slot_cover_kernel(struct slot *slot)
+{
+    const struct perf_event_attr *own = &slot->attributes;
+
+    if (!is_stepped(own) || own->exclude_kernel || is_kernel_address(own->bp_addr) ||
+        (slot->pool->pid != WHOLE_MACHINE && own->bp_type == HW_BREAKPOINT_W))
+        return NULL;
+    TRY(kernel_traps_hold(slot->pool->registry->kernel_traps));
+    slot->holds_kernel_traps = true;
+    return NULL;
 }
 
 struct error *slot_arm(struct slot *slot, pid_t tid, int cpu)
@@ -262,6 +333,9 @@ static void slot_free(struct slot *slot)
 {
     perf_close_all(slot->events);
     perf_close_all(slot->fault_events);
+    if (slot->holds_kernel_traps)
+        kernel_traps_release(slot->pool->registry->kernel_traps);
+    announce_machine_slot(slot->pool);
     dispatch_remove_slot(slot->pool->registry->dispatch, slot->index);
     quota_usage_clear(&slot->descriptors);
     cleanup_close(&slot->maps);

@@ -31,6 +31,7 @@ struct slot {
     UT_array *events; /* for the whole machine, one for each CPU; -1 for those that are offline */
     UT_array *fault_events;
     uint64_t closed_count;
+    bool holds_kernel_traps;
     struct quota_usage descriptors;
     /* An exec removes the events. These two fields tell whether there has been one. */
     int maps;
@@ -70,8 +71,11 @@ MUST_USE struct error *slot_new(const struct authorized_target *target,
  * subscribers. */
 bool slot_is_alike(const struct slot *slot, pid_t tid, const struct perf_event_attr *attributes,
                    size_t more);
-/* Returns false if the process has called exec since the slot was made. */
+/* Returns false if the process has called exec since the slot was made, or if the kernel is
+ * switching the slot off. */
 bool slot_is_current(const struct slot *slot, const struct authorized_target *target);
+/* The union event_cookie that its events carry. */
+uint64_t slot_cookie(const struct slot *slot);
 struct slot_range slot_range_of(const struct perf_event_attr *attributes);
 bool slot_covers(const struct slot *slot, const struct slot_range *range);
 
@@ -81,6 +85,9 @@ bool slot_keeps_old_value(const struct slot *slot);
 /* Call for such a slot before arming it: see dispatch_tie_slot. */
 MUST_USE struct error *slot_tie(struct slot *slot, pid_t tid, bool *is_shared);
 
+/* Call for any slot before arming it. On arm64 it makes the kernel's accesses trap, if the slot
+ * needs that. */
+MUST_USE struct error *slot_cover_kernel(struct slot *slot);
 /* Opens the slot's perf events on one thread or, if `tid` is -1, on one CPU. */
 MUST_USE struct error *slot_arm(struct slot *slot, pid_t tid, int cpu);
 /* Makes the slot the owner of `event`, even on failure. */

@@ -44,6 +44,8 @@ enum slot_flag {
     SLOT_COVERS_CHILDREN = 1 << 1, /* child processes inherit its perf events, as threads do */
     /* Another process in the same address space has a slot that does not cover this process. */
     SLOT_HAS_OTHER_PROCESSES = 1 << 2,
+    /* It is system-wide and has stopped an exclusive sequence, so each CPU switches it off. */
+    SLOT_IS_BLOCKED = 1 << 3,
 };
 
 /* The program that a slot is on. An exec, or another process with the same pid, has another stack.
@@ -58,7 +60,8 @@ struct bpf_slot {
     uint16_t sibling; /* the next slot in its group: a process's slots form a ring */
     uint32_t group;
     struct slot_owner owner;
-    /* The rest is set only for x86's slots on a process's data, and is otherwise 0. */
+    /* The rest is set only for x86's slots on a process's data, but for SLOT_IS_BLOCKED and
+     * `foreign_traps`. */
     uint64_t address_space;  /* see address_space_of() */
     int32_t process, thread; /* as the kernel numbers them; `thread` only with SLOT_ONE_THREAD */
     uint16_t next_in_bucket, flags;
@@ -71,8 +74,8 @@ ALWAYS_INLINE uint64_t bucket_of(uint64_t address_space, int32_t thread)
 }
 
 /* What a perf event tells the program. It is kept in the event's attributes, which new threads
- * inherit, unlike a link's cookie. A slot's event sets only the slot's index, and a page fault
- * event sets all three fields. */
+ * inherit, unlike a link's cookie. On x86 a slot's event sets only the slot's index, and a page
+ * fault event sets all three fields. On arm64 a slot's event sets the group too. */
 union event_cookie {
     uint64_t word;
     struct {
@@ -97,6 +100,7 @@ struct call_exit {
 /* Says who gets the traps of each slot. Only the broker and the BPF program write it. Index 0 is
  * never used, and ends a list. */
 struct bpf_dispatch_table {
+    uint64_t machine_slot; /* on arm64: any system-wide slot on a user address */
     uint64_t last_counts[BPF_COUNT_CACHE];
     uint16_t buckets[BPF_BUCKETS]; /* a hash table of the slots that have an address space */
     struct call_exit call_exits[BPF_CALL_EXITS]; /* a cache, by thread and subscriber */
@@ -118,6 +122,8 @@ struct bpf_peek {
     uint64_t address, size;
     uint64_t failed, stack; /* the caller's kernel stack */
     union value value;
+    /* Only arm64 sets these: see kernel_memory.c. */
+    uint64_t has_symbol, is_built_for_lse, can_limit_events;
 };
 
 /* What the broker asks about the threads of the process that its newest perf event is on. */
@@ -146,7 +152,7 @@ union thread_report {
 struct kernel_copy {
     uint64_t caller; /* a hash of the thread and its user registers */
     uint64_t cursor, time;
-    uint64_t reported;
+    uint32_t reported, access;
     union value old;
 };
 
@@ -176,6 +182,7 @@ enum probe_alarm {
     ALARM_STEP_CANCELLED = 1 << 2, /* by another tracer, so the thread's slots stay off */
     ALARM_MISSED_WRITE = 1 << 3,
     ALARM_REMAPPED = 1 << 4, /* see PROBE_REMAPPED */
+    ALARM_32_BIT = 1 << 5,   /* with ALARM_EXCLUSIVE: a trap in code that cannot be decoded */
     /* The RISC-V module has switched the probe off, for one of these reasons. */
     ALARM_CANNOT_PASS = 1 << 16,  /* it has no way to get a thread past an instruction */
     ALARM_IN_TRAP_PATH = 1 << 17, /* the kernel now keeps a thread's state in the bytes */

@@ -15,6 +15,7 @@ from guests.machines import MACHINES, Machine
 from guests.parts import CHECKOUT, Parts
 
 HERE = Path(__file__).resolve().parent
+MODULES = {"riscv": "kmod/debugd_sdtrig.ko", "arm64": "kmod-arm64/debugd_exclusive.ko"}
 PATIENCE = 300  # seconds
 
 
@@ -50,8 +51,8 @@ class Guest:
         self.parts = Parts(self.machine)
         self.parts.cross_build()
         ours = self.machine.module and module
-        self.module = self.parts.build / "kmod/debugd_sdtrig.ko" if ours else None
-        self.has_slots = self.machine.has_slots and (module or not self.machine.module)
+        self.module = self.parts.build / MODULES[self.machine.module] if ours else None
+        self.has_slots = self.machine.has_slots and (module or self.machine.module != "riscv")
         self.shares = sorted({CHECKOUT, self.parts.build, *shares})
         self.folder = Path(tempfile.mkdtemp(prefix="debugd-guest-"))
         self.write_initramfs()

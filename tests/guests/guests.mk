@@ -9,8 +9,8 @@ EVERYWHERE := tests/test_machine.py $(CASES) $(GDB_RUN) tests/test_kernel_writes
 	tests/test_harm.py::test_blocking_calls_do_not_fail
 # The decoders' tests here need newer binutils than Debian 12 has, as these machines do.
 ONLY_IN_riscv64 := $(SDTRIG) tests/test_decoders.py::test_every_compressed_riscv64_word_agrees_with_objdump
-ONLY_IN_arm64-a72 := tests/test_stepped_slots.py
-ONLY_IN_arm64 := tests/test_stepped_slots.py \
+ONLY_IN_arm64-a72 := tests/test_stepped_slots.py tests/test_arm64_machine.py
+ONLY_IN_arm64 := $(ONLY_IN_arm64-a72) \
 	tests/test_decoders.py::test_arm64_atomics_of_16_bytes_agree_with_objdump
 # gcc's programs, on slots. Stepping through thread creation takes long under emulation.
 QUICK := not clang and not racing and not ((test_cases or atomic or mutex) and (step or pages))
@@ -24,6 +24,8 @@ PAGES := pages and not clang and (every_thread or atomic or mutex or signal_fram
 test-guests: guest-tools $(BUILD)/checked/tests/tools/decode
 	@status=0; $(foreach guest,$(GUESTS),$(GUEST_PYTEST) $(guest) \
 		$(EVERYWHERE) $(ONLY_IN_$(guest)) || status=1;) \
+	$(if $(filter arm64-a72,$(GUESTS)), \
+		$(GUEST_PYTEST) arm64-a72 --no-module $(ONLY_IN_arm64-a72) || status=1;) \
 	$(if $(filter x86_64,$(GUESTS)),$(GUEST_PYTEST) x86_64 --systemd tests/test_systemd.py || status=1; \
 		$(GUEST_PYTEST) x86_64 --append lockdown=confidentiality tests/test_fallbacks.py \
 			-k lockdown || status=1;) \
@@ -36,6 +38,7 @@ test-guests-ci: guest-tools
 	@$(GUEST_PYTEST) i386 $(CASES) $(GDB_RUN) -k "$(QUICK)"
 	@$(GUEST_PYTEST) arm64 --cpus 1 $(CASES) tests/test_stepped_slots.py \
 		-k "(($(QUICK)) or ($(PAGES))) and not (test_cases and bpf)"
+	@$(GUEST_PYTEST) arm64-a72 --cpus 1 tests/test_arm64_machine.py -k "not clang"
 	@$(GUEST_PYTEST) ppc64le --cpus 1 $(CASES) -k "(($(QUICK)) or ($(PAGES))) and not bpf"
 	@$(GUEST_PYTEST) x86_64 --systemd tests/test_systemd.py tests/test_access.py \
 		-k "test_systemd or fast_path or proof or reused or non_dumpable"

@@ -97,7 +97,7 @@ MACHINES = {
         X86_64,
         replace(X86_64, name="x86_64-6.1", kernel_suite="bookworm"),
         ARM64,
-        replace(ARM64, name="arm64-a72", cpu="cortex-a72"),
+        replace(ARM64, name="arm64-a72", cpu="cortex-a72", module="arm64"),
         PPC64LE,
         replace(PPC64LE, name="ppc64le-power9", cpu="power9", has_slots=False),
         replace(PPC64LE, name="ppc64", debian="ppc64", triplet="powerpc64-linux-gnu", flavour=""),

@@ -60,7 +60,7 @@ class Parts:
                 self.port = ports.Port(machine, self.tools, self.scratch)
                 recipe = ports.SOURCES if self.is_port else self.guest_packages
                 self.system = self.cached("system", recipe, self.make_system)
-                recipe = [machine.kernel_suite, self.tools.name, *DRIVERS]
+                recipe = [machine.kernel_suite, self.tools.name, *DRIVERS, *machine.module.split()]
                 if self.is_port:
                     self.kernel = self.cached("kernel", [ports.KERNEL_CONFIG], self.build_kernel)
                 else:
@@ -181,7 +181,8 @@ class Parts:
             cross = self.machine.triplet + "-"
             target = f"ARCH={self.machine.module} CROSS_COMPILE={cross} CC={cross}gcc AR={cross}ar"
             target += " CONFIG_DEBUG_INFO_BTF_MODULES="
-            make += ["kmod", f"KBUILD={build}/tools/make -C {headers} {target}"]
+            make += ["kmod", f"KMOD_ARCH={self.machine.module}"]
+            make += [f"KBUILD={build}/tools/make -C {headers} {target}"]
         # An outer make's variables are for the host's build.
         environment = {k: v for k, v in os.environ.items() if k not in ("MAKEFLAGS", "MFLAGS")}
         environment.setdefault("CFLAGS", "-O2")  # debug info only slows the build

@@ -129,6 +129,18 @@ struct error *kallsyms_find(struct kallsyms *symbols, const char *text, bool is_
     return check_symbol(found, is_code);
 }
 
+bool kallsyms_is_entry_code(struct kallsyms *symbols, uint64_t address)
+{
+    static const char *const sections[][2] = {{"__entry_text_start", "__entry_text_end"},
+                                              {"__noinstr_text_start", "__noinstr_text_end"}};
+    int depth = 0;
+
+    ARRAY_FOREACH (const struct kernel_symbol, symbol, load(symbols))
+        for (size_t i = 0; symbol->address <= address && i < COUNT_OF(sections); i++)
+            depth += !strcmp(symbol->name, sections[i][0]) - !strcmp(symbol->name, sections[i][1]);
+    return depth > 0;
+}
+
 struct source_frame kallsyms_frame_at(struct kallsyms *symbols, uint64_t pc)
 {
     const UT_array *all = load(symbols);

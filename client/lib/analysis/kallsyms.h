@@ -16,3 +16,5 @@ MUST_USE struct error *kallsyms_find(struct kallsyms *symbols, const char *name,
 
 /* Names the function and module at `pc`, where they are known. The strings belong to `symbols`. */
 struct source_frame kallsyms_frame_at(struct kallsyms *symbols, uint64_t pc);
+/* Whether the address is in the code through which exceptions enter and leave the kernel. */
+bool kallsyms_is_entry_code(struct kallsyms *symbols, uint64_t address);

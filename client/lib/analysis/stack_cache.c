@@ -265,15 +265,39 @@ const struct frame *stack_cache_frame_at(struct stack_cache *stacks, uint64_t pc
     return find_place(stacks, pc & ~RETURN_MARK)->frames;
 }
 
-static size_t take_kernel_frames(const struct unwind_input *input, struct stack_frame *frames,
+/* The kernel follows frame pointers, and so skips the caller of a function that has no frame yet.
+ * That caller is in the link register, unless a call has left this function's own address there.
+ * Returns 0 if nothing is missing. */
+static uint64_t find_unsaved_caller(const struct stack_cache *stacks,
+                                    const struct registers *registers, const uint64_t *pcs)
+{
+    /* The higher bits may hold a signature. All the kernel's code has the same ones. */
+    const uint64_t low_bits = (UINT64_C(1) << 39) - 1;
+    const int link = address_space_arch(stacks->space)->link;
+
+    if (link == REGISTER_NONE)
+        return 0;
+
+    const uint64_t caller = (registers->value[link] & low_bits) | (pcs[0] & ~low_bits);
+    const char *function = kallsyms_frame_at(stacks->kernel, caller - 1).function;
+    return function && caller != pcs[1] &&
+                   function != kallsyms_frame_at(stacks->kernel, pcs[0]).function
+               ? caller
+               : 0;
+}
+
+static size_t take_kernel_frames(const struct stack_cache *stacks, const struct unwind_input *input,
                                  size_t most, bool *complete)
 {
     const uint64_t *pcs = (const void *)input->stack;
-    const size_t count = input->stack_size / sizeof *pcs;
+    const size_t recorded = input->stack_size / sizeof *pcs;
+    const uint64_t caller = recorded > 1 ? find_unsaved_caller(stacks, input->registers, pcs) : 0;
+    const size_t count = recorded + (caller != 0);
 
     for (size_t i = 0; i < MIN(count, most); i++)
-        frames[i] = (struct stack_frame){.pc = pcs[i], .is_return_address = true};
-    *complete = count && count <= most && count < KERNEL_FRAMES_MAX;
+        stacks->unwound[i] = (struct stack_frame){
+            .pc = caller && i == 1 ? caller : pcs[i - (caller && i)], .is_return_address = true};
+    *complete = count && count <= most && recorded < KERNEL_FRAMES_MAX;
     return MIN(count, most);
 }
 
@@ -283,10 +307,10 @@ struct stack *stack_cache_find(struct stack_cache *stacks, const struct unwind_i
     const size_t skipped = top && top->frame == FRAME_CALLER,
                  added = top && top->frame == FRAME_CALLEE;
     bool complete = false;
-    const size_t found = stacks->kernel ? take_kernel_frames(input, stacks->unwound,
-                                                             stacks->capacity + skipped, &complete)
-                                        : unwind_stack(stacks->space, input, stacks->unwound,
-                                                       stacks->capacity + skipped, &complete);
+    const size_t found =
+        stacks->kernel ? take_kernel_frames(stacks, input, stacks->capacity + skipped, &complete)
+                       : unwind_stack(stacks->space, input, stacks->unwound,
+                                      stacks->capacity + skipped, &complete);
     const size_t count = MAX(found + added, skipped + 1) - skipped;
 
     drop_stale_entries(stacks);

@@ -114,7 +114,15 @@ struct error *system_wide_find(const struct process *process, const char *what, 
 
     if (!isdigit((unsigned char)*what))
         TRY(spell_as_address(process->session->system_wide, what, is_code, &address));
-    return expr_find_object(&scope, address ?: what, object);
+    TRY(expr_find_object(&scope, address ?: what, object));
+    /* On x86 the kernel itself refuses this code. arm64's would accept it, and never trap there. */
+    if (is_code && process->arch->slots.kernel_step.mask &&
+        kallsyms_is_entry_code(process->session->system_wide->symbols, object->address))
+        return error_new(ERROR_INVALID,
+                         "%s is the kernel's entry code, where breakpoints are masked: use a "
+                         "function that it calls",
+                         what);
+    return NULL;
 }
 
 bool system_wide_take_event(struct system_wide *system_wide, const struct event *event)

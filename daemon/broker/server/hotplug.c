@@ -7,6 +7,7 @@
 #include <utlist.h>
 
 #include "daemon/broker/client_state.h"
+#include "daemon/broker/kernel_traps.h"
 #include "daemon/broker/lock.h"
 
 #define ONLINE_DEVICE "online@/devices/system/"
@@ -39,7 +40,8 @@ static void on_event(void *context)
 
     const int cpu = (int)strtol(text + strlen(ONLINE), NULL, 10);
     struct slot_pool *machine = slot_pool_open(hotplug->registry, WHOLE_MACHINE);
-    const bool is_armed = slot_pool_arm_cpu(machine, cpu);
+    const bool has_kernel_traps = kernel_traps_arm_cpu(hotplug->registry->kernel_traps, cpu);
+    const bool is_armed = slot_pool_arm_cpu(machine, cpu) && has_kernel_traps;
     slot_pool_close(machine);
     notify_admins(hotplug->registry,
                   &(struct broker_notification){NOTIFICATION_CPU_ONLINE, is_armed, cpu});

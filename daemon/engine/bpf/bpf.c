@@ -172,12 +172,8 @@ static bool may_take_uprobe(const struct probe *probe)
  * kernel then steps the thread past it. */
 static struct error *check_stepped_slots(const struct probe *probe)
 {
-    if (probe->target->arch->slots.traps_after)
+    if (probe->target->arch->slots.traps_after || probe->target->pid == WHOLE_MACHINE)
         return NULL;
-    if (probe->target->pid == WHOLE_MACHINE)
-        return error_new(ERROR_UNSUPPORTED,
-                         "on %s a watch on the whole machine could hang any atomic sequence",
-                         probe->target->arch->name);
     /* A signal from BPF would arrive by an interrupt, some instructions late. */
     if ((probe->state->flags & PROBE_STOPS) || !(probe->state->size || may_take_uprobe(probe)))
         return error_new(ERROR_UNSUPPORTED,
@@ -189,7 +185,7 @@ static struct error *check_stepped_slots(const struct probe *probe)
 
 static struct error *arm_code(struct probe *probe)
 {
-    if (probe->target->arch->slots.traps_after) {
+    if (probe->target->arch->slots.traps_after || probe->target->pid == WHOLE_MACHINE) {
         struct error *error = arm_slots(probe);
 
         if (!may_take_uprobe(probe) || !failed_with(&error, ERROR_NO_SLOT))

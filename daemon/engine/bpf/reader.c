@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "arch/arm64/exclusive.h"
 #include "base/clock.h"
 #include "daemon/engine/bpf/attribute_trap.h"
 #include "daemon/engine/mappings.h"
@@ -93,8 +94,8 @@ static void release_held(struct bpf_reader *reader, struct entry *entry)
     } else if (hit->flags & HIT_REJECTED) {
         drop(entry->probe, hit, true);
     } else {
-        /* The slots trap only the kernel's writes. */
-        hit->flags = (hit->flags & ~HIT_CONTINUES) | HIT_WRITE;
+        /* On x86 the slots trap only the kernel's writes, and no flag says so. */
+        hit->flags = (hit->flags & ~HIT_CONTINUES) | (hit->flags & HIT_READ ? 0 : HIT_WRITE);
         probe_deliver(entry->probe, hit);
     }
 }
@@ -134,15 +135,21 @@ static void notice_missed_write(const struct probe *probe)
 
 /* Where slots trap before the access, the program also sends accesses that may have missed the
  * bytes. */
-static void deliver_if_accessed(struct bpf_reader *reader, struct probe *probe,
+static void deliver_if_accessed(struct bpf_reader *reader, struct entry *entry,
                                 struct hit_event *hit)
 {
+    struct probe *probe = entry->probe;
     if (probe_hides_kernel_access(probe, hit)) {
         drop(probe, hit, false);
         return;
     }
 
     const bool is_by_kernel = hit->flags & HIT_KERNEL;
+
+    release_held(reader, entry);
+    release_all_held(reader, hit->tid, 0);
+    hit->flags &= ~HIT_UNTRAPPED;
+
     const bool is_access =
         is_by_kernel ? attribute_syscall(probe, hit) : attribute_trap(reader->decoder, probe, hit);
 
@@ -194,8 +201,9 @@ static int on_record(void *context, void *record, UNUSED size_t room)
     if (hit->flags & HIT_CRASH) {
         release_all_held(reader, 0, UINT64_MAX);
         deliver_crash(entry->probe->target, hit);
-    } else if (entry->probe->state->size && !entry->probe->target->arch->slots.traps_after) {
-        deliver_if_accessed(reader, entry->probe, hit);
+    } else if (entry->probe->state->size && !entry->probe->target->arch->slots.traps_after &&
+               (hit->flags & (HIT_KERNEL | HIT_UNTRAPPED)) != HIT_KERNEL) {
+        deliver_if_accessed(reader, entry, hit);
     } else if (hit->flags & HIT_KERNEL) {
         hold_back(reader, entry, hit);
     } else {
@@ -233,6 +241,23 @@ static void catch_up(struct bpf_reader *reader)
         sched_yield();
 }
 
+/* The kernel has switched the slot off already, or will at each CPU's next trap. */
+static void end_blocked_watch(struct probe *probe, uint32_t alarms)
+{
+    const struct engine_host *host = probe->target->host;
+
+    if (probe->end_reason)
+        return;
+    add_count(&probe->state->drops.lost, 1);
+    probe_abort(probe, alarms & ALARM_32_BIT
+                           ? "a 32-bit program has used the address, and its atomic sequences "
+                             "could not get past the slot"
+                           : "an atomic sequence could not get past the slot, so that was switched "
+                             "off. The module " ARM64_EXCLUSIVE_MODULE " lets most sequences "
+                             "through, and a watch on one process lets all through");
+    host->callbacks->wake(host->context);
+}
+
 static void handle_alarms(struct probe *probe, struct bpf_probe *shared)
 {
     const uint32_t alarms =
@@ -240,7 +265,9 @@ static void handle_alarms(struct probe *probe, struct bpf_probe *shared)
 
     if (alarms & ALARM_REFUSED)
         target_forbid(probe->target);
-    if (alarms & ALARM_EXCLUSIVE)
+    if ((alarms & ALARM_EXCLUSIVE) && probe->target->pid == WHOLE_MACHINE)
+        end_blocked_watch(probe, alarms);
+    else if (alarms & ALARM_EXCLUSIVE)
         probe_move(probe, "atomic sequences cannot get past a slot of the bpf engine");
     if (alarms & ALARM_MISSED_WRITE)
         notice_missed_write(probe);
