@@ -36,6 +36,7 @@ class Loop:
         summary = last_event(self.report)
         assert summary["hits"] + summary["filtered"] + summary["lost"] == writes, summary
         self.lost = summary["lost"]
+        self.size = self.report.stat().st_size
         self.report.unlink()
         return run
 

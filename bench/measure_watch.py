@@ -21,7 +21,16 @@ def measure_perf(bench: Bench, loop: Loop, ours: float) -> None:
     script = bench.run("perf", "script", "-i", data, stdout=bench.scratch / "perf.txt")
     data.unlink()
     theirs = (recording.seconds + script.seconds) * 1e6 / writes
-    bench.faster("watch: start to last line, a hit", ours, "perf record + script", theirs, "µs", 6)
+    job, peer = "watch: start to last line, a hit", "perf record + script"
+    bench.faster(job, ours, peer, theirs, "µs", 10)
+
+    # New pages of tmpfs can cost a virtual machine more than all the rest.
+    command = [DEBUGDCTL, *WATCH, "--json", "-o", "/dev/null", "--", loop.program, WRITES, DEPTH]
+    unstored = bench.run(*command).seconds * 1e6 / WRITES
+    bench.faster(f"{job}, not stored", unstored, peer, theirs, "µs", 10)
+    zeros = bench.run("dd", "if=/dev/zero", f"of={data}", "bs=1M", f"count={loop.size >> 20}")
+    data.unlink()
+    bench.figure("watch: storing as many bytes with dd, a hit", zeros.seconds * 1e6 / WRITES, "µs")
 
 
 def measure_bpftrace(bench: Bench, loop: Loop, ours: float) -> None:
@@ -77,6 +86,7 @@ def measure_first_hit(bench: Bench, loop: Loop) -> None:
         "gdb",
         median(lambda: bench.run(*theirs).seconds * 1e3, 5),
         "ms",
+        4,
     )
 
 
@@ -98,12 +108,12 @@ def measure(bench: Bench) -> None:
     cost = run.number("microseconds")
     bench.within("watch: a hit, in the target", cost, "the bare trap", trap, "µs", 1.3)
     bench.figure("watch: lost of 1,000,000", loop.lost, "hits", 0)
+    measure_perf(bench, loop, run.seconds * 1e6 / WRITES)
     command = [DEBUGDCTL, *WATCH, "--json", "--", loop.program]
     few, many = (peak_megabytes(*command, writes, DEPTH) for writes in (WRITES // 10, WRITES))
     bench.within("watch: memory for 1,000,000 hits", many, "100,000 hits", few, "MB", 1.2)
     deep = loop.our_cost(*WATCH, "--stack", 10 * DEPTH, writes=WRITES // 10, depth=10 * DEPTH)
     bench.within("watch: a hit 140 calls deep", deep, "14 calls deep", cost, "µs", 10)
-    measure_perf(bench, loop, run.seconds * 1e6 / WRITES)
     measure_bpftrace(bench, loop, cost)
     measure_gdb(bench, loop, cost)
     measure_lldb(bench, loop, cost)
