@@ -70,7 +70,7 @@ $(call built_from,daemon/worker/methods/dispatch): $(BUILD)/generated/varlink.h
 LINK = echo "  LINK  $@" && $(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 CLIENT_OBJECTS = $(call objects,client/lib debuginfo proto arch base)
 
-$(BUILD)/debugd: $(call objects,daemon proto arch base)
+$(BUILD)/debugd: $(subst /capstone.o,/without_capstone.o,$(call objects,daemon proto arch base))
 	@$(LINK) $(DAEMON_LIBRARIES)
 
 $(BUILD)/debugdctl: $(call objects,client/ctl) $(CLIENT_OBJECTS)

@@ -19,3 +19,10 @@ $(call built_from,arch/syscalls): \
 
 # gcc for Alpha defines this name, even though it is not reserved.
 LANGUAGE += -ULANGUAGE_C
+
+# The daemon never writes an instruction's text, and loading Capstone would add 2 ms to each start.
+# So it is linked with a copy of capstone.c that does without.
+$(BUILD)/obj/arch/without_capstone.o: arch/capstone.c Makefile
+	@mkdir -p $(@D)
+	@echo "  CC    $< (without Capstone)"
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) -DWITHOUT_CAPSTONE $(CFLAGS) -MMD -MP -c $< -o $@

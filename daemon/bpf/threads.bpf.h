@@ -40,7 +40,7 @@ struct thread_walk {
 
 enum link { LINK_NEXT, LINK_PREVIOUS };
 
-/* The layout of a list node never changes, and relocating it would slow every start. */
+/* The layout of a list node never changes, so it needs no relocation. */
 ALWAYS_INLINE const struct list_head *follow(const struct list_head *node, enum link link)
 {
     const struct list_head *other = NULL;
@@ -68,8 +68,11 @@ ALWAYS_INLINE const struct perf_event_context *events_of(const struct task_struc
     return BPF_CORE_READ(old, perf_event_ctxp[1]);
 }
 
-static long count_event(uint32_t round __attribute__((unused)), struct thread_walk *walk)
+/* Returns whether the list has ended. */
+VERIFIED_ONCE int count_next_event(struct thread_walk *walk)
 {
+    if (!walk)
+        return 1;
     walk->event_node = follow(walk->event_node, LINK_NEXT);
     if (!walk->event_node || walk->event_node == walk->events_head)
         return 1;
@@ -89,6 +92,11 @@ static long count_event(uint32_t round __attribute__((unused)), struct thread_wa
     walk->unfinished_events += !BPF_CORE_READ(event, prog) ||
                                (int32_t)BPF_CORE_READ(event, state) < PERF_EVENT_STATE_INACTIVE;
     return 0;
+}
+
+static long count_event(uint32_t round __attribute__((unused)), struct thread_walk *walk)
+{
+    return count_next_event(walk) != 0;
 }
 
 /* Between copying the perf events and linking the new thread, clone sleeps only uninterruptibly. */
