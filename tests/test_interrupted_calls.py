@@ -32,9 +32,16 @@ def test_attaching_does_not_shorten_a_transfer(ctl, many_parts, call):
     target.finish().succeeded()
 
 
-def test_calls_are_followed_once_a_thread_takes_the_signals_of_another(
-    ctl, compile_program, on_host
-):
-    """Nothing can tell of it before the first time. More signals may come until that is handled."""
-    outcome = ctl.run(*WAYS_TO_TRACE["forks"], "--", compile_program("tracing/diverted.c"))
-    assert int(re.search(r"(\d+) failures", outcome.succeeded().output)[1]) <= 2
+def count_failures(ctl, compile_program, children, signals):
+    program = compile_program("tracing/diverted.c")
+    outcome = ctl.run("break", "main", "--engine", "ptrace", "--", program, children, signals)
+    return int(re.search(r"(\d+) failures", outcome.succeeded().output)[1])
+
+
+def test_the_end_of_a_child_fails_no_call_of_a_threaded_parent(ctl, compile_program, on_host):
+    assert count_failures(ctl, compile_program, 40, 0) == 0
+
+
+def test_calls_are_followed_once_a_signal_has_been_diverted(ctl, compile_program, on_host):
+    """The signals outlast the time for which a child makes us follow calls anyway."""
+    assert count_failures(ctl, compile_program, 1, 1500) <= 2

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "daemon/tracee/diverted_signals.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/wait.h"
 
@@ -92,7 +93,7 @@ void tracee_stop_woken_threads(struct tracee *tracee)
 {
     if (!tracee->has_unfollowed_threads || tracee->overrides_job_control)
         return;
-    if (tracee->diverts_signals)
+    if (diversion_is_likely(tracee))
         tracee_freeze(tracee, FREEZE_CODE);
     else if (tracee->stopped && tracee->threads->next &&
              thread_find_queued(tracee->stopped, QUEUE_OF_PROCESS, UINT64_MAX, NULL, NULL) &&

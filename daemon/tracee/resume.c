@@ -2,6 +2,7 @@
 #include "daemon/tracee/resume.h"
 
 #include "daemon/tracee/conflicts.h"
+#include "daemon/tracee/diverted_signals.h"
 #include "daemon/tracee/sigtrap_tracking.h"
 #include "daemon/tracee/syscall/restart.h"
 #include "daemon/tracee/syscall/short_io.h"
@@ -102,7 +103,8 @@ static bool must_follow_calls(const struct thread *thread)
      * debugger's user wants fast system calls, and pays that only if the program uses SIGTRAP. */
     if (tracee->overrides_job_control)
         return tracee_has_traps(tracee) && tracee->sigtrap_state.is_special;
-    return kernel_forgets_call(tracee->arch) || tracee_has_traps(tracee) || tracee->diverts_signals;
+    return kernel_forgets_call(tracee->arch) || tracee_has_traps(tracee) ||
+           diversion_is_likely(tracee);
 }
 
 bool thread_may_skip_calls(const struct thread *thread)
@@ -112,7 +114,7 @@ bool thread_may_skip_calls(const struct thread *thread)
     return !tracee_has_leak_checker(tracee) &&
            !(tracee_has_traps(tracee) && sigtrap_is_in_use(thread)) &&
            (tracee->overrides_job_control ||
-            !(kernel_forgets_call(tracee->arch) || tracee->diverts_signals));
+            !(kernel_forgets_call(tracee->arch) || diversion_is_likely(tracee)));
 }
 
 void thread_resume(struct thread *thread, bool to_calls)

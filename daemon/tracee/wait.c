@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "daemon/tracee/diverted_signals.h"
 #include "daemon/tracee/resume.h"
 #include "daemon/tracee/sigcont_tracking.h"
 #include "daemon/tracee/sigtrap_tracking.h"
@@ -89,6 +90,7 @@ static void classify_clone(struct thread *thread, int event)
     if (tracer_find(tracee->tracer, child) || add_if_ours(tracee->tracer, child) ||
         proc_number(AT_FDCWD, status, "Tgid", -1) != child)
         return;
+    diversion_note_fork(thread);
     add_child(thread, child, event == PTRACE_EVENT_VFORK);
     tracer_enqueue(thread, event == PTRACE_EVENT_VFORK ? STOP_VFORK : STOP_FORK, child);
 }
@@ -203,19 +205,6 @@ static enum stop_kind classify_trap(struct thread *thread)
                                                                              : STOP_SIGNAL;
 }
 
-/* The kernel wakes one thread for a signal to the process, but a thread that is changing its mask
- * may take it first. The woken one then leaves its call with EINTR and no stop, although untraced
- * an ignored signal would have woken nobody. */
-static bool has_diverted_signal(struct thread *thread)
-{
-    const struct tracee *tracee = thread->tracee;
-    const struct system_call last = {.number = thread_apparent_number(thread)};
-
-    return strstr(call_name(tracee->arch, &last), "sigprocmask") && tracee->threads->next &&
-           thread->info.si_code != SI_TKILL && !is_stop_signal(thread->signal) &&
-           !(thread_caught_signals(thread) & SIGNAL_BIT(thread->signal));
-}
-
 static void classify_signal(struct thread *thread, int signal)
 {
     enum stop_kind kind = STOP_SIGNAL;
@@ -241,8 +230,7 @@ static void classify_signal(struct thread *thread, int signal)
     if (thread->info.si_code > 0 && (SIGNAL_BIT(signal) & FAULT_SIGNALS))
         return;
     thread->was_interrupted = true;
-    thread->tracee->diverts_signals =
-        thread->tracee->diverts_signals || has_diverted_signal(thread);
+    diversion_note_signal(thread);
     restart_if_cut_short(thread);
 }
 

@@ -11,7 +11,8 @@ void tracee_reload(struct tracee *tracee)
 {
     tracee->arch = arch_of_process(tracee->dir) ?: arch_host();
     tracee->sigtrap_state = (struct sigtrap_state){0};
-    tracee->knows_leak_checker = tracee->diverts_signals = false;
+    tracee->knows_leak_checker = false;
+    tracee->diversion = (struct diversion){0};
     decoder_free(tracee->decoder);
     tracee->decoder = decoder_new(tracee->arch);
     breakpoints_free(tracee->breakpoints);

@@ -41,6 +41,13 @@ struct sigconts {
     bool is_awaited;       /* the program has a handler or a signalfd for SIGCONT */
 };
 
+/* See diverted_signals.h. */
+struct diversion {
+    bool has_happened;
+    unsigned children; /* recent ones, whose end will send a SIGCHLD that has no handler */
+    uint64_t until;    /* when they stop counting as recent */
+};
+
 struct tracee {
     struct tracer *tracer;
     pid_t pid;
@@ -52,11 +59,10 @@ struct tracee {
     struct thread *stopped; /* those of them that are in a ptrace stop */
     struct sigtrap_state sigtrap_state;
     struct sigconts sigconts;
+    struct diversion diversion;
     bool has_trapping_slots;     /* it has had hardware slots that raise SIGTRAP */
     bool overrides_job_control;  /* the client is a debugger, which resumes even a stopped job */
     bool has_unfollowed_threads; /* some thread may be running without stops at system calls */
-    bool
-        diverts_signals; /* one thread has taken an ignored signal that was meant to wake another */
     bool knows_leak_checker, has_leak_checker; /* the cache of tracee_has_leak_checker */
     bool is_detaching;     /* we detach from each remaining thread when it stops */
     bool detaches_at_once; /* even from a thread that is half-way through a write */

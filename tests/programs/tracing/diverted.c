@@ -1,14 +1,13 @@
-/* The main thread waits in epoll_wait while a child sends signals that the process ignores. Another
- * thread keeps changing its mask, and so takes them first. Prints how often the wait was cut short.
- */
+/* diverted CHILDREN SIGNALS: the main thread waits in epoll_wait for one child after another. Each
+ * sends that many signals and ends, all of which the process ignores. Another thread keeps changing
+ * its mask, and so takes them first. Prints how often a wait was cut short. */
 #include <pthread.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "check.h"
-
-enum { SIGNALS = 200 };
 
 volatile long watched;
 
@@ -23,25 +22,33 @@ static void *change_mask(void *result)
     return result;
 }
 
-int main(void)
+static int count_failures(long signals)
 {
     const int poller = epoll_create1(0);
-    struct epoll_event event = {.events = EPOLLIN};
-    int ends[2], failures = 0;
-    pthread_t thread;
+    struct epoll_event event;
+    int failures = 0;
+    const pid_t child = fork();
 
-    CHECK(!pipe(ends) && !epoll_ctl(poller, EPOLL_CTL_ADD, ends[0], &event));
-    CHECK(!pthread_create(&thread, NULL, change_mask, NULL));
-    if (!fork()) {
-        for (int i = 0; i < SIGNALS; i++) {
-            usleep(1000);
+    if (!child) {
+        for (usleep(2000); signals--; usleep(1000))
             kill(getppid(), SIGWINCH);
-        }
         _exit(0);
     }
-    close(ends[1]);
-    while (epoll_wait(poller, &event, 1, -1) < 0)
-        failures++;
+    do
+        failures += epoll_wait(poller, &event, 1, 10) < 0;
+    while (waitpid(child, NULL, WNOHANG) != child);
+    close(poller);
+    return failures;
+}
+
+int main(int argc, char **argv)
+{
+    int failures = 0;
+    pthread_t thread;
+
+    CHECK(argc == 3 && !pthread_create(&thread, NULL, change_mask, NULL));
+    for (long i = strtol(argv[1], NULL, 10); i > 0; i--)
+        failures += count_failures(strtol(argv[2], NULL, 10));
     watched = 1;
     printf("%d failures\n", failures);
     return pthread_join(thread, NULL);

@@ -1,0 +1,15 @@
+/* Decides when system calls must be followed because an ignored signal could be diverted.
+ *
+ * The kernel queues even an ignored signal for a traced process, and wakes one thread to take it. A
+ * thread that is changing its mask may take it first. The woken one then leaves its call with
+ * EINTR, and stops for us only if its calls are being followed. */
+#pragma once
+
+#include "daemon/tracee/thread/tracee.h"
+
+/* Call at a stop for a signal of the program's, and at a fork. */
+void diversion_note_signal(struct thread *thread);
+void diversion_note_fork(struct thread *parent);
+
+/* Whether a signal has been diverted in this program before, or a SIGCHLD is soon to come. */
+bool diversion_is_likely(const struct tracee *tracee);
