@@ -70,3 +70,16 @@ def test_hits_go_on_after_the_main_thread_has_exited(ctl, machine, sites, inside
         watcher.read_until("may have been missed")
     target.go()
     assert watcher.finish().succeeded().counts == (ROUNDS, 0, int(has_gap))
+
+
+def test_hits_go_on_when_a_uprobe_of_another_process_ends(ctl, machine, sites):
+    """The kernel then takes the uprobe out of every process whose main thread has exited."""
+    if tuple(map(int, machine.read("/proc/sys/kernel/osrelease").split(".")[:2])) < (6, 12):
+        pytest.skip("this kernel's uprobes end with the main thread")
+    target, other = (ctl.waiting(sites, "late") for _ in range(2))
+    watcher, _ = break_without_slots(ctl, target, "at_plain")
+    target.go()
+    target.read_until("ready")
+    ctl.json("break", *IDLE, "at_plain", "--duration", "0.01", "-p", other.pid)
+    target.go()
+    assert watcher.finish().succeeded().counts == (ROUNDS, 0, 0)

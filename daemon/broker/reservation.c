@@ -310,6 +310,23 @@ struct error *reserve_uprobe(const struct client_state *client,
     return reserve_with(take_uprobe, client, target, request, reservation);
 }
 
+struct error *reservation_pin_uprobe(struct reservation *reservation,
+                                     const struct broker_request *request)
+{
+    HOLD(&reservation->target->pool->lock);
+    struct subscriber **first = utarray_front(reservation->subscribers);
+    AUTO_CLOSE int event = -1;
+
+    if (request->tid <= 0 || reservation->target->pid == WHOLE_MACHINE || !first ||
+        (*first)->slot->attributes.type != PERF_TYPE_TRACEPOINT)
+        return error_new(ERROR_INVALID, "that needs a uprobe and a thread");
+    /* Also checked afterwards, since another process may have got the thread's id. */
+    TRY(authorized_target_confirm(reservation->target, request->tid));
+    TRY(uprobe_pin(request->address, request->tid, &event));
+    TRY(authorized_target_confirm(reservation->target, request->tid));
+    return slot_keep_event((*first)->slot, TAKE_FD(event));
+}
+
 void reservation_free_spare_slots(struct reservation *reservation)
 {
     HOLD(&reservation->target->pool->lock);

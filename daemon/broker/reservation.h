@@ -27,6 +27,10 @@ MUST_USE struct error *reserve_uprobe(const struct client_state *client,
                                       const struct broker_request *request,
                                       struct reservation **reservation);
 
+/* For the reservation of a uprobe: see uprobe_pin. */
+MUST_USE struct error *reservation_pin_uprobe(struct reservation *reservation,
+                                              const struct broker_request *request);
+
 /* Gives up the extra slots by which a read watch sees the kernel's writes. */
 void reservation_free_spare_slots(struct reservation *reservation);
 /* Gives up all its slots, and frees it. Returns how many traps the kernel counted in them. */

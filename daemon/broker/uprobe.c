@@ -38,17 +38,16 @@ static void match_mapping(const struct mapping *mapping, void *context)
 }
 
 /* Finds the file that is mapped at `address`. `*file` is an O_PATH descriptor for the caller. */
-static struct error *find_code(const struct authorized_target *target, uint64_t address, int *file,
-                               uint64_t *offset)
+static struct error *find_code(int dir, uint64_t address, int *file, uint64_t *offset)
 {
     struct code_search search = {.address = address};
     struct stat status;
 
-    proc_mappings(target->dir, match_mapping, &search);
+    proc_mappings(dir, match_mapping, &search);
 
     AUTO_FREE const char *name = search.name;
     *offset = search.offset;
-    if (name && (*file = openat(target->dir, name, O_PATH | O_CLOEXEC)) < 0)
+    if (name && (*file = openat(dir, name, O_PATH | O_CLOEXEC)) < 0)
         return error_errno("cannot open the file for a uprobe");
     if (!name || fstat(*file, &status) || !S_ISREG(status.st_mode))
         return error_new(ERROR_UNSUPPORTED, "a uprobe needs code from a file");
@@ -66,7 +65,7 @@ struct error *uprobe_read_code(const struct authorized_target *target, uint64_t 
     AUTO_CLOSE int file = -1;
     uint64_t offset;
 
-    TRY(find_code(target, address, &file, &offset));
+    TRY(find_code(target->dir, address, &file, &offset));
     /* The process may have become one whose files the client may not read. */
     TRY(authorized_target_confirm(target, 0));
 
@@ -96,16 +95,23 @@ static int open_link(const char *path, uint64_t offset, pid_t pid, int program, 
     return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof request);
 }
 
-static int open_event(const char *path, uint64_t offset, pid_t pid, int program, uint64_t cookie)
+static int open_perf_uprobe(const char *path, uint64_t offset, pid_t tid, bool is_disabled)
 {
     AUTO_FREE char *type = proc_read(AT_FDCWD, "/sys/bus/event_source/devices/uprobe/type", NULL);
 
     if (!type)
         return -1;
 
-    const struct perf_event_attr attributes = {
-        .type = strtoul(type, NULL, 10), .uprobe_path = (uintptr_t)path, .probe_offset = offset};
-    AUTO_CLOSE const int event = perf_open(&attributes, pid, -1);
+    const struct perf_event_attr attributes = {.type = strtoul(type, NULL, 10),
+                                               .disabled = is_disabled,
+                                               .uprobe_path = (uintptr_t)path,
+                                               .probe_offset = offset};
+    return perf_open(&attributes, tid, -1);
+}
+
+static int open_event(const char *path, uint64_t offset, pid_t pid, int program, uint64_t cookie)
+{
+    AUTO_CLOSE const int event = open_perf_uprobe(path, offset, pid, false);
     LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
     return event < 0 ? -1 : bpf_link_create(program, event, BPF_PERF_EVENT, &options);
 }
@@ -116,10 +122,24 @@ struct error *uprobe_open(const struct authorized_target *target, uint64_t addre
     AUTO_CLOSE int file = -1;
     uint64_t offset;
 
-    TRY(find_code(target, address, &file, &offset));
+    TRY(find_code(target->dir, address, &file, &offset));
 
     AUTO_FREE char *path = path_of(file);
     *link =
         (uprobe_attach_type() ? open_link : open_event)(path, offset, target->pid, program, cookie);
     return *link < 0 ? error_errno("the kernel cannot place a uprobe there") : NULL;
+}
+
+/* /proc/TID has the map_files that the directory under task/ lacks. */
+struct error *uprobe_pin(uint64_t address, pid_t tid, int *event)
+{
+    AUTO_CLOSE int dir = -1, file = -1;
+    uint64_t offset;
+
+    TRY(proc_open(tid, &dir));
+    TRY(find_code(dir, address, &file, &offset));
+
+    AUTO_FREE char *path = path_of(file);
+    *event = open_perf_uprobe(path, offset, tid, true);
+    return *event < 0 ? error_errno("the kernel cannot place a uprobe there") : NULL;
 }

@@ -25,6 +25,7 @@ enum broker_operation {
     BROKER_MAPPING_RING,    /* replies with ring number `index`, and whether it sees every thread */
     BROKER_ARM,             /* slots for BPF probe `index`; replies with enum sharing */
     BROKER_UPROBE,          /* a uprobe for BPF probe `index` */
+    BROKER_PIN_UPROBE,      /* keeps that uprobe in place for as long as thread `tid` lives */
     BROKER_READ_CODE,       /* replies with the bytes of the file that is mapped at `address` */
     BROKER_MERGE, /* replies whether one slot can serve neighbours, to make room for a probe */
     BROKER_FREE_SPARE_SLOTS, /* frees the probe's slots for ARM_KERNEL_WRITES */

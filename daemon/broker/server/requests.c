@@ -183,6 +183,8 @@ static struct error *serve_probe(struct client_state *client, const struct broke
         return dispatch_find_open_calls(
             client->registry->dispatch,
             ARRAY_DATA(struct subscriber *, reservation->subscribers)[0]->index);
+    if (request->operation == BROKER_PIN_UPROBE)
+        return reservation_pin_uprobe(reservation, request);
     if (request->operation == BROKER_FREE_SPARE_SLOTS)
         reservation_free_spare_slots(reservation);
     else
@@ -263,6 +265,7 @@ static struct error *serve_process(struct client_state *client,
         TRY(authorized_target_confirm(target, 0));
         reply->value = merge_neighbours(target, request);
         return NULL;
+    case BROKER_PIN_UPROBE:
     case BROKER_FREE_SPARE_SLOTS:
     case BROKER_FIND_OPEN_CALLS:
     case BROKER_DISARM:

@@ -18,7 +18,8 @@ struct armed_probe {
     /* A slot for reads must not trap in the kernel, so the kernel's writes take extra slots. They
      * are given up when another watch needs them. */
     bool has_spare_slots;
-    bool needs_main_thread; /* it is a uprobe of an older kernel */
+    bool is_uprobe;
+    struct uprobe_pin pin;
 };
 
 static struct error *ask_broker(const struct probe *probe, enum broker_operation operation,
@@ -194,7 +195,7 @@ static struct error *arm_code(struct probe *probe)
     TRY(uprobe_check(probe));
     probe->slots = 0;
     probe->how = "uprobe";
-    ((struct armed_probe *)probe->data)->needs_main_thread = !uprobes_outlive_main_thread();
+    ((struct armed_probe *)probe->data)->is_uprobe = true;
     return ask_broker(probe, BROKER_UPROBE, 0, NULL);
 }
 
@@ -273,19 +274,33 @@ static void disarm(struct probe *probe)
     bpf_reader_remove(probe->target->host->bpf, armed->index, traps);
 }
 
-/* The kernel counts nothing in the meantime, so the gap is reported as one lost hit. */
-static void replace_dead_uprobes(const struct target *target)
+#define WENT_SILENT                                                                                \
+    "the main thread has exited, which has silenced the uprobe, and any number of hits may have "  \
+    "been missed"
+
+/* The kernel finds a uprobe's process through the main thread. Where a uprobe has gone silent, the
+ * kernel has counted nothing, so the gap is reported as one lost hit. */
+static void keep_uprobes_alive(const struct target *target)
 {
     bool has_looked = false;
 
     PROBES_FOREACH (probe, target, BY_BPF) {
-        if (!((const struct armed_probe *)probe->data)->needs_main_thread || probe->move_reason)
+        struct armed_probe *armed = probe->data;
+
+        if (!armed->is_uprobe || probe->move_reason)
             continue;
         if (!TAKE_AS(has_looked, true) && !has_lost_main_thread(target))
             return;
-        add_count(&probe->state->drops.lost, 1);
-        probe_move(probe, "the main thread has exited, after which this kernel's uprobes report "
-                          "nothing, and any number of hits may have been missed");
+
+        const bool is_silent = uprobe_is_silent(probe);
+        add_count(&probe->state->drops.lost, is_silent);
+        if (!uprobes_outlive_main_thread() || !uprobe_keep_pinned(probe, armed->index, &armed->pin))
+            probe_move(probe,
+                       is_silent
+                           ? WENT_SILENT
+                           : "the main thread has exited, and a uprobe needs a thread that lasts");
+        else if (is_silent)
+            probe_notice(probe, WENT_SILENT);
     }
 }
 
@@ -293,7 +308,7 @@ static void replace_dead_uprobes(const struct target *target)
 static void flush(struct target *target)
 {
     bpf_reader_drain(target->host->bpf, 0);
-    replace_dead_uprobes(target);
+    keep_uprobes_alive(target);
 }
 
 static void on_stop(struct target *target, struct thread *thread)

@@ -4,6 +4,11 @@
 #include <signal.h>
 #include <string.h>
 
+/* Each pin is an event that stays open, and takes milliseconds to close. */
+enum { PINS_MAX = 16 };
+/* Linux 6.18 turns a uprobe on a five-byte nop into this instruction. */
+enum { X86_CALL = 0xe8 };
+
 /* A thread is exiting from the moment that it is killed: the kernel's PF_EXITING and PF_SIGNALED.
  */
 static bool is_exiting(int dir, pid_t tid)
@@ -25,6 +30,42 @@ bool has_lost_main_thread(const struct target *target)
         if (!is_exiting(target->dir, *tid))
             return true;
     return false;
+}
+
+bool uprobe_is_silent(const struct probe *probe)
+{
+    const struct arch *arch = probe->target->arch;
+    const struct memory memory = target_memory(probe->target);
+    uint8_t code[sizeof arch->breakpoint];
+
+    return !uprobes_outlive_main_thread() ||
+           (memory_read(&memory, probe->state->address, code, arch->breakpoint_size) &&
+            memcmp(code, arch->breakpoint, arch->breakpoint_size) != 0 && code[0] != X86_CALL);
+}
+
+/* The listing starts with the oldest thread, which is the likeliest to last. */
+bool uprobe_keep_pinned(const struct probe *probe, uint32_t index, struct uprobe_pin *pin)
+{
+    const struct target *target = probe->target;
+
+    if (pin->tid && !is_exiting(target->dir, pin->tid))
+        return !uprobe_is_silent(probe);
+
+    AUTO(array_free) UT_array *threads = proc_threads(target->dir);
+    ARRAY_FOREACH (const pid_t, tid, threads) {
+        if (is_exiting(target->dir, *tid))
+            continue;
+        if (pin->count++ == PINS_MAX)
+            return false;
+
+        const struct broker_request request = {BROKER_PIN_UPROBE, .tid = *tid, .index = index,
+                                               .address = probe->state->address};
+        AUTO(error_free) struct error *error = target_ask_broker(target, request, NULL, NULL);
+        pin->tid = *tid;
+        if (!error)
+            break;
+    }
+    return true;
 }
 
 /* A uprobe runs the instruction that is in the file, even if a text relocation or a live patch has
