@@ -5,7 +5,7 @@ import re
 import subprocess
 import time
 
-from bench.harness import DEBUGDCTL, Bench, gdb, median, peak_megabytes
+from bench.harness import BUILD, DEBUGDCTL, Bench, gdb, median, peak_megabytes
 from bench.loop import DEPTH, Loop
 
 WRITES = 1_000_000
@@ -77,17 +77,30 @@ def measure_faults(bench: Bench) -> None:
     bench.within(job, ours, "unwatched", cost(), "µs", 2)
 
 
-def measure_first_hit(bench: Bench, loop: Loop) -> None:
+def measure_first_hit(bench: Bench, loop: Loop, job: str, *options: object) -> None:
     target = [loop.program, 1, DEPTH]
     theirs = [*gdb("starti", "watch watched", "continue", "bt"), "--args", *target]
+    ours = [DEBUGDCTL, *WATCH, *options, "-n", 1, "--", *target]
     bench.faster(
-        "watch: command to first hit",
-        median(lambda: bench.run(DEBUGDCTL, *WATCH, "-n", 1, "--", *target).seconds * 1e3, 5),
+        f"watch: command to first hit{job}",
+        median(lambda: bench.run(*ours).seconds * 1e3, 5),
         "gdb",
         median(lambda: bench.run(*theirs).seconds * 1e3, 5),
         "ms",
         4,
     )
+
+
+def measure_first_hits(bench: Bench, loop: Loop) -> None:
+    measure_first_hit(bench, loop, "")
+    measure_first_hit(bench, loop, ", on the ptrace engine", "--engine", "ptrace")
+    socket = bench.scratch / "socket"
+    with subprocess.Popen([BUILD / "debugd", "--socket", socket], stderr=subprocess.PIPE) as daemon:
+        try:
+            assert daemon.stderr and b"listening" in daemon.stderr.readline()
+            measure_first_hit(bench, loop, ", with a running daemon", "--socket", socket)
+        finally:
+            daemon.terminate()
 
 
 def seconds_to_arm(bench: Bench, loop: Loop, threads: int) -> float:
@@ -119,6 +132,6 @@ def measure(bench: Bench) -> None:
     measure_lldb(bench, loop, cost)
     measure_variants(bench, cost)
     measure_faults(bench)
-    measure_first_hit(bench, loop)
+    measure_first_hits(bench, loop)
     bench.figure("watch: arming 1,000 threads", seconds_to_arm(bench, loop, 1000), "s", 0.3)
     bench.figure("watch: arming 10,000 threads", seconds_to_arm(bench, loop, 10_000), "s", 3)

@@ -80,9 +80,10 @@ void session_free(struct session *session)
     while (session->watches)
         watch_free(session->watches);
     system_wide_free(session->system_wide);
-    rpc_client_free(session->rpc);
+    rpc_client_hang_up(session->rpc);
     hit_reader_free(session->hit_reader);
     module_cache_free(session->modules);
+    rpc_client_free(session->rpc);
     free(session);
 }
 

@@ -191,12 +191,20 @@ struct error *rpc_client_open(const char *socket, bool expects_bpf, struct rpc_c
     return refusal ? connect_to(NULL, expects_bpf, rpc) : NULL;
 }
 
-void rpc_client_free(struct rpc_client *rpc)
+void rpc_client_hang_up(struct rpc_client *rpc)
 {
     if (!rpc)
         return;
     cleanup_close(&rpc->control);
     cleanup_close(&rpc->events);
+    rpc->control = rpc->events = -1;
+}
+
+void rpc_client_free(struct rpc_client *rpc)
+{
+    if (!rpc)
+        return;
+    rpc_client_hang_up(rpc);
     if (rpc->private_daemon)
         TEMP_FAILURE_RETRY(waitpid(rpc->private_daemon, NULL, 0));
     varlink_reader_done(&rpc->replies);

@@ -14,6 +14,9 @@ struct rpc_client;
 MUST_USE struct error *rpc_client_open(const char *socket, bool expects_bpf,
                                        struct rpc_client **rpc);
 void rpc_client_free(struct rpc_client *rpc);
+/* Closes the connection, so that a private daemon can end while the caller frees other things.
+ * Accepts NULL. Only rpc_client_free may follow. */
+void rpc_client_hang_up(struct rpc_client *rpc);
 DEFINE_CLEANUP(struct rpc_client *, rpc_client_free)
 
 /* The pid of the worker that traces for us, in the daemon's pid namespace. */
