@@ -1,4 +1,4 @@
-"""A SIGTRAP that the program has blocked stays pending through our traps and steps."""
+"""A SIGTRAP that the program has blocked stays pending, and handled, through traps and steps."""
 
 import pytest
 
@@ -20,4 +20,11 @@ def test_it_comes_once_and_unchanged(ctl, compile_program, on_x86_host, way, who
         watcher.await_event("armed")
     target.go()
     target.finish().succeeded()
+    assert watcher.finish().succeeded().counts == (2, 0, 0)
+
+
+def test_a_handler_that_was_set_under_a_seccomp_filter_lasts(ctl, compile_program, on_x86_host):
+    """The command inherits the filter that forbids perf, which the daemon cannot suspend."""
+    words = [compile_program("harm/without_perf.c"), ctl.program, "watch", "watched", "--json"]
+    watcher = ctl.spawn(*words, "--", compile_program("tracing/pending_trap.c"), "thread")
     assert watcher.finish().succeeded().counts == (2, 0, 0)

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "base/proc.h"
 #include "daemon/tracee/freeze.h"
 #include "daemon/tracee/inject.h"
 #include "daemon/tracee/sigtrap_tracking.h"
@@ -49,6 +50,23 @@ static void exchange_action(struct injection *injection, uint64_t place, bool is
                        !INJECT(injection, "rt_sigaction", SIGTRAP, place, 0, sizeof(uint64_t)));
 }
 
+/* Whether a seccomp filter might kill the thread for our calls. Filters are only ever added, so it
+ * will not if there are as many as when the program made the same call. But at a call's entry, an
+ * injection needs other calls too. */
+static bool may_be_forbidden(struct thread *thread)
+{
+    struct sigtrap_state *action = &thread->tracee->sigtrap_state;
+
+    if (thread_seccomp(thread) == SECCOMP_HARMLESS)
+        return false;
+
+    AUTO_FREE char *status = xasprintf("task/%d/status", thread->tid);
+    const long filters = proc_number(thread->tracee->dir, status, "Seccomp_filters", 0);
+    if (sigtrap_was_set(thread) && !thread_call_result(thread))
+        action->filters = filters;
+    return !filters || filters != action->filters || thread_is_entering_call(thread);
+}
+
 /* Runs exchange_action in the thread. Its buffer is the bytes just below the stack pointer, which
  * are put back afterwards; a coroutine's stack may have no room further down. */
 static void save_or_restore_action(struct thread *thread, bool is_special)
@@ -60,7 +78,7 @@ static void save_or_restore_action(struct thread *thread, bool is_special)
     uint8_t borrowed[SIGACTION_MAX];
     struct injection injection;
 
-    const bool is_filtered = thread_seccomp(thread) != SECCOMP_HARMLESS;
+    const bool is_filtered = may_be_forbidden(thread);
     tracee->sigtrap_state.injector.suspends_seccomp = is_filtered;
     if ((is_filtered && !thread_may_suspend_seccomp(thread)) ||
         !memory_read(&memory, place, borrowed, sizeof borrowed))

@@ -27,6 +27,7 @@ struct sigtrap_state {
     bool may_be_reset; /* by a trap of ours, since we last checked */
     pid_t user;        /* 0, or a thread that depends on it: no other runs until that one stops */
     uint8_t bytes[SIGACTION_MAX];
+    long filters;    /* how many seccomp filters have let the program itself set it; 0 if unknown */
     bool is_resent;  /* the pending SIGTRAP is our copy of the program's */
     int resent_code; /* the si_code of the original */
     struct injector injector;

@@ -63,7 +63,7 @@ static void signal_child(pid_t child, const char *how)
         for (const long before = count_writes(); count_writes() == before; usleep(PAUSE_US))
             CHECK(!waitpid(child, NULL, WNOHANG));
         for (int sent = 0; sent < (strcmp(how, "stop") ? BURST : 1); sent++) {
-            if (strcmp(how, "continue"))
+            if (strcmp(how, "continue") != 0)
                 kill(child, SIGSTOP);
             if (!strcmp(how, "stop"))
                 await_stop(child);

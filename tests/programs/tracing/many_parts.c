@@ -21,10 +21,10 @@ static struct mmsghdr messages[MESSAGES];
 static struct iovec pieces[MESSAGES];
 static int ends[2];
 
-static void divide(char *bytes, int count)
+static void divide(void *bytes, int count)
 {
     for (int i = 0; i < count; i++) {
-        pieces[i] = (struct iovec){bytes + i * (SIZE / count), SIZE / count};
+        pieces[i] = (struct iovec){(char *)bytes + i * (SIZE / count), SIZE / count};
         messages[i].msg_hdr = (struct msghdr){.msg_iov = &pieces[i], .msg_iovlen = 1};
     }
 }
@@ -117,6 +117,7 @@ static void connect_over_loopback(void)
     const int listener = socket(AF_INET, SOCK_STREAM, 0);
 
     ends[1] = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK(listener >= 0 && ends[1] >= 0);
     CHECK(!bind(listener, address, sizeof place) && !listen(listener, 1));
     CHECK(!getsockname(listener, address, &(socklen_t){sizeof place}));
     CHECK(!connect(ends[1], address, sizeof place) && (ends[0] = accept(listener, NULL, NULL)) > 0);
@@ -133,7 +134,7 @@ int main(int argc, char **argv)
     pthread_t thread;
     int error;
 
-    while (strcmp(call->name, argv[1]))
+    while (strcmp(call->name, argv[1]) != 0)
         call++;
     for (int i = 0; i < SIZE; i += 100)
         sent[i] = (char)(i / 100);
