@@ -52,6 +52,7 @@ struct call_walk {
     struct slot_walk slots;
     struct finished_call call;
     uint64_t aio_completions;
+    bool has_forked;
     uint32_t exiting_thread; /* if it is not a call that has ended, but this thread */
     /* These describe the probe that the walk has got to. */
     uint64_t traps;  /* its count from before its bytes were read */
@@ -108,7 +109,7 @@ ALWAYS_INLINE bool may_have_been_overtaken(const struct trap *trap, const struct
     const bool is_single =
         walk->effect != EFFECT_MAY_CHANGE_TWICE && !(probe->state.flags & PROBE_SPLIT);
 
-    return walk->effect && !(changed && is_single) &&
+    return walk->effect && walk->since != CALL_HAS_TRAPPED && !(changed && is_single) &&
            probe->last_trap.tid != trap->scratch->hit.tid && probe->last_trap.time != walk->since;
 }
 
@@ -191,12 +192,15 @@ ALWAYS_INLINE void describe_call(struct call_walk *walk, const struct trap *trap
     struct bpf_probe *probe = trap->probe;
     struct probe_state *state = &probe->state;
 
-    walk->since = note_call_exit(probe, key_of_call_exit(trap->task->pid, walk->slots.subscriber));
+    walk->since = note_call_exit(probe, key_of_call_exit(trap->task->pid, trap->bpf_client, probe));
     walk->traps = count_of_traps(state);
     walk->effect = find_effect_on_probe(&walk->call, probe);
-    walk->is_read = (state->flags & PROBE_READS) && has_read_bytes(&walk->call, state);
+    walk->is_read = (state->flags & PROBE_READS) && walk->since != CALL_HAS_TRAPPED &&
+                    has_read_bytes(&walk->call, state);
     if (probe->position.offset || is_seek(&walk->call))
         follow_position(&walk->call, probe);
+    if (walk->has_forked && !(probe->alarms & ALARM_FORKED))
+        raise_alarm(probe, trap->bpf_client, ALARM_FORKED);
     if (walk->effect == EFFECT_MAY_SHARE) {
         __atomic_fetch_or(&state->flags, PROBE_REMAPPED, __ATOMIC_SEQ_CST);
         raise_alarm(probe, trap->bpf_client, ALARM_REMAPPED);
@@ -289,7 +293,7 @@ SEC("background")
 int on_call_exit(const uint64_t *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    const struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
+    struct bpf_dispatch_table *dispatch_table = look_up(&dispatch, 0);
     const uint64_t address_space = address_space_of(task);
 
     if (!dispatch_table)
@@ -311,6 +315,10 @@ int on_call_exit(const uint64_t *arguments)
         walk.call.number = -1;
     if (arguments[0] == (uint64_t)task)
         walk.exiting_thread = find_tid(task->thread_pid->level);
+    if (walk.call.result && is_clone(&walk.call)) {
+        add_count(&dispatch_table->clones[address_space % BPF_CLONE_COUNTS], 1);
+        walk.has_forked = has_copied_memory(&walk.call);
+    }
     if (for_all)
         bpf_loop(WALK_STEPS_MAX, compare_more, &walk, 0);
     walk.slots = (struct slot_walk){.address_space = address_space, task->pid, for_thread};

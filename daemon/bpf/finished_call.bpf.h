@@ -9,6 +9,7 @@
 enum {
     I386_CODE_SEGMENT = 0x23,
     MAP_FLAG_SHARED = 1,
+    CLONE_FLAG_VM = 0x100,
     VECTOR_LENGTH_MAX = 1024,     /* IOV_MAX */
     VECTOR_WRITE_REACH = 1 << 20, /* what a writev is taken to write, until it returns */
     /* madvise's MADV_DONTNEED, MADV_FREE, MADV_REMOVE and MADV_DONTNEED_LOCKED, a bit each. Later
@@ -215,8 +216,25 @@ VERIFIED_ONCE int find_effect_on_probe(const struct finished_call *call,
     return effect.may_share ? EFFECT_MAY_SHARE : EFFECT_MAY_CHANGE;
 }
 
-/* Whether the bytes were among the data that the call has written to a file or sent. No slot traps
- * the kernel's reads, since it would trap those of this program too. */
+/* clone, fork, vfork, clone3 */
+ALWAYS_INLINE bool is_clone(const struct finished_call *call)
+{
+    return call_is(call, 56, 120) || call_is(call, 57, 2) || call_is(call, 58, 190) ||
+           call_is(call, 435, 435);
+}
+
+/* Whether such a call has given its child a copy of the address space. */
+ALWAYS_INLINE bool has_copied_memory(const struct finished_call *call)
+{
+    uint32_t flags = call_is(call, 56, 120) ? call->arguments[0] : 0;
+
+    if (call_is(call, 435, 435))
+        read_user(NULL, call->arguments[0], &flags, sizeof flags);
+    return !(flags & CLONE_FLAG_VM) && !call_is(call, 58, 190);
+}
+
+/* Whether the bytes were among the data that the call has written to a file or sent. That raises no
+ * trap if a device has read them, or if no slot was spare for the kernel. */
 VERIFIED_ONCE int has_read_bytes(const struct finished_call *call, const struct probe_state *state)
 {
     if (!call || !state)

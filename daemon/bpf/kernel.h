@@ -96,7 +96,7 @@ struct bpf_tramp_run_ctx {
 };
 
 struct task_struct {
-    int pid, tgid;
+    int pid, tgid, pagefault_disabled;
     unsigned int ptrace, flags;
     unsigned int __state; // NOLINT: the kernel's name
     struct task_struct *group_leader;

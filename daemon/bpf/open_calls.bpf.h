@@ -15,9 +15,14 @@ enum {
     TASK_STATES_STOPPED = 4 | 8, /* by a signal, or by a tracer */
 };
 
-ALWAYS_INLINE uint64_t key_of_call_exit(int32_t thread, uint32_t subscriber)
+/* In place of a time: the present call has trapped on the bytes, and so does not go around the
+ * slots. */
+#define CALL_HAS_TRAPPED UINT64_MAX
+
+ALWAYS_INLINE uint64_t key_of_call_exit(int32_t thread, uint32_t bpf_client,
+                                        const struct bpf_probe *probe)
 {
-    return (uint64_t)subscriber << 32 | (uint32_t)thread;
+    return ((uint64_t)probe->state.watch * BPF_CLIENTS_MAX + bpf_client) << 22 | (uint32_t)thread;
 }
 
 ALWAYS_INLINE volatile struct call_exit *call_exit_at(uint64_t key)
@@ -37,19 +42,28 @@ ALWAYS_INLINE uint64_t last_trap_before_call(uint64_t key)
     return entry && (entry->check ^ time) == key ? time : 0;
 }
 
+ALWAYS_INLINE void set_last_trap_before_call(uint64_t key, uint64_t time)
+{
+    volatile struct call_exit *entry = call_exit_at(key);
+
+    if (!entry)
+        return;
+    entry->last_trap = time;
+    entry->check = time ^ key;
+}
+
 /* Notes that the probe's traps so far have come before the thread's next call. Returns what
  * last_trap_before_call() said until now. */
 ALWAYS_INLINE uint64_t note_call_exit(const struct bpf_probe *probe, uint64_t key)
 {
-    volatile struct call_exit *entry = call_exit_at(key);
     const uint64_t before = last_trap_before_call(key);
-    const uint64_t time = *(const volatile uint64_t *)&probe->last_trap.time;
+    uint64_t time = *(const volatile uint64_t *)&probe->last_trap.time;
 
     /* A trap that is being handled may have yet to read the bytes. */
-    if (entry && time != before && !*(const volatile uint64_t *)&probe->in_flight) {
-        entry->last_trap = time;
-        entry->check = time ^ key;
-    }
+    if (*(const volatile uint64_t *)&probe->in_flight)
+        time = before == CALL_HAS_TRAPPED ? 0 : before;
+    if (time != before)
+        set_last_trap_before_call(key, time);
     return before;
 }
 
@@ -79,7 +93,7 @@ VERIFIED_ONCE int may_be_writing(struct finished_call *call, const struct bpf_pr
 struct call_search {
     const struct bpf_probe *probe;
     uint64_t address_space, registers_offset;
-    uint32_t subscriber;
+    uint32_t bpf_client;
     const struct list_head *processes_head, *process_node, *threads_head, *thread_node;
     uint64_t since; /* the result: see `open_call_since` in struct probe_state */
 };
@@ -108,8 +122,8 @@ static long search_thread(uint32_t round __attribute__((unused)), struct call_se
         BPF_CORE_READ(task, mm, context.ctx_id) != search->address_space)
         return 0;
 
-    const uint64_t since =
-        last_trap_before_call(key_of_call_exit(BPF_CORE_READ(task, pid), search->subscriber));
+    const uint64_t since = last_trap_before_call(
+        key_of_call_exit(BPF_CORE_READ(task, pid), search->bpf_client, search->probe));
     if (since < search->since)
         search->since = since;
     return 0;
@@ -140,8 +154,8 @@ static long search_process(uint32_t round __attribute__((unused)), struct call_s
     return is_only_user;
 }
 
-/* Sets `open_call_since` for the probe of the subscriber whose index is the argument. The broker
- * runs it with BPF_PROG_TEST_RUN, under the RCU read lock. */
+/* Sets `calls_seen_at` and `open_call_since` for the probe of the subscriber whose index is the
+ * argument. The broker runs it with BPF_PROG_TEST_RUN, under the RCU read lock. */
 SEC("background")
 int on_call_query(const uint64_t *arguments)
 {
@@ -162,10 +176,11 @@ int on_call_query(const uint64_t *arguments)
                                  .address_space =
                                      slot_at(dispatch_table, subscriber->slot)->address_space,
                                  .registers_offset = find_registers_offset(),
-                                 .subscriber = index,
+                                 .bpf_client = trap.bpf_client,
                                  .processes_head = own,
                                  .process_node = own,
                                  .since = UINT64_MAX};
+    trap.probe->state.calls_seen_at = bpf_ktime_get_ns();
     if (search.address_space && !(trap.subscriber_flags & SUBSCRIBER_REFUSED))
         bpf_loop(LIST_WALK_MAX, search_process, &search, 0);
     trap.probe->state.open_call_since = search.since;

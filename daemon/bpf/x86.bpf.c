@@ -6,19 +6,23 @@
 #include "daemon/bpf/crash.bpf.h"
 #include "daemon/bpf/kernel_copy.bpf.h"
 #include "daemon/bpf/kernel_memory.bpf.h"
+#include "daemon/bpf/renewal.bpf.h"
 
-enum { USER_MODE = 3, I386_DATA_SEGMENT = 0x2b };
+enum { USER_MODE = 3, I386_DATA_SEGMENT = 0x2b, RESULT_DURING_CALL = -38 /* -ENOSYS */ };
 
 static const struct port port = {
     .trapped_registers = X86_FS_BASE, .known_registers = X86_FS_BASE + 1, .covers_children = true};
 
 ALWAYS_INLINE bool has_entered_clone(const void *user_registers)
 {
-    enum { SYSCALL_CLONE = 56 };
-    int32_t number = -1;
+    struct finished_call call = {.number = -1};
+    uint16_t segment = 0;
 
-    bpf_probe_read_kernel(&number, sizeof number, (const uint64_t *)user_registers + X86_ORIG_RAX);
-    return number == SYSCALL_CLONE || number == SYSCALL_CLONE3 || number == SYSCALL_CLONE_32_BIT;
+    bpf_probe_read_kernel(&call.number, sizeof call.number,
+                          (const uint64_t *)user_registers + X86_ORIG_RAX);
+    bpf_probe_read_kernel(&segment, sizeof segment, (const uint64_t *)user_registers + X86_CS);
+    call.is_i386 = segment == I386_CODE_SEGMENT;
+    return is_clone(&call);
 }
 
 ALWAYS_INLINE void keep_trapped_registers(struct scratch *scratch)
@@ -112,7 +116,7 @@ VERIFIED_ONCE int string_goes_on(const struct scratch *scratch, const struct pro
         return false;
 
     const uint64_t *registers = trapped_registers(scratch);
-    const bool reads = !(scratch->flags & HIT_KERNEL) && (state->flags & PROBE_READS);
+    const bool reads = state->flags & PROBE_READS;
     uint32_t code = 0;
 
     if (scratch->flags & (HIT_KERNEL | HIT_IN_KERNEL))
@@ -149,12 +153,53 @@ VERIFIED_ONCE int check_old_value(struct bpf_probe *probe)
     return 0;
 }
 
+ALWAYS_INLINE bool is_near(uint64_t cursor, const struct probe_state *state)
+{
+    return cursor - state->address + 64 < state->size + 128;
+}
+
+/* Handles a trap of the slot by which a watch for reads sees the kernel. Returns false if it is no
+ * access of the program's.
+ *
+ * That slot also traps the reads of BPF programs, this one among them. Inside this program the
+ * kernel only counts those, so the slot's count says nothing about lost hits. Elsewhere they come
+ * outside the body of a system call, and with page faults disabled. */
+VERIFIED_ONCE int take_kernel_access(struct scratch *scratch, struct bpf_probe *probe,
+                                     uint32_t bpf_client)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    const volatile uint64_t *user = (const volatile uint64_t *)bpf_task_pt_regs(task);
+
+    if (!scratch || !probe)
+        return false;
+    if (scratch->hit.syscall >= 0 && (int64_t)user[X86_RAX] == RESULT_DURING_CALL)
+        set_last_trap_before_call(key_of_call_exit(task->pid, bpf_client, probe), CALL_HAS_TRAPPED);
+    else if (task->pagefault_disabled && !has_changed(scratch, probe))
+        return false;
+    /* The kernel's routines copy from rsi to rdi. */
+    if ((int64_t)scratch->trapped[X86_RSI] < 0 && is_near(scratch->trapped[X86_RDI], &probe->state))
+        scratch->hit.flags |= HIT_WRITE;
+    return true;
+}
+
+/* The address that a copy by the kernel has got to. */
+ALWAYS_INLINE uint64_t copy_cursor(const struct scratch *scratch, const struct probe_state *state)
+{
+    const uint64_t to = scratch->trapped[X86_RDI], from = scratch->trapped[X86_RSI];
+
+    return !to && is_near(from, state) ? from : to;
+}
+
 ALWAYS_INLINE bool take_access(struct trap *trap)
 {
     struct probe_state *state = &trap->probe->state;
     struct scratch *scratch = trap->scratch;
 
-    count_run(trap);
+    if (!(scratch->flags & HIT_KERNEL) || !(state->flags & PROBE_READS) ||
+        (trap->subscriber_flags & SUBSCRIBER_MACHINE))
+        count_run(trap);
+    else if (!take_kernel_access(scratch, trap->probe, trap->bpf_client))
+        return false;
     scratch->hit.flags |= trap->subscriber_flags & SUBSCRIBER_WIDER ? HIT_NEARBY : 0;
     if ((state->flags & PROBE_SPLIT) && !scratch->has_exception)
         number_exception(scratch);
@@ -162,7 +207,7 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
     const bool is_repeat = (state->flags & PROBE_SPLIT) && is_repeat_of_exception(trap);
     const bool merges = is_repeat || (may_be_in_string(trap) && string_goes_on(scratch, state));
     if ((scratch->flags & HIT_KERNEL) && !is_repeat)
-        follow_copy(scratch, trap->probe, scratch->trapped[X86_RDI]);
+        follow_copy(scratch, trap->probe, copy_cursor(scratch, state));
     if (has_unexplained_change(trap->probe))
         explain_change(scratch, trap->probe, merges);
     if (merges) {
@@ -294,8 +339,11 @@ int on_slot(void *context)
 
     struct scratch *scratch = trap.scratch;
     struct bpf_slot *slot = slot_at(dispatch_table, event.cookie.slot);
-    if (is_in_forked_child(slot, trap.task)) {
+    if (is_in_forked_child(slot, trap.task) ||
+        is_reported_by_old_event(slot, context, event.cookie.word)) {
         add_count(&slot->foreign_traps, 1 + scratch->skips);
+        if (is_of_new_event(slot, event.cookie.word))
+            add_count(&slot->new_foreign_traps, 1 + scratch->skips);
         return 0;
     }
     scratch->flags |= is_in_child(slot->process, trap.task) * HIT_BY_CHILD;

@@ -9,8 +9,7 @@
 #include "base/proc.h"
 #include "daemon/broker/perf.h"
 
-/* For the threads that were not in the first listing. */
-#define CATCH_UP_LIMIT SECOND
+#define DEFAULT_CATCH_UP_LIMIT SECOND
 
 enum { CLONE_POLL_US = 100 };
 
@@ -107,7 +106,9 @@ static struct error *forget_settled_threads(const struct attempt *attempt)
 
 static struct error *arm_new_threads(const struct attempt *attempt)
 {
-    for (const uint64_t deadline = clock_now() + CATCH_UP_LIMIT; clock_now() < deadline;) {
+    const uint64_t limit = attempt->arming->catch_up_limit ?: DEFAULT_CATCH_UP_LIMIT;
+
+    for (const uint64_t deadline = clock_now() + limit; clock_now() < deadline;) {
         union thread_report report = {0};
 
         TRY(query_threads(attempt, false, &report));

@@ -14,6 +14,8 @@ struct thread_arming {
      * that a thread which has inherited all the slots has the other events too. */
     struct error *(*arm)(pid_t tid, void *context);
     void *context;
+    /* How long to go on arming threads that were not in the first listing. 0 is the default. */
+    uint64_t catch_up_limit;
 };
 
 /* Fails with ERROR_AGAIN if a new thread has inherited only a part of the events, or if threads are

@@ -335,6 +335,22 @@ struct error *dispatch_tie_slot(struct bpf_dispatch *dispatch, uint32_t index, p
     return NULL;
 }
 
+uint64_t dispatch_set_old_cookie(struct bpf_dispatch *dispatch, uint32_t index, uint64_t cookie)
+{
+    struct bpf_slot *slot = &dispatch->shared->slots[index];
+
+    __atomic_store_n(&slot->old_cookie, cookie, __ATOMIC_SEQ_CST);
+    return take_count(&slot->new_foreign_traps);
+}
+
+uint64_t dispatch_clones(const struct bpf_dispatch *dispatch, uint32_t index)
+{
+    const uint64_t address_space = dispatch->shared->slots[index].address_space;
+
+    return __atomic_load_n(&dispatch->shared->clones[address_space % BPF_CLONE_COUNTS],
+                           __ATOMIC_SEQ_CST);
+}
+
 uint64_t dispatch_foreign_traps(const struct bpf_dispatch *dispatch, uint32_t index)
 {
     return __atomic_load_n(&dispatch->shared->slots[index].foreign_traps, __ATOMIC_SEQ_CST);

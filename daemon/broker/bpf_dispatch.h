@@ -63,7 +63,12 @@ void dispatch_set_machine_slot(struct bpf_dispatch *dispatch, uint32_t index);
  * if the thread has ended. */
 MUST_USE struct error *dispatch_tie_slot(struct bpf_dispatch *dispatch, uint32_t index, pid_t tid,
                                          uint32_t flags, bool *is_shared);
-/* How many traps of the slot came from forked children. */
+/* From now on, the slot's events with that cookie are being replaced; 0 ends that. Returns how many
+ * foreign traps the new events have had since the last call. */
+uint64_t dispatch_set_old_cookie(struct bpf_dispatch *dispatch, uint32_t index, uint64_t cookie);
+/* A number that changes when the slot's process has created a thread or a process. */
+uint64_t dispatch_clones(const struct bpf_dispatch *dispatch, uint32_t index);
+/* How many traps of the slot were no accesses to its bytes. */
 uint64_t dispatch_foreign_traps(const struct bpf_dispatch *dispatch, uint32_t index);
 
 /* Has the BPF program run after each system call and io_uring completion, until each successful

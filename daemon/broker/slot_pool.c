@@ -137,6 +137,7 @@ uint64_t slot_cookie(const struct slot *slot)
     const uint32_t group = dispatch_group_of(slot->pool->registry->dispatch, slot->index);
 
     return (union event_cookie){.slot = slot->index,
+                                .region = slot->generation,
                                 .group = arch_host()->slots.traps_after ? 0 : group}
         .word;
 }
@@ -153,11 +154,16 @@ bool slot_covers(const struct slot *slot, const struct slot_range *range)
     return range->size <= own.size && range->address - own.address <= own.size - range->size;
 }
 
+static struct error *count_descriptors(struct slot *slot)
+{
+    return quota_usage_set(&slot->descriptors,
+                           utarray_len(slot->events) + utarray_len(slot->fault_events) + 1);
+}
+
 static struct error *keep_event(struct slot *slot, UT_array *events, int event)
 {
     array_push(events, &event);
-    return quota_usage_set(&slot->descriptors,
-                           utarray_len(slot->events) + utarray_len(slot->fault_events) + 1);
+    return count_descriptors(slot);
 }
 
 struct error *slot_keep_event(struct slot *slot, int event)
@@ -293,6 +299,42 @@ static uint64_t count_traps(const struct slot *slot)
     ARRAY_FOREACH (const int, event, slot->events)
         count += perf_count(*event);
     return count;
+}
+
+static void swap_events(struct slot *slot, struct slot_events *other)
+{
+    other->events = TAKE_AS(slot->events, other->events);
+    other->fault_events = TAKE_AS(slot->fault_events, other->fault_events);
+}
+
+void slot_begin_renewal(struct slot *slot, struct slot_events *old)
+{
+    *old = (struct slot_events){ARRAY_NEW(int), ARRAY_NEW(int)};
+    swap_events(slot, old);
+    dispatch_set_old_cookie(slot->pool->registry->dispatch, slot->index, slot_cookie(slot));
+    slot->generation++;
+}
+
+void slot_end_renewal(struct slot *slot, struct slot_events *old, bool is_complete)
+{
+    if (!is_complete) {
+        swap_events(slot, old);
+        slot->generation--;
+    }
+
+    uint64_t count = 0;
+    ARRAY_FOREACH (const int, event, old->events) {
+        ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
+        count += perf_count(*event);
+    }
+
+    const uint64_t foreign =
+        dispatch_set_old_cookie(slot->pool->registry->dispatch, slot->index, 0);
+    /* A copy of a new event may lack the program, and then counts traps that it does not handle. */
+    slot->closed_count += is_complete ? count : foreign;
+    perf_close_all(old->events);
+    perf_close_all(old->fault_events);
+    error_free(count_descriptors(slot));
 }
 
 static uint64_t count_foreign_traps(const struct slot *slot)

@@ -31,6 +31,7 @@ struct slot {
     UT_array *events; /* for the whole machine, one for each CPU; -1 for those that are offline */
     UT_array *fault_events;
     uint64_t closed_count;
+    uint16_t generation; /* of its events: see slot_begin_renewal */
     bool holds_kernel_traps;
     struct quota_usage descriptors;
     /* An exec removes the events. These two fields tell whether there has been one. */
@@ -92,6 +93,16 @@ MUST_USE struct error *slot_cover_kernel(struct slot *slot);
 MUST_USE struct error *slot_arm(struct slot *slot, pid_t tid, int cpu);
 /* Makes the slot the owner of `event`, even on failure. */
 MUST_USE struct error *slot_keep_event(struct slot *slot, int event);
+
+struct slot_events {
+    UT_array *events, *fault_events;
+};
+
+/* Moves the slot's events to `old`, where they go on working, so that slot_arm can open new ones.
+ */
+void slot_begin_renewal(struct slot *slot, struct slot_events *old);
+/* Closes the old events or, if the new ones are not complete, those. */
+void slot_end_renewal(struct slot *slot, struct slot_events *old, bool is_complete);
 
 /* The subscriber must already have its entry in the dispatch table. */
 void slot_join(struct slot *slot, struct subscriber *subscriber);

@@ -1,16 +1,15 @@
 /* Finds changes to watched bytes that no trap has reported, and the system calls that made them. */
 #include "daemon/engine/missed_writes.h"
 
-#include <errno.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 
 #include "daemon/engine/async_io.h"
 #include "daemon/engine/open_calls.h"
 #include "daemon/engine/shared_address_space.h"
+#include "daemon/engine/syscall_access.h"
 #include "daemon/engine/syscall_effect.h"
 #include "daemon/engine/unmapped.h"
-#include "daemon/tracee/syscall/syscall_memory.h"
 
 /* Whether the thread has been inside a system call since the bytes were last compared. */
 static bool has_been_in_call(const struct thread *thread, const struct thread *current)
@@ -139,36 +138,6 @@ void probe_explain_change(struct probe *probe, const struct thread *current)
     }
 }
 
-/* HIT_READ or HIT_WRITE if the bytes are among the data or the path of the call that the thread is
- * leaving. Of its other buffers it is not known how much the kernel has touched. */
-static uint32_t find_data_access(const struct probe *probe, struct thread *thread)
-{
-    const struct arch *arch = probe->target->arch;
-    const struct memory memory = target_memory(probe->target);
-    const bool wants_reads = probe->access != ACCESS_WRITE;
-    const int64_t result = thread_call_result(thread);
-    uint64_t left = MAX(result, 0);
-    uint32_t flags = 0;
-
-    if (thread->call.number < 0 || result == -EFAULT || is_restart_error(-result) ||
-        (!left && !wants_reads))
-        return 0;
-
-    const struct call_context context = {arch, &memory, thread_registers(thread)->value[arch->sp],
-                                         wants_reads, NULL};
-    AUTO(array_free) UT_array *buffers = ARRAY_NEW(struct syscall_buffer);
-    syscall_memory_find(&(struct syscall_memory){.buffers = buffers},
-                        syscall_rule_of(arch, &thread->call), &thread->call, &context);
-    ARRAY_FOREACH (const struct syscall_buffer, buffer, buffers)
-        if (ranges_overlap(buffer->address, syscall_buffer_extent(buffer, result, &left),
-                           probe->state->address, probe->state->size) &&
-            (buffer->unit || buffer->is_text))
-            flags |= buffer->writes ? HIT_WRITE : HIT_READ;
-    return flags & (probe->access == ACCESS_WRITE  ? HIT_WRITE
-                    : probe->access == ACCESS_READ ? HIT_READ
-                                                   : HIT_READ | HIT_WRITE);
-}
-
 /* The call has left the bytes as they were. It may still have read them, or written the same. */
 static void report_unchanged(struct probe *probe, struct thread *thread)
 {
@@ -177,7 +146,7 @@ static void report_unchanged(struct probe *probe, struct thread *thread)
         return;
     }
 
-    const uint32_t flags = probe_catches(probe, thread) ? find_data_access(probe, thread) : 0;
+    const uint32_t flags = probe_catches(probe, thread) ? probe_find_call_access(probe, thread) : 0;
     if (flags)
         probe_on_trap(probe, &(struct trap){.thread = thread,
                                             .flags = HIT_KERNEL | flags,

@@ -30,6 +30,7 @@ enum broker_operation {
     BROKER_MERGE, /* replies whether one slot can serve neighbours, to make room for a probe */
     BROKER_FREE_SPARE_SLOTS, /* frees the probe's slots for ARM_KERNEL_WRITES */
     BROKER_FIND_OPEN_CALLS,  /* sets the probe's `open_call_since` */
+    BROKER_RENEW_SLOTS,      /* takes the probe's slots away from forked children */
     BROKER_DISARM,           /* replies with the number of traps that the kernel counted */
     BROKER_OPEN_SLOT,        /* replies with one thread's perf event, which has no program */
     BROKER_OPEN_SDTRIG,      /* replies with the RISC-V module's device */
@@ -54,6 +55,8 @@ enum { WHOLE_MACHINE = 0, LABEL_SIZE = 80, LISTED_SLOTS = 8 };
     "the daemon needs a descriptor for each thread and slot, and has run out: raise `ulimit -Hn`"
 
 enum { SAMPLE_PRECISELY = 1 }; /* the flag of BROKER_SAMPLE */
+
+enum { DISARM_AFTER_SEARCH = 1 }; /* BROKER_DISARM first does what BROKER_FIND_OPEN_CALLS does */
 
 enum arm_flag {
     ARM_KERNEL_WRITES = 1 << 0,

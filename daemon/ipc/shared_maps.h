@@ -18,6 +18,7 @@ enum {
     BPF_COUNT_CACHE = 512,
     BPF_LANES = 32,
     BPF_BUCKETS = 1 << 13,
+    BPF_CLONE_COUNTS = 64,
     BPF_CALL_EXITS = 1 << 11,
     BPF_SPARE_SCRATCHES = 4, /* beyond one for each CPU, for programs that can be preempted */
 };
@@ -65,7 +66,11 @@ struct bpf_slot {
     uint64_t address_space;  /* see address_space_of() */
     int32_t process, thread; /* as the kernel numbers them; `thread` only with SLOT_ONE_THREAD */
     uint16_t next_in_bucket, flags;
-    uint64_t foreign_traps; /* of forked children, on their own copies of the bytes */
+    /* Traps that are no accesses: of forked children, on their own copies of the bytes, and of a
+     * new event beside the old one that it replaces. */
+    uint64_t foreign_traps;
+    uint64_t old_cookie;        /* of the events that are being replaced, or 0 */
+    uint64_t new_foreign_traps; /* the part of `foreign_traps` that came from their replacements */
 };
 
 ALWAYS_INLINE uint64_t bucket_of(uint64_t address_space, int32_t thread)
@@ -74,13 +79,15 @@ ALWAYS_INLINE uint64_t bucket_of(uint64_t address_space, int32_t thread)
 }
 
 /* What a perf event tells the program. It is kept in the event's attributes, which new threads
- * inherit, unlike a link's cookie. On x86 a slot's event sets only the slot's index, and a page
- * fault event sets all three fields. On arm64 a slot's event sets the group too. */
+ * inherit, unlike a link's cookie. On x86 only a page fault event sets the group. On arm64 a
+ * slot's event does. */
 union event_cookie {
     uint64_t word;
     struct {
         uint16_t slot;
-        uint16_t region; /* the low bits of huge_page_of() the slot's address */
+        /* For page faults, the low bits of huge_page_of() the slot's address. For the slot, how
+         * often its events have been replaced. */
+        uint16_t region;
         uint32_t group;
     };
 };
@@ -103,6 +110,8 @@ struct bpf_dispatch_table {
     uint64_t machine_slot; /* on arm64: any system-wide slot on a user address */
     uint64_t last_counts[BPF_COUNT_CACHE];
     uint16_t buckets[BPF_BUCKETS]; /* a hash table of the slots that have an address space */
+    uint64_t
+        clones[BPF_CLONE_COUNTS]; /* new threads and processes, by their creator's address space */
     struct call_exit call_exits[BPF_CALL_EXITS]; /* a cache, by thread and subscriber */
     struct bpf_slot slots[BPF_SUBSCRIBERS_MAX];
     struct bpf_subscriber subscribers[BPF_SUBSCRIBERS_MAX];
@@ -183,6 +192,7 @@ enum probe_alarm {
     ALARM_MISSED_WRITE = 1 << 3,
     ALARM_REMAPPED = 1 << 4, /* see PROBE_REMAPPED */
     ALARM_32_BIT = 1 << 5,   /* with ALARM_EXCLUSIVE: a trap in code that cannot be decoded */
+    ALARM_FORKED = 1 << 6,   /* a child with a copy of the bytes may have inherited the slots */
     /* The RISC-V module has switched the probe off, for one of these reasons. */
     ALARM_CANNOT_PASS = 1 << 16,  /* it has no way to get a thread past an instruction */
     ALARM_IN_TRAP_PATH = 1 << 17, /* the kernel now keeps a thread's state in the bytes */

@@ -14,6 +14,7 @@
 #include "daemon/broker/ring_events.h"
 #include "daemon/broker/sample_events.h"
 #include "daemon/broker/server/audit.h"
+#include "daemon/broker/server/renewal.h"
 #include "daemon/broker/server/watch_list.h"
 #include "daemon/broker/uprobe.h"
 
@@ -171,6 +172,13 @@ static struct error *arm(struct client_state *client, const struct authorized_ta
     return NULL;
 }
 
+static struct error *find_open_calls(const struct reservation *reservation)
+{
+    const struct subscriber *first = ARRAY_DATA(struct subscriber *, reservation->subscribers)[0];
+
+    return dispatch_find_open_calls(reservation->client->registry->dispatch, first->index);
+}
+
 static struct error *serve_probe(struct client_state *client, const struct broker_request *request,
                                  uint64_t *count)
 {
@@ -179,17 +187,23 @@ static struct error *serve_probe(struct client_state *client, const struct broke
     HASH_FIND_INT(client->reservations, &request->index, reservation);
     if (!reservation)
         return error_new(ERROR_INVALID, "that probe is not armed");
-    if (request->operation == BROKER_FIND_OPEN_CALLS)
-        return dispatch_find_open_calls(
-            client->registry->dispatch,
-            ARRAY_DATA(struct subscriber *, reservation->subscribers)[0]->index);
-    if (request->operation == BROKER_PIN_UPROBE)
+
+    switch (request->operation) {
+    case BROKER_FIND_OPEN_CALLS:
+        return find_open_calls(reservation);
+    case BROKER_RENEW_SLOTS:
+        return renew_slots(reservation);
+    case BROKER_PIN_UPROBE:
         return reservation_pin_uprobe(reservation, request);
-    if (request->operation == BROKER_FREE_SPARE_SLOTS)
+    case BROKER_FREE_SPARE_SLOTS:
         reservation_free_spare_slots(reservation);
-    else
+        return NULL;
+    default:
+        if (request->flags & DISARM_AFTER_SEARCH)
+            error_free(find_open_calls(reservation));
         *count = disarm(client, reservation);
-    return NULL;
+        return NULL;
+    }
 }
 
 static struct error *open_slot(const struct client_state *client,
@@ -268,6 +282,7 @@ static struct error *serve_process(struct client_state *client,
     case BROKER_PIN_UPROBE:
     case BROKER_FREE_SPARE_SLOTS:
     case BROKER_FIND_OPEN_CALLS:
+    case BROKER_RENEW_SLOTS:
     case BROKER_DISARM:
         return serve_probe(client, request, &reply->value);
     case BROKER_OPEN_SLOT:

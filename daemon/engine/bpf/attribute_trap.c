@@ -1,6 +1,8 @@
 /* Works out what the instruction or the system call of a BPF record did to the probe's bytes. */
 #include "daemon/engine/bpf/attribute_trap.h"
 
+#include <errno.h>
+
 #include "daemon/engine/step_access.h"
 #include "daemon/tracee/syscall/state.h"
 
@@ -53,8 +55,18 @@ enum syscall_effect find_syscall_effect(const struct probe *probe, const struct 
     const uint64_t result = hit->registers.value[arch->result];
     /* A 32-bit result is a failure only from -4095 to -1. Below that it is an address. */
     const bool is_narrow_failure = arch->word_size == 4 && (uint32_t)result > -4096U;
-    return probe_syscall_effect(probe, &call, NULL,
-                                is_narrow_failure ? (int32_t)result : (int64_t)result);
+    const int64_t whole = is_narrow_failure ? (int32_t)result : (int64_t)result;
+    /* On x86, that is what the register holds until the call returns. */
+    return probe_syscall_effect(probe, &call, NULL, whole == -ENOSYS ? INT32_MAX : whole);
+}
+
+void attribute_kernel_trap(const struct probe *probe, struct hit_event *hit)
+{
+    if (probe->access == ACCESS_WRITE || probe->target->pid == WHOLE_MACHINE ||
+        memcmp(hit->old.bytes, hit->new.bytes, probe->state->size) != 0)
+        hit->flags |= HIT_WRITE;
+    else if (find_syscall_effect(probe, hit) == EFFECT_NONE)
+        hit->flags = (hit->flags & ~HIT_WRITE) | HIT_READ;
 }
 
 bool attribute_syscall(const struct probe *probe, struct hit_event *hit)

@@ -13,3 +13,7 @@ bool attribute_syscall(const struct probe *probe, struct hit_event *hit);
 /* Returns how the record's system call can have written the bytes. Where the result overwrites the
  * first argument, the record has that argument in `address`. */
 enum syscall_effect find_syscall_effect(const struct probe *probe, const struct hit_event *hit);
+
+/* For a trap in the kernel on x86, which does not tell a read from a write. Sets HIT_READ or
+ * HIT_WRITE, where the values or the call show which it was. */
+void attribute_kernel_trap(const struct probe *probe, struct hit_event *hit);

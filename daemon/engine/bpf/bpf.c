@@ -82,8 +82,9 @@ static struct error *arm_threads(struct probe *probe, uint32_t flags)
 static void notice_missing_kernel_writes(const struct probe *probe)
 {
     __atomic_fetch_or(&probe->state->flags, PROBE_MISSES_CALLS, __ATOMIC_SEQ_CST);
-    probe_notice(probe, "no slot is spare for the kernel's writes, so only those of calls such as "
-                        "read are reported, and the first hit after any other call is uncertain");
+    probe_notice(probe,
+                 "no slot is spare for the kernel's accesses, so only those of calls such as "
+                 "read are reported, and the first hit after any other call is uncertain");
 }
 
 static bool free_spare_slots(const struct target *target)
@@ -235,15 +236,6 @@ static bool needs_open_calls(const struct probe *probe)
            probe->target->pid != WHOLE_MACHINE;
 }
 
-static void find_open_calls(struct probe *probe)
-{
-    const uint64_t now = clock_now();
-    AUTO(error_free) struct error *error = ask_broker(probe, BROKER_FIND_OPEN_CALLS, 0, NULL);
-
-    if (!error)
-        probe->state->calls_seen_at = now;
-}
-
 bool bpf_may_overlap_call(struct probe *probe, uint64_t time)
 {
     const struct probe_state *state = probe->state;
@@ -255,7 +247,7 @@ bool bpf_may_overlap_call(struct probe *probe, uint64_t time)
     const bool is_too_early =
         state->calls_seen_at < time + RACE_WINDOW_NS / 2 && clock_now() >= time + RACE_WINDOW_NS;
     if (state != &probe->own_state && (state->calls_seen_at < time || is_too_early))
-        find_open_calls(probe);
+        error_free(ask_broker(probe, BROKER_FIND_OPEN_CALLS, 0, NULL));
     return state->calls_seen_at < time || state->open_call_since < time ||
            (state->flags & PROBE_MISSES_CALLS);
 }
@@ -265,12 +257,13 @@ static void disarm(struct probe *probe)
     AUTO_FREE const struct armed_probe *armed = probe->data;
     uint64_t traps = 0;
 
-    /* The hits that are still held back need this, and it cannot be asked afterwards. */
     bpf_reader_drain(probe->target->host->bpf, 0);
-    if (needs_open_calls(probe) && probe->state->calls_seen_at < probe->last_threaded_hit)
-        find_open_calls(probe);
+
+    /* The hits that are still held back need a search, which cannot be made afterwards. */
+    const bool needs_search =
+        needs_open_calls(probe) && probe->state->calls_seen_at < probe->last_threaded_hit;
     /* If the broker has gone, so have its slots. */
-    error_free(ask_broker(probe, BROKER_DISARM, 0, &traps));
+    error_free(ask_broker(probe, BROKER_DISARM, needs_search ? DISARM_AFTER_SEARCH : 0, &traps));
     bpf_reader_remove(probe->target->host->bpf, armed->index, traps);
 }
 

@@ -9,6 +9,7 @@
 #include "arch/arm64/exclusive.h"
 #include "base/clock.h"
 #include "daemon/engine/bpf/attribute_trap.h"
+#include "daemon/engine/bpf/renewal_timer.h"
 #include "daemon/engine/mappings.h"
 #include "daemon/engine/unmapped.h"
 
@@ -25,7 +26,8 @@ struct entry {
      * replaces; or a change that was found after a system call, which a late trap may yet
      * explain. */
     struct hit_event *held;
-    enum syscall_effect effect; /* what that call can have done to the bytes */
+    enum syscall_effect effect;    /* what that call can have done to the bytes */
+    struct renewal_timer *renewal; /* NULL until the process has forked */
 };
 
 struct bpf_reader {
@@ -94,8 +96,7 @@ static void release_held(struct bpf_reader *reader, struct entry *entry)
     } else if (hit->flags & HIT_REJECTED) {
         drop(entry->probe, hit, true);
     } else {
-        /* On x86 the slots trap only the kernel's writes, and no flag says so. */
-        hit->flags = (hit->flags & ~HIT_CONTINUES) | (hit->flags & HIT_READ ? 0 : HIT_WRITE);
+        hit->flags &= ~HIT_CONTINUES;
         probe_deliver(entry->probe, hit);
     }
 }
@@ -125,6 +126,10 @@ static void hold_back(struct bpf_reader *reader, struct entry *entry, struct hit
     if (hit->flags & HIT_UNTRAPPED)
         entry->effect = hit->flags & HIT_BY_ARGUMENT ? EFFECT_BY_ARGUMENT
                                                      : find_syscall_effect(entry->probe, hit);
+    else if (entry->probe->target->arch->slots.traps_after)
+        attribute_kernel_trap(entry->probe, entry->held);
+    else if (!(hit->flags & HIT_READ))
+        entry->held->flags |= HIT_WRITE;
 }
 
 static void notice_missed_write(const struct probe *probe)
@@ -258,8 +263,11 @@ static void end_blocked_watch(struct probe *probe, uint32_t alarms)
     host->callbacks->wake(host->context);
 }
 
-static void handle_alarms(struct probe *probe, struct bpf_probe *shared)
+static void handle_alarms(struct bpf_reader *reader, uint32_t index)
 {
+    struct entry *entry = &reader->entries[index];
+    struct probe *probe = entry->probe;
+    struct bpf_probe *shared = &reader->table->probes[index];
     const uint32_t alarms =
         __atomic_fetch_and(&shared->alarms, ALARM_REFUSED | ALARM_EXCLUSIVE, __ATOMIC_SEQ_CST);
 
@@ -271,6 +279,10 @@ static void handle_alarms(struct probe *probe, struct bpf_probe *shared)
         probe_move(probe, "atomic sequences cannot get past a slot of the bpf engine");
     if (alarms & ALARM_MISSED_WRITE)
         notice_missed_write(probe);
+    if (alarms & ALARM_FORKED) {
+        entry->renewal = entry->renewal ?: renewal_timer_new(probe, index);
+        renewal_timer_start(entry->renewal);
+    }
     if (alarms & ALARM_REMAPPED)
         probe_check_sharing(probe);
     if (alarms & ALARM_STEP_CANCELLED) {
@@ -285,7 +297,7 @@ static void handle_all_alarms(struct bpf_reader *reader)
 {
     for (uint32_t i = 0; i < reader->used; i++)
         if (reader->entries[i].probe && reader->table->probes[i].alarms)
-            handle_alarms(reader->entries[i].probe, &reader->table->probes[i]);
+            handle_alarms(reader, i);
 }
 
 void bpf_reader_drain(struct bpf_reader *reader, pid_t returned)
@@ -409,7 +421,8 @@ void bpf_reader_remove(struct bpf_reader *reader, uint32_t index, uint64_t traps
     catch_up(reader);
     release_held(reader, entry);
     shared->alarms &= ~ALARM_EXCLUSIVE;
-    handle_alarms(probe, shared);
+    handle_alarms(reader, index);
+    renewal_timer_free(TAKE(entry->renewal));
     probe->own_state = shared->state;
     probe->own_state.flags &= ~PROBE_LIVE;
     probe->state = &probe->own_state;
