@@ -18,7 +18,8 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototy
 	-Wwrite-strings -Wformat=2 -Wvla
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-sources = $(sort $(shell find $(1) -name '*.c' -not -name '*.bpf.c' -not -path '*/kmod/*'))
+sources = $(sort $(shell find $(1) -name '*.c' -not -name '*.bpf.c' -not -name '*.target.c' \
+	-not -path '*/kmod/*'))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
 libraries = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(1))
 
@@ -100,6 +101,7 @@ clean:
 	rm -rf $(BUILD)
 
 include arch/arch.mk
+include arch/x86/inline/inline.mk
 include arch/riscv/kmod/kmod.mk
 include tests/tests.mk
 include tests/dap/dap.mk

@@ -17,6 +17,7 @@
 #include "daemon/worker/notifications.h"
 #include "daemon/worker/pid_namespace.h"
 #include "daemon/worker/queue.h"
+#include "daemon/worker/resume_actions.h"
 #include "daemon/worker/revocation.h"
 #include "daemon/worker/rpc_server.h"
 #include "daemon/worker/sharers.h"
@@ -52,7 +53,21 @@ static struct target *find_target(void *worker, pid_t pid)
     return process ? &process->target : NULL;
 }
 
-static const struct engine_callbacks callbacks = {.emit = emit,
+static size_t backlog(void *context)
+{
+    return queue_size(((const struct worker *)context)->queue);
+}
+
+static bool is_controlled(const struct target *target)
+{
+    const struct attachment *process = attachment_of((struct target *)target);
+
+    return process->is_stopped || utarray_len(process->pending) || resume_actions_hold(process);
+}
+
+static const struct engine_callbacks callbacks = {.backlog = backlog,
+                                                  .is_controlled = is_controlled,
+                                                  .emit = emit,
                                                   .stop_at_hit = control_stop_at_hit,
                                                   .on_target_lost = on_target_lost,
                                                   .wake = wake,

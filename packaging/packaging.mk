@@ -7,7 +7,7 @@ MANUALS := debugdctl.1 debugd-gdbserver.1 debugd-dap.1 debugd.8
 manuals: $(addprefix $(BUILD)/man/,$(MANUALS))
 
 $(BUILD)/man/debugdctl.1: $(patsubst %,docs/%.md,command-line why expressions languages \
-	json types pages recipes)
+	json types pages inline recipes)
 $(BUILD)/man/debugd-gdbserver.1: docs/gdb.md
 $(BUILD)/man/debugd-dap.1: docs/ide.md
 $(BUILD)/man/debugd.8: docs/service.md docs/security.md docs/limits.md

@@ -6,7 +6,7 @@
 #include "arch/registers.h"
 
 enum {
-    EVENT_FORMAT = 1, /* OpenEvents refuses a client that was built for another version */
+    EVENT_FORMAT = 2, /* OpenEvents refuses a client that was built for another version */
     VALUE_WORDS = 8,
     VALUE_MAX = VALUE_WORDS * 8,
     LARGE_VALUE_MAX = 64 << 10,
@@ -120,6 +120,8 @@ struct hit_event {
     uint64_t address, size; /* of `old` and `new`: the whole watch, if it fits in them */
     uint64_t pc;
     struct drop_counts drops;
+    uint64_t repeats;  /* it also stands for this many earlier hits: see `fold` of AddWatch */
+    uint64_t position; /* within the daemon: how many of the watch's patched stores came before */
     uint32_t probe, races; /* between BPF and the worker only */
     int64_t client_tid;    /* `tid` in the client's pid namespace; 0 if that is the daemon's */
     char thread[16];

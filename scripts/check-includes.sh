@@ -32,6 +32,7 @@ arch/ppc64                 arch
 arch/riscv                 arch
 arch/riscv/kmod            arch/riscv
 arch/x86                   arch
+arch/x86/inline            arch/x86
 arch/ports                 arch/alpha arch/arm64 arch/ppc64 arch/riscv arch/x86
 proto                      arch
 daemon/ipc                 proto
@@ -44,6 +45,7 @@ daemon/tracee              daemon/tracee/syscall
 daemon/engine              daemon/tracee
 daemon/engine/bpf          daemon/engine arch/arm64
 daemon/engine/breakpoints  daemon/engine
+daemon/engine/inline       daemon/engine/bpf arch/x86/inline
 daemon/engine/pages        daemon/engine
 daemon/engine/sdtrig       daemon/engine arch/riscv/kmod
 daemon/engine/slots        daemon/engine arch/ppc64 arch/x86

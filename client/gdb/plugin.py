@@ -168,7 +168,7 @@ def attach(argument: str) -> None:
 def watch(argument: str) -> None:
     """Stop when EXPR is written and COND is true. debugd evaluates COND itself.
     Usage: debugd watch [OPTION...] EXPR [if COND]
-    OPTION is --read, --any, --changes, --follow, --user-only or --at LOCATION.
+    OPTION is --read, --any, --changes, --follow, --user-only, --inline or --at LOCATION.
     COND is C, and may also use `old`, `new`, `tid` and $REGISTER."""
     add_watch("watch", argument)
 

@@ -162,17 +162,32 @@ VERIFIED_ONCE int compare_bytes(const struct probe_state *state)
     return values_differ(&now, &state->old) ? BYTES_DIFFER : BYTES_SAME;
 }
 
+VERIFIED_ONCE int compare_patched_bytes(const struct probe_state *state)
+{
+    struct inline_view view = {0};
+
+    if (!look_past_patched_stores(state, true, &view))
+        return BYTES_ABSENT;
+    return inline_view_shows_change(&view) ? BYTES_DIFFER : BYTES_SAME;
+}
+
+ALWAYS_INLINE enum comparison compare_probe(const struct bpf_probe *probe)
+{
+    return has_patched_stores(probe) ? compare_patched_bytes(&probe->state)
+                                     : compare_bytes(&probe->state);
+}
+
 /* Notes that the bytes' page is absent. Another thread's fault may bring it in meanwhile, and would
  * then have come too early to clear that note, so this looks again. */
 ALWAYS_INLINE enum comparison compare_or_note_absence(struct bpf_probe *probe)
 {
     const bool was_absent = *(const volatile uint32_t *)&probe->is_absent;
-    const enum comparison comparison = compare_bytes(&probe->state);
+    const enum comparison comparison = compare_probe(probe);
 
     if (comparison != BYTES_ABSENT || was_absent)
         return comparison;
     __atomic_exchange_n(&probe->is_absent, true, __ATOMIC_SEQ_CST);
-    return compare_bytes(&probe->state);
+    return compare_probe(probe);
 }
 
 /* The kernel writes the words that hold an exiting thread's id: the one that pthread_join waits on,

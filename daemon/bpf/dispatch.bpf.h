@@ -144,6 +144,33 @@ ALWAYS_INLINE void fetch_value(const struct trap *trap)
     scratch->value_size = size;
 }
 
+ALWAYS_INLINE bool has_patched_stores(const struct bpf_probe *probe)
+{
+    return port.has_inline_engine && probe->state.progress;
+}
+
+VERIFIED_ONCE int look_past_patched_stores(const struct probe_state *state, bool uses_gap,
+                                           struct inline_view *view)
+{
+    return state && view && inline_look(state, uses_gap, read_user, NULL, view);
+}
+
+/* What fetch_value() does, for a probe with patched stores. It also brings the old value up to
+ * date. Returns hit flags. */
+VERIFIED_ONCE int fetch_patched_value(struct scratch *scratch, struct bpf_probe *probe,
+                                      bool uses_gap)
+{
+    if (!scratch || !probe)
+        return 0;
+
+    const bool is_read = look_past_patched_stores(&probe->state, uses_gap, &scratch->view);
+    value_copy(&scratch->hit.new, &scratch->view.new);
+    scratch->has_value = false;
+    scratch->flags = (scratch->flags & ~HIT_NO_NEW) | (is_read ? 0 : HIT_NO_NEW);
+    return is_read ? inline_catch_up(&probe->state, &scratch->view, scratch->flags & HIT_THREADED)
+                   : 0;
+}
+
 /* Two threads whose traps come close together may each have read the other's value. That ends in a
  * trap which shows no change, and counts as a race, unless they go on taking turns in that way. */
 ALWAYS_INLINE bool keeps_taking_turns(struct bpf_probe *probe, const struct accessor *self)
@@ -164,7 +191,10 @@ ALWAYS_INLINE void read_value(const struct trap *trap)
                                        keeps_taking_turns(probe, &self));
 
     probe->last_trap = self;
-    fetch_value(trap);
+    if (has_patched_stores(probe))
+        hit->flags |= fetch_patched_value(trap->scratch, probe, threaded);
+    else
+        fetch_value(trap);
     hit->flags |= trap->scratch->flags & HIT_NO_NEW;
     filter_value(&probe->state, hit, hit->cpu, overlaps, hit->event.time);
     if (threaded)

@@ -19,7 +19,10 @@ VERIFIED_ONCE int has_changed(struct scratch *scratch, struct bpf_probe *probe)
 {
     if (!scratch || !probe)
         return false;
-    fetch_value(&(struct trap){.scratch = scratch, .probe = probe});
+    if (has_patched_stores(probe))
+        fetch_patched_value(scratch, probe, true);
+    else
+        fetch_value(&(struct trap){.scratch = scratch, .probe = probe});
     return values_differ(&scratch->hit.new, &probe->state.old) && !(scratch->flags & HIT_NO_NEW);
 }
 

@@ -9,6 +9,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "daemon/bpf/kernel.h"
+#include "daemon/ipc/inline_view.h"
 #include "daemon/ipc/shared_maps.h"
 
 /* Marks a global function. The verifier checks such a function once, but a static one again on each
@@ -68,6 +69,7 @@ struct scratch {
     uint32_t exception, exception_slots[SLOTS_PER_EXCEPTION];
 
     struct evaluation evaluation;
+    struct inline_view view;
     uint64_t cursor, end, used, piece; /* the state of a page-by-page stack copy */
     struct block zeros;
     union {
@@ -105,6 +107,7 @@ static const struct port {
     int known_registers;
     bool needs_code;      /* the worker decodes the instruction, so each hit carries it */
     bool covers_children; /* child processes in the same address space inherit the slots */
+    bool has_inline_engine;
 } port;
 /* Adds the registers that pt_regs lacks, and sets `scratch->position`. */
 ALWAYS_INLINE void finish_registers(const struct trap *trap);

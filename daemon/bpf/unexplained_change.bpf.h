@@ -31,7 +31,8 @@ VERIFIED_ONCE int note_change(struct bpf_probe *probe, bool may_be_cause)
 {
     union value first = {0}, second = {0};
 
-    if (!probe)
+    /* Patched stores change the bytes all the time, and note such a change by themselves. */
+    if (!probe || has_patched_stores(probe))
         return 0;
 
     struct unexplained_change *change = &probe->unexplained;

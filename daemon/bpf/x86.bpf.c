@@ -10,8 +10,10 @@
 
 enum { USER_MODE = 3, I386_DATA_SEGMENT = 0x2b, RESULT_DURING_CALL = -38 /* -ENOSYS */ };
 
-static const struct port port = {
-    .trapped_registers = X86_FS_BASE, .known_registers = X86_FS_BASE + 1, .covers_children = true};
+static const struct port port = {.trapped_registers = X86_FS_BASE,
+                                 .known_registers = X86_FS_BASE + 1,
+                                 .covers_children = true,
+                                 .has_inline_engine = true};
 
 ALWAYS_INLINE bool has_entered_clone(const void *user_registers)
 {
@@ -219,6 +221,8 @@ ALWAYS_INLINE bool take_access(struct trap *trap)
     if ((trap->probe->is_absent | uses_aio(trap->task)) &&
         !(trap->subscriber_flags & SUBSCRIBER_MACHINE))
         check_old_value(trap->probe);
+    state->recent_pcs[state->traps % RECENT_PCS] =
+        scratch->flags & HIT_KERNEL ? 0 : scratch->position.pc;
     read_value(trap);
     trap->probe->is_within_string = false;
     join_copy(trap->probe, &scratch->hit);

@@ -8,6 +8,7 @@
 #include "arch/slots.h"
 #include "base/text.h"
 #include "daemon/engine/async_io.h"
+#include "daemon/engine/inline.h"
 #include "daemon/engine/missed_writes.h"
 #include "daemon/engine/open_calls.h"
 #include "daemon/engine/shared_address_space.h"
@@ -39,7 +40,7 @@ static bool is_in_use(const struct target *target, enum engine_id engine_id)
 
 enum engine_name engine_of(const struct probe *probe)
 {
-    return engines[probe->engine_id]->kind;
+    return probe->is_inlined ? ENGINE_INLINE : engines[probe->engine_id]->kind;
 }
 
 const char *engines_fallback_reason(const struct probe *probe)
@@ -185,6 +186,8 @@ struct error *engines_arm(struct probe *probe, enum engine_name kind)
     bool slots_are_full = false;
 
     probe->state = &probe->own_state;
+    /* Patched stores and copied instructions would pass the new probe unseen. */
+    inline_withdraw(target);
     TRY(check_atomic_sequence(probe));
     if (kind == ENGINE_AUTO && probe->state->size > VALUE_MAX && !probe->may_use_pages)
         return error_new(ERROR_NO_SLOT,
@@ -209,6 +212,7 @@ struct error *engines_arm(struct probe *probe, enum engine_name kind)
                 engines[engine_id]->on_armed(probe);
             if (engine_id == BY_PAGES && last)
                 target->refused_slots = slots_needed(probe);
+            inline_on_armed(probe);
             return NULL;
         }
         if (error->code == ERROR_GONE || (engine_id == BY_PAGES && !last))
@@ -230,6 +234,8 @@ void engines_disarm(struct probe *probe)
 {
     if (!probe->prev)
         return;
+    if (probe->is_inlined)
+        inline_drop(probe);
     engines[probe->engine_id]->disarm(probe);
     async_io_free(TAKE(probe->async_io));
     open_calls_free(TAKE(probe->open_calls));
@@ -264,10 +270,12 @@ void engines_flush(struct target *target)
 {
     ENGINES_IN_USE (engine, target, flush)
         (*engine)->flush(target);
+    inline_flush(target);
 }
 
 void engines_on_stop(struct target *target, struct thread *thread)
 {
+    inline_on_stop(target, thread);
     if (target->awaiting_probes && (thread->stop.kind == STOP_CALL_EXIT || thread->stop.ends_step))
         probes_find_new_mappings(target, thread);
     if (thread->stop.kind == STOP_CALL_ENTRY) {
@@ -319,6 +327,7 @@ void engines_share_memory(struct target *target, struct target *sharer)
 
 void engines_release(struct target *target)
 {
+    inline_withdraw(target);
     ENGINES_IN_USE (engine, target, release)
         (*engine)->release(target);
 }
@@ -329,5 +338,5 @@ bool engines_need_tracing(const struct target *target)
         PROBES_FOREACH (probe, target, engine_id)
             if (probe->needs_tracing || probe->awaits_mapping)
                 return true;
-    return false;
+    return inline_needs_tracing(target);
 }

@@ -31,6 +31,7 @@ struct mappings {
     struct source *timer;
     struct mapping_change *changes; /* not sent yet, oldest first */
     uint64_t started_at, read_at, faults;
+    uint64_t change_count;
     bool saw_exec;
     UT_array *listed, *relisted; /* struct mapping, without paths: /proc's last two answers */
     size_t compared;
@@ -64,8 +65,10 @@ static void send_if_new(const struct mapping *mapping, void *context)
         return;
     while (*at < count && known[*at].start < mapping->start)
         ++*at;
-    if (*at == count || memcmp(&known[*at], mapping, offsetof(struct mapping, protection)) != 0)
+    if (*at == count || memcmp(&known[*at], mapping, offsetof(struct mapping, protection)) != 0) {
+        mappings->change_count++;
         target_emit_mapping(mappings->target, 0, mapping);
+    }
     ((struct mapping *)array_push(mappings->relisted, mapping))->path = NULL;
 }
 
@@ -129,6 +132,7 @@ static void take_record(const struct perf_event_header *header, void *context)
                              .shared = record->flags & MAP_SHARED,
                              .path = xstrdup(strcmp(record->path, "//anon") ? record->path : "")};
     change->time = time;
+    mappings->change_count++;
     DL_INSERT_INORDER(mappings->changes, change, compare_times);
 }
 
@@ -163,19 +167,30 @@ static void pass_on(const struct mappings *mappings, const struct mapping_change
         system_mappings_exit(mappings->system_mappings, change->pid);
 }
 
+static void read_changes(struct mappings *mappings)
+{
+    mappings->read_at = clock_now();
+    ARRAY_FOREACH (const struct ring, ring, mappings->rings)
+        read_ring(mappings, ring);
+    if (mappings->system_mappings && !TAKE_AS(mappings->complete, true))
+        system_mappings_forget(mappings->system_mappings);
+    if (!mappings->complete)
+        read_proc(mappings);
+}
+
+uint64_t mappings_count_changes(struct mappings *mappings)
+{
+    if (mappings)
+        read_changes(mappings);
+    return mappings ? mappings->change_count : 0;
+}
+
 void mappings_send(struct mappings *mappings, uint64_t time)
 {
     if (!mappings)
         return;
-    if (time > mappings->read_at) {
-        mappings->read_at = clock_now();
-        ARRAY_FOREACH (const struct ring, ring, mappings->rings)
-            read_ring(mappings, ring);
-        if (mappings->system_mappings && !TAKE_AS(mappings->complete, true))
-            system_mappings_forget(mappings->system_mappings);
-        if (!mappings->complete)
-            read_proc(mappings);
-    }
+    if (time > mappings->read_at)
+        read_changes(mappings);
     for (; mappings->changes && mappings->changes->time <= time; forget_oldest(mappings))
         pass_on(mappings, mappings->changes);
 }

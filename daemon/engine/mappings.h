@@ -12,6 +12,9 @@ void mappings_free(struct mappings *mappings);
  * `mappings` may be NULL. */
 void mappings_check(struct mappings *mappings);
 
+/* A number that grows whenever the process has mapped code. `mappings` may be NULL. */
+uint64_t mappings_count_changes(struct mappings *mappings);
+
 /* Sends the mappings that were made up to `time`. `mappings` may be NULL. */
 void mappings_send(struct mappings *mappings, uint64_t time);
 

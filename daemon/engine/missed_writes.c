@@ -194,13 +194,14 @@ void probe_poll_for_change(struct probe *probe, uint64_t *last_mismatch)
 {
     const struct probe_state *state = probe->state;
     const uint64_t stamp = __atomic_load_n(&state->traps, __ATOMIC_SEQ_CST) + 1;
-    struct hit_event look = {.old = state->old};
+    struct inline_view view;
 
     if (!probe_wants_kernel_writes(probe) || probe->tid || probe->target->pid == WHOLE_MACHINE ||
         (!probe->target->arch->slots.traps_after && probe->engine_id != BY_BPF))
         return;
     open_calls_note_sleepers(probe->open_calls);
-    if (state->pending_flags || !probe_read(probe, &look.new) || !hit_changed(state, &look))
+    if (state->pending_flags || !probe_look(probe, true, &view) || view.is_unsure ||
+        !hit_changed(state, &(struct hit_event){.old = view.old, .new = view.new}))
         *last_mismatch = 0;
     else if (TAKE_AS(*last_mismatch, stamp) == stamp)
         mark_next_hit_uncertain(probe);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "daemon/engine/async_io.h"
 #include "daemon/engine/capture.h"
+#include "daemon/engine/inline.h"
 #include "daemon/engine/mappings.h"
 #include "daemon/engine/open_calls.h"
 #include "daemon/engine/shared_address_space.h"
@@ -18,11 +19,30 @@ bool probe_read(const struct probe *probe, union value *value)
            memory_read(&memory, probe->state->address, value, MIN(probe->state->size, VALUE_MAX));
 }
 
+static bool read_bytes(const void *memory, uint64_t address, void *buffer, uint32_t size)
+{
+    return memory_read(memory, address, buffer, size);
+}
+
+bool probe_look(const struct probe *probe, bool uses_gap, struct inline_view *view)
+{
+    const struct memory memory = target_memory(probe->target);
+
+    if (probe->state->progress)
+        return inline_look(probe->state, uses_gap, read_bytes, &memory, view);
+    *view = (struct inline_view){.old = probe->state->old};
+    return probe_read(probe, &view->new);
+}
+
 void probe_remember(struct probe *probe)
 {
+    struct inline_view view;
+
     probe->state->pending_flags &= ~HIT_NO_OLD;
-    if (!probe_read(probe, &probe->state->old))
+    if (!probe_look(probe, true, &view))
         probe->state->pending_flags |= HIT_NO_OLD;
+    probe->state->old = view.new;
+    probe->state->position = view.position;
 }
 
 void probes_accept_write(const struct target *target, uint64_t address, uint64_t size)
@@ -35,11 +55,11 @@ void probes_accept_write(const struct target *target, uint64_t address, uint64_t
 
 bool probe_has_changed(const struct probe *probe)
 {
-    union value now;
+    struct inline_view view;
 
-    return probe_read(probe, &now) &&
+    return probe_look(probe, true, &view) && !view.is_unsure &&
            ((probe->state->pending_flags & HIT_NO_OLD) ||
-            memcmp(now.bytes, probe->state->old.bytes, MIN(probe->state->size, VALUE_MAX)) != 0);
+            memcmp(view.new.bytes, view.old.bytes, MIN(probe->state->size, VALUE_MAX)) != 0);
 }
 
 static void append_large_values(struct hit_event *hit, const struct large_trap *large)
@@ -92,6 +112,18 @@ static bool take_unseen_calls(struct probe *probe)
     return true;
 }
 
+static void read_new_value(const struct probe *probe, struct hit_event *hit)
+{
+    const bool is_threaded = probe->target->tracee->threads->next;
+    struct inline_view view;
+
+    if (!probe_look(probe, is_threaded, &view))
+        hit->flags |= HIT_NO_NEW;
+    else if (probe->state->progress)
+        hit->flags |= inline_catch_up(probe->state, &view, is_threaded);
+    hit->new = view.new;
+}
+
 void probe_on_trap(struct probe *probe, const struct trap *trap)
 {
     const struct target *target = probe->target;
@@ -114,8 +146,9 @@ void probe_on_trap(struct probe *probe, const struct trap *trap)
 
         if (trap->new)
             hit->new = *trap->new;
-        else if (!probe_read(probe, &hit->new))
-            hit->flags |= HIT_NO_NEW;
+        else
+            read_new_value(probe, hit);
+        state->recent_pcs[state->traps % RECENT_PCS] = trap->flags & HIT_KERNEL ? 0 : trap->pc;
         if (!(trap->flags & HIT_KERNEL) &&
             (async_io_may_have_written(probe->async_io) || probe->has_async_write))
             hit->flags |= HIT_UNCERTAIN;
@@ -164,6 +197,7 @@ void probe_deliver(struct probe *probe, struct hit_event *hit)
     const struct target *target = probe->target;
     const struct engine_host *host = target->host;
 
+    inline_before_hit(probe, hit);
     hit->event.type = EVENT_HIT;
     hit->event.pid = target->pid ?: hit->event.pid;
     hit->event.watch = probe->state->watch;
@@ -184,7 +218,7 @@ void probe_deliver(struct probe *probe, struct hit_event *hit)
     probe->carry = (struct drop_counts){0};
     if (!host->callbacks->emit(host->context, &hit->event)) {
         probe->carry = hit->drops;
-        probe->carry.lost++;
+        probe->carry.lost += 1 + hit->repeats;
     } else if (hit->flags & HIT_STOPS) {
         host->callbacks->stop_at_hit(probe, hit->tid,
                                      hit->flags & HIT_LARGE ? hit_large_values(hit)->touched_address

@@ -3,7 +3,12 @@
 #pragma once
 
 #include "daemon/engine/target.h"
-#include "daemon/ipc/hit_filter.h"
+#include "daemon/ipc/inline_view.h"
+
+/* What the inline engine's advice compares from one look to the next. The times are in ns. */
+struct trap_load {
+    uint64_t time, traps, own_time, worker_time;
+};
 
 struct probe {
     struct target *target;
@@ -16,6 +21,10 @@ struct probe {
     bool may_use_pages;          /* ENGINE_AUTO may choose the pages engine */
     bool may_widen;              /* its client can sort out hits that have HIT_NEARBY */
     bool may_await_mapping;      /* see unmapped.h */
+    bool wants_inline, may_advise_inline;
+    /* The inline engine may fold hits, but for the last so many of each batch. */
+    bool folds;
+    uint64_t unfolded_last;
     /* `state` points at `own_state`, unless the engine has moved it elsewhere while the probe is
      * armed. */
     struct probe_state own_state, *state;
@@ -28,6 +37,8 @@ struct probe {
     const char *end_reason;  /* why its engine has aborted it */
     const char *move_reason; /* why it has to move to the ptrace engine */
     bool has_moved;
+    bool is_inlined; /* the inline engine may patch its stores */
+    struct trap_load load;
     bool has_missed_write; /* the client was told of a missed write; the next hit is uncertain */
     bool has_unseen_calls; /* a system call may have changed the bytes since `old` was read */
     bool differed_at_exit; /* they differed from `old` when a thread exited after such calls */
@@ -64,6 +75,9 @@ static inline bool probe_wants_kernel_writes(const struct probe *probe)
 
 /* Reads the probe's bytes. Returns false if they are unreadable. */
 bool probe_read(const struct probe *probe, union value *value);
+/* Reads the old value and the bytes, and leaves patched stores out of account. Returns false if the
+ * bytes are unreadable. */
+bool probe_look(const struct probe *probe, bool uses_gap, struct inline_view *view);
 /* Makes the bytes' present value the old value of the next hit. */
 void probe_remember(struct probe *probe);
 /* Does that for every probe on bytes that the client itself has written. */

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "daemon/engine/inline.h"
 
 pid_t host_client_number(const struct engine_host *host, pid_t id)
 {
@@ -42,6 +43,7 @@ struct error *target_trace(struct target *target, enum freeze how)
         tracee_freeze(target->tracee, how);
         return NULL;
     }
+    inline_displace_rival(target);
     TRY(target_ask_broker(target, (struct broker_request){.operation = BROKER_MAY_STOP}, NULL,
                           NULL));
     TRY(tracee_seize(target->host->tracer, target->pid, target->dir, how, &target->tracee));

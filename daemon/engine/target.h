@@ -29,6 +29,10 @@ struct engine_callbacks {
     /* Traces the other processes in a traced target's address space, and calls each engine's
      * `share` for them. */
     struct error *(*trace_sharers)(struct target *target);
+    /* How many bytes of events the client has yet to read. */
+    size_t (*backlog)(void *context);
+    /* Whether the client has stopped some of its threads, or is stepping them. */
+    bool (*is_controlled)(const struct target *target);
     /* NULL if the worker has no such process. */
     struct target *(*find_target)(void *context, pid_t pid);
 };
@@ -78,7 +82,9 @@ struct target {
     uint64_t stack_gap;    /* no thread has a stack frame this close below its thread pointer */
     struct tracee *tracee; /* NULL while it is not traced */
     struct mappings *mappings;
-    struct sampler *sampler;  /* NULL unless it is being sampled */
+    struct sampler *sampler; /* NULL unless it is being sampled */
+    struct inliner *inliner; /* NULL unless the inline engine has a probe in it */
+    bool is_inline_advised;
     bool follows_forks;       /* the client is told of each child process, and can watch it */
     bool has_rival_slots;     /* another client has armed slots, which must see every access */
     bool has_aborted;         /* some probe has an `end_reason` or a `move_reason` */

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "daemon/engine/engine.h"
+#include "daemon/engine/inline.h"
 #include "daemon/tracee/syscall/syscall_memory.h"
 #include "daemon/tracee/syscall/syscall_table.h"
 
@@ -16,6 +17,7 @@ struct survey {
     uint64_t mapped; /* how many of the bytes are */
     uint32_t protection;
     bool shared;
+    bool is_inlined;        /* if the inline engine has shared the page, that is our own doing */
     uint64_t inode;         /* of the file that the bytes are mapped from, or 0 */
     bool has_writable_file; /* some file is mapped shared and writable, anywhere */
     uint64_t highest;       /* the last address that the process has mapped */
@@ -33,13 +35,15 @@ static void survey_mapping(const struct mapping *mapping, void *context)
     /* x86's vsyscall page lies in the kernel's half. */
     if ((int64_t)mapping->start >= 0)
         survey->highest = mapping->end - 1;
-    survey->has_writable_file |= is_writable_file(mapping);
+    survey->has_writable_file |= is_writable_file(mapping) && !is_inline_file(mapping);
     if (!ranges_overlap(mapping->start, mapping->end - mapping->start, survey->address,
                         survey->size))
         return;
     survey->mapped +=
         MIN(mapping->end, survey->address + survey->size) - MAX(mapping->start, survey->address);
     survey->protection |= mapping->protection;
+    if (survey->is_inlined && is_inline_file(mapping))
+        return;
     survey->shared |= mapping->shared;
     survey->inode = mapping->inode ?: survey->inode;
 }
@@ -55,7 +59,9 @@ static void find_shared_view(const struct mapping *mapping, void *context)
 /* False if the process has ended. */
 static bool survey_probe(const struct probe *probe, struct survey *survey)
 {
-    *survey = (struct survey){.address = probe->state->address, .size = MAX(probe->state->size, 1)};
+    *survey = (struct survey){.address = probe->state->address,
+                              .size = MAX(probe->state->size, 1),
+                              .is_inlined = probe->target->inliner};
     if (!proc_mappings(probe->target->dir, survey_mapping, survey))
         return false;
     if (survey->inode && survey->has_writable_file && !survey->shared)
@@ -100,6 +106,7 @@ struct error *probe_check_memory(struct probe *probe, enum engine_name engine)
 
     if (probe->target->pid == WHOLE_MACHINE)
         return NULL;
+    inline_displace_rival(probe->target);
 
     const bool seems_mapped = (may_wait || is_software) && is_readable(probe, 0) &&
                               (state->size <= 1 || is_readable(probe, state->size - 1));

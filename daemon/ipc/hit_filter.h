@@ -11,6 +11,8 @@
 
 enum { OVERLAP_NS = 20000 }; /* two traps this close together may have been under way at once */
 
+enum { RECENT_PCS = 16 };
+
 enum probe_flag {
     PROBE_LIVE = 1 << 0, /* until it is set, traps only keep `old` up to date */
     PROBE_STOPS = 1 << 1,
@@ -46,6 +48,11 @@ struct probe_state {
      * bytes without a trap, and may have been at any hit after `open_call_since`. That is
      * UINT64_MAX if there was no such call. */
     uint64_t calls_seen_at, open_call_since;
+
+    /* For the inline engine. While stores are patched, `progress` is the address of a struct
+     * inline_progress in the target, and `old` is the value after `position` of them. */
+    uint64_t progress, position;
+    uint64_t recent_pcs[RECENT_PCS]; /* of the latest traps, by `traps`; 0 for the kernel's */
 };
 
 // NOLINTBEGIN(readability-non-const-parameter): it does not know that the builtins write
@@ -122,6 +129,7 @@ ALWAYS_INLINE void filter_value(struct probe_state *probe, struct hit_event *hit
 
     value_copy(&hit->old, &probe->old);
     value_copy(&probe->old, &hit->new);
+    hit->position = probe->position;
     /* Whoever sees the new count has to see the new value too. */
     __asm__ volatile("" : : : "memory");
     probe->traps++;

@@ -11,14 +11,18 @@
 #include <linux/seccomp.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "arch/syscalls.h"
+#include "base/clock.h"
 #include "base/proc.h"
 #include "daemon/tracee/freeze.h"
 #include "daemon/tracee/sigcont_tracking.h"
 #include "daemon/tracee/syscall/restart.h"
 #include "daemon/tracee/syscall/site.h"
 #include "daemon/tracee/wait.h"
+
+#define RUN_LIMIT (10 * SECOND)
 
 enum { LOST_SET_MAX = 264 << 10, BELOW_RED_ZONE = 512 };
 
@@ -55,21 +59,34 @@ bool thread_may_suspend_seccomp(const struct thread *thread)
     return set_options(thread, PTRACE_O_SUSPEND_SECCOMP) && set_options(thread, 0);
 }
 
-/* Resumes the thread until its next stop of any kind. False if it has been killed. */
-static bool run(struct injection *injection, int request)
+static void resume(struct injection *injection, int request)
 {
     struct thread *thread = injection->thread;
 
-    if (injection->has_failed)
-        return false;
     thread->is_injecting = true;
     thread_ptrace(thread, request, 0, TAKE_AS(injection->passed_signal, 0));
     thread_set_state(thread, THREAD_RUNNING);
+}
+
+/* False if the thread has been killed. */
+static bool await_stop(struct injection *injection)
+{
+    struct thread *thread = injection->thread;
+
     while (thread->state == THREAD_RUNNING && thread->is_injecting)
         tracer_wait(thread->tracee->tracer);
     injection->has_failed =
         !TAKE_AS(thread->is_injecting, false) || thread->state != THREAD_STOPPED;
     return !injection->has_failed;
+}
+
+/* Resumes the thread until its next stop of any kind. False if it has been killed. */
+static bool run(struct injection *injection, int request)
+{
+    if (injection->has_failed)
+        return false;
+    resume(injection, request);
+    return await_stop(injection);
 }
 
 static bool is_event_stop(const struct thread *thread)
@@ -285,6 +302,33 @@ int64_t injection_call(struct injection *injection, const char *name,
     if (!enter(injection, &call) || !run_to_call(injection))
         return -ESRCH;
     return thread_call_result(injection->thread);
+}
+
+static bool has_new_status(const struct thread *thread)
+{
+    siginfo_t info = {0};
+
+    return waitid(P_PID, thread->tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) ||
+           info.si_pid;
+}
+
+void injection_run(struct injection *injection, const struct registers *registers,
+                   const int32_t *is_done)
+{
+    const uint64_t deadline = clock_now() + RUN_LIMIT;
+
+    thread_put_registers(injection->thread, registers);
+    while (!injection->has_failed && !__atomic_load_n(is_done, __ATOMIC_ACQUIRE) &&
+           clock_now() < deadline) {
+        resume(injection, PTRACE_CONT);
+        while (!__atomic_load_n(is_done, __ATOMIC_ACQUIRE) && !has_new_status(injection->thread) &&
+               clock_now() < deadline)
+            usleep(1);
+        if (!has_new_status(injection->thread))
+            thread_request_stop(injection->thread);
+        if (await_stop(injection))
+            withhold_signal(injection);
+    }
 }
 
 /* Restores the kernel's state for an interrupted call, by having the thread make a sigsuspend and

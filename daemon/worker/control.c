@@ -132,12 +132,8 @@ static bool needs_tracing(const struct attachment *process)
 {
     if (sharers_need_tracing(process))
         return true;
-    if (process->seized || process->thread_local_watches || engines_need_tracing(&process->target))
-        return true;
-    for (const struct resume_action *action = process->actions; action; action = action->hh.next)
-        if (action->is_stopped || action->stays || action->steps)
-            return true;
-    return false;
+    return process->seized || process->thread_local_watches ||
+           engines_need_tracing(&process->target) || resume_actions_hold(process);
 }
 
 /* If every thread that the client has resumed has exited, no stop would ever come. So the process

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "daemon/engine/engine.h"
+#include "daemon/engine/inline.h"
 #include "daemon/worker/queue.h"
 #include "daemon/worker/watchpoint.h"
 
@@ -86,6 +87,14 @@ bool resume_action_allows(const struct attachment *process, const struct thread 
     return (action && action->runs) || !process->runs_only_named;
 }
 
+bool resume_actions_hold(const struct attachment *process)
+{
+    for (const struct resume_action *action = process->actions; action; action = action->hh.next)
+        if (action->is_stopped || action->stays || action->steps)
+            return true;
+    return false;
+}
+
 bool resume_actions_signal_is_pending(const struct attachment *process, pid_t tid)
 {
     ARRAY_FOREACH (const struct pending_stop, pending, process->pending)
@@ -128,6 +137,8 @@ void resume_actions_stop_process(struct attachment *process, const struct pendin
     struct tracee *tracee = process->target.tracee;
 
     tracee_freeze(tracee, FREEZE_ALL);
+    /* A debugger is to see the program's own code and mappings. */
+    inline_withdraw(&process->target);
     process->is_stopped = true;
 
     report_stop(process,

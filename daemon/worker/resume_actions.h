@@ -57,3 +57,6 @@ bool resume_actions_signal_is_pending(const struct attachment *process, pid_t ti
 bool resume_actions_report_pending(struct attachment *process);
 /* Stops every thread, and reports `stop`. Its `tid` may be 0, to name any thread. */
 void resume_actions_stop_process(struct attachment *process, const struct pending_stop *stop);
+
+/* Whether some thread is kept stopped, or is being stepped. */
+bool resume_actions_hold(const struct attachment *process);

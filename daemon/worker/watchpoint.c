@@ -7,6 +7,7 @@
 #include "base/proc.h"
 #include "daemon/engine/bpf/bpf.h"
 #include "daemon/engine/engine.h"
+#include "daemon/engine/inline.h"
 #include "daemon/engine/mappings.h"
 #include "daemon/engine/missed_writes.h"
 #include "daemon/engine/sampler.h"
@@ -228,6 +229,7 @@ void watchpoints_sweep(void *context)
             PROBES_FOREACH (probe, &process->target, swept[i]) {
                 probe_poll_for_change(probe,
                                       &watchpoint_find(worker, probe->state->watch)->last_mismatch);
+                inline_advise(probe);
                 schedule_sweep(process);
             }
     }

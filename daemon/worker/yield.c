@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "daemon/engine/inline.h"
 #include "daemon/tracee/conflicts.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/worker/lifecycle.h"
@@ -16,6 +17,7 @@ static void yield(struct attachment *process, const char *reason)
         target_notice(&process->target, "process %d is no longer traced: %s", process->client_pid,
                       reason);
     watchpoints_end_traced(process, reason);
+    inline_give_up(&process->target, reason);
     attachment_unseize(process);
     attachment_drop_pending_stops(process);
     process->target.tracee->detaches_at_once = true;

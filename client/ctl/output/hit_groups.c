@@ -67,7 +67,7 @@ struct hit_group *hit_groups_add(struct hit_groups *groups, const struct hit *hi
         HASH_ADD_BYHASHVALUE(hh, groups->table, key, sizeof group->key, hash_of(&group->key),
                              group);
     }
-    group->count++;
+    group->count += 1 + hit->repeats;
     if (groups->keeps_details)
         add_details(group, hit);
     return group;

@@ -160,15 +160,15 @@ void report_hit(struct report *report, const struct hit *hit)
     if (report_is_full(report))
         return;
     if (report->output->is_stalled) {
-        report->totals.drops.lost++;
-        defer_loss(report, hit->watch, 1);
+        report->totals.drops.lost += 1 + hit->repeats;
+        defer_loss(report, hit->watch, 1 + hit->repeats);
         return;
     }
     if (!report->kept)
         show_loss(report);
 
     struct hit_group *group = count_group(report, hit);
-    report->totals.hits++;
+    report->totals.hits += 1 + hit->repeats;
     report->is_outdated = true;
     if (report->may_tabulate && !report->is_tabulating)
         check_hit_rate(report, hit);

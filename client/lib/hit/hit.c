@@ -210,6 +210,7 @@ const struct hit *hit_read(struct hit_reader *reader, const struct hit_source *s
         .arch = arch,
         .engine = record->flags & HIT_MOVED ? ENGINE_PTRACE : source->engine,
         .time = record->event.time,
+        .repeats = record->repeats,
         .pid = process->pid,
         .tid = record->tid,
         .cpu = record->cpu,

@@ -22,6 +22,7 @@ struct hit {
     const struct arch *arch;
     enum engine_name engine;
     uint64_t time;
+    uint64_t repeats; /* it also stands for so many earlier ones: see `folds` of the watch */
     pid_t pid, tid;
     int cpu;
     char thread[17];

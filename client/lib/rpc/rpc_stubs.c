@@ -78,6 +78,8 @@ static json_t *watch_parameters(pid_t pid, const struct watch_request *request)
         with(parameters, "userOnly", json_true());
     if (request->nearby)
         with(parameters, "nearby", json_true());
+    if (request->folds)
+        with(parameters, "fold", json_integer(request->unfolded_last));
     if (request->label)
         with(parameters, "label", json_text(request->label));
     if (request->mask)

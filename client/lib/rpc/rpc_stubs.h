@@ -23,6 +23,8 @@ struct watch_request {
     bool no_stop_after_calls;
     bool user_only;
     bool nearby;
+    bool folds;
+    size_t unfolded_last;
     const char *label; /* or NULL */
 };
 

@@ -99,6 +99,8 @@ static struct error *add_data_watch(struct watch_instance *instance, struct obje
     /* In a process that was running already, a typed address that is not mapped is a mistake. */
     request.awaits_mapping = instance->process->was_launched ||
                              instance_follows_pointers(instance) || instance->frame_exit.address;
+    request.folds = settings->folds && !has_view;
+    request.unfolded_last = settings->unfolded_last;
     request.tid = tid;
     request.thread_local = object.is_thread_local;
     request.condition = instance->condition;

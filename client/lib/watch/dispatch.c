@@ -48,7 +48,8 @@ static bool report_hit(struct remote_watch *remote, const struct hit_event *reco
             : hit_read(session->hit_reader, &source, process, owner, record, fp_registers);
     if (!session->system_wide)
         stack_trim_learn(remote->process, record);
-    drops.filtered += !hit && owner != HIT_OWNER_NEIGHBOUR;
+    if (!hit && owner != HIT_OWNER_NEIGHBOUR)
+        drops.filtered += 1 + record->repeats;
     tell_drops(remote, &drops);
     if (hit && change) {
         struct hit changed = *hit;

@@ -24,6 +24,8 @@ static struct error *take_option(char **text, struct watch_settings *settings)
         settings->follow = true;
     else if (!strcmp(option, "--user-only"))
         settings->user_only = true;
+    else if (!strcmp(option, "--inline"))
+        settings->engine = ENGINE_INLINE;
     else if (!strcmp(option, "--read"))
         settings->access = ACCESS_READ;
     else if (!strcmp(option, "--any"))

@@ -3,7 +3,8 @@
 
 #include "client/lib/watch/watch.h"
 
-#define WATCH_SPEC_OPTIONS "--read, --any, --changes, --follow, --user-only or --at LOCATION"
+#define WATCH_SPEC_OPTIONS                                                                         \
+    "--read, --any, --changes, --follow, --user-only, --inline or --at LOCATION"
 
 /* Splits `text` in place. `*what` and the strings in `settings` then point into it. Settings that
  * the text does not mention are left as they are. */

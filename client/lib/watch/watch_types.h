@@ -25,6 +25,9 @@ struct watch_settings {
     /* A breakpoint may stop the thread briefly at each hit, if its arguments cannot be read
      * otherwise. */
     bool may_pause;
+    /* The front end only counts hits, but for the last so many. One may then stand for several. */
+    bool folds;
+    size_t unfolded_last;
     const char *condition; /* a C expression, or NULL */
     /* "LOCATION" or "LOCATION if EXPR", which a thread must reach before it is armed; or NULL. */
     const char *at;

@@ -307,6 +307,15 @@ void bpf_reader_drain(struct bpf_reader *reader, pid_t returned)
     release_all_held(reader, returned, 0);
 }
 
+void bpf_reader_release_before(struct bpf_reader *reader, const struct probe *probe,
+                               uint64_t position)
+{
+    for (struct entry *entry = reader->entries;
+         reader->held_count && entry < reader->entries + reader->used; entry++)
+        if (entry->probe == probe && entry->held && entry->held->position < position)
+            release_held(reader, entry);
+}
+
 /* Waking us costs the target as much as its trap, so we poll for as long as hits keep coming. */
 static void on_poll(void *context)
 {

@@ -19,3 +19,7 @@ void bpf_reader_remove(struct bpf_reader *reader, uint32_t index, uint64_t traps
 /* Delivers every record in the ring. `returned` is a thread that is known to be in no system call,
  * so that its kernel copy is complete; or 0. */
 void bpf_reader_drain(struct bpf_reader *reader, pid_t returned);
+/* A copy by the kernel is held back in case it goes on. This delivers the probe's, if the patched
+ * store at `position` came after it. */
+void bpf_reader_release_before(struct bpf_reader *reader, const struct probe *probe,
+                               uint64_t position);

@@ -6,6 +6,7 @@
 #include "base/proc.h"
 #include "base/sched_slice.h"
 #include "daemon/engine/capture.h"
+#include "daemon/engine/inline.h"
 #include "daemon/engine/probe.h"
 #include "daemon/ipc/capture_limits.h"
 #include "daemon/tracee/thread/uninterruptible.h"
@@ -127,8 +128,9 @@ struct error *method_read_memory(struct rpc_call *call)
 
     const struct memory memory = target_memory(&process->target);
     void *bytes = call->worker->host.scratch;
-    call->reply =
-        json_pack("{so}", "bytes", json_bytes(bytes, memory.read(&memory, address, bytes, size)));
+    const size_t got = memory.read(&memory, address, bytes, size);
+    inline_hide_patches(&process->target, address, bytes, got);
+    call->reply = json_pack("{so}", "bytes", json_bytes(bytes, got));
     return NULL;
 }
 
@@ -158,6 +160,7 @@ struct error *method_write_memory(struct rpc_call *call)
     TRY(json_parse_bytes(hex, &bytes, &size));
 
     struct target *target = &process->target;
+    inline_withdraw(target);
     const bool written = target->tracee
                              ? breakpoints_write(target->tracee->breakpoints, address, bytes, size)
                              : pwrite(target->mem, bytes, size, (off_t)address) == (ssize_t)size;
@@ -247,6 +250,8 @@ struct error *method_capture_stacks(struct rpc_call *call)
 
     const struct target *target = &process->target;
     struct capture capture = {.target = target};
+    inline_withdraw(&process->target);
+    inline_displace_rival(target);
     if (target->tracee) {
         tracee_freeze(target->tracee, FREEZE_ALL);
         for (struct thread *thread = target->tracee->threads; thread; thread = thread->next)

@@ -42,6 +42,8 @@ static json_t *hit_json(const struct arch *arch, const struct hit_event *hit)
     if (hit->flags & HIT_NEARBY)
         json_object_update_new(
             json, json_pack("{sbsb}", "nearby", true, "rejected", hit->flags & HIT_REJECTED));
+    if (hit->repeats)
+        json_object_set_new(json, "repeats", json_integer((json_int_t)hit->repeats));
     if (hit->flags & HIT_IN_KERNEL)
         json_object_set_new(json, "inKernel", json_true());
     return json;

@@ -1,5 +1,6 @@
 /* The Varlink methods that stop, step and resume a process. */
 #include "daemon/engine/engine.h"
+#include "daemon/engine/inline.h"
 #include "daemon/engine/mappings.h"
 #include "daemon/worker/lifecycle.h"
 #include "daemon/worker/methods/handlers.h"
@@ -117,6 +118,8 @@ static void apply_action(struct attachment *process, const struct thread_request
     action->hh = link;
     resume_action_forget_step(process, thread->tid);
     process->some_stay |= action->stays;
+    if (action->steps || action->stays || request->signal > 0)
+        inline_withdraw(&process->target);
     if (request->signal >= 0 && thread->state == THREAD_STOPPED &&
         !resume_actions_signal_is_pending(process, thread->tid))
         thread_set_signal(thread, request->signal);

@@ -130,6 +130,10 @@ static struct error *parse_place(json_t *parameters, struct watchpoint *watch)
                          size ? "thread-local storage shares pages with rseq areas, and the kernel "
                                 "kills a process if it cannot write there"
                               : "page protection catches only accesses to data");
+    /* The inline engine works on top of the usual one. */
+    probe->wants_inline = watch->engine == ENGINE_INLINE;
+    probe->may_advise_inline = watch->engine == ENGINE_AUTO;
+    watch->engine = probe->wants_inline ? ENGINE_AUTO : watch->engine;
     probe->own_state.size = size;
     probe->own_state.flags |= size && probe->access != ACCESS_WRITE ? PROBE_READS : 0;
     probe->tid = (pid_t)tid;
@@ -168,13 +172,16 @@ static struct error *parse_reporting(json_t *parameters, struct watchpoint *watc
 {
     struct probe *probe = &watch->pattern;
     const char *stop = NULL;
-    json_int_t stack_bytes = 0;
+    json_int_t stack_bytes = 0, unfolded_last = -1;
     int stops_after_calls = true, may_widen = false, is_user_only = false;
 
     TRY(json_take(parameters, "{s?Is?ss?bs?bs?b}", "stackBytes", &stack_bytes, "stop", &stop,
                   "stopAfterCalls", &stops_after_calls, "nearby", &may_widen, "userOnly",
                   &is_user_only));
     probe->is_user_only = is_user_only;
+    TRY(json_take(parameters, "{s?I}", "fold", &unfolded_last));
+    probe->folds = unfolded_last >= 0;
+    probe->unfolded_last = MAX(unfolded_last, 0);
     probe->may_widen = may_widen && !stop && probe->access == ACCESS_WRITE;
     TRY(parse_choice(hold_names, "stop", stop, &watch->scope));
     probe->own_state.stack_limit = MIN(MAX(stack_bytes, 0), HIT_STACK_MAX);

@@ -1,0 +1,180 @@
+/* Finds the segments of the programs and libraries that a process has loaded. */
+#include "daemon/engine/inline/images.h"
+
+#include <elf.h>
+#include <sys/mman.h>
+
+#include "arch/x86/inline/layout.h"
+
+enum { HEADERS_MAX = 32, NOTES_MAX = 512, LOWEST_ADDRESS = 1 << 20, MAIN_CODE_MAX = 32 << 20 };
+#define JUMP_REACH (INT32_MAX - (1 << 20))
+#define INSPECTS_PC "'s runtime inspects its own pc and stacks, so its code cannot be moved"
+
+struct loader {
+    struct images *images;
+    struct memory memory;
+    uint64_t main_headers;
+};
+
+/* Go's linker leaves a note with that name. */
+static bool has_go_note(const struct memory *memory, uint64_t address, uint64_t size)
+{
+    uint8_t notes[NOTES_MAX];
+    const size_t got = memory->read(memory, address, notes, MIN(size, sizeof notes));
+    Elf64_Nhdr note;
+
+    for (uint64_t at = 0; at + sizeof note + sizeof "Go" <= got;
+         at +=
+         sizeof note + roundup((uint64_t)note.n_namesz, 4) + roundup((uint64_t)note.n_descsz, 4)) {
+        memcpy(&note, notes + at, sizeof note);
+        if (!memcmp(notes + at + sizeof note, "Go", sizeof "Go"))
+            return true;
+    }
+    return false;
+}
+
+static bool is_named(const struct mapping *mapping, const char *prefix)
+{
+    const char *slash = strrchr(mapping->path, '/');
+
+    return slash && !strncmp(slash + 1, prefix, strlen(prefix));
+}
+
+static void add_image(const struct loader *loader, const struct mapping *mapping)
+{
+    Elf64_Ehdr file;
+    Elf64_Phdr headers[HEADERS_MAX];
+    uint64_t bias = UINT64_MAX;
+
+    if (!memory_read(&loader->memory, mapping->start, &file, sizeof file) ||
+        memcmp(file.e_ident, ELFMAG, SELFMAG) != 0 || file.e_machine != EM_X86_64 ||
+        file.e_ident[EI_CLASS] != ELFCLASS64 || file.e_phnum > HEADERS_MAX ||
+        !memory_read(&loader->memory, mapping->start + file.e_phoff, headers,
+                     file.e_phnum * sizeof *headers))
+        return;
+
+    const bool is_main = mapping->start + file.e_phoff == loader->main_headers;
+    const bool is_system =
+        is_named(mapping, "libc.") || is_named(mapping, "libc-") || is_named(mapping, "ld-");
+    for (const Elf64_Phdr *header = headers; header < headers + file.e_phnum; header++) {
+        if (header->p_type != PT_LOAD)
+            continue;
+        if (bias == UINT64_MAX)
+            bias = mapping->start - (header->p_vaddr & -INLINE_PAGE);
+        array_push(loader->images->segments,
+                   &(struct segment){
+                       .start = bias + header->p_vaddr,
+                       .end = bias + header->p_vaddr + header->p_memsz,
+                       .inode = mapping->inode,
+                       .is_code = header->p_flags & PF_X,
+                       .is_writable = header->p_flags & PF_W,
+                       .makes_calls = (header->p_flags & PF_X) &&
+                                      (is_system || (is_main && header->p_memsz < MAIN_CODE_MAX))});
+    }
+    for (const Elf64_Phdr *header = headers; header < headers + file.e_phnum; header++)
+        if (header->p_type == PT_NOTE &&
+            has_go_note(&loader->memory, bias + header->p_vaddr, header->p_memsz))
+            loader->images->runtime = "Go" INSPECTS_PC;
+}
+
+static void take_mapping(const struct mapping *mapping, void *context)
+{
+    const struct loader *loader = context;
+
+    ((struct mapping *)array_push(loader->images->mappings, mapping))->path = NULL;
+    if (!strcmp(mapping->path, "[stack]"))
+        loader->images->stack = mapping->start;
+    if (is_named(mapping, "libjvm.so"))
+        loader->images->runtime = "Java" INSPECTS_PC;
+    if (is_named(mapping, "libcoreclr.so") || is_named(mapping, "libmono"))
+        loader->images->runtime = ".NET" INSPECTS_PC;
+    if (mapping->inode && !mapping->offset && !mapping->shared &&
+        (mapping->protection & PROT_READ) && strncmp(mapping->path, "/dev/", strlen("/dev/")) != 0)
+        add_image(loader, mapping);
+}
+
+void images_load(struct images *images, const struct target *target)
+{
+    *images = (struct images){ARRAY_NEW(struct mapping), ARRAY_NEW(struct segment), 0, NULL};
+    proc_mappings(target->dir, take_mapping,
+                  &(struct loader){images, target_memory(target),
+                                   proc_auxv(target->dir, sizeof(uint64_t), AT_PHDR)});
+}
+
+void images_done(struct images *images)
+{
+    array_free(images->mappings);
+    array_free(images->segments);
+}
+
+const struct mapping *images_mapping_at(const struct images *images, uint64_t address)
+{
+    ARRAY_FOREACH (const struct mapping, mapping, images->mappings)
+        if (address - mapping->start < mapping->end - mapping->start)
+            return mapping;
+    return NULL;
+}
+
+/* A program may also map an ELF file as plain data, so the mapping has to agree with the header. */
+const struct segment *images_segment_at(const struct images *images, uint64_t address,
+                                        uint64_t size)
+{
+    const struct mapping *mapping = images_mapping_at(images, address);
+
+    if (!mapping || mapping->shared || size > mapping->end - address)
+        return NULL;
+    ARRAY_FOREACH (const struct segment, segment, images->segments) {
+        const struct mapping *first = images_mapping_at(images, segment->start);
+
+        if (address < segment->start || address + size > segment->end || !first ||
+            segment->is_code != !!(mapping->protection & PROT_EXEC))
+            continue;
+        if (mapping->inode == segment->inode || (!mapping->inode && segment->is_writable &&
+                                                 (first->inode == segment->inode || !first->inode)))
+            return segment;
+    }
+    return NULL;
+}
+
+uint64_t images_find_slack(const struct images *images, uint64_t size)
+{
+    ARRAY_FOREACH (const struct segment, segment, images->segments) {
+        const uint64_t end = roundup(segment->end, INLINE_PAGE);
+
+        if (segment->is_code && !segment->is_writable && end - segment->end >= size &&
+            images_segment_at(images, segment->end - 1, 1) == segment)
+            return end - size;
+    }
+    return 0;
+}
+
+void images_claim(struct images *images, uint64_t address, uint64_t size)
+{
+    const struct mapping claimed = {.start = address, .end = address + size};
+    size_t index = 0;
+
+    ARRAY_FOREACH (const struct mapping, mapping, images->mappings)
+        index += mapping->start < address;
+    utarray_insert(images->mappings, &claimed, index);
+}
+
+/* The heap grows upwards from a gap's start, so this takes a gap's end. */
+uint64_t images_claim_near(struct images *images, const struct segment *segment, uint64_t size)
+{
+    uint64_t best = 0, gap_start = LOWEST_ADDRESS, best_distance = JUMP_REACH;
+
+    ARRAY_FOREACH (const struct mapping, mapping, images->mappings) {
+        const uint64_t start = mapping->start - size;
+        const uint64_t distance = MAX(segment->end, mapping->start) - MIN(segment->start, start);
+
+        if (mapping->start >= gap_start + size && mapping->start != images->stack &&
+            distance < best_distance) {
+            best = start;
+            best_distance = distance;
+        }
+        gap_start = MAX(gap_start, mapping->end);
+    }
+    if (best)
+        images_claim(images, best, size);
+    return best;
+}
