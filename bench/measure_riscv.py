@@ -1,5 +1,7 @@
-"""Times RISC-V triggers and stepping in the emulated machine, against gdb, which has neither."""
+"""Times RISC-V triggers and stepping in the emulated machine: the sdtrig engine against the ptrace
+engine, and both triggers and stepping against gdb, which has neither."""
 
+import statistics
 import sys
 from pathlib import Path
 
@@ -11,9 +13,56 @@ from guests.guest import Guest  # noqa: E402
 INSTRUCTIONS_A_ROUND = 4
 GAP, GDB_GAP = 1_000_000, 1_000
 WRITES, STEPS = 200, 500
+HITS, CALLS, DEPTH, RUNS = 2_000, 200_000, 10, 5
 
 
-def compare(bench: Bench, guest: Guest, program: Path) -> None:
+def cross_compile(bench: Bench, guest: Guest, name: str) -> Path:
+    program = bench.scratch / name
+    flags = ["-g", "-O2", "-D_GNU_SOURCE", ROOT / f"bench/programs/{name}.c"]
+    bench.run(*guest.tool("gcc"), *flags, "-o", program)
+    return program
+
+
+def compare_engines(bench: Bench, guest: Guest) -> None:
+    """The times are the target's own. With one hart they include the daemon's and the client's."""
+    loop, calls = cross_compile(bench, guest, "loop"), cross_compile(bench, guest, "calls")
+
+    def cost(*argv: object) -> float:
+        return bench.run(*guest.command(argv)).number("microseconds")
+
+    def watched(engine: str, summary: str, *words: object) -> float:
+        options = ["--engine", engine, "--json", "-o", "/tmp/report"]
+        result = cost("debugdctl", "watch", "watched", *options, *words)
+        assert summary in bench.run(*guest.command(["tail", "-1", "/tmp/report"])).output
+        return result
+
+    def medians(pairs: list[tuple[float, float]]) -> list[float]:
+        return [statistics.median(column) for column in zip(*pairs)]
+
+    for job, options, hits, goal in [
+        ("a hit", [], HITS, 5),
+        ("a false condition", ["--if", "new < 0"], 0, 10),
+    ]:
+        summary = f'"hits":{hits},"filtered":{HITS - hits},"lost":0,'
+        words: list[object] = [*options, "--", loop, HITS, DEPTH]
+        ours, theirs = medians(
+            [
+                (watched("sdtrig", summary, *words), watched("ptrace", summary, *words))
+                for _ in range(3)
+            ]
+        )
+        bench.faster(f"RISC-V under QEMU: {job}", ours, "the `ptrace` engine", theirs, "µs", goal)
+
+    ours, plain = medians(
+        [
+            (watched("sdtrig", '"hits":1,', "--", calls, CALLS), cost(calls, CALLS))
+            for _ in range(RUNS)
+        ]
+    )
+    bench.within("RISC-V under QEMU: a system call", ours, "unwatched", plain, "µs", goal=1.5)
+
+
+def compare_with_gdb(bench: Bench, guest: Guest, program: Path) -> None:
     def run(*argv: object) -> Run:
         return bench.run(*guest.command(argv))
 
@@ -46,8 +95,7 @@ def measure(bench: Bench) -> None:
     bench.run(ROOT / "scripts/packages.sh", "install", "guests")
     guest = Guest("riscv64", [bench.scratch], cpus=1)
     try:
-        program = bench.scratch / "sparse"
-        bench.run(*guest.tool("gcc"), "-g", "-O2", ROOT / "bench/programs/sparse.c", "-o", program)
-        compare(bench, guest, program)
+        compare_engines(bench, guest)
+        compare_with_gdb(bench, guest, cross_compile(bench, guest, "sparse"))
     finally:
         guest.close()

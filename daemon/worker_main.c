@@ -192,6 +192,8 @@ int worker_run(const struct worker_setup *setup)
     source_free(worker.host.access_check);
     bpf_reader_free(worker.host.bpf);
     error_free(worker.host.bpf_refusal);
+    bpf_reader_free(worker.host.sdtrig_reader);
+    error_free(worker.host.sdtrig_refusal);
     sdtrig_free(worker.host.sdtrig);
     finish_calls(&worker, setup);
     tracer_free(worker.host.tracer);

@@ -30,15 +30,17 @@ arch/arm64                 arch
 arch/arm64/kmod            arch/arm64
 arch/ppc64                 arch
 arch/riscv                 arch
-arch/riscv/kmod            arch/riscv
 arch/x86                   arch
 arch/x86/inline            arch/x86
 arch/ports                 arch/alpha arch/arm64 arch/ppc64 arch/riscv arch/x86
 proto                      arch
 daemon/ipc                 proto
+arch/riscv/kmod            arch/riscv daemon/ipc
+arch/riscv/kmod/libc
+daemon/ipc/sdtrig          arch/riscv/kmod
 daemon/bpf                 daemon/ipc arch/arm64 arch/x86
 daemon/broker              daemon/ipc arch/arm64 arch/x86
-daemon/broker/server       daemon/broker arch/riscv/kmod
+daemon/broker/server       daemon/broker daemon/ipc/sdtrig
 daemon/tracee/thread       daemon/ipc
 daemon/tracee/syscall      daemon/tracee/thread
 daemon/tracee              daemon/tracee/syscall
@@ -47,7 +49,7 @@ daemon/engine/bpf          daemon/engine arch/arm64
 daemon/engine/breakpoints  daemon/engine
 daemon/engine/inline       daemon/engine/bpf arch/x86/inline
 daemon/engine/pages        daemon/engine
-daemon/engine/sdtrig       daemon/engine arch/riscv/kmod
+daemon/engine/sdtrig       daemon/engine/bpf daemon/ipc/sdtrig
 daemon/engine/slots        daemon/engine arch/ppc64 arch/x86
 daemon/engine/step         daemon/engine
 daemon/worker              daemon/engine/bpf daemon/engine/sdtrig

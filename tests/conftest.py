@@ -105,6 +105,12 @@ def with_perf(machine, compile_program):
 
 
 @pytest.fixture
+def with_sdtrig(machine):
+    if machine.arch != "riscv64" or not machine.module:
+        pytest.skip("it needs the Sdtrig module: make test-guests GUESTS=riscv64")
+
+
+@pytest.fixture
 def two_cpus(request):
     if request.config.option.cpus < 2:
         pytest.skip("it needs two CPUs")

@@ -21,7 +21,7 @@ def test_a_user_gets_the_fast_path_and_a_worker_with_no_more_rights(service, ctl
     worker = ctl.status(target.pid, "TracerPid")
     assert ctl.status(worker, "Uid") == str(ALICE) and int(ctl.status(worker, "CapPrm"), 16) == 0
     assert target.end() == 0 and tracing.finish().counts == (0, 0, 0)
-    assert watcher.armed["engine"] == "bpf" and watcher.finish().counts == (3, 0, 0)
+    assert watcher.armed["engine"] == service.engine and watcher.finish().counts == (3, 0, 0)
 
 
 def test_forged_proofs_are_refused(service):
@@ -81,6 +81,7 @@ def test_a_reused_pid_is_neither_watched_nor_mistaken_for_its_old_slots(service,
 def test_a_target_that_turns_non_dumpable_is_seen_only_by_root(service, ctl, engine):
     if engine != "bpf" and not service.machine.is_host:
         pytest.skip("under QEMU, a slot beside another engine on the same bytes miscounts or hangs")
+    engine = service.engine if engine == "bpf" else engine
     target = service.puppet(ALICE)
     by_user = service.watch("watched", "--engine", engine, "-p", target.pid, user=ALICE)
     by_root = service.watch("watched", "-p", target.pid)
@@ -117,7 +118,7 @@ def test_a_target_that_changes_user_is_lost_even_if_it_turns_dumpable_again(serv
     target = service.puppet(inside=confined)
     watcher = service.watch("watched", "-p", target.pid, inside=confined)
     target.do("write 1", f"become {BOB}", "write 4")
-    assert watcher.armed["engine"] == "bpf" and watcher.finish().counts == (1, 0, 0)
+    assert watcher.armed["engine"] == service.engine and watcher.finish().counts == (1, 0, 0)
 
 
 @pytest.mark.parametrize("options", [[], ["-f"]], ids=["untraced", "traced"])
@@ -147,7 +148,7 @@ def test_a_sandbox_is_no_wider_through_the_daemon(service, sandbox):
     caller = service.caller(user, inside)
     assert not caller.open("rw", f"/proc/{target.pid}/mem")
     assert caller.call("Attach", pid=target.pid)["error"] == "Denied"
-    assert caller.call("ListWatches") == {"watches": []}
+    assert caller.call("ListWatches")["watches"] == []
     assert caller.call("EndWatch", id=service.watches()[0]["id"])["error"] == "NotFound"
     target.end()
     watcher.finish().succeeded()
@@ -155,6 +156,7 @@ def test_a_sandbox_is_no_wider_through_the_daemon(service, sandbox):
 
 @pytest.mark.parametrize("engine", ["bpf", "ptrace"])
 def test_a_container_watches_its_own_processes_by_its_own_numbers(service, engine):
+    engine = service.engine if engine == "bpf" else engine
     inside = require(service, "unshare", "--pid", "--fork", "--kill-child", "--mount-proc")
     watch = service.ctl("watch", "watched", "-f", "--engine", engine, "--if", "tid < 9", "--")
     outcome = service.run(*inside, *watch, f"{service.folder}/puppet", "fork", "2").succeeded()
@@ -168,13 +170,16 @@ def test_a_condition_cannot_read_the_kernel(service):
     target.do("write 1")
     caller = service.caller(ALICE)
     caller.prove(target.pid)
-    kernel = {"address": "0xffffffff81000000", "size": 8, "placement": "hardware", "engine": "bpf"}
+    kernel = {"address": "0xffffffff81000000", "size": 8, "placement": "hardware"}
+    kernel["engine"] = service.engine
     assert "kernel's" in caller.call("AddWatch", **caller.call("Attach"), **kernel)["message"]
     target.end()
     assert [hit["condition_failed"] for hit in watcher.finish().hits] == [True]
 
 
 def test_users_manage_their_own_watches_and_learn_nothing_of_others(service):
+    if service.engine == "sdtrig":
+        pytest.skip("it needs four slots, and QEMU's RISC-V has two")
     target = service.puppet(ALICE)
     secret = service.watch("spare[0][0]", "spare[1][0]", "spare[2][0]", "-p", target.pid)
     secret.await_event("armed"), secret.await_event("armed")
@@ -200,11 +205,13 @@ def test_users_manage_their_own_watches_and_learn_nothing_of_others(service):
     "quota, limit", [("connections", 1), ("slots", 1), ("descriptors", 12), ("memory", 30)]
 )
 def test_a_quota_binds_one_user_until_something_is_given_back(service, quota, limit):
+    if quota == "descriptors" and service.engine == "sdtrig":
+        pytest.skip("a trigger takes no descriptor")
     if quota == "descriptors":
         limit = 7 + int(service.sh("nproc --all"))
     socket, _ = service.start_daemon(f"--max-{quota}", limit)
     alices, bobs = service.puppet(ALICE), service.puppet(BOB)
-    words = ["spare[0][0]", "--engine", "bpf", "--duration", "0.01", "-p"]
+    words = ["spare[0][0]", "--engine", service.engine, "--duration", "0.01", "-p"]
     first = service.watch("watched", "-p", alices.pid, user=ALICE, socket=socket)
     refused = service.run(*service.ctl("watch", *words, alices.pid, socket=socket), user=ALICE)
     assert refused.status == 1 and f"--max-{quota}" in refused.messages

@@ -11,8 +11,10 @@ from support.ctl import changes, functions
 CHAIN = ["leaf", "sized_at_run_time", "large", "early_out", "main"]
 
 
-@pytest.fixture(params=["ptrace", "pages", "step"])
+@pytest.fixture(params=["sdtrig", "ptrace", "pages", "step"])
 def engine(request, machine):
+    if request.param == "sdtrig":
+        request.getfixturevalue("with_sdtrig")
     if request.param == "ptrace" and not machine.has_slots:
         pytest.skip("this CPU has no hardware slots")
     return request.param
@@ -29,7 +31,7 @@ def instructions(machine, program, function):
 def test_the_default_engine_is_the_best_that_the_machine_has(ctl, case, machine):
     outcome = ctl.json("watch", "level", "--at", "ready", "--", case("same"))
     assert changes(outcome.hits) == [("5", "5"), ("5", "6"), ("6", "6")]
-    uses_slots = outcome.all("armed")[0]["engine"] in ("bpf", "ptrace")
+    uses_slots = outcome.all("armed")[0]["engine"] in ("bpf", "sdtrig", "ptrace")
     assert uses_slots == machine.has_slots
 
 

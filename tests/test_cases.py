@@ -13,8 +13,10 @@ import pytest
 from support.ctl import changes, functions, line_of
 
 
-@pytest.fixture(params=["bpf", "ptrace", "pages", "step"])
+@pytest.fixture(params=["bpf", "sdtrig", "ptrace", "pages", "step"])
 def engine(request, machine):
+    if request.param == "sdtrig":
+        request.getfixturevalue("with_sdtrig")
     if request.param == "ptrace" and not machine.has_slots:
         pytest.skip("this CPU has no hardware slots")
     if request.param == "bpf" and machine.arch not in ("x86_64", "i386", "aarch64"):

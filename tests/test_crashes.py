@@ -18,8 +18,10 @@ def faults(compile_program):
     return compile_program(SOURCE, "-w")
 
 
-@pytest.fixture(params=["bpf", "ptrace"])
+@pytest.fixture(params=["bpf", "sdtrig", "ptrace"])
 def engine(request, machine):
+    if request.param == "sdtrig":
+        request.getfixturevalue("with_sdtrig")
     has_bpf = machine.arch not in ("riscv64", "ppc64", "ppc64le", "alpha")
     if request.param == "bpf" and (not has_bpf or (machine.is_host and os.geteuid())):
         pytest.skip("the bpf engine needs root, on x86 or arm64")
@@ -152,7 +154,7 @@ def test_a_running_process_is_not_traced_for_its_crash(ctl, faults, engine, comm
     watcher = ctl.start("--json", *command, "--engine", engine, "-p", target.pid)
     for _ in command[1:]:
         watcher.await_event("armed")
-    assert (ctl.status(target.pid, "TracerPid") == "0") == (engine == "bpf")
+    assert (ctl.status(target.pid, "TracerPid") == "0") == (engine != "ptrace")
     ctl.spawn(faults, "read").finish()  # another process's crash is not reported
     target.go()
     (crash,) = watcher.finish().succeeded().all("crash")

@@ -9,16 +9,20 @@ from support.machine import shell
 
 
 @pytest.fixture
-def scenario(machine, compile_program):
-    if not machine.module:
-        pytest.skip("needs the Sdtrig module: make test-guests GUESTS=riscv64")
-    program = compile_program("sdtrig_user.c", f"-I{build.ROOT}")
+def scenario(machine, compile_program, with_sdtrig):
+    program = compile_program("sdtrig/module.c", f"-I{build.ROOT}")
     return lambda name: machine.command([program, name])
 
 
-@pytest.mark.parametrize(
-    "name", ["atomics", "sequences", "breakpoints", "dead-tracer", "machine", "refusals", "ebreak"]
-)
+def test_the_interpreter_computes_what_the_cpu_does(machine, compile_program, with_sdtrig):
+    program = compile_program("sdtrig/interpreted.c", f"-I{build.ROOT}")
+    subprocess.run(machine.command([program]), check=True)
+
+
+TRACED = ["atomics", "sequences", "breakpoints", "dead-tracer", "refusals", "ebreak"]
+
+
+@pytest.mark.parametrize("name", [*TRACED, "full-ring", "broken-table", "owner"])
 def test_scenario(scenario, name):
     subprocess.run(scenario(name), check=True)
 

@@ -11,6 +11,7 @@ enum match { MATCH_EQUAL, MATCH_NAPOT, MATCH_AT_LEAST, MATCH_BELOW };
 /* The bits that mcontrol6 and mcontrol have in common. */
 #define ACCESS FIELD(2, 0)
 #define USER FLAG(3)
+#define SUPERVISOR FLAG(4)
 #define MATCH FIELD(10, 7)
 #define CHAIN FLAG(11)
 #define ACTION FIELD(15, 12)
@@ -36,8 +37,9 @@ unsigned sdtrig_encode_range(enum sdtrig_type type, enum sdtrig_method method,
                              const struct sdtrig_range *range,
                              struct sdtrig_trigger triggers[SDTRIG_MAX_CHAIN])
 {
-    const __u64 control = type_field(type) | USER | range->access;
     const __u64 start = range->address, size = range->size;
+    const __u64 control =
+        type_field(type) | (sdtrig_is_kernel_address(start) ? SUPERVISOR : USER) | range->access;
 
     if (start + size <= start || !range->access || (range->access & ~ACCESS))
         return 0;

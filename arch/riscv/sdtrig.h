@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Encodes and decodes RV64's trigger registers, as in the RISC-V Debug Specification 1.0, chapter 5
  * (Sdtrig). This is pure code, built into both the kernel module and user space. The triggers that
- * it makes act only in user mode, and raise a breakpoint exception. */
+ * it makes raise a breakpoint exception. Those on a kernel address act only in supervisor mode, and
+ * the others only in user mode. */
 #pragma once
 
 #include <linux/types.h>
@@ -57,3 +58,8 @@ bool sdtrig_icount_fired(__u64 tdata1);
 /* A bit of tdata1 that reads as 0 whatever is written. */
 __u64 sdtrig_zero_bit(enum sdtrig_type type);
 bool sdtrig_is_chained(__u64 tdata1);
+
+static inline bool sdtrig_is_kernel_address(__u64 address)
+{
+    return (__s64)address < 0;
+}

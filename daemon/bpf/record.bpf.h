@@ -5,11 +5,7 @@
 #include "daemon/bpf/scratch.bpf.h"
 #include "daemon/ipc/capture_limits.h"
 
-enum {
-    SMALL_ROOM = 1280,
-    /* With the ring nearly full, a short stack is better than a lost hit. */
-    SHORT_STACK = 1024,
-};
+enum { SMALL_ROOM = 1280 };
 
 /* A page that cannot be read comes out as zeros. It is included only if a later page can be read:
  * it then belongs to a large local variable that was never touched, and is not beyond the stack's

@@ -27,6 +27,7 @@ struct client_state {
     struct authorized_target *targets; /* by pid */
     struct reservation *reservations;  /* by probe */
     struct bpf_client *bpf_client;
+    struct sdtrig_client *sdtrig;     /* the code that serves requests opens and frees it */
     struct audited_watch audited[16]; /* the latest entries in the journal */
     size_t audited_count;
 };

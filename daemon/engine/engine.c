@@ -17,6 +17,7 @@
 
 static const struct engine *const engines[ENGINE_ID_COUNT] = {
     [BY_BPF] = &bpf_engine,
+    [BY_SDTRIG] = &sdtrig_engine,
     [BY_SLOTS] = &slot_engine,
     [BY_TRACED_SDTRIG] = &traced_sdtrig_engine,
     [BY_BREAKPOINTS] = &breakpoint_engine,
@@ -45,14 +46,21 @@ enum engine_name engine_of(const struct probe *probe)
 
 const char *engines_fallback_reason(const struct probe *probe)
 {
-    const struct error *refusal = probe->target->host->bpf_refusal;
+    const struct error *refusal =
+        probe->target->host->sdtrig_refusal ?: probe->target->host->bpf_refusal;
 
     return refusal && refusal->code == ERROR_UNAVAILABLE ? refusal->message : NULL;
 }
 
-/* A breakpoint that always stops an already traced process gains too little from BPF to be worth
- * the time that loading takes. */
-static bool gains_nothing_by_bpf(const struct probe *probe)
+/* Whether the kernel itself filters the engine's hits, and writes them to a ring. */
+static bool has_ring(enum engine_id engine_id)
+{
+    return engine_id == BY_BPF || engine_id == BY_SDTRIG;
+}
+
+/* A breakpoint that always stops an already traced process gains too little from that to be worth
+ * the time that setting it up takes. */
+static bool gains_nothing_by_ring(const struct probe *probe)
 {
     return probe->access == ACCESS_EXECUTE && (probe->state->flags & PROBE_STOPS) &&
            !probe->condition && probe->target->tracee && !probe->target->host->bpf;
@@ -65,16 +73,17 @@ static bool suits(enum engine_id engine_id, const struct probe *probe, enum engi
                   bool slots_are_full)
 {
     const bool is_code = probe->access == ACCESS_EXECUTE;
+    const bool has_module = probe->target->arch->slots.has_module;
 
-    if (!engines[engine_id])
-        return false;
     if (kind != ENGINE_AUTO && kind != engines[engine_id]->kind)
         return false;
-    if (engine_id == BY_TRACED_SDTRIG && !probe->target->arch->slots.has_module)
+    if (engine_id == BY_TRACED_SDTRIG && !has_module)
+        return false;
+    if (kind == ENGINE_AUTO && engine_id == (has_module ? BY_BPF : BY_SDTRIG))
         return false;
     if (probe->target->pid == WHOLE_MACHINE)
-        return engine_id == BY_BPF || engine_id == BY_TRACED_SDTRIG;
-    if (engine_id == BY_BPF && kind == ENGINE_AUTO && gains_nothing_by_bpf(probe))
+        return has_ring(engine_id);
+    if (has_ring(engine_id) && kind == ENGINE_AUTO && gains_nothing_by_ring(probe))
         return false;
     if (engine_id == BY_BREAKPOINTS)
         return is_code && probe->placement != PLACEMENT_HARDWARE;
@@ -202,7 +211,7 @@ struct error *engines_arm(struct probe *probe, enum engine_name kind)
         probe->engine_id = engine_id;
         probe->slots = 0;
         probe->sharing = SHARES_NOTHING;
-        probe->needs_tracing = engine_id != BY_BPF || (probe->state->flags & PROBE_STOPS);
+        probe->needs_tracing = !has_ring(engine_id) || (probe->state->flags & PROBE_STOPS);
 
         struct error *error = engines[engine_id]->arm(probe);
         if (!error) {
@@ -321,7 +330,7 @@ unsigned engines_prepare(struct target *target, struct thread *thread)
 void engines_share_memory(struct target *target, struct target *sharer)
 {
     for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
-        if (engines[engine_id] && engines[engine_id]->share)
+        if (engines[engine_id]->share)
             engines[engine_id]->share(target, sharer);
 }
 

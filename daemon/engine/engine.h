@@ -48,8 +48,8 @@ struct engine {
     void (*release)(struct target *target);
 };
 
-extern const struct engine bpf_engine, slot_engine, traced_sdtrig_engine, breakpoint_engine,
-    pages_engine, step_engine;
+extern const struct engine bpf_engine, sdtrig_engine, slot_engine, traced_sdtrig_engine,
+    breakpoint_engine, pages_engine, step_engine;
 
 /* Arms the probe on the first engine of that kind that can take it. If none can, the error gives
  * each one's reason. */
@@ -63,8 +63,8 @@ void engines_disarm(struct probe *probe);
 MUST_USE struct error *engines_move(struct probe *probe);
 enum engine_name engine_of(const struct probe *probe);
 
-/* Why the probe is not on the bpf engine, if that engine ought to work for this client. Otherwise
- * NULL. The text is the engine host's. */
+/* Why the probe is not on the bpf or sdtrig engine, if that engine ought to work for this client.
+ * Otherwise NULL. The text is the engine host's. */
 const char *engines_fallback_reason(const struct probe *probe);
 
 /* Each of these calls the function of the same name in every engine that the target uses. */

@@ -197,7 +197,8 @@ void probe_poll_for_change(struct probe *probe, uint64_t *last_mismatch)
     struct inline_view view;
 
     if (!probe_wants_kernel_writes(probe) || probe->tid || probe->target->pid == WHOLE_MACHINE ||
-        (!probe->target->arch->slots.traps_after && probe->engine_id != BY_BPF))
+        (!probe->target->arch->slots.traps_after && probe->engine_id != BY_BPF &&
+         probe->engine_id != BY_SDTRIG))
         return;
     open_calls_note_sleepers(probe->open_calls);
     if (state->pending_flags || !probe_look(probe, true, &view) || view.is_unsure ||

@@ -1,6 +1,8 @@
 /* Works out from a stepped instruction's operands whether it accessed watched bytes. */
 #include "daemon/engine/step_access.h"
 
+#include <elf.h>
+
 enum { SEQUENCE_MAX = 32 };
 
 static bool find_range(const struct arch *arch, const struct step *step,
@@ -68,6 +70,18 @@ bool step_find_store(struct thread *thread, struct insn *store)
     return found;
 }
 
+/* Whether the step has ended just after a store-conditional that did not say that it failed. On
+ * RISC-V and arm64 a failure leaves a number other than 0 in the instruction's one result. */
+static bool has_stored(struct thread *thread, const struct insn *store)
+{
+    const uint16_t machine = thread->tracee->arch->elf_machine;
+
+    if (store->address + store->length != thread_pc(thread))
+        return false;
+    return (machine != EM_RISCV && machine != EM_AARCH64) || !store->writes ||
+           !thread_registers(thread)->value[__builtin_ctzll(store->writes)];
+}
+
 bool probe_on_step(struct probe *probe, struct thread *thread)
 {
     struct access_match match = step_examine(probe, &thread->step, thread_registers(thread));
@@ -75,7 +89,7 @@ bool probe_on_step(struct probe *probe, struct thread *thread)
     struct insn store;
 
     if (match.flags && thread->step.insn.load_reserved && step_find_store(thread, &store) &&
-        (store.address + store.length == thread_pc(thread) || probe_has_changed(probe))) {
+        (has_stored(thread, &store) || probe_has_changed(probe))) {
         match.flags |= HIT_WRITE;
         trap.pc = probe->access == ACCESS_READ ? trap.pc : store.address;
     }

@@ -57,6 +57,7 @@ struct engine_host {
     struct error *bpf_refusal;
     struct sdtrig_device *sdtrig;
     struct bpf_reader *sdtrig_reader;
+    struct error *sdtrig_refusal; /* of the latest attempt to open the module */
 };
 
 /* The engines, in the order in which they are tried. */

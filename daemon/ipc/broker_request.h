@@ -108,7 +108,7 @@ struct watch_listing {
 /* The triggers of one RISC-V hart at the moment of the request. */
 struct hart_listing {
     uint32_t cpu, triggers, taken;
-    int32_t pid; /* the watched process that runs on it, if the asking client may know; or 0 */
+    int32_t pid; /* the process that runs on it, if that has triggers and root asks; or 0 */
 };
 
 enum notification_kind {

@@ -18,6 +18,8 @@ enum {
     SIGNAL_FRAME_MAX = 16 << 10,
     USUAL_STACK_MAX = 8 << 20,
     FOREIGN_STACK_COPY = 16 << 10,
+    /* With the ring nearly full, a short stack is better than a lost hit. */
+    SHORT_STACK = 1024,
 };
 
 /* Returns where the used part of a stack ends. The main thread's ends at its initial stack pointer,

@@ -4,11 +4,13 @@ GUESTS ?= riscv64 x86_64 arm64 arm64-a72 ppc64le ppc64le-power9 ppc64 alpha i386
 GUEST_PYTEST = $(PYTHON) -m pytest $(PYTEST_FLAGS) --machine
 CASES := tests/test_architectures.py tests/test_cases.py tests/test_break_step_stack.py
 GDB_RUN := tests/test_gdbserver.py::test_a_whole_run
-SDTRIG := tests/test_sdtrig_module.py tests/test_sdtrig.py
+SDTRIG := tests/test_sdtrig_module.py tests/test_sdtrig.py tests/test_sdtrig_machine.py \
+	tests/test_sdtrig_stress.py
 EVERYWHERE := tests/test_machine.py $(CASES) $(GDB_RUN) tests/test_kernel_writes.py \
 	tests/test_harm.py::test_blocking_calls_do_not_fail
 # The decoders' tests here need newer binutils than Debian 12 has, as these machines do.
-ONLY_IN_riscv64 := $(SDTRIG) tests/test_decoders.py::test_every_compressed_riscv64_word_agrees_with_objdump
+ONLY_IN_riscv64 := $(SDTRIG) tests/test_access.py tests/test_crashes.py \
+	tests/test_decoders.py::test_every_compressed_riscv64_word_agrees_with_objdump
 ONLY_IN_arm64-a72 := tests/test_stepped_slots.py tests/test_arm64_machine.py
 ONLY_IN_arm64 := $(ONLY_IN_arm64-a72) \
 	tests/test_decoders.py::test_arm64_atomics_of_16_bytes_agree_with_objdump
@@ -34,7 +36,9 @@ test-guests: guest-tools $(BUILD)/checked/tests/tools/decode
 # The part that fits in a quarter of an hour on two cores.
 test-guests-ci: guest-tools
 	@$(GUEST_PYTEST) riscv64 tests/test_machine.py tests/test_thread_locals.py $(SDTRIG) $(CASES) \
-		$(GDB_RUN) -k "$(QUICK) and not bpf"
+		$(GDB_RUN) tests/test_access.py tests/test_crashes.py -k "$(QUICK) \
+			and (not bpf or non_dumpable) and (not test_access or non_dumpable or fast_path or set_uid or changes_user) \
+			and (not test_crashes or (sdtrig and (bad_pointer or not_traced)))"
 	@$(GUEST_PYTEST) i386 $(CASES) $(GDB_RUN) -k "$(QUICK)"
 	@$(GUEST_PYTEST) arm64 --cpus 1 $(CASES) tests/test_stepped_slots.py \
 		-k "(($(QUICK)) or ($(PAGES))) and not (test_cases and bpf)"

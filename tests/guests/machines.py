@@ -37,6 +37,7 @@ RISCV64 = Machine(
     "rv64,v=true",
     "ttyS0",
     "riscv64",
+    packages=("python3",),  # for the stress test, whose driver shares memory with its target
     module="riscv",
 )
 X86_64 = Machine(

@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum { MCONTROL = 2, ICOUNT = 3, MCONTROL6 = 6 };
-enum { LOAD = 1, STORE = 2, EXECUTE = 4, USER = 8, CHAIN = 1 << 11 };
+enum { LOAD = 1, STORE = 2, EXECUTE = 4, USER = 8, SUPERVISOR = 16, CHAIN = 1 << 11 };
 enum { EQUAL, NAPOT, AT_LEAST, BELOW };
 enum { ICOUNT_USER = 1 << 6, PENDING = 1 << 8, COUNT_ONE = 1 << 10, COUNT = 0x3fff << 10 };
 enum { SBI_FAILED = -1 };
@@ -37,7 +37,7 @@ static uint64_t legal(const struct model_design *design, uint64_t tdata1)
                (design->icount == ICOUNT_WIRED_TO_ONE ? COUNT_ONE : tdata1 & COUNT);
     if (match == NAPOT ? !design->has_napot : !design->has_chain)
         match = EQUAL;
-    return type | match << 7 | (tdata1 & (15 | (design->has_chain ? CHAIN : 0)));
+    return type | match << 7 | (tdata1 & (31 | (design->has_chain ? CHAIN : 0)));
 }
 
 static long install(struct model *model, unsigned count)
@@ -54,6 +54,7 @@ static long install(struct model *model, unsigned count)
         model->triggers[index].written = entry[1];
         model->triggers[index].tdata1 = legal(&model->design, entry[1]);
         model->triggers[index].tdata2 = entry[2];
+        model->triggers[index].modes = entry[1] & (USER | SUPERVISOR);
         entry[words == 5 ? 4 : 0] = index;
     }
     return 0;
@@ -75,6 +76,16 @@ static long firmware(struct dbtr *hart, enum dbtr_function function, __u64 first
                                                               : model->triggers[first].tdata1;
         model->shared[2] = model->triggers[first].tdata2;
         return 0;
+    case DBTR_ENABLE:
+    case DBTR_DISABLE:
+        for (unsigned i = 0; i < MODEL_MAX_TRIGGERS; i++) {
+            if (!(second >> i & 1))
+                continue;
+            model->triggers[first + i].tdata1 &= ~model->triggers[first + i].modes;
+            if (function == DBTR_ENABLE)
+                model->triggers[first + i].tdata1 |= model->triggers[first + i].modes;
+        }
+        return 0;
     case DBTR_UNINSTALL:
         for (unsigned i = 0; i < MODEL_MAX_TRIGGERS; i++)
             if (second >> i & 1)
@@ -91,11 +102,11 @@ void model_reset(struct model *model, const struct model_design *design)
 }
 
 /* Each byte of an access is compared, as the specification recommends. */
-static bool matches(uint64_t tdata1, uint64_t tdata2, unsigned access, uint64_t byte)
+static bool matches(uint64_t tdata1, uint64_t tdata2, unsigned mode, unsigned access, uint64_t byte)
 {
     const uint64_t ignored = tdata2 ^ (tdata2 + 1);
 
-    if (type_of(tdata1) == ICOUNT || !(tdata1 & USER) || !(tdata1 & access))
+    if (type_of(tdata1) == ICOUNT || !(tdata1 & mode) || !(tdata1 & access))
         return false;
     switch (field(tdata1, 10, 7)) {
     case NAPOT:
@@ -109,13 +120,18 @@ static bool matches(uint64_t tdata1, uint64_t tdata2, unsigned access, uint64_t 
     }
 }
 
-static bool fires(const struct model *model, unsigned access, uint64_t address, unsigned size)
+bool model_fires(const struct model *model, unsigned access, uint64_t address, unsigned size)
 {
+    const unsigned mode = model->is_supervisor ? SUPERVISOR : USER;
+
+    if (model->is_supervisor && model->design.waits_for_interrupts_on && !model->has_interrupts_on)
+        return false;
     for (uint64_t byte = address; byte < address + size; byte++) {
         bool so_far = true;
 
         for (unsigned i = 0; i < model->design.triggers; i++) {
-            so_far &= matches(model->triggers[i].tdata1, model->triggers[i].tdata2, access, byte);
+            so_far &=
+                matches(model->triggers[i].tdata1, model->triggers[i].tdata2, mode, access, byte);
             if (model->triggers[i].tdata1 & CHAIN)
                 continue;
             if (so_far)
@@ -195,13 +211,13 @@ static bool access_memory(struct model *model, uint32_t insn)
                                                             : 0);
     uint64_t held = 0;
 
-    if (fires(model, access, address, size))
+    if (model_fires(model, access, address, size))
         return breakpoint(model, address);
-    memcpy(&held, model->memory + address, size);
+    memcpy(&held, model->memory + address % MODEL_MEMORY, size);
 
     const uint64_t stored = get(model, field(insn, 24, 20)) + (access & LOAD ? held : 0);
     if ((access & STORE) && (!is_sc || model->reserved))
-        memcpy(model->memory + address, &stored, size);
+        memcpy(model->memory + address % MODEL_MEMORY, &stored, size);
     if (opcode != 0x23)
         put(model, rd, is_sc ? !model->reserved : held);
     if (is_lr || is_sc)
@@ -217,8 +233,8 @@ bool model_run(struct model *model)
 
     if (icount_fires(model))
         return breakpoint(model, 0);
-    memcpy(&insn, model->memory + pc, sizeof insn);
-    if (fires(model, EXECUTE, pc, 1))
+    memcpy(&insn, model->memory + pc % MODEL_MEMORY, sizeof insn);
+    if (model_fires(model, EXECUTE, pc, 1))
         return breakpoint(model, pc);
 
     const uint64_t a = get(model, field(insn, 19, 15)), b = get(model, field(insn, 24, 20));
@@ -230,6 +246,10 @@ bool model_run(struct model *model)
         if ((a == b) != field(insn, 12, 12))
             next = pc - (insn >> 31 ? 4096 : 0) +
                    (field(insn, 7, 7) << 11 | field(insn, 30, 25) << 5 | field(insn, 11, 8) << 1);
+        break;
+    case 0x0f: /* fence, and cbo.flush, which matches as a store */
+        if (field(insn, 14, 12) == 2 && model_fires(model, STORE, a, 1))
+            return breakpoint(model, a);
         break;
     case 0x73: /* ebreak */
         return breakpoint(model, pc);

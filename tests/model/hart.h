@@ -1,4 +1,4 @@
-/* A model of one RISC-V hart in user mode: a few instructions, the trigger registers of the Debug
+/* A model of one RISC-V hart: a few instructions, the trigger registers of the Debug
  * Specification 1.0, and firmware that offers them through SBI DBTR. It shares no code with
  * arch/riscv, and has what no emulator does: icount, NAPOT, chains, and faulty firmware. */
 #pragma once
@@ -19,6 +19,7 @@ struct model_design {
     enum model_icount icount;
     enum model_reads reads;
     bool five_word_entries;
+    bool waits_for_interrupts_on; /* no trigger fires in supervisor mode while SIE is 0 */
 };
 
 struct model {
@@ -28,11 +29,13 @@ struct model {
     struct {
         bool installed;
         uint64_t written, tdata1, tdata2;
+        uint64_t modes; /* the u and s bits, which the firmware saves for enabling */
     } triggers[MODEL_MAX_TRIGGERS];
 
     __u64 registers[32]; /* the pc, then x1 to x31 */
     uint8_t memory[MODEL_MEMORY];
     bool reserved;
+    bool is_supervisor, has_interrupts_on;
     uint64_t tval;
     unsigned icount_traps;
 };
@@ -40,7 +43,12 @@ struct model {
 /* Leaves `dbtr` ready for dbtr_start. */
 void model_reset(struct model *model, const struct model_design *design);
 
+/* The kernel sees the same memory at this address. */
+#define MODEL_KERNEL UINT64_C(0xffffffff80000000)
+
+/* Whether a trigger would fire on that access, in the hart's present mode. */
+bool model_fires(const struct model *model, unsigned access, uint64_t address, unsigned size);
 /* Tries one instruction. False if it raised a breakpoint exception instead, with `tval`. */
 bool model_run(struct model *model);
-/* A trap from user mode, of any kind. */
+/* A trap of any kind. */
 void model_trap(struct model *model);

@@ -8,11 +8,16 @@ import os
 import random
 import shutil
 import signal
+import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
+from guests.guest import Guest
 from stress.check import Failure, require
-from stress.plan import SETUPS, make_plan, repeat_command
+from stress.emulated import prepare_guest
+from stress.plan import RISCV_SETUPS, SETUPS, make_plan, repeat_command
 from stress.runner import Runner
 from support.sanitizers import collect_reports
 
@@ -25,12 +30,25 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--setup", default="*", help="a pattern, such as 'watch-pages-*-attach'")
     parser.add_argument("--actions", help="use these actions, with commas between them")
     parser.add_argument("--without", default="", help="leave these actions out")
+    parser.add_argument("--machine", choices=["riscv64"], help="run in this emulated machine")
+    parser.add_argument("--programs", type=Path, help=argparse.SUPPRESS)  # given inside that
     return parser.parse_args()
+
+
+def run_in_machine(name: str) -> int:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.closing(Guest(name, [Path(folder)])) as guest,
+    ):
+        return subprocess.run([*prepare_guest(guest, Path(folder)), *sys.argv[1:]]).returncode
 
 
 def main() -> int:
     options = parse_options()
-    setups = [each for each in SETUPS if fnmatch.fnmatch(str(each), options.setup)]
+    if options.machine and not options.programs:
+        return run_in_machine(options.machine)
+    setups = RISCV_SETUPS if options.machine else SETUPS
+    setups = [each for each in setups if fnmatch.fnmatch(str(each), options.setup)]
     setups = [each for each in setups if os.geteuid() == 0 or not each.needs_root]
     if not setups:
         sys.exit(f"no setup that this user can run matches {options.setup}")
@@ -41,7 +59,7 @@ def main() -> int:
     runs = hits = failures = 0
     start = time.monotonic()
     with (
-        contextlib.closing(Runner()) as runner,
+        contextlib.closing(Runner(options.programs)) as runner,
         collect_reports() as take_reports,
         contextlib.suppress(KeyboardInterrupt),
     ):

@@ -1,5 +1,6 @@
 """What a seed stands for: the target's actions, the engine, the user and the way of watching."""
 
+import platform
 import random
 from dataclasses import dataclass
 
@@ -39,6 +40,16 @@ SETUPS = [
     for attaches in (False, True)
     if (setup := Setup(command, engine, role, attaches)).is_possible
 ]
+# Only root may open the Sdtrig module, and stepping takes too long under emulation.
+RISCV_SETUPS = [
+    Setup(command, engine, role, attaches)
+    for command, engine in (
+        *[(command, engine) for command in ("watch", "break") for engine in ("sdtrig", "ptrace")],
+        ("watch", "pages"),
+    )
+    for role in ("root", "user-of-daemon")
+    for attaches in (False, True)
+]
 
 
 @dataclass
@@ -62,6 +73,8 @@ def make_plan(seed: int, setup: Setup, all_actions: list[str]) -> Plan:
     if setup.command == "break" and setup.engine == "bpf" and setup.attaches:
         # A uprobe needs the main thread, so `--engine bpf` would be refused.
         fills_slots &= "main_thread_exits" not in actions
+    # The sdtrig engine has nothing but triggers.
+    fills_slots &= setup.engine != "sdtrig"
     # Stepping through the dynamic linker would take most of the time.
     steps = setup.engine == "step"
     rounds = 2 if steps else 12
@@ -73,4 +86,5 @@ def make_plan(seed: int, setup: Setup, all_actions: list[str]) -> Plan:
 def repeat_command(plan: Plan) -> str:
     """A seed fixes the actions but not the scheduling, so the command tries several times."""
     flags = f"--seed {plan.seed} --setup {plan.setup} --actions={','.join(plan.actions)} --runs 10"
+    flags += " --machine riscv64" if platform.machine() == "riscv64" else ""
     return f"make stress STRESS_FLAGS='{flags}'"

@@ -48,10 +48,23 @@ def is_traced(pid: int) -> bool:
     return False
 
 
+def compile_programs(compiler: list[str], folder: Path) -> None:
+    sources = sorted((PROGRAMS / "stress").glob("*.c"))
+    recipes: dict[str, list[Path | str]] = {
+        "dynamic": [*sources],
+        "static": [*sources, "-static"],
+        "without_perf": [PROGRAMS / "harm/without_perf.c"],
+    }
+    for name, words in recipes.items():
+        flags = ["-g", "-O2", "-pthread", "-D_GNU_SOURCE"]
+        subprocess.run([*compiler, *flags, *words, "-o", folder / name], check=True)
+
+
 class Runner:
     """Owns a folder that other users can reach, with the programs and the last run's files."""
 
-    def __init__(self) -> None:
+    def __init__(self, programs: Path | None = None) -> None:
+        """`programs` has what compile_programs makes, for a machine with no compiler."""
         self.folder = Path(tempfile.mkdtemp(prefix="debugd-stress-", dir="/var/tmp"))
         self.folder.chmod(0o755)
         self.files = self.folder / "run"
@@ -60,15 +73,12 @@ class Runner:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         for name in "debugd", "debugdctl":
             shutil.copy(UNDER_TEST / name, self.folder)
-        sources = sorted((PROGRAMS / "stress").glob("*.c"))
-        self.compile("dynamic", *sources)
-        self.compile("static", *sources, "-static")
-        self.compile("without_perf", PROGRAMS / "harm/without_perf.c")
+        if programs:
+            for program in programs.iterdir():
+                shutil.copy(program, self.folder)
+        else:
+            compile_programs(["gcc"], self.folder)
         self.actions = subprocess.check_output([self.folder / "static"], text=True).split()
-
-    def compile(self, name: str, *words: Path | str) -> None:
-        flags = ["-g", "-O2", "-pthread", "-D_GNU_SOURCE"]
-        subprocess.run(["gcc", *flags, *words, "-o", self.folder / name], check=True)
 
     def close(self) -> None:
         shutil.rmtree(self.folder)

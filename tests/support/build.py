@@ -4,8 +4,6 @@ import os
 import subprocess
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BUILD", "build")
 # `make test-sanitized` sets SANITIZED, and the tests then run the builds with ASan and UBSan.
@@ -23,6 +21,8 @@ class Compiler:
 
     def __call__(self, source, *flags, compiler="gcc"):
         if compiler.startswith("clang") and self.machine.arch == "alpha":
+            import pytest  # not at the top: the stress test uses this file where there is none
+
             pytest.skip("clang has no Alpha target")
         key = (source, flags, compiler)
         if key not in self.built:

@@ -13,6 +13,13 @@ def shell(machine, script):
     return subprocess.check_output(machine.command(["sh", "-ec", script]), text=True)
 
 
+def address_of(machine, program, name):
+    symbols = subprocess.check_output([*machine.tool("nm"), program], text=True)
+    return "0x" + next(
+        line.split()[0] for line in symbols.splitlines() if line.endswith(f" {name}")
+    )
+
+
 class Host:
     is_host = True
     name = arch = platform.machine()

@@ -17,8 +17,11 @@ HELPERS = ("puppet", "caller", "landlocked")
 
 class Service:
     def __init__(self, machine, compile_program, staging):
-        if machine.arch not in ("x86_64", "aarch64") or (machine.is_host and os.geteuid() != 0):
-            pytest.skip("a shared daemon with BPF needs root on x86-64 or arm64")
+        has_sdtrig = machine.arch == "riscv64" and machine.module
+        has_bpf = machine.arch in ("x86_64", "aarch64")
+        if not (has_bpf or has_sdtrig) or (machine.is_host and os.geteuid() != 0):
+            pytest.skip("a shared daemon needs root, and BPF or the Sdtrig module")
+        self.engine = "sdtrig" if has_sdtrig else "bpf"  # the one that does not trace
         self.machine = machine
         self.runner = Ctl(machine)
         self.daemons = Ctl(machine)

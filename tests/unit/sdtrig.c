@@ -11,38 +11,15 @@
 
 #include "arch/decoder.h"
 #include "arch/riscv/kmod/stepper.h"
-#include "tests/model/hart.h"
+#include "tests/model/program.h"
 
-enum { CODE = 0x100, HANDLER = 0x800, DATA = 0x2000, ROUNDS = 40, HITS_MAX = 8 * ROUNDS };
-enum { ZERO, SP = 2, BASE = 5, LEFT, VALUE, FAILED, OTHER };
-
-#define I_TYPE(op, f3, rd, rs1, imm)                                                               \
-    ((op) | (rd) << 7 | (f3) << 12 | (rs1) << 15 | ((uint32_t)(imm) & 0xfff) << 20)
-#define ADDI(rd, rs1, imm) I_TYPE(0x13, 0, rd, rs1, imm)
-#define LD(rd, offset) I_TYPE(0x03, 3, rd, BASE, offset)
-#define STORE(log_size, rs2, offset) I_TYPE(0x23, log_size, offset, BASE, rs2)
-#define ATOMIC(op, rd, rs2) I_TYPE(0x2f, 3, rd, BASE, (op) << 7 | (rs2))
-#define BNE(rs1, rs2, by)                                                                          \
-    I_TYPE(0x63, 1, ((by) & 30) | ((by) < 0), rs1, ((uint32_t)(by) & 0xfe0) | (rs2))
-#define BEQ(rs1, rs2, by) (BNE(rs1, rs2, by) & ~0x1000)
-#define EBREAK 0x00100073
-/* Ends a program of `length` instructions that runs ROUNDS times. */
-#define REPEAT(length) ADDI(LEFT, LEFT, -1), BNE(LEFT, ZERO, -4 * ((length) + 1)), EBREAK
-
-static struct model model;
 static struct stepper stepper;
 static struct debugd_sdtrig_hit hits[HITS_MAX];
 static unsigned hit_count;
 
-static bool read_memory(__u64 address, void *buffer, unsigned size)
-{
-    if (address > MODEL_MEMORY - size)
-        return false;
-    memcpy(buffer, model.memory + address, size);
-    return true;
-}
-
-static const struct user_state user = {model.registers, read_memory};
+static const struct thread_state stepped = {model.registers, .read = read_memory};
+/* The tests run twice: with no instruction interpreted, and with all that can be. */
+static struct thread_state user;
 
 static const struct model_design designs[] = {
     {2, .has_mcontrol6 = true, .has_mcontrol = true, .has_napot = true},
@@ -131,14 +108,6 @@ static void run_to_ebreak(unsigned disturbance)
         }
     }
     fail_msg("the program makes no progress");
-}
-
-static uint64_t word(unsigned offset)
-{
-    uint64_t value;
-
-    memcpy(&value, model.memory + DATA + offset, sizeof value);
-    return value;
 }
 
 /* The hits are exactly the steps by which the first word counted up. */
@@ -296,6 +265,36 @@ static void test_a_breakpoint_on_a_watched_store_reports_both_once(void **state)
     }
 }
 
+static void test_an_interpreted_sequence_needs_no_trigger_for_its_exits(void **state)
+{
+    (void)state;
+    const uint32_t code[] = {
+        ATOMIC(2, VALUE, ZERO),   BEQ(VALUE, BASE, 20),   BEQ(VALUE, SP, 20), ADDI(VALUE, VALUE, 1),
+        ATOMIC(3, FAILED, VALUE), BNE(FAILED, ZERO, -20), REPEAT(6)};
+
+    for (unsigned access = SDTRIG_STORE; access <= (SDTRIG_LOAD | SDTRIG_STORE); access++) {
+        start(&designs[0], code, sizeof code);
+        watch(DATA, 8, access);
+        run_to_ebreak(0);
+        assert_counted(ROUNDS);
+        assert_int_equal(hits[0].registers[0], CODE + 16);
+    }
+}
+
+static void test_a_cache_operation_gets_past_and_is_no_hit(void **state)
+{
+    (void)state;
+    const uint32_t code[] = {CBO_FLUSH, REPEAT(1)};
+
+    EACH_DESIGN(design)
+    {
+        start(design, code, sizeof code);
+        watch(DATA, 8, SDTRIG_STORE);
+        run_to_ebreak(0);
+        assert_int_equal(hit_count + model.registers[LEFT], 0);
+    }
+}
+
 static void test_ranges_survive_encoding(void **state)
 {
     (void)state;
@@ -349,20 +348,67 @@ static void test_the_small_decoder_agrees_with_the_full_one(void **state)
     assert_in_range(compared, 100000, 300000);
 }
 
+/* tests/programs/sdtrig/interpreted.c compares the results themselves with a CPU's. */
+static void test_the_interpreter_agrees_with_the_full_decoder(void **state)
+{
+    (void)state;
+    const struct arch *arch = arch_find(EM_RISCV, 8, false);
+    AUTO(decoder_free) struct decoder *decoder = decoder_new(arch);
+    struct debugd_sdtrig_hit hit;
+    unsigned compared = 0;
+
+    srand48(3);
+    for (int i = 0; i < 300000; i++) {
+        const uint32_t code = mrand48();
+        __u64 before[32];
+        struct insn insn;
+        __u32 fetched;
+
+        memcpy(model.memory + CODE, &code, sizeof code);
+        for (int r = 0; r < 32; r++)
+            before[r] = model.registers[r] = r ? DATA + lrand48() % 8 * 8 : CODE;
+        assert_true(flow_fetch(&user, CODE, &fetched));
+        if (flow_is_load_reserved(fetched) || flow_is_store_conditional(fetched))
+            continue;
+        const bool has_run = interpreter_run(&user, fetched, NULL, 0, &hit);
+        if (has_run && !(arch->decode(decoder, (const uint8_t *)&code, sizeof code, CODE, &insn) &&
+                         interpreter_knows(fetched) && hit.access == flow_access(fetched)))
+            fail_msg("it should not have run %#x like that", fetched);
+        for (int r = has_run; r < 32; r++)
+            if (model.registers[r] != before[r] && !(has_run && insn.writes >> r & 1))
+                fail_msg("%#x has changed register %d", fetched, r);
+        compared += has_run;
+    }
+    assert_in_range(compared, 100000, 300000);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_the_best_type_and_the_kept_methods_are_found),
-        cmocka_unit_test(test_icount_is_used_only_once_proven),
-        cmocka_unit_test(test_a_read_that_fails_during_the_trial_ends_icount),
+    const struct CMUnitTest either_way[] = {
         cmocka_unit_test(test_interrupts_switches_and_signals_lose_nothing),
         cmocka_unit_test(test_a_second_trigger_during_the_step_joins_the_hit),
         cmocka_unit_test(test_a_sequence_makes_progress_and_is_reported_once),
-        cmocka_unit_test(test_a_sequence_with_too_many_exits_goes_to_the_tracer),
         cmocka_unit_test(test_a_breakpoint_on_a_watched_store_reports_both_once),
+        cmocka_unit_test(test_a_cache_operation_gets_past_and_is_no_hit),
+    };
+    const struct CMUnitTest by_stepping[] = {
+        cmocka_unit_test(test_the_best_type_and_the_kept_methods_are_found),
+        cmocka_unit_test(test_icount_is_used_only_once_proven),
+        cmocka_unit_test(test_a_read_that_fails_during_the_trial_ends_icount),
+        cmocka_unit_test(test_a_sequence_with_too_many_exits_goes_to_the_tracer),
         cmocka_unit_test(test_ranges_survive_encoding),
         cmocka_unit_test(test_the_small_decoder_agrees_with_the_full_one),
     };
+    const struct CMUnitTest by_interpreting[] = {
+        cmocka_unit_test(test_an_interpreted_sequence_needs_no_trigger_for_its_exits),
+        cmocka_unit_test(test_the_interpreter_agrees_with_the_full_decoder),
+    };
+    int failures = 0;
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    user = stepped;
+    failures += cmocka_run_group_tests(either_way, NULL, NULL);
+    failures += cmocka_run_group_tests(by_stepping, NULL, NULL);
+    user = interpreted;
+    failures += cmocka_run_group_tests(either_way, NULL, NULL);
+    return failures + cmocka_run_group_tests(by_interpreting, NULL, NULL);
 }

@@ -22,6 +22,8 @@ static void uninstall_from(struct dbtr *hart, unsigned int position)
 
 	while (hart->loaded.count > position)
 		mask |= 1ULL << hart->index[--hart->loaded.count];
+	if (hart->kernel_count > position)
+		hart->kernel_count = position;
 	if (!mask)
 		return;
 	/* Uninstalling writes 0 to tdata1, which QEMU ignores: the trigger would stay armed. */
@@ -60,23 +62,25 @@ static bool same_trigger(const struct sdtrig_trigger *a, const struct sdtrig_tri
 	return a->tdata1 == b->tdata1 && a->tdata2 == b->tdata2;
 }
 
-bool dbtr_load(struct dbtr *hart, const struct dbtr_set *wanted)
+/* Keeps the first `base` triggers, and makes `wanted` the rest. */
+static bool load_from(struct dbtr *hart, unsigned int base, const struct dbtr_set *wanted)
 {
 	unsigned int kept = 0;
 
 	/* Only the triggers at the start of the list are kept. That leaves no holes, so a chain
 	 * always gets neighbouring triggers. */
-	while (kept < wanted->count && kept < hart->loaded.count &&
-	       same_trigger(&wanted->triggers[kept], &hart->loaded.triggers[kept]))
+	while (kept < wanted->count && base + kept < hart->loaded.count &&
+	       same_trigger(&wanted->triggers[kept], &hart->loaded.triggers[base + kept]))
 		kept++;
 	if (kept && sdtrig_is_chained(wanted->triggers[kept - 1].tdata1))
 		kept--;
-	uninstall_from(hart, kept);
+	uninstall_from(hart, base + kept);
 
-	while (hart->loaded.count < wanted->count) {
-		const struct sdtrig_trigger *next = &wanted->triggers[hart->loaded.count];
+	while (hart->loaded.count < base + wanted->count) {
+		const struct sdtrig_trigger *next = &wanted->triggers[hart->loaded.count - base];
 
-		if (!install(hart, next, sdtrig_is_chained(next->tdata1) ? 2 : 1)) {
+		if (base + wanted->count > hart->triggers ||
+		    !install(hart, next, sdtrig_is_chained(next->tdata1) ? 2 : 1)) {
 			uninstall_from(hart, 0);
 			return false;
 		}
@@ -84,8 +88,38 @@ bool dbtr_load(struct dbtr *hart, const struct dbtr_set *wanted)
 	return true;
 }
 
+bool dbtr_load(struct dbtr *hart, const struct dbtr_set *wanted)
+{
+	return load_from(hart, hart->kernel_count, wanted);
+}
+
+bool dbtr_load_kernel(struct dbtr *hart, const struct dbtr_set *wanted)
+{
+	struct dbtr_set user = { 0 };
+	unsigned int i;
+
+	for (i = hart->kernel_count; i < hart->loaded.count; i++)
+		user.triggers[user.count++] = hart->loaded.triggers[i];
+	if (!load_from(hart, 0, wanted))
+		return false;
+	hart->kernel_count = wanted->count;
+	return dbtr_load(hart, &user);
+}
+
+void dbtr_enable_kernel(struct dbtr *hart, bool enable)
+{
+	__u64 mask = 0;
+	unsigned int i;
+
+	for (i = 0; i < hart->kernel_count; i++)
+		mask |= 1ULL << hart->index[i];
+	if (mask)
+		hart->call(hart, enable ? DBTR_ENABLE : DBTR_DISABLE, 0, mask);
+}
+
 bool dbtr_read(struct dbtr *hart, unsigned int position, struct sdtrig_trigger *trigger)
 {
+	position += hart->kernel_count;
 	if (position >= hart->loaded.count ||
 	    hart->call(hart, DBTR_READ, hart->index[position], 1) < 0)
 		return false;
@@ -100,9 +134,10 @@ bool dbtr_add_slot(const struct dbtr *hart, struct dbtr_set *set,
 	const struct sdtrig_range range = { slot->address, slot->size, slot->access };
 	struct sdtrig_trigger triggers[SDTRIG_MAX_CHAIN];
 	unsigned int count = sdtrig_encode_range(hart->type, slot->method, &range, triggers);
+	const unsigned int taken = sdtrig_is_kernel_address(slot->address) ? 0 : hart->kernel_count;
 	unsigned int i;
 
-	if (!count || set->count + count > hart->triggers)
+	if (!count || taken + set->count + count > hart->triggers)
 		return false;
 	for (i = 0; i < count; i++)
 		set->triggers[set->count++] = triggers[i];

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Sets one hart's triggers through the firmware's Debug Triggers extension (SBI 3.0, "DBTR"). This
- * file, flow.c and stepper.c use nothing of the kernel, so that tests can run them on a model. */
+/* Sets one hart's triggers through the firmware's Debug Triggers extension (SBI 3.0, "DBTR"). */
 #ifndef DBTR_H
 #define DBTR_H
 
@@ -43,6 +42,7 @@ struct dbtr {
 	bool reads_back;
 
 	unsigned int entry_words;
+	unsigned int kernel_count; /* the kernel's triggers, which come first in `loaded` */
 	struct dbtr_set loaded;
 	unsigned int index[DBTR_MAX_TRIGGERS]; /* the firmware's index of each one */
 };
@@ -52,12 +52,17 @@ struct dbtr {
 bool dbtr_start(struct dbtr *hart, __u64 physical_memory);
 void dbtr_stop(struct dbtr *hart);
 
-/* Makes `wanted` the hart's triggers. If the firmware refuses any, the hart is left with none. */
+/* These replace the hart's triggers for user mode, and those for the kernel. If the firmware
+ * refuses any, the hart is left with none. */
 bool dbtr_load(struct dbtr *hart, const struct dbtr_set *wanted);
+bool dbtr_load_kernel(struct dbtr *hart, const struct dbtr_set *wanted);
+/* Switches the kernel's triggers off or on again. It reads and writes nothing but `hart`. */
+void dbtr_enable_kernel(struct dbtr *hart, bool enable);
+/* Reads one of the triggers for user mode. */
 bool dbtr_read(struct dbtr *hart, unsigned int position, struct sdtrig_trigger *trigger);
 
 /* Appends the triggers for a slot to `set`. Returns false if the slot is malformed, or the hart has
- * too few triggers or cannot express it. */
+ * too few triggers or cannot express it. A slot for user mode cannot have the kernel's. */
 bool dbtr_add_slot(const struct dbtr *hart, struct dbtr_set *set,
 		   const struct debugd_sdtrig_slot *slot);
 

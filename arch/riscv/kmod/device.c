@@ -9,66 +9,49 @@
 #include <linux/sched/signal.h>
 #include <linux/tracepoint.h>
 
+#include "arch/riscv/kmod/calls.h"
 #include "arch/riscv/kmod/harts.h"
 #include "arch/riscv/kmod/hooks.h"
+#include "arch/riscv/kmod/supervisor.h"
 #include "arch/riscv/kmod/threads.h"
 
-static int device_open(struct inode *inode, struct file *file)
-{
-	struct session *session;
-	int error;
+/* Held for every change to what is watched. Nothing is copied from user space under it. */
+static DEFINE_MUTEX(watches_lock);
+static struct debugd_sdtrig_trial trial;
 
-	if (!capable(CAP_SYS_ADMIN))
-		return -EPERM;
-	session = session_new();
-	if (!session)
-		return -ENOMEM;
-	error = hooks_get();
-	if (error) {
-		session_put(session);
-		return error;
-	}
-	file->private_data = session;
-	return stream_open(inode, file);
-}
+union argument {
+	struct debugd_sdtrig_info info;
+	struct debugd_sdtrig_set set;
+	struct debugd_sdtrig_hit hit;
+	struct debugd_sdtrig_trial trial;
+	struct debugd_sdtrig_client client;
+	struct debugd_sdtrig_watch watch;
+	struct debugd_sdtrig_hart hart;
+};
 
-static int device_release(struct inode *inode, struct file *file)
-{
-	threads_forget(file->private_data);
-	hooks_put();
-	session_put(file->private_data);
-	return 0;
-}
-
-static bool is_valid(const struct debugd_sdtrig_slot *slot, u32 methods)
+static bool is_valid(const struct debugd_sdtrig_slot *slot, u32 methods, bool allows_kernel)
 {
 	const bool is_data = slot->access && slot->access <= (SDTRIG_LOAD | SDTRIG_STORE);
 
 	return (is_data || (slot->access == SDTRIG_EXECUTE && slot->size == 1)) &&
 	       slot->method < SDTRIG_METHOD_COUNT && methods & BIT(slot->method) &&
 	       is_power_of_2(slot->size) && slot->size <= DEBUGD_SDTRIG_MAX_SIZE &&
-	       IS_ALIGNED(slot->address, slot->size) && slot->address <= TASK_SIZE_MAX - slot->size;
+	       IS_ALIGNED(slot->address, slot->size) &&
+	       (sdtrig_is_kernel_address(slot->address) ?
+			allows_kernel && slot->address + slot->size :
+			slot->address <= TASK_SIZE_MAX - slot->size);
 }
 
-static int fetch_set(struct debugd_sdtrig_set *set, const void __user *argument)
+static int check_set(const struct debugd_sdtrig_set *set, bool allows_kernel)
 {
-	struct dbtr_set triggers = { 0 };
-	struct debugd_sdtrig_info info;
-	struct dbtr weakest;
+	const u32 methods = harts_weakest().methods;
 	unsigned int i;
 
-	if (copy_from_user(set, argument, sizeof(*set)))
-		return -EFAULT;
 	if (set->count > DEBUGD_SDTRIG_MAX_SLOTS)
 		return -ENOSPC;
-	harts_describe(&info);
-	weakest = (struct dbtr){ .triggers = info.triggers, .type = info.type };
-	for (i = 0; i < set->count; i++) {
-		if (!is_valid(&set->slots[i], info.methods))
+	for (i = 0; i < set->count; i++)
+		if (!is_valid(&set->slots[i], methods, allows_kernel))
 			return -EINVAL;
-		if (!dbtr_add_slot(&weakest, &triggers, &set->slots[i]))
-			return -ENOSPC;
-	}
 	return 0;
 }
 
@@ -98,85 +81,221 @@ static struct task_struct *get_thread(u32 tid)
 	return NULL;
 }
 
-static int set_thread(struct session *session, const void __user *argument)
+static int set_thread(struct session *session, const struct debugd_sdtrig_set *set)
 {
-	struct debugd_sdtrig_set set;
-	int error = fetch_set(&set, argument);
-	struct task_struct *task __free(put_task) = error ? NULL : get_thread(set.tid);
+	const int error = check_set(set, false);
+	struct task_struct *task __free(put_task) = error ? NULL : get_thread(set->tid);
 
-	return task ? threads_set(session, task, &set) : error ?: -ESRCH;
+	if (!task)
+		return error ?: -ESRCH;
+	guard(mutex)(&watches_lock);
+	return threads_set(session, task, set);
 }
 
-static int take(struct session *session, struct debugd_sdtrig_hit __user *argument)
+static int take(struct session *session, struct debugd_sdtrig_hit *hit)
 {
-	struct debugd_sdtrig_hit hit;
-	int error = get_user(hit.tid, &argument->tid);
-	struct task_struct *task __free(put_task) = error ? NULL : get_thread(hit.tid);
+	struct task_struct *task __free(put_task) = get_thread(hit->tid);
 
-	error = task ? threads_take(session, task, &hit) : error ?: -ESRCH;
+	return task ? threads_take(session, task, hit) : -ESRCH;
+}
+
+static int describe(const struct session *session, struct debugd_sdtrig_info *info)
+{
+	harts_describe(info);
+	info->layout = DEBUGD_SDTRIG_LAYOUT;
+	info->lost = atomic64_read(&session->lost);
+	guard(mutex)(&watches_lock);
+	info->trial = trial;
+	if (supervisor_fires_with_interrupts_off())
+		info->flags |= DEBUGD_SDTRIG_FIRES_WITH_INTERRUPTS_OFF;
+	return 0;
+}
+
+static int get_hooks(const struct watch *watch)
+{
+	if (sdtrig_is_kernel_address(watch->address))
+		return supervisor_get(watch);
+	return watch->space && watch->size ? hooks_get_calls() : 0;
+}
+
+static void put_hooks(const struct watch *watch)
+{
+	if (sdtrig_is_kernel_address(watch->address))
+		supervisor_put();
+	else if (watch->space && watch->size)
+		hooks_put_calls();
+}
+
+static int arm(struct watch *watch)
+{
+	struct xarray *watches = &watch->session->watches;
+	int error = watch_check_room(watch);
+
+	if (!error && !threads_have_room(watch))
+		error = -ENOSPC;
+	error = error ?: xa_insert(watches, watch->index, watch, GFP_KERNEL);
 	if (error)
 		return error;
-	return copy_to_user(argument, &hit, sizeof(hit)) ? -EFAULT : 0;
+	error = get_hooks(watch);
+	if (error) {
+		xa_erase(watches, watch->index);
+		return error;
+	}
+	watch_link(watch);
+	threads_reload();
+	return 0;
 }
 
-static int set_machine(struct session *session, const void __user *argument)
+static int add_watch(struct session *session, const struct debugd_sdtrig_watch *request)
 {
-	struct debugd_sdtrig_set set;
+	int error = check_set(&request->set, true);
+	struct watch *watch = error ? ERR_PTR(error) : watch_new(session, request);
 
-	if (session->restricted)
+	if (IS_ERR(watch))
+		return PTR_ERR(watch);
+	error = arm(watch);
+	if (error)
+		watch_free(watch);
+	return error;
+}
+
+static int start_watch(struct watch *watch)
+{
+	if (!watch)
+		return -ENOENT;
+	WRITE_ONCE(watch->is_started, true);
+	kick_all_cpus_sync();
+	return 0;
+}
+
+static int remove_watch(struct watch *watch)
+{
+	if (!watch)
+		return -ENOENT;
+	xa_erase(&watch->session->watches, watch->index);
+	/* The first call ends the steps that are under way, so that the watch gets their hits. */
+	threads_reload();
+	watch_unlink(watch);
+	threads_reload();
+	calls_give_up_change(watch);
+	put_hooks(watch);
+	watch_free(watch);
+	return 0;
+}
+
+static int serve_owner(struct session *session, unsigned int request, union argument *argument,
+		       unsigned long probe)
+{
+	if (session->owner != task_tgid(current) || !capable(CAP_SYS_ADMIN))
 		return -EPERM;
-	return fetch_set(&set, argument) ?: threads_set_machine(session, &set);
-}
-
-static int describe(struct session *session, void __user *argument)
-{
-	struct debugd_sdtrig_info info;
-
-	harts_describe(&info);
-	info.lost = atomic64_read(&session->lost);
-	return copy_to_user(argument, &info, sizeof(info)) ? -EFAULT : 0;
-}
-
-static long device_ioctl(struct file *file, unsigned int request, unsigned long value)
-{
-	struct session *session = file->private_data;
-	void __user *argument = (void __user *)value;
-
-	guard(mutex)(&session->control);
+	guard(mutex)(&watches_lock);
 	switch (request) {
-	case DEBUGD_SDTRIG_INFO:
-		return describe(session, argument);
-	case DEBUGD_SDTRIG_RESTRICT:
-		session->restricted = true;
+	case DEBUGD_SDTRIG_SET_TRIAL:
+		trial = argument->trial;
 		return 0;
-	case DEBUGD_SDTRIG_SET_THREAD:
-		return set_thread(session, argument);
-	case DEBUGD_SDTRIG_TAKE:
-		return take(session, argument);
-	case DEBUGD_SDTRIG_SET_MACHINE:
-		return set_machine(session, argument);
+	case DEBUGD_SDTRIG_SET_CLIENT:
+		return session_set_client(session, &argument->client);
+	case DEBUGD_SDTRIG_ADD:
+		return add_watch(session, &argument->watch);
+	case DEBUGD_SDTRIG_START:
+		return start_watch(xa_load(&session->watches, probe));
+	case DEBUGD_SDTRIG_REMOVE:
+		return remove_watch(xa_load(&session->watches, probe));
+	case DEBUGD_SDTRIG_HART:
+		return harts_describe_one(&argument->hart);
 	default:
 		return -ENOTTY;
 	}
 }
 
-/* Never blocks: poll() is for waiting. */
-static ssize_t device_read(struct file *file, char __user *buffer, size_t size, loff_t *position)
+static int serve(struct session *session, unsigned int request, union argument *argument,
+		 unsigned long value)
 {
-	struct session *session = file->private_data;
-
-	if (size < sizeof(struct debugd_sdtrig_sample))
-		return -EINVAL;
-	guard(mutex)(&session->control);
-	return session_dequeue(session, buffer, size) ?: -EAGAIN;
+	switch (request) {
+	case DEBUGD_SDTRIG_INFO:
+		return describe(session, &argument->info);
+	case DEBUGD_SDTRIG_SET_THREAD:
+		return set_thread(session, &argument->set);
+	case DEBUGD_SDTRIG_TAKE:
+		return take(session, &argument->hit);
+	default:
+		return serve_owner(session, request, argument, value);
+	}
 }
 
+static long device_ioctl(struct file *file, unsigned int request, unsigned long value)
+{
+	const size_t size = _IOC_SIZE(request);
+	void __user *pointer = (void __user *)value;
+	union argument argument;
+	int error;
+
+	if (size > sizeof(argument))
+		return -ENOTTY;
+	memset(&argument, 0, sizeof(argument));
+	if (_IOC_DIR(request) & _IOC_WRITE && copy_from_user(&argument, pointer, size))
+		return -EFAULT;
+	error = serve(file->private_data, request, &argument, value);
+	if (!error && _IOC_DIR(request) & _IOC_READ && copy_to_user(pointer, &argument, size))
+		return -EFAULT;
+	return error;
+}
+
+static int device_open(struct inode *inode, struct file *file)
+{
+	struct session *session;
+	int error;
+
+	if (!capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	session = session_new();
+	if (!session)
+		return -ENOMEM;
+	scoped_guard(mutex, &watches_lock)
+		error = hooks_get();
+	if (error) {
+		session_free(session);
+		return error;
+	}
+	file->private_data = session;
+	return 0;
+}
+
+static int device_release(struct inode *inode, struct file *file)
+{
+	struct session *session = file->private_data;
+	struct watch *watch;
+	unsigned long probe;
+
+	scoped_guard(mutex, &watches_lock) {
+		xa_for_each(&session->watches, probe, watch)
+			remove_watch(watch);
+		threads_forget(session);
+		threads_reload();
+	}
+	/* The first call waits for traps that have not reached the hook yet, and the second for
+	 * threads that are inside a hook. */
+	if (IS_ENABLED(CONFIG_PREEMPTION))
+		synchronize_rcu_tasks();
+	synchronize_rcu_expedited();
+	scoped_guard(mutex, &watches_lock)
+		hooks_put();
+	session_free(session);
+	return 0;
+}
+
+static int device_mmap(struct file *file, struct vm_area_struct *area)
+{
+	return session_map(file->private_data, area);
+}
+
+/* It always seems readable: the worker waits for each wake-up, by epoll's edge-triggered mode. */
 static __poll_t device_poll(struct file *file, poll_table *table)
 {
 	struct session *session = file->private_data;
 
-	poll_wait(file, &session->changed, table);
-	return session_has_sample(session) ? EPOLLIN | EPOLLRDNORM : 0;
+	poll_wait(file, &session->readers, table);
+	return EPOLLIN | EPOLLRDNORM;
 }
 
 static const struct file_operations operations = {
@@ -184,7 +303,7 @@ static const struct file_operations operations = {
 	.open = device_open,
 	.release = device_release,
 	.unlocked_ioctl = device_ioctl,
-	.read = device_read,
+	.mmap = device_mmap,
 	.poll = device_poll,
 };
 
@@ -218,6 +337,5 @@ static void __exit device_stop(void)
 }
 module_exit(device_stop);
 
-MODULE_DESCRIPTION(
-	"User-mode watchpoints and breakpoints through the SBI Debug Triggers extension");
+MODULE_DESCRIPTION("Watchpoints and breakpoints through the SBI Debug Triggers extension");
 MODULE_LICENSE("Dual MIT/GPL");

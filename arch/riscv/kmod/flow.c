@@ -1,28 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
  * Decodes the control flow of RV64GC. User space has a full decoder, but a hit must be stepped
- * over with no tracer to ask: it may be dead, and a whole-machine watch has none.
+ * over with no tracer to ask: it may be dead, and most watches have none.
  */
 #include "arch/riscv/kmod/flow.h"
-
-enum opcode {
-	OP_LOAD = 0x03,
-	OP_LOAD_FP = 0x07,
-	OP_MISC_MEM = 0x0f,
-	OP_STORE = 0x23,
-	OP_STORE_FP = 0x27,
-	OP_AMO = 0x2f,
-	OP_BRANCH = 0x63,
-	OP_JALR = 0x67,
-	OP_JAL = 0x6f,
-	OP_SYSTEM = 0x73,
-};
-
-#define AMO_LR 2
-#define AMO_SC 3
-#define ECALL 0x00000073
-#define EBREAK 0x00100073
-#define C_EBREAK 0x9002
 
 #define REG_A7 17
 #define NR_RT_SIGRETURN 139
@@ -45,32 +26,16 @@ struct control {
 	unsigned int rs1, rs2, condition; /* condition: a branch's funct3 */
 };
 
-static __u32 bits(__u32 insn, unsigned int high, unsigned int low)
+static __u64 value_of(const struct thread_state *thread, unsigned int reg)
 {
-	return insn >> low & ((2U << (high - low)) - 1);
+	return reg ? thread->registers[reg] : 0;
 }
 
-/* Bit `from` of the instruction, as the sign of an immediate at bit `to`. */
-static __u32 sign(__u32 insn, unsigned int from, unsigned int to)
-{
-	return -bits(insn, from, from) << to;
-}
-
-static unsigned int length(__u32 insn)
-{
-	return bits(insn, 1, 0) == 3 ? 4 : 2;
-}
-
-static __u64 value_of(const struct user_state *user, unsigned int reg)
-{
-	return reg ? user->registers[reg] : 0;
-}
-
-bool flow_fetch(const struct user_state *user, __u64 pc, __u32 *insn)
+bool flow_fetch(const struct thread_state *thread, __u64 pc, __u32 *insn)
 {
 	__u16 low, high = 0;
 
-	if (!user->read(pc, &low, 2) || (length(low) == 4 && !user->read(pc + 2, &high, 2)))
+	if (!thread->read(pc, &low, 2) || (length_of(low) == 4 && !thread->read(pc + 2, &high, 2)))
 		return false;
 	*insn = (__u32)high << 16 | low;
 	return true;
@@ -83,7 +48,12 @@ bool flow_is_ebreak(__u32 insn)
 
 static bool is_atomic(__u32 insn, unsigned int operation)
 {
-	return bits(insn, 6, 0) == OP_AMO && bits(insn, 31, 27) == operation;
+	return bits(insn, 6, 0) == OPCODE_AMO && bits(insn, 31, 27) == operation;
+}
+
+bool flow_is_load_reserved(__u32 insn)
+{
+	return is_atomic(insn, AMO_LR);
 }
 
 bool flow_is_store_conditional(__u32 insn)
@@ -104,18 +74,18 @@ static unsigned int compressed_access(__u32 insn)
 
 unsigned int flow_access(__u32 insn)
 {
-	if (length(insn) == 2)
+	if (length_of(insn) == 2)
 		return compressed_access(insn);
 	switch (bits(insn, 6, 0)) {
-	case OP_LOAD:
-	case OP_LOAD_FP:
+	case OPCODE_LOAD:
+	case OPCODE_LOAD_FP:
 		return SDTRIG_LOAD;
-	case OP_STORE:
-	case OP_STORE_FP:
+	case OPCODE_STORE:
+	case OPCODE_STORE_FP:
 		return SDTRIG_STORE;
-	case OP_MISC_MEM: /* of these, cbo.zero changes memory */
+	case OPCODE_MISC_MEM: /* of these, cbo.zero changes memory */
 		return bits(insn, 14, 12) == 2 && bits(insn, 31, 20) == 4 ? SDTRIG_STORE : 0;
-	case OP_AMO:
+	case OPCODE_AMO:
 		if (is_atomic(insn, AMO_LR))
 			return SDTRIG_LOAD;
 		return is_atomic(insn, AMO_SC) ? SDTRIG_STORE : SDTRIG_LOAD | SDTRIG_STORE;
@@ -133,7 +103,7 @@ static struct control compressed_control(__u32 insn)
 		control.kind = KIND_TRAP;
 	} else if (quadrant == 1 && funct3 == 5) {
 		control.kind = KIND_JUMP;
-		control.offset = sign(insn, 12, 11) | bits(insn, 8, 8) << 10 |
+		control.offset = sign_bit(insn, 12, 11) | bits(insn, 8, 8) << 10 |
 				 bits(insn, 10, 9) << 8 | bits(insn, 6, 6) << 7 |
 				 bits(insn, 7, 7) << 6 | bits(insn, 2, 2) << 5 |
 				 bits(insn, 11, 11) << 4 | bits(insn, 5, 3) << 1;
@@ -141,8 +111,9 @@ static struct control compressed_control(__u32 insn)
 		control.kind = KIND_BRANCH;
 		control.rs1 = 8 + bits(insn, 9, 7);
 		control.condition = funct3 - 6;
-		control.offset = sign(insn, 12, 8) | bits(insn, 6, 5) << 6 | bits(insn, 2, 2) << 5 |
-				 bits(insn, 11, 10) << 3 | bits(insn, 4, 3) << 1;
+		control.offset = sign_bit(insn, 12, 8) | bits(insn, 6, 5) << 6 |
+				 bits(insn, 2, 2) << 5 | bits(insn, 11, 10) << 3 |
+				 bits(insn, 4, 3) << 1;
 	} else if (quadrant == 2 && funct3 == 4 && !bits(insn, 6, 2)) {
 		control.kind = KIND_INDIRECT;
 		control.rs1 = bits(insn, 11, 7);
@@ -155,24 +126,24 @@ static struct control control_of(__u32 insn)
 	struct control control = { KIND_PLAIN, 0, bits(insn, 19, 15), bits(insn, 24, 20),
 				   bits(insn, 14, 12) };
 
-	if (length(insn) == 2)
+	if (length_of(insn) == 2)
 		return compressed_control(insn);
 	switch (bits(insn, 6, 0)) {
-	case OP_JAL:
+	case OPCODE_JAL:
 		control.kind = KIND_JUMP;
-		control.offset = sign(insn, 31, 20) | bits(insn, 19, 12) << 12 |
+		control.offset = sign_bit(insn, 31, 20) | bits(insn, 19, 12) << 12 |
 				 bits(insn, 20, 20) << 11 | bits(insn, 30, 21) << 1;
 		break;
-	case OP_BRANCH:
+	case OPCODE_BRANCH:
 		control.kind = KIND_BRANCH;
-		control.offset = sign(insn, 31, 12) | bits(insn, 7, 7) << 11 |
+		control.offset = sign_bit(insn, 31, 12) | bits(insn, 7, 7) << 11 |
 				 bits(insn, 30, 25) << 5 | bits(insn, 11, 8) << 1;
 		break;
-	case OP_JALR:
+	case OPCODE_JALR:
 		control.kind = KIND_INDIRECT;
-		control.offset = sign(insn, 31, 11) | bits(insn, 30, 20);
+		control.offset = sign_bit(insn, 31, 11) | bits(insn, 30, 20);
 		break;
-	case OP_SYSTEM:
+	case OPCODE_SYSTEM:
 		control.kind = control.condition ? KIND_PLAIN : KIND_TRAP;
 		break;
 	default:
@@ -181,31 +152,48 @@ static struct control control_of(__u32 insn)
 	return control;
 }
 
-static bool is_taken(const struct user_state *user, const struct control *branch)
+static bool is_taken(const struct thread_state *thread, const struct control *branch)
 {
-	const __u64 a = value_of(user, branch->rs1), b = value_of(user, branch->rs2);
+	const __u64 a = value_of(thread, branch->rs1), b = value_of(thread, branch->rs2);
 	const unsigned int test = branch->condition >> 1;
 	const bool holds = test == 0 ? a == b : test == 2 ? (__s64)a < (__s64)b : a < b;
 
 	return holds != (branch->condition & 1);
 }
 
-static bool next_pc(const struct user_state *user, __u32 insn, __u64 *next)
+static bool next_pc(const struct thread_state *thread, __u32 insn, __u64 *next)
 {
 	const struct control control = control_of(insn);
-	const __u64 pc = user->registers[0];
+	const __u64 pc = thread->registers[0];
 
-	if (insn == ECALL && value_of(user, REG_A7) == NR_RT_SIGRETURN)
-		return user->read(value_of(user, SDTRIG_REG_SP) + SIGNAL_FRAME_PC, next,
-				  sizeof(*next));
+	if (insn == ECALL && value_of(thread, REG_A7) == NR_RT_SIGRETURN)
+		return thread->read(value_of(thread, SDTRIG_REG_SP) + SIGNAL_FRAME_PC, next,
+				    sizeof(*next));
 	if (control.kind == KIND_INDIRECT)
-		*next = (value_of(user, control.rs1) + control.offset) & ~1ULL;
+		*next = (value_of(thread, control.rs1) + control.offset) & ~1ULL;
 	else if (control.kind == KIND_JUMP ||
-		 (control.kind == KIND_BRANCH && is_taken(user, &control)))
+		 (control.kind == KIND_BRANCH && is_taken(thread, &control)))
 		*next = pc + control.offset;
 	else
-		*next = pc + length(insn);
+		*next = pc + length_of(insn);
 	return true;
+}
+
+bool flow_jump(const struct thread_state *thread, __u32 insn, __u64 *next, unsigned int *link)
+{
+	const struct control control = control_of(insn);
+	const bool is_compressed = length_of(insn) == 2;
+
+	*link = 0;
+	if (control.kind == KIND_PLAIN || control.kind == KIND_TRAP ||
+	    (control.kind == KIND_BRANCH && control.condition >> 1 == 1) ||
+	    (control.kind == KIND_INDIRECT && (is_compressed ? !control.rs1 : control.condition)))
+		return false;
+	if (control.kind == KIND_INDIRECT && is_compressed)
+		*link = bits(insn, 12, 12);
+	else if (control.kind != KIND_BRANCH && !is_compressed)
+		*link = bits(insn, 11, 7);
+	return next_pc(thread, insn, next);
 }
 
 /* The instructions that can follow a load-reserved, which is node 0. */
@@ -231,7 +219,7 @@ static void link_node(struct graph *graph, struct node *from, int distance)
 	from->next[from->next_count++] = i;
 }
 
-static void explore(const struct user_state *user, struct graph *graph)
+static void explore(const struct thread_state *thread, struct graph *graph)
 {
 	unsigned int i;
 
@@ -240,7 +228,7 @@ static void explore(const struct user_state *user, struct graph *graph)
 		struct control control;
 		__u32 insn;
 
-		if (!flow_fetch(user, graph->start + node->offset, &insn) ||
+		if (!flow_fetch(thread, graph->start + node->offset, &insn) ||
 		    (i && is_atomic(insn, AMO_LR)))
 			continue;
 		if (is_atomic(insn, AMO_SC)) {
@@ -253,7 +241,7 @@ static void explore(const struct user_state *user, struct graph *graph)
 			continue;
 		control = control_of(insn);
 		if (control.kind == KIND_PLAIN || control.kind == KIND_BRANCH)
-			link_node(graph, node, length(insn));
+			link_node(graph, node, length_of(insn));
 		if (control.kind == KIND_JUMP || control.kind == KIND_BRANCH)
 			link_node(graph, node, control.offset);
 	}
@@ -318,11 +306,11 @@ static bool add_exits(const struct graph *graph, struct flow *flow)
 	return fits;
 }
 
-static bool follow_sequence(const struct user_state *user, struct flow *flow)
+static bool follow_sequence(const struct thread_state *thread, struct flow *flow)
 {
-	struct graph graph = { .count = 1, .start = user->registers[0] };
+	struct graph graph = { .count = 1, .start = thread->registers[0] };
 
-	explore(user, &graph);
+	explore(thread, &graph);
 	mark_inside(&graph);
 	if (!(graph.inside & 1))
 		return add_exit(flow, graph.start + 4, 0);
@@ -331,26 +319,26 @@ static bool follow_sequence(const struct user_state *user, struct flow *flow)
 	return add_exits(&graph, flow);
 }
 
-bool flow_follow(const struct user_state *user, __u32 insn, struct flow *flow)
+bool flow_follow(const struct thread_state *thread, __u32 insn, struct flow *flow)
 {
 	__u64 next;
 
 	*flow = (struct flow){ 0 };
 	if (is_atomic(insn, AMO_LR))
-		return follow_sequence(user, flow);
-	return insn && next_pc(user, insn, &next) && add_exit(flow, next, 0);
+		return follow_sequence(thread, flow);
+	return insn && next_pc(thread, insn, &next) && add_exit(flow, next, 0);
 }
 
-bool flow_stored(const struct user_state *user, const struct flow_exit *exit)
+bool flow_stored(const struct thread_state *thread, const struct flow_exit *exit)
 {
 	unsigned int result, size;
 	__u64 held = 0;
 	__u32 insn;
 
-	if (!exit->store_pc || !flow_fetch(user, exit->store_pc, &insn))
+	if (!exit->store_pc || !flow_fetch(thread, exit->store_pc, &insn))
 		return false;
 	result = bits(insn, 11, 7);
-	if (value_of(user, result))
+	if (value_of(thread, result))
 		return false;
 	if (result && !exit->shared)
 		return true;
@@ -359,6 +347,6 @@ bool flow_stored(const struct user_state *user, const struct flow_exit *exit)
 	if (result == bits(insn, 19, 15) || result == bits(insn, 24, 20))
 		return true;
 	size = 1U << bits(insn, 13, 12);
-	return user->read(value_of(user, bits(insn, 19, 15)), &held, size) &&
-	       !((held ^ value_of(user, bits(insn, 24, 20))) << (64 - 8 * size));
+	return thread->read(value_of(thread, bits(insn, 19, 15)), &held, size) &&
+	       !((held ^ value_of(thread, bits(insn, 24, 20))) << (64 - 8 * size));
 }

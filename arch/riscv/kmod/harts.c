@@ -1,51 +1,68 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Keeps a struct dbtr for each hart that is online. */
+/* Keeps the state of each hart's triggers, through hotplug and deep sleep. */
 #include "arch/riscv/kmod/harts.h"
 
 #include <asm/sbi.h>
 #include <linux/cpu.h>
+#include <linux/cpu_pm.h>
 #include <linux/cpuhotplug.h>
-#include <linux/gfp.h>
-#include <linux/percpu.h>
+#include <linux/mm.h>
+#include <linux/pid_namespace.h>
+#include <linux/sched.h>
 
-static DEFINE_PER_CPU(struct dbtr, harts);
+struct hart harts[NR_CPUS];
 static atomic64_t failures;
 static int hotplug_state;
 
+/* Not sbi_ecall(), which may have a breakpoint on it, and reads variables for its tracepoints. */
 static long call_firmware(struct dbtr *hart, enum dbtr_function function, u64 first, u64 second)
 {
-	struct sbiret result = sbi_ecall(DBTR_EXTENSION, function, first, second, 0, 0, 0, 0);
+	register long error asm("a0") = first;
+	register long value asm("a1") = second;
+	register long flags asm("a2") = 0;
+	register long function_id asm("a6") = function;
+	register long extension_id asm("a7") = DBTR_EXTENSION;
 
-	return result.error ?: result.value;
+	asm volatile("ecall"
+		     : "+r"(error), "+r"(value)
+		     : "r"(flags), "r"(function_id), "r"(extension_id)
+		     : "memory");
+	return error ?: value;
 }
 
 static int hart_online(unsigned int cpu)
 {
-	struct dbtr *hart = per_cpu_ptr(&harts, cpu);
-	u64 *memory = (u64 *)get_zeroed_page(GFP_KERNEL);
+	struct hart *hart = &harts[cpu];
+	const u64 physical = PFN_PHYS(vmalloc_to_pfn(hart->memory)) + offset_in_page(hart->memory);
 
-	if (!memory)
-		return -ENOMEM;
 	guard(irqsave)();
-	hart->call = call_firmware;
-	hart->memory = memory;
+	hart->dbtr.call = call_firmware;
+	hart->dbtr.memory = hart->memory;
 	/* A hart with no triggers may still come online. What it misses counts as failures. */
-	dbtr_start(hart, __pa(memory));
+	dbtr_start(&hart->dbtr, physical);
+	hart->kernel_generation = 0;
+	hart->is_online = true;
 	return 0;
 }
 
 static int hart_offline(unsigned int cpu)
 {
-	struct dbtr *hart = per_cpu_ptr(&harts, cpu);
-	u64 *memory = hart->memory;
-
-	scoped_guard(irqsave) {
-		dbtr_stop(hart);
-		hart->memory = NULL;
-	}
-	free_page((unsigned long)memory);
+	guard(irqsave)();
+	harts[cpu].is_online = false;
+	dbtr_stop(&harts[cpu].dbtr);
 	return 0;
 }
+
+/* A deep sleep may reset the triggers, and its code runs with another trap vector. Only those for
+ * the kernel are loaded while a hart is idle. */
+static int on_sleep(struct notifier_block *block, unsigned long event, void *unused)
+{
+	if (event == CPU_PM_ENTER || event == CPU_PM_ENTER_FAILED || event == CPU_PM_EXIT)
+		dbtr_enable_kernel(&harts_this()->dbtr, event != CPU_PM_ENTER);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block sleep_notifier = { .notifier_call = on_sleep };
 
 int harts_start(void)
 {
@@ -59,6 +76,7 @@ int harts_start(void)
 					  hart_online, hart_offline);
 	if (hotplug_state < 0)
 		return hotplug_state;
+	cpu_pm_register_notifier(&sleep_notifier);
 	harts_describe(&info);
 	if (info.triggers)
 		return 0;
@@ -68,6 +86,7 @@ int harts_start(void)
 
 void harts_stop(void)
 {
+	cpu_pm_unregister_notifier(&sleep_notifier);
 	cpuhp_remove_state(hotplug_state);
 }
 
@@ -84,7 +103,7 @@ void harts_describe(struct debugd_sdtrig_info *info)
 	};
 	cpus_read_lock();
 	for_each_online_cpu(cpu) {
-		const struct dbtr *hart = per_cpu_ptr(&harts, cpu);
+		const struct dbtr *hart = &harts[cpu].dbtr;
 
 		info->triggers = min(info->triggers, hart->triggers);
 		info->type = min_t(u32, info->type, hart->type);
@@ -97,20 +116,43 @@ void harts_describe(struct debugd_sdtrig_info *info)
 	cpus_read_unlock();
 }
 
-struct dbtr *harts_this(void)
+struct dbtr harts_weakest(void)
 {
-	return this_cpu_ptr(&harts);
+	struct debugd_sdtrig_info info;
+
+	harts_describe(&info);
+	return (struct dbtr){ .triggers = info.triggers,
+			      .methods = info.methods,
+			      .type = info.type };
 }
 
-void harts_load(const struct stepper *stepper)
-{
-	struct dbtr *hart = harts_this();
-	struct dbtr_set set;
+struct inquiry {
+	struct debugd_sdtrig_hart *description;
+	struct pid_namespace *namespace;
+};
 
-	set.count = 0;
-	/* A hart that is coming or going runs no user code. */
-	if (!hart->memory)
-		return;
-	if ((stepper && !stepper_triggers(stepper, hart, &set)) || !dbtr_load(hart, &set))
-		atomic64_inc(&failures);
+static void describe_this(void *context)
+{
+	const struct inquiry *inquiry = context;
+	const struct dbtr *hart = &harts_this()->dbtr;
+
+	inquiry->description->triggers = hart->triggers;
+	inquiry->description->taken = hart->loaded.count;
+	inquiry->description->pid = task_tgid_nr_ns(current, inquiry->namespace);
+}
+
+int harts_describe_one(struct debugd_sdtrig_hart *description)
+{
+	struct inquiry inquiry = { description, task_active_pid_ns(current) };
+
+	for (; description->cpu < nr_cpu_ids; description->cpu++)
+		if (!smp_call_function_single(description->cpu, describe_this, &inquiry, true))
+			return 0;
+	return -ENODATA;
+}
+
+void harts_note_failure(void)
+{
+	atomic64_inc(&failures);
+	harts_this()->kernel_generation = 0;
 }

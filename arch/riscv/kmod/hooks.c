@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
- * Attaches threads.c to an unmodified kernel, for as long as anyone has the device open.
+ * Attaches the module to an unmodified kernel, for as long as anyone has the device open.
  *
  * A trigger raises the same exception as ebreak. No die notifier sees it, and the trap handler
  * cannot be probed. But the handler first offers it to uprobes, and returns to the program if they
@@ -13,7 +13,10 @@
 #include <linux/sched/task_stack.h>
 #include <linux/tracepoint.h>
 
+#include "arch/riscv/kmod/calls.h"
+#include "arch/riscv/kmod/report.h"
 #include "arch/riscv/kmod/threads.h"
+#include "daemon/ipc/capture_limits.h"
 
 #if !defined(CONFIG_KPROBES) || !defined(CONFIG_UPROBES) || !defined(CONFIG_TRACEPOINTS)
 #error "The kernel must have CONFIG_KPROBES and CONFIG_UPROBE_EVENTS"
@@ -21,8 +24,7 @@
 
 struct linux_binprm;
 
-static DEFINE_MUTEX(users_lock);
-static unsigned int users;
+static unsigned int users, call_users;
 
 /* Runs in place of the probed function, as an ordinary call from the trap handler. */
 static int take_trap(struct pt_regs *regs)
@@ -71,7 +73,25 @@ static void on_switch(void *data, bool preempt, struct task_struct *prev, struct
 static void on_signal(void *data, int signal, struct kernel_siginfo *info,
 		      struct k_sigaction *action)
 {
+	struct space *space = space_find(current->mm);
+
 	threads_on_signal();
+	if (space && signal < 32 && CRASH_SIGNALS & BIT(signal) &&
+	    action->sa.sa_handler == SIG_DFL) {
+		const u64 detail = info->si_code <= SI_USER ? info->si_pid : (u64)info->si_addr;
+
+		report_crash(space, &(struct signal_cause){ signal, info->si_code, detail });
+	}
+}
+
+static void on_call_exit(void *data, struct pt_regs *regs, long result)
+{
+	struct space *space;
+
+	guard(rcu)();
+	space = space_find(current->mm);
+	if (space && calls_on_exit(space, regs, result))
+		threads_stop_current();
 }
 
 static void on_exit(void *data, struct task_struct *task)
@@ -86,16 +106,20 @@ static void on_exec(void *data, struct task_struct *task, pid_t old_pid,
 }
 
 /* These tracepoints are not exported, so they are found by name. */
-static struct hook {
+struct hook {
 	const char *name;
 	void *function;
 	struct tracepoint *point;
-} hooks[] = {
+};
+
+static struct hook hooks[] = {
 	{ "sched_switch", on_switch },
 	{ "signal_deliver", on_signal },
 	{ "sched_process_exit", on_exit },
 	{ "sched_process_exec", on_exec },
 };
+
+static struct hook call_hook = { "sys_exit", on_call_exit };
 
 static void match_tracepoint(struct tracepoint *point, void *context)
 {
@@ -105,10 +129,22 @@ static void match_tracepoint(struct tracepoint *point, void *context)
 		hook->point = point;
 }
 
+static int attach_hook(struct hook *hook)
+{
+	if (!hook->point)
+		for_each_kernel_tracepoint(match_tracepoint, hook);
+	return hook->point ? tracepoint_probe_register(hook->point, hook->function, NULL) : -ENOENT;
+}
+
+static void detach_hook(const struct hook *hook)
+{
+	tracepoint_probe_unregister(hook->point, hook->function, NULL);
+}
+
 static void detach(unsigned int count)
 {
 	while (count--)
-		tracepoint_probe_unregister(hooks[count].point, hooks[count].function, NULL);
+		detach_hook(&hooks[count]);
 	unregister_kprobe(&trap_probe);
 }
 
@@ -118,11 +154,7 @@ static int attach(void)
 	unsigned int i;
 
 	for (i = 0; !error && i < ARRAY_SIZE(hooks); i++) {
-		struct hook *hook = &hooks[i];
-
-		for_each_kernel_tracepoint(match_tracepoint, hook);
-		error = hook->point ? tracepoint_probe_register(hook->point, hook->function, NULL) :
-				      -ENOENT;
+		error = attach_hook(&hooks[i]);
 		if (error)
 			detach(i);
 	}
@@ -131,18 +163,31 @@ static int attach(void)
 
 int hooks_get(void)
 {
-	int error;
+	const int error = users ? 0 : attach();
 
-	guard(mutex)(&users_lock);
-	error = users ? 0 : attach();
-	if (!error)
-		users++;
+	users += !error;
 	return error;
 }
 
 void hooks_put(void)
 {
-	guard(mutex)(&users_lock);
-	if (!--users)
-		detach(ARRAY_SIZE(hooks));
+	if (--users)
+		return;
+	/* Without the hooks, nothing would remove the record of a thread that exits. */
+	threads_clear();
+	detach(ARRAY_SIZE(hooks));
+}
+
+int hooks_get_calls(void)
+{
+	const int error = call_users ? 0 : attach_hook(&call_hook);
+
+	call_users += !error;
+	return error;
+}
+
+void hooks_put_calls(void)
+{
+	if (!--call_users)
+		detach_hook(&call_hook);
 }

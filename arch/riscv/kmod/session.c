@@ -1,23 +1,20 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Holds what the threads of one open descriptor share: the turn to step, and the queue of
- * samples. */
+/* Makes the memory that a descriptor shares with a worker, and writes records to its ring. */
 #include "arch/riscv/kmod/session.h"
 
 #include <linux/mm.h>
+#include <linux/pid_namespace.h>
+#include <linux/poll.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
-#include <linux/uaccess.h>
 #include <linux/vmalloc.h>
+#include <uapi/linux/bpf.h>
 
-#include "arch/riscv/sdtrig.h"
-
-/* The wait is bounded, because a tracer may wait for this thread to stop before it takes the hit of
- * the thread that has the turn. */
-#define TURN_PATIENCE HZ
+#define SMALLEST_RING SZ_1M
 
 static void wake(struct irq_work *work)
 {
-	wake_up(&container_of(work, struct session, wake)->changed);
+	wake_up_poll(&container_of(work, struct session, wake)->readers, EPOLLIN | EPOLLRDNORM);
 }
 
 struct session *session_new(void)
@@ -26,130 +23,105 @@ struct session *session_new(void)
 
 	if (!session)
 		return NULL;
-	kref_init(&session->ref);
-	mutex_init(&session->control);
-	init_waitqueue_head(&session->changed);
+	session->owner = get_pid(task_tgid(current));
+	session->namespace = get_pid_ns(task_active_pid_ns(current));
+	session->ring_lock = (arch_spinlock_t)__ARCH_SPIN_LOCK_UNLOCKED;
+	xa_init(&session->watches);
+	init_waitqueue_head(&session->readers);
 	init_irq_work(&session->wake, wake);
-	raw_spin_lock_init(&session->queue_lock);
 	return session;
 }
 
-static void session_free(struct kref *ref)
+void session_free(struct session *session)
 {
-	struct session *session = container_of(ref, struct session, ref);
-
 	irq_work_sync(&session->wake);
-	vfree(session->queue);
+	xa_destroy(&session->watches);
+	put_pid(session->owner);
+	put_pid_ns(session->namespace);
+	vfree(session->shared);
 	kfree(session);
 }
 
-void session_put(struct session *session)
+int session_set_client(struct session *session, const struct debugd_sdtrig_client *client)
 {
-	kref_put(&session->ref, session_free);
+	const u64 table_offset = DEBUGD_SDTRIG_TABLE_OFFSET(PAGE_SIZE, client->ring_size);
+	void *shared;
+
+	if (session->shared || !is_power_of_2(client->ring_size) ||
+	    client->ring_size < SMALLEST_RING || client->ring_size > BPF_RING_SIZE ||
+	    client->pid_depth > MAX_PID_NS_LEVEL)
+		return -EINVAL;
+	shared = vmalloc_user(table_offset + sizeof(*session->table));
+	if (!shared)
+		return -ENOMEM;
+	session->client = *client;
+	session->table = shared + table_offset;
+	/* Pairs with the acquire in session_map(), which takes no lock. */
+	smp_store_release(&session->shared, shared);
+	return 0;
 }
 
-static void announce(struct session *session)
+int session_map(struct session *session, struct vm_area_struct *area)
 {
-	if (wq_has_sleeper(&session->changed))
+	void *shared = smp_load_acquire(&session->shared); /* see session_set_client() */
+
+	return shared ? remap_vmalloc_range(area, shared, area->vm_pgoff) : -ENXIO;
+}
+
+/* A reader's position that makes no sense gives a number above the ring's size. */
+static u64 unread(const struct session *session)
+{
+	/* Pairs with the reader's release: it has finished with the bytes before that position. */
+	return READ_ONCE(session->written) - smp_load_acquire((u64 *)session->shared);
+}
+
+bool session_is_nearly_full(const struct session *session)
+{
+	return unread(session) > session->client.ring_size / 8 * 7;
+}
+
+static u32 *next_header(const struct session *session)
+{
+	return session->shared + 2 * PAGE_SIZE + session->written % session->client.ring_size;
+}
+
+static void publish(struct session *session, u32 size, u32 flags)
+{
+	*next_header(session) = size | flags;
+	WRITE_ONCE(session->written, session->written + BPF_RINGBUF_HDR_SZ + size);
+	/* Pairs with the reader's acquire. */
+	smp_store_release((u64 *)(session->shared + PAGE_SIZE), session->written);
+}
+
+void *session_reserve(struct session *session, u32 size)
+{
+	const u32 ring_size = session->client.ring_size, whole = BPF_RINGBUF_HDR_SZ + size;
+	u32 to_end, skipped;
+
+	arch_spin_lock(&session->ring_lock);
+	/* A record never wraps, so the ring needs to be mapped only once. */
+	to_end = ring_size - session->written % ring_size;
+	skipped = whole > to_end ? to_end : 0;
+	if (unread(session) > ring_size - skipped - whole) {
+		arch_spin_unlock(&session->ring_lock);
+		return NULL;
+	}
+	if (skipped)
+		publish(session, skipped - BPF_RINGBUF_HDR_SZ, BPF_RINGBUF_DISCARD_BIT);
+	return (void *)next_header(session) + BPF_RINGBUF_HDR_SZ;
+}
+
+void session_commit(struct session *session, u32 size)
+{
+	publish(session, size, 0);
+	arch_spin_unlock(&session->ring_lock);
+	/* The reader sets its flag and then looks at the ring once more. */
+	smp_mb();
+	if (take_count(&session->table->reader_sleeps))
 		irq_work_queue(&session->wake);
 }
 
-static bool take_turn(struct session *session)
+void session_wake(struct session *session)
 {
-	struct task_struct *holder = cmpxchg(&session->turn, NULL, current);
-
-	return !holder || holder == current || READ_ONCE(session->closed);
-}
-
-bool session_await_turn(struct session *session)
-{
-	long patience = TURN_PATIENCE;
-	DEFINE_WAIT(wait);
-	bool may_go;
-
-	if (take_turn(session))
-		return true;
-	for (;;) {
-		prepare_to_wait_exclusive(&session->changed, &wait, TASK_INTERRUPTIBLE);
-		may_go = take_turn(session) || !patience;
-		if (may_go || signal_pending(current))
-			break;
-		patience = schedule_timeout(patience);
-	}
-	finish_wait(&session->changed, &wait);
-	/* This thread may have used up a wake-up without taking the turn, so pass it on. */
-	if (!READ_ONCE(session->turn))
-		announce(session);
-	return may_go;
-}
-
-void session_end_turn(struct session *session, struct task_struct *task)
-{
-	if (cmpxchg(&session->turn, task, NULL) == task)
-		announce(session);
-}
-
-int session_make_queue(struct session *session)
-{
-	if (!session->queue)
-		session->queue =
-			vzalloc(array_size(DEBUGD_SDTRIG_QUEUE_LENGTH, sizeof(*session->queue)));
-	return session->queue ? 0 : -ENOMEM;
-}
-
-static u32 copy_stack(u8 *bytes, unsigned long sp)
-{
-	u32 done = 0;
-
-	while (done < DEBUGD_SDTRIG_STACK_SIZE) {
-		const u32 piece = min_t(u32, PAGE_SIZE - offset_in_page(sp + done),
-					DEBUGD_SDTRIG_STACK_SIZE - done);
-
-		if (copy_from_user_nofault(bytes + done, (void __user *)sp + done, piece))
-			break;
-		done += piece;
-	}
-	return done;
-}
-
-void session_enqueue(struct session *session, const struct stepper *stepper)
-{
-	const struct debugd_sdtrig_hit *hit = &stepper->hit;
-	struct debugd_sdtrig_sample *sample;
-
-	guard(raw_spinlock_irqsave)(&session->queue_lock);
-	/* Pairs with the release in session_dequeue(): the reader has finished with the place. */
-	if (session->head - smp_load_acquire(&session->tail) == DEBUGD_SDTRIG_QUEUE_LENGTH) {
-		atomic64_inc(&session->lost);
-		return;
-	}
-	sample = &session->queue[session->head % DEBUGD_SDTRIG_QUEUE_LENGTH];
-	sample->hit = *hit;
-	sample->set.count = stepper->count;
-	memcpy(sample->set.slots, stepper->slots, sizeof(stepper->slots));
-	sample->stack_size = copy_stack(sample->stack, hit->registers[SDTRIG_REG_SP]);
-	/* Pairs with the acquire in session_has_sample(). */
-	smp_store_release(&session->head, session->head + 1);
-	announce(session);
-}
-
-bool session_has_sample(struct session *session)
-{
-	/* Pairs with the release in session_enqueue(). */
-	return smp_load_acquire(&session->head) != session->tail;
-}
-
-ssize_t session_dequeue(struct session *session, char __user *buffer, size_t size)
-{
-	const size_t each = sizeof(*session->queue);
-	size_t done;
-
-	for (done = 0; size - done >= each && session_has_sample(session); done += each) {
-		if (copy_to_user(buffer + done,
-				 &session->queue[session->tail % DEBUGD_SDTRIG_QUEUE_LENGTH], each))
-			return done ?: -EFAULT;
-		/* Pairs with the acquire in session_enqueue(). */
-		smp_store_release(&session->tail, session->tail + 1);
-	}
-	return done;
+	irq_work_queue(&session->wake);
 }

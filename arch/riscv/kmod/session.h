@@ -1,45 +1,50 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Holds what the threads of one open descriptor share: the turn to step, and the queue of samples.
- * Only the thread that has the turn steps over a hit, which keeps hits in order. */
+/* Holds what belongs to one open descriptor: its owner, its client, and the table and ring that it
+ * shares with that client's worker. */
 #ifndef SESSION_H
 #define SESSION_H
 
 #include <linux/irq_work.h>
-#include <linux/kref.h>
-#include <linux/mutex.h>
+#include <linux/mm_types.h>
 #include <linux/wait.h>
+#include <linux/xarray.h>
 
-#include "arch/riscv/kmod/stepper.h"
+#include "arch/riscv/kmod/debugd_sdtrig.h"
+#include "daemon/ipc/shared_maps.h"
 
 struct session {
-	struct kref ref;
-	struct mutex control; /* for read and ioctl */
-	bool restricted, closed;
+	struct pid *owner;
+	struct pid_namespace *namespace; /* the owner's */
+	struct debugd_sdtrig_client client;
+	struct xarray watches; /* by probe */
 	atomic64_t lost;
-	wait_queue_head_t changed;
-	struct irq_work wake; /* the scheduler's hooks cannot wake a thread themselves */
 
-	struct task_struct *turn; /* the one thread that may step over a hit */
-	atomic_t out_of_turn;	  /* how many threads are stepping without the turn */
+	/* The worker can write all of this. It is NULL until the client is set. */
+	void *shared;
+	struct bpf_table *table;
 
-	raw_spinlock_t queue_lock;
-	struct debugd_sdtrig_sample *queue;
-	unsigned int head, tail;
+	arch_spinlock_t ring_lock;
+	u64 written; /* the writer's position; the mapping has only a copy */
+	wait_queue_head_t readers;
+	struct irq_work wake; /* a hook or a trap may not be able to wake a thread itself */
 };
 
 struct session *session_new(void);
-void session_put(struct session *session);
+/* No watch and no thread may refer to it any more. */
+void session_free(struct session *session);
 
-/* Waits for the turn, and may sleep. Returns false if a signal came first. After a long wait it
- * gives up, and returns true. */
-bool session_await_turn(struct session *session);
-void session_end_turn(struct session *session, struct task_struct *task);
+int session_set_client(struct session *session, const struct debugd_sdtrig_client *client);
+int session_map(struct session *session, struct vm_area_struct *area);
 
-int session_make_queue(struct session *session);
-/* Queues the stepper's hit, with its slots and the current thread's stack. */
-void session_enqueue(struct session *session, const struct stepper *stepper);
-bool session_has_sample(struct session *session);
-/* Copies out as many whole samples as there are, and as fit. */
-ssize_t session_dequeue(struct session *session, char __user *buffer, size_t size);
+/* The next three need interrupts off, and the hart's `is_recording` set. */
+bool session_is_nearly_full(const struct session *session);
+/* Returns room for a record, or NULL if the ring is full. session_commit() must follow. The worker
+ * can change those bytes at any time, so they must never be read back. */
+void *session_reserve(struct session *session, u32 size);
+/* `size` is at most what was reserved. */
+void session_commit(struct session *session, u32 size);
+
+/* Has the worker look at the table's alarms. This may be called from any context. */
+void session_wake(struct session *session);
 
 #endif

@@ -93,29 +93,6 @@ static unsigned int nearest_above(const struct stepper *stepper, unsigned int ca
 	return starting_in(stepper, candidates, address, best);
 }
 
-static void note_registers(struct stepper *stepper, const struct user_state *user)
-{
-	unsigned int i;
-
-	for (i = 0; i < SDTRIG_REG_COUNT; i++)
-		stepper->hit.registers[i] = user->registers[i];
-}
-
-static void open_hit(struct stepper *stepper, const struct user_state *user, unsigned int access)
-{
-	stepper->hit = (struct debugd_sdtrig_hit){ .access = access, .known = ~0U };
-	note_registers(stepper, user);
-}
-
-static void read_values(struct stepper *stepper, const struct user_state *user, __u64 *values)
-{
-	unsigned int i;
-
-	for (i = 0; i < stepper->count; i++)
-		if (!user->read(stepper->slots[i].address, &values[i], stepper->slots[i].size))
-			stepper->hit.known &= ~(1U << i);
-}
-
 static int reported_at(const struct stepper *stepper, __u64 pc, __u64 sp)
 {
 	int i;
@@ -126,11 +103,21 @@ static int reported_at(const struct stepper *stepper, __u64 pc, __u64 sp)
 	return -1;
 }
 
+static void forget_report(struct stepper *stepper)
+{
+	const int report = reported_at(stepper, stepper->pc, stepper->hit.registers[SDTRIG_REG_SP]);
+
+	if (report >= 0)
+		stepper->reported[report] = (struct stepper_report){ 0 };
+}
+
 void stepper_set(struct stepper *stepper, const struct debugd_sdtrig_slot *slots,
 		 unsigned int count)
 {
 	unsigned int i;
 
+	if (stepper->state == STEPPER_SUSPENDED)
+		forget_report(stepper);
 	for (i = 0; i < count; i++)
 		stepper->slots[i] = slots[i];
 	stepper->count = count;
@@ -149,16 +136,13 @@ static enum stepper_verdict cancel_step(struct stepper *stepper)
 	return STEPPER_RESUME;
 }
 
-static void forget_report(struct stepper *stepper)
+void stepper_retry(struct stepper *stepper)
 {
-	const int report = reported_at(stepper, stepper->pc, stepper->hit.registers[SDTRIG_REG_SP]);
-
-	if (report >= 0)
-		stepper->reported[report] = (struct stepper_report){ 0 };
+	cancel_step(stepper);
 }
 
 /* The instruction has run. */
-static enum stepper_verdict finish_step(struct stepper *stepper, const struct user_state *user)
+static enum stepper_verdict finish_step(struct stepper *stepper, const struct thread_state *thread)
 {
 	struct debugd_sdtrig_hit *hit = &stepper->hit;
 	unsigned int i;
@@ -168,14 +152,14 @@ static enum stepper_verdict finish_step(struct stepper *stepper, const struct us
 	for (i = 0; i < stepper->flow.exit_count; i++) {
 		const struct flow_exit *exit = &stepper->flow.exits[i];
 
-		if (exit->pc == user->registers[0] && flow_stored(user, exit)) {
+		if (exit->pc == thread->registers[0] && flow_stored(thread, exit)) {
 			hit->access |= SDTRIG_STORE;
-			note_registers(stepper, user);
+			hit_note_registers(hit, thread);
 			hit->registers[0] = exit->store_pc;
 		}
 	}
 	hit->slots &= slots_for(stepper, hit->access);
-	read_values(stepper, user, hit->after);
+	hit_read_values(hit, thread, stepper->slots, stepper->count, hit->after);
 	return hit->slots ? STEPPER_HIT : STEPPER_RESUME;
 }
 
@@ -201,9 +185,9 @@ static bool choose_means(struct stepper *stepper, const struct dbtr *hart)
 	return true;
 }
 
-static enum stepper_verdict suspend(struct stepper *stepper)
+static enum stepper_verdict suspend(struct stepper *stepper, unsigned int slots)
 {
-	forget_report(stepper);
+	stepper->hit.slots = slots;
 	stepper->state = STEPPER_SUSPENDED;
 	stepper->hit.flags |= DEBUGD_SDTRIG_UNSTEPPED;
 	stepper->hit.known = 0;
@@ -214,7 +198,7 @@ static enum stepper_verdict suspend(struct stepper *stepper)
 /* Switches off `slots`, of which the access really touches `hits`, and starts a step unless one is
  * under way. */
 static enum stepper_verdict step(struct stepper *stepper, const struct dbtr *hart,
-				 const struct user_state *user, __u32 insn, unsigned int slots,
+				 const struct thread_state *thread, __u32 insn, unsigned int slots,
 				 unsigned int hits)
 {
 	stepper->lifted |= slots;
@@ -222,43 +206,60 @@ static enum stepper_verdict step(struct stepper *stepper, const struct dbtr *har
 	if (stepper->state == STEPPER_STEPPING)
 		return STEPPER_RESUME;
 
-	read_values(stepper, user, stepper->hit.before);
+	hit_read_values(&stepper->hit, thread, stepper->slots, stepper->count, stepper->hit.before);
 	stepper->state = STEPPER_STEPPING;
-	stepper->pc = user->registers[0];
-	if (!flow_follow(user, insn, &stepper->flow) || !choose_means(stepper, hart))
-		return suspend(stepper);
+	stepper->pc = thread->registers[0];
+	if (!flow_follow(thread, insn, &stepper->flow) || !choose_means(stepper, hart))
+		return suspend(stepper, slots);
 	if (stepper->hunting && hits)
 		stepper->hunting = stepper->flow.sequence ? HUNTING_LOADS : stepper->hunting - 1;
 	return STEPPER_RESUME;
 }
 
+/* Tries to run the instruction here and now, which takes no second trap. */
+static bool interpret(struct stepper *stepper, const struct thread_state *thread, __u32 insn)
+{
+	if (stepper->state != STEPPER_ARMED ||
+	    !interpreter_run(thread, insn, stepper->slots, stepper->count, &stepper->hit))
+		return false;
+	stepper->unexplained_pc = 0;
+	if (stepper->hunting)
+		stepper->hunting =
+			flow_is_load_reserved(insn) ? HUNTING_LOADS : stepper->hunting - 1;
+	return true;
+}
+
 static enum stepper_verdict on_execute(struct stepper *stepper, const struct dbtr *hart,
-				       const struct user_state *user, __u32 insn,
+				       const struct thread_state *thread, __u32 insn,
 				       unsigned int slots)
 {
-	const __u64 pc = user->registers[0], sp = user->registers[SDTRIG_REG_SP];
-	int place = reported_at(stepper, 0, 0);
+	const __u64 pc = thread->registers[0], sp = thread->registers[SDTRIG_REG_SP];
+	int place = reported_at(stepper, pc, sp);
 
-	if (reported_at(stepper, pc, sp) >= 0) {
-		open_hit(stepper, user, flow_access(insn));
-		return step(stepper, hart, user, insn, slots, 0);
+	if (place >= 0 && interpret(stepper, thread, insn)) {
+		stepper->reported[place] = (struct stepper_report){ 0 };
+		return stepper->hit.slots ? STEPPER_HIT : STEPPER_RESUME;
 	}
+	if (place >= 0) {
+		hit_open(&stepper->hit, thread, flow_access(insn));
+		return step(stepper, hart, thread, insn, slots, 0);
+	}
+	place = reported_at(stepper, 0, 0);
 	if (place < 0)
 		place = stepper->next_reported++ % STEPPER_NESTING;
 	stepper->reported[place] = (struct stepper_report){ pc, sp };
-	open_hit(stepper, user, SDTRIG_EXECUTE);
+	hit_open(&stepper->hit, thread, SDTRIG_EXECUTE);
 	stepper->hit.slots = slots;
 	stepper->hit.known = 0;
-	stepper->hit.address = pc;
 	return STEPPER_HIT;
 }
 
 /* One slot is lifted for each trap. If the instruction touches another, it traps again. */
 static enum stepper_verdict on_access(struct stepper *stepper, const struct dbtr *hart,
-				      const struct user_state *user, __u32 insn, __u64 tval)
+				      const struct thread_state *thread, __u32 insn, __u64 tval)
 {
 	const unsigned int armed = slots_for(stepper, SDTRIG_LOAD | SDTRIG_STORE);
-	const __u64 pc = user->registers[0];
+	const __u64 pc = thread->registers[0];
 	unsigned int hits = containing(stepper, armed, tval), slots = hits, flags = 0;
 
 	/* An equal match can be wider than its slot. */
@@ -279,7 +280,7 @@ static enum stepper_verdict on_access(struct stepper *stepper, const struct dbtr
 	}
 	stepper->unexplained_pc = 0;
 	if (stepper->state != STEPPER_STEPPING)
-		open_hit(stepper, user, flow_access(insn));
+		hit_open(&stepper->hit, thread, flow_access(insn));
 	if (flow_is_store_conditional(insn)) {
 		/* The trap has cancelled the reservation, so this store-conditional fails, as it
 		 * would at every retry. Catch the retry at its load-reserved instead, and run the
@@ -287,9 +288,8 @@ static enum stepper_verdict on_access(struct stepper *stepper, const struct dbtr
 		stepper->hunting = HUNTING_LOADS;
 		hits = 0;
 	}
-	stepper->hit.address = stepper->hit.address ?: tval;
 	stepper->hit.flags |= flags;
-	return step(stepper, hart, user, insn, slots, hits);
+	return step(stepper, hart, thread, insn, slots, hits);
 }
 
 /* The step is over. If it was the first one with icount, this records whether icount works. */
@@ -306,9 +306,9 @@ static void judge_icount(const struct stepper *stepper, struct dbtr *hart)
 }
 
 enum stepper_verdict stepper_trap(struct stepper *stepper, struct dbtr *hart,
-				  const struct user_state *user, __u64 tval)
+				  const struct thread_state *thread, __u64 tval)
 {
-	const __u64 pc = user->registers[0];
+	const __u64 pc = thread->registers[0];
 	const bool stale = stepper->stale_trap;
 	unsigned int breakpoints;
 	__u32 insn = 0;
@@ -317,7 +317,7 @@ enum stepper_verdict stepper_trap(struct stepper *stepper, struct dbtr *hart,
 	if (stepper->state == STEPPER_STEPPING) {
 		if (pc != stepper->pc || stepper->flow.exits[0].pc == pc) {
 			judge_icount(stepper, hart);
-			return finish_step(stepper, user);
+			return finish_step(stepper, thread);
 		}
 		/* icount counts traps too: an interrupt, a page fault, another trigger. Whichever
 		 * this was, the count is used up. Go on without it; a trigger that really matched
@@ -330,29 +330,33 @@ enum stepper_verdict stepper_trap(struct stepper *stepper, struct dbtr *hart,
 	}
 
 	/* Code that cannot be read is left to the tracer to step. */
-	flow_fetch(user, pc, &insn);
+	flow_fetch(thread, pc, &insn);
 	breakpoints = stepper_breaks_at(stepper, pc);
 	if (breakpoints)
-		return on_execute(stepper, hart, user, insn, breakpoints);
+		return on_execute(stepper, hart, thread, insn, breakpoints);
 	if (stale && !flow_is_ebreak(insn))
 		return STEPPER_RESUME;
 	if (flow_is_ebreak(insn) || (!insn && (!tval || tval == pc))) {
 		if (stepper->state == STEPPER_STEPPING)
-			finish_step(stepper, user);
+			finish_step(stepper, thread);
 		return STEPPER_FOREIGN;
 	}
 	/* A tval of the pc is from an ebreak that has been taken out since. */
-	if (tval == pc || (insn && !flow_access(insn)))
+	if (tval == pc)
 		return STEPPER_RESUME;
-	return on_access(stepper, hart, user, insn, tval);
+	if (flow_access(insn) && interpret(stepper, thread, insn))
+		return stepper->hit.slots ? STEPPER_HIT : STEPPER_RESUME;
+	/* An instruction that makes no access may still match: cbo.clean, cbo.flush and cbo.inval
+	 * do so as stores. It is stepped, and is no hit. */
+	return on_access(stepper, hart, thread, insn, tval);
 }
 
-enum stepper_verdict stepper_interrupt(struct stepper *stepper, const struct user_state *user)
+enum stepper_verdict stepper_interrupt(struct stepper *stepper, const struct thread_state *thread)
 {
 	if (stepper->state != STEPPER_STEPPING)
 		return STEPPER_RESUME;
 	/* The step's own trap may have been taken, and not have reached us yet. */
 	stepper->stale_trap = true;
-	return user->registers[0] == stepper->pc ? cancel_step(stepper) :
-						   finish_step(stepper, user);
+	return thread->registers[0] == stepper->pc ? cancel_step(stepper) :
+						     finish_step(stepper, thread);
 }

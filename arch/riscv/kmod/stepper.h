@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Gets one thread past its triggers. A trigger fires before its instruction, and would fire again
- * on resuming. So at each hit the slot is switched off ("lifted"), the instruction runs up to a
- * second trap, and the slot is switched on again. */
+/* Gets one user-mode thread past its triggers. A trigger fires before its instruction, and would
+ * fire again on resuming. So the instruction is interpreted. Where that cannot be done, the slot is
+ * switched off ("lifted"), the instruction runs up to a second trap, and the slot is switched on
+ * again. */
 #ifndef STEPPER_H
 #define STEPPER_H
 
 #include "arch/riscv/kmod/dbtr.h"
-#include "arch/riscv/kmod/flow.h"
+#include "arch/riscv/kmod/interpreter.h"
 
 #define STEPPER_NESTING 4
 
@@ -18,7 +19,7 @@ enum stepper_state {
 
 enum stepper_verdict {
 	STEPPER_RESUME,
-	STEPPER_HIT,	 /* `hit` is complete, but for the thread's identity and the time */
+	STEPPER_HIT,	 /* `hit` is complete */
 	STEPPER_FOREIGN, /* a real ebreak, which is left to the kernel */
 };
 
@@ -50,6 +51,9 @@ struct stepper {
 void stepper_set(struct stepper *stepper, const struct debugd_sdtrig_slot *slots,
 		 unsigned int count);
 
+/* Switches the slots on again after a DEBUGD_SDTRIG_UNSTEPPED hit that nobody will step. */
+void stepper_retry(struct stepper *stepper);
+
 /* Finds the triggers that the hart must hold while the thread runs. The other calls change them.
  * Returns false if the hart cannot hold them. */
 bool stepper_triggers(const struct stepper *stepper, const struct dbtr *hart, struct dbtr_set *set);
@@ -59,10 +63,10 @@ unsigned int stepper_breaks_at(const struct stepper *stepper, __u64 pc);
 
 /* The thread has taken a breakpoint exception, with `tval`. */
 enum stepper_verdict stepper_trap(struct stepper *stepper, struct dbtr *hart,
-				  const struct user_state *user, __u64 tval);
+				  const struct thread_state *thread, __u64 tval);
 
 /* Call it when the thread will not resume at its pc at once: it is switched out, takes a signal, or
  * ends. */
-enum stepper_verdict stepper_interrupt(struct stepper *stepper, const struct user_state *user);
+enum stepper_verdict stepper_interrupt(struct stepper *stepper, const struct thread_state *thread);
 
 #endif

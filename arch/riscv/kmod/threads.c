@@ -1,44 +1,65 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Keeps the slots of each watched thread, and acts on its traps, signals, switches and exit.
+/*
+ * Gives each user-mode thread its triggers, and acts on its traps, signals, switches and exit.
  *
- * Locks nest in this order: the run queue's or the signal lock, table_lock, a thread's lock, the
- * sample queue's lock. */
+ * A thread gets a record at its first trap, or when a tracer gives it slots. A step ends or is
+ * given up whenever its thread leaves the hart, so slots change only between steps.
+ *
+ * Locks nest in this order: the run queue's or the signal lock, table_lock, a space's lock, a
+ * ring's lock.
+ */
 #include "arch/riscv/kmod/threads.h"
 
-#include <linux/hashtable.h>
 #include <linux/pagemap.h>
-#include <linux/ptrace.h>
-#include <linux/sched/signal.h>
 #include <linux/sched/task_stack.h>
 #include <linux/slab.h>
-#include <linux/uaccess.h>
 
 #include "arch/riscv/kmod/harts.h"
+#include "arch/riscv/kmod/memory.h"
+#include "arch/riscv/kmod/report.h"
+#include "arch/riscv/kmod/stepper.h"
+#include "arch/riscv/kmod/supervisor.h"
 
-#define STATUS_EXECUTABLE_IS_READABLE BIT(19) /* sstatus.MXR */
+/* The wait is bounded, because a tracer may wait for this thread to stop before it takes the hit of
+ * the thread that has the turn. */
+#define TURN_PATIENCE HZ
 
-enum delivery {
-	DELIVER_STOP,	/* the thread stops for its tracer */
-	DELIVER_KEEP,	/* it watches itself: the last hit is kept */
-	DELIVER_SAMPLE, /* it met the machine's slots */
-};
+#ifndef _TIF_RSEQ
+#define _TIF_RSEQ _TIF_NOTIFY_RESUME
+#endif
 
 struct thread {
 	struct hlist_node node;
 	struct rcu_head rcu;
-	struct task_struct *task; /* no reference: its exit removes the entry */
-	struct session *session;
-	enum delivery delivery;
+	struct task_struct *task; /* no reference: its exit removes the record */
+	struct space *space;
 
-	raw_spinlock_t lock;
+	/* Its own slots, which come first among the stepper's, and the hit on those. */
+	struct session *session;
+	struct debugd_sdtrig_set own;
+	bool is_traced; /* if not, it has set them itself, and does not stop */
+	bool has_hit;
+	struct debugd_sdtrig_hit hit;
+
+	u64 generation; /* of the watches that the stepper's slots are from */
 	struct stepper stepper;
-	bool has_hit, stop_requested, out_of_turn;
+	bool is_stepping, needs_stop, is_held;
+	/* The space's count at the start of this access, or 0 if another was under way then. */
+	u64 traps;
 };
 
 static DEFINE_RAW_SPINLOCK(table_lock);
 static DEFINE_HASHTABLE(table, 10);
-/* Stands for every thread that has no entry. One gets a copy at its first trap. */
-static struct thread __rcu *machine;
+
+static DECLARE_WAIT_QUEUE_HEAD(turn_waiters);
+
+static void wake_turn_waiters(struct irq_work *work)
+{
+	wake_up_all(&turn_waiters);
+}
+
+/* The scheduler's hook cannot wake a thread itself. */
+static DEFINE_IRQ_WORK(turn_ended, wake_turn_waiters);
 
 static struct thread *find(const struct task_struct *task)
 {
@@ -50,422 +71,575 @@ static struct thread *find(const struct task_struct *task)
 	return NULL;
 }
 
-static struct thread *find_or_machine(const struct task_struct *task)
+/* Adds the slots of the watches that cover the task. */
+static void collect(const struct task_struct *task, struct debugd_sdtrig_set *set)
 {
-	return find(task) ?: task->flags & PF_KTHREAD ? NULL : rcu_dereference_raw(machine);
+	const struct space *space;
+
+	if (!task->mm || task->flags & PF_KTHREAD)
+		return;
+	space = space_find(task->mm);
+	watches_collect(&machine_watches, task, set);
+	if (space)
+		watches_collect(&space->watches, task, set);
 }
 
-static bool read_user(u64 address, void *buffer, unsigned int size)
+static void update_slots(struct thread *thread)
 {
-	const unsigned long cause = current->thread.bad_cause;
-	bool done;
+	struct debugd_sdtrig_set set = thread->own;
 
-	if (!copy_from_user_nofault(buffer, u64_to_user_ptr(address), size))
-		return true;
-	/* Code may be execute-only, as a uprobe's copy of its instruction is. */
-	guard(irqsave)();
-	csr_set(CSR_STATUS, STATUS_EXECUTABLE_IS_READABLE);
-	done = !copy_from_user_nofault(buffer, u64_to_user_ptr(address), size);
-	csr_clear(CSR_STATUS, STATUS_EXECUTABLE_IS_READABLE);
-	/* Uprobes would take our fault for the instruction's, and run it again. */
-	current->thread.bad_cause = cause;
-	return done;
+	thread->generation = watches_generation();
+	collect(thread->task, &set);
+	stepper_set(&thread->stepper, set.slots, set.count);
 }
 
-static bool is_in_uprobe(const struct task_struct *task)
+static void end_turn(struct thread *thread)
 {
-	return task->utask && task->utask->active_uprobe;
+	struct space *space = thread->space;
+
+	if (space->turn != thread->task)
+		return;
+	space->turn = NULL;
+	if (space->has_waiters)
+		irq_work_queue(&turn_ended);
+	space->has_waiters = false;
 }
 
-static struct user_state state_of(const struct pt_regs *regs)
+static void keep_own_hit(struct thread *thread, const struct debugd_sdtrig_hit *hit)
 {
-	return (struct user_state){ (const u64 *)regs, read_user };
+	unsigned int i, slots = 0;
+
+	/* A slot that is shared with a watch may fire for more kinds of access. */
+	for (i = 0; i < thread->own.count; i++)
+		if (thread->own.slots[i].access & hit->access)
+			slots |= hit->slots & BIT(i);
+	if (!slots && !(hit->flags & DEBUGD_SDTRIG_UNSTEPPED))
+		return;
+	thread->hit = *hit;
+	thread->hit.slots = slots;
+	thread->has_hit = true;
+	thread->needs_stop |= thread->is_traced;
 }
 
-static void complete_hit(struct thread *thread)
+static void pass_on_unstepped(struct thread *thread)
 {
-	struct debugd_sdtrig_hit *hit = &thread->stepper.hit;
+	struct stepper *stepper = &thread->stepper;
+	const struct debugd_sdtrig_hit *hit = &stepper->hit;
 
-	hit->tid = task_pid_nr(current);
-	hit->pid = task_tgid_nr(current);
-	hit->cpu = smp_processor_id();
-	hit->time = ktime_get_mono_fast_ns();
-	memcpy(hit->comm, current->comm, sizeof(hit->comm));
+	report_unstepped(&machine_watches, stepper->slots, stepper->count, hit);
+	thread->is_held =
+		report_unstepped(&thread->space->watches, stepper->slots, stepper->count, hit);
+	if (!thread->is_held && thread->is_traced)
+		keep_own_hit(thread, hit);
+	else
+		stepper_retry(stepper);
+}
+
+static void pass_on_hit(struct thread *thread)
+{
+	struct stepper *stepper = &thread->stepper;
+	struct debugd_sdtrig_hit *hit = &stepper->hit;
+	struct space *space = thread->space;
+
+	/* Its exec or exit is under way, and the hook for that is still to come. */
+	if (current->mm != space->mm)
+		return;
+	if (hit->flags & DEBUGD_SDTRIG_UNSTEPPED) {
+		pass_on_unstepped(thread);
+		return;
+	}
+	if (thread->traps != space->traps)
+		hit->flags |= DEBUGD_SDTRIG_RACED;
 	/* A uprobe runs a copy of its instruction. */
 	if (is_in_uprobe(current))
 		hit->registers[0] = current->utask->vaddr;
-	if (thread->delivery == DELIVER_SAMPLE) {
-		/* Whole-machine hits take no turns. Each process has its own bytes at the address,
-		 * so another stepping thread is no sign of a race. */
-		hit->flags &= ~DEBUGD_SDTRIG_RACED;
-		hit->flags |= get_nr_threads(current) > 1 ? DEBUGD_SDTRIG_RACED : 0;
-		session_enqueue(thread->session, &thread->stepper);
-	} else {
-		thread->has_hit = true;
-		thread->stop_requested = thread->delivery == DELIVER_KEEP;
-	}
+	report_hit(&machine_watches, stepper->slots, stepper->count, hit);
+	thread->needs_stop |= report_hit(&space->watches, stepper->slots, stepper->count, hit);
+	keep_own_hit(thread, hit);
 }
 
-/* Acts on the stepper's verdict: takes or gives up the turn, and delivers a hit. A hit is always
+/* Acts on the stepper's verdict: passes a hit on, and takes or gives up the turn. A hit is always
  * the current thread's. */
 static void settle(struct thread *thread, enum stepper_verdict verdict)
 {
-	struct session *session = thread->session;
-	struct stepper *stepper = &thread->stepper;
-	const bool stepping = stepper->state == STEPPER_STEPPING;
-	/* A sequence that spins may be waiting for another thread's write. */
-	const bool out_of_turn =
-		stepping && (stepper->flow.spins || READ_ONCE(session->turn) != thread->task);
+	const struct stepper *stepper = &thread->stepper;
+	struct space *space = thread->space;
+	bool is_stepping;
 
 	if (verdict == STEPPER_HIT)
-		complete_hit(thread);
-	if (out_of_turn != thread->out_of_turn)
-		atomic_add(out_of_turn ? 1 : -1, &session->out_of_turn);
-	thread->out_of_turn = out_of_turn;
-	if (stepping && atomic_read(&session->out_of_turn))
-		stepper->hit.flags |= DEBUGD_SDTRIG_RACED;
-	if (out_of_turn || !(stepping || thread->has_hit))
-		session_end_turn(session, thread->task);
+		pass_on_hit(thread);
+	is_stepping = stepper->state == STEPPER_STEPPING;
+	space->stepping += is_stepping - thread->is_stepping;
+	thread->is_stepping = is_stepping;
+	/* A sequence that spins may be waiting for another thread's write. */
+	if ((is_stepping && !stepper->flow.spins) || (thread->has_hit && thread->is_traced))
+		space->turn = space->turn ?: thread->task;
+	else
+		end_turn(thread);
 }
 
-static void replace_slots(struct thread *thread, const struct debugd_sdtrig_slot *slots,
-			  unsigned int count)
+/* A step that is under way goes on with the slots that it has. */
+static void replace_own(struct thread *thread, struct session *session,
+			const struct debugd_sdtrig_set *set)
 {
-	if (thread->has_hit && thread->delivery == DELIVER_STOP)
+	if (thread->has_hit && thread->is_traced)
 		atomic64_inc(&thread->session->lost);
 	thread->has_hit = false;
-	stepper_set(&thread->stepper, slots, count);
+	thread->own.count = 0;
+	if (set)
+		thread->own = *set;
+	thread->session = thread->own.count ? session : NULL;
+	thread->is_traced = thread->own.count && thread->task != current;
+	thread->generation = 0;
+	if (thread->stepper.state == STEPPER_STEPPING)
+		return;
+	update_slots(thread);
 	settle(thread, STEPPER_RESUME);
 }
 
-static bool needs_stop(const struct thread *thread)
+static void bring_up_to_date(struct thread *thread)
 {
-	return thread->has_hit && !thread->stop_requested;
+	if (thread->is_traced && !(READ_ONCE(thread->task->ptrace) & PT_SEIZED))
+		replace_own(thread, NULL, NULL);
+	if (thread->stepper.state == STEPPER_ARMED && thread->generation != watches_generation())
+		update_slots(thread);
 }
 
 /* What PTRACE_INTERRUPT does. Detaching undoes it, under the signal lock that the caller holds. */
-static void request_stop(struct thread *thread)
+static void request_stop(struct task_struct *task)
 {
-	struct task_struct *task = thread->task;
-
-	if (!needs_stop(thread) || !(task->ptrace & PT_SEIZED) || task->flags & PF_EXITING)
+	if (!(task->ptrace & PT_SEIZED) || task->flags & PF_EXITING)
 		return;
-	thread->stop_requested = true;
 	task->jobctl |= JOBCTL_TRAP_STOP;
 	/* A signal could make a uprobe start again. It looks for one when it has finished. */
 	if (!is_in_uprobe(task))
 		set_tsk_thread_flag(task, TIF_SIGPENDING);
 }
 
-static void drop_if_untraced(struct thread *thread)
+void threads_stop_current(void)
 {
-	if (thread->delivery == DELIVER_STOP && !(READ_ONCE(thread->task->ptrace) & PT_SEIZED))
-		replace_slots(thread, NULL, 0);
+	guard(spinlock_irqsave)(&current->sighand->siglock);
+	request_stop(current);
 }
 
-/* With table_lock held. */
-static void remove(struct thread *thread)
+static bool take_stop(struct thread *thread)
 {
-	hash_del_rcu(&thread->node);
-	scoped_guard(raw_spinlock, &thread->lock)
-		replace_slots(thread, NULL, 0);
-	kfree_rcu(thread, rcu);
+	const bool needs_stop = thread->needs_stop;
+
+	thread->needs_stop = false;
+	return needs_stop;
 }
 
-static struct thread *thread_new(struct session *session, struct task_struct *task,
-				 enum delivery delivery)
+/* Where the signal lock can only be tried, the next switch tries again. */
+static void try_to_request_stop(struct thread *thread)
 {
-	struct thread *thread = kzalloc(sizeof(*thread), GFP_KERNEL_ACCOUNT);
+	struct task_struct *task = thread->task;
 
-	if (!thread)
-		return NULL;
-	thread->task = task;
-	thread->session = session;
-	thread->delivery = delivery;
-	raw_spin_lock_init(&thread->lock);
-	return thread;
+	if (!thread->needs_stop)
+		return;
+	if (task_is_traced(task)) {
+		thread->needs_stop = false;
+	} else if (spin_trylock(&task->sighand->siglock)) {
+		thread->needs_stop = false;
+		request_stop(task);
+		spin_unlock(&task->sighand->siglock);
+	}
+}
+
+static void load_triggers(const struct task_struct *task, const struct dbtr_set *triggers,
+			  bool fits)
+{
+	struct hart *hart = harts_this();
+	struct space *space;
+
+	/* A hart that is coming or going runs no user code. */
+	if (!hart->is_online || (fits && dbtr_load(&hart->dbtr, triggers)))
+		return;
+	harts_note_failure();
+	space = space_find(task->mm);
+	report_loss(&kernel_watches, task);
+	report_loss(&machine_watches, task);
+	if (space)
+		report_loss(&space->watches, task);
+}
+
+/* With the space's lock held. */
+static void load_thread(struct thread *thread)
+{
+	struct dbtr_set triggers;
+
+	bring_up_to_date(thread);
+	load_triggers(thread->task, &triggers,
+		      stepper_triggers(&thread->stepper, &harts_this()->dbtr, &triggers));
 }
 
 /* With interrupts off. */
 static void load(struct task_struct *task)
 {
-	struct thread *thread = find_or_machine(task);
+	struct thread *thread = find(task);
+	struct debugd_sdtrig_set set;
+	struct dbtr_set triggers;
+	bool fits = true;
+	unsigned int i;
 
-	if (!thread) {
-		harts_load(NULL);
+	if (thread) {
+		guard(raw_spinlock)(&thread->space->lock);
+		try_to_request_stop(thread);
+		load_thread(thread);
 		return;
 	}
-	guard(raw_spinlock)(&thread->lock);
-	harts_load(&thread->stepper);
+	set.count = 0;
+	triggers.count = 0;
+	collect(task, &set);
+	for (i = 0; i < set.count; i++)
+		fits &= dbtr_add_slot(&harts_this()->dbtr, &triggers, &set.slots[i]);
+	load_triggers(task, &triggers, fits);
 }
 
-static void load_current(void *unused)
+/* The current thread may not go on from where it is. */
+static void interrupt(struct thread *thread)
+{
+	const struct thread_state user = user_state(current_pt_regs());
+
+	settle(thread, stepper_interrupt(&thread->stepper, &user));
+}
+
+void threads_on_switch(struct task_struct *next)
+{
+	static const struct dbtr_set none;
+	struct thread *thread = find(current);
+
+	if (thread) {
+		guard(raw_spinlock)(&thread->space->lock);
+		interrupt(thread);
+		try_to_request_stop(thread);
+	}
+	if (supervisor_is_outdated(next)) {
+		/* A step may have taken triggers that the kernel's watches need now. */
+		load_triggers(current, &none, true);
+		supervisor_load();
+	}
+	load(next);
+}
+
+static void reload_this_hart(void *unused)
 {
 	guard(irqsave)();
-	load(current);
+	threads_on_switch(current);
+}
+
+void threads_reload(void)
+{
+	on_each_cpu(reload_this_hart, NULL, true);
+}
+
+static bool is_watched(const struct task_struct *task)
+{
+	struct debugd_sdtrig_set set;
+
+	set.count = 0;
+	collect(task, &set);
+	return set.count;
+}
+
+/* Gives the task a record, unless it has one. It may sleep, and without the device's lock the last
+ * watch and the hooks may go meanwhile. */
+static int add_thread(struct task_struct *task, struct mm_struct *mm, bool has_device_lock)
+{
+	struct thread *fresh __free(kfree) = kzalloc(sizeof(*fresh), GFP_KERNEL_ACCOUNT);
+	struct space *space = fresh ? space_get(mm) : NULL;
+	int error = 0;
+
+	if (!space)
+		return -ENOMEM;
+	fresh->task = task;
+	fresh->space = space;
+	scoped_guard(raw_spinlock_irq, &table_lock) {
+		/* It may be past the hook that would remove the record. */
+		if (task->flags & PF_EXITING || task->mm != mm) {
+			error = -ESRCH;
+		} else if (!find(task) && (has_device_lock || is_watched(task))) {
+			hash_add_rcu(table, &no_free_ptr(fresh)->node, (unsigned long)task);
+			return 0;
+		}
+	}
+	space_put(space);
+	return error;
+}
+
+/* Takes the record out of the table, under table_lock. free_thread() follows, without it. */
+static void unlink_thread(struct thread *thread)
+{
+	hash_del_rcu(&thread->node);
+	guard(raw_spinlock)(&thread->space->lock);
+	stepper_retry(&thread->stepper);
+	replace_own(thread, NULL, NULL);
+}
+
+static void free_thread(struct thread *thread)
+{
+	space_put(thread->space);
+	kfree_rcu(thread, rcu);
+}
+
+static int set_own(struct session *session, struct task_struct *task,
+		   const struct debugd_sdtrig_set *set, const struct dbtr *weakest)
+{
+	struct thread *thread;
+
+	guard(raw_spinlock_irq)(&table_lock);
+	thread = find(task);
+	if (!thread)
+		return set->count ? -ESRCH : 0;
+	if (!watches_fit(weakest, thread->space, task_pid(task), set, NULL))
+		return -ENOSPC;
+	guard(raw_spinlock)(&thread->space->lock);
+	bring_up_to_date(thread);
+	if (thread->session && thread->session != session)
+		return -EBUSY;
+	replace_own(thread, session, set);
+	if (task == current)
+		load_thread(thread);
+	return 0;
 }
 
 int threads_set(struct session *session, struct task_struct *task,
 		const struct debugd_sdtrig_set *set)
 {
-	struct thread *fresh __free(kfree) =
-		thread_new(session, task, task == current ? DELIVER_KEEP : DELIVER_STOP);
-	struct thread *thread;
+	const struct dbtr weakest = harts_weakest();
+	struct mm_struct *mm = get_task_mm(task);
+	int error;
 
-	if (!fresh)
-		return -ENOMEM;
-	guard(raw_spinlock_irq)(&table_lock);
-	thread = find(task);
-	/* It may be past the hook that would remove the entry. */
-	if (task->flags & PF_EXITING)
+	if (!mm)
 		return -ESRCH;
-	if (rcu_access_pointer(machine) ||
-	    (thread && thread->session != session && thread->stepper.count))
-		return -EBUSY;
-	if (thread && (thread->session != session || !set->count)) {
-		remove(thread);
-		thread = NULL;
-	}
-	if (!thread && set->count) {
-		thread = no_free_ptr(fresh);
-		hash_add_rcu(table, &thread->node, (unsigned long)task);
-	}
-	if (thread) {
-		guard(raw_spinlock)(&thread->lock);
-		replace_slots(thread, set->slots, set->count);
-	}
-	if (task == current)
-		load(task);
-	return 0;
+	error = set->count ? add_thread(task, mm, true) : 0;
+	mmput(mm);
+	return error ?: set_own(session, task, set, &weakest);
 }
 
 int threads_take(struct session *session, struct task_struct *task, struct debugd_sdtrig_hit *hit)
 {
 	struct thread *thread;
 
-	guard(rcu)();
+	guard(irq)();
 	thread = find(task);
-	if (!thread || thread->session != session)
+	if (!thread)
 		return -ENODATA;
-	guard(raw_spinlock_irq)(&thread->lock);
-	if (!thread->has_hit)
+	guard(raw_spinlock)(&thread->space->lock);
+	if (thread->session != session || !thread->has_hit)
 		return -ENODATA;
-	*hit = thread->stepper.hit;
+	*hit = thread->hit;
 	thread->has_hit = false;
 	settle(thread, STEPPER_RESUME);
 	return 0;
 }
 
-/* Removes the session's entries, and makes `fresh` the machine's slots if they are its own. */
-static int replace_all(struct session *session, struct thread *fresh)
+bool threads_have_room(const struct watch *watch)
 {
-	struct thread *old, *thread;
-	struct hlist_node *next;
+	const struct dbtr weakest = harts_weakest();
+	const struct thread *thread;
 	unsigned int bucket;
 
-	scoped_guard(raw_spinlock_irq, &table_lock) {
-		old = rcu_dereference_protected(machine, lockdep_is_held(&table_lock));
-		if (old && old->session != session)
-			return fresh ? -EBUSY : 0;
-		hash_for_each(table, bucket, thread, node)
-			if (fresh && thread->session != session)
-				return -EBUSY;
-		hash_for_each_safe(table, bucket, next, thread, node) {
-			if (thread->session != session)
-				continue;
-			/* Its instruction may have run, on bytes that stay watched. */
-			if (fresh && READ_ONCE(thread->stepper.state) == STEPPER_STEPPING)
-				atomic64_inc(&session->lost);
-			remove(thread);
-		}
-		rcu_assign_pointer(machine, fresh);
+	guard(rcu)();
+	hash_for_each_rcu(table, bucket, thread, node)
+		if (thread->own.count && !watches_fit(&weakest, thread->space,
+						      task_pid(thread->task), &thread->own, watch))
+			return false;
+	return true;
+}
+
+void threads_forget(const struct session *session)
+{
+	struct thread *thread;
+	unsigned int bucket;
+
+	guard(raw_spinlock_irq)(&table_lock);
+	hash_for_each(table, bucket, thread, node) {
+		guard(raw_spinlock)(&thread->space->lock);
+		if (thread->session == session)
+			replace_own(thread, NULL, NULL);
 	}
-	on_each_cpu(load_current, NULL, true);
-	if (old)
-		kfree_rcu(old, rcu);
-	return 0;
 }
 
-int threads_set_machine(struct session *session, const struct debugd_sdtrig_set *set)
+static struct thread *unlink_first(struct hlist_head *bucket)
 {
-	struct thread *fresh;
-	int error;
+	struct thread *thread;
 
-	if (!set->count)
-		return replace_all(session, NULL);
-	fresh = thread_new(session, NULL, DELIVER_SAMPLE);
-	if (!fresh)
-		return -ENOMEM;
-	stepper_set(&fresh->stepper, set->slots, set->count);
-	error = session_make_queue(session) ?: replace_all(session, fresh);
-	if (error)
-		kfree(fresh);
-	return error;
+	guard(raw_spinlock_irq)(&table_lock);
+	thread = hlist_entry_safe(bucket->first, struct thread, node);
+	if (thread)
+		unlink_thread(thread);
+	return thread;
 }
 
-void threads_forget(struct session *session)
+void threads_clear(void)
 {
-	replace_all(session, NULL);
-	WRITE_ONCE(session->closed, true);
-	wake_up_all(&session->changed);
-	/* The first call waits for traps that have not reached the hook yet, and the second for
-	 * threads that are inside it. */
-	if (IS_ENABLED(CONFIG_PREEMPTION))
-		synchronize_rcu_tasks();
-	synchronize_rcu_expedited();
+	struct thread *thread;
+	unsigned int bucket;
+
+	for (bucket = 0; bucket < HASH_SIZE(table); bucket++)
+		while (!hlist_empty(&table[bucket]) && (thread = unlink_first(&table[bucket])))
+			free_thread(thread);
+	irq_work_sync(&turn_ended);
 }
 
-bool threads_may_own_trap(const struct pt_regs *regs)
+bool threads_may_own_trap(struct pt_regs *regs)
 {
-	const struct user_state user = state_of(regs);
-	const struct thread *thread = find_or_machine(current);
+	const struct thread_state user = user_state(regs);
+	const struct thread *thread;
+	struct debugd_sdtrig_set set;
 	u32 insn;
 
 	if (!flow_fetch(&user, regs->epc, &insn) || !flow_is_ebreak(insn))
 		return true;
-	return thread && (thread->stepper.state == STEPPER_STEPPING ||
-			  stepper_breaks_at(&thread->stepper, regs->epc));
+	thread = find(current);
+	if (thread)
+		return thread->is_stepping || stepper_breaks_at(&thread->stepper, regs->epc);
+	set.count = 0;
+	collect(current, &set);
+	return slots_breaking_at(set.slots, set.count, regs->epc);
 }
 
 /* A trigger fires ahead of the page fault that would bring in the code, or the old value. */
-static void fault_in(const struct pt_regs *regs)
+static void fault_in(struct pt_regs *regs)
 {
-	const struct user_state user = state_of(regs);
+	const struct thread_state user = user_state(regs);
 	u32 insn;
 
 	if (!flow_fetch(&user, regs->epc, &insn))
 		fault_in_readable((void __user *)regs->epc, sizeof(insn));
-	if (regs->badaddr && !read_user(regs->badaddr, &insn, 1))
+	if (regs->badaddr && !user.read(regs->badaddr, &insn, 1))
 		fault_in_readable((void __user *)regs->badaddr, 1);
 }
 
-static void copy_machine_slots(void)
-{
-	struct thread *fresh __free(kfree) = thread_new(NULL, current, DELIVER_SAMPLE);
-	struct thread *pattern;
+enum trap_outcome {
+	TRAP_IS_FOREIGN,
+	TRAP_IS_HANDLED,
+	TRAP_NEEDS_RECORD,
+	TRAP_NEEDS_TURN,
+	TRAP_IS_HELD, /* the thread must not go on until a watch has moved */
+};
 
-	guard(raw_spinlock_irq)(&table_lock);
-	pattern = rcu_dereference_protected(machine, lockdep_is_held(&table_lock));
-	if (!fresh || !pattern || find(current))
-		return;
-	fresh->session = pattern->session;
-	fresh->stepper = pattern->stepper;
-	hash_add_rcu(table, &no_free_ptr(fresh)->node, (unsigned long)current);
+static enum stepper_verdict run_stepper(struct thread *thread, struct pt_regs *regs)
+{
+	const struct thread_state user = user_state(regs);
+	struct space *space = thread->space;
+	enum stepper_verdict verdict;
+
+	if (!thread->is_stepping) {
+		space->traps++;
+		thread->traps = space->stepping ? 0 : space->traps;
+	}
+	verdict = stepper_trap(&thread->stepper, &harts_this()->dbtr, &user, regs->badaddr);
+	settle(thread, verdict);
+	return verdict;
 }
 
-/* Returns a reference to the session in which the current thread takes turns, or NULL. */
-static struct session *session_of_turns(void)
+static enum trap_outcome handle_trap(struct thread *thread, struct pt_regs *regs)
 {
-	struct thread *thread;
+	const struct space *space = thread->space;
+	enum stepper_verdict verdict;
 
-	guard(rcu)();
-	thread = find(current);
-	if (!thread || thread->delivery != DELIVER_STOP)
-		return NULL;
-	kref_get(&thread->session->ref);
-	return thread->session;
-}
-
-/* With interrupts off. */
-static bool handle_trap(struct thread *thread, const struct pt_regs *regs)
-{
-	const struct user_state user = state_of(regs);
-	enum stepper_verdict verdict = STEPPER_RESUME;
-
-	scoped_guard(raw_spinlock, &thread->lock) {
-		drop_if_untraced(thread);
-		/* A hit that was not taken yet comes first. This instruction will trap again. */
-		if (thread->has_hit && thread->delivery == DELIVER_STOP)
-			thread->stop_requested = false;
-		else
-			verdict =
-				stepper_trap(&thread->stepper, harts_this(), &user, regs->badaddr);
-		settle(thread, verdict);
-		harts_load(&thread->stepper);
+	bring_up_to_date(thread);
+	/* A hit that was not taken yet comes first. This instruction will trap again. */
+	if (thread->has_hit && thread->is_traced) {
+		thread->needs_stop = true;
+		return TRAP_IS_HANDLED;
 	}
-	if (needs_stop(thread)) {
-		guard(spinlock)(&current->sighand->siglock);
-		request_stop(thread);
-	}
-	return verdict != STEPPER_FOREIGN;
+	if (!thread->is_stepping && space->turn && space->turn != current)
+		return TRAP_NEEDS_TURN;
+	/* It was switched out after the trap, so the kernel may yet abort a restartable sequence.
+	 */
+	if (!thread->is_stepping && read_thread_flags() & _TIF_RSEQ)
+		return TRAP_IS_HANDLED;
+
+	thread->is_held = false;
+	verdict = run_stepper(thread, regs);
+	/* A breakpoint is reported before its instruction, which can run now. */
+	if (verdict == STEPPER_HIT && thread->stepper.hit.access == SDTRIG_EXECUTE &&
+	    !thread->needs_stop)
+		verdict = run_stepper(thread, regs);
+	if (verdict == STEPPER_FOREIGN)
+		return TRAP_IS_FOREIGN;
+	return thread->is_held ? TRAP_IS_HELD : TRAP_IS_HANDLED;
 }
 
 /* With no slots, the trap is from a trigger that has just gone, unless the code is an ebreak. */
-static bool is_stale_trap(const struct pt_regs *regs)
+static enum trap_outcome handle_first_trap(struct pt_regs *regs)
 {
-	const struct user_state user = state_of(regs);
+	const struct thread_state user = user_state(regs);
+	bool is_stale;
 	u32 insn;
 
+	if (is_watched(current))
+		return TRAP_NEEDS_RECORD;
+	load(current);
 	if (flow_fetch(&user, regs->epc, &insn))
-		return !flow_is_ebreak(insn);
-	return regs->badaddr && regs->badaddr != regs->epc;
+		is_stale = !flow_is_ebreak(insn);
+	else
+		is_stale = regs->badaddr && regs->badaddr != regs->epc;
+	return is_stale ? TRAP_IS_HANDLED : TRAP_IS_FOREIGN;
+}
+
+static enum trap_outcome try_trap(struct pt_regs *regs)
+{
+	enum trap_outcome outcome;
+	struct thread *thread;
+	bool stops;
+
+	guard(irq)();
+	thread = find(current);
+	if (!thread)
+		return handle_first_trap(regs);
+	raw_spin_lock(&thread->space->lock);
+	outcome = handle_trap(thread, regs);
+	load_thread(thread);
+	stops = take_stop(thread);
+	raw_spin_unlock(&thread->space->lock);
+	if (stops)
+		threads_stop_current();
+	return outcome;
+}
+
+static bool take_turn(bool by_force)
+{
+	struct thread *thread;
+	struct space *space;
+
+	guard(irq)();
+	thread = find(current);
+	if (!thread)
+		return true;
+	space = thread->space;
+	guard(raw_spinlock)(&space->lock);
+	if (by_force || !space->turn)
+		space->turn = current;
+	space->has_waiters |= space->turn != current;
+	return space->turn == current;
+}
+
+/* Returns false if a signal came first. */
+static bool await_turn(void)
+{
+	const long left =
+		wait_event_interruptible_timeout(turn_waiters, take_turn(false), TURN_PATIENCE);
+
+	return left > 0 || (!left && take_turn(true));
 }
 
 bool threads_on_trap(struct pt_regs *regs)
 {
-	struct session *session;
-	struct thread *thread;
-	bool ours = true;
+	enum trap_outcome outcome;
 
 	fault_in(regs);
-	scoped_guard(rcu)
-		thread = find(current);
-	if (!thread && rcu_access_pointer(machine))
-		copy_machine_slots();
-
-	session = session_of_turns();
-	if (!session || session_await_turn(session)) {
-		guard(irq)();
-		thread = find(current);
-		ours = thread ? handle_trap(thread, regs) : is_stale_trap(regs);
-		if (session && (!thread || thread->session != session))
-			session_end_turn(session, current);
-	}
-	if (session)
-		session_put(session);
-	return ours;
-}
-
-/* The current thread may not go on from where it is. */
-static void interrupt(struct thread *thread)
-{
-	const struct user_state user = state_of(current_pt_regs());
-	struct stepper *stepper = &thread->stepper;
-
-	drop_if_untraced(thread);
-	if (stepper->state == STEPPER_STEPPING)
-		settle(thread, stepper_interrupt(stepper, &user));
-	else if (stepper->state == STEPPER_SUSPENDED && thread->delivery != DELIVER_STOP)
-		stepper_set(stepper, stepper->slots, stepper->count);
-}
-
-/* Under the run queue's lock the signal lock can only be tried. The next switch tries again. */
-static void try_to_request_stop(struct thread *thread)
-{
-	struct task_struct *task = thread->task;
-
-	if (needs_stop(thread) && !task_is_traced(task) && spin_trylock(&task->sighand->siglock)) {
-		request_stop(thread);
-		spin_unlock(&task->sighand->siglock);
-	}
-}
-
-void threads_on_switch(struct task_struct *next)
-{
-	struct thread *thread = find(current);
-
-	if (thread) {
-		guard(raw_spinlock)(&thread->lock);
-		interrupt(thread);
-		try_to_request_stop(thread);
-	}
-	thread = find(next);
-	if (thread) {
-		guard(raw_spinlock)(&thread->lock);
-		drop_if_untraced(thread);
-		try_to_request_stop(thread);
-	}
-	load(next);
+	do {
+		outcome = try_trap(regs);
+	} while ((outcome == TRAP_NEEDS_RECORD && !add_thread(current, current->mm, false)) ||
+		 (outcome == TRAP_NEEDS_TURN && await_turn()));
+	if (outcome == TRAP_IS_HELD)
+		schedule_timeout_interruptible(1);
+	/* An instruction that has not run traps again. */
+	return outcome != TRAP_IS_FOREIGN;
 }
 
 void threads_on_signal(void)
@@ -474,20 +648,23 @@ void threads_on_signal(void)
 
 	if (!thread)
 		return;
-	guard(raw_spinlock)(&thread->lock);
+	guard(raw_spinlock)(&thread->space->lock);
 	interrupt(thread);
-	request_stop(thread);
-	harts_load(&thread->stepper);
+	if (take_stop(thread))
+		request_stop(current);
+	load_thread(thread);
 }
 
 void threads_on_exit_or_exec(void)
 {
 	struct thread *thread;
 
-	guard(raw_spinlock_irqsave)(&table_lock);
-	thread = find(current);
-	if (thread) {
-		remove(thread);
+	scoped_guard(raw_spinlock_irqsave, &table_lock) {
+		thread = find(current);
+		if (thread)
+			unlink_thread(thread);
 		load(current);
 	}
+	if (thread)
+		free_thread(thread);
 }

@@ -48,6 +48,8 @@ static const struct trial {
 } trials[] = {
     {"bpf", "hardware watchpoints work without stopping the target", ENGINE_BPF, ACCESS_WRITE,
      PLACEMENT_HARDWARE, CHILD_ACTION_WRITE},
+    {"sdtrig", "hardware watchpoints work without stopping the target", ENGINE_SDTRIG, ACCESS_WRITE,
+     PLACEMENT_HARDWARE, CHILD_ACTION_WRITE},
     {"kernel writes", "writes by system calls are reported", ENGINE_AUTO, ACCESS_WRITE,
      PLACEMENT_ANY, CHILD_ACTION_KERNEL_WRITE},
     {"ptrace", "hardware watchpoints work through ptrace", ENGINE_PTRACE, ACCESS_WRITE,
@@ -257,20 +259,20 @@ static struct error *start_child(struct doctor *doctor, pid_t *pid)
 static void run_checks(struct doctor *doctor)
 {
     for (const struct trial *trial = trials; trial < trials + COUNT_OF(trials); trial++) {
+        if (trial->engine == (arch_host()->slots.has_module ? ENGINE_BPF : ENGINE_SDTRIG))
+            continue;
         if (!report_check(doctor, trial->name, trial->benefit, run_trial(doctor, trial)) ||
             trial->child_action != CHILD_ACTION_WRITE)
             continue;
         doctor->can_watch = true;
         doctor->has_system_wide_engine |=
-            trial->engine == (arch_host()->slots.has_module ? ENGINE_PTRACE : ENGINE_BPF);
+            trial->engine == ENGINE_BPF || trial->engine == ENGINE_SDTRIG;
         if (trial->placement == PLACEMENT_HARDWARE)
             doctor->slot_engine = trial->engine;
     }
     if (doctor->slot_engine != ENGINE_AUTO)
         count_slots(doctor);
-    report_check(doctor, "whole machine",
-                 arch_host()->slots.has_module ? "you may watch a user address on every CPU"
-                                               : "you may watch every CPU, and the kernel",
+    report_check(doctor, "whole machine", "you may watch every CPU, and the kernel",
                  try_system_wide(doctor));
 }
 

@@ -65,8 +65,9 @@ static void put_watch(struct output *output, const json_t *watch)
     put(output, "\n");
 }
 
-static void list_watches(struct manager *manager, json_t *watches)
+static void list_watches(struct manager *manager, json_t *reply)
 {
+    json_t *watches = json_object_get(reply, "watches");
     size_t index, count = 0;
     json_t *watch;
 
@@ -155,24 +156,43 @@ static size_t count_common_slots(json_t *slots, json_int_t pid)
     return count;
 }
 
-static void put_slot_heading(struct output *output, json_t *slots, json_int_t pid)
+/* `all` is 0 if it is not known. */
+static void put_taken(struct output *output, const char *name, size_t taken, size_t all)
 {
-    AUTO_FREE char *process = name_process((pid_t)pid);
-    const size_t taken = count_common_slots(slots, pid), all = arch_host()->slots.count;
-
-    put_styled(output, STYLE_STRONG, process);
+    put_styled(output, STYLE_STRONG, name);
     put(output, "  ");
     for (size_t i = 0; i < MAX(taken, all); i++)
         put(output, i < taken ? "[#]" : "[ ]");
     put_format(output, "  %zu", taken);
     if (all)
         put_format(output, " of %zu", all);
-    put(output, pid ? " taken in each thread\n" : " taken\n");
+    put(output, " taken");
 }
 
-static void list_slots(struct manager *manager, json_t *watches)
+static void put_slot_heading(struct output *output, json_t *slots, json_int_t pid, size_t all)
 {
-    AUTO(json_decref) json_t *slots = gather_slots(watches);
+    AUTO_FREE char *process = name_process((pid_t)pid);
+
+    put_taken(output, process, count_common_slots(slots, pid), all);
+    put(output, pid ? " in each thread\n" : "\n");
+}
+
+static void put_hart(struct output *output, const json_t *hart)
+{
+    AUTO_FREE char *name = xasprintf("hart %lld", number_of(hart, "cpu"));
+    AUTO_FREE char *process = name_process((pid_t)number_of(hart, "pid"));
+
+    put_taken(output, name, number_of(hart, "taken"), number_of(hart, "triggers"));
+    put_format(output, number_of(hart, "pid") ? " now, while it runs %s\n" : " now\n", process);
+}
+
+static void list_slots(struct manager *manager, json_t *reply)
+{
+    AUTO(json_decref) json_t *slots = gather_slots(json_object_get(reply, "watches"));
+    json_t *harts = json_object_get(reply, "harts"), *hart;
+    const size_t all =
+        harts ? (size_t)number_of(json_array_get(harts, 0), "triggers") : arch_host()->slots.count;
+    size_t index;
     json_int_t pid = -1;
     const char *key;
     json_t *slot;
@@ -183,8 +203,14 @@ static void list_slots(struct manager *manager, json_t *watches)
             continue;
         }
         if (TAKE_AS(pid, number_of(slot, "pid")) != pid)
-            put_slot_heading(&manager->output, slots, pid);
+            put_slot_heading(&manager->output, slots, pid, all);
         put_slot(&manager->output, slot);
+    }
+    json_array_foreach (harts, index, hart) {
+        if (manager->lines)
+            write_line(manager, "hart", hart);
+        else
+            put_hart(&manager->output, hart);
     }
     if (manager->lines)
         line_summary(manager->lines, "slots", json_object_size(slots));
@@ -193,12 +219,12 @@ static void list_slots(struct manager *manager, json_t *watches)
 }
 
 static struct error *show(struct manager *manager,
-                          void (*view)(struct manager *manager, json_t *watches))
+                          void (*view)(struct manager *manager, json_t *reply))
 {
     AUTO(json_decref) json_t *reply = NULL;
 
     TRY(rpc_client_call(manager->rpc, "ListWatches", json_object(), NULL, &reply));
-    view(manager, json_object_get(reply, "watches"));
+    view(manager, reply);
     return NULL;
 }
 
@@ -230,7 +256,7 @@ static error_t parse_id(int key, char *argument, struct argp_state *state) // NO
 
 /* The body of all three commands. `view` prints the watches; it is NULL for `remove`. */
 static int manage(const struct argp *parser, int argc, char **argv,
-                  void (*view)(struct manager *manager, json_t *watches))
+                  void (*view)(struct manager *manager, json_t *reply))
 {
     AUTO(array_free) UT_array *ids = ARRAY_NEW(json_int_t);
     struct manager manager = {.ids = ids};

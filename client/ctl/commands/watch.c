@@ -96,10 +96,11 @@ static void explain_arming(struct job *job, const struct watch_change *change)
     if (change->pauses && change->object)
         report_notice(job->report, change->watch,
                       "each write pauses its thread while the value is read");
-    if (change->pauses && !change->object && change->reply->engine == ENGINE_BPF)
+    if (change->pauses && !change->object &&
+        (change->reply->engine == ENGINE_BPF || change->reply->engine == ENGINE_SDTRIG))
         report_notice(job->report, change->watch,
                       "each hit pauses its thread, to read the floating-point arguments; "
-                      "--engine bpf leaves them out and does not pause");
+                      "naming this engine with --engine leaves them out and does not pause");
     else if (has_pointers && change->is_for_one_arrival)
         return;
     else if (has_pointers && !job->options->watch.follow)

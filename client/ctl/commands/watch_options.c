@@ -44,8 +44,8 @@ static const struct argp_option known[] = {
      "'LOCATION if EXPR', the first arrival at which EXPR is true",
      0},
     {"forks", 'f', NULL, 0, "Watch child processes too, and look the name up again after exec", 0},
-    {"engine", OPTION_ENGINE, "NAME", 0, "auto (the default), bpf, inline, ptrace, pages or step",
-     0},
+    {"engine", OPTION_ENGINE, "NAME", 0,
+     "auto (the default), bpf, sdtrig, inline, ptrace, pages or step", 0},
     {NULL, 0, NULL, 0, "When to end:", 3},
     {"count", 'n', "N", 0, "After exactly N hits; the target runs on", 0},
     {"duration", OPTION_DURATION, "SECONDS", 0, "After this long; the target runs on", 0},
@@ -242,7 +242,8 @@ void watch_options_parse(struct watch_options *options, bool is_break, int argc,
     options->report.access = options->watch.access;
     options->report.json = options->common.json || options->report.journal;
     options->report.also_says_totals = options->common.output && isatty(STDERR_FILENO);
-    options->watch.may_pause = !options->report.summary && options->watch.engine != ENGINE_BPF;
+    options->watch.may_pause = !options->report.summary && options->watch.engine != ENGINE_BPF &&
+                               options->watch.engine != ENGINE_SDTRIG;
     /* The daemon cannot tell which hits will be the last that count under -n or --ignore. */
     options->watch.folds = !options->report.limit &&
                            (options->report.summary ||

@@ -253,7 +253,7 @@ struct error *process_add_raw_watch(struct process *process, const struct watch_
     struct error *error = rpc_add_watch(process->session->rpc, process->handle, request, reply);
     leftover_traps_add(&process->leftover_traps, trap, error ? NULL : reply);
     TRY(error);
-    process->may_get_stopped |= reply->engine != ENGINE_BPF;
+    process->may_get_stopped |= reply->engine != ENGINE_BPF && reply->engine != ENGINE_SDTRIG;
     return NULL;
 }
 

@@ -84,7 +84,8 @@ static struct error *add_breakpoint(const struct watch_instance *instance,
         TRY(arrival_compile_condition(instance, breakpoint->address, &condition));
         request.condition = &condition;
     }
-    if ((breakpoint->size && engine != ENGINE_BPF) || engine == ENGINE_PTRACE)
+    if ((breakpoint->size && engine != ENGINE_BPF && engine != ENGINE_SDTRIG) ||
+        engine == ENGINE_PTRACE)
         request.engine = engine;
     request.user_only = instance->watch->settings.user_only;
     request.may_use_pages = breakpoint->size && process->allows_pages;

@@ -4,9 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/ioctl.h>
 
-#include "arch/riscv/kmod/debugd_sdtrig.h"
 #include "base/pidfd.h"
 #include "daemon/broker/kernel_memory.h"
 #include "daemon/broker/merge_slots.h"
@@ -15,6 +13,7 @@
 #include "daemon/broker/sample_events.h"
 #include "daemon/broker/server/audit.h"
 #include "daemon/broker/server/renewal.h"
+#include "daemon/broker/server/sdtrig_client.h"
 #include "daemon/broker/server/watch_list.h"
 #include "daemon/broker/uprobe.h"
 
@@ -33,6 +32,7 @@ static void detach(struct client_state *client, struct authorized_target *target
     HASH_ITER (hh, client->reservations, reservation, next)
         if (reservation->target == target)
             disarm(client, reservation);
+    sdtrig_client_disarm_all(client->sdtrig, target);
     if (resume) {
         /* A dying worker's socket closes before its own slots do, and those could stop a thread
          * again. So wait until it has exited. */
@@ -55,6 +55,7 @@ void requests_undo_all(struct client_state *client)
 
     HASH_ITER (hh, client->targets, target, next)
         detach(client, target, target->may_be_stopped);
+    sdtrig_client_free(TAKE(client->sdtrig));
 }
 
 /* Adds a copy of `fd` to the descriptors that go out with the reply. */
@@ -107,11 +108,11 @@ static struct error *load(struct client_state *client, uint64_t *ring_size, stru
     return pass(passed, client->bpf_client->ring);
 }
 
-static struct error *list(const struct client_state *client, struct fd_list *passed)
+static struct error *list(struct client_state *client, bool lists_harts, struct fd_list *passed)
 {
     AUTO_CLOSE int file = -1;
 
-    TRY(watch_list_export(client, &file));
+    TRY(lists_harts ? sdtrig_client_list_harts(client, &file) : watch_list_export(client, &file));
     return pass(passed, file);
 }
 
@@ -137,20 +138,32 @@ static struct error *pass_ring(const struct ring_events *events, uint32_t index,
     return pass(passed, ARRAY_DATA(struct event_ring, events->rings)[index].event);
 }
 
-static struct error *check_range(const struct client_state *client,
-                                 const struct broker_request *request)
+static bool reaches_kernel(const struct broker_request *request)
+{
+    return is_kernel_address(request->address) ||
+           is_kernel_address(request->address + request->size);
+}
+
+static struct error *check_shape(const struct broker_request *request)
 {
     const bool is_machine = request->pid == WHOLE_MACHINE;
-    uint8_t bytes[VALUE_MAX];
 
     if (request->access >= ACCESS_COUNT || request->size > VALUE_MAX || request->tid < 0 ||
         (request->access == ACCESS_EXECUTE) != (request->size == 0) || (is_machine && request->tid))
         return error_new(ERROR_INVALID, "that is no range of memory");
-    if (!is_kernel_address(request->address) &&
-        !is_kernel_address(request->address + request->size))
-        return NULL;
-    if (!is_machine)
+    if (reaches_kernel(request) && !is_machine)
         return error_new(ERROR_INVALID, "that address is the kernel's, not the program's");
+    return NULL;
+}
+
+static struct error *check_range(const struct client_state *client,
+                                 const struct broker_request *request)
+{
+    uint8_t bytes[VALUE_MAX];
+
+    TRY(check_shape(request));
+    if (!reaches_kernel(request))
+        return NULL;
     return kernel_memory_read(client->registry->dispatch, request->address, request->size, bytes);
 }
 
@@ -226,19 +239,22 @@ static struct error *open_slot(const struct client_state *client,
     return pass(passed, event);
 }
 
-static struct error *open_sdtrig(const struct authorized_target *target, struct fd_list *passed)
+static struct error *open_sdtrig(struct client_state *client, struct fd_list *passed)
 {
-    AUTO_CLOSE int device = open("/dev/" DEBUGD_SDTRIG_DEVICE, O_RDWR | O_CLOEXEC);
+    int device;
 
-    if (device < 0 && errno == ENOENT)
-        return error_new(ERROR_UNSUPPORTED, "the Sdtrig module is not loaded: install it, and run "
-                                            "`sudo modprobe debugd_sdtrig`");
-    if (device < 0 && (errno == EACCES || errno == EPERM))
-        return error_new(ERROR_DENIED, "only root may open the Sdtrig module: start the system "
-                                       "daemon, or run this with sudo");
-    if (device < 0 || (target->pid != WHOLE_MACHINE && ioctl(device, DEBUGD_SDTRIG_RESTRICT)))
-        return error_errno("cannot open the Sdtrig module");
+    TRY(sdtrig_client_open(client, &device));
     return pass(passed, device);
+}
+
+/* The module itself checks a kernel address. */
+static struct error *arm_sdtrig(struct client_state *client, const struct authorized_target *target,
+                                const struct broker_request *request)
+{
+    TRY(check_shape(request));
+    if (request->size)
+        watch_list_announce_slot(client, target->pid);
+    return sdtrig_client_arm(client, target, request);
 }
 
 static struct error *serve_process(struct client_state *client,
@@ -288,7 +304,14 @@ static struct error *serve_process(struct client_state *client,
     case BROKER_OPEN_SLOT:
         return open_slot(client, target, request, passed);
     case BROKER_OPEN_SDTRIG:
-        return open_sdtrig(target, passed);
+        return open_sdtrig(client, passed);
+    case BROKER_LOAD_SDTRIG:
+        return sdtrig_client_load(client, &reply->value);
+    case BROKER_ARM_SDTRIG:
+        return arm_sdtrig(client, target, request);
+    case BROKER_DISARM_SDTRIG:
+        sdtrig_client_disarm(client->sdtrig, request->index);
+        return NULL;
     case BROKER_HOLDERS:
         watch_list_name_holders(client, target->pid, reply->text, sizeof reply->text);
         return NULL;
@@ -326,7 +349,8 @@ static struct error *serve(struct client_state *client, const struct broker_requ
     case BROKER_RESERVE:
         return quota_usage_set(&client->queue, request->size >> 20);
     case BROKER_LIST:
-        return list(client, passed);
+    case BROKER_LIST_HARTS:
+        return list(client, request->operation == BROKER_LIST_HARTS, passed);
     case BROKER_REMOVE:
         return watch_list_request_removal(client, request->address);
     default:

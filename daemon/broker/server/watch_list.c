@@ -20,17 +20,43 @@ struct watch_record {
     UT_hash_handle hh;
 };
 
-/* Only the bpf engine's slots are in a slot pool. Those of other engines are the worker's own and
- * never shared, so they are worked out from the address. */
+/* The RISC-V module lets watches on the same bytes of a process share a trigger. Returns the
+ * identity of such a slot of another watch, or 0. */
+static uint64_t find_shared_trigger(const struct registry *registry,
+                                    const struct watch_listing *own, const struct slot_range *range)
+{
+    for (const struct client_state *owner = registry->clients; owner; owner = owner->next)
+        for (const struct watch_record *record = owner->watches; record; record = record->hh.next) {
+            const struct watch_listing *other = &record->listing;
+
+            if (other == own || other->engine != ENGINE_SDTRIG || other->pid != own->pid ||
+                other->tid != own->tid)
+                continue;
+            for (size_t i = 0; i < other->slot_count; i++)
+                if (other->slots[i].address == range->address &&
+                    other->slots[i].size == range->size)
+                    return other->slots[i].identity;
+        }
+    return 0;
+}
+
+/* Only the bpf engine's slots are in a slot pool. Those of other engines are worked out from the
+ * address. */
 static void add_own_slots(struct registry *registry, struct watch_listing *listing, uint32_t slots)
 {
     struct slot_range ranges[SLOTS_MAX];
     const uint64_t count = slots_cover(arch_host(), listing->address, listing->size, ranges);
 
     listing->slot_count = MIN(MIN(count, slots), LISTED_SLOTS);
-    for (size_t i = 0; i < listing->slot_count; i++)
-        listing->slots[i] = (struct slot_listing){++registry->last_slot, ranges[i].address,
-                                                  ranges[i].size, listing->tid, false};
+    for (size_t i = 0; i < listing->slot_count; i++) {
+        const uint64_t shared = listing->engine == ENGINE_SDTRIG
+                                    ? find_shared_trigger(registry, listing, &ranges[i])
+                                    : 0;
+
+        listing->slots[i] =
+            (struct slot_listing){shared ?: ++registry->last_slot, ranges[i].address,
+                                  ranges[i].size, listing->tid, false};
+    }
 }
 
 /* Returns the record only if it is new. A worker describes a known watch again when its engine has

@@ -11,7 +11,7 @@
 /* How long to race with new threads, before and after freezing the process. */
 #define ATTACH_RETRY_TIME (500 * MILLISECOND)
 
-enum { VALUE_TRIES = 100, WIDEST_ACCESS = 2048 };
+enum { WIDEST_ACCESS = 2048 };
 
 struct armed_probe {
     uint32_t index;
@@ -143,25 +143,6 @@ static struct error *arm_slots(struct probe *probe)
     return error;
 }
 
-/* Brings the old value up to date, and lets hits through. Traps keep it right from the moment that
- * a thread is armed, but a thread that was not armed yet may have changed the bytes since. */
-static void start_reporting(struct probe *probe)
-{
-    const struct bpf_probe *shared = (const struct bpf_probe *)probe->state;
-    int tries = VALUE_TRIES;
-
-    while (probe_has_changed(probe) && --tries) {
-        const uint64_t runs = __atomic_load_n(&shared->runs, __ATOMIC_SEQ_CST);
-
-        usleep(50);
-        if (runs == __atomic_load_n(&shared->runs, __ATOMIC_SEQ_CST))
-            probe_remember(probe);
-    }
-    if (!tries)
-        probe->state->pending_flags |= HIT_UNCERTAIN;
-    __atomic_fetch_or(&probe->state->flags, PROBE_LIVE, __ATOMIC_SEQ_CST);
-}
-
 /* A uprobe cannot serve a breakpoint that stops, since the signal would come only after the
  * instruction. */
 static bool may_take_uprobe(const struct probe *probe)
@@ -207,7 +188,7 @@ static struct error *arm_probe(struct probe *probe)
     if (probe->state->size <= VALUE_MAX)
         probe_remember(probe);
     TRY(probe->state->size ? arm_slots(probe) : arm_code(probe));
-    start_reporting(probe);
+    bpf_reader_start(probe);
     return NULL;
 }
 

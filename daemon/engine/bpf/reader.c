@@ -1,7 +1,9 @@
-/* Reads the BPF program's records from its ring buffer, and turns them into hits. */
+/* Reads records from the ring buffer of the BPF program or the RISC-V module, and turns them into
+ * hits. */
 #include "daemon/engine/bpf/reader.h"
 
-#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <linux/bpf.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -18,7 +20,7 @@
  * only half as long. */
 #define HOLD_TIME (20 * MILLISECOND)
 
-enum { QUIET_POLLS = 25, READER_NICENESS = -15 };
+enum { QUIET_POLLS = 25, READER_NICENESS = -15, VALUE_TRIES = 100 };
 
 struct entry {
     struct probe *probe;
@@ -32,8 +34,10 @@ struct entry {
 
 struct bpf_reader {
     struct bpf_table *table;
-    struct ring_buffer *ring;
-    uint8_t *positions; /* the ring's consumer position, and a page later the producers' */
+    uint64_t *consumer;      /* our position in the ring */
+    const uint8_t *producer; /* the page with the writers' position, which the ring follows */
+    size_t ring_size, mapped_size;
+    bool is_of_module;
     struct source *wake, *poll;
     struct decoder *decoder;
     struct entry entries[BPF_PROBES_MAX];
@@ -188,16 +192,31 @@ static void check_new_mapping(struct probe *probe, struct hit_event *hit)
     hit->flags &= ~HIT_REMAPPED;
 }
 
-static int on_record(void *context, void *record, UNUSED size_t room)
+/* The module has decoded the instruction or the system call, and has applied the filters. */
+static void deliver_from_module(struct bpf_reader *reader, struct entry *entry,
+                                struct hit_event *hit)
 {
-    struct bpf_reader *reader = context;
-    struct entry *entry = &reader->entries[((struct hit_event *)record)->probe % BPF_PROBES_MAX];
+    if (hit->flags & HIT_UNTRAPPED) {
+        hold_back(reader, entry, hit);
+        return;
+    }
+    release_held(reader, entry);
+    release_all_held(reader, hit->tid, 0);
+    if (probe_hides_kernel_access(entry->probe, hit))
+        drop(entry->probe, hit, false);
+    else
+        probe_deliver(entry->probe, hit);
+}
+
+/* Returns whether the batch goes on. */
+static bool take_record(struct bpf_reader *reader, const struct hit_event *record)
+{
+    struct entry *entry = &reader->entries[record->probe % BPF_PROBES_MAX];
 
     if (!entry->probe)
-        return 0;
+        return true;
     /* The ring is mapped read-only. */
-    struct hit_event *hit =
-        memcpy(entry->probe->target->host->scratch, record, ((struct event *)record)->size);
+    struct hit_event *hit = memcpy(entry->probe->target->host->scratch, record, record->event.size);
     reader->taken++;
     if (hit->flags & HIT_THREADED)
         entry->probe->last_threaded_hit = hit->event.time;
@@ -206,6 +225,8 @@ static int on_record(void *context, void *record, UNUSED size_t room)
     if (hit->flags & HIT_CRASH) {
         release_all_held(reader, 0, UINT64_MAX);
         deliver_crash(entry->probe->target, hit);
+    } else if (reader->is_of_module) {
+        deliver_from_module(reader, entry, hit);
     } else if (entry->probe->state->size && !entry->probe->target->arch->slots.traps_after &&
                (hit->flags & (HIT_KERNEL | HIT_UNTRAPPED)) != HIT_KERNEL) {
         deliver_if_accessed(reader, entry, hit);
@@ -218,31 +239,49 @@ static int on_record(void *context, void *record, UNUSED size_t room)
     }
     /* Ends the batch, so that a busy target cannot keep us here for ever. The records of different
      * threads may be slightly out of order. */
-    return hit->event.time > reader->batch_start + MILLISECOND ? -1 : 0;
+    return hit->event.time <= reader->batch_start + MILLISECOND;
+}
+
+static uint64_t ring_end(const struct bpf_reader *reader)
+{
+    return __atomic_load_n((const uint64_t *)reader->producer, __ATOMIC_ACQUIRE);
+}
+
+/* libbpf's reader takes only a BPF map. See Documentation/bpf/ringbuf.rst for the layout. */
+static void read_ring(struct bpf_reader *reader)
+{
+    const uint8_t *ring = reader->producer + getpagesize();
+
+    for (bool goes_on = true; goes_on && *reader->consumer < ring_end(reader);) {
+        const uint8_t *next = ring + (*reader->consumer & (reader->ring_size - 1));
+        const uint32_t header = __atomic_load_n((const uint32_t *)next, __ATOMIC_ACQUIRE);
+        const uint64_t after = *reader->consumer + BPF_RINGBUF_HDR_SZ +
+                               event_padded(header & ~BPF_RINGBUF_DISCARD_BIT);
+
+        if (header & BPF_RINGBUF_BUSY_BIT)
+            return;
+        goes_on = (header & BPF_RINGBUF_DISCARD_BIT) ||
+                  take_record(reader, (const struct hit_event *)(next + BPF_RINGBUF_HDR_SZ));
+        __atomic_store_n(reader->consumer, after, __ATOMIC_RELEASE);
+    }
 }
 
 static bool consume(struct bpf_reader *reader)
 {
     reader->batch_start = clock_now();
     reader->taken = 0;
-    ring_buffer__consume(reader->ring);
+    read_ring(reader);
     release_all_held(reader, 0, reader->batch_start - HOLD_TIME);
     return reader->taken || reader->held_count;
-}
-
-static uint64_t ring_position(const struct bpf_reader *reader, int page)
-{
-    return __atomic_load_n((const uint64_t *)(reader->positions + page * getpagesize()),
-                           __ATOMIC_ACQUIRE);
 }
 
 /* Reads every record that exists now. A finished one can lie behind one that another CPU is still
  * writing, so this may have to wait. */
 static void catch_up(struct bpf_reader *reader)
 {
-    const uint64_t end = ring_position(reader, 1);
+    const uint64_t end = ring_end(reader);
 
-    for (consume(reader); ring_position(reader, 0) < end; consume(reader))
+    for (consume(reader); *reader->consumer < end; consume(reader))
         sched_yield();
 }
 
@@ -276,7 +315,17 @@ static void handle_alarms(struct bpf_reader *reader, uint32_t index)
     if ((alarms & ALARM_EXCLUSIVE) && probe->target->pid == WHOLE_MACHINE)
         end_blocked_watch(probe, alarms);
     else if (alarms & ALARM_EXCLUSIVE)
-        probe_move(probe, "atomic sequences cannot get past a slot of the bpf engine");
+        probe_move(probe, probe->engine_id == BY_BPF
+                              ? "atomic sequences cannot get past a slot of the bpf engine"
+                              : "an atomic sequence is too unusual for the Sdtrig module to run");
+    if (alarms & ALARM_CANNOT_PASS)
+        probe_abort(probe, "an instruction or an atomic sequence has reached it that the Sdtrig "
+                           "module cannot run, and that could never get past the trigger");
+    if (alarms & ALARM_IN_TRAP_PATH)
+        probe_abort(probe, "the kernel keeps a thread's state in these bytes, where a trap could "
+                           "crash the machine");
+    if (probe->end_reason)
+        probe->target->host->callbacks->wake(probe->target->host->context);
     if (alarms & ALARM_MISSED_WRITE)
         notice_missed_write(probe);
     if (alarms & ALARM_FORKED) {
@@ -345,35 +394,54 @@ static void on_wake(void *context)
 
 DEFINE_CLEANUP(struct bpf_reader *, bpf_reader_free)
 
-static struct error *load(struct engine_host *host)
+static void *map(int fd, uint64_t offset, size_t size, int protection)
 {
-    AUTO(fd_list_close) struct fd_list maps = {0};
-    AUTO(bpf_reader_free) struct bpf_reader *reader = NEW(struct bpf_reader);
-    uint64_t ring_size;
+    void *start = mmap(NULL, size, protection, MAP_SHARED, fd, (off_t)offset);
 
-    TRY(broker_call(host->broker, &(struct broker_request){.operation = BROKER_LOAD}, NULL,
-                    &ring_size, &maps));
-    void *table =
-        mmap(NULL, sizeof *reader->table, PROT_READ | PROT_WRITE, MAP_SHARED, maps.fds[0], 0);
-    if (table == MAP_FAILED)
-        return error_errno("cannot map the BPF table");
-    reader->table = table;
+    return start == MAP_FAILED ? NULL : start;
+}
+
+struct error *bpf_reader_new(struct engine_host *host, const struct reader_memory *memory,
+                             struct bpf_reader **result)
+{
+    AUTO(bpf_reader_free) struct bpf_reader *reader = NEW(struct bpf_reader);
+    const size_t page = getpagesize();
+
+    reader->is_of_module = memory->is_of_module;
+    reader->ring_size = memory->ring_size;
+    /* BPF's ring is mapped twice in a row, since its records can wrap around. */
+    reader->mapped_size = page + (memory->is_of_module ? 1 : 2) * memory->ring_size;
+    reader->table =
+        map(memory->table, memory->table_offset, sizeof *reader->table, PROT_READ | PROT_WRITE);
+    reader->consumer = map(memory->ring, 0, page, PROT_READ | PROT_WRITE);
+    reader->producer = map(memory->ring, page, reader->mapped_size, PROT_READ);
+    AUTO_CLOSE int wakes = fcntl(memory->ring, F_DUPFD_CLOEXEC, 0);
+    if (!reader->table || !reader->consumer || !reader->producer || wakes < 0)
+        return error_errno("cannot map the table of watches and the ring of their hits");
     reader->table->reader_sleeps = true;
-    reader->table->nearly_full_at = ring_size / 8 * 7;
+    reader->table->nearly_full_at = memory->ring_size / 8 * 7;
     reader->table->own_pids[0] = getpid();
     reader->table->own_pids[1] = host->client;
-    reader->ring = ring_buffer__new(maps.fds[1], on_record, reader, NULL);
-    void *positions = mmap(NULL, 2 * getpagesize(), PROT_READ, MAP_SHARED, maps.fds[1], 0);
-    if (!reader->ring || positions == MAP_FAILED)
-        return error_errno("cannot map the BPF ring");
-    reader->positions = positions;
-    reader->wake = source_woken(host->loop, TAKE_FD(maps.fds[1]), on_wake, reader);
+    reader->wake = source_woken(host->loop, TAKE_FD(wakes), on_wake, reader);
     reader->decoder = decoder_new(arch_host());
     reader->poll = source_timer(host->loop, on_poll, reader);
     /* On a busy machine the ring fills up within a few time slices. This succeeds only for root. */
     setpriority(PRIO_PROCESS, 0, READER_NICENESS);
-    host->bpf = TAKE(reader);
+    *result = TAKE(reader);
     return NULL;
+}
+
+static struct error *load(struct engine_host *host)
+{
+    AUTO(fd_list_close) struct fd_list maps = {0};
+    uint64_t ring_size;
+
+    TRY(broker_call(host->broker, &(struct broker_request){.operation = BROKER_LOAD}, NULL,
+                    &ring_size, &maps));
+    return bpf_reader_new(
+        host,
+        &(struct reader_memory){.table = maps.fds[0], .ring = maps.fds[1], .ring_size = ring_size},
+        &host->bpf);
 }
 
 struct error *bpf_reader_open(struct engine_host *host)
@@ -387,12 +455,13 @@ void bpf_reader_free(struct bpf_reader *reader)
 {
     if (!reader)
         return;
-    ring_buffer__free(reader->ring);
     source_free(reader->wake);
     source_free(reader->poll);
     decoder_free(reader->decoder);
-    if (reader->positions)
-        munmap(reader->positions, 2 * getpagesize());
+    if (reader->consumer)
+        munmap(reader->consumer, getpagesize());
+    if (reader->producer)
+        munmap((void *)reader->producer, reader->mapped_size);
     if (reader->table)
         munmap(reader->table, sizeof *reader->table);
     free(reader);
@@ -403,12 +472,12 @@ struct error *bpf_reader_add(struct bpf_reader *reader, struct probe *probe, uin
     const uint64_t length = probe->condition ? probe->condition->length : 0;
 
     if (length > CONDITION_KERNEL_LENGTH)
-        return error_new(ERROR_UNSUPPORTED, "BPF takes conditions of at most %d instructions",
+        return error_new(ERROR_UNSUPPORTED, "it takes conditions of at most %d instructions",
                          CONDITION_KERNEL_LENGTH);
     for (*index = 0; *index < BPF_PROBES_MAX && reader->entries[*index].probe;)
         ++*index;
     if (*index == BPF_PROBES_MAX)
-        return error_new(ERROR_UNSUPPORTED, "BPF serves at most %d watches", BPF_PROBES_MAX);
+        return error_new(ERROR_UNSUPPORTED, "it serves at most %d watches", BPF_PROBES_MAX);
     reader->used = MAX(reader->used, *index + 1);
     reader->entries[*index].probe = probe;
 
@@ -419,6 +488,25 @@ struct error *bpf_reader_add(struct bpf_reader *reader, struct probe *probe, uin
         shared->condition.code[i] = probe->condition->code[i];
     probe->state = &shared->state;
     return NULL;
+}
+
+/* Traps keep it right from the moment that
+ * a thread is armed, but a thread that was not armed yet may have changed the bytes since. */
+void bpf_reader_start(struct probe *probe)
+{
+    const struct bpf_probe *shared = (const struct bpf_probe *)probe->state;
+    int tries = VALUE_TRIES;
+
+    while (probe_has_changed(probe) && --tries) {
+        const uint64_t runs = __atomic_load_n(&shared->runs, __ATOMIC_SEQ_CST);
+
+        usleep(50);
+        if (runs == __atomic_load_n(&shared->runs, __ATOMIC_SEQ_CST))
+            probe_remember(probe);
+    }
+    if (!tries)
+        probe->state->pending_flags |= HIT_UNCERTAIN;
+    __atomic_fetch_or(&probe->state->flags, PROBE_LIVE, __ATOMIC_SEQ_CST);
 }
 
 void bpf_reader_remove(struct bpf_reader *reader, uint32_t index, uint64_t traps)

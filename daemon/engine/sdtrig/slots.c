@@ -1,31 +1,14 @@
-/* Turns probes into slots of the RISC-V kernel module, and its hits back into those of probes. */
+/* Turns probes into the slots of a traced thread, and that thread's hits back into theirs. */
 #include "daemon/engine/sdtrig/slots.h"
 
 #include "arch/riscv/sdtrig.h"
-#include "arch/slots.h"
+#include "daemon/ipc/sdtrig/cover.h"
 
-/* Lists the slots that the probe needs. False if they are more than a set holds. */
-static bool list_slots(const struct sdtrig_device *device, const struct probe *probe,
-                       struct debugd_sdtrig_set *needed)
+static struct error *list_slots(const struct sdtrig_device *device, const struct probe *probe,
+                                struct debugd_sdtrig_set *needed)
 {
-    static const uint16_t accesses[ACCESS_COUNT] = {
-        [ACCESS_WRITE] = SDTRIG_STORE,
-        [ACCESS_READ] = SDTRIG_LOAD,
-        [ACCESS_ANY] = SDTRIG_LOAD | SDTRIG_STORE,
-        [ACCESS_EXECUTE] = SDTRIG_EXECUTE,
-    };
-    const struct arch measured = {.slots.max_size = device->max_size};
-    struct slot_range ranges[SLOTS_MAX];
-    const uint64_t count =
-        slots_cover(&measured, probe->state->address, probe->state->size, ranges);
-
-    if (count > DEBUGD_SDTRIG_MAX_SLOTS)
-        return false;
-    needed->count = count;
-    for (size_t i = 0; i < count; i++)
-        needed->slots[i] = (struct debugd_sdtrig_slot){ranges[i].address, ranges[i].size ?: 1,
-                                                       accesses[probe->access], device->method};
-    return true;
+    return sdtrig_cover(&device->trial, probe->state->address, probe->state->size, probe->access,
+                        needed);
 }
 
 /* The index of the slot in the set, or the set's count if it is not there. */
@@ -42,8 +25,9 @@ struct error *sdtrig_add_slots(const struct sdtrig_device *device, struct probe 
                                struct debugd_sdtrig_set *set)
 {
     struct debugd_sdtrig_set needed;
-    bool fits = list_slots(device, probe, &needed);
+    bool fits = true;
 
+    TRY(list_slots(device, probe, &needed));
     for (probe->slots = 0; fits && probe->slots < needed.count; probe->slots++) {
         const size_t place = find_slot(set, &needed.slots[probe->slots]);
 
@@ -51,14 +35,7 @@ struct error *sdtrig_add_slots(const struct sdtrig_device *device, struct probe 
         if (fits && place == set->count)
             set->slots[set->count++] = needed.slots[probe->slots];
     }
-    return fits ? NULL : error_new(ERROR_NO_SLOT, "too few hardware slots are free");
-}
-
-void sdtrig_notice_limits(const struct sdtrig_device *device, const struct probe *probe)
-{
-    if (probe->state->size && !device->catches_overlaps)
-        probe_notice(probe, "this CPU's triggers miss an access that starts below the watched "
-                            "bytes: --engine pages sees those too");
+    return fits ? NULL : sdtrig_too_few();
 }
 
 bool sdtrig_read_hit(const struct sdtrig_device *device, const struct probe *probe,
@@ -66,10 +43,11 @@ bool sdtrig_read_hit(const struct sdtrig_device *device, const struct probe *pro
                      struct probe_hit *seen)
 {
     struct debugd_sdtrig_set needed;
+    AUTO(error_free) struct error *error = list_slots(device, probe, &needed);
     uint32_t own = 0;
 
     *seen = (struct probe_hit){0};
-    if (!list_slots(device, probe, &needed))
+    if (error)
         return false;
     for (const struct debugd_sdtrig_slot *slot = needed.slots; slot < needed.slots + needed.count;
          slot++) {

@@ -1,4 +1,4 @@
-/* Turns probes into slots of the RISC-V kernel module, and its hits back into those of probes. */
+/* Turns probes into the slots of a traced thread, and that thread's hits back into theirs. */
 #pragma once
 
 #include "daemon/engine/probe.h"
@@ -8,9 +8,6 @@
  * slots. */
 MUST_USE struct error *sdtrig_add_slots(const struct sdtrig_device *device, struct probe *probe,
                                         struct debugd_sdtrig_set *set);
-
-/* Call once a probe is armed: it tells the user what this CPU's triggers cannot see. */
-void sdtrig_notice_limits(const struct sdtrig_device *device, const struct probe *probe);
 
 /* What one hit did to one probe. */
 struct probe_hit {

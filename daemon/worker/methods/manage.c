@@ -35,6 +35,24 @@ static json_t *watch_json(const struct watch_listing *watch)
     return json;
 }
 
+static struct error *add_harts(int broker, json_t *reply)
+{
+    AUTO(fd_list_close) struct fd_list file = {0};
+    AUTO(json_decref) json_t *harts = json_array();
+    struct hart_listing hart;
+
+    TRY(broker_call(broker, &(struct broker_request){.operation = BROKER_LIST_HARTS}, NULL, NULL,
+                    &file));
+    for (off_t at = 0; file.count && pread(file.fds[0], &hart, sizeof hart, at) == sizeof hart;
+         at += sizeof hart)
+        json_array_append_new(harts, json_pack("{sisisiso*}", "cpu", hart.cpu, "triggers",
+                                               hart.triggers, "taken", hart.taken, "pid",
+                                               hart.pid ? json_integer(hart.pid) : NULL));
+    if (json_array_size(harts))
+        json_object_set(reply, "harts", harts);
+    return NULL;
+}
+
 struct error *method_list_watches(struct rpc_call *call)
 {
     AUTO(fd_list_close) struct fd_list file = {0};
@@ -48,7 +66,7 @@ struct error *method_list_watches(struct rpc_call *call)
          at += sizeof watch)
         json_array_append_new(watches, watch_json(&watch));
     call->reply = json_pack("{so}", "watches", watches);
-    return NULL;
+    return arch_host()->slots.has_module ? add_harts(call->worker->host.broker, call->reply) : NULL;
 }
 
 struct error *method_end_watch(struct rpc_call *call)

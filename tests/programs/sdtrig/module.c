@@ -2,7 +2,6 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -18,18 +17,19 @@
 
 #include "arch/riscv/kmod/debugd_sdtrig.h"
 #include "arch/riscv/sdtrig.h"
+#include "daemon/ipc/shared_maps.h"
 
-enum { THREADS = 4, ROUNDS = 250 };
+enum { THREADS = 4, ROUNDS = 250, PAGE = 4096, RING_SIZE = 1 << 20 };
 
 static long counter;
 static int device;
 
-static int set_slot(unsigned long request, pid_t tid, const void *address, unsigned access)
+static int set_slot(pid_t tid, const void *address, unsigned access)
 {
     const struct debugd_sdtrig_set set = {
         tid, 1, {{(uintptr_t)address, access == SDTRIG_EXECUTE ? 1 : 8, access, SDTRIG_EQUAL}}};
 
-    return ioctl(device, request, &set) ? errno : 0;
+    return ioctl(device, DEBUGD_SDTRIG_SET_THREAD, &set) ? errno : 0;
 }
 
 static __attribute__((noinline)) void add(void)
@@ -103,7 +103,7 @@ static long trace(pid_t child, const void *address, unsigned access, long limit)
         while (known < count && armed[known] != tid)
             known++;
         if (known == count)
-            assert(!set_slot(DEBUGD_SDTRIG_SET_THREAD, armed[count++] = tid, address, access));
+            assert(!set_slot(armed[count++] = tid, address, access));
         if (!ioctl(device, DEBUGD_SDTRIG_TAKE, &hit)) {
             assert(hit.slots == 1 && (hit.access & access) && !(hit.flags & ~DEBUGD_SDTRIG_RACED));
             assert(access != SDTRIG_EXECUTE || hit.registers[0] == (uintptr_t)address);
@@ -141,23 +141,96 @@ static void outlive_tracer(void)
     }
 }
 
-static void watch_machine(void)
+static volatile uint64_t *consumer, *producer;
+static struct bpf_probe *probe;
+
+static void map_ring(void)
 {
-    static struct debugd_sdtrig_sample sample;
-    const pid_t child = start_adders(add);
-    long hits = 0;
+    const uint64_t offset = DEBUGD_SDTRIG_TABLE_OFFSET(PAGE, RING_SIZE);
+
+    assert(!ioctl(device, DEBUGD_SDTRIG_SET_CLIENT, &(struct debugd_sdtrig_client){RING_SIZE}));
+    uint8_t *shared = mmap(NULL, offset + sizeof(struct bpf_table), PROT_READ | PROT_WRITE,
+                           MAP_SHARED, device, 0);
+    assert(shared != MAP_FAILED);
+    consumer = (uint64_t *)shared;
+    producer = (uint64_t *)(shared + PAGE);
+    probe = ((struct bpf_table *)(shared + offset))->probes;
+    probe->state.flags = PROBE_LIVE;
+}
+
+static int add_watch(pid_t pid, const void *address)
+{
+    const struct debugd_sdtrig_watch watch = {
+        .pid = pid, .set = {0, 1, {{(uintptr_t)address, 8, SDTRIG_STORE, SDTRIG_EQUAL}}}};
+
+    return ioctl(device, DEBUGD_SDTRIG_ADD, &watch) ? errno : 0;
+}
+
+static void add_often(int times)
+{
+    while (times--)
+        add();
+}
+
+static void count_what_the_ring_drops(void)
+{
+    const uint64_t each = 8 + sizeof(struct hit_event), room = RING_SIZE / each;
+
+    map_ring();
+    assert(!add_watch(getpid(), &counter));
+    add();
+    probe->state.old.words[0] = counter;
+    assert(!*producer && !ioctl(device, DEBUGD_SDTRIG_START, 0));
+    add_often(room + 10);
+    assert(*producer == room * each && probe->state.drops.lost == 10);
+
+    *consumer = *producer;
+    add();
+    const struct hit_event *hit = (const void *)((const char *)producer + PAGE + 8);
+    assert(hit->drops.lost == 10 && hit->old.words[0] == room + 11 &&
+           hit->new.words[0] == room + 12);
+}
+
+/* A worker with a fault may leave anything in the mapping. */
+static void survive_a_broken_table(void)
+{
+    map_ring();
+    probe->condition = (struct kernel_condition){1, {{OP_JUMP, .operand = 0}}};
+    assert(add_watch(getpid(), &counter) == EINVAL);
+    probe->condition.length = CONDITION_KERNEL_LENGTH + 1;
+    assert(add_watch(getpid(), &counter) == EINVAL);
+    probe->condition = (struct kernel_condition){1, {{OP_CONSTANT, .operand = 1}}};
+    assert(!add_watch(getpid(), &counter) && !ioctl(device, DEBUGD_SDTRIG_START, 0));
+
+    srand48(1);
+    for (int i = 0; i < 500; i++) {
+        for (size_t at = 0; at < sizeof *probe / 4; at++)
+            ((uint32_t *)probe)[at] = mrand48() >> lrand48() % 32;
+        probe->state.flags = PROBE_LIVE;
+        probe->state.drops.lost = 0;
+        *producer = mrand48();
+        *consumer = i % 2 ? (uint64_t)mrand48() : 0;
+        const uint64_t before = *producer;
+        add();
+        assert(*producer != before || probe->state.drops.lost == 1);
+    }
+    assert(counter == 500);
+}
+
+/* The child stands for a worker, which has the descriptor but is not its owner. */
+static void obey_only_the_owner(void)
+{
     int status;
 
-    assert(!set_slot(DEBUGD_SDTRIG_SET_MACHINE, 0, &counter, SDTRIG_STORE));
-    assert(set_slot(DEBUGD_SDTRIG_SET_THREAD, 0, &counter, SDTRIG_STORE) == EBUSY);
-    kill(child, SIGCONT);
-    while (hits < THREADS * ROUNDS && poll(&(struct pollfd){device, POLLIN, 0}, 1, -1) == 1) {
-        assert(read(device, &sample, sizeof sample) == sizeof sample);
-        assert((pid_t)sample.hit.pid == child && sample.stack_size && sample.set.count == 1);
-        hits++;
+    map_ring();
+    assert(add_watch(getpid(), (void *)0xffffffff80002000) == EINVAL);
+    assert(!add_watch(getpid(), &counter) && add_watch(getpid(), &counter) == EBUSY);
+    if (!fork()) {
+        assert(add_watch(getppid(), &counter) == EPERM && add_watch(0, &counter) == EPERM);
+        assert(ioctl(device, DEBUGD_SDTRIG_START, 0) && errno == EPERM);
+        _exit(0);
     }
-    assert(waitpid(child, &status, 0) == child && status == 0);
-    assert(read(device, &sample, sizeof sample) < 0 && errno == EAGAIN);
+    assert(wait(&status) > 0 && status == 0);
 }
 
 static void refuse(void)
@@ -165,13 +238,11 @@ static void refuse(void)
     struct debugd_sdtrig_set set = {0, DEBUGD_SDTRIG_MAX_SLOTS + 1};
     const pid_t child = start_adders(add);
 
-    assert(set_slot(DEBUGD_SDTRIG_SET_THREAD, child, &counter, SDTRIG_STORE) == ESRCH);
-    assert(set_slot(DEBUGD_SDTRIG_SET_THREAD, 0, (void *)-8, SDTRIG_STORE) == EINVAL);
-    assert(set_slot(DEBUGD_SDTRIG_SET_THREAD, 0, (char *)&counter + 1, SDTRIG_STORE) == EINVAL);
-    assert(set_slot(DEBUGD_SDTRIG_SET_THREAD, 0, &counter, 0) == EINVAL);
+    assert(set_slot(child, &counter, SDTRIG_STORE) == ESRCH);
+    assert(set_slot(0, (void *)-8, SDTRIG_STORE) == EINVAL);
+    assert(set_slot(0, (char *)&counter + 1, SDTRIG_STORE) == EINVAL);
+    assert(set_slot(0, &counter, 0) == EINVAL);
     assert(ioctl(device, DEBUGD_SDTRIG_SET_THREAD, &set) && errno == ENOSPC);
-    assert(!ioctl(device, DEBUGD_SDTRIG_RESTRICT));
-    assert(set_slot(DEBUGD_SDTRIG_SET_MACHINE, 0, &counter, SDTRIG_STORE) == EPERM);
     kill(child, SIGKILL);
 }
 
@@ -182,7 +253,7 @@ static void on_trap(int signal)
 
 static void pass_on_ebreak(void)
 {
-    assert(!set_slot(DEBUGD_SDTRIG_SET_THREAD, 0, &counter, SDTRIG_STORE));
+    assert(!set_slot(0, &counter, SDTRIG_STORE));
     signal(SIGTRAP, on_trap);
     add();
     __asm__ volatile("ebreak");
@@ -200,8 +271,12 @@ int main(int argc, char **argv)
         count_hits(add, add, SDTRIG_EXECUTE);
     else if (!strcmp(argv[1], "dead-tracer"))
         outlive_tracer();
-    else if (!strcmp(argv[1], "machine"))
-        watch_machine();
+    else if (!strcmp(argv[1], "full-ring"))
+        count_what_the_ring_drops();
+    else if (!strcmp(argv[1], "broken-table"))
+        survive_a_broken_table();
+    else if (!strcmp(argv[1], "owner"))
+        obey_only_the_owner();
     else if (!strcmp(argv[1], "refusals"))
         refuse();
     else if (!strcmp(argv[1], "ebreak"))
