@@ -63,9 +63,10 @@ def test_patched_hits_are_like_trapped_ones(ctl, compile_program, compiler, flag
     assert all(patched["registers"][name] == trapped["registers"][name] for name in ("rip", "rsp"))
 
 
-def test_each_kind_of_store_keeps_registers_flags_and_red_zone(ctl, compile_program):
+@pytest.mark.parametrize("signals", [[], ["150"]])
+def test_each_kind_of_store_keeps_registers_flags_and_red_zone(ctl, compile_program, signals):
     program = compile_program("inline/stores.c")
-    outcome = watch(ctl, "watched", "--summary", "--", program)
+    outcome = watch(ctl, "watched", "--summary", "--", program, *signals)
     assert outcome.counts == (made(outcome), 0, 0) and not notices(outcome)
 
 

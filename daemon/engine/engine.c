@@ -305,6 +305,7 @@ void engines_on_step(struct target *target, struct thread *thread)
 
 void engines_on_exiting(struct target *target, const struct thread *thread)
 {
+    inline_on_exiting(target, thread);
     ENGINES_IN_USE (engine, target, on_exiting)
         (*engine)->on_exiting(target, thread);
 }

@@ -34,6 +34,7 @@ void inline_displace_rival(const struct target *target);
 bool inline_needs_tracing(const struct target *target);
 /* Call before any engine sees the stop. */
 void inline_on_stop(struct target *target, struct thread *thread);
+void inline_on_exiting(const struct target *target, const struct thread *thread);
 /* Delivers the hits that have been recorded so far. Flush the other engines first. */
 void inline_flush(struct target *target);
 /* Call before delivering a hit that has trapped. It delivers the patched stores that came before,

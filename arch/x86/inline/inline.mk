@@ -16,4 +16,5 @@ $(BUILD)/generated/inline_runtime.h: $(BUILD)/obj/arch/x86/inline/runtime.target
 	@objcopy -I elf64-little -O binary -j .text $< $(<:.o=.bin)
 	@od -An -v -tu1 $(<:.o=.bin) | sed 's/[0-9]\+/&,/g' >$@
 
-$(call built_from,daemon/engine/inline/region): $(BUILD)/generated/inline_runtime.h
+$(call built_from,daemon/engine/inline/region) $(call built_from,tests/unit/inline_code): \
+	$(BUILD)/generated/inline_runtime.h

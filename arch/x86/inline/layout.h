@@ -13,8 +13,10 @@ enum {
     INLINE_PAGE_WORDS = INLINE_PAGE / 8,
     INLINE_WATCHES_MAX = 4,
     INLINE_GUARDS_MAX = 128,
-    INLINE_THREADS = 1 << 13,
+    INLINE_CLEAN_PAGES_MAX = 64,
+    INLINE_THREAD_HASHES = 1 << 13,
     INLINE_THREAD_PROBES = 8, /* how far a thread's entry may lie from its hash */
+    INLINE_THREADS = INLINE_THREAD_HASHES + INLINE_THREAD_PROBES,
     INLINE_LANES = 32,
     INLINE_LANE_WORDS = 1 << 14,
     INLINE_STACK_BELOW = 64, /* a record's stack starts this far below the stack pointer */
@@ -118,6 +120,9 @@ struct inline_config {
     uint64_t pages[INLINE_WATCHES_MAX];
     /* The engine withdraws before the program changes the mapping of any of these. */
     struct inline_range guards[INLINE_GUARDS_MAX];
+    /* Pages of code that differ from their files only by patches which a thread passes in one jump.
+     * Discarding such a page takes its patches out atomically. */
+    uint64_t clean_page_count, clean_pages[INLINE_CLEAN_PAGES_MAX];
 };
 
 enum page_state {
@@ -133,11 +138,12 @@ struct inline_thread {
     uint64_t first_sp; /* where its stack ends if it is the main thread, and otherwise 0 */
     uint64_t readable; /* its stack is known to be readable from here up, or 0 */
     int32_t tid, client_tid;
+    uint64_t clock, cpu; /* at its latest record */
 };
 
 static inline uint64_t inline_thread_hash(uint64_t fs_base)
 {
-    return (fs_base * UINT64_C(0x9e3779b97f4a7c15) >> 40) % (INLINE_THREADS - INLINE_THREAD_PROBES);
+    return (fs_base * UINT64_C(0x9e3779b97f4a7c15) >> 40) % INLINE_THREAD_HASHES;
 }
 
 /* A record holds only what differs from the previous record of its lane. A thread always uses the

@@ -138,7 +138,10 @@ RARE void retire(struct inline_region *region, const struct inline_frame *frame,
     if (__atomic_exchange_n(&region->own.needs_wake, false, __ATOMIC_SEQ_CST))
         for (uint64_t at = 0; at < region->config.page_count * INLINE_PAGE; at += sizeof(uint32_t))
             call3(NR_FUTEX, (uintptr_t)region->file.aliases + at, FUTEX_WAKE, INT32_MAX);
-    STORE(region->own.is_open, false);
+    if (__atomic_exchange_n(&region->own.is_open, false, __ATOMIC_SEQ_CST) &&
+        !worker_is_alive(region))
+        for (uint64_t i = 0; i < region->config.clean_page_count; i++)
+            call3(NR_MADVISE, region->config.clean_pages[i], INLINE_PAGE, MADV_DONTNEED);
 }
 
 /* A discarded page has to come back as zeros, or as the program's file has it. */
@@ -452,6 +455,22 @@ ALWAYS_INLINE uint64_t *put_stack(uint64_t *out, struct inline_lane *lane,
     return put_all_words(out, lane, high, now.high);
 }
 
+/* Asking for the CPU takes a fifth of a hit's time. A thread cannot have moved to another one if
+ * its last record was a moment ago. */
+ALWAYS_INLINE void read_clock(struct inline_thread *thread)
+{
+    enum { MOMENT = 2000 };
+    const uint64_t now = __builtin_ia32_rdtsc();
+    uint32_t cpu;
+
+    if (now - thread->clock < MOMENT) {
+        thread->clock = now;
+    } else {
+        thread->clock = __builtin_ia32_rdtscp(&cpu);
+        thread->cpu = cpu;
+    }
+}
+
 /* Writes a record after those of the same store. The worker sees it once the store is published. */
 __attribute__((noinline)) static enum outcome
 record_hit(const struct inline_frame *frame, struct inline_region *region, uint64_t index)
@@ -462,7 +481,6 @@ record_hit(const struct inline_frame *frame, struct inline_region *region, uint6
     const uint64_t fs_base = read_fs_base(), head = shared->next_head & -8;
     struct inline_thread *thread = find_thread(own, fs_base);
     struct inline_window window;
-    uint32_t cpu;
 
     if (!thread || !find_window(region, thread, (uintptr_t)frame + INLINE_FRAME_SIZE,
                                 watch->stack_limit, &window))
@@ -475,13 +493,14 @@ record_hit(const struct inline_frame *frame, struct inline_region *region, uint6
     struct inline_lane *lane = &region->lanes[number];
     uint64_t *out = (uint64_t *)(record + 1);
 
-    record->clock = __builtin_ia32_rdtscp(&cpu);
+    read_clock(thread);
+    record->clock = thread->clock;
     record->watch = index;
     record->lane = number;
     record->has_failed = frame->has_failed;
     record->offset = frame->address;
     record->tid = thread->tid;
-    record->cpu = cpu;
+    record->cpu = thread->cpu;
     record->stack_size = window.high - window.low;
     record->position = shared->progress[index].counts.version / 2 + 1;
     record->gap_at = shared->progress[index].counts.gap_at;

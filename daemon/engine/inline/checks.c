@@ -49,6 +49,8 @@ const char *check_place(const struct probe *probe, const struct images *images)
 
     if (images->runtime)
         return images->runtime;
+    if (images->has_region)
+        return "another debugd has patched the process, or was killed while it had";
     if (!segment || !segment->is_writable)
         return "its bytes are on the heap, on a stack or in a mapping, and not in static data";
     if (!(proc_auxv(probe->target->dir, sizeof(uint64_t), AT_HWCAP2) & HAS_FSGSBASE))

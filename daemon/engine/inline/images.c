@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "arch/x86/inline/layout.h"
+#include "daemon/engine/inline.h"
 
 enum { HEADERS_MAX = 32, NOTES_MAX = 512, LOWEST_ADDRESS = 1 << 20, MAIN_CODE_MAX = 32 << 20 };
 #define JUMP_REACH (INT32_MAX - (1 << 20))
@@ -84,6 +85,8 @@ static void take_mapping(const struct mapping *mapping, void *context)
     ((struct mapping *)array_push(loader->images->mappings, mapping))->path = NULL;
     if (!strcmp(mapping->path, "[stack]"))
         loader->images->stack = mapping->start;
+    if (is_inline_file(mapping))
+        loader->images->has_region = true;
     if (is_named(mapping, "libjvm.so"))
         loader->images->runtime = "Java" INSPECTS_PC;
     if (is_named(mapping, "libcoreclr.so") || is_named(mapping, "libmono"))
@@ -95,7 +98,8 @@ static void take_mapping(const struct mapping *mapping, void *context)
 
 void images_load(struct images *images, const struct target *target)
 {
-    *images = (struct images){ARRAY_NEW(struct mapping), ARRAY_NEW(struct segment), 0, NULL};
+    *images = (struct images){.mappings = ARRAY_NEW(struct mapping),
+                              .segments = ARRAY_NEW(struct segment)};
     proc_mappings(target->dir, take_mapping,
                   &(struct loader){images, target_memory(target),
                                    proc_auxv(target->dir, sizeof(uint64_t), AT_PHDR)});

@@ -14,6 +14,7 @@ struct segment {
 struct images {
     UT_array *mappings; /* without their paths */
     UT_array *segments;
+    bool has_region;     /* of this engine, whichever worker has mapped it */
     uint64_t stack;      /* where the main stack's mapping starts */
     const char *runtime; /* why a language runtime in it rules out patches, or NULL */
 };

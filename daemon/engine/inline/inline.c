@@ -277,6 +277,12 @@ void inline_on_stop(struct target *target, struct thread *thread)
     give_up_if_faulted(inliner);
 }
 
+void inline_on_exiting(const struct target *target, const struct thread *thread)
+{
+    if (inline_needs_tracing(target) && target->inliner->reader)
+        ring_reader_name_thread(target->inliner->reader, thread->tid);
+}
+
 void inline_flush(struct target *target)
 {
     if (inline_needs_tracing(target) && !ring_reader_is_delivering(target->inliner->reader))

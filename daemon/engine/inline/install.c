@@ -41,10 +41,6 @@ static void restore_process(struct inliner *inliner, struct tracee *tracee)
     if (service.injection.has_failed || !region_restore(inliner->region, &service))
         return;
     areas_unpatch(inliner->areas, tracee);
-    /* A thread that could not be stopped may be in a system call of the runtime's. */
-    MEMORY_THREADS_FOREACH (thread, tracee)
-        if (thread->state == THREAD_BLOCKED && thread->is_uninterruptible)
-            return;
     areas_unmap(inliner->areas, &service);
     region_unmap(inliner->region, &service);
 }
@@ -120,6 +116,8 @@ void inliner_remove(struct inliner *inliner)
     if (!region_is_gone(region)) {
         tracee_freeze(tracee, FREEZE_ALL);
         tracee_freeze(tracee, FREEZE_CODE);
+        /* A device may be writing to the page for such a thread. */
+        tracee_await_uninterruptible(tracee);
     }
 
     const bool is_alive = !region_is_gone(region) && tracee->stopped;

@@ -1,6 +1,7 @@
 /* Keeps a target's patches, and the trampolines that they jump to. */
 #include "daemon/engine/inline/patches.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 
 enum { AREAS_MAX = 24, COPIES_MAX = 1200 };
@@ -176,7 +177,51 @@ static bool is_as_planned(const struct area *area, const struct tracee *tracee)
     return true;
 }
 
-static bool apply(struct area *area, const struct region *region)
+/* Whether the kernel still has the file's own page there. It must have been read. */
+static bool is_file_page(const struct target *target, uint64_t page)
+{
+    enum { FILE_PAGE_BIT = 61 };
+    AUTO_CLOSE int live = proc_open_live(target->dir);
+    AUTO_CLOSE int pagemap = openat(live, "pagemap", O_RDONLY | O_CLOEXEC);
+    uint64_t entry;
+
+    return pread(pagemap, &entry, sizeof entry, (off_t)(page / INLINE_PAGE * sizeof entry)) ==
+               sizeof entry &&
+           (entry >> FILE_PAGE_BIT & 1);
+}
+
+/* A thread between a short jump and its hole would be lost if the page went back to the file's. */
+static bool has_short_jump(const struct area *area, uint64_t page)
+{
+    ARRAY_FOREACH (const struct entry, entry, area->plan.entries)
+        if (entry->hole &&
+            (entry->address - page < INLINE_PAGE || entry->hole - page < INLINE_PAGE))
+            return true;
+    return false;
+}
+
+/* Call before the area's new patches are applied. */
+static void update_clean_pages(const struct area *area, struct region *region)
+{
+    struct inline_config *config = &region->config;
+    uint64_t previous = 0;
+
+    ARRAY_FOREACH (const struct copy, copy, area->plan.copies) {
+        const uint64_t page = copy->insn.address & -INLINE_PAGE;
+        uint64_t index = 0;
+
+        while (index < config->clean_page_count && config->clean_pages[index] != page)
+            index++;
+        if (TAKE_AS(previous, page) != page && index == config->clean_page_count &&
+            index < INLINE_CLEAN_PAGES_MAX && is_file_page(region->target, page))
+            config->clean_pages[config->clean_page_count++] = page;
+    }
+    for (uint64_t i = config->clean_page_count; i-- > 0;)
+        if (has_short_jump(area, config->clean_pages[i]))
+            config->clean_pages[i] = config->clean_pages[--config->clean_page_count];
+}
+
+static bool apply(struct area *area, struct region *region)
 {
     const struct tracee *tracee = region->target->tracee;
     struct trampolines *trampolines = &area->trampolines;
@@ -193,7 +238,9 @@ static bool apply(struct area *area, const struct region *region)
     if (is_done)
         ARRAY_FOREACH (struct patch, patch, trampolines->patches)
             is_done &= tracee_peek(tracee, patch->address, patch->original, patch->size);
-    if (!is_done) {
+    if (!area->has_hooks)
+        update_clean_pages(area, region);
+    if (!is_done || !region_send_config(region)) {
         trampolines_done(trampolines);
         return false;
     }

@@ -155,6 +155,12 @@ void ring_reader_add_thread(struct ring_reader *reader, pid_t tid)
     HASH_ADD_INT(reader->threads, tid, thread);
 }
 
+void ring_reader_name_thread(struct ring_reader *reader, pid_t tid)
+{
+    if (find_thread(reader, tid))
+        name_thread(reader, reader->latest_thread);
+}
+
 void ring_reader_remove_thread(struct ring_reader *reader, pid_t tid)
 {
     struct known_thread *thread = find_thread(reader, tid);
@@ -349,7 +355,9 @@ static void count_filtered(struct ring_reader *reader, uint64_t index, uint64_t 
 {
     struct watch_progress *progress = &reader->watches[index];
 
-    if (position <= progress->position)
+    /* No store takes less than a nanosecond. */
+    reader->is_damaged |= position > reader->now.time - reader->first.time;
+    if (position <= progress->position || reader->is_damaged)
         return;
     reader->region->probes[index]->carry.filtered += position - progress->position;
     progress->position = position;
@@ -431,7 +439,8 @@ static void read_until(struct ring_reader *reader, uint64_t end, uint64_t most)
         reader->watches[record.watch].left++;
     for (reader->sent = 0; reader->tail < end && reader->sent < most &&
                            read_header(reader, reader->tail, end, &record);) {
-        reader->is_damaged = !take_record(reader, &record);
+        if (!take_record(reader, &record))
+            reader->is_damaged = true;
         reader->tail += record.size;
         if (reader->tail % TAIL_STEP < record.size)
             publish_tail(reader);
@@ -528,11 +537,10 @@ void ring_reader_drain(struct ring_reader *reader, bool is_last)
     for (uint64_t i = 0; is_last && i < reader->region->config.watch_count; i++) {
         struct probe *probe = reader->region->probes[i];
 
-        /* The number of the lost stores is in memory that is damaged too, so they count as one. */
-        if (reader->is_damaged)
-            probe->carry.lost++;
-        else if (!target_is_forbidden(reader->target))
+        if (!target_is_forbidden(reader->target))
             count_filtered(reader, i, read_position(reader, i));
+        /* The number of the lost stores is in memory that is damaged too, so they count as one. */
+        probe->carry.lost += reader->is_damaged;
     }
 }
 

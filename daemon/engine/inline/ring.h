@@ -10,10 +10,11 @@ struct ring_reader;
 struct ring_reader *ring_reader_new(const struct region *region);
 void ring_reader_free(struct ring_reader *reader);
 
-/* Call when a thread is born or has ended, while /proc still shows it if possible. Only the threads
- * that were added can have hits. */
+/* Only the threads that were added can have hits. Drain the ring before removing one. */
 void ring_reader_add_thread(struct ring_reader *reader, pid_t tid);
 void ring_reader_remove_thread(struct ring_reader *reader, pid_t tid);
+/* Reads its name for the last time. */
+void ring_reader_name_thread(struct ring_reader *reader, pid_t tid);
 
 enum ring_state {
     RING_IDLE,

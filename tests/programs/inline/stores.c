@@ -1,5 +1,9 @@
 /* Runs each kind of store until it is patched, and then compares what it does to watched bytes with
- * what it does to a twin: the memory, every register, the flags and the red zone. */
+ * what it does to a twin: the memory, every register, the flags and the red zone. With an argument,
+ * signals keep interrupting the stores. */
+#include <signal.h>
+#include <sys/time.h>
+
 #include "patched.h"
 
 enum { ROUNDS = 200, REGISTERS = 15, CODE_SIZE = 96 };
@@ -70,6 +74,12 @@ static uint64_t next_random(void)
 }
 
 static long made;
+static volatile long signals, signals_wanted;
+
+static void count_signal(int signal)
+{
+    signals += signal == SIGALRM;
+}
 
 static void compare(const char *name, const uint8_t *code)
 {
@@ -101,12 +111,18 @@ static void try(const char *name, const uint8_t *code)
     memcpy(original, code, sizeof original);
     while (!memcmp(original, code, sizeof original))
         compare(name, code);
-    for (int i = 0; i < ROUNDS; i++)
+    signals = 0;
+    for (int i = 0; i < ROUNDS || signals < signals_wanted; i++)
         compare(name, code);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 1) {
+        signals_wanted = strtol(argv[1], NULL, 10);
+        signal(SIGALRM, count_signal);
+        setitimer(ITIMER_REAL, &(struct itimerval){{0, 400}, {0, 400}}, NULL);
+    }
 #define TRY(name, code) try(#name, name);
     STORES(TRY)
     fprintf(stderr, "made %ld\n", made);
