@@ -8,6 +8,7 @@
 #include "daemon/engine/inline.h"
 
 enum { HEADERS_MAX = 32, NOTES_MAX = 512, LOWEST_ADDRESS = 1 << 20, MAIN_CODE_MAX = 32 << 20 };
+enum { STACK_ROOM = 64 << 20 };
 #define JUMP_REACH (INT32_MAX - (1 << 20))
 #define INSPECTS_PC "'s runtime inspects its own pc and stacks, so its code cannot be moved"
 
@@ -162,17 +163,19 @@ void images_claim(struct images *images, uint64_t address, uint64_t size)
     utarray_insert(images->mappings, &claimed, index);
 }
 
-/* The heap grows upwards from a gap's start, so this takes a gap's end. */
+/* The heap grows upwards, so this takes a gap's end. Below the stack it takes the start, and only
+ * as a last resort: the stacks of many threads can fill all other room near the libraries. */
 uint64_t images_claim_near(struct images *images, const struct segment *segment, uint64_t size)
 {
     uint64_t best = 0, gap_start = LOWEST_ADDRESS, best_distance = JUMP_REACH;
 
     ARRAY_FOREACH (const struct mapping, mapping, images->mappings) {
-        const uint64_t start = mapping->start - size;
-        const uint64_t distance = MAX(segment->end, mapping->start) - MIN(segment->start, start);
+        const bool is_stack = mapping->start == images->stack;
+        const uint64_t start = is_stack ? gap_start : mapping->start - size;
+        const uint64_t distance = MAX(segment->end, start + size) - MIN(segment->start, start);
 
-        if (mapping->start >= gap_start + size && mapping->start != images->stack &&
-            distance < best_distance) {
+        if (mapping->start >= gap_start + size + (is_stack ? STACK_ROOM : 0) &&
+            distance < best_distance && !(is_stack && best)) {
             best = start;
             best_distance = distance;
         }

@@ -206,18 +206,14 @@ static struct error *map_region(struct inliner *inliner, struct service *service
     return NULL;
 }
 
-/* The pages may have changed between the checks and the freeze. */
-static bool has_same_pages(const struct inliner *inliner, const struct images *images)
+/* A page may have changed between the checks and the freeze. */
+static bool has_writable_pages(const struct inliner *inliner, const struct images *images)
 {
-    AUTO(images_done) struct images now;
-
-    images_load(&now, inliner->target);
     for (size_t i = 0; i < inliner->probe_count; i++) {
         const uint64_t address = inliner->probes[i]->state->address;
 
-        if (!images_segment_at(&now, address, 1) ||
-            images_mapping_at(&now, address)->protection != (PROT_READ | PROT_WRITE) ||
-            images_mapping_at(&now, address)->inode != images_mapping_at(images, address)->inode)
+        if (!images_segment_at(images, address, 1) ||
+            images_mapping_at(images, address)->protection != (PROT_READ | PROT_WRITE))
             return false;
     }
     return true;
@@ -277,10 +273,15 @@ static struct error *install(struct inliner *inliner, bool *is_final)
     if (!is_first && region_is_gone(inliner->region))
         return postpone();
     TRY(check_threads(inliner));
+    /* The program may have mapped more meanwhile. */
+    if (areas_need_room(inliner->areas)) {
+        images_done(&images);
+        images_load(&images, target);
+    }
     if (is_first) {
         TRY(refuse(check_frozen(target, inliner->probes[0], is_final)));
         engines_flush(target);
-        TRY(has_same_pages(inliner, &images) ? NULL : postpone());
+        TRY(has_writable_pages(inliner, &images) ? NULL : postpone());
     } else {
         settle(inliner);
         if (inliner->region->file->shared.requests & REQUEST_UNSHARED)

@@ -146,18 +146,12 @@ static void unpatch(const struct area *area, const struct tracee *tracee)
 static struct error *map_area(struct area *area, struct region *region, struct service *service,
                               struct images *images)
 {
-    enum { TRIES = 4 };
+    const uint64_t address = images_claim_near(images, &area->segment, TRAMPOLINES_AREA_SIZE);
 
-    /* The place may have been taken since the mappings were listed. */
-    for (int i = 0; i < TRIES && !area->address; i++) {
-        const uint64_t address = images_claim_near(images, &area->segment, TRAMPOLINES_AREA_SIZE);
-
-        if (address &&
-            INJECT(&service->injection, "mmap", address, TRAMPOLINES_AREA_SIZE,
-                   PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
-                   UINT64_MAX, 0) == (int64_t)address)
-            area->address = address;
-    }
+    if (address &&
+        INJECT(&service->injection, "mmap", address, TRAMPOLINES_AREA_SIZE, PROT_READ | PROT_EXEC,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, UINT64_MAX, 0) == (int64_t)address)
+        area->address = address;
     return area->address && region_guard(region, area->address, TRAMPOLINES_AREA_SIZE) &&
                    region_guard(region, area->segment.start,
                                 area->segment.end - area->segment.start)
@@ -248,6 +242,14 @@ static bool apply(struct area *area, struct region *region)
         if (!tracee_poke(tracee, patch->address, patch->bytes, patch->size))
             return false;
     return true;
+}
+
+bool areas_need_room(const UT_array *areas)
+{
+    ARRAY_FOREACH (const struct area, area, areas)
+        if (area->is_outdated && !area->address)
+            return true;
+    return false;
 }
 
 struct error *areas_apply(UT_array *areas, struct region *region, struct service *service,
