@@ -145,6 +145,11 @@ def test_a_condition_that_reads_bad_memory_shows_the_hit(ctl, loop):
     assert all(hit["condition_failed"] for hit in outcome.hits)
 
 
+def test_a_condition_does_not_fault_on_memory_that_has_gone(ctl, hazards):
+    outcome = watch(ctl, "page.counter", "--if", "*pointer", "--", hazards, "unmap")
+    assert [hit["condition_failed"] for hit in outcome.hits] == [True] * 3
+
+
 def test_two_watches_stay_in_order(ctl, loop):
     outcome = watch(ctl, "counter", "second", "--", loop, "two", "5000")
     assert [hit["watch"] for hit in outcome.hits[-10000:]] == ["counter", "second"] * 5000

@@ -10,6 +10,7 @@ enum x86_64_call {
     NR_MMAP = 9,
     NR_MPROTECT = 10,
     NR_MUNMAP = 11,
+    NR_BRK = 12,
     NR_SCHED_YIELD = 24,
     NR_MREMAP = 25,
     NR_MADVISE = 28,
@@ -17,6 +18,7 @@ enum x86_64_call {
     NR_GETPID = 39,
     NR_CLONE = 56,
     NR_FORK = 57,
+    NR_SHMDT = 67,
     NR_MLOCK = 149,
     NR_MLOCKALL = 151,
     NR_PRCTL = 157,
@@ -57,14 +59,27 @@ static inline bool inline_call_changes_range(uint64_t number)
 static inline bool inline_call_is_hooked(uint64_t number)
 {
     return inline_call_changes_range(number) || number == NR_MMAP || number == NR_CLONE ||
-           number == NR_FORK || number == NR_MLOCKALL || number == NR_PRCTL || number == NR_SECCOMP;
+           number == NR_FORK || number == NR_MLOCKALL || number == NR_PRCTL ||
+           number == NR_SECCOMP || number == NR_BRK || number == NR_SHMDT;
 }
 
-/* `registers` are the general ones at the system call instruction. */
+/* How many bytes the call may remap, from its first argument on. `registers` are the general ones
+ * at the system call instruction. */
+static inline uint64_t inline_call_range(const uint64_t *registers)
+{
+    enum { MAPS_FIXED = 0x10 };
+    const uint32_t number = registers[INLINE_RAX];
+
+    return inline_call_changes_range(number) ||
+                   (number == NR_MMAP && (registers[INLINE_R10] & MAPS_FIXED))
+               ? registers[INLINE_RSI]
+               : 0;
+}
+
 static inline enum call_effect inline_call_effect(const struct inline_config *config,
                                                   const uint64_t *registers)
 {
-    enum { SHARES_MEMORY = 0x100, MAPS_FIXED = 0x10 };
+    enum { SHARES_MEMORY = 0x100 };
     enum { SET_DUMPABLE = 4, SET_SECCOMP = 22, SET_TSC = 26, SET_DISPATCH = 59 };
     const uint32_t number = registers[INLINE_RAX], option = registers[INLINE_RDI];
     const uint64_t first = registers[INLINE_RDI];
@@ -76,9 +91,6 @@ static inline enum call_effect inline_call_effect(const struct inline_config *co
         (number == NR_PRCTL && (option == SET_DUMPABLE || option == SET_SECCOMP ||
                                 option == SET_TSC || option == SET_DISPATCH)))
         return CALL_DISTURBS;
-    return (inline_call_changes_range(number) ||
-            (number == NR_MMAP && (registers[INLINE_R10] & MAPS_FIXED))) &&
-                   inline_is_guarded(config, first, registers[INLINE_RSI])
-               ? CALL_DISTURBS
-               : CALL_IS_HARMLESS;
+    return inline_is_guarded(config, first, inline_call_range(registers)) ? CALL_DISTURBS
+                                                                          : CALL_IS_HARMLESS;
 }

@@ -120,7 +120,8 @@ static bool find_constant(const struct condition *condition, uint64_t at, uint64
     return false;
 }
 
-static void compile_unary(struct assembler *code, const struct condition *condition, uint64_t at,
+/* Returns whether it is a load that may fail. */
+static bool compile_unary(struct assembler *code, const struct condition *condition, uint64_t at,
                           const struct condition_setting *setting)
 {
     const struct condition_insn *insn = &condition->code[at];
@@ -136,7 +137,9 @@ static void compile_unary(struct assembler *code, const struct condition *condit
 
         assemble_constant(code, INLINE_RCX, insn->size | (is_safe ? LOAD_IS_SAFE : 0));
         call_runtime(code, setting, insn->opcode);
+        return insn->opcode == OP_LOAD && !is_safe;
     }
+    return false;
 }
 
 static void compile_binary(struct assembler *code, uint32_t opcode,
@@ -154,10 +157,11 @@ static void compile_binary(struct assembler *code, uint32_t opcode,
         call_runtime(code, setting, opcode);
 }
 
-void inline_condition_compile(struct assembler *code, const struct condition *condition,
+bool inline_condition_compile(struct assembler *code, const struct condition *condition,
                               const struct condition_setting *setting)
 {
     AUTO_FREE struct distance *jumps = xcalloc(condition->length, sizeof *jumps);
+    bool has_unsafe_load = false;
 
     /* push %rbx; push %rbp; mov %rsp,%rbp; mov %rdi,%rbx */
     ASSEMBLE(code, 0x53, 0x55, 0x48, 0x89, 0xe5, 0x48, 0x89, 0xfb);
@@ -167,7 +171,7 @@ void inline_condition_compile(struct assembler *code, const struct condition *co
         if (insn->opcode <= OP_PICK)
             compile_push(code, insn, setting);
         else if (insn->opcode < OP_ADD)
-            compile_unary(code, condition, at, setting);
+            has_unsafe_load |= compile_unary(code, condition, at, setting);
         else if (insn->opcode != OP_JUMP)
             compile_binary(code, insn->opcode, setting);
         if (insn->opcode == OP_JUMP)
@@ -180,4 +184,5 @@ void inline_condition_compile(struct assembler *code, const struct condition *co
     }
     /* test %rax,%rax; setne %al; leave; pop %rbx; ret */
     ASSEMBLE(code, 0x48, 0x85, 0xc0, 0x0f, 0x95, 0xc0, 0xc9, 0x5b, 0xc3);
+    return has_unsafe_load;
 }

@@ -17,6 +17,7 @@ struct condition_setting {
     void *context;
 };
 
-/* The condition must have passed condition_check. */
-void inline_condition_compile(struct assembler *code, const struct condition *condition,
+/* The condition must have passed condition_check. Returns whether it loads from an address that may
+ * be bad. */
+bool inline_condition_compile(struct assembler *code, const struct condition *condition,
                               const struct condition_setting *setting);

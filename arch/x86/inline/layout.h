@@ -14,6 +14,8 @@ enum {
     INLINE_WATCHES_MAX = 4,
     INLINE_GUARDS_MAX = 128,
     INLINE_CLEAN_PAGES_MAX = 64,
+    INLINE_READABLE_PAGES = 32,
+    INLINE_REMAPS = 32,
     INLINE_THREAD_HASHES = 1 << 13,
     INLINE_THREAD_PROBES = 8, /* how far a thread's entry may lie from its hash */
     INLINE_THREADS = INLINE_THREAD_HASHES + INLINE_THREAD_PROBES,
@@ -116,6 +118,7 @@ struct inline_range {
 struct inline_config {
     uint64_t watch_count, page_count, guard_count;
     uint64_t stack_gap;
+    uint64_t caches_loads; /* a condition loads through pointers, and no slot traps reads */
     struct inline_watch watches[INLINE_WATCHES_MAX];
     uint64_t pages[INLINE_WATCHES_MAX];
     /* The engine withdraws before the program changes the mapping of any of these. */
@@ -173,6 +176,10 @@ struct inline_record {
     int64_t gap_at;
 };
 
+struct inline_remap {
+    uint64_t address, size, clock;
+};
+
 /* A forked child gets a copy of this. */
 struct inline_private {
     uint64_t lock;       /* the frame of the thread that holds it, or 0 */
@@ -182,6 +189,10 @@ struct inline_private {
     uint32_t needs_wake; /* threads may still wait on a futex of a page that is no longer shared */
     uint32_t page_states[INLINE_WATCHES_MAX];
     struct inline_window windows[INLINE_LANES];
+    /* Pages that the kernel has read for a condition, by their numbers. A hook takes a page out
+     * before its mapping changes, and notes the range so that it does not come back too early. */
+    uint64_t readable_pages[INLINE_READABLE_PAGES], remap_count;
+    struct inline_remap remaps[INLINE_REMAPS];
     /* The parts of a page that a store touches, before and after it. A condition may load a whole
      * word at the last byte. */
     uint64_t before[INLINE_PAGE_WORDS + 1] LINE_ALIGNED, after[INLINE_PAGE_WORDS + 1] LINE_ALIGNED;

@@ -23,6 +23,10 @@ enum { MREMAP_TO = 3, MREMAP_DONTUNMAP = 4, LEASE_OWNER = 0x3fffffff };
 enum { SPINS = 12, YIELDS = SPINS + 4, STORE_ROUNDS = YIELDS + 2000, FORK_ROUNDS = YIELDS + 20000 };
 enum { PAUSES = 32, SLEEP_NS = 50000, STACK_MAX = 1 << 30, STACK_STEP_MAX = 8 << 20 };
 
+/* How long a call may take to follow its hook, in ticks of the CPU's clock. */
+#define REMAP_TIME (UINT64_C(1) << 29)
+#define UNKNOWN_RANGE (UINT64_C(1) << 40)
+
 enum outcome { STORED, MUST_TRAP, MUST_WAIT, MUST_REPEAT };
 
 ALWAYS_INLINE int64_t call6(uint64_t number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
@@ -159,12 +163,43 @@ static void restore_discarded(struct inline_region *region, const uint64_t *regi
             region->own.page_states[i] = PAGE_ORIGINAL;
 }
 
+/* Keeps conditions from loading directly from memory that the call may take away. */
+static void forget_readable_pages(struct inline_private *own, const uint64_t *registers)
+{
+    const uint32_t number = registers[INLINE_RAX];
+    const uint64_t address = registers[INLINE_RDI];
+    const uint64_t size =
+        number == NR_BRK || number == NR_SHMDT ? UNKNOWN_RANGE : inline_call_range(registers);
+    bool was_known = false;
+
+    if (!size || !address)
+        return;
+
+    struct inline_remap *remap =
+        &own->remaps[__atomic_fetch_add(&own->remap_count, 1, __ATOMIC_SEQ_CST) % INLINE_REMAPS];
+    remap->address = address;
+    remap->size = size;
+    __atomic_store_n(&remap->clock, __builtin_ia32_rdtsc(), __ATOMIC_SEQ_CST);
+    for (int i = 0; i < INLINE_READABLE_PAGES; i++)
+        if (ranges_overlap(address, size, LOAD(own->readable_pages[i]) * INLINE_PAGE,
+                           INLINE_PAGE)) {
+            __atomic_store_n(&own->readable_pages[i], 0, __ATOMIC_SEQ_CST);
+            was_known = true;
+        }
+    /* A condition that is running may have found the page there. */
+    const uint64_t holder = was_known ? LOAD(own->lock) : 0;
+    for (unsigned round = 0; holder && LOAD(own->lock) == holder && round < STORE_ROUNDS; round++)
+        wait_a_round(round);
+}
+
 /* Runs before a hooked system call. When the worker withdraws, it takes the thread out of the wait.
  */
 ENTRY void on_call(struct inline_frame *frame, struct inline_region *region)
 {
     const enum call_effect effect = inline_call_effect(&region->config, frame->registers);
 
+    if (region->config.caches_loads && LOAD(region->own.is_open))
+        forget_readable_pages(&region->own, frame->registers);
     if (effect == CALL_IS_HARMLESS)
         return;
     for (unsigned round = YIELDS; effect == CALL_DISTURBS && round < FORK_ROUNDS &&
@@ -273,28 +308,57 @@ ALWAYS_INLINE uint64_t read_flags(const struct inline_frame *frame)
                               site->uses_flags ? frame->new_flags : frame->flags);
 }
 
+/* The page is listed before the check, so either this sees a hook's note or the hook sees the page.
+ * Returns false if the bytes are not readable. */
+RARE bool load_by_kernel(struct inline_region *region, uint64_t address, uint64_t size,
+                         uint64_t *word)
+{
+    struct inline_private *own = &region->own;
+    const struct inline_range into = {(uintptr_t)word, size}, from = {address, size};
+    const uint64_t now = __builtin_ia32_rdtsc(), page = address / INLINE_PAGE;
+    uint64_t *known = &own->readable_pages[page % INLINE_READABLE_PAGES];
+    bool may_stay = region->config.caches_loads;
+
+    __atomic_store_n(known, page, __ATOMIC_SEQ_CST);
+    for (const struct inline_remap *remap = own->remaps; remap < own->remaps + INLINE_REMAPS;
+         remap++)
+        may_stay &= (int64_t)(now - LOAD(remap->clock)) > (int64_t)REMAP_TIME ||
+                    !ranges_overlap(remap->address, remap->size, page * INLINE_PAGE, INLINE_PAGE);
+
+    const bool is_read = call6(NR_PROCESS_VM_READV, call3(NR_GETPID, 0, 0, 0), (uintptr_t)&into, 1,
+                               (uintptr_t)&from, 1, 0) == (int64_t)size;
+    if (!is_read || !may_stay)
+        STORE(*known, 0);
+    return is_read;
+}
+
+ALWAYS_INLINE bool is_known_readable(const struct inline_private *own, uint64_t address,
+                                     uint64_t size)
+{
+    const uint64_t page = address / INLINE_PAGE;
+
+    return page && address % INLINE_PAGE + size <= INLINE_PAGE &&
+           LOAD(own->readable_pages[page % INLINE_READABLE_PAGES]) == page;
+}
+
 /* The bytes as they will be after the store, which has not been made yet. The kernel reads an
  * address that may be bad, so that it cannot fault. */
 static uint64_t load_memory(struct inline_frame *frame, uint64_t address, uint32_t how)
 {
-    const struct inline_region *region = (const void *)frame->region;
+    struct inline_region *region = (void *)frame->region;
     const struct inline_site *site = (const void *)frame->site;
     const uint64_t size = how & ~LOAD_IS_SAFE;
     uint64_t word = 0;
 
-    if (how == (LOAD_IS_SAFE | sizeof(uint64_t))) {
+    if (!(how & LOAD_IS_SAFE) && !is_known_readable(&region->own, address, size))
+        frame->has_failed |= !load_by_kernel(region, address, size, &word);
+    else if (size == sizeof(uint64_t))
         word = *(const volatile uint64_t *)address;
-    } else if (how == (LOAD_IS_SAFE | sizeof(uint32_t))) {
+    else if (size == sizeof(uint32_t))
         word = *(const volatile uint32_t *)address;
-    } else if (how & LOAD_IS_SAFE) {
+    else
         for (uint64_t i = 0; i < size; i++)
             word |= (uint64_t)((const volatile uint8_t *)address)[i] << 8 * i;
-    } else {
-        const struct inline_range into = {(uintptr_t)&word, size}, from = {address, size};
-
-        frame->has_failed |= call6(NR_PROCESS_VM_READV, call3(NR_GETPID, 0, 0, 0), (uintptr_t)&into,
-                                   1, (uintptr_t)&from, 1, 0) != (int64_t)size;
-    }
     if (!ranges_overlap(address, size, frame->address, site->size))
         return word;
     for (uint64_t i = 0; i < size; i++) {

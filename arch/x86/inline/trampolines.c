@@ -13,7 +13,7 @@ enum {
 };
 
 #define REGISTERS_FOREACH(number, set)                                                             \
-    for (int number = 0; (number) < INLINE_GENERAL; (number)++)                                    \
+    for (int(number) = 0; (number) < INLINE_GENERAL; (number)++)                                   \
         if ((set) >> (number) & 1)
 
 /* A jump to an instruction of the program, which goes to its copy if it has one. */

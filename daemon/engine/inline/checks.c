@@ -64,7 +64,8 @@ static bool is_plain_page(const struct target *target, uint64_t address)
 {
     static const char *const special[] = {" lo", " dc", " wf", " sl", " um", " uw", " ex"};
     AUTO_CLOSE int live = proc_open_live(target->dir);
-    AUTO(fclose) FILE *file = fdopen(openat(live, "smaps", O_RDONLY | O_CLOEXEC), "r");
+    const int fd = openat(live, "smaps", O_RDONLY | O_CLOEXEC);
+    AUTO(fclose) FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
     AUTO_FREE char *line = NULL;
     size_t room = 0;
     bool is_inside = false;

@@ -110,13 +110,15 @@ static void release_lock(const struct region *region, const struct tracee *trace
                          const struct situation *situation)
 {
     const struct memory memory = breakpoints_memory(tracee->breakpoints);
-    const struct inline_window none[INLINE_LANES] = {0};
+    const uint8_t none[offsetof(struct inline_private, remap_count) -
+                       offsetof(struct inline_private, windows)] = {0};
     uint64_t holder = 0;
 
     tracee_peek(tracee, REGION_FIELD(region, own.lock), &holder, sizeof holder);
     if (holder != situation->frame_address)
         return;
     publish(region, situation->frame.is_stored, &memory, REGION_FIELD(region, own.after), 0);
+    /* The thread may have written a record, or listed a page that it had yet to try. */
     if (!situation->frame.is_stored)
         tracee_poke(tracee, REGION_FIELD(region, own.windows), none, sizeof none);
     region_settle_pages(region, tracee);

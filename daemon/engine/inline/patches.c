@@ -148,9 +148,9 @@ static struct error *map_area(struct area *area, struct region *region, struct s
 {
     const uint64_t address = images_claim_near(images, &area->segment, TRAMPOLINES_AREA_SIZE);
 
-    if (address &&
-        INJECT(&service->injection, "mmap", address, TRAMPOLINES_AREA_SIZE, PROT_READ | PROT_EXEC,
-               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, UINT64_MAX, 0) == (int64_t)address)
+    if (address && INJECT(&service->injection, "mmap", address, TRAMPOLINES_AREA_SIZE,
+                          PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
+                          UINT64_MAX, 0) == (int64_t)address)
         area->address = address;
     return area->address && region_guard(region, area->address, TRAMPOLINES_AREA_SIZE) &&
                    region_guard(region, area->segment.start,

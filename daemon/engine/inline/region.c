@@ -10,6 +10,7 @@
 #include "arch/x86/x86.h"
 #include "daemon/engine/inline.h"
 #include "daemon/engine/inline/lease.h"
+#include "daemon/ipc/capture_limits.h"
 
 static const uint8_t runtime[] = {
 #include <inline_runtime.h>
@@ -109,16 +110,22 @@ struct load_check {
     const struct images *images;
 };
 
-/* A load by the program would trap on a slot for reads. */
+/* A direct load would trap on a slot for reads. */
+static bool has_read_watch(const struct target *target)
+{
+    for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
+        PROBES_FOREACH (probe, target, engine_id)
+            if (probe->state->flags & PROBE_READS)
+                return true;
+    return false;
+}
+
 static bool stays_readable(void *context, uint64_t address, uint64_t size)
 {
     const struct load_check *check = context;
 
-    for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
-        PROBES_FOREACH (probe, check->region->target, engine_id)
-            if (probe->state->flags & PROBE_READS)
-                return false;
-    return check->region->config.guard_count < INLINE_GUARDS_MAX / 2 &&
+    return !has_read_watch(check->region->target) &&
+           check->region->config.guard_count < INLINE_GUARDS_MAX / 2 &&
            images_segment_at(check->images, address, size) &&
            (images_mapping_at(check->images, address)->protection & PROT_READ) &&
            region_guard(check->region, address, size);
@@ -157,11 +164,11 @@ static void add_watch(struct region *region, struct probe *probe, const struct i
     memset((uint8_t *)watch->bytes + offset, 0xff, state->size);
     memcpy((uint8_t *)watch->change_mask + offset, state->mask.bytes, state->size);
     region->probes[index] = probe;
-    if (probe->condition)
-        inline_condition_compile(conditions, probe->condition,
-                                 &(struct condition_setting){region->address, state->address,
-                                                             stays_readable,
-                                                             &(struct load_check){region, images}});
+
+    const struct condition_setting setting = {region->address, state->address, stays_readable,
+                                              &(struct load_check){region, images}};
+    if (probe->condition && inline_condition_compile(conditions, probe->condition, &setting))
+        region->config.caches_loads = !has_read_watch(region->target);
 }
 
 static struct error *add_watches(struct region *region, const struct images *images,
@@ -385,12 +392,15 @@ void region_add_thread(struct region *region, struct thread *thread)
         set_thread(region, entry, (struct inline_thread){.fs_base = fs_base});
         return;
     }
+    /* The main thread may be on another stack just now. But a thread that has forked is the child's
+     * main thread, and stays on its own. */
+    const bool is_on_first_stack = target->first_sp + 16 - sp < fs_base - sp ||
+                                   (thread->tid == target->pid && fs_base - sp > USUAL_STACK_MAX);
     set_thread(region, entry,
-               (struct inline_thread){
-                   .fs_base = fs_base,
-                   .first_sp = target->first_sp + 16 - sp < fs_base - sp ? target->first_sp : 0,
-                   .tid = thread->tid,
-                   .client_tid = host_client_number(target->host, thread->tid)});
+               (struct inline_thread){.fs_base = fs_base,
+                                      .first_sp = is_on_first_stack ? target->first_sp : 0,
+                                      .tid = thread->tid,
+                                      .client_tid = host_client_number(target->host, thread->tid)});
 }
 
 void region_remove_thread(struct region *region, pid_t tid)

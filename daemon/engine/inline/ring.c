@@ -326,6 +326,7 @@ static bool try_to_fold(struct ring_reader *reader, const struct inline_record *
 
     for (uint64_t i = 0; i < watch->words; i++) {
         const uint64_t new = store->values[watch->words + i] & watch->bytes[i];
+        // NOLINTNEXTLINE(*UndefinedBinaryOperatorResult): take_record has set so many
         const uint64_t difference = (store->values[i] & watch->bytes[i]) ^ new;
 
         changed = changed << 2 | !!(uint32_t)difference << 1 | !!(difference >> 32);

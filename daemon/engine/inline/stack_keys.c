@@ -74,7 +74,8 @@ bool stack_keys_refresh(struct stack_keys *keys)
 
     const struct mapping *mappings = ARRAY_DATA(const struct mapping, code);
     keys->all_code = (struct inline_window){mappings->start, mappings[utarray_len(code) - 1].end};
-    code = TAKE_AS(keys->code, code);
+    array_free(keys->code);
+    keys->code = TAKE(code);
     memset(keys->known, 0, sizeof keys->known);
     keys->chunk_address = 0;
     keys->generation++;

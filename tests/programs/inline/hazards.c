@@ -227,6 +227,24 @@ static void unloads(void)
     warm_up();
 }
 
+long *volatile pointer;
+
+/* The condition reads through the pointer. A fault in it would unblock SIGSEGV. */
+static void unmaps_operand(void)
+{
+    sigset_t mask;
+
+    sigfillset(&mask);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    pointer = mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    warm_up();
+    CHECK(!munmap(pointer, PAGE));
+    for (int i = 0; i < 3; i++, made++)
+        bump();
+    sigprocmask(SIG_SETMASK, NULL, &mask);
+    CHECK(is_patched(&page) && sigismember(&mask, SIGSEGV));
+}
+
 static void executes(void)
 {
     warm_up();
@@ -243,7 +261,7 @@ static void scribbles(void)
 
     warm_up();
 
-    FILE *maps = fopen("/proc/self/maps", "re");
+    FILE *maps = open_maps();
     while (fgets(line, sizeof line, maps)) {
         const uintptr_t from = strtoul(line, &rest, 16), to = strtoul(rest + 1, &rest, 16);
 
@@ -264,7 +282,7 @@ static void scribbles(void)
 
 static void read_maps(char *text, size_t size)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
+    FILE *maps = open_maps();
 
     text[fread(text, 1, size - 1, maps)] = '\0';
     fclose(maps);
@@ -303,6 +321,7 @@ int main(int argc, char **argv)
                   {"seccomp", filters_calls},
                   {"dlclose", unloads},
                   {"exec", executes},
+                  {"unmap", unmaps_operand},
                   {"scribble", scribbles},
                   {"outlive", outlives_watch}};
 

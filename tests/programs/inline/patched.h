@@ -10,10 +10,18 @@
 #define CHECK(condition)                                                                           \
     ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), abort()))
 
+static inline FILE *open_maps(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+
+    CHECK(maps);
+    return maps;
+}
+
 /* Whether a mapping of the engine's file holds the address, or with NULL whether there is any. */
 static inline bool has_engine_mapping(const volatile void *address, bool must_be_shared)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
+    FILE *maps = open_maps();
     char line[512];
     bool is_found = false;
 
