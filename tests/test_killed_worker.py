@@ -18,8 +18,8 @@ def command(request, ctl, compile_program, machine):
     """The words that start a watch on `tick` or `watched`, and how many watches they arm."""
     if request.param == "breakpoint":
         return [ctl.program, "break", "--engine", "ptrace", *["main"] * 4, "tick", "tick"], 6
-    if machine.arch not in ("x86_64", "i386"):
-        pytest.skip("only x86's debug registers are cleared")
+    if machine.arch != "x86_64":
+        pytest.skip("only x86's debug registers are cleared, and the filter is for 64 bits")
     without_perf = compile_program("harm/without_perf.c")
     return [without_perf, ctl.program, "watch", "watched"], 1
 
@@ -28,7 +28,9 @@ def kill_worker(ctl, pid):
     """Waits until its threads sleep, since a thread that is at a trap cannot be saved."""
     for tid in os.listdir(f"/proc/{pid}/task"):
         ctl.await_status(tid, "State", "S")
-    os.kill(int(ctl.status(pid, "TracerPid")), signal.SIGKILL)
+    worker = int(ctl.status(pid, "TracerPid"))
+    assert worker, "the process is not traced"
+    os.kill(worker, signal.SIGKILL)
 
 
 def ask(target):

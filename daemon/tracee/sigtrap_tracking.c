@@ -49,10 +49,11 @@ bool sigtrap_is_in_use(const struct thread *thread)
            (thread->blocks_traps && !sigtrap_is_blocked_with_rest(thread));
 }
 
-/* A signal can be pending only once, so the trap has queued none of its own. */
+/* A signal can be pending only once, so the trap has queued none of its own. If calls were
+ * skipped, the program may have unblocked the signal itself. */
 bool sigtrap_was_forced_out(const struct thread *thread)
 {
-    return thread->blocks_traps && thread->info.si_code <= 0 &&
+    return thread->blocks_traps && !thread->skips_calls && thread->info.si_code <= 0 &&
            !(thread_signal_mask(thread) & SIGNAL_BIT(SIGTRAP));
 }
 
