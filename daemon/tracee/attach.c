@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "daemon/tracee/detach.h"
 #include "daemon/tracee/resume.h"
+#include "daemon/tracee/signal_return.h"
 #include "daemon/tracee/syscall/state.h"
 #include "daemon/tracee/thread/uninterruptible.h"
 
@@ -88,6 +89,8 @@ static struct error *seize_threads(struct tracee *tracee, enum freeze how)
                 TRY(seize_thread(tracee, *tid));
         tracee_freeze(tracee, how);
     } while (!has_every_thread(tracee));
+    for (struct thread *thread = tracee->threads; thread; thread = thread->next)
+        signal_return_rule_out(thread);
     return tracee->threads ? NULL : error_new(ERROR_GONE, "process %d has ended", tracee->pid);
 }
 
@@ -146,6 +149,8 @@ struct error *tracee_visit_threads(struct tracer *tracer, pid_t pid, int dir, co
         struct thread *thread = tracer_find(tracer, *tid);
         if (thread && thread->state == THREAD_STOPPED)
             visit(thread, context);
+        if (thread)
+            signal_return_rule_out(thread);
         /* Finishing the kernel's step needs a software breakpoint, which would kill a thread that
          * we do not trace. So every thread is attached for that. */
         if (thread && thread_is_in_kernel_step(thread) &&

@@ -94,17 +94,20 @@ static bool must_follow_calls(const struct thread *thread)
     if (thread->was_interrupted || thread->step.unfinished || thread->restart.phase ||
         tracee->sigconts.is_active)
         return true;
+    /* On some CPUs only its entry tells a call from a handler's return to an earlier one. */
+    if (thread->restart.handler_has_interrupted)
+        return true;
     if (thread->skips_calls)
         return false;
-    /* We must see a leak check coming in order to detach first. */
-    if (tracee_has_leak_checker(tracee))
+    /* We must see a leak check coming in order to detach first. On arm64 a call can be repeated
+     * only if we saw its entry. */
+    if (tracee_has_leak_checker(tracee) || kernel_forgets_call(tracee->arch))
         return true;
     /* Our traps reset the action and the mask for SIGTRAP, so we must see the program set them. A
      * debugger's user wants fast system calls, and pays that only if the program uses SIGTRAP. */
     if (tracee->overrides_job_control)
         return tracee_has_traps(tracee) && tracee->sigtrap_state.is_special;
-    return kernel_forgets_call(tracee->arch) || tracee_has_traps(tracee) ||
-           diversion_is_likely(tracee);
+    return tracee_has_traps(tracee) || diversion_is_likely(tracee);
 }
 
 bool thread_may_skip_calls(const struct thread *thread)

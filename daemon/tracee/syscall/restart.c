@@ -53,6 +53,25 @@ static bool may_be_back_from_handler(const struct thread *thread)
                                 : thread_caught_signals(thread) & ~(FAULT_SIGNALS | LIBC_SIGNALS);
 }
 
+static uint64_t stack_pointer(struct thread *thread)
+{
+    return thread_registers(thread)->value[thread->tracee->arch->sp];
+}
+
+/* From now on the thread's calls are followed, until it has come back and makes the next one. Of
+ * nested handlers only the outermost counts. */
+static void note_handler(struct thread *thread, bool has_returned)
+{
+    struct restart *restart = &thread->restart;
+
+    if (thread->tracee->arch->failed_call ||
+        (restart->handler_has_interrupted && !restart->handler_has_returned))
+        return;
+    restart->handler_has_interrupted = true;
+    restart->handler_has_returned = has_returned;
+    restart->interrupted_sp = stack_pointer(thread);
+}
+
 static bool has_seen_entry(const struct thread *thread)
 {
     return thread_is_leaving_call(thread) && thread->call.number >= 0;
@@ -63,7 +82,11 @@ static bool find_call(struct thread *thread, struct system_call *call)
     const bool is_seen = has_seen_entry(thread);
 
     if (is_seen ? thread->call.end != thread_pc(thread) : may_be_back_from_handler(thread)) {
-        thread->restart.handler_has_interrupted = true;
+        struct restart *restart = &thread->restart;
+
+        restart->is_in_doubt = !restart->has_stopped && needs_rewinding(thread->tracee->arch) &&
+                               thread_recall_call(thread, &restart->call);
+        note_handler(thread, true);
         return false;
     }
     *call = thread->call;
@@ -77,10 +100,8 @@ static bool is_for_handler(struct thread *thread)
     const uint64_t pending = proc_signals(dir, tid, "SigPnd") | proc_signals(dir, tid, "ShdPnd");
     const uint64_t due = (pending ? pending & ~proc_signals(dir, tid, "SigBlk") : 0) |
                          (thread->signal ? SIGNAL_BIT(thread->signal) : 0);
-    const bool is_caught = due && (due & thread_caught_signals(thread));
 
-    thread->restart.handler_has_interrupted |= is_caught;
-    return is_caught;
+    return due && (due & thread_caught_signals(thread));
 }
 
 static void repeat(struct thread *thread, const struct system_call *call)
@@ -109,11 +130,31 @@ static void repeat(struct thread *thread, const struct system_call *call)
         thread_interrupt(thread);
 }
 
+static void finish_call(struct thread *thread, const struct system_call *call)
+{
+    const int64_t result = thread_apparent_result(thread);
+
+    if (result == -EINTR)
+        repeat(thread, call);
+    else if (short_io_exists(thread, call, result) && !is_for_handler(thread))
+        short_io_begin(thread, call, result);
+}
+
+void restart_doubted_call(struct thread *thread)
+{
+    const struct system_call call = thread->restart.call;
+
+    finish_call(thread, &call);
+}
+
 void restart_if_cut_short(struct thread *thread)
 {
     struct restart *restart = &thread->restart;
     struct system_call call;
 
+    restart->is_in_doubt = false;
+    if (restart->handler_has_interrupted && thread_is_leaving_call(thread))
+        restart->handler_has_returned |= stack_pointer(thread) == restart->interrupted_sp;
     if (restart->phase == RESTART_REST_ENTERED) {
         short_io_add_part(thread);
         if (restart->phase && is_for_handler(thread))
@@ -126,12 +167,9 @@ void restart_if_cut_short(struct thread *thread)
     const int64_t result = thread_apparent_result(thread);
     const long number =
         has_seen_entry(thread) ? thread->call.number : thread_apparent_number(thread);
-    if (result == -EINTR && find_call(thread, &call))
-        repeat(thread, &call);
-    else if (result > 0 && transfer_is_possible(thread->tracee, number) &&
-             find_call(thread, &call) && short_io_exists(thread, &call, result) &&
-             !is_for_handler(thread))
-        short_io_begin(thread, &call, result);
+    if ((result == -EINTR || (result > 0 && transfer_is_possible(thread->tracee, number))) &&
+        find_call(thread, &call))
+        finish_call(thread, &call);
 }
 
 bool restart_is_needed_if_interrupted(const struct thread *thread)
@@ -146,10 +184,11 @@ void restart_before_signal(struct thread *thread)
     const struct arch *arch = thread->tracee->arch;
     struct restart *restart = &thread->restart;
 
-    if (!restart->phase || !thread->signal ||
+    if (!thread->signal || (!restart->phase && arch->failed_call) ||
         !(thread_caught_signals(thread) & SIGNAL_BIT(thread->signal)))
         return;
-    restart->handler_has_interrupted = true;
+    if (thread_is_at_call(thread) || thread_is_past_call(thread))
+        note_handler(thread, false);
     if (TAKE_AS(restart->phase, RESTART_NONE) != RESTART_REPEATS || !needs_rewinding(arch) ||
         thread_pc(thread) != restart->call.end - arch->calls->code_size)
         return;
@@ -166,6 +205,7 @@ void restart_after_entry(struct thread *thread)
     const enum restart_phase phase = TAKE_AS(restart->phase, RESTART_NONE);
     const bool follows_idle_part = TAKE_AS(restart->shows_parts, false) && !restart->last_part;
 
+    restart->handler_has_interrupted &= !TAKE_AS(restart->handler_has_returned, false);
     thread_read_call(thread, &thread->call);
     if (phase == RESTART_REPEATS && thread->call.end == restart->call.end) {
         restart->call = thread->call;

@@ -105,14 +105,24 @@ int64_t thread_call_result(struct thread *thread)
     return thread_apparent_result(thread);
 }
 
-bool thread_is_past_call(struct thread *thread)
+static bool is_call_at(const struct thread *thread, uint64_t address)
 {
     const struct call_convention *calls = thread->tracee->arch->calls;
     const struct memory memory = breakpoints_memory(thread->tracee->breakpoints);
     uint8_t code[sizeof calls->code];
 
-    return memory_read(&memory, thread_pc(thread) - calls->code_size, code, calls->code_size) &&
+    return memory_read(&memory, address, code, calls->code_size) &&
            !memcmp(code, calls->code, calls->code_size);
+}
+
+bool thread_is_at_call(struct thread *thread)
+{
+    return is_call_at(thread, thread_pc(thread));
+}
+
+bool thread_is_past_call(struct thread *thread)
+{
+    return is_call_at(thread, thread_pc(thread) - thread->tracee->arch->calls->code_size);
 }
 
 int64_t thread_apparent_result(struct thread *thread)

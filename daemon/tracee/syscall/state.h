@@ -58,6 +58,8 @@ bool thread_peek_call(const struct thread *thread, struct system_call *call);
 
 /* Whether the instruction before the pc is a system call. */
 bool thread_is_past_call(struct thread *thread);
+/* Whether the next instruction is a system call. */
+bool thread_is_at_call(struct thread *thread);
 /* The result that its registers show. It means something only if the thread is leaving a call. */
 int64_t thread_apparent_result(struct thread *thread);
 /* The number that its registers show, likewise; -1 if they cannot show it. */

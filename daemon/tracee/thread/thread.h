@@ -92,15 +92,19 @@ enum restart_phase {
 /* The state of repeating or completing a system call that tracing has interrupted. */
 struct restart {
     enum restart_phase phase;
-    struct system_call call;      /* the call as the program made it */
-    uint64_t began, deadline;     /* in ns; `deadline` is 0 unless we enforce the timeout */
-    uint64_t count, last_part;    /* bytes moved so far, and by the latest call */
-    uint64_t count_at_timeout;    /* `count` when the socket's own timeout ended the call, or 0 */
-    struct system_call slept_in;  /* the call that /proc showed, if `was_asleep` on arm64 */
-    bool shows_parts;             /* the call that it is leaving was one of ours */
-    bool was_asleep;              /* it was asleep when we last asked it to stop */
-    bool has_stopped;             /* it has had a stop before the present one */
-    bool handler_has_interrupted; /* a signal handler has interrupted one of its calls */
+    struct system_call call;     /* the call as the program made it */
+    uint64_t began, deadline;    /* in ns; `deadline` is 0 unless we enforce the timeout */
+    uint64_t count, last_part;   /* bytes moved so far, and by the latest call */
+    uint64_t count_at_timeout;   /* `count` when the socket's own timeout ended the call, or 0 */
+    struct system_call slept_in; /* the call that /proc showed, if `was_asleep` on arm64 */
+    uint64_t interrupted_sp;     /* where `handler_has_interrupted` */
+    bool shows_parts;            /* the call that it is leaving was one of ours */
+    bool was_asleep;             /* it was asleep when we last asked it to stop */
+    bool has_stopped;            /* it has had an earlier stop, or was asleep when we attached */
+    bool is_in_doubt;            /* `call` was cut short, unless a handler has just returned */
+    bool
+        handler_has_interrupted; /* a signal handler may yet return to a call that it interrupted */
+    bool handler_has_returned;   /* it has, and the thread has made no call since */
 };
 
 enum sigcont_state {
