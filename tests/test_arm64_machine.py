@@ -151,6 +151,14 @@ def test_a_blocked_sequence_gets_through_with_no_daemon(ctl, machine, compile_pr
     assert "atomic sequence could not get past" in outcome.output and outcome.counts[2] > 0
 
 
+def test_a_forked_child_gets_through_its_sequences_and_makes_no_hit(ctl, compile_program):
+    target = start(ctl, compile_program("stepped/sequences.c", *ARMV8_0), "child")
+    watcher = watch(ctl, "lock.whole", "-p", target.pid)
+    run_to_end(target)
+    outcome = watcher.finish().succeeded()
+    assert changes(outcome.hits) == counting(1) and outcome.counts == (1, 0, 0)
+
+
 def test_a_user_address_is_watched_in_every_process(service):
     early = service.puppet(ALICE)
     watcher = service.watch(early.address)
@@ -211,6 +219,29 @@ def test_what_is_unsafe_is_refused(ctl, machine):
         assert outcome.status == 1 and reason in outcome.messages
 
 
+@pytest.mark.slow
+def test_a_breakpoint_inside_a_kernel_sequence_is_refused(ctl):
+    """The function has both kinds of atomics, and its exclusive sequence comes last."""
+    refusals = ""
+    for offset in range(128, 0, -4):
+        refusals += ctl.run("break", f"refcount_dec_if_one+{offset}", "--duration", 0.01).messages
+        if "inside an atomic sequence" in refusals and "cannot safely step" in refusals:
+            return
+    pytest.fail(refusals)
+
+
 def test_the_module_emulates_instructions_as_the_cpu_runs_them(ctl, module, compile_program):
     program = compile_program("stepped/emulated.c", f"-I{ROOT}")
     assert int(ctl.spawn(program).finish().succeeded().output) > 300
+
+
+def test_samples_of_the_pmu_are_not_called_precise(ctl, machine, compile_program):
+    cycles = compile_program("attach/careless_driver.c", "-shared", "-fPIC", "-DREAL_DRIVER")
+    socket = ["--socket", "/run/sampler"]
+    daemon = ctl.spawn("env", f"LD_PRELOAD={cycles}", machine.program("debugd"), *socket)
+    assert "listening" in daemon.process.stderr.readline()
+    target = ctl.waiting(compile_program("attach/chains.c"), 1)
+    count = "awk '/arm-pmu/ { print $2 + $3 }' /proc/interrupts"
+    before = int(shell(ctl, count))
+    outcome = ctl.json("profile", *socket, "--duration", 0.2, "-p", target.pid)
+    assert outcome.events[-1]["method"] == "cpu-clock" and int(shell(ctl, count)) > before

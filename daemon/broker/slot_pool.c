@@ -265,13 +265,11 @@ static struct error *follow_faults(struct slot *slot, pid_t tid)
     return keep_event(slot, slot->fault_events, event);
 }
 
-/* A process's write watch does without, since its bytes are compared after each system call. */
 struct error *slot_cover_kernel(struct slot *slot)
 {
     const struct perf_event_attr *own = &slot->attributes;
 
-    if (!is_stepped(own) || own->exclude_kernel || is_kernel_address(own->bp_addr) ||
-        (slot->pool->pid != WHOLE_MACHINE && own->bp_type == HW_BREAKPOINT_W))
+    if (!is_stepped(own) || own->exclude_kernel || is_kernel_address(own->bp_addr))
         return NULL;
     TRY(kernel_traps_hold(slot->pool->registry->kernel_traps));
     slot->holds_kernel_traps = true;

@@ -86,8 +86,7 @@ bool slot_keeps_old_value(const struct slot *slot);
 /* Call for such a slot before arming it: see dispatch_tie_slot. */
 MUST_USE struct error *slot_tie(struct slot *slot, pid_t tid, bool *is_shared);
 
-/* Call for any slot before arming it. On arm64 it makes the kernel's accesses trap, if the slot
- * needs that. */
+/* Call for any slot before arming it. On arm64 it makes the kernel's accesses trap too. */
 MUST_USE struct error *slot_cover_kernel(struct slot *slot);
 /* Opens the slot's perf events on one thread or, if `tid` is -1, on one CPU. */
 MUST_USE struct error *slot_arm(struct slot *slot, pid_t tid, int cpu);

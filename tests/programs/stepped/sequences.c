@@ -2,6 +2,8 @@
  * so that the compiler writes the sequences. It prints how many stores it has made. */
 #include <pthread.h>
 #include <stdint.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "../cases/case.h"
 
@@ -74,6 +76,18 @@ static void race(void)
     stores = THREADS * TURNS;
 }
 
+/* The child works on its own copy of the word. */
+static void add_in_child(void)
+{
+    int status = 1;
+
+    if (!fork())
+        _exit(add_many(NULL) || lock.whole != TURNS);
+    wait(&status);
+    EXPECT(status, 0);
+    lock.whole = 1;
+}
+
 /* The module does not run floating-point instructions. */
 static DISTINCT void add_reals(void)
 {
@@ -99,6 +113,8 @@ int main(int argc, char **argv)
     getchar();
     if (!strcmp(mode, "race"))
         race();
+    else if (!strcmp(mode, "child"))
+        add_in_child();
     else if (!strcmp(mode, "reals"))
         add_reals();
     else
