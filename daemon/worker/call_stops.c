@@ -1,6 +1,8 @@
 /* Decides whether a thread stops at its system calls, and measures what those stops cost. */
 #include "daemon/worker/call_stops.h"
 
+#include <fcntl.h>
+
 #include "base/clock.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/shared_address_space.h"
@@ -17,9 +19,7 @@ static const struct budget process_budget = {100, 4 * MILLISECOND},
 
 #define COST "stops at system calls take most of the process's time"
 #define WINDOW (400 * MILLISECOND)
-/* A longer gap is mostly sleep, or a wait for a CPU. */
-#define GAP_MAX (2 * MILLISECOND)
-enum { WINDOW_STOPS_MIN = 1000, STOP_COST_MAX_NS = 250000 };
+enum { WINDOW_CALL_STOPS_MIN = 50 };
 
 /* Page protection has to see every call, or the call would fail on a protected page. */
 static bool could_skip_calls(const struct target *target)
@@ -57,25 +57,42 @@ static void mark_probes(const struct target *target, const struct thread *thread
         probe->has_unseen_calls |= probe_covers(probe, thread);
 }
 
-/* The gap between two stops is the cost of a stop, plus either a call's own time or the program's
- * between two calls. So the shorter of two gaps in a row is a close bound on that cost. */
-static bool stops_dominate(struct call_stops *stops)
+/* The second number of schedstat. It is 0 if the kernel does not count it. */
+static uint64_t own_wait_for_cpu(void)
 {
-    const uint64_t now = clock_now();
-    const uint64_t gap = MIN(now - stops->last_stop, GAP_MAX);
-    const uint64_t previous = TAKE_AS(stops->last_gap, gap);
+    AUTO_FREE char *text = proc_read(AT_FDCWD, "/proc/thread-self/schedstat", NULL);
 
-    stops->last_stop = now;
-    stops->count++;
-    stops->cost += MIN(MIN(gap, previous), STOP_COST_MAX_NS);
-    stops->elapsed += gap;
-    if (now - stops->window_start < WINDOW)
+    return strtoull(text ? strchrnul(text, ' ') : "", NULL, 10);
+}
+
+static uint64_t cpu_time_of(pid_t pid)
+{
+    struct timespec used = {0};
+    clockid_t clock;
+
+    if (!clock_getcpuclockid(pid, &clock))
+        clock_gettime(clock, &used);
+    return used.tv_sec * SECOND + used.tv_nsec;
+}
+
+/* A stop costs the thread the time for which we run or wait for a CPU, and about as much again on
+ * its own side. So stops take half of its time if we are busy for a quarter. That proves nothing if
+ * we were busy with other things, or if the process has computed for much longer than we did. */
+static bool call_stops_dominate(struct stop_window *window, pid_t pid, bool is_call_stop)
+{
+    window->call_stops += is_call_stop;
+    window->other_stops += !is_call_stop;
+    if (window->call_stops < WINDOW_CALL_STOPS_MIN || clock_now() - window->start < WINDOW)
         return false;
 
-    const bool dominate = stops->count >= WINDOW_STOPS_MIN && 2 * stops->cost > stops->elapsed;
-    stops->window_start = now;
-    stops->count = stops->cost = stops->elapsed = 0;
-    return dominate;
+    const struct stop_window past = *window;
+    *window = (struct stop_window){clock_now(), cpu_time_of(getpid()), own_wait_for_cpu(),
+                                   .target_cpu_time = cpu_time_of(pid)};
+
+    const uint64_t cpu_time = window->cpu_time - past.cpu_time;
+    return 4 * (cpu_time + window->cpu_wait - past.cpu_wait) > window->start - past.start &&
+           past.call_stops > past.other_stops && cpu_time < past.call_stops * MILLISECOND &&
+           window->target_cpu_time - past.target_cpu_time < 3 * cpu_time;
 }
 
 static void tell_cost(const struct target *target, const struct thread *thread)
@@ -111,8 +128,9 @@ bool call_stops_decide(struct call_stops *stops, struct target *target, struct t
             mark_probes(sharer, thread);
         return false;
     }
-    if (is_wanted && !stops->has_told_cost && (kind == STOP_CALL_ENTRY || kind == STOP_CALL_EXIT) &&
-        stops_dominate(stops)) {
+    if (is_wanted && !stops->has_told_cost &&
+        call_stops_dominate(&stops->window, target->pid,
+                            kind == STOP_CALL_ENTRY || kind == STOP_CALL_EXIT)) {
         stops->has_told_cost = true;
         tell_cost(target, thread);
     }

@@ -8,12 +8,16 @@
 
 #include "daemon/engine/target.h"
 
+/* A stretch of time: the worker's and the target's clocks at its start, and the stops since. */
+struct stop_window {
+    uint64_t start, cpu_time, cpu_wait, target_cpu_time;
+    uint64_t call_stops, other_stops;
+};
+
 struct call_stops {
     size_t user_only_watches;
     uint64_t budget_used_until;
-    /* The stops since `window_start`: their number, their estimated cost, and the time between. */
-    uint64_t window_start, count, cost, elapsed;
-    uint64_t last_stop, last_gap;
+    struct stop_window window;
     bool has_told_cost;
 };
 
