@@ -12,10 +12,10 @@ struct budget {
     uint64_t calls, interval;
 };
 
-/* The process's covers the start of most programs, and then takes about 1% of the time. Each thread
+/* The process's covers the start of most programs, and then takes under 1% of the time. Each thread
  * has a small one too, so that an idle thread stays followed while a busy one uses up the rest. */
-static const struct budget process_budget = {100, 4 * MILLISECOND},
-                           thread_budget = {10, 40 * MILLISECOND};
+static const struct budget process_budget = {100, 10 * MILLISECOND},
+                           thread_budget = {10, 100 * MILLISECOND};
 
 #define COST "stops at system calls take most of the process's time"
 #define WINDOW (400 * MILLISECOND)
