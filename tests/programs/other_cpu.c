@@ -28,6 +28,11 @@ static unsigned size, offsets[PARTS];
 /* k1, zmm3's last element and zmm16's last element hold 0x1230. */
 static uint64_t parts[PARTS][128] = {{[1] = 0x1230}, {[3 * 4 + 3] = 0x1230}, {[7] = 0x1230}};
 
+static char *setting(const char *name)
+{
+    return getenv(name) ?: "";
+}
+
 static void answer_cpuid(int signal, siginfo_t *info, void *context)
 {
     greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
@@ -48,11 +53,11 @@ static int find_program(struct dl_phdr_info *module, size_t info_size, void *bas
 
 __attribute__((constructor)) static void start(void)
 {
-    char *sites = getenv("CPUID_SITES");
+    char *sites = setting("CPUID_SITES");
     uintptr_t base;
 
-    sscanf(getenv("XSAVE_LAYOUT"), "%u %u %u %u", &size, &offsets[0], &offsets[1], &offsets[2]);
-    if (strcmp(program_invocation_short_name, getenv("CPUID_PROGRAM")) != 0)
+    sscanf(setting("XSAVE_LAYOUT"), "%u %u %u %u", &size, &offsets[0], &offsets[1], &offsets[2]);
+    if (strcmp(program_invocation_short_name, setting("CPUID_PROGRAM")) != 0)
         return;
     dl_iterate_phdr(find_program, &base);
     sigaction(SIGILL, &(struct sigaction){.sa_sigaction = answer_cpuid, .sa_flags = SA_SIGINFO},
@@ -84,8 +89,10 @@ static void give_area(const uint8_t *real, struct iovec *set)
  * of zmm16. */
 static void take_area(const uint8_t *area)
 {
-    FILE *log = fopen(getenv("XSAVE_LOG"), "w");
+    FILE *log = fopen(setting("XSAVE_LOG"), "w");
 
+    if (!log)
+        abort();
     for (int i = 0; i < PARTS; i++)
         if (area[IN_USE] >> (FIRST_PART + i) & 1)
             memcpy(parts[i], area + offsets[i], part_sizes[i]);

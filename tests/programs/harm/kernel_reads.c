@@ -40,7 +40,7 @@ static DISTINCT void call(const char *scene, union input *input)
     else if (!strcmp(scene, "rt_sigprocmask"))
         syscall(SYS_rt_sigprocmask, SIG_BLOCK, input, NULL, 8);
     else if (!strcmp(scene, "openat"))
-        openat(AT_FDCWD, input->path, O_RDONLY);
+        syscall(SYS_openat, AT_FDCWD, input->path, O_RDONLY);
     else if (!strcmp(scene, "sendmmsg"))
         sendmmsg(sockets[0], &message, 1, 0);
     else if (!strcmp(scene, "setsockopt"))
