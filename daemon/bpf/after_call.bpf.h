@@ -201,6 +201,13 @@ VERIFIED_ONCE int note_thread_exit(struct probe_state *state, uint32_t thread)
     return 0;
 }
 
+/* Makes the hits that are still held back uncertain, and the next one too. */
+ALWAYS_INLINE void doubt_all_hits(struct probe_state *state)
+{
+    state->pending_flags |= HIT_UNCERTAIN;
+    add_count(&state->races, 1);
+}
+
 /* Works out what the call's arguments say about the probe's bytes. */
 ALWAYS_INLINE void describe_call(struct call_walk *walk, const struct trap *trap)
 {
@@ -238,6 +245,9 @@ VERIFIED_ONCE int compare_next_probe(struct call_walk *walk)
         return false;
     }
     describe_call(walk, &trap);
+    /* Another thread's string instruction has done a part of the bytes, so they tell nothing. */
+    if (probe->is_within_string && walk->effect)
+        doubt_all_hits(state);
     if (!(state->flags & PROBE_LIVE) || probe->is_within_string)
         return false;
 
@@ -280,8 +290,7 @@ VERIFIED_ONCE int mark_hits_uncertain(const struct slot_walk *walk)
     if (!walk || !dispatch_table ||
         !take_subscriber(subscriber_at(dispatch_table, walk->subscriber), walk->slot, &trap))
         return 0;
-    trap.probe->state.pending_flags |= HIT_UNCERTAIN;
-    add_count(&trap.probe->state.races, 1);
+    doubt_all_hits(&trap.probe->state);
     return 0;
 }
 
