@@ -12,6 +12,7 @@ static struct error *open_slot(const struct target *target, struct thread *threa
 {
     AUTO(fd_list_close) struct fd_list event = {0};
     const struct f_owner_ex owner = {.type = F_OWNER_TID, .pid = thread->tid};
+    struct sigcont_pipe *sigcont = &thread->tracee->sigcont_pipe;
 
     if (!target->arch->slots.traps_after)
         return error_new(ERROR_UNSUPPORTED, "the kernel offers no hardware slots of this kind");
@@ -20,8 +21,12 @@ static struct error *open_slot(const struct target *target, struct thread *threa
         (struct broker_request){BROKER_OPEN_SLOT, .tid = thread->tid, .access = slot->access,
                                 .address = slot->range.address, .size = slot->range.size},
         NULL, &event));
+    if (!event.count || !sigcont_pipe_open(sigcont, thread->tracee->pid) ||
+        !sigcont_pipe_follow(sigcont, &event.fds[0]))
+        return error_errno("cannot set up a perf slot");
+
     const int fd = event.fds[0];
-    if (!event.count || fcntl(fd, F_SETOWN_EX, &owner) || fcntl(fd, F_SETSIG, SIGSTOP) ||
+    if (fcntl(fd, F_SETOWN_EX, &owner) || fcntl(fd, F_SETSIG, SIGSTOP) ||
         fcntl(fd, F_SETFL, O_ASYNC) || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
         return error_errno("cannot make a perf slot stop its thread");
     slot->handle = TAKE_FD(event.fds[0]);

@@ -55,6 +55,7 @@ void tracee_free(struct tracee *tracee)
     DL_DELETE(tracee->tracer->tracees, tracee);
     breakpoints_free(tracee->breakpoints);
     decoder_free(tracee->decoder);
+    sigcont_pipe_close(&tracee->sigcont_pipe);
     cleanup_close(&tracee->dir);
     free(tracee);
 }

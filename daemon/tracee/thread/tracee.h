@@ -3,6 +3,7 @@
 
 #include "arch/decoder.h"
 #include "daemon/tracee/thread/breakpoints.h"
+#include "daemon/tracee/thread/sigcont_pipe.h"
 #include "daemon/tracee/thread/tracer.h"
 
 enum {
@@ -60,6 +61,7 @@ struct tracee {
     struct thread *stopped; /* those of them that are in a ptrace stop */
     struct sigtrap_state sigtrap_state;
     struct sigconts sigconts;
+    struct sigcont_pipe sigcont_pipe; /* open once a slot has been set to send it SIGSTOP */
     struct diversion diversion;
     bool has_trapping_slots;     /* it has had hardware slots that raise SIGTRAP */
     bool overrides_job_control;  /* the client is a debugger, which resumes even a stopped job */
