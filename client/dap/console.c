@@ -46,10 +46,10 @@ static struct error *watch(struct adapter *adapter, struct stopped_frame *frame,
     else
         TRY(data_identify(adapter, frame, what, &object, &id));
     AUTO(json_decref)
-    json_t *spec =
-        json_pack("{sossss*sbsbsb}", "dataId", json_text(id), "accessType",
-                  data_access_names[settings.access], "condition", settings.condition, "changes",
-                  settings.changes, "follow", settings.follow, "userOnly", settings.user_only);
+    json_t *spec = json_pack("{sossss*sbsbsbsb}", "dataId", json_text(id), "accessType",
+                             data_access_names[settings.access], "condition", settings.condition,
+                             "changes", settings.changes, "follow", settings.follow, "userOnly",
+                             settings.user_only, "inline", settings.engine == ENGINE_INLINE);
     struct breakpoint *breakpoint = breakpoint_new(adapter, kind, NULL, spec);
     breakpoint_arm(adapter, breakpoint);
     breakpoint->is_new = false;

@@ -179,6 +179,8 @@ struct error *data_add_watch(struct adapter *adapter, json_t *spec, struct watch
     settings.frame = is_same_run ? find_frame(adapter, origin) : NULL;
     settings.follow = json_is_true(json_object_get(spec, "follow"));
     settings.user_only = json_is_true(json_object_get(spec, "userOnly"));
+    if (json_is_true(json_object_get(spec, "inline")))
+        settings.engine = ENGINE_INLINE;
     settings.changes = json_is_true(json_object_get(spec, "changes"));
     return saved_watch_add(&saved, adapter->process, settings, is_same_run, data, watch);
 }
