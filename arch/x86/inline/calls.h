@@ -79,7 +79,7 @@ static inline uint64_t inline_call_range(const uint64_t *registers)
 static inline enum call_effect inline_call_effect(const struct inline_config *config,
                                                   const uint64_t *registers)
 {
-    enum { SHARES_MEMORY = 0x100 };
+    enum { SHARES_MEMORY = 0x100, REMAPS_FIXED = 2 };
     enum { SET_DUMPABLE = 4, SET_SECCOMP = 22, SET_TSC = 26, SET_DISPATCH = 59 };
     const uint32_t number = registers[INLINE_RAX], option = registers[INLINE_RDI];
     const uint64_t first = registers[INLINE_RDI];
@@ -90,6 +90,9 @@ static inline enum call_effect inline_call_effect(const struct inline_config *co
     if (number == NR_SECCOMP || number == NR_MLOCKALL || number == NR_IO_URING_SETUP ||
         (number == NR_PRCTL && (option == SET_DUMPABLE || option == SET_SECCOMP ||
                                 option == SET_TSC || option == SET_DISPATCH)))
+        return CALL_DISTURBS;
+    if (number == NR_MREMAP && (registers[INLINE_R10] & REMAPS_FIXED) &&
+        inline_is_guarded(config, registers[INLINE_R8], registers[INLINE_RDX]))
         return CALL_DISTURBS;
     return inline_is_guarded(config, first, inline_call_range(registers)) ? CALL_DISTURBS
                                                                           : CALL_IS_HARMLESS;

@@ -94,11 +94,15 @@ static const char *check_other_probes(const struct target *target, const struct 
     if (target->uses[BY_PAGES].probes || target->uses[BY_STEPPING].probes)
         return "another watch uses page protection or single steps";
     for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
-        PROBES_FOREACH (other, target, engine_id)
+        PROBES_FOREACH (other, target, engine_id) {
+            /* The runtime reads the page, the stacks, and what conditions name. */
+            if (other->state->flags & PROBE_READS)
+                return "another watch reports reads, and would see those of the engine";
             if (!other->is_inlined && other->state != own &&
                 ranges_overlap(own->address - WIDEST_STORE + 1, own->size + 2 * (WIDEST_STORE - 1),
                                other->state->address, other->state->size))
                 return "a watch that needs its traps is on the same or on nearby bytes";
+        }
     return NULL;
 }
 

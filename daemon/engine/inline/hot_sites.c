@@ -21,7 +21,6 @@ static void age(struct hot_sites *sites)
     if (now < sites->aged_at + SECOND)
         return;
     sites->aged_at = now;
-    sites->traps = 0;
     HASH_ITER (hh, sites->table, site, next)
         if (site->traps < HOT_TRAPS) {
             HASH_DEL(sites->table, site); // NOLINT(*NullDereference): it is in the table

@@ -10,6 +10,8 @@
 enum { HEADERS_MAX = 32, NOTES_MAX = 512, LOWEST_ADDRESS = 1 << 20, MAIN_CODE_MAX = 32 << 20 };
 enum { STACK_ROOM = 64 << 20 };
 #define JUMP_REACH (INT32_MAX - (1 << 20))
+#define CLEARANCE (UINT64_C(1) << 30)
+#define VAST_GAP (UINT64_C(64) << 30)
 #define INSPECTS_PC "'s runtime inspects its own pc and stacks, so its code cannot be moved"
 
 struct loader {
@@ -163,21 +165,41 @@ void images_claim(struct images *images, uint64_t address, uint64_t size)
     utarray_insert(images->mappings, &claimed, index);
 }
 
-/* The heap grows upwards, so this takes a gap's end. Below the stack it takes the start, and only
- * as a last resort: the stacks of many threads can fill all other room near the libraries. */
+uint64_t images_find_remote(const struct images *images)
+{
+    uint64_t best = 0, best_size = 0, gap_start = LOWEST_ADDRESS;
+
+    ARRAY_FOREACH (const struct mapping, mapping, images->mappings) {
+        if ((int64_t)mapping->start > (int64_t)(gap_start + best_size)) {
+            best_size = mapping->start - gap_start;
+            best = (gap_start + best_size / 2) & -INLINE_PAGE;
+        }
+        gap_start = MAX(gap_start, mapping->end);
+    }
+    return best;
+}
+
+/* The heap grows upwards, so this takes a gap's end. It prefers a vast gap, and keeps clear of that
+ * one's end, so that the program's next mappings get the addresses that they would unwatched. Below
+ * the stack it takes the start, and only as a last resort: the stacks of many threads can fill all
+ * other room near the libraries. */
 uint64_t images_claim_near(struct images *images, const struct segment *segment, uint64_t size)
 {
-    uint64_t best = 0, gap_start = LOWEST_ADDRESS, best_distance = JUMP_REACH;
+    const uint64_t clear = (segment->start & -INLINE_PAGE) - CLEARANCE;
+    uint64_t best = 0, gap_start = LOWEST_ADDRESS, best_cost = UINT64_MAX;
 
     ARRAY_FOREACH (const struct mapping, mapping, images->mappings) {
         const bool is_stack = mapping->start == images->stack;
-        const uint64_t start = is_stack ? gap_start : mapping->start - size;
+        const bool is_vast = mapping->start >= gap_start + VAST_GAP;
+        const uint64_t start =
+            is_stack ? gap_start : MIN(mapping->start - size, is_vast ? clear : UINT64_MAX);
         const uint64_t distance = MAX(segment->end, start + size) - MIN(segment->start, start);
+        const uint64_t cost = distance + (uint64_t)JUMP_REACH * (is_stack ? 2 : !is_vast);
 
         if (mapping->start >= gap_start + size + (is_stack ? STACK_ROOM : 0) &&
-            distance < best_distance && !(is_stack && best)) {
+            start >= gap_start && distance < JUMP_REACH && cost < best_cost) {
             best = start;
-            best_distance = distance;
+            best_cost = cost;
         }
         gap_start = MAX(gap_start, mapping->end);
     }

@@ -37,3 +37,5 @@ void images_claim(struct images *images, uint64_t address, uint64_t size);
 /* Finds `size` unmapped bytes within a jump's reach of the segment, where neither the heap nor the
  * stack is about to grow, and notes them as taken. 0 if there are none. */
 uint64_t images_claim_near(struct images *images, const struct segment *segment, uint64_t size);
+/* A free address far from all mappings, where neither the heap nor new mappings will go. */
+uint64_t images_find_remote(const struct images *images);

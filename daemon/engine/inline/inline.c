@@ -20,7 +20,8 @@
 enum {
     DUE_TRAPS_MIN = 128,
     DUE_TRAPS_MAX = 4096,
-    TRAP_NS = 4000, /* roughly */
+    TRAP_NS = 4000,           /* roughly */
+    STOPPING_TRAP_FACTOR = 8, /* a trap that stops its thread takes about this much longer */
     QUIET_POLLS = 100,
     /* A site that cannot be patched gets a notice once it has trapped this often. */
     TOLD_TRAPS = 10000,
@@ -47,9 +48,10 @@ static void tell_all(struct inliner *inliner, const char *reason)
 static void charge(struct inliner *inliner, uint64_t time)
 {
     const struct engine_host *host = inliner->target->host;
-    const uint64_t traps = time / TRAP_NS;
+    const uint64_t factor = inliner->probes[0]->engine_id == BY_SLOTS ? STOPPING_TRAP_FACTOR : 1;
+    const uint64_t traps = MIN(time / TRAP_NS, DUE_TRAPS_MAX) / factor;
 
-    inliner->due_traps = MIN(MAX(traps, DUE_TRAPS_MIN), DUE_TRAPS_MAX);
+    inliner->due_traps = MAX(traps, DUE_TRAPS_MIN);
     inliner->sites.traps = 0;
     inliner->is_changing = false;
     host->callbacks->wake(host->context);

@@ -177,11 +177,12 @@ static bool plan_sites(struct inliner *inliner, const struct images *images)
 
         if (!site_is_due(site))
             continue;
-        site->refusal = areas_find_mark(inliner->areas, site->pc, &mark)
-                            ? "it runs on a stack or in a thread that cannot be recorded"
-                            : areas_plan_store(inliner->areas, inliner->target, images, site->pc);
+        /* A store may have been copied to make room for another, before it was hot itself. */
+        const bool is_copy = areas_find_mark(inliner->areas, site->pc, &mark);
+        site->refusal = areas_plan_store(inliner->areas, inliner->target, images,
+                                         is_copy ? mark.original : site->pc);
         has_planned |= site->is_planned = !site->refusal;
-        site->is_told |= areas_find_mark(inliner->areas, site->pc, &mark);
+        site->is_told |= is_copy;
     }
     return has_planned;
 }

@@ -40,9 +40,11 @@ static struct error *map_part(struct service *service, uint64_t address, uint64_
 }
 
 /* The seals keep the target from shrinking the file, which would make our reads of it fault. */
-static struct error *map_our_side(struct region *region, const struct tracee *tracee, int number)
+static struct error *map_our_side(struct region *region, const struct thread *thread, int number)
 {
-    AUTO_CLOSE int fd = tracee_copy_descriptor(tracee, number);
+    /* A pidfd does not reach the descriptors once the main thread has exited. */
+    AUTO_FREE char *path = xasprintf("task/%d/fd/%d", thread->tid, number);
+    AUTO_CLOSE int fd = openat(thread->tracee->dir, path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
 
     if (fd < 0 || ftruncate(fd, sizeof *region->file) ||
@@ -57,7 +59,7 @@ static struct error *map_file(struct region *region, struct service *service, in
 {
     const uint64_t file = REGION_FIELD(region, file);
 
-    TRY(map_our_side(region, service->thread->tracee, fd));
+    TRY(map_our_side(region, service->thread, fd));
     TRY(map_part(service, file, IN_FILE(shared), PROT_READ, MAP_SHARED, fd, 0));
     TRY(map_part(service, file + IN_FILE(shared), sizeof *region->file - IN_FILE(shared),
                  READ_WRITE, MAP_SHARED, fd, IN_FILE(shared)));
@@ -110,22 +112,11 @@ struct load_check {
     const struct images *images;
 };
 
-/* A direct load would trap on a slot for reads. */
-static bool has_read_watch(const struct target *target)
-{
-    for (enum engine_id engine_id = 0; engine_id < ENGINE_ID_COUNT; engine_id++)
-        PROBES_FOREACH (probe, target, engine_id)
-            if (probe->state->flags & PROBE_READS)
-                return true;
-    return false;
-}
-
 static bool stays_readable(void *context, uint64_t address, uint64_t size)
 {
     const struct load_check *check = context;
 
-    return !has_read_watch(check->region->target) &&
-           check->region->config.guard_count < INLINE_GUARDS_MAX / 2 &&
+    return check->region->config.guard_count < INLINE_GUARDS_MAX / 2 &&
            images_segment_at(check->images, address, size) &&
            (images_mapping_at(check->images, address)->protection & PROT_READ) &&
            region_guard(check->region, address, size);
@@ -168,7 +159,7 @@ static void add_watch(struct region *region, struct probe *probe, const struct i
     const struct condition_setting setting = {region->address, state->address, stays_readable,
                                               &(struct load_check){region, images}};
     if (probe->condition && inline_condition_compile(conditions, probe->condition, &setting))
-        region->config.caches_loads = !has_read_watch(region->target);
+        region->config.caches_loads = true;
 }
 
 static struct error *add_watches(struct region *region, const struct images *images,
@@ -199,9 +190,9 @@ struct error *region_new(struct target *target, struct service *service,
                          const struct images *images, struct probe *const *probes, size_t count,
                          struct region **result)
 {
-    const int64_t address =
-        INJECT(&service->injection, "mmap", 0, sizeof(struct inline_region), READ_WRITE,
-               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, UINT64_MAX, 0);
+    const int64_t address = INJECT(&service->injection, "mmap", images_find_remote(images),
+                                   sizeof(struct inline_region), READ_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, UINT64_MAX, 0);
 
     TRY(check(address, "map our memory"));
 
