@@ -6,7 +6,7 @@ import struct
 from pathlib import Path
 from typing import NamedTuple
 
-HEADER = struct.Struct("3q")
+HEADER = struct.Struct("5q")
 ENTRY = struct.Struct("8q")
 CAPACITY = 1 << 22
 
@@ -40,7 +40,7 @@ class Log:
             self.memory = mmap.mmap(file.fileno(), 0)
         path.chmod(0o666)
         # The first start counts as the end of an exec.
-        HEADER.pack_into(self.memory, 0, 0, -1, 0)
+        HEADER.pack_into(self.memory, 0, 0, -1, 0, 0, 0)
 
     @property
     def length(self) -> int:
@@ -51,8 +51,15 @@ class Log:
         """Twice the number of execs so far, and odd during one."""
         return HEADER.unpack_from(self.memory)[1]
 
+    @property
+    def patched_rounds(self) -> int:
+        return HEADER.unpack_from(self.memory)[4]
+
     def ask_to_stop(self) -> None:
-        self.memory[HEADER.size - 8] = 1
+        self.memory[2 * 8] = 1
+
+    def ask_for_patches(self, is_wanted: bool) -> None:
+        self.memory[3 * 8] = is_wanted
 
     def writes(self) -> list[Write]:
         end = HEADER.size + self.length * ENTRY.size

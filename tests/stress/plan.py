@@ -27,11 +27,11 @@ class Setup:
     def is_possible(self) -> bool:
         if self.role == "user-without-perf":
             # A launched target would inherit the seccomp filter that forbids perf.
-            return self.engine == "ptrace" and self.attaches
+            return self.engine in ("ptrace", "inline") and self.attaches
         return self.engine != "bpf" or self.needs_root
 
 
-WAYS = [("watch", engine) for engine in ("bpf", "ptrace", "pages", "step")]
+WAYS = [("watch", engine) for engine in ("bpf", "ptrace", "inline", "pages", "step")]
 WAYS += [("break", "bpf"), ("break", "ptrace")]
 SETUPS = [
     setup
@@ -77,7 +77,7 @@ def make_plan(seed: int, setup: Setup, all_actions: list[str]) -> Plan:
     fills_slots &= setup.engine != "sdtrig"
     # Stepping through the dynamic linker would take most of the time.
     steps = setup.engine == "step"
-    rounds = 2 if steps else 12
+    rounds = {"step": 2, "inline": 6}.get(setup.engine, 12)
     return Plan(
         seed, setup, actions, follows_forks, is_static or steps, fills_slots, rounds, chance
     )

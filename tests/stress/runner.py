@@ -180,9 +180,11 @@ class Runner:
 
     def launch(self, plan: Plan) -> int:
         log = Log(self.files / "log")
+        log.ask_for_patches(plan.setup.engine == "inline")
         argv = [*self.debugdctl(plan, "events"), "--", *self.target(plan, log, plan.rounds)]
         status = self.finish(self.start("target", argv, plan.setup), "debugdctl and the target")
         self.compare_with_unwatched(plan, status, plan.rounds)
+        require(log.patched_rounds or plan.setup.engine != "inline", "no store was patched")
         window = Window(0, CAPACITY, 0, plan.follows_forks)
         return check_events(plan.setup.command, self.events("events"), log.writes(), window)
 
@@ -241,7 +243,12 @@ class Runner:
 
         self.wait_until(lambda: has_ended() or is_armed(), "the watch to be armed")
         start, met_exec = log.length, execs % 2 or log.execs != execs
-        goal = start + plan.chance.randint(1, 25 if plan.setup.engine == "step" else 250)
+        if plan.setup.engine == "inline":
+            rounds = log.patched_rounds + plan.chance.randint(1, 3)
+            log.ask_for_patches(True)
+            self.wait_until(lambda: has_ended() or log.patched_rounds >= rounds, "the patches")
+            log.ask_for_patches(False)
+        goal = log.length + plan.chance.randint(1, 25 if plan.setup.engine == "step" else 250)
         self.wait_until(lambda: has_ended() or log.length >= goal, "the watched target's writes")
         end = log.length
         watcher.send_signal(plan.chance.choice([signal.SIGINT, signal.SIGTERM]))

@@ -125,6 +125,7 @@ static void run_round(struct actor *director, long round)
 
     for (unsigned i = 0; i < count; i++)
         actors[i] = (struct actor){pick(director, RAND_MAX), &busy.scratch[i], 0};
+    warm_up(&(struct actor){.seed = round});
     for (unsigned i = 1; i < count; i++)
         threads[i] = start_thread(run_actor, &actors[i]);
     store(&actors[0]);

@@ -71,6 +71,8 @@ extern struct log {
     atomic_long length;
     atomic_long execs; /* counts up before and after each exec, so it is odd during one */
     atomic_long should_stop;
+    atomic_long wants_patches;  /* the inline engine is watching */
+    atomic_long patched_rounds; /* those that have begun with patched stores */
     struct log_entry entries[];
 } *write_log;
 
@@ -82,6 +84,8 @@ struct log_entry *begin_write(enum write_kind kind);
 void end_write(struct log_entry *entry);
 /* One plain, logged write to `quiet.value`. */
 long store(struct actor *actor);
+/* If the log wants patches, makes logged writes until the inline engine has patched them. */
+void warm_up(struct actor *actor);
 
 void install_handlers(bool ignore_sigtrap);
 /* How often this thread has handled the signal. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "../cases/case.h"
+#include "../inline/is_patched.h"
 #include "stress.h"
 
 struct quiet_page quiet;
@@ -52,6 +53,7 @@ struct log_entry *begin_write(enum write_kind kind)
     CHECK(!pthread_mutex_lock(&busy.lock));
 
     struct log_entry *entry = new_entry(kind);
+    CHECK(quiet.value == expected);
     entry->old = expected;
     return entry;
 }
@@ -96,6 +98,24 @@ static void *increment(void *unused)
         entry->end = write_log->length;
     }
     return unused;
+}
+
+void warm_up(struct actor *actor)
+{
+    /* After the first time, the watch may have ended at an exec. */
+    enum { TRIES = 80, BATCH = 10 };
+
+    for (int i = 0; write_log->wants_patches && (i < TRIES || !write_log->patched_rounds); i++) {
+        if (is_patched(&busy)) {
+            write_log->patched_rounds++;
+            return;
+        }
+        for (int j = 0; j < BATCH; j++) {
+            store(actor);
+            exchange(actor);
+            increment(NULL);
+        }
+    }
 }
 
 static long race(struct actor *actor)
