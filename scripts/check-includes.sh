@@ -36,6 +36,7 @@ arch/ports                 arch/alpha arch/arm64 arch/ppc64 arch/riscv arch/x86
 proto                      arch
 daemon/ipc                 proto
 arch/riscv/kmod            arch/riscv daemon/ipc
+arch/riscv/kmod/driver     arch/riscv/kmod
 arch/riscv/kmod/libc
 daemon/ipc/sdtrig          arch/riscv/kmod
 daemon/bpf                 daemon/ipc arch/arm64 arch/x86

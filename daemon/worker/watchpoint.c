@@ -217,7 +217,7 @@ struct error *watchpoint_add(struct attachment *process, const struct watchpoint
 
 void watchpoints_sweep(void *context)
 {
-    static const enum engine_id swept[] = {BY_BPF, BY_SLOTS, BY_STEPPING};
+    static const enum engine_id swept[] = {BY_BPF, BY_SDTRIG, BY_SLOTS, BY_STEPPING};
     struct worker *worker = context;
 
     for (struct attachment *process = worker->processes; process; process = process->hh.next) {

@@ -205,10 +205,11 @@ static void remember(struct watch *watch, const struct hit_event *hit)
 void calls_note_hit(struct watch *watch, const struct hit_event *hit)
 {
 	const struct probe_state *state = &watch->probe->state;
-	/* A watch for one thread does not see the others' writes. */
+	/* A watch for one thread does not see the others' writes. With a pending flag, the worker
+	 * has found the change already. */
 	const bool expects_none = follows_writes(watch) && !watch->thread &&
 				  !(hit->flags & (HIT_UNCERTAIN | HIT_NO_OLD)) &&
-				  !(state->pending_flags & HIT_NO_OLD);
+				  !(state->pending_flags & (HIT_UNCERTAIN | HIT_NO_OLD));
 
 	expire_change(watch, hit->event.time);
 	if (expects_none && values_differ(&state->old, &hit->old))

@@ -1,6 +1,6 @@
 # The RISC-V module's sources, which arch/kmod.mk builds, and its tests.
 
-KMOD_SOURCES := $(wildcard arch/riscv/sdtrig.[ch] arch/riscv/kmod/*.[chS] arch/riscv/kmod/libc/*.h) \
+KMOD_SOURCES := $(wildcard arch/riscv/sdtrig.[ch] arch/riscv/kmod/*.[chS] arch/riscv/kmod/*/*.[ch]) \
 	$(addprefix arch/,condition.h condition_operators.h registers.h) \
 	$(addprefix proto/,condition_check.h evaluate.h event.h) \
 	$(addprefix daemon/ipc/,capture_limits.h hit_filter.h shared_maps.h)

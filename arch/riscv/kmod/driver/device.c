@@ -10,10 +10,11 @@
 #include <linux/tracepoint.h>
 
 #include "arch/riscv/kmod/calls.h"
+#include "arch/riscv/kmod/driver/hooks.h"
+#include "arch/riscv/kmod/driver/traced.h"
+#include "arch/riscv/kmod/driver/triggers.h"
 #include "arch/riscv/kmod/harts.h"
-#include "arch/riscv/kmod/hooks.h"
 #include "arch/riscv/kmod/supervisor.h"
-#include "arch/riscv/kmod/threads.h"
 
 /* Held for every change to what is watched. Nothing is copied from user space under it. */
 static DEFINE_MUTEX(watches_lock);
@@ -89,14 +90,14 @@ static int set_thread(struct session *session, const struct debugd_sdtrig_set *s
 	if (!task)
 		return error ?: -ESRCH;
 	guard(mutex)(&watches_lock);
-	return threads_set(session, task, set);
+	return traced_set(session, task, set);
 }
 
 static int take(struct session *session, struct debugd_sdtrig_hit *hit)
 {
 	struct task_struct *task __free(put_task) = get_thread(hit->tid);
 
-	return task ? threads_take(session, task, hit) : -ESRCH;
+	return task ? traced_take(session, task, hit) : -ESRCH;
 }
 
 static int describe(const struct session *session, struct debugd_sdtrig_info *info)
@@ -142,7 +143,7 @@ static int arm(struct watch *watch)
 		return error;
 	}
 	watch_link(watch);
-	threads_reload();
+	triggers_reload();
 	return 0;
 }
 
@@ -174,9 +175,9 @@ static int remove_watch(struct watch *watch)
 		return -ENOENT;
 	xa_erase(&watch->session->watches, watch->index);
 	/* The first call ends the steps that are under way, so that the watch gets their hits. */
-	threads_reload();
+	triggers_reload();
 	watch_unlink(watch);
-	threads_reload();
+	triggers_reload();
 	calls_give_up_change(watch);
 	put_hooks(watch);
 	watch_free(watch);
@@ -271,7 +272,7 @@ static int device_release(struct inode *inode, struct file *file)
 		xa_for_each(&session->watches, probe, watch)
 			remove_watch(watch);
 		threads_forget(session);
-		threads_reload();
+		triggers_reload();
 	}
 	/* The first call waits for traps that have not reached the hook yet, and the second for
 	 * threads that are inside a hook. */

@@ -6,7 +6,7 @@
  * cannot be probed. But the handler first offers it to uprobes, and returns to the program if they
  * take it. A kprobe diverts that call, so no SIGTRAP is ever raised and uprobes are not confused.
  */
-#include "arch/riscv/kmod/hooks.h"
+#include "arch/riscv/kmod/driver/hooks.h"
 
 #include <linux/kprobes.h>
 #include <linux/module.h>
@@ -14,8 +14,9 @@
 #include <linux/tracepoint.h>
 
 #include "arch/riscv/kmod/calls.h"
+#include "arch/riscv/kmod/driver/traps.h"
+#include "arch/riscv/kmod/driver/triggers.h"
 #include "arch/riscv/kmod/report.h"
-#include "arch/riscv/kmod/threads.h"
 #include "daemon/ipc/capture_limits.h"
 
 #if !defined(CONFIG_KPROBES) || !defined(CONFIG_UPROBES) || !defined(CONFIG_TRACEPOINTS)
@@ -33,7 +34,7 @@ static int take_trap(struct pt_regs *regs)
 	bool ours;
 
 	local_irq_enable();
-	ours = threads_on_trap(regs);
+	ours = traps_handle(regs);
 	if (interrupts_were_off)
 		local_irq_disable();
 	module_put(THIS_MODULE);
@@ -42,7 +43,7 @@ static int take_trap(struct pt_regs *regs)
 
 static int divert(struct kprobe *probe, struct pt_regs *kernel_regs)
 {
-	if (!threads_may_own_trap(current_pt_regs()))
+	if (!traps_may_own(current_pt_regs()))
 		return 0;
 	__module_get(THIS_MODULE);
 	/* The compiler may have left out an argument that the probed function does not use. */
@@ -67,7 +68,7 @@ static int probe_traps(void)
 static void on_switch(void *data, bool preempt, struct task_struct *prev, struct task_struct *next,
 		      unsigned int prev_state)
 {
-	threads_on_switch(next);
+	triggers_on_switch(next);
 }
 
 static void on_signal(void *data, int signal, struct kernel_siginfo *info,
@@ -75,7 +76,7 @@ static void on_signal(void *data, int signal, struct kernel_siginfo *info,
 {
 	struct space *space = space_find(current->mm);
 
-	threads_on_signal();
+	triggers_on_signal();
 	if (space && signal < 32 && CRASH_SIGNALS & BIT(signal) &&
 	    action->sa.sa_handler == SIG_DFL) {
 		const u64 detail = info->si_code <= SI_USER ? info->si_pid : (u64)info->si_addr;
@@ -96,13 +97,13 @@ static void on_call_exit(void *data, struct pt_regs *regs, long result)
 
 static void on_exit(void *data, struct task_struct *task)
 {
-	threads_on_exit_or_exec();
+	triggers_on_exit_or_exec();
 }
 
 static void on_exec(void *data, struct task_struct *task, pid_t old_pid,
 		    struct linux_binprm *binary)
 {
-	threads_on_exit_or_exec();
+	triggers_on_exit_or_exec();
 }
 
 /* These tracepoints are not exported, so they are found by name. */
