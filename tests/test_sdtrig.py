@@ -1,6 +1,9 @@
 """Watches on a process by RISC-V triggers. The module is loaded only in the emulated machine."""
 
+import re
+import shlex
 import signal
+import subprocess
 
 import pytest
 
@@ -205,3 +208,29 @@ def test_without_the_module_the_software_engines_serve(ctl, machine, program):
     assert changes(watched.hits) == counting(3) and len(arrivals.hits) == 3
     assert watched.all("armed")[0]["engine"] in ("pages", "step")
     assert refused.status == 1 and "modprobe debugd_sdtrig" in refused.messages
+
+
+def test_a_module_of_another_version_gets_one_message_and_a_fallback(ctl, machine, program):
+    """An older module knows none of our requests, and nor does /dev/zero."""
+    shell(machine, "mount --bind /dev/zero /dev/debugd-sdtrig")
+    try:
+        watched = ctl.run("watch", "turns", "--at", "ready", "--", program, 3).succeeded()
+    finally:
+        shell(machine, "umount /dev/debugd-sdtrig")
+    text = watched.output + watched.messages
+    assert text.count("from another version of debugd") == 1 and "2 -> 3" in text
+
+
+def test_gdb_stops_only_where_the_condition_holds(machine, scenes):
+    server = machine.command([machine.program("debugd-gdbserver"), "stdio", scenes, "amo", 1, 2000])
+    commands = [f"target remote | exec {shlex.join(server)}", "break ready", "continue", "delete"]
+    commands += ["monitor watch counter if new == 1500", "continue", "print counter"]
+    commands += ["hbreak by_amo if counter == 1900", "continue", "print counter"]
+    switches = machine.command(["sh", "-c", "grep -h ^voluntary /proc/$(pgrep scenes)/task/*/status"])
+    commands.append(f"shell {shlex.join(switches)}")
+    gdb = ["gdb-multiarch", "-nx", "-batch", scenes, "-iex", "set remotetimeout 60"]
+    gdb += ["-iex", f"set sysroot {machine.parts.system / 'root'}"]
+    gdb += [word for command in commands for word in ("-ex", command)]
+    text = subprocess.run(gdb, stdin=subprocess.DEVNULL, capture_output=True, text=True).stdout
+    assert "$1 = 1500" in text and "$2 = 1900" in text, text
+    assert 0 < sum(map(int, re.findall(r"ctxt_switches:\s+(\d+)", text))) < 300
