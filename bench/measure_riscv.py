@@ -36,13 +36,14 @@ def compare_engines(bench: Bench, guest: Guest) -> None:
         assert summary in bench.run(*guest.command(["tail", "-1", "/tmp/report"])).output
         return result
 
-    def medians(pairs: list[tuple[float, float]]) -> list[float]:
-        return [statistics.median(column) for column in zip(*pairs)]
+    def medians(pairs: list[tuple[float, float]]) -> tuple[float, float]:
+        return statistics.median(a for a, _ in pairs), statistics.median(b for _, b in pairs)
 
-    for job, options, hits, goal in [
+    jobs: list[tuple[str, list[str], int, int]] = [
         ("a hit", [], HITS, 5),
         ("a false condition", ["--if", "new < 0"], 0, 10),
-    ]:
+    ]
+    for job, options, hits, goal in jobs:
         summary = f'"hits":{hits},"filtered":{HITS - hits},"lost":0,'
         words: list[object] = [*options, "--", loop, HITS, DEPTH]
         ours, theirs = medians(

@@ -134,43 +134,6 @@ def test_the_target_outlives_a_killed(ctl, machine, program, victim, engine):
         daemon.signal(signal.SIGTERM)
 
 
-# Each round waits for a hit, and then kills a private daemon's broker and worker at once.
-KILLS = """
-mkfifo /tmp/hits$$
-for round in $(seq $1); do
-    case $((round % 4)) in
-    0) words="watch counter -p $2" ;;
-    1) words="break by_sequence -p $2" ;;
-    2) words="watch counter --engine ptrace -p $2" ;;
-    3) words="watch $3/8" ;;
-    esac
-    debugdctl $words --json --stack 0 >/tmp/hits$$ 2>/dev/null &
-    exec 3</tmp/hits$$
-    grep -q '"event":"hit"' <&3
-    broker=$(pgrep -P $!)
-    kill -9 $broker $(pgrep -P $broker)
-    cat <&3 >/dev/null
-    wait $! || :
-    if [ $((round % 10)) = 0 ]; then
-        until rmmod debugd_sdtrig 2>/dev/null; do sleep 0.1; done
-        insmod $4
-    fi
-done
-"""
-
-
-@pytest.mark.timeout(1500)
-@pytest.mark.parametrize("kills", [12, pytest.param(200, marks=pytest.mark.slow)])
-def test_the_target_and_the_kernel_survive_kills_and_unloads(ctl, machine, scenes, kills):
-    target = ctl.waiting(scenes, "sequence", 3, 0)
-    target.go()
-    arguments = [kills, target.pid, address_of(machine, scenes, "counter"), machine.module]
-    ctl.spawn("sh", "-ec", KILLS, "sh", *arguments).finish().succeeded()
-    target.process.stdin.close()
-    target.finish().succeeded()
-    assert "Call Trace" not in shell(machine, "dmesg")
-
-
 def test_no_hit_is_lost_while_a_hart_comes_and_goes(ctl, machine, scenes, two_cpus):
     target = ctl.waiting(scenes, "amo", 2, 0)
     watcher = ctl.start("watch", "counter", "--if", "new == 1", "--json", "-p", target.pid)
@@ -226,7 +189,9 @@ def test_gdb_stops_only_where_the_condition_holds(machine, scenes):
     commands = [f"target remote | exec {shlex.join(server)}", "break ready", "continue", "delete"]
     commands += ["monitor watch counter if new == 1500", "continue", "print counter"]
     commands += ["hbreak by_amo if counter == 1900", "continue", "print counter"]
-    switches = machine.command(["sh", "-c", "grep -h ^voluntary /proc/$(pgrep scenes)/task/*/status"])
+    switches = machine.command(
+        ["sh", "-c", "grep -h ^voluntary /proc/$(pgrep scenes)/task/*/status"]
+    )
     commands.append(f"shell {shlex.join(switches)}")
     gdb = ["gdb-multiarch", "-nx", "-batch", scenes, "-iex", "set remotetimeout 60"]
     gdb += ["-iex", f"set sysroot {machine.parts.system / 'root'}"]
@@ -234,3 +199,40 @@ def test_gdb_stops_only_where_the_condition_holds(machine, scenes):
     text = subprocess.run(gdb, stdin=subprocess.DEVNULL, capture_output=True, text=True).stdout
     assert "$1 = 1500" in text and "$2 = 1900" in text, text
     assert 0 < sum(map(int, re.findall(r"ctxt_switches:\s+(\d+)", text))) < 300
+
+
+# Each round waits for a hit, and then kills a private daemon's broker and worker at once.
+KILLS = """
+mkfifo /tmp/hits$$
+for round in $(seq $1); do
+    case $((round % 4)) in
+    0) words="watch counter -p $2" ;;
+    1) words="break by_sequence -p $2" ;;
+    2) words="watch counter --engine ptrace -p $2" ;;
+    3) words="watch $3/8" ;;
+    esac
+    debugdctl $words --json --stack 0 >/tmp/hits$$ 2>/dev/null &
+    exec 3</tmp/hits$$
+    grep -q '"event":"hit"' <&3
+    broker=$(pgrep -P $!)
+    kill -9 $broker $(pgrep -P $broker)
+    cat <&3 >/dev/null
+    wait $! || :
+    if [ $((round % 10)) = 0 ]; then
+        until rmmod debugd_sdtrig 2>/dev/null; do sleep 0.1; done
+        insmod $4
+    fi
+done
+"""
+
+
+@pytest.mark.timeout(1500)
+@pytest.mark.parametrize("kills", [12, pytest.param(200, marks=pytest.mark.slow)])
+def test_the_target_and_the_kernel_survive_kills_and_unloads(ctl, machine, scenes, kills):
+    target = ctl.waiting(scenes, "sequence", 3, 0)
+    target.go()
+    arguments = [kills, target.pid, address_of(machine, scenes, "counter"), machine.module]
+    ctl.spawn("sh", "-ec", KILLS, "sh", *arguments).finish().succeeded()
+    target.process.stdin.close()
+    target.finish().succeeded()
+    assert "Call Trace" not in shell(machine, "dmesg")

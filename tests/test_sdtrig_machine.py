@@ -126,6 +126,7 @@ def test_an_interrupt_handlers_write_is_seen(ctl):
         "watch __per_cpu_offset -a read",
         "break _raw_spin_lock",
         "break do_trap_break",
+        "break memset",
         "break copy_from_kernel_nofault",
     ],
 )
@@ -155,6 +156,17 @@ def test_what_would_recurse_is_refused(ctl, words):
 def test_a_device_or_a_stack_is_refused(ctl):
     refused = ctl.run("watch", "0xff20000000000000/8")  # the start of the vmalloc area
     assert refused.status == 1 and "may be a device" in refused.messages
+
+
+def test_a_watch_on_a_threads_state_ends_before_that_thread_runs(service):
+    target = service.puppet()
+    finder = service.watch("__riscv_sys_sethostname", "-n", 1, command="break")
+    target.do("hostname name")
+    (hit,) = finder.finish().hits
+    watcher = service.watch(hit["registers"]["tp"] + "/8", "-a", "any", "--if", "tid < 0")
+    target.do("write 1")
+    assert "a thread's state" in watcher.finish().all("state")[0]["reason"]
+    assert target.end() == 0
 
 
 def test_a_hart_that_comes_online_watches_the_kernel(during, two_cpus):

@@ -15,7 +15,10 @@ def scenario(machine, compile_program, with_sdtrig):
 
 
 def test_the_interpreter_computes_what_the_cpu_does(machine, compile_program, with_sdtrig):
-    program = compile_program("sdtrig/interpreted.c", f"-I{build.ROOT}")
+    sources = [
+        build.ROOT / f"arch/riscv/kmod/{name}.c" for name in ("encoding", "flow", "interpreter")
+    ]
+    program = compile_program("sdtrig/interpreted.c", f"-I{build.ROOT}", *sources)
     subprocess.run(machine.command([program]), check=True)
 
 

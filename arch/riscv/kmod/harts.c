@@ -11,6 +11,9 @@
 #include <linux/sched.h>
 
 struct hart harts[NR_CPUS];
+/* The firmware takes 32 bytes for each trigger to be its own, and OpenSBI serves up to 32. They must
+ * lie in one page. */
+static u64 shared_memory[NR_CPUS][128] __aligned(1024);
 static atomic64_t failures;
 static int hotplug_state;
 
@@ -33,11 +36,12 @@ static long call_firmware(struct dbtr *hart, enum dbtr_function function, u64 fi
 static int hart_online(unsigned int cpu)
 {
 	struct hart *hart = &harts[cpu];
-	const u64 physical = PFN_PHYS(vmalloc_to_pfn(hart->memory)) + offset_in_page(hart->memory);
+	u64 *memory = shared_memory[cpu];
+	const u64 physical = PFN_PHYS(vmalloc_to_pfn(memory)) + offset_in_page(memory);
 
 	guard(irqsave)();
 	hart->dbtr.call = call_firmware;
-	hart->dbtr.memory = hart->memory;
+	hart->dbtr.memory = memory;
 	/* A hart with no triggers may still come online. What it misses counts as failures. */
 	dbtr_start(&hart->dbtr, physical);
 	hart->kernel_generation = 0;

@@ -11,7 +11,6 @@
 /* This is all that a trap from the kernel touches before the triggers are off. So it lies in the
  * module's own memory, which cannot be watched, and not among the per-CPU variables. */
 struct hart {
-	u64 memory[64] __aligned(512); /* shared with the firmware, so it must lie in one page */
 	struct dbtr dbtr;
 	bool is_online;
 	bool is_recording;     /* it may hold a ring's lock */

@@ -5,9 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "arch/riscv/kmod/encoding.c"
-#include "arch/riscv/kmod/flow.c"
-#include "arch/riscv/kmod/interpreter.c"
+#include "arch/riscv/kmod/interpreter.h"
 
 enum { BATCH = 6000, DATA_SIZE = 8192, NOP = 0x0001 };
 
@@ -110,8 +108,8 @@ int main(void)
         if (!is_testable(&thread, insn) || !interpreter_run(&thread, insn, NULL, 0, &hit))
             continue;
         on_cpu();
-        if (memcmp(expected + 1, registers + 1, 30 * sizeof *expected) ||
-            (hit.access && memcmp(data, copy, DATA_SIZE))) {
+        if (memcmp(expected + 1, registers + 1, 30 * sizeof *expected) != 0 ||
+            (hit.access && memcmp(data, copy, DATA_SIZE) != 0)) {
             printf("they differ on %#x\n", insn);
             return 1;
         }

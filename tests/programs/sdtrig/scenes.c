@@ -29,11 +29,12 @@ static DISTINCT void by_sequence(void)
 
 /* A sequence with three exits, which is more than QEMU has triggers. */
 #define SEQUENCE(extra)                                                                            \
-    __asm__ volatile("1: lr.d t0, (%0)\n" extra "\n bltz t0, 2f\n beq t0, %0, 3f\n"                \
-                     "addi t0, t0, 1\n sc.d t1, t0, (%0)\n bnez t1, 1b\n 2: nop\n 3:"              \
-                     :                                                                             \
+    long value, failed;                                                                            \
+    __asm__ volatile("1: lr.d %0, (%2)\n" extra "\n bltz %0, 2f\n beq %0, %2, 3f\n"                \
+                     "addi %0, %0, 1\n sc.d %1, %0, (%2)\n bnez %1, 1b\n 2: nop\n 3:"              \
+                     : "=&r"(value), "=&r"(failed)                                                 \
                      : "r"(&counter)                                                               \
-                     : "t0", "t1", "memory")
+                     : "memory")
 
 static DISTINCT void by_many_exits(void)
 {
@@ -43,14 +44,17 @@ static DISTINCT void by_many_exits(void)
 /* The ISA promises no progress to a sequence with a multiplication, and the module has none. */
 static DISTINCT void by_unusual(void)
 {
-    SEQUENCE("mul t1, t0, t0");
+    SEQUENCE("mul %1, %0, %0");
 }
 
 /* The module steps over a store from a floating-point register. */
 static DISTINCT void by_float(void)
 {
+    double next;
+
     pthread_mutex_lock(&lock);
-    __asm__ volatile("fmv.d.x ft0, %1\n fsd ft0, %0" : "=m"(counter) : "r"(counter + 1) : "ft0");
+    memcpy(&next, &(long){counter + 1}, sizeof next);
+    __asm__ volatile("fsd %1, %0" : "=m"(counter) : "f"(next));
     pthread_mutex_unlock(&lock);
 }
 
