@@ -23,6 +23,11 @@ __asm__(".option push\n.option norelax\n"
 
 static _Alignas(8) uint8_t data[DATA_SIZE], copy[DATA_SIZE];
 
+static bool read_code(__u64 address, void *buffer, unsigned size)
+{
+    return memcpy(buffer, (const void *)address, size);
+}
+
 static bool load(__u64 address, unsigned size, __u64 *value)
 {
     *value = 0;
@@ -80,7 +85,7 @@ int main(void)
     struct trial *trials = mmap(NULL, BATCH * sizeof *trials, PROT_READ | PROT_WRITE | PROT_EXEC,
                                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     __u64 expected[32];
-    const struct thread_state thread = {expected, NULL, load, store, swap};
+    const struct thread_state thread = {expected, read_code, load, store, swap};
     struct debugd_sdtrig_hit hit;
     int compared = 0;
 
