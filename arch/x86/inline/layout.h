@@ -52,7 +52,13 @@ enum inline_register {
 };
 
 /* The runtime starts with a jump to each of its functions, 8 bytes apart. */
-enum inline_entry { ENTRY_STORE = 0, ENTRY_CALL = 8, ENTRY_OPERATE = 16, ENTRY_SERVE = 24 };
+enum inline_entry {
+    ENTRY_STORE = 0,
+    ENTRY_CALL = 8,
+    ENTRY_OPERATE = 16,
+    ENTRY_SERVE = 24,
+    ENTRY_AWAIT_SWAP = 32,
+};
 
 /* What a trampoline saves on the thread's stack, below the red zone. It is all that the worker
  * needs to take a stopped thread out of the runtime. */
@@ -182,11 +188,12 @@ struct inline_remap {
 
 /* A forked child gets a copy of this. */
 struct inline_private {
-    uint64_t lock;       /* the frame of the thread that holds it, or 0 */
-    uint32_t is_open;    /* if 0, a trampoline does not call the runtime */
-    uint32_t is_shared;  /* every page is, so stores may go through the aliases */
-    uint32_t is_stuck;   /* waiting for the lock or for room has failed, so nobody waits */
-    uint32_t needs_wake; /* threads may still wait on a futex of a page that is no longer shared */
+    uint64_t lock;        /* the frame of the thread that holds it, or 0 */
+    uint32_t is_open;     /* if 0, a trampoline does not call the runtime */
+    uint32_t is_shared;   /* every page is, so stores may go through the aliases */
+    uint32_t is_stuck;    /* waiting for the lock or for room has failed, so nobody waits */
+    uint32_t needs_wake;  /* threads may still wait on a futex of a page that is no longer shared */
+    uint32_t is_swapping; /* a service is between its check of the lease and its last swap */
     uint32_t page_states[INLINE_WATCHES_MAX];
     struct inline_window windows[INLINE_LANES];
     /* Pages that the kernel has read for a condition, by their numbers. A hook takes a page out

@@ -13,7 +13,8 @@
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 
 /* In the order of enum inline_entry. */
-__asm__("jmp on_store; .balign 8; jmp on_call; .balign 8; jmp operate; .balign 8; jmp serve");
+__asm__("region_start: jmp on_store; .balign 8; jmp on_call; .balign 8; jmp operate; .balign 8;"
+        "jmp serve; .balign 8; jmp await_swap");
 
 enum { PROT_NONE = 0, PROT_READ_WRITE = 3, MADV_DONTNEED = 4, MADV_DONTNEED_LOCKED = 24 };
 enum { MADV_POPULATE_READ = 22, MADV_POPULATE_WRITE = 23, FUTEX_WAKE = 1, ESRCH = 3 };
@@ -263,19 +264,33 @@ static int64_t restore_page(struct inline_region *region, uint64_t index)
     return error;
 }
 
+/* Where the other threads start if the worker dies during a service. Their pc lies below the red
+ * zone. Nothing here changes the flags. */
+ENTRY __attribute__((naked)) void await_swap(void)
+{
+    __asm__("push %%rax; push %%rcx; push %%r11;"
+            "1: mov region_start+%c0(%%rip),%%ecx; jrcxz 2f; mov %1,%%eax; syscall; jmp 1b;"
+            "2: pop %%r11; pop %%rcx; pop %%rax; ret %2"
+            :
+            : "i"(offsetof(struct inline_region, own.is_swapping)), "i"(NR_SCHED_YIELD),
+              "i"(INLINE_ABI_RED_ZONE));
+}
+
 /* Swaps the pages while the other threads are stopped. They run again if the worker dies, and a
- * store between the copy and the swap would be lost. So the lease is checked right before each
- * swap, which is why the worker does not inject these calls itself. It takes the thread back when
- * it sees the result. */
+ * store between the copy and the swap would be lost. So they wait for a swap that has begun, and
+ * none begins without the lease. That is why the worker does not inject these calls itself. It
+ * takes the thread back when it sees the result. */
 ENTRY void serve(struct inline_region *region, enum inline_service service)
 {
     int64_t error = 0;
 
+    __atomic_store_n(&region->own.is_swapping, true, __ATOMIC_SEQ_CST);
     for (uint64_t i = 0; !error && i < region->config.page_count; i++) {
         error = service == SERVICE_SHARE ? share_page(region, i) : restore_page(region, i);
         call3(NR_MADVISE, region->config.pages[i], INLINE_PAGE, MADV_POPULATE_WRITE);
     }
     STORE(region->own.is_shared, service == SERVICE_SHARE && !error);
+    STORE(region->own.is_swapping, false);
     STORE(region->file.shared.service_result, error ?: 1);
     while (worker_is_alive(region))
         call3(NR_SCHED_YIELD, 0, 0, 0);

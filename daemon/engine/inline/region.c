@@ -251,8 +251,11 @@ static struct error *run_service(struct region *region, struct service *service,
         live[i] =
             __atomic_fetch_and(&region->probes[i]->state->flags, ~PROBE_LIVE, __ATOMIC_SEQ_CST);
     *result = 0;
+
+    UT_array *others = service_divert_others(service, region->address + ENTRY_AWAIT_SWAP);
     service_call(service, region->address + ENTRY_SERVE, region->address, what,
                  REGION_FIELD(region, own.service_stack[INLINE_PAGE_WORDS - 1]), result);
+    service_end_diversion(others);
     for (uint64_t i = 0; i < region->config.watch_count; i++)
         __atomic_fetch_or(&region->probes[i]->state->flags, live[i] & PROBE_LIVE, __ATOMIC_SEQ_CST);
     return check(*result ?: -ESRCH, "swap the page");

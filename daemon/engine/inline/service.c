@@ -61,10 +61,9 @@ static struct thread *choose_thread(const struct tracee *tracee)
     return best && thread_takes_injection(best) && thread_registers(best)->known ? best : NULL;
 }
 
-/* A system call, and then what the kernel would do on resuming the thread. */
-static void write_code(struct assembler *code, struct registers registers, uint64_t mask)
+/* The registers with which the kernel would resume the thread. */
+static struct registers as_resumed(struct registers registers)
 {
-    enum { CHANGED = 0x0fd7 }; /* the registers that a function may change, and rsp */
     uint64_t *value = registers.value;
 
     if (registers_await_restart(&arch_x86_64, &registers)) {
@@ -72,6 +71,16 @@ static void write_code(struct assembler *code, struct registers registers, uint6
                                                                         : value[X86_ORIG_RAX];
         value[X86_RIP] -= CALL_SIZE;
     }
+    value[X86_ORIG_RAX] = UINT64_MAX;
+    return registers;
+}
+
+/* A system call, and then what the kernel would do on resuming the thread. */
+static void write_code(struct assembler *code, struct registers registers, uint64_t mask)
+{
+    enum { CHANGED = 0x0fd7 }; /* the registers that a function may change, and rsp */
+    const uint64_t *value = registers.value;
+
     ASSEMBLE(code, 0x0f, 0x05);
     /* Signals come in again here, so the thread must be on its own stack. */
     assemble_constant(code, INLINE_RSP, value[X86_RSP]);
@@ -100,7 +109,7 @@ void service_begin(struct service *service, struct tracee *tracee, uint64_t slac
     if (!thread || !tracee_peek(tracee, slack, service->slack, sizeof service->slack))
         return;
     service->registers = *thread_registers(thread);
-    write_code(&code, service->registers, thread_signal_mask(thread));
+    write_code(&code, as_resumed(service->registers), thread_signal_mask(thread));
     if (utstring_len(&code.code) > SERVICE_CODE_SIZE ||
         !tracee_poke(tracee, slack, utstring_body(&code.code), utstring_len(&code.code)))
         return;
@@ -112,6 +121,41 @@ void service_begin(struct service *service, struct tracee *tracee, uint64_t slac
     thread_put_registers(thread, &parked);
     service->thread = thread;
     injection_begin(&service->injection, &service->injector, thread, &(struct interruption){0});
+}
+
+struct diverted {
+    struct thread *thread;
+    struct registers registers;
+};
+
+UT_array *service_divert_others(const struct service *service, uint64_t function)
+{
+    UT_array *all = ARRAY_NEW(struct diverted);
+
+    for (struct thread *thread = service->thread ? service->thread->tracee->threads : NULL; thread;
+         thread = thread->next) {
+        /* The kernel has yet to act on the registers of a thread that is in a call. */
+        if (thread == service->thread || thread->state != THREAD_STOPPED || thread->in_call ||
+            (thread->signal && thread_is_in_call(thread)) || !thread_registers(thread)->known)
+            continue;
+
+        struct registers registers = as_resumed(*thread_registers(thread));
+        const uint64_t pc = TAKE_AS(registers.value[X86_RIP], function);
+        registers.value[X86_RSP] -= INLINE_ABI_RED_ZONE + sizeof pc;
+        if (!tracee_poke(thread->tracee, registers.value[X86_RSP], &pc, sizeof pc))
+            continue;
+        array_push(all, &(struct diverted){thread, *thread_registers(thread)});
+        thread_put_registers(thread, &registers);
+    }
+    return all;
+}
+
+void service_end_diversion(UT_array *all)
+{
+    ARRAY_FOREACH (const struct diverted, diverted, all)
+        if (diverted->thread->state == THREAD_STOPPED)
+            thread_put_registers(diverted->thread, &diverted->registers);
+    array_free(all);
 }
 
 void service_call(struct service *service, uint64_t function, uint64_t first, uint64_t second,
