@@ -272,7 +272,10 @@ static void run_checks(struct doctor *doctor)
     }
     if (doctor->slot_engine != ENGINE_AUTO)
         count_slots(doctor);
-    report_check(doctor, "whole machine", "you may watch every CPU, and the kernel",
+    report_check(doctor, "whole machine",
+                 arch_host()->slots.kernel_step.mask
+                     ? "you may watch every CPU; the kernel's data needs LSE atomics or our module"
+                     : "you may watch every CPU, and the kernel",
                  try_system_wide(doctor));
 }
 

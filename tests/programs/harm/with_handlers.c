@@ -77,6 +77,7 @@ static void await_sleep(int turn)
     do {
         FILE *status = fopen(path, "r");
 
+        CHECK(status);
         text[fread(text, 1, sizeof text - 1, status)] = 0;
         fclose(status);
     } while (!strstr(text, "(sleeping)") || !strstr(text, "SigPnd:\t0000000000000000"));

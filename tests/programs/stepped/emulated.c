@@ -49,11 +49,12 @@ static __u32 random_instruction(unsigned kind)
 /* x4 counts whether the instruction after `code` has run. */
 static void run_natively(struct cpu_state *cpu, __u32 *page, __u32 code)
 {
+    memcpy(page, (__u32[]){code, ADD_1_TO_X4, RET}, 3 * sizeof code);
+    __builtin___clear_cache((char *)page, (char *)(page + 3));
+#ifdef __aarch64__
     register __u64 x0 __asm__("x0"), x1 __asm__("x1"), x2 __asm__("x2"), x3 __asm__("x3");
     register __u64 x4 __asm__("x4");
 
-    memcpy(page, (__u32[]){code, ADD_1_TO_X4, RET}, 3 * sizeof code);
-    __builtin___clear_cache((char *)page, (char *)(page + 3));
     x0 = cpu->x[0], x1 = cpu->x[1], x2 = cpu->x[2], x3 = cpu->x[3], x4 = 0;
     __asm__ volatile("msr nzcv, %5; blr %6; mrs %5, nzcv"
                      : "+r"(x0), "+r"(x1), "+r"(x2), "+r"(x3), "+r"(x4), "+&r"(cpu->pstate)
@@ -61,6 +62,7 @@ static void run_natively(struct cpu_state *cpu, __u32 *page, __u32 code)
                      : "x30", "cc");
     cpu->x[0] = x0, cpu->x[1] = x1, cpu->x[2] = x2, cpu->x[3] = x3;
     cpu->pc += (x4 ? 1 : SKIP) * sizeof code;
+#endif
 }
 
 int main(void)
@@ -83,7 +85,7 @@ int main(void)
             run_natively(&real, page, code);
             compared[round % KINDS]++;
         }
-        if (memcmp(&real, &emulated, sizeof real))
+        if (memcmp(&real, &emulated, sizeof real) != 0)
             return printf("%08x differs\n", code), 1;
     }
     for (unsigned kind = 0; kind < KINDS; kind++)

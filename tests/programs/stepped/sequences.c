@@ -91,6 +91,7 @@ static void add_in_child(void)
 /* The module does not run floating-point instructions. */
 static DISTINCT void add_reals(void)
 {
+#ifdef __aarch64__
     uint64_t bits;
     uint32_t failed;
 
@@ -100,6 +101,7 @@ static DISTINCT void add_reals(void)
                          : "=&r"(bits), "=&r"(failed), "+Q"(lock.whole)
                          :
                          : "d0", "d1");
+#endif
     stores = TURNS;
 }
 
