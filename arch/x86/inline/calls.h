@@ -23,6 +23,7 @@ enum x86_64_call {
     NR_MLOCKALL = 151,
     NR_PRCTL = 157,
     NR_FUTEX = 202,
+    NR_IO_SETUP = 206,
     NR_PROCESS_VM_READV = 310,
     NR_SECCOMP = 317,
     NR_MLOCK2 = 325,
@@ -54,13 +55,20 @@ static inline bool inline_call_changes_range(uint64_t number)
            number == NR_PKEY_MPROTECT || number == NR_MSEAL;
 }
 
+/* These rule the engine out, whatever their arguments. */
+static inline bool inline_call_always_disturbs(uint64_t number)
+{
+    return number == NR_SECCOMP || number == NR_MLOCKALL || number == NR_IO_SETUP ||
+           number == NR_IO_URING_SETUP;
+}
+
 /* Whether code that makes this call gets a hook. The C library uses clone3 only for threads and for
  * posix_spawn. */
 static inline bool inline_call_is_hooked(uint64_t number)
 {
     return inline_call_changes_range(number) || number == NR_MMAP || number == NR_CLONE ||
-           number == NR_FORK || number == NR_MLOCKALL || number == NR_PRCTL ||
-           number == NR_SECCOMP || number == NR_BRK || number == NR_SHMDT;
+           number == NR_FORK || number == NR_PRCTL || inline_call_always_disturbs(number) ||
+           number == NR_BRK || number == NR_SHMDT;
 }
 
 /* How many bytes the call may remap, from its first argument on. `registers` are the general ones
@@ -87,7 +95,7 @@ static inline enum call_effect inline_call_effect(const struct inline_config *co
     if (number == NR_FORK || number == NR_CLONE3 ||
         (number == NR_CLONE && !(first & SHARES_MEMORY)))
         return CALL_FORKS;
-    if (number == NR_SECCOMP || number == NR_MLOCKALL || number == NR_IO_URING_SETUP ||
+    if (inline_call_always_disturbs(number) ||
         (number == NR_PRCTL && (option == SET_DUMPABLE || option == SET_SECCOMP ||
                                 option == SET_TSC || option == SET_DISPATCH)))
         return CALL_DISTURBS;

@@ -58,8 +58,9 @@ static void add_image(const struct loader *loader, const struct mapping *mapping
         return;
 
     const bool is_main = mapping->start + file.e_phoff == loader->main_headers;
-    const bool is_system =
-        is_named(mapping, "libc.") || is_named(mapping, "libc-") || is_named(mapping, "ld-");
+    const bool is_system = is_named(mapping, "libc.") || is_named(mapping, "libc-") ||
+                           is_named(mapping, "ld-") || is_named(mapping, "liburing") ||
+                           is_named(mapping, "libaio");
     for (const Elf64_Phdr *header = headers; header < headers + file.e_phnum; header++) {
         if (header->p_type != PT_LOAD)
             continue;

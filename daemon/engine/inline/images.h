@@ -8,7 +8,7 @@ struct segment {
     uint64_t start, end;
     uint64_t inode;
     bool is_code, is_writable;
-    bool makes_calls; /* it is code of the main program, the C library or the dynamic linker */
+    bool makes_calls; /* it is code of the main program, or of a library that wraps system calls */
 };
 
 struct images {

@@ -38,9 +38,11 @@ static void restore_process(struct inliner *inliner, struct tracee *tracee)
     AUTO(service_end) struct service service;
 
     service_begin(&service, tracee, inliner->region->slack);
-    if (service.injection.has_failed || !region_restore(inliner->region, &service))
+    const bool is_restored =
+        !service.injection.has_failed && region_restore(inliner->region, &service);
+    areas_unpatch(inliner->areas, tracee, is_restored);
+    if (!is_restored)
         return;
-    areas_unpatch(inliner->areas, tracee);
     areas_unmap(inliner->areas, &service);
     region_unmap(inliner->region, &service);
 }
@@ -75,11 +77,11 @@ void inliner_take_unsharing(struct inliner *inliner)
 
     inliner->is_shared = false;
     inliner->sites.traps = 0;
-    if (tracee->threads && tracee->threads->next)
-        tracee_freeze(tracee, FREEZE_ALL);
     /* If a thread is still at it, we come back later. */
     if (tracee_read_word(tracee, lock, 0))
         return;
+    if (tracee->threads && tracee->threads->next)
+        tracee_freeze(tracee, FREEZE_ALL);
     __atomic_fetch_and(&inliner->region->file->shared.requests, ~REQUEST_UNSHARED,
                        __ATOMIC_SEQ_CST);
     tracee_poke(tracee, REGION_FIELD(inliner->region, own.needs_wake), &(uint32_t){0},
@@ -225,6 +227,7 @@ static struct error *change_frozen(struct inliner *inliner, struct images *image
     struct tracee *tracee = inliner->target->tracee;
     const uint64_t slack =
         inliner->region ? inliner->region->slack : images_find_slack(images, SERVICE_CODE_SIZE);
+    const bool is_first = !inliner->region;
     AUTO(service_end) struct service service = {0};
 
     if (!slack)
@@ -232,7 +235,7 @@ static struct error *change_frozen(struct inliner *inliner, struct images *image
     service_begin(&service, tracee, slack);
     if (service.injection.has_failed)
         return postpone();
-    if (!inliner->region)
+    if (is_first)
         TRY(map_region(inliner, &service, images));
     inliner->region->config.stack_gap = inliner->target->stack_gap;
     TRY(areas_apply(inliner->areas, inliner->region, &service, images));
@@ -245,7 +248,7 @@ static struct error *change_frozen(struct inliner *inliner, struct images *image
             is_bad_moment |= is_about_to_disturb(inliner, thread);
         }
     if (inliner->is_shared || is_bad_moment)
-        return NULL;
+        return is_first ? postpone() : NULL;
     service_begin(&service, tracee, slack);
     TRY(region_share(inliner->region, &service));
     inliner->is_shared = true;

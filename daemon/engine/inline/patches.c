@@ -265,10 +265,11 @@ struct error *areas_apply(UT_array *areas, struct region *region, struct service
     return is_done ? NULL : error_new(ERROR_UNSUPPORTED, "the code could not be patched");
 }
 
-void areas_unpatch(const UT_array *areas, const struct tracee *tracee)
+void areas_unpatch(const UT_array *areas, const struct tracee *tracee, bool hooks_too)
 {
     ARRAY_FOREACH (const struct area, area, areas)
-        unpatch(area, tracee);
+        if (hooks_too || !area->has_hooks)
+            unpatch(area, tracee);
 }
 
 void areas_unmap(const UT_array *areas, struct service *service)

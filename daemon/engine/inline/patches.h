@@ -29,7 +29,7 @@ bool areas_need_room(const UT_array *areas);
 MUST_USE struct error *areas_apply(UT_array *areas, struct region *region, struct service *service,
                                    struct images *images);
 /* These two restore the code, and unmap the trampolines. The process may be a forked child. */
-void areas_unpatch(const UT_array *areas, const struct tracee *tracee);
+void areas_unpatch(const UT_array *areas, const struct tracee *tracee, bool hooks_too);
 void areas_unmap(const UT_array *areas, struct service *service);
 
 /* Describes a pc in a trampoline or in a patch. False if it is in neither. */

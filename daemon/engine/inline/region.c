@@ -39,17 +39,31 @@ static struct error *map_part(struct service *service, uint64_t address, uint64_
                  "map our memory");
 }
 
+/* A pidfd does not reach the descriptors once the main thread has exited, so this opens the file
+ * anew, with our rights. Another process that shares the descriptors could have put any file there,
+ * so it has to be empty and have no name. Returns -1 on failure. */
+static int open_new_file(const struct thread *thread, int number, struct stat *status)
+{
+    AUTO_FREE char *path = xasprintf("task/%d/fd/%d", thread->tid, number);
+    AUTO_CLOSE int found = openat(thread->tracee->dir, path, O_PATH | O_CLOEXEC);
+    AUTO_FREE char *own = xasprintf("/proc/self/fd/%d", found);
+
+    if (found < 0 || fstat(found, status))
+        return -1;
+    errno = EPERM;
+    return S_ISREG(status->st_mode) && !status->st_nlink && !status->st_size
+               ? open(own, O_RDWR | O_NONBLOCK | O_CLOEXEC)
+               : -1;
+}
+
 /* The seals keep the target from shrinking the file, which would make our reads of it fault. */
 static struct error *map_our_side(struct region *region, const struct thread *thread, int number)
 {
-    /* A pidfd does not reach the descriptors once the main thread has exited. */
-    AUTO_FREE char *path = xasprintf("task/%d/fd/%d", thread->tid, number);
-    AUTO_CLOSE int fd = openat(thread->tracee->dir, path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
+    AUTO_CLOSE int fd = open_new_file(thread, number, &status);
 
-    if (fd < 0 || ftruncate(fd, sizeof *region->file) ||
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) || fstat(fd, &status) ||
-        status.st_size != sizeof *region->file || !(region->file = lease_map(fd)))
+    if (fd < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) || ftruncate(fd, sizeof *region->file) ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SEAL) || !(region->file = lease_map(fd)))
         return error_errno("cannot share memory with the process");
     region->inode = status.st_ino;
     return NULL;

@@ -538,6 +538,8 @@ void ring_reader_drain(struct ring_reader *reader, bool is_last)
     for (uint64_t i = 0; is_last && i < reader->region->config.watch_count; i++) {
         struct probe *probe = reader->region->probes[i];
 
+        if (probe->engine_id == BY_BPF)
+            bpf_reader_release_before(reader->target->host->bpf, probe, UINT64_MAX);
         if (!target_is_forbidden(reader->target))
             count_filtered(reader, i, read_position(reader, i));
         /* The number of the lost stores is in memory that is damaged too, so they count as one. */
@@ -549,6 +551,7 @@ void ring_reader_catch_up(struct ring_reader *reader, struct probe *probe, struc
 {
     const uint64_t head = read_head(reader);
     uint64_t index = 0, end = reader->tail;
+    bool has_all_earlier = true;
     struct inline_record record;
 
     while (index < reader->region->config.watch_count && reader->region->probes[index] != probe)
@@ -557,8 +560,8 @@ void ring_reader_catch_up(struct ring_reader *reader, struct probe *probe, struc
     for (uint64_t at = end; at < head && read_header(reader, at, head, &record);) {
         const uint64_t time = time_of(reader, record.clock);
 
-        if (record.watch == index ? record.position > hit->position
-                                  : time > hit->event.time + MILLISECOND)
+        has_all_earlier = record.watch == index || time <= hit->event.time + MILLISECOND;
+        if (!has_all_earlier || (record.watch == index && record.position > hit->position))
             break;
         at += record.size;
         if (record.watch == index || time <= hit->event.time)
@@ -566,7 +569,7 @@ void ring_reader_catch_up(struct ring_reader *reader, struct probe *probe, struc
     }
     read_until(reader, end, UINT64_MAX);
     flush_folds(reader);
-    if (index < reader->region->config.watch_count && !reader->is_damaged)
+    if (index < reader->region->config.watch_count && has_all_earlier)
         count_filtered(reader, index, MIN(hit->position, read_position(reader, index)));
     reader->last_time = hit->event.time = MAX(hit->event.time, reader->last_time);
 }

@@ -108,6 +108,10 @@ void service_begin(struct service *service, struct tracee *tracee, uint64_t slac
     assembler_init(&code, slack);
     if (!thread || !tracee_peek(tracee, slack, service->slack, sizeof service->slack))
         return;
+    /* The filter may have come by a call that has no hook. */
+    service->injector.suspends_seccomp = thread_seccomp(thread) != SECCOMP_HARMLESS;
+    if (service->injector.suspends_seccomp && !thread_may_suspend_seccomp(thread))
+        return;
     service->registers = *thread_registers(thread);
     write_code(&code, as_resumed(service->registers), thread_signal_mask(thread));
     if (utstring_len(&code.code) > SERVICE_CODE_SIZE ||
