@@ -58,6 +58,12 @@ def test_a_write_by_the_kernel_is_a_notice(ctl, program, engine):
     assert outcome.counts == (3, 0, 0)
 
 
+def test_the_notice_keeps_its_place_among_patched_stores(ctl, program):
+    words = ["watch", "watched", "--user-only", "--engine", "inline", "--stack", 0, "--", program]
+    outcome = ctl.json(*words, *["store"] * 3000, "kernel", "store")
+    assert story(outcome) == [*["certain"] * 3000, "notice", "uncertain"]
+
+
 def test_an_idle_thread_makes_no_hit_uncertain(ctl, traced, program):
     actions = ["calls", "thread", "calls", "store", "store"]
     assert story(run(ctl, traced, "watched", "--", program, *actions)) == ["uncertain", "certain"]

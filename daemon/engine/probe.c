@@ -91,10 +91,12 @@ void probe_notice_missed_write(struct probe *probe)
                             "the kernel; the next hit is uncertain");
 }
 
-bool probe_hides_kernel_access(struct probe *probe, const struct hit_event *hit)
+bool probe_hides_kernel_access(struct probe *probe, struct hit_event *hit)
 {
     if (!probe->is_user_only || !(hit->flags & HIT_KERNEL))
         return false;
+    /* The patched stores from before it must come before the notice. */
+    inline_before_hit(probe, hit);
     if (hit_changed(probe->state, hit))
         probe_notice_missed_write(probe);
     return true;

@@ -113,7 +113,7 @@ void probe_on_trap(struct probe *probe, const struct trap *trap);
 bool probe_admits(const struct probe *probe, struct hit_event *hit);
 /* Whether it is an access by the kernel that is no hit for this probe. If so, and the bytes have
  * changed, the client is told of a missed write. */
-bool probe_hides_kernel_access(struct probe *probe, const struct hit_event *hit);
+bool probe_hides_kernel_access(struct probe *probe, struct hit_event *hit);
 /* Tells the client of a change that nothing explains, and makes the next hit uncertain. */
 void probe_notice_missed_write(struct probe *probe);
 /* Sends a hit that has passed the filters to the client, or counts it as lost. */

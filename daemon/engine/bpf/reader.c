@@ -78,7 +78,7 @@ static void deliver_untrapped(struct probe *probe, struct hit_event *hit,
 }
 
 /* A change that a late trap has explained since is no access by the kernel. */
-static bool is_hidden(struct probe *probe, const struct hit_event *hit)
+static bool is_hidden(struct probe *probe, struct hit_event *hit)
 {
     if (probe->is_user_only && (hit->flags & HIT_UNTRAPPED) &&
         (uint32_t)probe->state->races != hit->races)
